@@ -73,6 +73,8 @@ TEMPLATE_TEST_CASE("matmul is right across the edges of its cache blocks", "", f
     check_matmul<TestType>(dice, {}, 7, 601, 403);
     check_matmul<TestType>(dice, {}, 101, 410, 72);
   }
+  Dice dice(0);
+  for (Index rows = 4; rows <= 60; ++rows) check_matmul<TestType>(dice, {}, rows, 19, 7 * rows % 79 + 8);
 }
 
 TEST_CASE("matmul has the same bits on any number of threads") {

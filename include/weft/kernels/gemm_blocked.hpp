@@ -68,9 +68,10 @@ class BlockedProduct {
     }
     if (product.a_rows != nullptr) return;
     if (scattered(product.a.column_step) && block_columns_ > tile_width<T>)
-      band_.data = take_elements<T>(scratch_, (band_rows + tile_height) * band_.row_step);
-    const Index step = band_.data == nullptr ? product.a.column_step : 1;
-    for (Index k = 0; k < block_depth_; ++k) offsets_[k] = k * step;
+      copy_of_a_.data = take_elements<T>(scratch_, most_band_rows * copy_of_a_.row_step);
+    const Matrix<T> a = copy_of_a_.data == nullptr ? product.a : copy_of_a_;
+    for (Index i = 0, rows = lesser(end - begin, most_band_rows); i < rows; ++i) a_rows_[i] = i * a.row_step;
+    for (Index k = 0; k < block_depth_; ++k) a_columns_[k] = k * a.column_step;
   }
 
   /// The depth is not 0.
@@ -85,47 +86,55 @@ class BlockedProduct {
  private:
   static constexpr Index size = sizeof(T);
   static constexpr Index most_depth = block_depth_bytes / size;
-  static constexpr Index band_rows = 8 * tile_height;
+  static constexpr Index band_rows = 48;
+  static constexpr Index most_rows_to_look_ahead = 256;
+
+  /// B is often weights that come from memory. With few rows, waiting for a block takes as long as using it.
+  Lookahead<T> next_block(Index k, Index column, Index calls) const {
+    if (k == product_.depth) {
+      k = 0;
+      column += block_columns_;
+    }
+    const bool pays =
+        panels_ != nullptr && end_ - begin_ >= band_rows / 2 && end_ - begin_ <= most_rows_to_look_ahead;
+    if (!pays || column >= product_.columns) return {};
+    const Matrix<T> b = product_.b.from(k, column);
+    const Index depth = lesser(block_depth_, product_.depth - k);
+    const Index columns = lesser(block_columns_, product_.columns - column);
+    if (b.column_step == 1) return {b, depth, columns, calls};
+    if (b.row_step == 1) return {b.transposed(), columns, depth, calls};
+    return {};
+  }
 
   void run_block(Index k, Index column, Index depth, Index columns) {
     const Matrix<T> b = product_.b.from(k, column);
     const Matrix<T> c = product_.c.from(0, column);
     const Matrix<T> addend = k == 0 ? product_.addend.from(0, column) : c;
-    const Index* const a_rows = product_.a_rows;
-    Strip<T> strip;
-    strip.offsets = a_rows == nullptr ? offsets_ : product_.a_columns + k;
-    strip.depth = depth;
-    strip.b = panels_ == nullptr ? b.data : panels_;
-    strip.b_row_step = panels_ == nullptr ? b.row_step : tile_width<T>;
-    strip.b_tile_step = panels_ == nullptr ? tile_width<T> : tile_width<T> * depth;
-    strip.c_step = c.row_step;
-    strip.addend_step = addend.row_step;
+    const bool plain = product_.a_rows == nullptr;
+    Band<T> band;
+    band.a_columns = plain ? a_columns_ : product_.a_columns + k;
+    band.depth = depth;
+    band.b = panels_ == nullptr ? b.data : panels_;
+    band.b_row_step = panels_ == nullptr ? b.row_step : tile_width<T>;
+    band.b_tile_step = panels_ == nullptr ? tile_width<T> : tile_width<T> * depth;
     if (panels_ != nullptr) pack_panels(panels_, b, depth, columns);
+    Lookahead<T> lookahead = next_block(k + depth, column, fetch_count<T>(end_ - begin_, columns, depth));
+    band.lookahead = &lookahead;
 
     const bool finishes =
         done_.function != nullptr && column + columns == product_.columns && k + depth == product_.depth;
-    Matrix<T> a;
-    for (Index row = begin_, band = row, band_end = row, reported = row; row < end_;) {
-      if (row == band_end) {
-        band = row;
-        band_end = end_ - row < band_rows + tile_height ? end_ : row + band_rows;
-        a = product_.a.from(band, k);
-        if (band_.data != nullptr) copy_matrix(band_, std::exchange(a, band_), band_end - band, depth);
-      }
-      // Two middling strips beat a full one and a sliver, which has too few sums to hide their latency.
-      const Index left = band_end - row;
-      const Index height = left <= tile_height ? left : lesser((left + 1) / 2, tile_height);
-#pragma GCC unroll 8
-      for (Index i = 0; i < tile_height; ++i) {
-        const Index at = row + lesser(i, height - 1);
-        strip.a[i] = a.data + (a_rows == nullptr ? (at - band) * a.row_step : a_rows[at]);
-      }
-      strip.next_a =
-          a_rows == nullptr ? height * a.row_step : a_rows[lesser(row + height, end_ - 1)] - a_rows[row];
-      strip.c = &c(row, 0);
-      strip.addend = addend.from(row, 0).data;
-      run_strip(strip, height, columns);
-      row += height;
+    // The epilogue should find a band in L1.
+    const Index height = finishes && band_rows * columns > 2 * epilogue_elements ? band_rows / 2 : band_rows;
+    for (Index row = begin_, reported = row; row < end_;) {
+      const Index rows = end_ - row <= height + (most_band_rows - band_rows) ? end_ - row : height;
+      Matrix<T> a = product_.a.from(row, k);
+      if (copy_of_a_.data != nullptr) copy_matrix(copy_of_a_, std::exchange(a, copy_of_a_), rows, depth);
+      band.a = a.data;
+      band.a_rows = plain ? a_rows_ : product_.a_rows + row;
+      band.c = c.from(row, 0);
+      band.addend = addend.from(row, 0);
+      multiply_band(band, rows, columns);
+      row += rows;
       if (finishes && (row == end_ || (row - reported) * product_.columns >= epilogue_elements))
         done_(first_ + std::exchange(reported, row) * product_.columns, first_ + row * product_.columns);
     }
@@ -140,9 +149,9 @@ class BlockedProduct {
   Index block_depth_;
   Index block_columns_;
   T* panels_ = nullptr;
-  Matrix<T> band_{
-      nullptr, most_depth + cache_line / size};  // rows of A, where they are too scattered to read in place
-  Index offsets_[most_depth];
+  Matrix<T> copy_of_a_{nullptr, most_depth + cache_line / size};  // of a band too scattered to read in place
+  Index a_rows_[most_band_rows];
+  Index a_columns_[most_depth];
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
