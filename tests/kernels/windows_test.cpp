@@ -127,6 +127,41 @@ TEMPLATE_TEST_CASE("convolution, its gradients and deconvolution match plain loo
   }
 }
 
+TEMPLATE_TEST_CASE("wide 3x3 convolutions match plain loops", "", float, double) {
+  for (int seed = 0; seed < 24; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    Geometry shape(dice, false);
+    shape.layout = Layout::nhwc;
+    shape.kernel = {3, 3};
+    shape.stride = shape.dilate = {1, 1};
+    shape.pad = {dice.between(0, 3), dice.between(0, 1), dice.between(0, 1), dice.between(0, 3)};
+    shape.extents = {dice.between(9, 12), dice.between(9, 12)};
+    const Index channels = seed % 6 == 0 ? 80 : dice.among({16, 32}), filters = seed % 6 == 1 ? 80 : 16;
+    check_convolution<TestType>(dice, shape, 3, 1, channels, filters);
+  }
+}
+
+TEST_CASE("a wide 3x3 convolution keeps infinities, and a NaN within its windows") {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  Array<float> x{{1, 16, 16, 16}}, w{{16, 3, 3, 16}}, y{x.shape};
+  std::ranges::fill(x.storage, 1.0F);
+  std::ranges::fill(w.storage, 1.0F);
+  x[{0, 3, 4, 5}] = infinity;
+  x[{0, 12, 9, 0}] = std::numeric_limits<float>::quiet_NaN();
+  Convolution::run<float>({.pad = {1, 1}, .layout = Layout::nhwc}, std::array{x.strided(), w.strided()},
+                          y.strided(), {});
+  for_each_index(y.shape, [&](const Dims& at) {
+    const auto sees = [&](Index row, Index column) {
+      return std::abs(at[1] - row) <= 1 && std::abs(at[2] - column) <= 1;
+    };
+    const auto taps = [](Index place) { return place % 15 == 0 ? 2.0F : 3.0F; };
+    CAPTURE(at);
+    CHECK((sees(12, 9) ? std::isnan(y[at])
+                       : y[at] == (sees(3, 4) ? infinity : 16 * taps(at[1]) * taps(at[2]))));
+  });
+}
+
 TEST_CASE("convolution has the same bits on any number of threads") {
   Dice dice(0);
   for (const Index images : {1, 23}) {

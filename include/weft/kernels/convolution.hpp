@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <weft/kernels/convolution_gemm.hpp>
+#include <weft/kernels/convolution_winograd.hpp>
 #include <weft/kernels/depthwise.hpp>
 
 // Each of a correlation's three arrays from the other two. The one that is computed is not empty, and is
@@ -31,6 +32,7 @@ void correlate(const Correlation<T>& task, T* bias = nullptr, const Epilogue& do
     fill_images(task.y, bias);
     return done(0, task.y.count * task.y.image_size());
   }
+  if (suits_winograd(task)) return correlate_by_winograd(task, bias, done);
   suits_lanes(task.w) ? correlate_by_lanes(task, bias, done) : correlate_by_gemm(task, bias, done);
 }
 

@@ -39,10 +39,9 @@ TapOrder tap_order(const Filters<T>& w) {
              : TapOrder::channels_last;
 }
 
-/// The filters themselves if their taps are evenly spaced, or else a copy where they are.
+/// A dense copy, as (group, row, column, channel, filter).
 template <class T>
-Filters<T> with_even_taps(const Scratch& scratch, const Filters<T>& w) {
-  if (tap_step(w, tap_order(w))) return w;
+Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
   const Index size = w.depth() * w.count;
   const Filters<T> copy{take_elements<T>(scratch, w.groups * size),
                         w.groups,
@@ -140,7 +139,7 @@ Index images_per_product(const Images<T>& y) {
 template <class T>
 void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done) {
   const Scratch shared;
-  const Filters<T> w = with_even_taps(shared, task.w);
+  const Filters<T> w = tap_step(task.w, tap_order(task.w)) ? task.w : copy_with_filters_last(shared, task.w);
   const TapOrder order = tap_order(w);
   const Matrix<T> weights{w.data, *tap_step(w, order), w.filter_step};
   const Index most = images_per_product(task.y);
@@ -206,9 +205,12 @@ void find_filters_by_gemm(const Correlation<T>& task) {
   const TapOrder order = tap_order(w);
   const Index most = images_per_product(task.y);
   const Index size = w.depth() * w.count;
+  // The sums run across pixels, which must be close together to stay in L1.
+  const bool keeps_channels_last =
+      task.x.channel_step == 1 && task.x.channels * Index{sizeof(T)} <= cache_line;
   T* total = sum_over_batch(shared, task, w.groups * size, most, [&](T* sums, Index begin, Index end) {
     const Scratch scratch;
-    const WindowTables<T> tables(scratch, task, most, order, false);
+    const WindowTables<T> tables(scratch, task, most, order, keeps_channels_last);
     const StagedImages<T> outputs(scratch, task.y, most);
     for (Index first = begin; first < end; first += most) {
       const Index count = lesser(most, end - first);

@@ -91,7 +91,16 @@ void copy_images(const Images<T>& to, const Images<T>& from) {
   const bool at_once = to.width == from.width && to.has_even_pixels() && from.has_even_pixels();
   const Index rows = at_once ? 1 : from.height;
   const Index pixels = at_once ? from.pixels() : from.width;
+  const auto has_dense_rows = [&](const Images<T>& images) {
+    return images.channel_step == 1 && images.column_step == from.channels;
+  };
+  const bool dense = has_dense_rows(to) && has_dense_rows(from);
   for (Index image = 0; image < from.count; ++image) {
+    if (dense) {
+      copy_matrix<T>({to.at(image, 0, 0), to.row_step}, {from.at(image, 0, 0), from.row_step}, rows,
+                     pixels * from.channels);
+      continue;
+    }
     for (Index row = 0; row < rows; ++row) {
       copy_matrix<T>({to.at(image, row, 0), to.column_step, to.channel_step},
                      {from.at(image, row, 0), from.column_step, from.channel_step}, pixels, from.channels);

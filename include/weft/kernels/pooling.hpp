@@ -9,6 +9,9 @@
 // and every window holds an element.
 namespace weft::detail::inline WEFT_ISA {
 
+/// How many elements on a large image is asked for. Windows read it in too odd an order for the processor.
+inline constexpr Index pooling_lookahead = 2048;
+
 /// The part of one window that lies inside the image.
 struct Patch {
   Index top, left, height, width;
@@ -67,6 +70,7 @@ void pool_maxima(const Window& window, const Images<T>& x, const Images<T>& y) {
           for_each_register<T>(0, large.channels, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
             auto best = lanes.load(large.at(0, patch.top, patch.left) + at);
             patch.for_each_pixel(large, [&](Index offset) WEFT_INLINE_LAMBDA {
+              prefetch<Cache::second>(large.data, offset + at + pooling_lookahead);
               best = simd::maximum(best, lanes.load(large.data + offset + at));
             });
             lanes.store(small.at(0, row, column) + at, best);
@@ -91,6 +95,7 @@ void route_by_maxima(const Window& window, const Images<T>& x, const Images<T>& 
             Batch chosen = simd::reinterpret<T>(zero);
             Place place = zero;
             patch.for_each_pixel(guide, [&](Index offset) WEFT_INLINE_LAMBDA {
+              prefetch<Cache::second>(guide.data, offset + at + pooling_lookahead);
               const Batch value = lanes.load(guide.data + offset + at);
               chosen =
                   simd::select((value > best) | simd::is_nan(value), simd::reinterpret<T>(place), chosen);
