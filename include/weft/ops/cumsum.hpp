@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <weft/kernels/matrix.hpp>
 #include <weft/ops/reduction.hpp>
 
 namespace weft {
@@ -26,7 +27,7 @@ struct Scanning {
 };
 
 /// Elements are added one after another, so the bits are NumPy's. Neighbouring lines share the work: as the
-/// lanes of a pack when the axis is not the last, and otherwise as independent scalar chains.
+/// lanes of a register, or as independent scalar chains for integers along the last axis and for a few rows.
 template <bool Flipped>
 struct Cumsum : ArrayOp {
   static constexpr std::string_view name = Flipped ? "CumsumGradient" : "Cumsum";
@@ -55,6 +56,12 @@ struct Cumsum : ArrayOp {
     T* to = result.as<T>() + start;
     const Index block = size.length * size.inner;
     parallel_for(size.outer, 4 * block, [&](Index outer, Index end) {
+      if constexpr (std::is_floating_point_v<T>) {
+        constexpr Index rows = width_of<T>;
+        const auto scan_all = backwards ? scan_in_lanes<-1, T> : scan_in_lanes<1, T>;
+        for (; size.inner == 1 && size.length >= simd::quad<T> && outer + rows <= end; outer += rows)
+          scan_all(to + outer * block, from + outer * block, size.length, scan.exclusive);
+      }
       for (; size.inner == 1 && outer + chains <= end; outer += chains) {
         scan_rows<chains>(to + outer * block, from + outer * block, size.length, step, scan.exclusive);
       }
@@ -85,6 +92,38 @@ struct Cumsum : ArrayOp {
       for (int row = 0; row < Rows; ++row)
         to[row * length] = static_cast<T>(totals[row] += static_cast<Wrapping>(from[row * length]));
     }
+  }
+
+  /// Gives each of a register's count of rows a lane.
+  template <int Step, class T>
+  static void scan_in_lanes(T* to, const T* from, Index length, bool exclusive) {
+    constexpr int quad = simd::quad<T>;
+    constexpr Index rows = width_of<T>;
+    simd::Batch<T> totals(T{0});
+    const auto scan_quad = [&](Index done, int count) WEFT_INLINE_LAMBDA {
+      Index at = Step > 0 ? done : 1 - quad - done, step = length;
+      asm("" : "+r"(at), "+r"(step));  // or GCC keeps a pointer for each row, and spills them
+      simd::Batch<T> columns[quad];
+      simd::load_columns(columns, from + at, step);
+#pragma GCC unroll 4
+      for (int i = 0; i < quad; ++i) {
+        auto& column = columns[Step > 0 ? i : quad - 1 - i];
+        const auto before = totals, after = simd::add(totals, column);
+        column.data = exclusive ? before.data : after.data;
+        if (i < count) totals = after;
+      }
+      simd::store_columns(to + at, step, columns);
+      // The processor does not foresee the next rows from so many short streams.
+#pragma GCC unroll 4
+      for (Index ahead = 0; ahead < rows * quad; ahead += cache_line / Index{sizeof(T)}) {
+        prefetch(from, (length + done) * rows + ahead);
+        prefetch(to, (length + done) * rows + ahead);
+      }
+    };
+    // The second quad overlaps the first if the length is not a multiple.
+    Index done = length % quad;
+    if (done > 0) scan_quad(0, static_cast<int>(done));
+    for (; done < length; done += quad) scan_quad(done, quad);
   }
 
   template <class T>

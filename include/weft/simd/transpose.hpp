@@ -41,30 +41,63 @@ WEFT_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<I...> /*la
       (I / size * size + Half * size / 2 + I % size / (2 * Run) + I % Run + I / Run % 2 * sizeof...(I))...);
 }
 
+/// The reverse of `load_quads`, for a whole register.
+template <class T>
+WEFT_INLINE void store_quads(T* target, std::ptrdiff_t step, Batch<T> values) {
+  const auto all = as_vector<T>(values);
+  const auto store = [&]<std::size_t Quad, std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
+    const auto part = __builtin_shufflevector(all, all, (Quad * quad<T> + I)...);
+    std::memcpy(target + std::ptrdiff_t{Quad} * step, &part, sizeof(part));
+  };
+  [&]<std::size_t... Quad>(std::index_sequence<Quad...>) WEFT_INLINE_LAMBDA {
+    (store.template operator()<Quad>(std::make_index_sequence<quad<T>>{}), ...);
+  }(std::make_index_sequence<Batch<T>::size / quad<T>>{});
+}
+
+/// Transposes each square that the registers' quads form.
+template <class T>
+WEFT_INLINE void transpose_quads(Batch<T> (&rows)[quad<T>]) {
+  constexpr auto all = std::make_index_sequence<Batch<T>::size>{};
+  const auto a = as_vector<T>(rows[0]), b = as_vector<T>(rows[1]);
+  const auto ab_low = interleave<1, 0, T>(a, b, all), ab_high = interleave<1, 1, T>(a, b, all);
+  if constexpr (quad<T> == 2) {
+    rows[0] = from_vector<T>(ab_low);
+    rows[1] = from_vector<T>(ab_high);
+  } else {
+    const auto c = as_vector<T>(rows[2]), d = as_vector<T>(rows[3]);
+    const auto cd_low = interleave<1, 0, T>(c, d, all), cd_high = interleave<1, 1, T>(c, d, all);
+    rows[0] = from_vector<T>(interleave<2, 0, T>(ab_low, cd_low, all));
+    rows[1] = from_vector<T>(interleave<2, 1, T>(ab_low, cd_low, all));
+    rows[2] = from_vector<T>(interleave<2, 0, T>(ab_high, cd_high, all));
+    rows[3] = from_vector<T>(interleave<2, 1, T>(ab_high, cd_high, all));
+  }
+}
+
+/// Reads a register's count of rows of one quad each, as a register for each column.
+template <class T>
+WEFT_INLINE void load_columns(Batch<T> (&columns)[quad<T>], const T* source, std::ptrdiff_t step) {
+#pragma GCC unroll 4
+  for (int i = 0; i < quad<T>; ++i)
+    columns[i] = from_vector<T>(load_quads<Batch<T>::size / quad<T>>(source + i * step, quad<T> * step));
+  transpose_quads<T>(columns);
+}
+
+/// The reverse of `load_columns`. It overwrites `columns`.
+template <class T>
+WEFT_INLINE void store_columns(T* target, std::ptrdiff_t step, Batch<T> (&columns)[quad<T>]) {
+  transpose_quads<T>(columns);
+#pragma GCC unroll 4
+  for (int i = 0; i < quad<T>; ++i) store_quads(target + i * step, quad<T> * step, columns[i]);
+}
+
 /// Turns a register's count of rows of one quad each into a quad's count of rows of one register each.
 template <class T>
 WEFT_INLINE void transpose_block(T* target, std::ptrdiff_t target_step, const T* source,
                                  std::ptrdiff_t source_step) {
-  constexpr auto all = std::make_index_sequence<Batch<T>::size>{};
-  const auto load = [&](int row) WEFT_INLINE_LAMBDA {
-    return load_quads<Batch<T>::size / quad<T>>(source + row * source_step, quad<T> * source_step);
-  };
-  const auto store = [&](int row, auto values) WEFT_INLINE_LAMBDA {
-    from_vector<T>(values).store_unaligned(target + row * target_step);
-  };
-  const auto a = load(0), b = load(1);
-  const auto ab_low = interleave<1, 0, T>(a, b, all), ab_high = interleave<1, 1, T>(a, b, all);
-  if constexpr (quad<T> == 2) {
-    store(0, ab_low);
-    store(1, ab_high);
-  } else {
-    const auto c = load(2), d = load(3);
-    const auto cd_low = interleave<1, 0, T>(c, d, all), cd_high = interleave<1, 1, T>(c, d, all);
-    store(0, interleave<2, 0, T>(ab_low, cd_low, all));
-    store(1, interleave<2, 1, T>(ab_low, cd_low, all));
-    store(2, interleave<2, 0, T>(ab_high, cd_high, all));
-    store(3, interleave<2, 1, T>(ab_high, cd_high, all));
-  }
+  Batch<T> columns[quad<T>];
+  load_columns(columns, source, source_step);
+#pragma GCC unroll 4
+  for (int i = 0; i < quad<T>; ++i) columns[i].store_unaligned(target + i * target_step);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
