@@ -14,14 +14,10 @@ A attributes_of(const GraphBuilder& graph, int node) {
   return words.count == 0 ? A{} : decode<A>(graph.words.begin() + words.first);
 }
 
-/// A node of `from`, on other operands and with its shape worked out anew.
-inline int copy_node(const GraphBuilder& from, int node, GraphBuilder& to, std::vector<int> operands) {
-  NodeRecord record = from[node];
-  record.inputs = std::move(operands);
+/// Adds a node whose operands and words are in `to` already, with its shape worked out anew.
+inline int add_copy(NodeRecord record, GraphBuilder& to) {
   record.attributes.clear();
   record.fits_within = -1;
-  const int first = std::exchange(record.words.words.first, to.words.size());
-  for (int word = 0; word < record.words.words.count; ++word) to.words.push(from.words[first + word]);
   try {
     if (!record.inputs.empty())
       record.shape = infer_shape(to.nodes, record, to.words.begin() + record.words.words.first);
@@ -29,6 +25,15 @@ inline int copy_node(const GraphBuilder& from, int node, GraphBuilder& to, std::
     fail<ShapeError>("node \"", record.name, "\": ", error.what());
   }
   return to.add_unlisted(std::move(record));
+}
+
+/// A node of `from`, on other operands.
+inline int copy_node(const GraphBuilder& from, int node, GraphBuilder& to, std::vector<int> operands) {
+  NodeRecord record = from[node];
+  record.inputs = std::move(operands);
+  const int first = std::exchange(record.words.words.first, to.words.size());
+  for (int word = 0; word < record.words.words.count; ++word) to.words.push(from.words[first + word]);
+  return add_copy(std::move(record), to);
 }
 
 /// An input of this shape that stands in for a node.

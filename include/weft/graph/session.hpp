@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weft/graph/feed.hpp>
+#include <weft/graph/layout_folding.hpp>
 #include <weft/graph/scale_folding.hpp>
 #include <weft/graph/shared_folds.hpp>
 #include <weft/graph/specializer.hpp>
@@ -132,10 +133,12 @@ class Session {
     const auto needed =
         detail::needed_nodes(*graph_, wanted, [&](int node) { return std::ranges::count(fed, node) > 0; });
     detail::List<bool> is_constant(graph_->size(), false);
+    int windows = 0;
     for (int node = 0; node < graph_->size(); ++node) {
       const detail::NodeRecord& record = (*graph_)[node];
       if (!needed[node]) continue;
       if (record.deferred) return true;
+      if (options_.fuse && detail::slides_over_planes(*graph_, node) && ++windows > 1) return true;
       if (options_.fold_constants && detail::has_weights(*record.info) && is_constant[record.inputs[1]])
         return true;
       is_constant[node] = record.inputs.empty() ? record.frozen : is_constant[record.inputs[0]];
@@ -151,6 +154,7 @@ class Session {
     made.assumptions = std::move(special.assumptions);
     made.copy =
         options_.fold_constants ? detail::ScaleFolder(*special.graph, special.results).graph : special.graph;
+    if (options_.fuse) made.copy = detail::fold_layouts(made.copy, special.results);
     for (int slot = 0; detail::Source & feed : feeds) feed.node = slot++;
     const auto folded = options_.fold_constants
                             ? shared_folds_.fold(*made.copy, feeds, special.results, options_, kernels_)
