@@ -17,14 +17,16 @@ TEST_CASE("keeping channels last between convolutions changes no result") {
   const Value x = parameter("x", {2, 3, 8, 6}), w = parameter("w", {5, 3, 3, 3}),
               bias = parameter("bias", {5});
   const Value scale = parameter("scale", {5, 1, 1}), ramp = parameter("ramp", {6});
-  const Value inner = parameter("inner", {5, 1, 3, 3}), back = parameter("back", {5, 2, 2, 2});
+  const Value inner = parameter("inner", {5, 1, 3, 3}), back = parameter("back", {10, 2, 2, 2});
 
   const Value first = tanh(convolution(x, w, bias, {.pad = {1, 1}}) * scale + ramp);
   const Value centred = first - mean(first, weft::axis<0, 2, 3>, weft::keepdims);
   const Value gated = centred * sigmoid(global_average_pool(first));
   const Value pooled =
       max_pool(gated + convolution(first, inner, {.pad = {1, 1}, .num_group = 5}), {.kernel = {2, 2}});
-  const Value y = average_pool(deconvolution(pooled, back, {.stride = {2, 2}}), {.kernel = {2, 3}});
+  const Value joined =
+      concat(weft::axis<-1>, concat(weft::axis<1>, pooled, -pooled), parameter("edge", {2, 10, 4, 1}));
+  const Value y = average_pool(deconvolution(joined, back, {.stride = {2, 2}}), {.kernel = {2, 3}});
   std::vector<Value> fetches =
       weft::gradients(graph, {square(flatten(y))}, {x, w, bias, scale, ramp, inner, back});
   fetches.push_back(weft::gradients(graph, {square(fetches[0])}, {w})[0]);

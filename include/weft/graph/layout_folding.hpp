@@ -30,8 +30,8 @@ inline bool slides_over_planes(const GraphBuilder& graph, int node) {
 }
 
 /// The kernels of convolution and pooling want channels last, and transpose other images on the way in and
-/// out. This keeps channels last from one such op to the next, through the elementwise ops between them. Any
-/// other op reads a transposed view. Every shape must be known.
+/// out. This keeps channels last from one such op to the next, through the elementwise ops and concatenations
+/// between them. Any other op reads a transposed view. Every shape must be known.
 class LayoutFolder {
  public:
   std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
@@ -63,9 +63,11 @@ class LayoutFolder {
 
   const Shape& shape_of(int node) const { return *source_[node].shape; }
   bool is_elementwise(int node) const { return source_.op(node).kind == Kind::elementwise; }
+  bool is_concat(int node) const { return is_any_of<Concat>(source_.op(node)); }
 
   void mark_operands(int node) {
-    if (!slides_over_planes(source_, node) && !(is_elementwise(node) && facts_[node].reaches_window)) return;
+    const bool passes_on = facts_[node].reaches_window && (is_elementwise(node) || is_concat(node));
+    if (!passes_on && !slides_over_planes(source_, node)) return;
     for (const int operand : source_.operands(node)) facts_[operand].reaches_window = true;
   }
 
@@ -73,6 +75,7 @@ class LayoutFolder {
     const auto in = source_.operands(node);
     if (in.empty() || shape_of(node).size() != rank) return false;
     if (slides_over_planes(source_, node)) return facts_[node].reaches_window;
+    if (is_concat(node)) return std::ranges::any_of(in, [&](int part) { return facts_[part].turned >= 0; });
     if (is_any_of<SumLike>(source_.op(node))) return facts_[in[0]].turned >= 0;
     return is_elementwise(node) && std::ranges::any_of(in, [&](int operand) {
              return facts_[operand].turned >= 0 && shape_of(operand) == shape_of(node);
@@ -101,6 +104,13 @@ class LayoutFolder {
     return record(*graph, Given<Options>{options});
   }
 
+  AttributeRef turned_attributes(int node) const {
+    if (is_pooling(source_.op(node))) return in_nhwc<PoolingAttributes>(node);
+    if (!is_concat(node)) return in_nhwc<ConvolutionOptions>(node);
+    const Index axis = Dims{0, 3, 1, 2}[attributes_of<Axes>(source_, node).only(Concat::name, rank)];
+    return record(*graph, Given<Axes>{{Dims{axis}}});
+  }
+
   void turn(int node) {
     const bool slides = slides_over_planes(source_, node);
     NodeRecord turned = source_[node];
@@ -108,9 +118,8 @@ class LayoutFolder {
       const bool is_bias = slides && shape_of(operand).size() == 1;
       operand = is_bias ? facts_[operand].copy : with_channels_last(operand);
     }
-    if (slides) {
-      turned.words =
-          is_pooling(*turned.info) ? in_nhwc<PoolingAttributes>(node) : in_nhwc<ConvolutionOptions>(node);
+    if (slides || is_concat(node)) {
+      turned.words = turned_attributes(node);
       facts_[node].turned = add_copy(std::move(turned), *graph);
     } else {
       facts_[node].turned = copy_node(source_, node, *graph, std::move(turned.inputs));
