@@ -32,8 +32,15 @@ int main() {
   constexpr auto cheap = weft::fuse([](auto a, auto b) { return relu(a * b + 1) * a - b; });
   constexpr auto gelu =
       weft::fuse([](auto a, auto b) { return 0.5 * a * (1 + tanh(0.8 * (a + 0.045 * a * a * a))) * b; });
+  constexpr auto leaky = weft::fuse([](auto a, auto b) { return where(a > b, a - b, 0.1 * (a + b)); });
+  constexpr auto cubic = weft::fuse([](auto a, auto b) {
+    const auto x = clip(a - b, -1, 1);
+    return ((0.3 * x - 0.2) * x + 0.7) * x + abs(b);
+  });
   for (const bench::Index size : {32'768, 4'194'304}) {
     compare_forms("relu(a*b+1)*a-b", cheap, size);
     compare_forms("gelu(a)*b", gelu, size);
+    compare_forms("where(a>b,a-b,0.1*(a+b))", leaky, size);
+    compare_forms("cubic(clip(a-b))+abs(b)", cubic, size);
   }
 }

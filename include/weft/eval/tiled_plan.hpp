@@ -12,11 +12,12 @@ namespace weft::detail::inline WEFT_ISA {
 /// A plan that is made at run time, with the code of its stages.
 class TiledPlan {
  public:
-  TiledPlan(const Trace& trace, const List<int>& outputs, bool fuses)
+  TiledPlan(const Trace& trace, const List<int>& outputs, bool fuses, LineCoder coder)
       : tables_(Planner(trace, outputs, fuses).plan()), plan_(refer_to(tables_)) {
     for (const Step& step : plan_.steps) {
-      codes_.push_back(step.kind == Kind::elementwise ? stages_.emplace_back(plan_, step).code()
-                                                      : StageCode{});
+      StageCode& code = codes_.emplace_back();
+      if (step.kind == Kind::elementwise)
+        code = stages_.emplace_back(plan_, step, elements_in(step, trace), coder).code();
     }
   }
 
@@ -28,6 +29,11 @@ class TiledPlan {
   const StageCode* stages() const { return codes_.data(); }
 
  private:
+  Index elements_in(const Step& stage, const Trace& trace) const {
+    if (trace.known_shapes.empty()) return 0;
+    return element_count(trace.known_shapes.begin()[plan_.sinks[stage.sinks.first].domain]);
+  }
+
   PlanDraft tables_;
   Plan plan_;
   std::deque<TiledStage> stages_;
@@ -35,13 +41,13 @@ class TiledPlan {
 };
 
 /// The plan of an expression that is too large to unroll.
-template <class Node>
+template <class Node, class... None>
 const TiledPlan& tiled_plan_of() {
   static const TiledPlan plan = [] {
     DifferentiableTrace<true> trace;
     List<int> outputs;
     for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-    return TiledPlan(trace, outputs, true);
+    return TiledPlan(trace, outputs, true, line_code<None...>);
   }();
   return plan;
 }

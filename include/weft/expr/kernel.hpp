@@ -7,6 +7,7 @@
 #include <weft/core/strided.hpp>
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>
+#include <weft/kernels/chain.hpp>
 #include <weft/kernels/cursor.hpp>
 #include <weft/kernels/epilogue.hpp>
 #include <weft/kernels/tile_function.hpp>
@@ -26,6 +27,7 @@ struct Kernel {
   DType result = DType::float32;
   PackFunction compute = nullptr;       // of a reduction: combines two packs
   TileFunction compute_tile = nullptr;  // in place of `compute`, in a TiledStage
+  const OpLinks* links = nullptr;       // in place of both, for most ops on floats
   const Reducer* reducer = nullptr;
   Literal identity{};
   ArrayFunction run = nullptr;
@@ -123,16 +125,36 @@ consteval Kernel make_kernel() {
 template <class Op, class T>
 inline constexpr Kernel kernel_of = make_kernel<Op, T>();
 
-/// The same for a stage that is planned at run time.
+template <class Op, class T, class Result, class... Operand>
+constexpr void add_tiled_code(Kernel& kernel) {
+  constexpr bool is_floating = std::is_floating_point_v<T>;
+  constexpr bool fits_block = ((std::is_same_v<Operand, T> || std::is_same_v<Operand, bool>) && ... &&
+                               (std::is_same_v<Result, T> || std::is_same_v<Result, bool>)) &&
+                              (std::is_same_v<Operand, T> || ...);
+  constexpr int unroll = !is_floating ? 1 : Op::cost <= 4 ? 4 : Op::cost <= 16 ? 2 : 1;
+  if constexpr (is_floating && fits_block && Op::cost <= 12 && sizeof...(Operand) <= OpLinks::most_operands) {
+    constexpr bool commutes = Op::algebra == Algebra::add || Op::algebra == Algebra::multiply;
+    constexpr Uniform uniform = Op::cost > 1                    ? Uniform::none
+                                : Op::algebra != Algebra::other ? Uniform::any
+                                : sizeof(T) == 4                ? Uniform::trailing
+                                                                : Uniform::none;
+    kernel.links = &op_links<T, compute_erased<Op, T>, uniform, commutes, Result, Operand...>;
+  } else if constexpr (is_floating && fits_block && sizeof...(Operand) == 1 && std::is_same_v<Result, T>) {
+    kernel.links = &long_op_links<T, compute_erased<Op, T>, unroll>;
+  } else {
+    kernel.compute_tile = compute_tile<compute_erased<Op, T>, unroll, Result, Operand...>;
+  }
+}
+
+/// The same as `kernel_of`, for a stage that is planned at run time.
 template <class Op, class T>
 inline constexpr Kernel tiled_kernel_of = [] {
   Kernel kernel = make_kernel<Op, T>();
   kernel.compute = nullptr;
   if constexpr (Op::kind == Kind::elementwise) {
-    constexpr int unroll = !std::is_floating_point_v<T> ? 1 : Op::cost <= 4 ? 4 : Op::cost <= 16 ? 2 : 1;
-    kernel.compute_tile = []<int... I>(std::integer_sequence<int, I...>) {
-      return &compute_tile<compute_erased<Op, T>, unroll, TypeOf<Op::result_type(dtype_of<T>)>,
-                           TypeOf<type_for(Op::role(I), dtype_of<T>)>...>;
+    [&]<int... I>(std::integer_sequence<int, I...>) {
+      add_tiled_code<Op, T, TypeOf<Op::result_type(dtype_of<T>)>,
+                     TypeOf<type_for(Op::role(I), dtype_of<T>)>...>(kernel);
     }(std::make_integer_sequence<int, read_count<Op>()>{});
   }
   return kernel;

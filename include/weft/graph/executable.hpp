@@ -1,13 +1,11 @@
 #pragma once
 
 #include <chrono>
-#include <deque>
 #include <vector>
 
-#include <weft/eval/planner.hpp>
 #include <weft/eval/program.hpp>
 #include <weft/eval/task_maker.hpp>
-#include <weft/eval/tiled_stage.hpp>
+#include <weft/eval/tiled_plan.hpp>
 #include <weft/graph/tracer.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -25,19 +23,14 @@ class Executable {
       : graph_(graph),
         options_(options),
         tracer_(graph, std::move(feeds), folded, wanted, options, kernels),
-        tables_(Planner(tracer_.trace, tracer_.outputs, fuses()).plan()),
-        plan_(refer_to(tables_)),
+        tiled_(tracer_.trace, tracer_.outputs, fuses(), line_code<>),
         targets_(std::move(targets)) {
-    for (const Step& step : plan_.steps) {
-      codes_.push_back(step.kind == Kind::elementwise ? stages_.emplace_back(plan_, step).code()
-                                                      : StageCode{});
-    }
     const std::size_t own = wanted.size() - targets_.size();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      const Stored& stored = plan_.stored[plan_.results[static_cast<int>(i)].stored];
+      const Stored& stored = plan().stored[plan().results[static_cast<int>(i)].stored];
       const Shape& shape = tracer_.shapes[static_cast<std::size_t>(stored.shape)];
       if (i < own) results.emplace_back(stored.dtype, shape);
-      const Tensor& tensor = i < own ? results.back() : *targets_[i - own];
+      const Tensor& tensor = output(i);
       if (tensor.dtype() != stored.dtype || tensor.shape() != shape) {
         fail<ShapeError>("Session: node \"", graph[wanted[i]].name, "\" is ", stored.dtype, ' ', shape,
                          ", but the parameter that it updates is ", tensor.dtype(), ' ', tensor.shape());
@@ -73,8 +66,7 @@ class Executable {
         Program::make_bases(static_cast<int>(inputs_.size() + outputs_.size()), nullptr, *scratch);
     const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
     const std::span<std::byte*> outputs = bases.last(outputs_.size());
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      outputs[i] = (i < results.size() ? results[i] : *targets_[i - results.size()]).bytes().data();
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output(i).bytes().data();
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
       inputs[slot] = slot < feeds.size()
                          ? dense_and_apart(feeds[slot], outputs, *scratch)
@@ -88,13 +80,16 @@ class Executable {
  private:
   bool fuses() const { return options_.fuse && !options_.check_nan && !options_.profile; }
 
+  const Plan& plan() const { return tiled_.plan(); }
+
+  Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
+
   /// A feed is copied if it has gaps, or if it is an earlier result that this run will write over.
-  std::byte* dense_and_apart(const Strided& feed, std::span<std::byte* const> outputs, Arena& arena) const {
+  std::byte* dense_and_apart(const Strided& feed, std::span<std::byte* const> outputs, Arena& arena) {
     const ByteRange read = addresses(feed);
     bool usable = is_row_major(feed.shape, feed.strides);
     for (std::size_t i = 0; usable && i < outputs.size(); ++i) {
-      const Index bytes = std::ssize(
-          (i < results.size() ? results[i] : std::as_const(*targets_[i - results.size()])).bytes());
+      const Index bytes = std::ssize(std::as_const(output(i)).bytes());
       usable = !read.overlaps({address_of(outputs[i]), address_of(outputs[i]) + bytes});
     }
     if (usable) return feed.data;
@@ -106,10 +101,10 @@ class Executable {
   void prepare(std::span<std::byte* const> inputs, std::span<std::byte* const> outputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].data = inputs[i];
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[i].data = outputs[i];
-    Arguments arguments(plan_, arena_);
+    Arguments arguments(plan(), arena_);
     arguments.inputs = std::span(inputs_);
     arguments.shapes = std::span(tracer_.shapes);
-    program_.emplace(TaskMaker(arguments, codes_.data(), outputs_.data(), arena_).tasks(), fuses(),
+    program_.emplace(TaskMaker(arguments, tiled_.stages(), outputs_.data(), arena_).tasks(), fuses(),
                      options_.reuse_memory, arena_);
   }
 
@@ -127,7 +122,7 @@ class Executable {
       program_->run_group(index, bases);
       const double after = seconds();
       const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.end()[-1]);
-      const int node = tracer_.origins[static_cast<std::size_t>(plan_.stored[written.stored].node)];
+      const int node = tracer_.origins[static_cast<std::size_t>(plan().stored[written.stored].node)];
       if (options_.profile) timings.push_back({{graph_, node}, before, after - before});
       if (options_.check_nan) expect_no_nan(node, written.origin.resolve(bases), written.bytes);
     }
@@ -152,11 +147,8 @@ class Executable {
   GraphBuilder& graph_;
   SessionOptions options_;
   Tracer tracer_;
-  PlanDraft tables_;
-  Plan plan_;
+  TiledPlan tiled_;
   std::vector<std::shared_ptr<Tensor>> targets_;
-  std::deque<TiledStage> stages_;
-  std::vector<StageCode> codes_;  // by step
   std::vector<Strided> inputs_;
   std::vector<Strided> outputs_;
   Arena arena_{std::size_t{1} << 15};
