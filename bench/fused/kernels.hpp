@@ -39,4 +39,7 @@ inline constexpr auto adam_beta1 = static_cast<Real>(0.9);
 inline constexpr auto adam_beta2 = static_cast<Real>(0.999);
 inline constexpr auto adam_epsilon = static_cast<Real>(1e-8);
 
+/// Reads the first 1, 2 or 4 of the matrices, and perhaps writes `out`, with next to no arithmetic.
+void move_bytes(const Operands& operands, int reads, bool writes);
+
 }  // namespace bench

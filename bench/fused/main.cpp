@@ -48,6 +48,20 @@ void compare_at(Index rows, Index columns) {
   run("softmax", &Kernels::softmax, {out.span()});
   run("layer norm", &Kernels::layer_norm, {out.span()});
   run("adam", &Kernels::adam, {out.span(), momentum.span(), velocity.span()});
+
+  if (size * Index{sizeof(Real)} < Index{1} << 25) return;
+  const auto against_memory = [&](const std::string& name, Kernel kernel, int reads, bool writes) {
+    compare({"beyond cache", name + ' ' + shape_name(rows, columns), {}},
+            {{"weft", [&] { kernel(operands); }},
+             {"streaming loop", [&] { move_bytes(operands, reads, writes); }}});
+  };
+  against_memory("a*b+c*d", weft_kernels.multiply_add, 4, true);
+  against_memory("gelu", weft_kernels.gelu, 1, true);
+  against_memory("relu(a*column+row)", weft_kernels.broadcast, 1, true);
+  against_memory("sum((a-b)^2)", weft_kernels.squared_distance, 2, false);
+  against_memory("sum(a*b, axis 0)", weft_kernels.column_dot, 2, false);
+  against_memory("softmax", weft_kernels.softmax, 1, true);
+  against_memory("layer norm", weft_kernels.layer_norm, 1, true);
 }
 
 }  // namespace

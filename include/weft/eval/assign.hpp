@@ -40,6 +40,21 @@ consteval bool can_run() {
 template <class A>
 concept Writable = Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor>;
 
+/// Runs a call whose arrays are laid out as the last call's were.
+template <class Node, class... Arrays>
+WEFT_NOINLINE bool try_again(const Node& node, Arrays&... arrays) {
+  if constexpr (!tables_of<Node>.is_deferred && (Array<Arrays> && ...)) {
+    std::byte* bases[std::size_t{first_array_base + tables_of<Node>.input_slots} + sizeof...(Arrays)];
+    const LastProgram& last = last_program_of<Node>();
+    LastProgram::Match match(last, bases);
+    node.bind(match);
+    (match.add_input(compact(arrays)), ...);
+    return match.holds() && last.run_again(bases);
+  } else {
+    return false;
+  }
+}
+
 template <bool MayResize, class Node, std::size_t... I, class... Arrays>
 WEFT_NOINLINE void assign_results(const Node& node, std::index_sequence<I...> /*results*/,
                                   Arrays&... arrays) {
@@ -58,7 +73,7 @@ void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
   if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
-    if (try_flat(expression.node, arrays...)) return;
+    if (try_flat(expression.node, arrays...) || try_again(expression.node, arrays...)) return;
     assign_results<MayResize>(expression.node, std::index_sequence_for<Arrays...>{}, arrays...);
   }
 }

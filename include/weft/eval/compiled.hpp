@@ -51,7 +51,7 @@ inline constexpr Plan plan_of = refer_to(tables_of<Node>);
 template <const auto& Tables, int StepIndex>
 consteval StageCode stage_code() {
   if constexpr (Tables.steps[StepIndex].kind == Kind::elementwise && Tables.mistake == Mistake::none) {
-    return {FusedStage<Tables, StepIndex>::run};
+    return {FusedStage<Tables, StepIndex>::run, nullptr, FusedStage<Tables, StepIndex>::unroll};
   } else {
     return {};
   }

@@ -38,7 +38,7 @@ class FlatCall {
   WEFT_INLINE void add_sum(const auto& /*terms*/) { fits_ = false; }
 
   /// Runs the stage unless the arrays need more thought. It never throws: errors are the general way's.
-  template <StageKernel Stage, class... Elements>
+  template <class Stage, class... Elements>
   WEFT_INLINE bool run(const Elements&... arrays) {
     if (!fits_ || rank_ == dynamic) return false;
     int index = 0;
@@ -60,7 +60,7 @@ class FlatCall {
                                 ? Port{totals[sink], 0, Walk::fold, size}
                                 : Port{outputs[output_of(sink)].data, 0, Walk::along, size};
     });
-    Stage(nullptr, ports, 1, count_);
+    Stage::run_flat(ports, count_);
     unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
       if constexpr (constexpr Sink folded = ThePlan.sinks[sink]; folded.reduces) {
         folded.reduction->reducer->fold_pack(outputs[output_of(sink)].data, totals[sink], count_);
@@ -149,7 +149,7 @@ template <class Node, class... Arrays>
   if constexpr (may_run_flat(plan_of<Node>) && (Array<Arrays> && ...)) {
     FlatCall<plan_of<Node>> call;
     node.bind(call);
-    return call.template run<stages_of<Node>[0].kernel>(compact(arrays)...);
+    return call.template run<FusedStage<tables_of<Node>, 0>>(compact(arrays)...);
   } else {
     return false;
   }

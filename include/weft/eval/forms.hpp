@@ -16,17 +16,37 @@ WEFT_INLINE simd::Batch<T> guarded_reciprocal(simd::Batch<T> divisor) {
   return simd::select(usable, simd::divide(Batch(T(1)), divisor), Batch(std::numeric_limits<T>::quiet_NaN()));
 }
 
-/// Division in three quick instructions. Correcting the product by its exact remainder rounds as division
-/// does (Markstein's method). Whatever that cannot handle comes out as NaN, and is really divided.
-template <class T>
-WEFT_INLINE simd::Batch<T> quotient(simd::Batch<T> dividend, simd::Batch<T> divisor,
-                                    simd::Batch<T> reciprocal) {
-  const auto estimate = simd::mul(dividend, reciprocal);
-  const auto corrected = simd::fnma(simd::fms(estimate, divisor, dividend), reciprocal, estimate);
-  const auto failed = simd::is_nan(corrected);
-  if (any(failed)) [[unlikely]]
-    return simd::select(failed, simd::divide(simd::opaque(dividend), divisor), corrected);
-  return corrected;
+/// Division in three quick instructions, for several packs. Correcting the product by its exact remainder
+/// rounds as division does (Markstein's method). Whatever that cannot handle comes out as NaN, and is really
+/// divided.
+template <class T, int Packs>
+WEFT_INLINE void compute_quotients(void* result, const void* dividends, const void* divisors,
+                                   const void* reciprocals, const void* /*fourth*/) {
+  using Pack = simd::Pack<T>;
+  constexpr int count = Packs * Pack::parts;
+  const auto nth = [](const void* packs, int i) WEFT_INLINE_LAMBDA {
+    return static_cast<const Pack*>(packs)[i / Pack::parts].part[i % Pack::parts];
+  };
+  simd::Batch<T> quotients[std::size_t{count}];
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i) {
+    const auto estimate = simd::mul(nth(dividends, i), nth(reciprocals, i));
+    quotients[i] =
+        simd::fnma(simd::fms(estimate, nth(divisors, i), nth(dividends, i)), nth(reciprocals, i), estimate);
+  }
+  auto failed = simd::either_is_nan(quotients[0], quotients[count - 1]);
+  if constexpr (count == 4) failed = failed | simd::either_is_nan(quotients[1], quotients[2]);
+  if (any(failed)) [[unlikely]] {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      quotients[i] =
+          simd::select(simd::is_nan(quotients[i]),
+                       simd::divide(simd::opaque(nth(dividends, i)), nth(divisors, i)), quotients[i]);
+    }
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i)
+    static_cast<Pack*>(result)[i / Pack::parts].part[i % Pack::parts] = quotients[i];
 }
 
 template <Form F, class T>
@@ -35,7 +55,6 @@ WEFT_INLINE simd::Batch<T> compute_batch(simd::Batch<T> a, simd::Batch<T> b, sim
   if constexpr (F == Form::fms) return simd::fms(a, b, c);
   if constexpr (F == Form::fnma) return simd::fnma(a, b, c);
   if constexpr (F == Form::reciprocal) return guarded_reciprocal(a);
-  if constexpr (F == Form::quotient) return quotient(a, b, c);
 }
 
 template <Form F, class T>

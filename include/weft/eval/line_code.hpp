@@ -48,7 +48,7 @@ LineCode form_code(Form form) {
     case Form::fma: return {product_links<Form::fma, T>};
     case Form::fms: return {product_links<Form::fms, T>};
     case Form::fnma: return {product_links<Form::fnma, T>};
-    case Form::quotient: return {nullptr, compute_tile<compute_form<Form::quotient, T>, 2, T, T, T, T>};
+    case Form::quotient: return {nullptr, compute_tile<compute_quotients<T, 1>, 2, T, T, T, T>};
     default: return {nullptr, compute_tile<compute_form<Form::reciprocal, T>, 1, T, T, T, T>};
   }
 }

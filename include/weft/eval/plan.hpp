@@ -42,6 +42,7 @@ struct Instruction {
   int operands[max_fused_operands]{};  // earlier lines; unused places repeat the first
   const Kernel* kernel = nullptr;
   Literal literal;
+  bool is_narrow = false;  // so that it is likely to be broadcast along rows
 };
 
 /// An array that exists in memory while the plan runs.

@@ -196,6 +196,7 @@ class Planner {
     Instruction line{lowering_.nodes[node].form, origin.dtype, 0, {}, origin.kernel, origin.literal};
     if (mark.section <= Section::array_loads) {
       line.form = Form::load;
+      line.is_narrow = lowering_.is_narrow(lowering_.nodes[node].origin);
       plan_.links.push(mark.stored);
       ++step.reads.count;
     } else if (const Items<const int> operands = lowering_.operands(node); operands.count > 0) {

@@ -16,13 +16,18 @@ class Program {
   /// Unless it `joins`, each task runs alone and to its end.
   Program(const Tasks& made, bool joins, bool reuses_memory, Arena& arena)
       : storages_(made.storages), groups_(Grouping(made, joins, arena).groups()) {
-    sweeps_ = arena.reserve<Sweep>(groups_.size());
+    Items<Sweep> sweeps = arena.reserve<Sweep>(groups_.size());
     epilogue_rows_ = arena.reserve<Index>(groups_.size());
-    for (int index = 0; index < groups_.size(); ++index) sweeps_.push(cut_into_blocks(index));
+    for (int index = 0; index < groups_.size(); ++index) sweeps.push(cut_into_blocks(index));
     for (int index = 0; index < groups_.size(); ++index)
       epilogue_rows_.push(joins ? attach_epilogue(index) : 0);
     temporary_bytes_ = MemoryPlan(storages_, groups_, reuses_memory, arena).bytes();
-    for (int index = 0; index < groups_.size(); ++index) list_nests(index, arena);
+    sweeps_ = arena.take<SweepRunner>(groups_.size());
+    for (int index = 0; index < groups_.size(); ++index) {
+      if (groups_[index].members[0]->array_op != nullptr) continue;
+      list_nests(groups_[index], sweeps[index], arena);
+      sweeps_[index] = SweepRunner(sweeps[index], arena);
+    }
   }
 
   Index temporary_bytes() const { return temporary_bytes_; }
@@ -31,11 +36,15 @@ class Program {
 
   /// The table of addresses for a run, whose arrays' entries the caller fills in.
   static std::span<std::byte*> make_bases(int arrays, std::byte* temporaries, Arena& arena) {
-    alignas(8) static constexpr std::byte zeros[8]{};
     const std::span<std::byte*> bases = arena.take<std::byte*>(first_array_base + arrays);
+    add_own_bases(bases.data(), temporaries);
+    return bases;
+  }
+
+  static void add_own_bases(std::byte** bases, std::byte* temporaries) {
+    alignas(8) static constexpr std::byte zeros[8]{};
     bases[temporaries_base] = temporaries;
     bases[zeros_base] = const_cast<std::byte*>(zeros);
-    return bases;
   }
 
   void run(std::byte* const* bases) const {
@@ -46,7 +55,7 @@ class Program {
   int run_group(int index, std::byte* const* bases) const {
     const Task& task = *groups_[index].members[0];
     if (task.array_op == nullptr) {
-      SweepRunner(sweeps_[index]).run(bases);
+      sweeps_[index].run(bases);
       return index + 1;
     }
     for (int i = 0; i < task.uses.size(); ++i) task.arrays[i].data = origin_of(task.uses[i]).resolve(bases);
@@ -62,13 +71,13 @@ class Program {
 
   /// A sweep as the epilogue of an array op.
   struct Follower {
-    const Sweep* sweep;
+    const SweepRunner* sweep;
     std::byte* const* bases;
     Index row_elements;  // of the op's result
 
     static void run(const void* context, Index begin, Index end) {
       const auto& self = *static_cast<const Follower*>(context);
-      SweepRunner(*self.sweep).run_part(self.bases, begin / self.row_elements, end / self.row_elements);
+      self.sweep->run_part(self.bases, begin / self.row_elements, end / self.row_elements);
     }
   };
 
@@ -137,9 +146,8 @@ class Program {
     return {storage(use).origin.base, storage(use).origin.offset + use.offset};
   }
 
-  void list_nests(int index, Arena& arena) {
-    const Items<Task*> members = groups_[index].members;
-    if (members[0]->array_op != nullptr) return;
+  void list_nests(const Group& group, Sweep& sweep, Arena& arena) const {
+    const Items<Task*> members = group.members;
     int use_count = 0;
     for (const Task* task : members) use_count += task->uses.size();
     Items<Nest> nests = arena.reserve<Nest>(members.size());
@@ -148,8 +156,8 @@ class Program {
       nests.push(task->nest);
       for (const Use& use : task->uses) origins.push(origin_of(use));
     }
-    sweeps_[index].nests = {nests.begin(), nests.end()};
-    sweeps_[index].origins = {origins.begin(), origins.end()};
+    sweep.nests = {nests.begin(), nests.end()};
+    sweep.origins = {origins.begin(), origins.end()};
   }
 
   template <class Visit>
@@ -163,7 +171,7 @@ class Program {
 
   Items<Storage> storages_;
   Items<Group> groups_;
-  Items<Sweep> sweeps_;
+  Items<SweepRunner> sweeps_;   // by group
   Items<Index> epilogue_rows_;  // by group: what `attach_epilogue` gave
   Index temporary_bytes_ = 0;
 };

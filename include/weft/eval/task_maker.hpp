@@ -197,8 +197,7 @@ class TaskMaker {
     if (element_count(shape) == 0) return;
     Task& task = add_task(1);
     const Index size = element_size(sink.stored);
-    task.nest = {[](const void*, const Port*, Index, Index) {},
-                 nullptr,
+    task.nest = {{[](const void*, const Port*, Index, Index, int) {}},
                  1,
                  {element_count(shape)},
                  arena_.take<Stream>(1)};
@@ -208,12 +207,7 @@ class TaskMaker {
 
   void add_pass(const Step& step, const StageCode& code, const Shape& domain, bool one_pass) {
     Task& task = add_task(step.reads.count + step.sinks.count);
-    task.nest = {code.kernel,
-                 code.context,
-                 step.cost,
-                 {},
-                 arena_.take<Stream>(step.reads.count + step.sinks.count),
-                 code.wants_long_rows};
+    task.nest = {code, step.cost, {}, arena_.take<Stream>(step.reads.count + step.sinks.count)};
     Stream* stream = task.nest.streams.data();
     for (const int stored : plan_.links[step.reads]) {
       *stream = {{}, element_size(stored), Access::read, nullptr, 1, false};

@@ -54,11 +54,4 @@ struct Tasks {
   Items<Task> tasks;
 };
 
-/// What runs one fused stage.
-struct StageCode {
-  StageKernel kernel = nullptr;
-  const void* context = nullptr;
-  bool wants_long_rows = false;
-};
-
 }  // namespace weft::detail::inline WEFT_ISA

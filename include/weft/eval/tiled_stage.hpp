@@ -35,7 +35,7 @@ class TiledStage {
     }
   }
 
-  StageCode code() const { return {run, this, true}; }
+  StageCode code() const { return {run, this, 0, true}; }
 
  private:
   /// A line of the body that is stored.
@@ -54,7 +54,7 @@ class TiledStage {
     Items<Output> direct;  // the results that are computed straight into their ports
   };
 
-  static void run(const void* context, const Port* ports, Index rows, Index columns) {
+  static void run(const void* context, const Port* ports, Index rows, Index columns, int /*width*/) {
     const auto& self = *static_cast<const TiledStage*>(context);
     const Scratch scratch;
     Frame frame{ports, scratch->take_bytes(self.layout_.bytes),

@@ -143,7 +143,7 @@ struct AttributeLeaf : Leaf {
 };
 
 template <Name Label, class A>
-auto make_input(A&& array) {
+[[gnu::always_inline]] inline auto make_input(A&& array) {
   if constexpr (Element<std::remove_cvref_t<A>>) {
     using T = ElementOf<A>;
     return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
@@ -163,7 +163,7 @@ AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
 
 /// The node for any argument of an op. A plain scalar becomes a `T`.
 template <class T, class A>
-constexpr auto to_node(A&& argument) {
+[[gnu::always_inline]] constexpr auto to_node(A&& argument) {
   using Plain = std::remove_cvref_t<A>;
   if constexpr (is_expression<Plain>) {
     return std::forward<A>(argument).node;
@@ -202,7 +202,7 @@ inline namespace WEFT_ISA {
 /// An array or a scalar as an expression. Inputs of one name are one input, and gradients are taken by name.
 template <detail::Name Label = "", class A>
   requires(detail::Array<A> || detail::LazyArray<A> || Element<std::remove_cvref_t<A>>)
-auto input(A&& array) {
+[[gnu::always_inline]] inline auto input(A&& array) {
   return detail::as_expression(detail::make_input<Label>(std::forward<A>(array)));
 }
 

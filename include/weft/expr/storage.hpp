@@ -56,11 +56,33 @@ auto describe_container(const void* container) {
   return compact(*static_cast<const A*>(container));
 }
 
+/// Copied word by word. An expression is copied at every op, and a copy in wide blocks has to wait for the
+/// narrow stores before it.
 template <int Rank>
 struct HeldView {
-  CompactFor<Rank> viewed;
+  Compact<Rank> viewed;
 
-  const CompactFor<Rank>& elements() const { return viewed; }
+  [[gnu::always_inline]] explicit HeldView(const Compact<Rank>& array) {
+    viewed.data = array.data;
+    viewed.dtype = array.dtype;
+#pragma GCC unroll 8
+    for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
+      viewed.shape[axis] = array.shape[axis];
+      viewed.strides[axis] = array.strides[axis];
+    }
+  }
+  [[gnu::always_inline]] HeldView(const HeldView& other) : HeldView(other.viewed) {}
+  HeldView& operator=(const HeldView&) = default;
+  ~HeldView() = default;
+
+  const Compact<Rank>& elements() const { return viewed; }
+};
+
+template <>
+struct HeldView<dynamic> {
+  Strided viewed;
+
+  const Strided& elements() const { return viewed; }
 };
 
 template <class T>

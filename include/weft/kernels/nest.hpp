@@ -17,6 +17,7 @@ enum class Walk : std::uint8_t {
   stay,        ///< Loads one element for the whole row, or stores to a place that nobody reads.
   accumulate,  ///< Combines into consecutive elements.
   fold,        ///< Combines the whole row into one pack, and stores that.
+  down,        ///< Combines each of a turn's packs over the whole row, and then into its own place.
 };
 
 struct Port {
@@ -33,8 +34,16 @@ struct Port {
         walk(how) {}
 };
 
-/// The innermost two loops: the only code that is a template of the plan.
-using StageKernel = void (*)(const void* context, const Port* ports, Index rows, Index columns);
+/// The innermost two loops: the only code that is a template of the plan. It takes a row in turns of several
+/// packs. Given a `width`, it takes one pack of that many elements for each of the `columns`.
+using StageKernel = void (*)(const void* context, const Port* ports, Index rows, Index columns, int width);
+
+struct StageCode {
+  StageKernel kernel = nullptr;
+  const void* context = nullptr;
+  int unroll = 0;                // packs in a turn; 0 if it knows nothing of `width` and `Walk::down`
+  bool wants_long_rows = false;  // each row costs it much
+};
 
 /// A kernel never touches more than this many bytes of a port that stays.
 inline constexpr Index stay_bytes = 4 * simd::lanes * Index{sizeof(double)};
@@ -53,12 +62,10 @@ struct Stream {
 
 /// Loops, outermost first, around a kernel.
 struct Nest {
-  StageKernel kernel = nullptr;
-  const void* context = nullptr;
+  StageCode code;
   int cost = 1;  // simple operations per element
   Dims extent;
   std::span<Stream> streams;
-  bool wants_long_rows = false;  // each row costs its kernel much
 
   int rank() const { return extent.size(); }
 

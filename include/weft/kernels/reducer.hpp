@@ -51,18 +51,15 @@ struct ReducerOf {
   }
 
   static void fold_rows(void* into, Index step, const void* matrix, Index rows, Index columns) {
+    T* target = static_cast<T*>(into);
+    const T* first = static_cast<const T*>(matrix);
     if (step == 0) {
-      columns *= rows;
-      rows = 1;
-    }
-    if (rows == 1 && columns == lanes) {
-      T* target = static_cast<T*>(into);
-      const Pack total = lane_total(simd::load(static_cast<const T*>(matrix)));
+      Pack total = simd::splat(Rule::template identity<T>());
+      total = lane_total(gather(total, first, rows * columns));
       return simd::store_first(target, combine_packs(simd::splat(*target), total), 1);
     }
-    for (Index row = 0; row < rows; row += lanes) {
-      const int count = static_cast<int>(lesser(lanes, rows - row));
-      const T* first = static_cast<const T*>(matrix) + row * columns;
+    for (; rows > 0; rows -= lanes, target += lanes, first += lanes * columns) {
+      const int count = static_cast<int>(lesser(lanes, rows));
       simd::Lane<T> staged[lanes * Batch::size];
       const bool is_staged = count < lanes || columns != Index{Batch::size} || sizeof(T) < 4;
       if (is_staged) stage_rows(staged, first, count, columns);
@@ -72,8 +69,11 @@ struct ReducerOf {
         part = transposed_total<1>(batches);
         batches += Batch::size * Batch::size;
       }
-      T* target = static_cast<T*>(into) + row;
-      simd::store_first(target, combine_packs(simd::load_first(target, count), totals), count);
+      if (count == lanes) {
+        simd::store(target, combine_packs(simd::load(target), totals));
+      } else {
+        simd::store_first(target, combine_packs(simd::load_first(target, count), totals), count);
+      }
     }
   }
 
@@ -91,17 +91,8 @@ struct ReducerOf {
   }
 
   static void gather_into_pack(void* pack, const void* from, Index count) {
-    const T* next = static_cast<const T*>(from);
-    Pack totals[4]{simd::load(static_cast<const T*>(pack)), simd::splat(Rule::template identity<T>())};
-    totals[2] = totals[3] = totals[1];
-    for (; count >= 4 * lanes; count -= 4 * lanes) {
-#pragma GCC unroll 4
-      for (Pack& total : totals) total = combine_packs(total, simd::load(std::exchange(next, next + lanes)));
-    }
-    Pack total = combine_packs(combine_packs(totals[0], totals[1]), combine_packs(totals[2], totals[3]));
-    for (; count > 0; count -= lanes, next += lanes)
-      total = combine_packs(total, padded(next, static_cast<int>(lesser(lanes, count))));
-    simd::store(static_cast<T*>(pack), total);
+    T* totals = static_cast<T*>(pack);
+    simd::store(totals, gather(simd::load(totals), static_cast<const T*>(from), count));
   }
 
   static void fold_pack(void* result, const void* pack, Index terms) {
@@ -112,26 +103,54 @@ struct ReducerOf {
   static constexpr Reducer table{fill_identity, combine, fold_rows, finish, gather_into_pack, fold_pack};
 
  private:
+  static Pack gather(Pack total, const T* next, Index count) {
+    if (count >= 4 * lanes) {
+      Pack totals[4]{total, simd::splat(Rule::template identity<T>())};
+      totals[2] = totals[3] = totals[1];
+      for (; count >= 4 * lanes; count -= 4 * lanes) {
+#pragma GCC unroll 4
+        for (Pack& each : totals) each = combine_packs(each, simd::load(std::exchange(next, next + lanes)));
+      }
+      total = combine_packs(combine_packs(totals[0], totals[1]), combine_packs(totals[2], totals[3]));
+    }
+    for (; count >= lanes; count -= lanes, next += lanes) total = combine_packs(total, simd::load(next));
+    return count > 0 ? combine_packs(total, padded(next, static_cast<int>(count))) : total;
+  }
+
   /// Brings each of a pack's worth of rows down to one batch.
-  static void stage_rows(simd::Lane<T>* batches, const T* row, int rows, Index columns) {
+  WEFT_INLINE static void stage_rows(simd::Lane<T>* batches, const T* first, int rows, Index columns) {
     const Index whole = (columns - 1) / lanes * lanes;
     const int rest = static_cast<int>(columns - whole);
-    for (int i = 0; i < rows; ++i, row += columns) {
-      Pack total = padded(row + whole, rest);
-      for (Index at = 0; at < whole; at += lanes) total = combine_packs(total, simd::load(row + at));
-      merge_parts(total).store_unaligned(std::exchange(batches, batches + Batch::size));
+    const auto stage = [&](auto row_total) WEFT_INLINE_LAMBDA {
+      for (int i = 0; i < rows; ++i)
+        merge_parts(row_total(first + i * columns)).store_unaligned(batches + i * Batch::size);
+    };
+    if (whole == 0) {
+      stage([&](const T* row) WEFT_INLINE_LAMBDA { return padded(row, rest); });
+    } else {
+      stage([&](const T* row) WEFT_INLINE_LAMBDA {
+        Pack total = padded(row + whole, rest);
+        for (Index at = 0; at < whole; at += lanes) total = combine_packs(total, simd::load(row + at));
+        return total;
+      });
     }
-    for (; rows < lanes; ++rows)
-      Batch(Rule::template identity<T>()).store_unaligned(std::exchange(batches, batches + Batch::size));
+    for (int i = rows; i < lanes; ++i)
+      Batch(Rule::template identity<T>()).store_unaligned(batches + i * Batch::size);
   }
 
   /// The first lane combines all lanes, in the order that `transposed_total` has.
   WEFT_INLINE static Pack lane_total(Pack pack) {
-    Batch total = merge_parts(pack);
-    for (std::size_t left = Batch::size; left > 1; left /= 2)
-      total = Rule::combine(zip_lo(total, total), zip_hi(total, total));
-    pack.part[0] = total;
+    pack.part[0] = halved<1>(merge_parts(pack));
     return pack;
+  }
+
+  template <int Distance>
+  WEFT_INLINE static Batch halved(Batch batch) {
+    if constexpr (Distance < int{Batch::size}) {
+      batch = halved<2 * Distance>(batch);
+      batch = fold_pair<Distance>(batch, batch);
+    }
+    return batch;
   }
 
   WEFT_INLINE static Pack padded(const T* first, int count) {
@@ -144,17 +163,21 @@ struct ReducerOf {
     return pack.part[0];
   }
 
-  // Totals of every `Spacing`th batch, interleaved. Zipping two such batches and combining the
-  // halves folds both at once, so a batch of rows costs two shuffles a row and ends with one row in each
-  // lane.
+  /// Combines lanes that are `Distance` apart, in both batches at once: two shuffles serve the two.
+  template <int Distance>
+  WEFT_INLINE static Batch fold_pair(Batch a, Batch b) {
+    return Rule::combine(simd::alternate_runs<Distance, 0>(a, b), simd::alternate_runs<Distance, 1>(a, b));
+  }
+
+  /// Totals of every `Spacing`th batch, `Spacing` lanes for each. So with 1, each lane holds one batch's
+  /// total.
   template <int Spacing>
   WEFT_INLINE static Batch transposed_total(const simd::Lane<T>* batches) {
     if constexpr (Spacing == int{Batch::size}) {
       return Batch::load_unaligned(batches);
     } else {
-      const Batch a = transposed_total<2 * Spacing>(batches);
-      const Batch b = transposed_total<2 * Spacing>(batches + Spacing * Batch::size);
-      return Rule::combine(zip_lo(a, b), zip_hi(a, b));
+      return fold_pair<Spacing>(transposed_total<2 * Spacing>(batches),
+                                transposed_total<2 * Spacing>(batches + Spacing * Batch::size));
     }
   }
 };

@@ -41,128 +41,150 @@ struct Sweep {
 class SweepRunner {
  public:
   /// The most elements of a row that are combined in registers.
-  static constexpr Index longest_fold = 1024 * Index{simd::lanes};
+  static constexpr Index longest_fold = 2048 * Index{simd::lanes};
 
-  /// With `whole` false, reductions only add to what their results hold.
-  explicit SweepRunner(const Sweep& sweep, bool whole = true) : sweep_(sweep), whole_(whole) {
-    totals_ = scratch_->take<Total>(sweep.origins.size());
-    std::size_t stream_index = 0;
-    std::size_t total_count = 0;
-    run_rows_ = sweep.rows;
-    for (const Nest& nest : sweep.nests) {
-      work_ += nest.elements() * nest.cost;
-      const Index per_row = nest.extent[0] / sweep.rows;
-      for (const Stream& stream : nest.streams) {
-        if (stream.access == Access::reduce && stream.stride[0] == 0) {
-          const Index bytes = nest.result_bytes(stream);
-          totals_[total_count++] = {&stream, stream_index, partial_bytes_, bytes / stream.element_size};
-          partial_bytes_ += round_up(bytes, alignment);
-          const Index run = nest.rank() == 1 ? longest_fold : longest_run;
-          run_rows_ = lesser(run_rows_, greater(1, run / per_row));
-        }
-        streams_ = streams_ || stream.bypasses_cache;
-        ++stream_index;
-      }
-    }
-    totals_ = totals_.first(total_count);
+  SweepRunner() = default;
+
+  /// Decides all that does not depend on addresses. With `whole` false, reductions only add to what their
+  /// results hold.
+  [[gnu::noinline]] SweepRunner(const Sweep& sweep, Arena& arena, bool whole = true)
+      : origins_(sweep.origins),
+        members_(arena.take<Member>(sweep.nests.size())),
+        totals_(arena.reserve<Result>(static_cast<int>(sweep.origins.size()))),
+        row_steps_(arena.take<Index>(sweep.origins.size())),
+        whole_(whole),
+        rows_(sweep.rows),
+        run_rows_(sweep.rows),
+        block_bytes_(sweep.block_bytes) {
+    for (std::size_t n = 0, first = 0; n < members_.size(); first += sweep.nests[n++].streams.size())
+      members_[n] = make_member(sweep.nests[n], first, arena);
     block_rows_ = lesser(sweep.block_rows, run_rows_);
+    cut_into_chunks();
   }
 
   /// Some of the rows, on this thread, of a sweep that does not reduce across rows.
-  void run_part(std::byte* const* bases, Index begin, Index end) {
-    run_rows(make_worker(*scratch_), resolve(bases), begin, end);
+  void run_part(std::byte* const* bases, Index begin, Index end) const {
+    const Scratch scratch;
+    const Worker worker = make_worker(*scratch);
+    run_rows(worker, resolve(bases, *scratch), begin, end);
     if (streams_) simd::stream_fence();
   }
 
-  void run(std::byte* const* bases) {
-    const std::span<std::byte*> starts = resolve(bases);
-    for (const Total& total : totals_) {
+  [[gnu::noinline]] void run(std::byte* const* bases) const {
+    const Scratch scratch;
+    const std::span<std::byte*> starts = resolve(bases, *scratch);
+    for (const Result& total : totals_) {
       if (whole_) total.stream->reducer->fill_identity(starts[total.index], total.count);
     }
-    run_chunks(starts);
-    for (const Total& total : totals_) {
+    if (chunks_ == 1) {
+      run_rows(make_worker(*scratch), starts, 0, rows_);
+      if (streams_) simd::stream_fence();
+    } else {
+      run_chunks(starts, *scratch);
+    }
+    for (const Result& total : totals_) {
       if (whole_) total.stream->reducer->finish(starts[total.index], total.count, total.stream->terms);
     }
   }
 
  private:
   static constexpr Index longest_run = 256;  // values combined one after another
-
   static constexpr Index most_chunks = 64;
 
-  /// A reduction across rows.
-  struct Total {
+  /// What a reduction gives: across rows, or for each row.
+  struct Result {
     const Stream* stream;
-    std::size_t index;
+    std::size_t index;  // among the sweep's streams
+    Index count;        // in all, or in each row
     Index partial_offset;
-    Index count;
   };
 
-  /// What one thread keeps of a nest from block to block.
   struct Member {
+    const Nest* nest;
     PlaneRunner planes;
+    std::size_t first_stream;
     Index per_row;  // turns of the outermost loop
-    bool long_rows;
-    bool has_row_results;
+    Items<Result> row_results;
+    const SweepRunner* long_row;  // runs one turn, if that needs cutting up itself
   };
 
-  /// What one thread works with.
+  /// The memory that one thread works in.
   struct Worker {
-    std::span<Member> members;
-    std::span<std::byte*> cursors;
     std::byte* block;
+    std::byte* planes;
+    std::byte** cursors;
   };
 
-  std::span<std::byte*> resolve(std::byte* const* bases) {
-    const std::span<std::byte*> starts = scratch_->take<std::byte*>(sweep_.origins.size());
-    for (std::size_t i = 0; i < starts.size(); ++i) starts[i] = sweep_.origins[i].resolve(bases);
+  Member make_member(const Nest& nest, std::size_t first_stream, Arena& arena) {
+    Member member{&nest,
+                  PlaneRunner(nest, arena),
+                  first_stream,
+                  nest.extent[0] / rows_,
+                  arena.reserve<Result>(static_cast<int>(nest.streams.size())),
+                  has_long_rows(nest) ? make_row_sweep(nest, arena) : nullptr};
+    work_ += nest.elements() * nest.cost;
+    plane_bytes_ = greater(plane_bytes_, member.planes.scratch_bytes());
+    for (std::size_t index = first_stream; const Stream& stream : nest.streams) {
+      const Index row_step = member.per_row * stream.stride[0];
+      row_steps_[index] = row_step;
+      streams_ = streams_ || stream.bypasses_cache;
+      if (stream.access == Access::reduce && row_step == 0) {
+        const Index bytes = nest.result_bytes(stream);
+        totals_.push({&stream, index, bytes / stream.element_size, partial_bytes_});
+        partial_bytes_ += round_up(bytes, alignment);
+        const Index run = nest.rank() == 1 ? longest_fold : longest_run;
+        run_rows_ = lesser(run_rows_, greater(1, run / member.per_row));
+      } else if (stream.access == Access::reduce && whole_) {
+        member.row_results.push({&stream, index, row_step / stream.element_size, 0});
+      }
+      ++index;
+    }
+    return member;
+  }
+
+  void cut_into_chunks() {
+    // A partial result is worth its memory only when many rows go into it.
+    const Index least_rows = partial_bytes_ > 4096 ? 32 : 1;
+    const Index affordable = lesser(lesser(work_ / work_per_thread, rows_ / least_rows), most_chunks);
+    const auto wanted = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(greater(affordable, 1))));
+    chunk_rows_ = ceil_div(rows_, wanted);
+    if (chunk_rows_ > 1024) chunk_rows_ = round_up(chunk_rows_, 64);
+    chunks_ = ceil_div(rows_, chunk_rows_);
+  }
+
+  std::span<std::byte*> resolve(std::byte* const* bases, Arena& arena) const {
+    const std::span<std::byte*> starts = arena.take<std::byte*>(origins_.size());
+    for (std::size_t i = 0; i < starts.size(); ++i) starts[i] = origins_[i].resolve(bases);
     return starts;
   }
 
-  void run_chunks(std::span<std::byte* const> starts) {
-    // A partial result is worth its memory only when many rows go into it.
-    const Index least_rows = partial_bytes_ > 4096 ? 32 : 1;
-    const Index affordable = lesser(lesser(work_ / work_per_thread, sweep_.rows / least_rows), most_chunks);
-    const auto wanted = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(greater(affordable, 1))));
-    Index chunk_rows = ceil_div(sweep_.rows, wanted);
-    if (chunk_rows > 1024) chunk_rows = round_up(chunk_rows, 64);
-    const Index chunks = ceil_div(sweep_.rows, chunk_rows);
-
-    const int threads = useful_threads(work_, chunks);
+  void run_chunks(std::span<std::byte* const> starts, Arena& arena) const {
+    const int threads = useful_threads(work_, chunks_);
     const Index partial_step = threads > 1 ? partial_bytes_ : 0;
-    std::byte* partials = scratch_->take_bytes(chunks > 1 ? partial_bytes_ + chunks * partial_step : 0);
-    parallel_ranges(threads, chunks, [&](Index first, Index last) {
+    std::byte* partials = arena.take_bytes(partial_bytes_ + chunks_ * partial_step);
+    parallel_ranges(threads, chunks_, [&](Index first, Index last) {
       const Scratch scratch;
       const Worker worker = make_worker(*scratch);
-      for (Index chunk = first; chunk < last; ++chunk) {
-        const Index begin = chunk * chunk_rows;
-        const Index end = lesser(begin + chunk_rows, sweep_.rows);
+      const auto start_of = [&](Index chunk) { return lesser(chunk * chunk_rows_, rows_); };
+      if (totals_.size() == 0) run_rows(worker, starts, start_of(first), start_of(last));
+      for (Index chunk = first; totals_.size() > 0 && chunk < last; ++chunk) {
         if (chunk == 0) {
-          run_rows(worker, starts, begin, end);
+          run_rows(worker, starts, 0, chunk_rows_);
           continue;
         }
-        run_into(partials + chunk * partial_step, worker, starts, begin, end);
+        run_into(partials + chunk * partial_step, worker, starts, start_of(chunk), start_of(chunk + 1));
         if (threads == 1) add_partial(starts, partials);
       }
       if (streams_) simd::stream_fence();
     });
-    for (Index chunk = 1; threads > 1 && chunk < chunks; ++chunk)
+    for (Index chunk = 1; threads > 1 && chunk < chunks_; ++chunk)
       add_partial(starts, partials + chunk * partial_step);
   }
 
   Worker make_worker(Arena& arena) const {
-    const Worker worker{arena.take<Member>(sweep_.nests.size()),
-                        arena.take<std::byte*>(sweep_.origins.size()), arena.take_bytes(sweep_.block_bytes)};
-    for (std::size_t i = 0; i < worker.members.size(); ++i) {
-      const Nest& nest = sweep_.nests[i];
-      worker.members[i] = {PlaneRunner(nest, arena), nest.extent[0] / sweep_.rows, has_long_rows(nest),
-                           whole_ && std::ranges::any_of(nest.streams, is_row_result)};
-    }
-    return worker;
-  }
-
-  static bool is_row_result(const Stream& stream) {
-    return stream.access == Access::reduce && stream.stride[0] != 0;
+    std::byte* block =
+        arena.take_bytes(block_bytes_ + plane_bytes_ + std::ssize(origins_) * Index{sizeof(std::byte*)});
+    return {block, block + block_bytes_, reinterpret_cast<std::byte**>(block + block_bytes_ + plane_bytes_)};
   }
 
   void run_into(std::byte* partial, const Worker& worker, std::span<std::byte* const> starts, Index begin,
@@ -170,7 +192,7 @@ class SweepRunner {
     const Scratch scratch;
     const std::span<std::byte*> redirected = scratch->take<std::byte*>(starts.size());
     std::ranges::copy(starts, redirected.begin());
-    for (const Total& total : totals_) {
+    for (const Result& total : totals_) {
       redirected[total.index] = partial + total.partial_offset;
       total.stream->reducer->fill_identity(redirected[total.index], total.count);
     }
@@ -178,12 +200,13 @@ class SweepRunner {
   }
 
   void add_partial(std::span<std::byte* const> starts, const std::byte* partial) const {
-    for (const Total& total : totals_) {
+    for (const Result& total : totals_) {
       total.stream->reducer->combine(starts[total.index], partial + total.partial_offset, total.count);
     }
   }
 
-  void run_rows(const Worker& worker, std::span<std::byte* const> starts, Index begin, Index end) const {
+  [[gnu::noinline]] void run_rows(const Worker& worker, std::span<std::byte* const> starts, Index begin,
+                                  Index end) const {
     if (end - begin <= run_rows_) {
       for (; begin < end; begin += block_rows_)
         run_block(worker, starts, begin, lesser(block_rows_, end - begin));
@@ -198,53 +221,42 @@ class SweepRunner {
   }
 
   void run_block(const Worker& worker, std::span<std::byte* const> starts, Index row, Index rows) const {
-    std::size_t index = 0;
-    for (std::size_t n = 0; n < sweep_.nests.size(); ++n) {
-      const Nest& nest = sweep_.nests[n];
-      Member& member = worker.members[n];
+    for (std::size_t i = 0; i < starts.size(); ++i) {
+      worker.cursors[i] = origins_[i].base == Origin::in_block ? worker.block + origins_[i].offset
+                                                               : starts[i] + row * row_steps_[i];
+    }
+    for (const Member& member : members_) {
+      for (const Result& each : member.row_results)
+        each.stream->reducer->fill_identity(worker.cursors[each.index], rows * each.count);
+      const Nest& nest = *member.nest;
+      std::byte** cursors = worker.cursors + member.first_stream;
       const Index turns = rows * member.per_row;
-      const std::span<std::byte*> cursors = worker.cursors.first(nest.streams.size());
-      for (std::size_t i = 0; i < cursors.size(); ++i, ++index) {
-        const Origin& origin = sweep_.origins[index];
-        cursors[i] = origin.base == Origin::in_block
-                         ? worker.block + origin.offset
-                         : starts[index] + row * member.per_row * nest.streams[i].stride[0];
-      }
-      const auto for_each_row_result = [&](auto visit) {
-        for (std::size_t i = 0; member.has_row_results && i < cursors.size(); ++i) {
-          const Stream& stream = nest.streams[i];
-          if (!is_row_result(stream)) continue;
-          const int shift = std::countr_zero(static_cast<std::size_t>(stream.element_size));
-          visit(stream, cursors[i], (turns * stream.stride[0]) >> shift);
-        }
-      };
-      for_each_row_result(
-          [](const Stream& s, std::byte* at, Index count) { s.reducer->fill_identity(at, count); });
       if (nest.rank() == 1) {
-        member.planes.run(cursors.data(), 1, turns);
-      } else if (nest.rank() == 2 && !member.long_rows) {
-        member.planes.run(cursors.data(), turns, nest.extent[1]);
+        member.planes.run(worker.planes, cursors, 1, turns);
+      } else if (nest.rank() == 2 && member.long_row == nullptr) {
+        member.planes.run(worker.planes, cursors, turns, nest.extent[1]);
       } else {
-        run_loops(nest, member, cursors, 0, turns);
+        run_loops(member, worker.planes, cursors, 0, turns);
       }
-      for_each_row_result(
-          [](const Stream& s, std::byte* at, Index count) { s.reducer->finish(at, count, s.terms); });
+      for (const Result& each : member.row_results)
+        each.stream->reducer->finish(worker.cursors[each.index], rows * each.count, each.stream->terms);
     }
   }
 
   /// Runs `count` turns of one loop, and the loops inside it. Leaves the cursors where they were.
-  static void run_loops(const Nest& nest, Member& member, std::span<std::byte*> cursors, int axis,
-                        Index count) {
-    const bool sweeps_inside = axis == 0 && member.long_rows;
-    if (axis == nest.rank() - 2 && !sweeps_inside)
-      return member.planes.run(cursors.data(), count, nest.extent[axis + 1]);
+  [[gnu::noinline]] static void run_loops(const Member& member, std::byte* scratch, std::byte** cursors,
+                                          int axis, Index count) {
+    const Nest& nest = *member.nest;
+    if (axis == nest.rank() - 2 && member.long_row == nullptr)
+      return member.planes.run(scratch, cursors, count, nest.extent[axis + 1]);
     const auto advance = [&](Index turns) {
-      for (std::size_t i = 0; i < cursors.size(); ++i) cursors[i] += turns * nest.streams[i].stride[axis];
+      for (std::size_t i = 0; i < nest.streams.size(); ++i)
+        cursors[i] += turns * nest.streams[i].stride[axis];
     };
     for (Index turn = 0; turn < count; ++turn) {
       if (turn > 0) advance(1);
-      sweeps_inside ? sweep_row(nest, cursors)
-                    : run_loops(nest, member, cursors, axis + 1, nest.extent[axis + 1]);
+      member.long_row != nullptr ? member.long_row->run(cursors)
+                                 : run_loops(member, scratch, cursors, axis + 1, nest.extent[axis + 1]);
     }
     advance(1 - count);
   }
@@ -265,29 +277,35 @@ class SweepRunner {
     return false;
   }
 
-  static void sweep_row(const Nest& nest, std::span<std::byte* const> cursors) {
-    const Scratch scratch;
-    Nest row = nest;
+  static const SweepRunner* make_row_sweep(const Nest& nest, Arena& arena) {
+    Nest& row = arena.take<Nest>(1)[0] = nest;
     row.extent.erase(0);
-    row.streams = scratch->take<Stream>(cursors.size());
-    const std::span<Origin> origins = scratch->take<Origin>(cursors.size());
-    for (std::size_t i = 0; i < cursors.size(); ++i) {
+    row.streams = arena.take<Stream>(nest.streams.size());
+    const std::span<Origin> origins = arena.take<Origin>(nest.streams.size());
+    for (std::size_t i = 0; i < origins.size(); ++i) {
       row.streams[i] = nest.streams[i];
       std::copy_n(nest.streams[i].stride + 1, row.rank(), row.streams[i].stride);
       origins[i].base = static_cast<int>(i);
     }
-    SweepRunner({{&row, 1}, origins, row.extent[0], row.extent[0]}, false).run(cursors.data());
+    const SweepRunner sweep({{&row, 1}, origins, row.extent[0], row.extent[0]}, arena, false);
+    return &arena.reserve<SweepRunner>(1).push(sweep);
   }
 
-  Scratch scratch_;
-  Sweep sweep_;
-  bool whole_;
+  std::span<const Origin> origins_;
+  std::span<Member> members_;
+  Items<Result> totals_;
+  std::span<Index> row_steps_;  // bytes, by stream
+  bool whole_ = true;
   bool streams_ = false;
-  std::span<Total> totals_;
-  Index partial_bytes_ = 0;
-  Index work_ = 0;
+  Index rows_ = 0;
   Index run_rows_ = 0;
   Index block_rows_ = 0;
+  Index chunk_rows_ = 0;
+  Index chunks_ = 0;
+  Index work_ = 0;
+  Index block_bytes_ = 0;
+  Index plane_bytes_ = 0;
+  Index partial_bytes_ = 0;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -53,13 +53,21 @@ void copy_elements(const Plane& to, const Plane& from, Index rows, Index columns
 template <class Bits>
 void spread_column(std::byte* tile, const Plane& from, Index rows, Index row_bytes) {
   const Plane source = from;
-  for (Index row = 0; row < rows; ++row, tile += row_bytes) {
-    Bits bits;
-    std::memcpy(&bits, source.data + row * source.row_step, sizeof(Bits));
-    const simd::Batch<Bits> repeated(bits);
-    for (Index at = 0; at < row_bytes; at += Index{sizeof(repeated)})
-      std::memcpy(tile + at, &repeated, sizeof(repeated));
-  }
+  constexpr Index width = sizeof(simd::Batch<Bits>);
+  const auto spread = [&](auto registers) WEFT_INLINE_LAMBDA {
+    for (Index row = 0; row < rows; ++row, tile += row_bytes) {
+      Bits bits;
+      std::memcpy(&bits, source.data + row * source.row_step, sizeof(Bits));
+      const simd::Batch<Bits> repeated(bits);
+      for (Index at = 0; at < registers * width; at += width) std::memcpy(tile + at, &repeated, width);
+    }
+  };
+  // A constant count spares short rows a loop each.
+  const Index registers = ceil_div(row_bytes, width);
+  if (registers == 1) return spread(std::integral_constant<Index, 1>{});
+  if (registers == 2) return spread(std::integral_constant<Index, 2>{});
+  if (registers == 3) return spread(std::integral_constant<Index, 3>{});
+  spread(registers);
 }
 
 /// Every second element: one half of complex numbers, or a halved image.

@@ -77,6 +77,19 @@ WEFT_INLINE Mask<T> is_nan(Batch<T> x) {
   }
 }
 
+/// Where either is NaN.
+template <class T>
+WEFT_INLINE Mask<T> either_is_nan(Batch<T> a, Batch<T> b) {
+#if WEFT_AVX512 && !WEFT_FAST_MATH
+  if constexpr (sizeof(T) == 4)
+    return _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q);
+  else
+    return _mm512_cmp_pd_mask(a, b, _CMP_UNORD_Q);
+#else
+  return is_nan(a) | is_nan(b);
+#endif
+}
+
 /// `x` limited to `limit`, which must not be NaN. NaN stays NaN. One instruction.
 template <class T>
 WEFT_INLINE Batch<T> at_most(Batch<T> x, Batch<T> limit) {
@@ -174,6 +187,16 @@ template <class T>
 WEFT_INLINE Batch<T> even_lanes(Batch<T> low, Batch<T> high) {
   return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
     return from_vector<T>(__builtin_shufflevector(as_vector<T>(low), as_vector<T>(high), (2 * I)...));
+  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
+}
+
+/// Takes runs of `Length` lanes from `a` and `b` in turn: their even runs, or their odd ones.
+template <int Length, int Odd, class T>
+WEFT_INLINE Batch<T> alternate_runs(Batch<T> a, Batch<T> b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+    return from_vector<T>(
+        __builtin_shufflevector(as_vector<T>(a), as_vector<T>(b),
+                                ((I & ~Length) + Odd * Length + I / Length % 2 * int{sizeof...(I)})...));
   }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
 }
 

@@ -159,6 +159,19 @@ template <class T>
 WEFT_INLINE void stream(T* target, const Pack<T>& pack) {
 #ifdef WEFT_X86
   if constexpr (sizeof(T) >= 4) {
+#ifdef __AVX__
+    if (reinterpret_cast<std::uintptr_t>(target) % sizeof(Batch<T>) == 0) {
+      for (int i = 0; i < Pack<T>::parts; ++i) {
+        float* place = reinterpret_cast<float*>(target) + i * lanes;
+#if WEFT_AVX512
+        _mm512_stream_ps(place, reinterpret<float>(pack.part[i]));
+#else
+        _mm256_stream_ps(place, reinterpret<float>(pack.part[i]));
+#endif
+      }
+      return;
+    }
+#endif
     constexpr std::size_t count = sizeof(Pack<T>) / stream_alignment;
     __m128 pieces[count];
     std::memcpy(&pieces, &pack, sizeof(pack));
