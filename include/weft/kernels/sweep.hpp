@@ -41,7 +41,7 @@ struct Sweep {
 class SweepRunner {
  public:
   /// The most elements of a row that are combined in registers.
-  static constexpr Index longest_fold = 2048 * Index{simd::lanes};
+  static constexpr Index longest_fold = 1024 * Index{simd::lanes};
 
   SweepRunner() = default;
 
