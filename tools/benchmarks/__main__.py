@@ -28,6 +28,7 @@ def run(name: str, build: Path, python: str, text: str) -> tuple[list[Result], b
     command = [*([python, str(script)] if script.exists() else []), str(build / "bench" / name)]
     print(f"Running {name}", file=sys.stderr)
     environment = os.environ | {"WEFT_BENCH_FILTER": text}
+    environment.pop("OPENBLAS_CORETYPE", None)  # it could hold that peer to older instructions
     process = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=False)
     results = [Result(**json.loads(line)) for line in process.stdout.splitlines()]
     return [result for result in results if text in f"{result.group}/{result.case}"], process.returncode == 0
