@@ -130,7 +130,7 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
   template <int I>
   using Value = PackRegister<I, lines[I].dtype, unroll>;
   template <int I>
-  using Reader = Register<I, Source<Type<arrays + I>, lines[arrays + I].is_narrow, fetches_ahead>>;
+  using Reader = Register<I, Source<Type<arrays + I>, lines[arrays + I].is_narrow>>;
   template <int I>
   using Writer = Register<I, Drain<Type<sinks[I].instruction>, unroll, sinks[I].reduces,
                                    sinks[I].reduces ? sinks[I].reduction->compute : nullptr,
@@ -156,12 +156,15 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
   template <int Packs, class Walks, class Count>
   WEFT_INLINE static void advance(Values& values, Cursors& cursors, [[maybe_unused]] Walks& staying,
                                   Count count) {
+    constexpr bool as_expected = std::is_same_v<Walks, AllExpected>;
+    if constexpr (Packs > 1 && fetches_ahead)
+      (static_cast<Reader<Array>&>(cursors).value.template fetch_ahead<Packs>(), ...);
     ((static_cast<Reader<loads[Array].array>&>(cursors).value.template load<Packs>(
           static_cast<Value<arrays + loads[Array].array>&>(values).value, count,
           staying.has(loads[Array].array)),
       compute<Packs, loads[Array].lines.first>(values, UpTo<loads[Array].lines.count>{})),
      ...);
-    (static_cast<Writer<Out>&>(cursors).value.template drain<std::is_same_v<Walks, AllExpected>>(
+    (static_cast<Writer<Out>&>(cursors).value.template drain<as_expected>(
          static_cast<Value<sinks[Out].instruction>&>(values).value, count, UpTo<Packs>{}),
      ...);
   }

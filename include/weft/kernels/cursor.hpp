@@ -40,6 +40,9 @@ WEFT_INLINE void splat_into(simd::Pack<T> (&packs)[Packs], T scalar) {
   for (std::size_t pack = 0; pack < Packs; ++pack) packs[pack] = simd::splat(scalar);
 }
 
+/// Keeps unrolled accesses in ascending order, without which the processor's prefetcher loses track.
+WEFT_INLINE void keep_order() { asm volatile("" ::: "memory"); }
+
 /// A row goes in turns of several packs, then a whole pack at a time, then in single packs with a count.
 struct RowPieces {
   Index packs;
@@ -97,7 +100,7 @@ struct Cursor {
 };
 
 /// An operand's part of the kernel. It is expected to stay if it is `Narrow`, and otherwise to move along.
-template <class T, bool Narrow, bool FetchesAhead>
+template <class T, bool Narrow>
 struct Source : Cursor<T> {
   using Cursor<T>::at;
   using Cursor<T>::pack_bytes;
@@ -124,13 +127,17 @@ struct Source : Cursor<T> {
     }
   }
 
- private:
-  static constexpr Index fetch_distance = 4096 * Index{sizeof(T)};  // about one block of a sweep
-
-  WEFT_INLINE static void prefetch(Index address) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  /// Asks for packs that lie about one block of a sweep ahead.
+  template <int Packs>
+  WEFT_INLINE void fetch_ahead() const {
+#pragma GCC unroll 4
+    for (Index line = 0; !Narrow && line < Packs * pack_bytes; line += 64) {
+      const Index address = address_of(at) + line + 4096 * Index{sizeof(T)};
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    }
   }
 
+ private:
   template <int Packs>
   WEFT_INLINE void repeat(simd::Pack<T>* packs) const {
     const simd::Pack<T> repeated = simd::splat(*reinterpret_cast<const T*>(at));
@@ -140,11 +147,6 @@ struct Source : Cursor<T> {
 
   template <int Packs>
   WEFT_INLINE void read(simd::Pack<T>* packs, auto count) const {
-    if constexpr (FetchesAhead && Packs > 1) {
-#pragma GCC unroll 4
-      for (Index line = 0; line < Packs * pack_bytes; line += 64)
-        prefetch(address_of(at) + line + fetch_distance);
-    }
 #pragma GCC unroll 4
     for (int pack = 0; pack < Packs; ++pack) packs[pack] = load_pack<T>(at + pack * pack_bytes, count);
   }
@@ -207,7 +209,7 @@ struct Drain : Cursor<T> {
         ((pending[U] = combine(load_pack<T>(at + U * pack_bytes, count), pending[U])), ...);
     }
     if (!Reduces && !AsExpected && std::is_same_v<Count, Full> && walk == Walk::stream) [[unlikely]] {
-      (simd::stream(reinterpret_cast<T*>(at + U * pack_bytes), pending[U]), ...);
+      ((simd::stream(reinterpret_cast<T*>(at + U * pack_bytes), pending[U]), keep_order()), ...);
     } else {
       (store_pack(at + U * pack_bytes, pending[U], count), ...);
     }

@@ -21,9 +21,6 @@ struct TileOperand {
 using TileFunction = void (*)(std::byte* result, const TileOperand* values, const int* operands, Index first,
                               Index count);
 
-/// Keeps unrolled accesses in ascending order, without which the processor's prefetcher loses track.
-WEFT_INLINE void keep_order() { asm volatile("" ::: "memory"); }
-
 template <PackFunction Function, class Result>
 WEFT_INLINE simd::Pack<Result> apply_to_packs(const auto& first, const auto&... rest) {
   const void* packs[4]{&first, &rest...};
