@@ -42,6 +42,16 @@ consteval PackFunction function_of(const Kernel* kernel) {
   }
 }
 
+/// Quotients are computed together, and share one check.
+consteval int calls_for(Form form, int packs) { return form == Form::quotient ? 1 : packs; }
+
+/// How many packs a stage computes together: as many as the registers hold.
+consteval int unroll_of(const Step& step) {
+  if (step.cost >= 400) return 1;  // counted loads then cost nothing worth compiling the body twice for
+  const int most_cost = simd::lanes > 8 ? 64 : 16;
+  return step.cost <= most_cost && !step.has_wide_lanes ? 4 : 2;
+}
+
 template <int Count>
 using UpTo = std::make_integer_sequence<int, Count>;
 
@@ -49,7 +59,6 @@ template <const auto& Tables, int At, class Lines = UpTo<Tables.steps[At].instru
           class Scalars = UpTo<Tables.steps[At].count_of(Section::scalar_loads)>,
           class Arrays = UpTo<Tables.steps[At].count_of(Section::array_loads)>,
           class Constants = UpTo<Tables.steps[At].count_of(Section::constants)>,
-
           class Sinks = UpTo<Tables.steps[At].sinks.count>>
 struct FusedStage;
 
@@ -61,10 +70,7 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
                   std::integer_sequence<int, Constant...>, std::integer_sequence<int, Out...>> {
   static constexpr Step step = Tables.steps[StepIndex];
   static constexpr bool is_cheap = step.cost <= 40;
-  // In a body that costs 400, counted loads cost nothing worth compiling it twice for.
-  static constexpr int unroll = step.cost >= 400                                                   ? 1
-                                : step.cost <= (simd::lanes > 8 ? 64 : 16) && !step.has_wide_lanes ? 4
-                                                                                                   : 2;
+  static constexpr int unroll = unroll_of(step);
 
   /// A cheap body would feel the branches that serve all layouts, so it is also compiled for the likeliest.
   static void run(const void* /*context*/, const Port* ports, Index rows, Index columns, int width) {
@@ -142,14 +148,13 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
   template <int Packs, int First, int... I>
   WEFT_INLINE static void compute([[maybe_unused]] Values& values,
                                   std::integer_sequence<int, I...> /*lines*/) {
-    (call < function_of<lines[First + I].form, lines[First + I].dtype, Packs>(lines[First + I].kernel),
-     lines[First + I].form == Form::quotient
-         ? 1
-         : Packs > (static_cast<Value<First + I>&>(values).value,
-                    static_cast<Value<lines[First + I].operands[0]>&>(values).value,
-                    static_cast<Value<lines[First + I].operands[1]>&>(values).value,
-                    static_cast<Value<lines[First + I].operands[2]>&>(values).value,
-                    static_cast<Value<lines[First + I].operands[3]>&>(values).value),
+    (call<function_of<lines[First + I].form, lines[First + I].dtype, Packs>(lines[First + I].kernel),
+          calls_for(lines[First + I].form, Packs)>(
+         static_cast<Value<First + I>&>(values).value,
+         static_cast<Value<lines[First + I].operands[0]>&>(values).value,
+         static_cast<Value<lines[First + I].operands[1]>&>(values).value,
+         static_cast<Value<lines[First + I].operands[2]>&>(values).value,
+         static_cast<Value<lines[First + I].operands[3]>&>(values).value),
      ...);
   }
 
