@@ -136,7 +136,7 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
   template <int I>
   using Value = PackRegister<I, lines[I].dtype, unroll>;
   template <int I>
-  using Reader = Register<I, Source<Type<arrays + I>, lines[arrays + I].is_narrow>>;
+  using Reader = Register<I, Intake<Type<arrays + I>, lines[arrays + I].is_narrow>>;
   template <int I>
   using Writer = Register<I, Drain<Type<sinks[I].instruction>, unroll, sinks[I].reduces,
                                    sinks[I].reduces ? sinks[I].reduction->compute : nullptr,

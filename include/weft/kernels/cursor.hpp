@@ -101,7 +101,7 @@ struct Cursor {
 
 /// An operand's part of the kernel. It is expected to stay if it is `Narrow`, and otherwise to move along.
 template <class T, bool Narrow>
-struct Source : Cursor<T> {
+struct Intake : Cursor<T> {
   using Cursor<T>::at;
   using Cursor<T>::pack_bytes;
 
