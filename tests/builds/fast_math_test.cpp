@@ -13,3 +13,13 @@ TEST_CASE("functions keep their accuracy under -ffast-math") {
   CHECK((sigmoids(2) >= 0 && sigmoids(2) < 1e-37F));
   CHECK(std::abs(sines(3) - 0.89399666F) < 2e-7F);
 }
+
+TEST_CASE("ops that use infinity or NaN inside still work under -ffast-math") {
+  const xt::xtensor<float, 2> xs{{-3, -1, -2}, {500, 0, 500}};
+  const auto [greatest, least, shares] =
+      weft::eval(weft::max(xs, weft::axis<1>), weft::min(xs, weft::axis<0>), weft::softmax(xs));
+  CHECK(greatest == xt::xtensor<float, 1>{-1, 500});
+  CHECK(least == xt::xtensor<float, 1>{-3, -1, -2});
+  CHECK(std::abs(shares(0, 1) - 0.66524096F) < 2e-7F);
+  CHECK(std::abs(shares(1, 2) - 0.5F) < 2e-7F);
+}

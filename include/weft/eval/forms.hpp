@@ -1,7 +1,5 @@
 #pragma once
 
-#include <limits>
-
 #include <weft/eval/plan.hpp>
 #include <weft/simd/simd.hpp>
 
@@ -13,7 +11,7 @@ template <class T>
 WEFT_INLINE simd::Batch<T> guarded_reciprocal(simd::Batch<T> divisor) {
   using Batch = simd::Batch<T>;
   const auto usable = (divisor > Batch(T(0x1p-100))) & (divisor < Batch(T(0x1p100)));
-  return simd::select(usable, simd::divide(Batch(T(1)), divisor), Batch(std::numeric_limits<T>::quiet_NaN()));
+  return simd::select(usable, simd::divide(Batch(T(1)), divisor), simd::not_a_number<T>());
 }
 
 /// Division in three quick instructions, for several packs. Correcting the product by its exact remainder

@@ -138,8 +138,12 @@ struct Selecting {
   template <class T>
   static constexpr T identity() {
     using Limits = std::numeric_limits<T>;
-    if constexpr (Limits::has_infinity) return Greatest ? -Limits::infinity() : Limits::infinity();
-    return Greatest ? Limits::lowest() : (Limits::max)();
+    // Under -ffinite-math-only, Clang replaces an infinite constant with anything.
+    if constexpr (Limits::has_infinity && !__FINITE_MATH_ONLY__) {
+      return Greatest ? -Limits::infinity() : Limits::infinity();
+    } else {
+      return Greatest ? Limits::lowest() : (Limits::max)();
+    }
   }
   WEFT_INLINE static auto combine(auto a, auto b) {
     return Greatest ? simd::maximum(a, b) : simd::minimum(a, b);
