@@ -60,8 +60,8 @@ struct PoolingOp : ArrayOp {
     return axes.window([&](int axis) { return sliding(options, axes, axis, data); });
   }
 
-  static Index taps(const Attributes& options, const Shape& large, const Shape& small) {
-    return options.global ? element_count(large) : element_count(small) * element_count(options.kernel);
+  static Index taps(const Attributes& options, const Shape& fine, const Shape& coarse) {
+    return options.global ? element_count(fine) : element_count(coarse) * element_count(options.kernel);
   }
 };
 
@@ -90,12 +90,12 @@ struct PoolingGradient : PoolingOp {
   template <class T>
   static void run(const Attributes& options, Operands in, const Strided& result) {
     const ImageAxes axes(name, result.shape, options.layout);
-    const Images<T> large = axes.images<T>(Back ? result : in[0]);
-    const Images<T> small = axes.images<T>(Back ? in[0] : result);
+    const Images<T> fine = axes.images<T>(Back ? result : in[0]);
+    const Images<T> coarse = axes.images<T>(Back ? in[0] : result);
     if constexpr (Max) {
-      route_by_maxima<Back>(window(options, axes, in[1].shape), axes.images<T>(in[1]), large, small);
+      route_by_maxima<Back>(window(options, axes, in[1].shape), axes.images<T>(in[1]), fine, coarse);
     } else {
-      pool_averages<true>(window(options, axes, in[1].shape), options.count_include_pad, large, small);
+      pool_averages<true>(window(options, axes, in[1].shape), options.count_include_pad, fine, coarse);
     }
   }
 

@@ -49,7 +49,7 @@ Value strided_slice(const auto& op) {
     return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
   };
   const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
-  const auto near = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
+  const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
   op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
   const int named =
       static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
@@ -63,10 +63,11 @@ Value strided_slice(const auto& op) {
       added.push_back(result_axis++);
     } else if (has("shrink_axis_mask", i)) {
       op.expect(steps[i] > 0, "an index must have a positive stride");
-      by.add(near(begin[i]));
+      by.add(clamped(begin[i]));
     } else {
-      by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(near(begin[i])),
-                         has("end_mask", i) ? std::nullopt : std::optional(near(end[i])), near(steps[i])));
+      by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
+                         has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
+                         clamped(steps[i])));
       ++result_axis;
     }
   }
