@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <string>
@@ -42,7 +43,12 @@ inline bool is_next_iteration(const NodeDef& node) {
 }
 
 inline void sort_control_inputs_last(NodeDef& node) {
-  std::ranges::stable_partition(node.input, [](const std::string& input) { return !input.starts_with('^'); });
+  // Not stable_partition, for which Clang warns inside GCC 12's library.
+  const auto is_control = [](const std::string& input) { return input.starts_with('^'); };
+  std::vector<std::string> controls;
+  std::ranges::copy_if(node.input, std::back_inserter(controls), is_control);
+  std::erase_if(node.input, is_control);
+  node.input.insert(node.input.end(), controls.begin(), controls.end());
 }
 
 /// A Const that cannot be read keeps its message, and fails only if it is needed.

@@ -65,8 +65,8 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
     return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
   if (node.op == "ResizeBilinear") return DType::float32;
   if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
-  for (const char* key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT", "dtype",
-                          "element_dtype", "Tparams", "T"}) {
+  for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
+                                "dtype", "element_dtype", "Tparams", "T"}) {
     const AttrValue& value = attr_of(node, key);
     if (value.type) return known(*value.type);
     if (value.list && result < value.list->type.size()) return known(value.list->type[result]);
