@@ -17,8 +17,9 @@ function(weft_require name)
     return()
   endif()
 
-  # xsimd's package accepts only its own major version, and weft also works with later ones.
-  if(name STREQUAL "xsimd")
+  # A program may use these two itself, so an old one is an error and not a reason to fetch a second.
+  # Besides, xsimd's package accepts only its own major version.
+  if(name MATCHES "^(xsimd|xtensor)$")
     find_package(${name} CONFIG QUIET)
   else()
     find_package(${name} ${oldest} CONFIG QUIET)

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <weft/core/standard.hpp>
+
 namespace weft {
 
 /// The base of everything that weft throws.

@@ -1,5 +1,13 @@
 #pragma once
 
+#include <xsimd/config/xsimd_config.hpp>
+
+#include <weft/core/standard.hpp>
+
+#if XSIMD_VERSION_MAJOR < 13 || (XSIMD_VERSION_MAJOR == 13 && XSIMD_VERSION_MINOR < 2)
+#include <weft needs xsimd 13.2 or later>
+#endif
+
 // GCC 12 warns, wrongly, about the undefined registers inside its own AVX-512 intrinsics.
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic push
@@ -9,10 +17,6 @@
 #pragma GCC diagnostic pop
 #else
 #include <xsimd/xsimd.hpp>
-#endif
-
-#if XSIMD_VERSION_MAJOR < 13 || (XSIMD_VERSION_MAJOR == 13 && XSIMD_VERSION_MINOR < 2)
-#error "weft needs xsimd 13.2 or later"
 #endif
 
 // Code that holds kernels lives in an inline namespace named for the instruction set, so that the linker
