@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <new>
@@ -10,8 +11,9 @@ std::atomic<std::size_t> allocations{0};
 
 void* allocate(std::size_t size, std::size_t alignment) {
   ++allocations;
-  void* memory = std::aligned_alloc(alignment, (size / alignment + 1) * alignment);
-  if (memory == nullptr) throw std::bad_alloc();
+  // aligned_alloc needs the size rounded up, which would hide small overruns from AddressSanitizer.
+  void* memory = nullptr;
+  if (posix_memalign(&memory, std::max(alignment, sizeof memory), size) != 0) throw std::bad_alloc();
   return memory;
 }
 
