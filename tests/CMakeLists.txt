@@ -1,11 +1,8 @@
-find_package(Catch2 3 REQUIRED)
 find_package(OpenMP)
-
-set(WEFT_TEST_ARCH -march=native CACHE STRING "The instruction set that the tests are built for")
 
 add_library(test_options INTERFACE)
 target_include_directories(test_options INTERFACE .)
-target_compile_options(test_options INTERFACE ${WEFT_TEST_ARCH} -Wall -Wextra)
+target_compile_options(test_options INTERFACE ${WEFT_COMMAND_ARCH} -Wall -Wextra)
 target_link_libraries(test_options INTERFACE weft::weft Catch2::Catch2WithMain
                                              $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
 
@@ -13,8 +10,8 @@ add_library(test_support OBJECT support/arrays.cpp)
 target_link_libraries(test_support PUBLIC test_options)
 target_precompile_headers(test_support PRIVATE support/arrays.hpp)
 
-add_library(session_support OBJECT support/sessions.cpp)
-target_link_libraries(session_support PUBLIC test_options)
+add_library(session_support INTERFACE)
+target_link_libraries(session_support INTERFACE test_options weft_kernels)
 
 # weft_test(NAME GLOB... [FLAGS flag...] [LINK target...])
 function(weft_test name)
@@ -49,6 +46,11 @@ add_subdirectory(builds)
 add_subdirectory(command)
 add_subdirectory(convert/mxnet)
 add_subdirectory(convert/tensorflow)
-add_subdirectory(docs)
-add_subdirectory(interop)
 add_subdirectory(mistakes)
+add_subdirectory(toolchains)
+if(WEFT_BUILD_EXAMPLES)
+  add_subdirectory(docs)
+endif()
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(interop)
+endif()

@@ -2,9 +2,12 @@
 
 weft_test(fast_math fast_math_test.cpp FLAGS -O2 -ffast-math)
 
-weft_test(lifetime ../expr/lifetime_test.cpp ../support/arrays.cpp FLAGS -fsanitize=address)
-target_link_options(lifetime_tests PRIVATE -fsanitize=address)
-set_target_properties(lifetime_tests PROPERTIES UNITY_BUILD ON)
+# expr_tests has these cases too. An emulator cannot run LeakSanitizer.
+if(NOT WEFT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  weft_test(lifetime ../expr/lifetime_test.cpp ../support/arrays.cpp FLAGS -fsanitize=address)
+  target_link_options(lifetime_tests PRIVATE -fsanitize=address)
+  set_target_properties(lifetime_tests PROPERTIES UNITY_BUILD ON)
+endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   foreach(part IN ITEMS "sse2;x86-64" "avx2;haswell")

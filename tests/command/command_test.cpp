@@ -30,8 +30,8 @@ struct Shell : Scratch {
   }
 
   int weft(const std::string& arguments) {
-    const std::string line =
-        "cd '" + root().string() + "' && '" WEFT_COMMAND "' " + arguments + " >stdout 2>stderr";
+    const std::string line = "cd '" + root().string() + "' && " WEFT_EMULATOR " '" WEFT_COMMAND "' " +
+                             arguments + " >stdout 2>stderr";
     const int status = std::system(line.c_str());  // NOLINT(cert-env33-c): running the command is the test
     out = contents(*this / "stdout");
     err = contents(*this / "stderr");

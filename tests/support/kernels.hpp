@@ -2,7 +2,7 @@
 
 #include <weft/graph/kernels.hpp>
 
-// Compiled once, in sessions.cpp.
+// Compiled once, in tools/weft/runtime/kernels.cpp.
 extern template weft::Kernels weft::Kernels::of<>();
 extern template weft::Kernels weft::Kernels::of<float>();
 extern template weft::Kernels weft::Kernels::of<double>();

@@ -58,11 +58,8 @@ lint() {
   ((${#checks[@]})) || checks=(format python layers single headers tidy)
   for check in "${checks[@]}"; do
     start=$SECONDS
-    # Testing the subshell directly would switch off `set -e` inside it.
-    set +e
-    (set -e && "lint_$check")
-    (($? == 0)) || failed+=("$check")
-    set -e
+    attempt "lint_$check"
+    ((attempt_status == 0)) || failed+=("$check")
     echo "lint: $check took $((SECONDS - start)) s"
   done
   ((${#failed[@]} == 0)) || fail "lint failed: ${failed[*]}"

@@ -10,6 +10,14 @@ fail() {
 
 has() { command -v "$1" > /dev/null; }
 
+# attempt COMMAND...: runs it in a subshell and sets attempt_status. Testing it would switch off `set -e` inside.
+attempt() {
+  set +e
+  (set -e && "$@")
+  attempt_status=$?
+  set -e
+}
+
 # need_apt PACKAGE...: Debian's packages. Installs them when run as root, and otherwise says how to.
 need_apt() {
   if ! has dpkg-query; then
@@ -47,6 +55,17 @@ need_environment() {
   export CMAKE_PREFIX_PATH=$env_dir${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
 }
 
+# need_prefix FOLDER PACKAGE...: conda-forge's packages, apart from the environment.
+need_prefix() {
+  local prefix=$1
+  shift
+  [[ -f $prefix/packages && $(< "$prefix/packages") == "$*" ]] && return
+  rm -rf "$prefix"
+  "$(command -v micromamba || command -v mamba || command -v conda)" create --yes --quiet --prefix "$prefix" \
+    --override-channels --channel conda-forge "$@" || fail "could not install $* from conda-forge"
+  echo "$*" > "$prefix/packages"
+}
+
 # need_venv NAME REQUIREMENTS: the Python environment .deps/NAME.
 need_venv() {
   local venv=$root/.deps/$1 requirements=$root/$2
@@ -56,14 +75,16 @@ need_venv() {
   cp "$requirements" "$venv/requirements.txt"
 }
 
+# link_from PREFIX: a CMake option. conda-forge's Catch2 is a shared library that needs the newer libstdc++ beside it.
+link_from() { echo "-DCMAKE_EXE_LINKER_FLAGS=-L$1/lib -Wl,-rpath,$1/lib"; }
+
 # configure FOLDER [CMAKE OPTION...]
 configure() {
   local folder=$1
   shift
-  local options=(-DCMAKE_CXX_SCAN_FOR_MODULES=OFF "$@")
+  local options=(-DCMAKE_CXX_SCAN_FOR_MODULES=OFF)
   if has ninja; then options+=(-G Ninja); fi
   if has ccache; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
-  # conda-forge's Catch2 is a shared library that needs the newer libstdc++ beside it.
-  if [[ -d $env_dir/lib ]]; then options+=("-DCMAKE_EXE_LINKER_FLAGS=-L$env_dir/lib -Wl,-rpath,$env_dir/lib"); fi
-  cmake -S "$root" -B "$folder" --log-level=WARNING "${options[@]}" > /dev/null
+  if [[ -d $env_dir/lib ]]; then options+=("$(link_from "$env_dir")"); fi
+  cmake -S "$root" -B "$folder" --log-level=WARNING "${options[@]}" "$@" > /dev/null
 }

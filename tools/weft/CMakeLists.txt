@@ -1,15 +1,21 @@
-set(WEFT_COMMAND_ARCH -march=native CACHE STRING "The instruction set that the weft command is built for")
+set(WEFT_COMMAND_ARCH -march=native CACHE STRING
+    "The instruction set of the weft command, and of the tests and examples, which share its kernels")
 find_package(OpenMP)
 
-# The kernels and the converters, compiled once for every program that runs files. Only the kernels need speed.
-add_library(weft_runtime STATIC runtime/kernels.cpp runtime/importer.cpp runtime/mxnet_importer.cpp
-                                runtime/translation.cpp)
-target_link_libraries(weft_runtime PUBLIC weft::weft $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
-target_compile_options(weft_runtime PUBLIC ${WEFT_COMMAND_ARCH})
+# A Session's kernels, compiled once for every program here.
+add_library(weft_kernels STATIC runtime/kernels.cpp)
+target_link_libraries(weft_kernels PUBLIC weft::weft $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_compile_options(weft_kernels PUBLIC ${WEFT_COMMAND_ARCH})
+# With sanitizers, they take far too long to optimise.
+if(NOT WEFT_SANITIZE)
+  target_compile_options(weft_kernels PRIVATE -O2)
+endif()
+
+# The converters, likewise. They need no speed, and are one translation unit since they instantiate the same ops.
+add_library(weft_runtime STATIC runtime/importer.cpp runtime/mxnet_importer.cpp runtime/translation.cpp)
+target_link_libraries(weft_runtime PUBLIC weft_kernels)
 target_include_directories(weft_runtime INTERFACE .)
-# One translation unit for the rest, which instantiate the same ops.
 set_target_properties(weft_runtime PROPERTIES UNITY_BUILD ON)
-set_source_files_properties(runtime/kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weft_command ${sources})

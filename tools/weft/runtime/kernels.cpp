@@ -1,3 +1,5 @@
 #include <weft/graph/kernels.hpp>
 
 template weft::Kernels weft::Kernels::of<>();
+template weft::Kernels weft::Kernels::of<float>();
+template weft::Kernels weft::Kernels::of<double>();

@@ -1,0 +1,31 @@
+# Programs for `./dev matrix`.
+
+add_executable(toolchain EXCLUDE_FROM_ALL toolchain.cpp)
+target_link_libraries(toolchain PRIVATE test_options)
+
+if(WEFT_SANITIZE STREQUAL "thread")
+  # Every test case with "thread" in its name, in one program.
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/*_test.cpp)
+  add_executable(threads_tests ../support/arrays.cpp)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} threaded_cases REGEX "^TEST_CASE.*thread")
+    if(threaded_cases)
+      target_sources(threads_tests PRIVATE ${source})
+    endif()
+  endforeach()
+  target_link_libraries(threads_tests PRIVATE session_support)
+  # These work on millions of elements.
+  list(FILTER sources INCLUDE REGEX "/(kernels|optimised)/[^/]*$")
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
+  # The tests count allocations with an operator new of their own.
+  target_link_options(threads_tests PRIVATE -fno-sanitize-link-c++-runtime)
+  add_test(NAME threads COMMAND threads_tests *thread*)
+
+  add_executable(race race.cpp)
+  target_link_libraries(race PRIVATE test_options)
+  add_test(NAME race COMMAND race)
+  set_tests_properties(race PROPERTIES PASS_REGULAR_EXPRESSION "ThreadSanitizer: data race")
+
+  # libomp is not instrumented. It loads Archer, which describes its synchronisation to ThreadSanitizer.
+  set_tests_properties(threads race PROPERTIES ENVIRONMENT TSAN_OPTIONS=ignore_noninstrumented_modules=1)
+endif()
