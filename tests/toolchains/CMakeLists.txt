@@ -17,8 +17,8 @@ if(WEFT_SANITIZE STREQUAL "thread")
   # These work on millions of elements.
   list(FILTER sources INCLUDE REGEX "/(kernels|optimised)/[^/]*$")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
-  # The tests count allocations with an operator new of their own.
-  target_link_options(threads_tests PRIVATE -fno-sanitize-link-c++-runtime)
+  # ThreadSanitizer's operator new wins over the one with which other cases count allocations.
+  target_link_options(threads_tests PRIVATE LINKER:--allow-multiple-definition)
   add_test(NAME threads COMMAND threads_tests *thread*)
 
   add_executable(race race.cpp)
