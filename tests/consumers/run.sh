@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds and runs one small program outside the checkout, in each way that weft can be added to a project.
+# Builds and runs the README's first example outside the checkout, in each way that weft can be added to a project.
 set -euo pipefail
 unset CMAKE_BUILD_TYPE
 
@@ -8,6 +8,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 cp -R "$root/tests/consumers" .
+awk '/^```cpp/ { inside = 1; next } inside && /^```/ { exit } inside' "$root/README.md" > consumers/readme_example.inc
 mkdir source
 cp -R "$root"/{CMakeLists.txt,LICENSE,cmake,include} source
 
@@ -16,7 +17,7 @@ consume() {
   echo "consumer: $1"
   cmake -S "consumers/$2" -B "$1" --log-level=WARNING "${@:3}" > /dev/null
   cmake --build "$1" > "$1/log" || { cat "$1/log" && false; }
-  "$1/consumer"
+  (cd "$1" && ./consumer)
 }
 
 cmake -S source -B package -DWEFT_BUILD_TESTS=OFF -DWEFT_BUILD_COMMAND=OFF > /dev/null

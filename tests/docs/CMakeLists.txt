@@ -1,7 +1,9 @@
 # Compiles and runs the manual's code. A page's blocks follow each other in one function, and its structs go before that.
-set(pages README docs/expressions docs/gradients docs/graphs docs/networks docs/ops)
+# Pages run in this order, and later ones read the files that earlier ones write.
+set(pages README docs/expressions docs/gradients docs/ops docs/graphs docs/networks docs/import docs/mxnet docs/files)
 
-set(program "#include <iostream>\n#include <weft/weft.hpp>\n#include \"support/kernels.hpp\"\n")
+set(program "#include <iostream>\n#include <numeric>\n#include <weft/mxnet.hpp>\n#include <weft/tensorflow.hpp>\n")
+string(APPEND program "#include <weft/weft.hpp>\n#include \"runtime/compiled_once.hpp\"\n#include \"support/kernels.hpp\"\n")
 set(calls "")
 foreach(page IN LISTS pages)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${page}.md)
@@ -24,5 +26,10 @@ file(CONFIGURE OUTPUT manual.cpp CONTENT "@program@int main() {\n@calls@}\n" @ON
 
 add_executable(manual ${CMAKE_CURRENT_BINARY_DIR}/manual.cpp)
 target_compile_options(manual PRIVATE -Wno-unused)
-target_link_libraries(manual PRIVATE session_support)
+target_link_libraries(manual PRIVATE session_support weft_runtime)
 add_test(NAME manual COMMAND manual)
+
+add_executable(op_reference op_reference.cpp)
+target_compile_definitions(op_reference PRIVATE WEFT_ROOT="${PROJECT_SOURCE_DIR}")
+target_link_libraries(op_reference PRIVATE weft::weft)
+add_test(NAME op_reference COMMAND op_reference)

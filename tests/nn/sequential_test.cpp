@@ -93,3 +93,25 @@ TEST_CASE("an embedding takes integers") {
   const Numbers table = values(model.parameter("0.weight"));
   CHECK(rows == Numbers{table[8], table[9], table[0], table[1]});
 }
+
+TEST_CASE("pooling layers take the greatest and the mean of each window") {
+  const xt::xtensor<float, 4> image{{{{1, 2, 3, 4}, {5, 6, 7, 8}}}};
+  const auto pooled = [&](auto layer) { return weft::Tensor(weft::Sequential(layer)(image)); };
+  check_values(pooled(weft::MaxPool2D{}).as<float>(), {1, 1, 1, 2}, {6, 8});
+  check_values(pooled(weft::AveragePool2D{}).as<float>(), {1, 1, 1, 2}, {3.5, 5.5});
+  check_values(pooled(weft::GlobalAveragePool2D{}).as<float>(), {1, 1, 1, 1}, {4.5});
+}
+
+TEST_CASE("He's weights have a variance of two over the number of inputs") {
+  weft::Sequential model(Dense{.units = 200, .init = weft::init::he_normal()});
+  model(xt::xtensor<float, 2>(xt::zeros<float>({1, 50})));
+  CHECK(std::abs(xt::mean(xt::square(model.parameter("0.weight").as<float>()))() - 2.0 / 50) < 0.002);
+}
+
+TEST_CASE("a value tells as much of its shape as is known") {
+  weft::Graph graph;
+  weft::Sequential model(Dense{5});
+  CHECK(model(graph.variable("x", weft::DType::float32, {weft::dynamic, 3})).shape() ==
+        weft::Shape{weft::dynamic, 5});
+  CHECK(!graph.variable("any").shape());
+}

@@ -27,6 +27,13 @@ class Traced {
   constexpr int node() const { return node_; }
   constexpr DType dtype() const { return builder_->dtype(node_); }
 
+  /// Of a Graph's value: an optional Shape, which is empty if the rank is unknown. Extents may be `dynamic`.
+  auto shape() const
+    requires(!Builder::typed)
+  {
+    return builder_->shape_of(node_);
+  }
+
   template <class Bool>
     requires std::same_as<Bool, bool>
   explicit constexpr operator Bool() const {

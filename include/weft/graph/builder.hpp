@@ -67,6 +67,11 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     return names.depth() - 1;
   }
 
+  std::optional<Shape> shape_of(int node) const {
+    const std::lock_guard lock(mutex);
+    return (*this)[node].shape;
+  }
+
   void close_scope(int outer) { names.close_to(outer); }
 
   int input(std::string name, DType dtype, const std::optional<Shape>& shape,

@@ -30,6 +30,8 @@ struct ModelState {
   std::uint64_t seed = 0;
   Random random;
   std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
+
+  void draw_run_seed() { *run_seed->data<Index>() = static_cast<Index>(random() >> 1); }
 };
 
 /// What adding a model's layers to a graph leaves to know.
@@ -51,6 +53,28 @@ struct Forward {
   std::vector<Use> uses;
   std::vector<Update> updates;
   std::vector<Step> steps;
+};
+
+/// Names a layer's nodes as Gluon does.
+struct LayerNaming {
+  GraphBuilder& graph;
+  std::string label;
+
+  /// The layer's label, then `suffix`, in a scope of the same name.
+  Value one_op(Value op, std::string_view suffix = "_fwd") const {
+    NodeRecord& node = graph[op.node()];
+    graph.names.forget(node.name);
+    node.group = node.name = text(label, suffix);
+    graph.names.bind(node.name, op.node());
+    return op;
+  }
+
+  /// Puts several ops in that scope.
+  Value ops(auto build) const {
+    const NameScope scope(graph, graph.names.depth());
+    graph.names.open_path(label + "_fwd");
+    return build();
+  }
 };
 
 inline Tensor initial_value(DType dtype, const Shape& shape, const Initializer& initializer, Random random) {
@@ -119,7 +143,7 @@ class LayerContext {
     if constexpr (requires { L::kind; }) {
       x = layer(x, *this);
     } else {
-      x = scoped([&] {
+      x = naming(*this).ops([&] {
         if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
           return layer(x, *this);
         } else {
@@ -133,31 +157,10 @@ class LayerContext {
     return forward_.output = x;
   }
 
-  /// Names a layer's one op as Gluon does: the layer's label, then `suffix`, in a scope of the same name.
-  friend Value named_op(LayerContext& context, Value op, std::string_view suffix = "_fwd") {
-    detail::NodeRecord& node = context.graph_[op.node()];
-    context.graph_.names.forget(node.name);
-    node.group = node.name = detail::text(context.label_, suffix);
-    context.graph_.names.bind(node.name, op.node());
-    return op;
-  }
-
-  /// Puts a layer's several ops in that scope.
-  template <class Build>
-  friend Value named_ops(LayerContext& context, Build build) {
-    return context.scoped(build);
-  }
-
+  friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
   friend detail::Forward finished(LayerContext&& context) { return std::move(context.forward_); }
 
  private:
-  template <class Build>
-  Value scoped(Build build) {
-    const detail::NameScope scope(graph_, graph_.names.depth());
-    graph_.names.open_path(label_ + "_fwd");
-    return build();
-  }
-
   // Each parameter has a generator of its own, so its values do not depend on when it is first used.
   std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
                                  const ParameterOptions& options) {

@@ -12,17 +12,17 @@ enum class Activation : std::uint8_t { none, relu, sigmoid, tanh, softplus };
 namespace detail::inline WEFT_ISA {
 
 inline Index extent_of(Value x, int axis) {
-  const auto& shape = x.builder()[x.node()].shape;
+  const auto shape = x.shape();
   return shape ? (*shape)[resolve_axis("layer", axis, shape->size())] : dynamic;
 }
 
 template <class V>
 V activate(Activation activation, V x, LayerContext& context) {
   switch (activation) {
-    case Activation::relu: return named_op(context, relu(x), "_relu_fwd");
-    case Activation::sigmoid: return named_op(context, sigmoid(x), "_sigmoid_fwd");
-    case Activation::tanh: return named_op(context, tanh(x), "_tanh_fwd");
-    case Activation::softplus: return named_op(context, softplus(x), "_softrelu_fwd");
+    case Activation::relu: return naming(context).one_op(relu(x), "_relu_fwd");
+    case Activation::sigmoid: return naming(context).one_op(sigmoid(x), "_sigmoid_fwd");
+    case Activation::tanh: return naming(context).one_op(tanh(x), "_tanh_fwd");
+    case Activation::softplus: return naming(context).one_op(softplus(x), "_softrelu_fwd");
     default: return x;
   }
 }
@@ -52,14 +52,14 @@ struct Dense {
 
   auto operator()(auto x, LayerContext& context) const {
     detail::expect_positive("Dense: units", units);
-    const auto& shape = x.builder()[x.node()].shape;
+    const auto shape = x.shape();
     const Index inputs = shape ? detail::extent_product(*shape, 1, shape->size()) : dynamic;
     const Value weight =
         context.parameter("weight", x.dtype(), {units, inputs}, {.init = init, .inferred_axis = 1});
     const Value y =
         use_bias ? fully_connected(x, weight, context.parameter("bias", x.dtype(), {units}, {init::zeros()}))
                  : fully_connected(x, weight);
-    return detail::activate(activation, named_op(context, decltype(x)(y)), context);
+    return detail::activate(activation, naming(context).one_op(decltype(x)(y)), context);
   }
 };
 
@@ -91,7 +91,7 @@ struct Conv2D {
         use_bias ? convolution(x, weight, context.parameter("bias", x.dtype(), {filters}, {init::zeros()}),
                                options)
                  : convolution(x, weight, options);
-    return detail::activate(activation, named_op(context, decltype(x)(y)), context);
+    return detail::activate(activation, naming(context).one_op(decltype(x)(y)), context);
   }
 };
 
@@ -102,7 +102,7 @@ struct MaxPool2D {
   Dims pad{};
 
   auto operator()(auto x, LayerContext& context) const {
-    return named_op(context, max_pool(x, {kernel, stride, pad}));
+    return naming(context).one_op(max_pool(x, {kernel, stride, pad}));
   }
 };
 
@@ -113,20 +113,22 @@ struct AveragePool2D {
   Dims pad{};
 
   auto operator()(auto x, LayerContext& context) const {
-    return named_op(context, average_pool(x, {kernel, stride, pad}));
+    return naming(context).one_op(average_pool(x, {kernel, stride, pad}));
   }
 };
 
 struct GlobalAveragePool2D {
   static constexpr std::string_view kind = "pool";
 
-  auto operator()(auto x, LayerContext& context) const { return named_op(context, global_average_pool(x)); }
+  auto operator()(auto x, LayerContext& context) const {
+    return naming(context).one_op(global_average_pool(x));
+  }
 };
 
 struct Flatten {
   static constexpr std::string_view kind = "flatten";
 
-  auto operator()(auto x, LayerContext& context) const { return named_op(context, flatten(x)); }
+  auto operator()(auto x, LayerContext& context) const { return naming(context).one_op(flatten(x)); }
 };
 
 /// Does nothing in inference.
@@ -136,7 +138,7 @@ struct Dropout {
 
   Value operator()(auto x, LayerContext& context) const {
     if (context.mode() == Mode::inference) return x;
-    return named_ops(context, [&] { return dropout(x, rate, context.seed<decltype(x)>()); });
+    return naming(context).ops([&] { return dropout(x, rate, context.seed<decltype(x)>()); });
   }
 };
 
@@ -156,7 +158,7 @@ struct BatchNorm {
     const V running_mean = vector("running_mean", init::zeros(), false);
     const V running_variance = vector("running_var", init::ones(), false);
     const V batches = context.parameter("num_batches_tracked", DType::int64, {}, {init::zeros(), false});
-    return named_ops(context, [&] {
+    return naming(context).ops([&] {
       if (context.mode() == Mode::inference)
         return batch_norm(x, gamma, beta, running_mean, running_variance, axis<1>, epsilon);
       const auto [y, mean, variance] = batch_norm_training(x, gamma, beta, axis<1>, epsilon);
@@ -183,7 +185,7 @@ struct Embedding {
     detail::expect_positive("Embedding: count", count);
     detail::expect_positive("Embedding: size", size);
     const Value table = context.parameter("weight", DType::float32, {count, size}, {init});
-    return named_op(context, embedding(table, cast<Index>(x)));
+    return naming(context).one_op(embedding(table, cast<Index>(x)));
   }
 };
 

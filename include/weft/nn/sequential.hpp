@@ -38,8 +38,7 @@ Built& find_or_build(std::list<Built>& recent, Matches matches, Build build) {
 }
 
 inline bool has_form(Value variable, const Strided& array) {
-  const Node& node = variable.builder()[variable.node()];
-  return node.dtype == array.dtype && node.shape == array.shape;
+  return variable.dtype() == array.dtype && variable.shape() == array.shape;
 }
 
 }  // namespace detail::inline WEFT_ISA
@@ -117,7 +116,7 @@ class Sequential {
       const Value data = graph.variable("data", input.dtype, input.shape);
       return Built{mode, data, add_layers(*this, data, mode), Session(graph, {}, detail::kernels_for<A>())};
     });
-    if (mode == Mode::training) draw_run_seed(*this);
+    if (mode == Mode::training) state_.draw_run_seed();
     return built.session.run({{built.input, input}}, {built.forward.output}, built.forward.updates)[0];
   }
 
@@ -164,9 +163,7 @@ class Sequential {
     }
   }
 
-  friend void draw_run_seed(Sequential& model) {
-    *model.state_.run_seed->data<Index>() = static_cast<Index>(model.state_.random() >> 1);
-  }
+  friend detail::ModelState& state_of(Sequential& model) { return model.state_; }
 
   friend void add_state(const Sequential& model, SafeTensors& saved) {
     for (const Parameter& parameter : model.parameters()) saved.tensors[parameter.name] = *parameter.value;

@@ -142,7 +142,7 @@ class Trainer {
              detail::has_form(each.labels, labels);
     };
     Built& built = detail::find_or_build(built_, matches, [&] { return build(inputs, labels, kernels); });
-    draw_run_seed(model_);
+    state_of(model_).draw_run_seed();
     const Tensor& loss =
         built.session.run({{built.inputs, inputs}, {built.labels, labels}}, {built.loss}, built.updates)[0];
     if (on_gradients) on_gradients(model_.parameters());

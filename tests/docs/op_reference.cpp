@@ -1,0 +1,115 @@
+// Makes the table at the end of docs/ops.md from the op structs. It checks the page, or with --write updates
+// it.
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <iterator>
+#include <map>
+#include <regex>
+#include <string>
+
+#include <weft/graph/spelling.hpp>
+#include <weft/ops/ops.hpp>
+
+namespace {
+
+namespace detail = weft::detail;
+using detail::Role;
+
+/// The ops that need no place in a Session's table of kernels.
+using OtherOps = std::tuple<detail::Reshape, detail::ReshapeLike, detail::Flatten, detail::ExpandDims,
+                            detail::Squeeze, detail::Transpose<false>, detail::Transpose<true>, detail::Slice,
+                            detail::Scatter<detail::Slice>, detail::SplitPart,
+                            detail::Scatter<detail::SplitPart>, detail::AlongAxis, detail::Seed,
+                            detail::PlaceholderWithDefault, detail::RefusedGradient, detail::StraightThrough>;
+
+// A rule is a template, so it shows only by making the name ambiguous.
+struct NamesGradient {
+  int gradient;
+};
+template <class Op>
+struct WithGradient : Op, NamesGradient {};
+template <class Op>
+constexpr bool has_rule = !requires { &WithGradient<Op>::gradient; };
+
+template <class Op>
+std::string operands() {
+  if (Op::arity == detail::variadic) return "several";
+  constexpr std::array roles{"data", "condition", "index", "shape"};
+  std::string list;
+  for (int i = 0; i < Op::arity; ++i)
+    list += detail::text(i > 0 ? ", " : "", roles.at(static_cast<std::size_t>(Op::role(i))));
+  return list;
+}
+
+template <class Attributes>
+std::string attributes() {
+  const Attributes defaults{};
+  std::string list;
+  Attributes::fields(defaults, [&](std::string_view name, const auto& value) {
+    const std::string spelled = detail::spell(value);
+    if (name.empty()) return;
+    list += detail::text(list.empty() ? "`" : ", `", name, '`');
+    if (!spelled.empty() && spelled != "()") list += " = " + spelled;
+  });
+  return list;
+}
+
+template <class Op>
+std::string row() {
+  constexpr std::array kinds{"", "", "elementwise", "reduction", "view", "array"};
+  constexpr std::array types{"floats", "numbers", "bools", "all"};
+  return detail::text("| ", Op::name, " | ", kinds.at(static_cast<std::size_t>(Op::kind)), " | ",
+                      operands<Op>(), " | ", types.at(static_cast<std::size_t>(Op::types)), " | ",
+                      attributes<typename Op::Attributes>(), " | ", has_rule<Op> ? "yes" : "no", " |\n");
+}
+
+using Rows = std::map<std::string, std::string, std::less<>>;
+
+/// The last struct of a name wins, which of a reduction's is the one with every attribute.
+template <class... Ops>
+void add_rows(Rows& rows, std::tuple<Ops...>* /*ops*/) {
+  (rows.insert_or_assign(std::string(Ops::name), row<Ops>()), ...);
+}
+
+std::string contents(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+bool lists_every_struct(const Rows& rows, const std::filesystem::path& folder) {
+  const std::regex declaration(R"re(string_view name = "(\w+)")re");
+  bool complete = true;
+  for (const auto& header : std::filesystem::directory_iterator(folder)) {
+    const std::string source = contents(header);
+    for (std::sregex_iterator match(source.begin(), source.end(), declaration), end; match != end; ++match) {
+      if (rows.contains(match->str(1))) continue;
+      std::cerr << match->str(1) << " is in neither TabledOps nor this program's OtherOps\n";
+      complete = false;
+    }
+  }
+  return complete;
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::filesystem::path root = WEFT_ROOT;
+  Rows rows;
+  add_rows(rows, static_cast<detail::TabledOps<float>*>(nullptr));
+  add_rows(rows, static_cast<OtherOps*>(nullptr));
+  if (!lists_every_struct(rows, root / "include/weft/ops")) return 1;
+
+  const std::string page = contents(root / "docs/ops.md");
+  std::string wanted = page.substr(0, page.find("| op | kind |"));
+  wanted +=
+      "| op | kind | operands | element types | attributes | gradient rule |\n|---|---|---|---|---|---|\n";
+  for (const auto& [name, line] : rows) wanted += line;
+  if (page == wanted) return 0;
+  if (count == 2 && std::string_view(arguments[1]) == "--write") {
+    return (std::ofstream(root / "docs/ops.md") << wanted << std::flush) ? 0 : 1;
+  }
+  std::cerr << "docs/ops.md is out of date: run " << arguments[0] << " --write\n";
+  return 1;
+}
