@@ -40,7 +40,7 @@ class PlaneRunner {
 
   Index scratch_bytes() const { return scratch_bytes_; }
 
-  [[gnu::noinline]] void run(std::byte* scratch, std::byte* const* origins, Index rows, Index columns) const {
+  WEFT_NOINLINE void run(std::byte* scratch, std::byte* const* origins, Index rows, Index columns) const {
     if (tiled_) return run_tiles(scratch, origins, rows, columns);
     for (Index row = 0; row < rows; row += most_rows_) {
       const Index count = lesser(most_rows_, rows - row);
@@ -138,8 +138,8 @@ class PlaneRunner {
   }
 
   /// The kernel takes each strip of columns for a row: strips a turn wide, and then a pack wide or less.
-  [[gnu::noinline]] void run_down(std::byte* scratch, std::byte* const* origins, Index row, Index rows,
-                                  Index columns) const {
+  WEFT_NOINLINE void run_down(std::byte* scratch, std::byte* const* origins, Index row, Index rows,
+                              Index columns) const {
     Port* ports = reinterpret_cast<Port*>(scratch);
     const int unroll = nest_->code.unroll;
     const int shift = std::countr_zero(static_cast<unsigned>(unroll));
@@ -179,8 +179,8 @@ class PlaneRunner {
     nest_->code.kernel(nest_->code.context, ports, rows, columns, width);
   }
 
-  [[gnu::noinline]] void run_tiles(std::byte* scratch, std::byte* const* origins, Index rows,
-                                   Index columns) const {
+  WEFT_NOINLINE void run_tiles(std::byte* scratch, std::byte* const* origins, Index rows,
+                               Index columns) const {
     Port* ports = reinterpret_cast<Port*>(scratch);
     auto* gathered_from = reinterpret_cast<const std::byte**>(ports + lanes_.size());
     std::fill_n(gathered_from, lanes_.size(), nullptr);

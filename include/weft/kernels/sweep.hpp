@@ -47,7 +47,7 @@ class SweepRunner {
 
   /// Decides all that does not depend on addresses. With `whole` false, reductions only add to what their
   /// results hold.
-  [[gnu::noinline]] SweepRunner(const Sweep& sweep, Arena& arena, bool whole = true)
+  WEFT_NOINLINE SweepRunner(const Sweep& sweep, Arena& arena, bool whole = true)
       : origins_(sweep.origins),
         members_(arena.take<Member>(sweep.nests.size())),
         totals_(arena.reserve<Result>(static_cast<int>(sweep.origins.size()))),
@@ -70,7 +70,7 @@ class SweepRunner {
     if (streams_) simd::stream_fence();
   }
 
-  [[gnu::noinline]] void run(std::byte* const* bases) const {
+  WEFT_NOINLINE void run(std::byte* const* bases) const {
     const Scratch scratch;
     const std::span<std::byte*> starts = resolve(bases, *scratch);
     for (const Result& total : totals_) {
@@ -205,8 +205,8 @@ class SweepRunner {
     }
   }
 
-  [[gnu::noinline]] void run_rows(const Worker& worker, std::span<std::byte* const> starts, Index begin,
-                                  Index end) const {
+  WEFT_NOINLINE void run_rows(const Worker& worker, std::span<std::byte* const> starts, Index begin,
+                              Index end) const {
     if (end - begin <= run_rows_) {
       for (; begin < end; begin += block_rows_)
         run_block(worker, starts, begin, lesser(block_rows_, end - begin));
@@ -244,8 +244,8 @@ class SweepRunner {
   }
 
   /// Runs `count` turns of one loop, and the loops inside it. Leaves the cursors where they were.
-  [[gnu::noinline]] static void run_loops(const Member& member, std::byte* scratch, std::byte** cursors,
-                                          int axis, Index count) {
+  WEFT_NOINLINE static void run_loops(const Member& member, std::byte* scratch, std::byte** cursors, int axis,
+                                      Index count) {
     const Nest& nest = *member.nest;
     if (axis == nest.rank() - 2 && member.long_row == nullptr)
       return member.planes.run(scratch, cursors, count, nest.extent[axis + 1]);
