@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <span>
+
+#include <weft/core/strided.hpp>
+#include <weft/kernels/lanes.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Hands contiguous or broadcast rows to the kernel as they are.
+class ByRows {
+ public:
+  ByRows() = default;
+
+  ByRows(Lanes& lanes, Arena& arena) : ports_(arena.take<Port>(lanes.size())) {
+    for (auto port = ports_.begin(); Lane & lane : lanes) {
+      *port++ = lane.folds() ? Port{nullptr, simd::lanes * lane.size(), Walk::fold, lane.size()}
+                             : Port{nullptr, lane.row_step, lane.walk(), lane.size()};
+      if (lane.folds() || lane.is_discarded()) lanes.give_buffer(lane);
+      if (lane.folds()) most_rows_ = Lanes::buffer_elements / simd::lanes;
+    }
+  }
+
+  WEFT_INLINE void run(const Lanes& lanes, std::byte* scratch, std::byte* const* origins, Index rows,
+                       Index columns) const {
+    Port* ports = reinterpret_cast<Port*>(scratch);
+    for (Index row = 0, count = 0; row < rows; row += count) {
+      count = lesser(most_rows_, rows - row);
+      for (std::size_t i = 0; i < lanes.size(); ++i) {
+        const Lane& lane = lanes[i];
+        std::byte* first = origins[i] + row * lane.row_step;
+        Port& port = ports[i] = ports_[i];
+        port.data = lane.buffer == 0 ? first : scratch + lane.buffer;
+        if (lane.stream->bypasses_cache && (address_of(first) | lane.row_step) % simd::stream_alignment == 0)
+          port.walk = Walk::stream;
+      }
+      lanes.call_kernel(ports, count, columns);
+      for (std::size_t i = 0; i < lanes.size(); ++i) {
+        if (ports[i].walk != Walk::fold) continue;
+        const Lane& lane = lanes[i];
+        lane.stream->reducer->fold_rows(origins[i] + row * lane.row_step, lane.row_step != 0, ports[i].data,
+                                        count, simd::lanes);
+      }
+    }
+  }
+
+ private:
+  std::span<Port> ports_;                                  // less their addresses
+  Index most_rows_ = (std::numeric_limits<Index>::max)();  // that the buffers have a pack for
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
