@@ -202,10 +202,9 @@ struct Chain {
 template <class T>
 WEFT_INLINE void prefetch_block(const TileOperand& input, Index first) {
   constexpr Index ahead_bytes = 4096;
-  const Index start = address_of(input.data) + (first & input.mask) * Index{sizeof(T)} + ahead_bytes;
+  const Index start = (first & input.mask) * Index{sizeof(T)} + ahead_bytes;
 #pragma GCC unroll 8
-  for (Index at = 0; at < RunningBlock::bytes; at += 64)
-    __builtin_prefetch(reinterpret_cast<const void*>(start + at));  // NOLINT(performance-no-int-to-ptr)
+  for (Index at = 0; at < RunningBlock::bytes; at += cache_line) prefetch(input.data, start + at);
 }
 
 /// `count` is a multiple of `tile_group`.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <weft/kernels/nest.hpp>
+#include <weft/kernels/prefetch.hpp>
 #include <weft/simd/simd.hpp>
 
 // How a fused kernel reads and writes along a row.
@@ -131,10 +132,8 @@ struct Intake : Cursor<T> {
   template <int Packs>
   WEFT_INLINE void fetch_ahead() const {
 #pragma GCC unroll 4
-    for (Index line = 0; !Narrow && line < Packs * pack_bytes; line += 64) {
-      const Index address = address_of(at) + line + 4096 * Index{sizeof(T)};
-      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    }
+    for (Index line = 0; !Narrow && line < Packs * pack_bytes; line += cache_line)
+      prefetch<Cache::second>(at, line + 4096 * Index{sizeof(T)});
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <weft/core/arena.hpp>
 #include <weft/kernels/parallel.hpp>
+#include <weft/kernels/prefetch.hpp>
 #include <weft/simd/memory.hpp>
 #include <weft/simd/transpose.hpp>
 
@@ -14,18 +15,6 @@ namespace weft::detail::inline WEFT_ISA {
 /// Elements in a register.
 template <class T>
 inline constexpr Index width_of = simd::Batch<T>::size;
-
-inline constexpr Index cache_line = 64;
-
-/// As `__builtin_prefetch` numbers them.
-enum class Cache : int { first = 3, second = 2 };
-
-/// The element need not exist.
-template <Cache Level = Cache::first, class T>
-WEFT_INLINE void prefetch(const T* base, Index offset) {
-  const std::intptr_t address = reinterpret_cast<std::intptr_t>(base) + offset * Index{sizeof(T)};
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(Level));
-}
 
 /// Loads and stores a whole register.
 template <class T>

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include <weft/core/dims.hpp>
+#include <weft/kernels/matrix.hpp>
 #include <weft/kernels/parallel.hpp>
 #include <weft/simd/simd.hpp>
 
@@ -20,6 +21,7 @@ struct Plane {
   Plane at(Index row, Index column) const {
     return {data + row * row_step + column * column_step, row_step, column_step};
   }
+  Plane transposed() const { return {data, column_step, row_step}; }
 };
 
 /// A gather may write this far past the end of its tile.
@@ -89,6 +91,18 @@ void gather_alternate(std::byte* tile, const Plane& from, Index rows, Index colu
   }
 }
 
+/// Transposes in registers, if the target's rows and the source's columns are dense and long enough. Only
+/// bits move, so `T` stands for any type of its size.
+template <class T>
+bool transpose_plane(const Plane& to, const Plane& from, Index rows, Index columns) {
+  constexpr Index size = sizeof(T);
+  if (to.column_step != size || from.row_step != size || rows < simd::quad<T> || columns < width_of<T>)
+    return false;
+  copy_columns_to_rows<T>({reinterpret_cast<T*>(to.data), to.row_step / size},
+                          {reinterpret_cast<T*>(from.data), 1, from.column_step / size}, rows, columns);
+  return true;
+}
+
 inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index columns, Index size) {
   if (to.column_step == size && from.column_step == size && columns * size >= 32) {
     for (Index row = 0; row < rows; ++row) {
@@ -96,10 +110,14 @@ inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index col
     }
     return;
   }
+  if (size >= 4) {
+    const auto transpose = size == 4 ? transpose_plane<float> : transpose_plane<double>;
+    if (transpose(to, from, rows, columns) || transpose(to.transposed(), from.transposed(), columns, rows))
+      return;
+  }
   visit_element_size(size, [&]<class Bits>(Bits) {
     if (rows <= columns) return copy_elements<Bits>(to, from, rows, columns);
-    copy_elements<Bits>({to.data, to.column_step, to.row_step}, {from.data, from.column_step, from.row_step},
-                        columns, rows);
+    copy_elements<Bits>(to.transposed(), from.transposed(), columns, rows);
   });
 }
 
