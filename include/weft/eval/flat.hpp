@@ -79,9 +79,9 @@ class FlatCall {
   static constexpr const Step& step = ThePlan.steps[0];
   static constexpr int reads = step.reads.count;
   static constexpr int sinks = step.sinks.count;
-  static constexpr Index largest = lesser(
-      2 * work_per_thread / step.cost,
-      std::ranges::any_of(ThePlan.sinks, &Sink::reduces) ? SweepRunner::longest_fold : work_per_thread);
+  static constexpr Index largest =
+      lesser(2 * work_per_thread / step.cost,
+             std::ranges::any_of(ThePlan.sinks, &Sink::reduces) ? ByRows::longest_fold : work_per_thread);
 
   static constexpr int output_of(int sink) { return ThePlan.stored[ThePlan.sinks[sink].stored].output; }
 

@@ -26,6 +26,12 @@ class PlaneRunner {
 
   Index scratch_bytes() const { return lanes_.scratch_bytes(); }
 
+  /// How many elements one run may reduce, in a nest of one loop that folds.
+  Index longest_run() const {
+    const auto* by_rows = std::get_if<ByRows>(&way_);
+    return by_rows != nullptr ? by_rows->longest_run() : ByRows::longest_fold;
+  }
+
   WEFT_NOINLINE void run(std::byte* scratch, std::byte* const* origins, Index rows, Index columns) const {
     std::visit([&](const auto& way) { way.run(lanes_, scratch, origins, rows, columns); }, way_);
   }

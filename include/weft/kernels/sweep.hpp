@@ -40,9 +40,6 @@ struct Sweep {
 /// the length. Every cut depends on sizes alone: any number of threads gives the same bits.
 class SweepRunner {
  public:
-  /// The most elements of a row that are combined in registers.
-  static constexpr Index longest_fold = 1024 * Index{simd::lanes};
-
   SweepRunner() = default;
 
   /// Decides all that does not depend on addresses. With `whole` false, reductions only add to what their
@@ -132,7 +129,7 @@ class SweepRunner {
         const Index bytes = nest.result_bytes(stream);
         totals_.push({&stream, index, bytes / stream.element_size, partial_bytes_});
         partial_bytes_ += round_up(bytes, alignment);
-        const Index run = nest.rank() == 1 ? longest_fold : longest_run;
+        const Index run = nest.rank() == 1 ? member.planes.longest_run() : longest_run;
         run_rows_ = lesser(run_rows_, greater(1, run / member.per_row));
       } else if (stream.access == Access::reduce && whole_) {
         member.row_results.push({&stream, index, row_step / stream.element_size, 0});
@@ -268,7 +265,7 @@ class SweepRunner {
     const int inner = nest.rank() - 1;
     for (const Stream& stream : nest.streams) {
       if (stream.access != Access::reduce) continue;
-      if (stream.stride[inner] == 0 && nest.extent[inner] > longest_fold) return true;
+      if (stream.stride[inner] == 0 && nest.extent[inner] > ByRows::longest_fold) return true;
       Index run = 1;
       for (int axis = 1; axis < inner; ++axis) run *= stream.stride[axis] == 0 ? nest.extent[axis] : 1;
       // Runs within a row lengthen the runs across rows.
