@@ -7,7 +7,7 @@
 #include <weft/kernels/parallel.hpp>
 #include <weft/kernels/prefetch.hpp>
 #include <weft/simd/memory.hpp>
-#include <weft/simd/transpose.hpp>
+#include <weft/simd/shuffle.hpp>
 
 // Matrices of float or double at any strides, and the copies that change their layout.
 namespace weft::detail::inline WEFT_ISA {

@@ -182,24 +182,6 @@ WEFT_INLINE Batch<T> maximum(Batch<T> a, Batch<T> b) {
 #endif
 }
 
-/// Lanes 0, 2, 4 and so on of `low` followed by `high`.
-template <class T>
-WEFT_INLINE Batch<T> even_lanes(Batch<T> low, Batch<T> high) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-    return from_vector<T>(__builtin_shufflevector(as_vector<T>(low), as_vector<T>(high), (2 * I)...));
-  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
-}
-
-/// Takes runs of `Length` lanes from `a` and `b` in turn: their even runs, or their odd ones.
-template <int Length, int Odd, class T>
-WEFT_INLINE Batch<T> alternate_runs(Batch<T> a, Batch<T> b) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-    return from_vector<T>(
-        __builtin_shufflevector(as_vector<T>(a), as_vector<T>(b),
-                                ((I & ~Length) + Odd * Length + I / Length % 2 * int{sizeof...(I)})...));
-  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
-}
-
 /// -1, 0 or 1, and NaN for NaN.
 template <class T>
 WEFT_INLINE Batch<T> sign(Batch<T> x) {

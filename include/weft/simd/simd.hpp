@@ -9,5 +9,6 @@
 #include <weft/simd/memory.hpp>
 #include <weft/simd/pack.hpp>
 #include <weft/simd/pow.hpp>
+#include <weft/simd/shuffle.hpp>
 #include <weft/simd/sqrt.hpp>
 #include <weft/simd/trigonometry.hpp>
