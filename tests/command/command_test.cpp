@@ -152,3 +152,19 @@ TEST_CASE_METHOD(Shell, "a chain of a million nodes converts") {
   CHECK(weft("convert chain.pbtxt chain.dot") == 0);
   CHECK(contents(*this / "chain.dot").ends_with("n999998 -> n999999\n}\n"));
 }
+
+TEST_CASE_METHOD(Shell, "the limits on a run can be set") {
+  write("zeros.json", R"json({"nodes": [
+    {"op": "_zeros", "name": "zeros", "inputs": [], "attrs": {"shape": "(1000,)"}},
+    {"op": "exp", "name": "y", "inputs": [[0, 0]]}], "heads": [[1, 0]]})json");
+  for (const std::string limit : {"nodes", "tensor-bytes", "total-bytes"}) {
+    CHECK(weft("run zeros.json --fetch y=y.npy --max-" + limit + " 20000") == 0);
+    CHECK(weft("run zeros.json --fetch y=y.npy --max-" + limit + " 1") == 1);
+    CHECK_THAT(err, ContainsSubstring("(Limits::max_" + limit.substr(0, 5)));
+    CHECK(weft("run zeros.json --fetch y=y.npy --max-" + limit + " 0") == 2);
+  }
+  write("wide.pb", R"(node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+    attr { key: "shape" value { shape { dim { size: 1000000000000 } } } } })");
+  CHECK(weft("convert wide.pb wide.json --translate") == 1);
+  CHECK_THAT(err, ContainsSubstring("(Limits::max_tensor_bytes)"));
+}

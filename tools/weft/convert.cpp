@@ -25,7 +25,7 @@ void translate(const Arguments& arguments, const std::string& extension) {
   if (extension == ".dot" || arguments.has(mxboard_option))
     throw UsageError("--translate writes a model to run, so it takes neither .dot nor --mxboard");
   Graph graph;
-  Cut cut{given_shapes(arguments), {}};
+  Cut cut{given_shapes(arguments), {}, limits_from(arguments)};
   const std::vector<Value> heads =
       import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
   for (const std::string& name : arguments.values(output_option)) cut.outputs.push_back(graph[name]);
@@ -45,7 +45,8 @@ void convert(const Arguments& arguments) {
     throw UsageError("OUT must end in .json, .pb, .pbtxt or .dot, and " + detail::excerpt(out) + " does not");
   }
   if (arguments.has(translate_option)) return translate(arguments, extension);
-  for (const Option& option : {params_option, output_option, max_iterations_option}) {
+  for (const Option& option : {params_option, output_option, max_iterations_option, max_nodes_option,
+                               max_tensor_bytes_option, max_total_bytes_option}) {
     if (arguments.has(option)) throw UsageError(std::string(option.name) + " needs --translate");
   }
   if (extension == ".json" && arguments.has(shape_option))
@@ -77,7 +78,8 @@ Command convert_command() {
               "With --translate it is a frozen graph that TensorFlow runs, for inputs of the given shapes.\n"
               "A graph written as NAME-symbol.json then gets its weights in NAME.params.",
           .options = {mxboard_option, shape_option, translate_option, params_option, output_option,
-                      max_iterations_option, max_nesting_option},
+                      max_iterations_option, max_nesting_option, max_nodes_option, max_tensor_bytes_option,
+                      max_total_bytes_option},
           .run = convert};
 }
 

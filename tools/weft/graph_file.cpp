@@ -14,22 +14,6 @@
 namespace weft::command {
 namespace {
 
-/// Reading recurses on nesting, and this much fits the smallest usual stack.
-constexpr Index most_nesting = 1000;
-
-Limits limits_from(const Arguments& arguments) {
-  Limits limits;
-  for (const std::string& value : arguments.values(max_nesting_option)) {
-    const auto numbers = detail::parse_tuple(value);
-    if (!numbers || numbers->size() != 1 || numbers->back() < 1 || numbers->back() > most_nesting) {
-      throw UsageError(detail::text("--max-nesting takes a number from 1 to ", most_nesting, ", not ",
-                                    detail::excerpt(value)));
-    }
-    limits.max_nesting = static_cast<int>(numbers->back());
-  }
-  return limits;
-}
-
 /// A symbol's variable may be named without the scope that its picture gives it.
 NodeDef& node_for_shape(GraphDef& graph, std::string_view name) {
   for (NodeDef& node : graph.node) {

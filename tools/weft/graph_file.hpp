@@ -8,11 +8,10 @@
 #include <weft/formats/symbol.hpp>
 
 #include "command.hpp"
+#include "limit_options.hpp"
 
 namespace weft::command {
 
-inline constexpr Option max_nesting_option{"--max-nesting", "N",
-                                           "Accept messages or subgraphs nested N deep (default 100)"};
 inline constexpr Option shape_option{"--shape", "NAME=1,3,32,32",
                                      "Give an input's shape, and work out the others; may repeat"};
 

@@ -14,17 +14,12 @@ namespace weft::command {
 namespace {
 
 void import_into(Graph& graph, GraphDef def, const Arguments& arguments) {
-  ImportOptions options;
-  for (const std::string& value : arguments.values(max_iterations_option)) {
-    const auto numbers = detail::parse_tuple(value);
-    if (!numbers || numbers->size() != 1 || numbers->back() < 0)
-      throw UsageError("--max-iterations takes a number, not " + detail::excerpt(value));
-    options.max_iterations = numbers->back();
-  }
+  ImportOptions options{.limits = limits_from(arguments)};
+  options.max_iterations = number_from(arguments, max_iterations_option, 0).value_or(options.max_iterations);
   for (std::filesystem::path prefix : arguments.values(params_option)) {
     if (prefix.extension() == ".index" || prefix.extension().string().starts_with(".data-"))
       prefix.replace_extension();
-    options.variables.merge(read_tensorflow_checkpoint(prefix).tensors);
+    options.variables.merge(read_tensorflow_checkpoint(prefix, options.limits).tensors);
   }
   import_graph_def(graph, std::move(def), options);
 }
@@ -36,9 +31,10 @@ std::vector<Value> import_model(Graph& graph, GraphFile file, const Arguments& a
     import_into(graph, std::move(*def), arguments);
     return {};
   }
+  const Limits limits = limits_from(arguments);
   std::map<std::string, Tensor> params;
-  for (const std::string& path : arguments.values(params_option)) params.merge(read_params(path));
-  return import_symbol(graph, std::get<Symbol>(file), std::move(params)).outputs;
+  for (const std::string& path : arguments.values(params_option)) params.merge(read_params(path, limits));
+  return import_symbol(graph, std::get<Symbol>(file), std::move(params), {.limits = limits}).outputs;
 }
 
 }  // namespace weft::command

@@ -11,8 +11,6 @@ namespace weft::command {
 
 inline constexpr Option params_option{
     "--params", "FILE", "The weights: MXNet's .params, or a TensorFlow checkpoint or its prefix"};
-inline constexpr Option max_iterations_option{"--max-iterations", "N",
-                                              "Let a loop run N times (default 10000)"};
 
 /// Imports a file with the weights that `--params` names. Returns a symbol's heads; a GraphDef has none.
 std::vector<Value> import_model(Graph& graph, GraphFile file, const Arguments& arguments);

@@ -65,7 +65,7 @@ Command run_command() {
           .summary = "Run a graph on arrays from .npy files",
           .details = "Any tensor may be fed or fetched, as NAME or NAME:1. Only the nodes between them run.",
           .options = {params_option, feed_option, fetch_option, profile_option, max_iterations_option,
-                      max_nesting_option},
+                      max_nesting_option, max_nodes_option, max_tensor_bytes_option, max_total_bytes_option},
           .run = run_graph};
 }
 

@@ -80,7 +80,7 @@ constexpr DType fused_scalar_type(DType scalar, std::span<const OperandType> ope
   return scalar;
 }
 
-/// Converts a plain scalar, refusing an integer that the type cannot hold.
+/// Converts a plain scalar, refusing one that an integer type cannot hold. A fraction is dropped.
 template <class T, class Scalar>
 constexpr T convert_scalar(Scalar value) {
   if constexpr (std::is_integral_v<T> && std::is_integral_v<Scalar> && !std::is_same_v<Scalar, bool>) {
@@ -88,6 +88,11 @@ constexpr T convert_scalar(Scalar value) {
         std::cmp_greater(+value, +(std::numeric_limits<T>::max)())) {
       fail<ValueError>("the scalar ", +value, " does not fit the array's type, ", dtype_of<T>);
     }
+  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> &&
+                       std::is_floating_point_v<Scalar>) {
+    const auto least = static_cast<double>((std::numeric_limits<T>::min)());
+    if (!(value - least > -1 && value < static_cast<double>((std::numeric_limits<T>::max)()) + 1))
+      fail<ValueError>("the scalar ", value, " does not fit the array's type, ", dtype_of<T>);
   }
   return static_cast<T>(value);
 }

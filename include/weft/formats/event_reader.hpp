@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/limits.hpp>
 #include <weft/formats/file.hpp>
-#include <weft/formats/limits.hpp>
 #include <weft/formats/protobuf/decode.hpp>
 #include <weft/formats/protobuf/event.hpp>
 #include <weft/formats/records.hpp>

@@ -7,10 +7,10 @@
 #include <system_error>
 #include <utility>
 
+#include <weft/core/limits.hpp>
 #include <weft/formats/event_reader.hpp>
 #include <weft/formats/file.hpp>
 #include <weft/formats/file_kind.hpp>
-#include <weft/formats/limits.hpp>
 #include <weft/formats/protobuf/decode.hpp>
 #include <weft/formats/protobuf/encode.hpp>
 #include <weft/formats/protobuf/meta_graph_def_tables.hpp>

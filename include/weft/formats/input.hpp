@@ -11,9 +11,9 @@
 #include <string_view>
 #include <system_error>
 
+#include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/formats/file.hpp>
-#include <weft/formats/limits.hpp>
 #include <weft/formats/tensor_bytes.hpp>
 
 namespace weft::detail {

@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/formats/file.hpp>
 #include <weft/formats/input.hpp>
-#include <weft/formats/limits.hpp>
 #include <weft/formats/npy.hpp>
 #include <weft/formats/sparse.hpp>
 #include <weft/formats/strings.hpp>

@@ -15,10 +15,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/formats/file.hpp>
 #include <weft/formats/input.hpp>
-#include <weft/formats/limits.hpp>
 #include <weft/formats/strings.hpp>
 #include <weft/formats/tensor_bytes.hpp>
 

@@ -11,8 +11,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <weft/core/limits.hpp>
 #include <weft/formats/file.hpp>
-#include <weft/formats/limits.hpp>
 #include <weft/formats/mxnet_ops.hpp>
 #include <weft/formats/strings.hpp>
 #include <weft/formats/symbol.hpp>

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
-#include <weft/formats/limits.hpp>
 
 // A Tensor's elements as a file holds them.
 namespace weft::detail {

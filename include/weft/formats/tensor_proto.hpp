@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/formats/graph_def.hpp>
-#include <weft/formats/limits.hpp>
 #include <weft/formats/npy.hpp>
 
 namespace weft {

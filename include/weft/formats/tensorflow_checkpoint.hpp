@@ -11,12 +11,12 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/formats/checkpoint_slices.hpp>
 #include <weft/formats/checksums.hpp>
 #include <weft/formats/file.hpp>
 #include <weft/formats/input.hpp>
-#include <weft/formats/limits.hpp>
 #include <weft/formats/protobuf/decode.hpp>
 #include <weft/formats/protobuf/tensor_bundle.hpp>
 #include <weft/formats/sorted_table.hpp>

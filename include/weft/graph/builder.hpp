@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <weft/core/strided.hpp>
+#include <weft/graph/budget.hpp>
 #include <weft/graph/inference.hpp>
 #include <weft/graph/kernels.hpp>
 #include <weft/graph/names.hpp>
@@ -33,6 +34,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::vector<int> outputs;
   List<Index> words;
   NodeNames names;
+  std::shared_ptr<Budget> budget;      // in a graph that imported nodes expand into
   mutable std::recursive_mutex mutex;  // held while nodes change, and by whoever reads from another thread
 
   int size() const { return static_cast<int>(nodes.size()); }
@@ -116,6 +118,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     if constexpr (requires { Op::refuse(given); }) Op::refuse(given);
     node.shape = infer_shape(nodes, node, words.begin() + ref.words.first);
     if constexpr (requires { Op::declared_shape(given); }) node.shape = Op::declared_shape(given);
+    if (budget && node.shape) budget->expect_fits(node.dtype, *node.shape);
     node.attributes = spell_attributes(given);
     if constexpr (requires { Op::describe(given, operands.size(), node.attributes); }) {
       Op::describe(given, operands.size(), node.attributes);
@@ -126,6 +129,9 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
       Op::describe_shaped(given, shapes, node.attributes);
     }
     if (const auto in = operand_shapes(nodes, node); in && node.shape && std::ranges::all_of(*in, is_known)) {
+      if constexpr (requires { Op::scratch_shape(given, *in); }) {
+        if (budget) budget->expect_fits(dtype, Op::scratch_shape(given, *in));
+      }
       node.flops =
           Op::kind == Kind::elementwise ? element_count(*node.shape) : Op::flops(given, *in, *node.shape);
     }
@@ -140,6 +146,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   /// The node cannot be found by its name, which others may have too.
   int add_unlisted(NodeRecord node) {
+    if (budget && !node.inputs.empty()) budget->count_nodes(1, node.inputs.size());
     node.shape_twin = size();
     relate_shape(nodes, node);
     nodes.push_back(std::move(node));

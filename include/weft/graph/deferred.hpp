@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -15,8 +16,11 @@ namespace weft::detail {
 
 using Values = std::vector<Value>;
 
-/// Ops that cannot run, each with a node that uses it.
-using UnsupportedOps = std::map<std::string, std::string>;
+/// Ops that cannot run.
+struct UnsupportedOps {
+  std::map<std::string, std::string> users;  // by op: a node that uses it
+  std::set<const void*> searched;            // what many nodes share, such as a function
+};
 
 /// An empty Value stands for a result of a branch that is not taken.
 inline bool is_live(const Value& value) { return value.node() >= 0; }
@@ -32,6 +36,8 @@ class Expansion {
   std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
   std::map<int, Value> assigned;                     // by parameter: what to store in it when the run ends
   std::map<int, std::shared_ptr<const void>> lists;  // of tensors, by the node that stands for each
+
+  Budget& budget() const { return *graph->budget; }
 
   /// Computes a node now. The run is then prepared only for the inputs that this reads.
   virtual const Tensor& value_of(Value value) = 0;
@@ -78,6 +84,7 @@ class Deferred {
   virtual ~Deferred() = default;
 
   virtual std::string_view op() const = 0;
+  virtual const Limits& limits() const = 0;
 
   /// How many operands are read. The rest only have to run first.
   virtual std::size_t data_count() const = 0;

@@ -23,6 +23,7 @@ class DeferredGradient final : public Deferred {
         operand_(operand) {}
 
   std::string_view op() const override { return name_; }
+  const Limits& limits() const override { return forward_->limits(); }
   std::size_t data_count() const override { return forward_->data_count() + 1; }
   void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
 

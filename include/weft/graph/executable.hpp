@@ -29,6 +29,7 @@ class Executable {
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       const Stored& stored = plan().stored[plan().results[static_cast<int>(i)].stored];
       const Shape& shape = tracer_.shapes[static_cast<std::size_t>(stored.shape)];
+      if (i < own && graph.budget) graph.budget->take(stored.dtype, shape);
       if (i < own) results.emplace_back(stored.dtype, shape);
       const Tensor& tensor = output(i);
       if (tensor.dtype() != stored.dtype || tensor.shape() != shape) {
@@ -73,6 +74,7 @@ class Executable {
                          : const_cast<std::byte*>(tracer_.sources[slot].tensor->bytes().data());
     }
     if (!program_) prepare(inputs, outputs);
+    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program_->temporary_bytes()));
     bases[temporaries_base] = scratch->take_bytes(program_->temporary_bytes());
     options_.check_nan || options_.profile ? run_watched(bases.data()) : program_->run(bases.data());
   }

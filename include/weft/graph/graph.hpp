@@ -122,4 +122,17 @@ class Graph {
   std::shared_ptr<detail::GraphBuilder> builder_ = std::make_shared<detail::GraphBuilder>();
 };
 
+namespace detail {
+
+/// The positions of `outputs`, or with none given, of the graph's own outputs.
+inline std::vector<int> output_nodes(const Graph& graph, const std::vector<Value>& outputs) {
+  std::vector<int> nodes;
+  for (const Value output : outputs.empty() ? graph.outputs() : outputs) {
+    builder_of(graph).expect_own(output);
+    nodes.push_back(output.node());
+  }
+  return nodes;
+}
+
+}  // namespace detail
 }  // namespace weft

@@ -155,10 +155,12 @@ class Session {
     made.copy =
         options_.fold_constants ? detail::ScaleFolder(*special.graph, special.results).graph : special.graph;
     if (options_.fuse) made.copy = detail::fold_layouts(made.copy, special.results);
+    made.copy->budget = special.graph->budget;
     for (int slot = 0; detail::Source & feed : feeds) feed.node = slot++;
     const auto folded = options_.fold_constants
                             ? shared_folds_.fold(*made.copy, feeds, special.results, options_, kernels_)
                             : detail::FoldedNodes{};
+    for (const auto& [tensor, value] : first_values) special.budget().take(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
     try {
       made.executable = std::make_unique<detail::Executable>(

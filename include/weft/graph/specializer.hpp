@@ -33,12 +33,16 @@ class Specializer final : public Expansion {
     }
     const auto is_fed = [&](int node) { return is_live(copies_[node]); };
     const List<bool> needed = needed_nodes(source, wanted, is_fed);
-    expect_supported(needed);
+    const std::vector<const Deferred*> imported = deferred_ops(needed);
+    expect_supported(imported);
+    if (!imported.empty()) graph->budget = std::make_shared<Budget>(most_generous_limits(imported));
     expect_fed(source, needed, is_fed);
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] || is_fed(node)) continue;
       const int first = graph->size();
       copies_[node] = source[node].deferred ? expand(source[node]) : copy(node);
+      if (graph->budget)
+        budget().take(source[node].name.size() * static_cast<std::size_t>(graph->size() - first));
       attribute_to(source[node].name, node, *graph, first);
     }
     for (const int node : wanted) {
@@ -86,15 +90,32 @@ class Specializer final : public Expansion {
   }
 
  private:
-  void expect_supported(const List<bool>& needed) const {
-    UnsupportedOps ops;
+  std::vector<const Deferred*> deferred_ops(const List<bool>& needed) const {
+    std::vector<const Deferred*> ops;
     for (int node = 0; node < source_.size(); ++node) {
       if (needed[node] && !is_live(copies_[node]) && source_[node].deferred)
-        source_[node].deferred->list_unsupported(ops);
+        ops.push_back(source_[node].deferred.get());
     }
+    return ops;
+  }
+
+  /// A run may join several imports.
+  static Limits most_generous_limits(const std::vector<const Deferred*>& imported) {
+    Limits most = imported[0]->limits();
+    for (const Deferred* each : imported) {
+      for (const auto limit : {&Limits::max_tensor_bytes, &Limits::max_total_bytes, &Limits::max_nodes})
+        most.*limit = (std::max)(most.*limit, each->limits().*limit);
+    }
+    return most;
+  }
+
+  static void expect_supported(const std::vector<const Deferred*>& imported) {
+    UnsupportedOps ops;
+    for (const Deferred* each : imported) each->list_unsupported(ops);
     std::string list;
-    for (const auto& [op, node] : ops) list += text(list.empty() ? "" : ", ", op, " (node \"", node, "\")");
-    if (!ops.empty()) fail<ValueError>("Session: the fetches need ops that weft does not support: ", list);
+    for (const auto& [op, node] : ops.users)
+      list += text(list.empty() ? "" : ", ", op, " (node \"", node, "\")");
+    if (!list.empty()) fail<ValueError>("Session: the fetches need ops that weft does not support: ", list);
   }
 
   Value copy(int node) {
@@ -104,6 +125,7 @@ class Specializer final : public Expansion {
       operands.push_back(copies_[operand].node());
     }
     const int made = copy_node(source_, node, *graph, std::move(operands));
+    if (graph->budget && !source_.operands(node).empty()) expect_fits(made);
     if (NodeRecord& record = (*graph)[made]; record.value && !record.frozen) {
       const Tensor& tensor = *record.value;
       assumptions.parameter_shapes[record.value] =
@@ -114,11 +136,21 @@ class Specializer final : public Expansion {
     return {*graph, made};
   }
 
+  void expect_fits(int node) const {
+    if (const NodeRecord& record = (*graph)[node]; record.shape)
+      budget().expect_fits(record.dtype, *record.shape);
+  }
+
   Value expand(const NodeRecord& record) {
     const auto [known, is_new] = expanded_.try_emplace(record.deferred.get());
     if (is_new) {
       Values operands;
       for (const int operand : record.inputs) operands.push_back(copies_[operand]);
+      // A feed or a weight proves its size by its elements, unless it has none.
+      for (const Value operand : operands) {
+        if (is_live(operand) && element_count((*graph)[operand.node()].shape.value_or(Shape{})) == 0)
+          expect_fits(operand.node());
+      }
       known->second = record.deferred->expand(*this, operands);
     }
     if (record.result >= known->second.size())
@@ -147,7 +179,9 @@ class Specializer final : public Expansion {
     std::map<int, int> positions;
     std::vector<int> kept;
     std::vector<int> outputs;
-    for (const int node : cone_of(wanted)) {
+    const std::set<int> cone = cone_of(wanted);
+    budget().count_nodes(1, cone.size());
+    for (const int node : cone) {
       const NodeRecord& record = (*graph)[node];
       if (record.info->kind == Kind::input && !record.frozen && !known_.contains(node)) assume_value(node);
       if (const auto known = known_.find(node); known != known_.end()) {
@@ -162,6 +196,7 @@ class Specializer final : public Expansion {
       outputs.push_back(positions[node]);
     }
     if (outputs.empty()) return;
+    part.budget = graph->budget;
     Executable once(part, {}, {}, outputs, {}, {}, kernels_);
     once.run({});
     for (std::size_t i = 0; i < kept.size(); ++i)

@@ -99,6 +99,17 @@ struct ConvolvingOp : ArrayOp {
     if constexpr (Wanted == Factor::w) find_filters(task);
   }
 
+  /// A bound on the padded copy that a kernel makes of the images that it reads.
+  static Shape padded_images(const Attributes& options, Shape images, const Shape& weight, bool transposed) {
+    const ImageAxes axes("Convolution", images, options.layout);
+    for (int axis = 0; axis < axes.spatial_count; ++axis) {
+      Index& extent = images[axes.first_spatial + axis];
+      const Sliding window = sliding(options, axes, axis, weight, extent);
+      extent += transposed ? 2 * (window.span() - 1) : window.pad_before + window.pad_after;
+    }
+    return images;
+  }
+
   static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& weight,
                          Index extent) {
     const Index size = axes.option("kernel", options.kernel, axis, weight[axes.first_spatial + axis]);
@@ -174,6 +185,10 @@ struct Convolving : ConvolvingOp {
     kernel.erase(0);
     if (is_known(kernel)) spelled["kernel"] = text(kernel);
     if (filters != dynamic) spelled["num_filter"] = text(filters);
+  }
+
+  static Shape scratch_shape(const Attributes& options, Shapes in) {
+    return padded_images(options, in[0], in[1], Transposed);
   }
 
   static Index flops(const Attributes& options, Shapes in, const Shape& result) {

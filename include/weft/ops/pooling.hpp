@@ -61,7 +61,8 @@ struct PoolingOp : ArrayOp {
   }
 
   static Index taps(const Attributes& options, const Shape& fine, const Shape& coarse) {
-    return options.global ? element_count(fine) : element_count(coarse) * element_count(options.kernel);
+    return options.global ? element_count(fine)
+                          : element_count({element_count(coarse), element_count(options.kernel)});
   }
 };
 

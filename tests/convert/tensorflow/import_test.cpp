@@ -149,7 +149,7 @@ TEST_CASE("a long chain, a recursive function and a string neither crash nor han
   weft::Session session(graph);
   CHECK(session.run({{"0", 2}}, {"20000"})[0] == Tensor(2.0F));
   CHECK(session.run({}, {"text"})[0] == Tensor(std::vector<std::uint8_t>{'h', 'i'}));
-  CHECK_THROWS_WITH(session.run({{"0", 2}}, {"call"}), ContainsSubstring("calls nest more than 64 deep"));
+  CHECK_THROWS_WITH(session.run({{"0", 2}}, {"call"}), ContainsSubstring("nest more than 100 deep"));
 }
 
 TEST_CASE("a batch norm after constant weights is folded into them, unless its inside is fetched") {

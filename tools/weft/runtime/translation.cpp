@@ -18,11 +18,16 @@ using detail::GraphBuilder;
 std::map<int, Tensor> sample_inputs(const Graph& graph, const Cut& cut, const std::vector<int>& wanted) {
   const GraphBuilder& source = builder_of(graph);
   std::map<int, Tensor> samples;
+  detail::Budget budget(cut.limits);
+  const auto add_sample = [&](int node, const Shape& shape) {
+    budget.take_declared(source.dtype(node), shape);
+    samples[node] = Tensor(source.dtype(node), shape);
+  };
   for (const auto& [name, shape] : cut.inputs) {
     const Node node = graph.node(graph[name]);
     if (!detail::is_known(shape) || (node.shape && !detail::may_equal(shape, *node.shape)))
       detail::fail<ShapeError>('"', name, "\" cannot be translated for the shape ", shape);
-    samples[graph[name].node()] = Tensor(node.dtype, shape);
+    add_sample(graph[name].node(), shape);
   }
   const auto needed = detail::needed_nodes(source, wanted, [&](int node) { return samples.contains(node); });
   for (int node = 0; node < source.size(); ++node) {
@@ -31,7 +36,7 @@ std::map<int, Tensor> sample_inputs(const Graph& graph, const Cut& cut, const st
       continue;
     if (!input.shape || !detail::is_known(*input.shape))
       detail::fail<ValueError>("the input \"", input.name, "\" needs --shape, or --params if it is a weight");
-    samples[node] = Tensor(input.dtype, *input.shape);
+    add_sample(node, *input.shape);
   }
   return samples;
 }
@@ -93,6 +98,7 @@ Graph in_own_ops(const Graph& graph, const Cut& cut) {
                              '"');
   for (detail::NodeRecord& node : special.graph->nodes) node.frozen = node.value && node.value->defined();
   const auto copy = detail::ScaleFolder(*special.graph, special.results).graph;
+  copy->budget = special.graph->budget;
   detail::FoldedNodes known;
   return with_unique_names(*copy, detail::fold_constants(*copy, sources, special.results, known, {}, kernels),
                            special.results, names);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <weft/convert/mxnet/symbol_builder.hpp>
+#include <weft/core/limits.hpp>
 #include <weft/formats/graph_def.hpp>
 
 namespace weft::command {
@@ -13,6 +14,7 @@ namespace weft::command {
 struct Cut {
   std::map<std::string, Shape> inputs;  ///< An input of known shape need not be named.
   std::vector<Value> outputs;
+  Limits limits{};  ///< on the inputs, for which zeros stand in
 };
 
 /// Each turns the imported ops into weft's for those shapes, and then into one framework's.

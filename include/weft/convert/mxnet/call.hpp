@@ -70,7 +70,9 @@ class Call : public mxnet::Attributes {
 
   /// An array whose element at each row-major position is `element(position)`.
   Value table(DType dtype, const Shape& shape, const auto& element) const {
+    graph.budget->expect_declarable(dtype, shape);
     if (is_trial) return {graph, graph.input(graph.names.next("array"), dtype, shape)};
+    graph.budget->take(dtype, shape);
     Tensor tensor(dtype, shape);
     visit_dtype(dtype, [&]<class T>(T) {
       T* elements = tensor.data<T>();

@@ -174,11 +174,7 @@ template <class Builder = detail::to_mxnet::SymbolBuilder>
 ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs = {}) {
   const detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  std::vector<int> wanted;
-  for (const Value output : outputs.empty() ? graph.outputs() : outputs) {
-    builder.expect_own(output);
-    wanted.push_back(output.node());
-  }
+  const std::vector<int> wanted = detail::output_nodes(graph, outputs);
   if (wanted.empty()) detail::fail<ValueError>("export_symbol: the graph is empty");
   return std::move(detail::to_mxnet::Exporter<Builder>(builder, wanted).made);
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/core/limits.hpp>
 #include <weft/graph/graph.hpp>
 
 namespace weft {
@@ -14,6 +15,7 @@ struct SymbolImportOptions {
   std::string scope{};                       ///< Goes before every name, with a `/`.
   std::map<std::string, Value> input_map{};  ///< Values of the Graph to read in place of these nodes.
   bool trainable{};  ///< Weights become parameters, which may change, rather than constants, which fold.
+  Limits limits{};   ///< On the import, and on every run of its nodes.
 };
 
 struct ImportedSymbol {

@@ -16,13 +16,15 @@ class ImportedOp final : public Deferred {
   std::map<std::size_t, Symbol::Node> unread;  // by input: what stands in for one that is not an operand
   std::vector<DType> result_types;
   Converter converter = nullptr;
+  Limits given_limits;
   bool has_scalars = false;  // without NumPy's shapes, a single number has shape (1,)
 
   std::string_view op() const override { return node.op; }
+  const Limits& limits() const override { return given_limits; }
   std::size_t data_count() const override { return node.inputs.size() - unread.size(); }
 
   void list_unsupported(UnsupportedOps& ops) const override {
-    if (converter == nullptr) ops.try_emplace(printable(node.op), printable(node.name));
+    if (converter == nullptr) ops.users.try_emplace(printable(node.op), printable(node.name));
   }
 
   Values expand(Expansion& expansion, const Values& operands) const override {
@@ -40,17 +42,20 @@ class ImportedOp final : public Deferred {
   }
 
   /// What can be told before a run. An error is left for the run, which may never need this node.
-  std::vector<std::optional<Shape>> result_shapes(const GraphBuilder& graph,
-                                                  const std::vector<int>& operands) const {
+  std::vector<std::optional<Shape>> result_shapes(const GraphBuilder& graph, const std::vector<int>& operands,
+                                                  std::shared_ptr<Budget> budget) const {
     std::vector<std::optional<Shape>> shapes(result_types.size());
     const auto has_rank = [&](int operand) { return graph[operand].shape.has_value(); };
     if (converter == nullptr || !std::ranges::all_of(operands, has_rank)) return shapes;
     GraphBuilder trial;
+    trial.budget = std::move(budget);
     Values inputs;
     for (const int operand : operands)
       inputs.emplace_back(trial,
                           trial.input(trial.names.next("input"), graph.dtype(operand), graph[operand].shape));
     try {
+      for (const int operand : operands)
+        trial.budget->expect_fits(graph.dtype(operand), *graph[operand].shape);
       for (std::size_t result = 0; const Value value : convert(trial, inputs, true))
         shapes[result++] = trial[value.node()].shape;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)

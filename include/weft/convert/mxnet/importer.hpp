@@ -147,7 +147,7 @@ class Importer {
   /// Inference reads no label. Nor does it read an RNN's initial zeros, whose batch size MXNet leaves open.
   std::optional<Symbol::Node> stand_in_if_unread(const Symbol::Node& node, std::size_t input) const {
     const Symbol::Node& from = symbol_.nodes[node.inputs[input].node];
-    if (node.op == "RNN" && input >= 2 && from.op == "_zeros")
+    if (node.op == "RNN" && (input == 2 || input == 3) && from.op == "_zeros")
       return Symbol::Node{from.op, from.name, from.attrs};
     const std::vector<std::string_view> names = mxnet::input_names(node);
     if (input >= names.size() || names[input] != "label") return std::nullopt;
@@ -179,6 +179,7 @@ class Importer {
     const auto numpy_shapes = symbol_.attrs.find("is_np_shape");
     op->has_scalars =
         numpy_shapes != symbol_.attrs.end() && numpy_shapes->second.find('1') != std::string::npos;
+    op->given_limits = options_.limits;
     op->conform = conform;
     return op;
   }
@@ -198,11 +199,13 @@ class Importer {
     }
     const int count = (std::max)(visible_output_count(op->node), used_[results_.size()]);
     if (count > most_results) fail<ValueError>("it has more than ", most_results, " results");
+    budget_->count_nodes(static_cast<std::size_t>(count), node.inputs.size());
+    budget_->take(static_cast<std::size_t>(count) * name.size());
     for (std::size_t result = 0; std::cmp_less(result, count); ++result)
       op->result_types.push_back(op->converter == nullptr ? DType::float32
                                                           : result_type(op->node, result, types));
     std::vector<int> results;
-    for (const std::optional<Shape>& shape : op->result_shapes(graph_, operands)) {
+    for (const std::optional<Shape>& shape : op->result_shapes(graph_, operands, budget_)) {
       const std::size_t result = results.size();
       const std::string own = result == 0 ? name : text(name, ':', result);
       const std::string alias = name + result_suffix(op->node, result);
@@ -220,6 +223,7 @@ class Importer {
   std::map<std::string, Tensor> params_;
   const SymbolImportOptions& options_;
   const Converters& converters_;
+  std::shared_ptr<Budget> budget_ = std::make_shared<Budget>(options_.limits);
   std::string prefix_;
   std::vector<int> used_;                  // by the symbol's node: how many of its results are read
   std::vector<std::vector<int>> results_;  // by the symbol's node

@@ -12,13 +12,11 @@
 #include <weft/core/widen.hpp>
 #include <weft/formats/graph_index.hpp>
 #include <weft/formats/tensor_proto.hpp>
+#include <weft/graph/budget.hpp>
 #include <weft/simd/target.hpp>
 
 // TensorFlow's nodes in an order in which they can run, with each loop made one step.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// Loops and calls may nest this deep.
-inline constexpr std::size_t most_nesting = 64;
 
 struct Step;
 using Body = std::vector<std::shared_ptr<Step>>;
@@ -51,14 +49,22 @@ inline void sort_control_inputs_last(NodeDef& node) {
   node.input.insert(node.input.end(), controls.begin(), controls.end());
 }
 
+inline Tensor read_constant(const TensorProto& proto, Budget& budget) {
+  const auto dtype = to_dtype(proto.dtype);
+  const auto shape = to_shape(proto.tensor_shape);
+  if (dtype && shape && proto.tensor_content.empty())
+    budget.take_declared(*dtype > DType::boolean ? DType::float32 : *dtype, *shape);
+  return widened(to_tensor(proto, budget.limits));
+}
+
 /// A Const that cannot be read keeps its message, and fails only if it is needed.
-inline std::shared_ptr<Step> make_step(NodeDef node) {
+inline std::shared_ptr<Step> make_step(NodeDef node, Budget& budget) {
   sort_control_inputs_last(node);
   auto step = std::make_shared<Step>(Step{std::move(node)});
   const auto& value = attr_of(step->node, "value").tensor;
   if (step->node.op != "Const" || !value || !to_dtype(value->dtype)) return step;
   try {
-    step->constant = std::make_shared<Tensor>(widened(to_tensor(*value)));
+    step->constant = std::make_shared<Tensor>(read_constant(*value, budget));
     step->node.attr.erase("value");
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
@@ -114,10 +120,13 @@ inline Body in_order(const Body& steps) {
   return in_order(steps, [](const Step& /*step*/) { return true; });
 }
 
-/// The loop that each step lies in, outermost first. An Enter and an Exit are inside theirs.
-inline std::vector<std::vector<std::string>> find_frames(const Body& ordered) {
+/// The names of the loops that a step lies in, outermost first.
+using Frames = std::vector<std::string_view>;
+
+/// An Enter and an Exit are inside theirs.
+inline std::vector<Frames> find_frames(const Body& ordered, const Limits& limits) {
   const StepIndex index = index_steps(ordered);
-  std::vector<std::vector<std::string>> frames(ordered.size());
+  std::vector<Frames> frames(ordered.size());
   for (std::size_t position = 0; position < ordered.size(); ++position) {
     const NodeDef& node = ordered[position]->node;
     for (const std::string& input : node.input) {
@@ -127,19 +136,21 @@ inline std::vector<std::vector<std::string>> find_frames(const Body& ordered) {
       if (is_exit(ordered[found->second]->node) && !frames[position].empty()) frames[position].pop_back();
       break;
     }
-    if (is_enter(node)) frames[position].push_back(attr_of(node, "frame_name").s.value_or(""));
-    if (frames[position].size() > most_nesting)
-      fail<ValueError>("the node ", excerpt(node.name), " is in more than ", most_nesting, " loops");
+    const auto& frame = attr_of(node, "frame_name").s;
+    if (is_enter(node)) frames[position].push_back(frame ? std::string_view(*frame) : "");
+    if (std::ssize(frames[position]) > limits.max_nesting)
+      fail<ValueError>("the node ", excerpt(node.name), " is in more than ", limits.max_nesting,
+                       " loops (Limits::max_nesting)");
   }
   return frames;
 }
 
-using Framed = std::vector<std::pair<std::shared_ptr<Step>, std::vector<std::string>>>;
+using Framed = std::vector<std::pair<std::shared_ptr<Step>, Frames>>;
 
 /// Makes one step of each loop that lies directly in `depth` others.
 inline Body gather_loops(Framed steps, std::size_t depth) {
   Body body;
-  std::map<std::string, Framed> loops;
+  std::map<std::string_view, Framed> loops;
   for (auto& each : steps) {
     if (each.second.size() > depth) {
       loops[each.second[depth]].push_back(std::move(each));
@@ -148,7 +159,7 @@ inline Body gather_loops(Framed steps, std::size_t depth) {
     }
   }
   for (auto& [name, members] : loops) {
-    const auto loop = std::make_shared<Step>(Step{{.name = name, .op = "Loop"}});
+    const auto loop = std::make_shared<Step>(Step{{.name = std::string(name), .op = "Loop"}});
     for (const auto& [member, frames] : members) {
       if (frames.size() > depth + 1) continue;
       const NodeDef& node = member->node;
@@ -164,11 +175,11 @@ inline Body gather_loops(Framed steps, std::size_t depth) {
 }
 
 /// The result is not yet in order.
-inline Body make_steps(std::vector<NodeDef> nodes) {
+inline Body make_steps(std::vector<NodeDef> nodes, Budget& budget) {
   Body steps;
-  for (NodeDef& node : nodes) steps.push_back(make_step(std::move(node)));
+  for (NodeDef& node : nodes) steps.push_back(make_step(std::move(node), budget));
   steps = in_order(steps);
-  auto frames = find_frames(steps);
+  auto frames = find_frames(steps, budget.limits);
   Framed framed;
   for (std::size_t i = 0; i < steps.size(); ++i) framed.emplace_back(steps[i], std::move(frames[i]));
   return gather_loops(std::move(framed), 0);

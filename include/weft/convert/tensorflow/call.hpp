@@ -106,12 +106,19 @@ class Call {
 
   // Values.
 
+  /// Zeros to work in, which the converter does not keep.
+  template <class T>
+  std::vector<T> buffer(Index count) const {
+    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
+    return std::vector<T>(static_cast<std::size_t>(count));
+  }
+
   template <class T>
   std::vector<T> elements(Value value) const {
     const Tensor& tensor = expansion.value_of(value);
     if (std::is_integral_v<T> && is_floating(tensor.dtype()))
       fail<TypeError>("it needs integers, not ", tensor.dtype());
-    std::vector<T> found(static_cast<std::size_t>(tensor.size()));
+    std::vector<T> found = buffer<T>(tensor.size());
     visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
       const Held* next = tensor.data<Held>();
       for (T& each : found) each = static_cast<T>(*next++);
@@ -222,6 +229,7 @@ class Call {
 
   template <class Numbers>
   Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
+    expansion.budget().take_declared(dtype, shape);
     Tensor tensor(dtype, shape);
     visit_dtype(dtype, [&]<class T>(T) {
       T* next = tensor.data<T>();

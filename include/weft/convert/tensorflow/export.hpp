@@ -160,11 +160,7 @@ template <class Writer = detail::tensorflow::NodeWriter>
 GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs = {}) {
   const detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  std::vector<int> wanted;
-  for (const Value output : outputs.empty() ? graph.outputs() : outputs) {
-    builder.expect_own(output);
-    wanted.push_back(output.node());
-  }
+  const std::vector<int> wanted = detail::output_nodes(graph, outputs);
   return std::move(detail::tensorflow::Exporter<Writer>(builder, wanted).def);
 }
 

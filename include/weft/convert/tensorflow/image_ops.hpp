@@ -87,7 +87,7 @@ inline std::vector<float> sample_points(const Call& op, int axis, float shift) {
   const Index to = size[axis - 1];
   const Index lost = op.flag("align_corners") && to > 1 ? 1 : 0;
   const float scale = static_cast<float>(from - lost) / static_cast<float>(to - lost);
-  std::vector<float> points(static_cast<std::size_t>(to));
+  std::vector<float> points = op.buffer<float>(to);
   for (float place = 0; float& point : points) {
     const volatile float centre = (place + 0.5F) * scale;  // rounded before the shift
     point = op.flag("half_pixel_centers") ? centre - shift : place * scale;

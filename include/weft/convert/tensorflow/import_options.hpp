@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/core/limits.hpp>
 #include <weft/formats/meta_graph_def.hpp>
 #include <weft/graph/graph.hpp>
 
@@ -18,6 +19,7 @@ struct ImportOptions {
   std::map<std::string, Tensor> variables{};   ///< Their values, such as a checkpoint's `tensors`.
   bool clear_devices{};
   Index max_iterations = 10000;  ///< In one run of a loop, with the loops inside it.
+  Limits limits{};               ///< On the import, and on every run of its nodes.
 };
 
 struct Imported {

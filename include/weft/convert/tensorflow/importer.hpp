@@ -24,14 +24,16 @@ class Importer {
       : graph_(graph),
         options_(options),
         producer_(def.versions.producer),
-        context_(new Context{converters, Library(std::move(def.library)), options.max_iterations,
+        trial_(options.limits),
+        context_(new Context{converters, Library(std::move(def.library), trial_.budget()),
+                             options.max_iterations, options.limits,
                              graph.names.scoped(options.scope.empty() ? "" : options.scope + '/')}) {
     for (NodeDef& node : def.node) {
       if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
         fail<ValueError>(excerpt(node.name), " is not a name for a node");
       if (options.clear_devices) node.device.clear();
     }
-    const Body steps = in_order(make_steps(std::move(def.node)));
+    const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
     for (const auto& [name, value] : options.input_map) {
       graph.expect_own(value);
       mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
@@ -160,6 +162,8 @@ class Importer {
         : !results.empty()
             ? results.size()
             : (std::max)({declared_count(node, context_->library), used_results_[node.name], std::size_t{1}});
+    trial_.budget().count_nodes(op->result_count, inputs.size());
+    trial_.budget().take(op->result_count * (node.name.size() + node.device.size()));
     for (std::size_t result = 0; result < op->result_count; ++result) {
       if (result == results.size())
         results.push_back(trial_.unknown(declared_result(*step, operands, result, context_->library)));
@@ -178,8 +182,8 @@ class Importer {
   Builder& graph_;
   const ImportOptions& options_;
   int producer_;
-  std::shared_ptr<const Context> context_;
   Trial trial_;
+  std::shared_ptr<const Context> context_;
   std::map<Key, Made> made_;
   std::map<Key, Made> mapped_;
   std::unordered_map<std::string, std::size_t> used_results_;

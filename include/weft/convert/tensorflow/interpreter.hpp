@@ -18,6 +18,7 @@ struct Context {
   const Converters& converters;
   Library library;
   Index max_iterations;
+  Limits limits;
   std::string prefix;
 };
 
@@ -52,9 +53,10 @@ class Interpreter final : public Caller {
     Call::expect(function.fault.empty(), "the function ", excerpt(named.name), ": ", function.fault);
     Call::expect(arguments.size() == function.arguments.size(), "the function ", excerpt(named.name),
                  " takes ", function.arguments.size(), " arguments, not ", arguments.size());
-    Call::expect(++depth_ <= most_nesting, "calls nest more than ", most_nesting, " deep");
+    descend();
     Call::expect(++calls_ / most_calls_per_iteration <= context_.max_iterations,
                  "it makes too many calls (ImportOptions::max_iterations)");
+    count_steps(function.body, arguments.size() + function.results.size());
     Known known;
     for (std::size_t i = 0; i < arguments.size(); ++i) known[function.arguments[i]] = {arguments[i]};
     for (const auto& step : function.body)
@@ -78,6 +80,17 @@ class Interpreter final : public Caller {
   static constexpr Index most_calls_per_iteration = 64;
 
   using Known = std::unordered_map<std::string_view, Values>;
+
+  void count_steps(const Body& steps, std::size_t values_passed) {
+    expansion_.budget().count_nodes(1, values_passed);
+    for (const auto& step : steps) expansion_.budget().count_nodes(1, step->node.input.size());
+  }
+
+  /// Goes into a call or a loop.
+  void descend() {
+    Call::expect(++depth_ <= context_.limits.max_nesting, "calls and loops nest more than ",
+                 context_.limits.max_nesting, " deep (Limits::max_nesting)");
+  }
 
   /// Only the innermost node is named.
   template <class Action>
@@ -125,6 +138,7 @@ class Interpreter final : public Caller {
   /// TensorFlow 1's dataflow, one iteration after another, until nothing is passed to the next.
   Values run_loop(const Step& loop, const Values& operands, const Attrs& bindings) {
     return naming(loop.node, [&] {
+      descend();
       Known outside;
       for (std::size_t i = 0; i < loop.data_count(); ++i) outside[loop.node.input[i]] = {operands[i]};
       Known known;
@@ -135,11 +149,13 @@ class Interpreter final : public Caller {
       for (bool is_first = true; iterate(loop, outside, is_first, known, bindings); is_first = false)
         count_iteration();
       for (std::size_t i = 0; i < results.size(); ++i) results[i] = look_up(known, loop.exits[i]);
+      --depth_;
       return results;
     });
   }
 
   bool iterate(const Step& loop, const Known& outside, bool is_first, Known& known, const Attrs& bindings) {
+    count_steps(loop.loop, 0);
     Known next;
     for (const auto& step : loop.loop) {
       const NodeDef& node = step->node;
@@ -162,7 +178,7 @@ class Interpreter final : public Caller {
 
   const Context& context_;
   Expansion& expansion_;
-  std::size_t depth_ = 0;
+  int depth_ = 0;
   Index calls_ = 0;
   Index iterations_ = 0;
   bool is_named_ = false;
@@ -179,6 +195,7 @@ class ImportedOp final : public Deferred {
       : context(std::move(shared)), step(std::move(own)) {}
 
   std::string_view op() const override { return step->node.op; }
+  const Limits& limits() const override { return context->limits; }
   std::size_t data_count() const override { return step->data_count(); }
 
   Values expand(Expansion& expansion, const Values& operands) const override {
@@ -188,11 +205,12 @@ class ImportedOp final : public Deferred {
   }
 
   void list_unsupported(UnsupportedOps& ops) const override {
-    for_each_step([&](const Step& each) {
+    if (!ops.searched.insert(this).second) return;
+    for_each_step(ops.searched, [&](const Step& each) {
       const NodeDef& node = each.node;
       if (!each.loop.empty() || context->library.signature(node.op) != nullptr) return;
       const std::string name = printable(context->prefix + node.name);
-      if (!context->converters.contains(node.op)) ops.try_emplace(printable(node.op), name);
+      if (!context->converters.contains(node.op)) ops.users.try_emplace(printable(node.op), name);
       const DataType type =
           attr_of(node, "T").type.value_or(attr_of(node, "dtype").type.value_or(DataType::DT_FLOAT));
       const bool only_passes =
@@ -200,15 +218,15 @@ class ImportedOp final : public Deferred {
       const bool is_opaque =
           type == DataType::DT_STRING || type == DataType::DT_RESOURCE || type == DataType::DT_VARIANT;
       if (context->converters.contains(node.op) && (is_opaque ? !only_passes : !computed_type(type)))
-        ops.try_emplace(text(node.op, " on ", data_type_name(type)), name);
+        ops.users.try_emplace(text(node.op, " on ", data_type_name(type)), name);
     });
   }
 
-  /// Visits the step, and those of its loops and functions.
+  /// Visits the step, and those of its loops and of the functions that are not `seen` yet.
   template <class Visit>
-  void for_each_step(Visit visit) const {
+  void for_each_step(std::set<const void*>& seen, Visit visit) const {
     std::vector<const Step*> pending{step.get()};
-    std::set<std::string_view> seen;
+
     while (!pending.empty()) {
       const Step& each = *pending.back();
       pending.pop_back();
@@ -218,7 +236,7 @@ class ImportedOp final : public Deferred {
       gather_function_names(each.node.attr, called);
       for (const std::string_view name : called) {
         const auto function = context->library.functions.find(std::string(name));
-        if (function == context->library.functions.end() || !seen.insert(name).second) continue;
+        if (function == context->library.functions.end() || !seen.insert(&function->second).second) continue;
         for (const auto& inner : function->second.body) pending.push_back(inner.get());
       }
     }

@@ -24,12 +24,16 @@ class ItemList {
 
   /// A new node that stands for this state.
   Value to_value(const Call& op) const {
+    op.expansion.budget().take(chunks_.size() * sizeof(chunks_[0]) + sizeof(Chunk));
     const Value list = op.done();
     op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
     return list;
   }
 
   Index size() const { return size_; }
+
+  /// The first item that is written, or else an empty Value.
+  Value first_written() const { return first_written_ < size_ ? (*this)[first_written_] : Value(); }
 
   /// Empty if it is not written.
   Value operator[](Index index) const {
@@ -42,6 +46,7 @@ class ItemList {
     auto& chunk = chunks_[chunk_of(index)];
     chunk = chunk ? std::make_shared<Chunk>(*chunk) : std::make_shared<Chunk>();
     (*chunk)[static_cast<std::size_t>(index % chunk_size)] = item;
+    first_written_ = lesser(first_written_, index);
   }
 
  private:
@@ -62,6 +67,7 @@ class ItemList {
 
   std::vector<std::shared_ptr<Chunk>> chunks_;
   Index size_ = 0;
+  Index first_written_ = most_items;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

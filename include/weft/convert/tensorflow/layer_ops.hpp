@@ -78,6 +78,8 @@ Value convolution_transposed(const auto& op) {
   const Shape made = Convolution::shape(options.given, std::array{shape, op.shape_of(weight)});
   if (made != op.shape(2))
     fail<ShapeError>("input_sizes ", shape, " convolve to ", made, ", not to ", op.shape(2));
+  op.expansion.budget().expect_fits(
+      weight.dtype(), ConvolvingOp::padded_images(options.given, made, op.shape_of(weight), true));
   const auto like = apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.number(weight.dtype(), 0));
   return apply_with<Partial<ConvolvingOp, Factor::x>>(options, weight, op[2], like);
 }

@@ -24,11 +24,11 @@ class Library {
   FunctionDefLibrary definitions;
   std::map<std::string, Function> functions;
 
-  explicit Library(FunctionDefLibrary given) : definitions(std::move(given)) {
+  Library(FunctionDefLibrary given, Budget& budget) : definitions(std::move(given)) {
     for (const FunctionDef& each : definitions.function) signatures_[each.signature.name] = &each.signature;
     for (const FunctionDef& each : definitions.function) {
       try {
-        functions[each.signature.name] = prepare(each);
+        functions[each.signature.name] = prepare(each, budget);
       } catch (const Error& error) {
         functions[each.signature.name].fault = error.what();
       }
@@ -56,7 +56,7 @@ class Library {
     return output.starts_with("reserve_space_") ? static_cast<std::size_t>(output.back() - '0') + 2 : 0;
   }
 
-  Function prepare(const FunctionDef& definition) const {
+  Function prepare(const FunctionDef& definition, Budget& budget) const {
     const NodeIndex index(definition.node_def);
     const auto renamed = [&](const std::string& input) {
       std::string_view rest = input;
@@ -79,7 +79,7 @@ class Library {
     }
     std::vector<NodeDef> nodes = definition.node_def;
     for (NodeDef& node : nodes) std::ranges::transform(node.input, node.input.begin(), renamed);
-    function.body = in_order(make_steps(std::move(nodes)), [&](const Step& step) {
+    function.body = in_order(make_steps(std::move(nodes), budget), [&](const Step& step) {
       const bool has_effect = step.node.op == "Assert" || step.node.op.starts_with("Assign");
       return has_effect || !step.loop.empty() || roots.contains(step.node.name);
     });

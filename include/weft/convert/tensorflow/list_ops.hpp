@@ -13,10 +13,8 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 /// An item that is not written is zeros. They have the shape of one that is, or else the one that the op
 /// states: a list's in its last input, and an array's in an attribute.
 Value unwritten_item(const auto& op, const ItemList& items) {
-  for (Index index = 0; index < items.size(); ++index) {
-    if (is_live(items[index]))
-      return spread(op, op.number(items[index].dtype(), 0), op.shape_of(items[index]));
-  }
+  if (const Value written = items.first_written(); is_live(written))
+    return spread(op, op.number(written.dtype(), 0), op.shape_of(written));
   const bool is_list = op.step.node.op.starts_with("TensorList");
   const auto& declared = op.attr("element_shape").shape;
   const auto shape = is_list ? op.dims(op.size() - 1) : declared ? to_shape(*declared) : std::nullopt;
@@ -36,8 +34,8 @@ Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& i
   return stack(axis<0>, picked);
 }
 
-inline std::vector<Index> every_index(const ItemList& items) {
-  std::vector<Index> indices(static_cast<std::size_t>(items.size()));
+inline std::vector<Index> every_index(const Call& op, const ItemList& items) {
+  std::vector<Index> indices = op.buffer<Index>(items.size());
   std::iota(indices.begin(), indices.end(), 0);
   return indices;
 }
@@ -79,13 +77,13 @@ void add_list_ops(Converters& table) {
   add<"TensorListReserve">(table, [](auto& op) { return ItemList(op.scalar(1)).to_value(op); });
   add<"TensorListFromTensor">(table, [](auto& op) {
     const ItemList items(op.extent(0, 0));
-    return scattered(op, items, every_index(items), 0, false);
+    return scattered(op, items, every_index(op, items), 0, false);
   });
   add<"TensorListLength">(table, [](auto& op) { return op.number(DType::int32, ItemList(op, 0).size()); });
   add<"TensorListGetItem">(table, [](auto& op) { return item_at(op, ItemList(op, 0), op.scalar(1)); });
   add<"TensorListGather">(table, [](auto& op) { return stacked(op, ItemList(op, 0), op.integers(1)); });
-  add<"TensorListStack">(table,
-                         [](auto& op) { return stacked(op, ItemList(op, 0), every_index(ItemList(op, 0))); });
+  add<"TensorListStack">(
+      table, [](auto& op) { return stacked(op, ItemList(op, 0), every_index(op, ItemList(op, 0))); });
   add<"TensorListSetItem">(table, [](auto& op) {
     return with_item(op, ItemList(op, 0), op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
   });

@@ -16,6 +16,8 @@ struct TensorType {
 /// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
 class Trial final : public Expansion {
  public:
+  explicit Trial(const Limits& limits) { graph->budget = std::make_shared<Budget>(limits); }
+
   const Tensor& value_of(Value value) override {
     const NodeRecord& record = (*graph)[value.node()];
     if (!record.frozen) throw NotKnownYet{};
@@ -36,6 +38,8 @@ class Trial final : public Expansion {
         is_merge(step.node) || is_one_of(step.node.op, "While StatelessWhile PlaceholderWithDefault");
     if (varies || !step.loop.empty() || step.node.op.starts_with("Tensor")) return {};
     try {
+      for (const Value operand : operands)
+        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
       Values results = Interpreter(context, *this).run(step, operands);
       if (std::ranges::all_of(results, is_live)) return results;
     } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)

@@ -10,7 +10,7 @@
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Each string's bytes along a new last axis, with zeros after the shorter ones.
-inline Tensor string_bytes(const TensorProto& proto) {
+inline Tensor string_bytes(const TensorProto& proto, Budget& budget) {
   std::optional<Shape> shape = to_shape(proto.tensor_shape);
   if (!shape || !is_known(*shape)) fail<ShapeError>("the shape must be fully known");
   const auto count = static_cast<std::size_t>(element_count(*shape));
@@ -18,8 +18,7 @@ inline Tensor string_bytes(const TensorProto& proto) {
   std::size_t longest = 0;
   for (const std::string& each : proto.string_val) longest = (std::max)(longest, each.size());
   shape->push_back(static_cast<Index>(longest));
-  Call::expect(static_cast<std::uint64_t>(element_count(*shape)) <= Limits{}.max_tensor_bytes,
-               "the strings are too large");
+  budget.take_declared(DType::uint8, *shape);
   Tensor bytes(DType::uint8, *shape);
   for (std::size_t i = 0; longest > 0 && i < count; ++i)
     std::ranges::copy(proto.string_val[(std::min)(i, proto.string_val.size() - 1)],
@@ -36,8 +35,9 @@ Value counted(const auto& op) {
             start, " to ", op.template scalar<T>(1));
   using Quotient = std::conditional_t<std::is_integral_v<T>, long double, T>;
   const long double count = std::ceil(static_cast<Quotient>(span) / static_cast<Quotient>(delta));
-  op.expect(count <= 0x1p28L, "the range is too long");
-  std::vector<T> numbers(static_cast<std::size_t>(count));
+  op.expect(count <= 0x1p40L, "the range is too long");
+  op.expansion.budget().expect_declarable(op[0].dtype(), {static_cast<Index>(count)});
+  auto numbers = op.template buffer<T>(static_cast<Index>(count));
   for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = i == 0 ? start : numbers[i - 1] + delta;
   return op.constant(op[0].dtype(), {numbers.size()}, numbers);
 }
@@ -56,8 +56,8 @@ void add_source_ops(Converters& table) {
     if (op.step.constant) return op.expansion.constant(op.step.constant);
     const auto& value = op.required("value").tensor;
     op.expect(static_cast<bool>(value), "its value must be a tensor");
-    return op.expansion.constant(value->dtype == DataType::DT_STRING ? string_bytes(*value)
-                                                                     : widened(to_tensor(*value)));
+    const auto read = value->dtype == DataType::DT_STRING ? string_bytes : read_constant;
+    return op.expansion.constant(read(*value, op.expansion.budget()));
   });
   add<"Fill">(table, [](auto& op) { return spread(op, op.of_rank(1, 0), op.extents(0)); });
   add<"ZerosLike">(table,

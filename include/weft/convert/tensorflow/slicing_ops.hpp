@@ -89,7 +89,7 @@ Value gather_in_batches(const auto& op, int axis, int batch) {
             "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
   const Index count = extent_product(data, 0, batch);
   const Index rows = extent_product(data, batch, axis);
-  std::vector<Index> numbers(static_cast<std::size_t>(count * rows));
+  auto numbers = op.template buffer<Index>(count * rows);
   std::iota(numbers.begin(), numbers.end(), 0);
   const auto picks =
       reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
@@ -191,12 +191,13 @@ void add_slicing_ops(Converters& table) {
   add<"Where">(table, [](auto& op) {
     const Shape shape = op.shape(0);
     const Dims strides = row_major_strides(shape);
-    std::vector<Index> places;
-    Index count = 0;
-    for (Index position = 0; const double element : op.template elements<double>(op[0])) {
+    const std::vector<double> elements = op.template elements<double>(op[0]);
+    const Index count = std::ssize(elements) - std::ranges::count(elements, 0.0);
+    auto places = op.template buffer<Index>(count * shape.size());
+    auto next = places.begin();
+    for (Index position = 0; const double element : elements) {
       for (int axis = 0; element != 0 && axis < shape.size(); ++axis)
-        places.push_back(position / strides[axis] % shape[axis]);
-      count += element != 0 ? 1 : 0;
+        *next++ = position / strides[axis] % shape[axis];
       ++position;
     }
     return op.constant(DType::int64, {count, shape.size()}, places);

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include <weft/formats/limits.hpp>
+#include <weft/core/limits.hpp>
 #include <weft/formats/protobuf/schema.hpp>
 #include <weft/formats/protobuf/wire.hpp>
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/formats/limits.hpp>
+#include <weft/core/limits.hpp>
 #include <weft/formats/protobuf/schema.hpp>
 #include <weft/formats/protobuf/text_lexer.hpp>
 #include <weft/formats/protobuf/wire.hpp>

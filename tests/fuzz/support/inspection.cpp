@@ -1,0 +1,24 @@
+#include <utility>
+
+#include <weft/formats/dot.hpp>
+#include <weft/formats/op_list.hpp>
+#include <weft/formats/quantize_training.hpp>
+#include <weft/formats/statistics.hpp>
+
+#include "../../../tools/weft/shapes.hpp"
+#include "harness.hpp"
+#include "inspection.hpp"
+
+namespace fuzz {
+
+void inspect(weft::GraphDef graph) {
+  static const weft::StatisticRegistry registry;
+  succeeds([&] { weft::command::infer_shapes(graph, {}); });
+  for (const char* statistic : {"flops", "parameters", "output_bytes"})
+    succeeds([&] { registry.compute(graph, statistic); });
+  succeeds([&] { weft::to_dot(graph); });
+  succeeds([&] { weft::selective_registration_header(weft::stripped_op_list(graph)); });
+  succeeds([&] { weft::quantize_training(std::move(graph), 8); });
+}
+
+}  // namespace fuzz
