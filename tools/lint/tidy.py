@@ -26,7 +26,7 @@ def batches_of(files: list[Path]) -> Iterator[list[Path]]:
         top = ROOT / source.relative_to(ROOT).parts[0]
         if not opens_namespace(source):
             groups[top].append(source)
-        elif top.name == "bench":  # its peers define the same names
+        elif top.name == "bench" or source.parent.name == "targets":  # peers and fuzz targets repeat names
             yield [source]
         else:
             groups[source.parent].append(source)
