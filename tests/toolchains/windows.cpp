@@ -1,4 +1,4 @@
-// Every public header after <windows.h> and its macros. It is compiled and linked, but not run.
+// Every public header after <windows.h> and its macros. It is only compiled.
 
 #ifdef _WIN32
 #include <windows.h>
