@@ -151,7 +151,7 @@ class Optimizer {
   }
 
   friend std::function<void()> stage_state(Optimizer& optimizer, SafeTensors& saved) {
-    if (const std::string& kind = saved_text(saved, "weft.optimizer"); kind != Rule::name) {
+    if (const std::string kind = saved_text(saved, "weft.optimizer"); kind != Rule::name) {
       fail<FileError>("the checkpoint's optimizer is ", kind, ", not ", Rule::name);
     }
     Optimizer loaded;
