@@ -56,7 +56,9 @@ TEST_CASE("a graph cannot declare or compute a huge tensor") {
     check_refused(recipe, "(Limits::max_total_bytes)");
 }
 
-TEST_CASE("a huge window's count of operations does not overflow") {
+TEST_CASE("counts that a graph decides do not overflow") {
+  check_refused("Fill [70000] 549755813888; SplitV F(2) $1 0", "too many results");
+  CHECK_THROWS_AS(run("Fill [1000000] 1; Mean $1 [0,0,0,0]"), weft::ShapeError);
   check_refused("MaxPool F(1,9,9,9) ksize=[1,500000000,500000000,1] strides=[1,1,1,1] padding=SAME",
                 "too many elements");
 }
@@ -97,6 +99,12 @@ TEST_CASE("calls and loops nest as deep as the caller allows") {
   CHECK(run(doubling_calls(3), {.max_nesting = 4}).size() == 2);
   check_refused("Enter F(2) frame_name=a; Enter $1 frame_name=b", "more than 1 loops (Limits::max_nesting)",
                 {.max_nesting = 1});
+}
+
+TEST_CASE("hundreds of constants that build on each other are folded") {
+  std::string recipe = "Identity 0.0; Neg F()";
+  for (int i = 0; i < 600; ++i) recipe += "; Add $2 1.0; Add $2 $1";
+  CHECK(run(recipe) == weft::Tensor(2.0F + 300 * 601));
 }
 
 TEST_CASE("the recipes that fuzzing starts from run") {

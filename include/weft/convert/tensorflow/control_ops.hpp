@@ -40,7 +40,8 @@ Value assigned(const auto& op, Value value) {
 inline std::string shown(const Call& op, int input) {
   const auto& types = op.attr("T").list;
   const auto index = static_cast<std::size_t>(input - 1);
-  const bool is_text = types && index < types->type.size() && types->type[index] == DataType::DT_STRING;
+  const bool is_text = types && index < types->type.size() && types->type[index] == DataType::DT_STRING &&
+                       op[input].dtype() == DType::uint8;
   const std::vector<double> elements = op.elements<double>(op[input]);
   std::string all;
   for (Index count = 0; const double element : elements) {

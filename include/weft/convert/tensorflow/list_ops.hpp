@@ -29,6 +29,7 @@ Value item_at(const auto& op, const ItemList& items, Index index) {
 Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& indices) {
   if (indices.empty())
     return sliced_along(expand_dims(unwritten_item(op, items), axis<0>), 0, weft::range(0, 0));
+  op.expansion.budget().count_nodes(1, indices.size());
   Values picked;
   for (const Index index : indices) picked.push_back(item_at(op, items, index));
   return stack(axis<0>, picked);

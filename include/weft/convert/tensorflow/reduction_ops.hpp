@@ -34,9 +34,10 @@ void add_reductions(Converters& table) {
   add<"Any">(table, [](auto& op) { return reduced<Any>(op, op[0]); });
   add<"Mean">(table, [](auto& op) {
     if (is_floating(op[0].dtype())) return reduced<Mean>(op, op[0]);
+    const auto total = reduced<Sum>(op, as_type(op[0], total_type(op[0].dtype())));  // checks the axes
     Index count = 1;
     for (const Index each : op.dims(1)) count *= op.extent(0, each);
-    return as_type(reduced<Sum>(op, as_type(op[0], total_type(op[0].dtype()))) / count, op[0].dtype());
+    return as_type(total / count, op[0].dtype());
   });
   add<"ArgMax">(table, [](auto& op) {
     return as_type(argmax(op[0], axes(op.scalar(1))), op.type("output_type", DataType::DT_INT64));

@@ -129,6 +129,7 @@ void add_slicing_ops(Converters& table) {
   });
   add<"SplitV">(table, [](auto& op) {
     std::vector<Index> sizes = op.integers(1);
+    op.expect(sizes.size() <= most_results, "it has too many results");
     Index given = 0;
     for (const Index size : sizes) given += op.bounded(size);
     if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
