@@ -70,7 +70,7 @@ matrix_aarch64() {
   need_prefix "$prefixes/xtensor-0.25" xtensor=0.25 nlohmann_json=3.12 cereal=1.3
   need_prefix "$prefixes/xsimd-13.2" xsimd=13.2
   local emulator=qemu-aarch64
-  export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+  export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu QEMU_CPU=cortex-a72
   configure "$folder" -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CROSSCOMPILING_EMULATOR=$emulator \
     -DWEFT_COMMAND_ARCH=-march=armv8-a -DCMAKE_CXX_FLAGS=-Wno-psabi -DWEFT_BUILD_EXAMPLES=OFF \

@@ -13,8 +13,18 @@
     throw Catch::TestFailureException(); \
   } while (false)
 
-namespace Catch::Matchers {
+namespace Catch {
+
+// CHECK takes its left operand with this operator. xtensor's would be a better match than version 2's own.
+template <class T>
+  requires(std::is_class_v<std::remove_reference_t<T>> && !std::is_const_v<std::remove_reference_t<T>>)
+auto operator<=(Decomposer&& decomposer, T&& left) {
+  return decomposer.operator<=(left);
+}
+
+namespace Matchers {
 
 inline auto ContainsSubstring(const std::string& text) { return Contains(text); }
 
-}  // namespace Catch::Matchers
+}  // namespace Matchers
+}  // namespace Catch
