@@ -36,8 +36,8 @@ TEST_CASE("a symbol cannot declare or compute a huge tensor") {
     check_refused(recipe, "(Limits::max_tensor_bytes)");
   for (const char* recipe : {"tile F(2,3) reps=(100000,100000)", "broadcast_to F(1,1) shape=(100000,100000)",
                              "one_hot F(2,3) depth=2000000000", "UpSampling F(1,1,2,2) scale=100000",
-                             "Convolution F(1,1,2,2) f(1,1,1,1) f(1) kernel=(1,1) num_filter=1 "
-                             "pad=(999999,999999) stride=(999999,999999)"})
+                             ("Convolution F(1,1,2,2) f(1,1,1,1) f(1) kernel=(1,1) num_filter=1 "
+                              "pad=(999999,999999) stride=(999999,999999)")})
     check_refused(recipe, "(Limits::max_total_bytes)");
 }
 

@@ -51,8 +51,8 @@ TEST_CASE("a graph cannot declare or compute a huge tensor") {
         "Fill [100000,1] 0.5; Fill [100000] 0.5; Add $1 $2", "ResizeBilinear F(1,3,4,2) [100000,100000]",
         "Fill [0,2000000000,1000] 0.5", "Cumsum F(2000000000,0) 1",
         "Conv2D F(1,2,2,1) f(2,2,1,1) strides=[1,1,1,1] padding=SAME dilations=[1,1000000,1000000,1]",
-        "Conv2DBackpropInput [1,2,2,1] f(2,2,1,1) F(1,2,2,1) strides=[1,1,1,1] padding=SAME "
-        "dilations=[1,1000000,1000000,1]"})
+        ("Conv2DBackpropInput [1,2,2,1] f(2,2,1,1) F(1,2,2,1) strides=[1,1,1,1] padding=SAME "
+         "dilations=[1,1000000,1000000,1]")})
     check_refused(recipe, "(Limits::max_total_bytes)");
 }
 

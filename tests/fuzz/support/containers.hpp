@@ -68,7 +68,7 @@ inline std::string table_block(std::string_view rows) {
 inline std::string table_file(std::string_view rows_block) {
   std::string table;
   const auto append = [&](std::string block) {
-    const std::string handle = varints(table.size(), block.size());
+    std::string handle = varints(table.size(), block.size());
     block += '\0';
     table += block + packed(weft::detail::masked_crc32c(block));
     return handle;
