@@ -2,7 +2,7 @@ find_package(OpenMP)
 
 add_library(test_options INTERFACE)
 target_include_directories(test_options INTERFACE .)
-target_compile_options(test_options INTERFACE ${WEFT_COMMAND_ARCH} -Wall -Wextra)
+target_compile_options(test_options INTERFACE ${WEFT_ARCH} -Wall -Wextra)
 target_link_libraries(test_options INTERFACE weft::weft Catch2::Catch2WithMain
                                              $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
 

@@ -172,7 +172,7 @@ void export_model(const std::string& folder) {
 
 void freeze(const Words& words) {
   Graph graph;
-  ImportOptions options{.scope = "m", .return_elements = {words.begin() + 4, words.end()}};
+  GraphDefImportOptions options{.scope = "m", .return_elements = {words.begin() + 4, words.end()}};
   if (words[3] != "-") options.variables = read_tensorflow_checkpoint(words[3]).tensors;
   write_graph_def(
       words[2], export_graph_def(graph, import_graph_def(graph, read_graph_def(words[1]), options).elements));

@@ -22,7 +22,7 @@ int main() {
   weft::SummaryWriter("logs").add_graph(y);
 
   weft::Graph graph;
-  const weft::Imported imported = weft::import_graph_def(graph, weft::read_graph_def("model.pb"));
+  const weft::ImportedGraphDef imported = weft::import_graph_def(graph, weft::read_graph_def("model.pb"));
   weft::Session session(graph, {}, weft::Kernels::of<float>());
   weft::write_npy("y.npy", session.run({{"x", dx}}, {"y"})[0]);
 }

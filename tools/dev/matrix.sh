@@ -40,7 +40,7 @@ matrix_avx512() {
 matrix_sanitizers() {
   need_instructions avx2 fma
   need_clang
-  configure "$folder" -DCMAKE_CXX_COMPILER=clang++-19 -DWEFT_COMMAND_ARCH=-march=x86-64-v3 \
+  configure "$folder" -DCMAKE_CXX_COMPILER=clang++-19 -DWEFT_ARCH=-march=x86-64-v3 \
     -DWEFT_SANITIZE=address,undefined -DWEFT_BUILD_EXAMPLES=OFF
   expect_toolchain "Clang 19.*, avx2_fma, xsimd 13.2.*, xtensor 0.27.*, OpenMP"
   # libomp leaks when it enlarges a team that it has kept, so it is told to keep none.
@@ -59,7 +59,7 @@ matrix_newest() {
   need_prefix "$prefixes/gcc" gxx_impl_linux-64 libstdcxx
   need_prefix "$prefixes/xsimd-14" xsimd=14
   configure "$folder" -DCMAKE_CXX_COMPILER="$prefixes/gcc/bin/x86_64-conda-linux-gnu-g++" \
-    -DWEFT_COMMAND_ARCH=-march=x86-64 -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON \
+    -DWEFT_ARCH=-march=x86-64 -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON \
     -DCMAKE_PREFIX_PATH="$prefixes/xsimd-14" "$(link_from "$prefixes/gcc")"
   expect_toolchain "GCC *, sse2, xsimd 14.*, xtensor 0.27.*, no OpenMP"
   build_and_test
@@ -73,7 +73,7 @@ matrix_aarch64() {
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu QEMU_CPU=cortex-a72
   configure "$folder" -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CROSSCOMPILING_EMULATOR=$emulator \
-    -DWEFT_COMMAND_ARCH=-march=armv8-a -DCMAKE_CXX_FLAGS=-Wno-psabi -DWEFT_BUILD_EXAMPLES=OFF \
+    -DWEFT_ARCH=-march=armv8-a -DCMAKE_CXX_FLAGS=-Wno-psabi -DWEFT_BUILD_EXAMPLES=OFF \
     -DCMAKE_PREFIX_PATH="$prefixes/xtensor-0.25;$prefixes/xsimd-13.2" -DCMAKE_EXE_LINKER_FLAGS= \
     -DCMAKE_PROJECT_weft_INCLUDE="$root/tests/toolchains/catch2_version_2/Catch2.cmake"
   expect_toolchain "GCC *, neon, xsimd 13.2.*, xtensor 0.25.*, OpenMP"

@@ -1,11 +1,11 @@
-set(WEFT_COMMAND_ARCH -march=native CACHE STRING
+set(WEFT_ARCH -march=native CACHE STRING
     "The instruction set of the weft command, and of the tests and examples, which share its kernels")
 find_package(OpenMP)
 
 # A Session's kernels, compiled once for every program here.
 add_library(weft_kernels STATIC runtime/kernels.cpp)
 target_link_libraries(weft_kernels PUBLIC weft::weft $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
-target_compile_options(weft_kernels PUBLIC ${WEFT_COMMAND_ARCH})
+target_compile_options(weft_kernels PUBLIC ${WEFT_ARCH})
 # With sanitizers, they take far too long to optimise.
 if(NOT WEFT_SANITIZE)
   target_compile_options(weft_kernels PRIVATE -O2)

@@ -35,6 +35,7 @@ Limits limits_from(const Arguments& arguments) {
     if (const auto given = number_from(arguments, option, 1))
       limits.*limit = static_cast<std::uint64_t>(*given);
   }
+  limits.max_iterations = number_from(arguments, max_iterations_option, 0).value_or(limits.max_iterations);
   return limits;
 }
 

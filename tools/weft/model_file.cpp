@@ -14,8 +14,7 @@ namespace weft::command {
 namespace {
 
 void import_into(Graph& graph, GraphDef def, const Arguments& arguments) {
-  ImportOptions options{.limits = limits_from(arguments)};
-  options.max_iterations = number_from(arguments, max_iterations_option, 0).value_or(options.max_iterations);
+  GraphDefImportOptions options{.limits = limits_from(arguments)};
   for (std::filesystem::path prefix : arguments.values(params_option)) {
     if (prefix.extension() == ".index" || prefix.extension().string().starts_with(".data-"))
       prefix.replace_extension();

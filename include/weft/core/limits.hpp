@@ -22,6 +22,9 @@ struct Limits {
   /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
   /// every loop unrolled.
   std::uint64_t max_nodes = 1'000'000;
+
+  /// In one run of an imported loop, with the loops inside it.
+  std::int64_t max_iterations = 10'000;
 };
 
 }  // namespace weft

@@ -8,10 +8,12 @@
 #include <weft/formats/safetensors.hpp>
 #include <weft/graph/spelling.hpp>
 
-// Whatever can be saved has two friends: `add_state(object, SafeTensors&)`, and `stage_state(object,
-// SafeTensors&)`, which checks everything and returns a function that changes the object and cannot fail.
+// Whatever can be saved has two friends: `add_state(object, Checkpoint&)`, and `stage_state(object,
+// Checkpoint&)`, which checks everything and returns a function that changes the object and cannot fail.
 namespace weft {
 namespace detail {
+
+struct Checkpoint : SafeTensors {};
 
 inline constexpr int checkpoint_version = 1;
 inline constexpr std::string_view optimizer_prefix = "optimizer.";
@@ -48,28 +50,28 @@ inline void expect_saved(const std::string& key, const Tensor& saved, DType dtyp
   }
 }
 
-inline void add_state(const Tensor& tensor, SafeTensors& saved) { saved.tensors["tensor"] = tensor; }
+inline void add_state(const Tensor& tensor, Checkpoint& saved) { saved.tensors["tensor"] = tensor; }
 
 template <Array A>
-void add_state(const A& array, SafeTensors& saved) {
+void add_state(const A& array, Checkpoint& saved) {
   saved.tensors["tensor"] = Tensor(array);
 }
 
-inline auto stage_state(Tensor& tensor, SafeTensors& saved) {
+inline auto stage_state(Tensor& tensor, Checkpoint& saved) {
   if (saved.tensors.size() != 1)
     fail<FileError>("the checkpoint holds ", saved.tensors.size(), " tensors, not one");
   return [&] { tensor = std::move(saved.tensors.begin()->second); };
 }
 
 template <class Object>
-SafeTensors checkpoint_of(const Object& object) {
-  SafeTensors saved{{}, {{"weft.version", spell(checkpoint_version)}}};
+Checkpoint checkpoint_of(const Object& object) {
+  Checkpoint saved{{{}, {{"weft.version", spell(checkpoint_version)}}}};
   add_state(object, saved);
   return saved;
 }
 
 template <class Object>
-void restore(Object& object, SafeTensors saved) {
+void restore(Object& object, Checkpoint saved) {
   // A file from another program has no version.
   if (saved.metadata.contains("weft.version") &&
       saved_number<int>(saved, "weft.version") > checkpoint_version) {
@@ -80,10 +82,10 @@ void restore(Object& object, SafeTensors saved) {
 }
 
 template <class Object>
-concept Saves = requires(const Object& object, SafeTensors& saved) { add_state(object, saved); };
+concept Saves = requires(const Object& object, Checkpoint& saved) { add_state(object, saved); };
 
 template <class Object>
-concept Loads = requires(Object& object, SafeTensors& saved) { stage_state(object, saved); };
+concept Loads = requires(Object& object, Checkpoint& saved) { stage_state(object, saved); };
 
 }  // namespace detail
 
@@ -104,12 +106,12 @@ void save(std::ostream& stream, const Object& object) {
 template <detail::Loads Object>
 void load(const std::filesystem::path& path, Object& object, const Limits& limits = {}) {
   SafeTensors saved = read_safetensors(path, limits);
-  detail::naming_file(path, [&] { detail::restore(object, std::move(saved)); });
+  detail::naming_file(path, [&] { detail::restore(object, {std::move(saved)}); });
 }
 
 template <detail::Loads Object>
 void load(std::istream& stream, Object& object, const Limits& limits = {}) {
-  detail::restore(object, read_safetensors(stream, limits));
+  detail::restore(object, {read_safetensors(stream, limits)});
 }
 
 }  // namespace weft

@@ -139,7 +139,7 @@ class Optimizer {
     }
   }
 
-  friend void add_state(const Optimizer& optimizer, SafeTensors& saved) {
+  friend void add_state(const Optimizer& optimizer, Checkpoint& saved) {
     saved.metadata["weft.optimizer"] = Rule::name;
     saved.metadata["weft.optimizer.steps"] = spell(optimizer.steps_);
     Rule::Options::fields(optimizer.options, [&](const char* name, auto value) {
@@ -150,7 +150,7 @@ class Optimizer {
     }
   }
 
-  friend std::function<void()> stage_state(Optimizer& optimizer, SafeTensors& saved) {
+  friend std::function<void()> stage_state(Optimizer& optimizer, Checkpoint& saved) {
     if (const std::string kind = saved_text(saved, "weft.optimizer"); kind != Rule::name) {
       fail<FileError>("the checkpoint's optimizer is ", kind, ", not ", Rule::name);
     }

@@ -165,13 +165,13 @@ class Sequential {
 
   friend detail::ModelState& state_of(Sequential& model) { return model.state_; }
 
-  friend void add_state(const Sequential& model, SafeTensors& saved) {
+  friend void add_state(const Sequential& model, detail::Checkpoint& saved) {
     for (const Parameter& parameter : model.parameters()) saved.tensors[parameter.name] = *parameter.value;
     saved.metadata["weft.model.seed"] = detail::spell(model.state_.seed);
     saved.metadata["weft.model.random"] = detail::spell(model.state_.random.state());
   }
 
-  friend std::function<void()> stage_state(Sequential& model, SafeTensors& saved) {
+  friend std::function<void()> stage_state(Sequential& model, detail::Checkpoint& saved) {
     std::vector<Parameter> parameters = model.matching(saved);
     const bool is_ours = saved.metadata.contains("weft.model.seed");
     const auto seed =

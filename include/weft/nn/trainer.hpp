@@ -79,7 +79,7 @@ class Trainer {
     }
   }
 
-  friend void add_state(const Trainer& trainer, SafeTensors& saved) {
+  friend void add_state(const Trainer& trainer, detail::Checkpoint& saved) {
     add_state(trainer.model_, saved);
     add_state(trainer.optimizer_, saved);
     saved.metadata["weft.trainer.seed"] = detail::spell(trainer.seed_);
@@ -88,7 +88,7 @@ class Trainer {
     saved.metadata["weft.trainer.position"] = detail::spell(trainer.progress_.position);
   }
 
-  friend std::function<void()> stage_state(Trainer& trainer, SafeTensors& saved) {
+  friend std::function<void()> stage_state(Trainer& trainer, detail::Checkpoint& saved) {
     const auto count = [&](const char* key) { return detail::saved_number<Index>(saved, key); };
     const TrainingProgress progress{count("weft.trainer.steps"), count("weft.trainer.epochs"),
                                     count("weft.trainer.position")};

@@ -61,7 +61,8 @@ TEST_CASE("a file can be imported twice, and joined through input_map") {
 TEST_CASE("a bad import names the cause, and leaves the graph as it was") {
   weft::Graph graph;
   const Value count = graph.variable("count", weft::DType::int32);
-  const auto refuses = [&](const GraphDef& def, const weft::ImportOptions& options, const std::string& why) {
+  const auto refuses = [&](const GraphDef& def, const weft::GraphDefImportOptions& options,
+                           const std::string& why) {
     CHECK_THROWS_WITH(import_graph_def(graph, def, options), ContainsSubstring(why));
     CHECK(graph.size() == 1);
   };

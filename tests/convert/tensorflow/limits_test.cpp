@@ -83,7 +83,7 @@ TEST_CASE("calls, loops and lists cannot expand without end") {
   const std::string counting = "def c 1; Less $1 30.5; return $1; def b 1; Add $1 1.0; return $1;";
   check_refused(doubling_calls(50), "(Limits::max_nodes)", few);
   CHECK(run(doubling_calls(8), few).size() == 2);
-  check_refused(forever + "While F(2) cond=@yes body=@same", "(ImportOptions::max_iterations)");
+  check_refused(forever + "While F(2) cond=@yes body=@same", "(Limits::max_iterations)");
   check_refused(forever + "While F(2) cond=@yes body=@same", "(Limits::max_nodes)", few);
   check_refused(forever + counting +
                     "def inner 1; While 0.0 cond=@c body=@b; return $1; While 0.5 cond=@yes body=@inner",

@@ -17,7 +17,7 @@ namespace fuzz {
 
 /// Low enough that whatever they admit is quick, and far below the memory cap.
 inline constexpr weft::Limits limits{
-    .max_tensor_bytes = 1 << 16, .max_total_bytes = 1 << 18, .max_nodes = 1500};
+    .max_tensor_bytes = 1 << 16, .max_total_bytes = 1 << 18, .max_nodes = 1500, .max_iterations = 10};
 
 inline std::string_view bytes_of(const std::uint8_t* data, std::size_t size) {
   return {reinterpret_cast<const char*>(data), size};

@@ -22,8 +22,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     TensorFlowGraph made(bytes_of(data, size));
     inspect(made.def);
     weft::Graph graph;
-    import_graph_def(graph, std::move(made.def),
-                     {.variables = std::move(made.variables), .max_iterations = 10, .limits = limits});
+    import_graph_def(graph, std::move(made.def), {.variables = std::move(made.variables), .limits = limits});
     run(graph, made.feeds);
   });
   return 0;

@@ -1,3 +1,4 @@
 #include "compiled_once.hpp"
 
-template weft::Imported weft::import_graph_def<>(weft::Graph&, weft::GraphDef, const weft::ImportOptions&);
+template weft::ImportedGraphDef weft::import_graph_def<>(weft::Graph&, weft::GraphDef,
+                                                         const weft::GraphDefImportOptions&);

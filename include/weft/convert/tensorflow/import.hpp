@@ -61,10 +61,10 @@ inline namespace WEFT_ISA {
 /// Adds a node for each of the file's tensors, under its name. Ops that weft lacks are an error only when a
 /// Session needs them. On an error the graph is left as it was. Move `def` in to save a copy of its weights.
 template <class Delay = void>
-Imported import_graph_def(Graph& graph, GraphDef def, const ImportOptions& options = {}) {
+ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImportOptions& options = {}) {
   using Builder = std::conditional_t<std::is_void_v<Delay>, detail::GraphBuilder, Delay>;
   Builder& builder = builder_of(graph);
-  Imported imported;
+  ImportedGraphDef imported;
   try {
     builder.add_batch([&] {
       const int first = builder.size();
@@ -83,14 +83,15 @@ Imported import_graph_def(Graph& graph, GraphDef def, const ImportOptions& optio
 
 /// The same, with the collections.
 template <class Delay = void>
-Imported import_meta_graph(Graph& graph, MetaGraphDef meta_graph, const ImportOptions& options = {}) {
+ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
+                                   const GraphDefImportOptions& options = {}) {
   const std::string prefix = builder_of(graph).names.scoped(options.scope.empty() ? "" : options.scope + '/');
   std::map<std::string, CollectionDef> collections;
   for (auto& [key, collection] : meta_graph.collection_def) {
     if (key != "unbound_inputs")
       collections[key] = detail::tensorflow::scoped_collection(key, std::move(collection), prefix);
   }
-  Imported imported = import_graph_def<Delay>(graph, std::move(meta_graph.graph_def), options);
+  ImportedGraphDef imported = import_graph_def<Delay>(graph, std::move(meta_graph.graph_def), options);
   imported.collections = std::move(collections);
   return imported;
 }

@@ -12,17 +12,16 @@
 namespace weft {
 
 /// Names here are the file's own, without the scope.
-struct ImportOptions {
+struct GraphDefImportOptions {
   std::string scope{};                         ///< Goes before every name, with a `/`.
   std::map<std::string, Value> input_map{};    ///< Values of the Graph to read in place of these tensors.
-  std::vector<std::string> return_elements{};  ///< See `Imported::elements`.
+  std::vector<std::string> return_elements{};  ///< See `ImportedGraphDef::elements`.
   std::map<std::string, Tensor> variables{};   ///< Their values, such as a checkpoint's `tensors`.
   bool clear_devices{};
-  Index max_iterations = 10000;  ///< In one run of a loop, with the loops inside it.
-  Limits limits{};               ///< On the import, and on every run of its nodes.
+  Limits limits{};  ///< On the import, and on every run of its nodes.
 };
 
-struct Imported {
+struct ImportedGraphDef {
   std::vector<Value> elements{};  ///< One for each of `return_elements`.
   /// By name, without the scope. One that was given no value is undefined until it is set or assigned.
   std::map<std::string, std::shared_ptr<Tensor>> variables{};

@@ -18,15 +18,14 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 template <class Builder>
 class Importer {
  public:
-  Imported imported;
+  ImportedGraphDef imported;
 
-  Importer(Builder& graph, GraphDef def, const ImportOptions& options, const Converters& converters)
+  Importer(Builder& graph, GraphDef def, const GraphDefImportOptions& options, const Converters& converters)
       : graph_(graph),
         options_(options),
         producer_(def.versions.producer),
         trial_(options.limits),
-        context_(new Context{converters, Library(std::move(def.library), trial_.budget()),
-                             options.max_iterations, options.limits,
+        context_(new Context{converters, Library(std::move(def.library), trial_.budget()), options.limits,
                              graph.names.scoped(options.scope.empty() ? "" : options.scope + '/')}) {
     for (NodeDef& node : def.node) {
       if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
@@ -180,7 +179,7 @@ class Importer {
   }
 
   Builder& graph_;
-  const ImportOptions& options_;
+  const GraphDefImportOptions& options_;
   int producer_;
   Trial trial_;
   std::shared_ptr<const Context> context_;

@@ -17,7 +17,6 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 struct Context {
   const Converters& converters;
   Library library;
-  Index max_iterations;
   Limits limits;
   std::string prefix;
 };
@@ -54,8 +53,8 @@ class Interpreter final : public Caller {
     Call::expect(arguments.size() == function.arguments.size(), "the function ", excerpt(named.name),
                  " takes ", function.arguments.size(), " arguments, not ", arguments.size());
     descend();
-    Call::expect(++calls_ / most_calls_per_iteration <= context_.max_iterations,
-                 "it makes too many calls (ImportOptions::max_iterations)");
+    Call::expect(++calls_ / most_calls_per_iteration <= context_.limits.max_iterations,
+                 "it makes too many calls (Limits::max_iterations)");
     count_steps(function.body, arguments.size() + function.results.size());
     Known known;
     for (std::size_t i = 0; i < arguments.size(); ++i) known[function.arguments[i]] = {arguments[i]};
@@ -72,8 +71,8 @@ class Interpreter final : public Caller {
   }
 
   void count_iteration() override {
-    Call::expect(++iterations_ <= context_.max_iterations, "the loop runs for more than ",
-                 context_.max_iterations, " iterations (ImportOptions::max_iterations)");
+    Call::expect(++iterations_ <= context_.limits.max_iterations, "the loop runs for more than ",
+                 context_.limits.max_iterations, " iterations (Limits::max_iterations)");
   }
 
  private:
