@@ -1016,7 +1016,9 @@ class Call : public mxnet::Attributes {
 
   /// An array whose element at each row-major position is `element(position)`.
   Value table(DType dtype, const Shape& shape, const auto& element) const {
+    graph.budget->expect_declarable(dtype, shape);
     if (is_trial) return {graph, graph.input(graph.names.next("array"), dtype, shape)};
+    graph.budget->take(dtype, shape);
     Tensor tensor(dtype, shape);
     visit_dtype(dtype, [&]<class T>(T) {
       T* elements = tensor.data<T>();
@@ -1094,13 +1096,15 @@ class ImportedOp final : public Deferred {
   std::map<std::size_t, Symbol::Node> unread;  // by input: what stands in for one that is not an operand
   std::vector<DType> result_types;
   Converter converter = nullptr;
+  Limits given_limits;
   bool has_scalars = false;  // without NumPy's shapes, a single number has shape (1,)
 
   std::string_view op() const override { return node.op; }
+  const Limits& limits() const override { return given_limits; }
   std::size_t data_count() const override { return node.inputs.size() - unread.size(); }
 
   void list_unsupported(UnsupportedOps& ops) const override {
-    if (converter == nullptr) ops.try_emplace(printable(node.op), printable(node.name));
+    if (converter == nullptr) ops.users.try_emplace(printable(node.op), printable(node.name));
   }
 
   Values expand(Expansion& expansion, const Values& operands) const override {
@@ -1118,17 +1122,20 @@ class ImportedOp final : public Deferred {
   }
 
   /// What can be told before a run. An error is left for the run, which may never need this node.
-  std::vector<std::optional<Shape>> result_shapes(const GraphBuilder& graph,
-                                                  const std::vector<int>& operands) const {
+  std::vector<std::optional<Shape>> result_shapes(const GraphBuilder& graph, const std::vector<int>& operands,
+                                                  std::shared_ptr<Budget> budget) const {
     std::vector<std::optional<Shape>> shapes(result_types.size());
     const auto has_rank = [&](int operand) { return graph[operand].shape.has_value(); };
     if (converter == nullptr || !std::ranges::all_of(operands, has_rank)) return shapes;
     GraphBuilder trial;
+    trial.budget = std::move(budget);
     Values inputs;
     for (const int operand : operands)
       inputs.emplace_back(trial,
                           trial.input(trial.names.next("input"), graph.dtype(operand), graph[operand].shape));
     try {
+      for (const int operand : operands)
+        trial.budget->expect_fits(graph.dtype(operand), *graph[operand].shape);
       for (std::size_t result = 0; const Value value : convert(trial, inputs, true))
         shapes[result++] = trial[value.node()].shape;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
@@ -1316,11 +1323,7 @@ template <class Builder = detail::to_mxnet::SymbolBuilder>
 ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs = {}) {
   const detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  std::vector<int> wanted;
-  for (const Value output : outputs.empty() ? graph.outputs() : outputs) {
-    builder.expect_own(output);
-    wanted.push_back(output.node());
-  }
+  const std::vector<int> wanted = detail::output_nodes(graph, outputs);
   if (wanted.empty()) detail::fail<ValueError>("export_symbol: the graph is empty");
   return std::move(detail::to_mxnet::Exporter<Builder>(builder, wanted).made);
 }
@@ -1915,6 +1918,7 @@ struct SymbolImportOptions {
   std::string scope{};                       ///< Goes before every name, with a `/`.
   std::map<std::string, Value> input_map{};  ///< Values of the Graph to read in place of these nodes.
   bool trainable{};  ///< Weights become parameters, which may change, rather than constants, which fold.
+  Limits limits{};   ///< On the import, and on every run of its nodes.
 };
 
 struct ImportedSymbol {
@@ -1949,6 +1953,7 @@ class DeferredGradient final : public Deferred {
         operand_(operand) {}
 
   std::string_view op() const override { return name_; }
+  const Limits& limits() const override { return forward_->limits(); }
   std::size_t data_count() const override { return forward_->data_count() + 1; }
   void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
 
@@ -2143,7 +2148,7 @@ class Importer {
   /// Inference reads no label. Nor does it read an RNN's initial zeros, whose batch size MXNet leaves open.
   std::optional<Symbol::Node> stand_in_if_unread(const Symbol::Node& node, std::size_t input) const {
     const Symbol::Node& from = symbol_.nodes[node.inputs[input].node];
-    if (node.op == "RNN" && input >= 2 && from.op == "_zeros")
+    if (node.op == "RNN" && (input == 2 || input == 3) && from.op == "_zeros")
       return Symbol::Node{from.op, from.name, from.attrs};
     const std::vector<std::string_view> names = mxnet::input_names(node);
     if (input >= names.size() || names[input] != "label") return std::nullopt;
@@ -2175,6 +2180,7 @@ class Importer {
     const auto numpy_shapes = symbol_.attrs.find("is_np_shape");
     op->has_scalars =
         numpy_shapes != symbol_.attrs.end() && numpy_shapes->second.find('1') != std::string::npos;
+    op->given_limits = options_.limits;
     op->conform = conform;
     return op;
   }
@@ -2194,11 +2200,13 @@ class Importer {
     }
     const int count = (std::max)(visible_output_count(op->node), used_[results_.size()]);
     if (count > most_results) fail<ValueError>("it has more than ", most_results, " results");
+    budget_->count_nodes(static_cast<std::size_t>(count), node.inputs.size());
+    budget_->take(static_cast<std::size_t>(count) * name.size());
     for (std::size_t result = 0; std::cmp_less(result, count); ++result)
       op->result_types.push_back(op->converter == nullptr ? DType::float32
                                                           : result_type(op->node, result, types));
     std::vector<int> results;
-    for (const std::optional<Shape>& shape : op->result_shapes(graph_, operands)) {
+    for (const std::optional<Shape>& shape : op->result_shapes(graph_, operands, budget_)) {
       const std::size_t result = results.size();
       const std::string own = result == 0 ? name : text(name, ':', result);
       const std::string alias = name + result_suffix(op->node, result);
@@ -2216,6 +2224,7 @@ class Importer {
   std::map<std::string, Tensor> params_;
   const SymbolImportOptions& options_;
   const Converters& converters_;
+  std::shared_ptr<Budget> budget_ = std::make_shared<Budget>(options_.limits);
   std::string prefix_;
   std::vector<int> used_;                  // by the symbol's node: how many of its results are read
   std::vector<std::vector<int>> results_;  // by the symbol's node

@@ -607,6 +607,7 @@ void add_layer_exporters(Exporters& table) {
 #define WEFT_CONVERT_TENSORFLOW_BODY_HPP
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <string>
@@ -616,9 +617,6 @@ void add_layer_exporters(Exporters& table) {
 
 // TensorFlow's nodes in an order in which they can run, with each loop made one step.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// Loops and calls may nest this deep.
-inline constexpr std::size_t most_nesting = 64;
 
 struct Step;
 using Body = std::vector<std::shared_ptr<Step>>;
@@ -643,17 +641,30 @@ inline bool is_next_iteration(const NodeDef& node) {
 }
 
 inline void sort_control_inputs_last(NodeDef& node) {
-  std::ranges::stable_partition(node.input, [](const std::string& input) { return !input.starts_with('^'); });
+  // Not stable_partition, for which Clang warns inside GCC 12's library.
+  const auto is_control = [](const std::string& input) { return input.starts_with('^'); };
+  std::vector<std::string> controls;
+  std::ranges::copy_if(node.input, std::back_inserter(controls), is_control);
+  std::erase_if(node.input, is_control);
+  node.input.insert(node.input.end(), controls.begin(), controls.end());
+}
+
+inline Tensor read_constant(const TensorProto& proto, Budget& budget) {
+  const auto dtype = to_dtype(proto.dtype);
+  const auto shape = to_shape(proto.tensor_shape);
+  if (dtype && shape && proto.tensor_content.empty())
+    budget.take_declared(*dtype > DType::boolean ? DType::float32 : *dtype, *shape);
+  return widened(to_tensor(proto, budget.limits));
 }
 
 /// A Const that cannot be read keeps its message, and fails only if it is needed.
-inline std::shared_ptr<Step> make_step(NodeDef node) {
+inline std::shared_ptr<Step> make_step(NodeDef node, Budget& budget) {
   sort_control_inputs_last(node);
   auto step = std::make_shared<Step>(Step{std::move(node)});
   const auto& value = attr_of(step->node, "value").tensor;
   if (step->node.op != "Const" || !value || !to_dtype(value->dtype)) return step;
   try {
-    step->constant = std::make_shared<Tensor>(widened(to_tensor(*value)));
+    step->constant = std::make_shared<Tensor>(read_constant(*value, budget));
     step->node.attr.erase("value");
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
@@ -709,10 +720,13 @@ inline Body in_order(const Body& steps) {
   return in_order(steps, [](const Step& /*step*/) { return true; });
 }
 
-/// The loop that each step lies in, outermost first. An Enter and an Exit are inside theirs.
-inline std::vector<std::vector<std::string>> find_frames(const Body& ordered) {
+/// The names of the loops that a step lies in, outermost first.
+using Frames = std::vector<std::string_view>;
+
+/// An Enter and an Exit are inside theirs.
+inline std::vector<Frames> find_frames(const Body& ordered, const Limits& limits) {
   const StepIndex index = index_steps(ordered);
-  std::vector<std::vector<std::string>> frames(ordered.size());
+  std::vector<Frames> frames(ordered.size());
   for (std::size_t position = 0; position < ordered.size(); ++position) {
     const NodeDef& node = ordered[position]->node;
     for (const std::string& input : node.input) {
@@ -722,19 +736,21 @@ inline std::vector<std::vector<std::string>> find_frames(const Body& ordered) {
       if (is_exit(ordered[found->second]->node) && !frames[position].empty()) frames[position].pop_back();
       break;
     }
-    if (is_enter(node)) frames[position].push_back(attr_of(node, "frame_name").s.value_or(""));
-    if (frames[position].size() > most_nesting)
-      fail<ValueError>("the node ", excerpt(node.name), " is in more than ", most_nesting, " loops");
+    const auto& frame = attr_of(node, "frame_name").s;
+    if (is_enter(node)) frames[position].push_back(frame ? std::string_view(*frame) : "");
+    if (std::ssize(frames[position]) > limits.max_nesting)
+      fail<ValueError>("the node ", excerpt(node.name), " is in more than ", limits.max_nesting,
+                       " loops (Limits::max_nesting)");
   }
   return frames;
 }
 
-using Framed = std::vector<std::pair<std::shared_ptr<Step>, std::vector<std::string>>>;
+using Framed = std::vector<std::pair<std::shared_ptr<Step>, Frames>>;
 
 /// Makes one step of each loop that lies directly in `depth` others.
 inline Body gather_loops(Framed steps, std::size_t depth) {
   Body body;
-  std::map<std::string, Framed> loops;
+  std::map<std::string_view, Framed> loops;
   for (auto& each : steps) {
     if (each.second.size() > depth) {
       loops[each.second[depth]].push_back(std::move(each));
@@ -743,7 +759,7 @@ inline Body gather_loops(Framed steps, std::size_t depth) {
     }
   }
   for (auto& [name, members] : loops) {
-    const auto loop = std::make_shared<Step>(Step{{.name = name, .op = "Loop"}});
+    const auto loop = std::make_shared<Step>(Step{{.name = std::string(name), .op = "Loop"}});
     for (const auto& [member, frames] : members) {
       if (frames.size() > depth + 1) continue;
       const NodeDef& node = member->node;
@@ -759,11 +775,11 @@ inline Body gather_loops(Framed steps, std::size_t depth) {
 }
 
 /// The result is not yet in order.
-inline Body make_steps(std::vector<NodeDef> nodes) {
+inline Body make_steps(std::vector<NodeDef> nodes, Budget& budget) {
   Body steps;
-  for (NodeDef& node : nodes) steps.push_back(make_step(std::move(node)));
+  for (NodeDef& node : nodes) steps.push_back(make_step(std::move(node), budget));
   steps = in_order(steps);
-  auto frames = find_frames(steps);
+  auto frames = find_frames(steps, budget.limits);
   Framed framed;
   for (std::size_t i = 0; i < steps.size(); ++i) framed.emplace_back(steps[i], std::move(frames[i]));
   return gather_loops(std::move(framed), 0);
@@ -869,12 +885,19 @@ class Call {
 
   // Values.
 
+  /// Zeros to work in, which the converter does not keep.
+  template <class T>
+  std::vector<T> buffer(Index count) const {
+    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
+    return std::vector<T>(static_cast<std::size_t>(count));
+  }
+
   template <class T>
   std::vector<T> elements(Value value) const {
     const Tensor& tensor = expansion.value_of(value);
     if (std::is_integral_v<T> && is_floating(tensor.dtype()))
       fail<TypeError>("it needs integers, not ", tensor.dtype());
-    std::vector<T> found(static_cast<std::size_t>(tensor.size()));
+    std::vector<T> found = buffer<T>(tensor.size());
     visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
       const Held* next = tensor.data<Held>();
       for (T& each : found) each = static_cast<T>(*next++);
@@ -985,6 +1008,7 @@ class Call {
 
   template <class Numbers>
   Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
+    expansion.budget().take_declared(dtype, shape);
     Tensor tensor(dtype, shape);
     visit_dtype(dtype, [&]<class T>(T) {
       T* next = tensor.data<T>();
@@ -1078,11 +1102,11 @@ class Library {
   FunctionDefLibrary definitions;
   std::map<std::string, Function> functions;
 
-  explicit Library(FunctionDefLibrary given) : definitions(std::move(given)) {
+  Library(FunctionDefLibrary given, Budget& budget) : definitions(std::move(given)) {
     for (const FunctionDef& each : definitions.function) signatures_[each.signature.name] = &each.signature;
     for (const FunctionDef& each : definitions.function) {
       try {
-        functions[each.signature.name] = prepare(each);
+        functions[each.signature.name] = prepare(each, budget);
       } catch (const Error& error) {
         functions[each.signature.name].fault = error.what();
       }
@@ -1110,7 +1134,7 @@ class Library {
     return output.starts_with("reserve_space_") ? static_cast<std::size_t>(output.back() - '0') + 2 : 0;
   }
 
-  Function prepare(const FunctionDef& definition) const {
+  Function prepare(const FunctionDef& definition, Budget& budget) const {
     const NodeIndex index(definition.node_def);
     const auto renamed = [&](const std::string& input) {
       std::string_view rest = input;
@@ -1133,7 +1157,7 @@ class Library {
     }
     std::vector<NodeDef> nodes = definition.node_def;
     for (NodeDef& node : nodes) std::ranges::transform(node.input, node.input.begin(), renamed);
-    function.body = in_order(make_steps(std::move(nodes)), [&](const Step& step) {
+    function.body = in_order(make_steps(std::move(nodes), budget), [&](const Step& step) {
       const bool has_effect = step.node.op == "Assert" || step.node.op.starts_with("Assign");
       return has_effect || !step.loop.empty() || roots.contains(step.node.name);
     });
@@ -1152,7 +1176,7 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 struct Context {
   const Converters& converters;
   Library library;
-  Index max_iterations;
+  Limits limits;
   std::string prefix;
 };
 
@@ -1187,9 +1211,10 @@ class Interpreter final : public Caller {
     Call::expect(function.fault.empty(), "the function ", excerpt(named.name), ": ", function.fault);
     Call::expect(arguments.size() == function.arguments.size(), "the function ", excerpt(named.name),
                  " takes ", function.arguments.size(), " arguments, not ", arguments.size());
-    Call::expect(++depth_ <= most_nesting, "calls nest more than ", most_nesting, " deep");
-    Call::expect(++calls_ / most_calls_per_iteration <= context_.max_iterations,
-                 "it makes too many calls (ImportOptions::max_iterations)");
+    descend();
+    Call::expect(++calls_ / most_calls_per_iteration <= context_.limits.max_iterations,
+                 "it makes too many calls (Limits::max_iterations)");
+    count_steps(function.body, arguments.size() + function.results.size());
     Known known;
     for (std::size_t i = 0; i < arguments.size(); ++i) known[function.arguments[i]] = {arguments[i]};
     for (const auto& step : function.body)
@@ -1205,14 +1230,25 @@ class Interpreter final : public Caller {
   }
 
   void count_iteration() override {
-    Call::expect(++iterations_ <= context_.max_iterations, "the loop runs for more than ",
-                 context_.max_iterations, " iterations (ImportOptions::max_iterations)");
+    Call::expect(++iterations_ <= context_.limits.max_iterations, "the loop runs for more than ",
+                 context_.limits.max_iterations, " iterations (Limits::max_iterations)");
   }
 
  private:
   static constexpr Index most_calls_per_iteration = 64;
 
   using Known = std::unordered_map<std::string_view, Values>;
+
+  void count_steps(const Body& steps, std::size_t values_passed) {
+    expansion_.budget().count_nodes(1, values_passed);
+    for (const auto& step : steps) expansion_.budget().count_nodes(1, step->node.input.size());
+  }
+
+  /// Goes into a call or a loop.
+  void descend() {
+    Call::expect(++depth_ <= context_.limits.max_nesting, "calls and loops nest more than ",
+                 context_.limits.max_nesting, " deep (Limits::max_nesting)");
+  }
 
   /// Only the innermost node is named.
   template <class Action>
@@ -1260,6 +1296,7 @@ class Interpreter final : public Caller {
   /// TensorFlow 1's dataflow, one iteration after another, until nothing is passed to the next.
   Values run_loop(const Step& loop, const Values& operands, const Attrs& bindings) {
     return naming(loop.node, [&] {
+      descend();
       Known outside;
       for (std::size_t i = 0; i < loop.data_count(); ++i) outside[loop.node.input[i]] = {operands[i]};
       Known known;
@@ -1270,11 +1307,13 @@ class Interpreter final : public Caller {
       for (bool is_first = true; iterate(loop, outside, is_first, known, bindings); is_first = false)
         count_iteration();
       for (std::size_t i = 0; i < results.size(); ++i) results[i] = look_up(known, loop.exits[i]);
+      --depth_;
       return results;
     });
   }
 
   bool iterate(const Step& loop, const Known& outside, bool is_first, Known& known, const Attrs& bindings) {
+    count_steps(loop.loop, 0);
     Known next;
     for (const auto& step : loop.loop) {
       const NodeDef& node = step->node;
@@ -1297,7 +1336,7 @@ class Interpreter final : public Caller {
 
   const Context& context_;
   Expansion& expansion_;
-  std::size_t depth_ = 0;
+  int depth_ = 0;
   Index calls_ = 0;
   Index iterations_ = 0;
   bool is_named_ = false;
@@ -1314,6 +1353,7 @@ class ImportedOp final : public Deferred {
       : context(std::move(shared)), step(std::move(own)) {}
 
   std::string_view op() const override { return step->node.op; }
+  const Limits& limits() const override { return context->limits; }
   std::size_t data_count() const override { return step->data_count(); }
 
   Values expand(Expansion& expansion, const Values& operands) const override {
@@ -1323,11 +1363,12 @@ class ImportedOp final : public Deferred {
   }
 
   void list_unsupported(UnsupportedOps& ops) const override {
-    for_each_step([&](const Step& each) {
+    if (!ops.searched.insert(this).second) return;
+    for_each_step(ops.searched, [&](const Step& each) {
       const NodeDef& node = each.node;
       if (!each.loop.empty() || context->library.signature(node.op) != nullptr) return;
       const std::string name = printable(context->prefix + node.name);
-      if (!context->converters.contains(node.op)) ops.try_emplace(printable(node.op), name);
+      if (!context->converters.contains(node.op)) ops.users.try_emplace(printable(node.op), name);
       const DataType type =
           attr_of(node, "T").type.value_or(attr_of(node, "dtype").type.value_or(DataType::DT_FLOAT));
       const bool only_passes =
@@ -1335,15 +1376,15 @@ class ImportedOp final : public Deferred {
       const bool is_opaque =
           type == DataType::DT_STRING || type == DataType::DT_RESOURCE || type == DataType::DT_VARIANT;
       if (context->converters.contains(node.op) && (is_opaque ? !only_passes : !computed_type(type)))
-        ops.try_emplace(text(node.op, " on ", data_type_name(type)), name);
+        ops.users.try_emplace(text(node.op, " on ", data_type_name(type)), name);
     });
   }
 
-  /// Visits the step, and those of its loops and functions.
+  /// Visits the step, and those of its loops and of the functions that are not `seen` yet.
   template <class Visit>
-  void for_each_step(Visit visit) const {
+  void for_each_step(std::set<const void*>& seen, Visit visit) const {
     std::vector<const Step*> pending{step.get()};
-    std::set<std::string_view> seen;
+
     while (!pending.empty()) {
       const Step& each = *pending.back();
       pending.pop_back();
@@ -1353,7 +1394,7 @@ class ImportedOp final : public Deferred {
       gather_function_names(each.node.attr, called);
       for (const std::string_view name : called) {
         const auto function = context->library.functions.find(std::string(name));
-        if (function == context->library.functions.end() || !seen.insert(name).second) continue;
+        if (function == context->library.functions.end() || !seen.insert(&function->second).second) continue;
         for (const auto& inner : function->second.body) pending.push_back(inner.get());
       }
     }
@@ -1509,11 +1550,7 @@ template <class Writer = detail::tensorflow::NodeWriter>
 GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs = {}) {
   const detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  std::vector<int> wanted;
-  for (const Value output : outputs.empty() ? graph.outputs() : outputs) {
-    builder.expect_own(output);
-    wanted.push_back(output.node());
-  }
+  const std::vector<int> wanted = detail::output_nodes(graph, outputs);
   return std::move(detail::tensorflow::Exporter<Writer>(builder, wanted).def);
 }
 
@@ -1579,7 +1616,8 @@ Value assigned(const auto& op, Value value) {
 inline std::string shown(const Call& op, int input) {
   const auto& types = op.attr("T").list;
   const auto index = static_cast<std::size_t>(input - 1);
-  const bool is_text = types && index < types->type.size() && types->type[index] == DataType::DT_STRING;
+  const bool is_text = types && index < types->type.size() && types->type[index] == DataType::DT_STRING &&
+                       op[input].dtype() == DType::uint8;
   const std::vector<double> elements = op.elements<double>(op[input]);
   std::string all;
   for (Index count = 0; const double element : elements) {
@@ -1701,16 +1739,16 @@ void add_variable_ops(Converters& table) {
 namespace weft {
 
 /// Names here are the file's own, without the scope.
-struct ImportOptions {
+struct GraphDefImportOptions {
   std::string scope{};                         ///< Goes before every name, with a `/`.
   std::map<std::string, Value> input_map{};    ///< Values of the Graph to read in place of these tensors.
-  std::vector<std::string> return_elements{};  ///< See `Imported::elements`.
+  std::vector<std::string> return_elements{};  ///< See `ImportedGraphDef::elements`.
   std::map<std::string, Tensor> variables{};   ///< Their values, such as a checkpoint's `tensors`.
   bool clear_devices{};
-  Index max_iterations = 10000;  ///< In one run of a loop, with the loops inside it.
+  Limits limits{};  ///< On the import, and on every run of its nodes.
 };
 
-struct Imported {
+struct ImportedGraphDef {
   std::vector<Value> elements{};  ///< One for each of `return_elements`.
   /// By name, without the scope. One that was given no value is undefined until it is set or assigned.
   std::map<std::string, std::shared_ptr<Tensor>> variables{};
@@ -1739,6 +1777,8 @@ struct TensorType {
 /// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
 class Trial final : public Expansion {
  public:
+  explicit Trial(const Limits& limits) { graph->budget = std::make_shared<Budget>(limits); }
+
   const Tensor& value_of(Value value) override {
     const NodeRecord& record = (*graph)[value.node()];
     if (!record.frozen) throw NotKnownYet{};
@@ -1759,6 +1799,8 @@ class Trial final : public Expansion {
         is_merge(step.node) || is_one_of(step.node.op, "While StatelessWhile PlaceholderWithDefault");
     if (varies || !step.loop.empty() || step.node.op.starts_with("Tensor")) return {};
     try {
+      for (const Value operand : operands)
+        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
       Values results = Interpreter(context, *this).run(step, operands);
       if (std::ranges::all_of(results, is_live)) return results;
     } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
@@ -1788,8 +1830,8 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
     return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
   if (node.op == "ResizeBilinear") return DType::float32;
   if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
-  for (const char* key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT", "dtype",
-                          "element_dtype", "Tparams", "T"}) {
+  for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
+                                "dtype", "element_dtype", "Tparams", "T"}) {
     const AttrValue& value = attr_of(node, key);
     if (value.type) return known(*value.type);
     if (value.list && result < value.list->type.size()) return known(value.list->type[result]);
@@ -1868,6 +1910,7 @@ class DeferredGradient final : public Deferred {
         operand_(operand) {}
 
   std::string_view op() const override { return name_; }
+  const Limits& limits() const override { return forward_->limits(); }
   std::size_t data_count() const override { return forward_->data_count() + 1; }
   void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
 
@@ -1934,20 +1977,21 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 template <class Builder>
 class Importer {
  public:
-  Imported imported;
+  ImportedGraphDef imported;
 
-  Importer(Builder& graph, GraphDef def, const ImportOptions& options, const Converters& converters)
+  Importer(Builder& graph, GraphDef def, const GraphDefImportOptions& options, const Converters& converters)
       : graph_(graph),
         options_(options),
         producer_(def.versions.producer),
-        context_(new Context{converters, Library(std::move(def.library)), options.max_iterations,
+        trial_(options.limits),
+        context_(new Context{converters, Library(std::move(def.library), trial_.budget()), options.limits,
                              graph.names.scoped(options.scope.empty() ? "" : options.scope + '/')}) {
     for (NodeDef& node : def.node) {
       if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
         fail<ValueError>(excerpt(node.name), " is not a name for a node");
       if (options.clear_devices) node.device.clear();
     }
-    const Body steps = in_order(make_steps(std::move(def.node)));
+    const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
     for (const auto& [name, value] : options.input_map) {
       graph.expect_own(value);
       mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
@@ -2076,6 +2120,8 @@ class Importer {
         : !results.empty()
             ? results.size()
             : (std::max)({declared_count(node, context_->library), used_results_[node.name], std::size_t{1}});
+    trial_.budget().count_nodes(op->result_count, inputs.size());
+    trial_.budget().take(op->result_count * (node.name.size() + node.device.size()));
     for (std::size_t result = 0; result < op->result_count; ++result) {
       if (result == results.size())
         results.push_back(trial_.unknown(declared_result(*step, operands, result, context_->library)));
@@ -2092,10 +2138,10 @@ class Importer {
   }
 
   Builder& graph_;
-  const ImportOptions& options_;
+  const GraphDefImportOptions& options_;
   int producer_;
-  std::shared_ptr<const Context> context_;
   Trial trial_;
+  std::shared_ptr<const Context> context_;
   std::map<Key, Made> made_;
   std::map<Key, Made> mapped_;
   std::unordered_map<std::string, std::size_t> used_results_;
@@ -2169,7 +2215,7 @@ Value strided_slice(const auto& op) {
     return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
   };
   const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
-  const auto near = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
+  const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
   op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
   const int named =
       static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
@@ -2183,10 +2229,11 @@ Value strided_slice(const auto& op) {
       added.push_back(result_axis++);
     } else if (has("shrink_axis_mask", i)) {
       op.expect(steps[i] > 0, "an index must have a positive stride");
-      by.add(near(begin[i]));
+      by.add(clamped(begin[i]));
     } else {
-      by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(near(begin[i])),
-                         has("end_mask", i) ? std::nullopt : std::optional(near(end[i])), near(steps[i])));
+      by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
+                         has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
+                         clamped(steps[i])));
       ++result_axis;
     }
   }
@@ -2208,7 +2255,7 @@ Value gather_in_batches(const auto& op, int axis, int batch) {
             "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
   const Index count = extent_product(data, 0, batch);
   const Index rows = extent_product(data, batch, axis);
-  std::vector<Index> numbers(static_cast<std::size_t>(count * rows));
+  auto numbers = op.template buffer<Index>(count * rows);
   std::iota(numbers.begin(), numbers.end(), 0);
   const auto picks =
       reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
@@ -2248,6 +2295,7 @@ void add_slicing_ops(Converters& table) {
   });
   add<"SplitV">(table, [](auto& op) {
     std::vector<Index> sizes = op.integers(1);
+    op.expect(sizes.size() <= most_results, "it has too many results");
     Index given = 0;
     for (const Index size : sizes) given += op.bounded(size);
     if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
@@ -2310,12 +2358,13 @@ void add_slicing_ops(Converters& table) {
   add<"Where">(table, [](auto& op) {
     const Shape shape = op.shape(0);
     const Dims strides = row_major_strides(shape);
-    std::vector<Index> places;
-    Index count = 0;
-    for (Index position = 0; const double element : op.template elements<double>(op[0])) {
+    const std::vector<double> elements = op.template elements<double>(op[0]);
+    const Index count = std::ssize(elements) - std::ranges::count(elements, 0.0);
+    auto places = op.template buffer<Index>(count * shape.size());
+    auto next = places.begin();
+    for (Index position = 0; const double element : elements) {
       for (int axis = 0; element != 0 && axis < shape.size(); ++axis)
-        places.push_back(position / strides[axis] % shape[axis]);
-      count += element != 0 ? 1 : 0;
+        *next++ = position / strides[axis] % shape[axis];
       ++position;
     }
     return op.constant(DType::int64, {count, shape.size()}, places);
@@ -2406,7 +2455,7 @@ inline std::vector<float> sample_points(const Call& op, int axis, float shift) {
   const Index to = size[axis - 1];
   const Index lost = op.flag("align_corners") && to > 1 ? 1 : 0;
   const float scale = static_cast<float>(from - lost) / static_cast<float>(to - lost);
-  std::vector<float> points(static_cast<std::size_t>(to));
+  std::vector<float> points = op.buffer<float>(to);
   for (float place = 0; float& point : points) {
     const volatile float centre = (place + 0.5F) * scale;  // rounded before the shift
     point = op.flag("half_pixel_centers") ? centre - shift : place * scale;
@@ -2543,6 +2592,8 @@ Value convolution_transposed(const auto& op) {
   const Shape made = Convolution::shape(options.given, std::array{shape, op.shape_of(weight)});
   if (made != op.shape(2))
     fail<ShapeError>("input_sizes ", shape, " convolve to ", made, ", not to ", op.shape(2));
+  op.expansion.budget().expect_fits(
+      weight.dtype(), ConvolvingOp::padded_images(options.given, made, op.shape_of(weight), true));
   const auto like = apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.number(weight.dtype(), 0));
   return apply_with<Partial<ConvolvingOp, Factor::x>>(options, weight, op[2], like);
 }
@@ -2690,12 +2741,16 @@ class ItemList {
 
   /// A new node that stands for this state.
   Value to_value(const Call& op) const {
+    op.expansion.budget().take(chunks_.size() * sizeof(chunks_[0]) + sizeof(Chunk));
     const Value list = op.done();
     op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
     return list;
   }
 
   Index size() const { return size_; }
+
+  /// The first item that is written, or else an empty Value.
+  Value first_written() const { return first_written_ < size_ ? (*this)[first_written_] : Value(); }
 
   /// Empty if it is not written.
   Value operator[](Index index) const {
@@ -2708,6 +2763,7 @@ class ItemList {
     auto& chunk = chunks_[chunk_of(index)];
     chunk = chunk ? std::make_shared<Chunk>(*chunk) : std::make_shared<Chunk>();
     (*chunk)[static_cast<std::size_t>(index % chunk_size)] = item;
+    first_written_ = lesser(first_written_, index);
   }
 
  private:
@@ -2728,6 +2784,7 @@ class ItemList {
 
   std::vector<std::shared_ptr<Chunk>> chunks_;
   Index size_ = 0;
+  Index first_written_ = most_items;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -2740,10 +2797,8 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 /// An item that is not written is zeros. They have the shape of one that is, or else the one that the op
 /// states: a list's in its last input, and an array's in an attribute.
 Value unwritten_item(const auto& op, const ItemList& items) {
-  for (Index index = 0; index < items.size(); ++index) {
-    if (is_live(items[index]))
-      return spread(op, op.number(items[index].dtype(), 0), op.shape_of(items[index]));
-  }
+  if (const Value written = items.first_written(); is_live(written))
+    return spread(op, op.number(written.dtype(), 0), op.shape_of(written));
   const bool is_list = op.step.node.op.starts_with("TensorList");
   const auto& declared = op.attr("element_shape").shape;
   const auto shape = is_list ? op.dims(op.size() - 1) : declared ? to_shape(*declared) : std::nullopt;
@@ -2758,13 +2813,14 @@ Value item_at(const auto& op, const ItemList& items, Index index) {
 Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& indices) {
   if (indices.empty())
     return sliced_along(expand_dims(unwritten_item(op, items), axis<0>), 0, weft::range(0, 0));
+  op.expansion.budget().count_nodes(1, indices.size());
   Values picked;
   for (const Index index : indices) picked.push_back(item_at(op, items, index));
   return stack(axis<0>, picked);
 }
 
-inline std::vector<Index> every_index(const ItemList& items) {
-  std::vector<Index> indices(static_cast<std::size_t>(items.size()));
+inline std::vector<Index> every_index(const Call& op, const ItemList& items) {
+  std::vector<Index> indices = op.buffer<Index>(items.size());
   std::iota(indices.begin(), indices.end(), 0);
   return indices;
 }
@@ -2806,13 +2862,13 @@ void add_list_ops(Converters& table) {
   add<"TensorListReserve">(table, [](auto& op) { return ItemList(op.scalar(1)).to_value(op); });
   add<"TensorListFromTensor">(table, [](auto& op) {
     const ItemList items(op.extent(0, 0));
-    return scattered(op, items, every_index(items), 0, false);
+    return scattered(op, items, every_index(op, items), 0, false);
   });
   add<"TensorListLength">(table, [](auto& op) { return op.number(DType::int32, ItemList(op, 0).size()); });
   add<"TensorListGetItem">(table, [](auto& op) { return item_at(op, ItemList(op, 0), op.scalar(1)); });
   add<"TensorListGather">(table, [](auto& op) { return stacked(op, ItemList(op, 0), op.integers(1)); });
-  add<"TensorListStack">(table,
-                         [](auto& op) { return stacked(op, ItemList(op, 0), every_index(ItemList(op, 0))); });
+  add<"TensorListStack">(
+      table, [](auto& op) { return stacked(op, ItemList(op, 0), every_index(op, ItemList(op, 0))); });
   add<"TensorListSetItem">(table, [](auto& op) {
     return with_item(op, ItemList(op, 0), op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
   });
@@ -3016,9 +3072,10 @@ void add_reductions(Converters& table) {
   add<"Any">(table, [](auto& op) { return reduced<Any>(op, op[0]); });
   add<"Mean">(table, [](auto& op) {
     if (is_floating(op[0].dtype())) return reduced<Mean>(op, op[0]);
+    const auto total = reduced<Sum>(op, as_type(op[0], total_type(op[0].dtype())));  // checks the axes
     Index count = 1;
     for (const Index each : op.dims(1)) count *= op.extent(0, each);
-    return as_type(reduced<Sum>(op, as_type(op[0], total_type(op[0].dtype()))) / count, op[0].dtype());
+    return as_type(total / count, op[0].dtype());
   });
   add<"ArgMax">(table, [](auto& op) {
     return as_type(argmax(op[0], axes(op.scalar(1))), op.type("output_type", DataType::DT_INT64));
@@ -3061,7 +3118,7 @@ void add_reductions(Converters& table) {
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Each string's bytes along a new last axis, with zeros after the shorter ones.
-inline Tensor string_bytes(const TensorProto& proto) {
+inline Tensor string_bytes(const TensorProto& proto, Budget& budget) {
   std::optional<Shape> shape = to_shape(proto.tensor_shape);
   if (!shape || !is_known(*shape)) fail<ShapeError>("the shape must be fully known");
   const auto count = static_cast<std::size_t>(element_count(*shape));
@@ -3069,8 +3126,7 @@ inline Tensor string_bytes(const TensorProto& proto) {
   std::size_t longest = 0;
   for (const std::string& each : proto.string_val) longest = (std::max)(longest, each.size());
   shape->push_back(static_cast<Index>(longest));
-  Call::expect(static_cast<std::uint64_t>(element_count(*shape)) <= Limits{}.max_tensor_bytes,
-               "the strings are too large");
+  budget.take_declared(DType::uint8, *shape);
   Tensor bytes(DType::uint8, *shape);
   for (std::size_t i = 0; longest > 0 && i < count; ++i)
     std::ranges::copy(proto.string_val[(std::min)(i, proto.string_val.size() - 1)],
@@ -3087,8 +3143,9 @@ Value counted(const auto& op) {
             start, " to ", op.template scalar<T>(1));
   using Quotient = std::conditional_t<std::is_integral_v<T>, long double, T>;
   const long double count = std::ceil(static_cast<Quotient>(span) / static_cast<Quotient>(delta));
-  op.expect(count <= 0x1p28L, "the range is too long");
-  std::vector<T> numbers(static_cast<std::size_t>(count));
+  op.expect(count <= 0x1p40L, "the range is too long");
+  op.expansion.budget().expect_declarable(op[0].dtype(), {static_cast<Index>(count)});
+  auto numbers = op.template buffer<T>(static_cast<Index>(count));
   for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = i == 0 ? start : numbers[i - 1] + delta;
   return op.constant(op[0].dtype(), {numbers.size()}, numbers);
 }
@@ -3107,8 +3164,8 @@ void add_source_ops(Converters& table) {
     if (op.step.constant) return op.expansion.constant(op.step.constant);
     const auto& value = op.required("value").tensor;
     op.expect(static_cast<bool>(value), "its value must be a tensor");
-    return op.expansion.constant(value->dtype == DataType::DT_STRING ? string_bytes(*value)
-                                                                     : widened(to_tensor(*value)));
+    const auto read = value->dtype == DataType::DT_STRING ? string_bytes : read_constant;
+    return op.expansion.constant(read(*value, op.expansion.budget()));
   });
   add<"Fill">(table, [](auto& op) { return spread(op, op.of_rank(1, 0), op.extents(0)); });
   add<"ZerosLike">(table,
@@ -3237,10 +3294,10 @@ inline namespace WEFT_ISA {
 /// Adds a node for each of the file's tensors, under its name. Ops that weft lacks are an error only when a
 /// Session needs them. On an error the graph is left as it was. Move `def` in to save a copy of its weights.
 template <class Delay = void>
-Imported import_graph_def(Graph& graph, GraphDef def, const ImportOptions& options = {}) {
+ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImportOptions& options = {}) {
   using Builder = std::conditional_t<std::is_void_v<Delay>, detail::GraphBuilder, Delay>;
   Builder& builder = builder_of(graph);
-  Imported imported;
+  ImportedGraphDef imported;
   try {
     builder.add_batch([&] {
       const int first = builder.size();
@@ -3259,14 +3316,15 @@ Imported import_graph_def(Graph& graph, GraphDef def, const ImportOptions& optio
 
 /// The same, with the collections.
 template <class Delay = void>
-Imported import_meta_graph(Graph& graph, MetaGraphDef meta_graph, const ImportOptions& options = {}) {
+ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
+                                   const GraphDefImportOptions& options = {}) {
   const std::string prefix = builder_of(graph).names.scoped(options.scope.empty() ? "" : options.scope + '/');
   std::map<std::string, CollectionDef> collections;
   for (auto& [key, collection] : meta_graph.collection_def) {
     if (key != "unbound_inputs")
       collections[key] = detail::tensorflow::scoped_collection(key, std::move(collection), prefix);
   }
-  Imported imported = import_graph_def<Delay>(graph, std::move(meta_graph.graph_def), options);
+  ImportedGraphDef imported = import_graph_def<Delay>(graph, std::move(meta_graph.graph_def), options);
   imported.collections = std::move(collections);
   return imported;
 }

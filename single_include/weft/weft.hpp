@@ -79,6 +79,13 @@
 #include <stdexcept>
 #include <string>
 
+// ---- weft/core/standard.hpp
+
+// A missing header stops the compiler at once, where #error would be followed by hundreds of other errors.
+#if __cplusplus < 202002L
+#include <weft needs C++20 or later: pass -std=c++20>
+#endif
+
 namespace weft {
 
 /// The base of everything that weft throws.
@@ -1092,13 +1099,13 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
 #include <xtensor/containers/xarray.hpp>
 #include <xtensor/containers/xtensor.hpp>
 #else
+#include <xtensor/xtensor_config.hpp>
+#if XTENSOR_VERSION_MAJOR == 0 && XTENSOR_VERSION_MINOR < 25
+#include <weft needs xtensor 0.25 or later>
+#endif
 #include <xtensor/xadapt.hpp>
 #include <xtensor/xarray.hpp>
 #include <xtensor/xtensor.hpp>
-#endif
-
-#if XTENSOR_VERSION_MAJOR == 0 && XTENSOR_VERSION_MINOR < 25
-#error "weft needs xtensor 0.25 or later"
 #endif
 
 namespace weft {
@@ -1342,6 +1349,108 @@ inline ByteRange addresses(const Strided& array) {
   }
   return range;
 }
+
+}  // namespace weft::detail
+
+// ---- weft/graph/budget.hpp
+
+#include <algorithm>
+#include <cstdint>
+
+// ---- weft/core/limits.hpp
+
+#include <cstdint>
+
+namespace weft {
+
+/// What a file may ask of a reader, of an import and of a run. All else that they allocate is proportional to
+/// the file's size.
+struct Limits {
+  /// Protobuf messages within messages, MXNet subgraphs within subgraphs, and loops and calls within each
+  /// other. A graph's depth is not limited.
+  int max_nesting = 100;
+
+  /// The size of a tensor that a file declares without spelling out its elements, or that comes from a
+  /// source of unknown length, such as a pipe.
+  std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
+
+  /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
+  /// computed but never stored must fit too, by itself.
+  std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
+
+  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
+  /// every loop unrolled.
+  std::uint64_t max_nodes = 1'000'000;
+
+  /// In one run of an imported loop, with the loops inside it.
+  std::int64_t max_iterations = 10'000;
+};
+
+}  // namespace weft
+
+namespace weft::detail {
+
+/// What one import, or the preparation of one run, has used of its Limits. It is asked before the work is
+/// done.
+class Budget {
+ public:
+  const Limits limits;
+
+  explicit Budget(const Limits& given) : limits(given) {}
+
+  /// A node with very many inputs counts as several.
+  void count_nodes(std::uint64_t count, std::uint64_t inputs_of_each = 0) {
+    nodes_ += count * (1 + inputs_of_each / 8);
+    if (nodes_ > limits.max_nodes)
+      fail<ValueError>("the graph grows to more than ", limits.max_nodes, " nodes (Limits::max_nodes)");
+  }
+
+  /// For a tensor that may never be stored.
+  void expect_fits(DType dtype, const Shape& shape) const {
+    expect_within(limits.max_total_bytes, "max_total_bytes", dtype, shape);
+  }
+
+  /// For memory that is given back before any more is taken.
+  void expect_room(std::uint64_t bytes) const {
+    if (bytes > limits.max_total_bytes - bytes_) {
+      fail<ValueError>("the graph needs ", bytes_ + bytes, " bytes, more than the ", limits.max_total_bytes,
+                       " allowed (Limits::max_total_bytes)");
+    }
+  }
+
+  void take(std::uint64_t bytes) {
+    expect_room(bytes);
+    bytes_ += bytes;
+  }
+
+  void take(DType dtype, const Shape& shape) {
+    expect_fits(dtype, shape);
+    take(static_cast<std::uint64_t>((std::max)(element_count(shape), Index{0})) * size_of(dtype));
+  }
+
+  /// For a tensor whose elements the file does not spell out.
+  void expect_declarable(DType dtype, const Shape& shape) const {
+    expect_within(limits.max_tensor_bytes, "max_tensor_bytes", dtype, shape);
+  }
+
+  void take_declared(DType dtype, const Shape& shape) {
+    expect_declarable(dtype, shape);
+    take(dtype, shape);
+  }
+
+ private:
+  /// An empty or unknown axis counts as 1, since loops and index arithmetic still go over the others.
+  static void expect_within(std::uint64_t most, const char* limit, DType dtype, const Shape& shape) {
+    std::uint64_t room = most / size_of(dtype);
+    for (const Index extent : shape) room /= static_cast<std::uint64_t>((std::max)(extent, Index{1}));
+    if (room == 0)
+      fail<ValueError>(dtype, " of shape ", shape, " is larger than the ", most,
+                       " bytes allowed (Limits::", limit, ')');
+  }
+
+  std::uint64_t nodes_ = 0;
+  std::uint64_t bytes_ = 0;
+};
 
 }  // namespace weft::detail
 
@@ -2133,7 +2242,7 @@ constexpr DType fused_scalar_type(DType scalar, std::span<const OperandType> ope
   return scalar;
 }
 
-/// Converts a plain scalar, refusing an integer that the type cannot hold.
+/// Converts a plain scalar, refusing one that an integer type cannot hold. A fraction is dropped.
 template <class T, class Scalar>
 constexpr T convert_scalar(Scalar value) {
   if constexpr (std::is_integral_v<T> && std::is_integral_v<Scalar> && !std::is_same_v<Scalar, bool>) {
@@ -2141,6 +2250,11 @@ constexpr T convert_scalar(Scalar value) {
         std::cmp_greater(+value, +(std::numeric_limits<T>::max)())) {
       fail<ValueError>("the scalar ", +value, " does not fit the array's type, ", dtype_of<T>);
     }
+  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> &&
+                       std::is_floating_point_v<Scalar>) {
+    const auto least = static_cast<double>((std::numeric_limits<T>::min)());
+    if (!(value - least > -1 && value < static_cast<double>((std::numeric_limits<T>::max)()) + 1))
+      fail<ValueError>("the scalar ", value, " does not fit the array's type, ", dtype_of<T>);
   }
   return static_cast<T>(value);
 }
@@ -2162,6 +2276,13 @@ class Traced {
   constexpr Builder& builder() const { return *builder_; }
   constexpr int node() const { return node_; }
   constexpr DType dtype() const { return builder_->dtype(node_); }
+
+  /// Of a Graph's value: an optional Shape, which is empty if the rank is unknown. Extents may be `dynamic`.
+  auto shape() const
+    requires(!Builder::typed)
+  {
+    return builder_->shape_of(node_);
+  }
 
   template <class Bool>
     requires std::same_as<Bool, bool>
@@ -2497,9 +2618,23 @@ consteval bool is_selected_op(const char* /*op*/) { return true; }
 #include <type_traits>
 #include <utility>
 
+// ---- weft/kernels/chain.hpp
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+// ---- weft/kernels/running_block.hpp
+
+#include <type_traits>
+
+// ---- weft/kernels/tile_function.hpp
+
 // ---- weft/kernels/cursor.hpp
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -2521,6 +2656,12 @@ consteval bool is_selected_op(const char* /*op*/) { return true; }
 
 // ---- weft/simd/target.hpp
 
+#include <xsimd/config/xsimd_config.hpp>
+
+#if XSIMD_VERSION_MAJOR < 13 || (XSIMD_VERSION_MAJOR == 13 && XSIMD_VERSION_MINOR < 2)
+#include <weft needs xsimd 13.2 or later>
+#endif
+
 // GCC 12 warns, wrongly, about the undefined registers inside its own AVX-512 intrinsics.
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic push
@@ -2530,10 +2671,6 @@ consteval bool is_selected_op(const char* /*op*/) { return true; }
 #pragma GCC diagnostic pop
 #else
 #include <xsimd/xsimd.hpp>
-#endif
-
-#if XSIMD_VERSION_MAJOR < 13 || (XSIMD_VERSION_MAJOR == 13 && XSIMD_VERSION_MINOR < 2)
-#error "weft needs xsimd 13.2 or later"
 #endif
 
 // Code that holds kernels lives in an inline namespace named for the instruction set, so that the linker
@@ -3038,6 +3175,19 @@ WEFT_INLINE Mask<T> is_nan(Batch<T> x) {
   }
 }
 
+/// Where either is NaN.
+template <class T>
+WEFT_INLINE Mask<T> either_is_nan(Batch<T> a, Batch<T> b) {
+#if WEFT_AVX512 && !WEFT_FAST_MATH
+  if constexpr (sizeof(T) == 4)
+    return _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q);
+  else
+    return _mm512_cmp_pd_mask(a, b, _CMP_UNORD_Q);
+#else
+  return is_nan(a) | is_nan(b);
+#endif
+}
+
 /// `x` limited to `limit`, which must not be NaN. NaN stays NaN. One instruction.
 template <class T>
 WEFT_INLINE Batch<T> at_most(Batch<T> x, Batch<T> limit) {
@@ -3128,14 +3278,6 @@ WEFT_INLINE Batch<T> maximum(Batch<T> a, Batch<T> b) {
   else
     return keep_nan(at_least(a, b), b);
 #endif
-}
-
-/// Lanes 0, 2, 4 and so on of `low` followed by `high`.
-template <class T>
-WEFT_INLINE Batch<T> even_lanes(Batch<T> low, Batch<T> high) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-    return from_vector<T>(__builtin_shufflevector(as_vector<T>(low), as_vector<T>(high), (2 * I)...));
-  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
 }
 
 /// -1, 0 or 1, and NaN for NaN.
@@ -3689,6 +3831,19 @@ template <class T>
 WEFT_INLINE void stream(T* target, const Pack<T>& pack) {
 #ifdef WEFT_X86
   if constexpr (sizeof(T) >= 4) {
+#ifdef __AVX__
+    if (reinterpret_cast<std::uintptr_t>(target) % sizeof(Batch<T>) == 0) {
+      for (int i = 0; i < Pack<T>::parts; ++i) {
+        float* place = reinterpret_cast<float*>(target) + i * lanes;
+#if WEFT_AVX512
+        _mm512_stream_ps(place, reinterpret<float>(pack.part[i]));
+#else
+        _mm256_stream_ps(place, reinterpret<float>(pack.part[i]));
+#endif
+      }
+      return;
+    }
+#endif
     constexpr std::size_t count = sizeof(Pack<T>) / stream_alignment;
     __m128 pieces[count];
     std::memcpy(&pieces, &pack, sizeof(pack));
@@ -4567,6 +4722,127 @@ WEFT_INLINE Batch<T> pow(Batch<T> x, Batch<T> y) {
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
+// ---- weft/simd/shuffle.hpp
+
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+// Moving elements between lanes.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// Lanes 0, 2, 4 and so on of `low` followed by `high`.
+template <class T>
+WEFT_INLINE Batch<T> even_lanes(Batch<T> low, Batch<T> high) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+    return from_vector<T>(__builtin_shufflevector(as_vector<T>(low), as_vector<T>(high), (2 * I)...));
+  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
+}
+
+/// Takes runs of `Length` lanes from `a` and `b` in turn: their even runs, or their odd ones.
+template <int Length, int Odd, class T>
+WEFT_INLINE Batch<T> alternate_runs(Batch<T> a, Batch<T> b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+    return from_vector<T>(
+        __builtin_shufflevector(as_vector<T>(a), as_vector<T>(b),
+                                ((I & ~Length) + Odd * Length + I / Length % 2 * int{sizeof...(I)})...));
+  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
+}
+
+/// Elements in 128 bits, within which shuffles are cheap on every target.
+template <class T>
+inline constexpr int quad = 16 / sizeof(T);
+
+template <class Vector, std::size_t... I>
+WEFT_INLINE auto join_vectors(Vector low, Vector high, std::index_sequence<I...> /*lanes*/) {
+  return __builtin_shufflevector(low, high, I...);
+}
+
+/// `Count` quads, `step` apart, in one vector.
+template <int Count, class T>
+WEFT_INLINE auto load_quads(const T* source, std::ptrdiff_t step) {
+  if constexpr (Count == 1) {
+    using Quad [[gnu::vector_size(16)]] = T;
+    Quad values;
+    std::memcpy(&values, source, sizeof(values));
+    return values;
+  } else {
+    return join_vectors(load_quads<Count / 2>(source, step),
+                        load_quads<Count / 2>(source + Count / 2 * step, step),
+                        std::make_index_sequence<std::size_t{Count} * quad<T>>{});
+  }
+}
+
+/// Within each quad, takes `Run` elements from `a` and `b` in turn, out of the lower or the upper half.
+template <int Run, int Half, class T, class Vector, std::size_t... I>
+WEFT_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<I...> /*lanes*/) {
+  constexpr std::size_t size = quad<T>;
+  return __builtin_shufflevector(
+      a, b,
+      (I / size * size + Half * size / 2 + I % size / (2 * Run) + I % Run + I / Run % 2 * sizeof...(I))...);
+}
+
+/// The reverse of `load_quads`, for a whole register.
+template <class T>
+WEFT_INLINE void store_quads(T* target, std::ptrdiff_t step, Batch<T> values) {
+  const auto all = as_vector<T>(values);
+  const auto store = [&]<std::size_t Quad, std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
+    const auto part = __builtin_shufflevector(all, all, (Quad * quad<T> + I)...);
+    std::memcpy(target + std::ptrdiff_t{Quad} * step, &part, sizeof(part));
+  };
+  [&]<std::size_t... Quad>(std::index_sequence<Quad...>) WEFT_INLINE_LAMBDA {
+    (store.template operator()<Quad>(std::make_index_sequence<quad<T>>{}), ...);
+  }(std::make_index_sequence<Batch<T>::size / quad<T>>{});
+}
+
+/// Transposes each square that the registers' quads form.
+template <class T>
+WEFT_INLINE void transpose_quads(Batch<T> (&rows)[quad<T>]) {
+  constexpr auto all = std::make_index_sequence<Batch<T>::size>{};
+  const auto a = as_vector<T>(rows[0]), b = as_vector<T>(rows[1]);
+  const auto ab_low = interleave<1, 0, T>(a, b, all), ab_high = interleave<1, 1, T>(a, b, all);
+  if constexpr (quad<T> == 2) {
+    rows[0] = from_vector<T>(ab_low);
+    rows[1] = from_vector<T>(ab_high);
+  } else {
+    const auto c = as_vector<T>(rows[2]), d = as_vector<T>(rows[3]);
+    const auto cd_low = interleave<1, 0, T>(c, d, all), cd_high = interleave<1, 1, T>(c, d, all);
+    rows[0] = from_vector<T>(interleave<2, 0, T>(ab_low, cd_low, all));
+    rows[1] = from_vector<T>(interleave<2, 1, T>(ab_low, cd_low, all));
+    rows[2] = from_vector<T>(interleave<2, 0, T>(ab_high, cd_high, all));
+    rows[3] = from_vector<T>(interleave<2, 1, T>(ab_high, cd_high, all));
+  }
+}
+
+/// Reads a register's count of rows of one quad each, as a register for each column.
+template <class T>
+WEFT_INLINE void load_columns(Batch<T> (&columns)[quad<T>], const T* source, std::ptrdiff_t step) {
+#pragma GCC unroll 4
+  for (int i = 0; i < quad<T>; ++i)
+    columns[i] = from_vector<T>(load_quads<Batch<T>::size / quad<T>>(source + i * step, quad<T> * step));
+  transpose_quads<T>(columns);
+}
+
+/// The reverse of `load_columns`. It overwrites `columns`.
+template <class T>
+WEFT_INLINE void store_columns(T* target, std::ptrdiff_t step, Batch<T> (&columns)[quad<T>]) {
+  transpose_quads<T>(columns);
+#pragma GCC unroll 4
+  for (int i = 0; i < quad<T>; ++i) store_quads(target + i * step, quad<T> * step, columns[i]);
+}
+
+/// Turns a register's count of rows of one quad each into a quad's count of rows of one register each.
+template <class T>
+WEFT_INLINE void transpose_block(T* target, std::ptrdiff_t target_step, const T* source,
+                                 std::ptrdiff_t source_step) {
+  Batch<T> columns[quad<T>];
+  load_columns(columns, source, source_step);
+#pragma GCC unroll 4
+  for (int i = 0; i < quad<T>; ++i) columns[i].store_unaligned(target + i * target_step);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
 // ---- weft/simd/sqrt.hpp
 
 namespace weft::detail::inline WEFT_ISA::simd {
@@ -4743,18 +5019,15 @@ struct ReducerOf {
   }
 
   static void fold_rows(void* into, Index step, const void* matrix, Index rows, Index columns) {
+    T* target = static_cast<T*>(into);
+    const T* first = static_cast<const T*>(matrix);
     if (step == 0) {
-      columns *= rows;
-      rows = 1;
-    }
-    if (rows == 1 && columns == lanes) {
-      T* target = static_cast<T*>(into);
-      const Pack total = lane_total(simd::load(static_cast<const T*>(matrix)));
+      Pack total = simd::splat(Rule::template identity<T>());
+      total = lane_total(gather(total, first, rows * columns));
       return simd::store_first(target, combine_packs(simd::splat(*target), total), 1);
     }
-    for (Index row = 0; row < rows; row += lanes) {
-      const int count = static_cast<int>(lesser(lanes, rows - row));
-      const T* first = static_cast<const T*>(matrix) + row * columns;
+    for (; rows > 0; rows -= lanes, target += lanes, first += lanes * columns) {
+      const int count = static_cast<int>(lesser(lanes, rows));
       simd::Lane<T> staged[lanes * Batch::size];
       const bool is_staged = count < lanes || columns != Index{Batch::size} || sizeof(T) < 4;
       if (is_staged) stage_rows(staged, first, count, columns);
@@ -4764,8 +5037,11 @@ struct ReducerOf {
         part = transposed_total<1>(batches);
         batches += Batch::size * Batch::size;
       }
-      T* target = static_cast<T*>(into) + row;
-      simd::store_first(target, combine_packs(simd::load_first(target, count), totals), count);
+      if (count == lanes) {
+        simd::store(target, combine_packs(simd::load(target), totals));
+      } else {
+        simd::store_first(target, combine_packs(simd::load_first(target, count), totals), count);
+      }
     }
   }
 
@@ -4783,17 +5059,8 @@ struct ReducerOf {
   }
 
   static void gather_into_pack(void* pack, const void* from, Index count) {
-    const T* next = static_cast<const T*>(from);
-    Pack totals[4]{simd::load(static_cast<const T*>(pack)), simd::splat(Rule::template identity<T>())};
-    totals[2] = totals[3] = totals[1];
-    for (; count >= 4 * lanes; count -= 4 * lanes) {
-#pragma GCC unroll 4
-      for (Pack& total : totals) total = combine_packs(total, simd::load(std::exchange(next, next + lanes)));
-    }
-    Pack total = combine_packs(combine_packs(totals[0], totals[1]), combine_packs(totals[2], totals[3]));
-    for (; count > 0; count -= lanes, next += lanes)
-      total = combine_packs(total, padded(next, static_cast<int>(lesser(lanes, count))));
-    simd::store(static_cast<T*>(pack), total);
+    T* totals = static_cast<T*>(pack);
+    simd::store(totals, gather(simd::load(totals), static_cast<const T*>(from), count));
   }
 
   static void fold_pack(void* result, const void* pack, Index terms) {
@@ -4804,26 +5071,54 @@ struct ReducerOf {
   static constexpr Reducer table{fill_identity, combine, fold_rows, finish, gather_into_pack, fold_pack};
 
  private:
+  static Pack gather(Pack total, const T* next, Index count) {
+    if (count >= 4 * lanes) {
+      Pack totals[4]{total, simd::splat(Rule::template identity<T>())};
+      totals[2] = totals[3] = totals[1];
+      for (; count >= 4 * lanes; count -= 4 * lanes) {
+#pragma GCC unroll 4
+        for (Pack& each : totals) each = combine_packs(each, simd::load(std::exchange(next, next + lanes)));
+      }
+      total = combine_packs(combine_packs(totals[0], totals[1]), combine_packs(totals[2], totals[3]));
+    }
+    for (; count >= lanes; count -= lanes, next += lanes) total = combine_packs(total, simd::load(next));
+    return count > 0 ? combine_packs(total, padded(next, static_cast<int>(count))) : total;
+  }
+
   /// Brings each of a pack's worth of rows down to one batch.
-  static void stage_rows(simd::Lane<T>* batches, const T* row, int rows, Index columns) {
+  WEFT_INLINE static void stage_rows(simd::Lane<T>* batches, const T* first, int rows, Index columns) {
     const Index whole = (columns - 1) / lanes * lanes;
     const int rest = static_cast<int>(columns - whole);
-    for (int i = 0; i < rows; ++i, row += columns) {
-      Pack total = padded(row + whole, rest);
-      for (Index at = 0; at < whole; at += lanes) total = combine_packs(total, simd::load(row + at));
-      merge_parts(total).store_unaligned(std::exchange(batches, batches + Batch::size));
+    const auto stage = [&](auto row_total) WEFT_INLINE_LAMBDA {
+      for (int i = 0; i < rows; ++i)
+        merge_parts(row_total(first + i * columns)).store_unaligned(batches + i * Batch::size);
+    };
+    if (whole == 0) {
+      stage([&](const T* row) WEFT_INLINE_LAMBDA { return padded(row, rest); });
+    } else {
+      stage([&](const T* row) WEFT_INLINE_LAMBDA {
+        Pack total = padded(row + whole, rest);
+        for (Index at = 0; at < whole; at += lanes) total = combine_packs(total, simd::load(row + at));
+        return total;
+      });
     }
-    for (; rows < lanes; ++rows)
-      Batch(Rule::template identity<T>()).store_unaligned(std::exchange(batches, batches + Batch::size));
+    for (int i = rows; i < lanes; ++i)
+      Batch(Rule::template identity<T>()).store_unaligned(batches + i * Batch::size);
   }
 
   /// The first lane combines all lanes, in the order that `transposed_total` has.
   WEFT_INLINE static Pack lane_total(Pack pack) {
-    Batch total = merge_parts(pack);
-    for (std::size_t left = Batch::size; left > 1; left /= 2)
-      total = Rule::combine(zip_lo(total, total), zip_hi(total, total));
-    pack.part[0] = total;
+    pack.part[0] = halved<1>(merge_parts(pack));
     return pack;
+  }
+
+  template <int Distance>
+  WEFT_INLINE static Batch halved(Batch batch) {
+    if constexpr (Distance < int{Batch::size}) {
+      batch = halved<2 * Distance>(batch);
+      batch = fold_pair<Distance>(batch, batch);
+    }
+    return batch;
   }
 
   WEFT_INLINE static Pack padded(const T* first, int count) {
@@ -4836,17 +5131,21 @@ struct ReducerOf {
     return pack.part[0];
   }
 
-  // Totals of every `Spacing`th batch, interleaved. Zipping two such batches and combining the
-  // halves folds both at once, so a batch of rows costs two shuffles a row and ends with one row in each
-  // lane.
+  /// Combines lanes that are `Distance` apart, in both batches at once: two shuffles serve the two.
+  template <int Distance>
+  WEFT_INLINE static Batch fold_pair(Batch a, Batch b) {
+    return Rule::combine(simd::alternate_runs<Distance, 0>(a, b), simd::alternate_runs<Distance, 1>(a, b));
+  }
+
+  /// Totals of every `Spacing`th batch, `Spacing` lanes for each. So with 1, each lane holds one batch's
+  /// total.
   template <int Spacing>
   WEFT_INLINE static Batch transposed_total(const simd::Lane<T>* batches) {
     if constexpr (Spacing == int{Batch::size}) {
       return Batch::load_unaligned(batches);
     } else {
-      const Batch a = transposed_total<2 * Spacing>(batches);
-      const Batch b = transposed_total<2 * Spacing>(batches + Spacing * Batch::size);
-      return Rule::combine(zip_lo(a, b), zip_hi(a, b));
+      return fold_pair<Spacing>(transposed_total<2 * Spacing>(batches),
+                                transposed_total<2 * Spacing>(batches + Spacing * Batch::size));
     }
   }
 };
@@ -4862,6 +5161,7 @@ enum class Walk : std::uint8_t {
   stay,        ///< Loads one element for the whole row, or stores to a place that nobody reads.
   accumulate,  ///< Combines into consecutive elements.
   fold,        ///< Combines the whole row into one pack, and stores that.
+  down,        ///< Combines each of a turn's packs over the whole row, and then into its own place.
 };
 
 struct Port {
@@ -4878,8 +5178,16 @@ struct Port {
         walk(how) {}
 };
 
-/// The innermost two loops: the only code that is a template of the plan.
-using StageKernel = void (*)(const void* context, const Port* ports, Index rows, Index columns);
+/// The innermost two loops: the only code that is a template of the plan. It takes a row in turns of several
+/// packs. Given a `width`, it takes one pack of that many elements for each of the `columns`.
+using StageKernel = void (*)(const void* context, const Port* ports, Index rows, Index columns, int width);
+
+struct StageCode {
+  StageKernel kernel = nullptr;
+  const void* context = nullptr;
+  int unroll = 0;                // packs in a turn; 0 if it knows nothing of `width` and `Walk::down`
+  bool wants_long_rows = false;  // each row costs it much
+};
 
 /// A kernel never touches more than this many bytes of a port that stays.
 inline constexpr Index stay_bytes = 4 * simd::lanes * Index{sizeof(double)};
@@ -4898,12 +5206,10 @@ struct Stream {
 
 /// Loops, outermost first, around a kernel.
 struct Nest {
-  StageKernel kernel = nullptr;
-  const void* context = nullptr;
+  StageCode code;
   int cost = 1;  // simple operations per element
   Dims extent;
   std::span<Stream> streams;
-  bool wants_long_rows = false;  // each row costs its kernel much
 
   int rank() const { return extent.size(); }
 
@@ -4980,6 +5286,26 @@ inline void set_loops(Nest& nest, const Shape& shape, const Dims& order) {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/kernels/prefetch.hpp
+
+#include <cstdint>
+
+namespace weft::detail::inline WEFT_ISA {
+
+inline constexpr Index cache_line = 64;
+
+/// As `__builtin_prefetch` numbers them.
+enum class Cache : int { first = 3, second = 2 };
+
+/// The element need not exist.
+template <Cache Level = Cache::first, class T>
+WEFT_INLINE void prefetch(const T* base, Index offset) {
+  const std::intptr_t address = reinterpret_cast<std::intptr_t>(base) + offset * Index{sizeof(T)};
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(Level));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // How a fused kernel reads and writes along a row.
 namespace weft::detail::inline WEFT_ISA {
 
@@ -5012,93 +5338,607 @@ WEFT_INLINE void splat_into(simd::Pack<T> (&packs)[Packs], T scalar) {
   for (std::size_t pack = 0; pack < Packs; ++pack) packs[pack] = simd::splat(scalar);
 }
 
+/// Keeps unrolled accesses in ascending order, without which the processor's prefetcher loses track.
+WEFT_INLINE void keep_order() { asm volatile("" ::: "memory"); }
+
+/// A row goes in turns of several packs, then a whole pack at a time, then in single packs with a count.
+struct RowPieces {
+  Index packs;
+  Index turns;
+  Index wholes;
+  Index singles;
+  int first_count;
+  int last_count;
+};
+
+template <int Unroll, bool HasWholes>
+WEFT_INLINE RowPieces cut_row(Index columns, int width) {
+  if (width > 0) return {columns, 0, 0, columns, width, width};
+  const auto length = static_cast<std::size_t>(columns);
+  const auto turns = static_cast<Index>(Unroll > 1 ? length / (Unroll * simd::lanes) : 0);
+  const Index packs = static_cast<Index>(length / simd::lanes) - turns * Unroll;
+  const auto rest = static_cast<int>(length % simd::lanes);
+  return {ceil_div(columns, simd::lanes),
+          turns,
+          HasWholes ? packs : 0,
+          (HasWholes ? 0 : packs) + (rest > 0 ? 1 : 0),
+          simd::lanes,
+          rest > 0 ? rest : simd::lanes};
+}
+
+/// Stands for a condition that a loop is compiled for, in place of testing it.
+struct Expected {};
+
 /// Where a kernel is in one operand's row.
-template <class T, int Unroll>
+template <class T>
 struct Cursor {
   static constexpr Index pack_bytes = simd::lanes * Index{sizeof(T)};
 
   std::byte* at;
-  Index step;  // per pack: 0 for an operand that stays
+  Index step;  // per pack
 
-  WEFT_INLINE void start(const Port& port, Index row) {
-    at = port.data + row * port.row_step;
+  WEFT_INLINE void start(const Port& port) {
+    at = port.data;
     step = port.pack_step;
   }
 
   template <int Packs>
-  WEFT_INLINE void load(simd::Pack<T>* packs, auto count) {
-#pragma GCC unroll 4
-    for (int pack = 0; pack < Packs; ++pack) packs[pack] = load_pack<T>(at + pack * pack_bytes, count);
-    skip(Packs);
+  WEFT_INLINE void skip() {
+    Index bytes = step;
+    if constexpr (Packs > 1) asm volatile("" : "+r"(bytes));  // or GCC spends a register on the multiple
+    at += Packs * bytes;
+    asm("" : "+r"(at));  // or it works out anew where each loop ends, once per row
   }
-  WEFT_INLINE void skip(int packs) { at += packs * step; }
 
-  /// An operand that stays is read from copies of its element, so broadcasting needs no loop of its own.
-  WEFT_INLINE void start_reading(const Port& port, Index row, std::byte* copies) {
-    start(port, row);
-    if (step != 0) return;
-    const simd::Pack<T> repeated = simd::splat(*reinterpret_cast<const T*>(at));
-    at = copies;
-#pragma GCC unroll 4
-    for (int pack = 0; pack < Unroll; ++pack) store_pack(at + pack * pack_bytes, repeated, Full{});
+  template <int Packs>
+  WEFT_INLINE void skip_along() {
+    at += Packs * pack_bytes;
+    asm("" : "+r"(at));
   }
 };
 
-/// A sink's part of the kernel. `Combine` is ignored unless it reduces.
+/// An operand's part of the kernel. It is expected to stay if it is `Narrow`, and otherwise to move along.
+template <class T, bool Narrow>
+struct Intake : Cursor<T> {
+  using Cursor<T>::at;
+  using Cursor<T>::pack_bytes;
+
+  WEFT_INLINE static bool expects(const Port& port) {
+    return port.walk == (Narrow ? Walk::stay : Walk::along) && port.pack_step == (Narrow ? 0 : pack_bytes);
+  }
+
+  /// A branch lets one loop serve operands that move and operands that stay. It is always predicted, and
+  /// costs less than loading copies of the element would.
+  template <int Packs>
+  WEFT_INLINE void load(simd::Pack<T>* packs, auto count, bool stays) {
+    __builtin_expect(stays, Narrow) ? repeat<Packs>(packs) : read<Packs>(packs, count);
+    this->template skip<Packs>();
+  }
+
+  template <int Packs>
+  WEFT_INLINE void load(simd::Pack<T>* packs, auto count, Expected /*walk*/) {
+    if constexpr (Narrow) {
+      repeat<Packs>(packs);
+    } else {
+      read<Packs>(packs, count);
+      this->template skip_along<Packs>();
+    }
+  }
+
+  /// Asks for packs that lie about one block of a sweep ahead.
+  template <int Packs>
+  WEFT_INLINE void fetch_ahead() const {
+#pragma GCC unroll 4
+    for (Index line = 0; !Narrow && line < Packs * pack_bytes; line += cache_line)
+      prefetch<Cache::second>(at, line + 4096 * Index{sizeof(T)});
+  }
+
+ private:
+  template <int Packs>
+  WEFT_INLINE void repeat(simd::Pack<T>* packs) const {
+    const simd::Pack<T> repeated = simd::splat(*reinterpret_cast<const T*>(at));
+#pragma GCC unroll 4
+    for (int pack = 0; pack < Packs; ++pack) packs[pack] = repeated;
+  }
+
+  template <int Packs>
+  WEFT_INLINE void read(simd::Pack<T>* packs, auto count) const {
+#pragma GCC unroll 4
+    for (int pack = 0; pack < Packs; ++pack) packs[pack] = load_pack<T>(at + pack * pack_bytes, count);
+  }
+};
+
+/// Which of a kernel's operands stay, a bit each, so that they share a register.
+template <int Count>
+struct Staying {
+  std::uint64_t words[std::size_t{Count / 64 + 1}]{};
+
+  WEFT_INLINE void note(int operand, const Port& port) {
+    words[operand / 64] |= std::uint64_t{port.walk == Walk::stay} << operand % 64;
+  }
+
+  WEFT_INLINE bool has(int operand) {
+    std::uint64_t word = words[operand / 64];
+    asm volatile("" : "+r"(word));  // or the optimiser keeps each bit apart, or copies the loop for each
+    return (word >> operand % 64 & 1) != 0;
+  }
+};
+
+/// The same for a loop that runs only when every operand and sink walks as expected.
+struct AllExpected {
+  WEFT_INLINE static void note(int /*operand*/, const Port& /*port*/) {}
+  WEFT_INLINE static Expected has(int /*operand*/) { return {}; }
+};
+
+/// A sink's part of the kernel. It is expected to fold if it `Reduces`, and otherwise to store along.
 template <class T, int Unroll, bool Reduces, PackFunction Combine, T Identity>
-struct Drain : Cursor<T, Unroll> {
+struct Drain : Cursor<T> {
   using Pack = simd::Pack<T>;
-  using Cursor<T, Unroll>::at;
-  using Cursor<T, Unroll>::pack_bytes;
+  using Cursor<T>::at;
+  using Cursor<T>::pack_bytes;
 
   Walk walk;
-
   Pack totals[Unroll];
 
+  WEFT_INLINE static bool expects(const Port& port) {
+    return Reduces ? port.walk == Walk::fold : port.walk == Walk::along && port.pack_step == pack_bytes;
+  }
+
+  WEFT_INLINE void start(const Port& port) {
+    Cursor<T>::start(port);
+    walk = port.walk;
+  }
+
+  WEFT_INLINE void start_row() {
+    if constexpr (Reduces) splat_into(totals, Identity);
+  }
+
+  template <bool AsExpected, class Count, int... U>
+  WEFT_INLINE void drain(const Pack* results, Count count, std::integer_sequence<int, U...> /*packs*/) {
+    Pack pending[]{results[U]...};
+    if constexpr (Reduces) {
+      if (AsExpected || walk >= Walk::fold) [[likely]] {
+        ((totals[U] = combine(totals[U], padded(pending[U], count))), ...);
+        return;
+      }
+      if (walk == Walk::accumulate)
+        ((pending[U] = combine(load_pack<T>(at + U * pack_bytes, count), pending[U])), ...);
+    }
+    if (!Reduces && !AsExpected && std::is_same_v<Count, Full> && walk == Walk::stream) [[unlikely]] {
+      ((simd::stream(reinterpret_cast<T*>(at + U * pack_bytes), pending[U]), keep_order()), ...);
+    } else {
+      (store_pack(at + U * pack_bytes, pending[U], count), ...);
+    }
+    AsExpected ? this->template skip_along<sizeof...(U)>() : this->template skip<sizeof...(U)>();
+  }
+
+  template <bool AsExpected>
+  WEFT_INLINE void finish_row() {
+    if constexpr (Reduces) {
+      if (AsExpected || walk == Walk::fold) [[likely]] {
+        if constexpr (Unroll == 4) totals[1] = combine(totals[1], combine(totals[2], totals[3]));
+        if constexpr (Unroll > 1) totals[0] = combine(totals[0], totals[1]);
+        store_pack(at, totals[0], Full{});
+      } else if (walk == Walk::down) {
+#pragma GCC unroll 4
+        for (int pack = 0; pack < Unroll; ++pack) {
+          std::byte* place = at + pack * pack_bytes;
+          store_pack(place, combine(load_pack<T>(place, Full{}), totals[pack]), Full{});
+        }
+      }
+    }
+  }
+
+ private:
   WEFT_INLINE static Pack combine(const Pack& a, const Pack& b) {
     Pack result;
     Combine(&result, &a, &b, nullptr, nullptr);
     return result;
   }
 
-  WEFT_INLINE void start_row(const Port& port, Index row) {
-    this->start(port, row);
-    walk = port.walk;
+  WEFT_INLINE static Pack padded(const Pack& pack, Full /*count*/) { return pack; }
+  WEFT_INLINE static Pack padded(const Pack& pack, int count) {
+    return simd::select(simd::first_lanes(count), pack, simd::splat(Identity));
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// One elementwise op over a run of elements: how a stage that is known only at run time computes.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Tile functions work in whole groups of this many elements.
+inline constexpr Index tile_group = 4 * Index{simd::lanes};
+
+/// Element `i` is at `i & mask`: -1 for consecutive elements, 0 for one group of equal ones that stands for
+/// any number, and between those for memory that each block of a chain uses again.
+struct TileOperand {
+  std::byte* data;
+  int mask;
+  bool streams = false;  // a chain stores it past the cache
+};
+
+/// Computes `count` elements, which lie side by side from each operand's element `first` on, unless its mask
+/// is 0. `operands` are positions among `values`.
+using TileFunction = void (*)(std::byte* result, const TileOperand* values, const int* operands, Index first,
+                              Index count);
+
+template <PackFunction Function, class Result>
+WEFT_INLINE simd::Pack<Result> apply_to_packs(const auto& first, const auto&... rest) {
+  const void* packs[4]{&first, &rest...};
+  simd::Pack<Result> result;
+  Function(&result, packs[0], packs[1], packs[2], packs[3]);
+  return result;
+}
+
+template <PackFunction Function, int Unroll, class Result, class... T>
+void compute_tile(std::byte* result, const TileOperand* values, const int* operands, Index first,
+                  Index count) {
+  [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
+    const std::byte* from[]{values[operands[I]].data +
+                            (first & values[operands[I]].mask) * Index{sizeof(T)}...};
+    const Index steps[]{values[operands[I]].mask == 0 ? 0 : Unroll * simd::lanes * Index{sizeof(T)}...};
+    for (; count > 0; count -= Unroll * simd::lanes) {
 #pragma GCC unroll 4
-    for (int pack = 0; Reduces && pack < Unroll; ++pack) totals[pack] = simd::splat(Identity);
-  }
-
-  template <class Count, int... U>
-  WEFT_INLINE void drain(const Pack* results, Count count, std::integer_sequence<int, U...> /*packs*/) {
-    Pack pending[]{results[U]...};
-    if constexpr (Reduces) {
-      if (walk == Walk::fold) {
-        if constexpr (std::is_same_v<Count, int>) {
-          pending[0] = simd::select(simd::first_lanes(count), pending[0], simd::splat(Identity));
-        }
-        ((totals[U] = combine(totals[U], pending[U])), ...);
-        return;
+      for (Index lane = 0; lane < Unroll * simd::lanes; lane += simd::lanes) {
+        store_pack(
+            result + lane * Index{sizeof(Result)},
+            apply_to_packs<Function, Result>(load_pack<T>(from[I] + lane * Index{sizeof(T)}, Full{})...),
+            Full{});
+        if constexpr (Unroll == 4) keep_order();
       }
-      if (walk == Walk::accumulate)
-        ((pending[U] = combine(load_pack<T>(at + U * pack_bytes, count), pending[U])), ...);
+      result += Unroll * simd::lanes * Index{sizeof(Result)};
+      ((from[I] += steps[I]), ...);
     }
-    if (!Reduces && std::is_same_v<Count, Full> && walk == Walk::stream) {
-      (simd::stream(reinterpret_cast<T*>(at + U * pack_bytes), pending[U]), ...);
+  }(std::index_sequence_for<T...>{});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// A mask as a register of `T`, in a form that only `as_mask` need understand.
+template <class T>
+WEFT_INLINE simd::Batch<T> as_lanes(simd::Mask<T> mask) {
+  if constexpr (sizeof(mask) == sizeof(simd::Batch<T>)) {
+    return simd::from_vector<T>(mask.data);
+  } else {
+    return simd::select(mask, simd::Batch<T>(T{1}), simd::Batch<T>(T{0}));
+  }
+}
+
+template <class T>
+WEFT_INLINE simd::Mask<T> as_mask(simd::Batch<T> lanes) {
+  if constexpr (sizeof(simd::Mask<T>) == sizeof(lanes)) {
+    return simd::Mask<T>(__builtin_bit_cast(typename simd::Mask<T>::register_type, lanes.data));
+  } else {
+    return lanes > simd::Batch<T>(T{0});
+  }
+}
+
+/// Turns a pack of `T` into the pack that it holds, which is itself or a mask.
+template <class Held, class T>
+WEFT_INLINE simd::Pack<Held> held_in(const simd::Pack<T>& pack) {
+  if constexpr (std::is_same_v<Held, T>) {
+    return pack;
+  } else if constexpr (sizeof(T) == 4) {
+    return simd::join_masks(as_mask(pack.part[0]));
+  } else {
+    return simd::join_masks(as_mask(pack.part[0]), as_mask(pack.part[1]));
+  }
+}
+
+/// As many registers as x86-64 and AArch64 pass to a function: two groups of floats, or one of doubles.
+struct RunningBlock {
+  using Part = simd::Batch<float>::register_type;  // GCC would copy a struct through the stack
+  static constexpr int parts = 8;
+  static constexpr Index bytes = parts * sizeof(Part);
+
+  template <class T>
+  static constexpr int packs = parts / simd::Pack<T>::parts;
+  template <class T>
+  using Packs = std::make_integer_sequence<int, packs<T>>;
+
+  Part part[parts];
+
+  template <class T>
+  WEFT_INLINE simd::Pack<T> get(int pack) const {
+    if constexpr (sizeof(T) == 4) {
+      return {{simd::from_vector<T>(part[pack])}};
     } else {
-      (store_pack(at + U * pack_bytes, pending[U], count), ...);
+      return {{simd::from_vector<T>(part[2 * pack]), simd::from_vector<T>(part[2 * pack + 1])}};
     }
-    this->skip(int{sizeof...(U)});
   }
 
-  WEFT_INLINE void finish_row() {
-    if constexpr (Reduces) {
-      if (walk != Walk::fold) return;
-      if constexpr (Unroll == 4) totals[1] = combine(totals[1], combine(totals[2], totals[3]));
-      if constexpr (Unroll > 1) totals[0] = combine(totals[0], totals[1]);
-      store_pack(at, totals[0], Full{});
+  template <class T, class Held>
+  WEFT_INLINE void set(int pack, const simd::Pack<Held>& value) {
+    if constexpr (std::is_same_v<Held, bool>) {
+      simd::Pack<T> lanes;
+      lanes.part[0] = as_lanes(simd::mask_part<T>(value, 0));
+      if constexpr (sizeof(T) == 8) lanes.part[1] = as_lanes(simd::mask_part<T>(value, 1));
+      set<T>(pack, lanes);
+    } else if constexpr (sizeof(T) == 4) {
+      part[pack] = value.part[0].data;
+    } else {
+      part[2 * pack] = simd::reinterpret<float>(value.part[0]).data;
+      part[2 * pack + 1] = simd::reinterpret<float>(value.part[1]).data;
     }
   }
 };
+
+/// Where the packs of one block of `T` lie, given the elements at which its two groups start.
+template <class T>
+struct BlockAddress {
+  static constexpr int group_packs = tile_group / simd::lanes;
+
+  std::byte* first_group;
+  std::byte* second_group;
+
+  WEFT_INLINE static BlockAddress in(const TileOperand& operand, Index first, Index second) {
+    return {operand.data + (first & operand.mask) * Index{sizeof(T)},
+            operand.data + (second & operand.mask) * Index{sizeof(T)}};
+  }
+
+  WEFT_INLINE std::byte* operator[](int pack) const {
+    return (pack < group_packs ? first_group : second_group) +
+           pack % group_packs * Index{simd::lanes} * Index{sizeof(T)};
+  }
+};
+
+template <class T, int... Pack>
+WEFT_INLINE void load_block(RunningBlock& block, BlockAddress<T> from, std::integer_sequence<int, Pack...>) {
+  ((block.set<T>(Pack, load_pack<T>(from[Pack], Full{})), keep_order()), ...);
+}
+
+template <class T, class Held, int... Pack>
+WEFT_INLINE void store_block(const RunningBlock& block, BlockAddress<Held> to,
+                             std::integer_sequence<int, Pack...>) {
+  ((store_pack(to[Pack], held_in<Held>(block.get<T>(Pack)), Full{}), keep_order()), ...);
+}
+
+template <class T, int... Pack>
+WEFT_INLINE void stream_block(const RunningBlock& block, BlockAddress<T> to,
+                              std::integer_sequence<int, Pack...>) {
+  ((simd::stream(reinterpret_cast<T*>(to[Pack]), block.get<T>(Pack)), keep_order()), ...);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Threaded code for consecutive ops on one floating type. Each link works on a running block of registers,
+// which it gets as arguments and hands to the next link in a tail call. Without tail calls, links nest.
+namespace weft::detail::inline WEFT_ISA {
+
+struct ChainLink {
+  using Part = RunningBlock::Part;
+  /// The block's groups start at elements `first` and `second`. A last group with no partner is taken twice.
+  using Function = void (*)(const ChainLink* link, const TileOperand* values, Index first, Index second, Part,
+                            Part, Part, Part, Part, Part, Part, Part);
+
+  Function function = nullptr;
+  int operands[4]{};                     // positions among `values`
+  TileFunction tile_function = nullptr;  // for `call_tile_function`
+
+  WEFT_INLINE void run(const TileOperand* values, Index first, Index second,
+                       const RunningBlock& block) const {
+    const Part* part = block.part;
+    function(this, values, first, second, part[0], part[1], part[2], part[3], part[4], part[5], part[6],
+             part[7]);
+  }
+};
+
+/// What a link works on, beside the block.
+struct LinkPlace {
+  const ChainLink& link;
+  const TileOperand* values;
+  Index first;
+  Index second;
+
+  WEFT_INLINE const TileOperand& operand(int i) const { return values[link.operands[i]]; }
+
+  template <class T>
+  WEFT_INLINE BlockAddress<T> address(int i) const {
+    return BlockAddress<T>::in(operand(i), first, second);
+  }
+};
+
+template <void (*Work)(RunningBlock&, LinkPlace), bool IsLast = false>
+void run_link(const ChainLink* link, const TileOperand* values, Index first, Index second, ChainLink::Part a,
+              ChainLink::Part b, ChainLink::Part c, ChainLink::Part d, ChainLink::Part e, ChainLink::Part f,
+              ChainLink::Part g, ChainLink::Part h) {
+  RunningBlock block{{a, b, c, d, e, f, g, h}};
+  Work(block, LinkPlace{*link, values, first, second});
+  if constexpr (!IsLast) link[1].run(values, first, second, block);
+}
+
+template <class T>
+WEFT_INLINE void load_operand(RunningBlock& block, LinkPlace place) {
+  load_block(block, place.address<T>(0), RunningBlock::Packs<T>{});
+}
+
+template <class T, class Held>
+WEFT_INLINE void store_operand(RunningBlock& block, LinkPlace place) {
+  if (std::is_same_v<T, Held> && place.operand(0).streams) [[unlikely]]
+    return stream_block(block, place.address<T>(0), RunningBlock::Packs<T>{});
+  store_block<T>(block, place.address<Held>(0), RunningBlock::Packs<T>{});
+}
+
+/// The position among `values` of a block of memory that any link may use.
+inline constexpr int spare_block = -1;
+
+/// For an op of several operands that is too long to unroll over a block. Its running operand is
+/// `spare_block`.
+template <class T>
+WEFT_INLINE void call_tile_function(RunningBlock& block, LinkPlace place) {
+  const TileOperand spare{place.values[spare_block].data, -1};
+  const Index apart = place.second - place.first;
+  store_block<T>(block, BlockAddress<T>::in(spare, 0, tile_group), RunningBlock::Packs<T>{});
+  place.link.tile_function(spare.data, place.values, place.link.operands, place.first, apart + tile_group);
+  load_block(block, BlockAddress<T>::in(spare, 0, apart), RunningBlock::Packs<T>{});
+}
+
+/// How a link reads an operand.
+enum class Reading : std::uint8_t {
+  running,
+  memory,
+  uniform,  ///< One pack serves the whole block.
+  lanes,    ///< Bools that were stored as a block holds them.
+};
+
+template <class T, class Held, Reading How>
+WEFT_INLINE auto operand_reader(const RunningBlock& block, LinkPlace place, int i) {
+  if constexpr (How == Reading::running) {
+    return [&block](int pack) WEFT_INLINE_LAMBDA { return held_in<Held>(block.get<T>(pack)); };
+  } else if constexpr (How == Reading::uniform) {
+    return [batch = load_pack<T>(place.operand(i).data, Full{}).part[0].data](int /*pack*/)
+               WEFT_INLINE_LAMBDA {
+                 if constexpr (sizeof(T) == 4) {
+                   return simd::Pack<T>{{batch}};
+                 } else {
+                   return simd::Pack<T>{{batch, batch}};
+                 }
+               };
+  } else {
+    using Stored = std::conditional_t<How == Reading::lanes, T, Held>;
+    return [from = place.address<Stored>(i)](int pack)
+               WEFT_INLINE_LAMBDA { return held_in<Held>(load_pack<Stored>(from[pack], Full{})); };
+  }
+}
+
+/// Operand `Running` is the block. Those in the bit set `Special` are uniform, or lanes if they are bools.
+template <class T, PackFunction Function, int Running, unsigned Special, class Result, class... Operand>
+struct BlockOp {
+  WEFT_INLINE static void work(RunningBlock& block, LinkPlace place) {
+    [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      on_packs(block, RunningBlock::Packs<T>{},
+               operand_reader<T, Operand, reading<I, Operand>>(block, place, I)...);
+    }(std::make_integer_sequence<int, sizeof...(Operand)>{});
+  }
+
+ private:
+  template <int I, class Held>
+  static constexpr Reading reading = I == Running                 ? Reading::running
+                                     : (Special >> I & 1U) == 0   ? Reading::memory
+                                     : std::is_same_v<Held, bool> ? Reading::lanes
+                                                                  : Reading::uniform;
+
+  template <int... Pack>
+  WEFT_INLINE static void on_packs(RunningBlock& block, std::integer_sequence<int, Pack...> /*packs*/,
+                                   const auto&... read) {
+    const auto on_pack = [&](int pack) WEFT_INLINE_LAMBDA {
+      block.set<T>(pack, apply_to_packs<Function, Result>(read(pack)...));
+      keep_order();
+    };
+    (on_pack(Pack), ...);
+  }
+};
+
+/// A long op of one operand, in a loop that rotates the block through the op `Unroll` packs at a time.
+template <class T, PackFunction Function, int Unroll>
+WEFT_INLINE void rotate_through(RunningBlock& block, LinkPlace /*place*/) {
+  constexpr int packs = RunningBlock::packs<T>;
+  const auto turn = [&]<int... Pack>(std::integer_sequence<int, Pack...>) WEFT_INLINE_LAMBDA {
+    const auto next = [&]<int From>(std::integral_constant<int, From>) WEFT_INLINE_LAMBDA {
+      if constexpr (From < packs) {
+        return block.get<T>(From);
+      } else {
+        return apply_to_packs<Function, T>(block.get<T>(From - packs));
+      }
+    };
+    [&](const auto&... value) WEFT_INLINE_LAMBDA {
+      (block.set<T>(Pack, value), ...);
+    }(next(std::integral_constant<int, Pack + Unroll>{})...);
+  };
+#pragma GCC unroll 1
+  for (int done = 0; done < packs; done += Unroll) turn(RunningBlock::Packs<T>{});
+}
+
+/// An op's links, by which operand is running and by the bit set of special ones.
+struct OpLinks {
+  static constexpr int most_operands = 3;
+
+  DType dtype;
+  bool commutes;  // in its first two operands, and so the second has no links
+  ChainLink::Function functions[most_operands][1 << most_operands];
+};
+
+/// Which operands of an op have links for being uniform. Each one doubles the links to compile.
+enum class Uniform : std::uint8_t {
+  none,
+  trailing,  ///< Those after the running one.
+  any,
+};
+
+template <class T, PackFunction Function, Uniform Which, bool Commutes, class Result, class... Operand>
+inline constexpr OpLinks op_links = []<int... I>(std::integer_sequence<int, I...>) {
+  OpLinks links{dtype_of<T>, Commutes, {}};
+  const auto add = [&]<int Running, unsigned... Sets>(std::integer_sequence<unsigned, Sets...>) {
+    [[maybe_unused]] constexpr unsigned special =
+        ((unsigned{I != Running && (std::is_same_v<Operand, bool> || Which == Uniform::any ||
+                                    (Which == Uniform::trailing && I > Running))}
+          << I) |
+         ...);
+    if constexpr (!Commutes || Running != 1) {
+      ((links.functions[Running][Sets] =
+            run_link<&BlockOp<T, Function, Running, (Sets & special), Result, Operand...>::work>),
+       ...);
+    }
+  };
+  (add.template operator()<I>(std::make_integer_sequence<unsigned, 1U << sizeof...(I)>{}), ...);
+  return links;
+}(std::make_integer_sequence<int, sizeof...(Operand)>{});
+
+template <class T, PackFunction Function, int Unroll>
+inline constexpr OpLinks long_op_links{dtype_of<T>, false, {{run_link<rotate_through<T, Function, Unroll>>}}};
+
+struct Chain {
+  std::vector<ChainLink> links;  // a load first, and a store last
+  std::vector<int> far_inputs;   // positions among `values` of what is unlikely to be in cache
+};
+
+/// A chain has too many instructions between its loads for the processor to start many of them early.
+template <class T>
+WEFT_INLINE void prefetch_block(const TileOperand& input, Index first) {
+  constexpr Index ahead_bytes = 4096;
+  const Index start = (first & input.mask) * Index{sizeof(T)} + ahead_bytes;
+#pragma GCC unroll 8
+  for (Index at = 0; at < RunningBlock::bytes; at += cache_line) prefetch(input.data, start + at);
+}
+
+/// `count` is a multiple of `tile_group`.
+template <class T>
+void run_chain(const Chain& chain, const TileOperand* values, Index count) {
+  const ChainLink* links = chain.links.data();
+  const bool prefetches = !chain.far_inputs.empty();
+  constexpr Index elements = RunningBlock::bytes / Index{sizeof(T)};
+  for (Index first = 0; first < count; first += elements) {
+    const Index second = lesser(first + elements, count) - tile_group;
+    if (prefetches) {
+      for (const int input : chain.far_inputs) prefetch_block<T>(values[input], first);
+    }
+    RunningBlock block;
+    load_operand<T>(block, {links[0], values, first, second});
+    links[1].run(values, first, second, block);
+  }
+}
+
+/// What all chains of one type share.
+struct ChainCode {
+  void (*run)(const Chain& chain, const TileOperand* values, Index count);
+  int block_mask;  // of a TileOperand that is one block long
+  ChainLink::Function load;
+  ChainLink::Function call;
+  ChainLink::Function store[2];  // by whether it ends the chain
+  ChainLink::Function store_bools[2];
+};
+
+template <class T>
+inline constexpr ChainCode chain_code{
+    run_chain<T>,
+    RunningBlock::bytes / sizeof(T) - 1,
+    run_link<load_operand<T>>,
+    run_link<call_tile_function<T>>,
+    {run_link<store_operand<T, T>>, run_link<store_operand<T, T>, true>},
+    {run_link<store_operand<T, bool>>, run_link<store_operand<T, bool>, true>}};
 
 }  // namespace weft::detail::inline WEFT_ISA
 
@@ -5120,48 +5960,6 @@ struct Epilogue {
 
 }  // namespace weft::detail
 
-// ---- weft/kernels/tile_function.hpp
-
-// One elementwise op over a run of elements: how a stage that is known only at run time computes.
-namespace weft::detail::inline WEFT_ISA {
-
-/// Tile functions work in whole groups of this many elements.
-inline constexpr Index tile_group = 4 * Index{simd::lanes};
-
-/// Consecutive elements, or with `mask` 0 one group of equal ones that stands for any number.
-struct TileOperand {
-  std::byte* data;
-  Index mask;
-};
-
-/// `operands` are positions among `values`.
-using TileFunction = void (*)(std::byte* result, const TileOperand* values, const int* operands, Index count);
-
-template <PackFunction Function, int Unroll, class Result, class... T>
-void compute_tile(std::byte* result, const TileOperand* values, const int* operands, Index count) {
-  [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
-    const std::byte* from[]{values[operands[I]].data...};
-    const Index steps[]{values[operands[I]].mask & (Unroll * simd::lanes * Index{sizeof(T)})...};
-    const auto one_pack = [](std::byte* to, const auto& first, const auto&... rest) WEFT_INLINE_LAMBDA {
-      const void* packs[4]{&first, &rest...};
-      simd::Pack<Result> value;
-      Function(&value, packs[0], packs[1], packs[2], packs[3]);
-      store_pack(to, value, Full{});
-    };
-    for (; count > 0; count -= Unroll * simd::lanes) {
-#pragma GCC unroll 4
-      for (Index lane = 0; lane < Unroll * simd::lanes; lane += simd::lanes) {
-        one_pack(result + lane * Index{sizeof(Result)},
-                 load_pack<T>(from[I] + lane * Index{sizeof(T)}, Full{})...);
-      }
-      result += Unroll * simd::lanes * Index{sizeof(Result)};
-      ((from[I] += steps[I]), ...);
-    }
-  }(std::index_sequence_for<T...>{});
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
 namespace weft::detail::inline WEFT_ISA {
 
 inline constexpr int max_fused_operands = 4;
@@ -5176,6 +5974,7 @@ struct Kernel {
   DType result = DType::float32;
   PackFunction compute = nullptr;       // of a reduction: combines two packs
   TileFunction compute_tile = nullptr;  // in place of `compute`, in a TiledStage
+  const OpLinks* links = nullptr;       // in place of both, for most ops on floats
   const Reducer* reducer = nullptr;
   Literal identity{};
   ArrayFunction run = nullptr;
@@ -5273,16 +6072,36 @@ consteval Kernel make_kernel() {
 template <class Op, class T>
 inline constexpr Kernel kernel_of = make_kernel<Op, T>();
 
-/// The same for a stage that is planned at run time.
+template <class Op, class T, class Result, class... Operand>
+constexpr void add_tiled_code(Kernel& kernel) {
+  constexpr bool is_floating = std::is_floating_point_v<T>;
+  constexpr bool fits_block = ((std::is_same_v<Operand, T> || std::is_same_v<Operand, bool>) && ... &&
+                               (std::is_same_v<Result, T> || std::is_same_v<Result, bool>)) &&
+                              (std::is_same_v<Operand, T> || ...);
+  constexpr int unroll = !is_floating ? 1 : Op::cost <= 4 ? 4 : Op::cost <= 16 ? 2 : 1;
+  if constexpr (is_floating && fits_block && Op::cost <= 12 && sizeof...(Operand) <= OpLinks::most_operands) {
+    constexpr bool commutes = Op::algebra == Algebra::add || Op::algebra == Algebra::multiply;
+    constexpr Uniform uniform = Op::cost > 1                    ? Uniform::none
+                                : Op::algebra != Algebra::other ? Uniform::any
+                                : sizeof(T) == 4                ? Uniform::trailing
+                                                                : Uniform::none;
+    kernel.links = &op_links<T, compute_erased<Op, T>, uniform, commutes, Result, Operand...>;
+  } else if constexpr (is_floating && fits_block && sizeof...(Operand) == 1 && std::is_same_v<Result, T>) {
+    kernel.links = &long_op_links<T, compute_erased<Op, T>, unroll>;
+  } else {
+    kernel.compute_tile = compute_tile<compute_erased<Op, T>, unroll, Result, Operand...>;
+  }
+}
+
+/// The same as `kernel_of`, for a stage that is planned at run time.
 template <class Op, class T>
 inline constexpr Kernel tiled_kernel_of = [] {
   Kernel kernel = make_kernel<Op, T>();
   kernel.compute = nullptr;
   if constexpr (Op::kind == Kind::elementwise) {
-    constexpr int unroll = !std::is_floating_point_v<T> ? 1 : Op::cost <= 4 ? 4 : Op::cost <= 16 ? 2 : 1;
-    kernel.compute_tile = []<int... I>(std::integer_sequence<int, I...>) {
-      return &compute_tile<compute_erased<Op, T>, unroll, TypeOf<Op::result_type(dtype_of<T>)>,
-                           TypeOf<type_for(Op::role(I), dtype_of<T>)>...>;
+    [&]<int... I>(std::integer_sequence<int, I...>) {
+      add_tiled_code<Op, T, TypeOf<Op::result_type(dtype_of<T>)>,
+                     TypeOf<type_for(Op::role(I), dtype_of<T>)>...>(kernel);
     }(std::make_integer_sequence<int, read_count<Op>()>{});
   }
   return kernel;
@@ -5781,11 +6600,33 @@ auto describe_container(const void* container) {
   return compact(*static_cast<const A*>(container));
 }
 
+/// Copied word by word. An expression is copied at every op, and a copy in wide blocks has to wait for the
+/// narrow stores before it.
 template <int Rank>
 struct HeldView {
-  CompactFor<Rank> viewed;
+  Compact<Rank> viewed;
 
-  const CompactFor<Rank>& elements() const { return viewed; }
+  [[gnu::always_inline]] explicit HeldView(const Compact<Rank>& array) {
+    viewed.data = array.data;
+    viewed.dtype = array.dtype;
+#pragma GCC unroll 8
+    for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
+      viewed.shape[axis] = array.shape[axis];
+      viewed.strides[axis] = array.strides[axis];
+    }
+  }
+  [[gnu::always_inline]] HeldView(const HeldView& other) : HeldView(other.viewed) {}
+  HeldView& operator=(const HeldView&) = default;
+  ~HeldView() = default;
+
+  const Compact<Rank>& elements() const { return viewed; }
+};
+
+template <>
+struct HeldView<dynamic> {
+  Strided viewed;
+
+  const Strided& elements() const { return viewed; }
 };
 
 template <class T>
@@ -5949,7 +6790,7 @@ struct AttributeLeaf : Leaf {
 };
 
 template <Name Label, class A>
-auto make_input(A&& array) {
+[[gnu::always_inline]] inline auto make_input(A&& array) {
   if constexpr (Element<std::remove_cvref_t<A>>) {
     using T = ElementOf<A>;
     return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
@@ -5969,7 +6810,7 @@ AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
 
 /// The node for any argument of an op. A plain scalar becomes a `T`.
 template <class T, class A>
-constexpr auto to_node(A&& argument) {
+[[gnu::always_inline]] constexpr auto to_node(A&& argument) {
   using Plain = std::remove_cvref_t<A>;
   if constexpr (is_expression<Plain>) {
     return std::forward<A>(argument).node;
@@ -6008,7 +6849,7 @@ inline namespace WEFT_ISA {
 /// An array or a scalar as an expression. Inputs of one name are one input, and gradients are taken by name.
 template <detail::Name Label = "", class A>
   requires(detail::Array<A> || detail::LazyArray<A> || Element<std::remove_cvref_t<A>>)
-auto input(A&& array) {
+[[gnu::always_inline]] inline auto input(A&& array) {
   return detail::as_expression(detail::make_input<Label>(std::forward<A>(array)));
 }
 
@@ -7154,6 +7995,18 @@ class Scratch {
 // ---- weft/kernels/plane.hpp
 
 #include <cstddef>
+#include <variant>
+
+// ---- weft/kernels/by_rows.hpp
+
+#include <cstddef>
+#include <limits>
+#include <span>
+
+// ---- weft/kernels/lanes.hpp
+
+#include <algorithm>
+#include <cstddef>
 #include <cstdlib>
 #include <span>
 
@@ -7162,6 +8015,126 @@ class Scratch {
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+
+// ---- weft/kernels/matrix.hpp
+
+#include <algorithm>
+#include <cstdint>
+
+// Matrices of float or double at any strides, and the copies that change their layout.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Elements in a register.
+template <class T>
+inline constexpr Index width_of = simd::Batch<T>::size;
+
+/// Loads and stores a whole register.
+template <class T>
+struct AllLanes {
+  WEFT_INLINE simd::Batch<T> load(const T* source) const { return simd::Batch<T>::load_unaligned(source); }
+  WEFT_INLINE void store(T* target, simd::Batch<T> values) const { values.store_unaligned(target); }
+};
+
+/// Loads and stores the start of a register. The other lanes load as zero.
+template <class T>
+struct FirstLanes {
+  int count;
+
+  WEFT_INLINE simd::Batch<T> load(const T* source) const { return simd::load_first(source, count).part[0]; }
+  WEFT_INLINE void store(T* target, simd::Batch<T> values) const {
+    simd::Pack<T> pack;
+    for (auto& part : pack.part) part = values;
+    simd::store_first(target, pack, count);
+  }
+};
+
+/// Calls `visit(position, lanes)` for each register's worth of [begin, end).
+template <class T, class Visit>
+WEFT_INLINE void for_each_register(Index begin, Index end, const Visit& visit) {
+  for (; begin + width_of<T> <= end; begin += width_of<T>) visit(begin, AllLanes<T>{});
+  if (begin < end) visit(begin, FirstLanes<T>{static_cast<int>(end - begin)});
+}
+
+/// Steps are in elements.
+template <class T>
+struct Matrix {
+  T* data = nullptr;
+  Index row_step = 0;
+  Index column_step = 1;
+
+  T& operator()(Index row, Index column) const { return data[row * row_step + column * column_step]; }
+  Matrix from(Index row, Index column) const {
+    return {data == nullptr ? nullptr : data + row * row_step + column * column_step, row_step, column_step};
+  }
+  Matrix transposed() const { return {data, column_step, row_step}; }
+};
+
+/// Uninitialised elements that last as long as `scratch`.
+template <class T>
+T* take_elements(const Scratch& scratch, Index count) {
+  return scratch->take<T>(count).data();
+}
+
+// In the next two, the last register overlaps the one before, so there must be room for one.
+
+template <class T>
+void copy_rows(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
+  constexpr AllLanes<T> lanes;
+  const Index last = columns - width_of<T>;
+  for (; rows > 0; --rows, to.data += to.row_step, from.data += from.row_step) {
+    for (Index at = 0; at < last; at += width_of<T>)
+      lanes.store(to.data + at, simd::opaque(lanes.load(from.data + at)));
+    lanes.store(to.data + last, lanes.load(from.data + last));
+  }
+}
+
+template <class T>
+void copy_columns_to_rows(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
+  constexpr Index band = 32;
+  constexpr Index size = sizeof(T);
+  constexpr Index block = simd::quad<T> * width_of<T>;
+  // The side with the long lines is walked in too many streams for the processor to fetch ahead. If it is
+  // dense, what follows it is most likely the next image or panel, so that is asked for in order meanwhile.
+  const bool dense = rows > columns ? from.column_step == rows : to.row_step == columns;
+  const bool fetches = dense && rows * columns * size <= Index{128} << 10;
+  const T* planes = rows > columns ? from.data : to.data;
+  Index ahead = rows * columns;
+  for (Index first = 0; first < rows; first += band) {
+    const Index end = lesser(first + band, rows);
+    for (Index next_column = 0; next_column < columns; next_column += width_of<T>) {
+      const Index column = lesser(next_column, columns - width_of<T>);
+      for (Index next_row = first; next_row < end; next_row += simd::quad<T>) {
+        const Index row = lesser(next_row, rows - simd::quad<T>);
+        simd::transpose_block(to.data + row * to.row_step + column, to.row_step,
+                              from.data + column * from.column_step + row, from.column_step);
+        if (!fetches) continue;
+#pragma GCC unroll 4
+        for (Index at = 0; at < block; at += cache_line / size) prefetch<Cache::second>(planes, ahead + at);
+        ahead += block;
+      }
+    }
+  }
+}
+
+template <class T>
+void copy_matrix(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
+  const auto flip = [&] {
+    to = to.transposed();
+    from = from.transposed();
+    std::swap(rows, columns);
+  };
+  if (columns == 1 || (to.column_step != 1 && rows > 1)) flip();
+  if (to.column_step == 1 && columns >= width_of<T>) {
+    if (from.column_step == 1) return copy_rows(to, from, rows, columns);
+    if (from.row_step == 1 && rows >= simd::quad<T>) return copy_columns_to_rows(to, from, rows, columns);
+  }
+  if (columns < rows) flip();
+  for (Index row = 0; row < rows; ++row) {
+    for (Index column = 0; column < columns; ++column) to(row, column) = from(row, column);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
 
 // Moves a small matrix between any strides and a dense tile.
 namespace weft::detail::inline WEFT_ISA {
@@ -7175,6 +8148,7 @@ struct Plane {
   Plane at(Index row, Index column) const {
     return {data + row * row_step + column * column_step, row_step, column_step};
   }
+  Plane transposed() const { return {data, column_step, row_step}; }
 };
 
 /// A gather may write this far past the end of its tile.
@@ -7208,13 +8182,21 @@ void copy_elements(const Plane& to, const Plane& from, Index rows, Index columns
 template <class Bits>
 void spread_column(std::byte* tile, const Plane& from, Index rows, Index row_bytes) {
   const Plane source = from;
-  for (Index row = 0; row < rows; ++row, tile += row_bytes) {
-    Bits bits;
-    std::memcpy(&bits, source.data + row * source.row_step, sizeof(Bits));
-    const simd::Batch<Bits> repeated(bits);
-    for (Index at = 0; at < row_bytes; at += Index{sizeof(repeated)})
-      std::memcpy(tile + at, &repeated, sizeof(repeated));
-  }
+  constexpr Index width = sizeof(simd::Batch<Bits>);
+  const auto spread = [&](auto registers) WEFT_INLINE_LAMBDA {
+    for (Index row = 0; row < rows; ++row, tile += row_bytes) {
+      Bits bits;
+      std::memcpy(&bits, source.data + row * source.row_step, sizeof(Bits));
+      const simd::Batch<Bits> repeated(bits);
+      for (Index at = 0; at < registers * width; at += width) std::memcpy(tile + at, &repeated, width);
+    }
+  };
+  // A constant count spares short rows a loop each.
+  const Index registers = ceil_div(row_bytes, width);
+  if (registers == 1) return spread(std::integral_constant<Index, 1>{});
+  if (registers == 2) return spread(std::integral_constant<Index, 2>{});
+  if (registers == 3) return spread(std::integral_constant<Index, 3>{});
+  spread(registers);
 }
 
 /// Every second element: one half of complex numbers, or a halved image.
@@ -7236,6 +8218,18 @@ void gather_alternate(std::byte* tile, const Plane& from, Index rows, Index colu
   }
 }
 
+/// Transposes in registers, if the target's rows and the source's columns are dense and long enough. Only
+/// bits move, so `T` stands for any type of its size.
+template <class T>
+bool transpose_plane(const Plane& to, const Plane& from, Index rows, Index columns) {
+  constexpr Index size = sizeof(T);
+  if (to.column_step != size || from.row_step != size || rows < simd::quad<T> || columns < width_of<T>)
+    return false;
+  copy_columns_to_rows<T>({reinterpret_cast<T*>(to.data), to.row_step / size},
+                          {reinterpret_cast<T*>(from.data), 1, from.column_step / size}, rows, columns);
+  return true;
+}
+
 inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index columns, Index size) {
   if (to.column_step == size && from.column_step == size && columns * size >= 32) {
     for (Index row = 0; row < rows; ++row) {
@@ -7243,10 +8237,14 @@ inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index col
     }
     return;
   }
+  if (size >= 4) {
+    const auto transpose = size == 4 ? transpose_plane<float> : transpose_plane<double>;
+    if (transpose(to, from, rows, columns) || transpose(to.transposed(), from.transposed(), columns, rows))
+      return;
+  }
   visit_element_size(size, [&]<class Bits>(Bits) {
     if (rows <= columns) return copy_elements<Bits>(to, from, rows, columns);
-    copy_elements<Bits>({to.data, to.column_step, to.row_step}, {from.data, from.column_step, from.row_step},
-                        columns, rows);
+    copy_elements<Bits>(to.transposed(), from.transposed(), columns, rows);
   });
 }
 
@@ -7272,159 +8270,339 @@ inline void gather_tile(std::byte* tile, const Plane& from, Index rows, Index co
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Runs a nest's kernel over its two innermost loops. Long, contiguous or broadcast rows go to the kernel as
-/// they are. Narrow or strided ones go through dense tiles, which the kernel sees as one long row.
+/// One stream's way through a nest's two innermost loops.
+struct Lane {
+  const Stream* stream;
+  Index row_step;
+  Index column_step;
+  Index buffer = 0;  // in the scratch memory, if it has one
+
+  Index size() const { return stream->element_size; }
+  bool reduces() const { return stream->access == Access::reduce; }
+  bool folds() const { return reduces() && column_step == 0; }
+  bool accumulates_down() const { return reduces() && row_step == 0; }
+  bool is_discarded() const { return stream->access == Access::discard; }
+  bool is_strided() const {
+    return column_step != size() && (column_step != 0 || stream->access == Access::store);
+  }
+  Walk walk() const { return reduces() ? Walk::accumulate : column_step == 0 ? Walk::stay : Walk::along; }
+};
+
+/// A nest's lanes, and the scratch memory that a run takes: a port and a pointer for each, then their
+/// buffers.
+class Lanes : public std::span<Lane> {
+ public:
+  static constexpr Index buffer_elements = 1024;
+
+  Lanes() = default;
+
+  Lanes(const Nest& nest, Arena& arena)
+      : span(arena.take<Lane>(nest.streams.size())),
+        nest_(&nest),
+        scratch_bytes_(
+            round_up(std::ssize(nest.streams) * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
+    const int inner = nest.rank() - 1;
+    for (auto lane = begin(); const Stream& stream : nest.streams)
+      *lane++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]};
+  }
+
+  const Nest& nest() const { return *nest_; }
+  Index columns() const { return nest_->extent.back(); }
+  Index scratch_bytes() const { return scratch_bytes_; }
+
+  bool any(auto test) const { return std::ranges::any_of(begin(), end(), test); }
+
+  void give_buffer(Lane& lane) {
+    lane.buffer = scratch_bytes_;
+    scratch_bytes_ += buffer_elements * lane.size() + tile_slack;
+  }
+
+  void call_kernel(const Port* ports, Index rows, Index columns, int width = 0) const {
+    nest_->code.kernel(nest_->code.context, ports, rows, columns, width);
+  }
+
+ private:
+  const Nest* nest_ = nullptr;
+  Index scratch_bytes_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Hands contiguous or broadcast rows to the kernel as they are.
+class ByRows {
+ public:
+  /// The most elements of a row that are combined in registers.
+  static constexpr Index longest_fold = 1024 * Index{simd::lanes};
+
+  ByRows() = default;
+
+  ByRows(Lanes& lanes, Arena& arena) : ports_(arena.take<Port>(lanes.size())) {
+    cuts_ = lanes.nest().rank() == 1 && lanes.any(&Lane::folds);
+    for (auto port = ports_.begin(); Lane & lane : lanes) {
+      if (cuts_) lane.row_step = piece * lane.column_step;
+      *port++ = lane.folds() ? Port{nullptr, simd::lanes * lane.size(), Walk::fold, lane.size()}
+                             : Port{nullptr, lane.row_step, lane.walk(), lane.size()};
+      if (lane.folds() || lane.is_discarded()) lanes.give_buffer(lane);
+      if (lane.folds()) most_rows_ = Lanes::buffer_elements / simd::lanes;
+    }
+  }
+
+  /// How many elements of a lone row one run may reduce.
+  Index longest_run() const { return most_rows_ * piece; }
+
+  WEFT_INLINE void run(const Lanes& lanes, std::byte* scratch, std::byte* const* origins, Index rows,
+                       Index columns) const {
+    if (!cuts_ || columns <= longest_fold) return run_rows(lanes, scratch, origins, 0, rows, columns);
+    const Index pieces = columns / piece;
+    run_rows(lanes, scratch, origins, 0, pieces, piece);
+    if (columns % piece > 0) run_rows(lanes, scratch, origins, pieces, pieces + 1, columns % piece);
+  }
+
+ private:
+  /// A lone row that folds is cut into rows of this length, since long runs of additions lose digits.
+  static constexpr Index piece = longest_fold / 2;
+
+  void run_rows(const Lanes& lanes, std::byte* scratch, std::byte* const* origins, Index row, Index end,
+                Index columns) const {
+    Port* ports = reinterpret_cast<Port*>(scratch);
+    for (Index count = 0; row < end; row += count) {
+      count = lesser(most_rows_, end - row);
+      for (std::size_t i = 0; i < lanes.size(); ++i) {
+        const Lane& lane = lanes[i];
+        std::byte* first = origins[i] + row * lane.row_step;
+        Port& port = ports[i] = ports_[i];
+        port.data = lane.buffer == 0 ? first : scratch + lane.buffer;
+        if (lane.stream->bypasses_cache && (address_of(first) | lane.row_step) % simd::stream_alignment == 0)
+          port.walk = Walk::stream;
+      }
+      lanes.call_kernel(ports, count, columns);
+      for (std::size_t i = 0; i < lanes.size(); ++i) {
+        if (ports[i].walk != Walk::fold) continue;
+        const Lane& lane = lanes[i];
+        lane.stream->reducer->fold_rows(origins[i] + row * lane.row_step, lane.row_step != 0, ports[i].data,
+                                        count, simd::lanes);
+      }
+    }
+  }
+
+  bool cuts_ = false;
+  std::span<Port> ports_;                                  // less their addresses
+  Index most_rows_ = (std::numeric_limits<Index>::max)();  // that the buffers have a pack for
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/kernels/by_strips.hpp
+
+#include <bit>
+#include <cstddef>
+#include <cstdlib>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Sends the kernel down strips of columns, which it takes for rows, so that reductions across rows gather in
+/// registers. Strips are a turn wide, and at the right edge a pack wide or less.
+class ByStrips {
+ public:
+  static bool suits(const Lanes& lanes) {
+    const int unroll = lanes.nest().code.unroll;
+    // Memory is fetched best in order, so long rows go down only while they are in cache.
+    const bool in_cache = lanes.nest().elements() <= Index{1} << 17;
+    const auto is_unfit = [&](const Lane& lane) {
+      return lane.folds() || lane.is_strided() || lane.row_step % unroll != 0 ||
+             (!in_cache && std::abs(lane.row_step) > 1024);
+    };
+    return unroll > 1 && lanes.nest().rank() > 1 && lanes.columns() >= simd::lanes &&
+           lanes.any(&Lane::accumulates_down) && !lanes.any(is_unfit);
+  }
+
+  explicit ByStrips(Lanes& lanes) {
+    for (Lane& lane : lanes) {
+      if (lane.accumulates_down() || lane.is_discarded()) lanes.give_buffer(lane);
+      const Index row_bytes = std::abs(lane.row_step);
+      if (row_bytes > 256) height_ = lesser(height_, row_bytes > 2048 ? 4 : 8);
+    }
+  }
+
+  WEFT_NOINLINE void run(const Lanes& lanes, std::byte* scratch, std::byte* const* origins, Index rows,
+                         Index columns) const {
+    Port* ports = reinterpret_cast<Port*>(scratch);
+    const int unroll = lanes.nest().code.unroll;
+    const int turn_shift = std::countr_zero(static_cast<unsigned>(unroll));
+    const Index strips = columns / simd::lanes >> turn_shift;
+    const auto aim = [&](Index row, Index column, int packs_shift, Walk gathering) {
+      for (std::size_t i = 0; i < lanes.size(); ++i) {
+        const Lane& lane = lanes[i];
+        Port& port = ports[i];
+        port.walk = lane.accumulates_down() ? gathering : lane.walk();
+        port.data = lane.is_discarded() || port.walk == Walk::fold
+                        ? scratch + lane.buffer
+                        : origins[i] + row * lane.row_step + column * lane.column_step;
+        port.row_step = lane.column_step * (simd::lanes << packs_shift);
+        port.pack_step = lane.row_step >> packs_shift;
+      }
+    };
+    for (Index top = 0; top < rows; top += edge_height) {
+      const Index count = lesser(edge_height, rows - top);
+      if (strips > 0) aim(top, 0, turn_shift, Walk::down);
+      for (Index done = 0; strips > 0 && done < count; done += height_) {
+        for (std::size_t i = 0; done > 0 && i < lanes.size(); ++i)
+          ports[i].data += height_ * lanes[i].row_step;
+        lanes.call_kernel(ports, strips, lesser(height_, count - done) * unroll * simd::lanes);
+      }
+      for (Index column = strips * unroll * simd::lanes; column < columns; column += simd::lanes) {
+        const Index width = lesser(simd::lanes, columns - column);
+        aim(top, column, 0, Walk::fold);
+        lanes.call_kernel(ports, 1, count, static_cast<int>(width));
+        for (std::size_t i = 0; i < lanes.size(); ++i) {
+          if (ports[i].walk == Walk::fold)
+            lanes[i].stream->reducer->combine(origins[i] + column * lanes[i].column_step, ports[i].data,
+                                              width);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr Index edge_height = 128;
+
+  Index height_ = edge_height;  // fewer of long rows, which prefetchers follow only a few at a time
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/kernels/by_tiles.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Takes narrow or strided rows through dense tiles, which the kernel sees as one long row.
+class ByTiles {
+ public:
+  /// Short rows can lose more to their starts and part-filled packs than gathering them costs.
+  static bool suits(const Lanes& lanes) {
+    const Nest& nest = lanes.nest();
+    const Index columns = lanes.columns();
+    if (lanes.any(&Lane::is_strided)) return true;
+    if (nest.rank() == 1) return false;
+    if (columns < simd::lanes) return true;
+    if (nest.code.wants_long_rows) return columns < Lanes::buffer_elements / 4;
+    const auto has_gaps = [&](const Lane& lane) {
+      return lane.column_step != 0 && lane.row_step != 0 && lane.row_step != lane.column_step * columns;
+    };
+    if (lanes.any(has_gaps)) return false;
+    return nest.cost > 16 ? columns < 4 * simd::lanes : columns < 32 && !lanes.any(&Lane::reduces);
+  }
+
+  explicit ByTiles(Lanes& lanes) {
+    const auto runs_across = [](const Lane& lane) {
+      return lane.is_strided() && std::abs(lane.row_step) < std::abs(lane.column_step);
+    };
+    const bool transposes = lanes.nest().rank() > 1 && lanes.any(runs_across);
+    tile_columns_ = lesser(lanes.columns(), transposes ? 64 : Lanes::buffer_elements);
+    tile_rows_ = Lanes::buffer_elements / tile_columns_;
+    if (tile_rows_ > simd::lanes) tile_rows_ -= tile_rows_ % simd::lanes;
+    for (Lane& lane : lanes) lanes.give_buffer(lane);
+  }
+
+  WEFT_NOINLINE void run(const Lanes& lanes, std::byte* scratch, std::byte* const* origins, Index rows,
+                         Index columns) const {
+    Port* ports = reinterpret_cast<Port*>(scratch);
+    auto* gathered_from = reinterpret_cast<const std::byte**>(ports + lanes.size());
+    std::fill_n(gathered_from, lanes.size(), nullptr);
+    for (Index row = 0; row < rows; row += tile_rows_) {
+      for (Index column = 0; column < columns; column += tile_columns_) {
+        const Index height = lesser(tile_rows_, rows - row);
+        const Index width = lesser(tile_columns_, columns - column);
+        const auto plane_of = [&](std::size_t i) {
+          return Plane{origins[i], lanes[i].row_step, lanes[i].column_step}.at(row, column);
+        };
+        for (std::size_t i = 0; i < lanes.size(); ++i)
+          ports[i] =
+              open_tile(lanes[i], scratch + lanes[i].buffer, plane_of(i), height, width, gathered_from[i]);
+        lanes.call_kernel(ports, 1, height * width);
+        for (std::size_t i = 0; i < lanes.size(); ++i) {
+          if (ports[i].data == scratch + lanes[i].buffer)
+            drain_tile(*lanes[i].stream, ports[i].data, plane_of(i), height, width);
+        }
+      }
+    }
+  }
+
+ private:
+  Port open_tile(const Lane& lane, std::byte* tile, const Plane& plane, Index rows, Index columns,
+                 const std::byte*& gathered_from) const {
+    const Index size = lane.size();
+    const bool dense = plane.column_step == size && (rows == 1 || plane.row_step == columns * size);
+    if (dense) return {plane.data, 0, lane.reduces() ? Walk::accumulate : Walk::along, size};
+    if (lane.stream->access != Access::read) return {tile, 0, Walk::along, size};
+    if (plane.column_step == 0 && (rows == 1 || plane.row_step == 0))
+      return {plane.data, 0, Walk::stay, size};
+    if (gathered_from != plane.data || columns != tile_columns_) {
+      gather_tile(tile, plane, rows, columns, size);
+      gathered_from = columns == tile_columns_ ? plane.data : nullptr;
+    }
+    return {tile, 0, Walk::along, size};
+  }
+
+  static void drain_tile(const Stream& stream, std::byte* tile, const Plane& plane, Index rows,
+                         Index columns) {
+    const Index row_bytes = columns * stream.element_size;
+    if (stream.access == Access::store) {
+      copy_plane(plane, {tile, row_bytes, stream.element_size}, rows, columns, stream.element_size);
+    } else if (stream.access == Access::reduce && plane.column_step == 0) {
+      stream.reducer->fold_rows(plane.data, plane.row_step != 0, tile, rows, columns);
+    } else if (stream.access == Access::reduce) {
+      for (; plane.row_step == 0 && rows > 1; rows -= rows / 2)
+        stream.reducer->combine(tile, tile + (rows - rows / 2) * row_bytes, rows / 2 * columns);
+      for (Index i = 0; i < rows; ++i)
+        stream.reducer->combine(plane.at(i, 0).data, tile + i * row_bytes, columns);
+    }
+  }
+
+  Index tile_rows_;
+  Index tile_columns_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Runs a nest's kernel over its two innermost loops, in the way that suits their layout.
 class PlaneRunner {
  public:
   PlaneRunner() = default;
 
-  PlaneRunner(const Nest& nest, Arena& arena) : nest_(&nest), ports_(arena.take<Port>(nest.streams.size())) {
-    const int inner = nest.rank() - 1;
-    const Index columns = nest.extent[inner];
-    bool across = false;
-    bool reduces = false;
-    bool gaps = false;
-    tiled_ = inner > 0 && columns < simd::lanes;
-    for (const Stream& stream : nest.streams) {
-      const Index step = stream.stride[inner];
-      const bool strided = step != stream.element_size && (step != 0 || stream.access == Access::store);
-      // Short rows that all combine into one would each wait for the last one's store.
-      const bool chained = inner > 0 && stream.access == Access::reduce && stream.stride[inner - 1] == 0;
-      tiled_ = tiled_ || strided || (chained && columns < 4 * simd::lanes);
-      reduces = reduces || stream.access == Access::reduce;
-      gaps = gaps || (inner > 0 && step != 0 && stream.stride[inner - 1] != 0 &&
-                      stream.stride[inner - 1] != step * columns);
-      across = across || (strided && inner > 0 && std::abs(stream.stride[inner - 1]) < std::abs(step));
-    }
-    // Short rows lose more to their starts and part-filled packs than spreading a broadcast operand costs.
-    const Index short_row = (columns % simd::lanes == 0 ? 4 : 8) * simd::lanes;
-    tiled_ = tiled_ || (inner > 0 && !gaps && columns < short_row &&
-                        (!reduces || (nest.cost > 16 && columns < 4 * simd::lanes)));
-    tiled_ = tiled_ || (nest.wants_long_rows && inner > 0 && columns < tile_elements / 4);
-    tile_columns_ = lesser(columns, across ? 64 : tile_elements);
-    tile_rows_ = tile_elements / tile_columns_;
-    if (tile_rows_ > simd::lanes) tile_rows_ -= tile_rows_ % simd::lanes;
-
-    lanes_ = arena.take<Lane>(nest.streams.size());
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      const Stream& stream = nest.streams[i];
-      const bool folds = stream.access == Access::reduce && stream.stride[inner] == 0;
-      const bool buffered = tiled_ || folds || stream.access == Access::discard;
-      lanes_[i] = {{nullptr, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]},
-                   buffered ? arena.take_bytes(tile_elements * stream.element_size + tile_slack) : nullptr,
-                   nullptr};
-      ports_[i] = row_port(stream, lanes_[i]);
-      folds_ = folds_ || folds;
+  PlaneRunner(const Nest& nest, Arena& arena) : lanes_(nest, arena) {
+    if (ByStrips::suits(lanes_)) {
+      way_ = ByStrips(lanes_);
+    } else if (ByTiles::suits(lanes_)) {
+      way_ = ByTiles(lanes_);
+    } else {
+      way_ = ByRows(lanes_, arena);
     }
   }
 
-  void run(std::byte* const* origins, Index rows, Index columns) {
-    if (tiled_) return run_tiles(origins, rows, columns);
-    const Index rows_at_once = folds_ ? tile_elements / simd::lanes : rows;
-    for (Index row = 0; row < rows; row += rows_at_once)
-      run_rows(origins, row, lesser(rows_at_once, rows - row), columns);
+  Index scratch_bytes() const { return lanes_.scratch_bytes(); }
+
+  /// How many elements one run may reduce, in a nest of one loop that folds.
+  Index longest_run() const {
+    const auto* by_rows = std::get_if<ByRows>(&way_);
+    return by_rows != nullptr ? by_rows->longest_run() : ByRows::longest_fold;
+  }
+
+  WEFT_NOINLINE void run(std::byte* scratch, std::byte* const* origins, Index rows, Index columns) const {
+    std::visit([&](const auto& way) { way.run(lanes_, scratch, origins, rows, columns); }, way_);
   }
 
  private:
-  static constexpr Index tile_elements = 1024;
-  static_assert(tile_elements >= stay_bytes);
-
-  struct Lane {
-    Plane plane;
-    std::byte* tile;
-    const std::byte* gathered_from;
-  };
-
-  static Port row_port(const Stream& stream, const Lane& lane) {
-    const Index size = stream.element_size;
-    const bool stays = lane.plane.column_step == 0;
-    if (stream.access == Access::discard) return {lane.tile, 0, Walk::stay, size};
-    if (stream.access == Access::reduce && stays) return {lane.tile, simd::lanes * size, Walk::fold, size};
-    const Walk walk = stream.access == Access::reduce ? Walk::accumulate : stays ? Walk::stay : Walk::along;
-    return {nullptr, lane.plane.row_step, walk, size};
-  }
-
-  void run_rows(std::byte* const* origins, Index row, Index rows, Index columns) {
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      if (lanes_[i].tile != nullptr) continue;
-      Port& port = ports_[i];
-      port.data = origins[i] + row * port.row_step;
-      if (nest_->streams[i].bypasses_cache) {
-        port.walk = (address_of(port.data) | port.row_step) % simd::stream_alignment == 0 ? Walk::stream
-                                                                                          : Walk::along;
-      }
-    }
-    nest_->kernel(nest_->context, ports_.data(), rows, columns);
-    for (std::size_t i = 0; folds_ && i < lanes_.size(); ++i) {
-      if (ports_[i].walk != Walk::fold) continue;
-      const Index row_step = lanes_[i].plane.row_step;
-      nest_->streams[i].reducer->fold_rows(origins[i] + row * row_step, row_step != 0, lanes_[i].tile, rows,
-                                           simd::lanes);
-    }
-  }
-
-  void run_tiles(std::byte* const* origins, Index rows, Index columns) {
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      lanes_[i].plane.data = origins[i];
-      lanes_[i].gathered_from = nullptr;
-    }
-    for (Index row = 0; row < rows; row += tile_rows_) {
-      for (Index column = 0; column < columns; column += tile_columns_) {
-        run_tile(row, column, lesser(tile_rows_, rows - row), lesser(tile_columns_, columns - column));
-      }
-    }
-  }
-
-  void run_tile(Index row, Index column, Index rows, Index columns) {
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      const Stream& stream = nest_->streams[i];
-      Lane& lane = lanes_[i];
-      const Plane plane = lane.plane.at(row, column);
-      const Index size = stream.element_size;
-      const bool dense = plane.column_step == size && (rows == 1 || plane.row_step == columns * size);
-      ports_[i] = {lane.tile, 0, Walk::along, size};
-      if (dense) {
-        ports_[i] = {plane.data, 0, stream.access == Access::reduce ? Walk::accumulate : Walk::along, size};
-      } else if (stream.access == Access::read && plane.column_step == 0 &&
-                 (rows == 1 || plane.row_step == 0)) {
-        ports_[i] = {plane.data, 0, Walk::stay, size};
-      } else if (stream.access == Access::read &&
-                 (lane.gathered_from != plane.data || columns != tile_columns_)) {
-        gather_tile(lane.tile, plane, rows, columns, size);
-        lane.gathered_from = columns == tile_columns_ ? plane.data : nullptr;
-      }
-    }
-    nest_->kernel(nest_->context, ports_.data(), 1, rows * columns);
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      if (ports_[i].data == lanes_[i].tile)
-        drain_tile(nest_->streams[i], lanes_[i], row, column, rows, columns);
-    }
-  }
-
-  static void drain_tile(const Stream& stream, const Lane& lane, Index row, Index column, Index rows,
-                         Index columns) {
-    const Plane plane = lane.plane.at(row, column);
-    const Index row_bytes = columns * stream.element_size;
-    if (stream.access == Access::store) {
-      copy_plane(plane, {lane.tile, row_bytes, stream.element_size}, rows, columns, stream.element_size);
-    } else if (stream.access == Access::reduce && plane.column_step == 0) {
-      stream.reducer->fold_rows(plane.data, plane.row_step != 0, lane.tile, rows, columns);
-    } else if (stream.access == Access::reduce) {
-      for (; plane.row_step == 0 && rows > 1; rows -= rows / 2) {
-        stream.reducer->combine(lane.tile, lane.tile + (rows - rows / 2) * row_bytes, rows / 2 * columns);
-      }
-      for (Index i = 0; i < rows; ++i)
-        stream.reducer->combine(plane.at(i, 0).data, lane.tile + i * row_bytes, columns);
-    }
-  }
-
-  const Nest* nest_ = nullptr;
-  std::span<Port> ports_;
-  std::span<Lane> lanes_;
-  bool tiled_ = false;
-  bool folds_ = false;
-  Index tile_rows_ = 0;
-  Index tile_columns_ = 0;
+  Lanes lanes_;
+  std::variant<ByRows, ByStrips, ByTiles> way_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -7459,129 +8637,148 @@ struct Sweep {
 /// the length. Every cut depends on sizes alone: any number of threads gives the same bits.
 class SweepRunner {
  public:
-  /// The most elements of a row that are combined in registers.
-  static constexpr Index longest_fold = 1024 * Index{simd::lanes};
+  SweepRunner() = default;
 
-  /// With `whole` false, reductions only add to what their results hold.
-  explicit SweepRunner(const Sweep& sweep, bool whole = true) : sweep_(sweep), whole_(whole) {
-    totals_ = scratch_->take<Total>(sweep.origins.size());
-    std::size_t stream_index = 0;
-    std::size_t total_count = 0;
-    run_rows_ = sweep.rows;
-    for (const Nest& nest : sweep.nests) {
-      work_ += nest.elements() * nest.cost;
-      const Index per_row = nest.extent[0] / sweep.rows;
-      for (const Stream& stream : nest.streams) {
-        if (stream.access == Access::reduce && stream.stride[0] == 0) {
-          const Index bytes = nest.result_bytes(stream);
-          totals_[total_count++] = {&stream, stream_index, partial_bytes_, bytes / stream.element_size};
-          partial_bytes_ += round_up(bytes, alignment);
-          const Index run = nest.rank() == 1 ? longest_fold : longest_run;
-          run_rows_ = lesser(run_rows_, greater(1, run / per_row));
-        }
-        streams_ = streams_ || stream.bypasses_cache;
-        ++stream_index;
-      }
-    }
-    totals_ = totals_.first(total_count);
+  /// Decides all that does not depend on addresses. With `whole` false, reductions only add to what their
+  /// results hold.
+  WEFT_NOINLINE SweepRunner(const Sweep& sweep, Arena& arena, bool whole = true)
+      : origins_(sweep.origins),
+        members_(arena.take<Member>(sweep.nests.size())),
+        totals_(arena.reserve<Result>(static_cast<int>(sweep.origins.size()))),
+        row_steps_(arena.take<Index>(sweep.origins.size())),
+        whole_(whole),
+        rows_(sweep.rows),
+        run_rows_(sweep.rows),
+        block_bytes_(sweep.block_bytes) {
+    for (std::size_t n = 0, first = 0; n < members_.size(); first += sweep.nests[n++].streams.size())
+      members_[n] = make_member(sweep.nests[n], first, arena);
     block_rows_ = lesser(sweep.block_rows, run_rows_);
+    cut_into_chunks();
   }
 
   /// Some of the rows, on this thread, of a sweep that does not reduce across rows.
-  void run_part(std::byte* const* bases, Index begin, Index end) {
-    run_rows(make_worker(*scratch_), resolve(bases), begin, end);
+  void run_part(std::byte* const* bases, Index begin, Index end) const {
+    const Scratch scratch;
+    const Worker worker = make_worker(*scratch);
+    run_rows(worker, resolve(bases, *scratch), begin, end);
     if (streams_) simd::stream_fence();
   }
 
-  void run(std::byte* const* bases) {
-    const std::span<std::byte*> starts = resolve(bases);
-    for (const Total& total : totals_) {
+  WEFT_NOINLINE void run(std::byte* const* bases) const {
+    const Scratch scratch;
+    const std::span<std::byte*> starts = resolve(bases, *scratch);
+    for (const Result& total : totals_) {
       if (whole_) total.stream->reducer->fill_identity(starts[total.index], total.count);
     }
-    run_chunks(starts);
-    for (const Total& total : totals_) {
+    if (chunks_ == 1) {
+      run_rows(make_worker(*scratch), starts, 0, rows_);
+      if (streams_) simd::stream_fence();
+    } else {
+      run_chunks(starts, *scratch);
+    }
+    for (const Result& total : totals_) {
       if (whole_) total.stream->reducer->finish(starts[total.index], total.count, total.stream->terms);
     }
   }
 
  private:
   static constexpr Index longest_run = 256;  // values combined one after another
-
   static constexpr Index most_chunks = 64;
 
-  /// A reduction across rows.
-  struct Total {
+  /// What a reduction gives: across rows, or for each row.
+  struct Result {
     const Stream* stream;
-    std::size_t index;
+    std::size_t index;  // among the sweep's streams
+    Index count;        // in all, or in each row
     Index partial_offset;
-    Index count;
   };
 
-  /// What one thread keeps of a nest from block to block.
   struct Member {
+    const Nest* nest;
     PlaneRunner planes;
+    std::size_t first_stream;
     Index per_row;  // turns of the outermost loop
-    bool long_rows;
-    bool has_row_results;
+    Items<Result> row_results;
+    const SweepRunner* long_row;  // runs one turn, if that needs cutting up itself
   };
 
-  /// What one thread works with.
+  /// The memory that one thread works in.
   struct Worker {
-    std::span<Member> members;
-    std::span<std::byte*> cursors;
     std::byte* block;
+    std::byte* planes;
+    std::byte** cursors;
   };
 
-  std::span<std::byte*> resolve(std::byte* const* bases) {
-    const std::span<std::byte*> starts = scratch_->take<std::byte*>(sweep_.origins.size());
-    for (std::size_t i = 0; i < starts.size(); ++i) starts[i] = sweep_.origins[i].resolve(bases);
+  Member make_member(const Nest& nest, std::size_t first_stream, Arena& arena) {
+    Member member{&nest,
+                  PlaneRunner(nest, arena),
+                  first_stream,
+                  nest.extent[0] / rows_,
+                  arena.reserve<Result>(static_cast<int>(nest.streams.size())),
+                  has_long_rows(nest) ? make_row_sweep(nest, arena) : nullptr};
+    work_ += nest.elements() * nest.cost;
+    plane_bytes_ = greater(plane_bytes_, member.planes.scratch_bytes());
+    for (std::size_t index = first_stream; const Stream& stream : nest.streams) {
+      const Index row_step = member.per_row * stream.stride[0];
+      row_steps_[index] = row_step;
+      streams_ = streams_ || stream.bypasses_cache;
+      if (stream.access == Access::reduce && row_step == 0) {
+        const Index bytes = nest.result_bytes(stream);
+        totals_.push({&stream, index, bytes / stream.element_size, partial_bytes_});
+        partial_bytes_ += round_up(bytes, alignment);
+        const Index run = nest.rank() == 1 ? member.planes.longest_run() : longest_run;
+        run_rows_ = lesser(run_rows_, greater(1, run / member.per_row));
+      } else if (stream.access == Access::reduce && whole_) {
+        member.row_results.push({&stream, index, row_step / stream.element_size, 0});
+      }
+      ++index;
+    }
+    return member;
+  }
+
+  void cut_into_chunks() {
+    // A partial result is worth its memory only when many rows go into it.
+    const Index least_rows = partial_bytes_ > 4096 ? 32 : 1;
+    const Index affordable = lesser(lesser(work_ / work_per_thread, rows_ / least_rows), most_chunks);
+    const auto wanted = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(greater(affordable, 1))));
+    chunk_rows_ = ceil_div(rows_, wanted);
+    if (chunk_rows_ > 1024) chunk_rows_ = round_up(chunk_rows_, 64);
+    chunks_ = ceil_div(rows_, chunk_rows_);
+  }
+
+  std::span<std::byte*> resolve(std::byte* const* bases, Arena& arena) const {
+    const std::span<std::byte*> starts = arena.take<std::byte*>(origins_.size());
+    for (std::size_t i = 0; i < starts.size(); ++i) starts[i] = origins_[i].resolve(bases);
     return starts;
   }
 
-  void run_chunks(std::span<std::byte* const> starts) {
-    // A partial result is worth its memory only when many rows go into it.
-    const Index least_rows = partial_bytes_ > 4096 ? 32 : 1;
-    const Index affordable = lesser(lesser(work_ / work_per_thread, sweep_.rows / least_rows), most_chunks);
-    const auto wanted = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(greater(affordable, 1))));
-    Index chunk_rows = ceil_div(sweep_.rows, wanted);
-    if (chunk_rows > 1024) chunk_rows = round_up(chunk_rows, 64);
-    const Index chunks = ceil_div(sweep_.rows, chunk_rows);
-
-    const int threads = useful_threads(work_, chunks);
+  void run_chunks(std::span<std::byte* const> starts, Arena& arena) const {
+    const int threads = useful_threads(work_, chunks_);
     const Index partial_step = threads > 1 ? partial_bytes_ : 0;
-    std::byte* partials = scratch_->take_bytes(chunks > 1 ? partial_bytes_ + chunks * partial_step : 0);
-    parallel_ranges(threads, chunks, [&](Index first, Index last) {
+    std::byte* partials = arena.take_bytes(partial_bytes_ + chunks_ * partial_step);
+    parallel_ranges(threads, chunks_, [&](Index first, Index last) {
       const Scratch scratch;
       const Worker worker = make_worker(*scratch);
-      for (Index chunk = first; chunk < last; ++chunk) {
-        const Index begin = chunk * chunk_rows;
-        const Index end = lesser(begin + chunk_rows, sweep_.rows);
+      const auto start_of = [&](Index chunk) { return lesser(chunk * chunk_rows_, rows_); };
+      if (totals_.size() == 0) run_rows(worker, starts, start_of(first), start_of(last));
+      for (Index chunk = first; totals_.size() > 0 && chunk < last; ++chunk) {
         if (chunk == 0) {
-          run_rows(worker, starts, begin, end);
+          run_rows(worker, starts, 0, chunk_rows_);
           continue;
         }
-        run_into(partials + chunk * partial_step, worker, starts, begin, end);
+        run_into(partials + chunk * partial_step, worker, starts, start_of(chunk), start_of(chunk + 1));
         if (threads == 1) add_partial(starts, partials);
       }
       if (streams_) simd::stream_fence();
     });
-    for (Index chunk = 1; threads > 1 && chunk < chunks; ++chunk)
+    for (Index chunk = 1; threads > 1 && chunk < chunks_; ++chunk)
       add_partial(starts, partials + chunk * partial_step);
   }
 
   Worker make_worker(Arena& arena) const {
-    const Worker worker{arena.take<Member>(sweep_.nests.size()),
-                        arena.take<std::byte*>(sweep_.origins.size()), arena.take_bytes(sweep_.block_bytes)};
-    for (std::size_t i = 0; i < worker.members.size(); ++i) {
-      const Nest& nest = sweep_.nests[i];
-      worker.members[i] = {PlaneRunner(nest, arena), nest.extent[0] / sweep_.rows, has_long_rows(nest),
-                           whole_ && std::ranges::any_of(nest.streams, is_row_result)};
-    }
-    return worker;
-  }
-
-  static bool is_row_result(const Stream& stream) {
-    return stream.access == Access::reduce && stream.stride[0] != 0;
+    std::byte* block =
+        arena.take_bytes(block_bytes_ + plane_bytes_ + std::ssize(origins_) * Index{sizeof(std::byte*)});
+    return {block, block + block_bytes_, reinterpret_cast<std::byte**>(block + block_bytes_ + plane_bytes_)};
   }
 
   void run_into(std::byte* partial, const Worker& worker, std::span<std::byte* const> starts, Index begin,
@@ -7589,7 +8786,7 @@ class SweepRunner {
     const Scratch scratch;
     const std::span<std::byte*> redirected = scratch->take<std::byte*>(starts.size());
     std::ranges::copy(starts, redirected.begin());
-    for (const Total& total : totals_) {
+    for (const Result& total : totals_) {
       redirected[total.index] = partial + total.partial_offset;
       total.stream->reducer->fill_identity(redirected[total.index], total.count);
     }
@@ -7597,12 +8794,13 @@ class SweepRunner {
   }
 
   void add_partial(std::span<std::byte* const> starts, const std::byte* partial) const {
-    for (const Total& total : totals_) {
+    for (const Result& total : totals_) {
       total.stream->reducer->combine(starts[total.index], partial + total.partial_offset, total.count);
     }
   }
 
-  void run_rows(const Worker& worker, std::span<std::byte* const> starts, Index begin, Index end) const {
+  WEFT_NOINLINE void run_rows(const Worker& worker, std::span<std::byte* const> starts, Index begin,
+                              Index end) const {
     if (end - begin <= run_rows_) {
       for (; begin < end; begin += block_rows_)
         run_block(worker, starts, begin, lesser(block_rows_, end - begin));
@@ -7617,53 +8815,42 @@ class SweepRunner {
   }
 
   void run_block(const Worker& worker, std::span<std::byte* const> starts, Index row, Index rows) const {
-    std::size_t index = 0;
-    for (std::size_t n = 0; n < sweep_.nests.size(); ++n) {
-      const Nest& nest = sweep_.nests[n];
-      Member& member = worker.members[n];
+    for (std::size_t i = 0; i < starts.size(); ++i) {
+      worker.cursors[i] = origins_[i].base == Origin::in_block ? worker.block + origins_[i].offset
+                                                               : starts[i] + row * row_steps_[i];
+    }
+    for (const Member& member : members_) {
+      for (const Result& each : member.row_results)
+        each.stream->reducer->fill_identity(worker.cursors[each.index], rows * each.count);
+      const Nest& nest = *member.nest;
+      std::byte** cursors = worker.cursors + member.first_stream;
       const Index turns = rows * member.per_row;
-      const std::span<std::byte*> cursors = worker.cursors.first(nest.streams.size());
-      for (std::size_t i = 0; i < cursors.size(); ++i, ++index) {
-        const Origin& origin = sweep_.origins[index];
-        cursors[i] = origin.base == Origin::in_block
-                         ? worker.block + origin.offset
-                         : starts[index] + row * member.per_row * nest.streams[i].stride[0];
-      }
-      const auto for_each_row_result = [&](auto visit) {
-        for (std::size_t i = 0; member.has_row_results && i < cursors.size(); ++i) {
-          const Stream& stream = nest.streams[i];
-          if (!is_row_result(stream)) continue;
-          const int shift = std::countr_zero(static_cast<std::size_t>(stream.element_size));
-          visit(stream, cursors[i], (turns * stream.stride[0]) >> shift);
-        }
-      };
-      for_each_row_result(
-          [](const Stream& s, std::byte* at, Index count) { s.reducer->fill_identity(at, count); });
       if (nest.rank() == 1) {
-        member.planes.run(cursors.data(), 1, turns);
-      } else if (nest.rank() == 2 && !member.long_rows) {
-        member.planes.run(cursors.data(), turns, nest.extent[1]);
+        member.planes.run(worker.planes, cursors, 1, turns);
+      } else if (nest.rank() == 2 && member.long_row == nullptr) {
+        member.planes.run(worker.planes, cursors, turns, nest.extent[1]);
       } else {
-        run_loops(nest, member, cursors, 0, turns);
+        run_loops(member, worker.planes, cursors, 0, turns);
       }
-      for_each_row_result(
-          [](const Stream& s, std::byte* at, Index count) { s.reducer->finish(at, count, s.terms); });
+      for (const Result& each : member.row_results)
+        each.stream->reducer->finish(worker.cursors[each.index], rows * each.count, each.stream->terms);
     }
   }
 
   /// Runs `count` turns of one loop, and the loops inside it. Leaves the cursors where they were.
-  static void run_loops(const Nest& nest, Member& member, std::span<std::byte*> cursors, int axis,
-                        Index count) {
-    const bool sweeps_inside = axis == 0 && member.long_rows;
-    if (axis == nest.rank() - 2 && !sweeps_inside)
-      return member.planes.run(cursors.data(), count, nest.extent[axis + 1]);
+  WEFT_NOINLINE static void run_loops(const Member& member, std::byte* scratch, std::byte** cursors, int axis,
+                                      Index count) {
+    const Nest& nest = *member.nest;
+    if (axis == nest.rank() - 2 && member.long_row == nullptr)
+      return member.planes.run(scratch, cursors, count, nest.extent[axis + 1]);
     const auto advance = [&](Index turns) {
-      for (std::size_t i = 0; i < cursors.size(); ++i) cursors[i] += turns * nest.streams[i].stride[axis];
+      for (std::size_t i = 0; i < nest.streams.size(); ++i)
+        cursors[i] += turns * nest.streams[i].stride[axis];
     };
     for (Index turn = 0; turn < count; ++turn) {
       if (turn > 0) advance(1);
-      sweeps_inside ? sweep_row(nest, cursors)
-                    : run_loops(nest, member, cursors, axis + 1, nest.extent[axis + 1]);
+      member.long_row != nullptr ? member.long_row->run(cursors)
+                                 : run_loops(member, scratch, cursors, axis + 1, nest.extent[axis + 1]);
     }
     advance(1 - count);
   }
@@ -7675,7 +8862,7 @@ class SweepRunner {
     const int inner = nest.rank() - 1;
     for (const Stream& stream : nest.streams) {
       if (stream.access != Access::reduce) continue;
-      if (stream.stride[inner] == 0 && nest.extent[inner] > longest_fold) return true;
+      if (stream.stride[inner] == 0 && nest.extent[inner] > ByRows::longest_fold) return true;
       Index run = 1;
       for (int axis = 1; axis < inner; ++axis) run *= stream.stride[axis] == 0 ? nest.extent[axis] : 1;
       // Runs within a row lengthen the runs across rows.
@@ -7684,36 +8871,43 @@ class SweepRunner {
     return false;
   }
 
-  static void sweep_row(const Nest& nest, std::span<std::byte* const> cursors) {
-    const Scratch scratch;
-    Nest row = nest;
+  static const SweepRunner* make_row_sweep(const Nest& nest, Arena& arena) {
+    Nest& row = arena.take<Nest>(1)[0] = nest;
     row.extent.erase(0);
-    row.streams = scratch->take<Stream>(cursors.size());
-    const std::span<Origin> origins = scratch->take<Origin>(cursors.size());
-    for (std::size_t i = 0; i < cursors.size(); ++i) {
+    row.streams = arena.take<Stream>(nest.streams.size());
+    const std::span<Origin> origins = arena.take<Origin>(nest.streams.size());
+    for (std::size_t i = 0; i < origins.size(); ++i) {
       row.streams[i] = nest.streams[i];
       std::copy_n(nest.streams[i].stride + 1, row.rank(), row.streams[i].stride);
       origins[i].base = static_cast<int>(i);
     }
-    SweepRunner({{&row, 1}, origins, row.extent[0], row.extent[0]}, false).run(cursors.data());
+    const SweepRunner sweep({{&row, 1}, origins, row.extent[0], row.extent[0]}, arena, false);
+    return &arena.reserve<SweepRunner>(1).push(sweep);
   }
 
-  Scratch scratch_;
-  Sweep sweep_;
-  bool whole_;
+  std::span<const Origin> origins_;
+  std::span<Member> members_;
+  Items<Result> totals_;
+  std::span<Index> row_steps_;  // bytes, by stream
+  bool whole_ = true;
   bool streams_ = false;
-  std::span<Total> totals_;
-  Index partial_bytes_ = 0;
-  Index work_ = 0;
+  Index rows_ = 0;
   Index run_rows_ = 0;
   Index block_rows_ = 0;
+  Index chunk_rows_ = 0;
+  Index chunks_ = 0;
+  Index work_ = 0;
+  Index block_bytes_ = 0;
+  Index plane_bytes_ = 0;
+  Index partial_bytes_ = 0;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
 
 namespace weft::detail::inline WEFT_ISA {
 
-inline void copy_kernel(const void* element_size, const Port* ports, Index rows, Index columns) {
+inline void copy_kernel(const void* element_size, const Port* ports, Index rows, Index columns,
+                        int /*width*/) {
   const auto size = static_cast<Index>(*static_cast<const std::size_t*>(element_size));
   const Plane from{ports[0].data, ports[0].row_step, ports[0].walk == Walk::stay ? 0 : size};
   copy_plane({ports[1].data, ports[1].row_step, size}, from, rows, columns, size);
@@ -7725,7 +8919,7 @@ inline Nest copy_nest(std::span<Stream> streams, const Strided& to, const Stride
   streams[1] = {{}, to.element_size(), Access::store, nullptr, 1, false};
   set_strides(streams[0], from.shape, from.strides, to.shape.size());
   set_strides(streams[1], to.shape, to.strides, to.shape.size());
-  Nest nest{copy_kernel, &dtype_facts[static_cast<std::size_t>(to.dtype)].size, 1, {}, streams};
+  Nest nest{{copy_kernel, &dtype_facts[static_cast<std::size_t>(to.dtype)].size}, 1, {}, streams};
   set_loops(nest, to.shape, memory_order(to.shape, streams));
   return nest;
 }
@@ -7736,7 +8930,8 @@ inline void copy_array(const Strided& to, const Strided& from) {
   std::array<Stream, 2> streams;
   const Nest nest = copy_nest(streams, to, from);
   const std::array<Origin, 2> origins{{{0}, {1}}};
-  SweepRunner({{&nest, 1}, origins, nest.extent[0], nest.extent[0]})
+  const Scratch scratch;
+  SweepRunner({{&nest, 1}, origins, nest.extent[0], nest.extent[0]}, *scratch)
       .run(std::array{from.data, to.data}.data());
 }
 
@@ -8297,8 +9492,12 @@ struct Selecting {
   template <class T>
   static constexpr T identity() {
     using Limits = std::numeric_limits<T>;
-    if constexpr (Limits::has_infinity) return Greatest ? -Limits::infinity() : Limits::infinity();
-    return Greatest ? Limits::lowest() : (Limits::max)();
+    // Under -ffinite-math-only, Clang replaces an infinite constant with anything.
+    if constexpr (Limits::has_infinity && !__FINITE_MATH_ONLY__) {
+      return Greatest ? -Limits::infinity() : Limits::infinity();
+    } else {
+      return Greatest ? Limits::lowest() : (Limits::max)();
+    }
   }
   WEFT_INLINE static auto combine(auto a, auto b) {
     return Greatest ? simd::maximum(a, b) : simd::minimum(a, b);
@@ -8971,7 +10170,7 @@ struct Scanning {
 };
 
 /// Elements are added one after another, so the bits are NumPy's. Neighbouring lines share the work: as the
-/// lanes of a pack when the axis is not the last, and otherwise as independent scalar chains.
+/// lanes of a register, or as independent scalar chains for integers along the last axis and for a few rows.
 template <bool Flipped>
 struct Cumsum : ArrayOp {
   static constexpr std::string_view name = Flipped ? "CumsumGradient" : "Cumsum";
@@ -9000,6 +10199,12 @@ struct Cumsum : ArrayOp {
     T* to = result.as<T>() + start;
     const Index block = size.length * size.inner;
     parallel_for(size.outer, 4 * block, [&](Index outer, Index end) {
+      if constexpr (std::is_floating_point_v<T>) {
+        constexpr Index rows = width_of<T>;
+        const auto scan_all = backwards ? scan_in_lanes<-1, T> : scan_in_lanes<1, T>;
+        for (; size.inner == 1 && size.length >= simd::quad<T> && outer + rows <= end; outer += rows)
+          scan_all(to + outer * block, from + outer * block, size.length, scan.exclusive);
+      }
       for (; size.inner == 1 && outer + chains <= end; outer += chains) {
         scan_rows<chains>(to + outer * block, from + outer * block, size.length, step, scan.exclusive);
       }
@@ -9030,6 +10235,38 @@ struct Cumsum : ArrayOp {
       for (int row = 0; row < Rows; ++row)
         to[row * length] = static_cast<T>(totals[row] += static_cast<Wrapping>(from[row * length]));
     }
+  }
+
+  /// Gives each of a register's count of rows a lane.
+  template <int Step, class T>
+  static void scan_in_lanes(T* to, const T* from, Index length, bool exclusive) {
+    constexpr int quad = simd::quad<T>;
+    constexpr Index rows = width_of<T>;
+    simd::Batch<T> totals(T{0});
+    const auto scan_quad = [&](Index done, int count) WEFT_INLINE_LAMBDA {
+      Index at = Step > 0 ? done : 1 - quad - done, step = length;
+      asm("" : "+r"(at), "+r"(step));  // or GCC keeps a pointer for each row, and spills them
+      simd::Batch<T> columns[quad];
+      simd::load_columns(columns, from + at, step);
+#pragma GCC unroll 4
+      for (int i = 0; i < quad; ++i) {
+        auto& column = columns[Step > 0 ? i : quad - 1 - i];
+        const auto before = totals, after = simd::add(totals, column);
+        column.data = exclusive ? before.data : after.data;
+        if (i < count) totals = after;
+      }
+      simd::store_columns(to + at, step, columns);
+      // The processor does not foresee the next rows from so many short streams.
+#pragma GCC unroll 4
+      for (Index ahead = 0; ahead < rows * quad; ahead += cache_line / Index{sizeof(T)}) {
+        prefetch(from, (length + done) * rows + ahead);
+        prefetch(to, (length + done) * rows + ahead);
+      }
+    };
+    // The second quad overlaps the first if the length is not a multiple.
+    Index done = length % quad;
+    if (done > 0) scan_quad(0, static_cast<int>(done));
+    for (; done < length; done += quad) scan_quad(done, quad);
   }
 
   template <class T>
@@ -9660,208 +10897,65 @@ constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
 #include <cstddef>
 #include <utility>
 
-// ---- weft/kernels/matrix.hpp
+// ---- weft/kernels/lookahead.hpp
 
-#include <algorithm>
-#include <cstdint>
-
-// ---- weft/simd/transpose.hpp
-
-#include <cstddef>
-#include <cstring>
-#include <utility>
-
-namespace weft::detail::inline WEFT_ISA::simd {
-
-/// Elements in 128 bits, within which shuffles are cheap on every target.
-template <class T>
-inline constexpr int quad = 16 / sizeof(T);
-
-template <class Vector, std::size_t... I>
-WEFT_INLINE auto join_vectors(Vector low, Vector high, std::index_sequence<I...> /*lanes*/) {
-  return __builtin_shufflevector(low, high, I...);
-}
-
-/// `Count` quads, `step` apart, in one vector.
-template <int Count, class T>
-WEFT_INLINE auto load_quads(const T* source, std::ptrdiff_t step) {
-  if constexpr (Count == 1) {
-    using Quad [[gnu::vector_size(16)]] = T;
-    Quad values;
-    std::memcpy(&values, source, sizeof(values));
-    return values;
-  } else {
-    return join_vectors(load_quads<Count / 2>(source, step),
-                        load_quads<Count / 2>(source + Count / 2 * step, step),
-                        std::make_index_sequence<std::size_t{Count} * quad<T>>{});
-  }
-}
-
-/// Within each quad, takes `Run` elements from `a` and `b` in turn, out of the lower or the upper half.
-template <int Run, int Half, class T, class Vector, std::size_t... I>
-WEFT_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<I...> /*lanes*/) {
-  constexpr std::size_t size = quad<T>;
-  return __builtin_shufflevector(
-      a, b,
-      (I / size * size + Half * size / 2 + I % size / (2 * Run) + I % Run + I / Run % 2 * sizeof...(I))...);
-}
-
-/// Turns a register's count of rows of one quad each into a quad's count of rows of one register each.
-template <class T>
-WEFT_INLINE void transpose_block(T* target, std::ptrdiff_t target_step, const T* source,
-                                 std::ptrdiff_t source_step) {
-  constexpr auto all = std::make_index_sequence<Batch<T>::size>{};
-  const auto load = [&](int row) WEFT_INLINE_LAMBDA {
-    return load_quads<Batch<T>::size / quad<T>>(source + row * source_step, quad<T> * source_step);
-  };
-  const auto store = [&](int row, auto values) WEFT_INLINE_LAMBDA {
-    from_vector<T>(values).store_unaligned(target + row * target_step);
-  };
-  const auto a = load(0), b = load(1);
-  const auto ab_low = interleave<1, 0, T>(a, b, all), ab_high = interleave<1, 1, T>(a, b, all);
-  if constexpr (quad<T> == 2) {
-    store(0, ab_low);
-    store(1, ab_high);
-  } else {
-    const auto c = load(2), d = load(3);
-    const auto cd_low = interleave<1, 0, T>(c, d, all), cd_high = interleave<1, 1, T>(c, d, all);
-    store(0, interleave<2, 0, T>(ab_low, cd_low, all));
-    store(1, interleave<2, 1, T>(ab_low, cd_low, all));
-    store(2, interleave<2, 0, T>(ab_high, cd_high, all));
-    store(3, interleave<2, 1, T>(ab_high, cd_high, all));
-  }
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::simd
-
-// Matrices of float or double at any strides, and the copies that change their layout.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Elements in a register.
+/// Asks the caches for the next block of an operand, a few lines at a time, during the work on this one.
 template <class T>
-inline constexpr Index width_of = simd::Batch<T>::size;
+class Lookahead {
+ public:
+  Lookahead() = default;
 
-inline constexpr Index cache_line = 64;
+  /// For `layers` matrices with contiguous rows, to be spread over so many calls of `fetch`.
+  Lookahead(Matrix<T> first, Index rows, Index columns, Index calls, Index layers = 1, Index layer_step = 0)
+      : first_(first),
+        rows_(rows),
+        columns_(columns),
+        layers_(layers),
+        layer_step_(layer_step),
+        runs_per_call_(lesser(ceil_div(layers * rows * ceil_div(columns, run), greater(calls, 1)),
+                              most_runs_per_call)) {}
 
-/// As `__builtin_prefetch` numbers them.
-enum class Cache : int { first = 3, second = 2 };
+  bool is_done() const { return layers_ == 0; }
 
-/// The element need not exist.
-template <Cache Level = Cache::first, class T>
-WEFT_INLINE void prefetch(const T* base, Index offset) {
-  const std::intptr_t address = reinterpret_cast<std::intptr_t>(base) + offset * Index{sizeof(T)};
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(Level));
-}
-
-/// Loads and stores a whole register.
-template <class T>
-struct AllLanes {
-  WEFT_INLINE simd::Batch<T> load(const T* source) const { return simd::Batch<T>::load_unaligned(source); }
-  WEFT_INLINE void store(T* target, simd::Batch<T> values) const { values.store_unaligned(target); }
-};
-
-/// Loads and stores the start of a register. The other lanes load as zero.
-template <class T>
-struct FirstLanes {
-  int count;
-
-  WEFT_INLINE simd::Batch<T> load(const T* source) const { return simd::load_first(source, count).part[0]; }
-  WEFT_INLINE void store(T* target, simd::Batch<T> values) const {
-    simd::Pack<T> pack;
-    for (auto& part : pack.part) part = values;
-    simd::store_first(target, pack, count);
-  }
-};
-
-/// Calls `visit(position, lanes)` for each register's worth of [begin, end).
-template <class T, class Visit>
-WEFT_INLINE void for_each_register(Index begin, Index end, const Visit& visit) {
-  for (; begin + width_of<T> <= end; begin += width_of<T>) visit(begin, AllLanes<T>{});
-  if (begin < end) visit(begin, FirstLanes<T>{static_cast<int>(end - begin)});
-}
-
-/// Steps are in elements.
-template <class T>
-struct Matrix {
-  T* data = nullptr;
-  Index row_step = 0;
-  Index column_step = 1;
-
-  T& operator()(Index row, Index column) const { return data[row * row_step + column * column_step]; }
-  Matrix from(Index row, Index column) const {
-    return {data == nullptr ? nullptr : data + row * row_step + column * column_step, row_step, column_step};
-  }
-  Matrix transposed() const { return {data, column_step, row_step}; }
-};
-
-/// Uninitialised elements that last as long as `scratch`.
-template <class T>
-T* take_elements(const Scratch& scratch, Index count) {
-  return scratch->take<T>(count).data();
-}
-
-// In the next two, the last register overlaps the one before, so there must be room for one.
-
-template <class T>
-void copy_rows(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
-  constexpr AllLanes<T> lanes;
-  const Index last = columns - width_of<T>;
-  for (; rows > 0; --rows, to.data += to.row_step, from.data += from.row_step) {
-    for (Index at = 0; at < last; at += width_of<T>)
-      lanes.store(to.data + at, simd::opaque(lanes.load(from.data + at)));
-    lanes.store(to.data + last, lanes.load(from.data + last));
-  }
-}
-
-template <class T>
-void copy_columns_to_rows(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
-  constexpr Index band = 32;
-  constexpr Index size = sizeof(T);
-  constexpr Index block = simd::quad<T> * width_of<T>;
-  // The side with the long lines is walked in too many streams for the processor to fetch ahead. If it is
-  // dense, what follows it is most likely the next image or panel, so that is asked for in order meanwhile.
-  const bool dense = rows > columns ? from.column_step == rows : to.row_step == columns;
-  const bool fetches = dense && rows * columns * size <= Index{128} << 10;
-  const T* planes = rows > columns ? from.data : to.data;
-  Index ahead = rows * columns;
-  for (Index first = 0; first < rows; first += band) {
-    const Index end = lesser(first + band, rows);
-    for (Index next_column = 0; next_column < columns; next_column += width_of<T>) {
-      const Index column = lesser(next_column, columns - width_of<T>);
-      for (Index next_row = first; next_row < end; next_row += simd::quad<T>) {
-        const Index row = lesser(next_row, rows - simd::quad<T>);
-        simd::transpose_block(to.data + row * to.row_step + column, to.row_step,
-                              from.data + column * from.column_step + row, from.column_step);
-        if (!fetches) continue;
+  WEFT_INLINE void fetch() {
+    Index start = row_start_, column = column_;
+    for (Index left = runs_per_call_; left > 0 && !is_done(); --left) {
 #pragma GCC unroll 4
-        for (Index at = 0; at < block; at += cache_line / size) prefetch<Cache::second>(planes, ahead + at);
-        ahead += block;
-      }
+      for (Index at = 0; at < run; at += line) prefetch<Cache::second>(first_.data, start + column + at);
+      if ((column += run) < columns_) continue;
+      column = 0;
+      start += first_.row_step;
+      if (++row_ < rows_) continue;
+      row_ = 0;
+      start += layer_step_ - rows_ * first_.row_step;
+      --layers_;
     }
+    row_start_ = start;
+    column_ = column;
   }
-}
 
-template <class T>
-void copy_matrix(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
-  const auto flip = [&] {
-    to = to.transposed();
-    from = from.transposed();
-    std::swap(rows, columns);
-  };
-  if (columns == 1 || (to.column_step != 1 && rows > 1)) flip();
-  if (to.column_step == 1 && columns >= width_of<T>) {
-    if (from.column_step == 1) return copy_rows(to, from, rows, columns);
-    if (from.row_step == 1 && rows >= simd::quad<T>) return copy_columns_to_rows(to, from, rows, columns);
-  }
-  if (columns < rows) flip();
-  for (Index row = 0; row < rows; ++row) {
-    for (Index column = 0; column < columns; ++column) to(row, column) = from(row, column);
-  }
-}
+ private:
+  static constexpr Index line = cache_line / Index{sizeof(T)};
+  static constexpr Index run = 4 * line;
+  /// Further requests would hold up the arithmetic.
+  static constexpr Index most_runs_per_call = 6;
+
+  Matrix<T> first_;
+  Index rows_ = 0;
+  Index columns_ = 0;
+  Index layers_ = 0;
+  Index layer_step_ = 0;
+  Index runs_per_call_ = 0;
+  Index row_ = 0;
+  Index row_start_ = 0;
+  Index column_ = 0;
+};
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// The innermost loop of matrix products and convolutions: a tile of the result, summed in registers.
+// The innermost loops of matrix products and convolutions: tiles of the result, summed in registers.
 namespace weft::detail::inline WEFT_ISA {
 
 // The sums, one row of B and a broadcast element of A must fit in 32 registers or in 16. Without FMA the
@@ -9873,115 +10967,148 @@ inline constexpr int tile_registers = 2;
 #endif
 inline constexpr int tile_height = simd::has_fma ? 6 : 4;
 
+/// A narrow tile needs more rows to hide the latency of its sums. Each row takes a general register.
+inline constexpr int narrow_tile_height = 8;
+
 template <class T>
 inline constexpr Index tile_width = tile_registers * width_of<T>;
 
-/// Tiles side by side: `c = a b + addend`. Element (i, k) of A is `a[i][offsets[k]]`, which reads a strided
-/// matrix and the windows of an image alike, in place.
+inline constexpr Index most_band_rows = 56;
+inline constexpr Index steps_per_fetch = 128 / tile_registers;
+
+/// How often a product of this size calls `Lookahead::fetch`.
 template <class T>
-struct Strip {
-  const T* a[tile_height];
-  const Index* offsets;
+constexpr Index fetch_count(Index rows, Index columns, Index depth) {
+  return ceil_div(rows, tile_height) * (columns / tile_width<T>)*ceil_div(depth, steps_per_fetch);
+}
+
+/// Some rows of `c = a b + addend`. Element (i, k) of A is `a[a_rows[i] + a_columns[k]]`, which reads a
+/// strided matrix and the windows of an image alike, in place.
+template <class T>
+struct Band {
+  const T* a;
+  const Index* a_rows;
+  const Index* a_columns;
   Index depth;
   const T* b;
   Index b_row_step;
   Index b_tile_step;
-  T* c;
-  Index c_step;
-  const T* addend;  // or null
-  Index addend_step;
-  Index next_a;  // how far on the rows of the next strip lie
+  Matrix<T> c;
+  Matrix<T> addend;
+  Lookahead<T>* lookahead;
 };
 
+/// Computes `strips` times `tiles` tiles, from row `first` on.
 template <class T, int Rows, int Registers>
-void multiply_strip(const Strip<T>& strip, Index tiles) {
+void multiply_tiles(const Band<T>& band, Index first, Index strips, Index tiles) {
   using Batch = simd::Batch<T>;
-  const T* a[Rows];
+  for (; strips > 0; --strips, first += Rows) {
+    const T* a[Rows];
 #pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i) a[i] = strip.a[i];
-  for (Index tile = 0; tile < tiles; ++tile) {
-    Batch sums[Rows * Registers];
+    for (int i = 0; i < Rows; ++i) a[i] = band.a + band.a_rows[first + i];
+    for (Index tile = 0; tile < tiles; ++tile) {
+      Batch sums[Rows * Registers];
 #pragma GCC unroll 32
-    for (int i = 0; i < Rows * Registers; ++i) sums[i] = Batch(T{0});
+      for (int i = 0; i < Rows * Registers; ++i) sums[i] = Batch(T{0});
 
-    const T* b = strip.b + tile * strip.b_tile_step;
-    const Index b_step = strip.b_row_step;
-    const Index* const end = strip.offsets + strip.depth;
+      const T* b = band.b + tile * band.b_tile_step;
+      const Index b_step = band.b_row_step;
+      const Index depth = band.depth;
+      const bool fetches = Registers == tile_registers && !band.lookahead->is_done();
+      const Index stretch = fetches ? steps_per_fetch : depth;
+      for (Index k = 0; k < depth; k += stretch) {
+        if (fetches) band.lookahead->fetch();
+        const Index* const end = band.a_columns + lesser(k + stretch, depth);
 #pragma GCC unroll 4
-    for (const Index* offset = strip.offsets; offset != end; ++offset, b += b_step) {
-      Batch row[Registers];
+        for (const Index* offset = band.a_columns + k; offset != end; ++offset, b += b_step) {
+          Batch row[Registers];  // opaque, or GCC loads it again for each row of A
 #pragma GCC unroll 8
-      for (int j = 0; j < Registers; ++j) row[j] = Batch::load_unaligned(b + j * width_of<T>);
+          for (int j = 0; j < Registers; ++j)
+            row[j] = simd::opaque(Batch::load_unaligned(b + j * width_of<T>));
 #pragma GCC unroll 8
-      for (int i = 0; i < Rows; ++i) {
-        const Batch factor(a[i][*offset]);
+          for (int i = 0; i < Rows; ++i) {
+            const Batch factor(a[i][*offset]);
 #pragma GCC unroll 8
-        for (int j = 0; j < Registers; ++j)
-          sums[i * Registers + j] = simd::fma(factor, row[j], sums[i * Registers + j]);
+            for (int j = 0; j < Registers; ++j)
+              sums[i * Registers + j] = simd::fma(factor, row[j], sums[i * Registers + j]);
+          }
+        }
       }
-    }
 
-    if (strip.addend != nullptr) {
-      const T* addend = strip.addend + tile * tile_width<T>;
+      if (band.addend.data != nullptr) {
+        const T* addend = band.addend.data + first * band.addend.row_step + tile * tile_width<T>;
 #pragma GCC unroll 8
-      for (int i = 0; i < Rows; ++i, addend += strip.addend_step) {
+        for (int i = 0; i < Rows; ++i, addend += band.addend.row_step) {
 #pragma GCC unroll 8
-        for (int j = 0; j < Registers; ++j)
-          sums[i * Registers + j] =
-              simd::add(sums[i * Registers + j], Batch::load_unaligned(addend + j * width_of<T>));
+          for (int j = 0; j < Registers; ++j)
+            sums[i * Registers + j] =
+                simd::add(sums[i * Registers + j], Batch::load_unaligned(addend + j * width_of<T>));
+        }
       }
-    }
-    T* c = strip.c + tile * tile_width<T>;
-    const Index c_step = strip.c_step;
+      const Index c_step = band.c.row_step;
+      T* c = band.c.data + first * c_step + tile * tile_width<T>;
 #pragma GCC unroll 8
-    for (int i = 0; i < Rows; ++i, c += c_step) {
+      for (int i = 0; i < Rows; ++i, c += c_step) {
 #pragma GCC unroll 8
-      for (int j = 0; j < Registers; ++j) sums[i * Registers + j].store_unaligned(c + j * width_of<T>);
-      prefetch(c, Rows * c_step);
-    }
-    if (const Index k = tile * (cache_line / Index{sizeof(T)}); k < strip.depth) {
+        for (int j = 0; j < Registers; ++j) sums[i * Registers + j].store_unaligned(c + j * width_of<T>);
+        prefetch(c, Rows * c_step);
+      }
+      if constexpr (Rows > 1 && Registers == tile_registers) {
+        if (const Index k = tile * (cache_line / Index{sizeof(T)}); k < depth) {
+          const Index in_next_strip =
+              band.a_columns[k] + Rows * (band.a_rows[first + 1] - band.a_rows[first]);
 #pragma GCC unroll 8
-      for (int i = 0; i < Rows; ++i) prefetch(a[i], strip.offsets[k] + strip.next_a);
+          for (int i = 0; i < Rows; ++i) prefetch(a[i], in_next_strip);
+        }
+      }
     }
   }
 }
 
-template <class T, int... I>
-constexpr auto list_strip_kernels(std::integer_sequence<int, I...> /*sizes*/) {
-  return std::array{&multiply_strip<T, I / tile_registers + 1, I % tile_registers + 1>...};
-}
-
-template <class T>
-WEFT_INLINE void run_tiles(const Strip<T>& strip, Index rows, Index registers, Index tiles) {
-  static constexpr auto kernels =
-      list_strip_kernels<T>(std::make_integer_sequence<int, tile_height * tile_registers>{});
-  kernels[static_cast<std::size_t>((rows - 1) * tile_registers + registers - 1)](strip, tiles);
+/// Computes a band in strips of nearly equal height, since a sliver has too few sums to hide their latency.
+template <class T, int Registers>
+void multiply_strips(const Band<T>& band, Index rows, Index tiles) {
+  constexpr int height = Registers == tile_registers ? tile_height : narrow_tile_height;
+  static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{&multiply_tiles<T, I + 1, Registers>...};
+  }(std::make_integer_sequence<int, height>{});
+  if (rows % height == 0) return kernels.back()(band, 0, rows / height, tiles);
+  const Index strips = ceil_div(rows, height);
+  const Index lower = rows / strips, taller = rows % strips;
+  if (taller > 0) kernels[static_cast<std::size_t>(lower)](band, 0, taller, tiles);
+  kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller, tiles);
 }
 
 /// The columns past the last whole tile.
 template <class T>
-void run_last_tile(Strip<T> strip, Index rows, Index tile, Index columns) {
-  const auto c = Matrix<T>{strip.c, strip.c_step}.from(0, tile * tile_width<T>);
-  const auto addend = Matrix<const T>{strip.addend, strip.addend_step}.from(0, tile * tile_width<T>);
+void multiply_last_tile(Band<T> band, Index rows, Index tile, Index columns) {
+  static constexpr auto by_registers = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{&multiply_strips<T, I + 1>...};
+  }(std::make_integer_sequence<int, tile_registers>{});
+  const Matrix<T> c = band.c.from(0, tile * tile_width<T>);
+  const Matrix<T> addend = band.addend.from(0, tile * tile_width<T>);
   const bool ragged = columns % width_of<T> != 0;
-  T spare[tile_height * tile_width<T>];
-  strip.b += tile * strip.b_tile_step;
-  strip.c = ragged ? spare : c.data;
-  strip.c_step = ragged ? tile_width<T> : c.row_step;
-  strip.addend = ragged ? nullptr : addend.data;
-  run_tiles(strip, rows, ceil_div(columns, width_of<T>), 1);
-  for (Index i = 0; ragged && i < rows; ++i) {
-    const T* sums = spare + i * tile_width<T>;
-    for (Index j = 0; j < columns; ++j) c(i, j) = addend.data == nullptr ? sums[j] : sums[j] + addend(i, j);
-  }
+  alignas(cache_line) T spare[most_band_rows * tile_width<T>];
+  const Matrix<T> sums{spare, round_up(columns, width_of<T>)};
+  band.b += tile * band.b_tile_step;
+  band.c = ragged ? sums : c;
+  band.addend = ragged ? Matrix<T>{} : addend;
+  by_registers[static_cast<std::size_t>((columns - 1) / width_of<T>)](band, rows, 1);
+  if (!ragged) return;
+  for_each_register<T>(0, columns, [&](Index j, auto lanes) WEFT_INLINE_LAMBDA {
+    for (Index i = 0; i < rows; ++i) {
+      const simd::Batch<T> sum = AllLanes<T>{}.load(&sums(i, j));
+      lanes.store(&c(i, j), addend.data == nullptr ? sum : simd::add(sum, lanes.load(&addend(i, j))));
+    }
+  });
 }
 
-/// Runs a strip of any size. B must be readable up to a whole number of registers.
+/// For up to `most_band_rows` rows. B must be readable up to a whole number of registers.
 template <class T>
-WEFT_INLINE void run_strip(const Strip<T>& strip, Index rows, Index columns) {
+WEFT_INLINE void multiply_band(const Band<T>& band, Index rows, Index columns) {
   const Index whole = columns / tile_width<T>;
-  if (whole > 0) run_tiles(strip, rows, tile_registers, whole);
-  if (columns % tile_width<T> != 0) run_last_tile(strip, rows, whole, columns % tile_width<T>);
+  if (whole > 0) multiply_strips<T, tile_registers>(band, rows, whole);
+  if (columns % tile_width<T> != 0) multiply_last_tile(band, rows, whole, columns % tile_width<T>);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -10077,9 +11204,10 @@ class BlockedProduct {
     }
     if (product.a_rows != nullptr) return;
     if (scattered(product.a.column_step) && block_columns_ > tile_width<T>)
-      band_.data = take_elements<T>(scratch_, (band_rows + tile_height) * band_.row_step);
-    const Index step = band_.data == nullptr ? product.a.column_step : 1;
-    for (Index k = 0; k < block_depth_; ++k) offsets_[k] = k * step;
+      copy_of_a_.data = take_elements<T>(scratch_, most_band_rows * copy_of_a_.row_step);
+    const Matrix<T> a = copy_of_a_.data == nullptr ? product.a : copy_of_a_;
+    for (Index i = 0, rows = lesser(end - begin, most_band_rows); i < rows; ++i) a_rows_[i] = i * a.row_step;
+    for (Index k = 0; k < block_depth_; ++k) a_columns_[k] = k * a.column_step;
   }
 
   /// The depth is not 0.
@@ -10094,47 +11222,55 @@ class BlockedProduct {
  private:
   static constexpr Index size = sizeof(T);
   static constexpr Index most_depth = block_depth_bytes / size;
-  static constexpr Index band_rows = 8 * tile_height;
+  static constexpr Index band_rows = 48;
+  static constexpr Index most_rows_to_look_ahead = 256;
+
+  /// B is often weights that come from memory. With few rows, waiting for a block takes as long as using it.
+  Lookahead<T> next_block(Index k, Index column, Index calls) const {
+    if (k == product_.depth) {
+      k = 0;
+      column += block_columns_;
+    }
+    const bool pays =
+        panels_ != nullptr && end_ - begin_ >= band_rows / 2 && end_ - begin_ <= most_rows_to_look_ahead;
+    if (!pays || column >= product_.columns) return {};
+    const Matrix<T> b = product_.b.from(k, column);
+    const Index depth = lesser(block_depth_, product_.depth - k);
+    const Index columns = lesser(block_columns_, product_.columns - column);
+    if (b.column_step == 1) return {b, depth, columns, calls};
+    if (b.row_step == 1) return {b.transposed(), columns, depth, calls};
+    return {};
+  }
 
   void run_block(Index k, Index column, Index depth, Index columns) {
     const Matrix<T> b = product_.b.from(k, column);
     const Matrix<T> c = product_.c.from(0, column);
     const Matrix<T> addend = k == 0 ? product_.addend.from(0, column) : c;
-    const Index* const a_rows = product_.a_rows;
-    Strip<T> strip;
-    strip.offsets = a_rows == nullptr ? offsets_ : product_.a_columns + k;
-    strip.depth = depth;
-    strip.b = panels_ == nullptr ? b.data : panels_;
-    strip.b_row_step = panels_ == nullptr ? b.row_step : tile_width<T>;
-    strip.b_tile_step = panels_ == nullptr ? tile_width<T> : tile_width<T> * depth;
-    strip.c_step = c.row_step;
-    strip.addend_step = addend.row_step;
+    const bool plain = product_.a_rows == nullptr;
+    Band<T> band;
+    band.a_columns = plain ? a_columns_ : product_.a_columns + k;
+    band.depth = depth;
+    band.b = panels_ == nullptr ? b.data : panels_;
+    band.b_row_step = panels_ == nullptr ? b.row_step : tile_width<T>;
+    band.b_tile_step = panels_ == nullptr ? tile_width<T> : tile_width<T> * depth;
     if (panels_ != nullptr) pack_panels(panels_, b, depth, columns);
+    Lookahead<T> lookahead = next_block(k + depth, column, fetch_count<T>(end_ - begin_, columns, depth));
+    band.lookahead = &lookahead;
 
     const bool finishes =
         done_.function != nullptr && column + columns == product_.columns && k + depth == product_.depth;
-    Matrix<T> a;
-    for (Index row = begin_, band = row, band_end = row, reported = row; row < end_;) {
-      if (row == band_end) {
-        band = row;
-        band_end = end_ - row < band_rows + tile_height ? end_ : row + band_rows;
-        a = product_.a.from(band, k);
-        if (band_.data != nullptr) copy_matrix(band_, std::exchange(a, band_), band_end - band, depth);
-      }
-      // Two middling strips beat a full one and a sliver, which has too few sums to hide their latency.
-      const Index left = band_end - row;
-      const Index height = left <= tile_height ? left : lesser((left + 1) / 2, tile_height);
-#pragma GCC unroll 8
-      for (Index i = 0; i < tile_height; ++i) {
-        const Index at = row + lesser(i, height - 1);
-        strip.a[i] = a.data + (a_rows == nullptr ? (at - band) * a.row_step : a_rows[at]);
-      }
-      strip.next_a =
-          a_rows == nullptr ? height * a.row_step : a_rows[lesser(row + height, end_ - 1)] - a_rows[row];
-      strip.c = &c(row, 0);
-      strip.addend = addend.from(row, 0).data;
-      run_strip(strip, height, columns);
-      row += height;
+    // The epilogue should find a band in L1.
+    const Index height = finishes && band_rows * columns > 2 * epilogue_elements ? band_rows / 2 : band_rows;
+    for (Index row = begin_, reported = row; row < end_;) {
+      const Index rows = end_ - row <= height + (most_band_rows - band_rows) ? end_ - row : height;
+      Matrix<T> a = product_.a.from(row, k);
+      if (copy_of_a_.data != nullptr) copy_matrix(copy_of_a_, std::exchange(a, copy_of_a_), rows, depth);
+      band.a = a.data;
+      band.a_rows = plain ? a_rows_ : product_.a_rows + row;
+      band.c = c.from(row, 0);
+      band.addend = addend.from(row, 0);
+      multiply_band(band, rows, columns);
+      row += rows;
       if (finishes && (row == end_ || (row - reported) * product_.columns >= epilogue_elements))
         done_(first_ + std::exchange(reported, row) * product_.columns, first_ + row * product_.columns);
     }
@@ -10149,9 +11285,9 @@ class BlockedProduct {
   Index block_depth_;
   Index block_columns_;
   T* panels_ = nullptr;
-  Matrix<T> band_{
-      nullptr, most_depth + cache_line / size};  // rows of A, where they are too scattered to read in place
-  Index offsets_[most_depth];
+  Matrix<T> copy_of_a_{nullptr, most_depth + cache_line / size};  // of a band too scattered to read in place
+  Index a_rows_[most_band_rows];
+  Index a_columns_[most_depth];
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -10431,7 +11567,16 @@ void copy_images(const Images<T>& to, const Images<T>& from) {
   const bool at_once = to.width == from.width && to.has_even_pixels() && from.has_even_pixels();
   const Index rows = at_once ? 1 : from.height;
   const Index pixels = at_once ? from.pixels() : from.width;
+  const auto has_dense_rows = [&](const Images<T>& images) {
+    return images.channel_step == 1 && images.column_step == from.channels;
+  };
+  const bool dense = has_dense_rows(to) && has_dense_rows(from);
   for (Index image = 0; image < from.count; ++image) {
+    if (dense) {
+      copy_matrix<T>({to.at(image, 0, 0), to.row_step}, {from.at(image, 0, 0), from.row_step}, rows,
+                     pixels * from.channels);
+      continue;
+    }
     for (Index row = 0; row < rows; ++row) {
       copy_matrix<T>({to.at(image, row, 0), to.column_step, to.channel_step},
                      {from.at(image, row, 0), from.column_step, from.channel_step}, pixels, from.channels);
@@ -10529,10 +11674,9 @@ TapOrder tap_order(const Filters<T>& w) {
              : TapOrder::channels_last;
 }
 
-/// The filters themselves if their taps are evenly spaced, or else a copy where they are.
+/// A dense copy, as (group, row, column, channel, filter).
 template <class T>
-Filters<T> with_even_taps(const Scratch& scratch, const Filters<T>& w) {
-  if (tap_step(w, tap_order(w))) return w;
+Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
   const Index size = w.depth() * w.count;
   const Filters<T> copy{take_elements<T>(scratch, w.groups * size),
                         w.groups,
@@ -10630,7 +11774,7 @@ Index images_per_product(const Images<T>& y) {
 template <class T>
 void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done) {
   const Scratch shared;
-  const Filters<T> w = with_even_taps(shared, task.w);
+  const Filters<T> w = tap_step(task.w, tap_order(task.w)) ? task.w : copy_with_filters_last(shared, task.w);
   const TapOrder order = tap_order(w);
   const Matrix<T> weights{w.data, *tap_step(w, order), w.filter_step};
   const Index most = images_per_product(task.y);
@@ -10696,9 +11840,12 @@ void find_filters_by_gemm(const Correlation<T>& task) {
   const TapOrder order = tap_order(w);
   const Index most = images_per_product(task.y);
   const Index size = w.depth() * w.count;
+  // The sums run across pixels, which must be close together to stay in L1.
+  const bool keeps_channels_last =
+      task.x.channel_step == 1 && task.x.channels * Index{sizeof(T)} <= cache_line;
   T* total = sum_over_batch(shared, task, w.groups * size, most, [&](T* sums, Index begin, Index end) {
     const Scratch scratch;
-    const WindowTables<T> tables(scratch, task, most, order, false);
+    const WindowTables<T> tables(scratch, task, most, order, keeps_channels_last);
     const StagedImages<T> outputs(scratch, task.y, most);
     for (Index first = begin; first < end; first += most) {
       const Index count = lesser(most, end - first);
@@ -10722,6 +11869,263 @@ void find_filters_by_gemm(const Correlation<T>& task) {
     copy_matrix<T>({w.data + group * w.group_step, *tap_step(w, order), w.filter_step},
                    {total + group * size, w.count}, w.depth(), w.count);
   }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/kernels/convolution_winograd.hpp
+
+#include <algorithm>
+#include <array>
+
+// Winograd's F(2x2, 3x3). A square of 2x2 results comes from 16 products where plain sums take 36: the inputs
+// and the filters are each transformed into 16 points, and every point is a matrix product over the channels.
+// Its only constants are 1 and 1/2, so it rounds about as the plain sums do. Larger squares would not.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+Index squares_per_image(const Images<T>& y) {
+  return ceil_div(y.height, 2) * ceil_div(y.width, 2);
+}
+
+template <class T>
+bool suits_winograd(const Correlation<T>& task) {
+  const auto& [y, x, w, window] = task;
+  const auto is_plain = [](const Sliding& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  const auto fills_registers = [](Index count) { return count >= 16 && count % width_of<T> == 0; };
+  const Index squares_to_repay_filters = w.filter_step == 1 ? 16 : 64;
+  return is_plain(window.rows) && is_plain(window.columns) && w.groups == 1 && fills_registers(w.channels) &&
+         fills_registers(w.count) && x.channel_step == 1 && y.is_matrix() &&
+         3 * squares_per_image(y) <= y.pixels() && y.count * squares_per_image(y) >= squares_to_repay_filters;
+}
+
+/// Computes rows of squares on this thread. They are numbered through the whole batch, as are the squares.
+template <class T>
+class WinogradSquares {
+ public:
+  /// The filters must lie side by side.
+  WinogradSquares(const Correlation<T>& task, const T* bias)
+      : task_(task),
+        bias_(bias),
+        across_(ceil_div(task.y.width, 2)),
+        down_(ceil_div(task.y.height, 2)),
+        depth_(even_part(task.w.channels, most_depth, 1)),
+        width_(lesser(task.w.count, tile_width<T>)),
+        inputs_(take_points(most_band_rows * task.w.channels)),
+        filters_(take_points(depth_ * width_)),
+        sums_(take_points(most_band_rows * width_)),
+        zeros_(take_elements<T>(scratch_, task.w.channels)) {
+    std::fill_n(zeros_, task.w.channels, T{0});
+    for (Index i = 0; i < most_band_rows; ++i) a_rows_[i] = i * task.w.channels;
+    for (Index k = 0; k < depth_; ++k) a_columns_[k] = k;
+  }
+
+  void run(Index begin_row, Index end_row, const Epilogue& done) {
+    const auto first_element = [&](Index row) {
+      return (row / down_ * task_.y.height + row % down_ * 2) * task_.y.width * task_.y.channels;
+    };
+    const Index end = end_row * across_;
+    const Index most = even_part(end - begin_row * across_, most_band_rows, 1);
+    for (Index first = begin_row * across_; first < end; first += most) {
+      const Index count = lesser(most, end - first);
+      run_band(first, count);
+      done(first_element(first / across_), first_element((first + count) / across_));
+    }
+  }
+
+ private:
+  using Batch = simd::Batch<T>;
+  using Four = std::array<Batch, 4>;
+
+  static constexpr int points = 16;
+  static constexpr int taps = 9;
+  static constexpr Index most_depth = 64;
+  static constexpr AllLanes<T> lanes{};
+
+  /// The top left result of a square.
+  struct Corner {
+    Index image, row, column;
+  };
+
+  /// A row for each point, padded so that the rows fall into different sets of the cache.
+  Matrix<T> take_points(Index size) const {
+    const Index step = size + cache_line / Index{sizeof(T)};
+    return {take_elements<T>(scratch_, points * step), step};
+  }
+
+  void run_band(Index first, Index count) {
+    const Filters<T>& w = task_.w;
+    Corner corners[most_band_rows];
+    Corner next{first / across_ / down_, first / across_ % down_ * 2, first % across_ * 2};
+    for (Index i = 0; i < count; ++i) {
+      transform_inputs(corners[i] = next, &inputs_(0, i * w.channels));
+      if ((next.column += 2) >= task_.y.width) next = {next.image, next.row + 2, 0};
+      if (next.row >= task_.y.height) next = {next.image + 1, 0, 0};
+    }
+    for (Index filter = 0; filter < w.count; filter += width_) {
+      const Index width = lesser(width_, w.count - filter);
+      for (Index channel = 0; channel < w.channels; channel += depth_)
+        add_products(count, channel, filter, width);
+      for (Index i = 0; i < count; ++i) transform_sums(corners[i], &sums_(0, i * width_), filter, width);
+    }
+  }
+
+  void add_products(Index squares, Index channel, Index filter, Index width) {
+    const Filters<T>& w = task_.w;
+    const Index depth = lesser(depth_, w.channels - channel);
+    const T* const block = w.at(channel, 0, 0) + filter;
+    if (std::exchange(transformed_, block) != block) transform_filters(block, depth, width);
+    const Index next_channel = channel + depth < w.channels ? channel + depth : 0;
+    const Index next_filter = next_channel == 0 ? filter + width : filter;
+    Lookahead<T> lookahead;
+    if (next_filter < w.count) {
+      lookahead = {{w.at(next_channel, 0, 0) + next_filter, w.channel_step},
+                   lesser(depth_, w.channels - next_channel),
+                   width,
+                   points * fetch_count<T>(squares, width, depth),
+                   taps,
+                   w.column_step};
+    }
+    for (int point = 0; point < points; ++point) {
+      const Matrix<T> c{&sums_(point, 0), width_};
+      multiply_band<T>({&inputs_(point, channel), a_rows_, a_columns_, depth, &filters_(point, 0), width_, 0,
+                        c, channel == 0 ? Matrix<T>{} : c, &lookahead},
+                       squares, width);
+    }
+  }
+
+  /// The channels of an input pixel, counted from the first that a square reads.
+  const T* input(const Corner& corner, int down, int across) const {
+    const Images<T>& x = task_.x;
+    const Index row = corner.row - task_.window.rows.pad_before + down;
+    const Index column = corner.column - task_.window.columns.pad_before + across;
+    return row < 0 || row >= x.height || column < 0 || column >= x.width ? zeros_
+                                                                         : x.at(corner.image, row, column);
+  }
+
+  WEFT_INLINE static Four input_points(Batch a, Batch b, Batch c, Batch d) {
+    return {simd::sub(a, c), simd::add(b, c), simd::sub(c, b), simd::sub(b, d)};
+  }
+
+  WEFT_INLINE static Four filter_points(Batch a, Batch b, Batch c) {
+    const Batch half(T{0.5});
+    const Batch ends = simd::mul(simd::add(a, c), half);
+    return {a, simd::fma(b, half, ends), simd::fnma(b, half, ends), c};
+  }
+
+  WEFT_INLINE static std::array<Batch, 2> results(Batch a, Batch b, Batch c, Batch d) {
+    return {simd::add(simd::add(a, b), c), simd::sub(simd::sub(b, c), d)};
+  }
+
+  /// Stores four points, and moves on.
+  WEFT_INLINE static void store_points(T*& to, Index step, const Four& values) {
+#pragma GCC unroll 4
+    for (const Batch& value : values) lanes.store(std::exchange(to, to + step), value);
+  }
+
+  void transform_inputs(const Corner& corner, T* target) const {
+    const T* pixels[4][4];
+#pragma GCC unroll 16
+    for (int i = 0; i < points; ++i) pixels[i / 4][i % 4] = input(corner, i / 4, i % 4);
+    const Index step = inputs_.row_step;
+    for (Index at = 0, end = task_.w.channels; at < end; at += width_of<T>) {
+      const auto column = [&](int j) WEFT_INLINE_LAMBDA {
+        return input_points(lanes.load(pixels[0][j] + at), lanes.load(pixels[1][j] + at),
+                            lanes.load(pixels[2][j] + at), lanes.load(pixels[3][j] + at));
+      };
+      const Four a = column(0), b = column(1), c = column(2), d = column(3);
+      T* to = target + at;
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < 4; ++i) store_points(to, step, input_points(a[i], b[i], c[i], d[i]));
+    }
+  }
+
+  void transform_filters(const T* block, Index depth, Index width) const {
+    const Filters<T> w = task_.w;
+    const Index step = filters_.row_step;
+    for (Index channel = 0; channel < depth; ++channel) {
+      for (Index at = 0; at < width; at += width_of<T>) {
+        const auto column = [&](int j) WEFT_INLINE_LAMBDA {
+          const T* top = block + channel * w.channel_step + j * w.column_step + at;
+          return filter_points(lanes.load(top), lanes.load(top + w.row_step),
+                               lanes.load(top + 2 * w.row_step));
+        };
+        const Four a = column(0), b = column(1), c = column(2);
+        T* to = filters_.data + channel * width_ + at;
+#pragma GCC unroll 4
+        for (std::size_t i = 0; i < 4; ++i) store_points(to, step, filter_points(a[i], b[i], c[i]));
+      }
+    }
+  }
+
+  void transform_sums(const Corner& corner, const T* sums, Index filter, Index width) const {
+    const Images<T> y = task_.y;
+    const Index step = sums_.row_step;
+    T* const target = y.at(corner.image, corner.row, corner.column) + filter;
+    const int rows = corner.row + 1 < y.height ? 2 : 1, columns = corner.column + 1 < y.width ? 2 : 1;
+    Batch total(T{0});
+    for (Index at = 0; at < width; at += width_of<T>) {
+      const auto column = [&](int j) WEFT_INLINE_LAMBDA {
+        const T* top = sums + j * step + at;
+        return results(lanes.load(top), lanes.load(top + 4 * step), lanes.load(top + 8 * step),
+                       lanes.load(top + 12 * step));
+      };
+      const auto a = column(0), b = column(1), c = column(2), d = column(3);
+      const Batch bias = bias_ == nullptr ? Batch(T{0}) : lanes.load(bias_ + filter + at);
+      const auto store_row = [&](std::size_t i, T* to) WEFT_INLINE_LAMBDA {
+        const auto [left, right] = results(a[i], b[i], c[i], d[i]);
+        total = simd::add(total, simd::add(left, right));
+        lanes.store(to, simd::add(left, bias));
+        if (columns == 2) lanes.store(to + y.column_step, simd::add(right, bias));
+      };
+      store_row(0, target + at);
+      if (rows == 2) store_row(1, target + y.row_step + at);
+    }
+    // The differences turn an infinity into NaN, and may overflow where plain sums do not.
+    if (any(simd::is_nan(simd::sub(total, total)))) {
+      for (int i = 0; i < rows * columns; ++i)
+        sum_plainly({corner.image, corner.row + i / columns, corner.column + i % columns}, filter, width);
+    }
+  }
+
+  WEFT_NOINLINE void sum_plainly(const Corner& pixel, Index first_filter, Index width) const {
+    const Filters<T>& w = task_.w;
+    for (Index filter = first_filter; filter < first_filter + width; filter += width_of<T>) {
+      Batch sum = bias_ == nullptr ? Batch(T{0}) : lanes.load(bias_ + filter);
+      for (int tap = 0; tap < taps; ++tap) {
+        const T* x = input(pixel, tap / 3, tap % 3);
+        for (Index channel = 0; channel < w.channels; ++channel)
+          sum = simd::fma(Batch(x[channel]), lanes.load(w.at(channel, tap / 3, tap % 3) + filter), sum);
+      }
+      lanes.store(task_.y.at(pixel.image, pixel.row, pixel.column) + filter, sum);
+    }
+  }
+
+  const Scratch scratch_;
+  const Correlation<T>& task_;
+  const T* bias_;
+  Index across_;  // squares in an image
+  Index down_;
+  Index depth_;  // channels and filters in a block
+  Index width_;
+  Matrix<T> inputs_;   // for each point: squares by channels
+  Matrix<T> filters_;  // a block's channels by its filters
+  Matrix<T> sums_;     // squares by a block's filters
+  T* zeros_;
+  const T* transformed_ = nullptr;  // the block that `filters_` holds
+  Index a_rows_[most_band_rows];
+  Index a_columns_[most_depth];
+};
+
+template <class T>
+void correlate_by_winograd(Correlation<T> task, const T* bias, const Epilogue& done) {
+  const Scratch shared;
+  if (task.w.filter_step != 1) task.w = copy_with_filters_last(shared, task.w);
+  const Index rows = task.y.count * ceil_div(task.y.height, 2);
+  parallel_ranges(useful_threads(task.products() / 2 / products_per_operation, rows), rows,
+                  [&](Index begin, Index end) { WinogradSquares<T>(task, bias).run(begin, end, done); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -10976,6 +12380,7 @@ void correlate(const Correlation<T>& task, T* bias = nullptr, const Epilogue& do
     fill_images(task.y, bias);
     return done(0, task.y.count * task.y.image_size());
   }
+  if (suits_winograd(task)) return correlate_by_winograd(task, bias, done);
   suits_lanes(task.w) ? correlate_by_lanes(task, bias, done) : correlate_by_gemm(task, bias, done);
 }
 
@@ -11390,6 +12795,17 @@ struct ConvolvingOp : ArrayOp {
     if constexpr (Wanted == Factor::w) find_filters(task);
   }
 
+  /// A bound on the padded copy that a kernel makes of the images that it reads.
+  static Shape padded_images(const Attributes& options, Shape images, const Shape& weight, bool transposed) {
+    const ImageAxes axes("Convolution", images, options.layout);
+    for (int axis = 0; axis < axes.spatial_count; ++axis) {
+      Index& extent = images[axes.first_spatial + axis];
+      const Sliding window = sliding(options, axes, axis, weight, extent);
+      extent += transposed ? 2 * (window.span() - 1) : window.pad_before + window.pad_after;
+    }
+    return images;
+  }
+
   static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& weight,
                          Index extent) {
     const Index size = axes.option("kernel", options.kernel, axis, weight[axes.first_spatial + axis]);
@@ -11465,6 +12881,10 @@ struct Convolving : ConvolvingOp {
     kernel.erase(0);
     if (is_known(kernel)) spelled["kernel"] = text(kernel);
     if (filters != dynamic) spelled["num_filter"] = text(filters);
+  }
+
+  static Shape scratch_shape(const Attributes& options, Shapes in) {
+    return padded_images(options, in[0], in[1], Transposed);
   }
 
   static Index flops(const Attributes& options, Shapes in, const Shape& result) {
@@ -11998,9 +13418,12 @@ constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
 
 #include <algorithm>
 
-// Pooling and its transposes, with a channel in each lane. `small` has a pixel for each window over `large`,
+// Pooling and its transposes, with a channel in each lane. `coarse` has a pixel for each window over `fine`,
 // and every window holds an element.
 namespace weft::detail::inline WEFT_ISA {
+
+/// How many elements on a fine image is asked for. Windows read it in too odd an order for the processor.
+inline constexpr Index pooling_lookahead = 2048;
 
 /// The part of one window that lies inside the image.
 struct Patch {
@@ -12018,34 +13441,34 @@ struct Patch {
 
 /// Calls `visit(patch, row, column)` for each window.
 template <class T, class Visit>
-WEFT_INLINE void for_each_patch(const Window window, const Images<T> large, const Images<T> small,
+WEFT_INLINE void for_each_patch(const Window window, const Images<T> fine, const Images<T> coarse,
                                 const Visit& visit) {
-  for (Index row = 0; row < small.height; ++row) {
+  for (Index row = 0; row < coarse.height; ++row) {
     const Index top = greater(window.rows.start(row), 0);
-    const Index height = lesser(window.rows.start(row) + window.rows.size, large.height) - top;
-    for (Index column = 0; column < small.width; ++column) {
+    const Index height = lesser(window.rows.start(row) + window.rows.size, fine.height) - top;
+    for (Index column = 0; column < coarse.width; ++column) {
       const Index left = greater(window.columns.start(column), 0);
-      const Index width = lesser(window.columns.start(column) + window.columns.size, large.width) - left;
+      const Index width = lesser(window.columns.start(column) + window.columns.size, fine.width) - left;
       visit(Patch{top, left, height, width}, row, column);
     }
   }
 }
 
-/// Calls `pool(large, small, guide)` on each image, with its channels last. The large image is zeroed first
+/// Calls `pool(fine, coarse, guide)` on each image, with its channels last. The fine image is zeroed first
 /// if it is the one to be written. The guide, if there is one, has its size.
 template <class T, class Pool>
-void pool_images(const Images<T>& large, const Images<T>& small, const Images<T>* guide, bool writes_large,
+void pool_images(const Images<T>& fine, const Images<T>& coarse, const Images<T>* guide, bool writes_fine,
                  const Pool& pool) {
-  parallel_for(large.count, 2 * large.image_size(), [&](Index begin, Index end) {
+  parallel_for(fine.count, 2 * fine.image_size(), [&](Index begin, Index end) {
     const Scratch scratch;
-    const StagedImages<T> sources(scratch, writes_large ? small : large, 1);
-    const StagedImages<T> targets(scratch, writes_large ? large : small, 1);
-    const StagedImages<T> guides(scratch, guide == nullptr ? large : *guide, guide == nullptr ? 0 : 1);
+    const StagedImages<T> sources(scratch, writes_fine ? coarse : fine, 1);
+    const StagedImages<T> targets(scratch, writes_fine ? fine : coarse, 1);
+    const StagedImages<T> guides(scratch, guide == nullptr ? fine : *guide, guide == nullptr ? 0 : 1);
     for (Index image = begin; image < end; ++image) {
       const Images<T> source = sources.read(image);
       const Images<T> target = targets.target(image);
-      if (writes_large) std::fill_n(target.data, target.image_size(), T{0});
-      pool(writes_large ? target : source, writes_large ? source : target,
+      if (writes_fine) std::fill_n(target.data, target.image_size(), T{0});
+      pool(writes_fine ? target : source, writes_fine ? source : target,
            guide == nullptr ? source : guides.read(image));
       targets.commit(image);
     }
@@ -12055,35 +13478,37 @@ void pool_images(const Images<T>& large, const Images<T>& small, const Images<T>
 template <class T>
 void pool_maxima(const Window& window, const Images<T>& x, const Images<T>& y) {
   pool_images<T>(
-      x, y, nullptr, false, [&](const Images<T> large, const Images<T> small, const Images<T>& /*guide*/) {
-        for_each_patch(window, large, small, [&](Patch patch, Index row, Index column) WEFT_INLINE_LAMBDA {
-          for_each_register<T>(0, large.channels, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
-            auto best = lanes.load(large.at(0, patch.top, patch.left) + at);
-            patch.for_each_pixel(large, [&](Index offset) WEFT_INLINE_LAMBDA {
-              best = simd::maximum(best, lanes.load(large.data + offset + at));
+      x, y, nullptr, false, [&](const Images<T> fine, const Images<T> coarse, const Images<T>& /*guide*/) {
+        for_each_patch(window, fine, coarse, [&](Patch patch, Index row, Index column) WEFT_INLINE_LAMBDA {
+          for_each_register<T>(0, fine.channels, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
+            auto best = lanes.load(fine.at(0, patch.top, patch.left) + at);
+            patch.for_each_pixel(fine, [&](Index offset) WEFT_INLINE_LAMBDA {
+              prefetch<Cache::second>(fine.data, offset + at + pooling_lookahead);
+              best = simd::maximum(best, lanes.load(fine.data + offset + at));
             });
-            lanes.store(small.at(0, row, column) + at, best);
+            lanes.store(coarse.at(0, row, column) + at, best);
           });
         });
       });
 }
 
 /// Moves values between each window and the place of its first maximum in `x`, or of its last NaN.
-template <bool ToLarge, class T>
-void route_by_maxima(const Window& window, const Images<T>& x, const Images<T>& all_large,
-                     const Images<T>& all_small) {
+template <bool ToFine, class T>
+void route_by_maxima(const Window& window, const Images<T>& x, const Images<T>& all_fine,
+                     const Images<T>& all_coarse) {
   using Batch = simd::Batch<T>;
   using Place = simd::Batch<simd::Bits<T>>;
   pool_images(
-      all_large, all_small, &x, ToLarge,
-      [&](const Images<T> large, const Images<T> small, const Images<T> guide) {
-        for_each_patch(window, large, small, [&](Patch patch, Index row, Index column) WEFT_INLINE_LAMBDA {
-          for_each_register<T>(0, large.channels, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
+      all_fine, all_coarse, &x, ToFine,
+      [&](const Images<T> fine, const Images<T> coarse, const Images<T> guide) {
+        for_each_patch(window, fine, coarse, [&](Patch patch, Index row, Index column) WEFT_INLINE_LAMBDA {
+          for_each_register<T>(0, fine.channels, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
             const Place zero(simd::Bits<T>{0}), one(simd::Bits<T>{1});
             Batch best = lanes.load(guide.at(0, patch.top, patch.left) + at);
             Batch chosen = simd::reinterpret<T>(zero);
             Place place = zero;
             patch.for_each_pixel(guide, [&](Index offset) WEFT_INLINE_LAMBDA {
+              prefetch<Cache::second>(guide.data, offset + at + pooling_lookahead);
               const Batch value = lanes.load(guide.data + offset + at);
               chosen =
                   simd::select((value > best) | simd::is_nan(value), simd::reinterpret<T>(place), chosen);
@@ -12091,55 +13516,55 @@ void route_by_maxima(const Window& window, const Images<T>& x, const Images<T>& 
               place += one;
             });
 
-            T* pooled = small.at(0, row, column) + at;
-            Batch routed = ToLarge ? lanes.load(pooled) : Batch(T{0});
+            T* pooled = coarse.at(0, row, column) + at;
+            Batch routed = ToFine ? lanes.load(pooled) : Batch(T{0});
             place = zero;
-            patch.for_each_pixel(large, [&](Index offset) WEFT_INLINE_LAMBDA {
-              T* element = large.data + offset + at;
+            patch.for_each_pixel(fine, [&](Index offset) WEFT_INLINE_LAMBDA {
+              T* element = fine.data + offset + at;
               const auto here = simd::mask_cast<T>(place == simd::to_bits(chosen));
-              if constexpr (ToLarge) {
+              if constexpr (ToFine) {
                 lanes.store(element, simd::add(lanes.load(element), simd::select(here, routed, Batch(T{0}))));
               } else {
                 routed = simd::select(here, lanes.load(element), routed);
               }
               place += one;
             });
-            if constexpr (!ToLarge) lanes.store(pooled, routed);
+            if constexpr (!ToFine) lanes.store(pooled, routed);
           });
         });
       });
 }
 
-/// Averages each window of the large images, or shares each small pixel out over its window.
-template <bool ToLarge, class T>
-void pool_averages(const Window& window, bool counts_padding, const Images<T>& all_large,
-                   const Images<T>& all_small) {
+/// Averages each window of the fine images, or shares each coarse pixel out over its window.
+template <bool ToFine, class T>
+void pool_averages(const Window& window, bool counts_padding, const Images<T>& all_fine,
+                   const Images<T>& all_coarse) {
   using Batch = simd::Batch<T>;
   const auto padded_size = [](const Sliding& axis, Index place, Index extent) {
     return lesser(axis.size, extent + axis.pad_after - axis.start(place));
   };
   pool_images<T>(
-      all_large, all_small, nullptr, ToLarge,
-      [&](const Images<T> large, const Images<T> small, const Images<T>& /*guide*/) {
-        for_each_patch(window, large, small, [&](Patch patch, Index row, Index column) WEFT_INLINE_LAMBDA {
+      all_fine, all_coarse, nullptr, ToFine,
+      [&](const Images<T> fine, const Images<T> coarse, const Images<T>& /*guide*/) {
+        for_each_patch(window, fine, coarse, [&](Patch patch, Index row, Index column) WEFT_INLINE_LAMBDA {
           const Batch count(static_cast<T>(counts_padding
-                                               ? padded_size(window.rows, row, large.height) *
-                                                     padded_size(window.columns, column, large.width)
+                                               ? padded_size(window.rows, row, fine.height) *
+                                                     padded_size(window.columns, column, fine.width)
                                                : patch.height * patch.width));
-          for_each_register<T>(0, large.channels, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
-            T* pooled = small.at(0, row, column) + at;
-            if constexpr (ToLarge) {
+          for_each_register<T>(0, fine.channels, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
+            T* pooled = coarse.at(0, row, column) + at;
+            if constexpr (ToFine) {
               const Batch share = simd::divide(lanes.load(pooled), count);
-              patch.for_each_pixel(large, [&](Index offset) WEFT_INLINE_LAMBDA {
-                lanes.store(large.data + offset + at, simd::add(lanes.load(large.data + offset + at), share));
+              patch.for_each_pixel(fine, [&](Index offset) WEFT_INLINE_LAMBDA {
+                lanes.store(fine.data + offset + at, simd::add(lanes.load(fine.data + offset + at), share));
               });
             } else {
               // In two levels, so that a global window does not outgrow its terms.
               constexpr int terms_per_part = 1024;
               Batch total(T{0}), part(T{0});
               int terms = 0;
-              patch.for_each_pixel(large, [&](Index offset) WEFT_INLINE_LAMBDA {
-                part = simd::add(part, lanes.load(large.data + offset + at));
+              patch.for_each_pixel(fine, [&](Index offset) WEFT_INLINE_LAMBDA {
+                part = simd::add(part, lanes.load(fine.data + offset + at));
                 if (++terms < terms_per_part) return;
                 total = simd::add(total, part);
                 part = Batch(T{0});
@@ -12206,8 +13631,9 @@ struct PoolingOp : ArrayOp {
     return axes.window([&](int axis) { return sliding(options, axes, axis, data); });
   }
 
-  static Index taps(const Attributes& options, const Shape& large, const Shape& small) {
-    return options.global ? element_count(large) : element_count(small) * element_count(options.kernel);
+  static Index taps(const Attributes& options, const Shape& fine, const Shape& coarse) {
+    return options.global ? element_count(fine)
+                          : element_count({element_count(coarse), element_count(options.kernel)});
   }
 };
 
@@ -12236,12 +13662,12 @@ struct PoolingGradient : PoolingOp {
   template <class T>
   static void run(const Attributes& options, Operands in, const Strided& result) {
     const ImageAxes axes(name, result.shape, options.layout);
-    const Images<T> large = axes.images<T>(Back ? result : in[0]);
-    const Images<T> small = axes.images<T>(Back ? in[0] : result);
+    const Images<T> fine = axes.images<T>(Back ? result : in[0]);
+    const Images<T> coarse = axes.images<T>(Back ? in[0] : result);
     if constexpr (Max) {
-      route_by_maxima<Back>(window(options, axes, in[1].shape), axes.images<T>(in[1]), large, small);
+      route_by_maxima<Back>(window(options, axes, in[1].shape), axes.images<T>(in[1]), fine, coarse);
     } else {
-      pool_averages<true>(window(options, axes, in[1].shape), options.count_include_pad, large, small);
+      pool_averages<true>(window(options, axes, in[1].shape), options.count_include_pad, fine, coarse);
     }
   }
 
@@ -13588,6 +15014,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::vector<int> outputs;
   List<Index> words;
   NodeNames names;
+  std::shared_ptr<Budget> budget;      // in a graph that imported nodes expand into
   mutable std::recursive_mutex mutex;  // held while nodes change, and by whoever reads from another thread
 
   int size() const { return static_cast<int>(nodes.size()); }
@@ -13620,6 +15047,11 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   int open_gradient_scope(int forward) {
     names.open_path("gradients/" + (*this)[forward].name);
     return names.depth() - 1;
+  }
+
+  std::optional<Shape> shape_of(int node) const {
+    const std::lock_guard lock(mutex);
+    return (*this)[node].shape;
   }
 
   void close_scope(int outer) { names.close_to(outer); }
@@ -13666,6 +15098,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     if constexpr (requires { Op::refuse(given); }) Op::refuse(given);
     node.shape = infer_shape(nodes, node, words.begin() + ref.words.first);
     if constexpr (requires { Op::declared_shape(given); }) node.shape = Op::declared_shape(given);
+    if (budget && node.shape) budget->expect_fits(node.dtype, *node.shape);
     node.attributes = spell_attributes(given);
     if constexpr (requires { Op::describe(given, operands.size(), node.attributes); }) {
       Op::describe(given, operands.size(), node.attributes);
@@ -13676,6 +15109,9 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
       Op::describe_shaped(given, shapes, node.attributes);
     }
     if (const auto in = operand_shapes(nodes, node); in && node.shape && std::ranges::all_of(*in, is_known)) {
+      if constexpr (requires { Op::scratch_shape(given, *in); }) {
+        if (budget) budget->expect_fits(dtype, Op::scratch_shape(given, *in));
+      }
       node.flops =
           Op::kind == Kind::elementwise ? element_count(*node.shape) : Op::flops(given, *in, *node.shape);
     }
@@ -13690,6 +15126,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   /// The node cannot be found by its name, which others may have too.
   int add_unlisted(NodeRecord node) {
+    if (budget && !node.inputs.empty()) budget->count_nodes(1, node.inputs.size());
     node.shape_twin = size();
     relate_shape(nodes, node);
     nodes.push_back(std::move(node));
@@ -13943,6 +15380,19 @@ class Graph {
   std::shared_ptr<detail::GraphBuilder> builder_ = std::make_shared<detail::GraphBuilder>();
 };
 
+namespace detail {
+
+/// The positions of `outputs`, or with none given, of the graph's own outputs.
+inline std::vector<int> output_nodes(const Graph& graph, const std::vector<Value>& outputs) {
+  std::vector<int> nodes;
+  for (const Value output : outputs.empty() ? graph.outputs() : outputs) {
+    builder_of(graph).expect_own(output);
+    nodes.push_back(output.node());
+  }
+  return nodes;
+}
+
+}  // namespace detail
 }  // namespace weft
 
 namespace weft {
@@ -14883,24 +16333,6 @@ inline GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options
 #include <optional>
 #include <string>
 #include <vector>
-
-// ---- weft/formats/limits.hpp
-
-#include <cstdint>
-
-namespace weft {
-
-/// What a reader accepts from a file. Everything else that it allocates is proportional to the file's size.
-struct Limits {
-  /// Protobuf messages within messages, and MXNet subgraphs within subgraphs. A graph's depth is not limited.
-  int max_nesting = 100;
-
-  /// The size of a tensor that a file declares without spelling out its elements, or that comes from a
-  /// source of unknown length, such as a pipe.
-  std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
-};
-
-}  // namespace weft
 
 // ---- weft/formats/npy.hpp
 
@@ -16604,6 +18036,7 @@ struct Instruction {
   int operands[max_fused_operands]{};  // earlier lines; unused places repeat the first
   const Kernel* kernel = nullptr;
   Literal literal;
+  bool is_narrow = false;  // so that it is likely to be broadcast along rows
 };
 
 /// An array that exists in memory while the plan runs.
@@ -16829,8 +18262,6 @@ struct Arguments {
 
 // ---- weft/eval/forms.hpp
 
-#include <limits>
-
 // The arithmetic that lowering introduces.
 namespace weft::detail::inline WEFT_ISA {
 
@@ -16839,20 +18270,40 @@ template <class T>
 WEFT_INLINE simd::Batch<T> guarded_reciprocal(simd::Batch<T> divisor) {
   using Batch = simd::Batch<T>;
   const auto usable = (divisor > Batch(T(0x1p-100))) & (divisor < Batch(T(0x1p100)));
-  return simd::select(usable, simd::divide(Batch(T(1)), divisor), Batch(std::numeric_limits<T>::quiet_NaN()));
+  return simd::select(usable, simd::divide(Batch(T(1)), divisor), simd::not_a_number<T>());
 }
 
-/// Division in three quick instructions. Correcting the product by its exact remainder rounds as division
-/// does (Markstein's method). Whatever that cannot handle comes out as NaN, and is really divided.
-template <class T>
-WEFT_INLINE simd::Batch<T> quotient(simd::Batch<T> dividend, simd::Batch<T> divisor,
-                                    simd::Batch<T> reciprocal) {
-  const auto estimate = simd::mul(dividend, reciprocal);
-  const auto corrected = simd::fnma(simd::fms(estimate, divisor, dividend), reciprocal, estimate);
-  const auto failed = simd::is_nan(corrected);
-  if (any(failed)) [[unlikely]]
-    return simd::select(failed, simd::divide(simd::opaque(dividend), divisor), corrected);
-  return corrected;
+/// Division in three quick instructions, for several packs. Correcting the product by its exact remainder
+/// rounds as division does (Markstein's method). Whatever that cannot handle comes out as NaN, and is really
+/// divided.
+template <class T, int Packs>
+WEFT_INLINE void compute_quotients(void* result, const void* dividends, const void* divisors,
+                                   const void* reciprocals, const void* /*fourth*/) {
+  using Pack = simd::Pack<T>;
+  constexpr int count = Packs * Pack::parts;
+  const auto nth = [](const void* packs, int i) WEFT_INLINE_LAMBDA {
+    return static_cast<const Pack*>(packs)[i / Pack::parts].part[i % Pack::parts];
+  };
+  simd::Batch<T> quotients[std::size_t{count}];
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i) {
+    const auto estimate = simd::mul(nth(dividends, i), nth(reciprocals, i));
+    quotients[i] =
+        simd::fnma(simd::fms(estimate, nth(divisors, i), nth(dividends, i)), nth(reciprocals, i), estimate);
+  }
+  auto failed = simd::either_is_nan(quotients[0], quotients[count - 1]);
+  if constexpr (count == 4) failed = failed | simd::either_is_nan(quotients[1], quotients[2]);
+  if (any(failed)) [[unlikely]] {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      quotients[i] =
+          simd::select(simd::is_nan(quotients[i]),
+                       simd::divide(simd::opaque(nth(dividends, i)), nth(divisors, i)), quotients[i]);
+    }
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i)
+    static_cast<Pack*>(result)[i / Pack::parts].part[i % Pack::parts] = quotients[i];
 }
 
 template <Form F, class T>
@@ -16861,7 +18312,6 @@ WEFT_INLINE simd::Batch<T> compute_batch(simd::Batch<T> a, simd::Batch<T> b, sim
   if constexpr (F == Form::fms) return simd::fms(a, b, c);
   if constexpr (F == Form::fnma) return simd::fnma(a, b, c);
   if constexpr (F == Form::reciprocal) return guarded_reciprocal(a);
-  if constexpr (F == Form::quotient) return quotient(a, b, c);
 }
 
 template <Form F, class T>
@@ -16882,12 +18332,47 @@ WEFT_INLINE void compute_form(void* result, const void* first, const void* secon
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/eval/load_order.hpp
+
+#include <array>
+#include <cstddef>
+#include <utility>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// An array's load, and the lines that follow it.
+struct ScheduledLoad {
+  int array;
+  Range lines;
+};
+
+/// Loads each array just before its first use, since a compiler cannot move a load out of its branch.
+template <std::size_t Count>
+consteval std::array<ScheduledLoad, Count> schedule_loads(const Step& step, const Instruction* lines) {
+  std::array<ScheduledLoad, Count> loads{};
+  std::array<bool, Count> loaded{};
+  std::size_t count = 0;
+  const auto load = [&](int array, int line) {
+    if (array >= 0 && array < int{Count} && !std::exchange(loaded[static_cast<std::size_t>(array)], true))
+      loads[count++] = {array, {line, 0}};
+  };
+  for (int line = step.start_of(Section::body); line < step.instructions.count; ++line) {
+    for (const int operand : lines[line].operands) load(operand - step.start_of(Section::array_loads), line);
+    ++loads[count - 1].lines.count;
+  }
+  for (int array = 0; array < int{Count}; ++array) load(array, 0);
+  return loads;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // What is done for one line is a function that all stages share, called from a fold expression. A member
 // template per line would be instantiated, and its long name mangled, anew for every stage.
 namespace weft::detail::inline WEFT_ISA {
 
 template <int I, class T>
 struct Register {
+  using Held = T;
   T value;
 };
 
@@ -16904,13 +18389,25 @@ WEFT_INLINE void call(auto* result, const auto* a, const auto* b, const auto* c,
   for (int pack = 0; pack < Packs; ++pack) Function(result + pack, a + pack, b + pack, c + pack, d + pack);
 }
 
-template <Form F, DType D>
+template <Form F, DType D, int Packs>
 consteval PackFunction function_of(const Kernel* kernel) {
   if constexpr (F == Form::op) {
     return kernel->compute;
+  } else if constexpr (F == Form::quotient) {
+    return compute_quotients<TypeOf<D>, Packs>;
   } else {
     return compute_form<F, TypeOf<D>>;
   }
+}
+
+/// Quotients are computed together, and share one check.
+consteval int calls_for(Form form, int packs) { return form == Form::quotient ? 1 : packs; }
+
+/// How many packs a stage computes together: as many as the registers hold.
+consteval int unroll_of(const Step& step) {
+  if (step.cost >= 400) return 1;  // counted loads then cost nothing worth compiling the body twice for
+  const int most_cost = simd::lanes > 8 ? 64 : 16;
+  return step.cost <= most_cost && !step.has_wide_lanes ? 4 : 2;
 }
 
 template <int Count>
@@ -16920,19 +18417,33 @@ template <const auto& Tables, int At, class Lines = UpTo<Tables.steps[At].instru
           class Scalars = UpTo<Tables.steps[At].count_of(Section::scalar_loads)>,
           class Arrays = UpTo<Tables.steps[At].count_of(Section::array_loads)>,
           class Constants = UpTo<Tables.steps[At].count_of(Section::constants)>,
-          class Hoisted = UpTo<Tables.steps[At].count_of(Section::hoisted)>,
-          class Body = UpTo<Tables.steps[At].count_of(Section::body)>,
           class Sinks = UpTo<Tables.steps[At].sinks.count>>
 struct FusedStage;
 
 /// One stage of a constant plan, unrolled into a StageKernel.
 template <const auto& Tables, int StepIndex, int... Line, int... Scalar, int... Array, int... Constant,
-          int... Hoisted, int... Body, int... Out>
+          int... Out>
 struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
                   std::integer_sequence<int, Scalar...>, std::integer_sequence<int, Array...>,
-                  std::integer_sequence<int, Constant...>, std::integer_sequence<int, Hoisted...>,
-                  std::integer_sequence<int, Body...>, std::integer_sequence<int, Out...>> {
-  WEFT_NOINLINE static void run(const void* /*context*/, const Port* ports, Index rows, Index columns) {
+                  std::integer_sequence<int, Constant...>, std::integer_sequence<int, Out...>> {
+  static constexpr Step step = Tables.steps[StepIndex];
+  static constexpr bool is_cheap = step.cost <= 40;
+  static constexpr int unroll = unroll_of(step);
+
+  /// A cheap body would feel the branches that serve all layouts, so it is also compiled for the likeliest.
+  static void run(const void* /*context*/, const Port* ports, Index rows, Index columns, int width) {
+    if (is_cheap && width == 0 && (Reader<Array>::Held::expects(ports[arrays + Array]) && ...) &&
+        (Writer<Out>::Held::expects(ports[constants + Out]) && ...))
+      return loops<is_cheap>(ports, rows, columns, 0);
+    loops<false>(ports, rows, columns, width);
+  }
+
+  /// One row of ports that all walk as expected.
+  WEFT_INLINE static void run_flat(const Port* ports, Index count) { loops<is_cheap>(ports, 1, count, 0); }
+
+ private:
+  template <bool AsExpected>
+  WEFT_NOINLINE static void loops(const Port* ports, Index rows, Index columns, int width) {
     Values values;
     (splat_into(static_cast<Value<Scalar>&>(values).value,
                 *reinterpret_cast<const Type<Scalar>*>(ports[Scalar].data)),
@@ -16940,54 +18451,50 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
     (splat_into(static_cast<Value<constants + Constant>&>(values).value,
                 lines[constants + Constant].literal.template as<Type<constants + Constant>>()),
      ...);
-    compute<unroll, (hoisted + Hoisted)...>(values);
-    [[maybe_unused]] alignas(64) std::byte copies[sizeof...(Array) + 1][stay_bytes];
-    for (Index row = 0; row < rows; ++row) {
-      Cursors cursors;
-      (static_cast<Reader<Array>&>(cursors).value.start_reading(ports[arrays + Array], row, copies[Array]),
-       ...);
-      (static_cast<Writer<Out>&>(cursors).value.start_row(ports[constants + Out], row), ...);
-      Index left = columns;
-      if constexpr (step.cost < only_tail_cost) {
-        for (; left >= unroll * simd::lanes; left -= unroll * simd::lanes) {
-          advance<unroll>(values, cursors, Full{});
-          asm("" : "+r"(left));  // or GCC works out anew where each cursor ends, once per row
-        }
+    compute<unroll, hoisted>(values, UpTo<step.count_of(Section::hoisted)>{});
+    std::conditional_t<AsExpected, AllExpected, Staying<sizeof...(Array)>> staying;
+    (staying.note(Array, ports[arrays + Array]), ...);
+    const RowPieces pieces = cut_row<unroll, is_cheap>(columns, AsExpected ? 0 : width);
+    Cursors cursors;
+    (static_cast<Reader<Array>&>(cursors).value.start(ports[arrays + Array]), ...);
+    (static_cast<Writer<Out>&>(cursors).value.start(ports[constants + Out]), ...);
+    volatile Index to_next_row[sizeof...(Array) + sizeof...(Out)];  // so that it takes no registers
+    for (std::size_t i = 0; rows > 1 && i < std::size(to_next_row); ++i)
+      to_next_row[i] = (ports + arrays)[i].row_step - pieces.packs * (ports + arrays)[i].pack_step;
+    while (true) {
+      (static_cast<Writer<Out>&>(cursors).value.start_row(), ...);
+      if constexpr (unroll > 1) {
+        for (Index left = pieces.turns; left > 0; --left) advance<unroll>(values, cursors, staying, Full{});
       }
-      if constexpr (unroll > 2) {
-        for (; left >= simd::lanes; left -= simd::lanes) {
-          advance<1>(values, cursors, Full{});
-          asm("" : "+r"(left));
-        }
+      if constexpr (is_cheap) {
+        for (Index left = pieces.wholes; left > 0; --left) advance<1>(values, cursors, staying, Full{});
       }
-      for (; left > 0; left -= simd::lanes)
-        advance<1>(values, cursors, static_cast<int>(lesser(left, simd::lanes)));
-      (static_cast<Writer<Out>&>(cursors).value.finish_row(), ...);
+      for (Index left = pieces.singles; left > 0; --left)
+        advance<1>(values, cursors, staying, is_cheap || left == 1 ? pieces.last_count : pieces.first_count);
+      (static_cast<Writer<Out>&>(cursors).value.template finish_row<AsExpected>(), ...);
+      if (--rows <= 0) return;
+      ((static_cast<Reader<Array>&>(cursors).value.at += to_next_row[Array]), ...);
+      ((static_cast<Writer<Out>&>(cursors).value.at += to_next_row[sizeof...(Array) + Out]), ...);
     }
   }
 
- private:
-  static constexpr Step step = Tables.steps[StepIndex];
   static constexpr const Instruction* lines = Tables.instructions.begin() + step.instructions.first;
   static constexpr const Sink* sinks = Tables.sinks.begin() + step.sinks.first;
   static constexpr int arrays = step.start_of(Section::array_loads);
   static constexpr int constants = step.start_of(Section::constants);
   static constexpr int hoisted = step.start_of(Section::hoisted);
-  static constexpr int body = step.start_of(Section::body);
-
-  // In a body this long, counted loads cost nothing worth compiling it twice for.
-  static constexpr int only_tail_cost = 400;
-  static constexpr int unroll = (step.cost <= 16              ? 4
-                                 : step.cost < only_tail_cost ? 2
-                                                              : 1) /
-                                (step.has_wide_lanes && step.cost < only_tail_cost ? 2 : 1);
+  // Memory would lie idle while a stage computes at length, or sums rows that an earlier one brought in.
+  static constexpr bool fetches_ahead =
+      step.cost >= 6 * (0 + ... + !lines[arrays + Array].is_narrow) + 6 * int{sizeof...(Out)} ||
+      ((lines[arrays + Array].is_narrow || ...) && (sinks[Out].reduces || ...));
+  static constexpr auto loads = schedule_loads<sizeof...(Array)>(step, lines);
 
   template <int I>
   using Type = TypeOf<lines[I].dtype>;
   template <int I>
   using Value = PackRegister<I, lines[I].dtype, unroll>;
   template <int I>
-  using Reader = Register<I, Cursor<Type<arrays + I>, unroll>>;
+  using Reader = Register<I, Intake<Type<arrays + I>, lines[arrays + I].is_narrow>>;
   template <int I>
   using Writer = Register<I, Drain<Type<sinks[I].instruction>, unroll, sinks[I].reduces,
                                    sinks[I].reduces ? sinks[I].reduction->compute : nullptr,
@@ -16996,24 +18503,32 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
   using Values = Registers<Value<Line>...>;
   using Cursors = Registers<Reader<Array>..., Writer<Out>...>;
 
-  template <int Packs, int... I>
-  WEFT_INLINE static void compute([[maybe_unused]] Values& values) {
-    (call<function_of<lines[I].form, lines[I].dtype>(lines[I].kernel), Packs>(
-         static_cast<Value<I>&>(values).value, static_cast<Value<lines[I].operands[0]>&>(values).value,
-         static_cast<Value<lines[I].operands[1]>&>(values).value,
-         static_cast<Value<lines[I].operands[2]>&>(values).value,
-         static_cast<Value<lines[I].operands[3]>&>(values).value),
+  template <int Packs, int First, int... I>
+  WEFT_INLINE static void compute([[maybe_unused]] Values& values,
+                                  std::integer_sequence<int, I...> /*lines*/) {
+    (call<function_of<lines[First + I].form, lines[First + I].dtype, Packs>(lines[First + I].kernel),
+          calls_for(lines[First + I].form, Packs)>(
+         static_cast<Value<First + I>&>(values).value,
+         static_cast<Value<lines[First + I].operands[0]>&>(values).value,
+         static_cast<Value<lines[First + I].operands[1]>&>(values).value,
+         static_cast<Value<lines[First + I].operands[2]>&>(values).value,
+         static_cast<Value<lines[First + I].operands[3]>&>(values).value),
      ...);
   }
 
-  template <int Packs, class Count>
-  WEFT_INLINE static void advance(Values& values, Cursors& cursors, Count count) {
-    (static_cast<Reader<Array>&>(cursors).value.template load<Packs>(
-         static_cast<Value<arrays + Array>&>(values).value, count),
+  template <int Packs, class Walks, class Count>
+  WEFT_INLINE static void advance(Values& values, Cursors& cursors, [[maybe_unused]] Walks& staying,
+                                  Count count) {
+    constexpr bool as_expected = std::is_same_v<Walks, AllExpected>;
+    if constexpr (Packs > 1 && fetches_ahead)
+      (static_cast<Reader<Array>&>(cursors).value.template fetch_ahead<Packs>(), ...);
+    ((static_cast<Reader<loads[Array].array>&>(cursors).value.template load<Packs>(
+          static_cast<Value<arrays + loads[Array].array>&>(values).value, count,
+          staying.has(loads[Array].array)),
+      compute<Packs, loads[Array].lines.first>(values, UpTo<loads[Array].lines.count>{})),
      ...);
-    compute<Packs, (body + Body)...>(values);
-    (static_cast<Writer<Out>&>(cursors).value.drain(static_cast<Value<sinks[Out].instruction>&>(values).value,
-                                                    count, UpTo<Packs>{}),
+    (static_cast<Writer<Out>&>(cursors).value.template drain<as_expected>(
+         static_cast<Value<sinks[Out].instruction>&>(values).value, count, UpTo<Packs>{}),
      ...);
   }
 };
@@ -17535,6 +19050,7 @@ class Planner {
     Instruction line{lowering_.nodes[node].form, origin.dtype, 0, {}, origin.kernel, origin.literal};
     if (mark.section <= Section::array_loads) {
       line.form = Form::load;
+      line.is_narrow = lowering_.is_narrow(lowering_.nodes[node].origin);
       plan_.links.push(mark.stored);
       ++step.reads.count;
     } else if (const Items<const int> operands = lowering_.operands(node); operands.count > 0) {
@@ -17634,13 +19150,6 @@ struct Tasks {
   Items<Task> tasks;
 };
 
-/// What runs one fused stage.
-struct StageCode {
-  StageKernel kernel = nullptr;
-  const void* context = nullptr;
-  bool wants_long_rows = false;
-};
-
 }  // namespace weft::detail::inline WEFT_ISA
 
 // An expression's plan and kernels, as constants.
@@ -17686,7 +19195,7 @@ inline constexpr Plan plan_of = refer_to(tables_of<Node>);
 template <const auto& Tables, int StepIndex>
 consteval StageCode stage_code() {
   if constexpr (Tables.steps[StepIndex].kind == Kind::elementwise && Tables.mistake == Mistake::none) {
-    return {FusedStage<Tables, StepIndex>::run};
+    return {FusedStage<Tables, StepIndex>::run, nullptr, FusedStage<Tables, StepIndex>::unroll};
   } else {
     return {};
   }
@@ -17702,6 +19211,8 @@ inline constexpr auto stages_of = []<int... I>(std::integer_sequence<int, I...>)
 // ---- weft/eval/last_program.hpp
 
 #include <algorithm>
+#include <cstring>
+#include <limits>
 
 // ---- weft/eval/program.hpp
 
@@ -17932,13 +19443,18 @@ class Program {
   /// Unless it `joins`, each task runs alone and to its end.
   Program(const Tasks& made, bool joins, bool reuses_memory, Arena& arena)
       : storages_(made.storages), groups_(Grouping(made, joins, arena).groups()) {
-    sweeps_ = arena.reserve<Sweep>(groups_.size());
+    Items<Sweep> sweeps = arena.reserve<Sweep>(groups_.size());
     epilogue_rows_ = arena.reserve<Index>(groups_.size());
-    for (int index = 0; index < groups_.size(); ++index) sweeps_.push(cut_into_blocks(index));
+    for (int index = 0; index < groups_.size(); ++index) sweeps.push(cut_into_blocks(index));
     for (int index = 0; index < groups_.size(); ++index)
       epilogue_rows_.push(joins ? attach_epilogue(index) : 0);
     temporary_bytes_ = MemoryPlan(storages_, groups_, reuses_memory, arena).bytes();
-    for (int index = 0; index < groups_.size(); ++index) list_nests(index, arena);
+    sweeps_ = arena.take<SweepRunner>(groups_.size());
+    for (int index = 0; index < groups_.size(); ++index) {
+      if (groups_[index].members[0]->array_op != nullptr) continue;
+      list_nests(groups_[index], sweeps[index], arena);
+      sweeps_[index] = SweepRunner(sweeps[index], arena);
+    }
   }
 
   Index temporary_bytes() const { return temporary_bytes_; }
@@ -17947,11 +19463,15 @@ class Program {
 
   /// The table of addresses for a run, whose arrays' entries the caller fills in.
   static std::span<std::byte*> make_bases(int arrays, std::byte* temporaries, Arena& arena) {
-    alignas(8) static constexpr std::byte zeros[8]{};
     const std::span<std::byte*> bases = arena.take<std::byte*>(first_array_base + arrays);
+    add_own_bases(bases.data(), temporaries);
+    return bases;
+  }
+
+  static void add_own_bases(std::byte** bases, std::byte* temporaries) {
+    alignas(8) static constexpr std::byte zeros[8]{};
     bases[temporaries_base] = temporaries;
     bases[zeros_base] = const_cast<std::byte*>(zeros);
-    return bases;
   }
 
   void run(std::byte* const* bases) const {
@@ -17962,7 +19482,7 @@ class Program {
   int run_group(int index, std::byte* const* bases) const {
     const Task& task = *groups_[index].members[0];
     if (task.array_op == nullptr) {
-      SweepRunner(sweeps_[index]).run(bases);
+      sweeps_[index].run(bases);
       return index + 1;
     }
     for (int i = 0; i < task.uses.size(); ++i) task.arrays[i].data = origin_of(task.uses[i]).resolve(bases);
@@ -17978,13 +19498,13 @@ class Program {
 
   /// A sweep as the epilogue of an array op.
   struct Follower {
-    const Sweep* sweep;
+    const SweepRunner* sweep;
     std::byte* const* bases;
     Index row_elements;  // of the op's result
 
     static void run(const void* context, Index begin, Index end) {
       const auto& self = *static_cast<const Follower*>(context);
-      SweepRunner(*self.sweep).run_part(self.bases, begin / self.row_elements, end / self.row_elements);
+      self.sweep->run_part(self.bases, begin / self.row_elements, end / self.row_elements);
     }
   };
 
@@ -18053,9 +19573,8 @@ class Program {
     return {storage(use).origin.base, storage(use).origin.offset + use.offset};
   }
 
-  void list_nests(int index, Arena& arena) {
-    const Items<Task*> members = groups_[index].members;
-    if (members[0]->array_op != nullptr) return;
+  void list_nests(const Group& group, Sweep& sweep, Arena& arena) const {
+    const Items<Task*> members = group.members;
     int use_count = 0;
     for (const Task* task : members) use_count += task->uses.size();
     Items<Nest> nests = arena.reserve<Nest>(members.size());
@@ -18064,8 +19583,8 @@ class Program {
       nests.push(task->nest);
       for (const Use& use : task->uses) origins.push(origin_of(use));
     }
-    sweeps_[index].nests = {nests.begin(), nests.end()};
-    sweeps_[index].origins = {origins.begin(), origins.end()};
+    sweep.nests = {nests.begin(), nests.end()};
+    sweep.origins = {origins.begin(), origins.end()};
   }
 
   template <class Visit>
@@ -18079,7 +19598,7 @@ class Program {
 
   Items<Storage> storages_;
   Items<Group> groups_;
-  Items<Sweep> sweeps_;
+  Items<SweepRunner> sweeps_;   // by group
   Items<Index> epilogue_rows_;  // by group: what `attach_epilogue` gave
   Index temporary_bytes_ = 0;
 };
@@ -18281,8 +19800,7 @@ class TaskMaker {
     if (element_count(shape) == 0) return;
     Task& task = add_task(1);
     const Index size = element_size(sink.stored);
-    task.nest = {[](const void*, const Port*, Index, Index) {},
-                 nullptr,
+    task.nest = {{[](const void*, const Port*, Index, Index, int) {}},
                  1,
                  {element_count(shape)},
                  arena_.take<Stream>(1)};
@@ -18292,12 +19810,7 @@ class TaskMaker {
 
   void add_pass(const Step& step, const StageCode& code, const Shape& domain, bool one_pass) {
     Task& task = add_task(step.reads.count + step.sinks.count);
-    task.nest = {code.kernel,
-                 code.context,
-                 step.cost,
-                 {},
-                 arena_.take<Stream>(step.reads.count + step.sinks.count),
-                 code.wants_long_rows};
+    task.nest = {code, step.cost, {}, arena_.take<Stream>(step.reads.count + step.sinks.count)};
     Stream* stream = task.nest.streams.data();
     for (const int stored : plan_.links[step.reads]) {
       *stream = {{}, element_size(stored), Access::read, nullptr, 1, false};
@@ -18405,72 +19918,163 @@ class TaskMaker {
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// The Program of one plan's last run. Making one takes about half a microsecond a stage, which a loop over
+/// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, and
+/// how each output overlaps each input. Making one takes about half a microsecond a stage, which a loop over
 /// small arrays would otherwise pay at every turn.
 class LastProgram {
  public:
+  /// Takes a call's attributes, inputs and then outputs, and compares them with the last call's.
+  class Match {
+   public:
+    /// `bases` has room for a Program's table of addresses.
+    Match(const LastProgram& last, std::byte** bases)
+        : attribute_(last.attributes_.begin()),
+          layout_(last.layouts_.begin()),
+          base_(bases + first_array_base),
+          holds_(last.is_ready_) {}
+
+    WEFT_INLINE void add_input(const auto& array) {
+      const int rank = static_cast<int>(array.shape.size());
+      *base_++ = array.data;
+      holds_ = holds_ && *layout_++ == rank;
+      for (int axis = 0; holds_ && axis < rank; ++axis, layout_ += 2)
+        holds_ = layout_[0] == array.shape.begin()[axis] && layout_[1] == array.strides.begin()[axis];
+    }
+
+    void add_attributes(const auto& attributes) {
+      add_words([&](auto visit) { encode(attributes, visit); });
+    }
+
+    void add_words(auto for_each_word) {
+      if (!holds_) return;
+      Index left = *attribute_++;
+      for_each_word([&](Index word) { holds_ = holds_ && left-- > 0 && *attribute_++ == word; });
+      holds_ = holds_ && left == 0;
+    }
+
+    void add_repeated_input(const auto& /*terms*/) { holds_ = false; }
+    void add_sum(const auto& /*terms*/) { holds_ = false; }
+
+    bool holds() const { return holds_; }
+
+   private:
+    const Index* attribute_;
+    const Index* layout_;
+    std::byte** base_;
+    bool holds_;
+  };
+
+  /// Runs a call that matched, with no thought for shapes. Declines if the general way might throw, or resize
+  /// a destination.
+  WEFT_NOINLINE bool run_again(std::byte** bases) const {
+    std::byte* const* inputs = bases + first_array_base;
+    for (const Repeat& repeat : plan_->repeats) {
+      const std::byte* a = inputs[repeat.slot];
+      const std::byte* b = inputs[repeat.first_slot];
+      const auto bytes = static_cast<std::size_t>(arrays_[repeat.slot].scalar_bytes);
+      if (a != b && (bytes == 0 || std::memcmp(a, b, bytes) != 0)) return false;
+    }
+    if (!fills_outputs_ || !overlaps_as_before(bases)) return false;
+    start(bases);
+    return true;
+  }
+
   WEFT_NOINLINE void run(Arguments& arguments, const StageCode* stages, const Strided* outputs,
                          Arena& scratch) {
     const Items<const Strided> results{outputs, arguments.plan.results.size()};
-    const Items<Index> key = make_key(arguments, results, scratch);
-    if (!std::ranges::equal(key, key_)) prepare(arguments, stages, outputs, key);
-    const std::span<std::byte*> bases = Program::make_bases(
-        arguments.inputs.size() + results.size(), scratch.take_bytes(program_.temporary_bytes()), scratch);
-    std::byte** base = &bases[first_array_base];
-    for (const Strided& input : arguments.inputs) *base++ = input.data;
-    for (const Strided& output : results) *base++ = output.data;
-    program_.run(bases.data());
+    std::byte** bases =
+        scratch.take<std::byte*>(first_array_base + arguments.inputs.size() + results.size()).data();
+    Match match(*this, bases);
+    for (const Items<const Index> words : arguments.attribute_slots)
+      match.add_words([&](auto visit) { std::ranges::for_each(words, visit); });
+    for (const Strided& input : arguments.inputs) match.add_input(input);
+    for (const Strided& output : results) match.add_input(output);
+    if (!match.holds() || !overlaps_as_before(bases)) prepare(arguments, stages, results, bases);
+    start(bases);
   }
 
  private:
-  /// All that a Program depends on: the attributes, then each array's layout, and how each output overlaps
-  /// each input.
-  static Items<Index> make_key(const Arguments& arguments, Items<const Strided> outputs, Arena& arena) {
-    const Items<Strided> inputs = arguments.inputs;
-    int room = (inputs.size() + outputs.size()) * (2 * max_rank + 1) + 2 * inputs.size() * outputs.size();
-    for (const Items<const Index> words : arguments.attribute_slots) room += words.size() + 1;
-    Items<Index> key = arena.reserve<Index>(room);
-    for (const Items<const Index> words : arguments.attribute_slots) {
-      key.push(words.size());
-      for (const Index word : words) key.push(word);
-    }
-    const auto add_layout = [&](const Strided& array) {
-      key.push(array.shape.size());
-      for (int axis = 0; axis < array.shape.size(); ++axis) {
-        key.push(array.shape[axis]);
-        key.push(array.strides[axis]);
-      }
-    };
-    std::ranges::for_each(inputs, add_layout);
-    std::ranges::for_each(outputs, add_layout);
-    for (int in = 0; in < inputs.size(); ++in) {
-      const ByteRange read = addresses(inputs[in]);
-      for (int out = 0; out < outputs.size(); ++out) {
-        if (!read.overlaps(addresses(outputs[out]))) continue;
-        key.push(in * outputs.size() + out);
-        key.push(address_of(outputs[out].data) - address_of(inputs[in].data));
-      }
-    }
-    return key;
+  struct Footprint {
+    ByteRange reach;     // from the first element
+    Index scalar_bytes;  // or 0, if it has axes
+  };
+
+  static constexpr Index apart = std::numeric_limits<Index>::min();
+
+  void start(std::byte** bases) const {
+    const Scratch scratch;
+    Program::add_own_bases(bases, scratch->take_bytes(program_.temporary_bytes()));
+    program_.run(bases);
   }
 
-  [[gnu::noinline]] void prepare(Arguments& arguments, const StageCode* stages, const Strided* outputs,
-                                 Items<Index> key) {
-    key_ = {};
-    arena_.rewind({});
-    const Items<Index> kept = arena_.take<Index>(key.size());
-    std::ranges::copy(key, kept.begin());
-    const Index* next = kept.begin();
-    for (Items<const Index>& words : arguments.attribute_slots) {
-      words.first = next + 1;
-      next = words.end();
+  /// Visits how far each output starts after each input, or `apart` if they do not overlap.
+  void for_each_lead(std::byte* const* bases, auto visit) const {
+    for (int out = plan_->input_slots; out < arrays_.size(); ++out) {
+      const ByteRange written = arrays_[out].reach;
+      for (int in = 0; in < plan_->input_slots; ++in) {
+        const Index lead =
+            address_of(bases[first_array_base + out]) - address_of(bases[first_array_base + in]);
+        visit(arrays_[in].reach.overlaps({written.begin + lead, written.end + lead}) ? lead : apart);
+      }
     }
-    program_ = Program(TaskMaker(arguments, stages, outputs, arena_).tasks(), true, true, arena_);
-    key_ = kept;
+  }
+
+  bool overlaps_as_before(std::byte* const* bases) const {
+    bool same = true;
+    for_each_lead(bases, [&, before = leads_.begin()](Index lead) mutable { same &= lead == *before++; });
+    return same;
+  }
+
+  [[gnu::noinline]] void prepare(Arguments& arguments, const StageCode* stages, Items<const Strided> outputs,
+                                 std::byte* const* bases) {
+    is_ready_ = false;
+    arena_.rewind({});
+    plan_ = &arguments.plan;
+    keep_attributes(arguments);
+    arrays_ = arena_.reserve<Footprint>(arguments.inputs.size() + outputs.size());
+    layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * (2 * max_rank + 1));
+    for (const Strided& input : arguments.inputs) keep_layout(input);
+    fills_outputs_ = true;
+    for (int i = 0; i < outputs.size(); ++i) {
+      keep_layout(outputs[i]);
+      fills_outputs_ = fills_outputs_ && outputs[i].shape == arguments.shape_of(plan_->results[i].stored);
+    }
+    leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
+    for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
+    program_ = Program(TaskMaker(arguments, stages, outputs.begin(), arena_).tasks(), true, true, arena_);
+    is_ready_ = true;
+  }
+
+  /// Points the arguments at copies, which last as long as the Program.
+  void keep_attributes(Arguments& arguments) {
+    int room = 0;
+    for (const Items<const Index> words : arguments.attribute_slots) room += 1 + words.size();
+    attributes_ = arena_.reserve<Index>(room);
+    for (Items<const Index>& words : arguments.attribute_slots) {
+      const Index* copy = &attributes_.push(words.size()) + 1;
+      for (const Index word : words) attributes_.push(word);
+      words.first = copy;
+    }
+  }
+
+  void keep_layout(Strided array) {
+    array.data = nullptr;
+    arrays_.push({addresses(array), array.shape.empty() ? array.element_size() : 0});
+    layouts_.push(array.shape.size());
+    for (int axis = 0; axis < array.shape.size(); ++axis) {
+      layouts_.push(array.shape[axis]);
+      layouts_.push(array.strides[axis]);
+    }
   }
 
   Arena arena_{std::size_t{1} << 14};
-  Items<Index> key_;
+  const Plan* plan_ = nullptr;
+  bool is_ready_ = false;
+  bool fills_outputs_ = false;  // no result is broadcast to its output
+  Items<Index> attributes_;     // each slot's count of words, then the words
+  Items<Index> layouts_;        // each array's rank, then its extents and strides in turn
+  Items<Footprint> arrays_;
+  Items<Index> leads_;
   Program program_;
 };
 
@@ -18493,122 +20097,366 @@ LastProgram& last_program_of() {
 #include <cstring>
 #include <vector>
 
+// ---- weft/eval/tile_layout.hpp
+
+#include <algorithm>
+#include <vector>
+
+// ---- weft/eval/tile_passes.hpp
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+// ---- weft/eval/line_code.hpp
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
 namespace weft::detail::inline WEFT_ISA {
 
-/// One stage of a plan that is made at run time. It runs line by line over tiles that stay in the first-level
-/// cache.
-class TiledStage {
+/// What computes a line of a stage that is planned at run time: links, or else a tile function.
+struct LineCode {
+  const OpLinks* links = nullptr;
+  TileFunction tile_function = nullptr;
+  const ChainCode* chain = nullptr;  // of the chains that the line may be in
+};
+
+using LineCoder = LineCode (*)(Items<const Instruction> lines, int index);
+
+inline std::span<const int> lines_read_by(const Instruction& line) {
+  return {line.operands, static_cast<std::size_t>(line.operand_count)};
+}
+
+template <class Bits>
+void copy_tile(std::byte* result, const TileOperand* values, const int* operands, Index first, Index count) {
+  const TileOperand& operand = values[operands[0]];
+  constexpr Index size = sizeof(Bits);
+  const std::byte* from = operand.data + (first & operand.mask) * size;
+  for (Index at = 0; at < count; at += tile_group)
+    std::memmove(result + at * size, from + (operand.mask == 0 ? 0 : at * size), tile_group * size);
+}
+
+inline TileFunction tile_copier(Index element_size) {
+  TileFunction function = nullptr;
+  visit_element_size(element_size, [&]<class Bits>(Bits) { function = copy_tile<Bits>; });
+  return function;
+}
+
+template <Form F, class T>
+inline constexpr const OpLinks* product_links =
+    &op_links<T, compute_form<F, T>, Uniform::any, true, T, T, T, T>;
+
+template <class T>
+LineCode form_code(Form form) {
+  switch (form) {
+    case Form::fma: return {product_links<Form::fma, T>};
+    case Form::fms: return {product_links<Form::fms, T>};
+    case Form::fnma: return {product_links<Form::fnma, T>};
+    case Form::quotient: return {nullptr, compute_tile<compute_quotients<T, 1>, 2, T, T, T, T>};
+    default: return {nullptr, compute_tile<compute_form<Form::reciprocal, T>, 1, T, T, T, T>};
+  }
+}
+
+/// A LineCoder. The types are parameters so that only its users compile it.
+template <class Float = float, class Double = double>
+LineCode line_code(Items<const Instruction> lines, int index) {
+  const Instruction& line = lines[index];
+  LineCode code;
+  if (line.form == Form::op) {
+    code = {line.kernel->links, line.kernel->compute_tile};
+  } else if (line.form == Form::copy) {
+    code.tile_function = tile_copier(static_cast<Index>(size_of(line.dtype)));
+  } else {
+    code = line.dtype == DType::float32 ? form_code<Float>(line.form) : form_code<Double>(line.form);
+  }
+  const DType dtype = code.links != nullptr ? code.links->dtype : line.dtype;
+  const auto is_alike = [&](int operand) { return lines[operand].dtype == dtype; };
+  if (code.links != nullptr || (is_floating(dtype) && std::ranges::all_of(lines_read_by(line), is_alike)))
+    code.chain = dtype == DType::float32 ? &chain_code<Float> : &chain_code<Double>;
+  return code;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Where a line's value is kept for its readers.
+enum class Kept : std::uint8_t {
+  uniform,    ///< In one group: it is the same for every element.
+  tile,       ///< For other passes or for a sink.
+  block,      ///< For later links of its chain.
+  registers,  ///< For the next link alone.
+};
+
+/// One loop over a tile: a chain, or one line's tile function.
+struct TilePass : Chain {
+  Range lines;
+  const ChainCode* code = nullptr;  // if it is a chain
+
+  WEFT_INLINE void run(const TileOperand* values, Index count) const {
+    if (code != nullptr) return code->run(*this, values, count);
+    links[0].tile_function(values[lines.first].data, values, links[0].operands, 0, count);
+  }
+};
+
+/// Cuts the lines of a stage into passes, and says where their values are kept.
+class TilePasses {
  public:
-  TiledStage(const Plan& plan, const Step& step)
-      : loads_(step.start_of(Section::constants)),
-        arrays_(step.start_of(Section::array_loads)),
-        hoisted_(step.start_of(Section::hoisted)),
-        body_(step.start_of(Section::body)),
-        sinks_(plan.sinks[step.sinks]),
-        lines_(step.instructions.count) {
-    for (int index = 0; const Instruction& instruction : plan.instructions[step.instructions]) {
-      lines_[index] = {&instruction, function_of(instruction), static_cast<Index>(size_of(instruction.dtype)),
-                       index};
-      for (int i = 0; i < instruction.operand_count; ++i) lines_[instruction.operands[i]].last_use = index;
-      ++index;
+  std::vector<TilePass> hoisted;
+  std::vector<TilePass> body;
+  List<int> last_use;  // by line: the last line to read it, or the count of lines if a sink does
+  List<Kept> kept;
+
+  /// `elements` is how many the stage has in all, or 0 if that is unknown.
+  TilePasses(const Plan& plan, const Step& step, Index elements, LineCoder coder)
+      : last_use(step.instructions.count, 0),
+        kept(step.instructions.count, Kept::uniform),
+        lines_(plan.instructions[step.instructions]),
+        codes_(lines_.size()) {
+    for (int line = step.start_of(Section::hoisted); line < lines_.size(); ++line)
+      codes_[line] = coder(lines_, line);
+    for (int line = 0; line < lines_.size(); ++line) {
+      for (const int operand : lines_read_by(lines_[line])) last_use[operand] = line;
     }
-    for (int sink = 0; sink < sinks_.size(); ++sink) {
-      Line& line = lines_[sinks_[sink].instruction];
-      line.last_use = lines_.size();
-      if (sinks_[sink].instruction >= body_ && !sinks_[sink].reduces) line.port = loads_ + sink;
-    }
-    place_lines(step.has_wide_lanes ? 8 : 4);
+    for (const Sink& sink : plan.sinks[step.sinks]) last_use[sink.instruction] = lines_.size();
+    for (const Section section : {Section::array_loads, Section::body})
+      std::fill_n(kept.begin() + step.start_of(section), step.count_of(section), Kept::tile);
+    hoisted = cut(step.start_of(Section::hoisted), step.start_of(Section::body));
+    body = cut(step.start_of(Section::body), lines_.size());
+    if (elements * bytes_per_element(step, plan.sinks[step.sinks]) < far_bytes) return;
+    for (int load = step.start_of(Section::array_loads); load < step.start_of(Section::constants); ++load)
+      prefetch_in_first_reader(load);
   }
 
-  StageCode code() const { return {run, this, true}; }
+ private:
+  // Prefetching what the last cache level holds costs more than it saves.
+  static constexpr Index far_bytes = Index{24} << 20;
+
+  // Bounds the stack where links nest, and the jumps that the processor must learn at a time.
+  static constexpr int longest_chain = 24;
+
+  std::vector<TilePass> cut(int first, int end) {
+    std::vector<TilePass> passes;
+    for (; first < end; first = passes.back().lines.end()) {
+      TilePass& pass = passes.emplace_back(TilePass{{}, {first, 1}, codes_[first].chain});
+      while (pass.code != nullptr && pass.lines.end() < end && pass.lines.count < longest_chain &&
+             codes_[pass.lines.end()].chain == pass.code) {
+        ++pass.lines.count;
+      }
+      if (pass.lines.count == 1 && codes_[first].links == nullptr) pass.code = nullptr;
+      pass.code != nullptr ? link_up(pass) : pass.links.push_back(link_for(first));
+    }
+    return passes;
+  }
+
+  Index bytes_per_element(const Step& step, Items<const Sink> sinks) const {
+    std::size_t bytes = 0;
+    for (int load = step.start_of(Section::array_loads); load < step.start_of(Section::constants); ++load)
+      bytes += size_of(lines_[load].dtype);
+    for (const Sink& sink : sinks) bytes += sink.reduces ? 0 : size_of(lines_[sink.instruction].dtype);
+    return static_cast<Index>(bytes);
+  }
+
+  void prefetch_in_first_reader(int load) {
+    for (TilePass& pass : body) {
+      for (int line = pass.lines.first; line < pass.lines.end(); ++line) {
+        if (std::ranges::count(lines_read_by(lines_[line]), load) == 0) continue;
+        if (is_floating(lines_[load].dtype)) pass.far_inputs.push_back(load);
+        return;
+      }
+    }
+  }
+
+  ChainLink link_for(int line) const {
+    ChainLink link{nullptr, {}, codes_[line].tile_function};
+    std::ranges::copy(lines_[line].operands, link.operands);
+    return link;
+  }
+
+  void link_up(TilePass& pass) {
+    const int end = pass.lines.end();
+    for (int line = pass.lines.first; line < end; ++line) {
+      const std::span<const int> operands = lines_read_by(lines_[line]);
+      auto running = std::ranges::find(operands, line - 1);
+      if (line == pass.lines.first || running == operands.end()) {
+        running = best_to_load(operands);
+        pass.links.push_back({pass.code->load, {*running}});
+      }
+      pass.links.push_back(op_link(*pass.code, line, static_cast<int>(running - operands.begin())));
+      if (kept[line] == Kept::tile && last_use[line] < end) {
+        const bool is_handed_on =
+            last_use[line] == line + 1 && std::ranges::count(lines_read_by(lines_[line + 1]), line) == 1;
+        kept[line] = is_handed_on ? Kept::registers : Kept::block;
+      }
+      if (kept[line] == Kept::registers) continue;
+      const bool as_bools = lines_[line].dtype == DType::boolean && kept[line] != Kept::block;
+      pass.links.push_back({(as_bools ? pass.code->store_bools : pass.code->store)[line + 1 == end], {line}});
+    }
+  }
+
+  std::span<const int>::iterator best_to_load(std::span<const int> operands) const {
+    return std::ranges::min_element(operands, {}, [&](int operand) {
+      return std::pair(lines_[operand].dtype == DType::boolean, kept[operand] == Kept::uniform);
+    });
+  }
+
+  ChainLink op_link(const ChainCode& chain, int line, int running) const {
+    ChainLink link = link_for(line);
+    const OpLinks* links = codes_[line].links;
+    if (links == nullptr) {
+      link.function = chain.call;
+      link.operands[running] = spare_block;
+      return link;
+    }
+    if (links->commutes && running == 1) std::swap(link.operands[--running], link.operands[1]);
+    unsigned special = 0;
+    for (int i = 0; i < lines_[line].operand_count; ++i) {
+      const int operand = link.operands[i];
+      if (i != running &&
+          kept[operand] == (lines_[operand].dtype == DType::boolean ? Kept::block : Kept::uniform))
+        special |= 1U << i;
+    }
+    link.function = links->functions[running][special];
+    return link;
+  }
+
+  Items<const Instruction> lines_;
+  List<LineCode> codes_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Places the values of a stage in its scratch memory, which starts with a spare tile.
+class TileLayout {
+ public:
+  struct Place {
+    Index offset = 0;
+    int mask = 0;  // as in a TileOperand
+  };
+
+  Index tile_elements = 0;
+  Index bytes = 0;
+  List<Place> places;  // by line
+
+  TileLayout(const Step& step, const TilePasses& passes) : places(step.instructions.count) {
+    const Index widest = step.has_wide_lanes ? 8 : 4;
+    const Index group_bytes = tile_group * widest;
+    const Index share = all_tiles_bytes / (1 + most_alive(step, passes));
+    bytes = std::clamp(share / group_bytes * group_bytes, 2 * group_bytes, largest_tile_bytes);
+    tile_elements = bytes / widest;
+    Pool tiles{bytes};
+    Pool blocks{RunningBlock::bytes};
+    for (int line = 0; line < step.start_of(Section::body); ++line)
+      places[line] = {std::exchange(bytes, bytes + stay_bytes), 0};
+    // The values that a pass reads and writes never share a tile, since their elements may differ in size.
+    for (const TilePass& pass : passes.body) {
+      for (int line = pass.lines.first; line < pass.lines.end(); ++line) {
+        const int last_use = passes.last_use[line];
+        if (passes.kept[line] == Kept::tile) places[line] = {take(tiles, pass.lines.first, last_use), -1};
+        if (passes.kept[line] == Kept::block)
+          places[line] = {take(blocks, line, last_use), pass.code->block_mask};
+      }
+    }
+  }
 
  private:
   static constexpr Index largest_tile_bytes = 2048;
   static constexpr Index all_tiles_bytes = 24 * Index{1024};
 
-  struct Line {
-    const Instruction* instruction = nullptr;
-    TileFunction function = nullptr;
-    Index size = 0;
-    int last_use = 0;
-    int port = -1;  // that stores it
-    Index offset = 0;
+  struct Lease {
+    Index offset;
+    int last_use;
+  };
+
+  struct Pool {
+    Index bytes_each;
+    std::vector<Lease> leases{};
+  };
+
+  static int most_alive(const Step& step, const TilePasses& passes) {
+    List<int> ending(step.instructions.count + 1, 0);
+    int alive = 0;
+    int most = 0;
+    for (int line = step.start_of(Section::body); line < step.instructions.count; ++line) {
+      most = std::max(most, ++alive);
+      ++ending[passes.last_use[line]];
+      alive -= ending[line];
+    }
+    return most;
+  }
+
+  Index take(Pool& pool, int first_use, int last_use) {
+    for (Lease& lease : pool.leases) {
+      if (lease.last_use >= first_use) continue;
+      lease.last_use = last_use;
+      return lease.offset;
+    }
+    pool.leases.push_back({bytes, last_use});
+    return std::exchange(bytes, bytes + pool.bytes_each);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// One stage of a plan that is made at run time. It runs pass by pass over tiles that stay in the first-level
+/// cache.
+class TiledStage {
+ public:
+  TiledStage(const Plan& plan, const Step& step, Index elements, LineCoder coder)
+      : loads_(step.start_of(Section::constants)),
+        arrays_(step.start_of(Section::array_loads)),
+        hoisted_(step.start_of(Section::hoisted)),
+        lines_(plan.instructions[step.instructions]),
+        sinks_(plan.sinks[step.sinks]),
+        passes_(plan, step, elements, coder),
+        layout_(step, passes_) {
+    for (const Instruction& line : lines_) sizes_.push(static_cast<Index>(size_of(line.dtype)));
+    for (int sink = 0; sink < sinks_.size(); ++sink) {
+      const int line = sinks_[sink].instruction;
+      if (line < step.start_of(Section::body) || sinks_[sink].reduces) continue;
+      const auto reads_it = [&](const Instruction& other) {
+        return std::ranges::count(lines_read_by(other), line) > 0;
+      };
+      const bool is_read =
+          std::ranges::any_of(lines_, reads_it) || std::ranges::count(sinks_, line, &Sink::instruction) > 1;
+      outputs_.push_back({line, loads_ + sink, is_read});
+    }
+  }
+
+  StageCode code() const { return {run, this, 0, true}; }
+
+ private:
+  /// A line of the body that is stored.
+  struct Output {
+    int line;
+    int port;
+    bool is_read;
   };
 
   /// What one call works with.
   struct Frame {
     const Port* ports;
     std::byte* memory;
-    TileOperand* values;  // by line
-    bool* direct;         // by line: it is computed straight into its port
+    TileOperand* values;   // by line
+    bool may_repeat;       // elements, since no result is reduced or written over an input
+    Items<Output> direct;  // the results that are computed straight into their ports
   };
 
-  template <class T>
-  static TileFunction function_of(Form form) {
-    switch (form) {
-      case Form::fma: return compute_tile<compute_form<Form::fma, T>, 4, T, T, T, T>;
-      case Form::fms: return compute_tile<compute_form<Form::fms, T>, 4, T, T, T, T>;
-      case Form::fnma: return compute_tile<compute_form<Form::fnma, T>, 4, T, T, T, T>;
-      case Form::quotient: return compute_tile<compute_form<Form::quotient, T>, 2, T, T, T, T>;
-      default: return compute_tile<compute_form<Form::reciprocal, T>, 1, T, T, T, T>;
-    }
-  }
-
-  template <class Bits>
-  static void copy_tile(std::byte* result, const TileOperand* values, const int* operands, Index count) {
-    const TileOperand* from = values + operands[0];
-    for (Index at = 0; at < count; at += tile_group) {
-      std::memmove(result + at * Index{sizeof(Bits)}, from->data + (at & from->mask) * Index{sizeof(Bits)},
-                   tile_group * sizeof(Bits));
-    }
-  }
-
-  static TileFunction copier(Index size) {
-    TileFunction function = nullptr;
-    visit_element_size(size, [&]<class Bits>(Bits) { function = copy_tile<Bits>; });
-    return function;
-  }
-
-  static TileFunction function_of(const Instruction& line) {
-    if (line.form == Form::load || line.form == Form::constant) return nullptr;
-    if (line.form == Form::op) return line.kernel->compute_tile;
-    if (line.form == Form::copy) return copier(static_cast<Index>(size_of(line.dtype)));
-    return line.dtype == DType::float32 ? function_of<float>(line.form) : function_of<double>(line.form);
-  }
-
-  // A line never shares a tile with its operands, whose elements may be narrower.
-  void place_lines(Index widest) {
-    Index tiles = 1;  // the first is the spare
-    std::vector<Index> free;
-    for (int index = body_; index < lines_.size(); ++index) {
-      Line& line = lines_[index];
-      if (free.empty()) free.push_back(tiles++);
-      line.offset = free.back();
-      free.pop_back();
-      for (const int* operand = line.instruction->operands;
-           operand != line.instruction->operands + line.instruction->operand_count; ++operand) {
-        const bool is_repeat = std::find(line.instruction->operands, operand, *operand) != operand;
-        if (*operand >= body_ && lines_[*operand].last_use == index && !is_repeat)
-          free.push_back(lines_[*operand].offset);
-      }
-    }
-    const Index group_bytes = tile_group * widest;
-    const Index tile_bytes =
-        std::clamp(all_tiles_bytes / tiles / group_bytes * group_bytes, 2 * group_bytes, largest_tile_bytes);
-    tile_elements_ = tile_bytes / widest;
-    for (int index = 0; index < lines_.size(); ++index) {
-      lines_[index].offset =
-          index < body_ ? tiles * tile_bytes + index * stay_bytes : lines_[index].offset * tile_bytes;
-    }
-    bytes_ = tiles * tile_bytes + body_ * stay_bytes;
-  }
-
-  static void run(const void* context, const Port* ports, Index rows, Index columns) {
+  static void run(const void* context, const Port* ports, Index rows, Index columns, int /*width*/) {
     const auto& self = *static_cast<const TiledStage*>(context);
     const Scratch scratch;
-    const int count = self.lines_.size();
-    const Frame frame{ports, scratch->take_bytes(self.bytes_), scratch->take<TileOperand>(count).data(),
-                      scratch->take<bool>(count).data()};
+    Frame frame{ports, scratch->take_bytes(self.layout_.bytes),
+                scratch->take<TileOperand>(self.lines_.size() - spare_block).data() - spare_block,
+                self.may_repeat(ports), scratch->reserve<Output>(self.sinks_.size())};
+    for (const Output& output : self.outputs_) {
+      if (self.may_write_early(ports, output)) frame.direct.push(output);
+    }
     self.start(frame);
     for (Index row = 0; row < rows; ++row) self.run_row(frame, row, columns);
   }
@@ -18620,44 +20468,49 @@ class TiledStage {
     });
   }
 
-  WEFT_INLINE void compute(const Frame& frame, int index, Index count) const {
-    const Line& line = lines_[index];
-    line.function(frame.values[index].data, frame.values, line.instruction->operands, count);
+  std::byte* own_memory(const Frame& frame, int line) const {
+    return frame.memory + layout_.places[line].offset;
   }
 
   /// Computes what is the same for every element.
   void start(const Frame& frame) const {
-    for (int index = 0; index < lines_.size(); ++index) {
-      const Line& line = lines_[index];
-      std::byte* own = frame.memory + line.offset;
-      frame.values[index] = {own, index < body_ ? 0 : -1};
-      frame.direct[index] = line.port >= 0 && may_write_early(frame.ports, index);
-      if (index < arrays_) {
-        spread(own, frame.ports[index].data, line.size);
-      } else if (index >= loads_ && index < hoisted_) {
-        visit_dtype(line.instruction->dtype, [&]<class T>(T) {
-          std::fill_n(reinterpret_cast<T*>(own), tile_group, line.instruction->literal.as<T>());
-        });
-      } else if (index >= hoisted_ && index < body_) {
-        compute(frame, index, tile_group);
-      }
+    frame.values[spare_block] = {frame.memory, tile_group - 1};  // every block starts a group
+    for (int line = 0; line < lines_.size(); ++line)
+      frame.values[line] = {own_memory(frame, line), layout_.places[line].mask};
+    for (int line = 0; line < arrays_; ++line)
+      spread(frame.values[line].data, frame.ports[line].data, sizes_[line]);
+    for (int line = arrays_; line < loads_; ++line)
+      frame.values[line].mask = frame.ports[line].walk == Walk::stay ? 0 : -1;
+    for (int line = loads_; line < hoisted_; ++line) {
+      visit_dtype(lines_[line].dtype, [&]<class T>(T) {
+        std::fill_n(reinterpret_cast<T*>(frame.values[line].data), tile_group, lines_[line].literal.as<T>());
+      });
     }
+    for (const TilePass& pass : passes_.hoisted) pass.run(frame.values, tile_group);
   }
 
-  /// Whether a line's port holds nothing that later lines read.
-  bool may_write_early(const Port* ports, int index) const {
-    const Port& port = ports[lines_[index].port];
+  /// Whether a result's port holds nothing that later lines read.
+  bool may_write_early(const Port* ports, const Output& output) const {
+    const Port& port = ports[output.port];
     for (int load = arrays_; load < loads_; ++load) {
-      if (ports[load].data == port.data && lines_[load].last_use > index) return false;
+      if (ports[load].data == port.data && passes_.last_use[load] > output.line) return false;
     }
     return port.pack_step != 0;
+  }
+
+  bool may_repeat(const Port* ports) const {
+    return std::ssize(outputs_) == sinks_.size() && std::ranges::none_of(outputs_, [&](const Output& output) {
+             const Port& port = ports[output.port];
+             return port.walk != Walk::along ||
+                    std::ranges::count(ports, ports + loads_, port.data, &Port::data) > 0;
+           });
   }
 
   void run_row(const Frame& frame, Index row, Index columns) const {
     for (int load = arrays_; load < loads_; ++load) {
       const Port& port = frame.ports[load];
       if (port.walk == Walk::stay)
-        spread(frame.values[load].data, port.data + row * port.row_step, lines_[load].size);
+        spread(frame.values[load].data, port.data + row * port.row_step, sizes_[load]);
     }
     for (int sink = 0; sink < sinks_.size(); ++sink) {
       const Port& port = frame.ports[loads_ + sink];
@@ -18665,32 +20518,34 @@ class TiledStage {
         sinks_[sink].reduction->reducer->fill_identity(port.data + row * port.row_step, simd::lanes);
     }
     const Index whole = columns - columns % tile_group;
-    for (Index column = 0; column < whole; column += tile_elements_)
-      run_tile(frame, row, column, lesser(tile_elements_, whole - column));
-    if (whole < columns) run_tile(frame, row, whole, columns - whole);
+    const bool needs_tiles = passes_.body.size() > 1 || frame.direct.size() < sinks_.size();
+    const Index step = needs_tiles ? layout_.tile_elements : whole;
+    for (Index column = 0; column < whole; column += step)
+      run_tile(frame, row, column, lesser(step, whole - column));
+    if (whole == columns) return;
+    const Index rest = whole > 0 && frame.may_repeat ? tile_group : columns - whole;
+    run_tile(frame, row, columns - rest, rest);
   }
 
   /// Whole groups are read and written where they lie. Less than a group goes through a padded copy.
   void run_tile(const Frame& frame, Index row, Index column, Index count) const {
     const bool whole = count >= tile_group;
-    const auto place = [&](int port, Index size) {
-      return frame.ports[port].data + row * frame.ports[port].row_step + column * size;
+    const auto place = [&](int line, int port) {
+      return frame.ports[port].data + row * frame.ports[port].row_step + column * sizes_[line];
     };
     for (int load = arrays_; load < loads_; ++load) {
       if (frame.ports[load].walk == Walk::stay) continue;
-      const Line& line = lines_[load];
-      frame.values[load] = {whole ? place(load, line.size) : frame.memory + line.offset, -1};
+      frame.values[load].data = whole ? place(load, load) : own_memory(frame, load);
       if (whole) continue;
-      std::memset(frame.values[load].data, 0, static_cast<std::size_t>(tile_group * line.size));
-      std::memcpy(frame.values[load].data, place(load, line.size),
-                  static_cast<std::size_t>(count * line.size));
+      std::memset(frame.values[load].data, 0, static_cast<std::size_t>(tile_group * sizes_[load]));
+      std::memcpy(frame.values[load].data, place(load, load), static_cast<std::size_t>(count * sizes_[load]));
     }
-    for (int index = body_; index < lines_.size(); ++index) {
-      const Line& line = lines_[index];
-      if (frame.direct[index])
-        frame.values[index].data = whole ? place(line.port, line.size) : frame.memory + line.offset;
-      compute(frame, index, whole ? count : tile_group);
+    for (const auto& [line, port, is_read] : frame.direct) {
+      frame.values[line] = {whole ? place(line, port) : own_memory(frame, line), -1,
+                            whole && !is_read && frame.ports[port].walk == Walk::stream};
     }
+    for (const TilePass& pass : passes_.body) pass.run(frame.values, whole ? count : tile_group);
+    if (whole && frame.direct.size() == sinks_.size()) return;
     // A reduction may read an input that a result is about to be written over.
     for (const bool reductions : {true, false}) {
       for (int sink = 0; sink < sinks_.size(); ++sink) {
@@ -18701,12 +20556,12 @@ class TiledStage {
 
   void drain(const Frame& frame, int sink, Index row, Index column, Index count) const {
     const Port& port = frame.ports[loads_ + sink];
-    const Index size = lines_[sinks_[sink].instruction].size;
+    const Index size = sizes_[sinks_[sink].instruction];
     const TileOperand& value = frame.values[sinks_[sink].instruction];
     std::byte* target = port.data + row * port.row_step + (port.walk == Walk::fold ? 0 : column * size);
     if (port.walk == Walk::stay || value.data == target) return;
     std::byte* source = value.mask == 0 ? frame.memory : value.data;
-    if (value.mask == 0) copier(size)(source, frame.values, &sinks_[sink].instruction, count);
+    if (value.mask == 0) tile_copier(size)(source, frame.values, &sinks_[sink].instruction, 0, count);
     if (port.walk == Walk::fold) {
       sinks_[sink].reduction->reducer->gather_into_pack(target, source, count);
     } else if (port.walk == Walk::accumulate) {
@@ -18719,12 +20574,12 @@ class TiledStage {
   int loads_;
   int arrays_;  // the first line of each section
   int hoisted_;
-  int body_;
+  Items<const Instruction> lines_;
   Items<const Sink> sinks_;
-  List<Line> lines_;
-  Index tile_elements_ = 0;
-
-  Index bytes_ = 0;
+  TilePasses passes_;
+  TileLayout layout_;
+  List<Index> sizes_;  // by line: of an element
+  std::vector<Output> outputs_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -18734,11 +20589,12 @@ namespace weft::detail::inline WEFT_ISA {
 /// A plan that is made at run time, with the code of its stages.
 class TiledPlan {
  public:
-  TiledPlan(const Trace& trace, const List<int>& outputs, bool fuses)
+  TiledPlan(const Trace& trace, const List<int>& outputs, bool fuses, LineCoder coder)
       : tables_(Planner(trace, outputs, fuses).plan()), plan_(refer_to(tables_)) {
     for (const Step& step : plan_.steps) {
-      codes_.push_back(step.kind == Kind::elementwise ? stages_.emplace_back(plan_, step).code()
-                                                      : StageCode{});
+      StageCode& code = codes_.emplace_back();
+      if (step.kind == Kind::elementwise)
+        code = stages_.emplace_back(plan_, step, elements_in(step, trace), coder).code();
     }
   }
 
@@ -18750,6 +20606,11 @@ class TiledPlan {
   const StageCode* stages() const { return codes_.data(); }
 
  private:
+  Index elements_in(const Step& stage, const Trace& trace) const {
+    if (trace.known_shapes.empty()) return 0;
+    return element_count(trace.known_shapes.begin()[plan_.sinks[stage.sinks.first].domain]);
+  }
+
   PlanDraft tables_;
   Plan plan_;
   std::deque<TiledStage> stages_;
@@ -18757,13 +20618,13 @@ class TiledPlan {
 };
 
 /// The plan of an expression that is too large to unroll.
-template <class Node>
+template <class Node, class... None>
 const TiledPlan& tiled_plan_of() {
   static const TiledPlan plan = [] {
     DifferentiableTrace<true> trace;
     List<int> outputs;
     for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-    return TiledPlan(trace, outputs, true);
+    return TiledPlan(trace, outputs, true, line_code<None...>);
   }();
   return plan;
 }
@@ -19009,7 +20870,7 @@ class FlatCall {
   WEFT_INLINE void add_sum(const auto& /*terms*/) { fits_ = false; }
 
   /// Runs the stage unless the arrays need more thought. It never throws: errors are the general way's.
-  template <StageKernel Stage, class... Elements>
+  template <class Stage, class... Elements>
   WEFT_INLINE bool run(const Elements&... arrays) {
     if (!fits_ || rank_ == dynamic) return false;
     int index = 0;
@@ -19031,7 +20892,7 @@ class FlatCall {
                                 ? Port{totals[sink], 0, Walk::fold, size}
                                 : Port{outputs[output_of(sink)].data, 0, Walk::along, size};
     });
-    Stage(nullptr, ports, 1, count_);
+    Stage::run_flat(ports, count_);
     unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
       if constexpr (constexpr Sink folded = ThePlan.sinks[sink]; folded.reduces) {
         folded.reduction->reducer->fold_pack(outputs[output_of(sink)].data, totals[sink], count_);
@@ -19050,9 +20911,9 @@ class FlatCall {
   static constexpr const Step& step = ThePlan.steps[0];
   static constexpr int reads = step.reads.count;
   static constexpr int sinks = step.sinks.count;
-  static constexpr Index largest = lesser(
-      2 * work_per_thread / step.cost,
-      std::ranges::any_of(ThePlan.sinks, &Sink::reduces) ? SweepRunner::longest_fold : work_per_thread);
+  static constexpr Index largest =
+      lesser(2 * work_per_thread / step.cost,
+             std::ranges::any_of(ThePlan.sinks, &Sink::reduces) ? ByRows::longest_fold : work_per_thread);
 
   static constexpr int output_of(int sink) { return ThePlan.stored[ThePlan.sinks[sink].stored].output; }
 
@@ -19120,7 +20981,7 @@ template <class Node, class... Arrays>
   if constexpr (may_run_flat(plan_of<Node>) && (Array<Arrays> && ...)) {
     FlatCall<plan_of<Node>> call;
     node.bind(call);
-    return call.template run<stages_of<Node>[0].kernel>(compact(arrays)...);
+    return call.template run<FusedStage<tables_of<Node>, 0>>(compact(arrays)...);
   } else {
     return false;
   }
@@ -19159,6 +21020,21 @@ consteval bool can_run() {
 template <class A>
 concept Writable = Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor>;
 
+/// Runs a call whose arrays are laid out as the last call's were.
+template <class Node, class... Arrays>
+WEFT_NOINLINE bool try_again(const Node& node, Arrays&... arrays) {
+  if constexpr (!tables_of<Node>.is_deferred && (Array<Arrays> && ...)) {
+    std::byte* bases[std::size_t{first_array_base + tables_of<Node>.input_slots} + sizeof...(Arrays)];
+    const LastProgram& last = last_program_of<Node>();
+    LastProgram::Match match(last, bases);
+    node.bind(match);
+    (match.add_input(compact(arrays)), ...);
+    return match.holds() && last.run_again(bases);
+  } else {
+    return false;
+  }
+}
+
 template <bool MayResize, class Node, std::size_t... I, class... Arrays>
 WEFT_NOINLINE void assign_results(const Node& node, std::index_sequence<I...> /*results*/,
                                   Arrays&... arrays) {
@@ -19177,7 +21053,7 @@ void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
   if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
-    if (try_flat(expression.node, arrays...)) return;
+    if (try_flat(expression.node, arrays...) || try_again(expression.node, arrays...)) return;
     assign_results<MayResize>(expression.node, std::index_sequence_for<Arrays...>{}, arrays...);
   }
 }
@@ -23316,14 +25192,12 @@ struct ListOf : std::span<const T> {
 }  // namespace weft
 // NOLINTEND(google-explicit-constructor)
 
-// ---- weft/graph/scale_folding.hpp
+// ---- weft/graph/layout_folding.hpp
 
 #include <algorithm>
 #include <memory>
 #include <utility>
 #include <vector>
-
-// ---- weft/graph/pad_folding.hpp
 
 // ---- weft/graph/copying.hpp
 
@@ -23339,14 +25213,10 @@ A attributes_of(const GraphBuilder& graph, int node) {
   return words.count == 0 ? A{} : decode<A>(graph.words.begin() + words.first);
 }
 
-/// A node of `from`, on other operands and with its shape worked out anew.
-inline int copy_node(const GraphBuilder& from, int node, GraphBuilder& to, std::vector<int> operands) {
-  NodeRecord record = from[node];
-  record.inputs = std::move(operands);
+/// Adds a node whose operands and words are in `to` already, with its shape worked out anew.
+inline int add_copy(NodeRecord record, GraphBuilder& to) {
   record.attributes.clear();
   record.fits_within = -1;
-  const int first = std::exchange(record.words.words.first, to.words.size());
-  for (int word = 0; word < record.words.words.count; ++word) to.words.push(from.words[first + word]);
   try {
     if (!record.inputs.empty())
       record.shape = infer_shape(to.nodes, record, to.words.begin() + record.words.words.first);
@@ -23354,6 +25224,15 @@ inline int copy_node(const GraphBuilder& from, int node, GraphBuilder& to, std::
     fail<ShapeError>("node \"", record.name, "\": ", error.what());
   }
   return to.add_unlisted(std::move(record));
+}
+
+/// A node of `from`, on other operands.
+inline int copy_node(const GraphBuilder& from, int node, GraphBuilder& to, std::vector<int> operands) {
+  NodeRecord record = from[node];
+  record.inputs = std::move(operands);
+  const int first = std::exchange(record.words.words.first, to.words.size());
+  for (int word = 0; word < record.words.words.count; ++word) to.words.push(from.words[first + word]);
+  return add_copy(std::move(record), to);
 }
 
 /// An input of this shape that stands in for a node.
@@ -23371,30 +25250,6 @@ inline void attribute_to(const std::string& name, int origin, GraphBuilder& grap
     graph[node].name = name;
     graph[node].origin = origin;
   }
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-namespace weft::detail::inline WEFT_ISA {
-
-/// If the last node is a convolution of images that are padded with zeros, makes it do the padding itself.
-inline void absorb_padding(GraphBuilder& graph) {
-  NodeRecord& node = graph.nodes.back();
-  if (node.info->name != Convolution::name || graph.op(node.inputs[0]).name != Pad::name) return;
-  const auto padding = attributes_of<PadOptions>(graph, node.inputs[0]);
-  auto options = attributes_of<ConvolutionOptions>(graph, graph.size() - 1);
-  if (padding.value != 0 || options.same_padding || !options.pad.empty()) return;
-  const ImageAxes axes(node.op, *node.shape, options.layout);
-  const int unpadded = graph.operands(node.inputs[0])[0];
-  if (element_count(*graph[unpadded].shape) == 0) return;
-  for (const Dims& given : {padding.before, padding.after}) {
-    const Dims side = given.empty() ? Dims::filled(node.shape->size(), 0) : given;
-    if (side[0] != 0 || side[axes.channel] != 0) return;
-    for (int axis = 0; axis < axes.spatial_count; ++axis)
-      options.pad.push_back(side[axes.first_spatial + axis]);
-  }
-  node.inputs[0] = unpadded;
-  node.words = record(graph, Given<ConvolutionOptions>{options});
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -23631,6 +25486,172 @@ class Tracer {
 
 namespace weft::detail::inline WEFT_ISA {
 
+template <class... Ops>
+bool is_any_of(const OpInfo& op) {
+  return ((op.name == Ops::name) || ...);
+}
+
+inline bool is_pooling(const OpInfo& op) {
+  return is_any_of<Pooling<true>, PoolingGradient<true, true>, PoolingGradient<true, false>,
+                   PoolingGradient<false, true>>(op);
+}
+
+/// Whether a node is a convolution, a pooling or one of their gradients, in NCHW.
+inline bool slides_over_planes(const GraphBuilder& graph, int node) {
+  const OpInfo& op = graph.op(node);
+  if (is_pooling(op)) return attributes_of<PoolingAttributes>(graph, node).layout == Layout::nchw;
+  return is_any_of<Convolution, Deconvolution, Partial<ConvolvingOp, Factor::y>,
+                   Partial<ConvolvingOp, Factor::x>, Partial<ConvolvingOp, Factor::w>>(op) &&
+         attributes_of<ConvolutionOptions>(graph, node).layout == Layout::nchw;
+}
+
+/// The kernels of convolution and pooling want channels last, and transpose other images on the way in and
+/// out. This keeps channels last from one such op to the next, through the elementwise ops and concatenations
+/// between them. Any other op reads a transposed view. Every shape must be known.
+class LayoutFolder {
+ public:
+  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
+
+  /// Inputs keep their order, and `wanted` becomes positions in the new graph.
+  LayoutFolder(const GraphBuilder& source, std::vector<int>& wanted)
+      : source_(source), facts_(source.size()) {
+    const List<bool> needed = needed_nodes(source, wanted, [](int /*node*/) { return false; });
+    for (int node = source.size() - 1; node >= 0; --node) {
+      if (needed[node]) mark_operands(node);
+    }
+    for (int node = 0; node < source.size(); ++node) {
+      if (!needed[node] && source.op(node).kind != Kind::input) continue;
+      const int first = graph->size();
+      is_worth_turning(node) ? turn(node) : copy(node);
+      attribute_to(source[node].name, source[node].origin, *graph, first);
+    }
+    for (int& node : wanted) node = facts_[node].copy;
+  }
+
+ private:
+  static constexpr int rank = 4;
+
+  struct Facts {
+    bool reaches_window = false;
+    int copy = -1;
+    int turned = -1;  // if it is computed with its channels last
+  };
+
+  const Shape& shape_of(int node) const { return *source_[node].shape; }
+  bool is_elementwise(int node) const { return source_.op(node).kind == Kind::elementwise; }
+  bool is_concat(int node) const { return is_any_of<Concat>(source_.op(node)); }
+
+  void mark_operands(int node) {
+    const bool passes_on = facts_[node].reaches_window && (is_elementwise(node) || is_concat(node));
+    if (!passes_on && !slides_over_planes(source_, node)) return;
+    for (const int operand : source_.operands(node)) facts_[operand].reaches_window = true;
+  }
+
+  bool is_worth_turning(int node) const {
+    const auto in = source_.operands(node);
+    if (in.empty() || shape_of(node).size() != rank) return false;
+    if (slides_over_planes(source_, node)) return facts_[node].reaches_window;
+    if (is_concat(node)) return std::ranges::any_of(in, [&](int part) { return facts_[part].turned >= 0; });
+    if (is_any_of<SumLike>(source_.op(node))) return facts_[in[0]].turned >= 0;
+    return is_elementwise(node) && std::ranges::any_of(in, [&](int operand) {
+             return facts_[operand].turned >= 0 && shape_of(operand) == shape_of(node);
+           });
+  }
+
+  void copy(int node) {
+    std::vector<int> operands;
+    for (const int operand : source_.operands(node)) operands.push_back(facts_[operand].copy);
+    facts_[node].copy = copy_node(source_, node, *graph, std::move(operands));
+  }
+
+  int with_channels_last(int node) const {
+    if (facts_[node].turned >= 0) return facts_[node].turned;
+    Shape shape = shape_of(node);
+    if (shape.empty()) return facts_[node].copy;
+    while (shape.size() < rank) shape.insert(0, 1);
+    const Value value(*graph, facts_[node].copy);
+    return transpose(shape == shape_of(node) ? value : reshape(value, shape), Dims{0, 2, 3, 1}).node();
+  }
+
+  template <class Options>
+  AttributeRef in_nhwc(int node) const {
+    auto options = attributes_of<Options>(source_, node);
+    options.layout = Layout::nhwc;
+    return record(*graph, Given<Options>{options});
+  }
+
+  AttributeRef turned_attributes(int node) const {
+    if (is_pooling(source_.op(node))) return in_nhwc<PoolingAttributes>(node);
+    if (!is_concat(node)) return in_nhwc<ConvolutionOptions>(node);
+    const Index axis = Dims{0, 3, 1, 2}[attributes_of<Axes>(source_, node).only(Concat::name, rank)];
+    return record(*graph, Given<Axes>{{Dims{axis}}});
+  }
+
+  void turn(int node) {
+    const bool slides = slides_over_planes(source_, node);
+    NodeRecord turned = source_[node];
+    for (int& operand : turned.inputs) {
+      const bool is_bias = slides && shape_of(operand).size() == 1;
+      operand = is_bias ? facts_[operand].copy : with_channels_last(operand);
+    }
+    if (slides || is_concat(node)) {
+      turned.words = turned_attributes(node);
+      facts_[node].turned = add_copy(std::move(turned), *graph);
+    } else {
+      facts_[node].turned = copy_node(source_, node, *graph, std::move(turned.inputs));
+    }
+    facts_[node].copy = transpose(Value(*graph, facts_[node].turned), Dims{0, 3, 1, 2}).node();
+  }
+
+  const GraphBuilder& source_;
+  List<Facts> facts_;
+};
+
+inline std::shared_ptr<GraphBuilder> fold_layouts(std::shared_ptr<GraphBuilder> graph,
+                                                  std::vector<int>& wanted) {
+  for (int node = 0; node < graph->size(); ++node) {
+    if (slides_over_planes(*graph, node)) return LayoutFolder(*graph, wanted).graph;
+  }
+  return graph;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/graph/scale_folding.hpp
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+// ---- weft/graph/pad_folding.hpp
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// If the last node is a convolution of images that are padded with zeros, makes it do the padding itself.
+inline void absorb_padding(GraphBuilder& graph) {
+  NodeRecord& node = graph.nodes.back();
+  if (node.info->name != Convolution::name || graph.op(node.inputs[0]).name != Pad::name) return;
+  const auto padding = attributes_of<PadOptions>(graph, node.inputs[0]);
+  auto options = attributes_of<ConvolutionOptions>(graph, graph.size() - 1);
+  if (padding.value != 0 || options.same_padding || !options.pad.empty()) return;
+  const ImageAxes axes(node.op, *node.shape, options.layout);
+  const int unpadded = graph.operands(node.inputs[0])[0];
+  if (element_count(*graph[unpadded].shape) == 0) return;
+  for (const Dims& given : {padding.before, padding.after}) {
+    const Dims side = given.empty() ? Dims::filled(node.shape->size(), 0) : given;
+    if (side[0] != 0 || side[axes.channel] != 0) return;
+    for (int axis = 0; axis < axes.spatial_count; ++axis)
+      options.pad.push_back(side[axes.first_spatial + axis]);
+  }
+  node.inputs[0] = unpadded;
+  node.words = record(graph, Given<ConvolutionOptions>{options});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
 /// Whether an op multiplies its first operand by weights, which are its second.
 inline bool has_weights(const OpInfo& op) {
   return op.name == Convolution::name || op.name == FullyConnected::name || op.name == MatMul::name;
@@ -23802,7 +25823,6 @@ class ScaleFolder {
 // ---- weft/graph/executable.hpp
 
 #include <chrono>
-#include <deque>
 #include <vector>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -23820,19 +25840,15 @@ class Executable {
       : graph_(graph),
         options_(options),
         tracer_(graph, std::move(feeds), folded, wanted, options, kernels),
-        tables_(Planner(tracer_.trace, tracer_.outputs, fuses()).plan()),
-        plan_(refer_to(tables_)),
+        tiled_(tracer_.trace, tracer_.outputs, fuses(), line_code<>),
         targets_(std::move(targets)) {
-    for (const Step& step : plan_.steps) {
-      codes_.push_back(step.kind == Kind::elementwise ? stages_.emplace_back(plan_, step).code()
-                                                      : StageCode{});
-    }
     const std::size_t own = wanted.size() - targets_.size();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      const Stored& stored = plan_.stored[plan_.results[static_cast<int>(i)].stored];
+      const Stored& stored = plan().stored[plan().results[static_cast<int>(i)].stored];
       const Shape& shape = tracer_.shapes[static_cast<std::size_t>(stored.shape)];
+      if (i < own && graph.budget) graph.budget->take(stored.dtype, shape);
       if (i < own) results.emplace_back(stored.dtype, shape);
-      const Tensor& tensor = i < own ? results.back() : *targets_[i - own];
+      const Tensor& tensor = output(i);
       if (tensor.dtype() != stored.dtype || tensor.shape() != shape) {
         fail<ShapeError>("Session: node \"", graph[wanted[i]].name, "\" is ", stored.dtype, ' ', shape,
                          ", but the parameter that it updates is ", tensor.dtype(), ' ', tensor.shape());
@@ -23868,14 +25884,14 @@ class Executable {
         Program::make_bases(static_cast<int>(inputs_.size() + outputs_.size()), nullptr, *scratch);
     const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
     const std::span<std::byte*> outputs = bases.last(outputs_.size());
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      outputs[i] = (i < results.size() ? results[i] : *targets_[i - results.size()]).bytes().data();
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output(i).bytes().data();
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
       inputs[slot] = slot < feeds.size()
                          ? dense_and_apart(feeds[slot], outputs, *scratch)
                          : const_cast<std::byte*>(tracer_.sources[slot].tensor->bytes().data());
     }
     if (!program_) prepare(inputs, outputs);
+    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program_->temporary_bytes()));
     bases[temporaries_base] = scratch->take_bytes(program_->temporary_bytes());
     options_.check_nan || options_.profile ? run_watched(bases.data()) : program_->run(bases.data());
   }
@@ -23883,13 +25899,16 @@ class Executable {
  private:
   bool fuses() const { return options_.fuse && !options_.check_nan && !options_.profile; }
 
+  const Plan& plan() const { return tiled_.plan(); }
+
+  Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
+
   /// A feed is copied if it has gaps, or if it is an earlier result that this run will write over.
-  std::byte* dense_and_apart(const Strided& feed, std::span<std::byte* const> outputs, Arena& arena) const {
+  std::byte* dense_and_apart(const Strided& feed, std::span<std::byte* const> outputs, Arena& arena) {
     const ByteRange read = addresses(feed);
     bool usable = is_row_major(feed.shape, feed.strides);
     for (std::size_t i = 0; usable && i < outputs.size(); ++i) {
-      const Index bytes = std::ssize(
-          (i < results.size() ? results[i] : std::as_const(*targets_[i - results.size()])).bytes());
+      const Index bytes = std::ssize(std::as_const(output(i)).bytes());
       usable = !read.overlaps({address_of(outputs[i]), address_of(outputs[i]) + bytes});
     }
     if (usable) return feed.data;
@@ -23901,10 +25920,10 @@ class Executable {
   void prepare(std::span<std::byte* const> inputs, std::span<std::byte* const> outputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].data = inputs[i];
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[i].data = outputs[i];
-    Arguments arguments(plan_, arena_);
+    Arguments arguments(plan(), arena_);
     arguments.inputs = std::span(inputs_);
     arguments.shapes = std::span(tracer_.shapes);
-    program_.emplace(TaskMaker(arguments, codes_.data(), outputs_.data(), arena_).tasks(), fuses(),
+    program_.emplace(TaskMaker(arguments, tiled_.stages(), outputs_.data(), arena_).tasks(), fuses(),
                      options_.reuse_memory, arena_);
   }
 
@@ -23922,7 +25941,7 @@ class Executable {
       program_->run_group(index, bases);
       const double after = seconds();
       const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.end()[-1]);
-      const int node = tracer_.origins[static_cast<std::size_t>(plan_.stored[written.stored].node)];
+      const int node = tracer_.origins[static_cast<std::size_t>(plan().stored[written.stored].node)];
       if (options_.profile) timings.push_back({{graph_, node}, before, after - before});
       if (options_.check_nan) expect_no_nan(node, written.origin.resolve(bases), written.bytes);
     }
@@ -23947,11 +25966,8 @@ class Executable {
   GraphBuilder& graph_;
   SessionOptions options_;
   Tracer tracer_;
-  PlanDraft tables_;
-  Plan plan_;
+  TiledPlan tiled_;
   std::vector<std::shared_ptr<Tensor>> targets_;
-  std::deque<TiledStage> stages_;
-  std::vector<StageCode> codes_;  // by step
   std::vector<Strided> inputs_;
   std::vector<Strided> outputs_;
   Arena arena_{std::size_t{1} << 15};
@@ -23988,11 +26004,15 @@ inline FoldedNodes fold_constants(GraphBuilder& graph, const std::vector<Source>
   for (int node = 0; node < graph.size(); ++node) {
     if (is_read[node] && is_folded(node) && !known.contains(node)) missing.push_back(node);
   }
-  if (!missing.empty()) {
-    Executable once(graph, {}, {}, missing, {}, options, kernels);
+  // Preparing a run compares each result with each input, so many results are quicker in batches.
+  constexpr std::size_t batch_size = 256;
+  const FoldedNodes none;
+  for (std::size_t first = 0; first < missing.size(); first += batch_size) {
+    const auto batch = std::span(missing).subspan(first, (std::min)(batch_size, missing.size() - first));
+    Executable once(graph, {}, first == 0 ? none : known, batch, {}, options, kernels);
     once.run({});
-    for (std::size_t i = 0; i < missing.size(); ++i)
-      known[missing[i]] = std::make_shared<const Tensor>(std::move(once.results[i]));
+    for (std::size_t i = 0; i < batch.size(); ++i)
+      known[batch[i]] = std::make_shared<const Tensor>(std::move(once.results[i]));
   }
   FoldedNodes folded = known;
   std::erase_if(folded, [&](const auto& entry) { return !is_read[entry.first] || !is_folded(entry.first); });
@@ -24094,6 +26114,7 @@ struct Assumptions {
 
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -24105,8 +26126,11 @@ namespace weft::detail {
 
 using Values = std::vector<Value>;
 
-/// Ops that cannot run, each with a node that uses it.
-using UnsupportedOps = std::map<std::string, std::string>;
+/// Ops that cannot run.
+struct UnsupportedOps {
+  std::map<std::string, std::string> users;  // by op: a node that uses it
+  std::set<const void*> searched;            // what many nodes share, such as a function
+};
 
 /// An empty Value stands for a result of a branch that is not taken.
 inline bool is_live(const Value& value) { return value.node() >= 0; }
@@ -24122,6 +26146,8 @@ class Expansion {
   std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
   std::map<int, Value> assigned;                     // by parameter: what to store in it when the run ends
   std::map<int, std::shared_ptr<const void>> lists;  // of tensors, by the node that stands for each
+
+  Budget& budget() const { return *graph->budget; }
 
   /// Computes a node now. The run is then prepared only for the inputs that this reads.
   virtual const Tensor& value_of(Value value) = 0;
@@ -24168,6 +26194,7 @@ class Deferred {
   virtual ~Deferred() = default;
 
   virtual std::string_view op() const = 0;
+  virtual const Limits& limits() const = 0;
 
   /// How many operands are read. The rest only have to run first.
   virtual std::size_t data_count() const = 0;
@@ -24202,12 +26229,16 @@ class Specializer final : public Expansion {
     }
     const auto is_fed = [&](int node) { return is_live(copies_[node]); };
     const List<bool> needed = needed_nodes(source, wanted, is_fed);
-    expect_supported(needed);
+    const std::vector<const Deferred*> imported = deferred_ops(needed);
+    expect_supported(imported);
+    if (!imported.empty()) graph->budget = std::make_shared<Budget>(most_generous_limits(imported));
     expect_fed(source, needed, is_fed);
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] || is_fed(node)) continue;
       const int first = graph->size();
       copies_[node] = source[node].deferred ? expand(source[node]) : copy(node);
+      if (graph->budget)
+        budget().take(source[node].name.size() * static_cast<std::size_t>(graph->size() - first));
       attribute_to(source[node].name, node, *graph, first);
     }
     for (const int node : wanted) {
@@ -24255,15 +26286,32 @@ class Specializer final : public Expansion {
   }
 
  private:
-  void expect_supported(const List<bool>& needed) const {
-    UnsupportedOps ops;
+  std::vector<const Deferred*> deferred_ops(const List<bool>& needed) const {
+    std::vector<const Deferred*> ops;
     for (int node = 0; node < source_.size(); ++node) {
       if (needed[node] && !is_live(copies_[node]) && source_[node].deferred)
-        source_[node].deferred->list_unsupported(ops);
+        ops.push_back(source_[node].deferred.get());
     }
+    return ops;
+  }
+
+  /// A run may join several imports.
+  static Limits most_generous_limits(const std::vector<const Deferred*>& imported) {
+    Limits most = imported[0]->limits();
+    for (const Deferred* each : imported) {
+      for (const auto limit : {&Limits::max_tensor_bytes, &Limits::max_total_bytes, &Limits::max_nodes})
+        most.*limit = (std::max)(most.*limit, each->limits().*limit);
+    }
+    return most;
+  }
+
+  static void expect_supported(const std::vector<const Deferred*>& imported) {
+    UnsupportedOps ops;
+    for (const Deferred* each : imported) each->list_unsupported(ops);
     std::string list;
-    for (const auto& [op, node] : ops) list += text(list.empty() ? "" : ", ", op, " (node \"", node, "\")");
-    if (!ops.empty()) fail<ValueError>("Session: the fetches need ops that weft does not support: ", list);
+    for (const auto& [op, node] : ops.users)
+      list += text(list.empty() ? "" : ", ", op, " (node \"", node, "\")");
+    if (!list.empty()) fail<ValueError>("Session: the fetches need ops that weft does not support: ", list);
   }
 
   Value copy(int node) {
@@ -24273,6 +26321,7 @@ class Specializer final : public Expansion {
       operands.push_back(copies_[operand].node());
     }
     const int made = copy_node(source_, node, *graph, std::move(operands));
+    if (graph->budget && !source_.operands(node).empty()) expect_fits(made);
     if (NodeRecord& record = (*graph)[made]; record.value && !record.frozen) {
       const Tensor& tensor = *record.value;
       assumptions.parameter_shapes[record.value] =
@@ -24283,11 +26332,21 @@ class Specializer final : public Expansion {
     return {*graph, made};
   }
 
+  void expect_fits(int node) const {
+    if (const NodeRecord& record = (*graph)[node]; record.shape)
+      budget().expect_fits(record.dtype, *record.shape);
+  }
+
   Value expand(const NodeRecord& record) {
     const auto [known, is_new] = expanded_.try_emplace(record.deferred.get());
     if (is_new) {
       Values operands;
       for (const int operand : record.inputs) operands.push_back(copies_[operand]);
+      // A feed or a weight proves its size by its elements, unless it has none.
+      for (const Value operand : operands) {
+        if (is_live(operand) && element_count((*graph)[operand.node()].shape.value_or(Shape{})) == 0)
+          expect_fits(operand.node());
+      }
       known->second = record.deferred->expand(*this, operands);
     }
     if (record.result >= known->second.size())
@@ -24316,7 +26375,9 @@ class Specializer final : public Expansion {
     std::map<int, int> positions;
     std::vector<int> kept;
     std::vector<int> outputs;
-    for (const int node : cone_of(wanted)) {
+    const std::set<int> cone = cone_of(wanted);
+    budget().count_nodes(1, cone.size());
+    for (const int node : cone) {
       const NodeRecord& record = (*graph)[node];
       if (record.info->kind == Kind::input && !record.frozen && !known_.contains(node)) assume_value(node);
       if (const auto known = known_.find(node); known != known_.end()) {
@@ -24331,6 +26392,7 @@ class Specializer final : public Expansion {
       outputs.push_back(positions[node]);
     }
     if (outputs.empty()) return;
+    part.budget = graph->budget;
     Executable once(part, {}, {}, outputs, {}, {}, kernels_);
     once.run({});
     for (std::size_t i = 0; i < kept.size(); ++i)
@@ -24483,10 +26545,12 @@ class Session {
     const auto needed =
         detail::needed_nodes(*graph_, wanted, [&](int node) { return std::ranges::count(fed, node) > 0; });
     detail::List<bool> is_constant(graph_->size(), false);
+    int windows = 0;
     for (int node = 0; node < graph_->size(); ++node) {
       const detail::NodeRecord& record = (*graph_)[node];
       if (!needed[node]) continue;
       if (record.deferred) return true;
+      if (options_.fuse && detail::slides_over_planes(*graph_, node) && ++windows > 1) return true;
       if (options_.fold_constants && detail::has_weights(*record.info) && is_constant[record.inputs[1]])
         return true;
       is_constant[node] = record.inputs.empty() ? record.frozen : is_constant[record.inputs[0]];
@@ -24502,10 +26566,13 @@ class Session {
     made.assumptions = std::move(special.assumptions);
     made.copy =
         options_.fold_constants ? detail::ScaleFolder(*special.graph, special.results).graph : special.graph;
+    if (options_.fuse) made.copy = detail::fold_layouts(made.copy, special.results);
+    made.copy->budget = special.graph->budget;
     for (int slot = 0; detail::Source & feed : feeds) feed.node = slot++;
     const auto folded = options_.fold_constants
                             ? shared_folds_.fold(*made.copy, feeds, special.results, options_, kernels_)
                             : detail::FoldedNodes{};
+    for (const auto& [tensor, value] : first_values) special.budget().take(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
     try {
       made.executable = std::make_unique<detail::Executable>(
@@ -24630,10 +26697,12 @@ inline constexpr auto mean_squared_error = [](auto output, auto targets) {
 #include <filesystem>
 #include <string>
 
-// Whatever can be saved has two friends: `add_state(object, SafeTensors&)`, and `stage_state(object,
-// SafeTensors&)`, which checks everything and returns a function that changes the object and cannot fail.
+// Whatever can be saved has two friends: `add_state(object, Checkpoint&)`, and `stage_state(object,
+// Checkpoint&)`, which checks everything and returns a function that changes the object and cannot fail.
 namespace weft {
 namespace detail {
+
+struct Checkpoint : SafeTensors {};
 
 inline constexpr int checkpoint_version = 1;
 inline constexpr std::string_view optimizer_prefix = "optimizer.";
@@ -24670,28 +26739,28 @@ inline void expect_saved(const std::string& key, const Tensor& saved, DType dtyp
   }
 }
 
-inline void add_state(const Tensor& tensor, SafeTensors& saved) { saved.tensors["tensor"] = tensor; }
+inline void add_state(const Tensor& tensor, Checkpoint& saved) { saved.tensors["tensor"] = tensor; }
 
 template <Array A>
-void add_state(const A& array, SafeTensors& saved) {
+void add_state(const A& array, Checkpoint& saved) {
   saved.tensors["tensor"] = Tensor(array);
 }
 
-inline auto stage_state(Tensor& tensor, SafeTensors& saved) {
+inline auto stage_state(Tensor& tensor, Checkpoint& saved) {
   if (saved.tensors.size() != 1)
     fail<FileError>("the checkpoint holds ", saved.tensors.size(), " tensors, not one");
   return [&] { tensor = std::move(saved.tensors.begin()->second); };
 }
 
 template <class Object>
-SafeTensors checkpoint_of(const Object& object) {
-  SafeTensors saved{{}, {{"weft.version", spell(checkpoint_version)}}};
+Checkpoint checkpoint_of(const Object& object) {
+  Checkpoint saved{{{}, {{"weft.version", spell(checkpoint_version)}}}};
   add_state(object, saved);
   return saved;
 }
 
 template <class Object>
-void restore(Object& object, SafeTensors saved) {
+void restore(Object& object, Checkpoint saved) {
   // A file from another program has no version.
   if (saved.metadata.contains("weft.version") &&
       saved_number<int>(saved, "weft.version") > checkpoint_version) {
@@ -24702,10 +26771,10 @@ void restore(Object& object, SafeTensors saved) {
 }
 
 template <class Object>
-concept Saves = requires(const Object& object, SafeTensors& saved) { add_state(object, saved); };
+concept Saves = requires(const Object& object, Checkpoint& saved) { add_state(object, saved); };
 
 template <class Object>
-concept Loads = requires(Object& object, SafeTensors& saved) { stage_state(object, saved); };
+concept Loads = requires(Object& object, Checkpoint& saved) { stage_state(object, saved); };
 
 }  // namespace detail
 
@@ -24726,12 +26795,12 @@ void save(std::ostream& stream, const Object& object) {
 template <detail::Loads Object>
 void load(const std::filesystem::path& path, Object& object, const Limits& limits = {}) {
   SafeTensors saved = read_safetensors(path, limits);
-  detail::naming_file(path, [&] { detail::restore(object, std::move(saved)); });
+  detail::naming_file(path, [&] { detail::restore(object, {std::move(saved)}); });
 }
 
 template <detail::Loads Object>
 void load(std::istream& stream, Object& object, const Limits& limits = {}) {
-  detail::restore(object, read_safetensors(stream, limits));
+  detail::restore(object, {read_safetensors(stream, limits)});
 }
 
 }  // namespace weft
@@ -24880,7 +26949,7 @@ class Optimizer {
     }
   }
 
-  friend void add_state(const Optimizer& optimizer, SafeTensors& saved) {
+  friend void add_state(const Optimizer& optimizer, Checkpoint& saved) {
     saved.metadata["weft.optimizer"] = Rule::name;
     saved.metadata["weft.optimizer.steps"] = spell(optimizer.steps_);
     Rule::Options::fields(optimizer.options, [&](const char* name, auto value) {
@@ -24891,8 +26960,8 @@ class Optimizer {
     }
   }
 
-  friend std::function<void()> stage_state(Optimizer& optimizer, SafeTensors& saved) {
-    if (const std::string& kind = saved_text(saved, "weft.optimizer"); kind != Rule::name) {
+  friend std::function<void()> stage_state(Optimizer& optimizer, Checkpoint& saved) {
+    if (const std::string kind = saved_text(saved, "weft.optimizer"); kind != Rule::name) {
       fail<FileError>("the checkpoint's optimizer is ", kind, ", not ", Rule::name);
     }
     Optimizer loaded;
@@ -25112,6 +27181,8 @@ struct ModelState {
   std::uint64_t seed = 0;
   Random random;
   std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
+
+  void draw_run_seed() { *run_seed->data<Index>() = static_cast<Index>(random() >> 1); }
 };
 
 /// What adding a model's layers to a graph leaves to know.
@@ -25133,6 +27204,28 @@ struct Forward {
   std::vector<Use> uses;
   std::vector<Update> updates;
   std::vector<Step> steps;
+};
+
+/// Names a layer's nodes as Gluon does.
+struct LayerNaming {
+  GraphBuilder& graph;
+  std::string label;
+
+  /// The layer's label, then `suffix`, in a scope of the same name.
+  Value one_op(Value op, std::string_view suffix = "_fwd") const {
+    NodeRecord& node = graph[op.node()];
+    graph.names.forget(node.name);
+    node.group = node.name = text(label, suffix);
+    graph.names.bind(node.name, op.node());
+    return op;
+  }
+
+  /// Puts several ops in that scope.
+  Value ops(auto build) const {
+    const NameScope scope(graph, graph.names.depth());
+    graph.names.open_path(label + "_fwd");
+    return build();
+  }
 };
 
 inline Tensor initial_value(DType dtype, const Shape& shape, const Initializer& initializer, Random random) {
@@ -25201,7 +27294,7 @@ class LayerContext {
     if constexpr (requires { L::kind; }) {
       x = layer(x, *this);
     } else {
-      x = scoped([&] {
+      x = naming(*this).ops([&] {
         if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
           return layer(x, *this);
         } else {
@@ -25215,31 +27308,10 @@ class LayerContext {
     return forward_.output = x;
   }
 
-  /// Names a layer's one op as Gluon does: the layer's label, then `suffix`, in a scope of the same name.
-  friend Value named_op(LayerContext& context, Value op, std::string_view suffix = "_fwd") {
-    detail::NodeRecord& node = context.graph_[op.node()];
-    context.graph_.names.forget(node.name);
-    node.group = node.name = detail::text(context.label_, suffix);
-    context.graph_.names.bind(node.name, op.node());
-    return op;
-  }
-
-  /// Puts a layer's several ops in that scope.
-  template <class Build>
-  friend Value named_ops(LayerContext& context, Build build) {
-    return context.scoped(build);
-  }
-
+  friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
   friend detail::Forward finished(LayerContext&& context) { return std::move(context.forward_); }
 
  private:
-  template <class Build>
-  Value scoped(Build build) {
-    const detail::NameScope scope(graph_, graph_.names.depth());
-    graph_.names.open_path(label_ + "_fwd");
-    return build();
-  }
-
   // Each parameter has a generator of its own, so its values do not depend on when it is first used.
   std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
                                  const ParameterOptions& options) {
@@ -25288,17 +27360,17 @@ enum class Activation : std::uint8_t { none, relu, sigmoid, tanh, softplus };
 namespace detail::inline WEFT_ISA {
 
 inline Index extent_of(Value x, int axis) {
-  const auto& shape = x.builder()[x.node()].shape;
+  const auto shape = x.shape();
   return shape ? (*shape)[resolve_axis("layer", axis, shape->size())] : dynamic;
 }
 
 template <class V>
 V activate(Activation activation, V x, LayerContext& context) {
   switch (activation) {
-    case Activation::relu: return named_op(context, relu(x), "_relu_fwd");
-    case Activation::sigmoid: return named_op(context, sigmoid(x), "_sigmoid_fwd");
-    case Activation::tanh: return named_op(context, tanh(x), "_tanh_fwd");
-    case Activation::softplus: return named_op(context, softplus(x), "_softrelu_fwd");
+    case Activation::relu: return naming(context).one_op(relu(x), "_relu_fwd");
+    case Activation::sigmoid: return naming(context).one_op(sigmoid(x), "_sigmoid_fwd");
+    case Activation::tanh: return naming(context).one_op(tanh(x), "_tanh_fwd");
+    case Activation::softplus: return naming(context).one_op(softplus(x), "_softrelu_fwd");
     default: return x;
   }
 }
@@ -25328,14 +27400,14 @@ struct Dense {
 
   auto operator()(auto x, LayerContext& context) const {
     detail::expect_positive("Dense: units", units);
-    const auto& shape = x.builder()[x.node()].shape;
+    const auto shape = x.shape();
     const Index inputs = shape ? detail::extent_product(*shape, 1, shape->size()) : dynamic;
     const Value weight =
         context.parameter("weight", x.dtype(), {units, inputs}, {.init = init, .inferred_axis = 1});
     const Value y =
         use_bias ? fully_connected(x, weight, context.parameter("bias", x.dtype(), {units}, {init::zeros()}))
                  : fully_connected(x, weight);
-    return detail::activate(activation, named_op(context, decltype(x)(y)), context);
+    return detail::activate(activation, naming(context).one_op(decltype(x)(y)), context);
   }
 };
 
@@ -25367,7 +27439,7 @@ struct Conv2D {
         use_bias ? convolution(x, weight, context.parameter("bias", x.dtype(), {filters}, {init::zeros()}),
                                options)
                  : convolution(x, weight, options);
-    return detail::activate(activation, named_op(context, decltype(x)(y)), context);
+    return detail::activate(activation, naming(context).one_op(decltype(x)(y)), context);
   }
 };
 
@@ -25378,7 +27450,7 @@ struct MaxPool2D {
   Dims pad{};
 
   auto operator()(auto x, LayerContext& context) const {
-    return named_op(context, max_pool(x, {kernel, stride, pad}));
+    return naming(context).one_op(max_pool(x, {kernel, stride, pad}));
   }
 };
 
@@ -25389,20 +27461,22 @@ struct AveragePool2D {
   Dims pad{};
 
   auto operator()(auto x, LayerContext& context) const {
-    return named_op(context, average_pool(x, {kernel, stride, pad}));
+    return naming(context).one_op(average_pool(x, {kernel, stride, pad}));
   }
 };
 
 struct GlobalAveragePool2D {
   static constexpr std::string_view kind = "pool";
 
-  auto operator()(auto x, LayerContext& context) const { return named_op(context, global_average_pool(x)); }
+  auto operator()(auto x, LayerContext& context) const {
+    return naming(context).one_op(global_average_pool(x));
+  }
 };
 
 struct Flatten {
   static constexpr std::string_view kind = "flatten";
 
-  auto operator()(auto x, LayerContext& context) const { return named_op(context, flatten(x)); }
+  auto operator()(auto x, LayerContext& context) const { return naming(context).one_op(flatten(x)); }
 };
 
 /// Does nothing in inference.
@@ -25412,7 +27486,7 @@ struct Dropout {
 
   Value operator()(auto x, LayerContext& context) const {
     if (context.mode() == Mode::inference) return x;
-    return named_ops(context, [&] { return dropout(x, rate, context.seed<decltype(x)>()); });
+    return naming(context).ops([&] { return dropout(x, rate, context.seed<decltype(x)>()); });
   }
 };
 
@@ -25432,7 +27506,7 @@ struct BatchNorm {
     const V running_mean = vector("running_mean", init::zeros(), false);
     const V running_variance = vector("running_var", init::ones(), false);
     const V batches = context.parameter("num_batches_tracked", DType::int64, {}, {init::zeros(), false});
-    return named_ops(context, [&] {
+    return naming(context).ops([&] {
       if (context.mode() == Mode::inference)
         return batch_norm(x, gamma, beta, running_mean, running_variance, axis<1>, epsilon);
       const auto [y, mean, variance] = batch_norm_training(x, gamma, beta, axis<1>, epsilon);
@@ -25459,7 +27533,7 @@ struct Embedding {
     detail::expect_positive("Embedding: count", count);
     detail::expect_positive("Embedding: size", size);
     const Value table = context.parameter("weight", DType::float32, {count, size}, {init});
-    return named_op(context, embedding(table, cast<Index>(x)));
+    return naming(context).one_op(embedding(table, cast<Index>(x)));
   }
 };
 
@@ -25494,8 +27568,7 @@ Built& find_or_build(std::list<Built>& recent, Matches matches, Build build) {
 }
 
 inline bool has_form(Value variable, const Strided& array) {
-  const Node& node = variable.builder()[variable.node()];
-  return node.dtype == array.dtype && node.shape == array.shape;
+  return variable.dtype() == array.dtype && variable.shape() == array.shape;
 }
 
 }  // namespace detail::inline WEFT_ISA
@@ -25573,7 +27646,7 @@ class Sequential {
       const Value data = graph.variable("data", input.dtype, input.shape);
       return Built{mode, data, add_layers(*this, data, mode), Session(graph, {}, detail::kernels_for<A>())};
     });
-    if (mode == Mode::training) draw_run_seed(*this);
+    if (mode == Mode::training) state_.draw_run_seed();
     return built.session.run({{built.input, input}}, {built.forward.output}, built.forward.updates)[0];
   }
 
@@ -25620,17 +27693,15 @@ class Sequential {
     }
   }
 
-  friend void draw_run_seed(Sequential& model) {
-    *model.state_.run_seed->data<Index>() = static_cast<Index>(model.state_.random() >> 1);
-  }
+  friend detail::ModelState& state_of(Sequential& model) { return model.state_; }
 
-  friend void add_state(const Sequential& model, SafeTensors& saved) {
+  friend void add_state(const Sequential& model, detail::Checkpoint& saved) {
     for (const Parameter& parameter : model.parameters()) saved.tensors[parameter.name] = *parameter.value;
     saved.metadata["weft.model.seed"] = detail::spell(model.state_.seed);
     saved.metadata["weft.model.random"] = detail::spell(model.state_.random.state());
   }
 
-  friend std::function<void()> stage_state(Sequential& model, SafeTensors& saved) {
+  friend std::function<void()> stage_state(Sequential& model, detail::Checkpoint& saved) {
     std::vector<Parameter> parameters = model.matching(saved);
     const bool is_ours = saved.metadata.contains("weft.model.seed");
     const auto seed =
@@ -25781,7 +27852,7 @@ class Trainer {
     }
   }
 
-  friend void add_state(const Trainer& trainer, SafeTensors& saved) {
+  friend void add_state(const Trainer& trainer, detail::Checkpoint& saved) {
     add_state(trainer.model_, saved);
     add_state(trainer.optimizer_, saved);
     saved.metadata["weft.trainer.seed"] = detail::spell(trainer.seed_);
@@ -25790,7 +27861,7 @@ class Trainer {
     saved.metadata["weft.trainer.position"] = detail::spell(trainer.progress_.position);
   }
 
-  friend std::function<void()> stage_state(Trainer& trainer, SafeTensors& saved) {
+  friend std::function<void()> stage_state(Trainer& trainer, detail::Checkpoint& saved) {
     const auto count = [&](const char* key) { return detail::saved_number<Index>(saved, key); };
     const TrainingProgress progress{count("weft.trainer.steps"), count("weft.trainer.epochs"),
                                     count("weft.trainer.position")};
@@ -25844,7 +27915,7 @@ class Trainer {
              detail::has_form(each.labels, labels);
     };
     Built& built = detail::find_or_build(built_, matches, [&] { return build(inputs, labels, kernels); });
-    draw_run_seed(model_);
+    state_of(model_).draw_run_seed();
     const Tensor& loss =
         built.session.run({{built.inputs, inputs}, {built.labels, labels}}, {built.loss}, built.updates)[0];
     if (on_gradients) on_gradients(model_.parameters());
