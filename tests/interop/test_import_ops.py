@@ -225,21 +225,14 @@ def products(c):
     batch = c.shape(0, 2)
     other = [c.pick(1, extent) for extent in batch[c.flag() :]]
     weight = c.given(c.values(b, dtype), dtype)
-    left, x, y = c.input(a, dtype), c.input(batch + a, dtype), c.input(other + b, dtype)
-    bias, scale, shift = c.values([n], dtype), c.values([n], dtype), c.values([1, n], dtype)
-
-    def multiplied_as(kind):
-        def multiply(op, p, q):
-            return tf.cast(op(tf.cast(p, kind), tf.cast(q, kind)), dtype)
-
-        product = multiply(
-            lambda p, q: raw.MatMul(a=p, b=q, transpose_a=flip_a, transpose_b=flip_b), left, weight
-        )
-        batched = multiply(lambda p, q: raw.BatchMatMulV2(x=p, y=q, adj_x=flip_a, adj_y=flip_b), x, y)
-        return batched, (product + bias) * scale - shift
-
-    # TensorFlow's own integer products at times hold stray memory. Doubles give the same numbers exactly.
-    c.expect(multiplied_as(dtype), multiplied_as(np.float64 if np.dtype(dtype).kind in "iu" else dtype))
+    product = raw.MatMul(a=c.input(a, dtype), b=weight, transpose_a=flip_a, transpose_b=flip_b)
+    x, y = c.values(batch + a, dtype), c.values(other + b, dtype)
+    # NumPy is the reference: on some processors TensorFlow 2.19 gets broadcast batches wrong.
+    c.expect(
+        raw.BatchMatMulV2(x=c.feed(x), y=c.feed(y), adj_x=flip_a, adj_y=flip_b),
+        tf.constant((x.swapaxes(-1, -2) if flip_a else x) @ (y.swapaxes(-1, -2) if flip_b else y)),
+    )
+    return (product + c.values([n], dtype)) * c.values([n], dtype) - c.values([1, n], dtype)
 
 
 def in_both_layouts(c, op, x, **attributes):
