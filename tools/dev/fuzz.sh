@@ -28,9 +28,11 @@ dev_fuzz() {
     # An import and a run have so many edges that weighing them would take most of the time.
     local counts_hits=1
     [[ $target != tensorflow && $target != mxnet ]] || counts_hits=0
+    local dictionary=()
+    [[ ! -s $folder/seeds/$target.dict ]] || dictionary=(-dict="$folder/seeds/$target.dict")
     UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "$folder/fuzz_$target" -max_total_time="$seconds" \
       -rss_limit_mb=2048 -malloc_limit_mb=256 -timeout=25 -max_len=8192 -verbosity=0 -print_final_stats=1 \
-      -entropic=0 -use_counters="$counts_hits" -dict="$folder/seeds/$target.dict" \
+      -entropic=0 -use_counters="$counts_hits" "${dictionary[@]}" \
       -artifact_prefix="$folder/findings/$target-" "$folder/corpus/$target" "$folder/seeds/$target" ||
       fail "to repeat the finding, run $folder/fuzz_$target on its file in $folder/findings"
     echo "fuzz: $target found nothing in $seconds s"
