@@ -174,3 +174,22 @@ TEST_CASE("a chain of 100,000 nodes runs") {
   for (int i = 0; i < 100'000; ++i) y = y + 1;
   check_values(make_session(graph).run({{x, std::vector<float>{0, 1}}}, {y})[0], {2}, {100'000, 100'001});
 }
+
+TEST_CASE("a thousand results that read one parameter see its old value, though it is updated too") {
+  weft::Graph graph;
+  const auto tensor = shared_tensor(std::vector<float>{1, 2});
+  const Value w = graph.parameter("w", tensor);
+  const Value next = w + 5;
+  std::vector<weft::NodeRef> fetches;
+  Numbers expected;
+  for (int i = 0; i < 1000; ++i) {
+    fetches.emplace_back(w * i + exp(graph.constant(weft::Tensor(std::vector<float>{0, 0}))));
+    expected.insert(expected.end(), {i + 1.0, 2 * i + 1.0});
+  }
+  weft::Session session = make_session(graph);
+  Numbers actual;
+  for (const weft::Tensor& result : session.run({}, fetches, {{w, next}}))
+    std::ranges::copy(numbers(result), std::back_inserter(actual));
+  check_close(actual, expected, 0);
+  check_values(*tensor, {2}, {6, 7});
+}

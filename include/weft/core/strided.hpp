@@ -76,10 +76,15 @@ inline bool same_elements(const Strided& a, const Strided& b) {
   return true;
 }
 
-/// The same elements, or equal scalars: an expression holds those by value, so each copy has its own.
+/// For arrays of one layout. An expression holds a scalar by value, so each copy of it has its own, and those
+/// are compared by their `scalar_bytes`. That is 0 for an array with axes.
+inline bool same_array(const std::byte* a, const std::byte* b, Index scalar_bytes) {
+  return a == b || (scalar_bytes > 0 && std::memcmp(a, b, static_cast<std::size_t>(scalar_bytes)) == 0);
+}
+
 inline bool same_array(const Strided& a, const Strided& b) {
-  return same_elements(a, b) ||
-         (a.shape.empty() && b.shape.empty() && std::memcmp(a.data, b.data, size_of(a.dtype)) == 0);
+  return a.shape.empty() && b.shape.empty() ? same_array(a.data, b.data, a.element_size())
+                                            : same_elements(a, b);
 }
 
 /// A half-open range of byte addresses or offsets.

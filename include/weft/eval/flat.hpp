@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstring>
 
 #include <weft/eval/compiled.hpp>
 #include <weft/kernels/sweep.hpp>
@@ -47,7 +46,7 @@ class FlatCall {
       return false;
 
     Port ports[std::size_t{reads + sinks}];
-    alignas(alignment) std::byte totals[std::size_t{sinks}][stay_bytes];
+    alignas(alignment) std::byte totals[std::size_t{sinks}][simd::lanes * sizeof(double)];  // a pack each
     unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
       constexpr Stored source = ThePlan.stored[ThePlan.links[step.reads.first + read]];
       const Span& input = inputs_[source.slot];
@@ -117,8 +116,7 @@ class FlatCall {
     unrolled<ThePlan.repeats.size()>([&](auto index) WEFT_INLINE_LAMBDA {
       const Span& a = inputs_[ThePlan.repeats[index].slot];
       const Span& b = inputs_[ThePlan.repeats[index].first_slot];
-      agree &= a.data == b.data ||
-               (a.is_scalar && std::memcmp(a.data, b.data, static_cast<std::size_t>(a.bytes)) == 0);
+      agree &= same_array(a.data, b.data, a.is_scalar ? a.bytes : 0);
     });
     return agree;
   }

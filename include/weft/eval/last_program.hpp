@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 #include <weft/eval/program.hpp>
@@ -60,10 +59,8 @@ class LastProgram {
   WEFT_NOINLINE bool run_again(std::byte** bases) const {
     std::byte* const* inputs = bases + first_array_base;
     for (const Repeat& repeat : plan_->repeats) {
-      const std::byte* a = inputs[repeat.slot];
-      const std::byte* b = inputs[repeat.first_slot];
-      const auto bytes = static_cast<std::size_t>(arrays_[repeat.slot].scalar_bytes);
-      if (a != b && (bytes == 0 || std::memcmp(a, b, bytes) != 0)) return false;
+      if (!same_array(inputs[repeat.slot], inputs[repeat.first_slot], arrays_[repeat.slot].scalar_bytes))
+        return false;
     }
     if (!fills_outputs_ || !overlaps_as_before(bases)) return false;
     start(bases);

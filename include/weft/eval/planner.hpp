@@ -38,12 +38,17 @@ class Planner {
   }
 
  private:
+  /// Sinks that share no work stop joining here. Preparing a stage takes its loads times its sinks.
+  static constexpr int crowded = 64;
+
   struct Mark {
     int stored = -1;
     int next_at_level = -1;
     int reached_by = -1;  // the last sink whose walk came here
     int leader = -1;      // of a sink: another of its stage
-    int stage = -1;       // the last step to give it an instruction
+    int sinks = 1;        // of a leader: in its stage
+    int next_in_stage = -1;
+    int stage = -1;  // the last step to give it an instruction
     Section section{};
     int instruction = -1;
   };
@@ -95,7 +100,7 @@ class Planner {
   }
 
   /// Puts two sinks in one stage, unless their shapes are likely to differ.
-  constexpr bool join(int a, int b) {
+  constexpr bool join(int a, int b, bool share_work) {
     const int first = lowering_.nodes[source_of(a)].origin;
     const int second = lowering_.nodes[source_of(b)].origin;
     const bool differ = !trace_.known_shapes.empty() && !trace_.same_shape(first, second);
@@ -103,7 +108,11 @@ class Planner {
       return false;
     a = leader_of(a);
     b = leader_of(b);
-    if (a != b) marks_[a < b ? b : a].leader = a < b ? a : b;
+    if (a == b) return true;
+    if (!share_work && marks_[a].sinks + marks_[b].sinks > crowded) return false;
+    if (b < a) std::swap(a, b);
+    marks_[b].leader = a;
+    marks_[a].sinks += marks_[b].sinks;
     return true;
   }
 
@@ -114,13 +123,17 @@ class Planner {
       const bool is_output = lowering_.nodes[sink].output >= 0 && !reduces(sink);
       int& kin = traced(source_of(sink)).rank == 0 ? last_scalar : last_output;
       if (is_output || &kin == &last_scalar) {
-        if (kin >= 0) join(kin, sink);
+        if (kin >= 0) join(kin, sink, false);
         kin = sink;
       }
       if (sinks.size() > 1) join_sharers(sink, level);
     }
+    for (int at = sinks.size() - 1; at >= 0; --at) {
+      if (const int sink = sinks[at]; marks_[sink].leader >= 0)
+        marks_[sink].next_in_stage = std::exchange(marks_[leader_of(sink)].next_in_stage, sink);
+    }
     for (const int leader : sinks) {
-      if (marks_[leader].leader < 0) add_stage(leader, sinks, level);
+      if (marks_[leader].leader < 0) add_stage(leader, level);
     }
   }
 
@@ -131,18 +144,18 @@ class Planner {
       stack_.truncate(stack_.size() - 1);
       const int other = std::exchange(marks_[node].reached_by, sink);
       if (other == sink || levels_[node].uniform) continue;
-      if (other >= 0 && levels_[other].level == level && join(other, sink)) continue;
-      if (is_loaded(node, level)) continue;
+      const bool loaded = is_loaded(node, level);
+      if (other >= 0 && levels_[other].level == level && join(other, sink, !loaded)) continue;
+      if (loaded) continue;
       for (const int operand : lowering_.operands(node)) stack_.push(operand);
     }
   }
 
-  constexpr void add_stage(int leader, const List<int>& sinks, int level) {
+  constexpr void add_stage(int leader, int level) {
     Step step;
     List<int> sections[section_count];
-    for (const int node : sinks) {
-      if (leader_of(node) == leader) collect(sections, source_of(node), level);
-    }
+    for (int node = leader; node >= 0; node = marks_[node].next_in_stage)
+      collect(sections, source_of(node), level);
     step.instructions.first = plan_.instructions.size();
     step.reads.first = plan_.links.size();
     for (int section = 0; section < section_count; ++section) {
@@ -150,8 +163,7 @@ class Planner {
       step.section_starts[section + 1] = step.instructions.count;
     }
     step.sinks.first = plan_.sinks.size();
-    for (const int node : sinks) {
-      if (leader_of(node) != leader) continue;
+    for (int node = leader; node >= 0; node = marks_[node].next_in_stage) {
       const int source = source_of(node);
       const Range shapes =
           reduces(node) ? link_operand_shapes(plan_, trace_, lowering_.nodes[node].origin) : Range{};

@@ -34,13 +34,7 @@ class Program {
   Items<Group> groups() const { return groups_; }
   const Storage& storage(const Use& use) const { return storages_[use.storage]; }
 
-  /// The table of addresses for a run, whose arrays' entries the caller fills in.
-  static std::span<std::byte*> make_bases(int arrays, std::byte* temporaries, Arena& arena) {
-    const std::span<std::byte*> bases = arena.take<std::byte*>(first_array_base + arrays);
-    add_own_bases(bases.data(), temporaries);
-    return bases;
-  }
-
+  /// Completes a run's table of addresses, whose arrays' entries the caller fills in.
   static void add_own_bases(std::byte** bases, std::byte* temporaries) {
     alignas(8) static constexpr std::byte zeros[8]{};
     bases[temporaries_base] = temporaries;

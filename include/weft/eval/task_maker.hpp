@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+
 #include <weft/eval/arguments.hpp>
+#include <weft/eval/overlap_index.hpp>
 #include <weft/eval/tasks.hpp>
 #include <weft/kernels/copy.hpp>
 
@@ -11,17 +14,21 @@ namespace weft::detail::inline WEFT_ISA {
 class TaskMaker {
  public:
   TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena)
-      : arguments_(arguments), plan_(arguments.plan), outputs_(outputs), arena_(arena) {
+      : arguments_(arguments),
+        plan_(arguments.plan),
+        outputs_(outputs),
+        arena_(arena),
+        inputs_(plan_.input_slots, arena) {
     const int extras = plan_.steps.size() + plan_.sinks.size() + plan_.results.size();
     made_ = {arena.reserve<Storage>(plan_.stored.size() + extras), arena.reserve<Task>(extras)};
     places_ = arena.reserve<Place>(plan_.stored.size());
-    inputs_ = arena.reserve<int>(plan_.stored.size());
     for (int stored = 0; stored < plan_.stored.size(); ++stored) {
       const int slot = plan_.stored[stored].slot;
       if (slot < 0) continue;
       places_[stored] = external(stored, arguments.inputs[slot], slot);
-      inputs_.push(stored);
+      inputs_.add(addresses(arguments.inputs[slot]), stored);
     }
+    inputs_.finish();
     for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
       const Step& step = plan_.steps[step_];
       if (step.kind == Kind::view) add_view(step);
@@ -148,14 +155,8 @@ class TaskMaker {
   bool place_in_output(int stored, bool in_step) {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
-    const ByteRange target = addresses(outputs_[output]);
-    const auto overlaps = [&](int input) {
-      return target.overlaps(addresses(arguments_.inputs[plan_.stored[input].slot]));
-    };
-    bool overwrites = false;
-    for (const int input : inputs_) {
-      if (!overlaps(input)) continue;
-      overwrites = true;
+    const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
+    for (const int input : overwritten) {
       const int storage = places_[input].storage;
       if (plan_.stored[input].last_reader > step_ || made_.storages[storage].overwritten_as >= 0)
         return false;
@@ -165,10 +166,8 @@ class TaskMaker {
       }
     }
     places_[stored] = external(stored, outputs_[output], plan_.input_slots + output);
-    for (const int input : inputs_) {
-      if (overwrites && overlaps(input))
-        made_.storages[places_[input].storage].overwritten_as = places_[stored].storage;
-    }
+    for (const int input : overwritten)
+      made_.storages[places_[input].storage].overwritten_as = places_[stored].storage;
     return true;
   }
 
@@ -180,9 +179,7 @@ class TaskMaker {
     bool one_pass = true;
     for (const Sink& sink : sinks) one_pass = one_pass && domain_of(sink) == domain_of(sinks[0]);
     for (const Sink& sink : sinks) {
-      bool done = false;
-      for (const Sink* earlier = sinks.begin(); earlier != &sink; ++earlier)
-        done = done || domain_of(*earlier) == domain_of(sink);
+      const bool done = std::ranges::find(sinks.begin(), &sink, domain_of(sink), domain_of) != &sink;
       if (element_count(domain_of(sink)) == 0) {
         add_empty(sink);
       } else if (!done) {
@@ -254,14 +251,11 @@ class TaskMaker {
   }
 
   /// Whether a result is written in long runs, and would only push other things out of the cache.
-  bool is_far_result(int stored, const Stream& stream, const Task& task) const {
+  bool is_far_result(int stored, const Stream& stream, const Task& task) {
     if (task.work * stream.element_size < beyond_cache_bytes || stream.access != Access::store) return false;
-    const int storage = places_[stored].storage;
-    const auto is_overwritten = [&](int input) {
-      return made_.storages[places_[input].storage].overwritten_as == storage;
-    };
+    const Storage& storage = made_.storages[places_[stored].storage];
     return plan_.stored[stored].last_reader < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
-           std::ranges::none_of(inputs_, is_overwritten);
+           (storage.is_temporary() || inputs_.overlapping(addresses(array_of(stored))).size() == 0);
   }
 
   AxisSet start_reduction(const Sink& sink, const Shape& domain, Stream& stream) {
@@ -305,9 +299,9 @@ class TaskMaker {
   const Plan& plan_;
   const Strided* outputs_;
   Arena& arena_;
+  OverlapIndex inputs_;  // of stored arrays
   Tasks made_;
   Items<Place> places_;  // by stored array
-  Items<int> inputs_;
   int step_ = 0;
 };
 

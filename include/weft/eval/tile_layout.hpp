@@ -28,7 +28,7 @@ class TileLayout {
     Pool tiles{bytes};
     Pool blocks{RunningBlock::bytes};
     for (int line = 0; line < step.start_of(Section::body); ++line)
-      places[line] = {std::exchange(bytes, bytes + stay_bytes), 0};
+      places[line] = {std::exchange(bytes, bytes + tile_group * Index{sizeof(double)}), 0};
     // The values that a pass reads and writes never share a tile, since their elements may differ in size.
     for (const TilePass& pass : passes.body) {
       for (int line = pass.lines.first; line < pass.lines.end(); ++line) {

@@ -22,16 +22,16 @@ class TiledStage {
         sinks_(plan.sinks[step.sinks]),
         passes_(plan, step, elements, coder),
         layout_(step, passes_) {
-    for (const Instruction& line : lines_) sizes_.push(static_cast<Index>(size_of(line.dtype)));
+    List<int> uses(lines_.size(), 0);
+    for (const Instruction& line : lines_) {
+      sizes_.push(static_cast<Index>(size_of(line.dtype)));
+      for (const int read : lines_read_by(line)) ++uses[read];
+    }
+    for (const Sink& sink : sinks_) ++uses[sink.instruction];
     for (int sink = 0; sink < sinks_.size(); ++sink) {
       const int line = sinks_[sink].instruction;
-      if (line < step.start_of(Section::body) || sinks_[sink].reduces) continue;
-      const auto reads_it = [&](const Instruction& other) {
-        return std::ranges::count(lines_read_by(other), line) > 0;
-      };
-      const bool is_read =
-          std::ranges::any_of(lines_, reads_it) || std::ranges::count(sinks_, line, &Sink::instruction) > 1;
-      outputs_.push_back({line, loads_ + sink, is_read});
+      if (line >= step.start_of(Section::body) && !sinks_[sink].reduces)
+        outputs_.push_back({line, loads_ + sink, uses[line] > 1});
     }
   }
 

@@ -63,8 +63,7 @@ class Executable {
 
   void run(std::span<const Strided> feeds) {
     const Scratch scratch;
-    const std::span<std::byte*> bases =
-        Program::make_bases(static_cast<int>(inputs_.size() + outputs_.size()), nullptr, *scratch);
+    const auto bases = scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
     const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
     const std::span<std::byte*> outputs = bases.last(outputs_.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output(i).bytes().data();
@@ -74,8 +73,7 @@ class Executable {
                          : const_cast<std::byte*>(tracer_.sources[slot].tensor->bytes().data());
     }
     if (!program_) prepare(inputs, outputs);
-    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program_->temporary_bytes()));
-    bases[temporaries_base] = scratch->take_bytes(program_->temporary_bytes());
+    Program::add_own_bases(bases.data(), scratch->take_bytes(program_->temporary_bytes()));
     options_.check_nan || options_.profile ? run_watched(bases.data()) : program_->run(bases.data());
   }
 
@@ -106,8 +104,10 @@ class Executable {
     Arguments arguments(plan(), arena_);
     arguments.inputs = std::span(inputs_);
     arguments.shapes = std::span(tracer_.shapes);
-    program_.emplace(TaskMaker(arguments, tiled_.stages(), outputs_.data(), arena_).tasks(), fuses(),
-                     options_.reuse_memory, arena_);
+    const TaskMaker maker(arguments, tiled_.stages(), outputs_.data(), arena_);
+    const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
+    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program.temporary_bytes()));
+    program_ = program;
   }
 
   void run_watched(std::byte* const* bases) {

@@ -34,15 +34,11 @@ inline FoldedNodes fold_constants(GraphBuilder& graph, const std::vector<Source>
   for (int node = 0; node < graph.size(); ++node) {
     if (is_read[node] && is_folded(node) && !known.contains(node)) missing.push_back(node);
   }
-  // Preparing a run compares each result with each input, so many results are quicker in batches.
-  constexpr std::size_t batch_size = 256;
-  const FoldedNodes none;
-  for (std::size_t first = 0; first < missing.size(); first += batch_size) {
-    const auto batch = std::span(missing).subspan(first, (std::min)(batch_size, missing.size() - first));
-    Executable once(graph, {}, first == 0 ? none : known, batch, {}, options, kernels);
+  if (!missing.empty()) {
+    Executable once(graph, {}, {}, missing, {}, options, kernels);
     once.run({});
-    for (std::size_t i = 0; i < batch.size(); ++i)
-      known[batch[i]] = std::make_shared<const Tensor>(std::move(once.results[i]));
+    for (std::size_t i = 0; i < missing.size(); ++i)
+      known[missing[i]] = std::make_shared<const Tensor>(std::move(once.results[i]));
   }
   FoldedNodes folded = known;
   std::erase_if(folded, [&](const auto& entry) { return !is_read[entry.first] || !is_folded(entry.first); });

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <list>
 #include <memory>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include <weft/graph/feed.hpp>
@@ -99,25 +101,27 @@ class Session {
   Prepared prepare(const Request& request) {
     Prepared made{{request.nodes.begin(), request.nodes.end()}, {}, request.updates};
     std::vector<detail::Source> feeds;
+    detail::List<bool> is_fed(graph_->size(), false);
     for (std::size_t i = 0; i < request.feeds.size(); ++i) {
       const int node = request.nodes[i];
-      if (std::ranges::count(request.nodes.first(i), node) > 0)
+      if (std::exchange(is_fed[node], true))
         detail::fail<ValueError>("Session: \"", (*graph_)[node].name, "\" is fed twice");
       feeds.push_back({node, request.feeds[i].shape, nullptr});
       made.shapes.push_back(request.feeds[i].shape);
     }
     std::vector<std::shared_ptr<Tensor>> targets;
+    std::set<const Tensor*> updated;
     for (const int node : request.nodes.last(request.updates)) {
       const detail::NodeRecord& record = (*graph_)[node];
       if (!record.value || record.frozen)
         detail::fail<ValueError>("Session: \"", record.name, "\" cannot be updated: it is not a parameter");
-      if (std::ranges::count(targets, record.value) > 0)
+      if (!updated.insert(record.value.get()).second)
         detail::fail<ValueError>("Session: the tensor of \"", record.name, "\" is updated twice");
       targets.push_back(record.value);
     }
     const auto wanted =
         request.nodes.subspan(feeds.size(), request.nodes.size() - feeds.size() - targets.size());
-    if (needs_specializing(request.nodes.first(feeds.size()), wanted)) {
+    if (needs_specializing(is_fed, wanted)) {
       specialize(request, wanted, std::move(feeds), std::move(targets), made);
       return made;
     }
@@ -129,9 +133,8 @@ class Session {
     return made;
   }
 
-  bool needs_specializing(std::span<const int> fed, std::span<const int> wanted) const {
-    const auto needed =
-        detail::needed_nodes(*graph_, wanted, [&](int node) { return std::ranges::count(fed, node) > 0; });
+  bool needs_specializing(const detail::List<bool>& is_fed, std::span<const int> wanted) const {
+    const auto needed = detail::needed_nodes(*graph_, wanted, [&](int node) { return is_fed[node]; });
     detail::List<bool> is_constant(graph_->size(), false);
     int windows = 0;
     for (int node = 0; node < graph_->size(); ++node) {

@@ -45,9 +45,6 @@ struct StageCode {
   bool wants_long_rows = false;  // each row costs it much
 };
 
-/// A kernel never touches more than this many bytes of a port that stays.
-inline constexpr Index stay_bytes = 4 * simd::lanes * Index{sizeof(double)};
-
 enum class Access : std::uint8_t { read, store, reduce, discard };
 
 /// One operand's way through a loop nest. A reduction's result is dense, in the order of the nest's axes.
