@@ -80,7 +80,7 @@ void compare_with_differences(Bindings& formula, int slot, const Tensor& weights
     worst.passed = worst.passed && error <= (options.tolerance != 0 ? options.tolerance
                                              : coarse               ? 1e-2
                                                                     : 1e-6);
-    if (!(error <= worst.error) && !std::isnan(worst.error))
+    if (!(error <= worst.error) && worst.error >= 0)  // the first NaN stays
       worst = {worst.passed, error, std::string(name), element, analytic, numeric};
   }
   formula.input(slot) = original;

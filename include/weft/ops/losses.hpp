@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <tuple>
 
 #include <weft/ops/gather.hpp>
@@ -38,7 +37,7 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
 struct SoftmaxCrossEntropy {
   constexpr auto operator()(auto logits, auto labels) const {
     const auto logs = log_softmax(logits);
-    const auto ruled_out = labels == 0 && logs == -std::numeric_limits<float>::infinity();
+    const auto ruled_out = labels == 0 && logs == -simd::infinity;
     return -sum(labels * where(ruled_out, 0, logs), axis<-1>);
   }
 };

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <limits>
-
 #include <weft/expr/fuse.hpp>
 #include <weft/ops/identity.hpp>
 #include <weft/ops/math.hpp>
@@ -27,7 +25,7 @@ template <Reduced Form>
 struct LogSumExp {
   constexpr auto operator()(auto x, auto axes) const {
     const auto top = peak(x, axes);
-    const auto shift = where(abs(top) == std::numeric_limits<float>::infinity(), 0, top);
+    const auto shift = where(abs(top) == simd::infinity, 0, top);
     const auto result = log(sum(exp(x - shift), axes, keepdims)) + shift;
     if constexpr (Form == Reduced::kept) {
       return result;
