@@ -79,3 +79,30 @@ TEST_CASE("optimizers take the steps of their closed forms") {
   check_values(after_two_steps(weft::AdamW({.learning_rate = 0.1, .weight_decay = 1})), {}, {0.62}, 1e-8);
   CHECK_THROWS_WITH(weft::Adam({.learning_rate = -1}), ContainsSubstring("learning_rate cannot be -1"));
 }
+
+TEST_CASE("a trainer that was saved before its first step can be taken back there") {
+  auto model = xor_model();
+  weft::Adam optimizer({.learning_rate = 0.1});
+  weft::Trainer trainer(model, optimizer, weft::loss::binary_cross_entropy);
+  weft::Random random(1);
+  const Samples batch = xor_samples(8, random);
+  const std::string start = saved_bytes(trainer);
+  const auto train = [&] {
+    for (int step = 0; step < 3; ++step) trainer.step(batch.inputs, batch.labels);
+    return std::pair(saved_bytes(trainer), values(model(batch.inputs)));
+  };
+  const auto first = train();
+  load_bytes(start, trainer);
+  CHECK(model.parameters().empty());
+  CHECK(train() == first);
+}
+
+TEST_CASE("a step refuses an empty batch, and class numbers that are floats") {
+  weft::Sequential model(weft::Dense{2}, weft::BatchNorm{});
+  weft::Sgd optimizer;
+  weft::Trainer trainer(model, optimizer, weft::loss::cross_entropy);
+  const auto none = random_array<float>({0, 2}, 1);
+  CHECK_THROWS_WITH(trainer.step(none, none), "Trainer: the batch (0, 2) has no samples");
+  CHECK_THROWS_WITH(trainer.step(random_array<float>({3, 2}, 1), random_array<float>({3}, 1)),
+                    ContainsSubstring("class numbers must be integers"));
+}

@@ -27,6 +27,7 @@ namespace detail {
 /// What a model holds between runs.
 struct ModelState {
   std::vector<Parameter> parameters;  // in the order of first use
+  int revision = 0;                   // changes when graphs that were built from the model go stale
   std::uint64_t seed = 0;
   Random random;
   std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
@@ -39,6 +40,7 @@ struct Forward {
   struct Use {
     std::string name;
     Value value;
+    Value latest;  // of a statistic that was updated
     bool learns;
   };
 
@@ -105,7 +107,8 @@ class LayerContext {
 
   Mode mode() const { return mode_; }
 
-  /// The layer's parameter of this name, made on first use.
+  /// The layer's parameter of this name, made on first use. Asking again gives the same one, which ties
+  /// weights; a statistic then has its latest value.
   Value parameter(const std::string& name, DType dtype, const Shape& shape,
                   const ParameterOptions& options = {}) {
     const std::string key = path_ + name;
@@ -115,15 +118,28 @@ class LayerContext {
       detail::fail<ShapeError>("parameter \"", key, "\" is ", tensor->dtype(), ' ', tensor->shape(),
                                ", but this input needs ", dtype, ' ', shape);
     }
+    const auto used = std::ranges::find(forward_.uses, key, &Use::name);
+    if (used != forward_.uses.end()) return used->latest;
     if (!tensor && creates_) tensor = create(key, dtype, shape, options);
     const int node = graph_.input(label_ + '_' + name, dtype, tensor ? tensor->shape() : shape, tensor);
     describe(graph_[node], options);
-    forward_.uses.push_back({key, {graph_, node}, options.learns});
+    forward_.uses.push_back({key, {graph_, node}, {graph_, node}, options.learns});
     return {graph_, node};
   }
 
   /// Stores a statistic's next value at the end of each run.
-  void update(Value statistic, Value next) { forward_.updates.push_back({statistic, next}); }
+  void update(Value statistic, Value next) {
+    graph_.expect_own(statistic);
+    const auto find = [&](Value Use::* which) {
+      return std::ranges::find(forward_.uses, statistic.node(),
+                               [&](const Use& use) { return (use.*which).node(); });
+    };
+    const auto use = find(&Use::value) != forward_.uses.end() ? find(&Use::value) : find(&Use::latest);
+    if (use == forward_.uses.end())
+      detail::fail<ValueError>("update: \"", graph_[statistic.node()].name,
+                               "\" is not one of the model's parameters");
+    use->latest = next;
+  }
 
   /// An integer that differs from call to call, and from one training run to the next.
   template <class V = Value>
@@ -158,9 +174,16 @@ class LayerContext {
   }
 
   friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
-  friend detail::Forward finished(LayerContext&& context) { return std::move(context.forward_); }
+  friend detail::Forward finished(LayerContext&& context) {
+    for (const Use& use : context.forward_.uses) {
+      if (use.latest.node() != use.value.node()) context.forward_.updates.push_back({use.value, use.latest});
+    }
+    return std::move(context.forward_);
+  }
 
  private:
+  using Use = detail::Forward::Use;
+
   // Each parameter has a generator of its own, so its values do not depend on when it is first used.
   std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
                                  const ParameterOptions& options) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <iomanip>
 #include <list>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -46,9 +47,12 @@ inline bool has_form(Value variable, const Strided& array) {
 inline namespace WEFT_ISA {
 
 /// Layers, one after another, and their parameters, which are made when the first input shows their sizes. A
-/// layer is one of those in layers.hpp, an Activation, or any function of a Value and perhaps a LayerContext.
+/// layer is one of those in layers.hpp, an Activation, another Sequential, or any function of a Value and
+/// perhaps a LayerContext.
 class Sequential {
  public:
+  static constexpr std::string_view kind = "sequential";
+
   Sequential() = default;
 
   template <detail::AnyLayer... Layers>
@@ -77,10 +81,11 @@ class Sequential {
           std::ranges::count(layers_, name, &Layer::name) > 0) {
         detail::fail<ValueError>("Sequential: a layer cannot be named \"", name, "\": it is empty or taken");
       }
-      layers_.push_back({name, [name, layer = std::move(layer)](Value x, LayerContext& context) {
-                           return context.apply(name, layer, x);
-                         }});
-      built_.clear();
+      layers_.push_back(
+          {name, [name, layer = std::make_shared<const L>(std::move(layer))](Value x, LayerContext& context) {
+             return context.apply(name, *layer, x);
+           }});
+      forget_graphs();
       return *this;
     }
   }
@@ -122,6 +127,16 @@ class Sequential {
 
   /// Adds the model, in inference mode, to the graph of `x`.
   Value operator()(Value x) { return add_layers(*this, x, Mode::inference).output; }
+
+  /// As a layer of another model, which then owns the parameters.
+  Value operator()(Value x, LayerContext& context) const {
+    if (!state_.parameters.empty())
+      detail::fail<ValueError>(
+          "Sequential: a model that has parameters of its own cannot be a layer; call it in a lambda to use "
+          "it frozen");
+    for (const Layer& layer : layers_) x = layer.apply(x, context);
+    return x;
+  }
 
   /// The model on a variable `data`, whose shape is unknown unless given. It makes no parameters.
   Graph reflect() const { return reflected(std::nullopt).first; }
@@ -181,6 +196,7 @@ class Sequential {
     return [&model, &saved, parameters, seed, random]() mutable {
       for (const Parameter& parameter : parameters)
         *parameter.value = std::move(saved.tensors.at(parameter.name));
+      if (parameters.empty()) model.forget_graphs();
       model.state_.parameters = std::move(parameters);
       model.state_.seed = seed;
       model.state_.random = random;
@@ -199,6 +215,11 @@ class Sequential {
     detail::Forward forward;
     Session session;
   };
+
+  void forget_graphs() {
+    built_.clear();
+    ++state_.revision;
+  }
 
   detail::Forward forward(Value x, Mode mode, detail::ModelState& state, bool creates) const {
     if (layers_.empty()) detail::fail<ValueError>("Sequential: there are no layers");
@@ -222,9 +243,8 @@ class Sequential {
   std::vector<Parameter> matching(const SafeTensors& saved) const {
     const auto [graph, forward] = reflected(std::nullopt);
     std::vector<Parameter> parameters;
-    // A model that was saved before its first use.
-    if (saved.tensors.empty() && saved.metadata.contains("weft.model.seed") && state_.parameters.empty())
-      return parameters;
+    // A model that was saved before its first use makes its parameters anew, from the seed.
+    if (saved.tensors.empty() && saved.metadata.contains("weft.model.seed")) return parameters;
     for (const auto& use : forward.uses) {
       const auto found = saved.tensors.find(use.name);
       if (found == saved.tensors.end()) detail::fail<FileError>("the checkpoint has no \"", use.name, '"');

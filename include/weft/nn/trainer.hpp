@@ -108,7 +108,7 @@ class Trainer {
     Value labels;
     Value loss;
     std::vector<Update> updates;
-    std::size_t layers;
+    int revision;  // the model's
     Session session;
   };
 
@@ -138,7 +138,7 @@ class Trainer {
 
   double run(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
     const auto matches = [&](const Built& each) {
-      return each.layers == model_.size() && detail::has_form(each.inputs, inputs) &&
+      return each.revision == state_of(model_).revision && detail::has_form(each.inputs, inputs) &&
              detail::has_form(each.labels, labels);
     };
     Built& built = detail::find_or_build(built_, matches, [&] { return build(inputs, labels, kernels); });
@@ -152,6 +152,8 @@ class Trainer {
   }
 
   Built build(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
+    if (!inputs.shape.empty() && inputs.shape[0] == 0)
+      detail::fail<ShapeError>("Trainer: the batch ", inputs.shape, " has no samples");
     Graph graph;
     const Value data = graph.variable("data", inputs.dtype, inputs.shape);
     const Value wanted = graph.variable("label", labels.dtype, labels.shape);
@@ -166,7 +168,12 @@ class Trainer {
       forward.updates.push_back(
           {graph.parameter("gradients/" + parameter.name, parameter.gradient), gradient});
     }
-    return {data, wanted, loss, std::move(forward.updates), model_.size(), Session(graph, {}, kernels)};
+    return {data,
+            wanted,
+            loss,
+            std::move(forward.updates),
+            state_of(model_).revision,
+            Session(graph, {}, kernels)};
   }
 
   Sequential& model_;
