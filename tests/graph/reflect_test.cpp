@@ -69,7 +69,9 @@ TEST_CASE("ops on values build a graph at run time") {
 
   const weft::Value count = graph.variable("count", DType::int32);
   CHECK(sum(count).dtype() == DType::int64);
-  CHECK_THROWS_WITH(x + count, "Add: the operands have different element types, but they are float64, int32");
+  CHECK_THROWS_WITH(
+      x + count,
+      "Add: the operands have different element types, but they are float64, int32; convert with weft::cast");
   CHECK_THROWS_AS(count * 0.5, weft::TypeError);
   CHECK_THROWS_WITH(graph.variable("x"), "the graph already has a node named \"x\"");
   CHECK_THROWS_WITH(x + weft::Graph().variable("x", DType::float64), ContainsSubstring("different graphs"));

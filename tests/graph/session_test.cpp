@@ -52,6 +52,9 @@ TEST_CASE("a session's errors name the node and what it takes") {
   CHECK_THROWS_WITH(session.run({{x, good}, {"x", good}}, {x}), ContainsSubstring("fed twice"));
   CHECK_THROWS_WITH(session.run({}, {"z"}), ContainsSubstring(R"(no node named "z")"));
   CHECK_THROWS_WITH(session.run({{x, good}}, {}, {{x, x}}), ContainsSubstring("not a parameter"));
+  CHECK_THROWS_WITH(session.run({}, {Value()}), ContainsSubstring("the value is empty"));
+  CHECK_THROWS_WITH(relu(Value()), ContainsSubstring("the value is empty"));
+  CHECK_THROWS_WITH(x + Value(), ContainsSubstring("the value is empty"));
   CHECK_THROWS_WITH(weft::Session(graph, {}, weft::Kernels::of<double>()).run({{x, good}, {free, 1}}, {y}),
                     ContainsSubstring("kernels lack Add from float32"));
 }

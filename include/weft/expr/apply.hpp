@@ -89,7 +89,8 @@ DType checked_operand_type(std::span<const OperandType> operands) {
   if (signature.mistake != Mistake::none) {
     std::string given;
     for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
-    fail<TypeError>(Op::name, ": ", explain(signature.mistake), ", but they are ", given);
+    fail<TypeError>(Op::name, ": ", explain(signature.mistake), ", but they are ", given,
+                    "; convert with weft::cast");
   }
   return Op::operand_type(signature.data);
 }

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/error.hpp>
 #include <weft/core/list.hpp>
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>
@@ -23,15 +24,22 @@ class Traced {
   constexpr Traced() = default;
   constexpr Traced(Builder& builder, int node) : builder_(&builder), node_(node) {}
 
-  constexpr Builder& builder() const { return *builder_; }
+  constexpr Builder& builder() const {
+    if constexpr (!Builder::typed) {
+      if (builder_ == nullptr) detail::fail<ValueError>("the value is empty: it belongs to no graph");
+    }
+    return *builder_;
+  }
+
+  /// Its position in the graph.
   constexpr int node() const { return node_; }
-  constexpr DType dtype() const { return builder_->dtype(node_); }
+  constexpr DType dtype() const { return builder().dtype(node_); }
 
   /// Of a Graph's value: an optional Shape, which is empty if the rank is unknown. Extents may be `dynamic`.
   auto shape() const
     requires(!Builder::typed)
   {
-    return builder_->shape_of(node_);
+    return builder().shape_of(node_);
   }
 
   template <class Bool>

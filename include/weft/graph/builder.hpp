@@ -54,7 +54,6 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   }
 
   void expect_own(const Traced<GraphBuilder, void>& value) const {
-    if (value.node() < 0) fail<ValueError>("the value is empty: it belongs to no graph");
     if (&value.builder() != this) fail<ValueError>("the values belong to different graphs");
   }
 

@@ -27,7 +27,8 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
 
   static void for_each_pick(NoAttributes /*none*/, const Shape& logits, const Strided& given, auto visit) {
     const Scratch scratch;
-    for (Index row = 0; const Index label : checked_indices(name, "label", given, logits.back(), *scratch)) {
+    for (Index row = 0;
+         const Index label : checked_indices("cross entropy", "label", given, logits.back(), *scratch)) {
       visit(row, row * logits.back() + label, 1);
       ++row;
     }

@@ -21,11 +21,12 @@ struct PadOptions {
 
 namespace detail::inline WEFT_ISA {
 
-inline Shape padded_shape(const PadOptions& padding, Shape shape, Index sign) {
+inline Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
+  Shape shape = given;
   for (const Dims& side : {padding.before, padding.after}) {
     if (side.empty()) continue;
     if (side.size() != shape.size() || !is_known(side)) {
-      fail<ShapeError>("Pad: ", side, " must give a number, not negative, for each axis of shape ", shape);
+      fail<ShapeError>("Pad: ", side, " must give a number, not negative, for each axis of shape ", given);
     }
     for (int axis = 0; axis < shape.size(); ++axis)
       shape[axis] += shape[axis] == dynamic ? 0 : sign * side[axis];
