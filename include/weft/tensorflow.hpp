@@ -6,6 +6,7 @@
 #include <weft/convert/tensorflow/export.hpp>
 #include <weft/convert/tensorflow/import.hpp>
 #include <weft/formats/graph_def_io.hpp>
+#include <weft/formats/npy.hpp>
 #include <weft/formats/tensorflow_checkpoint.hpp>
 #include <weft/graph/gradients.hpp>
 #include <weft/graph/session.hpp>

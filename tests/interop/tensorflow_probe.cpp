@@ -1,9 +1,8 @@
 // tensorflow_probe export DIR: graphs of weft's own ops, each with its input and results.
 // tensorflow_probe refuse: prints why a graph with dropout cannot be exported.
-// tensorflow_probe freeze IN OUT CHECKPOINT|- NAME...: imports a graph under the scope m, and exports these
-// tensors. tensorflow_probe gradients IN DIR Y X...: the gradients of Y, where DIR holds each X as in0.npy
-// and so on. tensorflow_probe quantize IN DIR NAME...: runs the rewritten graph on x = in0.npy, in1.npy and
-// in2.npy in turn.
+// tensorflow_probe freeze IN OUT CHECKPOINT|- NAME...: imports under the scope m, and exports these tensors.
+// tensorflow_probe gradients IN DIR Y X...: the gradients of Y, where DIR holds each X as in0.npy and so on.
+// tensorflow_probe quantize IN DIR NAME...: runs the rewritten graph on x = in0.npy to in2.npy in turn.
 
 #include <cmath>
 #include <iostream>

@@ -31,8 +31,8 @@ inline std::vector<std::string> picture_names(const NodeRecords& nodes) {
 
 inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string>& names,
                            std::size_t position) {
-  const bool is_scalar =
-      node.info->kind == Kind::constant;  // which TensorBoard draws as a tag, if named Const
+  // TensorBoard draws a Const as a tag on its reader.
+  const bool is_scalar = node.info->kind == Kind::constant;
   const Symbol::Node symbol = is_scalar ? Symbol::Node{"Const", {}, node.attributes} : to_symbol_node(node);
   NodeDef def{names[position], symbol.op};
   for (const int input : node.inputs) def.input.push_back(names[static_cast<std::size_t>(input)]);
@@ -44,7 +44,7 @@ inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string
 inline void add_output_facts(const Node& node, NodeDef& def) {
   def.attr["_output_shapes"].list.emplace().shape = {node.shape ? to_shape_proto(*node.shape)
                                                                 : TensorShapeProto{.unknown_rank = true}};
-  def.attr["_output_types"].list.emplace().type = {data_types[static_cast<std::size_t>(node.dtype)]};
+  def.attr["_output_types"].list.emplace().type = {to_data_type(node.dtype)};
 }
 
 }  // namespace detail

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <string>
 #include <string_view>
 
+#include <weft/formats/mxnet_types.hpp>
 #include <weft/formats/symbol_writer.hpp>
 #include <weft/graph/graph.hpp>
 
@@ -73,12 +73,6 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"Tile", "tile"},
     {"Gather", "take"},
 };
-
-/// MXNet's number for each DType.
-inline int mxnet_type_code(DType dtype) {
-  constexpr std::array codes{0, 1, 5, 8, 4, 6, 3, 9, 10, 11, 7, 2, 12};
-  return codes[static_cast<std::size_t>(dtype)];
-}
 
 /// MXNet writes an unknown extent as 0, and has no rank 0.
 inline std::string mxnet_shape(Shape shape) {

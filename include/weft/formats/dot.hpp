@@ -160,9 +160,9 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
 }  // namespace detail
 
 /// Graphviz source: scopes as clusters, stated shapes on the edges, control edges dashed.
-template <class Lazy = void>
+template <class Delay = void>
 std::string to_dot(const GraphDef& graph) {
-  return detail::DotWriter<Lazy>(graph).write();
+  return detail::DotWriter<Delay>(graph).write();
 }
 
 template <class = void>

@@ -34,19 +34,6 @@ inline GraphMessage text_message_kind(std::string_view text) {
   return is_meta ? GraphMessage::meta_graph_def : GraphMessage::graph_def;
 }
 
-/// Moves `message` into its first delimited field of that number, if it has one.
-inline bool enter_field(proto::Reader& message, std::uint32_t number) {
-  for (proto::Reader in = message; !in.done();) {
-    const proto::Tag tag = in.tag();
-    if (tag.number == number && tag.wire == proto::Wire::delimited) {
-      message = in.delimited();
-      return true;
-    }
-    in.skip(tag);
-  }
-  return false;
-}
-
 /// Field 2 is a GraphDef's library and a MetaGraphDef's graph. Only a graph has a field 4, its versions,
 /// or entries whose own field 2 is a word, the op.
 inline GraphMessage binary_message_kind(std::string_view bytes) {

@@ -23,8 +23,8 @@ struct CollectionList {
 /// Set one member. Each holds its entries in the vector `value`.
 struct CollectionDef {
   std::optional<detail::CollectionList<std::string>> node_list{};
-  std::optional<detail::CollectionList<std::string>>
-      bytes_list{};  ///< encoded messages, such as VariableDefs
+  /// Encoded messages, such as VariableDefs.
+  std::optional<detail::CollectionList<std::string>> bytes_list{};
   std::optional<detail::CollectionList<std::int64_t>> int64_list{};
   std::optional<detail::CollectionList<float>> float_list{};
   detail::UnknownFields unknown_fields{};

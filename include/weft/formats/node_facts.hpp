@@ -10,6 +10,7 @@
 #include <weft/core/dtype.hpp>
 #include <weft/formats/graph_def.hpp>
 #include <weft/formats/graph_index.hpp>
+#include <weft/formats/mxnet_types.hpp>
 #include <weft/formats/strings.hpp>
 #include <weft/formats/tensor_proto.hpp>
 
@@ -54,13 +55,11 @@ inline std::optional<DataType> stated_type(const NodeDef& node) {
 
 /// The type that a symbol's node names in its `param`, by NumPy's name or by MXNet's number.
 inline std::optional<DType> param_type(const NodeDef& node) {
-  constexpr DType by_number[] = {DType::float32, DType::float64, DType::float16, DType::uint8, DType::int32,
-                                 DType::int8,    DType::int64,   DType::boolean, DType::int16, DType::uint16,
-                                 DType::uint32,  DType::uint64,  DType::bfloat16};
   for (const char* key : {"__dtype__", "dtype", "out_type"}) {
     const std::string_view value = param_of(node, key);
-    for (std::size_t number = 0; !value.empty() && number < std::size(by_number); ++number) {
-      if (value == name_of(by_number[number]) || value == std::to_string(number)) return by_number[number];
+    if (value.empty()) continue;
+    for (const DType dtype : mxnet_types) {
+      if (value == name_of(dtype) || value == std::to_string(mxnet_type_code(dtype))) return dtype;
     }
   }
   return std::nullopt;

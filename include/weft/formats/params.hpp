@@ -15,6 +15,7 @@
 #include <weft/core/tensor.hpp>
 #include <weft/formats/file.hpp>
 #include <weft/formats/input.hpp>
+#include <weft/formats/mxnet_types.hpp>
 #include <weft/formats/npy.hpp>
 #include <weft/formats/sparse.hpp>
 #include <weft/formats/strings.hpp>
@@ -33,12 +34,6 @@ inline constexpr std::uint32_t v3_magic = 0xF993FACA;
 
 /// A storage type's number is also its count of index arrays.
 enum Storage : std::int32_t { dense, row_sparse, compressed_rows };
-
-/// In the order of MXNet's codes.
-inline constexpr DType dtypes[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
-                                   DType::int32,   DType::int8,    DType::int64,   DType::boolean,
-                                   DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
-                                   DType::bfloat16};
 
 class ArrayReader {
  public:
@@ -86,8 +81,8 @@ class ArrayReader {
 
   DType read_dtype() {
     const auto code = input_.number<std::uint32_t>("the dtype");
-    if (code >= std::size(dtypes)) fail<FileError>("unknown dtype ", code);
-    return dtypes[code];
+    if (code >= std::size(mxnet_types)) fail<FileError>("unknown dtype ", code);
+    return mxnet_types[code];
   }
 
   Tensor read_sparse(std::int32_t storage, DType dtype, const Shape& shape, const Shape& stored_shape) {
@@ -172,8 +167,7 @@ inline std::string array_header(const Tensor& tensor, std::uint32_t magic) {
   append_number<std::int32_t>(out, tensor.shape().size());
   for (const Index extent : tensor.shape()) append_number(out, extent);
   constexpr std::int32_t cpu = 1;
-  const auto code = static_cast<std::int32_t>(std::ranges::find(dtypes, tensor.dtype()) - dtypes);
-  for (const std::int32_t value : {cpu, 0, code}) append_number(out, value);
+  for (const std::int32_t value : {cpu, 0, mxnet_type_code(tensor.dtype())}) append_number(out, value);
   return out;
 }
 

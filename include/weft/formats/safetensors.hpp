@@ -158,16 +158,7 @@ SafeTensors read(Input& input) {
   return contents;
 }
 
-inline std::string json_string(std::string_view value) {
-  std::string out = "\"";
-  for (std::string_view rest = value; !rest.empty();) {
-    const auto [character, size] = first_code_point(rest);
-    if (size == 0) fail<ValueError>("write_safetensors: ", excerpt(value), " is not UTF-8");
-    append_json_character(out, character, rest.substr(0, size));
-    rest.remove_prefix(size);
-  }
-  return out + '"';
-}
+inline std::string json_string(std::string_view value) { return json_literal(value, "write_safetensors"); }
 
 inline void append_item(std::string& list, const std::string& item) {
   (list += list.empty() ? "" : ",") += item;

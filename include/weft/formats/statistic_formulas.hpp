@@ -16,8 +16,7 @@ struct Count {
   std::optional<std::int64_t> value;
 
   Count() = default;
-  Count(std::int64_t known)
-      : value(known) {}  // NOLINT(google-explicit-constructor): for literals in formulas
+  Count(std::int64_t known) : value(known) {}  // NOLINT(google-explicit-constructor): for literals
 
   friend Count operator*(Count a, Count b) {
     std::int64_t result = 0;

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include <weft/core/error.hpp>
+
 namespace weft::detail {
 
 constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
@@ -119,6 +121,18 @@ inline std::string printable(std::string_view text) {
 inline std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 120;
   return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
+}
+
+/// `text` in quotes, with what lies beyond ASCII left as UTF-8. An error starts with `writer`.
+inline std::string json_literal(std::string_view text, std::string_view writer) {
+  std::string out = "\"";
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [value, size] = first_code_point(rest);
+    if (size == 0) fail<ValueError>(writer, ": ", excerpt(text), " is not UTF-8");
+    append_json_character(out, value, rest.substr(0, size));
+    rest.remove_prefix(size);
+  }
+  return out + '"';
 }
 
 }  // namespace weft::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -141,25 +142,15 @@ class SymbolReader {
     }
   }
 
-  static bool is_flat(const Json& value) {
-    if (!value.is_array()) return value.is_primitive();
-    for (const Json& element : value) {
-      if (!element.is_primitive() && !is_flat_list(element)) return false;
-    }
-    return true;
-  }
-
-  static bool is_flat_list(const Json& value) {
-    if (!value.is_array()) return false;
-    for (const Json& element : value) {
-      if (!element.is_primitive()) return false;
-    }
-    return true;
+  /// Whether the value holds only lists, at most `depth` deep. Printing any other might recurse without bound.
+  static bool is_shallow(const Json& value, int depth) {
+    if (!value.is_array() || depth == 0) return value.is_primitive();
+    return std::all_of(value.begin(), value.end(), [&](const Json& each) { return is_shallow(each, depth - 1); });
   }
 
   void read_graph_attrs(const Object& attrs, Symbol& symbol) const {
     for (const auto& [name, pair] : attrs) {
-      if (!pair.is_array() || pair.size() != 2 || !pair[0].is_string() || !is_flat(pair[1])) {
+      if (!pair.is_array() || pair.size() != 2 || !pair[0].is_string() || !is_shallow(pair[1], 2)) {
         refuse("the graph attribute " + excerpt(name) + " must be a type and a value, such as [\"int\", 1]");
       }
       if (name == "mxnet_version") {

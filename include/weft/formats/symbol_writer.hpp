@@ -51,16 +51,7 @@ class SymbolWriter {
   }
 
   /// Text beyond ASCII stays UTF-8, since MXNet does not read `\u` escapes.
-  void write_string(std::string_view text) {
-    out += '"';
-    for (std::string_view rest = text; !rest.empty();) {
-      const auto [value, size] = first_code_point(rest);
-      if (size == 0) fail<ValueError>("symbol JSON cannot hold ", excerpt(text), ", which is not UTF-8");
-      append_json_character(out, value, rest.substr(0, size));
-      rest.remove_prefix(size);
-    }
-    out += '"';
-  }
+  void write_string(std::string_view text) { out += json_literal(text, "symbol JSON"); }
 
   void write_numbers(const std::vector<std::size_t>& numbers) {
     out += '[';

@@ -11,7 +11,7 @@
 #include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/formats/graph_def.hpp>
-#include <weft/formats/npy.hpp>
+#include <weft/formats/tensor_bytes.hpp>
 
 namespace weft {
 namespace detail {
@@ -92,7 +92,7 @@ inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
   if (!shape || !detail::is_known(*shape)) {
     detail::fail<ShapeError>("to_tensor: the shape must be fully known, with at most ", max_rank, " axes");
   }
-  const std::uint64_t size = static_cast<std::uint64_t>(detail::element_count(*shape)) * size_of(*dtype);
+  const std::uint64_t size = detail::byte_count(*dtype, *shape);
   const std::string& content = proto.tensor_content;
   if (content.empty() && size > limits.max_tensor_bytes) {
     detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,

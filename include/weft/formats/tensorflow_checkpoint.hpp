@@ -29,8 +29,8 @@ namespace weft {
 /// The values in a checkpoint, by variable name without `:0`.
 struct TensorFlowCheckpoint {
   std::map<std::string, Tensor> tensors{};
-  std::map<std::string, std::string>
-      skipped{};  ///< what does not fit a Tensor, such as strings, with the reason
+  /// What does not fit a Tensor, such as strings, with the reason.
+  std::map<std::string, std::string> skipped{};
 };
 
 namespace detail::checkpoint {

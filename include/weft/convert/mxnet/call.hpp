@@ -1,17 +1,21 @@
 #pragma once
 
-#include <algorithm>
-#include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <weft/convert/importing.hpp>
 #include <weft/convert/mxnet/attributes.hpp>
-#include <weft/graph/deferred.hpp>
-#include <weft/graph/selection.hpp>
 
 // Converters take `const auto& op`, which is a Call, so that only a program that imports compiles them.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+using importing::add;
+using importing::as_type;
+using importing::most_results;
+using importing::sliced;
+using importing::sliced_along;
 
 /// One use of an MXNet op, as its converter sees it. In a run every extent is known. While a symbol is
 /// imported some may be `dynamic`, and an error then only leaves the results' shapes unknown.
@@ -87,19 +91,6 @@ class Call : public mxnet::Attributes {
   }
 };
 
-template <class V>
-V as_type(V x, DType dtype) {
-  return {x.builder(), node_as(x.builder(), x, dtype)};
-}
-
-template <class V>
-V sliced(V x, int axis, const range& part) {
-  Given<Slicing> by;
-  for (int earlier = 0; earlier < axis; ++earlier) by.given.add(range());
-  by.given.add(part);
-  return apply_with<Slice>(by, x);
-}
-
 /// The axes from `first` up to `last`.
 inline Dims axes_between(int first, int last) {
   Dims list;
@@ -115,27 +106,6 @@ V with_axis_moved(V x, int from, int to) {
   return from == to ? x : transpose(x, order);
 }
 
-using Converter = Values (*)(const Call& op);
-using Converters = std::map<std::string, Converter, std::less<>>;
-
-inline void add_converter(Converters& table, std::string_view ops, Converter converter) {
-  while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
-}
-
-/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
-/// is compiled only if one of them is selected.
-template <Name Ops, class Convert>
-void add(Converters& table, Convert /*convert*/) {
-  constexpr bool is_selected = []() consteval {
-    for (std::string_view rest = Ops.view(); !rest.empty();) {
-      char op[Ops.view().size() + 1]{};
-      std::ranges::copy(take_until(rest, " "), op);
-      if (is_selected_op(op)) return true;
-    }
-    return false;
-  }();
-  if constexpr (is_selected)
-    add_converter(table, Ops.view(), [](const Call& op) { return Values{Convert{}(op)}; });
-}
+using Converters = importing::ConverterTable<Call>;
 
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet

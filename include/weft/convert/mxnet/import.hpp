@@ -1,10 +1,9 @@
 #pragma once
 
 #include <map>
-#include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <weft/convert/mxnet/activation_ops.hpp>
 #include <weft/convert/mxnet/image_ops.hpp>
@@ -12,6 +11,7 @@
 #include <weft/convert/mxnet/normalization_ops.hpp>
 #include <weft/convert/mxnet/recurrent_ops.hpp>
 #include <weft/convert/mxnet/reduction_ops.hpp>
+#include <weft/convert/mxnet/source_ops.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::from_mxnet {
@@ -46,17 +46,9 @@ ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol, std::map<std::s
   Builder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
   std::optional<detail::from_mxnet::Importer<Builder>> importer;
-  try {
-    builder.add_batch([&] {
-      const int first = builder.size();
-      importer.emplace(builder, symbol, std::move(params), options, detail::from_mxnet::converters<Delay>());
-      std::vector<int> added(static_cast<std::size_t>(builder.size() - first));
-      std::iota(added.begin(), added.end(), first);
-      return added;
-    });
-  } catch (const ValueError& error) {
-    detail::fail<ValueError>("import_symbol: ", error.what());
-  }
+  detail::importing::add_all_or_none(builder, "import_symbol", [&] {
+    importer.emplace(builder, symbol, std::move(params), options, detail::from_mxnet::converters<Delay>());
+  });
   for (const auto& [alias, node] : importer->aliases) {
     if (builder.names.find(alias) < 0) builder.names.bind(alias, node);
   }

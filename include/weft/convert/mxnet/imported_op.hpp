@@ -15,7 +15,7 @@ class ImportedOp final : public Deferred {
   Symbol::Node node;
   std::map<std::size_t, Symbol::Node> unread;  // by input: what stands in for one that is not an operand
   std::vector<DType> result_types;
-  Converter converter = nullptr;
+  Converters::mapped_type converter = nullptr;
   Limits given_limits;
   bool has_scalars = false;  // without NumPy's shapes, a single number has shape (1,)
 

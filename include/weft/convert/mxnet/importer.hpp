@@ -9,8 +9,8 @@
 
 #include <weft/convert/mxnet/import_options.hpp>
 #include <weft/convert/mxnet/imported_op.hpp>
-#include <weft/convert/to_symbol.hpp>
 #include <weft/core/widen.hpp>
+#include <weft/formats/mxnet_types.hpp>
 #include <weft/graph/deferred_gradient.hpp>
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -62,7 +62,7 @@ class Importer {
         params_(std::move(params)),
         options_(options),
         converters_(converters),
-        prefix_(graph.names.scoped(options.scope.empty() ? "" : options.scope + '/')),
+        prefix_(importing::name_prefix(graph, options.scope)),
         used_(symbol.nodes.size()) {
     check_edges<ValueError>(symbol);
     for (const Symbol::Node& node : symbol.nodes) {
@@ -86,8 +86,6 @@ class Importer {
   }
 
  private:
-  static constexpr int most_results = 1 << 16;
-
   void note_uses(const std::vector<Symbol::Edge>& edges) {
     for (const Symbol::Edge& edge : edges) {
       if (edge.output > 0 && is_variable(symbol_.nodes[edge.node]))
@@ -102,10 +100,7 @@ class Importer {
   }
 
   std::string claim(const std::string& name) const {
-    if (graph_.names.find(prefix_ + name) >= 0)
-      fail<ValueError>("the graph already has a node named ", excerpt(prefix_ + name),
-                       ": import under another scope");
-    return prefix_ + name;
+    return importing::unused_name(graph_, prefix_ + name);
   }
 
   /// The node that `input_map` gives for a name, or -1.
@@ -131,9 +126,8 @@ class Importer {
 
   static DType declared_type(const Symbol::Node& variable) {
     const Index code = mxnet::Attributes(variable).integer("__dtype__", 0);
-    for (auto dtype = DType::float32; dtype <= DType::boolean;
-         dtype = static_cast<DType>(static_cast<int>(dtype) + 1)) {
-      if (mxnet_type_code(dtype) == code) return dtype;
+    for (const DType dtype : mxnet_types) {
+      if (mxnet_type_code(dtype) == code && dtype <= DType::boolean) return dtype;
     }
     return DType::float32;
   }

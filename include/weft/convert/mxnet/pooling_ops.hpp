@@ -18,7 +18,7 @@ V pool_along(V x, int axis, const Sliding& window, Index count, bool takes_maxim
   const PoolingOptions options{.kernel = {window.size}, .stride = {window.stride}, .layout = Layout::nhwc};
   x = takes_maximum ? max_pool(x, options) : average_pool(x, options) * window.size;
   shape[axis] = count;
-  return reshape(sliced(x, 1, range(0, count)), shape);
+  return reshape(sliced_along(x, 1, range(0, count)), shape);
 }
 
 /// The windows of a Pooling op.

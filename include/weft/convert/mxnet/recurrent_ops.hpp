@@ -46,7 +46,7 @@ class Recurrence {
  private:
   V take(Index& next, const Shape& shape) const {
     const Index first = std::exchange(next, next + element_count(shape));
-    return reshape(sliced(V(op_[1]), 0, range(first, next)), shape);
+    return reshape(sliced_along(V(op_[1]), 0, range(first, next)), shape);
   }
 
   V initial(int input, Index cell) const {
@@ -78,7 +78,7 @@ class Recurrence {
 
   void step(V from_input, V from_state, V& state, V& memory) const {
     const auto part = [&](V gates, Index gate) {
-      return sliced(gates, 1, range(gate * size_, (gate + 1) * size_));
+      return sliced_along(gates, 1, range(gate * size_, (gate + 1) * size_));
     };
     const auto gate = [&](Index which) { return part(from_input, which) + part(from_state, which); };
     if (mode_ == "lstm") {

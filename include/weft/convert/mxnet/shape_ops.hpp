@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
+#include <vector>
 
 #include <weft/convert/mxnet/call.hpp>
 
-// Ops that rearrange or repeat all elements, and ops that make arrays from nothing.
+// Ops that rearrange or repeat all elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// The shape that Reshape's codes give: 0 copies an extent, -1 infers one, -2 copies the rest, -3 merges two,
@@ -176,36 +177,6 @@ void add_repeating_ops(Converters& table) {
     for (int each = 0; each < own.size(); ++each)
       to[resolve_axis(op.node.op, own[each], to.size())] = op.extent(1, others[each]);
     return stretched(op[0], to);
-  });
-}
-
-inline Value arange(const Call& op) {
-  const double start = op.has("stop") ? op.number("start") : 0;
-  const double step = op.number("step", 1);
-  const Index repeats = op.positive("repeat", 1);
-  const double count = std::ceil((op.number(op.has("stop") ? "stop" : "start") - start) / step);
-  op.expect(count >= 0 && count < 0x1p31, "start, stop and step give ", count, " elements");
-  return op.table(op.type("dtype", DType::float32), {static_cast<Index>(count) * repeats}, [&](Index at) {
-    const Index steps = at / repeats;
-    return start + static_cast<double>(steps) * step;
-  });
-}
-
-template <class Delay>
-void add_source_ops(Converters& table) {
-  add<"_zeros _ones _full">(table, [](const auto& op) {
-    const Shape shape = op.dims("shape");
-    if (!op.has_scalars && element_count(shape) == 0)
-      op.refuse("shape", "known: weft does not infer a 0 from later ops");
-    return op.filled(op.type("dtype", DType::float32), shape,
-                     op.node.op == "_ones" ? 1 : op.number("value", 0));
-  });
-  add<"zeros_like ones_like">(table, [](const auto& op) {
-    return weft::apply<BroadcastLike>(op.filled(op[0].dtype(), {}, op.node.op == "ones_like" ? 1 : 0), op[0]);
-  });
-  add<"_arange">(table, [](const auto& op) { return arange(op); });
-  add<"shape_array">(table, [](const auto& op) {
-    return op.table(DType::int64, {op.rank()}, [&](Index axis) { return op.extent(0, axis); });
   });
 }
 

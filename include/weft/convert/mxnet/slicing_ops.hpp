@@ -5,15 +5,15 @@
 // Ops that pick some of an array's elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline Given<Slicing> slicing_of(const Call& op) {
+inline Slicing slicing_of(const Call& op) {
   const auto begin = op.items("begin");
   const auto end = op.items("end");
   const auto step = op.items("step");
   op.expect(end.size() == begin.size() && (step.empty() || step.size() == begin.size()),
             "begin, end and step differ in length");
-  Given<Slicing> by;
+  Slicing by;
   for (std::size_t axis = 0; axis < begin.size(); ++axis)
-    by.given.add(range(begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)));
+    by.add(range(begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)));
   return by;
 }
 
@@ -23,7 +23,7 @@ V part_of(V x, int axis, Index first, Index last) {
   const Shape shape = Call::partial_shape(x);
   Call::expect(first >= 0 && first <= last && last <= shape[axis], "axis ", axis, " of shape ", shape,
                " has no part from ", first, " to ", last);
-  return sliced(x, axis, range(first, last));
+  return sliced_along(x, axis, range(first, last));
 }
 
 Values split_channels(const auto& op) {
@@ -62,7 +62,7 @@ auto picked(const auto& op) {
 
 template <class Delay>
 void add_slicing_ops(Converters& table) {
-  add<"slice">(table, [](const auto& op) { return apply_with<Slice>(slicing_of(op), op[0]); });
+  add<"slice">(table, [](const auto& op) { return sliced(op[0], slicing_of(op)); });
   add<"slice_axis">(table, [](const auto& op) {
     const int axis = op.axis_of("axis");
     const Index extent = op.extent(0, axis);
@@ -81,7 +81,7 @@ void add_slicing_ops(Converters& table) {
   add<"reverse">(table, [](const auto& op) {
     auto x = op[0];
     for (const Index axis : op.dims("axis"))
-      x = sliced(x, resolve_axis(op.node.op, axis, op.rank()), range({}, {}, -1));
+      x = sliced_along(x, resolve_axis(op.node.op, axis, op.rank()), range({}, {}, -1));
     return x;
   });
   add<"take">(table, [](const auto& op) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weft/convert/to_symbol.hpp>
+#include <weft/graph/copying.hpp>
 
 namespace weft {
 
@@ -45,7 +46,7 @@ class SymbolBuilder {
 
   template <class A>
   A attributes(const NodeRecord& of) const {
-    return of.words.words.count == 0 ? A{} : decode<A>(graph.words.begin() + of.words.words.first);
+    return attributes_of<A>(graph, static_cast<int>(&of - graph.nodes.data()));
   }
 
   template <class A>

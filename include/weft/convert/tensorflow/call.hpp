@@ -6,15 +6,18 @@
 #include <utility>
 #include <vector>
 
+#include <weft/convert/importing.hpp>
 #include <weft/convert/tensorflow/body.hpp>
-#include <weft/graph/deferred.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-using Attrs = std::map<std::string, AttrValue>;
+using importing::add;
+using importing::as_type;
+using importing::most_results;
+using importing::sliced;
+using importing::sliced_along;
 
-/// An op may have this many.
-inline constexpr std::size_t most_results = 1 << 16;
+using Attrs = std::map<std::string, AttrValue>;
 
 /// Thrown while a graph is imported, for what only a run can tell.
 struct NotKnownYet {};
@@ -245,11 +248,6 @@ class Call {
   Value done() const { return number(DType::boolean, true); }
 };
 
-template <class V>
-V as_type(V x, DType dtype) {
-  return {x.builder(), node_as(x.builder(), x, dtype)};
-}
-
 /// One element, seen in every place of a shape.
 struct Stretch : ViewOp {
   static constexpr std::string_view name = "Stretch";
@@ -267,31 +265,6 @@ Value spread(const auto& op, Value x, const Shape& shape) {
   return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
 }
 
-using Converter = Values (*)(const Call& op);
-using Converters = std::map<std::string, Converter, std::less<>>;
-
-template <Name Ops>
-consteval bool is_any_selected() {
-  Name words = Ops;
-  std::ranges::replace(words.letters, ' ', '\0');
-  for (std::size_t start = 0; start < Ops.view().size(); ++start) {
-    if ((start == 0 || words.letters[start - 1] == '\0') && is_selected_op(words.letters + start))
-      return true;
-  }
-  return false;
-}
-
-inline void add_converter(Converters& table, std::string_view ops, Converter converter) {
-  while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
-}
-
-/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
-/// is compiled only if one of them is selected.
-template <Name Ops, class Convert>
-void add(Converters& table, Convert /*convert*/) {
-  if constexpr (is_any_selected<Ops>()) {
-    add_converter(table, Ops.view(), [](const Call& op) { return Values{Convert{}(op)}; });
-  }
-}
+using Converters = importing::ConverterTable<Call>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

@@ -9,7 +9,7 @@
 
 #include <weft/convert/tensorflow/export_arrays.hpp>
 #include <weft/convert/tensorflow/export_layers.hpp>
-#include <weft/convert/tensorflow/interpreter.hpp>
+#include <weft/convert/tensorflow/imported_op.hpp>
 #include <weft/formats/node_defs.hpp>
 #include <weft/graph/reflect.hpp>
 #include <weft/graph/tracer.hpp>

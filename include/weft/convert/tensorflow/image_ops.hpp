@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include <weft/convert/tensorflow/slicing_ops.hpp>
+#include <weft/convert/tensorflow/call.hpp>
 
 // Ops that move pixels between space, depth and the batch, or resample them.
 namespace weft::detail::inline WEFT_ISA::tensorflow {

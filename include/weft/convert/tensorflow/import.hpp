@@ -1,9 +1,8 @@
 #pragma once
 
-#include <numeric>
+#include <map>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <weft/convert/tensorflow/control_ops.hpp>
 #include <weft/convert/tensorflow/importer.hpp>
@@ -12,6 +11,8 @@
 #include <weft/convert/tensorflow/math_ops.hpp>
 #include <weft/convert/tensorflow/reduction_ops.hpp>
 #include <weft/convert/tensorflow/shape_ops.hpp>
+#include <weft/convert/tensorflow/slicing_ops.hpp>
+#include <weft/convert/tensorflow/source_ops.hpp>
 #include <weft/formats/protobuf/wire.hpp>
 
 namespace weft {
@@ -34,12 +35,9 @@ const Converters& converters() {
 
 /// The tensor that an encoded VariableDef names.
 inline std::string variable_name(std::string_view variable_def) {
-  for (proto::Reader reader(variable_def); !reader.done();) {
-    const proto::Tag tag = reader.tag();
-    if (tag.encoded() == (1 << 3 | 2)) return std::string(reader.delimited().rest());
-    reader.skip(tag);
-  }
-  fail<FileError>("a VariableDef has no variable_name");
+  proto::Reader reader(variable_def);
+  if (!enter_field(reader, 1)) fail<FileError>("a VariableDef has no variable_name");
+  return std::string(reader.rest());
 }
 
 inline CollectionDef scoped_collection(const std::string& key, CollectionDef collection,
@@ -65,19 +63,10 @@ ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImpo
   using Builder = std::conditional_t<std::is_void_v<Delay>, detail::GraphBuilder, Delay>;
   Builder& builder = builder_of(graph);
   ImportedGraphDef imported;
-  try {
-    builder.add_batch([&] {
-      const int first = builder.size();
-      imported = detail::tensorflow::Importer<Builder>(builder, std::move(def), options,
-                                                       detail::tensorflow::converters<Delay>())
-                     .imported;
-      std::vector<int> added(static_cast<std::size_t>(builder.size() - first));
-      std::iota(added.begin(), added.end(), first);
-      return added;
-    });
-  } catch (const ValueError& error) {
-    detail::fail<ValueError>("import_graph_def: ", error.what());
-  }
+  detail::importing::add_all_or_none(builder, "import_graph_def", [&] {
+    const auto& converters = detail::tensorflow::converters<Delay>();
+    imported = detail::tensorflow::Importer<Builder>(builder, std::move(def), options, converters).imported;
+  });
   return imported;
 }
 
@@ -85,7 +74,7 @@ ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImpo
 template <class Delay = void>
 ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
                                    const GraphDefImportOptions& options = {}) {
-  const std::string prefix = builder_of(graph).names.scoped(options.scope.empty() ? "" : options.scope + '/');
+  const std::string prefix = detail::importing::name_prefix(builder_of(graph), options.scope);
   std::map<std::string, CollectionDef> collections;
   for (auto& [key, collection] : meta_graph.collection_def) {
     if (key != "unbound_inputs")

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weft/convert/tensorflow/import_options.hpp>
+#include <weft/convert/tensorflow/imported_op.hpp>
 #include <weft/convert/tensorflow/result_types.hpp>
 #include <weft/graph/deferred_gradient.hpp>
 
@@ -26,7 +27,7 @@ class Importer {
         producer_(def.versions.producer),
         trial_(options.limits),
         context_(new Context{converters, Library(std::move(def.library), trial_.budget()), options.limits,
-                             graph.names.scoped(options.scope.empty() ? "" : options.scope + '/')}) {
+                             importing::name_prefix(graph, options.scope)}) {
     for (NodeDef& node : def.node) {
       if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
         fail<ValueError>(excerpt(node.name), " is not a name for a node");
@@ -86,10 +87,7 @@ class Importer {
   }
 
   std::string claim(const std::string& name) const {
-    if (graph_.names.find(prefix() + name) >= 0)
-      fail<ValueError>("the graph already has a node named ", excerpt(prefix() + name),
-                       ": import under another scope");
-    return prefix() + name;
+    return importing::unused_name(graph_, prefix() + name);
   }
 
   void add_step(const std::shared_ptr<Step>& step) {

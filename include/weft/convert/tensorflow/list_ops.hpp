@@ -4,7 +4,6 @@
 #include <vector>
 
 #include <weft/convert/tensorflow/item_list.hpp>
-#include <weft/convert/tensorflow/slicing_ops.hpp>
 
 // TensorArrays and TensorLists, in which loops keep a tensor for each step. An array's flow stands for its
 // items.

@@ -10,20 +10,6 @@
 // Ops that pick elements.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-template <class V>
-V sliced(V x, const Slicing& by) {
-  return apply_with<Slice>(Given<Slicing>{by}, x);
-}
-
-/// A range or an index on one axis.
-template <class V>
-V sliced_along(V x, int axis, const auto& part) {
-  Slicing by;
-  while (by.step.size() < axis) by.add(weft::range());
-  by.add(part);
-  return sliced(x, by);
-}
-
 Values split_into(const auto& op, int input, Index along, const std::vector<Index>& sizes) {
   const int axis = resolve_axis("Split", along, op.rank(input));
   Values parts;
@@ -122,7 +108,7 @@ void add_slicing_ops(Converters& table) {
   });
   add<"Split">(table, [](auto& op) {
     const Index count = op.integer("num_split");
-    op.expect(count > 0 && count <= Index{most_results}, "num_split is ", count);
+    op.expect(count > 0 && count <= most_results, "num_split is ", count);
     return split_into(
         op, 1, op.scalar(0),
         std::vector<Index>(static_cast<std::size_t>(count), op.extent(1, op.scalar(0)) / count));
@@ -141,7 +127,7 @@ void add_slicing_ops(Converters& table) {
     if (op.extent(0, axis) != op.integer("num"))
       fail<ShapeError>("axis ", axis, " of shape ", op.partial_shape(op[0]), " does not have extent ",
                        op.integer("num"));
-    op.expect(op.integer("num") <= Index{most_results}, "it has too many results");
+    op.expect(op.integer("num") <= most_results, "it has too many results");
     Values parts;
     for (Index each = 0; each < op.extent(0, axis); ++each) parts.push_back(sliced_along(op[0], axis, each));
     return parts;

@@ -224,9 +224,8 @@ template <class Key, class T>
 struct Member<std::map<Key, T>> {
   using Value = MapEntry<Key, T>;
   static constexpr Label label = Label::map;
-  static constexpr const Access* access() {
-    return &MapAccess<T>::value;
-  }  // only for string keys, and values that are strings or messages
+  /// Only for string keys, and values that are strings or messages.
+  static constexpr const Access* access() { return &MapAccess<T>::value; }
 };
 
 /// A field that has no member: text knows it by name, and a message keeps it among its unknown fields.

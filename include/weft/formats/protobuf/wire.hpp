@@ -139,4 +139,17 @@ class Reader {
   const char* end_;
 };
 
+/// Moves `message` into its first delimited field of that number, if it has one.
+inline bool enter_field(Reader& message, std::uint32_t number) {
+  for (Reader in = message; !in.done();) {
+    const Tag tag = in.tag();
+    if (tag.number == number && tag.wire == Wire::delimited) {
+      message = in.delimited();
+      return true;
+    }
+    in.skip(tag);
+  }
+  return false;
+}
+
 }  // namespace weft::detail::proto
