@@ -183,6 +183,13 @@ TEST_CASE("a file's content tells its format, whatever its name") {
   CHECK_THROWS_WITH(parse_meta_graph_def(serialize(graph)), ContainsSubstring("read_graph_def"));
 }
 
+TEST_CASE("a file that is often taken for a graph is called what it is") {
+  CHECK_THROWS_WITH(parse_graph_def("PK\3\4\x14"), ContainsSubstring("a zip archive"));
+  CHECK_THROWS_WITH(parse_graph_def("\x89HDF\r\n\x1A\n"), ContainsSubstring("an HDF5 file"));
+  CHECK_THROWS_WITH(parse_graph_def("\x93NUMPY\1"), ContainsSubstring("a .npy file"));
+  CHECK_THROWS_WITH(parse_graph_def("\x12\1\0\0\0\0\0\0"s), ContainsSubstring(".params file"));
+}
+
 TEST_CASE("a TensorProto's lists fill its shape") {
   const auto tensor = [](const std::string& fields) {
     return to_tensor(*parse_value("tensor {" + fields + "}").tensor);

@@ -26,6 +26,15 @@ inline bool is_json(std::string_view bytes) {
   return content.find_first_of("{[/") == 0 && is_text(bytes);
 }
 
+/// What a file is, if it is of a kind that is often taken for a graph. Otherwise empty.
+inline std::string_view other_format(std::string_view bytes) {
+  if (bytes.starts_with("PK\3\4")) return "a zip archive. Save a Keras model with model.export";
+  if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return "an HDF5 file. Save a Keras model with model.export";
+  if (bytes.starts_with("\x93NUMPY")) return "a .npy file, which holds an array";
+  if (bytes.starts_with({"\x12\1\0\0\0\0\0\0", 8})) return "MXNet's .params file, which holds only weights";
+  return {};
+}
+
 inline GraphMessage text_message_kind(std::string_view text) {
   const std::string_view first = proto::Lexer(text).word();
   if (is_one_of(first, "saved_model_schema_version meta_graphs")) return GraphMessage::saved_model;
