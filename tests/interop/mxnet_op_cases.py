@@ -127,13 +127,26 @@ def normalization(c):
     x = c.x(shape)
     yield sym.BatchNorm(x)
     yield sym.BatchNorm(x, axis=c.axis(shape), eps=c.real(), fix_gamma=c.flag(), output_mean_var=c.flag())
+    yield sym.contrib.SyncBatchNorm(x, key="usual")
+    yield sym.contrib.SyncBatchNorm(c.x(c.shape(2, 5)), key="any", eps=c.real(), fix_gamma=c.flag())
     yield sym.LayerNorm(x, axis=c.axis(shape), eps=c.real(), output_mean_var=c.flag())
     yield sym.InstanceNorm(x, eps=c.real())
-    yield sym.GroupNorm(c.x((2, 6, 3, 2)), num_groups=c.int(1, 3))
+    yield sym.GroupNorm(c.x((2, 6, 3, 2)), num_groups=c.int(1, 3), output_mean_var=c.flag())
     yield sym.L2Normalization(x, mode=c.pick("instance", "channel", "spatial"), eps=c.real())
     yield sym.LRN(
         c.x((2, c.int(5, 7), 3, 2)), nsize=c.pick(1, 3, 5), alpha=c.real(), beta=c.real(), knorm=c.real()
     )
+
+
+def first_versions(c):
+    x = c.x((2, 4, 6, 7))
+    yield sym.BatchNorm_v1(x, eps=c.real(), fix_gamma=c.flag())
+    window = {"kernel": c.ints(2, 3, 2), "stride": c.ints(1, 2, 2), "pad": c.ints(0, 1, 2)}
+    yield sym.Convolution_v1(x, num_filter=6, num_group=c.int(1, 2), no_bias=c.flag(), **window)
+    for kind in ("max", "avg", "sum"):
+        yield sym.Pooling_v1(x, pool_type=kind, pooling_convention="full", **window)
+        yield sym.Pooling_v1(x, pool_type=kind, **window)
+        yield sym.Pooling_v1(x, pool_type=kind, global_pool=True, **window)
 
 
 def activations(c):
@@ -154,6 +167,9 @@ def activations(c):
     yield sym.SoftmaxActivation(c.x(c.shape(3)), mode=c.pick("instance", "channel"))
     yield sym.SoftmaxOutput(x, **c.pick({}, {"multi_output": True}, {"preserve_shape": True}))
     yield c.pick(sym.LinearRegressionOutput, sym.LogisticRegressionOutput, sym.MAERegressionOutput)(x)
+    yield sym.IdentityAttachKLSparseReg(c.x((3, 4), 0.1, 0.9))
+    yield sym.SVMOutput(c.x((3, 4)))
+    yield sym.make_loss(sym.amp_cast(x, dtype=c.pick("float32", "float64")))
     yield sym.MakeLoss(sym.BlockGrad(sym.Dropout(sym.identity(c.x(shape)))))
 
 
@@ -180,6 +196,10 @@ def elementwise(c):
     )
     yield sym.Group([op(x, other) for op in (sym.maximum, sym.minimum) for other in (y, k)])
     yield sym.Group([test for z in (y, k) for test in (x == z, x != z, x < z, x <= z, x > z, x >= z)])
+    yield sym.Group([sym.hypot(x, k), positive**positive, sym._internal._grad_add(x, y)])
+    for name in ("_logical_and", "_logical_or", "_logical_xor"):
+        with_array, with_scalar = (getattr(sym._internal, name + form) for form in ("", "_scalar"))
+        yield sym.Group([with_array(x, y), with_scalar(x, scalar=c.pick(0, k))])
     narrow = c.halves(tuple(c.pick(1, extent) for extent in shape[c.int(0, len(shape) - 1) :]), 1, 4)
     binary = "add sub mul div mod power maximum minimum hypot equal not_equal greater greater_equal lesser"
     binary += " lesser_equal logical_and logical_or logical_xor"
@@ -230,6 +250,7 @@ def shapes(c):
     yield sym.expand_dims(x, c.axis((*shape, 1)))
     yield sym.squeeze(c.x((1, *shape, 1)), axis=c.pick(None, 0, (0, -1)))
     yield sym.concat(x, c.x(shape), x, dim=c.axis(shape))
+    yield sym._internal._rnn_param_concat(c.x((2,)), c.x((3,)), dim=0)
     yield sym.stack(x, c.x(shape), axis=c.axis((*shape, 1)))
     yield sym.tile(c.x(c.shape(1, 3)), c.shape(1, 2))
     yield sym.repeat(x, c.int(1, 3), axis=c.pick(None, c.axis(shape)))

@@ -41,7 +41,7 @@ def record(stem, symbol, inputs, random):
         elif name not in inputs and not name.endswith("label"):
             spread = (2 / np.prod(shape[1:])) ** 0.5 if len(shape) > 1 else 0.3
             weights[name] = random.standard_normal(shape, np.float32) * np.float32(spread)
-    symbol.save(f"{stem}-symbol.json")
+    symbol.save(f"{stem}-symbol.json", remove_amp_cast=False)
     saved = {
         ("aux:" if name in states else "arg:") + name: as_ndarray(array) for name, array in weights.items()
     }
@@ -66,6 +66,27 @@ def zoo(folder, *models):
         symbol = mxnet.gluon.model_zoo.vision.get_model(name, classes=10)(mxnet.sym.var("data"))
         data = random.standard_normal((1, 3, int(size), int(size)), np.float32)
         record(folder / name, symbol, {"data": data}, random)
+
+
+def half(folder):
+    """A Gluon model that is cast to float16, with what its rounded weights give in float32."""
+    nn = mxnet.gluon.nn
+    mxnet.random.seed(0)
+    model = nn.HybridSequential()
+    model.add(nn.Conv2D(4, 3, in_channels=2), nn.BatchNorm(in_channels=4), nn.Dense(3, in_units=36))
+    model.initialize(mxnet.init.Normal(0.5))
+    model.cast("float16")
+    model(mxnet.sym.var("data", dtype="float16")).save(f"{folder}/half-symbol.json")
+    weights = {name: each.data() for name, each in model.collect_params().items()}
+    mxnet.nd.save(
+        f"{folder}/half.params",
+        {("aux:" if "running" in name else "arg:") + name: array for name, array in weights.items()},
+    )
+    data = np.random.default_rng(0).standard_normal((2, 2, 5, 5)).astype(np.float16)
+    np.savez(folder / "half.in.npz", data=data)
+    arrays = {name: array.asnumpy() for name, array in weights.items()} | {"data": data}
+    wide = {name: array.astype(np.float32) for name, array in arrays.items()}
+    np.savez(folder / "half.out.npz", **forward(mxnet.sym.load(f"{folder}/half-symbol.json"), wide))
 
 
 def symbols(folder, *paths):
@@ -100,6 +121,6 @@ def files(folder):
 
 
 if __name__ == "__main__":
-    {"ops": ops, "zoo": zoo, "symbols": symbols, "files": files}[sys.argv[1]](
+    {"ops": ops, "zoo": zoo, "half": half, "symbols": symbols, "files": files}[sys.argv[1]](
         Path(sys.argv[2]), *sys.argv[3:]
     )

@@ -18,6 +18,7 @@ OWN_FAMILIES = [
     "products",
     "pooling",
     "normalization",
+    "first_versions",
     "activations",
     "elementwise",
     "reductions",
@@ -142,6 +143,12 @@ def test_model_zoo(program, tmp_path):
         (logits,) = check_recording(program, tmp_path / name)
         assert logits.std() > 1e-3 * np.abs(logits).max() > 0, name
         (tmp_path / f"{name}.params").unlink()
+
+
+def test_float16_weights_compute_as_float32(program, tmp_path):
+    run_mxnet("half", tmp_path)
+    assert '"__dtype__": "2"' in (tmp_path / "half-symbol.json").read_text()
+    check_recording(program, tmp_path / "half")
 
 
 def test_corpus_models(program, corpus, tmp_path, monkeypatch):

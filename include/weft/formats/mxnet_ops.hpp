@@ -76,8 +76,9 @@ inline bool is_true(std::string_view value) { return value == "True" || value ==
 /// How many outputs MXNet gives the op, hidden ones included.
 inline int usual_output_count(const Symbol::Node& node) {
   const std::string_view op = node.op;
-  if (op == "BatchNorm" || op == "BatchNorm_v1" || op == "LayerNorm" || op == "InstanceNorm") return 3;
-  if (op == "Dropout" || op == "LRN" || op == "L2Normalization" || op == "_contrib_box_nms") return 2;
+  if (is_one_of(op, "BatchNorm BatchNorm_v1 _contrib_SyncBatchNorm LayerNorm InstanceNorm GroupNorm"))
+    return 3;
+  if (is_one_of(op, "Dropout LRN L2Normalization _contrib_box_nms")) return 2;
   if (op == "RNN" && is_true(attr_or(node, "state_outputs", "")))
     return attr_or(node, "mode", "") == "lstm" ? 3 : 2;
   const std::string_view declared = attr_or(node, "num_outputs", "1");

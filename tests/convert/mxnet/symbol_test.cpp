@@ -92,6 +92,21 @@ TEST_CASE("repeated names are numbered, and a kept batch axis leaves the other e
   CHECK(run(graph, "y_1:1", {{{1, 2}, {3, 4}}}) == Floats{{3, 4}});
 }
 
+TEST_CASE("every kind of batch norm uses its moving statistics") {
+  const Tensor gamma(Floats{2, 3});
+  const Tensor ones(Floats{1, 1});
+  for (const char* op : {"BatchNorm", "BatchNorm_v1", "CuDNNBatchNorm", "_contrib_SyncBatchNorm"}) {
+    const Symbol symbol{
+        .nodes = {{"null", "data"},
+                  {"null", "gamma"},
+                  {"null", "ones"},
+                  {op, "y", {{"eps", "3"}, {"fix_gamma", "False"}}, {{0}, {1}, {2}, {2}, {2}}}}};
+    Graph graph;
+    import_symbol(graph, symbol, {{"gamma", gamma}, {"ones", ones}});
+    CHECK(xt::allclose(run(graph, "y", {{3, 5}}), Floats{{3, 7}}));
+  }
+}
+
 TEST_CASE("unsupported ops are one error, and only if a fetch needs them") {
   Symbol symbol = classifier();
   symbol.nodes.push_back({"ROIPooling", "regions", {}, {{4}}});

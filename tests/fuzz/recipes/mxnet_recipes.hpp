@@ -39,6 +39,7 @@ Pooling F(1,4,6,7) kernel=(3,3) stride=(2,2) pad=(1,1) pool_type=avg pooling_con
 Pooling F(1,2,4,5,6) kernel=(2,2,2) stride=(1,1,1) pad=(1,0,1) pool_type=avg
 Pooling F(1,4,6) kernel=(3,) stride=(2,) pool_type=lp p_value=2 pooling_convention=same
 Pooling F(1,4,6,7) global_pool=1 pool_type=max layout=NHWC
+Pooling_v1 F(1,4,6,7) kernel=(3,3) stride=(2,2) pad=(1,1) pool_type=avg pooling_convention=full
 BatchNorm F(2,3,4) f(3) f(3) f(3) f(3) axis=1 eps=0.5 output_mean_var=1
 LayerNorm|InstanceNorm F(2,3,4) f(3) f(3) axis=1 output_mean_var=1
 GroupNorm F(1,4,3) f(2) f(2) num_groups=2

@@ -27,10 +27,10 @@ inline int visible_output_count(const Symbol::Node& node) {
 inline std::string result_suffix(const Symbol::Node& node, std::size_t result) {
   const bool has_values = node.op == "topk" && mxnet::attr_or(node, "ret_typ", "indices") != "indices";
   if (node.op == "SliceChannel" || has_values) return text("_output", result);
-  if (result == 0) return "_output";
+  if (result == 0) return node.op == "make_loss" ? "_loss" : "_output";
   if (node.op == "RNN") return result == 1 ? "_state_output" : "_statecell_output";
-  if (!node.op.ends_with("Norm")) return text("_output", result);
-  return result == 1 ? "_mean" : node.op == "LayerNorm" ? "_std" : "_var";
+  if (node.op.find("Norm") == std::string::npos) return text("_output", result);
+  return result == 1 ? "_mean" : is_one_of(node.op, "LayerNorm GroupNorm") ? "_std" : "_var";
 }
 
 /// MXNet's results have the type of the data, comparisons and indices too, unless an attribute names another.
@@ -99,9 +99,7 @@ class Importer {
     return results_[edge.node][static_cast<std::size_t>(edge.output)];
   }
 
-  std::string claim(const std::string& name) const {
-    return importing::unused_name(graph_, prefix_ + name);
-  }
+  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix_ + name); }
 
   /// The node that `input_map` gives for a name, or -1.
   int replacement(const std::string& name) {

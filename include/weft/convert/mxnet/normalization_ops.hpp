@@ -25,13 +25,17 @@ Values layer_normalized(const auto& op) {
 }
 
 /// Gamma and beta have a value for each group, or from MXNet 2 on for each channel.
-auto group_normalized(const auto& op) {
+Values group_normalized(const auto& op) {
   const Shape shape = op.shape_of(op.data(3));
   const Index groups = op.positive("num_groups", 1);
   op.expect(shape[1] % groups == 0, "num_groups ", groups, " does not divide the channels of ", shape);
-  const auto y = layer_norm(reshape(op[0], Shape{shape[0], groups, -1}), axes(2), op.number("eps", 1e-5));
-  return op.shape(1) == Shape{groups} ? reshape(scaled_and_shifted(op, y, 1), shape)
-                                      : scaled_and_shifted(op, reshape(y, shape), 1);
+  const double epsilon = op.number("eps", 1e-5);
+  const auto x = reshape(op[0], Shape{shape[0], groups, -1});
+  const auto normal = layer_norm(x, axes(2), epsilon);
+  const auto y = op.shape(1) == Shape{groups} ? reshape(scaled_and_shifted(op, normal, 1), shape)
+                                              : scaled_and_shifted(op, reshape(normal, shape), 1);
+  if (!op.flag("output_mean_var")) return {y};
+  return {y, mean(x, axes(2)), sqrt(variance(x, axes(2)) + epsilon)};
 }
 
 template <class Delay>

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <limits>
+#include <utility>
+
 #include <weft/convert/mxnet/math_ops.hpp>
 #include <weft/convert/mxnet/product_ops.hpp>
 
@@ -24,10 +27,12 @@ V pool_along(V x, int axis, const Sliding& window, Index count, bool takes_maxim
 /// The windows of a Pooling op.
 struct Pools {
   int first_axis;
+  bool is_v1;  // it pads with zeros for a maximum too, and always divides an average by the whole kernel
   PoolingOptions options;
   Dims counts;
 
-  explicit Pools(const Call& op) : first_axis(has_channels_last(op) ? 1 : 2) {
+  explicit Pools(const Call& op)
+      : first_axis(has_channels_last(op) ? 1 : 2), is_v1(op.node.op == "Pooling_v1") {
     const int spatial = op.rank() - 2;
     const std::string_view convention = op.choice("pooling_convention", "valid full same");
     if (op.dims("kernel").empty()) op.refuse("kernel", "given");
@@ -57,7 +62,7 @@ struct Pools {
       if (options.pad[axis] >= options.kernel[axis] || last_start >= op.extent(0, first_axis + axis))
         return false;
     }
-    return counts.size() <= 2 && op.choice("pooling_convention", "valid full same") != "same";
+    return !is_v1 && counts.size() <= 2 && op.choice("pooling_convention", "valid full same") != "same";
   }
 
   /// What an average divides by at each place of an axis. MXNet's average of no elements is 0, but NaN in a
@@ -66,6 +71,7 @@ struct Pools {
     const Index counted = options.count_include_pad ? options.pad[axis] : 0;
     const Index extent = op.extent(0, first_axis + axis);
     return op.table(op[0].dtype(), {counts[axis]}, [&](Index place) {
+      if (is_v1) return options.kernel[axis];
       const Index start = place * options.stride[axis] - options.pad[axis];
       const Index size = lesser(start + options.kernel[axis], extent + counted) - greater(start, -counted);
       return counts.size() == 3 ? size : greater(size, 1);
@@ -90,8 +96,13 @@ auto pool_windows(const auto& op, auto x, std::string_view kind) {
     return kind == "max" ? max_pool(x, options) : average_pool(x, options);
   for (int spatial = 0; spatial < pools.counts.size(); ++spatial) {
     const int axis = pools.first_axis + spatial;
-    x = pool_along(x, axis, {options.kernel[spatial], options.stride[spatial], 1, options.pad[spatial]},
-                   pools.counts[spatial], kind == "max");
+    Sliding window{options.kernel[spatial], options.stride[spatial], 1, options.pad[spatial]};
+    if (pools.is_v1) {
+      Dims zeros = Dims::filled(op.rank(), 0);
+      zeros[axis] = std::exchange(window.pad_before, 0);
+      x = pad(x, {zeros, zeros});
+    }
+    x = pool_along(x, axis, window, pools.counts[spatial], kind == "max");
     if (kind == "avg") x = x / apply_with<AlongAxis>(axes(axis), pools.divisors(op, spatial), x);
   }
   return x;
