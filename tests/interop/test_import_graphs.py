@@ -1,6 +1,7 @@
 """Whole graphs through `weft run`: real files, control flow, variables and refusals."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from tensorflow_graphs import (
     timed_nodes,
     v1,
 )
+
+raw = tf.raw_ops
 
 
 @pytest.fixture(params=["dataflow", "functions"])
@@ -141,6 +144,74 @@ def test_a_failed_assertion_gives_its_message(tmp_path):
             tf.identity(x, "y")
     with pytest.raises(WeftError, match=r"assertion failed: \[too large.*\[1 3\]"):
         run_in_weft(tmp_path, graph.as_graph_def(), {"x": np.float32([1, 3])}, ["y"])
+
+
+@pytest.mark.parametrize("summarize", [-1, 0, 2, 3])
+def test_a_failed_assertion_shows_its_data_as_tensorflow_does(summarize, tmp_path):
+    data = [
+        "why",
+        "",
+        ["a", "bcd", "ef"],
+        np.float32([0.1, -2, 1e-9, 4]),
+        np.int64([2**60 + 1]),
+        np.int8([65]),
+    ]
+    with tf.Graph().as_default() as graph:
+        check = raw.Assert(condition=v1.placeholder(tf.bool, [], "holds"), data=data, summarize=summarize)
+        with tf.control_dependencies([check]):
+            tf.constant(1, name="y")
+    arguments = graph.as_graph_def(), {"holds:0": False}, ["y:0"]
+    with pytest.raises(tf.errors.InvalidArgumentError) as theirs:
+        run_in_tensorflow(*arguments)
+    with pytest.raises(WeftError) as ours:
+        run_in_weft(tmp_path, *arguments)
+    message = re.compile("assertion failed:.*")
+    assert message.findall(str(ours.value))[0] == message.findall(theirs.value.message)[0]
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_check_numerics_refuses_what_is_not_finite(bad, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.debugging.check_numerics(v1.placeholder(tf.float64, name="x"), "the loss", "y")
+    assert run_in_weft(tmp_path, graph.as_graph_def(), {"x": 1e300}, ["y"]) == [1e300]
+    with pytest.raises(WeftError, match="the loss: the tensor holds an infinity or a NaN"):
+        run_in_weft(tmp_path, graph.as_graph_def(), {"x": [1, bad]}, ["y"])
+
+
+def test_a_resource_variable_changes_in_order(tmp_path):
+    def build(c):
+        resource, x, y = raw.VarHandleOp(dtype=tf.float32, shape=[2, 3]), c.input([2, 3]), c.input([2, 3])
+        with tf.control_dependencies([before := raw.VarIsInitializedOp(resource=resource)]):
+            first = raw.AssignVariableOp(resource=resource, value=x)
+        with tf.control_dependencies([first]):
+            second = raw.AssignSubVariableOp(resource=resource, value=y)
+        with tf.control_dependencies([second]):
+            after, shape = raw.VarIsInitializedOp(resource=resource), raw.VariableShape(input=resource)
+            value = raw.ReadVariableOp(resource=resource, dtype=tf.float32)
+            return (
+                before,
+                after,
+                shape,
+                tf.switch_case(tf.identity(1), [lambda: value, lambda: assigned(resource)]),
+            )
+
+    def assigned(resource):
+        with tf.control_dependencies([raw.AssignAddVariableOp(resource=resource, value=tf.ones([2, 3]))]):
+            return raw.ReadVariableOp(resource=resource, dtype=tf.float32)
+
+    compare(tmp_path, build)
+
+
+def test_a_reference_variable_changes_in_order(tmp_path):
+    def build(c):
+        variable, x = raw.VariableV2(shape=[2, 3], dtype=tf.float32), c.input([2, 3])
+        with tf.control_dependencies([before := raw.IsVariableInitialized(ref=variable)]):
+            first = raw.Assign(ref=variable, value=x)
+        with tf.control_dependencies([first]):
+            taken = raw.RefSwitch(data=raw.RefIdentity(input=variable), pred=True)[1]
+        return before, tf.identity(raw.AssignSub(ref=taken, value=c.input([2, 3])))
+
+    compare(tmp_path, build)
 
 
 @pytest.mark.parametrize("use_resource", [False, True])

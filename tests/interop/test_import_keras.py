@@ -1,13 +1,15 @@
-"""Frozen Keras applications give TensorFlow's logits, with their batch norms folded."""
+"""Keras's models, frozen or saved, give TensorFlow's results."""
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from keras_applications import SIDES, frozen_application, images
-from tensorflow_graphs import assert_close, run_in_tensorflow, run_in_weft, timed_nodes
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow_graphs import WeftError, assert_close, run_in_tensorflow, run_in_weft, timed_nodes
 
 
 @pytest.mark.parametrize("name", SIDES)
-def test_application(name, tmp_path):
+def test_a_frozen_application_runs_with_its_batch_norms_folded(name, tmp_path):
     graph = frozen_application(name)
     feeds = {"x:0": images(name, 2, seed=2)}
     (expected,) = run_in_tensorflow(graph, feeds, ["Identity:0"])
@@ -21,3 +23,37 @@ def test_application(name, tmp_path):
     run_in_weft(tmp_path, tmp_path / "graph.pb", feeds, ["Identity:0"], "--profile", tmp_path / "logs")
     ops = {node.name: node.op for node in graph.node}
     assert not {ops[node] for node in timed_nodes(tmp_path / "logs")} & {"Mul", "Sub", "Rsqrt"}
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    layers = tf.keras.layers
+    tf.keras.utils.set_random_seed(0)
+    return tf.keras.Sequential(
+        [
+            tf.keras.Input([6], dtype="int32"),
+            layers.Embedding(9, 4),
+            layers.Conv1D(4, 2, padding="causal", activation="gelu"),
+            layers.GRU(4),
+            layers.Dense(4, "swish"),
+            layers.Dense(4),
+        ]
+    )
+
+
+def test_a_saved_model_finds_its_variables(classifier, tmp_path):
+    classifier.export(tmp_path / "model", verbose=False)
+    x = np.random.default_rng(0).integers(9, size=(3, 6), dtype=np.int32)
+    saved = SavedModel.FromString((tmp_path / "model/saved_model.pb").read_bytes())
+    signature = saved.meta_graphs[0].signature_def["serving_default"]
+    (feed,), (fetch,) = signature.inputs.values(), signature.outputs.values()
+    options = "--params", tmp_path / "model/variables/variables"
+    (actual,) = run_in_weft(tmp_path, tmp_path / "model", {feed.name: x}, [fetch.name], *options)
+    assert_close(actual, classifier(x), 1e-5)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("model.keras", "a zip archive"), ("model.h5", "an HDF5 file")])
+def test_keras_s_own_files_are_refused_by_name(classifier, name, kind, tmp_path):
+    classifier.save(tmp_path / name)
+    with pytest.raises(WeftError, match=f"this is {kind}.*model.export"):
+        run_in_weft(tmp_path, tmp_path / name, {}, ["y"])

@@ -232,7 +232,19 @@ def products(c):
         raw.BatchMatMulV2(x=c.feed(x), y=c.feed(y), adj_x=flip_a, adj_y=flip_b),
         tf.constant((x.swapaxes(-1, -2) if flip_a else x) @ (y.swapaxes(-1, -2) if flip_b else y)),
     )
+    c.expect(raw.BatchMatMul(x=c.feed(x), y=c.input(batch + b, dtype), adj_x=flip_a, adj_y=flip_b))
+    c.expect(raw.BiasAddV1(value=product, bias=c.input([n], dtype)))
     return (product + c.values([n], dtype)) * c.values([n], dtype) - c.values([1, n], dtype)
+
+
+@checked
+def widening_products(c):
+    (m, k, n), batch = c.ints(1, 20, 3), c.shape(0, 2)
+    x, y = (
+        c.input([*batch, m, k], c.pick(np.int8, np.uint8)),
+        c.input([*batch, k, n], c.pick(np.int8, np.uint8)),
+    )
+    return raw.BatchMatMulV3(x=x, y=y, Tout=tf.int32)
 
 
 def in_both_layouts(c, op, x, **attributes):
@@ -404,6 +416,79 @@ def quantizing(c):
         narrow_range=c.flag(),
         axis=axis,
     )
+
+
+@checked
+def later_quantizing(c):
+    axis, signed, bits = c.pick(-1, 0, 1), c.flag(), c.pick(2, 4, 8)
+    ranges = [] if axis < 0 else [4]
+    common = {
+        "input": c.input([4, 4, 9]),
+        "input_min": c.given(-np.abs(c.values(ranges)) * signed, np.float32),
+        "input_max": c.given(np.abs(c.values(ranges)), np.float32),
+        "signed_input": signed,
+        "narrow_range": c.flag(),
+        "axis": axis,
+    }
+    return [
+        raw.QuantizeAndDequantizeV3(num_bits=c.given(bits), range_given=c.flag(), **common),
+        raw.QuantizeAndDequantizeV4(
+            num_bits=bits,
+            range_given=axis < 0 and c.flag(),
+            round_mode=c.pick("HALF_TO_EVEN", "HALF_UP"),
+            **common,
+        ),
+    ]
+
+
+@checked
+def passing_on(c):
+    shape = c.shape()
+    x = c.input(shape, c.pick(np.float32, np.float64))
+    return [
+        [op(input=x) for op in (raw.Snapshot, raw.StopGradient, raw.PreventGradient)],
+        raw.EnsureShape(input=x, shape=[c.pick(None, extent) for extent in shape]),
+        raw.PlaceholderWithDefault(input=x, shape=None),
+        raw.CheckNumerics(tensor=x, message="x"),
+        raw.IdentityN(input=[x, c.input([2], np.int32)]),
+    ]
+
+
+@checked
+def lists(c):
+    shape, dtype, count = c.shape(0, 2), number_type(c), c.int(0, 4)
+    rows, item = c.input([count, *shape], dtype), c.input(shape, dtype)
+    like = {"element_shape": np.int32(shape), "element_dtype": dtype}
+    longer = raw.TensorListPushBack(
+        input_handle=raw.TensorListFromTensor(tensor=rows, element_shape=np.int32(shape)), tensor=item
+    )
+    single = raw.TensorListPushBack(
+        input_handle=raw.EmptyTensorList(max_num_elements=-1, **like), tensor=item
+    )
+    blank = raw.TensorListReserve(num_elements=count + 1, **like)
+    sparse = raw.TensorListSetItem(input_handle=blank, index=c.given(c.int(0, count)), item=item)
+    picks = c.given(c.ints(0, count, c.int(0, 5)))
+    return [
+        [raw.TensorListGather(input_handle=each, indices=picks, **like) for each in (longer, blank, sparse)],
+        [raw.TensorListStack(input_handle=each, **like) for each in (longer, single)],
+        raw.TensorListLength(input_handle=longer),
+    ]
+
+
+@checked
+def arrays(c):
+    shape, dtype, count = c.shape(0, 2), number_type(c), c.int(1, 4)
+    handle, flow = raw.TensorArrayV3(size=count + 1, dtype=dtype, element_shape=shape, clear_after_read=False)
+    places = c.given(c.random.permutation(count + 1)[:count])
+    flow = raw.TensorArrayScatterV3(
+        handle=handle, indices=places, value=c.input([count, *shape], dtype), flow_in=flow
+    )
+    picks = c.given(c.ints(0, count, c.int(0, 5)))
+    found = raw.TensorArrayGatherV3(
+        handle=handle, indices=picks, flow_in=flow, dtype=dtype, element_shape=shape
+    )
+    with tf.control_dependencies([found]), tf.control_dependencies([raw.TensorArrayCloseV3(handle=handle)]):
+        return tf.identity(found)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -134,6 +134,56 @@ TEST_CASE("a meta graph's variables and collections come back, and assignments l
   CHECK(*model.variables.at("v") == Tensor(1.0F));
 }
 
+TEST_CASE("a loop passes a reference variable on, and the first TopK has its count as an attribute") {
+  const auto with = [](NodeDef node, const std::string& key, const weft::AttrValue& value) {
+    node.attr[key] = value;
+    return node;
+  };
+  weft::Graph graph;
+  const auto model = import_graph_def(
+      graph,
+      {{source("v", "VariableV2", {}), constant("one", Tensor(1.0F)), constant("three", Tensor(3.0F)),
+        op("enter", "RefEnter", {"v"}), with(op("step", "Enter", {"one"}), "is_constant", {.b = true}),
+        with(op("end", "Enter", {"three"}), "is_constant", {.b = true}),
+        op("merge", "RefMerge", {"enter", "next"}), op("less", "Less", {"merge", "end"}),
+        op("switch", "RefSwitch", {"merge", "less"}), op("add", "AssignAdd", {"switch:1", "step"}),
+        op("same", "RefIdentity", {"switch:1", "^add"}), op("next", "RefNextIteration", {"same"}),
+        op("exit", "RefExit", {"switch"}), op("last", "Identity", {"exit"}),
+        constant("scores", Tensor(Floats{2, 7, 5})), with(op("top", "TopK", {"scores"}), "k", {.i = 2})}},
+      {.variables = {{"v", Tensor(0.0F)}}});
+  weft::Session session(graph);
+  const auto& results = session.run({}, {"last", "top", "top:1"});
+  CHECK(results[0] == Tensor(3.0F));
+  CHECK(*model.variables.at("v") == Tensor(3.0F));
+  CHECK(floats(results[1]) == Floats{7, 5});
+  CHECK(results[2] == Tensor(std::vector<int>{1, 2}));
+}
+
+TEST_CASE("variables are found under the keys that a SavedModel restores them from") {
+  const auto strings = [](std::string name, std::vector<std::string> values) {
+    const weft::TensorProto tensor{.dtype = DataType::DT_STRING, .string_val = std::move(values)};
+    return NodeDef{std::move(name), "Const", {}, {}, {{"value", {.tensor = tensor}}}};
+  };
+  GraphDef def{{source("a", "VarHandleOp", {}), source("b", "VarHandleOp", {}),
+                source("part", "VarHandleOp", {}), strings("file", {""}),
+                op("restore", "StatefulPartitionedCall", {"file", "b", "a", "part"})}};
+  def.node.back().attr["f"].func = weft::NameAttrList{"f"};
+  def.library.function = {
+      {{"f", {{"prefix"}, {"x"}, {"y"}, {"z"}}},
+       {strings("keys", {"v/0", "v/1", "v/2"}), strings("slices", {"", "", "2 0,1"}),
+        op("read", "RestoreV2", {"prefix", "keys:output:0", "slices:output:0"}),
+        op("first", "Identity", {"read:tensors:0"}), op("set_x", "AssignVariableOp", {"x", "first:output:0"}),
+        op("set_y", "AssignVariableOp", {"y", "read:tensors:1"}),
+        op("set_z", "AssignVariableOp", {"z", "read:tensors:2"})}}};
+  weft::Graph graph;
+  const auto model = import_graph_def(
+      graph, def,
+      {.variables = {{"v/0", Tensor(1.0F)}, {"v/1", Tensor(2.0F)}, {"v/2", Tensor(Floats{3, 4})}}});
+  CHECK(*model.variables.at("a") == Tensor(2.0F));
+  CHECK(*model.variables.at("b") == Tensor(1.0F));
+  CHECK(!model.variables.at("part")->defined());
+}
+
 TEST_CASE("a long chain, a recursive function and a string neither crash nor hang") {
   GraphDef def{{source("0", "Placeholder", {}), op("call", "again", {"0"})}};
   for (int i = 20000; i > 0; --i)

@@ -36,20 +36,27 @@ Value assigned(const auto& op, Value value) {
   return op.step.node.op.ends_with("VariableOp") ? op.done() : op.expansion.assigned[position];
 }
 
-/// Text as it is, and a few of any other tensor's elements.
+/// The first elements of an Assert's input, as TensorFlow shows those of a vector.
 inline std::string shown(const Call& op, int input) {
+  constexpr Index most_shown = 1000;
   const auto& types = op.attr("T").list;
   const auto index = static_cast<std::size_t>(input - 1);
+  const Tensor& tensor = op.expansion.value_of(op[input]);
+  const Shape& shape = tensor.shape();
   const bool is_text = types && index < types->type.size() && types->type[index] == DataType::DT_STRING &&
-                       op[input].dtype() == DType::uint8;
-  const std::vector<double> elements = op.elements<double>(op[input]);
+                       tensor.dtype() == DType::uint8 && !shape.empty();
+  const auto element = [&](Index at) {
+    if (!is_text) return visit_dtype(tensor.dtype(), [&]<class T>(T) { return text(+tensor.data<T>()[at]); });
+    const auto width = static_cast<std::size_t>(shape.back());
+    std::string_view padded = bytes_of(tensor).substr(static_cast<std::size_t>(at) * width, width);
+    return printable(take_until(padded, {"\0", 1}));
+  };
+  const Index count = is_text ? extent_product(shape, 0, shape.size() - 1) : tensor.size();
+  const Index wanted = op.integer("summarize", 3);
+  const Index last = lesser(count, wanted < 0 ? most_shown : lesser(wanted, most_shown));
   std::string all;
-  for (Index count = 0; const double element : elements) {
-    if (!is_text && count++ == op.integer("summarize", 3)) return all + " ...";
-    all += is_text ? std::string(element != 0 ? 1 : 0, static_cast<char>(static_cast<int>(element)))
-                   : text(all.empty() ? "" : " ", element);
-  }
-  return printable(all);
+  for (Index at = 0; at < last; ++at) all += (at > 0 ? " " : "") + element(at);
+  return last < count ? all + "..." : all;
 }
 
 inline Values from(const Values& values, std::ptrdiff_t first) {

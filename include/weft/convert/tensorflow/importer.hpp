@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/convert/tensorflow/checkpoint_keys.hpp>
 #include <weft/convert/tensorflow/import_options.hpp>
 #include <weft/convert/tensorflow/imported_op.hpp>
 #include <weft/convert/tensorflow/result_types.hpp>
@@ -34,6 +35,7 @@ class Importer {
       if (options.clear_devices) node.device.clear();
     }
     const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
+    if (!options.variables.empty()) checkpoint_keys_ = checkpoint_keys(steps, context_->library);
     for (const auto& [name, value] : options.input_map) {
       graph.expect_own(value);
       mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
@@ -86,9 +88,7 @@ class Importer {
                       replaced.dtype);
   }
 
-  std::string claim(const std::string& name) const {
-    return importing::unused_name(graph_, prefix() + name);
-  }
+  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix() + name); }
 
   void add_step(const std::shared_ptr<Step>& step) {
     const NodeDef& node = step->node;
@@ -123,12 +123,18 @@ class Importer {
                              trial_.unknown(type)};
   }
 
+  /// Undefined if the options have none.
+  Tensor given_value(const NodeDef& variable) {
+    for (const std::string& name : {variable.name, attr_of(variable, "shared_name").s.value_or(""),
+                                    std::string(checkpoint_keys_[variable.name])}) {
+      const auto found = options_.variables.find(name);
+      if (!name.empty() && found != options_.variables.end()) return widened(found->second);
+    }
+    return {};
+  }
+
   void add_variable(const NodeDef& node, const TensorType& type) {
-    const auto value = std::make_shared<Tensor>();
-    auto saved = options_.variables.find(node.name);
-    if (saved == options_.variables.end())
-      saved = options_.variables.find(attr_of(node, "shared_name").s.value_or(""));
-    if (saved != options_.variables.end()) *value = widened(saved->second);
+    const auto value = std::make_shared<Tensor>(given_value(node));
     if (value->defined() &&
         (value->dtype() != type.dtype || (type.shape && !may_equal(value->shape(), *type.shape)))) {
       fail<ValueError>("the variable ", excerpt(node.name), " is ", type.dtype,
@@ -181,6 +187,7 @@ class Importer {
   int producer_;
   Trial trial_;
   std::shared_ptr<const Context> context_;
+  std::map<std::string_view, std::string_view> checkpoint_keys_;
   std::map<Key, Made> made_;
   std::map<Key, Made> mapped_;
   std::unordered_map<std::string, std::size_t> used_results_;

@@ -99,18 +99,24 @@ Value max_pooled(const auto& op) {
   return as_type(max_pool(as_type(x, floating), window.pooling(sizes, strides)), x.dtype());
 }
 
+/// BatchMatMulV3 may name a wider type to compute in.
 Value product(const auto& op, bool transpose_a, bool transpose_b) {
-  if (is_floating(op[0].dtype())) return matmul(op[0], op[1], {transpose_a, transpose_b});
+  const auto factor = [&](int input) {
+    return op.attr("Tout").type ? as_type(op[input], op.type("Tout")) : op[input];
+  };
+  const auto a = factor(0);
+  const auto b = factor(1);
+  if (is_floating(a.dtype())) return matmul(a, b, {transpose_a, transpose_b});
   MatMul::shape({transpose_a, transpose_b}, std::array{op.shape(0), op.shape(1)});
-  const auto as_rows = [&](int input, bool is_transposed) {
+  const auto as_rows = [&](auto x, bool is_transposed) {
     Dims order;
-    while (order.size() < op.rank(input)) order.push_back(order.size());
+    while (order.size() < op.shape_of(x).size()) order.push_back(order.size());
     if (is_transposed) std::swap(order[order.size() - 1], order[order.size() - 2]);
-    return transpose(op[input], order);
+    return transpose(x, order);
   };
   const auto terms =
-      expand_dims(as_rows(0, transpose_a), axis<-2>) * expand_dims(as_rows(1, !transpose_b), axis<-3>);
-  return as_type(sum(terms, axis<-1>), op[0].dtype());
+      expand_dims(as_rows(a, transpose_a), axis<-2>) * expand_dims(as_rows(b, !transpose_b), axis<-3>);
+  return as_type(sum(terms, axis<-1>), a.dtype());
 }
 
 Values batch_normalized(const auto& op) {
