@@ -142,10 +142,12 @@ class SymbolReader {
     }
   }
 
-  /// Whether the value holds only lists, at most `depth` deep. Printing any other might recurse without bound.
+  /// Whether the value holds only lists, at most `depth` deep. Printing any other might recurse without
+  /// bound.
   static bool is_shallow(const Json& value, int depth) {
     if (!value.is_array() || depth == 0) return value.is_primitive();
-    return std::all_of(value.begin(), value.end(), [&](const Json& each) { return is_shallow(each, depth - 1); });
+    return std::all_of(value.begin(), value.end(),
+                       [&](const Json& each) { return is_shallow(each, depth - 1); });
   }
 
   void read_graph_attrs(const Object& attrs, Symbol& symbol) const {

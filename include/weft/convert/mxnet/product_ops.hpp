@@ -37,7 +37,8 @@ auto convolve_volumes(const auto& op, ConvolutionOptions options) {
   options.layout = Layout::nchw;
   const auto layer = [&](Index tap) {
     const Index first = tap * window.dilation;
-    const auto planes = sliced_along(x, 1, range(first, first + (depth - 1) * window.stride + 1, window.stride));
+    const auto planes =
+        sliced_along(x, 1, range(first, first + (depth - 1) * window.stride + 1, window.stride));
     return convolution(reshape(planes, Shape{in[0] * depth, in[2], in[3], in[4]}),
                        slice(weight, range(), tap), options);
   };
