@@ -9,7 +9,6 @@ option(WEFT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 set(WEFT_SANITIZE "" CACHE STRING "The sanitizers of the tests and the command, such as address,undefined")
 
 include(cmake/Dependencies.cmake)
-weft_require(xtl)
 weft_require(xsimd)
 weft_require(xtensor)
 weft_require(nlohmann_json)

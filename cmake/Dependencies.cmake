@@ -3,12 +3,12 @@
 include(FetchContent)
 
 # Target, oldest version, repository, release tag.
-set(weft_source_xtl xtl 0.7 https://github.com/xtensor-stack/xtl 0.8.2)
+set(weft_source_xtl xtl 0.8 https://github.com/xtensor-stack/xtl 0.8.2)
 set(weft_source_xsimd xsimd 13.2 https://github.com/xtensor-stack/xsimd 13.2.0)
 set(weft_source_xtensor xtensor 0.25 https://github.com/xtensor-stack/xtensor 0.27.1)
 set(weft_source_nlohmann_json nlohmann_json::nlohmann_json 3.11 https://github.com/nlohmann/json v3.12.0)
-set(weft_source_Catch2 Catch2::Catch2WithMain 3 https://github.com/catchorg/Catch2 v3.8.1)
-set(weft_source_Eigen3 Eigen3::Eigen 5 https://gitlab.com/libeigen/eigen 5.0.0)
+set(weft_source_Catch2 Catch2::Catch2WithMain 3 https://github.com/catchorg/Catch2 v3.16.0)
+set(weft_source_Eigen3 Eigen3::Eigen 5 https://gitlab.com/libeigen/eigen 5.0.1)
 
 function(weft_require name)
   set(source ${weft_source_${name}})
@@ -32,9 +32,19 @@ function(weft_require name)
     return()
   endif()
 
+  # An installed xtensor finds the xtl that it was built for.
+  if(name STREQUAL "xtensor")
+    weft_require(xtl)
+  endif()
+
   message(STATUS "weft: fetching ${name} ${tag}")
   # An installed weft needs the JSON library installed beside it.
   set(JSON_Install ${WEFT_INSTALL})
+  # xtl, xsimd and xtensor read these options, which the enclosing project may have set for itself.
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(BUILD_TESTS OFF)
+  set(BUILD_BENCHMARK OFF)
+  set(BUILD_EXAMPLES OFF)
   FetchContent_Declare(${name} GIT_REPOSITORY ${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM
                        OVERRIDE_FIND_PACKAGE)
   FetchContent_MakeAvailable(${name})

@@ -44,6 +44,15 @@ git -C repository add .
 git -C repository -c user.name=weft -c user.email=weft@example.invalid commit --quiet --no-gpg-sign -m weft
 consume fetched fetch_content -DWEFT_URL="file://$work/repository"
 
+# Stand-ins for the upstream releases show which ones are fetched, and with what options.
+echo "consumer: nothing installed"
+stand_ins=()
+for name in xtl xsimd xtensor nlohmann_json; do
+  stand_ins+=("-DFETCHCONTENT_SOURCE_DIR_${name^^}=$work/consumers/upstream" "-DCMAKE_DISABLE_FIND_PACKAGE_$name=ON")
+done
+cmake -S consumers/fetch_content -B bare -DWEFT_URL="file://$work/repository" "${stand_ins[@]}" \
+  -DBUILD_TESTS=ON -DBUILD_BENCHMARK=ON -DBUILD_EXAMPLES=ON > /dev/null
+
 echo "consumer: bundle"
 "$root/dev" bundle bundle > /dev/null
 "${CXX:-c++}" -std=c++20 -O2 -march=native -isystem bundle consumers/{main,second}.cpp -o bundled
