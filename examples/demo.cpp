@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <filesystem>
 #include <iomanip>
@@ -14,6 +15,7 @@
 #include <numbers>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 
 #include <xtensor/core/xnoalias.hpp>
@@ -25,18 +27,29 @@ namespace {
 
 using Matrix = xt::xtensor<float, 2>;
 
-/// An array of any type as floats, with its last axis for the columns.
-Matrix read_rows(const std::filesystem::path& path) {
+/// An array of one of these types as floats, with its last axis for the columns.
+template <class... Types>
+Matrix read_rows_of(const std::filesystem::path& path) {
   const weft::Tensor tensor = weft::read_npy(path);
-  if (tensor.shape().size() == 0 || tensor.size() == 0)
+  if (tensor.shape().empty() || tensor.size() == 0)
     throw std::runtime_error(path.string() + " holds no rows");
-  const auto columns = static_cast<std::size_t>(tensor.shape()[tensor.shape().size() - 1]);
+  if (((tensor.dtype() != weft::dtype_of<Types>) && ...))
+    throw std::runtime_error(path.string() + " holds " + std::string(name_of(tensor.dtype())) +
+                             ": save it as float32");
+  const auto columns = static_cast<std::size_t>(tensor.shape().back());
   auto rows = Matrix::from_shape({static_cast<std::size_t>(tensor.size()) / columns, columns});
-  weft::detail::visit_dtype(tensor.dtype(), [&]<class T>(T) {
+  const auto copy_if_held = [&]<class T>(T) {
+    if (tensor.dtype() != weft::dtype_of<T>) return;
     std::transform(tensor.data<T>(), tensor.data<T>() + tensor.size(), rows.data(),
                    [](T x) { return static_cast<float>(x); });
-  });
+  };
+  (copy_if_held(Types{}), ...);
   return rows;
+}
+
+Matrix read_rows(const std::filesystem::path& path) {
+  return read_rows_of<float, double, bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
+                      std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(path);
 }
 
 void activate_with_xtensor(const Matrix& x, Matrix& out) {
