@@ -48,14 +48,17 @@ struct Shell : Scratch {
 }  // namespace
 
 TEST_CASE_METHOD(Shell, "help is everywhere, and bad usage exits with 2") {
-  for (const std::string command : {"", "info", "convert", "board", "ops"}) {
+  for (const std::string command : {"", "info", "convert", "board", "ops", "run"}) {
     CHECK(weft(command + " --help") == 0);
     CHECK(out.starts_with("Usage: weft " + command));
   }
   for (const char* arguments :
        {"", "draw", "info", "info a b", "info net.json --yaml", "info net.json --json=1",
         "info net.json --shape", "info net.json --shape data=a", "info net.json --shape absent=1",
-        "info net.json --max-nesting 0", "convert net.json out.png", "ops net.json --default-ops NoOp"}) {
+        "info net.json --max-nesting 0", "convert net.json out.png", "ops net.json --default-ops NoOp",
+        "info net.json --shape data=-5,3,8,8", "convert net.json out.json --mxboard",
+        "convert dense.pb out.pb --mxboard", "run net.json",
+        "run net.json --fetch conv=a.npy --fetch flat=./a.npy"}) {
     CAPTURE(arguments);
     CHECK(weft(arguments) == 2);
     CHECK(out.empty());
@@ -96,6 +99,18 @@ TEST_CASE_METHOD(Shell, "info counts what the shapes allow") {
   CHECK_THAT(out, ContainsSubstring("Inputs:\n  x  Placeholder  (-1, 256)") && ContainsSubstring("2,560"));
 }
 
+TEST_CASE_METHOD(Shell, "a shape that does not fit the file gives no counts") {
+  REQUIRE(weft("convert net.json shaped.pb --shape data=1,3,8,8") == 0);
+  CHECK(info("shaped.pb --shape data=1,3,8,8", "flops") == "13824");
+  CHECK(weft("info shaped.pb --shape data=2,3,8,8") == 2);
+  CHECK_THAT(err, ContainsSubstring("(1, 3, 8, 8), not (2, 3, 8, 8)"));
+
+  write("conv.pbtxt", R"(node { name: "x" op: "Placeholder" } node { name: "w" op: "Placeholder" }
+    node { name: "y" op: "Conv2D" input: ["x", "w"] attr { key: "strides" value { list { i: [1, 1, 1, 1] } } } })");
+  CHECK(info("conv.pbtxt --shape w=1,1,3,4 --shape x=1,2,2,3", "flops") == "96");
+  CHECK(info("conv.pbtxt --shape w=1,1,3,4 --shape x=1,2,2,5", "flops") == "null");
+}
+
 TEST_CASE_METHOD(Shell, "convert writes each format") {
   for (const char* step : {"net.json copy.json", "copy.json a.pb", "a.pb a.pbtxt", "a.pbtxt b.pb",
                            "net.json mx.pbtxt --mxboard", "dense.pb a.dot"}) {
@@ -124,6 +139,26 @@ TEST_CASE_METHOD(Shell, "convert translates ops, given the weights and the input
   CHECK(info("typed-symbol.json", "op_counts") == R"({"_copy":1,"dot":1,"null":2})");
   CHECK(weft("convert typed-symbol.json back.pb --translate --params typed.params --shape x=2,4") == 0);
   CHECK_THAT(info("back.pb", "op_counts"), ContainsSubstring("MatMul"));
+
+  CHECK(weft("convert typed-symbol.json typed.json --translate --params ./typed.params --shape x=2,4") == 2);
+  CHECK_FALSE(exists(*this / "typed.json"));
+  create_directory(*this / "folder.json");
+  CHECK(weft("convert typed.pbtxt folder.json --translate --shape x=1,4") == 1);
+  CHECK_FALSE(exists(*this / "folder.params"));
+}
+
+TEST_CASE_METHOD(Shell, "run writes all of its outputs or none") {
+  write("ones.json", R"json({"nodes": [
+    {"op": "_ones", "name": "x", "inputs": [], "attrs": {"shape": "(1,)"}},
+    {"op": "negative", "name": "y", "inputs": [[0, 0]]}], "heads": [[1, 0]]})json");
+  write("y.npy", "precious");
+  for (const std::string bad : {"--fetch x=absent/x.npy", "--profile net.json"}) {
+    CHECK(weft("run ones.json --fetch y=y.npy " + bad) == 1);
+    CHECK(contents(*this / "y.npy") == "precious");
+  }
+  REQUIRE(weft("run ones.json --fetch y=y.npy --fetch x=x.npy --profile logs") == 0);
+  CHECK(contents(*this / "x.npy").ends_with("\x80\x3f"));  // the high bytes of 1.0f
+  CHECK(contents(*this / "y.npy").ends_with("\x80\xbf"));
 }
 
 TEST_CASE_METHOD(Shell, "board writes a log that reads back") {
@@ -160,11 +195,11 @@ TEST_CASE_METHOD(Shell, "the limits on a run can be set") {
   for (const std::string limit : {"nodes", "tensor-bytes", "total-bytes"}) {
     CHECK(weft("run zeros.json --fetch y=y.npy --max-" + limit + " 20000") == 0);
     CHECK(weft("run zeros.json --fetch y=y.npy --max-" + limit + " 1") == 1);
-    CHECK_THAT(err, ContainsSubstring("(Limits::max_" + limit.substr(0, 5)));
+    CHECK_THAT(err, ContainsSubstring("(--max-" + limit + ")"));
     CHECK(weft("run zeros.json --fetch y=y.npy --max-" + limit + " 0") == 2);
   }
   write("wide.pb", R"(node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
     attr { key: "shape" value { shape { dim { size: 1000000000000 } } } } })");
   CHECK(weft("convert wide.pb wide.json --translate") == 1);
-  CHECK_THAT(err, ContainsSubstring("(Limits::max_tensor_bytes)"));
+  CHECK_THAT(err, ContainsSubstring("(--max-tensor-bytes)"));
 }

@@ -1,5 +1,6 @@
 #include <filesystem>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <variant>
 
@@ -20,6 +21,17 @@ constexpr Option mxboard_option{"--mxboard", "", "Turn a symbol into NodeDefs ex
 constexpr Option translate_option{"--translate", "", "Write ops that OUT's framework runs, with the weights"};
 constexpr Option output_option{"--output", "NAME", "With --translate, a result to keep; may repeat"};
 
+/// Where the weights of the symbol `out` go.
+std::string params_beside(const std::string& out, const Arguments& arguments) {
+  const std::string_view suffix = out.ends_with("-symbol.json") ? "-symbol.json" : ".json";
+  std::string path = out.substr(0, out.size() - suffix.size()) + ".params";
+  for (const std::string& input : arguments.values(params_option)) {
+    if (std::error_code absent; std::filesystem::equivalent(input, path, absent))
+      throw UsageError("the new weights would replace " + detail::excerpt(input) + ": choose another OUT");
+  }
+  return path;
+}
+
 void translate(const Arguments& arguments, const std::string& extension) {
   const std::string& out = arguments.operands[1];
   if (extension == ".dot" || arguments.has(mxboard_option))
@@ -32,9 +44,10 @@ void translate(const Arguments& arguments, const std::string& extension) {
   if (cut.outputs.empty()) cut.outputs = heads.empty() ? graph.outputs() : heads;
   if (extension != ".json") return write_graph_def(out, translate_to_graph_def(graph, cut));
   const ExportedSymbol exported = translate_to_symbol(graph, cut);
-  const std::string_view suffix = out.ends_with("-symbol.json") ? "-symbol.json" : ".json";
-  write_params(out.substr(0, out.size() - suffix.size()) + ".params", exported.params);
-  write_symbol(out, exported.symbol);
+  detail::AtomicFile symbol(out);  // opened first, so that a bad OUT leaves the old weights too
+  symbol.write(to_text(exported.symbol));
+  write_params(params_beside(out, arguments), exported.params);
+  symbol.commit();
 }
 
 void convert(const Arguments& arguments) {
@@ -49,9 +62,13 @@ void convert(const Arguments& arguments) {
                                max_tensor_bytes_option, max_total_bytes_option}) {
     if (arguments.has(option)) throw UsageError(std::string(option.name) + " needs --translate");
   }
-  if (extension == ".json" && arguments.has(shape_option))
-    throw UsageError("--shape does not apply to symbol JSON");
+  for (const Option& option : {shape_option, mxboard_option}) {
+    if (extension == ".json" && arguments.has(option))
+      throw UsageError(std::string(option.name) + " does not apply to symbol JSON");
+  }
   GraphFile file = read_graph_file(in, arguments);
+  if (arguments.has(mxboard_option) && !std::holds_alternative<Symbol>(file))
+    throw UsageError("--mxboard applies only to an MXNet symbol");
   if (extension == ".json") {
     if (!std::holds_alternative<Symbol>(file)) {
       detail::fail<FileError>(in,

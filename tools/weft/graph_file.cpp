@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <weft/core/broadcast.hpp>
 #include <weft/formats/graph_def_io.hpp>
 #include <weft/formats/graph_index.hpp>
 #include <weft/formats/node_defs.hpp>
@@ -51,7 +53,7 @@ std::map<std::string, Shape> given_shapes(const Arguments& arguments) {
     const std::size_t equals = value.rfind('=');
     const auto shape =
         equals == std::string::npos ? std::nullopt : detail::parse_tuple(value.substr(equals + 1));
-    if (!shape)
+    if (!shape || std::ranges::any_of(*shape, [](Index extent) { return extent < dynamic; }))
       throw UsageError("--shape takes a name and extents, such as data=1,3,32,32, not " +
                        detail::excerpt(value));
     given[value.substr(0, equals)] = *shape;
@@ -61,8 +63,17 @@ std::map<std::string, Shape> given_shapes(const Arguments& arguments) {
 
 void add_shapes(GraphDef& graph, const Arguments& arguments) {
   GivenShapes given;
-  for (const auto& [name, shape] : given_shapes(arguments))
-    given[&node_for_shape(graph, name.ends_with(":0") ? detail::split_input(name).node : name)] = shape;
+  for (const auto& [name, shape] : given_shapes(arguments)) {
+    const NodeDef& node = node_for_shape(graph, name.ends_with(":0") ? detail::split_input(name).node : name);
+    // The shapes that the file states for later nodes would still be the old ones.
+    const TensorShapeProto* proto = detail::stated_shape(node, 0);
+    const MaybeShape stated = proto != nullptr ? detail::to_shape(*proto) : std::nullopt;
+    if (stated && !detail::may_equal(shape, *stated)) {
+      throw UsageError(detail::text("--shape: the file's shapes are those for ", detail::excerpt(name),
+                                    " of shape ", *stated, ", not ", shape));
+    }
+    given[&node] = shape;
+  }
   infer_shapes(graph, given);
 }
 

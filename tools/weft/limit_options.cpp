@@ -1,5 +1,10 @@
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <weft/formats/graph_index.hpp>
@@ -7,8 +12,11 @@
 #include "limit_options.hpp"
 
 namespace weft::command {
+namespace {
 
-std::optional<Index> number_from(const Arguments& arguments, const Option& option, Index least, Index most) {
+/// The last value that an option is given.
+std::optional<Index> number_from(const Arguments& arguments, const Option& option, Index least,
+                                 Index most = std::numeric_limits<Index>::max()) {
   std::optional<Index> last;
   for (const std::string& value : arguments.values(option)) {
     const auto numbers = detail::parse_tuple(value);
@@ -22,6 +30,8 @@ std::optional<Index> number_from(const Arguments& arguments, const Option& optio
   }
   return last;
 }
+
+}  // namespace
 
 Limits limits_from(const Arguments& arguments) {
   // Reading and inlining recurse on nesting, and this much fits the usual stack.
@@ -37,6 +47,16 @@ Limits limits_from(const Arguments& arguments) {
   }
   limits.max_iterations = number_from(arguments, max_iterations_option, 0).value_or(limits.max_iterations);
   return limits;
+}
+
+std::string naming_limit_option(std::string message) {
+  constexpr std::string_view prefix = "(Limits::";
+  const std::size_t start = message.rfind(prefix);
+  if (start == std::string::npos) return message;
+  message.replace(start, prefix.size(), "(--");
+  const auto option = message.begin() + static_cast<std::ptrdiff_t>(start);
+  std::replace(option, std::find(option, message.end(), ')'), '_', '-');
+  return message;
 }
 
 }  // namespace weft::command

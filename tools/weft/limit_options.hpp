@@ -1,9 +1,7 @@
 #pragma once
 
-#include <limits>
-#include <optional>
+#include <string>
 
-#include <weft/core/dims.hpp>
 #include <weft/core/limits.hpp>
 
 #include "command.hpp"
@@ -21,10 +19,9 @@ inline constexpr Option max_tensor_bytes_option{"--max-tensor-bytes", "N",
 inline constexpr Option max_total_bytes_option{"--max-total-bytes", "N",
                                                "Let a run's tensors take N bytes (default 4 GiB)"};
 
-/// The last value that an option is given.
-std::optional<Index> number_from(const Arguments& arguments, const Option& option, Index least,
-                                 Index most = std::numeric_limits<Index>::max());
-
 Limits limits_from(const Arguments& arguments);
+
+/// An error of the library, with the option in place of the member of Limits that it names.
+std::string naming_limit_option(std::string message);
 
 }  // namespace weft::command

@@ -12,6 +12,7 @@
 #include <weft/formats/strings.hpp>
 
 #include "command.hpp"
+#include "limit_options.hpp"
 
 namespace weft::command {
 namespace {
@@ -112,7 +113,7 @@ int dispatch(Words words) {
   } catch (const std::bad_alloc&) {
     std::cerr << program << ": out of memory\n";
   } catch (const std::exception& error) {
-    std::cerr << program << ": " << error.what() << '\n';
+    std::cerr << program << ": " << naming_limit_option(error.what()) << '\n';
   }
   return 1;
 }

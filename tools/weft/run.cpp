@@ -1,3 +1,6 @@
+#include <filesystem>
+#include <list>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +40,10 @@ void run_graph(const Arguments& arguments) {
   const std::vector<NamedFile> inputs = named_files(arguments, feed_option);
   const std::vector<NamedFile> outputs = named_files(arguments, fetch_option);
   if (outputs.empty()) throw UsageError("--fetch is missing");
+  for (std::set<std::filesystem::path> paths; const NamedFile& output : outputs) {
+    if (!paths.insert(std::filesystem::absolute(output.path).lexically_normal()).second)
+      throw UsageError("--fetch writes " + detail::excerpt(output.path) + " twice");
+  }
   Graph graph;
   import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
 
@@ -49,12 +56,19 @@ void run_graph(const Arguments& arguments) {
 
   Session session(graph, {.profile = arguments.has(profile_option)});
   const std::vector<Tensor>& results = session.run(feeds, fetches);
-  for (std::size_t i = 0; i < outputs.size(); ++i) write_npy(outputs[i].path, results[i]);
-  if (!arguments.has(profile_option)) return;
-  session.run(feeds, fetches);  // the first run's times include touching its memory
-  SummaryWriter writer(arguments.values(profile_option).back());
-  writer.add_graph(graph);
-  writer.add_timings("run", session.timings());
+  std::list<detail::AtomicFile> files;  // none replaces an old one until all else has succeeded
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    detail::AtomicFile& file = files.emplace_back(outputs[i].path);
+    file.write(detail::npy::preamble(results[i]));
+    file.write(detail::bytes_of(results[i]));
+  }
+  if (arguments.has(profile_option)) {
+    session.run(feeds, fetches);  // the first run's times include touching its memory
+    SummaryWriter writer(arguments.values(profile_option).back());
+    writer.add_graph(graph);
+    writer.add_timings("run", session.timings());
+  }
+  for (detail::AtomicFile& file : files) file.commit();
 }
 
 }  // namespace

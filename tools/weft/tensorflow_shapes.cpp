@@ -126,7 +126,10 @@ class TensorFlowShapeRule {
   MaybeShape convolution(bool is_depthwise) const {
     const Shape filter = query_.input(1).value_or(Dims::filled(4, dynamic));
     MaybeShape result = filter.size() == 4 ? windows(filter[0], filter[1]) : std::nullopt;
-    if (result) (*result)[height_axis() == 2 ? 1 : 3] = product(filter, is_depthwise ? 2 : 3);
+    if (!result) return result;
+    Index& channels = (*result)[height_axis() == 2 ? 1 : 3];
+    if (channels >= 0 && filter[2] > 0 && channels % filter[2] != 0) return std::nullopt;
+    channels = product(filter, is_depthwise ? 2 : 3);
     return result;
   }
 
