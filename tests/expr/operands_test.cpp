@@ -27,6 +27,12 @@ TEST_CASE("every kind of array is an operand") {
   check_values(input(3.0F) * 2, {}, {6});
 }
 
+TEST_CASE("an xtensor view that has no strides over its own elements is read through xtensor") {
+  const xt::xtensor<float, 2> rows{{1, 2, 3}, {4, 5, 6}};
+  check_values(input(xt::flatten(xt::transpose(rows))) * 2, {6}, {2, 8, 4, 10, 6, 12});
+  check_values(input(xt::reshape_view(xt::transpose(rows), {2, 3})) * 2, {2, 3}, {2, 8, 4, 10, 6, 12});
+}
+
 TEST_CASE("a bare array may stand on either side, and xtensor does not capture the formula") {
   xt::xtensor<float, 1> xs{1, 2};
   const auto x = input<"x">(xs);

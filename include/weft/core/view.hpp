@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <iterator>
 #include <ranges>
 #include <type_traits>
 
@@ -68,6 +69,7 @@ inline constexpr bool is_view<View<T, Rank>> = true;
 /// An xtensor container, adaptor or strided view.
 template <class A>
 concept StridedArray = Element<typename std::remove_cvref_t<A>::value_type> && requires(A& array) {
+  { array.storage().begin() } -> std::contiguous_iterator;  // `xt::flatten` may adapt any iterator
   array.data() + array.data_offset();
   array.shape();
   array.strides();
