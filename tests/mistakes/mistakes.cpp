@@ -1,7 +1,10 @@
 // Each mistake must fail to compile, and its first error must hold the words in its comment. With none, this
 // compiles.
 
+#include <iostream>
+
 #include <weft/eval.hpp>
+#include <weft/graph/graph.hpp>
 
 int main() {
   const xt::xtensor<float, 2> matrix{{1, 2}, {3, 4}};
@@ -31,5 +34,19 @@ int main() {
   weft::eval(weft::variable<"v">() * 2);
 #elif MISTAKE == 10  // convert the array before naming it
   weft::eval(weft::grad<"n">(weft::sum(x * weft::cast<float>(n))));
+#elif MISTAKE == 11  // call weft::eval
+  const xt::xtensor<float, 2> doubled = x * 2;
+#elif MISTAKE == 12  // call weft::eval
+  if (weft::all(x > 0)) return 1;
+#elif MISTAKE == 13  // call weft::eval
+  std::cout << x * 2;
+#elif MISTAKE == 14  // use weft::maximum
+  weft::eval(weft::max(x, 0.0F));
+#elif MISTAKE == 15  // name the inputs
+  weft::eval(weft::grad(weft::sum(x)));
+#elif MISTAKE == 16  // graph.constant
+  weft::Graph().variable("v") + matrix;
+#elif MISTAKE == 17  // runs in a weft::Session
+  weft::eval(weft::Graph().variable("v"));
 #endif
 }

@@ -95,6 +95,10 @@ auto evaluate(const Expression<Node>& expression) {
 
 template <class First, class... Rest>
 decltype(auto) one_expression(First&& first, Rest&&... rest) {
+  constexpr bool is_traced = (Handle<First> || ... || Handle<Rest>);
+  static_assert(
+      !is_traced,
+      "weft: a Graph's value runs in a weft::Session, and one inside fuse must be returned, not evaluated");
   if constexpr (sizeof...(Rest) > 0) {
     return gather_results(std::forward<First>(first), std::forward<Rest>(rest)...);
   } else if constexpr (AnyExpression<First>) {

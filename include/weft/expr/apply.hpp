@@ -44,8 +44,11 @@ constexpr OperandType run_time_type(const A& argument) {
 template <class Builder, class A, DType D>
 constexpr int node_as(Builder& builder, const A& operand, StaticType<D> /*wanted*/) {
   static_assert(
-      Handle<A> || Scalar<A>,
+      Handle<A> || Scalar<A> || !Builder::typed,
       "weft: a fused function cannot use arrays or expressions from outside; pass them as arguments");
+  static_assert(
+      Handle<A> || Scalar<A> || Builder::typed,
+      "weft: a Graph's value cannot join an array or an expression; use graph.constant(weft::Tensor(array))");
   if constexpr (Scalar<A>) {
     return builder.constant(D, Literal::of(convert_scalar<TypeOf<D>>(scalar_value(operand))));
   } else if constexpr (!Handle<A>) {

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
+#include <iosfwd>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/xtensor.hpp>
+#include <weft/expr/mistake.hpp>
 #include <weft/expr/trace.hpp>
 #include <weft/expr/traced.hpp>
 
@@ -19,6 +23,27 @@ struct Expression {
   using value_type = typename Node::Types;
 
   Node node;
+
+  // These only explain a forgotten `eval`.
+
+  template <class Result>
+    requires std::derived_from<Result, xt::xcontainer<Result>>
+  operator Result() const {  // NOLINT(google-explicit-constructor)
+    detail::report_unevaluated<Result>();
+    return {};
+  }
+
+  template <class Result>
+    requires std::is_arithmetic_v<Result>
+  explicit operator Result() const {
+    detail::report_unevaluated<Result>();
+    return {};
+  }
+
+  friend std::ostream& operator<<(std::ostream& stream, const Expression& /*formula*/) {
+    detail::report_unevaluated<Node>();
+    return stream;
+  }
 };
 
 namespace detail {

@@ -48,7 +48,14 @@ constexpr auto report() {
       "wrap it in weft::stop_gradient");
 }
 
-/// The same for a Graph, whose types are known only at run time.
+template <class Dependent>
+constexpr auto report_unevaluated() {
+  static_assert(sizeof(Dependent) == 0,
+                "weft: an expression has no value until it runs; call weft::eval(expression), or "
+                "weft::assign(out, expression)");
+}
+
+/// A mistake in a Graph, whose types are known only at run time.
 constexpr const char* explain(Mistake mistake) {
   switch (mistake) {
     case Mistake::mixed_types: return "the operands have different element types";

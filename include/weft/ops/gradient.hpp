@@ -73,8 +73,9 @@ inline namespace WEFT_ISA {
 /// The value of `formula`, then its gradient by each named input. A result that is not a scalar is weighed by
 /// `seed`, or else by ones, and summed.
 template <detail::Name... By, class Node, detail::Operand... Seed>
-  requires(sizeof...(By) > 0 && sizeof...(Seed) <= 1)
+  requires(sizeof...(Seed) <= 1)
 constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
+  static_assert(sizeof...(By) > 0, "weft: name the inputs to differentiate by, as in grad<\"x\">(formula)");
   using T = typename Node::Types;
   using Result = detail::Differentiated<detail::Names<By...>, Node,
                                         decltype(detail::to_node<T>(std::declval<Seed>()))...>;
@@ -83,7 +84,7 @@ constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
 
 /// The gradients alone.
 template <detail::Name... By, class Node, detail::Operand... Seed>
-  requires(sizeof...(By) > 0 && sizeof...(Seed) <= 1)
+  requires(sizeof...(Seed) <= 1)
 constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
   return detail::make_call<detail::AfterFirst<sizeof...(By)>>(
       weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);

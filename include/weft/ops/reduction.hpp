@@ -24,7 +24,8 @@ struct ReductionOptions {
   static constexpr bool has_axes = (AxesArgument<Options> || ...);
   static_assert(
       sizeof...(Options) == int{keeps} + int{has_axes},
-      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims");
+      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims; "
+      "to compare two operands, use weft::maximum or weft::minimum");
 
   static constexpr Reduced form = keeps ? Reduced::kept : has_axes ? Reduced::dropped : Reduced::all_dropped;
 
