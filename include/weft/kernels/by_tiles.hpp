@@ -3,11 +3,32 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
+#include <utility>
 
 #include <weft/kernels/lanes.hpp>
 #include <weft/kernels/tile.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
+
+inline void combine_into_first_row(const Stream& stream, std::byte* tile, Index rows, Index columns) {
+  for (; rows > 1; rows -= rows / 2)
+    stream.reducer->combine(tile, tile + (rows - rows / 2) * columns * stream.element_size,
+                            rows / 2 * columns);
+}
+
+/// Stores or reduces a dense tile into its place.
+inline void drain_tile(const Stream& stream, std::byte* tile, const Plane& plane, Index rows, Index columns) {
+  const Index row_bytes = columns * stream.element_size;
+  if (stream.access == Access::store) {
+    copy_plane(plane, {tile, row_bytes, stream.element_size}, rows, columns, stream.element_size);
+  } else if (stream.access == Access::reduce && plane.column_step == 0) {
+    stream.reducer->fold_rows(plane.data, plane.row_step != 0, tile, rows, columns);
+  } else if (stream.access == Access::reduce) {
+    if (plane.row_step == 0) combine_into_first_row(stream, tile, std::exchange(rows, 1), columns);
+    for (Index i = 0; i < rows; ++i)
+      stream.reducer->combine(plane.at(i, 0).data, tile + i * row_bytes, columns);
+  }
+}
 
 /// Takes narrow or strided rows through dense tiles, which the kernel sees as one long row.
 class ByTiles {
@@ -76,21 +97,6 @@ class ByTiles {
       gathered_from = columns == tile_columns_ ? plane.data : nullptr;
     }
     return {tile, 0, Walk::along, size};
-  }
-
-  static void drain_tile(const Stream& stream, std::byte* tile, const Plane& plane, Index rows,
-                         Index columns) {
-    const Index row_bytes = columns * stream.element_size;
-    if (stream.access == Access::store) {
-      copy_plane(plane, {tile, row_bytes, stream.element_size}, rows, columns, stream.element_size);
-    } else if (stream.access == Access::reduce && plane.column_step == 0) {
-      stream.reducer->fold_rows(plane.data, plane.row_step != 0, tile, rows, columns);
-    } else if (stream.access == Access::reduce) {
-      for (; plane.row_step == 0 && rows > 1; rows -= rows / 2)
-        stream.reducer->combine(tile, tile + (rows - rows / 2) * row_bytes, rows / 2 * columns);
-      for (Index i = 0; i < rows; ++i)
-        stream.reducer->combine(plane.at(i, 0).data, tile + i * row_bytes, columns);
-    }
   }
 
   Index tile_rows_;

@@ -4,18 +4,21 @@
 #include <variant>
 
 #include <weft/kernels/by_rows.hpp>
+#include <weft/kernels/by_stacks.hpp>
 #include <weft/kernels/by_strips.hpp>
 #include <weft/kernels/by_tiles.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Runs a nest's kernel over its two innermost loops, in the way that suits their layout.
+/// Runs a nest's kernel over its two or three innermost loops, in the way that suits their layout.
 class PlaneRunner {
  public:
   PlaneRunner() = default;
 
   PlaneRunner(const Nest& nest, Arena& arena) : lanes_(nest, arena) {
-    if (ByStrips::suits(lanes_)) {
+    if (ByStacks::suits(lanes_)) {
+      way_ = ByStacks(lanes_);
+    } else if (ByStrips::suits(lanes_)) {
       way_ = ByStrips(lanes_);
     } else if (ByTiles::suits(lanes_)) {
       way_ = ByTiles(lanes_);
@@ -24,6 +27,7 @@ class PlaneRunner {
     }
   }
 
+  int loops() const { return std::holds_alternative<ByStacks>(way_) ? 3 : 2; }
   Index scratch_bytes() const { return lanes_.scratch_bytes(); }
 
   /// How many elements one run may reduce, in a nest of one loop that folds.
@@ -32,13 +36,14 @@ class PlaneRunner {
     return by_rows != nullptr ? by_rows->longest_run() : ByRows::longest_fold;
   }
 
+  /// Takes the extents of the outer two of its loops.
   WEFT_NOINLINE void run(std::byte* scratch, std::byte* const* origins, Index rows, Index columns) const {
     std::visit([&](const auto& way) { way.run(lanes_, scratch, origins, rows, columns); }, way_);
   }
 
  private:
   Lanes lanes_;
-  std::variant<ByRows, ByStrips, ByTiles> way_;
+  std::variant<ByRows, ByStacks, ByStrips, ByTiles> way_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

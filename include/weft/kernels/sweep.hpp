@@ -244,7 +244,7 @@ class SweepRunner {
   WEFT_NOINLINE static void run_loops(const Member& member, std::byte* scratch, std::byte** cursors, int axis,
                                       Index count) {
     const Nest& nest = *member.nest;
-    if (axis == nest.rank() - 2 && member.long_row == nullptr)
+    if (axis == nest.rank() - member.planes.loops() && member.long_row == nullptr)
       return member.planes.run(scratch, cursors, count, nest.extent[axis + 1]);
     const auto advance = [&](Index turns) {
       for (std::size_t i = 0; i < nest.streams.size(); ++i)

@@ -103,13 +103,28 @@ bool transpose_plane(const Plane& to, const Plane& from, Index rows, Index colum
   return true;
 }
 
-inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index columns, Index size) {
-  if (to.column_step == size && from.column_step == size && columns * size >= 32) {
-    for (Index row = 0; row < rows; ++row) {
-      std::memcpy(to.at(row, 0).data, from.at(row, 0).data, static_cast<std::size_t>(columns * size));
-    }
-    return;
+/// For rows of one to two pieces, which may overlap.
+template <Index Piece>
+void copy_short_rows(Plane to, Plane from, Index rows, Index bytes) {
+  for (; rows > 0; --rows, to.data += to.row_step, from.data += from.row_step) {
+    std::memcpy(to.data, from.data, Piece);
+    std::memcpy(to.data + bytes - Piece, from.data + bytes - Piece, Piece);
   }
+}
+
+/// For dense rows of at least 8 bytes.
+inline void copy_rows(const Plane& to, const Plane& from, Index rows, Index bytes) {
+  if (bytes <= 16) return copy_short_rows<8>(to, from, rows, bytes);
+  if (bytes <= 32) return copy_short_rows<16>(to, from, rows, bytes);
+  if (bytes <= 64) return copy_short_rows<32>(to, from, rows, bytes);
+  if (bytes <= 128) return copy_short_rows<64>(to, from, rows, bytes);
+  for (Index row = 0; row < rows; ++row)
+    std::memcpy(to.at(row, 0).data, from.at(row, 0).data, static_cast<std::size_t>(bytes));
+}
+
+inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index columns, Index size) {
+  if (to.column_step == size && from.column_step == size && columns * size >= 8)
+    return copy_rows(to, from, rows, columns * size);
   if (size >= 4) {
     const auto transpose = size == 4 ? transpose_plane<float> : transpose_plane<double>;
     if (transpose(to, from, rows, columns) || transpose(to.transposed(), from.transposed(), columns, rows))
@@ -121,6 +136,12 @@ inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index col
   });
 }
 
+/// Makes a tile `count` copies of its first `bytes`.
+inline void repeat_start(std::byte* tile, Index bytes, Index count) {
+  for (Index done = 1; done < count; done *= 2)
+    std::memcpy(tile + done * bytes, tile, static_cast<std::size_t>(lesser(done, count - done) * bytes));
+}
+
 inline void gather_tile(std::byte* tile, const Plane& from, Index rows, Index columns, Index size) {
   const Index row_bytes = columns * size;
   if (from.column_step == 0) {
@@ -130,10 +151,7 @@ inline void gather_tile(std::byte* tile, const Plane& from, Index rows, Index co
                                                                                     columns);
   } else if (from.row_step == 0) {
     copy_plane({tile, row_bytes, size}, from, 1, columns, size);
-    for (Index done = 1; done < rows; done *= 2) {
-      std::memcpy(tile + done * row_bytes, tile,
-                  static_cast<std::size_t>(lesser(done, rows - done) * row_bytes));
-    }
+    repeat_start(tile, row_bytes, rows);
   } else {
     copy_plane({tile, row_bytes, size}, from, rows, columns, size);
   }

@@ -63,6 +63,14 @@ Shape random_shape(weft::Random& random) {
   return shape;
 }
 
+/// One long axis, then two or three short ones.
+Shape many_small_planes(weft::Random& random) {
+  Shape shape{2 + random.below(700)};
+  const Index short_axes = 2 + random.below(2);
+  for (Index i = 0; i < short_axes; ++i) shape.push_back(2 + random.below(random.below(3) == 0 ? 16 : 3));
+  return shape;
+}
+
 Shape thinned(Shape shape, weft::Random& random) {
   for (Index& extent : shape) extent = random.below(3) == 0 ? 1 : extent;
   if (!shape.empty() && random.below(3) == 0) shape.erase(0);
@@ -70,9 +78,10 @@ Shape thinned(Shape shape, weft::Random& random) {
 }
 
 template <class T>
-void check_random_layout(std::uint64_t seed, double tolerance) {
+void check_random_layout(std::uint64_t seed, double tolerance,
+                         Shape (*draw_shape)(weft::Random&) = random_shape) {
   weft::Random random(seed);
-  const Shape shape = random_shape(random);
+  const Shape shape = draw_shape(random);
   Dims reduced;
   Shape kept = shape;
   for (int axis = 0; axis < shape.size(); ++axis) {
@@ -117,6 +126,12 @@ void check_random_layout(std::uint64_t seed, double tolerance) {
 TEST_CASE("any strides, broadcasts and reduced axes agree with plain loops") {
   for (std::uint64_t seed = 0; seed < 1200; ++seed) check_random_layout<float>(seed, 2e-6);
   for (std::uint64_t seed = 2000; seed < 2300; ++seed) check_random_layout<double>(seed, 1e-13);
+}
+
+TEST_CASE("so do many small planes") {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) check_random_layout<float>(seed, 2e-6, many_small_planes);
+  for (std::uint64_t seed = 300; seed < 400; ++seed)
+    check_random_layout<double>(seed, 1e-13, many_small_planes);
 }
 
 TEST_CASE("every length up to several packs stays within its array") {
