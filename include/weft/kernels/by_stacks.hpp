@@ -96,7 +96,6 @@ class ByStacks {
 
   /// The results are dense along whichever loops they keep.
   void reduce(const Stream& stream, std::byte* tile, const Stack& results) const {
-    const Reducer& reducer = *stream.reducer;
     const Plane& first = results.first;
     const Index size = stream.element_size;
     if (results.step == 0) {
@@ -104,13 +103,13 @@ class ByStacks {
       drain_tile(stream, tile, first, rows_, columns_);
     } else if (first.column_step == 0) {
       const Index kept = first.row_step == 0 ? 1 : rows_;
-      reducer.fold_rows(first.data, 1, tile, results.count * kept, rows_ / kept * columns_);
+      fold_each_row(stream, first.data, tile, results.count * kept, rows_ / kept * columns_);
     } else {
       alignas(alignment) std::byte row_of_each[Lanes::buffer_elements / 2 * sizeof(double)];
       for (Index row = 0; row < rows_; ++row) {
         copy_plane({row_of_each, columns_ * size, size}, dense(tile, results.count, size).across(row),
                    results.count, columns_, size);
-        reducer.combine(first.data, row_of_each, results.count * columns_);
+        stream.reducer->combine(first.data, row_of_each, results.count * columns_);
       }
     }
   }

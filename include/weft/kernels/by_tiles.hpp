@@ -16,13 +16,26 @@ inline void combine_into_first_row(const Stream& stream, std::byte* tile, Index 
                             rows / 2 * columns);
 }
 
+/// Combines each row of a dense tile into a result of its own. A few columns go faster one by one.
+inline void fold_each_row(const Stream& stream, std::byte* results, std::byte* tile, Index rows,
+                          Index columns) {
+  const Index size = stream.element_size;
+  if (columns > 4) return stream.reducer->fold_rows(results, 1, tile, rows, columns);
+  alignas(alignment) std::byte gathered[Lanes::buffer_elements * sizeof(double)];
+  for (Index column = 0; column < columns; ++column) {
+    gather_tile(gathered, {tile + column * size, size, columns * size}, 1, rows, size);
+    stream.reducer->combine(results, gathered, rows);
+  }
+}
+
 /// Stores or reduces a dense tile into its place.
 inline void drain_tile(const Stream& stream, std::byte* tile, const Plane& plane, Index rows, Index columns) {
   const Index row_bytes = columns * stream.element_size;
   if (stream.access == Access::store) {
     copy_plane(plane, {tile, row_bytes, stream.element_size}, rows, columns, stream.element_size);
   } else if (stream.access == Access::reduce && plane.column_step == 0) {
-    stream.reducer->fold_rows(plane.data, plane.row_step != 0, tile, rows, columns);
+    plane.row_step == 0 ? stream.reducer->fold_rows(plane.data, 0, tile, rows, columns)
+                        : fold_each_row(stream, plane.data, tile, rows, columns);
   } else if (stream.access == Access::reduce) {
     if (plane.row_step == 0) combine_into_first_row(stream, tile, std::exchange(rows, 1), columns);
     for (Index i = 0; i < rows; ++i)

@@ -72,22 +72,31 @@ void spread_column(std::byte* tile, const Plane& from, Index rows, Index row_byt
   spread(registers);
 }
 
-/// Every second element: one half of complex numbers, or a halved image.
-template <class Bits>
-void gather_alternate(std::byte* tile, const Plane& from, Index rows, Index columns) {
+/// For rows of more than a register. The last element goes by itself, since the gap after it may not exist.
+template <int Stride, class Bits>
+void gather_by_shuffles(std::byte* tile, const Plane& from, Index rows, Index columns) {
   constexpr Index width = simd::Batch<Bits>::size;
-  constexpr Index size = sizeof(Bits);
-  for (Index row = 0; row < rows; ++row, tile += columns * size) {
-    const std::byte* source = from.at(row, 0).data;
-    Index column = 0;
-    for (; column + width < columns; column += width) {
-      const auto* pairs = reinterpret_cast<const Bits*>(source) + 2 * column;
-      simd::even_lanes(simd::Batch<Bits>::load_unaligned(pairs),
-                       simd::Batch<Bits>::load_unaligned(pairs + width))
-          .store_unaligned(reinterpret_cast<Bits*>(tile) + column);
+  auto* target = reinterpret_cast<Bits*>(tile);
+  for (Index row = 0, last = columns - 1; row < rows; ++row, target += columns) {
+    const auto* source = reinterpret_cast<const Bits*>(from.at(row, 0).data);
+    for (Index column = 0; column < last; column += width) {
+      const Index at = lesser(column, last - width);
+      simd::load_strided<Stride>(source + Stride * at).store_unaligned(target + at);
     }
-    for (; column < columns; ++column)
-      std::memcpy(tile + column * size, source + 2 * column * size, sizeof(Bits));
+    std::memcpy(target + last, source + Stride * last, sizeof(Bits));
+  }
+}
+
+/// Takes a reversed row, or one part of complex numbers, points or pixels. Declines any other.
+template <class Bits>
+bool gather_close_elements(std::byte* tile, const Plane& from, Index rows, Index columns) {
+  if (columns <= Index{simd::Batch<Bits>::size}) return false;
+  switch (from.column_step / Index{sizeof(Bits)}) {
+    case -1: gather_by_shuffles<-1, Bits>(tile, from, rows, columns); return true;
+    case 2: gather_by_shuffles<2, Bits>(tile, from, rows, columns); return true;
+    case 3: gather_by_shuffles<3, Bits>(tile, from, rows, columns); return true;
+    case 4: gather_by_shuffles<4, Bits>(tile, from, rows, columns); return true;
+    default: return false;
   }
 }
 
@@ -143,12 +152,11 @@ inline void repeat_start(std::byte* tile, Index bytes, Index count) {
 }
 
 inline void gather_tile(std::byte* tile, const Plane& from, Index rows, Index columns, Index size) {
+  if (size == 4 && gather_close_elements<std::uint32_t>(tile, from, rows, columns)) return;
+  if (size == 8 && gather_close_elements<std::uint64_t>(tile, from, rows, columns)) return;
   const Index row_bytes = columns * size;
   if (from.column_step == 0) {
     visit_element_size(size, [&]<class Bits>(Bits) { spread_column<Bits>(tile, from, rows, row_bytes); });
-  } else if (from.column_step == 2 * size && size >= 4) {
-    (size == 4 ? gather_alternate<std::uint32_t> : gather_alternate<std::uint64_t>)(tile, from, rows,
-                                                                                    columns);
   } else if (from.row_step == 0) {
     copy_plane({tile, row_bytes, size}, from, 1, columns, size);
     repeat_start(tile, row_bytes, rows);

@@ -9,12 +9,23 @@
 // Moving elements between lanes.
 namespace weft::detail::inline WEFT_ISA::simd {
 
-/// Lanes 0, 2, 4 and so on of `low` followed by `high`.
-template <class T>
-WEFT_INLINE Batch<T> even_lanes(Batch<T> low, Batch<T> high) {
+/// Elements that lie `Stride` apart, which is -1, 2, 3 or 4. It reads that many whole registers.
+template <int Stride, class T>
+WEFT_INLINE Batch<T> load_strided(const T* source) {
+  constexpr int size = Batch<T>::size;
+  const auto load = [&](int first)
+                        WEFT_INLINE_LAMBDA { return as_vector<T>(Batch<T>::load_unaligned(source + first)); };
   return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-    return from_vector<T>(__builtin_shufflevector(as_vector<T>(low), as_vector<T>(high), (2 * I)...));
-  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
+    if constexpr (Stride == -1) {
+      return from_vector<T>(__builtin_shufflevector(load(1 - size), load(1 - size), (size - 1 - I)...));
+    } else {
+      const auto low = __builtin_shufflevector(load(0), load(size), (Stride * I % (2 * size))...);
+      if constexpr (Stride == 2) return from_vector<T>(low);
+      const auto high =
+          __builtin_shufflevector(load(2 * size), load((Stride - 1) * size), (Stride * I % (2 * size))...);
+      return from_vector<T>(__builtin_shufflevector(low, high, (Stride * I < 2 * size ? I : size + I)...));
+    }
+  }(std::make_integer_sequence<int, size>{});
 }
 
 /// Takes runs of `Length` lanes from `a` and `b` in turn: their even runs, or their odd ones.

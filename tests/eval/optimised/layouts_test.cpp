@@ -146,3 +146,20 @@ TEST_CASE("every length up to several packs stays within its array") {
     CHECK(memory == expected);
   }
 }
+
+TEST_CASE("close strides read nothing outside their elements' span") {
+  const auto check = []<class T>(T, Index stride, Index length) {
+    std::vector<T> memory(static_cast<std::size_t>((length - 1) * std::abs(stride) + 1));
+    std::iota(memory.begin(), memory.end(), T{0});
+    const T* first = stride < 0 ? &memory.back() : &memory.front();
+    Numbers expected;
+    for (Index i = 0; i < length; ++i) expected.push_back(first[i * stride]);
+    check_values(weft::input(weft::view(first, {length}, {stride})), {length}, expected);
+  };
+  for (const Index stride : {-2, -1, 2, 3, 4, 5}) {
+    for (Index length = 1; length <= 70; ++length) {
+      check(0.0F, stride, length);
+      check(0.0, stride, length);
+    }
+  }
+}
