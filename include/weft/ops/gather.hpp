@@ -12,10 +12,12 @@ inline std::span<const Index> checked_indices(std::string_view op, const char* n
                                               Index bound, Arena& arena) {
   const std::span<const Index> indices(contiguous(given, arena).as<Index>(),
                                        static_cast<std::size_t>(element_count(given.shape)));
-  for (const Index index : indices) {
-    if (index < 0 || index >= bound)
-      fail<ValueError>(op, ": ", noun, ' ', index, " is out of range [0, ", bound, ')');
-  }
+  const auto is_outside = [bound](Index index) {
+    return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
+  };
+  if (std::count_if(indices.begin(), indices.end(), is_outside) > 0)  // unlike a search, this vectorises
+    fail<ValueError>(op, ": ", noun, ' ', *std::ranges::find_if(indices, is_outside), " is out of range [0, ",
+                     bound, ')');
   return indices;
 }
 
