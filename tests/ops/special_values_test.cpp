@@ -21,6 +21,7 @@ TEST_CASE("functions hold at the ends of their range") {
   check_values(exp(input(Floats{88.5F, -inf, 89})), {3}, {std::exp(88.5), 0, inf}, 3e-7);
   check_values(weft::softmax(Floats{-2139, -2407, -2205}), {3}, {1, 0, 0}, 1e-7);
   check_values(weft::pow(Floats{0, 1, -2, -3}, Floats{0, not_a_number, 3, 2}), {4}, {1, 1, -8, 9});
+  check_values(weft::pow(Floats{-inf, 1e20F, -1e-30F, not_a_number}, 3), {4}, {-inf, inf, 0, not_a_number});
   check_values(weft::atan2(Floats{0}, 0), {1}, {0});
   check_values(weft::round(Floats{0.5F, 1.5F, -2.5F}), {3}, {0, 2, -2});
   check_values(weft::div_no_nan(Floats{1, inf, not_a_number, 6}, Floats{0, 0, -0.0F, 3}), {4}, {0, 0, 0, 2});

@@ -55,8 +55,10 @@ struct Pow : ElementwiseOp {
   WEFT_INLINE static V compute(V base, V exponent) {
     if constexpr (std::is_floating_point_v<typename V::value_type>) {
       const auto squares = exponent == V(2);
+      const auto is_product = squares | (exponent == V(3));
       const V squared = simd::mul(base, base);
-      return all(squares) ? squared : simd::select(squares, squared, simd::pow(base, exponent));
+      const V product = simd::select(squares, squared, simd::mul(squared, base));
+      return all(is_product) ? product : simd::select(is_product, product, simd::pow(base, exponent));
     } else {
       const auto negative = exponent < V(0);
       V power = simd::select(negative & ~(simd::abs(base) == V(1)), V(0), V(1));
