@@ -45,6 +45,19 @@ TEST_CASE("a NaN anywhere is the maximum, and the first extreme wins a tie") {
       {3}, {1, 0, 0});
 }
 
+TEST_CASE("each of many rows gives its own first extreme, or its first NaN") {
+  for (const weft::Index length : {1, 3, 17, 96, 97}) {
+    xt::xarray<float> rows = xt::round(random_array<float>({37, length}, 1));
+    rows(5, length / 2) = rows(5, length - 1) = not_a_number;
+    Numbers expected;
+    for (const float* row = rows.data(); row != rows.data() + rows.size(); row += length)
+      expected.push_back(static_cast<double>(std::max_element(row, row + length) - row));
+    expected[5] = static_cast<double>(
+        std::find_if(&rows(5, 0), &rows(6, 0), [](float x) { return std::isnan(x); }) - &rows(5, 0));
+    check_values(weft::argmax(rows, axis<1>), {37}, expected);
+  }
+}
+
 TEST_CASE("max has no identity to leak") {
   check_values(weft::max(Floats{-10}), {}, {-10});
   check_values(weft::max(Floats{-inf, -inf}), {}, {-inf});

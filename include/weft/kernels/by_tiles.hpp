@@ -20,7 +20,7 @@ inline void combine_into_first_row(const Stream& stream, std::byte* tile, Index 
 inline void fold_each_row(const Stream& stream, std::byte* results, std::byte* tile, Index rows,
                           Index columns) {
   const Index size = stream.element_size;
-  if (columns > 4) return stream.reducer->fold_rows(results, 1, tile, rows, columns);
+  if (columns > (simd::lanes > 8 ? 4 : 3)) return stream.reducer->fold_rows(results, 1, tile, rows, columns);
   alignas(alignment) std::byte gathered[Lanes::buffer_elements * sizeof(double)];
   for (Index column = 0; column < columns; ++column) {
     gather_tile(gathered, {tile + column * size, size, columns * size}, 1, rows, size);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include <weft/kernels/reducer.hpp>
+#include <weft/kernels/tile.hpp>
 
 // Where the greatest or least element lies. The first one wins a tie, and a NaN beats every number.
 namespace weft::detail::inline WEFT_ISA {
@@ -56,6 +57,24 @@ void search_columns(const T* matrix, Index rows, Index row_step, int columns, st
     best = next;
   }
   simd::store_first(found, positions, columns);
+}
+
+/// Searches each row of a dense matrix. Short rows are turned into columns, a pack of them at a time.
+template <class Rule, class T>
+void search_rows(const T* matrix, Index rows, Index length, std::int64_t* found) {
+  constexpr Index longest_turned = 96, size = sizeof(T);
+  if (length > longest_turned || rows < simd::lanes / 2) {
+    for (Index row = 0; row < rows; ++row) found[row] = search_row<Rule>(matrix + row * length, length);
+    return;
+  }
+  T turned[longest_turned * simd::lanes];
+  for (Index row = 0; row < rows; row += simd::lanes) {
+    const Index count = lesser(simd::lanes, rows - row);
+    auto* first = reinterpret_cast<std::byte*>(const_cast<T*>(matrix + row * length));
+    copy_plane({reinterpret_cast<std::byte*>(turned), simd::lanes * size, size}, {first, size, length * size},
+               length, count, size);
+    search_columns<Rule>(turned, length, simd::lanes, static_cast<int>(count), found + row);
+  }
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -21,22 +21,24 @@ WEFT_NOINLINE void search_axes(AxisSet searched, Strided x, const Strided& resul
   const Scratch scratch;
   const T* data = contiguous(x, *scratch).template as<T>();
   const AroundAxis size(x.shape, first, last);
+  Index* found = result.as<Index>();
+  if (size.inner == 1) {
+    return parallel_for(size.outer, size.length, [&](Index begin, Index end) {
+      search_rows<Selecting<Greatest>>(data + begin * size.length, end - begin, size.length, found + begin);
+    });
+  }
   const Index packs = ceil_div(size.inner, simd::lanes);
-  parallel_for(size.outer * packs, size.length * lesser(size.inner, simd::lanes),
-               [&](Index begin, Index end) {
-                 for (Index task = begin; task < end; ++task) {
-                   const Index outer = task / packs;
-                   const Index column = task % packs * simd::lanes;
-                   const T* matrix = data + outer * size.length * size.inner + column;
-                   Index* found = result.as<Index>() + outer * size.inner + column;
-                   if (size.inner == 1) {
-                     *found = search_row<Selecting<Greatest>>(matrix, size.length);
-                   } else {
-                     const int columns = static_cast<int>(lesser(simd::lanes, size.inner - column));
-                     search_columns<Selecting<Greatest>>(matrix, size.length, size.inner, columns, found);
-                   }
-                 }
-               });
+  parallel_for(
+      size.outer * packs, size.length * lesser(size.inner, simd::lanes), [&](Index begin, Index end) {
+        for (Index task = begin; task < end; ++task) {
+          const Index outer = task / packs;
+          const Index column = task % packs * simd::lanes;
+          search_columns<Selecting<Greatest>>(data + outer * size.length * size.inner + column, size.length,
+                                              size.inner,
+                                              static_cast<int>(lesser(simd::lanes, size.inner - column)),
+                                              found + outer * size.inner + column);
+        }
+      });
 }
 
 template <bool Greatest, Reduced Form>
