@@ -68,9 +68,17 @@ void normalize(const Operands& o) {
       (Pixels::MapAligned(o.pixels, o.rows, o.columns).cast<Real>() - pixel_mean) * pixel_scale;
 }
 
+void distances(const Operands& o) {
+  using Points = Eigen::Matrix<Real, Eigen::Dynamic, 3, Eigen::RowMajor>;
+  const auto points = Points::MapAligned(o.a, o.rows, 3);
+  const auto centres = Points::MapAligned(o.b, o.columns, 3);
+  for (Index j = 0; j < o.columns; ++j)
+    matrix(o, o.out).col(j) = (points.rowwise() - centres.row(j)).rowwise().squaredNorm();
+}
+
 }  // namespace
 
-const Kernels eigen_kernels{broadcast,    row_sum,     column_sum, softmax, flat,     dot,
-                            column_major, mixed_order, block,      stepped, normalize};
+const Kernels eigen_kernels{broadcast,    row_sum,     column_sum, softmax, flat,      dot,
+                            column_major, mixed_order, block,      stepped, normalize, distances};
 
 }  // namespace bench

@@ -30,6 +30,7 @@ struct Kernels {
   Kernel block;         // a[:, 1 : columns + 1] * b, where a is twice as wide as b
   Kernel stepped;       // a[:, ::2] * b, likewise
   Kernel normalize;     // (pixels - pixel_mean) * pixel_scale
+  Kernel distances;     // squared, from each of a's points in space to each of b's
 };
 
 extern const Kernels weft_kernels, eigen_kernels, loop_kernels;

@@ -87,9 +87,18 @@ void normalize(const Operands& o) {
        [o](Index /*i*/, Index j) { return (static_cast<Real>(o.pixels[j]) - pixel_mean) * pixel_scale; });
 }
 
+void distances(const Operands& o) {
+  fill(o.out, o.rows, o.columns, [o](Index i, Index j) {
+    Real total = 0;
+    for (Index k = 0; k < 3; ++k)
+      total += (o.a[3 * i + k] - o.b[3 * j + k]) * (o.a[3 * i + k] - o.b[3 * j + k]);
+    return total;
+  });
+}
+
 }  // namespace
 
-const Kernels loop_kernels{broadcast,    row_sum,     column_sum, softmax, flat,     dot,
-                           column_major, mixed_order, block,      stepped, normalize};
+const Kernels loop_kernels{broadcast,    row_sum,     column_sum, softmax, flat,      dot,
+                           column_major, mixed_order, block,      stepped, normalize, distances};
 
 }  // namespace bench

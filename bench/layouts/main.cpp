@@ -72,6 +72,8 @@ int main() {
   regular.run("sliced a[:, ::2]*b", &Kernels::stepped);
   regular.run("uint8 normalised", &Kernels::normalize);
 
+  Shape("layouts", 4000, 5).run("distances in 3-D", &Kernels::distances);
+
   const Shape tiny("tiny", 1, 16);
   tiny.run("a*b+a", &Kernels::flat);
   tiny.run("sum(a*b)", &Kernels::dot, 1);

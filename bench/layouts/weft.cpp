@@ -60,9 +60,14 @@ void normalize(const Operands& o) {
   weft::assign(matrix(o, o.out), (weft::cast<Real>(matrix(o, o.pixels)) - pixel_mean) * pixel_scale);
 }
 
+void distances(const Operands& o) {
+  const auto points = weft::input(weft::view(o.a, {o.rows, 1, 3}));
+  weft::assign(matrix(o, o.out), weft::sum(weft::square(points - weft::view(o.b, {o.columns, 3})), axis<-1>));
+}
+
 }  // namespace
 
-const Kernels weft_kernels{broadcast,    row_sum,     column_sum, softmax, flat,     dot,
-                           column_major, mixed_order, block,      stepped, normalize};
+const Kernels weft_kernels{broadcast,    row_sum,     column_sum, softmax, flat,      dot,
+                           column_major, mixed_order, block,      stepped, normalize, distances};
 
 }  // namespace bench
