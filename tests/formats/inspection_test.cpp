@@ -50,6 +50,14 @@ TEST_CASE("a statistic that cannot be known is empty, not zero") {
   CHECK(StatisticRegistry().compute({.node = {{.op = "MatMul"}}}, "flops") == Counts(1));
 }
 
+TEST_CASE("a variable that Gluon marks as a parameter is no input, whatever its name") {
+  const GraphDef graph{
+      .node = {{.name = "running_mean", .op = "null", .attr = {{"param", {.s = "{ __lr_mult__ :  1.0 }"}}}},
+               {.name = "mean", .op = "null"}}};
+  CHECK(detail::GraphFacts(graph).holds_weights(0));
+  CHECK_FALSE(detail::GraphFacts(graph).holds_weights(1));
+}
+
 TEST_CASE("parameters are counted where they are held, and bytes by type") {
   const AttrValue six_floats{.tensor = to_tensor_proto(Tensor(DType::float32, {2, 3}))};
   const GraphDef graph{

@@ -95,7 +95,8 @@ class GraphFacts {
     const NodeDef& node = nodes_[position];
     if (node.op == "null") {
       const std::string_view name = node.name;
-      return found_[position].is_layer_operand ||
+      const bool is_gluon_parameter = !param_of(node, "__lr_mult__").empty();
+      return is_gluon_parameter || found_[position].is_layer_operand ||
              is_one_of(name.substr(name.find_last_of("_/.") + 1), "weight bias gamma beta parameters");
     }
     if (node.op != "Const") return is_one_of(node.op, "Variable VariableV2 VarHandleOp");
