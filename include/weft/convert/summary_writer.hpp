@@ -26,7 +26,7 @@ class SummaryWriter : public detail::EventWriter {
 
   /// Lets TensorBoard colour a Graph by the times of `Session::timings`. Each tag names one run.
   void add_timings(std::string_view tag, const std::vector<Timing>& timings) {
-    std::vector<NodeTime> times;
+    std::vector<detail::NodeTime> times;
     if (!timings.empty()) {
       const detail::GraphBuilder& graph = timings[0].node.builder();
       const std::lock_guard lock(graph.mutex);
@@ -38,6 +38,9 @@ class SummaryWriter : public detail::EventWriter {
     }
     add_run_metadata(tag, times);
   }
+
+ private:
+  using EventWriter::add_run_metadata;
 };
 
 }  // namespace weft

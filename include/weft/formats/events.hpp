@@ -24,14 +24,14 @@
 
 namespace weft {
 
+namespace detail {
+
 /// When one node of a graph ran. The start may count from any moment.
 struct NodeTime {
   std::string name{};
   std::int64_t start_micros{};
   std::int64_t duration_micros{};
 };
-
-namespace detail {
 
 /// TensorBoard drops larger attributes as it loads a graph.
 inline constexpr std::size_t largest_board_attr = 1024;
