@@ -119,7 +119,7 @@ def test_the_iteration_limit_can_be_raised(either_control_flow, tmp_path):
         limit = v1.placeholder(tf.int32, [], "limit")
         tf.identity(tf.while_loop(lambda i, _: i < limit, lambda i, j: (i + 1, j + i), [0, 0])[1], "total")
     arguments = tmp_path, graph.as_graph_def(), {"limit": np.int32(200)}, ["total"]
-    with pytest.raises(WeftError, match=r"more than 199 iterations \(Limits::max_iterations\)"):
+    with pytest.raises(WeftError, match=r"more than 199 iterations \(--max-iterations\)"):
         run_in_weft(*arguments, "--max-iterations=199")
     assert run_in_weft(*arguments, "--max-iterations=200") == [19900]
 
@@ -210,6 +210,15 @@ def test_a_reference_variable_changes_in_order(tmp_path):
         with tf.control_dependencies([first]):
             taken = raw.RefSwitch(data=raw.RefIdentity(input=variable), pred=True)[1]
         return before, tf.identity(raw.AssignSub(ref=taken, value=c.input([2, 3])))
+
+    compare(tmp_path, build)
+
+
+def test_a_fetched_reference_holds_what_was_assigned_before(tmp_path):
+    def build(c):
+        variable = raw.VariableV2(shape=[2], dtype=tf.float32)
+        with tf.control_dependencies([raw.Assign(ref=variable, value=c.input([2]))]):
+            return raw.RefIdentity(input=variable)
 
     compare(tmp_path, build)
 

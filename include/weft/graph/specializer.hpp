@@ -37,10 +37,12 @@ class Specializer final : public Expansion {
     expect_supported(imported);
     if (!imported.empty()) graph->budget = std::make_shared<Budget>(most_generous_limits(imported));
     expect_fed(source, needed, is_fed);
+    List<int> latest(source.size(), -1);  // what a node that passes a variable on held in its turn
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] || is_fed(node)) continue;
       const int first = graph->size();
       copies_[node] = source[node].deferred ? expand(source[node]) : copy(node);
+      if (source[node].deferred) latest[node] = current(copies_[node]).node();
       if (graph->budget)
         budget().take(source[node].name.size() * static_cast<std::size_t>(graph->size() - first));
       attribute_to(source[node].name, node, *graph, first);
@@ -51,7 +53,7 @@ class Specializer final : public Expansion {
                          "\" has no value: it is in a branch that is not taken");
       if (lists.contains(copies_[node].node()))
         fail<TypeError>("Session: \"", source[node].name, "\" is a list of tensors, which cannot be fetched");
-      results.push_back(copies_[node].node());
+      results.push_back(latest[node] >= 0 ? latest[node] : copies_[node].node());
     }
   }
 
