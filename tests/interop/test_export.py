@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow_graphs import assert_close, run_in_tensorflow, v1
+from tensorflow_graphs import assert_close, run_in_tensorflow, run_in_weft, v1
 
 
 def read_graph(path):
@@ -20,14 +20,16 @@ def exported(program, tmp_path_factory):
 
 
 @pytest.mark.parametrize("family", ["elementwise", "reductions", "shaping", "layers"])
-def test_own_ops(exported, family):
+def test_own_ops_run_in_tensorflow_and_come_back(exported, family, tmp_path):
     names = [f"y{number}:0" for number in range(len(list(exported.glob(f"{family}*.npy"))))]
     assert names
-    results = run_in_tensorflow(
-        read_graph(exported / f"{family}.pb"), {"x:0": np.load(exported / "x.npy")}, names
-    )
-    for number, result in enumerate(results):
-        assert_close(np.load(exported / f"{family}{number}.npy"), result, 1e-5, names[number])
+    path, feeds = exported / f"{family}.pb", {"x:0": np.load(exported / "x.npy")}
+    for results in (
+        run_in_tensorflow(read_graph(path), feeds, names),
+        run_in_weft(tmp_path, path, feeds, names),
+    ):
+        for number, result in enumerate(results):
+            assert_close(np.load(exported / f"{family}{number}.npy"), result, 1e-5, names[number])
 
 
 def test_an_expression(exported):

@@ -29,16 +29,10 @@ def test_a_frozen_application_runs_with_its_batch_norms_folded(name, tmp_path):
 def classifier():
     layers = tf.keras.layers
     tf.keras.utils.set_random_seed(0)
-    return tf.keras.Sequential(
-        [
-            tf.keras.Input([6], dtype="int32"),
-            layers.Embedding(9, 4),
-            layers.Conv1D(4, 2, padding="causal", activation="gelu"),
-            layers.GRU(4),
-            layers.Dense(4, "swish"),
-            layers.Dense(4),
-        ]
-    )
+    words = tf.keras.Input([6], dtype="int32")
+    x = layers.Conv1D(4, 2, padding="causal", activation="gelu")(layers.Embedding(9, 4)(words))
+    x = layers.GRU(4)(layers.MultiHeadAttention(2, 3)(x, x))
+    return tf.keras.Model(words, layers.Dense(4)(layers.Dense(4, "swish")(x)))
 
 
 def test_a_saved_model_finds_its_variables(classifier, tmp_path):
@@ -47,8 +41,7 @@ def test_a_saved_model_finds_its_variables(classifier, tmp_path):
     saved = SavedModel.FromString((tmp_path / "model/saved_model.pb").read_bytes())
     signature = saved.meta_graphs[0].signature_def["serving_default"]
     (feed,), (fetch,) = signature.inputs.values(), signature.outputs.values()
-    options = "--params", tmp_path / "model/variables/variables"
-    (actual,) = run_in_weft(tmp_path, tmp_path / "model", {feed.name: x}, [fetch.name], *options)
+    (actual,) = run_in_weft(tmp_path, tmp_path / "model", {feed.name: x}, [fetch.name])
     assert_close(actual, classifier(x), 1e-5)
 
 

@@ -491,6 +491,38 @@ def arrays(c):
         return tf.identity(found)
 
 
+@checked
+def broadcast_arguments(c):
+    shape, dtype = c.shape(0), c.pick(np.int32, np.int64)
+    first, second = (
+        c.given([c.pick(1, extent, extent) for extent in shape[c.int(0, len(shape)) * c.flag() :]], dtype)
+        for _ in range(2)
+    )
+    return raw.BroadcastArgs(s0=first, s1=second), raw.BroadcastGradientArgs(s0=first, s1=second)
+
+
+@checked
+def einsum(c):
+    extents = dict(zip("abcde", c.ints(1, 4, 5), strict=True))
+    dtype, batch = number_type(c), c.pick(None, c.shape(0, 2))
+
+    def term(labels):
+        place = c.int(0, len(labels))
+        return "".join(labels[:place]) + ("" if batch is None else "...") + "".join(labels[place:])
+
+    def operand(labels):
+        before, _, after = labels.partition("...")
+        unnamed = [c.pick(1, extent) for extent in (batch or [])[c.int(0, 1) :]]
+        return c.values([*map(extents.get, before), *unnamed, *map(extents.get, after)], dtype)
+
+    terms = [term(c.random.permutation(list(extents))[: c.int(0, 4)]) for _ in range(c.pick(1, 2, 2, 2))]
+    used = sorted(set("".join(terms)) - {"."})
+    equation = ",".join(terms) + "->" + term(c.random.permutation(used)[: c.int(0, len(used))])
+    operands = [operand(labels) for labels in terms]
+    result = raw.Einsum(inputs=[c.feed(each) for each in operands], equation=equation)
+    c.expect(result, tf.constant(np.einsum(equation, *operands)))
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_op(name, tmp_path):
     compare(tmp_path, CASES[name], seed=list(name.encode()), repeats=24, tolerance=1e-5)

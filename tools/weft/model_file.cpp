@@ -1,8 +1,10 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include <weft/formats/params.hpp>
 #include <weft/formats/tensorflow_checkpoint.hpp>
@@ -15,7 +17,11 @@ namespace {
 
 void import_into(Graph& graph, GraphDef def, const Arguments& arguments) {
   GraphDefImportOptions options{.limits = limits_from(arguments)};
-  for (std::filesystem::path prefix : arguments.values(params_option)) {
+  std::vector<std::string> checkpoints = arguments.values(params_option);
+  const std::string saved_model_own = arguments.operands[0] + "/variables/variables.index";
+  if (std::error_code ignored; checkpoints.empty() && std::filesystem::exists(saved_model_own, ignored))
+    checkpoints.push_back(saved_model_own);
+  for (std::filesystem::path prefix : checkpoints) {
     if (prefix.extension() == ".index" || prefix.extension().string().starts_with(".data-"))
       prefix.replace_extension();
     options.variables.merge(read_tensorflow_checkpoint(prefix, options.limits).tensors);

@@ -58,6 +58,10 @@ ResizeBilinear|ResizeNearestNeighbor F(1,3,4,2) [5,7] align_corners=true half_pi
 MatMul F(2,3) f(4,3) transpose_b=true; BiasAdd $1 f(4); Relu $1
 MatMul I(3,2) i(3,4) transpose_a=true
 BatchMatMulV2 F(5,2,3) F(1,4,3) adj_y=true
+Einsum F(2,3,4) f(4,5) equation=abc,cd->dab
+Einsum F(2,3,4) F(1,4) equation=...bc,...c->b...
+Einsum I(2,3) equation=ab->b
+BroadcastArgs|BroadcastGradientArgs [2,1] [4,1,3]
 BatchMatMulV3 I(2,3) f(3,4) Tout=:f
 Conv2D|DepthwiseConv2dNative F(1,6,7,2) f(3,3,2,4) strides=[1,1,1,1] padding=SAME dilations=[1,1,1,1]
 Conv2D F(1,4,6,7) f(2,3,2,8) strides=[1,1,2,2] padding=EXPLICIT explicit_paddings=[0,0,0,0,1,2,2,1]

@@ -9,6 +9,7 @@
 #include <weft/convert/tensorflow/layer_ops.hpp>
 #include <weft/convert/tensorflow/list_ops.hpp>
 #include <weft/convert/tensorflow/math_ops.hpp>
+#include <weft/convert/tensorflow/product_ops.hpp>
 #include <weft/convert/tensorflow/reduction_ops.hpp>
 #include <weft/convert/tensorflow/shape_ops.hpp>
 #include <weft/convert/tensorflow/slicing_ops.hpp>
@@ -25,8 +26,8 @@ const Converters& converters() {
     for (const auto add_family :
          {add_unary_ops<Delay>, add_activations<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
           add_reductions<Delay>, add_source_ops<Delay>, add_shape_ops<Delay>, add_slicing_ops<Delay>,
-          add_image_ops<Delay>, add_layer_ops<Delay>, add_control_ops<Delay>, add_variable_ops<Delay>,
-          add_list_ops<Delay>})
+          add_image_ops<Delay>, add_product_ops<Delay>, add_layer_ops<Delay>, add_control_ops<Delay>,
+          add_variable_ops<Delay>, add_list_ops<Delay>})
       add_family(table);
     return table;
   }();

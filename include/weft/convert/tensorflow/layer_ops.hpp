@@ -4,7 +4,7 @@
 
 #include <weft/convert/tensorflow/image_ops.hpp>
 
-// Products, convolutions, pooling, normalisation and quantization.
+// Convolutions, pooling, normalisation and quantization.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// A window's attributes, which TensorFlow gives for all four axes.
@@ -99,26 +99,6 @@ Value max_pooled(const auto& op) {
   return as_type(max_pool(as_type(x, floating), window.pooling(sizes, strides)), x.dtype());
 }
 
-/// BatchMatMulV3 may name a wider type to compute in.
-Value product(const auto& op, bool transpose_a, bool transpose_b) {
-  const auto factor = [&](int input) {
-    return op.attr("Tout").type ? as_type(op[input], op.type("Tout")) : op[input];
-  };
-  const auto a = factor(0);
-  const auto b = factor(1);
-  if (is_floating(a.dtype())) return matmul(a, b, {transpose_a, transpose_b});
-  MatMul::shape({transpose_a, transpose_b}, std::array{op.shape(0), op.shape(1)});
-  const auto as_rows = [&](auto x, bool is_transposed) {
-    Dims order;
-    while (order.size() < op.shape_of(x).size()) order.push_back(order.size());
-    if (is_transposed) std::swap(order[order.size() - 1], order[order.size() - 2]);
-    return transpose(x, order);
-  };
-  const auto terms =
-      expand_dims(as_rows(a, transpose_a), axis<-2>) * expand_dims(as_rows(b, !transpose_b), axis<-3>);
-  return as_type(sum(terms, axis<-1>), a.dtype());
-}
-
 Values batch_normalized(const auto& op) {
   const auto channel = axes(op.choice("data_format", "NHWC NCHW NDHWC NCDHW").starts_with("NC") ? 1 : -1);
   const float epsilon = op.attr("epsilon").f.value_or(1e-4F);
@@ -165,14 +145,6 @@ Value quantized(const auto& op) {
 
 template <class = void>
 void add_layer_ops(Converters& table) {
-  add<"MatMul">(table, [](auto& op) {
-    for (const int input : {0, 1}) op.of_rank(input, 2);
-    return product(op, op.flag("transpose_a"), op.flag("transpose_b"));
-  });
-  add<"BatchMatMul BatchMatMulV2 BatchMatMulV3">(table, [](auto& op) {
-    op.expect(op.rank(0) >= 2 && op.rank(1) >= 2, "each input needs at least two axes");
-    return product(op, op.flag("adj_x"), op.flag("adj_y"));
-  });
   add<"BiasAdd BiasAddV1">(
       table, [](auto& op) { return bias_add(op[0], op[1], axes(has_channels_first(op) ? 1 : -1)); });
   add<"Conv2D">(table, [](auto& op) {

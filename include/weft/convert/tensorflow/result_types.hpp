@@ -68,6 +68,8 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
   if (is_one_of(node.op, "ArgMax ArgMin Where"))
     return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
   if (node.op == "ResizeBilinear") return DType::float32;
+  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs"))
+    return known(attr_of(node, "T").type.value_or(DataType::DT_INT32));
   if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
   for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
                                 "dtype", "element_dtype", "Tparams", "T"}) {
@@ -81,8 +83,8 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
 /// How many results a node's attributes promise. An op that weft does not know may have more.
 inline std::size_t declared_count(const NodeDef& node, const Library& library) {
   if (const OpDef* called = library.signature(node.op)) return called->output_arg.size();
-  if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3") || is_merge(node) ||
-      node.op.ends_with("CrossEntropyWithLogits"))
+  if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3 BroadcastGradientArgs") ||
+      is_merge(node) || node.op.ends_with("CrossEntropyWithLogits"))
     return 2;
   if (node.op.starts_with("FusedBatchNorm")) return 3;
   if (node.op == "ShapeN") return node.input.size();

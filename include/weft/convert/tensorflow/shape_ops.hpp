@@ -20,6 +20,24 @@ void add_shape_ops(Converters& table) {
     return op.number(op.type("out_type", DataType::DT_INT32), element_count(op.shape(0)));
   });
   add<"Rank">(table, [](auto& op) { return op.number(DType::int32, op.rank(0)); });
+  add<"BroadcastArgs">(table, [](auto& op) {
+    const Shape joined = broadcast_shapes("BroadcastArgs", op.extents(0), op.extents(1));
+    return op.constant(op[0].dtype(), {joined.size()}, joined);
+  });
+  add<"BroadcastGradientArgs">(table, [](auto& op) {
+    const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
+    const auto stretched_axes = [&](Shape shape, const Shape& other) {
+      Dims found;
+      if (shape != other) {
+        while (shape.size() < rank) shape.insert(0, 1);
+        for (int each = 0; each < rank; ++each) {
+          if (shape[each] == 1) found.push_back(each);
+        }
+      }
+      return op.constant(op[0].dtype(), {found.size()}, found);
+    };
+    return Values{stretched_axes(op.extents(0), op.extents(1)), stretched_axes(op.extents(1), op.extents(0))};
+  });
   add<"Reshape">(table, [](auto& op) {
     Shape shape = op.dims(1);
     if (Index* inferred = std::ranges::find(shape, -1);
