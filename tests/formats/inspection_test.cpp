@@ -7,6 +7,7 @@
 #include <weft/formats/dot.hpp>
 #include <weft/formats/graph_def_io.hpp>
 #include <weft/formats/op_list.hpp>
+#include <weft/formats/selective_registration.hpp>
 #include <weft/formats/statistics.hpp>
 
 #include "formats/scratch.hpp"

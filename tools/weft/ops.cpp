@@ -4,6 +4,7 @@
 #include <variant>
 
 #include <weft/formats/op_list.hpp>
+#include <weft/formats/selective_registration.hpp>
 #include <weft/formats/strings.hpp>
 
 #include "command.hpp"

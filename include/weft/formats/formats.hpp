@@ -12,6 +12,7 @@
 #include <weft/formats/params.hpp>
 #include <weft/formats/quantize_training.hpp>
 #include <weft/formats/safetensors.hpp>
+#include <weft/formats/selective_registration.hpp>
 #include <weft/formats/statistics.hpp>
 #include <weft/formats/symbol_reader.hpp>
 #include <weft/formats/symbol_writer.hpp>

@@ -3,6 +3,7 @@
 #include <weft/formats/dot.hpp>
 #include <weft/formats/op_list.hpp>
 #include <weft/formats/quantize_training.hpp>
+#include <weft/formats/selective_registration.hpp>
 #include <weft/formats/statistics.hpp>
 
 #include "../../../tools/weft/shapes.hpp"
