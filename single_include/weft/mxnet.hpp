@@ -98,7 +98,7 @@ class SymbolBuilder {
 
   template <class A>
   A attributes(const NodeRecord& of) const {
-    return of.words.words.count == 0 ? A{} : decode<A>(graph.words.begin() + of.words.words.first);
+    return attributes_of<A>(graph, static_cast<int>(&of - graph.nodes.data()));
   }
 
   template <class A>
@@ -826,11 +826,106 @@ void add_reduction_exporters(Exporters& table) {
 #ifndef WEFT_CONVERT_MXNET_CALL_HPP
 #define WEFT_CONVERT_MXNET_CALL_HPP
 
-#include <algorithm>
-#include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+// ---- weft/convert/importing.hpp
+#ifndef WEFT_CONVERT_IMPORTING_HPP
+#define WEFT_CONVERT_IMPORTING_HPP
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What the importers of all frameworks share.
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// An op may have this many.
+inline constexpr int most_results = 1 << 16;
+
+/// What goes before each name of an import.
+inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
+  return graph.names.scoped(scope.empty() ? "" : scope + '/');
+}
+
+/// `name`, which no node of the graph may have yet.
+inline std::string unused_name(const GraphBuilder& graph, std::string name) {
+  if (graph.names.find(name) >= 0)
+    fail<ValueError>("the graph already has a node named ", excerpt(name), ": import under another scope");
+  return name;
+}
+
+/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
+void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
+  try {
+    graph.add_batch([&] {
+      const int first = graph.size();
+      build();
+      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
+      std::iota(added.begin(), added.end(), first);
+      return added;
+    });
+  } catch (const ValueError& error) {
+    fail<ValueError>(function, ": ", error.what());
+  }
+}
+
+/// By op. A `Call` is one use of the op, as its converter sees it.
+template <class Call>
+using ConverterTable = std::map<std::string, Values (*)(const Call&), std::less<>>;
+
+template <Name Ops>
+consteval bool is_any_selected() {
+  Name words = Ops;
+  std::ranges::replace(words.letters, ' ', '\0');
+  for (std::size_t start = 0; start < Ops.view().size(); ++start) {
+    if ((start == 0 || words.letters[start - 1] == '\0') && is_selected_op(words.letters + start))
+      return true;
+  }
+  return false;
+}
+
+template <class Call>
+void add_converter(ConverterTable<Call>& table, std::string_view ops, Values (*converter)(const Call&)) {
+  while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
+}
+
+/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
+/// is compiled only if one of them is selected.
+template <Name Ops, class Call, class Convert>
+void add(ConverterTable<Call>& table, Convert /*convert*/) {
+  if constexpr (is_any_selected<Ops>())
+    add_converter(table, Ops.view(), +[](const Call& op) { return Values{Convert{}(op)}; });
+}
+
+template <class V>
+V as_type(V x, DType dtype) {
+  return {x.builder(), node_as(x.builder(), x, dtype)};
+}
+
+template <class V>
+V sliced(V x, const Slicing& by) {
+  return apply_with<Slice>(Given<Slicing>{by}, x);
+}
+
+/// A range or an index on one axis.
+template <class V>
+V sliced_along(V x, int axis, const auto& part) {
+  Slicing by;
+  while (by.step.size() < axis) by.add(weft::range());
+  by.add(part);
+  return sliced(x, by);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
 
 // ---- weft/convert/mxnet/attributes.hpp
 #ifndef WEFT_CONVERT_MXNET_ATTRIBUTES_HPP
@@ -959,6 +1054,12 @@ class Attributes {
 // Converters take `const auto& op`, which is a Call, so that only a program that imports compiles them.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
+using importing::add;
+using importing::as_type;
+using importing::most_results;
+using importing::sliced;
+using importing::sliced_along;
+
 /// One use of an MXNet op, as its converter sees it. In a run every extent is known. While a symbol is
 /// imported some may be `dynamic`, and an error then only leaves the results' shapes unknown.
 class Call : public mxnet::Attributes {
@@ -1033,19 +1134,6 @@ class Call : public mxnet::Attributes {
   }
 };
 
-template <class V>
-V as_type(V x, DType dtype) {
-  return {x.builder(), node_as(x.builder(), x, dtype)};
-}
-
-template <class V>
-V sliced(V x, int axis, const range& part) {
-  Given<Slicing> by;
-  for (int earlier = 0; earlier < axis; ++earlier) by.given.add(range());
-  by.given.add(part);
-  return apply_with<Slice>(by, x);
-}
-
 /// The axes from `first` up to `last`.
 inline Dims axes_between(int first, int last) {
   Dims list;
@@ -1061,28 +1149,7 @@ V with_axis_moved(V x, int from, int to) {
   return from == to ? x : transpose(x, order);
 }
 
-using Converter = Values (*)(const Call& op);
-using Converters = std::map<std::string, Converter, std::less<>>;
-
-inline void add_converter(Converters& table, std::string_view ops, Converter converter) {
-  while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
-}
-
-/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
-/// is compiled only if one of them is selected.
-template <Name Ops, class Convert>
-void add(Converters& table, Convert /*convert*/) {
-  constexpr bool is_selected = []() consteval {
-    for (std::string_view rest = Ops.view(); !rest.empty();) {
-      char op[Ops.view().size() + 1]{};
-      std::ranges::copy(take_until(rest, " "), op);
-      if (is_selected_op(op)) return true;
-    }
-    return false;
-  }();
-  if constexpr (is_selected)
-    add_converter(table, Ops.view(), [](const Call& op) { return Values{Convert{}(op)}; });
-}
+using Converters = importing::ConverterTable<Call>;
 
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
@@ -1095,7 +1162,7 @@ class ImportedOp final : public Deferred {
   Symbol::Node node;
   std::map<std::size_t, Symbol::Node> unread;  // by input: what stands in for one that is not an operand
   std::vector<DType> result_types;
-  Converter converter = nullptr;
+  Converters::mapped_type converter = nullptr;
   Limits given_limits;
   bool has_scalars = false;  // without NumPy's shapes, a single number has shape (1,)
 
@@ -1344,10 +1411,9 @@ ExportedSymbol export_symbol(const Reflectable& source) {
 #define WEFT_CONVERT_MXNET_IMPORT_HPP
 
 #include <map>
-#include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 // ---- weft/convert/mxnet/activation_ops.hpp
 #ifndef WEFT_CONVERT_MXNET_ACTIVATION_OPS_HPP
@@ -1443,9 +1509,10 @@ void add_activations(Converters& table) {
 #define WEFT_CONVERT_MXNET_SHAPE_OPS_HPP
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
+#include <vector>
 
-// Ops that rearrange or repeat all elements, and ops that make arrays from nothing.
+// Ops that rearrange or repeat all elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// The shape that Reshape's codes give: 0 copies an extent, -1 infers one, -2 copies the rest, -3 merges two,
@@ -1619,36 +1686,6 @@ void add_repeating_ops(Converters& table) {
   });
 }
 
-inline Value arange(const Call& op) {
-  const double start = op.has("stop") ? op.number("start") : 0;
-  const double step = op.number("step", 1);
-  const Index repeats = op.positive("repeat", 1);
-  const double count = std::ceil((op.number(op.has("stop") ? "stop" : "start") - start) / step);
-  op.expect(count >= 0 && count < 0x1p31, "start, stop and step give ", count, " elements");
-  return op.table(op.type("dtype", DType::float32), {static_cast<Index>(count) * repeats}, [&](Index at) {
-    const Index steps = at / repeats;
-    return start + static_cast<double>(steps) * step;
-  });
-}
-
-template <class Delay>
-void add_source_ops(Converters& table) {
-  add<"_zeros _ones _full">(table, [](const auto& op) {
-    const Shape shape = op.dims("shape");
-    if (!op.has_scalars && element_count(shape) == 0)
-      op.refuse("shape", "known: weft does not infer a 0 from later ops");
-    return op.filled(op.type("dtype", DType::float32), shape,
-                     op.node.op == "_ones" ? 1 : op.number("value", 0));
-  });
-  add<"zeros_like ones_like">(table, [](const auto& op) {
-    return weft::apply<BroadcastLike>(op.filled(op[0].dtype(), {}, op.node.op == "ones_like" ? 1 : 0), op[0]);
-  });
-  add<"_arange">(table, [](const auto& op) { return arange(op); });
-  add<"shape_array">(table, [](const auto& op) {
-    return op.table(DType::int64, {op.rank()}, [&](Index axis) { return op.extent(0, axis); });
-  });
-}
-
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
@@ -1659,15 +1696,15 @@ void add_source_ops(Converters& table) {
 // Ops that pick some of an array's elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline Given<Slicing> slicing_of(const Call& op) {
+inline Slicing slicing_of(const Call& op) {
   const auto begin = op.items("begin");
   const auto end = op.items("end");
   const auto step = op.items("step");
   op.expect(end.size() == begin.size() && (step.empty() || step.size() == begin.size()),
             "begin, end and step differ in length");
-  Given<Slicing> by;
+  Slicing by;
   for (std::size_t axis = 0; axis < begin.size(); ++axis)
-    by.given.add(range(begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)));
+    by.add(range(begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)));
   return by;
 }
 
@@ -1677,7 +1714,7 @@ V part_of(V x, int axis, Index first, Index last) {
   const Shape shape = Call::partial_shape(x);
   Call::expect(first >= 0 && first <= last && last <= shape[axis], "axis ", axis, " of shape ", shape,
                " has no part from ", first, " to ", last);
-  return sliced(x, axis, range(first, last));
+  return sliced_along(x, axis, range(first, last));
 }
 
 Values split_channels(const auto& op) {
@@ -1716,7 +1753,7 @@ auto picked(const auto& op) {
 
 template <class Delay>
 void add_slicing_ops(Converters& table) {
-  add<"slice">(table, [](const auto& op) { return apply_with<Slice>(slicing_of(op), op[0]); });
+  add<"slice">(table, [](const auto& op) { return sliced(op[0], slicing_of(op)); });
   add<"slice_axis">(table, [](const auto& op) {
     const int axis = op.axis_of("axis");
     const Index extent = op.extent(0, axis);
@@ -1735,7 +1772,7 @@ void add_slicing_ops(Converters& table) {
   add<"reverse">(table, [](const auto& op) {
     auto x = op[0];
     for (const Index axis : op.dims("axis"))
-      x = sliced(x, resolve_axis(op.node.op, axis, op.rank()), range({}, {}, -1));
+      x = sliced_along(x, resolve_axis(op.node.op, axis, op.rank()), range({}, {}, -1));
     return x;
   });
   add<"take">(table, [](const auto& op) {
@@ -2028,10 +2065,10 @@ inline int visible_output_count(const Symbol::Node& node) {
 inline std::string result_suffix(const Symbol::Node& node, std::size_t result) {
   const bool has_values = node.op == "topk" && mxnet::attr_or(node, "ret_typ", "indices") != "indices";
   if (node.op == "SliceChannel" || has_values) return text("_output", result);
-  if (result == 0) return "_output";
+  if (result == 0) return node.op == "make_loss" ? "_loss" : "_output";
   if (node.op == "RNN") return result == 1 ? "_state_output" : "_statecell_output";
-  if (!node.op.ends_with("Norm")) return text("_output", result);
-  return result == 1 ? "_mean" : node.op == "LayerNorm" ? "_std" : "_var";
+  if (node.op.find("Norm") == std::string::npos) return text("_output", result);
+  return result == 1 ? "_mean" : is_one_of(node.op, "LayerNorm GroupNorm") ? "_std" : "_var";
 }
 
 /// MXNet's results have the type of the data, comparisons and indices too, unless an attribute names another.
@@ -2063,7 +2100,7 @@ class Importer {
         params_(std::move(params)),
         options_(options),
         converters_(converters),
-        prefix_(graph.names.scoped(options.scope.empty() ? "" : options.scope + '/')),
+        prefix_(importing::name_prefix(graph, options.scope)),
         used_(symbol.nodes.size()) {
     check_edges<ValueError>(symbol);
     for (const Symbol::Node& node : symbol.nodes) {
@@ -2087,8 +2124,6 @@ class Importer {
   }
 
  private:
-  static constexpr int most_results = 1 << 16;
-
   void note_uses(const std::vector<Symbol::Edge>& edges) {
     for (const Symbol::Edge& edge : edges) {
       if (edge.output > 0 && is_variable(symbol_.nodes[edge.node]))
@@ -2102,12 +2137,7 @@ class Importer {
     return results_[edge.node][static_cast<std::size_t>(edge.output)];
   }
 
-  std::string claim(const std::string& name) const {
-    if (graph_.names.find(prefix_ + name) >= 0)
-      fail<ValueError>("the graph already has a node named ", excerpt(prefix_ + name),
-                       ": import under another scope");
-    return prefix_ + name;
-  }
+  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix_ + name); }
 
   /// The node that `input_map` gives for a name, or -1.
   int replacement(const std::string& name) {
@@ -2132,9 +2162,8 @@ class Importer {
 
   static DType declared_type(const Symbol::Node& variable) {
     const Index code = mxnet::Attributes(variable).integer("__dtype__", 0);
-    for (auto dtype = DType::float32; dtype <= DType::boolean;
-         dtype = static_cast<DType>(static_cast<int>(dtype) + 1)) {
-      if (mxnet_type_code(dtype) == code) return dtype;
+    for (const DType dtype : mxnet_types) {
+      if (mxnet_type_code(dtype) == code && dtype <= DType::boolean) return dtype;
     }
     return DType::float32;
   }
@@ -2244,6 +2273,9 @@ class Importer {
 // ---- weft/convert/mxnet/pooling_ops.hpp
 #ifndef WEFT_CONVERT_MXNET_POOLING_OPS_HPP
 #define WEFT_CONVERT_MXNET_POOLING_OPS_HPP
+
+#include <limits>
+#include <utility>
 
 // ---- weft/convert/mxnet/math_ops.hpp
 #ifndef WEFT_CONVERT_MXNET_MATH_OPS_HPP
@@ -2435,7 +2467,8 @@ auto convolve_volumes(const auto& op, ConvolutionOptions options) {
   options.layout = Layout::nchw;
   const auto layer = [&](Index tap) {
     const Index first = tap * window.dilation;
-    const auto planes = sliced(x, 1, range(first, first + (depth - 1) * window.stride + 1, window.stride));
+    const auto planes =
+        sliced_along(x, 1, range(first, first + (depth - 1) * window.stride + 1, window.stride));
     return convolution(reshape(planes, Shape{in[0] * depth, in[2], in[3], in[4]}),
                        slice(weight, range(), tap), options);
   };
@@ -2525,16 +2558,18 @@ V pool_along(V x, int axis, const Sliding& window, Index count, bool takes_maxim
   const PoolingOptions options{.kernel = {window.size}, .stride = {window.stride}, .layout = Layout::nhwc};
   x = takes_maximum ? max_pool(x, options) : average_pool(x, options) * window.size;
   shape[axis] = count;
-  return reshape(sliced(x, 1, range(0, count)), shape);
+  return reshape(sliced_along(x, 1, range(0, count)), shape);
 }
 
 /// The windows of a Pooling op.
 struct Pools {
   int first_axis;
+  bool is_v1;  // it pads with zeros for a maximum too, and always divides an average by the whole kernel
   PoolingOptions options;
   Dims counts;
 
-  explicit Pools(const Call& op) : first_axis(has_channels_last(op) ? 1 : 2) {
+  explicit Pools(const Call& op)
+      : first_axis(has_channels_last(op) ? 1 : 2), is_v1(op.node.op == "Pooling_v1") {
     const int spatial = op.rank() - 2;
     const std::string_view convention = op.choice("pooling_convention", "valid full same");
     if (op.dims("kernel").empty()) op.refuse("kernel", "given");
@@ -2564,7 +2599,7 @@ struct Pools {
       if (options.pad[axis] >= options.kernel[axis] || last_start >= op.extent(0, first_axis + axis))
         return false;
     }
-    return counts.size() <= 2 && op.choice("pooling_convention", "valid full same") != "same";
+    return !is_v1 && counts.size() <= 2 && op.choice("pooling_convention", "valid full same") != "same";
   }
 
   /// What an average divides by at each place of an axis. MXNet's average of no elements is 0, but NaN in a
@@ -2573,6 +2608,7 @@ struct Pools {
     const Index counted = options.count_include_pad ? options.pad[axis] : 0;
     const Index extent = op.extent(0, first_axis + axis);
     return op.table(op[0].dtype(), {counts[axis]}, [&](Index place) {
+      if (is_v1) return options.kernel[axis];
       const Index start = place * options.stride[axis] - options.pad[axis];
       const Index size = lesser(start + options.kernel[axis], extent + counted) - greater(start, -counted);
       return counts.size() == 3 ? size : greater(size, 1);
@@ -2597,8 +2633,13 @@ auto pool_windows(const auto& op, auto x, std::string_view kind) {
     return kind == "max" ? max_pool(x, options) : average_pool(x, options);
   for (int spatial = 0; spatial < pools.counts.size(); ++spatial) {
     const int axis = pools.first_axis + spatial;
-    x = pool_along(x, axis, {options.kernel[spatial], options.stride[spatial], 1, options.pad[spatial]},
-                   pools.counts[spatial], kind == "max");
+    Sliding window{options.kernel[spatial], options.stride[spatial], 1, options.pad[spatial]};
+    if (pools.is_v1) {
+      Dims zeros = Dims::filled(op.rank(), 0);
+      zeros[axis] = std::exchange(window.pad_before, 0);
+      x = pad(x, {zeros, zeros});
+    }
+    x = pool_along(x, axis, window, pools.counts[spatial], kind == "max");
     if (kind == "avg") x = x / apply_with<AlongAxis>(axes(axis), pools.divisors(op, spatial), x);
   }
   return x;
@@ -2642,13 +2683,17 @@ Values layer_normalized(const auto& op) {
 }
 
 /// Gamma and beta have a value for each group, or from MXNet 2 on for each channel.
-auto group_normalized(const auto& op) {
+Values group_normalized(const auto& op) {
   const Shape shape = op.shape_of(op.data(3));
   const Index groups = op.positive("num_groups", 1);
   op.expect(shape[1] % groups == 0, "num_groups ", groups, " does not divide the channels of ", shape);
-  const auto y = layer_norm(reshape(op[0], Shape{shape[0], groups, -1}), axes(2), op.number("eps", 1e-5));
-  return op.shape(1) == Shape{groups} ? reshape(scaled_and_shifted(op, y, 1), shape)
-                                      : scaled_and_shifted(op, reshape(y, shape), 1);
+  const double epsilon = op.number("eps", 1e-5);
+  const auto x = reshape(op[0], Shape{shape[0], groups, -1});
+  const auto normal = layer_norm(x, axes(2), epsilon);
+  const auto y = op.shape(1) == Shape{groups} ? reshape(scaled_and_shifted(op, normal, 1), shape)
+                                              : scaled_and_shifted(op, reshape(normal, shape), 1);
+  if (!op.flag("output_mean_var")) return {y};
+  return {y, mean(x, axes(2)), sqrt(variance(x, axes(2)) + epsilon)};
 }
 
 template <class Delay>
@@ -2727,7 +2772,7 @@ class Recurrence {
  private:
   V take(Index& next, const Shape& shape) const {
     const Index first = std::exchange(next, next + element_count(shape));
-    return reshape(sliced(V(op_[1]), 0, range(first, next)), shape);
+    return reshape(sliced_along(V(op_[1]), 0, range(first, next)), shape);
   }
 
   V initial(int input, Index cell) const {
@@ -2759,7 +2804,7 @@ class Recurrence {
 
   void step(V from_input, V from_state, V& state, V& memory) const {
     const auto part = [&](V gates, Index gate) {
-      return sliced(gates, 1, range(gate * size_, (gate + 1) * size_));
+      return sliced_along(gates, 1, range(gate * size_, (gate + 1) * size_));
     };
     const auto gate = [&](Index which) { return part(from_input, which) + part(from_state, which); };
     if (mode_ == "lstm") {
@@ -2848,6 +2893,48 @@ void add_reductions(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
+// ---- weft/convert/mxnet/source_ops.hpp
+#ifndef WEFT_CONVERT_MXNET_SOURCE_OPS_HPP
+#define WEFT_CONVERT_MXNET_SOURCE_OPS_HPP
+
+#include <cmath>
+
+// Ops that make an array of some shape.
+namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+inline Value arange(const Call& op) {
+  const double start = op.has("stop") ? op.number("start") : 0;
+  const double step = op.number("step", 1);
+  const Index repeats = op.positive("repeat", 1);
+  const double count = std::ceil((op.number(op.has("stop") ? "stop" : "start") - start) / step);
+  op.expect(count >= 0 && count < 0x1p31, "start, stop and step give ", count, " elements");
+  return op.table(op.type("dtype", DType::float32), {static_cast<Index>(count) * repeats}, [&](Index at) {
+    const Index steps = at / repeats;
+    return start + static_cast<double>(steps) * step;
+  });
+}
+
+template <class Delay>
+void add_source_ops(Converters& table) {
+  add<"_zeros _ones _full">(table, [](const auto& op) {
+    const Shape shape = op.dims("shape");
+    if (!op.has_scalars && element_count(shape) == 0)
+      op.refuse("shape", "known: weft does not infer a 0 from later ops");
+    return op.filled(op.type("dtype", DType::float32), shape,
+                     op.node.op == "_ones" ? 1 : op.number("value", 0));
+  });
+  add<"zeros_like ones_like">(table, [](const auto& op) {
+    return weft::apply<BroadcastLike>(op.filled(op[0].dtype(), {}, op.node.op == "ones_like" ? 1 : 0), op[0]);
+  });
+  add<"_arange">(table, [](const auto& op) { return arange(op); });
+  add<"shape_array">(table, [](const auto& op) {
+    return op.table(DType::int64, {op.rank()}, [&](Index axis) { return op.extent(0, axis); });
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::from_mxnet
+#endif
+
 namespace weft {
 namespace detail::inline WEFT_ISA::from_mxnet {
 
@@ -2881,17 +2968,9 @@ ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol, std::map<std::s
   Builder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
   std::optional<detail::from_mxnet::Importer<Builder>> importer;
-  try {
-    builder.add_batch([&] {
-      const int first = builder.size();
-      importer.emplace(builder, symbol, std::move(params), options, detail::from_mxnet::converters<Delay>());
-      std::vector<int> added(static_cast<std::size_t>(builder.size() - first));
-      std::iota(added.begin(), added.end(), first);
-      return added;
-    });
-  } catch (const ValueError& error) {
-    detail::fail<ValueError>("import_symbol: ", error.what());
-  }
+  detail::importing::add_all_or_none(builder, "import_symbol", [&] {
+    importer.emplace(builder, symbol, std::move(params), options, detail::from_mxnet::converters<Delay>());
+  });
   for (const auto& [alias, node] : importer->aliases) {
     if (builder.names.find(alias) < 0) builder.names.bind(alias, node);
   }

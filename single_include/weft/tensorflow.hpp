@@ -211,10 +211,8 @@ template <class W>
 void add_elementwise_exporters(Exporters& table) {
   for (std::string_view same =
            "Sub Mul DivNoNan Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp Expm1 Log "
-           "Log1p "
-           "Pow Sin Cos Atan2 Tanh Erf Relu Sigmoid Softplus Equal NotEqual Less LessEqual Greater "
-           "GreaterEqual "
-           "IsNan Identity StopGradient PreventGradient";
+           "Log1p Pow Sin Cos Atan2 Tanh Erf Relu Sigmoid Softplus Equal NotEqual Less LessEqual Greater "
+           "GreaterEqual IsNan Identity StopGradient PreventGradient";
        !same.empty();)
     table[take_until(same, " ")] = [](W& w) { return w.op(std::string(w.node.op), w.in, {}, w.node.dtype); };
   for (const char* same : {"LogicalAnd", "LogicalOr", "LogicalNot"})
@@ -581,12 +579,21 @@ void add_layer_exporters(Exporters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
+// ---- weft/convert/tensorflow/imported_op.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_IMPORTED_OP_HPP
+#define WEFT_CONVERT_TENSORFLOW_IMPORTED_OP_HPP
+
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
 // ---- weft/convert/tensorflow/interpreter.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_INTERPRETER_HPP
 #define WEFT_CONVERT_TENSORFLOW_INTERPRETER_HPP
 
 #include <algorithm>
-#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -601,6 +608,102 @@ void add_layer_exporters(Exporters& table) {
 #include <string>
 #include <utility>
 #include <vector>
+
+// ---- weft/convert/importing.hpp
+#ifndef WEFT_CONVERT_IMPORTING_HPP
+#define WEFT_CONVERT_IMPORTING_HPP
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What the importers of all frameworks share.
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// An op may have this many.
+inline constexpr int most_results = 1 << 16;
+
+/// What goes before each name of an import.
+inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
+  return graph.names.scoped(scope.empty() ? "" : scope + '/');
+}
+
+/// `name`, which no node of the graph may have yet.
+inline std::string unused_name(const GraphBuilder& graph, std::string name) {
+  if (graph.names.find(name) >= 0)
+    fail<ValueError>("the graph already has a node named ", excerpt(name), ": import under another scope");
+  return name;
+}
+
+/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
+void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
+  try {
+    graph.add_batch([&] {
+      const int first = graph.size();
+      build();
+      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
+      std::iota(added.begin(), added.end(), first);
+      return added;
+    });
+  } catch (const ValueError& error) {
+    fail<ValueError>(function, ": ", error.what());
+  }
+}
+
+/// By op. A `Call` is one use of the op, as its converter sees it.
+template <class Call>
+using ConverterTable = std::map<std::string, Values (*)(const Call&), std::less<>>;
+
+template <Name Ops>
+consteval bool is_any_selected() {
+  Name words = Ops;
+  std::ranges::replace(words.letters, ' ', '\0');
+  for (std::size_t start = 0; start < Ops.view().size(); ++start) {
+    if ((start == 0 || words.letters[start - 1] == '\0') && is_selected_op(words.letters + start))
+      return true;
+  }
+  return false;
+}
+
+template <class Call>
+void add_converter(ConverterTable<Call>& table, std::string_view ops, Values (*converter)(const Call&)) {
+  while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
+}
+
+/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
+/// is compiled only if one of them is selected.
+template <Name Ops, class Call, class Convert>
+void add(ConverterTable<Call>& table, Convert /*convert*/) {
+  if constexpr (is_any_selected<Ops>())
+    add_converter(table, Ops.view(), +[](const Call& op) { return Values{Convert{}(op)}; });
+}
+
+template <class V>
+V as_type(V x, DType dtype) {
+  return {x.builder(), node_as(x.builder(), x, dtype)};
+}
+
+template <class V>
+V sliced(V x, const Slicing& by) {
+  return apply_with<Slice>(Given<Slicing>{by}, x);
+}
+
+/// A range or an index on one axis.
+template <class V>
+V sliced_along(V x, int axis, const auto& part) {
+  Slicing by;
+  while (by.step.size() < axis) by.add(weft::range());
+  by.add(part);
+  return sliced(x, by);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
 
 // ---- weft/convert/tensorflow/body.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_BODY_HPP
@@ -790,10 +893,13 @@ inline Body make_steps(std::vector<NodeDef> nodes, Budget& budget) {
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-using Attrs = std::map<std::string, AttrValue>;
+using importing::add;
+using importing::as_type;
+using importing::most_results;
+using importing::sliced;
+using importing::sliced_along;
 
-/// An op may have this many.
-inline constexpr std::size_t most_results = 1 << 16;
+using Attrs = std::map<std::string, AttrValue>;
 
 /// Thrown while a graph is imported, for what only a run can tell.
 struct NotKnownYet {};
@@ -1024,11 +1130,6 @@ class Call {
   Value done() const { return number(DType::boolean, true); }
 };
 
-template <class V>
-V as_type(V x, DType dtype) {
-  return {x.builder(), node_as(x.builder(), x, dtype)};
-}
-
 /// One element, seen in every place of a shape.
 struct Stretch : ViewOp {
   static constexpr std::string_view name = "Stretch";
@@ -1046,32 +1147,7 @@ Value spread(const auto& op, Value x, const Shape& shape) {
   return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
 }
 
-using Converter = Values (*)(const Call& op);
-using Converters = std::map<std::string, Converter, std::less<>>;
-
-template <Name Ops>
-consteval bool is_any_selected() {
-  Name words = Ops;
-  std::ranges::replace(words.letters, ' ', '\0');
-  for (std::size_t start = 0; start < Ops.view().size(); ++start) {
-    if ((start == 0 || words.letters[start - 1] == '\0') && is_selected_op(words.letters + start))
-      return true;
-  }
-  return false;
-}
-
-inline void add_converter(Converters& table, std::string_view ops, Converter converter) {
-  while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
-}
-
-/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
-/// is compiled only if one of them is selected.
-template <Name Ops, class Convert>
-void add(Converters& table, Convert /*convert*/) {
-  if constexpr (is_any_selected<Ops>()) {
-    add_converter(table, Ops.view(), [](const Call& op) { return Values{Convert{}(op)}; });
-  }
-}
+using Converters = importing::ConverterTable<Call>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
@@ -1342,6 +1418,11 @@ class Interpreter final : public Caller {
   bool is_named_ = false;
 };
 
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
 /// A step as a node of a Graph.
 class ImportedOp final : public Deferred {
  public:
@@ -1380,6 +1461,7 @@ class ImportedOp final : public Deferred {
     });
   }
 
+ private:
   /// Visits the step, and those of its loops and of the functions that are not `seen` yet.
   template <class Visit>
   void for_each_step(std::set<const void*>& seen, Visit visit) const {
@@ -1569,10 +1651,9 @@ GraphDef export_graph_def(const Reflectable& source) {
 #ifndef WEFT_CONVERT_TENSORFLOW_IMPORT_HPP
 #define WEFT_CONVERT_TENSORFLOW_IMPORT_HPP
 
-#include <numeric>
+#include <map>
 #include <string>
 #include <utility>
-#include <vector>
 
 // ---- weft/convert/tensorflow/control_ops.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_CONTROL_OPS_HPP
@@ -1612,20 +1693,27 @@ Value assigned(const auto& op, Value value) {
   return op.step.node.op.ends_with("VariableOp") ? op.done() : op.expansion.assigned[position];
 }
 
-/// Text as it is, and a few of any other tensor's elements.
+/// The first elements of an Assert's input, as TensorFlow shows those of a vector.
 inline std::string shown(const Call& op, int input) {
+  constexpr Index most_shown = 1000;
   const auto& types = op.attr("T").list;
   const auto index = static_cast<std::size_t>(input - 1);
+  const Tensor& tensor = op.expansion.value_of(op[input]);
+  const Shape& shape = tensor.shape();
   const bool is_text = types && index < types->type.size() && types->type[index] == DataType::DT_STRING &&
-                       op[input].dtype() == DType::uint8;
-  const std::vector<double> elements = op.elements<double>(op[input]);
+                       tensor.dtype() == DType::uint8 && !shape.empty();
+  const auto element = [&](Index at) {
+    if (!is_text) return visit_dtype(tensor.dtype(), [&]<class T>(T) { return text(+tensor.data<T>()[at]); });
+    const auto width = static_cast<std::size_t>(shape.back());
+    std::string_view padded = bytes_of(tensor).substr(static_cast<std::size_t>(at) * width, width);
+    return printable(take_until(padded, {"\0", 1}));
+  };
+  const Index count = is_text ? extent_product(shape, 0, shape.size() - 1) : tensor.size();
+  const Index wanted = op.integer("summarize", 3);
+  const Index last = lesser(count, wanted < 0 ? most_shown : lesser(wanted, most_shown));
   std::string all;
-  for (Index count = 0; const double element : elements) {
-    if (!is_text && count++ == op.integer("summarize", 3)) return all + " ...";
-    all += is_text ? std::string(element != 0 ? 1 : 0, static_cast<char>(static_cast<int>(element)))
-                   : text(all.empty() ? "" : " ", element);
-  }
-  return printable(all);
+  for (Index at = 0; at < last; ++at) all += (at > 0 ? " " : "") + element(at);
+  return last < count ? all + "..." : all;
 }
 
 inline Values from(const Values& values, std::ptrdiff_t first) {
@@ -1726,6 +1814,77 @@ void add_variable_ops(Converters& table) {
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
+// ---- weft/convert/tensorflow/checkpoint_keys.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_CHECKPOINT_KEYS_HPP
+#define WEFT_CONVERT_TENSORFLOW_CHECKPOINT_KEYS_HPP
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+// TensorFlow 2 stores a variable under a path such as `variables/0/.ATTRIBUTES/VARIABLE_VALUE`. The function
+// that restores a SavedModel tells which variable that is: it assigns a result of RestoreV2 to each.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// The key that a result of a RestoreV2 is read from. Empty if it is only a slice of what is stored.
+inline std::string_view restored_key(const Body& body, const StepIndex& index, const NodeDef& restore,
+                                     std::size_t result) {
+  const auto entry_of = [&](std::size_t input) -> std::string_view {
+    const auto found = index.find(split_input(restore.input[input]).node);
+    if (found == index.end()) return {};
+    const auto& strings = attr_of(body[found->second]->node, "value").tensor;
+    if (!strings || result >= strings->string_val.size()) return {};
+    return strings->string_val[result];
+  };
+  return restore.input.size() >= 3 && entry_of(2).empty() ? entry_of(1) : std::string_view();
+}
+
+/// The keys that a function restores its arguments from, by their positions.
+inline std::map<std::size_t, std::string_view> restored_arguments(const Function& function) {
+  const Body& body = function.body;
+  const StepIndex index = index_steps(body);
+  std::unordered_map<std::string_view, std::string_view> keys;  // by argument, or by Identity node
+  const auto key_of = [&](std::string_view input) {
+    const InputName name = split_input(input);
+    const auto found = index.find(name.node);
+    if (found == index.end() || body[found->second]->node.op != "RestoreV2") return keys[name.node];
+    return restored_key(body, index, body[found->second]->node, name.output);
+  };
+  for (const auto& step : body) {
+    const NodeDef& node = step->node;
+    if (node.op == "Identity" && step->data_count() == 1) keys[node.name] = key_of(node.input[0]);
+    if (node.op == "AssignVariableOp" && step->data_count() == 2) keys[node.input[0]] = key_of(node.input[1]);
+  }
+  std::map<std::size_t, std::string_view> restored;
+  for (std::size_t position = 0; position < function.arguments.size(); ++position) {
+    const std::string_view key = keys[function.arguments[position]];
+    if (!key.empty()) restored[position] = key;
+  }
+  return restored;
+}
+
+/// By the name of a variable's node. It points into both arguments.
+inline std::map<std::string_view, std::string_view> checkpoint_keys(const Body& steps,
+                                                                    const Library& library) {
+  std::map<std::string_view, std::string_view> keys;
+  std::map<const Function*, std::map<std::size_t, std::string_view>> restored;
+  for (const auto& step : steps) {
+    const auto& named = attr_of(step->node, "f").func;
+    const auto found = named ? library.functions.find(named->name) : library.functions.end();
+    if (found == library.functions.end() || found->second.arguments.size() != step->data_count()) continue;
+    const auto [known, is_new] = restored.try_emplace(&found->second);
+    if (is_new) known->second = restored_arguments(found->second);
+    for (const auto& [position, key] : known->second)
+      keys[split_input(step->node.input[position]).node] = key;
+  }
+  return keys;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
 
 // ---- weft/convert/tensorflow/import_options.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_IMPORT_OPTIONS_HPP
@@ -1829,6 +1988,8 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
   if (is_one_of(node.op, "ArgMax ArgMin Where"))
     return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
   if (node.op == "ResizeBilinear") return DType::float32;
+  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs"))
+    return known(attr_of(node, "T").type.value_or(DataType::DT_INT32));
   if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
   for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
                                 "dtype", "element_dtype", "Tparams", "T"}) {
@@ -1842,8 +2003,8 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
 /// How many results a node's attributes promise. An op that weft does not know may have more.
 inline std::size_t declared_count(const NodeDef& node, const Library& library) {
   if (const OpDef* called = library.signature(node.op)) return called->output_arg.size();
-  if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3") || is_merge(node) ||
-      node.op.ends_with("CrossEntropyWithLogits"))
+  if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3 BroadcastGradientArgs") ||
+      is_merge(node) || node.op.ends_with("CrossEntropyWithLogits"))
     return 2;
   if (node.op.starts_with("FusedBatchNorm")) return 3;
   if (node.op == "ShapeN") return node.input.size();
@@ -1985,13 +2146,14 @@ class Importer {
         producer_(def.versions.producer),
         trial_(options.limits),
         context_(new Context{converters, Library(std::move(def.library), trial_.budget()), options.limits,
-                             graph.names.scoped(options.scope.empty() ? "" : options.scope + '/')}) {
+                             importing::name_prefix(graph, options.scope)}) {
     for (NodeDef& node : def.node) {
       if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
         fail<ValueError>(excerpt(node.name), " is not a name for a node");
       if (options.clear_devices) node.device.clear();
     }
     const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
+    if (!options.variables.empty()) checkpoint_keys_ = checkpoint_keys(steps, context_->library);
     for (const auto& [name, value] : options.input_map) {
       graph.expect_own(value);
       mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
@@ -2044,12 +2206,7 @@ class Importer {
                       replaced.dtype);
   }
 
-  std::string claim(const std::string& name) const {
-    if (graph_.names.find(prefix() + name) >= 0)
-      fail<ValueError>("the graph already has a node named ", excerpt(prefix() + name),
-                       ": import under another scope");
-    return prefix() + name;
-  }
+  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix() + name); }
 
   void add_step(const std::shared_ptr<Step>& step) {
     const NodeDef& node = step->node;
@@ -2084,12 +2241,18 @@ class Importer {
                              trial_.unknown(type)};
   }
 
+  /// Undefined if the options have none.
+  Tensor given_value(const NodeDef& variable) {
+    for (const std::string& name : {variable.name, attr_of(variable, "shared_name").s.value_or(""),
+                                    std::string(checkpoint_keys_[variable.name])}) {
+      const auto found = options_.variables.find(name);
+      if (!name.empty() && found != options_.variables.end()) return widened(found->second);
+    }
+    return {};
+  }
+
   void add_variable(const NodeDef& node, const TensorType& type) {
-    const auto value = std::make_shared<Tensor>();
-    auto saved = options_.variables.find(node.name);
-    if (saved == options_.variables.end())
-      saved = options_.variables.find(attr_of(node, "shared_name").s.value_or(""));
-    if (saved != options_.variables.end()) *value = widened(saved->second);
+    const auto value = std::make_shared<Tensor>(given_value(node));
     if (value->defined() &&
         (value->dtype() != type.dtype || (type.shape && !may_equal(value->shape(), *type.shape)))) {
       fail<ValueError>("the variable ", excerpt(node.name), " is ", type.dtype,
@@ -2142,6 +2305,7 @@ class Importer {
   int producer_;
   Trial trial_;
   std::shared_ptr<const Context> context_;
+  std::map<std::string_view, std::string_view> checkpoint_keys_;
   std::map<Key, Made> made_;
   std::map<Key, Made> mapped_;
   std::unordered_map<std::string, std::size_t> used_results_;
@@ -2163,216 +2327,6 @@ class Importer {
 #include <algorithm>
 #include <cmath>
 #include <vector>
-
-// ---- weft/convert/tensorflow/slicing_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_SLICING_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_SLICING_OPS_HPP
-
-#include <algorithm>
-#include <bit>
-#include <numeric>
-#include <vector>
-
-// Ops that pick elements.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-template <class V>
-V sliced(V x, const Slicing& by) {
-  return apply_with<Slice>(Given<Slicing>{by}, x);
-}
-
-/// A range or an index on one axis.
-template <class V>
-V sliced_along(V x, int axis, const auto& part) {
-  Slicing by;
-  while (by.step.size() < axis) by.add(weft::range());
-  by.add(part);
-  return sliced(x, by);
-}
-
-Values split_into(const auto& op, int input, Index along, const std::vector<Index>& sizes) {
-  const int axis = resolve_axis("Split", along, op.rank(input));
-  Values parts;
-  Index start = 0;
-  for (const Index size : sizes) {
-    op.expect(op.bounded(size) >= 0, "a part has size ", size);
-    parts.push_back(sliced_along(op[input], axis, weft::range(start, start + size)));
-    start += size;
-  }
-  if (start != op.extent(input, axis))
-    fail<ShapeError>(sizes.size(), " parts of ", start, " in all do not make up axis ", axis, " of shape ",
-                     op.partial_shape(op[input]));
-  return parts;
-}
-
-Value strided_slice(const auto& op) {
-  const std::vector<Index> begin = op.integers(1);
-  const std::vector<Index> end = op.integers(2);
-  const std::vector<Index> steps = op.integers(3);
-  op.expect(end.size() == begin.size() && steps.size() == begin.size() && begin.size() < 32,
-            "begin, end and strides must be equally long");
-  const auto mask = [&](const char* key) {
-    return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
-  };
-  const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
-  const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
-  op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
-  const int named =
-      static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
-  Slicing by;
-  Dims added;
-  int result_axis = 0;
-  for (std::size_t i = 0; i < begin.size(); ++i) {
-    if (has("ellipsis_mask", i)) {
-      for (int left = op.rank(0) - named; left > 0; --left, ++result_axis) by.add(weft::range());
-    } else if (has("new_axis_mask", i)) {
-      added.push_back(result_axis++);
-    } else if (has("shrink_axis_mask", i)) {
-      op.expect(steps[i] > 0, "an index must have a positive stride");
-      by.add(clamped(begin[i]));
-    } else {
-      by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
-                         has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
-                         clamped(steps[i])));
-      ++result_axis;
-    }
-  }
-  return added.empty() ? sliced(op[0], by) : expand_dims(sliced(op[0], by), axes(added));
-}
-
-/// Indices outside [0, extent) become -1, so that they stay out of range when axes are joined.
-template <class V>
-V joined_index(V outer, V inner, Index extent) {
-  return where(outer >= 0 && inner >= 0 && inner < extent, outer * extent + inner, -1);
-}
-
-/// The first `batch` axes of the indices go with those of the data.
-Value gather_in_batches(const auto& op, int axis, int batch) {
-  const Shape data = op.shape(0);
-  const Shape given = op.shape(1);
-  op.expect(batch >= 0 && batch <= axis && batch <= given.size() &&
-                std::equal(data.begin(), data.begin() + batch, given.begin()),
-            "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
-  const Index count = extent_product(data, 0, batch);
-  const Index rows = extent_product(data, batch, axis);
-  auto numbers = op.template buffer<Index>(count * rows);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  const auto picks =
-      reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
-  const auto flat = joined_index(reshape(op.indices(numbers), Shape{count, rows, 1}), picks, data[axis]);
-  Shape result = data;
-  result.erase(axis);
-  for (int each = batch; each < given.size(); ++each) result.insert(axis + each - batch, given[each]);
-  return reshape(
-      gather(reshape(op[0], Shape{count * rows * data[axis], extent_product(data, axis + 1, data.size())}),
-             flat),
-      result);
-}
-
-template <class = void>
-void add_slicing_ops(Converters& table) {
-  add<"StridedSlice">(table, [](auto& op) { return strided_slice(op); });
-  add<"Slice">(table, [](auto& op) {
-    const Dims begin = op.dims(1);
-    const Dims size = op.dims(2);
-    op.expect(begin.size() == op.rank(0) && size.size() == op.rank(0),
-              "begin and size need a number for each axis");
-    Slicing by;
-    for (int axis = 0; axis < begin.size(); ++axis) {
-      const Index end = size[axis] == -1 ? op.extent(0, axis) : begin[axis] + size[axis];
-      if (begin[axis] < 0 || end < begin[axis] || end > op.extent(0, axis))
-        fail<ShapeError>("begin ", begin, " and size ", size, " do not fit shape ", op.partial_shape(op[0]));
-      by.add(weft::range(begin[axis], end));
-    }
-    return sliced(op[0], by);
-  });
-  add<"Split">(table, [](auto& op) {
-    const Index count = op.integer("num_split");
-    op.expect(count > 0 && count <= Index{most_results}, "num_split is ", count);
-    return split_into(
-        op, 1, op.scalar(0),
-        std::vector<Index>(static_cast<std::size_t>(count), op.extent(1, op.scalar(0)) / count));
-  });
-  add<"SplitV">(table, [](auto& op) {
-    std::vector<Index> sizes = op.integers(1);
-    op.expect(sizes.size() <= most_results, "it has too many results");
-    Index given = 0;
-    for (const Index size : sizes) given += op.bounded(size);
-    if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
-      *rest = op.extent(0, op.scalar(2)) - given - 1;
-    return split_into(op, 0, op.scalar(2), sizes);
-  });
-  add<"Unpack">(table, [](auto& op) {
-    const int axis = resolve_axis("Unpack", op.integer("axis", 0), op.rank(0));
-    if (op.extent(0, axis) != op.integer("num"))
-      fail<ShapeError>("axis ", axis, " of shape ", op.partial_shape(op[0]), " does not have extent ",
-                       op.integer("num"));
-    op.expect(op.integer("num") <= Index{most_results}, "it has too many results");
-    Values parts;
-    for (Index each = 0; each < op.extent(0, axis); ++each) parts.push_back(sliced_along(op[0], axis, each));
-    return parts;
-  });
-  add<"ReverseV2">(table, [](auto& op) {
-    const AxisSet reversed = resolve_axes("ReverseV2", op.dims(1), op.rank(0));
-    Slicing by;
-    for (int axis = 0; axis < op.rank(0); ++axis) by.add(weft::range({}, {}, reversed.has(axis) ? -1 : 1));
-    return sliced(op[0], by);
-  });
-  add<"MirrorPad">(table, [](auto& op) {
-    const auto [before, after] = op.pairs(1, op.rank(0));
-    const Index skipped = op.choice("mode", "REFLECT SYMMETRIC") == "REFLECT" ? 1 : 0;
-    auto x = op[0];
-    for (int axis = 0; axis < before.size(); ++axis) {
-      if (before[axis] + after[axis] == 0) continue;
-      const Index extent = op.extent(0, axis);
-      op.expect(greater(before[axis], after[axis]) + skipped <= extent, "the padding exceeds axis ", axis);
-      const auto mirrored = sliced_along(x, axis, weft::range({}, {}, -1));
-      x = concat(axes(axis),
-                 sliced_along(mirrored, axis, weft::range(extent - skipped - before[axis], extent - skipped)),
-                 x, sliced_along(mirrored, axis, weft::range(skipped, skipped + after[axis])));
-    }
-    return x;
-  });
-  add<"Gather GatherV2 ResourceGather">(table, [](auto& op) {
-    Index batch = op.integer("batch_dims", 0);
-    if (batch == 0) return gather(op[0], op[1], axes(op.size() > 2 ? op.scalar(2) : 0));
-    batch = resolve_axis("GatherV2", batch < 0 ? batch + op.rank(1) : batch, op.rank(1) + 1);
-    return gather_in_batches(op, resolve_axis("GatherV2", op.size() > 2 ? op.scalar(2) : batch, op.rank(0)),
-                             static_cast<int>(batch));
-  });
-  add<"GatherNd">(table, [](auto& op) {
-    Shape data = op.shape(0);
-    Shape picks = op.shape(1);
-    const Index depth = op.extent(1, -1);
-    op.expect(depth <= data.size(), "indices of shape ", picks, " name more axes than shape ", data, " has");
-    picks.erase(picks.size() - 1);
-    auto flat = spread(op, op.number(DType::int64, 0), picks);
-    data.insert(0, 1);
-    for (Index axis = 0; axis < depth; ++axis) {
-      flat = joined_index(flat, as_type(sliced_along(op[1], picks.size(), axis), DType::int64), data[1]);
-      data[0] *= data[1];
-      data.erase(1);
-    }
-    return gather(reshape(op[0], data), flat);
-  });
-  add<"Where">(table, [](auto& op) {
-    const Shape shape = op.shape(0);
-    const Dims strides = row_major_strides(shape);
-    const std::vector<double> elements = op.template elements<double>(op[0]);
-    const Index count = std::ssize(elements) - std::ranges::count(elements, 0.0);
-    auto places = op.template buffer<Index>(count * shape.size());
-    auto next = places.begin();
-    for (Index position = 0; const double element : elements) {
-      for (int axis = 0; element != 0 && axis < shape.size(); ++axis)
-        *next++ = position / strides[axis] % shape[axis];
-      ++position;
-    }
-    return op.constant(DType::int64, {count, shape.size()}, places);
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
 
 // Ops that move pixels between space, depth and the batch, or resample them.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -2518,7 +2472,7 @@ void add_image_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// Products, convolutions, pooling, normalisation and quantization.
+// Convolutions, pooling, normalisation and quantization.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// A window's attributes, which TensorFlow gives for all four axes.
@@ -2613,20 +2567,6 @@ Value max_pooled(const auto& op) {
   return as_type(max_pool(as_type(x, floating), window.pooling(sizes, strides)), x.dtype());
 }
 
-Value product(const auto& op, bool transpose_a, bool transpose_b) {
-  if (is_floating(op[0].dtype())) return matmul(op[0], op[1], {transpose_a, transpose_b});
-  MatMul::shape({transpose_a, transpose_b}, std::array{op.shape(0), op.shape(1)});
-  const auto as_rows = [&](int input, bool is_transposed) {
-    Dims order;
-    while (order.size() < op.rank(input)) order.push_back(order.size());
-    if (is_transposed) std::swap(order[order.size() - 1], order[order.size() - 2]);
-    return transpose(op[input], order);
-  };
-  const auto terms =
-      expand_dims(as_rows(0, transpose_a), axis<-2>) * expand_dims(as_rows(1, !transpose_b), axis<-3>);
-  return as_type(sum(terms, axis<-1>), op[0].dtype());
-}
-
 Values batch_normalized(const auto& op) {
   const auto channel = axes(op.choice("data_format", "NHWC NCHW NDHWC NCDHW").starts_with("NC") ? 1 : -1);
   const float epsilon = op.attr("epsilon").f.value_or(1e-4F);
@@ -2673,14 +2613,6 @@ Value quantized(const auto& op) {
 
 template <class = void>
 void add_layer_ops(Converters& table) {
-  add<"MatMul">(table, [](auto& op) {
-    for (const int input : {0, 1}) op.of_rank(input, 2);
-    return product(op, op.flag("transpose_a"), op.flag("transpose_b"));
-  });
-  add<"BatchMatMul BatchMatMulV2 BatchMatMulV3">(table, [](auto& op) {
-    op.expect(op.rank(0) >= 2 && op.rank(1) >= 2, "each input needs at least two axes");
-    return product(op, op.flag("adj_x"), op.flag("adj_y"));
-  });
   add<"BiasAdd BiasAddV1">(
       table, [](auto& op) { return bias_add(op[0], op[1], axes(has_channels_first(op) ? 1 : -1)); });
   add<"Conv2D">(table, [](auto& op) {
@@ -3036,6 +2968,149 @@ void add_logic_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
+// ---- weft/convert/tensorflow/product_ops.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_PRODUCT_OPS_HPP
+#define WEFT_CONVERT_TENSORFLOW_PRODUCT_OPS_HPP
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+#include <utility>
+
+// Matrix products, and Einsum in terms of them.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// weft multiplies only floats as matrices, so integers take the long way.
+template <class V>
+V product(V a, V b, bool transpose_a, bool transpose_b) {
+  if (is_floating(a.dtype())) return matmul(a, b, {transpose_a, transpose_b});
+  MatMul::shape({transpose_a, transpose_b}, std::array{Call::shape_of(a), Call::shape_of(b)});
+  const auto as_rows = [&](V x, bool is_transposed) {
+    Dims order;
+    while (order.size() < Call::shape_of(x).size()) order.push_back(order.size());
+    if (is_transposed) std::swap(order[order.size() - 1], order[order.size() - 2]);
+    return transpose(x, order);
+  };
+  const auto terms =
+      expand_dims(as_rows(a, transpose_a), axis<-2>) * expand_dims(as_rows(b, !transpose_b), axis<-3>);
+  return as_type(sum(terms, axis<-1>), a.dtype());
+}
+
+/// A letter for each axis. Those that an ellipsis stands for are digits, which count back from its last.
+inline std::string einsum_labels(std::string_view term, int rank) {
+  std::string labels(term);
+  if (const std::size_t dots = labels.find("..."); dots != std::string::npos) {
+    labels.erase(dots, 3);
+    for (char digit = '0'; std::ssize(labels) < rank; ++digit) labels.insert(dots, 1, digit);
+  }
+  Call::expect(std::ssize(labels) == rank, excerpt(term), " does not label ", rank, " axes");
+  for (const char label : labels)
+    Call::expect(std::ranges::count(labels, label) == 1, "weft does not support the diagonal in ",
+                 excerpt(term));
+  return labels;
+}
+
+/// Those of `labels` that `others` has, or else those that it lacks.
+inline std::string labels_among(std::string labels, std::string_view others, bool present = true) {
+  std::erase_if(labels,
+                [&](char label) { return (others.find(label) != std::string_view::npos) != present; });
+  return labels;
+}
+
+template <class V>
+struct EinsumTerm {
+  V x;
+  std::string labels;
+
+  Dims positions(std::string_view wanted) const {
+    Dims found;
+    for (const char label : wanted) {
+      Call::expect(labels.find(label) != std::string::npos, "no input has the label ", excerpt({&label, 1}));
+      found.push_back(static_cast<Index>(labels.find(label)));
+    }
+    return found;
+  }
+
+  Shape extents(std::string_view wanted) const {
+    Shape found = positions(wanted);
+    for (Index& each : found) each = Call::shape_of(x)[static_cast<int>(each)];
+    return found;
+  }
+
+  /// With every other axis summed away.
+  EinsumTerm keeping(std::string_view kept) const {
+    const Dims summed = positions(labels_among(labels, kept, false));
+    return {summed.empty() ? x : as_type(sum(x, axes(summed)), x.dtype()), labels_among(labels, kept)};
+  }
+
+  V as_matrices(const std::string& batch, const std::string& rows, const std::string& columns) const {
+    Shape shape = extents(batch);
+    shape.push_back(element_count(extents(rows)));
+    shape.push_back(element_count(extents(columns)));
+    return reshape(transpose(x, positions(batch + rows + columns)), shape);
+  }
+
+  /// The product, summed over the labels that both have and `output` lacks.
+  EinsumTerm times(const EinsumTerm& other, std::string_view output) const {
+    const std::string shared = labels_among(labels, other.labels);
+    const std::string batch = labels_among(shared, output);
+    const std::string depth = labels_among(shared, output, false);
+    const std::string rows = labels_among(labels, shared, false);
+    const std::string columns = labels_among(other.labels, shared, false);
+    if (extents(depth) != other.extents(depth))
+      fail<ShapeError>("the axes to sum over are ", extents(depth), " and ", other.extents(depth));
+    Shape shape = broadcast_shapes("Einsum", extents(batch), other.extents(batch));
+    for (const Shape& part : {extents(rows), other.extents(columns)})
+      std::ranges::for_each(part, [&](Index extent) { shape.push_back(extent); });
+    const V matrices =
+        product(as_matrices(batch, rows, depth), other.as_matrices(batch, depth, columns), false, false);
+    return {reshape(matrices, shape), batch + rows + columns};
+  }
+};
+
+Value einsum(const auto& op) {
+  const std::string equation = op.required("equation").s.value_or("");
+  std::string_view output = equation;
+  std::string_view inputs = take_until(output, "->");
+  op.expect(equation.find("->") != std::string::npos && op.size() <= 2 &&
+                std::ranges::count(inputs, ',') == op.size() - 1,
+            "the equation ", excerpt(equation), " does not fit ", op.size(), " inputs");
+  using Term = EinsumTerm<decltype(op[0])>;
+  const auto next_term = [&](int input) {
+    return Term{op[input], einsum_labels(take_until(inputs, ","), op.rank(input))};
+  };
+  const Term a = next_term(0);
+  const Term b = op.size() == 2 ? next_term(1) : Term{};
+  const bool has_ellipsis = output.find("...") != std::string_view::npos;
+  const auto unnamed = [](const Term& term) { return std::ssize(labels_among(term.labels, "01234567")); };
+  const Index rank = std::ssize(output) + (has_ellipsis ? greater(unnamed(a), unnamed(b)) - 3 : 0);
+  const std::string wanted = einsum_labels(output, static_cast<int>(lesser(rank, max_rank)));
+  const Term result = op.size() == 1
+                          ? a.keeping(wanted)
+                          : a.keeping(wanted + b.labels).times(b.keeping(wanted + a.labels), wanted);
+  return transpose(result.x, result.positions(wanted));
+}
+
+template <class = void>
+void add_product_ops(Converters& table) {
+  add<"MatMul">(table, [](auto& op) {
+    return product(op.of_rank(0, 2), op.of_rank(1, 2), op.flag("transpose_a"), op.flag("transpose_b"));
+  });
+  add<"BatchMatMul BatchMatMulV2 BatchMatMulV3">(table, [](auto& op) {
+    op.expect(op.rank(0) >= 2 && op.rank(1) >= 2, "each input needs at least two axes");
+    const auto factor = [&](int input) {  // V3 may name a wider type to compute in
+      return op.attr("Tout").type ? as_type(op[input], op.type("Tout")) : op[input];
+    };
+    const auto a = factor(0);
+    return product(a, factor(1), op.flag("adj_x"), op.flag("adj_y"));
+  });
+  add<"Einsum">(table, [](auto& op) { return einsum(op); });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
 // ---- weft/convert/tensorflow/reduction_ops.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_REDUCTION_OPS_HPP
 #define WEFT_CONVERT_TENSORFLOW_REDUCTION_OPS_HPP
@@ -3110,11 +3185,293 @@ void add_reductions(Converters& table) {
 #ifndef WEFT_CONVERT_TENSORFLOW_SHAPE_OPS_HPP
 #define WEFT_CONVERT_TENSORFLOW_SHAPE_OPS_HPP
 
-#include <cmath>
-#include <numbers>
+#include <algorithm>
+
+// Ops that tell or change shapes.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+template <class = void>
+void add_shape_ops(Converters& table) {
+  add<"Shape ShapeN VariableShape">(table, [](auto& op) {
+    Values shapes;
+    for (int input = 0; input < op.size(); ++input)
+      shapes.push_back(
+          op.constant(op.type("out_type", DataType::DT_INT32), {op.rank(input)}, op.shape(input)));
+    return shapes;
+  });
+  add<"Size">(table, [](auto& op) {
+    return op.number(op.type("out_type", DataType::DT_INT32), element_count(op.shape(0)));
+  });
+  add<"Rank">(table, [](auto& op) { return op.number(DType::int32, op.rank(0)); });
+  add<"BroadcastArgs">(table, [](auto& op) {
+    const Shape joined = broadcast_shapes("BroadcastArgs", op.extents(0), op.extents(1));
+    return op.constant(op[0].dtype(), {joined.size()}, joined);
+  });
+  add<"BroadcastGradientArgs">(table, [](auto& op) {
+    const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
+    const auto stretched_axes = [&](Shape shape, const Shape& other) {
+      Dims found;
+      if (shape != other) {
+        while (shape.size() < rank) shape.insert(0, 1);
+        for (int each = 0; each < rank; ++each) {
+          if (shape[each] == 1) found.push_back(each);
+        }
+      }
+      return op.constant(op[0].dtype(), {found.size()}, found);
+    };
+    return Values{stretched_axes(op.extents(0), op.extents(1)), stretched_axes(op.extents(1), op.extents(0))};
+  });
+  add<"Reshape">(table, [](auto& op) {
+    Shape shape = op.dims(1);
+    if (Index* inferred = std::ranges::find(shape, -1);
+        inferred != shape.end() && std::ranges::count(shape, 0) > 0) {
+      Shape rest = shape;  // TensorFlow infers the extent as if the empty axes were not there
+      Shape given = op.shape(0);
+      for (Shape* each : {&rest, &given}) std::ranges::replace(*each, 0, 1);
+      *inferred = Reshape::shape({rest}, {&given, 1})[static_cast<int>(inferred - shape.begin())];
+    }
+    return reshape(op[0], shape);
+  });
+  add<"ExpandDims">(table, [](auto& op) { return expand_dims(op[0], axes(op.scalar(1))); });
+  add<"Squeeze">(table, [](auto& op) {
+    const Dims listed = op.list("squeeze_dims");
+    Dims dropped;
+    for (int each = 0; each < op.rank(0); ++each) {
+      const auto names_it = [&](Index given) { return resolve_axis("Squeeze", given, op.rank(0)) == each; };
+      if (listed.empty() ? op.extent(0, each) == 1 : std::ranges::any_of(listed, names_it))
+        dropped.push_back(each);
+    }
+    return squeeze(op[0], axes(dropped));
+  });
+  add<"Transpose">(table, [](auto& op) { return transpose(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
+  add<"BroadcastTo">(table, [](auto& op) {
+    if (!broadcasts_to(op.shape(0), op.extents(1)))
+      fail<ShapeError>("shape ", op.shape(0), " does not broadcast to ", op.extents(1));
+    return spread(op, op[0], op.extents(1));
+  });
+  add<"Tile">(table, [](auto& op) { return tile(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
+  add<"Pack">(table, [](auto& op) { return stack(axes(op.integer("axis", 0)), op.range(0, op.size())); });
+  add<"ConcatV2">(
+      table, [](auto& op) { return concat(axes(op.scalar(op.size() - 1)), op.range(0, op.size() - 1)); });
+  add<"Concat">(table, [](auto& op) { return concat(axes(op.scalar(0)), op.range(1, op.size())); });
+  add<"Pad PadV2">(table, [](auto& op) {
+    const auto [before, after] = op.pairs(1, op.rank(0));
+    const auto padded = pad(op[0], {before, after});
+    if (op.size() < 3) return padded;
+    return where(pad(weft::apply<BroadcastLike>(op.done(), op[0]), {before, after}), padded,
+                 op.of_rank(2, 0));
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/convert/tensorflow/slicing_ops.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_SLICING_OPS_HPP
+#define WEFT_CONVERT_TENSORFLOW_SLICING_OPS_HPP
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
 #include <vector>
 
-// Ops that tell or change shapes, and those that make a tensor of some shape.
+// Ops that pick elements.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+Values split_into(const auto& op, int input, Index along, const std::vector<Index>& sizes) {
+  const int axis = resolve_axis("Split", along, op.rank(input));
+  Values parts;
+  Index start = 0;
+  for (const Index size : sizes) {
+    op.expect(op.bounded(size) >= 0, "a part has size ", size);
+    parts.push_back(sliced_along(op[input], axis, weft::range(start, start + size)));
+    start += size;
+  }
+  if (start != op.extent(input, axis))
+    fail<ShapeError>(sizes.size(), " parts of ", start, " in all do not make up axis ", axis, " of shape ",
+                     op.partial_shape(op[input]));
+  return parts;
+}
+
+Value strided_slice(const auto& op) {
+  const std::vector<Index> begin = op.integers(1);
+  const std::vector<Index> end = op.integers(2);
+  const std::vector<Index> steps = op.integers(3);
+  op.expect(end.size() == begin.size() && steps.size() == begin.size() && begin.size() < 32,
+            "begin, end and strides must be equally long");
+  const auto mask = [&](const char* key) {
+    return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
+  };
+  const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
+  const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
+  op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
+  const int named =
+      static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
+  Slicing by;
+  Dims added;
+  int result_axis = 0;
+  for (std::size_t i = 0; i < begin.size(); ++i) {
+    if (has("ellipsis_mask", i)) {
+      for (int left = op.rank(0) - named; left > 0; --left, ++result_axis) by.add(weft::range());
+    } else if (has("new_axis_mask", i)) {
+      added.push_back(result_axis++);
+    } else if (has("shrink_axis_mask", i)) {
+      op.expect(steps[i] > 0, "an index must have a positive stride");
+      by.add(clamped(begin[i]));
+    } else {
+      by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
+                         has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
+                         clamped(steps[i])));
+      ++result_axis;
+    }
+  }
+  return added.empty() ? sliced(op[0], by) : expand_dims(sliced(op[0], by), axes(added));
+}
+
+/// Indices outside [0, extent) become -1, so that they stay out of range when axes are joined.
+template <class V>
+V joined_index(V outer, V inner, Index extent) {
+  return where(outer >= 0 && inner >= 0 && inner < extent, outer * extent + inner, -1);
+}
+
+/// The first `batch` axes of the indices go with those of the data.
+Value gather_in_batches(const auto& op, int axis, int batch) {
+  const Shape data = op.shape(0);
+  const Shape given = op.shape(1);
+  op.expect(batch >= 0 && batch <= axis && batch <= given.size() &&
+                std::equal(data.begin(), data.begin() + batch, given.begin()),
+            "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
+  const Index count = extent_product(data, 0, batch);
+  const Index rows = extent_product(data, batch, axis);
+  auto numbers = op.template buffer<Index>(count * rows);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const auto picks =
+      reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
+  const auto flat = joined_index(reshape(op.indices(numbers), Shape{count, rows, 1}), picks, data[axis]);
+  Shape result = data;
+  result.erase(axis);
+  for (int each = batch; each < given.size(); ++each) result.insert(axis + each - batch, given[each]);
+  return reshape(
+      gather(reshape(op[0], Shape{count * rows * data[axis], extent_product(data, axis + 1, data.size())}),
+             flat),
+      result);
+}
+
+template <class = void>
+void add_slicing_ops(Converters& table) {
+  add<"StridedSlice">(table, [](auto& op) { return strided_slice(op); });
+  add<"Slice">(table, [](auto& op) {
+    const Dims begin = op.dims(1);
+    const Dims size = op.dims(2);
+    op.expect(begin.size() == op.rank(0) && size.size() == op.rank(0),
+              "begin and size need a number for each axis");
+    Slicing by;
+    for (int axis = 0; axis < begin.size(); ++axis) {
+      const Index end = size[axis] == -1 ? op.extent(0, axis) : begin[axis] + size[axis];
+      if (begin[axis] < 0 || end < begin[axis] || end > op.extent(0, axis))
+        fail<ShapeError>("begin ", begin, " and size ", size, " do not fit shape ", op.partial_shape(op[0]));
+      by.add(weft::range(begin[axis], end));
+    }
+    return sliced(op[0], by);
+  });
+  add<"Split">(table, [](auto& op) {
+    const Index count = op.integer("num_split");
+    op.expect(count > 0 && count <= most_results, "num_split is ", count);
+    return split_into(
+        op, 1, op.scalar(0),
+        std::vector<Index>(static_cast<std::size_t>(count), op.extent(1, op.scalar(0)) / count));
+  });
+  add<"SplitV">(table, [](auto& op) {
+    std::vector<Index> sizes = op.integers(1);
+    op.expect(sizes.size() <= most_results, "it has too many results");
+    Index given = 0;
+    for (const Index size : sizes) given += op.bounded(size);
+    if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
+      *rest = op.extent(0, op.scalar(2)) - given - 1;
+    return split_into(op, 0, op.scalar(2), sizes);
+  });
+  add<"Unpack">(table, [](auto& op) {
+    const int axis = resolve_axis("Unpack", op.integer("axis", 0), op.rank(0));
+    if (op.extent(0, axis) != op.integer("num"))
+      fail<ShapeError>("axis ", axis, " of shape ", op.partial_shape(op[0]), " does not have extent ",
+                       op.integer("num"));
+    op.expect(op.integer("num") <= most_results, "it has too many results");
+    Values parts;
+    for (Index each = 0; each < op.extent(0, axis); ++each) parts.push_back(sliced_along(op[0], axis, each));
+    return parts;
+  });
+  add<"ReverseV2">(table, [](auto& op) {
+    const AxisSet reversed = resolve_axes("ReverseV2", op.dims(1), op.rank(0));
+    Slicing by;
+    for (int axis = 0; axis < op.rank(0); ++axis) by.add(weft::range({}, {}, reversed.has(axis) ? -1 : 1));
+    return sliced(op[0], by);
+  });
+  add<"MirrorPad">(table, [](auto& op) {
+    const auto [before, after] = op.pairs(1, op.rank(0));
+    const Index skipped = op.choice("mode", "REFLECT SYMMETRIC") == "REFLECT" ? 1 : 0;
+    auto x = op[0];
+    for (int axis = 0; axis < before.size(); ++axis) {
+      if (before[axis] + after[axis] == 0) continue;
+      const Index extent = op.extent(0, axis);
+      op.expect(greater(before[axis], after[axis]) + skipped <= extent, "the padding exceeds axis ", axis);
+      const auto mirrored = sliced_along(x, axis, weft::range({}, {}, -1));
+      x = concat(axes(axis),
+                 sliced_along(mirrored, axis, weft::range(extent - skipped - before[axis], extent - skipped)),
+                 x, sliced_along(mirrored, axis, weft::range(skipped, skipped + after[axis])));
+    }
+    return x;
+  });
+  add<"Gather GatherV2 ResourceGather">(table, [](auto& op) {
+    Index batch = op.integer("batch_dims", 0);
+    if (batch == 0) return gather(op[0], op[1], axes(op.size() > 2 ? op.scalar(2) : 0));
+    batch = resolve_axis("GatherV2", batch < 0 ? batch + op.rank(1) : batch, op.rank(1) + 1);
+    return gather_in_batches(op, resolve_axis("GatherV2", op.size() > 2 ? op.scalar(2) : batch, op.rank(0)),
+                             static_cast<int>(batch));
+  });
+  add<"GatherNd">(table, [](auto& op) {
+    Shape data = op.shape(0);
+    Shape picks = op.shape(1);
+    const Index depth = op.extent(1, -1);
+    op.expect(depth <= data.size(), "indices of shape ", picks, " name more axes than shape ", data, " has");
+    picks.erase(picks.size() - 1);
+    auto flat = spread(op, op.number(DType::int64, 0), picks);
+    data.insert(0, 1);
+    for (Index axis = 0; axis < depth; ++axis) {
+      flat = joined_index(flat, as_type(sliced_along(op[1], picks.size(), axis), DType::int64), data[1]);
+      data[0] *= data[1];
+      data.erase(1);
+    }
+    return gather(reshape(op[0], data), flat);
+  });
+  add<"Where">(table, [](auto& op) {
+    const Shape shape = op.shape(0);
+    const Dims strides = row_major_strides(shape);
+    const std::vector<double> elements = op.template elements<double>(op[0]);
+    const Index count = std::ssize(elements) - std::ranges::count(elements, 0.0);
+    auto places = op.template buffer<Index>(count * shape.size());
+    auto next = places.begin();
+    for (Index position = 0; const double element : elements) {
+      for (int axis = 0; element != 0 && axis < shape.size(); ++axis)
+        *next++ = position / strides[axis] % shape[axis];
+      ++position;
+    }
+    return op.constant(DType::int64, {count, shape.size()}, places);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/convert/tensorflow/source_ops.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_SOURCE_OPS_HPP
+#define WEFT_CONVERT_TENSORFLOW_SOURCE_OPS_HPP
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <string>
+
+// Ops that make a tensor of some shape.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Each string's bytes along a new last axis, with zeros after the shorter ones.
@@ -3189,61 +3546,6 @@ void add_source_ops(Converters& table) {
   });
 }
 
-template <class = void>
-void add_shape_ops(Converters& table) {
-  add<"Shape ShapeN VariableShape">(table, [](auto& op) {
-    Values shapes;
-    for (int input = 0; input < op.size(); ++input)
-      shapes.push_back(
-          op.constant(op.type("out_type", DataType::DT_INT32), {op.rank(input)}, op.shape(input)));
-    return shapes;
-  });
-  add<"Size">(table, [](auto& op) {
-    return op.number(op.type("out_type", DataType::DT_INT32), element_count(op.shape(0)));
-  });
-  add<"Rank">(table, [](auto& op) { return op.number(DType::int32, op.rank(0)); });
-  add<"Reshape">(table, [](auto& op) {
-    Shape shape = op.dims(1);
-    if (Index* inferred = std::ranges::find(shape, -1);
-        inferred != shape.end() && std::ranges::count(shape, 0) > 0) {
-      Shape rest = shape;  // TensorFlow infers the extent as if the empty axes were not there
-      Shape given = op.shape(0);
-      for (Shape* each : {&rest, &given}) std::ranges::replace(*each, 0, 1);
-      *inferred = Reshape::shape({rest}, {&given, 1})[static_cast<int>(inferred - shape.begin())];
-    }
-    return reshape(op[0], shape);
-  });
-  add<"ExpandDims">(table, [](auto& op) { return expand_dims(op[0], axes(op.scalar(1))); });
-  add<"Squeeze">(table, [](auto& op) {
-    const Dims listed = op.list("squeeze_dims");
-    Dims dropped;
-    for (int each = 0; each < op.rank(0); ++each) {
-      const auto names_it = [&](Index given) { return resolve_axis("Squeeze", given, op.rank(0)) == each; };
-      if (listed.empty() ? op.extent(0, each) == 1 : std::ranges::any_of(listed, names_it))
-        dropped.push_back(each);
-    }
-    return squeeze(op[0], axes(dropped));
-  });
-  add<"Transpose">(table, [](auto& op) { return transpose(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
-  add<"BroadcastTo">(table, [](auto& op) {
-    if (!broadcasts_to(op.shape(0), op.extents(1)))
-      fail<ShapeError>("shape ", op.shape(0), " does not broadcast to ", op.extents(1));
-    return spread(op, op[0], op.extents(1));
-  });
-  add<"Tile">(table, [](auto& op) { return tile(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
-  add<"Pack">(table, [](auto& op) { return stack(axes(op.integer("axis", 0)), op.range(0, op.size())); });
-  add<"ConcatV2">(
-      table, [](auto& op) { return concat(axes(op.scalar(op.size() - 1)), op.range(0, op.size() - 1)); });
-  add<"Concat">(table, [](auto& op) { return concat(axes(op.scalar(0)), op.range(1, op.size())); });
-  add<"Pad PadV2">(table, [](auto& op) {
-    const auto [before, after] = op.pairs(1, op.rank(0));
-    const auto padded = pad(op[0], {before, after});
-    if (op.size() < 3) return padded;
-    return where(pad(weft::apply<BroadcastLike>(op.done(), op[0]), {before, after}), padded,
-                 op.of_rank(2, 0));
-  });
-}
-
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
@@ -3257,8 +3559,8 @@ const Converters& converters() {
     for (const auto add_family :
          {add_unary_ops<Delay>, add_activations<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
           add_reductions<Delay>, add_source_ops<Delay>, add_shape_ops<Delay>, add_slicing_ops<Delay>,
-          add_image_ops<Delay>, add_layer_ops<Delay>, add_control_ops<Delay>, add_variable_ops<Delay>,
-          add_list_ops<Delay>})
+          add_image_ops<Delay>, add_product_ops<Delay>, add_layer_ops<Delay>, add_control_ops<Delay>,
+          add_variable_ops<Delay>, add_list_ops<Delay>})
       add_family(table);
     return table;
   }();
@@ -3267,12 +3569,9 @@ const Converters& converters() {
 
 /// The tensor that an encoded VariableDef names.
 inline std::string variable_name(std::string_view variable_def) {
-  for (proto::Reader reader(variable_def); !reader.done();) {
-    const proto::Tag tag = reader.tag();
-    if (tag.encoded() == (1 << 3 | 2)) return std::string(reader.delimited().rest());
-    reader.skip(tag);
-  }
-  fail<FileError>("a VariableDef has no variable_name");
+  proto::Reader reader(variable_def);
+  if (!enter_field(reader, 1)) fail<FileError>("a VariableDef has no variable_name");
+  return std::string(reader.rest());
 }
 
 inline CollectionDef scoped_collection(const std::string& key, CollectionDef collection,
@@ -3298,19 +3597,10 @@ ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImpo
   using Builder = std::conditional_t<std::is_void_v<Delay>, detail::GraphBuilder, Delay>;
   Builder& builder = builder_of(graph);
   ImportedGraphDef imported;
-  try {
-    builder.add_batch([&] {
-      const int first = builder.size();
-      imported = detail::tensorflow::Importer<Builder>(builder, std::move(def), options,
-                                                       detail::tensorflow::converters<Delay>())
-                     .imported;
-      std::vector<int> added(static_cast<std::size_t>(builder.size() - first));
-      std::iota(added.begin(), added.end(), first);
-      return added;
-    });
-  } catch (const ValueError& error) {
-    detail::fail<ValueError>("import_graph_def: ", error.what());
-  }
+  detail::importing::add_all_or_none(builder, "import_graph_def", [&] {
+    const auto& converters = detail::tensorflow::converters<Delay>();
+    imported = detail::tensorflow::Importer<Builder>(builder, std::move(def), options, converters).imported;
+  });
   return imported;
 }
 
@@ -3318,7 +3608,7 @@ ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImpo
 template <class Delay = void>
 ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
                                    const GraphDefImportOptions& options = {}) {
-  const std::string prefix = builder_of(graph).names.scoped(options.scope.empty() ? "" : options.scope + '/');
+  const std::string prefix = detail::importing::name_prefix(builder_of(graph), options.scope);
   std::map<std::string, CollectionDef> collections;
   for (auto& [key, collection] : meta_graph.collection_def) {
     if (key != "unbound_inputs")

@@ -38,40 +38,22 @@
 // ---- weft/convert/to_symbol.hpp
 
 #include <algorithm>
+#include <string>
+#include <string_view>
+
+// ---- weft/formats/mxnet_types.hpp
+
+#include <algorithm>
+
+// ---- weft/core/dtype.hpp
+
 #include <array>
-#include <string>
-#include <string_view>
-
-// ---- weft/formats/symbol_writer.hpp
-
-#include <cstddef>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
-#include <nlohmann/json.hpp>
-
-// ---- weft/formats/file.hpp
-
-#include <bit>
-#include <cerrno>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
-#include <filesystem>
-#include <string>
+#include <ostream>
 #include <string_view>
-#include <system_error>
-#include <utility>
-
-#if defined(_WIN32)
-#include <io.h>
-#elif __has_include(<unistd.h>)
-#include <unistd.h>
-#endif
+#include <tuple>
+#include <type_traits>
 
 // ---- weft/core/error.hpp
 
@@ -135,6 +117,161 @@ template <class Kind, class... Parts>
 
 }  // namespace detail
 }  // namespace weft
+
+namespace weft {
+
+/// An element type at run time. float16 and bfloat16 are for storage only.
+enum class DType : std::uint8_t {
+  float32,
+  float64,
+  int8,
+  int16,
+  int32,
+  int64,
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  boolean,
+  float16,
+  bfloat16,
+};
+
+/// A type that weft computes with.
+template <class T>
+concept Element = std::is_same_v<std::remove_cv_t<T>, float> || std::is_same_v<std::remove_cv_t<T>, double> ||
+                  (std::is_integral_v<T> && sizeof(T) <= 8);
+
+namespace detail {
+
+struct DTypeFacts {
+  std::string_view name;
+  std::size_t size;
+};
+
+inline constexpr std::array<DTypeFacts, 13> dtype_facts{{
+    {"float32", 4},
+    {"float64", 8},
+    {"int8", 1},
+    {"int16", 2},
+    {"int32", 4},
+    {"int64", 8},
+    {"uint8", 1},
+    {"uint16", 2},
+    {"uint32", 4},
+    {"uint64", 8},
+    {"bool", 1},
+    {"float16", 2},
+    {"bfloat16", 2},
+}};
+
+template <class T>
+consteval DType find_dtype() {
+  if (std::is_same_v<T, bool>) return DType::boolean;
+  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? DType::float32 : DType::float64;
+  auto dtype = std::is_signed_v<T> ? DType::int8 : DType::uint8;
+  for (std::size_t size = 1; size < sizeof(T); size *= 2) dtype = DType(static_cast<int>(dtype) + 1);
+  return dtype;
+}
+
+template <DType D>
+using TypeOf =
+    std::tuple_element_t<static_cast<std::size_t>(D),
+                         std::tuple<float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
+                                    std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, bool>>;
+
+constexpr bool is_floating(DType dtype) { return dtype == DType::float32 || dtype == DType::float64; }
+constexpr bool is_integer(DType dtype) { return dtype >= DType::int8 && dtype <= DType::uint64; }
+
+}  // namespace detail
+
+template <Element T>
+inline constexpr DType dtype_of = detail::find_dtype<std::remove_cv_t<T>>();
+
+/// NumPy's name for the type.
+constexpr std::string_view name_of(DType dtype) {
+  return detail::dtype_facts[static_cast<std::size_t>(dtype)].name;
+}
+
+/// Bytes per element.
+constexpr std::size_t size_of(DType dtype) {
+  return detail::dtype_facts[static_cast<std::size_t>(dtype)].size;
+}
+
+inline std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << name_of(dtype); }
+
+namespace detail {
+
+/// One spelling per dtype: `long long` and `long` are both `std::int64_t`.
+template <class T>
+using Canonical = TypeOf<dtype_of<T>>;
+
+/// Calls `visitor(T{})` with the type that `dtype` names.
+template <class Visitor>
+constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
+  switch (dtype) {
+    case DType::float32: return visitor(float{});
+    case DType::float64: return visitor(double{});
+    case DType::int8: return visitor(std::int8_t{});
+    case DType::int16: return visitor(std::int16_t{});
+    case DType::int32: return visitor(std::int32_t{});
+    case DType::int64: return visitor(std::int64_t{});
+    case DType::uint8: return visitor(std::uint8_t{});
+    case DType::uint16: return visitor(std::uint16_t{});
+    case DType::uint32: return visitor(std::uint32_t{});
+    case DType::uint64: return visitor(std::uint64_t{});
+    case DType::boolean: return visitor(bool{});
+    default: fail<TypeError>(dtype, " is a storage type: weft does not compute with it");
+  }
+}
+
+}  // namespace detail
+}  // namespace weft
+
+namespace weft::detail {
+
+/// In the order of MXNet's codes.
+inline constexpr DType mxnet_types[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
+                                        DType::int32,   DType::int8,    DType::int64,   DType::boolean,
+                                        DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
+                                        DType::bfloat16};
+
+constexpr int mxnet_type_code(DType dtype) {
+  return static_cast<int>(std::ranges::find(mxnet_types, dtype) - mxnet_types);
+}
+
+}  // namespace weft::detail
+
+// ---- weft/formats/symbol_writer.hpp
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+// ---- weft/formats/file.hpp
+
+#include <bit>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#if defined(_WIN32)
+#include <io.h>
+#elif __has_include(<unistd.h>)
+#include <unistd.h>
+#endif
 
 namespace weft::detail {
 
@@ -449,6 +586,18 @@ inline std::string excerpt(std::string_view text) {
   return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
 }
 
+/// `text` in quotes, with what lies beyond ASCII left as UTF-8. An error starts with `writer`.
+inline std::string json_literal(std::string_view text, std::string_view writer) {
+  std::string out = "\"";
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [value, size] = first_code_point(rest);
+    if (size == 0) fail<ValueError>(writer, ": ", excerpt(text), " is not UTF-8");
+    append_json_character(out, value, rest.substr(0, size));
+    rest.remove_prefix(size);
+  }
+  return out + '"';
+}
+
 }  // namespace weft::detail
 
 // ---- weft/formats/symbol.hpp
@@ -592,8 +741,9 @@ inline bool is_true(std::string_view value) { return value == "True" || value ==
 /// How many outputs MXNet gives the op, hidden ones included.
 inline int usual_output_count(const Symbol::Node& node) {
   const std::string_view op = node.op;
-  if (op == "BatchNorm" || op == "BatchNorm_v1" || op == "LayerNorm" || op == "InstanceNorm") return 3;
-  if (op == "Dropout" || op == "LRN" || op == "L2Normalization" || op == "_contrib_box_nms") return 2;
+  if (is_one_of(op, "BatchNorm BatchNorm_v1 _contrib_SyncBatchNorm LayerNorm InstanceNorm GroupNorm"))
+    return 3;
+  if (is_one_of(op, "Dropout LRN L2Normalization _contrib_box_nms")) return 2;
   if (op == "RNN" && is_true(attr_or(node, "state_outputs", "")))
     return attr_or(node, "mode", "") == "lstm" ? 3 : 2;
   const std::string_view declared = attr_or(node, "num_outputs", "1");
@@ -673,16 +823,7 @@ class SymbolWriter {
   }
 
   /// Text beyond ASCII stays UTF-8, since MXNet does not read `\u` escapes.
-  void write_string(std::string_view text) {
-    out += '"';
-    for (std::string_view rest = text; !rest.empty();) {
-      const auto [value, size] = first_code_point(rest);
-      if (size == 0) fail<ValueError>("symbol JSON cannot hold ", excerpt(text), ", which is not UTF-8");
-      append_json_character(out, value, rest.substr(0, size));
-      rest.remove_prefix(size);
-    }
-    out += '"';
-  }
+  void write_string(std::string_view text) { out += json_literal(text, "symbol JSON"); }
 
   void write_numbers(const std::vector<std::size_t>& numbers) {
     out += '[';
@@ -964,130 +1105,11 @@ constexpr bool is_row_major(const Shape& shape, const Dims& strides) {
 }  // namespace detail
 }  // namespace weft
 
-// ---- weft/core/dtype.hpp
-
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <ostream>
-#include <string_view>
-#include <tuple>
-#include <type_traits>
-
-namespace weft {
-
-/// An element type at run time. float16 and bfloat16 are for storage only.
-enum class DType : std::uint8_t {
-  float32,
-  float64,
-  int8,
-  int16,
-  int32,
-  int64,
-  uint8,
-  uint16,
-  uint32,
-  uint64,
-  boolean,
-  float16,
-  bfloat16,
-};
-
-/// A type that weft computes with.
-template <class T>
-concept Element = std::is_same_v<std::remove_cv_t<T>, float> || std::is_same_v<std::remove_cv_t<T>, double> ||
-                  (std::is_integral_v<T> && sizeof(T) <= 8);
-
-namespace detail {
-
-struct DTypeFacts {
-  std::string_view name;
-  std::size_t size;
-};
-
-inline constexpr std::array<DTypeFacts, 13> dtype_facts{{
-    {"float32", 4},
-    {"float64", 8},
-    {"int8", 1},
-    {"int16", 2},
-    {"int32", 4},
-    {"int64", 8},
-    {"uint8", 1},
-    {"uint16", 2},
-    {"uint32", 4},
-    {"uint64", 8},
-    {"bool", 1},
-    {"float16", 2},
-    {"bfloat16", 2},
-}};
-
-template <class T>
-consteval DType find_dtype() {
-  if (std::is_same_v<T, bool>) return DType::boolean;
-  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? DType::float32 : DType::float64;
-  auto dtype = std::is_signed_v<T> ? DType::int8 : DType::uint8;
-  for (std::size_t size = 1; size < sizeof(T); size *= 2) dtype = DType(static_cast<int>(dtype) + 1);
-  return dtype;
-}
-
-template <DType D>
-using TypeOf =
-    std::tuple_element_t<static_cast<std::size_t>(D),
-                         std::tuple<float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
-                                    std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, bool>>;
-
-constexpr bool is_floating(DType dtype) { return dtype == DType::float32 || dtype == DType::float64; }
-constexpr bool is_integer(DType dtype) { return dtype >= DType::int8 && dtype <= DType::uint64; }
-
-}  // namespace detail
-
-template <Element T>
-inline constexpr DType dtype_of = detail::find_dtype<std::remove_cv_t<T>>();
-
-/// NumPy's name for the type.
-constexpr std::string_view name_of(DType dtype) {
-  return detail::dtype_facts[static_cast<std::size_t>(dtype)].name;
-}
-
-/// Bytes per element.
-constexpr std::size_t size_of(DType dtype) {
-  return detail::dtype_facts[static_cast<std::size_t>(dtype)].size;
-}
-
-inline std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << name_of(dtype); }
-
-namespace detail {
-
-/// One spelling per dtype: `long long` and `long` are both `std::int64_t`.
-template <class T>
-using Canonical = TypeOf<dtype_of<T>>;
-
-/// Calls `visitor(T{})` with the type that `dtype` names.
-template <class Visitor>
-constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
-  switch (dtype) {
-    case DType::float32: return visitor(float{});
-    case DType::float64: return visitor(double{});
-    case DType::int8: return visitor(std::int8_t{});
-    case DType::int16: return visitor(std::int16_t{});
-    case DType::int32: return visitor(std::int32_t{});
-    case DType::int64: return visitor(std::int64_t{});
-    case DType::uint8: return visitor(std::uint8_t{});
-    case DType::uint16: return visitor(std::uint16_t{});
-    case DType::uint32: return visitor(std::uint32_t{});
-    case DType::uint64: return visitor(std::uint64_t{});
-    case DType::boolean: return visitor(bool{});
-    default: fail<TypeError>(dtype, " is a storage type: weft does not compute with it");
-  }
-}
-
-}  // namespace detail
-}  // namespace weft
-
 // ---- weft/core/view.hpp
 
 #include <array>
 #include <cstddef>
+#include <iterator>
 #include <ranges>
 #include <type_traits>
 
@@ -1167,6 +1189,7 @@ inline constexpr bool is_view<View<T, Rank>> = true;
 /// An xtensor container, adaptor or strided view.
 template <class A>
 concept StridedArray = Element<typename std::remove_cvref_t<A>::value_type> && requires(A& array) {
+  { array.storage().begin() } -> std::contiguous_iterator;  // `xt::flatten` may adapt any iterator
   array.data() + array.data_offset();
   array.shape();
   array.strides();
@@ -1322,10 +1345,15 @@ inline bool same_elements(const Strided& a, const Strided& b) {
   return true;
 }
 
-/// The same elements, or equal scalars: an expression holds those by value, so each copy has its own.
+/// For arrays of one layout. An expression holds a scalar by value, so each copy of it has its own, and those
+/// are compared by their `scalar_bytes`. That is 0 for an array with axes.
+inline bool same_array(const std::byte* a, const std::byte* b, Index scalar_bytes) {
+  return a == b || (scalar_bytes > 0 && std::memcmp(a, b, static_cast<std::size_t>(scalar_bytes)) == 0);
+}
+
 inline bool same_array(const Strided& a, const Strided& b) {
-  return same_elements(a, b) ||
-         (a.shape.empty() && b.shape.empty() && std::memcmp(a.data, b.data, size_of(a.dtype)) == 0);
+  return a.shape.empty() && b.shape.empty() ? same_array(a.data, b.data, a.element_size())
+                                            : same_elements(a, b);
 }
 
 /// A half-open range of byte addresses or offsets.
@@ -2155,7 +2183,14 @@ constexpr auto report() {
       "wrap it in weft::stop_gradient");
 }
 
-/// The same for a Graph, whose types are known only at run time.
+template <class Dependent>
+constexpr auto report_unevaluated() {
+  static_assert(sizeof(Dependent) == 0,
+                "weft: an expression has no value until it runs; call weft::eval(expression), or "
+                "weft::assign(out, expression)");
+}
+
+/// A mistake in a Graph, whose types are known only at run time.
 constexpr const char* explain(Mistake mistake) {
   switch (mistake) {
     case Mistake::mixed_types: return "the operands have different element types";
@@ -2273,15 +2308,22 @@ class Traced {
   constexpr Traced() = default;
   constexpr Traced(Builder& builder, int node) : builder_(&builder), node_(node) {}
 
-  constexpr Builder& builder() const { return *builder_; }
+  constexpr Builder& builder() const {
+    if constexpr (!Builder::typed) {
+      if (builder_ == nullptr) detail::fail<ValueError>("the value is empty: it belongs to no graph");
+    }
+    return *builder_;
+  }
+
+  /// Its position in the graph.
   constexpr int node() const { return node_; }
-  constexpr DType dtype() const { return builder_->dtype(node_); }
+  constexpr DType dtype() const { return builder().dtype(node_); }
 
   /// Of a Graph's value: an optional Shape, which is empty if the rank is unknown. Extents may be `dynamic`.
   auto shape() const
     requires(!Builder::typed)
   {
-    return builder_->shape_of(node_);
+    return builder().shape_of(node_);
   }
 
   template <class Bool>
@@ -2601,7 +2643,9 @@ consteval bool is_selected_op(const char* /*op*/) { return true; }
 // ---- weft/expr/expression.hpp
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
+#include <iosfwd>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -2763,6 +2807,7 @@ void parallel_for(Index count, Index work_each, const Body& body) {
 
 // ---- weft/simd/basic.hpp
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -3118,6 +3163,9 @@ inline constexpr int mantissa_bits = std::numeric_limits<T>::digits - 1;
 
 template <class T>
 inline constexpr Bits<T> infinity_bits = sign_bit<T> - (Bits<T>{1} << mantissa_bits<T>);
+
+/// Made from bits, since Clang warns of the standard one under -ffast-math.
+inline constexpr float infinity = std::bit_cast<float>(infinity_bits<float>);
 
 /// The sign bit of `x` alone.
 template <class T>
@@ -4731,12 +4779,23 @@ WEFT_INLINE Batch<T> pow(Batch<T> x, Batch<T> y) {
 // Moving elements between lanes.
 namespace weft::detail::inline WEFT_ISA::simd {
 
-/// Lanes 0, 2, 4 and so on of `low` followed by `high`.
-template <class T>
-WEFT_INLINE Batch<T> even_lanes(Batch<T> low, Batch<T> high) {
+/// Elements that lie `Stride` apart, which is -1, 2, 3 or 4. It reads that many whole registers.
+template <int Stride, class T>
+WEFT_INLINE Batch<T> load_strided(const T* source) {
+  constexpr int size = Batch<T>::size;
+  const auto load = [&](int first)
+                        WEFT_INLINE_LAMBDA { return as_vector<T>(Batch<T>::load_unaligned(source + first)); };
   return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-    return from_vector<T>(__builtin_shufflevector(as_vector<T>(low), as_vector<T>(high), (2 * I)...));
-  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
+    if constexpr (Stride == -1) {
+      return from_vector<T>(__builtin_shufflevector(load(1 - size), load(1 - size), (size - 1 - I)...));
+    } else {
+      const auto low = __builtin_shufflevector(load(0), load(size), (Stride * I % (2 * size))...);
+      if constexpr (Stride == 2) return from_vector<T>(low);
+      const auto high =
+          __builtin_shufflevector(load(2 * size), load((Stride - 1) * size), (Stride * I % (2 * size))...);
+      return from_vector<T>(__builtin_shufflevector(low, high, (Stride * I < 2 * size ? I : size + I)...));
+    }
+  }(std::make_integer_sequence<int, size>{});
 }
 
 /// Takes runs of `Length` lanes from `a` and `b` in turn: their even runs, or their odd ones.
@@ -5188,9 +5247,6 @@ struct StageCode {
   int unroll = 0;                // packs in a turn; 0 if it knows nothing of `width` and `Walk::down`
   bool wants_long_rows = false;  // each row costs it much
 };
-
-/// A kernel never touches more than this many bytes of a port that stays.
-inline constexpr Index stay_bytes = 4 * simd::lanes * Index{sizeof(double)};
 
 enum class Access : std::uint8_t { read, store, reduce, discard };
 
@@ -6393,6 +6449,27 @@ struct Expression {
   using value_type = typename Node::Types;
 
   Node node;
+
+  // These only explain a forgotten `eval`.
+
+  template <class Result>
+    requires std::derived_from<Result, xt::xcontainer<Result>>
+  operator Result() const {  // NOLINT(google-explicit-constructor)
+    detail::report_unevaluated<Result>();
+    return {};
+  }
+
+  template <class Result>
+    requires std::is_arithmetic_v<Result>
+  explicit operator Result() const {
+    detail::report_unevaluated<Result>();
+    return {};
+  }
+
+  friend std::ostream& operator<<(std::ostream& stream, const Expression& /*formula*/) {
+    detail::report_unevaluated<Node>();
+    return stream;
+  }
 };
 
 namespace detail {
@@ -6904,8 +6981,11 @@ constexpr OperandType run_time_type(const A& argument) {
 template <class Builder, class A, DType D>
 constexpr int node_as(Builder& builder, const A& operand, StaticType<D> /*wanted*/) {
   static_assert(
-      Handle<A> || Scalar<A>,
+      Handle<A> || Scalar<A> || !Builder::typed,
       "weft: a fused function cannot use arrays or expressions from outside; pass them as arguments");
+  static_assert(
+      Handle<A> || Scalar<A> || Builder::typed,
+      "weft: a Graph's value cannot join an array or an expression; use graph.constant(weft::Tensor(array))");
   if constexpr (Scalar<A>) {
     return builder.constant(D, Literal::of(convert_scalar<TypeOf<D>>(scalar_value(operand))));
   } else if constexpr (!Handle<A>) {
@@ -6949,7 +7029,8 @@ DType checked_operand_type(std::span<const OperandType> operands) {
   if (signature.mistake != Mistake::none) {
     std::string given;
     for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
-    fail<TypeError>(Op::name, ": ", explain(signature.mistake), ", but they are ", given);
+    fail<TypeError>(Op::name, ": ", explain(signature.mistake), ", but they are ", given,
+                    "; convert with weft::cast");
   }
   return Op::operand_type(signature.data);
 }
@@ -7681,8 +7762,10 @@ struct Pow : ElementwiseOp {
   WEFT_INLINE static V compute(V base, V exponent) {
     if constexpr (std::is_floating_point_v<typename V::value_type>) {
       const auto squares = exponent == V(2);
+      const auto is_product = squares | (exponent == V(3));
       const V squared = simd::mul(base, base);
-      return all(squares) ? squared : simd::select(squares, squared, simd::pow(base, exponent));
+      const V product = simd::select(squares, squared, simd::mul(squared, base));
+      return all(is_product) ? product : simd::select(is_product, product, simd::pow(base, exponent));
     } else {
       const auto negative = exponent < V(0);
       V power = simd::select(negative & ~(simd::abs(base) == V(1)), V(0), V(1));
@@ -7812,79 +7895,16 @@ constexpr auto gelu(X&& x) {
 
 #include <cstdint>
 
-// Where the greatest or least element lies. The first one wins a tie, and a NaN beats every number.
-namespace weft::detail::inline WEFT_ISA {
+// ---- weft/kernels/tile.hpp
 
-template <class T>
-WEFT_INLINE simd::Pack<bool> same_or_both_nan(const simd::Pack<T>& a, const simd::Pack<T>& b) {
-  const auto test = [&](int i) WEFT_INLINE_LAMBDA {
-    return (a.part[i] == b.part[i]) | (simd::is_nan(a.part[i]) & simd::is_nan(b.part[i]));
-  };
-  if constexpr (simd::Pack<T>::parts == 2) {
-    return simd::join_masks(test(0), test(1));
-  } else {
-    return simd::join_masks(test(0));
-  }
-}
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
 
-template <class Rule, class T>
-Index search_row(const T* row, Index length) {
-  using Reduce = ReducerOf<Rule, T>;
-  Index at = 0;
-  T best = row[0];
-  if (length >= simd::lanes) {
-    auto running = simd::load(row + length - simd::lanes);
-    for (; at + simd::lanes < length; at += simd::lanes)
-      running = Reduce::combine_packs(running, simd::load(row + at));
-    const auto combine = [](auto a, auto b) { return Rule::combine(a, b); };
-    best =
-        static_cast<T>(simd::fold(combine(running.part[0], running.part[simd::Pack<T>::parts - 1]), combine));
-    const auto wanted = simd::splat(best);
-    for (at = 0; at + simd::lanes < length && !simd::any(same_or_both_nan(simd::load(row + at), wanted));) {
-      at += simd::lanes;
-    }
-  }
-  Index found = at;
-  for (const Index end = lesser(at + simd::lanes, length); ++at < end && row[found] == row[found];) {
-    const bool beats = Rule::greatest ? !(row[at] <= row[found]) : !(row[at] >= row[found]);
-    if (beats) found = at;
-  }
-  return found;
-}
-
-/// Searches down each of `columns` neighbouring columns of a matrix, at most a pack of them.
-template <class Rule, class T>
-void search_columns(const T* matrix, Index rows, Index row_step, int columns, std::int64_t* found) {
-  auto best = simd::load_first(matrix, columns);
-  auto positions = simd::splat(std::int64_t{0});
-  for (Index row = 1; row < rows; ++row) {
-    const auto next =
-        ReducerOf<Rule, T>::combine_packs(best, simd::load_first(matrix + row * row_step, columns));
-    positions = simd::select(same_or_both_nan(best, next), positions, simd::splat(row));
-    best = next;
-  }
-  simd::store_first(found, positions, columns);
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-// ---- weft/ops/reduction.hpp
-
-#include <limits>
-#include <tuple>
-#include <type_traits>
-
-// ---- weft/ops/array_op.hpp
-
-#include <cmath>
-#include <limits>
-
-// ---- weft/kernels/copy.hpp
+// ---- weft/kernels/matrix.hpp
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
-#include <cstring>
+#include <cstdint>
 
 // ---- weft/core/arena.hpp
 
@@ -7984,42 +8004,6 @@ class Scratch {
 };
 
 }  // namespace weft::detail
-
-// ---- weft/kernels/sweep.hpp
-
-#include <algorithm>
-#include <bit>
-#include <cstddef>
-#include <span>
-
-// ---- weft/kernels/plane.hpp
-
-#include <cstddef>
-#include <variant>
-
-// ---- weft/kernels/by_rows.hpp
-
-#include <cstddef>
-#include <limits>
-#include <span>
-
-// ---- weft/kernels/lanes.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdlib>
-#include <span>
-
-// ---- weft/kernels/tile.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-
-// ---- weft/kernels/matrix.hpp
-
-#include <algorithm>
-#include <cstdint>
 
 // Matrices of float or double at any strides, and the copies that change their layout.
 namespace weft::detail::inline WEFT_ISA {
@@ -8199,22 +8183,31 @@ void spread_column(std::byte* tile, const Plane& from, Index rows, Index row_byt
   spread(registers);
 }
 
-/// Every second element: one half of complex numbers, or a halved image.
-template <class Bits>
-void gather_alternate(std::byte* tile, const Plane& from, Index rows, Index columns) {
+/// For rows of more than a register. The last element goes by itself, since the gap after it may not exist.
+template <int Stride, class Bits>
+void gather_by_shuffles(std::byte* tile, const Plane& from, Index rows, Index columns) {
   constexpr Index width = simd::Batch<Bits>::size;
-  constexpr Index size = sizeof(Bits);
-  for (Index row = 0; row < rows; ++row, tile += columns * size) {
-    const std::byte* source = from.at(row, 0).data;
-    Index column = 0;
-    for (; column + width < columns; column += width) {
-      const auto* pairs = reinterpret_cast<const Bits*>(source) + 2 * column;
-      simd::even_lanes(simd::Batch<Bits>::load_unaligned(pairs),
-                       simd::Batch<Bits>::load_unaligned(pairs + width))
-          .store_unaligned(reinterpret_cast<Bits*>(tile) + column);
+  auto* target = reinterpret_cast<Bits*>(tile);
+  for (Index row = 0, last = columns - 1; row < rows; ++row, target += columns) {
+    const auto* source = reinterpret_cast<const Bits*>(from.at(row, 0).data);
+    for (Index column = 0; column < last; column += width) {
+      const Index at = lesser(column, last - width);
+      simd::load_strided<Stride>(source + Stride * at).store_unaligned(target + at);
     }
-    for (; column < columns; ++column)
-      std::memcpy(tile + column * size, source + 2 * column * size, sizeof(Bits));
+    std::memcpy(target + last, source + Stride * last, sizeof(Bits));
+  }
+}
+
+/// Takes a reversed row, or one part of complex numbers, points or pixels. Declines any other.
+template <class Bits>
+bool gather_close_elements(std::byte* tile, const Plane& from, Index rows, Index columns) {
+  if (columns <= Index{simd::Batch<Bits>::size}) return false;
+  switch (from.column_step / Index{sizeof(Bits)}) {
+    case -1: gather_by_shuffles<-1, Bits>(tile, from, rows, columns); return true;
+    case 2: gather_by_shuffles<2, Bits>(tile, from, rows, columns); return true;
+    case 3: gather_by_shuffles<3, Bits>(tile, from, rows, columns); return true;
+    case 4: gather_by_shuffles<4, Bits>(tile, from, rows, columns); return true;
+    default: return false;
   }
 }
 
@@ -8230,13 +8223,28 @@ bool transpose_plane(const Plane& to, const Plane& from, Index rows, Index colum
   return true;
 }
 
-inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index columns, Index size) {
-  if (to.column_step == size && from.column_step == size && columns * size >= 32) {
-    for (Index row = 0; row < rows; ++row) {
-      std::memcpy(to.at(row, 0).data, from.at(row, 0).data, static_cast<std::size_t>(columns * size));
-    }
-    return;
+/// For rows of one to two pieces, which may overlap.
+template <Index Piece>
+void copy_short_rows(Plane to, Plane from, Index rows, Index bytes) {
+  for (; rows > 0; --rows, to.data += to.row_step, from.data += from.row_step) {
+    std::memcpy(to.data, from.data, Piece);
+    std::memcpy(to.data + bytes - Piece, from.data + bytes - Piece, Piece);
   }
+}
+
+/// For dense rows of at least 8 bytes.
+inline void copy_rows(const Plane& to, const Plane& from, Index rows, Index bytes) {
+  if (bytes <= 16) return copy_short_rows<8>(to, from, rows, bytes);
+  if (bytes <= 32) return copy_short_rows<16>(to, from, rows, bytes);
+  if (bytes <= 64) return copy_short_rows<32>(to, from, rows, bytes);
+  if (bytes <= 128) return copy_short_rows<64>(to, from, rows, bytes);
+  for (Index row = 0; row < rows; ++row)
+    std::memcpy(to.at(row, 0).data, from.at(row, 0).data, static_cast<std::size_t>(bytes));
+}
+
+inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index columns, Index size) {
+  if (to.column_step == size && from.column_step == size && columns * size >= 8)
+    return copy_rows(to, from, rows, columns * size);
   if (size >= 4) {
     const auto transpose = size == 4 ? transpose_plane<float> : transpose_plane<double>;
     if (transpose(to, from, rows, columns) || transpose(to.transposed(), from.transposed(), columns, rows))
@@ -8248,25 +8256,144 @@ inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index col
   });
 }
 
+/// Makes a tile `count` copies of its first `bytes`.
+inline void repeat_start(std::byte* tile, Index bytes, Index count) {
+  for (Index done = 1; done < count; done *= 2)
+    std::memcpy(tile + done * bytes, tile, static_cast<std::size_t>(lesser(done, count - done) * bytes));
+}
+
 inline void gather_tile(std::byte* tile, const Plane& from, Index rows, Index columns, Index size) {
+  if (size == 4 && gather_close_elements<std::uint32_t>(tile, from, rows, columns)) return;
+  if (size == 8 && gather_close_elements<std::uint64_t>(tile, from, rows, columns)) return;
   const Index row_bytes = columns * size;
   if (from.column_step == 0) {
     visit_element_size(size, [&]<class Bits>(Bits) { spread_column<Bits>(tile, from, rows, row_bytes); });
-  } else if (from.column_step == 2 * size && size >= 4) {
-    (size == 4 ? gather_alternate<std::uint32_t> : gather_alternate<std::uint64_t>)(tile, from, rows,
-                                                                                    columns);
   } else if (from.row_step == 0) {
     copy_plane({tile, row_bytes, size}, from, 1, columns, size);
-    for (Index done = 1; done < rows; done *= 2) {
-      std::memcpy(tile + done * row_bytes, tile,
-                  static_cast<std::size_t>(lesser(done, rows - done) * row_bytes));
-    }
+    repeat_start(tile, row_bytes, rows);
   } else {
     copy_plane({tile, row_bytes, size}, from, rows, columns, size);
   }
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
+
+// Where the greatest or least element lies. The first one wins a tie, and a NaN beats every number.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+WEFT_INLINE simd::Pack<bool> same_or_both_nan(const simd::Pack<T>& a, const simd::Pack<T>& b) {
+  const auto test = [&](int i) WEFT_INLINE_LAMBDA {
+    return (a.part[i] == b.part[i]) | (simd::is_nan(a.part[i]) & simd::is_nan(b.part[i]));
+  };
+  if constexpr (simd::Pack<T>::parts == 2) {
+    return simd::join_masks(test(0), test(1));
+  } else {
+    return simd::join_masks(test(0));
+  }
+}
+
+template <class Rule, class T>
+Index search_row(const T* row, Index length) {
+  using Reduce = ReducerOf<Rule, T>;
+  Index at = 0;
+  T best = row[0];
+  if (length >= simd::lanes) {
+    auto running = simd::load(row + length - simd::lanes);
+    for (; at + simd::lanes < length; at += simd::lanes)
+      running = Reduce::combine_packs(running, simd::load(row + at));
+    const auto combine = [](auto a, auto b) { return Rule::combine(a, b); };
+    best =
+        static_cast<T>(simd::fold(combine(running.part[0], running.part[simd::Pack<T>::parts - 1]), combine));
+    const auto wanted = simd::splat(best);
+    for (at = 0; at + simd::lanes < length && !simd::any(same_or_both_nan(simd::load(row + at), wanted));) {
+      at += simd::lanes;
+    }
+  }
+  Index found = at;
+  for (const Index end = lesser(at + simd::lanes, length); ++at < end && row[found] == row[found];) {
+    const bool beats = Rule::greatest ? !(row[at] <= row[found]) : !(row[at] >= row[found]);
+    if (beats) found = at;
+  }
+  return found;
+}
+
+/// Searches down each of `columns` neighbouring columns of a matrix, at most a pack of them.
+template <class Rule, class T>
+void search_columns(const T* matrix, Index rows, Index row_step, int columns, std::int64_t* found) {
+  auto best = simd::load_first(matrix, columns);
+  auto positions = simd::splat(std::int64_t{0});
+  for (Index row = 1; row < rows; ++row) {
+    const auto next =
+        ReducerOf<Rule, T>::combine_packs(best, simd::load_first(matrix + row * row_step, columns));
+    positions = simd::select(same_or_both_nan(best, next), positions, simd::splat(row));
+    best = next;
+  }
+  simd::store_first(found, positions, columns);
+}
+
+/// Searches each row of a dense matrix. Short rows are turned into columns, a pack of them at a time.
+template <class Rule, class T>
+void search_rows(const T* matrix, Index rows, Index length, std::int64_t* found) {
+  constexpr Index longest_turned = 96, size = sizeof(T);
+  if (length > longest_turned || rows < simd::lanes / 2) {
+    for (Index row = 0; row < rows; ++row) found[row] = search_row<Rule>(matrix + row * length, length);
+    return;
+  }
+  T turned[longest_turned * simd::lanes];
+  for (Index row = 0; row < rows; row += simd::lanes) {
+    const Index count = lesser(simd::lanes, rows - row);
+    auto* first = reinterpret_cast<std::byte*>(const_cast<T*>(matrix + row * length));
+    copy_plane({reinterpret_cast<std::byte*>(turned), simd::lanes * size, size}, {first, size, length * size},
+               length, count, size);
+    search_columns<Rule>(turned, length, simd::lanes, static_cast<int>(count), found + row);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/ops/reduction.hpp
+
+#include <limits>
+#include <tuple>
+#include <type_traits>
+
+// ---- weft/ops/array_op.hpp
+
+#include <cmath>
+#include <limits>
+
+// ---- weft/kernels/copy.hpp
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
+
+// ---- weft/kernels/sweep.hpp
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <span>
+
+// ---- weft/kernels/plane.hpp
+
+#include <cstddef>
+#include <variant>
+
+// ---- weft/kernels/by_rows.hpp
+
+#include <cstddef>
+#include <limits>
+#include <span>
+
+// ---- weft/kernels/lanes.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+#include <span>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -8394,6 +8521,10 @@ class ByRows {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/kernels/by_stacks.hpp
+
+#include <cstddef>
+
 // ---- weft/kernels/by_strips.hpp
 
 #include <bit>
@@ -8478,8 +8609,42 @@ class ByStrips {
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
+#include <utility>
 
 namespace weft::detail::inline WEFT_ISA {
+
+inline void combine_into_first_row(const Stream& stream, std::byte* tile, Index rows, Index columns) {
+  for (; rows > 1; rows -= rows / 2)
+    stream.reducer->combine(tile, tile + (rows - rows / 2) * columns * stream.element_size,
+                            rows / 2 * columns);
+}
+
+/// Combines each row of a dense tile into a result of its own. A few columns go faster one by one.
+inline void fold_each_row(const Stream& stream, std::byte* results, std::byte* tile, Index rows,
+                          Index columns) {
+  const Index size = stream.element_size;
+  if (columns > (simd::lanes > 8 ? 4 : 3)) return stream.reducer->fold_rows(results, 1, tile, rows, columns);
+  alignas(alignment) std::byte gathered[Lanes::buffer_elements * sizeof(double)];
+  for (Index column = 0; column < columns; ++column) {
+    gather_tile(gathered, {tile + column * size, size, columns * size}, 1, rows, size);
+    stream.reducer->combine(results, gathered, rows);
+  }
+}
+
+/// Stores or reduces a dense tile into its place.
+inline void drain_tile(const Stream& stream, std::byte* tile, const Plane& plane, Index rows, Index columns) {
+  const Index row_bytes = columns * stream.element_size;
+  if (stream.access == Access::store) {
+    copy_plane(plane, {tile, row_bytes, stream.element_size}, rows, columns, stream.element_size);
+  } else if (stream.access == Access::reduce && plane.column_step == 0) {
+    plane.row_step == 0 ? stream.reducer->fold_rows(plane.data, 0, tile, rows, columns)
+                        : fold_each_row(stream, plane.data, tile, rows, columns);
+  } else if (stream.access == Access::reduce) {
+    if (plane.row_step == 0) combine_into_first_row(stream, tile, std::exchange(rows, 1), columns);
+    for (Index i = 0; i < rows; ++i)
+      stream.reducer->combine(plane.at(i, 0).data, tile + i * row_bytes, columns);
+  }
+}
 
 /// Takes narrow or strided rows through dense tiles, which the kernel sees as one long row.
 class ByTiles {
@@ -8550,21 +8715,6 @@ class ByTiles {
     return {tile, 0, Walk::along, size};
   }
 
-  static void drain_tile(const Stream& stream, std::byte* tile, const Plane& plane, Index rows,
-                         Index columns) {
-    const Index row_bytes = columns * stream.element_size;
-    if (stream.access == Access::store) {
-      copy_plane(plane, {tile, row_bytes, stream.element_size}, rows, columns, stream.element_size);
-    } else if (stream.access == Access::reduce && plane.column_step == 0) {
-      stream.reducer->fold_rows(plane.data, plane.row_step != 0, tile, rows, columns);
-    } else if (stream.access == Access::reduce) {
-      for (; plane.row_step == 0 && rows > 1; rows -= rows / 2)
-        stream.reducer->combine(tile, tile + (rows - rows / 2) * row_bytes, rows / 2 * columns);
-      for (Index i = 0; i < rows; ++i)
-        stream.reducer->combine(plane.at(i, 0).data, tile + i * row_bytes, columns);
-    }
-  }
-
   Index tile_rows_;
   Index tile_columns_;
 };
@@ -8573,13 +8723,132 @@ class ByTiles {
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Runs a nest's kernel over its two innermost loops, in the way that suits their layout.
+/// Takes three loops, where the inner two are too short to pay for a call each: as many planes as fit go
+/// through one dense tile.
+class ByStacks {
+ public:
+  static bool suits(const Lanes& lanes) {
+    const Nest& nest = lanes.nest();
+    // Strips reduce across rows in registers, which pays on smaller planes.
+    return nest.rank() > 2 && nest.elements(nest.rank() - 2) <= (ByStrips::suits(lanes) ? 128 : 256);
+  }
+
+  explicit ByStacks(Lanes& lanes)
+      : axis_(lanes.nest().rank() - 3),
+        rows_(lanes.nest().extent[axis_ + 1]),
+        columns_(lanes.columns()),
+        most_planes_(Lanes::buffer_elements / (rows_ * columns_)) {
+    for (Lane& lane : lanes) lanes.give_buffer(lane);
+  }
+
+  WEFT_NOINLINE void run(const Lanes& lanes, std::byte* scratch, std::byte* const* origins, Index planes,
+                         Index /*rows*/) const {
+    Port* ports = reinterpret_cast<Port*>(scratch);
+    for (Index done = 0; done < planes; done += most_planes_) {
+      const Index count = lesser(most_planes_, planes - done);
+      const auto stack_of = [&](std::size_t i) {
+        const Index step = lanes[i].stream->stride[axis_];
+        return Stack{{origins[i] + done * step, lanes[i].row_step, lanes[i].column_step}, step, count};
+      };
+      for (std::size_t i = 0; i < lanes.size(); ++i) {
+        const Stack stack = stack_of(i);
+        if (done == 0 || stack.step != 0) ports[i] = open(lanes[i], scratch + lanes[i].buffer, stack);
+      }
+      lanes.call_kernel(ports, 1, count * rows_ * columns_);
+      for (std::size_t i = 0; i < lanes.size(); ++i) {
+        if (ports[i].data != scratch + lanes[i].buffer) continue;
+        if (lanes[i].stream->access == Access::store)
+          copy(stack_of(i), dense(ports[i].data, count, lanes[i].size()), lanes[i].size());
+        if (lanes[i].reduces()) reduce(*lanes[i].stream, ports[i].data, stack_of(i));
+      }
+    }
+  }
+
+ private:
+  /// Planes that are `step` bytes apart.
+  struct Stack {
+    Plane first;
+    Index step;
+    Index count;
+
+    Plane plane(Index index) const { return {first.data + index * step, first.row_step, first.column_step}; }
+    /// One row of each plane.
+    Plane across(Index row) const { return {first.data + row * first.row_step, step, first.column_step}; }
+  };
+
+  Stack dense(std::byte* tile, Index count, Index size) const {
+    return {{tile, columns_ * size, size}, rows_ * columns_ * size, count};
+  }
+
+  Port open(const Lane& lane, std::byte* tile, const Stack& stack) const {
+    const Index size = lane.size();
+    const bool rows_follow = stack.step == rows_ * lane.row_step;
+    const bool columns_follow = lane.row_step == columns_ * lane.column_step;
+    if (rows_follow && columns_follow && lane.column_step == size)
+      return {stack.first.data, 0, lane.walk(), size};
+    if (lane.stream->access != Access::read) return {tile, 0, Walk::along, size};
+    if (rows_follow && columns_follow && lane.column_step == 0)
+      return {stack.first.data, 0, Walk::stay, size};
+    if (rows_follow) {
+      gather_tile(tile, stack.first, stack.count * rows_, columns_, size);
+    } else if (columns_follow) {
+      gather_tile(tile, stack.across(0), stack.count, rows_ * columns_, size);
+    } else if (stack.step == 0) {
+      gather_tile(tile, stack.first, rows_, columns_, size);
+      repeat_start(tile, rows_ * columns_ * size, stack.count);
+    } else {
+      copy(dense(tile, stack.count, size), stack, size);
+    }
+    return {tile, 0, Walk::along, size};
+  }
+
+  void copy(const Stack& to, const Stack& from, Index size) const {
+    if (from.count <= rows_) {
+      for (Index i = 0; i < from.count; ++i) copy_plane(to.plane(i), from.plane(i), rows_, columns_, size);
+    } else {
+      for (Index i = 0; i < rows_; ++i) copy_plane(to.across(i), from.across(i), from.count, columns_, size);
+    }
+  }
+
+  /// The results are dense along whichever loops they keep.
+  void reduce(const Stream& stream, std::byte* tile, const Stack& results) const {
+    const Plane& first = results.first;
+    const Index size = stream.element_size;
+    if (results.step == 0) {
+      combine_into_first_row(stream, tile, results.count, rows_ * columns_);
+      drain_tile(stream, tile, first, rows_, columns_);
+    } else if (first.column_step == 0) {
+      const Index kept = first.row_step == 0 ? 1 : rows_;
+      fold_each_row(stream, first.data, tile, results.count * kept, rows_ / kept * columns_);
+    } else {
+      alignas(alignment) std::byte row_of_each[Lanes::buffer_elements / 2 * sizeof(double)];
+      for (Index row = 0; row < rows_; ++row) {
+        copy_plane({row_of_each, columns_ * size, size}, dense(tile, results.count, size).across(row),
+                   results.count, columns_, size);
+        stream.reducer->combine(first.data, row_of_each, results.count * columns_);
+      }
+    }
+  }
+
+  int axis_;  // of the planes
+  Index rows_;
+  Index columns_;
+  Index most_planes_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Runs a nest's kernel over its two or three innermost loops, in the way that suits their layout.
 class PlaneRunner {
  public:
   PlaneRunner() = default;
 
   PlaneRunner(const Nest& nest, Arena& arena) : lanes_(nest, arena) {
-    if (ByStrips::suits(lanes_)) {
+    if (ByStacks::suits(lanes_)) {
+      way_ = ByStacks(lanes_);
+    } else if (ByStrips::suits(lanes_)) {
       way_ = ByStrips(lanes_);
     } else if (ByTiles::suits(lanes_)) {
       way_ = ByTiles(lanes_);
@@ -8588,6 +8857,7 @@ class PlaneRunner {
     }
   }
 
+  int loops() const { return std::holds_alternative<ByStacks>(way_) ? 3 : 2; }
   Index scratch_bytes() const { return lanes_.scratch_bytes(); }
 
   /// How many elements one run may reduce, in a nest of one loop that folds.
@@ -8596,13 +8866,14 @@ class PlaneRunner {
     return by_rows != nullptr ? by_rows->longest_run() : ByRows::longest_fold;
   }
 
+  /// Takes the extents of the outer two of its loops.
   WEFT_NOINLINE void run(std::byte* scratch, std::byte* const* origins, Index rows, Index columns) const {
     std::visit([&](const auto& way) { way.run(lanes_, scratch, origins, rows, columns); }, way_);
   }
 
  private:
   Lanes lanes_;
-  std::variant<ByRows, ByStrips, ByTiles> way_;
+  std::variant<ByRows, ByStacks, ByStrips, ByTiles> way_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -8841,7 +9112,7 @@ class SweepRunner {
   WEFT_NOINLINE static void run_loops(const Member& member, std::byte* scratch, std::byte** cursors, int axis,
                                       Index count) {
     const Nest& nest = *member.nest;
-    if (axis == nest.rank() - 2 && member.long_row == nullptr)
+    if (axis == nest.rank() - member.planes.loops() && member.long_row == nullptr)
       return member.planes.run(scratch, cursors, count, nest.extent[axis + 1]);
     const auto advance = [&](Index turns) {
       for (std::size_t i = 0; i < nest.streams.size(); ++i)
@@ -9378,7 +9649,8 @@ struct ReductionOptions {
   static constexpr bool has_axes = (AxesArgument<Options> || ...);
   static_assert(
       sizeof...(Options) == int{keeps} + int{has_axes},
-      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims");
+      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims; "
+      "to compare two operands, use weft::maximum or weft::minimum");
 
   static constexpr Reduced form = keeps ? Reduced::kept : has_axes ? Reduced::dropped : Reduced::all_dropped;
 
@@ -9530,22 +9802,24 @@ WEFT_NOINLINE void search_axes(AxisSet searched, Strided x, const Strided& resul
   const Scratch scratch;
   const T* data = contiguous(x, *scratch).template as<T>();
   const AroundAxis size(x.shape, first, last);
+  Index* found = result.as<Index>();
+  if (size.inner == 1) {
+    return parallel_for(size.outer, size.length, [&](Index begin, Index end) {
+      search_rows<Selecting<Greatest>>(data + begin * size.length, end - begin, size.length, found + begin);
+    });
+  }
   const Index packs = ceil_div(size.inner, simd::lanes);
-  parallel_for(size.outer * packs, size.length * lesser(size.inner, simd::lanes),
-               [&](Index begin, Index end) {
-                 for (Index task = begin; task < end; ++task) {
-                   const Index outer = task / packs;
-                   const Index column = task % packs * simd::lanes;
-                   const T* matrix = data + outer * size.length * size.inner + column;
-                   Index* found = result.as<Index>() + outer * size.inner + column;
-                   if (size.inner == 1) {
-                     *found = search_row<Selecting<Greatest>>(matrix, size.length);
-                   } else {
-                     const int columns = static_cast<int>(lesser(simd::lanes, size.inner - column));
-                     search_columns<Selecting<Greatest>>(matrix, size.length, size.inner, columns, found);
-                   }
-                 }
-               });
+  parallel_for(
+      size.outer * packs, size.length * lesser(size.inner, simd::lanes), [&](Index begin, Index end) {
+        for (Index task = begin; task < end; ++task) {
+          const Index outer = task / packs;
+          const Index column = task % packs * simd::lanes;
+          search_columns<Selecting<Greatest>>(data + outer * size.length * size.inner + column, size.length,
+                                              size.inner,
+                                              static_cast<int>(lesser(simd::lanes, size.inner - column)),
+                                              found + outer * size.inner + column);
+        }
+      });
 }
 
 template <bool Greatest, Reduced Form>
@@ -10480,10 +10754,12 @@ inline std::span<const Index> checked_indices(std::string_view op, const char* n
                                               Index bound, Arena& arena) {
   const std::span<const Index> indices(contiguous(given, arena).as<Index>(),
                                        static_cast<std::size_t>(element_count(given.shape)));
-  for (const Index index : indices) {
-    if (index < 0 || index >= bound)
-      fail<ValueError>(op, ": ", noun, ' ', index, " is out of range [0, ", bound, ')');
-  }
+  const auto is_outside = [bound](Index index) {
+    return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
+  };
+  if (std::count_if(indices.begin(), indices.end(), is_outside) > 0)  // unlike a search, this vectorises
+    fail<ValueError>(op, ": ", noun, ' ', *std::ranges::find_if(indices, is_outside), " is out of range [0, ",
+                     bound, ')');
   return indices;
 }
 
@@ -10841,8 +11117,9 @@ inline namespace WEFT_ISA {
 /// The value of `formula`, then its gradient by each named input. A result that is not a scalar is weighed by
 /// `seed`, or else by ones, and summed.
 template <detail::Name... By, class Node, detail::Operand... Seed>
-  requires(sizeof...(By) > 0 && sizeof...(Seed) <= 1)
+  requires(sizeof...(Seed) <= 1)
 constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
+  static_assert(sizeof...(By) > 0, "weft: name the inputs to differentiate by, as in grad<\"x\">(formula)");
   using T = typename Node::Types;
   using Result = detail::Differentiated<detail::Names<By...>, Node,
                                         decltype(detail::to_node<T>(std::declval<Seed>()))...>;
@@ -10851,7 +11128,7 @@ constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
 
 /// The gradients alone.
 template <detail::Name... By, class Node, detail::Operand... Seed>
-  requires(sizeof...(By) > 0 && sizeof...(Seed) <= 1)
+  requires(sizeof...(Seed) <= 1)
 constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
   return detail::make_call<detail::AfterFirst<sizeof...(By)>>(
       weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
@@ -13776,12 +14053,9 @@ using HeavyOps =
 
 // ---- weft/ops/losses.hpp
 
-#include <limits>
 #include <tuple>
 
 // ---- weft/ops/normalize.hpp
-
-#include <limits>
 
 // Composites of reductions and elementwise ops.
 namespace weft {
@@ -13802,7 +14076,7 @@ template <Reduced Form>
 struct LogSumExp {
   constexpr auto operator()(auto x, auto axes) const {
     const auto top = peak(x, axes);
-    const auto shift = where(abs(top) == std::numeric_limits<float>::infinity(), 0, top);
+    const auto shift = where(abs(top) == simd::infinity, 0, top);
     const auto result = log(sum(exp(x - shift), axes, keepdims)) + shift;
     if constexpr (Form == Reduced::kept) {
       return result;
@@ -13895,7 +14169,8 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
 
   static void for_each_pick(NoAttributes /*none*/, const Shape& logits, const Strided& given, auto visit) {
     const Scratch scratch;
-    for (Index row = 0; const Index label : checked_indices(name, "label", given, logits.back(), *scratch)) {
+    for (Index row = 0;
+         const Index label : checked_indices("cross entropy", "label", given, logits.back(), *scratch)) {
       visit(row, row * logits.back() + label, 1);
       ++row;
     }
@@ -13905,7 +14180,7 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
 struct SoftmaxCrossEntropy {
   constexpr auto operator()(auto logits, auto labels) const {
     const auto logs = log_softmax(logits);
-    const auto ruled_out = labels == 0 && logs == -std::numeric_limits<float>::infinity();
+    const auto ruled_out = labels == 0 && logs == -simd::infinity;
     return -sum(labels * where(ruled_out, 0, logs), axis<-1>);
   }
 };
@@ -14056,11 +14331,12 @@ struct PadOptions {
 
 namespace detail::inline WEFT_ISA {
 
-inline Shape padded_shape(const PadOptions& padding, Shape shape, Index sign) {
+inline Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
+  Shape shape = given;
   for (const Dims& side : {padding.before, padding.after}) {
     if (side.empty()) continue;
     if (side.size() != shape.size() || !is_known(side)) {
-      fail<ShapeError>("Pad: ", side, " must give a number, not negative, for each axis of shape ", shape);
+      fail<ShapeError>("Pad: ", side, " must give a number, not negative, for each axis of shape ", given);
     }
     for (int axis = 0; axis < shape.size(); ++axis)
       shape[axis] += shape[axis] == dynamic ? 0 : sign * side[axis];
@@ -15034,7 +15310,6 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   }
 
   void expect_own(const Traced<GraphBuilder, void>& value) const {
-    if (value.node() < 0) fail<ValueError>("the value is empty: it belongs to no graph");
     if (&value.builder() != this) fail<ValueError>("the values belong to different graphs");
   }
 
@@ -15461,12 +15736,6 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"Gather", "take"},
 };
 
-/// MXNet's number for each DType.
-inline int mxnet_type_code(DType dtype) {
-  constexpr std::array codes{0, 1, 5, 8, 4, 6, 3, 9, 10, 11, 7, 2, 12};
-  return codes[static_cast<std::size_t>(dtype)];
-}
-
 /// MXNet writes an unknown extent as 0, and has no rank 0.
 inline std::string mxnet_shape(Shape shape) {
   std::ranges::replace(shape, Index{dynamic}, Index{0});
@@ -15834,9 +16103,8 @@ template <class Key, class T>
 struct Member<std::map<Key, T>> {
   using Value = MapEntry<Key, T>;
   static constexpr Label label = Label::map;
-  static constexpr const Access* access() {
-    return &MapAccess<T>::value;
-  }  // only for string keys, and values that are strings or messages
+  /// Only for string keys, and values that are strings or messages.
+  static constexpr const Access* access() { return &MapAccess<T>::value; }
 };
 
 /// A field that has no member: text knows it by name, and a message keeps it among its unknown fields.
@@ -16334,17 +16602,6 @@ inline GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options
 #include <string>
 #include <vector>
 
-// ---- weft/formats/npy.hpp
-
-#include <algorithm>
-#include <charconv>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <filesystem>
-#include <string>
-#include <string_view>
-
 // ---- weft/formats/tensor_bytes.hpp
 
 #include <cstddef>
@@ -16383,181 +16640,6 @@ inline void normalize_booleans(Tensor& tensor) {
 }
 
 }  // namespace weft::detail
-
-namespace weft {
-namespace detail::npy {
-
-inline constexpr std::string_view magic = "\x93NUMPY";
-
-/// In DType's order. NumPy has no bfloat16.
-inline constexpr std::string_view type_codes[] = {"f4", "f8", "i1", "i2", "i4", "i8",
-                                                  "u1", "u2", "u4", "u8", "b1", "f2"};
-
-/// The Python dict that describes the array.
-class Header {
- public:
-  DType dtype{};
-  bool big_endian = false;
-  bool fortran_order = false;
-  Shape shape;
-
-  explicit Header(std::string_view text) : text_(text) {
-    seek("descr");
-    read_type();
-    seek("fortran_order");
-    fortran_order = accept("True");
-    if (!fortran_order && !accept("False")) malformed("fortran_order");
-    seek("shape");
-    read_shape();
-  }
-
- private:
-  [[noreturn]] void malformed(std::string_view key) const {
-    fail<FileError>("the .npy header has no valid '", key, "': ", excerpt(text_));
-  }
-
-  void skip_spaces() {
-    while (!rest_.empty() && is_ascii_space(rest_[0])) rest_.remove_prefix(1);
-  }
-
-  bool accept(std::string_view token) {
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
-    skip_spaces();
-    return true;
-  }
-
-  bool accept_quote() { return accept("'") || accept("\""); }
-
-  void seek(std::string_view key) {
-    const std::size_t start = text_.find(key);
-    if (start == std::string_view::npos) malformed(key);
-    rest_ = text_.substr(start + key.size());
-    if (!accept_quote() || !accept(":")) malformed(key);
-  }
-
-  void read_type() {
-    if (accept("[")) fail<FileError>("the array has a structured dtype; save one field of it");
-    if (!accept_quote()) malformed("descr");
-    const std::string_view descr = rest_.substr(0, rest_.find_first_of("'\""));
-    big_endian = descr.starts_with('>');
-    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    const auto* found = std::find(std::begin(type_codes), std::end(type_codes), code);
-    if (found == std::end(type_codes)) {
-      fail<FileError>("the array's dtype ", excerpt(descr),
-                      " is not supported: weft reads bool, integers, float16, float32 and float64");
-    }
-    dtype = static_cast<DType>(found - std::begin(type_codes));
-  }
-
-  void read_shape() {
-    if (!accept("(")) malformed("shape");
-    while (!accept(")")) {
-      Index extent = 0;
-      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-      if (error != std::errc{} || extent < 0) malformed("shape");
-      shape.push_back(extent);
-      rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
-      accept("L");  // Python 2
-      skip_spaces();
-      if (!accept(",") && !rest_.starts_with(')')) malformed("shape");
-    }
-  }
-
-  std::string_view text_;
-  std::string_view rest_;
-};
-
-/// Removes the magic, the version and the header from `bytes`, and returns the header.
-inline std::string_view take_header(std::string_view& bytes) {
-  if (bytes.starts_with("PK"))
-    fail<FileError>("this is a zip archive such as .npz; extract the .npy from it, or use read_params");
-  if (!bytes.starts_with(magic)) fail<FileError>("offset 0: not a .npy file");
-  const int version = bytes.size() > 6 ? bytes[6] : 1;
-  if (version < 1 || version > 3) fail<FileError>("offset 6: unknown .npy version ", version);
-  const std::size_t start = version == 1 ? 10 : 12;
-  std::uint32_t size = 0;
-  if (bytes.size() >= start) std::memcpy(&size, bytes.data() + 8, start - 8);
-  if (bytes.size() < start || size > bytes.size() - start) {
-    fail<FileError>("offset ", bytes.size(), ": the .npy header is cut short");
-  }
-  const std::string_view header = bytes.substr(start, size);
-  bytes.remove_prefix(start + size);
-  return header;
-}
-
-inline void copy_column_major(const char* source, Tensor& tensor) {
-  const auto size = static_cast<Index>(size_of(tensor.dtype()));
-  Dims strides;
-  Index stride = size;
-  for (const Index extent : tensor.shape()) {
-    strides.push_back(stride);
-    stride *= extent;
-  }
-  auto* next = reinterpret_cast<char*>(tensor.bytes().data());
-  for_each_offset(tensor.shape(), strides,
-                  [&](Index offset) { next = std::copy_n(source + offset, size, next); });
-}
-
-/// All that precedes the elements, padded so that they start on a multiple of 64.
-inline std::string preamble(const Tensor& tensor) {
-  if (!tensor.defined()) fail<ValueError>("write_npy: the tensor is undefined");
-  if (tensor.dtype() == DType::bfloat16) fail<TypeError>("write_npy: NumPy has no bfloat16");
-  std::string header = text("{'descr': '", size_of(tensor.dtype()) == 1 ? '|' : '<',
-                            type_codes[static_cast<std::size_t>(tensor.dtype())],
-                            "', 'fortran_order': False, 'shape': ", tensor.shape(), ", }");
-  header.append(63 - (10 + header.size()) % 64, ' ') += '\n';
-  std::string out(magic);
-  out += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
-  return out + header;
-}
-
-}  // namespace detail::npy
-
-/// The array in the bytes of a .npy file, of any version, memory order and byte order.
-inline Tensor parse_npy(std::string_view bytes) {
-  const std::size_t total = bytes.size();
-  const detail::npy::Header header(detail::npy::take_header(bytes));
-  const std::size_t width = size_of(header.dtype);
-  const std::size_t size = static_cast<std::size_t>(detail::element_count(header.shape)) * width;
-  if (bytes.size() != size) {
-    detail::fail<FileError>("offset ", total - bytes.size(), ": ", header.dtype, " of shape ", header.shape,
-                            " takes ", size, " bytes, but ", bytes.size(), " follow");
-  }
-  Tensor tensor(header.dtype, header.shape);
-  std::byte* elements = tensor.bytes().data();
-  if (header.fortran_order) {
-    detail::npy::copy_column_major(bytes.data(), tensor);
-  } else {
-    std::memcpy(elements, bytes.data(), size);
-  }
-  if (header.big_endian) {
-    for (std::size_t start = 0; start < size; start += width)
-      std::reverse(elements + start, elements + start + width);
-  }
-  detail::normalize_booleans(tensor);
-  return tensor;
-}
-
-inline Tensor read_npy(const std::filesystem::path& path) {
-  const std::string bytes = detail::read_file(path);
-  return detail::naming_file(path, [&] { return parse_npy(bytes); });
-}
-
-inline void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  const std::string preamble = detail::npy::preamble(tensor);
-  detail::AtomicFile file(path);
-  file.write(preamble);
-  file.write(detail::bytes_of(tensor));
-  file.commit();
-}
-
-template <detail::Array A>
-void write_npy(const std::filesystem::path& path, const A& array) {
-  write_npy(path, Tensor(array));
-}
-
-}  // namespace weft
 
 namespace weft {
 namespace detail {
@@ -16638,7 +16720,7 @@ inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
   if (!shape || !detail::is_known(*shape)) {
     detail::fail<ShapeError>("to_tensor: the shape must be fully known, with at most ", max_rank, " axes");
   }
-  const std::uint64_t size = static_cast<std::uint64_t>(detail::element_count(*shape)) * size_of(*dtype);
+  const std::uint64_t size = detail::byte_count(*dtype, *shape);
   const std::string& content = proto.tensor_content;
   if (content.empty() && size > limits.max_tensor_bytes) {
     detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
@@ -16694,8 +16776,8 @@ inline std::vector<std::string> picture_names(const NodeRecords& nodes) {
 
 inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string>& names,
                            std::size_t position) {
-  const bool is_scalar =
-      node.info->kind == Kind::constant;  // which TensorBoard draws as a tag, if named Const
+  // TensorBoard draws a Const as a tag on its reader.
+  const bool is_scalar = node.info->kind == Kind::constant;
   const Symbol::Node symbol = is_scalar ? Symbol::Node{"Const", {}, node.attributes} : to_symbol_node(node);
   NodeDef def{names[position], symbol.op};
   for (const int input : node.inputs) def.input.push_back(names[static_cast<std::size_t>(input)]);
@@ -16707,7 +16789,7 @@ inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string
 inline void add_output_facts(const Node& node, NodeDef& def) {
   def.attr["_output_shapes"].list.emplace().shape = {node.shape ? to_shape_proto(*node.shape)
                                                                 : TensorShapeProto{.unknown_rank = true}};
-  def.attr["_output_types"].list.emplace().type = {data_types[static_cast<std::size_t>(node.dtype)]};
+  def.attr["_output_types"].list.emplace().type = {to_data_type(node.dtype)};
 }
 
 }  // namespace detail
@@ -16900,6 +16982,19 @@ class Reader {
   const char* next_;
   const char* end_;
 };
+
+/// Moves `message` into its first delimited field of that number, if it has one.
+inline bool enter_field(Reader& message, std::uint32_t number) {
+  for (Reader in = message; !in.done();) {
+    const Tag tag = in.tag();
+    if (tag.number == number && tag.wire == Wire::delimited) {
+      message = in.delimited();
+      return true;
+    }
+    in.skip(tag);
+  }
+  return false;
+}
 
 }  // namespace weft::detail::proto
 
@@ -17713,14 +17808,14 @@ class RecordReader {
 
 namespace weft {
 
+namespace detail {
+
 /// When one node of a graph ran. The start may count from any moment.
 struct NodeTime {
   std::string name{};
   std::int64_t start_micros{};
   std::int64_t duration_micros{};
 };
-
-namespace detail {
 
 /// TensorBoard drops larger attributes as it loads a graph.
 inline constexpr std::size_t largest_board_attr = 1024;
@@ -17966,7 +18061,7 @@ class SummaryWriter : public detail::EventWriter {
 
   /// Lets TensorBoard colour a Graph by the times of `Session::timings`. Each tag names one run.
   void add_timings(std::string_view tag, const std::vector<Timing>& timings) {
-    std::vector<NodeTime> times;
+    std::vector<detail::NodeTime> times;
     if (!timings.empty()) {
       const detail::GraphBuilder& graph = timings[0].node.builder();
       const std::lock_guard lock(graph.mutex);
@@ -17978,6 +18073,9 @@ class SummaryWriter : public detail::EventWriter {
     }
     add_run_metadata(tag, times);
   }
+
+ private:
+  using EventWriter::add_run_metadata;
 };
 
 }  // namespace weft
@@ -18892,12 +18990,17 @@ class Planner {
   }
 
  private:
+  /// Sinks that share no work stop joining here. Preparing a stage takes its loads times its sinks.
+  static constexpr int crowded = 64;
+
   struct Mark {
     int stored = -1;
     int next_at_level = -1;
     int reached_by = -1;  // the last sink whose walk came here
     int leader = -1;      // of a sink: another of its stage
-    int stage = -1;       // the last step to give it an instruction
+    int sinks = 1;        // of a leader: in its stage
+    int next_in_stage = -1;
+    int stage = -1;  // the last step to give it an instruction
     Section section{};
     int instruction = -1;
   };
@@ -18949,7 +19052,7 @@ class Planner {
   }
 
   /// Puts two sinks in one stage, unless their shapes are likely to differ.
-  constexpr bool join(int a, int b) {
+  constexpr bool join(int a, int b, bool share_work) {
     const int first = lowering_.nodes[source_of(a)].origin;
     const int second = lowering_.nodes[source_of(b)].origin;
     const bool differ = !trace_.known_shapes.empty() && !trace_.same_shape(first, second);
@@ -18957,7 +19060,11 @@ class Planner {
       return false;
     a = leader_of(a);
     b = leader_of(b);
-    if (a != b) marks_[a < b ? b : a].leader = a < b ? a : b;
+    if (a == b) return true;
+    if (!share_work && marks_[a].sinks + marks_[b].sinks > crowded) return false;
+    if (b < a) std::swap(a, b);
+    marks_[b].leader = a;
+    marks_[a].sinks += marks_[b].sinks;
     return true;
   }
 
@@ -18968,13 +19075,17 @@ class Planner {
       const bool is_output = lowering_.nodes[sink].output >= 0 && !reduces(sink);
       int& kin = traced(source_of(sink)).rank == 0 ? last_scalar : last_output;
       if (is_output || &kin == &last_scalar) {
-        if (kin >= 0) join(kin, sink);
+        if (kin >= 0) join(kin, sink, false);
         kin = sink;
       }
       if (sinks.size() > 1) join_sharers(sink, level);
     }
+    for (int at = sinks.size() - 1; at >= 0; --at) {
+      if (const int sink = sinks[at]; marks_[sink].leader >= 0)
+        marks_[sink].next_in_stage = std::exchange(marks_[leader_of(sink)].next_in_stage, sink);
+    }
     for (const int leader : sinks) {
-      if (marks_[leader].leader < 0) add_stage(leader, sinks, level);
+      if (marks_[leader].leader < 0) add_stage(leader, level);
     }
   }
 
@@ -18985,18 +19096,18 @@ class Planner {
       stack_.truncate(stack_.size() - 1);
       const int other = std::exchange(marks_[node].reached_by, sink);
       if (other == sink || levels_[node].uniform) continue;
-      if (other >= 0 && levels_[other].level == level && join(other, sink)) continue;
-      if (is_loaded(node, level)) continue;
+      const bool loaded = is_loaded(node, level);
+      if (other >= 0 && levels_[other].level == level && join(other, sink, !loaded)) continue;
+      if (loaded) continue;
       for (const int operand : lowering_.operands(node)) stack_.push(operand);
     }
   }
 
-  constexpr void add_stage(int leader, const List<int>& sinks, int level) {
+  constexpr void add_stage(int leader, int level) {
     Step step;
     List<int> sections[section_count];
-    for (const int node : sinks) {
-      if (leader_of(node) == leader) collect(sections, source_of(node), level);
-    }
+    for (int node = leader; node >= 0; node = marks_[node].next_in_stage)
+      collect(sections, source_of(node), level);
     step.instructions.first = plan_.instructions.size();
     step.reads.first = plan_.links.size();
     for (int section = 0; section < section_count; ++section) {
@@ -19004,8 +19115,7 @@ class Planner {
       step.section_starts[section + 1] = step.instructions.count;
     }
     step.sinks.first = plan_.sinks.size();
-    for (const int node : sinks) {
-      if (leader_of(node) != leader) continue;
+    for (int node = leader; node >= 0; node = marks_[node].next_in_stage) {
       const int source = source_of(node);
       const Range shapes =
           reduces(node) ? link_operand_shapes(plan_, trace_, lowering_.nodes[node].origin) : Range{};
@@ -19211,7 +19321,6 @@ inline constexpr auto stages_of = []<int... I>(std::integer_sequence<int, I...>)
 // ---- weft/eval/last_program.hpp
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 // ---- weft/eval/program.hpp
@@ -19461,13 +19570,7 @@ class Program {
   Items<Group> groups() const { return groups_; }
   const Storage& storage(const Use& use) const { return storages_[use.storage]; }
 
-  /// The table of addresses for a run, whose arrays' entries the caller fills in.
-  static std::span<std::byte*> make_bases(int arrays, std::byte* temporaries, Arena& arena) {
-    const std::span<std::byte*> bases = arena.take<std::byte*>(first_array_base + arrays);
-    add_own_bases(bases.data(), temporaries);
-    return bases;
-  }
-
+  /// Completes a run's table of addresses, whose arrays' entries the caller fills in.
   static void add_own_bases(std::byte** bases, std::byte* temporaries) {
     alignas(8) static constexpr std::byte zeros[8]{};
     bases[temporaries_base] = temporaries;
@@ -19607,6 +19710,58 @@ class Program {
 
 // ---- weft/eval/task_maker.hpp
 
+#include <algorithm>
+
+// ---- weft/eval/overlap_index.hpp
+
+#include <algorithm>
+
+namespace weft::detail {
+
+/// Finds which of many ranges overlap another, without looking at each.
+class OverlapIndex {
+ public:
+  OverlapIndex(int room, Arena& arena)
+      : entries_(arena.reserve<Entry>(room)), found_(arena.reserve<int>(room)) {}
+
+  void add(ByteRange range, int item) {
+    entries_.push({range, range.end, item});
+    std::push_heap(entries_.begin(), entries_.end());
+  }
+
+  /// After the last `add`. A heap sort compiles much faster than `std::sort`.
+  void finish() {
+    std::sort_heap(entries_.begin(), entries_.end());
+    for (int at = 1; at < entries_.size(); ++at)
+      entries_[at].reach = (std::max)(entries_[at].reach, entries_[at - 1].reach);
+  }
+
+  /// Valid until the next call.
+  Items<int> overlapping(ByteRange range) {
+    found_.count = 0;
+    const auto ends_before = [&](const Entry& entry) { return entry.reach <= range.begin; };
+    for (const Entry* entry = std::partition_point(entries_.begin(), entries_.end(), ends_before);
+         entry != entries_.end() && entry->range.begin < range.end; ++entry) {
+      if (entry->range.overlaps(range)) found_.push(entry->item);
+    }
+    return found_;
+  }
+
+ private:
+  struct Entry {
+    ByteRange range;
+    Index reach;  // the greatest end of this range and of those before it
+    int item;
+
+    bool operator<(const Entry& other) const { return range.begin < other.range.begin; }
+  };
+
+  Items<Entry> entries_;
+  Items<int> found_;
+};
+
+}  // namespace weft::detail
+
 namespace weft::detail::inline WEFT_ISA {
 
 /// Turns steps into tasks: orders each stage's loops, lays temporaries out to match, and sends a result
@@ -19614,17 +19769,21 @@ namespace weft::detail::inline WEFT_ISA {
 class TaskMaker {
  public:
   TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena)
-      : arguments_(arguments), plan_(arguments.plan), outputs_(outputs), arena_(arena) {
+      : arguments_(arguments),
+        plan_(arguments.plan),
+        outputs_(outputs),
+        arena_(arena),
+        inputs_(plan_.input_slots, arena) {
     const int extras = plan_.steps.size() + plan_.sinks.size() + plan_.results.size();
     made_ = {arena.reserve<Storage>(plan_.stored.size() + extras), arena.reserve<Task>(extras)};
     places_ = arena.reserve<Place>(plan_.stored.size());
-    inputs_ = arena.reserve<int>(plan_.stored.size());
     for (int stored = 0; stored < plan_.stored.size(); ++stored) {
       const int slot = plan_.stored[stored].slot;
       if (slot < 0) continue;
       places_[stored] = external(stored, arguments.inputs[slot], slot);
-      inputs_.push(stored);
+      inputs_.add(addresses(arguments.inputs[slot]), stored);
     }
+    inputs_.finish();
     for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
       const Step& step = plan_.steps[step_];
       if (step.kind == Kind::view) add_view(step);
@@ -19751,14 +19910,8 @@ class TaskMaker {
   bool place_in_output(int stored, bool in_step) {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
-    const ByteRange target = addresses(outputs_[output]);
-    const auto overlaps = [&](int input) {
-      return target.overlaps(addresses(arguments_.inputs[plan_.stored[input].slot]));
-    };
-    bool overwrites = false;
-    for (const int input : inputs_) {
-      if (!overlaps(input)) continue;
-      overwrites = true;
+    const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
+    for (const int input : overwritten) {
       const int storage = places_[input].storage;
       if (plan_.stored[input].last_reader > step_ || made_.storages[storage].overwritten_as >= 0)
         return false;
@@ -19768,10 +19921,8 @@ class TaskMaker {
       }
     }
     places_[stored] = external(stored, outputs_[output], plan_.input_slots + output);
-    for (const int input : inputs_) {
-      if (overwrites && overlaps(input))
-        made_.storages[places_[input].storage].overwritten_as = places_[stored].storage;
-    }
+    for (const int input : overwritten)
+      made_.storages[places_[input].storage].overwritten_as = places_[stored].storage;
     return true;
   }
 
@@ -19783,9 +19934,7 @@ class TaskMaker {
     bool one_pass = true;
     for (const Sink& sink : sinks) one_pass = one_pass && domain_of(sink) == domain_of(sinks[0]);
     for (const Sink& sink : sinks) {
-      bool done = false;
-      for (const Sink* earlier = sinks.begin(); earlier != &sink; ++earlier)
-        done = done || domain_of(*earlier) == domain_of(sink);
+      const bool done = std::ranges::find(sinks.begin(), &sink, domain_of(sink), domain_of) != &sink;
       if (element_count(domain_of(sink)) == 0) {
         add_empty(sink);
       } else if (!done) {
@@ -19857,14 +20006,11 @@ class TaskMaker {
   }
 
   /// Whether a result is written in long runs, and would only push other things out of the cache.
-  bool is_far_result(int stored, const Stream& stream, const Task& task) const {
+  bool is_far_result(int stored, const Stream& stream, const Task& task) {
     if (task.work * stream.element_size < beyond_cache_bytes || stream.access != Access::store) return false;
-    const int storage = places_[stored].storage;
-    const auto is_overwritten = [&](int input) {
-      return made_.storages[places_[input].storage].overwritten_as == storage;
-    };
+    const Storage& storage = made_.storages[places_[stored].storage];
     return plan_.stored[stored].last_reader < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
-           std::ranges::none_of(inputs_, is_overwritten);
+           (storage.is_temporary() || inputs_.overlapping(addresses(array_of(stored))).size() == 0);
   }
 
   AxisSet start_reduction(const Sink& sink, const Shape& domain, Stream& stream) {
@@ -19908,9 +20054,9 @@ class TaskMaker {
   const Plan& plan_;
   const Strided* outputs_;
   Arena& arena_;
+  OverlapIndex inputs_;  // of stored arrays
   Tasks made_;
   Items<Place> places_;  // by stored array
-  Items<int> inputs_;
   int step_ = 0;
 };
 
@@ -19969,10 +20115,8 @@ class LastProgram {
   WEFT_NOINLINE bool run_again(std::byte** bases) const {
     std::byte* const* inputs = bases + first_array_base;
     for (const Repeat& repeat : plan_->repeats) {
-      const std::byte* a = inputs[repeat.slot];
-      const std::byte* b = inputs[repeat.first_slot];
-      const auto bytes = static_cast<std::size_t>(arrays_[repeat.slot].scalar_bytes);
-      if (a != b && (bytes == 0 || std::memcmp(a, b, bytes) != 0)) return false;
+      if (!same_array(inputs[repeat.slot], inputs[repeat.first_slot], arrays_[repeat.slot].scalar_bytes))
+        return false;
     }
     if (!fills_outputs_ || !overlaps_as_before(bases)) return false;
     start(bases);
@@ -20351,7 +20495,7 @@ class TileLayout {
     Pool tiles{bytes};
     Pool blocks{RunningBlock::bytes};
     for (int line = 0; line < step.start_of(Section::body); ++line)
-      places[line] = {std::exchange(bytes, bytes + stay_bytes), 0};
+      places[line] = {std::exchange(bytes, bytes + tile_group * Index{sizeof(double)}), 0};
     // The values that a pass reads and writes never share a tile, since their elements may differ in size.
     for (const TilePass& pass : passes.body) {
       for (int line = pass.lines.first; line < pass.lines.end(); ++line) {
@@ -20416,16 +20560,16 @@ class TiledStage {
         sinks_(plan.sinks[step.sinks]),
         passes_(plan, step, elements, coder),
         layout_(step, passes_) {
-    for (const Instruction& line : lines_) sizes_.push(static_cast<Index>(size_of(line.dtype)));
+    List<int> uses(lines_.size(), 0);
+    for (const Instruction& line : lines_) {
+      sizes_.push(static_cast<Index>(size_of(line.dtype)));
+      for (const int read : lines_read_by(line)) ++uses[read];
+    }
+    for (const Sink& sink : sinks_) ++uses[sink.instruction];
     for (int sink = 0; sink < sinks_.size(); ++sink) {
       const int line = sinks_[sink].instruction;
-      if (line < step.start_of(Section::body) || sinks_[sink].reduces) continue;
-      const auto reads_it = [&](const Instruction& other) {
-        return std::ranges::count(lines_read_by(other), line) > 0;
-      };
-      const bool is_read =
-          std::ranges::any_of(lines_, reads_it) || std::ranges::count(sinks_, line, &Sink::instruction) > 1;
-      outputs_.push_back({line, loads_ + sink, is_read});
+      if (line >= step.start_of(Section::body) && !sinks_[sink].reduces)
+        outputs_.push_back({line, loads_ + sink, uses[line] > 1});
     }
   }
 
@@ -20836,7 +20980,6 @@ class Destination<Tensor, T, Rank, MayResize> {
 // ---- weft/eval/flat.hpp
 
 #include <array>
-#include <cstring>
 
 // The short way for the commonest call: one pass, too small for threads, over dense arrays of one shape.
 // It is inlined, so that what the caller's compiler knows about the arrays removes the checks.
@@ -20879,7 +21022,7 @@ class FlatCall {
       return false;
 
     Port ports[std::size_t{reads + sinks}];
-    alignas(alignment) std::byte totals[std::size_t{sinks}][stay_bytes];
+    alignas(alignment) std::byte totals[std::size_t{sinks}][simd::lanes * sizeof(double)];  // a pack each
     unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
       constexpr Stored source = ThePlan.stored[ThePlan.links[step.reads.first + read]];
       const Span& input = inputs_[source.slot];
@@ -20949,8 +21092,7 @@ class FlatCall {
     unrolled<ThePlan.repeats.size()>([&](auto index) WEFT_INLINE_LAMBDA {
       const Span& a = inputs_[ThePlan.repeats[index].slot];
       const Span& b = inputs_[ThePlan.repeats[index].first_slot];
-      agree &= a.data == b.data ||
-               (a.is_scalar && std::memcmp(a.data, b.data, static_cast<std::size_t>(a.bytes)) == 0);
+      agree &= same_array(a.data, b.data, a.is_scalar ? a.bytes : 0);
     });
     return agree;
   }
@@ -21075,6 +21217,10 @@ auto evaluate(const Expression<Node>& expression) {
 
 template <class First, class... Rest>
 decltype(auto) one_expression(First&& first, Rest&&... rest) {
+  constexpr bool is_traced = (Handle<First> || ... || Handle<Rest>);
+  static_assert(
+      !is_traced,
+      "weft: a Graph's value runs in a weft::Session, and one inside fuse must be returned, not evaluated");
   if constexpr (sizeof...(Rest) > 0) {
     return gather_results(std::forward<First>(first), std::forward<Rest>(rest)...);
   } else if constexpr (AnyExpression<First>) {
@@ -21222,7 +21368,7 @@ void compare_with_differences(Bindings& formula, int slot, const Tensor& weights
     worst.passed = worst.passed && error <= (options.tolerance != 0 ? options.tolerance
                                              : coarse               ? 1e-2
                                                                     : 1e-6);
-    if (!(error <= worst.error) && !std::isnan(worst.error))
+    if (!(error <= worst.error) && worst.error >= 0)  // the first NaN stays
       worst = {worst.passed, error, std::string(name), element, analytic, numeric};
   }
   formula.input(slot) = original;
@@ -21517,9 +21663,9 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
 }  // namespace detail
 
 /// Graphviz source: scopes as clusters, stated shapes on the edges, control edges dashed.
-template <class Lazy = void>
+template <class Delay = void>
 std::string to_dot(const GraphDef& graph) {
-  return detail::DotWriter<Lazy>(graph).write();
+  return detail::DotWriter<Delay>(graph).write();
 }
 
 template <class = void>
@@ -22002,25 +22148,21 @@ inline bool is_json(std::string_view bytes) {
   return content.find_first_of("{[/") == 0 && is_text(bytes);
 }
 
+/// What a file is, if it is of a kind that is often taken for a graph. Otherwise empty.
+inline std::string_view other_format(std::string_view bytes) {
+  if (bytes.starts_with("PK\3\4")) return "a zip archive. Save a Keras model with model.export";
+  if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return "an HDF5 file. Save a Keras model with model.export";
+  if (bytes.starts_with("\x93NUMPY")) return "a .npy file, which holds an array";
+  if (bytes.starts_with({"\x12\1\0\0\0\0\0\0", 8})) return "MXNet's .params file, which holds only weights";
+  return {};
+}
+
 inline GraphMessage text_message_kind(std::string_view text) {
   const std::string_view first = proto::Lexer(text).word();
   if (is_one_of(first, "saved_model_schema_version meta_graphs")) return GraphMessage::saved_model;
   const bool is_meta =
       is_one_of(first, "meta_info_def graph_def saver_def collection_def signature_def asset_file_def");
   return is_meta ? GraphMessage::meta_graph_def : GraphMessage::graph_def;
-}
-
-/// Moves `message` into its first delimited field of that number, if it has one.
-inline bool enter_field(proto::Reader& message, std::uint32_t number) {
-  for (proto::Reader in = message; !in.done();) {
-    const proto::Tag tag = in.tag();
-    if (tag.number == number && tag.wire == proto::Wire::delimited) {
-      message = in.delimited();
-      return true;
-    }
-    in.skip(tag);
-  }
-  return false;
 }
 
 /// Field 2 is a GraphDef's library and a MetaGraphDef's graph. Only a graph has a field 4, its versions,
@@ -22070,8 +22212,8 @@ struct CollectionList {
 /// Set one member. Each holds its entries in the vector `value`.
 struct CollectionDef {
   std::optional<detail::CollectionList<std::string>> node_list{};
-  std::optional<detail::CollectionList<std::string>>
-      bytes_list{};  ///< encoded messages, such as VariableDefs
+  /// Encoded messages, such as VariableDefs.
+  std::optional<detail::CollectionList<std::string>> bytes_list{};
   std::optional<detail::CollectionList<std::int64_t>> int64_list{};
   std::optional<detail::CollectionList<float>> float_list{};
   detail::UnknownFields unknown_fields{};
@@ -22531,6 +22673,8 @@ template <class = void>
 MetaGraphDef parse_any_graph(std::string_view bytes, bool meta_only, const Limits& limits) {
   if (is_json(bytes))
     fail<FileError>("line 1: this is JSON, not protobuf; read_symbol reads an MXNet symbol");
+  if (const std::string_view format = other_format(bytes); !format.empty())
+    fail<FileError>("offset 0: not a graph: this is ", format);
   const bool as_text = is_text(bytes);
   const GraphMessage kind = as_text ? text_message_kind(bytes) : binary_message_kind(bytes);
   if (kind == GraphMessage::saved_model) {
@@ -22634,6 +22778,192 @@ void write_meta_graph_def(const std::filesystem::path& path, const MetaGraphDef&
 
 }  // namespace weft
 
+// ---- weft/formats/npy.hpp
+
+#include <algorithm>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace weft {
+namespace detail::npy {
+
+inline constexpr std::string_view magic = "\x93NUMPY";
+
+/// In DType's order. NumPy has no bfloat16.
+inline constexpr std::string_view type_codes[] = {"f4", "f8", "i1", "i2", "i4", "i8",
+                                                  "u1", "u2", "u4", "u8", "b1", "f2"};
+
+/// The Python dict that describes the array.
+class Header {
+ public:
+  DType dtype{};
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+
+  explicit Header(std::string_view text) : text_(text) {
+    seek("descr");
+    read_type();
+    seek("fortran_order");
+    fortran_order = accept("True");
+    if (!fortran_order && !accept("False")) malformed("fortran_order");
+    seek("shape");
+    read_shape();
+  }
+
+ private:
+  [[noreturn]] void malformed(std::string_view key) const {
+    fail<FileError>("the .npy header has no valid '", key, "': ", excerpt(text_));
+  }
+
+  void skip_spaces() {
+    while (!rest_.empty() && is_ascii_space(rest_[0])) rest_.remove_prefix(1);
+  }
+
+  bool accept(std::string_view token) {
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    skip_spaces();
+    return true;
+  }
+
+  bool accept_quote() { return accept("'") || accept("\""); }
+
+  void seek(std::string_view key) {
+    const std::size_t start = text_.find(key);
+    if (start == std::string_view::npos) malformed(key);
+    rest_ = text_.substr(start + key.size());
+    if (!accept_quote() || !accept(":")) malformed(key);
+  }
+
+  void read_type() {
+    if (accept("[")) fail<FileError>("the array has a structured dtype; save one field of it");
+    if (!accept_quote()) malformed("descr");
+    const std::string_view descr = rest_.substr(0, rest_.find_first_of("'\""));
+    big_endian = descr.starts_with('>');
+    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+    const auto* found = std::find(std::begin(type_codes), std::end(type_codes), code);
+    if (found == std::end(type_codes)) {
+      fail<FileError>("the array's dtype ", excerpt(descr),
+                      " is not supported: weft reads bool, integers, float16, float32 and float64");
+    }
+    dtype = static_cast<DType>(found - std::begin(type_codes));
+  }
+
+  void read_shape() {
+    if (!accept("(")) malformed("shape");
+    while (!accept(")")) {
+      Index extent = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
+      if (error != std::errc{} || extent < 0) malformed("shape");
+      shape.push_back(extent);
+      rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
+      accept("L");  // Python 2
+      skip_spaces();
+      if (!accept(",") && !rest_.starts_with(')')) malformed("shape");
+    }
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+};
+
+/// Removes the magic, the version and the header from `bytes`, and returns the header.
+inline std::string_view take_header(std::string_view& bytes) {
+  if (bytes.starts_with("PK"))
+    fail<FileError>("this is a zip archive such as .npz; extract the .npy from it, or use read_params");
+  if (!bytes.starts_with(magic)) fail<FileError>("offset 0: not a .npy file");
+  const int version = bytes.size() > 6 ? bytes[6] : 1;
+  if (version < 1 || version > 3) fail<FileError>("offset 6: unknown .npy version ", version);
+  const std::size_t start = version == 1 ? 10 : 12;
+  std::uint32_t size = 0;
+  if (bytes.size() >= start) std::memcpy(&size, bytes.data() + 8, start - 8);
+  if (bytes.size() < start || size > bytes.size() - start) {
+    fail<FileError>("offset ", bytes.size(), ": the .npy header is cut short");
+  }
+  const std::string_view header = bytes.substr(start, size);
+  bytes.remove_prefix(start + size);
+  return header;
+}
+
+inline void copy_column_major(const char* source, Tensor& tensor) {
+  const auto size = static_cast<Index>(size_of(tensor.dtype()));
+  Dims strides;
+  Index stride = size;
+  for (const Index extent : tensor.shape()) {
+    strides.push_back(stride);
+    stride *= extent;
+  }
+  auto* next = reinterpret_cast<char*>(tensor.bytes().data());
+  for_each_offset(tensor.shape(), strides,
+                  [&](Index offset) { next = std::copy_n(source + offset, size, next); });
+}
+
+/// All that precedes the elements, padded so that they start on a multiple of 64.
+inline std::string preamble(const Tensor& tensor) {
+  if (!tensor.defined()) fail<ValueError>("write_npy: the tensor is undefined");
+  if (tensor.dtype() == DType::bfloat16) fail<TypeError>("write_npy: NumPy has no bfloat16");
+  std::string header = text("{'descr': '", size_of(tensor.dtype()) == 1 ? '|' : '<',
+                            type_codes[static_cast<std::size_t>(tensor.dtype())],
+                            "', 'fortran_order': False, 'shape': ", tensor.shape(), ", }");
+  header.append(63 - (10 + header.size()) % 64, ' ') += '\n';
+  std::string out(magic);
+  out += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
+  return out + header;
+}
+
+}  // namespace detail::npy
+
+/// The array in the bytes of a .npy file, of any version, memory order and byte order.
+inline Tensor parse_npy(std::string_view bytes) {
+  const std::size_t total = bytes.size();
+  const detail::npy::Header header(detail::npy::take_header(bytes));
+  const std::size_t width = size_of(header.dtype);
+  const std::size_t size = static_cast<std::size_t>(detail::element_count(header.shape)) * width;
+  if (bytes.size() != size) {
+    detail::fail<FileError>("offset ", total - bytes.size(), ": ", header.dtype, " of shape ", header.shape,
+                            " takes ", size, " bytes, but ", bytes.size(), " follow");
+  }
+  Tensor tensor(header.dtype, header.shape);
+  std::byte* elements = tensor.bytes().data();
+  if (header.fortran_order) {
+    detail::npy::copy_column_major(bytes.data(), tensor);
+  } else {
+    std::memcpy(elements, bytes.data(), size);
+  }
+  if (header.big_endian) {
+    for (std::size_t start = 0; start < size; start += width)
+      std::reverse(elements + start, elements + start + width);
+  }
+  detail::normalize_booleans(tensor);
+  return tensor;
+}
+
+inline Tensor read_npy(const std::filesystem::path& path) {
+  const std::string bytes = detail::read_file(path);
+  return detail::naming_file(path, [&] { return parse_npy(bytes); });
+}
+
+inline void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
+  const std::string preamble = detail::npy::preamble(tensor);
+  detail::AtomicFile file(path);
+  file.write(preamble);
+  file.write(detail::bytes_of(tensor));
+  file.commit();
+}
+
+template <detail::Array A>
+void write_npy(const std::filesystem::path& path, const A& array) {
+  write_npy(path, Tensor(array));
+}
+
+}  // namespace weft
+
 // ---- weft/formats/op_list.hpp
 
 #include <map>
@@ -22658,45 +22988,6 @@ void gather_function_names(const std::map<std::string, AttrValue>& attrs,
     for (const NameAttrList& function : value.list->func) gather(function);
   }
 }
-
-inline constexpr std::string_view header_for_all_ops = R"(#ifndef OPS_TO_REGISTER
-#define OPS_TO_REGISTER
-#define SHOULD_REGISTER_OP(op) true
-#define SHOULD_REGISTER_OP_KERNEL(clz) true
-#define SHOULD_REGISTER_OP_GRADIENT true
-#endif
-)";
-
-inline constexpr std::string_view header_opening =
-    R"(// Generated by weft: the ops and kernels that a set of graphs needs.
-#ifndef OPS_TO_REGISTER
-#define OPS_TO_REGISTER
-
-namespace {
-constexpr bool SameIgnoringSpaces(const char* a, const char* b) {
-  for (;; ++a, ++b) {
-    while (*a == ' ') ++a;
-    while (*b == ' ') ++b;
-    if (*a != *b) return false;
-    if (*a == '\0') return true;
-  }
-}
-
-constexpr const char* kNecessaryOpKernelClasses[] = {
-)";
-
-inline constexpr std::string_view header_middle = R"(};
-
-constexpr bool ShouldRegisterKernel(const char* clz) {
-  for (const char* necessary : kNecessaryOpKernelClasses) {
-    if (SameIgnoringSpaces(clz, necessary)) return true;
-  }
-  return false;
-}
-#define SHOULD_REGISTER_OP_KERNEL(clz) ShouldRegisterKernel(clz)
-
-constexpr bool ShouldRegisterOp(const char* op) {
-  return false)";
 
 }  // namespace detail
 
@@ -22735,40 +23026,6 @@ std::set<std::string> stripped_op_list(const Symbol& symbol) {
     for (const Symbol& subgraph : node.subgraphs) ops.merge(stripped_op_list(subgraph));
   }
   return ops;
-}
-
-/// A C++ header whose macros say which ops and kernels to compile. The kernel of the op `X` is `XOp`.
-/// `default_ops` lists further `op:kernel` pairs, or is `all` for a header that keeps everything.
-template <class = void>
-std::string selective_registration_header(
-    std::set<std::string> ops, std::string_view default_ops = "NoOp:NoOp,_Recv:RecvOp,_Send:SendOp") {
-  if (default_ops == "all") return std::string(detail::header_for_all_ops);
-  if (ops.empty()) detail::fail<ValueError>("the graphs have no ops to register");
-  std::set<std::string> kernels;
-  for (const std::string& op : ops) kernels.insert(op + "Op");
-  while (!default_ops.empty()) {
-    const std::string_view pair = detail::take_until(default_ops, ",");
-    std::string_view kernel = pair;
-    const std::string_view op = detail::trimmed(detail::take_until(kernel, ":"));
-    if (op.empty() || detail::trimmed(kernel).empty()) {
-      detail::fail<ValueError>("the default op ", detail::excerpt(pair), " is not of the form op:kernel");
-    }
-    ops.emplace(op);
-    kernels.emplace(detail::trimmed(kernel));
-  }
-  std::string header(detail::header_opening);
-  for (const std::string& kernel : kernels) {
-    detail::append_string_literal(header += "    ", kernel);
-    header += ",\n";
-  }
-  header += detail::header_middle;
-  for (const std::string& op : ops) {
-    detail::append_string_literal(header += "\n      || SameIgnoringSpaces(op, ", op);
-    header += ')';
-  }
-  return header + ";\n}\n#define SHOULD_REGISTER_OP(op) ShouldRegisterOp(op)\n}  // namespace\n\n" +
-         "#define SHOULD_REGISTER_OP_GRADIENT " + (ops.contains("SymbolicGradient") ? "true" : "false") +
-         "\n#endif\n";
 }
 
 }  // namespace weft
@@ -23085,12 +23342,6 @@ inline constexpr std::uint32_t v3_magic = 0xF993FACA;
 /// A storage type's number is also its count of index arrays.
 enum Storage : std::int32_t { dense, row_sparse, compressed_rows };
 
-/// In the order of MXNet's codes.
-inline constexpr DType dtypes[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
-                                   DType::int32,   DType::int8,    DType::int64,   DType::boolean,
-                                   DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
-                                   DType::bfloat16};
-
 class ArrayReader {
  public:
   ArrayReader(Input& input, const Limits& limits) : input_(input), limits_(limits) {}
@@ -23137,8 +23388,8 @@ class ArrayReader {
 
   DType read_dtype() {
     const auto code = input_.number<std::uint32_t>("the dtype");
-    if (code >= std::size(dtypes)) fail<FileError>("unknown dtype ", code);
-    return dtypes[code];
+    if (code >= std::size(mxnet_types)) fail<FileError>("unknown dtype ", code);
+    return mxnet_types[code];
   }
 
   Tensor read_sparse(std::int32_t storage, DType dtype, const Shape& shape, const Shape& stored_shape) {
@@ -23223,8 +23474,7 @@ inline std::string array_header(const Tensor& tensor, std::uint32_t magic) {
   append_number<std::int32_t>(out, tensor.shape().size());
   for (const Index extent : tensor.shape()) append_number(out, extent);
   constexpr std::int32_t cpu = 1;
-  const auto code = static_cast<std::int32_t>(std::ranges::find(dtypes, tensor.dtype()) - dtypes);
-  for (const std::int32_t value : {cpu, 0, code}) append_number(out, value);
+  for (const std::int32_t value : {cpu, 0, mxnet_type_code(tensor.dtype())}) append_number(out, value);
   return out;
 }
 
@@ -23795,16 +24045,7 @@ SafeTensors read(Input& input) {
   return contents;
 }
 
-inline std::string json_string(std::string_view value) {
-  std::string out = "\"";
-  for (std::string_view rest = value; !rest.empty();) {
-    const auto [character, size] = first_code_point(rest);
-    if (size == 0) fail<ValueError>("write_safetensors: ", excerpt(value), " is not UTF-8");
-    append_json_character(out, character, rest.substr(0, size));
-    rest.remove_prefix(size);
-  }
-  return out + '"';
-}
+inline std::string json_string(std::string_view value) { return json_literal(value, "write_safetensors"); }
 
 inline void append_item(std::string& list, const std::string& item) {
   (list += list.empty() ? "" : ",") += item;
@@ -23902,6 +24143,92 @@ inline void write_safetensors(std::ostream& stream, const SafeTensors& contents)
 
 }  // namespace weft
 
+// ---- weft/formats/selective_registration.hpp
+
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace weft {
+namespace detail {
+
+inline constexpr std::string_view header_for_all_ops = R"(#ifndef OPS_TO_REGISTER
+#define OPS_TO_REGISTER
+#define SHOULD_REGISTER_OP(op) true
+#define SHOULD_REGISTER_OP_KERNEL(clz) true
+#define SHOULD_REGISTER_OP_GRADIENT true
+#endif
+)";
+
+inline constexpr std::string_view header_opening =
+    R"(// Generated by weft: the ops and kernels that a set of graphs needs.
+#ifndef OPS_TO_REGISTER
+#define OPS_TO_REGISTER
+
+namespace {
+constexpr bool SameIgnoringSpaces(const char* a, const char* b) {
+  for (;; ++a, ++b) {
+    while (*a == ' ') ++a;
+    while (*b == ' ') ++b;
+    if (*a != *b) return false;
+    if (*a == '\0') return true;
+  }
+}
+
+constexpr const char* kNecessaryOpKernelClasses[] = {
+)";
+
+inline constexpr std::string_view header_middle = R"(};
+
+constexpr bool ShouldRegisterKernel(const char* clz) {
+  for (const char* necessary : kNecessaryOpKernelClasses) {
+    if (SameIgnoringSpaces(clz, necessary)) return true;
+  }
+  return false;
+}
+#define SHOULD_REGISTER_OP_KERNEL(clz) ShouldRegisterKernel(clz)
+
+constexpr bool ShouldRegisterOp(const char* op) {
+  return false)";
+
+}  // namespace detail
+
+/// A C++ header whose macros say which ops and kernels to compile. The kernel of the op `X` is `XOp`.
+/// `default_ops` lists further `op:kernel` pairs, or is `all` for a header that keeps everything.
+template <class = void>
+std::string selective_registration_header(
+    std::set<std::string> ops, std::string_view default_ops = "NoOp:NoOp,_Recv:RecvOp,_Send:SendOp") {
+  if (default_ops == "all") return std::string(detail::header_for_all_ops);
+  if (ops.empty()) detail::fail<ValueError>("the graphs have no ops to register");
+  std::set<std::string> kernels;
+  for (const std::string& op : ops) kernels.insert(op + "Op");
+  while (!default_ops.empty()) {
+    const std::string_view pair = detail::take_until(default_ops, ",");
+    std::string_view kernel = pair;
+    const std::string_view op = detail::trimmed(detail::take_until(kernel, ":"));
+    if (op.empty() || detail::trimmed(kernel).empty()) {
+      detail::fail<ValueError>("the default op ", detail::excerpt(pair), " is not of the form op:kernel");
+    }
+    ops.emplace(op);
+    kernels.emplace(detail::trimmed(kernel));
+  }
+  std::string header(detail::header_opening);
+  for (const std::string& kernel : kernels) {
+    detail::append_string_literal(header += "    ", kernel);
+    header += ",\n";
+  }
+  header += detail::header_middle;
+  for (const std::string& op : ops) {
+    detail::append_string_literal(header += "\n      || SameIgnoringSpaces(op, ", op);
+    header += ')';
+  }
+  return header + ";\n}\n#define SHOULD_REGISTER_OP(op) ShouldRegisterOp(op)\n}  // namespace\n\n" +
+         "#define SHOULD_REGISTER_OP_GRADIENT " + (ops.contains("SymbolicGradient") ? "true" : "false") +
+         "\n#endif\n";
+}
+
+}  // namespace weft
+
 // ---- weft/formats/statistics.hpp
 
 #include <cstddef>
@@ -23963,13 +24290,11 @@ inline std::optional<DataType> stated_type(const NodeDef& node) {
 
 /// The type that a symbol's node names in its `param`, by NumPy's name or by MXNet's number.
 inline std::optional<DType> param_type(const NodeDef& node) {
-  constexpr DType by_number[] = {DType::float32, DType::float64, DType::float16, DType::uint8, DType::int32,
-                                 DType::int8,    DType::int64,   DType::boolean, DType::int16, DType::uint16,
-                                 DType::uint32,  DType::uint64,  DType::bfloat16};
   for (const char* key : {"__dtype__", "dtype", "out_type"}) {
     const std::string_view value = param_of(node, key);
-    for (std::size_t number = 0; !value.empty() && number < std::size(by_number); ++number) {
-      if (value == name_of(by_number[number]) || value == std::to_string(number)) return by_number[number];
+    if (value.empty()) continue;
+    for (const DType dtype : mxnet_types) {
+      if (value == name_of(dtype) || value == std::to_string(mxnet_type_code(dtype))) return dtype;
     }
   }
   return std::nullopt;
@@ -24005,7 +24330,8 @@ class GraphFacts {
     const NodeDef& node = nodes_[position];
     if (node.op == "null") {
       const std::string_view name = node.name;
-      return found_[position].is_layer_operand ||
+      const bool is_gluon_parameter = !param_of(node, "__lr_mult__").empty();
+      return is_gluon_parameter || found_[position].is_layer_operand ||
              is_one_of(name.substr(name.find_last_of("_/.") + 1), "weight bias gamma beta parameters");
     }
     if (node.op != "Const") return is_one_of(node.op, "Variable VariableV2 VarHandleOp");
@@ -24080,8 +24406,7 @@ struct Count {
   std::optional<std::int64_t> value;
 
   Count() = default;
-  Count(std::int64_t known)
-      : value(known) {}  // NOLINT(google-explicit-constructor): for literals in formulas
+  Count(std::int64_t known) : value(known) {}  // NOLINT(google-explicit-constructor): for literals
 
   friend Count operator*(Count a, Count b) {
     std::int64_t result = 0;
@@ -24299,6 +24624,7 @@ class StatisticRegistry {
 
 // ---- weft/formats/symbol_reader.hpp
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -24535,25 +24861,17 @@ class SymbolReader {
     }
   }
 
-  static bool is_flat(const Json& value) {
-    if (!value.is_array()) return value.is_primitive();
-    for (const Json& element : value) {
-      if (!element.is_primitive() && !is_flat_list(element)) return false;
-    }
-    return true;
-  }
-
-  static bool is_flat_list(const Json& value) {
-    if (!value.is_array()) return false;
-    for (const Json& element : value) {
-      if (!element.is_primitive()) return false;
-    }
-    return true;
+  /// Whether the value holds only lists, at most `depth` deep. Printing any other might recurse without
+  /// bound.
+  static bool is_shallow(const Json& value, int depth) {
+    if (!value.is_array() || depth == 0) return value.is_primitive();
+    return std::all_of(value.begin(), value.end(),
+                       [&](const Json& each) { return is_shallow(each, depth - 1); });
   }
 
   void read_graph_attrs(const Object& attrs, Symbol& symbol) const {
     for (const auto& [name, pair] : attrs) {
-      if (!pair.is_array() || pair.size() != 2 || !pair[0].is_string() || !is_flat(pair[1])) {
+      if (!pair.is_array() || pair.size() != 2 || !pair[0].is_string() || !is_shallow(pair[1], 2)) {
         refuse("the graph attribute " + excerpt(name) + " must be a type and a value, such as [\"int\", 1]");
       }
       if (name == "mxnet_version") {
@@ -24862,8 +25180,8 @@ namespace weft {
 /// The values in a checkpoint, by variable name without `:0`.
 struct TensorFlowCheckpoint {
   std::map<std::string, Tensor> tensors{};
-  std::map<std::string, std::string>
-      skipped{};  ///< what does not fit a Tensor, such as strings, with the reason
+  /// What does not fit a Tensor, such as strings, with the reason.
+  std::map<std::string, std::string> skipped{};
 };
 
 namespace detail::checkpoint {
@@ -25029,6 +25347,8 @@ inline std::vector<Value> gradients(Graph& graph, const std::vector<Value>& outp
 #include <algorithm>
 #include <list>
 #include <memory>
+#include <set>
+#include <utility>
 #include <vector>
 
 // ---- weft/graph/feed.hpp
@@ -25880,8 +26200,7 @@ class Executable {
 
   void run(std::span<const Strided> feeds) {
     const Scratch scratch;
-    const std::span<std::byte*> bases =
-        Program::make_bases(static_cast<int>(inputs_.size() + outputs_.size()), nullptr, *scratch);
+    const auto bases = scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
     const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
     const std::span<std::byte*> outputs = bases.last(outputs_.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output(i).bytes().data();
@@ -25891,8 +26210,7 @@ class Executable {
                          : const_cast<std::byte*>(tracer_.sources[slot].tensor->bytes().data());
     }
     if (!program_) prepare(inputs, outputs);
-    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program_->temporary_bytes()));
-    bases[temporaries_base] = scratch->take_bytes(program_->temporary_bytes());
+    Program::add_own_bases(bases.data(), scratch->take_bytes(program_->temporary_bytes()));
     options_.check_nan || options_.profile ? run_watched(bases.data()) : program_->run(bases.data());
   }
 
@@ -25923,8 +26241,10 @@ class Executable {
     Arguments arguments(plan(), arena_);
     arguments.inputs = std::span(inputs_);
     arguments.shapes = std::span(tracer_.shapes);
-    program_.emplace(TaskMaker(arguments, tiled_.stages(), outputs_.data(), arena_).tasks(), fuses(),
-                     options_.reuse_memory, arena_);
+    const TaskMaker maker(arguments, tiled_.stages(), outputs_.data(), arena_);
+    const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
+    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program.temporary_bytes()));
+    program_ = program;
   }
 
   void run_watched(std::byte* const* bases) {
@@ -26004,15 +26324,11 @@ inline FoldedNodes fold_constants(GraphBuilder& graph, const std::vector<Source>
   for (int node = 0; node < graph.size(); ++node) {
     if (is_read[node] && is_folded(node) && !known.contains(node)) missing.push_back(node);
   }
-  // Preparing a run compares each result with each input, so many results are quicker in batches.
-  constexpr std::size_t batch_size = 256;
-  const FoldedNodes none;
-  for (std::size_t first = 0; first < missing.size(); first += batch_size) {
-    const auto batch = std::span(missing).subspan(first, (std::min)(batch_size, missing.size() - first));
-    Executable once(graph, {}, first == 0 ? none : known, batch, {}, options, kernels);
+  if (!missing.empty()) {
+    Executable once(graph, {}, {}, missing, {}, options, kernels);
     once.run({});
-    for (std::size_t i = 0; i < batch.size(); ++i)
-      known[batch[i]] = std::make_shared<const Tensor>(std::move(once.results[i]));
+    for (std::size_t i = 0; i < missing.size(); ++i)
+      known[missing[i]] = std::make_shared<const Tensor>(std::move(once.results[i]));
   }
   FoldedNodes folded = known;
   std::erase_if(folded, [&](const auto& entry) { return !is_read[entry.first] || !is_folded(entry.first); });
@@ -26233,10 +26549,12 @@ class Specializer final : public Expansion {
     expect_supported(imported);
     if (!imported.empty()) graph->budget = std::make_shared<Budget>(most_generous_limits(imported));
     expect_fed(source, needed, is_fed);
+    List<int> latest(source.size(), -1);  // what a node that passes a variable on held in its turn
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] || is_fed(node)) continue;
       const int first = graph->size();
       copies_[node] = source[node].deferred ? expand(source[node]) : copy(node);
+      if (source[node].deferred) latest[node] = current(copies_[node]).node();
       if (graph->budget)
         budget().take(source[node].name.size() * static_cast<std::size_t>(graph->size() - first));
       attribute_to(source[node].name, node, *graph, first);
@@ -26247,7 +26565,7 @@ class Specializer final : public Expansion {
                          "\" has no value: it is in a branch that is not taken");
       if (lists.contains(copies_[node].node()))
         fail<TypeError>("Session: \"", source[node].name, "\" is a list of tensors, which cannot be fetched");
-      results.push_back(copies_[node].node());
+      results.push_back(latest[node] >= 0 ? latest[node] : copies_[node].node());
     }
   }
 
@@ -26511,25 +26829,27 @@ class Session {
   Prepared prepare(const Request& request) {
     Prepared made{{request.nodes.begin(), request.nodes.end()}, {}, request.updates};
     std::vector<detail::Source> feeds;
+    detail::List<bool> is_fed(graph_->size(), false);
     for (std::size_t i = 0; i < request.feeds.size(); ++i) {
       const int node = request.nodes[i];
-      if (std::ranges::count(request.nodes.first(i), node) > 0)
+      if (std::exchange(is_fed[node], true))
         detail::fail<ValueError>("Session: \"", (*graph_)[node].name, "\" is fed twice");
       feeds.push_back({node, request.feeds[i].shape, nullptr});
       made.shapes.push_back(request.feeds[i].shape);
     }
     std::vector<std::shared_ptr<Tensor>> targets;
+    std::set<const Tensor*> updated;
     for (const int node : request.nodes.last(request.updates)) {
       const detail::NodeRecord& record = (*graph_)[node];
       if (!record.value || record.frozen)
         detail::fail<ValueError>("Session: \"", record.name, "\" cannot be updated: it is not a parameter");
-      if (std::ranges::count(targets, record.value) > 0)
+      if (!updated.insert(record.value.get()).second)
         detail::fail<ValueError>("Session: the tensor of \"", record.name, "\" is updated twice");
       targets.push_back(record.value);
     }
     const auto wanted =
         request.nodes.subspan(feeds.size(), request.nodes.size() - feeds.size() - targets.size());
-    if (needs_specializing(request.nodes.first(feeds.size()), wanted)) {
+    if (needs_specializing(is_fed, wanted)) {
       specialize(request, wanted, std::move(feeds), std::move(targets), made);
       return made;
     }
@@ -26541,9 +26861,8 @@ class Session {
     return made;
   }
 
-  bool needs_specializing(std::span<const int> fed, std::span<const int> wanted) const {
-    const auto needed =
-        detail::needed_nodes(*graph_, wanted, [&](int node) { return std::ranges::count(fed, node) > 0; });
+  bool needs_specializing(const detail::List<bool>& is_fed, std::span<const int> wanted) const {
+    const auto needed = detail::needed_nodes(*graph_, wanted, [&](int node) { return is_fed[node]; });
     detail::List<bool> is_constant(graph_->size(), false);
     int windows = 0;
     for (int node = 0; node < graph_->size(); ++node) {
@@ -26648,13 +26967,13 @@ namespace detail::inline WEFT_ISA {
 
 /// Targets in the output's type and shape. Broadcasting (n, 1) against (n,) would train quietly on nonsense.
 template <class V>
-V targets_for(V output, V targets) {
-  const auto& shape = output.builder()[output.node()].shape;
-  const auto& given = targets.builder()[targets.node()].shape;
+V targets_for(V output, V targets, const char* hint = "") {
+  const auto shape = output.shape();
+  const auto given = targets.shape();
   if (!shape || !given || may_equal(*shape, *given)) return typed_like(output, targets);
   if (shape->size() == 2 && (*shape)[1] == 1 && given->size() == 1)
     return expand_dims(typed_like(output, targets), axis<1>);
-  fail<ShapeError>("the output has shape ", *shape, ", but the labels have shape ", *given);
+  fail<ShapeError>("the output has shape ", *shape, ", but the labels have shape ", *given, hint);
 }
 
 }  // namespace detail::inline WEFT_ISA
@@ -26665,7 +26984,8 @@ namespace loss {
 /// Takes logits, and labels that are either integers or probabilities.
 inline constexpr auto cross_entropy = [](auto logits, auto labels) {
   return detail::is_floating(labels.dtype())
-             ? softmax_cross_entropy_with_logits(logits, detail::targets_for(logits, labels))
+             ? softmax_cross_entropy_with_logits(
+                   logits, detail::targets_for(logits, labels, "; class numbers must be integers"))
              : sparse_softmax_cross_entropy_with_logits(logits, labels);
 };
 
@@ -27096,6 +27416,7 @@ class ProgressBar {
 #include <functional>
 #include <iomanip>
 #include <list>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -27178,6 +27499,7 @@ namespace detail {
 /// What a model holds between runs.
 struct ModelState {
   std::vector<Parameter> parameters;  // in the order of first use
+  int revision = 0;                   // changes when graphs that were built from the model go stale
   std::uint64_t seed = 0;
   Random random;
   std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
@@ -27190,6 +27512,7 @@ struct Forward {
   struct Use {
     std::string name;
     Value value;
+    Value latest;  // of a statistic that was updated
     bool learns;
   };
 
@@ -27256,7 +27579,8 @@ class LayerContext {
 
   Mode mode() const { return mode_; }
 
-  /// The layer's parameter of this name, made on first use.
+  /// The layer's parameter of this name, made on first use. Asking again gives the same one, which ties
+  /// weights; a statistic then has its latest value.
   Value parameter(const std::string& name, DType dtype, const Shape& shape,
                   const ParameterOptions& options = {}) {
     const std::string key = path_ + name;
@@ -27266,15 +27590,28 @@ class LayerContext {
       detail::fail<ShapeError>("parameter \"", key, "\" is ", tensor->dtype(), ' ', tensor->shape(),
                                ", but this input needs ", dtype, ' ', shape);
     }
+    const auto used = std::ranges::find(forward_.uses, key, &Use::name);
+    if (used != forward_.uses.end()) return used->latest;
     if (!tensor && creates_) tensor = create(key, dtype, shape, options);
     const int node = graph_.input(label_ + '_' + name, dtype, tensor ? tensor->shape() : shape, tensor);
     describe(graph_[node], options);
-    forward_.uses.push_back({key, {graph_, node}, options.learns});
+    forward_.uses.push_back({key, {graph_, node}, {graph_, node}, options.learns});
     return {graph_, node};
   }
 
   /// Stores a statistic's next value at the end of each run.
-  void update(Value statistic, Value next) { forward_.updates.push_back({statistic, next}); }
+  void update(Value statistic, Value next) {
+    graph_.expect_own(statistic);
+    const auto find = [&](Value Use::* which) {
+      return std::ranges::find(forward_.uses, statistic.node(),
+                               [&](const Use& use) { return (use.*which).node(); });
+    };
+    const auto use = find(&Use::value) != forward_.uses.end() ? find(&Use::value) : find(&Use::latest);
+    if (use == forward_.uses.end())
+      detail::fail<ValueError>("update: \"", graph_[statistic.node()].name,
+                               "\" is not one of the model's parameters");
+    use->latest = next;
+  }
 
   /// An integer that differs from call to call, and from one training run to the next.
   template <class V = Value>
@@ -27309,9 +27646,16 @@ class LayerContext {
   }
 
   friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
-  friend detail::Forward finished(LayerContext&& context) { return std::move(context.forward_); }
+  friend detail::Forward finished(LayerContext&& context) {
+    for (const Use& use : context.forward_.uses) {
+      if (use.latest.node() != use.value.node()) context.forward_.updates.push_back({use.value, use.latest});
+    }
+    return std::move(context.forward_);
+  }
 
  private:
+  using Use = detail::Forward::Use;
+
   // Each parameter has a generator of its own, so its values do not depend on when it is first used.
   std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
                                  const ParameterOptions& options) {
@@ -27576,9 +27920,12 @@ inline bool has_form(Value variable, const Strided& array) {
 inline namespace WEFT_ISA {
 
 /// Layers, one after another, and their parameters, which are made when the first input shows their sizes. A
-/// layer is one of those in layers.hpp, an Activation, or any function of a Value and perhaps a LayerContext.
+/// layer is one of those in layers.hpp, an Activation, another Sequential, or any function of a Value and
+/// perhaps a LayerContext.
 class Sequential {
  public:
+  static constexpr std::string_view kind = "sequential";
+
   Sequential() = default;
 
   template <detail::AnyLayer... Layers>
@@ -27607,10 +27954,11 @@ class Sequential {
           std::ranges::count(layers_, name, &Layer::name) > 0) {
         detail::fail<ValueError>("Sequential: a layer cannot be named \"", name, "\": it is empty or taken");
       }
-      layers_.push_back({name, [name, layer = std::move(layer)](Value x, LayerContext& context) {
-                           return context.apply(name, layer, x);
-                         }});
-      built_.clear();
+      layers_.push_back(
+          {name, [name, layer = std::make_shared<const L>(std::move(layer))](Value x, LayerContext& context) {
+             return context.apply(name, *layer, x);
+           }});
+      forget_graphs();
       return *this;
     }
   }
@@ -27652,6 +28000,16 @@ class Sequential {
 
   /// Adds the model, in inference mode, to the graph of `x`.
   Value operator()(Value x) { return add_layers(*this, x, Mode::inference).output; }
+
+  /// As a layer of another model, which then owns the parameters.
+  Value operator()(Value x, LayerContext& context) const {
+    if (!state_.parameters.empty())
+      detail::fail<ValueError>(
+          "Sequential: a model that has parameters of its own cannot be a layer; call it in a lambda to use "
+          "it frozen");
+    for (const Layer& layer : layers_) x = layer.apply(x, context);
+    return x;
+  }
 
   /// The model on a variable `data`, whose shape is unknown unless given. It makes no parameters.
   Graph reflect() const { return reflected(std::nullopt).first; }
@@ -27711,6 +28069,7 @@ class Sequential {
     return [&model, &saved, parameters, seed, random]() mutable {
       for (const Parameter& parameter : parameters)
         *parameter.value = std::move(saved.tensors.at(parameter.name));
+      if (parameters.empty()) model.forget_graphs();
       model.state_.parameters = std::move(parameters);
       model.state_.seed = seed;
       model.state_.random = random;
@@ -27729,6 +28088,11 @@ class Sequential {
     detail::Forward forward;
     Session session;
   };
+
+  void forget_graphs() {
+    built_.clear();
+    ++state_.revision;
+  }
 
   detail::Forward forward(Value x, Mode mode, detail::ModelState& state, bool creates) const {
     if (layers_.empty()) detail::fail<ValueError>("Sequential: there are no layers");
@@ -27752,9 +28116,8 @@ class Sequential {
   std::vector<Parameter> matching(const SafeTensors& saved) const {
     const auto [graph, forward] = reflected(std::nullopt);
     std::vector<Parameter> parameters;
-    // A model that was saved before its first use.
-    if (saved.tensors.empty() && saved.metadata.contains("weft.model.seed") && state_.parameters.empty())
-      return parameters;
+    // A model that was saved before its first use makes its parameters anew, from the seed.
+    if (saved.tensors.empty() && saved.metadata.contains("weft.model.seed")) return parameters;
     for (const auto& use : forward.uses) {
       const auto found = saved.tensors.find(use.name);
       if (found == saved.tensors.end()) detail::fail<FileError>("the checkpoint has no \"", use.name, '"');
@@ -27881,7 +28244,7 @@ class Trainer {
     Value labels;
     Value loss;
     std::vector<Update> updates;
-    std::size_t layers;
+    int revision;  // the model's
     Session session;
   };
 
@@ -27911,7 +28274,7 @@ class Trainer {
 
   double run(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
     const auto matches = [&](const Built& each) {
-      return each.layers == model_.size() && detail::has_form(each.inputs, inputs) &&
+      return each.revision == state_of(model_).revision && detail::has_form(each.inputs, inputs) &&
              detail::has_form(each.labels, labels);
     };
     Built& built = detail::find_or_build(built_, matches, [&] { return build(inputs, labels, kernels); });
@@ -27925,6 +28288,8 @@ class Trainer {
   }
 
   Built build(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
+    if (!inputs.shape.empty() && inputs.shape[0] == 0)
+      detail::fail<ShapeError>("Trainer: the batch ", inputs.shape, " has no samples");
     Graph graph;
     const Value data = graph.variable("data", inputs.dtype, inputs.shape);
     const Value wanted = graph.variable("label", labels.dtype, labels.shape);
@@ -27939,7 +28304,12 @@ class Trainer {
       forward.updates.push_back(
           {graph.parameter("gradients/" + parameter.name, parameter.gradient), gradient});
     }
-    return {data, wanted, loss, std::move(forward.updates), model_.size(), Session(graph, {}, kernels)};
+    return {data,
+            wanted,
+            loss,
+            std::move(forward.updates),
+            state_of(model_).revision,
+            Session(graph, {}, kernels)};
   }
 
   Sequential& model_;
