@@ -1,3 +1,5 @@
+#include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include <catch2/catch_test_macros.hpp>
@@ -22,4 +24,13 @@ TEST_CASE("ops that use infinity or NaN inside still work under -ffast-math") {
   CHECK(least == xt::xtensor<float, 1>{-3, -1, -2});
   CHECK(std::abs(shares(0, 1) - 0.66524096F) < 2e-7F);
   CHECK(std::abs(shares(1, 2) - 0.5F) < 2e-7F);
+}
+
+TEST_CASE("the check that guards a histogram's buckets still sees infinity and NaN under -ffast-math") {
+  const std::vector<std::uint64_t> bits{0x7FF0ULL << 48, 0xFFF8ULL << 48, 0x7FE0ULL << 48};
+  std::vector<double> values(bits.size());
+  std::memcpy(values.data(), bits.data(), bits.size() * sizeof(double));
+  CHECK_FALSE(weft::detail::is_finite(values[0]));
+  CHECK_FALSE(weft::detail::is_finite(values[1]));
+  CHECK(weft::detail::is_finite(values[2]));
 }

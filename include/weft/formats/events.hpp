@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/floats.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/formats/file.hpp>
 #include <weft/formats/graph_def.hpp>
@@ -76,7 +77,7 @@ proto::HistogramProto make_histogram(std::string_view tag, const T* values, Inde
   proto::HistogramProto histogram{.num = static_cast<double>(count)};
   for (Index i = 0; i < count; ++i) {
     const auto value = static_cast<double>(values[i]);
-    if (!std::isfinite(value))
+    if (!is_finite(value))
       fail<ValueError>("add_histogram: element ", i, " of ", excerpt(tag), " is ", value);
     if (i == 0 || value < histogram.min) histogram.min = value;
     if (i == 0 || value > histogram.max) histogram.max = value;

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include <weft/core/floats.hpp>
 #include <weft/ops/gather.hpp>
 #include <weft/ops/normalize.hpp>
 
@@ -38,7 +39,7 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
 struct SoftmaxCrossEntropy {
   constexpr auto operator()(auto logits, auto labels) const {
     const auto logs = log_softmax(logits);
-    const auto ruled_out = labels == 0 && logs == -simd::infinity;
+    const auto ruled_out = labels == 0 && logs == -infinity;
     return -sum(labels * where(ruled_out, 0, logs), axis<-1>);
   }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/core/floats.hpp>
 #include <weft/expr/fuse.hpp>
 #include <weft/ops/identity.hpp>
 #include <weft/ops/math.hpp>
@@ -25,7 +26,7 @@ template <Reduced Form>
 struct LogSumExp {
   constexpr auto operator()(auto x, auto axes) const {
     const auto top = peak(x, axes);
-    const auto shift = where(abs(top) == simd::infinity, 0, top);
+    const auto shift = where(abs(top) == infinity, 0, top);
     const auto result = log(sum(exp(x - shift), axes, keepdims)) + shift;
     if constexpr (Form == Reduced::kept) {
       return result;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -21,9 +20,6 @@ inline constexpr int mantissa_bits = std::numeric_limits<T>::digits - 1;
 
 template <class T>
 inline constexpr Bits<T> infinity_bits = sign_bit<T> - (Bits<T>{1} << mantissa_bits<T>);
-
-/// Made from bits, since Clang warns of the standard one under -ffast-math.
-inline constexpr float infinity = std::bit_cast<float>(infinity_bits<float>);
 
 /// The sign bit of `x` alone.
 template <class T>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/convert/mxnet/call.hpp>
+#include <weft/core/floats.hpp>
 
 // Activations, softmax, and the ops that end a network, all as they act in inference.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -42,7 +43,7 @@ auto softmax_family(const auto& op) {
   const auto places = op.table(DType::int64, {op.extent(0, along)}, [](Index at) { return at; });
   const auto counts =
       apply_with<AlongAxis>(axes(along), places, x) < expand_dims(as_type(op[1], DType::int64), axes(along));
-  return where(counts, normalized(where(counts, x, -std::numeric_limits<float>::infinity())), 0);
+  return where(counts, normalized(where(counts, x, -infinity)), 0);
 }
 
 auto softmax_of_samples(const auto& op) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <weft/convert/mxnet/symbol_builder.hpp>
+#include <weft/core/floats.hpp>
 
 // Products, convolutions and pooling. On a CPU, MXNet wants the channels first and equal padding on both
 // sides.
@@ -166,7 +166,7 @@ Written write_pooling(const auto& w) {
     if (!takes_maximum) attrs["count_include_pad"] = spell(options.count_include_pad);
     return windows.in_own_layout(w, w.op("Pooling", {x}, attrs));
   }
-  const double outside = takes_maximum ? -std::numeric_limits<double>::infinity() : 0;
+  const double outside = takes_maximum ? -double{infinity} : 0;
   const Written pooled = w.op("Pooling", {Windows::padded(w, x, windows.before, reach, outside)}, attrs);
   if (takes_maximum) return windows.in_own_layout(w, pooled);
   const Written ones = w.op("ones_like", {w.part(x, 1, 0, 1)});

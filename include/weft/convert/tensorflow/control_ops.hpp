@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
 #include <string>
 
 #include <weft/convert/tensorflow/call.hpp>
+#include <weft/core/floats.hpp>
 
 // Branches, loops, calls and variables.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -85,8 +85,8 @@ void add_control_ops(Converters& table) {
     return or_done(op, results);
   });
   add<"CheckNumerics">(table, [](auto& op) {
-    op.expect(op.is_true(all(abs(op[0]) < std::numeric_limits<float>::infinity())),
-              printable(op.attr("message").s.value_or("")), ": the tensor holds an infinity or a NaN");
+    op.expect(op.is_true(all(abs(op[0]) < infinity)), printable(op.attr("message").s.value_or("")),
+              ": the tensor holds an infinity or a NaN");
     return op[0];
   });
   add<"StopGradient">(table, [](auto& op) { return stop_gradient(op[0]); });

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <limits>
 #include <vector>
 
 #include <weft/convert/tensorflow/node_writer.hpp>
+#include <weft/core/floats.hpp>
 
 // TensorFlow's spelling of weft's products, convolutions and pooling.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -131,7 +131,7 @@ Written exported_pooling(W& w) {
   Dims overhang = Dims::filled(4, 0);
   for (const int axis : {1, 2})
     overhang[axis] = options.ceil_mode ? lesser(strides[axis], sizes[axis] - after[axis]) - 1 : 0;
-  const double outside = is_max ? -std::numeric_limits<double>::infinity() : 0;
+  const double outside = is_max ? -double{infinity} : 0;
   const Written padded = w.pad(w.pad(x, before, after, outside), {}, overhang, outside);
   if (is_max || padded.name == x.name) return images.from(pooled(padded, "VALID"));
   const Written counted =

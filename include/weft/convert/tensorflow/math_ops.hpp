@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
 
 #include <weft/convert/tensorflow/call.hpp>
+#include <weft/core/floats.hpp>
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -27,10 +27,10 @@ struct RoundNarrow : ArrayOp {
     const int top_exponent = to.is_bfloat16 ? 127 : 15;
     copy_array(result, in[0]);
     for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
-      if (!std::isfinite(x)) continue;
+      if (!is_finite(x)) continue;
       const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
       x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
-      if (std::ilogb(x) > top_exponent) x = std::copysign(std::numeric_limits<T>::infinity(), x);
+      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
     }
   }
 
@@ -77,8 +77,8 @@ void add_unary_ops(Converters& table) {
   add<"Erfc">(table,
               [](auto& op) { return as_type(1 - erf(as_type(op[0], DType::float64)), op[0].dtype()); });
   add<"IsNan">(table, [](auto& op) { return isnan(op[0]); });
-  add<"IsInf">(table, [](auto& op) { return abs(op[0]) == std::numeric_limits<float>::infinity(); });
-  add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < std::numeric_limits<float>::infinity(); });
+  add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
+  add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
   add<"LogicalNot">(table, [](auto& op) { return !op[0]; });
   add<"Cast">(table, [](auto& op) {
     const auto x = as_type(op[0], op.type("DstT"));

@@ -4,11 +4,11 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <weft/core/floats.hpp>
 #include <weft/core/limits.hpp>
 #include <weft/formats/protobuf/schema.hpp>
 #include <weft/formats/protobuf/text_lexer.hpp>
@@ -151,7 +151,7 @@ class TextParser {
     if (error != std::errc::result_out_of_range) return value;
     const bool is_tiny = word.find('-') != std::string_view::npos ||
                          (word.starts_with("0.") && word.find_first_of("eE") == std::string_view::npos);
-    return is_tiny ? 0 : std::numeric_limits<double>::infinity();
+    return is_tiny ? 0 : double{infinity};
   }
 
   Lexer lexer_;
