@@ -458,7 +458,6 @@ inline std::optional<Written> as_batch_norm(const SymbolBuilder& w, int node, co
 #ifndef WEFT_CONVERT_MXNET_EXPORT_LAYERS_HPP
 #define WEFT_CONVERT_MXNET_EXPORT_LAYERS_HPP
 
-#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
@@ -622,7 +621,7 @@ Written write_pooling(const auto& w) {
     if (!takes_maximum) attrs["count_include_pad"] = spell(options.count_include_pad);
     return windows.in_own_layout(w, w.op("Pooling", {x}, attrs));
   }
-  const double outside = takes_maximum ? -std::numeric_limits<double>::infinity() : 0;
+  const double outside = takes_maximum ? -double{infinity} : 0;
   const Written pooled = w.op("Pooling", {Windows::padded(w, x, windows.before, reach, outside)}, attrs);
   if (takes_maximum) return windows.in_own_layout(w, pooled);
   const Written ones = w.op("ones_like", {w.part(x, 1, 0, 1)});
@@ -1459,7 +1458,7 @@ auto softmax_family(const auto& op) {
   const auto places = op.table(DType::int64, {op.extent(0, along)}, [](Index at) { return at; });
   const auto counts =
       apply_with<AlongAxis>(axes(along), places, x) < expand_dims(as_type(op[1], DType::int64), axes(along));
-  return where(counts, normalized(where(counts, x, -std::numeric_limits<float>::infinity())), 0);
+  return where(counts, normalized(where(counts, x, -infinity)), 0);
 }
 
 auto softmax_of_samples(const auto& op) {

@@ -397,7 +397,6 @@ void add_shaping_exporters(Exporters& table) {
 #ifndef WEFT_CONVERT_TENSORFLOW_EXPORT_LAYERS_HPP
 #define WEFT_CONVERT_TENSORFLOW_EXPORT_LAYERS_HPP
 
-#include <limits>
 #include <vector>
 
 // TensorFlow's spelling of weft's products, convolutions and pooling.
@@ -526,7 +525,7 @@ Written exported_pooling(W& w) {
   Dims overhang = Dims::filled(4, 0);
   for (const int axis : {1, 2})
     overhang[axis] = options.ceil_mode ? lesser(strides[axis], sizes[axis] - after[axis]) - 1 : 0;
-  const double outside = is_max ? -std::numeric_limits<double>::infinity() : 0;
+  const double outside = is_max ? -double{infinity} : 0;
   const Written padded = w.pad(w.pad(x, before, after, outside), {}, overhang, outside);
   if (is_max || padded.name == x.name) return images.from(pooled(padded, "VALID"));
   const Written counted =
@@ -1660,7 +1659,6 @@ GraphDef export_graph_def(const Reflectable& source) {
 #define WEFT_CONVERT_TENSORFLOW_CONTROL_OPS_HPP
 
 #include <algorithm>
-#include <limits>
 #include <string>
 
 // Branches, loops, calls and variables.
@@ -1742,8 +1740,8 @@ void add_control_ops(Converters& table) {
     return or_done(op, results);
   });
   add<"CheckNumerics">(table, [](auto& op) {
-    op.expect(op.is_true(all(abs(op[0]) < std::numeric_limits<float>::infinity())),
-              printable(op.attr("message").s.value_or("")), ": the tensor holds an infinity or a NaN");
+    op.expect(op.is_true(all(abs(op[0]) < infinity)), printable(op.attr("message").s.value_or("")),
+              ": the tensor holds an infinity or a NaN");
     return op[0];
   });
   add<"StopGradient">(table, [](auto& op) { return stop_gradient(op[0]); });
@@ -2816,7 +2814,6 @@ void add_list_ops(Converters& table) {
 #define WEFT_CONVERT_TENSORFLOW_MATH_OPS_HPP
 
 #include <cmath>
-#include <limits>
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -2840,10 +2837,10 @@ struct RoundNarrow : ArrayOp {
     const int top_exponent = to.is_bfloat16 ? 127 : 15;
     copy_array(result, in[0]);
     for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
-      if (!std::isfinite(x)) continue;
+      if (!is_finite(x)) continue;
       const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
       x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
-      if (std::ilogb(x) > top_exponent) x = std::copysign(std::numeric_limits<T>::infinity(), x);
+      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
     }
   }
 
@@ -2890,8 +2887,8 @@ void add_unary_ops(Converters& table) {
   add<"Erfc">(table,
               [](auto& op) { return as_type(1 - erf(as_type(op[0], DType::float64)), op[0].dtype()); });
   add<"IsNan">(table, [](auto& op) { return isnan(op[0]); });
-  add<"IsInf">(table, [](auto& op) { return abs(op[0]) == std::numeric_limits<float>::infinity(); });
-  add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < std::numeric_limits<float>::infinity(); });
+  add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
+  add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
   add<"LogicalNot">(table, [](auto& op) { return !op[0]; });
   add<"Cast">(table, [](auto& op) {
     const auto x = as_type(op[0], op.type("DstT"));

@@ -2807,7 +2807,6 @@ void parallel_for(Index count, Index work_each, const Body& body) {
 
 // ---- weft/simd/basic.hpp
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -3163,9 +3162,6 @@ inline constexpr int mantissa_bits = std::numeric_limits<T>::digits - 1;
 
 template <class T>
 inline constexpr Bits<T> infinity_bits = sign_bit<T> - (Bits<T>{1} << mantissa_bits<T>);
-
-/// Made from bits, since Clang warns of the standard one under -ffast-math.
-inline constexpr float infinity = std::bit_cast<float>(infinity_bits<float>);
 
 /// The sign bit of `x` alone.
 template <class T>
@@ -14055,6 +14051,25 @@ using HeavyOps =
 
 #include <tuple>
 
+// ---- weft/core/floats.hpp
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+// In terms of bits, since under -ffast-math compilers warn of the standard ones, or assume their answer.
+namespace weft::detail {
+
+inline constexpr float infinity = std::bit_cast<float>(0x7F800000U);
+
+inline bool is_finite(const double& value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return (~bits >> 52 & 0x7FF) != 0;
+}
+
+}  // namespace weft::detail
+
 // ---- weft/ops/normalize.hpp
 
 // Composites of reductions and elementwise ops.
@@ -14076,7 +14091,7 @@ template <Reduced Form>
 struct LogSumExp {
   constexpr auto operator()(auto x, auto axes) const {
     const auto top = peak(x, axes);
-    const auto shift = where(abs(top) == simd::infinity, 0, top);
+    const auto shift = where(abs(top) == infinity, 0, top);
     const auto result = log(sum(exp(x - shift), axes, keepdims)) + shift;
     if constexpr (Form == Reduced::kept) {
       return result;
@@ -14180,7 +14195,7 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
 struct SoftmaxCrossEntropy {
   constexpr auto operator()(auto logits, auto labels) const {
     const auto logs = log_softmax(logits);
-    const auto ruled_out = labels == 0 && logs == -simd::infinity;
+    const auto ruled_out = labels == 0 && logs == -infinity;
     return -sum(labels * where(ruled_out, 0, logs), axis<-1>);
   }
 };
@@ -17860,7 +17875,7 @@ proto::HistogramProto make_histogram(std::string_view tag, const T* values, Inde
   proto::HistogramProto histogram{.num = static_cast<double>(count)};
   for (Index i = 0; i < count; ++i) {
     const auto value = static_cast<double>(values[i]);
-    if (!std::isfinite(value))
+    if (!is_finite(value))
       fail<ValueError>("add_histogram: element ", i, " of ", excerpt(tag), " is ", value);
     if (i == 0 || value < histogram.min) histogram.min = value;
     if (i == 0 || value > histogram.max) histogram.max = value;
@@ -22399,7 +22414,6 @@ struct Table<M> {
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22541,7 +22555,7 @@ class TextParser {
     if (error != std::errc::result_out_of_range) return value;
     const bool is_tiny = word.find('-') != std::string_view::npos ||
                          (word.starts_with("0.") && word.find_first_of("eE") == std::string_view::npos);
-    return is_tiny ? 0 : std::numeric_limits<double>::infinity();
+    return is_tiny ? 0 : double{infinity};
   }
 
   Lexer lexer_;
