@@ -20259,6 +20259,7 @@ LastProgram& last_program_of() {
 // ---- weft/eval/tile_layout.hpp
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 // ---- weft/eval/tile_passes.hpp
@@ -20549,7 +20550,8 @@ class TileLayout {
   }
 
   Index take(Pool& pool, int first_use, int last_use) {
-    for (Lease& lease : pool.leases) {
+    constexpr std::size_t most_searched = 256;  // which keeps the time linear
+    for (Lease& lease : std::span(pool.leases).last(std::min(pool.leases.size(), most_searched))) {
       if (lease.last_use >= first_use) continue;
       lease.last_use = last_use;
       return lease.offset;
@@ -20609,12 +20611,14 @@ class TiledStage {
 
   static void run(const void* context, const Port* ports, Index rows, Index columns, int /*width*/) {
     const auto& self = *static_cast<const TiledStage*>(context);
+    // Both short cuts compare each output with each load, which a stage of thousands cannot afford.
+    const bool compares = std::ssize(self.outputs_) * self.loads_ <= 1 << 16;
     const Scratch scratch;
     Frame frame{ports, scratch->take_bytes(self.layout_.bytes),
                 scratch->take<TileOperand>(self.lines_.size() - spare_block).data() - spare_block,
-                self.may_repeat(ports), scratch->reserve<Output>(self.sinks_.size())};
+                compares && self.may_repeat(ports), scratch->reserve<Output>(self.sinks_.size())};
     for (const Output& output : self.outputs_) {
-      if (self.may_write_early(ports, output)) frame.direct.push(output);
+      if (compares && self.may_write_early(ports, output)) frame.direct.push(output);
     }
     self.start(frame);
     for (Index row = 0; row < rows; ++row) self.run_row(frame, row, columns);

@@ -183,10 +183,12 @@ TEST_CASE("a thousand results that read one parameter see its old value, though 
   const auto tensor = shared_tensor(std::vector<float>{1, 2});
   const Value w = graph.parameter("w", tensor);
   const Value next = w + 5;
+  const Value computed = abs(w);  // results that share work must stay in one stage, and the others need not
   std::vector<weft::NodeRef> fetches;
   Numbers expected;
   for (int i = 0; i < 1000; ++i) {
-    fetches.emplace_back(w * i + exp(graph.constant(weft::Tensor(std::vector<float>{0, 0}))));
+    const Value one = exp(graph.constant(weft::Tensor(std::vector<float>{0, 0})));
+    fetches.emplace_back((i < 500 ? w : computed) * i + one);
     expected.insert(expected.end(), {i + 1.0, 2 * i + 1.0});
   }
   weft::Session session = make_session(graph);

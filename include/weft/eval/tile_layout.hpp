@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include <weft/eval/tile_passes.hpp>
@@ -67,7 +68,8 @@ class TileLayout {
   }
 
   Index take(Pool& pool, int first_use, int last_use) {
-    for (Lease& lease : pool.leases) {
+    constexpr std::size_t most_searched = 256;  // which keeps the time linear
+    for (Lease& lease : std::span(pool.leases).last(std::min(pool.leases.size(), most_searched))) {
       if (lease.last_use >= first_use) continue;
       lease.last_use = last_use;
       return lease.offset;

@@ -56,12 +56,14 @@ class TiledStage {
 
   static void run(const void* context, const Port* ports, Index rows, Index columns, int /*width*/) {
     const auto& self = *static_cast<const TiledStage*>(context);
+    // Both short cuts compare each output with each load, which a stage of thousands cannot afford.
+    const bool compares = std::ssize(self.outputs_) * self.loads_ <= 1 << 16;
     const Scratch scratch;
     Frame frame{ports, scratch->take_bytes(self.layout_.bytes),
                 scratch->take<TileOperand>(self.lines_.size() - spare_block).data() - spare_block,
-                self.may_repeat(ports), scratch->reserve<Output>(self.sinks_.size())};
+                compares && self.may_repeat(ports), scratch->reserve<Output>(self.sinks_.size())};
     for (const Output& output : self.outputs_) {
-      if (self.may_write_early(ports, output)) frame.direct.push(output);
+      if (compares && self.may_write_early(ports, output)) frame.direct.push(output);
     }
     self.start(frame);
     for (Index row = 0; row < rows; ++row) self.run_row(frame, row, columns);
