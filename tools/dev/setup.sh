@@ -84,7 +84,11 @@ configure() {
   shift
   local options=(-DCMAKE_CXX_SCAN_FOR_MODULES=OFF)
   if has ninja; then options+=(-G Ninja); fi
-  if has ccache; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
+  if has ccache; then
+    # Without that sloppiness ccache skips whatever uses a precompiled header. With a base folder, checkouts share a cache.
+    local settings="CCACHE_SLOPPINESS=pch_defines,time_macros;CCACHE_BASEDIR=$root"
+    options+=("-DCMAKE_CXX_COMPILER_LAUNCHER=env;$settings;ccache")
+  fi
   if [[ -d $env_dir/lib ]]; then options+=("$(link_from "$env_dir")"); fi
   cmake -S "$root" -B "$folder" --log-level=WARNING "${options[@]}" "$@" > /dev/null
 }
