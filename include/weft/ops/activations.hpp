@@ -2,7 +2,6 @@
 
 #include <numbers>
 
-#include <weft/expr/fuse.hpp>
 #include <weft/ops/math.hpp>
 
 namespace weft {
@@ -22,7 +21,9 @@ struct Relu : Arithmetic<1> {
 struct Sigmoid : ElementwiseOp {
   static constexpr std::string_view name = "Sigmoid";
   WEFT_INLINE static auto compute(auto x) { return simd::sigmoid(x); }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * (y * (1 - y)); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) {
+    return g * (0.25 * weft::apply<TanhSlope>(0.5 * x));
+  }
 };
 
 struct Softplus : ElementwiseOp {
@@ -32,8 +33,16 @@ struct Softplus : ElementwiseOp {
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sigmoid(x); }
 };
 
-struct Gelu {
-  constexpr auto operator()(auto x) const { return x * (0.5 * erf(x * (std::numbers::sqrt2 / 2)) + 0.5); }
+struct Gelu : ElementwiseOp {
+  static constexpr std::string_view name = "Gelu";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return simd::gelu(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) {
+    constexpr double half_sqrt2 = std::numbers::sqrt2 / 2;
+    const auto finite = clip(x, -40, 40);  // the density is 0 beyond
+    const auto density = (std::numbers::inv_sqrtpi * half_sqrt2) * exp(-0.5 * square(finite));
+    return g * (0.5 * erfc(-half_sqrt2 * x) + finite * density);
+  }
 };
 
 }  // namespace detail::inline WEFT_ISA
@@ -44,11 +53,8 @@ WEFT_UNARY(relu, Relu)
 WEFT_UNARY(sigmoid, Sigmoid)
 WEFT_UNARY(softplus, Softplus)
 
-/// The exact form, with `erf`.
-template <detail::ArrayOperand X>
-constexpr auto gelu(X&& x) {
-  return detail::Fused<"gelu", detail::Gelu>{}(std::forward<X>(x));
-}
+/// The exact form, `x * erfc(-x / sqrt(2)) / 2`.
+WEFT_UNARY(gelu, Gelu)
 
 }  // namespace WEFT_ISA
 }  // namespace weft

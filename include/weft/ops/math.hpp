@@ -3,7 +3,8 @@
 #include <numbers>
 #include <tuple>
 
-#include <weft/ops/arithmetic.hpp>
+#include <weft/ops/identity.hpp>
+#include <weft/ops/piecewise.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -95,15 +96,27 @@ struct Atan2 : ElementwiseOp {
   static constexpr int cost = 32;
   WEFT_INLINE static auto compute(auto y, auto x) { return simd::atan2(y, x); }
   static constexpr auto gradient(auto g, auto /*angle*/, auto y, auto x) {
-    const auto scale = div_no_nan(g, square(x) + square(y));
-    return std::tuple{scale * x, -scale * y};
+    // In units of the larger operand, so that the squares neither overflow nor vanish.
+    const auto unit = stop_gradient(maximum(abs(x), abs(y)));
+    const auto across = div_no_nan(x, unit);
+    const auto up = div_no_nan(y, unit);
+    const auto divisor = square(across) + square(up);
+    return std::tuple{g * div_no_nan(div_no_nan(across, divisor), unit),
+                      -g * div_no_nan(div_no_nan(up, divisor), unit)};
   }
+};
+
+/// The derivative of tanh, from its operand: `1 - y * y` has no digits left where y nears 1.
+struct TanhSlope : ElementwiseOp {
+  static constexpr std::string_view name = "TanhSlope";
+  WEFT_INLINE static auto compute(auto x) { return simd::tanh_slope(x); }
+  static constexpr auto gradient(auto g, auto y, auto x) { return g * (-2 * y * tanh(x)); }
 };
 
 struct Tanh : ElementwiseOp {
   static constexpr std::string_view name = "Tanh";
   WEFT_INLINE static auto compute(auto x) { return simd::tanh(x); }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * (1 - square(y)); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<TanhSlope>(x); }
 };
 
 struct Erf : ElementwiseOp {
@@ -112,6 +125,13 @@ struct Erf : ElementwiseOp {
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     return g * (2 * std::numbers::inv_sqrtpi) * exp(-x * x);
   }
+};
+
+struct Erfc : ElementwiseOp {
+  static constexpr std::string_view name = "Erfc";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return simd::erfc(x); }
+  static constexpr auto gradient(auto g, auto y, auto x) { return -Erf::gradient(g, y, x); }
 };
 
 }  // namespace detail::inline WEFT_ISA
@@ -130,6 +150,9 @@ WEFT_UNARY(cos, Cos)
 WEFT_BINARY(atan2, Atan2)
 WEFT_UNARY(tanh, Tanh)
 WEFT_UNARY(erf, Erf)
+
+/// `1 - erf(x)`, with all its digits for large `x`.
+WEFT_UNARY(erfc, Erfc)
 
 }  // namespace WEFT_ISA
 }  // namespace weft

@@ -39,18 +39,33 @@ WEFT_INLINE Batch<T> erf(Batch<T> x) {
     return times_sign(erf_from_series(abs(x)), x);
 }
 
+/// erfc(a) for an `a` from 0 to where that underflows. Its square comes with extra digits, since the result
+/// magnifies an error in it.
+template <class T>
+WEFT_INLINE Batch<T> erfc_of_size(Batch<T> a, const Extended<T>& negated_square) {
+  const Batch<T> one = number<T>(1), two = number<T>(2), t = divide(a, add(a, number<T>(2, 4)));
+  const ExtendedExp<T> power(negated_square.high, negated_square.low);
+  const Batch<T> excess = mul(polynomial(fms(t, two, one), Coefficients<T>::erfc), t);
+  return scale<Range::moderate>(divide(fma(power.mantissa, excess, power.mantissa), fma(a, two, one)),
+                                power.exponent, power.argument);
+}
+
 template <class T>
 WEFT_INLINE Batch<T> erfc(Batch<T> x) {
   // erfc(-a) is 2 long before erfc(a) underflows, so negative arguments stop short of that.
-  const Batch<T> one = number<T>(1), two = number<T>(2),
-                 a = at_most(abs(at_least(x, number<T>(-6))), number<T>(10.25, 27.5));
-  const Batch<T> t = divide(a, add(a, number<T>(2, 4)));
-  const Extended<T> square = exact_product(a, a);
-  const ExtendedExp<T> power(negate(square.high), negate(square.low));
-  const Batch<T> excess = mul(polynomial(fms(t, two, one), Coefficients<T>::erfc), t);
-  const Batch<T> result = scale<Range::moderate>(
-      divide(fma(power.mantissa, excess, power.mantissa), fma(a, two, one)), power.exponent, power.argument);
-  return select(x < number<T>(0), sub(two, result), result);
+  const Batch<T> a = at_most(abs(at_least(x, number<T>(-6))), number<T>(10.25, 27.5));
+  const Batch<T> result = erfc_of_size(a, exact_product(negate(a), a));
+  return select(x < number<T>(0), sub(number<T>(2), result), result);
+}
+
+/// x erfc(-x / sqrt(2)) / 2
+template <class T>
+WEFT_INLINE Batch<T> gelu(Batch<T> x) {
+  x = at_least(x, number<T>(-14.49, -38.8));
+  const Batch<T> size = abs(at_most(x, number<T>(9))), half = number<T>(0.5);
+  const Batch<T> tail = erfc_of_size(mul(size, number<T>(std::numbers::sqrt2 / 2)),
+                                     exact_product(mul(size, number<T>(-0.5)), size));
+  return mul(mul(x, half), select(x < number<T>(0), tail, sub(number<T>(2), tail)));
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd

@@ -146,15 +146,33 @@ WEFT_INLINE Batch<T> tanh(Batch<T> x) {
   return times_sign(tanh_from_exp(abs(x)), x);
 }
 
-/// exp(x) / (exp(x) + 1), with exp(r) as a quotient as in tanh.
+/// exp(x) as `top / bottom`, for an x of at most 40, with exp(r) as a quotient as in tanh.
+template <class T>
+struct ExpQuotient {
+  Batch<T> top, bottom;
+
+  WEFT_INLINE explicit ExpQuotient(Batch<T> x) {
+    x = at_least(x, number<T>(exp_lowest<T> - 1));
+    const Exponent<T> exponent(x, std::numbers::log2e);
+    const Batch<T> r = exponent.remainder(x), z = mul(r, r);
+    const Batch<T> c = fma(polynomial(z, Coefficients<T>::half_coth), z, number<T>(2));
+    top = scale<Range::moderate>(add(c, r), exponent, x);
+    bottom = sub(c, r);
+  }
+};
+
 template <class T>
 WEFT_INLINE Batch<T> sigmoid(Batch<T> x) {
-  x = at_least(at_most(x, number<T>(20, 40)), number<T>(exp_lowest<T> - 1));
-  const Exponent<T> exponent(x, std::numbers::log2e);
-  const Batch<T> r = exponent.remainder(x), z = mul(r, r);
-  const Batch<T> c = fma(polynomial(z, Coefficients<T>::half_coth), z, number<T>(2));
-  const Batch<T> top = scale<Range::moderate>(add(c, r), exponent, x);
-  return divide(top, add(top, sub(c, r)));
+  const ExpQuotient<T> power(at_most(x, number<T>(20, 40)));
+  return divide(power.top, add(power.top, power.bottom));
+}
+
+/// The derivative of tanh: 4 e / (1 + e)^2, where e = exp(-2 |x|).
+template <class T>
+WEFT_INLINE Batch<T> tanh_slope(Batch<T> x) {
+  const ExpQuotient<T> power(mul(abs(x), number<T>(-2)));
+  const Batch<T> mean = mul(add(power.top, power.bottom), number<T>(0.5));
+  return divide(mul(power.top, power.bottom), mul(mean, mean));
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numbers>
 #include <string>
 
 #include <weft/convert/mxnet/symbol_builder.hpp>
@@ -74,6 +75,16 @@ void add_elementwise_exporters(Exporters& table) {
     const Written is_half = w.with_scalar("_equal_scalar", w.op("elemwise_sub", {w[0], down}), 0.5);
     return w.op("where",
                 {is_half, w.op("elemwise_add", {down, w.with_scalar("_mod_scalar", down, 2)}), down});
+  };
+  // MXNet has no erfc.
+  table["Erfc"] = [](const W& w) { return w.with_scalar("_rminus_scalar", w.op("erf", {w[0]}), 1); };
+  table["Gelu"] = [](const W& w) {
+    const Written erf = w.op("erf", {w.times(w[0], std::numbers::sqrt2 / 2)});
+    return w.op("elemwise_mul", {w.times(w[0], 0.5), w.with_scalar("_plus_scalar", erf, 1)});
+  };
+  table["TanhSlope"] = [](const W& w) {
+    const Written rising = w.times(w.op("sigmoid", {w.times(w[0], 2)}), 4);
+    return w.op("elemwise_mul", {rising, w.op("sigmoid", {w.times(w[0], -2)})});
   };
   table["BinaryCrossEntropy"] = [](const W& w) {
     const Written log_yes = w.with_scalar("_maximum_scalar", w.op("log", {w[0]}), -100);

@@ -104,6 +104,8 @@ class SymbolBuilder {
     return op(kind, {x}, {{"scalar", spell(scalar)}});
   }
 
+  Written times(Written x, double factor) const { return with_scalar("_mul_scalar", x, factor); }
+
   Written cast(Written x, DType to) const {
     return x.dtype == to ? x : op("Cast", {x}, {{"dtype", std::string(name_of(to))}}, to);
   }

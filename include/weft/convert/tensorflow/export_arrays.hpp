@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numbers>
 #include <string>
 
 #include <weft/convert/tensorflow/node_writer.hpp>
@@ -13,7 +14,8 @@ template <class W>
 void add_elementwise_exporters(Exporters& table) {
   for (std::string_view same =
            "Sub Mul DivNoNan Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp Expm1 Log "
-           "Log1p Pow Sin Cos Atan2 Tanh Erf Relu Sigmoid Softplus Equal NotEqual Less LessEqual Greater "
+           "Log1p Pow Sin Cos Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
+           "Greater "
            "GreaterEqual IsNan Identity StopGradient PreventGradient";
        !same.empty();)
     table[take_until(same, " ")] = [](W& w) { return w.op(std::string(w.node.op), w.in, {}, w.node.dtype); };
@@ -28,6 +30,14 @@ void add_elementwise_exporters(Exporters& table) {
   table["Clip"] = [](W& w) { return w.op("Minimum", {w.op("Maximum", {w.in[0], w.in[1]}), w.in[2]}); };
   table["Cast"] = [](W& w) { return w.cast(w.in[0], w.node.dtype); };
   table["StraightThrough"] = [](W& w) { return w.in[1]; };
+  table["Gelu"] = [](W& w) {
+    const Written twice = w.op("Erfc", {w.times(w.in[0], -std::numbers::sqrt2 / 2)});
+    return w.op("Mul", {w.times(w.in[0], 0.5), twice});
+  };
+  table["TanhSlope"] = [](W& w) {
+    const Written rising = w.times(w.op("Sigmoid", {w.times(w.in[0], 2)}), 4);
+    return w.op("Mul", {rising, w.op("Sigmoid", {w.times(w.in[0], -2)})});
+  };
   table["BinaryCrossEntropy"] = [](W& w) {
     const Written floor = w.number(w.node.dtype, -100);
     const Written yes = w.op("Maximum", {w.op("Log", {w.in[0]}), floor});

@@ -92,6 +92,8 @@ class NodeWriter {
   Written integers(const Dims& values) { return integers(values, {values.size()}); }
   Written integer(Index value) { return number(DType::int32, value); }
 
+  Written times(const Written& x, double factor) { return op("Mul", {x, number(x.dtype, factor)}); }
+
   Written cast(const Written& x, DType to) {
     return x.dtype == to ? x : bare("Cast", {x}, {{"SrcT", type_attr(x.dtype)}, {"DstT", type_attr(to)}}, to);
   }
