@@ -28,11 +28,12 @@ using OtherOps =
 // A rule is a template, so it shows only by making the name ambiguous.
 struct NamesGradient {
   int gradient;
+  int gradients;
 };
 template <class Op>
 struct WithGradient : Op, NamesGradient {};
 template <class Op>
-constexpr bool has_rule = !requires { &WithGradient<Op>::gradient; };
+constexpr bool has_rule = !requires { &WithGradient<Op>::gradient; } || !requires { &WithGradient<Op>::gradients; };
 
 template <class Op>
 std::string operands() {

@@ -3,6 +3,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 #include <weft/core/standard.hpp>
 
@@ -51,6 +52,29 @@ std::string text(const Parts&... parts) {
 template <class Kind, class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
   throw Kind(text(parts...));
+}
+
+/// An error's message, with the op that it names first replaced by the function, if any, that called the op.
+inline std::string in_terms_of(std::string_view function, const Error& error) {
+  const std::string_view message = error.what();
+  if (message.starts_with(function)) return std::string(message);
+  const std::size_t first_word = message.find(' ');
+  const bool names_op = first_word != std::string_view::npos && message.substr(0, first_word).ends_with(':');
+  return text(function, ": ", names_op ? message.substr(first_word + 1) : message);
+}
+
+/// Calls `work`, whose errors will name `function`.
+template <class Work>
+auto on_behalf_of(std::string_view function, Work work) {
+  try {
+    return work();
+  } catch (const ShapeError& error) {
+    throw ShapeError(in_terms_of(function, error));
+  } catch (const TypeError& error) {
+    throw TypeError(in_terms_of(function, error));
+  } catch (const ValueError& error) {
+    throw ValueError(in_terms_of(function, error));
+  }
 }
 
 }  // namespace detail

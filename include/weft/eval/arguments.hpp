@@ -37,16 +37,18 @@ struct Arguments {
     shapes = arena.reserve<Shape>(plan.shape_classes);
     shapes.count = plan.shape_classes;
     shapes[0] = {};
-    for (const ShapeStep& step : plan.shape_steps) {
-      const Items<const int> operands = plan.links[step.operands];
-      if (step.op->kind == Kind::input) {
-        shapes[step.result] = inputs[step.slot].shape;
-      } else if (step.op->kind == Kind::elementwise) {
-        shapes[step.result] = broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
-      } else {
-        shapes[step.result] =
-            step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
-      }
+    for (const ShapeStep& step : plan.shape_steps)
+      on_behalf_of(step.composite, [&] { infer_shape(step, arena); });
+  }
+
+  void infer_shape(const ShapeStep& step, Arena& arena) {
+    const Items<const int> operands = plan.links[step.operands];
+    if (step.op->kind == Kind::input) {
+      shapes[step.result] = inputs[step.slot].shape;
+    } else if (step.op->kind == Kind::elementwise) {
+      shapes[step.result] = broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
+    } else {
+      shapes[step.result] = step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
     }
   }
 

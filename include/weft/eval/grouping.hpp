@@ -79,6 +79,7 @@ class Grouping {
 
   /// Whether every task that must come first has a group.
   bool is_ready(const Task& task) const {
+    if (task.after >= first_open_) return false;
     for (const Use& use : task.uses) {
       if (use.storage < 0) continue;
       const Storage& storage = storages_[use.storage];

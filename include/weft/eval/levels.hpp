@@ -16,6 +16,7 @@ class Levels {
     bool stored = false;
     bool uniform = false;
     int cost = 0;  // of computing it from stored arrays
+    int rises = 0;  // how often the level rises along the unstored nodes that lead to it
     int first_need = (std::numeric_limits<int>::max)();
     int last_need = -1;
   };
@@ -39,6 +40,7 @@ class Levels {
  private:
   static constexpr int worth_storing = 8;
   static constexpr int worth_hoisting = 4;
+  static constexpr int most_rises = 4;
 
   constexpr void find_level(int node) {
     const Lowering::Node& lowered = lowering_.nodes[node];
@@ -67,6 +69,19 @@ class Levels {
       }
     }
     if (place.level >= count_) count_ = place.level + 1;
+    if (elementwise && !place.uniform) cut_long_chains(node);
+  }
+
+  // A running total that is computed only at its end keeps every one of its terms alive until then.
+  constexpr void cut_long_chains(int node) {
+    Place& place = places_[node];
+    for (const int operand : lowering_.operands(node)) {
+      Place& from = places_[operand];
+      if (from.stored || from.uniform) continue;
+      const int rises = from.rises + (from.level < place.level ? 1 : 0);
+      from.stored = rises > most_rises;
+      if (!from.stored && rises > place.rises) place.rises = rises;
+    }
   }
 
   constexpr void pass_on_needs(int node) {

@@ -14,6 +14,7 @@ class Lowering {
     Form form = Form::op;
     Range operands;  // only those that are read
     int output = -1;
+    int term = -1;  // the traced array op that this one adds to its last operand
   };
 
   const Trace& trace;
@@ -25,10 +26,11 @@ class Lowering {
   constexpr Lowering(const Trace& source, const List<int>& outputs, bool rewrites)
       : trace(source), lowered(source.size(), -1), facts_(source.size()) {
     mark_needed(outputs);
+    if (rewrites) choose_terms();
     learn_facts();
     for (const int output : outputs) note_use(output, 0);
     for (int node = 0; node < trace.size(); ++node) {
-      if (facts_[node].needed) lowered[node] = lower(node, rewrites);
+      if (facts_[node].readers > 0) lowered[node] = lower(node, rewrites);
     }
     for (int i = 0; i < outputs.size(); ++i) {
       int node = lowered[outputs[i]];
@@ -41,6 +43,9 @@ class Lowering {
   constexpr Items<const int> operands(int node) const {
     return {edges.begin() + nodes[node].operands.first, nodes[node].operands.count};
   }
+
+  /// Whether a result depends on a traced node's elements.
+  constexpr bool is_needed(int traced) const { return facts_[traced].needed; }
 
   /// Whether a traced node comes from reductions that kept their axes, and from scalars, alone.
   constexpr bool is_narrow(int traced) const { return facts_[traced].narrow; }
@@ -64,6 +69,9 @@ class Lowering {
 
   struct Facts {
     bool needed = false;
+    int readers = 0;
+    int term = -1;  // of a sum: the operand that is added in place to the other
+    bool holds_term = false;
     bool narrow = false;
     Hash likeness = 0;  // equal for nodes that may hold equal values: run-time slots are not told apart
     int reciprocal = -1;
@@ -76,13 +84,34 @@ class Lowering {
   };
 
   constexpr void mark_needed(const List<int>& outputs) {
-    for (const int output : outputs) facts_[output].needed = true;
+    for (const int output : outputs) ++facts_[output].readers;
     for (int node = trace.size() - 1; node >= 0; --node) {
+      facts_[node].needed = facts_[node].readers > 0;
       if (!facts_[node].needed) continue;
       const Trace::Node& traced = trace.nodes[node];
       for (int i = 0; i < traced.operands.count; ++i) {
-        if (traced.kernel->op->role(i) != Role::shape)
-          facts_[trace.edges[traced.operands.first + i]].needed = true;
+        if (traced.kernel->op->role(i) != Role::shape) ++facts_[trace.edges[traced.operands.first + i]].readers;
+      }
+    }
+  }
+
+  // The gradient of a value with many uses is a sum of terms of its whole size. Those that can add themselves
+  // to one total are never stored. A lone product is left alone, so that its sum can fuse with what follows.
+  constexpr void choose_terms() {
+    for (int node = 0; node < trace.size(); ++node) {
+      const Trace::Node& traced = trace.nodes[node];
+      Facts& facts = facts_[node];
+      facts.holds_term = traced.kernel->can_add;
+      if (!facts.needed || traced.kernel->op->algebra != Algebra::add) continue;
+      const int* operands = trace.edges.begin() + traced.operands.first;
+      facts.holds_term = facts_[operands[0]].holds_term || facts_[operands[1]].holds_term;
+      if (!trace.same_shape(operands[0], operands[1])) continue;
+      for (int i = 1; i >= 0 && facts.term < 0; --i) {
+        if (!trace.nodes[operands[i]].kernel->can_add) continue;
+        const bool is_product = trace.op(operands[i]).flow == Flow::mixes;
+        if (is_product && (facts_[operands[i]].readers > 1 || !facts_[operands[1 - i]].holds_term)) continue;
+        facts.term = i;
+        --facts_[operands[i]].readers;
       }
     }
   }
@@ -139,6 +168,11 @@ class Lowering {
     const Trace::Node& traced = trace.nodes[node];
     const OpInfo& op = *traced.kernel->op;
     const int* operands = trace.edges.begin() + traced.operands.first;
+    if (const int i = facts_[node].term; i >= 0) {
+      const Range read = link_read_operands(operands[i]);
+      edges.push(lowered[operands[1 - i]]);
+      return nodes.push({node, Kind::array, Form::op, {read.first, read.count + 1}, -1, operands[i]});
+    }
     if (op.algebra != Algebra::other && rewrites && simd::has_fma && is_floating(traced.dtype)) {
       if (op.algebra == Algebra::add || op.algebra == Algebra::subtract) {
         const bool adds = op.algebra == Algebra::add;
@@ -152,12 +186,17 @@ class Lowering {
         return add(node, Form::quotient, {lowered[operands[0]], lowered[operands[1]], reciprocal});
       }
     }
+    if (op.kind == Kind::constant) return nodes.push({node, Kind::elementwise, Form::constant, {}});
+    return nodes.push({node, op.kind, Form::op, link_read_operands(node)});
+  }
+
+  constexpr Range link_read_operands(int node) {
+    const Trace::Node& traced = trace.nodes[node];
     const int first = edges.size();
     for (int i = 0; i < traced.operands.count; ++i) {
-      if (op.role(i) != Role::shape) edges.push(lowered[operands[i]]);
+      if (traced.kernel->op->role(i) != Role::shape) edges.push(lowered[trace.edges[traced.operands.first + i]]);
     }
-    if (op.kind == Kind::constant) return nodes.push({node, Kind::elementwise, Form::constant, {}});
-    return nodes.push({node, op.kind, Form::op, {first, edges.size() - first}});
+    return {first, edges.size() - first};
   }
 
   constexpr int fuse(int node, Form form, int product, int addend) {

@@ -79,6 +79,7 @@ struct Step {
   int result = -1;
   int section_starts[section_count + 1]{};
   bool has_wide_lanes = false;
+  bool adds = false;  // an array op's result to one more array, which is the last that it reads
 
   constexpr int start_of(Section section) const { return section_starts[static_cast<int>(section)]; }
   constexpr int count_of(Section section) const {
@@ -93,6 +94,7 @@ struct ShapeStep {
   AttributeRef attributes;
   Range operands;  // in links: classes
   int slot = -1;
+  std::string_view composite{};
 };
 
 /// Two mentions of one name, which must be one array.

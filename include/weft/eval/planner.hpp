@@ -79,17 +79,22 @@ class Planner {
   }
 
   constexpr void add_op_step(int node) {
-    const int origin = lowering_.nodes[node].origin;
     Step step;
+    step.adds = lowering_.nodes[node].term >= 0;
+    const int origin = step.adds ? lowering_.nodes[node].term : lowering_.nodes[node].origin;
     step.kind = lowering_.nodes[node].kind;
-    step.kernel = traced(node).kernel;
-    step.attributes = traced(node).attributes;
+    step.kernel = trace_.nodes[origin].kernel;
+    step.attributes = trace_.nodes[origin].attributes;
     step.result = marks_[node].stored;
     step.shapes = link_operand_shapes(plan_, trace_, origin);
     step.reads = {plan_.links.size(), step.shapes.count};
     for (int i = 0; const int operand : trace_.operands(origin)) {
       plan_.links.push(step.kernel->op->role(i++) == Role::shape ? -1
                                                                  : marks_[lowering_.lowered[operand]].stored);
+    }
+    if (step.adds) {
+      plan_.links.push(marks_[lowering_.operands(node).end()[-1]].stored);
+      ++step.reads.count;
     }
     plan_.steps.push(step);
   }

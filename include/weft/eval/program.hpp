@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <weft/eval/memory_plan.hpp>
+#include <weft/kernels/copy.hpp>
 #include <weft/kernels/sweep.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -53,6 +54,12 @@ class Program {
       return index + 1;
     }
     for (int i = 0; i < task.uses.size(); ++i) task.arrays[i].data = origin_of(task.uses[i]).resolve(bases);
+    if (task.adds) {
+      const Strided& total = task.arrays.end()[-1];
+      if (const Strided& so_far = task.arrays.end()[-2]; so_far.data != total.data) copy_array(total, so_far);
+      task.array_op->add_to(task.attributes, {task.arrays.begin(), task.arrays.end() - 2}, total, {});
+      return index + 1;
+    }
     const Follower follower{sweeps_.begin() + index + 1, bases, epilogue_rows_[index]};
     const bool is_followed = follower.row_elements > 0;
     task.array_op->run(task.attributes, {task.arrays.begin(), task.arrays.end() - 1}, task.arrays.end()[-1],

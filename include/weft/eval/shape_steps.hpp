@@ -18,7 +18,7 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
   List<bool> class_needed(classes.size(), false);
   List<bool> node_needed(trace.size(), false);
   for (int node = trace.size() - 1, last_class = classes.size() - 1; node >= 0; --node) {
-    node_needed[node] = lowering.lowered[node] >= 0;
+    node_needed[node] = lowering.is_needed(node);
     if (node_needed[node]) class_needed[trace.nodes[node].shape_class] = true;
     for (; classes[last_class].node == node; --last_class) {
       if (!class_needed[last_class]) continue;
@@ -37,12 +37,12 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
       if (!class_needed[next_class] || classes[next_class].left < 0) continue;
       const int first = plan.links.push(classes[next_class].left);
       plan.links.push(classes[next_class].right);
-      plan.shape_steps.push({next_class, &op, {}, {first, 2}});
+      plan.shape_steps.push({next_class, &op, {}, {first, 2}, -1, traced.composite});
     }
     const bool is_scalar_leaf = traced.operands.count == 0 && traced.rank == 0;
     if (!node_needed[node] || op.kind == Kind::elementwise || is_scalar_leaf) continue;
     plan.shape_steps.push(
-        {traced.shape_class, &op, traced.attributes, link_operand_shapes(plan, trace, node), traced.slot});
+        {traced.shape_class, &op, traced.attributes, link_operand_shapes(plan, trace, node), traced.slot, traced.composite});
   }
   plan.shape_classes = classes.size();
 }

@@ -10,15 +10,24 @@
 namespace weft::detail::inline WEFT_ISA {
 
 /// Turns steps into tasks: orders each stage's loops, lays temporaries out to match, and sends a result
-/// through a temporary where writing it in place could change what is still to be read.
+/// through a temporary where writing it in place could change what is still to be read, or where a later step
+/// may throw.
 class TaskMaker {
  public:
-  TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena)
+  /// Which results a run that throws must leave as they were.
+  struct Guard {
+    int first_output;
+    bool any_step_may_throw;
+  };
+
+  TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena, Guard guard = {})
       : arguments_(arguments),
         plan_(arguments.plan),
         outputs_(outputs),
         arena_(arena),
-        inputs_(plan_.input_slots, arena) {
+        inputs_(plan_.input_slots, arena),
+        first_guarded_(guard.first_output),
+        last_throwing_step_(guard.any_step_may_throw ? plan_.steps.size() : find_last_throwing_step()) {
     const int extras = plan_.steps.size() + plan_.sinks.size() + plan_.results.size();
     made_ = {arena.reserve<Storage>(plan_.stored.size() + extras), arena.reserve<Task>(extras)};
     places_ = arena.reserve<Place>(plan_.stored.size());
@@ -55,6 +64,14 @@ class TaskMaker {
     Dims strides;
   };
 
+  int find_last_throwing_step() const {
+    int index = plan_.steps.size() - 1;
+    while (index >= 0 && !may_throw(plan_.steps[index])) --index;
+    return index;
+  }
+
+  static bool may_throw(const Step& step) { return step.kind == Kind::array && step.kernel->op->may_throw; }
+
   Index element_size(int stored) const { return static_cast<Index>(size_of(plan_.stored[stored].dtype)); }
 
   Index bytes_of(int stored) const {
@@ -78,6 +95,8 @@ class TaskMaker {
             arguments_.shape_of(stored), place.strides};
   }
 
+  bool is_guarded(int stored) const { return plan_.stored[stored].output >= first_guarded_; }
+
   Task& add_task(int uses) {
     Task& task = made_.tasks.push({});
     task.uses = arena_.reserve<Use>(uses);
@@ -89,6 +108,7 @@ class TaskMaker {
     Storage& storage = made_.storages[place.storage];
     if (writes) storage.writer = made_.tasks.size() - 1;
     if (!writes) ++storage.readers;
+    if (writes && !storage.is_temporary() && is_guarded(storage.stored)) task.after = last_throwing_task_;
   }
 
   void add_view(const Step& step) {
@@ -124,14 +144,14 @@ class TaskMaker {
     if (element_count(shape) == 0) return;
     Task& task = add_task(step.reads.count + 1);
     task.array_op = step.kernel;
+    task.adds = step.adds;
     task.attributes = arguments_.attributes(step.attributes);
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
     task.work = element_count(shape);
-    for (int i = 0; const int stored : plan_.links[step.reads]) {
-      const int shape_class = plan_.links[step.shapes.first + i++];
-      if (stored < 0) {
+    for (int i = 0; i < step.reads.count; ++i) {
+      if (const int stored = plan_.links[step.reads.first + i]; stored < 0) {
         task.uses.push({});
-        task.arrays.push({nullptr, {}, arguments_.shapes[shape_class], {}});
+        task.arrays.push({nullptr, {}, arguments_.shapes[plan_.links[step.shapes.first + i]], {}});
       } else {
         use(task, places_[stored], false);
         task.arrays.push(array_of(stored));
@@ -139,6 +159,7 @@ class TaskMaker {
     }
     use(task, places_[step.result], true);
     task.arrays.push(array_of(step.result));
+    if (may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
   }
 
   /// For a result that needs exactly these strides, and that must not overlap what its step reads.
@@ -155,6 +176,9 @@ class TaskMaker {
   bool place_in_output(int stored, bool in_step) {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
+    // An op checks before it writes, but a total is first copied to where it is added to.
+    const int first_safe_step = last_throwing_step_ + (plan_.steps[step_].adds ? 1 : 0);
+    if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
       const int storage = places_[input].storage;
@@ -300,6 +324,9 @@ class TaskMaker {
   const Strided* outputs_;
   Arena& arena_;
   OverlapIndex inputs_;  // of stored arrays
+  int first_guarded_;
+  int last_throwing_step_;
+  int last_throwing_task_ = -1;
   Tasks made_;
   Items<Place> places_;  // by stored array
   int step_ = 0;

@@ -25,6 +25,7 @@ struct Storage {
   int last_group = -1;      // to use it
 
   bool is_in_use_meanwhile = false;  // by the op whose epilogue reads it last
+  bool is_taken_over = false;  // its memory goes on as that of a later temporary
 
   bool is_temporary() const { return origin.base < first_array_base; }
 };
@@ -42,10 +43,12 @@ struct Task {
   Nest nest;
   Items<Use> uses;
   const Kernel* array_op = nullptr;
+  bool adds = false;  // its result to its last operand
   const Index* attributes = nullptr;
   Items<Strided> arrays;
   Index work = 0;
   bool waits_for_all = false;  // a copy into a result that the inputs overlap
+  int after = -1;  // a task that may throw, which must run before this one stores a result
   int group = -1;
 };
 

@@ -10,6 +10,20 @@
 namespace weft {
 namespace detail::inline WEFT_ISA {
 
+/// Gives a variable its value back at the end of the scope.
+template <class T>
+class Restored {
+ public:
+  constexpr explicit Restored(T& variable) : variable_(variable), value_(variable) {}
+  Restored(const Restored&) = delete;
+  Restored& operator=(const Restored&) = delete;
+  constexpr ~Restored() { variable_ = value_; }
+
+ private:
+  T& variable_;
+  T value_;
+};
+
 template <class A, class... All>
 using FusedScalar = TypeOf<fused_scalar_type(operand_type_of<A>.dtype, std::array{operand_type_of<All>...})>;
 
@@ -43,6 +57,25 @@ struct Fused {
     }
   }
 };
+
+/// One of weft's own functions that is made of other ops. Errors name it, not them.
+template <Name Label, class Function>
+struct Named {
+  template <class... A>
+  constexpr auto operator()(const A&... arguments) const {
+    auto& builder = builder_among(arguments...);
+    const Restored outer(builder.composite);
+    if (builder.composite.empty()) builder.composite = Label.view();
+    if constexpr (BuilderAmong<A...>::typed) {
+      return Function{}(arguments...);
+    } else {
+      return on_behalf_of(Label.view(), [&] { return Function{}(arguments...); });
+    }
+  }
+};
+
+template <Name Label, class Function>
+using Composite = Fused<Label, Named<Label, Function>>;
 
 template <std::size_t I>
 struct Pick {

@@ -33,6 +33,14 @@ enum class Role : std::uint8_t { data, condition, index, shape };
 /// The arithmetic that a plan may rewrite.
 enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divide };
 
+/// What becomes of a gradient on its way back through an op.
+enum class Flow : std::uint8_t {
+  mixes,   ///< Nothing is known of it, as in a matrix product.
+  routes,  ///< Its elements are only moved, added up or negated.
+  drops,   ///< The same, and some of the operand's elements may get none.
+  scales,  ///< It is multiplied by a slope, which may be infinite or NaN.
+};
+
 inline constexpr int variadic = -1;
 
 /// What `rank` returns for an axis that the operand lacks.
@@ -56,7 +64,8 @@ struct OpBase {
   static constexpr Algebra algebra = Algebra::other;
   static constexpr int shape_like = -1;
   static constexpr bool keeps_axes = false;
-  static constexpr bool routes = false;
+  static constexpr Flow flow = Flow::mixes;
+  static constexpr bool may_throw = false;
   static constexpr bool reads_text = false;
   static constexpr bool widens = false;
   static constexpr int variant = 0;
@@ -79,7 +88,8 @@ struct OpInfo {
   Algebra algebra = Algebra::other;
   int shape_like = -1;
   bool keeps_axes = false;
-  bool routes = false;
+  Flow flow = Flow::mixes;
+  bool may_throw = false;
   Role (*role)(int operand) = OpBase::role;
   int (*rank)(const Index* attributes, Ranks) = nullptr;
   Shape (*shape)(const Index* attributes, Shapes) = nullptr;
@@ -92,7 +102,7 @@ template <class Op>
 consteval OpInfo describe_op() {
   using A = typename Op::Attributes;
   OpInfo info{Op::name,       Op::kind,       Op::variant, Op::cost, Op::algebra,
-              Op::shape_like, Op::keeps_axes, Op::routes,  Op::role};
+              Op::shape_like, Op::keeps_axes, Op::flow, Op::may_throw, Op::role};
   for (const char letter : info.name) info.id = mix(info.id, letter);
   if constexpr (Op::kind != Kind::elementwise) {
     info.rank = [](const Index* words, Ranks ranks) {
@@ -157,6 +167,7 @@ struct ElementwiseOp : detail::OpBase {
   /// twice.
   static constexpr int cost = 16;
   static constexpr bool widens = true;
+  static constexpr detail::Flow flow = detail::Flow::scales;
 };
 
 }  // namespace weft

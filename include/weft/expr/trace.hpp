@@ -26,6 +26,7 @@ class Trace {
     AttributeRef attributes;
     Literal literal;
     int slot = -1;  // of an input
+    std::string_view composite{};
   };
 
   /// One mention of an input. Mentions of one name share a node.
@@ -41,6 +42,7 @@ class Trace {
   ShapeClasses shapes;
   std::span<const Shape> known_shapes;  // by class, in a trace that is made at run time
   int attribute_slots = 0;
+  std::string_view composite;  // of the nodes that are being added
   Mistake mistake = Mistake::none;
 
   constexpr int size() const { return nodes.size(); }
@@ -91,7 +93,7 @@ class Trace {
   }
 
   /// Adds a node whose class is that of a known shape.
-  int append_known(Node node, std::span<const int> operands, bool merges) {
+  constexpr int append_known(Node node, std::span<const int> operands, bool merges) {
     const int count = static_cast<int>(operands.size());
     const Hash hash = hash_of(*node.kernel, node.attributes, operands.data(), count);
     const int known = merges ? find(hash, *node.kernel, node.attributes, operands.data(), count) : -1;
@@ -100,6 +102,13 @@ class Trace {
     for (const int operand : operands) edges.push(operand);
     if (merges) index_.insert(hash, nodes.size());
     return nodes.push(node);
+  }
+
+  /// A node's op on another first operand, of the same shape and type.
+  constexpr int repeat_on(int node, int first) {
+    List<int> changed;
+    for (const int operand : operands(node)) changed.push(changed.size() == 0 ? first : operand);
+    return append_known(nodes[node], {changed.begin(), changed.end()}, true);
   }
 
   constexpr int append(const Kernel& kernel, AttributeRef attributes, std::span<const int> operand_list) {
@@ -113,7 +122,7 @@ class Trace {
     const int known = find(hash, kernel, attributes, operands, count);
     if (known >= 0) return known;
 
-    Node node{&kernel, kernel.result, 0, ShapeClasses::scalar, {edges.size(), count}, attributes, {}};
+    Node node{&kernel, kernel.result, 0, ShapeClasses::scalar, {edges.size(), count}, attributes, {}, -1, composite};
     for (int i = 0; i < count; ++i) edges.push(operands[i]);
     kernel.op->kind == Kind::elementwise ? broadcast_operands(node, operands)
                                          : apply_rank_rule(node, operands);
@@ -175,7 +184,7 @@ class Trace {
     if (info.shape_like >= 0) {
       node.shape_class = nodes[operands[info.shape_like]].shape_class;
     } else if (node.rank != 0) {
-      const bool fits_operand = info.keeps_axes && info.kind == Kind::reduction;
+      const bool fits_operand = info.keeps_axes && info.kind != Kind::view;
       node.shape_class = shapes.source(nodes.size(), fits_operand ? nodes[operands[0]].shape_class : -1);
     }
   }
@@ -197,12 +206,16 @@ class DifferentiableTrace : public Trace {
       node = Trace::append(kernel_of<Op, TypeOf<D>>, attributes, operands);
     }
     if constexpr (is_floating(D) && is_floating(Op::result_type(D))) {
-      if (node == known) {
-        while (rules_.size() < node) rules_.push({});
-        rules_.push(apply_gradient_rule<Op, TypeOf<D>, DifferentiableTrace>);
-      }
+      if (node == known) keep_rule(apply_gradient_rule<Op, TypeOf<D>, DifferentiableTrace>);
     }
     return node;
+  }
+
+  constexpr int repeat_on(int node, int first) {
+    const int known = nodes.size();
+    const int repeated = Trace::repeat_on(node, first);
+    if (repeated == known) keep_rule(rules_[node]);
+    return repeated;
   }
 
   constexpr void differentiate(int node, int cotangent, Contribution* per_operand) {
@@ -213,6 +226,12 @@ class DifferentiableTrace : public Trace {
   constexpr int open_gradient_scope(int /*forward*/) const { return 0; }
 
  private:
+  /// Of the last node.
+  constexpr void keep_rule(GradientRule<DifferentiableTrace> rule) {
+    while (rules_.size() + 1 < nodes.size()) rules_.push({});
+    rules_.push(rule);
+  }
+
   List<GradientRule<DifferentiableTrace>> rules_;
 };
 

@@ -109,28 +109,29 @@ using StaticType = std::integral_constant<DType, D>;
 template <class Builder, class T>
 using HandleOf = Traced<Builder, std::conditional_t<Builder::typed, T, void>>;
 
-/// A gradient that counts only where `mask` holds. Elsewhere it may be anything, NaN included.
-template <class Value, class Mask>
-struct Masked {
-  Value value;
-  Mask mask;
-};
-
 /// The nodes that a gradient rule gives one operand, or -1.
 struct Contribution {
   int value = -1;
   int mask = -1;
+  int slope = -1;
 };
+
+/// A gradient that counts only where `mask` holds. Elsewhere it may be anything, NaN included.
+constexpr Contribution only_where(const Handle auto& mask, const Handle auto& value) {
+  return {value.node(), mask.node()};
+}
+
+/// A product, kept in two parts so that a mask can go back the way of the first.
+constexpr Contribution times_slope(const Handle auto& routed, const Handle auto& slope) {
+  return {routed.node(), -1, slope.node()};
+}
 
 template <class Builder>
 using GradientRule = void (*)(Builder& builder, int node, int cotangent, Contribution* per_operand);
 
 constexpr Contribution contribution(NoGradient /*none*/) { return {}; }
 constexpr Contribution contribution(const Handle auto& value) { return {value.node()}; }
-template <class Value, class Mask>
-constexpr Contribution contribution(const Masked<Value, Mask>& masked) {
-  return {masked.value.node(), masked.mask.node()};
-}
+constexpr Contribution contribution(Contribution given) { return given; }
 
 template <class Op, class... Handles>
 constexpr auto call_rule(AttributeRef attributes, const Handles&... handles) {
@@ -156,13 +157,18 @@ constexpr void apply_gradient_rule(Builder& builder, int node, int cotangent, Co
   if constexpr (Op::arity == variadic) {
     List<HandleOf<Builder, T>> operands;
     for (const int operand : builder.operands(node)) operands.push({builder, operand});
-    for (int i = 0; i < operands.size(); ++i) {
-      if (Op::role(i) != Role::data) continue;
-      const auto gradient = call_rule<Op>(builder.attributes(node), g, y, operands, i);
-      if constexpr (std::is_null_pointer_v<decltype(gradient)>) {
-        builder.lacks_gradient(node);
-      } else {
-        per_operand[i] = contribution(gradient);
+    const Recorded<typename Op::Attributes> attributes{builder.attributes(node)};
+    if constexpr (requires { Op::gradients(attributes, g, operands); }) {
+      for (const auto& gradient : Op::gradients(attributes, g, operands)) *per_operand++ = contribution(gradient);
+    } else {
+      for (int i = 0; i < operands.size(); ++i) {
+        if (Op::role(i) != Role::data) continue;
+        const auto gradient = call_rule<Op>(builder.attributes(node), g, y, operands, i);
+        if constexpr (std::is_null_pointer_v<decltype(gradient)>) {
+          builder.lacks_gradient(node);
+        } else {
+          per_operand[i] = contribution(gradient);
+        }
       }
     }
   } else {

@@ -34,6 +34,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::vector<int> outputs;
   List<Index> words;
   NodeNames names;
+  std::string_view composite;  // of the nodes that are being added
   std::shared_ptr<Budget> budget;      // in a graph that imported nodes expand into
   mutable std::recursive_mutex mutex;  // held while nodes change, and by whoever reads from another thread
 
@@ -111,6 +112,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
                     ref};
     if (const int known = find_equal(node); known >= 0) return known;
     node.kernels = carried_kernels<Op>();
+    node.composite = composite;
     if constexpr (compiles_gradients) node.gradient = apply_gradient_rule<Op, float, GraphBuilder>;
     using A = typename Op::Attributes;
     const A given = ref.words.count == 0 ? A{} : decode<A>(words.begin() + ref.words.first, true);
@@ -135,6 +137,15 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
           Op::kind == Kind::elementwise ? element_count(*node.shape) : Op::flops(given, *in, *node.shape);
     }
     return add_op(std::move(node));
+  }
+
+  /// A node's op on another first operand, of the same shape and type.
+  int repeat_on(int node, int first) {
+    NodeRecord repeated = (*this)[node];
+    repeated.inputs[0] = first;
+    repeated.fits_within = -1;
+    repeated.name = names.next(repeated.op);
+    return add(std::move(repeated));
   }
 
   int add(NodeRecord node) {

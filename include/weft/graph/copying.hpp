@@ -22,7 +22,7 @@ inline int add_copy(NodeRecord record, GraphBuilder& to) {
     if (!record.inputs.empty())
       record.shape = infer_shape(to.nodes, record, to.words.begin() + record.words.words.first);
   } catch (const ShapeError& error) {
-    fail<ShapeError>("node \"", record.name, "\": ", error.what());
+    fail_in_node(record, error);
   }
   return to.add_unlisted(std::move(record));
 }

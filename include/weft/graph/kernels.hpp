@@ -13,11 +13,12 @@ template <template <class...> class List>
 using WithEveryType = List<float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
                            std::uint16_t, std::uint32_t, std::uint64_t, bool>;
 
+/// The ops that a Session may add to those of its Graph.
 template <class... Types>
-using Casts = std::tuple<Cast<Types>...>;
+using AddedOps = std::tuple<Cast<Types>..., BinaryCrossEntropyWithLogits>;
 
-/// A program that selects its ops has each node carry its kernels, except for the casts that a Session adds.
-using OpsInTable = std::conditional_t<compiles_selected_ops, WithEveryType<Casts>, WithEveryType<TabledOps>>;
+/// A program that selects its ops has each node carry its kernels.
+using OpsInTable = std::conditional_t<compiles_selected_ops, WithEveryType<AddedOps>, WithEveryType<TabledOps>>;
 
 template <class Op, class Ops>
 inline constexpr bool is_among = false;
@@ -97,7 +98,9 @@ const KernelRow* find_kernel_row(Hash op) {
 /// It is untyped because a Graph belongs to no instruction set.
 template <class Op>
 const void* carried_kernels() {
-  if constexpr (Op::kind == Kind::view || is_among<Op, OpsInTable>) {
+  if constexpr (requires { typename Op::RunsAs; }) {
+    return carried_kernels<typename Op::RunsAs>();
+  } else if constexpr (Op::kind == Kind::view || is_among<Op, OpsInTable>) {
     return nullptr;
   } else {
     return &kernel_row<Op>;

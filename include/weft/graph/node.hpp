@@ -43,12 +43,17 @@ struct NodeRecord : Node {
   std::shared_ptr<Tensor> value{};  // of an input that need not be fed
   bool frozen = false;              // the value never changes, so it may be folded
   std::string group{};              // in pictures, a scope that an op shares with its weights
+  std::string_view composite{};  // the function that made it, if the user did not call its op
   int shape_twin = -1;              // the first node that certainly has this one's shape
   int fits_within = -1;             // a twin to which this one's shape certainly broadcasts
   std::shared_ptr<const Deferred> deferred{};
   std::size_t result = 0;  // which of the deferred op's
   int origin = -1;         // in a Session's copy, the Graph's node
 };
+
+[[noreturn]] inline void fail_in_node(const NodeRecord& node, const ShapeError& error) {
+  fail<ShapeError>("node \"", node.name, "\": ", in_terms_of(node.composite, error));
+}
 
 }  // namespace detail
 }  // namespace weft

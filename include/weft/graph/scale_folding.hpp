@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -17,14 +18,27 @@ inline bool has_weights(const OpInfo& op) {
 
 /// Folds per-channel constants that multiply, divide, add to or subtract from a product with constant weights
 /// into its weights and bias, which is how a batch norm vanishes. A chain ends at a node that is fetched or
-/// read twice. An infinite scale on a zero weight gives NaN where it might not have. Every shape must be
-/// known.
+/// read twice. Every shape must be known.
 class ScaleFolder {
  public:
+  /// What was folded into one product, as nodes of the new graph.
+  struct Chain {
+    struct Link {
+      Algebra algebra;
+      int constant;
+    };
+
+    int last;  // in the source
+    int weights;
+    std::vector<Link> links{};
+  };
+
+  std::vector<Chain> chains;
   std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
 
-  /// Inputs keep their order, and `wanted` becomes positions in the new graph.
-  ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted) : source_(source), facts_(source.size()) {
+  /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
+  /// `kept` stay as they are.
+  ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept) : source_(source), facts_(source.size()) {
     const List<bool> needed = needed_nodes(source, wanted, [](int /*node*/) { return false; });
     for (const int node : wanted) ++facts_[node].readers;
     for (int node = 0; node < source.size(); ++node) {
@@ -36,7 +50,7 @@ class ScaleFolder {
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] && source.op(node).kind != Kind::input) continue;
       const int first = graph->size();
-      facts_[node].copy = facts_[node].previous >= 0 && !facts_[node].continues ? fold(node) : -1;
+      facts_[node].copy = facts_[node].previous >= 0 && !facts_[node].continues && !kept.contains(node) ? fold(node) : -1;
       if (facts_[node].copy < 0) facts_[node].copy = copy(node);
       absorb_padding(*graph);
       attribute_to(source[node].name, source[node].origin, *graph, first);
@@ -125,12 +139,14 @@ class ScaleFolder {
       return source_.op(step).algebra == Algebra::multiply || source_.op(step).algebra == Algebra::divide;
     };
     const bool is_matmul = source_.op(product).name == MatMul::name;
-    if (is_matmul ? std::ranges::none_of(steps, scales) : steps.empty()) return -1;
-
     const auto in = source_.operands(product);
+    if (is_matmul ? std::ranges::none_of(steps, scales) : steps.empty()) return -1;
+    if (element_count(shape_of(in[1])) == 0) return -1;
+
     const Index channels = shape_of(product)[facts_[product].channel];
     const int axis = is_matmul && !attributes_of<MatmulOptions>(source_, product).transpose_b ? 1 : 0;
     int weights = facts_[in[1]].copy;
+    Chain& chain = chains.emplace_back(Chain{last, weights});
     int bias = in.size() > 2
                    ? facts_[in[2]].copy
                    : graph->frozen_input(graph->names.next("bias"), Tensor(source_.dtype(last), {channels}));
@@ -138,6 +154,7 @@ class ScaleFolder {
       const auto operands = source_.operands(*step);
       const int constant = operands[operands[0] == facts_[*step].previous ? 1 : 0];
       const int vector = reshaped(facts_[constant].copy, {element_count(shape_of(constant))});
+      chain.links.push_back({source_.op(*step).algebra, vector});
       if (scales(*step)) weights = scaled(*step, weights, axis, vector);
       bias = copy_node(source_, *step, *graph, {bias, vector});
     }

@@ -9,7 +9,7 @@
 
 #include <weft/graph/feed.hpp>
 #include <weft/graph/layout_folding.hpp>
-#include <weft/graph/scale_folding.hpp>
+#include <weft/graph/safe_folding.hpp>
 #include <weft/graph/shared_folds.hpp>
 #include <weft/graph/specializer.hpp>
 
@@ -30,7 +30,7 @@ class Session {
       : Session(graph, options, Kernels::of<None...>()) {}
 
   /// One tensor for each fetch, valid until the next run. Any node may be fed, and what it depends on is then
-  /// not run.
+  /// not run. A run that throws stores none of its updates.
   const std::vector<Tensor>& run(detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
                                  detail::ListOf<Update> updates = {}) {
     const detail::Scratch scratch;
@@ -49,7 +49,13 @@ class Session {
       bring_to_front({nodes, arrays, updates.size()});
     }
     detail::Executable& executable = *prepared_.front().executable;
-    executable.run(arrays);
+    try {
+      executable.run(arrays);
+    } catch (...) {
+      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {})) *tensor = {};
+      throw;
+    }
+    prepared_.front().first_assigned.clear();
     ++*run_count_->data<Index>();
     if (prepared_.size() > most_prepared) prepared_.pop_back();
     return executable.results;
@@ -86,6 +92,7 @@ class Session {
     std::shared_ptr<detail::GraphBuilder> copy{};  // if the run works on a specialised graph
     detail::Assumptions assumptions{};
     std::unique_ptr<detail::Executable> executable{};
+    std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
   };
 
   void bring_to_front(const Request& request) {
@@ -156,7 +163,7 @@ class Session {
     const auto first_values = special.add_assignments(targets);
     made.assumptions = std::move(special.assumptions);
     made.copy =
-        options_.fold_constants ? detail::ScaleFolder(*special.graph, special.results).graph : special.graph;
+        options_.fold_constants ? detail::fold_scales(*special.graph, special.results, options_, kernels_) : special.graph;
     if (options_.fuse) made.copy = detail::fold_layouts(made.copy, special.results);
     made.copy->budget = special.graph->budget;
     for (int slot = 0; detail::Source & feed : feeds) feed.node = slot++;
@@ -165,6 +172,7 @@ class Session {
                             : detail::FoldedNodes{};
     for (const auto& [tensor, value] : first_values) special.budget().take(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
+    for (const auto& [tensor, value] : first_values) made.first_assigned.push_back(tensor);
     try {
       made.executable = std::make_unique<detail::Executable>(
           *made.copy, std::move(feeds), folded, special.results, std::move(targets), options_, kernels_);

@@ -138,11 +138,12 @@ class Tracer {
       if (const int same = simplified(record, operands, shape); same >= 0) return same;
     }
     if (op.name == Cast<float>::name) return add_cast(record, operands[0], record.dtype);
+    const Hash id = op.id == op_info<BinaryCrossEntropy>.id ? take_logits(operands[0]) : op.id;
     const DType narrow = record.operand_type;
-    const bool widens = op.kind != Kind::view && find(record, op.id, narrow) == nullptr;
+    const bool widens = op.kind != Kind::view && find(record, id, narrow) == nullptr;
     const Kernel& kernel = op.kind == Kind::view
                                ? views_.try_emplace(&op, Kernel{&op}).first->second
-                               : require(record, op.id, widens ? widened_type(narrow) : narrow);
+                               : require(record, id, widens ? widened_type(narrow) : narrow);
     for (int i = 0; int& operand : operands) {
       if (op.role(i++) == Role::data && widens) operand = add_cast(record, operand, widened_type(narrow));
     }
@@ -158,6 +159,14 @@ class Tracer {
     const int result = trace.append_known({&kernel, dtype, shape.size(), class_of(shape), {}, attributes, {}},
                                           operands, options_.merge_nodes);
     return add_cast(record, result, record.dtype);
+  }
+
+  /// The op for a binary cross entropy, whose operand this changes to logits if it can.
+  Hash take_logits(int& probabilities) {
+    const int logits = logits_behind(trace, probabilities, [](int /*any*/) { return true; });
+    if (logits < 0) return op_info<BinaryCrossEntropy>.id;
+    probabilities = logits;
+    return op_info<BinaryCrossEntropyWithLogits>.id;
   }
 
   /// By way of the widened types.
@@ -185,7 +194,7 @@ class Tracer {
       for (const Shape& shape : in) joined = broadcast_shapes(record.op, joined, shape);
       return joined;
     } catch (const ShapeError& error) {
-      fail<ShapeError>("node \"", record.name, "\": ", error.what());
+      fail_in_node(record, error);
     }
   }
 

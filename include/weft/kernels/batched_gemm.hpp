@@ -67,15 +67,16 @@ int merge_batch_axes(Product<T>& product, const Matrices<T>& c, const Matrices<T
   return rank;
 }
 
-/// `c = a b` for each matrix of a batch, summed over the batch axes that `c` lacks. The array under `c` is
-/// row-major. `done` is for a product with no such sums and no transposed `c`.
+/// `c = a b`, or `c += a b` if it `adds`, for each matrix of a batch, summed over the batch axes that `c` lacks.
+/// The array under `c` is row-major. `done` is for a product with no such sums and no transposed `c`.
 template <class T>
-void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>& b,
+void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>& b, bool adds = false,
                   const Epilogue& done = {}) {
-  if (c.first.column_step != 1) return batched_gemm(c.transposed(), b.transposed(), a.transposed());
+  if (c.first.column_step != 1) return batched_gemm(c.transposed(), b.transposed(), a.transposed(), adds);
   Product<T> product{c.rows, c.columns, a.columns, a.first, b.first, c.first};
   const int rank = std::max({c.batch_rank, a.batch_rank, b.batch_rank});
   const int merged = merge_batch_axes(product, c, a, b, rank);
+  if (adds) product.addend = product.c;
   if (merged == rank) return gemm(product, done);
 
   const auto extent = [&](int axis) {
@@ -85,7 +86,7 @@ void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>&
   Index terms = 1;
   for (int axis = merged; axis < rank; ++axis) (c.extent(axis) == 1 ? terms : results) *= extent(axis);
   const Index size = product.rows * product.columns;
-  if (terms == 0) std::fill_n(c.first.data, results * size, T{0});
+  if (terms == 0 && !adds) std::fill_n(c.first.data, results * size, T{0});
 
   const Index work = results * terms * size * product.depth / products_per_operation;
   parallel_ranges(outer_threads(work, results), results, [&](Index begin, Index end) {
@@ -101,7 +102,7 @@ void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>&
           one.b.data += index * b.step(axis);
           one.c.data += index * c.step(axis);
         }
-        if (term > 0) one.addend = one.c;
+        if (term > 0 || adds) one.addend = one.c;
         gemm(one, done, result * size);
       }
     }

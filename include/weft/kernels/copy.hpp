@@ -52,6 +52,39 @@ inline Strided contiguous(const Strided& array, Arena& arena) {
   return copy;
 }
 
+/// Adds elements to as many others, both side by side.
+template <class T>
+void add_elements(T* to, const T* from, Index count) {
+  const auto sum = [](simd::Pack<T> a, const simd::Pack<T>& b) WEFT_INLINE_LAMBDA {
+    for (int i = 0; i < simd::Pack<T>::parts; ++i) a.part[i] = simd::add(a.part[i], b.part[i]);
+    return a;
+  };
+  for (; count >= simd::lanes; count -= simd::lanes, to += simd::lanes, from += simd::lanes)
+    simd::store(to, sum(simd::load(to), simd::load(from)));
+  if (const int left = static_cast<int>(count); left > 0)
+    simd::store_first(to, sum(simd::load_first(to, left), simd::load_first(from, left)), left);
+}
+
+/// Adds an array to another of its shape, which it does not overlap.
+template <class T>
+void add_array(const Strided& to, const Strided& from) {
+  if (element_count(to.shape) == 0) return;
+  std::array<Stream, 2> streams;
+  const Nest nest = copy_nest(streams, to, from);
+  const auto add_from = [&](const auto& self, int loop, std::byte* target, const std::byte* source) -> void {
+    const Index source_step = streams[0].stride[loop];
+    const Index target_step = streams[1].stride[loop];
+    const bool innermost = loop + 1 == nest.rank();
+    if (innermost && source_step == Index{sizeof(T)} && target_step == source_step)
+      return add_elements(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source), nest.extent[loop]);
+    for (Index left = nest.extent[loop]; left > 0; --left, target += target_step, source += source_step) {
+      innermost ? void(*reinterpret_cast<T*>(target) += *reinterpret_cast<const T*>(source))
+                : self(self, loop + 1, target, source);
+    }
+  };
+  add_from(add_from, 0, to.data, from.data);
+}
+
 /// Zeroes a row-major array.
 inline void clear_array(const Strided& array) {
   std::fill_n(array.data, element_count(array.shape) * array.element_size(), std::byte{});

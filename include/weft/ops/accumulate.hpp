@@ -86,7 +86,7 @@ inline namespace WEFT_ISA {
 template <detail::Operand... Terms>
   requires(sizeof...(Terms) > 0)
 constexpr auto accumulate_n(Terms&&... terms) {
-  return detail::Fused<"accumulate_n", detail::Accumulate>{}(std::forward<Terms>(terms)...);
+  return detail::Composite<"accumulate_n", detail::Accumulate>{}(std::forward<Terms>(terms)...);
 }
 
 /// The sum of a list of arrays, expressions or Graph values.

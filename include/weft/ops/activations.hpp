@@ -9,13 +9,14 @@ namespace detail::inline WEFT_ISA {
 
 struct Relu : Arithmetic<1> {
   static constexpr std::string_view name = "Relu";
+  static constexpr Flow flow = Flow::routes;
   template <class V>
   WEFT_INLINE static V compute(V x) {
     if constexpr (std::is_floating_point_v<typename V::value_type> && !WEFT_FAST_MATH)
       return simd::at_least(x, V(0));
     return simd::maximum(x, V(0));
   }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return where(y > 0, g, 0); }
+  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return only_where(y > 0, g); }
 };
 
 struct Sigmoid : ElementwiseOp {

@@ -15,6 +15,7 @@ struct Arithmetic : CheapOp {
 
 struct Add : Arithmetic<2> {
   static constexpr std::string_view name = "Add";
+  static constexpr Flow flow = Flow::routes;
   static constexpr Algebra algebra = Algebra::add;
   WEFT_INLINE static auto compute(auto a, auto b) { return simd::add(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, g); }
@@ -22,6 +23,7 @@ struct Add : Arithmetic<2> {
 
 struct Sub : Arithmetic<2> {
   static constexpr std::string_view name = "Sub";
+  static constexpr Flow flow = Flow::routes;
   static constexpr Algebra algebra = Algebra::subtract;
   WEFT_INLINE static auto compute(auto a, auto b) { return simd::sub(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, -g); }
@@ -59,6 +61,7 @@ struct DivNoNan : Arithmetic<2> {
 
 struct Neg : Arithmetic<1> {
   static constexpr std::string_view name = "Neg";
+  static constexpr Flow flow = Flow::routes;
   WEFT_INLINE static auto compute(auto x) { return simd::negate(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return -g; }
 };

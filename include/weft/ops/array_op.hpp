@@ -65,23 +65,33 @@ struct Scatter : ArrayOp {
   static constexpr int arity = variadic;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 1;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
   static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[1]; }
 
   template <class = void>
   static void move(const Attributes& attributes, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const std::span<Shape> shapes = scratch->take<Shape>(in.size() - 1);
-    for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i] = in[i + 1].shape;
     clear_array(result);
-    copy_array(window<View>(attributes, shapes, result, in[0].shape), in[0]);
+    copy_array(seen_part(attributes, in, result), in[0]);
+  }
+
+  template <class T>
+  static void add_to(const Attributes& attributes, Operands in, const Strided& total) {
+    add_array<T>(seen_part(attributes, in, total), in[0]);
   }
 
   template <class H>
   static constexpr H gradient(Recorded<Attributes> attributes, H g, H /*y*/, const List<H>& operands,
                               int /*which*/) {
     return append_before<View>(attributes, g, operands.begin() + 2, operands.size() - 2);
+  }
+
+ private:
+  static Strided seen_part(const Attributes& attributes, Operands in, const Strided& whole) {
+    const Scratch scratch;
+    const std::span<Shape> shapes = scratch->take<Shape>(in.size() - 1);
+    for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i] = in[i + 1].shape;
+    return window<View>(attributes, shapes, whole, in[0].shape);
   }
 };
 

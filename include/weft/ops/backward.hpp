@@ -1,44 +1,41 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 
-#include <weft/ops/broadcast.hpp>
+#include <weft/ops/binary_cross_entropy.hpp>
+#include <weft/ops/cotangent.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
 /// Reverse-mode differentiation, for either builder.
-///
-/// A cotangent belongs to a domain: the node whose shape it is meant in. It is stored without being
-/// broadcast, and flows through elementwise ops in that shape. Only where it leaves them, or meets one of
-/// another domain, is it summed down to its node's own shape. So rules never see broadcasting.
 template <NodeBuilder Builder>
 class Backward {
  public:
   /// Nodes from `node_count` on play no part.
   constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs)
-      : builder_(builder), pending_(node_count), varies_(node_count, false) {
-    for (const int input : inputs) varies_[input] = is_floating(builder.dtype(input));
-    for (int node = 0; node < node_count; ++node) {
-      if (!is_floating(builder.dtype(node))) continue;
-      const OpInfo& op = builder.op(node);
-      for (int i = 0; const int operand : builder.operands(node)) {
-        if (op.role(i++) == Role::data && varies_[operand]) varies_[node] = true;
-      }
-    }
+      : builder_(builder), math_(builder), node_count_(node_count), facts_(node_count) {
+    for (const int input : inputs) facts_[input].is_input = true;
+    for (int node = 0; node < node_count; ++node) learn_facts(node);
+    if constexpr (!Builder::typed) merge_equal_views();
   }
 
   /// Weighs an output by a node of its type, or by ones.
   constexpr void seed(int output, int weights = -1) {
-    if (!varies_[output]) return;
+    if (!facts_[output].varies) return;
     const NameScope scope(builder_, builder_.open_gradient_scope(output));
-    add(output, {weights < 0 ? constant(output, 1) : emit<Seed>(weights, output), -1, output});
+    add(facts_[output].first_equal,
+        {weights < 0 ? math_.constant(output, 1) : math_.template emit<Seed>(weights, output), output});
   }
 
   constexpr void run() {
-    for (int node = pending_.size() - 1; node >= 0; --node) {
-      if (pending_[node].value < 0) continue;
+    for (int node = node_count_ - 1; node >= 0; --node) {
+      if (facts_[node].pending.value < 0) continue;
       const NameScope scope(builder_, builder_.open_gradient_scope(node));
+      if constexpr (!Builder::typed) {
+        if (propagate_by_logits(node)) continue;
+      }
       propagate(node);
     }
   }
@@ -46,127 +43,126 @@ class Backward {
   /// After `run`: the gradient by one of the inputs.
   constexpr int gradient(int input) {
     const NameScope scope(builder_, builder_.open_gradient_scope(input));
-    const Cotangent found = pending_[input];
-    return filled(found.value < 0 ? Cotangent{constant(input, 0), -1, input} : settled(found, input));
+    const Cotangent found = facts_[input].pending;
+    return math_.filled(found.value < 0 ? Cotangent{math_.constant(input, 0), input}
+                                        : math_.settled(found, input, false));
   }
 
  private:
-  struct Cotangent {
-    int value = -1;
-    int mask = -1;  // where it is false, the value is not to be believed, and counts as 0
-    int domain = -1;
+  struct Facts {
+    bool is_input = false;
+    bool varies = false;
+    bool needs_mask = false;  // a zero in its cotangent may meet a slope, and so become NaN
+    int first_equal = -1;
+    Cotangent pending;
   };
 
-  constexpr void propagate(int node) {
+  constexpr void learn_facts(int node) {
+    Facts& facts = facts_[node];
+    facts.first_equal = node;
+    if (!is_floating(builder_.dtype(node))) return;
+    facts.varies = facts.is_input;
     const OpInfo& op = builder_.op(node);
+    for (int i = 0; const int operand : builder_.operands(node)) {
+      if (op.role(i++) != Role::data || !facts_[operand].varies) continue;
+      facts.varies = true;
+      if (op.flow == Flow::scales || (op.flow != Flow::mixes && facts_[operand].needs_mask)) facts.needs_mask = true;
+    }
+  }
+
+  // A loop that takes the same view of a value at each step gets one total for them all.
+  void merge_equal_views() {
+    HashIndex views;
+    const auto words = [&](int node) {
+      const Range range = builder_.attributes(node).words;
+      return std::span(builder_.words.begin() + range.first, static_cast<std::size_t>(range.count));
+    };
+    const auto first_equal = [&](int node) { return facts_[node].first_equal; };
+    for (int node = 0; node < node_count_; ++node) {
+      if (builder_.op(node).kind != Kind::view || !facts_[node].varies || facts_[node].is_input) continue;
+      Hash hash = builder_.op(node).id;
+      for (const int operand : builder_.operands(node)) hash = mix(hash, first_equal(operand));
+      for (const Index word : words(node)) hash = mix(hash, word);
+      const int known = views.find(hash, [&](int other) {
+        return builder_.op(other).id == builder_.op(node).id && std::ranges::equal(words(other), words(node)) &&
+               std::ranges::equal(builder_.operands(other), builder_.operands(node), {}, first_equal, first_equal);
+      });
+      known < 0 ? views.insert(hash, node) : void(facts_[node].first_equal = known);
+    }
+  }
+
+  // A Graph keeps the loss on a sigmoid as it was written, since the sigmoid may be fed or differentiated by.
+  bool propagate_by_logits(int node) {
+    if (builder_.op(node).id != op_info<BinaryCrossEntropy>.id) return false;
+    const int logits = logits_behind(builder_, builder_.operands(node)[0], [&](int between) {
+      return facts_[between].varies && !facts_[between].is_input;
+    });
+    if (logits < 0) return false;
+    const int loss = math_.template emit<BinaryCrossEntropyWithLogits>(logits, builder_.operands(node)[1]);
+    while (facts_.size() < builder_.size()) learn_facts(facts_.push({}));
+    add(loss, facts_[node].pending);
+    propagate(loss);
+    for (int view = logits; view >= node_count_; view = operand_of(view, 0)) propagate(view);
+    return true;
+  }
+
+  constexpr void propagate(int node) {
+    const Cotangent from = facts_[node].pending;
+    if (!facts_[node].is_input) facts_[node].pending = {};
     const int count = static_cast<int>(builder_.operands(node).size());
     bool reaches_input = false;
     for (int i = 0; i < count; ++i) reaches_input = reaches_input || passes(node, i);
     if (!reaches_input) return;
-
-    Cotangent from = pending_[node];
     List<Contribution> parts(count);
-    if (op.kind == Kind::elementwise) {
-      builder_.differentiate(node, from.value, parts.begin());
-    } else {
-      from = settled(from, node);
-      builder_.differentiate(node, filled(from), parts.begin());
-      if (from.mask >= 0 && op.routes) route_mask(node, from, parts);
-      from.mask = -1;
-    }
-    for (int i = 0; i < count; ++i) {
-      if (parts[i].value < 0 || !passes(node, i)) continue;
-      const int operand = operand_of(node, i);
-      const int domain = op.kind == Kind::elementwise ? from.domain : operand;
-      add(operand, {parts[i].value, both(from.mask, parts[i].mask), domain});
+    builder_.op(node).kind == Kind::elementwise ? propagate_elementwise(node, from, parts)
+                                                : propagate_whole(node, from, parts);
+  }
+
+  constexpr void propagate_elementwise(int node, const Cotangent& from, List<Contribution>& parts) {
+    builder_.differentiate(node, from.value, parts.begin());
+    const int mask = math_.mask_of(from);
+    for (int i = 0; i < parts.size(); ++i) {
+      if (parts[i].value >= 0 && passes(node, i))
+        add(operand_of(node, i), {parts[i].value, from.domain, math_.both(mask, parts[i].mask)});
     }
   }
 
-  // An op that only moves and adds elements takes a mask back the way it takes a gradient.
-  constexpr void route_mask(int node, const Cotangent& from, List<Contribution>& parts) {
-    List<Contribution> routed(parts.size());
-    builder_.differentiate(node, filled({constant(node, 1), from.mask, node}), routed.begin());
+  // Which of an operand's elements count is found by sending ones back the way of the gradient.
+  constexpr void propagate_whole(int node, const Cotangent& given, List<Contribution>& parts) {
+    const bool needs_mask = facts_[node].needs_mask;
+    const Cotangent from = math_.settled(given, node, needs_mask);
+    builder_.differentiate(node, math_.filled(from), parts.begin());
+    List<Contribution> hits(parts.size());
+    if (needs_mask && (!from.all_count() || builder_.op(node).flow == Flow::drops))
+      builder_.differentiate(node, math_.hits_of(from), hits.begin());
     for (int i = 0; i < parts.size(); ++i) {
-      if (routed[i].value >= 0) parts[i].mask = is_nonzero(routed[i].value);
+      if (parts[i].value < 0 || !passes(node, i)) continue;
+      const int operand = operand_of(node, i);
+      Cotangent part{parts[i].value, operand, parts[i].mask};
+      if (hits[i].value >= 0) part = {math_.masked(part), operand, -1, math_.masked({hits[i].value, operand, hits[i].mask})};
+      if (parts[i].slope >= 0) part = {math_.template emit<Mul>(part.value, parts[i].slope), operand, math_.mask_of(part)};
+      add(operand, part);
     }
   }
 
   constexpr int operand_of(int node, int i) const {
-    return builder_.operands(node)[static_cast<std::size_t>(i)];
+    return facts_[builder_.operands(node)[static_cast<std::size_t>(i)]].first_equal;
   }
 
   constexpr bool passes(int node, int i) const {
-    return varies_[operand_of(node, i)] && builder_.op(node).role(i) == Role::data;
+    return facts_[operand_of(node, i)].varies && builder_.op(node).role(i) == Role::data;
   }
 
   constexpr void add(int node, Cotangent extra) {
-    Cotangent& known = pending_[node];
-    if (known.value < 0) {
-      known = extra;
-      return;
-    }
-    if (!builder_.same_shape(known.domain, extra.domain)) {
-      known = settled(known, node);
-      extra = settled(extra, node);
-    }
-    if (known.mask == extra.mask) {
-      known.value = emit<Add>(known.value, extra.value);
-    } else {
-      const int first = masked(known);
-      known.value = emit<Add>(first, masked(extra));
-      known.mask = known.mask < 0 || extra.mask < 0 ? -1 : emit_logic<LogicalOr>(known.mask, extra.mask);
-    }
-  }
-
-  /// The same cotangent in the domain of its own node.
-  constexpr Cotangent settled(const Cotangent& cotangent, int node) {
-    if (builder_.same_shape(cotangent.domain, node)) return {cotangent.value, cotangent.mask, node};
-    const int value = emit<SumLike>(filled(cotangent), node);
-    if (cotangent.mask < 0 || builder_.op(node).kind == Kind::input) return {value, -1, node};
-    return {value,
-            is_nonzero(emit<SumLike>(filled({constant(node, 1), cotangent.mask, cotangent.domain}), node)),
-            node};
-  }
-
-  /// The value with its mask applied, at the full shape of its domain.
-  constexpr int filled(const Cotangent& cotangent) {
-    const int value = masked(cotangent);
-    return builder_.same_shape(value, cotangent.domain) ? value
-                                                        : emit<BroadcastLike>(value, cotangent.domain);
-  }
-
-  constexpr int masked(const Cotangent& cotangent) {
-    if (cotangent.mask < 0) return cotangent.value;
-    return emit_as<Where>(builder_.dtype(cotangent.value),
-                          std::array{cotangent.mask, cotangent.value, constant(cotangent.value, 0)});
-  }
-
-  constexpr int both(int a, int b) { return a < 0 ? b : b < 0 ? a : emit_logic<LogicalAnd>(a, b); }
-  constexpr int is_nonzero(int node) { return emit<NotEqual>(node, constant(node, 0)); }
-  constexpr int constant(int like, double value) {
-    return builder_.constant(builder_.dtype(like), Literal::of(value));
-  }
-
-  template <class Op>
-  constexpr int emit(int first, int second) {
-    return emit_as<Op>(builder_.dtype(first), std::array{first, second});
-  }
-
-  template <class Op>
-  constexpr int emit_as(DType dtype, std::span<const int> operands) {
-    if (dtype == DType::float32)
-      return builder_.template append<Op>(StaticType<DType::float32>{}, {}, operands);
-    return builder_.template append<Op>(StaticType<DType::float64>{}, {}, operands);
-  }
-
-  template <class Op>
-  constexpr int emit_logic(int a, int b) {
-    return builder_.template append<Op>(StaticType<DType::boolean>{}, {}, std::array{a, b});
+    Facts& facts = facts_[node];
+    if (!facts.needs_mask) extra = {math_.masked(extra), extra.domain};
+    facts.pending = facts.pending.value < 0 ? extra : math_.sum(facts.pending, extra, node);
   }
 
   Builder& builder_;
-  List<Cotangent> pending_;
-  List<bool> varies_;
+  CotangentMath<Builder> math_;
+  int node_count_;
+  List<Facts> facts_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

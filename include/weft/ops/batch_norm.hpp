@@ -4,8 +4,7 @@
 
 #include <weft/ops/bias_add.hpp>
 #include <weft/ops/broadcast.hpp>
-#include <weft/ops/math.hpp>
-#include <weft/ops/reduce.hpp>
+#include <weft/ops/normalize.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -22,9 +21,7 @@ struct BatchNormTraining {
   constexpr auto operator()(auto x, auto gamma, auto beta, auto channel, auto epsilon) const {
     const auto scale = apply_with<AlongAxis>(channel, gamma, x);
     const auto count = apply_with<Count>(AllAxes{}, x) / apply_with<Count>(AllAxes{}, gamma);
-    const auto mean = weft::apply<SumLike>(x, scale) / count;
-    const auto centred = x - mean;
-    const auto variance = weft::apply<SumLike>(square(centred), scale) / count;
+    const auto [mean, centred, variance] = moments(x, [&](auto terms) { return weft::apply<SumLike>(terms, scale) / count; });
     return std::tuple{centred * (scale * rsqrt(variance + epsilon)) + apply_with<AlongAxis>(channel, beta, x),
                       weft::apply<ReshapeLike>(mean, gamma), weft::apply<ReshapeLike>(variance, gamma)};
   }
@@ -40,7 +37,7 @@ template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOpera
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
 constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
                           const Axes& channel = {}, const Epsilon& epsilon = {}) {
-  return detail::Fused<"batch_norm", detail::BatchNormInference>{}(
+  return detail::Composite<"batch_norm", detail::BatchNormInference>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), std::forward<Mean>(mean),
       std::forward<Variance>(variance), channel, epsilon);
 }
@@ -50,7 +47,7 @@ template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOpera
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
 constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
                                    const Epsilon& epsilon = {}) {
-  return detail::Fused<"batch_norm", detail::BatchNormTraining>{}(
+  return detail::Composite<"batch_norm", detail::BatchNormTraining>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), channel, epsilon);
 }
 

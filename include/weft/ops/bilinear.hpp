@@ -18,10 +18,12 @@ struct Factors {
   const Array& y;
   const Array& x;
   const Array& w;
+  bool adds = false;  // to what the wanted factor holds
 };
 
 /// Computes one factor from the two that follow it in the cycle y, x, w. A third operand gives its shape.
-/// `Op` has `gradient_names`, `compute<T>(factor, attributes, arrays)` and `products(attributes, shapes)`.
+/// `Op` has `gradient_names`, `compute<T>(factor, attributes, arrays)` and `products(attributes, shapes)`, and
+/// `adds_in_place` if it heeds `Factors::adds`.
 template <class Op, Factor Wanted>
 struct Partial : ArrayOp {
   static constexpr auto position = static_cast<std::size_t>(Wanted);
@@ -46,6 +48,21 @@ struct Partial : ArrayOp {
   static void run(const Attributes& attributes, Operands in, const Strided& result) {
     if (element_count(result.shape) > 0)
       Op::template compute<T, Wanted>(attributes, factors(in[0], in[1], result));
+  }
+
+  template <class T>
+  static void add_to(const Attributes& attributes, Operands in, const Strided& total) {
+    if (element_count(total.shape) == 0) return;
+    if constexpr (requires { Op::adds_in_place; }) {
+      Factors<Strided> arrays = factors(in[0], in[1], total);
+      arrays.adds = true;
+      Op::template compute<T, Wanted>(attributes, arrays);
+    } else {
+      const Scratch scratch;
+      const Strided term = scratch_array(*scratch, total.dtype, total.shape);
+      run<T>(attributes, in, term);
+      add_elements(total.as<T>(), term.as<T>(), element_count(total.shape));
+    }
   }
 
   static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto first, auto second,

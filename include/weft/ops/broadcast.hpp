@@ -20,7 +20,7 @@ struct SumLike : ReductionOp {
   static constexpr int arity = 2;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 1;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   using Rule = Adding;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
   static Shape shape(NoAttributes /*none*/, Shapes in) { return in[1]; }

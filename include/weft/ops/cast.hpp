@@ -22,6 +22,21 @@ constexpr Traced<Builder, T> typed_like(const Traced<Builder, T>& like, const au
   }
 }
 
+/// One of two numbers, by whether a handle holds floats or doubles.
+constexpr double by_precision(const Handle auto& like, double for_float, double for_double) {
+  return like.dtype() == DType::float32 ? for_float : for_double;
+}
+
+/// Bools as int64, and anything else as it is.
+template <class Builder, class T>
+constexpr auto bools_as_integers(const Traced<Builder, T>& x) {
+  using Result = Traced<Builder, std::conditional_t<std::is_same_v<T, bool>, Index, T>>;
+  if constexpr (!Builder::typed || std::is_same_v<T, bool>) {
+    if (x.dtype() == DType::boolean) return Result(x.builder(), node_as(x.builder(), x, StaticType<DType::int64>{}));
+  }
+  return Result(x.builder(), x.node());
+}
+
 /// Integers as doubles, as NumPy takes them for a mean.
 template <class Builder, class T>
 constexpr auto as_floating(const Traced<Builder, T>& x) {
@@ -37,6 +52,7 @@ constexpr auto as_floating(const Traced<Builder, T>& x) {
 template <class To>
 struct Cast : CheapOp {
   static constexpr std::string_view name = "Cast";
+  static constexpr Flow flow = Flow::routes;
   static constexpr Types types = Types::all;
   static constexpr int variant = static_cast<int>(dtype_of<To>);
   static constexpr bool on_packs = true;

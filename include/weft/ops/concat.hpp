@@ -14,6 +14,7 @@ struct ConcatPart : ViewOp {
   static constexpr std::string_view gradient_name = "ConcatSecondGradient";
   using Attributes = Axes;
   static constexpr int arity = variadic;
+  static constexpr Flow flow = Flow::drops;
   static Shape shape(const Axes& /*axes*/, Shapes in) { return in.back(); }
 
   static Placement place(const Axes& axes, Shapes in, const Dims& strides, const Shape& result) {
@@ -34,7 +35,7 @@ struct Concat : ArrayOp {
   static constexpr std::string_view name = "Concat";
   using Attributes = Axes;
   static constexpr int arity = variadic;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, false); }
 
   static Shape shape(const Axes& axes, Shapes in) {
@@ -66,9 +67,22 @@ struct Concat : ArrayOp {
     }
   }
 
+  /// A share is placed by the shapes of the parts before it. So that it lists few, those are joined now and
+  /// then into a node that is never computed.
   template <class H>
-  static constexpr H gradient(Recorded<Axes> axes, H g, H /*y*/, const List<H>& operands, int which) {
-    return append_before<ConcatPart>(axes, g, operands.begin(), which + 1);
+  static constexpr List<H> gradients(Recorded<Axes> axes, H g, const List<H>& parts) {
+    constexpr int most_listed = 8;
+    List<H> shares;
+    List<H> listed;
+    for (const H& part : parts) {
+      if (listed.size() == most_listed) {
+        listed[0] = append_list<Concat>(axes, listed.begin(), listed.size());
+        listed.truncate(1);
+      }
+      listed.push(part);
+      shares.push(append_before<ConcatPart>(axes, g, listed.begin(), listed.size()));
+    }
+    return shares;
   }
 };
 
@@ -91,7 +105,7 @@ constexpr auto concat(const Axes& along, Parts&&... parts) {
 /// Joins arrays of one shape along a new axis.
 template <detail::AxesArgument Axes, detail::ArrayOperand... Parts>
 constexpr auto stack(const Axes& along, Parts&&... parts) {
-  return detail::Fused<"stack", detail::Stack>{}(along, std::forward<Parts>(parts)...);
+  return detail::Composite<"stack", detail::Stack>{}(along, std::forward<Parts>(parts)...);
 }
 
 /// The same for a list of Graph values.

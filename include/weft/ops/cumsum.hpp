@@ -33,7 +33,7 @@ struct Cumsum : ArrayOp {
   static constexpr std::string_view name = Flipped ? "CumsumGradient" : "Cumsum";
   using Attributes = Scanning;
   static constexpr int shape_like = 0;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::drops;  // the last element, if it is exclusive
   static constexpr DType operand_type(DType given) { return total_type(given); }
 
   static Shape shape(const Scanning& scan, Shapes in) {

@@ -71,7 +71,7 @@ inline namespace WEFT_ISA {
 template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
 constexpr auto fake_quantize(X&& x, Low&& low, High&& high, const FakeQuantizeOptions& options = {}) {
   const detail::IntegerRange levels(options);
-  return detail::Fused<"fake_quantize", detail::FakeQuantize<true, false>>{}(
+  return detail::Composite<"fake_quantize", detail::FakeQuantize<true, false>>{}(
       std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high), levels.lowest, levels.highest);
 }
 

@@ -36,6 +36,7 @@ struct FullyConnected : ArrayOp {
   using Attributes = FullyConnectedOptions;
   static constexpr int arity = variadic;
   static constexpr Types types = Types::floats;
+  static constexpr bool adds_in_place = true;
 
   /// Stands in for options whose `flatten` is not known at compile time.
   struct Unknown {
@@ -107,9 +108,11 @@ struct FullyConnected : ArrayOp {
     const Matrix<T> y = as_matrix<T>(arrays.y, samples, hidden, scratch);
     const Matrix<T> x = as_matrix<T>(arrays.x, samples, inputs, scratch);
     const Matrix<T> w = as_matrix<T>(arrays.w, hidden, inputs, scratch);
-    if constexpr (Wanted == Factor::y) gemm<T>({samples, hidden, inputs, x, w.transposed(), y, {bias}}, done);
-    if constexpr (Wanted == Factor::x) gemm<T>({samples, inputs, hidden, y, w, x});
-    if constexpr (Wanted == Factor::w) gemm<T>({hidden, inputs, samples, y.transposed(), x, w});
+    Product<T> product = Wanted == Factor::y   ? Product<T>{samples, hidden, inputs, x, w.transposed(), y, {bias}}
+                         : Wanted == Factor::x ? Product<T>{samples, inputs, hidden, y, w, x}
+                                               : Product<T>{hidden, inputs, samples, y.transposed(), x, w};
+    if (arrays.adds) product.addend = product.c;
+    gemm(product, done);
   }
 
   template <class H>

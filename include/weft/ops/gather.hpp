@@ -24,7 +24,8 @@ inline std::span<const Index> checked_indices(std::string_view op, const char* n
 /// The base of an op whose operands are data, indices, and perhaps one that gives the result's shape.
 struct IndexingOp : ArrayOp {
   static constexpr int arity = 2;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr bool may_throw = true;
   static constexpr Role role(int operand) {
     return operand == 0 ? Role::data : operand == 1 ? Role::index : Role::shape;
   }
@@ -43,13 +44,19 @@ struct AddBack : IndexingOp {
 
   template <class T>
   static void run(const Attributes& attributes, Operands in, const Strided& result) {
+    // The indices are checked before anything is written.
+    Op::for_each_pick(attributes, result.shape, in[1], [](Index /*part*/, Index /*source*/, Index /*count*/) {});
+    clear_array(result);
+    add_to<T>(attributes, in, result);
+  }
+
+  template <class T>
+  static void add_to(const Attributes& attributes, Operands in, const Strided& total) {
     const Scratch scratch;
     const T* picked = contiguous(in[0], *scratch).template as<T>();
-    T* whole = result.as<T>();
-    clear_array(result);
-    Op::for_each_pick(attributes, result.shape, in[1], [&](Index part, Index source, Index count) {
-      count == 1 ? void(whole[source] += picked[part])
-                 : ReducerOf<Adding, T>::combine(whole + source, picked + part, count);
+    T* whole = total.as<T>();
+    Op::for_each_pick(attributes, total.shape, in[1], [&](Index part, Index source, Index count) {
+      count == 1 ? void(whole[source] += picked[part]) : add_elements(whole + source, picked + part, count);
     });
   }
 
@@ -62,6 +69,7 @@ struct AddBack : IndexingOp {
 template <class Op, class A>
 struct Picking : IndexingOp {
   using Attributes = A;
+  static constexpr Flow flow = Flow::drops;
 
   template <class = void>
   static void move(const A& attributes, Operands in, const Strided& result) {

@@ -12,6 +12,7 @@ namespace detail::inline WEFT_ISA {
 struct PassingOp : CheapOp {
   static constexpr Types types = Types::all;
   static constexpr int cost = 0;
+  static constexpr Flow flow = Flow::routes;
   static constexpr bool on_packs = true;
   WEFT_INLINE static auto compute(const auto& x) { return x; }
 };

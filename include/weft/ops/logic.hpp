@@ -80,6 +80,7 @@ struct LogicalNot : Logic {
 
 struct Where : CheapOp {
   static constexpr std::string_view name = "Where";
+  static constexpr Flow flow = Flow::routes;
   static constexpr int arity = 3;
   static constexpr Types types = Types::all;
   static constexpr bool on_packs = true;
@@ -87,9 +88,8 @@ struct Where : CheapOp {
   WEFT_INLINE static auto compute(const auto& condition, const auto& a, const auto& b) {
     return simd::select(condition, a, b);
   }
-  template <class H, class Condition>
-  static constexpr auto gradient(H g, H /*y*/, Condition condition, H /*a*/, H /*b*/) {
-    return std::tuple(no_gradient, Masked<H, Condition>{g, condition}, Masked<H, Condition>{g, !condition});
+  static constexpr auto gradient(auto g, auto /*y*/, auto condition, auto /*a*/, auto /*b*/) {
+    return std::tuple(no_gradient, only_where(condition, g), only_where(!condition, g));
   }
 };
 

@@ -28,6 +28,7 @@ struct MatMul : ArrayOp {
   using Attributes = MatmulOptions;
   static constexpr int arity = 2;
   static constexpr Types types = Types::floats;
+  static constexpr bool adds_in_place = true;
 
   static constexpr int rank(const Attributes& /*options*/, Ranks in) {
     if (in[0] < 1 || in[1] < 1) return dynamic;
@@ -86,9 +87,9 @@ struct MatMul : ArrayOp {
     Matrices<T> b(arrays.w, true, has_columns);
     if (options.transpose_a && has_rows) a = a.transposed();
     if (options.transpose_b && has_columns) b = b.transposed();
-    if constexpr (Wanted == Factor::y) batched_gemm(y, a, b, done);
-    if constexpr (Wanted == Factor::x) batched_gemm(a, y, b.transposed());
-    if constexpr (Wanted == Factor::w) batched_gemm(b, a.transposed(), y);
+    if constexpr (Wanted == Factor::y) batched_gemm(y, a, b, arrays.adds, done);
+    if constexpr (Wanted == Factor::x) batched_gemm(a, y, b.transposed(), arrays.adds);
+    if constexpr (Wanted == Factor::w) batched_gemm(b, a.transposed(), y, arrays.adds);
   }
 
   static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto a, auto b) {

@@ -26,6 +26,7 @@ template <class Result>
 struct OneHot : ArrayOp {
   static constexpr std::string_view name = "OneHot";
   using Attributes = OneHotOptions;
+  static constexpr bool may_throw = true;
   static constexpr int variant = static_cast<int>(dtype_of<Result>);
   static constexpr Role role(int /*operand*/) { return Role::index; }
   static constexpr DType operand_type(DType /*given*/) { return DType::int64; }

@@ -9,6 +9,7 @@
 #include <weft/ops/argmax.hpp>
 #include <weft/ops/batch_norm.hpp>
 #include <weft/ops/bias_add.hpp>
+#include <weft/ops/binary_cross_entropy.hpp>
 #include <weft/ops/concat.hpp>
 #include <weft/ops/cumsum.hpp>
 #include <weft/ops/fake_quantize.hpp>
@@ -19,6 +20,7 @@
 #include <weft/ops/normalize.hpp>
 #include <weft/ops/one_hot.hpp>
 #include <weft/ops/pad.hpp>
+#include <weft/ops/prod.hpp>
 #include <weft/ops/random.hpp>
 #include <weft/ops/slice.hpp>
 #include <weft/ops/split.hpp>
@@ -49,7 +51,7 @@ template <class... Types>
 using TabledOps =
     Joined<std::tuple<Add, Sub, Mul, Div, DivNoNan, Neg, Square, Minimum, Maximum, Clip, Abs, Sign, Floor,
                       Ceil, Round, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, TanhSlope,
-                      Erf, Erfc, Gelu, Relu, Sigmoid, Softplus, BinaryCrossEntropy, Equal, NotEqual, Less,
+                      Erf, Erfc, Gelu, Relu, Sigmoid, Softplus, BinaryCrossEntropy, BinaryCrossEntropyWithLogits, ProdGradient, Equal, NotEqual, Less,
                       LessEqual, Greater, GreaterEqual, IsNan, LogicalAnd, LogicalOr, LogicalXor, LogicalNot,
                       Where, Identity, StopGradient, PreventGradient, BroadcastLike, SumLike, Count, Concat,
                       Pad, Tile, TileGradient, Gather, AddBack<Gather>, PickLabel, AddBack<PickLabel>,

@@ -38,6 +38,7 @@ struct Unpad : ViewOp {
   static constexpr std::string_view name = "PadGradient";
   static constexpr std::string_view gradient_name = "PadSecondGradient";
   using Attributes = PadOptions;
+  static constexpr Flow flow = Flow::drops;
   static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], -1); }
 
   static Placement place(const PadOptions& padding, Shapes /*in*/, const Dims& strides,
@@ -56,7 +57,8 @@ struct Unpad : ViewOp {
 struct Pad : ArrayOp {
   static constexpr std::string_view name = "Pad";
   using Attributes = PadOptions;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr bool may_throw = true;
   static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], 1); }
 
   template <class T>

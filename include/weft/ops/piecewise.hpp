@@ -11,11 +11,12 @@ namespace detail::inline WEFT_ISA {
 /// The gradients of the lesser and the greater of two operands, which share it evenly when they tie.
 constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses) {
   const auto share = where(a == b, g * 0.5, g);
-  return std::tuple{where(a_loses, 0, share), where(b_loses, 0, share)};
+  return std::tuple{only_where(!a_loses, share), only_where(!b_loses, share)};
 }
 
 struct Minimum : Arithmetic<2> {
   static constexpr std::string_view name = "Minimum";
+  static constexpr Flow flow = Flow::routes;
   WEFT_INLINE static auto compute(auto a, auto b) { return simd::minimum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a > b, a < b);
@@ -24,6 +25,7 @@ struct Minimum : Arithmetic<2> {
 
 struct Maximum : Arithmetic<2> {
   static constexpr std::string_view name = "Maximum";
+  static constexpr Flow flow = Flow::routes;
   WEFT_INLINE static auto compute(auto a, auto b) { return simd::maximum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a<b, a> b);
@@ -32,12 +34,12 @@ struct Maximum : Arithmetic<2> {
 
 struct Clip : Arithmetic<3> {
   static constexpr std::string_view name = "Clip";
+  static constexpr Flow flow = Flow::routes;
   WEFT_INLINE static auto compute(auto x, auto low, auto high) {
     return simd::minimum(simd::maximum(x, low), high);
   }
   static constexpr auto gradient(auto g, auto /*y*/, auto x, auto low, auto high) {
-    return std::tuple{where(low <= x && x <= high, g, 0), where(x < low && low <= high, g, 0),
-                      where(high < x || high < low, g, 0)};
+    return std::tuple{only_where(low <= x && x <= high, g), only_where(x < low && low <= high, g), only_where(high < x || high < low, g)};
   }
 };
 

@@ -78,7 +78,7 @@ struct PoolingGradient : PoolingOp {
                                                   : "MaxPoolOutputGradient";
   static constexpr int arity = 2;
   static constexpr int shape_like = Back ? 1 : -1;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Back ? Flow::routes : Flow::drops;
   static constexpr Role role(int operand) { return Max || operand == 0 ? Role::data : Role::shape; }
   static Shape shape(const Attributes& options, Shapes in) {
     return Back ? in[1] : Pooling<Max>::shape(options, in);
@@ -114,7 +114,7 @@ template <bool Max>
 struct Pooling : PoolingOp {
   static constexpr std::string_view name = "Pooling";
   static constexpr int variant = Max ? 1 : 0;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::drops;
 
   static Shape shape(const Attributes& options, Shapes in) {
     const ImageAxes axes(name, in[0], options.layout);

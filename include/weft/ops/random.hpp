@@ -76,7 +76,7 @@ constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
   if constexpr (Element<Rate>) {
     if (!(rate >= 0 && rate <= 1)) detail::fail<ValueError>("dropout: the rate ", rate, " is not in [0, 1]");
   }
-  constexpr detail::Fused<"dropout", detail::Dropout> composite;
+  constexpr detail::Composite<"dropout", detail::Dropout> composite;
   if constexpr (!std::is_integral_v<Seed>) {
     return composite(std::forward<X>(x), rate, seed);
   } else if constexpr (detail::Handle<X>) {

@@ -9,7 +9,7 @@ template <Reduced Form>
 struct Sum : AlongAxes<Sum<Form>, Form, ReductionOp> {
   static constexpr std::string_view name = "Sum";
   static constexpr Types types = Types::all;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   using Rule = Adding;
   static constexpr DType operand_type(DType given) { return total_type(given); }
   static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto /*x*/) {
@@ -38,7 +38,7 @@ template <Reduced Form>
 struct Mean : AlongAxes<Mean<Form>, Form, ReductionOp> {
   static constexpr std::string_view name = "Mean";
   static constexpr Types types = Types::all;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   using Rule = Averaging;
   static constexpr DType operand_type(DType given) { return is_floating(given) ? given : DType::float64; }
   static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto x) {
@@ -46,37 +46,18 @@ struct Mean : AlongAxes<Mean<Form>, Form, ReductionOp> {
   }
 };
 
-template <Reduced Form>
-struct Prod : AlongAxes<Prod<Form>, Form, ReductionOp> {
-  static constexpr std::string_view name = "Prod";
-  static constexpr Types types = Types::all;
-  using Rule = Multiplying;
-  static constexpr DType operand_type(DType given) { return total_type(given); }
-
-  // The product of the other elements, without dividing by a zero. A second zero stays a factor rather than
-  // becoming a constant, which keeps the second derivative right.
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
-    const auto is_zero = x == 0;
-    const auto nonzero = where(is_zero, 1, x);
-    const auto zeros = sum(typed_like(x, is_zero), axes, keepdims);
-    const auto other_zero = sum(where(is_zero, x, 0), axes, keepdims) - x;
-    const auto at_zero =
-        prod(nonzero, axes, keepdims) * where(zeros == 1, 1, where(zeros == 2, other_zero, 0));
-    return Prod::unreduce(axes, g) * where(is_zero, at_zero, Prod::unreduce(axes, y) / nonzero);
-  }
-};
-
 template <bool Greatest, Reduced Form>
 struct Extreme : AlongAxes<Extreme<Greatest, Form>, Form, ReductionOp> {
   static constexpr std::string_view name = Greatest ? "Max" : "Min";
   static constexpr bool allows_empty = false;
+  static constexpr Flow flow = Flow::routes;
   static constexpr bool widens = true;
   using Rule = Selecting<Greatest>;
 
   /// Ties share the gradient evenly.
   static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
     const auto chosen = x == Extreme::unreduce(axes, y);
-    return where(chosen, Extreme::unreduce(axes, g) / sum(typed_like(x, chosen), axes, keepdims), 0);
+    return only_where(chosen, Extreme::unreduce(axes, g) / sum(typed_like(x, chosen), axes, keepdims));
   }
 };
 
@@ -115,7 +96,6 @@ inline namespace WEFT_ISA {
 
 WEFT_REDUCTION(sum, Sum)
 WEFT_REDUCTION(mean, Mean)
-WEFT_REDUCTION(prod, Prod)
 // In parentheses for the macros of windows.h.
 WEFT_REDUCTION((max), Max)
 WEFT_REDUCTION((min), Min)

@@ -123,15 +123,6 @@ struct Averaging : Adding {
   static constexpr bool averages = true;
 };
 
-struct Multiplying {
-  static constexpr bool averages = false;
-  template <class T>
-  static constexpr T identity() {
-    return 1;
-  }
-  WEFT_INLINE static auto combine(auto a, auto b) { return simd::mul(a, b); }
-};
-
 template <bool Greatest>
 struct Selecting {
   static constexpr bool greatest = Greatest;

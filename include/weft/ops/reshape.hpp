@@ -13,7 +13,7 @@ namespace detail::inline WEFT_ISA {
 struct ViewOp : OpBase {
   static constexpr Kind kind = Kind::view;
   static constexpr Types types = Types::all;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   static constexpr int cost = 0;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
 };

@@ -71,6 +71,7 @@ struct Slice : ViewOp {
   static constexpr std::string_view name = "Slice";
   static constexpr std::string_view gradient_name = "SliceGradient";
   using Attributes = Slicing;
+  static constexpr Flow flow = Flow::drops;
 
   static constexpr int rank(const Slicing& by, Ranks in) {
     if (in[0] == dynamic) return dynamic;

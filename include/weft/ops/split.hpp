@@ -27,6 +27,7 @@ struct SplitPart : ViewOp {
   static constexpr std::string_view gradient_name = "SplitGradient";
   static constexpr int variant = Part;
   using Attributes = Splitting;
+  static constexpr Flow flow = Flow::drops;
 
   static void describe(const Splitting& /*by*/, std::size_t /*operands*/, auto& spelled) {
     spelled["part"] = text(Part);
@@ -76,7 +77,7 @@ struct Split {
 template <int Count, class X>
 constexpr auto split_by(X&& x, const Axes& along, const Dims& sizes) {
   static_assert(Count > 0, "weft: split needs at least one part");
-  return Fused<"split", Split<Count>>{}(std::forward<X>(x), Given<Splitting>{{along.axis, Count, sizes}});
+  return Composite<"split", Split<Count>>{}(std::forward<X>(x), Given<Splitting>{{along.axis, Count, sizes}});
 }
 
 }  // namespace detail::inline WEFT_ISA

@@ -53,7 +53,7 @@ struct TileGradient : ArrayOp {
   static constexpr int arity = 2;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 1;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
   static Shape shape(const Repeats& /*repeats*/, Shapes in) { return in[1]; }
 
@@ -78,7 +78,7 @@ struct TileGradient : ArrayOp {
 struct Tile : ArrayOp {
   static constexpr std::string_view name = "Tile";
   using Attributes = Repeats;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
 
   static constexpr int rank(const Repeats& repeats, Ranks in) {
     return in[0] == dynamic || in[0] > repeats.reps.size() ? in[0] : repeats.reps.size();

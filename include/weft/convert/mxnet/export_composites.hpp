@@ -24,7 +24,7 @@ inline std::optional<Written> as_softmax(const SymbolBuilder& w, int node) {
   const int total = operand_of(graph, node, "Div", 1);
   const int shifted = operand_of(graph, weights, "Exp");
   const int x = operand_of(graph, shifted, "Sub");
-  const int peak = operand_of(graph, operand_of(graph, shifted, "Sub", 1), "StopGradient");
+  const int peak = operand_of(graph, shifted, "Sub", 1);
   if (x < 0 || operand_of(graph, peak, "Max") != x || operand_of(graph, total, "Sum") != weights)
     return std::nullopt;
   const auto axis = kept_axis(w, total);

@@ -86,6 +86,11 @@ void add_elementwise_exporters(Exporters& table) {
     const Written rising = w.times(w.op("sigmoid", {w.times(w[0], 2)}), 4);
     return w.op("elemwise_mul", {rising, w.op("sigmoid", {w.times(w[0], -2)})});
   };
+  table["BinaryCrossEntropyWithLogits"] = [](const W& w) {
+    const auto softplus = [&](Written x) { return w.op("Activation", {x}, {{"act_type", "softrelu"}}); };
+    return w.op("broadcast_add", {w.op("broadcast_mul", {w.with_scalar("_rminus_scalar", w[1], 1), softplus(w[0])}),
+                                  w.op("broadcast_mul", {w[1], softplus(w.op("negative", {w[0]}))})});
+  };
   table["BinaryCrossEntropy"] = [](const W& w) {
     const Written log_yes = w.with_scalar("_maximum_scalar", w.op("log", {w[0]}), -100);
     const Written log_no = w.with_scalar("_maximum_scalar", w.op("log1p", {w.op("negative", {w[0]})}), -100);
@@ -119,6 +124,17 @@ void add_reduction_exporters(Exporters& table) {
     table[op] = [](const W& w) {
       return write_reduction(w, std::string(counterpart_of(w.node).mxnet_op), w[0]);
     };
+  table["ProdGradient"] = [](const W& w) {
+    const auto along = w.template attributes<Axes>();
+    if (!along.all && along.axis.empty()) return w.op("ones_like", {w[0]});
+    const auto over_axes = [&](const char* kind, Written x) {
+      return w.op(kind, {x}, {{"axis", text(along.axis)}, {"keepdims", "True"}});
+    };
+    const Written is_zero = w.with_scalar("_equal_scalar", w[0], 0);
+    const Written nonzero = w.op("elemwise_add", {w[0], is_zero});
+    return w.op("elemwise_mul", {w.op("broadcast_equal", {over_axes("sum", is_zero), is_zero}),
+                                 w.op("broadcast_div", {over_axes("prod", nonzero), nonzero})});
+  };
   table["All"] = [](const W& w) { return write_reduction(w, "min", w[0]); };
   table["Any"] = [](const W& w) { return write_reduction(w, "max", w[0]); };
   table["ArgMax"] = table["ArgMin"] = [](const W& w) { return write_search(w); };

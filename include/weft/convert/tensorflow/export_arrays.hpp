@@ -15,8 +15,7 @@ void add_elementwise_exporters(Exporters& table) {
   for (std::string_view same =
            "Sub Mul DivNoNan Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp Expm1 Log "
            "Log1p Pow Sin Cos Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
-           "Greater "
-           "GreaterEqual IsNan Identity StopGradient PreventGradient";
+           "Greater GreaterEqual IsNan Identity StopGradient PreventGradient";
        !same.empty();)
     table[take_until(same, " ")] = [](W& w) { return w.op(std::string(w.node.op), w.in, {}, w.node.dtype); };
   for (const char* same : {"LogicalAnd", "LogicalOr", "LogicalNot"})
@@ -37,6 +36,10 @@ void add_elementwise_exporters(Exporters& table) {
   table["TanhSlope"] = [](W& w) {
     const Written rising = w.times(w.op("Sigmoid", {w.times(w.in[0], 2)}), 4);
     return w.op("Mul", {rising, w.op("Sigmoid", {w.times(w.in[0], -2)})});
+  };
+  table["BinaryCrossEntropyWithLogits"] = [](W& w) {
+    const Written no = w.op("Mul", {w.op("Sub", {w.number(w.node.dtype, 1), w.in[1]}), w.op("Softplus", {w.in[0]})});
+    return w.op("AddV2", {no, w.op("Mul", {w.in[1], w.op("Softplus", {w.op("Neg", {w.in[0]})})})});
   };
   table["BinaryCrossEntropy"] = [](W& w) {
     const Written floor = w.number(w.node.dtype, -100);
@@ -87,6 +90,17 @@ void add_reduction_exporters(Exporters& table) {
                   {{"keep_dims", {.b = w.node.info->keeps_axes}}});
     };
   }
+  table["ProdGradient"] = [](W& w) {
+    const auto over_axes = [&](const char* kind, const Written& x) {
+      return w.op(kind, {x, listed_axes(w)}, {{"keep_dims", {.b = true}}});
+    };
+    const auto equal = [&](const Written& a, const Written& b) {
+      return w.cast(w.op("Equal", {a, b}, {}, DType::boolean), w.node.dtype);
+    };
+    const Written is_zero = equal(w.in[0], w.number(w.node.dtype, 0));
+    const Written nonzero = w.op("AddV2", {w.in[0], is_zero});
+    return w.op("Mul", {equal(over_axes("Sum", is_zero), is_zero), w.op("RealDiv", {over_axes("Prod", nonzero), nonzero})});
+  };
   table["All"] = table["Any"] = [](W& w) {
     return w.bare(std::string(w.node.op), {w.cast(w.in[0], DType::boolean), listed_axes(w)},
                   {{"keep_dims", {.b = w.node.info->keeps_axes}}}, DType::boolean);
@@ -122,8 +136,9 @@ void add_reduction_exporters(Exporters& table) {
                        order);
   };
   table["PickLabel"] = [](W& w) {
-    const int rows = w.stated_shape(1) ? w.shape(1).size() : w.shape(0).size() - 1;
-    return w.gather(w.in[0], w.in[1], rows, rows);
+    const int rows = w.stated_shape(0) || !w.stated_shape(1) ? w.shape(0).size() - 1 : w.shape(1).size();
+    const bool is_column = w.stated_shape(1) && w.shape(1).size() > rows;
+    return w.gather(w.in[0], is_column ? w.squeeze(w.in[1], {rows}) : w.in[1], rows, rows);
   };
 }
 
