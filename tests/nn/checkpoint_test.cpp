@@ -22,6 +22,29 @@ struct Run {
   }
 };
 
+/// Its first layer cannot be applied without its input's shape, and makes a parameter for each column.
+weft::Sequential column_model() {
+  return weft::Sequential(
+      [](weft::Value x, weft::LayerContext& context) {
+        for (weft::Index column = x.shape()->back(); column-- > 0;)
+          x = x + context.parameter("shift" + std::to_string(column), x.dtype(), {}, {weft::init::normal(1)});
+        return x;
+      },
+      weft::Dense{1});
+}
+
+void load_tensors(const std::map<std::string, weft::Tensor>& tensors, weft::Sequential& model) {
+  std::stringstream stream;
+  weft::write_safetensors(stream, {tensors});
+  weft::load(stream, model);
+}
+
+std::map<std::string, weft::Tensor> tensors_of(const weft::Sequential& model) {
+  std::map<std::string, weft::Tensor> tensors;
+  for (const weft::Parameter& parameter : model.parameters()) tensors[parameter.name] = *parameter.value;
+  return tensors;
+}
+
 }  // namespace
 
 TEST_CASE("tensors follow each other in one stream, and replace their targets") {
@@ -81,8 +104,10 @@ TEST_CASE("a load that fails names the key, and changes nothing") {
   using Saved = weft::SafeTensors&;
   check_refused([](Saved s) { s.tensors["3.weight"] = {DType::float32, {1, 7}}; },
                 R"("3.weight" is float32 (1, 7) in the checkpoint, but must be float32 (1, 6))");
-  check_refused([](Saved s) { s.tensors["3.bias"] = {DType::float16, {1}}; },
-                R"("3.bias" is float16 (1,) in the checkpoint, but must be float32 (1,))");
+  check_refused([](Saved s) { s.tensors["3.bias"] = {DType::int32, {1}}; },
+                R"("3.bias" is int32 (1,) in the checkpoint, but must be float32 (1,))");
+  check_refused([](Saved s) { s.tensors["3.bias"] = weft::Tensor(std::vector{1e300}); },
+                R"(element 0 of "3.bias" is 1e+300, which does not fit float32)");
   check_refused([](Saved s) { s.tensors["optimizer.3.bias.momentum_buffer"] = {DType::float32, {2}}; },
                 "momentum_buffer\" is float32 (2,)");
   check_refused([](Saved s) { s.tensors.erase("1.running_var"); }, R"(no "1.running_var")");
@@ -90,6 +115,103 @@ TEST_CASE("a load that fails names the key, and changes nothing") {
   check_refused([](Saved s) { s.metadata["weft.optimizer"] = "Adam"; }, "is Adam, not SGD");
   check_refused([](Saved s) { s.metadata["weft.trainer.position"] = "-1"; }, R"(cannot be "-1")");
   check_refused([](Saved s) { s.metadata["weft.version"] = "2"; }, "format version 2");
+}
+
+TEST_CASE("a model whose layers read shapes loads its own checkpoint, used or fresh") {
+  const auto x = random_array<float>({3, 2}, 1);
+  auto model = column_model();
+  const weft::Tensor expected = model.seed(3)(x);
+  const std::string saved = saved_bytes(model);
+  *model.parameter("0.shift1").data<float>() += 1;
+  load_bytes(saved, model);
+  CHECK(model(x) == expected);
+  CHECK(model.reflect().size() > 0);
+
+  auto fresh = column_model();
+  load_bytes(saved, fresh);
+  CHECK(saved_bytes(fresh) == saved);
+  CHECK(fresh(x) == expected);
+  CHECK(std::ranges::equal(fresh.parameters(), model.parameters(), {}, &weft::Parameter::name,
+                           &weft::Parameter::name));
+}
+
+TEST_CASE("what a fresh model cannot check while it loads is checked at its first use") {
+  const auto x = random_array<float>({3, 2}, 1);
+  auto model = column_model();
+  const weft::Tensor expected = model.seed(3)(x);
+  const auto changed = [&](const char* name, bool is_there) {
+    auto tensors = tensors_of(model);
+    tensors[name] = weft::Tensor(1.0F);
+    if (!is_there) tensors.erase(name);
+    return tensors;
+  };
+  auto fresh = column_model();
+  CHECK_THROWS_WITH(load_tensors(changed("1.bias", false), fresh), ContainsSubstring(R"(no "1.bias")"));
+  CHECK_THROWS_WITH(load_tensors(changed("2.bias", true), fresh), ContainsSubstring("which the model lacks"));
+  load_tensors(changed("0.shift1", false), fresh);
+  CHECK_THROWS_WITH(fresh(x), ContainsSubstring(R"(no "0.shift1")"));
+  load_tensors(changed("0.shift2", true), fresh);
+  CHECK_THROWS_WITH(fresh(x), ContainsSubstring(R"("0.shift2", which the model lacks)"));
+  load_tensors(tensors_of(model), fresh);
+  CHECK(fresh(x) == expected);
+  CHECK_THROWS_WITH(load_tensors(changed("0.shift2", true), fresh),
+                    ContainsSubstring("which the model lacks"));
+}
+
+TEST_CASE("a parameter that only training uses is loaded if it was made") {
+  const auto make = [] {
+    return weft::Sequential(weft::Dense{2}, [](weft::Value x, weft::LayerContext& context) {
+      return context.mode() == weft::Mode::training ? context.apply("extra", weft::Dense{2}, x) : x;
+    });
+  };
+  auto model = make();
+  for (const weft::Mode mode : {weft::Mode::inference, weft::Mode::training}) {
+    model(random_array<float>({3, 2}, 1), mode);
+    auto fresh = make();
+    load_bytes(saved_bytes(model), fresh);
+    load_bytes(saved_bytes(model), model);
+    CHECK(tensors_of(fresh) == tensors_of(model));
+    CHECK(model.parameters().size() == (mode == weft::Mode::training ? 4 : 2));
+  }
+}
+
+TEST_CASE("weights of any precision load into a model of either, with or without the count of batches") {
+  using weft::DType;
+  const auto filled = [](DType dtype, const weft::Shape& shape, std::uint16_t half_bits) {
+    weft::Tensor tensor(dtype, shape);
+    std::memcpy(tensor.bytes().data(), &half_bits, sizeof half_bits);
+    return tensor;
+  };
+  const std::map<std::string, weft::Tensor> state_dict{
+      {"0.weight", filled(DType::float16, {1, 1}, 0x4000)},  // 2
+      {"0.bias", filled(DType::bfloat16, {1}, 0x4040)},      // 3
+      {"1.weight", weft::Tensor(std::vector{0.1})},
+      {"1.bias", weft::Tensor(std::vector{0.0F})},
+      {"1.running_mean", weft::Tensor(std::vector{1.0})},
+      {"1.running_var", weft::Tensor(std::vector{1.0})}};
+  const auto check_loads = [&](const weft::Tensor& x, double tolerance) {
+    for (const bool is_used : {false, true}) {
+      weft::Sequential model(weft::Dense{1}, weft::BatchNorm{.epsilon = 0});
+      if (is_used) model(x);
+      load_tensors(state_dict, model);
+      CHECK_THROWS_AS(model(random_array<float>({1, 2}, 1)), weft::ShapeError);
+      check_values(model(x), {1, 1}, {(2 * 4 + 3 - 1) * 0.1}, tolerance);
+      CHECK(model.parameter("1.weight").dtype() == x.dtype());
+      check_values(model.parameter("1.num_batches_tracked"), {}, {0});
+    }
+  };
+  check_loads(weft::Tensor(xt::xtensor<float, 2>{{4}}), 1e-6);
+  check_loads(weft::Tensor(xt::xtensor<double, 2>{{4}}), 1e-15);
+}
+
+TEST_CASE("a run in double goes on in float") {
+  Run wide({.momentum = 0.5});
+  wide.trainer.step(weft::Tensor(random_array({4, 3}, 1)), random_array({4}, 2));
+  Run narrow;
+  load_bytes(saved_bytes(wide.trainer), narrow.trainer);
+  const double loss = narrow.trainer.step(random_array<float>({4, 3}, 1), random_array<float>({4}, 2));
+  check_close({loss}, {wide.trainer.step(weft::Tensor(random_array({4, 3}, 1)), random_array({4}, 2))}, 1e-5);
+  check_close(values(narrow.model.parameter("0.weight")), values(wide.model.parameter("0.weight")), 1e-5);
 }
 
 TEST_CASE("a checkpoint of format version 1 opens whole") {

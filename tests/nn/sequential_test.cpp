@@ -59,6 +59,36 @@ TEST_CASE("a model infers its sizes, names its parameters and follows its seed")
   CHECK_THROWS_WITH(model.add("block", Dense{1}), ContainsSubstring("taken"));
 }
 
+TEST_CASE("a prediction is the caller's own") {
+  weft::Sequential model(Dense{.units = 1, .init = weft::init::ones()});
+  const xt::xtensor<float, 2> a{{1, 2}}, b{{5, 7}};
+  CHECK((model(a).as<float>() - model(b).as<float>())(0, 0) == -9);
+  const weft::Tensor& first = model(a);
+  model(b);
+  check_values(first, {1, 1}, {3});
+}
+
+TEST_CASE("a prediction into the caller's array allocates nothing after the first") {
+  weft::Sequential model(Dense{.units = 1, .init = weft::init::ones()});
+  const xt::xtensor<float, 2> a{{1, 2}, {3, 4}}, b{{5, 7}, {0, 1}};
+  xt::xtensor<float, 2> matrix;
+  weft::Tensor tensor;
+  std::vector<float> spaced(4, -1);
+  model.predict_into(matrix, a);
+  model.predict_into(tensor, a);
+  const std::size_t before = allocation_count();
+  model.predict_into(matrix, b);
+  model.predict_into(tensor, b);
+  model.predict_into(weft::view(spaced.data(), {2, 1}, {2, 1}), a);
+  CHECK(allocation_count() == before);
+  check_values(matrix, {2, 1}, {12, 1});
+  check_values(tensor, {2, 1}, {12, 1});
+  CHECK_THROWS_WITH(model.predict_into(spaced, a),
+                    ContainsSubstring("predict_into: a result of shape (2, 1)"));
+  CHECK(spaced == std::vector<float>{3, -1, 7, -1});
+  CHECK_THROWS_AS(model.predict_into(std::vector<double>(2), a), weft::TypeError);
+}
+
 TEST_CASE("a summary lists shapes and counts") {
   const weft::Sequential model(weft::Conv2D{.filters = 4, .kernel = {3, 3}}, weft::BatchNorm{},
                                weft::MaxPool2D{}, weft::Flatten{}, Dense{10});

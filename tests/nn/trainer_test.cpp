@@ -80,21 +80,28 @@ TEST_CASE("optimizers take the steps of their closed forms") {
   CHECK_THROWS_WITH(weft::Adam({.learning_rate = -1}), ContainsSubstring("learning_rate cannot be -1"));
 }
 
-TEST_CASE("a trainer that was saved before its first step can be taken back there") {
-  auto model = xor_model();
-  weft::Adam optimizer({.learning_rate = 0.1});
-  weft::Trainer trainer(model, optimizer, weft::loss::binary_cross_entropy);
+TEST_CASE("a checkpoint from before the first step starts a fresh trainer, and leaves a trained one alone") {
   weft::Random random(1);
   const Samples batch = xor_samples(8, random);
-  const std::string start = saved_bytes(trainer);
-  const auto train = [&] {
+  const auto train = [&](auto& trainer) {
     for (int step = 0; step < 3; ++step) trainer.step(batch.inputs, batch.labels);
-    return std::pair(saved_bytes(trainer), values(model(batch.inputs)));
+    return saved_bytes(trainer);
   };
-  const auto first = train();
-  load_bytes(start, trainer);
-  CHECK(model.parameters().empty());
-  CHECK(train() == first);
+  auto model = xor_model();
+  model.seed(5);
+  weft::Adam optimizer({.learning_rate = 0.1});
+  weft::Trainer trainer(model, optimizer, weft::loss::binary_cross_entropy);
+  const std::string start = saved_bytes(trainer);
+  const std::string trained = train(trainer);
+  CHECK_THROWS_WITH(load_bytes(start, trainer), ContainsSubstring("has no parameters"));
+  CHECK_THROWS_AS(load_bytes(start, model), weft::FileError);
+  CHECK(saved_bytes(trainer) == trained);
+
+  auto fresh_model = xor_model();
+  weft::Adam fresh_optimizer;
+  weft::Trainer fresh(fresh_model, fresh_optimizer, weft::loss::binary_cross_entropy);
+  load_bytes(start, fresh);
+  CHECK(train(fresh) == trained);
 }
 
 TEST_CASE("a step refuses an empty batch, and class numbers that are floats") {

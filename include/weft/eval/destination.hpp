@@ -8,6 +8,7 @@
 #include <weft/core/broadcast.hpp>
 #include <weft/core/strided.hpp>
 #include <weft/core/tensor.hpp>
+#include <weft/kernels/copy.hpp>
 #include <weft/simd/target.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -44,14 +45,14 @@ struct Resizing<std::vector<T, Allocator>> {
   }
 };
 
-inline void expect_fits(const Shape& result, const Strided& target) {
+inline void expect_fits(const char* caller, const Shape& result, const Strided& target) {
   if (!broadcasts_to(result, target.shape)) {
-    fail<ShapeError>("assign: a result of shape ", result, " does not fit a destination of shape ",
+    fail<ShapeError>(caller, ": a result of shape ", result, " does not fit a destination of shape ",
                      target.shape);
   }
   for (int axis = 0; axis < target.shape.size(); ++axis) {
     if (target.shape[axis] > 1 && target.strides[axis] == 0 && element_count(target.shape) > 0) {
-      fail<ValueError>("assign: the destination has stride 0 on axis ", axis,
+      fail<ValueError>(caller, ": the destination has stride 0 on axis ", axis,
                        ", so its elements are not distinct");
     }
   }
@@ -65,14 +66,14 @@ class Destination {
  public:
   explicit Destination(A& array) : array_(array) {}
 
-  Strided open(const Shape& shape) {
+  Strided open(const Shape& shape, const char* caller = "assign") {
     Strided target = erase_type(view(array_));
     if constexpr (MayResize && Resizing<A>::possible) {
       if (target.shape != shape && (Viewed::rank == dynamic || Viewed::rank == shape.size())) {
         return erase_type(view(replacement_.emplace(Resizing<A>::with_shape(array_, shape))));
       }
     }
-    expect_fits(shape, target);
+    expect_fits(caller, shape, target);
     return target;
   }
 
@@ -118,5 +119,22 @@ class Destination<Tensor, T, Rank, MayResize> {
   Tensor& tensor_;
   Tensor replacement_;
 };
+
+/// Stores a result that is already computed, and whose type is known only at run time.
+template <Array A>
+void copy_result(const char* caller, A& out, const Strided& result) {
+  using T = typename ViewOf<A>::value_type;
+  if (result.dtype != dtype_of<T>)
+    fail<TypeError>(caller, ": the result is ", result.dtype, ", but the destination holds ", dtype_of<T>);
+  Destination<A, T, dynamic, true> destination(out);
+  copy_array(destination.open(result.shape, caller), result);
+  destination.close();
+}
+
+inline void copy_result(const char* /*caller*/, Tensor& out, const Strided& result) {
+  if (!out.defined() || out.dtype() != result.dtype || out.shape() != result.shape)
+    out = Tensor(result.dtype, result.shape);
+  copy_array(row_major(out.bytes().data(), result.dtype, result.shape), result);
+}
 
 }  // namespace weft::detail::inline WEFT_ISA

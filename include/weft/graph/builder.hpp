@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <span>
@@ -37,6 +38,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::string_view composite;  // of the nodes that are being added
   std::shared_ptr<Budget> budget;      // in a graph that imported nodes expand into
   mutable std::recursive_mutex mutex;  // held while nodes change, and by whoever reads from another thread
+  std::function<void(const std::optional<Shape>&)>
+      on_shape_read;  // sees what `Value::shape` is about to give
 
   int size() const { return static_cast<int>(nodes.size()); }
   const NodeRecord& operator[](int node) const { return record_at(nodes, node); }
@@ -71,6 +74,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   std::optional<Shape> shape_of(int node) const {
     const std::lock_guard lock(mutex);
+    if (on_shape_read) on_shape_read((*this)[node].shape);
     return (*this)[node].shape;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,14 +21,17 @@ struct ParameterOptions {
   Initializer init = init::xavier_uniform();
   bool learns = true;           ///< False for a statistic.
   int inferred_axis = dynamic;  ///< The axis whose extent follows from the input, which pictures show as 0.
+  bool optional = false;        ///< Whether a checkpoint may lack it.
 };
 
 namespace detail {
 
 /// What a model holds between runs.
 struct ModelState {
-  std::vector<Parameter> parameters;  // in the order of first use
-  int revision = 0;                   // changes when graphs that were built from the model go stale
+  std::vector<Parameter> parameters;   // in the order of first use
+  std::set<std::string> unsettled;     // loaded, and not used since; see parameter_loading.hpp
+  std::vector<std::string> unchecked;  // paths of the layers that the last load left open
+  int revision = 0;                    // changes when graphs that were built from the model go stale
   std::uint64_t seed = 0;
   Random random;
   std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
@@ -42,6 +46,7 @@ struct Forward {
     Value value;
     Value latest;  // of a statistic that was updated
     bool learns;
+    bool optional;
   };
 
   struct Step {
@@ -55,7 +60,13 @@ struct Forward {
   std::vector<Use> uses;
   std::vector<Update> updates;
   std::vector<Step> steps;
+  std::vector<std::string> open;  // in a survey, the paths of layers that may not have asked for everything
 };
+
+/// Why a model's layers are applied. Only a run makes parameters: otherwise one that the model lacks becomes
+/// a variable with no value. A survey steps over a layer that throws, and a blind one, whose input has no
+/// shape, also over a user's layer that reads a shape which is not known.
+enum class Purpose : std::uint8_t { run, picture, survey, blind_survey };
 
 /// Names a layer's nodes as Gluon does.
 struct LayerNaming {
@@ -97,12 +108,11 @@ inline Tensor initial_value(DType dtype, const Shape& shape, const Initializer& 
 /// What a layer asks for its parameters, the mode and random seeds, while it adds its ops to a graph.
 class LayerContext {
  public:
-  /// Unless it `creates`, a parameter that the model lacks becomes a variable with no value.
-  LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode, bool creates)
+  LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode, detail::Purpose purpose)
       : graph_(graph),
         model_(model),
         mode_(mode),
-        creates_(creates),
+        purpose_(purpose),
         prefix_(graph.names.next("hybridsequential") + '_') {}
 
   Mode mode() const { return mode_; }
@@ -114,16 +124,17 @@ class LayerContext {
     const std::string key = path_ + name;
     const auto known = std::ranges::find(model_.parameters, key, &Parameter::name);
     std::shared_ptr<Tensor> tensor = known == model_.parameters.end() ? nullptr : known->value;
-    if (tensor && creates_ && (tensor->dtype() != dtype || !detail::may_equal(tensor->shape(), shape))) {
+    const bool creates = purpose_ == detail::Purpose::run;
+    if (tensor && creates && (tensor->dtype() != dtype || !detail::may_equal(tensor->shape(), shape))) {
       detail::fail<ShapeError>("parameter \"", key, "\" is ", tensor->dtype(), ' ', tensor->shape(),
                                ", but this input needs ", dtype, ' ', shape);
     }
     const auto used = std::ranges::find(forward_.uses, key, &Use::name);
     if (used != forward_.uses.end()) return used->latest;
-    if (!tensor && creates_) tensor = create(key, dtype, shape, options);
+    if (!tensor && creates) tensor = create(key, dtype, shape, options);
     const int node = graph_.input(label_ + '_' + name, dtype, tensor ? tensor->shape() : shape, tensor);
     describe(graph_[node], options);
-    forward_.uses.push_back({key, {graph_, node}, {graph_, node}, options.learns});
+    forward_.uses.push_back({key, {graph_, node}, {graph_, node}, options.learns, options.optional});
     return {graph_, node};
   }
 
@@ -156,17 +167,8 @@ class LayerContext {
     if constexpr (requires { L::kind; }) kind = L::kind;
     const std::string outer_path = std::exchange(path_, path_ + name + '.');
     const std::string outer_label = std::exchange(label_, detail::text(prefix_, kind, counts_[kind]++));
-    if constexpr (requires { L::kind; }) {
-      x = layer(x, *this);
-    } else {
-      x = naming(*this).ops([&] {
-        if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
-          return layer(x, *this);
-        } else {
-          return layer(x);
-        }
-      });
-    }
+    x = purpose_ < detail::Purpose::survey ? call(layer, x)
+                                           : survey(requires { L::kind; }, x, [&] { return call(layer, x); });
     if (outer_path.empty()) forward_.steps.push_back({name, kind, x, forward_.uses.size()});
     path_ = outer_path;
     label_ = outer_label;
@@ -183,6 +185,47 @@ class LayerContext {
 
  private:
   using Use = detail::Forward::Use;
+
+  /// Not a `std::exception`, which the layer might catch.
+  struct UnknownShape {};
+
+  template <class L>
+  Value call(const L& layer, Value x) {
+    if constexpr (requires { L::kind; }) {
+      return layer(x, *this);
+    } else {
+      return naming(*this).ops([&] {
+        if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
+          return layer(x, *this);
+        } else {
+          return layer(x);
+        }
+      });
+    }
+  }
+
+  /// A layer that cannot finish is left open, and a variable stands for its output. weft's own layers need no
+  /// shapes. A user's may go on where only the batch size is unknown, but might then have asked for more.
+  Value survey(bool is_built_in, Value x, const std::function<Value()>& call_layer) {
+    const auto outer_watcher = std::exchange(graph_.on_shape_read, nullptr);
+    if (purpose_ == detail::Purpose::blind_survey && !is_built_in) {
+      graph_.on_shape_read = [this, path = path_](const std::optional<Shape>& shape) {
+        if (shape && detail::is_known(*shape)) return;
+        forward_.open.push_back(path);
+        if (!shape || std::find(shape->begin() + 1, shape->end(), Index{dynamic}) != shape->end())
+          throw UnknownShape{};
+      };
+    }
+    try {
+      x = call_layer();
+    } catch (...) {
+      forward_.open.push_back(path_);
+      const DType dtype = detail::is_floating(x.dtype()) ? x.dtype() : DType::float32;
+      x = {graph_, graph_.input(label_ + "_output", dtype, std::nullopt)};
+    }
+    graph_.on_shape_read = outer_watcher;
+    return x;
+  }
 
   // Each parameter has a generator of its own, so its values do not depend on when it is first used.
   std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
@@ -211,7 +254,7 @@ class LayerContext {
   detail::GraphBuilder& graph_;
   detail::ModelState& model_;
   Mode mode_;
-  bool creates_;
+  detail::Purpose purpose_;
   std::string prefix_;
   std::string path_;   // of parameters' names
   std::string label_;  // of the layer's nodes

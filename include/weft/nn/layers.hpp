@@ -157,7 +157,8 @@ struct BatchNorm {
     const V beta = vector("bias", init::zeros(), true);
     const V running_mean = vector("running_mean", init::zeros(), false);
     const V running_variance = vector("running_var", init::ones(), false);
-    const V batches = context.parameter("num_batches_tracked", DType::int64, {}, {init::zeros(), false});
+    const V batches = context.parameter("num_batches_tracked", DType::int64, {},
+                                        {.init = init::zeros(), .learns = false, .optional = true});
     return naming(context).ops([&] {
       if (context.mode() == Mode::inference)
         return batch_norm(x, gamma, beta, running_mean, running_variance, axis<1>, epsilon);

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include <weft/core/convert.hpp>
 #include <weft/eval/assign.hpp>
 #include <weft/nn/checkpoint.hpp>
 #include <weft/nn/parameter.hpp>
@@ -210,6 +211,8 @@ class Optimizer {
     expect_alike("gradient", *parameter.gradient);
     for (Tensor& slot : state_[parameter.name]) {
       if (!slot.defined()) slot = Tensor(value.dtype(), value.shape());
+      if (is_floating(slot.dtype()) && slot.dtype() != value.dtype())  // loaded in the other precision
+        slot = converted(slot, value.dtype(), text("the state of \"", parameter.name, '"'));
       expect_alike("state", slot);
     }
   }

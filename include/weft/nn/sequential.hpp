@@ -4,12 +4,15 @@
 #include <iomanip>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include <weft/eval/destination.hpp>
 #include <weft/graph/session.hpp>
 #include <weft/nn/checkpoint.hpp>
 #include <weft/nn/layers.hpp>
+#include <weft/nn/parameter_loading.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -109,20 +112,18 @@ class Sequential {
     return *found->value;
   }
 
-  /// The output for a batch, valid until the next call. In training it also updates statistics.
+  /// The output for a batch. In training it also updates statistics.
   template <detail::AnyArray A>
-  const Tensor& operator()(const A& batch, Mode mode = Mode::inference) {
-    const detail::Strided input = detail::strided_of(batch);
-    const auto matches = [&](const Built& built) {
-      return built.mode == mode && detail::has_form(built.input, input);
-    };
-    Built& built = detail::find_or_build(built_, matches, [&] {
-      Graph graph;
-      const Value data = graph.variable("data", input.dtype, input.shape);
-      return Built{mode, data, add_layers(*this, data, mode), Session(graph, {}, detail::kernels_for<A>())};
-    });
-    if (mode == Mode::training) state_.draw_run_seed();
-    return built.session.run({{built.input, input}}, {built.forward.output}, built.forward.updates)[0];
+  Tensor operator()(const A& batch, Mode mode = Mode::inference) {
+    return run(batch, mode);
+  }
+
+  /// The same in inference, into the caller's array or Tensor, which is treated as `assign` treats it. It
+  /// allocates nothing after the first batch of a shape.
+  template <class Out, detail::AnyArray A>
+    requires detail::Array<Out> || std::is_same_v<Out, Tensor&>
+  void predict_into(Out&& out, const A& batch) {
+    detail::copy_result("predict_into", out, detail::strided_of(run(batch, Mode::inference)));
   }
 
   /// Adds the model, in inference mode, to the graph of `x`.
@@ -138,8 +139,14 @@ class Sequential {
     return x;
   }
 
-  /// The model on a variable `data`, whose shape is unknown unless given. It makes no parameters.
-  Graph reflect() const { return reflected(std::nullopt).first; }
+  /// The model on a variable `data`. It makes no parameters. Unless the shape is given it is unknown, or that
+  /// of the last input if a layer needs one.
+  Graph reflect() const {
+    const bool needs_shape =
+        input_shape_ && !survey(input_type_, std::nullopt, Purpose::blind_survey).open.empty();
+    return reflected(needs_shape ? input_shape_ : std::nullopt).first;
+  }
+
   Graph reflect(const Shape& input) const { return reflected(input).first; }
 
   /// A table of the layers, with their outputs' shapes and their numbers of parameters. The batch size may be
@@ -166,14 +173,30 @@ class Sequential {
   }
 
   friend detail::Forward add_layers(Sequential& model, Value x, Mode mode) {
-    const std::size_t known = model.state_.parameters.size();
+    detail::ModelState& state = model.state_;
+    const std::optional<Shape> shape = x.shape();
+    const std::size_t known = state.parameters.size();
+    std::optional<detail::Survey> survey;
+    std::vector<std::pair<std::size_t, Tensor>> other_precision;
+    if (!state.unsettled.empty() || !state.unchecked.empty()) {
+      survey = model.survey(x.dtype(), shape, Purpose::survey);
+      check_open_layers(state, *survey);
+      other_precision = in_wanted_precision(state, *survey);
+    }
+    const auto swap_precision = [&] {
+      for (auto& [position, values] : other_precision) std::swap(*state.parameters[position].value, values);
+    };
+    swap_precision();
     try {
-      detail::Forward forward = model.forward(x, mode, model.state_, true);
+      detail::Forward forward = model.forward(x, mode, state, Purpose::run);
+      if (survey) settle(state, *survey);
       model.input_type_ = x.dtype();
+      model.input_shape_ = shape;
       return forward;
     } catch (...) {
-      // An input that a later layer refuses must not fix the sizes of earlier ones.
-      model.state_.parameters.resize(known);
+      // An input that a later layer refuses must not fix the sizes or the precision of earlier ones.
+      state.parameters.resize(known);
+      swap_precision();
       throw;
     }
   }
@@ -187,23 +210,32 @@ class Sequential {
   }
 
   friend std::function<void()> stage_state(Sequential& model, detail::Checkpoint& saved) {
-    std::vector<Parameter> parameters = model.matching(saved);
     const bool is_ours = saved.metadata.contains("weft.model.seed");
     const auto seed =
         is_ours ? detail::saved_number<std::uint64_t>(saved, "weft.model.seed") : model.state_.seed;
     const Random random = is_ours ? Random(detail::saved_number<std::uint64_t>(saved, "weft.model.random"))
                                   : model.state_.random;
-    return [&model, &saved, parameters, seed, random]() mutable {
-      for (const Parameter& parameter : parameters)
-        *parameter.value = std::move(saved.tensors.at(parameter.name));
-      if (parameters.empty()) model.forget_graphs();
-      model.state_.parameters = std::move(parameters);
+    // A model that was saved before its first use makes its parameters anew, from the seed.
+    std::optional<detail::StagedParameters> staged;
+    if (!is_ours || !saved.tensors.empty()) {
+      const Purpose purpose = model.input_shape_ ? Purpose::survey : Purpose::blind_survey;
+      staged.emplace(model.state_, model.survey(model.input_type_, model.input_shape_, purpose), saved);
+    } else if (!model.parameters().empty()) {
+      detail::fail<FileError>(
+          "the checkpoint has no parameters, since it was saved before its model was used, and this model "
+          "has ",
+          model.parameters().size());
+    }
+    return [&model, &saved, staged = std::move(staged), seed, random]() mutable {
+      if (staged) staged->commit(model.state_, saved);
       model.state_.seed = seed;
       model.state_.random = random;
     };
   }
 
  private:
+  using Purpose = detail::Purpose;
+
   struct Layer {
     std::string name;
     std::function<Value(Value, LayerContext&)> apply;
@@ -221,55 +253,62 @@ class Sequential {
     ++state_.revision;
   }
 
-  detail::Forward forward(Value x, Mode mode, detail::ModelState& state, bool creates) const {
+  detail::Forward forward(Value x, Mode mode, detail::ModelState& state, Purpose purpose) const {
     if (layers_.empty()) detail::fail<ValueError>("Sequential: there are no layers");
     const std::lock_guard lock(x.builder().mutex);
-    LayerContext context(x.builder(), state, mode, creates);
+    LayerContext context(x.builder(), state, mode, purpose);
     for (const Layer& layer : layers_) x = layer.apply(x, context);
     return finished(std::move(context));
+  }
+
+  /// The result is the Session's, and lasts until the next run.
+  template <class A>
+  const Tensor& run(const A& batch, Mode mode) {
+    const detail::Strided input = detail::strided_of(batch);
+    const auto matches = [&](const Built& built) {
+      return built.mode == mode && detail::has_form(built.input, input);
+    };
+    Built& built = detail::find_or_build(built_, matches, [&] {
+      Graph graph;
+      const Value data = graph.variable("data", input.dtype, input.shape);
+      return Built{mode, data, add_layers(*this, data, mode), Session(graph, {}, detail::kernels_for<A>())};
+    });
+    if (mode == Mode::training) state_.draw_run_seed();
+    return built.session.run({{built.input, input}}, {built.forward.output}, built.forward.updates)[0];
+  }
+
+  static Value add_data(Graph& graph, DType dtype, const std::optional<Shape>& shape) {
+    return shape ? graph.variable("data", dtype, *shape) : graph.variable("data", dtype);
   }
 
   std::pair<Graph, detail::Forward> reflected(const std::optional<Shape>& input) const {
     Graph graph;
     detail::ModelState state = state_;
+    if (!state.unsettled.empty()) {
+      const Purpose purpose = input ? Purpose::survey : Purpose::blind_survey;
+      for (auto& [position, values] : in_wanted_precision(state, survey(input_type_, input, purpose)))
+        state.parameters[position].value = std::make_shared<Tensor>(std::move(values));
+    }
     detail::Forward made =
-        forward(input ? graph.variable("data", input_type_, *input) : graph.variable("data", input_type_),
-                Mode::inference, state, false);
+        forward(add_data(graph, input_type_, input), Mode::inference, state, Purpose::picture);
     graph.add_output(made.output);
     return {std::move(graph), std::move(made)};
   }
 
-  /// The parameters that the layers use, after checking that the checkpoint has just those.
-  std::vector<Parameter> matching(const SafeTensors& saved) const {
-    const auto [graph, forward] = reflected(std::nullopt);
-    std::vector<Parameter> parameters;
-    // A model that was saved before its first use makes its parameters anew, from the seed.
-    if (saved.tensors.empty() && saved.metadata.contains("weft.model.seed")) return parameters;
-    for (const auto& use : forward.uses) {
-      const auto found = saved.tensors.find(use.name);
-      if (found == saved.tensors.end()) detail::fail<FileError>("the checkpoint has no \"", use.name, '"');
-      const auto known = std::ranges::find(state_.parameters, use.name, &Parameter::name);
-      const bool is_new = known == state_.parameters.end();
-      const DType stored = found->second.dtype();
-      const DType wanted = !is_new ? known->value->dtype()
-                           : detail::is_floating(use.value.dtype()) && detail::is_floating(stored)
-                               ? stored
-                               : use.value.dtype();
-      detail::expect_saved(use.name, found->second, wanted, *graph.node(use.value).shape);
-      parameters.push_back(is_new ? Parameter{use.name} : *known);
+  detail::Survey survey(DType dtype, const std::optional<Shape>& shape, Purpose purpose) const {
+    detail::Survey found;
+    for (const Mode mode : {Mode::inference, Mode::training}) {
+      Graph graph;
+      detail::ModelState no_parameters;
+      found.add(forward(add_data(graph, dtype, shape), mode, no_parameters, purpose));
     }
-    for (const auto& [key, tensor] : saved.tensors) {
-      if (!key.starts_with(detail::optimizer_prefix) &&
-          std::ranges::count(parameters, key, &Parameter::name) == 0) {
-        detail::fail<FileError>("the checkpoint has \"", key, "\", which the model lacks");
-      }
-    }
-    return parameters;
+    return found;
   }
 
   std::vector<Layer> layers_;
   detail::ModelState state_;
-  DType input_type_ = DType::float32;
+  DType input_type_ = DType::float32;  // of the last input
+  std::optional<Shape> input_shape_;
   std::list<Built> built_;
 };
 
