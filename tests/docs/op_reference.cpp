@@ -33,7 +33,8 @@ struct NamesGradient {
 template <class Op>
 struct WithGradient : Op, NamesGradient {};
 template <class Op>
-constexpr bool has_rule = !requires { &WithGradient<Op>::gradient; } || !requires { &WithGradient<Op>::gradients; };
+constexpr bool has_rule =
+    !requires { &WithGradient<Op>::gradient; } || !requires { &WithGradient<Op>::gradients; };
 
 template <class Op>
 std::string operands() {

@@ -15,7 +15,7 @@ class Levels {
     int level = 0;
     bool stored = false;
     bool uniform = false;
-    int cost = 0;  // of computing it from stored arrays
+    int cost = 0;   // of computing it from stored arrays
     int rises = 0;  // how often the level rises along the unstored nodes that lead to it
     int first_need = (std::numeric_limits<int>::max)();
     int last_need = -1;

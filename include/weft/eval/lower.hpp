@@ -90,7 +90,8 @@ class Lowering {
       if (!facts_[node].needed) continue;
       const Trace::Node& traced = trace.nodes[node];
       for (int i = 0; i < traced.operands.count; ++i) {
-        if (traced.kernel->op->role(i) != Role::shape) ++facts_[trace.edges[traced.operands.first + i]].readers;
+        if (traced.kernel->op->role(i) != Role::shape)
+          ++facts_[trace.edges[traced.operands.first + i]].readers;
       }
     }
   }
@@ -194,7 +195,8 @@ class Lowering {
     const Trace::Node& traced = trace.nodes[node];
     const int first = edges.size();
     for (int i = 0; i < traced.operands.count; ++i) {
-      if (traced.kernel->op->role(i) != Role::shape) edges.push(lowered[trace.edges[traced.operands.first + i]]);
+      if (traced.kernel->op->role(i) != Role::shape)
+        edges.push(lowered[trace.edges[traced.operands.first + i]]);
     }
     return {first, edges.size() - first};
   }

@@ -79,11 +79,14 @@ class MemoryPlan {
   }
 
   bool take_over_operand(const Task& task, int written, int group) {
+    constexpr int most_searched = 256;  // which keeps the time linear
+    if (task.array_op != nullptr ? !task.adds : task.uses.size() > most_searched) return false;
     Storage& result = storages_[task.uses[written].storage];
     for (const Use& use : task.uses) {
       if (use.writes || !is_whole_temporary(use)) continue;
       Storage& operand = storages_[use.storage];
-      const bool is_spent = operand.last_group == group && !operand.is_in_use_meanwhile && !operand.is_taken_over;
+      const bool is_spent =
+          operand.last_group == group && !operand.is_in_use_meanwhile && !operand.is_taken_over;
       if (!is_spent || operand.bytes != result.bytes || !may_write_over(task, written, use.storage)) continue;
       operand.is_taken_over = true;
       result.origin.offset = operand.origin.offset;
@@ -103,7 +106,8 @@ class MemoryPlan {
   static bool reads_in_step(const Task& task, int use, int written) {
     if (task.uses[use].offset != 0) return false;
     if (task.array_op != nullptr)
-      return task.adds && use + 1 == written && is_row_major(task.arrays[use].shape, task.arrays[use].strides);
+      return use + 1 == written &&
+             is_row_major(task.arrays[use].shape, task.arrays[use].strides);
     const Stream& read = task.nest.streams[static_cast<std::size_t>(use)];
     const Stream& store = task.nest.streams[static_cast<std::size_t>(written)];
     return read.access == Access::read && store.access == Access::store &&

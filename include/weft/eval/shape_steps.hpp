@@ -41,8 +41,8 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
     }
     const bool is_scalar_leaf = traced.operands.count == 0 && traced.rank == 0;
     if (!node_needed[node] || op.kind == Kind::elementwise || is_scalar_leaf) continue;
-    plan.shape_steps.push(
-        {traced.shape_class, &op, traced.attributes, link_operand_shapes(plan, trace, node), traced.slot, traced.composite});
+    plan.shape_steps.push({traced.shape_class, &op, traced.attributes, link_operand_shapes(plan, trace, node),
+                           traced.slot, traced.composite});
   }
   plan.shape_classes = classes.size();
 }

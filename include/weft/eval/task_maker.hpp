@@ -5,6 +5,7 @@
 #include <weft/eval/arguments.hpp>
 #include <weft/eval/overlap_index.hpp>
 #include <weft/eval/tasks.hpp>
+#include <weft/eval/throwing_steps.hpp>
 #include <weft/kernels/copy.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -20,14 +21,16 @@ class TaskMaker {
     bool any_step_may_throw;
   };
 
-  TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena, Guard guard = {})
+  TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena,
+            Guard guard = {})
       : arguments_(arguments),
         plan_(arguments.plan),
         outputs_(outputs),
         arena_(arena),
         inputs_(plan_.input_slots, arena),
         first_guarded_(guard.first_output),
-        last_throwing_step_(guard.any_step_may_throw ? plan_.steps.size() : find_last_throwing_step()) {
+        last_throwing_step_(guard.any_step_may_throw ? plan_.steps.size()
+                                                     : find_last_throwing_step(arguments, arena)) {
     const int extras = plan_.steps.size() + plan_.sinks.size() + plan_.results.size();
     made_ = {arena.reserve<Storage>(plan_.stored.size() + extras), arena.reserve<Task>(extras)};
     places_ = arena.reserve<Place>(plan_.stored.size());
@@ -63,14 +66,6 @@ class TaskMaker {
     Index offset;  // bytes
     Dims strides;
   };
-
-  int find_last_throwing_step() const {
-    int index = plan_.steps.size() - 1;
-    while (index >= 0 && !may_throw(plan_.steps[index])) --index;
-    return index;
-  }
-
-  static bool may_throw(const Step& step) { return step.kind == Kind::array && step.kernel->op->may_throw; }
 
   Index element_size(int stored) const { return static_cast<Index>(size_of(plan_.stored[stored].dtype)); }
 
@@ -159,7 +154,7 @@ class TaskMaker {
     }
     use(task, places_[step.result], true);
     task.arrays.push(array_of(step.result));
-    if (may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
+    if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
   }
 
   /// For a result that needs exactly these strides, and that must not overlap what its step reads.

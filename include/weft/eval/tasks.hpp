@@ -25,7 +25,7 @@ struct Storage {
   int last_group = -1;      // to use it
 
   bool is_in_use_meanwhile = false;  // by the op whose epilogue reads it last
-  bool is_taken_over = false;  // its memory goes on as that of a later temporary
+  bool is_taken_over = false;        // its memory goes on as that of a later temporary
 
   bool is_temporary() const { return origin.base < first_array_base; }
 };
@@ -48,7 +48,7 @@ struct Task {
   Items<Strided> arrays;
   Index work = 0;
   bool waits_for_all = false;  // a copy into a result that the inputs overlap
-  int after = -1;  // a task that may throw, which must run before this one stores a result
+  int after = -1;              // a task that may throw, which must run before this one stores a result
   int group = -1;
 };
 

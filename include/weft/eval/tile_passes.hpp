@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <weft/eval/line_code.hpp>
@@ -51,9 +52,7 @@ class TilePasses {
       std::fill_n(kept.begin() + step.start_of(section), step.count_of(section), Kept::tile);
     hoisted = cut(step.start_of(Section::hoisted), step.start_of(Section::body));
     body = cut(step.start_of(Section::body), lines_.size());
-    if (elements * bytes_per_element(step, plan.sinks[step.sinks]) < far_bytes) return;
-    for (int load = step.start_of(Section::array_loads); load < step.start_of(Section::constants); ++load)
-      prefetch_in_first_reader(load);
+    if (elements * bytes_per_element(step, plan.sinks[step.sinks]) >= far_bytes) prefetch_in_first_readers(step);
   }
 
  private:
@@ -85,12 +84,15 @@ class TilePasses {
     return static_cast<Index>(bytes);
   }
 
-  void prefetch_in_first_reader(int load) {
+  void prefetch_in_first_readers(const Step& step) {
+    List<bool> is_open(lines_.size(), false);
+    for (int load = step.start_of(Section::array_loads); load < step.start_of(Section::constants); ++load)
+      is_open[load] = is_floating(lines_[load].dtype);
     for (TilePass& pass : body) {
       for (int line = pass.lines.first; line < pass.lines.end(); ++line) {
-        if (std::ranges::count(lines_read_by(lines_[line]), load) == 0) continue;
-        if (is_floating(lines_[load].dtype)) pass.far_inputs.push_back(load);
-        return;
+        for (const int operand : lines_read_by(lines_[line])) {
+          if (std::exchange(is_open[operand], false)) pass.far_inputs.push_back(operand);
+        }
       }
     }
   }

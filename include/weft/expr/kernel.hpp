@@ -32,7 +32,7 @@ struct Kernel {
   Literal identity{};
   ArrayFunction run = nullptr;
   ArrayFunction add_to = nullptr;  // as `run`, but adds to what the result holds
-  bool can_add = false;  // with sanitizers, testing that pointer is no constant expression
+  bool can_add = false;            // with sanitizers, testing that pointer is no constant expression
   Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
 };
 
@@ -123,7 +123,8 @@ consteval Kernel make_kernel() {
   }
   if constexpr (std::is_floating_point_v<T> && requires { Op::template add_to<T>; }) {
     kernel.can_add = true;
-    kernel.add_to = [](const Index* words, Operands operands, const Strided& total, const Epilogue& /*done*/) {
+    kernel.add_to = [](const Index* words, Operands operands, const Strided& total,
+                       const Epilogue& /*done*/) {
       Op::template add_to<T>(decode<typename Op::Attributes>(words), operands, total);
     };
   }

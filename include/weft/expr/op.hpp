@@ -101,8 +101,8 @@ struct OpInfo {
 template <class Op>
 consteval OpInfo describe_op() {
   using A = typename Op::Attributes;
-  OpInfo info{Op::name,       Op::kind,       Op::variant, Op::cost, Op::algebra,
-              Op::shape_like, Op::keeps_axes, Op::flow, Op::may_throw, Op::role};
+  OpInfo info{Op::name,       Op::kind,       Op::variant, Op::cost,      Op::algebra,
+              Op::shape_like, Op::keeps_axes, Op::flow,    Op::may_throw, Op::role};
   for (const char letter : info.name) info.id = mix(info.id, letter);
   if constexpr (Op::kind != Kind::elementwise) {
     info.rank = [](const Index* words, Ranks ranks) {

@@ -122,7 +122,8 @@ class Trace {
     const int known = find(hash, kernel, attributes, operands, count);
     if (known >= 0) return known;
 
-    Node node{&kernel, kernel.result, 0, ShapeClasses::scalar, {edges.size(), count}, attributes, {}, -1, composite};
+    Node node{&kernel, kernel.result, 0, ShapeClasses::scalar, {edges.size(), count}, attributes, {},
+              -1,      composite};
     for (int i = 0; i < count; ++i) edges.push(operands[i]);
     kernel.op->kind == Kind::elementwise ? broadcast_operands(node, operands)
                                          : apply_rank_rule(node, operands);

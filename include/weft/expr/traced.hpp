@@ -159,7 +159,8 @@ constexpr void apply_gradient_rule(Builder& builder, int node, int cotangent, Co
     for (const int operand : builder.operands(node)) operands.push({builder, operand});
     const Recorded<typename Op::Attributes> attributes{builder.attributes(node)};
     if constexpr (requires { Op::gradients(attributes, g, operands); }) {
-      for (const auto& gradient : Op::gradients(attributes, g, operands)) *per_operand++ = contribution(gradient);
+      for (const auto& gradient : Op::gradients(attributes, g, operands))
+        *per_operand++ = contribution(gradient);
     } else {
       for (int i = 0; i < operands.size(); ++i) {
         if (Op::role(i) != Role::data) continue;

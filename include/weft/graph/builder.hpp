@@ -35,7 +35,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::vector<int> outputs;
   List<Index> words;
   NodeNames names;
-  std::string_view composite;  // of the nodes that are being added
+  std::string_view composite;          // of the nodes that are being added
   std::shared_ptr<Budget> budget;      // in a graph that imported nodes expand into
   mutable std::recursive_mutex mutex;  // held while nodes change, and by whoever reads from another thread
   std::function<void(const std::optional<Shape>&)>

@@ -104,7 +104,8 @@ class Executable {
     Arguments arguments(plan(), arena_);
     arguments.inputs = std::span(inputs_);
     arguments.shapes = std::span(tracer_.shapes);
-    const TaskMaker maker(arguments, tiled_.stages(), outputs_.data(), arena_, {static_cast<int>(results.size()), options_.check_nan});
+    const TaskMaker maker(arguments, tiled_.stages(), outputs_.data(), arena_,
+                          {static_cast<int>(results.size()), options_.check_nan});
     const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
     if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program.temporary_bytes()));
     program_ = program;

@@ -66,8 +66,7 @@ inline void relate_shape(const NodeRecords& nodes, NodeRecord& node) {
   const OpInfo& op = *node.info;
   if (op.shape_like >= 0)
     return twin_of(record_at(nodes, node.inputs[static_cast<std::size_t>(op.shape_like)]));
-  if (op.kind != Kind::view && op.keeps_axes)
-    node.fits_within = record_at(nodes, node.inputs[0]).shape_twin;
+  if (op.kind != Kind::view && op.keeps_axes) node.fits_within = record_at(nodes, node.inputs[0]).shape_twin;
   if (op.kind != Kind::elementwise) return;
   for (const int widest : node.inputs) {
     bool all_fit = true;

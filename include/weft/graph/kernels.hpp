@@ -18,7 +18,8 @@ template <class... Types>
 using AddedOps = std::tuple<Cast<Types>..., BinaryCrossEntropyWithLogits>;
 
 /// A program that selects its ops has each node carry its kernels.
-using OpsInTable = std::conditional_t<compiles_selected_ops, WithEveryType<AddedOps>, WithEveryType<TabledOps>>;
+using OpsInTable =
+    std::conditional_t<compiles_selected_ops, WithEveryType<AddedOps>, WithEveryType<TabledOps>>;
 
 template <class Op, class Ops>
 inline constexpr bool is_among = false;

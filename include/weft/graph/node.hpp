@@ -43,7 +43,7 @@ struct NodeRecord : Node {
   std::shared_ptr<Tensor> value{};  // of an input that need not be fed
   bool frozen = false;              // the value never changes, so it may be folded
   std::string group{};              // in pictures, a scope that an op shares with its weights
-  std::string_view composite{};  // the function that made it, if the user did not call its op
+  std::string_view composite{};     // the function that made it, if the user did not call its op
   int shape_twin = -1;              // the first node that certainly has this one's shape
   int fits_within = -1;             // a twin to which this one's shape certainly broadcasts
   std::shared_ptr<const Deferred> deferred{};

@@ -11,8 +11,8 @@
 #include <weft/graph/executable.hpp>
 #include <weft/graph/scale_folding.hpp>
 
-// Scaling weights in place of their product changes only rounding while all the numbers are moderate. A scale of
-// 1 / 0, for one, would turn a zero weight into NaN.
+// Scaling weights in place of their product changes only rounding while all the numbers are moderate. A scale
+// of 1 / 0, for one, would turn a zero weight into NaN.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Whether a number is 0, or within a factor of `2^doublings` of 1. It reads the bits, for -ffast-math.

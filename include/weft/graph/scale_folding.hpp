@@ -38,7 +38,8 @@ class ScaleFolder {
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
   /// `kept` stay as they are.
-  ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept) : source_(source), facts_(source.size()) {
+  ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
+      : source_(source), facts_(source.size()) {
     const List<bool> needed = needed_nodes(source, wanted, [](int /*node*/) { return false; });
     for (const int node : wanted) ++facts_[node].readers;
     for (int node = 0; node < source.size(); ++node) {
@@ -50,7 +51,8 @@ class ScaleFolder {
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] && source.op(node).kind != Kind::input) continue;
       const int first = graph->size();
-      facts_[node].copy = facts_[node].previous >= 0 && !facts_[node].continues && !kept.contains(node) ? fold(node) : -1;
+      facts_[node].copy =
+          facts_[node].previous >= 0 && !facts_[node].continues && !kept.contains(node) ? fold(node) : -1;
       if (facts_[node].copy < 0) facts_[node].copy = copy(node);
       absorb_padding(*graph);
       attribute_to(source[node].name, source[node].origin, *graph, first);

@@ -52,7 +52,8 @@ class Session {
     try {
       executable.run(arrays);
     } catch (...) {
-      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {})) *tensor = {};
+      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
+        *tensor = {};
       throw;
     }
     prepared_.front().first_assigned.clear();
@@ -162,8 +163,9 @@ class Session {
                                 kernels_);
     const auto first_values = special.add_assignments(targets);
     made.assumptions = std::move(special.assumptions);
-    made.copy =
-        options_.fold_constants ? detail::fold_scales(*special.graph, special.results, options_, kernels_) : special.graph;
+    made.copy = options_.fold_constants
+                    ? detail::fold_scales(*special.graph, special.results, options_, kernels_)
+                    : special.graph;
     if (options_.fuse) made.copy = detail::fold_layouts(made.copy, special.results);
     made.copy->budget = special.graph->budget;
     for (int slot = 0; detail::Source & feed : feeds) feed.node = slot++;

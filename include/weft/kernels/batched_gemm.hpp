@@ -67,8 +67,8 @@ int merge_batch_axes(Product<T>& product, const Matrices<T>& c, const Matrices<T
   return rank;
 }
 
-/// `c = a b`, or `c += a b` if it `adds`, for each matrix of a batch, summed over the batch axes that `c` lacks.
-/// The array under `c` is row-major. `done` is for a product with no such sums and no transposed `c`.
+/// `c = a b`, or `c += a b` if it `adds`, for each matrix of a batch, summed over the batch axes that `c`
+/// lacks. The array under `c` is row-major. `done` is for a product with no such sums and no transposed `c`.
 template <class T>
 void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>& b, bool adds = false,
                   const Epilogue& done = {}) {

@@ -76,7 +76,8 @@ void add_array(const Strided& to, const Strided& from) {
     const Index target_step = streams[1].stride[loop];
     const bool innermost = loop + 1 == nest.rank();
     if (innermost && source_step == Index{sizeof(T)} && target_step == source_step)
-      return add_elements(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source), nest.extent[loop]);
+      return add_elements(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source),
+                          nest.extent[loop]);
     for (Index left = nest.extent[loop]; left > 0; --left, target += target_step, source += source_step) {
       innermost ? void(*reinterpret_cast<T*>(target) += *reinterpret_cast<const T*>(source))
                 : self(self, loop + 1, target, source);

@@ -31,6 +31,16 @@ struct WideProduct {
             simd::select(is_finite, zero, one)};
   }
 
+  /// Moderate factors, as most are, can be multiplied before they are taken apart.
+  WEFT_INLINE static WideProduct of(Batch a, Batch b, Batch c, Batch d) {
+    using simd::abs, simd::at_least, simd::at_most;
+    const Batch least = at_most(at_most(abs(a), abs(b)), at_most(abs(c), abs(d)));
+    const Batch greatest = at_least(at_least(abs(a), abs(b)), at_least(abs(c), abs(d)));
+    if (all((least > Batch(T{0x1p-30})) & (greatest < Batch(T{0x1p30})))) [[likely]]
+      return of(simd::mul(simd::mul(a, b), simd::mul(c, d)));
+    return of(a).times(of(b)).times(of(c).times(of(d)));
+  }
+
   WEFT_INLINE WideProduct times(const WideProduct& other) const {
     return {simd::mul(mantissa, other.mantissa), exponent + other.exponent, zeros + other.zeros,
             infinities + other.infinities};
@@ -57,12 +67,15 @@ struct WideProduct {
   /// The mantissa must be near 1.
   WEFT_INLINE Batch value() const {
     const Batch one(T{1}), zero(T{0}), reach(T{2 * simd::exponent_bias<T> - 4});
-    const Batch whole = simd::select(zeros + infinities > zero, zero, simd::at_most(simd::at_least(exponent, -reach), reach));
+    const Batch whole =
+        simd::select(zeros + infinities > zero, zero, simd::at_most(simd::at_least(exponent, -reach), reach));
     const Batch half = simd::round(whole * Batch(T{0.5}));
     const auto power_of_two = [](Batch n) {
-      return simd::from_exponent<T>(simd::to_bits(simd::add(n, simd::number<T>(simd::integer_shifter<T> + simd::exponent_bias<T>))));
+      return simd::from_exponent<T>(
+          simd::to_bits(simd::add(n, simd::number<T>(simd::integer_shifter<T> + simd::exponent_bias<T>))));
     };
-    const Batch counted = simd::mul(simd::select(zeros > zero, zero, one), simd::select(infinities > zero, simd::positive_infinity<T>(), one));
+    const Batch counted = simd::mul(simd::select(zeros > zero, zero, one),
+                                    simd::select(infinities > zero, simd::positive_infinity<T>(), one));
     return simd::mul(simd::mul(simd::mul(mantissa, counted), power_of_two(half)), power_of_two(whole - half));
   }
 };
@@ -75,7 +88,10 @@ struct WrappingProduct {
   Batch product{T{1}};
 
   WEFT_INLINE static WrappingProduct of(Batch x) { return {x}; }
-  WEFT_INLINE WrappingProduct times(const WrappingProduct& other) const { return {simd::mul(product, other.product)}; }
+  WEFT_INLINE static WrappingProduct of(Batch a, Batch b, Batch c, Batch d) { return {simd::mul(simd::mul(a, b), simd::mul(c, d))}; }
+  WEFT_INLINE WrappingProduct times(const WrappingProduct& other) const {
+    return {simd::mul(product, other.product)};
+  }
   WEFT_INLINE WrappingProduct normalised() const { return *this; }
   WEFT_INLINE WrappingProduct across_lanes() const {
     return {Batch(simd::fold(product, [](Batch a, Batch b) { return simd::mul(a, b); }))};
@@ -83,8 +99,8 @@ struct WrappingProduct {
   WEFT_INLINE Batch value() const { return product; }
 };
 
-/// Multiplies the lines of a dense matrix. The result holds each line's product or, with `Others`, the product
-/// of each element's fellows.
+/// Multiplies the lines of a dense matrix. The result holds each line's product or, with `Others`, the
+/// product of each element's fellows.
 template <class T, bool Others>
 class LineProducts {
  public:
@@ -124,16 +140,27 @@ class LineProducts {
     std::copy_n(staged, count, to);
   }
 
+  /// Of at most `run` whole batches, `step` apart.
+  static Running multiply_batches(const T* from, Index step, Index count) {
+    const auto at = [&](Index i) WEFT_INLINE_LAMBDA { return Batch::load_unaligned(from + i * step); };
+    Running product;
+    Index i = 0;
+    for (; i + 4 <= count; i += 4) product = product.times(Running::of(at(i), at(i + 1), at(i + 2), at(i + 3)));
+    for (; i < count; ++i) product = product.times(Running::of(at(i)));
+    return product;
+  }
+
   static void multiply_row(T* to, const T* from, Index length) {
     Running total;
     for (Index first = 0; first < length; first += run * width) {
-      Running part;
-      for (Index at = first; at < lesser(first + run * width, length); at += width)
-        part = part.times(load(from + at, length - at));
+      const Index count = lesser(run * width, length - first);
+      Running part = multiply_batches(from + first, width, count / width);
+      if (const Index left = count % width; left > 0) part = part.times(load(from + length - left, left));
       total = total.times(part.normalised().across_lanes()).normalised();
     }
     if constexpr (Others) {
-      for (Index at = 0; at < length; at += width) store(to + at, total.without(load(from + at, length - at)), length - at);
+      for (Index at = 0; at < length; at += width)
+        store(to + at, total.without(load(from + at, length - at)), length - at);
     } else {
       store(to, total, 1);
     }
@@ -142,11 +169,14 @@ class LineProducts {
   static void multiply_columns(T* to, const T* from, Index count, Index step, Index length) {
     Running total;
     for (Index first = 0; first < length; first += run) {
-      for (Index row = first; row < lesser(first + run, length); ++row) total = total.times(load(from + row * step, count));
+      const Index end = lesser(first + run, length);
+      if (count == width) total = total.times(multiply_batches(from + first * step, step, end - first));
+      for (Index row = first; count < width && row < end; ++row) total = total.times(load(from + row * step, count));
       total = total.normalised();
     }
     if constexpr (Others) {
-      for (Index row = 0; row < length; ++row) store(to + row * step, total.without(load(from + row * step, count)), count);
+      for (Index row = 0; row < length; ++row)
+        store(to + row * step, total.without(load(from + row * step, count)), count);
     } else {
       store(to, total, count);
     }

@@ -18,6 +18,13 @@ inline void order_samples(std::vector<Index>& order, bool shuffles, std::uint64_
     std::swap(order[left - 1], order[random() % left]);
 }
 
+/// A `std::vector<bool>` packs its bits, so it cannot be viewed.
+inline Tensor unpacked(const std::vector<bool>& bits) {
+  Tensor tensor(DType::boolean, {bits.size()});
+  std::copy(bits.begin(), bits.end(), tensor.data<bool>());
+  return tensor;
+}
+
 /// Copies some samples, along the first axis, into the arena.
 inline Strided take_samples(const Strided& all, std::span<const Index> chosen, Arena& arena) {
   Strided from = all;

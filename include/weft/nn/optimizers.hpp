@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <map>
 #include <span>
 #include <string>
@@ -10,6 +11,7 @@
 #include <weft/core/convert.hpp>
 #include <weft/eval/assign.hpp>
 #include <weft/nn/checkpoint.hpp>
+#include <weft/nn/finite.hpp>
 #include <weft/nn/parameter.hpp>
 #include <weft/ops/ops.hpp>
 
@@ -62,6 +64,7 @@ struct SgdRule {
   using Options = SgdOptions;
   static constexpr std::string_view name = "SGD";
   static constexpr std::array slots{"momentum_buffer"};
+  static constexpr bool squares_gradients = false;
 
   static void check(const Options& /*options*/) {}
 
@@ -99,6 +102,7 @@ struct AdamRule {
   static constexpr bool decoupled = std::is_same_v<Options, AdamWOptions>;
   static constexpr std::string_view name = decoupled ? "AdamW" : "Adam";
   static constexpr std::array slots{"exp_avg", "exp_avg_sq"};
+  static constexpr bool squares_gradients = true;
 
   static void check(const Options& o) {
     if (o.beta1 >= 1 || o.beta2 >= 1)
@@ -127,9 +131,15 @@ class Optimizer {
 
   Index steps() const { return steps_; }
 
-  /// Moves each parameter that has a gradient. State is kept by name.
+  /// Moves each parameter that has a gradient. State is kept by name. A gradient that is not finite is a
+  /// ValueError, and then nothing moves.
   void step(std::span<const Parameter> parameters) {
     check(options);
+    for (const Parameter& parameter : parameters) {
+      if (!parameter.gradient->defined()) continue;
+      if (parameter.gradient->dtype() == DType::float32) expect_usable<float>(parameter);
+      if (parameter.gradient->dtype() == DType::float64) expect_usable<double>(parameter);
+    }
     for (const Parameter& parameter : parameters) {
       if (parameter.gradient->defined()) expect_fits(parameter);
     }
@@ -197,6 +207,18 @@ class Optimizer {
       if (!(value >= 0)) fail<ValueError>(Rule::name, ": ", name, " cannot be ", value);
     });
     Rule::check(given);
+  }
+
+  template <class T>
+  void expect_usable(const Parameter& parameter) const {
+    const Tensor& gradient = *parameter.gradient;
+    constexpr T greatest = (std::numeric_limits<T>::max)();
+    if (all_within(gradient.data<T>(), gradient.size(),
+                   Rule::squares_gradients ? std::sqrt(greatest) / 2 : greatest))
+      return;
+    fail<ValueError>(Rule::name, ": step ", steps_ + 1, ": the gradient of \"", parameter.name, "\" is ",
+                     is_finite(gradient) ? "so large that its square is " : "",
+                     "not finite; nothing was changed");
   }
 
   void expect_fits(const Parameter& parameter) {

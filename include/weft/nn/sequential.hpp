@@ -13,6 +13,7 @@
 #include <weft/nn/checkpoint.hpp>
 #include <weft/nn/layers.hpp>
 #include <weft/nn/parameter_loading.hpp>
+#include <weft/nn/training_run.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -246,6 +247,7 @@ class Sequential {
     Value input;
     detail::Forward forward;
     Session session;
+    detail::TrainingRun training{forward};
   };
 
   void forget_graphs() {
@@ -273,8 +275,13 @@ class Sequential {
       const Value data = graph.variable("data", input.dtype, input.shape);
       return Built{mode, data, add_layers(*this, data, mode), Session(graph, {}, detail::kernels_for<A>())};
     });
-    if (mode == Mode::training) state_.draw_run_seed();
-    return built.session.run({{built.input, input}}, {built.forward.output}, built.forward.updates)[0];
+    const auto output = [&]() -> const Tensor& {
+      const Tensor& result =
+          built.session.run({{built.input, input}}, {built.forward.output}, built.forward.updates)[0];
+      if (mode == Mode::training) built.training.expect_finite_statistics("Sequential");
+      return result;
+    };
+    return mode == Mode::training ? built.training.attempt(state_, output) : output();
   }
 
   static Value add_data(Graph& graph, DType dtype, const std::optional<Shape>& shape) {

@@ -52,10 +52,16 @@ class Trainer {
 
   const TrainingProgress& progress() const { return progress_; }
 
-  /// One step on one batch. Returns the mean loss, from before the step.
+  /// One step on one batch. Returns the mean loss, from before the step. If that or a gradient is not finite,
+  /// it throws a ValueError. A step that throws changes nothing.
   template <detail::AnyArray Inputs, detail::AnyArray Labels>
   double step(const Inputs& inputs, const Labels& labels) {
     return run(detail::strided_of(inputs), detail::strided_of(labels), detail::kernels_for<Inputs>());
+  }
+
+  template <detail::AnyArray Inputs>
+  double step(const Inputs& inputs, const std::vector<bool>& labels) {
+    return step(inputs, detail::unpacked(labels));
   }
 
   /// Goes through the samples, which lie along the first axis, in batches. An epoch's last batch may be
@@ -74,9 +80,13 @@ class Trainer {
       detail::fail<ValueError>("fit: training stands at sample ", progress_.position,
                                " of an epoch, but there are only ", all_inputs.shape[0]);
     }
-    while (progress_.epochs < options.epochs && progress_.steps < options.max_steps) {
-      finish_epoch(all_inputs, all_labels, options, detail::kernels_for<Inputs>());
-    }
+    if (is_done(options) && options.progress_bar != nullptr) say_done(options);
+    while (!is_done(options)) finish_epoch(all_inputs, all_labels, options, detail::kernels_for<Inputs>());
+  }
+
+  template <detail::AnyArray Inputs>
+  void fit(const Inputs& inputs, const std::vector<bool>& labels, const FitOptions& options = {}) {
+    fit(inputs, detail::unpacked(labels), options);
   }
 
   friend void add_state(const Trainer& trainer, detail::Checkpoint& saved) {
@@ -110,7 +120,21 @@ class Trainer {
     std::vector<Update> updates;
     int revision;  // the model's
     Session session;
+    detail::TrainingRun training;
   };
+
+  bool is_done(const FitOptions& options) const {
+    return progress_.epochs >= options.epochs || progress_.steps >= options.max_steps;
+  }
+
+  void say_done(const FitOptions& options) const {
+    const bool by_epochs = progress_.epochs >= options.epochs;
+    *options.progress_bar << detail::text("fit: nothing to do: ", by_epochs ? "epochs" : "max_steps", " is ",
+                                          by_epochs ? options.epochs : options.max_steps,
+                                          ", counted from the start of training, which has done ",
+                                          by_epochs ? progress_.epochs : progress_.steps, '\n')
+                          << std::flush;
+  }
 
   void finish_epoch(const detail::Strided& inputs, const detail::Strided& labels, const FitOptions& options,
                     Kernels kernels) {
@@ -142,13 +166,21 @@ class Trainer {
              detail::has_form(each.labels, labels);
     };
     Built& built = detail::find_or_build(built_, matches, [&] { return build(inputs, labels, kernels); });
-    state_of(model_).draw_run_seed();
-    const Tensor& loss =
-        built.session.run({{built.inputs, inputs}, {built.labels, labels}}, {built.loss}, built.updates)[0];
-    if (on_gradients) on_gradients(model_.parameters());
-    optimizer_.step(model_.parameters());
+    const double loss = built.training.attempt(state_of(model_), [&] {
+      const Tensor& result =
+          built.session.run({{built.inputs, inputs}, {built.labels, labels}}, {built.loss}, built.updates)[0];
+      const double value = result.dtype() == DType::float32 ? *result.data<float>() : *result.data<double>();
+      // Before the checks, so that ranks which average their gradients all fail together.
+      if (on_gradients) on_gradients(model_.parameters());
+      if (!detail::all_within(&value, 1))
+        detail::fail<ValueError>("Trainer: step ", progress_.steps + 1, ": the loss is ", value,
+                                 ", which is not finite; nothing was changed");
+      built.training.expect_finite_statistics("Trainer: step ", progress_.steps + 1);
+      optimizer_.step(model_.parameters());
+      return value;
+    });
     ++progress_.steps;
-    return progress_.loss = loss.dtype() == DType::float32 ? *loss.data<float>() : *loss.data<double>();
+    return progress_.loss = loss;
   }
 
   Built build(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
@@ -159,6 +191,7 @@ class Trainer {
     const Value wanted = graph.variable("label", labels.dtype, labels.shape);
     detail::Forward forward = add_layers(model_, data, Mode::training);
     const Value loss = mean(loss_(forward.output, wanted));
+    detail::TrainingRun training(forward);
     std::erase_if(forward.uses, [](const auto& use) { return !use.learns; });
     std::vector<Value> learned;
     for (const auto& use : forward.uses) learned.push_back(use.value);
@@ -173,7 +206,8 @@ class Trainer {
             loss,
             std::move(forward.updates),
             state_of(model_).revision,
-            Session(graph, {}, kernels)};
+            Session(graph, {}, kernels),
+            std::move(training)};
   }
 
   Sequential& model_;

@@ -66,7 +66,8 @@ class Backward {
     for (int i = 0; const int operand : builder_.operands(node)) {
       if (op.role(i++) != Role::data || !facts_[operand].varies) continue;
       facts.varies = true;
-      if (op.flow == Flow::scales || (op.flow != Flow::mixes && facts_[operand].needs_mask)) facts.needs_mask = true;
+      if (op.flow == Flow::scales || (op.flow != Flow::mixes && facts_[operand].needs_mask))
+        facts.needs_mask = true;
     }
   }
 
@@ -84,8 +85,10 @@ class Backward {
       for (const int operand : builder_.operands(node)) hash = mix(hash, first_equal(operand));
       for (const Index word : words(node)) hash = mix(hash, word);
       const int known = views.find(hash, [&](int other) {
-        return builder_.op(other).id == builder_.op(node).id && std::ranges::equal(words(other), words(node)) &&
-               std::ranges::equal(builder_.operands(other), builder_.operands(node), {}, first_equal, first_equal);
+        return builder_.op(other).id == builder_.op(node).id &&
+               std::ranges::equal(words(other), words(node)) &&
+               std::ranges::equal(builder_.operands(other), builder_.operands(node), {}, first_equal,
+                                  first_equal);
       });
       known < 0 ? views.insert(hash, node) : void(facts_[node].first_equal = known);
     }
@@ -139,8 +142,10 @@ class Backward {
       if (parts[i].value < 0 || !passes(node, i)) continue;
       const int operand = operand_of(node, i);
       Cotangent part{parts[i].value, operand, parts[i].mask};
-      if (hits[i].value >= 0) part = {math_.masked(part), operand, -1, math_.masked({hits[i].value, operand, hits[i].mask})};
-      if (parts[i].slope >= 0) part = {math_.template emit<Mul>(part.value, parts[i].slope), operand, math_.mask_of(part)};
+      if (hits[i].value >= 0)
+        part = {math_.masked(part), operand, -1, math_.masked({hits[i].value, operand, hits[i].mask})};
+      if (parts[i].slope >= 0)
+        part = {math_.template emit<Mul>(part.value, parts[i].slope), operand, math_.mask_of(part)};
       add(operand, part);
     }
   }

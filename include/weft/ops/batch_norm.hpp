@@ -21,7 +21,8 @@ struct BatchNormTraining {
   constexpr auto operator()(auto x, auto gamma, auto beta, auto channel, auto epsilon) const {
     const auto scale = apply_with<AlongAxis>(channel, gamma, x);
     const auto count = apply_with<Count>(AllAxes{}, x) / apply_with<Count>(AllAxes{}, gamma);
-    const auto [mean, centred, variance] = moments(x, [&](auto terms) { return weft::apply<SumLike>(terms, scale) / count; });
+    const auto [mean, centred, variance] =
+        moments(x, [&](auto terms) { return weft::apply<SumLike>(terms, scale) / count; });
     return std::tuple{centred * (scale * rsqrt(variance + epsilon)) + apply_with<AlongAxis>(channel, beta, x),
                       weft::apply<ReshapeLike>(mean, gamma), weft::apply<ReshapeLike>(variance, gamma)};
   }

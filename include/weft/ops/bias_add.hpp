@@ -45,7 +45,8 @@ inline namespace WEFT_ISA {
 template <detail::ArrayOperand X, detail::ArrayOperand Bias,
           detail::AxesArgument Axes = detail::StaticAxes<-1>>
 constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
-  return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias), along);
+  return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias),
+                                                          along);
 }
 
 }  // namespace WEFT_ISA

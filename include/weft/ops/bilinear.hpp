@@ -22,8 +22,8 @@ struct Factors {
 };
 
 /// Computes one factor from the two that follow it in the cycle y, x, w. A third operand gives its shape.
-/// `Op` has `gradient_names`, `compute<T>(factor, attributes, arrays)` and `products(attributes, shapes)`, and
-/// `adds_in_place` if it heeds `Factors::adds`.
+/// `Op` has `gradient_names`, `compute<T>(factor, attributes, arrays)` and `products(attributes, shapes)`,
+/// and `adds_in_place` if it heeds `Factors::adds`.
 template <class Op, Factor Wanted>
 struct Partial : ArrayOp {
   static constexpr auto position = static_cast<std::size_t>(Wanted);

@@ -50,14 +50,15 @@ struct BinaryCrossEntropyWithLogits : ElementwiseOp {
   }
 };
 
-/// If a node holds a sigmoid's results, perhaps viewed or gathered: a node with the sigmoid's operands in their
-/// places. Otherwise -1. The search passes only nodes for which `may_pass` holds.
+/// If a node holds a sigmoid's results, perhaps viewed or gathered: a node with the sigmoid's operands in
+/// their places. Otherwise -1. The search passes only nodes for which `may_pass` holds.
 template <class Builder, class MayPass>
 constexpr int logits_behind(Builder& builder, int node, MayPass may_pass, int depth_left = 16) {
   const OpInfo& op = builder.op(node);
   if (depth_left == 0 || !may_pass(node)) return -1;
   if (op.id == op_info<Sigmoid>.id) return builder.operands(node)[0];
-  const bool moves = op.kind == Kind::view ? op.name != PlaceholderWithDefault::name : op.id == op_info<Gather>.id;
+  const bool moves =
+      op.kind == Kind::view ? op.name != PlaceholderWithDefault::name : op.id == op_info<Gather>.id;
   if (!moves && op.id != op_info<Identity>.id) return -1;
   const int logits = logits_behind(builder, builder.operands(node)[0], may_pass, depth_left - 1);
   return logits >= 0 && moves ? builder.repeat_on(node, logits) : logits;
@@ -79,12 +80,13 @@ struct LossOnProbabilities {
 
 inline namespace WEFT_ISA {
 
-/// One loss for each probability. Those that come from `sigmoid` are taken from its logits, so that a confident
-/// mistake keeps its loss and its gradient.
+/// One loss for each probability. Those that come from `sigmoid` are taken from its logits, so that a
+/// confident mistake keeps its loss and its gradient.
 template <detail::Operand Probabilities, detail::Operand Targets>
   requires(detail::ArrayOperand<Probabilities> || detail::ArrayOperand<Targets>)
 constexpr auto binary_cross_entropy(Probabilities&& probabilities, Targets&& targets) {
-  return detail::Fused<"", detail::LossOnProbabilities>{}(std::forward<Probabilities>(probabilities), std::forward<Targets>(targets));
+  return detail::Fused<"", detail::LossOnProbabilities>{}(std::forward<Probabilities>(probabilities),
+                                                          std::forward<Targets>(targets));
 }
 
 /// Takes logits, then targets.

@@ -32,7 +32,8 @@ template <class Builder, class T>
 constexpr auto bools_as_integers(const Traced<Builder, T>& x) {
   using Result = Traced<Builder, std::conditional_t<std::is_same_v<T, bool>, Index, T>>;
   if constexpr (!Builder::typed || std::is_same_v<T, bool>) {
-    if (x.dtype() == DType::boolean) return Result(x.builder(), node_as(x.builder(), x, StaticType<DType::int64>{}));
+    if (x.dtype() == DType::boolean)
+      return Result(x.builder(), node_as(x.builder(), x, StaticType<DType::int64>{}));
   }
   return Result(x.builder(), x.node());
 }

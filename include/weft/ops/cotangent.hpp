@@ -10,8 +10,8 @@ namespace weft::detail::inline WEFT_ISA {
 /// A gradient on its way back, as nodes of a builder.
 ///
 /// Its domain is the node whose shape it is meant in. It is stored without being broadcast, and flows through
-/// elementwise ops in that shape. Only where it leaves them, or meets one of another domain, is it summed down to
-/// its node's own shape. So rules never see broadcasting.
+/// elementwise ops in that shape. Only where it leaves them, or meets one of another domain, is it summed
+/// down to its node's own shape. So rules never see broadcasting.
 ///
 /// Elements that no result uses count as 0, whatever slopes they meet. It has at most one way to tell them.
 struct Cotangent {
@@ -51,7 +51,8 @@ class CotangentMath {
 
   /// The same cotangent in the domain of its own node.
   constexpr Cotangent settled(const Cotangent& cotangent, int node, bool keeps_hits) {
-    if (builder_.same_shape(cotangent.domain, node)) return {cotangent.value, node, cotangent.mask, cotangent.hits};
+    if (builder_.same_shape(cotangent.domain, node))
+      return {cotangent.value, node, cotangent.mask, cotangent.hits};
     const int value = emit<SumLike>(filled(cotangent), node);
     if (cotangent.all_count() || !keeps_hits) return {value, node};
     return {value, node, -1, emit<SumLike>(hits_of(cotangent), node)};
@@ -60,7 +61,8 @@ class CotangentMath {
   /// The value with its mask applied, at the full shape of its domain.
   constexpr int filled(const Cotangent& cotangent) {
     const int value = masked(cotangent);
-    return builder_.same_shape(value, cotangent.domain) ? value : emit<BroadcastLike>(value, cotangent.domain);
+    return builder_.same_shape(value, cotangent.domain) ? value
+                                                        : emit<BroadcastLike>(value, cotangent.domain);
   }
 
   constexpr int masked(const Cotangent& cotangent) {
@@ -71,7 +73,8 @@ class CotangentMath {
 
   /// At the full shape of the domain.
   constexpr int hits_of(const Cotangent& cotangent) {
-    return filled({cotangent.hits >= 0 ? cotangent.hits : constant(cotangent.value, 1), cotangent.domain, cotangent.mask});
+    return filled({cotangent.hits >= 0 ? cotangent.hits : constant(cotangent.value, 1), cotangent.domain,
+                   cotangent.mask});
   }
 
   /// Or -1, if all elements count.

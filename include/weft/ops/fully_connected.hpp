@@ -108,7 +108,8 @@ struct FullyConnected : ArrayOp {
     const Matrix<T> y = as_matrix<T>(arrays.y, samples, hidden, scratch);
     const Matrix<T> x = as_matrix<T>(arrays.x, samples, inputs, scratch);
     const Matrix<T> w = as_matrix<T>(arrays.w, hidden, inputs, scratch);
-    Product<T> product = Wanted == Factor::y   ? Product<T>{samples, hidden, inputs, x, w.transposed(), y, {bias}}
+    Product<T> product = Wanted == Factor::y
+                             ? Product<T>{samples, hidden, inputs, x, w.transposed(), y, {bias}}
                          : Wanted == Factor::x ? Product<T>{samples, inputs, hidden, y, w, x}
                                                : Product<T>{hidden, inputs, samples, y.transposed(), x, w};
     if (arrays.adds) product.addend = product.c;

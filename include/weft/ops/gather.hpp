@@ -45,7 +45,8 @@ struct AddBack : IndexingOp {
   template <class T>
   static void run(const Attributes& attributes, Operands in, const Strided& result) {
     // The indices are checked before anything is written.
-    Op::for_each_pick(attributes, result.shape, in[1], [](Index /*part*/, Index /*source*/, Index /*count*/) {});
+    Op::for_each_pick(attributes, result.shape, in[1],
+                      [](Index /*part*/, Index /*source*/, Index /*count*/) {});
     clear_array(result);
     add_to<T>(attributes, in, result);
   }

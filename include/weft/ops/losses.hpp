@@ -62,8 +62,8 @@ inline namespace WEFT_ISA {
 /// Labels are probabilities along the last axis.
 template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
 constexpr auto softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
-  return detail::Composite<"softmax_cross_entropy", detail::SoftmaxCrossEntropy>{}(std::forward<Logits>(logits),
-                                                                               std::forward<Labels>(labels));
+  return detail::Composite<"softmax_cross_entropy", detail::SoftmaxCrossEntropy>{}(
+      std::forward<Logits>(logits), std::forward<Labels>(labels));
 }
 
 /// Labels are integers or bools that index the last axis. They may have a last axis of extent 1 themselves.

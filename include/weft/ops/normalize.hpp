@@ -11,24 +11,25 @@
 namespace weft {
 namespace detail::inline WEFT_ISA {
 
-/// The maximum that a softmax subtracts, whose gradient is 0 but for rounding. Where one element holds most of
-/// the weight, its own gradient cancels to just that rounding error, so passing this one on restores its digits.
-struct Peak : Max<Reduced::kept> {
-  using RunsAs = Max<Reduced::kept>;
-  static constexpr Flow flow = Flow::mixes;
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
-    return only_where(x == y && sum(exp(x - y), axes, keepdims) < 2, g);
-  }
-};
-
 /// The `exp` of a log-probability. An impossible state adds nothing to a gradient, not even NaN.
 struct Weight : Exp {
   using RunsAs = Exp;
   static constexpr auto gradient(auto g, auto y, auto x) { return only_where(x != -infinity, g * y); }
 };
 
-/// `log(sum(exp(x)))` where the greatest element is 0, with the digits that the others add to its 1. It is 0 if
-/// all are -infinity.
+/// The maximum that a softmax subtracts, whose gradient is 0 but for rounding. Where one element holds most
+/// of the weight, its own gradient cancels to just that rounding error, so passing this one on restores its
+/// digits.
+struct Peak : Max<Reduced::kept> {
+  using RunsAs = Max<Reduced::kept>;
+  static constexpr Flow flow = Flow::mixes;
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
+    return only_where(x == y && sum(weft::apply<Weight>(x - y), axes, keepdims) < 2, g);
+  }
+};
+
+/// `log(sum(exp(x)))` where the greatest element is 0, with the digits that the others add to its 1. It is 0
+/// if all are -infinity.
 template <Reduced Form>
 constexpr auto log_total(auto shifted, auto axes) {
   const auto tops = typed_like(shifted, shifted == 0);
@@ -114,7 +115,7 @@ template <detail::ArrayOperand X, class... Options>
 constexpr auto variance(X&& x, Options... options) {
   using Parsed = detail::ReductionOptions<Options...>;
   return detail::Composite<"variance", detail::Variance<Parsed::form>>{}(std::forward<X>(x),
-                                                                     Parsed::axes(options...));
+                                                                         Parsed::axes(options...));
 }
 
 /// `log(sum(exp(x)))` without overflow. It takes the options of any reduction.
@@ -122,7 +123,7 @@ template <detail::ArrayOperand X, class... Options>
 constexpr auto logsumexp(X&& x, Options... options) {
   using Parsed = detail::ReductionOptions<Options...>;
   return detail::Composite<"logsumexp", detail::LogSumExp<Parsed::form>>{}(std::forward<X>(x),
-                                                                       Parsed::axes(options...));
+                                                                           Parsed::axes(options...));
 }
 
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>

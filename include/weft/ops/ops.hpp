@@ -48,15 +48,15 @@ using ArgMin = ArgExtreme<false, Form>;
 /// The ops whose kernels a Session takes from its table, so that building a Graph does not compile them. A
 /// node of any other op carries its own.
 template <class... Types>
-using TabledOps =
-    Joined<std::tuple<Add, Sub, Mul, Div, DivNoNan, Neg, Square, Minimum, Maximum, Clip, Abs, Sign, Floor,
-                      Ceil, Round, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, TanhSlope,
-                      Erf, Erfc, Gelu, Relu, Sigmoid, Softplus, BinaryCrossEntropy, BinaryCrossEntropyWithLogits, ProdGradient, Equal, NotEqual, Less,
-                      LessEqual, Greater, GreaterEqual, IsNan, LogicalAnd, LogicalOr, LogicalXor, LogicalNot,
-                      Where, Identity, StopGradient, PreventGradient, BroadcastLike, SumLike, Count, Concat,
-                      Pad, Tile, TileGradient, Gather, AddBack<Gather>, PickLabel, AddBack<PickLabel>,
-                      TopIndices, TakeAlong, AddBack<TakeAlong>, Cumsum<false>, Cumsum<true>, RandomUniform,
-                      Cast<Types>..., OneHot<Types>...>,
-           InEachForm<Sum, Mean, Prod, Max, Min, All, Any, ArgMax, ArgMin>, HeavyOps>;
+using TabledOps = Joined<
+    std::tuple<Add, Sub, Mul, Div, DivNoNan, Neg, Square, Minimum, Maximum, Clip, Abs, Sign, Floor, Ceil,
+               Round, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, TanhSlope, Erf, Erfc,
+               Gelu, Relu, Sigmoid, Softplus, BinaryCrossEntropy, BinaryCrossEntropyWithLogits, ProdGradient,
+               Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan, LogicalAnd, LogicalOr,
+               LogicalXor, LogicalNot, Where, Identity, StopGradient, PreventGradient, BroadcastLike, SumLike,
+               Count, Concat, Pad, Tile, TileGradient, Gather, AddBack<Gather>, PickLabel, AddBack<PickLabel>,
+               TopIndices, TakeAlong, AddBack<TakeAlong>, Cumsum<false>, Cumsum<true>, RandomUniform,
+               Cast<Types>..., OneHot<Types>...>,
+    InEachForm<Sum, Mean, Prod, Max, Min, All, Any, ArgMax, ArgMin>, HeavyOps>;
 
 }  // namespace weft::detail::inline WEFT_ISA

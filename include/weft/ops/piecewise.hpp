@@ -39,7 +39,8 @@ struct Clip : Arithmetic<3> {
     return simd::minimum(simd::maximum(x, low), high);
   }
   static constexpr auto gradient(auto g, auto /*y*/, auto x, auto low, auto high) {
-    return std::tuple{only_where(low <= x && x <= high, g), only_where(x < low && low <= high, g), only_where(high < x || high < low, g)};
+    return std::tuple{only_where(low <= x && x <= high, g), only_where(x < low && low <= high, g),
+                      only_where(high < x || high < low, g)};
   }
 };
 

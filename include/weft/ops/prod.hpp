@@ -14,7 +14,9 @@ void multiply_along(AxisSet reduced, const Strided& x, const Strided& result) {
   Index length = 1;
   Index lines = 1;
   for (int axis = 0; axis < x.shape.size(); ++axis) (reduced.has(axis) ? length : lines) *= x.shape[axis];
-  const bool as_rows = length > 0 && (lines < Lines::width ? length > lines : length >= 4 * Lines::width && reduced.has(x.shape.size() - 1));
+  const bool as_rows =
+      length > 0 &&
+      (lines < Lines::width ? length > lines : length >= 4 * Lines::width && reduced.has(x.shape.size() - 1));
   const auto arranged = [&](const Strided& array) {
     Strided matrix{array.data, array.dtype, {}, {}};
     for (const bool is_inner : {false, true}) {
@@ -30,7 +32,8 @@ void multiply_along(AxisSet reduced, const Strided& x, const Strided& result) {
   const Strided wanted = Others ? arranged(result) : result;
   const bool in_place = is_row_major(wanted.shape, wanted.strides);
   const Strided made = in_place ? wanted : scratch_array(*scratch, wanted.dtype, wanted.shape);
-  (as_rows ? Lines::of_rows : Lines::of_columns)(made.as<T>(), contiguous(arranged(x), *scratch).template as<T>(), lines, length);
+  (as_rows ? Lines::of_rows : Lines::of_columns)(
+      made.as<T>(), contiguous(arranged(x), *scratch).template as<T>(), lines, length);
   if (!in_place) copy_array(wanted, made);
 }
 
@@ -41,7 +44,9 @@ struct ProdGradient : ArrayOp {
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 0;
   static Shape shape(const Axes& /*axes*/, Shapes in) { return in[0]; }
-  static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) { return 2 * element_count(in[0]); }
+  static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
+    return 2 * element_count(in[0]);
+  }
 
   template <class T>
   static void run(const Axes& axes, Operands in, const Strided& result) {

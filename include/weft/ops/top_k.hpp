@@ -94,8 +94,8 @@ inline namespace WEFT_ISA {
 /// equal values comes first, and a NaN before every number.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
 constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
-  return detail::Composite<"top_k", detail::TopK>{}(std::forward<X>(x),
-                                                detail::Given<detail::Selection>{{k, along.value().axis}});
+  return detail::Composite<"top_k", detail::TopK>{}(
+      std::forward<X>(x), detail::Given<detail::Selection>{{k, along.value().axis}});
 }
 
 }  // namespace WEFT_ISA

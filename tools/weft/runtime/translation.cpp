@@ -97,7 +97,7 @@ Graph in_own_ops(const Graph& graph, const Cut& cut) {
     detail::fail<ValueError>("the outputs assign to the variable \"", (*special.graph)[entry.first].name,
                              '"');
   for (detail::NodeRecord& node : special.graph->nodes) node.frozen = node.value && node.value->defined();
-  const auto copy = detail::ScaleFolder(*special.graph, special.results).graph;
+  const auto copy = detail::fold_scales(*special.graph, special.results, {}, kernels);
   copy->budget = special.graph->budget;
   detail::FoldedNodes known;
   return with_unique_names(*copy, detail::fold_constants(*copy, sources, special.results, known, {}, kernels),

@@ -88,8 +88,9 @@ void add_elementwise_exporters(Exporters& table) {
   };
   table["BinaryCrossEntropyWithLogits"] = [](const W& w) {
     const auto softplus = [&](Written x) { return w.op("Activation", {x}, {{"act_type", "softrelu"}}); };
-    return w.op("broadcast_add", {w.op("broadcast_mul", {w.with_scalar("_rminus_scalar", w[1], 1), softplus(w[0])}),
-                                  w.op("broadcast_mul", {w[1], softplus(w.op("negative", {w[0]}))})});
+    return w.op("broadcast_add",
+                {w.op("broadcast_mul", {w.with_scalar("_rminus_scalar", w[1], 1), softplus(w[0])}),
+                 w.op("broadcast_mul", {w[1], softplus(w.op("negative", {w[0]}))})});
   };
   table["BinaryCrossEntropy"] = [](const W& w) {
     const Written log_yes = w.with_scalar("_maximum_scalar", w.op("log", {w[0]}), -100);

@@ -38,7 +38,8 @@ void add_elementwise_exporters(Exporters& table) {
     return w.op("Mul", {rising, w.op("Sigmoid", {w.times(w.in[0], -2)})});
   };
   table["BinaryCrossEntropyWithLogits"] = [](W& w) {
-    const Written no = w.op("Mul", {w.op("Sub", {w.number(w.node.dtype, 1), w.in[1]}), w.op("Softplus", {w.in[0]})});
+    const Written no =
+        w.op("Mul", {w.op("Sub", {w.number(w.node.dtype, 1), w.in[1]}), w.op("Softplus", {w.in[0]})});
     return w.op("AddV2", {no, w.op("Mul", {w.in[1], w.op("Softplus", {w.op("Neg", {w.in[0]})})})});
   };
   table["BinaryCrossEntropy"] = [](W& w) {
@@ -99,7 +100,8 @@ void add_reduction_exporters(Exporters& table) {
     };
     const Written is_zero = equal(w.in[0], w.number(w.node.dtype, 0));
     const Written nonzero = w.op("AddV2", {w.in[0], is_zero});
-    return w.op("Mul", {equal(over_axes("Sum", is_zero), is_zero), w.op("RealDiv", {over_axes("Prod", nonzero), nonzero})});
+    return w.op("Mul", {equal(over_axes("Sum", is_zero), is_zero),
+                        w.op("RealDiv", {over_axes("Prod", nonzero), nonzero})});
   };
   table["All"] = table["Any"] = [](W& w) {
     return w.bare(std::string(w.node.op), {w.cast(w.in[0], DType::boolean), listed_axes(w)},
