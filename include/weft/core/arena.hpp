@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weft/core/list.hpp>
+#include <weft/core/per_thread.hpp>
 #include <weft/core/tensor.hpp>
 
 namespace weft::detail {
@@ -19,7 +20,8 @@ class Arena {
     std::size_t used = 0;
   };
 
-  explicit Arena(std::size_t least_chunk = std::size_t{1} << 18) : least_chunk_(least_chunk) {}
+  Arena() = default;
+  explicit Arena(std::size_t least_chunk) : least_chunk_(least_chunk) {}
 
   std::byte* take_bytes(Index count) {
     const std::size_t size = (static_cast<std::size_t>(count) + alignment - 1) / alignment * alignment;
@@ -72,23 +74,24 @@ class Arena {
     top_ = {next, 0};
   }
 
-  std::size_t least_chunk_;
+  std::size_t least_chunk_ = std::size_t{1} << 18;
   std::vector<Chunk> chunks_;
   Mark top_;
 };
 
-inline Arena& thread_arena() {
-  thread_local Arena arena;
-  return arena;
-}
+inline Arena& thread_arena() { return ThreadObjects::get<Arena>(); }
 
 /// Memory from this thread's arena, given back at the end of the scope.
 class Scratch {
  public:
-  Scratch() = default;
+  Scratch() { ThreadObjects::of_this_thread().begin_use(); }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { arena_.rewind(mark_); }
+
+  ~Scratch() {
+    arena_.rewind(mark_);
+    ThreadObjects::of_this_thread().end_use();
+  }
 
   Arena* operator->() const { return &arena_; }
   Arena& operator*() const { return arena_; }

@@ -168,8 +168,7 @@ class LastProgram {
 
 template <class Node>
 LastProgram& last_program_of() {
-  thread_local LastProgram last;
-  return last;
+  return ThreadObjects::get<LastProgram, Node>();
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

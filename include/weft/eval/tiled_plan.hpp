@@ -40,16 +40,17 @@ class TiledPlan {
   std::vector<StageCode> codes_;  // by step
 };
 
-/// The plan of an expression that is too large to unroll.
+/// The plan of an expression that is too large to unroll. It is never destroyed, so that it serves at exit
+/// too.
 template <class Node, class... None>
 const TiledPlan& tiled_plan_of() {
-  static const TiledPlan plan = [] {
+  static const TiledPlan* const plan = [] {
     DifferentiableTrace<true> trace;
     List<int> outputs;
     for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-    return TiledPlan(trace, outputs, true, line_code<None...>);
+    return new TiledPlan(trace, outputs, true, line_code<None...>);
   }();
-  return plan;
+  return *plan;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -20,8 +20,14 @@ class xstrided_view;
 // argument-dependent lookup.
 namespace weft::detail {
 
+/// One of Eigen's maps, blocks, `Ref`s and wrappers. Only its matrices and arrays have a `MapType`.
 template <class A>
-struct OwnsElements : std::bool_constant<!std::ranges::enable_borrowed_range<A> && !is_view<A>> {};
+concept EigenView = requires { typename A::PlainObject; } && !requires { typename A::MapType; };
+
+/// False if `A` is known never to own them. Eigen's `Ref<const T>`, which has a destructor, sometimes does.
+template <class A>
+struct OwnsElements : std::bool_constant<!std::ranges::enable_borrowed_range<A> && !is_view<A> &&
+                                         !(EigenView<A> && std::is_trivially_destructible_v<A>)> {};
 
 template <class Closure>
 using ClosureOwns = std::conjunction<std::negation<std::is_lvalue_reference<Closure>>,
@@ -35,8 +41,23 @@ template <class Closure, xt::layout_type L, class S, class Tag>
 struct OwnsElements<xt::xarray_adaptor<Closure, L, S, Tag>> : ClosureOwns<Closure> {};
 template <class Closure, std::size_t N, xt::layout_type L, class Tag>
 struct OwnsElements<xt::xtensor_adaptor<Closure, N, L, Tag>> : ClosureOwns<Closure> {};
+template <class Closure, std::size_t N, xt::layout_type L, class Tag>
+struct OwnsElements<xt::xtensor_view<Closure, N, L, Tag>> : ClosureOwns<Closure> {};
+template <class Closure, class S, xt::layout_type L, bool Sharable, class Tag>
+struct OwnsElements<xt::xfixed_adaptor<Closure, S, L, Sharable, Tag>> : ClosureOwns<Closure> {};
 template <class Pointer, class Allocator>
 struct OwnsElements<xt::xbuffer_adaptor<Pointer, xt::no_ownership, Allocator>> : std::false_type {};
+
+/// A view that may own what it shows, but never moves it. If it has a name, it is copied like any other.
+template <class A>
+concept FixedView =
+    EigenView<A> || std::ranges::enable_view<A> || requires(const A& array) { array.expression(); };
+
+/// A range with no destructor has no memory to free. Either its elements lie inside it, or it only points at
+/// them, and the type does not tell which.
+template <class A>
+concept InlineOrView = FlatArray<A> && std::is_class_v<A> && std::is_trivially_destructible_v<A> &&
+                       !requires { std::tuple_size<A>::value; };
 
 /// An xtensor expression with no memory of its own, such as `a + b`. It is evaluated when it becomes an
 /// operand.
@@ -85,6 +106,21 @@ struct HeldView<dynamic> {
   const Strided& elements() const { return viewed; }
 };
 
+/// A named `InlineOrView`: a container if its elements lie inside it, and otherwise a view.
+struct HeldRange {
+  HeldView<1> view;
+  HeldContainer<const void*, 1> owner{};
+
+  template <InlineOrView A>
+  explicit HeldRange(const A& range) : view(compact(range)) {
+    const Index offset =
+        address_of(view.viewed.data) - address_of(reinterpret_cast<const std::byte*>(std::addressof(range)));
+    if (offset >= 0 && offset < Index{sizeof(A)}) owner = {std::addressof(range), describe_container<A>};
+  }
+
+  Compact<1> elements() const { return owner.container != nullptr ? owner.elements() : view.elements(); }
+};
+
 template <class T>
 struct HeldScalar {
   T value;
@@ -98,9 +134,12 @@ template <Array A>
 [[gnu::always_inline]] inline auto hold(A&& array) {
   using Plain = std::remove_cvref_t<A>;
   constexpr int rank = ViewOf<const Plain>::rank;
-  if constexpr (!OwnsElements<Plain>::value) {
+  constexpr bool is_named = std::is_lvalue_reference_v<A>;
+  if constexpr (!OwnsElements<Plain>::value || (is_named && FixedView<Plain>)) {
     return HeldView<rank>{compact(std::as_const(array))};
-  } else if constexpr (std::is_lvalue_reference_v<A>) {
+  } else if constexpr (is_named && InlineOrView<Plain>) {
+    return HeldRange(array);
+  } else if constexpr (is_named) {
     return HeldContainer<const void*, rank>{std::addressof(array), describe_container<Plain>};
   } else {
     return HeldContainer<std::shared_ptr<const void>, rank>{

@@ -52,9 +52,9 @@ class NodeIndex {
 
 /// An attribute, or an empty value if the node lacks it.
 inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
-  static const AttrValue none;
+  static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
   const auto found = node.attr.find(key);
-  return found == node.attr.end() ? none : found->second;
+  return found == node.attr.end() ? *none : found->second;
 }
 
 /// A value in the `param` string of a symbol's node, in either spacing; empty if it is not there.

@@ -18,7 +18,7 @@ namespace detail::inline WEFT_ISA::from_mxnet {
 
 template <class Delay>
 const Converters& converters() {
-  static const Converters all = [] {
+  static const Converters* const all = [] {  // never destroyed, so that it serves at exit too
     Converters table;
     for (const auto add_family :
          {add_unary_ops<Delay>, add_real_functions<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
@@ -26,9 +26,9 @@ const Converters& converters() {
           add_reductions<Delay>, add_reshaping_ops<Delay>, add_repeating_ops<Delay>, add_source_ops<Delay>,
           add_slicing_ops<Delay>, add_image_ops<Delay>, add_recurrent_ops<Delay>})
       add_family(table);
-    return table;
+    return new Converters(std::move(table));
   }();
-  return all;
+  return *all;
 }
 
 }  // namespace detail::inline WEFT_ISA::from_mxnet

@@ -21,7 +21,7 @@ namespace detail::inline WEFT_ISA::tensorflow {
 
 template <class Delay>
 const Converters& converters() {
-  static const Converters all = [] {
+  static const Converters* const all = [] {  // never destroyed, so that it serves at exit too
     Converters table;
     for (const auto add_family :
          {add_unary_ops<Delay>, add_activations<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
@@ -29,9 +29,9 @@ const Converters& converters() {
           add_image_ops<Delay>, add_product_ops<Delay>, add_layer_ops<Delay>, add_control_ops<Delay>,
           add_variable_ops<Delay>, add_list_ops<Delay>})
       add_family(table);
-    return table;
+    return new Converters(std::move(table));
   }();
-  return all;
+  return *all;
 }
 
 /// The tensor that an encoded VariableDef names.
