@@ -9,6 +9,7 @@
 #include <weft/formats/events.hpp>
 #include <weft/formats/graph_def_io.hpp>
 
+#include "formats/file_size_limit.hpp"
 #include "formats/scratch.hpp"
 
 using namespace weft;
@@ -92,7 +93,7 @@ TEST_CASE("a directory of several runs is not guessed at") {
   CHECK_THROWS_WITH(read_graph_def(scratch.root()), ContainsSubstring("several runs"));
 }
 
-TEST_CASE("an unfinished last record is no error, but a corrupt one is") {
+TEST_CASE("a log is read as far as a record that is unfinished or damaged") {
   const Scratch scratch;
   EventWriter writer(scratch.root());
   writer.add_scalar("a", 1, 1);
@@ -104,8 +105,38 @@ TEST_CASE("an unfinished last record is no error, but a corrupt one is") {
     CHECK(read_scalars(scratch.write("cut", bytes.substr(0, at))).size() == 1);
     std::string corrupt = bytes;
     corrupt[at] ^= 1;
-    CHECK_THROWS_WITH(read_scalars(scratch.write("bad", corrupt)),
+    CHECK(read_scalars(scratch.write("bad", corrupt)).size() == 1);
+    CHECK_THROWS_WITH(read_graph_def(scratch / "bad"),
                       ContainsSubstring("bad: the record at offset " + std::to_string(last_record)));
+  }
+  CHECK_THROWS_WITH(read_scalars(scratch.write("other", "not a log at all")),
+                    ContainsSubstring("other: the record at offset 0 is corrupt"));
+}
+
+TEST_CASE("damage to one file of a log hides nothing of the others") {
+  const Scratch scratch;
+  EventWriter first(scratch.root());
+  first.add_graph(graph_named("early"));
+  first.add_scalar("a", 1, 1);
+  std::ofstream(first.path(), std::ios::app) << std::string(100, '\0');
+  scratch.write("events.out.tfevents.0", "damaged from the start");
+  EventWriter(scratch.root()).add_scalar("a", 2, 2);
+  CHECK(read_scalars(scratch.root()).size() == 2);
+  CHECK(read_graph_def(scratch.root()) == graph_named("early"));
+}
+
+TEST_CASE("a write that finds the disk full leaves the log whole") {
+  const Scratch scratch;
+  EventWriter writer(scratch.root());
+  std::int64_t steps = 0;
+  for (const std::size_t room : {0U, 5U, 20U, 9000U}) {
+    const std::string before = contents(writer.path());
+    CHECK_THAT(error_with_files_up_to(before.size() + room,
+                                      [&] { writer.add_text("long", std::string(10'000, 'x'), 0); }),
+               ContainsSubstring("cannot write: File too large"));
+    CHECK(contents(writer.path()) == before);
+    writer.add_scalar("a", 1, steps++);
+    CHECK(std::ssize(read_scalars(writer.path())) == steps);
   }
 }
 

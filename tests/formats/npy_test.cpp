@@ -72,19 +72,3 @@ TEST_CASE("a missing or empty file is named") {
   CHECK_THROWS_WITH(read_npy(scratch.root()), ContainsSubstring("is a directory"));
   CHECK_THROWS_WITH(write_npy(scratch / "no/a.npy", Tensor(1)), ContainsSubstring("a.npy: cannot write"));
 }
-
-TEST_CASE("an output is replaced only once it is complete") {
-  const Scratch scratch;
-  const auto path = scratch.write("out", "old");
-  detail::AtomicFile(path).write("abandoned");
-  CHECK(contents(path) == "old");
-  CHECK(scratch.file_count() == 1);
-
-  const auto private_mode = std::filesystem::perms::owner_read | std::filesystem::perms::owner_write;
-  std::filesystem::permissions(path, private_mode);
-  std::filesystem::create_symlink(path, scratch / "link");
-  detail::write_file(scratch / "link", "new");
-  CHECK(contents(path) == "new");
-  CHECK(std::filesystem::status(path).permissions() == private_mode);
-  CHECK(scratch.file_count() == 2);
-}

@@ -43,7 +43,8 @@ void add_ports(const GraphDef& graph, const Symbol* symbol, GraphSummary& summar
   };
   for (std::size_t position = 0; position < graph.node.size(); ++position) {
     const std::string& op = graph.node[position].op;
-    if (op.starts_with("Placeholder") || (op == "null" && !facts.holds_weights(position)))
+    if (op.starts_with("Placeholder") ||
+        (op == "null" && !facts.holds_weights(position) && !detail::has_value(graph.node[position])))
       summary.inputs.push_back(port(position, 0));
   }
   for (const Symbol::Edge& head : symbol != nullptr ? symbol->heads : unread_nodes(graph)) {

@@ -12,7 +12,7 @@ namespace weft {
 struct GraphDefOptions {
   /// Leaves out the nodes that the graph had when `version()` gave this.
   int from_version = 0;
-  /// Gives every node `_output_shapes` and `_output_types`.
+  /// Gives every node `_output_shapes` and `_output_types`, and parameters and constant arrays `_has_value`.
   bool add_shapes = false;
 };
 
@@ -41,7 +41,8 @@ inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string
   return def;
 }
 
-inline void add_output_facts(const Node& node, NodeDef& def) {
+inline void add_output_facts(const NodeRecord& node, NodeDef& def) {
+  if (node.value) def.attr["_has_value"].b = true;
   def.attr["_output_shapes"].list.emplace().shape = {node.shape ? to_shape_proto(*node.shape)
                                                                 : TensorShapeProto{.unknown_rank = true}};
   def.attr["_output_types"].list.emplace().type = {to_data_type(node.dtype)};

@@ -90,7 +90,7 @@ template <class = void>
 LoggedGraph find_logged_graph(const std::filesystem::path& path, bool meta_only, const Limits& limits) {
   std::optional<LoggedGraph> found;
   std::string run_found;
-  std::string cut_record;
+  std::string early_end;
   for (const auto& [run, files] : find_runs(path)) {
     std::optional<LoggedGraph> last;
     for (const auto& file : files) {
@@ -102,7 +102,8 @@ LoggedGraph find_logged_graph(const std::filesystem::path& path, bool meta_only,
         if (event.meta_graph_def && (!last || last->is_meta))
           last = {std::move(*event.meta_graph_def), true, records.place()};
       }
-      if (records.was_cut_short()) cut_record = " (" + records.place() + " is cut short)";
+      if (records.was_cut_short()) early_end = " (" + records.place() + " is cut short)";
+      if (!records.damage().empty()) early_end = " (" + records.damage() + ')';
     }
     if (!last) continue;
     if (found)
@@ -112,7 +113,7 @@ LoggedGraph find_logged_graph(const std::filesystem::path& path, bool meta_only,
     run_found = run;
   }
   if (!found)
-    fail<FileError>(path.string(), ": the log holds no ", meta_only ? "meta graph" : "graph", cut_record);
+    fail<FileError>(path.string(), ": the log holds no ", meta_only ? "meta graph" : "graph", early_end);
   return std::move(*found);
 }
 
@@ -126,7 +127,8 @@ double scalar_value(const TensorProto& proto, const Limits& limits) {
 }  // namespace detail
 
 /// The scalars of an event file, or of a log directory with one run, in the order written.
-/// A last record that a running writer has not finished is left out.
+/// Each file is read as far as its first record that is unfinished or damaged. Damage is an error only if
+/// it leaves no record at all.
 template <class = void>
 std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const Limits& limits = {}) {
   const detail::Runs runs = detail::find_runs(path);
@@ -136,8 +138,12 @@ std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const L
   }
   std::vector<ScalarEvent> scalars;
   std::set<std::string> scalar_tags;  // only the first tensor of a tag need carry its metadata
+  bool has_records = false;
+  std::string damage;
   for (const auto& file : runs.begin()->second) {
-    for (detail::RecordReader records(file); records.next();) {
+    detail::RecordReader records(file);
+    while (records.next()) {
+      has_records = true;
       detail::naming_record(records, [&] {
         const auto event = detail::proto::decode<detail::proto::Event>(records.payload(), limits);
         if (!event.summary) return;
@@ -150,7 +156,9 @@ std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const L
         }
       });
     }
+    if (damage.empty()) damage = records.damage();
   }
+  if (!has_records && !damage.empty()) detail::fail<FileError>(damage);
   return scalars;
 }
 

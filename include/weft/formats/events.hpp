@@ -43,6 +43,29 @@ bool is_too_large_for_board(const AttrValue& value) {
   return proto::encode(value).size() > largest_board_attr;
 }
 
+/// A symbol's `param` without its long entries, such as the elements of a constant.
+inline std::string without_long_entries(std::string_view param) {
+  constexpr std::size_t longest = 100;
+  std::string kept;
+  for (std::string_view rest = param.substr(1, param.size() - 2); !rest.empty();) {
+    const std::string_view entry = trimmed(take_until(rest, " , "));
+    if (entry.size() <= longest) (kept += kept.empty() ? " " : " , ") += entry;
+  }
+  return '{' + kept + " }";
+}
+
+/// Keeps what an attribute that is left out says of a constant's type and shape, so that it still counts.
+inline void keep_outline(const std::string& key, const AttrValue& value, NodeDef& node) {
+  if (node.op == "Const" && key == "value" && value.tensor) {
+    node.attr["dtype"] = {.type = value.tensor->dtype};
+    node.attr["_output_shapes"] = {.list = ListValue{.shape = {value.tensor->tensor_shape}}};
+  } else if (node.op == "null" && key == "param" && value.s && value.s->size() > 2) {
+    node.attr["_has_value"] = {.b = true};
+    if (std::string brief = without_long_entries(*value.s); brief.size() < largest_board_attr - 8)
+      node.attr[key] = {.s = std::move(brief)};
+  }
+}
+
 /// Copies nodes without their large attributes, which it lists by name as TensorBoard does.
 template <class = void>
 std::vector<NodeDef> without_large_attrs(const std::vector<NodeDef>& nodes) {
@@ -54,6 +77,7 @@ std::vector<NodeDef> without_large_attrs(const std::vector<NodeDef>& nodes) {
       if (is_too_large_for_board(value)) {
         auto& left_out = copy.attr["_too_large_attrs"].list;
         (left_out ? *left_out : left_out.emplace()).s.push_back(key);
+        keep_outline(key, value, copy);
       } else {
         copy.attr.emplace(key, value);
       }
@@ -100,7 +124,8 @@ proto::HistogramProto make_histogram(std::string_view tag, const T* values, Inde
 }
 
 /// Writes one new event file in a log directory. Any number of threads may share a writer.
-/// Each event reaches the operating system before its call returns, so a crash loses none.
+/// Each event reaches the operating system before its call returns, so a crash loses none. A call that
+/// fails to write leaves the file as it was.
 class EventWriter {
  public:
   explicit EventWriter(const std::filesystem::path& log_directory)
@@ -188,7 +213,6 @@ class EventWriter {
     const std::string payload = proto::encode(event);
     const std::lock_guard lock(mutex_);
     write_record(file_, payload);
-    file_.flush();
   }
 
   std::mutex mutex_;

@@ -65,6 +65,9 @@ inline std::optional<DType> param_type(const NodeDef& node) {
   return std::nullopt;
 }
 
+/// Whether a picture's variable is a parameter or a constant, whose elements the picture leaves out.
+inline bool has_value(const NodeDef& node) { return attr_of(node, "_has_value").b.value_or(false); }
+
 /// Gives the NodeFacts of each node of a graph, which must outlive it.
 class GraphFacts {
  public:
@@ -97,13 +100,14 @@ class GraphFacts {
       const std::string_view name = node.name;
       const bool is_gluon_parameter = !param_of(node, "__lr_mult__").empty();
       return is_gluon_parameter || found_[position].is_layer_operand ||
-             is_one_of(name.substr(name.find_last_of("_/.") + 1), "weight bias gamma beta parameters");
+             is_one_of(name.substr(name.find_last_of("_/.") + 1), "weight bias gamma beta parameters") ||
+             (has_value(node) && is_real_array(node, stated_type(node).value_or(DataType::DT_FLOAT)));
     }
     if (node.op != "Const") return is_one_of(node.op, "Variable VariableV2 VarHandleOp");
-    const auto& value = attr_of(node, "value").tensor;
-    if (!value || value->tensor_shape.dim.empty() || found_[position].is_initial_value) return false;
-    return is_one_of(data_type_name(value->dtype),
-                     "DT_FLOAT DT_DOUBLE DT_HALF DT_BFLOAT16 DT_QINT8 DT_QUINT8");
+    if (found_[position].is_initial_value) return false;
+    if (const auto& value = attr_of(node, "value").tensor) return is_real_array(node, value->dtype);
+    const auto type = stated_type(node);
+    return attr_of(node, "_too_large_attrs").list && type && is_real_array(node, *type);
   }
 
  private:
@@ -113,6 +117,13 @@ class GraphFacts {
     bool is_layer_operand = false;
     bool is_initial_value = false;
   };
+
+  /// Floating-point or quantized, and not known to be a scalar.
+  static bool is_real_array(const NodeDef& node, DataType type) {
+    const TensorShapeProto* shape = stated_shape(node, 0);
+    return (shape == nullptr || !shape->dim.empty()) &&
+           is_one_of(data_type_name(type), "DT_FLOAT DT_DOUBLE DT_HALF DT_BFLOAT16 DT_QINT8 DT_QUINT8");
+  }
 
   const Found* first_source(const NodeDef& node) const {
     if (node.input.empty()) return nullptr;
