@@ -188,6 +188,11 @@ TEST_CASE("a file that is often taken for a graph is called what it is") {
   CHECK_THROWS_WITH(parse_graph_def("\x89HDF\r\n\x1A\n"), ContainsSubstring("an HDF5 file"));
   CHECK_THROWS_WITH(parse_graph_def("\x93NUMPY\1"), ContainsSubstring("a .npy file"));
   CHECK_THROWS_WITH(parse_graph_def("\x12\1\0\0\0\0\0\0"s), ContainsSubstring(".params file"));
+  CHECK_THROWS_WITH(parse_graph_def("\2\0\0\0\0\0\0\0{}"s), ContainsSubstring("a safetensors file"));
+  CHECK_THROWS_WITH(parse_graph_def("\x08\7" + delimited(2, "pytorch") + delimited(7, delimited(2, "main"))),
+                    ContainsSubstring("an ONNX model"));
+  CHECK_THROWS_WITH(parse_graph_def("\x1C\0\0\0TFL3\0"s), ContainsSubstring("a TensorFlow Lite model"));
+  CHECK_THROWS_WITH(parse_graph_def("GGUF\3"), ContainsSubstring("a GGUF file"));
 }
 
 TEST_CASE("a TensorProto's lists fill its shape") {

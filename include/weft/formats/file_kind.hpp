@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #include <weft/formats/protobuf/text_lexer.hpp>
@@ -26,13 +27,41 @@ inline bool is_json(std::string_view bytes) {
   return content.find_first_of("{[/") == 0 && is_text(bytes);
 }
 
+/// The length of a header, and then the header, a JSON object.
+inline bool is_safetensors(std::string_view bytes) {
+  std::uint64_t size = 0;
+  if (bytes.size() <= sizeof size || bytes[sizeof size] != '{') return false;
+  std::memcpy(&size, bytes.data(), sizeof size);
+  return size >= 2 && size <= bytes.size() - sizeof size;
+}
+
+/// An ONNX model starts with a version, as a SavedModel does, but has its graph in field 7.
+inline bool is_onnx(std::string_view bytes) {
+  try {
+    proto::Reader model(bytes);
+    return bytes.starts_with('\x08') && enter_field(model, 7);
+  } catch (const FileError&) {
+    return false;
+  }
+}
+
 /// What a file is, if it is of a kind that is often taken for a graph. Otherwise empty.
 inline std::string_view other_format(std::string_view bytes) {
   if (bytes.starts_with("PK\3\4")) return "a zip archive. Save a Keras model with model.export";
   if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return "an HDF5 file. Save a Keras model with model.export";
   if (bytes.starts_with("\x93NUMPY")) return "a .npy file, which holds an array";
   if (bytes.starts_with({"\x12\1\0\0\0\0\0\0", 8})) return "MXNet's .params file, which holds only weights";
+  if (is_safetensors(bytes)) return "a safetensors file, which holds only weights";
+  if (is_onnx(bytes)) return "an ONNX model, which weft does not read";
+  if (bytes.size() > 8 && bytes.substr(2).starts_with({"\0\0TFL3", 6}))
+    return "a TensorFlow Lite model, which weft does not read";
+  if (bytes.starts_with("GGUF")) return "a GGUF file, which weft does not read";
   return {};
+}
+
+inline void refuse_other_formats(std::string_view bytes) {
+  if (const std::string_view format = other_format(bytes); !format.empty())
+    fail<FileError>("offset 0: not a graph: this is ", format);
 }
 
 inline GraphMessage text_message_kind(std::string_view text) {

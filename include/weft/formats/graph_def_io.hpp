@@ -35,8 +35,7 @@ template <class = void>
 MetaGraphDef parse_any_graph(std::string_view bytes, bool meta_only, const Limits& limits) {
   if (is_json(bytes))
     fail<FileError>("line 1: this is JSON, not protobuf; read_symbol reads an MXNet symbol");
-  if (const std::string_view format = other_format(bytes); !format.empty())
-    fail<FileError>("offset 0: not a graph: this is ", format);
+  refuse_other_formats(bytes);
   const bool as_text = is_text(bytes);
   const GraphMessage kind = as_text ? text_message_kind(bytes) : binary_message_kind(bytes);
   if (kind == GraphMessage::saved_model) {

@@ -14,6 +14,7 @@
 
 #include <weft/core/limits.hpp>
 #include <weft/formats/file.hpp>
+#include <weft/formats/file_kind.hpp>
 #include <weft/formats/mxnet_ops.hpp>
 #include <weft/formats/strings.hpp>
 #include <weft/formats/symbol.hpp>
@@ -173,6 +174,7 @@ class SymbolReader {
 /// It is a template so that only callers compile a JSON parser.
 template <class Json = nlohmann::json>
 Symbol parse_symbol(std::string_view text, const Limits& limits = {}) {
+  detail::refuse_other_formats(text);
   Json json;
   try {
     json = Json::parse(text.data(), text.data() + text.size(), nullptr, true, /*ignore_comments=*/true);
