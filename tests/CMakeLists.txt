@@ -45,7 +45,7 @@ weft_test(tensorflow convert/tensorflow/*_test.cpp LINK weft_runtime)
 target_precompile_headers(tensorflow_tests REUSE_FROM mxnet_tests)
 weft_test(nn nn/*_test.cpp LINK test_support session_support)
 set_target_properties(nn_tests PROPERTIES UNITY_BUILD ON)
-weft_test(formats formats/*_test.cpp)
+weft_test(formats formats/*_test.cpp LINK weft_zlib)
 set_target_properties(formats_tests PROPERTIES UNITY_BUILD ON)
 
 add_subdirectory(builds)

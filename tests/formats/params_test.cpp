@@ -1,9 +1,13 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <weft/formats/params.hpp>
+#ifdef WEFT_HAS_ZLIB
+#include <weft/zlib.hpp>
+#endif
 
 #include "formats/scratch.hpp"
 #include "formats/tensors.hpp"
@@ -42,11 +46,15 @@ std::string csr_array(Index row_end, Index column) {
          packed(6, 1, Index{2}, 6, 1, Index{1}, 5.0F, Index{0}, row_end, column);
 }
 
-std::string zip_of(const std::string& name, const std::string& bytes) {
-  const auto size = static_cast<std::uint32_t>(bytes.size());
-  const std::string facts = std::string(10, '\0') + packed(detail::zip_crc32(bytes), size, size,
-                                                           static_cast<std::uint32_t>(name.size()));
-  const std::string member = "PK\3\4" + facts + name + bytes;
+/// With `deflated`, that stands for the bytes. `claimed` replaces their size.
+std::string zip_of(const std::string& name, const std::string& bytes, const std::string& deflated = {},
+                   std::uint32_t claimed = 0) {
+  const std::string& stored = deflated.empty() ? bytes : deflated;
+  const auto size_of = [](const std::string& text) { return static_cast<std::uint32_t>(text.size()); };
+  const std::string facts =
+      packed(0, static_cast<std::uint16_t>(deflated.empty() ? 0 : 8), 0, detail::zip_crc32(bytes),
+             size_of(stored), claimed > 0 ? claimed : size_of(bytes), size_of(name));
+  const std::string member = "PK\3\4" + facts + name + stored;
   const std::string directory = "PK\1\2\1\1" + facts + std::string(14, '\0') + name;
   return member + directory + "PK\5\6" +
          packed(0, 0x10001, static_cast<std::uint32_t>(directory.size()),
@@ -116,3 +124,33 @@ TEST_CASE("a zip of .npy files is read as .params, and damage to it is found") {
     }
   }
 }
+
+TEST_CASE("without zlib, a compressed archive says how to read it") {
+  const auto inflater = std::exchange(detail::zip::inflater, nullptr);
+  CHECK_THROWS_WITH(parse_params(zip_of("w.npy", "text", "deflated")), ContainsSubstring("<weft/zlib.hpp>"));
+  detail::zip::inflater = inflater;
+}
+
+#ifdef WEFT_HAS_ZLIB
+TEST_CASE("a compressed archive is read, within what it holds and the limits allow") {
+  Tensor tensor(DType::int32, {100'000});
+  tensor.data<int>()[99'999] = 7;
+  const std::string bytes = detail::npy::preamble(tensor) + std::string(detail::bytes_of(tensor));
+  uLongf size = compressBound(bytes.size());
+  std::string wrapped(size, '\0');
+  REQUIRE(compress(reinterpret_cast<Bytef*>(wrapped.data()), &size,
+                   reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) == Z_OK);
+  const std::string deflated = wrapped.substr(2, size - 6);  // without zlib's own header and checksum
+
+  CHECK(parse_params(zip_of("w.npy", bytes, deflated)).at("w") == tensor);
+  CHECK_THROWS_WITH(parse_params(zip_of("w.npy", bytes, deflated), {.max_tensor_bytes = 1000}),
+                    ContainsSubstring("max_tensor_bytes"));
+  for (const std::uint32_t claimed : {1U, 400'000U, 1'000'000'000U})
+    CHECK_THROWS_WITH(parse_params(zip_of("w.npy", bytes, deflated, claimed)),
+                      ContainsSubstring("does not inflate"));
+  CHECK_THROWS_WITH(parse_params(zip_of("w.npy", bytes, deflated.substr(0, 100))),
+                    ContainsSubstring("does not inflate"));
+  CHECK_THROWS_WITH(parse_params(zip_of("w.npy", std::string(bytes.size(), 'x'), deflated)),
+                    ContainsSubstring("fails its checksum"));
+}
+#endif

@@ -11,6 +11,7 @@ foreach(source IN LISTS sources)
   add_dependencies(interop_programs ${name})
 endforeach()
 
+target_link_libraries(weights_probe PRIVATE weft_zlib)
 target_link_libraries(training_probe PRIVATE session_support)
 target_link_libraries(mpi_probe PRIVATE session_support)
 find_library(mpi_library mpi)

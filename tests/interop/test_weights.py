@@ -107,10 +107,17 @@ def test_npz(convert, tmp_path, monkeypatch, zip64_limit):
     assert_same(safetensors.numpy.load_file(convert("from_params", tmp_path / "arrays.npz")), arrays)
 
 
+def test_compressed_archives_are_read(convert, tmp_path):
+    arrays = arrays_of(NUMPY_TYPES, [(), (3, 0), (200, 1, 300)]) | {"zeros": np.zeros(10**6)}
+    np.savez_compressed(tmp_path / "small.npz", **arrays)
+    assert_same(safetensors.numpy.load_file(convert("from_params", tmp_path / "small.npz")), arrays)
+
+
 def test_other_zip_archives_are_refused(convert, tmp_path):
-    np.savez_compressed(tmp_path / "small.npz", w=np.ones(3))
-    with pytest.raises(AssertionError, match=r"'w\.npy' is compressed"):
-        convert("from_params", tmp_path / "small.npz")
+    with zipfile.ZipFile(tmp_path / "bzip2.npz", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("w.npy", "anything")
+    with pytest.raises(AssertionError, match=r"'w\.npy' is compressed by method 12"):
+        convert("from_params", tmp_path / "bzip2.npz")
     torch.save({"w": torch.ones(3)}, tmp_path / "torch.params")
     with pytest.raises(AssertionError, match="PyTorch"):
         convert("from_params", tmp_path / "torch.params")

@@ -7,6 +7,7 @@
 
 #include <weft/core/widen.hpp>
 #include <weft/formats/formats.hpp>
+#include <weft/zlib.hpp>
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);

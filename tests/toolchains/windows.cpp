@@ -14,6 +14,7 @@
 #include <weft/mxnet.hpp>
 #include <weft/tensorflow.hpp>
 #include <weft/weft.hpp>
+#include <weft/zlib.hpp>
 
 int main() {
   const xt::xtensor<float, 2> xs{{1, 2, 3}, {4, 5, 6}};

@@ -75,6 +75,7 @@ matrix_aarch64() {
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CROSSCOMPILING_EMULATOR=$emulator \
     -DWEFT_ARCH=-march=armv8-a -DCMAKE_CXX_FLAGS=-Wno-psabi -DWEFT_BUILD_EXAMPLES=OFF \
     -DCMAKE_PREFIX_PATH="$prefixes/xtensor-0.25;$prefixes/xsimd-13.2" -DCMAKE_EXE_LINKER_FLAGS= \
+    -DCMAKE_DISABLE_FIND_PACKAGE_ZLIB=ON \
     -DCMAKE_PROJECT_weft_INCLUDE="$root/tests/toolchains/catch2_version_2/Catch2.cmake"
   expect_toolchain "GCC *, neon, xsimd 13.2.*, xtensor 0.25.*, OpenMP"
   build_and_test

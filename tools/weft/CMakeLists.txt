@@ -17,9 +17,19 @@ target_link_libraries(weft_runtime PUBLIC weft_kernels)
 target_include_directories(weft_runtime INTERFACE .)
 set_target_properties(weft_runtime PROPERTIES UNITY_BUILD ON)
 
+# zlib, for the command and the tests. The library needs it only in programs that include <weft/zlib.hpp>.
+find_package(ZLIB)
+add_library(weft_zlib INTERFACE)
+if(ZLIB_FOUND)
+  target_link_libraries(weft_zlib INTERFACE ZLIB::ZLIB)
+  target_compile_definitions(weft_zlib INTERFACE WEFT_HAS_ZLIB)
+else()
+  message(WARNING "zlib was not found, so the weft command will not read compressed .npz archives.")
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weft_command ${sources})
-target_link_libraries(weft_command PRIVATE weft_runtime)
+target_link_libraries(weft_command PRIVATE weft_runtime weft_zlib)
 target_compile_definitions(weft_command PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 # Unoptimised, it would crawl on large files.
 target_compile_options(weft_command PRIVATE $<$<STREQUAL:$<CONFIG>,>:-O1>)

@@ -10,6 +10,9 @@
 #include <vector>
 
 #include <weft/formats/strings.hpp>
+#ifdef WEFT_HAS_ZLIB
+#include <weft/zlib.hpp>
+#endif
 
 #include "command.hpp"
 #include "limit_options.hpp"

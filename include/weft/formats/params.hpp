@@ -141,17 +141,33 @@ inline std::map<std::string, Tensor> read_list(Input& input, const Limits& limit
   return tensors;
 }
 
-inline std::map<std::string, Tensor> read_zip(std::string_view archive) {
+/// Weights shrink far less than 16 times, so the archive's length vouches for that much. The rest is limited.
+inline void check_inflated_size(const std::vector<zip::Member>& members, const Limits& limits) {
+  constexpr std::uint64_t most = std::uint64_t{1} << 62;
+  std::uint64_t total = 0;
+  for (const zip::Member& member : members) {
+    if (member.is_deflated && member.size / 16 > member.stored.size())
+      total = std::min(total + std::min(member.size, most), most);
+  }
+  check_declared_size(total, "inflating the highly compressed members", limits);
+}
+
+inline std::map<std::string, Tensor> read_zip(std::string_view archive, const Limits& limits) {
   constexpr std::string_view ending = ".npy";
+  const std::vector<zip::Member> members = zip::members_of(archive);
+  check_inflated_size(members, limits);
   std::map<std::string, Tensor> tensors;
-  for (const auto& [name, bytes] : zip::members_of(archive)) {
+  for (const zip::Member& member : members) {
+    const std::string_view name = member.name;
     if (name.ends_with('/')) continue;
     if (!name.ends_with(ending)) {
       fail<FileError>("the member ", excerpt(name), " is not a .npy file",
                       name.ends_with(".pkl") ? ": this archive is PyTorch's, so save it as safetensors" : "");
     }
+    std::string buffer;
+    const std::string_view bytes = zip::contents_of(member, buffer);
     insert(tensors, name.substr(0, name.size() - ending.size()),
-           naming_file(printable(name), [content = bytes] { return parse_npy(content); }));
+           naming_file(printable(name), [&] { return parse_npy(bytes); }));
   }
   return tensors;
 }
@@ -173,9 +189,9 @@ inline std::string array_header(const Tensor& tensor, std::uint32_t magic) {
 
 }  // namespace detail::params
 
-/// The arrays of an MXNet .params file or an uncompressed .npz, by their stored names, such as `arg:weight`.
+/// The arrays of an MXNet .params file or an .npz, by their stored names, such as `arg:weight`.
 /// Arrays without names are "0", "1" and so on. A sparse array becomes dense, and one with no shape
-/// undefined.
+/// undefined. A compressed .npz needs <weft/zlib.hpp>.
 template <class = void>
 std::map<std::string, Tensor> read_params(const std::filesystem::path& path, const Limits& limits = {}) {
   detail::Input input(path, limits);
@@ -187,7 +203,7 @@ std::map<std::string, Tensor> read_params(const std::filesystem::path& path, con
     if (!bytes.starts_with("PK"))
       detail::fail<FileError>("offset 0: not a .params file: it starts with ", detail::excerpt(bytes));
     input.append_rest(bytes);
-    return detail::params::read_zip(bytes);
+    return detail::params::read_zip(bytes, limits);
   });
 }
 

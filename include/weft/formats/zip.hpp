@@ -3,20 +3,32 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weft/core/error.hpp>
 #include <weft/formats/checksums.hpp>
 #include <weft/formats/strings.hpp>
 
-// Zip archives, with or without zip64, whose members are stored without compression.
+// Zip archives, with or without zip64, whose members are stored as they are or deflated.
 namespace weft::detail::zip {
 
 struct Member {
   std::string_view name;
-  std::string_view bytes;
+  std::string_view stored;
+  bool is_deflated;
+  std::uint64_t size;  // as the archive declares it
+  std::uint64_t checksum;
 };
+
+/// Gives nothing for a bad stream, and gives up once it has more than `size` bytes.
+using Inflater = std::optional<std::string> (*)(std::string_view deflated, std::uint64_t size);
+
+/// <weft/zlib.hpp> sets it, so that only programs which include that need zlib.
+inline Inflater inflater = nullptr;
 
 inline std::string_view part(std::string_view bytes, std::uint64_t offset, std::uint64_t size) {
   if (offset > bytes.size() || size > bytes.size() - offset) fail<FileError>("the zip archive is corrupt");
@@ -67,9 +79,12 @@ inline Member take_member(std::string_view archive, std::string_view& directory)
   directory.remove_prefix(
       part(directory, 0, entry.size() + name.size() + extra.size() + number(entry, 32, 2)).size());
   if ((number(entry, 8, 2) & 1) != 0) fail<FileError>("the member ", excerpt(name), " is encrypted");
-  if (number(entry, 10, 2) != 0)
-    fail<FileError>("the member ", excerpt(name),
-                    " is compressed; save it without compression, as numpy.savez does");
+  constexpr std::uint64_t deflate = 8;
+  const std::uint64_t method = number(entry, 10, 2);
+  if (method != 0 && method != deflate) {
+    fail<FileError>("the member ", excerpt(name), " is compressed by method ", method,
+                    "; weft reads only deflate, which numpy.savez_compressed uses");
+  }
 
   std::size_t wide_count = 0;
   const auto wide_number = [&](std::size_t offset) {
@@ -80,18 +95,36 @@ inline Member take_member(std::string_view archive, std::string_view& directory)
   const std::uint64_t stored_size = wide_number(20);
   const std::uint64_t offset = wide_number(42);
   const std::string_view local = record(archive, offset, "PK\3\4", 30);
-  const std::string_view bytes =
-      part(archive, offset + local.size() + number(local, 26, 2) + number(local, 28, 2), size);
-  if (size != stored_size || zip_crc32(bytes) != number(entry, 16, 4))
-    fail<FileError>("the member ", excerpt(name), " is corrupt: it fails its checksum");
-  return {name, bytes};
+  const std::uint64_t start = offset + local.size() + number(local, 26, 2) + number(local, 28, 2);
+  return {name, part(archive, start, stored_size), method == deflate, size, number(entry, 16, 4)};
+}
+
+/// A member's bytes, with their checksum verified. Those that had to be inflated are in `buffer`.
+inline std::string_view contents_of(const Member& member, std::string& buffer) {
+  std::string_view bytes = member.stored;
+  if (member.is_deflated) {
+    if (inflater == nullptr) {
+      fail<FileError>("the member ", excerpt(member.name),
+                      " is compressed, and this program was built without zlib; include <weft/zlib.hpp> and "
+                      "link zlib, or save with numpy.savez");
+    }
+    std::optional<std::string> inflated = inflater(member.stored, member.size);
+    if (!inflated || inflated->size() != member.size) {
+      fail<FileError>("the member ", excerpt(member.name), " is corrupt: it does not inflate to the ",
+                      member.size, " bytes that it declares");
+    }
+    bytes = buffer = std::move(*inflated);
+  }
+  if (bytes.size() != member.size || zip_crc32(bytes) != member.checksum)
+    fail<FileError>("the member ", excerpt(member.name), " is corrupt: it fails its checksum");
+  return bytes;
 }
 
 inline std::vector<Member> members_of(std::string_view archive) {
   std::vector<Member> members;
   std::uint64_t total = 0;
   for (std::string_view directory = directory_of(archive); !directory.empty();) {
-    total += members.emplace_back(take_member(archive, directory)).bytes.size();
+    total += members.emplace_back(take_member(archive, directory)).stored.size();
     if (total > archive.size()) fail<FileError>("the zip archive is corrupt: its members overlap");
   }
   return members;
