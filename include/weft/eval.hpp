@@ -2,7 +2,17 @@
 
 // Expressions, their gradients and fused evaluation, with no JSON or file code.
 
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include <weft/core/tensor.hpp>
 #include <weft/eval/assign.hpp>
 #include <weft/eval/check_gradient.hpp>
+#include <weft/kernels/release_scratch.hpp>
 #include <weft/ops/ops.hpp>
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")

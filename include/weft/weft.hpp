@@ -1,5 +1,11 @@
 #pragma once
 
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include <nlohmann/json.hpp>
 
 #include <weft/convert/summary_writer.hpp>
@@ -8,3 +14,6 @@
 #include <weft/graph/gradients.hpp>
 #include <weft/graph/session.hpp>
 #include <weft/nn/trainer.hpp>
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")

@@ -2,6 +2,9 @@
 
 weft_test(fast_math fast_math_test.cpp FLAGS -O2 -ffast-math)
 
+add_library(min_max_macros OBJECT min_max_macros.cpp)
+target_link_libraries(min_max_macros PRIVATE test_options)
+
 # expr_tests has these cases too. An emulator cannot run LeakSanitizer.
 if(NOT WEFT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   weft_test(lifetime ../expr/lifetime_test.cpp ../support/arrays.cpp FLAGS -fsanitize=address)

@@ -9,6 +9,11 @@ from .project import LIBRARY, ROOT, includes_of
 # The headers directly in include/weft come last.
 LAYERS = ["core", "simd", "kernels", "expr", "ops", "eval", "graph", "formats", "convert", "nn", ""]
 FILE_CODE = re.compile(r"weft/(formats|convert|nn)/|nlohmann/|(filesystem|fstream|cstdio)$")
+MACRO_GUARD = re.compile(
+    r'\s*#pragma once\s+#pragma push_macro\("min"\)\s+#pragma push_macro\("max"\)\s+#undef min\s+#undef max\n'
+    r'.*#pragma pop_macro\("max"\)\s+#pragma pop_macro\("min"\)\s*',
+    re.DOTALL,
+)
 
 
 def layer_of(header: Path) -> str:
@@ -28,6 +33,8 @@ def problems_in(header: Path) -> Iterator[str]:
             yield f"{layer}/ may not include <{name}>"
     if re.search(r'#\s*include\s*"', code):
         yield "includes must have the form <weft/...>"
+    if layer == "" and not MACRO_GUARD.fullmatch(code):
+        yield "a public header must set the macros min and max aside, as eval.hpp does"
     if layer != "simd" and re.search(r"\bxsimd(::|/)", code):
         yield "only simd/ may use xsimd"
     if LAYERS.index(layer) < LAYERS.index("formats") and re.search(r"\bnlohmann(::|/)", code):
