@@ -1,3 +1,4 @@
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <string>
@@ -44,6 +45,8 @@ struct Shell : Scratch {
     return nlohmann::json::parse(out).at(key).dump();
   }
 };
+
+std::string bytes_of(auto value) { return {reinterpret_cast<const char*>(&value), sizeof value}; }
 
 }  // namespace
 
@@ -145,6 +148,80 @@ TEST_CASE_METHOD(Shell, "convert translates ops, given the weights and the input
   create_directory(*this / "folder.json");
   CHECK(weft("convert typed.pbtxt folder.json --translate --shape x=1,4") == 1);
   CHECK_FALSE(exists(*this / "folder.params"));
+}
+
+TEST_CASE_METHOD(Shell, "convert replaces only weights that were named, or that belong to the old symbol") {
+  const auto translate = [&](const std::string& weight, int columns, const std::string& arguments) {
+    write("in.pbtxt", R"(node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+      node { name: "y" op: "MatMul" input: ["x", ")" +
+                          weight + R"("] }
+      node { name: ")" + weight +
+                          R"(" op: "Const" attr { key: "value" value { tensor {
+        dtype: DT_FLOAT tensor_shape { dim { size: 4 } dim { size: )" +
+                          std::to_string(columns) + "}}}}}}");
+    return weft("convert in.pbtxt --translate --shape x=1,4 " + arguments);
+  };
+  REQUIRE(translate("w", 3, "a-symbol.json") == 0);
+  const std::string first = contents(*this / "a.params");
+  CHECK(translate("w", 5, "a.json") == 2);
+  CHECK_THAT(err, ContainsSubstring("'a.params', which does not belong to 'a.json'"));
+  REQUIRE(translate("v", 3, "a.json --params-out b.params") == 0);
+  CHECK(translate("w", 5, "a.json") == 2);
+  CHECK(translate("w", 5, "a.json --params-out ./a.json") == 2);
+  CHECK(contents(*this / "a.params") == first);
+
+  CHECK(translate("u", 5, "a-symbol.json") == 0);
+  CHECK(contents(*this / "a.params").ends_with("arg:u"));
+  write("a.params", "precious");
+  CHECK(translate("u", 5, "a-symbol.json") == 2);
+  CHECK(contents(*this / "a.params") == "precious");
+  CHECK(translate("w", 3, "a-symbol.json --params-out a.params") == 0);
+  CHECK(contents(*this / "a.params") == first);
+}
+
+TEST_CASE_METHOD(Shell, "run converts a feed of the same kind or an earlier one, if its values fit") {
+  const auto run = [&](const std::string& input_type, const std::string& descr, auto value) {
+    write("copy.pbtxt", R"(node { name: "y" op: "Identity" input: "x" }
+      node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: )" +
+                            input_type + " } } }");
+    const std::string header = "{'descr': '<" + descr + "', 'fortran_order': False, 'shape': (1,), }\n";
+    write("x.npy", std::string("\x93NUMPY\1\0", 8) + bytes_of(static_cast<std::uint16_t>(header.size())) +
+                       header + bytes_of(value));
+    return weft("run copy.pbtxt --feed x:0=x.npy --fetch y=y.npy") == 0 ? contents(*this / "y.npy") : err;
+  };
+  CHECK(run("DT_FLOAT", "f8", 0.1).ends_with(bytes_of(0.1F)));
+  CHECK(run("DT_FLOAT", "u1", std::uint8_t{200}).ends_with(bytes_of(200.0F)));
+  CHECK(run("DT_DOUBLE", "f2", std::uint16_t{0x4000}).ends_with(bytes_of(2.0)));
+  CHECK(run("DT_INT32", "i8", std::int64_t{-5}).ends_with('\n' + bytes_of(-5)));
+  CHECK(run("DT_INT32", "b1", true).ends_with(bytes_of(1)));
+  CHECK_THAT(
+      run("DT_INT32", "i8", std::int64_t{1} << 31),
+      ContainsSubstring(R"(x.npy: element 0 of the feed for "x:0" is 2147483648, which does not fit int32)"));
+  CHECK_THAT(run("DT_INT8", "u1", std::uint8_t{200}), ContainsSubstring("200, which does not fit int8"));
+  CHECK_THAT(run("DT_FLOAT", "f8", 1e39), ContainsSubstring("does not fit float32"));
+  CHECK_THAT(run("DT_INT32", "f4", 1.0F), ContainsSubstring("is float32, which does not convert to int32"));
+  CHECK_THAT(run("DT_UINT8", "i4", 1), ContainsSubstring("does not convert to uint8"));
+}
+
+TEST_CASE_METHOD(Shell, "the constants that a log leaves out count as parameters") {
+  const std::string elements = repeated("1, ", 599) + '1';
+  write("large.pbtxt", R"(node { name: "y" op: "Gather" input: ["w", "i"] }
+    node { name: "i" op: "Const" attr { key: "value" value { tensor { dtype: DT_INT32 tensor_shape { dim { size: 2 } } } } } }
+    node { name: "w" op: "Const" attr { key: "value" value { tensor {
+      dtype: DT_FLOAT tensor_shape { dim { size: 600 } } float_val: [)" +
+                           elements + "] } } } }");
+  write("large.json", R"json({"heads": [[1, 0]], "nodes": [{"op": "null", "name": "table", "inputs": [],
+    "attrs": {"__shape__": "(600,)", "__init__": "[\"constant\", {\"value\": [)json" +
+                          elements + R"(]}]"}},
+    {"op": "exp", "name": "y", "inputs": [[0, 0]]}]})");
+  REQUIRE(weft("board large.pbtxt of_graph") == 0);
+  REQUIRE(weft("board large.json of_symbol") == 0);
+  REQUIRE(weft("run large.pbtxt --fetch y=y.npy --profile of_run") == 0);
+  for (const std::string log : {"of_graph", "of_symbol", "of_run"}) {
+    CAPTURE(log);
+    CHECK(info(log, "parameters") == "600");
+    CHECK(info(log, "inputs") == "[]");
+  }
 }
 
 TEST_CASE_METHOD(Shell, "run writes all of its outputs or none") {

@@ -1,12 +1,18 @@
+#include <algorithm>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include <weft/formats/dot.hpp>
 #include <weft/formats/graph_def_io.hpp>
+#include <weft/formats/graph_index.hpp>
 #include <weft/formats/params.hpp>
+#include <weft/formats/symbol_reader.hpp>
 #include <weft/formats/symbol_writer.hpp>
 
 #include "command.hpp"
@@ -20,14 +26,57 @@ constexpr Option mxboard_option{"--mxboard", "", "Turn a symbol into NodeDefs ex
 
 constexpr Option translate_option{"--translate", "", "Write ops that OUT's framework runs, with the weights"};
 constexpr Option output_option{"--output", "NAME", "With --translate, a result to keep; may repeat"};
+constexpr Option params_out_option{"--params-out", "FILE", "With --translate, where a symbol's weights go"};
 
-/// Where the weights of the symbol `out` go.
-std::string params_beside(const std::string& out, const Arguments& arguments) {
+bool is_same_file(const std::string& a, const std::string& b) {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  return fs::equivalent(a, b, absent) ||
+         fs::absolute(a).lexically_normal() == fs::absolute(b).lexically_normal();
+}
+
+/// Whether each array of the file `params` is one of the symbol's weights, by name and by any stated shape.
+bool belongs_to_symbol(const std::string& params, const std::string& symbol, const Limits& limits) try {
+  if (!std::filesystem::is_regular_file(params) || !std::filesystem::is_regular_file(symbol)) return false;
+  std::map<std::string, std::optional<Dims>> variables;
+  for (const Symbol::Node& node : read_symbol(symbol, limits).nodes) {
+    if (!detail::is_variable(node)) continue;
+    const auto shape = node.attrs.find("__shape__");
+    variables[node.name] = shape == node.attrs.end() ? std::nullopt : detail::parse_tuple(shape->second);
+  }
+  return std::ranges::all_of(read_params(params, limits), [&](const auto& entry) {
+    const auto& [name, tensor] = entry;
+    if (!name.starts_with("arg:") && !name.starts_with("aux:")) return false;
+    const auto found = variables.find(name.substr(4));
+    const auto fits = [](Index stated, Index extent) { return stated <= 0 || stated == extent; };
+    return found != variables.end() && (!found->second || tensor.shape().empty() ||
+                                        std::ranges::equal(*found->second, tensor.shape(), fits));
+  });
+} catch (const FileError&) {
+  return false;
+}
+
+/// Where the weights of the symbol `out` go. A file that the caller did not name is replaced only along with
+/// its own symbol.
+std::string params_path(const std::string& out, const Arguments& arguments) {
+  const bool is_named = arguments.has(params_out_option);
   const std::string_view suffix = out.ends_with("-symbol.json") ? "-symbol.json" : ".json";
-  std::string path = out.substr(0, out.size() - suffix.size()) + ".params";
-  for (const std::string& input : arguments.values(params_option)) {
-    if (std::error_code absent; std::filesystem::equivalent(input, path, absent))
-      throw UsageError("the new weights would replace " + detail::excerpt(input) + ": choose another OUT");
+  std::string path = is_named ? arguments.values(params_out_option).back()
+                              : out.substr(0, out.size() - suffix.size()) + ".params";
+  std::vector<std::string> kept = arguments.values(params_option);
+  kept.insert(kept.end(), arguments.operands.begin(), arguments.operands.end());
+  for (const std::string& other : kept) {
+    if (is_same_file(other, path)) {
+      throw UsageError("the new weights would replace " + detail::excerpt(other) +
+                       ": name another file with --params-out");
+    }
+  }
+  std::error_code absent;
+  if (!is_named && std::filesystem::exists(path, absent) &&
+      !belongs_to_symbol(path, out, limits_from(arguments))) {
+    throw UsageError("the new weights would replace " + detail::excerpt(path) +
+                     ", which does not belong to " + detail::excerpt(out) +
+                     ": name it, or another file, with --params-out");
   }
   return path;
 }
@@ -36,6 +85,9 @@ void translate(const Arguments& arguments, const std::string& extension) {
   const std::string& out = arguments.operands[1];
   if (extension == ".dot" || arguments.has(mxboard_option))
     throw UsageError("--translate writes a model to run, so it takes neither .dot nor --mxboard");
+  if (extension != ".json" && arguments.has(params_out_option))
+    throw UsageError("--params-out applies only to symbol JSON: a GraphDef holds its own weights");
+  const std::string params = extension == ".json" ? params_path(out, arguments) : "";
   Graph graph;
   Cut cut{given_shapes(arguments), {}, limits_from(arguments)};
   const std::vector<Value> heads =
@@ -46,7 +98,8 @@ void translate(const Arguments& arguments, const std::string& extension) {
   const ExportedSymbol exported = translate_to_symbol(graph, cut);
   detail::AtomicFile symbol(out);  // opened first, so that a bad OUT leaves the old weights too
   symbol.write(to_text(exported.symbol));
-  write_params(params_beside(out, arguments), exported.params);
+  symbol.sync();
+  write_params(params, exported.params);
   symbol.commit();
 }
 
@@ -58,8 +111,8 @@ void convert(const Arguments& arguments) {
     throw UsageError("OUT must end in .json, .pb, .pbtxt or .dot, and " + detail::excerpt(out) + " does not");
   }
   if (arguments.has(translate_option)) return translate(arguments, extension);
-  for (const Option& option : {params_option, output_option, max_iterations_option, max_nodes_option,
-                               max_tensor_bytes_option, max_total_bytes_option}) {
+  for (const Option& option : {params_option, params_out_option, output_option, max_iterations_option,
+                               max_nodes_option, max_tensor_bytes_option, max_total_bytes_option}) {
     if (arguments.has(option)) throw UsageError(std::string(option.name) + " needs --translate");
   }
   for (const Option& option : {shape_option, mxboard_option}) {
@@ -94,9 +147,9 @@ Command convert_command() {
               "A symbol written as a GraphDef is a picture: its ops stay MXNet's.\n"
               "With --translate it is a frozen graph that TensorFlow runs, for inputs of the given shapes.\n"
               "A graph written as NAME-symbol.json then gets its weights in NAME.params.",
-          .options = {mxboard_option, shape_option, translate_option, params_option, output_option,
-                      max_iterations_option, max_nesting_option, max_nodes_option, max_tensor_bytes_option,
-                      max_total_bytes_option},
+          .options = {mxboard_option, shape_option, translate_option, params_option, params_out_option,
+                      output_option, max_iterations_option, max_nesting_option, max_nodes_option,
+                      max_tensor_bytes_option, max_total_bytes_option},
           .run = convert};
 }
 

@@ -2,9 +2,11 @@
 #include <list>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <weft/convert/summary_writer.hpp>
+#include <weft/core/convert.hpp>
 #include <weft/formats/npy.hpp>
 #include <weft/graph/session.hpp>
 
@@ -36,6 +38,15 @@ std::vector<NamedFile> named_files(const Arguments& arguments, const Option& opt
   return files;
 }
 
+/// The file's array, in the type of the node that it feeds.
+Tensor read_feed(const Graph& graph, const NamedFile& input) {
+  const DType wanted = graph[input.name].dtype();
+  Tensor given = read_npy(input.path);
+  return detail::naming_file(input.path, [&] {
+    return detail::converted(std::move(given), wanted, "the feed for \"" + input.name + '"');
+  });
+}
+
 void run_graph(const Arguments& arguments) {
   const std::vector<NamedFile> inputs = named_files(arguments, feed_option);
   const std::vector<NamedFile> outputs = named_files(arguments, fetch_option);
@@ -48,7 +59,7 @@ void run_graph(const Arguments& arguments) {
   import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
 
   std::vector<Tensor> tensors;
-  for (const NamedFile& input : inputs) tensors.push_back(read_npy(input.path));
+  for (const NamedFile& input : inputs) tensors.push_back(read_feed(graph, input));
   std::vector<Feed> feeds;
   for (std::size_t i = 0; i < inputs.size(); ++i) feeds.emplace_back(inputs[i].name, tensors[i]);
   std::vector<NodeRef> fetches;
@@ -61,6 +72,7 @@ void run_graph(const Arguments& arguments) {
     detail::AtomicFile& file = files.emplace_back(outputs[i].path);
     file.write(detail::npy::preamble(results[i]));
     file.write(detail::bytes_of(results[i]));
+    file.sync();
   }
   if (arguments.has(profile_option)) {
     session.run(feeds, fetches);  // the first run's times include touching its memory
@@ -77,7 +89,9 @@ Command run_command() {
   return {.name = "run",
           .operands = {"FILE"},
           .summary = "Run a graph on arrays from .npy files",
-          .details = "Any tensor may be fed or fetched, as NAME or NAME:1. Only the nodes between them run.",
+          .details =
+              "Any tensor may be fed or fetched, as NAME or NAME:1. Only the nodes between them run.\n"
+              "A feed takes its tensor's type where NumPy's same_kind rule allows it and the values fit.",
           .options = {params_option, feed_option, fetch_option, profile_option, max_iterations_option,
                       max_nesting_option, max_nodes_option, max_tensor_bytes_option, max_total_bytes_option},
           .run = run_graph};

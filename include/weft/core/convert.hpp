@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -17,9 +18,15 @@ constexpr bool is_any_float(DType dtype) {
   return is_floating(dtype) || dtype == DType::float16 || dtype == DType::bfloat16;
 }
 
-/// A bool becomes any number, an integer any integer or float, and a float any float.
+/// NumPy's `same_kind` rule: a type converts within its kind, or to a later one.
 constexpr bool is_convertible(DType from, DType to) {
-  return from == to || is_floating(to) || (is_integer(to) && !is_any_float(from));
+  const auto kind_of = [](DType dtype) {
+    enum Kind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating };
+    if (is_any_float(dtype)) return floating;
+    if (dtype == DType::boolean) return boolean;
+    return dtype >= DType::uint8 ? unsigned_integer : signed_integer;
+  };
+  return kind_of(from) <= kind_of(to);
 }
 
 /// Rounding is allowed, but not wrapping, nor overflow to infinity.
