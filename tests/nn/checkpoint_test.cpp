@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "support/models.hpp"
 
 using namespace support;
@@ -212,6 +214,25 @@ TEST_CASE("a run in double goes on in float") {
   const double loss = narrow.trainer.step(random_array<float>({4, 3}, 1), random_array<float>({4}, 2));
   check_close({loss}, {wide.trainer.step(weft::Tensor(random_array({4, 3}, 1)), random_array({4}, 2))}, 1e-5);
   check_close(values(narrow.model.parameter("0.weight")), values(wide.model.parameter("0.weight")), 1e-5);
+}
+
+TEST_CASE("a model runs and loads in a destructor, after its scratch memory is gone") {
+  struct AtEnd {
+    std::function<void()> work;
+    ~AtEnd() { work(); }
+  };
+  const auto x = random_array<float>({3, 2}, 1);
+  auto model = column_model();
+  weft::Tensor early;
+  weft::Tensor late;
+  std::thread([&] {
+    thread_local const AtEnd at_end{[&] {
+      load_bytes(saved_bytes(model), model);
+      late = model(x);
+    }};
+    early = model(x);
+  }).join();
+  CHECK((early.defined() && late == early));
 }
 
 TEST_CASE("a checkpoint of format version 1 opens whole") {

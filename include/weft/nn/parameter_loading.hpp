@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -39,13 +41,13 @@ class Survey {
 
   /// Takes in one mode's pass. What only the other mode asks for is optional: it may never have been made.
   void add(const Forward& pass) {
-    const auto is_asked = [&](const std::string& name) {
-      return std::ranges::count(pass.uses, name, &Forward::Use::name) > 0;
-    };
-    for (Request& request : requests)
-      request.optional = request.optional || (!is_asked(request.name) && !is_under(request.name, pass.open));
+    std::set<std::string> asked;
+    for (const Forward::Use& use : pass.uses) asked.insert(use.name);
+    for (Request& request : requests) {
+      if (!asked.contains(request.name) && !is_under(request.name, pass.open)) request.optional = true;
+    }
     for (const Forward::Use& use : pass.uses) {
-      if (find(use.name) != nullptr) continue;
+      if (!positions_.emplace(use.name, requests.size()).second) continue;
       requests.push_back({use.name, use.value.dtype(), *use.value.shape(),
                           use.optional || (has_pass_ && !is_under(use.name, open))});
     }
@@ -53,14 +55,20 @@ class Survey {
     has_pass_ = true;
   }
 
+  /// Past the end, if nothing asks for it.
+  std::size_t position_of(const std::string& name) const {
+    const auto found = positions_.find(name);
+    return found == positions_.end() ? requests.size() : found->second;
+  }
+
   const Request* find(const std::string& name) const {
-    const auto found = std::ranges::find(requests, name, &Request::name);
-    return found == requests.end() ? nullptr : &*found;
+    return positions_.contains(name) ? &requests[position_of(name)] : nullptr;
   }
 
   bool admits(const std::string& name) const { return find(name) != nullptr || is_under(name, open); }
 
  private:
+  std::map<std::string, std::size_t> positions_;
   bool has_pass_ = false;
 };
 
@@ -171,8 +179,8 @@ inline std::vector<std::pair<std::size_t, Tensor>> in_wanted_precision(const Mod
 /// Ends a load, once the model has been used. The parameters take the order in which they would have been
 /// made.
 inline void settle(ModelState& model, const Survey& survey) {
-  std::ranges::stable_sort(model.parameters, {}, [&](const Parameter& parameter) {
-    return std::ranges::find(survey.requests, parameter.name, &Survey::Request::name);
+  std::ranges::sort(model.parameters, {}, [&](const Parameter& parameter) {
+    return std::pair(survey.position_of(parameter.name), std::string_view(parameter.name));
   });
   model.unsettled.clear();
   model.unchecked.clear();
