@@ -11,13 +11,13 @@ namespace weft::command {
 inline constexpr Option max_nesting_option{"--max-nesting", "N",
                                            "Accept messages, subgraphs or calls nested N deep (default 100)"};
 inline constexpr Option max_iterations_option{"--max-iterations", "N",
-                                              "Let a loop run N times (default 10000)"};
+                                              "Let a loop run N times (default 50000)"};
 inline constexpr Option max_nodes_option{"--max-nodes", "N",
-                                         "Let calls and loops expand to N nodes (default 1000000)"};
+                                         "Let calls and loops expand to N nodes (default 4000000)"};
 inline constexpr Option max_tensor_bytes_option{"--max-tensor-bytes", "N",
                                                 "Accept a declared tensor of N bytes (default 1 GiB)"};
-inline constexpr Option max_total_bytes_option{"--max-total-bytes", "N",
-                                               "Let a run's tensors take N bytes (default 4 GiB)"};
+inline constexpr Option max_total_bytes_option{
+    "--max-total-bytes", "N", "Let a run's tensors take N bytes (default 4 GiB, more for large feeds)"};
 
 Limits limits_from(const Arguments& arguments);
 

@@ -18,7 +18,9 @@ namespace {
 void import_into(Graph& graph, GraphDef def, const Arguments& arguments) {
   GraphDefImportOptions options{.limits = limits_from(arguments)};
   std::vector<std::string> checkpoints = arguments.values(params_option);
-  const std::string saved_model_own = arguments.operands[0] + "/variables/variables.index";
+  std::filesystem::path folder = arguments.operands[0];
+  if (folder.stem() == "saved_model" && folder.has_extension()) folder.remove_filename();
+  const std::string saved_model_own = (folder / "variables/variables.index").string();
   if (std::error_code ignored; checkpoints.empty() && std::filesystem::exists(saved_model_own, ignored))
     checkpoints.push_back(saved_model_own);
   for (std::filesystem::path prefix : checkpoints) {

@@ -16,15 +16,16 @@ struct Limits {
   std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
 
   /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
-  /// computed but never stored must fit too, by itself.
+  /// computed but never stored must fit too, by itself. Left at this value, it grows for a run to 256 bytes
+  /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
   std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
 
   /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
   /// every loop unrolled.
-  std::uint64_t max_nodes = 1'000'000;
+  std::uint64_t max_nodes = 4'000'000;
 
   /// In one run of an imported loop, with the loops inside it.
-  std::int64_t max_iterations = 10'000;
+  std::int64_t max_iterations = 50'000;
 };
 
 }  // namespace weft

@@ -148,11 +148,24 @@ struct VersionDef {
   bool operator==(const VersionDef&) const = default;
 };
 
+namespace detail {
+
+/// The nodes that TensorFlow runs to load a model, as the meta graph or SavedModel around a graph names them.
+/// They travel with a graph that is read, but are no part of its message.
+struct LoadingOps {
+  std::string restore_op{};
+  std::string init_op{};
+  bool operator==(const LoadingOps& /*other*/) const { return true; }
+};
+
+}  // namespace detail
+
 struct GraphDef {
   std::vector<NodeDef> node{};
   FunctionDefLibrary library{};
   VersionDef versions{};
   detail::UnknownFields unknown_fields{};
+  detail::LoadingOps loading{};
   bool operator==(const GraphDef&) const = default;
 };
 

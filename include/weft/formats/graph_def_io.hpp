@@ -16,6 +16,7 @@
 #include <weft/formats/protobuf/meta_graph_def_tables.hpp>
 #include <weft/formats/protobuf/text_parser.hpp>
 #include <weft/formats/protobuf/text_printer.hpp>
+#include <weft/formats/saved_model.hpp>
 
 namespace weft {
 namespace detail {
@@ -30,6 +31,12 @@ Message parse_message(std::string_view bytes, bool as_text, const Limits& limits
                                 limits);
 }
 
+/// Lets the graph know its saver even when it is taken out of the meta graph.
+inline MetaGraphDef with_saver(MetaGraphDef meta) {
+  meta.graph_def.loading.restore_op = meta.saver_def.restore_op_name;
+  return meta;
+}
+
 /// A lone GraphDef comes back inside a MetaGraphDef, unless `meta_only` forbids it.
 template <class = void>
 MetaGraphDef parse_any_graph(std::string_view bytes, bool meta_only, const Limits& limits) {
@@ -38,15 +45,11 @@ MetaGraphDef parse_any_graph(std::string_view bytes, bool meta_only, const Limit
   refuse_other_formats(bytes);
   const bool as_text = is_text(bytes);
   const GraphMessage kind = as_text ? text_message_kind(bytes) : binary_message_kind(bytes);
-  if (kind == GraphMessage::saved_model) {
-    auto model = parse_message<proto::SavedModel>(bytes, as_text, limits);
-    if (model.meta_graphs.size() != 1) {
-      fail<FileError>("offset 0: this looks like a SavedModel with ", model.meta_graphs.size(),
-                      " meta graphs; weft reads those with one");
-    }
-    return std::move(model.meta_graphs[0]);
-  }
-  if (kind == GraphMessage::meta_graph_def) return parse_message<MetaGraphDef>(bytes, as_text, limits);
+  if (kind == GraphMessage::saved_model)
+    return with_saver(
+        saved_model::served_graph(parse_message<proto::SavedModel>(bytes, as_text, limits).meta_graphs));
+  if (kind == GraphMessage::meta_graph_def)
+    return with_saver(parse_message<MetaGraphDef>(bytes, as_text, limits));
   if (meta_only && !bytes.empty()) {
     try {
       return parse_message<MetaGraphDef>(bytes, as_text, limits);  // its graph may be empty
@@ -77,14 +80,16 @@ MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only, const Limi
 template <class = void>
 MetaGraphDef read_any_graph(std::filesystem::path path, bool meta_only, const Limits& limits) {
   std::error_code ignored;
-  if (std::filesystem::exists(path / "saved_model.pb", ignored)) path /= "saved_model.pb";
+  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    if (std::filesystem::exists(path / name, ignored)) path /= name;
+  }
   if (!is_log(path)) {
     const std::string bytes = read_file(path);
     return naming_file(path, [&] { return parse_graph_file(bytes, meta_only, limits); });
   }
   const LoggedGraph logged = find_logged_graph(path, meta_only, limits);
   return naming_file(logged.place, [&] {
-    return logged.is_meta ? proto::decode<MetaGraphDef>(logged.bytes, limits)
+    return logged.is_meta ? with_saver(proto::decode<MetaGraphDef>(logged.bytes, limits))
                           : MetaGraphDef{.graph_def = proto::decode<GraphDef>(logged.bytes, limits)};
   });
 }

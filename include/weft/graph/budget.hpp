@@ -9,6 +9,17 @@
 
 namespace weft::detail {
 
+/// The limits of a run that is fed so many elements.
+inline Limits grown_for_feeds(Limits limits, std::uint64_t elements) {
+  constexpr std::uint64_t bytes_per_element = 256;
+  constexpr std::uint64_t most_elements = std::uint64_t{1} << 40;  // a feed may be a broadcast view
+  if (limits.max_total_bytes == Limits{}.max_total_bytes) {
+    limits.max_total_bytes =
+        (std::max)(limits.max_total_bytes, (std::min)(elements, most_elements) * bytes_per_element);
+  }
+  return limits;
+}
+
 /// What one import, or the preparation of one run, has used of its Limits. It is asked before the work is
 /// done.
 class Budget {

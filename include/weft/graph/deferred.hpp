@@ -34,8 +34,9 @@ class Expansion {
   virtual ~Expansion() = default;
 
   std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
-  std::map<int, Value> assigned;                     // by parameter: what to store in it when the run ends
-  std::map<int, std::shared_ptr<const void>> lists;  // of tensors, by the node that stands for each
+  std::map<int, Value> assigned;  // by parameter: what to store in it when the run ends
+  std::map<int, int> references;  // the parameter that a node stands for, such as an assignment's result
+  std::map<int, std::shared_ptr<void>> lists;  // of tensors, by the node that stands for each
 
   Budget& budget() const { return *graph->budget; }
 
@@ -65,9 +66,15 @@ class Expansion {
     return known->second;
   }
 
+  /// The position of the parameter that a node stands for, or else its own.
+  int referent(Value value) const {
+    const auto found = references.find(value.node());
+    return found == references.end() ? value.node() : found->second;
+  }
+
   /// A variable's latest value. Any other node is its own.
   Value current(Value value) const {
-    const auto found = assigned.find(value.node());
+    const auto found = assigned.find(referent(value));
     return found == assigned.end() ? value : found->second;
   }
 

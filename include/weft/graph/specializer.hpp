@@ -20,14 +20,18 @@ class Specializer final : public Expansion {
   Assumptions assumptions;
   std::vector<int> results;  // the copies of the wanted nodes
 
+  /// Feeds that are `samples` only give shapes, and so do not raise the limits.
   Specializer(const GraphBuilder& source, std::span<const int> fed, std::span<const Strided> feeds,
-              std::span<const int> wanted, std::shared_ptr<Tensor> run_count, Kernels kernels)
+              std::span<const int> wanted, std::shared_ptr<Tensor> run_count, Kernels kernels,
+              bool samples = false)
       : source_(source),
         feeds_(feeds),
         run_count_(std::move(run_count)),
         kernels_(kernels),
         copies_(source.size()) {
+    std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {
+      if (!samples) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
       copies_[fed[slot]] = {*graph, stand_in(source[fed[slot]], *graph, feeds[slot].shape)};
       graph->nodes.back().origin = fed[slot];
     }
@@ -35,7 +39,8 @@ class Specializer final : public Expansion {
     const List<bool> needed = needed_nodes(source, wanted, is_fed);
     const std::vector<const Deferred*> imported = deferred_ops(needed);
     expect_supported(imported);
-    if (!imported.empty()) graph->budget = std::make_shared<Budget>(most_generous_limits(imported));
+    if (!imported.empty())
+      graph->budget = std::make_shared<Budget>(grown_for_feeds(most_generous_limits(imported), fed_elements));
     expect_fed(source, needed, is_fed);
     List<int> latest(source.size(), -1);  // what a node that passes a variable on held in its turn
     for (int node = 0; node < source.size(); ++node) {

@@ -89,7 +89,7 @@ Graph in_own_ops(const Graph& graph, const Cut& cut) {
   }
   const Kernels kernels = Kernels::of<>();
   detail::Specializer special(builder_of(graph), fed, arrays, wanted, std::make_shared<Tensor>(Index{0}),
-                              kernels);
+                              kernels, /*samples=*/true);
   for (const auto& entry : special.assumptions.feed_values)
     detail::fail<ValueError>("the graph's shapes or branches depend on the value of \"",
                              graph.node(fed[entry.first]).name, '"');

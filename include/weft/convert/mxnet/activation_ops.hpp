@@ -16,6 +16,7 @@ auto activated(auto x, std::string_view kind) {
 auto leaky_relu(const auto& op) {
   const auto x = op[0];
   const std::string_view kind = op.choice("act_type", "leaky rrelu prelu elu selu gelu");
+  op.attributes.pass_over("slope lower_bound upper_bound");  // each kind reads only its own
   if (kind == "gelu") return gelu(x);
   if (kind == "elu") return where(x > 0, x, op.number("slope", 0.25) * expm1(x));
   if (kind == "selu") return 1.0507009873554805 * where(x > 0, x, 1.6732632423543772 * expm1(x));
@@ -33,7 +34,7 @@ auto leaky_relu(const auto& op) {
 /// Places beyond the length that a second input may give take no part, and come out as 0.
 auto softmax_family(const auto& op) {
   const int along = op.axis_of("axis", -1);
-  auto x = as_type(op[0], op.type("dtype", op[0].dtype()));
+  auto x = op[0].dtype() == DType::float64 ? op[0] : as_type(op[0], op.type("dtype", op[0].dtype()));
   if (op.node.op == "softmin") x = -x;
   if (op.has("temperature")) x = x / op.number("temperature");
   const auto normalized = [&](auto logits) {
@@ -67,12 +68,14 @@ void add_activations(Converters& table) {
     return op.choice("mode", "instance channel") == "channel" ? softmax(op.data(2), axes(1)) : softmax(op[0]);
   });
   add<"SoftmaxOutput">(table, [](const auto& op) {
+    const bool preserves_shape = op.flag("preserve_shape");
     if (op.flag("multi_output")) return softmax(op.data(2), axes(1));
-    return op.flag("preserve_shape") ? softmax(op[0]) : softmax_of_samples(op);
+    return preserves_shape ? softmax(op[0]) : softmax_of_samples(op);
   });
   add<"LinearRegressionOutput MAERegressionOutput SVMOutput">(table, [](const auto& op) { return op[0]; });
   add<"LogisticRegressionOutput">(table, [](const auto& op) { return sigmoid(op[0]); });
   add<"Dropout">(table, [](const auto& op) {
+    op.attributes.pass_over("p axes");  // nothing is dropped
     if (op.choice("mode", "training always") == "always" && op.number("p", 0.5) > 0)
       op.refuse("mode", "training: weft runs a symbol for inference, without random numbers");
     return op[0];

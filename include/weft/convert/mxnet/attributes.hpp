@@ -7,20 +7,40 @@
 #include <string_view>
 #include <vector>
 
+#include <weft/convert/read_attributes.hpp>
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
 #include <weft/formats/mxnet_ops.hpp>
+#include <weft/formats/symbol_upgrade.hpp>
 
 namespace weft::detail::mxnet {
+
+/// Whether an attribute cannot change a result of inference, and so need not be read.
+inline bool is_inert(const std::string& key, const std::string& value) {
+  constexpr std::string_view read_by_importer = "num_args dtype out_dtype";
+  constexpr std::string_view for_speed =
+      "ctx cudnn_off cudnn_tune workspace forward_stype sparse_grad min_calib_range max_calib_range";
+  constexpr std::string_view for_training =
+      "grad_scale out_grad normalization valid_thresh ignore_label use_ignore smooth_alpha margin use_linear "
+      "regularization_coefficient sparseness_target penalty momentum use_global_stats ndev key";
+  const auto ends_key = [&](std::string_view hidden) { return key.ends_with(hidden); };
+  return key.starts_with("__") || trimmed(value) == "None" || is_one_of(key, read_by_importer) ||
+         is_one_of(key, for_speed) || is_one_of(key, for_training) ||
+         std::ranges::any_of(hidden_keys, ends_key);
+}
 
 /// Reads a node's attributes, which are text. An absent one and `None` both mean the usual value.
 class Attributes {
  public:
   const Symbol::Node& node;
+  ReadAttributes attributes;
 
   explicit Attributes(const Symbol::Node& read) : node(read) {}
 
   bool has(const std::string& key) const { return spelling(key) != "None"; }
+
+  /// For the few attributes whose usual value is not `None`, and for which `None` means something else.
+  bool is_none(const std::string& key) const { return node.attrs.contains(key) && !has(key); }
 
   bool flag(const std::string& key, bool usual = false) const {
     if (!has(key)) return usual;
@@ -99,7 +119,10 @@ class Attributes {
   }
 
  private:
-  std::string_view spelling(const std::string& key) const { return trimmed(attr_or(node, key, "None")); }
+  std::string_view spelling(const std::string& key) const {
+    const std::string* value = attributes.find(node.attrs, key);
+    return value != nullptr ? trimmed(*value) : "None";
+  }
 
   std::string_view required(const std::string& key) const {
     if (!has(key)) fail<ValueError>("it lacks the attribute ", key);

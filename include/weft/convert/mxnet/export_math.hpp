@@ -5,6 +5,7 @@
 #include <string>
 
 #include <weft/convert/mxnet/symbol_builder.hpp>
+#include <weft/convert/round_narrow.hpp>
 
 // Elementwise ops and reductions. `W` is SymbolBuilder: a parameter so that only a program that exports
 // compiles these.
@@ -53,6 +54,15 @@ void add_elementwise_exporters(Exporters& table) {
     table[op] = [](const W& w) { return w[0]; };
   table["Cast"] = [](const W& w) {
     return w.node.dtype == DType::boolean ? w.with_scalar("_not_equal_scalar", w[0], 0) : w[0];
+  };
+  // MXNet's remainder by zero is 0, which the division makes a NaN.
+  table["FloorMod"] = [](const W& w) {
+    return w.op("broadcast_div",
+                {w.op("broadcast_mod", w.inputs()), w.with_scalar("_not_equal_scalar", w[1], 0)});
+  };
+  table["RoundNarrow"] = [](const W& w) {
+    const bool is_bfloat16 = w.template attributes<importing::RoundNarrow::Attributes>().is_bfloat16;
+    return w.cast(w[0], is_bfloat16 ? DType::bfloat16 : DType::float16);
   };
   table["IsNan"] = [](const W& w) { return w.op("_not_equal", {w[0], w[0]}); };
   table["Where"] = [](const W& w) { return w.where(w[0], w[1], w[2]); };

@@ -35,6 +35,7 @@ auto padded(const auto& op) {
 }
 
 auto cropped(const auto& op) {
+  op.attributes.pass_over("h_w offset");  // a second input and center_crop overrule them
   auto x = op.data(4, 4);
   for (int axis = 2; axis < 4; ++axis) {
     const Index size = op.size() > 1 ? op.extent(1, axis) : op.per_axis("h_w", 2, 0)[axis - 2];
@@ -49,6 +50,7 @@ auto cropped(const auto& op) {
 auto upsampled(const auto& op) {
   const Index scale = op.positive("scale");
   const auto x = op.data(4, 4);
+  op.attributes.pass_over("num_filter multi_input_mode");  // each is for one kind; the weight tells the first
   if (op.choice("sample_type", "nearest bilinear") == "bilinear") {
     return deconvolution(x, op[1],
                          {.kernel = Dims::filled(2, 2 * scale - scale % 2),
@@ -70,6 +72,7 @@ auto upsampled(const auto& op) {
 inline Index resized_extent(const Call& op, int axis) {
   const std::string_view mode =
       op.choice("mode", "size odd_scale like to_even_down to_even_up to_odd_down to_odd_up");
+  op.attributes.pass_over("height width scale_height scale_width");  // each mode reads only its own
   const Index old = op.extent(0, axis);
   if (mode == "like") return op.extent(1, axis);
   if (mode.starts_with("to_")) {
@@ -88,6 +91,7 @@ inline Index resized_extent(const Call& op, int axis) {
 auto resized(const auto& op) {
   auto x = op.data(4, 4);
   const bool aligns = op.flag("align_corners", true);
+  if (resized_extent(op, 2) == op.extent(0, 2) && resized_extent(op, 3) == op.extent(0, 3)) return x;
   for (int axis = 2; axis < 4; ++axis) {
     const Index from = op.extent(0, axis);
     const Index to = resized_extent(op, axis);
@@ -104,9 +108,28 @@ auto resized(const auto& op) {
     };
     const auto low = neighbour(0);
     const auto share = op.table(x.dtype(), {to}, [&](Index at) { return point(at) - std::floor(point(at)); });
-    x = low + (neighbour(1) - low) * apply_with<AlongAxis>(axes(axis), share, low);
+    const auto high_share = apply_with<AlongAxis>(axes(axis), share, low);
+    x = low * (1 - high_share) + neighbour(1) * high_share;
   }
   return x;
+}
+
+/// The averages of `count` windows that cover an axis, and differ in length by one at most. Each is gathered
+/// to the greater length, and its surplus is masked.
+auto averaged_along(const auto& op, auto x, int axis, Index count) {
+  const Index extent = op.extent(0, axis);
+  op.expect(extent > 0, "axis ", axis, " is empty");
+  const auto first = [&](Index window) { return window * extent / count; };
+  const auto length = [&](Index window) { return ceil_div((window + 1) * extent, count) - first(window); };
+  const Index longest = extent / count + (extent % count == 0 ? 0 : 2);
+  const auto places = op.table(DType::int64, {count, longest}, [&](Index at) {
+    return lesser(first(at / longest) + at % longest, extent - 1);
+  });
+  const auto is_inside =
+      op.table(DType::boolean, axis == 2 ? Shape{count, longest, 1} : Shape{count, longest},
+               [&](Index at) { return at % longest < length(at / longest); });
+  const auto totals = sum(where(is_inside, gather(x, places, axes(axis)), 0), axes(axis + 1));
+  return totals / apply_with<AlongAxis>(axes(axis), op.table(x.dtype(), {count}, length), totals);
 }
 
 auto adaptively_averaged(const auto& op) {
@@ -114,16 +137,7 @@ auto adaptively_averaged(const auto& op) {
   Dims size = op.dims("output_size");
   while (size.size() < 2) size.push_back(size.empty() ? 1 : size[0]);
   if (size.size() > 2 || element_count(size) < 1) op.refuse("output_size", "one or two positive numbers");
-  const auto averaging = [&](int axis) {
-    const Index from = op.extent(0, axis);
-    const Index to = size[axis - 2];
-    return op.table(x.dtype(), {to, from}, [&](Index at) {
-      const Index first = at / from * from / to;
-      const Index last = ceil_div((at / from + 1) * from, to);
-      return at % from >= first && at % from < last ? 1 / static_cast<double>(last - first) : 0;
-    });
-  };
-  return matmul(averaging(2), matmul(x, averaging(3), {.transpose_b = true}));
+  return averaged_along(op, averaged_along(op, x, 2, size[0]), 3, size[1]);
 }
 
 template <class Delay>

@@ -72,7 +72,9 @@ class ImportedOp final : public Deferred {
     if (converter == nullptr) fail<ValueError>("weft does not support the op");
     for (const auto& entry : unread)
       inputs.insert(inputs.begin() + static_cast<std::ptrdiff_t>(entry.first), Value());
-    Values results = converter({mxnet::Attributes(node), graph, std::move(inputs), has_scalars, is_trial});
+    const Call op{mxnet::Attributes(node), graph, std::move(inputs), has_scalars, is_trial};
+    Values results = converter(op);
+    op.attributes.expect_all_read(node.attrs, mxnet::is_inert);
     results.resize((std::min)(results.size(), result_types.size()));
     for (std::size_t result = 0; result < results.size(); ++result)
       results[result] = conform(results[result], result_types[result], has_scalars);

@@ -9,6 +9,7 @@
 
 #include <weft/convert/mxnet/import_options.hpp>
 #include <weft/convert/mxnet/imported_op.hpp>
+#include <weft/convert/mxnet/math_ops.hpp>
 #include <weft/core/widen.hpp>
 #include <weft/formats/mxnet_types.hpp>
 #include <weft/graph/deferred_gradient.hpp>
@@ -38,6 +39,7 @@ inline DType result_type(const Symbol::Node& node, std::size_t result, const std
   const mxnet::Attributes attributes(node);
   const std::size_t data = is_one_of(node.op, "Embedding where") ? 1 : 0;
   const DType own = data < inputs.size() ? inputs[data] : DType::float32;
+  if (node.op.ends_with("_scalar")) return type_with_scalar(attributes, own);
   if (node.op == "shape_array") return DType::int64;
   if (node.op == "one_hot") return attributes.type("dtype", DType::float32);
   if (node.op == "topk") {
@@ -165,7 +167,8 @@ class Importer {
     op->node = node;
     op->node.op = mxnet::main_op_name(node.op);
     op->node.name = prefix_ + name;
-    if (is_one_of(mxnet::attr_or(node, "dtype", ""), "float16 bfloat16")) op->node.attrs["dtype"] = "float32";
+    if (is_one_of(mxnet::attr_or(node, "dtype", ""), "float16 bfloat16"))
+      op->node.attrs[narrow_type_key] = std::exchange(op->node.attrs["dtype"], "float32");
     if (const auto found = converters_.find(op->node.op); found != converters_.end())
       op->converter = found->second;
     const auto numpy_shapes = symbol_.attrs.find("is_np_shape");

@@ -3,20 +3,66 @@
 #include <numbers>
 
 #include <weft/convert/mxnet/call.hpp>
+#include <weft/convert/remainder.hpp>
+#include <weft/convert/round_narrow.hpp>
+#include <weft/core/floats.hpp>
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+/// Where the importer keeps a `dtype` of 16 bits, which it replaces with float32. MXNet ignores such a key.
+inline constexpr char narrow_type_key[] = "__narrow_dtype__";
+
+/// The type in which an array meets a scalar. `is_int` tells whether the scalar was an integer in Python.
+inline DType type_with_scalar(const mxnet::Attributes& op, DType array) {
+  const bool is_int = op.flag("is_int", true);
+  if (is_floating(array)) return array;
+  return !is_int ? DType::float64 : array == DType::boolean ? DType::int64 : array;
+}
 
 /// Integers compute as floats, and the result is converted back.
 auto real(const auto& op) { return is_floating(op[0].dtype()) ? op[0] : as_type(op[0], DType::float32); }
 
 auto truncated(auto x) { return where(x < 0, ceil(x), floor(x)); }
-auto cube_root(auto x) { return sign(x) * pow(abs(x), 1.0 / 3); }
+
+/// A step of Newton's method makes up for the rounding of the exponent.
+auto cube_root(auto x) {
+  const auto near = sign(x) * pow(abs(x), 1.0 / 3);
+  return where(near == 0 || abs(near) == infinity, near, near + (x / square(near) - near) / 3);
+}
+
+/// `exp(abs(x)) / 2`, which is finite a little further out than `exp`.
+auto half_exp(auto x) {
+  const auto root = exp(abs(x) * 0.5);
+  return root * 0.5 * root;
+}
+
+/// Through double, so that the logarithm of a power of the base is whole.
+auto log_to_base(auto x, double log_of_base) { return log(as_type(x, DType::float64)) / log_of_base; }
+
+/// A power of two that brings doubles up to `largest` to where their squares neither overflow nor vanish.
+auto scale_for_squares(auto largest) {
+  const auto small = as_type(largest < 0x1p-400, DType::float64);
+  return where(largest > 0x1p400, 0x1p-600, small * 0x1p600 + (1 - small));
+}
+
+auto hypotenuse(auto given_a, auto given_b) {
+  const auto a = as_type(given_a, DType::float64);
+  const auto b = as_type(given_b, DType::float64);
+  const auto scale = scale_for_squares(maximum(abs(a), abs(b)));
+  return where(abs(a) == infinity || abs(b) == infinity, infinity,
+               sqrt(square(a * scale) + square(b * scale)) / scale);
+}
 
 template <class Delay>
 void add_unary_ops(Converters& table) {
-  add<"_copy BlockGrad MakeLoss make_loss IdentityAttachKLSparseReg Cast amp_cast">(
-      table, [](const auto& op) { return op[0]; });
+  add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](const auto& op) { return op[0]; });
+  add<"BlockGrad">(table, [](const auto& op) { return stop_gradient(op[0]); });
+  add<"Cast amp_cast">(table, [](const auto& op) {
+    if (!op.has(narrow_type_key)) return op[0];
+    return importing::rounded_to_16_bits(as_type(op[0], DType::float32),
+                                         op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16");
+  });
   add<"negative">(table, [](const auto& op) { return -op[0]; });
   add<"abs">(table, [](const auto& op) { return abs(op[0]); });
   add<"sign">(table, [](const auto& op) { return sign(op[0]); });
@@ -51,14 +97,20 @@ void add_real_functions(Converters& table) {
   add<"expm1">(table, [](const auto& op) { return expm1(real(op)); });
   add<"log">(table, [](const auto& op) { return log(real(op)); });
   add<"log1p">(table, [](const auto& op) { return log1p(real(op)); });
-  add<"log2">(table, [](const auto& op) { return log(real(op)) * std::numbers::log2e; });
-  add<"log10">(table, [](const auto& op) { return log(real(op)) * std::numbers::log10e; });
+  add<"log2">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln2); });
+  add<"log10">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln10); });
   add<"sin">(table, [](const auto& op) { return sin(real(op)); });
   add<"cos">(table, [](const auto& op) { return cos(real(op)); });
   add<"tan">(table, [](const auto& op) { return sin(real(op)) / cos(real(op)); });
   add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
-  add<"sinh">(table, [](const auto& op) { return (expm1(real(op)) - expm1(-real(op))) * 0.5; });
-  add<"cosh">(table, [](const auto& op) { return (exp(real(op)) + exp(-real(op))) * 0.5; });
+  add<"sinh">(table, [](const auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
+  });
+  add<"cosh">(table, [](const auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
+  });
   add<"erf">(table, [](const auto& op) { return erf(real(op)); });
   add<"degrees">(table, [](const auto& op) { return real(op) * (180 / pi); });
   add<"radians">(table, [](const auto& op) { return real(op) * (pi / 180); });
@@ -69,8 +121,9 @@ template <class Op>
 auto operands_of(const Op& op) {
   const std::string& name = op.node.op;
   if (name.ends_with("_scalar")) {
-    const auto scalar = op.filled(op[0].dtype(), {}, op.number("scalar"));
-    return name.starts_with("_r") ? std::pair{scalar, op[0]} : std::pair{op[0], scalar};
+    const auto array = as_type(op[0], type_with_scalar(op, op[0].dtype()));
+    const auto scalar = op.filled(array.dtype(), {}, op.number("scalar"));
+    return name.starts_with("_r") ? std::pair{scalar, array} : std::pair{array, scalar};
   }
   if (op[0].dtype() != op[1].dtype())
     fail<TypeError>("the inputs are ", op[0].dtype(), " and ", op[1].dtype());
@@ -101,14 +154,9 @@ void add_binary_ops(Converters& table) {
                                                            [](auto a, auto b) { return maximum(a, b); });
   add_binary<"_minimum broadcast_minimum _minimum_scalar">(table,
                                                            [](auto a, auto b) { return minimum(a, b); });
-  add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) {
-    return sqrt(square(as_type(a, DType::float64)) + square(as_type(b, DType::float64)));
-  });
-  add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto given_a, auto given_b) {
-    const auto a = as_type(given_a, DType::float64);
-    const auto b = as_type(given_b, DType::float64);
-    return where(b == 0, 0, a - floor(a / b) * b);
-  });
+  add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) { return hypotenuse(a, b); });
+  add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(
+      table, [](auto a, auto b) { return where(b == 0, 0, importing::floored_remainder(a, b)); });
   add<"add_n">(table, [](const auto& op) {
     auto total = op[0];
     for (int input = 1; input < op.size(); ++input) {

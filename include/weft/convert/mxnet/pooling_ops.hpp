@@ -80,6 +80,7 @@ struct Pools {
 };
 
 auto pool_globally(const auto& op, auto x, std::string_view kind) {
+  op.attributes.pass_over("kernel stride pad pooling_convention count_include_pad");
   const int first = has_channels_last(op) ? 1 : 2;
   const Layout layout = first == 1 ? Layout::nhwc : Layout::nchw;
   const auto spatial = axes(axes_between(first, first + op.rank() - 2));
@@ -113,6 +114,7 @@ void add_pooling(Converters& table) {
   add<"Pooling Pooling_v1">(table, [](const auto& op) {
     const auto x = op.data(3, 5);
     const std::string_view kind = op.choice("pool_type", "max avg sum lp");
+    if (kind != "lp") op.attributes.pass_over("p_value");
     const Index power = kind == "lp" ? op.positive("p_value") : 1;
     if (power > 3) op.refuse("p_value", "1, 2 or 3");
     const auto pooled = pool_windows(op, power == 1 ? x : power == 2 ? square(x) : square(x) * x, kind);

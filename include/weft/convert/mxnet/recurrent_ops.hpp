@@ -21,6 +21,7 @@ class Recurrence {
     for (const char* key : {"projection_size", "lstm_state_clip_min", "lstm_state_clip_max"}) {
       if (op.has(key)) op.refuse(key, "None in weft");
     }
+    op.attributes.pass_over("p lstm_state_clip_nan");  // inference drops nothing, and there is no clipping
     if (op.flag("use_sequence_length")) op.refuse("use_sequence_length", "False in weft");
     const Index inputs = op.shape_of(op.data(3, 3))[2];
     next_bias_ = element_count({directions_, rows_, inputs + size_}) +

@@ -45,6 +45,7 @@ inline Shape decoded_shape(const std::vector<Index>& codes, const Shape& in) {
 inline Shape new_shape(const Call& op) {
   Shape in = op.partial_shape(op[0]);
   std::vector<Index> codes = op.integers("shape");
+  op.attributes.pass_over(codes.empty() ? "reverse" : "target_shape keep_highest");
   if (codes.empty()) {
     Shape target = op.dims("target_shape");
     if (target.empty()) op.refuse("shape", "given");

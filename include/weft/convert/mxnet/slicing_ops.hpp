@@ -50,6 +50,7 @@ auto indices_within(auto given, Index extent, std::string_view mode) {
 }
 
 auto picked(const auto& op) {
+  if (op.is_none("axis")) op.refuse("axis", "a number");
   const int axis = op.axis_of("axis", -1);
   const auto rows = with_axis_moved(op[0], axis, op.rank() - 1);
   Shape shape = op.shape();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weft/convert/importing.hpp>
+#include <weft/convert/read_attributes.hpp>
 #include <weft/convert/tensorflow/body.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -29,6 +30,21 @@ inline std::optional<DType> computed_type(DataType type) {
   return dtype > DType::boolean ? DType::float32 : dtype;
 }
 
+/// Whether an attribute cannot change a result, and so need not be read.
+inline bool is_inert(const std::string& key, const AttrValue& value) {
+  constexpr std::string_view told_by_operands = "N U SrcT Index dtype element_dtype shape_type index_type";
+  constexpr std::string_view for_messages_and_checks =
+      "message summarize tensor_array_name output_shapes validate_indices validate_shape clear_after_read "
+      "identical_element_shapes";
+  constexpr std::string_view for_speed =
+      "use_cudnn_on_gpu use_locking parallel_iterations config config_proto executor_type grad_a grad_b "
+      "grad_x grad_y sorted";
+  const bool holds_types = value.type || value.placeholder || (value.list && !value.list->type.empty());
+  return (key.starts_with('T') && holds_types) || key.starts_with('_') || is_one_of(key, told_by_operands) ||
+         is_one_of(key, for_messages_and_checks) || is_one_of(key, for_speed) ||
+         (value.list && *value.list == ListValue{});
+}
+
 /// What the ops that call functions need.
 class Caller {
  public:
@@ -48,6 +64,7 @@ class Call {
   Caller& caller;
   Values inputs;          // as given: a variable, not its latest value
   const Attrs& bindings;  // of the function that the node is in
+  ReadAttributes attributes{};
 
   [[noreturn]] static void refuse(const auto&... why) { fail<ValueError>(why...); }
 
@@ -178,7 +195,10 @@ class Call {
   // Attributes.
 
   const AttrValue& attr(const std::string& key) const {
-    const AttrValue& value = attr_of(step.node, key);
+    static const AttrValue none;
+    const AttrValue* found = attributes.find(step.node.attr, key);
+    if (found == nullptr) return none;
+    const AttrValue& value = *found;
     if (!value.placeholder) return value;
     const auto bound = bindings.find(*value.placeholder);
     expect(bound != bindings.end(), "its function is not given the attribute ", excerpt(*value.placeholder));
@@ -190,19 +210,42 @@ class Call {
     return attr(key);
   }
 
-  bool flag(const std::string& key, bool usual = false) const { return attr(key).b.value_or(usual); }
-  Index integer(const std::string& key, Index usual) const { return bounded(attr(key).i.value_or(usual)); }
-  Index integer(const std::string& key) const { return bounded(required(key).i.value_or(0)); }
+  /// `usual` stands for an absent attribute, and not for one of another kind.
+  template <class T>
+  T attr_or(const std::string& key, std::optional<T> AttrValue::* member, const char* kind, T usual) const {
+    const AttrValue& value = attr(key);
+    expect((value.*member).has_value() || !step.node.attr.contains(key), key, " must be ", kind);
+    return (value.*member).value_or(std::move(usual));
+  }
+
+  bool flag(const std::string& key, bool usual = false) const {
+    return attr_or(key, &AttrValue::b, "a bool", usual);
+  }
+
+  float real(const std::string& key, float usual) const {
+    return attr_or(key, &AttrValue::f, "a float", usual);
+  }
+
+  Index integer(const std::string& key, Index usual) const {
+    return bounded(attr_or<std::int64_t>(key, &AttrValue::i, "an integer", usual));
+  }
+
+  Index integer(const std::string& key) const {
+    required(key);
+    return integer(key, 0);
+  }
 
   /// One of some words, and the first of them if the attribute is absent.
   std::string choice(const std::string& key, std::string_view words) const {
-    std::string found = attr(key).s.value_or(std::string(words.substr(0, words.find(' '))));
+    std::string found =
+        attr_or(key, &AttrValue::s, "a string", std::string(words.substr(0, words.find(' '))));
     expect(is_one_of(found, words), key, " is ", excerpt(found), ", but must be one of: ", words);
     return found;
   }
 
   Dims list(const std::string& key) const {
     Dims found;
+    expect(attr(key).list || !step.node.attr.contains(key), key, " must be a list");
     if (!attr(key).list) return found;
     for (const Index each : attr(key).list->i) found.push_back(bounded(each));
     return found;

@@ -25,15 +25,20 @@ Value passed_on(const auto& op, int input) {
                                                                              : snapshot(op[input]);
 }
 
-Value assigned(const auto& op, Value value) {
-  const NodeRecord& variable = (*op.expansion.graph)[op.given(0).node()];
+/// On a reference variable it gives the variable again, which a later op may assign to or read.
+Value assigned(const auto& op, auto value) {
+  const int position = op.expansion.referent(op.given(0));
+  const NodeRecord& variable = (*op.expansion.graph)[position];
   op.expect(variable.value && !variable.frozen, "input 0 is not a variable, or is fed");
   if (value.dtype() != variable.dtype || (variable.shape && !may_equal(*variable.shape, op.shape_of(value))))
     fail<ShapeError>("the variable \"", variable.name, "\" cannot take ", value.dtype(), " of shape ",
                      op.shape_of(value));
-  const int position = op.given(0).node();
-  op.expansion.assigned[position] = snapshot(value);
-  return op.step.node.op.ends_with("VariableOp") ? op.done() : op.expansion.assigned[position];
+  const auto stored = snapshot(value);
+  op.expansion.assigned[position] = stored;
+  if (op.step.node.op.ends_with("VariableOp")) return op.done();
+  const Value reference = identity(stored);
+  op.expansion.references[reference.node()] = position;
+  return reference;
 }
 
 /// The first elements of an Assert's input, as TensorFlow shows those of a vector.
@@ -73,6 +78,7 @@ void add_control_ops(Converters& table) {
   add<"NoOp">(table, [](auto& op) { return op.done(); });
   add<"Identity RefIdentity Snapshot EnsureShape LoopCond Enter RefEnter Exit RefExit NextIteration "
       "RefNextIteration">(table, [](auto& op) {
+    op.attributes.pass_over("frame_name is_constant");  // loops are found before any op runs
     const auto& declared = op.attr("shape").shape;
     if (const auto shape = declared ? to_shape(*declared) : std::nullopt;
         shape && !may_equal(op.partial_shape(op[0]), *shape))
@@ -92,7 +98,10 @@ void add_control_ops(Converters& table) {
   add<"StopGradient">(table, [](auto& op) { return stop_gradient(op[0]); });
   add<"PreventGradient">(table,
                          [](auto& op) { return prevent_gradient(op[0], op.attr("message").s.value_or("")); });
-  add<"PlaceholderWithDefault">(table, [](auto& op) { return snapshot(op[0]); });
+  add<"PlaceholderWithDefault">(table, [](auto& op) {
+    op.attributes.pass_over("shape");  // the importer gives it to the node, which checks its feeds
+    return snapshot(op[0]);
+  });
   add<"Assert">(table, [](auto& op) {
     if (op.is_true(op[0])) return op.done();
     std::string message;
@@ -112,6 +121,7 @@ void add_control_ops(Converters& table) {
       table, [](auto& op) { return or_done(op, op.caller.call(op.function("f"), op.inputs)); });
   add<"If StatelessIf">(table, [](auto& op) {
     const auto branch = op.function(op.is_true(op[0]) ? "then_branch" : "else_branch");
+    op.attributes.pass_over("then_branch else_branch");
     return or_done(op, op.caller.call(branch, from(op.inputs, 1)));
   });
   add<"Case StatelessCase">(table, [](auto& op) {

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <string>
 
+#include <weft/convert/round_narrow.hpp>
 #include <weft/convert/tensorflow/node_writer.hpp>
 #include <weft/formats/strings.hpp>
 
@@ -13,7 +14,8 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 template <class W>
 void add_elementwise_exporters(Exporters& table) {
   for (std::string_view same =
-           "Sub Mul DivNoNan Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp Expm1 Log "
+           "Sub Mul DivNoNan FloorMod Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp "
+           "Expm1 Log "
            "Log1p Pow Sin Cos Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
            "Greater GreaterEqual IsNan Identity StopGradient PreventGradient";
        !same.empty();)
@@ -28,6 +30,10 @@ void add_elementwise_exporters(Exporters& table) {
   };
   table["Clip"] = [](W& w) { return w.op("Minimum", {w.op("Maximum", {w.in[0], w.in[1]}), w.in[2]}); };
   table["Cast"] = [](W& w) { return w.cast(w.in[0], w.node.dtype); };
+  table["RoundNarrow"] = [](W& w) {
+    const bool is_bfloat16 = w.template attributes<importing::RoundNarrow::Attributes>().is_bfloat16;
+    return w.cast(w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16), w.node.dtype);
+  };
   table["StraightThrough"] = [](W& w) { return w.in[1]; };
   table["Gelu"] = [](W& w) {
     const Written twice = w.op("Erfc", {w.times(w.in[0], -std::numbers::sqrt2 / 2)});

@@ -135,6 +135,10 @@ void add_image_ops(Converters& table) {
   });
   add<"ResizeBilinear">(table, [](auto& op) {
     auto x = as_type(op.of_rank(0, 4), DType::float32);
+    if (op.dims(1) == Dims{op.extent(0, 1), op.extent(0, 2)}) {
+      op.attributes.pass_over("align_corners half_pixel_centers");
+      return x;  // interpolating would spread an infinity, as NaN
+    }
     for (const int axis : {2, 1}) {
       std::vector<float> points = sample_points(op, axis, 0.5F);
       const auto lower = pixels_at(op, x, axis, points, [](float at) { return std::floor(at); });

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include <weft/convert/tensorflow/control_ops.hpp>
+#include <weft/convert/tensorflow/gradient_ops.hpp>
 #include <weft/convert/tensorflow/importer.hpp>
+#include <weft/convert/tensorflow/initializer.hpp>
 #include <weft/convert/tensorflow/layer_ops.hpp>
 #include <weft/convert/tensorflow/list_ops.hpp>
 #include <weft/convert/tensorflow/math_ops.hpp>
@@ -27,7 +29,7 @@ const Converters& converters() {
          {add_unary_ops<Delay>, add_activations<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
           add_reductions<Delay>, add_source_ops<Delay>, add_shape_ops<Delay>, add_slicing_ops<Delay>,
           add_image_ops<Delay>, add_product_ops<Delay>, add_layer_ops<Delay>, add_control_ops<Delay>,
-          add_variable_ops<Delay>, add_list_ops<Delay>})
+          add_variable_ops<Delay>, add_list_ops<Delay>, add_gradient_ops<Delay>})
       add_family(table);
     return new Converters(std::move(table));
   }();
@@ -58,15 +60,21 @@ inline CollectionDef scoped_collection(const std::string& key, CollectionDef col
 inline namespace WEFT_ISA {
 
 /// Adds a node for each of the file's tensors, under its name. Ops that weft lacks are an error only when a
-/// Session needs them. On an error the graph is left as it was. Move `def` in to save a copy of its weights.
+/// Session needs them. A SavedModel's initializer is run. On an error the graph is left as it was. Move `def`
+/// in to save a copy of its weights.
 template <class Delay = void>
 ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImportOptions& options = {}) {
   using Builder = std::conditional_t<std::is_void_v<Delay>, detail::GraphBuilder, Delay>;
   Builder& builder = builder_of(graph);
   ImportedGraphDef imported;
   detail::importing::add_all_or_none(builder, "import_graph_def", [&] {
+    const int first = builder.size();
+    const std::string initializer = def.loading.init_op;
     const auto& converters = detail::tensorflow::converters<Delay>();
     imported = detail::tensorflow::Importer<Builder>(builder, std::move(def), options, converters).imported;
+    if (initializer.empty()) return;
+    const std::string name = detail::importing::name_prefix(builder, options.scope) + initializer;
+    detail::tensorflow::run_initializer(builder, graph, first, name, options.limits);
   });
   return imported;
 }
@@ -81,6 +89,7 @@ ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
     if (key != "unbound_inputs")
       collections[key] = detail::tensorflow::scoped_collection(key, std::move(collection), prefix);
   }
+  meta_graph.graph_def.loading.restore_op = meta_graph.saver_def.restore_op_name;
   ImportedGraphDef imported = import_graph_def<Delay>(graph, std::move(meta_graph.graph_def), options);
   imported.collections = std::move(collections);
   return imported;

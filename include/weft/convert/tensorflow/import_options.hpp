@@ -16,7 +16,7 @@ struct GraphDefImportOptions {
   std::string scope{};                         ///< Goes before every name, with a `/`.
   std::map<std::string, Value> input_map{};    ///< Values of the Graph to read in place of these tensors.
   std::vector<std::string> return_elements{};  ///< See `ImportedGraphDef::elements`.
-  std::map<std::string, Tensor> variables{};   ///< Their values, such as a checkpoint's `tensors`.
+  std::map<std::string, Tensor> variables{};   ///< A checkpoint's `tensors`, or values by name.
   bool clear_devices{};
   Limits limits{};  ///< On the import, and on every run of its nodes.
 };

@@ -49,6 +49,19 @@ class ImportedOp final : public Deferred {
     });
   }
 
+  /// Whether it, or a function that it calls, changes a variable that does not hold strings.
+  bool assigns_numbers(Budget& budget) const {
+    std::set<const void*> seen;
+    bool assigns = false;
+    for_each_step(seen, [&](const Step& each) {
+      budget.count_nodes(1);
+      const NodeDef& node = each.node;
+      assigns |= is_assignment(node) && attr_of(node, "T").type != DataType::DT_STRING &&
+                 attr_of(node, "dtype").type != DataType::DT_STRING;
+    });
+    return assigns;
+  }
+
  private:
   /// Visits the step, and those of its loops and of the functions that are not `seen` yet.
   template <class Visit>

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include <weft/convert/tensorflow/checkpoint_keys.hpp>
 #include <weft/convert/tensorflow/import_options.hpp>
 #include <weft/convert/tensorflow/imported_op.hpp>
 #include <weft/convert/tensorflow/result_types.hpp>
+#include <weft/convert/tensorflow/variable_values.hpp>
 #include <weft/graph/deferred_gradient.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -34,8 +34,9 @@ class Importer {
         fail<ValueError>(excerpt(node.name), " is not a name for a node");
       if (options.clear_devices) node.device.clear();
     }
+    aliases_ = join_shared_variables(def.node);
     const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
-    if (!options.variables.empty()) checkpoint_keys_ = checkpoint_keys(steps, context_->library);
+    values_.emplace(options.variables, steps, def.loading.restore_op, context_->library, trial_.budget());
     for (const auto& [name, value] : options.input_map) {
       graph.expect_own(value);
       mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
@@ -103,7 +104,7 @@ class Importer {
       add_input(node, {*dtype, input_shape(node)}, nullptr);
       if (attr_of(node, "dtype").type == DataType::DT_STRING)
         graph_.nodes.back().attributes["holds"] = "string";
-    } else if (dtype && is_one_of(node.op, "Variable VariableV2 VarHandleOp")) {
+    } else if (dtype && is_variable(node)) {
       add_variable(node, {*dtype, input_shape(node)});
     } else {
       add_op(step);
@@ -123,18 +124,10 @@ class Importer {
                              trial_.unknown(type)};
   }
 
-  /// Undefined if the options have none.
-  Tensor given_value(const NodeDef& variable) {
-    for (const std::string& name : {variable.name, attr_of(variable, "shared_name").s.value_or(""),
-                                    std::string(checkpoint_keys_[variable.name])}) {
-      const auto found = options_.variables.find(name);
-      if (!name.empty() && found != options_.variables.end()) return widened(found->second);
-    }
-    return {};
-  }
-
   void add_variable(const NodeDef& node, const TensorType& type) {
-    const auto value = std::make_shared<Tensor>(given_value(node));
+    const std::vector<std::string>& aliases = aliases_[node.name];
+    const auto value = std::make_shared<Tensor>(values_->value_of(node, aliases));
+    if (value->defined()) *value = widened(std::move(*value));
     if (value->defined() &&
         (value->dtype() != type.dtype || (type.shape && !may_equal(value->shape(), *type.shape)))) {
       fail<ValueError>("the variable ", excerpt(node.name), " is ", type.dtype,
@@ -143,6 +136,7 @@ class Importer {
     }
     add_input(node, type, value);
     imported.variables[node.name] = value;
+    for (const std::string& alias : aliases) imported.variables[alias] = value;
   }
 
   void add_op(const std::shared_ptr<Step>& step) {
@@ -187,7 +181,8 @@ class Importer {
   int producer_;
   Trial trial_;
   std::shared_ptr<const Context> context_;
-  std::map<std::string_view, std::string_view> checkpoint_keys_;
+  Aliases aliases_;
+  std::optional<VariableValues> values_;
   std::map<Key, Made> made_;
   std::map<Key, Made> mapped_;
   std::unordered_map<std::string, std::size_t> used_results_;

@@ -38,7 +38,9 @@ class Interpreter final : public Caller {
         return call(op.function(NameAttrList{step.node.op, step.node.attr}), op.inputs);
       const auto found = context_.converters.find(step.node.op);
       Call::expect(found != context_.converters.end(), "weft does not support it");
-      return found->second(op);
+      Values results = found->second(op);
+      op.attributes.expect_all_read(step.node.attr, is_inert);
+      return results;
     });
   }
 

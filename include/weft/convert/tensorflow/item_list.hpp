@@ -2,29 +2,34 @@
 
 #include <array>
 #include <memory>
-#include <vector>
+#include <optional>
 
 #include <weft/convert/tensorflow/call.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// One state of a list of tensors. A loop leaves a state behind at every step, so they share unchanged
-/// chunks.
+/// One state of a list of tensors. A loop leaves a state behind at every step, so the items are in a tree, of
+/// which a write copies one path.
 class ItemList {
  public:
-  /// So many items, none of them written.
-  explicit ItemList(Index count = 0) { grow(count); }
+  std::optional<Shape> item_shape;  // as far as it was declared
+  bool may_grow;
 
-  /// The list that an input stands for.
-  ItemList(const Call& op, int input) {
-    const auto found = op.expansion.lists.find(op[input].node());
-    Call::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
-    *this = *static_cast<const ItemList*>(found->second.get());
+  /// So many items, none of them written.
+  ItemList(Index count, const std::optional<Shape>& declared, bool grows = false)
+      : item_shape(declared), may_grow(grows) {
+    grow(count);
   }
 
-  /// A new node that stands for this state.
+  /// The list that an input stands for.
+  static ItemList& of(const Call& op, int input) {
+    const auto found = op.expansion.lists.find(op[input].node());
+    Call::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
+    return *static_cast<ItemList*>(found->second.get());
+  }
+
+  /// A new node that stands for a copy of this state.
   Value to_value(const Call& op) const {
-    op.expansion.budget().take(chunks_.size() * sizeof(chunks_[0]) + sizeof(Chunk));
     const Value list = op.done();
     op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
     return list;
@@ -37,35 +42,52 @@ class ItemList {
 
   /// Empty if it is not written.
   Value operator[](Index index) const {
-    const auto& chunk = chunks_[chunk_of(index)];
-    return chunk ? (*chunk)[static_cast<std::size_t>(index % chunk_size)] : Value();
+    expect_within(index);
+    const Branch* branch = root_.get();
+    for (; branch != nullptr && index > 0; index = (index - 1) / fan_out)
+      branch = branch->children[child_for(index)].get();
+    return branch != nullptr ? branch->item : Value();
   }
 
-  void put(Index index, Value item, bool may_grow) {
+  void put(Index index, Value item, Budget& budget) {
     if (may_grow && index >= size_) grow(Call::bounded(index) + 1);
-    auto& chunk = chunks_[chunk_of(index)];
-    chunk = chunk ? std::make_shared<Chunk>(*chunk) : std::make_shared<Chunk>();
-    (*chunk)[static_cast<std::size_t>(index % chunk_size)] = item;
+    expect_within(index);
     first_written_ = lesser(first_written_, index);
+    for (std::shared_ptr<Branch>* place = &root_;; index = (index - 1) / fan_out) {
+      if (place->use_count() != 1) {  // it is absent, or another state has it too
+        budget.take(sizeof(Branch));
+        *place = *place ? std::make_shared<Branch>(**place) : std::make_shared<Branch>();
+      }
+      if (index == 0) {
+        (*place)->item = item;
+        return;
+      }
+      place = &(*place)->children[child_for(index)];
+    }
   }
 
  private:
-  static constexpr Index chunk_size = 64;
+  static constexpr Index fan_out = 4;
   static constexpr Index most_items = 1 << 20;
-  using Chunk = std::array<Value, chunk_size>;
+
+  /// Holds item 0 of its part of the list, and deals the others to its children in turn.
+  struct Branch {
+    Value item;
+    std::array<std::shared_ptr<Branch>, fan_out> children;
+  };
+
+  static std::size_t child_for(Index index) { return static_cast<std::size_t>((index - 1) % fan_out); }
 
   void grow(Index count) {
     Call::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
-    chunks_.resize(static_cast<std::size_t>(ceil_div(count, chunk_size)));
     size_ = count;
   }
 
-  std::size_t chunk_of(Index index) const {
+  void expect_within(Index index) const {
     Call::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ", size_);
-    return static_cast<std::size_t>(index / chunk_size);
   }
 
-  std::vector<std::shared_ptr<Chunk>> chunks_;
+  std::shared_ptr<Branch> root_;
   Index size_ = 0;
   Index first_written_ = most_items;
 };

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <weft/convert/tensorflow/dequantize.hpp>
 #include <weft/convert/tensorflow/image_ops.hpp>
 
 // Convolutions, pooling, normalisation and quantization.
@@ -95,13 +96,18 @@ Value max_pooled(const auto& op) {
     const Shape in = op.shape(0);
     return (weft::max)(reshape(x, Shape{in[0], in[1], in[2], in[3] / sizes[3], sizes[3]}), axis<-1>);
   }
-  const DType floating = is_floating(x.dtype()) ? x.dtype() : DType::float64;
-  return as_type(max_pool(as_type(x, floating), window.pooling(sizes, strides)), x.dtype());
+  const PoolingOptions options = window.pooling(sizes, strides);
+  if (is_floating(x.dtype())) return max_pool(x, options);
+  // Only floats are pooled, and a double holds every integer up to 2^53.
+  op.expect(size_of(x.dtype()) < 8 || op.is_true(all(abs(as_type(x, DType::float64)) < 0x1p53)),
+            "weft does not pool integers of more than 53 bits");
+  return as_type(max_pool(as_type(x, DType::float64), options), x.dtype());
 }
 
 Values batch_normalized(const auto& op) {
   const auto channel = axes(op.choice("data_format", "NHWC NCHW NDHWC NCDHW").starts_with("NC") ? 1 : -1);
-  const float epsilon = op.attr("epsilon").f.value_or(1e-4F);
+  const float epsilon = op.real("epsilon", 1e-4F);
+  const float rate = op.real("exponential_avg_factor", 1);
   if (!op.flag("is_training", true))
     return {batch_norm(op[0], op[1], op[2], op[3], op[4], channel, epsilon),
             op[3],
@@ -111,7 +117,6 @@ Values batch_normalized(const auto& op) {
             op.number(op[1].dtype(), 0)};
   const auto [y, mean, variance] = batch_norm_training(op[0], op[1], op[2], channel, epsilon);
   const auto count = apply_with<Count>(AllAxes{}, op[0]) / apply_with<Count>(AllAxes{}, op[1]);
-  const float rate = op.attr("exponential_avg_factor").f.value_or(1);
   const auto moved = [&](int input, auto value) {
     return rate == 1 ? value : op[input] * (1 - rate) + value * rate;
   };
@@ -167,6 +172,7 @@ void add_layer_ops(Converters& table) {
                                                           [](auto& op) { return batch_normalized(op); });
   add<"QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4">(
       table, [](auto& op) { return quantized(op); });
+  add<"Dequantize">(table, [](auto& op) { return dequantized(op); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

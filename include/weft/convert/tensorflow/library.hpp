@@ -18,6 +18,15 @@ struct Function {
   std::string fault;  // why it cannot be called, if it cannot
 };
 
+/// Whether the op changes a variable. weft runs only those that start with `Assign`.
+inline bool is_assignment(const NodeDef& node) {
+  const std::string_view op = node.op;
+  const std::string_view action = op.starts_with("Resource") ? op.substr(8) : op;
+  const bool scatters = action.starts_with("Scatter") && action != "ScatterNd";
+  return scatters || action.starts_with("Assign") || action.starts_with("Apply") ||
+         action.starts_with("SparseApply") || action == "StridedSliceAssign";
+}
+
 /// The functions of one GraphDef.
 class Library {
  public:
@@ -45,15 +54,31 @@ class Library {
   }
 
  private:
-  /// Where a named output starts. Of the ops that run, only these have several.
+  /// The names of an op's outputs, for every op that weft runs and that has several.
+  static std::string_view output_names(std::string_view op) {
+    if (is_one_of(op, "Switch RefSwitch")) return "output_false output_true";
+    if (is_one_of(op, "Merge RefMerge")) return "output value_index";
+    if (is_one_of(op, "TopK TopKV2")) return "values indices";
+    if (op == "TensorArrayV3") return "handle flow";
+    if (op == "BroadcastGradientArgs") return "r0 r1";
+    if (op.ends_with("SoftmaxCrossEntropyWithLogits")) return "loss backprop";
+    if (is_one_of(op, "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3"))
+      return "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3";
+    return {};
+  }
+
+  /// Where a named output starts.
   std::size_t first_output(const NodeDef& node, std::string_view output) const {
     if (const OpDef* called = signature(node.op)) {
       const auto found = std::ranges::find(called->output_arg, output, &OpDef::ArgDef::name);
       return static_cast<std::size_t>(found - called->output_arg.begin());
     }
-    if (is_one_of(output, "output_true value_index batch_mean indices flow backprop")) return 1;
-    if (output == "batch_variance") return 2;
-    return output.starts_with("reserve_space_") ? static_cast<std::size_t>(output.back() - '0') + 2 : 0;
+    std::string_view names = output_names(node.op);
+    if (!names.empty() && !is_one_of(output, names))
+      fail<ValueError>("the node ", excerpt(node.name), " has no output ", excerpt(output));
+    std::size_t position = 0;
+    while (!names.empty() && take_until(names, " ") != output) ++position;
+    return position;
   }
 
   Function prepare(const FunctionDef& definition, Budget& budget) const {
@@ -80,7 +105,7 @@ class Library {
     std::vector<NodeDef> nodes = definition.node_def;
     for (NodeDef& node : nodes) std::ranges::transform(node.input, node.input.begin(), renamed);
     function.body = in_order(make_steps(std::move(nodes), budget), [&](const Step& step) {
-      const bool has_effect = step.node.op == "Assert" || step.node.op.starts_with("Assign");
+      const bool has_effect = step.node.op == "Assert" || is_assignment(step.node);
       return has_effect || !step.loop.empty() || roots.contains(step.node.name);
     });
     return function;

@@ -1,24 +1,45 @@
 #pragma once
 
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include <weft/convert/tensorflow/item_list.hpp>
 
-// TensorArrays and TensorLists, in which loops keep a tensor for each step. An array's flow stands for its
-// items.
+// TensorArrays and TensorLists, in which loops keep a tensor for each step. A list is a value, so a write
+// gives a new one. An array is changed in place through its handle, and its flow only orders the ops.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// An item that is not written is zeros. They have the shape of one that is, or else the one that the op
-/// states: a list's in its last input, and an array's in an attribute.
+/// The shape of the items, as far as an op states it: an array's in an attribute, and a list's in an input,
+/// where the scalar -1 says nothing.
+inline std::optional<Shape> stated_item_shape(const Call& op, int input) {
+  if (op.step.node.op.starts_with("TensorArray")) {
+    const auto& stated = op.attr("element_shape").shape;
+    return stated ? to_shape(*stated) : std::nullopt;
+  }
+  if (op.rank(input) == 0) return std::nullopt;
+  Shape shape = op.dims(input);
+  for (Index& extent : shape) extent = greater(extent, dynamic);
+  return shape;
+}
+
+/// What two statements of one shape tell together.
+inline std::optional<Shape> merged(std::optional<Shape> a, const std::optional<Shape>& b) {
+  if (!a || !b) return a ? a : b;
+  if (!may_equal(*a, *b)) fail<ShapeError>("the items cannot have both shape ", *a, " and shape ", *b);
+  for (int axis = 0; axis < a->size(); ++axis) (*a)[axis] = greater((*a)[axis], (*b)[axis]);
+  return a;
+}
+
+/// An item that is not written is zeros. What the list and this op leave open of their shape comes from an
+/// item that is written.
 Value unwritten_item(const auto& op, const ItemList& items) {
-  if (const Value written = items.first_written(); is_live(written))
-    return spread(op, op.number(written.dtype(), 0), op.shape_of(written));
-  const bool is_list = op.step.node.op.starts_with("TensorList");
-  const auto& declared = op.attr("element_shape").shape;
-  const auto shape = is_list ? op.dims(op.size() - 1) : declared ? to_shape(*declared) : std::nullopt;
+  auto shape = merged(items.item_shape, stated_item_shape(op, op.size() - 1));
+  const Value written = items.first_written();
+  if (is_live(written) && !(shape && is_known(*shape))) shape = merged(shape, op.shape_of(written));
   op.expect(shape && is_known(*shape), "nothing is written, and the shape of the items is not known");
-  return spread(op, op.number(op.type(is_list ? "element_dtype" : "dtype"), 0), *shape);
+  const char* type_key = op.step.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
+  return spread(op, op.number(is_live(written) ? written.dtype() : op.type(type_key), 0), *shape);
 }
 
 Value item_at(const auto& op, const ItemList& items, Index index) {
@@ -31,6 +52,7 @@ Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& i
   op.expansion.budget().count_nodes(1, indices.size());
   Values picked;
   for (const Index index : indices) picked.push_back(item_at(op, items, index));
+  merged(op.shape_of(picked[0]), stated_item_shape(op, op.size() - 1));
   return stack(axis<0>, picked);
 }
 
@@ -41,54 +63,70 @@ inline std::vector<Index> every_index(const Call& op, const ItemList& items) {
 }
 
 /// Puts the rows of an input into a list.
-Value scattered(const auto& op, ItemList items, const std::vector<Index>& indices, int input, bool may_grow) {
+void scatter_rows(const auto& op, ItemList& items, const std::vector<Index>& indices, int input) {
   op.expect(op.extent(input, 0) == std::ssize(indices), "there are ", indices.size(), " indices for ",
             op.extent(input, 0), " rows");
+  Shape row_shape = op.shape(input);
+  row_shape.erase(0);
+  if (indices.empty()) items.item_shape = merged(items.item_shape, row_shape);
   for (Index row = 0; const Index index : indices)
-    items.put(index, sliced_along(op[input], 0, row++), may_grow);
-  return items.to_value(op);
+    items.put(index, sliced_along(op[input], 0, row++), op.expansion.budget());
 }
 
-inline Value with_item(const Call& op, ItemList items, Index index, Value item, bool may_grow) {
-  items.put(index, item, may_grow);
+/// The list of the first input, with one item changed.
+inline Value with_item(const Call& op, Index index, Value item, bool may_grow) {
+  ItemList items = ItemList::of(op, 0);
+  items.may_grow = may_grow;
+  items.put(index, item, op.expansion.budget());
   return items.to_value(op);
 }
-
-/// An array's handle is an empty list, or a list of one if the array may grow.
-inline bool array_may_grow(const Call& op) { return ItemList(op, 0).size() > 0; }
 
 template <class = void>
 void add_list_ops(Converters& table) {
   add<"TensorArrayV3">(table, [](auto& op) {
-    return Values{ItemList(op.flag("dynamic_size") ? 1 : 0).to_value(op),
-                  ItemList(op.scalar(0)).to_value(op)};
+    const Value handle =
+        ItemList(op.scalar(0), stated_item_shape(op, 0), op.flag("dynamic_size")).to_value(op);
+    return Values{handle, handle};
   });
   add<"TensorArrayCloseV3">(table, [](auto& op) { return op.number(DType::float32, 0); });
-  add<"TensorArraySizeV3">(table, [](auto& op) { return op.number(DType::int32, ItemList(op, 1).size()); });
-  add<"TensorArrayReadV3">(table, [](auto& op) { return item_at(op, ItemList(op, 2), op.scalar(1)); });
-  add<"TensorArrayGatherV3">(table, [](auto& op) { return stacked(op, ItemList(op, 2), op.integers(1)); });
-  add<"TensorArrayScatterV3">(
-      table, [](auto& op) { return scattered(op, ItemList(op, 3), op.integers(1), 2, array_may_grow(op)); });
+  add<"TensorArraySizeV3">(table,
+                           [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
+  add<"TensorArrayReadV3">(table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
+  add<"TensorArrayGatherV3">(table,
+                             [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
+  add<"TensorArrayScatterV3">(table, [](auto& op) {
+    scatter_rows(op, ItemList::of(op, 0), op.integers(1), 2);
+    return op[0];
+  });
   add<"TensorArrayWriteV3">(table, [](auto& op) {
-    return with_item(op, ItemList(op, 3), op.scalar(1), op[2], array_may_grow(op));
+    ItemList::of(op, 0).put(op.scalar(1), op[2], op.expansion.budget());
+    return op[0];
   });
 
-  add<"EmptyTensorList">(table, [](auto& op) { return ItemList().to_value(op); });
-  add<"TensorListReserve">(table, [](auto& op) { return ItemList(op.scalar(1)).to_value(op); });
+  add<"EmptyTensorList">(table, [](auto& op) { return ItemList(0, stated_item_shape(op, 0)).to_value(op); });
+  add<"TensorListReserve">(
+      table, [](auto& op) { return ItemList(op.scalar(1), stated_item_shape(op, 0)).to_value(op); });
   add<"TensorListFromTensor">(table, [](auto& op) {
-    const ItemList items(op.extent(0, 0));
-    return scattered(op, items, every_index(op, items), 0, false);
+    ItemList items(op.extent(0, 0), stated_item_shape(op, 1));
+    scatter_rows(op, items, every_index(op, items), 0);
+    return items.to_value(op);
   });
-  add<"TensorListLength">(table, [](auto& op) { return op.number(DType::int32, ItemList(op, 0).size()); });
-  add<"TensorListGetItem">(table, [](auto& op) { return item_at(op, ItemList(op, 0), op.scalar(1)); });
-  add<"TensorListGather">(table, [](auto& op) { return stacked(op, ItemList(op, 0), op.integers(1)); });
-  add<"TensorListStack">(
-      table, [](auto& op) { return stacked(op, ItemList(op, 0), every_index(op, ItemList(op, 0))); });
+  add<"TensorListLength">(table,
+                          [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
+  add<"TensorListGetItem">(table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
+  add<"TensorListGather">(table, [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
+  add<"TensorListStack">(table, [](auto& op) {
+    const ItemList& items = ItemList::of(op, 0);
+    const Index count = op.integer("num_elements", -1);
+    op.expect(count == -1 || count == items.size(), "num_elements is ", count, ", but the list has ",
+              items.size());
+    return stacked(op, items, every_index(op, items));
+  });
   add<"TensorListSetItem">(table, [](auto& op) {
-    return with_item(op, ItemList(op, 0), op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
+    return with_item(op, op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
   });
-  add<"TensorListPushBack">(
-      table, [](auto& op) { return with_item(op, ItemList(op, 0), ItemList(op, 0).size(), op[1], true); });
+  add<"TensorListPushBack">(table,
+                            [](auto& op) { return with_item(op, ItemList::of(op, 0).size(), op[1], true); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

@@ -2,55 +2,26 @@
 
 #include <cmath>
 
+#include <weft/convert/remainder.hpp>
+#include <weft/convert/round_narrow.hpp>
 #include <weft/convert/tensorflow/call.hpp>
 #include <weft/core/floats.hpp>
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// Rounds to the nearest float16 or bfloat16, and keeps the type.
-struct RoundNarrow : ArrayOp {
-  static constexpr std::string_view name = "RoundNarrow";
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 0;
-
-  struct Attributes {
-    bool is_bfloat16{};
-    static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
-  };
-
-  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
-
-  template <class T>
-  static void run(const Attributes& to, Operands in, const Strided& result) {
-    const int digits = to.is_bfloat16 ? 8 : 11;
-    const int top_exponent = to.is_bfloat16 ? 127 : 15;
-    copy_array(result, in[0]);
-    for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
-      if (!is_finite(x)) continue;
-      const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
-      x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
-      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
-    }
+/// With `incompatible_shape_error` off, Equal and NotEqual call tensors unequal whose shapes do not
+/// broadcast.
+inline bool are_incomparable(const Call& op) {
+  const auto is_scalar = [&](int input) { return (*op.expansion.graph)[op[input].node()].shape == Shape{}; };
+  if (op.flag("incompatible_shape_error", true) || is_scalar(0) || is_scalar(1)) return false;
+  for (int axis = 1; axis <= lesser(op.rank(0), op.rank(1)); ++axis) {
+    const auto is_single = [&](int input) {
+      return Call::partial_shape(op[input])[op.rank(input) - axis] == 1;
+    };
+    if (!is_single(0) && !is_single(1) && op.extent(0, -axis) != op.extent(1, -axis)) return true;
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-/// C's remainder, which has the sign of `a`. Floats go through double, where the product is exact.
-template <class V>
-V truncated_remainder(V a, V b) {
-  if (!is_floating(a.dtype())) return a - a / b * b;
-  const V wide_a = as_type(a, DType::float64);
-  const V wide_b = as_type(b, DType::float64);
-  const V ratio = wide_a / wide_b;
-  const V whole = sign(ratio) * floor(abs(ratio));
-  return as_type(where(whole == 0, wide_a, wide_a - whole * wide_b), a.dtype());
-}
-
-template <class V>
-V has_other_sign(V remainder, V b) {
-  return remainder != 0 && ((remainder < 0) ^ (b < 0));
+  return false;
 }
 
 template <class = void>
@@ -74,8 +45,7 @@ void add_unary_ops(Converters& table) {
   add<"Tan">(table, [](auto& op) { return sin(op[0]) / cos(op[0]); });
   add<"Tanh">(table, [](auto& op) { return tanh(op[0]); });
   add<"Erf">(table, [](auto& op) { return erf(op[0]); });
-  add<"Erfc">(table,
-              [](auto& op) { return as_type(1 - erf(as_type(op[0], DType::float64)), op[0].dtype()); });
+  add<"Erfc">(table, [](auto& op) { return erfc(op[0]); });
   add<"IsNan">(table, [](auto& op) { return isnan(op[0]); });
   add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
   add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
@@ -86,7 +56,7 @@ void add_unary_ops(Converters& table) {
     op.expect(to != DataType::DT_STRING, "it cannot make strings");
     op.expect(!op.flag("Truncate") || !is_floating(x.dtype()), "weft does not support Truncate");
     if (to != DataType::DT_HALF && to != DataType::DT_BFLOAT16) return x;
-    return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{to == DataType::DT_BFLOAT16}}, x);
+    return importing::rounded_to_16_bits(x, to == DataType::DT_BFLOAT16);
   });
 }
 
@@ -97,8 +67,7 @@ void add_activations(Converters& table) {
   add<"Sigmoid">(table, [](auto& op) { return sigmoid(op[0]); });
   add<"Softplus">(table, [](auto& op) { return softplus(op[0]); });
   add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
-  add<"LeakyRelu">(
-      table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.attr("alpha").f.value_or(0.2F)); });
+  add<"LeakyRelu">(table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.real("alpha", 0.2F)); });
   add<"Elu">(table, [](auto& op) { return where(op[0] < 0, expm1(op[0]), op[0]); });
   add<"Selu">(table, [](auto& op) {
     return where(op[0] < 0, 1.7580993408473768 * expm1(op[0]), 1.0507009873554805 * op[0]);
@@ -112,6 +81,7 @@ void add_binary_ops(Converters& table) {
   add<"Mul">(table, [](auto& op) { return op[0] * op[1]; });
   add<"Div RealDiv">(table, [](auto& op) { return op[0] / op[1]; });
   add<"DivNoNan">(table, [](auto& op) { return div_no_nan(op[0], op[1]); });
+  add<"MulNoNan">(table, [](auto& op) { return where(op[1] == 0, 0, op[0] * op[1]); });
   add<"Pow">(table, [](auto& op) { return pow(op[0], op[1]); });
   add<"Atan2">(table, [](auto& op) { return atan2(op[0], op[1]); });
   add<"Minimum">(table, [](auto& op) { return minimum(op[0], op[1]); });
@@ -119,15 +89,12 @@ void add_binary_ops(Converters& table) {
   add<"SquaredDifference">(table, [](auto& op) { return square(op[0] - op[1]); });
   add<"ClipByValue">(table, [](auto& op) { return maximum(minimum(op[0], op[2]), op[1]); });
   add<"AddN">(table, [](auto& op) { return accumulate_n(op.range(0, op.size())); });
-  add<"Mod TruncateMod">(table, [](auto& op) { return truncated_remainder(op[0], op[1]); });
-  add<"FloorMod">(table, [](auto& op) {
-    const auto remainder = truncated_remainder(op[0], op[1]);
-    return where(has_other_sign(remainder, op[1]), remainder + op[1], remainder);
-  });
+  add<"Mod TruncateMod">(table, [](auto& op) { return importing::truncated_remainder(op[0], op[1]); });
+  add<"FloorMod">(table, [](auto& op) { return importing::floored_remainder(op[0], op[1]); });
   add<"FloorDiv">(table, [](auto& op) {
     const auto ratio = op[0] / op[1];
     if (is_floating(ratio.dtype())) return floor(ratio);
-    return where(has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
+    return where(importing::has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
   });
   add<"TruncateDiv">(table, [](auto& op) {
     const auto ratio = op[0] / op[1];
@@ -137,8 +104,12 @@ void add_binary_ops(Converters& table) {
 
 template <class = void>
 void add_logic_ops(Converters& table) {
-  add<"Equal">(table, [](auto& op) { return op[0] == op[1]; });
-  add<"NotEqual">(table, [](auto& op) { return op[0] != op[1]; });
+  add<"Equal">(table, [](auto& op) {
+    return are_incomparable(op) ? op.number(DType::boolean, false) : op[0] == op[1];
+  });
+  add<"NotEqual">(table, [](auto& op) {
+    return are_incomparable(op) ? op.number(DType::boolean, true) : op[0] != op[1];
+  });
   add<"Less">(table, [](auto& op) { return op[0] < op[1]; });
   add<"LessEqual">(table, [](auto& op) { return op[0] <= op[1]; });
   add<"Greater">(table, [](auto& op) { return op[0] > op[1]; });

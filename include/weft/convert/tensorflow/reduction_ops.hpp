@@ -11,8 +11,9 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 template <template <Reduced> class Op>
 Value reduced(const auto& op, Value x) {
   const auto along = axes(op.dims(1));
+  const bool keeps_axes = op.flag("keep_dims");
   if (along.given.axis.empty()) return x;
-  return as_type(op.flag("keep_dims") ? reduce<Op>(x, along, keepdims) : reduce<Op>(x, along), x.dtype());
+  return as_type(keeps_axes ? reduce<Op>(x, along, keepdims) : reduce<Op>(x, along), x.dtype());
 }
 
 /// The extreme of no elements is the far end of the type's range.
@@ -57,7 +58,8 @@ void add_reductions(Converters& table) {
   add<"Softmax">(table, [](auto& op) { return softmax(op[0]); });
   add<"LogSoftmax">(table, [](auto& op) { return log_softmax(op[0]); });
   add<"SoftmaxCrossEntropyWithLogits">(table, [](auto& op) {
-    return Values{softmax_cross_entropy_with_logits(op[0], op[1]), softmax(op[0]) - op[1]};
+    const auto logits = weft::apply<BroadcastLike>(op[0], op[1]);
+    return Values{softmax_cross_entropy_with_logits(logits, op[1]), softmax(logits) - op[1]};
   });
   add<"SparseSoftmaxCrossEntropyWithLogits">(table, [](auto& op) {
     const auto labels = as_type(one_hot(op[1], {.depth = op.extent(0, -1)}), op[0].dtype());

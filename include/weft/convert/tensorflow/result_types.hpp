@@ -56,7 +56,7 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
     const OpDef::ArgDef& output = called->output_arg[result];
     return known(attr_of(node, output.type_attr).type.value_or(output.type));
   }
-  if (is_one_of(node.op, "Assert NoOp IsVariableInitialized VarIsInitializedOp All Any") ||
+  if (is_one_of(node.op, "Assert NoOp IsVariableInitialized VarIsInitializedOp All Any Equal NotEqual") ||
       (node.op.starts_with("Assign") && node.op.ends_with("VariableOp")))
     return DType::boolean;
   if (is_one_of(node.op, "Rank TensorArraySizeV3 TensorListLength") || (result == 1 && is_merge(node)))
@@ -67,7 +67,7 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
     return known(attr_of(node, "out_type").type.value_or(DataType::DT_INT32));
   if (is_one_of(node.op, "ArgMax ArgMin Where"))
     return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
-  if (node.op == "ResizeBilinear") return DType::float32;
+  if (is_one_of(node.op, "ResizeBilinear Dequantize")) return DType::float32;
   if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs"))
     return known(attr_of(node, "T").type.value_or(DataType::DT_INT32));
   if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));

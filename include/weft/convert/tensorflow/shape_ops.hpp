@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include <weft/convert/tensorflow/call.hpp>
 
@@ -23,20 +24,6 @@ void add_shape_ops(Converters& table) {
   add<"BroadcastArgs">(table, [](auto& op) {
     const Shape joined = broadcast_shapes("BroadcastArgs", op.extents(0), op.extents(1));
     return op.constant(op[0].dtype(), {joined.size()}, joined);
-  });
-  add<"BroadcastGradientArgs">(table, [](auto& op) {
-    const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
-    const auto stretched_axes = [&](Shape shape, const Shape& other) {
-      Dims found;
-      if (shape != other) {
-        while (shape.size() < rank) shape.insert(0, 1);
-        for (int each = 0; each < rank; ++each) {
-          if (shape[each] == 1) found.push_back(each);
-        }
-      }
-      return op.constant(op[0].dtype(), {found.size()}, found);
-    };
-    return Values{stretched_axes(op.extents(0), op.extents(1)), stretched_axes(op.extents(1), op.extents(0))};
   });
   add<"Reshape">(table, [](auto& op) {
     Shape shape = op.dims(1);
@@ -61,6 +48,16 @@ void add_shape_ops(Converters& table) {
     return squeeze(op[0], axes(dropped));
   });
   add<"Transpose">(table, [](auto& op) { return transpose(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
+  add<"InvertPermutation">(table, [](auto& op) {
+    const std::vector<Index> order = op.template elements<Index>(op.of_rank(0, 1));
+    std::vector<Index> inverse(order.size(), -1);
+    for (Index position = 0; const Index each : order) {
+      const auto place = static_cast<std::size_t>(each);
+      op.expect(place < order.size() && inverse[place] < 0, "the input is not a permutation");
+      inverse[place] = position++;
+    }
+    return op.constant(op[0].dtype(), {inverse.size()}, inverse);
+  });
   add<"BroadcastTo">(table, [](auto& op) {
     if (!broadcasts_to(op.shape(0), op.extents(1)))
       fail<ShapeError>("shape ", op.shape(0), " does not broadcast to ", op.extents(1));

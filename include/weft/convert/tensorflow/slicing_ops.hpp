@@ -39,6 +39,7 @@ Value strided_slice(const auto& op) {
   op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
   const int named =
       static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
+  op.attributes.pass_over("begin_mask end_mask shrink_axis_mask");  // an earlier mask may cover every entry
   Slicing by;
   Dims added;
   int result_axis = 0;
@@ -89,6 +90,20 @@ Value gather_in_batches(const auto& op, int axis, int batch) {
       result);
 }
 
+/// Zeros outside so many diagonals below and above the main one. A negative count keeps them all.
+Value band_part(const auto& op) {
+  const auto positions = [&](int axis) {
+    auto numbers = op.template buffer<Index>(op.extent(0, axis));
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return decltype(op[0])(op.indices(numbers));
+  };
+  const auto below = expand_dims(positions(-2), axis<1>) - positions(-1);
+  const auto lower = as_type(op.of_rank(1, 0), DType::int64);
+  const auto upper = as_type(op.of_rank(2, 0), DType::int64);
+  return where((lower < 0 || below <= lower) && (upper < 0 || -below <= upper), op[0],
+               op.number(op[0].dtype(), 0));
+}
+
 template <class = void>
 void add_slicing_ops(Converters& table) {
   add<"StridedSlice">(table, [](auto& op) { return strided_slice(op); });
@@ -116,6 +131,8 @@ void add_slicing_ops(Converters& table) {
   add<"SplitV">(table, [](auto& op) {
     std::vector<Index> sizes = op.integers(1);
     op.expect(sizes.size() <= most_results, "it has too many results");
+    op.expect(op.integer("num_split", std::ssize(sizes)) == std::ssize(sizes), "num_split is not the ",
+              sizes.size(), " of its sizes");
     Index given = 0;
     for (const Index size : sizes) given += op.bounded(size);
     if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
@@ -173,8 +190,15 @@ void add_slicing_ops(Converters& table) {
       data[0] *= data[1];
       data.erase(1);
     }
-    return gather(reshape(op[0], data), flat);
+    const auto rows = reshape(op[0], data);
+    const std::string policy = op.attr("bad_indices_policy").s.value_or("");
+    if (policy.empty() || op.choice("bad_indices_policy", "DEFAULT ERROR IGNORE") != "IGNORE")
+      return gather(rows, flat);
+    Dims zero_row = Dims::filled(data.size(), 0);
+    zero_row[0] = 1;
+    return gather(pad(rows, {.before = zero_row}), flat + 1);
   });
+  add<"MatrixBandPart">(table, [](auto& op) { return band_part(op); });
   add<"Where">(table, [](auto& op) {
     const Shape shape = op.shape(0);
     const Dims strides = row_major_strides(shape);

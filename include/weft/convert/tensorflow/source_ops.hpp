@@ -39,14 +39,21 @@ Value counted(const auto& op) {
   op.expect(count <= 0x1p40L, "the range is too long");
   op.expansion.budget().expect_declarable(op[0].dtype(), {static_cast<Index>(count)});
   auto numbers = op.template buffer<T>(static_cast<Index>(count));
-  for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = i == 0 ? start : numbers[i - 1] + delta;
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    if constexpr (std::is_integral_v<T>) {
+      numbers[i] = i == 0 ? start : numbers[i - 1] + delta;  // a product might overflow
+    } else {
+      const volatile T offset = static_cast<T>(i) * delta;  // rounded before the sum, as in TensorFlow
+      numbers[i] = start + offset;
+    }
+  }
   return op.constant(op[0].dtype(), {numbers.size()}, numbers);
 }
 
 /// The numbers are weft's own, and differ between runs and between nodes.
 Value uniform(const auto& op, Index stream) {
-  const Index seed =
-      static_cast<Index>(mix(mix(op.attr("seed").i.value_or(0), op.expansion.graph->size()), stream) >> 2);
+  const Hash given = mix(op.attr("seed").i.value_or(0), op.attr("seed2").i.value_or(0));
+  const Index seed = static_cast<Index>(mix(mix(given, op.expansion.graph->size()), stream) >> 2);
   const auto like = spread(op, op.number(op.type("dtype"), 0), op.extents(0));
   return weft::apply<RandomUniform>(like, op.expansion.run_number() + seed);
 }
