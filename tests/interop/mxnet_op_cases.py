@@ -322,3 +322,36 @@ def recurrence(c):
             c.x((c.int(1, 4), 2, 3)), mode=mode, num_layers=layers, bidirectional=both, state_size=size,
             state_outputs=c.flag(), **states,
         )  # fmt: skip
+
+
+def edges(c):
+    """The ends of ranges, and the less usual attributes. These are compared element by element."""
+    internal = sym._internal
+
+    def given(values, dtype=np.float32):
+        return c.given(np.array(values, dtype))
+
+    for dtype in (np.int32, np.uint8):
+        x = given([1, 2, 3, 7], dtype)
+        for op in (internal._mul_scalar, internal._rdiv_scalar, internal._mod_scalar, internal._equal_scalar):
+            yield sym.Group([op(x, scalar=2.5, is_int=is_int) for is_int in (False, True)])
+    for values, dtype in [([3, -7, 0, 2**60 + 1], np.int64), ([0.3, -7, 0, 1e10, 1e30], np.float32)]:
+        yield sym.broadcast_mod(given([[each] for each in values], dtype), given([values], dtype))
+    yield sym.topk(c.x((2, 3)), axis="None", k=2, ret_typ="both")
+    yield sym.topk(given([0, 3, -(2**31), 1], np.int32), k=2, is_ascend=True, ret_typ="both")
+    yield sym.contrib.AdaptiveAvgPooling2D(
+        given([[[[-np.inf, 1, 2, 3, 4]] + [[1] * 5] * 3]]), output_size=(2, 3)
+    )
+    yield sym.contrib.BilinearResize2D(given([[[[3e38, -3e38]]]]), height=1, width=3)
+    yield sym.contrib.BilinearResize2D(given([[[[np.inf, 1]]]]), height=1, width=2)
+    for dtype, size in [(np.float32, 1e30), (np.float64, 1e200)]:
+        legs = [3 * size, 3 / size, 0], [4 * size, 4 / size, 0]
+        yield sym.norm(given(legs, dtype), axis=0)
+        yield sym.broadcast_hypot(given(legs[0], dtype), given(legs[1], dtype))
+    yield sym.Group([op(given([89, -89.2, 1e-20, 3])) for op in (sym.sinh, sym.cosh)])
+    yield sym.cbrt(given([1e30, -27, 1e-30, 0, np.inf]))
+    yield sym.floor(sym.log2(given(2.0 ** np.arange(-60, 60))))
+    yield sym.floor(sym.log10(given(10.0 ** np.arange(11))))
+    yield sym.Cast(sym.Cast(given([1.0001, 7e4, 0.1]), dtype="float16"), dtype="float32")
+    yield sym.softmax(given([[1e9, 1e9 + 1]], np.float64), dtype="float32")
+    yield sym.arange(0.5, 6, 1.5, dtype="int32")

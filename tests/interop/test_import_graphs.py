@@ -87,7 +87,11 @@ def test_loops(either_control_flow, tmp_path):
 
 
 def test_a_long_scan(either_control_flow, tmp_path):
-    compare(tmp_path, lambda c: tf.scan(lambda state, x: tf.tanh(state + x), c.input([3000, 2]), tf.zeros(2)))
+    def build(c):
+        steps = tf.ensure_shape(c.input([16000, 2]), [None, 2])
+        return tf.scan(lambda state, x: tf.tanh(state + x), steps, tf.zeros(2))
+
+    compare(tmp_path, build)
 
 
 def test_growing_lists(either_control_flow, tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from google.protobuf import text_format
 from keras_applications import SIDES, frozen_application, images
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_graphs import WeftError, assert_close, run_in_tensorflow, run_in_weft, timed_nodes
@@ -31,14 +32,18 @@ def classifier():
     tf.keras.utils.set_random_seed(0)
     words = tf.keras.Input([6], dtype="int32")
     x = layers.Conv1D(4, 2, padding="causal", activation="gelu")(layers.Embedding(9, 4)(words))
-    x = layers.GRU(4)(layers.MultiHeadAttention(2, 3)(x, x))
+    x = layers.GRU(4)(layers.MultiHeadAttention(2, 3)(x, x, use_causal_mask=True))
     return tf.keras.Model(words, layers.Dense(4)(layers.Dense(4, "swish")(x)))
 
 
-def test_a_saved_model_finds_its_variables(classifier, tmp_path):
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_saved_model_finds_its_variables(classifier, as_text, tmp_path):
     classifier.export(tmp_path / "model", verbose=False)
     x = np.random.default_rng(0).integers(9, size=(3, 6), dtype=np.int32)
     saved = SavedModel.FromString((tmp_path / "model/saved_model.pb").read_bytes())
+    if as_text:
+        (tmp_path / "model/saved_model.pb").unlink()
+        (tmp_path / "model/saved_model.pbtxt").write_text(text_format.MessageToString(saved))
     signature = saved.meta_graphs[0].signature_def["serving_default"]
     (feed,), (fetch,) = signature.inputs.values(), signature.outputs.values()
     (actual,) = run_in_weft(tmp_path, tmp_path / "model", {feed.name: x}, [fetch.name])

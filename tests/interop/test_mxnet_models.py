@@ -137,6 +137,15 @@ def test_ops_with_random_attributes(program, op_recordings, family):
         check_recording(program, stem)
 
 
+def test_ops_at_their_edges(program, tmp_path):
+    run_mxnet("ops", tmp_path, 1, "edges", onednn=False)
+    for stem in stems_in(tmp_path, "edges_*"):
+        inputs, expected = np.load(f"{stem}.in.npz"), np.load(f"{stem}.out.npz")
+        results = run_weft(program, tmp_path, f"{stem}-symbol.json", inputs, list(expected))
+        for ours, theirs in zip(results, expected.values(), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-6, err_msg=str(stem), strict=True)
+
+
 def test_model_zoo(program, tmp_path):
     run_mxnet("zoo", tmp_path, *(f"{name}@{size}" for name, size in ZOO.items()))
     for name in ZOO:

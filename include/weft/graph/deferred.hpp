@@ -36,6 +36,7 @@ class Expansion {
   std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
   std::map<int, Value> assigned;  // by parameter: what to store in it when the run ends
   std::map<int, int> references;  // the parameter that a node stands for, such as an assignment's result
+  std::map<int, int> aliases;     // the parameter whose memory a node would share in its own framework
   std::map<int, std::shared_ptr<void>> lists;  // of tensors, by the node that stands for each
 
   Budget& budget() const { return *graph->budget; }

@@ -58,6 +58,13 @@ TEST_CASE("a number that an integer type cannot hold is refused") {
   CHECK(run("_full shape=(1,) value=-128.5 dtype=int8").data<std::int8_t>()[0] == -128);
 }
 
+TEST_CASE("an attribute that a converter does not read is refused") {
+  check_refused("_minus_scalar F(2) scalar=1 scalar_on_left=True",
+                "does not support the attribute 'scalar_on_left'");
+  check_refused("_arange start=1 infer_range=True", "weft does not infer it");
+  CHECK(run("relu F(2) __note__=1 lr_mult=2 axis=None").size() == 2);
+}
+
 TEST_CASE("the recipes that fuzzing starts from run") {
   for (const std::string& recipe : fuzz::mxnet_recipes) {
     CAPTURE(recipe);

@@ -165,12 +165,12 @@ TEST_CASE("variables are found under the keys that a SavedModel restores them fr
     return NodeDef{std::move(name), "Const", {}, {}, {{"value", {.tensor = tensor}}}};
   };
   GraphDef def{{source("a", "VarHandleOp", {}), source("b", "VarHandleOp", {}),
-                source("part", "VarHandleOp", {}), strings("file", {""}),
+                source("part", "VarHandleOp", {1}), strings("file", {""}),
                 op("restore", "StatefulPartitionedCall", {"file", "b", "a", "part"})}};
   def.node.back().attr["f"].func = weft::NameAttrList{"f"};
   def.library.function = {
       {{"f", {{"prefix"}, {"x"}, {"y"}, {"z"}}},
-       {strings("keys", {"v/0", "v/1", "v/2"}), strings("slices", {"", "", "2 0,1"}),
+       {strings("keys", {"v/0", "v/1", "v/2"}), strings("slices", {"", "", "2 1,1"}),
         op("read", "RestoreV2", {"prefix", "keys:output:0", "slices:output:0"}),
         op("first", "Identity", {"read:tensors:0"}), op("set_x", "AssignVariableOp", {"x", "first:output:0"}),
         op("set_y", "AssignVariableOp", {"y", "read:tensors:1"}),
@@ -181,7 +181,27 @@ TEST_CASE("variables are found under the keys that a SavedModel restores them fr
       {.variables = {{"v/0", Tensor(1.0F)}, {"v/1", Tensor(2.0F)}, {"v/2", Tensor(Floats{3, 4})}}});
   CHECK(*model.variables.at("a") == Tensor(2.0F));
   CHECK(*model.variables.at("b") == Tensor(1.0F));
-  CHECK(!model.variables.at("part")->defined());
+  CHECK(floats(*model.variables.at("part")) == Floats{4});
+  CHECK_THROWS_WITH(
+      import_graph_def(graph, def, {.scope = "short", .variables = {{"v/2", Tensor(Floats{3})}}}),
+      ContainsSubstring("is the slice '2 1,1' of 'v/2', which has shape (1,)"));
+}
+
+TEST_CASE("a SavedModel's initializer runs at import, on the variable that its nodes share") {
+  weft::MetaGraphDef meta{
+      .graph_def = {{source("v", "VariableV2", {}), source("alias", "VariableV2", {}),
+                     constant("two", Tensor(2.0F)), op("once", "AssignAdd", {"alias", "two"}),
+                     op("twice", "AssignAdd", {"once", "two"}), op("table", "HashTableV2"),
+                     op("init", "NoOp", {"^twice", "^table"})}}};
+  meta.graph_def.node[1].attr["shared_name"].s = "v";
+  meta.collection_def["saved_model_main_op"].node_list = {{"init"}};
+  const GraphDef def = weft::parse_graph_def("meta_graphs {" + to_text(meta) + '}');
+  weft::Graph graph;
+  CHECK_THROWS_WITH(import_graph_def(graph, def), ContainsSubstring("initializer 'init' fails"));
+  CHECK(graph.size() == 0);
+  const auto model = import_graph_def(graph, def, {.scope = "m", .variables = {{"v", Tensor(1.0F)}}});
+  CHECK(*model.variables.at("v") == Tensor(5.0F));
+  CHECK(model.variables.at("alias") == model.variables.at("v"));
 }
 
 TEST_CASE("a long chain, a recursive function and a string neither crash nor hang") {

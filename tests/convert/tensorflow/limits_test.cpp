@@ -64,17 +64,30 @@ TEST_CASE("counts that a graph decides do not overflow") {
 }
 
 TEST_CASE("tensors that each fit are counted together, and the caller sets the limits") {
-  for (const char* recipe :
-       {"AddN f(9000) f(9000) f(9000)",                               // constants
-        "Tile f(2) [4500]; Tile f(2) [4500]; ConcatV2 $1 $2 0",       // folded ones
-        "Tile F(2) [4500]; Cumsum $1 0; Cumsum $1 0; AddN $1 $2 $3",  // temporaries
-        "Fill [9000] 0.5; Where $1",                                  // values that a converter reads
-        "TensorListReserve [2] 300000; TensorListPushBack $1 F(2); TensorListLength $1"}) {
+  for (const char* recipe : {"AddN f(9000) f(9000) f(9000)",                               // constants
+                             "Tile f(2) [4500]; Tile f(2) [4500]; ConcatV2 $1 $2 0",       // folded ones
+                             "Tile F(2) [4500]; Cumsum $1 0; Cumsum $1 0; AddN $1 $2 $3",  // temporaries
+                             "Fill [9000] 0.5; Where $1",  // values that a converter reads
+                             "TensorListFromTensor F(2000,1) [1]; TensorListLength $1"}) {
     check_refused(recipe, "(Limits::max_total_bytes)", {.max_total_bytes = 100'000});
     CHECK(run(recipe, {.max_total_bytes = 400'000}).defined());
   }
   check_refused("Neg f(9000)", "(Limits::max_tensor_bytes)", {.max_tensor_bytes = 35'999});
   CHECK(run("Neg f(9000)", {.max_tensor_bytes = 36'000}).size() == 9000);
+}
+
+TEST_CASE("the default limit on memory grows with the feeds, and one that is set does not") {
+  const std::vector<float> batch(25'000'000);
+  const auto count_products = [&](const std::string& factors, const weft::Limits& limits) {
+    const fuzz::TensorFlowGraph made("Fill [" + factors + ",1] 0.5; Mul F(-1) $1; Size $1 out_type=:l");
+    weft::Graph graph;
+    import_graph_def(graph, made.def, {.limits = limits});
+    return weft::Session(graph).run({{made.feeds.begin()->first, batch}}, {made.def.node.back().name})[0];
+  };
+  CHECK(count_products("60", {}) == weft::Tensor(weft::Index{1'500'000'000}));
+  CHECK_THROWS_WITH(count_products("70", {}), ContainsSubstring("(Limits::max_total_bytes)"));
+  CHECK_THROWS_WITH(count_products("60", {.max_total_bytes = 5'000'000'000}),
+                    ContainsSubstring("(Limits::max_total_bytes)"));
 }
 
 TEST_CASE("calls, loops and lists cannot expand without end") {
@@ -105,6 +118,12 @@ TEST_CASE("hundreds of constants that build on each other are folded") {
   std::string recipe = "Identity 0.0; Neg F()";
   for (int i = 0; i < 600; ++i) recipe += "; Add $2 1.0; Add $2 $1";
   CHECK(run(recipe) == weft::Tensor(2.0F + 300 * 601));
+}
+
+TEST_CASE("an attribute that a converter does not read is refused") {
+  check_refused("Softmax F(2,3) axis=0", "weft does not support the attribute 'axis'");
+  check_refused("Sum F(2,3) [0] keep_dims=1", "keep_dims must be a bool");
+  CHECK(run("Softmax F(2,3) _note=0").size() == 6);
 }
 
 TEST_CASE("the recipes that fuzzing starts from run") {

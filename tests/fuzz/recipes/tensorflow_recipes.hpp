@@ -12,6 +12,14 @@ Identity|StopGradient|PreventGradient|CheckNumerics|PlaceholderWithDefault|Zeros
 Shape|Size|Rank|Where|Squeeze F(2,1,3)
 Add|Sub|Mul|RealDiv|DivNoNan|Pow|Atan2|Minimum|Maximum|SquaredDifference|Equal|Less|GreaterEqual F(2,3) f(3)
 Div|Mod|FloorMod|FloorDiv|TruncateDiv|Mul|Pow I(2,3) -2
+MulNoNan|Mod|FloorMod|ReluGrad|Relu6Grad|LeakyReluGrad|EluGrad F(2,3) f(2,3)
+TanhGrad|SigmoidGrad|SqrtGrad|RsqrtGrad|ReciprocalGrad F(2,3) f(2,3)
+BiasAddGrad F(2,3)
+InvertPermutation [2,0,1]
+DynamicStitch [0,3] [1] F(2,3) f(1,3)
+MatrixBandPart F(2,3,4) 1 -1
+Equal|NotEqual F(2) f(3) incompatible_shape_error=false
+Dequantize I(2,3) f(3) f(3) mode=MIN_FIRST axis=1
 AddN|ClipByValue|IdentityN|ShapeN F(2,3) f(2,3) f(2,3)
 LogicalAnd|LogicalOr|LogicalNot B(2,3) b(3)
 Select|SelectV2 B(2) F(2,2) f(2,2)

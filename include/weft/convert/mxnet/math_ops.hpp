@@ -155,8 +155,11 @@ void add_binary_ops(Converters& table) {
   add_binary<"_minimum broadcast_minimum _minimum_scalar">(table,
                                                            [](auto a, auto b) { return minimum(a, b); });
   add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) { return hypotenuse(a, b); });
-  add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(
-      table, [](auto a, auto b) { return where(b == 0, 0, importing::floored_remainder(a, b)); });
+  // MXNet takes the remainder of integers as doubles too, which rounds those above 2^53.
+  add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto a, auto b) {
+    const DType floating = is_floating(a.dtype()) ? a.dtype() : DType::float64;
+    return where(b == 0, 0, importing::floored_remainder(as_type(a, floating), as_type(b, floating)));
+  });
   add<"add_n">(table, [](const auto& op) {
     auto total = op[0];
     for (int input = 1; input < op.size(); ++input) {

@@ -25,6 +25,17 @@ Value passed_on(const auto& op, int input) {
                                                                              : snapshot(op[input]);
 }
 
+/// In TensorFlow an Identity of a reference variable shares its memory. So it has the value of this moment
+/// here, and a later one for an op that waits for an assignment (see ImportedOp).
+Value aliased(const auto& op) {
+  const int position = op.expansion.referent(op.given(0));
+  const NodeRecord& source = (*op.expansion.graph)[position];
+  if (!source.value || source.frozen || op.attr("T").type == DataType::DT_RESOURCE) return passed_on(op, 0);
+  const Value alias = identity(op[0]);
+  op.expansion.aliases[alias.node()] = position;
+  return alias;
+}
+
 /// On a reference variable it gives the variable again, which a later op may assign to or read.
 Value assigned(const auto& op, auto value) {
   const int position = op.expansion.referent(op.given(0));
@@ -83,7 +94,7 @@ void add_control_ops(Converters& table) {
     if (const auto shape = declared ? to_shape(*declared) : std::nullopt;
         shape && !may_equal(op.partial_shape(op[0]), *shape))
       fail<ShapeError>("shape ", op.partial_shape(op[0]), " does not fit ", *shape);
-    return passed_on(op, 0);
+    return op.step.node.op == "Identity" ? aliased(op) : passed_on(op, 0);
   });
   add<"IdentityN">(table, [](auto& op) {
     Values results;

@@ -17,6 +17,7 @@ class ImportedOp final : public Deferred {
   std::shared_ptr<const Context> context;
   std::shared_ptr<const Step> step;
   std::size_t result_count = 0;
+  bool follows_assignment = false;  // to a reference variable, through any chain of inputs
 
   ImportedOp(std::shared_ptr<const Context> shared, std::shared_ptr<const Step> own)
       : context(std::move(shared)), step(std::move(own)) {}
@@ -25,8 +26,14 @@ class ImportedOp final : public Deferred {
   const Limits& limits() const override { return context->limits; }
   std::size_t data_count() const override { return step->data_count(); }
 
-  Values expand(Expansion& expansion, const Values& operands) const override {
-    Values results = Interpreter(*context, expansion).run(*step, operands);
+  Values expand(Expansion& expansion, const Values& given) const override {
+    Values operands = given;
+    for (Value& operand : operands) {
+      const auto alias =
+          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
+      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
+    }
+    Values results = Interpreter(*context, expansion).run(*step, std::move(operands));
     if (results.empty()) results.resize(result_count);
     return results;
   }

@@ -57,6 +57,7 @@ class Importer {
   struct Made {
     int node = -1;
     Value on_trial{};
+    bool is_after_assignment = false;
   };
 
   const std::string& prefix() const { return context_->prefix; }
@@ -139,21 +140,28 @@ class Importer {
     for (const std::string& alias : aliases) imported.variables[alias] = value;
   }
 
+  static bool assigns_to_reference(const Step& step) {
+    return is_one_of(step.node.op, "Assign AssignAdd AssignSub") ||
+           std::ranges::any_of(step.loop, [](const auto& inner) { return assigns_to_reference(*inner); });
+  }
+
   void add_op(const std::shared_ptr<Step>& step) {
     const NodeDef& node = step->node;
     std::vector<int> inputs;
     Values operands;
+    const auto op = std::make_shared<ImportedOp>(context_, step);
     for (const std::string& input : node.input) {
       const auto mapped = mapped_.find(key_of(input));
       const Made& source =
           mapped != mapped_.end() ? mapped->second : own(input, "the node " + excerpt(node.name));
       inputs.push_back(source.node);
       operands.push_back(source.on_trial);
+      op->follows_assignment |= source.is_after_assignment;
     }
     if (declared_count(node, context_->library) > most_results)
       fail<ValueError>("the node ", excerpt(node.name), " has too many results");
     Values results = trial_.attempt(*context_, *step, operands);
-    const auto op = std::make_shared<ImportedOp>(context_, step);
+    const bool is_after_assignment = op->follows_assignment || assigns_to_reference(*step);
     op->result_count =
         !step->loop.empty() ? step->exits.size()
         : !results.empty()
@@ -172,7 +180,7 @@ class Importer {
                 typed.shape,
                 inputs};
       if (!node.device.empty()) made.attributes["device"] = node.device;
-      made_[key] = {add_deferred(graph_, std::move(made), op, result), results[result]};
+      made_[key] = {add_deferred(graph_, std::move(made), op, result), results[result], is_after_assignment};
     }
   }
 

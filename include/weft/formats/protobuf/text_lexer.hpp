@@ -67,6 +67,22 @@ class Lexer {
     } while (at_quote());
   }
 
+  /// Passes over a message in braces, whatever its fields.
+  void skip_message() {
+    if (!accept('{')) fail_expecting("'{'");
+    std::string ignored;
+    for (std::size_t depth = 1; depth > 0;) {
+      if (done()) fail_expecting("'}'");
+      if (at_quote()) {
+        read_string(ignored);
+        continue;
+      }
+      const char c = text_[next_++];
+      if (c == '{') ++depth;
+      if (c == '}') --depth;
+    }
+  }
+
  private:
   void skip_blanks() {
     while (next_ < text_.size() && (is_ascii_space(text_[next_]) || text_[next_] == '#')) {

@@ -33,8 +33,7 @@ class TextParser {
     const Field* alternative = nullptr;
   };
 
-  const Field& read_field_name(const Schema& schema) {
-    const std::string_view name = lexer_.word();
+  const Field& field_named(const Schema& schema, std::string_view name) const {
     if (name.empty()) lexer_.fail_expecting(text("a field of ", schema.name));
     for (const Field& field : schema.fields) {
       if (field.name == name) return field;
@@ -54,7 +53,14 @@ class TextParser {
   }
 
   void read_field(const Schema& schema, Seen& seen, int depth) {
-    const Field& field = read_field_name(schema);
+    const std::string_view name = lexer_.word();
+    // TensorFlow 2 describes its Python objects there, in dozens of kinds of message that running needs none
+    // of.
+    if (schema.name == "MetaGraphDef" && name == "object_graph_def") {
+      lexer_.accept(':');
+      return lexer_.skip_message();
+    }
+    const Field& field = field_named(schema, name);
     const bool is_list = field.label == Label::repeated || field.label == Label::map;
     if (!is_list) mark(schema, field, seen);
     if (!lexer_.accept(':') && field.kind != Kind::message) lexer_.fail_expecting("':'");
