@@ -218,7 +218,7 @@ def coefficients(single: bool) -> str:
 def table(name: str, columns: list[list[Real]]) -> str:
     rows = ", ".join(map(decimals, zip(*columns, strict=True)))
     terms, lanes = len(columns[0]), len(columns)
-    return f"alignas({4 * lanes}) inline constexpr float {name}[{terms}][{lanes}] = {{{rows}}};"
+    return f"alignas({min(4 * lanes, 64)}) inline constexpr float {name}[{terms}][{lanes}] = {{{rows}}};"
 
 
 def erf_table(lanes: int, steps: float, terms: int) -> str:
@@ -231,6 +231,18 @@ def erf_table(lanes: int, steps: float, terms: int) -> str:
 
     return f"inline constexpr float erf_steps = {steps}f;\n" + table(
         "erf_table", [column(i) for i in range(lanes)]
+    )
+
+
+def normal_tail_table(step: float = 0.1875) -> str:
+    def column(i: int) -> list[Real]:
+        def tail(d: Real) -> Real:
+            return erfc((i * step + d) / sqrt(2)) / 2
+
+        return minimax(tail, lambda d: 1 / tail(d), -0.501 * step, 0.501 * step, 7)
+
+    return f"inline constexpr float normal_tail_step = {step}f;\n" + table(
+        "normal_tail_table", [column(i) for i in range(32)]
     )
 
 
@@ -285,6 +297,9 @@ struct Coefficients;
 // is nearly a float.
 alignas(64) inline constexpr float tanh_centres[16] = {decimals(centres)};
 {table("tanh_table", list(columns))}
+
+// erfc((i step + d) / sqrt(2)) / 2 = sum over k of table[k][i] d^k, for |d| <= step / 2.
+{normal_tail_table()}
 #endif
 
 }}  // namespace weft::detail::inline WEFT_ISA::simd

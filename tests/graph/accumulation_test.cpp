@@ -165,6 +165,8 @@ TEST_CASE("errors inside a composite name the function that was called") {
   const Value loss = sparse_softmax_cross_entropy_with_logits(logits, labels);
   const weft::Tensor two_rows(DType::float32, {2, 3});
   auto session = make_session(graph);
-  CHECK_THROWS_WITH(session.run({{logits, two_rows}, {labels, std::vector{0}}}, {loss}), names_function && !names_op);
-  CHECK_THROWS_WITH(session.run({{logits, two_rows}, {labels, std::vector{0, 3}}}, {loss}), names_function && !names_op);
+  CHECK_THROWS_WITH(session.run({{logits, two_rows}, {labels, std::vector{0}}}, {loss}),
+                    names_function && !names_op);
+  CHECK_THROWS_WITH(session.run({{logits, two_rows}, {labels, std::vector{0, 3}}}, {loss}),
+                    names_function && !names_op);
 }

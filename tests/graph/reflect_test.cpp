@@ -12,9 +12,9 @@ TEST_CASE("reflect gives names, scopes, types and shapes") {
   const xt::xtensor<std::uint8_t, 2> pixels = xt::zeros<std::uint8_t>({2, 3});
   const auto x = weft::cast<float>(weft::input<"pixels">(pixels)) * std::vector<float>(3);
   const weft::Graph graph = weft::reflect(sum(softmax(x) + softmax(x), weft::axis<0>), x > 2);
-  CHECK(names(graph) == Names{"pixels", "cast0", "array0", "mul0", "softmax0/max0",
-                              "softmax0/sub0", "softmax0/exp0", "softmax0/sum0", "softmax0/div0", "add0",
-                              "sum0", "const0", "greater0"});
+  CHECK(names(graph) == Names{"pixels", "cast0", "array0", "mul0", "softmax0/max0", "softmax0/sub0",
+                              "softmax0/exp0", "softmax0/sum0", "softmax0/div0", "add0", "sum0", "const0",
+                              "greater0"});
   const weft::Node total = graph.node(graph["softmax0/sum0"]);
   CHECK(total.op == "Sum");
   CHECK(total.scope() == "softmax0");

@@ -106,8 +106,7 @@ class MemoryPlan {
   static bool reads_in_step(const Task& task, int use, int written) {
     if (task.uses[use].offset != 0) return false;
     if (task.array_op != nullptr)
-      return use + 1 == written &&
-             is_row_major(task.arrays[use].shape, task.arrays[use].strides);
+      return use + 1 == written && is_row_major(task.arrays[use].shape, task.arrays[use].strides);
     const Stream& read = task.nest.streams[static_cast<std::size_t>(use)];
     const Stream& store = task.nest.streams[static_cast<std::size_t>(written)];
     return read.access == Access::read && store.access == Access::store &&

@@ -52,7 +52,8 @@ class TilePasses {
       std::fill_n(kept.begin() + step.start_of(section), step.count_of(section), Kept::tile);
     hoisted = cut(step.start_of(Section::hoisted), step.start_of(Section::body));
     body = cut(step.start_of(Section::body), lines_.size());
-    if (elements * bytes_per_element(step, plan.sinks[step.sinks]) >= far_bytes) prefetch_in_first_readers(step);
+    if (elements * bytes_per_element(step, plan.sinks[step.sinks]) >= far_bytes)
+      prefetch_in_first_readers(step);
   }
 
  private:

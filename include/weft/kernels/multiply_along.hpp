@@ -88,7 +88,9 @@ struct WrappingProduct {
   Batch product{T{1}};
 
   WEFT_INLINE static WrappingProduct of(Batch x) { return {x}; }
-  WEFT_INLINE static WrappingProduct of(Batch a, Batch b, Batch c, Batch d) { return {simd::mul(simd::mul(a, b), simd::mul(c, d))}; }
+  WEFT_INLINE static WrappingProduct of(Batch a, Batch b, Batch c, Batch d) {
+    return {simd::mul(simd::mul(a, b), simd::mul(c, d))};
+  }
   WEFT_INLINE WrappingProduct times(const WrappingProduct& other) const {
     return {simd::mul(product, other.product)};
   }
@@ -145,7 +147,8 @@ class LineProducts {
     const auto at = [&](Index i) WEFT_INLINE_LAMBDA { return Batch::load_unaligned(from + i * step); };
     Running product;
     Index i = 0;
-    for (; i + 4 <= count; i += 4) product = product.times(Running::of(at(i), at(i + 1), at(i + 2), at(i + 3)));
+    for (; i + 4 <= count; i += 4)
+      product = product.times(Running::of(at(i), at(i + 1), at(i + 2), at(i + 3)));
     for (; i < count; ++i) product = product.times(Running::of(at(i)));
     return product;
   }
@@ -171,7 +174,8 @@ class LineProducts {
     for (Index first = 0; first < length; first += run) {
       const Index end = lesser(first + run, length);
       if (count == width) total = total.times(multiply_batches(from + first * step, step, end - first));
-      for (Index row = first; count < width && row < end; ++row) total = total.times(load(from + row * step, count));
+      for (Index row = first; count < width && row < end; ++row)
+        total = total.times(load(from + row * step, count));
       total = total.normalised();
     }
     if constexpr (Others) {

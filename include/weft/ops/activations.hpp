@@ -36,6 +36,7 @@ struct Softplus : ElementwiseOp {
 
 struct Gelu : ElementwiseOp {
   static constexpr std::string_view name = "Gelu";
+  static constexpr int cost = 32;
   WEFT_INLINE static auto compute(auto x) { return simd::gelu(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     constexpr double half_sqrt2 = std::numbers::sqrt2 / 2;

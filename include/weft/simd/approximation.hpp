@@ -66,18 +66,22 @@ WEFT_INLINE Batch<T> polynomial(Batch<T> x, const std::array<T, N>& terms) {
 }
 
 #ifdef __AVX2__
-/// row[index % lanes] for every lane, from an aligned row that fills one register.
-WEFT_INLINE Batch<float> look_up(const float* row, Batch<Bits<float>> index) {
+/// row[index % Length] for every lane, from an aligned row that fills one register, or two of AVX-512's.
+template <std::size_t Length>
+WEFT_INLINE Batch<float> look_up(const float (&row)[Length], Batch<Bits<float>> index) {
 #if WEFT_AVX512
-  return _mm512_maskz_permutexvar_ps(0xffff, index, _mm512_load_ps(row));
+  if constexpr (Length == 32)
+    return _mm512_permutex2var_ps(_mm512_load_ps(row), index, _mm512_load_ps(row + 16));
+  else
+    return _mm512_maskz_permutexvar_ps(0xffff, index, _mm512_load_ps(row));
 #else
   return _mm256_permutevar8x32_ps(_mm256_load_ps(row), index);
 #endif
 }
 
 /// Each lane's own polynomial, from column `index` of the table.
-template <std::size_t N>
-WEFT_INLINE Batch<float> piecewise_polynomial(Batch<float> x, const float (&table)[N][Batch<float>::size],
+template <std::size_t N, std::size_t Length>
+WEFT_INLINE Batch<float> piecewise_polynomial(Batch<float> x, const float (&table)[N][Length],
                                               Batch<Bits<float>> index) {
   Batch<float> sum = look_up(table[N - 1], index);
 #pragma GCC unroll 8

@@ -58,14 +58,39 @@ WEFT_INLINE Batch<T> erfc(Batch<T> x) {
   return select(x < number<T>(0), sub(number<T>(2), result), result);
 }
 
-/// x erfc(-x / sqrt(2)) / 2
 template <class T>
-WEFT_INLINE Batch<T> gelu(Batch<T> x) {
+WEFT_INLINE Batch<T> gelu_from_series(Batch<T> x) {
   x = at_least(x, number<T>(-14.49, -38.8));
   const Batch<T> size = abs(at_most(x, number<T>(9))), half = number<T>(0.5);
   const Batch<T> tail = erfc_of_size(mul(size, number<T>(std::numbers::sqrt2 / 2)),
                                      exact_product(mul(size, number<T>(-0.5)), size));
   return mul(mul(x, half), select(x < number<T>(0), tail, sub(number<T>(2), tail)));
+}
+
+#if WEFT_AVX512
+WEFT_INLINE Batch<float> gelu_from_table(Batch<float> x) {
+  const Batch<float> reach(31.49f * normal_tail_step), shifter = number<float>(integer_shifter<float>);
+  const Batch<float> a = at_most(abs(x), reach),
+                     shifted = fma(a, Batch<float>(1 / normal_tail_step), shifter);
+  const Batch<float> d = fnma(sub(shifted, shifter), Batch<float>(normal_tail_step), a);
+  const Batch<float> tail = piecewise_polynomial(d, normal_tail_table, to_bits(shifted));
+  const Batch<float> near = mul(x, select(x < Batch<float>(0.0f), tail, sub(Batch<float>(1.0f), tail)));
+  const auto is_far = x < negate(reach);
+  if (none(is_far)) [[likely]]
+    return near;
+  return select(is_far, gelu_from_series(x), near);
+}
+#endif
+
+/// x erfc(-x / sqrt(2)) / 2
+template <class T>
+WEFT_INLINE Batch<T> gelu(Batch<T> x) {
+#if WEFT_AVX512
+  if constexpr (sizeof(T) == 4)
+    return gelu_from_table(x);
+  else
+#endif
+    return gelu_from_series(x);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
