@@ -99,7 +99,15 @@ TEST_CASE("many uses of a value take little more memory than one") {
       [](weft::Graph& graph, Value x, Value state, Index step) {
         return state + gather(x, graph.constant(weft::Tensor(step)));
       },
+      [](weft::Graph&, Value x, Value state, Index step) { return state + slice(x * 2, step); },
+      [](weft::Graph&, Value x, Value state, Index step) {
+        return state + mean(slice(x, range(0, step + 1)), axis<0>);
+      },
+      [](weft::Graph&, Value x, Value state, Index step) {
+        return state + slice(slice(x, range(step, {})), 0);
+      },
       [](weft::Graph&, Value x, Value state, Index) { return matmul(matmul(x, state), x); },
+      [](weft::Graph&, Value x, Value state, Index) { return matmul(matmul(x * 2, state), x * 2); },
       [](weft::Graph&, Value x, Value state, Index) { return matmul(matmul(state, transpose(x)), x); },
   });
   for (const Term term : terms) {

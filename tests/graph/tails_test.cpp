@@ -105,6 +105,7 @@ TEST_CASE("the slope of atan2 neither overflows nor vanishes on the way") {
   const double huge = run.by_type(0x1p100, 0x1p900);
   const auto angle = [](Value x) { return atan2(x, stop_gradient(x)); };
   check_digits(run.derivative(1, angle, {huge, 1 / huge, 0}), {0.5 / huge, 0.5 * huge, 0}, run.ulps(2));
+  check_digits(run.derivative(1, [](Value y) { return atan2(y, 1); }, {inf, -inf}), {0, 0}, 0);
 }
 
 TEST_CASE("a dominant term leaves the others their digits") {
@@ -150,7 +151,12 @@ TEST_CASE("a confident mistake keeps its loss and its gradient") {
   const auto on_view = [](Value z, int target) {
     return binary_cross_entropy(squeeze(identity(sigmoid(expand_dims(z, axis<1>)), "p"), axis<1>), target);
   };
-  for (const auto loss : {+on_logits, +on_sigmoid, +on_view}) {
+  const auto on_join = [](Value z, int target) {
+    const Value joined =
+        concat(axis<0>, sigmoid(slice(z, weft::range(0, 1))), sigmoid(slice(z, weft::range(1, {}))));
+    return binary_cross_entropy(weft::cast<double>(joined), target);
+  };
+  for (const auto loss : {+on_logits, +on_sigmoid, +on_view, +on_join}) {
     const Formula no = [&](Value z) { return loss(z, 0); };
     const Formula yes = [&](Value z) { return loss(z, 1); };
     run.sweep(0, no, soft_plus, -far, far, 8);
@@ -159,6 +165,10 @@ TEST_CASE("a confident mistake keeps its loss and its gradient") {
     run.sweep(2, yes, logistic_slope, -far, far, 8);
     check_digits(run.derivative(0, yes, {inf, -inf}), {0, inf}, 0);
   }
+  const Formula by_target = [&](Value t) {
+    return binary_cross_entropy(sigmoid(run.constant(t, {-150, 20}, {2})), t);
+  };
+  check_digits(run.derivative(1, by_target, {1, 0}), {150, -20}, 0);
 }
 
 TEST_CASE("a sigmoid under a loss can still be fed, and differentiated by") {
@@ -254,6 +264,8 @@ TEST_CASE("an element that the result does not use adds nothing to a gradient") 
       [](Value x) { return slice((weft::min)(-x, axis<0>), range(2, {})); },
       [](Value x) { return slice(prod(x, axis<1>), 2); },
       [](Value x) { return slice(mean(x, axis<0>) * 2, 1); },
+      [](Value x) { return slice(softmax(x), 1, 2) + slice(log_softmax(x), 3, 0); },
+      [](Value x) { return div_no_nan(x, weft::detail::typed_like(x, x > 1.2)); },
       [](Value x) { return std::get<0>(top_k(x, 2)); },
       [&](Value x) { return max_pool(images(x), {.kernel = {2, 2}}); },
       [&](Value x) { return average_pool(images(x), {.kernel = {3, 3}}); },
@@ -288,4 +300,9 @@ TEST_CASE("constants are folded into weights only where that changes no more tha
   check_digits(scaled(huge, 1 / huge, 1 / huge), {0.5 / huge, huge}, 0);
   check_digits(scaled(1 / huge, huge, huge), {0.5 * huge, 1 / huge}, 0);
   check_digits(scaled(3, 4, 2), {1, 1.5}, 0);
+  const double greatest = run.by_type(0x1p125, 0x1p1021);
+  const Formula biased = [&](Value in) {
+    return fully_connected(in, run.constant(in, {1}, {1, 1}), run.constant(in, {greatest}, {1})) * 100;
+  };
+  check_digits(run.derivative(0, biased, {-greatest}, {1, 1}), {0}, 0);
 }

@@ -48,9 +48,24 @@ TEST_CASE("a step that fails names itself, and changes nothing") {
   }
   SECTION("a gradient whose square is not") {
     spoil_gradient(1e30F);
-    CHECK_THROWS_WITH(trainer.step(good, labels), ContainsSubstring("its square"));
+    CHECK_THROWS_WITH(trainer.step(good, labels), ContainsSubstring("might overflow"));
   }
   CHECK(saved_bytes(trainer) == before);
+}
+
+TEST_CASE("a finite gradient leaves finite weights") {
+  weft::Sequential model(weft::Dense{1});
+  weft::Sgd sgd({.learning_rate = 10});
+  const std::vector<float> label{0};
+  model(xt::xarray<float>{{1, 1}});
+  model.parameter("0.weight").data<float>()[0] = 1;
+  CHECK_THROWS_WITH(
+      weft::Trainer(model, sgd, weft::loss::mean_squared_error).step(xt::xarray<float>{{1e19F, 0}}, label),
+      ContainsSubstring("might overflow"));
+  const float unused = model.parameter("0.weight").data<float>()[1];
+  weft::Adam adam({.epsilon = 0});
+  weft::Trainer(model, adam, weft::loss::mean_squared_error).step(xt::xarray<float>{{1, 0}}, label);
+  check_values(model.parameter("0.weight"), {1, 2}, {0.999, unused}, 1e-6);
 }
 
 TEST_CASE("labels may be a column, or bools") {

@@ -97,6 +97,7 @@ TEST_CASE("cross-entropies") {
     return weft::sparse_softmax_cross_entropy_with_logits(logits, std::move(labels));
   };
   check_values(sparse({1, 0}), {2}, losses, 1e-15);
-  CHECK_THROWS_WITH(weft::eval(sparse({1, 7})), "cross entropy: label 7 is out of range [0, 2)");
+  CHECK_THROWS_WITH(weft::eval(sparse({1, 7})),
+                    "sparse_softmax_cross_entropy_with_logits: label 7 is out of range [0, 2)");
   CHECK_THROWS_AS(weft::eval(sparse({1})), weft::ShapeError);
 }

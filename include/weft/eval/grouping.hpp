@@ -26,7 +26,7 @@ class Grouping {
       Group& group = groups_.push({{order_.end(), 0}, first.array_op != nullptr ? 1 : first.nest.extent[0]});
       admit(group, first);
       if (!joins || first.array_op != nullptr || first.work < least_grouped_work) continue;
-      for (Task* task = &first + 1; task != tasks_.end() && task - &first < lookahead; ++task) {
+      for (Task* task = &first + 1; is_in_reach(first, task); ++task) {
         if (task->group >= 0 || task->array_op != nullptr || task->waits_for_all) continue;
         const Index rows = std::gcd(group.rows, task->nest.extent[0]);
         if (!may_join(group, *task, rows)) continue;
@@ -65,13 +65,18 @@ class Grouping {
     ++group.members.count;
   }
 
+  /// Nothing moves ahead of an addition to a total, which frees its term's memory for the next.
+  bool is_in_reach(const Task& first, const Task* later) const {
+    return later != tasks_.end() && later - &first < lookahead && !(later->adds && later->group < 0);
+  }
+
   // Small tasks go first, so that they do not hold back a later member of a large group.
   Task& next_task() {
     while (tasks_[first_open_].group >= 0) ++first_open_;
     Task* best = &tasks_[first_open_];
-    for (int at = first_open_;
-         at < tasks_.size() && at - first_open_ < lookahead && best->work >= least_grouped_work; ++at) {
-      Task& task = tasks_[at];
+    const Task& first = *best;
+    for (Task* next = best; is_in_reach(first, next) && best->work >= least_grouped_work; ++next) {
+      Task& task = *next;
       if (task.group < 0 && task.work < best->work && !task.waits_for_all && is_ready(task)) best = &task;
     }
     return *best;

@@ -19,6 +19,7 @@ class Levels {
     int rises = 0;  // how often the level rises along the unstored nodes that lead to it
     int first_need = (std::numeric_limits<int>::max)();
     int last_need = -1;
+    bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
   };
 
   /// Unless it `fuses`, every op's result is stored.
@@ -84,6 +85,20 @@ class Levels {
     }
   }
 
+  // Terms add to a total one after another, so they would all be alive at once if each were made as early as
+  // it can be. One that is no smaller than what it is made from waits for its turn.
+  constexpr bool may_wait_for_total(int node) const {
+    const Lowering::Node& lowered = lowering_.nodes[node];
+    if (lowered.output >= 0 || lowered.term >= 0 || lowered.kind == Kind::input ||
+        places_[node].last_need < 0)
+      return false;
+    for (const int operand : lowering_.operands(node)) {
+      if (lowered.kind != Kind::view && lowering_.is_smaller(lowered.origin, lowering_.nodes[operand].origin))
+        return false;
+    }
+    return true;
+  }
+
   constexpr void pass_on_needs(int node) {
     Place& place = places_[node];
     if (!place.stored && place.first_need < place.last_need && place.cost >= worth_storing &&
@@ -91,9 +106,13 @@ class Levels {
       place.stored = true;
       place.level = place.first_need;
     }
+    const bool may_wait = place.feeds_only_totals && may_wait_for_total(node);
+    if (may_wait && place.stored && place.first_need - place.level > most_rises)
+      place.level = place.first_need - 1;
     if (place.stored) place.first_need = place.last_need = place.level;
     for (const int operand : lowering_.operands(node)) {
       Place& from = places_[operand];
+      if (!may_wait && lowering_.nodes[node].term < 0) from.feeds_only_totals = false;
       if (place.first_need < from.first_need) from.first_need = place.first_need;
       if (place.last_need > from.last_need) from.last_need = place.last_need;
     }

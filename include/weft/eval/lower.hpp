@@ -69,8 +69,8 @@ class Lowering {
 
   struct Facts {
     bool needed = false;
-    int readers = 0;
-    int term = -1;  // of a sum: the operand that is added in place to the other
+    int readers = 0;  // not the sums that it adds itself to, so it may be needed and have none
+    int term = -1;    // of a sum: the operand that is added in place to the other
     bool holds_term = false;
     bool narrow = false;
     Hash likeness = 0;  // equal for nodes that may hold equal values: run-time slots are not told apart

@@ -104,11 +104,9 @@ class Trace {
     return nodes.push(node);
   }
 
-  /// A node's op on another first operand, of the same shape and type.
-  constexpr int repeat_on(int node, int first) {
-    List<int> changed;
-    for (const int operand : operands(node)) changed.push(changed.size() == 0 ? first : operand);
-    return append_known(nodes[node], {changed.begin(), changed.end()}, true);
+  /// A node's op on other operands, of the same shapes and types.
+  constexpr int repeat_on(int node, std::span<const int> changed) {
+    return append_known(nodes[node], changed, true);
   }
 
   constexpr int append(const Kernel& kernel, AttributeRef attributes, std::span<const int> operand_list) {
@@ -212,9 +210,9 @@ class DifferentiableTrace : public Trace {
     return node;
   }
 
-  constexpr int repeat_on(int node, int first) {
+  constexpr int repeat_on(int node, std::span<const int> changed) {
     const int known = nodes.size();
-    const int repeated = Trace::repeat_on(node, first);
+    const int repeated = Trace::repeat_on(node, changed);
     if (repeated == known) keep_rule(rules_[node]);
     return repeated;
   }

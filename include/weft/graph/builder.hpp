@@ -143,10 +143,10 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     return add_op(std::move(node));
   }
 
-  /// A node's op on another first operand, of the same shape and type.
-  int repeat_on(int node, int first) {
+  /// A node's op on other operands, of the same shapes and types.
+  int repeat_on(int node, std::span<const int> operands) {
     NodeRecord repeated = (*this)[node];
-    repeated.inputs[0] = first;
+    repeated.inputs.assign(operands.begin(), operands.end());
     repeated.fits_within = -1;
     repeated.name = names.next(repeated.op);
     return add(std::move(repeated));

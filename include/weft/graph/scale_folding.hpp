@@ -152,6 +152,7 @@ class ScaleFolder {
     int bias = in.size() > 2
                    ? facts_[in[2]].copy
                    : graph->frozen_input(graph->names.next("bias"), Tensor(source_.dtype(last), {channels}));
+    chain.links.push_back({Algebra::add, bias});
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
       const auto operands = source_.operands(*step);
       const int constant = operands[operands[0] == facts_[*step].previous ? 1 : 0];

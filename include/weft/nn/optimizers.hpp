@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
@@ -64,9 +65,13 @@ struct SgdRule {
   using Options = SgdOptions;
   static constexpr std::string_view name = "SGD";
   static constexpr std::array slots{"momentum_buffer"};
-  static constexpr bool squares_gradients = false;
 
   static void check(const Options& /*options*/) {}
+
+  /// It leaves room for the velocity and the weight to gather many such steps.
+  static double greatest_gradient(const Options& o, double greatest_number) {
+    return greatest_number / 1024 / (std::max)(o.learning_rate, 1.0);
+  }
 
   template <class T>
   static void step(const Options& o, Index /*steps*/, std::span<T> weight, std::span<T> gradient,
@@ -102,7 +107,10 @@ struct AdamRule {
   static constexpr bool decoupled = std::is_same_v<Options, AdamWOptions>;
   static constexpr std::string_view name = decoupled ? "AdamW" : "Adam";
   static constexpr std::array slots{"exp_avg", "exp_avg_sq"};
-  static constexpr bool squares_gradients = true;
+
+  static double greatest_gradient(const Options& /*options*/, double greatest_number) {
+    return std::sqrt(greatest_number) / 2;
+  }
 
   static void check(const Options& o) {
     if (o.beta1 >= 1 || o.beta2 >= 1)
@@ -113,9 +121,11 @@ struct AdamRule {
   static void step(const Options& o, Index steps, std::span<T> weight, std::span<T> gradient,
                    std::array<std::span<T>, 2> state) {
     const auto warmed = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(steps)); };
+    // Below this the square of a gradient vanishes, and nothing would be left to divide by.
+    const double epsilon = (std::max)(o.epsilon, std::sqrt(double{(std::numeric_limits<T>::min)()}));
     assign(std::tie(weight, state[0], state[1]),
            fuse(AdamUpdate{})(weight, gradient, state[0], state[1], 1 - o.beta1, 1 - o.beta2,
-                              o.learning_rate / warmed(o.beta1), 1 / std::sqrt(warmed(o.beta2)), o.epsilon,
+                              o.learning_rate / warmed(o.beta1), 1 / std::sqrt(warmed(o.beta2)), epsilon,
                               decoupled ? 0 : o.weight_decay,
                               decoupled ? 1 - o.learning_rate * o.weight_decay : 1));
   }
@@ -131,8 +141,8 @@ class Optimizer {
 
   Index steps() const { return steps_; }
 
-  /// Moves each parameter that has a gradient. State is kept by name. A gradient that is not finite is a
-  /// ValueError, and then nothing moves.
+  /// Moves each parameter that has a gradient. State is kept by name. A gradient that is not finite, or that
+  /// might overflow, is a ValueError, and then nothing moves.
   void step(std::span<const Parameter> parameters) {
     check(options);
     for (const Parameter& parameter : parameters) {
@@ -212,13 +222,11 @@ class Optimizer {
   template <class T>
   void expect_usable(const Parameter& parameter) const {
     const Tensor& gradient = *parameter.gradient;
-    constexpr T greatest = (std::numeric_limits<T>::max)();
-    if (all_within(gradient.data<T>(), gradient.size(),
-                   Rule::squares_gradients ? std::sqrt(greatest) / 2 : greatest))
-      return;
+    const auto limit = static_cast<T>(Rule::greatest_gradient(options, (std::numeric_limits<T>::max)()));
+    if (all_within(gradient.data<T>(), gradient.size(), limit)) return;
     fail<ValueError>(Rule::name, ": step ", steps_ + 1, ": the gradient of \"", parameter.name, "\" is ",
-                     is_finite(gradient) ? "so large that its square is " : "",
-                     "not finite; nothing was changed");
+                     is_finite(gradient) ? "so large that the step might overflow" : "not finite",
+                     "; nothing was changed");
   }
 
   void expect_fits(const Parameter& parameter) {

@@ -55,7 +55,7 @@ struct DivNoNan : Arithmetic<2> {
     return simd::select(b == V(0), V(0), simd::divide(a, b));
   }
   static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
-    return std::tuple{div_no_nan(g, b), -div_no_nan(g, b) * y};
+    return std::tuple{only_where(b != 0, div_no_nan(g, b)), only_where(b != 0, -div_no_nan(g, b) * y)};
   }
 };
 

@@ -18,7 +18,7 @@ class Backward {
       : builder_(builder), math_(builder), node_count_(node_count), facts_(node_count) {
     for (const int input : inputs) facts_[input].is_input = true;
     for (int node = 0; node < node_count; ++node) learn_facts(node);
-    if constexpr (!Builder::typed) merge_equal_views();
+    if constexpr (!Builder::typed) merge_equal_nodes();
   }
 
   /// Weighs an output by a node of its type, or by ones.
@@ -71,41 +71,49 @@ class Backward {
     }
   }
 
-  // A loop that takes the same view of a value at each step gets one total for them all.
-  void merge_equal_views() {
-    HashIndex views;
+  /// Not the nodes that are there to be fed or differentiated by, nor deferred ones, which only look alike.
+  bool may_merge(int node) const {
+    const std::string_view op = builder_.op(node).name;
+    return !facts_[node].is_input && !builder_.operands(node).empty() && !builder_[node].deferred &&
+           op != Identity::name && op != PlaceholderWithDefault::name;
+  }
+
+  // A loop that derives the same array from a value at each step gets one total for them all.
+  void merge_equal_nodes() {
+    HashIndex seen;
     const auto words = [&](int node) {
       const Range range = builder_.attributes(node).words;
       return std::span(builder_.words.begin() + range.first, static_cast<std::size_t>(range.count));
     };
     const auto first_equal = [&](int node) { return facts_[node].first_equal; };
     for (int node = 0; node < node_count_; ++node) {
-      if (builder_.op(node).kind != Kind::view || !facts_[node].varies || facts_[node].is_input) continue;
+      if (!may_merge(node)) continue;
       Hash hash = builder_.op(node).id;
       for (const int operand : builder_.operands(node)) hash = mix(hash, first_equal(operand));
       for (const Index word : words(node)) hash = mix(hash, word);
-      const int known = views.find(hash, [&](int other) {
-        return builder_.op(other).id == builder_.op(node).id &&
-               std::ranges::equal(words(other), words(node)) &&
+      const int known = seen.find(hash, [&](int other) {
+        return &builder_.op(other) == &builder_.op(node) && std::ranges::equal(words(other), words(node)) &&
                std::ranges::equal(builder_.operands(other), builder_.operands(node), {}, first_equal,
                                   first_equal);
       });
-      known < 0 ? views.insert(hash, node) : void(facts_[node].first_equal = known);
+      known < 0 ? seen.insert(hash, node) : void(facts_[node].first_equal = known);
     }
   }
 
   // A Graph keeps the loss on a sigmoid as it was written, since the sigmoid may be fed or differentiated by.
   bool propagate_by_logits(int node) {
     if (builder_.op(node).id != op_info<BinaryCrossEntropy>.id) return false;
-    const int logits = logits_behind(builder_, builder_.operands(node)[0], [&](int between) {
-      return facts_[between].varies && !facts_[between].is_input;
-    });
+    const int first_new = builder_.size();
+    const int logits = logits_behind(builder_, builder_.operands(node)[0],
+                                     [&](int between) { return !facts_[between].is_input; });
     if (logits < 0) return false;
     const int loss = math_.template emit<BinaryCrossEntropyWithLogits>(logits, builder_.operands(node)[1]);
     while (facts_.size() < builder_.size()) learn_facts(facts_.push({}));
     add(loss, facts_[node].pending);
     propagate(loss);
-    for (int view = logits; view >= node_count_; view = operand_of(view, 0)) propagate(view);
+    for (int between = logits; between >= first_new; --between) {
+      if (facts_[between].pending.value >= 0) propagate(between);
+    }
     return true;
   }
 

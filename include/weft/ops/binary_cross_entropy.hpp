@@ -4,6 +4,7 @@
 
 #include <weft/expr/fuse.hpp>
 #include <weft/ops/activations.hpp>
+#include <weft/ops/concat.hpp>
 #include <weft/ops/gather.hpp>
 
 namespace weft {
@@ -22,9 +23,10 @@ struct BinaryCrossEntropy : ElementwiseOp {
     return simd::fnma(target, log_yes, simd::mul(simd::sub(target, V(1)), log_no));
   }
 
-  // A probability of 1 stands for those that round to it. One too small to divide by counts as 1e-12.
+  // A probability of 1 stands for those that round to it, and 0 counts as 1e-12, as in PyTorch. The floor
+  // under the others leaves room for a weight on the loss.
   static constexpr auto gradient(auto g, auto /*y*/, auto p, auto target) {
-    const auto yes = where(p < by_precision(p, 1e-37, 1e-300), 1e-12, p);
+    const auto yes = where(p == 0, 1e-12, maximum(p, by_precision(p, 1e-30, 1e-290)));
     const auto no = maximum(1 - p, by_precision(p, 0x1p-25, 0x1p-54));
     return std::tuple{g * (p - target) / (yes * no), g * (maximum(log1p(-p), -100) - maximum(log(p), -100))};
   }
@@ -50,18 +52,26 @@ struct BinaryCrossEntropyWithLogits : ElementwiseOp {
   }
 };
 
-/// If a node holds a sigmoid's results, perhaps viewed or gathered: a node with the sigmoid's operands in
-/// their places. Otherwise -1. The search passes only nodes for which `may_pass` holds.
+/// If a node holds the results of sigmoids, perhaps viewed, gathered, joined or cast: a node with the
+/// sigmoids' operands in their places. Otherwise -1. The search passes only nodes for which `may_pass` holds.
 template <class Builder, class MayPass>
 constexpr int logits_behind(Builder& builder, int node, MayPass may_pass, int depth_left = 16) {
   const OpInfo& op = builder.op(node);
-  if (depth_left == 0 || !may_pass(node)) return -1;
+  if (depth_left == 0 || !may_pass(node) || !is_floating(builder.dtype(node))) return -1;
   if (op.id == op_info<Sigmoid>.id) return builder.operands(node)[0];
-  const bool moves =
-      op.kind == Kind::view ? op.name != PlaceholderWithDefault::name : op.id == op_info<Gather>.id;
-  if (!moves && op.id != op_info<Identity>.id) return -1;
-  const int logits = logits_behind(builder, builder.operands(node)[0], may_pass, depth_left - 1);
-  return logits >= 0 && moves ? builder.repeat_on(node, logits) : logits;
+  if (op.id == op_info<Identity>.id)
+    return logits_behind(builder, builder.operands(node)[0], may_pass, depth_left - 1);
+  const bool joins = op.id == op_info<Concat>.id;
+  const bool moves = op.kind == Kind::view ? op.name != PlaceholderWithDefault::name
+                                           : op.id == op_info<Gather>.id || op.name == Cast<float>::name;
+  if (!joins && !moves) return -1;
+  List<int> operands;
+  for (const int operand : builder.operands(node)) operands.push(operand);
+  for (int i = 0; i < (joins ? operands.size() : 1); ++i) {
+    operands[i] = logits_behind(builder, operands[i], may_pass, depth_left - 1);
+    if (operands[i] < 0) return -1;
+  }
+  return builder.repeat_on(node, {operands.begin(), operands.end()});
 }
 
 /// An expression takes the logits at once. For a Graph, `Backward` and `Tracer` do.
@@ -85,8 +95,8 @@ inline namespace WEFT_ISA {
 template <detail::Operand Probabilities, detail::Operand Targets>
   requires(detail::ArrayOperand<Probabilities> || detail::ArrayOperand<Targets>)
 constexpr auto binary_cross_entropy(Probabilities&& probabilities, Targets&& targets) {
-  return detail::Fused<"", detail::LossOnProbabilities>{}(std::forward<Probabilities>(probabilities),
-                                                          std::forward<Targets>(targets));
+  return detail::Fused<"", detail::Named<"binary_cross_entropy", detail::LossOnProbabilities>>{}(
+      std::forward<Probabilities>(probabilities), std::forward<Targets>(targets));
 }
 
 /// Takes logits, then targets.

@@ -3,6 +3,7 @@
 #include <numbers>
 #include <tuple>
 
+#include <weft/core/floats.hpp>
 #include <weft/ops/identity.hpp>
 #include <weft/ops/piecewise.hpp>
 
@@ -98,8 +99,11 @@ struct Atan2 : ElementwiseOp {
   static constexpr auto gradient(auto g, auto /*angle*/, auto y, auto x) {
     // In units of the larger operand, so that the squares neither overflow nor vanish.
     const auto unit = stop_gradient(maximum(abs(x), abs(y)));
-    const auto across = div_no_nan(x, unit);
-    const auto up = div_no_nan(y, unit);
+    const auto in_units = [&](auto side) {
+      return where(abs(side) == infinity, sign(side), div_no_nan(side, unit));
+    };
+    const auto across = in_units(x);
+    const auto up = in_units(y);
     const auto divisor = square(across) + square(up);
     return std::tuple{g * div_no_nan(div_no_nan(across, divisor), unit),
                       -g * div_no_nan(div_no_nan(up, divisor), unit)};

@@ -22,7 +22,6 @@ struct Weight : Exp {
 /// digits.
 struct Peak : Max<Reduced::kept> {
   using RunsAs = Max<Reduced::kept>;
-  static constexpr Flow flow = Flow::mixes;
   static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
     return only_where(x == y && sum(weft::apply<Weight>(x - y), axes, keepdims) < 2, g);
   }

@@ -25,7 +25,8 @@ argmax|argmin|expand_dims|reverse F(2,3) axis=1
 topk F(2,5) k=2 axis=1 ret_typ=both is_ascend=1 dtype=int64
 FullyConnected F(2,3,4) f(5,12) f(5) num_hidden=5 flatten=1 no_bias=0
 dot F(2,3) f(4,5,3) transpose_a=0 transpose_b=1
-batch_dot|_linalg_gemm2 F(5,2,3) f(5,4,3) transpose_b=1 axis=-2 alpha=2
+batch_dot F(5,2,3) f(5,4,3) transpose_b=1
+_linalg_gemm2 F(5,2,3) f(5,4,3) transpose_b=1 axis=-2 alpha=2
 Convolution F(1,4,6,7) f(8,2,3,3) f(8) kernel=(3,3) stride=(1,1) pad=(1,1) dilate=(1,1) num_filter=8
   num_group=2; BatchNorm $1 f(8) f(8) f(8) f(8) fix_gamma=0; Pooling $1 kernel=(2,2)
 Convolution F(1,9,4) f(4,3,1) kernel=(3,) stride=(2,) num_filter=4 num_group=4 no_bias=1 layout=NWC
@@ -41,7 +42,8 @@ Pooling F(1,4,6) kernel=(3,) stride=(2,) pool_type=lp p_value=2 pooling_conventi
 Pooling F(1,4,6,7) global_pool=1 pool_type=max layout=NHWC
 Pooling_v1 F(1,4,6,7) kernel=(3,3) stride=(2,2) pad=(1,1) pool_type=avg pooling_convention=full
 BatchNorm F(2,3,4) f(3) f(3) f(3) f(3) axis=1 eps=0.5 output_mean_var=1
-LayerNorm|InstanceNorm F(2,3,4) f(3) f(3) axis=1 output_mean_var=1
+LayerNorm F(2,3,4) f(3) f(3) axis=1 output_mean_var=1
+InstanceNorm F(2,3,4) f(3) f(3) eps=0.1
 GroupNorm F(1,4,3) f(2) f(2) num_groups=2
 LRN F(1,4,2,2) nsize=3 alpha=0.5 beta=0.75
 RNN F(3,5,2) f(32) f(1,5,4) mode=rnn_tanh state_size=4 num_layers=1
@@ -59,7 +61,8 @@ repeat F(2,3) repeats=2 axis=1
 broadcast_to F(2,1) shape=(0,3)
 broadcast_axis F(2,1) axis=(1,) size=(3,)
 broadcast_like F(2,1) f(3,4) lhs_axes=(1,) rhs_axes=(0,)
-_zeros|_full shape=(2,3) value=2 dtype=uint8
+_zeros|_ones shape=(2,3) dtype=uint8
+_full shape=(2,3) value=2 dtype=uint8
 _arange start=1 stop=9 step=2 repeat=2 dtype=int32
 numpy ; sum F(2,3); _ones shape=(); elemwise_add $1 $2
 slice F(4,5) begin=(1,None) end=(3,0) step=(1,-2)
