@@ -31,6 +31,13 @@
 #define WEFT_CEREAL_HPP
 
 // A Tensor in cereal's binary and portable binary archives. <weft/weft.hpp> does not include this.
+
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -115,4 +122,7 @@ void CEREAL_LOAD_FUNCTION_NAME(Archive& archive, weft::Tensor& tensor) {
 }
 
 }  // namespace cereal
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
 #endif

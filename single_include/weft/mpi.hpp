@@ -32,6 +32,12 @@
 
 // Data-parallel training. It is optional, and the only header that needs MPI.
 
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include <algorithm>
 #include <limits>
 #include <span>
@@ -68,4 +74,7 @@ inline auto average_gradients(MPI_Comm ranks) {
 }
 
 }  // namespace weft
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
 #endif

@@ -32,6 +32,12 @@
 
 // Running MXNet's models, and writing weft's for MXNet.
 
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 // ---- weft/convert/mxnet/export.hpp
 #ifndef WEFT_CONVERT_MXNET_EXPORT_HPP
 #define WEFT_CONVERT_MXNET_EXPORT_HPP
@@ -155,6 +161,8 @@ class SymbolBuilder {
   Written with_scalar(const std::string& kind, Written x, double scalar) const {
     return op(kind, {x}, {{"scalar", spell(scalar)}});
   }
+
+  Written times(Written x, double factor) const { return with_scalar("_mul_scalar", x, factor); }
 
   Written cast(Written x, DType to) const {
     return x.dtype == to ? x : op("Cast", {x}, {{"dtype", std::string(name_of(to))}}, to);
@@ -408,7 +416,7 @@ inline std::optional<Written> as_softmax(const SymbolBuilder& w, int node) {
   const int total = operand_of(graph, node, "Div", 1);
   const int shifted = operand_of(graph, weights, "Exp");
   const int x = operand_of(graph, shifted, "Sub");
-  const int peak = operand_of(graph, operand_of(graph, shifted, "Sub", 1), "StopGradient");
+  const int peak = operand_of(graph, shifted, "Sub", 1);
   if (x < 0 || operand_of(graph, peak, "Max") != x || operand_of(graph, total, "Sum") != weights)
     return std::nullopt;
   const auto axis = kept_axis(w, total);
@@ -675,7 +683,55 @@ void add_layer_exporters(Exporters& table) {
 #define WEFT_CONVERT_MXNET_EXPORT_MATH_HPP
 
 #include <algorithm>
+#include <numbers>
 #include <string>
+
+// ---- weft/convert/round_narrow.hpp
+#ifndef WEFT_CONVERT_ROUND_NARROW_HPP
+#define WEFT_CONVERT_ROUND_NARROW_HPP
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// Rounds to the nearest float16 or bfloat16, and keeps the type.
+struct RoundNarrow : ArrayOp {
+  static constexpr std::string_view name = "RoundNarrow";
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 0;
+
+  struct Attributes {
+    bool is_bfloat16{};
+    static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
+  };
+
+  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
+
+  template <class T>
+  static void run(const Attributes& to, Operands in, const Strided& result) {
+    const int digits = to.is_bfloat16 ? 8 : 11;
+    const int top_exponent = to.is_bfloat16 ? 127 : 15;
+    copy_array(result, in[0]);
+    for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
+      if (!is_finite(x)) continue;
+      const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
+      x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
+      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
+    }
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+template <class V>
+V rounded_to_16_bits(V x, bool is_bfloat16) {
+  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
 
 // Elementwise ops and reductions. `W` is SymbolBuilder: a parameter so that only a program that exports
 // compiles these.
@@ -725,6 +781,15 @@ void add_elementwise_exporters(Exporters& table) {
   table["Cast"] = [](const W& w) {
     return w.node.dtype == DType::boolean ? w.with_scalar("_not_equal_scalar", w[0], 0) : w[0];
   };
+  // MXNet's remainder by zero is 0, which the division makes a NaN.
+  table["FloorMod"] = [](const W& w) {
+    return w.op("broadcast_div",
+                {w.op("broadcast_mod", w.inputs()), w.with_scalar("_not_equal_scalar", w[1], 0)});
+  };
+  table["RoundNarrow"] = [](const W& w) {
+    const bool is_bfloat16 = w.template attributes<importing::RoundNarrow::Attributes>().is_bfloat16;
+    return w.cast(w[0], is_bfloat16 ? DType::bfloat16 : DType::float16);
+  };
   table["IsNan"] = [](const W& w) { return w.op("_not_equal", {w[0], w[0]}); };
   table["Where"] = [](const W& w) { return w.where(w[0], w[1], w[2]); };
   table["BroadcastLike"] = [](const W& w) { return w.spread(w[0], {w[1]}); };
@@ -746,6 +811,22 @@ void add_elementwise_exporters(Exporters& table) {
     const Written is_half = w.with_scalar("_equal_scalar", w.op("elemwise_sub", {w[0], down}), 0.5);
     return w.op("where",
                 {is_half, w.op("elemwise_add", {down, w.with_scalar("_mod_scalar", down, 2)}), down});
+  };
+  // MXNet has no erfc.
+  table["Erfc"] = [](const W& w) { return w.with_scalar("_rminus_scalar", w.op("erf", {w[0]}), 1); };
+  table["Gelu"] = [](const W& w) {
+    const Written erf = w.op("erf", {w.times(w[0], std::numbers::sqrt2 / 2)});
+    return w.op("elemwise_mul", {w.times(w[0], 0.5), w.with_scalar("_plus_scalar", erf, 1)});
+  };
+  table["TanhSlope"] = [](const W& w) {
+    const Written rising = w.times(w.op("sigmoid", {w.times(w[0], 2)}), 4);
+    return w.op("elemwise_mul", {rising, w.op("sigmoid", {w.times(w[0], -2)})});
+  };
+  table["BinaryCrossEntropyWithLogits"] = [](const W& w) {
+    const auto softplus = [&](Written x) { return w.op("Activation", {x}, {{"act_type", "softrelu"}}); };
+    return w.op("broadcast_add",
+                {w.op("broadcast_mul", {w.with_scalar("_rminus_scalar", w[1], 1), softplus(w[0])}),
+                 w.op("broadcast_mul", {w[1], softplus(w.op("negative", {w[0]}))})});
   };
   table["BinaryCrossEntropy"] = [](const W& w) {
     const Written log_yes = w.with_scalar("_maximum_scalar", w.op("log", {w[0]}), -100);
@@ -780,6 +861,17 @@ void add_reduction_exporters(Exporters& table) {
     table[op] = [](const W& w) {
       return write_reduction(w, std::string(counterpart_of(w.node).mxnet_op), w[0]);
     };
+  table["ProdGradient"] = [](const W& w) {
+    const auto along = w.template attributes<Axes>();
+    if (!along.all && along.axis.empty()) return w.op("ones_like", {w[0]});
+    const auto over_axes = [&](const char* kind, Written x) {
+      return w.op(kind, {x}, {{"axis", text(along.axis)}, {"keepdims", "True"}});
+    };
+    const Written is_zero = w.with_scalar("_equal_scalar", w[0], 0);
+    const Written nonzero = w.op("elemwise_add", {w[0], is_zero});
+    return w.op("elemwise_mul", {w.op("broadcast_equal", {over_axes("sum", is_zero), is_zero}),
+                                 w.op("broadcast_div", {over_axes("prod", nonzero), nonzero})});
+  };
   table["All"] = [](const W& w) { return write_reduction(w, "min", w[0]); };
   table["Any"] = [](const W& w) { return write_reduction(w, "max", w[0]); };
   table["ArgMax"] = table["ArgMin"] = [](const W& w) { return write_search(w); };
@@ -937,16 +1029,82 @@ V sliced_along(V x, int axis, const auto& part) {
 #include <string_view>
 #include <vector>
 
+// ---- weft/convert/read_attributes.hpp
+#ifndef WEFT_CONVERT_READ_ATTRIBUTES_HPP
+#define WEFT_CONVERT_READ_ATTRIBUTES_HPP
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+namespace weft::detail {
+
+/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
+/// what the op means, so it is an error unless the importer knows that it cannot change a result.
+class ReadAttributes {
+ public:
+  /// The attribute's value, or null if the node lacks it.
+  template <class Map>
+  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
+    const auto found = attributes.find(key);
+    if (found == attributes.end()) return nullptr;
+    note(found->first);
+    return &found->second;
+  }
+
+  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
+  void pass_over(const char* keys) const {
+    for (std::string_view rest = keys; !rest.empty();) note(take_until(rest, " "));
+  }
+
+  void expect_all_read(const auto& attributes, const auto& is_inert) const {
+    for (const auto& [key, value] : attributes) {
+      if (!was_read(key) && !is_inert(key, value))
+        fail<ValueError>("weft does not support the attribute ", excerpt(key));
+    }
+  }
+
+ private:
+  bool was_read(std::string_view key) const { return std::ranges::find(keys_, key) != keys_.end(); }
+
+  void note(std::string_view key) const {
+    if (!was_read(key)) keys_.push_back(key);
+  }
+
+  mutable std::vector<std::string_view> keys_;
+};
+
+}  // namespace weft::detail
+#endif
+
 namespace weft::detail::mxnet {
+
+/// Whether an attribute cannot change a result of inference, and so need not be read.
+inline bool is_inert(const std::string& key, const std::string& value) {
+  constexpr std::string_view read_by_importer = "num_args dtype out_dtype";
+  constexpr std::string_view for_speed =
+      "ctx cudnn_off cudnn_tune workspace forward_stype sparse_grad min_calib_range max_calib_range";
+  constexpr std::string_view for_training =
+      "grad_scale out_grad normalization valid_thresh ignore_label use_ignore smooth_alpha margin use_linear "
+      "regularization_coefficient sparseness_target penalty momentum use_global_stats ndev key";
+  const auto ends_key = [&](std::string_view hidden) { return key.ends_with(hidden); };
+  return key.starts_with("__") || trimmed(value) == "None" || is_one_of(key, read_by_importer) ||
+         is_one_of(key, for_speed) || is_one_of(key, for_training) ||
+         std::ranges::any_of(hidden_keys, ends_key);
+}
 
 /// Reads a node's attributes, which are text. An absent one and `None` both mean the usual value.
 class Attributes {
  public:
   const Symbol::Node& node;
+  ReadAttributes attributes;
 
   explicit Attributes(const Symbol::Node& read) : node(read) {}
 
   bool has(const std::string& key) const { return spelling(key) != "None"; }
+
+  /// For the few attributes whose usual value is not `None`, and for which `None` means something else.
+  bool is_none(const std::string& key) const { return node.attrs.contains(key) && !has(key); }
 
   bool flag(const std::string& key, bool usual = false) const {
     if (!has(key)) return usual;
@@ -1025,7 +1183,10 @@ class Attributes {
   }
 
  private:
-  std::string_view spelling(const std::string& key) const { return trimmed(attr_or(node, key, "None")); }
+  std::string_view spelling(const std::string& key) const {
+    const std::string* value = attributes.find(node.attrs, key);
+    return value != nullptr ? trimmed(*value) : "None";
+  }
 
   std::string_view required(const std::string& key) const {
     if (!has(key)) fail<ValueError>("it lacks the attribute ", key);
@@ -1218,7 +1379,9 @@ class ImportedOp final : public Deferred {
     if (converter == nullptr) fail<ValueError>("weft does not support the op");
     for (const auto& entry : unread)
       inputs.insert(inputs.begin() + static_cast<std::ptrdiff_t>(entry.first), Value());
-    Values results = converter({mxnet::Attributes(node), graph, std::move(inputs), has_scalars, is_trial});
+    const Call op{mxnet::Attributes(node), graph, std::move(inputs), has_scalars, is_trial};
+    Values results = converter(op);
+    op.attributes.expect_all_read(node.attrs, mxnet::is_inert);
     results.resize((std::min)(results.size(), result_types.size()));
     for (std::size_t result = 0; result < results.size(); ++result)
       results[result] = conform(results[result], result_types[result], has_scalars);
@@ -1431,6 +1594,7 @@ auto activated(auto x, std::string_view kind) {
 auto leaky_relu(const auto& op) {
   const auto x = op[0];
   const std::string_view kind = op.choice("act_type", "leaky rrelu prelu elu selu gelu");
+  op.attributes.pass_over("slope lower_bound upper_bound");  // each kind reads only its own
   if (kind == "gelu") return gelu(x);
   if (kind == "elu") return where(x > 0, x, op.number("slope", 0.25) * expm1(x));
   if (kind == "selu") return 1.0507009873554805 * where(x > 0, x, 1.6732632423543772 * expm1(x));
@@ -1448,7 +1612,7 @@ auto leaky_relu(const auto& op) {
 /// Places beyond the length that a second input may give take no part, and come out as 0.
 auto softmax_family(const auto& op) {
   const int along = op.axis_of("axis", -1);
-  auto x = as_type(op[0], op.type("dtype", op[0].dtype()));
+  auto x = op[0].dtype() == DType::float64 ? op[0] : as_type(op[0], op.type("dtype", op[0].dtype()));
   if (op.node.op == "softmin") x = -x;
   if (op.has("temperature")) x = x / op.number("temperature");
   const auto normalized = [&](auto logits) {
@@ -1482,12 +1646,14 @@ void add_activations(Converters& table) {
     return op.choice("mode", "instance channel") == "channel" ? softmax(op.data(2), axes(1)) : softmax(op[0]);
   });
   add<"SoftmaxOutput">(table, [](const auto& op) {
+    const bool preserves_shape = op.flag("preserve_shape");
     if (op.flag("multi_output")) return softmax(op.data(2), axes(1));
-    return op.flag("preserve_shape") ? softmax(op[0]) : softmax_of_samples(op);
+    return preserves_shape ? softmax(op[0]) : softmax_of_samples(op);
   });
   add<"LinearRegressionOutput MAERegressionOutput SVMOutput">(table, [](const auto& op) { return op[0]; });
   add<"LogisticRegressionOutput">(table, [](const auto& op) { return sigmoid(op[0]); });
   add<"Dropout">(table, [](const auto& op) {
+    op.attributes.pass_over("p axes");  // nothing is dropped
     if (op.choice("mode", "training always") == "always" && op.number("p", 0.5) > 0)
       op.refuse("mode", "training: weft runs a symbol for inference, without random numbers");
     return op[0];
@@ -1550,6 +1716,7 @@ inline Shape decoded_shape(const std::vector<Index>& codes, const Shape& in) {
 inline Shape new_shape(const Call& op) {
   Shape in = op.partial_shape(op[0]);
   std::vector<Index> codes = op.integers("shape");
+  op.attributes.pass_over(codes.empty() ? "reverse" : "target_shape keep_highest");
   if (codes.empty()) {
     Shape target = op.dims("target_shape");
     if (target.empty()) op.refuse("shape", "given");
@@ -1740,6 +1907,7 @@ auto indices_within(auto given, Index extent, std::string_view mode) {
 }
 
 auto picked(const auto& op) {
+  if (op.is_none("axis")) op.refuse("axis", "a number");
   const int axis = op.axis_of("axis", -1);
   const auto rows = with_axis_moved(op[0], axis, op.rank() - 1);
   Shape shape = op.shape();
@@ -1824,6 +1992,7 @@ auto padded(const auto& op) {
 }
 
 auto cropped(const auto& op) {
+  op.attributes.pass_over("h_w offset");  // a second input and center_crop overrule them
   auto x = op.data(4, 4);
   for (int axis = 2; axis < 4; ++axis) {
     const Index size = op.size() > 1 ? op.extent(1, axis) : op.per_axis("h_w", 2, 0)[axis - 2];
@@ -1838,6 +2007,7 @@ auto cropped(const auto& op) {
 auto upsampled(const auto& op) {
   const Index scale = op.positive("scale");
   const auto x = op.data(4, 4);
+  op.attributes.pass_over("num_filter multi_input_mode");  // each is for one kind; the weight tells the first
   if (op.choice("sample_type", "nearest bilinear") == "bilinear") {
     return deconvolution(x, op[1],
                          {.kernel = Dims::filled(2, 2 * scale - scale % 2),
@@ -1859,6 +2029,7 @@ auto upsampled(const auto& op) {
 inline Index resized_extent(const Call& op, int axis) {
   const std::string_view mode =
       op.choice("mode", "size odd_scale like to_even_down to_even_up to_odd_down to_odd_up");
+  op.attributes.pass_over("height width scale_height scale_width");  // each mode reads only its own
   const Index old = op.extent(0, axis);
   if (mode == "like") return op.extent(1, axis);
   if (mode.starts_with("to_")) {
@@ -1877,6 +2048,7 @@ inline Index resized_extent(const Call& op, int axis) {
 auto resized(const auto& op) {
   auto x = op.data(4, 4);
   const bool aligns = op.flag("align_corners", true);
+  if (resized_extent(op, 2) == op.extent(0, 2) && resized_extent(op, 3) == op.extent(0, 3)) return x;
   for (int axis = 2; axis < 4; ++axis) {
     const Index from = op.extent(0, axis);
     const Index to = resized_extent(op, axis);
@@ -1893,9 +2065,28 @@ auto resized(const auto& op) {
     };
     const auto low = neighbour(0);
     const auto share = op.table(x.dtype(), {to}, [&](Index at) { return point(at) - std::floor(point(at)); });
-    x = low + (neighbour(1) - low) * apply_with<AlongAxis>(axes(axis), share, low);
+    const auto high_share = apply_with<AlongAxis>(axes(axis), share, low);
+    x = low * (1 - high_share) + neighbour(1) * high_share;
   }
   return x;
+}
+
+/// The averages of `count` windows that cover an axis, and differ in length by one at most. Each is gathered
+/// to the greater length, and its surplus is masked.
+auto averaged_along(const auto& op, auto x, int axis, Index count) {
+  const Index extent = op.extent(0, axis);
+  op.expect(extent > 0, "axis ", axis, " is empty");
+  const auto first = [&](Index window) { return window * extent / count; };
+  const auto length = [&](Index window) { return ceil_div((window + 1) * extent, count) - first(window); };
+  const Index longest = extent / count + (extent % count == 0 ? 0 : 2);
+  const auto places = op.table(DType::int64, {count, longest}, [&](Index at) {
+    return lesser(first(at / longest) + at % longest, extent - 1);
+  });
+  const auto is_inside =
+      op.table(DType::boolean, axis == 2 ? Shape{count, longest, 1} : Shape{count, longest},
+               [&](Index at) { return at % longest < length(at / longest); });
+  const auto totals = sum(where(is_inside, gather(x, places, axes(axis)), 0), axes(axis + 1));
+  return totals / apply_with<AlongAxis>(axes(axis), op.table(x.dtype(), {count}, length), totals);
 }
 
 auto adaptively_averaged(const auto& op) {
@@ -1903,16 +2094,7 @@ auto adaptively_averaged(const auto& op) {
   Dims size = op.dims("output_size");
   while (size.size() < 2) size.push_back(size.empty() ? 1 : size[0]);
   if (size.size() > 2 || element_count(size) < 1) op.refuse("output_size", "one or two positive numbers");
-  const auto averaging = [&](int axis) {
-    const Index from = op.extent(0, axis);
-    const Index to = size[axis - 2];
-    return op.table(x.dtype(), {to, from}, [&](Index at) {
-      const Index first = at / from * from / to;
-      const Index last = ceil_div((at / from + 1) * from, to);
-      return at % from >= first && at % from < last ? 1 / static_cast<double>(last - first) : 0;
-    });
-  };
-  return matmul(averaging(2), matmul(x, averaging(3), {.transpose_b = true}));
+  return averaged_along(op, averaged_along(op, x, 2, size[0]), 3, size[1]);
 }
 
 template <class Delay>
@@ -1963,6 +2145,263 @@ struct ImportedSymbol {
 };
 
 }  // namespace weft
+#endif
+
+// ---- weft/convert/mxnet/math_ops.hpp
+#ifndef WEFT_CONVERT_MXNET_MATH_OPS_HPP
+#define WEFT_CONVERT_MXNET_MATH_OPS_HPP
+
+#include <numbers>
+
+// ---- weft/convert/remainder.hpp
+#ifndef WEFT_CONVERT_REMAINDER_HPP
+#define WEFT_CONVERT_REMAINDER_HPP
+
+#include <cmath>
+#include <tuple>
+
+// Remainders that are exact however large the quotient, which `a - floor(a / b) * b` is not.
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// The remainder of floats that has the sign of the divisor.
+struct FloorMod : ElementwiseOp {
+  static constexpr std::string_view name = "FloorMod";
+  static constexpr int arity = 2;
+  static constexpr int cost = 128;
+
+  template <class V>
+  static V compute(V a, V b) {
+    typename V::value_type values[V::size];
+    typename V::value_type divisors[V::size];
+    a.store_unaligned(values);
+    b.store_unaligned(divisors);
+    for (std::size_t lane = 0; lane < V::size; ++lane) {
+      const auto rest = std::fmod(values[lane], divisors[lane]);
+      values[lane] = rest != 0 && (rest < 0) != (divisors[lane] < 0) ? rest + divisors[lane] : rest;
+    }
+    return V::load_unaligned(values);
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
+    return std::tuple{g, -g * floor(a / b)};
+  }
+};
+
+/// C's remainder, which has the sign of `a`.
+template <class V>
+V truncated_remainder(V a, V b) {
+  if (!is_floating(a.dtype())) return a - a / b * b;
+  const V size = weft::apply<FloorMod>(where(a < 0, -a, a), abs(b));
+  return where(a < 0, -size, size);
+}
+
+template <class V>
+V has_other_sign(V remainder, V b) {
+  return remainder != 0 && ((remainder < 0) ^ (b < 0));
+}
+
+/// Python's remainder, which has the sign of `b`.
+template <class V>
+V floored_remainder(V a, V b) {
+  if (is_floating(a.dtype())) return weft::apply<FloorMod>(a, b);
+  const V remainder = truncated_remainder(a, b);
+  return where(has_other_sign(remainder, b), remainder + b, remainder);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
+// Elementwise ops.
+namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+/// Where the importer keeps a `dtype` of 16 bits, which it replaces with float32. MXNet ignores such a key.
+inline constexpr char narrow_type_key[] = "__narrow_dtype__";
+
+/// The type in which an array meets a scalar. `is_int` tells whether the scalar was an integer in Python.
+inline DType type_with_scalar(const mxnet::Attributes& op, DType array) {
+  const bool is_int = op.flag("is_int", true);
+  if (is_floating(array)) return array;
+  return !is_int ? DType::float64 : array == DType::boolean ? DType::int64 : array;
+}
+
+/// Integers compute as floats, and the result is converted back.
+auto real(const auto& op) { return is_floating(op[0].dtype()) ? op[0] : as_type(op[0], DType::float32); }
+
+auto truncated(auto x) { return where(x < 0, ceil(x), floor(x)); }
+
+/// A step of Newton's method makes up for the rounding of the exponent.
+auto cube_root(auto x) {
+  const auto near = sign(x) * pow(abs(x), 1.0 / 3);
+  return where(near == 0 || abs(near) == infinity, near, near + (x / square(near) - near) / 3);
+}
+
+/// `exp(abs(x)) / 2`, which is finite a little further out than `exp`.
+auto half_exp(auto x) {
+  const auto root = exp(abs(x) * 0.5);
+  return root * 0.5 * root;
+}
+
+/// Through double, so that the logarithm of a power of the base is whole.
+auto log_to_base(auto x, double log_of_base) { return log(as_type(x, DType::float64)) / log_of_base; }
+
+/// A power of two that brings doubles up to `largest` to where their squares neither overflow nor vanish.
+auto scale_for_squares(auto largest) {
+  const auto small = as_type(largest < 0x1p-400, DType::float64);
+  return where(largest > 0x1p400, 0x1p-600, small * 0x1p600 + (1 - small));
+}
+
+auto hypotenuse(auto given_a, auto given_b) {
+  const auto a = as_type(given_a, DType::float64);
+  const auto b = as_type(given_b, DType::float64);
+  const auto scale = scale_for_squares(maximum(abs(a), abs(b)));
+  return where(abs(a) == infinity || abs(b) == infinity, infinity,
+               sqrt(square(a * scale) + square(b * scale)) / scale);
+}
+
+template <class Delay>
+void add_unary_ops(Converters& table) {
+  add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](const auto& op) { return op[0]; });
+  add<"BlockGrad">(table, [](const auto& op) { return stop_gradient(op[0]); });
+  add<"Cast amp_cast">(table, [](const auto& op) {
+    if (!op.has(narrow_type_key)) return op[0];
+    return importing::rounded_to_16_bits(as_type(op[0], DType::float32),
+                                         op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16");
+  });
+  add<"negative">(table, [](const auto& op) { return -op[0]; });
+  add<"abs">(table, [](const auto& op) { return abs(op[0]); });
+  add<"sign">(table, [](const auto& op) { return sign(op[0]); });
+  add<"square">(table, [](const auto& op) { return square(op[0]); });
+  add<"floor">(table, [](const auto& op) { return floor(op[0]); });
+  add<"ceil">(table, [](const auto& op) { return ceil(op[0]); });
+  add<"trunc fix">(table, [](const auto& op) { return truncated(op[0]); });
+  add<"logical_not">(table, [](const auto& op) { return op[0] == 0; });
+  // Halves go away from zero in `round`, and down in `rint`.
+  add<"round">(table, [](const auto& op) {
+    const auto whole = truncated(op[0]);
+    return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
+  });
+  add<"rint">(table, [](const auto& op) {
+    const auto x = op[0];
+    return where(x - floor(x) <= ceil(x) - x, floor(x), ceil(x));
+  });
+  add<"clip">(table, [](const auto& op) {
+    return clip(op[0], op.filled(op[0].dtype(), {}, op.number("a_min")),
+                op.filled(op[0].dtype(), {}, op.number("a_max")));
+  });
+}
+
+template <class Delay>
+void add_real_functions(Converters& table) {
+  using std::numbers::pi;
+  add<"reciprocal">(table, [](const auto& op) { return 1 / real(op); });
+  add<"sqrt">(table, [](const auto& op) { return sqrt(real(op)); });
+  add<"rsqrt">(table, [](const auto& op) { return rsqrt(real(op)); });
+  add<"cbrt">(table, [](const auto& op) { return cube_root(real(op)); });
+  add<"exp">(table, [](const auto& op) { return exp(real(op)); });
+  add<"expm1">(table, [](const auto& op) { return expm1(real(op)); });
+  add<"log">(table, [](const auto& op) { return log(real(op)); });
+  add<"log1p">(table, [](const auto& op) { return log1p(real(op)); });
+  add<"log2">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln2); });
+  add<"log10">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln10); });
+  add<"sin">(table, [](const auto& op) { return sin(real(op)); });
+  add<"cos">(table, [](const auto& op) { return cos(real(op)); });
+  add<"tan">(table, [](const auto& op) { return sin(real(op)) / cos(real(op)); });
+  add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
+  add<"sinh">(table, [](const auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
+  });
+  add<"cosh">(table, [](const auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
+  });
+  add<"erf">(table, [](const auto& op) { return erf(real(op)); });
+  add<"degrees">(table, [](const auto& op) { return real(op) * (180 / pi); });
+  add<"radians">(table, [](const auto& op) { return real(op) * (pi / 180); });
+}
+
+/// The operands of a binary op in any of its forms: with a scalar, reversed with one, broadcasting or not.
+template <class Op>
+auto operands_of(const Op& op) {
+  const std::string& name = op.node.op;
+  if (name.ends_with("_scalar")) {
+    const auto array = as_type(op[0], type_with_scalar(op, op[0].dtype()));
+    const auto scalar = op.filled(array.dtype(), {}, op.number("scalar"));
+    return name.starts_with("_r") ? std::pair{scalar, array} : std::pair{array, scalar};
+  }
+  if (op[0].dtype() != op[1].dtype())
+    fail<TypeError>("the inputs are ", op[0].dtype(), " and ", op[1].dtype());
+  const Shape a = op.partial_shape(op[0]);
+  const Shape b = op.partial_shape(op[1]);
+  op.expect(name.starts_with("broadcast_") || may_equal(a, b), "it does not broadcast, and the shapes are ",
+            a, " and ", b);
+  return std::pair{op[0], op[1]};
+}
+
+template <Name Ops, class Combine>
+void add_binary(Converters& table, Combine /*combine*/) {
+  add<Ops>(table, [](const auto& op) { return std::apply(Combine{}, operands_of(op)); });
+}
+
+template <class Delay>
+void add_binary_ops(Converters& table) {
+  add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar">(table,
+                                                                  [](auto a, auto b) { return a + b; });
+  add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar">(table,
+                                                                        [](auto a, auto b) { return a - b; });
+  add_binary<"elemwise_mul broadcast_mul _mul_scalar">(table, [](auto a, auto b) { return a * b; });
+  add_binary<"elemwise_div broadcast_div _div_scalar _rdiv_scalar">(table,
+                                                                    [](auto a, auto b) { return a / b; });
+  add_binary<"_power broadcast_power _power_scalar _rpower_scalar">(table,
+                                                                    [](auto a, auto b) { return pow(a, b); });
+  add_binary<"_maximum broadcast_maximum _maximum_scalar">(table,
+                                                           [](auto a, auto b) { return maximum(a, b); });
+  add_binary<"_minimum broadcast_minimum _minimum_scalar">(table,
+                                                           [](auto a, auto b) { return minimum(a, b); });
+  add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) { return hypotenuse(a, b); });
+  // MXNet takes the remainder of integers as doubles too, which rounds those above 2^53.
+  add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto a, auto b) {
+    const DType floating = is_floating(a.dtype()) ? a.dtype() : DType::float64;
+    return where(b == 0, 0, importing::floored_remainder(as_type(a, floating), as_type(b, floating)));
+  });
+  add<"add_n">(table, [](const auto& op) {
+    auto total = op[0];
+    for (int input = 1; input < op.size(); ++input) {
+      op.expect(may_equal(op.partial_shape(op[input]), op.partial_shape(total)),
+                "the shapes of its inputs differ");
+      total += op[input];
+    }
+    return total;
+  });
+}
+
+template <class Delay>
+void add_logic_ops(Converters& table) {
+  add_binary<"_equal broadcast_equal _equal_scalar">(table, [](auto a, auto b) { return a == b; });
+  add_binary<"_not_equal broadcast_not_equal _not_equal_scalar">(table,
+                                                                 [](auto a, auto b) { return a != b; });
+  add_binary<"_greater broadcast_greater _greater_scalar">(table, [](auto a, auto b) { return a > b; });
+  add_binary<"_greater_equal broadcast_greater_equal _greater_equal_scalar">(
+      table, [](auto a, auto b) { return a >= b; });
+  add_binary<"_lesser broadcast_lesser _lesser_scalar">(table, [](auto a, auto b) { return a < b; });
+  add_binary<"_lesser_equal broadcast_lesser_equal _lesser_equal_scalar">(
+      table, [](auto a, auto b) { return a <= b; });
+  add_binary<"_logical_and broadcast_logical_and _logical_and_scalar">(
+      table, [](auto a, auto b) { return a != 0 && b != 0; });
+  add_binary<"_logical_or broadcast_logical_or _logical_or_scalar">(
+      table, [](auto a, auto b) { return a != 0 || b != 0; });
+  add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
+      table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
+  // A vector of conditions picks whole rows.
+  add<"where">(table, [](const auto& op) {
+    const Shape shape = op.shape(1);
+    op.expect(op.shape(2) == shape && (op.rank() == 1 || op.shape() == shape), "the shapes ", op.shape(),
+              ", ", shape, " and ", op.shape(2), " differ");
+    return where((op.rank() == 1 ? apply_with<AlongAxis>(axes(0), op[0], op[1]) : op[0]) != 0, op[1], op[2]);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
 // ---- weft/graph/deferred_gradient.hpp
@@ -2075,6 +2514,7 @@ inline DType result_type(const Symbol::Node& node, std::size_t result, const std
   const mxnet::Attributes attributes(node);
   const std::size_t data = is_one_of(node.op, "Embedding where") ? 1 : 0;
   const DType own = data < inputs.size() ? inputs[data] : DType::float32;
+  if (node.op.ends_with("_scalar")) return type_with_scalar(attributes, own);
   if (node.op == "shape_array") return DType::int64;
   if (node.op == "one_hot") return attributes.type("dtype", DType::float32);
   if (node.op == "topk") {
@@ -2202,7 +2642,8 @@ class Importer {
     op->node = node;
     op->node.op = mxnet::main_op_name(node.op);
     op->node.name = prefix_ + name;
-    if (is_one_of(mxnet::attr_or(node, "dtype", ""), "float16 bfloat16")) op->node.attrs["dtype"] = "float32";
+    if (is_one_of(mxnet::attr_or(node, "dtype", ""), "float16 bfloat16"))
+      op->node.attrs[narrow_type_key] = std::exchange(op->node.attrs["dtype"], "float32");
     if (const auto found = converters_.find(op->node.op); found != converters_.end())
       op->converter = found->second;
     const auto numpy_shapes = symbol_.attrs.find("is_np_shape");
@@ -2275,157 +2716,6 @@ class Importer {
 
 #include <limits>
 #include <utility>
-
-// ---- weft/convert/mxnet/math_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_MATH_OPS_HPP
-#define WEFT_CONVERT_MXNET_MATH_OPS_HPP
-
-#include <numbers>
-
-// Elementwise ops.
-namespace weft::detail::inline WEFT_ISA::from_mxnet {
-
-/// Integers compute as floats, and the result is converted back.
-auto real(const auto& op) { return is_floating(op[0].dtype()) ? op[0] : as_type(op[0], DType::float32); }
-
-auto truncated(auto x) { return where(x < 0, ceil(x), floor(x)); }
-auto cube_root(auto x) { return sign(x) * pow(abs(x), 1.0 / 3); }
-
-template <class Delay>
-void add_unary_ops(Converters& table) {
-  add<"_copy BlockGrad MakeLoss make_loss IdentityAttachKLSparseReg Cast amp_cast">(
-      table, [](const auto& op) { return op[0]; });
-  add<"negative">(table, [](const auto& op) { return -op[0]; });
-  add<"abs">(table, [](const auto& op) { return abs(op[0]); });
-  add<"sign">(table, [](const auto& op) { return sign(op[0]); });
-  add<"square">(table, [](const auto& op) { return square(op[0]); });
-  add<"floor">(table, [](const auto& op) { return floor(op[0]); });
-  add<"ceil">(table, [](const auto& op) { return ceil(op[0]); });
-  add<"trunc fix">(table, [](const auto& op) { return truncated(op[0]); });
-  add<"logical_not">(table, [](const auto& op) { return op[0] == 0; });
-  // Halves go away from zero in `round`, and down in `rint`.
-  add<"round">(table, [](const auto& op) {
-    const auto whole = truncated(op[0]);
-    return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
-  });
-  add<"rint">(table, [](const auto& op) {
-    const auto x = op[0];
-    return where(x - floor(x) <= ceil(x) - x, floor(x), ceil(x));
-  });
-  add<"clip">(table, [](const auto& op) {
-    return clip(op[0], op.filled(op[0].dtype(), {}, op.number("a_min")),
-                op.filled(op[0].dtype(), {}, op.number("a_max")));
-  });
-}
-
-template <class Delay>
-void add_real_functions(Converters& table) {
-  using std::numbers::pi;
-  add<"reciprocal">(table, [](const auto& op) { return 1 / real(op); });
-  add<"sqrt">(table, [](const auto& op) { return sqrt(real(op)); });
-  add<"rsqrt">(table, [](const auto& op) { return rsqrt(real(op)); });
-  add<"cbrt">(table, [](const auto& op) { return cube_root(real(op)); });
-  add<"exp">(table, [](const auto& op) { return exp(real(op)); });
-  add<"expm1">(table, [](const auto& op) { return expm1(real(op)); });
-  add<"log">(table, [](const auto& op) { return log(real(op)); });
-  add<"log1p">(table, [](const auto& op) { return log1p(real(op)); });
-  add<"log2">(table, [](const auto& op) { return log(real(op)) * std::numbers::log2e; });
-  add<"log10">(table, [](const auto& op) { return log(real(op)) * std::numbers::log10e; });
-  add<"sin">(table, [](const auto& op) { return sin(real(op)); });
-  add<"cos">(table, [](const auto& op) { return cos(real(op)); });
-  add<"tan">(table, [](const auto& op) { return sin(real(op)) / cos(real(op)); });
-  add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
-  add<"sinh">(table, [](const auto& op) { return (expm1(real(op)) - expm1(-real(op))) * 0.5; });
-  add<"cosh">(table, [](const auto& op) { return (exp(real(op)) + exp(-real(op))) * 0.5; });
-  add<"erf">(table, [](const auto& op) { return erf(real(op)); });
-  add<"degrees">(table, [](const auto& op) { return real(op) * (180 / pi); });
-  add<"radians">(table, [](const auto& op) { return real(op) * (pi / 180); });
-}
-
-/// The operands of a binary op in any of its forms: with a scalar, reversed with one, broadcasting or not.
-template <class Op>
-auto operands_of(const Op& op) {
-  const std::string& name = op.node.op;
-  if (name.ends_with("_scalar")) {
-    const auto scalar = op.filled(op[0].dtype(), {}, op.number("scalar"));
-    return name.starts_with("_r") ? std::pair{scalar, op[0]} : std::pair{op[0], scalar};
-  }
-  if (op[0].dtype() != op[1].dtype())
-    fail<TypeError>("the inputs are ", op[0].dtype(), " and ", op[1].dtype());
-  const Shape a = op.partial_shape(op[0]);
-  const Shape b = op.partial_shape(op[1]);
-  op.expect(name.starts_with("broadcast_") || may_equal(a, b), "it does not broadcast, and the shapes are ",
-            a, " and ", b);
-  return std::pair{op[0], op[1]};
-}
-
-template <Name Ops, class Combine>
-void add_binary(Converters& table, Combine /*combine*/) {
-  add<Ops>(table, [](const auto& op) { return std::apply(Combine{}, operands_of(op)); });
-}
-
-template <class Delay>
-void add_binary_ops(Converters& table) {
-  add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar">(table,
-                                                                  [](auto a, auto b) { return a + b; });
-  add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar">(table,
-                                                                        [](auto a, auto b) { return a - b; });
-  add_binary<"elemwise_mul broadcast_mul _mul_scalar">(table, [](auto a, auto b) { return a * b; });
-  add_binary<"elemwise_div broadcast_div _div_scalar _rdiv_scalar">(table,
-                                                                    [](auto a, auto b) { return a / b; });
-  add_binary<"_power broadcast_power _power_scalar _rpower_scalar">(table,
-                                                                    [](auto a, auto b) { return pow(a, b); });
-  add_binary<"_maximum broadcast_maximum _maximum_scalar">(table,
-                                                           [](auto a, auto b) { return maximum(a, b); });
-  add_binary<"_minimum broadcast_minimum _minimum_scalar">(table,
-                                                           [](auto a, auto b) { return minimum(a, b); });
-  add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) {
-    return sqrt(square(as_type(a, DType::float64)) + square(as_type(b, DType::float64)));
-  });
-  add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto given_a, auto given_b) {
-    const auto a = as_type(given_a, DType::float64);
-    const auto b = as_type(given_b, DType::float64);
-    return where(b == 0, 0, a - floor(a / b) * b);
-  });
-  add<"add_n">(table, [](const auto& op) {
-    auto total = op[0];
-    for (int input = 1; input < op.size(); ++input) {
-      op.expect(may_equal(op.partial_shape(op[input]), op.partial_shape(total)),
-                "the shapes of its inputs differ");
-      total += op[input];
-    }
-    return total;
-  });
-}
-
-template <class Delay>
-void add_logic_ops(Converters& table) {
-  add_binary<"_equal broadcast_equal _equal_scalar">(table, [](auto a, auto b) { return a == b; });
-  add_binary<"_not_equal broadcast_not_equal _not_equal_scalar">(table,
-                                                                 [](auto a, auto b) { return a != b; });
-  add_binary<"_greater broadcast_greater _greater_scalar">(table, [](auto a, auto b) { return a > b; });
-  add_binary<"_greater_equal broadcast_greater_equal _greater_equal_scalar">(
-      table, [](auto a, auto b) { return a >= b; });
-  add_binary<"_lesser broadcast_lesser _lesser_scalar">(table, [](auto a, auto b) { return a < b; });
-  add_binary<"_lesser_equal broadcast_lesser_equal _lesser_equal_scalar">(
-      table, [](auto a, auto b) { return a <= b; });
-  add_binary<"_logical_and broadcast_logical_and _logical_and_scalar">(
-      table, [](auto a, auto b) { return a != 0 && b != 0; });
-  add_binary<"_logical_or broadcast_logical_or _logical_or_scalar">(
-      table, [](auto a, auto b) { return a != 0 || b != 0; });
-  add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
-      table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
-  // A vector of conditions picks whole rows.
-  add<"where">(table, [](const auto& op) {
-    const Shape shape = op.shape(1);
-    op.expect(op.shape(2) == shape && (op.rank() == 1 || op.shape() == shape), "the shapes ", op.shape(),
-              ", ", shape, " and ", op.shape(2), " differ");
-    return where((op.rank() == 1 ? apply_with<AlongAxis>(axes(0), op[0], op[1]) : op[0]) != 0, op[1], op[2]);
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::from_mxnet
-#endif
 
 // ---- weft/convert/mxnet/product_ops.hpp
 #ifndef WEFT_CONVERT_MXNET_PRODUCT_OPS_HPP
@@ -2616,6 +2906,7 @@ struct Pools {
 };
 
 auto pool_globally(const auto& op, auto x, std::string_view kind) {
+  op.attributes.pass_over("kernel stride pad pooling_convention count_include_pad");
   const int first = has_channels_last(op) ? 1 : 2;
   const Layout layout = first == 1 ? Layout::nhwc : Layout::nchw;
   const auto spatial = axes(axes_between(first, first + op.rank() - 2));
@@ -2649,6 +2940,7 @@ void add_pooling(Converters& table) {
   add<"Pooling Pooling_v1">(table, [](const auto& op) {
     const auto x = op.data(3, 5);
     const std::string_view kind = op.choice("pool_type", "max avg sum lp");
+    if (kind != "lp") op.attributes.pass_over("p_value");
     const Index power = kind == "lp" ? op.positive("p_value") : 1;
     if (power > 3) op.refuse("p_value", "1, 2 or 3");
     const auto pooled = pool_windows(op, power == 1 ? x : power == 2 ? square(x) : square(x) * x, kind);
@@ -2746,6 +3038,7 @@ class Recurrence {
     for (const char* key : {"projection_size", "lstm_state_clip_min", "lstm_state_clip_max"}) {
       if (op.has(key)) op.refuse(key, "None in weft");
     }
+    op.attributes.pass_over("p lstm_state_clip_nan");  // inference drops nothing, and there is no clipping
     if (op.flag("use_sequence_length")) op.refuse("use_sequence_length", "False in weft");
     const Index inputs = op.shape_of(op.data(3, 3))[2];
     next_bias_ = element_count({directions_, rows_, inputs + size_}) +
@@ -2847,9 +3140,10 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 inline Dims reduced_axes(const Call& op) {
   const Dims given = op.dims("axis");
   const AxisSet named = resolve_axes(op.node.op, given, op.rank());
+  const bool excludes = op.flag("exclude");
   Dims found;
   for (int axis = 0; axis < op.rank(); ++axis) {
-    if (given.empty() || named.has(axis) != op.flag("exclude")) found.push_back(axis);
+    if (given.empty() || named.has(axis) != excludes) found.push_back(axis);
   }
   return found;
 }
@@ -2864,12 +3158,25 @@ V reduced(const Call& op, V x) {
 /// A mask of the positions is not supported.
 Values top_elements(const auto& op) {
   const std::string_view wanted = op.choice("ret_typ", "indices value both");
-  const int axis = op.axis_of("axis", -1);
-  const Index count = op.integer("k", 1) > 0 ? op.integer("k", 1) : op.extent(0, axis);
-  const bool ascends = op.flag("is_ascend");
-  const auto [top, places] = top_k(ascends ? -op[0] : op[0], count, axes(axis));
-  const auto values = ascends ? -top : top;
+  const auto x = op.is_none("axis") ? reshape(op[0], Shape{-1}) : op[0];
+  const int axis = op.is_none("axis") ? 0 : op.axis_of("axis", -1);
+  const Index count = op.integer("k", 1) > 0 ? op.integer("k", 1) : op.shape_of(x)[axis];
+  // Unlike plain negation, this reverses the order of unsigned integers and of the lowest signed one too.
+  const auto ordered = [&](auto y) {
+    return !op.flag("is_ascend") ? y : is_floating(y.dtype()) ? -y : -y - 1;
+  };
+  const auto [top, places] = top_k(ordered(x), count, axes(axis));
+  const auto values = ordered(top);
   return wanted == "both" ? Values{values, places} : Values{wanted == "value" ? values : places};
+}
+
+/// In double, where the squares of floats stay in range. Doubles are scaled.
+auto euclidean_norm(const auto& op) {
+  const auto x = as_type(op[0], DType::float64);
+  if (op[0].dtype() != DType::float64 || element_count(op.partial_shape(x)) == 0)
+    return sqrt(reduced<Sum>(op, square(x)));
+  const auto scale = scale_for_squares((weft::max)(abs(x), axes(reduced_axes(op)), keepdims));
+  return sqrt(reduced<Sum>(op, square(x * scale))) / reduced<Max>(op, scale);
 }
 
 template <class Delay>
@@ -2883,8 +3190,9 @@ void add_reductions(Converters& table) {
   add<"argmin">(table, [](const auto& op) { return reduced<ArgMin>(op, op[0]); });
   add<"nansum">(table, [](const auto& op) { return reduced<Sum>(op, where(isnan(op[0]), 0, op[0])); });
   add<"norm">(table, [](const auto& op) {
-    return op.choice("ord", "2 1") == "1" ? reduced<Sum>(op, abs(op[0]))
-                                          : sqrt(reduced<Sum>(op, square(op[0])));
+    if (op.choice("ord", "2 1") == "2") return euclidean_norm(op);
+    const bool widens = op.type("out_dtype", op[0].dtype()) == DType::float64;
+    return reduced<Sum>(op, abs(widens ? as_type(op[0], DType::float64) : op[0]));
   });
   add<"topk">(table, [](const auto& op) { return top_elements(op); });
 }
@@ -2902,14 +3210,18 @@ void add_reductions(Converters& table) {
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 inline Value arange(const Call& op) {
+  if (op.flag("infer_range") && !op.has("stop"))
+    op.refuse("stop", "given: weft does not infer it from later ops");
+  const DType dtype = op.type("dtype", DType::float32);
   const double start = op.has("stop") ? op.number("start") : 0;
   const double step = op.number("step", 1);
   const Index repeats = op.positive("repeat", 1);
   const double count = std::ceil((op.number(op.has("stop") ? "stop" : "start") - start) / step);
   op.expect(count >= 0 && count < 0x1p31, "start, stop and step give ", count, " elements");
-  return op.table(op.type("dtype", DType::float32), {static_cast<Index>(count) * repeats}, [&](Index at) {
+  const auto in_type = [&](double number) { return is_floating(dtype) ? number : std::trunc(number); };
+  return op.table(dtype, {static_cast<Index>(count) * repeats}, [&](Index at) {
     const Index steps = at / repeats;
-    return start + static_cast<double>(steps) * step;
+    return in_type(start) + static_cast<double>(steps) * in_type(step);
   });
 }
 
@@ -2920,7 +3232,9 @@ void add_source_ops(Converters& table) {
     if (!op.has_scalars && element_count(shape) == 0)
       op.refuse("shape", "known: weft does not infer a 0 from later ops");
     return op.filled(op.type("dtype", DType::float32), shape,
-                     op.node.op == "_ones" ? 1 : op.number("value", 0));
+                     op.node.op == "_full"   ? op.number("value", 0)
+                     : op.node.op == "_ones" ? 1
+                                             : 0);
   });
   add<"zeros_like ones_like">(table, [](const auto& op) {
     return weft::apply<BroadcastLike>(op.filled(op[0].dtype(), {}, op.node.op == "ones_like" ? 1 : 0), op[0]);
@@ -2939,7 +3253,7 @@ namespace detail::inline WEFT_ISA::from_mxnet {
 
 template <class Delay>
 const Converters& converters() {
-  static const Converters all = [] {
+  static const Converters* const all = [] {  // never destroyed, so that it serves at exit too
     Converters table;
     for (const auto add_family :
          {add_unary_ops<Delay>, add_real_functions<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
@@ -2947,9 +3261,9 @@ const Converters& converters() {
           add_reductions<Delay>, add_reshaping_ops<Delay>, add_repeating_ops<Delay>, add_source_ops<Delay>,
           add_slicing_ops<Delay>, add_image_ops<Delay>, add_recurrent_ops<Delay>})
       add_family(table);
-    return table;
+    return new Converters(std::move(table));
   }();
-  return all;
+  return *all;
 }
 
 }  // namespace detail::inline WEFT_ISA::from_mxnet
@@ -2979,4 +3293,7 @@ ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol, std::map<std::s
 }  // namespace WEFT_ISA
 }  // namespace weft
 #endif
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
 #endif

@@ -33,6 +33,12 @@
 // Running TensorFlow's graphs, and writing graphs that it runs. It is apart from weft.hpp because even
 // parsing it takes seconds.
 
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 // ---- weft/convert/tensorflow/export.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_EXPORT_HPP
 #define WEFT_CONVERT_TENSORFLOW_EXPORT_HPP
@@ -49,7 +55,55 @@
 #define WEFT_CONVERT_TENSORFLOW_EXPORT_ARRAYS_HPP
 
 #include <algorithm>
+#include <numbers>
 #include <string>
+
+// ---- weft/convert/round_narrow.hpp
+#ifndef WEFT_CONVERT_ROUND_NARROW_HPP
+#define WEFT_CONVERT_ROUND_NARROW_HPP
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// Rounds to the nearest float16 or bfloat16, and keeps the type.
+struct RoundNarrow : ArrayOp {
+  static constexpr std::string_view name = "RoundNarrow";
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 0;
+
+  struct Attributes {
+    bool is_bfloat16{};
+    static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
+  };
+
+  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
+
+  template <class T>
+  static void run(const Attributes& to, Operands in, const Strided& result) {
+    const int digits = to.is_bfloat16 ? 8 : 11;
+    const int top_exponent = to.is_bfloat16 ? 127 : 15;
+    copy_array(result, in[0]);
+    for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
+      if (!is_finite(x)) continue;
+      const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
+      x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
+      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
+    }
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+template <class V>
+V rounded_to_16_bits(V x, bool is_bfloat16) {
+  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
 
 // ---- weft/convert/tensorflow/node_writer.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_NODE_WRITER_HPP
@@ -144,6 +198,8 @@ class NodeWriter {
   Written integers(const Dims& values) { return integers(values, {values.size()}); }
   Written integer(Index value) { return number(DType::int32, value); }
 
+  Written times(const Written& x, double factor) { return op("Mul", {x, number(x.dtype, factor)}); }
+
   Written cast(const Written& x, DType to) {
     return x.dtype == to ? x : bare("Cast", {x}, {{"SrcT", type_attr(x.dtype)}, {"DstT", type_attr(to)}}, to);
   }
@@ -210,9 +266,10 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 template <class W>
 void add_elementwise_exporters(Exporters& table) {
   for (std::string_view same =
-           "Sub Mul DivNoNan Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp Expm1 Log "
-           "Log1p Pow Sin Cos Atan2 Tanh Erf Relu Sigmoid Softplus Equal NotEqual Less LessEqual Greater "
-           "GreaterEqual IsNan Identity StopGradient PreventGradient";
+           "Sub Mul DivNoNan FloorMod Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp "
+           "Expm1 Log "
+           "Log1p Pow Sin Cos Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
+           "Greater GreaterEqual IsNan Identity StopGradient PreventGradient";
        !same.empty();)
     table[take_until(same, " ")] = [](W& w) { return w.op(std::string(w.node.op), w.in, {}, w.node.dtype); };
   for (const char* same : {"LogicalAnd", "LogicalOr", "LogicalNot"})
@@ -225,7 +282,24 @@ void add_elementwise_exporters(Exporters& table) {
   };
   table["Clip"] = [](W& w) { return w.op("Minimum", {w.op("Maximum", {w.in[0], w.in[1]}), w.in[2]}); };
   table["Cast"] = [](W& w) { return w.cast(w.in[0], w.node.dtype); };
+  table["RoundNarrow"] = [](W& w) {
+    const bool is_bfloat16 = w.template attributes<importing::RoundNarrow::Attributes>().is_bfloat16;
+    return w.cast(w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16), w.node.dtype);
+  };
   table["StraightThrough"] = [](W& w) { return w.in[1]; };
+  table["Gelu"] = [](W& w) {
+    const Written twice = w.op("Erfc", {w.times(w.in[0], -std::numbers::sqrt2 / 2)});
+    return w.op("Mul", {w.times(w.in[0], 0.5), twice});
+  };
+  table["TanhSlope"] = [](W& w) {
+    const Written rising = w.times(w.op("Sigmoid", {w.times(w.in[0], 2)}), 4);
+    return w.op("Mul", {rising, w.op("Sigmoid", {w.times(w.in[0], -2)})});
+  };
+  table["BinaryCrossEntropyWithLogits"] = [](W& w) {
+    const Written no =
+        w.op("Mul", {w.op("Sub", {w.number(w.node.dtype, 1), w.in[1]}), w.op("Softplus", {w.in[0]})});
+    return w.op("AddV2", {no, w.op("Mul", {w.in[1], w.op("Softplus", {w.op("Neg", {w.in[0]})})})});
+  };
   table["BinaryCrossEntropy"] = [](W& w) {
     const Written floor = w.number(w.node.dtype, -100);
     const Written yes = w.op("Maximum", {w.op("Log", {w.in[0]}), floor});
@@ -275,6 +349,18 @@ void add_reduction_exporters(Exporters& table) {
                   {{"keep_dims", {.b = w.node.info->keeps_axes}}});
     };
   }
+  table["ProdGradient"] = [](W& w) {
+    const auto over_axes = [&](const char* kind, const Written& x) {
+      return w.op(kind, {x, listed_axes(w)}, {{"keep_dims", {.b = true}}});
+    };
+    const auto equal = [&](const Written& a, const Written& b) {
+      return w.cast(w.op("Equal", {a, b}, {}, DType::boolean), w.node.dtype);
+    };
+    const Written is_zero = equal(w.in[0], w.number(w.node.dtype, 0));
+    const Written nonzero = w.op("AddV2", {w.in[0], is_zero});
+    return w.op("Mul", {equal(over_axes("Sum", is_zero), is_zero),
+                        w.op("RealDiv", {over_axes("Prod", nonzero), nonzero})});
+  };
   table["All"] = table["Any"] = [](W& w) {
     return w.bare(std::string(w.node.op), {w.cast(w.in[0], DType::boolean), listed_axes(w)},
                   {{"keep_dims", {.b = w.node.info->keeps_axes}}}, DType::boolean);
@@ -310,8 +396,9 @@ void add_reduction_exporters(Exporters& table) {
                        order);
   };
   table["PickLabel"] = [](W& w) {
-    const int rows = w.stated_shape(1) ? w.shape(1).size() : w.shape(0).size() - 1;
-    return w.gather(w.in[0], w.in[1], rows, rows);
+    const int rows = w.stated_shape(0) || !w.stated_shape(1) ? w.shape(0).size() - 1 : w.shape(1).size();
+    const bool is_column = w.stated_shape(1) && w.shape(1).size() > rows;
+    return w.gather(w.in[0], is_column ? w.squeeze(w.in[1], {rows}) : w.in[1], rows, rows);
   };
 }
 
@@ -704,6 +791,54 @@ V sliced_along(V x, int axis, const auto& part) {
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
+// ---- weft/convert/read_attributes.hpp
+#ifndef WEFT_CONVERT_READ_ATTRIBUTES_HPP
+#define WEFT_CONVERT_READ_ATTRIBUTES_HPP
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+namespace weft::detail {
+
+/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
+/// what the op means, so it is an error unless the importer knows that it cannot change a result.
+class ReadAttributes {
+ public:
+  /// The attribute's value, or null if the node lacks it.
+  template <class Map>
+  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
+    const auto found = attributes.find(key);
+    if (found == attributes.end()) return nullptr;
+    note(found->first);
+    return &found->second;
+  }
+
+  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
+  void pass_over(const char* keys) const {
+    for (std::string_view rest = keys; !rest.empty();) note(take_until(rest, " "));
+  }
+
+  void expect_all_read(const auto& attributes, const auto& is_inert) const {
+    for (const auto& [key, value] : attributes) {
+      if (!was_read(key) && !is_inert(key, value))
+        fail<ValueError>("weft does not support the attribute ", excerpt(key));
+    }
+  }
+
+ private:
+  bool was_read(std::string_view key) const { return std::ranges::find(keys_, key) != keys_.end(); }
+
+  void note(std::string_view key) const {
+    if (!was_read(key)) keys_.push_back(key);
+  }
+
+  mutable std::vector<std::string_view> keys_;
+};
+
+}  // namespace weft::detail
+#endif
+
 // ---- weft/convert/tensorflow/body.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_BODY_HPP
 #define WEFT_CONVERT_TENSORFLOW_BODY_HPP
@@ -910,6 +1045,21 @@ inline std::optional<DType> computed_type(DataType type) {
   return dtype > DType::boolean ? DType::float32 : dtype;
 }
 
+/// Whether an attribute cannot change a result, and so need not be read.
+inline bool is_inert(const std::string& key, const AttrValue& value) {
+  constexpr std::string_view told_by_operands = "N U SrcT Index dtype element_dtype shape_type index_type";
+  constexpr std::string_view for_messages_and_checks =
+      "message summarize tensor_array_name output_shapes validate_indices validate_shape clear_after_read "
+      "identical_element_shapes";
+  constexpr std::string_view for_speed =
+      "use_cudnn_on_gpu use_locking parallel_iterations config config_proto executor_type grad_a grad_b "
+      "grad_x grad_y sorted";
+  const bool holds_types = value.type || value.placeholder || (value.list && !value.list->type.empty());
+  return (key.starts_with('T') && holds_types) || key.starts_with('_') || is_one_of(key, told_by_operands) ||
+         is_one_of(key, for_messages_and_checks) || is_one_of(key, for_speed) ||
+         (value.list && *value.list == ListValue{});
+}
+
 /// What the ops that call functions need.
 class Caller {
  public:
@@ -929,6 +1079,7 @@ class Call {
   Caller& caller;
   Values inputs;          // as given: a variable, not its latest value
   const Attrs& bindings;  // of the function that the node is in
+  ReadAttributes attributes{};
 
   [[noreturn]] static void refuse(const auto&... why) { fail<ValueError>(why...); }
 
@@ -1059,7 +1210,10 @@ class Call {
   // Attributes.
 
   const AttrValue& attr(const std::string& key) const {
-    const AttrValue& value = attr_of(step.node, key);
+    static const AttrValue none;
+    const AttrValue* found = attributes.find(step.node.attr, key);
+    if (found == nullptr) return none;
+    const AttrValue& value = *found;
     if (!value.placeholder) return value;
     const auto bound = bindings.find(*value.placeholder);
     expect(bound != bindings.end(), "its function is not given the attribute ", excerpt(*value.placeholder));
@@ -1071,19 +1225,42 @@ class Call {
     return attr(key);
   }
 
-  bool flag(const std::string& key, bool usual = false) const { return attr(key).b.value_or(usual); }
-  Index integer(const std::string& key, Index usual) const { return bounded(attr(key).i.value_or(usual)); }
-  Index integer(const std::string& key) const { return bounded(required(key).i.value_or(0)); }
+  /// `usual` stands for an absent attribute, and not for one of another kind.
+  template <class T>
+  T attr_or(const std::string& key, std::optional<T> AttrValue::* member, const char* kind, T usual) const {
+    const AttrValue& value = attr(key);
+    expect((value.*member).has_value() || !step.node.attr.contains(key), key, " must be ", kind);
+    return (value.*member).value_or(std::move(usual));
+  }
+
+  bool flag(const std::string& key, bool usual = false) const {
+    return attr_or(key, &AttrValue::b, "a bool", usual);
+  }
+
+  float real(const std::string& key, float usual) const {
+    return attr_or(key, &AttrValue::f, "a float", usual);
+  }
+
+  Index integer(const std::string& key, Index usual) const {
+    return bounded(attr_or<std::int64_t>(key, &AttrValue::i, "an integer", usual));
+  }
+
+  Index integer(const std::string& key) const {
+    required(key);
+    return integer(key, 0);
+  }
 
   /// One of some words, and the first of them if the attribute is absent.
   std::string choice(const std::string& key, std::string_view words) const {
-    std::string found = attr(key).s.value_or(std::string(words.substr(0, words.find(' '))));
+    std::string found =
+        attr_or(key, &AttrValue::s, "a string", std::string(words.substr(0, words.find(' '))));
     expect(is_one_of(found, words), key, " is ", excerpt(found), ", but must be one of: ", words);
     return found;
   }
 
   Dims list(const std::string& key) const {
     Dims found;
+    expect(attr(key).list || !step.node.attr.contains(key), key, " must be a list");
     if (!attr(key).list) return found;
     for (const Index each : attr(key).list->i) found.push_back(bounded(each));
     return found;
@@ -1171,6 +1348,15 @@ struct Function {
   std::string fault;  // why it cannot be called, if it cannot
 };
 
+/// Whether the op changes a variable. weft runs only those that start with `Assign`.
+inline bool is_assignment(const NodeDef& node) {
+  const std::string_view op = node.op;
+  const std::string_view action = op.starts_with("Resource") ? op.substr(8) : op;
+  const bool scatters = action.starts_with("Scatter") && action != "ScatterNd";
+  return scatters || action.starts_with("Assign") || action.starts_with("Apply") ||
+         action.starts_with("SparseApply") || action == "StridedSliceAssign";
+}
+
 /// The functions of one GraphDef.
 class Library {
  public:
@@ -1198,15 +1384,31 @@ class Library {
   }
 
  private:
-  /// Where a named output starts. Of the ops that run, only these have several.
+  /// The names of an op's outputs, for every op that weft runs and that has several.
+  static std::string_view output_names(std::string_view op) {
+    if (is_one_of(op, "Switch RefSwitch")) return "output_false output_true";
+    if (is_one_of(op, "Merge RefMerge")) return "output value_index";
+    if (is_one_of(op, "TopK TopKV2")) return "values indices";
+    if (op == "TensorArrayV3") return "handle flow";
+    if (op == "BroadcastGradientArgs") return "r0 r1";
+    if (op.ends_with("SoftmaxCrossEntropyWithLogits")) return "loss backprop";
+    if (is_one_of(op, "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3"))
+      return "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3";
+    return {};
+  }
+
+  /// Where a named output starts.
   std::size_t first_output(const NodeDef& node, std::string_view output) const {
     if (const OpDef* called = signature(node.op)) {
       const auto found = std::ranges::find(called->output_arg, output, &OpDef::ArgDef::name);
       return static_cast<std::size_t>(found - called->output_arg.begin());
     }
-    if (is_one_of(output, "output_true value_index batch_mean indices flow backprop")) return 1;
-    if (output == "batch_variance") return 2;
-    return output.starts_with("reserve_space_") ? static_cast<std::size_t>(output.back() - '0') + 2 : 0;
+    std::string_view names = output_names(node.op);
+    if (!names.empty() && !is_one_of(output, names))
+      fail<ValueError>("the node ", excerpt(node.name), " has no output ", excerpt(output));
+    std::size_t position = 0;
+    while (!names.empty() && take_until(names, " ") != output) ++position;
+    return position;
   }
 
   Function prepare(const FunctionDef& definition, Budget& budget) const {
@@ -1233,7 +1435,7 @@ class Library {
     std::vector<NodeDef> nodes = definition.node_def;
     for (NodeDef& node : nodes) std::ranges::transform(node.input, node.input.begin(), renamed);
     function.body = in_order(make_steps(std::move(nodes), budget), [&](const Step& step) {
-      const bool has_effect = step.node.op == "Assert" || step.node.op.starts_with("Assign");
+      const bool has_effect = step.node.op == "Assert" || is_assignment(step.node);
       return has_effect || !step.loop.empty() || roots.contains(step.node.name);
     });
     return function;
@@ -1274,7 +1476,9 @@ class Interpreter final : public Caller {
         return call(op.function(NameAttrList{step.node.op, step.node.attr}), op.inputs);
       const auto found = context_.converters.find(step.node.op);
       Call::expect(found != context_.converters.end(), "weft does not support it");
-      return found->second(op);
+      Values results = found->second(op);
+      op.attributes.expect_all_read(step.node.attr, is_inert);
+      return results;
     });
   }
 
@@ -1428,6 +1632,7 @@ class ImportedOp final : public Deferred {
   std::shared_ptr<const Context> context;
   std::shared_ptr<const Step> step;
   std::size_t result_count = 0;
+  bool follows_assignment = false;  // to a reference variable, through any chain of inputs
 
   ImportedOp(std::shared_ptr<const Context> shared, std::shared_ptr<const Step> own)
       : context(std::move(shared)), step(std::move(own)) {}
@@ -1436,8 +1641,14 @@ class ImportedOp final : public Deferred {
   const Limits& limits() const override { return context->limits; }
   std::size_t data_count() const override { return step->data_count(); }
 
-  Values expand(Expansion& expansion, const Values& operands) const override {
-    Values results = Interpreter(*context, expansion).run(*step, operands);
+  Values expand(Expansion& expansion, const Values& given) const override {
+    Values operands = given;
+    for (Value& operand : operands) {
+      const auto alias =
+          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
+      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
+    }
+    Values results = Interpreter(*context, expansion).run(*step, std::move(operands));
     if (results.empty()) results.resize(result_count);
     return results;
   }
@@ -1458,6 +1669,19 @@ class ImportedOp final : public Deferred {
       if (context->converters.contains(node.op) && (is_opaque ? !only_passes : !computed_type(type)))
         ops.users.try_emplace(text(node.op, " on ", data_type_name(type)), name);
     });
+  }
+
+  /// Whether it, or a function that it calls, changes a variable that does not hold strings.
+  bool assigns_numbers(Budget& budget) const {
+    std::set<const void*> seen;
+    bool assigns = false;
+    for_each_step(seen, [&](const Step& each) {
+      budget.count_nodes(1);
+      const NodeDef& node = each.node;
+      assigns |= is_assignment(node) && attr_of(node, "T").type != DataType::DT_STRING &&
+                 attr_of(node, "dtype").type != DataType::DT_STRING;
+    });
+    return assigns;
   }
 
  private:
@@ -1680,15 +1904,31 @@ Value passed_on(const auto& op, int input) {
                                                                              : snapshot(op[input]);
 }
 
-Value assigned(const auto& op, Value value) {
-  const NodeRecord& variable = (*op.expansion.graph)[op.given(0).node()];
+/// In TensorFlow an Identity of a reference variable shares its memory. So it has the value of this moment
+/// here, and a later one for an op that waits for an assignment (see ImportedOp).
+Value aliased(const auto& op) {
+  const int position = op.expansion.referent(op.given(0));
+  const NodeRecord& source = (*op.expansion.graph)[position];
+  if (!source.value || source.frozen || op.attr("T").type == DataType::DT_RESOURCE) return passed_on(op, 0);
+  const Value alias = identity(op[0]);
+  op.expansion.aliases[alias.node()] = position;
+  return alias;
+}
+
+/// On a reference variable it gives the variable again, which a later op may assign to or read.
+Value assigned(const auto& op, auto value) {
+  const int position = op.expansion.referent(op.given(0));
+  const NodeRecord& variable = (*op.expansion.graph)[position];
   op.expect(variable.value && !variable.frozen, "input 0 is not a variable, or is fed");
   if (value.dtype() != variable.dtype || (variable.shape && !may_equal(*variable.shape, op.shape_of(value))))
     fail<ShapeError>("the variable \"", variable.name, "\" cannot take ", value.dtype(), " of shape ",
                      op.shape_of(value));
-  const int position = op.given(0).node();
-  op.expansion.assigned[position] = snapshot(value);
-  return op.step.node.op.ends_with("VariableOp") ? op.done() : op.expansion.assigned[position];
+  const auto stored = snapshot(value);
+  op.expansion.assigned[position] = stored;
+  if (op.step.node.op.ends_with("VariableOp")) return op.done();
+  const Value reference = identity(stored);
+  op.expansion.references[reference.node()] = position;
+  return reference;
 }
 
 /// The first elements of an Assert's input, as TensorFlow shows those of a vector.
@@ -1728,11 +1968,12 @@ void add_control_ops(Converters& table) {
   add<"NoOp">(table, [](auto& op) { return op.done(); });
   add<"Identity RefIdentity Snapshot EnsureShape LoopCond Enter RefEnter Exit RefExit NextIteration "
       "RefNextIteration">(table, [](auto& op) {
+    op.attributes.pass_over("frame_name is_constant");  // loops are found before any op runs
     const auto& declared = op.attr("shape").shape;
     if (const auto shape = declared ? to_shape(*declared) : std::nullopt;
         shape && !may_equal(op.partial_shape(op[0]), *shape))
       fail<ShapeError>("shape ", op.partial_shape(op[0]), " does not fit ", *shape);
-    return passed_on(op, 0);
+    return op.step.node.op == "Identity" ? aliased(op) : passed_on(op, 0);
   });
   add<"IdentityN">(table, [](auto& op) {
     Values results;
@@ -1747,7 +1988,10 @@ void add_control_ops(Converters& table) {
   add<"StopGradient">(table, [](auto& op) { return stop_gradient(op[0]); });
   add<"PreventGradient">(table,
                          [](auto& op) { return prevent_gradient(op[0], op.attr("message").s.value_or("")); });
-  add<"PlaceholderWithDefault">(table, [](auto& op) { return snapshot(op[0]); });
+  add<"PlaceholderWithDefault">(table, [](auto& op) {
+    op.attributes.pass_over("shape");  // the importer gives it to the node, which checks its feeds
+    return snapshot(op[0]);
+  });
   add<"Assert">(table, [](auto& op) {
     if (op.is_true(op[0])) return op.done();
     std::string message;
@@ -1767,6 +2011,7 @@ void add_control_ops(Converters& table) {
       table, [](auto& op) { return or_done(op, op.caller.call(op.function("f"), op.inputs)); });
   add<"If StatelessIf">(table, [](auto& op) {
     const auto branch = op.function(op.is_true(op[0]) ? "then_branch" : "else_branch");
+    op.attributes.pass_over("then_branch else_branch");
     return or_done(op, op.caller.call(branch, from(op.inputs, 1)));
   });
   add<"Case StatelessCase">(table, [](auto& op) {
@@ -1801,522 +2046,13 @@ void add_variable_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/importer.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_IMPORTER_HPP
-#define WEFT_CONVERT_TENSORFLOW_IMPORTER_HPP
+// ---- weft/convert/tensorflow/gradient_ops.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_GRADIENT_OPS_HPP
+#define WEFT_CONVERT_TENSORFLOW_GRADIENT_OPS_HPP
 
 #include <algorithm>
-#include <map>
-#include <memory>
-#include <string>
-#include <unordered_map>
-#include <utility>
+#include <numeric>
 #include <vector>
-
-// ---- weft/convert/tensorflow/checkpoint_keys.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_CHECKPOINT_KEYS_HPP
-#define WEFT_CONVERT_TENSORFLOW_CHECKPOINT_KEYS_HPP
-
-#include <cstddef>
-#include <map>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-
-// TensorFlow 2 stores a variable under a path such as `variables/0/.ATTRIBUTES/VARIABLE_VALUE`. The function
-// that restores a SavedModel tells which variable that is: it assigns a result of RestoreV2 to each.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// The key that a result of a RestoreV2 is read from. Empty if it is only a slice of what is stored.
-inline std::string_view restored_key(const Body& body, const StepIndex& index, const NodeDef& restore,
-                                     std::size_t result) {
-  const auto entry_of = [&](std::size_t input) -> std::string_view {
-    const auto found = index.find(split_input(restore.input[input]).node);
-    if (found == index.end()) return {};
-    const auto& strings = attr_of(body[found->second]->node, "value").tensor;
-    if (!strings || result >= strings->string_val.size()) return {};
-    return strings->string_val[result];
-  };
-  return restore.input.size() >= 3 && entry_of(2).empty() ? entry_of(1) : std::string_view();
-}
-
-/// The keys that a function restores its arguments from, by their positions.
-inline std::map<std::size_t, std::string_view> restored_arguments(const Function& function) {
-  const Body& body = function.body;
-  const StepIndex index = index_steps(body);
-  std::unordered_map<std::string_view, std::string_view> keys;  // by argument, or by Identity node
-  const auto key_of = [&](std::string_view input) {
-    const InputName name = split_input(input);
-    const auto found = index.find(name.node);
-    if (found == index.end() || body[found->second]->node.op != "RestoreV2") return keys[name.node];
-    return restored_key(body, index, body[found->second]->node, name.output);
-  };
-  for (const auto& step : body) {
-    const NodeDef& node = step->node;
-    if (node.op == "Identity" && step->data_count() == 1) keys[node.name] = key_of(node.input[0]);
-    if (node.op == "AssignVariableOp" && step->data_count() == 2) keys[node.input[0]] = key_of(node.input[1]);
-  }
-  std::map<std::size_t, std::string_view> restored;
-  for (std::size_t position = 0; position < function.arguments.size(); ++position) {
-    const std::string_view key = keys[function.arguments[position]];
-    if (!key.empty()) restored[position] = key;
-  }
-  return restored;
-}
-
-/// By the name of a variable's node. It points into both arguments.
-inline std::map<std::string_view, std::string_view> checkpoint_keys(const Body& steps,
-                                                                    const Library& library) {
-  std::map<std::string_view, std::string_view> keys;
-  std::map<const Function*, std::map<std::size_t, std::string_view>> restored;
-  for (const auto& step : steps) {
-    const auto& named = attr_of(step->node, "f").func;
-    const auto found = named ? library.functions.find(named->name) : library.functions.end();
-    if (found == library.functions.end() || found->second.arguments.size() != step->data_count()) continue;
-    const auto [known, is_new] = restored.try_emplace(&found->second);
-    if (is_new) known->second = restored_arguments(found->second);
-    for (const auto& [position, key] : known->second)
-      keys[split_input(step->node.input[position]).node] = key;
-  }
-  return keys;
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/convert/tensorflow/import_options.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_IMPORT_OPTIONS_HPP
-#define WEFT_CONVERT_TENSORFLOW_IMPORT_OPTIONS_HPP
-
-#include <map>
-#include <memory>
-#include <string>
-#include <vector>
-
-namespace weft {
-
-/// Names here are the file's own, without the scope.
-struct GraphDefImportOptions {
-  std::string scope{};                         ///< Goes before every name, with a `/`.
-  std::map<std::string, Value> input_map{};    ///< Values of the Graph to read in place of these tensors.
-  std::vector<std::string> return_elements{};  ///< See `ImportedGraphDef::elements`.
-  std::map<std::string, Tensor> variables{};   ///< Their values, such as a checkpoint's `tensors`.
-  bool clear_devices{};
-  Limits limits{};  ///< On the import, and on every run of its nodes.
-};
-
-struct ImportedGraphDef {
-  std::vector<Value> elements{};  ///< One for each of `return_elements`.
-  /// By name, without the scope. One that was given no value is undefined until it is set or assigned.
-  std::map<std::string, std::shared_ptr<Tensor>> variables{};
-  /// A MetaGraphDef's. Node lists have the scope in their names, and lists of variables become node lists.
-  std::map<std::string, CollectionDef> collections{};
-};
-
-}  // namespace weft
-#endif
-
-// ---- weft/convert/tensorflow/result_types.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_RESULT_TYPES_HPP
-#define WEFT_CONVERT_TENSORFLOW_RESULT_TYPES_HPP
-
-#include <optional>
-#include <vector>
-
-// What an import can tell of each tensor before any run.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-struct TensorType {
-  DType dtype = DType::float32;
-  std::optional<Shape> shape{};
-};
-
-/// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
-class Trial final : public Expansion {
- public:
-  explicit Trial(const Limits& limits) { graph->budget = std::make_shared<Budget>(limits); }
-
-  const Tensor& value_of(Value value) override {
-    const NodeRecord& record = (*graph)[value.node()];
-    if (!record.frozen) throw NotKnownYet{};
-    return *record.value;
-  }
-
-  void remember(Value /*value*/) override {}
-  bool is_initialized(Value /*parameter*/) override { throw NotKnownYet{}; }
-  Value run_number() override { return unknown({DType::int64, Shape{}}); }
-
-  Value unknown(const TensorType& type) {
-    return {*graph, graph->input(graph->names.next("input"), type.dtype, type.shape)};
-  }
-
-  /// Empty if only a run can tell. An error is left for the run too, which may never need the step.
-  Values attempt(const Context& context, const Step& step, const Values& operands) {
-    const bool varies =
-        is_merge(step.node) || is_one_of(step.node.op, "While StatelessWhile PlaceholderWithDefault");
-    if (varies || !step.loop.empty() || step.node.op.starts_with("Tensor")) return {};
-    try {
-      for (const Value operand : operands)
-        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
-      Values results = Interpreter(context, *this).run(step, operands);
-      if (std::ranges::all_of(results, is_live)) return results;
-    } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
-    } catch (const Error&) {        // NOLINT(bugprone-empty-catch)
-    }
-    return {};
-  }
-};
-
-inline DType declared_type(const NodeDef& node, std::size_t result, const Library& library) {
-  const auto known = [](DataType type) { return computed_type(type).value_or(DType::float32); };
-  if (const OpDef* called = library.signature(node.op);
-      called != nullptr && result < called->output_arg.size()) {
-    const OpDef::ArgDef& output = called->output_arg[result];
-    return known(attr_of(node, output.type_attr).type.value_or(output.type));
-  }
-  if (is_one_of(node.op, "Assert NoOp IsVariableInitialized VarIsInitializedOp All Any") ||
-      (node.op.starts_with("Assign") && node.op.ends_with("VariableOp")))
-    return DType::boolean;
-  if (is_one_of(node.op, "Rank TensorArraySizeV3 TensorListLength") || (result == 1 && is_merge(node)))
-    return DType::int32;
-  if (result == 1 && is_one_of(node.op, "TopK TopKV2"))
-    return known(attr_of(node, "index_type").type.value_or(DataType::DT_INT32));
-  if (is_one_of(node.op, "Shape ShapeN Size VariableShape"))
-    return known(attr_of(node, "out_type").type.value_or(DataType::DT_INT32));
-  if (is_one_of(node.op, "ArgMax ArgMin Where"))
-    return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
-  if (node.op == "ResizeBilinear") return DType::float32;
-  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs"))
-    return known(attr_of(node, "T").type.value_or(DataType::DT_INT32));
-  if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
-  for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
-                                "dtype", "element_dtype", "Tparams", "T"}) {
-    const AttrValue& value = attr_of(node, key);
-    if (value.type) return known(*value.type);
-    if (value.list && result < value.list->type.size()) return known(value.list->type[result]);
-  }
-  return DType::float32;
-}
-
-/// How many results a node's attributes promise. An op that weft does not know may have more.
-inline std::size_t declared_count(const NodeDef& node, const Library& library) {
-  if (const OpDef* called = library.signature(node.op)) return called->output_arg.size();
-  if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3 BroadcastGradientArgs") ||
-      is_merge(node) || node.op.ends_with("CrossEntropyWithLogits"))
-    return 2;
-  if (node.op.starts_with("FusedBatchNorm")) return 3;
-  if (node.op == "ShapeN") return node.input.size();
-  if (is_one_of(node.op, "Split SplitV Unpack")) {
-    const Index count = attr_of(node, node.op == "Unpack" ? "num" : "num_split").i.value_or(1);
-    return static_cast<std::size_t>((std::max)(count, Index{1}));
-  }
-  for (const char* key : {"Tout", "output_types", "_output_shapes", "T"}) {
-    const auto& list = attr_of(node, key).list;
-    if (list && node.op != "Assert") return list->type.size() + list->shape.size();
-  }
-  return 1;
-}
-
-/// A computed shape at least tells the rank.
-inline std::optional<Shape> evident_shape(const NodeDef& node, const Values& operands) {
-  const auto shape = [&](std::size_t input) {
-    return input < operands.size() ? operands[input].builder()[operands[input].node()].shape : std::nullopt;
-  };
-  if (node.op == "Shape" && shape(0)) return Shape{shape(0)->size()};
-  const auto vector = node.op == "Fill"                           ? shape(0)
-                      : is_one_of(node.op, "Reshape BroadcastTo") ? shape(1)
-                                                                  : std::nullopt;
-  if (!vector || vector->size() != 1 || vector->back() < 0 || vector->back() > max_rank) return std::nullopt;
-  return Shape::filled(static_cast<int>(vector->back()), dynamic);
-}
-
-inline TensorType declared_result(const Step& step, const Values& operands, std::size_t result,
-                                  const Library& library) {
-  for (const auto& inner : step.loop) {
-    if (inner->loop.empty() && inner->node.name == step.exits[result])
-      return {declared_type(inner->node, 0, library)};
-  }
-  const auto& own = attr_of(step.node, "shape").shape;
-  const TensorShapeProto* stated = own ? &*own : stated_shape(step.node, result);
-  return {declared_type(step.node, result, library),
-          stated != nullptr ? to_shape(*stated) : evident_shape(step.node, operands)};
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/graph/deferred_gradient.hpp
-#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-
-#include <memory>
-#include <utility>
-
-namespace weft::detail::inline WEFT_ISA {
-
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
-
-/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
-/// differentiated. Its operands are the cotangent and then the op's own.
-template <class Builder>
-class DeferredGradient final : public Deferred {
- public:
-  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
-      : forward_(std::move(forward)),
-        name_(text(forward_->op(), "Gradient")),
-        result_(result),
-        operand_(operand) {}
-
-  std::string_view op() const override { return name_; }
-  const Limits& limits() const override { return forward_->limits(); }
-  std::size_t data_count() const override { return forward_->data_count() + 1; }
-  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
-
-  Values expand(Expansion& expansion, const Values& operands) const override {
-    Values in(operands.begin() + 1, operands.end());
-    Value& by = in[operand_];
-    if (!is_live(by)) return {by};
-    expect_tensor(expansion, by);
-    by =
-        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
-    const auto assigned = expansion.assigned;
-    const Value result = forward_->expand(expansion, in).at(result_);
-    expansion.assigned = assigned;
-    expect_tensor(expansion, result);
-
-    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
-    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
-    backward.run();
-    return {Value(*expansion.graph, backward.gradient(by.node()))};
-  }
-
-  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
-    const NodeRecord forward = graph[node];
-    std::vector<int> inputs = forward.inputs;
-    inputs.insert(inputs.begin(), cotangent);
-    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
-      const NodeRecord& by = graph[forward.inputs[i]];
-      if (!is_floating(by.dtype)) continue;
-      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
-      per_operand[i].value =
-          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
-    }
-  }
-
- private:
-  static void expect_tensor(const Expansion& expansion, Value value) {
-    if (expansion.lists.contains(value.node()))
-      fail<ValueError>("gradients do not pass through lists of tensors");
-  }
-
-  std::shared_ptr<const Deferred> forward_;
-  std::string name_;
-  std::size_t result_;
-  std::size_t operand_;
-};
-
-/// Adds one result of a deferred op to a Graph.
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
-  node.op = op->op();
-  NodeRecord record{std::move(node), &deferred_info};
-  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
-  record.deferred = std::move(op);
-  record.result = result;
-  return graph.add(std::move(record));
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-#endif
-
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// Adds a node to a Graph for each tensor of a GraphDef. It is a template so that only callers compile it.
-template <class Builder>
-class Importer {
- public:
-  ImportedGraphDef imported;
-
-  Importer(Builder& graph, GraphDef def, const GraphDefImportOptions& options, const Converters& converters)
-      : graph_(graph),
-        options_(options),
-        producer_(def.versions.producer),
-        trial_(options.limits),
-        context_(new Context{converters, Library(std::move(def.library), trial_.budget()), options.limits,
-                             importing::name_prefix(graph, options.scope)}) {
-    for (NodeDef& node : def.node) {
-      if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
-        fail<ValueError>(excerpt(node.name), " is not a name for a node");
-      if (options.clear_devices) node.device.clear();
-    }
-    const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
-    if (!options.variables.empty()) checkpoint_keys_ = checkpoint_keys(steps, context_->library);
-    for (const auto& [name, value] : options.input_map) {
-      graph.expect_own(value);
-      mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
-      note_use(name);
-    }
-    for (const std::string& name : options.return_elements) note_use(name);
-    for (const auto& step : steps)
-      std::ranges::for_each(step->node.input, [&](const std::string& input) { note_use(input); });
-    for (const auto& step : steps) add_step(step);
-    for (const auto& [name, value] : options.input_map) check_replacement(name, value);
-    for (const std::string& name : options.return_elements)
-      imported.elements.emplace_back(graph, own(name, "return_elements").node);
-  }
-
- private:
-  using Key = std::pair<std::string, std::size_t>;
-
-  struct Made {
-    int node = -1;
-    Value on_trial{};
-  };
-
-  const std::string& prefix() const { return context_->prefix; }
-
-  static Key key_of(std::string_view input) {
-    const InputName name = split_input(input);
-    return {std::string(name.node), name.output};
-  }
-
-  void note_use(std::string_view input) {
-    const auto [node, output] = key_of(input);
-    if (output >= most_results) fail<ValueError>(excerpt(input), " names a result that no op has");
-    used_results_[node] = (std::max)(used_results_[node], output + 1);
-  }
-
-  const Made& own(std::string_view input, std::string_view user) const {
-    const auto found = made_.find(key_of(input));
-    if (found == made_.end())
-      fail<ValueError>(user, " names ", excerpt(input), ", which is not in the graph, or is inside a loop");
-    return found->second;
-  }
-
-  void check_replacement(const std::string& name, Value value) const {
-    if (name.starts_with("$unbound_inputs_")) return;  // what a graph that was cut from a larger one reads
-    const NodeRecord& replaced = graph_[own(name, "input_map").node];
-    const auto* op = static_cast<const ImportedOp*>(replaced.deferred.get());
-    const bool is_sure = op == nullptr || context_->converters.contains(op->op());
-    if (is_sure && replaced.dtype != value.dtype())
-      fail<TypeError>("input_map gives ", value.dtype(), " for ", excerpt(name), ", which is ",
-                      replaced.dtype);
-  }
-
-  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix() + name); }
-
-  void add_step(const std::shared_ptr<Step>& step) {
-    const NodeDef& node = step->node;
-    const auto dtype = computed_type(attr_of(node, "dtype").type.value_or(DataType::DT_INVALID));
-    if (step->constant && node.input.empty()) {
-      const int added =
-          graph_.input(claim(node.name), step->constant->dtype(), step->constant->shape(), step->constant);
-      graph_[added].frozen = true;
-      graph_[added].op = constant_info.name;
-      made_[{node.name, 0}] = {added, trial_.constant(step->constant)};
-    } else if (dtype && is_one_of(node.op, "Placeholder PlaceholderV2")) {
-      add_input(node, {*dtype, input_shape(node)}, nullptr);
-      if (attr_of(node, "dtype").type == DataType::DT_STRING)
-        graph_.nodes.back().attributes["holds"] = "string";
-    } else if (dtype && is_one_of(node.op, "Variable VariableV2 VarHandleOp")) {
-      add_variable(node, {*dtype, input_shape(node)});
-    } else {
-      add_op(step);
-    }
-  }
-
-  /// Old graphs have no way to tell a scalar from an unknown shape.
-  std::optional<Shape> input_shape(const NodeDef& node) const {
-    const auto& shape = attr_of(node, "shape").shape;
-    const bool is_old = node.op == "Variable" || (node.op == "Placeholder" && producer_ <= 21);
-    const bool is_string = attr_of(node, "dtype").type == DataType::DT_STRING;
-    return !shape || is_string || (is_old && shape->dim.empty()) ? std::nullopt : to_shape(*shape);
-  }
-
-  void add_input(const NodeDef& node, const TensorType& type, std::shared_ptr<Tensor> value) {
-    made_[{node.name, 0}] = {graph_.input(claim(node.name), type.dtype, type.shape, std::move(value)),
-                             trial_.unknown(type)};
-  }
-
-  /// Undefined if the options have none.
-  Tensor given_value(const NodeDef& variable) {
-    for (const std::string& name : {variable.name, attr_of(variable, "shared_name").s.value_or(""),
-                                    std::string(checkpoint_keys_[variable.name])}) {
-      const auto found = options_.variables.find(name);
-      if (!name.empty() && found != options_.variables.end()) return widened(found->second);
-    }
-    return {};
-  }
-
-  void add_variable(const NodeDef& node, const TensorType& type) {
-    const auto value = std::make_shared<Tensor>(given_value(node));
-    if (value->defined() &&
-        (value->dtype() != type.dtype || (type.shape && !may_equal(value->shape(), *type.shape)))) {
-      fail<ValueError>("the variable ", excerpt(node.name), " is ", type.dtype,
-                       type.shape ? text(' ', *type.shape) : "", ", but its value is ", value->dtype(), ' ',
-                       value->shape());
-    }
-    add_input(node, type, value);
-    imported.variables[node.name] = value;
-  }
-
-  void add_op(const std::shared_ptr<Step>& step) {
-    const NodeDef& node = step->node;
-    std::vector<int> inputs;
-    Values operands;
-    for (const std::string& input : node.input) {
-      const auto mapped = mapped_.find(key_of(input));
-      const Made& source =
-          mapped != mapped_.end() ? mapped->second : own(input, "the node " + excerpt(node.name));
-      inputs.push_back(source.node);
-      operands.push_back(source.on_trial);
-    }
-    if (declared_count(node, context_->library) > most_results)
-      fail<ValueError>("the node ", excerpt(node.name), " has too many results");
-    Values results = trial_.attempt(*context_, *step, operands);
-    const auto op = std::make_shared<ImportedOp>(context_, step);
-    op->result_count =
-        !step->loop.empty() ? step->exits.size()
-        : !results.empty()
-            ? results.size()
-            : (std::max)({declared_count(node, context_->library), used_results_[node.name], std::size_t{1}});
-    trial_.budget().count_nodes(op->result_count, inputs.size());
-    trial_.budget().take(op->result_count * (node.name.size() + node.device.size()));
-    for (std::size_t result = 0; result < op->result_count; ++result) {
-      if (result == results.size())
-        results.push_back(trial_.unknown(declared_result(*step, operands, result, context_->library)));
-      const NodeRecord& typed = (*trial_.graph)[results[result].node()];
-      const Key key = step->loop.empty() ? Key{node.name, result} : Key{step->exits[result], 0};
-      Node made{claim(key.second == 0 ? key.first : text(key.first, ':', key.second)),
-                {},
-                typed.dtype,
-                typed.shape,
-                inputs};
-      if (!node.device.empty()) made.attributes["device"] = node.device;
-      made_[key] = {add_deferred(graph_, std::move(made), op, result), results[result]};
-    }
-  }
-
-  Builder& graph_;
-  const GraphDefImportOptions& options_;
-  int producer_;
-  Trial trial_;
-  std::shared_ptr<const Context> context_;
-  std::map<std::string_view, std::string_view> checkpoint_keys_;
-  std::map<Key, Made> made_;
-  std::map<Key, Made> mapped_;
-  std::unordered_map<std::string, std::size_t> used_results_;
-};
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/convert/tensorflow/layer_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_LAYER_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_LAYER_OPS_HPP
-
-#include <string>
 
 // ---- weft/convert/tensorflow/image_ops.hpp
 #ifndef WEFT_CONVERT_TENSORFLOW_IMAGE_OPS_HPP
@@ -2455,6 +2191,10 @@ void add_image_ops(Converters& table) {
   });
   add<"ResizeBilinear">(table, [](auto& op) {
     auto x = as_type(op.of_rank(0, 4), DType::float32);
+    if (op.dims(1) == Dims{op.extent(0, 1), op.extent(0, 2)}) {
+      op.attributes.pass_over("align_corners half_pixel_centers");
+      return x;  // interpolating would spread an infinity, as NaN
+    }
     for (const int axis : {2, 1}) {
       std::vector<float> points = sample_points(op, axis, 0.5F);
       const auto lower = pixels_at(op, x, axis, points, [](float at) { return std::floor(at); });
@@ -2465,6 +2205,957 @@ void add_image_ops(Converters& table) {
     }
     return x;
   });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// Ops that TensorFlow writes into a function that takes a gradient.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+inline Values broadcast_gradient_axes(const Call& op) {
+  const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
+  const auto stretched_axes = [&](Shape shape, const Shape& other) {
+    Dims found;
+    if (shape != other) {
+      while (shape.size() < rank) shape.insert(0, 1);
+      for (int each = 0; each < rank; ++each) {
+        if (shape[each] == 1) found.push_back(each);
+      }
+    }
+    return op.constant(op[0].dtype(), {found.size()}, found);
+  };
+  return {stretched_axes(op.extents(0), op.extents(1)), stretched_axes(op.extents(1), op.extents(0))};
+}
+
+/// DynamicStitch: the first half of the inputs say which row of the result each row of the second half is. Of
+/// two rows for one place the later wins, and a place with none is zeros.
+Value stitched(const auto& op) {
+  const int parts = op.size() / 2;
+  op.expect(parts > 0 && op.size() == 2 * parts, "it needs as many indices as data");
+  std::vector<Index> places;
+  Values rows;
+  Shape shape;
+  for (int part = 0; part < parts; ++part) {
+    const std::vector<Index> own = op.integers(part);
+    places.insert(places.end(), own.begin(), own.end());
+    shape = op.shape(parts + part);
+    for (const Index extent : op.shape(part)) {
+      op.expect(!shape.empty() && shape[0] == extent, "the shape of the data must start with its indices'");
+      shape.erase(0);
+    }
+    shape.insert(0, std::ssize(own));
+    rows.push_back(reshape(op[parts + part], shape));
+  }
+  shape[0] = 1;
+  rows.push_back(spread(op, op.number(rows[0].dtype(), 0), shape));
+  op.expect(std::ranges::all_of(places, [](Index place) { return place >= 0; }), "an index is negative");
+  auto sources = op.template buffer<Index>(places.empty() ? 0 : op.bounded((std::ranges::max)(places)) + 1);
+  std::ranges::fill(sources, std::ssize(places));
+  for (Index row = 0; const Index place : places) sources[static_cast<std::size_t>(place)] = row++;
+  return gather(concat(axis<0>, rows), op.indices(sources));
+}
+
+template <class = void>
+void add_gradient_ops(Converters& table) {
+  add<"BroadcastGradientArgs">(table, [](auto& op) { return broadcast_gradient_axes(op); });
+  add<"DynamicStitch">(table, [](auto& op) { return stitched(op); });
+  add<"BiasAddGrad">(table, [](auto& op) {
+    const int channel = resolve_axis("BiasAddGrad", has_channels_first(op) ? 1 : -1, op.rank(0));
+    Dims others;
+    for (int each = 0; each < op.rank(0); ++each) {
+      if (each != channel) others.push_back(each);
+    }
+    return as_type(sum(op[0], axes(others)), op[0].dtype());
+  });
+  // These take the gradient, and then the forward op's input or result.
+  add<"ReluGrad">(table, [](auto& op) { return where(op[1] > 0, op[0], 0); });
+  add<"Relu6Grad">(table, [](auto& op) { return where(op[1] > 0 && op[1] < 6, op[0], 0); });
+  add<"LeakyReluGrad">(table,
+                       [](auto& op) { return where(op[1] > 0, op[0], op[0] * op.real("alpha", 0.2F)); });
+  add<"EluGrad">(table, [](auto& op) { return where(op[1] < 0, (op[1] + 1) * op[0], op[0]); });
+  // These take the forward op's result, and then the gradient.
+  add<"TanhGrad">(table, [](auto& op) { return op[1] * (1 - square(op[0])); });
+  add<"SigmoidGrad">(table, [](auto& op) { return op[1] * op[0] * (1 - op[0]); });
+  add<"SqrtGrad">(table, [](auto& op) { return 0.5 * op[1] / op[0]; });
+  add<"RsqrtGrad">(table, [](auto& op) { return -0.5 * (op[1] * op[0]) * square(op[0]); });
+  add<"ReciprocalGrad">(table, [](auto& op) { return -op[1] * op[0] * op[0]; });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/convert/tensorflow/importer.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_IMPORTER_HPP
+#define WEFT_CONVERT_TENSORFLOW_IMPORTER_HPP
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+// ---- weft/convert/tensorflow/import_options.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_IMPORT_OPTIONS_HPP
+#define WEFT_CONVERT_TENSORFLOW_IMPORT_OPTIONS_HPP
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+/// Names here are the file's own, without the scope.
+struct GraphDefImportOptions {
+  std::string scope{};                         ///< Goes before every name, with a `/`.
+  std::map<std::string, Value> input_map{};    ///< Values of the Graph to read in place of these tensors.
+  std::vector<std::string> return_elements{};  ///< See `ImportedGraphDef::elements`.
+  std::map<std::string, Tensor> variables{};   ///< A checkpoint's `tensors`, or values by name.
+  bool clear_devices{};
+  Limits limits{};  ///< On the import, and on every run of its nodes.
+};
+
+struct ImportedGraphDef {
+  std::vector<Value> elements{};  ///< One for each of `return_elements`.
+  /// By name, without the scope. One that was given no value is undefined until it is set or assigned.
+  std::map<std::string, std::shared_ptr<Tensor>> variables{};
+  /// A MetaGraphDef's. Node lists have the scope in their names, and lists of variables become node lists.
+  std::map<std::string, CollectionDef> collections{};
+};
+
+}  // namespace weft
+#endif
+
+// ---- weft/convert/tensorflow/result_types.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_RESULT_TYPES_HPP
+#define WEFT_CONVERT_TENSORFLOW_RESULT_TYPES_HPP
+
+#include <optional>
+#include <vector>
+
+// What an import can tell of each tensor before any run.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+struct TensorType {
+  DType dtype = DType::float32;
+  std::optional<Shape> shape{};
+};
+
+/// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
+class Trial final : public Expansion {
+ public:
+  explicit Trial(const Limits& limits) { graph->budget = std::make_shared<Budget>(limits); }
+
+  const Tensor& value_of(Value value) override {
+    const NodeRecord& record = (*graph)[value.node()];
+    if (!record.frozen) throw NotKnownYet{};
+    return *record.value;
+  }
+
+  void remember(Value /*value*/) override {}
+  bool is_initialized(Value /*parameter*/) override { throw NotKnownYet{}; }
+  Value run_number() override { return unknown({DType::int64, Shape{}}); }
+
+  Value unknown(const TensorType& type) {
+    return {*graph, graph->input(graph->names.next("input"), type.dtype, type.shape)};
+  }
+
+  /// Empty if only a run can tell. An error is left for the run too, which may never need the step.
+  Values attempt(const Context& context, const Step& step, const Values& operands) {
+    const bool varies =
+        is_merge(step.node) || is_one_of(step.node.op, "While StatelessWhile PlaceholderWithDefault");
+    if (varies || !step.loop.empty() || step.node.op.starts_with("Tensor")) return {};
+    try {
+      for (const Value operand : operands)
+        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
+      Values results = Interpreter(context, *this).run(step, operands);
+      if (std::ranges::all_of(results, is_live)) return results;
+    } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const Error&) {        // NOLINT(bugprone-empty-catch)
+    }
+    return {};
+  }
+};
+
+inline DType declared_type(const NodeDef& node, std::size_t result, const Library& library) {
+  const auto known = [](DataType type) { return computed_type(type).value_or(DType::float32); };
+  if (const OpDef* called = library.signature(node.op);
+      called != nullptr && result < called->output_arg.size()) {
+    const OpDef::ArgDef& output = called->output_arg[result];
+    return known(attr_of(node, output.type_attr).type.value_or(output.type));
+  }
+  if (is_one_of(node.op, "Assert NoOp IsVariableInitialized VarIsInitializedOp All Any Equal NotEqual") ||
+      (node.op.starts_with("Assign") && node.op.ends_with("VariableOp")))
+    return DType::boolean;
+  if (is_one_of(node.op, "Rank TensorArraySizeV3 TensorListLength") || (result == 1 && is_merge(node)))
+    return DType::int32;
+  if (result == 1 && is_one_of(node.op, "TopK TopKV2"))
+    return known(attr_of(node, "index_type").type.value_or(DataType::DT_INT32));
+  if (is_one_of(node.op, "Shape ShapeN Size VariableShape"))
+    return known(attr_of(node, "out_type").type.value_or(DataType::DT_INT32));
+  if (is_one_of(node.op, "ArgMax ArgMin Where"))
+    return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
+  if (is_one_of(node.op, "ResizeBilinear Dequantize")) return DType::float32;
+  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs"))
+    return known(attr_of(node, "T").type.value_or(DataType::DT_INT32));
+  if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
+  for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
+                                "dtype", "element_dtype", "Tparams", "T"}) {
+    const AttrValue& value = attr_of(node, key);
+    if (value.type) return known(*value.type);
+    if (value.list && result < value.list->type.size()) return known(value.list->type[result]);
+  }
+  return DType::float32;
+}
+
+/// How many results a node's attributes promise. An op that weft does not know may have more.
+inline std::size_t declared_count(const NodeDef& node, const Library& library) {
+  if (const OpDef* called = library.signature(node.op)) return called->output_arg.size();
+  if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3 BroadcastGradientArgs") ||
+      is_merge(node) || node.op.ends_with("CrossEntropyWithLogits"))
+    return 2;
+  if (node.op.starts_with("FusedBatchNorm")) return 3;
+  if (node.op == "ShapeN") return node.input.size();
+  if (is_one_of(node.op, "Split SplitV Unpack")) {
+    const Index count = attr_of(node, node.op == "Unpack" ? "num" : "num_split").i.value_or(1);
+    return static_cast<std::size_t>((std::max)(count, Index{1}));
+  }
+  for (const char* key : {"Tout", "output_types", "_output_shapes", "T"}) {
+    const auto& list = attr_of(node, key).list;
+    if (list && node.op != "Assert") return list->type.size() + list->shape.size();
+  }
+  return 1;
+}
+
+/// A computed shape at least tells the rank.
+inline std::optional<Shape> evident_shape(const NodeDef& node, const Values& operands) {
+  const auto shape = [&](std::size_t input) {
+    return input < operands.size() ? operands[input].builder()[operands[input].node()].shape : std::nullopt;
+  };
+  if (node.op == "Shape" && shape(0)) return Shape{shape(0)->size()};
+  const auto vector = node.op == "Fill"                           ? shape(0)
+                      : is_one_of(node.op, "Reshape BroadcastTo") ? shape(1)
+                                                                  : std::nullopt;
+  if (!vector || vector->size() != 1 || vector->back() < 0 || vector->back() > max_rank) return std::nullopt;
+  return Shape::filled(static_cast<int>(vector->back()), dynamic);
+}
+
+inline TensorType declared_result(const Step& step, const Values& operands, std::size_t result,
+                                  const Library& library) {
+  for (const auto& inner : step.loop) {
+    if (inner->loop.empty() && inner->node.name == step.exits[result])
+      return {declared_type(inner->node, 0, library)};
+  }
+  const auto& own = attr_of(step.node, "shape").shape;
+  const TensorShapeProto* stated = own ? &*own : stated_shape(step.node, result);
+  return {declared_type(step.node, result, library),
+          stated != nullptr ? to_shape(*stated) : evident_shape(step.node, operands)};
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/convert/tensorflow/variable_values.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_VARIABLE_VALUES_HPP
+#define WEFT_CONVERT_TENSORFLOW_VARIABLE_VALUES_HPP
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// ---- weft/convert/tensorflow/restorations.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_RESTORATIONS_HPP
+#define WEFT_CONVERT_TENSORFLOW_RESTORATIONS_HPP
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+// A checkpoint's keys need not be the names of variables: a saver may restore `w` from
+// `w/ExponentialMovingAverage`, and TensorFlow 2 from `variables/0/.ATTRIBUTES/VARIABLE_VALUE`. The file's
+// own nodes tell, by assigning each result of a Restore op to a variable, directly or in a function.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// Where in a checkpoint a variable's value is.
+struct Restoration {
+  std::string_view key;
+  std::string_view slice{};  // empty for the whole. `7 4 3,2:-` is two rows from row 3 of a 7x4 tensor
+  bool is_reshaped = false;
+};
+
+/// By the name of a variable's node, or of a function's argument. A graph with several savers has several.
+using Restorations = std::map<std::string_view, std::vector<Restoration>>;
+
+/// What it finds points into the steps and the library.
+class RestorationFinder {
+ public:
+  RestorationFinder(const Library& library, Budget& budget) : library_(library), budget_(budget) {}
+
+  /// `ordered` has each step after its inputs.
+  Restorations find(const Body& ordered, int depth = 0) {
+    const StepIndex index = index_steps(ordered);
+    std::unordered_map<std::string_view, Origin> passed_on;
+    const auto origin_of = [&](std::string_view input) {
+      const InputName name = split_input(input);
+      const auto known = passed_on.find(name.node);
+      return known != passed_on.end() ? known->second : Origin{name.node, name.output};
+    };
+    Restorations found;
+    for (const auto& step : ordered) {
+      const NodeDef& node = step->node;
+      if (is_one_of(node.op, "Identity RefIdentity Reshape") && step->data_count() > 0) {
+        Origin origin = origin_of(node.input[0]);
+        origin.is_reshaped |= node.op == "Reshape";
+        passed_on[node.name] = origin;
+      } else if (is_one_of(node.op, "Assign AssignVariableOp") && step->data_count() == 2) {
+        if (const auto restoration = read_by(ordered, index, origin_of(node.input[1])))
+          found[origin_of(node.input[0]).node].push_back(*restoration);
+      } else if (const Function* function = called_by(*step, depth)) {
+        for (const auto& [argument, restorations] : restored_arguments(*function, depth + 1)) {
+          budget_.count_nodes(restorations.size());
+          auto& all = found[origin_of(node.input[argument]).node];
+          all.insert(all.end(), restorations.begin(), restorations.end());
+        }
+      }
+    }
+    return found;
+  }
+
+ private:
+  /// The result that a tensor is, once Identity and Reshape nodes are looked through.
+  struct Origin {
+    std::string_view node;
+    std::size_t output = 0;
+    bool is_reshaped = false;
+  };
+
+  using ByArgument = std::map<std::size_t, std::vector<Restoration>>;
+
+  static std::optional<Restoration> read_by(const Body& steps, const StepIndex& index, const Origin& value) {
+    const auto restore = index.find(value.node);
+    if (restore == index.end()) return std::nullopt;
+    const Step& step = *steps[restore->second];
+    if (!is_one_of(step.node.op, "Restore RestoreSlice RestoreV2")) return std::nullopt;
+    const auto entry_of = [&](std::size_t input) -> std::string_view {
+      if (input >= step.data_count()) return {};
+      const auto found = index.find(split_input(step.node.input[input]).node);
+      if (found == index.end()) return {};
+      const auto& strings = attr_of(steps[found->second]->node, "value").tensor;
+      if (!strings || strings->string_val.empty()) return {};
+      return strings->string_val[(std::min)(value.output, strings->string_val.size() - 1)];
+    };
+    if (entry_of(1).empty()) return std::nullopt;
+    return Restoration{entry_of(1), entry_of(2), value.is_reshaped};
+  }
+
+  const Function* called_by(const Step& step, int depth) const {
+    const auto& named = attr_of(step.node, "f").func;
+    const auto found = library_.functions.find(named ? named->name : step.node.op);
+    const bool is_call = found != library_.functions.end() && depth < budget_.limits.max_nesting &&
+                         found->second.arguments.size() == step.data_count();
+    return is_call ? &found->second : nullptr;
+  }
+
+  const ByArgument& restored_arguments(const Function& function, int depth) {
+    const auto [known, is_new] = by_function_.try_emplace(&function);
+    if (!is_new) return known->second;
+    const Restorations by_name = find(function.body, depth);
+    for (std::size_t position = 0; position < function.arguments.size(); ++position) {
+      if (const auto found = by_name.find(function.arguments[position]); found != by_name.end())
+        known->second[position] = found->second;
+    }
+    return known->second;
+  }
+
+  const Library& library_;
+  Budget& budget_;
+  std::map<const Function*, ByArgument> by_function_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/convert/tensorflow/shared_variables.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_SHARED_VARIABLES_HPP
+#define WEFT_CONVERT_TENSORFLOW_SHARED_VARIABLES_HPP
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+// Variable nodes with one `shared_name` in one `container` are one variable.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+inline bool is_variable(const NodeDef& node) { return is_one_of(node.op, "Variable VariableV2 VarHandleOp"); }
+
+/// By the name of a variable's node: the other nodes that are the same variable.
+using Aliases = std::map<std::string, std::vector<std::string>>;
+
+/// Keeps the first node of each variable, and makes the others references to it.
+inline Aliases join_shared_variables(std::vector<NodeDef>& nodes) {
+  constexpr std::string_view anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";  // TensorFlow's mark
+  std::map<std::tuple<bool, std::string, std::string>, const NodeDef*> first_nodes;
+  Aliases aliases;
+  for (NodeDef& node : nodes) {
+    if (!is_variable(node)) continue;
+    std::string shared = attr_of(node, "shared_name").s.value_or("");
+    if (shared.empty() || shared == anonymous) shared = node.name;
+    const std::tuple identity{node.op == "VarHandleOp", attr_of(node, "container").s.value_or(""), shared};
+    const NodeDef& first = *first_nodes.try_emplace(identity, &node).first->second;
+    if (&first == &node) continue;
+    if (attr_of(first, "dtype").type != attr_of(node, "dtype").type) {
+      fail<ValueError>("the nodes ", excerpt(first.name), " and ", excerpt(node.name),
+                       " share a variable, but differ in type");
+    }
+    aliases[first.name].push_back(node.name);
+    node = {node.name, "RefIdentity", {first.name}, node.device, {{"T", attr_of(node, "dtype")}}};
+  }
+  return aliases;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// A box within a tensor.
+struct Region {
+  Dims start;
+  Shape shape;
+};
+
+/// Reads TensorFlow's spelling: the whole shape, and then `start,length` or `-` for each axis.
+inline std::optional<Region> parse_region(std::string_view slice, const Shape& whole) {
+  for (const Index extent : whole) {
+    if (take_until(slice, " ") != std::to_string(extent)) return std::nullopt;
+  }
+  Region region;
+  for (const Index extent : whole) {
+    const std::string_view part = take_until(slice, ":");
+    const std::optional<Dims> bounds = part == "-" ? Dims{0, extent} : parse_tuple(part);
+    if (!bounds || bounds->size() != 2) return std::nullopt;
+    const Index start = (*bounds)[0];
+    const Index length = (*bounds)[1];
+    if (start < 0 || length < 0 || length > extent - start) return std::nullopt;
+    region.start.push_back(start);
+    region.shape.push_back(length);
+  }
+  return slice.empty() ? std::optional(region) : std::nullopt;
+}
+
+inline Tensor copy_of(const Tensor& whole, const Region& region) {
+  Tensor part(whole.dtype(), region.shape);
+  const Dims strides = row_major_strides(whole.shape());
+  Index first = 0;
+  for (int axis = 0; axis < strides.size(); ++axis) first += region.start[axis] * strides[axis];
+  const std::size_t width = size_of(whole.dtype());
+  std::byte* next = part.bytes().data();
+  for_each_offset(region.shape, strides, [&](Index offset) {
+    std::memcpy(next, whole.bytes().data() + static_cast<std::size_t>(first + offset) * width, width);
+    next += width;
+  });
+  return part;
+}
+
+/// Finds each variable's value among given tensors: under the key that the file's saver restores it from, or
+/// else under its name, or else as one part of a partitioned variable.
+class VariableValues {
+ public:
+  /// Only the saver of `restore_op` counts, if the graph has that node.
+  VariableValues(const std::map<std::string, Tensor>& given, const Body& ordered, std::string_view restore_op,
+                 const Library& library, Budget& budget)
+      : given_(given) {
+    if (given.empty()) return;
+    const Body saver = in_order(ordered, [&](const Step& step) { return step.node.name == restore_op; });
+    restorations_ = RestorationFinder(library, budget).find(saver.empty() ? ordered : saver);
+    std::map<std::string, Parts> partitioned;
+    for (const auto& step : ordered) {
+      if (const auto part = is_variable(step->node) ? as_part(step->node.name) : std::nullopt)
+        partitioned[part->first][part->second] = &step->node;
+    }
+    for (const auto& [key, parts] : partitioned) place_parts(key, parts);
+  }
+
+  /// Undefined if none is given.
+  Tensor value_of(const NodeDef& variable, const std::vector<std::string>& aliases) const {
+    if (const Restoration* restoration = restoration_of(variable)) return restored(variable, *restoration);
+    std::vector<std::string> names{variable.name, attr_of(variable, "shared_name").s.value_or("")};
+    names.insert(names.end(), aliases.begin(), aliases.end());
+    for (const std::string& name : names) {
+      if (const Tensor* value = find(name)) return *value;
+    }
+    const auto part = parts_.find(variable.name);
+    return part == parts_.end() ? Tensor() : copy_of(*part->second.first, part->second.second);
+  }
+
+ private:
+  using Parts = std::map<Index, const NodeDef*>;
+
+  const Tensor* find(std::string_view key) const {
+    const auto found = given_.find(std::string(key));
+    return key.empty() || found == given_.end() || !found->second.defined() ? nullptr : &found->second;
+  }
+
+  static std::optional<Shape> shape_of(const NodeDef& variable) {
+    const auto& proto = attr_of(variable, "shape").shape;
+    const auto shape = proto ? to_shape(*proto) : std::nullopt;
+    return shape && is_known(*shape) ? shape : std::nullopt;
+  }
+
+  /// Of several savers, one that uses the variable's own name is the ordinary one.
+  const Restoration* restoration_of(const NodeDef& variable) const {
+    const auto all = restorations_.find(variable.name);
+    if (all == restorations_.end()) return nullptr;
+    const Restoration* chosen = nullptr;
+    const Restoration* rival = nullptr;
+    for (const Restoration& each : all->second) {
+      if (find(each.key) == nullptr) continue;
+      if (each.key == variable.name) return &each;
+      if (chosen != nullptr && (each.key != chosen->key || each.slice != chosen->slice)) rival = chosen;
+      chosen = &each;
+    }
+    if (rival != nullptr) {
+      fail<ValueError>("the graph restores the variable ", excerpt(variable.name), " from both ",
+                       excerpt(rival->key), " and ", excerpt(chosen->key),
+                       ": import its meta graph, which names one saver");
+    }
+    return chosen;
+  }
+
+  Tensor restored(const NodeDef& variable, const Restoration& from) const {
+    Tensor value;
+    if (const Tensor& stored = *find(from.key); from.slice.empty()) {
+      value = stored;
+    } else if (const auto region = parse_region(from.slice, stored.shape())) {
+      value = copy_of(stored, *region);
+    } else {
+      fail<ValueError>("the variable ", excerpt(variable.name), " is the slice ", excerpt(from.slice), " of ",
+                       excerpt(from.key), ", which has shape ", stored.shape());
+    }
+    const auto shape = shape_of(variable);
+    if (!from.is_reshaped || !shape || element_count(*shape) != value.size()) return value;
+    Tensor reshaped(value.dtype(), *shape);
+    std::ranges::copy(value.bytes(), reshaped.bytes().begin());
+    return reshaped;
+  }
+
+  /// `w/part_2` is part 2 of `w`, and its slot `w/part_2/Adam` is part 2 of `w/Adam`.
+  static std::optional<std::pair<std::string, Index>> as_part(const std::string& name) {
+    constexpr std::string_view mark = "/part_";
+    const std::size_t at = name.rfind(mark);
+    if (at == std::string::npos) return std::nullopt;
+    Index number = 0;
+    const char* last = name.data() + name.size();
+    const auto [end, error] = std::from_chars(name.data() + at + mark.size(), last, number);
+    if (error != std::errc{} || (end != last && *end != '/')) return std::nullopt;
+    return std::pair(name.substr(0, at) + std::string(end, last), number);
+  }
+
+  /// The parts follow each other along one axis. They get no value unless they make up the whole.
+  void place_parts(const std::string& key, const Parts& parts) {
+    const Tensor* whole = find(key);
+    for (int axis = 0; whole != nullptr && axis < whole->shape().size(); ++axis) {
+      decltype(parts_) placed;
+      Dims start = Dims::filled(whole->shape().size(), 0);
+      for (const auto& [number, node] : parts) {
+        const auto shape = shape_of(*node);
+        if (!shape || shape->size() != start.size()) return;
+        Shape stretched = *shape;
+        stretched[axis] = whole->shape()[axis];
+        if (stretched != whole->shape() || (*shape)[axis] > stretched[axis] - start[axis]) break;
+        placed[node->name] = {whole, {start, *shape}};
+        start[axis] += (*shape)[axis];
+      }
+      if (placed.size() == parts.size() && start[axis] == whole->shape()[axis]) return parts_.merge(placed);
+    }
+  }
+
+  const std::map<std::string, Tensor>& given_;
+  Restorations restorations_;
+  std::map<std::string_view, std::pair<const Tensor*, Region>> parts_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/graph/deferred_gradient.hpp
+#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+
+#include <memory>
+#include <utility>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
+
+/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
+/// differentiated. Its operands are the cotangent and then the op's own.
+template <class Builder>
+class DeferredGradient final : public Deferred {
+ public:
+  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
+      : forward_(std::move(forward)),
+        name_(text(forward_->op(), "Gradient")),
+        result_(result),
+        operand_(operand) {}
+
+  std::string_view op() const override { return name_; }
+  const Limits& limits() const override { return forward_->limits(); }
+  std::size_t data_count() const override { return forward_->data_count() + 1; }
+  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
+
+  Values expand(Expansion& expansion, const Values& operands) const override {
+    Values in(operands.begin() + 1, operands.end());
+    Value& by = in[operand_];
+    if (!is_live(by)) return {by};
+    expect_tensor(expansion, by);
+    by =
+        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
+    const auto assigned = expansion.assigned;
+    const Value result = forward_->expand(expansion, in).at(result_);
+    expansion.assigned = assigned;
+    expect_tensor(expansion, result);
+
+    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
+    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
+    backward.run();
+    return {Value(*expansion.graph, backward.gradient(by.node()))};
+  }
+
+  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
+    const NodeRecord forward = graph[node];
+    std::vector<int> inputs = forward.inputs;
+    inputs.insert(inputs.begin(), cotangent);
+    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
+      const NodeRecord& by = graph[forward.inputs[i]];
+      if (!is_floating(by.dtype)) continue;
+      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
+      per_operand[i].value =
+          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
+    }
+  }
+
+ private:
+  static void expect_tensor(const Expansion& expansion, Value value) {
+    if (expansion.lists.contains(value.node()))
+      fail<ValueError>("gradients do not pass through lists of tensors");
+  }
+
+  std::shared_ptr<const Deferred> forward_;
+  std::string name_;
+  std::size_t result_;
+  std::size_t operand_;
+};
+
+/// Adds one result of a deferred op to a Graph.
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
+  node.op = op->op();
+  NodeRecord record{std::move(node), &deferred_info};
+  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
+  record.deferred = std::move(op);
+  record.result = result;
+  return graph.add(std::move(record));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// Adds a node to a Graph for each tensor of a GraphDef. It is a template so that only callers compile it.
+template <class Builder>
+class Importer {
+ public:
+  ImportedGraphDef imported;
+
+  Importer(Builder& graph, GraphDef def, const GraphDefImportOptions& options, const Converters& converters)
+      : graph_(graph),
+        options_(options),
+        producer_(def.versions.producer),
+        trial_(options.limits),
+        context_(new Context{converters, Library(std::move(def.library), trial_.budget()), options.limits,
+                             importing::name_prefix(graph, options.scope)}) {
+    for (NodeDef& node : def.node) {
+      if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
+        fail<ValueError>(excerpt(node.name), " is not a name for a node");
+      if (options.clear_devices) node.device.clear();
+    }
+    aliases_ = join_shared_variables(def.node);
+    const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
+    values_.emplace(options.variables, steps, def.loading.restore_op, context_->library, trial_.budget());
+    for (const auto& [name, value] : options.input_map) {
+      graph.expect_own(value);
+      mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
+      note_use(name);
+    }
+    for (const std::string& name : options.return_elements) note_use(name);
+    for (const auto& step : steps)
+      std::ranges::for_each(step->node.input, [&](const std::string& input) { note_use(input); });
+    for (const auto& step : steps) add_step(step);
+    for (const auto& [name, value] : options.input_map) check_replacement(name, value);
+    for (const std::string& name : options.return_elements)
+      imported.elements.emplace_back(graph, own(name, "return_elements").node);
+  }
+
+ private:
+  using Key = std::pair<std::string, std::size_t>;
+
+  struct Made {
+    int node = -1;
+    Value on_trial{};
+    bool is_after_assignment = false;
+  };
+
+  const std::string& prefix() const { return context_->prefix; }
+
+  static Key key_of(std::string_view input) {
+    const InputName name = split_input(input);
+    return {std::string(name.node), name.output};
+  }
+
+  void note_use(std::string_view input) {
+    const auto [node, output] = key_of(input);
+    if (output >= most_results) fail<ValueError>(excerpt(input), " names a result that no op has");
+    used_results_[node] = (std::max)(used_results_[node], output + 1);
+  }
+
+  const Made& own(std::string_view input, std::string_view user) const {
+    const auto found = made_.find(key_of(input));
+    if (found == made_.end())
+      fail<ValueError>(user, " names ", excerpt(input), ", which is not in the graph, or is inside a loop");
+    return found->second;
+  }
+
+  void check_replacement(const std::string& name, Value value) const {
+    if (name.starts_with("$unbound_inputs_")) return;  // what a graph that was cut from a larger one reads
+    const NodeRecord& replaced = graph_[own(name, "input_map").node];
+    const auto* op = static_cast<const ImportedOp*>(replaced.deferred.get());
+    const bool is_sure = op == nullptr || context_->converters.contains(op->op());
+    if (is_sure && replaced.dtype != value.dtype())
+      fail<TypeError>("input_map gives ", value.dtype(), " for ", excerpt(name), ", which is ",
+                      replaced.dtype);
+  }
+
+  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix() + name); }
+
+  void add_step(const std::shared_ptr<Step>& step) {
+    const NodeDef& node = step->node;
+    const auto dtype = computed_type(attr_of(node, "dtype").type.value_or(DataType::DT_INVALID));
+    if (step->constant && node.input.empty()) {
+      const int added =
+          graph_.input(claim(node.name), step->constant->dtype(), step->constant->shape(), step->constant);
+      graph_[added].frozen = true;
+      graph_[added].op = constant_info.name;
+      made_[{node.name, 0}] = {added, trial_.constant(step->constant)};
+    } else if (dtype && is_one_of(node.op, "Placeholder PlaceholderV2")) {
+      add_input(node, {*dtype, input_shape(node)}, nullptr);
+      if (attr_of(node, "dtype").type == DataType::DT_STRING)
+        graph_.nodes.back().attributes["holds"] = "string";
+    } else if (dtype && is_variable(node)) {
+      add_variable(node, {*dtype, input_shape(node)});
+    } else {
+      add_op(step);
+    }
+  }
+
+  /// Old graphs have no way to tell a scalar from an unknown shape.
+  std::optional<Shape> input_shape(const NodeDef& node) const {
+    const auto& shape = attr_of(node, "shape").shape;
+    const bool is_old = node.op == "Variable" || (node.op == "Placeholder" && producer_ <= 21);
+    const bool is_string = attr_of(node, "dtype").type == DataType::DT_STRING;
+    return !shape || is_string || (is_old && shape->dim.empty()) ? std::nullopt : to_shape(*shape);
+  }
+
+  void add_input(const NodeDef& node, const TensorType& type, std::shared_ptr<Tensor> value) {
+    made_[{node.name, 0}] = {graph_.input(claim(node.name), type.dtype, type.shape, std::move(value)),
+                             trial_.unknown(type)};
+  }
+
+  void add_variable(const NodeDef& node, const TensorType& type) {
+    const std::vector<std::string>& aliases = aliases_[node.name];
+    const auto value = std::make_shared<Tensor>(values_->value_of(node, aliases));
+    if (value->defined()) *value = widened(std::move(*value));
+    if (value->defined() &&
+        (value->dtype() != type.dtype || (type.shape && !may_equal(value->shape(), *type.shape)))) {
+      fail<ValueError>("the variable ", excerpt(node.name), " is ", type.dtype,
+                       type.shape ? text(' ', *type.shape) : "", ", but its value is ", value->dtype(), ' ',
+                       value->shape());
+    }
+    add_input(node, type, value);
+    imported.variables[node.name] = value;
+    for (const std::string& alias : aliases) imported.variables[alias] = value;
+  }
+
+  static bool assigns_to_reference(const Step& step) {
+    return is_one_of(step.node.op, "Assign AssignAdd AssignSub") ||
+           std::ranges::any_of(step.loop, [](const auto& inner) { return assigns_to_reference(*inner); });
+  }
+
+  void add_op(const std::shared_ptr<Step>& step) {
+    const NodeDef& node = step->node;
+    std::vector<int> inputs;
+    Values operands;
+    const auto op = std::make_shared<ImportedOp>(context_, step);
+    for (const std::string& input : node.input) {
+      const auto mapped = mapped_.find(key_of(input));
+      const Made& source =
+          mapped != mapped_.end() ? mapped->second : own(input, "the node " + excerpt(node.name));
+      inputs.push_back(source.node);
+      operands.push_back(source.on_trial);
+      op->follows_assignment |= source.is_after_assignment;
+    }
+    if (declared_count(node, context_->library) > most_results)
+      fail<ValueError>("the node ", excerpt(node.name), " has too many results");
+    Values results = trial_.attempt(*context_, *step, operands);
+    const bool is_after_assignment = op->follows_assignment || assigns_to_reference(*step);
+    op->result_count =
+        !step->loop.empty() ? step->exits.size()
+        : !results.empty()
+            ? results.size()
+            : (std::max)({declared_count(node, context_->library), used_results_[node.name], std::size_t{1}});
+    trial_.budget().count_nodes(op->result_count, inputs.size());
+    trial_.budget().take(op->result_count * (node.name.size() + node.device.size()));
+    for (std::size_t result = 0; result < op->result_count; ++result) {
+      if (result == results.size())
+        results.push_back(trial_.unknown(declared_result(*step, operands, result, context_->library)));
+      const NodeRecord& typed = (*trial_.graph)[results[result].node()];
+      const Key key = step->loop.empty() ? Key{node.name, result} : Key{step->exits[result], 0};
+      Node made{claim(key.second == 0 ? key.first : text(key.first, ':', key.second)),
+                {},
+                typed.dtype,
+                typed.shape,
+                inputs};
+      if (!node.device.empty()) made.attributes["device"] = node.device;
+      made_[key] = {add_deferred(graph_, std::move(made), op, result), results[result], is_after_assignment};
+    }
+  }
+
+  Builder& graph_;
+  const GraphDefImportOptions& options_;
+  int producer_;
+  Trial trial_;
+  std::shared_ptr<const Context> context_;
+  Aliases aliases_;
+  std::optional<VariableValues> values_;
+  std::map<Key, Made> made_;
+  std::map<Key, Made> mapped_;
+  std::unordered_map<std::string, std::size_t> used_results_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/convert/tensorflow/initializer.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_INITIALIZER_HPP
+#define WEFT_CONVERT_TENSORFLOW_INITIALIZER_HPP
+
+#include <string>
+#include <vector>
+
+// The op that a SavedModel runs once it is restored. It is usually a group, most of which fills lookup tables
+// or names assets. weft has neither, and a fetch that needs them says so. The rest sets variables, and is
+// run.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// The members of a group of ops that assign to a variable, themselves or through their inputs. The import's
+/// nodes start at `first`.
+inline std::vector<int> assigning_members(const GraphBuilder& graph, int first, int group, Budget& budget) {
+  const List<bool> needed = needed_nodes(graph, std::array{group}, [&](int node) { return node < first; });
+  List<bool> assigns(graph.size(), false);
+  for (int node = first; node <= group; ++node) {
+    const auto* op = static_cast<const ImportedOp*>(graph[node].deferred.get());
+    if (!needed[node] || op == nullptr) continue;
+    assigns[node] = std::ranges::any_of(graph.operands(node), [&](int input) { return assigns[input]; }) ||
+                    op->assigns_numbers(budget);
+  }
+  const auto is_member = [&](int node) { return graph[node].op != "NoOp"; };
+  const List<bool> in_group = needed_nodes(graph, std::array{group}, is_member);
+  std::vector<int> members;
+  for (int node = first; node <= group; ++node) {
+    if (in_group[node] && is_member(node) && assigns[node]) members.push_back(node);
+  }
+  return members;
+}
+
+/// It is a template so that only callers compile the kernels.
+template <class Builder, class... None>
+void run_initializer(Builder& builder, const Graph& graph, int first, const std::string& name,
+                     const Limits& limits) {
+  const int initializer = builder.names.find(name);
+  if (initializer < first) fail<ValueError>("the SavedModel's initializer ", excerpt(name), " is not in it");
+  Budget budget(limits);
+  std::vector<NodeRef> fetches;
+  for (const int member : assigning_members(builder, first, initializer, budget))
+    fetches.emplace_back(Value(builder, member));
+  if (fetches.empty()) return;
+  try {
+    Session(graph, {}, Kernels::of<None...>()).run({}, fetches);
+  } catch (const Error& error) {
+    fail<ValueError>("the SavedModel's initializer ", excerpt(name), " fails: ", error.what());
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/convert/tensorflow/layer_ops.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_LAYER_OPS_HPP
+#define WEFT_CONVERT_TENSORFLOW_LAYER_OPS_HPP
+
+#include <string>
+
+// ---- weft/convert/tensorflow/dequantize.hpp
+#ifndef WEFT_CONVERT_TENSORFLOW_DEQUANTIZE_HPP
+#define WEFT_CONVERT_TENSORFLOW_DEQUANTIZE_HPP
+
+#include <limits>
+#include <string>
+
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// Dequantize: the floats that integers stand for, given the floats at the two ends of their range. Each mode
+/// keeps TensorFlow's order of operations, since MIN_FIRST rounds on the way.
+Value dequantized(const auto& op) {
+  if (!is_integer(op[0].dtype())) fail<TypeError>("it needs quantized integers, not ", op[0].dtype());
+  const auto [lowest, highest] = visit_dtype(op[0].dtype(), []<class T>(T) {
+    return std::pair<double, double>(std::numeric_limits<T>::lowest(), (std::numeric_limits<T>::max)());
+  });
+  const Index per = op.integer("axis", -1);
+  const auto end_of_range = [&](int input) {
+    return per == -1 ? reshape(op[input], Shape{}) : apply_with<AlongAxis>(axes(per), op[input], op[0]);
+  };
+  const auto low = end_of_range(1);
+  const auto high = end_of_range(2);
+  const std::string mode = op.choice("mode", "MIN_COMBINED MIN_FIRST SCALED");
+  const double lowest_used = op.flag("narrow_range") ? lowest + 1 : lowest;  // only SCALED heeds it
+  auto x = as_type(op[0], DType::float32);
+  if (mode == "SCALED") {
+    x = x * (lowest == 0 ? high / highest : maximum(low / lowest_used, high / highest));
+  } else if (const auto step = (high - low) / (highest - lowest); mode == "MIN_COMBINED") {
+    x = (x - lowest) * step + low;
+  } else {
+    const auto steps = as_type(abs(low / step), DType::float64);
+    const auto whole_steps = sign(low) * as_type(floor(steps + 0.5), DType::float32);
+    x = (where(low == high, low, whole_steps * step) - lowest * step) + x * step;
+  }
+  const bool is_narrow = op.attr("dtype").type == DataType::DT_BFLOAT16;
+  return is_narrow ? importing::rounded_to_16_bits(x, true) : x;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -2561,13 +3252,18 @@ Value max_pooled(const auto& op) {
     const Shape in = op.shape(0);
     return (weft::max)(reshape(x, Shape{in[0], in[1], in[2], in[3] / sizes[3], sizes[3]}), axis<-1>);
   }
-  const DType floating = is_floating(x.dtype()) ? x.dtype() : DType::float64;
-  return as_type(max_pool(as_type(x, floating), window.pooling(sizes, strides)), x.dtype());
+  const PoolingOptions options = window.pooling(sizes, strides);
+  if (is_floating(x.dtype())) return max_pool(x, options);
+  // Only floats are pooled, and a double holds every integer up to 2^53.
+  op.expect(size_of(x.dtype()) < 8 || op.is_true(all(abs(as_type(x, DType::float64)) < 0x1p53)),
+            "weft does not pool integers of more than 53 bits");
+  return as_type(max_pool(as_type(x, DType::float64), options), x.dtype());
 }
 
 Values batch_normalized(const auto& op) {
   const auto channel = axes(op.choice("data_format", "NHWC NCHW NDHWC NCDHW").starts_with("NC") ? 1 : -1);
-  const float epsilon = op.attr("epsilon").f.value_or(1e-4F);
+  const float epsilon = op.real("epsilon", 1e-4F);
+  const float rate = op.real("exponential_avg_factor", 1);
   if (!op.flag("is_training", true))
     return {batch_norm(op[0], op[1], op[2], op[3], op[4], channel, epsilon),
             op[3],
@@ -2577,7 +3273,6 @@ Values batch_normalized(const auto& op) {
             op.number(op[1].dtype(), 0)};
   const auto [y, mean, variance] = batch_norm_training(op[0], op[1], op[2], channel, epsilon);
   const auto count = apply_with<Count>(AllAxes{}, op[0]) / apply_with<Count>(AllAxes{}, op[1]);
-  const float rate = op.attr("exponential_avg_factor").f.value_or(1);
   const auto moved = [&](int input, auto value) {
     return rate == 1 ? value : op[input] * (1 - rate) + value * rate;
   };
@@ -2633,6 +3328,7 @@ void add_layer_ops(Converters& table) {
                                                           [](auto& op) { return batch_normalized(op); });
   add<"QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4">(
       table, [](auto& op) { return quantized(op); });
+  add<"Dequantize">(table, [](auto& op) { return dequantized(op); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -2643,6 +3339,7 @@ void add_layer_ops(Converters& table) {
 #define WEFT_CONVERT_TENSORFLOW_LIST_OPS_HPP
 
 #include <numeric>
+#include <optional>
 #include <vector>
 
 // ---- weft/convert/tensorflow/item_list.hpp
@@ -2651,27 +3348,32 @@ void add_layer_ops(Converters& table) {
 
 #include <array>
 #include <memory>
-#include <vector>
+#include <optional>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// One state of a list of tensors. A loop leaves a state behind at every step, so they share unchanged
-/// chunks.
+/// One state of a list of tensors. A loop leaves a state behind at every step, so the items are in a tree, of
+/// which a write copies one path.
 class ItemList {
  public:
-  /// So many items, none of them written.
-  explicit ItemList(Index count = 0) { grow(count); }
+  std::optional<Shape> item_shape;  // as far as it was declared
+  bool may_grow;
 
-  /// The list that an input stands for.
-  ItemList(const Call& op, int input) {
-    const auto found = op.expansion.lists.find(op[input].node());
-    Call::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
-    *this = *static_cast<const ItemList*>(found->second.get());
+  /// So many items, none of them written.
+  ItemList(Index count, const std::optional<Shape>& declared, bool grows = false)
+      : item_shape(declared), may_grow(grows) {
+    grow(count);
   }
 
-  /// A new node that stands for this state.
+  /// The list that an input stands for.
+  static ItemList& of(const Call& op, int input) {
+    const auto found = op.expansion.lists.find(op[input].node());
+    Call::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
+    return *static_cast<ItemList*>(found->second.get());
+  }
+
+  /// A new node that stands for a copy of this state.
   Value to_value(const Call& op) const {
-    op.expansion.budget().take(chunks_.size() * sizeof(chunks_[0]) + sizeof(Chunk));
     const Value list = op.done();
     op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
     return list;
@@ -2684,35 +3386,52 @@ class ItemList {
 
   /// Empty if it is not written.
   Value operator[](Index index) const {
-    const auto& chunk = chunks_[chunk_of(index)];
-    return chunk ? (*chunk)[static_cast<std::size_t>(index % chunk_size)] : Value();
+    expect_within(index);
+    const Branch* branch = root_.get();
+    for (; branch != nullptr && index > 0; index = (index - 1) / fan_out)
+      branch = branch->children[child_for(index)].get();
+    return branch != nullptr ? branch->item : Value();
   }
 
-  void put(Index index, Value item, bool may_grow) {
+  void put(Index index, Value item, Budget& budget) {
     if (may_grow && index >= size_) grow(Call::bounded(index) + 1);
-    auto& chunk = chunks_[chunk_of(index)];
-    chunk = chunk ? std::make_shared<Chunk>(*chunk) : std::make_shared<Chunk>();
-    (*chunk)[static_cast<std::size_t>(index % chunk_size)] = item;
+    expect_within(index);
     first_written_ = lesser(first_written_, index);
+    for (std::shared_ptr<Branch>* place = &root_;; index = (index - 1) / fan_out) {
+      if (place->use_count() != 1) {  // it is absent, or another state has it too
+        budget.take(sizeof(Branch));
+        *place = *place ? std::make_shared<Branch>(**place) : std::make_shared<Branch>();
+      }
+      if (index == 0) {
+        (*place)->item = item;
+        return;
+      }
+      place = &(*place)->children[child_for(index)];
+    }
   }
 
  private:
-  static constexpr Index chunk_size = 64;
+  static constexpr Index fan_out = 4;
   static constexpr Index most_items = 1 << 20;
-  using Chunk = std::array<Value, chunk_size>;
+
+  /// Holds item 0 of its part of the list, and deals the others to its children in turn.
+  struct Branch {
+    Value item;
+    std::array<std::shared_ptr<Branch>, fan_out> children;
+  };
+
+  static std::size_t child_for(Index index) { return static_cast<std::size_t>((index - 1) % fan_out); }
 
   void grow(Index count) {
     Call::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
-    chunks_.resize(static_cast<std::size_t>(ceil_div(count, chunk_size)));
     size_ = count;
   }
 
-  std::size_t chunk_of(Index index) const {
+  void expect_within(Index index) const {
     Call::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ", size_);
-    return static_cast<std::size_t>(index / chunk_size);
   }
 
-  std::vector<std::shared_ptr<Chunk>> chunks_;
+  std::shared_ptr<Branch> root_;
   Index size_ = 0;
   Index first_written_ = most_items;
 };
@@ -2720,20 +3439,40 @@ class ItemList {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// TensorArrays and TensorLists, in which loops keep a tensor for each step. An array's flow stands for its
-// items.
+// TensorArrays and TensorLists, in which loops keep a tensor for each step. A list is a value, so a write
+// gives a new one. An array is changed in place through its handle, and its flow only orders the ops.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// An item that is not written is zeros. They have the shape of one that is, or else the one that the op
-/// states: a list's in its last input, and an array's in an attribute.
+/// The shape of the items, as far as an op states it: an array's in an attribute, and a list's in an input,
+/// where the scalar -1 says nothing.
+inline std::optional<Shape> stated_item_shape(const Call& op, int input) {
+  if (op.step.node.op.starts_with("TensorArray")) {
+    const auto& stated = op.attr("element_shape").shape;
+    return stated ? to_shape(*stated) : std::nullopt;
+  }
+  if (op.rank(input) == 0) return std::nullopt;
+  Shape shape = op.dims(input);
+  for (Index& extent : shape) extent = greater(extent, dynamic);
+  return shape;
+}
+
+/// What two statements of one shape tell together.
+inline std::optional<Shape> merged(std::optional<Shape> a, const std::optional<Shape>& b) {
+  if (!a || !b) return a ? a : b;
+  if (!may_equal(*a, *b)) fail<ShapeError>("the items cannot have both shape ", *a, " and shape ", *b);
+  for (int axis = 0; axis < a->size(); ++axis) (*a)[axis] = greater((*a)[axis], (*b)[axis]);
+  return a;
+}
+
+/// An item that is not written is zeros. What the list and this op leave open of their shape comes from an
+/// item that is written.
 Value unwritten_item(const auto& op, const ItemList& items) {
-  if (const Value written = items.first_written(); is_live(written))
-    return spread(op, op.number(written.dtype(), 0), op.shape_of(written));
-  const bool is_list = op.step.node.op.starts_with("TensorList");
-  const auto& declared = op.attr("element_shape").shape;
-  const auto shape = is_list ? op.dims(op.size() - 1) : declared ? to_shape(*declared) : std::nullopt;
+  auto shape = merged(items.item_shape, stated_item_shape(op, op.size() - 1));
+  const Value written = items.first_written();
+  if (is_live(written) && !(shape && is_known(*shape))) shape = merged(shape, op.shape_of(written));
   op.expect(shape && is_known(*shape), "nothing is written, and the shape of the items is not known");
-  return spread(op, op.number(op.type(is_list ? "element_dtype" : "dtype"), 0), *shape);
+  const char* type_key = op.step.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
+  return spread(op, op.number(is_live(written) ? written.dtype() : op.type(type_key), 0), *shape);
 }
 
 Value item_at(const auto& op, const ItemList& items, Index index) {
@@ -2746,6 +3485,7 @@ Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& i
   op.expansion.budget().count_nodes(1, indices.size());
   Values picked;
   for (const Index index : indices) picked.push_back(item_at(op, items, index));
+  merged(op.shape_of(picked[0]), stated_item_shape(op, op.size() - 1));
   return stack(axis<0>, picked);
 }
 
@@ -2756,54 +3496,70 @@ inline std::vector<Index> every_index(const Call& op, const ItemList& items) {
 }
 
 /// Puts the rows of an input into a list.
-Value scattered(const auto& op, ItemList items, const std::vector<Index>& indices, int input, bool may_grow) {
+void scatter_rows(const auto& op, ItemList& items, const std::vector<Index>& indices, int input) {
   op.expect(op.extent(input, 0) == std::ssize(indices), "there are ", indices.size(), " indices for ",
             op.extent(input, 0), " rows");
+  Shape row_shape = op.shape(input);
+  row_shape.erase(0);
+  if (indices.empty()) items.item_shape = merged(items.item_shape, row_shape);
   for (Index row = 0; const Index index : indices)
-    items.put(index, sliced_along(op[input], 0, row++), may_grow);
-  return items.to_value(op);
+    items.put(index, sliced_along(op[input], 0, row++), op.expansion.budget());
 }
 
-inline Value with_item(const Call& op, ItemList items, Index index, Value item, bool may_grow) {
-  items.put(index, item, may_grow);
+/// The list of the first input, with one item changed.
+inline Value with_item(const Call& op, Index index, Value item, bool may_grow) {
+  ItemList items = ItemList::of(op, 0);
+  items.may_grow = may_grow;
+  items.put(index, item, op.expansion.budget());
   return items.to_value(op);
 }
-
-/// An array's handle is an empty list, or a list of one if the array may grow.
-inline bool array_may_grow(const Call& op) { return ItemList(op, 0).size() > 0; }
 
 template <class = void>
 void add_list_ops(Converters& table) {
   add<"TensorArrayV3">(table, [](auto& op) {
-    return Values{ItemList(op.flag("dynamic_size") ? 1 : 0).to_value(op),
-                  ItemList(op.scalar(0)).to_value(op)};
+    const Value handle =
+        ItemList(op.scalar(0), stated_item_shape(op, 0), op.flag("dynamic_size")).to_value(op);
+    return Values{handle, handle};
   });
   add<"TensorArrayCloseV3">(table, [](auto& op) { return op.number(DType::float32, 0); });
-  add<"TensorArraySizeV3">(table, [](auto& op) { return op.number(DType::int32, ItemList(op, 1).size()); });
-  add<"TensorArrayReadV3">(table, [](auto& op) { return item_at(op, ItemList(op, 2), op.scalar(1)); });
-  add<"TensorArrayGatherV3">(table, [](auto& op) { return stacked(op, ItemList(op, 2), op.integers(1)); });
-  add<"TensorArrayScatterV3">(
-      table, [](auto& op) { return scattered(op, ItemList(op, 3), op.integers(1), 2, array_may_grow(op)); });
+  add<"TensorArraySizeV3">(table,
+                           [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
+  add<"TensorArrayReadV3">(table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
+  add<"TensorArrayGatherV3">(table,
+                             [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
+  add<"TensorArrayScatterV3">(table, [](auto& op) {
+    scatter_rows(op, ItemList::of(op, 0), op.integers(1), 2);
+    return op[0];
+  });
   add<"TensorArrayWriteV3">(table, [](auto& op) {
-    return with_item(op, ItemList(op, 3), op.scalar(1), op[2], array_may_grow(op));
+    ItemList::of(op, 0).put(op.scalar(1), op[2], op.expansion.budget());
+    return op[0];
   });
 
-  add<"EmptyTensorList">(table, [](auto& op) { return ItemList().to_value(op); });
-  add<"TensorListReserve">(table, [](auto& op) { return ItemList(op.scalar(1)).to_value(op); });
+  add<"EmptyTensorList">(table, [](auto& op) { return ItemList(0, stated_item_shape(op, 0)).to_value(op); });
+  add<"TensorListReserve">(
+      table, [](auto& op) { return ItemList(op.scalar(1), stated_item_shape(op, 0)).to_value(op); });
   add<"TensorListFromTensor">(table, [](auto& op) {
-    const ItemList items(op.extent(0, 0));
-    return scattered(op, items, every_index(op, items), 0, false);
+    ItemList items(op.extent(0, 0), stated_item_shape(op, 1));
+    scatter_rows(op, items, every_index(op, items), 0);
+    return items.to_value(op);
   });
-  add<"TensorListLength">(table, [](auto& op) { return op.number(DType::int32, ItemList(op, 0).size()); });
-  add<"TensorListGetItem">(table, [](auto& op) { return item_at(op, ItemList(op, 0), op.scalar(1)); });
-  add<"TensorListGather">(table, [](auto& op) { return stacked(op, ItemList(op, 0), op.integers(1)); });
-  add<"TensorListStack">(
-      table, [](auto& op) { return stacked(op, ItemList(op, 0), every_index(op, ItemList(op, 0))); });
+  add<"TensorListLength">(table,
+                          [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
+  add<"TensorListGetItem">(table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
+  add<"TensorListGather">(table, [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
+  add<"TensorListStack">(table, [](auto& op) {
+    const ItemList& items = ItemList::of(op, 0);
+    const Index count = op.integer("num_elements", -1);
+    op.expect(count == -1 || count == items.size(), "num_elements is ", count, ", but the list has ",
+              items.size());
+    return stacked(op, items, every_index(op, items));
+  });
   add<"TensorListSetItem">(table, [](auto& op) {
-    return with_item(op, ItemList(op, 0), op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
+    return with_item(op, op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
   });
-  add<"TensorListPushBack">(
-      table, [](auto& op) { return with_item(op, ItemList(op, 0), ItemList(op, 0).size(), op[1], true); });
+  add<"TensorListPushBack">(table,
+                            [](auto& op) { return with_item(op, ItemList::of(op, 0).size(), op[1], true); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -2815,52 +3571,79 @@ void add_list_ops(Converters& table) {
 
 #include <cmath>
 
-// Elementwise ops.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
+// ---- weft/convert/remainder.hpp
+#ifndef WEFT_CONVERT_REMAINDER_HPP
+#define WEFT_CONVERT_REMAINDER_HPP
 
-/// Rounds to the nearest float16 or bfloat16, and keeps the type.
-struct RoundNarrow : ArrayOp {
-  static constexpr std::string_view name = "RoundNarrow";
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 0;
+#include <cmath>
+#include <tuple>
 
-  struct Attributes {
-    bool is_bfloat16{};
-    static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
-  };
+// Remainders that are exact however large the quotient, which `a - floor(a / b) * b` is not.
+namespace weft::detail::inline WEFT_ISA::importing {
 
-  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
+/// The remainder of floats that has the sign of the divisor.
+struct FloorMod : ElementwiseOp {
+  static constexpr std::string_view name = "FloorMod";
+  static constexpr int arity = 2;
+  static constexpr int cost = 128;
 
-  template <class T>
-  static void run(const Attributes& to, Operands in, const Strided& result) {
-    const int digits = to.is_bfloat16 ? 8 : 11;
-    const int top_exponent = to.is_bfloat16 ? 127 : 15;
-    copy_array(result, in[0]);
-    for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
-      if (!is_finite(x)) continue;
-      const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
-      x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
-      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
+  template <class V>
+  static V compute(V a, V b) {
+    typename V::value_type values[V::size];
+    typename V::value_type divisors[V::size];
+    a.store_unaligned(values);
+    b.store_unaligned(divisors);
+    for (std::size_t lane = 0; lane < V::size; ++lane) {
+      const auto rest = std::fmod(values[lane], divisors[lane]);
+      values[lane] = rest != 0 && (rest < 0) != (divisors[lane] < 0) ? rest + divisors[lane] : rest;
     }
+    return V::load_unaligned(values);
   }
 
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
+    return std::tuple{g, -g * floor(a / b)};
+  }
 };
 
-/// C's remainder, which has the sign of `a`. Floats go through double, where the product is exact.
+/// C's remainder, which has the sign of `a`.
 template <class V>
 V truncated_remainder(V a, V b) {
   if (!is_floating(a.dtype())) return a - a / b * b;
-  const V wide_a = as_type(a, DType::float64);
-  const V wide_b = as_type(b, DType::float64);
-  const V ratio = wide_a / wide_b;
-  const V whole = sign(ratio) * floor(abs(ratio));
-  return as_type(where(whole == 0, wide_a, wide_a - whole * wide_b), a.dtype());
+  const V size = weft::apply<FloorMod>(where(a < 0, -a, a), abs(b));
+  return where(a < 0, -size, size);
 }
 
 template <class V>
 V has_other_sign(V remainder, V b) {
   return remainder != 0 && ((remainder < 0) ^ (b < 0));
+}
+
+/// Python's remainder, which has the sign of `b`.
+template <class V>
+V floored_remainder(V a, V b) {
+  if (is_floating(a.dtype())) return weft::apply<FloorMod>(a, b);
+  const V remainder = truncated_remainder(a, b);
+  return where(has_other_sign(remainder, b), remainder + b, remainder);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
+// Elementwise ops.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// With `incompatible_shape_error` off, Equal and NotEqual call tensors unequal whose shapes do not
+/// broadcast.
+inline bool are_incomparable(const Call& op) {
+  const auto is_scalar = [&](int input) { return (*op.expansion.graph)[op[input].node()].shape == Shape{}; };
+  if (op.flag("incompatible_shape_error", true) || is_scalar(0) || is_scalar(1)) return false;
+  for (int axis = 1; axis <= lesser(op.rank(0), op.rank(1)); ++axis) {
+    const auto is_single = [&](int input) {
+      return Call::partial_shape(op[input])[op.rank(input) - axis] == 1;
+    };
+    if (!is_single(0) && !is_single(1) && op.extent(0, -axis) != op.extent(1, -axis)) return true;
+  }
+  return false;
 }
 
 template <class = void>
@@ -2884,8 +3667,7 @@ void add_unary_ops(Converters& table) {
   add<"Tan">(table, [](auto& op) { return sin(op[0]) / cos(op[0]); });
   add<"Tanh">(table, [](auto& op) { return tanh(op[0]); });
   add<"Erf">(table, [](auto& op) { return erf(op[0]); });
-  add<"Erfc">(table,
-              [](auto& op) { return as_type(1 - erf(as_type(op[0], DType::float64)), op[0].dtype()); });
+  add<"Erfc">(table, [](auto& op) { return erfc(op[0]); });
   add<"IsNan">(table, [](auto& op) { return isnan(op[0]); });
   add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
   add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
@@ -2896,7 +3678,7 @@ void add_unary_ops(Converters& table) {
     op.expect(to != DataType::DT_STRING, "it cannot make strings");
     op.expect(!op.flag("Truncate") || !is_floating(x.dtype()), "weft does not support Truncate");
     if (to != DataType::DT_HALF && to != DataType::DT_BFLOAT16) return x;
-    return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{to == DataType::DT_BFLOAT16}}, x);
+    return importing::rounded_to_16_bits(x, to == DataType::DT_BFLOAT16);
   });
 }
 
@@ -2907,8 +3689,7 @@ void add_activations(Converters& table) {
   add<"Sigmoid">(table, [](auto& op) { return sigmoid(op[0]); });
   add<"Softplus">(table, [](auto& op) { return softplus(op[0]); });
   add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
-  add<"LeakyRelu">(
-      table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.attr("alpha").f.value_or(0.2F)); });
+  add<"LeakyRelu">(table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.real("alpha", 0.2F)); });
   add<"Elu">(table, [](auto& op) { return where(op[0] < 0, expm1(op[0]), op[0]); });
   add<"Selu">(table, [](auto& op) {
     return where(op[0] < 0, 1.7580993408473768 * expm1(op[0]), 1.0507009873554805 * op[0]);
@@ -2922,6 +3703,7 @@ void add_binary_ops(Converters& table) {
   add<"Mul">(table, [](auto& op) { return op[0] * op[1]; });
   add<"Div RealDiv">(table, [](auto& op) { return op[0] / op[1]; });
   add<"DivNoNan">(table, [](auto& op) { return div_no_nan(op[0], op[1]); });
+  add<"MulNoNan">(table, [](auto& op) { return where(op[1] == 0, 0, op[0] * op[1]); });
   add<"Pow">(table, [](auto& op) { return pow(op[0], op[1]); });
   add<"Atan2">(table, [](auto& op) { return atan2(op[0], op[1]); });
   add<"Minimum">(table, [](auto& op) { return minimum(op[0], op[1]); });
@@ -2929,15 +3711,12 @@ void add_binary_ops(Converters& table) {
   add<"SquaredDifference">(table, [](auto& op) { return square(op[0] - op[1]); });
   add<"ClipByValue">(table, [](auto& op) { return maximum(minimum(op[0], op[2]), op[1]); });
   add<"AddN">(table, [](auto& op) { return accumulate_n(op.range(0, op.size())); });
-  add<"Mod TruncateMod">(table, [](auto& op) { return truncated_remainder(op[0], op[1]); });
-  add<"FloorMod">(table, [](auto& op) {
-    const auto remainder = truncated_remainder(op[0], op[1]);
-    return where(has_other_sign(remainder, op[1]), remainder + op[1], remainder);
-  });
+  add<"Mod TruncateMod">(table, [](auto& op) { return importing::truncated_remainder(op[0], op[1]); });
+  add<"FloorMod">(table, [](auto& op) { return importing::floored_remainder(op[0], op[1]); });
   add<"FloorDiv">(table, [](auto& op) {
     const auto ratio = op[0] / op[1];
     if (is_floating(ratio.dtype())) return floor(ratio);
-    return where(has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
+    return where(importing::has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
   });
   add<"TruncateDiv">(table, [](auto& op) {
     const auto ratio = op[0] / op[1];
@@ -2947,8 +3726,12 @@ void add_binary_ops(Converters& table) {
 
 template <class = void>
 void add_logic_ops(Converters& table) {
-  add<"Equal">(table, [](auto& op) { return op[0] == op[1]; });
-  add<"NotEqual">(table, [](auto& op) { return op[0] != op[1]; });
+  add<"Equal">(table, [](auto& op) {
+    return are_incomparable(op) ? op.number(DType::boolean, false) : op[0] == op[1];
+  });
+  add<"NotEqual">(table, [](auto& op) {
+    return are_incomparable(op) ? op.number(DType::boolean, true) : op[0] != op[1];
+  });
   add<"Less">(table, [](auto& op) { return op[0] < op[1]; });
   add<"LessEqual">(table, [](auto& op) { return op[0] <= op[1]; });
   add<"Greater">(table, [](auto& op) { return op[0] > op[1]; });
@@ -3121,8 +3904,9 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 template <template <Reduced> class Op>
 Value reduced(const auto& op, Value x) {
   const auto along = axes(op.dims(1));
+  const bool keeps_axes = op.flag("keep_dims");
   if (along.given.axis.empty()) return x;
-  return as_type(op.flag("keep_dims") ? reduce<Op>(x, along, keepdims) : reduce<Op>(x, along), x.dtype());
+  return as_type(keeps_axes ? reduce<Op>(x, along, keepdims) : reduce<Op>(x, along), x.dtype());
 }
 
 /// The extreme of no elements is the far end of the type's range.
@@ -3167,7 +3951,8 @@ void add_reductions(Converters& table) {
   add<"Softmax">(table, [](auto& op) { return softmax(op[0]); });
   add<"LogSoftmax">(table, [](auto& op) { return log_softmax(op[0]); });
   add<"SoftmaxCrossEntropyWithLogits">(table, [](auto& op) {
-    return Values{softmax_cross_entropy_with_logits(op[0], op[1]), softmax(op[0]) - op[1]};
+    const auto logits = weft::apply<BroadcastLike>(op[0], op[1]);
+    return Values{softmax_cross_entropy_with_logits(logits, op[1]), softmax(logits) - op[1]};
   });
   add<"SparseSoftmaxCrossEntropyWithLogits">(table, [](auto& op) {
     const auto labels = as_type(one_hot(op[1], {.depth = op.extent(0, -1)}), op[0].dtype());
@@ -3183,6 +3968,7 @@ void add_reductions(Converters& table) {
 #define WEFT_CONVERT_TENSORFLOW_SHAPE_OPS_HPP
 
 #include <algorithm>
+#include <vector>
 
 // Ops that tell or change shapes.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -3203,20 +3989,6 @@ void add_shape_ops(Converters& table) {
   add<"BroadcastArgs">(table, [](auto& op) {
     const Shape joined = broadcast_shapes("BroadcastArgs", op.extents(0), op.extents(1));
     return op.constant(op[0].dtype(), {joined.size()}, joined);
-  });
-  add<"BroadcastGradientArgs">(table, [](auto& op) {
-    const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
-    const auto stretched_axes = [&](Shape shape, const Shape& other) {
-      Dims found;
-      if (shape != other) {
-        while (shape.size() < rank) shape.insert(0, 1);
-        for (int each = 0; each < rank; ++each) {
-          if (shape[each] == 1) found.push_back(each);
-        }
-      }
-      return op.constant(op[0].dtype(), {found.size()}, found);
-    };
-    return Values{stretched_axes(op.extents(0), op.extents(1)), stretched_axes(op.extents(1), op.extents(0))};
   });
   add<"Reshape">(table, [](auto& op) {
     Shape shape = op.dims(1);
@@ -3241,6 +4013,16 @@ void add_shape_ops(Converters& table) {
     return squeeze(op[0], axes(dropped));
   });
   add<"Transpose">(table, [](auto& op) { return transpose(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
+  add<"InvertPermutation">(table, [](auto& op) {
+    const std::vector<Index> order = op.template elements<Index>(op.of_rank(0, 1));
+    std::vector<Index> inverse(order.size(), -1);
+    for (Index position = 0; const Index each : order) {
+      const auto place = static_cast<std::size_t>(each);
+      op.expect(place < order.size() && inverse[place] < 0, "the input is not a permutation");
+      inverse[place] = position++;
+    }
+    return op.constant(op[0].dtype(), {inverse.size()}, inverse);
+  });
   add<"BroadcastTo">(table, [](auto& op) {
     if (!broadcasts_to(op.shape(0), op.extents(1)))
       fail<ShapeError>("shape ", op.shape(0), " does not broadcast to ", op.extents(1));
@@ -3304,6 +4086,7 @@ Value strided_slice(const auto& op) {
   op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
   const int named =
       static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
+  op.attributes.pass_over("begin_mask end_mask shrink_axis_mask");  // an earlier mask may cover every entry
   Slicing by;
   Dims added;
   int result_axis = 0;
@@ -3354,6 +4137,20 @@ Value gather_in_batches(const auto& op, int axis, int batch) {
       result);
 }
 
+/// Zeros outside so many diagonals below and above the main one. A negative count keeps them all.
+Value band_part(const auto& op) {
+  const auto positions = [&](int axis) {
+    auto numbers = op.template buffer<Index>(op.extent(0, axis));
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return decltype(op[0])(op.indices(numbers));
+  };
+  const auto below = expand_dims(positions(-2), axis<1>) - positions(-1);
+  const auto lower = as_type(op.of_rank(1, 0), DType::int64);
+  const auto upper = as_type(op.of_rank(2, 0), DType::int64);
+  return where((lower < 0 || below <= lower) && (upper < 0 || -below <= upper), op[0],
+               op.number(op[0].dtype(), 0));
+}
+
 template <class = void>
 void add_slicing_ops(Converters& table) {
   add<"StridedSlice">(table, [](auto& op) { return strided_slice(op); });
@@ -3381,6 +4178,8 @@ void add_slicing_ops(Converters& table) {
   add<"SplitV">(table, [](auto& op) {
     std::vector<Index> sizes = op.integers(1);
     op.expect(sizes.size() <= most_results, "it has too many results");
+    op.expect(op.integer("num_split", std::ssize(sizes)) == std::ssize(sizes), "num_split is not the ",
+              sizes.size(), " of its sizes");
     Index given = 0;
     for (const Index size : sizes) given += op.bounded(size);
     if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
@@ -3438,8 +4237,15 @@ void add_slicing_ops(Converters& table) {
       data[0] *= data[1];
       data.erase(1);
     }
-    return gather(reshape(op[0], data), flat);
+    const auto rows = reshape(op[0], data);
+    const std::string policy = op.attr("bad_indices_policy").s.value_or("");
+    if (policy.empty() || op.choice("bad_indices_policy", "DEFAULT ERROR IGNORE") != "IGNORE")
+      return gather(rows, flat);
+    Dims zero_row = Dims::filled(data.size(), 0);
+    zero_row[0] = 1;
+    return gather(pad(rows, {.before = zero_row}), flat + 1);
   });
+  add<"MatrixBandPart">(table, [](auto& op) { return band_part(op); });
   add<"Where">(table, [](auto& op) {
     const Shape shape = op.shape(0);
     const Dims strides = row_major_strides(shape);
@@ -3500,14 +4306,21 @@ Value counted(const auto& op) {
   op.expect(count <= 0x1p40L, "the range is too long");
   op.expansion.budget().expect_declarable(op[0].dtype(), {static_cast<Index>(count)});
   auto numbers = op.template buffer<T>(static_cast<Index>(count));
-  for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = i == 0 ? start : numbers[i - 1] + delta;
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    if constexpr (std::is_integral_v<T>) {
+      numbers[i] = i == 0 ? start : numbers[i - 1] + delta;  // a product might overflow
+    } else {
+      const volatile T offset = static_cast<T>(i) * delta;  // rounded before the sum, as in TensorFlow
+      numbers[i] = start + offset;
+    }
+  }
   return op.constant(op[0].dtype(), {numbers.size()}, numbers);
 }
 
 /// The numbers are weft's own, and differ between runs and between nodes.
 Value uniform(const auto& op, Index stream) {
-  const Index seed =
-      static_cast<Index>(mix(mix(op.attr("seed").i.value_or(0), op.expansion.graph->size()), stream) >> 2);
+  const Hash given = mix(op.attr("seed").i.value_or(0), op.attr("seed2").i.value_or(0));
+  const Index seed = static_cast<Index>(mix(mix(given, op.expansion.graph->size()), stream) >> 2);
   const auto like = spread(op, op.number(op.type("dtype"), 0), op.extents(0));
   return weft::apply<RandomUniform>(like, op.expansion.run_number() + seed);
 }
@@ -3551,17 +4364,17 @@ namespace detail::inline WEFT_ISA::tensorflow {
 
 template <class Delay>
 const Converters& converters() {
-  static const Converters all = [] {
+  static const Converters* const all = [] {  // never destroyed, so that it serves at exit too
     Converters table;
     for (const auto add_family :
          {add_unary_ops<Delay>, add_activations<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
           add_reductions<Delay>, add_source_ops<Delay>, add_shape_ops<Delay>, add_slicing_ops<Delay>,
           add_image_ops<Delay>, add_product_ops<Delay>, add_layer_ops<Delay>, add_control_ops<Delay>,
-          add_variable_ops<Delay>, add_list_ops<Delay>})
+          add_variable_ops<Delay>, add_list_ops<Delay>, add_gradient_ops<Delay>})
       add_family(table);
-    return table;
+    return new Converters(std::move(table));
   }();
-  return all;
+  return *all;
 }
 
 /// The tensor that an encoded VariableDef names.
@@ -3588,15 +4401,21 @@ inline CollectionDef scoped_collection(const std::string& key, CollectionDef col
 inline namespace WEFT_ISA {
 
 /// Adds a node for each of the file's tensors, under its name. Ops that weft lacks are an error only when a
-/// Session needs them. On an error the graph is left as it was. Move `def` in to save a copy of its weights.
+/// Session needs them. A SavedModel's initializer is run. On an error the graph is left as it was. Move `def`
+/// in to save a copy of its weights.
 template <class Delay = void>
 ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImportOptions& options = {}) {
   using Builder = std::conditional_t<std::is_void_v<Delay>, detail::GraphBuilder, Delay>;
   Builder& builder = builder_of(graph);
   ImportedGraphDef imported;
   detail::importing::add_all_or_none(builder, "import_graph_def", [&] {
+    const int first = builder.size();
+    const std::string initializer = def.loading.init_op;
     const auto& converters = detail::tensorflow::converters<Delay>();
     imported = detail::tensorflow::Importer<Builder>(builder, std::move(def), options, converters).imported;
+    if (initializer.empty()) return;
+    const std::string name = detail::importing::name_prefix(builder, options.scope) + initializer;
+    detail::tensorflow::run_initializer(builder, graph, first, name, options.limits);
   });
   return imported;
 }
@@ -3611,6 +4430,7 @@ ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
     if (key != "unbound_inputs")
       collections[key] = detail::tensorflow::scoped_collection(key, std::move(collection), prefix);
   }
+  meta_graph.graph_def.loading.restore_op = meta_graph.saver_def.restore_op_name;
   ImportedGraphDef imported = import_graph_def<Delay>(graph, std::move(meta_graph.graph_def), options);
   imported.collections = std::move(collections);
   return imported;
@@ -3619,4 +4439,7 @@ ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
 }  // namespace WEFT_ISA
 }  // namespace weft
 #endif
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
 #endif

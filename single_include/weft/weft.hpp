@@ -26,6 +26,12 @@
 
 // ---- weft/weft.hpp
 
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include <nlohmann/json.hpp>
 
 // ---- weft/convert/summary_writer.hpp
@@ -60,6 +66,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 // ---- weft/core/standard.hpp
 
@@ -113,6 +120,29 @@ std::string text(const Parts&... parts) {
 template <class Kind, class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
   throw Kind(text(parts...));
+}
+
+/// An error's message, with the op that it names first replaced by the function, if any, that called the op.
+inline std::string in_terms_of(std::string_view function, const Error& error) {
+  const std::string_view message = error.what();
+  if (message.starts_with(function)) return std::string(message);
+  const std::size_t first_word = message.find(' ');
+  const bool names_op = first_word != std::string_view::npos && message.substr(0, first_word).ends_with(':');
+  return text(function, ": ", names_op ? message.substr(first_word + 1) : message);
+}
+
+/// Calls `work`, whose errors will name `function`.
+template <class Work>
+auto on_behalf_of(std::string_view function, Work work) {
+  try {
+    return work();
+  } catch (const ShapeError& error) {
+    throw ShapeError(in_terms_of(function, error));
+  } catch (const TypeError& error) {
+    throw TypeError(in_terms_of(function, error));
+  } catch (const ValueError& error) {
+    throw ValueError(in_terms_of(function, error));
+  }
 }
 
 }  // namespace detail
@@ -255,6 +285,100 @@ constexpr int mxnet_type_code(DType dtype) {
 
 // ---- weft/formats/file.hpp
 
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/formats/atomic_file.hpp
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/formats/file_identity.hpp
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+#if !defined(_WIN32)
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+#if defined(__linux__)
+#include <sys/xattr.h>
+#endif
+
+// What an ordinary write keeps of a file, and a rename over it would lose: its owner, its permissions, its
+// extended attributes and its other names.
+namespace weft::detail {
+
+/// For a file or a directory that exists. If not, `errno` tells why.
+inline bool may_write(const std::filesystem::path& path) {
+#if defined(_WIN32)
+  std::error_code ignored;
+  errno = EACCES;
+  return (std::filesystem::status(path, ignored).permissions() & std::filesystem::perms::owner_write) !=
+         std::filesystem::perms::none;
+#else
+  return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+#endif
+}
+
+#if defined(__linux__)
+/// The access control list is one of them. Security labels are the system's to give.
+inline bool copy_extended_attributes(const char* from, int to) {
+  fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
+  constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names
+  std::string names(largest, '\0');
+  std::string value(largest, '\0');
+  const ssize_t size = listxattr(from, names.data(), largest);
+  if (size < 0) return errno == ENOTSUP;
+  for (const char* name = names.data(); name < names.data() + size;
+       name += std::string_view(name).size() + 1) {
+    if (std::string_view(name).starts_with("security.")) continue;
+    const ssize_t length = getxattr(from, name, value.data(), largest);
+    if (length < 0 || fsetxattr(to, name, value.data(), static_cast<std::size_t>(length), 0) != 0)
+      return false;
+  }
+  return true;
+}
+#endif
+
+/// Makes a new, private file fit to take the place of `old`. False if it cannot be.
+inline bool take_identity([[maybe_unused]] std::FILE* file,
+                          [[maybe_unused]] const std::filesystem::path& old) {
+#if defined(_WIN32)
+  return true;
+#else
+  const int descriptor = fileno(file);
+  struct stat wanted{};
+  struct stat own{};
+  if (stat(old.c_str(), &wanted) != 0) return errno == ENOENT;
+  if (fstat(descriptor, &own) != 0 || wanted.st_nlink > 1) return false;
+  const bool has_owner = own.st_uid == wanted.st_uid && own.st_gid == wanted.st_gid;
+  if (!has_owner && fchown(descriptor, wanted.st_uid, wanted.st_gid) != 0) return false;
+#if defined(__linux__)
+  if (!copy_extended_attributes(old.c_str(), descriptor)) return false;
+#endif
+  return own.st_mode == wanted.st_mode || fchmod(descriptor, wanted.st_mode & 0777) == 0;
+#endif
+}
+
+}  // namespace weft::detail
+
+// ---- weft/formats/open_file.hpp
+
 #include <bit>
 #include <cerrno>
 #include <chrono>
@@ -269,7 +393,8 @@ constexpr int mxnet_type_code(DType dtype) {
 
 #if defined(_WIN32)
 #include <io.h>
-#elif __has_include(<unistd.h>)
+#else
+#include <fcntl.h>
 #include <unistd.h>
 #endif
 
@@ -280,23 +405,29 @@ static_assert(std::endian::native == std::endian::little, "weft's file formats n
 /// An open file. Every failure is a FileError that names it.
 class File {
  public:
+  enum class Access : std::uint8_t { read, update, create, create_private };
+
   /// For reading.
   explicit File(const std::filesystem::path& path) : path_(path) {
     std::error_code ignored;
     if (std::filesystem::is_directory(path, ignored)) fail<FileError>(path.string(), ": is a directory");
-    stream_ = open(path, false);
+    stream_ = open(path, Access::read);
     if (stream_ == nullptr) fail_to("open");
   }
 
-  /// For writing, under a name that was free: `stem` and a number. Errors name `reported`.
-  File(const std::filesystem::path& stem, const std::filesystem::path& reported) : reported_(reported) {
+  /// For writing. Errors name `reported`. To `update` is to write over the file `stem` from its start. A new
+  /// file gets a name that was free: `stem` and a number.
+  File(const std::filesystem::path& stem, const std::filesystem::path& reported,
+       Access access = Access::create)
+      : reported_(reported) {
     auto number = static_cast<std::uint32_t>(std::chrono::steady_clock::now().time_since_epoch().count());
     do {
       path_ = stem;
-      path_ += std::to_string(number++);
-      stream_ = open(path_, true);
+      if (access != Access::update) path_ += std::to_string(number++);
+      stream_ = open(path_, access);
     } while (stream_ == nullptr && errno == EEXIST);
     if (stream_ == nullptr) fail_to("write");
+    std::setvbuf(stream_, nullptr, _IONBF, 0);  // so that nothing is left of a write that failed
   }
 
   File(const File&) = delete;
@@ -307,6 +438,10 @@ class File {
   }
 
   const std::filesystem::path& path() const { return path_; }
+  std::FILE* stream() const { return stream_; }
+
+  /// Where the next write goes.
+  std::uint64_t position() const { return position_; }
 
   /// Returns fewer than `size` bytes only at the end of the file.
   std::size_t read(char* bytes, std::size_t size) {
@@ -315,22 +450,41 @@ class File {
     return count;
   }
 
+  /// Hands the bytes to the operating system. After a failure, only `truncate` may follow.
   void write(std::string_view bytes) {
     if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
       fail_to("write");
+    position_ += bytes.size();
   }
 
-  /// Hands what was written to the operating system.
-  void flush() {
-    if (std::fflush(stream_) != 0) fail_to("write");
+  /// Makes the file `size` bytes long, and goes on writing there.
+  void truncate(std::uint64_t size) {
+    std::clearerr(stream_);
+    move_to(size);
+    if (!resize(size)) fail_to("write");
+  }
+
+  /// All of the bytes or none: a failure leaves the file as it was, and it can be written again.
+  void append(std::string_view bytes) {
+    try {
+      write(bytes);
+    } catch (const FileError&) {
+      truncate(position_);
+      throw;
+    }
+  }
+
+  /// Goes on reading or writing at `offset`.
+  void move_to(std::uint64_t offset) {
+    position_ = offset;
+    if (!seek(offset)) fail_to("write");
   }
 
   /// Waits until what was written is on the disk.
   void sync() {
-    flush();
 #if defined(_WIN32)
     if (_commit(_fileno(stream_)) != 0) fail_to("write");
-#elif __has_include(<unistd.h>)
+#else
     if (fsync(fileno(stream_)) != 0) fail_to("write");
 #endif
   }
@@ -341,8 +495,8 @@ class File {
 
   /// Makes a rename in `directory` survive a power cut, where the file system can.
   static void sync_directory([[maybe_unused]] const std::filesystem::path& directory) {
-#if !defined(_WIN32) && __has_include(<unistd.h>)
-    if (std::FILE* stream = open(directory, false)) {
+#if !defined(_WIN32)
+    if (std::FILE* stream = open(directory, Access::read)) {
       fsync(fileno(stream));
       std::fclose(stream);
     }
@@ -350,17 +504,32 @@ class File {
   }
 
  private:
-  static std::FILE* open(const std::filesystem::path& path, bool create) {
 #if defined(_WIN32)
-    if (create && std::filesystem::exists(path)) {  // msvcrt has no "x" mode
+  static std::FILE* open(const std::filesystem::path& path, Access access) {
+    const bool creates = access >= Access::create;
+    if (creates && std::filesystem::exists(path)) {  // msvcrt has no "x" mode
       errno = EEXIST;
       return nullptr;
     }
-    return _wfopen(path.c_str(), create ? L"wb" : L"rb");
-#else
-    return std::fopen(path.c_str(), create ? "wbx" : "rb");
-#endif
+    return _wfopen(path.c_str(), creates ? L"w+b" : access == Access::update ? L"r+b" : L"rb");
   }
+
+  bool seek(std::uint64_t offset) {
+    return _fseeki64(stream_, static_cast<long long>(offset), SEEK_SET) == 0;
+  }
+  bool resize(std::uint64_t size) { return _chsize_s(_fileno(stream_), static_cast<long long>(size)) == 0; }
+#else
+  static std::FILE* open(const std::filesystem::path& path, Access access) {
+    if (access == Access::read) return std::fopen(path.c_str(), "rb");
+    const bool creates = access != Access::update;
+    const int descriptor = ::open(path.c_str(), O_CLOEXEC | (creates ? O_RDWR | O_CREAT | O_EXCL : O_WRONLY),
+                                  access == Access::create_private ? 0600 : 0666);
+    return descriptor < 0 ? nullptr : fdopen(descriptor, creates ? "w+b" : "wb");
+  }
+
+  bool seek(std::uint64_t offset) { return fseeko(stream_, static_cast<off_t>(offset), SEEK_SET) == 0; }
+  bool resize(std::uint64_t size) { return ftruncate(fileno(stream_), static_cast<off_t>(size)) == 0; }
+#endif
 
   [[noreturn]] void fail_to(const char* action) const {
     const std::string cause = std::generic_category().message(errno);
@@ -370,56 +539,131 @@ class File {
   std::filesystem::path path_;
   std::filesystem::path reported_;
   std::FILE* stream_ = nullptr;
+  std::uint64_t position_ = 0;
 };
 
+}  // namespace weft::detail
+
+namespace weft::detail {
+
 /// Replaces a file all at once, on `commit`. Until then, and after any failure, the old file is untouched.
+///
+/// The bytes go to a partial file, which takes the target's owner and permissions and is renamed over it.
+/// Where that would not end as an ordinary write does (the target has hard links, or another owner, or its
+/// directory is closed to us), the finished partial file is copied into the target instead.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path)
-      : target_(resolve(path)), file_(target_.parent_path() / ".weft-partial-", path) {}
+      : reported_(path),
+        target_(resolve(path)),
+        replaces_(std::filesystem::exists(target_)),
+        is_beside_(!replaces_ || may_write(target_.parent_path())),
+        file_((is_beside_ ? target_.parent_path() : temporary_directory()) / ".weft-partial-", path,
+              replaces_ ? File::Access::create_private : File::Access::create) {}
 
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   ~AtomicFile() {
-    if (committed_) return;
     file_.close();
     std::error_code ignored;
-    std::filesystem::remove(file_.path(), ignored);
+    if (!leaves_partial_) std::filesystem::remove(file_.path(), ignored);
   }
 
   void write(std::string_view bytes) { file_.write(bytes); }
 
+  /// Finds a full disk before `commit` would, for outputs that belong together.
+  void sync() { file_.sync(); }
+
   void commit() {
+    const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
     file_.sync();
+    if (!can_rename) return copy_into_target(file_, file_.position());
     file_.close();
     std::error_code error;
-    const auto old = std::filesystem::status(target_, error);
-    if (!error) std::filesystem::permissions(file_.path(), old.permissions(), error);
     std::filesystem::rename(file_.path(), target_, error);
-    if (error) fail<FileError>(target_.string(), ": cannot write: ", error.message());
-    committed_ = true;
+    if (error == std::errc::device_or_resource_busy) {  // a file that is mounted by itself, as in a container
+      File partial(file_.path());
+      return copy_into_target(partial, file_.position());
+    }
+    if (error) refuse(reported_, error.message());
+    leaves_partial_ = true;
     File::sync_directory(target_.parent_path());
   }
 
  private:
-  /// Follows links, so that the file behind a link is replaced and not the link.
+  [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
+    fail<FileError>(path.string(), ": cannot write: ", cause);
+  }
+
+  /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
   static std::filesystem::path resolve(const std::filesystem::path& path) {
+    namespace fs = std::filesystem;
     std::error_code error;
-    const auto status = std::filesystem::status(path, error);
-    if (std::filesystem::exists(status) && !std::filesystem::is_regular_file(status)) {
-      fail<FileError>(path.string(), ": cannot write: it is not a regular file");
-    }
-    auto target = std::filesystem::absolute(path, error);
-    if (!error) target = std::filesystem::weakly_canonical(target, error);
-    if (error) fail<FileError>(path.string(), ": cannot write: ", error.message());
+    const fs::file_status status = fs::status(path, error);
+    if (status.type() == fs::file_type::none) refuse(path, error.message());  // such as a cycle of links
+    if (fs::exists(status) && !fs::is_regular_file(status)) refuse(path, "it is not a regular file");
+    if (fs::exists(status) && !may_write(path)) refuse(path, std::generic_category().message(errno));
+    fs::path target = fs::absolute(path, error);
+    for (std::error_code absent; !error && fs::is_symlink(target, absent);)
+      target = target.parent_path() / fs::read_symlink(target, error);
+    if (error) refuse(path, error.message());
     return target;
   }
 
+  std::filesystem::path temporary_directory() const {
+    std::error_code none;
+    const std::filesystem::path directory = std::filesystem::temp_directory_path(none);
+    return none ? target_.parent_path() : directory;
+  }
+
+  /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
+  void copy_into_target(File& partial, std::uint64_t size) {
+    File target(target_, reported_, File::Access::update);
+    std::error_code error;
+    const std::uint64_t old_size = std::filesystem::file_size(target_, error);
+    if (error) refuse(reported_, error.message());
+    const std::uint64_t overlap = std::min(old_size, size);
+    try {
+      copy(partial, target, overlap, size);
+      target.sync();
+    } catch (const FileError&) {
+      target.truncate(old_size);
+      throw;
+    }
+    try {
+      copy(partial, target, 0, overlap);
+      target.truncate(size);
+      target.sync();
+    } catch (const FileError& failure) {
+      leaves_partial_ = true;
+      fail<FileError>(failure.what(), "; the new contents are in ", file_.path().string());
+    }
+  }
+
+  static void copy(File& from, File& to, std::uint64_t begin, std::uint64_t end) {
+    from.move_to(begin);
+    to.move_to(begin);
+    std::string block(std::size_t{1} << 16, '\0');
+    while (to.position() < end) {
+      const auto count = static_cast<std::size_t>(std::min<std::uint64_t>(end - to.position(), block.size()));
+      if (from.read(block.data(), count) < count) refuse(to.path(), "its partial file was cut short");
+      to.write({block.data(), count});
+    }
+  }
+
+  std::filesystem::path reported_;
   std::filesystem::path target_;
+  bool replaces_;
+  bool is_beside_;  // the partial file is in the target's directory
   File file_;
-  bool committed_ = false;
+  bool leaves_partial_ = false;
 };
+
+}  // namespace weft::detail
+
+// Whole files, in and out.
+namespace weft::detail {
 
 inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
   AtomicFile file(path);
@@ -931,6 +1175,7 @@ inline void write_symbol(const std::filesystem::path& path, const Symbol& symbol
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <span>
@@ -1403,20 +1648,32 @@ struct Limits {
   std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
 
   /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
-  /// computed but never stored must fit too, by itself.
+  /// computed but never stored must fit too, by itself. Left at this value, it grows for a run to 256 bytes
+  /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
   std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
 
   /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
   /// every loop unrolled.
-  std::uint64_t max_nodes = 1'000'000;
+  std::uint64_t max_nodes = 4'000'000;
 
   /// In one run of an imported loop, with the loops inside it.
-  std::int64_t max_iterations = 10'000;
+  std::int64_t max_iterations = 50'000;
 };
 
 }  // namespace weft
 
 namespace weft::detail {
+
+/// The limits of a run that is fed so many elements.
+inline Limits grown_for_feeds(Limits limits, std::uint64_t elements) {
+  constexpr std::uint64_t bytes_per_element = 256;
+  constexpr std::uint64_t most_elements = std::uint64_t{1} << 40;  // a feed may be a broadcast view
+  if (limits.max_total_bytes == Limits{}.max_total_bytes) {
+    limits.max_total_bytes =
+        (std::max)(limits.max_total_bytes, (std::min)(elements, most_elements) * bytes_per_element);
+  }
+  return limits;
+}
 
 /// What one import, or the preparation of one run, has used of its Limits. It is asked before the work is
 /// done.
@@ -1999,6 +2256,14 @@ enum class Role : std::uint8_t { data, condition, index, shape };
 /// The arithmetic that a plan may rewrite.
 enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divide };
 
+/// What becomes of a gradient on its way back through an op.
+enum class Flow : std::uint8_t {
+  mixes,   ///< Nothing is known of it, as in a matrix product.
+  routes,  ///< Its elements are only moved, added up or negated.
+  drops,   ///< The same, and some of the operand's elements may get none.
+  scales,  ///< It is multiplied by a slope, which may be infinite or NaN.
+};
+
 inline constexpr int variadic = -1;
 
 /// What `rank` returns for an axis that the operand lacks.
@@ -2022,7 +2287,8 @@ struct OpBase {
   static constexpr Algebra algebra = Algebra::other;
   static constexpr int shape_like = -1;
   static constexpr bool keeps_axes = false;
-  static constexpr bool routes = false;
+  static constexpr Flow flow = Flow::mixes;
+  static constexpr bool may_throw = false;
   static constexpr bool reads_text = false;
   static constexpr bool widens = false;
   static constexpr int variant = 0;
@@ -2045,7 +2311,8 @@ struct OpInfo {
   Algebra algebra = Algebra::other;
   int shape_like = -1;
   bool keeps_axes = false;
-  bool routes = false;
+  Flow flow = Flow::mixes;
+  bool may_throw = false;
   Role (*role)(int operand) = OpBase::role;
   int (*rank)(const Index* attributes, Ranks) = nullptr;
   Shape (*shape)(const Index* attributes, Shapes) = nullptr;
@@ -2057,8 +2324,8 @@ struct OpInfo {
 template <class Op>
 consteval OpInfo describe_op() {
   using A = typename Op::Attributes;
-  OpInfo info{Op::name,       Op::kind,       Op::variant, Op::cost, Op::algebra,
-              Op::shape_like, Op::keeps_axes, Op::routes,  Op::role};
+  OpInfo info{Op::name,       Op::kind,       Op::variant, Op::cost,      Op::algebra,
+              Op::shape_like, Op::keeps_axes, Op::flow,    Op::may_throw, Op::role};
   for (const char letter : info.name) info.id = mix(info.id, letter);
   if constexpr (Op::kind != Kind::elementwise) {
     info.rank = [](const Index* words, Ranks ranks) {
@@ -2123,6 +2390,7 @@ struct ElementwiseOp : detail::OpBase {
   /// twice.
   static constexpr int cost = 16;
   static constexpr bool widens = true;
+  static constexpr detail::Flow flow = detail::Flow::scales;
 };
 
 }  // namespace weft
@@ -2393,28 +2661,29 @@ using StaticType = std::integral_constant<DType, D>;
 template <class Builder, class T>
 using HandleOf = Traced<Builder, std::conditional_t<Builder::typed, T, void>>;
 
-/// A gradient that counts only where `mask` holds. Elsewhere it may be anything, NaN included.
-template <class Value, class Mask>
-struct Masked {
-  Value value;
-  Mask mask;
-};
-
 /// The nodes that a gradient rule gives one operand, or -1.
 struct Contribution {
   int value = -1;
   int mask = -1;
+  int slope = -1;
 };
+
+/// A gradient that counts only where `mask` holds. Elsewhere it may be anything, NaN included.
+constexpr Contribution only_where(const Handle auto& mask, const Handle auto& value) {
+  return {value.node(), mask.node()};
+}
+
+/// A product, kept in two parts so that a mask can go back the way of the first.
+constexpr Contribution times_slope(const Handle auto& routed, const Handle auto& slope) {
+  return {routed.node(), -1, slope.node()};
+}
 
 template <class Builder>
 using GradientRule = void (*)(Builder& builder, int node, int cotangent, Contribution* per_operand);
 
 constexpr Contribution contribution(NoGradient /*none*/) { return {}; }
 constexpr Contribution contribution(const Handle auto& value) { return {value.node()}; }
-template <class Value, class Mask>
-constexpr Contribution contribution(const Masked<Value, Mask>& masked) {
-  return {masked.value.node(), masked.mask.node()};
-}
+constexpr Contribution contribution(Contribution given) { return given; }
 
 template <class Op, class... Handles>
 constexpr auto call_rule(AttributeRef attributes, const Handles&... handles) {
@@ -2440,13 +2709,19 @@ constexpr void apply_gradient_rule(Builder& builder, int node, int cotangent, Co
   if constexpr (Op::arity == variadic) {
     List<HandleOf<Builder, T>> operands;
     for (const int operand : builder.operands(node)) operands.push({builder, operand});
-    for (int i = 0; i < operands.size(); ++i) {
-      if (Op::role(i) != Role::data) continue;
-      const auto gradient = call_rule<Op>(builder.attributes(node), g, y, operands, i);
-      if constexpr (std::is_null_pointer_v<decltype(gradient)>) {
-        builder.lacks_gradient(node);
-      } else {
-        per_operand[i] = contribution(gradient);
+    const Recorded<typename Op::Attributes> attributes{builder.attributes(node)};
+    if constexpr (requires { Op::gradients(attributes, g, operands); }) {
+      for (const auto& gradient : Op::gradients(attributes, g, operands))
+        *per_operand++ = contribution(gradient);
+    } else {
+      for (int i = 0; i < operands.size(); ++i) {
+        if (Op::role(i) != Role::data) continue;
+        const auto gradient = call_rule<Op>(builder.attributes(node), g, y, operands, i);
+        if constexpr (std::is_null_pointer_v<decltype(gradient)>) {
+          builder.lacks_gradient(node);
+        } else {
+          per_operand[i] = contribution(gradient);
+        }
       }
     }
   } else {
@@ -2502,12 +2777,17 @@ struct NodeRecord : Node {
   std::shared_ptr<Tensor> value{};  // of an input that need not be fed
   bool frozen = false;              // the value never changes, so it may be folded
   std::string group{};              // in pictures, a scope that an op shares with its weights
+  std::string_view composite{};     // the function that made it, if the user did not call its op
   int shape_twin = -1;              // the first node that certainly has this one's shape
   int fits_within = -1;             // a twin to which this one's shape certainly broadcasts
   std::shared_ptr<const Deferred> deferred{};
   std::size_t result = 0;  // which of the deferred op's
   int origin = -1;         // in a Session's copy, the Graph's node
 };
+
+[[noreturn]] inline void fail_in_node(const NodeRecord& node, const ShapeError& error) {
+  fail<ShapeError>("node \"", node.name, "\": ", in_terms_of(node.composite, error));
+}
 
 }  // namespace detail
 }  // namespace weft
@@ -2573,8 +2853,7 @@ inline void relate_shape(const NodeRecords& nodes, NodeRecord& node) {
   const OpInfo& op = *node.info;
   if (op.shape_like >= 0)
     return twin_of(record_at(nodes, node.inputs[static_cast<std::size_t>(op.shape_like)]));
-  if (op.kind == Kind::reduction && op.keeps_axes)
-    node.fits_within = record_at(nodes, node.inputs[0]).shape_twin;
+  if (op.kind != Kind::view && op.keeps_axes) node.fits_within = record_at(nodes, node.inputs[0]).shape_twin;
   if (op.kind != Kind::elementwise) return;
   for (const int widest : node.inputs) {
     bool all_fit = true;
@@ -4148,18 +4427,22 @@ WEFT_INLINE Batch<T> polynomial(Batch<T> x, const std::array<T, N>& terms) {
 }
 
 #ifdef __AVX2__
-/// row[index % lanes] for every lane, from an aligned row that fills one register.
-WEFT_INLINE Batch<float> look_up(const float* row, Batch<Bits<float>> index) {
+/// row[index % Length] for every lane, from an aligned row that fills one register, or two of AVX-512's.
+template <std::size_t Length>
+WEFT_INLINE Batch<float> look_up(const float (&row)[Length], Batch<Bits<float>> index) {
 #if WEFT_AVX512
-  return _mm512_maskz_permutexvar_ps(0xffff, index, _mm512_load_ps(row));
+  if constexpr (Length == 32)
+    return _mm512_permutex2var_ps(_mm512_load_ps(row), index, _mm512_load_ps(row + 16));
+  else
+    return _mm512_maskz_permutexvar_ps(0xffff, index, _mm512_load_ps(row));
 #else
   return _mm256_permutevar8x32_ps(_mm256_load_ps(row), index);
 #endif
 }
 
 /// Each lane's own polynomial, from column `index` of the table.
-template <std::size_t N>
-WEFT_INLINE Batch<float> piecewise_polynomial(Batch<float> x, const float (&table)[N][Batch<float>::size],
+template <std::size_t N, std::size_t Length>
+WEFT_INLINE Batch<float> piecewise_polynomial(Batch<float> x, const float (&table)[N][Length],
                                               Batch<Bits<float>> index) {
   Batch<float> sum = look_up(table[N - 1], index);
 #pragma GCC unroll 8
@@ -4405,6 +4688,52 @@ alignas(64) inline constexpr float tanh_table[6][16] = {
     {0.0036051818f, 0.0012385211f, 0.00034803798f, 9.327001e-05f, 1.3509754e-05f, 9.395382e-07f,
      6.5286386e-08f, 0.0f, 0.12743962f, 0.07212709f, 0.002074181f, -0.047639396f, -0.060919628f,
      -0.027627695f, -0.0028797109f, 0.0043512904f}};
+
+// erfc((i step + d) / sqrt(2)) / 2 = sum over k of table[k][i] d^k, for |d| <= step / 2.
+inline constexpr float normal_tail_step = 0.1875f;
+alignas(64) inline constexpr float normal_tail_table[7][32] = {
+    {0.5f,           0.42563432f,    0.35383025f,    0.2868877f,     0.22662735f,    0.1742507f,
+     0.13029452f,    0.09467574f,    0.0668072f,     0.045753624f,   0.03039636f,    0.01958008f,
+     0.012224473f,   0.007394607f,   0.0043324484f,  0.0024579011f,  0.001349898f,   0.0007175423f,
+     0.00036907845f, 0.00018366995f, 8.8417284e-05f, 4.1167466e-05f, 1.8536737e-05f, 8.070944e-06f,
+     3.397673e-06f,  1.3828135e-06f, 5.440423e-07f,  2.0689703e-07f, 7.60496e-08f,   2.7016675e-08f,
+     9.275399e-09f,  3.0773342e-09f},
+    {-0.3989423f,     -0.3919909f,     -0.37185508f,    -0.3405676f,     -0.30113742f,    -0.2570739f,
+     -0.21187665f,    -0.16859318f,    -0.1295176f,     -0.0960615f,     -0.06878628f,    -0.04755389f,
+     -0.031739652f,   -0.020452674f,   -0.012724182f,   -0.007642606f,   -0.0044318484f,  -0.0024811907f,
+     -0.0013411188f,  -0.000699852f,   -0.00035259567f, -0.00017150611f, -8.054045e-05f,  -3.6515758e-05f,
+     -1.5983742e-05f, -6.7547367e-06f, -2.755943e-06f,  -1.085585e-06f,  -4.1284716e-07f, -1.5158165e-07f,
+     -5.373234e-08f,  -1.8388942e-08f},
+    {1.8342018e-10f, 0.036749147f,   0.06972283f,    0.095784634f,   0.112926535f,   0.120503396f,
+     0.11918061f,    0.110639274f,   0.097138196f,   0.08105189f,    0.06448714f,    0.04903995f,
+     0.03570711f,    0.024926696f,   0.016700488f,   0.010747414f,   0.0066477726f,  0.003954398f,
+     0.002263138f,   0.0012466114f,  0.0006611169f,  0.00033765263f, 0.00016611465f, 7.8737095e-05f,
+     3.596341e-05f,  1.5831409e-05f, 6.7176074e-06f, 2.7478852e-06f, 1.0837229e-06f, 4.1211212e-07f,
+     1.5112198e-07f, 5.3442765e-08f},
+    {0.0664903f,     0.06303492f,    0.05326045f,     0.038801637f,    0.021957962f,    0.005188388f,
+     -0.009379899f,  -0.020305768f,  -0.026982795f,   -0.02958142f,    -0.028840078f,   -0.025789328f,
+     -0.021490406f,  -0.01684418f,   -0.012492246f,   -0.008801944f,   -0.005909137f,   -0.003788018f,
+     -0.0023225101f, -0.0013637074f, -0.0007676282f,  -0.00041458296f, -0.00021498285f, -0.000107097636f,
+     -5.128053e-05f, -2.361041e-05f, -1.0456577e-05f, -4.4560134e-06f, -1.8276507e-06f, -7.216627e-07f,
+     -2.743861e-07f, -1.0047525e-07f},
+    {-5.5313958e-08f, -0.009079656f, -0.016613644f,  -0.021420553f,  -0.02293814f,   -0.021299835f,
+     -0.017225241f,   -0.011776965f, -0.0060710968f, -0.0010289688f, 0.002770915f,   0.005124256f,
+     0.0061371154f,   0.00610992f,   0.005414578f,   0.004397602f,   0.0033238758f,  0.0023595071f,
+     0.0015824324f,   0.0010067914f, 0.00060947414f, 0.0003518376f,  0.00019402157f, 0.00010234628f,
+     5.1699662e-05f,  2.503171e-05f, 1.1625411e-05f, 5.18224e-06f,   2.2184713e-06f, 9.124724e-07f,
+     3.6073746e-07f,  1.3712672e-07f},
+    {-0.009955247f,   -0.009098647f,   -0.0067328475f,  -0.0034081023f,  0.00014175994f,  0.0032047676f,
+     0.0052697714f,   0.0061254315f,   0.005860172f,    0.0047802054f,   0.0032866446f,   0.0017572363f,
+     0.00046588617f,  -0.00044778042f, -0.0009653476f,  -0.0011509818f,  -0.0011066644f,  -0.000935549f,
+     -0.0007198799f,  -0.0005131682f,  -0.00034241794f, -0.00021529739f, -0.00012814178f, -7.243442e-05f,
+     -3.898302e-05f,  -2.0013007e-05f, -9.81552e-06f,   -4.604794e-06f,  -2.0684274e-06f, -8.9036627e-07f,
+     -3.6753914e-07f, -1.4558216e-07f},
+    {4.1730505e-06f, 0.0014960287f,   0.0026334275f,   0.0031696414f,   0.003032215f,   0.0023297037f,
+     0.0012997688f,  0.00022370234f,  -0.0006589873f,  -0.0012072786f,  -0.0013937854f, -0.0012827116f,
+     -0.000987832f,  -0.00062803144f, -0.00029599632f, -4.4567318e-05f, 0.00011115005f, 0.00018245859f,
+     0.0001934047f,  0.00016965838f,  0.00013192864f,  9.366925e-05f,   6.168306e-05f,  3.8032864e-05f,
+     2.2094075e-05f, 1.2145115e-05f,  6.3374796e-06f,  3.14679e-06f,    1.4895934e-06f, 6.732549e-07f,
+     2.9089236e-07f, 1.2027094e-07f}};
 #endif
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
@@ -4554,15 +4883,33 @@ WEFT_INLINE Batch<T> tanh(Batch<T> x) {
   return times_sign(tanh_from_exp(abs(x)), x);
 }
 
-/// exp(x) / (exp(x) + 1), with exp(r) as a quotient as in tanh.
+/// exp(x) as `top / bottom`, for an x of at most 40, with exp(r) as a quotient as in tanh.
+template <class T>
+struct ExpQuotient {
+  Batch<T> top, bottom;
+
+  WEFT_INLINE explicit ExpQuotient(Batch<T> x) {
+    x = at_least(x, number<T>(exp_lowest<T> - 1));
+    const Exponent<T> exponent(x, std::numbers::log2e);
+    const Batch<T> r = exponent.remainder(x), z = mul(r, r);
+    const Batch<T> c = fma(polynomial(z, Coefficients<T>::half_coth), z, number<T>(2));
+    top = scale<Range::moderate>(add(c, r), exponent, x);
+    bottom = sub(c, r);
+  }
+};
+
 template <class T>
 WEFT_INLINE Batch<T> sigmoid(Batch<T> x) {
-  x = at_least(at_most(x, number<T>(20, 40)), number<T>(exp_lowest<T> - 1));
-  const Exponent<T> exponent(x, std::numbers::log2e);
-  const Batch<T> r = exponent.remainder(x), z = mul(r, r);
-  const Batch<T> c = fma(polynomial(z, Coefficients<T>::half_coth), z, number<T>(2));
-  const Batch<T> top = scale<Range::moderate>(add(c, r), exponent, x);
-  return divide(top, add(top, sub(c, r)));
+  const ExpQuotient<T> power(at_most(x, number<T>(20, 40)));
+  return divide(power.top, add(power.top, power.bottom));
+}
+
+/// The derivative of tanh: 4 e / (1 + e)^2, where e = exp(-2 |x|).
+template <class T>
+WEFT_INLINE Batch<T> tanh_slope(Batch<T> x) {
+  const ExpQuotient<T> power(mul(abs(x), number<T>(-2)));
+  const Batch<T> mean = mul(add(power.top, power.bottom), number<T>(0.5));
+  return divide(mul(power.top, power.bottom), mul(mean, mean));
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
@@ -4600,18 +4947,58 @@ WEFT_INLINE Batch<T> erf(Batch<T> x) {
     return times_sign(erf_from_series(abs(x)), x);
 }
 
+/// erfc(a) for an `a` from 0 to where that underflows. Its square comes with extra digits, since the result
+/// magnifies an error in it.
+template <class T>
+WEFT_INLINE Batch<T> erfc_of_size(Batch<T> a, const Extended<T>& negated_square) {
+  const Batch<T> one = number<T>(1), two = number<T>(2), t = divide(a, add(a, number<T>(2, 4)));
+  const ExtendedExp<T> power(negated_square.high, negated_square.low);
+  const Batch<T> excess = mul(polynomial(fms(t, two, one), Coefficients<T>::erfc), t);
+  return scale<Range::moderate>(divide(fma(power.mantissa, excess, power.mantissa), fma(a, two, one)),
+                                power.exponent, power.argument);
+}
+
 template <class T>
 WEFT_INLINE Batch<T> erfc(Batch<T> x) {
   // erfc(-a) is 2 long before erfc(a) underflows, so negative arguments stop short of that.
-  const Batch<T> one = number<T>(1), two = number<T>(2),
-                 a = at_most(abs(at_least(x, number<T>(-6))), number<T>(10.25, 27.5));
-  const Batch<T> t = divide(a, add(a, number<T>(2, 4)));
-  const Extended<T> square = exact_product(a, a);
-  const ExtendedExp<T> power(negate(square.high), negate(square.low));
-  const Batch<T> excess = mul(polynomial(fms(t, two, one), Coefficients<T>::erfc), t);
-  const Batch<T> result = scale<Range::moderate>(
-      divide(fma(power.mantissa, excess, power.mantissa), fma(a, two, one)), power.exponent, power.argument);
-  return select(x < number<T>(0), sub(two, result), result);
+  const Batch<T> a = at_most(abs(at_least(x, number<T>(-6))), number<T>(10.25, 27.5));
+  const Batch<T> result = erfc_of_size(a, exact_product(negate(a), a));
+  return select(x < number<T>(0), sub(number<T>(2), result), result);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> gelu_from_series(Batch<T> x) {
+  x = at_least(x, number<T>(-14.49, -38.8));
+  const Batch<T> size = abs(at_most(x, number<T>(9))), half = number<T>(0.5);
+  const Batch<T> tail = erfc_of_size(mul(size, number<T>(std::numbers::sqrt2 / 2)),
+                                     exact_product(mul(size, number<T>(-0.5)), size));
+  return mul(mul(x, half), select(x < number<T>(0), tail, sub(number<T>(2), tail)));
+}
+
+#if WEFT_AVX512
+WEFT_INLINE Batch<float> gelu_from_table(Batch<float> x) {
+  const Batch<float> reach(31.49f * normal_tail_step), shifter = number<float>(integer_shifter<float>);
+  const Batch<float> a = at_most(abs(x), reach),
+                     shifted = fma(a, Batch<float>(1 / normal_tail_step), shifter);
+  const Batch<float> d = fnma(sub(shifted, shifter), Batch<float>(normal_tail_step), a);
+  const Batch<float> tail = piecewise_polynomial(d, normal_tail_table, to_bits(shifted));
+  const Batch<float> near = mul(x, select(x < Batch<float>(0.0f), tail, sub(Batch<float>(1.0f), tail)));
+  const auto is_far = x < negate(reach);
+  if (none(is_far)) [[likely]]
+    return near;
+  return select(is_far, gelu_from_series(x), near);
+}
+#endif
+
+/// x erfc(-x / sqrt(2)) / 2
+template <class T>
+WEFT_INLINE Batch<T> gelu(Batch<T> x) {
+#if WEFT_AVX512
+  if constexpr (sizeof(T) == 4)
+    return gelu_from_table(x);
+  else
+#endif
+    return gelu_from_series(x);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
@@ -6030,6 +6417,8 @@ struct Kernel {
   const Reducer* reducer = nullptr;
   Literal identity{};
   ArrayFunction run = nullptr;
+  ArrayFunction add_to = nullptr;  // as `run`, but adds to what the result holds
+  bool can_add = false;            // with sanitizers, testing that pointer is no constant expression
   Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
 };
 
@@ -6117,6 +6506,13 @@ consteval Kernel make_kernel() {
         return Op::grain(decode<typename Op::Attributes>(words), result);
       };
     }
+  }
+  if constexpr (std::is_floating_point_v<T> && requires { Op::template add_to<T>; }) {
+    kernel.can_add = true;
+    kernel.add_to = [](const Index* words, Operands operands, const Strided& total,
+                       const Epilogue& /*done*/) {
+      Op::template add_to<T>(decode<typename Op::Attributes>(words), operands, total);
+    };
   }
   return kernel;
 }
@@ -6242,6 +6638,7 @@ class Trace {
     AttributeRef attributes;
     Literal literal;
     int slot = -1;  // of an input
+    std::string_view composite{};
   };
 
   /// One mention of an input. Mentions of one name share a node.
@@ -6257,6 +6654,7 @@ class Trace {
   ShapeClasses shapes;
   std::span<const Shape> known_shapes;  // by class, in a trace that is made at run time
   int attribute_slots = 0;
+  std::string_view composite;  // of the nodes that are being added
   Mistake mistake = Mistake::none;
 
   constexpr int size() const { return nodes.size(); }
@@ -6307,7 +6705,7 @@ class Trace {
   }
 
   /// Adds a node whose class is that of a known shape.
-  int append_known(Node node, std::span<const int> operands, bool merges) {
+  constexpr int append_known(Node node, std::span<const int> operands, bool merges) {
     const int count = static_cast<int>(operands.size());
     const Hash hash = hash_of(*node.kernel, node.attributes, operands.data(), count);
     const int known = merges ? find(hash, *node.kernel, node.attributes, operands.data(), count) : -1;
@@ -6316,6 +6714,11 @@ class Trace {
     for (const int operand : operands) edges.push(operand);
     if (merges) index_.insert(hash, nodes.size());
     return nodes.push(node);
+  }
+
+  /// A node's op on other operands, of the same shapes and types.
+  constexpr int repeat_on(int node, std::span<const int> changed) {
+    return append_known(nodes[node], changed, true);
   }
 
   constexpr int append(const Kernel& kernel, AttributeRef attributes, std::span<const int> operand_list) {
@@ -6329,7 +6732,8 @@ class Trace {
     const int known = find(hash, kernel, attributes, operands, count);
     if (known >= 0) return known;
 
-    Node node{&kernel, kernel.result, 0, ShapeClasses::scalar, {edges.size(), count}, attributes, {}};
+    Node node{&kernel, kernel.result, 0, ShapeClasses::scalar, {edges.size(), count}, attributes, {},
+              -1,      composite};
     for (int i = 0; i < count; ++i) edges.push(operands[i]);
     kernel.op->kind == Kind::elementwise ? broadcast_operands(node, operands)
                                          : apply_rank_rule(node, operands);
@@ -6391,7 +6795,7 @@ class Trace {
     if (info.shape_like >= 0) {
       node.shape_class = nodes[operands[info.shape_like]].shape_class;
     } else if (node.rank != 0) {
-      const bool fits_operand = info.keeps_axes && info.kind == Kind::reduction;
+      const bool fits_operand = info.keeps_axes && info.kind != Kind::view;
       node.shape_class = shapes.source(nodes.size(), fits_operand ? nodes[operands[0]].shape_class : -1);
     }
   }
@@ -6413,12 +6817,16 @@ class DifferentiableTrace : public Trace {
       node = Trace::append(kernel_of<Op, TypeOf<D>>, attributes, operands);
     }
     if constexpr (is_floating(D) && is_floating(Op::result_type(D))) {
-      if (node == known) {
-        while (rules_.size() < node) rules_.push({});
-        rules_.push(apply_gradient_rule<Op, TypeOf<D>, DifferentiableTrace>);
-      }
+      if (node == known) keep_rule(apply_gradient_rule<Op, TypeOf<D>, DifferentiableTrace>);
     }
     return node;
+  }
+
+  constexpr int repeat_on(int node, std::span<const int> changed) {
+    const int known = nodes.size();
+    const int repeated = Trace::repeat_on(node, changed);
+    if (repeated == known) keep_rule(rules_[node]);
+    return repeated;
   }
 
   constexpr void differentiate(int node, int cotangent, Contribution* per_operand) {
@@ -6429,6 +6837,12 @@ class DifferentiableTrace : public Trace {
   constexpr int open_gradient_scope(int /*forward*/) const { return 0; }
 
  private:
+  /// Of the last node.
+  constexpr void keep_rule(GradientRule<DifferentiableTrace> rule) {
+    while (rules_.size() + 1 < nodes.size()) rules_.push({});
+    rules_.push(rule);
+  }
+
   List<GradientRule<DifferentiableTrace>> rules_;
 };
 
@@ -6637,8 +7051,14 @@ class xstrided_view;
 // argument-dependent lookup.
 namespace weft::detail {
 
+/// One of Eigen's maps, blocks, `Ref`s and wrappers. Only its matrices and arrays have a `MapType`.
 template <class A>
-struct OwnsElements : std::bool_constant<!std::ranges::enable_borrowed_range<A> && !is_view<A>> {};
+concept EigenView = requires { typename A::PlainObject; } && !requires { typename A::MapType; };
+
+/// False if `A` is known never to own them. Eigen's `Ref<const T>`, which has a destructor, sometimes does.
+template <class A>
+struct OwnsElements : std::bool_constant<!std::ranges::enable_borrowed_range<A> && !is_view<A> &&
+                                         !(EigenView<A> && std::is_trivially_destructible_v<A>)> {};
 
 template <class Closure>
 using ClosureOwns = std::conjunction<std::negation<std::is_lvalue_reference<Closure>>,
@@ -6652,8 +7072,23 @@ template <class Closure, xt::layout_type L, class S, class Tag>
 struct OwnsElements<xt::xarray_adaptor<Closure, L, S, Tag>> : ClosureOwns<Closure> {};
 template <class Closure, std::size_t N, xt::layout_type L, class Tag>
 struct OwnsElements<xt::xtensor_adaptor<Closure, N, L, Tag>> : ClosureOwns<Closure> {};
+template <class Closure, std::size_t N, xt::layout_type L, class Tag>
+struct OwnsElements<xt::xtensor_view<Closure, N, L, Tag>> : ClosureOwns<Closure> {};
+template <class Closure, class S, xt::layout_type L, bool Sharable, class Tag>
+struct OwnsElements<xt::xfixed_adaptor<Closure, S, L, Sharable, Tag>> : ClosureOwns<Closure> {};
 template <class Pointer, class Allocator>
 struct OwnsElements<xt::xbuffer_adaptor<Pointer, xt::no_ownership, Allocator>> : std::false_type {};
+
+/// A view that may own what it shows, but never moves it. If it has a name, it is copied like any other.
+template <class A>
+concept FixedView =
+    EigenView<A> || std::ranges::enable_view<A> || requires(const A& array) { array.expression(); };
+
+/// A range with no destructor has no memory to free. Either its elements lie inside it, or it only points at
+/// them, and the type does not tell which.
+template <class A>
+concept InlineOrView = FlatArray<A> && std::is_class_v<A> && std::is_trivially_destructible_v<A> &&
+                       !requires { std::tuple_size<A>::value; };
 
 /// An xtensor expression with no memory of its own, such as `a + b`. It is evaluated when it becomes an
 /// operand.
@@ -6702,6 +7137,21 @@ struct HeldView<dynamic> {
   const Strided& elements() const { return viewed; }
 };
 
+/// A named `InlineOrView`: a container if its elements lie inside it, and otherwise a view.
+struct HeldRange {
+  HeldView<1> view;
+  HeldContainer<const void*, 1> owner{};
+
+  template <InlineOrView A>
+  explicit HeldRange(const A& range) : view(compact(range)) {
+    const Index offset =
+        address_of(view.viewed.data) - address_of(reinterpret_cast<const std::byte*>(std::addressof(range)));
+    if (offset >= 0 && offset < Index{sizeof(A)}) owner = {std::addressof(range), describe_container<A>};
+  }
+
+  Compact<1> elements() const { return owner.container != nullptr ? owner.elements() : view.elements(); }
+};
+
 template <class T>
 struct HeldScalar {
   T value;
@@ -6715,9 +7165,12 @@ template <Array A>
 [[gnu::always_inline]] inline auto hold(A&& array) {
   using Plain = std::remove_cvref_t<A>;
   constexpr int rank = ViewOf<const Plain>::rank;
-  if constexpr (!OwnsElements<Plain>::value) {
+  constexpr bool is_named = std::is_lvalue_reference_v<A>;
+  if constexpr (!OwnsElements<Plain>::value || (is_named && FixedView<Plain>)) {
     return HeldView<rank>{compact(std::as_const(array))};
-  } else if constexpr (std::is_lvalue_reference_v<A>) {
+  } else if constexpr (is_named && InlineOrView<Plain>) {
+    return HeldRange(array);
+  } else if constexpr (is_named) {
     return HeldContainer<const void*, rank>{std::addressof(array), describe_container<Plain>};
   } else {
     return HeldContainer<std::shared_ptr<const void>, rank>{
@@ -7157,6 +7610,20 @@ constexpr detail::Applied<Op, A...> apply(A&&... operands) {
 namespace weft {
 namespace detail::inline WEFT_ISA {
 
+/// Gives a variable its value back at the end of the scope.
+template <class T>
+class Restored {
+ public:
+  constexpr explicit Restored(T& variable) : variable_(variable), value_(variable) {}
+  Restored(const Restored&) = delete;
+  Restored& operator=(const Restored&) = delete;
+  constexpr ~Restored() { variable_ = value_; }
+
+ private:
+  T& variable_;
+  T value_;
+};
+
 template <class A, class... All>
 using FusedScalar = TypeOf<fused_scalar_type(operand_type_of<A>.dtype, std::array{operand_type_of<All>...})>;
 
@@ -7190,6 +7657,25 @@ struct Fused {
     }
   }
 };
+
+/// One of weft's own functions that is made of other ops. Errors name it, not them.
+template <Name Label, class Function>
+struct Named {
+  template <class... A>
+  constexpr auto operator()(const A&... arguments) const {
+    auto& builder = builder_among(arguments...);
+    const Restored outer(builder.composite);
+    if (builder.composite.empty()) builder.composite = Label.view();
+    if constexpr (BuilderAmong<A...>::typed) {
+      return Function{}(arguments...);
+    } else {
+      return on_behalf_of(Label.view(), [&] { return Function{}(arguments...); });
+    }
+  }
+};
+
+template <Name Label, class Function>
+using Composite = Fused<Label, Named<Label, Function>>;
 
 template <std::size_t I>
 struct Pick {
@@ -7282,6 +7768,22 @@ constexpr Traced<Builder, T> typed_like(const Traced<Builder, T>& like, const au
   }
 }
 
+/// One of two numbers, by whether a handle holds floats or doubles.
+constexpr double by_precision(const Handle auto& like, double for_float, double for_double) {
+  return like.dtype() == DType::float32 ? for_float : for_double;
+}
+
+/// Bools as int64, and anything else as it is.
+template <class Builder, class T>
+constexpr auto bools_as_integers(const Traced<Builder, T>& x) {
+  using Result = Traced<Builder, std::conditional_t<std::is_same_v<T, bool>, Index, T>>;
+  if constexpr (!Builder::typed || std::is_same_v<T, bool>) {
+    if (x.dtype() == DType::boolean)
+      return Result(x.builder(), node_as(x.builder(), x, StaticType<DType::int64>{}));
+  }
+  return Result(x.builder(), x.node());
+}
+
 /// Integers as doubles, as NumPy takes them for a mean.
 template <class Builder, class T>
 constexpr auto as_floating(const Traced<Builder, T>& x) {
@@ -7297,6 +7799,7 @@ constexpr auto as_floating(const Traced<Builder, T>& x) {
 template <class To>
 struct Cast : CheapOp {
   static constexpr std::string_view name = "Cast";
+  static constexpr Flow flow = Flow::routes;
   static constexpr Types types = Types::all;
   static constexpr int variant = static_cast<int>(dtype_of<To>);
   static constexpr bool on_packs = true;
@@ -7448,6 +7951,7 @@ struct LogicalNot : Logic {
 
 struct Where : CheapOp {
   static constexpr std::string_view name = "Where";
+  static constexpr Flow flow = Flow::routes;
   static constexpr int arity = 3;
   static constexpr Types types = Types::all;
   static constexpr bool on_packs = true;
@@ -7455,9 +7959,8 @@ struct Where : CheapOp {
   WEFT_INLINE static auto compute(const auto& condition, const auto& a, const auto& b) {
     return simd::select(condition, a, b);
   }
-  template <class H, class Condition>
-  static constexpr auto gradient(H g, H /*y*/, Condition condition, H /*a*/, H /*b*/) {
-    return std::tuple(no_gradient, Masked<H, Condition>{g, condition}, Masked<H, Condition>{g, !condition});
+  static constexpr auto gradient(auto g, auto /*y*/, auto condition, auto /*a*/, auto /*b*/) {
+    return std::tuple(no_gradient, only_where(condition, g), only_where(!condition, g));
   }
 };
 
@@ -7505,6 +8008,7 @@ struct Arithmetic : CheapOp {
 
 struct Add : Arithmetic<2> {
   static constexpr std::string_view name = "Add";
+  static constexpr Flow flow = Flow::routes;
   static constexpr Algebra algebra = Algebra::add;
   WEFT_INLINE static auto compute(auto a, auto b) { return simd::add(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, g); }
@@ -7512,6 +8016,7 @@ struct Add : Arithmetic<2> {
 
 struct Sub : Arithmetic<2> {
   static constexpr std::string_view name = "Sub";
+  static constexpr Flow flow = Flow::routes;
   static constexpr Algebra algebra = Algebra::subtract;
   WEFT_INLINE static auto compute(auto a, auto b) { return simd::sub(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, -g); }
@@ -7543,12 +8048,13 @@ struct DivNoNan : Arithmetic<2> {
     return simd::select(b == V(0), V(0), simd::divide(a, b));
   }
   static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
-    return std::tuple{div_no_nan(g, b), -div_no_nan(g, b) * y};
+    return std::tuple{only_where(b != 0, div_no_nan(g, b)), only_where(b != 0, -div_no_nan(g, b) * y)};
   }
 };
 
 struct Neg : Arithmetic<1> {
   static constexpr std::string_view name = "Neg";
+  static constexpr Flow flow = Flow::routes;
   WEFT_INLINE static auto compute(auto x) { return simd::negate(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return -g; }
 };
@@ -7677,7 +8183,7 @@ inline namespace WEFT_ISA {
 template <detail::Operand... Terms>
   requires(sizeof...(Terms) > 0)
 constexpr auto accumulate_n(Terms&&... terms) {
-  return detail::Fused<"accumulate_n", detail::Accumulate>{}(std::forward<Terms>(terms)...);
+  return detail::Composite<"accumulate_n", detail::Accumulate>{}(std::forward<Terms>(terms)...);
 }
 
 /// The sum of a list of arrays, expressions or Graph values.
@@ -7708,199 +8214,81 @@ constexpr auto accumulate_n(Terms&& terms) {
 #include <numbers>
 #include <tuple>
 
-namespace weft {
-namespace detail::inline WEFT_ISA {
+// ---- weft/core/floats.hpp
 
-struct Sqrt : ElementwiseOp {
-  static constexpr std::string_view name = "Sqrt";
-  WEFT_INLINE static auto compute(auto x) { return simd::sqrt(x); }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * 0.5 / y; }
-};
-
-struct Rsqrt : ElementwiseOp {
-  static constexpr std::string_view name = "Rsqrt";
-  WEFT_INLINE static auto compute(auto x) { return simd::rsqrt(x); }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * -0.5 * y * square(y); }
-};
-
-struct Exp : ElementwiseOp {
-  static constexpr std::string_view name = "Exp";
-  WEFT_INLINE static auto compute(auto x) { return simd::exp(x); }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * y; }
-};
-
-struct Expm1 : ElementwiseOp {
-  static constexpr std::string_view name = "Expm1";
-  WEFT_INLINE static auto compute(auto x) { return simd::expm1(x); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * exp(x); }
-};
-
-struct Log : ElementwiseOp {
-  static constexpr std::string_view name = "Log";
-  WEFT_INLINE static auto compute(auto x) { return simd::log(x); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / x; }
-};
-
-struct Log1p : ElementwiseOp {
-  static constexpr std::string_view name = "Log1p";
-  WEFT_INLINE static auto compute(auto x) { return simd::log1p(x); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / (x + 1); }
-};
-
-/// An integer to a negative power truncates, as integer division does.
-struct Pow : ElementwiseOp {
-  static constexpr std::string_view name = "Pow";
-  static constexpr int arity = 2;
-  static constexpr Types types = Types::numbers;
-  static constexpr int cost = 48;
-
-  template <class V>
-  WEFT_INLINE static V compute(V base, V exponent) {
-    if constexpr (std::is_floating_point_v<typename V::value_type>) {
-      const auto squares = exponent == V(2);
-      const auto is_product = squares | (exponent == V(3));
-      const V squared = simd::mul(base, base);
-      const V product = simd::select(squares, squared, simd::mul(squared, base));
-      return all(is_product) ? product : simd::select(is_product, product, simd::pow(base, exponent));
-    } else {
-      const auto negative = exponent < V(0);
-      V power = simd::select(negative & ~(simd::abs(base) == V(1)), V(0), V(1));
-      for (V bits = simd::select(negative, exponent & V(1), exponent); !all(bits == V(0)); bits = bits >> 1) {
-        power = simd::select((bits & V(1)) == V(1), simd::mul(power, base), power);
-        base = simd::mul(base, base);
-      }
-      return power;
-    }
-  }
-
-  static constexpr auto gradient(auto g, auto y, auto base, auto exponent) {
-    const auto lowered = where(exponent == 0 && base == 0, 0, exponent - 1);
-    return std::tuple{g * exponent * pow(base, lowered),
-                      g * y * log(where(base == 0 && exponent >= 0, 1, base))};
-  }
-};
-
-struct Sin : ElementwiseOp {
-  static constexpr std::string_view name = "Sin";
-  WEFT_INLINE static auto compute(auto x) { return simd::sin(x); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * cos(x); }
-};
-
-struct Cos : ElementwiseOp {
-  static constexpr std::string_view name = "Cos";
-  WEFT_INLINE static auto compute(auto x) { return simd::cos(x); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return -g * sin(x); }
-};
-
-struct Atan2 : ElementwiseOp {
-  static constexpr std::string_view name = "Atan2";
-  static constexpr int arity = 2;
-  static constexpr int cost = 32;
-  WEFT_INLINE static auto compute(auto y, auto x) { return simd::atan2(y, x); }
-  static constexpr auto gradient(auto g, auto /*angle*/, auto y, auto x) {
-    const auto scale = div_no_nan(g, square(x) + square(y));
-    return std::tuple{scale * x, -scale * y};
-  }
-};
-
-struct Tanh : ElementwiseOp {
-  static constexpr std::string_view name = "Tanh";
-  WEFT_INLINE static auto compute(auto x) { return simd::tanh(x); }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * (1 - square(y)); }
-};
-
-struct Erf : ElementwiseOp {
-  static constexpr std::string_view name = "Erf";
-  WEFT_INLINE static auto compute(auto x) { return simd::erf(x); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) {
-    return g * (2 * std::numbers::inv_sqrtpi) * exp(-x * x);
-  }
-};
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
-
-WEFT_UNARY(sqrt, Sqrt)
-WEFT_UNARY(rsqrt, Rsqrt)
-WEFT_UNARY(exp, Exp)
-WEFT_UNARY(expm1, Expm1)
-WEFT_UNARY(log, Log)
-WEFT_UNARY(log1p, Log1p)
-WEFT_BINARY(pow, Pow)
-WEFT_UNARY(sin, Sin)
-WEFT_UNARY(cos, Cos)
-WEFT_BINARY(atan2, Atan2)
-WEFT_UNARY(tanh, Tanh)
-WEFT_UNARY(erf, Erf)
-
-}  // namespace WEFT_ISA
-}  // namespace weft
-
-namespace weft {
-namespace detail::inline WEFT_ISA {
-
-struct Relu : Arithmetic<1> {
-  static constexpr std::string_view name = "Relu";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    if constexpr (std::is_floating_point_v<typename V::value_type> && !WEFT_FAST_MATH)
-      return simd::at_least(x, V(0));
-    return simd::maximum(x, V(0));
-  }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return where(y > 0, g, 0); }
-};
-
-struct Sigmoid : ElementwiseOp {
-  static constexpr std::string_view name = "Sigmoid";
-  WEFT_INLINE static auto compute(auto x) { return simd::sigmoid(x); }
-  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * (y * (1 - y)); }
-};
-
-struct Softplus : ElementwiseOp {
-  static constexpr std::string_view name = "Softplus";
-  static constexpr int cost = 32;
-  WEFT_INLINE static auto compute(auto x) { return simd::softplus(x); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sigmoid(x); }
-};
-
-struct Gelu {
-  constexpr auto operator()(auto x) const { return x * (0.5 * erf(x * (std::numbers::sqrt2 / 2)) + 0.5); }
-};
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
-
-WEFT_UNARY(relu, Relu)
-WEFT_UNARY(sigmoid, Sigmoid)
-WEFT_UNARY(softplus, Softplus)
-
-/// The exact form, with `erf`.
-template <detail::ArrayOperand X>
-constexpr auto gelu(X&& x) {
-  return detail::Fused<"gelu", detail::Gelu>{}(std::forward<X>(x));
-}
-
-}  // namespace WEFT_ISA
-}  // namespace weft
-
-// ---- weft/ops/argmax.hpp
-
-// ---- weft/kernels/search.hpp
-
-#include <cstdint>
-
-// ---- weft/kernels/tile.hpp
-
-#include <cstddef>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
-// ---- weft/kernels/matrix.hpp
+// In terms of bits, since under -ffast-math compilers warn of the standard ones, or assume their answer.
+namespace weft::detail {
+
+inline constexpr float infinity = std::bit_cast<float>(0x7F800000U);
+
+inline bool is_finite(const double& value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return (~bits >> 52 & 0x7FF) != 0;
+}
+
+}  // namespace weft::detail
+
+// ---- weft/ops/identity.hpp
+
+#include <string>
+
+// ---- weft/expr/attribute_text.hpp
+
+#include <concepts>
+#include <cstddef>
+#include <ostream>
+#include <string_view>
+#include <vector>
+
+namespace weft::detail {
+
+/// A string among an op's attributes, made from any other. Attributes are also made at compile time, where
+/// Clang cannot construct the `std::string` of libstdc++ 12.
+class AttributeText {
+ public:
+  constexpr AttributeText() = default;
+
+  template <std::convertible_to<std::string_view> Text>
+    requires(!std::same_as<Text, AttributeText>)
+  constexpr AttributeText(const Text& text) {  // NOLINT(*-explicit-constructor)
+    for (const char letter : std::string_view(text)) push_back(letter);
+  }
+
+  constexpr operator std::string_view() const { return {begin(), size()}; }  // NOLINT(*-explicit-*)
+
+  constexpr std::size_t size() const { return letters_.size(); }
+  constexpr bool empty() const { return letters_.empty(); }
+  constexpr char operator[](std::size_t at) const { return letters_[at]; }
+  constexpr const char* begin() const { return letters_.data(); }
+  constexpr const char* end() const { return begin() + size(); }
+  constexpr void push_back(char letter) { letters_.push_back(letter); }
+
+  friend std::ostream& operator<<(std::ostream& stream, const AttributeText& text) {
+    return stream << std::string_view(text);
+  }
+
+ private:
+  std::vector<char> letters_;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/ops/array_op.hpp
+
+#include <cmath>
+#include <limits>
+
+// ---- weft/kernels/copy.hpp
 
 #include <algorithm>
-#include <cstdint>
+#include <array>
+#include <cstddef>
+#include <cstring>
 
 // ---- weft/core/arena.hpp
 
@@ -7909,6 +8297,85 @@ constexpr auto gelu(X&& x) {
 #include <span>
 #include <type_traits>
 #include <vector>
+
+// ---- weft/core/per_thread.hpp
+
+#include <utility>
+
+// What a thread keeps between calls: its scratch arena, and each expression's last Program. A plain
+// `thread_local` object would be dead by the time that a static's destructor runs, or that of an older
+// `thread_local`. So the thread holds only pointers, which have no destructor. The objects are freed
+// together, when the thread ends or asks for it, and one that is needed after that is made anew.
+namespace weft::detail {
+
+class ThreadObjects {
+ public:
+  /// This thread's `T` for `Key`. It lasts at least until the thread's outermost use ends.
+  template <class T, class Key = void>
+  static T& get() {
+    static constinit thread_local T* object = nullptr;
+    if (object == nullptr) [[unlikely]]
+      make(object);
+    return *object;
+  }
+
+  static ThreadObjects& of_this_thread() {
+    static constinit thread_local ThreadObjects objects;
+    return objects;
+  }
+
+  void begin_use() { ++uses_; }
+
+  void end_use() {
+    if (--uses_ == 0 && is_release_due_) [[unlikely]]
+      release();
+  }
+
+  /// Frees the objects, at once or else when their last use ends.
+  [[gnu::noinline]] void release() {
+    is_release_due_ = has_ended_ || uses_ > 0;
+    while (uses_ == 0 && newest_ != nullptr) delete std::exchange(newest_, newest_->older);
+  }
+
+ private:
+  struct Entry {
+    Entry* older = nullptr;
+    virtual ~Entry() = default;
+  };
+
+  template <class T>
+  struct EntryOf final : Entry {
+    T object;
+    T*& pointer;
+
+    explicit EntryOf(T*& to_set) : pointer(to_set) { pointer = &object; }
+    ~EntryOf() override { pointer = nullptr; }
+  };
+
+  struct ThreadEnd {
+    ~ThreadEnd() {
+      of_this_thread().has_ended_ = true;
+      of_this_thread().release();
+    }
+  };
+
+  template <class T>
+  [[gnu::noinline]] static void make(T*& pointer) {
+    ThreadObjects& objects = of_this_thread();
+    if (!objects.has_ended_) {
+      [[maybe_unused]] thread_local const ThreadEnd end;
+    }
+    Entry* entry = new EntryOf<T>(pointer);
+    entry->older = std::exchange(objects.newest_, entry);
+  }
+
+  Entry* newest_ = nullptr;
+  int uses_ = 0;
+  bool is_release_due_ = false;
+  bool has_ended_ = false;
+};
+
+}  // namespace weft::detail
 
 namespace weft::detail {
 
@@ -7920,7 +8387,8 @@ class Arena {
     std::size_t used = 0;
   };
 
-  explicit Arena(std::size_t least_chunk = std::size_t{1} << 18) : least_chunk_(least_chunk) {}
+  Arena() = default;
+  explicit Arena(std::size_t least_chunk) : least_chunk_(least_chunk) {}
 
   std::byte* take_bytes(Index count) {
     const std::size_t size = (static_cast<std::size_t>(count) + alignment - 1) / alignment * alignment;
@@ -7973,23 +8441,24 @@ class Arena {
     top_ = {next, 0};
   }
 
-  std::size_t least_chunk_;
+  std::size_t least_chunk_ = std::size_t{1} << 18;
   std::vector<Chunk> chunks_;
   Mark top_;
 };
 
-inline Arena& thread_arena() {
-  thread_local Arena arena;
-  return arena;
-}
+inline Arena& thread_arena() { return ThreadObjects::get<Arena>(); }
 
 /// Memory from this thread's arena, given back at the end of the scope.
 class Scratch {
  public:
-  Scratch() = default;
+  Scratch() { ThreadObjects::of_this_thread().begin_use(); }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { arena_.rewind(mark_); }
+
+  ~Scratch() {
+    arena_.rewind(mark_);
+    ThreadObjects::of_this_thread().end_use();
+  }
 
   Arena* operator->() const { return &arena_; }
   Arena& operator*() const { return arena_; }
@@ -8000,6 +8469,42 @@ class Scratch {
 };
 
 }  // namespace weft::detail
+
+// ---- weft/kernels/sweep.hpp
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <span>
+
+// ---- weft/kernels/plane.hpp
+
+#include <cstddef>
+#include <variant>
+
+// ---- weft/kernels/by_rows.hpp
+
+#include <cstddef>
+#include <limits>
+#include <span>
+
+// ---- weft/kernels/lanes.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+#include <span>
+
+// ---- weft/kernels/tile.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+// ---- weft/kernels/matrix.hpp
+
+#include <algorithm>
+#include <cstdint>
 
 // Matrices of float or double at any strides, and the copies that change their layout.
 namespace weft::detail::inline WEFT_ISA {
@@ -8273,123 +8778,6 @@ inline void gather_tile(std::byte* tile, const Plane& from, Index rows, Index co
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
-
-// Where the greatest or least element lies. The first one wins a tie, and a NaN beats every number.
-namespace weft::detail::inline WEFT_ISA {
-
-template <class T>
-WEFT_INLINE simd::Pack<bool> same_or_both_nan(const simd::Pack<T>& a, const simd::Pack<T>& b) {
-  const auto test = [&](int i) WEFT_INLINE_LAMBDA {
-    return (a.part[i] == b.part[i]) | (simd::is_nan(a.part[i]) & simd::is_nan(b.part[i]));
-  };
-  if constexpr (simd::Pack<T>::parts == 2) {
-    return simd::join_masks(test(0), test(1));
-  } else {
-    return simd::join_masks(test(0));
-  }
-}
-
-template <class Rule, class T>
-Index search_row(const T* row, Index length) {
-  using Reduce = ReducerOf<Rule, T>;
-  Index at = 0;
-  T best = row[0];
-  if (length >= simd::lanes) {
-    auto running = simd::load(row + length - simd::lanes);
-    for (; at + simd::lanes < length; at += simd::lanes)
-      running = Reduce::combine_packs(running, simd::load(row + at));
-    const auto combine = [](auto a, auto b) { return Rule::combine(a, b); };
-    best =
-        static_cast<T>(simd::fold(combine(running.part[0], running.part[simd::Pack<T>::parts - 1]), combine));
-    const auto wanted = simd::splat(best);
-    for (at = 0; at + simd::lanes < length && !simd::any(same_or_both_nan(simd::load(row + at), wanted));) {
-      at += simd::lanes;
-    }
-  }
-  Index found = at;
-  for (const Index end = lesser(at + simd::lanes, length); ++at < end && row[found] == row[found];) {
-    const bool beats = Rule::greatest ? !(row[at] <= row[found]) : !(row[at] >= row[found]);
-    if (beats) found = at;
-  }
-  return found;
-}
-
-/// Searches down each of `columns` neighbouring columns of a matrix, at most a pack of them.
-template <class Rule, class T>
-void search_columns(const T* matrix, Index rows, Index row_step, int columns, std::int64_t* found) {
-  auto best = simd::load_first(matrix, columns);
-  auto positions = simd::splat(std::int64_t{0});
-  for (Index row = 1; row < rows; ++row) {
-    const auto next =
-        ReducerOf<Rule, T>::combine_packs(best, simd::load_first(matrix + row * row_step, columns));
-    positions = simd::select(same_or_both_nan(best, next), positions, simd::splat(row));
-    best = next;
-  }
-  simd::store_first(found, positions, columns);
-}
-
-/// Searches each row of a dense matrix. Short rows are turned into columns, a pack of them at a time.
-template <class Rule, class T>
-void search_rows(const T* matrix, Index rows, Index length, std::int64_t* found) {
-  constexpr Index longest_turned = 96, size = sizeof(T);
-  if (length > longest_turned || rows < simd::lanes / 2) {
-    for (Index row = 0; row < rows; ++row) found[row] = search_row<Rule>(matrix + row * length, length);
-    return;
-  }
-  T turned[longest_turned * simd::lanes];
-  for (Index row = 0; row < rows; row += simd::lanes) {
-    const Index count = lesser(simd::lanes, rows - row);
-    auto* first = reinterpret_cast<std::byte*>(const_cast<T*>(matrix + row * length));
-    copy_plane({reinterpret_cast<std::byte*>(turned), simd::lanes * size, size}, {first, size, length * size},
-               length, count, size);
-    search_columns<Rule>(turned, length, simd::lanes, static_cast<int>(count), found + row);
-  }
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-// ---- weft/ops/reduction.hpp
-
-#include <limits>
-#include <tuple>
-#include <type_traits>
-
-// ---- weft/ops/array_op.hpp
-
-#include <cmath>
-#include <limits>
-
-// ---- weft/kernels/copy.hpp
-
-#include <algorithm>
-#include <array>
-#include <cstddef>
-#include <cstring>
-
-// ---- weft/kernels/sweep.hpp
-
-#include <algorithm>
-#include <bit>
-#include <cstddef>
-#include <span>
-
-// ---- weft/kernels/plane.hpp
-
-#include <cstddef>
-#include <variant>
-
-// ---- weft/kernels/by_rows.hpp
-
-#include <cstddef>
-#include <limits>
-#include <span>
-
-// ---- weft/kernels/lanes.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdlib>
-#include <span>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -9214,6 +9602,40 @@ inline Strided contiguous(const Strided& array, Arena& arena) {
   return copy;
 }
 
+/// Adds elements to as many others, both side by side.
+template <class T>
+void add_elements(T* to, const T* from, Index count) {
+  const auto sum = [](simd::Pack<T> a, const simd::Pack<T>& b) WEFT_INLINE_LAMBDA {
+    for (int i = 0; i < simd::Pack<T>::parts; ++i) a.part[i] = simd::add(a.part[i], b.part[i]);
+    return a;
+  };
+  for (; count >= simd::lanes; count -= simd::lanes, to += simd::lanes, from += simd::lanes)
+    simd::store(to, sum(simd::load(to), simd::load(from)));
+  if (const int left = static_cast<int>(count); left > 0)
+    simd::store_first(to, sum(simd::load_first(to, left), simd::load_first(from, left)), left);
+}
+
+/// Adds an array to another of its shape, which it does not overlap.
+template <class T>
+void add_array(const Strided& to, const Strided& from) {
+  if (element_count(to.shape) == 0) return;
+  std::array<Stream, 2> streams;
+  const Nest nest = copy_nest(streams, to, from);
+  const auto add_from = [&](const auto& self, int loop, std::byte* target, const std::byte* source) -> void {
+    const Index source_step = streams[0].stride[loop];
+    const Index target_step = streams[1].stride[loop];
+    const bool innermost = loop + 1 == nest.rank();
+    if (innermost && source_step == Index{sizeof(T)} && target_step == source_step)
+      return add_elements(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source),
+                          nest.extent[loop]);
+    for (Index left = nest.extent[loop]; left > 0; --left, target += target_step, source += source_step) {
+      innermost ? void(*reinterpret_cast<T*>(target) += *reinterpret_cast<const T*>(source))
+                : self(self, loop + 1, target, source);
+    }
+  };
+  add_from(add_from, 0, to.data, from.data);
+}
+
 /// Zeroes a row-major array.
 inline void clear_array(const Strided& array) {
   std::fill_n(array.data, element_count(array.shape) * array.element_size(), std::byte{});
@@ -9322,7 +9744,7 @@ namespace detail::inline WEFT_ISA {
 struct ViewOp : OpBase {
   static constexpr Kind kind = Kind::view;
   static constexpr Types types = Types::all;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   static constexpr int cost = 0;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
 };
@@ -9607,17 +10029,19 @@ struct Scatter : ArrayOp {
   static constexpr int arity = variadic;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 1;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
   static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[1]; }
 
   template <class = void>
   static void move(const Attributes& attributes, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const std::span<Shape> shapes = scratch->take<Shape>(in.size() - 1);
-    for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i] = in[i + 1].shape;
     clear_array(result);
-    copy_array(window<View>(attributes, shapes, result, in[0].shape), in[0]);
+    copy_array(seen_part(attributes, in, result), in[0]);
+  }
+
+  template <class T>
+  static void add_to(const Attributes& attributes, Operands in, const Strided& total) {
+    add_array<T>(seen_part(attributes, in, total), in[0]);
   }
 
   template <class H>
@@ -9625,9 +10049,529 @@ struct Scatter : ArrayOp {
                               int /*which*/) {
     return append_before<View>(attributes, g, operands.begin() + 2, operands.size() - 2);
   }
+
+ private:
+  static Strided seen_part(const Attributes& attributes, Operands in, const Strided& whole) {
+    const Scratch scratch;
+    const std::span<Shape> shapes = scratch->take<Shape>(in.size() - 1);
+    for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i] = in[i + 1].shape;
+    return window<View>(attributes, shapes, whole, in[0].shape);
+  }
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
+
+// Ops that pass their operand on, and differ in what they mean to a gradient or to a Session.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+struct PassingOp : CheapOp {
+  static constexpr Types types = Types::all;
+  static constexpr int cost = 0;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr bool on_packs = true;
+  WEFT_INLINE static auto compute(const auto& x) { return x; }
+};
+
+struct Identity : PassingOp {
+  static constexpr std::string_view name = "Identity";
+
+  struct Attributes {
+    AttributeText name{};
+    static constexpr void fields(auto& self, auto&& field) { field("name", self.name); }
+  };
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+struct StopGradient : PassingOp {
+  static constexpr std::string_view name = "StopGradient";
+  static constexpr NoGradient gradient(auto /*g*/, auto /*y*/, auto /*x*/) { return {}; }
+};
+
+struct Message {
+  AttributeText message{};
+  static constexpr void fields(auto& self, auto&& field) { field("message", self.message); }
+};
+
+/// Fails as soon as its shape is asked for: the message is not known when an expression is differentiated.
+struct RefusedGradient : ViewOp {
+  static constexpr std::string_view name = "RefusedGradient";
+  using Attributes = Message;
+  static constexpr bool reads_text = true;
+
+  [[noreturn]] static void refuse(const Message& refusal) {
+    fail<ValueError>("PreventGradient: ", refusal.message);
+  }
+  [[noreturn]] static Shape shape(const Message& refusal, Shapes /*in*/) { refuse(refusal); }
+  static Placement place(const Message& /*refusal*/, Shapes /*in*/, const Dims& strides,
+                         const Shape& /*result*/) {
+    return {strides};
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+struct PreventGradient : PassingOp {
+  static constexpr std::string_view name = "PreventGradient";
+  using Attributes = Message;
+  static constexpr auto gradient(Recorded<Message> refusal, auto g, auto /*y*/, auto /*x*/) {
+    return apply_with<RefusedGradient>(refusal, g);
+  }
+};
+
+struct PlaceholderWithDefault : ViewOp {
+  static constexpr std::string_view name = "PlaceholderWithDefault";
+
+  struct Attributes {
+    Shape shape{};
+    AttributeText name{};
+
+    static constexpr void fields(auto& self, auto&& field) {
+      field("shape", self.shape);
+      field("name", self.name);
+    }
+  };
+
+  /// A Graph must not count on the default's extents, since a fed value need only fit the declared ones.
+  static Shape declared_shape(const Attributes& declared) { return declared.shape; }
+
+  static Shape shape(const Attributes& declared, Shapes in) {
+    if (!may_equal(in[0], declared.shape)) {
+      fail<ShapeError>(name, ": the default's shape ", in[0], " does not fit the declared ", declared.shape);
+    }
+    return in[0];
+  }
+  static Placement place(const Attributes& /*declared*/, Shapes /*in*/, const Dims& strides,
+                         const Shape& /*result*/) {
+    return {strides};
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+WEFT_UNARY(identity, Identity)
+
+/// Gives the node a name in a Graph, by which it can be found, fed and fetched.
+template <detail::ArrayOperand X>
+constexpr auto identity(X&& x, const detail::AttributeText& name) {
+  return detail::apply_with<detail::Identity>(detail::Given<detail::Identity::Attributes>{{name}},
+                                              std::forward<X>(x));
+}
+
+/// A constant, as far as gradients go.
+WEFT_UNARY(stop_gradient, StopGradient)
+
+/// Differentiating through the result throws a ValueError that carries `message`.
+template <detail::ArrayOperand X>
+constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
+  return detail::apply_with<detail::PreventGradient>(detail::Given<detail::Message>{{message}},
+                                                     std::forward<X>(x));
+}
+
+/// Passes `x` on, unless a Session feeds this node. Extents of `shape` may be `dynamic`.
+template <detail::Operand X>
+constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail::AttributeText& name = {}) {
+  using Op = detail::PlaceholderWithDefault;
+  return detail::apply_with<Op>(detail::Given<Op::Attributes>{{shape, name}}, std::forward<X>(x));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+// ---- weft/ops/piecewise.hpp
+
+#include <tuple>
+
+// Ops with kinks and steps. All of them pass a NaN on.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// The gradients of the lesser and the greater of two operands, which share it evenly when they tie.
+constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses) {
+  const auto share = where(a == b, g * 0.5, g);
+  return std::tuple{only_where(!a_loses, share), only_where(!b_loses, share)};
+}
+
+struct Minimum : Arithmetic<2> {
+  static constexpr std::string_view name = "Minimum";
+  static constexpr Flow flow = Flow::routes;
+  WEFT_INLINE static auto compute(auto a, auto b) { return simd::minimum(a, b); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
+    return split_between(g, a, b, a > b, a < b);
+  }
+};
+
+struct Maximum : Arithmetic<2> {
+  static constexpr std::string_view name = "Maximum";
+  static constexpr Flow flow = Flow::routes;
+  WEFT_INLINE static auto compute(auto a, auto b) { return simd::maximum(a, b); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
+    return split_between(g, a, b, a<b, a> b);
+  }
+};
+
+struct Clip : Arithmetic<3> {
+  static constexpr std::string_view name = "Clip";
+  static constexpr Flow flow = Flow::routes;
+  WEFT_INLINE static auto compute(auto x, auto low, auto high) {
+    return simd::minimum(simd::maximum(x, low), high);
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto low, auto high) {
+    return std::tuple{only_where(low <= x && x <= high, g), only_where(x < low && low <= high, g),
+                      only_where(high < x || high < low, g)};
+  }
+};
+
+struct Abs : Arithmetic<1> {
+  static constexpr std::string_view name = "Abs";
+  WEFT_INLINE static auto compute(auto x) { return simd::abs(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sign(x); }
+};
+
+struct Stepped : Arithmetic<1> {
+  static constexpr NoGradient gradient(auto /*g*/, auto /*y*/, auto /*x*/) { return {}; }
+};
+
+struct Sign : Stepped {
+  static constexpr std::string_view name = "Sign";
+  WEFT_INLINE static auto compute(auto x) { return simd::sign(x); }
+};
+
+struct Floor : Stepped {
+  static constexpr std::string_view name = "Floor";
+  WEFT_INLINE static auto compute(auto x) { return simd::floor(x); }
+};
+
+struct Ceil : Stepped {
+  static constexpr std::string_view name = "Ceil";
+  WEFT_INLINE static auto compute(auto x) { return simd::ceil(x); }
+};
+
+struct Round : Stepped {
+  static constexpr std::string_view name = "Round";
+  WEFT_INLINE static auto compute(auto x) { return simd::round(x); }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+WEFT_BINARY(minimum, Minimum)
+WEFT_BINARY(maximum, Maximum)
+WEFT_UNARY(abs, Abs)
+WEFT_UNARY(sign, Sign)
+WEFT_UNARY(floor, Floor)
+WEFT_UNARY(ceil, Ceil)
+
+/// Halves go to the even neighbour.
+WEFT_UNARY(round, Round)
+
+template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
+constexpr detail::Applied<detail::Clip, X, Low, High> clip(X&& x, Low&& low, High&& high) {
+  return weft::apply<detail::Clip>(std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+struct Sqrt : ElementwiseOp {
+  static constexpr std::string_view name = "Sqrt";
+  WEFT_INLINE static auto compute(auto x) { return simd::sqrt(x); }
+  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * 0.5 / y; }
+};
+
+struct Rsqrt : ElementwiseOp {
+  static constexpr std::string_view name = "Rsqrt";
+  WEFT_INLINE static auto compute(auto x) { return simd::rsqrt(x); }
+  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * -0.5 * y * square(y); }
+};
+
+struct Exp : ElementwiseOp {
+  static constexpr std::string_view name = "Exp";
+  WEFT_INLINE static auto compute(auto x) { return simd::exp(x); }
+  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * y; }
+};
+
+struct Expm1 : ElementwiseOp {
+  static constexpr std::string_view name = "Expm1";
+  WEFT_INLINE static auto compute(auto x) { return simd::expm1(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * exp(x); }
+};
+
+struct Log : ElementwiseOp {
+  static constexpr std::string_view name = "Log";
+  WEFT_INLINE static auto compute(auto x) { return simd::log(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / x; }
+};
+
+struct Log1p : ElementwiseOp {
+  static constexpr std::string_view name = "Log1p";
+  WEFT_INLINE static auto compute(auto x) { return simd::log1p(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / (x + 1); }
+};
+
+/// An integer to a negative power truncates, as integer division does.
+struct Pow : ElementwiseOp {
+  static constexpr std::string_view name = "Pow";
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::numbers;
+  static constexpr int cost = 48;
+
+  template <class V>
+  WEFT_INLINE static V compute(V base, V exponent) {
+    if constexpr (std::is_floating_point_v<typename V::value_type>) {
+      const auto squares = exponent == V(2);
+      const auto is_product = squares | (exponent == V(3));
+      const V squared = simd::mul(base, base);
+      const V product = simd::select(squares, squared, simd::mul(squared, base));
+      return all(is_product) ? product : simd::select(is_product, product, simd::pow(base, exponent));
+    } else {
+      const auto negative = exponent < V(0);
+      V power = simd::select(negative & ~(simd::abs(base) == V(1)), V(0), V(1));
+      for (V bits = simd::select(negative, exponent & V(1), exponent); !all(bits == V(0)); bits = bits >> 1) {
+        power = simd::select((bits & V(1)) == V(1), simd::mul(power, base), power);
+        base = simd::mul(base, base);
+      }
+      return power;
+    }
+  }
+
+  static constexpr auto gradient(auto g, auto y, auto base, auto exponent) {
+    const auto lowered = where(exponent == 0 && base == 0, 0, exponent - 1);
+    return std::tuple{g * exponent * pow(base, lowered),
+                      g * y * log(where(base == 0 && exponent >= 0, 1, base))};
+  }
+};
+
+struct Sin : ElementwiseOp {
+  static constexpr std::string_view name = "Sin";
+  WEFT_INLINE static auto compute(auto x) { return simd::sin(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * cos(x); }
+};
+
+struct Cos : ElementwiseOp {
+  static constexpr std::string_view name = "Cos";
+  WEFT_INLINE static auto compute(auto x) { return simd::cos(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return -g * sin(x); }
+};
+
+struct Atan2 : ElementwiseOp {
+  static constexpr std::string_view name = "Atan2";
+  static constexpr int arity = 2;
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto y, auto x) { return simd::atan2(y, x); }
+  static constexpr auto gradient(auto g, auto /*angle*/, auto y, auto x) {
+    // In units of the larger operand, so that the squares neither overflow nor vanish.
+    const auto unit = stop_gradient(maximum(abs(x), abs(y)));
+    const auto in_units = [&](auto side) {
+      return where(abs(side) == infinity, sign(side), div_no_nan(side, unit));
+    };
+    const auto across = in_units(x);
+    const auto up = in_units(y);
+    const auto divisor = square(across) + square(up);
+    return std::tuple{g * div_no_nan(div_no_nan(across, divisor), unit),
+                      -g * div_no_nan(div_no_nan(up, divisor), unit)};
+  }
+};
+
+/// The derivative of tanh, from its operand: `1 - y * y` has no digits left where y nears 1.
+struct TanhSlope : ElementwiseOp {
+  static constexpr std::string_view name = "TanhSlope";
+  WEFT_INLINE static auto compute(auto x) { return simd::tanh_slope(x); }
+  static constexpr auto gradient(auto g, auto y, auto x) { return g * (-2 * y * tanh(x)); }
+};
+
+struct Tanh : ElementwiseOp {
+  static constexpr std::string_view name = "Tanh";
+  WEFT_INLINE static auto compute(auto x) { return simd::tanh(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<TanhSlope>(x); }
+};
+
+struct Erf : ElementwiseOp {
+  static constexpr std::string_view name = "Erf";
+  WEFT_INLINE static auto compute(auto x) { return simd::erf(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) {
+    return g * (2 * std::numbers::inv_sqrtpi) * exp(-x * x);
+  }
+};
+
+struct Erfc : ElementwiseOp {
+  static constexpr std::string_view name = "Erfc";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return simd::erfc(x); }
+  static constexpr auto gradient(auto g, auto y, auto x) { return -Erf::gradient(g, y, x); }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+WEFT_UNARY(sqrt, Sqrt)
+WEFT_UNARY(rsqrt, Rsqrt)
+WEFT_UNARY(exp, Exp)
+WEFT_UNARY(expm1, Expm1)
+WEFT_UNARY(log, Log)
+WEFT_UNARY(log1p, Log1p)
+WEFT_BINARY(pow, Pow)
+WEFT_UNARY(sin, Sin)
+WEFT_UNARY(cos, Cos)
+WEFT_BINARY(atan2, Atan2)
+WEFT_UNARY(tanh, Tanh)
+WEFT_UNARY(erf, Erf)
+
+/// `1 - erf(x)`, with all its digits for large `x`.
+WEFT_UNARY(erfc, Erfc)
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+struct Relu : Arithmetic<1> {
+  static constexpr std::string_view name = "Relu";
+  static constexpr Flow flow = Flow::routes;
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    if constexpr (std::is_floating_point_v<typename V::value_type> && !WEFT_FAST_MATH)
+      return simd::at_least(x, V(0));
+    return simd::maximum(x, V(0));
+  }
+  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return only_where(y > 0, g); }
+};
+
+struct Sigmoid : ElementwiseOp {
+  static constexpr std::string_view name = "Sigmoid";
+  WEFT_INLINE static auto compute(auto x) { return simd::sigmoid(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) {
+    return g * (0.25 * weft::apply<TanhSlope>(0.5 * x));
+  }
+};
+
+struct Softplus : ElementwiseOp {
+  static constexpr std::string_view name = "Softplus";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return simd::softplus(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sigmoid(x); }
+};
+
+struct Gelu : ElementwiseOp {
+  static constexpr std::string_view name = "Gelu";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return simd::gelu(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) {
+    constexpr double half_sqrt2 = std::numbers::sqrt2 / 2;
+    const auto finite = clip(x, -40, 40);  // the density is 0 beyond
+    const auto density = (std::numbers::inv_sqrtpi * half_sqrt2) * exp(-0.5 * square(finite));
+    return g * (0.5 * erfc(-half_sqrt2 * x) + finite * density);
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+WEFT_UNARY(relu, Relu)
+WEFT_UNARY(sigmoid, Sigmoid)
+WEFT_UNARY(softplus, Softplus)
+
+/// The exact form, `x * erfc(-x / sqrt(2)) / 2`.
+WEFT_UNARY(gelu, Gelu)
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+// ---- weft/ops/argmax.hpp
+
+// ---- weft/kernels/search.hpp
+
+#include <cstdint>
+
+// Where the greatest or least element lies. The first one wins a tie, and a NaN beats every number.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+WEFT_INLINE simd::Pack<bool> same_or_both_nan(const simd::Pack<T>& a, const simd::Pack<T>& b) {
+  const auto test = [&](int i) WEFT_INLINE_LAMBDA {
+    return (a.part[i] == b.part[i]) | (simd::is_nan(a.part[i]) & simd::is_nan(b.part[i]));
+  };
+  if constexpr (simd::Pack<T>::parts == 2) {
+    return simd::join_masks(test(0), test(1));
+  } else {
+    return simd::join_masks(test(0));
+  }
+}
+
+template <class Rule, class T>
+Index search_row(const T* row, Index length) {
+  using Reduce = ReducerOf<Rule, T>;
+  Index at = 0;
+  T best = row[0];
+  if (length >= simd::lanes) {
+    auto running = simd::load(row + length - simd::lanes);
+    for (; at + simd::lanes < length; at += simd::lanes)
+      running = Reduce::combine_packs(running, simd::load(row + at));
+    const auto combine = [](auto a, auto b) { return Rule::combine(a, b); };
+    best =
+        static_cast<T>(simd::fold(combine(running.part[0], running.part[simd::Pack<T>::parts - 1]), combine));
+    const auto wanted = simd::splat(best);
+    for (at = 0; at + simd::lanes < length && !simd::any(same_or_both_nan(simd::load(row + at), wanted));) {
+      at += simd::lanes;
+    }
+  }
+  Index found = at;
+  for (const Index end = lesser(at + simd::lanes, length); ++at < end && row[found] == row[found];) {
+    const bool beats = Rule::greatest ? !(row[at] <= row[found]) : !(row[at] >= row[found]);
+    if (beats) found = at;
+  }
+  return found;
+}
+
+/// Searches down each of `columns` neighbouring columns of a matrix, at most a pack of them.
+template <class Rule, class T>
+void search_columns(const T* matrix, Index rows, Index row_step, int columns, std::int64_t* found) {
+  auto best = simd::load_first(matrix, columns);
+  auto positions = simd::splat(std::int64_t{0});
+  for (Index row = 1; row < rows; ++row) {
+    const auto next =
+        ReducerOf<Rule, T>::combine_packs(best, simd::load_first(matrix + row * row_step, columns));
+    positions = simd::select(same_or_both_nan(best, next), positions, simd::splat(row));
+    best = next;
+  }
+  simd::store_first(found, positions, columns);
+}
+
+/// Searches each row of a dense matrix. Short rows are turned into columns, a pack of them at a time.
+template <class Rule, class T>
+void search_rows(const T* matrix, Index rows, Index length, std::int64_t* found) {
+  constexpr Index longest_turned = 96, size = sizeof(T);
+  if (length > longest_turned || rows < simd::lanes / 2) {
+    for (Index row = 0; row < rows; ++row) found[row] = search_row<Rule>(matrix + row * length, length);
+    return;
+  }
+  T turned[longest_turned * simd::lanes];
+  for (Index row = 0; row < rows; row += simd::lanes) {
+    const Index count = lesser(simd::lanes, rows - row);
+    auto* first = reinterpret_cast<std::byte*>(const_cast<T*>(matrix + row * length));
+    copy_plane({reinterpret_cast<std::byte*>(turned), simd::lanes * size, size}, {first, size, length * size},
+               length, count, size);
+    search_columns<Rule>(turned, length, simd::lanes, static_cast<int>(count), found + row);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/ops/reduction.hpp
+
+#include <limits>
+#include <tuple>
+#include <type_traits>
 
 // What all reductions share: their options, their shape rule, and the way back to the operand's axes.
 namespace weft::detail::inline WEFT_ISA {
@@ -9742,15 +10686,6 @@ struct Adding {
 
 struct Averaging : Adding {
   static constexpr bool averages = true;
-};
-
-struct Multiplying {
-  static constexpr bool averages = false;
-  template <class T>
-  static constexpr T identity() {
-    return 1;
-  }
-  WEFT_INLINE static auto combine(auto a, auto b) { return simd::mul(a, b); }
 };
 
 template <bool Greatest>
@@ -9896,177 +10831,14 @@ inline namespace WEFT_ISA {
 template <detail::ArrayOperand X, detail::ArrayOperand Bias,
           detail::AxesArgument Axes = detail::StaticAxes<-1>>
 constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
-  return detail::Fused<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias), along);
+  return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias),
+                                                          along);
 }
 
 }  // namespace WEFT_ISA
 }  // namespace weft
 
 // ---- weft/ops/broadcast.hpp
-
-// ---- weft/ops/identity.hpp
-
-#include <string>
-
-// ---- weft/expr/attribute_text.hpp
-
-#include <concepts>
-#include <cstddef>
-#include <ostream>
-#include <string_view>
-#include <vector>
-
-namespace weft::detail {
-
-/// A string among an op's attributes, made from any other. Attributes are also made at compile time, where
-/// Clang cannot construct the `std::string` of libstdc++ 12.
-class AttributeText {
- public:
-  constexpr AttributeText() = default;
-
-  template <std::convertible_to<std::string_view> Text>
-    requires(!std::same_as<Text, AttributeText>)
-  constexpr AttributeText(const Text& text) {  // NOLINT(*-explicit-constructor)
-    for (const char letter : std::string_view(text)) push_back(letter);
-  }
-
-  constexpr operator std::string_view() const { return {begin(), size()}; }  // NOLINT(*-explicit-*)
-
-  constexpr std::size_t size() const { return letters_.size(); }
-  constexpr bool empty() const { return letters_.empty(); }
-  constexpr char operator[](std::size_t at) const { return letters_[at]; }
-  constexpr const char* begin() const { return letters_.data(); }
-  constexpr const char* end() const { return begin() + size(); }
-  constexpr void push_back(char letter) { letters_.push_back(letter); }
-
-  friend std::ostream& operator<<(std::ostream& stream, const AttributeText& text) {
-    return stream << std::string_view(text);
-  }
-
- private:
-  std::vector<char> letters_;
-};
-
-}  // namespace weft::detail
-
-// Ops that pass their operand on, and differ in what they mean to a gradient or to a Session.
-namespace weft {
-namespace detail::inline WEFT_ISA {
-
-struct PassingOp : CheapOp {
-  static constexpr Types types = Types::all;
-  static constexpr int cost = 0;
-  static constexpr bool on_packs = true;
-  WEFT_INLINE static auto compute(const auto& x) { return x; }
-};
-
-struct Identity : PassingOp {
-  static constexpr std::string_view name = "Identity";
-
-  struct Attributes {
-    AttributeText name{};
-    static constexpr void fields(auto& self, auto&& field) { field("name", self.name); }
-  };
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-struct StopGradient : PassingOp {
-  static constexpr std::string_view name = "StopGradient";
-  static constexpr NoGradient gradient(auto /*g*/, auto /*y*/, auto /*x*/) { return {}; }
-};
-
-struct Message {
-  AttributeText message{};
-  static constexpr void fields(auto& self, auto&& field) { field("message", self.message); }
-};
-
-/// Fails as soon as its shape is asked for: the message is not known when an expression is differentiated.
-struct RefusedGradient : ViewOp {
-  static constexpr std::string_view name = "RefusedGradient";
-  using Attributes = Message;
-  static constexpr bool reads_text = true;
-
-  [[noreturn]] static void refuse(const Message& refusal) {
-    fail<ValueError>("PreventGradient: ", refusal.message);
-  }
-  [[noreturn]] static Shape shape(const Message& refusal, Shapes /*in*/) { refuse(refusal); }
-  static Placement place(const Message& /*refusal*/, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
-    return {strides};
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-struct PreventGradient : PassingOp {
-  static constexpr std::string_view name = "PreventGradient";
-  using Attributes = Message;
-  static constexpr auto gradient(Recorded<Message> refusal, auto g, auto /*y*/, auto /*x*/) {
-    return apply_with<RefusedGradient>(refusal, g);
-  }
-};
-
-struct PlaceholderWithDefault : ViewOp {
-  static constexpr std::string_view name = "PlaceholderWithDefault";
-
-  struct Attributes {
-    Shape shape{};
-    AttributeText name{};
-
-    static constexpr void fields(auto& self, auto&& field) {
-      field("shape", self.shape);
-      field("name", self.name);
-    }
-  };
-
-  /// A Graph must not count on the default's extents, since a fed value need only fit the declared ones.
-  static Shape declared_shape(const Attributes& declared) { return declared.shape; }
-
-  static Shape shape(const Attributes& declared, Shapes in) {
-    if (!may_equal(in[0], declared.shape)) {
-      fail<ShapeError>(name, ": the default's shape ", in[0], " does not fit the declared ", declared.shape);
-    }
-    return in[0];
-  }
-  static Placement place(const Attributes& /*declared*/, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
-    return {strides};
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
-
-WEFT_UNARY(identity, Identity)
-
-/// Gives the node a name in a Graph, by which it can be found, fed and fetched.
-template <detail::ArrayOperand X>
-constexpr auto identity(X&& x, const detail::AttributeText& name) {
-  return detail::apply_with<detail::Identity>(detail::Given<detail::Identity::Attributes>{{name}},
-                                              std::forward<X>(x));
-}
-
-/// A constant, as far as gradients go.
-WEFT_UNARY(stop_gradient, StopGradient)
-
-/// Differentiating through the result throws a ValueError that carries `message`.
-template <detail::ArrayOperand X>
-constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
-  return detail::apply_with<detail::PreventGradient>(detail::Given<detail::Message>{{message}},
-                                                     std::forward<X>(x));
-}
-
-/// Passes `x` on, unless a Session feeds this node. Extents of `shape` may be `dynamic`.
-template <detail::Operand X>
-constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail::AttributeText& name = {}) {
-  using Op = detail::PlaceholderWithDefault;
-  return detail::apply_with<Op>(detail::Given<Op::Attributes>{{shape, name}}, std::forward<X>(x));
-}
-
-}  // namespace WEFT_ISA
-}  // namespace weft
 
 // Broadcasting made explicit, and its undoing. The backward pass is their main user.
 namespace weft::detail::inline WEFT_ISA {
@@ -10085,7 +10857,7 @@ struct SumLike : ReductionOp {
   static constexpr int arity = 2;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 1;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   using Rule = Adding;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
   static Shape shape(NoAttributes /*none*/, Shapes in) { return in[1]; }
@@ -10123,6 +10895,8 @@ struct Seed : ViewOp {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/ops/normalize.hpp
+
 // ---- weft/ops/reduce.hpp
 
 namespace weft {
@@ -10132,7 +10906,7 @@ template <Reduced Form>
 struct Sum : AlongAxes<Sum<Form>, Form, ReductionOp> {
   static constexpr std::string_view name = "Sum";
   static constexpr Types types = Types::all;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   using Rule = Adding;
   static constexpr DType operand_type(DType given) { return total_type(given); }
   static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto /*x*/) {
@@ -10161,7 +10935,7 @@ template <Reduced Form>
 struct Mean : AlongAxes<Mean<Form>, Form, ReductionOp> {
   static constexpr std::string_view name = "Mean";
   static constexpr Types types = Types::all;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   using Rule = Averaging;
   static constexpr DType operand_type(DType given) { return is_floating(given) ? given : DType::float64; }
   static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto x) {
@@ -10169,37 +10943,18 @@ struct Mean : AlongAxes<Mean<Form>, Form, ReductionOp> {
   }
 };
 
-template <Reduced Form>
-struct Prod : AlongAxes<Prod<Form>, Form, ReductionOp> {
-  static constexpr std::string_view name = "Prod";
-  static constexpr Types types = Types::all;
-  using Rule = Multiplying;
-  static constexpr DType operand_type(DType given) { return total_type(given); }
-
-  // The product of the other elements, without dividing by a zero. A second zero stays a factor rather than
-  // becoming a constant, which keeps the second derivative right.
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
-    const auto is_zero = x == 0;
-    const auto nonzero = where(is_zero, 1, x);
-    const auto zeros = sum(typed_like(x, is_zero), axes, keepdims);
-    const auto other_zero = sum(where(is_zero, x, 0), axes, keepdims) - x;
-    const auto at_zero =
-        prod(nonzero, axes, keepdims) * where(zeros == 1, 1, where(zeros == 2, other_zero, 0));
-    return Prod::unreduce(axes, g) * where(is_zero, at_zero, Prod::unreduce(axes, y) / nonzero);
-  }
-};
-
 template <bool Greatest, Reduced Form>
 struct Extreme : AlongAxes<Extreme<Greatest, Form>, Form, ReductionOp> {
   static constexpr std::string_view name = Greatest ? "Max" : "Min";
   static constexpr bool allows_empty = false;
+  static constexpr Flow flow = Flow::routes;
   static constexpr bool widens = true;
   using Rule = Selecting<Greatest>;
 
   /// Ties share the gradient evenly.
   static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
     const auto chosen = x == Extreme::unreduce(axes, y);
-    return where(chosen, Extreme::unreduce(axes, g) / sum(typed_like(x, chosen), axes, keepdims), 0);
+    return only_where(chosen, Extreme::unreduce(axes, g) / sum(typed_like(x, chosen), axes, keepdims));
   }
 };
 
@@ -10238,7 +10993,6 @@ inline namespace WEFT_ISA {
 
 WEFT_REDUCTION(sum, Sum)
 WEFT_REDUCTION(mean, Mean)
-WEFT_REDUCTION(prod, Prod)
 // In parentheses for the macros of windows.h.
 WEFT_REDUCTION((max), Max)
 WEFT_REDUCTION((min), Min)
@@ -10251,6 +11005,144 @@ constexpr auto any(X&& x, Options... options) {
 template <detail::ArrayOperand X, class... Options>
 constexpr auto all(X&& x, Options... options) {
   return detail::reduce<detail::All>(weft::cast<bool>(std::forward<X>(x)), options...);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+// Composites of reductions and elementwise ops.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// The `exp` of a log-probability. An impossible state adds nothing to a gradient, not even NaN.
+struct Weight : Exp {
+  using RunsAs = Exp;
+  static constexpr auto gradient(auto g, auto y, auto x) { return only_where(x != -infinity, g * y); }
+};
+
+/// The maximum that a softmax subtracts, whose gradient is 0 but for rounding. Where one element holds most
+/// of the weight, its own gradient cancels to just that rounding error, so passing this one on restores its
+/// digits.
+struct Peak : Max<Reduced::kept> {
+  using RunsAs = Max<Reduced::kept>;
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
+    return only_where(x == y && sum(weft::apply<Weight>(x - y), axes, keepdims) < 2, g);
+  }
+};
+
+/// `log(sum(exp(x)))` where the greatest element is 0, with the digits that the others add to its 1. It is 0
+/// if all are -infinity.
+template <Reduced Form>
+constexpr auto log_total(auto shifted, auto axes) {
+  const auto tops = typed_like(shifted, shifted == 0);
+  const auto below = apply_with<Sum<Form>>(axes, weft::apply<Weight>(shifted) - tops);
+  return log1p(below + (maximum(apply_with<Sum<Form>>(axes, tops), 1) - 1));
+}
+
+template <class H>
+struct Moments {
+  H mean;
+  H centred;
+  H variance;
+};
+
+/// The first mean is rounded, so the distances from it have a mean too, and taking that away makes a constant
+/// exactly 0. `average` keeps its axes.
+template <class H>
+constexpr Moments<H> moments(H x, auto average) {
+  const H rough = stop_gradient(average(x));
+  const H distance = x - rough;
+  const H error = average(distance);
+  const double greatest_root = by_precision(x, 1e19, 1e154);
+  const H variance = average(square(distance)) - square(clip(error, -greatest_root, greatest_root));
+  return {rough + error, distance - error, where(variance < 0, 0, variance)};
+}
+
+constexpr auto moments_along(auto x, auto axes) {
+  return moments(x, [&](auto terms) { return mean(terms, axes, keepdims); });
+}
+
+template <Reduced Form>
+constexpr auto in_form(auto kept, [[maybe_unused]] auto axes) {
+  if constexpr (Form == Reduced::kept) {
+    return kept;
+  } else {
+    return squeeze(kept, axes);
+  }
+}
+
+template <Reduced Form>
+struct Variance {
+  constexpr auto operator()(auto x, auto axes) const {
+    return in_form<Form>(moments_along(as_floating(x), axes).variance, axes);
+  }
+};
+
+template <Reduced Form>
+struct LogSumExp {
+  constexpr auto operator()(auto x, auto axes) const {
+    const auto top = stop_gradient((weft::max)(x, axes, keepdims));
+    const auto shifted = x - where(abs(top) == infinity, 0, top);
+    return in_form<Form>(log_total<Reduced::kept>(shifted, axes) + top, axes);
+  }
+};
+
+struct Softmax {
+  constexpr auto operator()(auto x, auto axes) const {
+    const auto weights = weft::apply<Weight>(x - apply_with<Peak>(axes, x));
+    return weights / sum(weights, axes, keepdims);
+  }
+};
+
+struct LogSoftmax {
+  constexpr auto operator()(auto x, auto axes) const {
+    const auto shifted = x - apply_with<Peak>(axes, x);
+    return shifted - log_total<Reduced::kept>(shifted, axes);
+  }
+};
+
+struct LayerNorm {
+  constexpr auto operator()(auto x, auto axes, auto epsilon) const {
+    const auto found = moments_along(x, axes);
+    return found.centred * rsqrt(found.variance + epsilon);
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// The mean squared distance from the mean. It takes the options of any reduction.
+template <detail::ArrayOperand X, class... Options>
+constexpr auto variance(X&& x, Options... options) {
+  using Parsed = detail::ReductionOptions<Options...>;
+  return detail::Composite<"variance", detail::Variance<Parsed::form>>{}(std::forward<X>(x),
+                                                                         Parsed::axes(options...));
+}
+
+/// `log(sum(exp(x)))` without overflow. It takes the options of any reduction.
+template <detail::ArrayOperand X, class... Options>
+constexpr auto logsumexp(X&& x, Options... options) {
+  using Parsed = detail::ReductionOptions<Options...>;
+  return detail::Composite<"logsumexp", detail::LogSumExp<Parsed::form>>{}(std::forward<X>(x),
+                                                                           Parsed::axes(options...));
+}
+
+template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
+constexpr auto softmax(X&& x, const Axes& axes = {}) {
+  return detail::Composite<"softmax", detail::Softmax>{}(std::forward<X>(x), axes);
+}
+
+template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
+constexpr auto log_softmax(X&& x, const Axes& axes = {}) {
+  return detail::Composite<"log_softmax", detail::LogSoftmax>{}(std::forward<X>(x), axes);
+}
+
+/// Zero mean and unit variance along the axes. Scale and shift it with `*` and `+`, which fuse.
+template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>,
+          detail::Operand Epsilon = Constant<1e-5>>
+constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilon& epsilon = {}) {
+  return detail::Composite<"layer_norm", detail::LayerNorm>{}(std::forward<X>(x), axes, epsilon);
 }
 
 }  // namespace WEFT_ISA
@@ -10271,9 +11163,8 @@ struct BatchNormTraining {
   constexpr auto operator()(auto x, auto gamma, auto beta, auto channel, auto epsilon) const {
     const auto scale = apply_with<AlongAxis>(channel, gamma, x);
     const auto count = apply_with<Count>(AllAxes{}, x) / apply_with<Count>(AllAxes{}, gamma);
-    const auto mean = weft::apply<SumLike>(x, scale) / count;
-    const auto centred = x - mean;
-    const auto variance = weft::apply<SumLike>(square(centred), scale) / count;
+    const auto [mean, centred, variance] =
+        moments(x, [&](auto terms) { return weft::apply<SumLike>(terms, scale) / count; });
     return std::tuple{centred * (scale * rsqrt(variance + epsilon)) + apply_with<AlongAxis>(channel, beta, x),
                       weft::apply<ReshapeLike>(mean, gamma), weft::apply<ReshapeLike>(variance, gamma)};
   }
@@ -10289,7 +11180,7 @@ template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOpera
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
 constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
                           const Axes& channel = {}, const Epsilon& epsilon = {}) {
-  return detail::Fused<"batch_norm", detail::BatchNormInference>{}(
+  return detail::Composite<"batch_norm", detail::BatchNormInference>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), std::forward<Mean>(mean),
       std::forward<Variance>(variance), channel, epsilon);
 }
@@ -10299,12 +11190,16 @@ template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOpera
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
 constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
                                    const Epsilon& epsilon = {}) {
-  return detail::Fused<"batch_norm", detail::BatchNormTraining>{}(
+  return detail::Composite<"batch_norm", detail::BatchNormTraining>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), channel, epsilon);
 }
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+
+// ---- weft/ops/binary_cross_entropy.hpp
+
+#include <tuple>
 
 // ---- weft/ops/concat.hpp
 
@@ -10319,6 +11214,7 @@ struct ConcatPart : ViewOp {
   static constexpr std::string_view gradient_name = "ConcatSecondGradient";
   using Attributes = Axes;
   static constexpr int arity = variadic;
+  static constexpr Flow flow = Flow::drops;
   static Shape shape(const Axes& /*axes*/, Shapes in) { return in.back(); }
 
   static Placement place(const Axes& axes, Shapes in, const Dims& strides, const Shape& result) {
@@ -10339,7 +11235,7 @@ struct Concat : ArrayOp {
   static constexpr std::string_view name = "Concat";
   using Attributes = Axes;
   static constexpr int arity = variadic;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, false); }
 
   static Shape shape(const Axes& axes, Shapes in) {
@@ -10371,9 +11267,22 @@ struct Concat : ArrayOp {
     }
   }
 
+  /// A share is placed by the shapes of the parts before it. So that it lists few, those are joined now and
+  /// then into a node that is never computed.
   template <class H>
-  static constexpr H gradient(Recorded<Axes> axes, H g, H /*y*/, const List<H>& operands, int which) {
-    return append_before<ConcatPart>(axes, g, operands.begin(), which + 1);
+  static constexpr List<H> gradients(Recorded<Axes> axes, H g, const List<H>& parts) {
+    constexpr int most_listed = 8;
+    List<H> shares;
+    List<H> listed;
+    for (const H& part : parts) {
+      if (listed.size() == most_listed) {
+        listed[0] = append_list<Concat>(axes, listed.begin(), listed.size());
+        listed.truncate(1);
+      }
+      listed.push(part);
+      shares.push(append_before<ConcatPart>(axes, g, listed.begin(), listed.size()));
+    }
+    return shares;
   }
 };
 
@@ -10396,7 +11305,7 @@ constexpr auto concat(const Axes& along, Parts&&... parts) {
 /// Joins arrays of one shape along a new axis.
 template <detail::AxesArgument Axes, detail::ArrayOperand... Parts>
 constexpr auto stack(const Axes& along, Parts&&... parts) {
-  return detail::Fused<"stack", detail::Stack>{}(along, std::forward<Parts>(parts)...);
+  return detail::Composite<"stack", detail::Stack>{}(along, std::forward<Parts>(parts)...);
 }
 
 /// The same for a list of Graph values.
@@ -10410,6 +11319,245 @@ Part stack(const Axes& along, std::vector<Part> parts) {
   for (Part& part : parts) part = expand_dims(part, along);
   return weft::concat(along, parts);
 }
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+// ---- weft/ops/gather.hpp
+
+#include <algorithm>
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// Indices as a row-major array, each checked against the extent that it picks from.
+inline std::span<const Index> checked_indices(std::string_view op, const char* noun, const Strided& given,
+                                              Index bound, Arena& arena) {
+  const std::span<const Index> indices(contiguous(given, arena).as<Index>(),
+                                       static_cast<std::size_t>(element_count(given.shape)));
+  const auto is_outside = [bound](Index index) {
+    return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
+  };
+  if (std::count_if(indices.begin(), indices.end(), is_outside) > 0)  // unlike a search, this vectorises
+    fail<ValueError>(op, ": ", noun, ' ', *std::ranges::find_if(indices, is_outside), " is out of range [0, ",
+                     bound, ')');
+  return indices;
+}
+
+/// The base of an op whose operands are data, indices, and perhaps one that gives the result's shape.
+struct IndexingOp : ArrayOp {
+  static constexpr int arity = 2;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr bool may_throw = true;
+  static constexpr Role role(int operand) {
+    return operand == 0 ? Role::data : operand == 1 ? Role::index : Role::shape;
+  }
+};
+
+/// The gradient of an op that picks elements: adds each back where it came from. `Op::for_each_pick` names
+/// them.
+template <class Op>
+struct AddBack : IndexingOp {
+  static constexpr std::string_view name = Op::gradient_name;
+  using Attributes = typename Op::Attributes;
+  static constexpr int arity = 3;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 2;
+  static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[2]; }
+
+  template <class T>
+  static void run(const Attributes& attributes, Operands in, const Strided& result) {
+    // The indices are checked before anything is written.
+    Op::for_each_pick(attributes, result.shape, in[1],
+                      [](Index /*part*/, Index /*source*/, Index /*count*/) {});
+    clear_array(result);
+    add_to<T>(attributes, in, result);
+  }
+
+  template <class T>
+  static void add_to(const Attributes& attributes, Operands in, const Strided& total) {
+    const Scratch scratch;
+    const T* picked = contiguous(in[0], *scratch).template as<T>();
+    T* whole = total.as<T>();
+    Op::for_each_pick(attributes, total.shape, in[1], [&](Index part, Index source, Index count) {
+      count == 1 ? void(whole[source] += picked[part]) : add_elements(whole + source, picked + part, count);
+    });
+  }
+
+  static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto /*picked*/,
+                                 auto indices, auto /*like*/) {
+    return apply_with<Op>(attributes, g, indices);
+  }
+};
+
+template <class Op, class A>
+struct Picking : IndexingOp {
+  using Attributes = A;
+  static constexpr Flow flow = Flow::drops;
+
+  template <class = void>
+  static void move(const A& attributes, Operands in, const Strided& result) {
+    const Scratch scratch;
+    const std::byte* whole = contiguous(in[0], *scratch).data;
+    visit_element_size(result.element_size(), [&]<class Bits>(Bits) {
+      constexpr Index size = sizeof(Bits);
+      Op::for_each_pick(attributes, in[0].shape, in[1], [&](Index part, Index source, Index count) {
+        count == 1 ? std::memcpy(result.data + part * size, whole + source * size, size)
+                   : std::memcpy(result.data + part * size, whole + source * size,
+                                 static_cast<std::size_t>(count * size));
+      });
+    });
+  }
+
+  static constexpr auto gradient(Recorded<A> attributes, auto g, auto /*y*/, auto x, auto indices) {
+    return apply_with<AddBack<Op>>(attributes, g, indices, x);
+  }
+};
+
+struct Gather : Picking<Gather, Axes> {
+  static constexpr std::string_view name = "Gather";
+  static constexpr std::string_view gradient_name = "GatherGradient";
+
+  static constexpr int rank(const Axes& axes, Ranks in) {
+    const int kept = axes.rank_after(in[0], false, false);
+    return kept < 0 ? kept : in[1] == dynamic ? dynamic : kept - 1 + in[1];
+  }
+
+  static Shape shape(const Axes& axes, Shapes in) {
+    int axis = axes.only(name, in[0].size());
+    Shape result = in[0];
+    result.erase(axis);
+    for (const Index extent : in[1]) result.insert(axis++, extent);
+    return result;
+  }
+
+  /// Calls `visit(offset in the result, offset in the whole, count)` for each run of picked elements.
+  static void for_each_pick(const Axes& axes, const Shape& whole, const Strided& given, auto visit) {
+    const Scratch scratch;
+    const AroundAxis size(whole, axes.only(name, whole.size()));
+    const auto indices = checked_indices(name, "index", given, size.length, *scratch);
+    for (Index outer = 0, part = 0; outer < size.outer; ++outer) {
+      for (const Index index : indices) {
+        visit(part, (outer * size.length + index) * size.inner, size.inner);
+        part += size.inner;
+      }
+    }
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// Picks along an axis, as `numpy.take` does. An index must lie in [0, extent).
+template <detail::ArrayOperand X, detail::Operand Indices, detail::AxesArgument Axes = detail::StaticAxes<0>>
+constexpr auto gather(X&& x, Indices&& indices, const Axes& along = {}) {
+  return detail::apply_with<detail::Gather>(along, std::forward<X>(x), std::forward<Indices>(indices));
+}
+
+/// The rows of `table` that the indices name.
+template <detail::ArrayOperand Table, detail::Operand Indices>
+constexpr auto embedding(Table&& table, Indices&& indices) {
+  return gather(std::forward<Table>(table), std::forward<Indices>(indices));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// As in PyTorch, logarithms stop at -100, so certainty costs a finite amount.
+struct BinaryCrossEntropy : ElementwiseOp {
+  static constexpr std::string_view name = "BinaryCrossEntropy";
+  static constexpr int arity = 2;
+  static constexpr int cost = 48;
+
+  template <class V>
+  WEFT_INLINE static V compute(V p, V target) {
+    const V log_yes = simd::maximum(simd::log(p), V(-100));
+    const V log_no = simd::maximum(simd::log1p(simd::negate(p)), V(-100));
+    return simd::fnma(target, log_yes, simd::mul(simd::sub(target, V(1)), log_no));
+  }
+
+  // A probability of 1 stands for those that round to it, and 0 counts as 1e-12, as in PyTorch. The floor
+  // under the others leaves room for a weight on the loss.
+  static constexpr auto gradient(auto g, auto /*y*/, auto p, auto target) {
+    const auto yes = where(p == 0, 1e-12, maximum(p, by_precision(p, 1e-30, 1e-290)));
+    const auto no = maximum(1 - p, by_precision(p, 0x1p-25, 0x1p-54));
+    return std::tuple{g * (p - target) / (yes * no), g * (maximum(log1p(-p), -100) - maximum(log(p), -100))};
+  }
+};
+
+struct BinaryCrossEntropyWithLogits : ElementwiseOp {
+  static constexpr std::string_view name = "BinaryCrossEntropyWithLogits";
+  static constexpr int arity = 2;
+  static constexpr int cost = 40;
+
+  template <class V>
+  WEFT_INLINE static V compute(V logit, V target) {
+    const V wrong = simd::select(logit > V(0), simd::sub(V(1), target), target);
+    const V size = simd::abs(logit);
+    return simd::fma(wrong, simd::select(wrong == V(0), V(0), size), simd::softplus(simd::negate(size)));
+  }
+
+  // `sigmoid(logit) - target`, from whichever of the two probabilities is small.
+  static constexpr auto gradient(auto g, auto /*y*/, auto logit, auto target) {
+    const auto says_yes = logit > 0;
+    const auto doubt = sigmoid(where(says_yes, -logit, logit));
+    return std::tuple{g * where(says_yes, (1 - target) - doubt, doubt - target), -g * logit};
+  }
+};
+
+/// If a node holds the results of sigmoids, perhaps viewed, gathered, joined or cast: a node with the
+/// sigmoids' operands in their places. Otherwise -1. The search passes only nodes for which `may_pass` holds.
+template <class Builder, class MayPass>
+constexpr int logits_behind(Builder& builder, int node, MayPass may_pass, int depth_left = 16) {
+  const OpInfo& op = builder.op(node);
+  if (depth_left == 0 || !may_pass(node) || !is_floating(builder.dtype(node))) return -1;
+  if (op.id == op_info<Sigmoid>.id) return builder.operands(node)[0];
+  if (op.id == op_info<Identity>.id)
+    return logits_behind(builder, builder.operands(node)[0], may_pass, depth_left - 1);
+  const bool joins = op.id == op_info<Concat>.id;
+  const bool moves = op.kind == Kind::view ? op.name != PlaceholderWithDefault::name
+                                           : op.id == op_info<Gather>.id || op.name == Cast<float>::name;
+  if (!joins && !moves) return -1;
+  List<int> operands;
+  for (const int operand : builder.operands(node)) operands.push(operand);
+  for (int i = 0; i < (joins ? operands.size() : 1); ++i) {
+    operands[i] = logits_behind(builder, operands[i], may_pass, depth_left - 1);
+    if (operands[i] < 0) return -1;
+  }
+  return builder.repeat_on(node, {operands.begin(), operands.end()});
+}
+
+/// An expression takes the logits at once. For a Graph, `Backward` and `Tracer` do.
+struct LossOnProbabilities {
+  template <class P>
+  constexpr auto operator()(P p, auto target) const {
+    if constexpr (std::is_floating_point_v<typename P::value_type>) {
+      const int logits = logits_behind(p.builder(), p.node(), [](int /*any*/) { return true; });
+      if (logits >= 0) return weft::apply<BinaryCrossEntropyWithLogits>(P(p.builder(), logits), target);
+    }
+    return weft::apply<BinaryCrossEntropy>(p, target);
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// One loss for each probability. Those that come from `sigmoid` are taken from its logits, so that a
+/// confident mistake keeps its loss and its gradient.
+template <detail::Operand Probabilities, detail::Operand Targets>
+  requires(detail::ArrayOperand<Probabilities> || detail::ArrayOperand<Targets>)
+constexpr auto binary_cross_entropy(Probabilities&& probabilities, Targets&& targets) {
+  return detail::Fused<"", detail::Named<"binary_cross_entropy", detail::LossOnProbabilities>>{}(
+      std::forward<Probabilities>(probabilities), std::forward<Targets>(targets));
+}
+
+/// Takes logits, then targets.
+WEFT_BINARY(binary_cross_entropy_with_logits, BinaryCrossEntropyWithLogits)
 
 }  // namespace WEFT_ISA
 }  // namespace weft
@@ -10446,7 +11594,7 @@ struct Cumsum : ArrayOp {
   static constexpr std::string_view name = Flipped ? "CumsumGradient" : "Cumsum";
   using Attributes = Scanning;
   static constexpr int shape_like = 0;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::drops;  // the last element, if it is exclusive
   static constexpr DType operand_type(DType given) { return total_type(given); }
 
   static Shape shape(const Scanning& scan, Shapes in) {
@@ -10575,99 +11723,6 @@ constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options = {
 #include <limits>
 #include <tuple>
 
-// ---- weft/ops/piecewise.hpp
-
-#include <tuple>
-
-// Ops with kinks and steps. All of them pass a NaN on.
-namespace weft {
-namespace detail::inline WEFT_ISA {
-
-/// The gradients of the lesser and the greater of two operands, which share it evenly when they tie.
-constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses) {
-  const auto share = where(a == b, g * 0.5, g);
-  return std::tuple{where(a_loses, 0, share), where(b_loses, 0, share)};
-}
-
-struct Minimum : Arithmetic<2> {
-  static constexpr std::string_view name = "Minimum";
-  WEFT_INLINE static auto compute(auto a, auto b) { return simd::minimum(a, b); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
-    return split_between(g, a, b, a > b, a < b);
-  }
-};
-
-struct Maximum : Arithmetic<2> {
-  static constexpr std::string_view name = "Maximum";
-  WEFT_INLINE static auto compute(auto a, auto b) { return simd::maximum(a, b); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
-    return split_between(g, a, b, a<b, a> b);
-  }
-};
-
-struct Clip : Arithmetic<3> {
-  static constexpr std::string_view name = "Clip";
-  WEFT_INLINE static auto compute(auto x, auto low, auto high) {
-    return simd::minimum(simd::maximum(x, low), high);
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto low, auto high) {
-    return std::tuple{where(low <= x && x <= high, g, 0), where(x < low && low <= high, g, 0),
-                      where(high < x || high < low, g, 0)};
-  }
-};
-
-struct Abs : Arithmetic<1> {
-  static constexpr std::string_view name = "Abs";
-  WEFT_INLINE static auto compute(auto x) { return simd::abs(x); }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sign(x); }
-};
-
-struct Stepped : Arithmetic<1> {
-  static constexpr NoGradient gradient(auto /*g*/, auto /*y*/, auto /*x*/) { return {}; }
-};
-
-struct Sign : Stepped {
-  static constexpr std::string_view name = "Sign";
-  WEFT_INLINE static auto compute(auto x) { return simd::sign(x); }
-};
-
-struct Floor : Stepped {
-  static constexpr std::string_view name = "Floor";
-  WEFT_INLINE static auto compute(auto x) { return simd::floor(x); }
-};
-
-struct Ceil : Stepped {
-  static constexpr std::string_view name = "Ceil";
-  WEFT_INLINE static auto compute(auto x) { return simd::ceil(x); }
-};
-
-struct Round : Stepped {
-  static constexpr std::string_view name = "Round";
-  WEFT_INLINE static auto compute(auto x) { return simd::round(x); }
-};
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
-
-WEFT_BINARY(minimum, Minimum)
-WEFT_BINARY(maximum, Maximum)
-WEFT_UNARY(abs, Abs)
-WEFT_UNARY(sign, Sign)
-WEFT_UNARY(floor, Floor)
-WEFT_UNARY(ceil, Ceil)
-
-/// Halves go to the even neighbour.
-WEFT_UNARY(round, Round)
-
-template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
-constexpr detail::Applied<detail::Clip, X, Low, High> clip(X&& x, Low&& low, High&& high) {
-  return weft::apply<detail::Clip>(std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high));
-}
-
-}  // namespace WEFT_ISA
-}  // namespace weft
-
 namespace weft {
 
 struct FakeQuantizeOptions {
@@ -10731,140 +11786,8 @@ inline namespace WEFT_ISA {
 template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
 constexpr auto fake_quantize(X&& x, Low&& low, High&& high, const FakeQuantizeOptions& options = {}) {
   const detail::IntegerRange levels(options);
-  return detail::Fused<"fake_quantize", detail::FakeQuantize<true, false>>{}(
+  return detail::Composite<"fake_quantize", detail::FakeQuantize<true, false>>{}(
       std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high), levels.lowest, levels.highest);
-}
-
-}  // namespace WEFT_ISA
-}  // namespace weft
-
-// ---- weft/ops/gather.hpp
-
-#include <algorithm>
-
-namespace weft {
-namespace detail::inline WEFT_ISA {
-
-/// Indices as a row-major array, each checked against the extent that it picks from.
-inline std::span<const Index> checked_indices(std::string_view op, const char* noun, const Strided& given,
-                                              Index bound, Arena& arena) {
-  const std::span<const Index> indices(contiguous(given, arena).as<Index>(),
-                                       static_cast<std::size_t>(element_count(given.shape)));
-  const auto is_outside = [bound](Index index) {
-    return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
-  };
-  if (std::count_if(indices.begin(), indices.end(), is_outside) > 0)  // unlike a search, this vectorises
-    fail<ValueError>(op, ": ", noun, ' ', *std::ranges::find_if(indices, is_outside), " is out of range [0, ",
-                     bound, ')');
-  return indices;
-}
-
-/// The base of an op whose operands are data, indices, and perhaps one that gives the result's shape.
-struct IndexingOp : ArrayOp {
-  static constexpr int arity = 2;
-  static constexpr bool routes = true;
-  static constexpr Role role(int operand) {
-    return operand == 0 ? Role::data : operand == 1 ? Role::index : Role::shape;
-  }
-};
-
-/// The gradient of an op that picks elements: adds each back where it came from. `Op::for_each_pick` names
-/// them.
-template <class Op>
-struct AddBack : IndexingOp {
-  static constexpr std::string_view name = Op::gradient_name;
-  using Attributes = typename Op::Attributes;
-  static constexpr int arity = 3;
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 2;
-  static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[2]; }
-
-  template <class T>
-  static void run(const Attributes& attributes, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const T* picked = contiguous(in[0], *scratch).template as<T>();
-    T* whole = result.as<T>();
-    clear_array(result);
-    Op::for_each_pick(attributes, result.shape, in[1], [&](Index part, Index source, Index count) {
-      count == 1 ? void(whole[source] += picked[part])
-                 : ReducerOf<Adding, T>::combine(whole + source, picked + part, count);
-    });
-  }
-
-  static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto /*picked*/,
-                                 auto indices, auto /*like*/) {
-    return apply_with<Op>(attributes, g, indices);
-  }
-};
-
-template <class Op, class A>
-struct Picking : IndexingOp {
-  using Attributes = A;
-
-  template <class = void>
-  static void move(const A& attributes, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const std::byte* whole = contiguous(in[0], *scratch).data;
-    visit_element_size(result.element_size(), [&]<class Bits>(Bits) {
-      constexpr Index size = sizeof(Bits);
-      Op::for_each_pick(attributes, in[0].shape, in[1], [&](Index part, Index source, Index count) {
-        count == 1 ? std::memcpy(result.data + part * size, whole + source * size, size)
-                   : std::memcpy(result.data + part * size, whole + source * size,
-                                 static_cast<std::size_t>(count * size));
-      });
-    });
-  }
-
-  static constexpr auto gradient(Recorded<A> attributes, auto g, auto /*y*/, auto x, auto indices) {
-    return apply_with<AddBack<Op>>(attributes, g, indices, x);
-  }
-};
-
-struct Gather : Picking<Gather, Axes> {
-  static constexpr std::string_view name = "Gather";
-  static constexpr std::string_view gradient_name = "GatherGradient";
-
-  static constexpr int rank(const Axes& axes, Ranks in) {
-    const int kept = axes.rank_after(in[0], false, false);
-    return kept < 0 ? kept : in[1] == dynamic ? dynamic : kept - 1 + in[1];
-  }
-
-  static Shape shape(const Axes& axes, Shapes in) {
-    int axis = axes.only(name, in[0].size());
-    Shape result = in[0];
-    result.erase(axis);
-    for (const Index extent : in[1]) result.insert(axis++, extent);
-    return result;
-  }
-
-  /// Calls `visit(offset in the result, offset in the whole, count)` for each run of picked elements.
-  static void for_each_pick(const Axes& axes, const Shape& whole, const Strided& given, auto visit) {
-    const Scratch scratch;
-    const AroundAxis size(whole, axes.only(name, whole.size()));
-    const auto indices = checked_indices(name, "index", given, size.length, *scratch);
-    for (Index outer = 0, part = 0; outer < size.outer; ++outer) {
-      for (const Index index : indices) {
-        visit(part, (outer * size.length + index) * size.inner, size.inner);
-        part += size.inner;
-      }
-    }
-  }
-};
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
-
-/// Picks along an axis, as `numpy.take` does. An index must lie in [0, extent).
-template <detail::ArrayOperand X, detail::Operand Indices, detail::AxesArgument Axes = detail::StaticAxes<0>>
-constexpr auto gather(X&& x, Indices&& indices, const Axes& along = {}) {
-  return detail::apply_with<detail::Gather>(along, std::forward<X>(x), std::forward<Indices>(indices));
-}
-
-/// The rows of `table` that the indices name.
-template <detail::ArrayOperand Table, detail::Operand Indices>
-constexpr auto embedding(Table&& table, Indices&& indices) {
-  return gather(std::forward<Table>(table), std::forward<Indices>(indices));
 }
 
 }  // namespace WEFT_ISA
@@ -10876,130 +11799,66 @@ constexpr auto embedding(Table&& table, Indices&& indices) {
 
 // ---- weft/ops/backward.hpp
 
+#include <algorithm>
+#include <array>
+#include <span>
+
+// ---- weft/ops/cotangent.hpp
+
 #include <array>
 #include <span>
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Reverse-mode differentiation, for either builder.
+/// A gradient on its way back, as nodes of a builder.
 ///
-/// A cotangent belongs to a domain: the node whose shape it is meant in. It is stored without being
-/// broadcast, and flows through elementwise ops in that shape. Only where it leaves them, or meets one of
-/// another domain, is it summed down to its node's own shape. So rules never see broadcasting.
+/// Its domain is the node whose shape it is meant in. It is stored without being broadcast, and flows through
+/// elementwise ops in that shape. Only where it leaves them, or meets one of another domain, is it summed
+/// down to its node's own shape. So rules never see broadcasting.
+///
+/// Elements that no result uses count as 0, whatever slopes they meet. It has at most one way to tell them.
+struct Cotangent {
+  int value = -1;
+  int domain = -1;
+  int mask = -1;  // bools: where they are false, the value is not to be believed
+  int hits = -1;  // floats: where they are 0, so is the value. Unlike masks, many can add up in one buffer.
+
+  constexpr bool all_count() const { return mask < 0 && hits < 0; }
+};
+
+/// Appends the nodes that add, mask and reshape cotangents.
 template <NodeBuilder Builder>
-class Backward {
+class CotangentMath {
  public:
-  /// Nodes from `node_count` on play no part.
-  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs)
-      : builder_(builder), pending_(node_count), varies_(node_count, false) {
-    for (const int input : inputs) varies_[input] = is_floating(builder.dtype(input));
-    for (int node = 0; node < node_count; ++node) {
-      if (!is_floating(builder.dtype(node))) continue;
-      const OpInfo& op = builder.op(node);
-      for (int i = 0; const int operand : builder.operands(node)) {
-        if (op.role(i++) == Role::data && varies_[operand]) varies_[node] = true;
-      }
+  constexpr explicit CotangentMath(Builder& builder) : builder_(builder) {}
+
+  /// Of two cotangents of one node.
+  constexpr Cotangent sum(Cotangent a, Cotangent b, int node) {
+    const bool all_count = a.all_count() || b.all_count();
+    if (!builder_.same_shape(a.domain, b.domain)) {
+      a = settled(a, node, !all_count);
+      b = settled(b, node, !all_count);
     }
-  }
-
-  /// Weighs an output by a node of its type, or by ones.
-  constexpr void seed(int output, int weights = -1) {
-    if (!varies_[output]) return;
-    const NameScope scope(builder_, builder_.open_gradient_scope(output));
-    add(output, {weights < 0 ? constant(output, 1) : emit<Seed>(weights, output), -1, output});
-  }
-
-  constexpr void run() {
-    for (int node = pending_.size() - 1; node >= 0; --node) {
-      if (pending_[node].value < 0) continue;
-      const NameScope scope(builder_, builder_.open_gradient_scope(node));
-      propagate(node);
-    }
-  }
-
-  /// After `run`: the gradient by one of the inputs.
-  constexpr int gradient(int input) {
-    const NameScope scope(builder_, builder_.open_gradient_scope(input));
-    const Cotangent found = pending_[input];
-    return filled(found.value < 0 ? Cotangent{constant(input, 0), -1, input} : settled(found, input));
-  }
-
- private:
-  struct Cotangent {
-    int value = -1;
-    int mask = -1;  // where it is false, the value is not to be believed, and counts as 0
-    int domain = -1;
-  };
-
-  constexpr void propagate(int node) {
-    const OpInfo& op = builder_.op(node);
-    const int count = static_cast<int>(builder_.operands(node).size());
-    bool reaches_input = false;
-    for (int i = 0; i < count; ++i) reaches_input = reaches_input || passes(node, i);
-    if (!reaches_input) return;
-
-    Cotangent from = pending_[node];
-    List<Contribution> parts(count);
-    if (op.kind == Kind::elementwise) {
-      builder_.differentiate(node, from.value, parts.begin());
+    if (a.mask == b.mask && a.hits == b.hits) return {emit<Add>(a.value, b.value), a.domain, a.mask, a.hits};
+    const int first = masked(a);
+    Cotangent total{emit<Add>(first, masked(b)), a.domain};
+    if (all_count) return total;
+    if (a.mask >= 0 && b.mask >= 0) {
+      total.mask = emit_logic<LogicalOr>(a.mask, b.mask);
     } else {
-      from = settled(from, node);
-      builder_.differentiate(node, filled(from), parts.begin());
-      if (from.mask >= 0 && op.routes) route_mask(node, from, parts);
-      from.mask = -1;
+      const int earlier = hits_of(a);
+      total.hits = emit<Add>(earlier, hits_of(b));
     }
-    for (int i = 0; i < count; ++i) {
-      if (parts[i].value < 0 || !passes(node, i)) continue;
-      const int operand = operand_of(node, i);
-      const int domain = op.kind == Kind::elementwise ? from.domain : operand;
-      add(operand, {parts[i].value, both(from.mask, parts[i].mask), domain});
-    }
-  }
-
-  // An op that only moves and adds elements takes a mask back the way it takes a gradient.
-  constexpr void route_mask(int node, const Cotangent& from, List<Contribution>& parts) {
-    List<Contribution> routed(parts.size());
-    builder_.differentiate(node, filled({constant(node, 1), from.mask, node}), routed.begin());
-    for (int i = 0; i < parts.size(); ++i) {
-      if (routed[i].value >= 0) parts[i].mask = is_nonzero(routed[i].value);
-    }
-  }
-
-  constexpr int operand_of(int node, int i) const {
-    return builder_.operands(node)[static_cast<std::size_t>(i)];
-  }
-
-  constexpr bool passes(int node, int i) const {
-    return varies_[operand_of(node, i)] && builder_.op(node).role(i) == Role::data;
-  }
-
-  constexpr void add(int node, Cotangent extra) {
-    Cotangent& known = pending_[node];
-    if (known.value < 0) {
-      known = extra;
-      return;
-    }
-    if (!builder_.same_shape(known.domain, extra.domain)) {
-      known = settled(known, node);
-      extra = settled(extra, node);
-    }
-    if (known.mask == extra.mask) {
-      known.value = emit<Add>(known.value, extra.value);
-    } else {
-      const int first = masked(known);
-      known.value = emit<Add>(first, masked(extra));
-      known.mask = known.mask < 0 || extra.mask < 0 ? -1 : emit_logic<LogicalOr>(known.mask, extra.mask);
-    }
+    return total;
   }
 
   /// The same cotangent in the domain of its own node.
-  constexpr Cotangent settled(const Cotangent& cotangent, int node) {
-    if (builder_.same_shape(cotangent.domain, node)) return {cotangent.value, cotangent.mask, node};
+  constexpr Cotangent settled(const Cotangent& cotangent, int node, bool keeps_hits) {
+    if (builder_.same_shape(cotangent.domain, node))
+      return {cotangent.value, node, cotangent.mask, cotangent.hits};
     const int value = emit<SumLike>(filled(cotangent), node);
-    if (cotangent.mask < 0 || builder_.op(node).kind == Kind::input) return {value, -1, node};
-    return {value,
-            is_nonzero(emit<SumLike>(filled({constant(node, 1), cotangent.mask, cotangent.domain}), node)),
-            node};
+    if (cotangent.all_count() || !keeps_hits) return {value, node};
+    return {value, node, -1, emit<SumLike>(hits_of(cotangent), node)};
   }
 
   /// The value with its mask applied, at the full shape of its domain.
@@ -11015,8 +11874,19 @@ class Backward {
                           std::array{cotangent.mask, cotangent.value, constant(cotangent.value, 0)});
   }
 
+  /// At the full shape of the domain.
+  constexpr int hits_of(const Cotangent& cotangent) {
+    return filled({cotangent.hits >= 0 ? cotangent.hits : constant(cotangent.value, 1), cotangent.domain,
+                   cotangent.mask});
+  }
+
+  /// Or -1, if all elements count.
+  constexpr int mask_of(const Cotangent& cotangent) {
+    return cotangent.hits < 0 ? cotangent.mask : emit<NotEqual>(cotangent.hits, constant(cotangent.hits, 0));
+  }
+
   constexpr int both(int a, int b) { return a < 0 ? b : b < 0 ? a : emit_logic<LogicalAnd>(a, b); }
-  constexpr int is_nonzero(int node) { return emit<NotEqual>(node, constant(node, 0)); }
+
   constexpr int constant(int like, double value) {
     return builder_.constant(builder_.dtype(like), Literal::of(value));
   }
@@ -11026,6 +11896,7 @@ class Backward {
     return emit_as<Op>(builder_.dtype(first), std::array{first, second});
   }
 
+ private:
   template <class Op>
   constexpr int emit_as(DType dtype, std::span<const int> operands) {
     if (dtype == DType::float32)
@@ -11039,8 +11910,179 @@ class Backward {
   }
 
   Builder& builder_;
-  List<Cotangent> pending_;
-  List<bool> varies_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Reverse-mode differentiation, for either builder.
+template <NodeBuilder Builder>
+class Backward {
+ public:
+  /// Nodes from `node_count` on play no part.
+  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs)
+      : builder_(builder), math_(builder), node_count_(node_count), facts_(node_count) {
+    for (const int input : inputs) facts_[input].is_input = true;
+    for (int node = 0; node < node_count; ++node) learn_facts(node);
+    if constexpr (!Builder::typed) merge_equal_nodes();
+  }
+
+  /// Weighs an output by a node of its type, or by ones.
+  constexpr void seed(int output, int weights = -1) {
+    if (!facts_[output].varies) return;
+    const NameScope scope(builder_, builder_.open_gradient_scope(output));
+    add(facts_[output].first_equal,
+        {weights < 0 ? math_.constant(output, 1) : math_.template emit<Seed>(weights, output), output});
+  }
+
+  constexpr void run() {
+    for (int node = node_count_ - 1; node >= 0; --node) {
+      if (facts_[node].pending.value < 0) continue;
+      const NameScope scope(builder_, builder_.open_gradient_scope(node));
+      if constexpr (!Builder::typed) {
+        if (propagate_by_logits(node)) continue;
+      }
+      propagate(node);
+    }
+  }
+
+  /// After `run`: the gradient by one of the inputs.
+  constexpr int gradient(int input) {
+    const NameScope scope(builder_, builder_.open_gradient_scope(input));
+    const Cotangent found = facts_[input].pending;
+    return math_.filled(found.value < 0 ? Cotangent{math_.constant(input, 0), input}
+                                        : math_.settled(found, input, false));
+  }
+
+ private:
+  struct Facts {
+    bool is_input = false;
+    bool varies = false;
+    bool needs_mask = false;  // a zero in its cotangent may meet a slope, and so become NaN
+    int first_equal = -1;
+    Cotangent pending;
+  };
+
+  constexpr void learn_facts(int node) {
+    Facts& facts = facts_[node];
+    facts.first_equal = node;
+    if (!is_floating(builder_.dtype(node))) return;
+    facts.varies = facts.is_input;
+    const OpInfo& op = builder_.op(node);
+    for (int i = 0; const int operand : builder_.operands(node)) {
+      if (op.role(i++) != Role::data || !facts_[operand].varies) continue;
+      facts.varies = true;
+      if (op.flow == Flow::scales || (op.flow != Flow::mixes && facts_[operand].needs_mask))
+        facts.needs_mask = true;
+    }
+  }
+
+  /// Not the nodes that are there to be fed or differentiated by, nor deferred ones, which only look alike.
+  bool may_merge(int node) const {
+    const std::string_view op = builder_.op(node).name;
+    return !facts_[node].is_input && !builder_.operands(node).empty() && !builder_[node].deferred &&
+           op != Identity::name && op != PlaceholderWithDefault::name;
+  }
+
+  // A loop that derives the same array from a value at each step gets one total for them all.
+  void merge_equal_nodes() {
+    HashIndex seen;
+    const auto words = [&](int node) {
+      const Range range = builder_.attributes(node).words;
+      return std::span(builder_.words.begin() + range.first, static_cast<std::size_t>(range.count));
+    };
+    const auto first_equal = [&](int node) { return facts_[node].first_equal; };
+    for (int node = 0; node < node_count_; ++node) {
+      if (!may_merge(node)) continue;
+      Hash hash = builder_.op(node).id;
+      for (const int operand : builder_.operands(node)) hash = mix(hash, first_equal(operand));
+      for (const Index word : words(node)) hash = mix(hash, word);
+      const int known = seen.find(hash, [&](int other) {
+        return &builder_.op(other) == &builder_.op(node) && std::ranges::equal(words(other), words(node)) &&
+               std::ranges::equal(builder_.operands(other), builder_.operands(node), {}, first_equal,
+                                  first_equal);
+      });
+      known < 0 ? seen.insert(hash, node) : void(facts_[node].first_equal = known);
+    }
+  }
+
+  // A Graph keeps the loss on a sigmoid as it was written, since the sigmoid may be fed or differentiated by.
+  bool propagate_by_logits(int node) {
+    if (builder_.op(node).id != op_info<BinaryCrossEntropy>.id) return false;
+    const int first_new = builder_.size();
+    const int logits = logits_behind(builder_, builder_.operands(node)[0],
+                                     [&](int between) { return !facts_[between].is_input; });
+    if (logits < 0) return false;
+    const int loss = math_.template emit<BinaryCrossEntropyWithLogits>(logits, builder_.operands(node)[1]);
+    while (facts_.size() < builder_.size()) learn_facts(facts_.push({}));
+    add(loss, facts_[node].pending);
+    propagate(loss);
+    for (int between = logits; between >= first_new; --between) {
+      if (facts_[between].pending.value >= 0) propagate(between);
+    }
+    return true;
+  }
+
+  constexpr void propagate(int node) {
+    const Cotangent from = facts_[node].pending;
+    if (!facts_[node].is_input) facts_[node].pending = {};
+    const int count = static_cast<int>(builder_.operands(node).size());
+    bool reaches_input = false;
+    for (int i = 0; i < count; ++i) reaches_input = reaches_input || passes(node, i);
+    if (!reaches_input) return;
+    List<Contribution> parts(count);
+    builder_.op(node).kind == Kind::elementwise ? propagate_elementwise(node, from, parts)
+                                                : propagate_whole(node, from, parts);
+  }
+
+  constexpr void propagate_elementwise(int node, const Cotangent& from, List<Contribution>& parts) {
+    builder_.differentiate(node, from.value, parts.begin());
+    const int mask = math_.mask_of(from);
+    for (int i = 0; i < parts.size(); ++i) {
+      if (parts[i].value >= 0 && passes(node, i))
+        add(operand_of(node, i), {parts[i].value, from.domain, math_.both(mask, parts[i].mask)});
+    }
+  }
+
+  // Which of an operand's elements count is found by sending ones back the way of the gradient.
+  constexpr void propagate_whole(int node, const Cotangent& given, List<Contribution>& parts) {
+    const bool needs_mask = facts_[node].needs_mask;
+    const Cotangent from = math_.settled(given, node, needs_mask);
+    builder_.differentiate(node, math_.filled(from), parts.begin());
+    List<Contribution> hits(parts.size());
+    if (needs_mask && (!from.all_count() || builder_.op(node).flow == Flow::drops))
+      builder_.differentiate(node, math_.hits_of(from), hits.begin());
+    for (int i = 0; i < parts.size(); ++i) {
+      if (parts[i].value < 0 || !passes(node, i)) continue;
+      const int operand = operand_of(node, i);
+      Cotangent part{parts[i].value, operand, parts[i].mask};
+      if (hits[i].value >= 0)
+        part = {math_.masked(part), operand, -1, math_.masked({hits[i].value, operand, hits[i].mask})};
+      if (parts[i].slope >= 0)
+        part = {math_.template emit<Mul>(part.value, parts[i].slope), operand, math_.mask_of(part)};
+      add(operand, part);
+    }
+  }
+
+  constexpr int operand_of(int node, int i) const {
+    return facts_[builder_.operands(node)[static_cast<std::size_t>(i)]].first_equal;
+  }
+
+  constexpr bool passes(int node, int i) const {
+    return facts_[operand_of(node, i)].varies && builder_.op(node).role(i) == Role::data;
+  }
+
+  constexpr void add(int node, Cotangent extra) {
+    Facts& facts = facts_[node];
+    if (!facts.needs_mask) extra = {math_.masked(extra), extra.domain};
+    facts.pending = facts.pending.value < 0 ? extra : math_.sum(facts.pending, extra, node);
+  }
+
+  Builder& builder_;
+  CotangentMath<Builder> math_;
+  int node_count_;
+  List<Facts> facts_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -12743,10 +13785,12 @@ struct Factors {
   const Array& y;
   const Array& x;
   const Array& w;
+  bool adds = false;  // to what the wanted factor holds
 };
 
 /// Computes one factor from the two that follow it in the cycle y, x, w. A third operand gives its shape.
-/// `Op` has `gradient_names`, `compute<T>(factor, attributes, arrays)` and `products(attributes, shapes)`.
+/// `Op` has `gradient_names`, `compute<T>(factor, attributes, arrays)` and `products(attributes, shapes)`,
+/// and `adds_in_place` if it heeds `Factors::adds`.
 template <class Op, Factor Wanted>
 struct Partial : ArrayOp {
   static constexpr auto position = static_cast<std::size_t>(Wanted);
@@ -12771,6 +13815,21 @@ struct Partial : ArrayOp {
   static void run(const Attributes& attributes, Operands in, const Strided& result) {
     if (element_count(result.shape) > 0)
       Op::template compute<T, Wanted>(attributes, factors(in[0], in[1], result));
+  }
+
+  template <class T>
+  static void add_to(const Attributes& attributes, Operands in, const Strided& total) {
+    if (element_count(total.shape) == 0) return;
+    if constexpr (requires { Op::adds_in_place; }) {
+      Factors<Strided> arrays = factors(in[0], in[1], total);
+      arrays.adds = true;
+      Op::template compute<T, Wanted>(attributes, arrays);
+    } else {
+      const Scratch scratch;
+      const Strided term = scratch_array(*scratch, total.dtype, total.shape);
+      run<T>(attributes, in, term);
+      add_elements(total.as<T>(), term.as<T>(), element_count(total.shape));
+    }
   }
 
   static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto first, auto second,
@@ -13316,6 +14375,7 @@ struct FullyConnected : ArrayOp {
   using Attributes = FullyConnectedOptions;
   static constexpr int arity = variadic;
   static constexpr Types types = Types::floats;
+  static constexpr bool adds_in_place = true;
 
   /// Stands in for options whose `flatten` is not known at compile time.
   struct Unknown {
@@ -13387,9 +14447,12 @@ struct FullyConnected : ArrayOp {
     const Matrix<T> y = as_matrix<T>(arrays.y, samples, hidden, scratch);
     const Matrix<T> x = as_matrix<T>(arrays.x, samples, inputs, scratch);
     const Matrix<T> w = as_matrix<T>(arrays.w, hidden, inputs, scratch);
-    if constexpr (Wanted == Factor::y) gemm<T>({samples, hidden, inputs, x, w.transposed(), y, {bias}}, done);
-    if constexpr (Wanted == Factor::x) gemm<T>({samples, inputs, hidden, y, w, x});
-    if constexpr (Wanted == Factor::w) gemm<T>({hidden, inputs, samples, y.transposed(), x, w});
+    Product<T> product = Wanted == Factor::y
+                             ? Product<T>{samples, hidden, inputs, x, w.transposed(), y, {bias}}
+                         : Wanted == Factor::x ? Product<T>{samples, inputs, hidden, y, w, x}
+                                               : Product<T>{hidden, inputs, samples, y.transposed(), x, w};
+    if (arrays.adds) product.addend = product.c;
+    gemm(product, done);
   }
 
   template <class H>
@@ -13522,15 +14585,16 @@ int merge_batch_axes(Product<T>& product, const Matrices<T>& c, const Matrices<T
   return rank;
 }
 
-/// `c = a b` for each matrix of a batch, summed over the batch axes that `c` lacks. The array under `c` is
-/// row-major. `done` is for a product with no such sums and no transposed `c`.
+/// `c = a b`, or `c += a b` if it `adds`, for each matrix of a batch, summed over the batch axes that `c`
+/// lacks. The array under `c` is row-major. `done` is for a product with no such sums and no transposed `c`.
 template <class T>
-void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>& b,
+void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>& b, bool adds = false,
                   const Epilogue& done = {}) {
-  if (c.first.column_step != 1) return batched_gemm(c.transposed(), b.transposed(), a.transposed());
+  if (c.first.column_step != 1) return batched_gemm(c.transposed(), b.transposed(), a.transposed(), adds);
   Product<T> product{c.rows, c.columns, a.columns, a.first, b.first, c.first};
   const int rank = std::max({c.batch_rank, a.batch_rank, b.batch_rank});
   const int merged = merge_batch_axes(product, c, a, b, rank);
+  if (adds) product.addend = product.c;
   if (merged == rank) return gemm(product, done);
 
   const auto extent = [&](int axis) {
@@ -13540,7 +14604,7 @@ void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>&
   Index terms = 1;
   for (int axis = merged; axis < rank; ++axis) (c.extent(axis) == 1 ? terms : results) *= extent(axis);
   const Index size = product.rows * product.columns;
-  if (terms == 0) std::fill_n(c.first.data, results * size, T{0});
+  if (terms == 0 && !adds) std::fill_n(c.first.data, results * size, T{0});
 
   const Index work = results * terms * size * product.depth / products_per_operation;
   parallel_ranges(outer_threads(work, results), results, [&](Index begin, Index end) {
@@ -13556,7 +14620,7 @@ void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>&
           one.b.data += index * b.step(axis);
           one.c.data += index * c.step(axis);
         }
-        if (term > 0) one.addend = one.c;
+        if (term > 0 || adds) one.addend = one.c;
         gemm(one, done, result * size);
       }
     }
@@ -13587,6 +14651,7 @@ struct MatMul : ArrayOp {
   using Attributes = MatmulOptions;
   static constexpr int arity = 2;
   static constexpr Types types = Types::floats;
+  static constexpr bool adds_in_place = true;
 
   static constexpr int rank(const Attributes& /*options*/, Ranks in) {
     if (in[0] < 1 || in[1] < 1) return dynamic;
@@ -13645,9 +14710,9 @@ struct MatMul : ArrayOp {
     Matrices<T> b(arrays.w, true, has_columns);
     if (options.transpose_a && has_rows) a = a.transposed();
     if (options.transpose_b && has_columns) b = b.transposed();
-    if constexpr (Wanted == Factor::y) batched_gemm(y, a, b, done);
-    if constexpr (Wanted == Factor::x) batched_gemm(a, y, b.transposed());
-    if constexpr (Wanted == Factor::w) batched_gemm(b, a.transposed(), y);
+    if constexpr (Wanted == Factor::y) batched_gemm(y, a, b, arrays.adds, done);
+    if constexpr (Wanted == Factor::x) batched_gemm(a, y, b.transposed(), arrays.adds);
+    if constexpr (Wanted == Factor::w) batched_gemm(b, a.transposed(), y, arrays.adds);
   }
 
   static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto a, auto b) {
@@ -13922,7 +14987,7 @@ struct PoolingGradient : PoolingOp {
                                                   : "MaxPoolOutputGradient";
   static constexpr int arity = 2;
   static constexpr int shape_like = Back ? 1 : -1;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Back ? Flow::routes : Flow::drops;
   static constexpr Role role(int operand) { return Max || operand == 0 ? Role::data : Role::shape; }
   static Shape shape(const Attributes& options, Shapes in) {
     return Back ? in[1] : Pooling<Max>::shape(options, in);
@@ -13958,7 +15023,7 @@ template <bool Max>
 struct Pooling : PoolingOp {
   static constexpr std::string_view name = "Pooling";
   static constexpr int variant = Max ? 1 : 0;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::drops;
 
   static Shape shape(const Attributes& options, Shapes in) {
     const ImageAxes axes(name, in[0], options.layout);
@@ -14049,119 +15114,6 @@ using HeavyOps =
 
 // ---- weft/ops/losses.hpp
 
-#include <tuple>
-
-// ---- weft/core/floats.hpp
-
-#include <bit>
-#include <cstdint>
-#include <cstring>
-
-// In terms of bits, since under -ffast-math compilers warn of the standard ones, or assume their answer.
-namespace weft::detail {
-
-inline constexpr float infinity = std::bit_cast<float>(0x7F800000U);
-
-inline bool is_finite(const double& value) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, &value, sizeof bits);
-  return (~bits >> 52 & 0x7FF) != 0;
-}
-
-}  // namespace weft::detail
-
-// ---- weft/ops/normalize.hpp
-
-// Composites of reductions and elementwise ops.
-namespace weft {
-namespace detail::inline WEFT_ISA {
-
-/// The greatest element along some axes, which the composites below subtract and whose gradient cancels.
-constexpr auto peak(auto x, auto axes) { return stop_gradient((weft::max)(x, axes, keepdims)); }
-
-template <Reduced Form>
-struct Variance {
-  constexpr auto operator()(auto given, auto axes) const {
-    const auto x = as_floating(given);
-    return apply_with<Mean<Form>>(axes, square(x - mean(x, axes, keepdims)));
-  }
-};
-
-template <Reduced Form>
-struct LogSumExp {
-  constexpr auto operator()(auto x, auto axes) const {
-    const auto top = peak(x, axes);
-    const auto shift = where(abs(top) == infinity, 0, top);
-    const auto result = log(sum(exp(x - shift), axes, keepdims)) + shift;
-    if constexpr (Form == Reduced::kept) {
-      return result;
-    } else {
-      return squeeze(result, axes);
-    }
-  }
-};
-
-struct Softmax {
-  constexpr auto operator()(auto x, auto axes) const {
-    const auto weights = exp(x - peak(x, axes));
-    return weights / sum(weights, axes, keepdims);
-  }
-};
-
-struct LogSoftmax {
-  constexpr auto operator()(auto x, auto axes) const {
-    const auto shifted = x - peak(x, axes);
-    return shifted - log(sum(exp(shifted), axes, keepdims));
-  }
-};
-
-struct LayerNorm {
-  constexpr auto operator()(auto x, auto axes, auto epsilon) const {
-    const auto centred = x - mean(x, axes, keepdims);
-    return centred * rsqrt(mean(square(centred), axes, keepdims) + epsilon);
-  }
-};
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
-
-/// The mean squared distance from the mean. It takes the options of any reduction.
-template <detail::ArrayOperand X, class... Options>
-constexpr auto variance(X&& x, Options... options) {
-  using Parsed = detail::ReductionOptions<Options...>;
-  return detail::Fused<"variance", detail::Variance<Parsed::form>>{}(std::forward<X>(x),
-                                                                     Parsed::axes(options...));
-}
-
-/// `log(sum(exp(x)))` without overflow. It takes the options of any reduction.
-template <detail::ArrayOperand X, class... Options>
-constexpr auto logsumexp(X&& x, Options... options) {
-  using Parsed = detail::ReductionOptions<Options...>;
-  return detail::Fused<"logsumexp", detail::LogSumExp<Parsed::form>>{}(std::forward<X>(x),
-                                                                       Parsed::axes(options...));
-}
-
-template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto softmax(X&& x, const Axes& axes = {}) {
-  return detail::Fused<"softmax", detail::Softmax>{}(std::forward<X>(x), axes);
-}
-
-template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto log_softmax(X&& x, const Axes& axes = {}) {
-  return detail::Fused<"log_softmax", detail::LogSoftmax>{}(std::forward<X>(x), axes);
-}
-
-/// Zero mean and unit variance along the axes. Scale and shift it with `*` and `+`, which fuse.
-template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>,
-          detail::Operand Epsilon = Constant<1e-5>>
-constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilon& epsilon = {}) {
-  return detail::Fused<"layer_norm", detail::LayerNorm>{}(std::forward<X>(x), axes, epsilon);
-}
-
-}  // namespace WEFT_ISA
-}  // namespace weft
-
 // Each gives one loss per example. Take the `mean` for a batch.
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -14170,22 +15122,27 @@ namespace detail::inline WEFT_ISA {
 struct PickLabel : Picking<PickLabel, NoAttributes> {
   static constexpr std::string_view name = "PickLabel";
   static constexpr std::string_view gradient_name = "PickLabelGradient";
-  static constexpr int shape_like = 1;
+  static constexpr std::string_view function = "sparse_softmax_cross_entropy_with_logits";
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) { return in[0] > 0 ? in[0] - 1 : dynamic; }
 
+  /// The labels may have a last axis of extent 1.
   static Shape shape(NoAttributes /*none*/, Shapes in) {
     Shape rows = in[0];
+    Shape labels = in[1];
     if (!rows.empty()) rows.erase(rows.size() - 1);
-    if (in[0].empty() || !may_equal(rows, in[1])) {
-      fail<ShapeError>(name, ": labels of shape ", in[1], " are not one for each row of logits of shape ",
+    if (labels.size() == rows.size() + 1 && may_equal(labels.back(), 1)) labels.erase(rows.size());
+    if (in[0].empty() || !may_equal(rows, labels)) {
+      fail<ShapeError>(function, ": labels of shape ", in[1], " are not one for each row of logits of shape ",
                        in[0]);
     }
-    return in[1];
+    for (int axis = 0; axis < rows.size(); ++axis) rows[axis] = greater(rows[axis], labels[axis]);
+    return rows;
   }
 
   static void for_each_pick(NoAttributes /*none*/, const Shape& logits, const Strided& given, auto visit) {
     const Scratch scratch;
     for (Index row = 0;
-         const Index label : checked_indices("cross entropy", "label", given, logits.back(), *scratch)) {
+         const Index label : checked_indices(function, "label", given, logits.back(), *scratch)) {
       visit(row, row * logits.back() + label, 1);
       ++row;
     }
@@ -14202,29 +15159,9 @@ struct SoftmaxCrossEntropy {
 
 struct SparseSoftmaxCrossEntropy {
   constexpr auto operator()(auto logits, auto labels) const {
-    const auto top = peak(logits, axis<-1>);
-    return log(sum(exp(logits - top), axis<-1>)) -
-           (weft::apply<PickLabel>(logits, labels) - squeeze(top, axis<-1>));
-  }
-};
-
-/// As in PyTorch, logarithms stop at -100 and the gradient's divisor at 1e-12, so certainty costs a finite
-/// amount.
-struct BinaryCrossEntropy : ElementwiseOp {
-  static constexpr std::string_view name = "BinaryCrossEntropy";
-  static constexpr int arity = 2;
-  static constexpr int cost = 48;
-
-  template <class V>
-  WEFT_INLINE static V compute(V p, V target) {
-    const V log_yes = simd::maximum(simd::log(p), V(-100));
-    const V log_no = simd::maximum(simd::log1p(simd::negate(p)), V(-100));
-    return simd::fnma(target, log_yes, simd::mul(simd::sub(target, V(1)), log_no));
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto p, auto target) {
-    return std::tuple{g * (p - target) / maximum(p * (1 - p), 1e-12),
-                      g * (maximum(log1p(-p), -100) - maximum(log(p), -100))};
+    const auto shifted = logits - apply_with<Peak>(axis<-1>, logits);
+    const auto log_of_total = log_total<Reduced::dropped>(shifted, axis<-1>);
+    return log_of_total - weft::apply<PickLabel>(shifted, bools_as_integers(labels));
   }
 };
 
@@ -14235,19 +15172,16 @@ inline namespace WEFT_ISA {
 /// Labels are probabilities along the last axis.
 template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
 constexpr auto softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
-  return detail::Fused<"softmax_cross_entropy", detail::SoftmaxCrossEntropy>{}(std::forward<Logits>(logits),
-                                                                               std::forward<Labels>(labels));
-}
-
-/// Labels are integers that index the last axis.
-template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
-constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
-  return detail::Fused<"sparse_softmax_cross_entropy", detail::SparseSoftmaxCrossEntropy>{}(
+  return detail::Composite<"softmax_cross_entropy", detail::SoftmaxCrossEntropy>{}(
       std::forward<Logits>(logits), std::forward<Labels>(labels));
 }
 
-/// Takes probabilities, then targets.
-WEFT_BINARY(binary_cross_entropy, BinaryCrossEntropy)
+/// Labels are integers or bools that index the last axis. They may have a last axis of extent 1 themselves.
+template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
+constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
+  return detail::Composite<"sparse_softmax_cross_entropy", detail::SparseSoftmaxCrossEntropy>{}(
+      std::forward<Logits>(logits), std::forward<Labels>(labels));
+}
 
 }  // namespace WEFT_ISA
 }  // namespace weft
@@ -14278,6 +15212,7 @@ template <class Result>
 struct OneHot : ArrayOp {
   static constexpr std::string_view name = "OneHot";
   using Attributes = OneHotOptions;
+  static constexpr bool may_throw = true;
   static constexpr int variant = static_cast<int>(dtype_of<Result>);
   static constexpr Role role(int /*operand*/) { return Role::index; }
   static constexpr DType operand_type(DType /*given*/) { return DType::int64; }
@@ -14363,6 +15298,7 @@ struct Unpad : ViewOp {
   static constexpr std::string_view name = "PadGradient";
   static constexpr std::string_view gradient_name = "PadSecondGradient";
   using Attributes = PadOptions;
+  static constexpr Flow flow = Flow::drops;
   static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], -1); }
 
   static Placement place(const PadOptions& padding, Shapes /*in*/, const Dims& strides,
@@ -14381,7 +15317,8 @@ struct Unpad : ViewOp {
 struct Pad : ArrayOp {
   static constexpr std::string_view name = "Pad";
   using Attributes = PadOptions;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr bool may_throw = true;
   static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], 1); }
 
   template <class T>
@@ -14404,6 +15341,285 @@ template <detail::ArrayOperand X>
 constexpr auto pad(X&& x, const PadOptions& options) {
   return detail::apply_with<detail::Pad>(detail::Given<PadOptions>{options}, std::forward<X>(x));
 }
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+// ---- weft/ops/prod.hpp
+
+// ---- weft/kernels/multiply_along.hpp
+
+#include <algorithm>
+#include <limits>
+#include <type_traits>
+
+// The products of the rows or the columns of a matrix.
+namespace weft::detail::inline WEFT_ISA {
+
+/// A product of floats in each lane, which cannot overflow or vanish on the way.
+template <class T>
+struct WideProduct {
+  using Batch = simd::Batch<T>;
+
+  Batch mantissa{T{1}};
+  Batch exponent{T{0}};
+  // Factors that are counted and not multiplied in. A NaN counts as both.
+  Batch zeros{T{0}};
+  Batch infinities{T{0}};
+
+  WEFT_INLINE static WideProduct of(Batch x) {
+    const Batch size = simd::abs(x), one(T{1}), zero(T{0});
+    const auto is_nonzero = size > zero;
+    const auto is_finite = size <= Batch((std::numeric_limits<T>::max)());
+    const simd::Decomposed<T> parts = simd::decompose(simd::select(is_nonzero & is_finite, size, one));
+    return {simd::times_sign(parts.mantissa, x), parts.exponent, simd::select(is_nonzero, zero, one),
+            simd::select(is_finite, zero, one)};
+  }
+
+  /// Moderate factors, as most are, can be multiplied before they are taken apart.
+  WEFT_INLINE static WideProduct of(Batch a, Batch b, Batch c, Batch d) {
+    using simd::abs, simd::at_least, simd::at_most;
+    const Batch least = at_most(at_most(abs(a), abs(b)), at_most(abs(c), abs(d)));
+    const Batch greatest = at_least(at_least(abs(a), abs(b)), at_least(abs(c), abs(d)));
+    if (all((least > Batch(T{0x1p-30})) & (greatest < Batch(T{0x1p30})))) [[likely]]
+      return of(simd::mul(simd::mul(a, b), simd::mul(c, d)));
+    return of(a).times(of(b)).times(of(c).times(of(d)));
+  }
+
+  WEFT_INLINE WideProduct times(const WideProduct& other) const {
+    return {simd::mul(mantissa, other.mantissa), exponent + other.exponent, zeros + other.zeros,
+            infinities + other.infinities};
+  }
+
+  WEFT_INLINE WideProduct without(const WideProduct& factor) const {
+    return {simd::divide(mantissa, factor.mantissa), exponent - factor.exponent, zeros - factor.zeros,
+            infinities - factor.infinities};
+  }
+
+  /// With the mantissa near 1 again.
+  WEFT_INLINE WideProduct normalised() const {
+    const simd::Decomposed<T> parts = simd::decompose(simd::abs(mantissa));
+    return {simd::times_sign(parts.mantissa, mantissa), exponent + parts.exponent, zeros, infinities};
+  }
+
+  /// The product of all lanes, in each.
+  WEFT_INLINE WideProduct across_lanes() const {
+    const auto total = [](Batch x) { return Batch(simd::fold(x, [](Batch a, Batch b) { return a + b; })); };
+    return {Batch(simd::fold(mantissa, [](Batch a, Batch b) { return simd::mul(a, b); })), total(exponent),
+            total(zeros), total(infinities)};
+  }
+
+  /// The mantissa must be near 1.
+  WEFT_INLINE Batch value() const {
+    const Batch one(T{1}), zero(T{0}), reach(T{2 * simd::exponent_bias<T> - 4});
+    const Batch whole =
+        simd::select(zeros + infinities > zero, zero, simd::at_most(simd::at_least(exponent, -reach), reach));
+    const Batch half = simd::round(whole * Batch(T{0.5}));
+    const auto power_of_two = [](Batch n) {
+      return simd::from_exponent<T>(
+          simd::to_bits(simd::add(n, simd::number<T>(simd::integer_shifter<T> + simd::exponent_bias<T>))));
+    };
+    const Batch counted = simd::mul(simd::select(zeros > zero, zero, one),
+                                    simd::select(infinities > zero, simd::positive_infinity<T>(), one));
+    return simd::mul(simd::mul(simd::mul(mantissa, counted), power_of_two(half)), power_of_two(whole - half));
+  }
+};
+
+/// The same for integers, which wrap.
+template <class T>
+struct WrappingProduct {
+  using Batch = simd::Batch<T>;
+
+  Batch product{T{1}};
+
+  WEFT_INLINE static WrappingProduct of(Batch x) { return {x}; }
+  WEFT_INLINE static WrappingProduct of(Batch a, Batch b, Batch c, Batch d) {
+    return {simd::mul(simd::mul(a, b), simd::mul(c, d))};
+  }
+  WEFT_INLINE WrappingProduct times(const WrappingProduct& other) const {
+    return {simd::mul(product, other.product)};
+  }
+  WEFT_INLINE WrappingProduct normalised() const { return *this; }
+  WEFT_INLINE WrappingProduct across_lanes() const {
+    return {Batch(simd::fold(product, [](Batch a, Batch b) { return simd::mul(a, b); }))};
+  }
+  WEFT_INLINE Batch value() const { return product; }
+};
+
+/// Multiplies the lines of a dense matrix. The result holds each line's product or, with `Others`, the
+/// product of each element's fellows.
+template <class T, bool Others>
+class LineProducts {
+ public:
+  static constexpr Index width = simd::Batch<T>::size;
+
+  static void of_rows(T* to, const T* from, Index rows, Index length) {
+    parallel_for(rows, 4 * length, [&](Index row, Index end) {
+      for (; row < end; ++row) multiply_row(to + row * (Others ? length : 1), from + row * length, length);
+    });
+  }
+
+  static void of_columns(T* to, const T* from, Index columns, Index length) {
+    parallel_for(ceil_div(columns, width), 4 * width * length, [&](Index begin, Index end) {
+      for (Index first = begin * width; first < end * width; first += width)
+        multiply_columns(to + first, from + first, lesser(width, columns - first), columns, length);
+    });
+  }
+
+ private:
+  using Batch = simd::Batch<T>;
+  using Running = std::conditional_t<std::is_floating_point_v<T>, WideProduct<T>, WrappingProduct<T>>;
+
+  static constexpr Index run = 64;  // factors that a mantissa has room for
+
+  /// Lanes from `count` on hold 1.
+  WEFT_INLINE static Running load(const T* from, Index count) {
+    if (count >= width) return Running::of(Batch::load_unaligned(from));
+    T staged[width];
+    std::fill(std::copy_n(from, count, staged), staged + width, T{1});
+    return Running::of(Batch::load_unaligned(staged));
+  }
+
+  WEFT_INLINE static void store(T* to, const Running& product, Index count) {
+    if (count >= width) return product.value().store_unaligned(to);
+    T staged[width];
+    product.value().store_unaligned(staged);
+    std::copy_n(staged, count, to);
+  }
+
+  /// Of at most `run` whole batches, `step` apart.
+  static Running multiply_batches(const T* from, Index step, Index count) {
+    const auto at = [&](Index i) WEFT_INLINE_LAMBDA { return Batch::load_unaligned(from + i * step); };
+    Running product;
+    Index i = 0;
+    for (; i + 4 <= count; i += 4)
+      product = product.times(Running::of(at(i), at(i + 1), at(i + 2), at(i + 3)));
+    for (; i < count; ++i) product = product.times(Running::of(at(i)));
+    return product;
+  }
+
+  static void multiply_row(T* to, const T* from, Index length) {
+    Running total;
+    for (Index first = 0; first < length; first += run * width) {
+      const Index count = lesser(run * width, length - first);
+      Running part = multiply_batches(from + first, width, count / width);
+      if (const Index left = count % width; left > 0) part = part.times(load(from + length - left, left));
+      total = total.times(part.normalised().across_lanes()).normalised();
+    }
+    if constexpr (Others) {
+      for (Index at = 0; at < length; at += width)
+        store(to + at, total.without(load(from + at, length - at)), length - at);
+    } else {
+      store(to, total, 1);
+    }
+  }
+
+  static void multiply_columns(T* to, const T* from, Index count, Index step, Index length) {
+    Running total;
+    for (Index first = 0; first < length; first += run) {
+      const Index end = lesser(first + run, length);
+      if (count == width) total = total.times(multiply_batches(from + first * step, step, end - first));
+      for (Index row = first; count < width && row < end; ++row)
+        total = total.times(load(from + row * step, count));
+      total = total.normalised();
+    }
+    if constexpr (Others) {
+      for (Index row = 0; row < length; ++row)
+        store(to + row * step, total.without(load(from + row * step, count)), count);
+    } else {
+      store(to, total, count);
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// Sees an array as a matrix, whose rows or whose columns run along the reduced axes, and multiplies those.
+template <class T, bool Others>
+void multiply_along(AxisSet reduced, const Strided& x, const Strided& result) {
+  using Lines = LineProducts<T, Others>;
+  Index length = 1;
+  Index lines = 1;
+  for (int axis = 0; axis < x.shape.size(); ++axis) (reduced.has(axis) ? length : lines) *= x.shape[axis];
+  const bool as_rows =
+      length > 0 &&
+      (lines < Lines::width ? length > lines : length >= 4 * Lines::width && reduced.has(x.shape.size() - 1));
+  const auto arranged = [&](const Strided& array) {
+    Strided matrix{array.data, array.dtype, {}, {}};
+    for (const bool is_inner : {false, true}) {
+      for (int axis = 0; axis < array.shape.size(); ++axis) {
+        if ((reduced.has(axis) == as_rows) != is_inner) continue;
+        matrix.shape.push_back(array.shape[axis]);
+        matrix.strides.push_back(array.strides[axis]);
+      }
+    }
+    return matrix;
+  };
+  const Scratch scratch;
+  const Strided wanted = Others ? arranged(result) : result;
+  const bool in_place = is_row_major(wanted.shape, wanted.strides);
+  const Strided made = in_place ? wanted : scratch_array(*scratch, wanted.dtype, wanted.shape);
+  (as_rows ? Lines::of_rows : Lines::of_columns)(
+      made.as<T>(), contiguous(arranged(x), *scratch).template as<T>(), lines, length);
+  if (!in_place) copy_array(wanted, made);
+}
+
+/// For each element, the product of the others along some axes.
+struct ProdGradient : ArrayOp {
+  static constexpr std::string_view name = "ProdGradient";
+  using Attributes = Axes;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 0;
+  static Shape shape(const Axes& /*axes*/, Shapes in) { return in[0]; }
+  static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
+    return 2 * element_count(in[0]);
+  }
+
+  template <class T>
+  static void run(const Axes& axes, Operands in, const Strided& result) {
+    multiply_along<T, true>(axes.resolve("Prod", in[0].shape.size()), in[0], result);
+  }
+
+  // An element is divided out of its fellows' results, unless it is 0 or far smaller than they are.
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
+    const auto total = [&](auto terms) { return sum(terms, axes, keepdims); };
+    const auto is_small = x == 0 || abs(y) > 0.75 * total(abs(y));
+    const auto small_count = total(typed_like(x, is_small));
+    const auto large = where(is_small, 1, x);
+    const auto of_large = apply_with<ProdGradient>(axes, large);
+    const auto at_small = where(small_count == 1, total(where(is_small, 0, g * of_large)),
+                                where(small_count == 2, (total(where(is_small, g, 0)) - g) * of_large, 0));
+    return where(is_small, at_small, (total(g * y) - g * y) / large);
+  }
+};
+
+/// Not a fused reduction, since the partial products of its lanes need a wider exponent than the result does.
+template <Reduced Form>
+struct Prod : AlongAxes<Prod<Form>, Form, ArrayOp> {
+  static constexpr std::string_view name = "Prod";
+  static constexpr Flow flow = Flow::scales;
+  static constexpr DType operand_type(DType given) { return total_type(given); }
+
+  template <class T>
+  static void run(const Axes& axes, Operands in, const Strided& result) {
+    multiply_along<T, false>(axes.resolve(name, in[0].shape.size()), in[0], result);
+  }
+
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto x) {
+    const auto spread = Prod::unreduce(axes, g);
+    return times_slope(spread, apply_with<ProdGradient>(axes, x));
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// It takes the options of any reduction, and overflows or vanishes only if the whole product does.
+WEFT_REDUCTION(prod, Prod)
 
 }  // namespace WEFT_ISA
 }  // namespace weft
@@ -14530,7 +15746,7 @@ constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
   if constexpr (Element<Rate>) {
     if (!(rate >= 0 && rate <= 1)) detail::fail<ValueError>("dropout: the rate ", rate, " is not in [0, 1]");
   }
-  constexpr detail::Fused<"dropout", detail::Dropout> composite;
+  constexpr detail::Composite<"dropout", detail::Dropout> composite;
   if constexpr (!std::is_integral_v<Seed>) {
     return composite(std::forward<X>(x), rate, seed);
   } else if constexpr (detail::Handle<X>) {
@@ -14617,6 +15833,7 @@ struct Slice : ViewOp {
   static constexpr std::string_view name = "Slice";
   static constexpr std::string_view gradient_name = "SliceGradient";
   using Attributes = Slicing;
+  static constexpr Flow flow = Flow::drops;
 
   static constexpr int rank(const Slicing& by, Ranks in) {
     if (in[0] == dynamic) return dynamic;
@@ -14703,6 +15920,7 @@ struct SplitPart : ViewOp {
   static constexpr std::string_view gradient_name = "SplitGradient";
   static constexpr int variant = Part;
   using Attributes = Splitting;
+  static constexpr Flow flow = Flow::drops;
 
   static void describe(const Splitting& /*by*/, std::size_t /*operands*/, auto& spelled) {
     spelled["part"] = text(Part);
@@ -14752,7 +15970,7 @@ struct Split {
 template <int Count, class X>
 constexpr auto split_by(X&& x, const Axes& along, const Dims& sizes) {
   static_assert(Count > 0, "weft: split needs at least one part");
-  return Fused<"split", Split<Count>>{}(std::forward<X>(x), Given<Splitting>{{along.axis, Count, sizes}});
+  return Composite<"split", Split<Count>>{}(std::forward<X>(x), Given<Splitting>{{along.axis, Count, sizes}});
 }
 
 }  // namespace detail::inline WEFT_ISA
@@ -14827,7 +16045,7 @@ struct TileGradient : ArrayOp {
   static constexpr int arity = 2;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 1;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
   static Shape shape(const Repeats& /*repeats*/, Shapes in) { return in[1]; }
 
@@ -14852,7 +16070,7 @@ struct TileGradient : ArrayOp {
 struct Tile : ArrayOp {
   static constexpr std::string_view name = "Tile";
   using Attributes = Repeats;
-  static constexpr bool routes = true;
+  static constexpr Flow flow = Flow::routes;
 
   static constexpr int rank(const Repeats& repeats, Ranks in) {
     return in[0] == dynamic || in[0] > repeats.reps.size() ? in[0] : repeats.reps.size();
@@ -14995,8 +16213,8 @@ inline namespace WEFT_ISA {
 /// equal values comes first, and a NaN before every number.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
 constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
-  return detail::Fused<"top_k", detail::TopK>{}(std::forward<X>(x),
-                                                detail::Given<detail::Selection>{{k, along.value().axis}});
+  return detail::Composite<"top_k", detail::TopK>{}(
+      std::forward<X>(x), detail::Given<detail::Selection>{{k, along.value().axis}});
 }
 
 }  // namespace WEFT_ISA
@@ -15025,12 +16243,13 @@ using ArgMin = ArgExtreme<false, Form>;
 template <class... Types>
 using TabledOps = Joined<
     std::tuple<Add, Sub, Mul, Div, DivNoNan, Neg, Square, Minimum, Maximum, Clip, Abs, Sign, Floor, Ceil,
-               Round, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, Erf, Relu, Sigmoid,
-               Softplus, BinaryCrossEntropy, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan,
-               LogicalAnd, LogicalOr, LogicalXor, LogicalNot, Where, Identity, StopGradient, PreventGradient,
-               BroadcastLike, SumLike, Count, Concat, Pad, Tile, TileGradient, Gather, AddBack<Gather>,
-               PickLabel, AddBack<PickLabel>, TopIndices, TakeAlong, AddBack<TakeAlong>, Cumsum<false>,
-               Cumsum<true>, RandomUniform, Cast<Types>..., OneHot<Types>...>,
+               Round, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, TanhSlope, Erf, Erfc,
+               Gelu, Relu, Sigmoid, Softplus, BinaryCrossEntropy, BinaryCrossEntropyWithLogits, ProdGradient,
+               Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan, LogicalAnd, LogicalOr,
+               LogicalXor, LogicalNot, Where, Identity, StopGradient, PreventGradient, BroadcastLike, SumLike,
+               Count, Concat, Pad, Tile, TileGradient, Gather, AddBack<Gather>, PickLabel, AddBack<PickLabel>,
+               TopIndices, TakeAlong, AddBack<TakeAlong>, Cumsum<false>, Cumsum<true>, RandomUniform,
+               Cast<Types>..., OneHot<Types>...>,
     InEachForm<Sum, Mean, Prod, Max, Min, All, Any, ArgMax, ArgMin>, HeavyOps>;
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -15042,11 +16261,13 @@ template <template <class...> class List>
 using WithEveryType = List<float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
                            std::uint16_t, std::uint32_t, std::uint64_t, bool>;
 
+/// The ops that a Session may add to those of its Graph.
 template <class... Types>
-using Casts = std::tuple<Cast<Types>...>;
+using AddedOps = std::tuple<Cast<Types>..., BinaryCrossEntropyWithLogits>;
 
-/// A program that selects its ops has each node carry its kernels, except for the casts that a Session adds.
-using OpsInTable = std::conditional_t<compiles_selected_ops, WithEveryType<Casts>, WithEveryType<TabledOps>>;
+/// A program that selects its ops has each node carry its kernels.
+using OpsInTable =
+    std::conditional_t<compiles_selected_ops, WithEveryType<AddedOps>, WithEveryType<TabledOps>>;
 
 template <class Op, class Ops>
 inline constexpr bool is_among = false;
@@ -15126,7 +16347,9 @@ const KernelRow* find_kernel_row(Hash op) {
 /// It is untyped because a Graph belongs to no instruction set.
 template <class Op>
 const void* carried_kernels() {
-  if constexpr (Op::kind == Kind::view || is_among<Op, OpsInTable>) {
+  if constexpr (requires { typename Op::RunsAs; }) {
+    return carried_kernels<typename Op::RunsAs>();
+  } else if constexpr (Op::kind == Kind::view || is_among<Op, OpsInTable>) {
     return nullptr;
   } else {
     return &kernel_row<Op>;
@@ -15305,8 +16528,11 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::vector<int> outputs;
   List<Index> words;
   NodeNames names;
+  std::string_view composite;          // of the nodes that are being added
   std::shared_ptr<Budget> budget;      // in a graph that imported nodes expand into
   mutable std::recursive_mutex mutex;  // held while nodes change, and by whoever reads from another thread
+  std::function<void(const std::optional<Shape>&)>
+      on_shape_read;  // sees what `Value::shape` is about to give
 
   int size() const { return static_cast<int>(nodes.size()); }
   const NodeRecord& operator[](int node) const { return record_at(nodes, node); }
@@ -15341,6 +16567,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   std::optional<Shape> shape_of(int node) const {
     const std::lock_guard lock(mutex);
+    if (on_shape_read) on_shape_read((*this)[node].shape);
     return (*this)[node].shape;
   }
 
@@ -15382,6 +16609,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
                     ref};
     if (const int known = find_equal(node); known >= 0) return known;
     node.kernels = carried_kernels<Op>();
+    node.composite = composite;
     if constexpr (compiles_gradients) node.gradient = apply_gradient_rule<Op, float, GraphBuilder>;
     using A = typename Op::Attributes;
     const A given = ref.words.count == 0 ? A{} : decode<A>(words.begin() + ref.words.first, true);
@@ -15406,6 +16634,15 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
           Op::kind == Kind::elementwise ? element_count(*node.shape) : Op::flops(given, *in, *node.shape);
     }
     return add_op(std::move(node));
+  }
+
+  /// A node's op on other operands, of the same shapes and types.
+  int repeat_on(int node, std::span<const int> operands) {
+    NodeRecord repeated = (*this)[node];
+    repeated.inputs.assign(operands.begin(), operands.end());
+    repeated.fits_within = -1;
+    repeated.name = names.next(repeated.op);
+    return add(std::move(repeated));
   }
 
   int add(NodeRecord node) {
@@ -16432,11 +17669,24 @@ struct VersionDef {
   bool operator==(const VersionDef&) const = default;
 };
 
+namespace detail {
+
+/// The nodes that TensorFlow runs to load a model, as the meta graph or SavedModel around a graph names them.
+/// They travel with a graph that is read, but are no part of its message.
+struct LoadingOps {
+  std::string restore_op{};
+  std::string init_op{};
+  bool operator==(const LoadingOps& /*other*/) const { return true; }
+};
+
+}  // namespace detail
+
 struct GraphDef {
   std::vector<NodeDef> node{};
   FunctionDefLibrary library{};
   VersionDef versions{};
   detail::UnknownFields unknown_fields{};
+  detail::LoadingOps loading{};
   bool operator==(const GraphDef&) const = default;
 };
 
@@ -16772,7 +18022,7 @@ namespace weft {
 struct GraphDefOptions {
   /// Leaves out the nodes that the graph had when `version()` gave this.
   int from_version = 0;
-  /// Gives every node `_output_shapes` and `_output_types`.
+  /// Gives every node `_output_shapes` and `_output_types`, and parameters and constant arrays `_has_value`.
   bool add_shapes = false;
 };
 
@@ -16801,7 +18051,8 @@ inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string
   return def;
 }
 
-inline void add_output_facts(const Node& node, NodeDef& def) {
+inline void add_output_facts(const NodeRecord& node, NodeDef& def) {
+  if (node.value) def.attr["_has_value"].b = true;
   def.attr["_output_shapes"].list.emplace().shape = {node.shape ? to_shape_proto(*node.shape)
                                                                 : TensorShapeProto{.unknown_rank = true}};
   def.attr["_output_types"].list.emplace().type = {to_data_type(node.dtype)};
@@ -17762,16 +19013,19 @@ inline bool starts_with_record(std::string_view bytes) {
   return bytes.size() >= record_header_size && checksum_matches(bytes.substr(0, 8), bytes.data() + 8);
 }
 
+/// A failure leaves no part of the record behind.
 inline void write_record(File& file, std::string_view payload) {
   const std::uint64_t size = payload.size();
+  std::string record;
+  record.reserve(record_header_size + payload.size() + 4);
   for (const auto part : {std::string_view(reinterpret_cast<const char*>(&size), sizeof size), payload}) {
     const std::uint32_t crc = masked_crc32c(part);
-    file.write(part);
-    file.write({reinterpret_cast<const char*>(&crc), sizeof crc});
+    record.append(part).append(reinterpret_cast<const char*>(&crc), sizeof crc);
   }
+  file.append(record);
 }
 
-/// Holds one record in memory at a time.
+/// Holds one record in memory at a time. It ends at the first that is unfinished or damaged.
 class RecordReader {
  public:
   explicit RecordReader(const std::filesystem::path& path) : file_(path) {}
@@ -17784,6 +19038,10 @@ class RecordReader {
   /// Once `next` is false: whether part of a record was left, as a running writer leaves it.
   bool was_cut_short() const { return cut_short_; }
 
+  /// Once `next` is false: what is wrong with the record that it stopped at. Empty if that is only
+  /// unfinished.
+  const std::string& damage() const { return damage_; }
+
   bool next() {
     if (!buffer_.empty()) offset_ += record_header_size + buffer_.size();
     buffer_.clear();
@@ -17791,17 +19049,20 @@ class RecordReader {
     const std::size_t count = file_.read(header, sizeof header);
     cut_short_ = count > 0;
     if (count < sizeof header) return false;
-    if (!starts_with_record({header, sizeof header}))
-      fail<FileError>(place(), " is corrupt: its length fails its checksum");
+    if (!starts_with_record({header, sizeof header})) return stop_at_damage("its length fails its checksum");
     std::uint64_t size = 0;
     std::memcpy(&size, header, sizeof size);
     if (!append(size) || !append(4)) return false;
-    if (!checksum_matches(payload(), buffer_.data() + size))
-      fail<FileError>(place(), " is corrupt: it fails its checksum");
+    if (!checksum_matches(payload(), buffer_.data() + size)) return stop_at_damage("it fails its checksum");
     return true;
   }
 
  private:
+  bool stop_at_damage(const char* fault) {
+    damage_ = text(place(), " is corrupt: ", fault);
+    return false;
+  }
+
   /// Reads in steps, so that memory follows what the file holds and not what it declares.
   bool append(std::uint64_t count) {
     while (count > 0) {
@@ -17815,6 +19076,7 @@ class RecordReader {
 
   File file_;
   std::string buffer_;
+  std::string damage_;
   std::uint64_t offset_ = 0;
   bool cut_short_ = false;
 };
@@ -17841,6 +19103,29 @@ bool is_too_large_for_board(const AttrValue& value) {
   return proto::encode(value).size() > largest_board_attr;
 }
 
+/// A symbol's `param` without its long entries, such as the elements of a constant.
+inline std::string without_long_entries(std::string_view param) {
+  constexpr std::size_t longest = 100;
+  std::string kept;
+  for (std::string_view rest = param.substr(1, param.size() - 2); !rest.empty();) {
+    const std::string_view entry = trimmed(take_until(rest, " , "));
+    if (entry.size() <= longest) (kept += kept.empty() ? " " : " , ") += entry;
+  }
+  return '{' + kept + " }";
+}
+
+/// Keeps what an attribute that is left out says of a constant's type and shape, so that it still counts.
+inline void keep_outline(const std::string& key, const AttrValue& value, NodeDef& node) {
+  if (node.op == "Const" && key == "value" && value.tensor) {
+    node.attr["dtype"] = {.type = value.tensor->dtype};
+    node.attr["_output_shapes"] = {.list = ListValue{.shape = {value.tensor->tensor_shape}}};
+  } else if (node.op == "null" && key == "param" && value.s && value.s->size() > 2) {
+    node.attr["_has_value"] = {.b = true};
+    if (std::string brief = without_long_entries(*value.s); brief.size() < largest_board_attr - 8)
+      node.attr[key] = {.s = std::move(brief)};
+  }
+}
+
 /// Copies nodes without their large attributes, which it lists by name as TensorBoard does.
 template <class = void>
 std::vector<NodeDef> without_large_attrs(const std::vector<NodeDef>& nodes) {
@@ -17852,6 +19137,7 @@ std::vector<NodeDef> without_large_attrs(const std::vector<NodeDef>& nodes) {
       if (is_too_large_for_board(value)) {
         auto& left_out = copy.attr["_too_large_attrs"].list;
         (left_out ? *left_out : left_out.emplace()).s.push_back(key);
+        keep_outline(key, value, copy);
       } else {
         copy.attr.emplace(key, value);
       }
@@ -17898,7 +19184,8 @@ proto::HistogramProto make_histogram(std::string_view tag, const T* values, Inde
 }
 
 /// Writes one new event file in a log directory. Any number of threads may share a writer.
-/// Each event reaches the operating system before its call returns, so a crash loses none.
+/// Each event reaches the operating system before its call returns, so a crash loses none. A call that
+/// fails to write leaves the file as it was.
 class EventWriter {
  public:
   explicit EventWriter(const std::filesystem::path& log_directory)
@@ -17986,7 +19273,6 @@ class EventWriter {
     const std::string payload = proto::encode(event);
     const std::lock_guard lock(mutex_);
     write_record(file_, payload);
-    file_.flush();
   }
 
   std::mutex mutex_;
@@ -18099,6 +19385,12 @@ class SummaryWriter : public detail::EventWriter {
 
 // Expressions, their gradients and fused evaluation, with no JSON or file code.
 
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 // ---- weft/eval/assign.hpp
 
 #include <array>
@@ -18186,6 +19478,7 @@ struct Step {
   int result = -1;
   int section_starts[section_count + 1]{};
   bool has_wide_lanes = false;
+  bool adds = false;  // an array op's result to one more array, which is the last that it reads
 
   constexpr int start_of(Section section) const { return section_starts[static_cast<int>(section)]; }
   constexpr int count_of(Section section) const {
@@ -18200,6 +19493,7 @@ struct ShapeStep {
   AttributeRef attributes;
   Range operands;  // in links: classes
   int slot = -1;
+  std::string_view composite{};
 };
 
 /// Two mentions of one name, which must be one array.
@@ -18343,16 +19637,18 @@ struct Arguments {
     shapes = arena.reserve<Shape>(plan.shape_classes);
     shapes.count = plan.shape_classes;
     shapes[0] = {};
-    for (const ShapeStep& step : plan.shape_steps) {
-      const Items<const int> operands = plan.links[step.operands];
-      if (step.op->kind == Kind::input) {
-        shapes[step.result] = inputs[step.slot].shape;
-      } else if (step.op->kind == Kind::elementwise) {
-        shapes[step.result] = broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
-      } else {
-        shapes[step.result] =
-            step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
-      }
+    for (const ShapeStep& step : plan.shape_steps)
+      on_behalf_of(step.composite, [&] { infer_shape(step, arena); });
+  }
+
+  void infer_shape(const ShapeStep& step, Arena& arena) {
+    const Items<const int> operands = plan.links[step.operands];
+    if (step.op->kind == Kind::input) {
+      shapes[step.result] = inputs[step.slot].shape;
+    } else if (step.op->kind == Kind::elementwise) {
+      shapes[step.result] = broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
+    } else {
+      shapes[step.result] = step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
     }
   }
 
@@ -18669,6 +19965,7 @@ class Lowering {
     Form form = Form::op;
     Range operands;  // only those that are read
     int output = -1;
+    int term = -1;  // the traced array op that this one adds to its last operand
   };
 
   const Trace& trace;
@@ -18680,10 +19977,11 @@ class Lowering {
   constexpr Lowering(const Trace& source, const List<int>& outputs, bool rewrites)
       : trace(source), lowered(source.size(), -1), facts_(source.size()) {
     mark_needed(outputs);
+    if (rewrites) choose_terms();
     learn_facts();
     for (const int output : outputs) note_use(output, 0);
     for (int node = 0; node < trace.size(); ++node) {
-      if (facts_[node].needed) lowered[node] = lower(node, rewrites);
+      if (facts_[node].readers > 0) lowered[node] = lower(node, rewrites);
     }
     for (int i = 0; i < outputs.size(); ++i) {
       int node = lowered[outputs[i]];
@@ -18696,6 +19994,9 @@ class Lowering {
   constexpr Items<const int> operands(int node) const {
     return {edges.begin() + nodes[node].operands.first, nodes[node].operands.count};
   }
+
+  /// Whether a result depends on a traced node's elements.
+  constexpr bool is_needed(int traced) const { return facts_[traced].needed; }
 
   /// Whether a traced node comes from reductions that kept their axes, and from scalars, alone.
   constexpr bool is_narrow(int traced) const { return facts_[traced].narrow; }
@@ -18719,6 +20020,9 @@ class Lowering {
 
   struct Facts {
     bool needed = false;
+    int readers = 0;  // not the sums that it adds itself to, so it may be needed and have none
+    int term = -1;    // of a sum: the operand that is added in place to the other
+    bool holds_term = false;
     bool narrow = false;
     Hash likeness = 0;  // equal for nodes that may hold equal values: run-time slots are not told apart
     int reciprocal = -1;
@@ -18731,13 +20035,35 @@ class Lowering {
   };
 
   constexpr void mark_needed(const List<int>& outputs) {
-    for (const int output : outputs) facts_[output].needed = true;
+    for (const int output : outputs) ++facts_[output].readers;
     for (int node = trace.size() - 1; node >= 0; --node) {
+      facts_[node].needed = facts_[node].readers > 0;
       if (!facts_[node].needed) continue;
       const Trace::Node& traced = trace.nodes[node];
       for (int i = 0; i < traced.operands.count; ++i) {
         if (traced.kernel->op->role(i) != Role::shape)
-          facts_[trace.edges[traced.operands.first + i]].needed = true;
+          ++facts_[trace.edges[traced.operands.first + i]].readers;
+      }
+    }
+  }
+
+  // The gradient of a value with many uses is a sum of terms of its whole size. Those that can add themselves
+  // to one total are never stored. A lone product is left alone, so that its sum can fuse with what follows.
+  constexpr void choose_terms() {
+    for (int node = 0; node < trace.size(); ++node) {
+      const Trace::Node& traced = trace.nodes[node];
+      Facts& facts = facts_[node];
+      facts.holds_term = traced.kernel->can_add;
+      if (!facts.needed || traced.kernel->op->algebra != Algebra::add) continue;
+      const int* operands = trace.edges.begin() + traced.operands.first;
+      facts.holds_term = facts_[operands[0]].holds_term || facts_[operands[1]].holds_term;
+      if (!trace.same_shape(operands[0], operands[1])) continue;
+      for (int i = 1; i >= 0 && facts.term < 0; --i) {
+        if (!trace.nodes[operands[i]].kernel->can_add) continue;
+        const bool is_product = trace.op(operands[i]).flow == Flow::mixes;
+        if (is_product && (facts_[operands[i]].readers > 1 || !facts_[operands[1 - i]].holds_term)) continue;
+        facts.term = i;
+        --facts_[operands[i]].readers;
       }
     }
   }
@@ -18794,6 +20120,11 @@ class Lowering {
     const Trace::Node& traced = trace.nodes[node];
     const OpInfo& op = *traced.kernel->op;
     const int* operands = trace.edges.begin() + traced.operands.first;
+    if (const int i = facts_[node].term; i >= 0) {
+      const Range read = link_read_operands(operands[i]);
+      edges.push(lowered[operands[1 - i]]);
+      return nodes.push({node, Kind::array, Form::op, {read.first, read.count + 1}, -1, operands[i]});
+    }
     if (op.algebra != Algebra::other && rewrites && simd::has_fma && is_floating(traced.dtype)) {
       if (op.algebra == Algebra::add || op.algebra == Algebra::subtract) {
         const bool adds = op.algebra == Algebra::add;
@@ -18807,12 +20138,18 @@ class Lowering {
         return add(node, Form::quotient, {lowered[operands[0]], lowered[operands[1]], reciprocal});
       }
     }
+    if (op.kind == Kind::constant) return nodes.push({node, Kind::elementwise, Form::constant, {}});
+    return nodes.push({node, op.kind, Form::op, link_read_operands(node)});
+  }
+
+  constexpr Range link_read_operands(int node) {
+    const Trace::Node& traced = trace.nodes[node];
     const int first = edges.size();
     for (int i = 0; i < traced.operands.count; ++i) {
-      if (op.role(i) != Role::shape) edges.push(lowered[operands[i]]);
+      if (traced.kernel->op->role(i) != Role::shape)
+        edges.push(lowered[trace.edges[traced.operands.first + i]]);
     }
-    if (op.kind == Kind::constant) return nodes.push({node, Kind::elementwise, Form::constant, {}});
-    return nodes.push({node, op.kind, Form::op, {first, edges.size() - first}});
+    return {first, edges.size() - first};
   }
 
   constexpr int fuse(int node, Form form, int product, int addend) {
@@ -18846,9 +20183,11 @@ class Levels {
     int level = 0;
     bool stored = false;
     bool uniform = false;
-    int cost = 0;  // of computing it from stored arrays
+    int cost = 0;   // of computing it from stored arrays
+    int rises = 0;  // how often the level rises along the unstored nodes that lead to it
     int first_need = (std::numeric_limits<int>::max)();
     int last_need = -1;
+    bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
   };
 
   /// Unless it `fuses`, every op's result is stored.
@@ -18870,6 +20209,7 @@ class Levels {
  private:
   static constexpr int worth_storing = 8;
   static constexpr int worth_hoisting = 4;
+  static constexpr int most_rises = 4;
 
   constexpr void find_level(int node) {
     const Lowering::Node& lowered = lowering_.nodes[node];
@@ -18898,6 +20238,33 @@ class Levels {
       }
     }
     if (place.level >= count_) count_ = place.level + 1;
+    if (elementwise && !place.uniform) cut_long_chains(node);
+  }
+
+  // A running total that is computed only at its end keeps every one of its terms alive until then.
+  constexpr void cut_long_chains(int node) {
+    Place& place = places_[node];
+    for (const int operand : lowering_.operands(node)) {
+      Place& from = places_[operand];
+      if (from.stored || from.uniform) continue;
+      const int rises = from.rises + (from.level < place.level ? 1 : 0);
+      from.stored = rises > most_rises;
+      if (!from.stored && rises > place.rises) place.rises = rises;
+    }
+  }
+
+  // Terms add to a total one after another, so they would all be alive at once if each were made as early as
+  // it can be. One that is no smaller than what it is made from waits for its turn.
+  constexpr bool may_wait_for_total(int node) const {
+    const Lowering::Node& lowered = lowering_.nodes[node];
+    if (lowered.output >= 0 || lowered.term >= 0 || lowered.kind == Kind::input ||
+        places_[node].last_need < 0)
+      return false;
+    for (const int operand : lowering_.operands(node)) {
+      if (lowered.kind != Kind::view && lowering_.is_smaller(lowered.origin, lowering_.nodes[operand].origin))
+        return false;
+    }
+    return true;
   }
 
   constexpr void pass_on_needs(int node) {
@@ -18907,9 +20274,13 @@ class Levels {
       place.stored = true;
       place.level = place.first_need;
     }
+    const bool may_wait = place.feeds_only_totals && may_wait_for_total(node);
+    if (may_wait && place.stored && place.first_need - place.level > most_rises)
+      place.level = place.first_need - 1;
     if (place.stored) place.first_need = place.last_need = place.level;
     for (const int operand : lowering_.operands(node)) {
       Place& from = places_[operand];
+      if (!may_wait && lowering_.nodes[node].term < 0) from.feeds_only_totals = false;
       if (place.first_need < from.first_need) from.first_need = place.first_need;
       if (place.last_need > from.last_need) from.last_need = place.last_need;
     }
@@ -18941,7 +20312,7 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
   List<bool> class_needed(classes.size(), false);
   List<bool> node_needed(trace.size(), false);
   for (int node = trace.size() - 1, last_class = classes.size() - 1; node >= 0; --node) {
-    node_needed[node] = lowering.lowered[node] >= 0;
+    node_needed[node] = lowering.is_needed(node);
     if (node_needed[node]) class_needed[trace.nodes[node].shape_class] = true;
     for (; classes[last_class].node == node; --last_class) {
       if (!class_needed[last_class]) continue;
@@ -18960,12 +20331,12 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
       if (!class_needed[next_class] || classes[next_class].left < 0) continue;
       const int first = plan.links.push(classes[next_class].left);
       plan.links.push(classes[next_class].right);
-      plan.shape_steps.push({next_class, &op, {}, {first, 2}});
+      plan.shape_steps.push({next_class, &op, {}, {first, 2}, -1, traced.composite});
     }
     const bool is_scalar_leaf = traced.operands.count == 0 && traced.rank == 0;
     if (!node_needed[node] || op.kind == Kind::elementwise || is_scalar_leaf) continue;
-    plan.shape_steps.push(
-        {traced.shape_class, &op, traced.attributes, link_operand_shapes(plan, trace, node), traced.slot});
+    plan.shape_steps.push({traced.shape_class, &op, traced.attributes, link_operand_shapes(plan, trace, node),
+                           traced.slot, traced.composite});
   }
   plan.shape_classes = classes.size();
 }
@@ -19046,17 +20417,22 @@ class Planner {
   }
 
   constexpr void add_op_step(int node) {
-    const int origin = lowering_.nodes[node].origin;
     Step step;
+    step.adds = lowering_.nodes[node].term >= 0;
+    const int origin = step.adds ? lowering_.nodes[node].term : lowering_.nodes[node].origin;
     step.kind = lowering_.nodes[node].kind;
-    step.kernel = traced(node).kernel;
-    step.attributes = traced(node).attributes;
+    step.kernel = trace_.nodes[origin].kernel;
+    step.attributes = trace_.nodes[origin].attributes;
     step.result = marks_[node].stored;
     step.shapes = link_operand_shapes(plan_, trace_, origin);
     step.reads = {plan_.links.size(), step.shapes.count};
     for (int i = 0; const int operand : trace_.operands(origin)) {
       plan_.links.push(step.kernel->op->role(i++) == Role::shape ? -1
                                                                  : marks_[lowering_.lowered[operand]].stored);
+    }
+    if (step.adds) {
+      plan_.links.push(marks_[lowering_.operands(node).end()[-1]].stored);
+      ++step.reads.count;
     }
     plan_.steps.push(step);
   }
@@ -19246,6 +20622,7 @@ struct Storage {
   int last_group = -1;      // to use it
 
   bool is_in_use_meanwhile = false;  // by the op whose epilogue reads it last
+  bool is_taken_over = false;        // its memory goes on as that of a later temporary
 
   bool is_temporary() const { return origin.base < first_array_base; }
 };
@@ -19263,10 +20640,12 @@ struct Task {
   Nest nest;
   Items<Use> uses;
   const Kernel* array_op = nullptr;
+  bool adds = false;  // its result to its last operand
   const Index* attributes = nullptr;
   Items<Strided> arrays;
   Index work = 0;
   bool waits_for_all = false;  // a copy into a result that the inputs overlap
+  int after = -1;              // a task that may throw, which must run before this one stores a result
   int group = -1;
 };
 
@@ -19345,6 +20724,8 @@ inline constexpr auto stages_of = []<int... I>(std::integer_sequence<int, I...>)
 // ---- weft/eval/memory_plan.hpp
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 
 // ---- weft/eval/grouping.hpp
 
@@ -19372,7 +20753,7 @@ class Grouping {
       Group& group = groups_.push({{order_.end(), 0}, first.array_op != nullptr ? 1 : first.nest.extent[0]});
       admit(group, first);
       if (!joins || first.array_op != nullptr || first.work < least_grouped_work) continue;
-      for (Task* task = &first + 1; task != tasks_.end() && task - &first < lookahead; ++task) {
+      for (Task* task = &first + 1; is_in_reach(first, task); ++task) {
         if (task->group >= 0 || task->array_op != nullptr || task->waits_for_all) continue;
         const Index rows = std::gcd(group.rows, task->nest.extent[0]);
         if (!may_join(group, *task, rows)) continue;
@@ -19411,13 +20792,18 @@ class Grouping {
     ++group.members.count;
   }
 
+  /// Nothing moves ahead of an addition to a total, which frees its term's memory for the next.
+  bool is_in_reach(const Task& first, const Task* later) const {
+    return later != tasks_.end() && later - &first < lookahead && !(later->adds && later->group < 0);
+  }
+
   // Small tasks go first, so that they do not hold back a later member of a large group.
   Task& next_task() {
     while (tasks_[first_open_].group >= 0) ++first_open_;
     Task* best = &tasks_[first_open_];
-    for (int at = first_open_;
-         at < tasks_.size() && at - first_open_ < lookahead && best->work >= least_grouped_work; ++at) {
-      Task& task = tasks_[at];
+    const Task& first = *best;
+    for (Task* next = best; is_in_reach(first, next) && best->work >= least_grouped_work; ++next) {
+      Task& task = *next;
       if (task.group < 0 && task.work < best->work && !task.waits_for_all && is_ready(task)) best = &task;
     }
     return *best;
@@ -19425,6 +20811,7 @@ class Grouping {
 
   /// Whether every task that must come first has a group.
   bool is_ready(const Task& task) const {
+    if (task.after >= first_open_) return false;
     for (const Use& use : task.uses) {
       if (use.storage < 0) continue;
       const Storage& storage = storages_[use.storage];
@@ -19491,17 +20878,23 @@ class MemoryPlan {
  public:
   /// Unless it `reuses`, each has memory of its own.
   MemoryPlan(Items<Storage> storages, Items<Group> groups, bool reuses, Arena& arena)
-      : storages_(storages), living_(arena.reserve<Storage*>(storages.size())) {
+      : storages_(storages), gaps_(arena.reserve<ByteRange>(storages.size() + 1)) {
+    gaps_.push({0, (std::numeric_limits<Index>::max)()});
+    const Items<int> first_dying = arena.take<int>(groups.size());
+    const Items<int> next_dying = arena.take<int>(storages.size());
+    std::ranges::fill(first_dying, -1);
     for (int index = 0; index < groups.size(); ++index) {
-      const auto is_dead = [&](const Storage* each) { return reuses && each->last_group < index; };
-      living_.count =
-          static_cast<int>(std::remove_if(living_.begin(), living_.end(), is_dead) - living_.begin());
+      const bool alone = reuses && groups[index].members.size() == 1;
       for (const Task* task : groups[index].members) {
         for (int use = 0; use < task->uses.size(); ++use) {
           if (!task->uses[use].writes || !is_whole_temporary(task->uses[use])) continue;
-          const bool alone = reuses && groups[index].members.size() == 1 && task->array_op == nullptr;
-          if (!alone || !take_over_operand(*task, use, index)) place(storages_[task->uses[use].storage]);
+          const int made = task->uses[use].storage;
+          if (!alone || !take_over_operand(*task, use, index)) place(storages_[made]);
+          next_dying[made] = std::exchange(first_dying[storages_[made].last_group], made);
         }
+      }
+      for (int dead = first_dying[index]; reuses && dead >= 0; dead = next_dying[dead]) {
+        if (!storages_[dead].is_taken_over) release(range_of(storages_[dead]));
       }
     }
   }
@@ -19509,8 +20902,8 @@ class MemoryPlan {
   Index bytes() const { return bytes_; }
 
  private:
-  static Index end_of(const Storage& storage) {
-    return storage.origin.offset + round_up(storage.bytes, alignment);
+  static ByteRange range_of(const Storage& storage) {
+    return {storage.origin.offset, storage.origin.offset + round_up(storage.bytes, alignment)};
   }
 
   bool is_whole_temporary(const Use& use) const {
@@ -19518,39 +20911,75 @@ class MemoryPlan {
   }
 
   void place(Storage& storage) {
-    Storage** next = living_.begin();
-    for (; next != living_.end() && (*next)->origin.offset < end_of(storage); ++next)
-      storage.origin.offset = end_of(**next);
-    living_.push(&storage);
-    std::rotate(next, living_.end() - 1, living_.end());
-    bytes_ = greater(bytes_, end_of(storage));
+    const Index size = round_up(storage.bytes, alignment);
+    ByteRange* gap = gaps_.end() - 1;
+    while (gap != gaps_.begin() && gap->end - gap->begin < size) --gap;
+    storage.origin.offset = gap->begin;
+    gap->begin += size;
+    bytes_ = greater(bytes_, gap->begin);
+    if (gap->begin == gap->end) erase(gap);
+  }
+
+  void release(ByteRange freed) {
+    ByteRange* below = std::partition_point(gaps_.begin(), gaps_.end(),
+                                            [&](const ByteRange& gap) { return gap.begin >= freed.end; });
+    ByteRange& above = below[-1];
+    const bool joins_below = below != gaps_.end() && below->end == freed.begin;
+    if (above.begin == freed.end) {
+      above.begin = joins_below ? below->begin : freed.begin;
+      if (joins_below) erase(below);
+    } else if (joins_below) {
+      below->end = freed.end;
+    } else {
+      std::copy_backward(below, gaps_.end(), gaps_.end() + 1);
+      ++gaps_.count;
+      *below = freed;
+    }
+  }
+
+  void erase(ByteRange* gap) {
+    std::copy(gap + 1, gaps_.end(), gap);
+    --gaps_.count;
   }
 
   bool take_over_operand(const Task& task, int written, int group) {
+    constexpr int most_searched = 256;  // which keeps the time linear
+    if (task.array_op != nullptr ? !task.adds : task.uses.size() > most_searched) return false;
     Storage& result = storages_[task.uses[written].storage];
-    const Stream& store = task.nest.streams[static_cast<std::size_t>(written)];
-    if (store.access != Access::store) return false;
-    for (Storage*& candidate : living_) {
-      if (candidate->last_group != group || candidate->bytes != result.bytes) continue;
-      bool is_read = false;
-      bool in_step = true;
-      for (int use = 0; use < task.uses.size(); ++use) {
-        if (task.uses[use].storage != candidate - storages_.begin()) continue;
-        const Stream& read = task.nest.streams[static_cast<std::size_t>(use)];
-        is_read = true;
-        in_step = in_step && read.access == Access::read && task.uses[use].offset == 0 &&
-                  read.element_size == store.element_size &&
-                  std::equal(read.stride, read.stride + task.nest.rank(), store.stride);
-      }
-      if (!is_read || !in_step || candidate->is_in_use_meanwhile) continue;
-      result.origin.offset = std::exchange(candidate, &result)->origin.offset;
+    for (const Use& use : task.uses) {
+      if (use.writes || !is_whole_temporary(use)) continue;
+      Storage& operand = storages_[use.storage];
+      const bool is_spent =
+          operand.last_group == group && !operand.is_in_use_meanwhile && !operand.is_taken_over;
+      if (!is_spent || operand.bytes != result.bytes || !may_write_over(task, written, use.storage)) continue;
+      operand.is_taken_over = true;
+      result.origin.offset = operand.origin.offset;
       return true;
     }
     return false;
   }
 
+  static bool may_write_over(const Task& task, int written, int storage) {
+    for (int use = 0; use < task.uses.size(); ++use) {
+      if (task.uses[use].storage == storage && !reads_in_step(task, use, written)) return false;
+    }
+    return true;
+  }
+
+  /// Whether a task is done with each element of an operand when it writes the result's at the same offset.
+  static bool reads_in_step(const Task& task, int use, int written) {
+    if (task.uses[use].offset != 0) return false;
+    if (task.array_op != nullptr)
+      return use + 1 == written && is_row_major(task.arrays[use].shape, task.arrays[use].strides);
+    const Stream& read = task.nest.streams[static_cast<std::size_t>(use)];
+    const Stream& store = task.nest.streams[static_cast<std::size_t>(written)];
+    return read.access == Access::read && store.access == Access::store &&
+           read.element_size == store.element_size &&
+           std::equal(read.stride, read.stride + task.nest.rank(), store.stride);
+  }
+
   Items<Storage> storages_;
-  Items<Storage*> living_;  // by offset
+  Items<ByteRange> gaps_;  // the highest, which has no end, comes first
   Index bytes_ = 0;
 };
 
@@ -19604,6 +21033,12 @@ class Program {
       return index + 1;
     }
     for (int i = 0; i < task.uses.size(); ++i) task.arrays[i].data = origin_of(task.uses[i]).resolve(bases);
+    if (task.adds) {
+      const Strided& total = task.arrays.end()[-1];
+      if (const Strided& so_far = task.arrays.end()[-2]; so_far.data != total.data) copy_array(total, so_far);
+      task.array_op->add_to(task.attributes, {task.arrays.begin(), task.arrays.end() - 2}, total, {});
+      return index + 1;
+    }
     const Follower follower{sweeps_.begin() + index + 1, bases, epilogue_rows_[index]};
     const bool is_followed = follower.row_elements > 0;
     task.array_op->run(task.attributes, {task.arrays.begin(), task.arrays.end() - 1}, task.arrays.end()[-1],
@@ -19777,18 +21212,72 @@ class OverlapIndex {
 
 }  // namespace weft::detail
 
+// ---- weft/eval/throwing_steps.hpp
+
+#include <algorithm>
+
+// Which steps of a plan may throw while it runs, as one does that meets an index out of range.
+namespace weft::detail::inline WEFT_ISA {
+
+inline bool may_throw(const Step& step) { return step.kind == Kind::array && step.kernel->op->may_throw; }
+
+/// Of two steps with the same indices: whether the second is the gradient of the first, and so checks nothing
+/// new.
+inline bool adds_back(const Arguments& arguments, const Step& pick, const Step& later) {
+  const Plan& plan = arguments.plan;
+  const auto words = [&](const Step& step) {
+    return step.attributes.slot >= 0 ? arguments.attribute_slots[step.attributes.slot]
+                                     : plan.words[step.attributes.words];
+  };
+  return pick.shapes.count == 2 && later.shapes.count == 3 &&
+         plan.links[pick.shapes.first] == plan.links[later.shapes.first + 2] &&
+         std::ranges::equal(words(pick), words(later));
+}
+
+/// Or -1.
+inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
+  const Plan& plan = arguments.plan;
+  const Items<const Step*> first_user = arena.take<const Step*>(plan.stored.size());  // of indices
+  std::ranges::fill(first_user, nullptr);
+  int last = -1;
+  for (int index = 0; index < plan.steps.size(); ++index) {
+    const Step& step = plan.steps[index];
+    if (!may_throw(step)) continue;
+    if (step.shapes.count > 1 && step.kernel->op->role(1) == Role::index) {
+      const Step*& pick = first_user[plan.links[step.reads.first + 1]];
+      if (pick != nullptr && adds_back(arguments, *pick, step)) continue;
+      if (pick == nullptr) pick = &step;
+    }
+    last = index;
+  }
+  return last;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 namespace weft::detail::inline WEFT_ISA {
 
 /// Turns steps into tasks: orders each stage's loops, lays temporaries out to match, and sends a result
-/// through a temporary where writing it in place could change what is still to be read.
+/// through a temporary where writing it in place could change what is still to be read, or where a later step
+/// may throw.
 class TaskMaker {
  public:
-  TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena)
+  /// Which results a run that throws must leave as they were.
+  struct Guard {
+    int first_output;
+    bool any_step_may_throw;
+  };
+
+  TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena,
+            Guard guard = {})
       : arguments_(arguments),
         plan_(arguments.plan),
         outputs_(outputs),
         arena_(arena),
-        inputs_(plan_.input_slots, arena) {
+        inputs_(plan_.input_slots, arena),
+        first_guarded_(guard.first_output),
+        last_throwing_step_(guard.any_step_may_throw ? plan_.steps.size()
+                                                     : find_last_throwing_step(arguments, arena)) {
     const int extras = plan_.steps.size() + plan_.sinks.size() + plan_.results.size();
     made_ = {arena.reserve<Storage>(plan_.stored.size() + extras), arena.reserve<Task>(extras)};
     places_ = arena.reserve<Place>(plan_.stored.size());
@@ -19848,6 +21337,8 @@ class TaskMaker {
             arguments_.shape_of(stored), place.strides};
   }
 
+  bool is_guarded(int stored) const { return plan_.stored[stored].output >= first_guarded_; }
+
   Task& add_task(int uses) {
     Task& task = made_.tasks.push({});
     task.uses = arena_.reserve<Use>(uses);
@@ -19859,6 +21350,7 @@ class TaskMaker {
     Storage& storage = made_.storages[place.storage];
     if (writes) storage.writer = made_.tasks.size() - 1;
     if (!writes) ++storage.readers;
+    if (writes && !storage.is_temporary() && is_guarded(storage.stored)) task.after = last_throwing_task_;
   }
 
   void add_view(const Step& step) {
@@ -19894,14 +21386,14 @@ class TaskMaker {
     if (element_count(shape) == 0) return;
     Task& task = add_task(step.reads.count + 1);
     task.array_op = step.kernel;
+    task.adds = step.adds;
     task.attributes = arguments_.attributes(step.attributes);
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
     task.work = element_count(shape);
-    for (int i = 0; const int stored : plan_.links[step.reads]) {
-      const int shape_class = plan_.links[step.shapes.first + i++];
-      if (stored < 0) {
+    for (int i = 0; i < step.reads.count; ++i) {
+      if (const int stored = plan_.links[step.reads.first + i]; stored < 0) {
         task.uses.push({});
-        task.arrays.push({nullptr, {}, arguments_.shapes[shape_class], {}});
+        task.arrays.push({nullptr, {}, arguments_.shapes[plan_.links[step.shapes.first + i]], {}});
       } else {
         use(task, places_[stored], false);
         task.arrays.push(array_of(stored));
@@ -19909,6 +21401,7 @@ class TaskMaker {
     }
     use(task, places_[step.result], true);
     task.arrays.push(array_of(step.result));
+    if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
   }
 
   /// For a result that needs exactly these strides, and that must not overlap what its step reads.
@@ -19925,6 +21418,9 @@ class TaskMaker {
   bool place_in_output(int stored, bool in_step) {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
+    // An op checks before it writes, but a total is first copied to where it is added to.
+    const int first_safe_step = last_throwing_step_ + (plan_.steps[step_].adds ? 1 : 0);
+    if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
       const int storage = places_[input].storage;
@@ -20070,6 +21566,9 @@ class TaskMaker {
   const Strided* outputs_;
   Arena& arena_;
   OverlapIndex inputs_;  // of stored arrays
+  int first_guarded_;
+  int last_throwing_step_;
+  int last_throwing_task_ = -1;
   Tasks made_;
   Items<Place> places_;  // by stored array
   int step_ = 0;
@@ -20239,8 +21738,7 @@ class LastProgram {
 
 template <class Node>
 LastProgram& last_program_of() {
-  thread_local LastProgram last;
-  return last;
+  return ThreadObjects::get<LastProgram, Node>();
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -20266,6 +21764,7 @@ LastProgram& last_program_of() {
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 // ---- weft/eval/line_code.hpp
@@ -20385,9 +21884,8 @@ class TilePasses {
       std::fill_n(kept.begin() + step.start_of(section), step.count_of(section), Kept::tile);
     hoisted = cut(step.start_of(Section::hoisted), step.start_of(Section::body));
     body = cut(step.start_of(Section::body), lines_.size());
-    if (elements * bytes_per_element(step, plan.sinks[step.sinks]) < far_bytes) return;
-    for (int load = step.start_of(Section::array_loads); load < step.start_of(Section::constants); ++load)
-      prefetch_in_first_reader(load);
+    if (elements * bytes_per_element(step, plan.sinks[step.sinks]) >= far_bytes)
+      prefetch_in_first_readers(step);
   }
 
  private:
@@ -20419,12 +21917,15 @@ class TilePasses {
     return static_cast<Index>(bytes);
   }
 
-  void prefetch_in_first_reader(int load) {
+  void prefetch_in_first_readers(const Step& step) {
+    List<bool> is_open(lines_.size(), false);
+    for (int load = step.start_of(Section::array_loads); load < step.start_of(Section::constants); ++load)
+      is_open[load] = is_floating(lines_[load].dtype);
     for (TilePass& pass : body) {
       for (int line = pass.lines.first; line < pass.lines.end(); ++line) {
-        if (std::ranges::count(lines_read_by(lines_[line]), load) == 0) continue;
-        if (is_floating(lines_[load].dtype)) pass.far_inputs.push_back(load);
-        return;
+        for (const int operand : lines_read_by(lines_[line])) {
+          if (std::exchange(is_open[operand], false)) pass.far_inputs.push_back(operand);
+        }
       }
     }
   }
@@ -20780,16 +22281,17 @@ class TiledPlan {
   std::vector<StageCode> codes_;  // by step
 };
 
-/// The plan of an expression that is too large to unroll.
+/// The plan of an expression that is too large to unroll. It is never destroyed, so that it serves at exit
+/// too.
 template <class Node, class... None>
 const TiledPlan& tiled_plan_of() {
-  static const TiledPlan plan = [] {
+  static const TiledPlan* const plan = [] {
     DifferentiableTrace<true> trace;
     List<int> outputs;
     for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-    return TiledPlan(trace, outputs, true, line_code<None...>);
+    return new TiledPlan(trace, outputs, true, line_code<None...>);
   }();
-  return plan;
+  return *plan;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -20919,14 +22421,14 @@ struct Resizing<std::vector<T, Allocator>> {
   }
 };
 
-inline void expect_fits(const Shape& result, const Strided& target) {
+inline void expect_fits(const char* caller, const Shape& result, const Strided& target) {
   if (!broadcasts_to(result, target.shape)) {
-    fail<ShapeError>("assign: a result of shape ", result, " does not fit a destination of shape ",
+    fail<ShapeError>(caller, ": a result of shape ", result, " does not fit a destination of shape ",
                      target.shape);
   }
   for (int axis = 0; axis < target.shape.size(); ++axis) {
     if (target.shape[axis] > 1 && target.strides[axis] == 0 && element_count(target.shape) > 0) {
-      fail<ValueError>("assign: the destination has stride 0 on axis ", axis,
+      fail<ValueError>(caller, ": the destination has stride 0 on axis ", axis,
                        ", so its elements are not distinct");
     }
   }
@@ -20940,14 +22442,14 @@ class Destination {
  public:
   explicit Destination(A& array) : array_(array) {}
 
-  Strided open(const Shape& shape) {
+  Strided open(const Shape& shape, const char* caller = "assign") {
     Strided target = erase_type(view(array_));
     if constexpr (MayResize && Resizing<A>::possible) {
       if (target.shape != shape && (Viewed::rank == dynamic || Viewed::rank == shape.size())) {
         return erase_type(view(replacement_.emplace(Resizing<A>::with_shape(array_, shape))));
       }
     }
-    expect_fits(shape, target);
+    expect_fits(caller, shape, target);
     return target;
   }
 
@@ -20993,6 +22495,23 @@ class Destination<Tensor, T, Rank, MayResize> {
   Tensor& tensor_;
   Tensor replacement_;
 };
+
+/// Stores a result that is already computed, and whose type is known only at run time.
+template <Array A>
+void copy_result(const char* caller, A& out, const Strided& result) {
+  using T = typename ViewOf<A>::value_type;
+  if (result.dtype != dtype_of<T>)
+    fail<TypeError>(caller, ": the result is ", result.dtype, ", but the destination holds ", dtype_of<T>);
+  Destination<A, T, dynamic, true> destination(out);
+  copy_array(destination.open(result.shape, caller), result);
+  destination.close();
+}
+
+inline void copy_result(const char* /*caller*/, Tensor& out, const Strided& result) {
+  if (!out.defined() || out.dtype() != result.dtype || out.shape() != result.shape)
+    out = Tensor(result.dtype, result.shape);
+  copy_array(row_major(out.bytes().data(), result.dtype, result.shape), result);
+}
 
 }  // namespace weft::detail::inline WEFT_ISA
 
@@ -21423,6 +22942,24 @@ GradientCheck check_gradient(const Expression<Node>& formula, const GradientChec
 }  // namespace WEFT_ISA
 }  // namespace weft
 
+// ---- weft/kernels/release_scratch.hpp
+
+namespace weft::inline WEFT_ISA {
+
+/// Frees the memory that this thread and its OpenMP team keep for temporaries, which otherwise stays as large
+/// as their largest run. Called during a run, as from `on_step`, it takes effect when that step ends.
+inline void release_scratch() {
+  constexpr Index any_number = 1 << 20;
+  detail::parallel_for(any_number, detail::work_per_thread, [](Index /*begin*/, Index /*end*/) {
+    detail::ThreadObjects::of_this_thread().release();
+  });
+}
+
+}  // namespace weft::inline WEFT_ISA
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
+
 // ---- weft/formats/formats.hpp
 
 // Files and documents: .npy, weights, symbol JSON, GraphDef, event files and DOT. None of it knows weft's
@@ -21488,9 +23025,9 @@ class NodeIndex {
 
 /// An attribute, or an empty value if the node lacks it.
 inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
-  static const AttrValue none;
+  static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
   const auto found = node.attr.find(key);
-  return found == node.attr.end() ? none : found->second;
+  return found == node.attr.end() ? *none : found->second;
 }
 
 /// A value in the `param` string of a symbol's node, in either spacing; empty if it is not there.
@@ -21940,7 +23477,7 @@ template <class = void>
 LoggedGraph find_logged_graph(const std::filesystem::path& path, bool meta_only, const Limits& limits) {
   std::optional<LoggedGraph> found;
   std::string run_found;
-  std::string cut_record;
+  std::string early_end;
   for (const auto& [run, files] : find_runs(path)) {
     std::optional<LoggedGraph> last;
     for (const auto& file : files) {
@@ -21952,7 +23489,8 @@ LoggedGraph find_logged_graph(const std::filesystem::path& path, bool meta_only,
         if (event.meta_graph_def && (!last || last->is_meta))
           last = {std::move(*event.meta_graph_def), true, records.place()};
       }
-      if (records.was_cut_short()) cut_record = " (" + records.place() + " is cut short)";
+      if (records.was_cut_short()) early_end = " (" + records.place() + " is cut short)";
+      if (!records.damage().empty()) early_end = " (" + records.damage() + ')';
     }
     if (!last) continue;
     if (found)
@@ -21962,7 +23500,7 @@ LoggedGraph find_logged_graph(const std::filesystem::path& path, bool meta_only,
     run_found = run;
   }
   if (!found)
-    fail<FileError>(path.string(), ": the log holds no ", meta_only ? "meta graph" : "graph", cut_record);
+    fail<FileError>(path.string(), ": the log holds no ", meta_only ? "meta graph" : "graph", early_end);
   return std::move(*found);
 }
 
@@ -21976,7 +23514,8 @@ double scalar_value(const TensorProto& proto, const Limits& limits) {
 }  // namespace detail
 
 /// The scalars of an event file, or of a log directory with one run, in the order written.
-/// A last record that a running writer has not finished is left out.
+/// Each file is read as far as its first record that is unfinished or damaged. Damage is an error only if
+/// it leaves no record at all.
 template <class = void>
 std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const Limits& limits = {}) {
   const detail::Runs runs = detail::find_runs(path);
@@ -21986,8 +23525,12 @@ std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const L
   }
   std::vector<ScalarEvent> scalars;
   std::set<std::string> scalar_tags;  // only the first tensor of a tag need carry its metadata
+  bool has_records = false;
+  std::string damage;
   for (const auto& file : runs.begin()->second) {
-    for (detail::RecordReader records(file); records.next();) {
+    detail::RecordReader records(file);
+    while (records.next()) {
+      has_records = true;
       detail::naming_record(records, [&] {
         const auto event = detail::proto::decode<detail::proto::Event>(records.payload(), limits);
         if (!event.summary) return;
@@ -22000,7 +23543,9 @@ std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const L
         }
       });
     }
+    if (damage.empty()) damage = records.damage();
   }
+  if (!has_records && !damage.empty()) detail::fail<FileError>(damage);
   return scalars;
 }
 
@@ -22019,6 +23564,7 @@ std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const L
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 // ---- weft/formats/protobuf/text_lexer.hpp
@@ -22085,6 +23631,22 @@ class Lexer {
         }
       }
     } while (at_quote());
+  }
+
+  /// Passes over a message in braces, whatever its fields.
+  void skip_message() {
+    if (!accept('{')) fail_expecting("'{'");
+    std::string ignored;
+    for (std::size_t depth = 1; depth > 0;) {
+      if (done()) fail_expecting("'}'");
+      if (at_quote()) {
+        read_string(ignored);
+        continue;
+      }
+      const char c = text_[next_++];
+      if (c == '{') ++depth;
+      if (c == '}') --depth;
+    }
   }
 
  private:
@@ -22167,13 +23729,41 @@ inline bool is_json(std::string_view bytes) {
   return content.find_first_of("{[/") == 0 && is_text(bytes);
 }
 
+/// The length of a header, and then the header, a JSON object.
+inline bool is_safetensors(std::string_view bytes) {
+  std::uint64_t size = 0;
+  if (bytes.size() <= sizeof size || bytes[sizeof size] != '{') return false;
+  std::memcpy(&size, bytes.data(), sizeof size);
+  return size >= 2 && size <= bytes.size() - sizeof size;
+}
+
+/// An ONNX model starts with a version, as a SavedModel does, but has its graph in field 7.
+inline bool is_onnx(std::string_view bytes) {
+  try {
+    proto::Reader model(bytes);
+    return bytes.starts_with('\x08') && enter_field(model, 7);
+  } catch (const FileError&) {
+    return false;
+  }
+}
+
 /// What a file is, if it is of a kind that is often taken for a graph. Otherwise empty.
 inline std::string_view other_format(std::string_view bytes) {
   if (bytes.starts_with("PK\3\4")) return "a zip archive. Save a Keras model with model.export";
   if (bytes.starts_with("\x89HDF\r\n\x1A\n")) return "an HDF5 file. Save a Keras model with model.export";
   if (bytes.starts_with("\x93NUMPY")) return "a .npy file, which holds an array";
   if (bytes.starts_with({"\x12\1\0\0\0\0\0\0", 8})) return "MXNet's .params file, which holds only weights";
+  if (is_safetensors(bytes)) return "a safetensors file, which holds only weights";
+  if (is_onnx(bytes)) return "an ONNX model, which weft does not read";
+  if (bytes.size() > 8 && bytes.substr(2).starts_with({"\0\0TFL3", 6}))
+    return "a TensorFlow Lite model, which weft does not read";
+  if (bytes.starts_with("GGUF")) return "a GGUF file, which weft does not read";
   return {};
+}
+
+inline void refuse_other_formats(std::string_view bytes) {
+  if (const std::string_view format = other_format(bytes); !format.empty())
+    fail<FileError>("offset 0: not a graph: this is ", format);
 }
 
 inline GraphMessage text_message_kind(std::string_view text) {
@@ -22441,8 +24031,7 @@ class TextParser {
     const Field* alternative = nullptr;
   };
 
-  const Field& read_field_name(const Schema& schema) {
-    const std::string_view name = lexer_.word();
+  const Field& field_named(const Schema& schema, std::string_view name) const {
     if (name.empty()) lexer_.fail_expecting(text("a field of ", schema.name));
     for (const Field& field : schema.fields) {
       if (field.name == name) return field;
@@ -22462,7 +24051,14 @@ class TextParser {
   }
 
   void read_field(const Schema& schema, Seen& seen, int depth) {
-    const Field& field = read_field_name(schema);
+    const std::string_view name = lexer_.word();
+    // TensorFlow 2 describes its Python objects there, in dozens of kinds of message that running needs none
+    // of.
+    if (schema.name == "MetaGraphDef" && name == "object_graph_def") {
+      lexer_.accept(':');
+      return lexer_.skip_message();
+    }
+    const Field& field = field_named(schema, name);
     const bool is_list = field.label == Label::repeated || field.label == Label::map;
     if (!is_list) mark(schema, field, seen);
     if (!lexer_.accept(':') && field.kind != Kind::message) lexer_.fail_expecting("':'");
@@ -22673,6 +24269,72 @@ class TextPrinter {
 
 }  // namespace weft::detail::proto
 
+// ---- weft/formats/saved_model.hpp
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// What TensorFlow's loader takes from a SavedModel.
+namespace weft::detail::saved_model {
+
+/// Moves `message` into the value of a key, in the map that is its field of that number.
+inline bool enter_entry(proto::Reader& message, std::uint32_t number, std::string_view key) {
+  for (proto::Reader in = message; !in.done();) {
+    const proto::Tag tag = in.tag();
+    if (tag.number != number || tag.wire != proto::Wire::delimited) {
+      in.skip(tag);
+      continue;
+    }
+    proto::Reader value = in.delimited();
+    proto::Reader name = value;
+    if (!enter_field(name, 1) || name.rest() != key || !enter_field(value, 2)) continue;
+    message = value;
+    return true;
+  }
+  return false;
+}
+
+/// The node to run once the variables are restored, or an empty name. TensorFlow 2 names it in a signature,
+/// and TensorFlow 1 in a collection.
+inline std::string init_op_of(const MetaGraphDef& meta) {
+  constexpr std::string_view key = "__saved_model_init_op";
+  constexpr std::uint32_t signatures = 5;
+  constexpr std::uint32_t outputs = 2;
+  constexpr std::uint32_t tensor_name = 1;
+  if (meta.unknown_fields.bytes) {
+    proto::Reader in(*meta.unknown_fields.bytes);
+    if (enter_entry(in, signatures, key) && enter_entry(in, outputs, key) && enter_field(in, tensor_name))
+      return std::string(split_input(in.rest()).node);
+  }
+  for (const char* collection : {"saved_model_main_op", "legacy_init_op"}) {
+    const auto found = meta.collection_def.find(collection);
+    if (found == meta.collection_def.end()) continue;
+    if (const auto& nodes = found->second.node_list; nodes && !nodes->value.empty())
+      return std::string(split_input(nodes->value[0]).node);
+  }
+  return {};
+}
+
+/// The only meta graph, or else the one for serving.
+inline MetaGraphDef served_graph(std::vector<MetaGraphDef> meta_graphs) {
+  const auto is_served = [](const MetaGraphDef& meta) {
+    return meta.meta_info_def.tags == std::vector<std::string>{"serve"};
+  };
+  const auto served =
+      meta_graphs.size() == 1 ? meta_graphs.begin() : std::ranges::find_if(meta_graphs, is_served);
+  if (served == meta_graphs.end()) {
+    fail<FileError>("offset 0: this looks like a SavedModel with ", meta_graphs.size(),
+                    " meta graphs, and none has just the tag serve");
+  }
+  served->graph_def.loading.init_op = init_op_of(*served);
+  return std::move(*served);
+}
+
+}  // namespace weft::detail::saved_model
+
 namespace weft {
 namespace detail {
 
@@ -22686,24 +24348,25 @@ Message parse_message(std::string_view bytes, bool as_text, const Limits& limits
                                 limits);
 }
 
+/// Lets the graph know its saver even when it is taken out of the meta graph.
+inline MetaGraphDef with_saver(MetaGraphDef meta) {
+  meta.graph_def.loading.restore_op = meta.saver_def.restore_op_name;
+  return meta;
+}
+
 /// A lone GraphDef comes back inside a MetaGraphDef, unless `meta_only` forbids it.
 template <class = void>
 MetaGraphDef parse_any_graph(std::string_view bytes, bool meta_only, const Limits& limits) {
   if (is_json(bytes))
     fail<FileError>("line 1: this is JSON, not protobuf; read_symbol reads an MXNet symbol");
-  if (const std::string_view format = other_format(bytes); !format.empty())
-    fail<FileError>("offset 0: not a graph: this is ", format);
+  refuse_other_formats(bytes);
   const bool as_text = is_text(bytes);
   const GraphMessage kind = as_text ? text_message_kind(bytes) : binary_message_kind(bytes);
-  if (kind == GraphMessage::saved_model) {
-    auto model = parse_message<proto::SavedModel>(bytes, as_text, limits);
-    if (model.meta_graphs.size() != 1) {
-      fail<FileError>("offset 0: this looks like a SavedModel with ", model.meta_graphs.size(),
-                      " meta graphs; weft reads those with one");
-    }
-    return std::move(model.meta_graphs[0]);
-  }
-  if (kind == GraphMessage::meta_graph_def) return parse_message<MetaGraphDef>(bytes, as_text, limits);
+  if (kind == GraphMessage::saved_model)
+    return with_saver(
+        saved_model::served_graph(parse_message<proto::SavedModel>(bytes, as_text, limits).meta_graphs));
+  if (kind == GraphMessage::meta_graph_def)
+    return with_saver(parse_message<MetaGraphDef>(bytes, as_text, limits));
   if (meta_only && !bytes.empty()) {
     try {
       return parse_message<MetaGraphDef>(bytes, as_text, limits);  // its graph may be empty
@@ -22734,14 +24397,16 @@ MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only, const Limi
 template <class = void>
 MetaGraphDef read_any_graph(std::filesystem::path path, bool meta_only, const Limits& limits) {
   std::error_code ignored;
-  if (std::filesystem::exists(path / "saved_model.pb", ignored)) path /= "saved_model.pb";
+  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    if (std::filesystem::exists(path / name, ignored)) path /= name;
+  }
   if (!is_log(path)) {
     const std::string bytes = read_file(path);
     return naming_file(path, [&] { return parse_graph_file(bytes, meta_only, limits); });
   }
   const LoggedGraph logged = find_logged_graph(path, meta_only, limits);
   return naming_file(logged.place, [&] {
-    return logged.is_meta ? proto::decode<MetaGraphDef>(logged.bytes, limits)
+    return logged.is_meta ? with_saver(proto::decode<MetaGraphDef>(logged.bytes, limits))
                           : MetaGraphDef{.graph_def = proto::decode<GraphDef>(logged.bytes, limits)};
   });
 }
@@ -23255,16 +24920,28 @@ inline void scatter_compressed_rows(const Tensor& values, const Tensor& row_star
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-// Zip archives, with or without zip64, whose members are stored without compression.
+// Zip archives, with or without zip64, whose members are stored as they are or deflated.
 namespace weft::detail::zip {
 
 struct Member {
   std::string_view name;
-  std::string_view bytes;
+  std::string_view stored;
+  bool is_deflated;
+  std::uint64_t size;  // as the archive declares it
+  std::uint64_t checksum;
 };
+
+/// Gives nothing for a bad stream, and gives up once it has more than `size` bytes.
+using Inflater = std::optional<std::string> (*)(std::string_view deflated, std::uint64_t size);
+
+/// <weft/zlib.hpp> sets it, so that only programs which include that need zlib.
+inline Inflater inflater = nullptr;
 
 inline std::string_view part(std::string_view bytes, std::uint64_t offset, std::uint64_t size) {
   if (offset > bytes.size() || size > bytes.size() - offset) fail<FileError>("the zip archive is corrupt");
@@ -23315,9 +24992,12 @@ inline Member take_member(std::string_view archive, std::string_view& directory)
   directory.remove_prefix(
       part(directory, 0, entry.size() + name.size() + extra.size() + number(entry, 32, 2)).size());
   if ((number(entry, 8, 2) & 1) != 0) fail<FileError>("the member ", excerpt(name), " is encrypted");
-  if (number(entry, 10, 2) != 0)
-    fail<FileError>("the member ", excerpt(name),
-                    " is compressed; save it without compression, as numpy.savez does");
+  constexpr std::uint64_t deflate = 8;
+  const std::uint64_t method = number(entry, 10, 2);
+  if (method != 0 && method != deflate) {
+    fail<FileError>("the member ", excerpt(name), " is compressed by method ", method,
+                    "; weft reads only deflate, which numpy.savez_compressed uses");
+  }
 
   std::size_t wide_count = 0;
   const auto wide_number = [&](std::size_t offset) {
@@ -23328,18 +25008,36 @@ inline Member take_member(std::string_view archive, std::string_view& directory)
   const std::uint64_t stored_size = wide_number(20);
   const std::uint64_t offset = wide_number(42);
   const std::string_view local = record(archive, offset, "PK\3\4", 30);
-  const std::string_view bytes =
-      part(archive, offset + local.size() + number(local, 26, 2) + number(local, 28, 2), size);
-  if (size != stored_size || zip_crc32(bytes) != number(entry, 16, 4))
-    fail<FileError>("the member ", excerpt(name), " is corrupt: it fails its checksum");
-  return {name, bytes};
+  const std::uint64_t start = offset + local.size() + number(local, 26, 2) + number(local, 28, 2);
+  return {name, part(archive, start, stored_size), method == deflate, size, number(entry, 16, 4)};
+}
+
+/// A member's bytes, with their checksum verified. Those that had to be inflated are in `buffer`.
+inline std::string_view contents_of(const Member& member, std::string& buffer) {
+  std::string_view bytes = member.stored;
+  if (member.is_deflated) {
+    if (inflater == nullptr) {
+      fail<FileError>("the member ", excerpt(member.name),
+                      " is compressed, and this program was built without zlib; include <weft/zlib.hpp> and "
+                      "link zlib, or save with numpy.savez");
+    }
+    std::optional<std::string> inflated = inflater(member.stored, member.size);
+    if (!inflated || inflated->size() != member.size) {
+      fail<FileError>("the member ", excerpt(member.name), " is corrupt: it does not inflate to the ",
+                      member.size, " bytes that it declares");
+    }
+    bytes = buffer = std::move(*inflated);
+  }
+  if (bytes.size() != member.size || zip_crc32(bytes) != member.checksum)
+    fail<FileError>("the member ", excerpt(member.name), " is corrupt: it fails its checksum");
+  return bytes;
 }
 
 inline std::vector<Member> members_of(std::string_view archive) {
   std::vector<Member> members;
   std::uint64_t total = 0;
   for (std::string_view directory = directory_of(archive); !directory.empty();) {
-    total += members.emplace_back(take_member(archive, directory)).bytes.size();
+    total += members.emplace_back(take_member(archive, directory)).stored.size();
     if (total > archive.size()) fail<FileError>("the zip archive is corrupt: its members overlap");
   }
   return members;
@@ -23466,17 +25164,33 @@ inline std::map<std::string, Tensor> read_list(Input& input, const Limits& limit
   return tensors;
 }
 
-inline std::map<std::string, Tensor> read_zip(std::string_view archive) {
+/// Weights shrink far less than 16 times, so the archive's length vouches for that much. The rest is limited.
+inline void check_inflated_size(const std::vector<zip::Member>& members, const Limits& limits) {
+  constexpr std::uint64_t most = std::uint64_t{1} << 62;
+  std::uint64_t total = 0;
+  for (const zip::Member& member : members) {
+    if (member.is_deflated && member.size / 16 > member.stored.size())
+      total = std::min(total + std::min(member.size, most), most);
+  }
+  check_declared_size(total, "inflating the highly compressed members", limits);
+}
+
+inline std::map<std::string, Tensor> read_zip(std::string_view archive, const Limits& limits) {
   constexpr std::string_view ending = ".npy";
+  const std::vector<zip::Member> members = zip::members_of(archive);
+  check_inflated_size(members, limits);
   std::map<std::string, Tensor> tensors;
-  for (const auto& [name, bytes] : zip::members_of(archive)) {
+  for (const zip::Member& member : members) {
+    const std::string_view name = member.name;
     if (name.ends_with('/')) continue;
     if (!name.ends_with(ending)) {
       fail<FileError>("the member ", excerpt(name), " is not a .npy file",
                       name.ends_with(".pkl") ? ": this archive is PyTorch's, so save it as safetensors" : "");
     }
+    std::string buffer;
+    const std::string_view bytes = zip::contents_of(member, buffer);
     insert(tensors, name.substr(0, name.size() - ending.size()),
-           naming_file(printable(name), [content = bytes] { return parse_npy(content); }));
+           naming_file(printable(name), [&] { return parse_npy(bytes); }));
   }
   return tensors;
 }
@@ -23498,9 +25212,9 @@ inline std::string array_header(const Tensor& tensor, std::uint32_t magic) {
 
 }  // namespace detail::params
 
-/// The arrays of an MXNet .params file or an uncompressed .npz, by their stored names, such as `arg:weight`.
+/// The arrays of an MXNet .params file or an .npz, by their stored names, such as `arg:weight`.
 /// Arrays without names are "0", "1" and so on. A sparse array becomes dense, and one with no shape
-/// undefined.
+/// undefined. A compressed .npz needs <weft/zlib.hpp>.
 template <class = void>
 std::map<std::string, Tensor> read_params(const std::filesystem::path& path, const Limits& limits = {}) {
   detail::Input input(path, limits);
@@ -23512,7 +25226,7 @@ std::map<std::string, Tensor> read_params(const std::filesystem::path& path, con
     if (!bytes.starts_with("PK"))
       detail::fail<FileError>("offset 0: not a .params file: it starts with ", detail::excerpt(bytes));
     input.append_rest(bytes);
-    return detail::params::read_zip(bytes);
+    return detail::params::read_zip(bytes, limits);
   });
 }
 
@@ -24318,6 +26032,9 @@ inline std::optional<DType> param_type(const NodeDef& node) {
   return std::nullopt;
 }
 
+/// Whether a picture's variable is a parameter or a constant, whose elements the picture leaves out.
+inline bool has_value(const NodeDef& node) { return attr_of(node, "_has_value").b.value_or(false); }
+
 /// Gives the NodeFacts of each node of a graph, which must outlive it.
 class GraphFacts {
  public:
@@ -24350,13 +26067,14 @@ class GraphFacts {
       const std::string_view name = node.name;
       const bool is_gluon_parameter = !param_of(node, "__lr_mult__").empty();
       return is_gluon_parameter || found_[position].is_layer_operand ||
-             is_one_of(name.substr(name.find_last_of("_/.") + 1), "weight bias gamma beta parameters");
+             is_one_of(name.substr(name.find_last_of("_/.") + 1), "weight bias gamma beta parameters") ||
+             (has_value(node) && is_real_array(node, stated_type(node).value_or(DataType::DT_FLOAT)));
     }
     if (node.op != "Const") return is_one_of(node.op, "Variable VariableV2 VarHandleOp");
-    const auto& value = attr_of(node, "value").tensor;
-    if (!value || value->tensor_shape.dim.empty() || found_[position].is_initial_value) return false;
-    return is_one_of(data_type_name(value->dtype),
-                     "DT_FLOAT DT_DOUBLE DT_HALF DT_BFLOAT16 DT_QINT8 DT_QUINT8");
+    if (found_[position].is_initial_value) return false;
+    if (const auto& value = attr_of(node, "value").tensor) return is_real_array(node, value->dtype);
+    const auto type = stated_type(node);
+    return attr_of(node, "_too_large_attrs").list && type && is_real_array(node, *type);
   }
 
  private:
@@ -24366,6 +26084,13 @@ class GraphFacts {
     bool is_layer_operand = false;
     bool is_initial_value = false;
   };
+
+  /// Floating-point or quantized, and not known to be a scalar.
+  static bool is_real_array(const NodeDef& node, DataType type) {
+    const TensorShapeProto* shape = stated_shape(node, 0);
+    return (shape == nullptr || !shape->dim.empty()) &&
+           is_one_of(data_type_name(type), "DT_FLOAT DT_DOUBLE DT_HALF DT_BFLOAT16 DT_QINT8 DT_QUINT8");
+  }
 
   const Found* first_source(const NodeDef& node) const {
     if (node.input.empty()) return nullptr;
@@ -24910,6 +26635,7 @@ class SymbolReader {
 /// It is a template so that only callers compile a JSON parser.
 template <class Json = nlohmann::json>
 Symbol parse_symbol(std::string_view text, const Limits& limits = {}) {
+  detail::refuse_other_formats(text);
   Json json;
   try {
     json = Json::parse(text.data(), text.data() + text.size(), nullptr, true, /*ignore_comments=*/true);
@@ -25559,7 +27285,7 @@ inline int add_copy(NodeRecord record, GraphBuilder& to) {
     if (!record.inputs.empty())
       record.shape = infer_shape(to.nodes, record, to.words.begin() + record.words.words.first);
   } catch (const ShapeError& error) {
-    fail<ShapeError>("node \"", record.name, "\": ", error.what());
+    fail_in_node(record, error);
   }
   return to.add_unlisted(std::move(record));
 }
@@ -25729,11 +27455,12 @@ class Tracer {
       if (const int same = simplified(record, operands, shape); same >= 0) return same;
     }
     if (op.name == Cast<float>::name) return add_cast(record, operands[0], record.dtype);
+    const Hash id = op.id == op_info<BinaryCrossEntropy>.id ? take_logits(operands[0]) : op.id;
     const DType narrow = record.operand_type;
-    const bool widens = op.kind != Kind::view && find(record, op.id, narrow) == nullptr;
+    const bool widens = op.kind != Kind::view && find(record, id, narrow) == nullptr;
     const Kernel& kernel = op.kind == Kind::view
                                ? views_.try_emplace(&op, Kernel{&op}).first->second
-                               : require(record, op.id, widens ? widened_type(narrow) : narrow);
+                               : require(record, id, widens ? widened_type(narrow) : narrow);
     for (int i = 0; int& operand : operands) {
       if (op.role(i++) == Role::data && widens) operand = add_cast(record, operand, widened_type(narrow));
     }
@@ -25749,6 +27476,14 @@ class Tracer {
     const int result = trace.append_known({&kernel, dtype, shape.size(), class_of(shape), {}, attributes, {}},
                                           operands, options_.merge_nodes);
     return add_cast(record, result, record.dtype);
+  }
+
+  /// The op for a binary cross entropy, whose operand this changes to logits if it can.
+  Hash take_logits(int& probabilities) {
+    const int logits = logits_behind(trace, probabilities, [](int /*any*/) { return true; });
+    if (logits < 0) return op_info<BinaryCrossEntropy>.id;
+    probabilities = logits;
+    return op_info<BinaryCrossEntropyWithLogits>.id;
   }
 
   /// By way of the widened types.
@@ -25776,7 +27511,7 @@ class Tracer {
       for (const Shape& shape : in) joined = broadcast_shapes(record.op, joined, shape);
       return joined;
     } catch (const ShapeError& error) {
-      fail<ShapeError>("node \"", record.name, "\": ", error.what());
+      fail_in_node(record, error);
     }
   }
 
@@ -25955,207 +27690,14 @@ inline std::shared_ptr<GraphBuilder> fold_layouts(std::shared_ptr<GraphBuilder> 
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// ---- weft/graph/scale_folding.hpp
+// ---- weft/graph/safe_folding.hpp
 
-#include <algorithm>
-#include <memory>
-#include <utility>
-#include <vector>
-
-// ---- weft/graph/pad_folding.hpp
-
-namespace weft::detail::inline WEFT_ISA {
-
-/// If the last node is a convolution of images that are padded with zeros, makes it do the padding itself.
-inline void absorb_padding(GraphBuilder& graph) {
-  NodeRecord& node = graph.nodes.back();
-  if (node.info->name != Convolution::name || graph.op(node.inputs[0]).name != Pad::name) return;
-  const auto padding = attributes_of<PadOptions>(graph, node.inputs[0]);
-  auto options = attributes_of<ConvolutionOptions>(graph, graph.size() - 1);
-  if (padding.value != 0 || options.same_padding || !options.pad.empty()) return;
-  const ImageAxes axes(node.op, *node.shape, options.layout);
-  const int unpadded = graph.operands(node.inputs[0])[0];
-  if (element_count(*graph[unpadded].shape) == 0) return;
-  for (const Dims& given : {padding.before, padding.after}) {
-    const Dims side = given.empty() ? Dims::filled(node.shape->size(), 0) : given;
-    if (side[0] != 0 || side[axes.channel] != 0) return;
-    for (int axis = 0; axis < axes.spatial_count; ++axis)
-      options.pad.push_back(side[axes.first_spatial + axis]);
-  }
-  node.inputs[0] = unpadded;
-  node.words = record(graph, Given<ConvolutionOptions>{options});
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-namespace weft::detail::inline WEFT_ISA {
-
-/// Whether an op multiplies its first operand by weights, which are its second.
-inline bool has_weights(const OpInfo& op) {
-  return op.name == Convolution::name || op.name == FullyConnected::name || op.name == MatMul::name;
-}
-
-/// Folds per-channel constants that multiply, divide, add to or subtract from a product with constant weights
-/// into its weights and bias, which is how a batch norm vanishes. A chain ends at a node that is fetched or
-/// read twice. An infinite scale on a zero weight gives NaN where it might not have. Every shape must be
-/// known.
-class ScaleFolder {
- public:
-  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
-
-  /// Inputs keep their order, and `wanted` becomes positions in the new graph.
-  ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted) : source_(source), facts_(source.size()) {
-    const List<bool> needed = needed_nodes(source, wanted, [](int /*node*/) { return false; });
-    for (const int node : wanted) ++facts_[node].readers;
-    for (int node = 0; node < source.size(); ++node) {
-      if (needed[node]) count_reads(node);
-    }
-    for (int node = 0; node < source.size(); ++node) {
-      if (needed[node]) extend_chain(node);
-    }
-    for (int node = 0; node < source.size(); ++node) {
-      if (!needed[node] && source.op(node).kind != Kind::input) continue;
-      const int first = graph->size();
-      facts_[node].copy = facts_[node].previous >= 0 && !facts_[node].continues ? fold(node) : -1;
-      if (facts_[node].copy < 0) facts_[node].copy = copy(node);
-      absorb_padding(*graph);
-      attribute_to(source[node].name, source[node].origin, *graph, first);
-    }
-    for (int& node : wanted) node = facts_[node].copy;
-  }
-
- private:
-  struct Facts {
-    bool is_constant = false;
-    int readers = 0;
-    int channel = -1;   // the axis of the channels, in a product and in the chain after it
-    int previous = -1;  // in the chain
-    bool continues = false;
-    int copy = -1;
-  };
-
-  /// These reshape their first operand to suit their second, which no longer matters.
-  bool takes_shape_from_operand(int node) const {
-    const std::string_view name = source_.op(node).name;
-    return name == AlongAxis::name || name == AlongChannels::name || name == ReshapeLike::name;
-  }
-
-  void count_reads(int node) {
-    const auto read =
-        takes_shape_from_operand(node) ? source_.operands(node).first(1) : source_.operands(node);
-    facts_[node].is_constant = source_.op(node).kind != Kind::input || source_[node].frozen;
-    for (const int operand : read) {
-      ++facts_[operand].readers;
-      facts_[node].is_constant = facts_[node].is_constant && facts_[operand].is_constant;
-    }
-  }
-
-  const Shape& shape_of(int node) const { return *source_[node].shape; }
-
-  void extend_chain(int node) {
-    const OpInfo& op = source_.op(node);
-    const auto in = source_.operands(node);
-    const auto is_constant = [&](int operand) { return facts_[operand].is_constant; };
-    if (facts_[node].is_constant) return;
-    if (has_weights(op)) {
-      if (!std::ranges::all_of(in.subspan(1), is_constant) ||
-          (op.name == MatMul::name && shape_of(in[1]).size() != 2))
-        return;
-      const bool leads = op.name == Convolution::name &&
-                         attributes_of<ConvolutionOptions>(source_, node).layout == Layout::nchw;
-      facts_[node].channel = leads ? 1 : shape_of(node).size() - 1;
-      return;
-    }
-    const bool commutes = op.algebra == Algebra::add || op.algebra == Algebra::multiply;
-    const bool is_step = commutes || op.algebra == Algebra::subtract || op.algebra == Algebra::divide;
-    if (!is_step && op.name != Identity::name) return;
-    const int x = commutes && is_constant(in[0]) ? in[1] : in[0];
-    if (facts_[x].channel < 0 || facts_[x].readers != 1 || shape_of(x) != shape_of(node)) return;
-    if (is_step && !is_per_channel(x == in[0] ? in[1] : in[0], x)) return;
-    facts_[node].channel = facts_[x].channel;
-    facts_[node].previous = x;
-    facts_[x].continues = true;
-  }
-
-  bool is_per_channel(int constant, int x) const {
-    const Shape& shape = shape_of(constant);
-    const int axis = facts_[x].channel - (shape_of(x).size() - shape.size());
-    return facts_[constant].is_constant && element_count(shape) == (axis < 0 ? 1 : shape[axis]);
-  }
-
-  int reshaped(int node, const Shape& shape) const { return reshape(Value(*graph, node), shape).node(); }
-
-  int copy(int node) {
-    std::vector<int> operands;
-    for (const int operand : source_.operands(node)) {
-      if (takes_shape_from_operand(node)) return reshaped(facts_[operand].copy, shape_of(node));
-      operands.push_back(facts_[operand].copy);
-    }
-    return copy_node(source_, node, *graph, std::move(operands));
-  }
-
-  /// The chain that ends in this node as one product, or -1 if nothing would be gained.
-  int fold(int last) {
-    std::vector<int> steps;
-    int product = last;
-    for (; facts_[product].previous >= 0; product = facts_[product].previous) {
-      if (source_.operands(product).size() == 2) steps.push_back(product);
-    }
-    const auto scales = [&](int step) {
-      return source_.op(step).algebra == Algebra::multiply || source_.op(step).algebra == Algebra::divide;
-    };
-    const bool is_matmul = source_.op(product).name == MatMul::name;
-    if (is_matmul ? std::ranges::none_of(steps, scales) : steps.empty()) return -1;
-
-    const auto in = source_.operands(product);
-    const Index channels = shape_of(product)[facts_[product].channel];
-    const int axis = is_matmul && !attributes_of<MatmulOptions>(source_, product).transpose_b ? 1 : 0;
-    int weights = facts_[in[1]].copy;
-    int bias = in.size() > 2
-                   ? facts_[in[2]].copy
-                   : graph->frozen_input(graph->names.next("bias"), Tensor(source_.dtype(last), {channels}));
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-      const auto operands = source_.operands(*step);
-      const int constant = operands[operands[0] == facts_[*step].previous ? 1 : 0];
-      const int vector = reshaped(facts_[constant].copy, {element_count(shape_of(constant))});
-      if (scales(*step)) weights = scaled(*step, weights, axis, vector);
-      bias = copy_node(source_, *step, *graph, {bias, vector});
-    }
-    std::vector<int> operands{facts_[in[0]].copy, weights};
-    if (!is_matmul) operands.push_back(bias);
-    const Value result(*graph, copy_node(source_, product, *graph, std::move(operands)));
-    return (is_matmul ? result + Value(*graph, bias) : result).node();
-  }
-
-  /// Transposed weights are scaled before they are transposed, so that they keep their order in memory.
-  int scaled(int step, int weights, int axis, int vector) {
-    const bool is_transposed = graph->op(weights).name == Transpose<false>::name;
-    const int stored = is_transposed ? graph->operands(weights)[0] : weights;
-    Shape spread = Shape::filled((*graph)[weights].shape->size(), 1);
-    spread[axis] = (*(*graph)[vector].shape)[0];
-    if (is_transposed)
-      spread = Transpose<true>::permuted(attributes_of<Permutation>(*graph, weights), spread);
-    const int result = copy_node(source_, step, *graph, {stored, reshaped(vector, spread)});
-    return is_transposed ? copy_node(*graph, weights, *graph, {result}) : result;
-  }
-
-  const GraphBuilder& source_;
-  List<Facts> facts_;
-};
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-// ---- weft/graph/shared_folds.hpp
-
-#include <map>
+#include <bit>
+#include <cmath>
+#include <cstdint>
 #include <memory>
 #include <set>
-#include <vector>
-
-// ---- weft/graph/folding.hpp
-
-#include <map>
-#include <memory>
+#include <span>
 #include <vector>
 
 // ---- weft/graph/executable.hpp
@@ -26259,7 +27801,8 @@ class Executable {
     Arguments arguments(plan(), arena_);
     arguments.inputs = std::span(inputs_);
     arguments.shapes = std::span(tracer_.shapes);
-    const TaskMaker maker(arguments, tiled_.stages(), outputs_.data(), arena_);
+    const TaskMaker maker(arguments, tiled_.stages(), outputs_.data(), arena_,
+                          {static_cast<int>(results.size()), options_.check_nan});
     const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
     if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program.temporary_bytes()));
     program_ = program;
@@ -26313,6 +27856,289 @@ class Executable {
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/graph/scale_folding.hpp
+
+#include <algorithm>
+#include <memory>
+#include <set>
+#include <utility>
+#include <vector>
+
+// ---- weft/graph/pad_folding.hpp
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// If the last node is a convolution of images that are padded with zeros, makes it do the padding itself.
+inline void absorb_padding(GraphBuilder& graph) {
+  NodeRecord& node = graph.nodes.back();
+  if (node.info->name != Convolution::name || graph.op(node.inputs[0]).name != Pad::name) return;
+  const auto padding = attributes_of<PadOptions>(graph, node.inputs[0]);
+  auto options = attributes_of<ConvolutionOptions>(graph, graph.size() - 1);
+  if (padding.value != 0 || options.same_padding || !options.pad.empty()) return;
+  const ImageAxes axes(node.op, *node.shape, options.layout);
+  const int unpadded = graph.operands(node.inputs[0])[0];
+  if (element_count(*graph[unpadded].shape) == 0) return;
+  for (const Dims& given : {padding.before, padding.after}) {
+    const Dims side = given.empty() ? Dims::filled(node.shape->size(), 0) : given;
+    if (side[0] != 0 || side[axes.channel] != 0) return;
+    for (int axis = 0; axis < axes.spatial_count; ++axis)
+      options.pad.push_back(side[axes.first_spatial + axis]);
+  }
+  node.inputs[0] = unpadded;
+  node.words = record(graph, Given<ConvolutionOptions>{options});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Whether an op multiplies its first operand by weights, which are its second.
+inline bool has_weights(const OpInfo& op) {
+  return op.name == Convolution::name || op.name == FullyConnected::name || op.name == MatMul::name;
+}
+
+/// Folds per-channel constants that multiply, divide, add to or subtract from a product with constant weights
+/// into its weights and bias, which is how a batch norm vanishes. A chain ends at a node that is fetched or
+/// read twice. Every shape must be known.
+class ScaleFolder {
+ public:
+  /// What was folded into one product, as nodes of the new graph.
+  struct Chain {
+    struct Link {
+      Algebra algebra;
+      int constant;
+    };
+
+    int last;  // in the source
+    int weights;
+    std::vector<Link> links{};
+  };
+
+  std::vector<Chain> chains;
+  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
+
+  /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
+  /// `kept` stay as they are.
+  ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
+      : source_(source), facts_(source.size()) {
+    const List<bool> needed = needed_nodes(source, wanted, [](int /*node*/) { return false; });
+    for (const int node : wanted) ++facts_[node].readers;
+    for (int node = 0; node < source.size(); ++node) {
+      if (needed[node]) count_reads(node);
+    }
+    for (int node = 0; node < source.size(); ++node) {
+      if (needed[node]) extend_chain(node);
+    }
+    for (int node = 0; node < source.size(); ++node) {
+      if (!needed[node] && source.op(node).kind != Kind::input) continue;
+      const int first = graph->size();
+      facts_[node].copy =
+          facts_[node].previous >= 0 && !facts_[node].continues && !kept.contains(node) ? fold(node) : -1;
+      if (facts_[node].copy < 0) facts_[node].copy = copy(node);
+      absorb_padding(*graph);
+      attribute_to(source[node].name, source[node].origin, *graph, first);
+    }
+    for (int& node : wanted) node = facts_[node].copy;
+  }
+
+ private:
+  struct Facts {
+    bool is_constant = false;
+    int readers = 0;
+    int channel = -1;   // the axis of the channels, in a product and in the chain after it
+    int previous = -1;  // in the chain
+    bool continues = false;
+    int copy = -1;
+  };
+
+  /// These reshape their first operand to suit their second, which no longer matters.
+  bool takes_shape_from_operand(int node) const {
+    const std::string_view name = source_.op(node).name;
+    return name == AlongAxis::name || name == AlongChannels::name || name == ReshapeLike::name;
+  }
+
+  void count_reads(int node) {
+    const auto read =
+        takes_shape_from_operand(node) ? source_.operands(node).first(1) : source_.operands(node);
+    facts_[node].is_constant = source_.op(node).kind != Kind::input || source_[node].frozen;
+    for (const int operand : read) {
+      ++facts_[operand].readers;
+      facts_[node].is_constant = facts_[node].is_constant && facts_[operand].is_constant;
+    }
+  }
+
+  const Shape& shape_of(int node) const { return *source_[node].shape; }
+
+  void extend_chain(int node) {
+    const OpInfo& op = source_.op(node);
+    const auto in = source_.operands(node);
+    const auto is_constant = [&](int operand) { return facts_[operand].is_constant; };
+    if (facts_[node].is_constant) return;
+    if (has_weights(op)) {
+      if (!std::ranges::all_of(in.subspan(1), is_constant) ||
+          (op.name == MatMul::name && shape_of(in[1]).size() != 2))
+        return;
+      const bool leads = op.name == Convolution::name &&
+                         attributes_of<ConvolutionOptions>(source_, node).layout == Layout::nchw;
+      facts_[node].channel = leads ? 1 : shape_of(node).size() - 1;
+      return;
+    }
+    const bool commutes = op.algebra == Algebra::add || op.algebra == Algebra::multiply;
+    const bool is_step = commutes || op.algebra == Algebra::subtract || op.algebra == Algebra::divide;
+    if (!is_step && op.name != Identity::name) return;
+    const int x = commutes && is_constant(in[0]) ? in[1] : in[0];
+    if (facts_[x].channel < 0 || facts_[x].readers != 1 || shape_of(x) != shape_of(node)) return;
+    if (is_step && !is_per_channel(x == in[0] ? in[1] : in[0], x)) return;
+    facts_[node].channel = facts_[x].channel;
+    facts_[node].previous = x;
+    facts_[x].continues = true;
+  }
+
+  bool is_per_channel(int constant, int x) const {
+    const Shape& shape = shape_of(constant);
+    const int axis = facts_[x].channel - (shape_of(x).size() - shape.size());
+    return facts_[constant].is_constant && element_count(shape) == (axis < 0 ? 1 : shape[axis]);
+  }
+
+  int reshaped(int node, const Shape& shape) const { return reshape(Value(*graph, node), shape).node(); }
+
+  int copy(int node) {
+    std::vector<int> operands;
+    for (const int operand : source_.operands(node)) {
+      if (takes_shape_from_operand(node)) return reshaped(facts_[operand].copy, shape_of(node));
+      operands.push_back(facts_[operand].copy);
+    }
+    return copy_node(source_, node, *graph, std::move(operands));
+  }
+
+  /// The chain that ends in this node as one product, or -1 if nothing would be gained.
+  int fold(int last) {
+    std::vector<int> steps;
+    int product = last;
+    for (; facts_[product].previous >= 0; product = facts_[product].previous) {
+      if (source_.operands(product).size() == 2) steps.push_back(product);
+    }
+    const auto scales = [&](int step) {
+      return source_.op(step).algebra == Algebra::multiply || source_.op(step).algebra == Algebra::divide;
+    };
+    const bool is_matmul = source_.op(product).name == MatMul::name;
+    const auto in = source_.operands(product);
+    if (is_matmul ? std::ranges::none_of(steps, scales) : steps.empty()) return -1;
+    if (element_count(shape_of(in[1])) == 0) return -1;
+
+    const Index channels = shape_of(product)[facts_[product].channel];
+    const int axis = is_matmul && !attributes_of<MatmulOptions>(source_, product).transpose_b ? 1 : 0;
+    int weights = facts_[in[1]].copy;
+    Chain& chain = chains.emplace_back(Chain{last, weights});
+    int bias = in.size() > 2
+                   ? facts_[in[2]].copy
+                   : graph->frozen_input(graph->names.next("bias"), Tensor(source_.dtype(last), {channels}));
+    chain.links.push_back({Algebra::add, bias});
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+      const auto operands = source_.operands(*step);
+      const int constant = operands[operands[0] == facts_[*step].previous ? 1 : 0];
+      const int vector = reshaped(facts_[constant].copy, {element_count(shape_of(constant))});
+      chain.links.push_back({source_.op(*step).algebra, vector});
+      if (scales(*step)) weights = scaled(*step, weights, axis, vector);
+      bias = copy_node(source_, *step, *graph, {bias, vector});
+    }
+    std::vector<int> operands{facts_[in[0]].copy, weights};
+    if (!is_matmul) operands.push_back(bias);
+    const Value result(*graph, copy_node(source_, product, *graph, std::move(operands)));
+    return (is_matmul ? result + Value(*graph, bias) : result).node();
+  }
+
+  /// Transposed weights are scaled before they are transposed, so that they keep their order in memory.
+  int scaled(int step, int weights, int axis, int vector) {
+    const bool is_transposed = graph->op(weights).name == Transpose<false>::name;
+    const int stored = is_transposed ? graph->operands(weights)[0] : weights;
+    Shape spread = Shape::filled((*graph)[weights].shape->size(), 1);
+    spread[axis] = (*(*graph)[vector].shape)[0];
+    if (is_transposed)
+      spread = Transpose<true>::permuted(attributes_of<Permutation>(*graph, weights), spread);
+    const int result = copy_node(source_, step, *graph, {stored, reshaped(vector, spread)});
+    return is_transposed ? copy_node(*graph, weights, *graph, {result}) : result;
+  }
+
+  const GraphBuilder& source_;
+  List<Facts> facts_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Scaling weights in place of their product changes only rounding while all the numbers are moderate. A scale
+// of 1 / 0, for one, would turn a zero weight into NaN.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Whether a number is 0, or within a factor of `2^doublings` of 1. It reads the bits, for -ffast-math.
+inline bool is_moderate(double number, int doublings) {
+  const std::uint64_t size = std::bit_cast<std::uint64_t>(number) << 1;
+  return size == 0 || std::abs(static_cast<int>(size >> 53) - 1023) <= doublings;
+}
+
+inline double number_at(const Tensor& tensor, Index position) {
+  const Index at = position % element_count(tensor.shape());
+  return tensor.dtype() == DType::float32 ? tensor.data<float>()[at] : tensor.data<double>()[at];
+}
+
+/// `values` are the size of the chain's greatest weight, and then its constants.
+inline bool folds_safely(const ScaleFolder::Chain& chain, std::span<const Tensor> values) {
+  constexpr int scale_reach = 30;
+  constexpr int value_reach = 60;
+  Index channels = 0;
+  for (const Tensor& value : values) channels = greater(channels, element_count(value.shape()));
+  bool safe = is_moderate(number_at(values[0], 0), value_reach);
+  for (Index channel = 0; safe && channel < channels; ++channel) {
+    double scale = 1;
+    for (std::size_t i = 0; i < chain.links.size(); ++i) {
+      const double constant = number_at(values[i + 1], channel);
+      const Algebra algebra = chain.links[i].algebra;
+      if (algebra == Algebra::multiply) scale *= constant;
+      if (algebra == Algebra::divide) scale /= constant;
+      safe = safe && is_moderate(scale, scale_reach) && is_moderate(std::trunc(constant), value_reach);
+    }
+  }
+  return safe;
+}
+
+/// ScaleFolder's graph, without the folds that could change more than rounding.
+inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source, std::vector<int>& wanted,
+                                                 const SessionOptions& options, Kernels kernels) {
+  const std::vector<int> in_source = wanted;
+  const ScaleFolder all(source, wanted, {});
+  if (all.chains.empty()) return all.graph;
+  std::vector<int> measures;
+  for (const ScaleFolder::Chain& chain : all.chains) {
+    measures.push_back((weft::max)(abs(Value(*all.graph, chain.weights))).node());
+    for (const auto& link : chain.links) measures.push_back(link.constant);
+  }
+  Executable measuring(*all.graph, {}, {}, measures, {}, options, kernels);
+  measuring.run({});
+  std::set<int> unsafe;
+  for (std::span<const Tensor> values = measuring.results; const ScaleFolder::Chain& chain : all.chains) {
+    if (!folds_safely(chain, values.first(chain.links.size() + 1))) unsafe.insert(chain.last);
+    values = values.subspan(chain.links.size() + 1);
+  }
+  if (unsafe.empty()) return all.graph;
+  wanted = in_source;
+  return ScaleFolder(source, wanted, unsafe).graph;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/graph/shared_folds.hpp
+
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+// ---- weft/graph/folding.hpp
+
+#include <map>
+#include <memory>
+#include <vector>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -26478,8 +28304,10 @@ class Expansion {
   virtual ~Expansion() = default;
 
   std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
-  std::map<int, Value> assigned;                     // by parameter: what to store in it when the run ends
-  std::map<int, std::shared_ptr<const void>> lists;  // of tensors, by the node that stands for each
+  std::map<int, Value> assigned;  // by parameter: what to store in it when the run ends
+  std::map<int, int> references;  // the parameter that a node stands for, such as an assignment's result
+  std::map<int, int> aliases;     // the parameter whose memory a node would share in its own framework
+  std::map<int, std::shared_ptr<void>> lists;  // of tensors, by the node that stands for each
 
   Budget& budget() const { return *graph->budget; }
 
@@ -26509,9 +28337,15 @@ class Expansion {
     return known->second;
   }
 
+  /// The position of the parameter that a node stands for, or else its own.
+  int referent(Value value) const {
+    const auto found = references.find(value.node());
+    return found == references.end() ? value.node() : found->second;
+  }
+
   /// A variable's latest value. Any other node is its own.
   Value current(Value value) const {
-    const auto found = assigned.find(value.node());
+    const auto found = assigned.find(referent(value));
     return found == assigned.end() ? value : found->second;
   }
 
@@ -26550,14 +28384,18 @@ class Specializer final : public Expansion {
   Assumptions assumptions;
   std::vector<int> results;  // the copies of the wanted nodes
 
+  /// Feeds that are `samples` only give shapes, and so do not raise the limits.
   Specializer(const GraphBuilder& source, std::span<const int> fed, std::span<const Strided> feeds,
-              std::span<const int> wanted, std::shared_ptr<Tensor> run_count, Kernels kernels)
+              std::span<const int> wanted, std::shared_ptr<Tensor> run_count, Kernels kernels,
+              bool samples = false)
       : source_(source),
         feeds_(feeds),
         run_count_(std::move(run_count)),
         kernels_(kernels),
         copies_(source.size()) {
+    std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {
+      if (!samples) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
       copies_[fed[slot]] = {*graph, stand_in(source[fed[slot]], *graph, feeds[slot].shape)};
       graph->nodes.back().origin = fed[slot];
     }
@@ -26565,7 +28403,8 @@ class Specializer final : public Expansion {
     const List<bool> needed = needed_nodes(source, wanted, is_fed);
     const std::vector<const Deferred*> imported = deferred_ops(needed);
     expect_supported(imported);
-    if (!imported.empty()) graph->budget = std::make_shared<Budget>(most_generous_limits(imported));
+    if (!imported.empty())
+      graph->budget = std::make_shared<Budget>(grown_for_feeds(most_generous_limits(imported), fed_elements));
     expect_fed(source, needed, is_fed);
     List<int> latest(source.size(), -1);  // what a node that passes a variable on held in its turn
     for (int node = 0; node < source.size(); ++node) {
@@ -26776,7 +28615,7 @@ class Session {
       : Session(graph, options, Kernels::of<None...>()) {}
 
   /// One tensor for each fetch, valid until the next run. Any node may be fed, and what it depends on is then
-  /// not run.
+  /// not run. A run that throws stores none of its updates.
   const std::vector<Tensor>& run(detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
                                  detail::ListOf<Update> updates = {}) {
     const detail::Scratch scratch;
@@ -26795,7 +28634,14 @@ class Session {
       bring_to_front({nodes, arrays, updates.size()});
     }
     detail::Executable& executable = *prepared_.front().executable;
-    executable.run(arrays);
+    try {
+      executable.run(arrays);
+    } catch (...) {
+      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
+        *tensor = {};
+      throw;
+    }
+    prepared_.front().first_assigned.clear();
     ++*run_count_->data<Index>();
     if (prepared_.size() > most_prepared) prepared_.pop_back();
     return executable.results;
@@ -26832,6 +28678,7 @@ class Session {
     std::shared_ptr<detail::GraphBuilder> copy{};  // if the run works on a specialised graph
     detail::Assumptions assumptions{};
     std::unique_ptr<detail::Executable> executable{};
+    std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
   };
 
   void bring_to_front(const Request& request) {
@@ -26901,8 +28748,9 @@ class Session {
                                 kernels_);
     const auto first_values = special.add_assignments(targets);
     made.assumptions = std::move(special.assumptions);
-    made.copy =
-        options_.fold_constants ? detail::ScaleFolder(*special.graph, special.results).graph : special.graph;
+    made.copy = options_.fold_constants
+                    ? detail::fold_scales(*special.graph, special.results, options_, kernels_)
+                    : special.graph;
     if (options_.fuse) made.copy = detail::fold_layouts(made.copy, special.results);
     made.copy->budget = special.graph->budget;
     for (int slot = 0; detail::Source & feed : feeds) feed.node = slot++;
@@ -26911,6 +28759,7 @@ class Session {
                             : detail::FoldedNodes{};
     for (const auto& [tensor, value] : first_values) special.budget().take(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
+    for (const auto& [tensor, value] : first_values) made.first_assigned.push_back(tensor);
     try {
       made.executable = std::make_unique<detail::Executable>(
           *made.copy, std::move(feeds), folded, special.results, std::move(targets), options_, kernels_);
@@ -26956,6 +28805,13 @@ inline void order_samples(std::vector<Index>& order, bool shuffles, std::uint64_
     std::swap(order[left - 1], order[random() % left]);
 }
 
+/// A `std::vector<bool>` packs its bits, so it cannot be viewed.
+inline Tensor unpacked(const std::vector<bool>& bits) {
+  Tensor tensor(DType::boolean, {bits.size()});
+  std::copy(bits.begin(), bits.end(), tensor.data<bool>());
+  return tensor;
+}
+
 /// Copies some samples, along the first axis, into the arena.
 inline Strided take_samples(const Strided& all, std::span<const Index> chosen, Arena& arena) {
   Strided from = all;
@@ -26989,8 +28845,13 @@ V targets_for(V output, V targets, const char* hint = "") {
   const auto shape = output.shape();
   const auto given = targets.shape();
   if (!shape || !given || may_equal(*shape, *given)) return typed_like(output, targets);
-  if (shape->size() == 2 && (*shape)[1] == 1 && given->size() == 1)
-    return expand_dims(typed_like(output, targets), axis<1>);
+  const auto is_column_of = [](const Shape& column, Shape flat) {
+    if (column.size() != flat.size() + 1) return false;
+    flat.push_back(1);
+    return column.back() == 1 && may_equal(column, flat);
+  };
+  if (is_column_of(*shape, *given)) return expand_dims(typed_like(output, targets), axis<-1>);
+  if (is_column_of(*given, *shape)) return squeeze(typed_like(output, targets), axis<-1>);
   fail<ShapeError>("the output has shape ", *shape, ", but the labels have shape ", *given, hint);
 }
 
@@ -26999,9 +28860,12 @@ V targets_for(V output, V targets, const char* hint = "") {
 inline namespace WEFT_ISA {
 namespace loss {
 
-/// Takes logits, and labels that are either integers or probabilities.
+/// Takes logits, and labels that are class numbers (integers or bools), or else probabilities or marks for
+/// each class.
 inline constexpr auto cross_entropy = [](auto logits, auto labels) {
-  return detail::is_floating(labels.dtype())
+  const bool marks_classes =
+      labels.dtype() == DType::boolean && labels.shape() && labels.shape() == logits.shape();
+  return detail::is_floating(labels.dtype()) || marks_classes
              ? softmax_cross_entropy_with_logits(
                    logits, detail::targets_for(logits, labels, "; class numbers must be integers"))
              : sparse_softmax_cross_entropy_with_logits(logits, labels);
@@ -27010,6 +28874,11 @@ inline constexpr auto cross_entropy = [](auto logits, auto labels) {
 /// Takes probabilities.
 inline constexpr auto binary_cross_entropy = [](auto output, auto labels) {
   return weft::binary_cross_entropy(output, detail::targets_for(output, labels));
+};
+
+/// Takes logits.
+inline constexpr auto binary_cross_entropy_with_logits = [](auto logits, auto labels) {
+  return weft::binary_cross_entropy_with_logits(logits, detail::targets_for(logits, labels));
 };
 
 inline constexpr auto mean_squared_error = [](auto output, auto targets) {
@@ -27022,12 +28891,81 @@ inline constexpr auto mean_squared_error = [](auto output, auto targets) {
 
 // ---- weft/nn/optimizers.hpp
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <map>
 #include <span>
 #include <string>
+
+// ---- weft/core/convert.hpp
+
+#include <cmath>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+// Giving a tensor another element type without changing what its values mean.
+namespace weft::detail {
+
+/// Counts the storage types too.
+constexpr bool is_any_float(DType dtype) {
+  return is_floating(dtype) || dtype == DType::float16 || dtype == DType::bfloat16;
+}
+
+/// NumPy's `same_kind` rule: a type converts within its kind, or to a later one.
+constexpr bool is_convertible(DType from, DType to) {
+  const auto kind_of = [](DType dtype) {
+    enum Kind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating };
+    if (is_any_float(dtype)) return floating;
+    if (dtype == DType::boolean) return boolean;
+    return dtype >= DType::uint8 ? unsigned_integer : signed_integer;
+  };
+  return kind_of(from) <= kind_of(to);
+}
+
+/// Rounding is allowed, but not wrapping, nor overflow to infinity.
+template <class To, class From>
+bool fits_in(From value) {
+  if constexpr (std::is_same_v<From, double> && std::is_same_v<To, float>) {
+    constexpr double least_overflow = 0x1.ffffffp127;
+    return !is_finite(value) || std::abs(value) < least_overflow;
+  } else if constexpr (is_integer(dtype_of<From>) && is_integer(dtype_of<To>)) {
+    return std::in_range<To>(value);
+  } else {
+    return true;
+  }
+}
+
+/// Throws TypeError unless `is_convertible`, and ValueError for an element that does not fit. `what` names
+/// the tensor in those.
+template <class = void>
+Tensor converted(Tensor tensor, DType dtype, std::string_view what) {
+  if (tensor.dtype() == dtype) return tensor;
+  if (!is_convertible(tensor.dtype(), dtype))
+    fail<TypeError>(what, " is ", tensor.dtype(), ", which does not convert to ", dtype);
+  tensor = widened(std::move(tensor));
+  Tensor result(dtype, tensor.shape());
+  visit_dtype(tensor.dtype(), [&]<class From>(From) {
+    visit_dtype(dtype, [&]<class To>(To) {
+      if constexpr (is_convertible(dtype_of<From>, dtype_of<To>)) {
+        const From* from = tensor.data<From>();
+        To* to = result.data<To>();
+        for (Index i = 0, count = tensor.size(); i < count; ++i) {
+          if (!fits_in<To>(from[i]))
+            fail<ValueError>("element ", i, " of ", what, " is ", +from[i], ", which does not fit ", dtype);
+          to[i] = static_cast<To>(from[i]);
+        }
+      }
+    });
+  });
+  return result;
+}
+
+}  // namespace weft::detail
 
 // ---- weft/nn/checkpoint.hpp
 
@@ -27143,6 +29081,35 @@ void load(std::istream& stream, Object& object, const Limits& limits = {}) {
 
 }  // namespace weft
 
+// ---- weft/nn/finite.hpp
+
+#include <bit>
+#include <limits>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Whether no element is NaN or greater in size than `limit`. It compares bits, which -ffast-math leaves
+/// alone.
+template <class T>
+bool all_within(const T* elements, Index count, T limit = (std::numeric_limits<T>::max)()) {
+  using Words = simd::Batch<simd::Bits<T>>;
+  const Words most(std::bit_cast<simd::Bits<T>>(limit));
+  Words borrows(simd::Bits<T>{0});
+  const auto note = [&](const simd::Pack<T>& pack) WEFT_INLINE_LAMBDA {
+    for (const auto& part : pack.part) borrows |= most - simd::to_bits(simd::abs(part));
+  };
+  for (; count >= simd::lanes; count -= simd::lanes, elements += simd::lanes) note(simd::load(elements));
+  if (count > 0) note(simd::load_first(elements, static_cast<int>(count)));
+  return (simd::fold(borrows, [](Words a, Words b) { return a | b; }) & simd::sign_bit<T>) == 0;
+}
+
+inline bool is_finite(const Tensor& tensor) {
+  if (tensor.dtype() == DType::float32) return all_within(tensor.data<float>(), tensor.size());
+  return tensor.dtype() != DType::float64 || all_within(tensor.data<double>(), tensor.size());
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // ---- weft/nn/parameter.hpp
 
 #include <memory>
@@ -27212,6 +29179,11 @@ struct SgdRule {
 
   static void check(const Options& /*options*/) {}
 
+  /// It leaves room for the velocity and the weight to gather many such steps.
+  static double greatest_gradient(const Options& o, double greatest_number) {
+    return greatest_number / 1024 / (std::max)(o.learning_rate, 1.0);
+  }
+
   template <class T>
   static void step(const Options& o, Index /*steps*/, std::span<T> weight, std::span<T> gradient,
                    std::array<std::span<T>, 1> state) {
@@ -27247,6 +29219,10 @@ struct AdamRule {
   static constexpr std::string_view name = decoupled ? "AdamW" : "Adam";
   static constexpr std::array slots{"exp_avg", "exp_avg_sq"};
 
+  static double greatest_gradient(const Options& /*options*/, double greatest_number) {
+    return std::sqrt(greatest_number) / 2;
+  }
+
   static void check(const Options& o) {
     if (o.beta1 >= 1 || o.beta2 >= 1)
       fail<ValueError>(name, ": the betas ", o.beta1, " and ", o.beta2, " must be below 1");
@@ -27256,9 +29232,11 @@ struct AdamRule {
   static void step(const Options& o, Index steps, std::span<T> weight, std::span<T> gradient,
                    std::array<std::span<T>, 2> state) {
     const auto warmed = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(steps)); };
+    // Below this the square of a gradient vanishes, and nothing would be left to divide by.
+    const double epsilon = (std::max)(o.epsilon, std::sqrt(double{(std::numeric_limits<T>::min)()}));
     assign(std::tie(weight, state[0], state[1]),
            fuse(AdamUpdate{})(weight, gradient, state[0], state[1], 1 - o.beta1, 1 - o.beta2,
-                              o.learning_rate / warmed(o.beta1), 1 / std::sqrt(warmed(o.beta2)), o.epsilon,
+                              o.learning_rate / warmed(o.beta1), 1 / std::sqrt(warmed(o.beta2)), epsilon,
                               decoupled ? 0 : o.weight_decay,
                               decoupled ? 1 - o.learning_rate * o.weight_decay : 1));
   }
@@ -27274,9 +29252,15 @@ class Optimizer {
 
   Index steps() const { return steps_; }
 
-  /// Moves each parameter that has a gradient. State is kept by name.
+  /// Moves each parameter that has a gradient. State is kept by name. A gradient that is not finite, or that
+  /// might overflow, is a ValueError, and then nothing moves.
   void step(std::span<const Parameter> parameters) {
     check(options);
+    for (const Parameter& parameter : parameters) {
+      if (!parameter.gradient->defined()) continue;
+      if (parameter.gradient->dtype() == DType::float32) expect_usable<float>(parameter);
+      if (parameter.gradient->dtype() == DType::float64) expect_usable<double>(parameter);
+    }
     for (const Parameter& parameter : parameters) {
       if (parameter.gradient->defined()) expect_fits(parameter);
     }
@@ -27346,6 +29330,16 @@ class Optimizer {
     Rule::check(given);
   }
 
+  template <class T>
+  void expect_usable(const Parameter& parameter) const {
+    const Tensor& gradient = *parameter.gradient;
+    const auto limit = static_cast<T>(Rule::greatest_gradient(options, (std::numeric_limits<T>::max)()));
+    if (all_within(gradient.data<T>(), gradient.size(), limit)) return;
+    fail<ValueError>(Rule::name, ": step ", steps_ + 1, ": the gradient of \"", parameter.name, "\" is ",
+                     is_finite(gradient) ? "so large that the step might overflow" : "not finite",
+                     "; nothing was changed");
+  }
+
   void expect_fits(const Parameter& parameter) {
     const Tensor& value = *parameter.value;
     const auto expect_alike = [&](const char* what, const Tensor& other) {
@@ -27358,6 +29352,8 @@ class Optimizer {
     expect_alike("gradient", *parameter.gradient);
     for (Tensor& slot : state_[parameter.name]) {
       if (!slot.defined()) slot = Tensor(value.dtype(), value.shape());
+      if (is_floating(slot.dtype()) && slot.dtype() != value.dtype())  // loaded in the other precision
+        slot = converted(slot, value.dtype(), text("the state of \"", parameter.name, '"'));
       expect_alike("state", slot);
     }
   }
@@ -27435,6 +29431,7 @@ class ProgressBar {
 #include <iomanip>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27445,6 +29442,7 @@ class ProgressBar {
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27510,14 +29508,17 @@ struct ParameterOptions {
   Initializer init = init::xavier_uniform();
   bool learns = true;           ///< False for a statistic.
   int inferred_axis = dynamic;  ///< The axis whose extent follows from the input, which pictures show as 0.
+  bool optional = false;        ///< Whether a checkpoint may lack it.
 };
 
 namespace detail {
 
 /// What a model holds between runs.
 struct ModelState {
-  std::vector<Parameter> parameters;  // in the order of first use
-  int revision = 0;                   // changes when graphs that were built from the model go stale
+  std::vector<Parameter> parameters;   // in the order of first use
+  std::set<std::string> unsettled;     // loaded, and not used since; see parameter_loading.hpp
+  std::vector<std::string> unchecked;  // paths of the layers that the last load left open
+  int revision = 0;                    // changes when graphs that were built from the model go stale
   std::uint64_t seed = 0;
   Random random;
   std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
@@ -27532,6 +29533,7 @@ struct Forward {
     Value value;
     Value latest;  // of a statistic that was updated
     bool learns;
+    bool optional;
   };
 
   struct Step {
@@ -27545,7 +29547,13 @@ struct Forward {
   std::vector<Use> uses;
   std::vector<Update> updates;
   std::vector<Step> steps;
+  std::vector<std::string> open;  // in a survey, the paths of layers that may not have asked for everything
 };
+
+/// Why a model's layers are applied. Only a run makes parameters: otherwise one that the model lacks becomes
+/// a variable with no value. A survey steps over a layer that throws, and a blind one, whose input has no
+/// shape, also over a user's layer that reads a shape which is not known.
+enum class Purpose : std::uint8_t { run, picture, survey, blind_survey };
 
 /// Names a layer's nodes as Gluon does.
 struct LayerNaming {
@@ -27587,12 +29595,11 @@ inline Tensor initial_value(DType dtype, const Shape& shape, const Initializer& 
 /// What a layer asks for its parameters, the mode and random seeds, while it adds its ops to a graph.
 class LayerContext {
  public:
-  /// Unless it `creates`, a parameter that the model lacks becomes a variable with no value.
-  LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode, bool creates)
+  LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode, detail::Purpose purpose)
       : graph_(graph),
         model_(model),
         mode_(mode),
-        creates_(creates),
+        purpose_(purpose),
         prefix_(graph.names.next("hybridsequential") + '_') {}
 
   Mode mode() const { return mode_; }
@@ -27604,16 +29611,17 @@ class LayerContext {
     const std::string key = path_ + name;
     const auto known = std::ranges::find(model_.parameters, key, &Parameter::name);
     std::shared_ptr<Tensor> tensor = known == model_.parameters.end() ? nullptr : known->value;
-    if (tensor && creates_ && (tensor->dtype() != dtype || !detail::may_equal(tensor->shape(), shape))) {
+    const bool creates = purpose_ == detail::Purpose::run;
+    if (tensor && creates && (tensor->dtype() != dtype || !detail::may_equal(tensor->shape(), shape))) {
       detail::fail<ShapeError>("parameter \"", key, "\" is ", tensor->dtype(), ' ', tensor->shape(),
                                ", but this input needs ", dtype, ' ', shape);
     }
     const auto used = std::ranges::find(forward_.uses, key, &Use::name);
     if (used != forward_.uses.end()) return used->latest;
-    if (!tensor && creates_) tensor = create(key, dtype, shape, options);
+    if (!tensor && creates) tensor = create(key, dtype, shape, options);
     const int node = graph_.input(label_ + '_' + name, dtype, tensor ? tensor->shape() : shape, tensor);
     describe(graph_[node], options);
-    forward_.uses.push_back({key, {graph_, node}, {graph_, node}, options.learns});
+    forward_.uses.push_back({key, {graph_, node}, {graph_, node}, options.learns, options.optional});
     return {graph_, node};
   }
 
@@ -27646,17 +29654,8 @@ class LayerContext {
     if constexpr (requires { L::kind; }) kind = L::kind;
     const std::string outer_path = std::exchange(path_, path_ + name + '.');
     const std::string outer_label = std::exchange(label_, detail::text(prefix_, kind, counts_[kind]++));
-    if constexpr (requires { L::kind; }) {
-      x = layer(x, *this);
-    } else {
-      x = naming(*this).ops([&] {
-        if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
-          return layer(x, *this);
-        } else {
-          return layer(x);
-        }
-      });
-    }
+    x = purpose_ < detail::Purpose::survey ? call(layer, x)
+                                           : survey(requires { L::kind; }, x, [&] { return call(layer, x); });
     if (outer_path.empty()) forward_.steps.push_back({name, kind, x, forward_.uses.size()});
     path_ = outer_path;
     label_ = outer_label;
@@ -27673,6 +29672,47 @@ class LayerContext {
 
  private:
   using Use = detail::Forward::Use;
+
+  /// Not a `std::exception`, which the layer might catch.
+  struct UnknownShape {};
+
+  template <class L>
+  Value call(const L& layer, Value x) {
+    if constexpr (requires { L::kind; }) {
+      return layer(x, *this);
+    } else {
+      return naming(*this).ops([&] {
+        if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
+          return layer(x, *this);
+        } else {
+          return layer(x);
+        }
+      });
+    }
+  }
+
+  /// A layer that cannot finish is left open, and a variable stands for its output. weft's own layers need no
+  /// shapes. A user's may go on where only the batch size is unknown, but might then have asked for more.
+  Value survey(bool is_built_in, Value x, const std::function<Value()>& call_layer) {
+    const auto outer_watcher = std::exchange(graph_.on_shape_read, nullptr);
+    if (purpose_ == detail::Purpose::blind_survey && !is_built_in) {
+      graph_.on_shape_read = [this, path = path_](const std::optional<Shape>& shape) {
+        if (shape && detail::is_known(*shape)) return;
+        forward_.open.push_back(path);
+        if (!shape || std::find(shape->begin() + 1, shape->end(), Index{dynamic}) != shape->end())
+          throw UnknownShape{};
+      };
+    }
+    try {
+      x = call_layer();
+    } catch (...) {
+      forward_.open.push_back(path_);
+      const DType dtype = detail::is_floating(x.dtype()) ? x.dtype() : DType::float32;
+      x = {graph_, graph_.input(label_ + "_output", dtype, std::nullopt)};
+    }
+    graph_.on_shape_read = outer_watcher;
+    return x;
+  }
 
   // Each parameter has a generator of its own, so its values do not depend on when it is first used.
   std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
@@ -27701,7 +29741,7 @@ class LayerContext {
   detail::GraphBuilder& graph_;
   detail::ModelState& model_;
   Mode mode_;
-  bool creates_;
+  detail::Purpose purpose_;
   std::string prefix_;
   std::string path_;   // of parameters' names
   std::string label_;  // of the layer's nodes
@@ -27867,7 +29907,8 @@ struct BatchNorm {
     const V beta = vector("bias", init::zeros(), true);
     const V running_mean = vector("running_mean", init::zeros(), false);
     const V running_variance = vector("running_var", init::ones(), false);
-    const V batches = context.parameter("num_batches_tracked", DType::int64, {}, {init::zeros(), false});
+    const V batches = context.parameter("num_batches_tracked", DType::int64, {},
+                                        {.init = init::zeros(), .learns = false, .optional = true});
     return naming(context).ops([&] {
       if (context.mode() == Mode::inference)
         return batch_norm(x, gamma, beta, running_mean, running_variance, axis<1>, epsilon);
@@ -27901,6 +29942,248 @@ struct Embedding {
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+
+// ---- weft/nn/parameter_loading.hpp
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// Matching a checkpoint's tensors to a model's layers.
+//
+// A *survey* applies the layers to a stand-in for the input, to learn which parameters they ask for. A model
+// that has not been used has no shape to give the stand-in, so a layer that reads its input's shape stays
+// *open*: it may ask for more once the shape is known. Whatever the checkpoint holds under an open layer's
+// name is loaded, and checked at the model's first use. Nor does such a model know whether it will compute in
+// float or in double, so until then the loaded parameters are *unsettled*, and keep their precision.
+namespace weft::detail {
+
+inline bool is_under(const std::string& name, const std::vector<std::string>& paths) {
+  return std::ranges::any_of(paths, [&](const std::string& path) { return name.starts_with(path); });
+}
+
+/// What a model's layers ask for, in inference and in training.
+class Survey {
+ public:
+  struct Request {
+    std::string name;
+    DType dtype;
+    Shape shape;
+    bool optional;
+  };
+
+  std::vector<Request> requests;    // in the order of first use
+  std::vector<std::string> open{};  // layers' paths, such as "block.inner."
+
+  /// Takes in one mode's pass. What only the other mode asks for is optional: it may never have been made.
+  void add(const Forward& pass) {
+    std::set<std::string> asked;
+    for (const Forward::Use& use : pass.uses) asked.insert(use.name);
+    for (Request& request : requests) {
+      if (!asked.contains(request.name) && !is_under(request.name, pass.open)) request.optional = true;
+    }
+    for (const Forward::Use& use : pass.uses) {
+      if (!positions_.emplace(use.name, requests.size()).second) continue;
+      requests.push_back({use.name, use.value.dtype(), *use.value.shape(),
+                          use.optional || (has_pass_ && !is_under(use.name, open))});
+    }
+    open.insert(open.end(), pass.open.begin(), pass.open.end());
+    has_pass_ = true;
+  }
+
+  /// Past the end, if nothing asks for it.
+  std::size_t position_of(const std::string& name) const {
+    const auto found = positions_.find(name);
+    return found == positions_.end() ? requests.size() : found->second;
+  }
+
+  const Request* find(const std::string& name) const {
+    return positions_.contains(name) ? &requests[position_of(name)] : nullptr;
+  }
+
+  bool admits(const std::string& name) const { return find(name) != nullptr || is_under(name, open); }
+
+ private:
+  std::map<std::string, std::size_t> positions_;
+  bool has_pass_ = false;
+};
+
+inline std::string quoted_name(const std::string& name) { return '"' + name + '"'; }
+
+/// A checkpoint's parameters, checked and converted, and ready to replace a model's.
+class StagedParameters {
+ public:
+  StagedParameters(const ModelState& model, const Survey& survey, const SafeTensors& saved) {
+    for (const Parameter& known : model.parameters) {
+      if (model.unsettled.contains(known.name)) continue;
+      const Survey::Request* request = survey.find(known.name);
+      if (saved.tensors.contains(known.name) || request == nullptr || !request->optional) {
+        stage(known, saved, known.value->dtype(), known.value->shape(), true);
+      } else {
+        staged_.push_back({known, *known.value});
+      }
+    }
+    for (const Survey::Request& request : survey.requests) {
+      if (!is_staged(request.name) && (!request.optional || saved.tensors.contains(request.name)))
+        stage(unsettled(model, request.name), saved, request.dtype, request.shape, false);
+    }
+    for (const auto& [name, tensor] : saved.tensors) {
+      if (name.starts_with(optimizer_prefix) || is_staged(name)) continue;
+      if (!survey.admits(name)) fail<FileError>("the checkpoint has \"", name, "\", which the model lacks");
+      stage(unsettled(model, name), saved, tensor.dtype(), tensor.shape(), false);
+    }
+    unchecked_ = survey.open;
+  }
+
+  void commit(ModelState& model, SafeTensors& saved) {
+    model.parameters.clear();
+    for (auto& [parameter, replacement] : staged_) {
+      *parameter.value = std::move(replacement ? *replacement : saved.tensors.at(parameter.name));
+      model.parameters.push_back(std::move(parameter));
+    }
+    model.unsettled = std::move(unsettled_);
+    model.unchecked = std::move(unchecked_);
+  }
+
+ private:
+  struct Staged {
+    Parameter parameter;
+    std::optional<Tensor> replacement;  // unless the checkpoint's tensor serves as it is
+  };
+
+  bool is_staged(const std::string& name) const {
+    return std::ranges::any_of(staged_, [&](const Staged& each) { return each.parameter.name == name; });
+  }
+
+  Parameter unsettled(const ModelState& model, const std::string& name) {
+    unsettled_.insert(name);
+    const auto known = std::ranges::find(model.parameters, name, &Parameter::name);
+    return known == model.parameters.end() ? Parameter{name} : *known;
+  }
+
+  void stage(const Parameter& parameter, const SafeTensors& saved, DType dtype, const Shape& shape,
+             bool is_settled) {
+    const auto found = saved.tensors.find(parameter.name);
+    if (found == saved.tensors.end()) fail<FileError>("the checkpoint has no \"", parameter.name, '"');
+    const Tensor& tensor = found->second;
+    const bool are_floats = is_any_float(dtype) && is_any_float(tensor.dtype());
+    expect_saved(parameter.name, tensor, are_floats ? tensor.dtype() : dtype, shape);
+    if (are_floats && !is_settled) dtype = tensor.dtype() == DType::float64 ? DType::float64 : DType::float32;
+    Staged& staged = staged_.emplace_back(Staged{parameter, std::nullopt});
+    try {
+      if (tensor.dtype() != dtype) staged.replacement = converted(tensor, dtype, quoted_name(parameter.name));
+    } catch (const ValueError& error) {
+      fail<FileError>(error.what());
+    }
+  }
+
+  std::vector<Staged> staged_;
+  std::set<std::string> unsettled_;
+  std::vector<std::string> unchecked_;
+};
+
+/// Checks the layers that were open when the model was loaded, against a survey with a real input.
+inline void check_open_layers(const ModelState& model, const Survey& survey) {
+  for (const Survey::Request& request : survey.requests) {
+    if (!request.optional && is_under(request.name, model.unchecked) &&
+        std::ranges::count(model.parameters, request.name, &Parameter::name) == 0) {
+      fail<FileError>("the checkpoint that was loaded has no \"", request.name, '"');
+    }
+  }
+  for (const std::string& name : model.unsettled) {
+    if (is_under(name, model.unchecked) && !survey.admits(name))
+      fail<FileError>("the checkpoint that was loaded has \"", name, "\", which the model lacks");
+  }
+}
+
+/// The unsettled parameters that the layers want in the other precision: each one's position, and its values
+/// in that.
+inline std::vector<std::pair<std::size_t, Tensor>> in_wanted_precision(const ModelState& model,
+                                                                       const Survey& survey) {
+  std::vector<std::pair<std::size_t, Tensor>> changed;
+  for (std::size_t i = 0; i < model.parameters.size(); ++i) {
+    const Parameter& parameter = model.parameters[i];
+    const Survey::Request* request = survey.find(parameter.name);
+    if (request == nullptr || !model.unsettled.contains(parameter.name)) continue;
+    const DType held = parameter.value->dtype();
+    if (held != request->dtype && is_floating(held) && is_floating(request->dtype))
+      changed.emplace_back(i, converted(*parameter.value, request->dtype, quoted_name(parameter.name)));
+  }
+  return changed;
+}
+
+/// Ends a load, once the model has been used. The parameters take the order in which they would have been
+/// made.
+inline void settle(ModelState& model, const Survey& survey) {
+  std::ranges::sort(model.parameters, {}, [&](const Parameter& parameter) {
+    return std::pair(survey.position_of(parameter.name), std::string_view(parameter.name));
+  });
+  model.unsettled.clear();
+  model.unchecked.clear();
+}
+
+}  // namespace weft::detail
+
+// ---- weft/nn/training_run.hpp
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Runs a model so that its statistics and its random state change only if all goes well.
+class TrainingRun {
+ public:
+  explicit TrainingRun(const Forward& forward) {
+    for (const Forward::Use& use : forward.uses) {
+      if (use.latest.node() != use.value.node())
+        statistics_.push_back({use.name, use.value.builder()[use.value.node()].value});
+    }
+  }
+
+  /// Draws the run's seed and calls `work`.
+  template <class Work>
+  decltype(auto) attempt(ModelState& model, Work work) {
+    const Random random = model.random;
+    for (Statistic& each : statistics_)
+      each.before.assign(each.tensor->bytes().begin(), each.tensor->bytes().end());
+    model.draw_run_seed();
+    try {
+      return work();
+    } catch (...) {
+      model.random = random;
+      for (const Statistic& each : statistics_) std::ranges::copy(each.before, each.tensor->bytes().begin());
+      throw;
+    }
+  }
+
+  /// `where` starts the message.
+  void expect_finite_statistics(const auto&... where) const {
+    for (const Statistic& each : statistics_) {
+      if (!is_finite(*each.tensor))
+        fail<ValueError>(where..., ": the batch would leave \"", each.name,
+                         "\" not finite; nothing was changed");
+    }
+  }
+
+ private:
+  struct Statistic {
+    std::string name;
+    std::shared_ptr<Tensor> tensor;
+    std::vector<std::byte> before{};
+  };
+
+  std::vector<Statistic> statistics_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -28000,20 +30283,18 @@ class Sequential {
     return *found->value;
   }
 
-  /// The output for a batch, valid until the next call. In training it also updates statistics.
+  /// The output for a batch. In training it also updates statistics.
   template <detail::AnyArray A>
-  const Tensor& operator()(const A& batch, Mode mode = Mode::inference) {
-    const detail::Strided input = detail::strided_of(batch);
-    const auto matches = [&](const Built& built) {
-      return built.mode == mode && detail::has_form(built.input, input);
-    };
-    Built& built = detail::find_or_build(built_, matches, [&] {
-      Graph graph;
-      const Value data = graph.variable("data", input.dtype, input.shape);
-      return Built{mode, data, add_layers(*this, data, mode), Session(graph, {}, detail::kernels_for<A>())};
-    });
-    if (mode == Mode::training) state_.draw_run_seed();
-    return built.session.run({{built.input, input}}, {built.forward.output}, built.forward.updates)[0];
+  Tensor operator()(const A& batch, Mode mode = Mode::inference) {
+    return run(batch, mode);
+  }
+
+  /// The same in inference, into the caller's array or Tensor, which is treated as `assign` treats it. It
+  /// allocates nothing after the first batch of a shape.
+  template <class Out, detail::AnyArray A>
+    requires detail::Array<Out> || std::is_same_v<Out, Tensor&>
+  void predict_into(Out&& out, const A& batch) {
+    detail::copy_result("predict_into", out, detail::strided_of(run(batch, Mode::inference)));
   }
 
   /// Adds the model, in inference mode, to the graph of `x`.
@@ -28029,8 +30310,14 @@ class Sequential {
     return x;
   }
 
-  /// The model on a variable `data`, whose shape is unknown unless given. It makes no parameters.
-  Graph reflect() const { return reflected(std::nullopt).first; }
+  /// The model on a variable `data`. It makes no parameters. Unless the shape is given it is unknown, or that
+  /// of the last input if a layer needs one.
+  Graph reflect() const {
+    const bool needs_shape =
+        input_shape_ && !survey(input_type_, std::nullopt, Purpose::blind_survey).open.empty();
+    return reflected(needs_shape ? input_shape_ : std::nullopt).first;
+  }
+
   Graph reflect(const Shape& input) const { return reflected(input).first; }
 
   /// A table of the layers, with their outputs' shapes and their numbers of parameters. The batch size may be
@@ -28057,14 +30344,30 @@ class Sequential {
   }
 
   friend detail::Forward add_layers(Sequential& model, Value x, Mode mode) {
-    const std::size_t known = model.state_.parameters.size();
+    detail::ModelState& state = model.state_;
+    const std::optional<Shape> shape = x.shape();
+    const std::size_t known = state.parameters.size();
+    std::optional<detail::Survey> survey;
+    std::vector<std::pair<std::size_t, Tensor>> other_precision;
+    if (!state.unsettled.empty() || !state.unchecked.empty()) {
+      survey = model.survey(x.dtype(), shape, Purpose::survey);
+      check_open_layers(state, *survey);
+      other_precision = in_wanted_precision(state, *survey);
+    }
+    const auto swap_precision = [&] {
+      for (auto& [position, values] : other_precision) std::swap(*state.parameters[position].value, values);
+    };
+    swap_precision();
     try {
-      detail::Forward forward = model.forward(x, mode, model.state_, true);
+      detail::Forward forward = model.forward(x, mode, state, Purpose::run);
+      if (survey) settle(state, *survey);
       model.input_type_ = x.dtype();
+      model.input_shape_ = shape;
       return forward;
     } catch (...) {
-      // An input that a later layer refuses must not fix the sizes of earlier ones.
-      model.state_.parameters.resize(known);
+      // An input that a later layer refuses must not fix the sizes or the precision of earlier ones.
+      state.parameters.resize(known);
+      swap_precision();
       throw;
     }
   }
@@ -28078,23 +30381,32 @@ class Sequential {
   }
 
   friend std::function<void()> stage_state(Sequential& model, detail::Checkpoint& saved) {
-    std::vector<Parameter> parameters = model.matching(saved);
     const bool is_ours = saved.metadata.contains("weft.model.seed");
     const auto seed =
         is_ours ? detail::saved_number<std::uint64_t>(saved, "weft.model.seed") : model.state_.seed;
     const Random random = is_ours ? Random(detail::saved_number<std::uint64_t>(saved, "weft.model.random"))
                                   : model.state_.random;
-    return [&model, &saved, parameters, seed, random]() mutable {
-      for (const Parameter& parameter : parameters)
-        *parameter.value = std::move(saved.tensors.at(parameter.name));
-      if (parameters.empty()) model.forget_graphs();
-      model.state_.parameters = std::move(parameters);
+    // A model that was saved before its first use makes its parameters anew, from the seed.
+    std::optional<detail::StagedParameters> staged;
+    if (!is_ours || !saved.tensors.empty()) {
+      const Purpose purpose = model.input_shape_ ? Purpose::survey : Purpose::blind_survey;
+      staged.emplace(model.state_, model.survey(model.input_type_, model.input_shape_, purpose), saved);
+    } else if (!model.parameters().empty()) {
+      detail::fail<FileError>(
+          "the checkpoint has no parameters, since it was saved before its model was used, and this model "
+          "has ",
+          model.parameters().size());
+    }
+    return [&model, &saved, staged = std::move(staged), seed, random]() mutable {
+      if (staged) staged->commit(model.state_, saved);
       model.state_.seed = seed;
       model.state_.random = random;
     };
   }
 
  private:
+  using Purpose = detail::Purpose;
+
   struct Layer {
     std::string name;
     std::function<Value(Value, LayerContext&)> apply;
@@ -28105,6 +30417,7 @@ class Sequential {
     Value input;
     detail::Forward forward;
     Session session;
+    detail::TrainingRun training{forward};
   };
 
   void forget_graphs() {
@@ -28112,55 +30425,67 @@ class Sequential {
     ++state_.revision;
   }
 
-  detail::Forward forward(Value x, Mode mode, detail::ModelState& state, bool creates) const {
+  detail::Forward forward(Value x, Mode mode, detail::ModelState& state, Purpose purpose) const {
     if (layers_.empty()) detail::fail<ValueError>("Sequential: there are no layers");
     const std::lock_guard lock(x.builder().mutex);
-    LayerContext context(x.builder(), state, mode, creates);
+    LayerContext context(x.builder(), state, mode, purpose);
     for (const Layer& layer : layers_) x = layer.apply(x, context);
     return finished(std::move(context));
+  }
+
+  /// The result is the Session's, and lasts until the next run.
+  template <class A>
+  const Tensor& run(const A& batch, Mode mode) {
+    const detail::Strided input = detail::strided_of(batch);
+    const auto matches = [&](const Built& built) {
+      return built.mode == mode && detail::has_form(built.input, input);
+    };
+    Built& built = detail::find_or_build(built_, matches, [&] {
+      Graph graph;
+      const Value data = graph.variable("data", input.dtype, input.shape);
+      return Built{mode, data, add_layers(*this, data, mode), Session(graph, {}, detail::kernels_for<A>())};
+    });
+    const auto output = [&]() -> const Tensor& {
+      const Tensor& result =
+          built.session.run({{built.input, input}}, {built.forward.output}, built.forward.updates)[0];
+      if (mode == Mode::training) built.training.expect_finite_statistics("Sequential");
+      return result;
+    };
+    return mode == Mode::training ? built.training.attempt(state_, output) : output();
+  }
+
+  static Value add_data(Graph& graph, DType dtype, const std::optional<Shape>& shape) {
+    return shape ? graph.variable("data", dtype, *shape) : graph.variable("data", dtype);
   }
 
   std::pair<Graph, detail::Forward> reflected(const std::optional<Shape>& input) const {
     Graph graph;
     detail::ModelState state = state_;
+    if (!state.unsettled.empty()) {
+      const Purpose purpose = input ? Purpose::survey : Purpose::blind_survey;
+      for (auto& [position, values] : in_wanted_precision(state, survey(input_type_, input, purpose)))
+        state.parameters[position].value = std::make_shared<Tensor>(std::move(values));
+    }
     detail::Forward made =
-        forward(input ? graph.variable("data", input_type_, *input) : graph.variable("data", input_type_),
-                Mode::inference, state, false);
+        forward(add_data(graph, input_type_, input), Mode::inference, state, Purpose::picture);
     graph.add_output(made.output);
     return {std::move(graph), std::move(made)};
   }
 
-  /// The parameters that the layers use, after checking that the checkpoint has just those.
-  std::vector<Parameter> matching(const SafeTensors& saved) const {
-    const auto [graph, forward] = reflected(std::nullopt);
-    std::vector<Parameter> parameters;
-    // A model that was saved before its first use makes its parameters anew, from the seed.
-    if (saved.tensors.empty() && saved.metadata.contains("weft.model.seed")) return parameters;
-    for (const auto& use : forward.uses) {
-      const auto found = saved.tensors.find(use.name);
-      if (found == saved.tensors.end()) detail::fail<FileError>("the checkpoint has no \"", use.name, '"');
-      const auto known = std::ranges::find(state_.parameters, use.name, &Parameter::name);
-      const bool is_new = known == state_.parameters.end();
-      const DType stored = found->second.dtype();
-      const DType wanted = !is_new ? known->value->dtype()
-                           : detail::is_floating(use.value.dtype()) && detail::is_floating(stored)
-                               ? stored
-                               : use.value.dtype();
-      detail::expect_saved(use.name, found->second, wanted, *graph.node(use.value).shape);
-      parameters.push_back(is_new ? Parameter{use.name} : *known);
+  detail::Survey survey(DType dtype, const std::optional<Shape>& shape, Purpose purpose) const {
+    detail::Survey found;
+    for (const Mode mode : {Mode::inference, Mode::training}) {
+      Graph graph;
+      detail::ModelState no_parameters;
+      found.add(forward(add_data(graph, dtype, shape), mode, no_parameters, purpose));
     }
-    for (const auto& [key, tensor] : saved.tensors) {
-      if (!key.starts_with(detail::optimizer_prefix) &&
-          std::ranges::count(parameters, key, &Parameter::name) == 0) {
-        detail::fail<FileError>("the checkpoint has \"", key, "\", which the model lacks");
-      }
-    }
-    return parameters;
+    return found;
   }
 
   std::vector<Layer> layers_;
   detail::ModelState state_;
-  DType input_type_ = DType::float32;
+  DType input_type_ = DType::float32;  // of the last input
+  std::optional<Shape> input_shape_;
   std::list<Built> built_;
 };
 
@@ -28206,10 +30531,16 @@ class Trainer {
 
   const TrainingProgress& progress() const { return progress_; }
 
-  /// One step on one batch. Returns the mean loss, from before the step.
+  /// One step on one batch. Returns the mean loss, from before the step. If that or a gradient is not finite,
+  /// it throws a ValueError. A step that throws changes nothing.
   template <detail::AnyArray Inputs, detail::AnyArray Labels>
   double step(const Inputs& inputs, const Labels& labels) {
     return run(detail::strided_of(inputs), detail::strided_of(labels), detail::kernels_for<Inputs>());
+  }
+
+  template <detail::AnyArray Inputs>
+  double step(const Inputs& inputs, const std::vector<bool>& labels) {
+    return step(inputs, detail::unpacked(labels));
   }
 
   /// Goes through the samples, which lie along the first axis, in batches. An epoch's last batch may be
@@ -28228,9 +30559,13 @@ class Trainer {
       detail::fail<ValueError>("fit: training stands at sample ", progress_.position,
                                " of an epoch, but there are only ", all_inputs.shape[0]);
     }
-    while (progress_.epochs < options.epochs && progress_.steps < options.max_steps) {
-      finish_epoch(all_inputs, all_labels, options, detail::kernels_for<Inputs>());
-    }
+    if (is_done(options) && options.progress_bar != nullptr) say_done(options);
+    while (!is_done(options)) finish_epoch(all_inputs, all_labels, options, detail::kernels_for<Inputs>());
+  }
+
+  template <detail::AnyArray Inputs>
+  void fit(const Inputs& inputs, const std::vector<bool>& labels, const FitOptions& options = {}) {
+    fit(inputs, detail::unpacked(labels), options);
   }
 
   friend void add_state(const Trainer& trainer, detail::Checkpoint& saved) {
@@ -28264,7 +30599,21 @@ class Trainer {
     std::vector<Update> updates;
     int revision;  // the model's
     Session session;
+    detail::TrainingRun training;
   };
+
+  bool is_done(const FitOptions& options) const {
+    return progress_.epochs >= options.epochs || progress_.steps >= options.max_steps;
+  }
+
+  void say_done(const FitOptions& options) const {
+    const bool by_epochs = progress_.epochs >= options.epochs;
+    *options.progress_bar << detail::text("fit: nothing to do: ", by_epochs ? "epochs" : "max_steps", " is ",
+                                          by_epochs ? options.epochs : options.max_steps,
+                                          ", counted from the start of training, which has done ",
+                                          by_epochs ? progress_.epochs : progress_.steps, '\n')
+                          << std::flush;
+  }
 
   void finish_epoch(const detail::Strided& inputs, const detail::Strided& labels, const FitOptions& options,
                     Kernels kernels) {
@@ -28296,13 +30645,21 @@ class Trainer {
              detail::has_form(each.labels, labels);
     };
     Built& built = detail::find_or_build(built_, matches, [&] { return build(inputs, labels, kernels); });
-    state_of(model_).draw_run_seed();
-    const Tensor& loss =
-        built.session.run({{built.inputs, inputs}, {built.labels, labels}}, {built.loss}, built.updates)[0];
-    if (on_gradients) on_gradients(model_.parameters());
-    optimizer_.step(model_.parameters());
+    const double loss = built.training.attempt(state_of(model_), [&] {
+      const Tensor& result =
+          built.session.run({{built.inputs, inputs}, {built.labels, labels}}, {built.loss}, built.updates)[0];
+      const double value = result.dtype() == DType::float32 ? *result.data<float>() : *result.data<double>();
+      // Before the checks, so that ranks which average their gradients all fail together.
+      if (on_gradients) on_gradients(model_.parameters());
+      if (!detail::all_within(&value, 1))
+        detail::fail<ValueError>("Trainer: step ", progress_.steps + 1, ": the loss is ", value,
+                                 ", which is not finite; nothing was changed");
+      built.training.expect_finite_statistics("Trainer: step ", progress_.steps + 1);
+      optimizer_.step(model_.parameters());
+      return value;
+    });
     ++progress_.steps;
-    return progress_.loss = loss.dtype() == DType::float32 ? *loss.data<float>() : *loss.data<double>();
+    return progress_.loss = loss;
   }
 
   Built build(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
@@ -28313,6 +30670,7 @@ class Trainer {
     const Value wanted = graph.variable("label", labels.dtype, labels.shape);
     detail::Forward forward = add_layers(model_, data, Mode::training);
     const Value loss = mean(loss_(forward.output, wanted));
+    detail::TrainingRun training(forward);
     std::erase_if(forward.uses, [](const auto& use) { return !use.learns; });
     std::vector<Value> learned;
     for (const auto& use : forward.uses) learned.push_back(use.value);
@@ -28327,7 +30685,8 @@ class Trainer {
             loss,
             std::move(forward.updates),
             state_of(model_).revision,
-            Session(graph, {}, kernels)};
+            Session(graph, {}, kernels),
+            std::move(training)};
   }
 
   Sequential& model_;
@@ -28341,3 +30700,6 @@ class Trainer {
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
