@@ -16971,6 +16971,7 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"Sigmoid", "Activation", "sigmoid"},
     {"Tanh", "Activation", "tanh"},
     {"Softplus", "Activation", "softrelu"},
+    {"Gelu", "LeakyReLU", "gelu"},
     {"Sum", "sum"},
     {"Mean", "mean"},
     {"Prod", "prod"},
