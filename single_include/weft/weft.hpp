@@ -11053,8 +11053,7 @@ constexpr Moments<H> moments(H x, auto average) {
   const H rough = stop_gradient(average(x));
   const H distance = x - rough;
   const H error = average(distance);
-  const double greatest_root = by_precision(x, 1e19, 1e154);
-  const H variance = average(square(distance)) - square(clip(error, -greatest_root, greatest_root));
+  const H variance = average(square(distance)) - minimum(square(error), by_precision(x, 1e38, 1e308));
   return {rough + error, distance - error, where(variance < 0, 0, variance)};
 }
 
