@@ -4982,11 +4982,11 @@ WEFT_INLINE Batch<float> gelu_from_table(Batch<float> x) {
                      shifted = fma(a, Batch<float>(1 / normal_tail_step), shifter);
   const Batch<float> d = fnma(sub(shifted, shifter), Batch<float>(normal_tail_step), a);
   const Batch<float> tail = piecewise_polynomial(d, normal_tail_table, to_bits(shifted));
-  const Batch<float> near = mul(x, select(x < Batch<float>(0.0f), tail, sub(Batch<float>(1.0f), tail)));
+  const Batch<float> tabled = mul(x, select(x < Batch<float>(0.0f), tail, sub(Batch<float>(1.0f), tail)));
   const auto is_far = x < negate(reach);
   if (none(is_far)) [[likely]]
-    return near;
-  return select(is_far, gelu_from_series(x), near);
+    return tabled;
+  return select(is_far, gelu_from_series(x), tabled);
 }
 #endif
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include <weft/core/standard.hpp>
+
 // In terms of bits, since under -ffast-math compilers warn of the standard ones, or assume their answer.
 namespace weft::detail {
 

@@ -27,8 +27,8 @@ auto truncated(auto x) { return where(x < 0, ceil(x), floor(x)); }
 
 /// A step of Newton's method makes up for the rounding of the exponent.
 auto cube_root(auto x) {
-  const auto near = sign(x) * pow(abs(x), 1.0 / 3);
-  return where(near == 0 || abs(near) == infinity, near, near + (x / square(near) - near) / 3);
+  const auto rough = sign(x) * pow(abs(x), 1.0 / 3);
+  return where(rough == 0 || abs(rough) == infinity, rough, rough + (x / square(rough) - rough) / 3);
 }
 
 /// `exp(abs(x)) / 2`, which is finite a little further out than `exp`.
@@ -42,8 +42,8 @@ auto log_to_base(auto x, double log_of_base) { return log(as_type(x, DType::floa
 
 /// A power of two that brings doubles up to `largest` to where their squares neither overflow nor vanish.
 auto scale_for_squares(auto largest) {
-  const auto small = as_type(largest < 0x1p-400, DType::float64);
-  return where(largest > 0x1p400, 0x1p-600, small * 0x1p600 + (1 - small));
+  const auto is_tiny = as_type(largest < 0x1p-400, DType::float64);
+  return where(largest > 0x1p400, 0x1p-600, is_tiny * 0x1p600 + (1 - is_tiny));
 }
 
 auto hypotenuse(auto given_a, auto given_b) {
