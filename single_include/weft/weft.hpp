@@ -29103,7 +29103,7 @@ bool all_within(const T* elements, Index count, T limit = (std::numeric_limits<T
   return (simd::fold(borrows, [](Words a, Words b) { return a | b; }) & simd::sign_bit<T>) == 0;
 }
 
-inline bool is_finite(const Tensor& tensor) {
+inline bool all_finite(const Tensor& tensor) {
   if (tensor.dtype() == DType::float32) return all_within(tensor.data<float>(), tensor.size());
   return tensor.dtype() != DType::float64 || all_within(tensor.data<double>(), tensor.size());
 }
@@ -29336,7 +29336,7 @@ class Optimizer {
     const auto limit = static_cast<T>(Rule::greatest_gradient(options, (std::numeric_limits<T>::max)()));
     if (all_within(gradient.data<T>(), gradient.size(), limit)) return;
     fail<ValueError>(Rule::name, ": step ", steps_ + 1, ": the gradient of \"", parameter.name, "\" is ",
-                     is_finite(gradient) ? "so large that the step might overflow" : "not finite",
+                     all_finite(gradient) ? "so large that the step might overflow" : "not finite",
                      "; nothing was changed");
   }
 
@@ -30167,7 +30167,7 @@ class TrainingRun {
   /// `where` starts the message.
   void expect_finite_statistics(const auto&... where) const {
     for (const Statistic& each : statistics_) {
-      if (!is_finite(*each.tensor))
+      if (!all_finite(*each.tensor))
         fail<ValueError>(where..., ": the batch would leave \"", each.name,
                          "\" not finite; nothing was changed");
     }
@@ -30651,7 +30651,7 @@ class Trainer {
       const double value = result.dtype() == DType::float32 ? *result.data<float>() : *result.data<double>();
       // Before the checks, so that ranks which average their gradients all fail together.
       if (on_gradients) on_gradients(model_.parameters());
-      if (!detail::all_within(&value, 1))
+      if (!detail::is_finite(value))
         detail::fail<ValueError>("Trainer: step ", progress_.steps + 1, ": the loss is ", value,
                                  ", which is not finite; nothing was changed");
       built.training.expect_finite_statistics("Trainer: step ", progress_.steps + 1);

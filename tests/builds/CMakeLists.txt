@@ -1,9 +1,12 @@
-# What must hold under particular compiler flags.
+# What must hold under particular compiler flags, macros and orders of inclusion.
 
 weft_test(fast_math fast_math_test.cpp FLAGS -O2 -ffast-math)
 
 add_library(min_max_macros OBJECT min_max_macros.cpp)
 target_link_libraries(min_max_macros PRIVATE test_options)
+
+add_library(importers_last OBJECT importers_last.cpp)
+target_link_libraries(importers_last PRIVATE test_options)
 
 # expr_tests has these cases too. An emulator cannot run LeakSanitizer.
 if(NOT WEFT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

@@ -225,7 +225,7 @@ class Optimizer {
     const auto limit = static_cast<T>(Rule::greatest_gradient(options, (std::numeric_limits<T>::max)()));
     if (all_within(gradient.data<T>(), gradient.size(), limit)) return;
     fail<ValueError>(Rule::name, ": step ", steps_ + 1, ": the gradient of \"", parameter.name, "\" is ",
-                     is_finite(gradient) ? "so large that the step might overflow" : "not finite",
+                     all_finite(gradient) ? "so large that the step might overflow" : "not finite",
                      "; nothing was changed");
   }
 

@@ -6,6 +6,7 @@
 #include <list>
 #include <vector>
 
+#include <weft/core/floats.hpp>
 #include <weft/graph/gradients.hpp>
 #include <weft/nn/batches.hpp>
 #include <weft/nn/losses.hpp>
@@ -172,7 +173,7 @@ class Trainer {
       const double value = result.dtype() == DType::float32 ? *result.data<float>() : *result.data<double>();
       // Before the checks, so that ranks which average their gradients all fail together.
       if (on_gradients) on_gradients(model_.parameters());
-      if (!detail::all_within(&value, 1))
+      if (!detail::is_finite(value))
         detail::fail<ValueError>("Trainer: step ", progress_.steps + 1, ": the loss is ", value,
                                  ", which is not finite; nothing was changed");
       built.training.expect_finite_statistics("Trainer: step ", progress_.steps + 1);

@@ -39,7 +39,7 @@ class TrainingRun {
   /// `where` starts the message.
   void expect_finite_statistics(const auto&... where) const {
     for (const Statistic& each : statistics_) {
-      if (!is_finite(*each.tensor))
+      if (!all_finite(*each.tensor))
         fail<ValueError>(where..., ": the batch would leave \"", each.name,
                          "\" not finite; nothing was changed");
     }

@@ -195,10 +195,8 @@ class Call {
   // Attributes.
 
   const AttrValue& attr(const std::string& key) const {
-    static const AttrValue none;
     const AttrValue* found = attributes.find(step.node.attr, key);
-    if (found == nullptr) return none;
-    const AttrValue& value = *found;
+    const AttrValue& value = found != nullptr ? *found : attr_of(step.node, key);
     if (!value.placeholder) return value;
     const auto bound = bindings.find(*value.placeholder);
     expect(bound != bindings.end(), "its function is not given the attribute ", excerpt(*value.placeholder));
