@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "../tests/simd/measure.hpp"
+#include "../tests/cpu/simd/measure.hpp"
 
 int main(int argc, char** argv) {
   const std::size_t requested = argc > 1 ? std::strtoull(argv[1], nullptr, 10) : 1'000'000;

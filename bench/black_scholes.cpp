@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include <weft/eval.hpp>
-#include <weft/formats/npy.hpp>
+#include <weft/io/npy.hpp>
 
 #include "harness.hpp"
 

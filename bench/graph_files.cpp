@@ -7,7 +7,7 @@
 #include <limits>
 #include <string>
 
-#include <weft/formats/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 
 namespace {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <weft/eval.hpp>
-#include <weft/graph/session.hpp>
+#include <weft/session/session.hpp>
 
 #include "harness.hpp"
 

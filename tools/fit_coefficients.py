@@ -1,4 +1,4 @@
-"""Fit the polynomials of the elementary functions, and write include/weft/simd/coefficients.hpp.
+"""Fit the polynomials of the elementary functions, and write include/weft/cpu/simd/coefficients.hpp.
 
 Usage: .deps/tools/bin/python tools/fit_coefficients.py. `./dev format` sets up that Python and clang-format.
 """
@@ -33,7 +33,7 @@ from mpmath import (
 
 from minimax import Function, Real, minimax
 
-HEADER = Path(__file__).resolve().parents[1] / "include/weft/simd/coefficients.hpp"
+HEADER = Path(__file__).resolve().parents[1] / "include/weft/cpu/simd/coefficients.hpp"
 
 
 def nearest_float(x: Real) -> Real:
@@ -271,7 +271,7 @@ def main() -> None:
 
 #include <array>
 
-#include <weft/simd/batch.hpp>
+#include <weft/cpu/simd/batch.hpp>
 
 namespace weft::detail::inline WEFT_ISA::simd {{
 

@@ -17,7 +17,7 @@
 #include <cereal/cereal.hpp>
 
 #include <weft/core/tensor.hpp>
-#include <weft/formats/tensor_bytes.hpp>
+#include <weft/io/tensor_bytes.hpp>
 
 // The archive holds a byte for the dtype and, unless that is `undefined_code`, a byte for the rank, the
 // extents as 64-bit integers, and the elements.

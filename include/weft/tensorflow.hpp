@@ -9,14 +9,14 @@
 #undef min
 #undef max
 
-#include <weft/convert/tensorflow/export.hpp>
-#include <weft/convert/tensorflow/import.hpp>
-#include <weft/formats/graph_def_io.hpp>
-#include <weft/formats/npy.hpp>
-#include <weft/formats/tensorflow_checkpoint.hpp>
+#include <weft/interchange/tensorflow/export/export.hpp>
+#include <weft/interchange/tensorflow/import/import.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/io/npy.hpp>
+#include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/graph/gradients.hpp>
-#include <weft/graph/session.hpp>
-#include <weft/kernels/release_scratch.hpp>
+#include <weft/session/session.hpp>
+#include <weft/cpu/release_scratch.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

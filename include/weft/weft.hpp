@@ -8,11 +8,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include <weft/convert/summary_writer.hpp>
+#include <weft/draw/summary_writer.hpp>
 #include <weft/eval.hpp>
-#include <weft/formats/formats.hpp>
+#include <weft/files.hpp>
 #include <weft/graph/gradients.hpp>
-#include <weft/graph/session.hpp>
+#include <weft/session/session.hpp>
 #include <weft/nn/trainer.hpp>
 
 #pragma pop_macro("max")

@@ -20,7 +20,7 @@
 
 #include <zlib.h>
 
-#include <weft/formats/zip.hpp>
+#include <weft/io/zip.hpp>
 
 namespace weft::detail::zip {
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <sys/wait.h>
 
-#include "formats/scratch.hpp"
+#include "support/scratch.hpp"
 
 namespace {
 

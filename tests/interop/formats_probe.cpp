@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <weft/formats/formats.hpp>
+#include <weft/files.hpp>
 
 namespace {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include <weft/eval.hpp>
-#include <weft/formats/npy.hpp>
+#include <weft/io/npy.hpp>
 
 namespace {
 

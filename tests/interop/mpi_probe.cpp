@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include <weft/formats/npy.hpp>
+#include <weft/io/npy.hpp>
 #include <weft/mpi.hpp>
 #include <weft/nn/trainer.hpp>
 

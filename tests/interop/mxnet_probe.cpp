@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include <weft/convert/mxnet/export.hpp>
-#include <weft/formats/npy.hpp>
-#include <weft/formats/params.hpp>
+#include <weft/interchange/mxnet/export/export.hpp>
+#include <weft/io/npy.hpp>
+#include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/nn/sequential.hpp>
 
 #include "runtime/compiled_once.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <weft/eval.hpp>
-#include <weft/formats/npy.hpp>
+#include <weft/io/npy.hpp>
 
 using weft::axis;
 using weft::keepdims;

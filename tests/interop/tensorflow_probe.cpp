@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include <weft/formats/quantize_training.hpp>
+#include <weft/interchange/tensorflow/format/quantize_training.hpp>
 #include <weft/nn/sequential.hpp>
 #include <weft/tensorflow.hpp>
 

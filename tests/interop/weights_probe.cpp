@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <weft/core/widen.hpp>
-#include <weft/formats/formats.hpp>
+#include <weft/files.hpp>
 #include <weft/zlib.hpp>
 
 int main(int argc, char** argv) try {

@@ -1,4 +1,4 @@
-#include <weft/convert/to_graph_def.hpp>
+#include <weft/draw/to_graph_def.hpp>
 
 #include "support/models.hpp"
 

@@ -1,6 +1,6 @@
 #include "support/tails.hpp"
 
-// tests/graph/tails_test.cpp covers more ops and ranges, since a Graph compiles faster.
+// tests/session/tails_test.cpp covers more ops and ranges, since a Graph compiles faster.
 
 using namespace support;
 using weft::axis;

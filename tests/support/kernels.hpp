@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/graph/kernels.hpp>
+#include <weft/session/kernels.hpp>
 
 // Compiled once, in tools/weft/runtime/kernels.cpp.
 extern template weft::Kernels weft::Kernels::of<>();

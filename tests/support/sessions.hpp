@@ -4,7 +4,7 @@
 
 #include <weft/graph/gradients.hpp>
 #include <weft/graph/reflect.hpp>
-#include <weft/graph/session.hpp>
+#include <weft/session/session.hpp>
 
 #include "support/arrays.hpp"
 #include "support/kernels.hpp"

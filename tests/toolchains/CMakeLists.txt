@@ -15,7 +15,7 @@ if(WEFT_SANITIZE STREQUAL "thread")
   endforeach()
   target_link_libraries(threads_tests PRIVATE session_support)
   # These work on millions of elements.
-  list(FILTER sources INCLUDE REGEX "/(kernels|optimised)/[^/]*$")
+  list(FILTER sources INCLUDE REGEX "/(cpu|optimised)/[^/]*$")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
   # ThreadSanitizer's operator new wins over the one with which other cases count allocations.
   target_link_options(threads_tests PRIVATE LINKER:--allow-multiple-definition)

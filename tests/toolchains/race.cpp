@@ -1,6 +1,6 @@
 // Races on purpose, to show that ThreadSanitizer sees inside weft's parallel regions.
 
-#include <weft/kernels/parallel.hpp>
+#include <weft/cpu/parallel.hpp>
 
 int main() {
   weft::Index total = 0;

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include <weft/core/xtensor.hpp>
-#include <weft/simd/target.hpp>
+#include <weft/cpu/simd/target.hpp>
 
 #define QUOTED(name) #name
 #define EXPANDED_AND_QUOTED(macro) QUOTED(macro)

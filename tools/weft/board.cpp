@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include <weft/formats/events.hpp>
-#include <weft/formats/strings.hpp>
+#include <weft/draw/events.hpp>
+#include <weft/io/strings.hpp>
 
 #include "command.hpp"
 #include "graph_file.hpp"

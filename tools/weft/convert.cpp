@@ -8,12 +8,12 @@
 #include <variant>
 #include <vector>
 
-#include <weft/formats/dot.hpp>
-#include <weft/formats/graph_def_io.hpp>
-#include <weft/formats/graph_index.hpp>
-#include <weft/formats/params.hpp>
-#include <weft/formats/symbol_reader.hpp>
-#include <weft/formats/symbol_writer.hpp>
+#include <weft/draw/dot.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/interchange/mxnet/format/params.hpp>
+#include <weft/interchange/mxnet/format/symbol_reader.hpp>
+#include <weft/interchange/mxnet/format/symbol_writer.hpp>
 
 #include "command.hpp"
 #include "model_file.hpp"

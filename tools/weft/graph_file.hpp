@@ -4,8 +4,8 @@
 #include <string>
 #include <variant>
 
-#include <weft/formats/graph_def.hpp>
-#include <weft/formats/symbol.hpp>
+#include <weft/interchange/tensorflow/format/graph_def.hpp>
+#include <weft/interchange/mxnet/format/symbol.hpp>
 
 #include "command.hpp"
 #include "limit_options.hpp"

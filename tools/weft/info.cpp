@@ -10,7 +10,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <weft/formats/strings.hpp>
+#include <weft/io/strings.hpp>
 
 #include "command.hpp"
 #include "graph_summary.hpp"

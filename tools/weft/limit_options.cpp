@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/formats/graph_index.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
 
 #include "limit_options.hpp"
 

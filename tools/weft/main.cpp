@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/formats/strings.hpp>
+#include <weft/io/strings.hpp>
 #ifdef WEFT_HAS_ZLIB
 #include <weft/zlib.hpp>
 #endif

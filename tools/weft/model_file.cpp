@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include <weft/formats/params.hpp>
-#include <weft/formats/tensorflow_checkpoint.hpp>
+#include <weft/interchange/mxnet/format/params.hpp>
+#include <weft/interchange/tensorflow/format/checkpoint.hpp>
 
 #include "model_file.hpp"
 #include "runtime/compiled_once.hpp"

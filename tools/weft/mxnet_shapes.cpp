@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/formats/graph_index.hpp>
-#include <weft/formats/strings.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/io/strings.hpp>
 
 #include "shapes.hpp"
 

@@ -3,9 +3,9 @@
 #include <string>
 #include <variant>
 
-#include <weft/formats/op_list.hpp>
-#include <weft/formats/selective_registration.hpp>
-#include <weft/formats/strings.hpp>
+#include <weft/interchange/op_list.hpp>
+#include <weft/interchange/selective_registration.hpp>
+#include <weft/io/strings.hpp>
 
 #include "command.hpp"
 #include "graph_file.hpp"

@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include <weft/convert/summary_writer.hpp>
+#include <weft/draw/summary_writer.hpp>
 #include <weft/core/convert.hpp>
-#include <weft/formats/npy.hpp>
-#include <weft/graph/session.hpp>
+#include <weft/io/npy.hpp>
+#include <weft/session/session.hpp>
 
 #include "command.hpp"
 #include "model_file.hpp"

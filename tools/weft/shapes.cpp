@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/formats/graph_index.hpp>
-#include <weft/formats/tensor_proto.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 
 #include "shapes.hpp"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <weft/core/dims.hpp>
-#include <weft/formats/graph_def.hpp>
+#include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 // Works out the shapes that a file makes plain. An op without a rule, or whose inputs do not fit, gives none.
 namespace weft::command {

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/formats/graph_index.hpp>
-#include <weft/formats/strings.hpp>
-#include <weft/formats/tensor_proto.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/io/strings.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 
 #include "shapes.hpp"
 

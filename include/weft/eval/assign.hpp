@@ -6,7 +6,7 @@
 
 #include <weft/eval/bindings.hpp>
 #include <weft/eval/destination.hpp>
-#include <weft/eval/flat.hpp>
+#include <weft/cpu/fused/dense_call.hpp>
 #include <weft/expr/fuse.hpp>
 
 namespace weft {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <weft/eval/arguments.hpp>
-#include <weft/eval/compiled.hpp>
-#include <weft/eval/last_program.hpp>
-#include <weft/eval/tiled_plan.hpp>
-#include <weft/ops/arithmetic.hpp>
+#include <weft/plan/arguments.hpp>
+#include <weft/cpu/fused/expression_code.hpp>
+#include <weft/cpu/schedule/program_cache.hpp>
+#include <weft/cpu/interpreter/tiled_plan.hpp>
+#include <weft/ops/elementwise/arithmetic.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

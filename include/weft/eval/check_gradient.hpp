@@ -6,7 +6,7 @@
 
 #include <weft/core/random.hpp>
 #include <weft/eval/assign.hpp>
-#include <weft/ops/gradient.hpp>
+#include <weft/transforms/gradient.hpp>
 
 namespace weft {
 

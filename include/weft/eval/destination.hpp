@@ -8,8 +8,8 @@
 #include <weft/core/broadcast.hpp>
 #include <weft/core/strided.hpp>
 #include <weft/core/tensor.hpp>
-#include <weft/kernels/copy.hpp>
-#include <weft/simd/target.hpp>
+#include <weft/cpu/loops/copy.hpp>
+#include <weft/cpu/simd/target.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <weft/core/xtensor.hpp>
-#include <weft/expr/mistake.hpp>
+#include <weft/expr/diagnostics.hpp>
 #include <weft/expr/trace.hpp>
 #include <weft/expr/traced.hpp>
 

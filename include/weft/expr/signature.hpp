@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <weft/core/dtype.hpp>
-#include <weft/expr/mistake.hpp>
+#include <weft/expr/diagnostics.hpp>
 #include <weft/expr/op.hpp>
 
 // The typing rules. They run at compile time for expressions and at run time for graphs.

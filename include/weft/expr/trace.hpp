@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include <weft/core/list.hpp>
-#include <weft/expr/kernel.hpp>
-#include <weft/expr/mistake.hpp>
+#include <weft/cpu/kernel.hpp>
+#include <weft/expr/diagnostics.hpp>
 #include <weft/expr/shape_classes.hpp>
 #include <weft/expr/traced.hpp>
 

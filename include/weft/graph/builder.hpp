@@ -13,7 +13,7 @@
 #include <weft/core/strided.hpp>
 #include <weft/graph/budget.hpp>
 #include <weft/graph/inference.hpp>
-#include <weft/graph/kernels.hpp>
+#include <weft/session/kernels.hpp>
 #include <weft/graph/names.hpp>
 #include <weft/graph/spelling.hpp>
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include <weft/graph/deferred.hpp>
-#include <weft/ops/backward.hpp>
+#include <weft/transforms/backward.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

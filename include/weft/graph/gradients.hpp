@@ -3,7 +3,7 @@
 #include <vector>
 
 #include <weft/graph/graph.hpp>
-#include <weft/ops/backward.hpp>
+#include <weft/transforms/backward.hpp>
 
 namespace weft::inline WEFT_ISA {
 

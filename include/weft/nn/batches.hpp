@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <weft/core/random.hpp>
-#include <weft/kernels/copy.hpp>
+#include <weft/cpu/loops/copy.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

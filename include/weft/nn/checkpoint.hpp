@@ -5,7 +5,7 @@
 #include <string>
 
 #include <weft/core/broadcast.hpp>
-#include <weft/formats/safetensors.hpp>
+#include <weft/io/safetensors.hpp>
 #include <weft/graph/spelling.hpp>
 
 // Whatever can be saved has two friends: `add_state(object, Checkpoint&)`, and `stage_state(object,

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include <weft/core/tensor.hpp>
-#include <weft/simd/simd.hpp>
+#include <weft/cpu/simd/simd.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/convert/to_symbol.hpp>
-#include <weft/graph/feed.hpp>
+#include <weft/draw/to_symbol.hpp>
+#include <weft/session/feed.hpp>
 #include <weft/nn/initializers.hpp>
 #include <weft/nn/parameter.hpp>
 

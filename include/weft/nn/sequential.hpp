@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <weft/eval/destination.hpp>
-#include <weft/graph/session.hpp>
+#include <weft/session/session.hpp>
 #include <weft/nn/checkpoint.hpp>
 #include <weft/nn/layers.hpp>
 #include <weft/nn/parameter_loading.hpp>

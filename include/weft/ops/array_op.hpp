@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include <weft/kernels/copy.hpp>
-#include <weft/ops/reshape.hpp>
+#include <weft/cpu/loops/copy.hpp>
+#include <weft/ops/shape/reshape.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -4,10 +4,10 @@
 
 #include <tuple>
 
-#include <weft/ops/convolution.hpp>
-#include <weft/ops/fully_connected.hpp>
-#include <weft/ops/matmul.hpp>
-#include <weft/ops/pooling.hpp>
+#include <weft/ops/nn/convolution.hpp>
+#include <weft/ops/nn/fully_connected.hpp>
+#include <weft/ops/linalg/matmul.hpp>
+#include <weft/ops/nn/pooling.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -4,28 +4,28 @@
 
 #include <tuple>
 
-#include <weft/ops/accumulate.hpp>
-#include <weft/ops/activations.hpp>
-#include <weft/ops/argmax.hpp>
-#include <weft/ops/batch_norm.hpp>
-#include <weft/ops/bias_add.hpp>
-#include <weft/ops/binary_cross_entropy.hpp>
-#include <weft/ops/concat.hpp>
-#include <weft/ops/cumsum.hpp>
-#include <weft/ops/fake_quantize.hpp>
-#include <weft/ops/gather.hpp>
-#include <weft/ops/gradient.hpp>
+#include <weft/ops/elementwise/accumulate.hpp>
+#include <weft/ops/elementwise/activations.hpp>
+#include <weft/ops/reduce/argmax.hpp>
+#include <weft/ops/nn/batch_norm.hpp>
+#include <weft/ops/nn/bias_add.hpp>
+#include <weft/ops/nn/binary_cross_entropy.hpp>
+#include <weft/ops/shape/concat.hpp>
+#include <weft/ops/reduce/cumsum.hpp>
+#include <weft/ops/nn/fake_quantize.hpp>
+#include <weft/ops/index/gather.hpp>
+#include <weft/transforms/gradient.hpp>
 #include <weft/ops/heavy.hpp>
-#include <weft/ops/losses.hpp>
-#include <weft/ops/normalize.hpp>
-#include <weft/ops/one_hot.hpp>
-#include <weft/ops/pad.hpp>
-#include <weft/ops/prod.hpp>
-#include <weft/ops/random.hpp>
-#include <weft/ops/slice.hpp>
-#include <weft/ops/split.hpp>
-#include <weft/ops/tile.hpp>
-#include <weft/ops/top_k.hpp>
+#include <weft/ops/nn/losses.hpp>
+#include <weft/ops/nn/normalize.hpp>
+#include <weft/ops/index/one_hot.hpp>
+#include <weft/ops/shape/pad.hpp>
+#include <weft/ops/reduce/prod.hpp>
+#include <weft/ops/nn/random.hpp>
+#include <weft/ops/shape/slice.hpp>
+#include <weft/ops/shape/split.hpp>
+#include <weft/ops/shape/tile.hpp>
+#include <weft/ops/index/top_k.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

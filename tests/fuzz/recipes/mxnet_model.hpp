@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/formats/symbol.hpp>
+#include <weft/interchange/mxnet/format/symbol.hpp>
 
 #include "recipe.hpp"
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <weft/core/tensor.hpp>
-#include <weft/formats/strings.hpp>
+#include <weft/io/strings.hpp>
 
 // A recipe is a graph in so few bytes that most changes to it give another graph. Statements end in `;`, and
 // are an op and then words:

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/formats/tensor_proto.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 
 #include "recipe.hpp"
 

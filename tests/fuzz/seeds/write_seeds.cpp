@@ -10,7 +10,7 @@
 #include <cereal/archives/portable_binary.hpp>
 
 #include <weft/cereal.hpp>
-#include <weft/formats/formats.hpp>
+#include <weft/files.hpp>
 
 #include "../recipes/mxnet_model.hpp"
 #include "../recipes/mxnet_recipes.hpp"

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/formats/checksums.hpp>
-#include <weft/formats/protobuf/wire.hpp>
-#include <weft/formats/strings.hpp>
-#include <weft/formats/tensor_bytes.hpp>
+#include <weft/io/checksums.hpp>
+#include <weft/io/protobuf/wire.hpp>
+#include <weft/io/strings.hpp>
+#include <weft/io/tensor_bytes.hpp>
 
 // The framing of formats with checksums, which a mutator would never get right. Their inputs are the bare
 // parts with `separator` between them.

@@ -1,10 +1,10 @@
 #include <utility>
 
-#include <weft/formats/dot.hpp>
-#include <weft/formats/op_list.hpp>
-#include <weft/formats/quantize_training.hpp>
-#include <weft/formats/selective_registration.hpp>
-#include <weft/formats/statistics.hpp>
+#include <weft/draw/dot.hpp>
+#include <weft/interchange/op_list.hpp>
+#include <weft/interchange/tensorflow/format/quantize_training.hpp>
+#include <weft/interchange/selective_registration.hpp>
+#include <weft/draw/statistics.hpp>
 
 #include "../../../tools/weft/shapes.hpp"
 #include "harness.hpp"

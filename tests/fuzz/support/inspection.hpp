@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/formats/graph_def.hpp>
+#include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 namespace fuzz {
 

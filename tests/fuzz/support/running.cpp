@@ -1,7 +1,7 @@
 #include <cstddef>
 #include <vector>
 
-#include <weft/graph/session.hpp>
+#include <weft/session/session.hpp>
 
 #include "../../support/kernels.hpp"
 #include "harness.hpp"

@@ -7,8 +7,8 @@
 #include <cereal/archives/portable_binary.hpp>
 
 #include <weft/cereal.hpp>
-#include <weft/formats/npy.hpp>
-#include <weft/formats/params.hpp>
+#include <weft/io/npy.hpp>
+#include <weft/interchange/mxnet/format/params.hpp>
 
 #include "../support/containers.hpp"
 #include "../support/harness.hpp"

@@ -2,7 +2,7 @@
 #include <string>
 #include <utility>
 
-#include <weft/formats/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 
 #include "../support/harness.hpp"
 #include "../support/inspection.hpp"

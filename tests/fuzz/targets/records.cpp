@@ -1,8 +1,8 @@
 // Event files and TensorFlow checkpoints.
 #include <string>
 
-#include <weft/formats/graph_def_io.hpp>
-#include <weft/formats/tensorflow_checkpoint.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/checkpoint.hpp>
 
 #include "../support/containers.hpp"
 #include "../support/harness.hpp"

@@ -1,9 +1,9 @@
 // MXNet's symbol JSON.
 #include <string>
 
-#include <weft/formats/node_defs.hpp>
-#include <weft/formats/symbol_reader.hpp>
-#include <weft/formats/symbol_writer.hpp>
+#include <weft/draw/node_defs.hpp>
+#include <weft/interchange/mxnet/format/symbol_reader.hpp>
+#include <weft/interchange/mxnet/format/symbol_writer.hpp>
 
 #include "../support/harness.hpp"
 #include "../support/inspection.hpp"

@@ -1,7 +1,7 @@
 // import_graph_def, and a run.
 #include <utility>
 
-#include <weft/convert/tensorflow/import.hpp>
+#include <weft/interchange/tensorflow/import/import.hpp>
 
 #include "../recipes/mutator.hpp"
 #include "../recipes/tensorflow_graph.hpp"

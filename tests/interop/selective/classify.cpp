@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include <weft/formats/npy.hpp>
+#include <weft/io/npy.hpp>
 #include <weft/tensorflow.hpp>
 
 int main(int argc, char** argv) try {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <weft/convert/mxnet/import.hpp>
-#include <weft/convert/tensorflow/import.hpp>
+#include <weft/interchange/mxnet/import/import.hpp>
+#include <weft/interchange/tensorflow/import/import.hpp>
 
 // The costly parts of running a file. Each has a source file beside this one.
 extern template weft::Kernels weft::Kernels::of<>();

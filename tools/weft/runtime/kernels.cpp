@@ -1,4 +1,4 @@
-#include <weft/graph/kernels.hpp>
+#include <weft/session/kernels.hpp>
 
 template weft::Kernels weft::Kernels::of<>();
 template weft::Kernels weft::Kernels::of<float>();

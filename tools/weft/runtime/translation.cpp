@@ -2,9 +2,9 @@
 #include <set>
 #include <utility>
 
-#include <weft/convert/mxnet/export.hpp>
-#include <weft/convert/tensorflow/export.hpp>
-#include <weft/graph/session.hpp>
+#include <weft/interchange/mxnet/export/export.hpp>
+#include <weft/interchange/tensorflow/export/export.hpp>
+#include <weft/session/session.hpp>
 
 #include "compiled_once.hpp"
 #include "translation.hpp"

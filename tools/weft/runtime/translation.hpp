@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include <weft/convert/mxnet/symbol_builder.hpp>
+#include <weft/interchange/mxnet/export/symbol_builder.hpp>
 #include <weft/core/limits.hpp>
-#include <weft/formats/graph_def.hpp>
+#include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 namespace weft::command {
 

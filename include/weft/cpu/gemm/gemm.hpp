@@ -1,0 +1,74 @@
+#pragma once
+
+#include <weft/cpu/gemm/blocked.hpp>
+#include <weft/cpu/gemm/thin.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Multiply-adds that count as one of `work_per_thread`'s simple operations.
+inline constexpr Index products_per_operation = 4;
+
+/// Runs `multiply` on a range of columns per thread.
+template <class T>
+void share_columns(const Product<T>& product, int threads, void (*multiply)(const Product<T>&)) {
+  if (threads == 1) return multiply(product);
+  parallel_ranges(threads, ceil_div(product.columns, tile_width<T>), [&](Index begin, Index end) {
+    if (begin < end)
+      multiply(product.column_range(begin * tile_width<T>, lesser(end * tile_width<T>, product.columns)));
+  });
+}
+
+template <class T>
+void multiply_large(const Product<T>& product, const Epilogue& done, Index first) {
+  constexpr Index thin = 3;
+  const auto& [rows, columns, depth, a, b, c, addend, a_rows, a_columns] = product;
+  const bool plain = a_rows == nullptr;
+  const bool dots = plain && a.column_step == 1 && b.row_step == 1 && depth >= 2 * width_of<T>;
+  const Index work = greater(rows, thin + 1) * greater(columns, thin + 1) * depth / products_per_operation;
+  const int threads = useful_threads(work, greater(rows / tile_height, columns / tile_width<T>));
+
+  if (dots && rows <= thin) {
+    share_columns(product, threads, multiply_by_dots<T>);
+  } else if (dots && columns <= thin) {
+    share_columns(product.transposed(), threads, multiply_by_dots<T>);
+  } else if (plain && rows <= thin && b.column_step == 1 && columns >= 2 * tile_width<T>) {
+    share_columns(product, threads, multiply_by_rows<T>);
+  } else if (plain && columns == 1 && a.row_step == 1 && c.row_step == 1 &&
+             (addend.data == nullptr || addend.row_step == 1)) {
+    share_columns(product.transposed(), threads, multiply_by_rows<T>);
+  } else if (threads > 1 && rows < columns && rows < 128 * threads) {
+    // Threads that shared so few rows would each spend too long packing all of B.
+    share_columns<T>(product, threads,
+                     [](const Product<T>& part) { BlockedProduct<T>(part, 0, part.rows, {}, 0).run(); });
+  } else {
+    return parallel_ranges(threads, ceil_div(rows, tile_height), [&](Index begin, Index end) {
+      if (begin < end)
+        BlockedProduct<T>(product, begin * tile_height, lesser(end * tile_height, product.rows), done, first)
+            .run();
+    });
+  }
+  if (done.function == nullptr) return;
+  parallel_for(rows, columns, [&](Index begin, Index end) {
+    done(first + begin * product.columns, first + end * product.columns);
+  });
+}
+
+/// Computes a product, with the same bits on any number of threads, and calls `done` on whole rows of it,
+/// numbering its elements from `first`.
+template <class T>
+WEFT_INLINE void gemm(const Product<T>& product, const Epilogue& done = {}, Index first = 0) {
+  const Index count = product.rows * product.columns;
+  if (count == 0) return;
+  if (product.a_rows != nullptr || count * product.depth > tiny_product)
+    return multiply_large(product, done, first);
+  multiply_tiny(product);
+  done(first, first + count);
+}
+
+/// The threads for a loop whose body can use threads itself: none unless there is a piece for each.
+inline int outer_threads(Index work, Index pieces) {
+  const int threads = useful_threads(work, work);
+  return threads <= pieces ? threads : 1;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,175 @@
+#pragma once
+
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/strided.hpp>
+#include <weft/expr/op.hpp>
+#include <weft/expr/signature.hpp>
+#include <weft/cpu/interpreter/chain.hpp>
+#include <weft/cpu/loops/cursor.hpp>
+#include <weft/cpu/epilogue.hpp>
+#include <weft/cpu/interpreter/tile_function.hpp>
+#include <weft/cpu/simd/simd.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+inline constexpr int max_fused_operands = 4;
+
+using Operands = std::span<const Strided>;
+using ArrayFunction = void (*)(const Index* attributes, Operands operands, const Strided& result,
+                               const Epilogue& done);
+
+/// An op at one element type.
+struct Kernel {
+  const OpInfo* op = nullptr;
+  DType result = DType::float32;
+  PackFunction compute = nullptr;       // of a reduction: combines two packs
+  TileFunction compute_tile = nullptr;  // in place of `compute`, in a TiledStage
+  const OpLinks* links = nullptr;       // in place of both, for most ops on floats
+  const Reducer* reducer = nullptr;
+  Literal identity{};
+  ArrayFunction run = nullptr;
+  ArrayFunction add_to = nullptr;  // as `run`, but adds to what the result holds
+  bool can_add = false;            // with sanitizers, testing that pointer is no constant expression
+  Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
+};
+
+/// How many operands an elementwise op reads. Those that give only a shape come last.
+template <class Op>
+consteval int read_count() {
+  int count = 0;
+  while (count < Op::arity && Op::role(count) != Role::shape) ++count;
+  return count;
+}
+
+template <class Op, class T, class... Packs>
+WEFT_INLINE auto compute_pack(const Packs&... packs) {
+  using Result = TypeOf<Op::result_type(dtype_of<T>)>;
+  if constexpr (requires { Op::on_packs; }) {
+    return Op::compute(packs...);
+  } else if constexpr (!std::is_same_v<Result, bool>) {
+    simd::Pack<T> result;
+    result.part[0] = simd::wrap<T>(Op::compute(packs.part[0]...));
+    if constexpr (simd::Pack<T>::parts == 2) result.part[1] = Op::compute(packs.part[1]...);
+    return result;
+  } else if constexpr (simd::Pack<T>::parts == 2) {
+    return simd::join_masks(Op::compute(packs.part[0]...), Op::compute(packs.part[1]...));
+  } else {
+    return simd::join_masks(Op::compute(packs.part[0]...));
+  }
+}
+
+template <class Op, class T>
+WEFT_INLINE void compute_erased(void* result, const void* a, const void* b, const void* c, const void* d) {
+  static_assert(read_count<Op>() <= max_fused_operands,
+                "weft: an elementwise op takes at most four operands; compose more with weft::fuse");
+  const auto operand = [&]<int I>(std::integral_constant<int, I>) WEFT_INLINE_LAMBDA -> const auto& {
+    using Pack = simd::Pack<TypeOf<type_for(Op::role(I), dtype_of<T>)>>;
+    return *static_cast<const Pack*>(I == 0 ? a : I == 1 ? b : I == 2 ? c : d);
+  };
+  [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+    *static_cast<simd::Pack<TypeOf<Op::result_type(dtype_of<T>)>>*>(result) =
+        compute_pack<Op, T>(operand(std::integral_constant<int, I>{})...);
+  }(std::make_integer_sequence<int, read_count<Op>()>{});
+}
+
+template <class Rule, class T>
+WEFT_INLINE void combine_erased(void* result, const void* a, const void* b, const void* /*c*/,
+                                const void* /*d*/) {
+  using Pack = simd::Pack<T>;
+  *static_cast<Pack*>(result) =
+      ReducerOf<Rule, T>::combine_packs(*static_cast<const Pack*>(a), *static_cast<const Pack*>(b));
+}
+
+template <class Op, class T>
+void run_erased(const Index* attributes, Operands operands, const Strided& result,
+                [[maybe_unused]] const Epilogue& done) {
+  if constexpr (requires { Op::grain; }) {
+    Op::template run<T>(decode<typename Op::Attributes>(attributes), operands, result, done);
+  } else {
+    Op::template run<T>(decode<typename Op::Attributes>(attributes), operands, result);
+  }
+}
+
+/// An array op that only moves elements has `move` in place of `run`, compiled once for all types.
+template <class Op>
+void move_erased(const Index* attributes, Operands operands, const Strided& result,
+                 const Epilogue& /*done*/) {
+  Op::move(decode<typename Op::Attributes>(attributes), operands, result);
+}
+
+template <class Op, class T>
+consteval Kernel make_kernel() {
+  Kernel kernel;
+  kernel.op = &op_info<Op>;
+  kernel.result = Op::result_type(dtype_of<T>);
+  if constexpr (Op::kind == Kind::elementwise) {
+    kernel.compute = compute_erased<Op, T>;
+  } else if constexpr (Op::kind == Kind::reduction) {
+    kernel.compute = combine_erased<typename Op::Rule, T>;
+    kernel.reducer = &ReducerOf<typename Op::Rule, T>::table;
+    kernel.identity = Literal::of(Op::Rule::template identity<T>());
+  } else if constexpr (requires { Op::template move<>; }) {
+    kernel.run = move_erased<Op>;
+  } else if constexpr (Op::kind == Kind::array) {
+    kernel.run = run_erased<Op, T>;
+    if constexpr (requires { Op::grain; }) {
+      kernel.grain = [](const Index* words, const Shape& result) {
+        return Op::grain(decode<typename Op::Attributes>(words), result);
+      };
+    }
+  }
+  if constexpr (std::is_floating_point_v<T> && requires { Op::template add_to<T>; }) {
+    kernel.can_add = true;
+    kernel.add_to = [](const Index* words, Operands operands, const Strided& total,
+                       const Epilogue& /*done*/) {
+      Op::template add_to<T>(decode<typename Op::Attributes>(words), operands, total);
+    };
+  }
+  return kernel;
+}
+
+template <class Op, class T>
+inline constexpr Kernel kernel_of = make_kernel<Op, T>();
+
+template <class Op, class T, class Result, class... Operand>
+constexpr void add_tiled_code(Kernel& kernel) {
+  constexpr bool is_floating = std::is_floating_point_v<T>;
+  constexpr bool fits_block = ((std::is_same_v<Operand, T> || std::is_same_v<Operand, bool>) && ... &&
+                               (std::is_same_v<Result, T> || std::is_same_v<Result, bool>)) &&
+                              (std::is_same_v<Operand, T> || ...);
+  constexpr int unroll = !is_floating ? 1 : Op::cost <= 4 ? 4 : Op::cost <= 16 ? 2 : 1;
+  if constexpr (is_floating && fits_block && Op::cost <= 12 && sizeof...(Operand) <= OpLinks::most_operands) {
+    constexpr bool commutes = Op::algebra == Algebra::add || Op::algebra == Algebra::multiply;
+    constexpr Uniform uniform = Op::cost > 1                    ? Uniform::none
+                                : Op::algebra != Algebra::other ? Uniform::any
+                                : sizeof(T) == 4                ? Uniform::trailing
+                                                                : Uniform::none;
+    kernel.links = &op_links<T, compute_erased<Op, T>, uniform, commutes, Result, Operand...>;
+  } else if constexpr (is_floating && fits_block && sizeof...(Operand) == 1 && std::is_same_v<Result, T>) {
+    kernel.links = &long_op_links<T, compute_erased<Op, T>, unroll>;
+  } else {
+    kernel.compute_tile = compute_tile<compute_erased<Op, T>, unroll, Result, Operand...>;
+  }
+}
+
+/// The same as `kernel_of`, for a stage that is planned at run time.
+template <class Op, class T>
+inline constexpr Kernel tiled_kernel_of = [] {
+  Kernel kernel = make_kernel<Op, T>();
+  kernel.compute = nullptr;
+  if constexpr (Op::kind == Kind::elementwise) {
+    [&]<int... I>(std::integer_sequence<int, I...>) {
+      add_tiled_code<Op, T, TypeOf<Op::result_type(dtype_of<T>)>,
+                     TypeOf<type_for(Op::role(I), dtype_of<T>)>...>(kernel);
+    }(std::make_integer_sequence<int, read_count<Op>()>{});
+  }
+  return kernel;
+}();
+
+inline constexpr Kernel input_kernel{&input_info};
+inline constexpr Kernel constant_kernel{&constant_info};
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
+
+#include <weft/core/arena.hpp>
+#include <weft/core/strided.hpp>
+#include <weft/cpu/loops/sweep.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+inline void copy_kernel(const void* element_size, const Port* ports, Index rows, Index columns,
+                        int /*width*/) {
+  const auto size = static_cast<Index>(*static_cast<const std::size_t*>(element_size));
+  const Plane from{ports[0].data, ports[0].row_step, ports[0].walk == Walk::stay ? 0 : size};
+  copy_plane({ports[1].data, ports[1].row_step, size}, from, rows, columns, size);
+}
+
+/// The loops of a copy that broadcasts its source. `streams` has room for the source and then the target.
+inline Nest copy_nest(std::span<Stream> streams, const Strided& to, const Strided& from) {
+  streams[0] = {{}, to.element_size(), Access::read, nullptr, 1, false};
+  streams[1] = {{}, to.element_size(), Access::store, nullptr, 1, false};
+  set_strides(streams[0], from.shape, from.strides, to.shape.size());
+  set_strides(streams[1], to.shape, to.strides, to.shape.size());
+  Nest nest{{copy_kernel, &dtype_facts[static_cast<std::size_t>(to.dtype)].size}, 1, {}, streams};
+  set_loops(nest, to.shape, memory_order(to.shape, streams));
+  return nest;
+}
+
+/// Copies between arrays that do not overlap.
+inline void copy_array(const Strided& to, const Strided& from) {
+  if (element_count(to.shape) == 0) return;
+  std::array<Stream, 2> streams;
+  const Nest nest = copy_nest(streams, to, from);
+  const std::array<Origin, 2> origins{{{0}, {1}}};
+  const Scratch scratch;
+  SweepRunner({{&nest, 1}, origins, nest.extent[0], nest.extent[0]}, *scratch)
+      .run(std::array{from.data, to.data}.data());
+}
+
+inline Strided scratch_array(Arena& arena, DType dtype, const Shape& shape) {
+  return row_major(arena.take_bytes(element_count(shape) * static_cast<Index>(size_of(dtype))), dtype, shape);
+}
+
+/// The array itself if it is row-major, or else a row-major copy.
+inline Strided contiguous(const Strided& array, Arena& arena) {
+  if (is_row_major(array.shape, array.strides)) return row_major(array.data, array.dtype, array.shape);
+  const Strided copy = scratch_array(arena, array.dtype, array.shape);
+  copy_array(copy, array);
+  return copy;
+}
+
+/// Adds elements to as many others, both side by side.
+template <class T>
+void add_elements(T* to, const T* from, Index count) {
+  const auto sum = [](simd::Pack<T> a, const simd::Pack<T>& b) WEFT_INLINE_LAMBDA {
+    for (int i = 0; i < simd::Pack<T>::parts; ++i) a.part[i] = simd::add(a.part[i], b.part[i]);
+    return a;
+  };
+  for (; count >= simd::lanes; count -= simd::lanes, to += simd::lanes, from += simd::lanes)
+    simd::store(to, sum(simd::load(to), simd::load(from)));
+  if (const int left = static_cast<int>(count); left > 0)
+    simd::store_first(to, sum(simd::load_first(to, left), simd::load_first(from, left)), left);
+}
+
+/// Adds an array to another of its shape, which it does not overlap.
+template <class T>
+void add_array(const Strided& to, const Strided& from) {
+  if (element_count(to.shape) == 0) return;
+  std::array<Stream, 2> streams;
+  const Nest nest = copy_nest(streams, to, from);
+  const auto add_from = [&](const auto& self, int loop, std::byte* target, const std::byte* source) -> void {
+    const Index source_step = streams[0].stride[loop];
+    const Index target_step = streams[1].stride[loop];
+    const bool innermost = loop + 1 == nest.rank();
+    if (innermost && source_step == Index{sizeof(T)} && target_step == source_step)
+      return add_elements(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source),
+                          nest.extent[loop]);
+    for (Index left = nest.extent[loop]; left > 0; --left, target += target_step, source += source_step) {
+      innermost ? void(*reinterpret_cast<T*>(target) += *reinterpret_cast<const T*>(source))
+                : self(self, loop + 1, target, source);
+    }
+  };
+  add_from(add_from, 0, to.data, from.data);
+}
+
+/// Zeroes a row-major array.
+inline void clear_array(const Strided& array) {
+  std::fill_n(array.data, element_count(array.shape) * array.element_size(), std::byte{});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <variant>
+
+#include <weft/cpu/loops/by_rows.hpp>
+#include <weft/cpu/loops/by_stacks.hpp>
+#include <weft/cpu/loops/by_strips.hpp>
+#include <weft/cpu/loops/by_staging.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Runs a nest's kernel over its two or three innermost loops, in the way that suits their layout.
+class PlaneRunner {
+ public:
+  PlaneRunner() = default;
+
+  PlaneRunner(const Nest& nest, Arena& arena) : lanes_(nest, arena) {
+    if (ByStacks::suits(lanes_)) {
+      way_ = ByStacks(lanes_);
+    } else if (ByStrips::suits(lanes_)) {
+      way_ = ByStrips(lanes_);
+    } else if (ByTiles::suits(lanes_)) {
+      way_ = ByTiles(lanes_);
+    } else {
+      way_ = ByRows(lanes_, arena);
+    }
+  }
+
+  int loops() const { return std::holds_alternative<ByStacks>(way_) ? 3 : 2; }
+  Index scratch_bytes() const { return lanes_.scratch_bytes(); }
+
+  /// How many elements one run may reduce, in a nest of one loop that folds.
+  Index longest_run() const {
+    const auto* by_rows = std::get_if<ByRows>(&way_);
+    return by_rows != nullptr ? by_rows->longest_run() : ByRows::longest_fold;
+  }
+
+  /// Takes the extents of the outer two of its loops.
+  WEFT_NOINLINE void run(std::byte* scratch, std::byte* const* origins, Index rows, Index columns) const {
+    std::visit([&](const auto& way) { way.run(lanes_, scratch, origins, rows, columns); }, way_);
+  }
+
+ private:
+  Lanes lanes_;
+  std::variant<ByRows, ByStacks, ByStrips, ByTiles> way_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

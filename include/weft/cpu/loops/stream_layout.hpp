@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+#include <span>
+
+#include <weft/core/arena.hpp>
+#include <weft/cpu/loops/nest.hpp>
+#include <weft/cpu/loops/staging.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// One stream's way through a nest's two innermost loops.
+struct Lane {
+  const Stream* stream;
+  Index row_step;
+  Index column_step;
+  Index buffer = 0;  // in the scratch memory, if it has one
+
+  Index size() const { return stream->element_size; }
+  bool reduces() const { return stream->access == Access::reduce; }
+  bool folds() const { return reduces() && column_step == 0; }
+  bool accumulates_down() const { return reduces() && row_step == 0; }
+  bool is_discarded() const { return stream->access == Access::discard; }
+  bool is_strided() const {
+    return column_step != size() && (column_step != 0 || stream->access == Access::store);
+  }
+  Walk walk() const { return reduces() ? Walk::accumulate : column_step == 0 ? Walk::stay : Walk::along; }
+};
+
+/// A nest's lanes, and the scratch memory that a run takes: a port and a pointer for each, then their
+/// buffers.
+class Lanes : public std::span<Lane> {
+ public:
+  static constexpr Index buffer_elements = 1024;
+
+  Lanes() = default;
+
+  Lanes(const Nest& nest, Arena& arena)
+      : span(arena.take<Lane>(nest.streams.size())),
+        nest_(&nest),
+        scratch_bytes_(
+            round_up(std::ssize(nest.streams) * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
+    const int inner = nest.rank() - 1;
+    for (auto lane = begin(); const Stream& stream : nest.streams)
+      *lane++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]};
+  }
+
+  const Nest& nest() const { return *nest_; }
+  Index columns() const { return nest_->extent.back(); }
+  Index scratch_bytes() const { return scratch_bytes_; }
+
+  bool any(auto test) const { return std::ranges::any_of(begin(), end(), test); }
+
+  void give_buffer(Lane& lane) {
+    lane.buffer = scratch_bytes_;
+    scratch_bytes_ += buffer_elements * lane.size() + tile_slack;
+  }
+
+  void call_kernel(const Port* ports, Index rows, Index columns, int width = 0) const {
+    nest_->code.kernel(nest_->code.context, ports, rows, columns, width);
+  }
+
+ private:
+  const Nest* nest_ = nullptr;
+  Index scratch_bytes_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include <weft/cpu/schedule/grouping.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Gives each whole temporary an offset, group by group: that of an operand which it can be written over, or
+/// else the lowest that is free while it lives.
+class MemoryPlan {
+ public:
+  /// Unless it `reuses`, each has memory of its own.
+  MemoryPlan(Items<Storage> storages, Items<Group> groups, bool reuses, Arena& arena)
+      : storages_(storages), gaps_(arena.reserve<ByteRange>(storages.size() + 1)) {
+    gaps_.push({0, (std::numeric_limits<Index>::max)()});
+    const Items<int> first_dying = arena.take<int>(groups.size());
+    const Items<int> next_dying = arena.take<int>(storages.size());
+    std::ranges::fill(first_dying, -1);
+    for (int index = 0; index < groups.size(); ++index) {
+      const bool alone = reuses && groups[index].members.size() == 1;
+      for (const Task* task : groups[index].members) {
+        for (int use = 0; use < task->uses.size(); ++use) {
+          if (!task->uses[use].writes || !is_whole_temporary(task->uses[use])) continue;
+          const int made = task->uses[use].storage;
+          if (!alone || !take_over_operand(*task, use, index)) place(storages_[made]);
+          next_dying[made] = std::exchange(first_dying[storages_[made].last_group], made);
+        }
+      }
+      for (int dead = first_dying[index]; reuses && dead >= 0; dead = next_dying[dead]) {
+        if (!storages_[dead].is_taken_over) release(range_of(storages_[dead]));
+      }
+    }
+  }
+
+  Index bytes() const { return bytes_; }
+
+ private:
+  static ByteRange range_of(const Storage& storage) {
+    return {storage.origin.offset, storage.origin.offset + round_up(storage.bytes, alignment)};
+  }
+
+  bool is_whole_temporary(const Use& use) const {
+    return use.storage >= 0 && storages_[use.storage].origin.base == temporaries_base;
+  }
+
+  void place(Storage& storage) {
+    const Index size = round_up(storage.bytes, alignment);
+    ByteRange* gap = gaps_.end() - 1;
+    while (gap != gaps_.begin() && gap->end - gap->begin < size) --gap;
+    storage.origin.offset = gap->begin;
+    gap->begin += size;
+    bytes_ = greater(bytes_, gap->begin);
+    if (gap->begin == gap->end) erase(gap);
+  }
+
+  void release(ByteRange freed) {
+    ByteRange* below = std::partition_point(gaps_.begin(), gaps_.end(),
+                                            [&](const ByteRange& gap) { return gap.begin >= freed.end; });
+    ByteRange& above = below[-1];
+    const bool joins_below = below != gaps_.end() && below->end == freed.begin;
+    if (above.begin == freed.end) {
+      above.begin = joins_below ? below->begin : freed.begin;
+      if (joins_below) erase(below);
+    } else if (joins_below) {
+      below->end = freed.end;
+    } else {
+      std::copy_backward(below, gaps_.end(), gaps_.end() + 1);
+      ++gaps_.count;
+      *below = freed;
+    }
+  }
+
+  void erase(ByteRange* gap) {
+    std::copy(gap + 1, gaps_.end(), gap);
+    --gaps_.count;
+  }
+
+  bool take_over_operand(const Task& task, int written, int group) {
+    constexpr int most_searched = 256;  // which keeps the time linear
+    if (task.array_op != nullptr ? !task.adds : task.uses.size() > most_searched) return false;
+    Storage& result = storages_[task.uses[written].storage];
+    for (const Use& use : task.uses) {
+      if (use.writes || !is_whole_temporary(use)) continue;
+      Storage& operand = storages_[use.storage];
+      const bool is_spent =
+          operand.last_group == group && !operand.is_in_use_meanwhile && !operand.is_taken_over;
+      if (!is_spent || operand.bytes != result.bytes || !may_write_over(task, written, use.storage)) continue;
+      operand.is_taken_over = true;
+      result.origin.offset = operand.origin.offset;
+      return true;
+    }
+    return false;
+  }
+
+  static bool may_write_over(const Task& task, int written, int storage) {
+    for (int use = 0; use < task.uses.size(); ++use) {
+      if (task.uses[use].storage == storage && !reads_in_step(task, use, written)) return false;
+    }
+    return true;
+  }
+
+  /// Whether a task is done with each element of an operand when it writes the result's at the same offset.
+  static bool reads_in_step(const Task& task, int use, int written) {
+    if (task.uses[use].offset != 0) return false;
+    if (task.array_op != nullptr)
+      return use + 1 == written && is_row_major(task.arrays[use].shape, task.arrays[use].strides);
+    const Stream& read = task.nest.streams[static_cast<std::size_t>(use)];
+    const Stream& store = task.nest.streams[static_cast<std::size_t>(written)];
+    return read.access == Access::read && store.access == Access::store &&
+           read.element_size == store.element_size &&
+           std::equal(read.stride, read.stride + task.nest.rank(), store.stride);
+  }
+
+  Items<Storage> storages_;
+  Items<ByteRange> gaps_;  // the highest, which has no end, comes first
+  Index bytes_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,174 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include <weft/cpu/schedule/program.hpp>
+#include <weft/cpu/schedule/task_maker.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, and
+/// how each output overlaps each input. Making one takes about half a microsecond a stage, which a loop over
+/// small arrays would otherwise pay at every turn.
+class LastProgram {
+ public:
+  /// Takes a call's attributes, inputs and then outputs, and compares them with the last call's.
+  class Match {
+   public:
+    /// `bases` has room for a Program's table of addresses.
+    Match(const LastProgram& last, std::byte** bases)
+        : attribute_(last.attributes_.begin()),
+          layout_(last.layouts_.begin()),
+          base_(bases + first_array_base),
+          holds_(last.is_ready_) {}
+
+    WEFT_INLINE void add_input(const auto& array) {
+      const int rank = static_cast<int>(array.shape.size());
+      *base_++ = array.data;
+      holds_ = holds_ && *layout_++ == rank;
+      for (int axis = 0; holds_ && axis < rank; ++axis, layout_ += 2)
+        holds_ = layout_[0] == array.shape.begin()[axis] && layout_[1] == array.strides.begin()[axis];
+    }
+
+    void add_attributes(const auto& attributes) {
+      add_words([&](auto visit) { encode(attributes, visit); });
+    }
+
+    void add_words(auto for_each_word) {
+      if (!holds_) return;
+      Index left = *attribute_++;
+      for_each_word([&](Index word) { holds_ = holds_ && left-- > 0 && *attribute_++ == word; });
+      holds_ = holds_ && left == 0;
+    }
+
+    void add_repeated_input(const auto& /*terms*/) { holds_ = false; }
+    void add_sum(const auto& /*terms*/) { holds_ = false; }
+
+    bool holds() const { return holds_; }
+
+   private:
+    const Index* attribute_;
+    const Index* layout_;
+    std::byte** base_;
+    bool holds_;
+  };
+
+  /// Runs a call that matched, with no thought for shapes. Declines if the general way might throw, or resize
+  /// a destination.
+  WEFT_NOINLINE bool run_again(std::byte** bases) const {
+    std::byte* const* inputs = bases + first_array_base;
+    for (const Repeat& repeat : plan_->repeats) {
+      if (!same_array(inputs[repeat.slot], inputs[repeat.first_slot], arrays_[repeat.slot].scalar_bytes))
+        return false;
+    }
+    if (!fills_outputs_ || !overlaps_as_before(bases)) return false;
+    start(bases);
+    return true;
+  }
+
+  WEFT_NOINLINE void run(Arguments& arguments, const StageCode* stages, const Strided* outputs,
+                         Arena& scratch) {
+    const Items<const Strided> results{outputs, arguments.plan.results.size()};
+    std::byte** bases =
+        scratch.take<std::byte*>(first_array_base + arguments.inputs.size() + results.size()).data();
+    Match match(*this, bases);
+    for (const Items<const Index> words : arguments.attribute_slots)
+      match.add_words([&](auto visit) { std::ranges::for_each(words, visit); });
+    for (const Strided& input : arguments.inputs) match.add_input(input);
+    for (const Strided& output : results) match.add_input(output);
+    if (!match.holds() || !overlaps_as_before(bases)) prepare(arguments, stages, results, bases);
+    start(bases);
+  }
+
+ private:
+  struct Footprint {
+    ByteRange reach;     // from the first element
+    Index scalar_bytes;  // or 0, if it has axes
+  };
+
+  static constexpr Index apart = std::numeric_limits<Index>::min();
+
+  void start(std::byte** bases) const {
+    const Scratch scratch;
+    Program::add_own_bases(bases, scratch->take_bytes(program_.temporary_bytes()));
+    program_.run(bases);
+  }
+
+  /// Visits how far each output starts after each input, or `apart` if they do not overlap.
+  void for_each_lead(std::byte* const* bases, auto visit) const {
+    for (int out = plan_->input_slots; out < arrays_.size(); ++out) {
+      const ByteRange written = arrays_[out].reach;
+      for (int in = 0; in < plan_->input_slots; ++in) {
+        const Index lead =
+            address_of(bases[first_array_base + out]) - address_of(bases[first_array_base + in]);
+        visit(arrays_[in].reach.overlaps({written.begin + lead, written.end + lead}) ? lead : apart);
+      }
+    }
+  }
+
+  bool overlaps_as_before(std::byte* const* bases) const {
+    bool same = true;
+    for_each_lead(bases, [&, before = leads_.begin()](Index lead) mutable { same &= lead == *before++; });
+    return same;
+  }
+
+  [[gnu::noinline]] void prepare(Arguments& arguments, const StageCode* stages, Items<const Strided> outputs,
+                                 std::byte* const* bases) {
+    is_ready_ = false;
+    arena_.rewind({});
+    plan_ = &arguments.plan;
+    keep_attributes(arguments);
+    arrays_ = arena_.reserve<Footprint>(arguments.inputs.size() + outputs.size());
+    layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * (2 * max_rank + 1));
+    for (const Strided& input : arguments.inputs) keep_layout(input);
+    fills_outputs_ = true;
+    for (int i = 0; i < outputs.size(); ++i) {
+      keep_layout(outputs[i]);
+      fills_outputs_ = fills_outputs_ && outputs[i].shape == arguments.shape_of(plan_->results[i].stored);
+    }
+    leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
+    for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
+    program_ = Program(TaskMaker(arguments, stages, outputs.begin(), arena_).tasks(), true, true, arena_);
+    is_ready_ = true;
+  }
+
+  /// Points the arguments at copies, which last as long as the Program.
+  void keep_attributes(Arguments& arguments) {
+    int room = 0;
+    for (const Items<const Index> words : arguments.attribute_slots) room += 1 + words.size();
+    attributes_ = arena_.reserve<Index>(room);
+    for (Items<const Index>& words : arguments.attribute_slots) {
+      const Index* copy = &attributes_.push(words.size()) + 1;
+      for (const Index word : words) attributes_.push(word);
+      words.first = copy;
+    }
+  }
+
+  void keep_layout(Strided array) {
+    array.data = nullptr;
+    arrays_.push({addresses(array), array.shape.empty() ? array.element_size() : 0});
+    layouts_.push(array.shape.size());
+    for (int axis = 0; axis < array.shape.size(); ++axis) {
+      layouts_.push(array.shape[axis]);
+      layouts_.push(array.strides[axis]);
+    }
+  }
+
+  Arena arena_{std::size_t{1} << 14};
+  const Plan* plan_ = nullptr;
+  bool is_ready_ = false;
+  bool fills_outputs_ = false;  // no result is broadcast to its output
+  Items<Index> attributes_;     // each slot's count of words, then the words
+  Items<Index> layouts_;        // each array's rank, then its extents and strides in turn
+  Items<Footprint> arrays_;
+  Items<Index> leads_;
+  Program program_;
+};
+
+template <class Node>
+LastProgram& last_program_of() {
+  return ThreadObjects::get<LastProgram, Node>();
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,330 @@
+#pragma once
+
+#include <algorithm>
+
+#include <weft/plan/arguments.hpp>
+#include <weft/cpu/schedule/overlap_index.hpp>
+#include <weft/cpu/schedule/tasks.hpp>
+#include <weft/plan/throwing_steps.hpp>
+#include <weft/cpu/loops/copy.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Turns steps into tasks: orders each stage's loops, lays temporaries out to match, and sends a result
+/// through a temporary where writing it in place could change what is still to be read, or where a later step
+/// may throw.
+class TaskMaker {
+ public:
+  /// Which results a run that throws must leave as they were.
+  struct Guard {
+    int first_output;
+    bool any_step_may_throw;
+  };
+
+  TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena,
+            Guard guard = {})
+      : arguments_(arguments),
+        plan_(arguments.plan),
+        outputs_(outputs),
+        arena_(arena),
+        inputs_(plan_.input_slots, arena),
+        first_guarded_(guard.first_output),
+        last_throwing_step_(guard.any_step_may_throw ? plan_.steps.size()
+                                                     : find_last_throwing_step(arguments, arena)) {
+    const int extras = plan_.steps.size() + plan_.sinks.size() + plan_.results.size();
+    made_ = {arena.reserve<Storage>(plan_.stored.size() + extras), arena.reserve<Task>(extras)};
+    places_ = arena.reserve<Place>(plan_.stored.size());
+    for (int stored = 0; stored < plan_.stored.size(); ++stored) {
+      const int slot = plan_.stored[stored].slot;
+      if (slot < 0) continue;
+      places_[stored] = external(stored, arguments.inputs[slot], slot);
+      inputs_.add(addresses(arguments.inputs[slot]), stored);
+    }
+    inputs_.finish();
+    for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
+      const Step& step = plan_.steps[step_];
+      if (step.kind == Kind::view) add_view(step);
+      if (step.kind == Kind::array) add_array_op(step);
+      if (step.kind == Kind::elementwise) add_stage(step, stages[step_]);
+    }
+    for (int i = 0; i < plan_.results.size(); ++i) {
+      const int stored = plan_.results[i].stored;
+      if (!made_.storages[places_[stored].storage].is_temporary() || element_count(outputs[i].shape) == 0)
+        continue;
+      add_copy(external(stored, outputs[i], plan_.input_slots + i), outputs[i].shape, stored).waits_for_all =
+          true;
+    }
+  }
+
+  const Tasks& tasks() const { return made_; }
+
+ private:
+  static constexpr Index beyond_cache_bytes = Index{24} << 20;
+
+  struct Place {
+    int storage;
+    Index offset;  // bytes
+    Dims strides;
+  };
+
+  Index element_size(int stored) const { return static_cast<Index>(size_of(plan_.stored[stored].dtype)); }
+
+  Index bytes_of(int stored) const {
+    return element_count(arguments_.shape_of(stored)) * element_size(stored);
+  }
+
+  Place external(int stored, const Strided& array, int position) {
+    made_.storages.push({array.data, {first_array_base + position}, stored, bytes_of(stored)});
+    return {made_.storages.size() - 1, 0, array.strides};
+  }
+
+  Place temporary(int stored, const Dims& strides) {
+    made_.storages.push({nullptr, {temporaries_base}, stored, bytes_of(stored)});
+    return {made_.storages.size() - 1, 0, strides};
+  }
+
+  Strided array_of(int stored) const {
+    const Place& place = places_[stored];
+    std::byte* data = made_.storages[place.storage].data;
+    return {data == nullptr ? data : data + place.offset, plan_.stored[stored].dtype,
+            arguments_.shape_of(stored), place.strides};
+  }
+
+  bool is_guarded(int stored) const { return plan_.stored[stored].output >= first_guarded_; }
+
+  Task& add_task(int uses) {
+    Task& task = made_.tasks.push({});
+    task.uses = arena_.reserve<Use>(uses);
+    return task;
+  }
+
+  void use(Task& task, const Place& place, bool writes) {
+    task.uses.push({place.storage, place.offset, writes});
+    Storage& storage = made_.storages[place.storage];
+    if (writes) storage.writer = made_.tasks.size() - 1;
+    if (!writes) ++storage.readers;
+    if (writes && !storage.is_temporary() && is_guarded(storage.stored)) task.after = last_throwing_task_;
+  }
+
+  void add_view(const Step& step) {
+    const int source = plan_.links[step.reads.first];
+    const Shapes shapes = arguments_.gather_shapes(step.shapes, arena_);
+    const auto place_over = [&](const Place& base) {
+      const auto placement = step.kernel->op->place(arguments_.attributes(step.attributes), shapes,
+                                                    base.strides, arguments_.shape_of(step.result));
+      if (!placement) return false;
+      places_[step.result] = {base.storage, base.offset + placement->offset * element_size(source),
+                              placement->strides};
+      return true;
+    };
+    if (place_over(places_[source])) return;
+    const Place dense = temporary(source, row_major_strides(shapes[0]));
+    add_copy(dense, shapes[0], source);
+    place_over(dense);
+  }
+
+  Task& add_copy(const Place& to, const Shape& shape, int source) {
+    Task& task = add_task(2);
+    task.nest = copy_nest(arena_.take<Stream>(2), {nullptr, plan_.stored[source].dtype, shape, to.strides},
+                          array_of(source));
+    task.work = task.nest.elements();
+    use(task, places_[source], false);
+    use(task, to, true);
+    return task;
+  }
+
+  void add_array_op(const Step& step) {
+    const Shape& shape = arguments_.shape_of(step.result);
+    place_dense(step.result, row_major_strides(shape));
+    if (element_count(shape) == 0) return;
+    Task& task = add_task(step.reads.count + 1);
+    task.array_op = step.kernel;
+    task.adds = step.adds;
+    task.attributes = arguments_.attributes(step.attributes);
+    task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
+    task.work = element_count(shape);
+    for (int i = 0; i < step.reads.count; ++i) {
+      if (const int stored = plan_.links[step.reads.first + i]; stored < 0) {
+        task.uses.push({});
+        task.arrays.push({nullptr, {}, arguments_.shapes[plan_.links[step.shapes.first + i]], {}});
+      } else {
+        use(task, places_[stored], false);
+        task.arrays.push(array_of(stored));
+      }
+    }
+    use(task, places_[step.result], true);
+    task.arrays.push(array_of(step.result));
+    if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
+  }
+
+  /// For a result that needs exactly these strides, and that must not overlap what its step reads.
+  void place_dense(int stored, const Dims& strides) {
+    const int output = plan_.stored[stored].output;
+    const bool fits =
+        output >= 0 && same_elements(outputs_[output], {outputs_[output].data, plan_.stored[stored].dtype,
+                                                        arguments_.shape_of(stored), strides});
+    if (!fits || !place_in_output(stored, false)) places_[stored] = temporary(stored, strides);
+  }
+
+  /// Places a result straight in the caller's array, if that is safe. `in_step` says that the step writes
+  /// each element just after reading its operands' elements at the same position.
+  bool place_in_output(int stored, bool in_step) {
+    const int output = plan_.stored[stored].output;
+    if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
+    // An op checks before it writes, but a total is first copied to where it is added to.
+    const int first_safe_step = last_throwing_step_ + (plan_.steps[step_].adds ? 1 : 0);
+    if (is_guarded(stored) && step_ < first_safe_step) return false;
+    const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
+    for (const int input : overwritten) {
+      const int storage = places_[input].storage;
+      if (plan_.stored[input].last_reader > step_ || made_.storages[storage].overwritten_as >= 0)
+        return false;
+      for (const int read : plan_.links[plan_.steps[step_].reads]) {
+        if (read < 0 || places_[read].storage != storage) continue;
+        if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
+      }
+    }
+    places_[stored] = external(stored, outputs_[output], plan_.input_slots + output);
+    for (const int input : overwritten)
+      made_.storages[places_[input].storage].overwritten_as = places_[stored].storage;
+    return true;
+  }
+
+  // Sinks whose shapes turn out to differ get a pass each, in which the kernel's other results are thrown
+  // away.
+  void add_stage(const Step& step, const StageCode& code) {
+    const Items<const Sink> sinks = plan_.sinks[step.sinks];
+    const auto domain_of = [&](const Sink& sink) -> const Shape& { return arguments_.shapes[sink.domain]; };
+    bool one_pass = true;
+    for (const Sink& sink : sinks) one_pass = one_pass && domain_of(sink) == domain_of(sinks[0]);
+    for (const Sink& sink : sinks) {
+      const bool done = std::ranges::find(sinks.begin(), &sink, domain_of(sink), domain_of) != &sink;
+      if (element_count(domain_of(sink)) == 0) {
+        add_empty(sink);
+      } else if (!done) {
+        add_pass(step, code, domain_of(sink), one_pass);
+      }
+    }
+  }
+
+  void add_empty(const Sink& sink) {
+    const Shape& shape = arguments_.shape_of(sink.stored);
+    places_[sink.stored] = temporary(sink.stored, row_major_strides(shape));
+    if (element_count(shape) == 0) return;
+    Task& task = add_task(1);
+    const Index size = element_size(sink.stored);
+    task.nest = {{[](const void*, const Port*, Index, Index, int) {}},
+                 1,
+                 {element_count(shape)},
+                 arena_.take<Stream>(1)};
+    task.nest.streams[0] = {{size}, size, Access::reduce, sink.reduction->reducer, 0, false};
+    use(task, places_[sink.stored], true);
+  }
+
+  void add_pass(const Step& step, const StageCode& code, const Shape& domain, bool one_pass) {
+    Task& task = add_task(step.reads.count + step.sinks.count);
+    task.nest = {code, step.cost, {}, arena_.take<Stream>(step.reads.count + step.sinks.count)};
+    Stream* stream = task.nest.streams.data();
+    for (const int stored : plan_.links[step.reads]) {
+      *stream = {{}, element_size(stored), Access::read, nullptr, 1, false};
+      if (one_pass || broadcasts_to(arguments_.shape_of(stored), domain)) {
+        set_strides(*stream, arguments_.shape_of(stored), places_[stored].strides, domain.size());
+        use(task, places_[stored], false);
+      } else {
+        task.uses.push({});
+      }
+      ++stream;
+    }
+
+    // Results that go straight to the caller have a say in the order of the loops; the others follow it.
+    const Items<const Sink> sinks = plan_.sinks[step.sinks];
+    const Items<AxisSet> reduced = arena_.take<AxisSet>(sinks.size());
+    for (int i = 0; i < sinks.size(); ++i) {
+      const Sink& sink = sinks[i];
+      const bool active = one_pass || arguments_.shapes[sink.domain] == domain;
+      stream[i] = {{},   element_size(sink.stored), active ? Access::store : Access::discard, nullptr, 1,
+                   false};
+      if (!active) continue;
+      if (sink.reduces) reduced[i] = start_reduction(sink, domain, stream[i]);
+      places_[sink.stored].storage = -1;
+      if (stream[i].access == Access::store && place_in_output(sink.stored, one_pass)) {
+        for_each_kept_axis(domain, reduced[i], sink.stored, [&](int axis, int own_axis) {
+          stream[i].stride[axis] = places_[sink.stored].strides[own_axis] * stream[i].element_size;
+        });
+      }
+    }
+    const Dims order = memory_order(domain, task.nest.streams);
+    for (int i = 0; i < sinks.size(); ++i) {
+      if (stream[i].access == Access::discard) {
+        task.uses.push({});
+        continue;
+      }
+      if (places_[sinks[i].stored].storage < 0)
+        follow_order(sinks[i].stored, stream[i], domain, reduced[i], order);
+      use(task, places_[sinks[i].stored], true);
+    }
+    set_loops(task.nest, domain, order);
+    task.work = task.nest.elements();
+    for (int i = 0; i < sinks.size(); ++i)
+      stream[i].bypasses_cache = is_far_result(sinks[i].stored, stream[i], task);
+  }
+
+  /// Whether a result is written in long runs, and would only push other things out of the cache.
+  bool is_far_result(int stored, const Stream& stream, const Task& task) {
+    if (task.work * stream.element_size < beyond_cache_bytes || stream.access != Access::store) return false;
+    const Storage& storage = made_.storages[places_[stored].storage];
+    return plan_.stored[stored].last_reader < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
+           (storage.is_temporary() || inputs_.overlapping(addresses(array_of(stored))).size() == 0);
+  }
+
+  AxisSet start_reduction(const Sink& sink, const Shape& domain, Stream& stream) {
+    const AxisSet reduced = sink.reduction->op->reduced_axes(arguments_.attributes(sink.attributes),
+                                                             arguments_.gather_shapes(sink.shapes, arena_));
+    for (int axis = 0; axis < domain.size(); ++axis) stream.terms *= reduced.has(axis) ? domain[axis] : 1;
+    if (stream.terms > 1) stream.access = Access::reduce;
+    stream.reducer = sink.reduction->reducer;
+    return reduced;
+  }
+
+  /// Pairs the domain's axes with the result's own. Leaving extents of 1 aside, they are the same, in the
+  /// same order.
+  template <class Visit>
+  void for_each_kept_axis(const Shape& domain, AxisSet reduced, int stored, Visit visit) const {
+    const Shape& own = arguments_.shape_of(stored);
+    for (int axis = 0, own_axis = 0; axis < domain.size(); ++axis) {
+      if (domain[axis] == 1 || reduced.has(axis)) continue;
+      while (own[own_axis] == 1) ++own_axis;
+      visit(axis, own_axis++);
+    }
+  }
+
+  void follow_order(int stored, Stream& stream, const Shape& domain, AxisSet reduced, const Dims& order) {
+    Index by_axis[max_rank];
+    Index stride = 1;
+    for (int loop = order.size() - 1; loop >= 0; --loop) {
+      const int axis = static_cast<int>(order[loop]);
+      if (reduced.has(axis)) continue;
+      by_axis[axis] = stride;
+      stream.stride[axis] = stride * stream.element_size;
+      stride *= domain[axis];
+    }
+    Dims strides = Dims::filled(arguments_.shape_of(stored).size(), 0);
+    for_each_kept_axis(domain, reduced, stored,
+                       [&](int axis, int own_axis) { strides[own_axis] = by_axis[axis]; });
+    place_dense(stored, strides);
+  }
+
+  const Arguments& arguments_;
+  const Plan& plan_;
+  const Strided* outputs_;
+  Arena& arena_;
+  OverlapIndex inputs_;  // of stored arrays
+  int first_guarded_;
+  int last_throwing_step_;
+  int last_throwing_task_ = -1;
+  Tasks made_;
+  Items<Place> places_;  // by stored array
+  int step_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <weft/core/arena.hpp>
+#include <weft/plan/plan.hpp>
+#include <weft/cpu/loops/nest.hpp>
+#include <weft/cpu/loops/sweep.hpp>
+
+// A plan's steps once shapes and strides are known.
+namespace weft::detail::inline WEFT_ISA {
+
+/// A run gets a table of addresses: these two, then each input's, then each output's.
+inline constexpr int temporaries_base = 0;
+inline constexpr int zeros_base = 1;
+inline constexpr int first_array_base = 2;
+
+/// A caller's array, or a temporary.
+struct Storage {
+  std::byte* data = nullptr;  // of a caller's array, when the tasks were made: it tells what overlaps
+  Origin origin{temporaries_base};
+  int stored = -1;
+  Index bytes = 0;
+  int writer = -1;  // a task
+  int readers = 0;
+  int overwritten_as = -1;  // of an input: the storage of a result that is written over it
+  int last_group = -1;      // to use it
+
+  bool is_in_use_meanwhile = false;  // by the op whose epilogue reads it last
+  bool is_taken_over = false;        // its memory goes on as that of a later temporary
+
+  bool is_temporary() const { return origin.base < first_array_base; }
+};
+
+/// A place in a storage that a task reads or writes.
+struct Use {
+  int storage = -1;
+  Index offset = 0;  // bytes
+  bool writes = false;
+};
+
+/// A loop nest, with a use for each stream; or an array op, with a use for each operand and then for its
+/// result.
+struct Task {
+  Nest nest;
+  Items<Use> uses;
+  const Kernel* array_op = nullptr;
+  bool adds = false;  // its result to its last operand
+  const Index* attributes = nullptr;
+  Items<Strided> arrays;
+  Index work = 0;
+  bool waits_for_all = false;  // a copy into a result that the inputs overlap
+  int after = -1;              // a task that may throw, which must run before this one stores a result
+  int group = -1;
+};
+
+struct Tasks {
+  Items<Storage> storages;
+  Items<Task> tasks;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

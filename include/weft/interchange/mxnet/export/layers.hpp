@@ -1,0 +1,215 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/interchange/mxnet/export/symbol_builder.hpp>
+#include <weft/core/floats.hpp>
+
+// Products, convolutions and pooling. On a CPU, MXNet wants the channels first and equal padding on both
+// sides.
+namespace weft::detail::inline WEFT_ISA::to_mxnet {
+
+/// The geometry of a sliding window, axis by axis.
+struct Windows {
+  Layout layout;
+  Dims kernel;
+  Dims stride;
+  Dims dilate;
+  Dims before{};
+  Dims after{};
+
+  /// `data` gives the extents that `same_padding` needs unless the stride is 1.
+  void find_padding(const SymbolBuilder& w, const auto& options, const std::optional<Shape>& data) {
+    const ImageAxes axes(w.node.op, Shape::filled(kernel.size() + 2, 1), layout);
+    for (int axis = 0; axis < kernel.size(); ++axis) {
+      const Index extent = stride[axis] == 1 ? 1 : data ? (*data)[axes.first_spatial + axis] : dynamic;
+      if (options.same_padding && extent == dynamic)
+        w.refuse("needs the size of its images to be known, for same_padding");
+      const Sliding window = axes.padded({kernel[axis], stride[axis], dilate[axis]}, options, axis, extent);
+      before.push_back(window.pad_before);
+      after.push_back(window.pad_after);
+    }
+  }
+
+  Written channels_first(const SymbolBuilder& w, Written x) const {
+    return layout == Layout::nchw ? x : w.transpose(x, kernel.size() == 1 ? Dims{0, 2, 1} : Dims{0, 3, 1, 2});
+  }
+
+  Written in_own_layout(const SymbolBuilder& w, Written x) const {
+    return layout == Layout::nchw ? x : w.transpose(x, kernel.size() == 1 ? Dims{0, 2, 1} : Dims{0, 2, 3, 1});
+  }
+
+  static Written padded(const SymbolBuilder& w, Written x, Dims first, Dims last, double value) {
+    for (Dims* side : {&first, &last, &first, &last}) side->insert(0, 0);
+    return w.pad(x, first, last, value);
+  }
+};
+
+inline Dims or_ones(const Dims& given, int count) { return given.empty() ? Dims::filled(count, 1) : given; }
+
+inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOptions& options) {
+  Dims kernel = options.kernel;
+  if (kernel.empty()) {
+    kernel = w.known_shape(1);
+    kernel.erase(options.layout == Layout::nchw ? 1 : kernel.size() - 1);
+    kernel.erase(0);
+  }
+  return {options.layout, kernel, or_ones(options.stride, kernel.size()),
+          or_ones(options.dilate, kernel.size())};
+}
+
+inline SymbolBuilder::Attrs convolution_attrs(const ConvolutionOptions& options, const Windows& windows,
+                                              Index filters, bool has_bias) {
+  return {{"kernel", text(windows.kernel)},        {"stride", text(windows.stride)},
+          {"dilate", text(windows.dilate)},        {"num_filter", spell(filters)},
+          {"num_group", spell(options.num_group)}, {"no_bias", spell(!has_bias)}};
+}
+
+Written write_convolution(const auto& w) {
+  const auto options = w.template attributes<ConvolutionOptions>();
+  Windows windows = convolution_windows(w, options);
+  windows.find_padding(w, options, w.operand(0).shape);
+  std::vector<Written> in = w.inputs();
+  for (Written* image : {&in[0], &in[1]}) *image = windows.channels_first(w, *image);
+  auto attrs = convolution_attrs(
+      options, windows, options.num_filter > 0 ? options.num_filter : w.known_shape(1)[0], in.size() > 2);
+  if (windows.before == windows.after) {
+    attrs["pad"] = text(windows.before);
+  } else {
+    in[0] = Windows::padded(w, in[0], windows.before, windows.after, 0);
+  }
+  return windows.in_own_layout(w, w.op("Convolution", in, attrs));
+}
+
+/// An NCHW weight with its dilation spelled out as zeros, since MXNet's own deconvolution mistakes some.
+inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows) {
+  for (int spatial = 0; spatial < windows.kernel.size(); ++spatial) {
+    const Index gap = std::exchange(windows.dilate[spatial], 1) - 1;
+    if (gap == 0) continue;
+    Dims codes = Dims::filled(spatial + 2, 0);
+    for (const Index code : {-3, -2}) codes.push_back(code);
+    weight = w.part(w.reshape(w.pad_axis(w.expand(weight, spatial + 3), spatial + 3, 0, gap, 0), codes),
+                    spatial + 2, 0, -gap);
+    windows.kernel[spatial] += (windows.kernel[spatial] - 1) * gap;
+  }
+  return weight;
+}
+
+/// Unequal padding is cut from the whole result, and the bias is added after that. So is `adj`, which MXNet's
+/// oneDNN kernels refuse.
+Written write_deconvolution(const auto& w) {
+  const auto options = w.template attributes<ConvolutionOptions>();
+  Windows windows = convolution_windows(w, options);
+  const int count = windows.kernel.size();
+  Shape divisible = windows.stride;  // with same_padding, the result's extents are multiples of the stride
+  divisible.insert(options.layout == Layout::nchw ? 0 : count, 1);
+  divisible.insert(0, 1);
+  windows.find_padding(w, options, divisible);
+  Dims longer = options.adj.empty() ? Dims::filled(count, 0) : options.adj;
+  bool is_plain = windows.before == windows.after;
+  for (int axis = 0; axis < count; ++axis) {
+    const Index span = Sliding{windows.kernel[axis], 1, windows.dilate[axis]}.span();
+    if (options.same_padding) longer[axis] = greater(windows.stride[axis] - span, 0);
+    is_plain = is_plain && longer[axis] == 0;
+  }
+  const Index filters =
+      options.num_filter > 0
+          ? options.num_filter
+          : w.known_shape(1)[options.layout == Layout::nchw ? 1 : count + 1] * options.num_group;
+  std::vector<Written> in = w.inputs();
+  for (Written* image : {&in[0], &in[1]}) *image = windows.channels_first(w, *image);
+  in[1] = dilated(w, in[1], windows);
+  auto attrs = convolution_attrs(options, windows, filters, is_plain && in.size() > 2);
+  if (is_plain) {
+    attrs["pad"] = text(windows.before);
+    return windows.in_own_layout(w, w.op("Deconvolution", in, attrs));
+  }
+  Written y =
+      Windows::padded(w, w.op("Deconvolution", {in[0], in[1]}, attrs), Dims::filled(count, 0), longer, 0);
+  for (int axis = 0; axis < count; ++axis)
+    y = w.part(y, axis + 2, windows.before[axis], -windows.after[axis]);
+  if (in.size() > 2)
+    y = w.op("broadcast_add", {y, w.reshape(in[2], count == 1 ? Dims{-1, 1} : Dims{-1, 1, 1})});
+  return windows.in_own_layout(w, y);
+}
+
+Written write_global_pooling(const auto& w, Layout layout, bool takes_maximum) {
+  if (layout == Layout::nchw)
+    return w.op("Pooling", {w[0]}, {{"global_pool", "True"}, {"pool_type", takes_maximum ? "max" : "avg"}});
+  const Dims spatial = w.shape().size() == 3 ? Dims{1} : Dims{1, 2};
+  return w.op(takes_maximum ? "max" : "mean", {w[0]}, {{"axis", text(spatial)}, {"keepdims", "True"}});
+}
+
+/// Where MXNet's padding will not do, the images are padded first, and an average divides by that of a mask.
+Written write_pooling(const auto& w) {
+  const auto options = w.template attributes<PoolingAttributes>();
+  const bool takes_maximum = w.node.info->id == op_info<Pooling<true>>.id;
+  if (options.global) return write_global_pooling(w, options.layout, takes_maximum);
+  const int count = options.kernel.size();
+  Windows windows{options.layout, options.kernel, options.stride.empty() ? options.kernel : options.stride,
+                  Dims::filled(count, 1)};
+  windows.find_padding(w, options, w.operand(0).shape);
+  Dims overhang = Dims::filled(count, 0);
+  Dims reach = windows.after;
+  for (int axis = 0; axis < count && options.ceil_mode; ++axis) {
+    overhang[axis] = lesser(windows.stride[axis] - 1, windows.kernel[axis] - 1 - windows.after[axis]);
+    reach[axis] += overhang[axis];
+  }
+  SymbolBuilder::Attrs attrs{{"kernel", text(windows.kernel)},
+                             {"stride", text(windows.stride)},
+                             {"pool_type", takes_maximum ? "max" : "avg"}};
+  const Written x = windows.channels_first(w, w[0]);
+  if (windows.before == reach) {
+    attrs["pad"] = text(reach);
+    if (!takes_maximum) attrs["count_include_pad"] = spell(options.count_include_pad);
+    return windows.in_own_layout(w, w.op("Pooling", {x}, attrs));
+  }
+  const double outside = takes_maximum ? -double{infinity} : 0;
+  const Written pooled = w.op("Pooling", {Windows::padded(w, x, windows.before, reach, outside)}, attrs);
+  if (takes_maximum) return windows.in_own_layout(w, pooled);
+  const Written ones = w.op("ones_like", {w.part(x, 1, 0, 1)});
+  const Written counted =
+      Windows::padded(w, ones, windows.before, windows.after, options.count_include_pad ? 1 : 0);
+  const Written share =
+      w.op("Pooling", {Windows::padded(w, counted, Dims::filled(count, 0), overhang, 0)}, attrs);
+  return windows.in_own_layout(w, w.op("broadcast_div", {pooled, share}));
+}
+
+/// `dot` takes a matrix or a vector on the right. `_linalg_gemm2` takes batches, but does not broadcast them.
+Written write_matmul(const auto& w) {
+  const auto options = w.template attributes<MatmulOptions>();
+  const auto swapped = [&](std::size_t input, bool swaps) {
+    if (!swaps || w.shape(input).size() == 1) return w[input];
+    const int last = w.shape(input).size() - 1;
+    return w.op("SwapAxis", {w[input]}, {{"dim1", spell(last - 1)}, {"dim2", spell(last)}});
+  };
+  Written a = swapped(0, options.transpose_a);
+  Written b = swapped(1, options.transpose_b);
+  if (w.shape(1).size() <= 2) return w.op("dot", {a, b});
+  const bool is_row = w.shape(0).size() == 1;
+  if (is_row) a = w.expand(a, 0);
+  const auto corner = [&](Written x) { return w.part(w.part(x, -1, 0, 1), -2, 0, 1); };
+  const Written product = w.op("_linalg_gemm2", {w.spread(a, {corner(b)}), w.spread(b, {corner(a)})});
+  return is_row ? w.squeeze(product, {-2}) : product;
+}
+
+template <class W>
+void add_layer_exporters(Exporters& table) {
+  table["Convolution"] = [](const W& w) { return write_convolution(w); };
+  table["Deconvolution"] = [](const W& w) { return write_deconvolution(w); };
+  table["Pooling"] = [](const W& w) { return write_pooling(w); };
+  table["MatMul"] = [](const W& w) { return write_matmul(w); };
+  table["FullyConnected"] = [](const W& w) {
+    const auto options = w.template attributes<FullyConnectedOptions>();
+    const Index hidden = options.num_hidden > 0 ? options.num_hidden : w.shape(1)[0];
+    if (hidden == dynamic) w.refuse("needs num_hidden to be known");
+    return w.op("FullyConnected", w.inputs(),
+                {{"num_hidden", spell(hidden)},
+                 {"flatten", spell(options.flatten)},
+                 {"no_bias", spell(w.node.inputs.size() < 3)}});
+  };
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::to_mxnet

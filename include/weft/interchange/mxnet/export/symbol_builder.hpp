@@ -1,0 +1,180 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/draw/to_symbol.hpp>
+#include <weft/passes/copying.hpp>
+
+namespace weft {
+
+/// What `write_symbol` and `write_params` store, and `mx.model.load_checkpoint` and `SymbolBlock.imports`
+/// load.
+struct ExportedSymbol {
+  Symbol symbol{};
+  std::map<std::string, Tensor> params{};  ///< By `arg:name` or `aux:name`.
+};
+
+namespace detail::inline WEFT_ISA::to_mxnet {
+
+/// An array of the symbol that is being written.
+struct Written {
+  Symbol::Edge edge;
+  DType dtype = DType::float32;
+};
+
+/// MXNet's ops work on numbers, so a bool is a float32 that is 0 or 1.
+constexpr DType held_type(DType dtype) { return dtype == DType::boolean ? DType::float32 : dtype; }
+
+/// Writes the MXNet nodes that stand for one of weft's. Without NumPy's shapes, a scalar has shape (1,).
+class SymbolBuilder {
+ public:
+  using Attrs = std::map<std::string, std::string>;
+
+  const GraphBuilder& graph;
+  const NodeRecord& node;
+  const List<Written>& written;  // by the graph's node
+  ExportedSymbol& made;
+  std::set<std::string>& taken;  // names
+
+  [[noreturn]] void refuse(const auto&... why) const {
+    fail<ValueError>("export_symbol: the op ", node.op, " of node \"", node.name, "\" ", why...);
+  }
+
+  template <class A>
+  A attributes(const NodeRecord& of) const {
+    return attributes_of<A>(graph, static_cast<int>(&of - graph.nodes.data()));
+  }
+
+  template <class A>
+  A attributes() const {
+    return attributes<A>(node);
+  }
+
+  const NodeRecord& operand(std::size_t input) const { return graph[node.inputs[input]]; }
+  Written operator[](std::size_t input) const { return written[node.inputs[input]]; }
+
+  std::vector<Written> inputs() const {
+    std::vector<Written> all;
+    for (const int input : node.inputs) all.push_back(written[input]);
+    return all;
+  }
+
+  const Shape& shape(std::size_t input = 0) const {
+    if (!operand(input).shape) refuse("needs the rank of operand ", input, " to be known");
+    return *operand(input).shape;
+  }
+
+  const Shape& known_shape(std::size_t input = 0) const {
+    if (!is_known(shape(input))) refuse("needs the shape of operand ", input, " to be known");
+    return shape(input);
+  }
+
+  bool is_scalar(std::size_t input = 0) const { return operand(input).shape == Shape{}; }
+
+  /// The value of a floating-point literal.
+  static std::optional<double> number_in(const NodeRecord& record) {
+    if (record.info->kind != Kind::constant || !is_floating(record.dtype)) return std::nullopt;
+    return record.literal.as<double>();
+  }
+
+  Written add(Symbol::Node added, DType dtype) const {
+    made.symbol.nodes.push_back(std::move(added));
+    return {{made.symbol.nodes.size() - 1}, dtype};
+  }
+
+  std::string new_name(const std::string& kind) const {
+    std::string name = node.name + '_' + kind;
+    for (int number = 1; !taken.insert(name).second; ++number) name = text(node.name, '_', kind, number);
+    return name;
+  }
+
+  /// The result has the first input's type, unless another is given.
+  Written op(const std::string& kind, const std::vector<Written>& operands, Attrs attrs = {},
+             std::optional<DType> result = {}) const {
+    Symbol::Node added{kind, new_name(kind), std::move(attrs)};
+    for (const Written& each : operands) added.inputs.push_back(each.edge);
+    return add(std::move(added), result ? *result : operands[0].dtype);
+  }
+
+  Written with_scalar(const std::string& kind, Written x, double scalar) const {
+    return op(kind, {x}, {{"scalar", spell(scalar)}});
+  }
+
+  Written times(Written x, double factor) const { return with_scalar("_mul_scalar", x, factor); }
+
+  Written cast(Written x, DType to) const {
+    return x.dtype == to ? x : op("Cast", {x}, {{"dtype", std::string(name_of(to))}}, to);
+  }
+
+  Written reshape(Written x, const Dims& codes) const {
+    return op("Reshape", {x}, {{"shape", text(codes.empty() ? Dims{1} : codes)}});
+  }
+  Written transpose(Written x, const Dims& order) const {
+    return op("transpose", {x}, {{"axes", text(order)}});
+  }
+  Written expand(Written x, Index axis) const { return op("expand_dims", {x}, {{"axis", spell(axis)}}); }
+
+  /// A scalar keeps one axis.
+  Written squeeze(Written x, const Dims& dropped) const {
+    return dropped.empty() ? x : op("squeeze", {x}, {{"axis", text(dropped)}});
+  }
+
+  /// An end of 0 is the end of the axis.
+  Written part(Written x, Index axis, Index first, Index last) const {
+    if (first == 0 && last == 0) return x;
+    return op("slice_axis", {x},
+              {{"axis", spell(axis)}, {"begin", spell(first)}, {"end", last == 0 ? "None" : spell(last)}});
+  }
+
+  Written concat(const std::vector<Written>& parts, Index axis) const {
+    return op("Concat", parts, {{"dim", spell(axis)}, {"num_args", spell(parts.size())}});
+  }
+
+  /// An empty side means zeros. MXNet's Pad takes only the spatial axes of images.
+  Written pad(Written x, Dims before, Dims after, double value) const {
+    while (before.size() < after.size()) before.push_back(0);
+    while (after.size() < before.size()) after.push_back(0);
+    if (before == after && before == Dims::filled(before.size(), 0)) return x;
+    if (before.size() == 4 && before[0] + after[0] + before[1] + after[1] == 0 && is_floating(x.dtype)) {
+      const Dims widths{0, 0, 0, 0, before[2], after[2], before[3], after[3]};
+      return op("Pad", {x},
+                {{"mode", "constant"}, {"pad_width", text(widths)}, {"constant_value", spell(value)}});
+    }
+    for (int axis = 0; axis < before.size(); ++axis) x = pad_axis(x, axis, before[axis], after[axis], value);
+    return x;
+  }
+
+  Written pad_axis(Written x, Index axis, Index before, Index after, double value) const {
+    if (before + after == 0) return x;
+    const Written layer = with_scalar("_plus_scalar", op("zeros_like", {part(x, axis, 0, 1)}), value);
+    const auto margin = [&](Index width) {
+      return op("repeat", {layer}, {{"axis", spell(axis)}, {"repeats", spell(width)}});
+    };
+    std::vector<Written> parts{x};
+    if (before > 0) parts.insert(parts.begin(), margin(before));
+    if (after > 0) parts.push_back(margin(after));
+    return concat(parts, axis);
+  }
+
+  /// `x` broadcast with the shapes of some others.
+  Written spread(Written x, const std::vector<Written>& others) const {
+    for (const Written& other : others)
+      x = op("broadcast_sub", {x, cast(op("zeros_like", {other}), x.dtype)});
+    return x;
+  }
+
+  /// MXNet's `where` does not broadcast.
+  Written where(Written condition, Written a, Written b) const {
+    return op("where", {spread(condition, {a, b}), spread(a, {condition, b}), spread(b, {condition, a})}, {},
+              a.dtype);
+  }
+};
+
+using Exporters = std::map<std::string_view, Written (*)(const SymbolBuilder& w)>;
+
+}  // namespace detail::inline WEFT_ISA::to_mxnet
+}  // namespace weft

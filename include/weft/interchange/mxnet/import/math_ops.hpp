@@ -1,0 +1,200 @@
+#pragma once
+
+#include <numbers>
+
+#include <weft/interchange/mxnet/import/call.hpp>
+#include <weft/interchange/remainder.hpp>
+#include <weft/interchange/round_narrow.hpp>
+#include <weft/core/floats.hpp>
+
+// Elementwise ops.
+namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+/// Where the importer keeps a `dtype` of 16 bits, which it replaces with float32. MXNet ignores such a key.
+inline constexpr char narrow_type_key[] = "__narrow_dtype__";
+
+/// The type in which an array meets a scalar. `is_int` tells whether the scalar was an integer in Python.
+inline DType type_with_scalar(const mxnet::Attributes& op, DType array) {
+  const bool is_int = op.flag("is_int", true);
+  if (is_floating(array)) return array;
+  return !is_int ? DType::float64 : array == DType::boolean ? DType::int64 : array;
+}
+
+/// Integers compute as floats, and the result is converted back.
+auto real(const auto& op) { return is_floating(op[0].dtype()) ? op[0] : as_type(op[0], DType::float32); }
+
+auto truncated(auto x) { return where(x < 0, ceil(x), floor(x)); }
+
+/// A step of Newton's method makes up for the rounding of the exponent.
+auto cube_root(auto x) {
+  const auto rough = sign(x) * pow(abs(x), 1.0 / 3);
+  return where(rough == 0 || abs(rough) == infinity, rough, rough + (x / square(rough) - rough) / 3);
+}
+
+/// `exp(abs(x)) / 2`, which is finite a little further out than `exp`.
+auto half_exp(auto x) {
+  const auto root = exp(abs(x) * 0.5);
+  return root * 0.5 * root;
+}
+
+/// Through double, so that the logarithm of a power of the base is whole.
+auto log_to_base(auto x, double log_of_base) { return log(as_type(x, DType::float64)) / log_of_base; }
+
+/// A power of two that brings doubles up to `largest` to where their squares neither overflow nor vanish.
+auto scale_for_squares(auto largest) {
+  const auto is_tiny = as_type(largest < 0x1p-400, DType::float64);
+  return where(largest > 0x1p400, 0x1p-600, is_tiny * 0x1p600 + (1 - is_tiny));
+}
+
+auto hypotenuse(auto given_a, auto given_b) {
+  const auto a = as_type(given_a, DType::float64);
+  const auto b = as_type(given_b, DType::float64);
+  const auto scale = scale_for_squares(maximum(abs(a), abs(b)));
+  return where(abs(a) == infinity || abs(b) == infinity, infinity,
+               sqrt(square(a * scale) + square(b * scale)) / scale);
+}
+
+template <class Delay>
+void add_unary_ops(Converters& table) {
+  add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](const auto& op) { return op[0]; });
+  add<"BlockGrad">(table, [](const auto& op) { return stop_gradient(op[0]); });
+  add<"Cast amp_cast">(table, [](const auto& op) {
+    if (!op.has(narrow_type_key)) return op[0];
+    return importing::rounded_to_16_bits(as_type(op[0], DType::float32),
+                                         op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16");
+  });
+  add<"negative">(table, [](const auto& op) { return -op[0]; });
+  add<"abs">(table, [](const auto& op) { return abs(op[0]); });
+  add<"sign">(table, [](const auto& op) { return sign(op[0]); });
+  add<"square">(table, [](const auto& op) { return square(op[0]); });
+  add<"floor">(table, [](const auto& op) { return floor(op[0]); });
+  add<"ceil">(table, [](const auto& op) { return ceil(op[0]); });
+  add<"trunc fix">(table, [](const auto& op) { return truncated(op[0]); });
+  add<"logical_not">(table, [](const auto& op) { return op[0] == 0; });
+  // Halves go away from zero in `round`, and down in `rint`.
+  add<"round">(table, [](const auto& op) {
+    const auto whole = truncated(op[0]);
+    return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
+  });
+  add<"rint">(table, [](const auto& op) {
+    const auto x = op[0];
+    return where(x - floor(x) <= ceil(x) - x, floor(x), ceil(x));
+  });
+  add<"clip">(table, [](const auto& op) {
+    return clip(op[0], op.filled(op[0].dtype(), {}, op.number("a_min")),
+                op.filled(op[0].dtype(), {}, op.number("a_max")));
+  });
+}
+
+template <class Delay>
+void add_real_functions(Converters& table) {
+  using std::numbers::pi;
+  add<"reciprocal">(table, [](const auto& op) { return 1 / real(op); });
+  add<"sqrt">(table, [](const auto& op) { return sqrt(real(op)); });
+  add<"rsqrt">(table, [](const auto& op) { return rsqrt(real(op)); });
+  add<"cbrt">(table, [](const auto& op) { return cube_root(real(op)); });
+  add<"exp">(table, [](const auto& op) { return exp(real(op)); });
+  add<"expm1">(table, [](const auto& op) { return expm1(real(op)); });
+  add<"log">(table, [](const auto& op) { return log(real(op)); });
+  add<"log1p">(table, [](const auto& op) { return log1p(real(op)); });
+  add<"log2">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln2); });
+  add<"log10">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln10); });
+  add<"sin">(table, [](const auto& op) { return sin(real(op)); });
+  add<"cos">(table, [](const auto& op) { return cos(real(op)); });
+  add<"tan">(table, [](const auto& op) { return sin(real(op)) / cos(real(op)); });
+  add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
+  add<"sinh">(table, [](const auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
+  });
+  add<"cosh">(table, [](const auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
+  });
+  add<"erf">(table, [](const auto& op) { return erf(real(op)); });
+  add<"degrees">(table, [](const auto& op) { return real(op) * (180 / pi); });
+  add<"radians">(table, [](const auto& op) { return real(op) * (pi / 180); });
+}
+
+/// The operands of a binary op in any of its forms: with a scalar, reversed with one, broadcasting or not.
+template <class Op>
+auto operands_of(const Op& op) {
+  const std::string& name = op.node.op;
+  if (name.ends_with("_scalar")) {
+    const auto array = as_type(op[0], type_with_scalar(op, op[0].dtype()));
+    const auto scalar = op.filled(array.dtype(), {}, op.number("scalar"));
+    return name.starts_with("_r") ? std::pair{scalar, array} : std::pair{array, scalar};
+  }
+  if (op[0].dtype() != op[1].dtype())
+    fail<TypeError>("the inputs are ", op[0].dtype(), " and ", op[1].dtype());
+  const Shape a = op.partial_shape(op[0]);
+  const Shape b = op.partial_shape(op[1]);
+  op.expect(name.starts_with("broadcast_") || may_equal(a, b), "it does not broadcast, and the shapes are ",
+            a, " and ", b);
+  return std::pair{op[0], op[1]};
+}
+
+template <Name Ops, class Combine>
+void add_binary(Converters& table, Combine /*combine*/) {
+  add<Ops>(table, [](const auto& op) { return std::apply(Combine{}, operands_of(op)); });
+}
+
+template <class Delay>
+void add_binary_ops(Converters& table) {
+  add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar">(table,
+                                                                  [](auto a, auto b) { return a + b; });
+  add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar">(table,
+                                                                        [](auto a, auto b) { return a - b; });
+  add_binary<"elemwise_mul broadcast_mul _mul_scalar">(table, [](auto a, auto b) { return a * b; });
+  add_binary<"elemwise_div broadcast_div _div_scalar _rdiv_scalar">(table,
+                                                                    [](auto a, auto b) { return a / b; });
+  add_binary<"_power broadcast_power _power_scalar _rpower_scalar">(table,
+                                                                    [](auto a, auto b) { return pow(a, b); });
+  add_binary<"_maximum broadcast_maximum _maximum_scalar">(table,
+                                                           [](auto a, auto b) { return maximum(a, b); });
+  add_binary<"_minimum broadcast_minimum _minimum_scalar">(table,
+                                                           [](auto a, auto b) { return minimum(a, b); });
+  add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) { return hypotenuse(a, b); });
+  // MXNet takes the remainder of integers as doubles too, which rounds those above 2^53.
+  add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto a, auto b) {
+    const DType floating = is_floating(a.dtype()) ? a.dtype() : DType::float64;
+    return where(b == 0, 0, importing::floored_remainder(as_type(a, floating), as_type(b, floating)));
+  });
+  add<"add_n">(table, [](const auto& op) {
+    auto total = op[0];
+    for (int input = 1; input < op.size(); ++input) {
+      op.expect(may_equal(op.partial_shape(op[input]), op.partial_shape(total)),
+                "the shapes of its inputs differ");
+      total += op[input];
+    }
+    return total;
+  });
+}
+
+template <class Delay>
+void add_logic_ops(Converters& table) {
+  add_binary<"_equal broadcast_equal _equal_scalar">(table, [](auto a, auto b) { return a == b; });
+  add_binary<"_not_equal broadcast_not_equal _not_equal_scalar">(table,
+                                                                 [](auto a, auto b) { return a != b; });
+  add_binary<"_greater broadcast_greater _greater_scalar">(table, [](auto a, auto b) { return a > b; });
+  add_binary<"_greater_equal broadcast_greater_equal _greater_equal_scalar">(
+      table, [](auto a, auto b) { return a >= b; });
+  add_binary<"_lesser broadcast_lesser _lesser_scalar">(table, [](auto a, auto b) { return a < b; });
+  add_binary<"_lesser_equal broadcast_lesser_equal _lesser_equal_scalar">(
+      table, [](auto a, auto b) { return a <= b; });
+  add_binary<"_logical_and broadcast_logical_and _logical_and_scalar">(
+      table, [](auto a, auto b) { return a != 0 && b != 0; });
+  add_binary<"_logical_or broadcast_logical_or _logical_or_scalar">(
+      table, [](auto a, auto b) { return a != 0 || b != 0; });
+  add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
+      table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
+  // A vector of conditions picks whole rows.
+  add<"where">(table, [](const auto& op) {
+    const Shape shape = op.shape(1);
+    op.expect(op.shape(2) == shape && (op.rank() == 1 || op.shape() == shape), "the shapes ", op.shape(),
+              ", ", shape, " and ", op.shape(2), " differ");
+    return where((op.rank() == 1 ? apply_with<AlongAxis>(axes(0), op[0], op[1]) : op[0]) != 0, op[1], op[2]);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::from_mxnet

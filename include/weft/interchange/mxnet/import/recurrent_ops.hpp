@@ -1,0 +1,113 @@
+#pragma once
+
+#include <weft/interchange/mxnet/import/slicing_ops.hpp>
+
+namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+/// MXNet's fused RNN, unrolled. Its one vector of parameters holds the weights of each layer and direction,
+/// for the input and then for the state, and after all those the biases in the same order.
+template <class V>
+class Recurrence {
+ public:
+  explicit Recurrence(const Call& op)
+      : op_(op),
+        mode_(op.choice("mode", "rnn_relu rnn_tanh lstm gru")),
+        size_(op.positive("state_size")),
+        rows_(size_ * (mode_ == "lstm"  ? 4
+                       : mode_ == "gru" ? 3
+                                        : 1)),
+        directions_(op.flag("bidirectional") ? 2 : 1),
+        cells_(op.positive("num_layers") * directions_) {
+    for (const char* key : {"projection_size", "lstm_state_clip_min", "lstm_state_clip_max"}) {
+      if (op.has(key)) op.refuse(key, "None in weft");
+    }
+    op.attributes.pass_over("p lstm_state_clip_nan");  // inference drops nothing, and there is no clipping
+    if (op.flag("use_sequence_length")) op.refuse("use_sequence_length", "False in weft");
+    const Index inputs = op.shape_of(op.data(3, 3))[2];
+    next_bias_ = element_count({directions_, rows_, inputs + size_}) +
+                 element_count({cells_ - directions_, rows_, (directions_ + 1) * size_});
+    const Shape wanted{next_bias_ + 2 * cells_ * rows_};
+    op.expect(op.shape(1) == wanted, "the parameters have shape ", op.shape(1), ", not ", wanted);
+  }
+
+  Values run() {
+    V x = op_[0];
+    for (Index cell = 0; cell < cells_; cell += directions_) {
+      std::vector<V> sequences;
+      for (Index direction = 0; direction < directions_; ++direction)
+        sequences.push_back(scan(x, cell + direction, direction == 1));
+      x = concat(axes(2), sequences);
+    }
+    if (!op_.flag("state_outputs")) return {x};
+    Values results{x, stack(axes(0), states_)};
+    if (mode_ == "lstm") results.push_back(stack(axes(0), memories_));
+    return results;
+  }
+
+ private:
+  V take(Index& next, const Shape& shape) const {
+    const Index first = std::exchange(next, next + element_count(shape));
+    return reshape(sliced_along(V(op_[1]), 0, range(first, next)), shape);
+  }
+
+  V initial(int input, Index cell) const {
+    const Shape wanted{cells_, op_.extent(0, 1), size_};
+    if (input < op_.size() && !op_.is_given(input)) return op_.filled(op_[0].dtype(), {wanted[1], size_}, 0);
+    op_.expect(op_.shape(input) == wanted, "the state has shape ", op_.shape(input), ", not ", wanted);
+    return slice(V(op_[input]), cell);
+  }
+
+  V scan(V x, Index cell, bool backward) {
+    const Shape shape = op_.shape_of(x);
+    const V input_weight = take(next_weight_, {rows_, shape[2]});
+    const V state_weight = take(next_weight_, {rows_, size_});
+    const V from_inputs = fully_connected(x, input_weight, take(next_bias_, {rows_}), {.flatten = false});
+    const V state_bias = take(next_bias_, {rows_});
+    V state = initial(2, cell);
+    V memory = mode_ == "lstm" ? initial(3, cell) : state;
+    std::vector<V> sequence;
+    for (Index time = 0; time < shape[0]; ++time) {
+      step(slice(from_inputs, backward ? shape[0] - 1 - time : time),
+           fully_connected(state, state_weight, state_bias), state, memory);
+      sequence.push_back(state);
+    }
+    if (backward) std::ranges::reverse(sequence);
+    states_.push_back(state);
+    memories_.push_back(memory);
+    return stack(axes(0), sequence);
+  }
+
+  void step(V from_input, V from_state, V& state, V& memory) const {
+    const auto part = [&](V gates, Index gate) {
+      return sliced_along(gates, 1, range(gate * size_, (gate + 1) * size_));
+    };
+    const auto gate = [&](Index which) { return part(from_input, which) + part(from_state, which); };
+    if (mode_ == "lstm") {
+      memory = sigmoid(gate(1)) * memory + sigmoid(gate(0)) * tanh(gate(2));
+      state = sigmoid(gate(3)) * tanh(memory);
+    } else if (mode_ == "gru") {
+      const V candidate = tanh(part(from_input, 2) + sigmoid(gate(0)) * part(from_state, 2));
+      state = candidate + sigmoid(gate(1)) * (state - candidate);
+    } else {
+      state = mode_ == "rnn_relu" ? relu(gate(0)) : tanh(gate(0));
+    }
+  }
+
+  const Call& op_;
+  std::string_view mode_;
+  Index size_;
+  Index rows_;  // of a weight: the state's size for each gate
+  Index directions_;
+  Index cells_;  // one for each layer and direction
+  Index next_weight_ = 0;
+  Index next_bias_ = 0;
+  std::vector<V> states_;  // each cell's last
+  std::vector<V> memories_;
+};
+
+template <class Delay>
+void add_recurrent_ops(Converters& table) {
+  add<"RNN">(table, [](const auto& op) { return Recurrence<decltype(op[0])>(op).run(); });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::from_mxnet

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <weft/interchange/mxnet/import/math_ops.hpp>
+
+namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+/// No axes mean all of them, even with `exclude`.
+inline Dims reduced_axes(const Call& op) {
+  const Dims given = op.dims("axis");
+  const AxisSet named = resolve_axes(op.node.op, given, op.rank());
+  const bool excludes = op.flag("exclude");
+  Dims found;
+  for (int axis = 0; axis < op.rank(); ++axis) {
+    if (given.empty() || named.has(axis) != excludes) found.push_back(axis);
+  }
+  return found;
+}
+
+template <template <Reduced> class Op, class V>
+V reduced(const Call& op, V x) {
+  const Dims along = reduced_axes(op);
+  const V kept = reduce<Op>(x, axes(along), keepdims);
+  return op.flag("keepdims") ? kept : squeeze(kept, axes(along));
+}
+
+/// A mask of the positions is not supported.
+Values top_elements(const auto& op) {
+  const std::string_view wanted = op.choice("ret_typ", "indices value both");
+  const auto x = op.is_none("axis") ? reshape(op[0], Shape{-1}) : op[0];
+  const int axis = op.is_none("axis") ? 0 : op.axis_of("axis", -1);
+  const Index count = op.integer("k", 1) > 0 ? op.integer("k", 1) : op.shape_of(x)[axis];
+  // Unlike plain negation, this reverses the order of unsigned integers and of the lowest signed one too.
+  const auto ordered = [&](auto y) {
+    return !op.flag("is_ascend") ? y : is_floating(y.dtype()) ? -y : -y - 1;
+  };
+  const auto [top, places] = top_k(ordered(x), count, axes(axis));
+  const auto values = ordered(top);
+  return wanted == "both" ? Values{values, places} : Values{wanted == "value" ? values : places};
+}
+
+/// In double, where the squares of floats stay in range. Doubles are scaled.
+auto euclidean_norm(const auto& op) {
+  const auto x = as_type(op[0], DType::float64);
+  if (op[0].dtype() != DType::float64 || element_count(op.partial_shape(x)) == 0)
+    return sqrt(reduced<Sum>(op, square(x)));
+  const auto scale = scale_for_squares((weft::max)(abs(x), axes(reduced_axes(op)), keepdims));
+  return sqrt(reduced<Sum>(op, square(x * scale))) / reduced<Max>(op, scale);
+}
+
+template <class Delay>
+void add_reductions(Converters& table) {
+  add<"sum">(table, [](const auto& op) { return reduced<Sum>(op, op[0]); });
+  add<"mean">(table, [](const auto& op) { return reduced<Mean>(op, op[0]); });
+  add<"prod">(table, [](const auto& op) { return reduced<Prod>(op, op[0]); });
+  add<"max">(table, [](const auto& op) { return reduced<Max>(op, op[0]); });
+  add<"min">(table, [](const auto& op) { return reduced<Min>(op, op[0]); });
+  add<"argmax">(table, [](const auto& op) { return reduced<ArgMax>(op, op[0]); });
+  add<"argmin">(table, [](const auto& op) { return reduced<ArgMin>(op, op[0]); });
+  add<"nansum">(table, [](const auto& op) { return reduced<Sum>(op, where(isnan(op[0]), 0, op[0])); });
+  add<"norm">(table, [](const auto& op) {
+    if (op.choice("ord", "2 1") == "2") return euclidean_norm(op);
+    const bool widens = op.type("out_dtype", op[0].dtype()) == DType::float64;
+    return reduced<Sum>(op, abs(widens ? as_type(op[0], DType::float64) : op[0]));
+  });
+  add<"topk">(table, [](const auto& op) { return top_elements(op); });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::from_mxnet

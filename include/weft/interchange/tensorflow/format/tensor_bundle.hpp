@@ -1,0 +1,76 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <weft/interchange/tensorflow/format/graph_def_tables.hpp>
+#include <weft/io/protobuf/schema.hpp>
+
+namespace weft::detail::proto {
+
+// The messages in the index of a TensorFlow checkpoint.
+
+struct BundleHeader {
+  std::int32_t num_shards{};
+  std::int32_t endianness{};  ///< 0 is little
+  VersionDef version{};
+  UnknownFields unknown_fields{};
+};
+
+struct SliceExtent {
+  std::int64_t start{};
+  std::optional<std::int64_t> length{};  ///< unset for a whole axis
+  UnknownFields unknown_fields{};
+};
+
+struct TensorSlice {
+  std::vector<SliceExtent> extent{};
+  UnknownFields unknown_fields{};
+};
+
+struct BundleEntry {
+  DataType dtype{};
+  TensorShapeProto shape{};
+  std::int32_t shard_id{};
+  std::uint64_t offset{};
+  std::uint64_t size{};
+  std::uint32_t crc32c{};
+  std::vector<TensorSlice> slices{};  ///< if there are any, each has an entry that holds its elements
+  UnknownFields unknown_fields{};
+};
+
+template <std::same_as<BundleHeader> M>
+struct Table<M> {
+  static constexpr std::string_view name = "BundleHeaderProto";
+  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, num_shards), WEFT_PROTO_FIELD(2, endianness),
+                                     WEFT_PROTO_FIELD(3, version)};
+};
+
+template <std::same_as<SliceExtent> M>
+struct Table<M> {
+  static constexpr std::string_view name = "Extent";
+  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, start), WEFT_PROTO_FIELD(2, length)};
+};
+
+template <std::same_as<TensorSlice> M>
+struct Table<M> {
+  static constexpr std::string_view name = "TensorSliceProto";
+  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, extent)};
+};
+
+// The checksum is a fixed32, which the codec copies bit for bit as it does a float.
+template <std::same_as<BundleEntry> M>
+struct Table<M> {
+  static constexpr std::string_view name = "BundleEntryProto";
+  static constexpr Field fields[] = {
+      WEFT_PROTO_FIELD(1, dtype),    WEFT_PROTO_FIELD(2, shape),
+      WEFT_PROTO_FIELD(3, shard_id), WEFT_PROTO_FIELD(4, offset),
+      WEFT_PROTO_FIELD(5, size),     member<float>(6, "crc32c", offsetof(M, crc32c)),
+      WEFT_PROTO_FIELD(7, slices)};
+};
+
+}  // namespace weft::detail::proto

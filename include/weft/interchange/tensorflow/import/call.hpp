@@ -1,0 +1,311 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/interchange/importing.hpp>
+#include <weft/interchange/read_attributes.hpp>
+#include <weft/interchange/tensorflow/import/body.hpp>
+
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+using importing::add;
+using importing::as_type;
+using importing::most_results;
+using importing::sliced;
+using importing::sliced_along;
+
+using Attrs = std::map<std::string, AttrValue>;
+
+/// Thrown while a graph is imported, for what only a run can tell.
+struct NotKnownYet {};
+
+/// The type that stands for one of TensorFlow's. A string is its bytes.
+inline std::optional<DType> computed_type(DataType type) {
+  if (static_cast<int>(type) % 100 == static_cast<int>(DataType::DT_STRING)) return DType::uint8;
+  const auto dtype = to_dtype(type);
+  return dtype > DType::boolean ? DType::float32 : dtype;
+}
+
+/// Whether an attribute cannot change a result, and so need not be read.
+inline bool is_inert(const std::string& key, const AttrValue& value) {
+  constexpr std::string_view told_by_operands = "N U SrcT Index dtype element_dtype shape_type index_type";
+  constexpr std::string_view for_messages_and_checks =
+      "message summarize tensor_array_name output_shapes validate_indices validate_shape clear_after_read "
+      "identical_element_shapes";
+  constexpr std::string_view for_speed =
+      "use_cudnn_on_gpu use_locking parallel_iterations config config_proto executor_type grad_a grad_b "
+      "grad_x grad_y sorted";
+  const bool holds_types = value.type || value.placeholder || (value.list && !value.list->type.empty());
+  return (key.starts_with('T') && holds_types) || key.starts_with('_') || is_one_of(key, told_by_operands) ||
+         is_one_of(key, for_messages_and_checks) || is_one_of(key, for_speed) ||
+         (value.list && *value.list == ListValue{});
+}
+
+/// What the ops that call functions need.
+class Caller {
+ public:
+  virtual Values call(const NameAttrList& function, const Values& arguments) = 0;
+  virtual void count_iteration() = 0;
+
+ protected:
+  ~Caller() = default;
+};
+
+/// One use of a TensorFlow op, as its converter sees it. Reading an input's shape or value fixes it for the
+/// run.
+class Call {
+ public:
+  const Step& step;
+  Expansion& expansion;
+  Caller& caller;
+  Values inputs;          // as given: a variable, not its latest value
+  const Attrs& bindings;  // of the function that the node is in
+  ReadAttributes attributes{};
+
+  [[noreturn]] static void refuse(const auto&... why) { fail<ValueError>(why...); }
+
+  static void expect(bool holds, const auto&... otherwise) {
+    if (!holds) refuse(otherwise...);
+  }
+
+  int size() const { return static_cast<int>(inputs.size()); }
+
+  Value given(int input) const {
+    expect(input >= 0 && input < size(), "it has too few inputs: ", size());
+    return inputs[static_cast<std::size_t>(input)];
+  }
+
+  Value operator[](int input) const {
+    const Value value = expansion.current(given(input));
+    const NodeRecord& record = (*expansion.graph)[value.node()];
+    expect(!record.value || record.value->defined(), "the variable \"", record.name, "\" has no value");
+    return value;
+  }
+
+  Values range(int first, int last) const {
+    Values values;
+    for (int input = first; input < last; ++input) values.push_back((*this)[input]);
+    return values;
+  }
+
+  // Shapes.
+
+  /// Its extents may be `dynamic`.
+  static Shape partial_shape(Value value) {
+    const auto& shape = value.builder()[value.node()].shape;
+    if (!shape) throw NotKnownYet{};
+    return *shape;
+  }
+
+  static Shape shape_of(Value value) {
+    const Shape shape = partial_shape(value);
+    if (!is_known(shape)) throw NotKnownYet{};
+    return shape;
+  }
+
+  Shape shape(int input) const { return shape_of((*this)[input]); }
+  int rank(int input) const { return partial_shape((*this)[input]).size(); }
+
+  Index extent(int input, Index axis) const {
+    const Index found = partial_shape((*this)[input])[resolve_axis(step.node.op, axis, rank(input))];
+    if (found == dynamic) throw NotKnownYet{};
+    return found;
+  }
+
+  /// An input, which must have this rank.
+  Value of_rank(int input, int wanted) const {
+    if (rank(input) != wanted)
+      fail<ShapeError>("input ", input, " must have ", wanted, " axes, but has shape ",
+                       partial_shape((*this)[input]));
+    return (*this)[input];
+  }
+
+  // Values.
+
+  /// Zeros to work in, which the converter does not keep.
+  template <class T>
+  std::vector<T> buffer(Index count) const {
+    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
+    return std::vector<T>(static_cast<std::size_t>(count));
+  }
+
+  template <class T>
+  std::vector<T> elements(Value value) const {
+    const Tensor& tensor = expansion.value_of(value);
+    if (std::is_integral_v<T> && is_floating(tensor.dtype()))
+      fail<TypeError>("it needs integers, not ", tensor.dtype());
+    std::vector<T> found = buffer<T>(tensor.size());
+    visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
+      const Held* next = tensor.data<Held>();
+      for (T& each : found) each = static_cast<T>(*next++);
+    });
+    return found;
+  }
+
+  std::vector<Index> integers(int input) const { return elements<Index>((*this)[input]); }
+
+  template <class T = Index>
+  T scalar(int input) const {
+    const std::vector<T> found = elements<T>((*this)[input]);
+    expect(found.size() == 1, "input ", input, " must be one number, not ", found.size());
+    return found[0];
+  }
+
+  /// Small enough that sums of them do not overflow.
+  static Index bounded(Index value) {
+    expect(value > -(Index{1} << 40) && value < Index{1} << 40, "the number ", value, " is too large");
+    return value;
+  }
+
+  Dims dims(int input) const {
+    Dims found;
+    for (const Index each : integers(input)) found.push_back(bounded(each));
+    return found;
+  }
+
+  /// A shape to make.
+  Shape extents(int input) const {
+    const Shape shape = dims(input);
+    if (element_count(shape) < 0) fail<ShapeError>("shape ", shape, " has a negative extent");
+    return shape;
+  }
+
+  /// The columns of a matrix with a row for each of `count` axes, such as paddings.
+  std::pair<Dims, Dims> pairs(int input, int count) const {
+    if (shape(input) != Shape{count, 2})
+      fail<ShapeError>("input ", input, " must have shape ", Shape{count, 2}, ", not ", shape(input));
+    const std::vector<Index> flat = integers(input);
+    std::pair<Dims, Dims> columns;
+    for (std::size_t i = 0; i < flat.size(); ++i) {
+      expect(flat[i] >= 0, "input ", input, " holds the negative number ", flat[i]);
+      (i % 2 == 0 ? columns.first : columns.second).push_back(bounded(flat[i]));
+    }
+    return columns;
+  }
+
+  /// TensorFlow's truth: a scalar that is not zero, or else any elements at all.
+  bool is_true(Value value) const {
+    return shape_of(value).empty() ? elements<double>(value)[0] != 0 : element_count(shape_of(value)) > 0;
+  }
+
+  // Attributes.
+
+  const AttrValue& attr(const std::string& key) const {
+    const AttrValue* found = attributes.find(step.node.attr, key);
+    const AttrValue& value = found != nullptr ? *found : attr_of(step.node, key);
+    if (!value.placeholder) return value;
+    const auto bound = bindings.find(*value.placeholder);
+    expect(bound != bindings.end(), "its function is not given the attribute ", excerpt(*value.placeholder));
+    return bound->second;
+  }
+
+  const AttrValue& required(const std::string& key) const {
+    expect(step.node.attr.contains(key), "it lacks the attribute ", key);
+    return attr(key);
+  }
+
+  /// `usual` stands for an absent attribute, and not for one of another kind.
+  template <class T>
+  T attr_or(const std::string& key, std::optional<T> AttrValue::* member, const char* kind, T usual) const {
+    const AttrValue& value = attr(key);
+    expect((value.*member).has_value() || !step.node.attr.contains(key), key, " must be ", kind);
+    return (value.*member).value_or(std::move(usual));
+  }
+
+  bool flag(const std::string& key, bool usual = false) const {
+    return attr_or(key, &AttrValue::b, "a bool", usual);
+  }
+
+  float real(const std::string& key, float usual) const {
+    return attr_or(key, &AttrValue::f, "a float", usual);
+  }
+
+  Index integer(const std::string& key, Index usual) const {
+    return bounded(attr_or<std::int64_t>(key, &AttrValue::i, "an integer", usual));
+  }
+
+  Index integer(const std::string& key) const {
+    required(key);
+    return integer(key, 0);
+  }
+
+  /// One of some words, and the first of them if the attribute is absent.
+  std::string choice(const std::string& key, std::string_view words) const {
+    std::string found =
+        attr_or(key, &AttrValue::s, "a string", std::string(words.substr(0, words.find(' '))));
+    expect(is_one_of(found, words), key, " is ", excerpt(found), ", but must be one of: ", words);
+    return found;
+  }
+
+  Dims list(const std::string& key) const {
+    Dims found;
+    expect(attr(key).list || !step.node.attr.contains(key), key, " must be a list");
+    if (!attr(key).list) return found;
+    for (const Index each : attr(key).list->i) found.push_back(bounded(each));
+    return found;
+  }
+
+  DType type(const std::string& key, DataType usual = DataType::DT_INVALID) const {
+    const DataType given = attr(key).type.value_or(usual);
+    if (!computed_type(given)) fail<TypeError>(key, " is ", data_type_name(given));
+    return *computed_type(given);
+  }
+
+  /// The function that an attribute names, with its own attributes bound.
+  NameAttrList function(NameAttrList named) const {
+    for (auto& [key, value] : named.attr) {
+      if (value.placeholder && bindings.contains(*value.placeholder))
+        value = AttrValue(bindings.at(*value.placeholder));
+    }
+    return named;
+  }
+
+  NameAttrList function(const char* key) const {
+    expect(static_cast<bool>(required(key).func), key, " must name a function");
+    return function(*attr(key).func);
+  }
+
+  // New nodes.
+
+  template <class Numbers>
+  Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
+    expansion.budget().take_declared(dtype, shape);
+    Tensor tensor(dtype, shape);
+    visit_dtype(dtype, [&]<class T>(T) {
+      T* next = tensor.data<T>();
+      for (const auto number : numbers) *next++ = convert_scalar<T>(number);
+    });
+    return expansion.constant(std::move(tensor));
+  }
+
+  Value number(DType dtype, auto value) const { return constant(dtype, {}, std::array{value}); }
+  Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
+
+  /// The result of an op that has none, for control edges to wait on.
+  Value done() const { return number(DType::boolean, true); }
+};
+
+/// One element, seen in every place of a shape.
+struct Stretch : ViewOp {
+  static constexpr std::string_view name = "Stretch";
+  using Attributes = Reshape::Attributes;
+  static constexpr int rank(const Attributes& to, Ranks /*in*/) { return to.shape.size(); }
+  static Shape shape(const Attributes& to, Shapes /*in*/) { return to.shape; }
+  static Placement place(const Attributes& /*to*/, Shapes /*in*/, const Dims& /*strides*/,
+                         const Shape& result) {
+    return {Dims::filled(result.size(), 0)};
+  }
+};
+
+/// `x` broadcast with a shape.
+Value spread(const auto& op, Value x, const Shape& shape) {
+  return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
+}
+
+using Converters = importing::ConverterTable<Call>;
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow

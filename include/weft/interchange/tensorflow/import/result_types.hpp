@@ -1,0 +1,127 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <weft/interchange/tensorflow/import/interpreter.hpp>
+
+// What an import can tell of each tensor before any run.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+struct TensorType {
+  DType dtype = DType::float32;
+  std::optional<Shape> shape{};
+};
+
+/// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
+class Trial final : public Expansion {
+ public:
+  explicit Trial(const Limits& limits) { graph->budget = std::make_shared<Budget>(limits); }
+
+  const Tensor& value_of(Value value) override {
+    const NodeRecord& record = (*graph)[value.node()];
+    if (!record.frozen) throw NotKnownYet{};
+    return *record.value;
+  }
+
+  void remember(Value /*value*/) override {}
+  bool is_initialized(Value /*parameter*/) override { throw NotKnownYet{}; }
+  Value run_number() override { return unknown({DType::int64, Shape{}}); }
+
+  Value unknown(const TensorType& type) {
+    return {*graph, graph->input(graph->names.next("input"), type.dtype, type.shape)};
+  }
+
+  /// Empty if only a run can tell. An error is left for the run too, which may never need the step.
+  Values attempt(const Context& context, const Step& step, const Values& operands) {
+    const bool varies =
+        is_merge(step.node) || is_one_of(step.node.op, "While StatelessWhile PlaceholderWithDefault");
+    if (varies || !step.loop.empty() || step.node.op.starts_with("Tensor")) return {};
+    try {
+      for (const Value operand : operands)
+        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
+      Values results = Interpreter(context, *this).run(step, operands);
+      if (std::ranges::all_of(results, is_live)) return results;
+    } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const Error&) {        // NOLINT(bugprone-empty-catch)
+    }
+    return {};
+  }
+};
+
+inline DType declared_type(const NodeDef& node, std::size_t result, const Library& library) {
+  const auto known = [](DataType type) { return computed_type(type).value_or(DType::float32); };
+  if (const OpDef* called = library.signature(node.op);
+      called != nullptr && result < called->output_arg.size()) {
+    const OpDef::ArgDef& output = called->output_arg[result];
+    return known(attr_of(node, output.type_attr).type.value_or(output.type));
+  }
+  if (is_one_of(node.op, "Assert NoOp IsVariableInitialized VarIsInitializedOp All Any Equal NotEqual") ||
+      (node.op.starts_with("Assign") && node.op.ends_with("VariableOp")))
+    return DType::boolean;
+  if (is_one_of(node.op, "Rank TensorArraySizeV3 TensorListLength") || (result == 1 && is_merge(node)))
+    return DType::int32;
+  if (result == 1 && is_one_of(node.op, "TopK TopKV2"))
+    return known(attr_of(node, "index_type").type.value_or(DataType::DT_INT32));
+  if (is_one_of(node.op, "Shape ShapeN Size VariableShape"))
+    return known(attr_of(node, "out_type").type.value_or(DataType::DT_INT32));
+  if (is_one_of(node.op, "ArgMax ArgMin Where"))
+    return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
+  if (is_one_of(node.op, "ResizeBilinear Dequantize")) return DType::float32;
+  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs"))
+    return known(attr_of(node, "T").type.value_or(DataType::DT_INT32));
+  if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
+  for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
+                                "dtype", "element_dtype", "Tparams", "T"}) {
+    const AttrValue& value = attr_of(node, key);
+    if (value.type) return known(*value.type);
+    if (value.list && result < value.list->type.size()) return known(value.list->type[result]);
+  }
+  return DType::float32;
+}
+
+/// How many results a node's attributes promise. An op that weft does not know may have more.
+inline std::size_t declared_count(const NodeDef& node, const Library& library) {
+  if (const OpDef* called = library.signature(node.op)) return called->output_arg.size();
+  if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3 BroadcastGradientArgs") ||
+      is_merge(node) || node.op.ends_with("CrossEntropyWithLogits"))
+    return 2;
+  if (node.op.starts_with("FusedBatchNorm")) return 3;
+  if (node.op == "ShapeN") return node.input.size();
+  if (is_one_of(node.op, "Split SplitV Unpack")) {
+    const Index count = attr_of(node, node.op == "Unpack" ? "num" : "num_split").i.value_or(1);
+    return static_cast<std::size_t>((std::max)(count, Index{1}));
+  }
+  for (const char* key : {"Tout", "output_types", "_output_shapes", "T"}) {
+    const auto& list = attr_of(node, key).list;
+    if (list && node.op != "Assert") return list->type.size() + list->shape.size();
+  }
+  return 1;
+}
+
+/// A computed shape at least tells the rank.
+inline std::optional<Shape> evident_shape(const NodeDef& node, const Values& operands) {
+  const auto shape = [&](std::size_t input) {
+    return input < operands.size() ? operands[input].builder()[operands[input].node()].shape : std::nullopt;
+  };
+  if (node.op == "Shape" && shape(0)) return Shape{shape(0)->size()};
+  const auto vector = node.op == "Fill"                           ? shape(0)
+                      : is_one_of(node.op, "Reshape BroadcastTo") ? shape(1)
+                                                                  : std::nullopt;
+  if (!vector || vector->size() != 1 || vector->back() < 0 || vector->back() > max_rank) return std::nullopt;
+  return Shape::filled(static_cast<int>(vector->back()), dynamic);
+}
+
+inline TensorType declared_result(const Step& step, const Values& operands, std::size_t result,
+                                  const Library& library) {
+  for (const auto& inner : step.loop) {
+    if (inner->loop.empty() && inner->node.name == step.exits[result])
+      return {declared_type(inner->node, 0, library)};
+  }
+  const auto& own = attr_of(step.node, "shape").shape;
+  const TensorShapeProto* stated = own ? &*own : stated_shape(step.node, result);
+  return {declared_type(step.node, result, library),
+          stated != nullptr ? to_shape(*stated) : evident_shape(step.node, operands)};
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <ranges>
+#include <vector>
+
+#include <weft/expr/fuse.hpp>
+#include <weft/ops/elementwise/arithmetic.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+struct Accumulate {
+  constexpr auto operator()(auto... terms) const { return (... + terms); }
+};
+
+template <class Builder, class Terms, class ToHandle>
+constexpr auto accumulate_handles(Builder& builder, const Terms& terms, ToHandle to_handle) {
+  const NameScope scope(builder, builder.open_scope("accumulate_n"));
+  auto total = to_handle(*terms.begin());
+  for (const auto& term : terms | std::views::drop(1)) total = total + to_handle(term);
+  return total;
+}
+
+template <class Node>
+inline constexpr bool is_named_input = false;
+template <Name Label, class T, int Rank, class Held>
+inline constexpr bool is_named_input<InputLeaf<Label, T, Rank, Held>> = !Label.view().empty();
+
+/// The sum of a list whose length a plan cannot know. A plan sees the sum as an input, which binding works
+/// out.
+template <class Node>
+struct TermList : Leaf {
+  using Types = typename Node::Types;
+  static constexpr bool has_data = Node::has_data;
+
+  template <Name Wanted>
+  static constexpr int named_type = [] {
+    static_assert(
+        is_named_input<Node> || Node::template named_type<Wanted> < 0,
+        "weft: a run-time list of formulas cannot be differentiated at compile time; pass the terms to "
+        "accumulate_n as arguments, or use weft::gradients on a Graph");
+    return Node::template named_type<Wanted>;
+  }();
+
+  std::vector<Expression<Node>> terms;
+
+  template <class Builder>
+  static constexpr HandleOf<Builder, Types> replay(Builder& builder, [[maybe_unused]] const TermList* self) {
+    if constexpr (!Builder::typed) {
+      return accumulate_handles(builder, self->terms,
+                                [&](const auto& term) { return Node::replay(builder, &term.node); });
+    } else if constexpr (is_named_input<Node>) {
+      const auto term = Node::replay(builder, nullptr);
+      return term * HandleOf<Builder, Types>(builder, builder.input("", dtype_of<Types>, 0));
+    } else {
+      return {builder, builder.input("", dtype_of<Types>, rank_of_node<Node>())};
+    }
+  }
+
+  void bind(auto& bindings) const {
+    if constexpr (is_named_input<Node>) {
+      // One name is one array, so the sum is a multiple of it, and can be differentiated by that name.
+      bindings.add_repeated_input(terms);
+    } else {
+      bindings.add_sum(terms);
+    }
+  }
+
+ private:
+  template <class Term>
+  static constexpr int rank_of_node() {
+    TraceFor<Term> trace;
+    const int node = Term::replay(trace, nullptr).node();
+    return trace.nodes[node].rank;
+  }
+};
+
+template <class List>
+concept ListOfOperands = std::ranges::forward_range<List> && ArrayOperand<std::ranges::range_value_t<List>>;
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// The sum of the operands.
+template <detail::Operand... Terms>
+  requires(sizeof...(Terms) > 0)
+constexpr auto accumulate_n(Terms&&... terms) {
+  return detail::Composite<"accumulate_n", detail::Accumulate>{}(std::forward<Terms>(terms)...);
+}
+
+/// The sum of a list of arrays, expressions or Graph values.
+template <detail::ListOfOperands Terms>
+constexpr auto accumulate_n(Terms&& terms) {
+  if (std::ranges::empty(terms)) detail::fail<ValueError>("accumulate_n: the list is empty");
+  using Term = std::ranges::range_value_t<Terms>;
+  if constexpr (detail::Handle<Term>) {
+    return detail::accumulate_handles(terms.begin()->builder(), terms, [](const Term& term) { return term; });
+  } else {
+    using Passed = std::conditional_t<std::ranges::borrowed_range<Terms>, const Term&, Term>;
+    detail::TermList<decltype(detail::to_expression(std::declval<Passed>()).node)> list;
+    for (auto&& term : terms)
+      list.terms.push_back(detail::to_expression(static_cast<Passed>(std::move(term))));
+    return detail::as_expression(std::move(list));
+  }
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

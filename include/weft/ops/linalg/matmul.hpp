@@ -1,0 +1,125 @@
+#pragma once
+
+#include <tuple>
+#include <utility>
+
+#include <weft/cpu/gemm/batched.hpp>
+#include <weft/ops/linalg/bilinear.hpp>
+
+namespace weft {
+
+/// Each swaps an operand's last two axes. Neither changes a vector.
+struct MatmulOptions {
+  bool transpose_a{};
+  bool transpose_b{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("transpose_a", self.transpose_a);
+    field("transpose_b", self.transpose_b);
+  }
+};
+
+namespace detail::inline WEFT_ISA {
+
+struct MatMul : ArrayOp {
+  static constexpr std::string_view name = "MatMul";
+  static constexpr std::string_view gradient_names[]{"MatMulOutputGradient", "MatMulLeftGradient",
+                                                     "MatMulRightGradient"};
+  using Attributes = MatmulOptions;
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::floats;
+  static constexpr bool adds_in_place = true;
+
+  static constexpr int rank(const Attributes& /*options*/, Ranks in) {
+    if (in[0] < 1 || in[1] < 1) return dynamic;
+    return in[0] == 1 || in[1] == 1 ? in[0] + in[1] - 2 : static_cast<int>(greater(in[0], in[1]));
+  }
+
+  static Shape shape(const Attributes& options, Shapes in) {
+    const Shape& a = in[0];
+    const Shape& b = in[1];
+    const auto expect = [&](bool holds, const char* what) {
+      if (holds) return;
+      fail<ShapeError>(name, ": shapes ", a, options.transpose_a ? " transposed" : "", " and ", b,
+                       options.transpose_b ? " transposed" : "", ": ", what);
+    };
+    expect(!a.empty() && !b.empty(), "a scalar is not a matrix");
+    expect(may_equal(a[inner_axis(a, !options.transpose_a)], b[inner_axis(b, options.transpose_b)]),
+           "the inner extents differ");
+    Shape result;
+    for (int back = static_cast<int>(greater(a.size(), b.size())); back > 2; --back) {
+      const Index left = back > a.size() ? 1 : a[a.size() - back];
+      const Index right = back > b.size() ? 1 : b[b.size() - back];
+      expect(left == 1 || right == 1 || may_equal(left, right), "the batch axes do not broadcast");
+      result.push_back(left == 1 || (left == dynamic && right != 1) ? right : left);
+    }
+    if (a.size() > 1) result.push_back(a[inner_axis(a, options.transpose_a)]);
+    if (b.size() > 1) result.push_back(b[inner_axis(b, !options.transpose_b)]);
+    return result;
+  }
+
+  static Index products(const Attributes& options, Factors<Shape> shapes) {
+    return element_count(shapes.y) * shapes.x[inner_axis(shapes.x, !options.transpose_a)];
+  }
+
+  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
+    return 2 * products(options, {result, in[0], in[1]});
+  }
+
+  static Index grain(const Attributes& /*options*/, const Shape& result) {
+    return result.empty() ? 1 : result.back();
+  }
+
+  template <class T>
+  static void run(const Attributes& options, Operands in, const Strided& result, const Epilogue& done) {
+    // With a vector on the right, the product's rows are single elements: less than the grain.
+    const bool whole_rows = in[1].shape.size() > 1;
+    compute<T, Factor::y>(options, {result, in[0], in[1]}, whole_rows ? done : Epilogue{});
+    if (!whole_rows) done(0, element_count(result.shape));
+  }
+
+  template <class T, Factor Wanted>
+  static void compute(const Attributes& options, Factors<Strided> arrays, const Epilogue& done = {}) {
+    const bool has_rows = arrays.x.shape.size() > 1;
+    const bool has_columns = arrays.w.shape.size() > 1;
+    const Matrices<T> y(arrays.y, has_rows, has_columns);
+    Matrices<T> a(arrays.x, has_rows, true);
+    Matrices<T> b(arrays.w, true, has_columns);
+    if (options.transpose_a && has_rows) a = a.transposed();
+    if (options.transpose_b && has_columns) b = b.transposed();
+    if constexpr (Wanted == Factor::y) batched_gemm(y, a, b, arrays.adds, done);
+    if constexpr (Wanted == Factor::x) batched_gemm(a, y, b.transposed(), arrays.adds);
+    if constexpr (Wanted == Factor::w) batched_gemm(b, a.transposed(), y, arrays.adds);
+  }
+
+  static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto a, auto b) {
+    return std::tuple{apply_with<Partial<MatMul, Factor::x>>(options, b, g, a),
+                      apply_with<Partial<MatMul, Factor::w>>(options, g, a, b)};
+  }
+
+ private:
+  /// The last axis, or the one before it if there is one.
+  static int inner_axis(const Shape& shape, bool last) {
+    return shape.size() - (last || shape.size() == 1 ? 1 : 2);
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// The matrix product, as `numpy.matmul`: axes before the last two broadcast, and a vector counts as a row on
+/// the left and as a column on the right.
+template <detail::ArrayOperand A, detail::ArrayOperand B>
+constexpr auto matmul(A&& a, B&& b) {
+  return weft::apply<detail::MatMul>(std::forward<A>(a), std::forward<B>(b));
+}
+
+template <detail::ArrayOperand A, detail::ArrayOperand B>
+constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
+  return detail::apply_with<detail::MatMul>(detail::Given<MatmulOptions>{options}, std::forward<A>(a),
+                                            std::forward<B>(b));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,176 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <weft/expr/attribute_text.hpp>
+#include <weft/cpu/gemm/gemm.hpp>
+#include <weft/ops/linalg/bilinear.hpp>
+#include <weft/ops/reduce/broadcast.hpp>
+#include <weft/ops/nn/weights.hpp>
+
+namespace weft {
+
+struct FullyConnectedOptions {
+  Index num_hidden{};            ///< Where the weight is given, it may be left to that.
+  bool no_bias{};                ///< Where the op makes its own weights.
+  bool flatten = true;           ///< A sample is all axes after the first, rather than the last axis alone.
+  detail::AttributeText name{};  ///< Any string: the node's name in a Graph.
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("num_hidden", self.num_hidden);
+    field("no_bias", self.no_bias);
+    field("flatten", self.flatten);
+    field("name", self.name);
+  }
+};
+
+namespace detail::inline WEFT_ISA {
+
+/// Operands: data, weight and perhaps bias.
+struct FullyConnected : ArrayOp {
+  static constexpr std::string_view name = "FullyConnected";
+  static constexpr std::string_view gradient_names[]{
+      "FullyConnectedOutputGradient", "FullyConnectedDataGradient", "FullyConnectedWeightGradient"};
+  using Attributes = FullyConnectedOptions;
+  static constexpr int arity = variadic;
+  static constexpr Types types = Types::floats;
+  static constexpr bool adds_in_place = true;
+
+  /// Stands in for options whose `flatten` is not known at compile time.
+  struct Unknown {
+    using Attributes = FullyConnectedOptions;
+    static constexpr Attributes value() { return {.num_hidden = dynamic}; }
+  };
+
+  static constexpr int rank(const Attributes& options, Ranks in) {
+    if (options.num_hidden == dynamic) return in[0] == 1 || in[0] == 2 ? in[0] : dynamic;
+    return options.flatten ? 2 : in[0];
+  }
+
+  static std::vector<WeightSpec> weights(const Attributes& options, const std::optional<Shape>& data) {
+    if (options.num_hidden < 1)
+      fail<ValueError>(name, ": making weights needs a positive num_hidden, not ", options.num_hidden);
+    const Shape weight{options.num_hidden, data ? input_count(options, *data) : dynamic};
+    if (options.no_bias) return {{"weight", weight}};
+    return {{"weight", weight}, {"bias", Shape{options.num_hidden}}};
+  }
+
+  static Shape shape(const Attributes& options, Shapes in) {
+    const Shape& data = in[0];
+    const Shape& weight = in[1];
+    const auto expect = [&](bool holds, const auto&... what) {
+      if (!holds) fail<ShapeError>(name, ": data ", data, " and weight ", weight, ": ", what...);
+    };
+    expect(weight.size() == 2, "the weight must be (num_hidden, inputs)");
+    expect(may_equal(input_count(options, data), weight[1]), "the numbers of inputs differ");
+    expect(options.num_hidden == 0 || (options.num_hidden > 0 && may_equal(options.num_hidden, weight[0])),
+           "num_hidden is ", options.num_hidden);
+    if (in.size() > 2) expect(may_equal(in[2], Shape{weight[0]}), "the bias has shape ", in[2]);
+    Shape result = options.flatten ? Shape{data[0], 0} : data;
+    result[result.size() - 1] = options.num_hidden > 0 ? options.num_hidden : weight[0];
+    return result;
+  }
+
+  static void describe_shaped(const Attributes& options, const KnownShapes& in, auto& spelled) {
+    spelled["flatten"] = options.flatten ? "True" : "False";
+    spelled["no_bias"] = in.size() < 3 ? "True" : "False";
+    // MXNet writes an unknown extent as 0.
+    if (options.num_hidden == 0)
+      spelled["num_hidden"] = text(in[1] && !in[1]->empty() ? greater((*in[1])[0], 0) : 0);
+  }
+
+  static Index products(const Attributes& /*options*/, Factors<Shape> shapes) {
+    return element_count(shapes.y) * shapes.w[1];
+  }
+
+  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
+    return 2 * products(options, {result, in[0], in[1]});
+  }
+
+  static Index grain(const Attributes& /*options*/, const Shape& result) { return result.back(); }
+
+  template <class T>
+  static void run(const Attributes& options, Operands in, const Strided& result, const Epilogue& done) {
+    const Scratch scratch;
+    compute<T, Factor::y>(options, {result, in[0], in[1]}, bias_among<T>(in, scratch), done);
+  }
+
+  template <class T, Factor Wanted>
+  static void compute(const Attributes& /*options*/, Factors<Strided> arrays, T* bias = nullptr,
+                      const Epilogue& done = {}) {
+    const Scratch scratch;
+    const Index hidden = arrays.w.shape[0];
+    const Index inputs = arrays.w.shape[1];
+    Index samples = 1;
+    for (int axis = 0; axis + 1 < arrays.y.shape.size(); ++axis) samples *= arrays.y.shape[axis];
+    const Matrix<T> y = as_matrix<T>(arrays.y, samples, hidden, scratch);
+    const Matrix<T> x = as_matrix<T>(arrays.x, samples, inputs, scratch);
+    const Matrix<T> w = as_matrix<T>(arrays.w, hidden, inputs, scratch);
+    Product<T> product = Wanted == Factor::y
+                             ? Product<T>{samples, hidden, inputs, x, w.transposed(), y, {bias}}
+                         : Wanted == Factor::x ? Product<T>{samples, inputs, hidden, y, w, x}
+                                               : Product<T>{hidden, inputs, samples, y.transposed(), x, w};
+    if (arrays.adds) product.addend = product.c;
+    gemm(product, done);
+  }
+
+  template <class H>
+  static constexpr H gradient(Recorded<Attributes> options, H g, H /*y*/, const List<H>& in, int which) {
+    if (which == 0) return apply_with<Partial<FullyConnected, Factor::x>>(options, in[1], g, in[0]);
+    if (which == 1) return apply_with<Partial<FullyConnected, Factor::w>>(options, g, in[0], in[1]);
+    return weft::apply<SumLike>(g, in[2]);
+  }
+
+ private:
+  static Index input_count(const Attributes& options, const Shape& data) {
+    if (data.size() < (options.flatten ? 2 : 1))
+      fail<ShapeError>(name, ": data ", data, " has no batch axis",
+                       data.empty() ? "" : "; set flatten to false for one sample");
+    return options.flatten ? extent_product(data, 1, data.size()) : data.back();
+  }
+
+  template <class T>
+  static Matrix<T> as_matrix(const Strided& array, Index rows, Index columns, const Scratch& scratch) {
+    if (array.shape.size() == 2 && array.shape[0] == rows)
+      return {array.as<T>(), array.strides[0], array.strides[1]};
+    return {contiguous(array, *scratch).as<T>(), columns};
+  }
+};
+
+using GivenFullyConnected = Given<FullyConnectedOptions, FullyConnected::Unknown>;
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// Each sample of `x` times the transpose of `weight`, which is (num_hidden, inputs), plus any bias.
+template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand... Bias>
+  requires(sizeof...(Bias) <= 1)
+constexpr auto fully_connected(X&& x, W&& weight, Bias&&... bias) {
+  return weft::apply<detail::FullyConnected>(std::forward<X>(x), std::forward<W>(weight),
+                                             std::forward<Bias>(bias)...);
+}
+
+/// With options, data of more than two axes gives a result of dynamic rank.
+template <detail::ArrayOperand X, detail::ArrayOperand W>
+constexpr auto fully_connected(X&& x, W&& weight, const FullyConnectedOptions& options) {
+  return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
+                                                    std::forward<W>(weight));
+}
+
+template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
+constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias, const FullyConnectedOptions& options) {
+  return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
+                                                    std::forward<W>(weight), std::forward<Bias>(bias));
+}
+
+/// Makes its own weight and bias, as variables.
+template <detail::ArrayOperand X>
+auto fully_connected(X&& x, const FullyConnectedOptions& options) {
+  return detail::with_weights<detail::FullyConnected>(std::forward<X>(x), options);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

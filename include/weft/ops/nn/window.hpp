@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include <weft/core/broadcast.hpp>
+#include <weft/core/strided.hpp>
+#include <weft/cpu/conv/image.hpp>
+
+namespace weft {
+
+/// Where the channels of an image lie: just after the batch axis, or last. The same names serve for one
+/// spatial axis.
+enum class Layout : std::uint8_t { nchw, nhwc };
+
+constexpr std::string_view name_of(Layout layout) { return layout == Layout::nchw ? "NCHW" : "NHWC"; }
+
+namespace detail::inline WEFT_ISA {
+
+/// Keeps the arithmetic on a window's options from overflowing.
+inline void check_option_range(std::string_view op, const char* name, const Dims& given) {
+  for (const Index value : given) {
+    if (value > Index{1} << 30) fail<ValueError>(op, ": ", name, ' ', given, " is too large");
+  }
+}
+
+/// The axes of a batch of images with one or two spatial axes. It reads the options of the op that it names.
+struct ImageAxes {
+  std::string_view op;
+  int spatial_count;
+  int first_spatial;
+  int channel;
+
+  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout)
+      : op(op_name),
+        spatial_count(shape.size() - 2),
+        first_spatial(layout == Layout::nchw ? 2 : 1),
+        channel(layout == Layout::nchw ? 1 : shape.size() - 1) {
+    if (spatial_count < 1 || spatial_count > 2)
+      fail<ShapeError>(op, ": shape ", shape, " must have 3 or 4 axes");
+  }
+
+  /// One axis's value of an option that has a value per spatial axis, or none.
+  Index option(const char* name, const Dims& given, int axis, Index usual) const {
+    if (given.empty()) return usual;
+    if (given.size() != spatial_count || given[axis] < 1) {
+      fail<ValueError>(op, ": ", name, ' ', given, " must be ", spatial_count, " positive numbers");
+    }
+    check_option_range(op, name, given);
+    return given[axis];
+  }
+
+  /// Pads a window over an axis of `extent`, as `options.pad` and `options.same_padding` say.
+  Sliding padded(Sliding window, const auto& options, int axis, Index extent) const {
+    const Dims& pad = options.pad;
+    if (options.same_padding) {
+      if (!pad.empty()) fail<ValueError>(op, ": pad ", pad, " and same_padding exclude each other");
+      if (extent == dynamic || window.size == dynamic) return window;
+      const Index total = greater(window.reach(ceil_div(extent, window.stride)) - extent, 0);
+      window.pad_before = total / 2;
+      window.pad_after = total - total / 2;
+    } else if (!pad.empty()) {
+      if ((pad.size() != spatial_count && pad.size() != 2 * spatial_count) || !is_known(pad)) {
+        fail<ValueError>(op, ": pad ", pad, " must be ", spatial_count, " or ", 2 * spatial_count,
+                         " numbers, none negative");
+      }
+      check_option_range(op, "pad", pad);
+      window.pad_before = pad[axis];
+      window.pad_after = pad[pad.size() - spatial_count + axis];
+    }
+    return window;
+  }
+
+  /// How many places a window takes along a spatial axis of `shape`.
+  Index places(const Shape& shape, int axis, const Sliding& window) const {
+    const Index extent = shape[first_spatial + axis];
+    if (extent == dynamic || window.size == dynamic) return dynamic;
+    const Index room = extent + window.pad_before + window.pad_after - window.span();
+    if (room < 0) {
+      fail<ShapeError>(op, ": a window of ", window.span(), " does not fit axis ", first_spatial + axis,
+                       " of shape ", shape);
+    }
+    return room / window.stride + 1;
+  }
+
+  /// The window whose side along each spatial axis is `sliding(axis)`.
+  Window window(const auto& sliding) const {
+    return {spatial_count == 2 ? sliding(0) : Sliding{}, sliding(spatial_count - 1)};
+  }
+
+  template <class T>
+  Images<T> images(const Strided& array) const {
+    const int last = first_spatial + spatial_count - 1;
+    const Index height = spatial_count == 2 ? array.shape[first_spatial] : 1;
+    return {array.as<T>(),
+            array.shape[0],
+            height,
+            array.shape[last],
+            array.shape[channel],
+            array.strides[0],
+            array.strides[first_spatial],
+            array.strides[last],
+            array.strides[channel]};
+  }
+};
+
+/// MXNet has other names for the layouts of one spatial axis.
+inline void respell_layout(Layout layout, const std::optional<Shape>& data, auto& spelled) {
+  if (layout == Layout::nhwc && data && data->size() == 3) spelled["layout"] = "NWC";
+}
+
+}  // namespace detail::inline WEFT_ISA
+}  // namespace weft

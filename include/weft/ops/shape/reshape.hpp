@@ -1,0 +1,240 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include <weft/ops/axes.hpp>
+#include <weft/ops/elementwise/cast.hpp>
+
+// Views that keep every element: reshape, transpose, and adding or dropping axes of extent 1.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+struct ViewOp : OpBase {
+  static constexpr Kind kind = Kind::view;
+  static constexpr Types types = Types::all;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr int cost = 0;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+};
+
+/// Strides that walk the same elements in row-major order under a new shape, if there are any.
+inline std::optional<Placement> restride(const Shape& from, const Dims& strides, const Shape& to) {
+  Placement placement{row_major_strides(to)};
+  if (element_count(to) == 0) return placement;
+  int source = from.size();
+  Index left = 1;  // of the run of evenly spaced elements that is being shared out
+  Index stride = 1;
+  for (int axis = to.size() - 1; axis >= 0; --axis) {
+    while (left % to[axis] != 0) {
+      if (from[--source] == 1) continue;
+      if (left > 1 && strides[source] != stride * left) return std::nullopt;
+      if (left == 1) stride = strides[source];
+      left *= from[source];
+    }
+    placement.strides[axis] = stride;
+    stride *= to[axis];
+    left /= to[axis];
+  }
+  return placement;
+}
+
+struct Reshaping : ViewOp {
+  static std::optional<Placement> place(const auto& /*attributes*/, Shapes in, const Dims& strides,
+                                        const Shape& to) {
+    return restride(in[0], strides, to);
+  }
+};
+
+struct ReshapeLike : Reshaping {
+  static constexpr std::string_view name = "ReshapeLike";
+  static constexpr int arity = 2;
+  static constexpr int shape_like = 1;
+  static Shape shape(NoAttributes /*none*/, Shapes in) { return in[1]; }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*like*/) {
+    return weft::apply<ReshapeLike>(g, x);
+  }
+};
+
+struct Reshape : Reshaping {
+  static constexpr std::string_view name = "Reshape";
+
+  struct Attributes {
+    Dims shape{};
+    bool counted = true;  // false in a stand-in of unknown rank
+
+    static constexpr void fields(auto& self, auto&& field) {
+      field("shape", self.shape);
+      field("", self.counted);
+    }
+  };
+
+  template <int Rank>
+  struct OfRank {
+    using Attributes = Reshape::Attributes;
+    static constexpr Attributes value() { return {Dims::filled(Rank, 1), Rank != dynamic}; }
+  };
+
+  static constexpr int rank(const Attributes& to, Ranks /*in*/) {
+    return to.counted ? to.shape.size() : dynamic;
+  }
+
+  static Shape shape(const Attributes& to, Shapes in) {
+    Shape result = to.shape;
+    Index* inferred = std::ranges::find(result, -1);
+    if (inferred != result.end()) *inferred = 1;
+    const Index have = element_count(in[0]);
+    const Index given = element_count(result);
+    const bool fits =
+        inferred == result.end() ? may_equal(have, given) : given > 0 && (have < 0 || have % given == 0);
+    if (given < 0 || !fits) fail<ShapeError>(name, ": cannot give shape ", in[0], " the shape ", to.shape);
+    if (inferred != result.end()) *inferred = have == dynamic ? dynamic : have / given;
+    return result;
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
+};
+
+struct Flatten : Reshaping {
+  static constexpr std::string_view name = "Flatten";
+  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 2; }
+
+  static Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (in[0].empty()) fail<ShapeError>(name, ": a scalar has no batch axis");
+    return {in[0][0], extent_product(in[0], 1, in[0].size())};
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
+};
+
+struct Squeeze;
+
+struct ExpandDims : Reshaping {
+  static constexpr std::string_view name = "ExpandDims";
+  using Attributes = Axes;
+  static constexpr bool keeps_axes = true;
+  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], true, false); }
+
+  static Shape shape(const Axes& axes, Shapes in) {
+    const int rank = in[0].size() + axes.axis.size();
+    const AxisSet added = axes.resolve(name, rank);
+    Shape result = in[0];
+    for (int axis = 0; axis < rank; ++axis) {
+      if (added.has(axis)) result.insert(axis, 1);
+    }
+    return result;
+  }
+
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto /*x*/) {
+    return apply_with<Squeeze>(axes, g);
+  }
+};
+
+struct Squeeze : Reshaping {
+  static constexpr std::string_view name = "Squeeze";
+  using Attributes = Axes;
+  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, true); }
+
+  static Shape shape(const Axes& axes, Shapes in) {
+    const AxisSet dropped = axes.resolve(name, in[0].size());
+    Shape result;
+    for (int axis = 0; axis < in[0].size(); ++axis) {
+      if (!dropped.has(axis)) {
+        result.push_back(in[0][axis]);
+      } else if (!may_equal(in[0][axis], 1)) {
+        fail<ShapeError>(name, ": axis ", axis, " of shape ", in[0], " does not have extent 1");
+      }
+    }
+    return result;
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
+};
+
+struct Permutation {
+  Dims axes{};  // empty to reverse them
+
+  static constexpr void fields(auto& self, auto&& field) { field("axes", self.axes); }
+};
+
+template <bool Inverse>
+struct Transpose : ViewOp {
+  static constexpr std::string_view name = Inverse ? "TransposeGradient" : "Transpose";
+  using Attributes = Permutation;
+
+  static Dims permuted(const Permutation& order, const Dims& dims) {
+    Dims result = dims;
+    std::ranges::reverse(result);
+    for (int axis = 0; axis < order.axes.size(); ++axis) {
+      const int other = resolve_axis(name, order.axes[axis], dims.size());
+      result[Inverse ? other : axis] = dims[Inverse ? axis : other];
+    }
+    return result;
+  }
+
+  static Shape shape(const Permutation& order, Shapes in) {
+    if (!order.axes.empty() && order.axes.size() != in[0].size()) {
+      fail<ShapeError>(name, ": axes ", order.axes, " are not a permutation for shape ", in[0]);
+    }
+    resolve_axes(name, order.axes, in[0].size());
+    return permuted(order, in[0]);
+  }
+
+  static Placement place(const Permutation& order, Shapes /*in*/, const Dims& strides,
+                         const Shape& /*result*/) {
+    return {permuted(order, strides)};
+  }
+
+  static constexpr auto gradient(Recorded<Permutation> order, auto g, auto /*y*/, auto /*x*/) {
+    return apply_with<Transpose<!Inverse>>(order, g);
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// The same elements, in row-major order, under another shape. One extent may be -1.
+template <detail::ArrayOperand X, std::size_t N>
+constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
+  using To = detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<int{N}>>;
+  return detail::apply_with<detail::Reshape>(To{{Shape(shape)}}, std::forward<X>(x));
+}
+
+template <detail::ArrayOperand X, std::convertible_to<Shape> Extents>
+constexpr auto reshape(X&& x, const Extents& shape) {
+  using To =
+      detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<detail::rank_of_extents<Extents>>>;
+  return detail::apply_with<detail::Reshape>(To{{shape}}, std::forward<X>(x));
+}
+
+/// Keeps the first axis, and joins the rest into one.
+WEFT_UNARY(flatten, Flatten)
+
+/// Reverses the axes.
+template <detail::ArrayOperand X>
+constexpr auto transpose(X&& x) {
+  return weft::apply<detail::Transpose<false>>(std::forward<X>(x));
+}
+
+/// Axis `i` of the result is axis `order[i]` of `x`.
+template <detail::ArrayOperand X>
+constexpr auto transpose(X&& x, const Dims& order) {
+  return detail::apply_with<detail::Transpose<false>>(detail::Given<detail::Permutation>{{order}},
+                                                      std::forward<X>(x));
+}
+
+/// Adds axes of extent 1, at positions that count in the result.
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+constexpr detail::AppliedWith<detail::ExpandDims, Axes, X> expand_dims(X&& x, const Axes& axes) {
+  return detail::apply_with<detail::ExpandDims>(axes, std::forward<X>(x));
+}
+
+/// Drops axes of extent 1.
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+constexpr detail::AppliedWith<detail::Squeeze, Axes, X> squeeze(X&& x, const Axes& axes) {
+  return detail::apply_with<detail::Squeeze>(axes, std::forward<X>(x));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include <weft/session/executable.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+using FoldedNodes = std::map<int, std::shared_ptr<const Tensor>>;
+
+/// The values of the nodes that depend on constants alone and that the rest of a run reads. Views are left
+/// as views, so that a transposed weight keeps its strides. `known` holds those folded before.
+inline FoldedNodes fold_constants(GraphBuilder& graph, const std::vector<Source>& feeds,
+                                  std::span<const int> wanted, FoldedNodes& known,
+                                  const SessionOptions& options, Kernels kernels) {
+  List<bool> fed(graph.size(), false);
+  for (const Source& feed : feeds) fed[feed.node] = true;
+  const List<bool> needed = needed_nodes(graph, wanted, [&](int node) { return fed[node]; });
+  List<bool> is_constant(graph.size(), false);
+  for (int node = 0; node < graph.size(); ++node) {
+    is_constant[node] =
+        needed[node] && !fed[node] && (graph.op(node).kind != Kind::input || graph[node].frozen) &&
+        std::ranges::all_of(graph.operands(node), [&](int operand) { return is_constant[operand]; });
+  }
+
+  const auto is_folded = [&](int node) {
+    return is_constant[node] && !graph.operands(node).empty() && graph.op(node).kind != Kind::view;
+  };
+  const List<bool> is_read =
+      needed_nodes(graph, wanted, [&](int node) { return fed[node] || is_folded(node); });
+  std::vector<int> missing;
+  for (int node = 0; node < graph.size(); ++node) {
+    if (is_read[node] && is_folded(node) && !known.contains(node)) missing.push_back(node);
+  }
+  if (!missing.empty()) {
+    Executable once(graph, {}, {}, missing, {}, options, kernels);
+    once.run({});
+    for (std::size_t i = 0; i < missing.size(); ++i)
+      known[missing[i]] = std::make_shared<const Tensor>(std::move(once.results[i]));
+  }
+  FoldedNodes folded = known;
+  std::erase_if(folded, [&](const auto& entry) { return !is_read[entry.first] || !is_folded(entry.first); });
+  return folded;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <weft/passes/copying.hpp>
+#include <weft/session/graph_trace.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <class... Ops>
+bool is_any_of(const OpInfo& op) {
+  return ((op.name == Ops::name) || ...);
+}
+
+inline bool is_pooling(const OpInfo& op) {
+  return is_any_of<Pooling<true>, PoolingGradient<true, true>, PoolingGradient<true, false>,
+                   PoolingGradient<false, true>>(op);
+}
+
+/// Whether a node is a convolution, a pooling or one of their gradients, in NCHW.
+inline bool slides_over_planes(const GraphBuilder& graph, int node) {
+  const OpInfo& op = graph.op(node);
+  if (is_pooling(op)) return attributes_of<PoolingAttributes>(graph, node).layout == Layout::nchw;
+  return is_any_of<Convolution, Deconvolution, Partial<ConvolvingOp, Factor::y>,
+                   Partial<ConvolvingOp, Factor::x>, Partial<ConvolvingOp, Factor::w>>(op) &&
+         attributes_of<ConvolutionOptions>(graph, node).layout == Layout::nchw;
+}
+
+/// The kernels of convolution and pooling want channels last, and transpose other images on the way in and
+/// out. This keeps channels last from one such op to the next, through the elementwise ops and concatenations
+/// between them. Any other op reads a transposed view. Every shape must be known.
+class LayoutFolder {
+ public:
+  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
+
+  /// Inputs keep their order, and `wanted` becomes positions in the new graph.
+  LayoutFolder(const GraphBuilder& source, std::vector<int>& wanted)
+      : source_(source), facts_(source.size()) {
+    const List<bool> needed = needed_nodes(source, wanted, [](int /*node*/) { return false; });
+    for (int node = source.size() - 1; node >= 0; --node) {
+      if (needed[node]) mark_operands(node);
+    }
+    for (int node = 0; node < source.size(); ++node) {
+      if (!needed[node] && source.op(node).kind != Kind::input) continue;
+      const int first = graph->size();
+      is_worth_turning(node) ? turn(node) : copy(node);
+      attribute_to(source[node].name, source[node].origin, *graph, first);
+    }
+    for (int& node : wanted) node = facts_[node].copy;
+  }
+
+ private:
+  static constexpr int rank = 4;
+
+  struct Facts {
+    bool reaches_window = false;
+    int copy = -1;
+    int turned = -1;  // if it is computed with its channels last
+  };
+
+  const Shape& shape_of(int node) const { return *source_[node].shape; }
+  bool is_elementwise(int node) const { return source_.op(node).kind == Kind::elementwise; }
+  bool is_concat(int node) const { return is_any_of<Concat>(source_.op(node)); }
+
+  void mark_operands(int node) {
+    const bool passes_on = facts_[node].reaches_window && (is_elementwise(node) || is_concat(node));
+    if (!passes_on && !slides_over_planes(source_, node)) return;
+    for (const int operand : source_.operands(node)) facts_[operand].reaches_window = true;
+  }
+
+  bool is_worth_turning(int node) const {
+    const auto in = source_.operands(node);
+    if (in.empty() || shape_of(node).size() != rank) return false;
+    if (slides_over_planes(source_, node)) return facts_[node].reaches_window;
+    if (is_concat(node)) return std::ranges::any_of(in, [&](int part) { return facts_[part].turned >= 0; });
+    if (is_any_of<SumLike>(source_.op(node))) return facts_[in[0]].turned >= 0;
+    return is_elementwise(node) && std::ranges::any_of(in, [&](int operand) {
+             return facts_[operand].turned >= 0 && shape_of(operand) == shape_of(node);
+           });
+  }
+
+  void copy(int node) {
+    std::vector<int> operands;
+    for (const int operand : source_.operands(node)) operands.push_back(facts_[operand].copy);
+    facts_[node].copy = copy_node(source_, node, *graph, std::move(operands));
+  }
+
+  int with_channels_last(int node) const {
+    if (facts_[node].turned >= 0) return facts_[node].turned;
+    Shape shape = shape_of(node);
+    if (shape.empty()) return facts_[node].copy;
+    while (shape.size() < rank) shape.insert(0, 1);
+    const Value value(*graph, facts_[node].copy);
+    return transpose(shape == shape_of(node) ? value : reshape(value, shape), Dims{0, 2, 3, 1}).node();
+  }
+
+  template <class Options>
+  AttributeRef in_nhwc(int node) const {
+    auto options = attributes_of<Options>(source_, node);
+    options.layout = Layout::nhwc;
+    return record(*graph, Given<Options>{options});
+  }
+
+  AttributeRef turned_attributes(int node) const {
+    if (is_pooling(source_.op(node))) return in_nhwc<PoolingAttributes>(node);
+    if (!is_concat(node)) return in_nhwc<ConvolutionOptions>(node);
+    const Index axis = Dims{0, 3, 1, 2}[attributes_of<Axes>(source_, node).only(Concat::name, rank)];
+    return record(*graph, Given<Axes>{{Dims{axis}}});
+  }
+
+  void turn(int node) {
+    const bool slides = slides_over_planes(source_, node);
+    NodeRecord turned = source_[node];
+    for (int& operand : turned.inputs) {
+      const bool is_bias = slides && shape_of(operand).size() == 1;
+      operand = is_bias ? facts_[operand].copy : with_channels_last(operand);
+    }
+    if (slides || is_concat(node)) {
+      turned.words = turned_attributes(node);
+      facts_[node].turned = add_copy(std::move(turned), *graph);
+    } else {
+      facts_[node].turned = copy_node(source_, node, *graph, std::move(turned.inputs));
+    }
+    facts_[node].copy = transpose(Value(*graph, facts_[node].turned), Dims{0, 3, 1, 2}).node();
+  }
+
+  const GraphBuilder& source_;
+  List<Facts> facts_;
+};
+
+inline std::shared_ptr<GraphBuilder> fold_layouts(std::shared_ptr<GraphBuilder> graph,
+                                                  std::vector<int>& wanted) {
+  for (int node = 0; node < graph->size(); ++node) {
+    if (slides_over_planes(*graph, node)) return LayoutFolder(*graph, wanted).graph;
+  }
+  return graph;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <weft/core/arena.hpp>
+#include <weft/plan/plan.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// A plan with its run-time inputs and attributes, and the shapes that follow from them.
+struct Arguments {
+  const Plan& plan;
+  Items<Strided> inputs;
+  Items<Items<const Index>> attribute_slots;
+  Items<Shape> shapes;  // by class
+
+  Arguments(const Plan& for_plan, Arena& arena)
+      : plan(for_plan),
+        inputs(arena.reserve<Strided>(plan.input_slots)),
+        attribute_slots(arena.reserve<Items<const Index>>(plan.attribute_slots)) {}
+
+  const Index* attributes(AttributeRef ref) const {
+    return ref.slot >= 0 ? attribute_slots[ref.slot].begin() : plan.words.begin() + ref.words.first;
+  }
+
+  const Shape& shape_of(int stored) const { return shapes[plan.stored[stored].shape]; }
+
+  Shapes gather_shapes(Range classes, Arena& arena) const {
+    if (classes.count == 1) return {&shapes[plan.links[classes.first]], 1};
+    Items<Shape> gathered = arena.reserve<Shape>(classes.count);
+    for (const int each : plan.links[classes]) gathered.push(shapes[each]);
+    return {gathered.begin(), gathered.end()};
+  }
+
+  /// Once everything is bound. Throws if the arrays do not fit the formula.
+  void infer_shapes(Arena& arena) {
+    for (const Repeat& repeat : plan.repeats)
+      expect_same(repeat.name, inputs[repeat.first_slot], inputs[repeat.slot]);
+    shapes = arena.reserve<Shape>(plan.shape_classes);
+    shapes.count = plan.shape_classes;
+    shapes[0] = {};
+    for (const ShapeStep& step : plan.shape_steps)
+      on_behalf_of(step.composite, [&] { infer_shape(step, arena); });
+  }
+
+  void infer_shape(const ShapeStep& step, Arena& arena) {
+    const Items<const int> operands = plan.links[step.operands];
+    if (step.op->kind == Kind::input) {
+      shapes[step.result] = inputs[step.slot].shape;
+    } else if (step.op->kind == Kind::elementwise) {
+      shapes[step.result] = broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
+    } else {
+      shapes[step.result] = step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
+    }
+  }
+
+  static void expect_same(std::string_view name, const Strided& a, const Strided& b) {
+    if (!same_array(a, b)) fail<ValueError>("the name \"", name, "\" is given to two different arrays");
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <limits>
+
+#include <weft/plan/lower.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Decides which nodes are stored, and in which round of passes. A node's level is the number of passes that
+/// must finish, one after another, before it can be computed. Elementwise nodes that are not stored are
+/// computed in every stage that needs them.
+class Levels {
+ public:
+  struct Place {
+    int level = 0;
+    bool stored = false;
+    bool uniform = false;
+    int cost = 0;   // of computing it from stored arrays
+    int rises = 0;  // how often the level rises along the unstored nodes that lead to it
+    int first_need = (std::numeric_limits<int>::max)();
+    int last_need = -1;
+    bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
+  };
+
+  /// Unless it `fuses`, every op's result is stored.
+  constexpr Levels(const Lowering& lowering, bool fuses)
+      : lowering_(lowering), places_(lowering.nodes.size()), fuses_(fuses) {
+    for (int node = 0; node < places_.size(); ++node) find_level(node);
+    for (int node = places_.size() - 1; node >= 0; --node) pass_on_needs(node);
+  }
+
+  constexpr const Place& operator[](int node) const { return places_[node]; }
+  constexpr int count() const { return count_; }
+
+  constexpr int own_cost(int node) const {
+    const Lowering::Node& lowered = lowering_.nodes[node];
+    if (lowered.form == Form::op) return lowering_.trace.op(lowered.origin).cost;
+    return lowered.form == Form::reciprocal ? 16 : lowered.form == Form::quotient ? 5 : 1;
+  }
+
+ private:
+  static constexpr int worth_storing = 8;
+  static constexpr int worth_hoisting = 4;
+  static constexpr int most_rises = 4;
+
+  constexpr void find_level(int node) {
+    const Lowering::Node& lowered = lowering_.nodes[node];
+    const bool elementwise = lowered.kind == Kind::elementwise;
+    const bool fused = elementwise || lowered.kind == Kind::reduction;
+    Place& place = places_[node];
+    place.stored = !elementwise || lowered.output >= 0;
+    place.uniform = elementwise || lowering_.trace.nodes[lowered.origin].rank == 0;
+    place.cost = elementwise ? own_cost(node) : 0;
+    for (const int operand : lowering_.operands(node)) {
+      Place& from = places_[operand];
+      const Lowering::Node& source = lowering_.nodes[operand];
+      bool waits =
+          source.kind == Kind::reduction || (source.kind == Kind::array && source.operands.count > 0);
+      if (source.kind == Kind::elementwise) {
+        waits = !fused || (!fuses_ && source.form != Form::constant) ||
+                (elementwise && !from.uniform && from.cost >= worth_hoisting &&
+                 lowering_.is_smaller(source.origin, lowered.origin));
+        from.stored = from.stored || waits;
+      }
+      const int ready = from.level + (waits ? 1 : 0);
+      if (ready > place.level) place.level = ready;
+      if (elementwise && !from.uniform) {
+        place.uniform = false;
+        if (!waits && place.cost < worth_storing) place.cost += from.cost;
+      }
+    }
+    if (place.level >= count_) count_ = place.level + 1;
+    if (elementwise && !place.uniform) cut_long_chains(node);
+  }
+
+  // A running total that is computed only at its end keeps every one of its terms alive until then.
+  constexpr void cut_long_chains(int node) {
+    Place& place = places_[node];
+    for (const int operand : lowering_.operands(node)) {
+      Place& from = places_[operand];
+      if (from.stored || from.uniform) continue;
+      const int rises = from.rises + (from.level < place.level ? 1 : 0);
+      from.stored = rises > most_rises;
+      if (!from.stored && rises > place.rises) place.rises = rises;
+    }
+  }
+
+  // Terms add to a total one after another, so they would all be alive at once if each were made as early as
+  // it can be. One that is no smaller than what it is made from waits for its turn.
+  constexpr bool may_wait_for_total(int node) const {
+    const Lowering::Node& lowered = lowering_.nodes[node];
+    if (lowered.output >= 0 || lowered.term >= 0 || lowered.kind == Kind::input ||
+        places_[node].last_need < 0)
+      return false;
+    for (const int operand : lowering_.operands(node)) {
+      if (lowered.kind != Kind::view && lowering_.is_smaller(lowered.origin, lowering_.nodes[operand].origin))
+        return false;
+    }
+    return true;
+  }
+
+  constexpr void pass_on_needs(int node) {
+    Place& place = places_[node];
+    if (!place.stored && place.first_need < place.last_need && place.cost >= worth_storing &&
+        !place.uniform) {
+      place.stored = true;
+      place.level = place.first_need;
+    }
+    const bool may_wait = place.feeds_only_totals && may_wait_for_total(node);
+    if (may_wait && place.stored && place.first_need - place.level > most_rises)
+      place.level = place.first_need - 1;
+    if (place.stored) place.first_need = place.last_need = place.level;
+    for (const int operand : lowering_.operands(node)) {
+      Place& from = places_[operand];
+      if (!may_wait && lowering_.nodes[node].term < 0) from.feeds_only_totals = false;
+      if (place.first_need < from.first_need) from.first_need = place.first_need;
+      if (place.last_need > from.last_need) from.last_need = place.last_need;
+    }
+  }
+
+  const Lowering& lowering_;
+  List<Place> places_;
+  bool fuses_;
+  int count_ = 1;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

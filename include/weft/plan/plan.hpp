@@ -1,0 +1,205 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include <weft/core/list.hpp>
+#include <weft/cpu/kernel.hpp>
+#include <weft/expr/diagnostics.hpp>
+
+// A plan says what to compute and in which passes. It knows types and ranks, but no extents.
+namespace weft::detail::inline WEFT_ISA {
+
+enum class Form : std::uint8_t {
+  load,
+  constant,
+  op,          ///< The kernel's own `compute`.
+  copy,        ///< Gives a result a node of its own.
+  fma,         ///< a * b + c
+  fms,         ///< a * b - c
+  fnma,        ///< c - a * b
+  reciprocal,  ///< For `quotient`.
+  quotient,    ///< a / b, given also the reciprocal of b.
+};
+
+/// A stage's lines come in this order. A load's port is its line number.
+enum class Section : std::uint8_t {
+  scalar_loads,
+  array_loads,
+  constants,
+  hoisted,  ///< The same for every element, and so computed before the loops.
+  body,
+};
+
+inline constexpr int section_count = 5;
+
+/// One line of a fused stage.
+struct Instruction {
+  Form form = Form::op;
+  DType dtype = DType::float32;
+  int operand_count = 0;
+  int operands[max_fused_operands]{};  // earlier lines; unused places repeat the first
+  const Kernel* kernel = nullptr;
+  Literal literal;
+  bool is_narrow = false;  // so that it is likely to be broadcast along rows
+};
+
+/// An array that exists in memory while the plan runs.
+struct Stored {
+  DType dtype = DType::float32;
+  int shape = 0;  // a shape class
+  int slot = -1;  // if it is an input
+  int output = -1;
+  int node = 0;          // of the trace
+  int last_reader = -1;  // a step, views seen through
+};
+
+/// What a stage stores or reduces.
+struct Sink {
+  int instruction = 0;
+  int stored = 0;
+  int domain = 0;  // the shape class of the instruction
+  bool reduces = false;
+  const Kernel* reduction = nullptr;
+  AttributeRef attributes;
+  Range shapes;  // in links: the classes of the reduction's operands
+};
+
+/// A fused stage, if `kind` is elementwise; otherwise one view or array op.
+struct Step {
+  Kind kind = Kind::elementwise;
+  Range reads;  // in links: stored arrays, or -1 for an operand that gives only a shape
+  Range instructions;
+  Range sinks;
+  int cost = 1;
+  const Kernel* kernel = nullptr;
+  AttributeRef attributes;
+  Range shapes;  // in links
+  int result = -1;
+  int section_starts[section_count + 1]{};
+  bool has_wide_lanes = false;
+  bool adds = false;  // an array op's result to one more array, which is the last that it reads
+
+  constexpr int start_of(Section section) const { return section_starts[static_cast<int>(section)]; }
+  constexpr int count_of(Section section) const {
+    return section_starts[static_cast<int>(section) + 1] - start_of(section);
+  }
+};
+
+/// Works out the shape of one class.
+struct ShapeStep {
+  int result = 0;
+  const OpInfo* op = nullptr;
+  AttributeRef attributes;
+  Range operands;  // in links: classes
+  int slot = -1;
+  std::string_view composite{};
+};
+
+/// Two mentions of one name, which must be one array.
+struct Repeat {
+  std::string_view name;
+  int slot = 0;
+  int first_slot = 0;
+};
+
+struct Result {
+  int stored = 0;
+  int rank = 0;
+};
+
+inline constexpr std::size_t plan_table_count = 9;
+using PlanSizes = std::array<int, plan_table_count>;
+
+struct PlanCounts {
+  int shape_classes = 0;
+  int input_slots = 0;
+  int attribute_slots = 0;
+  Mistake mistake = Mistake::none;
+  bool is_deferred = false;  // only the results' ranks are known: see `tiled_plan_of`
+};
+
+/// `Keeping` says what the tables are: lists while a plan is made, arrays in a constant, spans while it runs.
+template <class Keeping>
+struct PlanTables : PlanCounts {
+  template <class T, std::size_t I>
+  using Table = typename Keeping::template Table<T, I>;
+
+  Table<Instruction, 0> instructions;
+  Table<Stored, 1> stored;
+  Table<Sink, 2> sinks;
+  Table<Step, 3> steps;
+  Table<ShapeStep, 4> shape_steps;
+  Table<Repeat, 5> repeats;
+  Table<Result, 6> results;
+  Table<int, 7> links;
+  Table<Index, 8> words;
+
+  /// Calls `visit(mine, theirs, index)` for each table.
+  constexpr void zip(const auto& other, auto visit) {
+    static_cast<PlanCounts&>(*this) = other;
+    visit(instructions, other.instructions, 0U);
+    visit(stored, other.stored, 1U);
+    visit(sinks, other.sinks, 2U);
+    visit(steps, other.steps, 3U);
+    visit(shape_steps, other.shape_steps, 4U);
+    visit(repeats, other.repeats, 5U);
+    visit(results, other.results, 6U);
+    visit(links, other.links, 7U);
+    visit(words, other.words, 8U);
+  }
+};
+
+struct InLists {
+  template <class T, std::size_t>
+  using Table = List<T>;
+};
+
+template <PlanSizes Sizes>
+struct InArrays {
+  template <class T, std::size_t I>
+  struct Table {
+    T items[unsigned(Sizes[I] > 0 ? Sizes[I] : 1)]{};
+    int count = 0;  // above the room if the plan did not fit
+
+    constexpr const T& operator[](int index) const { return items[index]; }
+    constexpr const T* begin() const { return items; }
+    constexpr int size() const { return count; }
+  };
+};
+
+struct InSlices {
+  template <class T, std::size_t>
+  using Table = Items<const T>;
+};
+
+using PlanDraft = PlanTables<InLists>;
+using Plan = PlanTables<InSlices>;
+
+constexpr Plan refer_to(const auto& tables) {
+  Plan plan;
+  plan.zip(tables,
+           [](auto& slice, const auto& table, unsigned /*index*/) { slice = {table.begin(), table.size()}; });
+  return plan;
+}
+
+/// Copies as much as fits, and records each table's full size.
+template <PlanSizes Room>
+constexpr PlanTables<InArrays<Room>> freeze(const auto& tables) {
+  PlanTables<InArrays<Room>> frozen;
+  frozen.zip(tables, [](auto& array, const auto& table, unsigned index) {
+    array.count = table.size();
+    if (array.count <= Room[index]) std::copy_n(table.begin(), array.count, array.items);
+  });
+  return frozen;
+}
+
+constexpr PlanSizes sizes_of(const auto& tables) {
+  PlanSizes sizes{};
+  Plan().zip(tables,
+             [&](auto& /*unused*/, const auto& table, unsigned index) { sizes[index] = table.size(); });
+  return sizes;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

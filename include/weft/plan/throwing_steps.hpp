@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+
+#include <weft/plan/arguments.hpp>
+
+// Which steps of a plan may throw while it runs, as one does that meets an index out of range.
+namespace weft::detail::inline WEFT_ISA {
+
+inline bool may_throw(const Step& step) { return step.kind == Kind::array && step.kernel->op->may_throw; }
+
+/// Of two steps with the same indices: whether the second is the gradient of the first, and so checks nothing
+/// new.
+inline bool adds_back(const Arguments& arguments, const Step& pick, const Step& later) {
+  const Plan& plan = arguments.plan;
+  const auto words = [&](const Step& step) {
+    return step.attributes.slot >= 0 ? arguments.attribute_slots[step.attributes.slot]
+                                     : plan.words[step.attributes.words];
+  };
+  return pick.shapes.count == 2 && later.shapes.count == 3 &&
+         plan.links[pick.shapes.first] == plan.links[later.shapes.first + 2] &&
+         std::ranges::equal(words(pick), words(later));
+}
+
+/// Or -1.
+inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
+  const Plan& plan = arguments.plan;
+  const Items<const Step*> first_user = arena.take<const Step*>(plan.stored.size());  // of indices
+  std::ranges::fill(first_user, nullptr);
+  int last = -1;
+  for (int index = 0; index < plan.steps.size(); ++index) {
+    const Step& step = plan.steps[index];
+    if (!may_throw(step)) continue;
+    if (step.shapes.count > 1 && step.kernel->op->role(1) == Role::index) {
+      const Step*& pick = first_user[plan.links[step.reads.first + 1]];
+      if (pick != nullptr && adds_back(arguments, *pick, step)) continue;
+      if (pick == nullptr) pick = &step;
+    }
+    last = index;
+  }
+  return last;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

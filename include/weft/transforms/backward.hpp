@@ -1,0 +1,181 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include <weft/ops/nn/binary_cross_entropy.hpp>
+#include <weft/transforms/cotangent.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Reverse-mode differentiation, for either builder.
+template <NodeBuilder Builder>
+class Backward {
+ public:
+  /// Nodes from `node_count` on play no part.
+  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs)
+      : builder_(builder), math_(builder), node_count_(node_count), facts_(node_count) {
+    for (const int input : inputs) facts_[input].is_input = true;
+    for (int node = 0; node < node_count; ++node) learn_facts(node);
+    if constexpr (!Builder::typed) merge_equal_nodes();
+  }
+
+  /// Weighs an output by a node of its type, or by ones.
+  constexpr void seed(int output, int weights = -1) {
+    if (!facts_[output].varies) return;
+    const NameScope scope(builder_, builder_.open_gradient_scope(output));
+    add(facts_[output].first_equal,
+        {weights < 0 ? math_.constant(output, 1) : math_.template emit<Seed>(weights, output), output});
+  }
+
+  constexpr void run() {
+    for (int node = node_count_ - 1; node >= 0; --node) {
+      if (facts_[node].pending.value < 0) continue;
+      const NameScope scope(builder_, builder_.open_gradient_scope(node));
+      if constexpr (!Builder::typed) {
+        if (propagate_by_logits(node)) continue;
+      }
+      propagate(node);
+    }
+  }
+
+  /// After `run`: the gradient by one of the inputs.
+  constexpr int gradient(int input) {
+    const NameScope scope(builder_, builder_.open_gradient_scope(input));
+    const Cotangent found = facts_[input].pending;
+    return math_.filled(found.value < 0 ? Cotangent{math_.constant(input, 0), input}
+                                        : math_.settled(found, input, false));
+  }
+
+ private:
+  struct Facts {
+    bool is_input = false;
+    bool varies = false;
+    bool needs_mask = false;  // a zero in its cotangent may meet a slope, and so become NaN
+    int first_equal = -1;
+    Cotangent pending;
+  };
+
+  constexpr void learn_facts(int node) {
+    Facts& facts = facts_[node];
+    facts.first_equal = node;
+    if (!is_floating(builder_.dtype(node))) return;
+    facts.varies = facts.is_input;
+    const OpInfo& op = builder_.op(node);
+    for (int i = 0; const int operand : builder_.operands(node)) {
+      if (op.role(i++) != Role::data || !facts_[operand].varies) continue;
+      facts.varies = true;
+      if (op.flow == Flow::scales || (op.flow != Flow::mixes && facts_[operand].needs_mask))
+        facts.needs_mask = true;
+    }
+  }
+
+  /// Not the nodes that are there to be fed or differentiated by, nor deferred ones, which only look alike.
+  bool may_merge(int node) const {
+    const std::string_view op = builder_.op(node).name;
+    return !facts_[node].is_input && !builder_.operands(node).empty() && !builder_[node].deferred &&
+           op != Identity::name && op != PlaceholderWithDefault::name;
+  }
+
+  // A loop that derives the same array from a value at each step gets one total for them all.
+  void merge_equal_nodes() {
+    HashIndex seen;
+    const auto words = [&](int node) {
+      const Range range = builder_.attributes(node).words;
+      return std::span(builder_.words.begin() + range.first, static_cast<std::size_t>(range.count));
+    };
+    const auto first_equal = [&](int node) { return facts_[node].first_equal; };
+    for (int node = 0; node < node_count_; ++node) {
+      if (!may_merge(node)) continue;
+      Hash hash = builder_.op(node).id;
+      for (const int operand : builder_.operands(node)) hash = mix(hash, first_equal(operand));
+      for (const Index word : words(node)) hash = mix(hash, word);
+      const int known = seen.find(hash, [&](int other) {
+        return &builder_.op(other) == &builder_.op(node) && std::ranges::equal(words(other), words(node)) &&
+               std::ranges::equal(builder_.operands(other), builder_.operands(node), {}, first_equal,
+                                  first_equal);
+      });
+      known < 0 ? seen.insert(hash, node) : void(facts_[node].first_equal = known);
+    }
+  }
+
+  // A Graph keeps the loss on a sigmoid as it was written, since the sigmoid may be fed or differentiated by.
+  bool propagate_by_logits(int node) {
+    if (builder_.op(node).id != op_info<BinaryCrossEntropy>.id) return false;
+    const int first_new = builder_.size();
+    const int logits = logits_behind(builder_, builder_.operands(node)[0],
+                                     [&](int between) { return !facts_[between].is_input; });
+    if (logits < 0) return false;
+    const int loss = math_.template emit<BinaryCrossEntropyWithLogits>(logits, builder_.operands(node)[1]);
+    while (facts_.size() < builder_.size()) learn_facts(facts_.push({}));
+    add(loss, facts_[node].pending);
+    propagate(loss);
+    for (int between = logits; between >= first_new; --between) {
+      if (facts_[between].pending.value >= 0) propagate(between);
+    }
+    return true;
+  }
+
+  constexpr void propagate(int node) {
+    const Cotangent from = facts_[node].pending;
+    if (!facts_[node].is_input) facts_[node].pending = {};
+    const int count = static_cast<int>(builder_.operands(node).size());
+    bool reaches_input = false;
+    for (int i = 0; i < count; ++i) reaches_input = reaches_input || passes(node, i);
+    if (!reaches_input) return;
+    List<Contribution> parts(count);
+    builder_.op(node).kind == Kind::elementwise ? propagate_elementwise(node, from, parts)
+                                                : propagate_whole(node, from, parts);
+  }
+
+  constexpr void propagate_elementwise(int node, const Cotangent& from, List<Contribution>& parts) {
+    builder_.differentiate(node, from.value, parts.begin());
+    const int mask = math_.mask_of(from);
+    for (int i = 0; i < parts.size(); ++i) {
+      if (parts[i].value >= 0 && passes(node, i))
+        add(operand_of(node, i), {parts[i].value, from.domain, math_.both(mask, parts[i].mask)});
+    }
+  }
+
+  // Which of an operand's elements count is found by sending ones back the way of the gradient.
+  constexpr void propagate_whole(int node, const Cotangent& given, List<Contribution>& parts) {
+    const bool needs_mask = facts_[node].needs_mask;
+    const Cotangent from = math_.settled(given, node, needs_mask);
+    builder_.differentiate(node, math_.filled(from), parts.begin());
+    List<Contribution> hits(parts.size());
+    if (needs_mask && (!from.all_count() || builder_.op(node).flow == Flow::drops))
+      builder_.differentiate(node, math_.hits_of(from), hits.begin());
+    for (int i = 0; i < parts.size(); ++i) {
+      if (parts[i].value < 0 || !passes(node, i)) continue;
+      const int operand = operand_of(node, i);
+      Cotangent part{parts[i].value, operand, parts[i].mask};
+      if (hits[i].value >= 0)
+        part = {math_.masked(part), operand, -1, math_.masked({hits[i].value, operand, hits[i].mask})};
+      if (parts[i].slope >= 0)
+        part = {math_.template emit<Mul>(part.value, parts[i].slope), operand, math_.mask_of(part)};
+      add(operand, part);
+    }
+  }
+
+  constexpr int operand_of(int node, int i) const {
+    return facts_[builder_.operands(node)[static_cast<std::size_t>(i)]].first_equal;
+  }
+
+  constexpr bool passes(int node, int i) const {
+    return facts_[operand_of(node, i)].varies && builder_.op(node).role(i) == Role::data;
+  }
+
+  constexpr void add(int node, Cotangent extra) {
+    Facts& facts = facts_[node];
+    if (!facts.needs_mask) extra = {math_.masked(extra), extra.domain};
+    facts.pending = facts.pending.value < 0 ? extra : math_.sum(facts.pending, extra, node);
+  }
+
+  Builder& builder_;
+  CotangentMath<Builder> math_;
+  int node_count_;
+  List<Facts> facts_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
