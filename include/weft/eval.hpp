@@ -9,9 +9,9 @@
 #undef max
 
 #include <weft/core/tensor.hpp>
+#include <weft/cpu/release_scratch.hpp>
 #include <weft/eval/assign.hpp>
 #include <weft/eval/check_gradient.hpp>
-#include <weft/cpu/release_scratch.hpp>
 #include <weft/ops/ops.hpp>
 
 #pragma pop_macro("max")

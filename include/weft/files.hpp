@@ -3,18 +3,18 @@
 // Files and documents: .npy, weights, symbol JSON, GraphDef, event files and DOT. None of it knows weft's
 // ops. Functions marked `template <class = void>` are ordinary ones that only their callers pay to compile.
 #include <weft/draw/dot.hpp>
-#include <weft/interchange/tensorflow/format/event_reader.hpp>
 #include <weft/draw/events.hpp>
-#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/draw/node_defs.hpp>
-#include <weft/io/npy.hpp>
-#include <weft/interchange/op_list.hpp>
-#include <weft/interchange/mxnet/format/params.hpp>
-#include <weft/interchange/tensorflow/format/quantize_training.hpp>
-#include <weft/io/safetensors.hpp>
-#include <weft/interchange/selective_registration.hpp>
 #include <weft/draw/statistics.hpp>
+#include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
-#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/interchange/op_list.hpp>
+#include <weft/interchange/selective_registration.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
+#include <weft/interchange/tensorflow/format/event_reader.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/quantize_training.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/npy.hpp>
+#include <weft/io/safetensors.hpp>

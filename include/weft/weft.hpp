@@ -12,8 +12,8 @@
 #include <weft/eval.hpp>
 #include <weft/files.hpp>
 #include <weft/graph/gradients.hpp>
-#include <weft/session/session.hpp>
 #include <weft/nn/trainer.hpp>
+#include <weft/session/session.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

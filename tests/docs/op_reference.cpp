@@ -18,12 +18,12 @@ namespace detail = weft::detail;
 using detail::Role;
 
 /// The ops that need no place in a Session's table of kernels.
-using OtherOps =
-    std::tuple<detail::Reshape, detail::ReshapeLike, detail::Flatten, detail::ExpandDims, detail::Squeeze,
-               detail::Transpose<false>, detail::Transpose<true>, detail::Slice,
-               detail::Scatter<detail::Slice>, detail::SplitPart<0>, detail::Scatter<detail::SplitPart<0>>,
-               detail::AlongAxis, detail::Seed, detail::PlaceholderWithDefault, detail::RefusedGradient,
-               detail::StraightThrough, detail::Unpad, detail::ConcatPart>;
+using OtherOps = std::tuple<detail::Reshape, detail::ReshapeLike, detail::Flatten, detail::ExpandDims,
+                            detail::Squeeze, detail::Transpose<false>, detail::Transpose<true>, detail::Slice,
+                            detail::ViewGradient<detail::Slice>, detail::SplitPart<0>,
+                            detail::ViewGradient<detail::SplitPart<0>>, detail::AlongAxis, detail::Seed,
+                            detail::PlaceholderWithDefault, detail::RefusedGradient, detail::StraightThrough,
+                            detail::Unpad, detail::ConcatPart>;
 
 // A rule is a template, so it shows only by making the name ambiguous.
 struct NamesGradient {

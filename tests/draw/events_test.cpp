@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include <weft/interchange/tensorflow/format/event_reader.hpp>
 #include <weft/draw/events.hpp>
+#include <weft/interchange/tensorflow/format/event_reader.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 
 #include "support/file_size_limit.hpp"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include <weft/interchange/mxnet/export/export.hpp>
-#include <weft/io/npy.hpp>
 #include <weft/interchange/mxnet/format/params.hpp>
+#include <weft/io/npy.hpp>
 #include <weft/nn/sequential.hpp>
 
 #include "runtime/compiled_once.hpp"

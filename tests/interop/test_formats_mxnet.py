@@ -91,7 +91,12 @@ def test_an_old_symbol_of_our_own(program, tmp_path):
 
 
 def test_aliases_are_mxnets(program, tmp_path):
-    table = (ROOT / "include/weft/interchange/mxnet/format/ops.hpp").read_text().split("aliases[]")[1].split(";")[0]
+    table = (
+        (ROOT / "include/weft/interchange/mxnet/format/ops.hpp")
+        .read_text()
+        .split("aliases[]")[1]
+        .split(";")[0]
+    )
     required = {"num_args": "1", "num_outputs": "1", "dtype": "float32", "axis": "0", "scalar": "1"}
     required |= {"mode": "edge", "pad_width": "(0,0)", "begin": "(0,)", "end": "(1,)"}
     keys = {"add_n": "num_args", "Concat": "num_args", "SliceChannel": "num_outputs", "Cast": "dtype"}

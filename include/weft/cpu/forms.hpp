@@ -1,7 +1,7 @@
 #pragma once
 
-#include <weft/plan/plan.hpp>
 #include <weft/cpu/simd/simd.hpp>
+#include <weft/plan/plan.hpp>
 
 // The arithmetic that lowering introduces.
 namespace weft::detail::inline WEFT_ISA {

@@ -5,13 +5,13 @@
 #include <utility>
 
 #include <weft/core/strided.hpp>
+#include <weft/cpu/epilogue.hpp>
+#include <weft/cpu/interpreter/chain.hpp>
+#include <weft/cpu/interpreter/tile_function.hpp>
+#include <weft/cpu/loops/cursor.hpp>
+#include <weft/cpu/simd/simd.hpp>
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>
-#include <weft/cpu/interpreter/chain.hpp>
-#include <weft/cpu/loops/cursor.hpp>
-#include <weft/cpu/epilogue.hpp>
-#include <weft/cpu/interpreter/tile_function.hpp>
-#include <weft/cpu/simd/simd.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include <weft/io/file.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/io/file.hpp>
 #include <weft/io/strings.hpp>
 
 namespace weft {

@@ -16,11 +16,11 @@
 
 #include <weft/core/floats.hpp>
 #include <weft/core/tensor.hpp>
-#include <weft/io/file.hpp>
-#include <weft/interchange/tensorflow/format/graph_def.hpp>
-#include <weft/io/protobuf/encode.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
+#include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
+#include <weft/io/file.hpp>
+#include <weft/io/protobuf/encode.hpp>
 #include <weft/io/strings.hpp>
 
 namespace weft {

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/io/strings.hpp>
-#include <weft/interchange/mxnet/format/symbol.hpp>
 
 namespace weft {
 

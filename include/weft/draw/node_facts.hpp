@@ -8,11 +8,11 @@
 
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
+#include <weft/interchange/mxnet/format/types.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
-#include <weft/interchange/mxnet/format/types.hpp>
-#include <weft/io/strings.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/draw/node_facts.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
 
 namespace weft::detail::formulas {
 

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/draw/node_facts.hpp>
 #include <weft/draw/statistic_formulas.hpp>
+#include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 namespace weft {
 

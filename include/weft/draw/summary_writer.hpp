@@ -1,7 +1,7 @@
 #pragma once
 
-#include <weft/draw/to_graph_def.hpp>
 #include <weft/draw/events.hpp>
+#include <weft/draw/to_graph_def.hpp>
 #include <weft/graph/reflect.hpp>
 #include <weft/session/options.hpp>
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include <weft/draw/to_symbol.hpp>
 #include <weft/draw/node_defs.hpp>
+#include <weft/draw/to_symbol.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 
 namespace weft {

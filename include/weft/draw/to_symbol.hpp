@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include <weft/interchange/mxnet/format/types.hpp>
-#include <weft/interchange/mxnet/format/symbol_writer.hpp>
 #include <weft/graph/graph.hpp>
+#include <weft/interchange/mxnet/format/symbol_writer.hpp>
+#include <weft/interchange/mxnet/format/types.hpp>
 
 namespace weft {
 namespace detail {

@@ -4,9 +4,9 @@
 #include <tuple>
 #include <utility>
 
+#include <weft/cpu/fused/dense_call.hpp>
 #include <weft/eval/bindings.hpp>
 #include <weft/eval/destination.hpp>
-#include <weft/cpu/fused/dense_call.hpp>
 #include <weft/expr/fuse.hpp>
 
 namespace weft {
@@ -45,8 +45,8 @@ template <class Node, class... Arrays>
 WEFT_NOINLINE bool try_again(const Node& node, Arrays&... arrays) {
   if constexpr (!tables_of<Node>.is_deferred && (Array<Arrays> && ...)) {
     std::byte* bases[std::size_t{first_array_base + tables_of<Node>.input_slots} + sizeof...(Arrays)];
-    const LastProgram& last = last_program_of<Node>();
-    LastProgram::Match match(last, bases);
+    const ProgramCache& last = program_cache_of<Node>();
+    ProgramCache::Match match(last, bases);
     node.bind(match);
     (match.add_input(compact(arrays)), ...);
     return match.holds() && last.run_again(bases);
@@ -73,7 +73,7 @@ void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
   if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
-    if (try_flat(expression.node, arrays...) || try_again(expression.node, arrays...)) return;
+    if (try_dense_call(expression.node, arrays...) || try_again(expression.node, arrays...)) return;
     assign_results<MayResize>(expression.node, std::index_sequence_for<Arrays...>{}, arrays...);
   }
 }

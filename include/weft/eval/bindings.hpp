@@ -1,10 +1,10 @@
 #pragma once
 
-#include <weft/plan/arguments.hpp>
 #include <weft/cpu/fused/expression_code.hpp>
-#include <weft/cpu/schedule/program_cache.hpp>
 #include <weft/cpu/interpreter/tiled_plan.hpp>
+#include <weft/cpu/schedule/program_cache.hpp>
 #include <weft/ops/elementwise/arithmetic.hpp>
+#include <weft/plan/arguments.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -25,7 +25,7 @@ class Bindings {
       : arena_(arena),
         arguments_(code_of<Node>().first, arena),
         stages_(code_of<Node>().second),
-        last_(last_program_of<Node>()) {
+        last_(program_cache_of<Node>()) {
     report<tables_of<Node>.mistake>();
     node.bind(*this);
     arguments_.infer_shapes(arena);
@@ -85,7 +85,7 @@ class Bindings {
   Arena& arena_;
   Arguments arguments_;
   const StageCode* stages_;
-  LastProgram& last_;
+  ProgramCache& last_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

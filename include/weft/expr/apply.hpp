@@ -157,7 +157,7 @@ constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/, const
                                   A&&... operands) {
   constexpr Signature signature = signature_of<Op, std::remove_cvref_t<A>...>;
   report<signature.mistake>();
-  return make_call<AppendOp<Op>>(
+  return make_application<AppendOp<Op>>(
       to_node<void>(attributes),
       to_node<TypeOf<type_for(Op::role(I), signature.data)>>(std::forward<A>(operands))...);
 }

@@ -179,17 +179,18 @@ struct Probe<Node> {
 
 /// A stateless function applied to other nodes: one op, a composite, or a user's fused function.
 template <class Function, class... Nodes>
-struct Call : BranchOf<Nodes...> {
+struct Application : BranchOf<Nodes...> {
   using Types = typename TypesOf<std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>>::type;
 
   template <class Builder>
-  static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder, const Call* self) {
-    return Call::template replay_into<typename Replayed<Builder, Types>::type>(builder, self, Function{});
+  static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder, const Application* self) {
+    return Application::template replay_into<typename Replayed<Builder, Types>::type>(builder, self,
+                                                                                      Function{});
   }
 };
 
 template <class Function, class... Nodes>
-constexpr Expression<Call<Function, Nodes...>> make_call(Nodes... nodes) {
+constexpr Expression<Application<Function, Nodes...>> make_application(Nodes... nodes) {
   return {{{{std::move(nodes)}...}}};
 }
 

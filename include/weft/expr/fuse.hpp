@@ -38,7 +38,7 @@ struct Fused {
       const NameScope scope(builder, builder.open_scope(Label.view()));
       return Function{}(as_argument(builder, arguments, arguments...)...);
     } else {
-      return make_call<Fused>(to_node<FusedScalar<std::remove_cvref_t<A>, std::remove_cvref_t<A>...>>(
+      return make_application<Fused>(to_node<FusedScalar<std::remove_cvref_t<A>, std::remove_cvref_t<A>...>>(
           std::forward<A>(arguments))...);
     }
   }
@@ -98,7 +98,7 @@ struct Gathered {
 /// Several operands as one expression with all their results.
 template <class... A>
 constexpr auto gather_results(A&&... operands) {
-  return make_call<Gathered>(to_expression(std::forward<A>(operands)).node...);
+  return make_application<Gathered>(to_expression(std::forward<A>(operands)).node...);
 }
 
 }  // namespace detail::inline WEFT_ISA
@@ -122,7 +122,7 @@ constexpr auto fuse(Function /*function*/) {
 /// One result of an expression that has several.
 template <std::size_t I, class Node>
 constexpr auto get(const Expression<Node>& expression) {
-  return detail::make_call<detail::Pick<I>>(expression.node);
+  return detail::make_application<detail::Pick<I>>(expression.node);
 }
 
 }  // namespace WEFT_ISA

@@ -13,9 +13,9 @@
 #include <weft/core/strided.hpp>
 #include <weft/graph/budget.hpp>
 #include <weft/graph/inference.hpp>
-#include <weft/session/kernels.hpp>
 #include <weft/graph/names.hpp>
 #include <weft/graph/spelling.hpp>
+#include <weft/session/kernels.hpp>
 
 namespace weft::detail {
 

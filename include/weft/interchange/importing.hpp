@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/io/strings.hpp>
 #include <weft/graph/deferred.hpp>
 #include <weft/graph/selection.hpp>
+#include <weft/io/strings.hpp>
 
 // What the importers of all frameworks share.
 namespace weft::detail::inline WEFT_ISA::importing {

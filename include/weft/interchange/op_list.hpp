@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
+#include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 namespace weft {
 namespace detail {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include <weft/core/broadcast.hpp>
-#include <weft/io/safetensors.hpp>
 #include <weft/graph/spelling.hpp>
+#include <weft/io/safetensors.hpp>
 
 // Whatever can be saved has two friends: `add_state(object, Checkpoint&)`, and `stage_state(object,
 // Checkpoint&)`, which checks everything and returns a function that changes the object and cannot fail.

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include <weft/draw/to_symbol.hpp>
-#include <weft/session/feed.hpp>
 #include <weft/nn/initializers.hpp>
 #include <weft/nn/parameter.hpp>
+#include <weft/session/feed.hpp>
 
 namespace weft {
 
@@ -49,7 +49,7 @@ struct Forward {
     bool optional;
   };
 
-  struct Step {
+  struct LayerOutput {
     std::string name;
     std::string kind;
     Value output;
@@ -59,7 +59,7 @@ struct Forward {
   Value output;
   std::vector<Use> uses;
   std::vector<Update> updates;
-  std::vector<Step> steps;
+  std::vector<LayerOutput> layers;
   std::vector<std::string> open;  // in a survey, the paths of layers that may not have asked for everything
 };
 
@@ -169,7 +169,7 @@ class LayerContext {
     const std::string outer_label = std::exchange(label_, detail::text(prefix_, kind, counts_[kind]++));
     x = purpose_ < detail::Purpose::survey ? call(layer, x)
                                            : survey(requires { L::kind; }, x, [&] { return call(layer, x); });
-    if (outer_path.empty()) forward_.steps.push_back({name, kind, x, forward_.uses.size()});
+    if (outer_path.empty()) forward_.layers.push_back({name, kind, x, forward_.uses.size()});
     path_ = outer_path;
     label_ = outer_label;
     return forward_.output = x;

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include <weft/eval/destination.hpp>
-#include <weft/session/session.hpp>
 #include <weft/nn/checkpoint.hpp>
 #include <weft/nn/layers.hpp>
 #include <weft/nn/parameter_loading.hpp>
 #include <weft/nn/training_run.hpp>
+#include <weft/session/session.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -160,14 +160,14 @@ class Sequential {
     };
     std::string table = row("layer", "kind", "output", "parameters");
     Index total = 0;
-    for (std::size_t use = 0; const auto& step : forward.steps) {
+    for (std::size_t use = 0; const auto& layer : forward.layers) {
       Index count = 0;
-      for (; use < step.uses; ++use) {
+      for (; use < layer.uses; ++use) {
         if (forward.uses[use].learns)
           count += detail::greater(detail::element_count(*graph.node(forward.uses[use].value).shape), 0);
       }
-      const auto shape = graph.node(step.output).shape;
-      table += row(step.name, step.kind, shape ? detail::text(*shape) : "?", count);
+      const auto shape = graph.node(layer.output).shape;
+      table += row(layer.name, layer.kind, shape ? detail::text(*shape) : "?", count);
       total += count;
     }
     return table + row("total", "", "", total);

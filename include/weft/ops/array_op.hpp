@@ -58,7 +58,7 @@ Strided window(const typename View::Attributes& attributes, Shapes in, const Str
 /// The gradient of a view that leaves elements out: zeros, with `g` where the view looks. Its operands are
 /// `g` and then the view's own.
 template <class View>
-struct Scatter : ArrayOp {
+struct ViewGradient : ArrayOp {
   static constexpr std::string_view name = View::gradient_name;
   using Attributes = typename View::Attributes;
   static constexpr int variant = View::variant;

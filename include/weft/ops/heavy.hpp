@@ -4,9 +4,9 @@
 
 #include <tuple>
 
+#include <weft/ops/linalg/matmul.hpp>
 #include <weft/ops/nn/convolution.hpp>
 #include <weft/ops/nn/fully_connected.hpp>
-#include <weft/ops/linalg/matmul.hpp>
 #include <weft/ops/nn/pooling.hpp>
 
 namespace weft::detail::inline WEFT_ISA {

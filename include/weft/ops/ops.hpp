@@ -6,26 +6,26 @@
 
 #include <weft/ops/elementwise/accumulate.hpp>
 #include <weft/ops/elementwise/activations.hpp>
-#include <weft/ops/reduce/argmax.hpp>
+#include <weft/ops/heavy.hpp>
+#include <weft/ops/index/gather.hpp>
+#include <weft/ops/index/one_hot.hpp>
+#include <weft/ops/index/top_k.hpp>
 #include <weft/ops/nn/batch_norm.hpp>
 #include <weft/ops/nn/bias_add.hpp>
 #include <weft/ops/nn/binary_cross_entropy.hpp>
-#include <weft/ops/shape/concat.hpp>
-#include <weft/ops/reduce/cumsum.hpp>
 #include <weft/ops/nn/fake_quantize.hpp>
-#include <weft/ops/index/gather.hpp>
-#include <weft/transforms/gradient.hpp>
-#include <weft/ops/heavy.hpp>
 #include <weft/ops/nn/losses.hpp>
 #include <weft/ops/nn/normalize.hpp>
-#include <weft/ops/index/one_hot.hpp>
-#include <weft/ops/shape/pad.hpp>
-#include <weft/ops/reduce/prod.hpp>
 #include <weft/ops/nn/random.hpp>
+#include <weft/ops/reduce/argmax.hpp>
+#include <weft/ops/reduce/cumsum.hpp>
+#include <weft/ops/reduce/prod.hpp>
+#include <weft/ops/shape/concat.hpp>
+#include <weft/ops/shape/pad.hpp>
 #include <weft/ops/shape/slice.hpp>
 #include <weft/ops/shape/split.hpp>
 #include <weft/ops/shape/tile.hpp>
-#include <weft/ops/index/top_k.hpp>
+#include <weft/transforms/gradient.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include <weft/session/executable.hpp>
 #include <weft/passes/scale_folding.hpp>
+#include <weft/session/executable.hpp>
 
 // Scaling weights in place of their product changes only rounding while all the numbers are moderate. A scale
 // of 1 / 0, for one, would turn a zero weight into NaN.

@@ -6,9 +6,9 @@
 #include <set>
 #include <vector>
 
-#include <weft/session/assumptions.hpp>
-#include <weft/passes/copying.hpp>
 #include <weft/graph/deferred.hpp>
+#include <weft/passes/copying.hpp>
+#include <weft/session/assumptions.hpp>
 #include <weft/session/executable.hpp>
 
 namespace weft::detail::inline WEFT_ISA {

@@ -11,7 +11,7 @@ namespace weft::detail::inline WEFT_ISA {
 /// computed in every stage that needs them.
 class Levels {
  public:
-  struct Place {
+  struct Standing {
     int level = 0;
     bool stored = false;
     bool uniform = false;
@@ -24,12 +24,12 @@ class Levels {
 
   /// Unless it `fuses`, every op's result is stored.
   constexpr Levels(const Lowering& lowering, bool fuses)
-      : lowering_(lowering), places_(lowering.nodes.size()), fuses_(fuses) {
-    for (int node = 0; node < places_.size(); ++node) find_level(node);
-    for (int node = places_.size() - 1; node >= 0; --node) pass_on_needs(node);
+      : lowering_(lowering), standings_(lowering.nodes.size()), fuses_(fuses) {
+    for (int node = 0; node < standings_.size(); ++node) find_level(node);
+    for (int node = standings_.size() - 1; node >= 0; --node) pass_on_needs(node);
   }
 
-  constexpr const Place& operator[](int node) const { return places_[node]; }
+  constexpr const Standing& operator[](int node) const { return standings_[node]; }
   constexpr int count() const { return count_; }
 
   constexpr int own_cost(int node) const {
@@ -47,12 +47,12 @@ class Levels {
     const Lowering::Node& lowered = lowering_.nodes[node];
     const bool elementwise = lowered.kind == Kind::elementwise;
     const bool fused = elementwise || lowered.kind == Kind::reduction;
-    Place& place = places_[node];
-    place.stored = !elementwise || lowered.output >= 0;
-    place.uniform = elementwise || lowering_.trace.nodes[lowered.origin].rank == 0;
-    place.cost = elementwise ? own_cost(node) : 0;
+    Standing& standing = standings_[node];
+    standing.stored = !elementwise || lowered.output >= 0;
+    standing.uniform = elementwise || lowering_.trace.nodes[lowered.origin].rank == 0;
+    standing.cost = elementwise ? own_cost(node) : 0;
     for (const int operand : lowering_.operands(node)) {
-      Place& from = places_[operand];
+      Standing& from = standings_[operand];
       const Lowering::Node& source = lowering_.nodes[operand];
       bool waits =
           source.kind == Kind::reduction || (source.kind == Kind::array && source.operands.count > 0);
@@ -63,25 +63,25 @@ class Levels {
         from.stored = from.stored || waits;
       }
       const int ready = from.level + (waits ? 1 : 0);
-      if (ready > place.level) place.level = ready;
+      if (ready > standing.level) standing.level = ready;
       if (elementwise && !from.uniform) {
-        place.uniform = false;
-        if (!waits && place.cost < worth_storing) place.cost += from.cost;
+        standing.uniform = false;
+        if (!waits && standing.cost < worth_storing) standing.cost += from.cost;
       }
     }
-    if (place.level >= count_) count_ = place.level + 1;
-    if (elementwise && !place.uniform) cut_long_chains(node);
+    if (standing.level >= count_) count_ = standing.level + 1;
+    if (elementwise && !standing.uniform) cut_long_chains(node);
   }
 
   // A running total that is computed only at its end keeps every one of its terms alive until then.
   constexpr void cut_long_chains(int node) {
-    Place& place = places_[node];
+    Standing& standing = standings_[node];
     for (const int operand : lowering_.operands(node)) {
-      Place& from = places_[operand];
+      Standing& from = standings_[operand];
       if (from.stored || from.uniform) continue;
-      const int rises = from.rises + (from.level < place.level ? 1 : 0);
+      const int rises = from.rises + (from.level < standing.level ? 1 : 0);
       from.stored = rises > most_rises;
-      if (!from.stored && rises > place.rises) place.rises = rises;
+      if (!from.stored && rises > standing.rises) standing.rises = rises;
     }
   }
 
@@ -90,7 +90,7 @@ class Levels {
   constexpr bool may_wait_for_total(int node) const {
     const Lowering::Node& lowered = lowering_.nodes[node];
     if (lowered.output >= 0 || lowered.term >= 0 || lowered.kind == Kind::input ||
-        places_[node].last_need < 0)
+        standings_[node].last_need < 0)
       return false;
     for (const int operand : lowering_.operands(node)) {
       if (lowered.kind != Kind::view && lowering_.is_smaller(lowered.origin, lowering_.nodes[operand].origin))
@@ -100,26 +100,26 @@ class Levels {
   }
 
   constexpr void pass_on_needs(int node) {
-    Place& place = places_[node];
-    if (!place.stored && place.first_need < place.last_need && place.cost >= worth_storing &&
-        !place.uniform) {
-      place.stored = true;
-      place.level = place.first_need;
+    Standing& standing = standings_[node];
+    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing &&
+        !standing.uniform) {
+      standing.stored = true;
+      standing.level = standing.first_need;
     }
-    const bool may_wait = place.feeds_only_totals && may_wait_for_total(node);
-    if (may_wait && place.stored && place.first_need - place.level > most_rises)
-      place.level = place.first_need - 1;
-    if (place.stored) place.first_need = place.last_need = place.level;
+    const bool may_wait = standing.feeds_only_totals && may_wait_for_total(node);
+    if (may_wait && standing.stored && standing.first_need - standing.level > most_rises)
+      standing.level = standing.first_need - 1;
+    if (standing.stored) standing.first_need = standing.last_need = standing.level;
     for (const int operand : lowering_.operands(node)) {
-      Place& from = places_[operand];
+      Standing& from = standings_[operand];
       if (!may_wait && lowering_.nodes[node].term < 0) from.feeds_only_totals = false;
-      if (place.first_need < from.first_need) from.first_need = place.first_need;
-      if (place.last_need > from.last_need) from.last_need = place.last_need;
+      if (standing.first_need < from.first_need) from.first_need = standing.first_need;
+      if (standing.last_need > from.last_need) from.last_need = standing.last_need;
     }
   }
 
   const Lowering& lowering_;
-  List<Place> places_;
+  List<Standing> standings_;
   bool fuses_;
   int count_ = 1;
 };

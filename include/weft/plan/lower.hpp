@@ -1,7 +1,7 @@
 #pragma once
 
-#include <weft/plan/plan.hpp>
 #include <weft/expr/trace.hpp>
+#include <weft/plan/plan.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -3,9 +3,9 @@
 #include <chrono>
 #include <vector>
 
+#include <weft/cpu/interpreter/tiled_plan.hpp>
 #include <weft/cpu/schedule/program.hpp>
 #include <weft/cpu/schedule/task_maker.hpp>
-#include <weft/cpu/interpreter/tiled_plan.hpp>
 #include <weft/session/graph_trace.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -22,13 +22,13 @@ class Executable {
              std::vector<std::shared_ptr<Tensor>> targets, const SessionOptions& options, Kernels kernels)
       : graph_(graph),
         options_(options),
-        tracer_(graph, std::move(feeds), folded, wanted, options, kernels),
-        tiled_(tracer_.trace, tracer_.outputs, fuses(), line_code<>),
+        traced_(graph, std::move(feeds), folded, wanted, options, kernels),
+        tiled_(traced_.trace, traced_.outputs, fuses(), line_code<>),
         targets_(std::move(targets)) {
     const std::size_t own = wanted.size() - targets_.size();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       const Stored& stored = plan().stored[plan().results[static_cast<int>(i)].stored];
-      const Shape& shape = tracer_.shapes[static_cast<std::size_t>(stored.shape)];
+      const Shape& shape = traced_.shapes[static_cast<std::size_t>(stored.shape)];
       if (i < own && graph.budget) graph.budget->take(stored.dtype, shape);
       if (i < own) results.emplace_back(stored.dtype, shape);
       const Tensor& tensor = output(i);
@@ -38,7 +38,7 @@ class Executable {
       }
       outputs_.push_back(row_major(nullptr, stored.dtype, shape));
     }
-    for (const Source& source : tracer_.sources)
+    for (const Source& source : traced_.sources)
       inputs_.push_back(row_major(nullptr, graph.dtype(source.node), source.shape));
   }
 
@@ -52,7 +52,7 @@ class Executable {
       return tensor.defined() && tensor.dtype() == planned.dtype && tensor.shape() == planned.shape;
     };
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
-      const auto& tensor = tracer_.sources[slot].tensor;
+      const auto& tensor = traced_.sources[slot].tensor;
       if (tensor && !fits(*tensor, inputs_[slot])) return false;
     }
     for (std::size_t i = 0; i < targets_.size(); ++i) {
@@ -70,7 +70,7 @@ class Executable {
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
       inputs[slot] = slot < feeds.size()
                          ? dense_and_apart(feeds[slot], outputs, *scratch)
-                         : const_cast<std::byte*>(tracer_.sources[slot].tensor->bytes().data());
+                         : const_cast<std::byte*>(traced_.sources[slot].tensor->bytes().data());
     }
     if (!program_) prepare(inputs, outputs);
     Program::add_own_bases(bases.data(), scratch->take_bytes(program_->temporary_bytes()));
@@ -103,7 +103,7 @@ class Executable {
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[i].data = outputs[i];
     Arguments arguments(plan(), arena_);
     arguments.inputs = std::span(inputs_);
-    arguments.shapes = std::span(tracer_.shapes);
+    arguments.shapes = std::span(traced_.shapes);
     const TaskMaker maker(arguments, tiled_.stages(), outputs_.data(), arena_,
                           {static_cast<int>(results.size()), options_.check_nan});
     const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
@@ -114,7 +114,7 @@ class Executable {
   void run_watched(std::byte* const* bases) {
     using Clock = std::chrono::steady_clock;
     for (std::size_t slot = 0; options_.check_nan && slot < inputs_.size(); ++slot) {
-      expect_no_nan(tracer_.sources[slot].node, bases[first_array_base + slot],
+      expect_no_nan(traced_.sources[slot].node, bases[first_array_base + slot],
                     element_count(inputs_[slot].shape) * inputs_[slot].element_size());
     }
     timings.clear();
@@ -125,7 +125,7 @@ class Executable {
       program_->run_group(index, bases);
       const double after = seconds();
       const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.end()[-1]);
-      const int node = tracer_.origins[static_cast<std::size_t>(plan().stored[written.stored].node)];
+      const int node = traced_.origins[static_cast<std::size_t>(plan().stored[written.stored].node)];
       if (options_.profile) timings.push_back({{graph_, node}, before, after - before});
       if (options_.check_nan) expect_no_nan(node, written.origin.resolve(bases), written.bytes);
     }
@@ -149,7 +149,7 @@ class Executable {
 
   GraphBuilder& graph_;
   SessionOptions options_;
-  Tracer tracer_;
+  GraphTrace traced_;
   TiledPlan tiled_;
   std::vector<std::shared_ptr<Tensor>> targets_;
   std::vector<Strided> inputs_;

@@ -50,7 +50,7 @@ inline void expect_fitting_tensor(const NodeRecord& record, const Tensor& tensor
 }
 
 /// Copies the part of a Graph that a run needs into a Trace, with every shape worked out and checked.
-class Tracer {
+class GraphTrace {
  public:
   Trace trace;
   List<int> outputs;
@@ -58,9 +58,9 @@ class Tracer {
   std::vector<Shape> shapes{Shape{}};
   std::vector<int> origins;  // by traced node: the Graph's
 
-  Tracer(const GraphBuilder& graph, std::vector<Source> given,
-         const std::map<int, std::shared_ptr<const Tensor>>& folded, std::span<const int> wanted,
-         const SessionOptions& options, Kernels kernels)
+  GraphTrace(const GraphBuilder& graph, std::vector<Source> given,
+             const std::map<int, std::shared_ptr<const Tensor>>& folded, std::span<const int> wanted,
+             const SessionOptions& options, Kernels kernels)
       : sources(std::move(given)),
         graph_(graph),
         options_(options),

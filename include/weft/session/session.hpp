@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include <weft/session/feed.hpp>
 #include <weft/passes/layout_folding.hpp>
 #include <weft/passes/safe_folding.hpp>
 #include <weft/passes/shared_folds.hpp>
 #include <weft/passes/specializer.hpp>
+#include <weft/session/feed.hpp>
 
 namespace weft::inline WEFT_ISA {
 

@@ -86,7 +86,7 @@ constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
 template <detail::Name... By, class Node, detail::Operand... Seed>
   requires(sizeof...(Seed) <= 1)
 constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
-  return detail::make_call<detail::AfterFirst<sizeof...(By)>>(
+  return detail::make_application<detail::AfterFirst<sizeof...(By)>>(
       weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
 }
 

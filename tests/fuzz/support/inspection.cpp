@@ -1,10 +1,10 @@
 #include <utility>
 
 #include <weft/draw/dot.hpp>
-#include <weft/interchange/op_list.hpp>
-#include <weft/interchange/tensorflow/format/quantize_training.hpp>
-#include <weft/interchange/selective_registration.hpp>
 #include <weft/draw/statistics.hpp>
+#include <weft/interchange/op_list.hpp>
+#include <weft/interchange/selective_registration.hpp>
+#include <weft/interchange/tensorflow/format/quantize_training.hpp>
 
 #include "../../../tools/weft/shapes.hpp"
 #include "harness.hpp"

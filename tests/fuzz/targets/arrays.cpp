@@ -7,8 +7,8 @@
 #include <cereal/archives/portable_binary.hpp>
 
 #include <weft/cereal.hpp>
-#include <weft/io/npy.hpp>
 #include <weft/interchange/mxnet/format/params.hpp>
+#include <weft/io/npy.hpp>
 
 #include "../support/containers.hpp"
 #include "../support/harness.hpp"

@@ -1,8 +1,8 @@
 // import_symbol, with the parsing of attributes, and a run.
 #include <utility>
 
-#include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/draw/node_defs.hpp>
+#include <weft/interchange/mxnet/import/import.hpp>
 
 #include "../recipes/mutator.hpp"
 #include "../recipes/mxnet_model.hpp"

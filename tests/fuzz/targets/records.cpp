@@ -1,8 +1,8 @@
 // Event files and TensorFlow checkpoints.
 #include <string>
 
-#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 
 #include "../support/containers.hpp"
 #include "../support/harness.hpp"

@@ -5,8 +5,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include <weft/interchange/mxnet/export/export.hpp>
 #include <weft/graph/gradients.hpp>
+#include <weft/interchange/mxnet/export/export.hpp>
 #include <weft/session/session.hpp>
 
 #include "runtime/compiled_once.hpp"

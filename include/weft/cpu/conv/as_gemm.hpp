@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include <weft/cpu/gemm/gemm.hpp>
 #include <weft/cpu/conv/image.hpp>
+#include <weft/cpu/gemm/gemm.hpp>
 
 // Convolution as a matrix product whose left operand is never built: two tables of offsets, one by window and
 // one by tap, find its elements in the padded images.

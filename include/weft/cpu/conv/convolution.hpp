@@ -5,8 +5,8 @@
 #include <utility>
 
 #include <weft/cpu/conv/as_gemm.hpp>
-#include <weft/cpu/conv/winograd.hpp>
 #include <weft/cpu/conv/depthwise.hpp>
+#include <weft/cpu/conv/winograd.hpp>
 
 // Each of a correlation's three arrays from the other two. The one that is computed is not empty, and is
 // dense unless it is `y`.

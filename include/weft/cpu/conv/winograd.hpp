@@ -39,7 +39,7 @@ class WinogradSquares {
         across_(ceil_div(task.y.width, 2)),
         down_(ceil_div(task.y.height, 2)),
         depth_(even_part(task.w.channels, most_depth, 1)),
-        width_(lesser(task.w.count, tile_width<T>)),
+        width_(lesser(task.w.count, patch_width<T>)),
         inputs_(take_points(most_band_rows * task.w.channels)),
         filters_(take_points(depth_ * width_)),
         sums_(take_points(most_band_rows * width_)),

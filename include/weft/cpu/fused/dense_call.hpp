@@ -10,7 +10,7 @@
 namespace weft::detail::inline WEFT_ISA {
 
 /// Whether a plan is one stage that only stores elements, or reduces them all.
-constexpr bool may_run_flat(const Plan& plan) {
+constexpr bool may_run_dense(const Plan& plan) {
   if (plan.steps.size() != 1 || plan.steps[0].kind != Kind::elementwise) return false;
   if (plan.attribute_slots > 0 || plan.mistake != Mistake::none) return false;
   for (const ShapeStep& step : plan.shape_steps) {
@@ -25,7 +25,7 @@ constexpr bool may_run_flat(const Plan& plan) {
 }
 
 template <const Plan& ThePlan>
-class FlatCall {
+class DenseCall {
  public:
   template <class Elements>
   WEFT_INLINE void add_input(const Elements& array) {
@@ -59,7 +59,7 @@ class FlatCall {
                                 ? Port{totals[sink], 0, Walk::fold, size}
                                 : Port{outputs[output_of(sink)].data, 0, Walk::along, size};
     });
-    Stage::run_flat(ports, count_);
+    Stage::run_dense(ports, count_);
     unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
       if constexpr (constexpr Sink folded = ThePlan.sinks[sink]; folded.reduces) {
         folded.reduction->reducer->fold_pack(outputs[output_of(sink)].data, totals[sink], count_);
@@ -143,9 +143,9 @@ class FlatCall {
 };
 
 template <class Node, class... Arrays>
-[[gnu::flatten]] inline bool try_flat(const Node& node, Arrays&... arrays) {
-  if constexpr (may_run_flat(plan_of<Node>) && (Array<Arrays> && ...)) {
-    FlatCall<plan_of<Node>> call;
+[[gnu::flatten]] inline bool try_dense_call(const Node& node, Arrays&... arrays) {
+  if constexpr (may_run_dense(plan_of<Node>) && (Array<Arrays> && ...)) {
+    DenseCall<plan_of<Node>> call;
     node.bind(call);
     return call.template run<FusedStage<tables_of<Node>, 0>>(compact(arrays)...);
   } else {

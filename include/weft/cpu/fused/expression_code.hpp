@@ -4,9 +4,9 @@
 #include <utility>
 
 #include <weft/cpu/fused/fused_stage.hpp>
-#include <weft/plan/planner.hpp>
 #include <weft/cpu/schedule/tasks.hpp>
 #include <weft/expr/expression.hpp>
+#include <weft/plan/planner.hpp>
 
 // An expression's plan and kernels, as constants.
 namespace weft::detail::inline WEFT_ISA {

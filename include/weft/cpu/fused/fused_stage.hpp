@@ -5,8 +5,8 @@
 
 #include <weft/cpu/forms.hpp>
 #include <weft/cpu/fused/load_order.hpp>
-#include <weft/plan/plan.hpp>
 #include <weft/cpu/loops/cursor.hpp>
+#include <weft/plan/plan.hpp>
 
 // What is done for one line is a function that all stages share, called from a fold expression. A member
 // template per line would be instantiated, and its long name mangled, anew for every stage.
@@ -81,7 +81,7 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
   }
 
   /// One row of ports that all walk as expected.
-  WEFT_INLINE static void run_flat(const Port* ports, Index count) { loops<is_cheap>(ports, 1, count, 0); }
+  WEFT_INLINE static void run_dense(const Port* ports, Index count) { loops<is_cheap>(ports, 1, count, 0); }
 
  private:
   template <bool AsExpected>

@@ -22,10 +22,10 @@ constexpr Index even_part(Index total, Index limit, Index multiple) {
   return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), multiple);
 }
 
-/// Copies B into panels of a tile's width, each contiguous, with zeros past its last column.
+/// Copies B into panels of a patch's width, each contiguous, with zeros past its last column.
 template <class T>
 void pack_panels(T* panels, Matrix<T> b, Index depth, Index columns) {
-  constexpr Index width = tile_width<T>;
+  constexpr Index width = patch_width<T>;
   constexpr AllLanes<T> lanes;
   const Index whole = columns - columns % width;
   const Index by_rows = b.column_step == 1 ? whole : 0;
@@ -59,15 +59,15 @@ class BlockedProduct {
         product.rows <= 2 * band_rows && product.b.row_step * most_depth * size > block_bytes;
     block_depth_ = even_part(product.depth, shallow ? most_depth / 2 : most_depth, 8);
     const bool fits = product.columns * block_depth_ * size <= block_bytes;
-    block_columns_ =
-        fits ? product.columns : even_part(product.columns, block_bytes / size / block_depth_, tile_width<T>);
+    block_columns_ = fits ? product.columns
+                          : even_part(product.columns, block_bytes / size / block_depth_, patch_width<T>);
     const auto scattered = [&](Index step) { return std::abs(step) * block_depth_ * size > in_place_bytes; };
     if (product.b.column_step != 1 || product.columns % width_of<T> != 0 ||
-        (scattered(product.b.row_step) && end - begin > tile_height)) {
-      panels_ = take_elements<T>(scratch_, round_up(block_columns_, tile_width<T>) * block_depth_);
+        (scattered(product.b.row_step) && end - begin > patch_height)) {
+      panels_ = take_elements<T>(scratch_, round_up(block_columns_, patch_width<T>) * block_depth_);
     }
     if (product.a_rows != nullptr) return;
-    if (scattered(product.a.column_step) && block_columns_ > tile_width<T>)
+    if (scattered(product.a.column_step) && block_columns_ > patch_width<T>)
       copy_of_a_.data = take_elements<T>(scratch_, most_band_rows * copy_of_a_.row_step);
     const Matrix<T> a = copy_of_a_.data == nullptr ? product.a : copy_of_a_;
     for (Index i = 0, rows = lesser(end - begin, most_band_rows); i < rows; ++i) a_rows_[i] = i * a.row_step;
@@ -115,8 +115,8 @@ class BlockedProduct {
     band.a_columns = plain ? a_columns_ : product_.a_columns + k;
     band.depth = depth;
     band.b = panels_ == nullptr ? b.data : panels_;
-    band.b_row_step = panels_ == nullptr ? b.row_step : tile_width<T>;
-    band.b_tile_step = panels_ == nullptr ? tile_width<T> : tile_width<T> * depth;
+    band.b_row_step = panels_ == nullptr ? b.row_step : patch_width<T>;
+    band.b_patch_step = panels_ == nullptr ? patch_width<T> : patch_width<T> * depth;
     if (panels_ != nullptr) pack_panels(panels_, b, depth, columns);
     Lookahead<T> lookahead = next_block(k + depth, column, fetch_count<T>(end_ - begin_, columns, depth));
     band.lookahead = &lookahead;

@@ -12,9 +12,9 @@ inline constexpr Index products_per_operation = 4;
 template <class T>
 void share_columns(const Product<T>& product, int threads, void (*multiply)(const Product<T>&)) {
   if (threads == 1) return multiply(product);
-  parallel_ranges(threads, ceil_div(product.columns, tile_width<T>), [&](Index begin, Index end) {
+  parallel_ranges(threads, ceil_div(product.columns, patch_width<T>), [&](Index begin, Index end) {
     if (begin < end)
-      multiply(product.column_range(begin * tile_width<T>, lesser(end * tile_width<T>, product.columns)));
+      multiply(product.column_range(begin * patch_width<T>, lesser(end * patch_width<T>, product.columns)));
   });
 }
 
@@ -25,13 +25,13 @@ void multiply_large(const Product<T>& product, const Epilogue& done, Index first
   const bool plain = a_rows == nullptr;
   const bool dots = plain && a.column_step == 1 && b.row_step == 1 && depth >= 2 * width_of<T>;
   const Index work = greater(rows, thin + 1) * greater(columns, thin + 1) * depth / products_per_operation;
-  const int threads = useful_threads(work, greater(rows / tile_height, columns / tile_width<T>));
+  const int threads = useful_threads(work, greater(rows / patch_height, columns / patch_width<T>));
 
   if (dots && rows <= thin) {
     share_columns(product, threads, multiply_by_dots<T>);
   } else if (dots && columns <= thin) {
     share_columns(product.transposed(), threads, multiply_by_dots<T>);
-  } else if (plain && rows <= thin && b.column_step == 1 && columns >= 2 * tile_width<T>) {
+  } else if (plain && rows <= thin && b.column_step == 1 && columns >= 2 * patch_width<T>) {
     share_columns(product, threads, multiply_by_rows<T>);
   } else if (plain && columns == 1 && a.row_step == 1 && c.row_step == 1 &&
              (addend.data == nullptr || addend.row_step == 1)) {
@@ -41,9 +41,10 @@ void multiply_large(const Product<T>& product, const Epilogue& done, Index first
     share_columns<T>(product, threads,
                      [](const Product<T>& part) { BlockedProduct<T>(part, 0, part.rows, {}, 0).run(); });
   } else {
-    return parallel_ranges(threads, ceil_div(rows, tile_height), [&](Index begin, Index end) {
+    return parallel_ranges(threads, ceil_div(rows, patch_height), [&](Index begin, Index end) {
       if (begin < end)
-        BlockedProduct<T>(product, begin * tile_height, lesser(end * tile_height, product.rows), done, first)
+        BlockedProduct<T>(product, begin * patch_height, lesser(end * patch_height, product.rows), done,
+                          first)
             .run();
     });
   }

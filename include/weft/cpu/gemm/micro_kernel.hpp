@@ -7,31 +7,31 @@
 #include <weft/cpu/gemm/lookahead.hpp>
 #include <weft/cpu/gemm/matrix.hpp>
 
-// The innermost loops of matrix products and convolutions: tiles of the result, summed in registers.
+// The innermost loops of matrix products and convolutions: patches of the result, summed in registers.
 namespace weft::detail::inline WEFT_ISA {
 
 // The sums, one row of B and a broadcast element of A must fit in 32 registers or in 16. Without FMA the
 // product needs one too.
 #if WEFT_AVX512 || defined(__aarch64__)
-inline constexpr int tile_registers = 4;
+inline constexpr int patch_registers = 4;
 #else
-inline constexpr int tile_registers = 2;
+inline constexpr int patch_registers = 2;
 #endif
-inline constexpr int tile_height = simd::has_fma ? 6 : 4;
+inline constexpr int patch_height = simd::has_fma ? 6 : 4;
 
-/// A narrow tile needs more rows to hide the latency of its sums. Each row takes a general register.
-inline constexpr int narrow_tile_height = 8;
+/// A narrow patch needs more rows to hide the latency of its sums. Each row takes a general register.
+inline constexpr int narrow_patch_height = 8;
 
 template <class T>
-inline constexpr Index tile_width = tile_registers * width_of<T>;
+inline constexpr Index patch_width = patch_registers * width_of<T>;
 
 inline constexpr Index most_band_rows = 56;
-inline constexpr Index steps_per_fetch = 128 / tile_registers;
+inline constexpr Index steps_per_fetch = 128 / patch_registers;
 
 /// How often a product of this size calls `Lookahead::fetch`.
 template <class T>
 constexpr Index fetch_count(Index rows, Index columns, Index depth) {
-  return ceil_div(rows, tile_height) * (columns / tile_width<T>)*ceil_div(depth, steps_per_fetch);
+  return ceil_div(rows, patch_height) * (columns / patch_width<T>)*ceil_div(depth, steps_per_fetch);
 }
 
 /// Some rows of `c = a b + addend`. Element (i, k) of A is `a[a_rows[i] + a_columns[k]]`, which reads a
@@ -44,29 +44,29 @@ struct Band {
   Index depth;
   const T* b;
   Index b_row_step;
-  Index b_tile_step;
+  Index b_patch_step;
   Matrix<T> c;
   Matrix<T> addend;
   Lookahead<T>* lookahead;
 };
 
-/// Computes `strips` times `tiles` tiles, from row `first` on.
+/// Computes `strips` times `patches` patches, from row `first` on.
 template <class T, int Rows, int Registers>
-void multiply_tiles(const Band<T>& band, Index first, Index strips, Index tiles) {
+void multiply_patches(const Band<T>& band, Index first, Index strips, Index patches) {
   using Batch = simd::Batch<T>;
   for (; strips > 0; --strips, first += Rows) {
     const T* a[Rows];
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) a[i] = band.a + band.a_rows[first + i];
-    for (Index tile = 0; tile < tiles; ++tile) {
+    for (Index patch = 0; patch < patches; ++patch) {
       Batch sums[Rows * Registers];
 #pragma GCC unroll 32
       for (int i = 0; i < Rows * Registers; ++i) sums[i] = Batch(T{0});
 
-      const T* b = band.b + tile * band.b_tile_step;
+      const T* b = band.b + patch * band.b_patch_step;
       const Index b_step = band.b_row_step;
       const Index depth = band.depth;
-      const bool fetches = Registers == tile_registers && !band.lookahead->is_done();
+      const bool fetches = Registers == patch_registers && !band.lookahead->is_done();
       const Index stretch = fetches ? steps_per_fetch : depth;
       for (Index k = 0; k < depth; k += stretch) {
         if (fetches) band.lookahead->fetch();
@@ -88,7 +88,7 @@ void multiply_tiles(const Band<T>& band, Index first, Index strips, Index tiles)
       }
 
       if (band.addend.data != nullptr) {
-        const T* addend = band.addend.data + first * band.addend.row_step + tile * tile_width<T>;
+        const T* addend = band.addend.data + first * band.addend.row_step + patch * patch_width<T>;
 #pragma GCC unroll 8
         for (int i = 0; i < Rows; ++i, addend += band.addend.row_step) {
 #pragma GCC unroll 8
@@ -98,15 +98,15 @@ void multiply_tiles(const Band<T>& band, Index first, Index strips, Index tiles)
         }
       }
       const Index c_step = band.c.row_step;
-      T* c = band.c.data + first * c_step + tile * tile_width<T>;
+      T* c = band.c.data + first * c_step + patch * patch_width<T>;
 #pragma GCC unroll 8
       for (int i = 0; i < Rows; ++i, c += c_step) {
 #pragma GCC unroll 8
         for (int j = 0; j < Registers; ++j) sums[i * Registers + j].store_unaligned(c + j * width_of<T>);
         prefetch(c, Rows * c_step);
       }
-      if constexpr (Rows > 1 && Registers == tile_registers) {
-        if (const Index k = tile * (cache_line / Index{sizeof(T)}); k < depth) {
+      if constexpr (Rows > 1 && Registers == patch_registers) {
+        if (const Index k = patch * (cache_line / Index{sizeof(T)}); k < depth) {
           const Index in_next_strip =
               band.a_columns[k] + Rows * (band.a_rows[first + 1] - band.a_rows[first]);
 #pragma GCC unroll 8
@@ -119,30 +119,30 @@ void multiply_tiles(const Band<T>& band, Index first, Index strips, Index tiles)
 
 /// Computes a band in strips of nearly equal height, since a sliver has too few sums to hide their latency.
 template <class T, int Registers>
-void multiply_strips(const Band<T>& band, Index rows, Index tiles) {
-  constexpr int height = Registers == tile_registers ? tile_height : narrow_tile_height;
+void multiply_strips(const Band<T>& band, Index rows, Index patches) {
+  constexpr int height = Registers == patch_registers ? patch_height : narrow_patch_height;
   static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{&multiply_tiles<T, I + 1, Registers>...};
+    return std::array{&multiply_patches<T, I + 1, Registers>...};
   }(std::make_integer_sequence<int, height>{});
-  if (rows % height == 0) return kernels.back()(band, 0, rows / height, tiles);
+  if (rows % height == 0) return kernels.back()(band, 0, rows / height, patches);
   const Index strips = ceil_div(rows, height);
   const Index lower = rows / strips, taller = rows % strips;
-  if (taller > 0) kernels[static_cast<std::size_t>(lower)](band, 0, taller, tiles);
-  kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller, tiles);
+  if (taller > 0) kernels[static_cast<std::size_t>(lower)](band, 0, taller, patches);
+  kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller, patches);
 }
 
-/// The columns past the last whole tile.
+/// The columns past the last whole patch.
 template <class T>
-void multiply_last_tile(Band<T> band, Index rows, Index tile, Index columns) {
+void multiply_last_patch(Band<T> band, Index rows, Index patch, Index columns) {
   static constexpr auto by_registers = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array{&multiply_strips<T, I + 1>...};
-  }(std::make_integer_sequence<int, tile_registers>{});
-  const Matrix<T> c = band.c.from(0, tile * tile_width<T>);
-  const Matrix<T> addend = band.addend.from(0, tile * tile_width<T>);
+  }(std::make_integer_sequence<int, patch_registers>{});
+  const Matrix<T> c = band.c.from(0, patch * patch_width<T>);
+  const Matrix<T> addend = band.addend.from(0, patch * patch_width<T>);
   const bool ragged = columns % width_of<T> != 0;
-  alignas(cache_line) T spare[most_band_rows * tile_width<T>];
+  alignas(cache_line) T spare[most_band_rows * patch_width<T>];
   const Matrix<T> sums{spare, round_up(columns, width_of<T>)};
-  band.b += tile * band.b_tile_step;
+  band.b += patch * band.b_patch_step;
   band.c = ragged ? sums : c;
   band.addend = ragged ? Matrix<T>{} : addend;
   by_registers[static_cast<std::size_t>((columns - 1) / width_of<T>)](band, rows, 1);
@@ -158,9 +158,9 @@ void multiply_last_tile(Band<T> band, Index rows, Index tile, Index columns) {
 /// For up to `most_band_rows` rows. B must be readable up to a whole number of registers.
 template <class T>
 WEFT_INLINE void multiply_band(const Band<T>& band, Index rows, Index columns) {
-  const Index whole = columns / tile_width<T>;
-  if (whole > 0) multiply_strips<T, tile_registers>(band, rows, whole);
-  if (columns % tile_width<T> != 0) multiply_last_tile(band, rows, whole, columns % tile_width<T>);
+  const Index whole = columns / patch_width<T>;
+  if (whole > 0) multiply_strips<T, patch_registers>(band, rows, whole);
+  if (columns % patch_width<T> != 0) multiply_last_patch(band, rows, whole, columns % patch_width<T>);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -5,10 +5,10 @@
 #include <weft/cpu/gemm/product.hpp>
 #include <weft/cpu/simd/basic.hpp>
 
-// Products too small or too thin for register tiles. They read both operands in place.
+// Products too small or too thin for register patches. They read both operands in place.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Up to this many multiply-adds, setting up tiles costs more than it saves.
+/// Up to this many multiply-adds, setting up patches costs more than it saves.
 inline constexpr Index tiny_product = 512;
 
 template <class T>

@@ -11,16 +11,16 @@ namespace weft::detail::inline WEFT_ISA {
 /// Places the values of a stage in its scratch memory, which starts with a spare tile.
 class TileLayout {
  public:
-  struct Place {
+  struct Home {
     Index offset = 0;
     int mask = 0;  // as in a TileOperand
   };
 
   Index tile_elements = 0;
   Index bytes = 0;
-  List<Place> places;  // by line
+  List<Home> homes;  // by line
 
-  TileLayout(const Step& step, const TilePasses& passes) : places(step.instructions.count) {
+  TileLayout(const Step& step, const TilePasses& passes) : homes(step.instructions.count) {
     const Index widest = step.has_wide_lanes ? 8 : 4;
     const Index group_bytes = tile_group * widest;
     const Index share = all_tiles_bytes / (1 + most_alive(step, passes));
@@ -29,14 +29,14 @@ class TileLayout {
     Pool tiles{bytes};
     Pool blocks{RunningBlock::bytes};
     for (int line = 0; line < step.start_of(Section::body); ++line)
-      places[line] = {std::exchange(bytes, bytes + tile_group * Index{sizeof(double)}), 0};
+      homes[line] = {std::exchange(bytes, bytes + tile_group * Index{sizeof(double)}), 0};
     // The values that a pass reads and writes never share a tile, since their elements may differ in size.
     for (const TilePass& pass : passes.body) {
       for (int line = pass.lines.first; line < pass.lines.end(); ++line) {
         const int last_use = passes.last_use[line];
-        if (passes.kept[line] == Kept::tile) places[line] = {take(tiles, pass.lines.first, last_use), -1};
+        if (passes.kept[line] == Kept::tile) homes[line] = {take(tiles, pass.lines.first, last_use), -1};
         if (passes.kept[line] == Kept::block)
-          places[line] = {take(blocks, line, last_use), pass.code->block_mask};
+          homes[line] = {take(blocks, line, last_use), pass.code->block_mask};
       }
     }
   }

@@ -3,9 +3,9 @@
 #include <deque>
 #include <vector>
 
-#include <weft/plan/planner.hpp>
 #include <weft/cpu/interpreter/tiled_stage.hpp>
 #include <weft/expr/expression.hpp>
+#include <weft/plan/planner.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <vector>
 
-#include <weft/cpu/schedule/tasks.hpp>
 #include <weft/cpu/interpreter/tile_layout.hpp>
 #include <weft/cpu/loops/staging.hpp>
+#include <weft/cpu/schedule/tasks.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -77,14 +77,14 @@ class TiledStage {
   }
 
   std::byte* own_memory(const Frame& frame, int line) const {
-    return frame.memory + layout_.places[line].offset;
+    return frame.memory + layout_.homes[line].offset;
   }
 
   /// Computes what is the same for every element.
   void start(const Frame& frame) const {
     frame.values[spare_block] = {frame.memory, tile_group - 1};  // every block starts a group
     for (int line = 0; line < lines_.size(); ++line)
-      frame.values[line] = {own_memory(frame, line), layout_.places[line].mask};
+      frame.values[line] = {own_memory(frame, line), layout_.homes[line].mask};
     for (int line = 0; line < arrays_; ++line)
       spread(frame.values[line].data, frame.ports[line].data, sizes_[line]);
     for (int line = arrays_; line < loads_; ++line)

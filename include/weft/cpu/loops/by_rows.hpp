@@ -17,51 +17,52 @@ class ByRows {
 
   ByRows() = default;
 
-  ByRows(Lanes& lanes, Arena& arena) : ports_(arena.take<Port>(lanes.size())) {
-    cuts_ = lanes.nest().rank() == 1 && lanes.any(&Lane::folds);
-    for (auto port = ports_.begin(); Lane & lane : lanes) {
-      if (cuts_) lane.row_step = piece * lane.column_step;
-      *port++ = lane.folds() ? Port{nullptr, simd::lanes * lane.size(), Walk::fold, lane.size()}
-                             : Port{nullptr, lane.row_step, lane.walk(), lane.size()};
-      if (lane.folds() || lane.is_discarded()) lanes.give_buffer(lane);
-      if (lane.folds()) most_rows_ = Lanes::buffer_elements / simd::lanes;
+  ByRows(StreamLayouts& layouts, Arena& arena) : ports_(arena.take<Port>(layouts.size())) {
+    cuts_ = layouts.nest().rank() == 1 && layouts.any(&StreamLayout::folds);
+    for (auto port = ports_.begin(); StreamLayout & layout : layouts) {
+      if (cuts_) layout.row_step = piece * layout.column_step;
+      *port++ = layout.folds() ? Port{nullptr, simd::lanes * layout.size(), Walk::fold, layout.size()}
+                               : Port{nullptr, layout.row_step, layout.walk(), layout.size()};
+      if (layout.folds() || layout.is_discarded()) layouts.give_buffer(layout);
+      if (layout.folds()) most_rows_ = StreamLayouts::buffer_elements / simd::lanes;
     }
   }
 
   /// How many elements of a lone row one run may reduce.
   Index longest_run() const { return most_rows_ * piece; }
 
-  WEFT_INLINE void run(const Lanes& lanes, std::byte* scratch, std::byte* const* origins, Index rows,
-                       Index columns) const {
-    if (!cuts_ || columns <= longest_fold) return run_rows(lanes, scratch, origins, 0, rows, columns);
+  WEFT_INLINE void run(const StreamLayouts& layouts, std::byte* scratch, std::byte* const* origins,
+                       Index rows, Index columns) const {
+    if (!cuts_ || columns <= longest_fold) return run_rows(layouts, scratch, origins, 0, rows, columns);
     const Index pieces = columns / piece;
-    run_rows(lanes, scratch, origins, 0, pieces, piece);
-    if (columns % piece > 0) run_rows(lanes, scratch, origins, pieces, pieces + 1, columns % piece);
+    run_rows(layouts, scratch, origins, 0, pieces, piece);
+    if (columns % piece > 0) run_rows(layouts, scratch, origins, pieces, pieces + 1, columns % piece);
   }
 
  private:
   /// A lone row that folds is cut into rows of this length, since long runs of additions lose digits.
   static constexpr Index piece = longest_fold / 2;
 
-  void run_rows(const Lanes& lanes, std::byte* scratch, std::byte* const* origins, Index row, Index end,
-                Index columns) const {
+  void run_rows(const StreamLayouts& layouts, std::byte* scratch, std::byte* const* origins, Index row,
+                Index end, Index columns) const {
     Port* ports = reinterpret_cast<Port*>(scratch);
     for (Index count = 0; row < end; row += count) {
       count = lesser(most_rows_, end - row);
-      for (std::size_t i = 0; i < lanes.size(); ++i) {
-        const Lane& lane = lanes[i];
-        std::byte* first = origins[i] + row * lane.row_step;
+      for (std::size_t i = 0; i < layouts.size(); ++i) {
+        const StreamLayout& layout = layouts[i];
+        std::byte* first = origins[i] + row * layout.row_step;
         Port& port = ports[i] = ports_[i];
-        port.data = lane.buffer == 0 ? first : scratch + lane.buffer;
-        if (lane.stream->bypasses_cache && (address_of(first) | lane.row_step) % simd::stream_alignment == 0)
+        port.data = layout.buffer == 0 ? first : scratch + layout.buffer;
+        if (layout.stream->bypasses_cache &&
+            (address_of(first) | layout.row_step) % simd::stream_alignment == 0)
           port.walk = Walk::stream;
       }
-      lanes.call_kernel(ports, count, columns);
-      for (std::size_t i = 0; i < lanes.size(); ++i) {
+      layouts.call_kernel(ports, count, columns);
+      for (std::size_t i = 0; i < layouts.size(); ++i) {
         if (ports[i].walk != Walk::fold) continue;
-        const Lane& lane = lanes[i];
-        lane.stream->reducer->fold_rows(origins[i] + row * lane.row_step, lane.row_step != 0, ports[i].data,
-                                        count, simd::lanes);
+        const StreamLayout& layout = layouts[i];
+        layout.stream->reducer->fold_rows(origins[i] + row * layout.row_step, layout.row_step != 0,
+                                          ports[i].data, count, simd::lanes);
       }
     }
   }

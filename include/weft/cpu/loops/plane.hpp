@@ -5,8 +5,8 @@
 
 #include <weft/cpu/loops/by_rows.hpp>
 #include <weft/cpu/loops/by_stacks.hpp>
-#include <weft/cpu/loops/by_strips.hpp>
 #include <weft/cpu/loops/by_staging.hpp>
+#include <weft/cpu/loops/by_strips.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -15,20 +15,20 @@ class PlaneRunner {
  public:
   PlaneRunner() = default;
 
-  PlaneRunner(const Nest& nest, Arena& arena) : lanes_(nest, arena) {
-    if (ByStacks::suits(lanes_)) {
-      way_ = ByStacks(lanes_);
-    } else if (ByStrips::suits(lanes_)) {
-      way_ = ByStrips(lanes_);
-    } else if (ByTiles::suits(lanes_)) {
-      way_ = ByTiles(lanes_);
+  PlaneRunner(const Nest& nest, Arena& arena) : layouts_(nest, arena) {
+    if (ByStacks::suits(layouts_)) {
+      way_ = ByStacks(layouts_);
+    } else if (ByStrips::suits(layouts_)) {
+      way_ = ByStrips(layouts_);
+    } else if (ByStaging::suits(layouts_)) {
+      way_ = ByStaging(layouts_);
     } else {
-      way_ = ByRows(lanes_, arena);
+      way_ = ByRows(layouts_, arena);
     }
   }
 
   int loops() const { return std::holds_alternative<ByStacks>(way_) ? 3 : 2; }
-  Index scratch_bytes() const { return lanes_.scratch_bytes(); }
+  Index scratch_bytes() const { return layouts_.scratch_bytes(); }
 
   /// How many elements one run may reduce, in a nest of one loop that folds.
   Index longest_run() const {
@@ -38,12 +38,12 @@ class PlaneRunner {
 
   /// Takes the extents of the outer two of its loops.
   WEFT_NOINLINE void run(std::byte* scratch, std::byte* const* origins, Index rows, Index columns) const {
-    std::visit([&](const auto& way) { way.run(lanes_, scratch, origins, rows, columns); }, way_);
+    std::visit([&](const auto& way) { way.run(layouts_, scratch, origins, rows, columns); }, way_);
   }
 
  private:
-  Lanes lanes_;
-  std::variant<ByRows, ByStacks, ByStrips, ByTiles> way_;
+  StreamLayouts layouts_;
+  std::variant<ByRows, ByStacks, ByStrips, ByStaging> way_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

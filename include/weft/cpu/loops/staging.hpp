@@ -9,7 +9,7 @@
 #include <weft/cpu/parallel.hpp>
 #include <weft/cpu/simd/simd.hpp>
 
-// Moves a small matrix between any strides and a dense tile.
+// Moves a small matrix between any strides and a dense buffer.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Where a matrix lies. Steps are in bytes.
@@ -24,8 +24,8 @@ struct Plane {
   Plane transposed() const { return {data, column_step, row_step}; }
 };
 
-/// A gather may write this far past the end of its tile.
-inline constexpr Index tile_slack = 64;
+/// A gather may write this far past the end of its buffer.
+inline constexpr Index buffer_slack = 64;
 
 template <class Visit>
 void visit_element_size(Index size, Visit visit) {
@@ -53,15 +53,15 @@ void copy_elements(const Plane& to, const Plane& from, Index rows, Index columns
 
 // Whole registers are stored, each row overwriting what the one before left past its end.
 template <class Bits>
-void spread_column(std::byte* tile, const Plane& from, Index rows, Index row_bytes) {
+void spread_column(std::byte* buffer, const Plane& from, Index rows, Index row_bytes) {
   const Plane source = from;
   constexpr Index width = sizeof(simd::Batch<Bits>);
   const auto spread = [&](auto registers) WEFT_INLINE_LAMBDA {
-    for (Index row = 0; row < rows; ++row, tile += row_bytes) {
+    for (Index row = 0; row < rows; ++row, buffer += row_bytes) {
       Bits bits;
       std::memcpy(&bits, source.data + row * source.row_step, sizeof(Bits));
       const simd::Batch<Bits> repeated(bits);
-      for (Index at = 0; at < registers * width; at += width) std::memcpy(tile + at, &repeated, width);
+      for (Index at = 0; at < registers * width; at += width) std::memcpy(buffer + at, &repeated, width);
     }
   };
   // A constant count spares short rows a loop each.
@@ -74,9 +74,9 @@ void spread_column(std::byte* tile, const Plane& from, Index rows, Index row_byt
 
 /// For rows of more than a register. The last element goes by itself, since the gap after it may not exist.
 template <int Stride, class Bits>
-void gather_by_shuffles(std::byte* tile, const Plane& from, Index rows, Index columns) {
+void gather_by_shuffles(std::byte* buffer, const Plane& from, Index rows, Index columns) {
   constexpr Index width = simd::Batch<Bits>::size;
-  auto* target = reinterpret_cast<Bits*>(tile);
+  auto* target = reinterpret_cast<Bits*>(buffer);
   for (Index row = 0, last = columns - 1; row < rows; ++row, target += columns) {
     const auto* source = reinterpret_cast<const Bits*>(from.at(row, 0).data);
     for (Index column = 0; column < last; column += width) {
@@ -89,13 +89,13 @@ void gather_by_shuffles(std::byte* tile, const Plane& from, Index rows, Index co
 
 /// Takes a reversed row, or one part of complex numbers, points or pixels. Declines any other.
 template <class Bits>
-bool gather_close_elements(std::byte* tile, const Plane& from, Index rows, Index columns) {
+bool gather_close_elements(std::byte* buffer, const Plane& from, Index rows, Index columns) {
   if (columns <= Index{simd::Batch<Bits>::size}) return false;
   switch (from.column_step / Index{sizeof(Bits)}) {
-    case -1: gather_by_shuffles<-1, Bits>(tile, from, rows, columns); return true;
-    case 2: gather_by_shuffles<2, Bits>(tile, from, rows, columns); return true;
-    case 3: gather_by_shuffles<3, Bits>(tile, from, rows, columns); return true;
-    case 4: gather_by_shuffles<4, Bits>(tile, from, rows, columns); return true;
+    case -1: gather_by_shuffles<-1, Bits>(buffer, from, rows, columns); return true;
+    case 2: gather_by_shuffles<2, Bits>(buffer, from, rows, columns); return true;
+    case 3: gather_by_shuffles<3, Bits>(buffer, from, rows, columns); return true;
+    case 4: gather_by_shuffles<4, Bits>(buffer, from, rows, columns); return true;
     default: return false;
   }
 }
@@ -145,23 +145,23 @@ inline void copy_plane(const Plane& to, const Plane& from, Index rows, Index col
   });
 }
 
-/// Makes a tile `count` copies of its first `bytes`.
-inline void repeat_start(std::byte* tile, Index bytes, Index count) {
+/// Makes a buffer `count` copies of its first `bytes`.
+inline void repeat_start(std::byte* buffer, Index bytes, Index count) {
   for (Index done = 1; done < count; done *= 2)
-    std::memcpy(tile + done * bytes, tile, static_cast<std::size_t>(lesser(done, count - done) * bytes));
+    std::memcpy(buffer + done * bytes, buffer, static_cast<std::size_t>(lesser(done, count - done) * bytes));
 }
 
-inline void gather_tile(std::byte* tile, const Plane& from, Index rows, Index columns, Index size) {
-  if (size == 4 && gather_close_elements<std::uint32_t>(tile, from, rows, columns)) return;
-  if (size == 8 && gather_close_elements<std::uint64_t>(tile, from, rows, columns)) return;
+inline void gather_into_buffer(std::byte* buffer, const Plane& from, Index rows, Index columns, Index size) {
+  if (size == 4 && gather_close_elements<std::uint32_t>(buffer, from, rows, columns)) return;
+  if (size == 8 && gather_close_elements<std::uint64_t>(buffer, from, rows, columns)) return;
   const Index row_bytes = columns * size;
   if (from.column_step == 0) {
-    visit_element_size(size, [&]<class Bits>(Bits) { spread_column<Bits>(tile, from, rows, row_bytes); });
+    visit_element_size(size, [&]<class Bits>(Bits) { spread_column<Bits>(buffer, from, rows, row_bytes); });
   } else if (from.row_step == 0) {
-    copy_plane({tile, row_bytes, size}, from, 1, columns, size);
-    repeat_start(tile, row_bytes, rows);
+    copy_plane({buffer, row_bytes, size}, from, 1, columns, size);
+    repeat_start(buffer, row_bytes, rows);
   } else {
-    copy_plane({tile, row_bytes, size}, from, rows, columns, size);
+    copy_plane({buffer, row_bytes, size}, from, rows, columns, size);
   }
 }
 

@@ -12,7 +12,7 @@
 namespace weft::detail::inline WEFT_ISA {
 
 /// One stream's way through a nest's two innermost loops.
-struct Lane {
+struct StreamLayout {
   const Stream* stream;
   Index row_step;
   Index column_step;
@@ -29,22 +29,22 @@ struct Lane {
   Walk walk() const { return reduces() ? Walk::accumulate : column_step == 0 ? Walk::stay : Walk::along; }
 };
 
-/// A nest's lanes, and the scratch memory that a run takes: a port and a pointer for each, then their
+/// A nest's layouts, and the scratch memory that a run takes: a port and a pointer for each, then their
 /// buffers.
-class Lanes : public std::span<Lane> {
+class StreamLayouts : public std::span<StreamLayout> {
  public:
   static constexpr Index buffer_elements = 1024;
 
-  Lanes() = default;
+  StreamLayouts() = default;
 
-  Lanes(const Nest& nest, Arena& arena)
-      : span(arena.take<Lane>(nest.streams.size())),
+  StreamLayouts(const Nest& nest, Arena& arena)
+      : span(arena.take<StreamLayout>(nest.streams.size())),
         nest_(&nest),
         scratch_bytes_(
             round_up(std::ssize(nest.streams) * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
     const int inner = nest.rank() - 1;
-    for (auto lane = begin(); const Stream& stream : nest.streams)
-      *lane++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]};
+    for (auto layout = begin(); const Stream& stream : nest.streams)
+      *layout++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]};
   }
 
   const Nest& nest() const { return *nest_; }
@@ -53,9 +53,9 @@ class Lanes : public std::span<Lane> {
 
   bool any(auto test) const { return std::ranges::any_of(begin(), end(), test); }
 
-  void give_buffer(Lane& lane) {
-    lane.buffer = scratch_bytes_;
-    scratch_bytes_ += buffer_elements * lane.size() + tile_slack;
+  void give_buffer(StreamLayout& layout) {
+    layout.buffer = scratch_bytes_;
+    scratch_bytes_ += buffer_elements * layout.size() + buffer_slack;
   }
 
   void call_kernel(const Port* ports, Index rows, Index columns, int width = 0) const {

@@ -7,8 +7,8 @@
 
 #include <weft/core/arena.hpp>
 #include <weft/cpu/loops/nest.hpp>
-#include <weft/cpu/parallel.hpp>
 #include <weft/cpu/loops/plane.hpp>
+#include <weft/cpu/parallel.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

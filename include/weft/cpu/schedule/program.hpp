@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include <weft/cpu/schedule/memory_plan.hpp>
 #include <weft/cpu/loops/copy.hpp>
 #include <weft/cpu/loops/sweep.hpp>
+#include <weft/cpu/schedule/memory_plan.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

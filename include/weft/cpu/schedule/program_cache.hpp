@@ -11,13 +11,13 @@ namespace weft::detail::inline WEFT_ISA {
 /// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, and
 /// how each output overlaps each input. Making one takes about half a microsecond a stage, which a loop over
 /// small arrays would otherwise pay at every turn.
-class LastProgram {
+class ProgramCache {
  public:
   /// Takes a call's attributes, inputs and then outputs, and compares them with the last call's.
   class Match {
    public:
     /// `bases` has room for a Program's table of addresses.
-    Match(const LastProgram& last, std::byte** bases)
+    Match(const ProgramCache& last, std::byte** bases)
         : attribute_(last.attributes_.begin()),
           layout_(last.layouts_.begin()),
           base_(bases + first_array_base),
@@ -167,8 +167,8 @@ class LastProgram {
 };
 
 template <class Node>
-LastProgram& last_program_of() {
-  return ThreadObjects::get<LastProgram, Node>();
+ProgramCache& program_cache_of() {
+  return ThreadObjects::get<ProgramCache, Node>();
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include <weft/plan/arguments.hpp>
+#include <weft/cpu/loops/copy.hpp>
 #include <weft/cpu/schedule/overlap_index.hpp>
 #include <weft/cpu/schedule/tasks.hpp>
+#include <weft/plan/arguments.hpp>
 #include <weft/plan/throwing_steps.hpp>
-#include <weft/cpu/loops/copy.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -33,11 +33,11 @@ class TaskMaker {
                                                      : find_last_throwing_step(arguments, arena)) {
     const int extras = plan_.steps.size() + plan_.sinks.size() + plan_.results.size();
     made_ = {arena.reserve<Storage>(plan_.stored.size() + extras), arena.reserve<Task>(extras)};
-    places_ = arena.reserve<Place>(plan_.stored.size());
+    locations_ = arena.reserve<Location>(plan_.stored.size());
     for (int stored = 0; stored < plan_.stored.size(); ++stored) {
       const int slot = plan_.stored[stored].slot;
       if (slot < 0) continue;
-      places_[stored] = external(stored, arguments.inputs[slot], slot);
+      locations_[stored] = external(stored, arguments.inputs[slot], slot);
       inputs_.add(addresses(arguments.inputs[slot]), stored);
     }
     inputs_.finish();
@@ -49,7 +49,7 @@ class TaskMaker {
     }
     for (int i = 0; i < plan_.results.size(); ++i) {
       const int stored = plan_.results[i].stored;
-      if (!made_.storages[places_[stored].storage].is_temporary() || element_count(outputs[i].shape) == 0)
+      if (!made_.storages[locations_[stored].storage].is_temporary() || element_count(outputs[i].shape) == 0)
         continue;
       add_copy(external(stored, outputs[i], plan_.input_slots + i), outputs[i].shape, stored).waits_for_all =
           true;
@@ -61,7 +61,7 @@ class TaskMaker {
  private:
   static constexpr Index beyond_cache_bytes = Index{24} << 20;
 
-  struct Place {
+  struct Location {
     int storage;
     Index offset;  // bytes
     Dims strides;
@@ -73,21 +73,21 @@ class TaskMaker {
     return element_count(arguments_.shape_of(stored)) * element_size(stored);
   }
 
-  Place external(int stored, const Strided& array, int position) {
+  Location external(int stored, const Strided& array, int position) {
     made_.storages.push({array.data, {first_array_base + position}, stored, bytes_of(stored)});
     return {made_.storages.size() - 1, 0, array.strides};
   }
 
-  Place temporary(int stored, const Dims& strides) {
+  Location temporary(int stored, const Dims& strides) {
     made_.storages.push({nullptr, {temporaries_base}, stored, bytes_of(stored)});
     return {made_.storages.size() - 1, 0, strides};
   }
 
   Strided array_of(int stored) const {
-    const Place& place = places_[stored];
-    std::byte* data = made_.storages[place.storage].data;
-    return {data == nullptr ? data : data + place.offset, plan_.stored[stored].dtype,
-            arguments_.shape_of(stored), place.strides};
+    const Location& location = locations_[stored];
+    std::byte* data = made_.storages[location.storage].data;
+    return {data == nullptr ? data : data + location.offset, plan_.stored[stored].dtype,
+            arguments_.shape_of(stored), location.strides};
   }
 
   bool is_guarded(int stored) const { return plan_.stored[stored].output >= first_guarded_; }
@@ -98,9 +98,9 @@ class TaskMaker {
     return task;
   }
 
-  void use(Task& task, const Place& place, bool writes) {
-    task.uses.push({place.storage, place.offset, writes});
-    Storage& storage = made_.storages[place.storage];
+  void use(Task& task, const Location& location, bool writes) {
+    task.uses.push({location.storage, location.offset, writes});
+    Storage& storage = made_.storages[location.storage];
     if (writes) storage.writer = made_.tasks.size() - 1;
     if (!writes) ++storage.readers;
     if (writes && !storage.is_temporary() && is_guarded(storage.stored)) task.after = last_throwing_task_;
@@ -109,26 +109,26 @@ class TaskMaker {
   void add_view(const Step& step) {
     const int source = plan_.links[step.reads.first];
     const Shapes shapes = arguments_.gather_shapes(step.shapes, arena_);
-    const auto place_over = [&](const Place& base) {
+    const auto place_over = [&](const Location& base) {
       const auto placement = step.kernel->op->place(arguments_.attributes(step.attributes), shapes,
                                                     base.strides, arguments_.shape_of(step.result));
       if (!placement) return false;
-      places_[step.result] = {base.storage, base.offset + placement->offset * element_size(source),
-                              placement->strides};
+      locations_[step.result] = {base.storage, base.offset + placement->offset * element_size(source),
+                                 placement->strides};
       return true;
     };
-    if (place_over(places_[source])) return;
-    const Place dense = temporary(source, row_major_strides(shapes[0]));
+    if (place_over(locations_[source])) return;
+    const Location dense = temporary(source, row_major_strides(shapes[0]));
     add_copy(dense, shapes[0], source);
     place_over(dense);
   }
 
-  Task& add_copy(const Place& to, const Shape& shape, int source) {
+  Task& add_copy(const Location& to, const Shape& shape, int source) {
     Task& task = add_task(2);
     task.nest = copy_nest(arena_.take<Stream>(2), {nullptr, plan_.stored[source].dtype, shape, to.strides},
                           array_of(source));
     task.work = task.nest.elements();
-    use(task, places_[source], false);
+    use(task, locations_[source], false);
     use(task, to, true);
     return task;
   }
@@ -148,11 +148,11 @@ class TaskMaker {
         task.uses.push({});
         task.arrays.push({nullptr, {}, arguments_.shapes[plan_.links[step.shapes.first + i]], {}});
       } else {
-        use(task, places_[stored], false);
+        use(task, locations_[stored], false);
         task.arrays.push(array_of(stored));
       }
     }
-    use(task, places_[step.result], true);
+    use(task, locations_[step.result], true);
     task.arrays.push(array_of(step.result));
     if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
   }
@@ -163,7 +163,7 @@ class TaskMaker {
     const bool fits =
         output >= 0 && same_elements(outputs_[output], {outputs_[output].data, plan_.stored[stored].dtype,
                                                         arguments_.shape_of(stored), strides});
-    if (!fits || !place_in_output(stored, false)) places_[stored] = temporary(stored, strides);
+    if (!fits || !place_in_output(stored, false)) locations_[stored] = temporary(stored, strides);
   }
 
   /// Places a result straight in the caller's array, if that is safe. `in_step` says that the step writes
@@ -176,17 +176,17 @@ class TaskMaker {
     if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
-      const int storage = places_[input].storage;
+      const int storage = locations_[input].storage;
       if (plan_.stored[input].last_reader > step_ || made_.storages[storage].overwritten_as >= 0)
         return false;
       for (const int read : plan_.links[plan_.steps[step_].reads]) {
-        if (read < 0 || places_[read].storage != storage) continue;
+        if (read < 0 || locations_[read].storage != storage) continue;
         if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
       }
     }
-    places_[stored] = external(stored, outputs_[output], plan_.input_slots + output);
+    locations_[stored] = external(stored, outputs_[output], plan_.input_slots + output);
     for (const int input : overwritten)
-      made_.storages[places_[input].storage].overwritten_as = places_[stored].storage;
+      made_.storages[locations_[input].storage].overwritten_as = locations_[stored].storage;
     return true;
   }
 
@@ -209,7 +209,7 @@ class TaskMaker {
 
   void add_empty(const Sink& sink) {
     const Shape& shape = arguments_.shape_of(sink.stored);
-    places_[sink.stored] = temporary(sink.stored, row_major_strides(shape));
+    locations_[sink.stored] = temporary(sink.stored, row_major_strides(shape));
     if (element_count(shape) == 0) return;
     Task& task = add_task(1);
     const Index size = element_size(sink.stored);
@@ -218,7 +218,7 @@ class TaskMaker {
                  {element_count(shape)},
                  arena_.take<Stream>(1)};
     task.nest.streams[0] = {{size}, size, Access::reduce, sink.reduction->reducer, 0, false};
-    use(task, places_[sink.stored], true);
+    use(task, locations_[sink.stored], true);
   }
 
   void add_pass(const Step& step, const StageCode& code, const Shape& domain, bool one_pass) {
@@ -228,8 +228,8 @@ class TaskMaker {
     for (const int stored : plan_.links[step.reads]) {
       *stream = {{}, element_size(stored), Access::read, nullptr, 1, false};
       if (one_pass || broadcasts_to(arguments_.shape_of(stored), domain)) {
-        set_strides(*stream, arguments_.shape_of(stored), places_[stored].strides, domain.size());
-        use(task, places_[stored], false);
+        set_strides(*stream, arguments_.shape_of(stored), locations_[stored].strides, domain.size());
+        use(task, locations_[stored], false);
       } else {
         task.uses.push({});
       }
@@ -246,10 +246,10 @@ class TaskMaker {
                    false};
       if (!active) continue;
       if (sink.reduces) reduced[i] = start_reduction(sink, domain, stream[i]);
-      places_[sink.stored].storage = -1;
+      locations_[sink.stored].storage = -1;
       if (stream[i].access == Access::store && place_in_output(sink.stored, one_pass)) {
         for_each_kept_axis(domain, reduced[i], sink.stored, [&](int axis, int own_axis) {
-          stream[i].stride[axis] = places_[sink.stored].strides[own_axis] * stream[i].element_size;
+          stream[i].stride[axis] = locations_[sink.stored].strides[own_axis] * stream[i].element_size;
         });
       }
     }
@@ -259,9 +259,9 @@ class TaskMaker {
         task.uses.push({});
         continue;
       }
-      if (places_[sinks[i].stored].storage < 0)
+      if (locations_[sinks[i].stored].storage < 0)
         follow_order(sinks[i].stored, stream[i], domain, reduced[i], order);
-      use(task, places_[sinks[i].stored], true);
+      use(task, locations_[sinks[i].stored], true);
     }
     set_loops(task.nest, domain, order);
     task.work = task.nest.elements();
@@ -272,7 +272,7 @@ class TaskMaker {
   /// Whether a result is written in long runs, and would only push other things out of the cache.
   bool is_far_result(int stored, const Stream& stream, const Task& task) {
     if (task.work * stream.element_size < beyond_cache_bytes || stream.access != Access::store) return false;
-    const Storage& storage = made_.storages[places_[stored].storage];
+    const Storage& storage = made_.storages[locations_[stored].storage];
     return plan_.stored[stored].last_reader < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
            (storage.is_temporary() || inputs_.overlapping(addresses(array_of(stored))).size() == 0);
   }
@@ -323,7 +323,7 @@ class TaskMaker {
   int last_throwing_step_;
   int last_throwing_task_ = -1;
   Tasks made_;
-  Items<Place> places_;  // by stored array
+  Items<Location> locations_;  // by stored array
   int step_ = 0;
 };
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <weft/core/arena.hpp>
-#include <weft/plan/plan.hpp>
 #include <weft/cpu/loops/nest.hpp>
 #include <weft/cpu/loops/sweep.hpp>
+#include <weft/plan/plan.hpp>
 
 // A plan's steps once shapes and strides are known.
 namespace weft::detail::inline WEFT_ISA {

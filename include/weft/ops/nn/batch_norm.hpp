@@ -3,8 +3,8 @@
 #include <tuple>
 
 #include <weft/ops/nn/bias_add.hpp>
-#include <weft/ops/reduce/broadcast.hpp>
 #include <weft/ops/nn/normalize.hpp>
+#include <weft/ops/reduce/broadcast.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {

@@ -4,8 +4,8 @@
 
 #include <weft/expr/fuse.hpp>
 #include <weft/ops/elementwise/activations.hpp>
-#include <weft/ops/shape/concat.hpp>
 #include <weft/ops/index/gather.hpp>
+#include <weft/ops/shape/concat.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -74,7 +74,7 @@ constexpr int logits_behind(Builder& builder, int node, MayPass may_pass, int de
   return builder.repeat_on(node, {operands.begin(), operands.end()});
 }
 
-/// An expression takes the logits at once. For a Graph, `Backward` and `Tracer` do.
+/// An expression takes the logits at once. For a Graph, `Backward` and `GraphTrace` do.
 struct LossOnProbabilities {
   template <class P>
   constexpr auto operator()(P p, auto target) const {

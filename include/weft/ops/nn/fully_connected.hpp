@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include <weft/expr/attribute_text.hpp>
 #include <weft/cpu/gemm/gemm.hpp>
+#include <weft/expr/attribute_text.hpp>
 #include <weft/ops/linalg/bilinear.hpp>
-#include <weft/ops/reduce/broadcast.hpp>
 #include <weft/ops/nn/weights.hpp>
+#include <weft/ops/reduce/broadcast.hpp>
 
 namespace weft {
 

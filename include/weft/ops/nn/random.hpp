@@ -2,8 +2,8 @@
 
 #include <weft/core/random.hpp>
 #include <weft/expr/fuse.hpp>
-#include <weft/ops/elementwise/arithmetic.hpp>
 #include <weft/ops/array_op.hpp>
+#include <weft/ops/elementwise/arithmetic.hpp>
 #include <weft/ops/elementwise/logic.hpp>
 
 namespace weft {

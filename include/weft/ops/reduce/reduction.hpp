@@ -4,9 +4,9 @@
 #include <tuple>
 #include <type_traits>
 
-#include <weft/ops/elementwise/arithmetic.hpp>
 #include <weft/ops/array_op.hpp>
 #include <weft/ops/axes.hpp>
+#include <weft/ops/elementwise/arithmetic.hpp>
 
 // What all reductions share: their options, their shape rule, and the way back to the operand's axes.
 namespace weft::detail::inline WEFT_ISA {

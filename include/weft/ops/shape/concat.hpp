@@ -27,7 +27,7 @@ struct ConcatPart : ViewOp {
 
   template <class H>
   static constexpr H gradient(Recorded<Axes> axes, H g, H /*y*/, const List<H>& operands, int /*which*/) {
-    return append_before<Scatter<ConcatPart>>(axes, g, operands.begin(), operands.size());
+    return append_before<ViewGradient<ConcatPart>>(axes, g, operands.begin(), operands.size());
   }
 };
 

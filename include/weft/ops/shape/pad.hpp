@@ -50,7 +50,7 @@ struct Unpad : ViewOp {
   }
 
   static constexpr auto gradient(Recorded<PadOptions> padding, auto g, auto /*y*/, auto x) {
-    return apply_with<Scatter<Unpad>>(padding, g, x);
+    return apply_with<ViewGradient<Unpad>>(padding, g, x);
   }
 };
 

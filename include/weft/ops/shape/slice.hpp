@@ -112,7 +112,7 @@ struct Slice : ViewOp {
   }
 
   static constexpr auto gradient(Recorded<Slicing> by, auto g, auto /*y*/, auto x) {
-    return apply_with<Scatter<Slice>>(by, g, x);
+    return apply_with<ViewGradient<Slice>>(by, g, x);
   }
 };
 

@@ -61,7 +61,7 @@ struct SplitPart : ViewOp {
   }
 
   static constexpr auto gradient(Recorded<Splitting> by, auto g, auto /*y*/, auto x) {
-    return apply_with<Scatter<SplitPart>>(by, g, x);
+    return apply_with<ViewGradient<SplitPart>>(by, g, x);
   }
 };
 

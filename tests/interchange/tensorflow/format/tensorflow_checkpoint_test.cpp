@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include <weft/io/protobuf/encode.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
+#include <weft/io/protobuf/encode.hpp>
 
 #include "support/scratch.hpp"
 #include "support/tensors.hpp"

@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
+#include <weft/graph/reflect.hpp>
 #include <weft/interchange/mxnet/export/arrays.hpp>
 #include <weft/interchange/mxnet/export/composites.hpp>
 #include <weft/interchange/mxnet/export/layers.hpp>
 #include <weft/interchange/mxnet/export/math.hpp>
 #include <weft/interchange/mxnet/import/imported_op.hpp>
-#include <weft/graph/reflect.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::to_mxnet {

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/interchange/mxnet/export/symbol_builder.hpp>
 #include <weft/core/floats.hpp>
+#include <weft/interchange/mxnet/export/symbol_builder.hpp>
 
 // Products, convolutions and pooling. On a CPU, MXNet wants the channels first and equal padding on both
 // sides.

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/io/strings.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
+#include <weft/io/strings.hpp>
 
 // The few facts about MXNet's ops that reading and writing its files depend on.
 namespace weft::detail::mxnet {

@@ -13,11 +13,11 @@
 
 #include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
+#include <weft/interchange/mxnet/format/sparse.hpp>
+#include <weft/interchange/mxnet/format/types.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/input.hpp>
-#include <weft/interchange/mxnet/format/types.hpp>
 #include <weft/io/npy.hpp>
-#include <weft/interchange/mxnet/format/sparse.hpp>
 #include <weft/io/strings.hpp>
 #include <weft/io/tensor_bytes.hpp>
 #include <weft/io/zip.hpp>

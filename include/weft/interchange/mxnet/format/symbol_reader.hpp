@@ -13,12 +13,12 @@
 #include <nlohmann/json.hpp>
 
 #include <weft/core/limits.hpp>
-#include <weft/io/file.hpp>
-#include <weft/io/file_kind.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
-#include <weft/io/strings.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/mxnet/format/symbol_upgrade.hpp>
+#include <weft/io/file.hpp>
+#include <weft/io/file_kind.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft {
 namespace detail::mxnet {

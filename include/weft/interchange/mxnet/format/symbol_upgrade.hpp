@@ -9,8 +9,8 @@
 #include <vector>
 
 #include <weft/interchange/mxnet/format/ops.hpp>
-#include <weft/io/strings.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
+#include <weft/io/strings.hpp>
 
 // What MXNet 1.9.1 does to an older symbol as it loads it.
 namespace weft::detail::mxnet {

@@ -9,10 +9,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include <weft/io/file.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
-#include <weft/io/strings.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
+#include <weft/io/file.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft {
 namespace detail::mxnet {

@@ -7,11 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/interchange/read_attributes.hpp>
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
 #include <weft/interchange/mxnet/format/symbol_upgrade.hpp>
+#include <weft/interchange/read_attributes.hpp>
 
 namespace weft::detail::mxnet {
 

@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include <weft/interchange/mxnet/import/options.hpp>
+#include <weft/core/widen.hpp>
+#include <weft/graph/deferred_gradient.hpp>
+#include <weft/interchange/mxnet/format/types.hpp>
 #include <weft/interchange/mxnet/import/imported_op.hpp>
 #include <weft/interchange/mxnet/import/math_ops.hpp>
-#include <weft/core/widen.hpp>
-#include <weft/interchange/mxnet/format/types.hpp>
-#include <weft/graph/deferred_gradient.hpp>
+#include <weft/interchange/mxnet/import/options.hpp>
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 

@@ -2,10 +2,10 @@
 
 #include <numbers>
 
+#include <weft/core/floats.hpp>
 #include <weft/interchange/mxnet/import/call.hpp>
 #include <weft/interchange/remainder.hpp>
 #include <weft/interchange/round_narrow.hpp>
-#include <weft/core/floats.hpp>
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include <weft/draw/node_defs.hpp>
+#include <weft/graph/reflect.hpp>
 #include <weft/interchange/tensorflow/export/arrays.hpp>
 #include <weft/interchange/tensorflow/export/layers.hpp>
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
-#include <weft/draw/node_defs.hpp>
-#include <weft/graph/reflect.hpp>
 #include <weft/session/graph_trace.hpp>
 
 namespace weft {

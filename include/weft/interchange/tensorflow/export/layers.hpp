@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include <weft/interchange/tensorflow/export/node_writer.hpp>
 #include <weft/core/floats.hpp>
+#include <weft/interchange/tensorflow/export/node_writer.hpp>
 
 // TensorFlow's spelling of weft's products, convolutions and pooling.
 namespace weft::detail::inline WEFT_ISA::tensorflow {

@@ -14,15 +14,15 @@
 #include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint_slices.hpp>
+#include <weft/interchange/tensorflow/format/sorted_table.hpp>
+#include <weft/interchange/tensorflow/format/tensor_bundle.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 #include <weft/io/checksums.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/input.hpp>
 #include <weft/io/protobuf/decode.hpp>
-#include <weft/interchange/tensorflow/format/tensor_bundle.hpp>
-#include <weft/interchange/tensorflow/format/sorted_table.hpp>
 #include <weft/io/strings.hpp>
 #include <weft/io/tensor_bytes.hpp>
-#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 
 namespace weft {
 

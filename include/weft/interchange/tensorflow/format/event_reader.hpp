@@ -11,12 +11,12 @@
 #include <vector>
 
 #include <weft/core/limits.hpp>
-#include <weft/io/file.hpp>
-#include <weft/io/protobuf/decode.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
-#include <weft/io/strings.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/file.hpp>
+#include <weft/io/protobuf/decode.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft {
 

@@ -9,14 +9,14 @@
 
 #include <weft/core/limits.hpp>
 #include <weft/interchange/tensorflow/format/event_reader.hpp>
+#include <weft/interchange/tensorflow/format/meta_graph_def_tables.hpp>
+#include <weft/interchange/tensorflow/format/saved_model.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/file_kind.hpp>
 #include <weft/io/protobuf/decode.hpp>
 #include <weft/io/protobuf/encode.hpp>
-#include <weft/interchange/tensorflow/format/meta_graph_def_tables.hpp>
 #include <weft/io/protobuf/text_parser.hpp>
 #include <weft/io/protobuf/text_printer.hpp>
-#include <weft/interchange/tensorflow/format/saved_model.hpp>
 
 namespace weft {
 namespace detail {

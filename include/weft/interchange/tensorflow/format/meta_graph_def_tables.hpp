@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/interchange/tensorflow/format/meta_graph_def.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_tables.hpp>
+#include <weft/interchange/tensorflow/format/meta_graph_def.hpp>
 #include <weft/io/protobuf/schema.hpp>
 
 #pragma GCC diagnostic push

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include <weft/core/widen.hpp>
+#include <weft/cpu/simd/target.hpp>
+#include <weft/graph/budget.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
-#include <weft/graph/budget.hpp>
-#include <weft/cpu/simd/target.hpp>
 
 // TensorFlow's nodes in an order in which they can run, with each loop made one step.
 namespace weft::detail::inline WEFT_ISA::tensorflow {

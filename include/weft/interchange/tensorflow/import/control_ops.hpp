@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string>
 
-#include <weft/interchange/tensorflow/import/call.hpp>
 #include <weft/core/floats.hpp>
+#include <weft/interchange/tensorflow/import/call.hpp>
 
 // Branches, loops, calls and variables.
 namespace weft::detail::inline WEFT_ISA::tensorflow {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/interchange/tensorflow/import/interpreter.hpp>
 #include <weft/interchange/op_list.hpp>
+#include <weft/interchange/tensorflow/import/interpreter.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 

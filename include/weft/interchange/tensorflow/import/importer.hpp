@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include <weft/interchange/tensorflow/import/options.hpp>
+#include <weft/graph/deferred_gradient.hpp>
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
+#include <weft/interchange/tensorflow/import/options.hpp>
 #include <weft/interchange/tensorflow/import/result_types.hpp>
 #include <weft/interchange/tensorflow/import/variable_values.hpp>
-#include <weft/graph/deferred_gradient.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
+#include <weft/core/floats.hpp>
 #include <weft/interchange/remainder.hpp>
 #include <weft/interchange/round_narrow.hpp>
 #include <weft/interchange/tensorflow/import/call.hpp>
-#include <weft/core/floats.hpp>
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::tensorflow {

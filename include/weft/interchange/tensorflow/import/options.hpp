@@ -6,8 +6,8 @@
 #include <vector>
 
 #include <weft/core/limits.hpp>
-#include <weft/interchange/tensorflow/format/meta_graph_def.hpp>
 #include <weft/graph/graph.hpp>
+#include <weft/interchange/tensorflow/format/meta_graph_def.hpp>
 
 namespace weft {
 

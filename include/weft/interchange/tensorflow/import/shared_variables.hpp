@@ -5,8 +5,8 @@
 #include <tuple>
 #include <vector>
 
-#include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/cpu/simd/target.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
 
 // Variable nodes with one `shared_name` in one `container` are one variable.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
