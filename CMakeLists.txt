@@ -4,9 +4,14 @@ project(weft VERSION 0.1.0 LANGUAGES CXX)
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "With the tests, build the examples and the manual's code" ON)
 option(WEFT_BUILD_COMMAND "Build the weft command, as the tests also do" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_COMPILED "Build and install weft::compiled even if nothing links it" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Add the benchmarks' targets" OFF)
 option(WEFT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 set(WEFT_SANITIZE "" CACHE STRING "The sanitizers of the tests and the command, such as address,undefined")
+if(PROJECT_IS_TOP_LEVEL)
+  set(usual_arch -march=native)
+endif()
+set(WEFT_ARCH "${usual_arch}" CACHE STRING "The instruction set of weft::compiled, and of all that links it")
 
 include(cmake/Dependencies.cmake)
 weft_require(xsimd)
@@ -20,6 +25,12 @@ target_include_directories(weft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 # xsimd comes first, so that an older one beside xtensor does not hide it.
 target_link_libraries(weft INTERFACE xsimd xtensor nlohmann_json::nlohmann_json)
 
+if(WEFT_SANITIZE)
+  add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${WEFT_SANITIZE})
+endif()
+add_subdirectory(src)
+
 if(WEFT_INSTALL)
   include(GNUInstallDirs)
   target_include_directories(weft INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -27,10 +38,6 @@ if(WEFT_INSTALL)
 endif()
 
 if(WEFT_BUILD_COMMAND OR WEFT_BUILD_TESTS)
-  if(WEFT_SANITIZE)
-    add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all)
-    add_link_options(-fsanitize=${WEFT_SANITIZE})
-  endif()
   add_subdirectory(tools/weft)
 endif()
 

@@ -1,19 +1,16 @@
-find_package(OpenMP)
-
 add_library(test_options INTERFACE)
 target_include_directories(test_options INTERFACE .)
 target_compile_options(test_options INTERFACE ${WEFT_ARCH} -Wall -Wextra)
 # ccache can reuse a precompiled header of Clang's only if it holds no timestamps.
 target_compile_options(test_options INTERFACE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
-target_link_libraries(test_options INTERFACE weft::weft Catch2::Catch2WithMain
-                                             $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_link_libraries(test_options INTERFACE weft::compiled Catch2::Catch2WithMain)
 
 add_library(test_support OBJECT support/arrays.cpp)
 target_link_libraries(test_support PUBLIC test_options)
 target_precompile_headers(test_support PRIVATE support/arrays.hpp)
 
 add_library(session_support INTERFACE)
-target_link_libraries(session_support INTERFACE test_options weft_kernels)
+target_link_libraries(session_support INTERFACE test_options)
 
 # weft_test(NAME GLOB... [FLAGS flag...] [LINK target...])
 function(weft_test name)

@@ -13,6 +13,7 @@
 #include <weft/eval/assign.hpp>
 #include <weft/eval/check_gradient.hpp>
 #include <weft/ops/ops.hpp>
+#include <weft/transforms/gradient.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

@@ -3,7 +3,7 @@
 set(pages README docs/expressions docs/gradients docs/ops docs/graphs docs/networks docs/tensorflow docs/mxnet docs/files)
 
 set(program "#include <iostream>\n#include <numeric>\n#include <weft/mxnet.hpp>\n#include <weft/tensorflow.hpp>\n")
-string(APPEND program "#include <weft/weft.hpp>\n#include \"runtime/compiled_once.hpp\"\n#include \"support/kernels.hpp\"\n")
+string(APPEND program "#include <weft/weft.hpp>\n#include \"runtime/compiled_once.hpp\"\n")
 set(calls "")
 foreach(page IN LISTS pages)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${page}.md)

@@ -17,13 +17,8 @@ namespace {
 namespace detail = weft::detail;
 using detail::Role;
 
-/// The ops that need no place in a Session's table of kernels.
-using OtherOps = std::tuple<detail::Reshape, detail::ReshapeLike, detail::Flatten, detail::ExpandDims,
-                            detail::Squeeze, detail::Transpose<false>, detail::Transpose<true>, detail::Slice,
-                            detail::ViewGradient<detail::Slice>, detail::SplitPart<0>,
-                            detail::ViewGradient<detail::SplitPart<0>>, detail::AlongAxis, detail::Seed,
-                            detail::PlaceholderWithDefault, detail::RefusedGradient, detail::StraightThrough,
-                            detail::Unpad, detail::ConcatPart>;
+using UnlistedOps =
+    detail::OpSet<detail::SplitPart<0>, detail::ViewGradient<detail::SplitPart<0>>, detail::StraightThrough>;
 
 // A rule is a template, so it shows only by making the name ambiguous.
 struct NamesGradient {
@@ -72,7 +67,7 @@ using Rows = std::map<std::string, std::string, std::less<>>;
 
 /// The last struct of a name wins, which of a reduction's is the one with every attribute.
 template <class... Ops>
-void add_rows(Rows& rows, std::tuple<Ops...>* /*ops*/) {
+void add_rows(Rows& rows, detail::OpSet<Ops...> /*ops*/) {
   (rows.insert_or_assign(std::string(Ops::name), row<Ops>()), ...);
 }
 
@@ -84,7 +79,8 @@ std::string contents(const std::filesystem::path& path) {
 bool lists_every_struct(const Rows& rows, const std::filesystem::path& folder) {
   const std::regex declaration(R"re(string_view name = "(\w+)")re");
   bool complete = true;
-  for (const auto& header : std::filesystem::directory_iterator(folder)) {
+  for (const auto& header : std::filesystem::recursive_directory_iterator(folder)) {
+    if (header.is_directory()) continue;
     const std::string source = contents(header);
     for (std::sregex_iterator match(source.begin(), source.end(), declaration), end; match != end; ++match) {
       if (rows.contains(match->str(1))) continue;
@@ -100,8 +96,8 @@ bool lists_every_struct(const Rows& rows, const std::filesystem::path& folder) {
 int main(int count, char** arguments) {
   const std::filesystem::path root = WEFT_ROOT;
   Rows rows;
-  add_rows(rows, static_cast<detail::TabledOps<float>*>(nullptr));
-  add_rows(rows, static_cast<OtherOps*>(nullptr));
+  add_rows(rows, detail::ListedOps{});
+  add_rows(rows, UnlistedOps{});
   if (!lists_every_struct(rows, root / "include/weft/ops")) return 1;
 
   const std::string page = contents(root / "docs/ops.md");

@@ -8,8 +8,6 @@
 #include <weft/mpi.hpp>
 #include <weft/nn/trainer.hpp>
 
-#include "support/kernels.hpp"
-
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   int rank = 0;

@@ -9,8 +9,6 @@
 
 #include <weft/weft.hpp>
 
-#include "support/kernels.hpp"
-
 namespace {
 
 template <class Optimizer>

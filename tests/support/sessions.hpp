@@ -7,7 +7,6 @@
 #include <weft/session/session.hpp>
 
 #include "support/arrays.hpp"
-#include "support/kernels.hpp"
 
 namespace support {
 

@@ -1,19 +1,6 @@
-set(WEFT_ARCH -march=native CACHE STRING
-    "The instruction set of the weft command, and of the tests and examples, which share its kernels")
-find_package(OpenMP)
-
-# A Session's kernels, compiled once for every program here.
-add_library(weft_kernels STATIC runtime/kernels.cpp)
-target_link_libraries(weft_kernels PUBLIC weft::weft $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
-target_compile_options(weft_kernels PUBLIC ${WEFT_ARCH})
-# With sanitizers, they take far too long to optimise.
-if(NOT WEFT_SANITIZE)
-  target_compile_options(weft_kernels PRIVATE -O2)
-endif()
-
-# The converters, likewise. They need no speed, and are one translation unit since they instantiate the same ops.
+# The converters, compiled once for every program here. They need no speed, and are one translation unit since they instantiate the same ops.
 add_library(weft_runtime STATIC runtime/importer.cpp runtime/mxnet_importer.cpp runtime/translation.cpp)
-target_link_libraries(weft_runtime PUBLIC weft_kernels)
+target_link_libraries(weft_runtime PUBLIC weft::compiled)
 target_include_directories(weft_runtime INTERFACE .)
 set_target_properties(weft_runtime PROPERTIES UNITY_BUILD ON)
 

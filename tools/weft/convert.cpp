@@ -9,11 +9,11 @@
 #include <vector>
 
 #include <weft/draw/dot.hpp>
-#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
-#include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
 
 #include "command.hpp"
 #include "model_file.hpp"

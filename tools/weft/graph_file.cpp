@@ -5,10 +5,10 @@
 #include <utility>
 
 #include <weft/core/broadcast.hpp>
-#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
-#include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/draw/node_defs.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
 
 #include "graph_file.hpp"
 #include "shapes.hpp"

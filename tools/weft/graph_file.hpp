@@ -4,8 +4,8 @@
 #include <string>
 #include <variant>
 
-#include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
+#include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 #include "command.hpp"
 #include "limit_options.hpp"

@@ -4,9 +4,9 @@
 #include <variant>
 #include <vector>
 
-#include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/draw/node_defs.hpp>
 #include <weft/draw/statistics.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
 
 #include "graph_summary.hpp"
 

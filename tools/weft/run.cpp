@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/draw/summary_writer.hpp>
 #include <weft/core/convert.hpp>
+#include <weft/draw/summary_writer.hpp>
 #include <weft/io/npy.hpp>
 #include <weft/session/session.hpp>
 

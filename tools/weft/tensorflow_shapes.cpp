@@ -5,8 +5,8 @@
 #include <vector>
 
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
-#include <weft/io/strings.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/strings.hpp>
 
 #include "shapes.hpp"
 

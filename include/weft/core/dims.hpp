@@ -116,6 +116,11 @@ using Shape = Dims;
 
 namespace detail {
 
+constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
+constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
+constexpr Index greater(Index a, Index b) { return a < b ? b : a; }
+
 constexpr bool is_known(const Shape& shape) {
   for (const Index extent : shape) {
     if (extent < 0) return false;

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <initializer_list>
+#include <memory>
 #include <sstream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
-#include <weft/core/standard.hpp>
+#include <weft/core/macros.hpp>
 
 namespace weft {
 
@@ -41,17 +44,44 @@ class FileError : public Error {
 
 namespace detail {
 
+/// Refers to anything that a stream prints. Messages are made of these, so that the thousand places that
+/// make one share the code that prints.
+class TextPart {
+ public:
+  explicit TextPart(const char* letters)
+      : value_(letters),
+        print_([](std::ostream& to, const void* from) { to << static_cast<const char*>(from); }) {}
+  template <class T>
+    requires(!std::is_array_v<T>)
+  explicit TextPart(const T& value)
+      : value_(std::addressof(value)),
+        print_([](std::ostream& to, const void* from) { to << *static_cast<const T*>(from); }) {}
+
+  WEFT_NOINLINE static std::string join(std::initializer_list<TextPart> parts) {
+    std::ostringstream stream;
+    stream.imbue(std::locale::classic());
+    for (const TextPart& part : parts) part.print_(stream, part.value_);
+    return stream.str();
+  }
+
+ private:
+  const void* value_;
+  void (*print_)(std::ostream&, const void*);
+};
+
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::ostringstream stream;
-  stream.imbue(std::locale::classic());
-  (stream << ... << parts);
-  return stream.str();
+  return TextPart::join({TextPart(parts)...});
+}
+
+template <class Kind>
+[[noreturn, gnu::cold, gnu::noinline]] void throw_joined(std::initializer_list<TextPart> parts) {
+  throw Kind(TextPart::join(parts));
 }
 
 template <class Kind, class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  throw Kind(text(parts...));
+  throw_joined<Kind>({TextPart(parts)...});
 }
 
 /// An error's message, with the op that it names first replaced by the function, if any, that called the op.

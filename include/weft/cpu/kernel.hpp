@@ -9,17 +9,26 @@
 #include <weft/cpu/interpreter/chain.hpp>
 #include <weft/cpu/interpreter/tile_function.hpp>
 #include <weft/cpu/loops/cursor.hpp>
+#include <weft/cpu/math.hpp>
+#include <weft/cpu/ops/cumsum.hpp>
+#include <weft/cpu/ops/index.hpp>
+#include <weft/cpu/ops/pooling.hpp>
+#include <weft/cpu/ops/products.hpp>
+#include <weft/cpu/ops/random.hpp>
+#include <weft/cpu/ops/reduce.hpp>
+#include <weft/cpu/ops/search.hpp>
+#include <weft/cpu/ops/shape.hpp>
 #include <weft/cpu/simd/simd.hpp>
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>
+#include <weft/plan/plan.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
-inline constexpr int max_fused_operands = 4;
+inline constexpr Target cpu_target{simd::lanes, simd::has_fma};
 
-using Operands = std::span<const Strided>;
-using ArrayFunction = void (*)(const Index* attributes, Operands operands, const Strided& result,
-                               const Epilogue& done);
+using ArrayFunction = void (*)(const OpInfo& op, const Index* attributes, Operands operands,
+                               const Strided& result, const Epilogue& done);
 
 /// An op at one element type.
 struct Kernel {
@@ -32,9 +41,20 @@ struct Kernel {
   Literal identity{};
   ArrayFunction run = nullptr;
   ArrayFunction add_to = nullptr;  // as `run`, but adds to what the result holds
-  bool can_add = false;            // with sanitizers, testing that pointer is no constant expression
   Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
 };
+
+/// A plan with the CPU's code for it.
+struct PlanCode {
+  const Plan& plan;
+  const StageCode* stages;       ///< By step.
+  const Kernel* const* kernels;  ///< By traced node.
+};
+
+/// A run gets a table of addresses: these two, then each input's, then each output's.
+inline constexpr int temporaries_base = 0;
+inline constexpr int zeros_base = 1;
+inline constexpr int first_array_base = 2;
 
 /// How many operands an elementwise op reads. Those that give only a shape come last.
 template <class Op>
@@ -49,6 +69,11 @@ WEFT_INLINE auto compute_pack(const Packs&... packs) {
   using Result = TypeOf<Op::result_type(dtype_of<T>)>;
   if constexpr (requires { Op::on_packs; }) {
     return Op::compute(packs...);
+  } else if constexpr (!requires { Op::compute(packs.part[0]...); }) {
+    static_assert(
+        sizeof(Op) == 0,
+        "weft: an elementwise op needs a static compute(), with as many operands as its `arity` says");
+    return simd::Pack<Result>{};
   } else if constexpr (!std::is_same_v<Result, bool>) {
     simd::Pack<T> result;
     result.part[0] = simd::wrap<T>(Op::compute(packs.part[0]...));
@@ -84,49 +109,44 @@ WEFT_INLINE void combine_erased(void* result, const void* a, const void* b, cons
 }
 
 template <class Op, class T>
-void run_erased(const Index* attributes, Operands operands, const Strided& result,
+void run_erased(const OpInfo& /*op*/, const Index* attributes, Operands operands, const Strided& result,
                 [[maybe_unused]] const Epilogue& done) {
-  if constexpr (requires { Op::grain; }) {
-    Op::template run<T>(decode<typename Op::Attributes>(attributes), operands, result, done);
+  using Code = ArrayKernel<Op>;
+  if constexpr (requires { Code::move; }) {
+    Code::move(decode<typename Op::Attributes>(attributes), operands, result);
+  } else if constexpr (requires { Code::grain; }) {
+    Code::template run<T>(decode<typename Op::Attributes>(attributes), operands, result, done);
   } else {
-    Op::template run<T>(decode<typename Op::Attributes>(attributes), operands, result);
+    Code::template run<T>(decode<typename Op::Attributes>(attributes), operands, result);
   }
 }
 
-/// An array op that only moves elements has `move` in place of `run`, compiled once for all types.
-template <class Op>
-void move_erased(const Index* attributes, Operands operands, const Strided& result,
-                 const Epilogue& /*done*/) {
-  Op::move(decode<typename Op::Attributes>(attributes), operands, result);
+template <class Op, class T>
+void add_erased(const OpInfo& /*op*/, const Index* attributes, Operands operands, const Strided& total,
+                const Epilogue& /*done*/) {
+  ArrayKernel<Op>::template add_to<T>(decode<typename Op::Attributes>(attributes), operands, total);
 }
 
 template <class Op, class T>
 consteval Kernel make_kernel() {
-  Kernel kernel;
-  kernel.op = &op_info<Op>;
-  kernel.result = Op::result_type(dtype_of<T>);
+  Kernel kernel{&op_info<Op>, Op::result_type(dtype_of<T>)};
   if constexpr (Op::kind == Kind::elementwise) {
     kernel.compute = compute_erased<Op, T>;
   } else if constexpr (Op::kind == Kind::reduction) {
     kernel.compute = combine_erased<typename Op::Rule, T>;
     kernel.reducer = &ReducerOf<typename Op::Rule, T>::table;
     kernel.identity = Literal::of(Op::Rule::template identity<T>());
-  } else if constexpr (requires { Op::template move<>; }) {
-    kernel.run = move_erased<Op>;
+  } else if constexpr (Op::kind == Kind::array && Places<Op>) {
+    kernel.run = spread_over_view<T>;
+    kernel.add_to = add_over_view<T>;
   } else if constexpr (Op::kind == Kind::array) {
-    kernel.run = run_erased<Op, T>;
-    if constexpr (requires { Op::grain; }) {
+    kernel.run = run_erased<Op, std::conditional_t<requires { ArrayKernel<Op>::move; }, void, T>>;
+    if constexpr (Op::accumulates) kernel.add_to = add_erased<Op, T>;
+    if constexpr (requires { ArrayKernel<Op>::grain; }) {
       kernel.grain = [](const Index* words, const Shape& result) {
-        return Op::grain(decode<typename Op::Attributes>(words), result);
+        return ArrayKernel<Op>::grain(decode<typename Op::Attributes>(words), result);
       };
     }
-  }
-  if constexpr (std::is_floating_point_v<T> && requires { Op::template add_to<T>; }) {
-    kernel.can_add = true;
-    kernel.add_to = [](const Index* words, Operands operands, const Strided& total,
-                       const Epilogue& /*done*/) {
-      Op::template add_to<T>(decode<typename Op::Attributes>(words), operands, total);
-    };
   }
   return kernel;
 }
@@ -169,7 +189,27 @@ inline constexpr Kernel tiled_kernel_of = [] {
   return kernel;
 }();
 
-inline constexpr Kernel input_kernel{&input_info};
-inline constexpr Kernel constant_kernel{&constant_info};
+/// For an AnnotatedTrace: the kernels of stages that are unrolled, or of those that are interpreted.
+template <bool Tiled>
+struct CpuBackEnd {
+  using Code = const Kernel*;
+  template <class Op, class T>
+  static constexpr Code code_of = [] {
+    if constexpr (Tiled) {
+      return &tiled_kernel_of<Op, T>;
+    } else {
+      return &kernel_of<Op, T>;
+    }
+  }();
+};
+
+#ifdef WEFT_COMPILED
+extern template struct ReducerOf<Adding, float>;
+extern template struct ReducerOf<Adding, double>;
+extern template struct ReducerOf<Averaging, float>;
+extern template struct ReducerOf<Averaging, double>;
+extern template struct ReducerOf<Selecting<true>, float>;
+extern template struct ReducerOf<Selecting<true>, double>;
+#endif
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -14,11 +14,6 @@ namespace weft::detail::inline WEFT_ISA {
 /// Below this many simple operations on elements, waking a second thread costs more than it saves.
 inline constexpr Index work_per_thread = Index{1} << 17;
 
-constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
-constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
-constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
-constexpr Index greater(Index a, Index b) { return a < b ? b : a; }
-
 /// How many threads pay for `work`, split into at most `pieces`.
 inline int useful_threads([[maybe_unused]] Index work, [[maybe_unused]] Index pieces) {
 #ifdef _OPENMP

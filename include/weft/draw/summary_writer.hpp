@@ -28,9 +28,7 @@ class SummaryWriter : public detail::EventWriter {
   void add_timings(std::string_view tag, const std::vector<Timing>& timings) {
     std::vector<detail::NodeTime> times;
     if (!timings.empty()) {
-      const detail::GraphBuilder& graph = timings[0].node.builder();
-      const std::lock_guard lock(graph.mutex);
-      const std::vector<std::string> names = detail::picture_names(graph.nodes);
+      const std::vector<std::string> names = detail::names_of_results(timings[0].node.builder());
       for (const Timing& each : timings) {
         times.push_back({names[static_cast<std::size_t>(each.node.node())], std::llround(each.start * 1e6),
                          std::llround(each.duration * 1e6)});

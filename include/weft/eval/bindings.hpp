@@ -1,21 +1,11 @@
 #pragma once
 
 #include <weft/cpu/fused/expression_code.hpp>
-#include <weft/cpu/interpreter/tiled_plan.hpp>
 #include <weft/cpu/schedule/program_cache.hpp>
 #include <weft/ops/elementwise/arithmetic.hpp>
 #include <weft/plan/arguments.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
-
-template <class Node>
-std::pair<const Plan&, const StageCode*> code_of() {
-  if constexpr (tables_of<Node>.is_deferred) {
-    return {tiled_plan_of<Node>().plan(), tiled_plan_of<Node>().stages()};
-  } else {
-    return {plan_of<Node>, stages_of<Node>.data()};
-  }
-}
 
 /// One evaluation of an expression: gathers its run-time values, then runs its plan.
 class Bindings {
@@ -23,8 +13,8 @@ class Bindings {
   template <class Node>
   Bindings(const Node& node, Arena& arena)
       : arena_(arena),
-        arguments_(code_of<Node>().first, arena),
-        stages_(code_of<Node>().second),
+        code_(code_of<Node>()),
+        arguments_(code_.plan, arena),
         last_(program_cache_of<Node>()) {
     report<tables_of<Node>.mistake>();
     node.bind(*this);
@@ -34,7 +24,7 @@ class Bindings {
   const Shape& result_shape(int index) const {
     return arguments_.shape_of(arguments_.plan.results[index].stored);
   }
-  void run(const Strided* outputs) { last_.run(arguments_, stages_, outputs, arena_); }
+  void run(const Strided* outputs) { last_.run(arguments_, code_, outputs, arena_); }
 
   Strided& input(int slot) { return arguments_.inputs[slot]; }
 
@@ -83,8 +73,8 @@ class Bindings {
 
  private:
   Arena& arena_;
+  PlanCode code_;
   Arguments arguments_;
-  const StageCode* stages_;
   ProgramCache& last_;
 };
 

@@ -38,7 +38,7 @@ namespace detail::inline WEFT_ISA {
 
 template <class Node, Name Label>
 inline constexpr int slot_named = [] {
-  TraceFor<Node> trace;
+  TraceFor<Node, CpuBackEnd<false>> trace;
   Node::replay(trace, nullptr);
   return trace.nodes[trace.find_input(Label.view())].slot;
 }();

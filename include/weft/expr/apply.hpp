@@ -10,7 +10,7 @@
 // One call for every op: on handles it appends a node to their builder, and on anything else it makes an
 // expression whose replay comes back here with handles.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 template <class To>
 struct Cast;
@@ -193,17 +193,17 @@ constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attribu
   }
 }
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Calls an op, such as one that derives from ElementwiseOp, on any operands.
 template <class Op, detail::Operand... A>
 constexpr detail::Applied<Op, A...> apply(A&&... operands) {
+  static_assert(
+      detail::WellFormedOp<Op>,
+      "weft: an op of your own derives from weft::ElementwiseOp, and has a static constexpr `name`");
   return detail::apply_with<Op>(detail::Defaults<typename Op::Attributes>{}, std::forward<A>(operands)...);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft
 
 // Functions rather than objects, so that argument-dependent lookup finds them inside a fused function.

@@ -104,8 +104,6 @@ constexpr void for_each_result(const Handles& handles, Visit visit) {
   }
 }
 
-inline namespace WEFT_ISA {
-
 /// What every node of an expression has, beside:
 ///   `Types`, its element type;
 ///   `static replay(builder, self)`, which appends it to a builder. `self` is null when only its type is
@@ -164,8 +162,8 @@ struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
 template <class... Nodes>
 using BranchOf = Branch<std::index_sequence_for<Nodes...>, Nodes...>;
 
-template <class Node>
-using TraceFor = std::conditional_t<Node::has_gradient, DifferentiableTrace<false>, Trace>;
+template <class Node, class BackEnd = NoBackEnd>
+using TraceFor = AnnotatedTrace<BackEnd, Node::has_gradient>;
 
 template <class Node>
 struct Probe {
@@ -194,6 +192,5 @@ constexpr Expression<Application<Function, Nodes...>> make_application(Nodes... 
   return {{{{std::move(nodes)}...}}};
 }
 
-}  // namespace WEFT_ISA
 }  // namespace detail
 }  // namespace weft

@@ -8,7 +8,7 @@
 #include <weft/expr/apply.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// Gives a variable its value back at the end of the scope.
 template <class T>
@@ -75,7 +75,26 @@ struct Named {
 };
 
 template <Name Label, class Function>
-using Composite = Fused<Label, Named<Label, Function>>;
+inline constexpr OpInfo composite_info{Label.view(), Kind::composite};
+
+template <Name Label, class Function>
+struct AppendComposite {
+  template <class... A>
+  constexpr auto operator()(const A&... arguments) const {
+    if constexpr (BuilderAmong<A...>::typed) {
+      return Named<Label, Function>{}(arguments...);
+    } else {
+      return builder_among(arguments...)
+          .append_composite(composite_info<Label, Function>, Named<Label, Function>{}, arguments...);
+    }
+  }
+};
+
+/// An op that is defined by its decomposition, `Function`, which takes operands and at most one set of
+/// attributes, and gives one result or a tuple. A Graph gets one node that holds the parts, and a Trace gets
+/// the parts themselves.
+template <Name Label, class Function>
+using Composite = Fused<"", AppendComposite<Label, Function>>;
 
 template <std::size_t I>
 struct Pick {
@@ -101,9 +120,7 @@ constexpr auto gather_results(A&&... operands) {
   return make_application<Gathered>(to_expression(std::forward<A>(operands)).node...);
 }
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Makes an op of a captureless function, which is traced once at compile time. Inside it, values can be
 /// reassigned in loops, and whatever is used twice is computed once. It may return a `std::tuple` of results.
@@ -125,7 +142,6 @@ constexpr auto get(const Expression<Node>& expression) {
   return detail::make_application<detail::Pick<I>>(expression.node);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft
 
 // Structured bindings take an expression with several results apart.

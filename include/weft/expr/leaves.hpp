@@ -69,8 +69,6 @@ inline constexpr OperandType operand_type_of{dtype_of<ElementOf<A>>, Scalar<A>};
 template <AttributeArgument A>
 inline constexpr OperandType operand_type_of<A>{DType::boolean, true};
 
-inline namespace WEFT_ISA {
-
 template <Name Label, class T>
 struct NamedLeaf : Leaf {
   using Types = T;
@@ -194,10 +192,7 @@ constexpr auto to_expression(A&& operand) {
   }
 }
 
-}  // namespace WEFT_ISA
 }  // namespace detail
-
-inline namespace WEFT_ISA {
 
 /// An array or a scalar as an expression. Inputs of one name are one input, and gradients are taken by name.
 template <detail::Name Label = "", class A>
@@ -217,5 +212,4 @@ Expression<detail::VariableLeaf<Label, detail::Canonical<T>>> variable(const Sha
   return {{{}, shape}};
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -21,10 +22,11 @@ namespace detail {
 enum class Kind : std::uint8_t {
   input,
   constant,
-  elementwise,  ///< `compute` on batches; fuses with its neighbours.
-  reduction,    ///< `identity`, `combine` and `reduced_axes`; ends a fused stage.
-  view,         ///< `place`: new strides over its first operand's memory.
-  array,        ///< `run` on whole arrays.
+  elementwise,  ///< Maps elements to elements, and fuses with its neighbours.
+  reduction,    ///< Combines elements along axes, and ends a fused stage.
+  view,         ///< Gives new strides over its first operand's memory, and computes nothing.
+  array,        ///< Works on whole arrays, with a kernel of its own in each back end.
+  composite,    ///< A function of other ops. Only a Graph has such nodes: a Trace holds the parts.
 };
 
 /// What an operand is to its op. All `data` operands have one type, and `shape` operands are never read.
@@ -47,6 +49,8 @@ inline constexpr int variadic = -1;
 inline constexpr int bad_axis = -2;
 
 using Shapes = std::span<const Shape>;
+/// The shapes of a Graph node's operands, where their ranks are known.
+using KnownShapes = std::span<const std::optional<Shape>>;
 using Ranks = std::span<const int>;
 
 /// Where a view's elements lie, relative to its operand's first.
@@ -54,6 +58,11 @@ struct Placement {
   Dims strides;
   Index offset = 0;
 };
+
+/// The functions, such as `exp`, of a value that an elementwise op computes on. Each back end specialises it
+/// for its own values.
+template <class V>
+struct Math;
 
 /// What every op has unless it says otherwise. docs/architecture.md describes each member.
 struct OpBase {
@@ -66,6 +75,7 @@ struct OpBase {
   static constexpr bool keeps_axes = false;
   static constexpr Flow flow = Flow::mixes;
   static constexpr bool may_throw = false;
+  static constexpr bool accumulates = false;
   static constexpr bool reads_text = false;
   static constexpr bool widens = false;
   static constexpr int variant = 0;
@@ -79,7 +89,7 @@ struct OpBase {
   }
 };
 
-/// An op's struct with its type erased: all that does not depend on the element type or the instruction set.
+/// An op's struct with its type erased: what it means, at any element type and on any processor.
 struct OpInfo {
   std::string_view name;
   Kind kind = Kind::input;
@@ -90,6 +100,7 @@ struct OpInfo {
   bool keeps_axes = false;
   Flow flow = Flow::mixes;
   bool may_throw = false;
+  bool accumulates = false;
   Role (*role)(int operand) = OpBase::role;
   int (*rank)(const Index* attributes, Ranks) = nullptr;
   Shape (*shape)(const Index* attributes, Shapes) = nullptr;
@@ -99,11 +110,46 @@ struct OpInfo {
 };
 
 template <class Op>
+concept HasShapeRules = requires(const typename Op::Attributes& attributes, Ranks ranks, Shapes in) {
+  { Op::rank(attributes, ranks) } -> std::same_as<int>;
+  { Op::shape(attributes, in) } -> std::same_as<Shape>;
+  { Op::flops(attributes, in, Shape{}) } -> std::same_as<Index>;
+};
+
+template <class Op>
+concept Places = requires(const typename Op::Attributes& attributes, Shapes in) {
+  { Op::place(attributes, in, Dims{}, Shape{}) } -> std::convertible_to<std::optional<Placement>>;
+};
+
+template <class Op>
+concept Reduces = requires(const typename Op::Attributes& attributes, Shapes in) {
+  { Op::reduced_axes(attributes, in) } -> std::same_as<AxisSet>;
+  { Op::Rule::template identity<float>() } -> std::same_as<float>;
+};
+
+/// An op has all that its kind needs. A back end checks `compute`, since only it has values to compute on.
+template <class Op>
+concept WellFormedOp = std::derived_from<Op, OpBase> &&
+                       requires {
+                         { Op::name } -> std::convertible_to<std::string_view>;
+                         { Op::role(0) } -> std::same_as<Role>;
+                         { Op::result_type(Op::operand_type(DType{})) } -> std::same_as<DType>;
+                       } && (Op::kind == Kind::elementwise ? Op::arity > 0 : HasShapeRules<Op>) &&
+                       (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
+
+/// Equal for ops that compute the same.
+template <class Op>
+inline constexpr Hash id_of = [] {
+  Hash id = Op::variant;
+  for (const char letter : std::string_view(Op::name)) id = mix(id, letter);
+  return id;
+}();
+
+template <WellFormedOp Op>
 consteval OpInfo describe_op() {
   using A = typename Op::Attributes;
-  OpInfo info{Op::name,       Op::kind,       Op::variant, Op::cost,      Op::algebra,
-              Op::shape_like, Op::keeps_axes, Op::flow,    Op::may_throw, Op::role};
-  for (const char letter : info.name) info.id = mix(info.id, letter);
+  OpInfo info{Op::name,       Op::kind, id_of<Op>,     Op::cost,        Op::algebra, Op::shape_like,
+              Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role};
   if constexpr (Op::kind != Kind::elementwise) {
     info.rank = [](const Index* words, Ranks ranks) {
       if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
@@ -118,7 +164,7 @@ consteval OpInfo describe_op() {
       return Op::reduced_axes(decode<A>(words), shapes);
     };
   }
-  if constexpr (Op::kind == Kind::view) {
+  if constexpr (Places<Op>) {
     info.place = [](const Index* words, Shapes shapes, const Dims& strides,
                     const Shape& result) -> std::optional<Placement> {
       return Op::place(decode<A>(words), shapes, strides, result);

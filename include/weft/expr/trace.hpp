@@ -4,12 +4,12 @@
 #include <string_view>
 
 #include <weft/core/list.hpp>
-#include <weft/cpu/kernel.hpp>
 #include <weft/expr/diagnostics.hpp>
+#include <weft/expr/op.hpp>
 #include <weft/expr/shape_classes.hpp>
 #include <weft/expr/traced.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one
 /// at compile time, and a Session fills one at run time.
@@ -18,7 +18,8 @@ class Trace {
   static constexpr bool typed = true;
 
   struct Node {
-    const Kernel* kernel = nullptr;
+    const OpInfo* op = nullptr;
+    DType operand_type = DType::float32;  // at which the op computes
     DType dtype = DType::float32;
     int rank = 0;
     int shape_class = ShapeClasses::scalar;
@@ -47,7 +48,7 @@ class Trace {
 
   constexpr int size() const { return nodes.size(); }
   constexpr DType dtype(int node) const { return nodes[node].dtype; }
-  constexpr const OpInfo& op(int node) const { return *nodes[node].kernel->op; }
+  constexpr const OpInfo& op(int node) const { return *nodes[node].op; }
   constexpr AttributeRef attributes(int node) const { return nodes[node].attributes; }
   constexpr bool same_shape(int a, int b) const { return nodes[a].shape_class == nodes[b].shape_class; }
   constexpr int open_scope(std::string_view /*name*/) const { return 0; }
@@ -68,7 +69,7 @@ class Trace {
     int node = name.empty() ? -1 : find_input(name);
     if (node < 0) {
       const int shape_class = rank == 0 ? ShapeClasses::scalar : shapes.source(nodes.size());
-      node = nodes.push({&input_kernel, dtype, rank, shape_class, {}, {}, {}, slots.size()});
+      node = nodes.push({&input_info, dtype, dtype, rank, shape_class, {}, {}, {}, slots.size()});
     } else if (nodes[node].dtype != dtype || nodes[node].rank != rank) {
       mistake = Mistake::one_name_two_types;
     }
@@ -84,19 +85,20 @@ class Trace {
     });
     if (known >= 0) return known;
     index_.insert(hash, nodes.size());
-    return nodes.push({&constant_kernel, dtype, 0, ShapeClasses::scalar, {}, {}, literal});
+    return nodes.push({&constant_info, dtype, dtype, 0, ShapeClasses::scalar, {}, {}, literal});
   }
 
   template <class Op, DType D>
   constexpr int append(StaticType<D> /*dtype*/, AttributeRef attributes, std::span<const int> operands) {
-    return append(kernel_of<Op, TypeOf<D>>, attributes, operands);
+    return append({&op_info<Op>, D, Op::result_type(D), 0, ShapeClasses::scalar, {}, attributes, {}},
+                  operands);
   }
 
   /// Adds a node whose class is that of a known shape.
   constexpr int append_known(Node node, std::span<const int> operands, bool merges) {
     const int count = static_cast<int>(operands.size());
-    const Hash hash = hash_of(*node.kernel, node.attributes, operands.data(), count);
-    const int known = merges ? find(hash, *node.kernel, node.attributes, operands.data(), count) : -1;
+    const Hash hash = hash_of(node, operands.data(), count);
+    const int known = merges ? find(hash, node, operands.data(), count) : -1;
     if (known >= 0) return known;
     node.operands = {edges.size(), count};
     for (const int operand : operands) edges.push(operand);
@@ -109,22 +111,22 @@ class Trace {
     return append_known(nodes[node], changed, true);
   }
 
-  constexpr int append(const Kernel& kernel, AttributeRef attributes, std::span<const int> operand_list) {
+  /// Adds a node whose rank and shape class are still to be worked out.
+  constexpr int append(Node node, std::span<const int> operand_list) {
     const int* operands = operand_list.data();
     const int count = static_cast<int>(operand_list.size());
-    if (kernel.op->algebra == Algebra::multiply) {
+    if (node.op->algebra == Algebra::multiply) {
       if (is_one(operands[0])) return operands[1];
       if (is_one(operands[1])) return operands[0];
     }
-    const Hash hash = hash_of(kernel, attributes, operands, count);
-    const int known = find(hash, kernel, attributes, operands, count);
+    const Hash hash = hash_of(node, operands, count);
+    const int known = find(hash, node, operands, count);
     if (known >= 0) return known;
 
-    Node node{&kernel, kernel.result, 0, ShapeClasses::scalar, {edges.size(), count}, attributes, {},
-              -1,      composite};
+    node.operands = {edges.size(), count};
+    node.composite = composite;
     for (int i = 0; i < count; ++i) edges.push(operands[i]);
-    kernel.op->kind == Kind::elementwise ? broadcast_operands(node, operands)
-                                         : apply_rank_rule(node, operands);
+    node.op->kind == Kind::elementwise ? broadcast_operands(node, operands) : apply_rank_rule(node, operands);
     index_.insert(hash, nodes.size());
     return nodes.push(node);
   }
@@ -134,23 +136,20 @@ class Trace {
   }
 
  private:
-  static constexpr Hash hash_of(const Kernel& kernel, AttributeRef attributes, const int* operands,
-                                int count) {
-    Hash hash = mix(kernel.op->id, attributes.slot);
+  static constexpr Hash hash_of(const Node& node, const int* operands, int count) {
+    Hash hash = mix(node.op->id, node.attributes.slot);
     for (int i = 0; i < count; ++i) hash = mix(hash, operands[i]);
     return hash;
   }
 
-  constexpr int find(Hash hash, const Kernel& kernel, AttributeRef attributes, const int* operands,
-                     int count) const {
-    return index_.find(hash,
-                       [&](int node) { return matches(nodes[node], kernel, attributes, operands, count); });
+  constexpr int find(Hash hash, const Node& wanted, const int* operands, int count) const {
+    return index_.find(hash, [&](int node) { return matches(nodes[node], wanted, operands, count); });
   }
 
-  constexpr bool matches(const Node& node, const Kernel& kernel, AttributeRef attributes, const int* operands,
-                         int count) const {
-    if (node.kernel != &kernel || node.operands.count != count || node.attributes.slot != attributes.slot ||
-        node.attributes.words.count != attributes.words.count) {
+  constexpr bool matches(const Node& node, const Node& wanted, const int* operands, int count) const {
+    const AttributeRef attributes = wanted.attributes;
+    if (node.op != wanted.op || node.operand_type != wanted.operand_type || node.operands.count != count ||
+        node.attributes.slot != attributes.slot || node.attributes.words.count != attributes.words.count) {
       return false;
     }
     for (int i = 0; i < count; ++i) {
@@ -172,7 +171,7 @@ class Trace {
   }
 
   constexpr void apply_rank_rule(Node& node, const int* operands) {
-    const OpInfo& info = *node.kernel->op;
+    const OpInfo& info = *node.op;
     List<int> ranks;
     for (int i = 0; i < node.operands.count; ++i) ranks.push(nodes[operands[i]].rank);
     node.rank = info.rank(words.begin() + node.attributes.words.first, {ranks.begin(), ranks.end()});
@@ -191,49 +190,58 @@ class Trace {
   HashIndex index_;
 };
 
-/// A Trace that also keeps each node's gradient rule. Plain formulas do without, and compile faster.
-template <bool Tiled>
-class DifferentiableTrace : public Trace {
+/// For a trace that is only asked about ranks and names.
+struct NoBackEnd {
+  using Code = bool;
+  template <class Op, class T>
+  static constexpr Code code_of = false;
+};
+
+/// A Trace that keeps, beside its nodes, what can only be had while an op's type is at hand: a back end's
+/// code for it, and its gradient rule. Plain formulas do without the rules, and compile faster.
+template <class BackEnd, bool KeepsRules>
+class AnnotatedTrace : public Trace {
  public:
   template <class Op, DType D>
-  constexpr int append(StaticType<D> /*dtype*/, AttributeRef attributes, std::span<const int> operands) {
-    const int known = nodes.size();
-    int node = 0;
-    if constexpr (Tiled) {
-      node = Trace::append(tiled_kernel_of<Op, TypeOf<D>>, attributes, operands);
-    } else {
-      node = Trace::append(kernel_of<Op, TypeOf<D>>, attributes, operands);
-    }
-    if constexpr (is_floating(D) && is_floating(Op::result_type(D))) {
-      if (node == known) keep_rule(apply_gradient_rule<Op, TypeOf<D>, DifferentiableTrace>);
-    }
-    return node;
+  constexpr int append(StaticType<D> dtype, AttributeRef attributes, std::span<const int> operands) {
+    Note note{BackEnd::template code_of<Op, TypeOf<D>>};
+    if constexpr (KeepsRules && is_floating(D) && is_floating(Op::result_type(D)))
+      note.rule = apply_gradient_rule<Op, TypeOf<D>, AnnotatedTrace>;
+    const int first_new = size();
+    return annotate(Trace::append<Op>(dtype, attributes, operands), first_new, note);
   }
 
   constexpr int repeat_on(int node, std::span<const int> changed) {
-    const int known = nodes.size();
-    const int repeated = Trace::repeat_on(node, changed);
-    if (repeated == known) keep_rule(rules_[node]);
-    return repeated;
+    const int first_new = size();
+    return annotate(Trace::repeat_on(node, changed), first_new, notes_[node]);
+  }
+
+  /// Empty for an input or a constant.
+  constexpr typename BackEnd::Code code(int node) const {
+    return node < notes_.size() ? notes_[node].code : Note{}.code;
   }
 
   constexpr void differentiate(int node, int cotangent, Contribution* per_operand) {
-    rules_[node](*this, node, cotangent, per_operand);
+    notes_[node].rule(*this, node, cotangent, per_operand);
   }
-
   constexpr void lacks_gradient(int /*node*/) { mistake = Mistake::no_gradient_rule; }
   constexpr int open_gradient_scope(int /*forward*/) const { return 0; }
 
  private:
-  /// Of the last node.
-  constexpr void keep_rule(GradientRule<DifferentiableTrace> rule) {
-    while (rules_.size() + 1 < nodes.size()) rules_.push({});
-    rules_.push(rule);
+  struct Note {
+    typename BackEnd::Code code{};
+    GradientRule<AnnotatedTrace> rule = nullptr;
+  };
+
+  constexpr int annotate(int node, int first_new, Note note) {
+    if (node < first_new) return node;
+    while (notes_.size() < node) notes_.push({});
+    return notes_.push(note);
   }
 
-  List<GradientRule<DifferentiableTrace>> rules_;
+  List<Note> notes_;  // by node
 };
 
 static_assert(NodeBuilder<Trace>);
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

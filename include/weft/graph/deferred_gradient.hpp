@@ -6,7 +6,7 @@
 #include <weft/graph/deferred.hpp>
 #include <weft/transforms/backward.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 template <class Builder>
 int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
@@ -81,4 +81,4 @@ int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, 
   return graph.add(std::move(record));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

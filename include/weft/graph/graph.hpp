@@ -119,7 +119,7 @@ class Graph {
  private:
   Value value(int node) const { return {*builder_, node}; }
 
-  std::shared_ptr<detail::GraphBuilder> builder_ = std::make_shared<detail::GraphBuilder>();
+  std::shared_ptr<detail::GraphBuilder> builder_ = detail::make_users_graph();
 };
 
 namespace detail {

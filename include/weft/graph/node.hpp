@@ -12,7 +12,7 @@
 
 namespace weft {
 
-/// One op of a Graph, and its one result.
+/// One op of a Graph, and its result. An op with several has a node for each: `name`, `name:1` and so on.
 struct Node {
   std::string name{};  ///< Unique. Scopes come first, each followed by `/`.
   std::string_view op{};
@@ -36,10 +36,9 @@ class GraphBuilder;
 struct NodeRecord : Node {
   const OpInfo* info = nullptr;
   GradientRule<GraphBuilder> gradient = nullptr;
-  DType operand_type{};  // at which the kernel runs
+  DType operand_type{};  // at which the op computes
   AttributeRef words{};
   Literal literal{};
-  const void* kernels = nullptr;    // see `carried_kernels`
   std::shared_ptr<Tensor> value{};  // of an input that need not be fed
   bool frozen = false;              // the value never changes, so it may be folded
   std::string group{};              // in pictures, a scope that an op shares with its weights
@@ -47,9 +46,17 @@ struct NodeRecord : Node {
   int shape_twin = -1;              // the first node that certainly has this one's shape
   int fits_within = -1;             // a twin to which this one's shape certainly broadcasts
   std::shared_ptr<const Deferred> deferred{};
-  std::size_t result = 0;  // which of the deferred op's
-  int origin = -1;         // in a Session's copy, the Graph's node
+  std::shared_ptr<const GraphBuilder>
+      parts{};             // of a composite: its operands come first, and its results are the outputs
+  std::size_t result = 0;  // which of the deferred op's or the composite's
+  int origin = -1;         // in a copy, the Graph's node
 };
+
+using NodeRecords = std::vector<NodeRecord>;
+
+inline const NodeRecord& record_at(const NodeRecords& nodes, int node) {
+  return nodes[static_cast<std::size_t>(node)];
+}
 
 [[noreturn]] inline void fail_in_node(const NodeRecord& node, const ShapeError& error) {
   fail<ShapeError>("node \"", node.name, "\": ", in_terms_of(node.composite, error));

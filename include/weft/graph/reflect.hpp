@@ -6,7 +6,7 @@
 #include <weft/expr/fuse.hpp>
 #include <weft/graph/graph.hpp>
 
-namespace weft::inline WEFT_ISA {
+namespace weft {
 
 /// The graph of one or more expressions, whose results become its outputs. Named inputs and variables become
 /// inputs to feed, and other arrays are copied in as constants.
@@ -33,4 +33,4 @@ Graph reflect(const Model& model) {
   return model.reflect();
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft

@@ -12,6 +12,7 @@
 #include <weft/graph/deferred.hpp>
 #include <weft/graph/selection.hpp>
 #include <weft/io/strings.hpp>
+#include <weft/session/kernels.hpp>
 
 // What the importers of all frameworks share.
 namespace weft::detail::inline WEFT_ISA::importing {

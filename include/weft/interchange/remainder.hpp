@@ -3,6 +3,7 @@
 #include <cmath>
 #include <tuple>
 
+#include <weft/cpu/math.hpp>
 #include <weft/ops/elementwise/piecewise.hpp>
 
 // Remainders that are exact however large the quotient, which `a - floor(a / b) * b` is not.

@@ -5,6 +5,7 @@
 #include <span>
 
 #include <weft/core/floats.hpp>
+#include <weft/cpu/ops/array_kernel.hpp>
 #include <weft/ops/array_op.hpp>
 
 namespace weft::detail::inline WEFT_ISA::importing {
@@ -22,8 +23,22 @@ struct RoundNarrow : ArrayOp {
 
   static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
 
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+template <class V>
+V rounded_to_16_bits(V x, bool is_bfloat16) {
+  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <>
+struct ArrayKernel<importing::RoundNarrow> {
   template <class T>
-  static void run(const Attributes& to, Operands in, const Strided& result) {
+  static void run(const importing::RoundNarrow::Attributes& to, Operands in, const Strided& result) {
     const int digits = to.is_bfloat16 ? 8 : 11;
     const int top_exponent = to.is_bfloat16 ? 127 : 15;
     copy_array(result, in[0]);
@@ -34,13 +49,6 @@ struct RoundNarrow : ArrayOp {
       if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
     }
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
-template <class V>
-V rounded_to_16_bits(V x, bool is_bfloat16) {
-  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::importing
+}  // namespace weft::detail::inline WEFT_ISA

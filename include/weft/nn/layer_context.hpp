@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/draw/to_symbol.hpp>
+#include <weft/interchange/mxnet/symbol_node.hpp>
 #include <weft/nn/initializers.hpp>
 #include <weft/nn/parameter.hpp>
 #include <weft/session/feed.hpp>

@@ -2,6 +2,7 @@
 
 #include <weft/nn/layer_context.hpp>
 #include <weft/ops/ops.hpp>
+#include <weft/session/kernels.hpp>
 
 // A layer only describes: its model owns the parameters, which have PyTorch's names and shapes. Their calls
 // are templates so that only the layers in use are compiled.

@@ -23,7 +23,7 @@ class ProgressBar {
     std::string bar(static_cast<std::size_t>(width * done / samples_), '=');
     bar.resize(width, ' ');
     *stream_ << text("\repoch ", epoch_ + 1, '/', epochs_, " [", bar, "] ", done, '/', samples_, "  loss ",
-                     std::fixed, std::setprecision(4), loss, "  ", std::setprecision(1), seconds, " s",
+                     &std::fixed, std::setprecision(4), loss, "  ", std::setprecision(1), seconds, " s",
                      is_last ? '\n' : ' ')
              << std::flush;
   }

@@ -155,8 +155,8 @@ class Sequential {
   std::string summary(const Shape& input) const {
     const auto [graph, forward] = reflected(input);
     const auto row = [](const auto& name, const auto& kind, const std::string& shape, const auto& count) {
-      return detail::text(std::left, std::setw(11), name, ' ', std::setw(11), kind, ' ', std::setw(22), shape,
-                          std::right, std::setw(11), count, '\n');
+      return detail::text(&std::left, std::setw(11), name, ' ', std::setw(11), kind, ' ', std::setw(22),
+                          shape, &std::right, std::setw(11), count, '\n');
     };
     std::string table = row("layer", "kind", "output", "parameters");
     Index total = 0;

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <weft/ops/linalg/matmul.hpp>
+#include <weft/ops/nn/convolution.hpp>
+#include <weft/ops/nn/fully_connected.hpp>
+#include <weft/ops/nn/pooling.hpp>
 // Every op.
 
 #include <tuple>
 
 #include <weft/ops/elementwise/accumulate.hpp>
 #include <weft/ops/elementwise/activations.hpp>
-#include <weft/ops/heavy.hpp>
 #include <weft/ops/index/gather.hpp>
 #include <weft/ops/index/one_hot.hpp>
 #include <weft/ops/index/top_k.hpp>
@@ -25,38 +28,52 @@
 #include <weft/ops/shape/slice.hpp>
 #include <weft/ops/shape/split.hpp>
 #include <weft/ops/shape/tile.hpp>
-#include <weft/transforms/gradient.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
-template <class... A, class... B, class... C>
-std::tuple<A..., B..., C...>* join_lists(std::tuple<A...>*, std::tuple<B...>*, std::tuple<C...>*);
+template <class... Op>
+struct OpSet {
+  template <class... More>
+  OpSet<Op..., More...> operator+(OpSet<More...> /*more*/) const;
+};
 
-// Through pointers, since instantiating such long tuples is slow.
-template <class... Lists>
-using Joined = std::remove_pointer_t<decltype(detail::join_lists(static_cast<Lists*>(nullptr)...))>;
-
+template <template <class...> class List>
+using WithEveryType = List<float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+                           std::uint16_t, std::uint32_t, std::uint64_t, bool>;
+template <class... T>
+using ByResultType = OpSet<Cast<T>..., OneHot<T>...>;
 template <template <Reduced> class... Op>
-using InEachForm = std::tuple<Op<Reduced::all_dropped>..., Op<Reduced::dropped>..., Op<Reduced::kept>...>;
+using InEachForm = OpSet<Op<Reduced::all_dropped>..., Op<Reduced::dropped>..., Op<Reduced::kept>...>;
+template <class... Op>
+using PartialsOf = OpSet<Partial<Op, Factor::y>..., Partial<Op, Factor::x>..., Partial<Op, Factor::w>...>;
 
-template <Reduced Form>
-using ArgMax = ArgExtreme<true, Form>;
+using ElementwiseOps =
+    OpSet<Add, Sub, Mul, Div, DivNoNan, Neg, Square, Minimum, Maximum, Clip, Abs, Sign, Floor, Ceil, Round,
+          Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, TanhSlope, Erf, Erfc, Gelu, Relu,
+          Sigmoid, Softplus, BinaryCrossEntropy, BinaryCrossEntropyWithLogits, Equal, NotEqual, Less,
+          LessEqual, Greater, GreaterEqual, IsNan, LogicalAnd, LogicalOr, LogicalXor, LogicalNot, Where,
+          Identity, StopGradient, PreventGradient, BroadcastLike, Weight>;
+using ViewOps =
+    OpSet<Reshape, ReshapeLike, Flatten, ExpandDims, Squeeze, Transpose<false>, Transpose<true>, Slice,
+          ConcatPart, Unpad, AlongAxis, AlongChannels, Seed, PlaceholderWithDefault, RefusedGradient>;
+using OtherOps = OpSet<SumLike, Peak, Count, ProdGradient, Concat, Pad, Tile, TileGradient,
+                       ViewGradient<Slice>, ViewGradient<ConcatPart>, ViewGradient<Unpad>, Gather,
+                       AddBack<Gather>, PickLabel, AddBack<PickLabel>, TopIndices, TakeAlong,
+                       AddBack<TakeAlong>, Cumsum<false>, Cumsum<true>, RandomUniform, MatMul, FullyConnected,
+                       Convolution, Deconvolution, Pooling<true>, PoolingGradient<true, true>,
+                       PoolingGradient<true, false>, Pooling<false>, PoolingGradient<false, true>>;
 
-template <Reduced Form>
-using ArgMin = ArgExtreme<false, Form>;
+/// Every Session has kernels for these, and weft::compiled has them built. Any other op, such as a user's, is
+/// compiled where it is added to a Graph.
+using ListedOps = decltype(ElementwiseOps{} + ViewOps{} + OtherOps{} + WithEveryType<ByResultType>{} +
+                           InEachForm<Sum, Mean, Prod, Max, Min, All, Any, ArgMax, ArgMin>{} +
+                           PartialsOf<MatMul, FullyConnected, ConvolvingOp>{});
 
-/// The ops whose kernels a Session takes from its table, so that building a Graph does not compile them. A
-/// node of any other op carries its own.
-template <class... Types>
-using TabledOps = Joined<
-    std::tuple<Add, Sub, Mul, Div, DivNoNan, Neg, Square, Minimum, Maximum, Clip, Abs, Sign, Floor, Ceil,
-               Round, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, TanhSlope, Erf, Erfc,
-               Gelu, Relu, Sigmoid, Softplus, BinaryCrossEntropy, BinaryCrossEntropyWithLogits, ProdGradient,
-               Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan, LogicalAnd, LogicalOr,
-               LogicalXor, LogicalNot, Where, Identity, StopGradient, PreventGradient, BroadcastLike, SumLike,
-               Count, Concat, Pad, Tile, TileGradient, Gather, AddBack<Gather>, PickLabel, AddBack<PickLabel>,
-               TopIndices, TakeAlong, AddBack<TakeAlong>, Cumsum<false>, Cumsum<true>, RandomUniform,
-               Cast<Types>..., OneHot<Types>...>,
-    InEachForm<Sum, Mean, Prod, Max, Min, All, Any, ArgMax, ArgMin>, HeavyOps>;
+/// Or -1.
+template <class Wanted, class... Op>
+consteval int position_in_list(OpSet<Op...> /*list*/) {
+  int position = 0;
+  return ((std::is_same_v<Wanted, Op> || (++position, false)) || ...) ? position : -1;
+}
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -4,19 +4,18 @@
 #include <memory>
 #include <vector>
 
-#include <weft/session/executable.hpp>
+#include <weft/passes/needs.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 using FoldedNodes = std::map<int, std::shared_ptr<const Tensor>>;
 
 /// The values of the nodes that depend on constants alone and that the rest of a run reads. Views are left
 /// as views, so that a transposed weight keeps its strides. `known` holds those folded before.
-inline FoldedNodes fold_constants(GraphBuilder& graph, const std::vector<Source>& feeds,
-                                  std::span<const int> wanted, FoldedNodes& known,
-                                  const SessionOptions& options, Kernels kernels) {
+inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<const int> feeds,
+                                  std::span<const int> wanted, FoldedNodes& known, const Evaluate& evaluate) {
   List<bool> fed(graph.size(), false);
-  for (const Source& feed : feeds) fed[feed.node] = true;
+  for (const int node : feeds) fed[node] = true;
   const List<bool> needed = needed_nodes(graph, wanted, [&](int node) { return fed[node]; });
   List<bool> is_constant(graph.size(), false);
   for (int node = 0; node < graph.size(); ++node) {
@@ -35,14 +34,13 @@ inline FoldedNodes fold_constants(GraphBuilder& graph, const std::vector<Source>
     if (is_read[node] && is_folded(node) && !known.contains(node)) missing.push_back(node);
   }
   if (!missing.empty()) {
-    Executable once(graph, {}, {}, missing, {}, options, kernels);
-    once.run({});
+    std::vector<Tensor> values = evaluate(graph, missing);
     for (std::size_t i = 0; i < missing.size(); ++i)
-      known[missing[i]] = std::make_shared<const Tensor>(std::move(once.results[i]));
+      known[missing[i]] = std::make_shared<const Tensor>(std::move(values[i]));
   }
   FoldedNodes folded = known;
   std::erase_if(folded, [&](const auto& entry) { return !is_read[entry.first] || !is_folded(entry.first); });
   return folded;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -5,10 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include <weft/passes/copying.hpp>
-#include <weft/session/graph_trace.hpp>
+#include <weft/passes/rewriter.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 template <class... Ops>
 bool is_any_of(const OpInfo& op) {
@@ -38,18 +37,13 @@ class LayoutFolder {
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph.
   LayoutFolder(const GraphBuilder& source, std::vector<int>& wanted)
-      : source_(source), facts_(source.size()) {
-    const List<bool> needed = needed_nodes(source, wanted, [](int /*node*/) { return false; });
+      : source_(source), copies_(source, graph), facts_(source.size()) {
+    const List<bool> needed = needed_nodes(source, wanted);
     for (int node = source.size() - 1; node >= 0; --node) {
       if (needed[node]) mark_operands(node);
     }
-    for (int node = 0; node < source.size(); ++node) {
-      if (!needed[node] && source.op(node).kind != Kind::input) continue;
-      const int first = graph->size();
-      is_worth_turning(node) ? turn(node) : copy(node);
-      attribute_to(source[node].name, source[node].origin, *graph, first);
-    }
-    for (int& node : wanted) node = facts_[node].copy;
+    copies_.rewrite_all(needed, wanted,
+                        [&](int node) { return is_worth_turning(node) ? turn(node) : copies_.copy(node); });
   }
 
  private:
@@ -57,7 +51,6 @@ class LayoutFolder {
 
   struct Facts {
     bool reaches_window = false;
-    int copy = -1;
     int turned = -1;  // if it is computed with its channels last
   };
 
@@ -82,18 +75,12 @@ class LayoutFolder {
            });
   }
 
-  void copy(int node) {
-    std::vector<int> operands;
-    for (const int operand : source_.operands(node)) operands.push_back(facts_[operand].copy);
-    facts_[node].copy = copy_node(source_, node, *graph, std::move(operands));
-  }
-
   int with_channels_last(int node) const {
     if (facts_[node].turned >= 0) return facts_[node].turned;
     Shape shape = shape_of(node);
-    if (shape.empty()) return facts_[node].copy;
+    if (shape.empty()) return copies_[node];
     while (shape.size() < rank) shape.insert(0, 1);
-    const Value value(*graph, facts_[node].copy);
+    const Value value(*graph, copies_[node]);
     return transpose(shape == shape_of(node) ? value : reshape(value, shape), Dims{0, 2, 3, 1}).node();
   }
 
@@ -111,23 +98,24 @@ class LayoutFolder {
     return record(*graph, Given<Axes>{{Dims{axis}}});
   }
 
-  void turn(int node) {
+  int turn(int node) {
     const bool slides = slides_over_planes(source_, node);
     NodeRecord turned = source_[node];
     for (int& operand : turned.inputs) {
       const bool is_bias = slides && shape_of(operand).size() == 1;
-      operand = is_bias ? facts_[operand].copy : with_channels_last(operand);
+      operand = is_bias ? copies_[operand] : with_channels_last(operand);
     }
     if (slides || is_concat(node)) {
       turned.words = turned_attributes(node);
-      facts_[node].turned = add_copy(std::move(turned), *graph);
+      facts_[node].turned = copies_.add(std::move(turned));
     } else {
-      facts_[node].turned = copy_node(source_, node, *graph, std::move(turned.inputs));
+      facts_[node].turned = copies_.copy(node, std::move(turned.inputs));
     }
-    facts_[node].copy = transpose(Value(*graph, facts_[node].turned), Dims{0, 3, 1, 2}).node();
+    return transpose(Value(*graph, facts_[node].turned), Dims{0, 3, 1, 2}).node();
   }
 
   const GraphBuilder& source_;
+  Rewriter copies_;
   List<Facts> facts_;
 };
 
@@ -139,4 +127,4 @@ inline std::shared_ptr<GraphBuilder> fold_layouts(std::shared_ptr<GraphBuilder> 
   return graph;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

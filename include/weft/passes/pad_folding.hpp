@@ -1,8 +1,8 @@
 #pragma once
 
-#include <weft/passes/copying.hpp>
+#include <weft/passes/rewriter.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// If the last node is a convolution of images that are padded with zeros, makes it do the padding itself.
 inline void absorb_padding(GraphBuilder& graph) {
@@ -24,4 +24,4 @@ inline void absorb_padding(GraphBuilder& graph) {
   node.words = record(graph, Given<ConvolutionOptions>{options});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

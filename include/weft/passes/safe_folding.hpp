@@ -8,12 +8,12 @@
 #include <span>
 #include <vector>
 
+#include <weft/passes/needs.hpp>
 #include <weft/passes/scale_folding.hpp>
-#include <weft/session/executable.hpp>
 
 // Scaling weights in place of their product changes only rounding while all the numbers are moderate. A scale
 // of 1 / 0, for one, would turn a zero weight into NaN.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// Whether a number is 0, or within a factor of `2^doublings` of 1. It reads the bits, for -ffast-math.
 inline bool is_moderate(double number, int doublings) {
@@ -48,7 +48,7 @@ inline bool folds_safely(const ScaleFolder::Chain& chain, std::span<const Tensor
 
 /// ScaleFolder's graph, without the folds that could change more than rounding.
 inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source, std::vector<int>& wanted,
-                                                 const SessionOptions& options, Kernels kernels) {
+                                                 const Evaluate& evaluate) {
   const std::vector<int> in_source = wanted;
   const ScaleFolder all(source, wanted, {});
   if (all.chains.empty()) return all.graph;
@@ -57,10 +57,9 @@ inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source, std
     measures.push_back((weft::max)(abs(Value(*all.graph, chain.weights))).node());
     for (const auto& link : chain.links) measures.push_back(link.constant);
   }
-  Executable measuring(*all.graph, {}, {}, measures, {}, options, kernels);
-  measuring.run({});
+  const std::vector<Tensor> measured = evaluate(*all.graph, measures);
   std::set<int> unsafe;
-  for (std::span<const Tensor> values = measuring.results; const ScaleFolder::Chain& chain : all.chains) {
+  for (std::span<const Tensor> values = measured; const ScaleFolder::Chain& chain : all.chains) {
     if (!folds_safely(chain, values.first(chain.links.size() + 1))) unsafe.insert(chain.last);
     values = values.subspan(chain.links.size() + 1);
   }
@@ -69,4 +68,4 @@ inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source, std
   return ScaleFolder(source, wanted, unsafe).graph;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -7,9 +7,8 @@
 #include <vector>
 
 #include <weft/passes/pad_folding.hpp>
-#include <weft/session/graph_trace.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// Whether an op multiplies its first operand by weights, which are its second.
 inline bool has_weights(const OpInfo& op) {
@@ -39,8 +38,8 @@ class ScaleFolder {
   /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
   /// `kept` stay as they are.
   ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
-      : source_(source), facts_(source.size()) {
-    const List<bool> needed = needed_nodes(source, wanted, [](int /*node*/) { return false; });
+      : source_(source), copies_(source, graph), facts_(source.size()) {
+    const List<bool> needed = needed_nodes(source, wanted);
     for (const int node : wanted) ++facts_[node].readers;
     for (int node = 0; node < source.size(); ++node) {
       if (needed[node]) count_reads(node);
@@ -48,16 +47,13 @@ class ScaleFolder {
     for (int node = 0; node < source.size(); ++node) {
       if (needed[node]) extend_chain(node);
     }
-    for (int node = 0; node < source.size(); ++node) {
-      if (!needed[node] && source.op(node).kind != Kind::input) continue;
-      const int first = graph->size();
-      facts_[node].copy =
-          facts_[node].previous >= 0 && !facts_[node].continues && !kept.contains(node) ? fold(node) : -1;
-      if (facts_[node].copy < 0) facts_[node].copy = copy(node);
+    copies_.rewrite_all(needed, wanted, [&](int node) {
+      const bool ends_chain = facts_[node].previous >= 0 && !facts_[node].continues && !kept.contains(node);
+      int made = ends_chain ? fold(node) : -1;
+      if (made < 0) made = copy(node);
       absorb_padding(*graph);
-      attribute_to(source[node].name, source[node].origin, *graph, first);
-    }
-    for (int& node : wanted) node = facts_[node].copy;
+      return made;
+    });
   }
 
  private:
@@ -67,7 +63,6 @@ class ScaleFolder {
     int channel = -1;   // the axis of the channels, in a product and in the chain after it
     int previous = -1;  // in the chain
     bool continues = false;
-    int copy = -1;
   };
 
   /// These reshape their first operand to suit their second, which no longer matters.
@@ -122,12 +117,8 @@ class ScaleFolder {
   int reshaped(int node, const Shape& shape) const { return reshape(Value(*graph, node), shape).node(); }
 
   int copy(int node) {
-    std::vector<int> operands;
-    for (const int operand : source_.operands(node)) {
-      if (takes_shape_from_operand(node)) return reshaped(facts_[operand].copy, shape_of(node));
-      operands.push_back(facts_[operand].copy);
-    }
-    return copy_node(source_, node, *graph, std::move(operands));
+    return takes_shape_from_operand(node) ? reshaped(copies_[source_.operands(node)[0]], shape_of(node))
+                                          : copies_.copy(node);
   }
 
   /// The chain that ends in this node as one product, or -1 if nothing would be gained.
@@ -147,23 +138,23 @@ class ScaleFolder {
 
     const Index channels = shape_of(product)[facts_[product].channel];
     const int axis = is_matmul && !attributes_of<MatmulOptions>(source_, product).transpose_b ? 1 : 0;
-    int weights = facts_[in[1]].copy;
+    int weights = copies_[in[1]];
     Chain& chain = chains.emplace_back(Chain{last, weights});
     int bias = in.size() > 2
-                   ? facts_[in[2]].copy
+                   ? copies_[in[2]]
                    : graph->frozen_input(graph->names.next("bias"), Tensor(source_.dtype(last), {channels}));
     chain.links.push_back({Algebra::add, bias});
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
       const auto operands = source_.operands(*step);
       const int constant = operands[operands[0] == facts_[*step].previous ? 1 : 0];
-      const int vector = reshaped(facts_[constant].copy, {element_count(shape_of(constant))});
+      const int vector = reshaped(copies_[constant], {element_count(shape_of(constant))});
       chain.links.push_back({source_.op(*step).algebra, vector});
       if (scales(*step)) weights = scaled(*step, weights, axis, vector);
-      bias = copy_node(source_, *step, *graph, {bias, vector});
+      bias = copies_.copy(*step, {bias, vector});
     }
-    std::vector<int> operands{facts_[in[0]].copy, weights};
+    std::vector<int> operands{copies_[in[0]], weights};
     if (!is_matmul) operands.push_back(bias);
-    const Value result(*graph, copy_node(source_, product, *graph, std::move(operands)));
+    const Value result(*graph, copies_.copy(product, std::move(operands)));
     return (is_matmul ? result + Value(*graph, bias) : result).node();
   }
 
@@ -175,12 +166,13 @@ class ScaleFolder {
     spread[axis] = (*(*graph)[vector].shape)[0];
     if (is_transposed)
       spread = Transpose<true>::permuted(attributes_of<Permutation>(*graph, weights), spread);
-    const int result = copy_node(source_, step, *graph, {stored, reshaped(vector, spread)});
-    return is_transposed ? copy_node(*graph, weights, *graph, {result}) : result;
+    const int result = copies_.copy(step, {stored, reshaped(vector, spread)});
+    return is_transposed ? Rewriter(*graph, graph).copy(weights, {result}) : result;
   }
 
   const GraphBuilder& source_;
+  Rewriter copies_;
   List<Facts> facts_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -7,13 +7,13 @@
 
 #include <weft/passes/constant_folding.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// Lets runs that were each specialised into a graph of their own share their folded weights.
 class SharedFolds {
  public:
-  FoldedNodes fold(GraphBuilder& graph, const std::vector<Source>& feeds, std::span<const int> wanted,
-                   const SessionOptions& options, Kernels kernels) {
+  FoldedNodes fold(GraphBuilder& graph, std::span<const int> feeds, std::span<const int> wanted,
+                   const Evaluate& evaluate) {
     std::erase_if(tensors_, [](const auto& entry) { return entry.second.expired(); });
     List<Hash> prints(graph.size());
     FoldedNodes known;
@@ -22,7 +22,7 @@ class SharedFolds {
       if (const auto found = tensors_.find(prints[node]); found != tensors_.end())
         known[node] = found->second.lock();
     }
-    FoldedNodes folded = fold_constants(graph, feeds, wanted, known, options, kernels);
+    FoldedNodes folded = fold_constants(graph, feeds, wanted, known, evaluate);
     for (const auto& [node, tensor] : folded) tensors_[prints[node]] = tensor;
     return folded;
   }
@@ -51,4 +51,4 @@ class SharedFolds {
   std::map<std::weak_ptr<Tensor>, std::size_t, std::owner_less<>> numbers_;  // of tensors too large to hash
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -7,14 +7,20 @@
 #include <vector>
 
 #include <weft/graph/deferred.hpp>
-#include <weft/passes/copying.hpp>
-#include <weft/session/assumptions.hpp>
-#include <weft/session/executable.hpp>
+#include <weft/passes/needs.hpp>
+#include <weft/passes/rewriter.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
-/// Copies the part of a Graph that a run needs, with every shape known and every deferred node expanded. The
-/// feeds become the copy's first nodes.
+/// What a prepared run has taken for granted, beyond the shapes of its feeds.
+struct Assumptions {
+  std::map<std::size_t, Tensor> feed_values;
+  std::map<std::shared_ptr<const Tensor>, Tensor> parameter_values;
+  std::map<std::shared_ptr<const Tensor>, std::optional<Shape>> parameter_shapes;  // none if undefined
+};
+
+/// Copies the part of a Graph that a run needs, with every shape known, every deferred node expanded and
+/// every composite opened. The feeds become the copy's first nodes.
 class Specializer final : public Expansion {
  public:
   Assumptions assumptions;
@@ -22,20 +28,19 @@ class Specializer final : public Expansion {
 
   /// Feeds that are `samples` only give shapes, and so do not raise the limits.
   Specializer(const GraphBuilder& source, std::span<const int> fed, std::span<const Strided> feeds,
-              std::span<const int> wanted, std::shared_ptr<Tensor> run_count, Kernels kernels,
+              std::span<const int> wanted, std::shared_ptr<Tensor> run_count, Evaluate evaluate,
               bool samples = false)
       : source_(source),
         feeds_(feeds),
         run_count_(std::move(run_count)),
-        kernels_(kernels),
-        copies_(source.size()) {
+        evaluate_(std::move(evaluate)),
+        copies_(source, graph) {
     std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {
       if (!samples) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
-      copies_[fed[slot]] = {*graph, stand_in(source[fed[slot]], *graph, feeds[slot].shape)};
-      graph->nodes.back().origin = fed[slot];
+      copies_.rewrite(fed[slot], [&] { return graph->stand_in(source[fed[slot]], feeds[slot].shape); });
     }
-    const auto is_fed = [&](int node) { return is_live(copies_[node]); };
+    const auto is_fed = [&](int node) { return copies_[node] >= 0; };
     const List<bool> needed = needed_nodes(source, wanted, is_fed);
     const std::vector<const Deferred*> imported = deferred_ops(needed);
     expect_supported(imported);
@@ -46,19 +51,18 @@ class Specializer final : public Expansion {
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] || is_fed(node)) continue;
       const int first = graph->size();
-      copies_[node] = source[node].deferred ? expand(source[node]) : copy(node);
-      if (source[node].deferred) latest[node] = current(copies_[node]).node();
+      copies_.rewrite(node, [&] { return source[node].deferred ? expand(source[node]).node() : copy(node); });
+      if (source[node].deferred) latest[node] = current(copy_of(node)).node();
       if (graph->budget)
         budget().take(source[node].name.size() * static_cast<std::size_t>(graph->size() - first));
-      attribute_to(source[node].name, node, *graph, first);
     }
     for (const int node : wanted) {
-      if (!is_live(copies_[node]))
+      if (copies_[node] < 0)
         fail<ValueError>("Session: \"", source[node].name,
                          "\" has no value: it is in a branch that is not taken");
-      if (lists.contains(copies_[node].node()))
+      if (lists.contains(copies_[node]))
         fail<TypeError>("Session: \"", source[node].name, "\" is a list of tensors, which cannot be fetched");
-      results.push_back(latest[node] >= 0 ? latest[node] : copies_[node].node());
+      results.push_back(latest[node] >= 0 ? latest[node] : copies_[node]);
     }
   }
 
@@ -100,7 +104,7 @@ class Specializer final : public Expansion {
   std::vector<const Deferred*> deferred_ops(const List<bool>& needed) const {
     std::vector<const Deferred*> ops;
     for (int node = 0; node < source_.size(); ++node) {
-      if (needed[node] && !is_live(copies_[node]) && source_[node].deferred)
+      if (needed[node] && copies_[node] < 0 && source_[node].deferred)
         ops.push_back(source_[node].deferred.get());
     }
     return ops;
@@ -125,14 +129,17 @@ class Specializer final : public Expansion {
     if (!list.empty()) fail<ValueError>("Session: the fetches need ops that weft does not support: ", list);
   }
 
-  Value copy(int node) {
-    std::vector<int> operands;
-    for (const int operand : source_.operands(node)) {
-      if (!is_live(copies_[operand])) return {};
-      operands.push_back(copies_[operand].node());
-    }
-    const int made = copy_node(source_, node, *graph, std::move(operands));
-    if (graph->budget && !source_.operands(node).empty()) expect_fits(made);
+  Value copy_of(int node) const { return copies_[node] < 0 ? Value() : Value(*graph, copies_[node]); }
+
+  /// Or -1, in a branch that is not taken.
+  int copy(int node) {
+    if (std::ranges::any_of(source_.operands(node), [&](int operand) { return copies_[operand] < 0; }))
+      return -1;
+    const int first = graph->size();
+    const int made = copies_.open(node);
+    for (int added = first; graph->budget && !source_.operands(node).empty() && added < graph->size();
+         ++added)
+      expect_fits(added);
     if (NodeRecord& record = (*graph)[made]; record.value && !record.frozen) {
       const Tensor& tensor = *record.value;
       assumptions.parameter_shapes[record.value] =
@@ -140,7 +147,7 @@ class Specializer final : public Expansion {
       if (tensor.defined() && (!record.shape || may_equal(tensor.shape(), *record.shape)))
         record.shape = tensor.shape();
     }
-    return {*graph, made};
+    return made;
   }
 
   void expect_fits(int node) const {
@@ -152,7 +159,7 @@ class Specializer final : public Expansion {
     const auto [known, is_new] = expanded_.try_emplace(record.deferred.get());
     if (is_new) {
       Values operands;
-      for (const int operand : record.inputs) operands.push_back(copies_[operand]);
+      for (const int operand : record.inputs) operands.push_back(copy_of(operand));
       // A feed or a weight proves its size by its elements, unless it has none.
       for (const Value operand : operands) {
         if (is_live(operand) && element_count((*graph)[operand.node()].shape.value_or(Shape{})) == 0)
@@ -182,8 +189,7 @@ class Specializer final : public Expansion {
 
   /// Runs a graph of the cone alone, so that a loop's steps do not cost more as the graph grows.
   void evaluate(int wanted) {
-    GraphBuilder part;
-    std::map<int, int> positions;
+    Rewriter part(*graph);
     std::vector<int> kept;
     std::vector<int> outputs;
     const std::set<int> cone = cone_of(wanted);
@@ -192,22 +198,19 @@ class Specializer final : public Expansion {
       const NodeRecord& record = (*graph)[node];
       if (record.info->kind == Kind::input && !record.frozen && !known_.contains(node)) assume_value(node);
       if (const auto known = known_.find(node); known != known_.end()) {
-        positions[node] = stand_in(record, part, known->second->shape(), known->second);
+        part.replace(node, part.graph->stand_in(record, known->second->shape(), known->second));
         continue;
       }
-      std::vector<int> operands;
-      for (const int operand : record.inputs) operands.push_back(positions.at(operand));
-      positions[node] = copy_node(*graph, node, part, std::move(operands));
+      part.replace(node, part.open(node));
       if (node != wanted && !remembered_.contains(node)) continue;
       kept.push_back(node);
-      outputs.push_back(positions[node]);
+      outputs.push_back(part[node]);
     }
     if (outputs.empty()) return;
-    part.budget = graph->budget;
-    Executable once(part, {}, {}, outputs, {}, {}, kernels_);
-    once.run({});
+    part.graph->budget = graph->budget;
+    std::vector<Tensor> values = evaluate_(*part.graph, outputs);
     for (std::size_t i = 0; i < kept.size(); ++i)
-      known_[kept[i]] = std::make_shared<Tensor>(std::move(once.results[i]));
+      known_[kept[i]] = std::make_shared<Tensor>(std::move(values[i]));
   }
 
   void assume_value(int input) {
@@ -225,11 +228,11 @@ class Specializer final : public Expansion {
   const GraphBuilder& source_;
   std::span<const Strided> feeds_;
   std::shared_ptr<Tensor> run_count_;
-  Kernels kernels_;
-  List<Value> copies_;  // by the source's node
+  Evaluate evaluate_;
+  Rewriter copies_;
   std::map<const Deferred*, Values> expanded_;
   std::map<int, std::shared_ptr<Tensor>> known_;
   std::set<int> remembered_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <weft/core/arena.hpp>
+#include <weft/core/strided.hpp>
 #include <weft/plan/plan.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// A plan with its run-time inputs and attributes, and the shapes that follow from them.
 struct Arguments {
@@ -31,30 +32,15 @@ struct Arguments {
   }
 
   /// Once everything is bound. Throws if the arrays do not fit the formula.
-  void infer_shapes(Arena& arena) {
-    for (const Repeat& repeat : plan.repeats)
-      expect_same(repeat.name, inputs[repeat.first_slot], inputs[repeat.slot]);
-    shapes = arena.reserve<Shape>(plan.shape_classes);
-    shapes.count = plan.shape_classes;
-    shapes[0] = {};
-    for (const ShapeStep& step : plan.shape_steps)
-      on_behalf_of(step.composite, [&] { infer_shape(step, arena); });
-  }
-
-  void infer_shape(const ShapeStep& step, Arena& arena) {
-    const Items<const int> operands = plan.links[step.operands];
-    if (step.op->kind == Kind::input) {
-      shapes[step.result] = inputs[step.slot].shape;
-    } else if (step.op->kind == Kind::elementwise) {
-      shapes[step.result] = broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
-    } else {
-      shapes[step.result] = step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
-    }
-  }
+  WEFT_SHARED void infer_shapes(Arena& arena);
 
   static void expect_same(std::string_view name, const Strided& a, const Strided& b) {
     if (!same_array(a, b)) fail<ValueError>("the name \"", name, "\" is given to two different arrays");
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail
+
+#ifndef WEFT_COMPILED
+#include <weft/plan/arguments_impl.hpp>
+#endif

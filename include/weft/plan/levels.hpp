@@ -4,7 +4,7 @@
 
 #include <weft/plan/lower.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// Decides which nodes are stored, and in which round of passes. A node's level is the number of passes that
 /// must finish, one after another, before it can be computed. Elementwise nodes that are not stored are
@@ -124,4 +124,4 @@ class Levels {
   int count_ = 1;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

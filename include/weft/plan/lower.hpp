@@ -3,7 +3,7 @@
 #include <weft/expr/trace.hpp>
 #include <weft/plan/plan.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// The nodes of a trace that its results need, with arithmetic rewritten into the forms that kernels run.
 class Lowering {
@@ -22,9 +22,9 @@ class Lowering {
   List<int> edges;
   List<int> lowered;  // by traced node, or -1
 
-  /// With `rewrites` off, every node keeps its op's own kernel.
-  constexpr Lowering(const Trace& source, const List<int>& outputs, bool rewrites)
-      : trace(source), lowered(source.size(), -1), facts_(source.size()) {
+  /// With `rewrites` off, every node keeps its own op.
+  constexpr Lowering(const Trace& source, const List<int>& outputs, Target target, bool rewrites)
+      : trace(source), lowered(source.size(), -1), target_(target), facts_(source.size()) {
     mark_needed(outputs);
     if (rewrites) choose_terms();
     learn_facts();
@@ -64,9 +64,6 @@ class Lowering {
   }
 
  private:
-  // Narrower registers are divided about as fast as `quotient` runs.
-  static constexpr bool divides_slowly = simd::lanes > 8;
-
   struct Facts {
     bool needed = false;
     int readers = 0;  // not the sums that it adds itself to, so it may be needed and have none
@@ -83,6 +80,9 @@ class Lowering {
     bool shared = false;
   };
 
+  // Narrower registers are divided about as fast as `quotient` runs.
+  constexpr bool divides_slowly() const { return target_.lanes > 8; }
+
   constexpr void mark_needed(const List<int>& outputs) {
     for (const int output : outputs) ++facts_[output].readers;
     for (int node = trace.size() - 1; node >= 0; --node) {
@@ -90,8 +90,7 @@ class Lowering {
       if (!facts_[node].needed) continue;
       const Trace::Node& traced = trace.nodes[node];
       for (int i = 0; i < traced.operands.count; ++i) {
-        if (traced.kernel->op->role(i) != Role::shape)
-          ++facts_[trace.edges[traced.operands.first + i]].readers;
+        if (traced.op->role(i) != Role::shape) ++facts_[trace.edges[traced.operands.first + i]].readers;
       }
     }
   }
@@ -102,13 +101,13 @@ class Lowering {
     for (int node = 0; node < trace.size(); ++node) {
       const Trace::Node& traced = trace.nodes[node];
       Facts& facts = facts_[node];
-      facts.holds_term = traced.kernel->can_add;
-      if (!facts.needed || traced.kernel->op->algebra != Algebra::add) continue;
+      facts.holds_term = traced.op->accumulates;
+      if (!facts.needed || traced.op->algebra != Algebra::add) continue;
       const int* operands = trace.edges.begin() + traced.operands.first;
       facts.holds_term = facts_[operands[0]].holds_term || facts_[operands[1]].holds_term;
       if (!trace.same_shape(operands[0], operands[1])) continue;
       for (int i = 1; i >= 0 && facts.term < 0; --i) {
-        if (!trace.nodes[operands[i]].kernel->can_add) continue;
+        if (!trace.nodes[operands[i]].op->accumulates) continue;
         const bool is_product = trace.op(operands[i]).flow == Flow::mixes;
         if (is_product && (facts_[operands[i]].readers > 1 || !facts_[operands[1 - i]].holds_term)) continue;
         facts.term = i;
@@ -120,7 +119,7 @@ class Lowering {
   constexpr void learn_facts() {
     for (int node = 0; node < trace.size(); ++node) {
       const Trace::Node& traced = trace.nodes[node];
-      const OpInfo& op = *traced.kernel->op;
+      const OpInfo& op = *traced.op;
       Facts& facts = facts_[node];
       facts.likeness = mix(op.id, traced.literal.bits);
       if (op.kind == Kind::input && !trace.known_shapes.empty())
@@ -167,21 +166,21 @@ class Lowering {
 
   constexpr int lower(int node, bool rewrites) {
     const Trace::Node& traced = trace.nodes[node];
-    const OpInfo& op = *traced.kernel->op;
+    const OpInfo& op = *traced.op;
     const int* operands = trace.edges.begin() + traced.operands.first;
     if (const int i = facts_[node].term; i >= 0) {
       const Range read = link_read_operands(operands[i]);
       edges.push(lowered[operands[1 - i]]);
       return nodes.push({node, Kind::array, Form::op, {read.first, read.count + 1}, -1, operands[i]});
     }
-    if (op.algebra != Algebra::other && rewrites && simd::has_fma && is_floating(traced.dtype)) {
+    if (op.algebra != Algebra::other && rewrites && target_.has_fma && is_floating(traced.dtype)) {
       if (op.algebra == Algebra::add || op.algebra == Algebra::subtract) {
         const bool adds = op.algebra == Algebra::add;
         if (fuses_into(operands[0], node))
           return fuse(node, adds ? Form::fma : Form::fms, operands[0], operands[1]);
         if (fuses_into(operands[1], node))
           return fuse(node, adds ? Form::fma : Form::fnma, operands[1], operands[0]);
-      } else if (op.algebra == Algebra::divide && divides_slowly && is_smaller(operands[1], node)) {
+      } else if (op.algebra == Algebra::divide && divides_slowly() && is_smaller(operands[1], node)) {
         int& reciprocal = facts_[operands[1]].reciprocal;
         if (reciprocal < 0) reciprocal = add(operands[1], Form::reciprocal, {lowered[operands[1]]});
         return add(node, Form::quotient, {lowered[operands[0]], lowered[operands[1]], reciprocal});
@@ -195,8 +194,7 @@ class Lowering {
     const Trace::Node& traced = trace.nodes[node];
     const int first = edges.size();
     for (int i = 0; i < traced.operands.count; ++i) {
-      if (traced.kernel->op->role(i) != Role::shape)
-        edges.push(lowered[trace.edges[traced.operands.first + i]]);
+      if (traced.op->role(i) != Role::shape) edges.push(lowered[trace.edges[traced.operands.first + i]]);
     }
     return {first, edges.size() - first};
   }
@@ -214,9 +212,10 @@ class Lowering {
     return nodes.push({origin, Kind::elementwise, form, {first, edges.size() - first}});
   }
 
+  Target target_;
   List<Facts> facts_;
   List<ProductUse> uses_;
   HashIndex use_index_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

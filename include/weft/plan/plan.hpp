@@ -5,16 +5,25 @@
 #include <span>
 
 #include <weft/core/list.hpp>
-#include <weft/cpu/kernel.hpp>
 #include <weft/expr/diagnostics.hpp>
+#include <weft/expr/op.hpp>
 
 // A plan says what to compute and in which passes. It knows types and ranks, but no extents.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
+inline constexpr int max_fused_operands = 4;
+
+/// What lowering must know of the processor.
+struct Target {
+  int lanes;  ///< Floats in a register.
+  bool has_fma;
+};
+
+/// What a line does.
 enum class Form : std::uint8_t {
   load,
   constant,
-  op,          ///< The kernel's own `compute`.
+  op,          ///< The op's own `compute`.
   copy,        ///< Gives a result a node of its own.
   fma,         ///< a * b + c
   fms,         ///< a * b - c
@@ -40,7 +49,7 @@ struct Instruction {
   DType dtype = DType::float32;
   int operand_count = 0;
   int operands[max_fused_operands]{};  // earlier lines; unused places repeat the first
-  const Kernel* kernel = nullptr;
+  int node = 0;                        // of the trace, which has the op
   Literal literal;
   bool is_narrow = false;  // so that it is likely to be broadcast along rows
 };
@@ -61,7 +70,8 @@ struct Sink {
   int stored = 0;
   int domain = 0;  // the shape class of the instruction
   bool reduces = false;
-  const Kernel* reduction = nullptr;
+  const OpInfo* op = nullptr;  // the reduction
+  int node = 0;                // of the trace
   AttributeRef attributes;
   Range shapes;  // in links: the classes of the reduction's operands
 };
@@ -73,7 +83,8 @@ struct Step {
   Range instructions;
   Range sinks;
   int cost = 1;
-  const Kernel* kernel = nullptr;
+  const OpInfo* op = nullptr;
+  int node = 0;  // of the trace
   AttributeRef attributes;
   Range shapes;  // in links
   int result = -1;
@@ -117,7 +128,7 @@ struct PlanCounts {
   int input_slots = 0;
   int attribute_slots = 0;
   Mistake mistake = Mistake::none;
-  bool is_deferred = false;  // only the results' ranks are known: see `tiled_plan_of`
+  bool is_deferred = false;  // only the results' ranks are known: it is planned at run time
 };
 
 /// `Keeping` says what the tables are: lists while a plan is made, arrays in a constant, spans while it runs.
@@ -195,6 +206,13 @@ constexpr PlanTables<InArrays<Room>> freeze(const auto& tables) {
   return frozen;
 }
 
+constexpr bool fits_within(const PlanSizes& sizes, const PlanSizes& room) {
+  for (std::size_t table = 0; table < plan_table_count; ++table) {
+    if (sizes[table] > room[table]) return false;
+  }
+  return true;
+}
+
 constexpr PlanSizes sizes_of(const auto& tables) {
   PlanSizes sizes{};
   Plan().zip(tables,
@@ -202,4 +220,4 @@ constexpr PlanSizes sizes_of(const auto& tables) {
   return sizes;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -5,15 +5,15 @@
 #include <weft/plan/levels.hpp>
 #include <weft/plan/shape_steps.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// Cuts a lowered trace into steps, level by level. The sinks of a level that share work make one fused
 /// stage.
 class Planner {
  public:
-  constexpr Planner(const Trace& trace, const List<int>& outputs, bool fuses)
+  constexpr Planner(const Trace& trace, const List<int>& outputs, Target target, bool fuses)
       : trace_(trace),
-        lowering_(trace, outputs, fuses),
+        lowering_(trace, outputs, target, fuses),
         levels_(lowering_, fuses),
         marks_(lowering_.nodes.size()),
         fuses_(fuses) {
@@ -83,14 +83,14 @@ class Planner {
     step.adds = lowering_.nodes[node].term >= 0;
     const int origin = step.adds ? lowering_.nodes[node].term : lowering_.nodes[node].origin;
     step.kind = lowering_.nodes[node].kind;
-    step.kernel = trace_.nodes[origin].kernel;
+    step.op = trace_.nodes[origin].op;
+    step.node = origin;
     step.attributes = trace_.nodes[origin].attributes;
     step.result = marks_[node].stored;
     step.shapes = link_operand_shapes(plan_, trace_, origin);
     step.reads = {plan_.links.size(), step.shapes.count};
     for (int i = 0; const int operand : trace_.operands(origin)) {
-      plan_.links.push(step.kernel->op->role(i++) == Role::shape ? -1
-                                                                 : marks_[lowering_.lowered[operand]].stored);
+      plan_.links.push(step.op->role(i++) == Role::shape ? -1 : marks_[lowering_.lowered[operand]].stored);
     }
     if (step.adds) {
       plan_.links.push(marks_[lowering_.operands(node).end()[-1]].stored);
@@ -121,15 +121,21 @@ class Planner {
     return true;
   }
 
+  constexpr void join_previous(int& previous, int sink) {
+    if (previous >= 0) join(previous, sink, false);
+    previous = sink;
+  }
+
+  // Sinks of scalars share one stage, and so do the stored results, even if they have no work in common.
   constexpr void add_stages(const List<int>& sinks, int level) {
     int last_output = -1;
     int last_scalar = -1;
     for (const int sink : sinks) {
       const bool is_output = lowering_.nodes[sink].output >= 0 && !reduces(sink);
-      int& kin = traced(source_of(sink)).rank == 0 ? last_scalar : last_output;
-      if (is_output || &kin == &last_scalar) {
-        if (kin >= 0) join(kin, sink, false);
-        kin = sink;
+      if (traced(source_of(sink)).rank == 0) {
+        join_previous(last_scalar, sink);
+      } else if (is_output) {
+        join_previous(last_output, sink);
       }
       if (sinks.size() > 1) join_sharers(sink, level);
     }
@@ -173,7 +179,8 @@ class Planner {
       const Range shapes =
           reduces(node) ? link_operand_shapes(plan_, trace_, lowering_.nodes[node].origin) : Range{};
       plan_.sinks.push({marks_[source].instruction, marks_[node].stored, traced(source).shape_class,
-                        reduces(node), traced(node).kernel, traced(node).attributes, shapes});
+                        reduces(node), traced(node).op, lowering_.nodes[node].origin, traced(node).attributes,
+                        shapes});
       ++step.sinks.count;
     }
     plan_.steps.push(step);
@@ -210,7 +217,8 @@ class Planner {
   constexpr void add_instruction(Step& step, int node) {
     const Trace::Node& origin = traced(node);
     Mark& mark = marks_[node];
-    Instruction line{lowering_.nodes[node].form, origin.dtype, 0, {}, origin.kernel, origin.literal};
+    Instruction line{lowering_.nodes[node].form,   origin.dtype,  0, {},
+                     lowering_.nodes[node].origin, origin.literal};
     if (mark.section <= Section::array_loads) {
       line.form = Form::load;
       line.is_narrow = lowering_.is_narrow(lowering_.nodes[node].origin);
@@ -260,4 +268,4 @@ class Planner {
   PlanDraft plan_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -2,7 +2,7 @@
 
 #include <weft/plan/lower.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// Records the shape classes of a traced node's operands.
 constexpr Range link_operand_shapes(PlanDraft& plan, const Trace& trace, int node) {
@@ -32,7 +32,7 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
 
   for (int node = 0, next_class = 1; node < trace.size(); ++node) {
     const Trace::Node& traced = trace.nodes[node];
-    const OpInfo& op = *traced.kernel->op;
+    const OpInfo& op = *traced.op;
     for (; next_class < classes.size() && classes[next_class].node == node; ++next_class) {
       if (!class_needed[next_class] || classes[next_class].left < 0) continue;
       const int first = plan.links.push(classes[next_class].left);
@@ -47,4 +47,4 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
   plan.shape_classes = classes.size();
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

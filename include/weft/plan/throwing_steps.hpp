@@ -5,9 +5,9 @@
 #include <weft/plan/arguments.hpp>
 
 // Which steps of a plan may throw while it runs, as one does that meets an index out of range.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
-inline bool may_throw(const Step& step) { return step.kind == Kind::array && step.kernel->op->may_throw; }
+inline bool may_throw(const Step& step) { return step.kind == Kind::array && step.op->may_throw; }
 
 /// Of two steps with the same indices: whether the second is the gradient of the first, and so checks nothing
 /// new.
@@ -31,7 +31,7 @@ inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
   for (int index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
     if (!may_throw(step)) continue;
-    if (step.shapes.count > 1 && step.kernel->op->role(1) == Role::index) {
+    if (step.shapes.count > 1 && step.op->role(1) == Role::index) {
       const Step*& pick = first_user[plan.links[step.reads.first + 1]];
       if (pick != nullptr && adds_back(arguments, *pick, step)) continue;
       if (pick == nullptr) pick = &step;
@@ -41,4 +41,4 @@ inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
   return last;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <vector>
 
+#include <weft/cpu/interpreter/interpreter.hpp>
 #include <weft/cpu/interpreter/tiled_plan.hpp>
 #include <weft/cpu/schedule/program.hpp>
 #include <weft/cpu/schedule/task_maker.hpp>
@@ -23,7 +24,7 @@ class Executable {
       : graph_(graph),
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
-        tiled_(traced_.trace, traced_.outputs, fuses(), line_code<>),
+        tiled_(make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses())),
         targets_(std::move(targets)) {
     const std::size_t own = wanted.size() - targets_.size();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
@@ -80,7 +81,7 @@ class Executable {
  private:
   bool fuses() const { return options_.fuse && !options_.check_nan && !options_.profile; }
 
-  const Plan& plan() const { return tiled_.plan(); }
+  const Plan& plan() const { return tiled_->code().plan; }
 
   Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
 
@@ -104,7 +105,7 @@ class Executable {
     Arguments arguments(plan(), arena_);
     arguments.inputs = std::span(inputs_);
     arguments.shapes = std::span(traced_.shapes);
-    const TaskMaker maker(arguments, tiled_.stages(), outputs_.data(), arena_,
+    const TaskMaker maker(arguments, tiled_->code(), outputs_.data(), arena_,
                           {static_cast<int>(results.size()), options_.check_nan});
     const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
     if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program.temporary_bytes()));
@@ -150,12 +151,21 @@ class Executable {
   GraphBuilder& graph_;
   SessionOptions options_;
   GraphTrace traced_;
-  TiledPlan tiled_;
+  std::shared_ptr<const TiledPlan> tiled_;
   std::vector<std::shared_ptr<Tensor>> targets_;
   std::vector<Strided> inputs_;
   std::vector<Strided> outputs_;
   Arena arena_{std::size_t{1} << 15};
   std::optional<Program> program_;
 };
+
+/// What passes compute constants with.
+inline Evaluate evaluator(const SessionOptions& options, Kernels kernels) {
+  return [=](GraphBuilder& graph, std::span<const int> nodes) {
+    Executable once(graph, {}, {}, nodes, {}, options, kernels);
+    once.run({});
+    return std::move(once.results);
+  };
+}
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <weft/core/arena.hpp>
 #include <weft/core/widen.hpp>
 #include <weft/graph/graph.hpp>
 

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include <weft/expr/trace.hpp>
+#include <weft/passes/needs.hpp>
+#include <weft/session/kernels.hpp>
 #include <weft/session/options.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -17,38 +19,6 @@ struct Source {
   std::shared_ptr<const Tensor> tensor;  // null for a feed
 };
 
-/// The nodes that `wanted` depends on, short of those for which `is_given` holds.
-template <class IsGiven>
-List<bool> needed_nodes(const GraphBuilder& graph, std::span<const int> wanted, IsGiven is_given) {
-  List<bool> needed(graph.size(), false);
-  for (const int node : wanted) needed[node] = true;
-  for (int node = graph.size() - 1; node >= 0; --node) {
-    if (!needed[node] || is_given(node)) continue;
-    for (const int operand : graph.operands(node)) needed[operand] = true;
-  }
-  return needed;
-}
-
-template <class IsFed>
-void expect_fed(const GraphBuilder& graph, const List<bool>& needed, IsFed is_fed) {
-  std::string missing;
-  for (int node = 0; node < graph.size(); ++node) {
-    const NodeRecord& record = graph[node];
-    if (!needed[node] || is_fed(node) || record.info->kind != Kind::input || record.value) continue;
-    missing += text(missing.empty() ? "\"" : ", \"", record.name, "\" (", record.dtype,
-                    record.shape ? text(' ', *record.shape) : "", ')');
-  }
-  if (!missing.empty()) fail<ValueError>("Session: the fetches need a feed for ", missing);
-}
-
-inline void expect_fitting_tensor(const NodeRecord& record, const Tensor& tensor) {
-  if (!tensor.defined()) fail<ValueError>("Session: the variable \"", record.name, "\" has no value");
-  if (tensor.dtype() != record.dtype || (record.shape && !may_equal(tensor.shape(), *record.shape))) {
-    fail<ValueError>("Session: the tensor of \"", record.name, "\" is no longer ", record.dtype, " of shape ",
-                     record.shape.value_or(Shape{}));
-  }
-}
-
 /// Copies the part of a Graph that a run needs into a Trace, with every shape worked out and checked.
 class GraphTrace {
  public:
@@ -56,15 +26,16 @@ class GraphTrace {
   List<int> outputs;
   std::vector<Source> sources;  // by slot: the given ones, then the graph's own tensors
   std::vector<Shape> shapes{Shape{}};
-  std::vector<int> origins;  // by traced node: the Graph's
+  std::vector<int> origins;            // by traced node: the Graph's
+  std::vector<const Kernel*> kernels;  // by traced node
 
   GraphTrace(const GraphBuilder& graph, std::vector<Source> given,
              const std::map<int, std::shared_ptr<const Tensor>>& folded, std::span<const int> wanted,
-             const SessionOptions& options, Kernels kernels)
+             const SessionOptions& options, Kernels available)
       : sources(std::move(given)),
         graph_(graph),
         options_(options),
-        kernels_(kernels),
+        available_(available),
         traced_(graph.size(), -1) {
     for (int slot = 0; const Source& source : sources) traced_[source.node] = add_input(source, slot++);
     const List<bool> needed =
@@ -78,6 +49,10 @@ class GraphTrace {
     }
     for (const int node : wanted) outputs.push(traced_[node]);
     trace.known_shapes = shapes;
+    for (const Trace::Node& node : trace.nodes) {
+      const bool computes = node.operands.count > 0 && node.op->kind != Kind::view;
+      kernels.push_back(computes ? find_kernel(available, *node.op, node.operand_type) : nullptr);
+    }
   }
 
  private:
@@ -96,14 +71,9 @@ class GraphTrace {
   int add_input(const Source& source, int slot) {
     trace.slots.push({{}, trace.size()});
     origins.push_back(source.node);
-    return trace.nodes.push({&input_kernel,
-                             graph_.dtype(source.node),
-                             source.shape.size(),
-                             class_of(source.shape),
-                             {},
-                             {},
-                             {},
-                             slot});
+    const DType dtype = graph_.dtype(source.node);
+    return trace.nodes.push(
+        {&input_info, dtype, dtype, source.shape.size(), class_of(source.shape), {}, {}, {}, slot});
   }
 
   int add_scalar(DType dtype, const void* value) {
@@ -138,35 +108,46 @@ class GraphTrace {
       if (const int same = simplified(record, operands, shape); same >= 0) return same;
     }
     if (op.name == Cast<float>::name) return add_cast(record, operands[0], record.dtype);
-    const Hash id = op.id == op_info<BinaryCrossEntropy>.id ? take_logits(operands[0]) : op.id;
-    const DType narrow = record.operand_type;
-    const bool widens = op.kind != Kind::view && find(record, id, narrow) == nullptr;
-    const Kernel& kernel = op.kind == Kind::view
-                               ? views_.try_emplace(&op, Kernel{&op}).first->second
-                               : require(record, id, widens ? widened_type(narrow) : narrow);
-    for (int i = 0; int& operand : operands) {
-      if (op.role(i++) == Role::data && widens) operand = add_cast(record, operand, widened_type(narrow));
+    if (op.id == id_of<Count> && options_.fold_constants) {
+      const Index count = Count::of(decode<Axes>(attributes_of(record)), in[0]);
+      return trace.constant(record.dtype, visit_dtype(record.dtype, [&]<class T>(T) {
+                              return Literal::of(static_cast<T>(count));
+                            }));
     }
-    if (op.id == op_info<Count>.id && options_.fold_constants) {
-      std::int64_t count = 0;
-      const Strided counted{nullptr, {}, in[0], {}};
-      kernel.run(attributes_of(record), {&counted, 1}, row_major(&count, record.dtype, {}), {});
-      return add_scalar(record.dtype, &count);
+    Trace::Node traced{op.id == id_of<BinaryCrossEntropy> ? take_logits(operands[0]) : &op,
+                       record.operand_type,
+                       record.dtype,
+                       shape.size(),
+                       class_of(shape),
+                       {},
+                       {},
+                       {}};
+    if (op.kind != Kind::view) choose_kernel(record, traced, operands);
+    traced.attributes = {{trace.words.size(), record.words.words.count}};
+    for (int word = 0; word < record.words.words.count; ++word) trace.words.push(attributes_of(record)[word]);
+    return add_cast(record, trace.append_known(traced, operands, options_.merge_nodes), record.dtype);
+  }
+
+  /// An op with no kernel for a narrow integer type runs on widened operands.
+  void choose_kernel(const NodeRecord& record, Trace::Node& traced, std::vector<int>& operands) {
+    if (find_kernel(available_, *traced.op, traced.operand_type) == nullptr) {
+      traced.operand_type = widened_type(traced.operand_type);
+      traced.dtype = require(record, *traced.op, traced.operand_type).result;
+      for (int i = 0; int& operand : operands) {
+        if (traced.op->role(i++) == Role::data) operand = add_cast(record, operand, traced.operand_type);
+      }
     }
-    const AttributeRef attributes{{trace.words.size(), record.words.words.count}};
-    for (int word = 0; word < attributes.words.count; ++word) trace.words.push(attributes_of(record)[word]);
-    const DType dtype = widens ? kernel.result : record.dtype;
-    const int result = trace.append_known({&kernel, dtype, shape.size(), class_of(shape), {}, attributes, {}},
-                                          operands, options_.merge_nodes);
-    return add_cast(record, result, record.dtype);
+    // An op that differs from another only in its gradient rule becomes that one, and may merge with it.
+    const OpInfo* runs_as = require(record, *traced.op, traced.operand_type).op;
+    if (runs_as->id == traced.op->id && !compiles_selected_ops) traced.op = runs_as;
   }
 
   /// The op for a binary cross entropy, whose operand this changes to logits if it can.
-  Hash take_logits(int& probabilities) {
-    const int logits = logits_behind(trace, probabilities, [](int /*any*/) { return true; });
-    if (logits < 0) return op_info<BinaryCrossEntropy>.id;
+  const OpInfo* take_logits(int& probabilities) {
+    const int logits = logits_behind(trace, probabilities, std::identity{});
+    if (logits < 0) return &op_info<BinaryCrossEntropy>;
     probabilities = logits;
-    return op_info<BinaryCrossEntropyWithLogits>.id;
+    return &op_info<BinaryCrossEntropyWithLogits>;
   }
 
   /// By way of the widened types.
@@ -175,10 +156,10 @@ class GraphTrace {
     for (const DType next : {widened_type(trace.dtype(operand)), widened_type(wanted), wanted}) {
       const Trace::Node from = trace.nodes[operand];
       if (from.dtype == next) continue;
-      const Hash cast = visit_dtype(next, []<class T>(T) { return op_info<Cast<T>>.id; });
-      operand = trace.append_known(
-          {&require(record, cast, from.dtype), next, from.rank, from.shape_class, {}, {}, {}},
-          std::array{operand}, options_.merge_nodes);
+      const OpInfo* cast = visit_dtype(next, []<class T>(T) { return &op_info<Cast<T>>; });
+      require(record, *cast, from.dtype);
+      operand = trace.append_known({cast, from.dtype, next, from.rank, from.shape_class, {}, {}, {}},
+                                   std::array{operand}, options_.merge_nodes);
     }
     return operand;
   }
@@ -206,23 +187,16 @@ class GraphTrace {
              : trace.is_one(operands[1]) ? passes(operands[0])
                                          : -1;
     }
-    for (const OpInfo* op : {&op_info<Identity>, &op_info<StopGradient>, &op_info<PreventGradient>,
-                             &op_info<BroadcastLike>, &op_info<SumLike>, &op_info<ReshapeLike>,
-                             &op_info<Reshape>, &op_info<Seed>, &op_info<PlaceholderWithDefault>}) {
-      if (record.info->id == op->id) return passes(operands[0]);
+    for (const Hash op :
+         {id_of<Identity>, id_of<StopGradient>, id_of<PreventGradient>, id_of<BroadcastLike>, id_of<SumLike>,
+          id_of<ReshapeLike>, id_of<Reshape>, id_of<Seed>, id_of<PlaceholderWithDefault>}) {
+      if (record.info->id == op) return passes(operands[0]);
     }
     return -1;
   }
 
-  const Kernel* find(const NodeRecord& record, Hash op, DType dtype) const {
-    const bool carried = record.kernels != nullptr && op == record.info->id;
-    const KernelRow* row =
-        carried ? static_cast<const KernelRow*>(record.kernels) : find_kernels(kernels_, op);
-    return row == nullptr ? nullptr : (*row)[static_cast<std::size_t>(dtype)];
-  }
-
-  const Kernel& require(const NodeRecord& record, Hash op, DType dtype) const {
-    const Kernel* kernel = find(record, op, dtype);
+  const Kernel& require(const NodeRecord& record, const OpInfo& op, DType dtype) const {
+    const Kernel* kernel = find_kernel(available_, op, dtype);
     if (kernel == nullptr) {
       fail<TypeError>("Session: its kernels lack ", record.op, " from ", record.operand_type, " to ",
                       record.dtype, ", which node \"", record.name, "\" needs");
@@ -232,10 +206,9 @@ class GraphTrace {
 
   const GraphBuilder& graph_;
   SessionOptions options_;
-  Kernels kernels_;
+  Kernels available_;
   List<int> traced_;  // by the Graph's node
   std::map<std::vector<Index>, int> classes_;
-  std::map<const OpInfo*, Kernel> views_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -7,7 +7,7 @@
 #include <weft/ops/nn/binary_cross_entropy.hpp>
 #include <weft/transforms/cotangent.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// Reverse-mode differentiation, for either builder.
 template <NodeBuilder Builder>
@@ -15,9 +15,15 @@ class Backward {
  public:
   /// Nodes from `node_count` on play no part.
   constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs)
-      : builder_(builder), math_(builder), node_count_(node_count), facts_(node_count) {
+      : builder_(builder), math_(builder), facts_(Builder::typed ? node_count : builder.size()) {
     for (const int input : inputs) facts_[input].is_input = true;
-    for (int node = 0; node < node_count; ++node) learn_facts(node);
+    for (int node = 0; node < node_count; ++node) {
+      learn_facts(node, node);
+      if constexpr (!Builder::typed) {
+        if (builder_[node].parts) open_composite(node);
+      }
+      order_.push(node);
+    }
     if constexpr (!Builder::typed) merge_equal_nodes();
   }
 
@@ -30,11 +36,12 @@ class Backward {
   }
 
   constexpr void run() {
-    for (int node = node_count_ - 1; node >= 0; --node) {
+    for (int at = order_.size() - 1; at >= 0; --at) {
+      const int node = order_[at];
       if (facts_[node].pending.value < 0) continue;
-      const NameScope scope(builder_, builder_.open_gradient_scope(node));
+      const NameScope scope(builder_, builder_.open_gradient_scope(facts_[node].owner));
       if constexpr (!Builder::typed) {
-        if (propagate_by_logits(node)) continue;
+        if (pass_to_part(node) || propagate_by_logits(node)) continue;
       }
       propagate(node);
     }
@@ -54,12 +61,15 @@ class Backward {
     bool varies = false;
     bool needs_mask = false;  // a zero in its cotangent may meet a slope, and so become NaN
     int first_equal = -1;
+    int owner = -1;  // the composite that it is a part of, or else itself
+    int part = -1;   // of a composite that varies: the part that gives this result
     Cotangent pending;
   };
 
-  constexpr void learn_facts(int node) {
+  constexpr void learn_facts(int node, int owner) {
     Facts& facts = facts_[node];
     facts.first_equal = node;
+    facts.owner = owner;
     if (!is_floating(builder_.dtype(node))) return;
     facts.varies = facts.is_input;
     const OpInfo& op = builder_.op(node);
@@ -71,11 +81,35 @@ class Backward {
     }
   }
 
+  /// A composite has no rule of its own. Its parts are added to the graph, and are visited just after it.
+  void open_composite(int node) {
+    const auto varies = [&](int operand) { return facts_[operand].varies; };
+    if (!std::ranges::any_of(builder_.operands(node), varies)) return;
+    if (builder_[node].result == 0) {
+      const NameScope scope(builder_, builder_.open_gradient_scope(node));
+      results_ = builder_.add_parts(node);
+      while (facts_.size() < builder_.size()) learn_facts(order_[order_.push(facts_.push({}))], node);
+    }
+    Facts& facts = facts_[node];
+    facts.part = results_[static_cast<int>(builder_[node].result)];
+    facts.varies = facts.is_input || facts_[facts.part].varies;
+    facts.needs_mask = facts_[facts.part].needs_mask;
+  }
+
+  bool pass_to_part(int node) {
+    if (facts_[node].part < 0) return false;
+    const int part = facts_[facts_[node].part].first_equal;
+    Cotangent from = facts_[node].pending;
+    if (builder_.same_shape(from.domain, node)) from.domain = part;
+    if (facts_[part].varies) add(part, from);
+    return true;
+  }
+
   /// Not the nodes that are there to be fed or differentiated by, nor deferred ones, which only look alike.
   bool may_merge(int node) const {
     const std::string_view op = builder_.op(node).name;
     return !facts_[node].is_input && !builder_.operands(node).empty() && !builder_[node].deferred &&
-           op != Identity::name && op != PlaceholderWithDefault::name;
+           op != Identity::name && op != PlaceholderWithDefault::name && !builder_[node].parts;
   }
 
   // A loop that derives the same array from a value at each step gets one total for them all.
@@ -86,7 +120,7 @@ class Backward {
       return std::span(builder_.words.begin() + range.first, static_cast<std::size_t>(range.count));
     };
     const auto first_equal = [&](int node) { return facts_[node].first_equal; };
-    for (int node = 0; node < node_count_; ++node) {
+    for (const int node : order_) {
       if (!may_merge(node)) continue;
       Hash hash = builder_.op(node).id;
       for (const int operand : builder_.operands(node)) hash = mix(hash, first_equal(operand));
@@ -102,13 +136,15 @@ class Backward {
 
   // A Graph keeps the loss on a sigmoid as it was written, since the sigmoid may be fed or differentiated by.
   bool propagate_by_logits(int node) {
-    if (builder_.op(node).id != op_info<BinaryCrossEntropy>.id) return false;
+    if (builder_.op(node).id != id_of<BinaryCrossEntropy>) return false;
     const int first_new = builder_.size();
-    const int logits = logits_behind(builder_, builder_.operands(node)[0],
-                                     [&](int between) { return !facts_[between].is_input; });
+    const int logits = logits_behind(builder_, builder_.operands(node)[0], [&](int between) {
+      while (!facts_[between].is_input && facts_[between].part >= 0) between = facts_[between].part;
+      return facts_[between].is_input ? -1 : between;
+    });
     if (logits < 0) return false;
     const int loss = math_.template emit<BinaryCrossEntropyWithLogits>(logits, builder_.operands(node)[1]);
-    while (facts_.size() < builder_.size()) learn_facts(facts_.push({}));
+    while (facts_.size() < builder_.size()) learn_facts(facts_.push({}), node);
     add(loss, facts_[node].pending);
     propagate(loss);
     for (int between = logits; between >= first_new; --between) {
@@ -174,8 +210,9 @@ class Backward {
 
   Builder& builder_;
   CotangentMath<Builder> math_;
-  int node_count_;
   List<Facts> facts_;
+  List<int> order_;    // operands before their readers
+  List<int> results_;  // the parts that give the results of the last composite
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -5,7 +5,7 @@
 
 #include <weft/ops/reduce/broadcast.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// A gradient on its way back, as nodes of a builder.
 ///
@@ -109,4 +109,4 @@ class CotangentMath {
   Builder& builder_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -6,7 +6,7 @@
 #include <weft/transforms/backward.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 template <class Node, Name Wanted>
 struct NamedType {
@@ -66,9 +66,7 @@ struct AfterFirst {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// The value of `formula`, then its gradient by each named input. A result that is not a scalar is weighed by
 /// `seed`, or else by ones, and summed.
@@ -90,5 +88,4 @@ constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
       weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

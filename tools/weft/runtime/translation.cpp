@@ -4,6 +4,10 @@
 
 #include <weft/interchange/mxnet/export/export.hpp>
 #include <weft/interchange/tensorflow/export/export.hpp>
+#include <weft/passes/constant_folding.hpp>
+#include <weft/passes/safe_folding.hpp>
+#include <weft/passes/specializer.hpp>
+#include <weft/session/executable.hpp>
 #include <weft/session/session.hpp>
 
 #include "compiled_once.hpp"
@@ -48,7 +52,7 @@ Graph with_unique_names(const GraphBuilder& copy, const detail::FoldedNodes& fol
   GraphBuilder& to = builder_of(graph);
   const auto needed = detail::needed_nodes(copy, results, [&](int node) { return folded.contains(node); });
   const std::set<std::string> reserved(names.begin(), names.end());
-  detail::List<int> moved_to(copy.size(), -1);
+  detail::Rewriter moved_to(copy, to.shared_from_this());
   for (int node = 0; node < copy.size(); ++node) {
     if (!needed[node]) continue;
     std::string name = copy[node].name;
@@ -56,12 +60,10 @@ Graph with_unique_names(const GraphBuilder& copy, const detail::FoldedNodes& fol
     while (to.names.find(name) >= 0 || (!is_fed && reserved.contains(name)))
       name = to.names.next(copy[node].name + '_');
     if (folded.contains(node)) {
-      moved_to[node] = to.frozen_input(name, *folded.at(node));
+      moved_to.replace(node, to.frozen_input(name, *folded.at(node)));
       continue;
     }
-    std::vector<int> operands;
-    for (const int operand : copy.operands(node)) operands.push_back(moved_to[operand]);
-    moved_to[node] = detail::copy_node(copy, node, to, std::move(operands));
+    moved_to.replace(node, moved_to.copy(node));
     to.names.bind(to[moved_to[node]].name = name, moved_to[node]);
   }
   for (std::size_t i = 0; i < names.size(); ++i)
@@ -81,15 +83,15 @@ Graph in_own_ops(const Graph& graph, const Cut& cut) {
   const std::map<int, Tensor> samples = sample_inputs(graph, cut, wanted);
   std::vector<int> fed;
   std::vector<detail::Strided> arrays;
-  std::vector<detail::Source> sources;
+  std::vector<int> sources;
   for (const auto& [node, sample] : samples) {
-    sources.push_back({static_cast<int>(fed.size()), sample.shape(), nullptr});
+    sources.push_back(static_cast<int>(fed.size()));
     fed.push_back(node);
     arrays.push_back(detail::strided_of(sample));
   }
-  const Kernels kernels = Kernels::of<>();
+  const detail::Evaluate evaluate = detail::evaluator({}, Kernels::of<>());
   detail::Specializer special(builder_of(graph), fed, arrays, wanted, std::make_shared<Tensor>(Index{0}),
-                              kernels, /*samples=*/true);
+                              evaluate, /*samples=*/true);
   for (const auto& entry : special.assumptions.feed_values)
     detail::fail<ValueError>("the graph's shapes or branches depend on the value of \"",
                              graph.node(fed[entry.first]).name, '"');
@@ -97,10 +99,10 @@ Graph in_own_ops(const Graph& graph, const Cut& cut) {
     detail::fail<ValueError>("the outputs assign to the variable \"", (*special.graph)[entry.first].name,
                              '"');
   for (detail::NodeRecord& node : special.graph->nodes) node.frozen = node.value && node.value->defined();
-  const auto copy = detail::fold_scales(*special.graph, special.results, {}, kernels);
+  const auto copy = detail::fold_scales(*special.graph, special.results, evaluate);
   copy->budget = special.graph->budget;
   detail::FoldedNodes known;
-  return with_unique_names(*copy, detail::fold_constants(*copy, sources, special.results, known, {}, kernels),
+  return with_unique_names(*copy, detail::fold_constants(*copy, sources, special.results, known, evaluate),
                            special.results, names);
 }
 

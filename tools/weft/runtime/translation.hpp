@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include <weft/interchange/mxnet/export/symbol_builder.hpp>
 #include <weft/core/limits.hpp>
+#include <weft/interchange/mxnet/export/symbol_builder.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 namespace weft::command {

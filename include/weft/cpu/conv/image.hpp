@@ -2,45 +2,12 @@
 
 #include <algorithm>
 
+#include <weft/core/strided.hpp>
 #include <weft/cpu/gemm/matrix.hpp>
+#include <weft/ops/nn/window.hpp>
 
-// Batches of images at any strides, and the windows that slide over them.
+// Batches of images, and of filters, at any strides.
 namespace weft::detail::inline WEFT_ISA {
-
-/// A half-open range of positions.
-struct Interval {
-  Index begin;
-  Index end;
-
-  constexpr Index size() const { return greater(end - begin, 0); }
-  friend constexpr bool operator==(const Interval&, const Interval&) = default;
-};
-
-/// A window that slides along one spatial axis. Negative padding skips elements.
-struct Sliding {
-  Index size = 1;
-  Index stride = 1;
-  Index dilation = 1;
-  Index pad_before = 0;
-  Index pad_after = 0;
-
-  constexpr Index span() const { return (size - 1) * dilation + 1; }
-  constexpr Index start(Index place) const { return place * stride - pad_before; }
-  /// The padded extent that `places` windows cover.
-  constexpr Index reach(Index places) const { return (places - 1) * stride + span(); }
-
-  /// The taps of one window that fall inside an axis.
-  constexpr Interval taps(Index place, Index extent) const {
-    const Index first = start(place);
-    return {first >= 0 ? 0 : ceil_div(-first, dilation),
-            first + span() <= extent ? size : ceil_div(greater(extent - first, 0), dilation)};
-  }
-};
-
-struct Window {
-  Sliding rows;
-  Sliding columns;
-};
 
 /// Steps are in elements. One spatial axis is a height of 1.
 template <class T>
@@ -69,6 +36,21 @@ struct Images {
     return has_channels_last() && has_even_pixels() && (count == 1 || image_step == pixels() * column_step);
   }
 };
+
+template <class T>
+Images<T> images_of(const ImageAxes& axes, const Strided& array) {
+  const int last = axes.first_spatial + axes.spatial_count - 1;
+  const Index height = axes.spatial_count == 2 ? array.shape[axes.first_spatial] : 1;
+  return {array.as<T>(),
+          array.shape[0],
+          height,
+          array.shape[last],
+          array.shape[axes.channel],
+          array.strides[0],
+          array.strides[axes.first_spatial],
+          array.strides[last],
+          array.strides[axes.channel]};
+}
 
 template <class T>
 Images<T> scratch_images(const Scratch& scratch, Index count, Index height, Index width, Index channels,

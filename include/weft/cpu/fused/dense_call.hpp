@@ -3,7 +3,7 @@
 #include <array>
 
 #include <weft/cpu/fused/expression_code.hpp>
-#include <weft/cpu/loops/sweep.hpp>
+#include <weft/cpu/loops/nest.hpp>
 
 // The short way for the commonest call: one pass, too small for threads, over dense arrays of one shape.
 // It is inlined, so that what the caller's compiler knows about the arrays removes the checks.
@@ -24,7 +24,7 @@ constexpr bool may_run_dense(const Plan& plan) {
   return true;
 }
 
-template <const Plan& ThePlan>
+template <class Node>
 class DenseCall {
  public:
   template <class Elements>
@@ -37,32 +37,33 @@ class DenseCall {
   WEFT_INLINE void add_sum(const auto& /*terms*/) { fits_ = false; }
 
   /// Runs the stage unless the arrays need more thought. It never throws: errors are the general way's.
-  template <class Stage, class... Elements>
+  template <class... Elements>
   WEFT_INLINE bool run(const Elements&... arrays) {
     if (!fits_ || rank_ == dynamic) return false;
     int index = 0;
-    const Span outputs[]{(ThePlan.results[index++].rank == 0 ? scalar(arrays) : dense(arrays))...};
+    const Span outputs[]{(plan.results[index++].rank == 0 ? scalar(arrays) : dense(arrays))...};
     if (!fits_ || count_ == 0 || count_ > largest || !repeats_agree() || overlap_partly(outputs))
       return false;
 
     Port ports[std::size_t{reads + sinks}];
     alignas(alignment) std::byte totals[std::size_t{sinks}][simd::lanes * sizeof(double)];  // a pack each
     unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
-      constexpr Stored source = ThePlan.stored[ThePlan.links[step.reads.first + read]];
+      constexpr Stored source = plan.stored[plan.links[step.reads.first + read]];
       const Span& input = inputs_[source.slot];
       constexpr auto size = static_cast<Index>(size_of(source.dtype));
       ports[read] = {input.data, 0, Walk::along, size};
     });
     unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
-      constexpr auto size = static_cast<Index>(size_of(ThePlan.stored[ThePlan.sinks[sink].stored].dtype));
-      ports[reads + sink] = ThePlan.sinks[sink].reduces
+      constexpr auto size = static_cast<Index>(size_of(plan.stored[plan.sinks[sink].stored].dtype));
+      ports[reads + sink] = plan.sinks[sink].reduces
                                 ? Port{totals[sink], 0, Walk::fold, size}
                                 : Port{outputs[output_of(sink)].data, 0, Walk::along, size};
     });
-    Stage::run_dense(ports, count_);
+    StageOf<Node, 0>::run_dense(ports, count_);
     unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
-      if constexpr (constexpr Sink folded = ThePlan.sinks[sink]; folded.reduces) {
-        folded.reduction->reducer->fold_pack(outputs[output_of(sink)].data, totals[sink], count_);
+      if constexpr (constexpr Sink folded = plan.sinks[sink]; folded.reduces) {
+        constexpr auto fold_pack = first_attempt<Node>.kernels[folded.node]->reducer->fold_pack;
+        fold_pack(outputs[output_of(sink)].data, totals[sink], count_);
       }
     });
     return true;
@@ -75,14 +76,15 @@ class DenseCall {
     bool is_scalar;
   };
 
-  static constexpr const Step& step = ThePlan.steps[0];
+  static constexpr const Plan& plan = plan_of<Node>;
+  static constexpr const Step& step = plan.steps[0];
   static constexpr int reads = step.reads.count;
   static constexpr int sinks = step.sinks.count;
   static constexpr Index largest =
       lesser(2 * work_per_thread / step.cost,
-             std::ranges::any_of(ThePlan.sinks, &Sink::reduces) ? ByRows::longest_fold : work_per_thread);
+             std::ranges::any_of(plan.sinks, &Sink::reduces) ? longest_fold : work_per_thread);
 
-  static constexpr int output_of(int sink) { return ThePlan.stored[ThePlan.sinks[sink].stored].output; }
+  static constexpr int output_of(int sink) { return plan.stored[plan.sinks[sink].stored].output; }
 
   template <int Count>
   WEFT_INLINE static void unrolled(auto body) {
@@ -113,9 +115,9 @@ class DenseCall {
 
   WEFT_INLINE bool repeats_agree() const {
     bool agree = true;
-    unrolled<ThePlan.repeats.size()>([&](auto index) WEFT_INLINE_LAMBDA {
-      const Span& a = inputs_[ThePlan.repeats[index].slot];
-      const Span& b = inputs_[ThePlan.repeats[index].first_slot];
+    unrolled<plan.repeats.size()>([&](auto index) WEFT_INLINE_LAMBDA {
+      const Span& a = inputs_[plan.repeats[index].slot];
+      const Span& b = inputs_[plan.repeats[index].first_slot];
       agree &= same_array(a.data, b.data, a.is_scalar ? a.bytes : 0);
     });
     return agree;
@@ -124,7 +126,7 @@ class DenseCall {
   WEFT_INLINE bool overlap_partly(const Span* outputs) const {
     bool partly = false;
     unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
-      const Span& in = inputs_[ThePlan.stored[ThePlan.links[step.reads.first + read]].slot];
+      const Span& in = inputs_[plan.stored[plan.links[step.reads.first + read]].slot];
       for (int output = 0; output < sinks; ++output) {
         const Span& out = outputs[output];
         const Index lead = address_of(out.data) - address_of(in.data);
@@ -134,7 +136,7 @@ class DenseCall {
     return partly;
   }
 
-  Span inputs_[std::size_t{ThePlan.input_slots}];
+  Span inputs_[std::size_t{plan.input_slots}];
   Index shape_[max_rank]{};
   Index count_ = 0;
   int bound_ = 0;
@@ -145,9 +147,9 @@ class DenseCall {
 template <class Node, class... Arrays>
 [[gnu::flatten]] inline bool try_dense_call(const Node& node, Arrays&... arrays) {
   if constexpr (may_run_dense(plan_of<Node>) && (Array<Arrays> && ...)) {
-    DenseCall<plan_of<Node>> call;
+    DenseCall<Node> call;
     node.bind(call);
-    return call.template run<FusedStage<tables_of<Node>, 0>>(compact(arrays)...);
+    return call.run(compact(arrays)...);
   } else {
     return false;
   }

@@ -5,6 +5,7 @@
 
 #include <weft/cpu/forms.hpp>
 #include <weft/cpu/fused/load_order.hpp>
+#include <weft/cpu/kernel.hpp>
 #include <weft/cpu/loops/cursor.hpp>
 #include <weft/plan/plan.hpp>
 
@@ -55,17 +56,18 @@ consteval int unroll_of(const Step& step) {
 template <int Count>
 using UpTo = std::make_integer_sequence<int, Count>;
 
-template <const auto& Tables, int At, class Lines = UpTo<Tables.steps[At].instructions.count>,
+template <const auto& Tables, const auto& Traced, int At,
+          class Lines = UpTo<Tables.steps[At].instructions.count>,
           class Scalars = UpTo<Tables.steps[At].count_of(Section::scalar_loads)>,
           class Arrays = UpTo<Tables.steps[At].count_of(Section::array_loads)>,
           class Constants = UpTo<Tables.steps[At].count_of(Section::constants)>,
           class Sinks = UpTo<Tables.steps[At].sinks.count>>
 struct FusedStage;
 
-/// One stage of a constant plan, unrolled into a StageKernel.
-template <const auto& Tables, int StepIndex, int... Line, int... Scalar, int... Array, int... Constant,
-          int... Out>
-struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
+/// One stage of a constant plan, unrolled into a StageKernel. `Traced` has the `kernels` of the plan's trace.
+template <const auto& Tables, const auto& Traced, int StepIndex, int... Line, int... Scalar, int... Array,
+          int... Constant, int... Out>
+struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>,
                   std::integer_sequence<int, Scalar...>, std::integer_sequence<int, Array...>,
                   std::integer_sequence<int, Constant...>, std::integer_sequence<int, Out...>> {
   static constexpr Step step = Tables.steps[StepIndex];
@@ -132,15 +134,16 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
   static constexpr auto loads = schedule_loads<sizeof...(Array)>(step, lines);
 
   template <int I>
+  static constexpr Kernel reduction = sinks[I].reduces ? *Traced.kernels[sinks[I].node] : Kernel{};
+  template <int I>
   using Type = TypeOf<lines[I].dtype>;
   template <int I>
   using Value = PackRegister<I, lines[I].dtype, unroll>;
   template <int I>
   using Reader = Register<I, Intake<Type<arrays + I>, lines[arrays + I].is_narrow>>;
   template <int I>
-  using Writer = Register<I, Drain<Type<sinks[I].instruction>, unroll, sinks[I].reduces,
-                                   sinks[I].reduces ? sinks[I].reduction->compute : nullptr,
-                                   sinks[I].reduction->identity.template as<Type<sinks[I].instruction>>()>>;
+  using Writer = Register<I, Drain<Type<sinks[I].instruction>, unroll, sinks[I].reduces, reduction<I>.compute,
+                                   reduction<I>.identity.template as<Type<sinks[I].instruction>>()>>;
 
   using Values = Registers<Value<Line>...>;
   using Cursors = Registers<Reader<Array>..., Writer<Out>...>;
@@ -148,7 +151,8 @@ struct FusedStage<Tables, StepIndex, std::integer_sequence<int, Line...>,
   template <int Packs, int First, int... I>
   WEFT_INLINE static void compute([[maybe_unused]] Values& values,
                                   std::integer_sequence<int, I...> /*lines*/) {
-    (call<function_of<lines[First + I].form, lines[First + I].dtype, Packs>(lines[First + I].kernel),
+    (call<function_of<lines[First + I].form, lines[First + I].dtype, Packs>(
+              Traced.kernels[lines[First + I].node]),
           calls_for(lines[First + I].form, Packs)>(
          static_cast<Value<First + I>&>(values).value,
          static_cast<Value<lines[First + I].operands[0]>&>(values).value,

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include <weft/cpu/interpreter/tiled_stage.hpp>
-#include <weft/expr/expression.hpp>
 #include <weft/plan/planner.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -12,12 +11,16 @@ namespace weft::detail::inline WEFT_ISA {
 /// A plan that is made at run time, with the code of its stages.
 class TiledPlan {
  public:
-  TiledPlan(const Trace& trace, const List<int>& outputs, bool fuses, LineCoder coder)
-      : tables_(Planner(trace, outputs, fuses).plan()), plan_(refer_to(tables_)) {
+  /// `kernels` are by traced node.
+  TiledPlan(const Trace& trace, const List<int>& outputs, std::vector<const Kernel*> kernels, bool fuses,
+            LineCoder coder)
+      : kernels_(std::move(kernels)),
+        tables_(Planner(trace, outputs, cpu_target, fuses).plan()),
+        plan_(refer_to(tables_)) {
     for (const Step& step : plan_.steps) {
       StageCode& code = codes_.emplace_back();
       if (step.kind == Kind::elementwise)
-        code = stages_.emplace_back(plan_, step, elements_in(step, trace), coder).code();
+        code = stages_.emplace_back(plan_, step, kernels_.data(), elements_in(step, trace), coder).code();
     }
   }
 
@@ -25,8 +28,7 @@ class TiledPlan {
   TiledPlan& operator=(const TiledPlan&) = delete;
   ~TiledPlan() = default;
 
-  const Plan& plan() const { return plan_; }
-  const StageCode* stages() const { return codes_.data(); }
+  PlanCode code() const { return {plan_, codes_.data(), kernels_.data()}; }
 
  private:
   Index elements_in(const Step& stage, const Trace& trace) const {
@@ -34,23 +36,11 @@ class TiledPlan {
     return element_count(trace.known_shapes.begin()[plan_.sinks[stage.sinks.first].domain]);
   }
 
+  std::vector<const Kernel*> kernels_;
   PlanDraft tables_;
   Plan plan_;
   std::deque<TiledStage> stages_;
   std::vector<StageCode> codes_;  // by step
 };
-
-/// The plan of an expression that is too large to unroll. It is never destroyed, so that it serves at exit
-/// too.
-template <class Node, class... None>
-const TiledPlan& tiled_plan_of() {
-  static const TiledPlan* const plan = [] {
-    DifferentiableTrace<true> trace;
-    List<int> outputs;
-    for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-    return new TiledPlan(trace, outputs, true, line_code<None...>);
-  }();
-  return *plan;
-}
 
 }  // namespace weft::detail::inline WEFT_ISA

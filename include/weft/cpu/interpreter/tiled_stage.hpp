@@ -4,9 +4,9 @@
 #include <cstring>
 #include <vector>
 
+#include <weft/core/arena.hpp>
 #include <weft/cpu/interpreter/tile_layout.hpp>
 #include <weft/cpu/loops/staging.hpp>
-#include <weft/cpu/schedule/tasks.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -14,13 +14,15 @@ namespace weft::detail::inline WEFT_ISA {
 /// cache.
 class TiledStage {
  public:
-  TiledStage(const Plan& plan, const Step& step, Index elements, LineCoder coder)
+  TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
+             LineCoder coder)
       : loads_(step.start_of(Section::constants)),
         arrays_(step.start_of(Section::array_loads)),
         hoisted_(step.start_of(Section::hoisted)),
         lines_(plan.instructions[step.instructions]),
         sinks_(plan.sinks[step.sinks]),
-        passes_(plan, step, elements, coder),
+        kernels_(kernels),
+        passes_(plan, step, kernels, elements, coder),
         layout_(step, passes_) {
     List<int> uses(lines_.size(), 0);
     for (const Instruction& line : lines_) {
@@ -76,6 +78,8 @@ class TiledStage {
     });
   }
 
+  const Reducer& reducer_of(int sink) const { return *kernels_[sinks_[sink].node]->reducer; }
+
   std::byte* own_memory(const Frame& frame, int line) const {
     return frame.memory + layout_.homes[line].offset;
   }
@@ -123,7 +127,7 @@ class TiledStage {
     for (int sink = 0; sink < sinks_.size(); ++sink) {
       const Port& port = frame.ports[loads_ + sink];
       if (port.walk == Walk::fold)
-        sinks_[sink].reduction->reducer->fill_identity(port.data + row * port.row_step, simd::lanes);
+        reducer_of(sink).fill_identity(port.data + row * port.row_step, simd::lanes);
     }
     const Index whole = columns - columns % tile_group;
     const bool needs_tiles = passes_.body.size() > 1 || frame.direct.size() < sinks_.size();
@@ -171,9 +175,9 @@ class TiledStage {
     std::byte* source = value.mask == 0 ? frame.memory : value.data;
     if (value.mask == 0) tile_copier(size)(source, frame.values, &sinks_[sink].instruction, 0, count);
     if (port.walk == Walk::fold) {
-      sinks_[sink].reduction->reducer->gather_into_pack(target, source, count);
+      reducer_of(sink).gather_into_pack(target, source, count);
     } else if (port.walk == Walk::accumulate) {
-      sinks_[sink].reduction->reducer->combine(target, source, count);
+      reducer_of(sink).combine(target, source, count);
     } else {
       std::memcpy(target, source, static_cast<std::size_t>(count * size));
     }
@@ -184,6 +188,7 @@ class TiledStage {
   int hoisted_;
   Items<const Instruction> lines_;
   Items<const Sink> sinks_;
+  const Kernel* const* kernels_;
   TilePasses passes_;
   TileLayout layout_;
   List<Index> sizes_;  // by line: of an element

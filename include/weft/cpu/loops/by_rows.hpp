@@ -12,9 +12,6 @@ namespace weft::detail::inline WEFT_ISA {
 /// Hands contiguous or broadcast rows to the kernel as they are.
 class ByRows {
  public:
-  /// The most elements of a row that are combined in registers.
-  static constexpr Index longest_fold = 1024 * Index{simd::lanes};
-
   ByRows() = default;
 
   ByRows(StreamLayouts& layouts, Arena& arena) : ports_(arena.take<Port>(layouts.size())) {

@@ -45,6 +45,10 @@ struct StageCode {
   bool wants_long_rows = false;  // each row costs it much
 };
 
+/// The most elements that one call of a kernel folds into a pack. Longer rows are cut, to bound rounding
+/// error.
+inline constexpr Index longest_fold = 1024 * Index{simd::lanes};
+
 enum class Access : std::uint8_t { read, store, reduce, discard };
 
 /// One operand's way through a loop nest. A reduction's result is dense, in the order of the nest's axes.

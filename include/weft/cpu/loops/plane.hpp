@@ -33,7 +33,7 @@ class PlaneRunner {
   /// How many elements one run may reduce, in a nest of one loop that folds.
   Index longest_run() const {
     const auto* by_rows = std::get_if<ByRows>(&way_);
-    return by_rows != nullptr ? by_rows->longest_run() : ByRows::longest_fold;
+    return by_rows != nullptr ? by_rows->longest_run() : longest_fold;
   }
 
   /// Takes the extents of the outer two of its loops.

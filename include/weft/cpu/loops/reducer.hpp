@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include <weft/core/dims.hpp>
+#include <weft/cpu/math.hpp>
 #include <weft/cpu/parallel.hpp>
 #include <weft/cpu/simd/simd.hpp>
 

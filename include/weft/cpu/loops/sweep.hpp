@@ -265,7 +265,7 @@ class SweepRunner {
     const int inner = nest.rank() - 1;
     for (const Stream& stream : nest.streams) {
       if (stream.access != Access::reduce) continue;
-      if (stream.stride[inner] == 0 && nest.extent[inner] > ByRows::longest_fold) return true;
+      if (stream.stride[inner] == 0 && nest.extent[inner] > longest_fold) return true;
       Index run = 1;
       for (int axis = 1; axis < inner; ++axis) run *= stream.stride[axis] == 0 ? nest.extent[axis] : 1;
       // Runs within a row lengthen the runs across rows.

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include <weft/cpu/loops/reducer.hpp>
 #include <weft/cpu/loops/staging.hpp>
+#include <weft/cpu/ops/array_kernel.hpp>
+#include <weft/ops/reduce/argmax.hpp>
 
 // Where the greatest or least element lies. The first one wins a tie, and a NaN beats every number.
 namespace weft::detail::inline WEFT_ISA {
@@ -76,5 +79,49 @@ void search_rows(const T* matrix, Index rows, Index length, std::int64_t* found)
     search_columns<Rule>(turned, length, simd::lanes, static_cast<int>(count), found + row);
   }
 }
+
+template <bool Greatest, class T>
+WEFT_NOINLINE void search_axes(AxisSet searched, Strided x, const Strided& result) {
+  // The searched axes are brought together where the first of them is.
+  int first = 0;
+  while (first < x.shape.size() && !searched.has(first)) ++first;
+  int last = first;
+  for (int axis = first; axis < x.shape.size(); ++axis) {
+    if (!searched.has(axis)) continue;
+    for (Dims* dims : {&x.shape, &x.strides})
+      std::rotate(dims->begin() + last, &(*dims)[axis], &(*dims)[axis] + 1);
+    ++last;
+  }
+  const Scratch scratch;
+  const T* data = contiguous(x, *scratch).template as<T>();
+  const AroundAxis size(x.shape, first, last);
+  Index* found = result.as<Index>();
+  if (size.inner == 1) {
+    return parallel_for(size.outer, size.length, [&](Index begin, Index end) {
+      search_rows<Selecting<Greatest>>(data + begin * size.length, end - begin, size.length, found + begin);
+    });
+  }
+  const Index packs = ceil_div(size.inner, simd::lanes);
+  parallel_for(
+      size.outer * packs, size.length * lesser(size.inner, simd::lanes), [&](Index begin, Index end) {
+        for (Index task = begin; task < end; ++task) {
+          const Index outer = task / packs;
+          const Index column = task % packs * simd::lanes;
+          search_columns<Selecting<Greatest>>(data + outer * size.length * size.inner + column, size.length,
+                                              size.inner,
+                                              static_cast<int>(lesser(simd::lanes, size.inner - column)),
+                                              found + outer * size.inner + column);
+        }
+      });
+}
+
+template <bool Greatest, Reduced Form>
+struct ArrayKernel<ArgExtreme<Greatest, Form>> {
+  template <class T>
+  static void run(const Axes& axes, Operands in, const Strided& result) {
+    search_axes<Greatest, T>(axes.resolve(ArgExtreme<Greatest, Form>::name, in[0].shape.size()), in[0],
+                             result);
+  }
+};
 
 }  // namespace weft::detail::inline WEFT_ISA

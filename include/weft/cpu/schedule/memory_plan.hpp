@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <weft/cpu/schedule/grouping.hpp>
+#include <weft/plan/memory.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -14,8 +15,7 @@ class MemoryPlan {
  public:
   /// Unless it `reuses`, each has memory of its own.
   MemoryPlan(Items<Storage> storages, Items<Group> groups, bool reuses, Arena& arena)
-      : storages_(storages), gaps_(arena.reserve<ByteRange>(storages.size() + 1)) {
-    gaps_.push({0, (std::numeric_limits<Index>::max)()});
+      : storages_(storages), offsets_(storages.size(), arena) {
     const Items<int> first_dying = arena.take<int>(groups.size());
     const Items<int> next_dying = arena.take<int>(storages.size());
     std::ranges::fill(first_dying, -1);
@@ -25,57 +25,23 @@ class MemoryPlan {
         for (int use = 0; use < task->uses.size(); ++use) {
           if (!task->uses[use].writes || !is_whole_temporary(task->uses[use])) continue;
           const int made = task->uses[use].storage;
-          if (!alone || !take_over_operand(*task, use, index)) place(storages_[made]);
+          if (!alone || !take_over_operand(*task, use, index))
+            storages_[made].origin.offset = offsets_.take(storages_[made].bytes);
           next_dying[made] = std::exchange(first_dying[storages_[made].last_group], made);
         }
       }
       for (int dead = first_dying[index]; reuses && dead >= 0; dead = next_dying[dead]) {
-        if (!storages_[dead].is_taken_over) release(range_of(storages_[dead]));
+        if (!storages_[dead].is_taken_over)
+          offsets_.release(storages_[dead].origin.offset, storages_[dead].bytes);
       }
     }
   }
 
-  Index bytes() const { return bytes_; }
+  Index bytes() const { return offsets_.bytes(); }
 
  private:
-  static ByteRange range_of(const Storage& storage) {
-    return {storage.origin.offset, storage.origin.offset + round_up(storage.bytes, alignment)};
-  }
-
   bool is_whole_temporary(const Use& use) const {
     return use.storage >= 0 && storages_[use.storage].origin.base == temporaries_base;
-  }
-
-  void place(Storage& storage) {
-    const Index size = round_up(storage.bytes, alignment);
-    ByteRange* gap = gaps_.end() - 1;
-    while (gap != gaps_.begin() && gap->end - gap->begin < size) --gap;
-    storage.origin.offset = gap->begin;
-    gap->begin += size;
-    bytes_ = greater(bytes_, gap->begin);
-    if (gap->begin == gap->end) erase(gap);
-  }
-
-  void release(ByteRange freed) {
-    ByteRange* below = std::partition_point(gaps_.begin(), gaps_.end(),
-                                            [&](const ByteRange& gap) { return gap.begin >= freed.end; });
-    ByteRange& above = below[-1];
-    const bool joins_below = below != gaps_.end() && below->end == freed.begin;
-    if (above.begin == freed.end) {
-      above.begin = joins_below ? below->begin : freed.begin;
-      if (joins_below) erase(below);
-    } else if (joins_below) {
-      below->end = freed.end;
-    } else {
-      std::copy_backward(below, gaps_.end(), gaps_.end() + 1);
-      ++gaps_.count;
-      *below = freed;
-    }
-  }
-
-  void erase(ByteRange* gap) {
-    std::copy(gap + 1, gaps_.end(), gap);
-    --gaps_.count;
   }
 
   bool take_over_operand(const Task& task, int written, int group) {
@@ -115,8 +81,7 @@ class MemoryPlan {
   }
 
   Items<Storage> storages_;
-  Items<ByteRange> gaps_;  // the highest, which has no end, comes first
-  Index bytes_ = 0;
+  OffsetAllocator offsets_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

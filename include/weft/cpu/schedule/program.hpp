@@ -57,13 +57,14 @@ class Program {
     if (task.adds) {
       const Strided& total = task.arrays.end()[-1];
       if (const Strided& so_far = task.arrays.end()[-2]; so_far.data != total.data) copy_array(total, so_far);
-      task.array_op->add_to(task.attributes, {task.arrays.begin(), task.arrays.end() - 2}, total, {});
+      task.array_op->add_to(*task.op, task.attributes, {task.arrays.begin(), task.arrays.end() - 2}, total,
+                            {});
       return index + 1;
     }
     const Follower follower{sweeps_.begin() + index + 1, bases, epilogue_rows_[index]};
     const bool is_followed = follower.row_elements > 0;
-    task.array_op->run(task.attributes, {task.arrays.begin(), task.arrays.end() - 1}, task.arrays.end()[-1],
-                       is_followed ? Epilogue{Follower::run, &follower} : Epilogue{});
+    task.array_op->run(*task.op, task.attributes, {task.arrays.begin(), task.arrays.end() - 1},
+                       task.arrays.end()[-1], is_followed ? Epilogue{Follower::run, &follower} : Epilogue{});
     return index + (is_followed ? 2 : 1);
   }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <limits>
 
-#include <weft/cpu/schedule/program.hpp>
-#include <weft/cpu/schedule/task_maker.hpp>
+#include <weft/cpu/kernel.hpp>
+#include <weft/plan/arguments.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
+
+class Program;
 
 /// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, and
 /// how each output overlaps each input. Making one takes about half a microsecond a stage, which a loop over
@@ -56,30 +58,10 @@ class ProgramCache {
 
   /// Runs a call that matched, with no thought for shapes. Declines if the general way might throw, or resize
   /// a destination.
-  WEFT_NOINLINE bool run_again(std::byte** bases) const {
-    std::byte* const* inputs = bases + first_array_base;
-    for (const Repeat& repeat : plan_->repeats) {
-      if (!same_array(inputs[repeat.slot], inputs[repeat.first_slot], arrays_[repeat.slot].scalar_bytes))
-        return false;
-    }
-    if (!fills_outputs_ || !overlaps_as_before(bases)) return false;
-    start(bases);
-    return true;
-  }
+  WEFT_SHARED WEFT_NOINLINE bool run_again(std::byte** bases) const;
 
-  WEFT_NOINLINE void run(Arguments& arguments, const StageCode* stages, const Strided* outputs,
-                         Arena& scratch) {
-    const Items<const Strided> results{outputs, arguments.plan.results.size()};
-    std::byte** bases =
-        scratch.take<std::byte*>(first_array_base + arguments.inputs.size() + results.size()).data();
-    Match match(*this, bases);
-    for (const Items<const Index> words : arguments.attribute_slots)
-      match.add_words([&](auto visit) { std::ranges::for_each(words, visit); });
-    for (const Strided& input : arguments.inputs) match.add_input(input);
-    for (const Strided& output : results) match.add_input(output);
-    if (!match.holds() || !overlaps_as_before(bases)) prepare(arguments, stages, results, bases);
-    start(bases);
-  }
+  WEFT_SHARED WEFT_NOINLINE void run(Arguments& arguments, const PlanCode& code, const Strided* outputs,
+                                     Arena& scratch);
 
  private:
   struct Footprint {
@@ -89,11 +71,7 @@ class ProgramCache {
 
   static constexpr Index apart = std::numeric_limits<Index>::min();
 
-  void start(std::byte** bases) const {
-    const Scratch scratch;
-    Program::add_own_bases(bases, scratch->take_bytes(program_.temporary_bytes()));
-    program_.run(bases);
-  }
+  WEFT_SHARED void start(std::byte** bases) const;
 
   /// Visits how far each output starts after each input, or `apart` if they do not overlap.
   void for_each_lead(std::byte* const* bases, auto visit) const {
@@ -113,47 +91,13 @@ class ProgramCache {
     return same;
   }
 
-  [[gnu::noinline]] void prepare(Arguments& arguments, const StageCode* stages, Items<const Strided> outputs,
-                                 std::byte* const* bases) {
-    is_ready_ = false;
-    arena_.rewind({});
-    plan_ = &arguments.plan;
-    keep_attributes(arguments);
-    arrays_ = arena_.reserve<Footprint>(arguments.inputs.size() + outputs.size());
-    layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * (2 * max_rank + 1));
-    for (const Strided& input : arguments.inputs) keep_layout(input);
-    fills_outputs_ = true;
-    for (int i = 0; i < outputs.size(); ++i) {
-      keep_layout(outputs[i]);
-      fills_outputs_ = fills_outputs_ && outputs[i].shape == arguments.shape_of(plan_->results[i].stored);
-    }
-    leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
-    for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
-    program_ = Program(TaskMaker(arguments, stages, outputs.begin(), arena_).tasks(), true, true, arena_);
-    is_ready_ = true;
-  }
+  WEFT_SHARED WEFT_NOINLINE void prepare(Arguments& arguments, const PlanCode& code,
+                                         Items<const Strided> outputs, std::byte* const* bases);
 
   /// Points the arguments at copies, which last as long as the Program.
-  void keep_attributes(Arguments& arguments) {
-    int room = 0;
-    for (const Items<const Index> words : arguments.attribute_slots) room += 1 + words.size();
-    attributes_ = arena_.reserve<Index>(room);
-    for (Items<const Index>& words : arguments.attribute_slots) {
-      const Index* copy = &attributes_.push(words.size()) + 1;
-      for (const Index word : words) attributes_.push(word);
-      words.first = copy;
-    }
-  }
+  WEFT_SHARED void keep_attributes(Arguments& arguments);
 
-  void keep_layout(Strided array) {
-    array.data = nullptr;
-    arrays_.push({addresses(array), array.shape.empty() ? array.element_size() : 0});
-    layouts_.push(array.shape.size());
-    for (int axis = 0; axis < array.shape.size(); ++axis) {
-      layouts_.push(array.shape[axis]);
-      layouts_.push(array.strides[axis]);
-    }
-  }
+  WEFT_SHARED void keep_layout(Strided array);
 
   Arena arena_{std::size_t{1} << 14};
   const Plan* plan_ = nullptr;
@@ -163,7 +107,7 @@ class ProgramCache {
   Items<Index> layouts_;        // each array's rank, then its extents and strides in turn
   Items<Footprint> arrays_;
   Items<Index> leads_;
-  Program program_;
+  const Program* program_ = nullptr;
 };
 
 template <class Node>
@@ -172,3 +116,7 @@ ProgramCache& program_cache_of() {
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
+
+#ifndef WEFT_COMPILED
+#include <weft/cpu/schedule/program_cache_impl.hpp>
+#endif

@@ -21,10 +21,11 @@ class TaskMaker {
     bool any_step_may_throw;
   };
 
-  TaskMaker(const Arguments& arguments, const StageCode* stages, const Strided* outputs, Arena& arena,
+  TaskMaker(const Arguments& arguments, const PlanCode& code, const Strided* outputs, Arena& arena,
             Guard guard = {})
       : arguments_(arguments),
         plan_(arguments.plan),
+        kernels_(code.kernels),
         outputs_(outputs),
         arena_(arena),
         inputs_(plan_.input_slots, arena),
@@ -45,7 +46,7 @@ class TaskMaker {
       const Step& step = plan_.steps[step_];
       if (step.kind == Kind::view) add_view(step);
       if (step.kind == Kind::array) add_array_op(step);
-      if (step.kind == Kind::elementwise) add_stage(step, stages[step_]);
+      if (step.kind == Kind::elementwise) add_stage(step, code.stages[step_]);
     }
     for (int i = 0; i < plan_.results.size(); ++i) {
       const int stored = plan_.results[i].stored;
@@ -110,8 +111,8 @@ class TaskMaker {
     const int source = plan_.links[step.reads.first];
     const Shapes shapes = arguments_.gather_shapes(step.shapes, arena_);
     const auto place_over = [&](const Location& base) {
-      const auto placement = step.kernel->op->place(arguments_.attributes(step.attributes), shapes,
-                                                    base.strides, arguments_.shape_of(step.result));
+      const auto placement = step.op->place(arguments_.attributes(step.attributes), shapes, base.strides,
+                                            arguments_.shape_of(step.result));
       if (!placement) return false;
       locations_[step.result] = {base.storage, base.offset + placement->offset * element_size(source),
                                  placement->strides};
@@ -138,7 +139,8 @@ class TaskMaker {
     place_dense(step.result, row_major_strides(shape));
     if (element_count(shape) == 0) return;
     Task& task = add_task(step.reads.count + 1);
-    task.array_op = step.kernel;
+    task.op = step.op;
+    task.array_op = kernels_[step.node];
     task.adds = step.adds;
     task.attributes = arguments_.attributes(step.attributes);
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
@@ -217,7 +219,7 @@ class TaskMaker {
                  1,
                  {element_count(shape)},
                  arena_.take<Stream>(1)};
-    task.nest.streams[0] = {{size}, size, Access::reduce, sink.reduction->reducer, 0, false};
+    task.nest.streams[0] = {{size}, size, Access::reduce, kernels_[sink.node]->reducer, 0, false};
     use(task, locations_[sink.stored], true);
   }
 
@@ -278,11 +280,11 @@ class TaskMaker {
   }
 
   AxisSet start_reduction(const Sink& sink, const Shape& domain, Stream& stream) {
-    const AxisSet reduced = sink.reduction->op->reduced_axes(arguments_.attributes(sink.attributes),
-                                                             arguments_.gather_shapes(sink.shapes, arena_));
+    const AxisSet reduced = sink.op->reduced_axes(arguments_.attributes(sink.attributes),
+                                                  arguments_.gather_shapes(sink.shapes, arena_));
     for (int axis = 0; axis < domain.size(); ++axis) stream.terms *= reduced.has(axis) ? domain[axis] : 1;
     if (stream.terms > 1) stream.access = Access::reduce;
-    stream.reducer = sink.reduction->reducer;
+    stream.reducer = kernels_[sink.node]->reducer;
     return reduced;
   }
 
@@ -316,6 +318,7 @@ class TaskMaker {
 
   const Arguments& arguments_;
   const Plan& plan_;
+  const Kernel* const* kernels_;
   const Strided* outputs_;
   Arena& arena_;
   OverlapIndex inputs_;  // of stored arrays

@@ -1,17 +1,13 @@
 #pragma once
 
 #include <weft/core/arena.hpp>
+#include <weft/cpu/kernel.hpp>
 #include <weft/cpu/loops/nest.hpp>
 #include <weft/cpu/loops/sweep.hpp>
 #include <weft/plan/plan.hpp>
 
 // A plan's steps once shapes and strides are known.
 namespace weft::detail::inline WEFT_ISA {
-
-/// A run gets a table of addresses: these two, then each input's, then each output's.
-inline constexpr int temporaries_base = 0;
-inline constexpr int zeros_base = 1;
-inline constexpr int first_array_base = 2;
 
 /// A caller's array, or a temporary.
 struct Storage {
@@ -42,6 +38,7 @@ struct Use {
 struct Task {
   Nest nest;
   Items<Use> uses;
+  const OpInfo* op = nullptr;
   const Kernel* array_op = nullptr;
   bool adds = false;  // its result to its last operand
   const Index* attributes = nullptr;

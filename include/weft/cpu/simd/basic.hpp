@@ -182,6 +182,12 @@ WEFT_INLINE Batch<T> maximum(Batch<T> a, Batch<T> b) {
 #endif
 }
 
+template <class T>
+WEFT_INLINE Batch<T> positive_part(Batch<T> x) {
+  if constexpr (std::is_floating_point_v<T> && !WEFT_FAST_MATH) return at_least(x, Batch<T>(0));
+  return maximum(x, Batch<T>(0));
+}
+
 /// -1, 0 or 1, and NaN for NaN.
 template <class T>
 WEFT_INLINE Batch<T> sign(Batch<T> x) {

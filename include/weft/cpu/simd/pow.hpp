@@ -52,4 +52,26 @@ WEFT_INLINE Batch<T> pow(Batch<T> x, Batch<T> y) {
   return select((y == zero) | (x == one), one, result);
 }
 
+/// `pow`, with squares and cubes as products, and for integers too.
+template <class T>
+WEFT_INLINE Batch<T> power(Batch<T> base, Batch<T> exponent) {
+  using V = Batch<T>;
+  if constexpr (std::is_floating_point_v<T>) {
+    const auto squares = exponent == V(2);
+    const auto is_product = squares | (exponent == V(3));
+    const V squared = simd::mul(base, base);
+    const V product = simd::select(squares, squared, simd::mul(squared, base));
+    return xsimd::all(is_product) ? product : simd::select(is_product, product, simd::pow(base, exponent));
+  } else {
+    const auto negative = exponent < V(0);
+    V power = simd::select(negative & ~(simd::abs(base) == V(1)), V(0), V(1));
+    for (V bits = simd::select(negative, exponent & V(1), exponent); !xsimd::all(bits == V(0));
+         bits = bits >> 1) {
+      power = simd::select((bits & V(1)) == V(1), simd::mul(power, base), power);
+      base = simd::mul(base, base);
+    }
+    return power;
+  }
+}
+
 }  // namespace weft::detail::inline WEFT_ISA::simd

@@ -2,7 +2,7 @@
 
 #include <xsimd/config/xsimd_config.hpp>
 
-#include <weft/core/standard.hpp>
+#include <weft/core/macros.hpp>
 
 #if XSIMD_VERSION_MAJOR < 13 || (XSIMD_VERSION_MAJOR == 13 && XSIMD_VERSION_MINOR < 2)
 #include <weft needs xsimd 13.2 or later>
@@ -38,12 +38,3 @@
 #else
 #error "weft has kernels for x86-64 and AArch64 only"
 #endif
-
-#ifdef __OPTIMIZE__
-#define WEFT_INLINE [[gnu::always_inline]] inline
-#define WEFT_INLINE_LAMBDA __attribute__((always_inline))
-#else
-#define WEFT_INLINE inline
-#define WEFT_INLINE_LAMBDA
-#endif
-#define WEFT_NOINLINE [[gnu::noinline]]

@@ -7,7 +7,7 @@
 #include <weft/ops/elementwise/arithmetic.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct Accumulate {
   constexpr auto operator()(auto... terms) const { return (... + terms); }
@@ -78,9 +78,7 @@ struct TermList : Leaf {
 template <class List>
 concept ListOfOperands = std::ranges::forward_range<List> && ArrayOperand<std::ranges::range_value_t<List>>;
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// The sum of the operands.
 template <detail::Operand... Terms>
@@ -105,5 +103,4 @@ constexpr auto accumulate_n(Terms&& terms) {
   }
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -5,23 +5,24 @@
 #include <weft/ops/elementwise/math.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct Relu : Arithmetic<1> {
   static constexpr std::string_view name = "Relu";
   static constexpr Flow flow = Flow::routes;
   template <class V>
   WEFT_INLINE static V compute(V x) {
-    if constexpr (std::is_floating_point_v<typename V::value_type> && !WEFT_FAST_MATH)
-      return simd::at_least(x, V(0));
-    return simd::maximum(x, V(0));
+    return Math<V>::positive_part(x);
   }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return only_where(y > 0, g); }
 };
 
 struct Sigmoid : ElementwiseOp {
   static constexpr std::string_view name = "Sigmoid";
-  WEFT_INLINE static auto compute(auto x) { return simd::sigmoid(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::sigmoid(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     return g * (0.25 * weft::apply<TanhSlope>(0.5 * x));
   }
@@ -30,14 +31,20 @@ struct Sigmoid : ElementwiseOp {
 struct Softplus : ElementwiseOp {
   static constexpr std::string_view name = "Softplus";
   static constexpr int cost = 32;
-  WEFT_INLINE static auto compute(auto x) { return simd::softplus(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::softplus(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sigmoid(x); }
 };
 
 struct Gelu : ElementwiseOp {
   static constexpr std::string_view name = "Gelu";
   static constexpr int cost = 32;
-  WEFT_INLINE static auto compute(auto x) { return simd::gelu(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::gelu(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     constexpr double half_sqrt2 = std::numbers::sqrt2 / 2;
     const auto finite = clip(x, -40, 40);  // the density is 0 beyond
@@ -46,9 +53,7 @@ struct Gelu : ElementwiseOp {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 WEFT_UNARY(relu, Relu)
 WEFT_UNARY(sigmoid, Sigmoid)
@@ -57,5 +62,4 @@ WEFT_UNARY(softplus, Softplus)
 /// The exact form, `x * erfc(-x / sqrt(2)) / 2`.
 WEFT_UNARY(gelu, Gelu)
 
-}  // namespace WEFT_ISA
 }  // namespace weft

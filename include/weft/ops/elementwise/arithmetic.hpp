@@ -5,7 +5,7 @@
 #include <weft/ops/elementwise/logic.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 template <int Arity>
 struct Arithmetic : CheapOp {
@@ -17,7 +17,10 @@ struct Add : Arithmetic<2> {
   static constexpr std::string_view name = "Add";
   static constexpr Flow flow = Flow::routes;
   static constexpr Algebra algebra = Algebra::add;
-  WEFT_INLINE static auto compute(auto a, auto b) { return simd::add(a, b); }
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    return Math<V>::add(a, b);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, g); }
 };
 
@@ -25,14 +28,20 @@ struct Sub : Arithmetic<2> {
   static constexpr std::string_view name = "Sub";
   static constexpr Flow flow = Flow::routes;
   static constexpr Algebra algebra = Algebra::subtract;
-  WEFT_INLINE static auto compute(auto a, auto b) { return simd::sub(a, b); }
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    return Math<V>::sub(a, b);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, -g); }
 };
 
 struct Mul : Arithmetic<2> {
   static constexpr std::string_view name = "Mul";
   static constexpr Algebra algebra = Algebra::multiply;
-  WEFT_INLINE static auto compute(auto a, auto b) { return simd::mul(a, b); }
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    return Math<V>::mul(a, b);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) { return std::tuple{g * b, g * a}; }
 };
 
@@ -41,7 +50,10 @@ struct Div : Arithmetic<2> {
   static constexpr std::string_view name = "Div";
   static constexpr Algebra algebra = Algebra::divide;
   static constexpr int cost = 12;
-  WEFT_INLINE static auto compute(auto a, auto b) { return simd::divide(a, b); }
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    return Math<V>::divide(a, b);
+  }
   static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
     return std::tuple{g / b, -(g / b) * y};
   }
@@ -52,7 +64,7 @@ struct DivNoNan : Arithmetic<2> {
   static constexpr int cost = 12;
   template <class V>
   WEFT_INLINE static V compute(V a, V b) {
-    return simd::select(b == V(0), V(0), simd::divide(a, b));
+    return Math<V>::select(b == V(0), V(0), Math<V>::divide(a, b));
   }
   static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
     return std::tuple{only_where(b != 0, div_no_nan(g, b)), only_where(b != 0, -div_no_nan(g, b) * y)};
@@ -62,20 +74,24 @@ struct DivNoNan : Arithmetic<2> {
 struct Neg : Arithmetic<1> {
   static constexpr std::string_view name = "Neg";
   static constexpr Flow flow = Flow::routes;
-  WEFT_INLINE static auto compute(auto x) { return simd::negate(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::negate(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return -g; }
 };
 
 struct Square : Arithmetic<1> {
   static constexpr std::string_view name = "Square";
   static constexpr Algebra algebra = Algebra::square;
-  WEFT_INLINE static auto compute(auto x) { return simd::mul(x, x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::mul(x, x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * 2 * x; }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 WEFT_OPERATOR(+, Add)
 WEFT_OPERATOR(-, Sub)
@@ -107,5 +123,4 @@ constexpr Traced<Builder, T>& operator/=(Traced<Builder, T>& a, const detail::Op
   return a = a / b;
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

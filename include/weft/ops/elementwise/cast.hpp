@@ -5,7 +5,7 @@
 #include <weft/expr/apply.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// An elementwise op of one or two instructions.
 struct CheapOp : ElementwiseOp {
@@ -58,13 +58,14 @@ struct Cast : CheapOp {
   static constexpr int variant = static_cast<int>(dtype_of<To>);
   static constexpr bool on_packs = true;
   static constexpr DType result_type(DType /*operand*/) { return dtype_of<To>; }
-  WEFT_INLINE static auto compute(const auto& x) { return simd::convert<To>(x); }
+  template <class V>
+  WEFT_INLINE static auto compute(const V& x) {
+    return Math<V>::template convert<To>(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return typed_like(x, g); }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Converts as `static_cast` does.
 template <Element To, detail::ArrayOperand X>
@@ -76,5 +77,4 @@ constexpr detail::Applied<detail::Cast<detail::Canonical<To>>, X> cast(X&& x) {
   }
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -7,7 +7,7 @@
 
 // Ops that pass their operand on, and differ in what they mean to a gradient or to a Session.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct PassingOp : CheapOp {
   static constexpr Types types = Types::all;
@@ -33,7 +33,7 @@ struct StopGradient : PassingOp {
   static constexpr NoGradient gradient(auto /*g*/, auto /*y*/, auto /*x*/) { return {}; }
 };
 
-struct Message {
+struct Refusal {
   AttributeText message{};
   static constexpr void fields(auto& self, auto&& field) { field("message", self.message); }
 };
@@ -41,14 +41,14 @@ struct Message {
 /// Fails as soon as its shape is asked for: the message is not known when an expression is differentiated.
 struct RefusedGradient : ViewOp {
   static constexpr std::string_view name = "RefusedGradient";
-  using Attributes = Message;
+  using Attributes = Refusal;
   static constexpr bool reads_text = true;
 
-  [[noreturn]] static void refuse(const Message& refusal) {
+  [[noreturn]] static void refuse(const Refusal& refusal) {
     fail<ValueError>("PreventGradient: ", refusal.message);
   }
-  [[noreturn]] static Shape shape(const Message& refusal, Shapes /*in*/) { refuse(refusal); }
-  static Placement place(const Message& /*refusal*/, Shapes /*in*/, const Dims& strides,
+  [[noreturn]] static Shape shape(const Refusal& refusal, Shapes /*in*/) { refuse(refusal); }
+  static Placement place(const Refusal& /*refusal*/, Shapes /*in*/, const Dims& strides,
                          const Shape& /*result*/) {
     return {strides};
   }
@@ -57,8 +57,8 @@ struct RefusedGradient : ViewOp {
 
 struct PreventGradient : PassingOp {
   static constexpr std::string_view name = "PreventGradient";
-  using Attributes = Message;
-  static constexpr auto gradient(Recorded<Message> refusal, auto g, auto /*y*/, auto /*x*/) {
+  using Attributes = Refusal;
+  static constexpr auto gradient(Recorded<Refusal> refusal, auto g, auto /*y*/, auto /*x*/) {
     return apply_with<RefusedGradient>(refusal, g);
   }
 };
@@ -92,9 +92,7 @@ struct PlaceholderWithDefault : ViewOp {
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 WEFT_UNARY(identity, Identity)
 
@@ -111,7 +109,7 @@ WEFT_UNARY(stop_gradient, StopGradient)
 /// Differentiating through the result throws a ValueError that carries `message`.
 template <detail::ArrayOperand X>
 constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
-  return detail::apply_with<detail::PreventGradient>(detail::Given<detail::Message>{{message}},
+  return detail::apply_with<detail::PreventGradient>(detail::Given<detail::Refusal>{{message}},
                                                      std::forward<X>(x));
 }
 
@@ -122,5 +120,4 @@ constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail:
   return detail::apply_with<Op>(detail::Given<Op::Attributes>{{shape, name}}, std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -6,7 +6,7 @@
 #include <weft/ops/elementwise/operators.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct Comparison : CheapOp {
   static constexpr int arity = 2;
@@ -48,7 +48,10 @@ struct GreaterEqual : Comparison {
 struct IsNan : Comparison {
   static constexpr std::string_view name = "IsNan";
   static constexpr int arity = 1;
-  WEFT_INLINE static auto compute(auto x) { return simd::is_nan(x); }
+  template <class V>
+  WEFT_INLINE static auto compute(V x) {
+    return Math<V>::is_nan(x);
+  }
 };
 
 struct Logic : CheapOp {
@@ -85,17 +88,16 @@ struct Where : CheapOp {
   static constexpr Types types = Types::all;
   static constexpr bool on_packs = true;
   static constexpr Role role(int operand) { return operand == 0 ? Role::condition : Role::data; }
-  WEFT_INLINE static auto compute(const auto& condition, const auto& a, const auto& b) {
-    return simd::select(condition, a, b);
+  template <class V>
+  WEFT_INLINE static V compute(const auto& condition, const V& a, const V& b) {
+    return Math<V>::select(condition, a, b);
   }
   static constexpr auto gradient(auto g, auto /*y*/, auto condition, auto /*a*/, auto /*b*/) {
     return std::tuple(no_gradient, only_where(condition, g), only_where(!condition, g));
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 WEFT_OPERATOR(==, Equal)
 WEFT_OPERATOR(!=, NotEqual)
@@ -123,5 +125,4 @@ constexpr detail::Applied<detail::Where, Condition, A, B> where(Condition&& cond
                                     std::forward<B>(b));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

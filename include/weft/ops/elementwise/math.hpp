@@ -8,41 +8,59 @@
 #include <weft/ops/elementwise/piecewise.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct Sqrt : ElementwiseOp {
   static constexpr std::string_view name = "Sqrt";
-  WEFT_INLINE static auto compute(auto x) { return simd::sqrt(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::sqrt(x);
+  }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * 0.5 / y; }
 };
 
 struct Rsqrt : ElementwiseOp {
   static constexpr std::string_view name = "Rsqrt";
-  WEFT_INLINE static auto compute(auto x) { return simd::rsqrt(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::rsqrt(x);
+  }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * -0.5 * y * square(y); }
 };
 
 struct Exp : ElementwiseOp {
   static constexpr std::string_view name = "Exp";
-  WEFT_INLINE static auto compute(auto x) { return simd::exp(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::exp(x);
+  }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * y; }
 };
 
 struct Expm1 : ElementwiseOp {
   static constexpr std::string_view name = "Expm1";
-  WEFT_INLINE static auto compute(auto x) { return simd::expm1(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::expm1(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * exp(x); }
 };
 
 struct Log : ElementwiseOp {
   static constexpr std::string_view name = "Log";
-  WEFT_INLINE static auto compute(auto x) { return simd::log(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::log(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / x; }
 };
 
 struct Log1p : ElementwiseOp {
   static constexpr std::string_view name = "Log1p";
-  WEFT_INLINE static auto compute(auto x) { return simd::log1p(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::log1p(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / (x + 1); }
 };
 
@@ -55,21 +73,7 @@ struct Pow : ElementwiseOp {
 
   template <class V>
   WEFT_INLINE static V compute(V base, V exponent) {
-    if constexpr (std::is_floating_point_v<typename V::value_type>) {
-      const auto squares = exponent == V(2);
-      const auto is_product = squares | (exponent == V(3));
-      const V squared = simd::mul(base, base);
-      const V product = simd::select(squares, squared, simd::mul(squared, base));
-      return all(is_product) ? product : simd::select(is_product, product, simd::pow(base, exponent));
-    } else {
-      const auto negative = exponent < V(0);
-      V power = simd::select(negative & ~(simd::abs(base) == V(1)), V(0), V(1));
-      for (V bits = simd::select(negative, exponent & V(1), exponent); !all(bits == V(0)); bits = bits >> 1) {
-        power = simd::select((bits & V(1)) == V(1), simd::mul(power, base), power);
-        base = simd::mul(base, base);
-      }
-      return power;
-    }
+    return Math<V>::power(base, exponent);
   }
 
   static constexpr auto gradient(auto g, auto y, auto base, auto exponent) {
@@ -81,13 +85,19 @@ struct Pow : ElementwiseOp {
 
 struct Sin : ElementwiseOp {
   static constexpr std::string_view name = "Sin";
-  WEFT_INLINE static auto compute(auto x) { return simd::sin(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::sin(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * cos(x); }
 };
 
 struct Cos : ElementwiseOp {
   static constexpr std::string_view name = "Cos";
-  WEFT_INLINE static auto compute(auto x) { return simd::cos(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::cos(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return -g * sin(x); }
 };
 
@@ -95,7 +105,10 @@ struct Atan2 : ElementwiseOp {
   static constexpr std::string_view name = "Atan2";
   static constexpr int arity = 2;
   static constexpr int cost = 32;
-  WEFT_INLINE static auto compute(auto y, auto x) { return simd::atan2(y, x); }
+  template <class V>
+  WEFT_INLINE static V compute(V y, V x) {
+    return Math<V>::atan2(y, x);
+  }
   static constexpr auto gradient(auto g, auto /*angle*/, auto y, auto x) {
     // In units of the larger operand, so that the squares neither overflow nor vanish.
     const auto unit = stop_gradient(maximum(abs(x), abs(y)));
@@ -113,19 +126,28 @@ struct Atan2 : ElementwiseOp {
 /// The derivative of tanh, from its operand: `1 - y * y` has no digits left where y nears 1.
 struct TanhSlope : ElementwiseOp {
   static constexpr std::string_view name = "TanhSlope";
-  WEFT_INLINE static auto compute(auto x) { return simd::tanh_slope(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::tanh_slope(x);
+  }
   static constexpr auto gradient(auto g, auto y, auto x) { return g * (-2 * y * tanh(x)); }
 };
 
 struct Tanh : ElementwiseOp {
   static constexpr std::string_view name = "Tanh";
-  WEFT_INLINE static auto compute(auto x) { return simd::tanh(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::tanh(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<TanhSlope>(x); }
 };
 
 struct Erf : ElementwiseOp {
   static constexpr std::string_view name = "Erf";
-  WEFT_INLINE static auto compute(auto x) { return simd::erf(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::erf(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     return g * (2 * std::numbers::inv_sqrtpi) * exp(-x * x);
   }
@@ -134,13 +156,14 @@ struct Erf : ElementwiseOp {
 struct Erfc : ElementwiseOp {
   static constexpr std::string_view name = "Erfc";
   static constexpr int cost = 32;
-  WEFT_INLINE static auto compute(auto x) { return simd::erfc(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::erfc(x);
+  }
   static constexpr auto gradient(auto g, auto y, auto x) { return -Erf::gradient(g, y, x); }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 WEFT_UNARY(sqrt, Sqrt)
 WEFT_UNARY(rsqrt, Rsqrt)
@@ -158,5 +181,4 @@ WEFT_UNARY(erf, Erf)
 /// `1 - erf(x)`, with all its digits for large `x`.
 WEFT_UNARY(erfc, Erfc)
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -6,7 +6,7 @@
 
 // Ops with kinks and steps. All of them pass a NaN on.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// The gradients of the lesser and the greater of two operands, which share it evenly when they tie.
 constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses) {
@@ -17,7 +17,10 @@ constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses)
 struct Minimum : Arithmetic<2> {
   static constexpr std::string_view name = "Minimum";
   static constexpr Flow flow = Flow::routes;
-  WEFT_INLINE static auto compute(auto a, auto b) { return simd::minimum(a, b); }
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    return Math<V>::minimum(a, b);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a > b, a < b);
   }
@@ -26,7 +29,10 @@ struct Minimum : Arithmetic<2> {
 struct Maximum : Arithmetic<2> {
   static constexpr std::string_view name = "Maximum";
   static constexpr Flow flow = Flow::routes;
-  WEFT_INLINE static auto compute(auto a, auto b) { return simd::maximum(a, b); }
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    return Math<V>::maximum(a, b);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a<b, a> b);
   }
@@ -35,8 +41,9 @@ struct Maximum : Arithmetic<2> {
 struct Clip : Arithmetic<3> {
   static constexpr std::string_view name = "Clip";
   static constexpr Flow flow = Flow::routes;
-  WEFT_INLINE static auto compute(auto x, auto low, auto high) {
-    return simd::minimum(simd::maximum(x, low), high);
+  template <class V>
+  WEFT_INLINE static V compute(V x, V low, V high) {
+    return Math<V>::minimum(Math<V>::maximum(x, low), high);
   }
   static constexpr auto gradient(auto g, auto /*y*/, auto x, auto low, auto high) {
     return std::tuple{only_where(low <= x && x <= high, g), only_where(x < low && low <= high, g),
@@ -46,7 +53,10 @@ struct Clip : Arithmetic<3> {
 
 struct Abs : Arithmetic<1> {
   static constexpr std::string_view name = "Abs";
-  WEFT_INLINE static auto compute(auto x) { return simd::abs(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::abs(x);
+  }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sign(x); }
 };
 
@@ -56,27 +66,37 @@ struct Stepped : Arithmetic<1> {
 
 struct Sign : Stepped {
   static constexpr std::string_view name = "Sign";
-  WEFT_INLINE static auto compute(auto x) { return simd::sign(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::sign(x);
+  }
 };
 
 struct Floor : Stepped {
   static constexpr std::string_view name = "Floor";
-  WEFT_INLINE static auto compute(auto x) { return simd::floor(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::floor(x);
+  }
 };
 
 struct Ceil : Stepped {
   static constexpr std::string_view name = "Ceil";
-  WEFT_INLINE static auto compute(auto x) { return simd::ceil(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::ceil(x);
+  }
 };
 
 struct Round : Stepped {
   static constexpr std::string_view name = "Round";
-  WEFT_INLINE static auto compute(auto x) { return simd::round(x); }
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::round(x);
+  }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 WEFT_BINARY(minimum, Minimum)
 WEFT_BINARY(maximum, Maximum)
@@ -93,5 +113,4 @@ constexpr detail::Applied<detail::Clip, X, Low, High> clip(X&& x, Low&& low, Hig
   return weft::apply<detail::Clip>(std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

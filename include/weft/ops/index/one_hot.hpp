@@ -20,7 +20,7 @@ struct OneHotOptions {
   }
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 template <class Result>
 struct OneHot : ArrayOp {
@@ -41,28 +41,9 @@ struct OneHot : ArrayOp {
     result.insert(resolve_axis(name, options.axis, result.size() + 1), options.depth);
     return result;
   }
-
-  template <class T>
-  static void run(const Attributes& options, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const Index* indices = contiguous(in[0], *scratch).template as<Index>();
-    const AroundAxis size(result.shape, resolve_axis(name, options.axis, result.shape.size()));
-    const auto on = checked_number<Result>(name, options.on_value);
-    std::fill_n(result.as<Result>(), element_count(result.shape),
-                checked_number<Result>(name, options.off_value));
-    for (Index outer = 0; outer < size.outer; ++outer) {
-      for (Index inner = 0; inner < size.inner; ++inner) {
-        const Index index = *indices++;
-        if (index >= 0 && index < size.length)
-          result.as<Result>()[(outer * size.length + index) * size.inner + inner] = on;
-      }
-    }
-  }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Marks each index on a new axis. As in TensorFlow, an index outside [0, depth) marks nothing.
 template <Element T = float, detail::Operand Indices>
@@ -71,5 +52,4 @@ constexpr auto one_hot(Indices&& indices, const OneHotOptions& options) {
                                                                   std::forward<Indices>(indices));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

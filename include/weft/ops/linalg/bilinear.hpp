@@ -9,7 +9,7 @@
 // The gradients of an op `y = f(x, w)` that is linear in each operand. The sum of `y * f(x, w)` is linear in
 // all three arrays, and its derivative by any one is a function of the other two. So three ops give
 // derivatives of every order.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 enum class Factor : std::uint8_t { y, x, w };
 
@@ -18,12 +18,10 @@ struct Factors {
   const Array& y;
   const Array& x;
   const Array& w;
-  bool adds = false;  // to what the wanted factor holds
 };
 
 /// Computes one factor from the two that follow it in the cycle y, x, w. A third operand gives its shape.
-/// `Op` has `gradient_names`, `compute<T>(factor, attributes, arrays)` and `products(attributes, shapes)`,
-/// and `adds_in_place` if it heeds `Factors::adds`.
+/// `Op` has `gradient_names` and `products(attributes, shapes)`, which counts the multiplications.
 template <class Op, Factor Wanted>
 struct Partial : ArrayOp {
   static constexpr auto position = static_cast<std::size_t>(Wanted);
@@ -32,37 +30,17 @@ struct Partial : ArrayOp {
   static constexpr int arity = 3;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 2;
+  static constexpr bool accumulates = true;
   static constexpr Role role(int operand) { return operand == 2 ? Role::shape : Role::data; }
   static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[2]; }
 
   /// The name belongs to the forward node.
-  static void describe(const Attributes& /*attributes*/, std::size_t /*operands*/, auto& spelled) {
+  static void describe(const Attributes& /*attributes*/, KnownShapes /*in*/, auto& spelled) {
     spelled.erase("name");
   }
 
   static Index flops(const Attributes& attributes, Shapes in, const Shape& result) {
     return 2 * Op::products(attributes, factors(in[0], in[1], result));
-  }
-
-  template <class T>
-  static void run(const Attributes& attributes, Operands in, const Strided& result) {
-    if (element_count(result.shape) > 0)
-      Op::template compute<T, Wanted>(attributes, factors(in[0], in[1], result));
-  }
-
-  template <class T>
-  static void add_to(const Attributes& attributes, Operands in, const Strided& total) {
-    if (element_count(total.shape) == 0) return;
-    if constexpr (requires { Op::adds_in_place; }) {
-      Factors<Strided> arrays = factors(in[0], in[1], total);
-      arrays.adds = true;
-      Op::template compute<T, Wanted>(attributes, arrays);
-    } else {
-      const Scratch scratch;
-      const Strided term = scratch_array(*scratch, total.dtype, total.shape);
-      run<T>(attributes, in, term);
-      add_elements(total.as<T>(), term.as<T>(), element_count(total.shape));
-    }
   }
 
   static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto first, auto second,
@@ -72,7 +50,7 @@ struct Partial : ArrayOp {
                       no_gradient};
   }
 
- private:
+  /// Says which of two operands and a result is which factor.
   template <class Array>
   static Factors<Array> factors(const Array& first, const Array& second, const Array& wanted) {
     if constexpr (Wanted == Factor::y) return {wanted, first, second};
@@ -81,10 +59,4 @@ struct Partial : ArrayOp {
   }
 };
 
-/// The elements of the third operand, side by side, or null if there is none.
-template <class T>
-T* bias_among(Operands in, const Scratch& scratch) {
-  return in.size() < 3 ? nullptr : contiguous(in[2], *scratch).as<T>();
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -3,7 +3,6 @@
 #include <tuple>
 #include <utility>
 
-#include <weft/cpu/gemm/batched.hpp>
 #include <weft/ops/linalg/bilinear.hpp>
 
 namespace weft {
@@ -19,7 +18,7 @@ struct MatmulOptions {
   }
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct MatMul : ArrayOp {
   static constexpr std::string_view name = "MatMul";
@@ -28,7 +27,6 @@ struct MatMul : ArrayOp {
   using Attributes = MatmulOptions;
   static constexpr int arity = 2;
   static constexpr Types types = Types::floats;
-  static constexpr bool adds_in_place = true;
 
   static constexpr int rank(const Attributes& /*options*/, Ranks in) {
     if (in[0] < 1 || in[1] < 1) return dynamic;
@@ -66,32 +64,6 @@ struct MatMul : ArrayOp {
     return 2 * products(options, {result, in[0], in[1]});
   }
 
-  static Index grain(const Attributes& /*options*/, const Shape& result) {
-    return result.empty() ? 1 : result.back();
-  }
-
-  template <class T>
-  static void run(const Attributes& options, Operands in, const Strided& result, const Epilogue& done) {
-    // With a vector on the right, the product's rows are single elements: less than the grain.
-    const bool whole_rows = in[1].shape.size() > 1;
-    compute<T, Factor::y>(options, {result, in[0], in[1]}, whole_rows ? done : Epilogue{});
-    if (!whole_rows) done(0, element_count(result.shape));
-  }
-
-  template <class T, Factor Wanted>
-  static void compute(const Attributes& options, Factors<Strided> arrays, const Epilogue& done = {}) {
-    const bool has_rows = arrays.x.shape.size() > 1;
-    const bool has_columns = arrays.w.shape.size() > 1;
-    const Matrices<T> y(arrays.y, has_rows, has_columns);
-    Matrices<T> a(arrays.x, has_rows, true);
-    Matrices<T> b(arrays.w, true, has_columns);
-    if (options.transpose_a && has_rows) a = a.transposed();
-    if (options.transpose_b && has_columns) b = b.transposed();
-    if constexpr (Wanted == Factor::y) batched_gemm(y, a, b, arrays.adds, done);
-    if constexpr (Wanted == Factor::x) batched_gemm(a, y, b.transposed(), arrays.adds);
-    if constexpr (Wanted == Factor::w) batched_gemm(b, a.transposed(), y, arrays.adds);
-  }
-
   static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto a, auto b) {
     return std::tuple{apply_with<Partial<MatMul, Factor::x>>(options, b, g, a),
                       apply_with<Partial<MatMul, Factor::w>>(options, g, a, b)};
@@ -104,9 +76,7 @@ struct MatMul : ArrayOp {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// The matrix product, as `numpy.matmul`: axes before the last two broadcast, and a vector counts as a row on
 /// the left and as a column on the right.
@@ -121,5 +91,4 @@ constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
                                             std::forward<B>(b));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

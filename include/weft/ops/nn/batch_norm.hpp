@@ -7,7 +7,7 @@
 #include <weft/ops/reduce/broadcast.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct BatchNormInference {
   constexpr auto operator()(auto x, auto gamma, auto beta, auto mean, auto variance, auto channel,
@@ -28,9 +28,7 @@ struct BatchNormTraining {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Normalises by given statistics. All but `x` have one value for each index on the channel axis.
 template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
@@ -52,5 +50,4 @@ constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), channel, epsilon);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -5,7 +5,7 @@
 #include <weft/ops/shape/reshape.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// A vector, shaped to broadcast along one axis of the second operand.
 struct AlongAxis : Reshaping {
@@ -37,9 +37,7 @@ struct BiasAdd {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Adds a vector along one axis, whose extent it must match.
 template <detail::ArrayOperand X, detail::ArrayOperand Bias,
@@ -49,5 +47,4 @@ constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
                                                           along);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <tuple>
 
 #include <weft/expr/fuse.hpp>
@@ -8,7 +9,7 @@
 #include <weft/ops/shape/concat.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// As in PyTorch, logarithms stop at -100, so certainty costs a finite amount.
 struct BinaryCrossEntropy : ElementwiseOp {
@@ -18,9 +19,9 @@ struct BinaryCrossEntropy : ElementwiseOp {
 
   template <class V>
   WEFT_INLINE static V compute(V p, V target) {
-    const V log_yes = simd::maximum(simd::log(p), V(-100));
-    const V log_no = simd::maximum(simd::log1p(simd::negate(p)), V(-100));
-    return simd::fnma(target, log_yes, simd::mul(simd::sub(target, V(1)), log_no));
+    const V log_yes = Math<V>::maximum(Math<V>::log(p), V(-100));
+    const V log_no = Math<V>::maximum(Math<V>::log1p(Math<V>::negate(p)), V(-100));
+    return Math<V>::fnma(target, log_yes, Math<V>::mul(Math<V>::sub(target, V(1)), log_no));
   }
 
   // A probability of 1 stands for those that round to it, and 0 counts as 1e-12, as in PyTorch. The floor
@@ -39,9 +40,10 @@ struct BinaryCrossEntropyWithLogits : ElementwiseOp {
 
   template <class V>
   WEFT_INLINE static V compute(V logit, V target) {
-    const V wrong = simd::select(logit > V(0), simd::sub(V(1), target), target);
-    const V size = simd::abs(logit);
-    return simd::fma(wrong, simd::select(wrong == V(0), V(0), size), simd::softplus(simd::negate(size)));
+    const V wrong = Math<V>::select(logit > V(0), Math<V>::sub(V(1), target), target);
+    const V size = Math<V>::abs(logit);
+    return Math<V>::fma(wrong, Math<V>::select(wrong == V(0), V(0), size),
+                        Math<V>::softplus(Math<V>::negate(size)));
   }
 
   // `sigmoid(logit) - target`, from whichever of the two probabilities is small.
@@ -53,22 +55,24 @@ struct BinaryCrossEntropyWithLogits : ElementwiseOp {
 };
 
 /// If a node holds the results of sigmoids, perhaps viewed, gathered, joined or cast: a node with the
-/// sigmoids' operands in their places. Otherwise -1. The search passes only nodes for which `may_pass` holds.
-template <class Builder, class MayPass>
-constexpr int logits_behind(Builder& builder, int node, MayPass may_pass, int depth_left = 16) {
+/// sigmoids' operands in their places. Otherwise -1. `resolve` gives the node to look at in place of another,
+/// or -1 to stop there.
+template <class Builder, class Resolve>
+constexpr int logits_behind(Builder& builder, int node, Resolve resolve, int depth_left = 16) {
+  node = resolve(node);
+  if (depth_left == 0 || node < 0 || !is_floating(builder.dtype(node))) return -1;
   const OpInfo& op = builder.op(node);
-  if (depth_left == 0 || !may_pass(node) || !is_floating(builder.dtype(node))) return -1;
-  if (op.id == op_info<Sigmoid>.id) return builder.operands(node)[0];
-  if (op.id == op_info<Identity>.id)
-    return logits_behind(builder, builder.operands(node)[0], may_pass, depth_left - 1);
-  const bool joins = op.id == op_info<Concat>.id;
+  if (op.id == id_of<Sigmoid>) return builder.operands(node)[0];
+  if (op.id == id_of<Identity>)
+    return logits_behind(builder, builder.operands(node)[0], resolve, depth_left - 1);
+  const bool joins = op.id == id_of<Concat>;
   const bool moves = op.kind == Kind::view ? op.name != PlaceholderWithDefault::name
-                                           : op.id == op_info<Gather>.id || op.name == Cast<float>::name;
+                                           : op.id == id_of<Gather> || op.name == Cast<float>::name;
   if (!joins && !moves) return -1;
   List<int> operands;
   for (const int operand : builder.operands(node)) operands.push(operand);
   for (int i = 0; i < (joins ? operands.size() : 1); ++i) {
-    operands[i] = logits_behind(builder, operands[i], may_pass, depth_left - 1);
+    operands[i] = logits_behind(builder, operands[i], resolve, depth_left - 1);
     if (operands[i] < 0) return -1;
   }
   return builder.repeat_on(node, {operands.begin(), operands.end()});
@@ -79,16 +83,14 @@ struct LossOnProbabilities {
   template <class P>
   constexpr auto operator()(P p, auto target) const {
     if constexpr (std::is_floating_point_v<typename P::value_type>) {
-      const int logits = logits_behind(p.builder(), p.node(), [](int /*any*/) { return true; });
+      const int logits = logits_behind(p.builder(), p.node(), std::identity{});
       if (logits >= 0) return weft::apply<BinaryCrossEntropyWithLogits>(P(p.builder(), logits), target);
     }
     return weft::apply<BinaryCrossEntropy>(p, target);
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// One loss for each probability. Those that come from `sigmoid` are taken from its logits, so that a
 /// confident mistake keeps its loss and its gradient.
@@ -102,5 +104,4 @@ constexpr auto binary_cross_entropy(Probabilities&& probabilities, Targets&& tar
 /// Takes logits, then targets.
 WEFT_BINARY(binary_cross_entropy_with_logits, BinaryCrossEntropyWithLogits)
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include <weft/cpu/conv/convolution.hpp>
 #include <weft/expr/attribute_text.hpp>
 #include <weft/ops/linalg/bilinear.hpp>
 #include <weft/ops/nn/weights.hpp>
@@ -45,7 +44,7 @@ struct ConvolutionOptions {
   }
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// A bias, shaped to broadcast over the images of the second operand.
 struct AlongChannels : Reshaping {
@@ -53,9 +52,7 @@ struct AlongChannels : Reshaping {
   using Attributes = ConvolutionOptions;
   static constexpr int arity = 2;
   static constexpr int rank(const Attributes& /*options*/, Ranks in) { return in[1]; }
-  static void describe(const Attributes& /*options*/, std::size_t /*operands*/, auto& spelled) {
-    spelled.clear();
-  }
+  static void describe(const Attributes& /*options*/, KnownShapes /*in*/, auto& spelled) { spelled.clear(); }
 
   static Shape shape(const Attributes& options, Shapes in) {
     Shape result = Shape::filled(in[1].size(), 1);
@@ -78,25 +75,6 @@ struct ConvolvingOp : ArrayOp {
 
   static Index products(const Attributes& /*options*/, Factors<Shape> shapes) {
     return element_count(shapes.y) * extent_product(shapes.w, 1, shapes.w.size());
-  }
-
-  template <class T, Factor Wanted>
-  static void compute(const Attributes& options, Factors<Strided> arrays, T* bias = nullptr,
-                      const Epilogue& done = {}) {
-    const ImageAxes axes("Convolution", arrays.x.shape, options.layout);
-    const Images<T> w = axes.images<T>(arrays.w);
-    const Index count = w.count / options.num_group;
-    const Correlation<T> task{axes.images<T>(arrays.y),
-                              axes.images<T>(arrays.x),
-                              {w.data, options.num_group, count, w.channels, w.height, w.width,
-                               count * w.image_step, w.image_step, w.channel_step, w.row_step, w.column_step},
-                              axes.window([&](int axis) {
-                                return sliding(options, axes, axis, arrays.w.shape,
-                                               arrays.x.shape[axes.first_spatial + axis]);
-                              })};
-    if constexpr (Wanted == Factor::y) correlate(task, bias, done);
-    if constexpr (Wanted == Factor::x) correlate_transposed(task, bias);
-    if constexpr (Wanted == Factor::w) find_filters(task);
   }
 
   /// A bound on the padded copy that a kernel makes of the images that it reads.
@@ -172,7 +150,7 @@ struct Convolving : ConvolvingOp {
     return result;
   }
 
-  static void describe_shaped(const Attributes& options, const KnownShapes& in, auto& spelled) {
+  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
     // MXNet's default differs between the two.
     spelled.erase("no_bias");
     if ((in.size() < 3) != Transposed) spelled["no_bias"] = Transposed ? "False" : "True";
@@ -243,32 +221,10 @@ struct Convolving : ConvolvingOp {
   }
 };
 
-struct Convolution : Convolving<false> {
-  static Index grain(const Attributes& options, const Shape& result) {
-    if (options.layout == Layout::nhwc) return result.back();
-    return result[1] == 1 ? 1 : extent_product(result, 1, result.size());
-  }
+using Convolution = Convolving<false>;
+using Deconvolution = Convolving<true>;
 
-  template <class T>
-  static void run(const Attributes& options, Operands in, const Strided& result, const Epilogue& done) {
-    const Scratch scratch;
-    if (element_count(result.shape) > 0)
-      compute<T, Factor::y>(options, {result, in[0], in[1]}, bias_among<T>(in, scratch), done);
-  }
-};
-
-struct Deconvolution : Convolving<true> {
-  template <class T>
-  static void run(const Attributes& options, Operands in, const Strided& result) {
-    const Scratch scratch;
-    if (element_count(result.shape) > 0)
-      compute<T, Factor::x>(options, {in[0], result, in[1]}, bias_among<T>(in, scratch));
-  }
-};
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Cross-correlation along one or two axes. In NCHW the weight is (filters, channels / groups, height,
 /// width), and in NHWC it is (filters, height, width, channels / groups).
@@ -312,5 +268,4 @@ auto deconvolution(X&& x, const ConvolutionOptions& options) {
   return detail::with_weights<detail::Deconvolution>(std::forward<X>(x), options);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -16,7 +16,7 @@ struct FakeQuantizeOptions {
   bool narrow_range{};  ///< Leaves out the lowest signed level, so that the levels are symmetric.
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// The second operand, with the gradient of the first.
 struct StraightThrough : CheapOp {
@@ -62,9 +62,7 @@ struct FakeQuantize {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// TensorFlow's QuantizeAndDequantizeV2: scales by the largest factor that keeps `low` and `high` within the
 /// integers of `num_bits`, clamps, rounds half to even and scales back. The gradient passes straight to `x`.
@@ -75,5 +73,4 @@ constexpr auto fake_quantize(X&& x, Low&& low, High&& high, const FakeQuantizeOp
       std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high), levels.lowest, levels.highest);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

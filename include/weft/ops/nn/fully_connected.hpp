@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include <weft/cpu/gemm/gemm.hpp>
 #include <weft/expr/attribute_text.hpp>
 #include <weft/ops/linalg/bilinear.hpp>
 #include <weft/ops/nn/weights.hpp>
@@ -26,7 +25,7 @@ struct FullyConnectedOptions {
   }
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// Operands: data, weight and perhaps bias.
 struct FullyConnected : ArrayOp {
@@ -36,7 +35,6 @@ struct FullyConnected : ArrayOp {
   using Attributes = FullyConnectedOptions;
   static constexpr int arity = variadic;
   static constexpr Types types = Types::floats;
-  static constexpr bool adds_in_place = true;
 
   /// Stands in for options whose `flatten` is not known at compile time.
   struct Unknown {
@@ -73,7 +71,7 @@ struct FullyConnected : ArrayOp {
     return result;
   }
 
-  static void describe_shaped(const Attributes& options, const KnownShapes& in, auto& spelled) {
+  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
     spelled["flatten"] = options.flatten ? "True" : "False";
     spelled["no_bias"] = in.size() < 3 ? "True" : "False";
     // MXNet writes an unknown extent as 0.
@@ -87,33 +85,6 @@ struct FullyConnected : ArrayOp {
 
   static Index flops(const Attributes& options, Shapes in, const Shape& result) {
     return 2 * products(options, {result, in[0], in[1]});
-  }
-
-  static Index grain(const Attributes& /*options*/, const Shape& result) { return result.back(); }
-
-  template <class T>
-  static void run(const Attributes& options, Operands in, const Strided& result, const Epilogue& done) {
-    const Scratch scratch;
-    compute<T, Factor::y>(options, {result, in[0], in[1]}, bias_among<T>(in, scratch), done);
-  }
-
-  template <class T, Factor Wanted>
-  static void compute(const Attributes& /*options*/, Factors<Strided> arrays, T* bias = nullptr,
-                      const Epilogue& done = {}) {
-    const Scratch scratch;
-    const Index hidden = arrays.w.shape[0];
-    const Index inputs = arrays.w.shape[1];
-    Index samples = 1;
-    for (int axis = 0; axis + 1 < arrays.y.shape.size(); ++axis) samples *= arrays.y.shape[axis];
-    const Matrix<T> y = as_matrix<T>(arrays.y, samples, hidden, scratch);
-    const Matrix<T> x = as_matrix<T>(arrays.x, samples, inputs, scratch);
-    const Matrix<T> w = as_matrix<T>(arrays.w, hidden, inputs, scratch);
-    Product<T> product = Wanted == Factor::y
-                             ? Product<T>{samples, hidden, inputs, x, w.transposed(), y, {bias}}
-                         : Wanted == Factor::x ? Product<T>{samples, inputs, hidden, y, w, x}
-                                               : Product<T>{hidden, inputs, samples, y.transposed(), x, w};
-    if (arrays.adds) product.addend = product.c;
-    gemm(product, done);
   }
 
   template <class H>
@@ -130,20 +101,11 @@ struct FullyConnected : ArrayOp {
                        data.empty() ? "" : "; set flatten to false for one sample");
     return options.flatten ? extent_product(data, 1, data.size()) : data.back();
   }
-
-  template <class T>
-  static Matrix<T> as_matrix(const Strided& array, Index rows, Index columns, const Scratch& scratch) {
-    if (array.shape.size() == 2 && array.shape[0] == rows)
-      return {array.as<T>(), array.strides[0], array.strides[1]};
-    return {contiguous(array, *scratch).as<T>(), columns};
-  }
 };
 
 using GivenFullyConnected = Given<FullyConnectedOptions, FullyConnected::Unknown>;
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Each sample of `x` times the transpose of `weight`, which is (num_hidden, inputs), plus any bias.
 template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand... Bias>
@@ -172,5 +134,4 @@ auto fully_connected(X&& x, const FullyConnectedOptions& options) {
   return detail::with_weights<detail::FullyConnected>(std::forward<X>(x), options);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -6,7 +6,7 @@
 
 // Each gives one loss per example. Take the `mean` for a batch.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// Each row's entry at its label.
 struct PickLabel : Picking<PickLabel, NoAttributes> {
@@ -28,15 +28,6 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
     for (int axis = 0; axis < rows.size(); ++axis) rows[axis] = greater(rows[axis], labels[axis]);
     return rows;
   }
-
-  static void for_each_pick(NoAttributes /*none*/, const Shape& logits, const Strided& given, auto visit) {
-    const Scratch scratch;
-    for (Index row = 0;
-         const Index label : checked_indices(function, "label", given, logits.back(), *scratch)) {
-      visit(row, row * logits.back() + label, 1);
-      ++row;
-    }
-  }
 };
 
 struct SoftmaxCrossEntropy {
@@ -55,9 +46,7 @@ struct SparseSoftmaxCrossEntropy {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Labels are probabilities along the last axis.
 template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
@@ -73,5 +62,4 @@ constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&
       std::forward<Logits>(logits), std::forward<Labels>(labels));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -9,7 +9,7 @@
 
 // Composites of reductions and elementwise ops.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// The `exp` of a log-probability. An impossible state adds nothing to a gradient, not even NaN.
 struct Weight : Exp {
@@ -104,9 +104,7 @@ struct LayerNorm {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// The mean squared distance from the mean. It takes the options of any reduction.
 template <detail::ArrayOperand X, class... Options>
@@ -141,5 +139,4 @@ constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilon& epsilon =
   return detail::Composite<"layer_norm", detail::LayerNorm>{}(std::forward<X>(x), axes, epsilon);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

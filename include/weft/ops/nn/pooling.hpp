@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <utility>
 
-#include <weft/cpu/conv/pooling.hpp>
 #include <weft/ops/array_op.hpp>
 #include <weft/ops/nn/weights.hpp>
 #include <weft/ops/nn/window.hpp>
@@ -21,7 +20,7 @@ struct PoolingOptions {
                         ///< up.
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct PoolingAttributes : PoolingOptions {
   bool global{};
@@ -88,18 +87,6 @@ struct PoolingGradient : PoolingOp {
     return taps(options, in[1], Back ? in[0] : result);
   }
 
-  template <class T>
-  static void run(const Attributes& options, Operands in, const Strided& result) {
-    const ImageAxes axes(name, result.shape, options.layout);
-    const Images<T> fine = axes.images<T>(Back ? result : in[0]);
-    const Images<T> coarse = axes.images<T>(Back ? in[0] : result);
-    if constexpr (Max) {
-      route_by_maxima<Back>(window(options, axes, in[1].shape), axes.images<T>(in[1]), fine, coarse);
-    } else {
-      pool_averages<true>(window(options, axes, in[1].shape), options.count_include_pad, fine, coarse);
-    }
-  }
-
   static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto /*routed*/,
                                  [[maybe_unused]] auto x) {
     if constexpr (Max) {
@@ -128,7 +115,7 @@ struct Pooling : PoolingOp {
     return result;
   }
 
-  static void describe_shaped(const Attributes& options, const KnownShapes& in, auto& spelled) {
+  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
     spelled["pool_type"] = Max ? "max" : "avg";
     if (options.ceil_mode) spelled["pooling_convention"] = "full";
     if (options.stride.empty() && !options.global) spelled["stride"] = text(options.kernel);
@@ -137,17 +124,6 @@ struct Pooling : PoolingOp {
 
   static Index flops(const Attributes& options, Shapes in, const Shape& result) {
     return taps(options, in[0], result);
-  }
-
-  template <class T>
-  static void run(const Attributes& options, Operands in, const Strided& result) {
-    const ImageAxes axes(name, result.shape, options.layout);
-    if constexpr (Max) {
-      pool_maxima(window(options, axes, in[0].shape), axes.images<T>(in[0]), axes.images<T>(result));
-    } else {
-      pool_averages<false>(window(options, axes, in[0].shape), options.count_include_pad,
-                           axes.images<T>(in[0]), axes.images<T>(result));
-    }
   }
 
   static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto x) {
@@ -160,9 +136,7 @@ constexpr auto pool(X&& x, const PoolingOptions& options, bool global) {
   return apply_with<Pooling<Max>>(Given<PoolingAttributes>{{options, global}}, std::forward<X>(x));
 }
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// The maximum of each window along one or two axes, or NaN if it holds one. Padding never wins. Of equal
 /// elements, the first gets the gradient.
@@ -187,5 +161,4 @@ constexpr auto global_average_pool(X&& x, Layout layout = Layout::nchw) {
   return detail::pool<false>(std::forward<X>(x), {.layout = layout}, true);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -9,11 +9,7 @@
 #include <weft/expr/apply.hpp>
 
 // Ops that make their own weights, as variables named after the op.
-namespace weft::detail::inline WEFT_ISA {
-
-/// The shapes of a Graph node's operands, where their ranks are known. An op whose spelled attributes depend
-/// on them has `describe_shaped(attributes, shapes, spelled)`.
-using KnownShapes = std::vector<std::optional<Shape>>;
+namespace weft::detail {
 
 struct WeightSpec {
   const char* suffix;
@@ -70,4 +66,4 @@ auto with_weights(X&& x, const typename Op::Attributes& attributes) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

@@ -5,8 +5,6 @@
 #include <string_view>
 
 #include <weft/core/broadcast.hpp>
-#include <weft/core/strided.hpp>
-#include <weft/cpu/conv/image.hpp>
 
 namespace weft {
 
@@ -16,7 +14,42 @@ enum class Layout : std::uint8_t { nchw, nhwc };
 
 constexpr std::string_view name_of(Layout layout) { return layout == Layout::nchw ? "NCHW" : "NHWC"; }
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
+
+/// A half-open range of positions.
+struct Interval {
+  Index begin;
+  Index end;
+
+  constexpr Index size() const { return greater(end - begin, 0); }
+  friend constexpr bool operator==(const Interval&, const Interval&) = default;
+};
+
+/// A window that slides along one spatial axis. Negative padding skips elements.
+struct Sliding {
+  Index size = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index pad_before = 0;
+  Index pad_after = 0;
+
+  constexpr Index span() const { return (size - 1) * dilation + 1; }
+  constexpr Index start(Index place) const { return place * stride - pad_before; }
+  /// The padded extent that `places` windows cover.
+  constexpr Index reach(Index places) const { return (places - 1) * stride + span(); }
+
+  /// The taps of one window that fall inside an axis.
+  constexpr Interval taps(Index place, Index extent) const {
+    const Index first = start(place);
+    return {first >= 0 ? 0 : ceil_div(-first, dilation),
+            first + span() <= extent ? size : ceil_div(greater(extent - first, 0), dilation)};
+  }
+};
+
+struct Window {
+  Sliding rows;
+  Sliding columns;
+};
 
 /// Keeps the arithmetic on a window's options from overflowing.
 inline void check_option_range(std::string_view op, const char* name, const Dims& given) {
@@ -88,21 +121,6 @@ struct ImageAxes {
   Window window(const auto& sliding) const {
     return {spatial_count == 2 ? sliding(0) : Sliding{}, sliding(spatial_count - 1)};
   }
-
-  template <class T>
-  Images<T> images(const Strided& array) const {
-    const int last = first_spatial + spatial_count - 1;
-    const Index height = spatial_count == 2 ? array.shape[first_spatial] : 1;
-    return {array.as<T>(),
-            array.shape[0],
-            height,
-            array.shape[last],
-            array.shape[channel],
-            array.strides[0],
-            array.strides[first_spatial],
-            array.strides[last],
-            array.strides[channel]};
-  }
 };
 
 /// MXNet has other names for the layouts of one spatial axis.
@@ -110,5 +128,5 @@ inline void respell_layout(Layout layout, const std::optional<Shape>& data, auto
   if (layout == Layout::nhwc && data && data->size() == 3) spelled["layout"] = "NWC";
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail
 }  // namespace weft

@@ -4,7 +4,7 @@
 #include <weft/ops/reduce/reduction.hpp>
 
 // Broadcasting made explicit, and its undoing. The backward pass is their main user.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// The first operand, broadcast with the shape of the second.
 struct BroadcastLike : PassingOp {
@@ -56,4 +56,4 @@ struct Seed : ViewOp {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail

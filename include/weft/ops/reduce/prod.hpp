@@ -1,41 +1,10 @@
 #pragma once
 
-#include <weft/cpu/ops/line_products.hpp>
 #include <weft/ops/elementwise/piecewise.hpp>
 #include <weft/ops/reduce/reduce.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
-
-/// Sees an array as a matrix, whose rows or whose columns run along the reduced axes, and multiplies those.
-template <class T, bool Others>
-void multiply_along(AxisSet reduced, const Strided& x, const Strided& result) {
-  using Lines = LineProducts<T, Others>;
-  Index length = 1;
-  Index lines = 1;
-  for (int axis = 0; axis < x.shape.size(); ++axis) (reduced.has(axis) ? length : lines) *= x.shape[axis];
-  const bool as_rows =
-      length > 0 &&
-      (lines < Lines::width ? length > lines : length >= 4 * Lines::width && reduced.has(x.shape.size() - 1));
-  const auto arranged = [&](const Strided& array) {
-    Strided matrix{array.data, array.dtype, {}, {}};
-    for (const bool is_inner : {false, true}) {
-      for (int axis = 0; axis < array.shape.size(); ++axis) {
-        if ((reduced.has(axis) == as_rows) != is_inner) continue;
-        matrix.shape.push_back(array.shape[axis]);
-        matrix.strides.push_back(array.strides[axis]);
-      }
-    }
-    return matrix;
-  };
-  const Scratch scratch;
-  const Strided wanted = Others ? arranged(result) : result;
-  const bool in_place = is_row_major(wanted.shape, wanted.strides);
-  const Strided made = in_place ? wanted : scratch_array(*scratch, wanted.dtype, wanted.shape);
-  (as_rows ? Lines::of_rows : Lines::of_columns)(
-      made.as<T>(), contiguous(arranged(x), *scratch).template as<T>(), lines, length);
-  if (!in_place) copy_array(wanted, made);
-}
+namespace detail {
 
 /// For each element, the product of the others along some axes.
 struct ProdGradient : ArrayOp {
@@ -46,11 +15,6 @@ struct ProdGradient : ArrayOp {
   static Shape shape(const Axes& /*axes*/, Shapes in) { return in[0]; }
   static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
     return 2 * element_count(in[0]);
-  }
-
-  template <class T>
-  static void run(const Axes& axes, Operands in, const Strided& result) {
-    multiply_along<T, true>(axes.resolve("Prod", in[0].shape.size()), in[0], result);
   }
 
   // An element is divided out of its fellows' results, unless it is 0 or far smaller than they are.
@@ -73,23 +37,15 @@ struct Prod : AlongAxes<Prod<Form>, Form, ArrayOp> {
   static constexpr Flow flow = Flow::scales;
   static constexpr DType operand_type(DType given) { return total_type(given); }
 
-  template <class T>
-  static void run(const Axes& axes, Operands in, const Strided& result) {
-    multiply_along<T, false>(axes.resolve(name, in[0].shape.size()), in[0], result);
-  }
-
   static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto x) {
     const auto spread = Prod::unreduce(axes, g);
     return times_slope(spread, apply_with<ProdGradient>(axes, x));
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// It takes the options of any reduction, and overflows or vanishes only if the whole product does.
 WEFT_REDUCTION(prod, Prod)
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -3,7 +3,7 @@
 #include <weft/ops/reduce/reduction.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 template <Reduced Form>
 struct Sum : AlongAxes<Sum<Form>, Form, ReductionOp> {
@@ -25,12 +25,11 @@ struct Count : ArrayOp {
   static constexpr int rank(const Axes& /*axes*/, Ranks /*in*/) { return 0; }
   static Shape shape(const Axes& /*axes*/, Shapes /*in*/) { return {}; }
 
-  template <class T>
-  static void run(const Axes& axes, Operands in, const Strided& result) {
-    const AxisSet counted = axes.resolve(name, in[0].shape.size());
+  static Index of(const Axes& axes, const Shape& shape) {
+    const AxisSet counted = axes.resolve(name, shape.size());
     Index count = 1;
-    for (int axis = 0; axis < in[0].shape.size(); ++axis) count *= counted.has(axis) ? in[0].shape[axis] : 1;
-    *result.as<T>() = static_cast<T>(count);
+    for (int axis = 0; axis < shape.size(); ++axis) count *= counted.has(axis) ? shape[axis] : 1;
+    return count;
   }
 };
 
@@ -87,9 +86,7 @@ using All = Quantifier<true, Form>;
 template <Reduced Form>
 using Any = Quantifier<false, Form>;
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 // Each takes an operand, then `axis<...>` or `axes(...)` unless all axes are meant, then `keepdims` if
 // wanted.
@@ -110,5 +107,4 @@ constexpr auto all(X&& x, Options... options) {
   return detail::reduce<detail::All>(weft::cast<bool>(std::forward<X>(x)), options...);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

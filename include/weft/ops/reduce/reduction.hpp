@@ -9,7 +9,7 @@
 #include <weft/ops/elementwise/arithmetic.hpp>
 
 // What all reductions share: their options, their shape rule, and the way back to the operand's axes.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// What becomes of the reduced axes. It changes the rank, so it is part of an op's type.
 enum class Reduced : std::uint8_t { all_dropped, dropped, kept };
@@ -73,7 +73,7 @@ struct AlongAxes : Base {
     return element_count(in[0]);
   }
 
-  static void describe(const Axes& /*axes*/, std::size_t /*operands*/, auto& spelled) {
+  static void describe(const Axes& /*axes*/, KnownShapes /*in*/, auto& spelled) {
     if (keeps_axes) spelled["keepdims"] = "True";
   }
 
@@ -116,7 +116,10 @@ struct Adding {
   static constexpr T identity() {
     return 0;
   }
-  WEFT_INLINE static auto combine(auto a, auto b) { return simd::add(a, b); }
+  template <class V>
+  WEFT_INLINE static V combine(V a, V b) {
+    return Math<V>::add(a, b);
+  }
 };
 
 struct Averaging : Adding {
@@ -137,12 +140,13 @@ struct Selecting {
       return Greatest ? Limits::lowest() : (Limits::max)();
     }
   }
-  WEFT_INLINE static auto combine(auto a, auto b) {
-    return Greatest ? simd::maximum(a, b) : simd::minimum(a, b);
+  template <class V>
+  WEFT_INLINE static V combine(V a, V b) {
+    return Greatest ? Math<V>::maximum(a, b) : Math<V>::minimum(a, b);
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail
 
 #define WEFT_REDUCTION(function, Op)                                                           \
   template <detail::ArrayOperand X, class... Options>                                          \

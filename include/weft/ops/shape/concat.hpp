@@ -6,7 +6,7 @@
 #include <weft/ops/array_op.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// One operand's share of a concatenation. After the whole come the operands up to and including that one.
 struct ConcatPart : ViewOp {
@@ -56,17 +56,6 @@ struct Concat : ArrayOp {
     return result;
   }
 
-  template <class = void>
-  static void move(const Axes& axes, Operands in, const Strided& result) {
-    const int axis = axes.only(name, result.shape.size());
-    Strided place = result;
-    for (const Strided& part : in) {
-      place.shape = part.shape;
-      copy_array(place, part);
-      place.data += part.shape[axis] * place.strides[axis] * place.element_size();
-    }
-  }
-
   /// A share is placed by the shapes of the parts before it. So that it lists few, those are joined now and
   /// then into a node that is never computed.
   template <class H>
@@ -92,9 +81,7 @@ struct Stack {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Joins arrays along an axis that they have.
 template <detail::AxesArgument Axes, detail::ArrayOperand... Parts>
@@ -120,5 +107,4 @@ Part stack(const Axes& along, std::vector<Part> parts) {
   return weft::concat(along, parts);
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -19,7 +19,7 @@ struct PadOptions {
   }
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 inline Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
   Shape shape = given;
@@ -61,20 +61,12 @@ struct Pad : ArrayOp {
   static constexpr bool may_throw = true;
   static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], 1); }
 
-  template <class T>
-  static void run(const PadOptions& padding, Operands in, const Strided& result) {
-    std::fill_n(result.as<T>(), element_count(result.shape), checked_number<T>(name, padding.value));
-    copy_array(window<Unpad>(padding, {}, result, in[0].shape), in[0]);
-  }
-
   static constexpr auto gradient(Recorded<PadOptions> padding, auto g, auto /*y*/, auto /*x*/) {
     return apply_with<Unpad>(padding, g);
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Surrounds an array with a constant.
 template <detail::ArrayOperand X>
@@ -82,5 +74,4 @@ constexpr auto pad(X&& x, const PadOptions& options) {
   return detail::apply_with<detail::Pad>(detail::Given<PadOptions>{options}, std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -8,7 +8,7 @@
 
 // Views that keep every element: reshape, transpose, and adding or dropping axes of extent 1.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct ViewOp : OpBase {
   static constexpr Kind kind = Kind::view;
@@ -190,9 +190,7 @@ struct Transpose : ViewOp {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// The same elements, in row-major order, under another shape. One extent may be -1.
 template <detail::ArrayOperand X, std::size_t N>
@@ -236,5 +234,4 @@ constexpr detail::AppliedWith<detail::Squeeze, Axes, X> squeeze(X&& x, const Axe
   return detail::apply_with<detail::Squeeze>(axes, std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

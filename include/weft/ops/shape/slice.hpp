@@ -22,7 +22,7 @@ struct range {  // NOLINT(readability-identifier-naming): reads as a call
   Index step;
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 /// A range or an index for each leading axis. A step of 0 marks an index, which drops its axis.
 struct Slicing {
@@ -116,9 +116,7 @@ struct Slice : ViewOp {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Python's `x[a, b:c]`: an integer or a `range` for each leading axis.
 template <detail::ArrayOperand X, class... Parts>
@@ -129,5 +127,4 @@ constexpr auto slice(X&& x, const Parts&... parts) {
   return detail::apply_with<detail::Slice>(by, std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

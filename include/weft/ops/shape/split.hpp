@@ -7,7 +7,7 @@
 #include <weft/ops/array_op.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail {
 
 struct Splitting {
   Dims axis{};
@@ -29,7 +29,7 @@ struct SplitPart : ViewOp {
   using Attributes = Splitting;
   static constexpr Flow flow = Flow::drops;
 
-  static void describe(const Splitting& /*by*/, std::size_t /*operands*/, auto& spelled) {
+  static void describe(const Splitting& /*by*/, KnownShapes /*in*/, auto& spelled) {
     spelled["part"] = text(Part);
   }
 
@@ -80,9 +80,7 @@ constexpr auto split_by(X&& x, const Axes& along, const Dims& sizes) {
   return Composite<"split", Split<Count>>{}(std::forward<X>(x), Given<Splitting>{{along.axis, Count, sizes}});
 }
 
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
+}  // namespace detail
 
 /// Equal parts along an axis, as views: `auto [a, b] = split<2>(x, axis<1>)`.
 template <int Count, detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<0>>
@@ -96,5 +94,4 @@ constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& a
   return detail::split_by<int{Count}>(std::forward<X>(x), along.value(), Dims(sizes));
 }
 
-}  // namespace WEFT_ISA
 }  // namespace weft

@@ -174,9 +174,10 @@ template <class Builder = detail::to_mxnet::SymbolBuilder>
 ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs = {}) {
   const detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  const std::vector<int> wanted = detail::output_nodes(graph, outputs);
+  std::vector<int> wanted = detail::output_nodes(graph, outputs);
   if (wanted.empty()) detail::fail<ValueError>("export_symbol: the graph is empty");
-  return std::move(detail::to_mxnet::Exporter<Builder>(builder, wanted).made);
+  const auto opened = detail::open_for_export(builder, wanted, [](int /*node*/) { return false; });
+  return std::move(detail::to_mxnet::Exporter<Builder>(*opened, wanted).made);
 }
 
 /// The same for an expression or a model.

@@ -145,7 +145,7 @@ Written write_global_pooling(const auto& w, Layout layout, bool takes_maximum) {
 /// Where MXNet's padding will not do, the images are padded first, and an average divides by that of a mask.
 Written write_pooling(const auto& w) {
   const auto options = w.template attributes<PoolingAttributes>();
-  const bool takes_maximum = w.node.info->id == op_info<Pooling<true>>.id;
+  const bool takes_maximum = w.node.info->id == id_of<Pooling<true>>;
   if (options.global) return write_global_pooling(w, options.layout, takes_maximum);
   const int count = options.kernel.size();
   Windows windows{options.layout, options.kernel, options.stride.empty() ? options.kernel : options.stride,

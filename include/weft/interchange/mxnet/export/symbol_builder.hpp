@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/draw/to_symbol.hpp>
-#include <weft/passes/copying.hpp>
+#include <weft/interchange/mxnet/symbol_node.hpp>
+#include <weft/passes/rewriter.hpp>
 
 namespace weft {
 

@@ -12,7 +12,7 @@
 #include <weft/interchange/tensorflow/export/arrays.hpp>
 #include <weft/interchange/tensorflow/export/layers.hpp>
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
-#include <weft/session/graph_trace.hpp>
+#include <weft/passes/rewriter.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::tensorflow {
@@ -160,8 +160,9 @@ template <class Writer = detail::tensorflow::NodeWriter>
 GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs = {}) {
   const detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  const std::vector<int> wanted = detail::output_nodes(graph, outputs);
-  return std::move(detail::tensorflow::Exporter<Writer>(builder, wanted).def);
+  std::vector<int> wanted = detail::output_nodes(graph, outputs);
+  const auto opened = detail::open_for_export(builder, wanted, [](int /*node*/) { return false; });
+  return std::move(detail::tensorflow::Exporter<Writer>(*opened, wanted).def);
 }
 
 /// The same for an expression or a model.

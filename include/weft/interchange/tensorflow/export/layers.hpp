@@ -101,7 +101,7 @@ Written exported_convolution(W& w) {
 template <class W>
 Written exported_pooling(W& w) {
   const auto options = w.template attributes<PoolingAttributes>();
-  const bool is_max = w.node.info->id == op_info<Pooling<true>>.id;
+  const bool is_max = w.node.info->id == id_of<Pooling<true>>;
   const Shape data =
       w.stated_shape(0) || options.global ? w.shape(0) : Shape::filled(options.kernel.size() + 2, dynamic);
   const AsNhwc<W> images{w, options.layout, data.size()};

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
-#include <weft/passes/copying.hpp>
+#include <weft/passes/rewriter.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 

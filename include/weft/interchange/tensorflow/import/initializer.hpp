@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
+#include <weft/passes/needs.hpp>
 #include <weft/session/session.hpp>
 
 // The op that a SavedModel runs once it is restored. It is usually a group, most of which fills lookup tables

@@ -3,19 +3,14 @@
 #include <optional>
 #include <vector>
 
-#include <weft/graph/node.hpp>
+#include <weft/graph/builder.hpp>
 
 // What can be known of a new node's shape while some extents, or ranks, are not.
 namespace weft::detail {
 
-using NodeRecords = std::vector<NodeRecord>;
-
-inline const NodeRecord& record_at(const NodeRecords& nodes, int node) {
-  return nodes[static_cast<std::size_t>(node)];
-}
-
 /// The operands' shapes, if all their ranks are known.
-inline std::optional<std::vector<Shape>> operand_shapes(const NodeRecords& nodes, const NodeRecord& node) {
+WEFT_SHARED std::optional<std::vector<Shape>> operand_shapes(const NodeRecords& nodes,
+                                                             const NodeRecord& node) {
   std::vector<Shape> shapes;
   for (const int input : node.inputs) {
     if (!record_at(nodes, input).shape) return std::nullopt;
@@ -24,9 +19,18 @@ inline std::optional<std::vector<Shape>> operand_shapes(const NodeRecords& nodes
   return shapes;
 }
 
-inline std::optional<Shape> infer_shape(const NodeRecords& nodes, const NodeRecord& node,
-                                        const Index* attributes) {
+WEFT_SHARED std::optional<Shape> infer_shape(const NodeRecords& nodes, const NodeRecord& node,
+                                             const Index* attributes) {
   const OpInfo& op = *node.info;
+  if (op.kind == Kind::composite) {
+    NodeRecords parts = node.parts->nodes;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      const Index* words = node.parts->words.begin() + parts[i].words.words.first;
+      if (i < node.inputs.size()) parts[i].shape = record_at(nodes, node.inputs[i]).shape;
+      if (!parts[i].inputs.empty()) parts[i].shape = infer_shape(parts, parts[i], words);
+    }
+    return record_at(parts, node.parts->outputs[node.result]).shape;
+  }
   const auto shapes = operand_shapes(nodes, node);
   if (op.kind == Kind::elementwise) {
     if (!shapes) return std::nullopt;
@@ -58,12 +62,16 @@ inline bool certainly_fits(const NodeRecord& part, const NodeRecord& whole) {
   return lead >= 0;
 }
 
-inline void relate_shape(const NodeRecords& nodes, NodeRecord& node) {
+WEFT_SHARED void relate_shape(const NodeRecords& nodes, NodeRecord& node) {
   const auto twin_of = [&](const NodeRecord& other) {
     node.shape_twin = other.shape_twin;
     node.fits_within = other.fits_within;
   };
   const OpInfo& op = *node.info;
+  if (op.kind == Kind::composite) {
+    const auto twin = static_cast<std::size_t>((*node.parts)[node.parts->outputs[node.result]].shape_twin);
+    if (twin < node.inputs.size()) twin_of(record_at(nodes, node.inputs[twin]));
+  }
   if (op.shape_like >= 0)
     return twin_of(record_at(nodes, node.inputs[static_cast<std::size_t>(op.shape_like)]));
   if (op.kind != Kind::view && op.keeps_axes) node.fits_within = record_at(nodes, node.inputs[0]).shape_twin;

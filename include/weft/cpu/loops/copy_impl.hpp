@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+
+#include <weft/cpu/loops/copy.hpp>
+#include <weft/cpu/loops/sweep.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+inline void copy_kernel(const void* element_size, const Port* ports, Index rows, Index columns,
+                        int /*width*/) {
+  const auto size = static_cast<Index>(*static_cast<const std::size_t*>(element_size));
+  const Plane from{ports[0].data, ports[0].row_step, ports[0].walk == Walk::stay ? 0 : size};
+  copy_plane({ports[1].data, ports[1].row_step, size}, from, rows, columns, size);
+}
+
+WEFT_SHARED Nest copy_nest(std::span<Stream> streams, const Strided& to, const Strided& from) {
+  streams[0] = {{}, to.element_size(), Access::read, nullptr, 1, false};
+  streams[1] = {{}, to.element_size(), Access::store, nullptr, 1, false};
+  set_strides(streams[0], from.shape, from.strides, to.shape.size());
+  set_strides(streams[1], to.shape, to.strides, to.shape.size());
+  Nest nest{{copy_kernel, &dtype_facts[static_cast<std::size_t>(to.dtype)].size}, 1, {}, streams};
+  set_loops(nest, to.shape, memory_order(to.shape, streams));
+  return nest;
+}
+
+WEFT_SHARED void copy_array(const Strided& to, const Strided& from) {
+  if (element_count(to.shape) == 0) return;
+  std::array<Stream, 2> streams;
+  const Nest nest = copy_nest(streams, to, from);
+  const std::array<Origin, 2> origins{{{0}, {1}}};
+  const Scratch scratch;
+  SweepRunner({{&nest, 1}, origins, nest.extent[0], nest.extent[0]}, *scratch)
+      .run(std::array{from.data, to.data}.data());
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

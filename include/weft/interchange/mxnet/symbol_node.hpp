@@ -1,0 +1,117 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include <weft/graph/graph.hpp>
+#include <weft/interchange/mxnet/format/symbol.hpp>
+#include <weft/interchange/mxnet/format/types.hpp>
+
+// One node of a Graph in MXNet's terms, as pictures show it.
+namespace weft::detail {
+
+struct Counterpart {
+  std::string_view op;
+  std::string_view mxnet_op;
+  std::string_view act_type{};
+};
+
+/// The ops that MXNet has under another name, with the same attributes. Any other keeps its own name.
+inline constexpr Counterpart mxnet_counterparts[]{
+    {"Add", "broadcast_add"},
+    {"Sub", "broadcast_sub"},
+    {"Mul", "broadcast_mul"},
+    {"Div", "broadcast_div"},
+    {"Pow", "broadcast_power"},
+    {"Minimum", "broadcast_minimum"},
+    {"Maximum", "broadcast_maximum"},
+    {"Equal", "broadcast_equal"},
+    {"NotEqual", "broadcast_not_equal"},
+    {"Less", "broadcast_lesser"},
+    {"LessEqual", "broadcast_lesser_equal"},
+    {"Greater", "broadcast_greater"},
+    {"GreaterEqual", "broadcast_greater_equal"},
+    {"LogicalAnd", "broadcast_logical_and"},
+    {"LogicalOr", "broadcast_logical_or"},
+    {"LogicalXor", "broadcast_logical_xor"},
+    {"LogicalNot", "logical_not"},
+    {"Where", "_npi_where"},
+    {"Neg", "negative"},
+    {"Square", "square"},
+    {"Abs", "abs"},
+    {"Sign", "sign"},
+    {"Floor", "floor"},
+    {"Ceil", "ceil"},
+    {"Sqrt", "sqrt"},
+    {"Rsqrt", "rsqrt"},
+    {"Exp", "exp"},
+    {"Expm1", "expm1"},
+    {"Log", "log"},
+    {"Log1p", "log1p"},
+    {"Sin", "sin"},
+    {"Cos", "cos"},
+    {"Erf", "erf"},
+    {"Atan2", "_npi_arctan2"},
+    {"Relu", "Activation", "relu"},
+    {"Sigmoid", "Activation", "sigmoid"},
+    {"Tanh", "Activation", "tanh"},
+    {"Softplus", "Activation", "softrelu"},
+    {"Gelu", "LeakyReLU", "gelu"},
+    {"Sum", "sum"},
+    {"Mean", "mean"},
+    {"Prod", "prod"},
+    {"Max", "max"},
+    {"Min", "min"},
+    {"ArgMax", "argmax"},
+    {"ArgMin", "argmin"},
+    {"Transpose", "transpose"},
+    {"ExpandDims", "expand_dims"},
+    {"Squeeze", "squeeze"},
+    {"ReshapeLike", "reshape_like"},
+    {"Identity", "_copy"},
+    {"StopGradient", "BlockGrad"},
+    {"Tile", "tile"},
+    {"Gather", "take"},
+};
+
+/// MXNet writes an unknown extent as 0, and has no rank 0.
+inline std::string mxnet_shape(Shape shape) {
+  std::ranges::replace(shape, Index{dynamic}, Index{0});
+  return text(shape.empty() ? Shape{1} : shape);
+}
+
+inline void describe_variable(const NodeRecord& node, Symbol::Node& symbol) {
+  symbol.op = "null";
+  if (!node.group.empty()) return;
+  if (node.shape) symbol.attrs["__shape__"] = mxnet_shape(*node.shape);
+  if (node.shape || node.dtype != DType::float32)
+    symbol.attrs["__dtype__"] = spell(mxnet_type_code(node.dtype));
+}
+
+inline Symbol::Node to_symbol_node(const NodeRecord& node) {
+  Symbol::Node symbol{std::string(node.op), node.name, node.attributes};
+  for (const int input : node.inputs) symbol.inputs.push_back({static_cast<std::size_t>(input)});
+  for (const Counterpart& counterpart : mxnet_counterparts) {
+    if (counterpart.op != node.op) continue;
+    symbol.op = counterpart.mxnet_op;
+    if (!counterpart.act_type.empty()) symbol.attrs["act_type"] = counterpart.act_type;
+  }
+  if (const auto axis = symbol.attrs.find("axis");
+      axis != symbol.attrs.end() && axis->second.ends_with(",)")) {
+    axis->second = axis->second.substr(1, axis->second.size() - 3);
+  }
+  if (node.info->kind == Kind::input) describe_variable(node, symbol);
+  if (node.info->kind == Kind::constant) {
+    symbol.op = "_full";
+    symbol.attrs["shape"] = mxnet_shape({});
+    if (node.dtype == DType::boolean) symbol.attrs["value"] = spell(node.literal.bits);
+  }
+  if (node.info->kind == Kind::constant || node.op == "Cast") symbol.attrs["dtype"] = name_of(node.dtype);
+  if (node.op == "Concat") {
+    symbol.attrs = {{"dim", symbol.attrs.at("axis")}, {"num_args", spell(node.inputs.size())}};
+  }
+  return symbol;
+}
+
+}  // namespace weft::detail

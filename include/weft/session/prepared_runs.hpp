@@ -1,0 +1,209 @@
+#pragma once
+
+#include <cstring>
+#include <list>
+#include <set>
+
+#include <weft/passes/layout_folding.hpp>
+#include <weft/passes/safe_folding.hpp>
+#include <weft/passes/shared_folds.hpp>
+#include <weft/passes/specializer.hpp>
+#include <weft/session/executable.hpp>
+#include <weft/session/feed.hpp>
+
+// A Session's state. A *request* is what one call of `run` asks for: the nodes that it feeds, fetches and
+// updates, and the feeds' shapes. The first one of its kind is *prepared*, which runs the passes and plans
+// what is left, and later ones run that again.
+namespace weft::detail::inline WEFT_ISA {
+
+inline bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
+  const Scratch scratch;
+  for (const auto& [slot, value] : assumptions.feed_values) {
+    if (std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
+      return false;
+  }
+  for (const auto& [tensor, value] : assumptions.parameter_values) {
+    if (*tensor != value) return false;
+  }
+  for (const auto& [tensor, shape] : assumptions.parameter_shapes) {
+    if (tensor->defined() ? shape != tensor->shape() : shape.has_value()) return false;
+  }
+  return true;
+}
+
+class PreparedRuns {
+ public:
+  PreparedRuns(const Graph& graph, const SessionOptions& options, Kernels kernels)
+      : graph_(builder_of(graph).shared_from_this()), options_(options), kernels_(kernels) {}
+
+  const std::vector<Tensor>& run(ListOf<Feed> feeds, ListOf<NodeRef> fetches, ListOf<Update> updates) {
+    const Scratch scratch;
+    const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
+    const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());
+    {
+      const std::lock_guard lock(graph_->mutex);
+      auto next = nodes.begin();
+      for (auto array = arrays.begin(); const Feed& feed : feeds) {
+        *next = position_in(*graph_, feed.node());
+        *array++ = elements_for((*graph_)[*next++], feed, *scratch);
+      }
+      for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
+      for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
+      for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
+      bring_to_front({nodes, arrays, updates.size()});
+    }
+    Executable& executable = *prepared_.front().executable;
+    try {
+      executable.run(arrays);
+    } catch (...) {
+      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
+        *tensor = {};
+      throw;
+    }
+    prepared_.front().first_assigned.clear();
+    ++*run_count_->data<Index>();
+    if (prepared_.size() > most_prepared) prepared_.pop_back();
+    return executable.results;
+  }
+
+  std::vector<Timing> timings() const {
+    if (prepared_.empty()) return {};
+    const Prepared& last = prepared_.front();
+    if (!last.copy) return last.executable->timings;
+    std::vector<Timing> timings;
+    for (const Timing& part : last.executable->timings) {
+      const int origin = (*last.copy)[part.node.node()].origin;
+      if (timings.empty() || timings.back().node.node() != origin)
+        timings.push_back({{*graph_, origin}, part.start});
+      timings.back().duration += part.duration;
+    }
+    return timings;
+  }
+
+ private:
+  static constexpr std::size_t most_prepared = 8;
+
+  struct Request {
+    std::span<const int> nodes;  // fed, fetched, new values, and their parameters
+    std::span<const Strided> feeds;
+    std::size_t updates;
+  };
+
+  struct Prepared {
+    std::vector<int> nodes;
+    std::vector<Shape> shapes;
+    std::size_t updates;
+    std::shared_ptr<GraphBuilder> copy{};  // if the run works on a specialised graph
+    Assumptions assumptions{};
+    std::unique_ptr<Executable> executable{};
+    std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
+  };
+
+  void bring_to_front(const Request& request) {
+    const auto found = std::ranges::find_if(prepared_, [&](const Prepared& each) {
+      return each.updates == request.updates && std::ranges::equal(each.nodes, request.nodes) &&
+             std::ranges::equal(each.shapes, request.feeds, {}, {}, &Strided::shape) &&
+             each.executable->is_current() && still_hold(each.assumptions, request.feeds);
+    });
+    found == prepared_.end() ? prepared_.push_front(prepare(request))
+                             : prepared_.splice(prepared_.begin(), prepared_, found);
+  }
+
+  Prepared prepare(const Request& request) {
+    Prepared made{{request.nodes.begin(), request.nodes.end()}, {}, request.updates};
+    std::vector<Source> feeds;
+    List<bool> is_fed(graph_->size(), false);
+    for (std::size_t i = 0; i < request.feeds.size(); ++i) {
+      const int node = request.nodes[i];
+      if (std::exchange(is_fed[node], true))
+        fail<ValueError>("Session: \"", (*graph_)[node].name, "\" is fed twice");
+      feeds.push_back({node, request.feeds[i].shape, nullptr});
+      made.shapes.push_back(request.feeds[i].shape);
+    }
+    std::vector<std::shared_ptr<Tensor>> targets;
+    std::set<const Tensor*> updated;
+    for (const int node : request.nodes.last(request.updates)) {
+      const NodeRecord& record = (*graph_)[node];
+      if (!record.value || record.frozen)
+        fail<ValueError>("Session: \"", record.name, "\" cannot be updated: it is not a parameter");
+      if (!updated.insert(record.value.get()).second)
+        fail<ValueError>("Session: the tensor of \"", record.name, "\" is updated twice");
+      targets.push_back(record.value);
+    }
+    const auto wanted =
+        request.nodes.subspan(feeds.size(), request.nodes.size() - feeds.size() - targets.size());
+    const List<bool> needed = needed_nodes(*graph_, wanted, [&](int node) { return is_fed[node]; });
+    const bool rewrites = is_worth_rewriting(needed);
+    if (rewrites || has_composites(needed)) {
+      specialize(request, wanted, std::move(feeds), std::move(targets), rewrites, made);
+      return made;
+    }
+    const auto folded = options_.fold_constants
+                            ? fold_constants(*graph_, request.nodes.first(feeds.size()), wanted, folded_,
+                                             evaluator(options_, kernels_))
+                            : FoldedNodes{};
+    made.executable = std::make_unique<Executable>(*graph_, std::move(feeds), folded, wanted,
+                                                   std::move(targets), options_, kernels_);
+    return made;
+  }
+
+  bool has_composites(const List<bool>& needed) const {
+    for (int node = 0; node < graph_->size(); ++node) {
+      if (needed[node] && (*graph_)[node].parts) return true;
+    }
+    return false;
+  }
+
+  /// Whether there may be scales or layouts to fold.
+  bool is_worth_rewriting(const List<bool>& needed) const {
+    List<bool> is_constant(graph_->size(), false);
+    int windows = 0;
+    for (int node = 0; node < graph_->size(); ++node) {
+      const NodeRecord& record = (*graph_)[node];
+      if (!needed[node]) continue;
+      if (record.deferred) return true;
+      if (options_.fuse && slides_over_planes(*graph_, node) && ++windows > 1) return true;
+      if (options_.fold_constants && has_weights(*record.info) && is_constant[record.inputs[1]]) return true;
+      is_constant[node] = record.inputs.empty() ? record.frozen : is_constant[record.inputs[0]];
+    }
+    return false;
+  }
+
+  void specialize(const Request& request, std::span<const int> wanted, std::vector<Source> feeds,
+                  std::vector<std::shared_ptr<Tensor>> targets, bool rewrites, Prepared& made) {
+    Specializer special(*graph_, request.nodes.first(feeds.size()), request.feeds, wanted, run_count_,
+                        evaluator({}, kernels_));
+    const auto first_values = special.add_assignments(targets);
+    const Evaluate evaluate = evaluator(options_, kernels_);
+    made.copy = special.graph;
+    if (rewrites) made.assumptions = std::move(special.assumptions);
+    if (rewrites && options_.fold_constants) made.copy = fold_scales(*made.copy, special.results, evaluate);
+    if (rewrites && options_.fuse) made.copy = fold_layouts(made.copy, special.results);
+    made.copy->budget = special.graph->budget;
+    std::vector<int> fed;
+    for (Source& feed : feeds) fed.push_back(feed.node = static_cast<int>(fed.size()));
+    const auto folded = options_.fold_constants
+                            ? shared_folds_.fold(*made.copy, fed, special.results, evaluate)
+                            : FoldedNodes{};
+    for (const auto& [tensor, value] : first_values) special.budget().take(value->dtype, *value->shape);
+    for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
+    for (const auto& [tensor, value] : first_values) made.first_assigned.push_back(tensor);
+    try {
+      made.executable = std::make_unique<Executable>(*made.copy, std::move(feeds), folded, special.results,
+                                                     std::move(targets), options_, kernels_);
+    } catch (...) {
+      for (const auto& [tensor, value] : first_values) *tensor = {};
+      throw;
+    }
+  }
+
+  std::shared_ptr<GraphBuilder> graph_;
+  SessionOptions options_;
+  Kernels kernels_;
+  FoldedNodes folded_;
+  SharedFolds shared_folds_;
+  std::shared_ptr<Tensor> run_count_ = std::make_shared<Tensor>(Index{0});
+  std::list<Prepared> prepared_;  // the most recently used first
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <weft/session/prepared_runs.hpp>
+#include <weft/session/session.hpp>
+
+namespace weft::inline WEFT_ISA {
+
+WEFT_SHARED Session::Session(const Graph& graph, const SessionOptions& options, Kernels kernels)
+    : runs_(new detail::PreparedRuns(graph, options, kernels),
+            [](detail::PreparedRuns* runs) { delete runs; }) {}
+
+WEFT_SHARED Session::Session(const Graph& graph, const SessionOptions& options)
+    : Session(graph, options, Kernels::of<>()) {}
+
+WEFT_SHARED const std::vector<Tensor>& Session::run(detail::ListOf<Feed> feeds,
+                                                    detail::ListOf<NodeRef> fetches,
+                                                    detail::ListOf<Update> updates) {
+  return runs_->run(feeds, fetches, updates);
+}
+
+WEFT_SHARED std::vector<Timing> Session::timings() const { return runs_->timings(); }
+
+}  // namespace weft::inline WEFT_ISA

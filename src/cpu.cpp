@@ -1,0 +1,27 @@
+#include <weft/cpu/interpreter/interpreter_impl.hpp>
+#include <weft/cpu/loops/copy_impl.hpp>
+#include <weft/cpu/ops/pooling_impl.hpp>
+#include <weft/cpu/ops/products_impl.hpp>
+#include <weft/cpu/schedule/program_cache_impl.hpp>
+#include <weft/plan/arguments_impl.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template struct ReducerOf<Adding, float>;
+template struct ReducerOf<Adding, double>;
+template struct ReducerOf<Averaging, float>;
+template struct ReducerOf<Averaging, double>;
+template struct ReducerOf<Selecting<true>, float>;
+template struct ReducerOf<Selecting<true>, double>;
+template struct Products<float, Factor::y>;
+template struct Products<double, Factor::y>;
+template struct Products<float, Factor::x>;
+template struct Products<double, Factor::x>;
+template struct Products<float, Factor::w>;
+template struct Products<double, Factor::w>;
+template struct Pools<float, true>;
+template struct Pools<double, true>;
+template struct Pools<float, false>;
+template struct Pools<double, false>;
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,7 @@
+#include <weft/session/kernels.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+const KernelRow* find_compiled_kernels(Hash op) { return find_among<ListedOps, Floats{}>(op); }
+
+}  // namespace weft::detail::inline WEFT_ISA

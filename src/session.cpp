@@ -1,0 +1,1 @@
+#include <weft/session/session_impl.hpp>

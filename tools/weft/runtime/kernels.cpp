@@ -1,5 +1,0 @@
-#include <weft/session/kernels.hpp>
-
-template weft::Kernels weft::Kernels::of<>();
-template weft::Kernels weft::Kernels::of<float>();
-template weft::Kernels weft::Kernels::of<double>();
