@@ -16,5 +16,5 @@ target_compile_options(weft_compiled PUBLIC ${WEFT_ARCH} PRIVATE -fno-semantic-i
 # less speed.
 if(NOT WEFT_SANITIZE)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<STREQUAL:$<CONFIG>,>:-O1>)
-  set_source_files_properties(cpu.cpp kernels.cpp session.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Release>>:-O2>)
+  set_source_files_properties(cpu.cpp kernels.cpp nn.cpp session.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Release>>:-O2>)
 endif()

@@ -1,20 +1,28 @@
 #pragma once
 
-// Files and documents: .npy, weights, symbol JSON, GraphDef, event files and DOT. None of it knows weft's
-// ops. Functions marked `template <class = void>` are ordinary ones that only their callers pay to compile.
+// Files and documents: .npy, weights, symbol JSON, GraphDef and event files. None of it knows weft's ops.
+
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include <weft/draw/dot.hpp>
-#include <weft/draw/events.hpp>
 #include <weft/draw/node_defs.hpp>
 #include <weft/draw/statistics.hpp>
-#include <weft/interchange/mxnet/format/params.hpp>
-#include <weft/interchange/mxnet/format/symbol_reader.hpp>
-#include <weft/interchange/mxnet/format/symbol_writer.hpp>
 #include <weft/interchange/op_list.hpp>
 #include <weft/interchange/selective_registration.hpp>
+#include <weft/io/npy.hpp>
+#include <weft/io/safetensors.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/format/event_reader.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/quantize_training.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
-#include <weft/io/npy.hpp>
-#include <weft/io/safetensors.hpp>
+#include <weft/interchange/mxnet/format/params.hpp>
+#include <weft/interchange/mxnet/format/symbol_reader.hpp>
+#include <weft/interchange/mxnet/format/symbol_writer.hpp>
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")

@@ -44,8 +44,7 @@ bool fits_in(From value) {
 
 /// Throws TypeError unless `is_convertible`, and ValueError for an element that does not fit. `what` names
 /// the tensor in those.
-template <class = void>
-Tensor converted(Tensor tensor, DType dtype, std::string_view what) {
+WEFT_SHARED inline Tensor converted(Tensor tensor, DType dtype, std::string_view what) {
   if (tensor.dtype() == dtype) return tensor;
   if (!is_convertible(tensor.dtype(), dtype))
     fail<TypeError>(what, " is ", tensor.dtype(), ", which does not convert to ", dtype);

@@ -1,31 +1,17 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
-#include <cmath>
-#include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <map>
-#include <mutex>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <system_error>
-#include <utility>
 #include <vector>
-
-#include <weft/core/floats.hpp>
 #include <weft/core/tensor.hpp>
-#include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
-#include <weft/interchange/tensorflow/format/records.hpp>
-#include <weft/io/file.hpp>
-#include <weft/io/protobuf/encode.hpp>
-#include <weft/io/strings.hpp>
 
-namespace weft {
+namespace weft::detail {
 
-namespace detail {
+class EventFile;
 
 /// When one node of a graph ran. The start may count from any moment.
 struct NodeTime {
@@ -34,122 +20,25 @@ struct NodeTime {
   std::int64_t duration_micros{};
 };
 
-/// TensorBoard drops larger attributes as it loads a graph.
-inline constexpr std::size_t largest_board_attr = 1024;
-
-template <class = void>
-bool is_too_large_for_board(const AttrValue& value) {
-  if (value.tensor && value.tensor->tensor_content.size() > largest_board_attr) return true;
-  return proto::encode(value).size() > largest_board_attr;
-}
-
-/// A symbol's `param` without its long entries, such as the elements of a constant.
-inline std::string without_long_entries(std::string_view param) {
-  constexpr std::size_t longest = 100;
-  std::string kept;
-  for (std::string_view rest = param.substr(1, param.size() - 2); !rest.empty();) {
-    const std::string_view entry = trimmed(take_until(rest, " , "));
-    if (entry.size() <= longest) (kept += kept.empty() ? " " : " , ") += entry;
-  }
-  return '{' + kept + " }";
-}
-
-/// Keeps what an attribute that is left out says of a constant's type and shape, so that it still counts.
-inline void keep_outline(const std::string& key, const AttrValue& value, NodeDef& node) {
-  if (node.op == "Const" && key == "value" && value.tensor) {
-    node.attr["dtype"] = {.type = value.tensor->dtype};
-    node.attr["_output_shapes"] = {.list = ListValue{.shape = {value.tensor->tensor_shape}}};
-  } else if (node.op == "null" && key == "param" && value.s && value.s->size() > 2) {
-    node.attr["_has_value"] = {.b = true};
-    if (std::string brief = without_long_entries(*value.s); brief.size() < largest_board_attr - 8)
-      node.attr[key] = {.s = std::move(brief)};
-  }
-}
-
-/// Copies nodes without their large attributes, which it lists by name as TensorBoard does.
-template <class = void>
-std::vector<NodeDef> without_large_attrs(const std::vector<NodeDef>& nodes) {
-  std::vector<NodeDef> copies;
-  copies.reserve(nodes.size());
-  for (const NodeDef& node : nodes) {
-    NodeDef copy{node.name, node.op, node.input, node.device, {}, node.unknown_fields};
-    for (const auto& [key, value] : node.attr) {
-      if (is_too_large_for_board(value)) {
-        auto& left_out = copy.attr["_too_large_attrs"].list;
-        (left_out ? *left_out : left_out.emplace()).s.push_back(key);
-        keep_outline(key, value, copy);
-      } else {
-        copy.attr.emplace(key, value);
-      }
-    }
-    copies.push_back(std::move(copy));
-  }
-  return copies;
-}
-
-template <class = void>
-GraphDef without_large_attrs(const GraphDef& graph) {
-  GraphDef copy{without_large_attrs(graph.node), graph.library, graph.versions, graph.unknown_fields};
-  for (FunctionDef& function : copy.library.function)
-    function.node_def = without_large_attrs(function.node_def);
-  return copy;
-}
-
-/// Buckets of equal width from the smallest value to the largest.
-template <class T>
-proto::HistogramProto make_histogram(std::string_view tag, const T* values, Index count) {
-  proto::HistogramProto histogram{.num = static_cast<double>(count)};
-  for (Index i = 0; i < count; ++i) {
-    const auto value = static_cast<double>(values[i]);
-    if (!is_finite(value))
-      fail<ValueError>("add_histogram: element ", i, " of ", excerpt(tag), " is ", value);
-    if (i == 0 || value < histogram.min) histogram.min = value;
-    if (i == 0 || value > histogram.max) histogram.max = value;
-    histogram.sum += value;
-    histogram.sum_squares += value * value;
-  }
-  const double half_range = histogram.max / 2 - histogram.min / 2;  // the whole range may overflow
-  const std::size_t buckets = half_range > 0 ? 64 : 1;
-  const auto scale = static_cast<double>(buckets);
-  for (std::size_t i = 1; i <= buckets; ++i) {
-    histogram.bucket_limit.push_back(std::lerp(histogram.min, histogram.max, static_cast<double>(i) / scale));
-  }
-  histogram.bucket.resize(buckets);
-  for (Index i = 0; i < count; ++i) {
-    const double place =
-        half_range > 0 ? (static_cast<double>(values[i]) / 2 - histogram.min / 2) / half_range : 0;
-    ++histogram.bucket[(std::min)(static_cast<std::size_t>(place * scale), buckets - 1)];
-  }
-  return histogram;
-}
-
 /// Writes one new event file in a log directory. Any number of threads may share a writer.
 /// Each event reaches the operating system before its call returns, so a crash loses none. A call that
 /// fails to write leaves the file as it was.
 class EventWriter {
  public:
-  explicit EventWriter(const std::filesystem::path& log_directory)
-      : file_(file_stem(log_directory), log_directory) {
-    write({.file_version = std::string("brain.Event:2")});
-  }
+  WEFT_SHARED explicit EventWriter(const std::filesystem::path& log_directory);
+
+  EventWriter(const EventWriter&) = delete;
+  EventWriter& operator=(const EventWriter&) = delete;
+  ~EventWriter() = default;
 
   /// Attributes over 1024 bytes, which TensorBoard would drop, are left out.
-  template <class = void>
-  void add_graph(const GraphDef& graph) {
-    write({.graph_def = proto::encode(without_large_attrs(graph))});
-  }
+  WEFT_SHARED void add_graph(const GraphDef& graph);
 
   /// The value is stored as a float.
-  void add_scalar(std::string_view tag, double value, std::int64_t step) {
-    add_value({.tag = std::string(tag), .simple_value = static_cast<float>(value)}, step);
-  }
+  WEFT_SHARED void add_scalar(std::string_view tag, double value, std::int64_t step);
 
   /// Throws ValueError if a value is NaN or infinite.
-  void add_histogram(std::string_view tag, const Tensor& values, std::int64_t step) {
-    auto histogram = visit_dtype(
-        values.dtype(), [&]<class T>(T) { return make_histogram(tag, values.data<T>(), values.size()); });
-    add_value({.tag = std::string(tag), .histo = std::move(histogram)}, step);
-  }
+  WEFT_SHARED void add_histogram(std::string_view tag, const Tensor& values, std::int64_t step);
 
   template <Array A>
   void add_histogram(std::string_view tag, const A& values, std::int64_t step) {
@@ -157,67 +46,22 @@ class EventWriter {
   }
 
   /// TensorBoard shows the text as Markdown.
-  void add_text(std::string_view tag, std::string_view markdown, std::int64_t step) {
-    add_value({.tag = std::string(tag),
-               .tensor = TensorProto{.dtype = DataType::DT_STRING, .string_val = {std::string(markdown)}},
-               .metadata = {.plugin_data = {.plugin_name = "text"}}},
-              step);
-  }
+  WEFT_SHARED void add_text(std::string_view tag, std::string_view markdown, std::int64_t step);
 
   /// Lets TensorBoard colour the graph by time. The names are those of the graph's NodeDefs.
-  void add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times) {
-    proto::TaggedRunMetadata run{.tag = std::string(tag)};
-    proto::DeviceStepStats& device = run.run_metadata.step_stats.dev_stats.emplace_back();
-    device.device = "/device:CPU:0";
-    for (const NodeTime& time : times) {
-      // TensorBoard takes a start or a duration of 0 for a missing one.
-      const std::int64_t duration = (std::max)(time.duration_micros, std::int64_t{1});
-      device.node_stats.push_back({time.name, time.start_micros + 1, duration, duration});
-    }
-    write({.tagged_run_metadata = std::move(run)});
-  }
+  WEFT_SHARED void add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times);
 
   /// Waits until all events so far are on the disk.
-  void flush() {
-    const std::lock_guard lock(mutex_);
-    file_.sync();
-  }
+  WEFT_SHARED void flush();
 
-  const std::filesystem::path& path() const { return file_.path(); }
+  WEFT_SHARED const std::filesystem::path& path() const;
 
  private:
-  static std::int64_t micros_since_epoch() {
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
-  }
-
-  /// TensorBoard reads files in order of name, so the name holds the time to the microsecond.
-  static std::filesystem::path file_stem(const std::filesystem::path& directory) {
-    std::error_code error;
-    std::filesystem::create_directories(directory, error);
-    if (error) fail<FileError>(directory.string(), ": cannot create the log directory: ", error.message());
-    const std::string now = std::to_string(micros_since_epoch());
-    const std::size_t seconds = now.size() - (std::min)(now.size(), std::size_t{6});
-    return directory /
-           ("events.out.tfevents." + now.substr(0, seconds) + ".weft." + now.substr(seconds) + ".");
-  }
-
-  void add_value(proto::SummaryValue value, std::int64_t step) {
-    proto::Event event{.step = step};
-    event.summary.emplace().value.push_back(std::move(value));
-    write(std::move(event));
-  }
-
-  void write(proto::Event event) {
-    event.wall_time = static_cast<double>(micros_since_epoch()) / 1e6;
-    const std::string payload = proto::encode(event);
-    const std::lock_guard lock(mutex_);
-    write_record(file_, payload);
-  }
-
-  std::mutex mutex_;
-  File file_;
+  std::shared_ptr<EventFile> file_;
 };
 
-}  // namespace detail
-}  // namespace weft
+}  // namespace weft::detail
+
+#ifndef WEFT_COMPILED
+#include <weft/draw/events_impl.hpp>
+#endif

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <weft/draw/events.hpp>
 #include <weft/draw/to_graph_def.hpp>
 #include <weft/graph/reflect.hpp>
@@ -12,10 +13,11 @@ namespace weft {
 class SummaryWriter : public detail::EventWriter {
  public:
   using EventWriter::add_graph;
-  using EventWriter::EventWriter;
+
+  WEFT_SHARED explicit SummaryWriter(const std::filesystem::path& log_directory) : EventWriter(log_directory) {}
 
   /// Known shapes show on the edges.
-  void add_graph(const Graph& graph) { add_graph(to_graph_def(graph, {.add_shapes = true})); }
+  WEFT_SHARED void add_graph(const Graph& graph) { add_graph(to_graph_def(graph, {.add_shapes = true})); }
 
   /// An expression, or a model.
   template <class Reflectable>
@@ -25,7 +27,7 @@ class SummaryWriter : public detail::EventWriter {
   }
 
   /// Lets TensorBoard colour a Graph by the times of `Session::timings`. Each tag names one run.
-  void add_timings(std::string_view tag, const std::vector<Timing>& timings) {
+  WEFT_SHARED void add_timings(std::string_view tag, const std::vector<Timing>& timings) {
     std::vector<detail::NodeTime> times;
     if (!timings.empty()) {
       const std::vector<std::string> names = detail::names_of_results(timings[0].node.builder());

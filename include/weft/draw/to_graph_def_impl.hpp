@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/draw/param_string.hpp>
 #include <string>
 #include <vector>
 

@@ -13,10 +13,7 @@ namespace weft {
 /// its own name: viewers draw it, but MXNet does not load it.
 WEFT_SHARED Symbol to_symbol(const Graph& graph);
 
-template <class Json = nlohmann::json>
-Json to_symbol_json(const Graph& graph) {
-  return to_symbol_json<Json>(to_symbol(graph));
-}
+WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph);
 
 }  // namespace weft
 

@@ -18,4 +18,6 @@ WEFT_SHARED Symbol to_symbol(const Graph& graph) {
   return symbol;
 }
 
+WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph) { return to_symbol_json(to_symbol(graph)); }
+
 }  // namespace weft

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/io/naming_file.hpp>
 #include <cstddef>
 #include <filesystem>
 #include <string>
@@ -33,16 +34,6 @@ inline std::string read_file(const std::filesystem::path& path) {
   if (size == 0) fail<FileError>(path.string(), ": the file is empty");
   bytes.resize(size);
   return bytes;
-}
-
-/// Calls `parse()`, and puts the file's name before any error.
-template <class Parse>
-auto naming_file(const std::filesystem::path& path, Parse&& parse) {
-  try {
-    return parse();
-  } catch (const Error& error) {
-    fail<FileError>(path.string(), ": ", error.what());
-  }
 }
 
 }  // namespace weft::detail

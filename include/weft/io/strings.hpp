@@ -88,18 +88,6 @@ constexpr bool is_one_of(std::string_view word, std::string_view words) {
   return false;
 }
 
-/// Appends one character of a JSON string: its escape if it needs one, and otherwise its `bytes`.
-inline void append_json_character(std::string& out, char32_t value, std::string_view bytes) {
-  if (value >= 0x20 && value != '"' && value != '\\') {
-    out += bytes;
-  } else if (const auto found = std::string_view("\"\\\b\f\n\r\t").find(bytes);
-             found != std::string_view::npos) {
-    out += {'\\', "\"\\bfnrt"[found]};
-  } else {
-    append_hex(out += "\\u", value, 4);
-  }
-}
-
 /// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
 inline std::string printable(std::string_view text) {
   std::string out;
@@ -121,18 +109,6 @@ inline std::string printable(std::string_view text) {
 inline std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 120;
   return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
-}
-
-/// `text` in quotes, with what lies beyond ASCII left as UTF-8. An error starts with `writer`.
-inline std::string json_literal(std::string_view text, std::string_view writer) {
-  std::string out = "\"";
-  for (std::string_view rest = text; !rest.empty();) {
-    const auto [value, size] = first_code_point(rest);
-    if (size == 0) fail<ValueError>(writer, ": ", excerpt(text), " is not UTF-8");
-    append_json_character(out, value, rest.substr(0, size));
-    rest.remove_prefix(size);
-  }
-  return out + '"';
 }
 
 }  // namespace weft::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/io/naming_file.hpp>
 #include <charconv>
 #include <filesystem>
 #include <string>

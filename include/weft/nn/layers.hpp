@@ -139,7 +139,7 @@ struct Dropout {
 
   Value operator()(auto x, LayerContext& context) const {
     if (context.mode() == Mode::inference) return x;
-    return naming(context).ops([&] { return dropout(x, rate, context.seed<decltype(x)>()); });
+    return naming(context).ops([&] { return dropout(x, rate, context.seed()); });
   }
 };
 

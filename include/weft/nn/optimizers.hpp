@@ -143,22 +143,7 @@ class Optimizer {
 
   /// Moves each parameter that has a gradient. State is kept by name. A gradient that is not finite, or that
   /// might overflow, is a ValueError, and then nothing moves.
-  void step(std::span<const Parameter> parameters) {
-    check(options);
-    for (const Parameter& parameter : parameters) {
-      if (!parameter.gradient->defined()) continue;
-      if (parameter.gradient->dtype() == DType::float32) expect_usable<float>(parameter);
-      if (parameter.gradient->dtype() == DType::float64) expect_usable<double>(parameter);
-    }
-    for (const Parameter& parameter : parameters) {
-      if (parameter.gradient->defined()) expect_fits(parameter);
-    }
-    ++steps_;
-    for (const Parameter& parameter : parameters) {
-      if (!parameter.gradient->defined()) continue;
-      parameter.value->dtype() == DType::float32 ? move<float>(parameter) : move<double>(parameter);
-    }
-  }
+  void step(std::span<const Parameter> parameters);
 
   friend void add_state(const Optimizer& optimizer, Checkpoint& saved) {
     saved.metadata["weft.optimizer"] = Rule::name;
@@ -259,6 +244,30 @@ class Optimizer {
   std::map<std::string, State> state_;
   Index steps_ = 0;
 };
+
+  template <class Rule>
+void Optimizer<Rule>::step(std::span<const Parameter> parameters) {
+    check(options);
+    for (const Parameter& parameter : parameters) {
+      if (!parameter.gradient->defined()) continue;
+      if (parameter.gradient->dtype() == DType::float32) expect_usable<float>(parameter);
+      if (parameter.gradient->dtype() == DType::float64) expect_usable<double>(parameter);
+    }
+    for (const Parameter& parameter : parameters) {
+      if (parameter.gradient->defined()) expect_fits(parameter);
+    }
+    ++steps_;
+    for (const Parameter& parameter : parameters) {
+      if (!parameter.gradient->defined()) continue;
+      parameter.value->dtype() == DType::float32 ? move<float>(parameter) : move<double>(parameter);
+    }
+  }
+
+#ifdef WEFT_COMPILED
+extern template class Optimizer<SgdRule>;
+extern template class Optimizer<AdamRule<AdamOptions>>;
+extern template class Optimizer<AdamRule<AdamWOptions>>;
+#endif
 
 }  // namespace detail::inline WEFT_ISA
 

@@ -18,14 +18,12 @@ namespace weft::detail::mxnet {
 inline constexpr std::string_view hidden_keys[] = {"ctx_group", "lr_mult", "wd_mult", "force_mirroring",
                                                    "mirror_stage"};
 
-template <class = void>
-void rename_attr(Symbol::Node& node, const std::string& from, const std::string& to) {
+WEFT_SHARED inline void rename_attr(Symbol::Node& node, const std::string& from, const std::string& to) {
   if (auto entry = node.attrs.extract(from)) node.attrs[to] = std::move(entry.mapped());
 }
 
 /// The variable that is the node's input of this name, if there is one.
-template <class = void>
-Symbol::Node* input_variable(Symbol& symbol, const Symbol::Node& node, std::string_view name) {
+WEFT_SHARED inline Symbol::Node* input_variable(Symbol& symbol, const Symbol::Node& node, std::string_view name) {
   const std::vector<std::string_view> names = input_names(node);
   const auto index = static_cast<std::size_t>(std::find(names.begin(), names.end(), name) - names.begin());
   if (index >= names.size() || index >= node.inputs.size()) return nullptr;
@@ -34,8 +32,7 @@ Symbol::Node* input_variable(Symbol& symbol, const Symbol::Node& node, std::stri
 }
 
 /// `lr_mult` becomes `__lr_mult__`, and an op's `weight_lr_mult` moves to its weight.
-template <class = void>
-void hide_keys(Symbol& symbol, Symbol::Node& node) {
+WEFT_SHARED inline void hide_keys(Symbol& symbol, Symbol::Node& node) {
   for (const std::string_view key : hidden_keys) {
     const std::string hidden = "__" + std::string(key) + "__";
     rename_attr(node, std::string(key), hidden);
@@ -50,8 +47,7 @@ void hide_keys(Symbol& symbol, Symbol::Node& node) {
 }
 
 /// Before 0.9, auxiliary states such as BatchNorm's moving statistics were not nodes.
-template <class = void>
-void add_missing_inputs(Symbol& symbol) {
+WEFT_SHARED inline void add_missing_inputs(Symbol& symbol) {
   std::vector<Symbol::Node> nodes;
   std::vector<std::size_t> moved_to;
   for (Symbol::Node& node : symbol.nodes) {
@@ -70,8 +66,7 @@ void add_missing_inputs(Symbol& symbol) {
   symbol.nodes = std::move(nodes);
 }
 
-template <class = void>
-void add_default_initializers(Symbol& symbol, const Symbol::Node& node) {
+WEFT_SHARED inline void add_default_initializers(Symbol& symbol, const Symbol::Node& node) {
   const auto initialize = [&](std::string_view input, const char* initializer) {
     if (Symbol::Node* variable = input_variable(symbol, node, input))
       variable->attrs.emplace("__init__", initializer);
@@ -81,8 +76,7 @@ void add_default_initializers(Symbol& symbol, const Symbol::Node& node) {
   if (node.op == "LeakyReLU") initialize("gamma", R"(["Constant", {"value": 0.25}])");
 }
 
-template <class = void>
-void upgrade(Symbol& symbol, int version) {
+WEFT_SHARED inline void upgrade(Symbol& symbol, int version) {
   constexpr int current_version = 10901;
   for (Symbol::Node& node : symbol.nodes) {
     node.op = std::string(main_op_name(node.op));

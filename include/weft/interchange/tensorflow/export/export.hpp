@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <algorithm>
 #include <map>
 #include <set>
@@ -7,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include <weft/draw/node_defs.hpp>
 #include <weft/graph/reflect.hpp>
 #include <weft/interchange/tensorflow/export/arrays.hpp>
 #include <weft/interchange/tensorflow/export/layers.hpp>

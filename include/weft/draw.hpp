@@ -1,0 +1,18 @@
+#pragma once
+
+// Graphs, their gradients and their pictures, with no code to compute them.
+
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
+#include <weft/draw/dot.hpp>
+#include <weft/draw/summary_writer.hpp>
+#include <weft/graph/gradients.hpp>
+#include <weft/transforms/gradient.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <weft/io/json_text.hpp>
+#include <algorithm>
+#include <map>
+#include <string>
+#include <string_view>
+#include <weft/interchange/tensorflow/format/node_names.hpp>
+
+// A node's attributes as the one string that TensorBoard shows.
+namespace weft::detail {
+
+/// What Python's `json.dumps` makes of a string, with each quote then turned into a space.
+WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
+  std::string literal = json_literal(text, "MXBoard's spacing", true);
+  std::ranges::replace(literal, '"', ' ');
+  return literal;
+}
+
+WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs, bool mxboard) {
+  std::string param;
+  for (const auto& [key, value] : attrs) {
+    param += param.empty() ? "{" : mxboard ? ", " : ",";
+    param += mxboard ? mxboard_string(key) + ": " + mxboard_string(value) : ' ' + key + " : " + value + ' ';
+  }
+  return param + '}';
+}
+
+inline bool has_illegal_characters(std::string_view name) {
+  for (const char c : name) {
+    if (!can_continue_node_name(c)) return true;
+  }
+  return false;
+}
+
+}  // namespace weft::detail

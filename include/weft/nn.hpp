@@ -1,0 +1,16 @@
+#pragma once
+
+// Layers, losses, optimizers, training and checkpoints.
+
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
+#include <weft/eval.hpp>
+#include <weft/nn/trainer.hpp>
+#include <weft/session.hpp>
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")

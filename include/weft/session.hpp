@@ -1,0 +1,18 @@
+#pragma once
+
+// Graphs, their gradients, and the Session that runs them, with no JSON or file code.
+
+// <windows.h> defines these as macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
+#include <weft/cpu/release_scratch.hpp>
+#include <weft/graph/gradients.hpp>
+#include <weft/graph/reflect.hpp>
+#include <weft/session/session.hpp>
+#include <weft/transforms/gradient.hpp>
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")
