@@ -1,3 +1,4 @@
+#include <weft/core/convert_impl.hpp>
 #include <weft/nn/layer_context_impl.hpp>
 #include <weft/nn/sequential_impl.hpp>
 #include <weft/nn/trainer.hpp>

@@ -54,8 +54,7 @@ constexpr int node_as(Builder& builder, const A& operand, StaticType<D> /*wanted
   } else if constexpr (!Handle<A>) {
     return 0;
   } else if constexpr (!Builder::typed) {
-    if (operand.dtype() == D) return operand.node();
-    return builder.template append<Cast<TypeOf<D>>>(operand.dtype(), {}, std::array{operand.node()});
+    return builder.cast(operand.node(), D);
   } else if constexpr (dtype_of<ElementOf<A>> == D) {
     return operand.node();
   } else {
@@ -67,10 +66,10 @@ constexpr int node_as(Builder& builder, const A& operand, StaticType<D> /*wanted
 template <class Builder, class A>
 int node_as(Builder& builder, const A& operand, DType wanted) {
   if constexpr (Handle<A>) {
-    if (operand.dtype() == wanted) return operand.node();
+    return builder.cast(operand.node(), wanted);
+  } else {
+    return visit_dtype(wanted, [&]<class T>(T) { return node_as(builder, operand, StaticType<dtype_of<T>>{}); });
   }
-  return visit_dtype(wanted,
-                     [&]<class T>(T) { return node_as(builder, operand, StaticType<dtype_of<T>>{}); });
 }
 
 template <Role R, class Builder, class A, class Data>
@@ -85,17 +84,20 @@ constexpr int operand_node(Builder& builder, const A& operand, Data data) {
   }
 }
 
-/// The type at which an op's kernel runs, for a Graph.
-template <class Op>
-DType checked_operand_type(std::span<const OperandType> operands) {
-  const Signature signature = find_signature(Op::types, Op::role, operands);
+WEFT_NOINLINE inline DType checked_data_type(std::string_view op, Types accepted, Role (*role)(int), std::span<const OperandType> operands) {
+  const Signature signature = find_signature(accepted, role, operands);
   if (signature.mistake != Mistake::none) {
     std::string given;
     for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
-    fail<TypeError>(Op::name, ": ", explain(signature.mistake), ", but they are ", given,
-                    "; convert with weft::cast");
+    fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given, "; convert with weft::cast");
   }
-  return Op::operand_type(signature.data);
+  return signature.data;
+}
+
+/// The type at which an op computes, for a Graph.
+template <class Op>
+DType checked_operand_type(std::span<const OperandType> operands) {
+  return Op::operand_type(checked_data_type(Op::name, Op::types, Op::role, operands));
 }
 
 template <class Op, class... A>

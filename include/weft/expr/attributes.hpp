@@ -33,7 +33,7 @@ constexpr void encode(const A& attributes, Push push) {
 
 /// Text is for people, and is skipped unless asked for: rules and kernels must not allocate.
 template <class A>
-constexpr A decode(const Index* words, bool with_text = false) {
+WEFT_NOINLINE constexpr A decode(const Index* words, bool with_text = false) {
   A attributes{};
   A::fields(attributes, [&]<class Field>(const char* /*name*/, Field& field) {
     if constexpr (std::is_floating_point_v<Field>) {

@@ -84,6 +84,9 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   }
   WEFT_SHARED int append(const GraphOp& op, DType dtype, AttributeRef ref, std::span<const int> operands);
 
+  /// The node itself, if it has that type already.
+  WEFT_SHARED int cast(int node, DType wanted);
+
   /// Calls a composite's decomposition on the graph of its parts, and adds a node for each result. Unless the
   /// composite is kept whole, the parts are added here instead, under a scope.
   template <class Decomposition, class... Arguments>

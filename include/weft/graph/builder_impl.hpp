@@ -11,8 +11,12 @@ namespace weft::detail {
 }
 
 WEFT_SHARED Tensor copy_to_tensor(const Strided& array) {
-  return visit_dtype(array.dtype,
-                     [&]<class T>(T) { return Tensor(View<T>{array.as<T>(), array.shape, array.strides}); });
+  Tensor tensor(array.dtype, array.shape);
+  const Index size = array.element_size();
+  for_each_offset(array.shape, array.strides, [&, to = tensor.bytes().data()](Index offset) mutable {
+    to = std::copy_n(array.data + offset * size, size, to);
+  });
+  return tensor;
 }
 
 WEFT_SHARED int GraphBuilder::open_scope(std::string_view stem) {
@@ -194,6 +198,11 @@ WEFT_SHARED int GraphBuilder::append(const GraphOp& op, DType dtype, AttributeRe
     node.flops = op.flops == nullptr ? element_count(*node.shape) : op.flops(attributes, *in, *node.shape);
   }
   return add_op(std::move(node));
+}
+
+WEFT_SHARED int GraphBuilder::cast(int node, DType wanted) {
+  if (dtype(node) == wanted) return node;
+  return append(*visit_dtype(wanted, []<class T>(T) { return &graph_op<Cast<T>>(); }), dtype(node), {}, std::array{node});
 }
 
 WEFT_SHARED NodeRecord GraphBuilder::begin_composite(const OpInfo& op) {
