@@ -11,8 +11,8 @@
 #include <weft/draw/dot.hpp>
 #include <weft/draw/summary_writer.hpp>
 #include <weft/graph/gradients.hpp>
-#include <weft/transforms/gradient.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/transforms/gradient.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

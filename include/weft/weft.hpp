@@ -9,6 +9,7 @@
 #undef max
 
 #include <nlohmann/json.hpp>
+
 #include <weft/draw.hpp>
 #include <weft/eval.hpp>
 #include <weft/files.hpp>

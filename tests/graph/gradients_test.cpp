@@ -35,7 +35,7 @@ TEST_CASE("each backward node lies under its forward node") {
 
 TEST_CASE("a gradient expression can be drawn") {
   const weft::Graph graph = weft::reflect(weft::grad<"x">(softmax(weft::variable<"x">())));
-  CHECK(graph.contains("gradients/softmax0/div0/div0"));
+  CHECK(graph.contains("gradients/softmax0/div0"));
 }
 
 TEST_CASE("an op without a rule is named, and the graph is left as it was") {

@@ -12,15 +12,19 @@ TEST_CASE("reflect gives names, scopes, types and shapes") {
   const xt::xtensor<std::uint8_t, 2> pixels = xt::zeros<std::uint8_t>({2, 3});
   const auto x = weft::cast<float>(weft::input<"pixels">(pixels)) * std::vector<float>(3);
   const weft::Graph graph = weft::reflect(sum(softmax(x) + softmax(x), weft::axis<0>), x > 2);
-  CHECK(names(graph) == Names{"pixels", "cast0", "array0", "mul0", "softmax0/max0", "softmax0/sub0",
-                              "softmax0/exp0", "softmax0/sum0", "softmax0/div0", "add0", "sum0", "const0",
-                              "greater0"});
-  const weft::Node total = graph.node(graph["softmax0/sum0"]);
+  CHECK(names(graph) ==
+        Names{"pixels", "cast0", "array0", "mul0", "softmax0", "add0", "sum0", "const0", "greater0"});
+  const weft::Node total = graph.node(graph["sum0"]);
   CHECK(total.op == "Sum");
-  CHECK(total.scope() == "softmax0");
-  CHECK(total.shape == Shape{2, 1});
+  CHECK(total.shape == Shape{3});
   CHECK(total.flops == 6);
-  CHECK(total.attributes == std::map<std::string, std::string>{{"axis", "(-1,)"}, {"keepdims", "True"}});
+  CHECK(total.attributes == std::map<std::string, std::string>{{"axis", "(0,)"}});
+  const weft::Graph scoped =
+      weft::reflect(weft::fuse<"unit">([](auto v) { return sum(v, weft::axis<-1>, weft::keepdims); })(x));
+  const weft::Node kept = scoped.node(scoped["unit0/sum0"]);
+  CHECK(kept.scope() == "unit0");
+  CHECK(kept.shape == Shape{2, 1});
+  CHECK(kept.attributes == std::map<std::string, std::string>{{"axis", "(-1,)"}, {"keepdims", "True"}});
   CHECK(graph.node(0).dtype == DType::uint8);
   REQUIRE(graph.outputs().size() == 2);
   CHECK(graph.outputs()[1].dtype() == DType::boolean);

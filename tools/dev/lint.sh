@@ -6,7 +6,7 @@ paths=()
 
 clang_format() {
   has clang-format-19 || need_apt clang-format-19
-  local folders=("$root"/{include,tests,tools,bench,examples})
+  local folders=("$root"/{include,src,tests,tools,bench,examples})
   find "${paths[@]:-${folders[@]}}" -name '*.[ch]pp' -print0 | xargs -0 -r clang-format-19 "$@"
 }
 

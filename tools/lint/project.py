@@ -13,7 +13,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
 
 def cpp_files() -> list[Path]:
-    folders = ("include", "tests", "tools", "bench", "examples")
+    folders = ("include", "src", "tests", "tools", "bench", "examples")
     return sorted(file for folder in folders for file in (ROOT / folder).rglob("*.[ch]pp"))
 
 

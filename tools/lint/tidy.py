@@ -52,7 +52,7 @@ def joined(batch: list[Path]) -> str:
 
 
 def check_tidy(files: list[Path], flags: list[str], scratch: Path, pool: Executor) -> Iterator[str]:
-    ours = f"^{re.escape(str(ROOT))}/(include|tests|tools|bench|examples)/"
+    ours = f"^{re.escape(str(ROOT))}/(include|src|tests|tools|bench|examples)/"
     command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", f"--header-filter={ours}"]
 
     def findings_in(batch: list[Path]) -> list[str]:

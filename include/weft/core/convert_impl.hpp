@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <utility>
+
 #include <weft/core/convert.hpp>
 #include <weft/core/floats.hpp>
 #include <weft/core/widen.hpp>

@@ -15,8 +15,9 @@
 // declares it, `x_impl.hpp` defines it, and both mark it WEFT_SHARED.
 //
 // The target weft::compiled defines WEFT_COMPILED and builds the definitions once, from src/. Without it,
-// `x.hpp` ends by including `x_impl.hpp`, and the functions are templates that take no arguments, so that
-// only the files which call them pay to compile them.
+// `x.hpp` ends by including `x_impl.hpp`, and WEFT_SHARED makes each function a template of no arguments.
+// A compiler instantiates all that a plain inline function uses, even if nothing calls it, but leaves such a
+// template alone. For that reason the larger inline functions behind an `x_impl.hpp` have the mark too.
 #ifdef WEFT_COMPILED
 #define WEFT_SHARED
 #else

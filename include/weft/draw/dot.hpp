@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 namespace weft {

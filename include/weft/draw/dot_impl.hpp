@@ -5,10 +5,11 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include <weft/draw/dot.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/strings.hpp>
-#include <weft/draw/dot.hpp>
 
 namespace weft {
 
@@ -156,9 +157,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
 
 }  // namespace detail
 
-WEFT_SHARED std::string to_dot(const GraphDef& graph) {
-  return detail::DotWriter(graph).write();
-}
+WEFT_SHARED std::string to_dot(const GraphDef& graph) { return detail::DotWriter(graph).write(); }
 
 WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& graph) {
   detail::write_file(path, to_dot(graph));

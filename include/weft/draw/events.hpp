@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include <weft/core/tensor.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 

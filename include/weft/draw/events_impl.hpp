@@ -13,15 +13,16 @@
 #include <system_error>
 #include <utility>
 #include <vector>
+
 #include <weft/core/floats.hpp>
 #include <weft/core/tensor.hpp>
+#include <weft/draw/events.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/protobuf/encode.hpp>
 #include <weft/io/strings.hpp>
-#include <weft/draw/events.hpp>
 
 namespace weft::detail {
 
@@ -156,47 +157,46 @@ class EventFile {
   File file_;
 };
 
-WEFT_SHARED EventWriter::EventWriter(const std::filesystem::path& log_directory) 
-      : file_(std::make_shared<EventFile>(log_directory)) {
-    file_->write({.file_version = std::string("brain.Event:2")});
-  }
+WEFT_SHARED EventWriter::EventWriter(const std::filesystem::path& log_directory)
+    : file_(std::make_shared<EventFile>(log_directory)) {
+  file_->write({.file_version = std::string("brain.Event:2")});
+}
 
 WEFT_SHARED void EventWriter::add_graph(const GraphDef& graph) {
-    file_->write({.graph_def = proto::encode(without_large_attrs(graph))});
-  }
+  file_->write({.graph_def = proto::encode(without_large_attrs(graph))});
+}
 
 WEFT_SHARED void EventWriter::add_scalar(std::string_view tag, double value, std::int64_t step) {
-    file_->add_value({.tag = std::string(tag), .simple_value = static_cast<float>(value)}, step);
-  }
+  file_->add_value({.tag = std::string(tag), .simple_value = static_cast<float>(value)}, step);
+}
 
 WEFT_SHARED void EventWriter::add_histogram(std::string_view tag, const Tensor& values, std::int64_t step) {
-    auto histogram = visit_dtype(
-        values.dtype(), [&]<class T>(T) { return make_histogram(tag, values.data<T>(), values.size()); });
-    file_->add_value({.tag = std::string(tag), .histo = std::move(histogram)}, step);
-  }
+  auto histogram = visit_dtype(
+      values.dtype(), [&]<class T>(T) { return make_histogram(tag, values.data<T>(), values.size()); });
+  file_->add_value({.tag = std::string(tag), .histo = std::move(histogram)}, step);
+}
 
 WEFT_SHARED void EventWriter::add_text(std::string_view tag, std::string_view markdown, std::int64_t step) {
-    file_->add_value({.tag = std::string(tag),
-               .tensor = TensorProto{.dtype = DataType::DT_STRING, .string_val = {std::string(markdown)}},
-               .metadata = {.plugin_data = {.plugin_name = "text"}}},
-              step);
-  }
+  file_->add_value(
+      {.tag = std::string(tag),
+       .tensor = TensorProto{.dtype = DataType::DT_STRING, .string_val = {std::string(markdown)}},
+       .metadata = {.plugin_data = {.plugin_name = "text"}}},
+      step);
+}
 
 WEFT_SHARED void EventWriter::add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times) {
-    proto::TaggedRunMetadata run{.tag = std::string(tag)};
-    proto::DeviceStepStats& device = run.run_metadata.step_stats.dev_stats.emplace_back();
-    device.device = "/device:CPU:0";
-    for (const NodeTime& time : times) {
-      // TensorBoard takes a start or a duration of 0 for a missing one.
-      const std::int64_t duration = (std::max)(time.duration_micros, std::int64_t{1});
-      device.node_stats.push_back({time.name, time.start_micros + 1, duration, duration});
-    }
-    file_->write({.tagged_run_metadata = std::move(run)});
+  proto::TaggedRunMetadata run{.tag = std::string(tag)};
+  proto::DeviceStepStats& device = run.run_metadata.step_stats.dev_stats.emplace_back();
+  device.device = "/device:CPU:0";
+  for (const NodeTime& time : times) {
+    // TensorBoard takes a start or a duration of 0 for a missing one.
+    const std::int64_t duration = (std::max)(time.duration_micros, std::int64_t{1});
+    device.node_stats.push_back({time.name, time.start_micros + 1, duration, duration});
   }
+  file_->write({.tagged_run_metadata = std::move(run)});
+}
 
-WEFT_SHARED void EventWriter::flush() {
-    file_->sync();
-  }
+WEFT_SHARED void EventWriter::flush() { file_->sync(); }
 
 WEFT_SHARED const std::filesystem::path& EventWriter::path() const { return file_->path(); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 
@@ -11,7 +12,6 @@ struct NodeDefOptions {
   /// repeated, and no output indices or control edges.
   bool mxboard = false;
 };
-
 
 /// The picture of a symbol: one NodeDef per node, in order, with its attributes in the string `param`.
 /// A node whose name lost characters in becoming legal keeps it in `original_name`.

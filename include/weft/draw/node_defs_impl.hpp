@@ -1,15 +1,16 @@
 #pragma once
 
-#include <weft/draw/param_string.hpp>
-#include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <cstddef>
 #include <map>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
-#include <weft/io/strings.hpp>
+
 #include <weft/draw/node_defs.hpp>
+#include <weft/draw/param_string.hpp>
+#include <weft/interchange/tensorflow/format/node_names.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft {
 
@@ -65,7 +66,7 @@ inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& 
 
 }  // namespace detail
 
-WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options ) {
+WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options) {
   detail::check_edges<ValueError>(symbol);
   const auto names =
       options.mxboard ? detail::mxboard_names(symbol.nodes) : detail::node_def_names(symbol.nodes);
@@ -79,7 +80,9 @@ WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDe
       def.input.push_back(names[edge.node]);
       if (edge.output != 0 && !options.mxboard) def.input.back() += ':' + std::to_string(edge.output);
     }
-    if (!node.attrs.empty()) def.attr["param"].s = detail::param_string(node.attrs, options.mxboard);
+    if (!node.attrs.empty())
+      def.attr["param"].s =
+          options.mxboard ? detail::mxboard_param_string(node.attrs) : detail::param_string(node.attrs);
     if (options.mxboard) continue;
     for (const std::size_t other : node.control_deps) def.input.push_back('^' + names[other]);
     if (detail::has_illegal_characters(node.name)) def.attr["original_name"].s = node.name;
@@ -87,7 +90,7 @@ WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDe
   return defs;
 }
 
-WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options ) {
+WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options) {
   return {.node = to_node_defs(symbol, options), .versions = {.producer = 100}};
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <weft/io/json_text.hpp>
 #include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
+
 #include <weft/interchange/tensorflow/format/node_names.hpp>
+#include <weft/io/json_text.hpp>
 
 // A node's attributes as the one string that TensorBoard shows.
 namespace weft::detail {
@@ -17,12 +18,16 @@ WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
   return literal;
 }
 
-WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs, bool mxboard) {
+inline std::string param_string(const std::map<std::string, std::string>& attrs) {
   std::string param;
-  for (const auto& [key, value] : attrs) {
-    param += param.empty() ? "{" : mxboard ? ", " : ",";
-    param += mxboard ? mxboard_string(key) + ": " + mxboard_string(value) : ' ' + key + " : " + value + ' ';
-  }
+  for (const auto& [key, value] : attrs) param += (param.empty() ? "{ " : ", ") + key + " : " + value + ' ';
+  return param + '}';
+}
+
+WEFT_SHARED inline std::string mxboard_param_string(const std::map<std::string, std::string>& attrs) {
+  std::string param;
+  for (const auto& [key, value] : attrs)
+    param += (param.empty() ? "{" : ", ") + mxboard_string(key) + ": " + mxboard_string(value);
   return param + '}';
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cmath>
+
 #include <weft/draw/events.hpp>
 #include <weft/draw/to_graph_def.hpp>
 #include <weft/graph/reflect.hpp>
-#include <weft/session/options.hpp>
+#include <weft/graph/timing.hpp>
 
 namespace weft {
 
@@ -14,7 +15,8 @@ class SummaryWriter : public detail::EventWriter {
  public:
   using EventWriter::add_graph;
 
-  WEFT_SHARED explicit SummaryWriter(const std::filesystem::path& log_directory) : EventWriter(log_directory) {}
+  WEFT_SHARED explicit SummaryWriter(const std::filesystem::path& log_directory)
+      : EventWriter(log_directory) {}
 
   /// Known shapes show on the edges.
   WEFT_SHARED void add_graph(const Graph& graph) { add_graph(to_graph_def(graph, {.add_shapes = true})); }

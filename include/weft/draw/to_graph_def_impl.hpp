@@ -1,9 +1,9 @@
 #pragma once
 
-#include <weft/draw/param_string.hpp>
 #include <string>
 #include <vector>
 
+#include <weft/draw/param_string.hpp>
 #include <weft/draw/to_graph_def.hpp>
 #include <weft/interchange/mxnet/symbol_node.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
@@ -31,7 +31,7 @@ inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string
   const Symbol::Node symbol = is_scalar ? Symbol::Node{"Const", {}, node.attributes} : to_symbol_node(node);
   NodeDef def{names[position], symbol.op};
   for (const int input : node.inputs) def.input.push_back(names[static_cast<std::size_t>(input)]);
-  if (!symbol.attrs.empty()) def.attr["param"].s = param_string(symbol.attrs, false);
+  if (!symbol.attrs.empty()) def.attr["param"].s = param_string(symbol.attrs);
   if (has_illegal_characters(node.name)) def.attr["original_name"].s = node.name;
   return def;
 }

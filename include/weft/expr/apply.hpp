@@ -68,7 +68,8 @@ int node_as(Builder& builder, const A& operand, DType wanted) {
   if constexpr (Handle<A>) {
     return builder.cast(operand.node(), wanted);
   } else {
-    return visit_dtype(wanted, [&]<class T>(T) { return node_as(builder, operand, StaticType<dtype_of<T>>{}); });
+    return visit_dtype(wanted,
+                       [&]<class T>(T) { return node_as(builder, operand, StaticType<dtype_of<T>>{}); });
   }
 }
 
@@ -84,12 +85,14 @@ constexpr int operand_node(Builder& builder, const A& operand, Data data) {
   }
 }
 
-WEFT_NOINLINE inline DType checked_data_type(std::string_view op, Types accepted, Role (*role)(int), std::span<const OperandType> operands) {
+WEFT_NOINLINE inline DType checked_data_type(std::string_view op, Types accepted, Role (*role)(int),
+                                             std::span<const OperandType> operands) {
   const Signature signature = find_signature(accepted, role, operands);
   if (signature.mistake != Mistake::none) {
     std::string given;
     for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
-    fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given, "; convert with weft::cast");
+    fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given,
+                    "; convert with weft::cast");
   }
   return signature.data;
 }

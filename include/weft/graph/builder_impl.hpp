@@ -202,7 +202,8 @@ WEFT_SHARED int GraphBuilder::append(const GraphOp& op, DType dtype, AttributeRe
 
 WEFT_SHARED int GraphBuilder::cast(int node, DType wanted) {
   if (dtype(node) == wanted) return node;
-  return append(*visit_dtype(wanted, []<class T>(T) { return &graph_op<Cast<T>>(); }), dtype(node), {}, std::array{node});
+  return append(*visit_dtype(wanted, []<class T>(T) { return &graph_op<Cast<T>>(); }), dtype(node), {},
+                std::array{node});
 }
 
 WEFT_SHARED NodeRecord GraphBuilder::begin_composite(const OpInfo& op) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <vector>
+
 #include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 
@@ -11,7 +12,7 @@ namespace weft {
 namespace detail {
 
 WEFT_SHARED inline void gather_function_names(const std::map<std::string, AttrValue>& attrs,
-                           std::vector<std::string_view>& names) {
+                                              std::vector<std::string_view>& names) {
   const auto gather = [&](const NameAttrList& function) {
     if (!function.name.empty()) names.push_back(function.name);
     gather_function_names(function.attr, names);

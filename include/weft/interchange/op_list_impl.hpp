@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+
 #include <weft/interchange/op_list.hpp>
 
 namespace weft {

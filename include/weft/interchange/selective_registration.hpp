@@ -1,8 +1,9 @@
 #pragma once
 
-#include <string_view>
 #include <set>
 #include <string>
+#include <string_view>
+
 #include <weft/core/macros.hpp>
 
 namespace weft {

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <string_view>
+
 #include <weft/core/error.hpp>
-#include <weft/io/strings.hpp>
 #include <weft/interchange/selective_registration.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft {
 
@@ -50,8 +51,8 @@ constexpr bool ShouldRegisterOp(const char* op) {
 
 }  // namespace detail
 
-WEFT_SHARED std::string selective_registration_header(
-    std::set<std::string> ops, std::string_view default_ops) {
+WEFT_SHARED std::string selective_registration_header(std::set<std::string> ops,
+                                                      std::string_view default_ops) {
   if (default_ops == "all") return std::string(detail::header_for_all_ops);
   if (ops.empty()) detail::fail<ValueError>("the graphs have no ops to register");
   std::set<std::string> kernels;

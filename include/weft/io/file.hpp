@@ -1,6 +1,5 @@
 #pragma once
 
-#include <weft/io/naming_file.hpp>
 #include <cstddef>
 #include <filesystem>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include <weft/core/error.hpp>
 #include <weft/io/atomic_file.hpp>
+#include <weft/io/naming_file.hpp>
 #include <weft/io/open_file.hpp>
 
 // Whole files, in and out.

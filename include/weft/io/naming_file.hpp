@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+
 #include <weft/core/error.hpp>
 
 namespace weft::detail {

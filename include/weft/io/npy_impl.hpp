@@ -5,10 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+
 #include <weft/io/file.hpp>
+#include <weft/io/npy.hpp>
 #include <weft/io/strings.hpp>
 #include <weft/io/tensor_bytes.hpp>
-#include <weft/io/npy.hpp>
 
 namespace weft {
 

@@ -4,6 +4,7 @@
 #include <iosfwd>
 #include <map>
 #include <string>
+
 #include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 
@@ -15,7 +16,6 @@ struct SafeTensors {
   std::map<std::string, std::string> metadata{};
   bool operator==(const SafeTensors&) const = default;
 };
-
 
 WEFT_SHARED SafeTensors read_safetensors(const std::filesystem::path& path, const Limits& limits = {});
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <weft/io/json_text.hpp>
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -10,12 +9,15 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include <nlohmann/json.hpp>
+
 #include <weft/io/file.hpp>
 #include <weft/io/input.hpp>
+#include <weft/io/json_text.hpp>
+#include <weft/io/safetensors.hpp>
 #include <weft/io/strings.hpp>
 #include <weft/io/tensor_bytes.hpp>
-#include <weft/io/safetensors.hpp>
 
 namespace weft {
 
@@ -146,7 +148,9 @@ SafeTensors read(Input& input) {
   return contents;
 }
 
-WEFT_SHARED inline std::string json_string(std::string_view value) { return json_literal(value, "write_safetensors"); }
+WEFT_SHARED inline std::string json_string(std::string_view value) {
+  return json_literal(value, "write_safetensors");
+}
 
 WEFT_SHARED inline void append_item(std::string& list, const std::string& item) {
   (list += list.empty() ? "" : ",") += item;
@@ -205,7 +209,7 @@ struct Layout {
 
 }  // namespace detail::safetensors
 
-WEFT_SHARED SafeTensors read_safetensors(const std::filesystem::path& path, const Limits& limits ) {
+WEFT_SHARED SafeTensors read_safetensors(const std::filesystem::path& path, const Limits& limits) {
   detail::Input input(path, limits);
   return detail::naming_file(path, [&] {
     SafeTensors contents = detail::safetensors::read<nlohmann::json>(input);
@@ -214,7 +218,7 @@ WEFT_SHARED SafeTensors read_safetensors(const std::filesystem::path& path, cons
   });
 }
 
-WEFT_SHARED SafeTensors read_safetensors(std::istream& stream, const Limits& limits ) {
+WEFT_SHARED SafeTensors read_safetensors(std::istream& stream, const Limits& limits) {
   return detail::naming_file("read_safetensors", [&] {
     detail::Input input(stream, limits);
     return detail::safetensors::read<nlohmann::json>(input);

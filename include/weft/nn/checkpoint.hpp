@@ -1,12 +1,12 @@
 #pragma once
 
-#include <weft/io/naming_file.hpp>
 #include <charconv>
 #include <filesystem>
 #include <string>
 
 #include <weft/core/broadcast.hpp>
 #include <weft/graph/spelling.hpp>
+#include <weft/io/naming_file.hpp>
 #include <weft/io/safetensors.hpp>
 
 // Whatever can be saved has two friends: `add_state(object, Checkpoint&)`, and `stage_state(object,

@@ -106,7 +106,7 @@ class LayerContext {
   /// The layer's parameter of this name, made on first use. Asking again gives the same one, which ties
   /// weights; a statistic then has its latest value.
   WEFT_SHARED Value parameter(const std::string& name, DType dtype, const Shape& shape,
-                  const ParameterOptions& options = {});
+                              const ParameterOptions& options = {});
 
   /// Stores a statistic's next value at the end of each run.
   WEFT_SHARED void update(Value statistic, Value next);
@@ -164,7 +164,7 @@ class LayerContext {
 
   // Each parameter has a generator of its own, so its values do not depend on when it is first used.
   WEFT_SHARED std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
-                                 const ParameterOptions& options);
+                                             const ParameterOptions& options);
 
   WEFT_SHARED void describe(detail::NodeRecord& node, const ParameterOptions& options) const;
 

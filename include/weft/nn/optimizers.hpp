@@ -245,23 +245,23 @@ class Optimizer {
   Index steps_ = 0;
 };
 
-  template <class Rule>
+template <class Rule>
 void Optimizer<Rule>::step(std::span<const Parameter> parameters) {
-    check(options);
-    for (const Parameter& parameter : parameters) {
-      if (!parameter.gradient->defined()) continue;
-      if (parameter.gradient->dtype() == DType::float32) expect_usable<float>(parameter);
-      if (parameter.gradient->dtype() == DType::float64) expect_usable<double>(parameter);
-    }
-    for (const Parameter& parameter : parameters) {
-      if (parameter.gradient->defined()) expect_fits(parameter);
-    }
-    ++steps_;
-    for (const Parameter& parameter : parameters) {
-      if (!parameter.gradient->defined()) continue;
-      parameter.value->dtype() == DType::float32 ? move<float>(parameter) : move<double>(parameter);
-    }
+  check(options);
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.gradient->defined()) continue;
+    if (parameter.gradient->dtype() == DType::float32) expect_usable<float>(parameter);
+    if (parameter.gradient->dtype() == DType::float64) expect_usable<double>(parameter);
   }
+  for (const Parameter& parameter : parameters) {
+    if (parameter.gradient->defined()) expect_fits(parameter);
+  }
+  ++steps_;
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.gradient->defined()) continue;
+    parameter.value->dtype() == DType::float32 ? move<float>(parameter) : move<double>(parameter);
+  }
+}
 
 #ifdef WEFT_COMPILED
 extern template class Optimizer<SgdRule>;

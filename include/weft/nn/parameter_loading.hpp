@@ -22,7 +22,7 @@
 // float or in double, so until then the loaded parameters are *unsettled*, and keep their precision.
 namespace weft::detail {
 
-inline bool is_under(const std::string& name, const std::vector<std::string>& paths) {
+WEFT_SHARED inline bool is_under(const std::string& name, const std::vector<std::string>& paths) {
   return std::ranges::any_of(paths, [&](const std::string& path) { return name.starts_with(path); });
 }
 
@@ -40,7 +40,7 @@ class Survey {
   std::vector<std::string> open{};  // layers' paths, such as "block.inner."
 
   /// Takes in one mode's pass. What only the other mode asks for is optional: it may never have been made.
-  void add(const Forward& pass) {
+  WEFT_SHARED void add(const Forward& pass) {
     std::set<std::string> asked;
     for (const Forward::Use& use : pass.uses) asked.insert(use.name);
     for (Request& request : requests) {
@@ -56,7 +56,7 @@ class Survey {
   }
 
   /// Past the end, if nothing asks for it.
-  std::size_t position_of(const std::string& name) const {
+  WEFT_SHARED std::size_t position_of(const std::string& name) const {
     const auto found = positions_.find(name);
     return found == positions_.end() ? requests.size() : found->second;
   }
@@ -72,12 +72,12 @@ class Survey {
   bool has_pass_ = false;
 };
 
-inline std::string quoted_name(const std::string& name) { return '"' + name + '"'; }
+WEFT_SHARED inline std::string quoted_name(const std::string& name) { return '"' + name + '"'; }
 
 /// A checkpoint's parameters, checked and converted, and ready to replace a model's.
 class StagedParameters {
  public:
-  StagedParameters(const ModelState& model, const Survey& survey, const SafeTensors& saved) {
+  WEFT_SHARED StagedParameters(const ModelState& model, const Survey& survey, const SafeTensors& saved) {
     for (const Parameter& known : model.parameters) {
       if (model.unsettled.contains(known.name)) continue;
       const Survey::Request* request = survey.find(known.name);
@@ -99,7 +99,7 @@ class StagedParameters {
     unchecked_ = survey.open;
   }
 
-  void commit(ModelState& model, SafeTensors& saved) {
+  WEFT_SHARED void commit(ModelState& model, SafeTensors& saved) {
     model.parameters.clear();
     for (auto& [parameter, replacement] : staged_) {
       *parameter.value = std::move(replacement ? *replacement : saved.tensors.at(parameter.name));
@@ -119,14 +119,14 @@ class StagedParameters {
     return std::ranges::any_of(staged_, [&](const Staged& each) { return each.parameter.name == name; });
   }
 
-  Parameter unsettled(const ModelState& model, const std::string& name) {
+  WEFT_SHARED Parameter unsettled(const ModelState& model, const std::string& name) {
     unsettled_.insert(name);
     const auto known = std::ranges::find(model.parameters, name, &Parameter::name);
     return known == model.parameters.end() ? Parameter{name} : *known;
   }
 
-  void stage(const Parameter& parameter, const SafeTensors& saved, DType dtype, const Shape& shape,
-             bool is_settled) {
+  WEFT_SHARED void stage(const Parameter& parameter, const SafeTensors& saved, DType dtype,
+                         const Shape& shape, bool is_settled) {
     const auto found = saved.tensors.find(parameter.name);
     if (found == saved.tensors.end()) fail<FileError>("the checkpoint has no \"", parameter.name, '"');
     const Tensor& tensor = found->second;
@@ -147,7 +147,7 @@ class StagedParameters {
 };
 
 /// Checks the layers that were open when the model was loaded, against a survey with a real input.
-inline void check_open_layers(const ModelState& model, const Survey& survey) {
+WEFT_SHARED inline void check_open_layers(const ModelState& model, const Survey& survey) {
   for (const Survey::Request& request : survey.requests) {
     if (!request.optional && is_under(request.name, model.unchecked) &&
         std::ranges::count(model.parameters, request.name, &Parameter::name) == 0) {
@@ -162,8 +162,8 @@ inline void check_open_layers(const ModelState& model, const Survey& survey) {
 
 /// The unsettled parameters that the layers want in the other precision: each one's position, and its values
 /// in that.
-inline std::vector<std::pair<std::size_t, Tensor>> in_wanted_precision(const ModelState& model,
-                                                                       const Survey& survey) {
+WEFT_SHARED inline std::vector<std::pair<std::size_t, Tensor>> in_wanted_precision(const ModelState& model,
+                                                                                   const Survey& survey) {
   std::vector<std::pair<std::size_t, Tensor>> changed;
   for (std::size_t i = 0; i < model.parameters.size(); ++i) {
     const Parameter& parameter = model.parameters[i];
@@ -178,7 +178,7 @@ inline std::vector<std::pair<std::size_t, Tensor>> in_wanted_precision(const Mod
 
 /// Ends a load, once the model has been used. The parameters take the order in which they would have been
 /// made.
-inline void settle(ModelState& model, const Survey& survey) {
+WEFT_SHARED inline void settle(ModelState& model, const Survey& survey) {
   std::ranges::sort(model.parameters, {}, [&](const Parameter& parameter) {
     return std::pair(survey.position_of(parameter.name), std::string_view(parameter.name));
   });

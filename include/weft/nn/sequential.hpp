@@ -122,7 +122,9 @@ class Sequential {
   template <class Out, detail::AnyArray A>
     requires detail::Array<Out> || std::is_same_v<Out, Tensor&>
   void predict_into(Out&& out, const A& batch) {
-    detail::copy_result("predict_into", out, detail::strided_of(run(detail::strided_of(batch), Mode::inference, detail::kernels_for<A>())));
+    detail::copy_result(
+        "predict_into", out,
+        detail::strided_of(run(detail::strided_of(batch), Mode::inference, detail::kernels_for<A>())));
   }
 
   /// Adds the model, in inference mode, to the graph of `x`.
@@ -148,10 +150,16 @@ class Sequential {
   /// `dynamic`.
   WEFT_SHARED std::string summary(const Shape& input) const;
 
-  WEFT_SHARED friend detail::Forward add_layers(Sequential& model, Value x, Mode mode) { return model.add_to_graph(x, mode); }
+  WEFT_SHARED friend detail::Forward add_layers(Sequential& model, Value x, Mode mode) {
+    return model.add_to_graph(x, mode);
+  }
   friend detail::ModelState& state_of(Sequential& model) { return model.state_; }
-  WEFT_SHARED friend void add_state(const Sequential& model, detail::Checkpoint& saved) { model.save_to(saved); }
-  WEFT_SHARED friend std::function<void()> stage_state(Sequential& model, detail::Checkpoint& saved) { return model.stage_from(saved); }
+  WEFT_SHARED friend void add_state(const Sequential& model, detail::Checkpoint& saved) {
+    model.save_to(saved);
+  }
+  WEFT_SHARED friend std::function<void()> stage_state(Sequential& model, detail::Checkpoint& saved) {
+    return model.stage_from(saved);
+  }
 
  private:
   using Purpose = detail::Purpose;
@@ -170,7 +178,6 @@ class Sequential {
   };
 
   WEFT_SHARED detail::Forward add_to_graph(Value x, Mode mode);
-
 
   WEFT_SHARED void save_to(detail::Checkpoint& saved) const;
 

@@ -179,53 +179,54 @@ class Trainer {
 };
 
 template <class Optimizer>
-void Trainer<Optimizer>::finish_epoch(const detail::Strided& inputs, const detail::Strided& labels, const FitOptions& options,
-                    Kernels kernels) {
-    const Index samples = inputs.shape[0];
-    order_.resize(static_cast<std::size_t>(samples));
-    detail::order_samples(order_, options.shuffle, seed_, progress_.epochs);
-    detail::ProgressBar bar(options.progress_bar, progress_.epochs, options.epochs, samples);
-    double total_loss = 0;
-    const Index first = progress_.position;
-    for (Index done = first; done < samples && progress_.steps < options.max_steps;) {
-      const Index count = detail::lesser(options.batch_size, samples - done);
-      const std::span<const Index> chosen(order_.data() + done, static_cast<std::size_t>(count));
-      const detail::Scratch scratch;
-      total_loss += static_cast<double>(count) * run(detail::take_samples(inputs, chosen, *scratch),
-                                                     detail::take_samples(labels, chosen, *scratch), kernels);
-      done += count;
-      progress_.position = done % samples;
-      progress_.epochs += done / samples;
-      bar.show(done, total_loss / static_cast<double>(done - first),
-               done == samples || progress_.steps == options.max_steps);
-      if (options.on_step) options.on_step(progress_);
-      if (options.on_epoch && done == samples) options.on_epoch(progress_);
-    }
+void Trainer<Optimizer>::finish_epoch(const detail::Strided& inputs, const detail::Strided& labels,
+                                      const FitOptions& options, Kernels kernels) {
+  const Index samples = inputs.shape[0];
+  order_.resize(static_cast<std::size_t>(samples));
+  detail::order_samples(order_, options.shuffle, seed_, progress_.epochs);
+  detail::ProgressBar bar(options.progress_bar, progress_.epochs, options.epochs, samples);
+  double total_loss = 0;
+  const Index first = progress_.position;
+  for (Index done = first; done < samples && progress_.steps < options.max_steps;) {
+    const Index count = detail::lesser(options.batch_size, samples - done);
+    const std::span<const Index> chosen(order_.data() + done, static_cast<std::size_t>(count));
+    const detail::Scratch scratch;
+    total_loss += static_cast<double>(count) * run(detail::take_samples(inputs, chosen, *scratch),
+                                                   detail::take_samples(labels, chosen, *scratch), kernels);
+    done += count;
+    progress_.position = done % samples;
+    progress_.epochs += done / samples;
+    bar.show(done, total_loss / static_cast<double>(done - first),
+             done == samples || progress_.steps == options.max_steps);
+    if (options.on_step) options.on_step(progress_);
+    if (options.on_epoch && done == samples) options.on_epoch(progress_);
   }
+}
 
 template <class Optimizer>
-double Trainer<Optimizer>::run(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
-    const auto matches = [&](const Built& each) {
-      return each.revision == state_of(model_).revision && detail::has_form(each.inputs, inputs) &&
-             detail::has_form(each.labels, labels);
-    };
-    Built& built = detail::find_or_build(built_, matches, [&] { return build(inputs, labels, kernels); });
-    const double loss = built.training.attempt(state_of(model_), [&] {
-      const Tensor& result =
-          built.session.run({{built.inputs, inputs}, {built.labels, labels}}, {built.loss}, built.updates)[0];
-      const double value = result.dtype() == DType::float32 ? *result.data<float>() : *result.data<double>();
-      // Before the checks, so that ranks which average their gradients all fail together.
-      if (on_gradients) on_gradients(model_.parameters());
-      if (!detail::is_finite(value))
-        detail::fail<ValueError>("Trainer: step ", progress_.steps + 1, ": the loss is ", value,
-                                 ", which is not finite; nothing was changed");
-      built.training.expect_finite_statistics("Trainer: step ", progress_.steps + 1);
-      optimizer_.step(model_.parameters());
-      return value;
-    });
-    ++progress_.steps;
-    return progress_.loss = loss;
-  }
+double Trainer<Optimizer>::run(const detail::Strided& inputs, const detail::Strided& labels,
+                               Kernels kernels) {
+  const auto matches = [&](const Built& each) {
+    return each.revision == state_of(model_).revision && detail::has_form(each.inputs, inputs) &&
+           detail::has_form(each.labels, labels);
+  };
+  Built& built = detail::find_or_build(built_, matches, [&] { return build(inputs, labels, kernels); });
+  const double loss = built.training.attempt(state_of(model_), [&] {
+    const Tensor& result =
+        built.session.run({{built.inputs, inputs}, {built.labels, labels}}, {built.loss}, built.updates)[0];
+    const double value = result.dtype() == DType::float32 ? *result.data<float>() : *result.data<double>();
+    // Before the checks, so that ranks which average their gradients all fail together.
+    if (on_gradients) on_gradients(model_.parameters());
+    if (!detail::is_finite(value))
+      detail::fail<ValueError>("Trainer: step ", progress_.steps + 1, ": the loss is ", value,
+                               ", which is not finite; nothing was changed");
+    built.training.expect_finite_statistics("Trainer: step ", progress_.steps + 1);
+    optimizer_.step(model_.parameters());
+    return value;
+  });
+  ++progress_.steps;
+  return progress_.loss = loss;
+}
 
 #ifdef WEFT_COMPILED
 extern template class Trainer<Sgd>;

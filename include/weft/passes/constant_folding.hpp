@@ -12,8 +12,9 @@ using FoldedNodes = std::map<int, std::shared_ptr<const Tensor>>;
 
 /// The values of the nodes that depend on constants alone and that the rest of a run reads. Views are left
 /// as views, so that a transposed weight keeps its strides. `known` holds those folded before.
-inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<const int> feeds,
-                                  std::span<const int> wanted, FoldedNodes& known, const Evaluate& evaluate) {
+WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<const int> feeds,
+                                              std::span<const int> wanted, FoldedNodes& known,
+                                              const Evaluate& evaluate) {
   List<bool> fed(graph.size(), false);
   for (const int node : feeds) fed[node] = true;
   const List<bool> needed = needed_nodes(graph, wanted, [&](int node) { return fed[node]; });

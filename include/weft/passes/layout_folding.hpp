@@ -14,13 +14,13 @@ bool is_any_of(const OpInfo& op) {
   return ((op.name == Ops::name) || ...);
 }
 
-inline bool is_pooling(const OpInfo& op) {
+WEFT_SHARED inline bool is_pooling(const OpInfo& op) {
   return is_any_of<Pooling<true>, PoolingGradient<true, true>, PoolingGradient<true, false>,
                    PoolingGradient<false, true>>(op);
 }
 
 /// Whether a node is a convolution, a pooling or one of their gradients, in NCHW.
-inline bool slides_over_planes(const GraphBuilder& graph, int node) {
+WEFT_SHARED inline bool slides_over_planes(const GraphBuilder& graph, int node) {
   const OpInfo& op = graph.op(node);
   if (is_pooling(op)) return attributes_of<PoolingAttributes>(graph, node).layout == Layout::nchw;
   return is_any_of<Convolution, Deconvolution, Partial<ConvolvingOp, Factor::y>,
@@ -36,7 +36,7 @@ class LayoutFolder {
   std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph.
-  LayoutFolder(const GraphBuilder& source, std::vector<int>& wanted)
+  WEFT_SHARED LayoutFolder(const GraphBuilder& source, std::vector<int>& wanted)
       : source_(source), copies_(source, graph), facts_(source.size()) {
     const List<bool> needed = needed_nodes(source, wanted);
     for (int node = source.size() - 1; node >= 0; --node) {
@@ -58,13 +58,13 @@ class LayoutFolder {
   bool is_elementwise(int node) const { return source_.op(node).kind == Kind::elementwise; }
   bool is_concat(int node) const { return is_any_of<Concat>(source_.op(node)); }
 
-  void mark_operands(int node) {
+  WEFT_SHARED void mark_operands(int node) {
     const bool passes_on = facts_[node].reaches_window && (is_elementwise(node) || is_concat(node));
     if (!passes_on && !slides_over_planes(source_, node)) return;
     for (const int operand : source_.operands(node)) facts_[operand].reaches_window = true;
   }
 
-  bool is_worth_turning(int node) const {
+  WEFT_SHARED bool is_worth_turning(int node) const {
     const auto in = source_.operands(node);
     if (in.empty() || shape_of(node).size() != rank) return false;
     if (slides_over_planes(source_, node)) return facts_[node].reaches_window;
@@ -75,7 +75,7 @@ class LayoutFolder {
            });
   }
 
-  int with_channels_last(int node) const {
+  WEFT_SHARED int with_channels_last(int node) const {
     if (facts_[node].turned >= 0) return facts_[node].turned;
     Shape shape = shape_of(node);
     if (shape.empty()) return copies_[node];
@@ -91,14 +91,14 @@ class LayoutFolder {
     return record(*graph, Given<Options>{options});
   }
 
-  AttributeRef turned_attributes(int node) const {
+  WEFT_SHARED AttributeRef turned_attributes(int node) const {
     if (is_pooling(source_.op(node))) return in_nhwc<PoolingAttributes>(node);
     if (!is_concat(node)) return in_nhwc<ConvolutionOptions>(node);
     const Index axis = Dims{0, 3, 1, 2}[attributes_of<Axes>(source_, node).only(Concat::name, rank)];
     return record(*graph, Given<Axes>{{Dims{axis}}});
   }
 
-  int turn(int node) {
+  WEFT_SHARED int turn(int node) {
     const bool slides = slides_over_planes(source_, node);
     NodeRecord turned = source_[node];
     for (int& operand : turned.inputs) {
@@ -119,8 +119,8 @@ class LayoutFolder {
   List<Facts> facts_;
 };
 
-inline std::shared_ptr<GraphBuilder> fold_layouts(std::shared_ptr<GraphBuilder> graph,
-                                                  std::vector<int>& wanted) {
+WEFT_SHARED inline std::shared_ptr<GraphBuilder> fold_layouts(std::shared_ptr<GraphBuilder> graph,
+                                                              std::vector<int>& wanted) {
   for (int node = 0; node < graph->size(); ++node) {
     if (slides_over_planes(*graph, node)) return LayoutFolder(*graph, wanted).graph;
   }

@@ -22,7 +22,7 @@ List<bool> needed_nodes(const GraphBuilder& graph, std::span<const int> wanted, 
   return needed;
 }
 
-inline List<bool> needed_nodes(const GraphBuilder& graph, std::span<const int> wanted) {
+WEFT_SHARED inline List<bool> needed_nodes(const GraphBuilder& graph, std::span<const int> wanted) {
   return needed_nodes(graph, wanted, [](int /*node*/) { return false; });
 }
 
@@ -38,7 +38,7 @@ void expect_fed(const GraphBuilder& graph, const List<bool>& needed, IsFed is_fe
   if (!missing.empty()) fail<ValueError>("Session: the fetches need a feed for ", missing);
 }
 
-inline void expect_fitting_tensor(const NodeRecord& record, const Tensor& tensor) {
+WEFT_SHARED inline void expect_fitting_tensor(const NodeRecord& record, const Tensor& tensor) {
   if (!tensor.defined()) fail<ValueError>("Session: the variable \"", record.name, "\" has no value");
   if (tensor.dtype() != record.dtype || (record.shape && !may_equal(tensor.shape(), *record.shape))) {
     fail<ValueError>("Session: the tensor of \"", record.name, "\" is no longer ", record.dtype, " of shape ",

@@ -5,7 +5,7 @@
 namespace weft::detail {
 
 /// If the last node is a convolution of images that are padded with zeros, makes it do the padding itself.
-inline void absorb_padding(GraphBuilder& graph) {
+WEFT_SHARED inline void absorb_padding(GraphBuilder& graph) {
   NodeRecord& node = graph.nodes.back();
   if (node.info->name != Convolution::name || graph.op(node.inputs[0]).name != Pad::name) return;
   const auto padding = attributes_of<PadOptions>(graph, node.inputs[0]);

@@ -56,7 +56,7 @@ class Rewriter {
   }
 
   /// Adds a node whose operands and words are in the new graph already, with its shape worked out anew.
-  int add(NodeRecord record) const {
+  WEFT_SHARED int add(NodeRecord record) const {
     try {
       if (!record.inputs.empty() && !record.deferred && !keeps_shapes)
         record.shape = infer_shape(graph->nodes, record, graph->words.begin() + record.words.words.first);
@@ -67,7 +67,7 @@ class Rewriter {
   }
 
   /// A node of the source, on operands in the new graph.
-  int copy(int node, std::vector<int> operands) const {
+  WEFT_SHARED int copy(int node, std::vector<int> operands) const {
     NodeRecord record = source[node];
     if (!keeps_shapes) record.attributes.clear();
     record.name.insert(0, scope_);
@@ -80,7 +80,7 @@ class Rewriter {
   int copy(int node) const { return copy(node, operands_of(node)); }
 
   /// The same, but a composite is copied as its parts, once for all its results, and they are named under it.
-  int open(int node) {
+  WEFT_SHARED int open(int node) {
     const NodeRecord& whole = source[node];
     if (!whole.parts) return copy(node);
     std::vector<int>& results = opened_[whole.parts.get()];
@@ -99,7 +99,7 @@ class Rewriter {
   bool keeps_shapes = false;
 
  private:
-  std::vector<int> operands_of(int node) const {
+  WEFT_SHARED std::vector<int> operands_of(int node) const {
     std::vector<int> operands;
     for (const int operand : source.operands(node)) operands.push_back((*this)[operand]);
     return operands;

@@ -16,18 +16,18 @@
 namespace weft::detail {
 
 /// Whether a number is 0, or within a factor of `2^doublings` of 1. It reads the bits, for -ffast-math.
-inline bool is_moderate(double number, int doublings) {
+WEFT_SHARED inline bool is_moderate(double number, int doublings) {
   const std::uint64_t size = std::bit_cast<std::uint64_t>(number) << 1;
   return size == 0 || std::abs(static_cast<int>(size >> 53) - 1023) <= doublings;
 }
 
-inline double number_at(const Tensor& tensor, Index position) {
+WEFT_SHARED inline double number_at(const Tensor& tensor, Index position) {
   const Index at = position % element_count(tensor.shape());
   return tensor.dtype() == DType::float32 ? tensor.data<float>()[at] : tensor.data<double>()[at];
 }
 
 /// `values` are the size of the chain's greatest weight, and then its constants.
-inline bool folds_safely(const ScaleFolder::Chain& chain, std::span<const Tensor> values) {
+WEFT_SHARED inline bool folds_safely(const ScaleFolder::Chain& chain, std::span<const Tensor> values) {
   constexpr int scale_reach = 30;
   constexpr int value_reach = 60;
   Index channels = 0;
@@ -47,8 +47,9 @@ inline bool folds_safely(const ScaleFolder::Chain& chain, std::span<const Tensor
 }
 
 /// ScaleFolder's graph, without the folds that could change more than rounding.
-inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source, std::vector<int>& wanted,
-                                                 const Evaluate& evaluate) {
+WEFT_SHARED inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source,
+                                                             std::vector<int>& wanted,
+                                                             const Evaluate& evaluate) {
   const std::vector<int> in_source = wanted;
   const ScaleFolder all(source, wanted, {});
   if (all.chains.empty()) return all.graph;

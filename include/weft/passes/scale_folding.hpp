@@ -11,7 +11,7 @@
 namespace weft::detail {
 
 /// Whether an op multiplies its first operand by weights, which are its second.
-inline bool has_weights(const OpInfo& op) {
+WEFT_SHARED inline bool has_weights(const OpInfo& op) {
   return op.name == Convolution::name || op.name == FullyConnected::name || op.name == MatMul::name;
 }
 
@@ -37,7 +37,7 @@ class ScaleFolder {
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
   /// `kept` stay as they are.
-  ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
+  WEFT_SHARED ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
       : source_(source), copies_(source, graph), facts_(source.size()) {
     const List<bool> needed = needed_nodes(source, wanted);
     for (const int node : wanted) ++facts_[node].readers;
@@ -66,12 +66,12 @@ class ScaleFolder {
   };
 
   /// These reshape their first operand to suit their second, which no longer matters.
-  bool takes_shape_from_operand(int node) const {
+  WEFT_SHARED bool takes_shape_from_operand(int node) const {
     const std::string_view name = source_.op(node).name;
     return name == AlongAxis::name || name == AlongChannels::name || name == ReshapeLike::name;
   }
 
-  void count_reads(int node) {
+  WEFT_SHARED void count_reads(int node) {
     const auto read =
         takes_shape_from_operand(node) ? source_.operands(node).first(1) : source_.operands(node);
     facts_[node].is_constant = source_.op(node).kind != Kind::input || source_[node].frozen;
@@ -83,7 +83,7 @@ class ScaleFolder {
 
   const Shape& shape_of(int node) const { return *source_[node].shape; }
 
-  void extend_chain(int node) {
+  WEFT_SHARED void extend_chain(int node) {
     const OpInfo& op = source_.op(node);
     const auto in = source_.operands(node);
     const auto is_constant = [&](int operand) { return facts_[operand].is_constant; };
@@ -108,7 +108,7 @@ class ScaleFolder {
     facts_[x].continues = true;
   }
 
-  bool is_per_channel(int constant, int x) const {
+  WEFT_SHARED bool is_per_channel(int constant, int x) const {
     const Shape& shape = shape_of(constant);
     const int axis = facts_[x].channel - (shape_of(x).size() - shape.size());
     return facts_[constant].is_constant && element_count(shape) == (axis < 0 ? 1 : shape[axis]);
@@ -116,13 +116,13 @@ class ScaleFolder {
 
   int reshaped(int node, const Shape& shape) const { return reshape(Value(*graph, node), shape).node(); }
 
-  int copy(int node) {
+  WEFT_SHARED int copy(int node) {
     return takes_shape_from_operand(node) ? reshaped(copies_[source_.operands(node)[0]], shape_of(node))
                                           : copies_.copy(node);
   }
 
   /// The chain that ends in this node as one product, or -1 if nothing would be gained.
-  int fold(int last) {
+  WEFT_SHARED int fold(int last) {
     std::vector<int> steps;
     int product = last;
     for (; facts_[product].previous >= 0; product = facts_[product].previous) {
@@ -159,7 +159,7 @@ class ScaleFolder {
   }
 
   /// Transposed weights are scaled before they are transposed, so that they keep their order in memory.
-  int scaled(int step, int weights, int axis, int vector) {
+  WEFT_SHARED int scaled(int step, int weights, int axis, int vector) {
     const bool is_transposed = graph->op(weights).name == Transpose<false>::name;
     const int stored = is_transposed ? graph->operands(weights)[0] : weights;
     Shape spread = Shape::filled((*graph)[weights].shape->size(), 1);

@@ -12,8 +12,8 @@ namespace weft::detail {
 /// Lets runs that were each specialised into a graph of their own share their folded weights.
 class SharedFolds {
  public:
-  FoldedNodes fold(GraphBuilder& graph, std::span<const int> feeds, std::span<const int> wanted,
-                   const Evaluate& evaluate) {
+  WEFT_SHARED FoldedNodes fold(GraphBuilder& graph, std::span<const int> feeds, std::span<const int> wanted,
+                               const Evaluate& evaluate) {
     std::erase_if(tensors_, [](const auto& entry) { return entry.second.expired(); });
     List<Hash> prints(graph.size());
     FoldedNodes known;
@@ -31,7 +31,7 @@ class SharedFolds {
   static constexpr std::size_t most_hashed_bytes = 1 << 14;
 
   /// Equal for constant nodes that are computed alike from the same tensors.
-  Hash fingerprint(const GraphBuilder& graph, int node, const List<Hash>& prints) {
+  WEFT_SHARED Hash fingerprint(const GraphBuilder& graph, int node, const List<Hash>& prints) {
     const NodeRecord& record = graph[node];
     Hash print =
         mix(mix(mix(record.info->id, static_cast<int>(record.dtype)), static_cast<int>(record.info->kind)),

@@ -27,9 +27,9 @@ class Specializer final : public Expansion {
   std::vector<int> results;  // the copies of the wanted nodes
 
   /// Feeds that are `samples` only give shapes, and so do not raise the limits.
-  Specializer(const GraphBuilder& source, std::span<const int> fed, std::span<const Strided> feeds,
-              std::span<const int> wanted, std::shared_ptr<Tensor> run_count, Evaluate evaluate,
-              bool samples = false)
+  WEFT_SHARED Specializer(const GraphBuilder& source, std::span<const int> fed,
+                          std::span<const Strided> feeds, std::span<const int> wanted,
+                          std::shared_ptr<Tensor> run_count, Evaluate evaluate, bool samples = false)
       : source_(source),
         feeds_(feeds),
         run_count_(std::move(run_count)),
@@ -68,7 +68,7 @@ class Specializer final : public Expansion {
 
   /// Appends what the graph's own ops assign to `results` and `targets`. Returns the targets that are still
   /// undefined, with the nodes whose type and shape they must get.
-  std::map<std::shared_ptr<Tensor>, const Node*> add_assignments(
+  WEFT_SHARED std::map<std::shared_ptr<Tensor>, const Node*> add_assignments(
       std::vector<std::shared_ptr<Tensor>>& targets) {
     std::map<std::shared_ptr<Tensor>, const Node*> undefined;
     for (const auto& [parameter, value] : assigned) {
@@ -101,7 +101,7 @@ class Specializer final : public Expansion {
   }
 
  private:
-  std::vector<const Deferred*> deferred_ops(const List<bool>& needed) const {
+  WEFT_SHARED std::vector<const Deferred*> deferred_ops(const List<bool>& needed) const {
     std::vector<const Deferred*> ops;
     for (int node = 0; node < source_.size(); ++node) {
       if (needed[node] && copies_[node] < 0 && source_[node].deferred)
@@ -111,7 +111,7 @@ class Specializer final : public Expansion {
   }
 
   /// A run may join several imports.
-  static Limits most_generous_limits(const std::vector<const Deferred*>& imported) {
+  WEFT_SHARED static Limits most_generous_limits(const std::vector<const Deferred*>& imported) {
     Limits most = imported[0]->limits();
     for (const Deferred* each : imported) {
       for (const auto limit : {&Limits::max_tensor_bytes, &Limits::max_total_bytes, &Limits::max_nodes})
@@ -120,7 +120,7 @@ class Specializer final : public Expansion {
     return most;
   }
 
-  static void expect_supported(const std::vector<const Deferred*>& imported) {
+  WEFT_SHARED static void expect_supported(const std::vector<const Deferred*>& imported) {
     UnsupportedOps ops;
     for (const Deferred* each : imported) each->list_unsupported(ops);
     std::string list;
@@ -132,7 +132,7 @@ class Specializer final : public Expansion {
   Value copy_of(int node) const { return copies_[node] < 0 ? Value() : Value(*graph, copies_[node]); }
 
   /// Or -1, in a branch that is not taken.
-  int copy(int node) {
+  WEFT_SHARED int copy(int node) {
     if (std::ranges::any_of(source_.operands(node), [&](int operand) { return copies_[operand] < 0; }))
       return -1;
     const int first = graph->size();
@@ -150,12 +150,12 @@ class Specializer final : public Expansion {
     return made;
   }
 
-  void expect_fits(int node) const {
+  WEFT_SHARED void expect_fits(int node) const {
     if (const NodeRecord& record = (*graph)[node]; record.shape)
       budget().expect_fits(record.dtype, *record.shape);
   }
 
-  Value expand(const NodeRecord& record) {
+  WEFT_SHARED Value expand(const NodeRecord& record) {
     const auto [known, is_new] = expanded_.try_emplace(record.deferred.get());
     if (is_new) {
       Values operands;
@@ -178,7 +178,7 @@ class Specializer final : public Expansion {
   }
 
   /// The nodes that a node's value still has to be computed from, in order.
-  std::set<int> cone_of(int node) const {
+  WEFT_SHARED std::set<int> cone_of(int node) const {
     std::set<int> cone{node};
     for (auto next = cone.end(); next != cone.begin();) {
       const int each = *--next;
@@ -188,7 +188,7 @@ class Specializer final : public Expansion {
   }
 
   /// Runs a graph of the cone alone, so that a loop's steps do not cost more as the graph grows.
-  void evaluate(int wanted) {
+  WEFT_SHARED void evaluate(int wanted) {
     Rewriter part(*graph);
     std::vector<int> kept;
     std::vector<int> outputs;
@@ -213,7 +213,7 @@ class Specializer final : public Expansion {
       known_[kept[i]] = std::make_shared<Tensor>(std::move(values[i]));
   }
 
-  void assume_value(int input) {
+  WEFT_SHARED void assume_value(int input) {
     const auto slot = static_cast<std::size_t>(input);
     if (slot < feeds_.size()) {
       known_[input] = std::make_shared<Tensor>(assumptions.feed_values[slot] = copy_to_tensor(feeds_[slot]));

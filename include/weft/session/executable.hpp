@@ -18,9 +18,10 @@ class Executable {
   std::vector<Tensor> results;
   std::vector<Timing> timings;
 
-  Executable(GraphBuilder& graph, std::vector<Source> feeds,
-             const std::map<int, std::shared_ptr<const Tensor>>& folded, std::span<const int> wanted,
-             std::vector<std::shared_ptr<Tensor>> targets, const SessionOptions& options, Kernels kernels)
+  WEFT_SHARED Executable(GraphBuilder& graph, std::vector<Source> feeds,
+                         const std::map<int, std::shared_ptr<const Tensor>>& folded,
+                         std::span<const int> wanted, std::vector<std::shared_ptr<Tensor>> targets,
+                         const SessionOptions& options, Kernels kernels)
       : graph_(graph),
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
@@ -48,7 +49,7 @@ class Executable {
   ~Executable() = default;
 
   /// Whether the tensors that it reads and updates still have the types and shapes that it was planned for.
-  bool is_current() const {
+  WEFT_SHARED bool is_current() const {
     const auto fits = [](const Tensor& tensor, const Strided& planned) {
       return tensor.defined() && tensor.dtype() == planned.dtype && tensor.shape() == planned.shape;
     };
@@ -62,7 +63,7 @@ class Executable {
     return true;
   }
 
-  void run(std::span<const Strided> feeds) {
+  WEFT_SHARED void run(std::span<const Strided> feeds) {
     const Scratch scratch;
     const auto bases = scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
     const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
@@ -86,7 +87,8 @@ class Executable {
   Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
 
   /// A feed is copied if it has gaps, or if it is an earlier result that this run will write over.
-  std::byte* dense_and_apart(const Strided& feed, std::span<std::byte* const> outputs, Arena& arena) {
+  WEFT_SHARED std::byte* dense_and_apart(const Strided& feed, std::span<std::byte* const> outputs,
+                                         Arena& arena) {
     const ByteRange read = addresses(feed);
     bool usable = is_row_major(feed.shape, feed.strides);
     for (std::size_t i = 0; usable && i < outputs.size(); ++i) {
@@ -99,7 +101,7 @@ class Executable {
     return copy.data;
   }
 
-  void prepare(std::span<std::byte* const> inputs, std::span<std::byte* const> outputs) {
+  WEFT_SHARED void prepare(std::span<std::byte* const> inputs, std::span<std::byte* const> outputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].data = inputs[i];
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[i].data = outputs[i];
     Arguments arguments(plan(), arena_);
@@ -112,7 +114,7 @@ class Executable {
     program_ = program;
   }
 
-  void run_watched(std::byte* const* bases) {
+  WEFT_SHARED void run_watched(std::byte* const* bases) {
     using Clock = std::chrono::steady_clock;
     for (std::size_t slot = 0; options_.check_nan && slot < inputs_.size(); ++slot) {
       expect_no_nan(traced_.sources[slot].node, bases[first_array_base + slot],
@@ -132,7 +134,7 @@ class Executable {
     }
   }
 
-  void expect_no_nan(int node, const std::byte* elements, Index bytes) const {
+  WEFT_SHARED void expect_no_nan(int node, const std::byte* elements, Index bytes) const {
     const std::lock_guard lock(graph_.mutex);
     const NodeRecord& record = graph_[node];
     const auto search = [&]<class Bits>(Bits infinity) {
@@ -160,7 +162,7 @@ class Executable {
 };
 
 /// What passes compute constants with.
-inline Evaluate evaluator(const SessionOptions& options, Kernels kernels) {
+WEFT_SHARED inline Evaluate evaluator(const SessionOptions& options, Kernels kernels) {
   return [=](GraphBuilder& graph, std::span<const int> nodes) {
     Executable once(graph, {}, {}, nodes, {}, options, kernels);
     once.run({});

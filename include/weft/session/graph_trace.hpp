@@ -29,9 +29,9 @@ class GraphTrace {
   std::vector<int> origins;            // by traced node: the Graph's
   std::vector<const Kernel*> kernels;  // by traced node
 
-  GraphTrace(const GraphBuilder& graph, std::vector<Source> given,
-             const std::map<int, std::shared_ptr<const Tensor>>& folded, std::span<const int> wanted,
-             const SessionOptions& options, Kernels available)
+  WEFT_SHARED GraphTrace(const GraphBuilder& graph, std::vector<Source> given,
+                         const std::map<int, std::shared_ptr<const Tensor>>& folded,
+                         std::span<const int> wanted, const SessionOptions& options, Kernels available)
       : sources(std::move(given)),
         graph_(graph),
         options_(options),
@@ -56,7 +56,7 @@ class GraphTrace {
   }
 
  private:
-  int class_of(const Shape& shape) {
+  WEFT_SHARED int class_of(const Shape& shape) {
     if (shape.empty()) return ShapeClasses::scalar;
     const auto [known, added] =
         classes_.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
@@ -68,7 +68,7 @@ class GraphTrace {
     return shapes[static_cast<std::size_t>(trace.nodes[traced].shape_class)];
   }
 
-  int add_input(const Source& source, int slot) {
+  WEFT_SHARED int add_input(const Source& source, int slot) {
     trace.slots.push({{}, trace.size()});
     origins.push_back(source.node);
     const DType dtype = graph_.dtype(source.node);
@@ -76,12 +76,12 @@ class GraphTrace {
         {&input_info, dtype, dtype, source.shape.size(), class_of(source.shape), {}, {}, {}, slot});
   }
 
-  int add_scalar(DType dtype, const void* value) {
+  WEFT_SHARED int add_scalar(DType dtype, const void* value) {
     return trace.constant(
         dtype, visit_dtype(dtype, [&]<class T>(T) { return Literal::of(*static_cast<const T*>(value)); }));
   }
 
-  int add_tensor(int node, const std::shared_ptr<const Tensor>& tensor, bool frozen) {
+  WEFT_SHARED int add_tensor(int node, const std::shared_ptr<const Tensor>& tensor, bool frozen) {
     const NodeRecord& record = graph_[node];
     expect_fitting_tensor(record, *tensor);
     if (frozen && tensor->shape().empty() && record.dtype <= DType::boolean)
@@ -90,7 +90,7 @@ class GraphTrace {
     return add_input(sources.back(), trace.slots.size());
   }
 
-  int add(int node) {
+  WEFT_SHARED int add(int node) {
     const NodeRecord& record = graph_[node];
     const OpInfo& op = *record.info;
     if (op.kind == Kind::input)
@@ -129,7 +129,7 @@ class GraphTrace {
   }
 
   /// An op with no kernel for a narrow integer type runs on widened operands.
-  void choose_kernel(const NodeRecord& record, Trace::Node& traced, std::vector<int>& operands) {
+  WEFT_SHARED void choose_kernel(const NodeRecord& record, Trace::Node& traced, std::vector<int>& operands) {
     if (find_kernel(available_, *traced.op, traced.operand_type) == nullptr) {
       traced.operand_type = widened_type(traced.operand_type);
       traced.dtype = require(record, *traced.op, traced.operand_type).result;
@@ -143,7 +143,7 @@ class GraphTrace {
   }
 
   /// The op for a binary cross entropy, whose operand this changes to logits if it can.
-  const OpInfo* take_logits(int& probabilities) {
+  WEFT_SHARED const OpInfo* take_logits(int& probabilities) {
     const int logits = logits_behind(trace, probabilities, std::identity{});
     if (logits < 0) return &op_info<BinaryCrossEntropy>;
     probabilities = logits;
@@ -151,7 +151,7 @@ class GraphTrace {
   }
 
   /// By way of the widened types.
-  int add_cast(const NodeRecord& record, int operand, DType wanted) {
+  WEFT_SHARED int add_cast(const NodeRecord& record, int operand, DType wanted) {
     if (trace.dtype(operand) == wanted) return operand;
     for (const DType next : {widened_type(trace.dtype(operand)), widened_type(wanted), wanted}) {
       const Trace::Node from = trace.nodes[operand];
@@ -168,7 +168,7 @@ class GraphTrace {
     return graph_.words.begin() + record.words.words.first;
   }
 
-  Shape result_shape(const NodeRecord& record, Shapes in) const {
+  WEFT_SHARED Shape result_shape(const NodeRecord& record, Shapes in) const {
     try {
       if (record.info->kind != Kind::elementwise) return record.info->shape(attributes_of(record), in);
       Shape joined;
@@ -180,7 +180,8 @@ class GraphTrace {
   }
 
   /// The operand to which a node is equal, now that shapes are known, or -1.
-  int simplified(const NodeRecord& record, std::span<const int> operands, const Shape& shape) const {
+  WEFT_SHARED int simplified(const NodeRecord& record, std::span<const int> operands,
+                             const Shape& shape) const {
     const auto passes = [&](int operand) { return shape_of(operand) == shape ? operand : -1; };
     if (record.info->algebra == Algebra::multiply) {
       return trace.is_one(operands[0])   ? passes(operands[1])
@@ -195,7 +196,7 @@ class GraphTrace {
     return -1;
   }
 
-  const Kernel& require(const NodeRecord& record, const OpInfo& op, DType dtype) const {
+  WEFT_SHARED const Kernel& require(const NodeRecord& record, const OpInfo& op, DType dtype) const {
     const Kernel* kernel = find_kernel(available_, op, dtype);
     if (kernel == nullptr) {
       fail<TypeError>("Session: its kernels lack ", record.op, " from ", record.operand_type, " to ",

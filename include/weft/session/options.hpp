@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/graph/graph.hpp>
+#include <weft/graph/timing.hpp>
 
 namespace weft {
 
@@ -14,13 +14,6 @@ struct SessionOptions {
   // Either of these has every node run by itself.
   bool check_nan = false;  ///< Throws a ValueError that names the first node to make a NaN.
   bool profile = false;    ///< See `Session::timings`.
-};
-
-/// When one node ran, in seconds from the start of the run.
-struct Timing {
-  Value node;
-  double start = 0;
-  double duration = 0;
 };
 
 }  // namespace weft

@@ -16,7 +16,7 @@
 // what is left, and later ones run that again.
 namespace weft::detail::inline WEFT_ISA {
 
-inline bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
+WEFT_SHARED inline bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
   const Scratch scratch;
   for (const auto& [slot, value] : assumptions.feed_values) {
     if (std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
@@ -36,7 +36,8 @@ class PreparedRuns {
   PreparedRuns(const Graph& graph, const SessionOptions& options, Kernels kernels)
       : graph_(builder_of(graph).shared_from_this()), options_(options), kernels_(kernels) {}
 
-  const std::vector<Tensor>& run(ListOf<Feed> feeds, ListOf<NodeRef> fetches, ListOf<Update> updates) {
+  WEFT_SHARED const std::vector<Tensor>& run(ListOf<Feed> feeds, ListOf<NodeRef> fetches,
+                                             ListOf<Update> updates) {
     const Scratch scratch;
     const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
     const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());
@@ -66,7 +67,7 @@ class PreparedRuns {
     return executable.results;
   }
 
-  std::vector<Timing> timings() const {
+  WEFT_SHARED std::vector<Timing> timings() const {
     if (prepared_.empty()) return {};
     const Prepared& last = prepared_.front();
     if (!last.copy) return last.executable->timings;
@@ -99,7 +100,7 @@ class PreparedRuns {
     std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
   };
 
-  void bring_to_front(const Request& request) {
+  WEFT_SHARED void bring_to_front(const Request& request) {
     const auto found = std::ranges::find_if(prepared_, [&](const Prepared& each) {
       return each.updates == request.updates && std::ranges::equal(each.nodes, request.nodes) &&
              std::ranges::equal(each.shapes, request.feeds, {}, {}, &Strided::shape) &&
@@ -109,7 +110,7 @@ class PreparedRuns {
                              : prepared_.splice(prepared_.begin(), prepared_, found);
   }
 
-  Prepared prepare(const Request& request) {
+  WEFT_SHARED Prepared prepare(const Request& request) {
     Prepared made{{request.nodes.begin(), request.nodes.end()}, {}, request.updates};
     std::vector<Source> feeds;
     List<bool> is_fed(graph_->size(), false);
@@ -147,7 +148,7 @@ class PreparedRuns {
     return made;
   }
 
-  bool has_composites(const List<bool>& needed) const {
+  WEFT_SHARED bool has_composites(const List<bool>& needed) const {
     for (int node = 0; node < graph_->size(); ++node) {
       if (needed[node] && (*graph_)[node].parts) return true;
     }
@@ -155,7 +156,7 @@ class PreparedRuns {
   }
 
   /// Whether there may be scales or layouts to fold.
-  bool is_worth_rewriting(const List<bool>& needed) const {
+  WEFT_SHARED bool is_worth_rewriting(const List<bool>& needed) const {
     List<bool> is_constant(graph_->size(), false);
     int windows = 0;
     for (int node = 0; node < graph_->size(); ++node) {
@@ -169,8 +170,8 @@ class PreparedRuns {
     return false;
   }
 
-  void specialize(const Request& request, std::span<const int> wanted, std::vector<Source> feeds,
-                  std::vector<std::shared_ptr<Tensor>> targets, bool rewrites, Prepared& made) {
+  WEFT_SHARED void specialize(const Request& request, std::span<const int> wanted, std::vector<Source> feeds,
+                              std::vector<std::shared_ptr<Tensor>> targets, bool rewrites, Prepared& made) {
     Specializer special(*graph_, request.nodes.first(feeds.size()), request.feeds, wanted, run_count_,
                         evaluator({}, kernels_));
     const auto first_values = special.add_assignments(targets);

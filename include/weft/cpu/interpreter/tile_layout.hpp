@@ -20,7 +20,7 @@ class TileLayout {
   Index bytes = 0;
   List<Home> homes;  // by line
 
-  TileLayout(const Step& step, const TilePasses& passes) : homes(step.instructions.count) {
+  WEFT_SHARED TileLayout(const Step& step, const TilePasses& passes) : homes(step.instructions.count) {
     const Index widest = step.has_wide_lanes ? 8 : 4;
     const Index group_bytes = tile_group * widest;
     const Index share = all_tiles_bytes / (1 + most_alive(step, passes));
@@ -55,7 +55,7 @@ class TileLayout {
     std::vector<Lease> leases{};
   };
 
-  static int most_alive(const Step& step, const TilePasses& passes) {
+  WEFT_SHARED static int most_alive(const Step& step, const TilePasses& passes) {
     List<int> ending(step.instructions.count + 1, 0);
     int alive = 0;
     int most = 0;
@@ -67,7 +67,7 @@ class TileLayout {
     return most;
   }
 
-  Index take(Pool& pool, int first_use, int last_use) {
+  WEFT_SHARED Index take(Pool& pool, int first_use, int last_use) {
     constexpr std::size_t most_searched = 256;  // which keeps the time linear
     for (Lease& lease : std::span(pool.leases).last(std::min(pool.leases.size(), most_searched))) {
       if (lease.last_use >= first_use) continue;

@@ -37,8 +37,8 @@ class TilePasses {
   List<Kept> kept;
 
   /// `elements` is how many the stage has in all, or 0 if that is unknown.
-  TilePasses(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
-             LineCoder coder)
+  WEFT_SHARED TilePasses(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
+                         LineCoder coder)
       : last_use(step.instructions.count, 0),
         kept(step.instructions.count, Kept::uniform),
         lines_(plan.instructions[step.instructions]),
@@ -64,7 +64,7 @@ class TilePasses {
   // Bounds the stack where links nest, and the jumps that the processor must learn at a time.
   static constexpr int longest_chain = 24;
 
-  std::vector<TilePass> cut(int first, int end) {
+  WEFT_SHARED std::vector<TilePass> cut(int first, int end) {
     std::vector<TilePass> passes;
     for (; first < end; first = passes.back().lines.end()) {
       TilePass& pass = passes.emplace_back(TilePass{{}, {first, 1}, codes_[first].chain});
@@ -78,7 +78,7 @@ class TilePasses {
     return passes;
   }
 
-  Index bytes_per_element(const Step& step, Items<const Sink> sinks) const {
+  WEFT_SHARED Index bytes_per_element(const Step& step, Items<const Sink> sinks) const {
     std::size_t bytes = 0;
     for (int load = step.start_of(Section::array_loads); load < step.start_of(Section::constants); ++load)
       bytes += size_of(lines_[load].dtype);
@@ -86,7 +86,7 @@ class TilePasses {
     return static_cast<Index>(bytes);
   }
 
-  void prefetch_in_first_readers(const Step& step) {
+  WEFT_SHARED void prefetch_in_first_readers(const Step& step) {
     List<bool> is_open(lines_.size(), false);
     for (int load = step.start_of(Section::array_loads); load < step.start_of(Section::constants); ++load)
       is_open[load] = is_floating(lines_[load].dtype);
@@ -99,13 +99,13 @@ class TilePasses {
     }
   }
 
-  ChainLink link_for(int line) const {
+  WEFT_SHARED ChainLink link_for(int line) const {
     ChainLink link{nullptr, {}, codes_[line].tile_function};
     std::ranges::copy(lines_[line].operands, link.operands);
     return link;
   }
 
-  void link_up(TilePass& pass) {
+  WEFT_SHARED void link_up(TilePass& pass) {
     const int end = pass.lines.end();
     for (int line = pass.lines.first; line < end; ++line) {
       const std::span<const int> operands = lines_read_by(lines_[line]);
@@ -126,13 +126,13 @@ class TilePasses {
     }
   }
 
-  std::span<const int>::iterator best_to_load(std::span<const int> operands) const {
+  WEFT_SHARED std::span<const int>::iterator best_to_load(std::span<const int> operands) const {
     return std::ranges::min_element(operands, {}, [&](int operand) {
       return std::pair(lines_[operand].dtype == DType::boolean, kept[operand] == Kept::uniform);
     });
   }
 
-  ChainLink op_link(const ChainCode& chain, int line, int running) const {
+  WEFT_SHARED ChainLink op_link(const ChainCode& chain, int line, int running) const {
     ChainLink link = link_for(line);
     const OpLinks* links = codes_[line].links;
     if (links == nullptr) {

@@ -12,8 +12,8 @@ namespace weft::detail::inline WEFT_ISA {
 class TiledPlan {
  public:
   /// `kernels` are by traced node.
-  TiledPlan(const Trace& trace, const List<int>& outputs, std::vector<const Kernel*> kernels, bool fuses,
-            LineCoder coder)
+  WEFT_SHARED TiledPlan(const Trace& trace, const List<int>& outputs, std::vector<const Kernel*> kernels,
+                        bool fuses, LineCoder coder)
       : kernels_(std::move(kernels)),
         tables_(Planner(trace, outputs, cpu_target, fuses).plan()),
         plan_(refer_to(tables_)) {
@@ -31,7 +31,7 @@ class TiledPlan {
   PlanCode code() const { return {plan_, codes_.data(), kernels_.data()}; }
 
  private:
-  Index elements_in(const Step& stage, const Trace& trace) const {
+  WEFT_SHARED Index elements_in(const Step& stage, const Trace& trace) const {
     if (trace.known_shapes.empty()) return 0;
     return element_count(trace.known_shapes.begin()[plan_.sinks[stage.sinks.first].domain]);
   }

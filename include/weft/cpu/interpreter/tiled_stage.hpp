@@ -14,8 +14,8 @@ namespace weft::detail::inline WEFT_ISA {
 /// cache.
 class TiledStage {
  public:
-  TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
-             LineCoder coder)
+  WEFT_SHARED TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
+                         LineCoder coder)
       : loads_(step.start_of(Section::constants)),
         arrays_(step.start_of(Section::array_loads)),
         hoisted_(step.start_of(Section::hoisted)),
@@ -56,7 +56,8 @@ class TiledStage {
     Items<Output> direct;  // the results that are computed straight into their ports
   };
 
-  static void run(const void* context, const Port* ports, Index rows, Index columns, int /*width*/) {
+  WEFT_SHARED static void run(const void* context, const Port* ports, Index rows, Index columns,
+                              int /*width*/) {
     const auto& self = *static_cast<const TiledStage*>(context);
     // Both short cuts compare each output with each load, which a stage of thousands cannot afford.
     const bool compares = std::ssize(self.outputs_) * self.loads_ <= 1 << 16;
@@ -71,7 +72,7 @@ class TiledStage {
     for (Index row = 0; row < rows; ++row) self.run_row(frame, row, columns);
   }
 
-  static void spread(std::byte* group, const std::byte* element, Index size) {
+  WEFT_SHARED static void spread(std::byte* group, const std::byte* element, Index size) {
     visit_element_size(size, [&]<class Bits>(Bits) {
       spread_column<Bits>(group, {const_cast<std::byte*>(element), 0, 0}, 1,
                           tile_group * Index{sizeof(Bits)});
@@ -85,7 +86,7 @@ class TiledStage {
   }
 
   /// Computes what is the same for every element.
-  void start(const Frame& frame) const {
+  WEFT_SHARED void start(const Frame& frame) const {
     frame.values[spare_block] = {frame.memory, tile_group - 1};  // every block starts a group
     for (int line = 0; line < lines_.size(); ++line)
       frame.values[line] = {own_memory(frame, line), layout_.homes[line].mask};
@@ -102,7 +103,7 @@ class TiledStage {
   }
 
   /// Whether a result's port holds nothing that later lines read.
-  bool may_write_early(const Port* ports, const Output& output) const {
+  WEFT_SHARED bool may_write_early(const Port* ports, const Output& output) const {
     const Port& port = ports[output.port];
     for (int load = arrays_; load < loads_; ++load) {
       if (ports[load].data == port.data && passes_.last_use[load] > output.line) return false;
@@ -110,7 +111,7 @@ class TiledStage {
     return port.pack_step != 0;
   }
 
-  bool may_repeat(const Port* ports) const {
+  WEFT_SHARED bool may_repeat(const Port* ports) const {
     return std::ssize(outputs_) == sinks_.size() && std::ranges::none_of(outputs_, [&](const Output& output) {
              const Port& port = ports[output.port];
              return port.walk != Walk::along ||
@@ -118,7 +119,7 @@ class TiledStage {
            });
   }
 
-  void run_row(const Frame& frame, Index row, Index columns) const {
+  WEFT_SHARED void run_row(const Frame& frame, Index row, Index columns) const {
     for (int load = arrays_; load < loads_; ++load) {
       const Port& port = frame.ports[load];
       if (port.walk == Walk::stay)
@@ -140,7 +141,7 @@ class TiledStage {
   }
 
   /// Whole groups are read and written where they lie. Less than a group goes through a padded copy.
-  void run_tile(const Frame& frame, Index row, Index column, Index count) const {
+  WEFT_SHARED void run_tile(const Frame& frame, Index row, Index column, Index count) const {
     const bool whole = count >= tile_group;
     const auto place = [&](int line, int port) {
       return frame.ports[port].data + row * frame.ports[port].row_step + column * sizes_[line];
@@ -166,7 +167,7 @@ class TiledStage {
     }
   }
 
-  void drain(const Frame& frame, int sink, Index row, Index column, Index count) const {
+  WEFT_SHARED void drain(const Frame& frame, int sink, Index row, Index column, Index count) const {
     const Port& port = frame.ports[loads_ + sink];
     const Index size = sizes_[sinks_[sink].instruction];
     const TileOperand& value = frame.values[sinks_[sink].instruction];

@@ -16,7 +16,7 @@ struct Group {
 /// Orders tasks, and groups those that can hand results over a block of rows at a time.
 class Grouping {
  public:
-  Grouping(const Tasks& made, bool joins, Arena& arena)
+  WEFT_SHARED Grouping(const Tasks& made, bool joins, Arena& arena)
       : storages_(made.storages),
         tasks_(made.tasks),
         order_(arena.reserve<Task*>(tasks_.size())),
@@ -43,7 +43,7 @@ class Grouping {
   }
 
   /// What the first row of a use touches, if its storage lies at `address`.
-  static ByteRange first_row(const Task& task, int use, Index rows, Index address) {
+  WEFT_SHARED static ByteRange first_row(const Task& task, int use, Index rows, Index address) {
     const Stream& stream = task.nest.streams[static_cast<std::size_t>(use)];
     const Index start = address + task.uses[use].offset;
     ByteRange range{start, start + stream.element_size};
@@ -59,7 +59,7 @@ class Grouping {
 
   static constexpr Index lookahead = 64;  // tasks, which keeps the time linear
 
-  void admit(Group& group, Task& task) {
+  WEFT_SHARED void admit(Group& group, Task& task) {
     task.group = groups_.size() - 1;
     order_.push(&task);
     ++group.members.count;
@@ -71,7 +71,7 @@ class Grouping {
   }
 
   // Small tasks go first, so that they do not hold back a later member of a large group.
-  Task& next_task() {
+  WEFT_SHARED Task& next_task() {
     while (tasks_[first_open_].group >= 0) ++first_open_;
     Task* best = &tasks_[first_open_];
     const Task& first = *best;
@@ -83,7 +83,7 @@ class Grouping {
   }
 
   /// Whether every task that must come first has a group.
-  bool is_ready(const Task& task) const {
+  WEFT_SHARED bool is_ready(const Task& task) const {
     if (task.after >= first_open_) return false;
     for (const Use& use : task.uses) {
       if (use.storage < 0) continue;
@@ -94,7 +94,7 @@ class Grouping {
     return true;
   }
 
-  bool awaits_readers(const Task& task, int written) const {
+  WEFT_SHARED bool awaits_readers(const Task& task, int written) const {
     for (const Task* earlier = &tasks_[first_open_]; earlier < &task; ++earlier) {
       if (earlier->group >= 0) continue;
       for (const Use& use : earlier->uses) {
@@ -104,7 +104,7 @@ class Grouping {
     return false;
   }
 
-  bool may_join(const Group& group, const Task& task, Index rows) const {
+  WEFT_SHARED bool may_join(const Group& group, const Task& task, Index rows) const {
     if (rows == 1 || !is_ready(task)) return false;
     bool related = task.nest.extent[0] == group.rows;
     for (const Task* member : group.members) {
@@ -119,14 +119,14 @@ class Grouping {
     return related;
   }
 
-  bool conflict(const Use& earlier, const Use& later) const {
+  WEFT_SHARED bool conflict(const Use& earlier, const Use& later) const {
     if (earlier.storage < 0 || later.storage < 0) return false;
     if (earlier.writes) return earlier.storage == later.storage;
     return later.writes && storages_[earlier.storage].overwritten_as == later.storage;
   }
 
   /// Whether each row of one use touches only what the same row of the other does.
-  bool rows_match(const Task& a, int use_a, const Task& b, int use_b, Index rows) const {
+  WEFT_SHARED bool rows_match(const Task& a, int use_a, const Task& b, int use_b, Index rows) const {
     const Index step = row_step(a, use_a, rows);
     if (step != row_step(b, use_b, rows)) return false;
     const ByteRange first = first_row(a, use_a, rows, address_of(storages_[a.uses[use_a].storage].data));

@@ -14,7 +14,7 @@ namespace weft::detail::inline WEFT_ISA {
 class MemoryPlan {
  public:
   /// Unless it `reuses`, each has memory of its own.
-  MemoryPlan(Items<Storage> storages, Items<Group> groups, bool reuses, Arena& arena)
+  WEFT_SHARED MemoryPlan(Items<Storage> storages, Items<Group> groups, bool reuses, Arena& arena)
       : storages_(storages), offsets_(storages.size(), arena) {
     const Items<int> first_dying = arena.take<int>(groups.size());
     const Items<int> next_dying = arena.take<int>(storages.size());
@@ -44,7 +44,7 @@ class MemoryPlan {
     return use.storage >= 0 && storages_[use.storage].origin.base == temporaries_base;
   }
 
-  bool take_over_operand(const Task& task, int written, int group) {
+  WEFT_SHARED bool take_over_operand(const Task& task, int written, int group) {
     constexpr int most_searched = 256;  // which keeps the time linear
     if (task.array_op != nullptr ? !task.adds : task.uses.size() > most_searched) return false;
     Storage& result = storages_[task.uses[written].storage];
@@ -61,7 +61,7 @@ class MemoryPlan {
     return false;
   }
 
-  static bool may_write_over(const Task& task, int written, int storage) {
+  WEFT_SHARED static bool may_write_over(const Task& task, int written, int storage) {
     for (int use = 0; use < task.uses.size(); ++use) {
       if (task.uses[use].storage == storage && !reads_in_step(task, use, written)) return false;
     }
@@ -69,7 +69,7 @@ class MemoryPlan {
   }
 
   /// Whether a task is done with each element of an operand when it writes the result's at the same offset.
-  static bool reads_in_step(const Task& task, int use, int written) {
+  WEFT_SHARED static bool reads_in_step(const Task& task, int use, int written) {
     if (task.uses[use].offset != 0) return false;
     if (task.array_op != nullptr)
       return use + 1 == written && is_row_major(task.arrays[use].shape, task.arrays[use].strides);

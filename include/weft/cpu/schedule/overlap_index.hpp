@@ -13,20 +13,20 @@ class OverlapIndex {
   OverlapIndex(int room, Arena& arena)
       : entries_(arena.reserve<Entry>(room)), found_(arena.reserve<int>(room)) {}
 
-  void add(ByteRange range, int item) {
+  WEFT_SHARED void add(ByteRange range, int item) {
     entries_.push({range, range.end, item});
     std::push_heap(entries_.begin(), entries_.end());
   }
 
   /// After the last `add`. A heap sort compiles much faster than `std::sort`.
-  void finish() {
+  WEFT_SHARED void finish() {
     std::sort_heap(entries_.begin(), entries_.end());
     for (int at = 1; at < entries_.size(); ++at)
       entries_[at].reach = (std::max)(entries_[at].reach, entries_[at - 1].reach);
   }
 
   /// Valid until the next call.
-  Items<int> overlapping(ByteRange range) {
+  WEFT_SHARED Items<int> overlapping(ByteRange range) {
     found_.count = 0;
     const auto ends_before = [&](const Entry& entry) { return entry.reach <= range.begin; };
     for (const Entry* entry = std::partition_point(entries_.begin(), entries_.end(), ends_before);

@@ -15,7 +15,7 @@ class Program {
   Program() = default;
 
   /// Unless it `joins`, each task runs alone and to its end.
-  Program(const Tasks& made, bool joins, bool reuses_memory, Arena& arena)
+  WEFT_SHARED Program(const Tasks& made, bool joins, bool reuses_memory, Arena& arena)
       : storages_(made.storages), groups_(Grouping(made, joins, arena).groups()) {
     Items<Sweep> sweeps = arena.reserve<Sweep>(groups_.size());
     epilogue_rows_ = arena.reserve<Index>(groups_.size());
@@ -36,7 +36,7 @@ class Program {
   const Storage& storage(const Use& use) const { return storages_[use.storage]; }
 
   /// Completes a run's table of addresses, whose arrays' entries the caller fills in.
-  static void add_own_bases(std::byte** bases, std::byte* temporaries) {
+  WEFT_SHARED static void add_own_bases(std::byte** bases, std::byte* temporaries) {
     alignas(8) static constexpr std::byte zeros[8]{};
     bases[temporaries_base] = temporaries;
     bases[zeros_base] = const_cast<std::byte*>(zeros);
@@ -47,7 +47,7 @@ class Program {
   }
 
   /// Returns the next group to run.
-  int run_group(int index, std::byte* const* bases) const {
+  WEFT_SHARED int run_group(int index, std::byte* const* bases) const {
     const Task& task = *groups_[index].members[0];
     if (task.array_op == nullptr) {
       sweeps_[index].run(bases);
@@ -84,7 +84,7 @@ class Program {
   };
 
   /// Chooses a group's block, and keeps a temporary that only the group uses to one block's worth.
-  Sweep cut_into_blocks(int index) {
+  WEFT_SHARED Sweep cut_into_blocks(int index) {
     const Group& group = groups_[index];
     const bool blocked = group.members.size() > 1;
     Index row_bytes = 0;
@@ -110,7 +110,7 @@ class Program {
 
   /// If the next group can run on each part of an op's result as it is made: the elements of that result in
   /// each of the group's rows. Otherwise 0.
-  Index attach_epilogue(int index) {
+  WEFT_SHARED Index attach_epilogue(int index) {
     const Task& op = *groups_[index].members[0];
     if (op.array_op == nullptr || op.array_op->grain == nullptr || index + 1 == groups_.size()) return 0;
     const Group& next = groups_[index + 1];
@@ -143,12 +143,12 @@ class Program {
     return row;
   }
 
-  Origin origin_of(const Use& use) const {
+  WEFT_SHARED Origin origin_of(const Use& use) const {
     if (use.storage < 0) return {zeros_base};
     return {storage(use).origin.base, storage(use).origin.offset + use.offset};
   }
 
-  void list_nests(const Group& group, Sweep& sweep, Arena& arena) const {
+  WEFT_SHARED void list_nests(const Group& group, Sweep& sweep, Arena& arena) const {
     const Items<Task*> members = group.members;
     int use_count = 0;
     for (const Task* task : members) use_count += task->uses.size();

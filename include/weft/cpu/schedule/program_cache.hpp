@@ -85,7 +85,7 @@ class ProgramCache {
     }
   }
 
-  bool overlaps_as_before(std::byte* const* bases) const {
+  WEFT_SHARED bool overlaps_as_before(std::byte* const* bases) const {
     bool same = true;
     for_each_lead(bases, [&, before = leads_.begin()](Index lead) mutable { same &= lead == *before++; });
     return same;

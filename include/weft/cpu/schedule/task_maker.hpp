@@ -74,17 +74,17 @@ class TaskMaker {
     return element_count(arguments_.shape_of(stored)) * element_size(stored);
   }
 
-  Location external(int stored, const Strided& array, int position) {
+  WEFT_SHARED Location external(int stored, const Strided& array, int position) {
     made_.storages.push({array.data, {first_array_base + position}, stored, bytes_of(stored)});
     return {made_.storages.size() - 1, 0, array.strides};
   }
 
-  Location temporary(int stored, const Dims& strides) {
+  WEFT_SHARED Location temporary(int stored, const Dims& strides) {
     made_.storages.push({nullptr, {temporaries_base}, stored, bytes_of(stored)});
     return {made_.storages.size() - 1, 0, strides};
   }
 
-  Strided array_of(int stored) const {
+  WEFT_SHARED Strided array_of(int stored) const {
     const Location& location = locations_[stored];
     std::byte* data = made_.storages[location.storage].data;
     return {data == nullptr ? data : data + location.offset, plan_.stored[stored].dtype,
@@ -93,13 +93,13 @@ class TaskMaker {
 
   bool is_guarded(int stored) const { return plan_.stored[stored].output >= first_guarded_; }
 
-  Task& add_task(int uses) {
+  WEFT_SHARED Task& add_task(int uses) {
     Task& task = made_.tasks.push({});
     task.uses = arena_.reserve<Use>(uses);
     return task;
   }
 
-  void use(Task& task, const Location& location, bool writes) {
+  WEFT_SHARED void use(Task& task, const Location& location, bool writes) {
     task.uses.push({location.storage, location.offset, writes});
     Storage& storage = made_.storages[location.storage];
     if (writes) storage.writer = made_.tasks.size() - 1;
@@ -107,7 +107,7 @@ class TaskMaker {
     if (writes && !storage.is_temporary() && is_guarded(storage.stored)) task.after = last_throwing_task_;
   }
 
-  void add_view(const Step& step) {
+  WEFT_SHARED void add_view(const Step& step) {
     const int source = plan_.links[step.reads.first];
     const Shapes shapes = arguments_.gather_shapes(step.shapes, arena_);
     const auto place_over = [&](const Location& base) {
@@ -124,7 +124,7 @@ class TaskMaker {
     place_over(dense);
   }
 
-  Task& add_copy(const Location& to, const Shape& shape, int source) {
+  WEFT_SHARED Task& add_copy(const Location& to, const Shape& shape, int source) {
     Task& task = add_task(2);
     task.nest = copy_nest(arena_.take<Stream>(2), {nullptr, plan_.stored[source].dtype, shape, to.strides},
                           array_of(source));
@@ -134,7 +134,7 @@ class TaskMaker {
     return task;
   }
 
-  void add_array_op(const Step& step) {
+  WEFT_SHARED void add_array_op(const Step& step) {
     const Shape& shape = arguments_.shape_of(step.result);
     place_dense(step.result, row_major_strides(shape));
     if (element_count(shape) == 0) return;
@@ -160,7 +160,7 @@ class TaskMaker {
   }
 
   /// For a result that needs exactly these strides, and that must not overlap what its step reads.
-  void place_dense(int stored, const Dims& strides) {
+  WEFT_SHARED void place_dense(int stored, const Dims& strides) {
     const int output = plan_.stored[stored].output;
     const bool fits =
         output >= 0 && same_elements(outputs_[output], {outputs_[output].data, plan_.stored[stored].dtype,
@@ -170,7 +170,7 @@ class TaskMaker {
 
   /// Places a result straight in the caller's array, if that is safe. `in_step` says that the step writes
   /// each element just after reading its operands' elements at the same position.
-  bool place_in_output(int stored, bool in_step) {
+  WEFT_SHARED bool place_in_output(int stored, bool in_step) {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
     // An op checks before it writes, but a total is first copied to where it is added to.
@@ -194,7 +194,7 @@ class TaskMaker {
 
   // Sinks whose shapes turn out to differ get a pass each, in which the kernel's other results are thrown
   // away.
-  void add_stage(const Step& step, const StageCode& code) {
+  WEFT_SHARED void add_stage(const Step& step, const StageCode& code) {
     const Items<const Sink> sinks = plan_.sinks[step.sinks];
     const auto domain_of = [&](const Sink& sink) -> const Shape& { return arguments_.shapes[sink.domain]; };
     bool one_pass = true;
@@ -209,7 +209,7 @@ class TaskMaker {
     }
   }
 
-  void add_empty(const Sink& sink) {
+  WEFT_SHARED void add_empty(const Sink& sink) {
     const Shape& shape = arguments_.shape_of(sink.stored);
     locations_[sink.stored] = temporary(sink.stored, row_major_strides(shape));
     if (element_count(shape) == 0) return;
@@ -223,7 +223,7 @@ class TaskMaker {
     use(task, locations_[sink.stored], true);
   }
 
-  void add_pass(const Step& step, const StageCode& code, const Shape& domain, bool one_pass) {
+  WEFT_SHARED void add_pass(const Step& step, const StageCode& code, const Shape& domain, bool one_pass) {
     Task& task = add_task(step.reads.count + step.sinks.count);
     task.nest = {code, step.cost, {}, arena_.take<Stream>(step.reads.count + step.sinks.count)};
     Stream* stream = task.nest.streams.data();
@@ -272,14 +272,14 @@ class TaskMaker {
   }
 
   /// Whether a result is written in long runs, and would only push other things out of the cache.
-  bool is_far_result(int stored, const Stream& stream, const Task& task) {
+  WEFT_SHARED bool is_far_result(int stored, const Stream& stream, const Task& task) {
     if (task.work * stream.element_size < beyond_cache_bytes || stream.access != Access::store) return false;
     const Storage& storage = made_.storages[locations_[stored].storage];
     return plan_.stored[stored].last_reader < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
            (storage.is_temporary() || inputs_.overlapping(addresses(array_of(stored))).size() == 0);
   }
 
-  AxisSet start_reduction(const Sink& sink, const Shape& domain, Stream& stream) {
+  WEFT_SHARED AxisSet start_reduction(const Sink& sink, const Shape& domain, Stream& stream) {
     const AxisSet reduced = sink.op->reduced_axes(arguments_.attributes(sink.attributes),
                                                   arguments_.gather_shapes(sink.shapes, arena_));
     for (int axis = 0; axis < domain.size(); ++axis) stream.terms *= reduced.has(axis) ? domain[axis] : 1;
@@ -300,7 +300,8 @@ class TaskMaker {
     }
   }
 
-  void follow_order(int stored, Stream& stream, const Shape& domain, AxisSet reduced, const Dims& order) {
+  WEFT_SHARED void follow_order(int stored, Stream& stream, const Shape& domain, AxisSet reduced,
+                                const Dims& order) {
     Index by_axis[max_rank];
     Index stride = 1;
     for (int loop = order.size() - 1; loop >= 0; --loop) {

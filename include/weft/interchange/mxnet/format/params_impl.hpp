@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/sparse.hpp>
 #include <weft/interchange/mxnet/format/types.hpp>
 #include <weft/io/file.hpp>
@@ -15,7 +17,6 @@
 #include <weft/io/strings.hpp>
 #include <weft/io/tensor_bytes.hpp>
 #include <weft/io/zip.hpp>
-#include <weft/interchange/mxnet/format/params.hpp>
 
 namespace weft {
 
@@ -35,7 +36,7 @@ class ArrayReader {
  public:
   ArrayReader(Input& input, const Limits& limits) : input_(input), limits_(limits) {}
 
-  Tensor next() {
+  WEFT_SHARED Tensor next() {
     const auto magic = input_.number<std::uint32_t>("the layout");
     const bool has_magic = magic >= v1_magic && magic <= v3_magic;
     const auto storage = has_magic && magic != v1_magic ? input_.number<std::int32_t>("the storage type")
@@ -68,20 +69,21 @@ class ArrayReader {
 
   std::optional<Shape> read_shape() { return read_extents<Index>(input_.number<std::int32_t>("the rank")); }
 
-  static Shape known(const std::optional<Shape>& shape) {
+  WEFT_SHARED static Shape known(const std::optional<Shape>& shape) {
     if (!shape) fail<FileError>("its shape is unknown");
     return *shape;
   }
 
   Shape known_shape() { return known(read_shape()); }
 
-  DType read_dtype() {
+  WEFT_SHARED DType read_dtype() {
     const auto code = input_.number<std::uint32_t>("the dtype");
     if (code >= std::size(mxnet_types)) fail<FileError>("unknown dtype ", code);
     return mxnet_types[code];
   }
 
-  Tensor read_sparse(std::int32_t storage, DType dtype, const Shape& shape, const Shape& stored_shape) {
+  WEFT_SHARED Tensor read_sparse(std::int32_t storage, DType dtype, const Shape& shape,
+                                 const Shape& stored_shape) {
     std::vector<Shape> index_shapes;
     while (std::ssize(index_shapes) < storage) {
       if (const DType type = read_dtype(); type != DType::int64)
@@ -108,13 +110,13 @@ class ArrayReader {
   std::uint64_t expanded_bytes_ = 0;
 };
 
-inline void insert(std::map<std::string, Tensor>& tensors, std::string_view name, Tensor tensor) {
+WEFT_SHARED inline void insert(std::map<std::string, Tensor>& tensors, std::string_view name, Tensor tensor) {
   if (!tensors.emplace(name, std::move(tensor)).second)
     fail<FileError>("two arrays are named ", excerpt(name));
 }
 
 /// All that follows the file's magic.
-inline std::map<std::string, Tensor> read_list(Input& input, const Limits& limits) {
+WEFT_SHARED inline std::map<std::string, Tensor> read_list(Input& input, const Limits& limits) {
   input.skip(8, "the header");
   const auto count = input.number<std::uint64_t>("the number of arrays");
   std::vector<Tensor> arrays;
@@ -138,7 +140,7 @@ inline std::map<std::string, Tensor> read_list(Input& input, const Limits& limit
 }
 
 /// Weights shrink far less than 16 times, so the archive's length vouches for that much. The rest is limited.
-inline void check_inflated_size(const std::vector<zip::Member>& members, const Limits& limits) {
+WEFT_SHARED inline void check_inflated_size(const std::vector<zip::Member>& members, const Limits& limits) {
   constexpr std::uint64_t most = std::uint64_t{1} << 62;
   std::uint64_t total = 0;
   for (const zip::Member& member : members) {
@@ -148,7 +150,7 @@ inline void check_inflated_size(const std::vector<zip::Member>& members, const L
   check_declared_size(total, "inflating the highly compressed members", limits);
 }
 
-inline std::map<std::string, Tensor> read_zip(std::string_view archive, const Limits& limits) {
+WEFT_SHARED inline std::map<std::string, Tensor> read_zip(std::string_view archive, const Limits& limits) {
   constexpr std::string_view ending = ".npy";
   const std::vector<zip::Member> members = zip::members_of(archive);
   check_inflated_size(members, limits);
@@ -168,7 +170,7 @@ inline std::map<std::string, Tensor> read_zip(std::string_view archive, const Li
   return tensors;
 }
 
-inline std::string array_header(const Tensor& tensor, std::uint32_t magic) {
+WEFT_SHARED inline std::string array_header(const Tensor& tensor, std::uint32_t magic) {
   std::string out;
   append_number(out, magic);
   append_number(out, dense);
@@ -185,7 +187,8 @@ inline std::string array_header(const Tensor& tensor, std::uint32_t magic) {
 
 }  // namespace detail::params
 
-WEFT_SHARED std::map<std::string, Tensor> read_params(const std::filesystem::path& path, const Limits& limits ) {
+WEFT_SHARED std::map<std::string, Tensor> read_params(const std::filesystem::path& path,
+                                                      const Limits& limits) {
   detail::Input input(path, limits);
   return detail::naming_file(path, [&] {
     const auto magic = input.number<std::uint64_t>("the header");
@@ -199,7 +202,8 @@ WEFT_SHARED std::map<std::string, Tensor> read_params(const std::filesystem::pat
   });
 }
 
-WEFT_SHARED void write_params(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors) {
+WEFT_SHARED void write_params(const std::filesystem::path& path,
+                              const std::map<std::string, Tensor>& tensors) {
   namespace params = detail::params;
   const bool has_scalar = std::ranges::any_of(
       tensors, [](const auto& entry) { return entry.second.defined() && entry.second.shape().empty(); });

@@ -6,13 +6,15 @@
 #include <limits>
 #include <map>
 #include <vector>
+
 #include <nlohmann/json.hpp>
+
 #include <weft/interchange/mxnet/format/ops.hpp>
+#include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_upgrade.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/file_kind.hpp>
 #include <weft/io/strings.hpp>
-#include <weft/interchange/mxnet/format/symbol_reader.hpp>
 
 namespace weft {
 
@@ -165,11 +167,12 @@ class SymbolReader {
 
 }  // namespace detail::mxnet
 
-WEFT_SHARED Symbol parse_symbol(std::string_view text, const Limits& limits ) {
+WEFT_SHARED Symbol parse_symbol(std::string_view text, const Limits& limits) {
   detail::refuse_other_formats(text);
   nlohmann::json json;
   try {
-    json = nlohmann::json::parse(text.data(), text.data() + text.size(), nullptr, true, /*ignore_comments=*/true);
+    json = nlohmann::json::parse(text.data(), text.data() + text.size(), nullptr, true,
+                                 /*ignore_comments=*/true);
   } catch (const nlohmann::json::exception& error) {
     std::string_view message = error.what();
     detail::take_until(message, message.find("] parse error at ") == message.npos ? "] " : " at ");
@@ -180,7 +183,7 @@ WEFT_SHARED Symbol parse_symbol(std::string_view text, const Limits& limits ) {
   return symbol;
 }
 
-WEFT_SHARED Symbol read_symbol(const std::filesystem::path& path, const Limits& limits ) {
+WEFT_SHARED Symbol read_symbol(const std::filesystem::path& path, const Limits& limits) {
   const std::string text = detail::read_file(path);
   return detail::naming_file(path, [&] { return parse_symbol(text, limits); });
 }

@@ -23,7 +23,8 @@ WEFT_SHARED inline void rename_attr(Symbol::Node& node, const std::string& from,
 }
 
 /// The variable that is the node's input of this name, if there is one.
-WEFT_SHARED inline Symbol::Node* input_variable(Symbol& symbol, const Symbol::Node& node, std::string_view name) {
+WEFT_SHARED inline Symbol::Node* input_variable(Symbol& symbol, const Symbol::Node& node,
+                                                std::string_view name) {
   const std::vector<std::string_view> names = input_names(node);
   const auto index = static_cast<std::size_t>(std::find(names.begin(), names.end(), name) - names.begin());
   if (index >= names.size() || index >= node.inputs.size()) return nullptr;

@@ -2,7 +2,9 @@
 
 #include <filesystem>
 #include <string>
+
 #include <nlohmann/json.hpp>
+
 #include <weft/interchange/mxnet/format/symbol.hpp>
 
 namespace weft {

@@ -1,14 +1,15 @@
 #pragma once
 
-#include <weft/io/json_text.hpp>
 #include <cstddef>
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include <weft/interchange/mxnet/format/ops.hpp>
-#include <weft/io/file.hpp>
-#include <weft/io/strings.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
+#include <weft/io/file.hpp>
+#include <weft/io/json_text.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <algorithm>
 #include <map>
 #include <set>
@@ -11,6 +10,7 @@
 #include <weft/graph/reflect.hpp>
 #include <weft/interchange/tensorflow/export/arrays.hpp>
 #include <weft/interchange/tensorflow/export/layers.hpp>
+#include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
 #include <weft/passes/rewriter.hpp>
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <vector>
+
 #include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>
 
@@ -16,10 +17,9 @@ struct TensorFlowCheckpoint {
   std::map<std::string, std::string> skipped{};
 };
 
-
 /// A V2 checkpoint: `prefix.index` and its `prefix.data-*` shards. Partitioned variables come back whole.
 WEFT_SHARED TensorFlowCheckpoint read_tensorflow_checkpoint(const std::filesystem::path& prefix,
-                                                const Limits& limits = {});
+                                                            const Limits& limits = {});
 
 }  // namespace weft
 

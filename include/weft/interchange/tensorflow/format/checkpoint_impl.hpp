@@ -6,6 +6,8 @@
 #include <iomanip>
 #include <string_view>
 #include <utility>
+
+#include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint_slices.hpp>
 #include <weft/interchange/tensorflow/format/sorted_table.hpp>
 #include <weft/interchange/tensorflow/format/tensor_bundle.hpp>
@@ -16,7 +18,6 @@
 #include <weft/io/protobuf/decode.hpp>
 #include <weft/io/strings.hpp>
 #include <weft/io/tensor_bytes.hpp>
-#include <weft/interchange/tensorflow/format/checkpoint.hpp>
 
 namespace weft {
 
@@ -38,7 +39,7 @@ struct Contents {
   std::vector<Entry> partitioned;
   std::map<std::string, std::string> skipped;
 
-  void add(std::string key, proto::BundleEntry stored) {
+  WEFT_SHARED void add(std::string key, proto::BundleEntry stored) {
     const auto dtype = to_dtype(stored.dtype);
     const auto shape = to_shape(stored.shape);
     if (!dtype || !shape) {
@@ -76,7 +77,8 @@ WEFT_SHARED inline Contents parse_index(std::string_view bytes, const Limits& li
   return contents;
 }
 
-inline void read_shard(Input& input, std::vector<Entry>& entries, std::map<std::string, Tensor>& tensors) {
+WEFT_SHARED inline void read_shard(Input& input, std::vector<Entry>& entries,
+                                   std::map<std::string, Tensor>& tensors) {
   std::ranges::sort(entries, {},
                     [](const Entry& entry) { return std::pair(entry.stored.offset, entry.stored.size); });
   for (const Entry& entry : entries) {
@@ -90,7 +92,7 @@ inline void read_shard(Input& input, std::vector<Entry>& entries, std::map<std::
   }
 }
 
-inline void join_partitioned(const std::vector<Entry>& entries, TensorFlowCheckpoint& result) {
+WEFT_SHARED inline void join_partitioned(const std::vector<Entry>& entries, TensorFlowCheckpoint& result) {
   for (const Entry& entry : entries) {
     try {
       if (auto whole =
@@ -109,7 +111,7 @@ inline void join_partitioned(const std::vector<Entry>& entries, TensorFlowCheckp
 }  // namespace detail::checkpoint
 
 WEFT_SHARED TensorFlowCheckpoint read_tensorflow_checkpoint(const std::filesystem::path& prefix,
-                                                const Limits& limits ) {
+                                                            const Limits& limits) {
   namespace checkpoint = detail::checkpoint;
   const auto index_path = std::filesystem::path(prefix) += ".index";
   const std::string index = detail::read_file(index_path);

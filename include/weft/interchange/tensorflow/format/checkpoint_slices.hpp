@@ -17,10 +17,10 @@
 // A partitioned variable of a TensorFlow checkpoint is stored as slices, each under a key of its own.
 namespace weft::detail::checkpoint {
 
-inline bool is_slice_key(std::string_view key) { return key.starts_with('\0'); }
+WEFT_SHARED inline bool is_slice_key(std::string_view key) { return key.starts_with('\0'); }
 
 /// TensorFlow's order-preserving code: n big-endian bytes of two's complement, with the top n bits inverted.
-inline void append_ordered(std::string& out, std::int64_t value) {
+WEFT_SHARED inline void append_ordered(std::string& out, std::int64_t value) {
   const auto bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(value < 0 ? ~value : value)));
   const int size = bits / 7 + 1;
   const unsigned inverted = 0xFFFFU << (16 - size);
@@ -31,7 +31,7 @@ inline void append_ordered(std::string& out, std::int64_t value) {
   }
 }
 
-inline std::string slice_key(std::string_view name, const proto::TensorSlice& slice) {
+WEFT_SHARED inline std::string slice_key(std::string_view name, const proto::TensorSlice& slice) {
   std::string key(1, '\0');
   for (const char c : name) {
     key += c;
@@ -48,7 +48,7 @@ inline std::string slice_key(std::string_view name, const proto::TensorSlice& sl
 }
 
 /// The offset in `shape` of the first element of `slice`, whose elements are `part`.
-inline Index start_of(const proto::TensorSlice& slice, const Shape& part, const Shape& shape) {
+WEFT_SHARED inline Index start_of(const proto::TensorSlice& slice, const Shape& part, const Shape& shape) {
   if (std::ssize(slice.extent) != shape.size() || part.size() != shape.size())
     fail<FileError>("a slice has another rank than ", shape);
   Index offset = 0;
@@ -63,9 +63,10 @@ inline Index start_of(const proto::TensorSlice& slice, const Shape& part, const 
 }
 
 /// Takes a variable's slices out of `stored`, and joins them. Nothing if the checkpoint holds only some.
-inline std::optional<Tensor> join_slices(std::string_view name, const std::vector<proto::TensorSlice>& slices,
-                                         DType dtype, const Shape& shape,
-                                         std::map<std::string, Tensor>& stored) {
+WEFT_SHARED inline std::optional<Tensor> join_slices(std::string_view name,
+                                                     const std::vector<proto::TensorSlice>& slices,
+                                                     DType dtype, const Shape& shape,
+                                                     std::map<std::string, Tensor>& stored) {
   std::vector<Tensor> parts;
   Index count = 0;
   for (const proto::TensorSlice& slice : slices) {

@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 #include <vector>
+
 #include <weft/core/limits.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
@@ -76,7 +77,8 @@ struct LoggedGraph {
 };
 
 /// The last graph of the wanted kind in the log, or else the last meta graph.
-WEFT_SHARED inline LoggedGraph find_logged_graph(const std::filesystem::path& path, bool meta_only, const Limits& limits) {
+WEFT_SHARED inline LoggedGraph find_logged_graph(const std::filesystem::path& path, bool meta_only,
+                                                 const Limits& limits) {
   std::optional<LoggedGraph> found;
   std::string run_found;
   std::string early_end;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <vector>
+
 #include <weft/core/limits.hpp>
 #include <weft/core/macros.hpp>
 
@@ -16,11 +17,11 @@ struct ScalarEvent {
   double wall_time{};  ///< seconds since 1970
 };
 
-
 /// The scalars of an event file, or of a log directory with one run, in the order written.
 /// Each file is read as far as its first record that is unfinished or damaged. Damage is an error only if
 /// it leaves no record at all.
-WEFT_SHARED std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const Limits& limits = {});
+WEFT_SHARED std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path,
+                                                  const Limits& limits = {});
 
 }  // namespace weft
 

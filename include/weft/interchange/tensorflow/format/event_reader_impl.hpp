@@ -1,22 +1,23 @@
 #pragma once
 
-#include <weft/interchange/tensorflow/format/event_files.hpp>
 #include <map>
 #include <optional>
 #include <set>
 #include <system_error>
 #include <utility>
+
+#include <weft/interchange/tensorflow/format/event_files.hpp>
+#include <weft/interchange/tensorflow/format/event_reader.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/protobuf/decode.hpp>
 #include <weft/io/strings.hpp>
-#include <weft/interchange/tensorflow/format/event_reader.hpp>
 
 namespace weft {
 
-WEFT_SHARED std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const Limits& limits ) {
+WEFT_SHARED std::vector<ScalarEvent> read_scalars(const std::filesystem::path& path, const Limits& limits) {
   const detail::Runs runs = detail::find_runs(path);
   if (runs.size() > 1) {
     detail::fail<FileError>(path.string(), ": the directory holds several runs; name one, such as ",

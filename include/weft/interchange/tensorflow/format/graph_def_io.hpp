@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+
 #include <weft/core/limits.hpp>
 #include <weft/interchange/tensorflow/format/meta_graph_def.hpp>
 

@@ -3,7 +3,9 @@
 #include <concepts>
 #include <system_error>
 #include <utility>
+
 #include <weft/interchange/tensorflow/format/event_files.hpp>
+#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/meta_graph_def_tables.hpp>
 #include <weft/interchange/tensorflow/format/saved_model.hpp>
 #include <weft/io/file.hpp>
@@ -12,12 +14,10 @@
 #include <weft/io/protobuf/encode.hpp>
 #include <weft/io/protobuf/text_parser.hpp>
 #include <weft/io/protobuf/text_printer.hpp>
-#include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 
 namespace weft {
 
 namespace detail {
-
 
 template <class Message>
 Message parse_message(std::string_view bytes, bool as_text, const Limits& limits) {
@@ -33,7 +33,8 @@ inline MetaGraphDef with_saver(MetaGraphDef meta) {
 }
 
 /// A lone GraphDef comes back inside a MetaGraphDef, unless `meta_only` forbids it.
-WEFT_SHARED inline MetaGraphDef parse_any_graph(std::string_view bytes, bool meta_only, const Limits& limits) {
+WEFT_SHARED inline MetaGraphDef parse_any_graph(std::string_view bytes, bool meta_only,
+                                                const Limits& limits) {
   if (is_json(bytes))
     fail<FileError>("line 1: this is JSON, not protobuf; read_symbol reads an MXNet symbol");
   refuse_other_formats(bytes);
@@ -55,7 +56,8 @@ WEFT_SHARED inline MetaGraphDef parse_any_graph(std::string_view bytes, bool met
 }
 
 /// Stray bytes and files of comments parse too, as a graph with nothing in it.
-WEFT_SHARED inline MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only, const Limits& limits) {
+WEFT_SHARED inline MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only,
+                                                 const Limits& limits) {
   MetaGraphDef meta = parse_any_graph(bytes, meta_only, limits);
   const GraphDef& graph = meta.graph_def;
   if (!meta_only && graph.node.empty() && graph.library.function.empty() &&
@@ -70,7 +72,8 @@ WEFT_SHARED inline MetaGraphDef parse_graph_file(std::string_view bytes, bool me
   return meta;
 }
 
-WEFT_SHARED inline MetaGraphDef read_any_graph(std::filesystem::path path, bool meta_only, const Limits& limits) {
+WEFT_SHARED inline MetaGraphDef read_any_graph(std::filesystem::path path, bool meta_only,
+                                               const Limits& limits) {
   std::error_code ignored;
   for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
     if (std::filesystem::exists(path / name, ignored)) path /= name;
@@ -88,29 +91,25 @@ WEFT_SHARED inline MetaGraphDef read_any_graph(std::filesystem::path path, bool 
 
 }  // namespace detail
 
-WEFT_SHARED GraphDef parse_graph_def(std::string_view bytes, const Limits& limits ) {
+WEFT_SHARED GraphDef parse_graph_def(std::string_view bytes, const Limits& limits) {
   return detail::parse_any_graph(bytes, false, limits).graph_def;
 }
 
-WEFT_SHARED MetaGraphDef parse_meta_graph_def(std::string_view bytes, const Limits& limits ) {
+WEFT_SHARED MetaGraphDef parse_meta_graph_def(std::string_view bytes, const Limits& limits) {
   return detail::parse_any_graph(bytes, true, limits);
 }
 
-WEFT_SHARED GraphDef read_graph_def(const std::filesystem::path& path, const Limits& limits ) {
+WEFT_SHARED GraphDef read_graph_def(const std::filesystem::path& path, const Limits& limits) {
   return detail::read_any_graph(path, false, limits).graph_def;
 }
 
-WEFT_SHARED MetaGraphDef read_meta_graph_def(const std::filesystem::path& path, const Limits& limits ) {
+WEFT_SHARED MetaGraphDef read_meta_graph_def(const std::filesystem::path& path, const Limits& limits) {
   return detail::read_any_graph(path, true, limits);
 }
 
-WEFT_SHARED std::string serialize(const GraphDef& document) {
-  return detail::proto::encode(document);
-}
+WEFT_SHARED std::string serialize(const GraphDef& document) { return detail::proto::encode(document); }
 
-WEFT_SHARED std::string serialize(const MetaGraphDef& document) {
-  return detail::proto::encode(document);
-}
+WEFT_SHARED std::string serialize(const MetaGraphDef& document) { return detail::proto::encode(document); }
 
 WEFT_SHARED std::string to_text(const GraphDef& document) {
   return detail::proto::TextPrinter().to_text(serialize(document), detail::proto::schema_of<GraphDef>());

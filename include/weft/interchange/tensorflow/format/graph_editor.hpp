@@ -29,7 +29,7 @@ class GraphEditor {
   GraphEditor& operator=(const GraphEditor&) = delete;
 
   /// The nodes so far whose op is in a list that spaces separate.
-  std::vector<NodeDef*> with_op(std::string_view ops) {
+  WEFT_SHARED std::vector<NodeDef*> with_op(std::string_view ops) {
     std::vector<NodeDef*> found;
     for (NodeDef& node : nodes_) {
       if (is_one_of(node.op, ops)) found.push_back(&node);
@@ -37,13 +37,13 @@ class GraphEditor {
     return found;
   }
 
-  NodeDef* find(std::string_view name) {
+  WEFT_SHARED NodeDef* find(std::string_view name) {
     const auto found = by_name_.find(name);
     return found == by_name_.end() ? nullptr : found->second;
   }
 
   /// The node that gives `reader` a data input.
-  NodeDef& source(const NodeDef& reader, std::size_t input) {
+  WEFT_SHARED NodeDef& source(const NodeDef& reader, std::size_t input) {
     if (input >= reader.input.size() || reader.input[input].starts_with('^'))
       fail<ValueError>("the ", reader.op, " node ", excerpt(reader.name), " lacks its input ", input);
     NodeDef* found = find(split_input(reader.input[input]).node);
@@ -54,20 +54,20 @@ class GraphEditor {
   }
 
   /// Returns the node's name.
-  std::string add(NodeDef node) {
+  WEFT_SHARED std::string add(NodeDef node) {
     if (by_name_.contains(node.name)) fail<ValueError>("two nodes would be named ", excerpt(node.name));
     NodeDef& added = nodes_.emplace_back(std::move(node));
     by_name_[added.name] = &added;
     return added.name;
   }
 
-  std::string add(std::string name, std::string op, std::vector<std::string> inputs,
-                  std::map<std::string, AttrValue> attrs) {
+  WEFT_SHARED std::string add(std::string name, std::string op, std::vector<std::string> inputs,
+                              std::map<std::string, AttrValue> attrs) {
     return add(
         {.name = std::move(name), .op = std::move(op), .input = std::move(inputs), .attr = std::move(attrs)});
   }
 
-  std::string add_constant(std::string name, TensorProto value) {
+  WEFT_SHARED std::string add_constant(std::string name, TensorProto value) {
     value.tensor_shape.unknown_fields.message_was_read = true;  // TensorFlow spells out a scalar's shape
     return add(std::move(name), "Const", {},
                {{"dtype", {.type = value.dtype}}, {"value", {.tensor = value}}});
@@ -82,7 +82,7 @@ class GraphEditor {
   }
 
   /// Sets a reference variable of floats.
-  std::string add_assign(std::string name, std::string variable, std::string value) {
+  WEFT_SHARED std::string add_assign(std::string name, std::string variable, std::string value) {
     return add(
         std::move(name), "Assign", {std::move(variable), std::move(value)},
         {{"T", {.type = DataType::DT_FLOAT}}, {"use_locking", {.b = true}}, {"validate_shape", {.b = true}}});

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+
 #include <weft/io/strings.hpp>
 
 // TensorFlow's rules for the names of nodes.

@@ -7,12 +7,13 @@
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
 #include <weft/core/error.hpp>
 #include <weft/interchange/tensorflow/format/graph_editor.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/interchange/tensorflow/format/quantize_training.hpp>
 #include <weft/interchange/tensorflow/format/saver_nodes.hpp>
 #include <weft/io/strings.hpp>
-#include <weft/interchange/tensorflow/format/quantize_training.hpp>
 
 namespace weft {
 
@@ -25,7 +26,7 @@ class TrainingQuantizer {
 
   const std::vector<std::string>& variables() const { return variables_; }
 
-  void quantize_inputs(NodeDef& node) {
+  WEFT_SHARED void quantize_inputs(NodeDef& node) {
     if (const DataType type = attr_of(node, "T").type.value_or(DataType::DT_INVALID);
         type != DataType::DT_FLOAT)
       fail<TypeError>("quantize_training: the node ", excerpt(node.name), " works on ", data_type_name(type),
@@ -53,7 +54,7 @@ class TrainingQuantizer {
     return attrs;
   }
 
-  void count_if_model_input(const NodeDef& source) {
+  WEFT_SHARED void count_if_model_input(const NodeDef& source) {
     if (keeps_range(source) || is_one_of(source.op, "Const Variable VariableV2 Relu Relu6 Sigmoid Tanh"))
       return;
     if (++model_inputs_ > 2) {
@@ -64,7 +65,7 @@ class TrainingQuantizer {
   }
 
   /// The node that decides the range of `source`.
-  const NodeDef& origin_of(const NodeDef& source) {
+  WEFT_SHARED const NodeDef& origin_of(const NodeDef& source) {
     std::vector<const NodeDef*> path;
     const NodeDef* node = &source;
     while (keeps_range(*node)) {
@@ -78,7 +79,7 @@ class TrainingQuantizer {
     return *node;
   }
 
-  std::string add_quantizer(const NodeDef& source, std::size_t output) {
+  WEFT_SHARED std::string add_quantizer(const NodeDef& source, std::size_t output) {
     const std::string value = output == 0 ? source.name : text(source.name, ':', output);
     const std::string scope = output == 0 ? source.name : text(source.name, "/output_", output);
     const std::string& op = origin_of(source).op;
@@ -99,7 +100,7 @@ class TrainingQuantizer {
     return {graph_.add_float(scope + "/InputMin", low), graph_.add_float(scope + "/InputMax", high)};
   }
 
-  Range add_moving_range(const std::string& scope, const std::string& value) {
+  WEFT_SHARED Range add_moving_range(const std::string& scope, const std::string& value) {
     const std::string decay = graph_.add_float(scope + "/Decay", 0.999F);
     const std::string axes = add_all_axes(scope + "/ReductionAxes", value);
     const auto attrs = on_floats({{"Tidx", {.type = DataType::DT_INT32}}, {"keep_dims", {.b = false}}});
@@ -107,7 +108,7 @@ class TrainingQuantizer {
             add_moving_average(graph_.add(scope + "/Max", "Max", {value, axes}, attrs), decay)};
   }
 
-  std::string add_all_axes(const std::string& scope, const std::string& value) {
+  WEFT_SHARED std::string add_all_axes(const std::string& scope, const std::string& value) {
     return graph_.add(scope + "/ReductionAxes", "Range",
                       {graph_.add_int32(scope + "/RangeStart", 0),
                        graph_.add(scope + "/InputRank", "Rank", {value}, on_floats()),
@@ -116,7 +117,7 @@ class TrainingQuantizer {
   }
 
   /// A variable in the scope of `value`, which the first run sets to it and later runs move towards it.
-  std::string add_moving_average(const std::string& value, const std::string& decay) {
+  WEFT_SHARED std::string add_moving_average(const std::string& value, const std::string& decay) {
     const AttrValue floats{.type = DataType::DT_FLOAT};
     const auto add = [&](const char* name, const char* op, std::vector<std::string> inputs) {
       return graph_.add(value + name, op, std::move(inputs), on_floats());

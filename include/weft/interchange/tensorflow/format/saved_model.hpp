@@ -14,7 +14,7 @@
 namespace weft::detail::saved_model {
 
 /// Moves `message` into the value of a key, in the map that is its field of that number.
-inline bool enter_entry(proto::Reader& message, std::uint32_t number, std::string_view key) {
+WEFT_SHARED inline bool enter_entry(proto::Reader& message, std::uint32_t number, std::string_view key) {
   for (proto::Reader in = message; !in.done();) {
     const proto::Tag tag = in.tag();
     if (tag.number != number || tag.wire != proto::Wire::delimited) {
@@ -32,7 +32,7 @@ inline bool enter_entry(proto::Reader& message, std::uint32_t number, std::strin
 
 /// The node to run once the variables are restored, or an empty name. TensorFlow 2 names it in a signature,
 /// and TensorFlow 1 in a collection.
-inline std::string init_op_of(const MetaGraphDef& meta) {
+WEFT_SHARED inline std::string init_op_of(const MetaGraphDef& meta) {
   constexpr std::string_view key = "__saved_model_init_op";
   constexpr std::uint32_t signatures = 5;
   constexpr std::uint32_t outputs = 2;
@@ -52,7 +52,7 @@ inline std::string init_op_of(const MetaGraphDef& meta) {
 }
 
 /// The only meta graph, or else the one for serving.
-inline MetaGraphDef served_graph(std::vector<MetaGraphDef> meta_graphs) {
+WEFT_SHARED inline MetaGraphDef served_graph(std::vector<MetaGraphDef> meta_graphs) {
   const auto is_served = [](const MetaGraphDef& meta) {
     return meta.meta_info_def.tags == std::vector<std::string>{"serve"};
   };

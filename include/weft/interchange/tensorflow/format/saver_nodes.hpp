@@ -16,14 +16,14 @@
 // The nodes with which a TensorFlow 1 graph saves and restores its variables.
 namespace weft::detail::saver {
 
-inline TensorProto string_vector(std::vector<std::string> strings) {
+WEFT_SHARED inline TensorProto string_vector(std::vector<std::string> strings) {
   TensorProto tensor{.dtype = DataType::DT_STRING, .string_val = std::move(strings)};
   tensor.tensor_shape.dim.push_back({.size = std::ssize(tensor.string_val)});
   return tensor;
 }
 
 /// The strings of a Const that must hold `count`.
-inline std::vector<std::string> strings_of(const NodeDef& constant, std::size_t count) {
+WEFT_SHARED inline std::vector<std::string> strings_of(const NodeDef& constant, std::size_t count) {
   const auto refuse = [&] {
     fail<ValueError>("the saver's node ", excerpt(constant.name), " must be a constant of ", count,
                      " strings");
@@ -49,14 +49,16 @@ inline std::vector<std::string> strings_of(const NodeDef& constant, std::size_t 
   return strings;
 }
 
-inline void append_strings(NodeDef& constant, std::size_t count, const std::vector<std::string>& more) {
+WEFT_SHARED inline void append_strings(NodeDef& constant, std::size_t count,
+                                       const std::vector<std::string>& more) {
   std::vector<std::string> strings = strings_of(constant, count);
   strings.insert(strings.end(), more.begin(), more.end());
   constant.attr["value"] = {.tensor = string_vector(std::move(strings))};
   constant.attr.erase("_output_shapes");
 }
 
-inline void extend_save(GraphEditor& graph, NodeDef& save, const std::vector<std::string>& variables) {
+WEFT_SHARED inline void extend_save(GraphEditor& graph, NodeDef& save,
+                                    const std::vector<std::string>& variables) {
   NodeDef& names = graph.source(save, 1);
   NodeDef& slices = graph.source(save, 2);
   std::erase_if(save.attr,
@@ -71,8 +73,8 @@ inline void extend_save(GraphEditor& graph, NodeDef& save, const std::vector<std
   save.input.insert(controls, variables.begin(), variables.end());
 }
 
-inline void extend_restore(GraphEditor& graph, const NodeDef& save,
-                           const std::vector<std::string>& variables) {
+WEFT_SHARED inline void extend_restore(GraphEditor& graph, const NodeDef& save,
+                                       const std::vector<std::string>& variables) {
   const std::string scope = save.name.substr(0, save.name.rfind('/'));
   NodeDef* restore_all = graph.find(scope + "/restore_all");
   if (restore_all == nullptr)
@@ -94,7 +96,7 @@ inline void extend_restore(GraphEditor& graph, const NodeDef& save,
 }
 
 /// Makes the graph's saver, if it has one, save and restore these reference variables of floats too.
-inline void add_variables(GraphEditor& graph, const std::vector<std::string>& variables) {
+WEFT_SHARED inline void add_variables(GraphEditor& graph, const std::vector<std::string>& variables) {
   const std::vector<NodeDef*> saves = graph.with_op("SaveV2");
   if (saves.empty()) return;
   if (saves.size() > 1)

@@ -20,7 +20,7 @@ struct Row {
 };
 
 /// The block that `handle` points to, once its checksum has been verified.
-inline std::string_view block_at(std::string_view table, proto::Reader handle) {
+WEFT_SHARED inline std::string_view block_at(std::string_view table, proto::Reader handle) {
   constexpr std::size_t trailer_size = 5;
   const std::uint64_t offset = handle.varint();
   const std::uint64_t size = handle.varint();
@@ -34,7 +34,8 @@ inline std::string_view block_at(std::string_view table, proto::Reader handle) {
   return checked.substr(0, checked.size() - 1);
 }
 
-inline void append_rows(const proto::Reader& table, std::string_view block, std::vector<Row>& rows) {
+WEFT_SHARED inline void append_rows(const proto::Reader& table, std::string_view block,
+                                    std::vector<Row>& rows) {
   proto::Reader in = table.over(block);
   std::uint32_t restarts = 0;
   if (block.size() >= 4) std::memcpy(&restarts, block.data() + block.size() - 4, 4);
@@ -59,7 +60,7 @@ inline void append_rows(const proto::Reader& table, std::string_view block, std:
 }
 
 /// The values point into `table`.
-inline std::vector<Row> rows_of(std::string_view table) {
+WEFT_SHARED inline std::vector<Row> rows_of(std::string_view table) {
   constexpr std::size_t footer_size = 48;
   if (table.size() < footer_size || !table.ends_with("\x57\xFB\x80\x8B\x24\x75\x47\xDB"))
     fail<FileError>("not the index of a checkpoint, or cut short: its end mark is missing");
