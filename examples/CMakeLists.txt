@@ -1,6 +1,8 @@
 # Each NAME.cpp becomes the target example_NAME and the program examples/NAME. An example checks itself, so
 # ctest runs it, unless it is listed here as needing data: those are built by name, or by `./dev interop`.
 set(examples_needing_data fashion_mnist retrain)
+# The others link weft::compiled. This one keeps sessions and networks tested without it.
+set(header_only_examples fashion_mnist)
 
 find_package(OpenMP)
 add_custom_target(examples)
@@ -15,6 +17,9 @@ foreach(source IN LISTS sources)
   add_executable(example_${name} ${source})
   target_compile_options(example_${name} PRIVATE -O2 ${WEFT_ARCH} -Wall -Wextra)
   target_link_libraries(example_${name} PRIVATE weft::weft $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+  if(NOT name IN_LIST header_only_examples)
+    target_link_libraries(example_${name} PRIVATE weft::compiled)
+  endif()
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
   add_dependencies(examples example_${name})
   if(name IN_LIST examples_needing_data)

@@ -1,16 +1,16 @@
 # What must hold under particular compiler flags, macros and orders of inclusion.
 
-weft_test(fast_math fast_math_test.cpp FLAGS -O2 -ffast-math)
+weft_test(fast_math fast_math_test.cpp HEADER_ONLY FLAGS -O2 -ffast-math)
 
 add_library(min_max_macros OBJECT min_max_macros.cpp)
-target_link_libraries(min_max_macros PRIVATE test_options)
+target_link_libraries(min_max_macros PRIVATE header_only_options)
 
 add_library(importers_last OBJECT importers_last.cpp)
-target_link_libraries(importers_last PRIVATE test_options)
+target_link_libraries(importers_last PRIVATE header_only_options)
 
 # expr_tests has these cases too. An emulator cannot run LeakSanitizer.
 if(NOT WEFT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  weft_test(lifetime ../expr/lifetime_test.cpp ../support/arrays.cpp FLAGS -fsanitize=address)
+  weft_test(lifetime ../expr/lifetime_test.cpp ../support/arrays.cpp HEADER_ONLY FLAGS -fsanitize=address)
   target_link_options(lifetime_tests PRIVATE -fsanitize=address)
   set_target_properties(lifetime_tests PROPERTIES UNITY_BUILD ON)
 endif()

@@ -6,6 +6,7 @@
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
 
+#include <weft/draw.hpp>
 #include <weft/eval.hpp>
 #include <weft/mxnet.hpp>
 #include <weft/tensorflow.hpp>

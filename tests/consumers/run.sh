@@ -10,7 +10,7 @@ cd "$work"
 cp -R "$root/tests/consumers" .
 awk '/^```cpp/ { inside = 1; next } inside && /^```/ { exit } inside' "$root/README.md" > consumers/readme_example.inc
 mkdir source
-cp -R "$root"/{CMakeLists.txt,LICENSE,cmake,include} source
+cp -R "$root"/{CMakeLists.txt,LICENSE,cmake,include,src} source
 
 # consume NAME PROJECT [CMAKE OPTION...]
 consume() {
@@ -32,10 +32,13 @@ rm -r package
 consume installed find_package -Dweft_DIR="$work/prefix/share/cmake/weft"
 consume archive find_package -Dweft_DIR="$work/unpacked/share/cmake/weft"
 
+cmake --install "$WEFT_BUILD" --prefix built > /dev/null
+consume compiled find_package -Dweft_DIR="$work/built/share/cmake/weft" -DWEFT_TARGET=weft::compiled
+
 consume subdirectory add_subdirectory -DWEFT_SOURCE="$work/repository"
 cmake --install subdirectory --prefix leaked > /dev/null
-if [[ -e leaked ]]; then
-  echo "weft's install rules leak through add_subdirectory" >&2
+if [[ -e leaked || -e subdirectory/weft/src/libweft_compiled.a ]]; then
+  echo "weft's install rules or its library leak through add_subdirectory" >&2
   exit 1
 fi
 

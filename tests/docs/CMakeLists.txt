@@ -26,10 +26,10 @@ file(CONFIGURE OUTPUT manual.cpp CONTENT "@program@int main() {\n@calls@}\n" @ON
 
 add_executable(manual ${CMAKE_CURRENT_BINARY_DIR}/manual.cpp)
 target_compile_options(manual PRIVATE -Wno-unused)
-target_link_libraries(manual PRIVATE session_support weft_runtime)
+target_link_libraries(manual PRIVATE test_options weft_runtime)
 add_test(NAME manual COMMAND manual)
 
 add_executable(op_reference op_reference.cpp)
 target_compile_definitions(op_reference PRIVATE WEFT_ROOT="${PROJECT_SOURCE_DIR}")
-target_link_libraries(op_reference PRIVATE weft::weft)
+target_link_libraries(op_reference PRIVATE test_options)
 add_test(NAME op_reference COMMAND op_reference)

@@ -1,5 +1,5 @@
-// Makes the table at the end of docs/ops.md from the op structs. It checks the page, or with --write updates
-// it.
+// Makes the tables at the end of docs/ops.md, from the table of ops and from their structs. It checks the
+// page, or with --write updates it.
 
 #include <filesystem>
 #include <fstream>
@@ -11,6 +11,8 @@
 
 #include <weft/graph/spelling.hpp>
 #include <weft/ops/ops.hpp>
+
+#include "ops/op_table.hpp"
 
 namespace {
 
@@ -71,6 +73,19 @@ void add_rows(Rows& rows, detail::OpSet<Ops...> /*ops*/) {
   (rows.insert_or_assign(std::string(Ops::name), row<Ops>()), ...);
 }
 
+struct ElementwiseRows {
+  std::string table = "| formula | in terms of `<cmath>` |\n|---|---|\n";
+
+  void unary(const op_table::Row& row, auto /*formula*/, auto /*reference*/) {
+    const auto cell = [](std::string_view code) {
+      return std::regex_replace(std::regex_replace(std::string(code), std::regex(R"(\|)"), R"(\|)"),
+                                std::regex("weft::"), "");
+    };
+    table += detail::text("| `", cell(row.formula), "` | `", cell(row.meaning), "` |\n");
+  }
+  void binary(const op_table::Row& row, auto formula, auto reference) { unary(row, formula, reference); }
+};
+
 std::string contents(const std::filesystem::path& path) {
   std::ifstream file(path);
   return {std::istreambuf_iterator<char>(file), {}};
@@ -84,7 +99,7 @@ bool lists_every_struct(const Rows& rows, const std::filesystem::path& folder) {
     const std::string source = contents(header);
     for (std::sregex_iterator match(source.begin(), source.end(), declaration), end; match != end; ++match) {
       if (rows.contains(match->str(1))) continue;
-      std::cerr << match->str(1) << " is in neither TabledOps nor this program's OtherOps\n";
+      std::cerr << match->str(1) << " is in neither ListedOps nor this program's UnlistedOps\n";
       complete = false;
     }
   }
@@ -101,9 +116,12 @@ int main(int count, char** arguments) {
   if (!lists_every_struct(rows, root / "include/weft/ops")) return 1;
 
   const std::string page = contents(root / "docs/ops.md");
-  std::string wanted = page.substr(0, page.find("| op | kind |"));
+  std::string wanted = page.substr(0, page.find("| formula |"));
+  ElementwiseRows elementwise;
+  op_table::elementwise_rows(elementwise);
   wanted +=
-      "| op | kind | operands | element types | attributes | gradient rule |\n|---|---|---|---|---|---|\n";
+      elementwise.table +
+      "\n| op | kind | operands | element types | attributes | gradient rule |\n|---|---|---|---|---|---|\n";
   for (const auto& [name, line] : rows) wanted += line;
   if (page == wanted) return 0;
   if (count == 2 && std::string_view(arguments[1]) == "--write") {

@@ -13,7 +13,7 @@ if(WEFT_SANITIZE STREQUAL "thread")
       target_sources(threads_tests PRIVATE ${source})
     endif()
   endforeach()
-  target_link_libraries(threads_tests PRIVATE session_support)
+  target_link_libraries(threads_tests PRIVATE test_options)
   # These work on millions of elements.
   list(FILTER sources INCLUDE REGEX "/(cpu|optimised)/[^/]*$")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)

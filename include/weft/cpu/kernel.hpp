@@ -23,6 +23,9 @@
 #include <weft/expr/signature.hpp>
 #include <weft/plan/plan.hpp>
 
+// The CPU's code for one op at one element type, made from the op's struct. A plan names only traced nodes,
+// so the CPU keeps a table of kernels beside it. Elementwise ops compute on *packs*: a register's count of
+// floats, of any element type, in one register or two.
 namespace weft::detail::inline WEFT_ISA {
 
 inline constexpr Target cpu_target{simd::lanes, simd::has_fma};

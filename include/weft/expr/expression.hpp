@@ -14,6 +14,9 @@
 #include <weft/expr/trace.hpp>
 #include <weft/expr/traced.hpp>
 
+// An expression is a tree whose shape is in its type, and whose leaves hold the arrays. It has no code to
+// compute itself. It can be *replayed*: that walks the tree and calls each op's function on handles, which
+// appends the ops to a builder, a Trace or a Graph. It can also be *bound*: that hands over its arrays.
 namespace weft {
 
 /// A formula that has not run yet. It holds its operands by value, so it may outlive the code that built it.

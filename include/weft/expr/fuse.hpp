@@ -7,6 +7,7 @@
 
 #include <weft/expr/apply.hpp>
 
+// Functions of handles that act as ops: a user's fused function, and weft's own composites.
 namespace weft {
 namespace detail {
 

@@ -7,6 +7,7 @@
 #include <weft/expr/expression.hpp>
 #include <weft/expr/storage.hpp>
 
+// What can be an operand, and the leaf of an expression that each kind becomes.
 namespace weft {
 
 template <auto Value>

@@ -12,6 +12,9 @@
 #include <weft/core/list.hpp>
 #include <weft/expr/attributes.hpp>
 
+// What an op is: a struct of static members, its *hooks*, that say what it means. None says how a processor
+// computes it. `OpBase` has the defaults, and `OpInfo` is the same with the type erased, for the code that
+// handles any op. docs/architecture.md lists the hooks.
 namespace weft {
 
 /// The element types that an op accepts.

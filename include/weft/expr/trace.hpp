@@ -9,6 +9,12 @@
 #include <weft/expr/shape_classes.hpp>
 #include <weft/expr/traced.hpp>
 
+// A formula as a flat list of nodes, which the backward pass extends and the planner reads.
+//
+// `sum(x * x + 1)` gives five nodes: the input, Mul, an input for the 1, Add and Sum. Each holds an op's
+// description, its types and its rank, but no extents. A *slot* is a place where a value comes in at run
+// time: there is one for each mention of an input, and one for each set of attributes that is not known at
+// compile time.
 namespace weft::detail {
 
 /// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one

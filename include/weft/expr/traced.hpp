@@ -12,6 +12,9 @@
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>
 
+// Handles, and what a *builder* must offer for ops to be called on them. A *typed* builder, the Trace, knows
+// element types at compile time; a Graph knows them at run time. Gradient rules are ordinary ops on handles,
+// so they serve both.
 namespace weft {
 
 /// A handle to one node of a builder: what a fused function receives, and what a Graph's values are. Calling

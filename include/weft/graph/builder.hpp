@@ -17,6 +17,9 @@
 #include <weft/graph/names.hpp>
 #include <weft/graph/spelling.hpp>
 
+// The inside of a Graph. Nodes are only ever appended, and refer to earlier ones by position. Attributes
+// lie in `words`, as integers. A *batch* is a run of additions that is tidied at its end: `reflect` and
+// `gradients` use one, so that they leave neither duplicates nor unused nodes.
 namespace weft::detail {
 
 /// A row-major copy of any array.

@@ -69,7 +69,7 @@ using ListedOps = decltype(ElementwiseOps{} + ViewOps{} + OtherOps{} + WithEvery
                            InEachForm<Sum, Mean, Prod, Max, Min, All, Any, ArgMax, ArgMin>{} +
                            PartialsOf<MatMul, FullyConnected, ConvolvingOp>{});
 
-/// Or -1.
+/// Returns -1 for an op that is not in the list.
 template <class Wanted, class... Op>
 consteval int position_in_list(OpSet<Op...> /*list*/) {
   int position = 0;

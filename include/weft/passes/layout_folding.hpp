@@ -7,6 +7,7 @@
 
 #include <weft/passes/rewriter.hpp>
 
+// A node is *turned* if it is computed with its channels last, though the graph has them first.
 namespace weft::detail {
 
 template <class... Ops>

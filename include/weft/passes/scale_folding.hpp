@@ -8,6 +8,8 @@
 
 #include <weft/passes/pad_folding.hpp>
 
+// `conv(x, w) * s + t`, with one `s` and `t` for each channel, is `conv(x, w * s, t)`. A *chain* is such a
+// product and the arithmetic with constants that follows it, and each of those steps is a *link*.
 namespace weft::detail {
 
 /// Whether an op multiplies its first operand by weights, which are its second.

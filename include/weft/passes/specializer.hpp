@@ -10,6 +10,9 @@
 #include <weft/passes/needs.hpp>
 #include <weft/passes/rewriter.hpp>
 
+// The one step from any Graph to weft's own primitive ops, for given shapes of its feeds. An imported op may
+// need a value in order to expand, as a Reshape needs its target shape. That value is then computed at once,
+// and whatever feeds or parameters it came from are noted as *assumptions*.
 namespace weft::detail {
 
 /// What a prepared run has taken for granted, beyond the shapes of its feeds.

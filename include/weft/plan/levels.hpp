@@ -4,6 +4,9 @@
 
 #include <weft/plan/lower.hpp>
 
+// The second step of planning. In `exp(x - max(x))` the maximum is at level 0, and must be finished and
+// stored before the subtraction and the exponential, at level 1, can begin. A node is *uniform* if it is the
+// same for every element, and so can be computed before the loops.
 namespace weft::detail {
 
 /// Decides which nodes are stored, and in which round of passes. A node's level is the number of passes that

@@ -3,6 +3,9 @@
 #include <weft/expr/trace.hpp>
 #include <weft/plan/plan.hpp>
 
+// The first step of planning. It drops the nodes that no result needs, and picks the *form* in which each of
+// the others is computed: `a * b + c` becomes one multiply-add, a division by a broadcast value may use its
+// reciprocal, and `total + term` becomes one op that adds the *term* in place, if the term's op can.
 namespace weft::detail {
 
 /// The nodes of a trace that its results need, with arithmetic rewritten into the forms that kernels run.
@@ -158,8 +161,9 @@ class Lowering {
     }
   }
 
-  // A fused product is never rounded, so nothing else may see it rounded, nor see a copy that escaped
-  // merging.
+  // A product inside a multiply-add is not rounded. If another node saw the same product rounded, then
+  // `a * b - a * b` would not be 0. So it fuses only if it, and every product that may equal it, has one
+  // user.
   constexpr bool fuses_into(int product, int user) const {
     return is_product(product) && !uses_[find_use(product)].shared && !is_smaller(product, user);
   }

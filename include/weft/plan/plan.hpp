@@ -8,7 +8,12 @@
 #include <weft/expr/diagnostics.hpp>
 #include <weft/expr/op.hpp>
 
-// A plan says what to compute and in which passes. It knows types and ranks, but no extents.
+// A plan says what to compute and in which order. It knows types and ranks, but no extents and no processor.
+//
+// It is a list of *steps*. Each is a view, an array op, or a *stage*: one loop over elements, whose body is
+// a list of *lines* (Instructions). A stage loads *stored* arrays, and ends in *sinks*, each of which stores
+// a line or reduces it. `sum(a * b + 1)` is one stage: three loads, a multiply-add, and a sink that sums.
+// Lists of numbers, such as what a step reads, are ranges of the one table `links`.
 namespace weft::detail {
 
 inline constexpr int max_fused_operands = 4;

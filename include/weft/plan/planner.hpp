@@ -5,6 +5,8 @@
 #include <weft/plan/levels.hpp>
 #include <weft/plan/shape_steps.hpp>
 
+// The last step of planning. At each level, every stored elementwise node and every reduction is a sink.
+// Sinks that share work are *joined*, each group under a *leader*, and a group becomes one stage.
 namespace weft::detail {
 
 /// Cuts a lowered trace into steps, level by level. The sinks of a level that share work make one fused

@@ -2,6 +2,7 @@
 
 #include <weft/plan/lower.hpp>
 
+// A plan does not know extents, so it carries the steps that find them from those of its inputs.
 namespace weft::detail {
 
 /// Records the shape classes of a traced node's operands.

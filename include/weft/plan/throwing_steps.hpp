@@ -22,7 +22,7 @@ inline bool adds_back(const Arguments& arguments, const Step& pick, const Step& 
          std::ranges::equal(words(pick), words(later));
 }
 
-/// Or -1.
+/// Returns -1 if no step may throw.
 inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
   const Plan& plan = arguments.plan;
   const Items<const Step*> first_user = arena.take<const Step*>(plan.stored.size());  // of indices

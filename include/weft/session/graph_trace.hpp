@@ -10,6 +10,8 @@
 #include <weft/session/kernels.hpp>
 #include <weft/session/options.hpp>
 
+// From a Graph to the Trace that the planner reads. A *source* is an array that a run reads and does not
+// compute.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Where a run finds the elements of one node that it does not compute.

@@ -53,7 +53,7 @@ class Kernels {
   template <std::floating_point... Types>
   static Kernels of();
 
-  /// Or null.
+  /// Returns null if there is none.
   friend const detail::Kernel* find_kernel(Kernels kernels, const detail::OpInfo& op, DType dtype) {
     const auto at = static_cast<std::size_t>(dtype);
     if (const detail::KernelRow* row = detail::EnrolledKernels::of_program().find(op)) return (*row)[at];

@@ -7,6 +7,11 @@
 #include <weft/ops/nn/binary_cross_entropy.hpp>
 #include <weft/transforms/cotangent.hpp>
 
+// Reverse-mode differentiation. It visits a builder's nodes from the last to the first, and asks each op's
+// rule to append the nodes that carry the gradient on to its operands. A node *varies* if it depends on an
+// input that is differentiated by; only those get a gradient. The gradient that has reached a node so far is
+// its *pending* cotangent (see cotangent.hpp). For `y = exp(x) * x`, Mul's rule sends `g * x` to the Exp and
+// `g * exp(x)` to `x`. Then Exp's rule adds `g * x * exp(x)` to that.
 namespace weft::detail {
 
 /// Reverse-mode differentiation, for either builder.

@@ -29,7 +29,7 @@ class CotangentMath {
  public:
   constexpr explicit CotangentMath(Builder& builder) : builder_(builder) {}
 
-  /// Of two cotangents of one node.
+  /// Adds two cotangents of one node.
   constexpr Cotangent sum(Cotangent a, Cotangent b, int node) {
     const bool all_count = a.all_count() || b.all_count();
     if (!builder_.same_shape(a.domain, b.domain)) {
@@ -71,13 +71,13 @@ class CotangentMath {
                           std::array{cotangent.mask, cotangent.value, constant(cotangent.value, 0)});
   }
 
-  /// At the full shape of the domain.
+  /// How often each element is used, at the full shape of the domain.
   constexpr int hits_of(const Cotangent& cotangent) {
     return filled({cotangent.hits >= 0 ? cotangent.hits : constant(cotangent.value, 1), cotangent.domain,
                    cotangent.mask});
   }
 
-  /// Or -1, if all elements count.
+  /// Bools that say which elements count, or -1 if all do.
   constexpr int mask_of(const Cotangent& cotangent) {
     return cotangent.hits < 0 ? cotangent.mask : emit<NotEqual>(cotangent.hits, constant(cotangent.hits, 0));
   }

@@ -9,6 +9,10 @@
 #include <weft/cpu/loops/cursor.hpp>
 #include <weft/plan/plan.hpp>
 
+// Turns one stage of a constant plan into straight-line SIMD code. Each line gets a variable that holds a few
+// packs, which the compiler keeps in registers. A *turn* of the inner loop loads them, computes every line
+// and drains the sinks.
+//
 // What is done for one line is a function that all stages share, called from a fold expression. A member
 // template per line would be instantiated, and its long name mangled, anew for every stage.
 namespace weft::detail::inline WEFT_ISA {

@@ -7,6 +7,7 @@
 
 #include <weft/cpu/interpreter/line_code.hpp>
 
+// Cuts an interpreted stage into passes. interpreter.hpp defines the terms.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Where a line's value is kept for its readers.

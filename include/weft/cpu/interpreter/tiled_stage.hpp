@@ -8,6 +8,7 @@
 #include <weft/cpu/interpreter/tile_layout.hpp>
 #include <weft/cpu/loops/staging.hpp>
 
+// Runs an interpreted stage. interpreter.hpp defines the terms.
 namespace weft::detail::inline WEFT_ISA {
 
 /// One stage of a plan that is made at run time. It runs pass by pass over tiles that stay in the first-level

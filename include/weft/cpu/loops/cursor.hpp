@@ -15,7 +15,7 @@ namespace weft::detail::inline WEFT_ISA {
 /// Computes one pack from others. Called through a constant pointer, it is inlined and the `void*`s vanish.
 using PackFunction = void (*)(void* result, const void*, const void*, const void*, const void*);
 
-/// A whole pack, where a count of elements could stand.
+/// Passed in place of a count of elements, it says at compile time that the pack is full.
 struct Full {};
 
 template <class T>
@@ -100,7 +100,8 @@ struct Cursor {
   }
 };
 
-/// An operand's part of the kernel. It is expected to stay if it is `Narrow`, and otherwise to move along.
+/// Loads one operand. A `Narrow` one, such as a row's maximum, is expected to be the same all along a row,
+/// and any other to be consecutive elements.
 template <class T, bool Narrow>
 struct Intake : Cursor<T> {
   using Cursor<T>::at;
@@ -173,7 +174,8 @@ struct AllExpected {
   WEFT_INLINE static Expected has(int /*operand*/) { return {}; }
 };
 
-/// A sink's part of the kernel. It is expected to fold if it `Reduces`, and otherwise to store along.
+/// Stores or reduces one result. One that `Reduces` is expected to add up each row, and any other to store
+/// consecutive elements.
 template <class T, int Unroll, bool Reduces, PackFunction Combine, T Identity>
 struct Drain : Cursor<T> {
   using Pack = simd::Pack<T>;

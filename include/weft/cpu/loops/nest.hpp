@@ -8,16 +8,21 @@
 #include <weft/core/strided.hpp>
 #include <weft/cpu/loops/reducer.hpp>
 
+// A *nest* is the loops around a stage. A *stream* is the way that one operand or result moves through all
+// those loops: a stride for each. The stage's *kernel* runs only the innermost two, rows and columns, and is
+// told of each stream by a *port*: where it starts, and how to walk along a row.
 namespace weft::detail::inline WEFT_ISA {
 
 /// How a kernel walks one operand along a row.
 enum class Walk : std::uint8_t {
-  along,       ///< Loads or stores consecutive elements.
-  stream,      ///< Stores consecutive elements past the cache.
-  stay,        ///< Loads one element for the whole row, or stores to a place that nobody reads.
-  accumulate,  ///< Combines into consecutive elements.
-  fold,        ///< Combines the whole row into one pack, and stores that.
-  down,        ///< Combines each of a turn's packs over the whole row, and then into its own place.
+  along,   ///< Loads or stores consecutive elements.
+  stream,  ///< Stores consecutive elements, past the cache.
+  stay,    ///< Loads one element for the whole row, as of a broadcast column, or stores where nobody reads.
+  accumulate,  ///< Adds each element to a total of its own, as a sum across rows does.
+  fold,        ///< Adds the whole row up into one pack, and stores that.
+  /// For a sum across rows, when the kernel is sent down a strip of columns: it keeps the strip's totals in
+  /// registers, and adds them to the result at the bottom.
+  down,
 };
 
 struct Port {

@@ -8,6 +8,9 @@
 #include <weft/cpu/loops/by_staging.hpp>
 #include <weft/cpu/loops/by_strips.hpp>
 
+// A kernel is fast on long, dense rows. There are four ways to give it those, and each has a file: as they
+// are (by_rows), copied through dense buffers (by_staging), several small planes at once (by_stacks), or down
+// the columns (by_strips).
 namespace weft::detail::inline WEFT_ISA {
 
 /// Runs a nest's kernel over its two or three innermost loops, in the way that suits their layout.

@@ -8,6 +8,8 @@
 #include <weft/cpu/parallel.hpp>
 #include <weft/cpu/simd/simd.hpp>
 
+// A kernel only combines packs. Here is the rest of a reduction: starting its totals, *folding* the lanes of
+// a pack into one number, joining partial results, and dividing for a mean.
 namespace weft::detail::inline WEFT_ISA {
 
 /// What loop nests need of a reduction at one element type, outside the fused kernel. Counts are in elements.

@@ -5,6 +5,9 @@
 
 #include <weft/cpu/schedule/tasks.hpp>
 
+// The three stages of a softmax each go over all rows. Run one after another, they would each fetch the
+// array from memory. But a row of one needs only the same row of the one before, so they form a *group*,
+// which runs all three on a few rows before it takes the next few.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Tasks that run as one sweep, or one array op.

@@ -6,6 +6,9 @@
 #include <weft/cpu/loops/sweep.hpp>
 #include <weft/cpu/schedule/memory_plan.hpp>
 
+// What runs. A Program holds no addresses: each run brings a table of *bases*, the addresses of its arrays
+// and of its scratch memory. A group that follows a matrix product or a convolution may run as its
+// *epilogue*, on each part of the result while that is still in cache.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Tasks in their order, with places for their temporaries: a plan that is ready to run, as often as wanted,

@@ -6,7 +6,9 @@
 #include <weft/cpu/loops/sweep.hpp>
 #include <weft/plan/plan.hpp>
 
-// A plan's steps once shapes and strides are known.
+// Once shapes and strides are known, a plan's steps become *tasks*: loop nests and calls of array ops. A
+// *storage* is a piece of memory, a caller's array or a temporary, and a *use* is one task's reading or
+// writing of it.
 namespace weft::detail::inline WEFT_ISA {
 
 /// A caller's array, or a temporary.
