@@ -38,9 +38,9 @@
 #undef min
 #undef max
 
-// ---- weft/convert/mxnet/export.hpp
-#ifndef WEFT_CONVERT_MXNET_EXPORT_HPP
-#define WEFT_CONVERT_MXNET_EXPORT_HPP
+// ---- weft/interchange/mxnet/export/export.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_EXPORT_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_EXPORT_HPP
 
 #include <algorithm>
 #include <map>
@@ -49,17 +49,17 @@
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/mxnet/export_arrays.hpp
-#ifndef WEFT_CONVERT_MXNET_EXPORT_ARRAYS_HPP
-#define WEFT_CONVERT_MXNET_EXPORT_ARRAYS_HPP
+// ---- weft/interchange/mxnet/export/arrays.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_ARRAYS_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_ARRAYS_HPP
 
 #include <algorithm>
 #include <cstdlib>
 #include <string>
 
-// ---- weft/convert/mxnet/symbol_builder.hpp
-#ifndef WEFT_CONVERT_MXNET_SYMBOL_BUILDER_HPP
-#define WEFT_CONVERT_MXNET_SYMBOL_BUILDER_HPP
+// ---- weft/interchange/mxnet/export/symbol_builder.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_SYMBOL_BUILDER_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_SYMBOL_BUILDER_HPP
 
 #include <map>
 #include <set>
@@ -390,9 +390,9 @@ void add_picking_exporters(Exporters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
 #endif
 
-// ---- weft/convert/mxnet/export_composites.hpp
-#ifndef WEFT_CONVERT_MXNET_EXPORT_COMPOSITES_HPP
-#define WEFT_CONVERT_MXNET_EXPORT_COMPOSITES_HPP
+// ---- weft/interchange/mxnet/export/composites.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_COMPOSITES_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_COMPOSITES_HPP
 
 #include <optional>
 
@@ -462,9 +462,9 @@ inline std::optional<Written> as_batch_norm(const SymbolBuilder& w, int node, co
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
 #endif
 
-// ---- weft/convert/mxnet/export_layers.hpp
-#ifndef WEFT_CONVERT_MXNET_EXPORT_LAYERS_HPP
-#define WEFT_CONVERT_MXNET_EXPORT_LAYERS_HPP
+// ---- weft/interchange/mxnet/export/layers.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_LAYERS_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_LAYERS_HPP
 
 #include <string>
 #include <utility>
@@ -608,7 +608,7 @@ Written write_global_pooling(const auto& w, Layout layout, bool takes_maximum) {
 /// Where MXNet's padding will not do, the images are padded first, and an average divides by that of a mask.
 Written write_pooling(const auto& w) {
   const auto options = w.template attributes<PoolingAttributes>();
-  const bool takes_maximum = w.node.info->id == op_info<Pooling<true>>.id;
+  const bool takes_maximum = w.node.info->id == id_of<Pooling<true>>;
   if (options.global) return write_global_pooling(w, options.layout, takes_maximum);
   const int count = options.kernel.size();
   Windows windows{options.layout, options.kernel, options.stride.empty() ? options.kernel : options.stride,
@@ -678,17 +678,17 @@ void add_layer_exporters(Exporters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
 #endif
 
-// ---- weft/convert/mxnet/export_math.hpp
-#ifndef WEFT_CONVERT_MXNET_EXPORT_MATH_HPP
-#define WEFT_CONVERT_MXNET_EXPORT_MATH_HPP
+// ---- weft/interchange/mxnet/export/math.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_MATH_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_MATH_HPP
 
 #include <algorithm>
 #include <numbers>
 #include <string>
 
-// ---- weft/convert/round_narrow.hpp
-#ifndef WEFT_CONVERT_ROUND_NARROW_HPP
-#define WEFT_CONVERT_ROUND_NARROW_HPP
+// ---- weft/interchange/round_narrow.hpp
+#ifndef WEFT_INTERCHANGE_ROUND_NARROW_HPP
+#define WEFT_INTERCHANGE_ROUND_NARROW_HPP
 
 #include <algorithm>
 #include <cmath>
@@ -709,8 +709,22 @@ struct RoundNarrow : ArrayOp {
 
   static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
 
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+template <class V>
+V rounded_to_16_bits(V x, bool is_bfloat16) {
+  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <>
+struct ArrayKernel<importing::RoundNarrow> {
   template <class T>
-  static void run(const Attributes& to, Operands in, const Strided& result) {
+  static void run(const importing::RoundNarrow::Attributes& to, Operands in, const Strided& result) {
     const int digits = to.is_bfloat16 ? 8 : 11;
     const int top_exponent = to.is_bfloat16 ? 127 : 15;
     copy_array(result, in[0]);
@@ -721,16 +735,9 @@ struct RoundNarrow : ArrayOp {
       if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
     }
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
-template <class V>
-V rounded_to_16_bits(V x, bool is_bfloat16) {
-  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::importing
+}  // namespace weft::detail::inline WEFT_ISA
 #endif
 
 // Elementwise ops and reductions. `W` is SymbolBuilder: a parameter so that only a program that exports
@@ -904,27 +911,27 @@ void add_reduction_exporters(Exporters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
 #endif
 
-// ---- weft/convert/mxnet/imported_op.hpp
-#ifndef WEFT_CONVERT_MXNET_IMPORTED_OP_HPP
-#define WEFT_CONVERT_MXNET_IMPORTED_OP_HPP
+// ---- weft/interchange/mxnet/import/imported_op.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMPORTED_OP_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_IMPORTED_OP_HPP
 
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-// ---- weft/convert/mxnet/call.hpp
-#ifndef WEFT_CONVERT_MXNET_CALL_HPP
-#define WEFT_CONVERT_MXNET_CALL_HPP
+// ---- weft/interchange/mxnet/import/call.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_CALL_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_CALL_HPP
 
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/importing.hpp
-#ifndef WEFT_CONVERT_IMPORTING_HPP
-#define WEFT_CONVERT_IMPORTING_HPP
+// ---- weft/interchange/importing.hpp
+#ifndef WEFT_INTERCHANGE_IMPORTING_HPP
+#define WEFT_INTERCHANGE_IMPORTING_HPP
 
 #include <algorithm>
 #include <cstddef>
@@ -1018,9 +1025,9 @@ V sliced_along(V x, int axis, const auto& part) {
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
-// ---- weft/convert/mxnet/attributes.hpp
-#ifndef WEFT_CONVERT_MXNET_ATTRIBUTES_HPP
-#define WEFT_CONVERT_MXNET_ATTRIBUTES_HPP
+// ---- weft/interchange/mxnet/import/attributes.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_ATTRIBUTES_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_ATTRIBUTES_HPP
 
 #include <algorithm>
 #include <charconv>
@@ -1029,9 +1036,9 @@ V sliced_along(V x, int axis, const auto& part) {
 #include <string_view>
 #include <vector>
 
-// ---- weft/convert/read_attributes.hpp
-#ifndef WEFT_CONVERT_READ_ATTRIBUTES_HPP
-#define WEFT_CONVERT_READ_ATTRIBUTES_HPP
+// ---- weft/interchange/read_attributes.hpp
+#ifndef WEFT_INTERCHANGE_READ_ATTRIBUTES_HPP
+#define WEFT_INTERCHANGE_READ_ATTRIBUTES_HPP
 
 #include <algorithm>
 #include <string_view>
@@ -1552,9 +1559,10 @@ template <class Builder = detail::to_mxnet::SymbolBuilder>
 ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs = {}) {
   const detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  const std::vector<int> wanted = detail::output_nodes(graph, outputs);
+  std::vector<int> wanted = detail::output_nodes(graph, outputs);
   if (wanted.empty()) detail::fail<ValueError>("export_symbol: the graph is empty");
-  return std::move(detail::to_mxnet::Exporter<Builder>(builder, wanted).made);
+  const auto opened = detail::open_for_export(builder, wanted, [](int /*node*/) { return false; });
+  return std::move(detail::to_mxnet::Exporter<Builder>(*opened, wanted).made);
 }
 
 /// The same for an expression or a model.
@@ -1568,18 +1576,18 @@ ExportedSymbol export_symbol(const Reflectable& source) {
 }  // namespace weft
 #endif
 
-// ---- weft/convert/mxnet/import.hpp
-#ifndef WEFT_CONVERT_MXNET_IMPORT_HPP
-#define WEFT_CONVERT_MXNET_IMPORT_HPP
+// ---- weft/interchange/mxnet/import/import.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_HPP
 
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
 
-// ---- weft/convert/mxnet/activation_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_ACTIVATION_OPS_HPP
-#define WEFT_CONVERT_MXNET_ACTIVATION_OPS_HPP
+// ---- weft/interchange/mxnet/import/activation_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_ACTIVATION_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_ACTIVATION_OPS_HPP
 
 // Activations, softmax, and the ops that end a network, all as they act in inference.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -1663,15 +1671,15 @@ void add_activations(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/convert/mxnet/image_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_IMAGE_OPS_HPP
-#define WEFT_CONVERT_MXNET_IMAGE_OPS_HPP
+// ---- weft/interchange/mxnet/import/image_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMAGE_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_IMAGE_OPS_HPP
 
 #include <cstdlib>
 
-// ---- weft/convert/mxnet/shape_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_SHAPE_OPS_HPP
-#define WEFT_CONVERT_MXNET_SHAPE_OPS_HPP
+// ---- weft/interchange/mxnet/import/shape_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_SHAPE_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_SHAPE_OPS_HPP
 
 #include <algorithm>
 #include <utility>
@@ -1855,9 +1863,9 @@ void add_repeating_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/convert/mxnet/slicing_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_SLICING_OPS_HPP
-#define WEFT_CONVERT_MXNET_SLICING_OPS_HPP
+// ---- weft/interchange/mxnet/import/slicing_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_SLICING_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_SLICING_OPS_HPP
 
 // Ops that pick some of an array's elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -2109,9 +2117,9 @@ void add_image_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/convert/mxnet/importer.hpp
-#ifndef WEFT_CONVERT_MXNET_IMPORTER_HPP
-#define WEFT_CONVERT_MXNET_IMPORTER_HPP
+// ---- weft/interchange/mxnet/import/importer.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMPORTER_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_IMPORTER_HPP
 
 #include <map>
 #include <memory>
@@ -2120,42 +2128,100 @@ void add_image_ops(Converters& table) {
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/mxnet/import_options.hpp
-#ifndef WEFT_CONVERT_MXNET_IMPORT_OPTIONS_HPP
-#define WEFT_CONVERT_MXNET_IMPORT_OPTIONS_HPP
+// ---- weft/graph/deferred_gradient.hpp
+#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
 
-#include <map>
 #include <memory>
-#include <string>
-#include <vector>
+#include <utility>
 
-namespace weft {
+namespace weft::detail {
 
-/// Names here are the symbol's own, without the scope.
-struct SymbolImportOptions {
-  std::string scope{};                       ///< Goes before every name, with a `/`.
-  std::map<std::string, Value> input_map{};  ///< Values of the Graph to read in place of these nodes.
-  bool trainable{};  ///< Weights become parameters, which may change, rather than constants, which fold.
-  Limits limits{};   ///< On the import, and on every run of its nodes.
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
+
+/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
+/// differentiated. Its operands are the cotangent and then the op's own.
+template <class Builder>
+class DeferredGradient final : public Deferred {
+ public:
+  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
+      : forward_(std::move(forward)),
+        name_(text(forward_->op(), "Gradient")),
+        result_(result),
+        operand_(operand) {}
+
+  std::string_view op() const override { return name_; }
+  const Limits& limits() const override { return forward_->limits(); }
+  std::size_t data_count() const override { return forward_->data_count() + 1; }
+  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
+
+  Values expand(Expansion& expansion, const Values& operands) const override {
+    Values in(operands.begin() + 1, operands.end());
+    Value& by = in[operand_];
+    if (!is_live(by)) return {by};
+    expect_tensor(expansion, by);
+    by =
+        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
+    const auto assigned = expansion.assigned;
+    const Value result = forward_->expand(expansion, in).at(result_);
+    expansion.assigned = assigned;
+    expect_tensor(expansion, result);
+
+    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
+    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
+    backward.run();
+    return {Value(*expansion.graph, backward.gradient(by.node()))};
+  }
+
+  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
+    const NodeRecord forward = graph[node];
+    std::vector<int> inputs = forward.inputs;
+    inputs.insert(inputs.begin(), cotangent);
+    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
+      const NodeRecord& by = graph[forward.inputs[i]];
+      if (!is_floating(by.dtype)) continue;
+      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
+      per_operand[i].value =
+          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
+    }
+  }
+
+ private:
+  static void expect_tensor(const Expansion& expansion, Value value) {
+    if (expansion.lists.contains(value.node()))
+      fail<ValueError>("gradients do not pass through lists of tensors");
+  }
+
+  std::shared_ptr<const Deferred> forward_;
+  std::string name_;
+  std::size_t result_;
+  std::size_t operand_;
 };
 
-struct ImportedSymbol {
-  std::vector<Value> outputs{};                                ///< The symbol's heads.
-  std::map<std::string, std::shared_ptr<Tensor>> variables{};  ///< The weights by name, if `trainable`.
-};
+/// Adds one result of a deferred op to a Graph.
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
+  node.op = op->op();
+  NodeRecord record{std::move(node), &deferred_info};
+  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
+  record.deferred = std::move(op);
+  record.result = result;
+  return graph.add(std::move(record));
+}
 
-}  // namespace weft
+}  // namespace weft::detail
 #endif
 
-// ---- weft/convert/mxnet/math_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_MATH_OPS_HPP
-#define WEFT_CONVERT_MXNET_MATH_OPS_HPP
+// ---- weft/interchange/mxnet/import/math_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_MATH_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_MATH_OPS_HPP
 
 #include <numbers>
 
-// ---- weft/convert/remainder.hpp
-#ifndef WEFT_CONVERT_REMAINDER_HPP
-#define WEFT_CONVERT_REMAINDER_HPP
+// ---- weft/interchange/remainder.hpp
+#ifndef WEFT_INTERCHANGE_REMAINDER_HPP
+#define WEFT_INTERCHANGE_REMAINDER_HPP
 
 #include <cmath>
 #include <tuple>
@@ -2404,89 +2470,31 @@ void add_logic_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/graph/deferred_gradient.hpp
-#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+// ---- weft/interchange/mxnet/import/options.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_OPTIONS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_OPTIONS_HPP
 
+#include <map>
 #include <memory>
-#include <utility>
+#include <string>
+#include <vector>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft {
 
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
-
-/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
-/// differentiated. Its operands are the cotangent and then the op's own.
-template <class Builder>
-class DeferredGradient final : public Deferred {
- public:
-  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
-      : forward_(std::move(forward)),
-        name_(text(forward_->op(), "Gradient")),
-        result_(result),
-        operand_(operand) {}
-
-  std::string_view op() const override { return name_; }
-  const Limits& limits() const override { return forward_->limits(); }
-  std::size_t data_count() const override { return forward_->data_count() + 1; }
-  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
-
-  Values expand(Expansion& expansion, const Values& operands) const override {
-    Values in(operands.begin() + 1, operands.end());
-    Value& by = in[operand_];
-    if (!is_live(by)) return {by};
-    expect_tensor(expansion, by);
-    by =
-        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
-    const auto assigned = expansion.assigned;
-    const Value result = forward_->expand(expansion, in).at(result_);
-    expansion.assigned = assigned;
-    expect_tensor(expansion, result);
-
-    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
-    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
-    backward.run();
-    return {Value(*expansion.graph, backward.gradient(by.node()))};
-  }
-
-  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
-    const NodeRecord forward = graph[node];
-    std::vector<int> inputs = forward.inputs;
-    inputs.insert(inputs.begin(), cotangent);
-    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
-      const NodeRecord& by = graph[forward.inputs[i]];
-      if (!is_floating(by.dtype)) continue;
-      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
-      per_operand[i].value =
-          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
-    }
-  }
-
- private:
-  static void expect_tensor(const Expansion& expansion, Value value) {
-    if (expansion.lists.contains(value.node()))
-      fail<ValueError>("gradients do not pass through lists of tensors");
-  }
-
-  std::shared_ptr<const Deferred> forward_;
-  std::string name_;
-  std::size_t result_;
-  std::size_t operand_;
+/// Names here are the symbol's own, without the scope.
+struct SymbolImportOptions {
+  std::string scope{};                       ///< Goes before every name, with a `/`.
+  std::map<std::string, Value> input_map{};  ///< Values of the Graph to read in place of these nodes.
+  bool trainable{};  ///< Weights become parameters, which may change, rather than constants, which fold.
+  Limits limits{};   ///< On the import, and on every run of its nodes.
 };
 
-/// Adds one result of a deferred op to a Graph.
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
-  node.op = op->op();
-  NodeRecord record{std::move(node), &deferred_info};
-  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
-  record.deferred = std::move(op);
-  record.result = result;
-  return graph.add(std::move(record));
-}
+struct ImportedSymbol {
+  std::vector<Value> outputs{};                                ///< The symbol's heads.
+  std::map<std::string, std::shared_ptr<Tensor>> variables{};  ///< The weights by name, if `trainable`.
+};
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft
 #endif
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -2706,20 +2714,20 @@ class Importer {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/convert/mxnet/normalization_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_NORMALIZATION_OPS_HPP
-#define WEFT_CONVERT_MXNET_NORMALIZATION_OPS_HPP
+// ---- weft/interchange/mxnet/import/normalization_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_NORMALIZATION_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_NORMALIZATION_OPS_HPP
 
-// ---- weft/convert/mxnet/pooling_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_POOLING_OPS_HPP
-#define WEFT_CONVERT_MXNET_POOLING_OPS_HPP
+// ---- weft/interchange/mxnet/import/pooling_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_POOLING_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_POOLING_OPS_HPP
 
 #include <limits>
 #include <utility>
 
-// ---- weft/convert/mxnet/product_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_PRODUCT_OPS_HPP
-#define WEFT_CONVERT_MXNET_PRODUCT_OPS_HPP
+// ---- weft/interchange/mxnet/import/product_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_PRODUCT_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_PRODUCT_OPS_HPP
 
 // Matrix products and convolutions.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -3015,9 +3023,9 @@ void add_normalizations(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/convert/mxnet/recurrent_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_RECURRENT_OPS_HPP
-#define WEFT_CONVERT_MXNET_RECURRENT_OPS_HPP
+// ---- weft/interchange/mxnet/import/recurrent_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_RECURRENT_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_RECURRENT_OPS_HPP
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
@@ -3130,9 +3138,9 @@ void add_recurrent_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/convert/mxnet/reduction_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_REDUCTION_OPS_HPP
-#define WEFT_CONVERT_MXNET_REDUCTION_OPS_HPP
+// ---- weft/interchange/mxnet/import/reduction_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_REDUCTION_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_REDUCTION_OPS_HPP
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
@@ -3200,9 +3208,9 @@ void add_reductions(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/convert/mxnet/source_ops.hpp
-#ifndef WEFT_CONVERT_MXNET_SOURCE_OPS_HPP
-#define WEFT_CONVERT_MXNET_SOURCE_OPS_HPP
+// ---- weft/interchange/mxnet/import/source_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_SOURCE_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_SOURCE_OPS_HPP
 
 #include <cmath>
 

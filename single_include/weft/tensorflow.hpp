@@ -39,9 +39,9 @@
 #undef min
 #undef max
 
-// ---- weft/convert/tensorflow/export.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_EXPORT_HPP
-#define WEFT_CONVERT_TENSORFLOW_EXPORT_HPP
+// ---- weft/interchange/tensorflow/export/export.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_EXPORT_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_EXPORT_HPP
 
 #include <algorithm>
 #include <map>
@@ -50,17 +50,17 @@
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/tensorflow/export_arrays.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_EXPORT_ARRAYS_HPP
-#define WEFT_CONVERT_TENSORFLOW_EXPORT_ARRAYS_HPP
+// ---- weft/interchange/tensorflow/export/arrays.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_ARRAYS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_ARRAYS_HPP
 
 #include <algorithm>
 #include <numbers>
 #include <string>
 
-// ---- weft/convert/round_narrow.hpp
-#ifndef WEFT_CONVERT_ROUND_NARROW_HPP
-#define WEFT_CONVERT_ROUND_NARROW_HPP
+// ---- weft/interchange/round_narrow.hpp
+#ifndef WEFT_INTERCHANGE_ROUND_NARROW_HPP
+#define WEFT_INTERCHANGE_ROUND_NARROW_HPP
 
 #include <algorithm>
 #include <cmath>
@@ -81,8 +81,22 @@ struct RoundNarrow : ArrayOp {
 
   static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
 
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+template <class V>
+V rounded_to_16_bits(V x, bool is_bfloat16) {
+  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <>
+struct ArrayKernel<importing::RoundNarrow> {
   template <class T>
-  static void run(const Attributes& to, Operands in, const Strided& result) {
+  static void run(const importing::RoundNarrow::Attributes& to, Operands in, const Strided& result) {
     const int digits = to.is_bfloat16 ? 8 : 11;
     const int top_exponent = to.is_bfloat16 ? 127 : 15;
     copy_array(result, in[0]);
@@ -93,21 +107,14 @@ struct RoundNarrow : ArrayOp {
       if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
     }
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
-template <class V>
-V rounded_to_16_bits(V x, bool is_bfloat16) {
-  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::importing
+}  // namespace weft::detail::inline WEFT_ISA
 #endif
 
-// ---- weft/convert/tensorflow/node_writer.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_NODE_WRITER_HPP
-#define WEFT_CONVERT_TENSORFLOW_NODE_WRITER_HPP
+// ---- weft/interchange/tensorflow/export/node_writer.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_NODE_WRITER_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_NODE_WRITER_HPP
 
 #include <initializer_list>
 #include <map>
@@ -480,9 +487,9 @@ void add_shaping_exporters(Exporters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/export_layers.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_EXPORT_LAYERS_HPP
-#define WEFT_CONVERT_TENSORFLOW_EXPORT_LAYERS_HPP
+// ---- weft/interchange/tensorflow/export/layers.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_LAYERS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_LAYERS_HPP
 
 #include <vector>
 
@@ -582,7 +589,7 @@ Written exported_convolution(W& w) {
 template <class W>
 Written exported_pooling(W& w) {
   const auto options = w.template attributes<PoolingAttributes>();
-  const bool is_max = w.node.info->id == op_info<Pooling<true>>.id;
+  const bool is_max = w.node.info->id == id_of<Pooling<true>>;
   const Shape data =
       w.stated_shape(0) || options.global ? w.shape(0) : Shape::filled(options.kernel.size() + 2, dynamic);
   const AsNhwc<W> images{w, options.layout, data.size()};
@@ -665,9 +672,9 @@ void add_layer_exporters(Exporters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/imported_op.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_IMPORTED_OP_HPP
-#define WEFT_CONVERT_TENSORFLOW_IMPORTED_OP_HPP
+// ---- weft/interchange/tensorflow/import/imported_op.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORTED_OP_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORTED_OP_HPP
 
 #include <memory>
 #include <set>
@@ -675,9 +682,9 @@ void add_layer_exporters(Exporters& table) {
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/tensorflow/interpreter.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_INTERPRETER_HPP
-#define WEFT_CONVERT_TENSORFLOW_INTERPRETER_HPP
+// ---- weft/interchange/tensorflow/import/interpreter.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_INTERPRETER_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_INTERPRETER_HPP
 
 #include <algorithm>
 #include <string>
@@ -685,9 +692,9 @@ void add_layer_exporters(Exporters& table) {
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/tensorflow/call.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_CALL_HPP
-#define WEFT_CONVERT_TENSORFLOW_CALL_HPP
+// ---- weft/interchange/tensorflow/import/call.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_CALL_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_CALL_HPP
 
 #include <algorithm>
 #include <map>
@@ -695,9 +702,9 @@ void add_layer_exporters(Exporters& table) {
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/importing.hpp
-#ifndef WEFT_CONVERT_IMPORTING_HPP
-#define WEFT_CONVERT_IMPORTING_HPP
+// ---- weft/interchange/importing.hpp
+#ifndef WEFT_INTERCHANGE_IMPORTING_HPP
+#define WEFT_INTERCHANGE_IMPORTING_HPP
 
 #include <algorithm>
 #include <cstddef>
@@ -791,9 +798,9 @@ V sliced_along(V x, int axis, const auto& part) {
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
-// ---- weft/convert/read_attributes.hpp
-#ifndef WEFT_CONVERT_READ_ATTRIBUTES_HPP
-#define WEFT_CONVERT_READ_ATTRIBUTES_HPP
+// ---- weft/interchange/read_attributes.hpp
+#ifndef WEFT_INTERCHANGE_READ_ATTRIBUTES_HPP
+#define WEFT_INTERCHANGE_READ_ATTRIBUTES_HPP
 
 #include <algorithm>
 #include <string_view>
@@ -839,9 +846,9 @@ class ReadAttributes {
 }  // namespace weft::detail
 #endif
 
-// ---- weft/convert/tensorflow/body.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_BODY_HPP
-#define WEFT_CONVERT_TENSORFLOW_BODY_HPP
+// ---- weft/interchange/tensorflow/import/body.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_BODY_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_BODY_HPP
 
 #include <algorithm>
 #include <iterator>
@@ -1326,9 +1333,9 @@ using Converters = importing::ConverterTable<Call>;
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/library.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_LIBRARY_HPP
-#define WEFT_CONVERT_TENSORFLOW_LIBRARY_HPP
+// ---- weft/interchange/tensorflow/import/library.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIBRARY_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIBRARY_HPP
 
 #include <map>
 #include <set>
@@ -1853,8 +1860,9 @@ template <class Writer = detail::tensorflow::NodeWriter>
 GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs = {}) {
   const detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  const std::vector<int> wanted = detail::output_nodes(graph, outputs);
-  return std::move(detail::tensorflow::Exporter<Writer>(builder, wanted).def);
+  std::vector<int> wanted = detail::output_nodes(graph, outputs);
+  const auto opened = detail::open_for_export(builder, wanted, [](int /*node*/) { return false; });
+  return std::move(detail::tensorflow::Exporter<Writer>(*opened, wanted).def);
 }
 
 /// The same for an expression or a model.
@@ -1868,17 +1876,17 @@ GraphDef export_graph_def(const Reflectable& source) {
 }  // namespace weft
 #endif
 
-// ---- weft/convert/tensorflow/import.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_IMPORT_HPP
-#define WEFT_CONVERT_TENSORFLOW_IMPORT_HPP
+// ---- weft/interchange/tensorflow/import/import.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_HPP
 
 #include <map>
 #include <string>
 #include <utility>
 
-// ---- weft/convert/tensorflow/control_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_CONTROL_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_CONTROL_OPS_HPP
+// ---- weft/interchange/tensorflow/import/control_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_CONTROL_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_CONTROL_OPS_HPP
 
 #include <algorithm>
 #include <string>
@@ -2044,17 +2052,17 @@ void add_variable_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/gradient_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_GRADIENT_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_GRADIENT_OPS_HPP
+// ---- weft/interchange/tensorflow/import/gradient_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_GRADIENT_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_GRADIENT_OPS_HPP
 
 #include <algorithm>
 #include <numeric>
 #include <vector>
 
-// ---- weft/convert/tensorflow/image_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_IMAGE_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_IMAGE_OPS_HPP
+// ---- weft/interchange/tensorflow/import/image_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMAGE_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMAGE_OPS_HPP
 
 #include <algorithm>
 #include <cmath>
@@ -2283,9 +2291,9 @@ void add_gradient_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/importer.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_IMPORTER_HPP
-#define WEFT_CONVERT_TENSORFLOW_IMPORTER_HPP
+// ---- weft/interchange/tensorflow/import/importer.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORTER_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORTER_HPP
 
 #include <algorithm>
 #include <map>
@@ -2295,9 +2303,94 @@ void add_gradient_ops(Converters& table) {
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/tensorflow/import_options.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_IMPORT_OPTIONS_HPP
-#define WEFT_CONVERT_TENSORFLOW_IMPORT_OPTIONS_HPP
+// ---- weft/graph/deferred_gradient.hpp
+#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+
+#include <memory>
+#include <utility>
+
+namespace weft::detail {
+
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
+
+/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
+/// differentiated. Its operands are the cotangent and then the op's own.
+template <class Builder>
+class DeferredGradient final : public Deferred {
+ public:
+  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
+      : forward_(std::move(forward)),
+        name_(text(forward_->op(), "Gradient")),
+        result_(result),
+        operand_(operand) {}
+
+  std::string_view op() const override { return name_; }
+  const Limits& limits() const override { return forward_->limits(); }
+  std::size_t data_count() const override { return forward_->data_count() + 1; }
+  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
+
+  Values expand(Expansion& expansion, const Values& operands) const override {
+    Values in(operands.begin() + 1, operands.end());
+    Value& by = in[operand_];
+    if (!is_live(by)) return {by};
+    expect_tensor(expansion, by);
+    by =
+        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
+    const auto assigned = expansion.assigned;
+    const Value result = forward_->expand(expansion, in).at(result_);
+    expansion.assigned = assigned;
+    expect_tensor(expansion, result);
+
+    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
+    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
+    backward.run();
+    return {Value(*expansion.graph, backward.gradient(by.node()))};
+  }
+
+  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
+    const NodeRecord forward = graph[node];
+    std::vector<int> inputs = forward.inputs;
+    inputs.insert(inputs.begin(), cotangent);
+    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
+      const NodeRecord& by = graph[forward.inputs[i]];
+      if (!is_floating(by.dtype)) continue;
+      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
+      per_operand[i].value =
+          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
+    }
+  }
+
+ private:
+  static void expect_tensor(const Expansion& expansion, Value value) {
+    if (expansion.lists.contains(value.node()))
+      fail<ValueError>("gradients do not pass through lists of tensors");
+  }
+
+  std::shared_ptr<const Deferred> forward_;
+  std::string name_;
+  std::size_t result_;
+  std::size_t operand_;
+};
+
+/// Adds one result of a deferred op to a Graph.
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
+  node.op = op->op();
+  NodeRecord record{std::move(node), &deferred_info};
+  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
+  record.deferred = std::move(op);
+  record.result = result;
+  return graph.add(std::move(record));
+}
+
+}  // namespace weft::detail
+#endif
+
+// ---- weft/interchange/tensorflow/import/options.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_OPTIONS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_OPTIONS_HPP
 
 #include <map>
 #include <memory>
@@ -2327,9 +2420,9 @@ struct ImportedGraphDef {
 }  // namespace weft
 #endif
 
-// ---- weft/convert/tensorflow/result_types.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_RESULT_TYPES_HPP
-#define WEFT_CONVERT_TENSORFLOW_RESULT_TYPES_HPP
+// ---- weft/interchange/tensorflow/import/result_types.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_RESULT_TYPES_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_RESULT_TYPES_HPP
 
 #include <optional>
 #include <vector>
@@ -2456,9 +2549,9 @@ inline TensorType declared_result(const Step& step, const Values& operands, std:
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/variable_values.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_VARIABLE_VALUES_HPP
-#define WEFT_CONVERT_TENSORFLOW_VARIABLE_VALUES_HPP
+// ---- weft/interchange/tensorflow/import/variable_values.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_VARIABLE_VALUES_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_VARIABLE_VALUES_HPP
 
 #include <algorithm>
 #include <charconv>
@@ -2470,9 +2563,9 @@ inline TensorType declared_result(const Step& step, const Values& operands, std:
 #include <utility>
 #include <vector>
 
-// ---- weft/convert/tensorflow/restorations.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_RESTORATIONS_HPP
-#define WEFT_CONVERT_TENSORFLOW_RESTORATIONS_HPP
+// ---- weft/interchange/tensorflow/import/restorations.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_RESTORATIONS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_RESTORATIONS_HPP
 
 #include <cstddef>
 #include <map>
@@ -2585,9 +2678,9 @@ class RestorationFinder {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/shared_variables.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_SHARED_VARIABLES_HPP
-#define WEFT_CONVERT_TENSORFLOW_SHARED_VARIABLES_HPP
+// ---- weft/interchange/tensorflow/import/shared_variables.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHARED_VARIABLES_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHARED_VARIABLES_HPP
 
 #include <map>
 #include <string>
@@ -2789,91 +2882,6 @@ class VariableValues {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/graph/deferred_gradient.hpp
-#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-
-#include <memory>
-#include <utility>
-
-namespace weft::detail::inline WEFT_ISA {
-
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
-
-/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
-/// differentiated. Its operands are the cotangent and then the op's own.
-template <class Builder>
-class DeferredGradient final : public Deferred {
- public:
-  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
-      : forward_(std::move(forward)),
-        name_(text(forward_->op(), "Gradient")),
-        result_(result),
-        operand_(operand) {}
-
-  std::string_view op() const override { return name_; }
-  const Limits& limits() const override { return forward_->limits(); }
-  std::size_t data_count() const override { return forward_->data_count() + 1; }
-  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
-
-  Values expand(Expansion& expansion, const Values& operands) const override {
-    Values in(operands.begin() + 1, operands.end());
-    Value& by = in[operand_];
-    if (!is_live(by)) return {by};
-    expect_tensor(expansion, by);
-    by =
-        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
-    const auto assigned = expansion.assigned;
-    const Value result = forward_->expand(expansion, in).at(result_);
-    expansion.assigned = assigned;
-    expect_tensor(expansion, result);
-
-    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
-    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
-    backward.run();
-    return {Value(*expansion.graph, backward.gradient(by.node()))};
-  }
-
-  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
-    const NodeRecord forward = graph[node];
-    std::vector<int> inputs = forward.inputs;
-    inputs.insert(inputs.begin(), cotangent);
-    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
-      const NodeRecord& by = graph[forward.inputs[i]];
-      if (!is_floating(by.dtype)) continue;
-      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
-      per_operand[i].value =
-          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
-    }
-  }
-
- private:
-  static void expect_tensor(const Expansion& expansion, Value value) {
-    if (expansion.lists.contains(value.node()))
-      fail<ValueError>("gradients do not pass through lists of tensors");
-  }
-
-  std::shared_ptr<const Deferred> forward_;
-  std::string name_;
-  std::size_t result_;
-  std::size_t operand_;
-};
-
-/// Adds one result of a deferred op to a Graph.
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
-  node.op = op->op();
-  NodeRecord record{std::move(node), &deferred_info};
-  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
-  record.deferred = std::move(op);
-  record.result = result;
-  return graph.add(std::move(record));
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-#endif
-
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Adds a node to a Graph for each tensor of a GraphDef. It is a template so that only callers compile it.
@@ -3059,9 +3067,9 @@ class Importer {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/initializer.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_INITIALIZER_HPP
-#define WEFT_CONVERT_TENSORFLOW_INITIALIZER_HPP
+// ---- weft/interchange/tensorflow/import/initializer.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_INITIALIZER_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_INITIALIZER_HPP
 
 #include <string>
 #include <vector>
@@ -3112,15 +3120,15 @@ void run_initializer(Builder& builder, const Graph& graph, int first, const std:
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/layer_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_LAYER_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_LAYER_OPS_HPP
+// ---- weft/interchange/tensorflow/import/layer_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LAYER_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LAYER_OPS_HPP
 
 #include <string>
 
-// ---- weft/convert/tensorflow/dequantize.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_DEQUANTIZE_HPP
-#define WEFT_CONVERT_TENSORFLOW_DEQUANTIZE_HPP
+// ---- weft/interchange/tensorflow/import/dequantize.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_DEQUANTIZE_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_DEQUANTIZE_HPP
 
 #include <limits>
 #include <string>
@@ -3332,17 +3340,17 @@ void add_layer_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/list_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_LIST_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_LIST_OPS_HPP
+// ---- weft/interchange/tensorflow/import/list_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIST_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIST_OPS_HPP
 
 #include <numeric>
 #include <optional>
 #include <vector>
 
-// ---- weft/convert/tensorflow/item_list.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_ITEM_LIST_HPP
-#define WEFT_CONVERT_TENSORFLOW_ITEM_LIST_HPP
+// ---- weft/interchange/tensorflow/import/item_list.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_ITEM_LIST_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_ITEM_LIST_HPP
 
 #include <array>
 #include <memory>
@@ -3563,15 +3571,15 @@ void add_list_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/math_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_MATH_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_MATH_OPS_HPP
+// ---- weft/interchange/tensorflow/import/math_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_MATH_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_MATH_OPS_HPP
 
 #include <cmath>
 
-// ---- weft/convert/remainder.hpp
-#ifndef WEFT_CONVERT_REMAINDER_HPP
-#define WEFT_CONVERT_REMAINDER_HPP
+// ---- weft/interchange/remainder.hpp
+#ifndef WEFT_INTERCHANGE_REMAINDER_HPP
+#define WEFT_INTERCHANGE_REMAINDER_HPP
 
 #include <cmath>
 #include <tuple>
@@ -3746,9 +3754,9 @@ void add_logic_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/product_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_PRODUCT_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_PRODUCT_OPS_HPP
+// ---- weft/interchange/tensorflow/import/product_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_PRODUCT_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_PRODUCT_OPS_HPP
 
 #include <algorithm>
 #include <array>
@@ -3889,9 +3897,9 @@ void add_product_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/reduction_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_REDUCTION_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_REDUCTION_OPS_HPP
+// ---- weft/interchange/tensorflow/import/reduction_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_REDUCTION_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_REDUCTION_OPS_HPP
 
 #include <limits>
 
@@ -3961,9 +3969,9 @@ void add_reductions(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/shape_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_SHAPE_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_SHAPE_OPS_HPP
+// ---- weft/interchange/tensorflow/import/shape_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHAPE_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHAPE_OPS_HPP
 
 #include <algorithm>
 #include <vector>
@@ -4043,9 +4051,9 @@ void add_shape_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/slicing_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_SLICING_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_SLICING_OPS_HPP
+// ---- weft/interchange/tensorflow/import/slicing_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
 
 #include <algorithm>
 #include <bit>
@@ -4263,9 +4271,9 @@ void add_slicing_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/convert/tensorflow/source_ops.hpp
-#ifndef WEFT_CONVERT_TENSORFLOW_SOURCE_OPS_HPP
-#define WEFT_CONVERT_TENSORFLOW_SOURCE_OPS_HPP
+// ---- weft/interchange/tensorflow/import/source_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SOURCE_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SOURCE_OPS_HPP
 
 #include <algorithm>
 #include <cmath>
