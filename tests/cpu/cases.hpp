@@ -11,7 +11,7 @@
 #include <catch2/catch_template_test_macros.hpp>
 
 #include <weft/core/random.hpp>
-#include <weft/ops/heavy.hpp>
+#include <weft/cpu/kernel.hpp>
 
 namespace cases {
 
@@ -96,19 +96,20 @@ std::vector<T> run(const typename Op::Attributes& options, Array<T>& first, Rest
   Array<T> result{result_shape<Op>(options, first, rest...)};
   std::ranges::fill(result.storage, std::numeric_limits<T>::quiet_NaN());
   const std::array operands{first.strided(), rest.strided()...};
-  if constexpr (requires { Op::grain; }) {
+  using Code = weft::detail::ArrayKernel<Op>;
+  if constexpr (requires { Code::grain; }) {
     std::vector<T> reported(result.storage.size());
-    const auto report = [&, grain = Op::grain(options, result.shape)](Index begin, Index end) {
+    const auto report = [&, grain = Code::grain(options, result.shape)](Index begin, Index end) {
       if (begin % grain != 0 || end % grain != 0) return;
       for (Index i = begin; i < end; ++i) reported.data()[i] += result.storage.data()[i];
     };
     const auto call = [](const void* context, Index begin, Index end) {
       (*static_cast<decltype(&report)>(context))(begin, end);
     };
-    Op::template run<T>(options, operands, result.strided(), {call, &report});
+    Code::template run<T>(options, operands, result.strided(), {call, &report});
     CHECK((reported == result.storage));
   } else {
-    Op::template run<T>(options, operands, result.strided());
+    Code::template run<T>(options, operands, result.strided());
   }
   return result.storage;
 }

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <weft/cpu/schedule/overlap_index.hpp>
+
 #include "support/arrays.hpp"
 
 TEST_CASE("the index of ranges finds just those that comparing with each would") {
