@@ -149,7 +149,7 @@ TEST_CASE("a wide 3x3 convolution keeps infinities, and a NaN within its windows
   std::ranges::fill(w.storage, 1.0F);
   x[{0, 3, 4, 5}] = infinity;
   x[{0, 12, 9, 0}] = std::numeric_limits<float>::quiet_NaN();
-  ArrayKernel<Convolution>::run<float>({.pad = {1, 1}, .layout = Layout::nhwc},
+  weft::detail::ArrayKernel<Convolution>::run<float>({.pad = {1, 1}, .layout = Layout::nhwc},
                                        std::array{x.strided(), w.strided()}, y.strided(), {});
   for_each_index(y.shape, [&](const Dims& at) {
     const auto sees = [&](Index row, Index column) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <weft/io/checksums.hpp>
+#include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <weft/files.hpp>
 
 #include "support/scratch.hpp"

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/interchange/tensorflow/format/tensor_bundle.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/io/protobuf/encode.hpp>
 
