@@ -1,5 +1,7 @@
 #include <weft/core/convert_impl.hpp>
 #include <weft/nn/layer_context_impl.hpp>
+#include <weft/nn/layers_impl.hpp>
+#include <weft/nn/losses_impl.hpp>
 #include <weft/nn/sequential_impl.hpp>
 #include <weft/nn/trainer.hpp>
 

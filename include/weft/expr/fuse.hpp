@@ -76,24 +76,38 @@ struct Named {
 };
 
 template <Name Label, class Function>
-inline constexpr OpInfo composite_info{Label.view(), Kind::composite};
-
-template <Name Label, class Function>
 struct AppendComposite {
   template <class... A>
   constexpr auto operator()(const A&... arguments) const {
-    if constexpr (BuilderAmong<A...>::typed) {
+    using Builder = BuilderAmong<A...>;
+    if constexpr (Builder::typed) {
       return Named<Label, Function>{}(arguments...);
     } else {
-      return builder_among(arguments...)
-          .append_composite(composite_info<Label, Function>, Named<Label, Function>{}, arguments...);
+      Builder& graph = builder_among(arguments...);
+      const auto recorded = [&]<class Argument>(const Argument& argument) {
+        if constexpr (Handle<Argument>) {
+          return argument;
+        } else {
+          return Recorded<typename Argument::Attributes>{record(graph, argument)};
+        }
+      };
+      if constexpr (requires { Function::results; }) {
+        std::array<int, std::size_t{Function::results}> nodes{};
+        graph.template append_composite<Label, Function>(nodes.data(), recorded(arguments)...);
+        return std::apply(
+            [&](auto... node) { return std::make_tuple(Traced<Builder, void>(graph, node)...); }, nodes);
+      } else {
+        int node = 0;
+        graph.template append_composite<Label, Function>(&node, recorded(arguments)...);
+        return Traced<Builder, void>(graph, node);
+      }
     }
   }
 };
 
 /// An op that is defined by its decomposition, `Function`, which takes operands and at most one set of
-/// attributes, and gives one result or a tuple. A Graph gets one node that holds the parts, and a Trace gets
-/// the parts themselves.
+/// attributes, and gives one result, or a tuple of as many as its `results` says. A Graph gets one node that
+/// holds the parts, and a Trace gets the parts themselves.
 template <Name Label, class Function>
 using Composite = Fused<"", AppendComposite<Label, Function>>;
 

@@ -90,39 +90,9 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   /// The node itself, if it has that type already.
   WEFT_SHARED int cast(int node, DType wanted);
 
-  /// Calls a composite's decomposition on the graph of its parts, and adds a node for each result. Unless the
-  /// composite is kept whole, the parts are added here instead, under a scope.
-  template <class Decomposition, class... Arguments>
-  auto append_composite(const OpInfo& op, Decomposition decomposition, const Arguments&... arguments) {
-    const NameScope scope(*this, names.depth());
-    NodeRecord whole = begin_composite(op);
-    GraphBuilder& inside = whole.parts ? const_cast<GraphBuilder&>(*whole.parts) : *this;
-    const auto pass = [&]<class A>(const A& argument) {
-      if constexpr (Handle<A>) {
-        expect_own(argument);
-        whole.inputs.push_back(argument.node());
-        return A(inside, whole.parts
-                             ? inside.stand_in((*this)[argument.node()], (*this)[argument.node()].shape)
-                             : argument.node());
-      } else {
-        using Attributes = typename A::Attributes;
-        whole.words = record(*this, argument);
-        whole.attributes =
-            spell_attributes(decode<Attributes>(words.begin() + whole.words.words.first, true));
-        return Recorded<Attributes>{whole.parts ? inside.copy_words(*this, whole.words) : whole.words};
-      }
-    };
-    auto results = std::apply(decomposition, std::tuple{pass(arguments)...});
-    if (!whole.parts) return results;
-    for_each_result(results, [&](int node) { inside.outputs.push_back(node); });
-    int next = finish_composite(std::move(whole), inside);
-    if constexpr (is_tuple<decltype(results)>) {
-      std::apply([&](auto&... each) { ((each = {*this, next++}), ...); }, results);
-    } else {
-      results = {*this, next};
-    }
-    return results;
-  }
+  /// Gives the node of each result. The arguments are Values and Recorded attributes. See composite.hpp.
+  template <Name Label, class Function, class... Arguments>
+  void append_composite(int* results, Arguments... arguments);
 
   /// Adds a composite's parts, in the current scope, and returns its results.
   WEFT_SHARED List<int> add_parts(int composite_node);
@@ -171,7 +141,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  private:
   using MergeKey = std::pair<const OpInfo*, std::vector<Index>>;
 
-  WEFT_SHARED NodeRecord begin_composite(const OpInfo& op);
+  /// Returns null, and opens a scope, if the composite is not kept whole.
+  WEFT_SHARED std::shared_ptr<GraphBuilder> begin_composite(const OpInfo& op);
   /// Returns the first result.
   WEFT_SHARED int finish_composite(NodeRecord whole, GraphBuilder& parts);
   WEFT_SHARED MergeKey merge_key(const NodeRecord& node) const;

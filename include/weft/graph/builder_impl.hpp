@@ -206,18 +206,16 @@ WEFT_SHARED int GraphBuilder::cast(int node, DType wanted) {
                 std::array{node});
 }
 
-WEFT_SHARED NodeRecord GraphBuilder::begin_composite(const OpInfo& op) {
-  NodeRecord whole{{{}, op.name}, &op};
+WEFT_SHARED std::shared_ptr<GraphBuilder> GraphBuilder::begin_composite(const OpInfo& op) {
   if (keeps_whole == nullptr || !keeps_whole(op.name)) {
     open_scope(op.name);
-    return whole;
+    return nullptr;
   }
-  const auto parts = std::make_shared<GraphBuilder>();
+  auto parts = std::make_shared<GraphBuilder>();
   parts->budget = budget;
   parts->composite = composite;
   parts->merged_.emplace();
-  whole.parts = parts;
-  return whole;
+  return parts;
 }
 
 WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& parts) {

@@ -6,12 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include <weft/graph/builder.hpp>
+#include <weft/graph/composite.hpp>
 
 namespace weft {
-
-/// The result of one node of a Graph. Any op called on it adds a node to that graph.
-using Value = Traced<detail::GraphBuilder, void>;
 
 /// Typed ops in dependency order, built at run time. Nodes are only ever added. One thread may add them while
 /// any number of others export the graph. Values stay valid when the graph is moved.

@@ -29,9 +29,15 @@ struct Node {
 };
 
 namespace detail {
+class GraphBuilder;
+}  // namespace detail
+
+/// The result of one node of a Graph. Any op called on it adds a node to that graph.
+using Value = Traced<detail::GraphBuilder, void>;
+
+namespace detail {
 
 class Deferred;
-class GraphBuilder;
 
 struct NodeRecord : Node {
   const OpInfo* info = nullptr;

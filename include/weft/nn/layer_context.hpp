@@ -73,13 +73,7 @@ struct LayerNaming {
   std::string label;
 
   /// The layer's label, then `suffix`, in a scope of the same name.
-  Value one_op(Value op, std::string_view suffix = "_fwd") const {
-    NodeRecord& node = graph[op.node()];
-    graph.names.forget(node.name);
-    node.group = node.name = text(label, suffix);
-    graph.names.bind(node.name, op.node());
-    return op;
-  }
+  WEFT_SHARED Value one_op(Value op, std::string_view suffix = "_fwd") const;
 
   /// Puts several ops in that scope.
   Value ops(auto build) const {
@@ -117,16 +111,13 @@ class LayerContext {
   /// Applies a layer inside this one. Its parameters' names start with `name` and a dot.
   template <class L>
   Value apply(const std::string& name, const L& layer, Value x) {
-    std::string kind = "lambda";
-    if constexpr (requires { L::kind; }) kind = L::kind;
-    const std::string outer_path = std::exchange(path_, path_ + name + '.');
-    const std::string outer_label = std::exchange(label_, detail::text(prefix_, kind, counts_[kind]++));
-    x = purpose_ < detail::Purpose::survey ? call(layer, x)
-                                           : survey(requires { L::kind; }, x, [&] { return call(layer, x); });
-    if (outer_path.empty()) forward_.layers.push_back({name, kind, x, forward_.uses.size()});
-    path_ = outer_path;
-    label_ = outer_label;
-    return forward_.output = x;
+    if constexpr (requires { L::kind; }) {
+      return enter(name, L::kind, true, x, [&] { return layer(x, *this); });
+    } else if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
+      return enter(name, "lambda", false, x, [&] { return layer(x, *this); });
+    } else {
+      return enter(name, "lambda", false, x, [&] { return layer(x); });
+    }
   }
 
   friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
@@ -143,20 +134,8 @@ class LayerContext {
   /// Not a `std::exception`, which the layer might catch.
   struct UnknownShape {};
 
-  template <class L>
-  Value call(const L& layer, Value x) {
-    if constexpr (requires { L::kind; }) {
-      return layer(x, *this);
-    } else {
-      return naming(*this).ops([&] {
-        if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
-          return layer(x, *this);
-        } else {
-          return layer(x);
-        }
-      });
-    }
-  }
+  WEFT_SHARED Value enter(const std::string& name, std::string_view kind, bool is_built_in, Value x,
+                          const std::function<Value()>& layer);
 
   /// A layer that cannot finish is left open, and a variable stands for its output. weft's own layers need no
   /// shapes. A user's may go on where only the batch size is unknown, but might then have asked for more.

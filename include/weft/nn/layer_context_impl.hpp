@@ -23,6 +23,14 @@ WEFT_SHARED inline Tensor initial_value(DType dtype, const Shape& shape, const I
   return tensor;
 }
 
+WEFT_SHARED Value LayerNaming::one_op(Value op, std::string_view suffix) const {
+  NodeRecord& node = graph[op.node()];
+  graph.names.forget(node.name);
+  node.group = node.name = text(label, suffix);
+  graph.names.bind(node.name, op.node());
+  return op;
+}
+
 }  // namespace detail
 
 WEFT_SHARED Value LayerContext::parameter(const std::string& name, DType dtype, const Shape& shape,
@@ -55,6 +63,19 @@ WEFT_SHARED void LayerContext::update(Value statistic, Value next) {
     detail::fail<ValueError>("update: \"", graph_[statistic.node()].name,
                              "\" is not one of the model's parameters");
   use->latest = next;
+}
+
+WEFT_SHARED Value LayerContext::enter(const std::string& name, std::string_view kind, bool is_built_in,
+                                      Value x, const std::function<Value()>& layer) {
+  const std::string outer_path = std::exchange(path_, path_ + name + '.');
+  const std::string outer_label =
+      std::exchange(label_, detail::text(prefix_, kind, counts_[std::string(kind)]++));
+  const auto call = [&] { return is_built_in ? layer() : naming(*this).ops(layer); };
+  x = purpose_ < detail::Purpose::survey ? call() : survey(is_built_in, x, call);
+  if (outer_path.empty()) forward_.layers.push_back({name, std::string(kind), x, forward_.uses.size()});
+  path_ = outer_path;
+  label_ = outer_label;
+  return forward_.output = x;
 }
 
 WEFT_SHARED Value LayerContext::survey(bool is_built_in, Value x, const std::function<Value()>& call_layer) {

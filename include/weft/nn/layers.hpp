@@ -17,22 +17,15 @@ inline Index extent_of(Value x, int axis) {
   return shape ? (*shape)[resolve_axis("layer", axis, shape->size())] : dynamic;
 }
 
-template <class V>
-V activate(Activation activation, V x, LayerContext& context) {
-  switch (activation) {
-    case Activation::relu: return naming(context).one_op(relu(x), "_relu_fwd");
-    case Activation::sigmoid: return naming(context).one_op(sigmoid(x), "_sigmoid_fwd");
-    case Activation::tanh: return naming(context).one_op(tanh(x), "_tanh_fwd");
-    case Activation::softplus: return naming(context).one_op(softplus(x), "_softrelu_fwd");
-    default: return x;
-  }
-}
+WEFT_SHARED Value activate(Activation activation, Value x, LayerContext& context);
 
 struct ActivationLayer {
   static constexpr std::string_view kind = "activation";
   Activation activation;
 
-  auto operator()(auto x, LayerContext& context) const { return activate(activation, x, context); }
+  WEFT_SHARED Value operator()(Value x, LayerContext& context) const {
+    return activate(activation, x, context);
+  }
 };
 
 inline void expect_positive(const char* what, Index count) {
@@ -60,7 +53,7 @@ struct Dense {
     const Value y =
         use_bias ? fully_connected(x, weight, context.parameter("bias", x.dtype(), {units}, {init::zeros()}))
                  : fully_connected(x, weight);
-    return detail::activate(activation, naming(context).one_op(decltype(x)(y)), context);
+    return detail::activate(activation, naming(context).one_op(y), context);
   }
 };
 
@@ -92,7 +85,7 @@ struct Conv2D {
         use_bias ? convolution(x, weight, context.parameter("bias", x.dtype(), {filters}, {init::zeros()}),
                                options)
                  : convolution(x, weight, options);
-    return detail::activate(activation, naming(context).one_op(decltype(x)(y)), context);
+    return detail::activate(activation, naming(context).one_op(y), context);
   }
 };
 
@@ -193,3 +186,7 @@ struct Embedding {
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+
+#ifndef WEFT_COMPILED
+#include <weft/nn/layers_impl.hpp>
+#endif

@@ -84,15 +84,8 @@ class Sequential {
     if constexpr (std::is_same_v<L, Activation>) {
       return add(name, detail::ActivationLayer{layer});
     } else {
-      if (name.empty() || (name + '.').starts_with(detail::optimizer_prefix) ||
-          std::ranges::count(layers_, name, &Layer::name) > 0) {
-        detail::fail<ValueError>("Sequential: a layer cannot be named \"", name, "\": it is empty or taken");
-      }
-      layers_.push_back(
-          {name, [name, layer = std::make_shared<const L>(std::move(layer))](Value x, LayerContext& context) {
-             return context.apply(name, *layer, x);
-           }});
-      forget_graphs();
+      add_layer({name, [name, layer = std::make_shared<const L>(std::move(layer))](
+                           Value x, LayerContext& context) { return context.apply(name, *layer, x); }});
       return *this;
     }
   }
@@ -183,11 +176,7 @@ class Sequential {
 
   WEFT_SHARED std::function<void()> stage_from(detail::Checkpoint& saved);
 
-  void forget_graphs() {
-    built_.clear();
-    ++state_.revision;
-  }
-
+  WEFT_SHARED void add_layer(Layer layer);
   WEFT_SHARED detail::Forward forward(Value x, Mode mode, detail::ModelState& state, Purpose purpose) const;
 
   /// The result is the Session's, and lasts until the next run.

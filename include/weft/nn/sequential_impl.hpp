@@ -7,6 +7,16 @@
 
 namespace weft::inline WEFT_ISA {
 
+WEFT_SHARED void Sequential::add_layer(Layer layer) {
+  const std::string& name = layer.name;
+  if (name.empty() || (name + '.').starts_with(detail::optimizer_prefix) ||
+      std::ranges::count(layers_, name, &Layer::name) > 0)
+    detail::fail<ValueError>("Sequential: a layer cannot be named \"", name, "\": it is empty or taken");
+  layers_.push_back(std::move(layer));
+  built_.clear();
+  ++state_.revision;
+}
+
 WEFT_SHARED Tensor& Sequential::parameter(const std::string& name) {
   const auto found = std::ranges::find(state_.parameters, name, &Parameter::name);
   if (found == state_.parameters.end())

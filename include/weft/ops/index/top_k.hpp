@@ -47,6 +47,7 @@ struct TakeAlong : Picking<TakeAlong, Selection> {
 };
 
 struct TopK {
+  static constexpr int results = 2;
   constexpr auto operator()(auto x, auto top) const {
     const auto indices = apply_with<TopIndices>(top, x);
     return std::tuple{apply_with<TakeAlong>(top, x, indices), indices};

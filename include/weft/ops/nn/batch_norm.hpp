@@ -18,6 +18,7 @@ struct BatchNormInference {
 };
 
 struct BatchNormTraining {
+  static constexpr int results = 3;
   constexpr auto operator()(auto x, auto gamma, auto beta, auto channel, auto epsilon) const {
     const auto scale = apply_with<AlongAxis>(channel, gamma, x);
     const auto count = apply_with<Count>(AllAxes{}, x) / apply_with<Count>(AllAxes{}, gamma);

@@ -67,6 +67,7 @@ struct SplitPart : ViewOp {
 
 template <int Count>
 struct Split {
+  static constexpr int results = Count;
   constexpr auto operator()(auto x, auto by) const {
     return [&]<int... Part>(std::integer_sequence<int, Part...>) {
       return std::tuple{apply_with<SplitPart<Part>>(by, x)...};
