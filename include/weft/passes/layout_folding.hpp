@@ -34,11 +34,14 @@ WEFT_SHARED inline bool slides_over_planes(const GraphBuilder& graph, int node) 
 /// between them. Any other op reads a transposed view. Every shape must be known.
 class LayoutFolder {
  public:
-  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
+  std::shared_ptr<GraphBuilder> graph;
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph.
   WEFT_SHARED LayoutFolder(const GraphBuilder& source, std::vector<int>& wanted)
-      : source_(source), copies_(source, graph), facts_(source.size()) {
+      : graph(std::make_shared<GraphBuilder>()),
+        source_(source),
+        copies_(source, graph),
+        facts_(source.size()) {
     const List<bool> needed = needed_nodes(source, wanted);
     for (int node = source.size() - 1; node >= 0; --node) {
       if (needed[node]) mark_operands(node);

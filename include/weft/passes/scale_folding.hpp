@@ -35,12 +35,15 @@ class ScaleFolder {
   };
 
   std::vector<Chain> chains;
-  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
+  std::shared_ptr<GraphBuilder> graph;
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
   /// `kept` stay as they are.
   WEFT_SHARED ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
-      : source_(source), copies_(source, graph), facts_(source.size()) {
+      : graph(std::make_shared<GraphBuilder>()),
+        source_(source),
+        copies_(source, graph),
+        facts_(source.size()) {
     const List<bool> needed = needed_nodes(source, wanted);
     for (const int node : wanted) ++facts_[node].readers;
     for (int node = 0; node < source.size(); ++node) {

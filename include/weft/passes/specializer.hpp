@@ -37,7 +37,8 @@ class Specializer final : public Expansion {
         feeds_(feeds),
         run_count_(std::move(run_count)),
         evaluate_(std::move(evaluate)),
-        copies_(source, graph) {
+        copies_(source) {
+    graph = copies_.graph;
     std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {
       if (!samples) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
