@@ -29,6 +29,6 @@ foreach(source IN LISTS sources)
   endif()
 endforeach()
 
-# It borrows the command's kernels and importer, which saves minutes of compiling.
-target_link_libraries(example_retrain PRIVATE weft_runtime)
-target_compile_options(example_retrain PRIVATE -O0 -include runtime/compiled_once.hpp)
+# It takes the kernels and the importer from weft::compiled, which saves minutes of compiling.
+target_link_libraries(example_retrain PRIVATE weft::compiled)
+target_compile_options(example_retrain PRIVATE -O0)

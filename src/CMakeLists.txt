@@ -17,4 +17,5 @@ target_compile_options(weft_compiled PUBLIC ${WEFT_ARCH} PRIVATE -fno-semantic-i
 if(NOT WEFT_SANITIZE)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<STREQUAL:$<CONFIG>,>:-O1>)
   set_source_files_properties(cpu.cpp kernels.cpp nn.cpp session.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Release>>:-O2>)
+  set_source_files_properties(import.cpp PROPERTIES COMPILE_OPTIONS -O$<BOOL:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>)
 endif()

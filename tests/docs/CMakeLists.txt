@@ -3,7 +3,7 @@
 set(pages README docs/expressions docs/gradients docs/ops docs/graphs docs/networks docs/tensorflow docs/mxnet docs/files)
 
 set(program "#include <iostream>\n#include <numeric>\n#include <weft/mxnet.hpp>\n#include <weft/tensorflow.hpp>\n")
-string(APPEND program "#include <weft/weft.hpp>\n#include \"runtime/compiled_once.hpp\"\n")
+string(APPEND program "#include <weft/weft.hpp>\n")
 set(calls "")
 foreach(page IN LISTS pages)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${page}.md)
@@ -26,7 +26,7 @@ file(CONFIGURE OUTPUT manual.cpp CONTENT "@program@int main() {\n@calls@}\n" @ON
 
 add_executable(manual ${CMAKE_CURRENT_BINARY_DIR}/manual.cpp)
 target_compile_options(manual PRIVATE -Wno-unused)
-target_link_libraries(manual PRIVATE test_options weft_runtime)
+target_link_libraries(manual PRIVATE test_options)
 add_test(NAME manual COMMAND manual)
 
 add_executable(op_reference op_reference.cpp)

@@ -10,8 +10,6 @@
 #include <weft/io/npy.hpp>
 #include <weft/nn/sequential.hpp>
 
-#include "runtime/compiled_once.hpp"
-
 namespace {
 
 using namespace weft;

@@ -13,8 +13,6 @@
 #include <weft/nn/sequential.hpp>
 #include <weft/tensorflow.hpp>
 
-#include "runtime/compiled_once.hpp"
-
 namespace {
 
 using namespace weft;

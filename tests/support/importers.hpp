@@ -8,5 +8,3 @@
 #include <weft/graph/gradients.hpp>
 #include <weft/mxnet.hpp>
 #include <weft/tensorflow.hpp>
-
-#include "runtime/compiled_once.hpp"

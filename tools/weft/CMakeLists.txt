@@ -1,8 +1,6 @@
-# The converters, compiled once for every program here. They need no speed, and are one translation unit since they instantiate the same ops.
-add_library(weft_runtime STATIC runtime/importer.cpp runtime/mxnet_importer.cpp runtime/translation.cpp)
+add_library(weft_runtime STATIC runtime/translation.cpp)
 target_link_libraries(weft_runtime PUBLIC weft::compiled)
 target_include_directories(weft_runtime INTERFACE .)
-set_target_properties(weft_runtime PROPERTIES UNITY_BUILD ON)
 
 # zlib, for the command and the tests. The library needs it only in programs that include <weft/zlib.hpp>.
 find_package(ZLIB)

@@ -7,10 +7,11 @@
 #include <vector>
 
 #include <weft/interchange/mxnet/format/params.hpp>
+#include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
+#include <weft/interchange/tensorflow/import/import.hpp>
 
 #include "model_file.hpp"
-#include "runtime/compiled_once.hpp"
 
 namespace weft::command {
 namespace {

@@ -12,7 +12,6 @@
 
 #include "command.hpp"
 #include "model_file.hpp"
-#include "runtime/compiled_once.hpp"
 
 namespace weft::command {
 namespace {

@@ -9,7 +9,6 @@
 
 #include "../../fuzz/recipes/mxnet_model.hpp"
 #include "../../fuzz/recipes/mxnet_recipes.hpp"
-#include "runtime/compiled_once.hpp"
 
 namespace {
 

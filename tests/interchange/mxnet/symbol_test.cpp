@@ -9,8 +9,6 @@
 #include <weft/interchange/mxnet/export/export.hpp>
 #include <weft/session/session.hpp>
 
-#include "runtime/compiled_once.hpp"
-
 using namespace weft;
 using Catch::Matchers::ContainsSubstring;
 using Floats = xt::xarray<float>;

@@ -6,8 +6,6 @@
 
 #include <weft/tensorflow.hpp>
 
-#include "runtime/compiled_once.hpp"
-
 namespace {
 
 using Catch::Matchers::ContainsSubstring;

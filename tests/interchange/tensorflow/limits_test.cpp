@@ -8,7 +8,6 @@
 
 #include "../../fuzz/recipes/tensorflow_graph.hpp"
 #include "../../fuzz/recipes/tensorflow_recipes.hpp"
-#include "runtime/compiled_once.hpp"
 
 namespace {
 

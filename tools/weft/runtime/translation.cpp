@@ -10,7 +10,6 @@
 #include <weft/session/executable.hpp>
 #include <weft/session/session.hpp>
 
-#include "compiled_once.hpp"
 #include "translation.hpp"
 
 namespace weft::command {

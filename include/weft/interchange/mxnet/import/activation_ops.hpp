@@ -52,7 +52,7 @@ auto softmax_of_samples(const auto& op) {
   return softmax(op[0], axes(axes_between(1, op.rank())));
 }
 
-template <class Delay>
+template <class...>
 void add_activations(Converters& table) {
   add<"Activation">(table, [](const auto& op) {
     if (!op.has("act_type")) op.refuse("act_type", "given");

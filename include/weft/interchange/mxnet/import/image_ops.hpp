@@ -140,7 +140,7 @@ auto adaptively_averaged(const auto& op) {
   return averaged_along(op, averaged_along(op, x, 2, size[0]), 3, size[1]);
 }
 
-template <class Delay>
+template <class...>
 void add_image_ops(Converters& table) {
   add<"Pad">(table, [](const auto& op) { return padded(op); });
   add<"Crop">(table, [](const auto& op) { return cropped(op); });

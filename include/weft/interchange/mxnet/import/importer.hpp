@@ -50,14 +50,14 @@ inline DType result_type(const Symbol::Node& node, std::size_t result, const std
   return node.op == "Embedding" ? own : attributes.type("dtype", own);
 }
 
-/// Adds a node to a Graph for each result in a symbol. It is a template so that only callers compile it.
-template <class Builder>
+/// Adds a node to a Graph for each result in a symbol.
+template <class...>
 class Importer {
  public:
   ImportedSymbol imported;
   std::vector<std::pair<std::string, int>> aliases;  // MXNet's names for the results: `fc1_output`
 
-  Importer(Builder& graph, const Symbol& symbol, std::map<std::string, Tensor> params,
+  Importer(GraphBuilder& graph, const Symbol& symbol, std::map<std::string, Tensor> params,
            const SymbolImportOptions& options, const Converters& converters)
       : graph_(graph),
         symbol_(symbol),
@@ -156,8 +156,9 @@ class Importer {
     return name;
   }
 
-  static Value conform(Value given, DType dtype, bool has_scalars) {
-    const auto result = as_type(Traced<Builder, void>(given), dtype);
+  template <class V>
+  static V conform(V given, DType dtype, bool has_scalars) {
+    const V result = as_type(given, dtype);
     return !has_scalars && result.builder()[result.node()].shape == Shape{} ? reshape(result, Shape{1})
                                                                             : result;
   }
@@ -175,7 +176,7 @@ class Importer {
     op->has_scalars =
         numpy_shapes != symbol_.attrs.end() && numpy_shapes->second.find('1') != std::string::npos;
     op->given_limits = options_.limits;
-    op->conform = conform;
+    op->conform = conform<Value>;
     return op;
   }
 
@@ -213,7 +214,7 @@ class Importer {
     return results;
   }
 
-  Builder& graph_;
+  GraphBuilder& graph_;
   const Symbol& symbol_;
   std::map<std::string, Tensor> params_;
   const SymbolImportOptions& options_;

@@ -54,7 +54,7 @@ auto hypotenuse(auto given_a, auto given_b) {
                sqrt(square(a * scale) + square(b * scale)) / scale);
 }
 
-template <class Delay>
+template <class...>
 void add_unary_ops(Converters& table) {
   add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](const auto& op) { return op[0]; });
   add<"BlockGrad">(table, [](const auto& op) { return stop_gradient(op[0]); });
@@ -86,7 +86,7 @@ void add_unary_ops(Converters& table) {
   });
 }
 
-template <class Delay>
+template <class...>
 void add_real_functions(Converters& table) {
   using std::numbers::pi;
   add<"reciprocal">(table, [](const auto& op) { return 1 / real(op); });
@@ -139,7 +139,7 @@ void add_binary(Converters& table, Combine /*combine*/) {
   add<Ops>(table, [](const auto& op) { return std::apply(Combine{}, operands_of(op)); });
 }
 
-template <class Delay>
+template <class...>
 void add_binary_ops(Converters& table) {
   add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar">(table,
                                                                   [](auto a, auto b) { return a + b; });
@@ -171,7 +171,7 @@ void add_binary_ops(Converters& table) {
   });
 }
 
-template <class Delay>
+template <class...>
 void add_logic_ops(Converters& table) {
   add_binary<"_equal broadcast_equal _equal_scalar">(table, [](auto a, auto b) { return a == b; });
   add_binary<"_not_equal broadcast_not_equal _not_equal_scalar">(table,

@@ -38,7 +38,7 @@ Values group_normalized(const auto& op) {
   return {y, mean(x, axes(2)), sqrt(variance(x, axes(2)) + epsilon)};
 }
 
-template <class Delay>
+template <class...>
 void add_normalizations(Converters& table) {
   add<"BatchNorm BatchNorm_v1 CuDNNBatchNorm _contrib_SyncBatchNorm">(
       table, [](const auto& op) { return batch_normalized(op); });

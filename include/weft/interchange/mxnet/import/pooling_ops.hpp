@@ -109,7 +109,7 @@ auto pool_windows(const auto& op, auto x, std::string_view kind) {
   return x;
 }
 
-template <class Delay>
+template <class...>
 void add_pooling(Converters& table) {
   add<"Pooling Pooling_v1">(table, [](const auto& op) {
     const auto x = op.data(3, 5);

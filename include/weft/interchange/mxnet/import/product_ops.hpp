@@ -79,7 +79,7 @@ auto dot(const auto& op) {
   return reshape(matmul(a, flatten(b)), result);
 }
 
-template <class Delay>
+template <class...>
 void add_products(Converters& table) {
   add<"FullyConnected">(table, [](const auto& op) {
     const FullyConnectedOptions options{.num_hidden = op.positive("num_hidden"),

@@ -105,7 +105,7 @@ class Recurrence {
   std::vector<V> memories_;
 };
 
-template <class Delay>
+template <class...>
 void add_recurrent_ops(Converters& table) {
   add<"RNN">(table, [](const auto& op) { return Recurrence<decltype(op[0])>(op).run(); });
 }

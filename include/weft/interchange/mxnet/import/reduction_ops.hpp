@@ -47,7 +47,7 @@ auto euclidean_norm(const auto& op) {
   return sqrt(reduced<Sum>(op, square(x * scale))) / reduced<Max>(op, scale);
 }
 
-template <class Delay>
+template <class...>
 void add_reductions(Converters& table) {
   add<"sum">(table, [](const auto& op) { return reduced<Sum>(op, op[0]); });
   add<"mean">(table, [](const auto& op) { return reduced<Mean>(op, op[0]); });

@@ -105,7 +105,7 @@ V repeated(V x, int axis, Index count) {
   return reshape(tile(reshape(x, Shape{size.outer * size.length, 1, size.inner}), Dims{1, count, 1}), shape);
 }
 
-template <class Delay>
+template <class...>
 void add_reshaping_ops(Converters& table) {
   add<"Reshape">(table, [](const auto& op) { return reshaped(op); });
   add<"Flatten">(table, [](const auto& op) { return flatten(op[0]); });
@@ -146,7 +146,7 @@ void add_reshaping_ops(Converters& table) {
   });
 }
 
-template <class Delay>
+template <class...>
 void add_repeating_ops(Converters& table) {
   add<"Concat _rnn_param_concat">(
       table, [](const auto& op) { return concat(axes(op.integer("dim", 1)), op.inputs); });

@@ -61,7 +61,7 @@ auto picked(const auto& op) {
   return op.flag("keepdims") ? expand_dims(result, axes(axis)) : result;
 }
 
-template <class Delay>
+template <class...>
 void add_slicing_ops(Converters& table) {
   add<"slice">(table, [](const auto& op) { return sliced(op[0], slicing_of(op)); });
   add<"slice_axis">(table, [](const auto& op) {

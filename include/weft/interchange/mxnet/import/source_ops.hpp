@@ -23,7 +23,7 @@ inline Value arange(const Call& op) {
   });
 }
 
-template <class Delay>
+template <class...>
 void add_source_ops(Converters& table) {
   add<"_zeros _ones _full">(table, [](const auto& op) {
     const Shape shape = op.dims("shape");

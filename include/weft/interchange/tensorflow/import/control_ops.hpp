@@ -84,7 +84,7 @@ inline Values or_done(const Call& op, Values results) {
   return results.empty() ? Values{op.done()} : results;
 }
 
-template <class = void>
+template <class...>
 void add_control_ops(Converters& table) {
   add<"NoOp">(table, [](auto& op) { return op.done(); });
   add<"Identity RefIdentity Snapshot EnsureShape LoopCond Enter RefEnter Exit RefExit NextIteration "
@@ -154,7 +154,7 @@ void add_control_ops(Converters& table) {
   });
 }
 
-template <class = void>
+template <class...>
 void add_variable_ops(Converters& table) {
   add<"ReadVariableOp">(table, [](auto& op) { return snapshot(op[0]); });
   add<"IsVariableInitialized VarIsInitializedOp">(

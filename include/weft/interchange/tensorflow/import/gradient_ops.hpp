@@ -52,7 +52,7 @@ Value stitched(const auto& op) {
   return gather(concat(axis<0>, rows), op.indices(sources));
 }
 
-template <class = void>
+template <class...>
 void add_gradient_ops(Converters& table) {
   add<"BroadcastGradientArgs">(table, [](auto& op) { return broadcast_gradient_axes(op); });
   add<"DynamicStitch">(table, [](auto& op) { return stitched(op); });

@@ -104,7 +104,7 @@ Value pixels_at(const auto& op, Value x, int axis, const std::vector<float>& poi
   return gather(x, op.indices(places), axes(axis));
 }
 
-template <class = void>
+template <class...>
 void add_image_ops(Converters& table) {
   add<"SpaceToBatchND">(table, [](auto& op) { return space_to_batch(op); });
   add<"BatchToSpaceND">(table, [](auto& op) { return batch_to_space(op); });

@@ -16,13 +16,14 @@
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// Adds a node to a Graph for each tensor of a GraphDef. It is a template so that only callers compile it.
-template <class Builder>
+/// Adds a node to a Graph for each tensor of a GraphDef.
+template <class...>
 class Importer {
  public:
   ImportedGraphDef imported;
 
-  Importer(Builder& graph, GraphDef def, const GraphDefImportOptions& options, const Converters& converters)
+  Importer(GraphBuilder& graph, GraphDef def, const GraphDefImportOptions& options,
+           const Converters& converters)
       : graph_(graph),
         options_(options),
         producer_(def.versions.producer),
@@ -184,7 +185,7 @@ class Importer {
     }
   }
 
-  Builder& graph_;
+  GraphBuilder& graph_;
   const GraphDefImportOptions& options_;
   int producer_;
   Trial trial_;

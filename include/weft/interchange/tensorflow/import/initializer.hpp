@@ -32,9 +32,8 @@ inline std::vector<int> assigning_members(const GraphBuilder& graph, int first, 
   return members;
 }
 
-/// It is a template so that only callers compile the kernels.
-template <class Builder, class... None>
-void run_initializer(Builder& builder, const Graph& graph, int first, const std::string& name,
+template <class...>
+void run_initializer(GraphBuilder& builder, const Graph& graph, int first, const std::string& name,
                      const Limits& limits) {
   const int initializer = builder.names.find(name);
   if (initializer < first) fail<ValueError>("the SavedModel's initializer ", excerpt(name), " is not in it");
@@ -44,7 +43,7 @@ void run_initializer(Builder& builder, const Graph& graph, int first, const std:
     fetches.emplace_back(Value(builder, member));
   if (fetches.empty()) return;
   try {
-    Session(graph, {}, Kernels::of<None...>()).run({}, fetches);
+    Session(graph, {}, Kernels::of()).run({}, fetches);
   } catch (const Error& error) {
     fail<ValueError>("the SavedModel's initializer ", excerpt(name), " fails: ", error.what());
   }

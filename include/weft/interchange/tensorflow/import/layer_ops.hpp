@@ -148,7 +148,7 @@ Value quantized(const auto& op) {
   return is_given ? with(FakeQuantize<true, false>{}) : with(FakeQuantize<false, false>{});
 }
 
-template <class = void>
+template <class...>
 void add_layer_ops(Converters& table) {
   add<"BiasAdd BiasAddV1">(
       table, [](auto& op) { return bias_add(op[0], op[1], axes(has_channels_first(op) ? 1 : -1)); });

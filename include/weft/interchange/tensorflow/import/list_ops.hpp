@@ -81,7 +81,7 @@ inline Value with_item(const Call& op, Index index, Value item, bool may_grow) {
   return items.to_value(op);
 }
 
-template <class = void>
+template <class...>
 void add_list_ops(Converters& table) {
   add<"TensorArrayV3">(table, [](auto& op) {
     const Value handle =

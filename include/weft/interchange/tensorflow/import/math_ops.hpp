@@ -24,7 +24,7 @@ inline bool are_incomparable(const Call& op) {
   return false;
 }
 
-template <class = void>
+template <class...>
 void add_unary_ops(Converters& table) {
   add<"Abs">(table, [](auto& op) { return abs(op[0]); });
   add<"Neg">(table, [](auto& op) { return -op[0]; });
@@ -60,7 +60,7 @@ void add_unary_ops(Converters& table) {
   });
 }
 
-template <class = void>
+template <class...>
 void add_activations(Converters& table) {
   add<"Relu">(table, [](auto& op) { return relu(op[0]); });
   add<"Relu6">(table, [](auto& op) { return clip(op[0], 0, 6); });
@@ -74,7 +74,7 @@ void add_activations(Converters& table) {
   });
 }
 
-template <class = void>
+template <class...>
 void add_binary_ops(Converters& table) {
   add<"Add AddV2">(table, [](auto& op) { return op[0] + op[1]; });
   add<"Sub">(table, [](auto& op) { return op[0] - op[1]; });
@@ -102,7 +102,7 @@ void add_binary_ops(Converters& table) {
   });
 }
 
-template <class = void>
+template <class...>
 void add_logic_ops(Converters& table) {
   add<"Equal">(table, [](auto& op) {
     return are_incomparable(op) ? op.number(DType::boolean, false) : op[0] == op[1];

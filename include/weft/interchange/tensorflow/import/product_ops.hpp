@@ -122,7 +122,7 @@ Value einsum(const auto& op) {
   return transpose(result.x, result.positions(wanted));
 }
 
-template <class = void>
+template <class...>
 void add_product_ops(Converters& table) {
   add<"MatMul">(table, [](auto& op) {
     return product(op.of_rank(0, 2), op.of_rank(1, 2), op.flag("transpose_a"), op.flag("transpose_b"));

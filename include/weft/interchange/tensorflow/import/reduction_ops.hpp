@@ -25,7 +25,7 @@ Value extreme(const auto& op) {
          });
 }
 
-template <class = void>
+template <class...>
 void add_reductions(Converters& table) {
   add<"Sum">(table, [](auto& op) { return reduced<Sum>(op, op[0]); });
   add<"Prod">(table, [](auto& op) { return reduced<Prod>(op, op[0]); });

@@ -8,7 +8,7 @@
 // Ops that tell or change shapes.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-template <class = void>
+template <class...>
 void add_shape_ops(Converters& table) {
   add<"Shape ShapeN VariableShape">(table, [](auto& op) {
     Values shapes;

@@ -104,7 +104,7 @@ Value band_part(const auto& op) {
                op.number(op[0].dtype(), 0));
 }
 
-template <class = void>
+template <class...>
 void add_slicing_ops(Converters& table) {
   add<"StridedSlice">(table, [](auto& op) { return strided_slice(op); });
   add<"Slice">(table, [](auto& op) {

@@ -58,7 +58,7 @@ Value uniform(const auto& op, Index stream) {
   return weft::apply<RandomUniform>(like, op.expansion.run_number() + seed);
 }
 
-template <class = void>
+template <class...>
 void add_source_ops(Converters& table) {
   add<"Const">(table, [](auto& op) {
     if (op.step.constant) return op.expansion.constant(op.step.constant);
