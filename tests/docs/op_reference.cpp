@@ -20,7 +20,8 @@ namespace detail = weft::detail;
 using detail::Role;
 
 using UnlistedOps =
-    detail::OpSet<detail::SplitPart<0>, detail::ViewGradient<detail::SplitPart<0>>, detail::StraightThrough>;
+    detail::OpSet<detail::SplitPart<0>, detail::ViewGradient<detail::SplitPart<0>>, detail::StraightThrough,
+                  detail::Tan, detail::FloorMod, detail::RoundNarrow, detail::JoinGroups, detail::PartGroups>;
 
 // A rule is a template, so it shows only by making the name ambiguous.
 struct NamesGradient {

@@ -16,6 +16,7 @@
 #include <weft/cpu/ops/products.hpp>
 #include <weft/cpu/ops/random.hpp>
 #include <weft/cpu/ops/reduce.hpp>
+#include <weft/cpu/ops/round_narrow.hpp>
 #include <weft/cpu/ops/search.hpp>
 #include <weft/cpu/ops/shape.hpp>
 #include <weft/cpu/simd/simd.hpp>

@@ -23,6 +23,7 @@ struct BatchMath {
   WEFT_FROM_SIMD(expm1)
   WEFT_FROM_SIMD(floor)
   WEFT_FROM_SIMD(fma)
+  WEFT_FROM_SIMD(fmod)
   WEFT_FROM_SIMD(fnma)
   WEFT_FROM_SIMD(gelu)
   WEFT_FROM_SIMD(is_nan)

@@ -101,4 +101,11 @@ constexpr AttributeRef record(Builder& builder, const Argument& argument) {
   }
 }
 
+/// Only a Graph holds the true values: in a Trace they may be stand-ins.
+template <class Builder, class A>
+  requires(!Builder::typed)
+A read_back(const Builder& builder, Recorded<A> recorded) {
+  return decode<A>(builder.words.begin() + recorded.ref.words.first, true);
+}
+
 }  // namespace weft::detail

@@ -10,16 +10,22 @@
 
 #include <weft/ops/elementwise/accumulate.hpp>
 #include <weft/ops/elementwise/activations.hpp>
+#include <weft/ops/elementwise/remainder.hpp>
+#include <weft/ops/elementwise/round_narrow.hpp>
+#include <weft/ops/elementwise/tan.hpp>
 #include <weft/ops/index/gather.hpp>
 #include <weft/ops/index/one_hot.hpp>
 #include <weft/ops/index/top_k.hpp>
+#include <weft/ops/linalg/einsum.hpp>
 #include <weft/ops/nn/batch_norm.hpp>
 #include <weft/ops/nn/bias_add.hpp>
 #include <weft/ops/nn/binary_cross_entropy.hpp>
+#include <weft/ops/nn/convolution_3d.hpp>
 #include <weft/ops/nn/fake_quantize.hpp>
 #include <weft/ops/nn/losses.hpp>
 #include <weft/ops/nn/normalize.hpp>
 #include <weft/ops/nn/random.hpp>
+#include <weft/ops/nn/recurrent.hpp>
 #include <weft/ops/reduce/argmax.hpp>
 #include <weft/ops/reduce/cumsum.hpp>
 #include <weft/ops/reduce/prod.hpp>

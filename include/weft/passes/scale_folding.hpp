@@ -95,7 +95,7 @@ class ScaleFolder {
     if (facts_[node].is_constant) return;
     if (has_weights(op)) {
       if (!std::ranges::all_of(in.subspan(1), is_constant) ||
-          (op.name == MatMul::name && shape_of(in[1]).size() != 2))
+          (op.name == MatMul::name && (shape_of(in[1]).size() != 2 || !is_floating(source_.dtype(node)))))
         return;
       const bool leads = op.name == Convolution::name &&
                          attributes_of<ConvolutionOptions>(source_, node).layout == Layout::nchw;

@@ -20,6 +20,10 @@ struct Products {
                        const Epilogue& done = {});
 };
 
+/// `T` is unsigned, so that it wraps around, and serves for the signed type of its size too.
+template <class T>
+void multiply_integers(const MatmulOptions& options, Factors<Strided> arrays);
+
 /// The elements of the third operand, side by side, or null if there is none.
 template <class T>
 T* bias_among(Operands in, const Scratch& scratch) {
@@ -33,10 +37,14 @@ struct ArrayKernel<MatMul> {
   }
   template <class T>
   static void run(const MatmulOptions& options, Operands in, const Strided& result, const Epilogue& done) {
-    // With a vector on the right, the product's rows are single elements: less than the grain.
-    const bool whole_rows = in[1].shape.size() > 1;
-    Products<T, Factor::y>::compute(options, {result, in[0], in[1]}, false, whole_rows ? done : Epilogue{});
-    if (!whole_rows) done(0, element_count(result.shape));
+    if constexpr (std::is_integral_v<T>) {
+      multiply_integers<std::make_unsigned_t<T>>(options, {result, in[0], in[1]});
+    } else if (in[1].shape.size() > 1) {
+      return Products<T, Factor::y>::compute(options, {result, in[0], in[1]}, false, done);
+    } else {  // with a vector on the right, the product's rows are single elements: less than the grain
+      Products<T, Factor::y>::compute(options, {result, in[0], in[1]}, false);
+    }
+    done(0, element_count(result.shape));
   }
 };
 

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <span>
+#include <type_traits>
+
 #include <weft/cpu/conv/convolution.hpp>
 #include <weft/cpu/gemm/batched.hpp>
 #include <weft/cpu/ops/products.hpp>
@@ -7,16 +12,43 @@
 // Lays an op's arrays out as the matrices or images that cpu/gemm and cpu/conv multiply.
 namespace weft::detail::inline WEFT_ISA {
 
+/// The result and the two operands of a MatMul.
+template <class T>
+std::array<Matrices<T>, 3> matrices_of(const MatmulOptions& options, Factors<Strided> arrays) {
+  const bool has_rows = arrays.x.shape.size() > 1;
+  const bool has_columns = arrays.w.shape.size() > 1;
+  const Matrices<T> a(arrays.x, has_rows, true);
+  const Matrices<T> b(arrays.w, true, has_columns);
+  return {Matrices<T>(arrays.y, has_rows, has_columns), options.transpose_a && has_rows ? a.transposed() : a,
+          options.transpose_b && has_columns ? b.transposed() : b};
+}
+
+template <class T>
+void multiply_integers(const MatmulOptions& options, Factors<Strided> arrays) {
+  using Wide = std::common_type_t<T, unsigned>;
+  const auto [y, a, b] = matrices_of<T>(options, arrays);
+  const Index count = element_count(arrays.y.shape);
+  std::fill_n(y.first.data, count, T{0});
+  for (Index row = 0; row * y.columns < count; ++row) {
+    Matrix<T> left = a.first.from(row % y.rows, 0);
+    Matrix<T> right = b.first;
+    Index batch = row / y.rows;
+    for (int axis = 0; axis < y.batch_rank; batch /= y.extent(axis++)) {
+      left.data += batch % y.extent(axis) * a.step(axis);
+      right.data += batch % y.extent(axis) * b.step(axis);
+    }
+    const std::span sums(y.first.data + row * y.columns, static_cast<std::size_t>(y.columns));
+    for (Index inner = 0; inner < a.columns; ++inner) {
+      const Wide factor = left(0, inner);
+      for (Index column = 0; T & sum : sums) sum = static_cast<T>(sum + factor * right(inner, column++));
+    }
+  }
+}
+
 template <class T, Factor Wanted>
 void Products<T, Wanted>::compute(const MatmulOptions& options, Factors<Strided> arrays, bool adds,
                                   const Epilogue& done) {
-  const bool has_rows = arrays.x.shape.size() > 1;
-  const bool has_columns = arrays.w.shape.size() > 1;
-  const Matrices<T> y(arrays.y, has_rows, has_columns);
-  Matrices<T> a(arrays.x, has_rows, true);
-  Matrices<T> b(arrays.w, true, has_columns);
-  if (options.transpose_a && has_rows) a = a.transposed();
-  if (options.transpose_b && has_columns) b = b.transposed();
+  const auto [y, a, b] = matrices_of<T>(options, arrays);
   if constexpr (Wanted == Factor::y) batched_gemm(y, a, b, adds, done);
   if constexpr (Wanted == Factor::x) batched_gemm(a, y, b.transposed(), adds);
   if constexpr (Wanted == Factor::w) batched_gemm(b, a.transposed(), y, adds);

@@ -5,6 +5,7 @@
 #include <weft/cpu/simd/convert.hpp>
 #include <weft/cpu/simd/erf.hpp>
 #include <weft/cpu/simd/exp.hpp>
+#include <weft/cpu/simd/fmod.hpp>
 #include <weft/cpu/simd/log.hpp>
 #include <weft/cpu/simd/memory.hpp>
 #include <weft/cpu/simd/pack.hpp>

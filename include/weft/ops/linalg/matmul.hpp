@@ -26,7 +26,8 @@ struct MatMul : ArrayOp {
                                                      "MatMulRightGradient"};
   using Attributes = MatmulOptions;
   static constexpr int arity = 2;
-  static constexpr Types types = Types::floats;
+  static constexpr Types types = Types::numbers;
+  static constexpr bool widens = true;
 
   static constexpr int rank(const Attributes& /*options*/, Ranks in) {
     if (in[0] < 1 || in[1] < 1) return dynamic;
@@ -79,7 +80,7 @@ struct MatMul : ArrayOp {
 }  // namespace detail
 
 /// The matrix product, as `numpy.matmul`: axes before the last two broadcast, and a vector counts as a row on
-/// the left and as a column on the right.
+/// the left and as a column on the right. Integers keep their type, and wrap around.
 template <detail::ArrayOperand A, detail::ArrayOperand B>
 constexpr auto matmul(A&& a, B&& b) {
   return weft::apply<detail::MatMul>(std::forward<A>(a), std::forward<B>(b));

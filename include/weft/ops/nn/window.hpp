@@ -65,12 +65,12 @@ struct ImageAxes {
   int first_spatial;
   int channel;
 
-  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout)
+  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout, int most = 2)
       : op(op_name),
         spatial_count(shape.size() - 2),
         first_spatial(layout == Layout::nchw ? 2 : 1),
         channel(layout == Layout::nchw ? 1 : shape.size() - 1) {
-    if (spatial_count < 1 || spatial_count > 2)
+    if (spatial_count < 1 || spatial_count > most)
       fail<ShapeError>(op, ": shape ", shape, " must have 3 or 4 axes");
   }
 

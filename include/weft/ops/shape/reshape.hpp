@@ -190,6 +190,15 @@ struct Transpose : ViewOp {
   }
 };
 
+/// The order of `rank` axes once the one at `from` has moved to `to`.
+constexpr Dims order_moving(int rank, int from, int to) {
+  Dims order;
+  while (order.size() < rank) order.push_back(order.size());
+  order.erase(from);
+  order.insert(to, from);
+  return order;
+}
+
 }  // namespace detail
 
 /// The same elements, in row-major order, under another shape. One extent may be -1.

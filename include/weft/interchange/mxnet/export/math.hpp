@@ -5,7 +5,6 @@
 #include <string>
 
 #include <weft/interchange/mxnet/export/symbol_builder.hpp>
-#include <weft/interchange/round_narrow.hpp>
 
 // Elementwise ops and reductions. `W` is SymbolBuilder: a parameter so that only a program that exports
 // compiles these.
@@ -61,7 +60,7 @@ void add_elementwise_exporters(Exporters& table) {
                 {w.op("broadcast_mod", w.inputs()), w.with_scalar("_not_equal_scalar", w[1], 0)});
   };
   table["RoundNarrow"] = [](const W& w) {
-    const bool is_bfloat16 = w.template attributes<importing::RoundNarrow::Attributes>().is_bfloat16;
+    const bool is_bfloat16 = w.template attributes<RoundNarrow::Attributes>().is_bfloat16;
     return w.cast(w[0], is_bfloat16 ? DType::bfloat16 : DType::float16);
   };
   table["IsNan"] = [](const W& w) { return w.op("_not_equal", {w[0], w[0]}); };

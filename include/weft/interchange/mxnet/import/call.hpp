@@ -100,10 +100,7 @@ inline Dims axes_between(int first, int last) {
 
 template <class V>
 V with_axis_moved(V x, int from, int to) {
-  Dims order = axes_between(0, Call::partial_shape(x).size());
-  order.erase(from);
-  order.insert(to, from);
-  return from == to ? x : transpose(x, order);
+  return from == to ? x : transpose(x, order_moving(Call::partial_shape(x).size(), from, to));
 }
 
 using Converters = importing::ConverterTable<Call>;

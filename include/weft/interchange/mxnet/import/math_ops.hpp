@@ -4,8 +4,6 @@
 
 #include <weft/core/floats.hpp>
 #include <weft/interchange/mxnet/import/call.hpp>
-#include <weft/interchange/remainder.hpp>
-#include <weft/interchange/round_narrow.hpp>
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -60,8 +58,8 @@ void add_unary_ops(Converters& table) {
   add<"BlockGrad">(table, [](const auto& op) { return stop_gradient(op[0]); });
   add<"Cast amp_cast">(table, [](const auto& op) {
     if (!op.has(narrow_type_key)) return op[0];
-    return importing::rounded_to_16_bits(as_type(op[0], DType::float32),
-                                         op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16");
+    const bool is_bfloat16 = op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16";
+    return round_to(as_type(op[0], DType::float32), is_bfloat16 ? DType::bfloat16 : DType::float16);
   });
   add<"negative">(table, [](const auto& op) { return -op[0]; });
   add<"abs">(table, [](const auto& op) { return abs(op[0]); });
@@ -101,7 +99,7 @@ void add_real_functions(Converters& table) {
   add<"log10">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln10); });
   add<"sin">(table, [](const auto& op) { return sin(real(op)); });
   add<"cos">(table, [](const auto& op) { return cos(real(op)); });
-  add<"tan">(table, [](const auto& op) { return sin(real(op)) / cos(real(op)); });
+  add<"tan">(table, [](const auto& op) { return tan(real(op)); });
   add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
   add<"sinh">(table, [](const auto& op) {
     const auto x = real(op);
@@ -158,7 +156,7 @@ void add_binary_ops(Converters& table) {
   // MXNet takes the remainder of integers as doubles too, which rounds those above 2^53.
   add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto a, auto b) {
     const DType floating = is_floating(a.dtype()) ? a.dtype() : DType::float64;
-    return where(b == 0, 0, importing::floored_remainder(as_type(a, floating), as_type(b, floating)));
+    return where(b == 0, 0, remainder(as_type(a, floating), as_type(b, floating)));
   });
   add<"add_n">(table, [](const auto& op) {
     auto total = op[0];

@@ -22,33 +22,6 @@ inline ConvolutionOptions convolution_options(const Call& op) {
           .layout = has_channels_last(op) ? Layout::nhwc : Layout::nchw};
 }
 
-/// A sum of planar convolutions, one for each layer of the kernel, with the depth in the batch.
-auto convolve_volumes(const auto& op, ConvolutionOptions options) {
-  const int channel = options.layout == Layout::nhwc ? 4 : 1;
-  const Index margin = options.pad[0];
-  const Sliding window{options.kernel[0], options.stride[0], options.dilate[0]};
-  const auto x = pad(with_axis_moved(op[0], channel, 2), {{0, margin, 0, 0, 0}, {0, margin, 0, 0, 0}});
-  const auto weight = with_axis_moved(op[1], channel, 2);
-  const Shape in = op.shape_of(x);
-  op.expect(op.shape_of(weight)[1] == window.size && window.span() <= in[1], "kernel ", options.kernel,
-            " does not fit data ", op.shape(), " and weight ", op.shape(1));
-  const Index depth = (in[1] - window.span()) / window.stride + 1;
-  for (Dims* each : {&options.kernel, &options.stride, &options.dilate, &options.pad}) each->erase(0);
-  options.layout = Layout::nchw;
-  const auto layer = [&](Index tap) {
-    const Index first = tap * window.dilation;
-    const auto planes =
-        sliced_along(x, 1, range(first, first + (depth - 1) * window.stride + 1, window.stride));
-    return convolution(reshape(planes, Shape{in[0] * depth, in[2], in[3], in[4]}),
-                       slice(weight, range(), tap), options);
-  };
-  auto total = layer(0);
-  for (Index tap = 1; tap < window.size; ++tap) total += layer(tap);
-  if (!op.flag("no_bias")) total = bias_add(total, op[2], axes(1));
-  const Shape out = op.shape_of(total);
-  return with_axis_moved(reshape(total, Shape{in[0], depth, out[1], out[2], out[3]}), 2, channel);
-}
-
 auto deconvolve(const auto& op) {
   ConvolutionOptions options = convolution_options(op);
   const int count = options.kernel.size();
@@ -91,7 +64,9 @@ void add_products(Converters& table) {
   add<"Convolution Convolution_v1">(table, [](const auto& op) {
     const ConvolutionOptions options = convolution_options(op);
     op.expect(op.rank(1) == op.rank(), "the ranks of the data and the weight differ");
-    if (options.kernel.size() == 3) return convolve_volumes(op, options);
+    if (options.kernel.size() == 3)
+      return op.flag("no_bias") ? convolution_3d(op[0], op[1], options)
+                                : convolution_3d(op[0], op[1], op[2], options);
     return op.flag("no_bias") ? convolution(op[0], op[1], options)
                               : convolution(op[0], op[1], op[2], options);
   });

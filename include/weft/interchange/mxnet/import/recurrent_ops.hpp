@@ -67,30 +67,22 @@ class Recurrence {
     V memory = mode_ == "lstm" ? initial(3, cell) : state;
     std::vector<V> sequence;
     for (Index time = 0; time < shape[0]; ++time) {
-      step(slice(from_inputs, backward ? shape[0] - 1 - time : time),
-           fully_connected(state, state_weight, state_bias), state, memory);
+      const V from_input = slice(from_inputs, backward ? shape[0] - 1 - time : time);
+      if (mode_ == "lstm") {
+        std::tie(state, memory) = lstm_cell(from_input, state, memory, state_weight, state_bias);
+      } else if (mode_ == "gru") {
+        state = gru_cell(from_input, state, state_weight, state_bias);
+      } else if (mode_ == "rnn_tanh") {
+        state = rnn_tanh_cell(from_input, state, state_weight, state_bias);
+      } else {
+        state = rnn_relu_cell(from_input, state, state_weight, state_bias);
+      }
       sequence.push_back(state);
     }
     if (backward) std::ranges::reverse(sequence);
     states_.push_back(state);
     memories_.push_back(memory);
     return stack(axes(0), sequence);
-  }
-
-  void step(V from_input, V from_state, V& state, V& memory) const {
-    const auto part = [&](V gates, Index gate) {
-      return sliced_along(gates, 1, range(gate * size_, (gate + 1) * size_));
-    };
-    const auto gate = [&](Index which) { return part(from_input, which) + part(from_state, which); };
-    if (mode_ == "lstm") {
-      memory = sigmoid(gate(1)) * memory + sigmoid(gate(0)) * tanh(gate(2));
-      state = sigmoid(gate(3)) * tanh(memory);
-    } else if (mode_ == "gru") {
-      const V candidate = tanh(part(from_input, 2) + sigmoid(gate(0)) * part(from_state, 2));
-      state = candidate + sigmoid(gate(1)) * (state - candidate);
-    } else {
-      state = mode_ == "rnn_relu" ? relu(gate(0)) : tanh(gate(0));
-    }
   }
 
   const Call& op_;

@@ -4,7 +4,6 @@
 #include <numbers>
 #include <string>
 
-#include <weft/interchange/round_narrow.hpp>
 #include <weft/interchange/tensorflow/export/node_writer.hpp>
 #include <weft/io/strings.hpp>
 
@@ -31,7 +30,7 @@ void add_elementwise_exporters(Exporters& table) {
   table["Clip"] = [](W& w) { return w.op("Minimum", {w.op("Maximum", {w.in[0], w.in[1]}), w.in[2]}); };
   table["Cast"] = [](W& w) { return w.cast(w.in[0], w.node.dtype); };
   table["RoundNarrow"] = [](W& w) {
-    const bool is_bfloat16 = w.template attributes<importing::RoundNarrow::Attributes>().is_bfloat16;
+    const bool is_bfloat16 = w.template attributes<RoundNarrow::Attributes>().is_bfloat16;
     return w.cast(w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16), w.node.dtype);
   };
   table["StraightThrough"] = [](W& w) { return w.in[1]; };

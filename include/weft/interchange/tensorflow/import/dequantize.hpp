@@ -3,7 +3,6 @@
 #include <limits>
 #include <string>
 
-#include <weft/interchange/round_narrow.hpp>
 #include <weft/interchange/tensorflow/import/call.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -34,7 +33,7 @@ Value dequantized(const auto& op) {
     x = (where(low == high, low, whole_steps * step) - lowest * step) + x * step;
   }
   const bool is_narrow = op.attr("dtype").type == DataType::DT_BFLOAT16;
-  return is_narrow ? importing::rounded_to_16_bits(x, true) : x;
+  return is_narrow ? round_to(x, DType::bfloat16) : x;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

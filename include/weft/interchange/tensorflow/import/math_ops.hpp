@@ -3,8 +3,6 @@
 #include <cmath>
 
 #include <weft/core/floats.hpp>
-#include <weft/interchange/remainder.hpp>
-#include <weft/interchange/round_narrow.hpp>
 #include <weft/interchange/tensorflow/import/call.hpp>
 
 // Elementwise ops.
@@ -42,7 +40,7 @@ void add_unary_ops(Converters& table) {
   add<"Log1p">(table, [](auto& op) { return log1p(op[0]); });
   add<"Sin">(table, [](auto& op) { return sin(op[0]); });
   add<"Cos">(table, [](auto& op) { return cos(op[0]); });
-  add<"Tan">(table, [](auto& op) { return sin(op[0]) / cos(op[0]); });
+  add<"Tan">(table, [](auto& op) { return tan(op[0]); });
   add<"Tanh">(table, [](auto& op) { return tanh(op[0]); });
   add<"Erf">(table, [](auto& op) { return erf(op[0]); });
   add<"Erfc">(table, [](auto& op) { return erfc(op[0]); });
@@ -55,8 +53,7 @@ void add_unary_ops(Converters& table) {
     const DataType to = *op.attr("DstT").type;
     op.expect(to != DataType::DT_STRING, "it cannot make strings");
     op.expect(!op.flag("Truncate") || !is_floating(x.dtype()), "weft does not support Truncate");
-    if (to != DataType::DT_HALF && to != DataType::DT_BFLOAT16) return x;
-    return importing::rounded_to_16_bits(x, to == DataType::DT_BFLOAT16);
+    return to == DataType::DT_HALF || to == DataType::DT_BFLOAT16 ? round_to(x, *to_dtype(to)) : x;
   });
 }
 
@@ -89,12 +86,12 @@ void add_binary_ops(Converters& table) {
   add<"SquaredDifference">(table, [](auto& op) { return square(op[0] - op[1]); });
   add<"ClipByValue">(table, [](auto& op) { return maximum(minimum(op[0], op[2]), op[1]); });
   add<"AddN">(table, [](auto& op) { return accumulate_n(op.range(0, op.size())); });
-  add<"Mod TruncateMod">(table, [](auto& op) { return importing::truncated_remainder(op[0], op[1]); });
-  add<"FloorMod">(table, [](auto& op) { return importing::floored_remainder(op[0], op[1]); });
+  add<"Mod TruncateMod">(table, [](auto& op) { return fmod(op[0], op[1]); });
+  add<"FloorMod">(table, [](auto& op) { return remainder(op[0], op[1]); });
   add<"FloorDiv">(table, [](auto& op) {
     const auto ratio = op[0] / op[1];
     if (is_floating(ratio.dtype())) return floor(ratio);
-    return where(importing::has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
+    return where(has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
   });
   add<"TruncateDiv">(table, [](auto& op) {
     const auto ratio = op[0] / op[1];

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <weft/expr/fuse.hpp>
+#include <weft/ops/elementwise/piecewise.hpp>
+
+// Remainders that hold however large the quotient is, which `a - floor(a / b) * b` does not.
+namespace weft {
+namespace detail {
+
+/// The remainder of floats that has the sign of the divisor.
+struct FloorMod : ElementwiseOp {
+  static constexpr std::string_view name = "FloorMod";
+  static constexpr int arity = 2;
+  static constexpr int cost = 32;
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    const V zero(0);
+    const V rest = Math<V>::fmod(a, b);
+    const auto signs_differ = (rest < zero && b > zero) || (rest > zero && b < zero);
+    return Math<V>::select(signs_differ, Math<V>::add(rest, b), rest);
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
+    return std::tuple{g, -g * floor(a / b)};
+  }
+};
+
+/// Whether `b` and the remainder of a truncating division by it lie on opposite sides of zero.
+constexpr auto has_other_sign(auto rest, auto b) { return rest != 0 && ((rest < 0) ^ (b < 0)); }
+
+/// Of a quotient that is rounded down, or else towards zero.
+template <bool Floored>
+struct Remainder {
+  template <class A>
+  constexpr auto operator()(A a, auto b) const {
+    if constexpr (!std::is_integral_v<typename A::value_type>) {
+      if (is_floating(a.dtype())) {
+        if (Floored) return weft::apply<FloorMod>(a, b);
+        const auto size = weft::apply<FloorMod>(where(a < 0, -a, a), abs(b));
+        return where(a < 0, -size, size);
+      }
+    }
+    const auto rest = a - a / b * b;
+    return Floored ? where(has_other_sign(rest, b), rest + b, rest) : rest;
+  }
+};
+
+}  // namespace detail
+
+/// Python's `a % b`, which has the sign of `b`. By zero it is NaN for floats, and `a` for integers.
+template <detail::Operand A, detail::Operand B>
+  requires detail::ArrayOperand<A> || detail::ArrayOperand<B>
+constexpr auto remainder(A&& a, B&& b) {
+  return detail::Composite<"remainder", detail::Remainder<true>>{}(std::forward<A>(a), std::forward<B>(b));
+}
+
+/// C's `fmod` and `%`, which have the sign of `a`.
+template <detail::Operand A, detail::Operand B>
+  requires detail::ArrayOperand<A> || detail::ArrayOperand<B>
+constexpr auto fmod(A&& a, B&& b) {
+  return detail::Composite<"fmod", detail::Remainder<false>>{}(std::forward<A>(a), std::forward<B>(b));
+}
+
+}  // namespace weft
