@@ -1,7 +1,7 @@
 #pragma once
 
 #include <weft/core/floats.hpp>
-#include <weft/interchange/mxnet/import/call.hpp>
+#include <weft/interchange/mxnet/import/symbol_op_use.hpp>
 
 // Activations, softmax, and the ops that end a network, all as they act in inference.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {

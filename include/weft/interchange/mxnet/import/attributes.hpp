@@ -9,9 +9,9 @@
 
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
+#include <weft/interchange/import/read_attributes.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
 #include <weft/interchange/mxnet/format/symbol_upgrade.hpp>
-#include <weft/interchange/read_attributes.hpp>
 
 namespace weft::detail::mxnet {
 

@@ -69,7 +69,7 @@ auto upsampled(const auto& op) {
 }
 
 /// The new extent of a spatial axis, in each of BilinearResize2D's modes.
-inline Index resized_extent(const Call& op, int axis) {
+inline Index resized_extent(const SymbolOpUse& op, int axis) {
   const std::string_view mode =
       op.choice("mode", "size odd_scale like to_even_down to_even_up to_odd_down to_odd_up");
   op.attributes.pass_over("height width scale_height scale_width");  // each mode reads only its own

@@ -19,16 +19,11 @@ namespace detail::inline WEFT_ISA::from_mxnet {
 
 template <class...>
 const Converters& converters() {
-  static const Converters* const all = [] {  // never destroyed, so that it serves at exit too
-    Converters table;
-    for (const auto add_family :
-         {add_unary_ops<>, add_real_functions<>, add_binary_ops<>, add_logic_ops<>, add_activations<>,
-          add_products<>, add_pooling<>, add_normalizations<>, add_reductions<>, add_reshaping_ops<>,
-          add_repeating_ops<>, add_source_ops<>, add_slicing_ops<>, add_image_ops<>, add_recurrent_ops<>})
-      add_family(table);
-    return new Converters(std::move(table));
-  }();
-  return *all;
+  static const Converters& all = importing::make_table<SymbolOpUse>(
+      {add_unary_ops<>, add_real_functions<>, add_binary_ops<>, add_logic_ops<>, add_activations<>,
+       add_products<>, add_pooling<>, add_normalizations<>, add_reductions<>, add_reshaping_ops<>,
+       add_repeating_ops<>, add_source_ops<>, add_slicing_ops<>, add_image_ops<>, add_recurrent_ops<>});
+  return all;
 }
 
 }  // namespace detail::inline WEFT_ISA::from_mxnet

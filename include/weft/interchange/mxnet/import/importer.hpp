@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weft/core/widen.hpp>
-#include <weft/graph/deferred_gradient.hpp>
+#include <weft/interchange/import/importer.hpp>
 #include <weft/interchange/mxnet/format/types.hpp>
 #include <weft/interchange/mxnet/import/imported_op.hpp>
 #include <weft/interchange/mxnet/import/math_ops.hpp>
@@ -52,19 +52,18 @@ inline DType result_type(const Symbol::Node& node, std::size_t result, const std
 
 /// Adds a node to a Graph for each result in a symbol.
 template <class...>
-class Importer {
+class Importer : importing::ImporterBase {
  public:
   ImportedSymbol imported;
   std::vector<std::pair<std::string, int>> aliases;  // MXNet's names for the results: `fc1_output`
 
   Importer(GraphBuilder& graph, const Symbol& symbol, std::map<std::string, Tensor> params,
            const SymbolImportOptions& options, const Converters& converters)
-      : graph_(graph),
+      : ImporterBase(graph, options),
         symbol_(symbol),
         params_(std::move(params)),
         options_(options),
         converters_(converters),
-        prefix_(importing::name_prefix(graph, options.scope)),
         used_(symbol.nodes.size()) {
     check_edges<ValueError>(symbol);
     for (const Symbol::Node& node : symbol.nodes) {
@@ -72,7 +71,6 @@ class Importer {
       if (is_variable(node)) taken_.insert(node.name);
     }
     note_uses(symbol.heads);
-    for (const auto& entry : options.input_map) graph.expect_own(entry.second);
     for (const Symbol::Node& node : symbol.nodes) {
       try {
         results_.push_back(is_variable(node) ? std::vector{variable(node)} : add_op(node));
@@ -100,8 +98,6 @@ class Importer {
   int source(const Symbol::Edge& edge) const {
     return results_[edge.node][static_cast<std::size_t>(edge.output)];
   }
-
-  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix_ + name); }
 
   /// The node that `input_map` gives for a name, or -1.
   int replacement(const std::string& name) {
@@ -163,19 +159,15 @@ class Importer {
                                                                             : result;
   }
 
-  std::shared_ptr<ImportedOp> make_op(const Symbol::Node& node, const std::string& name) const {
-    const auto op = std::make_shared<ImportedOp>();
-    op->node = node;
-    op->node.op = mxnet::main_op_name(node.op);
-    op->node.name = prefix_ + name;
+  std::shared_ptr<ImportedOp> make_op(Symbol::Node node, const std::string& name) const {
+    node.op = std::string(mxnet::main_op_name(node.op));
+    node.name = prefix_ + name;
     if (is_one_of(mxnet::attr_or(node, "dtype", ""), "float16 bfloat16"))
-      op->node.attrs[narrow_type_key] = std::exchange(op->node.attrs["dtype"], "float32");
-    if (const auto found = converters_.find(op->node.op); found != converters_.end())
-      op->converter = found->second;
+      node.attrs[narrow_type_key] = std::exchange(node.attrs["dtype"], "float32");
+    const auto op = std::make_shared<ImportedOp>(converters_, std::move(node), options_.limits);
     const auto numpy_shapes = symbol_.attrs.find("is_np_shape");
     op->has_scalars =
         numpy_shapes != symbol_.attrs.end() && numpy_shapes->second.find('1') != std::string::npos;
-    op->given_limits = options_.limits;
     op->conform = conform<Value>;
     return op;
   }
@@ -195,15 +187,14 @@ class Importer {
     }
     const int count = (std::max)(visible_output_count(op->node), used_[results_.size()]);
     if (count > most_results) fail<ValueError>("it has more than ", most_results, " results");
-    budget_->count_nodes(static_cast<std::size_t>(count), node.inputs.size());
-    budget_->take(static_cast<std::size_t>(count) * name.size());
-    for (std::size_t result = 0; std::cmp_less(result, count); ++result)
-      op->result_types.push_back(op->converter == nullptr ? DType::float32
-                                                          : result_type(op->node, result, types));
+    op->result_count = static_cast<std::size_t>(count);
+    count_results(*op, node.inputs.size(), name.size());
+    for (std::size_t result = 0; result < op->result_count; ++result)
+      op->result_types.push_back(op->is_supported() ? result_type(op->node, result, types) : DType::float32);
     std::vector<int> results;
     for (const std::optional<Shape>& shape : op->result_shapes(graph_, operands, budget_)) {
       const std::size_t result = results.size();
-      const std::string own = result == 0 ? name : text(name, ':', result);
+      const std::string own = result_name(name, result);
       const std::string alias = name + result_suffix(op->node, result);
       const int added =
           add_deferred(graph_, {claim(own), {}, op->result_types[result], shape, operands}, op, result);
@@ -214,13 +205,10 @@ class Importer {
     return results;
   }
 
-  GraphBuilder& graph_;
   const Symbol& symbol_;
   std::map<std::string, Tensor> params_;
   const SymbolImportOptions& options_;
   const Converters& converters_;
-  std::shared_ptr<Budget> budget_ = std::make_shared<Budget>(options_.limits);
-  std::string prefix_;
   std::vector<int> used_;                  // by the symbol's node: how many of its results are read
   std::vector<std::vector<int>> results_;  // by the symbol's node
   std::map<std::string, int> variables_;

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include <weft/core/floats.hpp>
-#include <weft/interchange/mxnet/import/call.hpp>
+#include <weft/interchange/mxnet/import/symbol_op_use.hpp>
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -55,18 +55,18 @@ auto hypotenuse(auto given_a, auto given_b) {
 template <class...>
 void add_unary_ops(Converters& table) {
   add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](const auto& op) { return op[0]; });
-  add<"BlockGrad">(table, [](const auto& op) { return stop_gradient(op[0]); });
+  add<"BlockGrad", StopGradient>(table);
   add<"Cast amp_cast">(table, [](const auto& op) {
     if (!op.has(narrow_type_key)) return op[0];
     const bool is_bfloat16 = op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16";
     return round_to(as_type(op[0], DType::float32), is_bfloat16 ? DType::bfloat16 : DType::float16);
   });
-  add<"negative">(table, [](const auto& op) { return -op[0]; });
-  add<"abs">(table, [](const auto& op) { return abs(op[0]); });
-  add<"sign">(table, [](const auto& op) { return sign(op[0]); });
-  add<"square">(table, [](const auto& op) { return square(op[0]); });
-  add<"floor">(table, [](const auto& op) { return floor(op[0]); });
-  add<"ceil">(table, [](const auto& op) { return ceil(op[0]); });
+  add<"negative", Neg>(table);
+  add<"abs", Abs>(table);
+  add<"sign", Sign>(table);
+  add<"square", Square>(table);
+  add<"floor", Floor>(table);
+  add<"ceil", Ceil>(table);
   add<"trunc fix">(table, [](const auto& op) { return truncated(op[0]); });
   add<"logical_not">(table, [](const auto& op) { return op[0] == 0; });
   // Halves go away from zero in `round`, and down in `rint`.
@@ -84,22 +84,27 @@ void add_unary_ops(Converters& table) {
   });
 }
 
+template <Name Ops, class Op>
+void add_real(Converters& table) {
+  add<Ops>(table, [](const auto& op) { return weft::apply<Op>(real(op)); });
+}
+
 template <class...>
 void add_real_functions(Converters& table) {
   using std::numbers::pi;
   add<"reciprocal">(table, [](const auto& op) { return 1 / real(op); });
-  add<"sqrt">(table, [](const auto& op) { return sqrt(real(op)); });
-  add<"rsqrt">(table, [](const auto& op) { return rsqrt(real(op)); });
+  add_real<"sqrt", Sqrt>(table);
+  add_real<"rsqrt", Rsqrt>(table);
   add<"cbrt">(table, [](const auto& op) { return cube_root(real(op)); });
-  add<"exp">(table, [](const auto& op) { return exp(real(op)); });
-  add<"expm1">(table, [](const auto& op) { return expm1(real(op)); });
-  add<"log">(table, [](const auto& op) { return log(real(op)); });
-  add<"log1p">(table, [](const auto& op) { return log1p(real(op)); });
+  add_real<"exp", Exp>(table);
+  add_real<"expm1", Expm1>(table);
+  add_real<"log", Log>(table);
+  add_real<"log1p", Log1p>(table);
   add<"log2">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln2); });
   add<"log10">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln10); });
-  add<"sin">(table, [](const auto& op) { return sin(real(op)); });
-  add<"cos">(table, [](const auto& op) { return cos(real(op)); });
-  add<"tan">(table, [](const auto& op) { return tan(real(op)); });
+  add_real<"sin", Sin>(table);
+  add_real<"cos", Cos>(table);
+  add_real<"tan", Tan>(table);
   add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
   add<"sinh">(table, [](const auto& op) {
     const auto x = real(op);
@@ -109,7 +114,7 @@ void add_real_functions(Converters& table) {
     const auto x = real(op);
     return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
   });
-  add<"erf">(table, [](const auto& op) { return erf(real(op)); });
+  add_real<"erf", Erf>(table);
   add<"degrees">(table, [](const auto& op) { return real(op) * (180 / pi); });
   add<"radians">(table, [](const auto& op) { return real(op) * (pi / 180); });
 }
@@ -137,21 +142,20 @@ void add_binary(Converters& table, Combine /*combine*/) {
   add<Ops>(table, [](const auto& op) { return std::apply(Combine{}, operands_of(op)); });
 }
 
+template <Name Ops, class Op>
+void add_binary(Converters& table) {
+  add_binary<Ops>(table, [](auto a, auto b) { return weft::apply<Op>(a, b); });
+}
+
 template <class...>
 void add_binary_ops(Converters& table) {
-  add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar">(table,
-                                                                  [](auto a, auto b) { return a + b; });
-  add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar">(table,
-                                                                        [](auto a, auto b) { return a - b; });
-  add_binary<"elemwise_mul broadcast_mul _mul_scalar">(table, [](auto a, auto b) { return a * b; });
-  add_binary<"elemwise_div broadcast_div _div_scalar _rdiv_scalar">(table,
-                                                                    [](auto a, auto b) { return a / b; });
-  add_binary<"_power broadcast_power _power_scalar _rpower_scalar">(table,
-                                                                    [](auto a, auto b) { return pow(a, b); });
-  add_binary<"_maximum broadcast_maximum _maximum_scalar">(table,
-                                                           [](auto a, auto b) { return maximum(a, b); });
-  add_binary<"_minimum broadcast_minimum _minimum_scalar">(table,
-                                                           [](auto a, auto b) { return minimum(a, b); });
+  add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar", Add>(table);
+  add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar", Sub>(table);
+  add_binary<"elemwise_mul broadcast_mul _mul_scalar", Mul>(table);
+  add_binary<"elemwise_div broadcast_div _div_scalar _rdiv_scalar", Div>(table);
+  add_binary<"_power broadcast_power _power_scalar _rpower_scalar", Pow>(table);
+  add_binary<"_maximum broadcast_maximum _maximum_scalar", Maximum>(table);
+  add_binary<"_minimum broadcast_minimum _minimum_scalar", Minimum>(table);
   add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) { return hypotenuse(a, b); });
   // MXNet takes the remainder of integers as doubles too, which rounds those above 2^53.
   add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto a, auto b) {
@@ -171,15 +175,12 @@ void add_binary_ops(Converters& table) {
 
 template <class...>
 void add_logic_ops(Converters& table) {
-  add_binary<"_equal broadcast_equal _equal_scalar">(table, [](auto a, auto b) { return a == b; });
-  add_binary<"_not_equal broadcast_not_equal _not_equal_scalar">(table,
-                                                                 [](auto a, auto b) { return a != b; });
-  add_binary<"_greater broadcast_greater _greater_scalar">(table, [](auto a, auto b) { return a > b; });
-  add_binary<"_greater_equal broadcast_greater_equal _greater_equal_scalar">(
-      table, [](auto a, auto b) { return a >= b; });
-  add_binary<"_lesser broadcast_lesser _lesser_scalar">(table, [](auto a, auto b) { return a < b; });
-  add_binary<"_lesser_equal broadcast_lesser_equal _lesser_equal_scalar">(
-      table, [](auto a, auto b) { return a <= b; });
+  add_binary<"_equal broadcast_equal _equal_scalar", Equal>(table);
+  add_binary<"_not_equal broadcast_not_equal _not_equal_scalar", NotEqual>(table);
+  add_binary<"_greater broadcast_greater _greater_scalar", Greater>(table);
+  add_binary<"_greater_equal broadcast_greater_equal _greater_equal_scalar", GreaterEqual>(table);
+  add_binary<"_lesser broadcast_lesser _lesser_scalar", Less>(table);
+  add_binary<"_lesser_equal broadcast_lesser_equal _lesser_equal_scalar", LessEqual>(table);
   add_binary<"_logical_and broadcast_logical_and _logical_and_scalar">(
       table, [](auto a, auto b) { return a != 0 && b != 0; });
   add_binary<"_logical_or broadcast_logical_or _logical_or_scalar">(

@@ -11,7 +11,7 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 /// The maximum or the sum of `count` windows along one axis. They may lie wholly outside the array.
 template <class V>
 V pool_along(V x, int axis, const Sliding& window, Index count, bool takes_maximum) {
-  Shape shape = Call::shape_of(x);
+  Shape shape = SymbolOpUse::shape_of(x);
   const AroundAxis size(shape, axis);
   const double lowest = x.dtype() == DType::float32 ? std::numeric_limits<float>::lowest()
                                                     : std::numeric_limits<double>::lowest();
@@ -31,7 +31,7 @@ struct Pools {
   PoolingOptions options;
   Dims counts;
 
-  explicit Pools(const Call& op)
+  explicit Pools(const SymbolOpUse& op)
       : first_axis(has_channels_last(op) ? 1 : 2), is_v1(op.node.op == "Pooling_v1") {
     const int spatial = op.rank() - 2;
     const std::string_view convention = op.choice("pooling_convention", "valid full same");
@@ -56,7 +56,7 @@ struct Pools {
   }
 
   /// Whether weft's pooling has the same windows: it keeps none that start beyond the image.
-  bool suit_weft(const Call& op) const {
+  bool suit_weft(const SymbolOpUse& op) const {
     for (int axis = 0; axis < counts.size(); ++axis) {
       const Index last_start = (counts[axis] - 1) * options.stride[axis] - options.pad[axis];
       if (options.pad[axis] >= options.kernel[axis] || last_start >= op.extent(0, first_axis + axis))
@@ -67,7 +67,7 @@ struct Pools {
 
   /// What an average divides by at each place of an axis. MXNet's average of no elements is 0, but NaN in a
   /// volume.
-  Value divisors(const Call& op, int axis) const {
+  Value divisors(const SymbolOpUse& op, int axis) const {
     const Index counted = options.count_include_pad ? options.pad[axis] : 0;
     const Index extent = op.extent(0, first_axis + axis);
     return op.table(op[0].dtype(), {counts[axis]}, [&](Index place) {

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <weft/interchange/mxnet/import/call.hpp>
+#include <weft/interchange/mxnet/import/symbol_op_use.hpp>
 
 // Matrix products and convolutions.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline bool has_channels_last(const Call& op) {
+inline bool has_channels_last(const SymbolOpUse& op) {
   return op.choice("layout", "NCHW NCW NCDHW NWC NHWC NDHWC").ends_with('C');
 }
 
-inline ConvolutionOptions convolution_options(const Call& op) {
+inline ConvolutionOptions convolution_options(const SymbolOpUse& op) {
   const int count = op.dims("kernel").size();
   if (count < 1 || count > 3) op.refuse("kernel", "1 to 3 numbers");
   op.data(count + 2, count + 2);

@@ -9,7 +9,7 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 template <class V>
 class Recurrence {
  public:
-  explicit Recurrence(const Call& op)
+  explicit Recurrence(const SymbolOpUse& op)
       : op_(op),
         mode_(op.choice("mode", "rnn_relu rnn_tanh lstm gru")),
         size_(op.positive("state_size")),
@@ -85,7 +85,7 @@ class Recurrence {
     return stack(axes(0), sequence);
   }
 
-  const Call& op_;
+  const SymbolOpUse& op_;
   std::string_view mode_;
   Index size_;
   Index rows_;  // of a weight: the state's size for each gate

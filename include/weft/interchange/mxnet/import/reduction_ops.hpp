@@ -5,7 +5,7 @@
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// No axes mean all of them, even with `exclude`.
-inline Dims reduced_axes(const Call& op) {
+inline Dims reduced_axes(const SymbolOpUse& op) {
   const Dims given = op.dims("axis");
   const AxisSet named = resolve_axes(op.node.op, given, op.rank());
   const bool excludes = op.flag("exclude");
@@ -17,7 +17,7 @@ inline Dims reduced_axes(const Call& op) {
 }
 
 template <template <Reduced> class Op, class V>
-V reduced(const Call& op, V x) {
+V reduced(const SymbolOpUse& op, V x) {
   const Dims along = reduced_axes(op);
   const V kept = reduce<Op>(x, axes(along), keepdims);
   return op.flag("keepdims") ? kept : squeeze(kept, axes(along));

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/interchange/mxnet/import/call.hpp>
+#include <weft/interchange/mxnet/import/symbol_op_use.hpp>
 
 // Ops that rearrange or repeat all elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -15,7 +15,7 @@ inline Shape decoded_shape(const std::vector<Index>& codes, const Shape& in) {
   Shape out;
   int source = 0;
   const auto next_extent = [&] {
-    Call::expect(source < in.size(), "the shape attribute reads more axes than data ", in, " has");
+    SymbolOpUse::expect(source < in.size(), "the shape attribute reads more axes than data ", in, " has");
     return in[source++];
   };
   for (std::size_t at = 0; at < codes.size(); ++at) {
@@ -26,14 +26,14 @@ inline Shape decoded_shape(const std::vector<Index>& codes, const Shape& in) {
     } else if (codes[at] == -3) {
       out.push_back(element_count({next_extent(), next_extent()}));
     } else if (codes[at] == -4) {
-      Call::expect(at + 2 < codes.size(), "-4 in the shape attribute needs two numbers after it");
+      SymbolOpUse::expect(at + 2 < codes.size(), "-4 in the shape attribute needs two numbers after it");
       const Index whole = next_extent();
       const Index first = codes[++at];
       const Index second = codes[++at];
       out.push_back(first == -1 && second > 0 ? whole / second : first);
       out.push_back(second == -1 && first > 0 ? whole / first : second);
-      Call::expect(out.back() > 0 && out[out.size() - 2] * out.back() == whole, "the extent ", whole,
-                   " does not split into ", first, " and ", second);
+      SymbolOpUse::expect(out.back() > 0 && out[out.size() - 2] * out.back() == whole, "the extent ", whole,
+                          " does not split into ", first, " and ", second);
     } else {
       out.push_back(codes[at]);
       ++source;
@@ -42,7 +42,7 @@ inline Shape decoded_shape(const std::vector<Index>& codes, const Shape& in) {
   return out;
 }
 
-inline Shape new_shape(const Call& op) {
+inline Shape new_shape(const SymbolOpUse& op) {
   Shape in = op.partial_shape(op[0]);
   std::vector<Index> codes = op.integers("shape");
   op.attributes.pass_over(codes.empty() ? "reverse" : "target_shape keep_highest");
@@ -77,7 +77,7 @@ auto reshaped(const auto& op) {
 }
 
 /// A range of axes, which the attributes with this prefix give.
-inline std::pair<int, int> axis_range(const Call& op, const std::string& side, int rank) {
+inline std::pair<int, int> axis_range(const SymbolOpUse& op, const std::string& side, int rank) {
   const auto bound = [&](const char* key, int usual) {
     const Index given = op.integer(side + key, usual);
     return static_cast<int>(given < 0 ? given + rank : given);
@@ -90,16 +90,16 @@ inline std::pair<int, int> axis_range(const Call& op, const std::string& side, i
 
 template <class V>
 V stretched(V x, const Shape& to) {
-  Dims counts = Call::shape_of(x);
-  Call::expect(counts.size() == to.size() && is_known(to) && broadcasts_to(counts, to), "shape ", counts,
-               " does not broadcast to ", to);
+  Dims counts = SymbolOpUse::shape_of(x);
+  SymbolOpUse::expect(counts.size() == to.size() && is_known(to) && broadcasts_to(counts, to), "shape ",
+                      counts, " does not broadcast to ", to);
   for (int axis = 0; axis < to.size(); ++axis) counts[axis] = counts[axis] == 1 ? to[axis] : 1;
   return tile(x, counts);
 }
 
 template <class V>
 V repeated(V x, int axis, Index count) {
-  Shape shape = Call::shape_of(x);
+  Shape shape = SymbolOpUse::shape_of(x);
   const AroundAxis size(shape, axis);
   shape[axis] *= count;
   return reshape(tile(reshape(x, Shape{size.outer * size.length, 1, size.inner}), Dims{1, count, 1}), shape);

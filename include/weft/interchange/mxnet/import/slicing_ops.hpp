@@ -1,11 +1,11 @@
 #pragma once
 
-#include <weft/interchange/mxnet/import/call.hpp>
+#include <weft/interchange/mxnet/import/symbol_op_use.hpp>
 
 // Ops that pick some of an array's elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline Slicing slicing_of(const Call& op) {
+inline Slicing slicing_of(const SymbolOpUse& op) {
   const auto begin = op.items("begin");
   const auto end = op.items("end");
   const auto step = op.items("step");
@@ -20,9 +20,9 @@ inline Slicing slicing_of(const Call& op) {
 /// Unlike Python's, these bounds must lie within the axis.
 template <class V>
 V part_of(V x, int axis, Index first, Index last) {
-  const Shape shape = Call::partial_shape(x);
-  Call::expect(first >= 0 && first <= last && last <= shape[axis], "axis ", axis, " of shape ", shape,
-               " has no part from ", first, " to ", last);
+  const Shape shape = SymbolOpUse::partial_shape(x);
+  SymbolOpUse::expect(first >= 0 && first <= last && last <= shape[axis], "axis ", axis, " of shape ", shape,
+                      " has no part from ", first, " to ", last);
   return sliced_along(x, axis, range(first, last));
 }
 

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include <weft/interchange/mxnet/import/call.hpp>
+#include <weft/interchange/mxnet/import/symbol_op_use.hpp>
 
 // Ops that make an array of some shape.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline Value arange(const Call& op) {
+inline Value arange(const SymbolOpUse& op) {
   if (op.flag("infer_range") && !op.has("stop"))
     op.refuse("stop", "given: weft does not infer it from later ops");
   const DType dtype = op.type("dtype", DType::float32);

@@ -70,31 +70,31 @@ class Exporter {
 
   /// An imported op is written as it was read, once for all its results.
   Written write_imported(W& w, const ImportedOp& op) {
-    const Step& step = *op.step;
+    const Statement& statement = *op.statement;
     if (exported_.insert(&op).second) {
       std::map<std::string, std::string> outside;
       for (std::size_t i = 0; i < w.in.size(); ++i)
-        outside[step.node.input[i]] =
-            i < step.data_count() ? w.in[i].name : text('^', split_input(w.in[i].name).node);
-      write_step(w, step, op.context->prefix, outside, step.loop.empty() ? 0 : -1);
+        outside[statement.node.input[i]] =
+            i < statement.data_count() ? w.in[i].name : text('^', split_input(w.in[i].name).node);
+      write_statement(w, statement, op.context->prefix, outside, statement.loop.empty() ? 0 : -1);
       if (libraries_.insert(op.context.get()).second) add_functions(w, op.context->library.definitions);
     }
     return {w.node.name, w.node.dtype};
   }
 
   /// Only nodes at depth 0, and the Enters of an outermost loop, read from outside.
-  void write_step(W& w, const Step& step, const std::string& prefix,
-                  const std::map<std::string, std::string>& outside, int depth) {
-    for (const auto& inner : step.loop) write_step(w, *inner, prefix, outside, depth + 2);
-    if (!step.loop.empty()) return;
-    NodeDef node = step.node;
+  void write_statement(W& w, const Statement& statement, const std::string& prefix,
+                       const std::map<std::string, std::string>& outside, int depth) {
+    for (const auto& inner : statement.loop) write_statement(w, *inner, prefix, outside, depth + 2);
+    if (!statement.loop.empty()) return;
+    NodeDef node = statement.node;
     node.name.insert(0, prefix);
     for (std::string& input : node.input)
       input = depth == 0 || (depth == 1 && is_enter(node))
                   ? outside.at(input)
                   : input.insert(input.starts_with('^') ? 1 : 0, prefix);
     if (is_enter(node)) node.attr["frame_name"].s = prefix + attr_of(node, "frame_name").s.value_or("");
-    if (step.constant) node.attr["value"].tensor = to_tensor_proto(*step.constant);
+    if (statement.constant) node.attr["value"].tensor = to_tensor_proto(*statement.constant);
     node.attr.erase("_class");
     freeze_variables(w, node);
     def.node.push_back(std::move(node));

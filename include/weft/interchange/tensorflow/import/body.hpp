@@ -15,15 +15,16 @@
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 
-// TensorFlow's nodes in an order in which they can run, with each loop made one step.
+// TensorFlow's nodes in an order in which they can run, as a Body of statements. A statement is one node, or
+// a whole loop of TensorFlow 1 (the nodes from its Enters to its Exits), which holds a Body of its own.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-struct Step;
-using Body = std::vector<std::shared_ptr<Step>>;
+struct Statement;
+using Body = std::vector<std::shared_ptr<Statement>>;
 
-struct Step {
+struct Statement {
   NodeDef node;                        // of a loop: its name, and all that enters it
-  Body loop{};                         // the steps of one iteration
+  Body loop{};                         // the statements of one iteration
   std::vector<std::string> exits{};    // the nodes that are a loop's results
   std::shared_ptr<Tensor> constant{};  // a Const's value, which is then no longer in `node`
 
@@ -58,56 +59,57 @@ inline Tensor read_constant(const TensorProto& proto, Budget& budget) {
 }
 
 /// A Const that cannot be read keeps its message, and fails only if it is needed.
-inline std::shared_ptr<Step> make_step(NodeDef node, Budget& budget) {
+inline std::shared_ptr<Statement> make_statement(NodeDef node, Budget& budget) {
   sort_control_inputs_last(node);
-  auto step = std::make_shared<Step>(Step{std::move(node)});
-  const auto& value = attr_of(step->node, "value").tensor;
-  if (step->node.op != "Const" || !value || !to_dtype(value->dtype)) return step;
+  auto statement = std::make_shared<Statement>(Statement{std::move(node)});
+  const auto& value = attr_of(statement->node, "value").tensor;
+  if (statement->node.op != "Const" || !value || !to_dtype(value->dtype)) return statement;
   try {
-    step->constant = std::make_shared<Tensor>(read_constant(*value, budget));
-    step->node.attr.erase("value");
+    statement->constant = std::make_shared<Tensor>(read_constant(*value, budget));
+    statement->node.attr.erase("value");
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
-  return step;
+  return statement;
 }
 
-using StepIndex = std::unordered_map<std::string_view, std::size_t>;
+using StatementIndex = std::unordered_map<std::string_view, std::size_t>;
 
 /// A loop is found by the names of its results.
-inline StepIndex index_steps(const Body& steps) {
-  StepIndex index;
-  for (std::size_t position = 0; position < steps.size(); ++position) {
-    const Step& step = *steps[position];
-    for (const std::string& name : step.exits) index.emplace(name, position);
-    if (step.loop.empty() && !index.emplace(step.node.name, position).second)
-      fail<ValueError>("two nodes are named ", excerpt(step.node.name));
+inline StatementIndex index_statements(const Body& statements) {
+  StatementIndex index;
+  for (std::size_t position = 0; position < statements.size(); ++position) {
+    const Statement& statement = *statements[position];
+    for (const std::string& name : statement.exits) index.emplace(name, position);
+    if (statement.loop.empty() && !index.emplace(statement.node.name, position).second)
+      fail<ValueError>("two nodes are named ", excerpt(statement.node.name));
   }
   return index;
 }
 
-/// The steps that `is_root` holds for and those that they depend on, each after its inputs. Names from
+/// The statements that `is_root` holds for and those that they depend on, each after its inputs. Names from
 /// outside, and the edges that carry a value to the next iteration, are passed over.
 template <class IsRoot>
-Body in_order(const Body& steps, IsRoot is_root) {
+Body in_order(const Body& statements, IsRoot is_root) {
   enum class Mark : std::uint8_t { unseen, open, done };
-  const StepIndex index = index_steps(steps);
-  std::vector<Mark> marks(steps.size());
-  std::vector<std::pair<std::size_t, std::size_t>> path;  // each step, with the next input to follow
+  const StatementIndex index = index_statements(statements);
+  std::vector<Mark> marks(statements.size());
+  std::vector<std::pair<std::size_t, std::size_t>> path;  // each statement, with the next input to follow
   Body order;
-  for (std::size_t root = 0; root < steps.size(); ++root) {
-    if (marks[root] == Mark::unseen && is_root(*steps[root])) path.emplace_back(root, 0);
+  for (std::size_t root = 0; root < statements.size(); ++root) {
+    if (marks[root] == Mark::unseen && is_root(*statements[root])) path.emplace_back(root, 0);
     while (!path.empty()) {
       const auto [position, input] = path.back();
-      const NodeDef& node = steps[position]->node;
+      const NodeDef& node = statements[position]->node;
       marks[position] = input < node.input.size() ? Mark::open : Mark::done;
       if (marks[position] == Mark::done) {
-        order.push_back(steps[position]);
+        order.push_back(statements[position]);
         path.pop_back();
         continue;
       }
       ++path.back().second;
       const auto found = index.find(split_input(node.input[input]).node);
-      if (found == index.end() || (is_merge(node) && is_next_iteration(steps[found->second]->node))) continue;
+      if (found == index.end() || (is_merge(node) && is_next_iteration(statements[found->second]->node)))
+        continue;
       if (marks[found->second] == Mark::open)
         fail<ValueError>("the node ", excerpt(node.name), " depends on itself");
       if (marks[found->second] == Mark::unseen) path.emplace_back(found->second, 0);
@@ -116,16 +118,16 @@ Body in_order(const Body& steps, IsRoot is_root) {
   return order;
 }
 
-inline Body in_order(const Body& steps) {
-  return in_order(steps, [](const Step& /*step*/) { return true; });
+inline Body in_order(const Body& statements) {
+  return in_order(statements, [](const Statement& /*statement*/) { return true; });
 }
 
-/// The names of the loops that a step lies in, outermost first.
+/// The names of the loops that a statement lies in, outermost first.
 using Frames = std::vector<std::string_view>;
 
 /// An Enter and an Exit are inside theirs.
 inline std::vector<Frames> find_frames(const Body& ordered, const Limits& limits) {
-  const StepIndex index = index_steps(ordered);
+  const StatementIndex index = index_statements(ordered);
   std::vector<Frames> frames(ordered.size());
   for (std::size_t position = 0; position < ordered.size(); ++position) {
     const NodeDef& node = ordered[position]->node;
@@ -145,13 +147,13 @@ inline std::vector<Frames> find_frames(const Body& ordered, const Limits& limits
   return frames;
 }
 
-using Framed = std::vector<std::pair<std::shared_ptr<Step>, Frames>>;
+using Framed = std::vector<std::pair<std::shared_ptr<Statement>, Frames>>;
 
-/// Makes one step of each loop that lies directly in `depth` others.
-inline Body gather_loops(Framed steps, std::size_t depth) {
+/// Makes one statement of each loop that lies directly in `depth` others.
+inline Body gather_loops(Framed statements, std::size_t depth) {
   Body body;
   std::map<std::string_view, Framed> loops;
-  for (auto& each : steps) {
+  for (auto& each : statements) {
     if (each.second.size() > depth) {
       loops[each.second[depth]].push_back(std::move(each));
     } else {
@@ -159,7 +161,7 @@ inline Body gather_loops(Framed steps, std::size_t depth) {
     }
   }
   for (auto& [name, members] : loops) {
-    const auto loop = std::make_shared<Step>(Step{{.name = std::string(name), .op = "Loop"}});
+    const auto loop = std::make_shared<Statement>(Statement{{.name = std::string(name), .op = "Loop"}});
     for (const auto& [member, frames] : members) {
       if (frames.size() > depth + 1) continue;
       const NodeDef& node = member->node;
@@ -175,13 +177,14 @@ inline Body gather_loops(Framed steps, std::size_t depth) {
 }
 
 /// The result is not yet in order.
-inline Body make_steps(std::vector<NodeDef> nodes, Budget& budget) {
-  Body steps;
-  for (NodeDef& node : nodes) steps.push_back(make_step(std::move(node), budget));
-  steps = in_order(steps);
-  auto frames = find_frames(steps, budget.limits);
+inline Body make_statements(std::vector<NodeDef> nodes, Budget& budget) {
+  Body statements;
+  for (NodeDef& node : nodes) statements.push_back(make_statement(std::move(node), budget));
+  statements = in_order(statements);
+  auto frames = find_frames(statements, budget.limits);
   Framed framed;
-  for (std::size_t i = 0; i < steps.size(); ++i) framed.emplace_back(steps[i], std::move(frames[i]));
+  for (std::size_t i = 0; i < statements.size(); ++i)
+    framed.emplace_back(statements[i], std::move(frames[i]));
   return gather_loops(std::move(framed), 0);
 }
 

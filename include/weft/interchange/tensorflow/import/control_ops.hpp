@@ -4,7 +4,7 @@
 #include <string>
 
 #include <weft/core/floats.hpp>
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 // Branches, loops, calls and variables.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -21,8 +21,8 @@ Value passed_on(const auto& op, int input) {
   const AttrValue& types = op.attr("T");
   const auto index = static_cast<std::size_t>(input);
   const auto type = types.list && index < types.list->type.size() ? types.list->type[index] : types.type;
-  return type == DataType::DT_RESOURCE || op.step.node.op.starts_with("Ref") ? op.given(input)
-                                                                             : snapshot(op[input]);
+  return type == DataType::DT_RESOURCE || op.node.op.starts_with("Ref") ? op.given(input)
+                                                                        : snapshot(op[input]);
 }
 
 /// In TensorFlow an Identity of a reference variable shares its memory. So it has the value of this moment
@@ -46,14 +46,14 @@ Value assigned(const auto& op, auto value) {
                      op.shape_of(value));
   const auto stored = snapshot(value);
   op.expansion.assigned[position] = stored;
-  if (op.step.node.op.ends_with("VariableOp")) return op.done();
+  if (op.node.op.ends_with("VariableOp")) return op.done();
   const Value reference = identity(stored);
   op.expansion.references[reference.node()] = position;
   return reference;
 }
 
 /// The first elements of an Assert's input, as TensorFlow shows those of a vector.
-inline std::string shown(const Call& op, int input) {
+inline std::string shown(const NodeDefUse& op, int input) {
   constexpr Index most_shown = 1000;
   const auto& types = op.attr("T").list;
   const auto index = static_cast<std::size_t>(input - 1);
@@ -80,7 +80,7 @@ inline Values from(const Values& values, std::ptrdiff_t first) {
 }
 
 /// A call that gives nothing still has to be waited on.
-inline Values or_done(const Call& op, Values results) {
+inline Values or_done(const NodeDefUse& op, Values results) {
   return results.empty() ? Values{op.done()} : results;
 }
 
@@ -94,7 +94,7 @@ void add_control_ops(Converters& table) {
     if (const auto shape = declared ? to_shape(*declared) : std::nullopt;
         shape && !may_equal(op.partial_shape(op[0]), *shape))
       fail<ShapeError>("shape ", op.partial_shape(op[0]), " does not fit ", *shape);
-    return op.step.node.op == "Identity" ? aliased(op) : passed_on(op, 0);
+    return op.node.op == "Identity" ? aliased(op) : passed_on(op, 0);
   });
   add<"IdentityN">(table, [](auto& op) {
     Values results;

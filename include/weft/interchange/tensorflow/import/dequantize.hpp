@@ -3,7 +3,7 @@
 #include <limits>
 #include <string>
 
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 

@@ -9,7 +9,7 @@
 // Ops that TensorFlow writes into a function that takes a gradient.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-inline Values broadcast_gradient_axes(const Call& op) {
+inline Values broadcast_gradient_axes(const NodeDefUse& op) {
   const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
   const auto stretched_axes = [&](Shape shape, const Shape& other) {
     Dims found;

@@ -4,12 +4,14 @@
 #include <cmath>
 #include <vector>
 
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 // Ops that move pixels between space, depth and the batch, or resample them.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-inline bool has_channels_first(const Call& op) { return op.choice("data_format", "NHWC NCHW") == "NCHW"; }
+inline bool has_channels_first(const NodeDefUse& op) {
+  return op.choice("data_format", "NHWC NCHW") == "NCHW";
+}
 
 /// Applies `action` to the first input as NHWC images.
 Value with_channels_last(const auto& op, auto action) {
@@ -17,9 +19,9 @@ Value with_channels_last(const auto& op, auto action) {
   return has_channels_first(op) ? transpose(action(transpose(x, {0, 2, 3, 1})), {0, 3, 1, 2}) : action(x);
 }
 
-inline Index block_size(const Call& op) {
+inline Index block_size(const NodeDefUse& op) {
   const Index size = op.integer("block_size");
-  Call::expect(size >= 2 && size < 1 << 20, "block_size is ", size);
+  NodeDefUse::expect(size >= 2 && size < 1 << 20, "block_size is ", size);
   return size;
 }
 
@@ -29,9 +31,9 @@ struct Blocks {
   Dims before;
   Dims after;
 
-  explicit Blocks(const Call& op) : size(op.dims(1)) {
-    Call::expect(size.size() < op.rank(0) && element_count(size) > 0, "the block shape ", size,
-                 " does not suit the input");
+  explicit Blocks(const NodeDefUse& op) : size(op.dims(1)) {
+    NodeDefUse::expect(size.size() < op.rank(0) && element_count(size) > 0, "the block shape ", size,
+                       " does not suit the input");
     std::tie(before, after) = op.pairs(2, size.size());
     for (Dims* each : {&before, &after}) {
       each->insert(0, 0);
@@ -79,11 +81,11 @@ Value batch_to_space(const auto& op) {
 }
 
 /// Where each new pixel of an axis lies among the old ones, in TensorFlow's float arithmetic.
-inline std::vector<float> sample_points(const Call& op, int axis, float shift) {
+inline std::vector<float> sample_points(const NodeDefUse& op, int axis, float shift) {
   const Dims size = op.extents(1);
   const Index from = op.extent(0, axis);
-  Call::expect(size.size() == 2 && element_count(size) > 0 && size[axis - 1] <= 1 << 24 && from > 0,
-               "it cannot resize to ", size);
+  NodeDefUse::expect(size.size() == 2 && element_count(size) > 0 && size[axis - 1] <= 1 << 24 && from > 0,
+                     "it cannot resize to ", size);
   const Index to = size[axis - 1];
   const Index lost = op.flag("align_corners") && to > 1 ? 1 : 0;
   const float scale = static_cast<float>(from - lost) / static_cast<float>(to - lost);

@@ -24,16 +24,11 @@ namespace detail::inline WEFT_ISA::tensorflow {
 
 template <class...>
 const Converters& converters() {
-  static const Converters* const all = [] {  // never destroyed, so that it serves at exit too
-    Converters table;
-    for (const auto add_family :
-         {add_unary_ops<>, add_activations<>, add_binary_ops<>, add_logic_ops<>, add_reductions<>,
-          add_source_ops<>, add_shape_ops<>, add_slicing_ops<>, add_image_ops<>, add_product_ops<>,
-          add_layer_ops<>, add_control_ops<>, add_variable_ops<>, add_list_ops<>, add_gradient_ops<>})
-      add_family(table);
-    return new Converters(std::move(table));
-  }();
-  return *all;
+  static const Converters& all = importing::make_table<NodeDefUse>(
+      {add_unary_ops<>, add_activations<>, add_binary_ops<>, add_logic_ops<>, add_reductions<>,
+       add_source_ops<>, add_shape_ops<>, add_slicing_ops<>, add_image_ops<>, add_product_ops<>,
+       add_layer_ops<>, add_control_ops<>, add_variable_ops<>, add_list_ops<>, add_gradient_ops<>});
+  return all;
 }
 
 /// The tensor that an encoded VariableDef names.

@@ -11,36 +11,21 @@
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// A step as a node of a Graph.
-class ImportedOp final : public Deferred {
+/// A statement as a node of a Graph.
+class ImportedOp final : public importing::ImportedOpBase {
  public:
   std::shared_ptr<const Context> context;
-  std::shared_ptr<const Step> step;
-  std::size_t result_count = 0;
+  std::shared_ptr<const Statement> statement;
   bool follows_assignment = false;  // to a reference variable, through any chain of inputs
 
-  ImportedOp(std::shared_ptr<const Context> shared, std::shared_ptr<const Step> own)
-      : context(std::move(shared)), step(std::move(own)) {}
+  ImportedOp(std::shared_ptr<const Context> shared, std::shared_ptr<const Statement> own)
+      : ImportedOpBase(own->node.op, shared->limits), context(std::move(shared)), statement(std::move(own)) {}
 
-  std::string_view op() const override { return step->node.op; }
-  const Limits& limits() const override { return context->limits; }
-  std::size_t data_count() const override { return step->data_count(); }
-
-  Values expand(Expansion& expansion, const Values& given) const override {
-    Values operands = given;
-    for (Value& operand : operands) {
-      const auto alias =
-          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
-      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
-    }
-    Values results = Interpreter(*context, expansion).run(*step, std::move(operands));
-    if (results.empty()) results.resize(result_count);
-    return results;
-  }
+  std::size_t data_count() const override { return statement->data_count(); }
 
   void list_unsupported(UnsupportedOps& ops) const override {
     if (!ops.searched.insert(this).second) return;
-    for_each_step(ops.searched, [&](const Step& each) {
+    for_each_statement(ops.searched, [&](const Statement& each) {
       const NodeDef& node = each.node;
       if (!each.loop.empty() || context->library.signature(node.op) != nullptr) return;
       const std::string name = printable(context->prefix + node.name);
@@ -60,7 +45,7 @@ class ImportedOp final : public Deferred {
   bool assigns_numbers(Budget& budget) const {
     std::set<const void*> seen;
     bool assigns = false;
-    for_each_step(seen, [&](const Step& each) {
+    for_each_statement(seen, [&](const Statement& each) {
       budget.count_nodes(1);
       const NodeDef& node = each.node;
       assigns |= is_assignment(node) && attr_of(node, "T").type != DataType::DT_STRING &&
@@ -70,13 +55,23 @@ class ImportedOp final : public Deferred {
   }
 
  private:
-  /// Visits the step, and those of its loops and of the functions that are not `seen` yet.
+  Values converted(Expansion& expansion, const Values& given) const override {
+    Values operands = given;
+    for (Value& operand : operands) {
+      const auto alias =
+          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
+      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
+    }
+    return Interpreter(*context, expansion).run(*statement, std::move(operands));
+  }
+
+  /// Visits the statement, and those of its loops and of the functions that are not `seen` yet.
   template <class Visit>
-  void for_each_step(std::set<const void*>& seen, Visit visit) const {
-    std::vector<const Step*> pending{step.get()};
+  void for_each_statement(std::set<const void*>& seen, Visit visit) const {
+    std::vector<const Statement*> pending{statement.get()};
 
     while (!pending.empty()) {
-      const Step& each = *pending.back();
+      const Statement& each = *pending.back();
       pending.pop_back();
       visit(each);
       for (const auto& inner : each.loop) pending.push_back(inner.get());

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/graph/deferred_gradient.hpp>
+#include <weft/interchange/import/importer.hpp>
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
 #include <weft/interchange/tensorflow/import/options.hpp>
 #include <weft/interchange/tensorflow/import/result_types.hpp>
@@ -18,50 +18,48 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Adds a node to a Graph for each tensor of a GraphDef.
 template <class...>
-class Importer {
+class Importer : importing::ImporterBase {
  public:
   ImportedGraphDef imported;
 
   Importer(GraphBuilder& graph, GraphDef def, const GraphDefImportOptions& options,
            const Converters& converters)
-      : graph_(graph),
-        options_(options),
+      : ImporterBase(graph, options),
         producer_(def.versions.producer),
-        trial_(options.limits),
-        context_(new Context{converters, Library(std::move(def.library), trial_.budget()), options.limits,
-                             importing::name_prefix(graph, options.scope)}) {
+        trial_(budget_),
+        context_(
+            new Context{converters, Library(std::move(def.library), *budget_), options.limits, prefix_}) {
     for (NodeDef& node : def.node) {
       if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
         fail<ValueError>(excerpt(node.name), " is not a name for a node");
       if (options.clear_devices) node.device.clear();
     }
     aliases_ = join_shared_variables(def.node);
-    const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
-    values_.emplace(options.variables, steps, def.loading.restore_op, context_->library, trial_.budget());
+    const Body statements = in_order(make_statements(std::move(def.node), *budget_));
+    values_.emplace(options.variables, statements, def.loading.restore_op, context_->library, *budget_);
     for (const auto& [name, value] : options.input_map) {
-      graph.expect_own(value);
       mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
       note_use(name);
     }
     for (const std::string& name : options.return_elements) note_use(name);
-    for (const auto& step : steps)
-      std::ranges::for_each(step->node.input, [&](const std::string& input) { note_use(input); });
-    for (const auto& step : steps) add_step(step);
+    for (const auto& statement : statements)
+      std::ranges::for_each(statement->node.input, [&](const std::string& input) { note_use(input); });
+    for (const auto& statement : statements) add_statement(statement);
     for (const auto& [name, value] : options.input_map) check_replacement(name, value);
     for (const std::string& name : options.return_elements)
       imported.elements.emplace_back(graph, own(name, "return_elements").node);
   }
 
  private:
+  /// A tensor: a node's name, and which of its results.
   using Key = std::pair<std::string, std::size_t>;
 
+  /// What stands for a tensor in the Graph, and in the trial.
   struct Made {
     int node = -1;
     Value on_trial{};
     bool is_after_assignment = false;
   };
-
-  const std::string& prefix() const { return context_->prefix; }
 
   static Key key_of(std::string_view input) {
     const InputName name = split_input(input);
@@ -91,17 +89,15 @@ class Importer {
                       replaced.dtype);
   }
 
-  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix() + name); }
-
-  void add_step(const std::shared_ptr<Step>& step) {
-    const NodeDef& node = step->node;
+  void add_statement(const std::shared_ptr<Statement>& statement) {
+    const NodeDef& node = statement->node;
     const auto dtype = computed_type(attr_of(node, "dtype").type.value_or(DataType::DT_INVALID));
-    if (step->constant && node.input.empty()) {
-      const int added =
-          graph_.input(claim(node.name), step->constant->dtype(), step->constant->shape(), step->constant);
+    if (statement->constant && node.input.empty()) {
+      const int added = graph_.input(claim(node.name), statement->constant->dtype(),
+                                     statement->constant->shape(), statement->constant);
       graph_[added].frozen = true;
       graph_[added].op = constant_info.name;
-      made_[{node.name, 0}] = {added, trial_.constant(step->constant)};
+      made_[{node.name, 0}] = {added, trial_.constant(statement->constant)};
     } else if (dtype && is_one_of(node.op, "Placeholder PlaceholderV2")) {
       add_input(node, {*dtype, input_shape(node)}, nullptr);
       if (attr_of(node, "dtype").type == DataType::DT_STRING)
@@ -109,7 +105,7 @@ class Importer {
     } else if (dtype && is_variable(node)) {
       add_variable(node, {*dtype, input_shape(node)});
     } else {
-      add_op(step);
+      add_op(statement);
     }
   }
 
@@ -141,16 +137,17 @@ class Importer {
     for (const std::string& alias : aliases) imported.variables[alias] = value;
   }
 
-  static bool assigns_to_reference(const Step& step) {
-    return is_one_of(step.node.op, "Assign AssignAdd AssignSub") ||
-           std::ranges::any_of(step.loop, [](const auto& inner) { return assigns_to_reference(*inner); });
+  static bool assigns_to_reference(const Statement& statement) {
+    return is_one_of(statement.node.op, "Assign AssignAdd AssignSub") ||
+           std::ranges::any_of(statement.loop,
+                               [](const auto& inner) { return assigns_to_reference(*inner); });
   }
 
-  void add_op(const std::shared_ptr<Step>& step) {
-    const NodeDef& node = step->node;
+  void add_op(const std::shared_ptr<Statement>& statement) {
+    const NodeDef& node = statement->node;
     std::vector<int> inputs;
     Values operands;
-    const auto op = std::make_shared<ImportedOp>(context_, step);
+    const auto op = std::make_shared<ImportedOp>(context_, statement);
     for (const std::string& input : node.input) {
       const auto mapped = mapped_.find(key_of(input));
       const Made& source =
@@ -161,34 +158,28 @@ class Importer {
     }
     if (declared_count(node, context_->library) > most_results)
       fail<ValueError>("the node ", excerpt(node.name), " has too many results");
-    Values results = trial_.attempt(*context_, *step, operands);
-    const bool is_after_assignment = op->follows_assignment || assigns_to_reference(*step);
+    const auto convert = [&] { return Interpreter(*context_, trial_).run(*statement, operands); };
+    Values results = results_vary(*statement) ? Values{} : trial_.attempt(operands, convert);
+    const bool is_after_assignment = op->follows_assignment || assigns_to_reference(*statement);
     op->result_count =
-        !step->loop.empty() ? step->exits.size()
+        !statement->loop.empty() ? statement->exits.size()
         : !results.empty()
             ? results.size()
             : (std::max)({declared_count(node, context_->library), used_results_[node.name], std::size_t{1}});
-    trial_.budget().count_nodes(op->result_count, inputs.size());
-    trial_.budget().take(op->result_count * (node.name.size() + node.device.size()));
+    count_results(*op, inputs.size(), node.name.size() + node.device.size());
     for (std::size_t result = 0; result < op->result_count; ++result) {
       if (result == results.size())
-        results.push_back(trial_.unknown(declared_result(*step, operands, result, context_->library)));
+        results.push_back(trial_.unknown(declared_result(*statement, operands, result, context_->library)));
       const NodeRecord& typed = (*trial_.graph)[results[result].node()];
-      const Key key = step->loop.empty() ? Key{node.name, result} : Key{step->exits[result], 0};
-      Node made{claim(key.second == 0 ? key.first : text(key.first, ':', key.second)),
-                {},
-                typed.dtype,
-                typed.shape,
-                inputs};
+      const Key key = statement->loop.empty() ? Key{node.name, result} : Key{statement->exits[result], 0};
+      Node made{claim(result_name(key.first, key.second)), {}, typed.dtype, typed.shape, inputs};
       if (!node.device.empty()) made.attributes["device"] = node.device;
       made_[key] = {add_deferred(graph_, std::move(made), op, result), results[result], is_after_assignment};
     }
   }
 
-  GraphBuilder& graph_;
-  const GraphDefImportOptions& options_;
   int producer_;
-  Trial trial_;
+  importing::Trial trial_;
   std::shared_ptr<const Context> context_;
   Aliases aliases_;
   std::optional<VariableValues> values_;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
@@ -22,14 +22,14 @@ class ItemList {
   }
 
   /// The list that an input stands for.
-  static ItemList& of(const Call& op, int input) {
+  static ItemList& of(const NodeDefUse& op, int input) {
     const auto found = op.expansion.lists.find(op[input].node());
-    Call::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
+    NodeDefUse::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
     return *static_cast<ItemList*>(found->second.get());
   }
 
   /// A new node that stands for a copy of this state.
-  Value to_value(const Call& op) const {
+  Value to_value(const NodeDefUse& op) const {
     const Value list = op.done();
     op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
     return list;
@@ -50,7 +50,7 @@ class ItemList {
   }
 
   void put(Index index, Value item, Budget& budget) {
-    if (may_grow && index >= size_) grow(Call::bounded(index) + 1);
+    if (may_grow && index >= size_) grow(NodeDefUse::bounded(index) + 1);
     expect_within(index);
     first_written_ = lesser(first_written_, index);
     for (std::shared_ptr<Branch>* place = &root_;; index = (index - 1) / fan_out) {
@@ -79,12 +79,13 @@ class ItemList {
   static std::size_t child_for(Index index) { return static_cast<std::size_t>((index - 1) % fan_out); }
 
   void grow(Index count) {
-    Call::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
+    NodeDefUse::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
     size_ = count;
   }
 
   void expect_within(Index index) const {
-    Call::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ", size_);
+    NodeDefUse::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ",
+                       size_);
   }
 
   std::shared_ptr<Branch> root_;

@@ -10,25 +10,25 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// A window's attributes, which TensorFlow gives for all four axes.
 struct WindowAttrs {
-  const Call& op;
+  const NodeDefUse& op;
   Layout layout = has_channels_first(op) ? Layout::nchw : Layout::nhwc;
   std::string padding = op.required("padding").s ? op.choice("padding", "VALID SAME EXPLICIT") : "VALID";
   int height = layout == Layout::nchw ? 2 : 1;
   int channel = layout == Layout::nchw ? 1 : 3;
 
   Dims spatial(const char* key, const Dims& given) const {
-    Call::expect(given.size() == 4 && given[0] == 1 && given[channel] == 1, key, " is ", given,
-                 ", but must be four numbers with 1 for the batch and the channels");
+    NodeDefUse::expect(given.size() == 4 && given[0] == 1 && given[channel] == 1, key, " is ", given,
+                       ", but must be four numbers with 1 for the batch and the channels");
     return {given[height], given[height + 1]};
   }
 
   Dims pad() const {
     if (padding != "EXPLICIT") return {};
     const Dims given = op.list("explicit_paddings");
-    Call::expect(given.size() == 8 && given[0] == 0 && given[1] == 0 && given[2 * channel] == 0 &&
-                     given[2 * channel + 1] == 0,
-                 "explicit_paddings is ", given,
-                 ", but must be four pairs with none for the batch and the channels");
+    NodeDefUse::expect(given.size() == 8 && given[0] == 0 && given[1] == 0 && given[2 * channel] == 0 &&
+                           given[2 * channel + 1] == 0,
+                       "explicit_paddings is ", given,
+                       ", but must be four pairs with none for the batch and the channels");
     return {given[2 * height], given[2 * height + 2], given[2 * height + 1], given[2 * height + 3]};
   }
 

@@ -104,9 +104,9 @@ class Library {
     }
     std::vector<NodeDef> nodes = definition.node_def;
     for (NodeDef& node : nodes) std::ranges::transform(node.input, node.input.begin(), renamed);
-    function.body = in_order(make_steps(std::move(nodes), budget), [&](const Step& step) {
-      const bool has_effect = step.node.op == "Assert" || is_assignment(step.node);
-      return has_effect || !step.loop.empty() || roots.contains(step.node.name);
+    function.body = in_order(make_statements(std::move(nodes), budget), [&](const Statement& statement) {
+      const bool has_effect = statement.node.op == "Assert" || is_assignment(statement.node);
+      return has_effect || !statement.loop.empty() || roots.contains(statement.node.name);
     });
     return function;
   }

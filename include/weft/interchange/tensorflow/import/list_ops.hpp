@@ -12,8 +12,8 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// The shape of the items, as far as an op states it: an array's in an attribute, and a list's in an input,
 /// where the scalar -1 says nothing.
-inline std::optional<Shape> stated_item_shape(const Call& op, int input) {
-  if (op.step.node.op.starts_with("TensorArray")) {
+inline std::optional<Shape> stated_item_shape(const NodeDefUse& op, int input) {
+  if (op.node.op.starts_with("TensorArray")) {
     const auto& stated = op.attr("element_shape").shape;
     return stated ? to_shape(*stated) : std::nullopt;
   }
@@ -38,7 +38,7 @@ Value unwritten_item(const auto& op, const ItemList& items) {
   const Value written = items.first_written();
   if (is_live(written) && !(shape && is_known(*shape))) shape = merged(shape, op.shape_of(written));
   op.expect(shape && is_known(*shape), "nothing is written, and the shape of the items is not known");
-  const char* type_key = op.step.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
+  const char* type_key = op.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
   return spread(op, op.number(is_live(written) ? written.dtype() : op.type(type_key), 0), *shape);
 }
 
@@ -56,7 +56,7 @@ Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& i
   return stack(axis<0>, picked);
 }
 
-inline std::vector<Index> every_index(const Call& op, const ItemList& items) {
+inline std::vector<Index> every_index(const NodeDefUse& op, const ItemList& items) {
   std::vector<Index> indices = op.buffer<Index>(items.size());
   std::iota(indices.begin(), indices.end(), 0);
   return indices;
@@ -74,7 +74,7 @@ void scatter_rows(const auto& op, ItemList& items, const std::vector<Index>& ind
 }
 
 /// The list of the first input, with one item changed.
-inline Value with_item(const Call& op, Index index, Value item, bool may_grow) {
+inline Value with_item(const NodeDefUse& op, Index index, Value item, bool may_grow) {
   ItemList items = ItemList::of(op, 0);
   items.may_grow = may_grow;
   items.put(index, item, op.expansion.budget());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 

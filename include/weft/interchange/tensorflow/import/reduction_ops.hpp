@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 // Ops that work along axes.
 namespace weft::detail::inline WEFT_ISA::tensorflow {

@@ -24,14 +24,14 @@ struct Restoration {
 /// By the name of a variable's node, or of a function's argument. A graph with several savers has several.
 using Restorations = std::map<std::string_view, std::vector<Restoration>>;
 
-/// What it finds points into the steps and the library.
+/// What it finds points into the statements and the library.
 class RestorationFinder {
  public:
   RestorationFinder(const Library& library, Budget& budget) : library_(library), budget_(budget) {}
 
-  /// `ordered` has each step after its inputs.
+  /// `ordered` has each statement after its inputs.
   Restorations find(const Body& ordered, int depth = 0) {
-    const StepIndex index = index_steps(ordered);
+    const StatementIndex index = index_statements(ordered);
     std::unordered_map<std::string_view, Origin> passed_on;
     const auto origin_of = [&](std::string_view input) {
       const InputName name = split_input(input);
@@ -39,16 +39,16 @@ class RestorationFinder {
       return known != passed_on.end() ? known->second : Origin{name.node, name.output};
     };
     Restorations found;
-    for (const auto& step : ordered) {
-      const NodeDef& node = step->node;
-      if (is_one_of(node.op, "Identity RefIdentity Reshape") && step->data_count() > 0) {
+    for (const auto& statement : ordered) {
+      const NodeDef& node = statement->node;
+      if (is_one_of(node.op, "Identity RefIdentity Reshape") && statement->data_count() > 0) {
         Origin origin = origin_of(node.input[0]);
         origin.is_reshaped |= node.op == "Reshape";
         passed_on[node.name] = origin;
-      } else if (is_one_of(node.op, "Assign AssignVariableOp") && step->data_count() == 2) {
+      } else if (is_one_of(node.op, "Assign AssignVariableOp") && statement->data_count() == 2) {
         if (const auto restoration = read_by(ordered, index, origin_of(node.input[1])))
           found[origin_of(node.input[0]).node].push_back(*restoration);
-      } else if (const Function* function = called_by(*step, depth)) {
+      } else if (const Function* function = called_by(*statement, depth)) {
         for (const auto& [argument, restorations] : restored_arguments(*function, depth + 1)) {
           budget_.count_nodes(restorations.size());
           auto& all = found[origin_of(node.input[argument]).node];
@@ -69,16 +69,17 @@ class RestorationFinder {
 
   using ByArgument = std::map<std::size_t, std::vector<Restoration>>;
 
-  static std::optional<Restoration> read_by(const Body& steps, const StepIndex& index, const Origin& value) {
+  static std::optional<Restoration> read_by(const Body& statements, const StatementIndex& index,
+                                            const Origin& value) {
     const auto restore = index.find(value.node);
     if (restore == index.end()) return std::nullopt;
-    const Step& step = *steps[restore->second];
-    if (!is_one_of(step.node.op, "Restore RestoreSlice RestoreV2")) return std::nullopt;
+    const Statement& statement = *statements[restore->second];
+    if (!is_one_of(statement.node.op, "Restore RestoreSlice RestoreV2")) return std::nullopt;
     const auto entry_of = [&](std::size_t input) -> std::string_view {
-      if (input >= step.data_count()) return {};
-      const auto found = index.find(split_input(step.node.input[input]).node);
+      if (input >= statement.data_count()) return {};
+      const auto found = index.find(split_input(statement.node.input[input]).node);
       if (found == index.end()) return {};
-      const auto& strings = attr_of(steps[found->second]->node, "value").tensor;
+      const auto& strings = attr_of(statements[found->second]->node, "value").tensor;
       if (!strings || strings->string_val.empty()) return {};
       return strings->string_val[(std::min)(value.output, strings->string_val.size() - 1)];
     };
@@ -86,11 +87,11 @@ class RestorationFinder {
     return Restoration{entry_of(1), entry_of(2), value.is_reshaped};
   }
 
-  const Function* called_by(const Step& step, int depth) const {
-    const auto& named = attr_of(step.node, "f").func;
-    const auto found = library_.functions.find(named ? named->name : step.node.op);
+  const Function* called_by(const Statement& statement, int depth) const {
+    const auto& named = attr_of(statement.node, "f").func;
+    const auto found = library_.functions.find(named ? named->name : statement.node.op);
     const bool is_call = found != library_.functions.end() && depth < budget_.limits.max_nesting &&
-                         found->second.arguments.size() == step.data_count();
+                         found->second.arguments.size() == statement.data_count();
     return is_call ? &found->second : nullptr;
   }
 

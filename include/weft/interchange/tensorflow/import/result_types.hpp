@@ -8,46 +8,15 @@
 // What an import can tell of each tensor before any run.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-struct TensorType {
-  DType dtype = DType::float32;
-  std::optional<Shape> shape{};
-};
+using importing::TensorType;
 
-/// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
-class Trial final : public Expansion {
- public:
-  explicit Trial(const Limits& limits) { graph->budget = std::make_shared<Budget>(limits); }
-
-  const Tensor& value_of(Value value) override {
-    const NodeRecord& record = (*graph)[value.node()];
-    if (!record.frozen) throw NotKnownYet{};
-    return *record.value;
-  }
-
-  void remember(Value /*value*/) override {}
-  bool is_initialized(Value /*parameter*/) override { throw NotKnownYet{}; }
-  Value run_number() override { return unknown({DType::int64, Shape{}}); }
-
-  Value unknown(const TensorType& type) {
-    return {*graph, graph->input(graph->names.next("input"), type.dtype, type.shape)};
-  }
-
-  /// Empty if only a run can tell. An error is left for the run too, which may never need the step.
-  Values attempt(const Context& context, const Step& step, const Values& operands) {
-    const bool varies =
-        is_merge(step.node) || is_one_of(step.node.op, "While StatelessWhile PlaceholderWithDefault");
-    if (varies || !step.loop.empty() || step.node.op.starts_with("Tensor")) return {};
-    try {
-      for (const Value operand : operands)
-        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
-      Values results = Interpreter(context, *this).run(step, operands);
-      if (std::ranges::all_of(results, is_live)) return results;
-    } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
-    } catch (const Error&) {        // NOLINT(bugprone-empty-catch)
-    }
-    return {};
-  }
-};
+/// Whether the shapes of a statement's results may differ between runs of one input shape, so that a trial of
+/// it would mislead.
+inline bool results_vary(const Statement& statement) {
+  const NodeDef& node = statement.node;
+  return !statement.loop.empty() || is_merge(node) || node.op.starts_with("Tensor") ||
+         is_one_of(node.op, "While StatelessWhile PlaceholderWithDefault");
+}
 
 inline DType declared_type(const NodeDef& node, std::size_t result, const Library& library) {
   const auto known = [](DataType type) { return computed_type(type).value_or(DType::float32); };
@@ -112,16 +81,16 @@ inline std::optional<Shape> evident_shape(const NodeDef& node, const Values& ope
   return Shape::filled(static_cast<int>(vector->back()), dynamic);
 }
 
-inline TensorType declared_result(const Step& step, const Values& operands, std::size_t result,
+inline TensorType declared_result(const Statement& statement, const Values& operands, std::size_t result,
                                   const Library& library) {
-  for (const auto& inner : step.loop) {
-    if (inner->loop.empty() && inner->node.name == step.exits[result])
+  for (const auto& inner : statement.loop) {
+    if (inner->loop.empty() && inner->node.name == statement.exits[result])
       return {declared_type(inner->node, 0, library)};
   }
-  const auto& own = attr_of(step.node, "shape").shape;
-  const TensorShapeProto* stated = own ? &*own : stated_shape(step.node, result);
-  return {declared_type(step.node, result, library),
-          stated != nullptr ? to_shape(*stated) : evident_shape(step.node, operands)};
+  const auto& own = attr_of(statement.node, "shape").shape;
+  const TensorShapeProto* stated = own ? &*own : stated_shape(statement.node, result);
+  return {declared_type(statement.node, result, library),
+          stated != nullptr ? to_shape(*stated) : evident_shape(statement.node, operands)};
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 // Ops that tell or change shapes.
 namespace weft::detail::inline WEFT_ISA::tensorflow {

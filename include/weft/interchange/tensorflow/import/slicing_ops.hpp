@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 // Ops that pick elements.
 namespace weft::detail::inline WEFT_ISA::tensorflow {

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <string>
 
-#include <weft/interchange/tensorflow/import/call.hpp>
+#include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 // Ops that make a tensor of some shape.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -15,7 +15,7 @@ inline Tensor string_bytes(const TensorProto& proto, Budget& budget) {
   std::optional<Shape> shape = to_shape(proto.tensor_shape);
   if (!shape || !is_known(*shape)) fail<ShapeError>("the shape must be fully known");
   const auto count = static_cast<std::size_t>(element_count(*shape));
-  Call::expect(proto.tensor_content.empty(), "weft does not support strings in tensor_content");
+  NodeDefUse::expect(proto.tensor_content.empty(), "weft does not support strings in tensor_content");
   std::size_t longest = 0;
   for (const std::string& each : proto.string_val) longest = (std::max)(longest, each.size());
   shape->push_back(static_cast<Index>(longest));
@@ -61,7 +61,7 @@ Value uniform(const auto& op, Index stream) {
 template <class...>
 void add_source_ops(Converters& table) {
   add<"Const">(table, [](auto& op) {
-    if (op.step.constant) return op.expansion.constant(op.step.constant);
+    if (op.statement.constant) return op.expansion.constant(op.statement.constant);
     const auto& value = op.required("value").tensor;
     op.expect(static_cast<bool>(value), "its value must be a tensor");
     const auto read = value->dtype == DataType::DT_STRING ? string_bytes : read_constant;

@@ -63,12 +63,13 @@ class VariableValues {
                  const Library& library, Budget& budget)
       : given_(given) {
     if (given.empty()) return;
-    const Body saver = in_order(ordered, [&](const Step& step) { return step.node.name == restore_op; });
+    const Body saver =
+        in_order(ordered, [&](const Statement& statement) { return statement.node.name == restore_op; });
     restorations_ = RestorationFinder(library, budget).find(saver.empty() ? ordered : saver);
     std::map<std::string, Parts> partitioned;
-    for (const auto& step : ordered) {
-      if (const auto part = is_variable(step->node) ? as_part(step->node.name) : std::nullopt)
-        partitioned[part->first][part->second] = &step->node;
+    for (const auto& statement : ordered) {
+      if (const auto part = is_variable(statement->node) ? as_part(statement->node.name) : std::nullopt)
+        partitioned[part->first][part->second] = &statement->node;
     }
     for (const auto& [key, parts] : partitioned) place_parts(key, parts);
   }

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/interchange/importing.hpp>
-#include <weft/interchange/read_attributes.hpp>
+#include <weft/interchange/import/op_use.hpp>
+#include <weft/interchange/import/read_attributes.hpp>
 #include <weft/interchange/tensorflow/import/body.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -19,9 +19,6 @@ using importing::sliced;
 using importing::sliced_along;
 
 using Attrs = std::map<std::string, AttrValue>;
-
-/// Thrown while a graph is imported, for what only a run can tell.
-struct NotKnownYet {};
 
 /// The type that stands for one of TensorFlow's. A string is its bytes.
 inline std::optional<DType> computed_type(DataType type) {
@@ -55,29 +52,17 @@ class Caller {
   ~Caller() = default;
 };
 
-/// One use of a TensorFlow op, as its converter sees it. Reading an input's shape or value fixes it for the
-/// run.
-class Call {
+/// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value. Reading an input's value
+/// fixes it for the run.
+class NodeDefUse : public importing::OpUse<NodeDefUse, ValueError> {
  public:
-  const Step& step;
-  Expansion& expansion;
+  const Statement& statement;
   Caller& caller;
-  Values inputs;          // as given: a variable, not its latest value
-  const Attrs& bindings;  // of the function that the node is in
+  const Attrs& bindings;  // the attributes of the function that the node is in
+  const NodeDef& node = statement.node;
   ReadAttributes attributes{};
 
   [[noreturn]] static void refuse(const auto&... why) { fail<ValueError>(why...); }
-
-  static void expect(bool holds, const auto&... otherwise) {
-    if (!holds) refuse(otherwise...);
-  }
-
-  int size() const { return static_cast<int>(inputs.size()); }
-
-  Value given(int input) const {
-    expect(input >= 0 && input < size(), "it has too few inputs: ", size());
-    return inputs[static_cast<std::size_t>(input)];
-  }
 
   Value operator[](int input) const {
     const Value value = expansion.current(given(input));
@@ -90,30 +75,6 @@ class Call {
     Values values;
     for (int input = first; input < last; ++input) values.push_back((*this)[input]);
     return values;
-  }
-
-  // Shapes.
-
-  /// Its extents may be `dynamic`.
-  static Shape partial_shape(Value value) {
-    const auto& shape = value.builder()[value.node()].shape;
-    if (!shape) throw NotKnownYet{};
-    return *shape;
-  }
-
-  static Shape shape_of(Value value) {
-    const Shape shape = partial_shape(value);
-    if (!is_known(shape)) throw NotKnownYet{};
-    return shape;
-  }
-
-  Shape shape(int input) const { return shape_of((*this)[input]); }
-  int rank(int input) const { return partial_shape((*this)[input]).size(); }
-
-  Index extent(int input, Index axis) const {
-    const Index found = partial_shape((*this)[input])[resolve_axis(step.node.op, axis, rank(input))];
-    if (found == dynamic) throw NotKnownYet{};
-    return found;
   }
 
   /// An input, which must have this rank.
@@ -195,8 +156,8 @@ class Call {
   // Attributes.
 
   const AttrValue& attr(const std::string& key) const {
-    const AttrValue* found = attributes.find(step.node.attr, key);
-    const AttrValue& value = found != nullptr ? *found : attr_of(step.node, key);
+    const AttrValue* found = attributes.find(node.attr, key);
+    const AttrValue& value = found != nullptr ? *found : attr_of(node, key);
     if (!value.placeholder) return value;
     const auto bound = bindings.find(*value.placeholder);
     expect(bound != bindings.end(), "its function is not given the attribute ", excerpt(*value.placeholder));
@@ -204,7 +165,7 @@ class Call {
   }
 
   const AttrValue& required(const std::string& key) const {
-    expect(step.node.attr.contains(key), "it lacks the attribute ", key);
+    expect(node.attr.contains(key), "it lacks the attribute ", key);
     return attr(key);
   }
 
@@ -212,7 +173,7 @@ class Call {
   template <class T>
   T attr_or(const std::string& key, std::optional<T> AttrValue::* member, const char* kind, T usual) const {
     const AttrValue& value = attr(key);
-    expect((value.*member).has_value() || !step.node.attr.contains(key), key, " must be ", kind);
+    expect((value.*member).has_value() || !node.attr.contains(key), key, " must be ", kind);
     return (value.*member).value_or(std::move(usual));
   }
 
@@ -243,7 +204,7 @@ class Call {
 
   Dims list(const std::string& key) const {
     Dims found;
-    expect(attr(key).list || !step.node.attr.contains(key), key, " must be a list");
+    expect(attr(key).list || !node.attr.contains(key), key, " must be a list");
     if (!attr(key).list) return found;
     for (const Index each : attr(key).list->i) found.push_back(bounded(each));
     return found;
@@ -273,13 +234,7 @@ class Call {
 
   template <class Numbers>
   Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
-    expansion.budget().take_declared(dtype, shape);
-    Tensor tensor(dtype, shape);
-    visit_dtype(dtype, [&]<class T>(T) {
-      T* next = tensor.data<T>();
-      for (const auto number : numbers) *next++ = convert_scalar<T>(number);
-    });
-    return expansion.constant(std::move(tensor));
+    return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
   }
 
   Value number(DType dtype, auto value) const { return constant(dtype, {}, std::array{value}); }
@@ -306,6 +261,6 @@ Value spread(const auto& op, Value x, const Shape& shape) {
   return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
 }
 
-using Converters = importing::ConverterTable<Call>;
+using Converters = importing::ConverterTable<NodeDefUse>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

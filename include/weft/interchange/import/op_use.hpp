@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include <weft/interchange/import/converters.hpp>
+
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// An op may have this many.
+inline constexpr int most_results = 1 << 16;
+
+/// One use of a framework's op, as its converter sees it. In a run every extent is known. On trial (see
+/// Trial) some may not be, and asking for one of those ends the trial.
+///
+/// `Use` derives from this, and adds the `node` as the file has it, readers of its attributes, and
+/// `operator[]`, which gives an input's value. `expect` throws a `Refusal`.
+template <class Use, class Refusal>
+struct OpUse {
+  Expansion& expansion;
+  Values inputs;
+
+  static void expect(bool holds, const auto&... otherwise) {
+    if (!holds) fail<Refusal>(otherwise...);
+  }
+
+  int size() const { return static_cast<int>(inputs.size()); }
+
+  Value given(int input) const {
+    if (input < 0 || input >= size()) fail<ValueError>("it has too few inputs: ", size());
+    return inputs[static_cast<std::size_t>(input)];
+  }
+
+  /// Its extents may be `dynamic`.
+  static Shape partial_shape(Value value) {
+    const auto& shape = value.builder()[value.node()].shape;
+    if (!shape) fail<ShapeError>("a rank is unknown");
+    return *shape;
+  }
+
+  static Shape shape_of(Value value) {
+    const Shape shape = partial_shape(value);
+    if (!is_known(shape)) fail<ShapeError>("an extent is unknown");
+    return shape;
+  }
+
+  Shape shape(int input = 0) const { return shape_of(use()[input]); }
+  int rank(int input = 0) const { return partial_shape(use()[input]).size(); }
+
+  Index extent(int input, Index axis) const {
+    const Index found = partial_shape(use()[input])[resolve_axis(use().node.op, axis, rank(input))];
+    if (found == dynamic) fail<ShapeError>("an extent is unknown");
+    return found;
+  }
+
+  /// A constant whose element at each row-major position is `element(position)`.
+  Value table(DType dtype, const Shape& shape, const auto& element) const {
+    expansion.budget().take_declared(dtype, shape);
+    Tensor tensor(dtype, shape);
+    visit_dtype(dtype, [&]<class T>(T) {
+      T* elements = tensor.data<T>();
+      for (Index at = 0, count = tensor.size(); at < count; ++at)
+        elements[at] = convert_scalar<T>(element(at));
+    });
+    return expansion.constant(std::move(tensor));
+  }
+
+ private:
+  const Use& use() const { return static_cast<const Use&>(*this); }
+};
+
+template <class V>
+V as_type(V x, DType dtype) {
+  return {x.builder(), node_as(x.builder(), x, dtype)};
+}
+
+template <class V>
+V sliced(V x, const Slicing& by) {
+  return apply_with<Slice>(Given<Slicing>{by}, x);
+}
+
+/// A range or an index on one axis.
+template <class V>
+V sliced_along(V x, int axis, const auto& part) {
+  Slicing by;
+  while (by.step.size() < axis) by.add(weft::range());
+  by.add(part);
+  return sliced(x, by);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
