@@ -187,6 +187,12 @@ Written write_matmul(const auto& w) {
   };
   Written a = swapped(0, options.transpose_a);
   Written b = swapped(1, options.transpose_b);
+  if (!is_floating(w.node.dtype)) {  // which neither of those takes
+    const bool has_columns = w.shape(1).size() > 1;
+    if (has_columns) a = w.expand(a, -1);
+    if (has_columns && w.shape(0).size() > 1) b = w.expand(b, -3);
+    return w.op("sum", {w.op("broadcast_mul", {a, b})}, {{"axis", has_columns ? "-2" : "-1"}});
+  }
   if (w.shape(1).size() <= 2) return w.op("dot", {a, b});
   const bool is_row = w.shape(0).size() == 1;
   if (is_row) a = w.expand(a, 0);
