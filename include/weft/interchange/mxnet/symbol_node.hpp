@@ -51,6 +51,7 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"Log1p", "log1p"},
     {"Sin", "sin"},
     {"Cos", "cos"},
+    {"Tan", "tan"},
     {"Erf", "erf"},
     {"Atan2", "_npi_arctan2"},
     {"Relu", "Activation", "relu"},

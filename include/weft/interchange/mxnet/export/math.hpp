@@ -46,7 +46,7 @@ void add_elementwise_exporters(Exporters& table) {
   for (std::string_view ops =
            "Add Sub Mul Div Pow Minimum Maximum Equal NotEqual Less LessEqual Greater GreaterEqual "
            "LogicalAnd LogicalOr LogicalXor LogicalNot Neg Square Abs Sign Floor Ceil Sqrt Rsqrt Exp Expm1 "
-           "Log Log1p Sin Cos Erf Atan2 Relu Sigmoid Tanh Softplus StopGradient";
+           "Log Log1p Sin Cos Tan Erf Atan2 Relu Sigmoid Tanh Softplus StopGradient";
        !ops.empty();)
     table[take_until(ops, " ")] = [](const W& w) { return write_counterpart(w); };
   for (const char* op : {"Identity", "PreventGradient", "PlaceholderWithDefault"})

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/cpu/simd/target.hpp>
 #include <weft/interchange/mxnet/symbol_node.hpp>
 #include <weft/passes/rewriter.hpp>
 

@@ -15,7 +15,7 @@ void add_elementwise_exporters(Exporters& table) {
   for (std::string_view same =
            "Sub Mul DivNoNan FloorMod Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp "
            "Expm1 Log "
-           "Log1p Pow Sin Cos Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
+           "Log1p Pow Sin Cos Tan Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
            "Greater GreaterEqual IsNan Identity StopGradient PreventGradient";
        !same.empty();)
     table[take_until(same, " ")] = [](W& w) { return w.op(std::string(w.node.op), w.in, {}, w.node.dtype); };
