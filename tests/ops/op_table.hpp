@@ -54,6 +54,7 @@ void elementwise_rows(auto& visit) {
   UNARY(log1p(x),         log1p(x),                           -0.9, 9);
   UNARY(sin(x),           sin(x),                             -9, 9);
   UNARY(cos(x),           cos(x),                             -9, 9);
+  UNARY(tan(x),           tan(x),                             -1.4, 1.4);
   UNARY(tanh(x),          tanh(x),                            -3, 3);
   UNARY(erf(x),           erf(x),                             -3, 3);
   UNARY(erfc(x),          erfc(x),                            -3, 3);
@@ -72,6 +73,8 @@ void elementwise_rows(auto& visit) {
   BINARY(div_no_nan(a, b), b == 0 ? 0 : a / b,                0.5, 3);
   BINARY(pow(a, b),       pow(a, b),                          0.5, 3);
   BINARY(atan2(a, b),     atan2(a, b),                        -3, 3);
+  BINARY(remainder(a, b), a - floor(a / b) * b,               -3, 3);
+  BINARY(fmod(a, b),      fmod(a, b),                         -3, 3);
   BINARY(minimum(a, b),   min(a, b),                          -3, 3);
   BINARY(maximum(a, b),   max(a, b),                          -3, 3);
   BINARY(clip(a, b, 1 - b), min(max(a, b), 1 - b),            -3, 3);
@@ -132,6 +135,10 @@ void array_rows(auto& visit) {
   ARRAY(2, sparse_softmax_cross_entropy_with_logits(x, labels));
   ARRAY(1, softmax_cross_entropy_with_logits(x, x / 4));
   ARRAY(0, matmul(x, x, {.transpose_b = true}));
+  ARRAY(0, matmul(labels, cast<int>(x * 4)));
+  ARRAY(1, einsum<"aij,bij->ba">(x, x * x));
+  ARRAY(0, round_to(x, DType::float16), slope);
+  ARRAY(0, gru_cell(flatten(x), slice(x, range(), 0), tile(slice(x, 0), {4, 1}), reshape(slice(x, 1), {12})));
   ARRAY(0, fully_connected(x, flatten(x), slice(x, range(), 0, 0)));
   ARRAY(0, convolution(x, slice(x, range(), range(), range(0, 2)), slice(x, range(), 0, 0)));
   ARRAY(0, deconvolution(x, transpose(x, {1, 0, 2})));

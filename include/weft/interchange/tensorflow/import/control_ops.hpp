@@ -79,7 +79,7 @@ inline Values from(const Values& values, std::ptrdiff_t first) {
   return {values.begin() + first, values.end()};
 }
 
-/// A call that gives nothing still has to be waited on.
+/// A call without results gets a stand-in, for control edges to wait on.
 inline Values or_done(const NodeDefUse& op, Values results) {
   return results.empty() ? Values{op.done()} : results;
 }

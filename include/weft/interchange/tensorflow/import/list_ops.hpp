@@ -23,7 +23,7 @@ inline std::optional<Shape> stated_item_shape(const NodeDefUse& op, int input) {
   return shape;
 }
 
-/// What two statements of one shape tell together.
+/// Merges two partial descriptions of one shape.
 inline std::optional<Shape> merged(std::optional<Shape> a, const std::optional<Shape>& b) {
   if (!a || !b) return a ? a : b;
   if (!may_equal(*a, *b)) fail<ShapeError>("the items cannot have both shape ", *a, " and shape ", *b);

@@ -10,8 +10,8 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 using importing::TensorType;
 
-/// Whether the shapes of a statement's results may differ between runs of one input shape, so that a trial of
-/// it would mislead.
+/// Whether the shapes of the results depend on which branch, feed or iteration a run takes, so that a trial
+/// would mislead.
 inline bool results_vary(const Statement& statement) {
   const NodeDef& node = statement.node;
   return !statement.loop.empty() || is_merge(node) || node.op.starts_with("Tensor") ||

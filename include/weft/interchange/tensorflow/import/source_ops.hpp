@@ -50,7 +50,7 @@ Value counted(const auto& op) {
   return op.constant(op[0].dtype(), {numbers.size()}, numbers);
 }
 
-/// The numbers are weft's own, and differ between runs and between nodes.
+/// Random numbers are weft's own, and differ between runs and between nodes.
 Value uniform(const auto& op, Index stream) {
   const Hash given = mix(op.attr("seed").i.value_or(0), op.attr("seed2").i.value_or(0));
   const Index seed = static_cast<Index>(mix(mix(given, op.expansion.graph->size()), stream) >> 2);
