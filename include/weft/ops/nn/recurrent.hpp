@@ -23,6 +23,7 @@ struct RnnCell {
 };
 
 struct LstmCell {
+  static constexpr int results = 2;
   constexpr auto operator()(auto from_input, auto state, auto memory, auto weight, auto bias) const {
     const auto [input_x, forget_x, candidate_x, output_x] = split<4>(from_input, axis<1>);
     const auto [input_h, forget_h, candidate_h, output_h] =
