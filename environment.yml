@@ -7,6 +7,7 @@ dependencies:
   - xsimd=13.2
   - nlohmann_json=3.12
   - catch2=3
+  - cli11=2  # the command only
   - zlib  # the command and the tests only
   - cereal=1.3  # tests only
   - eigen=5  # benchmarks only

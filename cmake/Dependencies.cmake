@@ -7,6 +7,7 @@ set(weft_source_xtl xtl 0.8 https://github.com/xtensor-stack/xtl 0.8.2)
 set(weft_source_xsimd xsimd 13.2 https://github.com/xtensor-stack/xsimd 13.2.0)
 set(weft_source_xtensor xtensor 0.25 https://github.com/xtensor-stack/xtensor 0.27.1)
 set(weft_source_nlohmann_json nlohmann_json::nlohmann_json 3.11 https://github.com/nlohmann/json v3.12.0)
+set(weft_source_CLI11 CLI11::CLI11 2.4 https://github.com/CLIUtils/CLI11 v2.7.2)
 set(weft_source_Catch2 Catch2::Catch2WithMain 3 https://github.com/catchorg/Catch2 v3.16.0)
 set(weft_source_Eigen3 Eigen3::Eigen 5 https://gitlab.com/libeigen/eigen 5.0.1)
 

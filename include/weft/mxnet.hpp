@@ -14,6 +14,7 @@
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
 #include <weft/interchange/mxnet/import/import.hpp>
+#include <weft/interchange/translate.hpp>
 #include <weft/session/session.hpp>
 
 #pragma pop_macro("max")

@@ -14,7 +14,9 @@
 #include <weft/interchange/tensorflow/export/export.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 #include <weft/interchange/tensorflow/import/import.hpp>
+#include <weft/interchange/translate.hpp>
 #include <weft/io/npy.hpp>
 #include <weft/session/session.hpp>
 

@@ -114,6 +114,35 @@ TEST_CASE_METHOD(Shell, "a shape that does not fit the file gives no counts") {
   CHECK(info("conv.pbtxt --shape w=1,1,3,4 --shape x=1,2,2,5", "flops") == "null");
 }
 
+TEST_CASE_METHOD(Shell, "info goes on past an unknown op, and follows computed shapes") {
+  write("odd.pbtxt", R"(
+    node { name: "x" op: "Placeholder" }
+    node { name: "silent" op: "Mystery" input: "x" }
+    node { name: "unknown" op: "Relu" input: "silent" }
+    node { name: "stated" op: "Mystery" input: "x"
+           attr { key: "_output_shapes" value { list { shape { dim { size: 6 } } } } } }
+    node { name: "shape" op: "Shape" input: "x" }
+    node { name: "known" op: "Reshape" input: ["stated", "shape"] })");
+  const auto outputs = nlohmann::json::parse(info("odd.pbtxt --shape x=2,3", "outputs"));
+  CHECK(outputs.at(0).at("shape").dump() == "null");
+  CHECK(outputs.at(1).at("shape").dump() == "[2,3]");
+}
+
+TEST_CASE_METHOD(Shell, "info finds a symbol's weights while extents are open") {
+  write("deep.json", R"json({"heads": [[5, 0]], "attrs": {"mxnet_version": ["int", 10901]}, "nodes": [
+    {"op": "null", "name": "data", "inputs": []},
+    {"op": "null", "name": "a_weight", "inputs": []},
+    {"op": "Convolution", "name": "a", "inputs": [[0, 0], [1, 0]],
+     "attrs": {"kernel": "(1, 1)", "num_filter": "4", "no_bias": "True"}},
+    {"op": "Pooling", "name": "pool", "inputs": [[2, 0]], "attrs": {"kernel": "(2, 2)"}},
+    {"op": "null", "name": "b_weight", "inputs": []},
+    {"op": "Convolution", "name": "b", "inputs": [[3, 0], [4, 0]],
+     "attrs": {"kernel": "(1, 1)", "num_filter": "5", "no_bias": "True"}}]})json");
+  CHECK(info("deep.json", "parameters") == "20");
+  CHECK(info("deep.json --shape data=-1,3,8,8", "parameters") == "32");
+  CHECK_THAT(info("deep.json --shape data=-1,3,8,8", "outputs"), ContainsSubstring("[-1,5,7,7]"));
+}
+
 TEST_CASE_METHOD(Shell, "convert writes each format") {
   for (const char* step : {"net.json copy.json", "copy.json a.pb", "a.pb a.pbtxt", "a.pbtxt b.pb",
                            "net.json mx.pbtxt --mxboard", "dense.pb a.dot"}) {

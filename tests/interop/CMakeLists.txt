@@ -20,8 +20,8 @@ target_link_libraries(training_probe PRIVATE test_options)
 target_link_libraries(mpi_probe PRIVATE test_options)
 find_library(mpi_library mpi)
 target_link_libraries(mpi_probe PRIVATE $<$<BOOL:${mpi_library}>:${mpi_library}>)
-target_link_libraries(mxnet_probe PRIVATE weft_runtime)
-target_link_libraries(tensorflow_probe PRIVATE weft_runtime)
+target_link_libraries(mxnet_probe PRIVATE weft::compiled)
+target_link_libraries(tensorflow_probe PRIVATE weft::compiled)
 
 set(selection ${CMAKE_CURRENT_BINARY_DIR}/ops_to_register.h)
 add_custom_command(OUTPUT ${selection} DEPENDS weft_command selective/dense.pbtxt

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/draw/events.hpp>
 #include <weft/files.hpp>
 
 namespace {

@@ -7,6 +7,7 @@
 
 #include <weft/interchange/mxnet/export/export.hpp>
 #include <weft/interchange/mxnet/format/params.hpp>
+#include <weft/interchange/mxnet/format/symbol_writer.hpp>
 #include <weft/io/npy.hpp>
 #include <weft/nn/sequential.hpp>
 

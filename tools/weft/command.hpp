@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -19,15 +19,20 @@ struct Option {
   std::string_view name;
   std::string_view value;  ///< what help calls its value; empty for a switch
   std::string_view help;
+  std::int64_t least = 0;  ///< with `most`, the range of a number
+  std::int64_t most = 0;   ///< 0 unless the value is a number
 };
 
 struct Arguments {
   std::vector<std::string> operands;
   std::map<std::string_view, std::vector<std::string>> options;  ///< a value for each time it was given
+  std::map<std::string_view, std::int64_t> numbers;  ///< the last value of each option that takes a number
 
-  bool has(const Option& option) const { return options.contains(option.name); }
+  bool has(const Option& option) const {
+    return options.contains(option.name) || numbers.contains(option.name);
+  }
   std::vector<std::string> values(const Option& option) const {
-    return has(option) ? options.at(option.name) : std::vector<std::string>{};
+    return options.contains(option.name) ? options.at(option.name) : std::vector<std::string>{};
   }
 };
 

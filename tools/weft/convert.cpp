@@ -9,15 +9,18 @@
 #include <vector>
 
 #include <weft/draw/dot.hpp>
+#include <weft/interchange/mxnet/export/export.hpp>
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
+#include <weft/interchange/tensorflow/export/export.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/interchange/translate.hpp>
+#include <weft/io/atomic_file.hpp>
 
 #include "command.hpp"
 #include "model_file.hpp"
-#include "runtime/translation.hpp"
 
 namespace weft::command {
 namespace {
@@ -81,21 +84,28 @@ std::string params_path(const std::string& out, const Arguments& arguments) {
   return path;
 }
 
-void translate(const Arguments& arguments, const std::string& extension) {
+Graph in_own_ops(const Arguments& arguments) try {
+  Graph graph;
+  TranslateOptions options{.shapes = given_shapes(arguments), .limits = limits_from(arguments)};
+  const std::vector<Value> heads =
+      import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
+  for (const std::string& name : arguments.values(output_option)) options.outputs.push_back(graph[name]);
+  if (options.outputs.empty()) options.outputs = heads;
+  return translate(graph, options);
+} catch (const detail::UnshapedInput& error) {
+  detail::fail<ValueError>(error.what(), ": give --shape or --params");
+}
+
+void write_translation(const Arguments& arguments, const std::string& extension) {
   const std::string& out = arguments.operands[1];
   if (extension == ".dot" || arguments.has(mxboard_option))
     throw UsageError("--translate writes a model to run, so it takes neither .dot nor --mxboard");
   if (extension != ".json" && arguments.has(params_out_option))
     throw UsageError("--params-out applies only to symbol JSON: a GraphDef holds its own weights");
   const std::string params = extension == ".json" ? params_path(out, arguments) : "";
-  Graph graph;
-  Cut cut{given_shapes(arguments), {}, limits_from(arguments)};
-  const std::vector<Value> heads =
-      import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
-  for (const std::string& name : arguments.values(output_option)) cut.outputs.push_back(graph[name]);
-  if (cut.outputs.empty()) cut.outputs = heads.empty() ? graph.outputs() : heads;
-  if (extension != ".json") return write_graph_def(out, translate_to_graph_def(graph, cut));
-  const ExportedSymbol exported = translate_to_symbol(graph, cut);
+  const Graph graph = in_own_ops(arguments);
+  if (extension != ".json") return write_graph_def(out, export_graph_def(graph));
+  const ExportedSymbol exported = export_symbol(graph);
   detail::AtomicFile symbol(out);  // opened first, so that a bad OUT leaves the old weights too
   symbol.write(to_text(exported.symbol));
   symbol.sync();
@@ -110,7 +120,7 @@ void convert(const Arguments& arguments) {
   if (!detail::is_one_of(extension, ".json .pb .pbtxt .dot")) {
     throw UsageError("OUT must end in .json, .pb, .pbtxt or .dot, and " + detail::excerpt(out) + " does not");
   }
-  if (arguments.has(translate_option)) return translate(arguments, extension);
+  if (arguments.has(translate_option)) return write_translation(arguments, extension);
   for (const Option& option : {params_option, params_out_option, output_option, max_iterations_option,
                                max_nodes_option, max_tensor_bytes_option, max_total_bytes_option}) {
     if (arguments.has(option)) throw UsageError(std::string(option.name) + " needs --translate");

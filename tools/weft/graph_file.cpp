@@ -7,11 +7,15 @@
 #include <weft/core/broadcast.hpp>
 #include <weft/draw/node_defs.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
+#include <weft/interchange/tensorflow/format/event_files.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/file.hpp>
+#include <weft/io/file_kind.hpp>
+#include <weft/io/naming_file.hpp>
 
 #include "graph_file.hpp"
-#include "shapes.hpp"
 
 namespace weft::command {
 namespace {
@@ -61,20 +65,20 @@ std::map<std::string, Shape> given_shapes(const Arguments& arguments) {
   return given;
 }
 
-void add_shapes(GraphDef& graph, const Arguments& arguments) {
+Flops add_shapes(GraphDef& graph, const Arguments& arguments) {
   GivenShapes given;
   for (const auto& [name, shape] : given_shapes(arguments)) {
     const NodeDef& node = node_for_shape(graph, name.ends_with(":0") ? detail::split_input(name).node : name);
     // The shapes that the file states for later nodes would still be the old ones.
     const TensorShapeProto* proto = detail::stated_shape(node, 0);
-    const MaybeShape stated = proto != nullptr ? detail::to_shape(*proto) : std::nullopt;
+    const auto stated = proto != nullptr ? detail::to_shape(*proto) : std::nullopt;
     if (stated && !detail::may_equal(shape, *stated)) {
       throw UsageError(detail::text("--shape: the file's shapes are those for ", detail::excerpt(name),
                                     " of shape ", *stated, ", not ", shape));
     }
     given[&node] = shape;
   }
-  infer_shapes(graph, given);
+  return survey(graph, given);
 }
 
 }  // namespace weft::command

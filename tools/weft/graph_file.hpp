@@ -9,6 +9,7 @@
 
 #include "command.hpp"
 #include "limit_options.hpp"
+#include "survey.hpp"
 
 namespace weft::command {
 
@@ -26,7 +27,7 @@ GraphDef to_picture(GraphFile file, bool mxboard = false);
 /// What `--shape` gives, by name.
 std::map<std::string, Shape> given_shapes(const Arguments& arguments);
 
-/// Applies `--shape`, and then states in `_output_shapes` every shape that follows.
-void add_shapes(GraphDef& graph, const Arguments& arguments);
+/// Applies `--shape`, and then states in `_output_shapes` every shape that follows. See `survey`.
+Flops add_shapes(GraphDef& graph, const Arguments& arguments);
 
 }  // namespace weft::command

@@ -52,7 +52,8 @@ void add_ports(const GraphDef& graph, const Symbol* symbol, GraphSummary& summar
   }
 }
 
-void add_tallies(const GraphDef& graph, GraphSummary& summary) {
+/// Flops that the survey did not count go by TensorFlow's conventions, which leave out activations.
+void add_tallies(const GraphDef& graph, const Flops& surveyed, GraphSummary& summary) {
   const StatisticRegistry registry;
   const auto parameters = registry.compute(graph, "parameters");
   const auto flops = registry.compute(graph, "flops");
@@ -62,7 +63,8 @@ void add_tallies(const GraphDef& graph, GraphSummary& summary) {
       ++tally->nodes;
       if (parameters[position] != 0 && registry.contains(op, "parameters"))
         tally->parameters.add(parameters[position]);
-      if (registry.contains(op, "flops")) tally->flops.add(flops[position]);
+      if (surveyed[position] || registry.contains(op, "flops"))
+        tally->flops.add(surveyed[position] ? surveyed[position] : flops[position]);
     }
   }
   if (summary.total.parameters.uncounted == 0) summary.total.parameters.add(0);
@@ -82,12 +84,12 @@ void Total::add(std::optional<std::int64_t> value) {
 GraphSummary summarize(GraphFile file, const Arguments& arguments) {
   const Symbol* symbol = std::get_if<Symbol>(&file);
   GraphDef graph = symbol != nullptr ? to_graph_def(*symbol) : std::get<GraphDef>(std::move(file));
-  add_shapes(graph, arguments);
+  const Flops flops = add_shapes(graph, arguments);
   GraphSummary summary;
   summary.format = symbol != nullptr ? "MXNet symbol" : "TensorFlow graph";
   summary.functions = graph.library.function.size();
   add_ports(graph, symbol, summary);
-  add_tallies(graph, summary);
+  add_tallies(graph, flops, summary);
   return summary;
 }
 

@@ -11,7 +11,6 @@
 
 #include "command.hpp"
 #include "graph_file.hpp"
-#include "shapes.hpp"
 
 namespace weft::command {
 
@@ -20,7 +19,7 @@ struct Port {
   std::string name;
   std::string op;
   std::optional<DType> dtype;
-  MaybeShape shape;
+  std::optional<Shape> shape;
 };
 
 /// A statistic summed over the nodes whose op has a formula for it.

@@ -10,6 +10,9 @@
 #include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/import/import.hpp>
+#ifdef WEFT_HAS_ZLIB
+#include <weft/zlib.hpp>
+#endif
 
 #include "model_file.hpp"
 

@@ -7,7 +7,11 @@
 
 #include <weft/core/convert.hpp>
 #include <weft/draw/summary_writer.hpp>
+#include <weft/io/atomic_file.hpp>
+#include <weft/io/naming_file.hpp>
 #include <weft/io/npy.hpp>
+#include <weft/io/strings.hpp>
+#include <weft/io/tensor_bytes.hpp>
 #include <weft/session/session.hpp>
 
 #include "command.hpp"

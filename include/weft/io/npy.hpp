@@ -7,6 +7,12 @@
 #include <weft/core/tensor.hpp>
 
 namespace weft {
+namespace detail::npy {
+
+/// What a file holds before the elements.
+WEFT_SHARED std::string preamble(const Tensor& tensor);
+
+}  // namespace detail::npy
 
 /// The array in the bytes of a .npy file, of any version, memory order and byte order.
 WEFT_SHARED Tensor parse_npy(std::string_view bytes);

@@ -128,7 +128,7 @@ inline void copy_column_major(const char* source, Tensor& tensor) {
 }
 
 /// All that precedes the elements, padded so that they start on a multiple of 64.
-inline std::string preamble(const Tensor& tensor) {
+WEFT_SHARED std::string preamble(const Tensor& tensor) {
   if (!tensor.defined()) fail<ValueError>("write_npy: the tensor is undefined");
   if (tensor.dtype() == DType::bfloat16) fail<TypeError>("write_npy: NumPy has no bfloat16");
   std::string header = text("{'descr': '", size_of(tensor.dtype()) == 1 ? '|' : '<',

@@ -29,19 +29,23 @@ class Specializer final : public Expansion {
   Assumptions assumptions;
   std::vector<int> results;  // the copies of the wanted nodes
 
-  /// Feeds that are `samples` only give shapes, and so do not raise the limits.
+  /// With `only_shapes`, the feeds have no elements: they do not raise the limits, and needing one's value is
+  /// an error. `keeps_whole` names the composites that are not opened.
   WEFT_SHARED Specializer(const GraphBuilder& source, std::span<const int> fed,
                           std::span<const Strided> feeds, std::span<const int> wanted,
-                          std::shared_ptr<Tensor> run_count, Evaluate evaluate, bool samples = false)
+                          std::shared_ptr<Tensor> run_count, Evaluate evaluate, bool only_shapes = false,
+                          bool (*keeps_whole)(std::string_view) = nullptr)
       : source_(source),
         feeds_(feeds),
         run_count_(std::move(run_count)),
         evaluate_(std::move(evaluate)),
-        copies_(source) {
+        copies_(source),
+        only_shapes_(only_shapes) {
     graph = copies_.graph;
+    graph->keeps_whole = keeps_whole;
     std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {
-      if (!samples) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
+      if (!only_shapes) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
       copies_.rewrite(fed[slot], [&] { return graph->stand_in(source[fed[slot]], feeds[slot].shape); });
     }
     const auto is_fed = [&](int node) { return copies_[node] >= 0; };
@@ -140,7 +144,8 @@ class Specializer final : public Expansion {
     if (std::ranges::any_of(source_.operands(node), [&](int operand) { return copies_[operand] < 0; }))
       return -1;
     const int first = graph->size();
-    const int made = copies_.open(node);
+    const bool is_kept = graph->keeps_whole != nullptr && graph->keeps_whole(source_[node].op);
+    const int made = is_kept ? copies_.copy(node) : copies_.open(node);
     for (int added = first; graph->budget && !source_.operands(node).empty() && added < graph->size();
          ++added)
       expect_fits(added);
@@ -220,6 +225,9 @@ class Specializer final : public Expansion {
   WEFT_SHARED void assume_value(int input) {
     const auto slot = static_cast<std::size_t>(input);
     if (slot < feeds_.size()) {
+      if (only_shapes_)
+        fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
+                         '"');
       known_[input] = std::make_shared<Tensor>(assumptions.feed_values[slot] = copy_to_tensor(feeds_[slot]));
       return;
     }
@@ -234,6 +242,7 @@ class Specializer final : public Expansion {
   std::shared_ptr<Tensor> run_count_;
   Evaluate evaluate_;
   Rewriter copies_;
+  bool only_shapes_;
   std::map<const Deferred*, Values> expanded_;
   std::map<int, std::shared_ptr<Tensor>> known_;
   std::set<int> remembered_;

@@ -6,7 +6,7 @@
 #include <weft/interchange/selective_registration.hpp>
 #include <weft/interchange/tensorflow/format/quantize_training.hpp>
 
-#include "../../../tools/weft/shapes.hpp"
+#include "../../../tools/weft/survey.hpp"
 #include "harness.hpp"
 #include "inspection.hpp"
 
@@ -14,7 +14,7 @@ namespace fuzz {
 
 void inspect(weft::GraphDef graph) {
   static const weft::StatisticRegistry registry;
-  succeeds([&] { weft::command::infer_shapes(graph, {}); });
+  succeeds([&] { weft::command::survey(graph, {}); });
   for (const char* statistic : {"flops", "parameters", "output_bytes"})
     succeeds([&] { registry.compute(graph, statistic); });
   succeeds([&] { weft::to_dot(graph); });

@@ -3,7 +3,6 @@
 
 #include <weft/session/session.hpp>
 
-#include "../../support/kernels.hpp"
 #include "harness.hpp"
 #include "running.hpp"
 

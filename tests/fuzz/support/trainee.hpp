@@ -2,8 +2,6 @@
 
 #include <weft/nn/trainer.hpp>
 
-#include "../../support/kernels.hpp"
-
 namespace fuzz {
 
 /// Has every kind of state that a checkpoint holds.

@@ -8,24 +8,27 @@
 #include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/mxnet/format/types.hpp>
 
-// One node of a Graph in MXNet's terms, as pictures show it.
+// MXNet's names for weft's ops, and one node of a Graph as a picture shows it.
 namespace weft::detail {
 
 struct Counterpart {
   std::string_view op;
   std::string_view mxnet_op;
   std::string_view act_type{};
+  std::string_view number_on_right{};  // the op to export if that operand is a literal
+  std::string_view number_on_left{};
 };
 
-/// The ops that MXNet has under another name, with the same attributes. Any other keeps its own name.
+/// The ops that MXNet has under another name, with the same attributes. In a picture any other keeps its own
+/// name. An elementwise op needs only a row here to be exported too.
 inline constexpr Counterpart mxnet_counterparts[]{
-    {"Add", "broadcast_add"},
-    {"Sub", "broadcast_sub"},
-    {"Mul", "broadcast_mul"},
-    {"Div", "broadcast_div"},
-    {"Pow", "broadcast_power"},
-    {"Minimum", "broadcast_minimum"},
-    {"Maximum", "broadcast_maximum"},
+    {"Add", "broadcast_add", "", "_plus_scalar", "_plus_scalar"},
+    {"Sub", "broadcast_sub", "", "_minus_scalar", "_rminus_scalar"},
+    {"Mul", "broadcast_mul", "", "_mul_scalar", "_mul_scalar"},
+    {"Div", "broadcast_div", "", "_div_scalar", "_rdiv_scalar"},
+    {"Pow", "broadcast_power", "", "_power_scalar", "_rpower_scalar"},
+    {"Minimum", "broadcast_minimum", "", "_minimum_scalar", "_minimum_scalar"},
+    {"Maximum", "broadcast_maximum", "", "_maximum_scalar", "_maximum_scalar"},
     {"Equal", "broadcast_equal"},
     {"NotEqual", "broadcast_not_equal"},
     {"Less", "broadcast_lesser"},

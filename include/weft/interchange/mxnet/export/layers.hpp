@@ -7,8 +7,8 @@
 #include <weft/core/floats.hpp>
 #include <weft/interchange/mxnet/export/symbol_builder.hpp>
 
-// Products, convolutions and pooling. On a CPU, MXNet wants the channels first and equal padding on both
-// sides.
+// Products, convolutions, pooling and normalizations. On a CPU, MXNet wants the channels first and equal
+// padding on both sides.
 namespace weft::detail::inline WEFT_ISA::to_mxnet {
 
 /// The geometry of a sliding window, axis by axis.
@@ -49,7 +49,7 @@ struct Windows {
 
 inline Dims or_ones(const Dims& given, int count) { return given.empty() ? Dims::filled(count, 1) : given; }
 
-inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOptions& options) {
+WEFT_SHARED inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOptions& options) {
   Dims kernel = options.kernel;
   if (kernel.empty()) {
     kernel = w.known_shape(1);
@@ -60,18 +60,19 @@ inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOpti
           or_ones(options.dilate, kernel.size())};
 }
 
-inline SymbolBuilder::Attrs convolution_attrs(const ConvolutionOptions& options, const Windows& windows,
-                                              Index filters, bool has_bias) {
+WEFT_SHARED inline SymbolBuilder::Attrs convolution_attrs(const ConvolutionOptions& options,
+                                                          const Windows& windows, Index filters,
+                                                          bool has_bias) {
   return {{"kernel", text(windows.kernel)},        {"stride", text(windows.stride)},
           {"dilate", text(windows.dilate)},        {"num_filter", spell(filters)},
           {"num_group", spell(options.num_group)}, {"no_bias", spell(!has_bias)}};
 }
 
-Written write_convolution(const auto& w) {
-  const auto options = w.template attributes<ConvolutionOptions>();
+WEFT_SHARED inline Written write_convolution(const SymbolBuilder& w) {
+  const auto options = w.attributes<ConvolutionOptions>();
   Windows windows = convolution_windows(w, options);
   windows.find_padding(w, options, w.operand(0).shape);
-  std::vector<Written> in = w.inputs();
+  std::vector<Written> in = w.in;
   for (Written* image : {&in[0], &in[1]}) *image = windows.channels_first(w, *image);
   auto attrs = convolution_attrs(
       options, windows, options.num_filter > 0 ? options.num_filter : w.known_shape(1)[0], in.size() > 2);
@@ -84,7 +85,7 @@ Written write_convolution(const auto& w) {
 }
 
 /// An NCHW weight with its dilation spelled out as zeros, since MXNet's own deconvolution mistakes some.
-inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows) {
+WEFT_SHARED inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows) {
   for (int spatial = 0; spatial < windows.kernel.size(); ++spatial) {
     const Index gap = std::exchange(windows.dilate[spatial], 1) - 1;
     if (gap == 0) continue;
@@ -99,8 +100,8 @@ inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows)
 
 /// Unequal padding is cut from the whole result, and the bias is added after that. So is `adj`, which MXNet's
 /// oneDNN kernels refuse.
-Written write_deconvolution(const auto& w) {
-  const auto options = w.template attributes<ConvolutionOptions>();
+WEFT_SHARED inline Written write_deconvolution(const SymbolBuilder& w) {
+  const auto options = w.attributes<ConvolutionOptions>();
   Windows windows = convolution_windows(w, options);
   const int count = windows.kernel.size();
   Shape divisible = windows.stride;  // with same_padding, the result's extents are multiples of the stride
@@ -118,7 +119,7 @@ Written write_deconvolution(const auto& w) {
       options.num_filter > 0
           ? options.num_filter
           : w.known_shape(1)[options.layout == Layout::nchw ? 1 : count + 1] * options.num_group;
-  std::vector<Written> in = w.inputs();
+  std::vector<Written> in = w.in;
   for (Written* image : {&in[0], &in[1]}) *image = windows.channels_first(w, *image);
   in[1] = dilated(w, in[1], windows);
   auto attrs = convolution_attrs(options, windows, filters, is_plain && in.size() > 2);
@@ -135,16 +136,18 @@ Written write_deconvolution(const auto& w) {
   return windows.in_own_layout(w, y);
 }
 
-Written write_global_pooling(const auto& w, Layout layout, bool takes_maximum) {
+WEFT_SHARED inline Written write_global_pooling(const SymbolBuilder& w, Layout layout, bool takes_maximum) {
   if (layout == Layout::nchw)
-    return w.op("Pooling", {w[0]}, {{"global_pool", "True"}, {"pool_type", takes_maximum ? "max" : "avg"}});
+    return w.op("Pooling", {w.in[0]},
+                {{"global_pool", "True"}, {"pool_type", takes_maximum ? "max" : "avg"}});
   const Dims spatial = w.shape().size() == 3 ? Dims{1} : Dims{1, 2};
-  return w.op(takes_maximum ? "max" : "mean", {w[0]}, {{"axis", text(spatial)}, {"keepdims", "True"}});
+  return w.op(takes_maximum ? "max" : "mean", {w.in[0]}, {{"axis", text(spatial)}, {"keepdims", "True"}});
 }
 
-/// Where MXNet's padding will not do, the images are padded first, and an average divides by that of a mask.
-Written write_pooling(const auto& w) {
-  const auto options = w.template attributes<PoolingAttributes>();
+/// If the two sides need different padding, the images are padded first. An average is then divided by the
+/// average of a mask of the elements that count.
+WEFT_SHARED inline Written write_pooling(const SymbolBuilder& w) {
+  const auto options = w.attributes<PoolingAttributes>();
   const bool takes_maximum = w.node.info->id == id_of<Pooling<true>>;
   if (options.global) return write_global_pooling(w, options.layout, takes_maximum);
   const int count = options.kernel.size();
@@ -160,7 +163,7 @@ Written write_pooling(const auto& w) {
   SymbolBuilder::Attrs attrs{{"kernel", text(windows.kernel)},
                              {"stride", text(windows.stride)},
                              {"pool_type", takes_maximum ? "max" : "avg"}};
-  const Written x = windows.channels_first(w, w[0]);
+  const Written x = windows.channels_first(w, w.in[0]);
   if (windows.before == reach) {
     attrs["pad"] = text(reach);
     if (!takes_maximum) attrs["count_include_pad"] = spell(options.count_include_pad);
@@ -178,12 +181,12 @@ Written write_pooling(const auto& w) {
 }
 
 /// `dot` takes a matrix or a vector on the right. `_linalg_gemm2` takes batches, but does not broadcast them.
-Written write_matmul(const auto& w) {
-  const auto options = w.template attributes<MatmulOptions>();
+WEFT_SHARED inline Written write_matmul(const SymbolBuilder& w) {
+  const auto options = w.attributes<MatmulOptions>();
   const auto swapped = [&](std::size_t input, bool swaps) {
-    if (!swaps || w.shape(input).size() == 1) return w[input];
+    if (!swaps || w.shape(input).size() == 1) return w.in[input];
     const int last = w.shape(input).size() - 1;
-    return w.op("SwapAxis", {w[input]}, {{"dim1", spell(last - 1)}, {"dim2", spell(last)}});
+    return w.op("SwapAxis", {w.in[input]}, {{"dim1", spell(last - 1)}, {"dim2", spell(last)}});
   };
   Written a = swapped(0, options.transpose_a);
   Written b = swapped(1, options.transpose_b);
@@ -201,21 +204,46 @@ Written write_matmul(const auto& w) {
   return is_row ? w.squeeze(product, {-2}) : product;
 }
 
-template <class W>
-void add_layer_exporters(Exporters& table) {
-  table["Convolution"] = [](const W& w) { return write_convolution(w); };
-  table["Deconvolution"] = [](const W& w) { return write_deconvolution(w); };
-  table["Pooling"] = [](const W& w) { return write_pooling(w); };
-  table["MatMul"] = [](const W& w) { return write_matmul(w); };
-  table["FullyConnected"] = [](const W& w) {
-    const auto options = w.template attributes<FullyConnectedOptions>();
+/// MXNet keeps the statistics as auxiliary states, so they must be stored arrays that nothing else reads.
+inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int>& readers) {
+  const auto is_state = [&](int operand) { return graph[operand].value && readers[operand] == 1; };
+  return exporting::is_plain_batch_norm(graph, node) &&
+         std::ranges::all_of(graph.operands(node).subspan(3, 2), is_state);
+}
+
+WEFT_SHARED inline Written write_batch_norm(const SymbolBuilder& w) {
+  std::vector<Written> in(w.in.begin(), w.in.end() - 1);
+  in[3].edge.version = in[4].edge.version = 1;
+  return w.op("BatchNorm", in,
+              {{"axis", spell(w.attributes<Axes>().axis[0])},
+               {"eps", spell(*exporting::number_in(w.operand(5)))},
+               {"fix_gamma", "False"},
+               {"use_global_stats", "True"}});
+}
+
+WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
+  table.add(
+      "softmax",
+      [](const SymbolBuilder& w) {
+        return w.op("softmax", w.in, {{"axis", spell(w.attributes<Axes>().axis[0])}});
+      },
+      [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+        return exporting::only_axis(graph, node).has_value();
+      });
+  table.add("batch_norm", write_batch_norm, takes_batch_norm);
+  table.add("Convolution", write_convolution);
+  table.add("Deconvolution", write_deconvolution);
+  table.add("Pooling", write_pooling);
+  table.add("MatMul", write_matmul);
+  table.add("FullyConnected", [](const SymbolBuilder& w) {
+    const auto options = w.attributes<FullyConnectedOptions>();
     const Index hidden = options.num_hidden > 0 ? options.num_hidden : w.shape(1)[0];
     if (hidden == dynamic) w.refuse("needs num_hidden to be known");
-    return w.op("FullyConnected", w.inputs(),
+    return w.op("FullyConnected", w.in,
                 {{"num_hidden", spell(hidden)},
                  {"flatten", spell(options.flatten)},
                  {"no_bias", spell(w.node.inputs.size() < 3)}});
-  };
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet

@@ -1,25 +1,15 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <weft/cpu/simd/target.hpp>
+#include <weft/interchange/exporting.hpp>
 #include <weft/interchange/mxnet/symbol_node.hpp>
-#include <weft/passes/rewriter.hpp>
 
-namespace weft {
-
-/// What `write_symbol` and `write_params` store, and `mx.model.load_checkpoint` and `SymbolBlock.imports`
-/// load.
-struct ExportedSymbol {
-  Symbol symbol{};
-  std::map<std::string, Tensor> params{};  ///< By `arg:name` or `aux:name`.
-};
-
-namespace detail::inline WEFT_ISA::to_mxnet {
+namespace weft::detail::inline WEFT_ISA::to_mxnet {
 
 /// An array of the symbol that is being written.
 struct Written {
@@ -31,72 +21,22 @@ struct Written {
 constexpr DType held_type(DType dtype) { return dtype == DType::boolean ? DType::float32 : dtype; }
 
 /// Writes the MXNet nodes that stand for one of weft's. Without NumPy's shapes, a scalar has shape (1,).
-class SymbolBuilder {
- public:
+struct SymbolBuilder : exporting::NodeExport<Written> {
   using Attrs = std::map<std::string, std::string>;
 
-  const GraphBuilder& graph;
-  const NodeRecord& node;
-  const List<Written>& written;  // by the graph's node
-  ExportedSymbol& made;
-  std::set<std::string>& taken;  // names
-
-  [[noreturn]] void refuse(const auto&... why) const {
-    fail<ValueError>("export_symbol: the op ", node.op, " of node \"", node.name, "\" ", why...);
-  }
-
-  template <class A>
-  A attributes(const NodeRecord& of) const {
-    return attributes_of<A>(graph, static_cast<int>(&of - graph.nodes.data()));
-  }
-
-  template <class A>
-  A attributes() const {
-    return attributes<A>(node);
-  }
-
-  const NodeRecord& operand(std::size_t input) const { return graph[node.inputs[input]]; }
-  Written operator[](std::size_t input) const { return written[node.inputs[input]]; }
-
-  std::vector<Written> inputs() const {
-    std::vector<Written> all;
-    for (const int input : node.inputs) all.push_back(written[input]);
-    return all;
-  }
-
-  const Shape& shape(std::size_t input = 0) const {
-    if (!operand(input).shape) refuse("needs the rank of operand ", input, " to be known");
-    return *operand(input).shape;
-  }
-
-  const Shape& known_shape(std::size_t input = 0) const {
-    if (!is_known(shape(input))) refuse("needs the shape of operand ", input, " to be known");
-    return shape(input);
-  }
+  std::vector<Symbol::Node>& nodes;
 
   bool is_scalar(std::size_t input = 0) const { return operand(input).shape == Shape{}; }
 
-  /// The value of a floating-point literal.
-  static std::optional<double> number_in(const NodeRecord& record) {
-    if (record.info->kind != Kind::constant || !is_floating(record.dtype)) return std::nullopt;
-    return record.literal.as<double>();
-  }
-
   Written add(Symbol::Node added, DType dtype) const {
-    made.symbol.nodes.push_back(std::move(added));
-    return {{made.symbol.nodes.size() - 1}, dtype};
-  }
-
-  std::string new_name(const std::string& kind) const {
-    std::string name = node.name + '_' + kind;
-    for (int number = 1; !taken.insert(name).second; ++number) name = text(node.name, '_', kind, number);
-    return name;
+    nodes.push_back(std::move(added));
+    return {{nodes.size() - 1}, dtype};
   }
 
   /// The result has the first input's type, unless another is given.
   Written op(const std::string& kind, const std::vector<Written>& operands, Attrs attrs = {},
              std::optional<DType> result = {}) const {
-    Symbol::Node added{kind, new_name(kind), std::move(attrs)};
+    Symbol::Node added{kind, claim(node.name + '_' + kind, ""), std::move(attrs)};
     for (const Written& each : operands) added.inputs.push_back(each.edge);
     return add(std::move(added), result ? *result : operands[0].dtype);
   }
@@ -175,7 +115,6 @@ class SymbolBuilder {
   }
 };
 
-using Exporters = std::map<std::string_view, Written (*)(const SymbolBuilder& w)>;
+using Exporters = exporting::Table<SymbolBuilder>;
 
-}  // namespace detail::inline WEFT_ISA::to_mxnet
-}  // namespace weft
+}  // namespace weft::detail::inline WEFT_ISA::to_mxnet

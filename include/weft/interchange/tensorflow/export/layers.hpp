@@ -5,13 +5,12 @@
 #include <weft/core/floats.hpp>
 #include <weft/interchange/tensorflow/export/node_writer.hpp>
 
-// TensorFlow's spelling of weft's products, convolutions and pooling.
+// TensorFlow's spelling of weft's products, convolutions, pooling and normalizations.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Images of either layout and of one or two spatial axes, as the NHWC that TensorFlow runs on any processor.
-template <class W>
 struct AsNhwc {
-  W& w;
+  const NodeWriter& w;
   Layout layout;
   int rank;
 
@@ -33,18 +32,17 @@ struct AsNhwc {
 };
 
 /// A filter with zeros between its taps, since TensorFlow has no dilated deconvolution for processors.
-template <class W>
-Written dilated(W& w, Written filter, const Dims& sizes, const Dims& by, Index outputs, Index inputs) {
+WEFT_SHARED inline Written dilated(const NodeWriter& w, Written filter, const Dims& sizes, const Dims& by,
+                                   Index outputs, Index inputs) {
   filter = w.pad(w.reshape(filter, {sizes[1], 1, sizes[2], 1, -1}), {}, {0, by[1] - 1, 0, by[2] - 1, 0}, 0);
   filter = w.reshape(filter, {sizes[1] * by[1], sizes[2] * by[2], outputs, inputs});
   return w.slice(filter, {{0, 0}, {(sizes[1] - 1) * by[1] + 1, (sizes[2] - 1) * by[2] + 1}, {1, 1}});
 }
 
-template <class W>
-Written exported_convolution(W& w) {
-  const auto options = w.template attributes<ConvolutionOptions>();
+WEFT_SHARED inline Written exported_convolution(const NodeWriter& w) {
+  const auto options = w.attributes<ConvolutionOptions>();
   const Shape weight = w.shape(1);
-  const AsNhwc<W> images{w, options.layout, weight.size()};
+  const AsNhwc images{w, options.layout, weight.size()};
   const auto each = [&](Index Sliding::* member, Index usual) {
     return images.each(
         [&](const ImageAxes& axes, int axis) {
@@ -57,7 +55,7 @@ Written exported_convolution(W& w) {
   const Dims before = each(&Sliding::pad_before, 0);
   const Dims after = each(&Sliding::pad_after, 0);
   const Dims sizes = each(&Sliding::size, 1);
-  typename W::Attrs attrs{{"strides", list_attr(strides)},
+  NodeWriter::Attrs attrs{{"strides", list_attr(strides)},
                           {"dilations", list_attr(dilations)},
                           {"padding", {.s = options.same_padding ? "SAME" : "VALID"}}};
   Written filter = w.transpose(images.to(w.in[1]), {1, 2, 3, 0});
@@ -98,13 +96,12 @@ Written exported_convolution(W& w) {
   return images.from(w.in.size() > 2 ? w.op("BiasAdd", {x, w.in[2]}) : x);
 }
 
-template <class W>
-Written exported_pooling(W& w) {
-  const auto options = w.template attributes<PoolingAttributes>();
+WEFT_SHARED inline Written exported_pooling(const NodeWriter& w) {
+  const auto options = w.attributes<PoolingAttributes>();
   const bool is_max = w.node.info->id == id_of<Pooling<true>>;
   const Shape data =
-      w.stated_shape(0) || options.global ? w.shape(0) : Shape::filled(options.kernel.size() + 2, dynamic);
-  const AsNhwc<W> images{w, options.layout, data.size()};
+      w.operand(0).shape || options.global ? w.shape(0) : Shape::filled(options.kernel.size() + 2, dynamic);
+  const AsNhwc images{w, options.layout, data.size()};
   const Written x = images.to(w.in[0]);
   if (options.global)
     return images.from(w.op(is_max ? "Max" : "Mean", {x, w.integers({1, 2})}, {{"keep_dims", {.b = true}}}));
@@ -140,8 +137,8 @@ Written exported_pooling(W& w) {
 }
 
 /// An operand of unknown rank is taken not to be a vector.
-template <class W>
-Written exported_product(W& w, Written a, Written b, int rank_a, int rank_b, MatmulOptions options) {
+WEFT_SHARED inline Written exported_product(const NodeWriter& w, Written a, Written b, int rank_a, int rank_b,
+                                            MatmulOptions options) {
   const AttrValue flip_a{.b = options.transpose_a && rank_a != 1};
   const AttrValue flip_b{.b = options.transpose_b && rank_b != 1};
   if (rank_a == 2 && rank_b == 2)
@@ -154,22 +151,44 @@ Written exported_product(W& w, Written a, Written b, int rank_a, int rank_b, Mat
   return w.squeeze(w.op("BatchMatMulV2", {a, b}, {{"adj_x", flip_a}, {"adj_y", flip_b}}), dropped);
 }
 
-template <class W>
-int rank_or_dynamic(const W& w, std::size_t input) {
-  return w.stated_shape(input) ? w.shape(input).size() : dynamic;
+inline int rank_or_dynamic(const NodeWriter& w, std::size_t input) {
+  return w.operand(input).shape ? w.shape(input).size() : dynamic;
 }
 
-template <class W>
-void add_layer_exporters(Exporters& table) {
-  table["Convolution"] = table["Deconvolution"] = exported_convolution<W>;
-  table["Pooling"] = exported_pooling<W>;
-  table["MatMul"] = [](W& w) {
+/// TensorFlow's softmax and fused batch norm take only the last axis.
+inline bool works_along_last_axis(const GraphBuilder& graph, int node) {
+  const auto axis = exporting::only_axis(graph, node);
+  return axis && (*axis == -1 || (graph[node].shape && *axis == graph[node].shape->size() - 1));
+}
+
+inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+  const auto& shape = graph[node].shape;
+  return exporting::is_plain_batch_norm(graph, node) && works_along_last_axis(graph, node) && shape &&
+         shape->size() == 4 && graph[graph[node].inputs[1]].shape == Shape{shape->back()};
+}
+
+WEFT_SHARED inline Written exported_batch_norm(const NodeWriter& w) {
+  return w.op("FusedBatchNormV3", {w.in.begin(), w.in.end() - 1},
+              {{"U", type_attr(DType::float32)},
+               {"is_training", {.b = false}},
+               {"epsilon", {.f = static_cast<float>(*exporting::number_in(w.operand(5)))}}});
+}
+
+WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
+  table.add(
+      "softmax", [](const NodeWriter& w) { return w.op("Softmax", w.in); },
+      [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+        return works_along_last_axis(graph, node);
+      });
+  table.add("batch_norm", exported_batch_norm, takes_batch_norm);
+  table.add("Convolution Deconvolution", exported_convolution);
+  table.add("Pooling", exported_pooling);
+  table.add("MatMul", [](const NodeWriter& w) {
     return exported_product(w, w.in[0], w.in[1], rank_or_dynamic(w, 0), rank_or_dynamic(w, 1),
-                            w.template attributes<MatmulOptions>());
-  };
-  table["FullyConnected"] = [](W& w) {
-    const bool flattens =
-        w.template attributes<FullyConnectedOptions>().flatten && rank_or_dynamic(w, 0) != 2;
+                            w.attributes<MatmulOptions>());
+  });
+  table.add("FullyConnected", [](const NodeWriter& w) {
+    const bool flattens = w.attributes<FullyConnectedOptions>().flatten && rank_or_dynamic(w, 0) != 2;
     const Written x =
         !flattens
             ? w.in[0]
@@ -178,7 +197,7 @@ void add_layer_exporters(Exporters& table) {
     const Written y =
         exported_product(w, x, w.in[1], flattens ? 2 : rank_or_dynamic(w, 0), 2, {.transpose_b = true});
     return w.in.size() > 2 ? w.op("AddV2", {y, w.in[2]}) : y;
-  };
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

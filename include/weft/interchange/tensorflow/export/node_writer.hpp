@@ -1,14 +1,13 @@
 #pragma once
 
-#include <initializer_list>
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <weft/cpu/simd/target.hpp>
+#include <weft/interchange/exporting.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
-#include <weft/passes/rewriter.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
@@ -24,40 +23,15 @@ inline AttrValue list_attr(const Dims& numbers) {
 }
 
 /// Writes the TensorFlow nodes that stand for one of weft's.
-class NodeWriter {
- public:
+struct NodeWriter : exporting::NodeExport<Written> {
   using Attrs = std::map<std::string, AttrValue>;
 
-  const GraphBuilder& graph;
-  const NodeRecord& node;
-  std::vector<Written> in;
   std::vector<NodeDef>& nodes;
-  std::set<std::string>& taken;  // names
-  std::string name;
-
-  [[noreturn]] void refuse(const auto&... why) const {
-    fail<ValueError>("export_graph_def: the op ", node.op, " of node \"", node.name, "\" ", why...);
-  }
-
-  template <class A>
-  A attributes() const {
-    return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));
-  }
-
-  const std::optional<Shape>& stated_shape(std::size_t input) const {
-    return graph[node.inputs[input]].shape;
-  }
-
-  const Shape& shape(std::size_t input) const {
-    if (!stated_shape(input)) refuse("needs the rank of operand ", input, " to be known");
-    return *stated_shape(input);
-  }
+  std::string name;  // the node's, made legal
 
   /// With exactly these attributes.
-  Written bare(const std::string& op, const std::vector<Written>& inputs, Attrs attrs, DType result) {
-    NodeDef def{name + '/' + op, op};
-    for (int number = 1; !taken.insert(def.name).second; ++number)
-      def.name = text(name, '/', op, '_', number);
+  Written bare(const std::string& op, const std::vector<Written>& inputs, Attrs attrs, DType result) const {
+    NodeDef def{claim(name + '/' + op, "_"), op};
     for (const Written& input : inputs) def.input.push_back(input.name);
     def.attr = std::move(attrs);
     nodes.push_back(std::move(def));
@@ -66,47 +40,49 @@ class NodeWriter {
 
   /// `T`, and the result's type unless it is given, are the first input's.
   Written op(const std::string& kind, const std::vector<Written>& inputs, Attrs attrs = {},
-             std::optional<DType> result = {}) {
+             std::optional<DType> result = {}) const {
     attrs.try_emplace("T", type_attr(inputs[0].dtype));
     return bare(kind, inputs, std::move(attrs), result.value_or(inputs[0].dtype));
   }
 
-  Written constant(const Tensor& value) {
+  Written constant(const Tensor& value) const {
     return bare("Const", {},
                 {{"dtype", type_attr(value.dtype())}, {"value", {.tensor = to_tensor_proto(value)}}},
                 value.dtype());
   }
 
-  Written number(DType dtype, auto value) {
+  Written number(DType dtype, auto value) const {
     return constant(visit_dtype(dtype, [&]<class T>(T) { return Tensor(static_cast<T>(value)); }));
   }
 
   /// Bounds that stand for an open end are cut down to fit.
-  Written integers(const auto& values, const Shape& shape) {
+  Written integers(const auto& values, const Shape& shape) const {
     Tensor tensor(DType::int32, shape);
     for (std::int32_t* next = tensor.data<std::int32_t>(); const Index value : values)
       *next++ = static_cast<std::int32_t>(std::clamp<Index>(value, -0x7FFFFFFF, 0x7FFFFFFF));
     return constant(tensor);
   }
 
-  Written integers(const Dims& values) { return integers(values, {values.size()}); }
-  Written integer(Index value) { return number(DType::int32, value); }
+  Written integers(const Dims& values) const { return integers(values, {values.size()}); }
+  Written integer(Index value) const { return number(DType::int32, value); }
 
-  Written times(const Written& x, double factor) { return op("Mul", {x, number(x.dtype, factor)}); }
+  Written times(const Written& x, double factor) const { return op("Mul", {x, number(x.dtype, factor)}); }
 
-  Written cast(const Written& x, DType to) {
+  Written cast(const Written& x, DType to) const {
     return x.dtype == to ? x : bare("Cast", {x}, {{"SrcT", type_attr(x.dtype)}, {"DstT", type_attr(to)}}, to);
   }
 
-  Written shape_of(const Written& x) { return op("Shape", {x}, {}, DType::int32); }
-  Written reshape(const Written& x, const Dims& shape) { return op("Reshape", {x, integers(shape)}); }
-  Written transpose(const Written& x, const Dims& order) { return op("Transpose", {x, integers(order)}); }
-  Written expand(const Written& x, Index axis) { return op("ExpandDims", {x, integer(axis)}); }
-  Written squeeze(const Written& x, const Dims& axes) {
+  Written shape_of(const Written& x) const { return op("Shape", {x}, {}, DType::int32); }
+  Written reshape(const Written& x, const Dims& shape) const { return op("Reshape", {x, integers(shape)}); }
+  Written transpose(const Written& x, const Dims& order) const {
+    return op("Transpose", {x, integers(order)});
+  }
+  Written expand(const Written& x, Index axis) const { return op("ExpandDims", {x, integer(axis)}); }
+  Written squeeze(const Written& x, const Dims& axes) const {
     return axes.empty() ? x : op("Squeeze", {x}, {{"squeeze_dims", list_attr(axes)}});
   }
 
-  Written concat(std::vector<Written> parts, Index axis) {
+  Written concat(std::vector<Written> parts, Index axis) const {
     if (parts.size() == 1) return parts[0];
     const auto count = std::ssize(parts);
     parts.push_back(integer(axis));
@@ -114,7 +90,7 @@ class NodeWriter {
   }
 
   /// An empty side means zeros.
-  Written pad(const Written& x, const Dims& before, const Dims& after, double value) {
+  Written pad(const Written& x, const Dims& before, const Dims& after, double value) const {
     std::vector<Index> pairs;
     for (int axis = 0; axis < greater(before.size(), after.size()); ++axis)
       pairs.insert(pairs.end(), {before.empty() ? 0 : before[axis], after.empty() ? 0 : after[axis]});
@@ -122,7 +98,7 @@ class NodeWriter {
     return op("PadV2", {x, integers(pairs, {pairs.size() / 2, 2}), number(x.dtype, value)});
   }
 
-  Written slice(const Written& x, Slicing by) {
+  Written slice(const Written& x, Slicing by) const {
     Index shrunk = 0;
     for (int axis = 0; axis < by.step.size(); ++axis) {
       if (by.step[axis] != 0) continue;
@@ -134,7 +110,7 @@ class NodeWriter {
               {{"Index", type_attr(DType::int32)}, {"shrink_axis_mask", {.i = shrunk}}});
   }
 
-  Written gather(const Written& x, const Written& indices, Index axis, Index batch_dims = 0) {
+  Written gather(const Written& x, const Written& indices, Index axis, Index batch_dims = 0) const {
     return bare("GatherV2", {x, indices, integer(axis)},
                 {{"Tparams", type_attr(x.dtype)},
                  {"Tindices", type_attr(indices.dtype)},
@@ -149,6 +125,6 @@ class NodeWriter {
   }
 };
 
-using Exporters = std::map<std::string_view, Written (*)(NodeWriter& w)>;
+using Exporters = exporting::Table<NodeWriter>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

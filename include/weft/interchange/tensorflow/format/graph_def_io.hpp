@@ -8,6 +8,12 @@
 #include <weft/interchange/tensorflow/format/meta_graph_def.hpp>
 
 namespace weft {
+namespace detail {
+
+/// Stray bytes and files of comments parse as a graph with nothing in it, which this refuses.
+WEFT_SHARED MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only, const Limits& limits);
+
+}  // namespace detail
 
 /// The graph in a GraphDef, a MetaGraphDef or a SavedModel, binary or text.
 WEFT_SHARED GraphDef parse_graph_def(std::string_view bytes, const Limits& limits = {});

@@ -55,9 +55,7 @@ WEFT_SHARED inline MetaGraphDef parse_any_graph(std::string_view bytes, bool met
   return {.graph_def = parse_message<GraphDef>(bytes, as_text, limits)};
 }
 
-/// Stray bytes and files of comments parse too, as a graph with nothing in it.
-WEFT_SHARED inline MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only,
-                                                 const Limits& limits) {
+WEFT_SHARED MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only, const Limits& limits) {
   MetaGraphDef meta = parse_any_graph(bytes, meta_only, limits);
   const GraphDef& graph = meta.graph_def;
   if (!meta_only && graph.node.empty() && graph.library.function.empty() &&

@@ -57,15 +57,24 @@ inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
   return found == node.attr.end() ? *none : found->second;
 }
 
-/// A value in the `param` string of a symbol's node, in either spacing; empty if it is not there.
-inline std::string_view param_of(const NodeDef& node, std::string_view key) {
+/// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
+void for_each_param(const NodeDef& node, const auto& visit) {
   const auto& param = attr_of(node, "param").s;
-  if (!param || param->size() < 2) return {};
+  if (!param || param->size() < 2) return;
   for (std::string_view rest = std::string_view(*param).substr(1, param->size() - 2); !rest.empty();) {
     std::string_view entry = take_until(rest, " , ");
-    if (trimmed(take_until(entry, " : ")) == key) return trimmed(entry);
+    const std::string_view key = trimmed(take_until(entry, " : "));
+    visit(key, trimmed(entry));
   }
-  return {};
+}
+
+/// One of those values; empty if it is not there.
+inline std::string_view param_of(const NodeDef& node, std::string_view key) {
+  std::string_view found;
+  for_each_param(node, [&](std::string_view each, std::string_view value) {
+    found = each == key && found.empty() ? value : found;
+  });
+  return found;
 }
 
 /// The numbers of `(3, 3)`, `[3,3,]`, `(3L, 3L)` or `3`; nothing if it holds anything else.
