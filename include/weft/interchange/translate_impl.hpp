@@ -96,20 +96,23 @@ WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options)
     fed.push_back(node);
     feeds.emplace_back().shape = shape;
   }
+  const detail::Evaluate evaluate = [](detail::GraphBuilder& part, std::span<const int> nodes) {
+    return detail::evaluate_opened(part, nodes);
+  };
   // A softmax stays whole, for exporters to see. A batch norm must be opened to fold.
-  detail::Specializer special(
-      source, fed, feeds, wanted, std::make_shared<Tensor>(Index{0}), detail::evaluate_opened,
-      /*only_shapes=*/true, [](std::string_view composite) { return composite == "softmax"; });
+  detail::Specializer special(source, fed, feeds, wanted, std::make_shared<Tensor>(Index{0}), evaluate,
+                              /*only_shapes=*/true,
+                              [](std::string_view composite) { return composite == "softmax"; });
   for (const auto& entry : special.assigned)
     detail::fail<ValueError>("the outputs assign to the variable \"", (*special.graph)[entry.first].name,
                              '"');
   if (!options.fold_constants) return detail::with_unique_names(*special.graph, {}, special.results, names);
   for (detail::NodeRecord& node : special.graph->nodes) node.frozen = node.value && node.value->defined();
-  const auto copy = detail::fold_scales(*special.graph, special.results, detail::evaluate_opened);
+  const auto copy = detail::fold_scales(*special.graph, special.results, evaluate);
   copy->budget = special.graph->budget;
   detail::FoldedNodes known;
   const detail::FoldedNodes folded =
-      detail::fold_constants(*copy, copies_of_fed, special.results, known, detail::evaluate_opened);
+      detail::fold_constants(*copy, copies_of_fed, special.results, known, evaluate);
   return detail::with_unique_names(*copy, folded, special.results, names);
 }
 

@@ -10,7 +10,16 @@
 #include <cereal/archives/portable_binary.hpp>
 
 #include <weft/cereal.hpp>
+#include <weft/draw/events.hpp>
 #include <weft/files.hpp>
+#include <weft/interchange/tensorflow/format/checkpoint_slices.hpp>
+#include <weft/interchange/tensorflow/format/event_tables.hpp>
+#include <weft/interchange/tensorflow/format/meta_graph_def_tables.hpp>
+#include <weft/interchange/tensorflow/format/records.hpp>
+#include <weft/interchange/tensorflow/format/saved_model.hpp>
+#include <weft/interchange/tensorflow/format/tensor_bundle.hpp>
+#include <weft/io/file.hpp>
+#include <weft/io/protobuf/encode.hpp>
 
 #include "../recipes/mxnet_model.hpp"
 #include "../recipes/mxnet_recipes.hpp"
@@ -80,7 +89,8 @@ std::string sparse_params(bool by_rows) {
   constexpr Index one = 1;
   constexpr Index two = 2;
   constexpr Index zero = 0;
-  const std::string start = packed(Index{0x112}, zero, one, weft::detail::params::v2_magic);
+  constexpr std::uint32_t v2_magic = 0xF993FAC9;
+  const std::string start = packed(Index{0x112}, zero, one, v2_magic);
   const std::string dense = packed(2, two, two, 1, 0, 0);
   return by_rows ? start + packed(1, 2, one, two) + dense + packed(6, 1, one, 1.0F, 2.0F, one, zero)
                  : start + packed(2, 1, one) + dense +

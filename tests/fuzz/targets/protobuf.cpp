@@ -3,6 +3,10 @@
 #include <utility>
 
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/meta_graph_def_tables.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/protobuf/decode.hpp>
+#include <weft/io/protobuf/text_parser.hpp>
 
 #include "../support/harness.hpp"
 #include "../support/inspection.hpp"
@@ -11,8 +15,11 @@ namespace fuzz::protobuf {
 
 weft::MetaGraphDef parse(const std::string& written, bool as_text) {
   // A GraphDef is one level deeper inside a meta graph than it was in its file.
-  return weft::detail::parse_message<weft::MetaGraphDef>(written, as_text,
-                                                         {.max_nesting = limits.max_nesting + 1});
+  const weft::Limits deeper{.max_nesting = limits.max_nesting + 1};
+  namespace proto = weft::detail::proto;
+  const auto& schema = proto::schema_of<weft::MetaGraphDef>();
+  return proto::decode<weft::MetaGraphDef>(
+      as_text ? proto::TextParser(written, deeper).to_binary(schema) : written, deeper);
 }
 
 void write_back(const weft::MetaGraphDef& meta) {

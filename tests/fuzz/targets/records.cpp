@@ -2,6 +2,7 @@
 #include <string>
 
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
+#include <weft/interchange/tensorflow/format/event_reader.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 
 #include "../support/containers.hpp"
