@@ -123,7 +123,7 @@ def test_the_iteration_limit_can_be_raised(either_control_flow, tmp_path):
         limit = v1.placeholder(tf.int32, [], "limit")
         tf.identity(tf.while_loop(lambda i, _: i < limit, lambda i, j: (i + 1, j + i), [0, 0])[1], "total")
     arguments = tmp_path, graph.as_graph_def(), {"limit": np.int32(200)}, ["total"]
-    with pytest.raises(WeftError, match=r"more than 199 iterations \(--max-iterations\)"):
+    with pytest.raises(WeftError, match=r"(?s)more than 199 iterations .*\(--max-iterations\)"):
         run_in_weft(*arguments, "--max-iterations=199")
     assert run_in_weft(*arguments, "--max-iterations=200") == [19900]
 

@@ -32,8 +32,8 @@ def test_other_kernels_are_absent():
         symbols = subprocess.run(
             ["nm", "--demangle", program], capture_output=True, text=True, check=True
         ).stdout
-        return set(re.findall(r"(?:run|compute)_erased<weft::detail::\w+::(\w+)", symbols))
+        return set(re.findall(r"(?:run|compute)_erased<weft::detail::(\w+)", symbols))
 
-    assert {"MatMul", "Relu", "Convolution", "Tanh"} <= kernels(WEFT)
+    assert {"MatMul", "Relu", "Convolving", "Tanh"} <= kernels(WEFT)
     assert {"MatMul", "Relu"} <= kernels(CLASSIFY)
-    assert not {"Convolution", "Pooling", "Tanh", "Exp", "Gather"} & kernels(CLASSIFY)
+    assert not {"Convolving", "Pooling", "Tanh", "Exp", "Gather"} & kernels(CLASSIFY)

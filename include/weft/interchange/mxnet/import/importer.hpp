@@ -37,7 +37,7 @@ inline std::string result_suffix(const Symbol::Node& node, std::size_t result) {
 /// MXNet's results have the type of the data, comparisons and indices too, unless an attribute names another.
 inline DType result_type(const Symbol::Node& node, std::size_t result, const std::vector<DType>& inputs) {
   const mxnet::Attributes attributes(node);
-  const std::size_t data = is_one_of(node.op, "Embedding where") ? 1 : 0;
+  const std::size_t data = is_one_of(node.op, "Embedding where _npi_where") ? 1 : 0;
   const DType own = data < inputs.size() ? inputs[data] : DType::float32;
   if (node.op.ends_with("_scalar")) return type_with_scalar(attributes, own);
   if (node.op == "shape_array") return DType::int64;

@@ -162,6 +162,7 @@ void add_binary_ops(Converters& table) {
     const DType floating = is_floating(a.dtype()) ? a.dtype() : DType::float64;
     return where(b == 0, 0, remainder(as_type(a, floating), as_type(b, floating)));
   });
+  add<"_npi_arctan2", Atan2>(table);
   add<"add_n">(table, [](const auto& op) {
     auto total = op[0];
     for (int input = 1; input < op.size(); ++input) {
@@ -187,6 +188,7 @@ void add_logic_ops(Converters& table) {
       table, [](auto a, auto b) { return a != 0 || b != 0; });
   add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
       table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
+  add<"_npi_where">(table, [](const auto& op) { return where(op[0] != 0, op[1], op[2]); });
   // A vector of conditions picks whole rows.
   add<"where">(table, [](const auto& op) {
     const Shape shape = op.shape(1);

@@ -62,6 +62,10 @@ void add_reductions(Converters& table) {
     const bool widens = op.type("out_dtype", op[0].dtype()) == DType::float64;
     return reduced<Sum>(op, abs(widens ? as_type(op[0], DType::float64) : op[0]));
   });
+  add<"_np_cumsum">(table, [](const auto& op) {
+    const auto x = as_type(op[0], op.type("dtype", op[0].dtype()));
+    return op.has("axis") ? cumsum(x, axes(op.axis_of("axis"))) : cumsum(reshape(x, Shape{-1}), axes(0));
+  });
   add<"topk">(table, [](const auto& op) { return top_elements(op); });
 }
 
