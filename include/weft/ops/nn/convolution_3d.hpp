@@ -10,10 +10,9 @@ namespace detail {
 
 /// A sum of planar convolutions, one for each layer of the kernel, with the depth in the batch.
 struct Convolution3d {
-  static constexpr std::string_view name = "convolution_3d";
-
   template <class H, class... Bias>
   H operator()(Recorded<ConvolutionOptions> recorded, H data, H weight, Bias... bias) const {
+    const char* const name = "convolution_3d";
     ConvolutionOptions options = read_back(data.builder(), recorded);
     const Shape given = data.shape().value_or(Shape{});
     const Shape filters = weight.shape().value_or(Shape{});
