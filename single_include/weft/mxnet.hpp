@@ -42,9 +42,44 @@
 #ifndef WEFT_INTERCHANGE_MXNET_EXPORT_EXPORT_HPP
 #define WEFT_INTERCHANGE_MXNET_EXPORT_EXPORT_HPP
 
+#include <map>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+/// What `write_symbol` and `write_params` store, and `mx.model.load_checkpoint` and `SymbolBlock.imports`
+/// load.
+struct ExportedSymbol {
+  Symbol symbol{};
+  std::map<std::string, Tensor> params{};  ///< By `arg:name` or `aux:name`.
+};
+
+inline namespace WEFT_ISA {
+
+/// A symbol that MXNet runs, of what `outputs` need, or else the graph's own outputs, with the values of its
+/// parameters and constants. A bool becomes a float32, and a scalar gets the shape (1,). An op with no
+/// counterpart is a ValueError.
+WEFT_SHARED ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs = {});
+
+/// The same for an expression or a model.
+template <class Reflectable>
+  requires requires(const Reflectable& source) { reflect(source); }
+ExportedSymbol export_symbol(const Reflectable& source) {
+  return export_symbol(reflect(source));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/interchange/mxnet/export/export_impl.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_EXPORT_IMPL_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_EXPORT_IMPL_HPP
+
 #include <algorithm>
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -62,64 +97,120 @@
 #define WEFT_INTERCHANGE_MXNET_EXPORT_SYMBOL_BUILDER_HPP
 
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-namespace weft {
+// ---- weft/interchange/exporting.hpp
+#ifndef WEFT_INTERCHANGE_EXPORTING_HPP
+#define WEFT_INTERCHANGE_EXPORTING_HPP
 
-/// What `write_symbol` and `write_params` store, and `mx.model.load_checkpoint` and `SymbolBlock.imports`
-/// load.
-struct ExportedSymbol {
-  Symbol symbol{};
-  std::map<std::string, Tensor> params{};  ///< By `arg:name` or `aux:name`.
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The frame that every exporter shares. It walks the nodes that the outputs need, and has a framework's
+// *writer* spell each as one or more of that framework's ops.
+//
+// A framework's *table* has a row for each of weft's ops that it can write. A composite with a row stays one
+// node, where the row's `takes` agrees. Any other is opened, and its parts are written one by one.
+namespace weft::detail::exporting {
+
+/// Whether a row can write a composite whole. `readers` counts the uses of each node of the graph.
+using TakesWhole = bool (*)(const GraphBuilder& graph, int node, const List<int>& readers);
+
+template <class Writer>
+struct Row {
+  typename Writer::Written (*write)(const Writer& w) = nullptr;
+  TakesWhole takes = nullptr;
 };
 
-namespace detail::inline WEFT_ISA::to_mxnet {
-
-/// An array of the symbol that is being written.
-struct Written {
-  Symbol::Edge edge;
-  DType dtype = DType::float32;
-};
-
-/// MXNet's ops work on numbers, so a bool is a float32 that is 0 or 1.
-constexpr DType held_type(DType dtype) { return dtype == DType::boolean ? DType::float32 : dtype; }
-
-/// Writes the MXNet nodes that stand for one of weft's. Without NumPy's shapes, a scalar has shape (1,).
-class SymbolBuilder {
+template <class Writer>
+class Table {
  public:
-  using Attrs = std::map<std::string, std::string>;
-
-  const GraphBuilder& graph;
-  const NodeRecord& node;
-  const List<Written>& written;  // by the graph's node
-  ExportedSymbol& made;
-  std::set<std::string>& taken;  // names
-
-  [[noreturn]] void refuse(const auto&... why) const {
-    fail<ValueError>("export_symbol: the op ", node.op, " of node \"", node.name, "\" ", why...);
+  /// `ops` are names parted by spaces. A later row replaces an earlier one.
+  void add(std::string_view ops, decltype(Row<Writer>::write) write, TakesWhole takes = nullptr) {
+    while (!ops.empty()) rows_[take_until(ops, " ")] = {write, takes};
   }
 
-  template <class A>
-  A attributes(const NodeRecord& of) const {
-    return attributes_of<A>(graph, static_cast<int>(&of - graph.nodes.data()));
+  /// Or null. An imported node has none, even if its op has the name of one of weft's.
+  const Row<Writer>* find(const NodeRecord& node) const {
+    const auto found = rows_.find(node.op);
+    return found == rows_.end() || node.deferred ? nullptr : &found->second;
+  }
+
+ private:
+  std::map<std::string_view, Row<Writer>> rows_;
+};
+
+/// How often the outputs, and the nodes that they need, read each node.
+inline List<int> count_readers(const GraphBuilder& graph, const std::vector<int>& outputs) {
+  List<int> readers(graph.size(), 0);
+  for (const int output : outputs) ++readers[output];
+  for (int node = graph.size() - 1; node >= 0; --node) {
+    for (const int input : graph.operands(node)) readers[input] += readers[node] > 0 ? 1 : 0;
+  }
+  return readers;
+}
+
+/// The value of a floating-point literal.
+inline std::optional<double> number_in(const NodeRecord& node) {
+  if (node.info->kind != Kind::constant || !is_floating(node.dtype)) return std::nullopt;
+  return node.literal.as<double>();
+}
+
+inline Tensor literal_in(const NodeRecord& node) {
+  return visit_dtype(node.dtype, [&]<class T>(T) { return Tensor(node.literal.as<T>()); });
+}
+
+/// The one axis of a softmax or a batch norm that works on floats, counted as the node counts it.
+inline std::optional<Index> only_axis(const GraphBuilder& graph, int node) {
+  const Dims along = attributes_of<Axes>(graph, node).axis;
+  const NodeRecord& x = graph[graph[node].inputs[0]];
+  const bool fits = along.size() == 1 && is_floating(x.dtype) && x.dtype == graph.dtype(node);
+  return fits ? std::optional(along[0]) : std::nullopt;
+}
+
+/// Whether a batch norm is what frameworks fuse: float32, four given vectors of one length, and a literal
+/// epsilon.
+inline bool is_plain_batch_norm(const GraphBuilder& graph, int node) {
+  const auto in = graph.operands(node);
+  if (in.size() != 6 || graph.dtype(node) != DType::float32 || !only_axis(graph, node)) return false;
+  const auto& shape = graph[in[1]].shape;
+  const auto is_like_gamma = [&](int each) {
+    return graph[each].shape == shape && graph.dtype(each) == DType::float32;
+  };
+  return shape && shape->size() == 1 && number_in(graph[in[5]]) &&
+         std::ranges::all_of(in.subspan(1, 4), is_like_gamma);
+}
+
+/// One node on its way out, as a writer sees it. `W` names an array of the file that is being written.
+template <class W>
+struct NodeExport {
+  using Written = W;
+
+  std::string_view function;  // for errors
+  const GraphBuilder& graph;
+  const NodeRecord& node;
+  std::vector<Written> in;  // the operands, which are written already
+  bool is_output;
+  std::set<std::string>& taken;  // every name in the graph or the file
+
+  [[noreturn]] void refuse(const auto&... why) const {
+    fail<ValueError>(function, ": the op ", node.op, " of node \"", node.name, "\" ", why...);
   }
 
   template <class A>
   A attributes() const {
-    return attributes<A>(node);
+    return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));
   }
 
   const NodeRecord& operand(std::size_t input) const { return graph[node.inputs[input]]; }
-  Written operator[](std::size_t input) const { return written[node.inputs[input]]; }
-
-  std::vector<Written> inputs() const {
-    std::vector<Written> all;
-    for (const int input : node.inputs) all.push_back(written[input]);
-    return all;
-  }
 
   const Shape& shape(std::size_t input = 0) const {
     if (!operand(input).shape) refuse("needs the rank of operand ", input, " to be known");
@@ -131,29 +222,78 @@ class SymbolBuilder {
     return shape(input);
   }
 
+  /// Takes `stem`, or else the first free one of it with `separator` and a number.
+  std::string claim(const std::string& stem, std::string_view separator) const {
+    std::string name = stem;
+    for (int number = 1; !taken.insert(name).second; ++number) name = text(stem, separator, number);
+    return name;
+  }
+};
+
+/// Writes what `outputs` need, or else the graph's own outputs. An `Exporter` has a `table`, writes one node
+/// in `write(node, row)`, where the row may be null, and makes the file in `finish(outputs)`.
+template <class Written, class Exporter>
+auto export_with(Exporter exporter, std::string_view function, const Graph& whole,
+                 const std::vector<Value>& outputs) {
+  const GraphBuilder& source = builder_of(whole);
+  const std::lock_guard lock(source.mutex);
+  std::vector<int> wanted = output_nodes(whole, outputs);
+  const List<int> readers = count_readers(source, wanted);
+  const auto opened = open_for_export(source, wanted, [&](int node) {
+    const auto* row = exporter.table.find(source[node]);
+    return row != nullptr && row->takes != nullptr && row->takes(source, node, readers);
+  });
+  const GraphBuilder& graph = *opened;
+  const List<bool> needed = needed_nodes(graph, wanted);
+  const std::set<int> is_output(wanted.begin(), wanted.end());
+  std::set<std::string> taken;
+  for (const NodeRecord& node : graph.nodes) taken.insert(node.name);
+  List<Written> written(graph.size());
+  const auto written_for = [&](const std::vector<int>& nodes) {
+    std::vector<Written> all;
+    for (const int node : nodes) all.push_back(written[node]);
+    return all;
+  };
+  for (int node = 0; node < graph.size(); ++node) {
+    if (!needed[node]) continue;
+    written[node] = exporter.write(
+        {function, graph, graph[node], written_for(graph[node].inputs), is_output.contains(node), taken},
+        exporter.table.find(graph[node]));
+  }
+  return exporter.finish(written_for(wanted));
+}
+
+}  // namespace weft::detail::exporting
+#endif
+
+namespace weft::detail::inline WEFT_ISA::to_mxnet {
+
+/// An array of the symbol that is being written.
+struct Written {
+  Symbol::Edge edge;
+  DType dtype = DType::float32;
+};
+
+/// MXNet's ops work on numbers, so a bool is a float32 that is 0 or 1.
+constexpr DType held_type(DType dtype) { return dtype == DType::boolean ? DType::float32 : dtype; }
+
+/// Writes the MXNet nodes that stand for one of weft's. Without NumPy's shapes, a scalar has shape (1,).
+struct SymbolBuilder : exporting::NodeExport<Written> {
+  using Attrs = std::map<std::string, std::string>;
+
+  std::vector<Symbol::Node>& nodes;
+
   bool is_scalar(std::size_t input = 0) const { return operand(input).shape == Shape{}; }
 
-  /// The value of a floating-point literal.
-  static std::optional<double> number_in(const NodeRecord& record) {
-    if (record.info->kind != Kind::constant || !is_floating(record.dtype)) return std::nullopt;
-    return record.literal.as<double>();
-  }
-
   Written add(Symbol::Node added, DType dtype) const {
-    made.symbol.nodes.push_back(std::move(added));
-    return {{made.symbol.nodes.size() - 1}, dtype};
-  }
-
-  std::string new_name(const std::string& kind) const {
-    std::string name = node.name + '_' + kind;
-    for (int number = 1; !taken.insert(name).second; ++number) name = text(node.name, '_', kind, number);
-    return name;
+    nodes.push_back(std::move(added));
+    return {{nodes.size() - 1}, dtype};
   }
 
   /// The result has the first input's type, unless another is given.
   Written op(const std::string& kind, const std::vector<Written>& operands, Attrs attrs = {},
              std::optional<DType> result = {}) const {
-    Symbol::Node added{kind, new_name(kind), std::move(attrs)};
+    Symbol::Node added{kind, claim(node.name + '_' + kind, ""), std::move(attrs)};
     for (const Written& each : operands) added.inputs.push_back(each.edge);
     return add(std::move(added), result ? *result : operands[0].dtype);
   }
@@ -232,39 +372,38 @@ class SymbolBuilder {
   }
 };
 
-using Exporters = std::map<std::string_view, Written (*)(const SymbolBuilder& w)>;
+using Exporters = exporting::Table<SymbolBuilder>;
 
-}  // namespace detail::inline WEFT_ISA::to_mxnet
-}  // namespace weft
+}  // namespace weft::detail::inline WEFT_ISA::to_mxnet
 #endif
 
 // Ops that rearrange and pick elements.
 namespace weft::detail::inline WEFT_ISA::to_mxnet {
 
 /// A first extent that stays is written as 0, so that the symbol takes other batch sizes too.
-Written write_reshape(const auto& w, Shape to) {
+WEFT_SHARED inline Written write_reshape(const SymbolBuilder& w, Shape to) {
   const auto& from = w.operand(0).shape;
   if (std::ranges::count(to, 0) > 0) w.refuse("has no elements, which MXNet cannot express");
   if (from && !from->empty() && !to.empty() && to[0] > 0 && to[0] == (*from)[0]) to[0] = 0;
-  return w.reshape(w[0], to);
+  return w.reshape(w.in[0], to);
 }
 
-/// Counting from the end needs no rank, and neither does counting from the start.
-Written write_expansion(const auto& w) {
-  Dims added = w.template attributes<Axes>().axis;
-  if (w.is_scalar()) return w.reshape(w[0], Dims::filled(added.size(), 1));
+/// The rank is needed only if some axes count from the start and others from the end.
+WEFT_SHARED inline Written write_expansion(const SymbolBuilder& w) {
+  Dims added = w.attributes<Axes>().axis;
+  if (w.is_scalar()) return w.reshape(w.in[0], Dims::filled(added.size(), 1));
   if (!is_known(added) && std::ranges::any_of(added, [](Index axis) { return axis >= 0; })) {
     for (Index& axis : added) axis = resolve_axis(w.node.op, axis, w.shape().size() + added.size());
   }
   std::ranges::sort(added, {}, [](Index axis) { return std::abs(axis); });
-  Written x = w[0];
+  Written x = w.in[0];
   for (const Index axis : added) x = w.expand(x, axis);
   return x;
 }
 
-Written write_slice(const auto& w) {
-  const auto by = w.template attributes<Slicing>();
-  if (by.step.empty()) return w[0];
+WEFT_SHARED inline Written write_slice(const SymbolBuilder& w) {
+  const auto by = w.attributes<Slicing>();
+  if (by.step.empty()) return w.in[0];
   if (w.node.shape && element_count(*w.node.shape) == 0)
     w.refuse("has no elements, which MXNet cannot express");
   std::string begin;
@@ -284,95 +423,95 @@ Written write_slice(const auto& w) {
     steps[axis] = 1;
     dropped.push_back(axis);
   }
-  return w.squeeze(
-      w.op("slice", {w[0]}, {{"begin", '(' + begin + ')'}, {"end", '(' + end + ')'}, {"step", text(steps)}}),
-      dropped);
+  return w.squeeze(w.op("slice", {w.in[0]},
+                        {{"begin", '(' + begin + ')'}, {"end", '(' + end + ')'}, {"step", text(steps)}}),
+                   dropped);
 }
 
-Written write_split(const auto& w) {
-  const auto by = w.template attributes<Splitting>();
+WEFT_SHARED inline Written write_split(const SymbolBuilder& w) {
+  const auto by = w.attributes<Splitting>();
   int part = 0;
   while (part < by.parts && w.node.attributes.at("part") != text(part)) ++part;
   if (by.sizes.empty()) {
     Written parts =
-        w.op("SliceChannel", {w[0]}, {{"axis", spell(by.axis[0])}, {"num_outputs", spell(by.parts)}});
+        w.op("SliceChannel", {w.in[0]}, {{"axis", spell(by.axis[0])}, {"num_outputs", spell(by.parts)}});
     parts.edge.output = part;
     return parts;
   }
   if (by.sizes[part] == 0) w.refuse("has no elements, which MXNet cannot express");
   Index first = 0;
   for (int earlier = 0; earlier < part; ++earlier) first += by.sizes[earlier];
-  return w.part(w[0], by.axis[0], first, first + by.sizes[part]);
+  return w.part(w.in[0], by.axis[0], first, first + by.sizes[part]);
 }
 
 /// A vector that broadcasts along one axis of the second operand.
-Written write_along(const auto& w, Index axis) {
+WEFT_SHARED inline Written write_along(const SymbolBuilder& w, Index axis) {
   Dims shape = Dims::filled(static_cast<int>(axis < 0 ? -axis : w.shape(1).size() - axis), 1);
   shape[0] = -1;
-  return shape.size() == 1 ? w[0] : w.reshape(w[0], shape);
+  return shape.size() == 1 ? w.in[0] : w.reshape(w.in[0], shape);
 }
 
-template <class W>
-void add_shaping_exporters(Exporters& table) {
-  table["Reshape"] = [](const W& w) {
-    return write_reshape(w, w.template attributes<Reshape::Attributes>().shape);
-  };
-  table["ReshapeLike"] = [](const W& w) { return w.op("reshape_like", {w[0], w.cast(w[1], w[0].dtype)}); };
-  table["Flatten"] = [](const W& w) { return w.op("Flatten", {w[0]}); };
-  table["ExpandDims"] = [](const W& w) { return write_expansion(w); };
-  table["Squeeze"] = [](const W& w) { return w.squeeze(w[0], w.template attributes<Axes>().axis); };
-  table["Transpose"] = [](const W& w) {
-    Dims order = w.template attributes<Permutation>().axes;
+WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
+  table.add("Reshape", [](const SymbolBuilder& w) {
+    return write_reshape(w, w.attributes<Reshape::Attributes>().shape);
+  });
+  table.add("ReshapeLike", [](const SymbolBuilder& w) {
+    return w.op("reshape_like", {w.in[0], w.cast(w.in[1], w.in[0].dtype)});
+  });
+  table.add("Flatten", [](const SymbolBuilder& w) { return w.op("Flatten", {w.in[0]}); });
+  table.add("ExpandDims", write_expansion);
+  table.add("Squeeze", [](const SymbolBuilder& w) { return w.squeeze(w.in[0], w.attributes<Axes>().axis); });
+  table.add("Transpose", [](const SymbolBuilder& w) {
+    Dims order = w.attributes<Permutation>().axes;
     for (Index& axis : order) axis = resolve_axis(w.node.op, axis, order.size());
-    return w.transpose(w[0], order);
-  };
-  table["AlongAxis"] = [](const W& w) { return write_along(w, w.template attributes<Axes>().axis[0]); };
-  table["AlongChannels"] = [](const W& w) {
-    return write_along(w, w.template attributes<ConvolutionOptions>().layout == Layout::nchw ? 1 : -1);
-  };
-  table["Stretch"] = [](const W& w) {
+    return w.transpose(w.in[0], order);
+  });
+  table.add("AlongAxis", [](const SymbolBuilder& w) { return write_along(w, w.attributes<Axes>().axis[0]); });
+  table.add("AlongChannels", [](const SymbolBuilder& w) {
+    return write_along(w, w.attributes<ConvolutionOptions>().layout == Layout::nchw ? 1 : -1);
+  });
+  table.add("Stretch", [](const SymbolBuilder& w) {
     const Shape to = w.node.shape->empty() ? Shape{1} : *w.node.shape;
-    return w.op("tile", {w[0]}, {{"reps", text(to)}});
-  };
-  table["Tile"] = [](const W& w) {
-    return w.op("tile", {w[0]}, {{"reps", text(w.template attributes<Repeats>().reps)}});
-  };
-  table["Concat"] = [](const W& w) { return w.concat(w.inputs(), w.template attributes<Axes>().axis[0]); };
-  table["Pad"] = [](const W& w) {
-    const auto padding = w.template attributes<PadOptions>();
-    return w.pad(w[0], padding.before, padding.after, padding.value);
-  };
+    return w.op("tile", {w.in[0]}, {{"reps", text(to)}});
+  });
+  table.add("Tile", [](const SymbolBuilder& w) {
+    return w.op("tile", {w.in[0]}, {{"reps", text(w.attributes<Repeats>().reps)}});
+  });
+  table.add("Concat", [](const SymbolBuilder& w) { return w.concat(w.in, w.attributes<Axes>().axis[0]); });
+  table.add("Pad", [](const SymbolBuilder& w) {
+    const auto padding = w.attributes<PadOptions>();
+    return w.pad(w.in[0], padding.before, padding.after, padding.value);
+  });
 }
 
-Written write_top(const auto& w, const char* wanted, DType dtype) {
-  const auto top = w.template attributes<Selection>();
+WEFT_SHARED inline Written write_top(const SymbolBuilder& w, const char* wanted, DType dtype) {
+  const auto top = w.attributes<Selection>();
   if (top.k == 0) w.refuse("has no elements, which MXNet cannot express");
-  return w.op("topk", {w[0]},
+  return w.op("topk", {w.in[0]},
               {{"axis", spell(top.axis[0])}, {"k", spell(top.k)}, {"ret_typ", wanted}, {"dtype", "int32"}},
               dtype);
 }
 
-template <class W>
-void add_picking_exporters(Exporters& table) {
-  table["Slice"] = [](const W& w) { return write_slice(w); };
-  table["Split"] = [](const W& w) { return write_split(w); };
-  table["Gather"] = [](const W& w) {
-    const Index axis = w.template attributes<Axes>().axis[0];
-    const Written taken = w.op("take", w.inputs(), {{"axis", spell(axis)}});
+WEFT_SHARED inline void add_picking_exporters(Exporters& table) {
+  table.add("Slice", write_slice);
+  table.add("Split", write_split);
+  table.add("Gather", [](const SymbolBuilder& w) {
+    const Index axis = w.attributes<Axes>().axis[0];
+    const Written taken = w.op("take", w.in, {{"axis", spell(axis)}});
     return w.is_scalar(1) ? w.squeeze(taken, {axis}) : taken;
-  };
-  table["PickLabel"] = [](const W& w) { return w.op("pick", w.inputs(), {{"axis", "-1"}}); };
-  table["TopIndices"] = [](const W& w) { return write_top(w, "indices", DType::int32); };
-  table["TakeAlong"] = [](const W& w) {
+  });
+  table.add("PickLabel", [](const SymbolBuilder& w) { return w.op("pick", w.in, {{"axis", "-1"}}); });
+  table.add("TopIndices", [](const SymbolBuilder& w) { return write_top(w, "indices", DType::int32); });
+  table.add("TakeAlong", [](const SymbolBuilder& w) {
     const NodeRecord& indices = w.operand(1);
     if (indices.op != "TopIndices" || indices.inputs[0] != w.node.inputs[0])
       w.refuse("has no counterpart in MXNet");
-    return write_top(w, "value", w[0].dtype);
-  };
-  table["OneHot"] = [](const W& w) {
-    const auto options = w.template attributes<OneHotOptions>();
+    return write_top(w, "value", w.in[0].dtype);
+  });
+  table.add("OneHot", [](const SymbolBuilder& w) {
+    const auto options = w.attributes<OneHotOptions>();
     const DType dtype = held_type(w.node.dtype);
-    const Written marks = w.op("one_hot", {w[0]},
+    const Written marks = w.op("one_hot", {w.in[0]},
                                {{"depth", spell(options.depth)},
                                 {"on_value", spell(options.on_value)},
                                 {"off_value", spell(options.off_value)},
@@ -384,79 +523,7 @@ void add_picking_exporters(Exporters& table) {
     while (order.size() < w.shape().size()) order.push_back(order.size());
     order.insert(resolve_axis(w.node.op, options.axis, order.size() + 1), order.size());
     return w.transpose(marks, order);
-  };
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::to_mxnet
-#endif
-
-// ---- weft/interchange/mxnet/export/composites.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_COMPOSITES_HPP
-#define WEFT_INTERCHANGE_MXNET_EXPORT_COMPOSITES_HPP
-
-#include <optional>
-
-// Composites that MXNet has as one op, recognised at their last node. Any other is written op by op.
-namespace weft::detail::inline WEFT_ISA::to_mxnet {
-
-/// An operand of a node of this op, or -1 if the node is another op or is -1 itself.
-inline int operand_of(const GraphBuilder& graph, int node, std::string_view op, std::size_t input = 0) {
-  return node >= 0 && graph[node].op == op && !graph[node].deferred ? graph[node].inputs[input] : -1;
-}
-
-/// Of `sum` or `max` with `keepdims`.
-inline std::optional<Index> kept_axis(const SymbolBuilder& w, int reduction) {
-  const Dims along = w.attributes<Axes>(w.graph[reduction]).axis;
-  return along.size() == 1 && w.graph.op(reduction).keeps_axes ? std::optional(along[0]) : std::nullopt;
-}
-
-inline std::optional<Written> as_softmax(const SymbolBuilder& w, int node) {
-  const GraphBuilder& graph = w.graph;
-  const int weights = operand_of(graph, node, "Div");
-  const int total = operand_of(graph, node, "Div", 1);
-  const int shifted = operand_of(graph, weights, "Exp");
-  const int x = operand_of(graph, shifted, "Sub");
-  const int peak = operand_of(graph, shifted, "Sub", 1);
-  if (x < 0 || operand_of(graph, peak, "Max") != x || operand_of(graph, total, "Sum") != weights)
-    return std::nullopt;
-  const auto axis = kept_axis(w, total);
-  if (!axis || axis != kept_axis(w, peak)) return std::nullopt;
-  return w.op("softmax", {w.written[x]}, {{"axis", spell(*axis)}});
-}
-
-/// MXNet keeps the statistics as auxiliary states, so they must be stored arrays that nothing else reads.
-inline std::optional<Written> as_batch_norm(const SymbolBuilder& w, int node, const List<int>& readers) {
-  const GraphBuilder& graph = w.graph;
-  const int product = operand_of(graph, node, "Add");
-  const int centred = operand_of(graph, product, "Mul");
-  const int x = operand_of(graph, centred, "Sub");
-  const int spread[]{operand_of(graph, product, "Mul", 1), operand_of(graph, node, "Add", 1),
-                     operand_of(graph, centred, "Sub", 1)};
-  for (const int along : spread) {
-    if (x < 0 || operand_of(graph, along, "AlongAxis", 1) != x ||
-        w.attributes<Axes>(graph[along]).axis != w.attributes<Axes>(graph[spread[0]]).axis)
-      return std::nullopt;
-  }
-  const int scale = graph[spread[0]].inputs[0];
-  const int widened = operand_of(graph, operand_of(graph, scale, "Mul", 1), "Rsqrt");
-  const int statistics[]{graph[spread[2]].inputs[0], operand_of(graph, widened, "Add")};
-  for (const int each : statistics) {
-    if (each < 0 || !graph[each].value || readers[each] != 1 || graph[each].shape != graph[scale].shape)
-      return std::nullopt;
-  }
-  const auto epsilon = SymbolBuilder::number_in(graph[graph[widened].inputs[1]]);
-  const int gamma = graph[scale].inputs[0];
-  if (!epsilon || graph[gamma].shape != graph[scale].shape || w.node.dtype != DType::float32)
-    return std::nullopt;
-  std::vector<Written> in;
-  for (const int each : {x, gamma, graph[spread[1]].inputs[0], statistics[0], statistics[1]})
-    in.push_back(w.written[each]);
-  in[3].edge.version = in[4].edge.version = 1;
-  return w.op("BatchNorm", in,
-              {{"axis", spell(w.attributes<Axes>(graph[spread[0]]).axis[0])},
-               {"eps", spell(*epsilon)},
-               {"fix_gamma", "False"},
-               {"use_global_stats", "True"}});
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
@@ -470,8 +537,8 @@ inline std::optional<Written> as_batch_norm(const SymbolBuilder& w, int node, co
 #include <utility>
 #include <vector>
 
-// Products, convolutions and pooling. On a CPU, MXNet wants the channels first and equal padding on both
-// sides.
+// Products, convolutions, pooling and normalizations. On a CPU, MXNet wants the channels first and equal
+// padding on both sides.
 namespace weft::detail::inline WEFT_ISA::to_mxnet {
 
 /// The geometry of a sliding window, axis by axis.
@@ -512,7 +579,7 @@ struct Windows {
 
 inline Dims or_ones(const Dims& given, int count) { return given.empty() ? Dims::filled(count, 1) : given; }
 
-inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOptions& options) {
+WEFT_SHARED inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOptions& options) {
   Dims kernel = options.kernel;
   if (kernel.empty()) {
     kernel = w.known_shape(1);
@@ -523,18 +590,19 @@ inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOpti
           or_ones(options.dilate, kernel.size())};
 }
 
-inline SymbolBuilder::Attrs convolution_attrs(const ConvolutionOptions& options, const Windows& windows,
-                                              Index filters, bool has_bias) {
+WEFT_SHARED inline SymbolBuilder::Attrs convolution_attrs(const ConvolutionOptions& options,
+                                                          const Windows& windows, Index filters,
+                                                          bool has_bias) {
   return {{"kernel", text(windows.kernel)},        {"stride", text(windows.stride)},
           {"dilate", text(windows.dilate)},        {"num_filter", spell(filters)},
           {"num_group", spell(options.num_group)}, {"no_bias", spell(!has_bias)}};
 }
 
-Written write_convolution(const auto& w) {
-  const auto options = w.template attributes<ConvolutionOptions>();
+WEFT_SHARED inline Written write_convolution(const SymbolBuilder& w) {
+  const auto options = w.attributes<ConvolutionOptions>();
   Windows windows = convolution_windows(w, options);
   windows.find_padding(w, options, w.operand(0).shape);
-  std::vector<Written> in = w.inputs();
+  std::vector<Written> in = w.in;
   for (Written* image : {&in[0], &in[1]}) *image = windows.channels_first(w, *image);
   auto attrs = convolution_attrs(
       options, windows, options.num_filter > 0 ? options.num_filter : w.known_shape(1)[0], in.size() > 2);
@@ -547,7 +615,7 @@ Written write_convolution(const auto& w) {
 }
 
 /// An NCHW weight with its dilation spelled out as zeros, since MXNet's own deconvolution mistakes some.
-inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows) {
+WEFT_SHARED inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows) {
   for (int spatial = 0; spatial < windows.kernel.size(); ++spatial) {
     const Index gap = std::exchange(windows.dilate[spatial], 1) - 1;
     if (gap == 0) continue;
@@ -562,8 +630,8 @@ inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows)
 
 /// Unequal padding is cut from the whole result, and the bias is added after that. So is `adj`, which MXNet's
 /// oneDNN kernels refuse.
-Written write_deconvolution(const auto& w) {
-  const auto options = w.template attributes<ConvolutionOptions>();
+WEFT_SHARED inline Written write_deconvolution(const SymbolBuilder& w) {
+  const auto options = w.attributes<ConvolutionOptions>();
   Windows windows = convolution_windows(w, options);
   const int count = windows.kernel.size();
   Shape divisible = windows.stride;  // with same_padding, the result's extents are multiples of the stride
@@ -581,7 +649,7 @@ Written write_deconvolution(const auto& w) {
       options.num_filter > 0
           ? options.num_filter
           : w.known_shape(1)[options.layout == Layout::nchw ? 1 : count + 1] * options.num_group;
-  std::vector<Written> in = w.inputs();
+  std::vector<Written> in = w.in;
   for (Written* image : {&in[0], &in[1]}) *image = windows.channels_first(w, *image);
   in[1] = dilated(w, in[1], windows);
   auto attrs = convolution_attrs(options, windows, filters, is_plain && in.size() > 2);
@@ -598,16 +666,18 @@ Written write_deconvolution(const auto& w) {
   return windows.in_own_layout(w, y);
 }
 
-Written write_global_pooling(const auto& w, Layout layout, bool takes_maximum) {
+WEFT_SHARED inline Written write_global_pooling(const SymbolBuilder& w, Layout layout, bool takes_maximum) {
   if (layout == Layout::nchw)
-    return w.op("Pooling", {w[0]}, {{"global_pool", "True"}, {"pool_type", takes_maximum ? "max" : "avg"}});
+    return w.op("Pooling", {w.in[0]},
+                {{"global_pool", "True"}, {"pool_type", takes_maximum ? "max" : "avg"}});
   const Dims spatial = w.shape().size() == 3 ? Dims{1} : Dims{1, 2};
-  return w.op(takes_maximum ? "max" : "mean", {w[0]}, {{"axis", text(spatial)}, {"keepdims", "True"}});
+  return w.op(takes_maximum ? "max" : "mean", {w.in[0]}, {{"axis", text(spatial)}, {"keepdims", "True"}});
 }
 
-/// Where MXNet's padding will not do, the images are padded first, and an average divides by that of a mask.
-Written write_pooling(const auto& w) {
-  const auto options = w.template attributes<PoolingAttributes>();
+/// If the two sides need different padding, the images are padded first. An average is then divided by the
+/// average of a mask of the elements that count.
+WEFT_SHARED inline Written write_pooling(const SymbolBuilder& w) {
+  const auto options = w.attributes<PoolingAttributes>();
   const bool takes_maximum = w.node.info->id == id_of<Pooling<true>>;
   if (options.global) return write_global_pooling(w, options.layout, takes_maximum);
   const int count = options.kernel.size();
@@ -623,7 +693,7 @@ Written write_pooling(const auto& w) {
   SymbolBuilder::Attrs attrs{{"kernel", text(windows.kernel)},
                              {"stride", text(windows.stride)},
                              {"pool_type", takes_maximum ? "max" : "avg"}};
-  const Written x = windows.channels_first(w, w[0]);
+  const Written x = windows.channels_first(w, w.in[0]);
   if (windows.before == reach) {
     attrs["pad"] = text(reach);
     if (!takes_maximum) attrs["count_include_pad"] = spell(options.count_include_pad);
@@ -641,15 +711,21 @@ Written write_pooling(const auto& w) {
 }
 
 /// `dot` takes a matrix or a vector on the right. `_linalg_gemm2` takes batches, but does not broadcast them.
-Written write_matmul(const auto& w) {
-  const auto options = w.template attributes<MatmulOptions>();
+WEFT_SHARED inline Written write_matmul(const SymbolBuilder& w) {
+  const auto options = w.attributes<MatmulOptions>();
   const auto swapped = [&](std::size_t input, bool swaps) {
-    if (!swaps || w.shape(input).size() == 1) return w[input];
+    if (!swaps || w.shape(input).size() == 1) return w.in[input];
     const int last = w.shape(input).size() - 1;
-    return w.op("SwapAxis", {w[input]}, {{"dim1", spell(last - 1)}, {"dim2", spell(last)}});
+    return w.op("SwapAxis", {w.in[input]}, {{"dim1", spell(last - 1)}, {"dim2", spell(last)}});
   };
   Written a = swapped(0, options.transpose_a);
   Written b = swapped(1, options.transpose_b);
+  if (!is_floating(w.node.dtype)) {  // which neither of those takes
+    const bool has_columns = w.shape(1).size() > 1;
+    if (has_columns) a = w.expand(a, -1);
+    if (has_columns && w.shape(0).size() > 1) b = w.expand(b, -3);
+    return w.op("sum", {w.op("broadcast_mul", {a, b})}, {{"axis", has_columns ? "-2" : "-1"}});
+  }
   if (w.shape(1).size() <= 2) return w.op("dot", {a, b});
   const bool is_row = w.shape(0).size() == 1;
   if (is_row) a = w.expand(a, 0);
@@ -658,21 +734,46 @@ Written write_matmul(const auto& w) {
   return is_row ? w.squeeze(product, {-2}) : product;
 }
 
-template <class W>
-void add_layer_exporters(Exporters& table) {
-  table["Convolution"] = [](const W& w) { return write_convolution(w); };
-  table["Deconvolution"] = [](const W& w) { return write_deconvolution(w); };
-  table["Pooling"] = [](const W& w) { return write_pooling(w); };
-  table["MatMul"] = [](const W& w) { return write_matmul(w); };
-  table["FullyConnected"] = [](const W& w) {
-    const auto options = w.template attributes<FullyConnectedOptions>();
+/// MXNet keeps the statistics as auxiliary states, so they must be stored arrays that nothing else reads.
+inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int>& readers) {
+  const auto is_state = [&](int operand) { return graph[operand].value && readers[operand] == 1; };
+  return exporting::is_plain_batch_norm(graph, node) &&
+         std::ranges::all_of(graph.operands(node).subspan(3, 2), is_state);
+}
+
+WEFT_SHARED inline Written write_batch_norm(const SymbolBuilder& w) {
+  std::vector<Written> in(w.in.begin(), w.in.end() - 1);
+  in[3].edge.version = in[4].edge.version = 1;
+  return w.op("BatchNorm", in,
+              {{"axis", spell(w.attributes<Axes>().axis[0])},
+               {"eps", spell(*exporting::number_in(w.operand(5)))},
+               {"fix_gamma", "False"},
+               {"use_global_stats", "True"}});
+}
+
+WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
+  table.add(
+      "softmax",
+      [](const SymbolBuilder& w) {
+        return w.op("softmax", w.in, {{"axis", spell(w.attributes<Axes>().axis[0])}});
+      },
+      [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+        return exporting::only_axis(graph, node).has_value();
+      });
+  table.add("batch_norm", write_batch_norm, takes_batch_norm);
+  table.add("Convolution", write_convolution);
+  table.add("Deconvolution", write_deconvolution);
+  table.add("Pooling", write_pooling);
+  table.add("MatMul", write_matmul);
+  table.add("FullyConnected", [](const SymbolBuilder& w) {
+    const auto options = w.attributes<FullyConnectedOptions>();
     const Index hidden = options.num_hidden > 0 ? options.num_hidden : w.shape(1)[0];
     if (hidden == dynamic) w.refuse("needs num_hidden to be known");
-    return w.op("FullyConnected", w.inputs(),
+    return w.op("FullyConnected", w.in,
                 {{"num_hidden", spell(hidden)},
                  {"flatten", spell(options.flatten)},
                  {"no_bias", spell(w.node.inputs.size() < 3)}});
-  };
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
@@ -686,226 +787,153 @@ void add_layer_exporters(Exporters& table) {
 #include <numbers>
 #include <string>
 
-// ---- weft/interchange/round_narrow.hpp
-#ifndef WEFT_INTERCHANGE_ROUND_NARROW_HPP
-#define WEFT_INTERCHANGE_ROUND_NARROW_HPP
-
-#include <algorithm>
-#include <cmath>
-#include <span>
-
-namespace weft::detail::inline WEFT_ISA::importing {
-
-/// Rounds to the nearest float16 or bfloat16, and keeps the type.
-struct RoundNarrow : ArrayOp {
-  static constexpr std::string_view name = "RoundNarrow";
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 0;
-
-  struct Attributes {
-    bool is_bfloat16{};
-    static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
-  };
-
-  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-template <class V>
-V rounded_to_16_bits(V x, bool is_bfloat16) {
-  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::importing
-
-namespace weft::detail::inline WEFT_ISA {
-
-template <>
-struct ArrayKernel<importing::RoundNarrow> {
-  template <class T>
-  static void run(const importing::RoundNarrow::Attributes& to, Operands in, const Strided& result) {
-    const int digits = to.is_bfloat16 ? 8 : 11;
-    const int top_exponent = to.is_bfloat16 ? 127 : 15;
-    copy_array(result, in[0]);
-    for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
-      if (!is_finite(x)) continue;
-      const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
-      x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
-      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
-    }
-  }
-};
-
-}  // namespace weft::detail::inline WEFT_ISA
-#endif
-
-// Elementwise ops and reductions. `W` is SymbolBuilder: a parameter so that only a program that exports
-// compiles these.
+// MXNet's spelling of weft's elementwise ops and reductions.
 namespace weft::detail::inline WEFT_ISA::to_mxnet {
 
 inline const Counterpart& counterpart_of(const NodeRecord& node) {
   return *std::ranges::find(mxnet_counterparts, node.op, &Counterpart::op);
 }
 
-/// The ops that take a number on the right, and on the left.
-struct ScalarForms {
-  std::string_view op;
-  const char* right;
-  const char* left;
-};
-
-inline constexpr ScalarForms scalar_forms[]{{"Add", "_plus_scalar", "_plus_scalar"},
-                                            {"Sub", "_minus_scalar", "_rminus_scalar"},
-                                            {"Mul", "_mul_scalar", "_mul_scalar"},
-                                            {"Div", "_div_scalar", "_rdiv_scalar"},
-                                            {"Pow", "_power_scalar", "_rpower_scalar"},
-                                            {"Minimum", "_minimum_scalar", "_minimum_scalar"},
-                                            {"Maximum", "_maximum_scalar", "_maximum_scalar"}};
-
-Written write_counterpart(const auto& w) {
-  for (const ScalarForms& forms : scalar_forms) {
-    if (forms.op != w.node.op) continue;
-    if (const auto number = w.number_in(w.operand(1))) return w.with_scalar(forms.right, w[0], *number);
-    if (const auto number = w.number_in(w.operand(0))) return w.with_scalar(forms.left, w[1], *number);
-  }
+WEFT_SHARED inline Written write_counterpart(const SymbolBuilder& w) {
   const Counterpart& counterpart = counterpart_of(w.node);
-  if (counterpart.act_type.empty()) return w.op(std::string(counterpart.mxnet_op), w.inputs());
-  if (!is_floating(w.node.dtype)) return w.op("relu", {w[0]});
-  return w.op("Activation", {w[0]}, {{"act_type", std::string(counterpart.act_type)}});
+  if (!counterpart.number_on_right.empty()) {
+    if (const auto number = exporting::number_in(w.operand(1)))
+      return w.with_scalar(std::string(counterpart.number_on_right), w.in[0], *number);
+    if (const auto number = exporting::number_in(w.operand(0)))
+      return w.with_scalar(std::string(counterpart.number_on_left), w.in[1], *number);
+  }
+  if (counterpart.act_type.empty()) return w.op(std::string(counterpart.mxnet_op), w.in);
+  if (!is_floating(w.node.dtype)) return w.op("relu", {w.in[0]});
+  return w.op("Activation", {w.in[0]}, {{"act_type", std::string(counterpart.act_type)}});
 }
 
-template <class W>
-void add_elementwise_exporters(Exporters& table) {
-  for (std::string_view ops =
-           "Add Sub Mul Div Pow Minimum Maximum Equal NotEqual Less LessEqual Greater GreaterEqual "
-           "LogicalAnd LogicalOr LogicalXor LogicalNot Neg Square Abs Sign Floor Ceil Sqrt Rsqrt Exp Expm1 "
-           "Log Log1p Sin Cos Erf Atan2 Relu Sigmoid Tanh Softplus StopGradient";
-       !ops.empty();)
-    table[take_until(ops, " ")] = [](const W& w) { return write_counterpart(w); };
-  for (const char* op : {"Identity", "PreventGradient", "PlaceholderWithDefault"})
-    table[op] = [](const W& w) { return w[0]; };
-  table["Cast"] = [](const W& w) {
-    return w.node.dtype == DType::boolean ? w.with_scalar("_not_equal_scalar", w[0], 0) : w[0];
-  };
+WEFT_SHARED inline void add_elementwise_exporters(Exporters& table) {
+  // Later rows replace those of the ops that need more than a new name.
+  for (const Counterpart& each : mxnet_counterparts) table.add(each.op, write_counterpart);
+  table.add("Identity PreventGradient PlaceholderWithDefault",
+            [](const SymbolBuilder& w) { return w.in[0]; });
+  table.add("Cast", [](const SymbolBuilder& w) {
+    return w.node.dtype == DType::boolean ? w.with_scalar("_not_equal_scalar", w.in[0], 0) : w.in[0];
+  });
   // MXNet's remainder by zero is 0, which the division makes a NaN.
-  table["FloorMod"] = [](const W& w) {
+  table.add("FloorMod", [](const SymbolBuilder& w) {
     return w.op("broadcast_div",
-                {w.op("broadcast_mod", w.inputs()), w.with_scalar("_not_equal_scalar", w[1], 0)});
-  };
-  table["RoundNarrow"] = [](const W& w) {
-    const bool is_bfloat16 = w.template attributes<importing::RoundNarrow::Attributes>().is_bfloat16;
-    return w.cast(w[0], is_bfloat16 ? DType::bfloat16 : DType::float16);
-  };
-  table["IsNan"] = [](const W& w) { return w.op("_not_equal", {w[0], w[0]}); };
-  table["Where"] = [](const W& w) { return w.where(w[0], w[1], w[2]); };
-  table["BroadcastLike"] = [](const W& w) { return w.spread(w[0], {w[1]}); };
-  table["DivNoNan"] = [](const W& w) {
-    const Written divisor = w.op("elemwise_add", {w[1], w.with_scalar("_equal_scalar", w[1], 0)});
-    return w.where(w[1], w.op("broadcast_div", {w[0], divisor}), w.op("zeros_like", {w[1]}));
-  };
-  table["Clip"] = [](const W& w) {
-    const auto low = w.number_in(w.operand(1));
-    const auto high = w.number_in(w.operand(2));
+                {w.op("broadcast_mod", w.in), w.with_scalar("_not_equal_scalar", w.in[1], 0)});
+  });
+  table.add("RoundNarrow", [](const SymbolBuilder& w) {
+    const bool is_bfloat16 = w.attributes<RoundNarrow::Attributes>().is_bfloat16;
+    return w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16);
+  });
+  table.add("IsNan", [](const SymbolBuilder& w) { return w.op("_not_equal", {w.in[0], w.in[0]}); });
+  table.add("Where", [](const SymbolBuilder& w) { return w.where(w.in[0], w.in[1], w.in[2]); });
+  table.add("BroadcastLike", [](const SymbolBuilder& w) { return w.spread(w.in[0], {w.in[1]}); });
+  table.add("DivNoNan", [](const SymbolBuilder& w) {
+    const Written divisor = w.op("elemwise_add", {w.in[1], w.with_scalar("_equal_scalar", w.in[1], 0)});
+    return w.where(w.in[1], w.op("broadcast_div", {w.in[0], divisor}), w.op("zeros_like", {w.in[1]}));
+  });
+  table.add("Clip", [](const SymbolBuilder& w) {
+    const auto low = exporting::number_in(w.operand(1));
+    const auto high = exporting::number_in(w.operand(2));
     if (low && high && *low <= *high && w.node.dtype == DType::float32)
-      return w.op("clip", {w[0]}, {{"a_min", spell(*low)}, {"a_max", spell(*high)}});
-    return w.op("broadcast_minimum", {w.op("broadcast_maximum", {w[0], w[1]}), w[2]});
-  };
+      return w.op("clip", {w.in[0]}, {{"a_min", spell(*low)}, {"a_max", spell(*high)}});
+    return w.op("broadcast_minimum", {w.op("broadcast_maximum", {w.in[0], w.in[1]}), w.in[2]});
+  });
   // MXNet's `rint` rounds halves down.
-  table["Round"] = [](const W& w) {
-    if (!is_floating(w.node.dtype)) return w[0];
-    const Written down = w.op("rint", {w[0]});
-    const Written is_half = w.with_scalar("_equal_scalar", w.op("elemwise_sub", {w[0], down}), 0.5);
+  table.add("Round", [](const SymbolBuilder& w) {
+    if (!is_floating(w.node.dtype)) return w.in[0];
+    const Written down = w.op("rint", {w.in[0]});
+    const Written is_half = w.with_scalar("_equal_scalar", w.op("elemwise_sub", {w.in[0], down}), 0.5);
     return w.op("where",
                 {is_half, w.op("elemwise_add", {down, w.with_scalar("_mod_scalar", down, 2)}), down});
-  };
+  });
   // MXNet has no erfc.
-  table["Erfc"] = [](const W& w) { return w.with_scalar("_rminus_scalar", w.op("erf", {w[0]}), 1); };
-  table["Gelu"] = [](const W& w) {
-    const Written erf = w.op("erf", {w.times(w[0], std::numbers::sqrt2 / 2)});
-    return w.op("elemwise_mul", {w.times(w[0], 0.5), w.with_scalar("_plus_scalar", erf, 1)});
-  };
-  table["TanhSlope"] = [](const W& w) {
-    const Written rising = w.times(w.op("sigmoid", {w.times(w[0], 2)}), 4);
-    return w.op("elemwise_mul", {rising, w.op("sigmoid", {w.times(w[0], -2)})});
-  };
-  table["BinaryCrossEntropyWithLogits"] = [](const W& w) {
+  table.add("Erfc", [](const SymbolBuilder& w) {
+    return w.with_scalar("_rminus_scalar", w.op("erf", {w.in[0]}), 1);
+  });
+  table.add("Gelu", [](const SymbolBuilder& w) {
+    const Written erf = w.op("erf", {w.times(w.in[0], std::numbers::sqrt2 / 2)});
+    return w.op("elemwise_mul", {w.times(w.in[0], 0.5), w.with_scalar("_plus_scalar", erf, 1)});
+  });
+  table.add("TanhSlope", [](const SymbolBuilder& w) {
+    const Written rising = w.times(w.op("sigmoid", {w.times(w.in[0], 2)}), 4);
+    return w.op("elemwise_mul", {rising, w.op("sigmoid", {w.times(w.in[0], -2)})});
+  });
+  table.add("BinaryCrossEntropyWithLogits", [](const SymbolBuilder& w) {
     const auto softplus = [&](Written x) { return w.op("Activation", {x}, {{"act_type", "softrelu"}}); };
     return w.op("broadcast_add",
-                {w.op("broadcast_mul", {w.with_scalar("_rminus_scalar", w[1], 1), softplus(w[0])}),
-                 w.op("broadcast_mul", {w[1], softplus(w.op("negative", {w[0]}))})});
-  };
-  table["BinaryCrossEntropy"] = [](const W& w) {
-    const Written log_yes = w.with_scalar("_maximum_scalar", w.op("log", {w[0]}), -100);
-    const Written log_no = w.with_scalar("_maximum_scalar", w.op("log1p", {w.op("negative", {w[0]})}), -100);
-    return w.op("broadcast_sub", {w.op("broadcast_mul", {w.with_scalar("_minus_scalar", w[1], 1), log_no}),
-                                  w.op("broadcast_mul", {w[1], log_yes})});
-  };
+                {w.op("broadcast_mul", {w.with_scalar("_rminus_scalar", w.in[1], 1), softplus(w.in[0])}),
+                 w.op("broadcast_mul", {w.in[1], softplus(w.op("negative", {w.in[0]}))})});
+  });
+  table.add("BinaryCrossEntropy", [](const SymbolBuilder& w) {
+    const Written log_yes = w.with_scalar("_maximum_scalar", w.op("log", {w.in[0]}), -100);
+    const Written log_no =
+        w.with_scalar("_maximum_scalar", w.op("log1p", {w.op("negative", {w.in[0]})}), -100);
+    return w.op("broadcast_sub", {w.op("broadcast_mul", {w.with_scalar("_minus_scalar", w.in[1], 1), log_no}),
+                                  w.op("broadcast_mul", {w.in[1], log_yes})});
+  });
 }
 
-Written write_reduction(const auto& w, const std::string& kind, Written x) {
-  const auto along = w.template attributes<Axes>();
+WEFT_SHARED inline Written write_reduction(const SymbolBuilder& w, const std::string& kind, Written x) {
+  const auto along = w.attributes<Axes>();
   if (!along.all && along.axis.empty()) return x;
   return w.op(kind, {x}, {{"axis", text(along.axis)}, {"keepdims", spell(w.node.info->keeps_axes)}});
 }
 
-/// MXNet counts in the data's type, and along one axis or all.
-Written write_search(const auto& w) {
-  const auto along = w.template attributes<Axes>();
+/// MXNet's argmax and argmin give indices in the data's type, and search along one axis.
+WEFT_SHARED inline Written write_search(const SymbolBuilder& w) {
+  const auto along = w.attributes<Axes>();
   if (!along.all && along.axis.size() != 1)
     w.refuse("has no counterpart in MXNet over the axes ", along.axis);
   const std::string kind(counterpart_of(w.node).mxnet_op);
-  const Written x = is_floating(w[0].dtype) ? w[0] : w.cast(w[0], DType::float64);
+  const Written x = is_floating(w.in[0].dtype) ? w.in[0] : w.cast(w.in[0], DType::float64);
   if (!along.all)
     return w.op(kind, {x}, {{"axis", spell(along.axis[0])}, {"keepdims", spell(w.node.info->keeps_axes)}});
   const Written found = w.op(kind, {w.reshape(x, {-1})}, {{"axis", "0"}});
   return w.node.info->keeps_axes ? w.reshape(found, Dims::filled(w.shape().size(), 1)) : found;
 }
 
-template <class W>
-void add_reduction_exporters(Exporters& table) {
-  for (const char* op : {"Sum", "Mean", "Prod", "Max", "Min"})
-    table[op] = [](const W& w) {
-      return write_reduction(w, std::string(counterpart_of(w.node).mxnet_op), w[0]);
-    };
-  table["ProdGradient"] = [](const W& w) {
-    const auto along = w.template attributes<Axes>();
-    if (!along.all && along.axis.empty()) return w.op("ones_like", {w[0]});
+WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
+  table.add("Sum Mean Prod Max Min", [](const SymbolBuilder& w) {
+    return write_reduction(w, std::string(counterpart_of(w.node).mxnet_op), w.in[0]);
+  });
+  table.add("ProdGradient", [](const SymbolBuilder& w) {
+    const auto along = w.attributes<Axes>();
+    if (!along.all && along.axis.empty()) return w.op("ones_like", {w.in[0]});
     const auto over_axes = [&](const char* kind, Written x) {
       return w.op(kind, {x}, {{"axis", text(along.axis)}, {"keepdims", "True"}});
     };
-    const Written is_zero = w.with_scalar("_equal_scalar", w[0], 0);
-    const Written nonzero = w.op("elemwise_add", {w[0], is_zero});
+    const Written is_zero = w.with_scalar("_equal_scalar", w.in[0], 0);
+    const Written nonzero = w.op("elemwise_add", {w.in[0], is_zero});
     return w.op("elemwise_mul", {w.op("broadcast_equal", {over_axes("sum", is_zero), is_zero}),
                                  w.op("broadcast_div", {over_axes("prod", nonzero), nonzero})});
-  };
-  table["All"] = [](const W& w) { return write_reduction(w, "min", w[0]); };
-  table["Any"] = [](const W& w) { return write_reduction(w, "max", w[0]); };
-  table["ArgMax"] = table["ArgMin"] = [](const W& w) { return write_search(w); };
-  table["Count"] = [](const W& w) {
-    const auto along = w.template attributes<Axes>();
-    const Written ones = w.op("ones_like", {w.cast(w[0], DType::float64)});
+  });
+  table.add("All", [](const SymbolBuilder& w) { return write_reduction(w, "min", w.in[0]); });
+  table.add("Any", [](const SymbolBuilder& w) { return write_reduction(w, "max", w.in[0]); });
+  table.add("ArgMax ArgMin", write_search);
+  table.add("Count", [](const SymbolBuilder& w) {
+    const auto along = w.attributes<Axes>();
+    const Written ones = w.op("ones_like", {w.cast(w.in[0], DType::float64)});
     return w.op(
         "max", {!along.all && along.axis.empty() ? ones : w.op("sum", {ones}, {{"axis", text(along.axis)}})});
-  };
-  table["SumLike"] = [](const W& w) {
+  });
+  table.add("SumLike", [](const SymbolBuilder& w) {
     const Shape shapes[]{w.shape(0), w.known_shape(1)};
     const AxisSet summed = SumLike::reduced_axes({}, shapes);
     Dims along;
     for (int axis = 0; axis < shapes[0].size(); ++axis) {
       if (summed.has(axis)) along.push_back(axis);
     }
-    return along.empty() ? w[0] : w.reshape(w.op("sum", {w[0]}, {{"axis", text(along)}}), shapes[1]);
-  };
-  table["Cumsum"] = table["CumsumGradient"] = [](const W& w) {
-    const auto scan = w.template attributes<Scanning>();
+    return along.empty() ? w.in[0] : w.reshape(w.op("sum", {w.in[0]}, {{"axis", text(along)}}), shapes[1]);
+  });
+  table.add("Cumsum CumsumGradient", [](const SymbolBuilder& w) {
+    const auto scan = w.attributes<Scanning>();
     const int axis = resolve_axis(w.node.op, scan.axis[0], w.shape().size());
     const auto turned = [&](Written x) {
       return scan.reverse == (w.node.op == "Cumsum") ? w.op("reverse", {x}, {{"axis", spell(axis)}}) : x;
     };
-    const Written totals = w.op("_np_cumsum", {turned(w[0])}, {{"axis", spell(axis)}});
+    const Written totals = w.op("_np_cumsum", {turned(w.in[0])}, {{"axis", spell(axis)}});
     return turned(scan.exclusive ? w.part(w.pad_axis(totals, axis, 1, 0, 0), axis, 0, -1) : totals);
-  };
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
@@ -920,64 +948,59 @@ void add_reduction_exporters(Exporters& table) {
 #include <string>
 #include <vector>
 
-// ---- weft/interchange/mxnet/import/call.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_CALL_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_CALL_HPP
+// ---- weft/interchange/mxnet/import/symbol_op_use.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_SYMBOL_OP_USE_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_SYMBOL_OP_USE_HPP
 
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-// ---- weft/interchange/importing.hpp
-#ifndef WEFT_INTERCHANGE_IMPORTING_HPP
-#define WEFT_INTERCHANGE_IMPORTING_HPP
+// ---- weft/interchange/import/imported_op.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTED_OP_HPP
+#define WEFT_INTERCHANGE_IMPORT_IMPORTED_OP_HPP
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+// ---- weft/interchange/import/op_use.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_OP_USE_HPP
+#define WEFT_INTERCHANGE_IMPORT_OP_USE_HPP
+
+#include <cstddef>
+#include <utility>
+
+// ---- weft/interchange/import/converters.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_CONVERTERS_HPP
+#define WEFT_INTERCHANGE_IMPORT_CONVERTERS_HPP
 
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <initializer_list>
 #include <map>
-#include <numeric>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <tuple>
+#include <utility>
 
-// What the importers of all frameworks share.
+// A framework's table of ops. A converter is a function that turns one use of the framework's op into weft's
+// ops, and a row of the table is one call of `add`:
+//   add<"Sin", Sin>(table);
+//   add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
+//
+// Without weft::compiled, every file that includes an importer parses its table. So converters are generic in
+// `op`, and the rest that appends ops is `template <class...>`: only a file that imports then compiles them,
+// and only the rows that graph/selection.hpp selects.
 namespace weft::detail::inline WEFT_ISA::importing {
 
-/// An op may have this many.
-inline constexpr int most_results = 1 << 16;
-
-/// What goes before each name of an import.
-inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
-  return graph.names.scoped(scope.empty() ? "" : scope + '/');
-}
-
-/// `name`, which no node of the graph may have yet.
-inline std::string unused_name(const GraphBuilder& graph, std::string name) {
-  if (graph.names.find(name) >= 0)
-    fail<ValueError>("the graph already has a node named ", excerpt(name), ": import under another scope");
-  return name;
-}
-
-/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
-void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
-  try {
-    graph.add_batch([&] {
-      const int first = graph.size();
-      build();
-      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
-      std::iota(added.begin(), added.end(), first);
-      return added;
-    });
-  } catch (const ValueError& error) {
-    fail<ValueError>(function, ": ", error.what());
-  }
-}
-
-/// By op. A `Call` is one use of the op, as its converter sees it.
-template <class Call>
-using ConverterTable = std::map<std::string, Values (*)(const Call&), std::less<>>;
+/// By the framework's name for the op. `Use` derives from OpUse.
+template <class Use>
+using ConverterTable = std::map<std::string, Values (*)(const Use&), std::less<>>;
 
 template <Name Ops>
 consteval bool is_any_selected() {
@@ -990,18 +1013,114 @@ consteval bool is_any_selected() {
   return false;
 }
 
-template <class Call>
-void add_converter(ConverterTable<Call>& table, std::string_view ops, Values (*converter)(const Call&)) {
+template <class Use>
+void add_converter(ConverterTable<Use>& table, std::string_view ops, Values (*converter)(const Use&)) {
   while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
 }
 
 /// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
 /// is compiled only if one of them is selected.
-template <Name Ops, class Call, class Convert>
-void add(ConverterTable<Call>& table, Convert /*convert*/) {
+template <Name Ops, class Use, class Convert>
+void add(ConverterTable<Use>& table, Convert /*convert*/) {
   if constexpr (is_any_selected<Ops>())
-    add_converter(table, Ops.view(), +[](const Call& op) { return Values{Convert{}(op)}; });
+    add_converter(table, Ops.view(), +[](const Use& op) { return Values{Convert{}(op)}; });
 }
+
+/// Enters one of weft's elementwise ops, whose operands are the inputs as they are.
+template <Name Ops, class Op, class Use>
+void add(ConverterTable<Use>& table) {
+  add<Ops>(table, [](const auto& op) {
+    return [&]<int... Input>(std::integer_sequence<int, Input...>) {
+      return std::apply([](auto... inputs) { return weft::apply<Op>(inputs...); }, std::tuple{op[Input]...});
+    }(std::make_integer_sequence<int, Op::arity>{});
+  });
+}
+
+/// The table that some functions fill. It is never destroyed, so that it serves at exit too.
+template <class Use>
+const ConverterTable<Use>& make_table(std::initializer_list<void (*)(ConverterTable<Use>&)> families) {
+  auto* const table = new ConverterTable<Use>;
+  for (const auto add_family : families) add_family(*table);
+  return *table;
+}
+
+/// Calls an op's converter, which must read every attribute that is not inert.
+template <class Use>
+Values convert(const ConverterTable<Use>& table, const Use& op, const auto& attributes,
+               const auto& is_inert) {
+  const auto found = table.find(op.node.op);
+  if (found == table.end()) fail<ValueError>("weft does not support it");
+  Values results = found->second(op);
+  op.attributes.expect_all_read(attributes, is_inert);
+  return results;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// An op may have this many.
+inline constexpr int most_results = 1 << 16;
+
+/// One use of a framework's op, as its converter sees it. In a run every extent is known. On trial (see
+/// Trial) some may not be, and asking for one of those ends the trial.
+///
+/// `Use` derives from this, and adds the `node` as the file has it, readers of its attributes, and
+/// `operator[]`, which gives an input's value. `expect` throws a `Refusal`.
+template <class Use, class Refusal>
+struct OpUse {
+  Expansion& expansion;
+  Values inputs;
+
+  static void expect(bool holds, const auto&... otherwise) {
+    if (!holds) fail<Refusal>(otherwise...);
+  }
+
+  int size() const { return static_cast<int>(inputs.size()); }
+
+  Value given(int input) const {
+    if (input < 0 || input >= size()) fail<ValueError>("it has too few inputs: ", size());
+    return inputs[static_cast<std::size_t>(input)];
+  }
+
+  /// Its extents may be `dynamic`.
+  static Shape partial_shape(Value value) {
+    const auto& shape = value.builder()[value.node()].shape;
+    if (!shape) fail<ShapeError>("a rank is unknown");
+    return *shape;
+  }
+
+  static Shape shape_of(Value value) {
+    const Shape shape = partial_shape(value);
+    if (!is_known(shape)) fail<ShapeError>("an extent is unknown");
+    return shape;
+  }
+
+  Shape shape(int input = 0) const { return shape_of(use()[input]); }
+  int rank(int input = 0) const { return partial_shape(use()[input]).size(); }
+
+  Index extent(int input, Index axis) const {
+    const Index found = partial_shape(use()[input])[resolve_axis(use().node.op, axis, rank(input))];
+    if (found == dynamic) fail<ShapeError>("an extent is unknown");
+    return found;
+  }
+
+  /// A constant whose element at each row-major position is `element(position)`.
+  Value table(DType dtype, const Shape& shape, const auto& element) const {
+    expansion.budget().take_declared(dtype, shape);
+    Tensor tensor(dtype, shape);
+    visit_dtype(dtype, [&]<class T>(T) {
+      T* elements = tensor.data<T>();
+      for (Index at = 0, count = tensor.size(); at < count; ++at)
+        elements[at] = convert_scalar<T>(element(at));
+    });
+    return expansion.constant(std::move(tensor));
+  }
+
+ private:
+  const Use& use() const { return static_cast<const Use&>(*this); }
+};
 
 template <class V>
 V as_type(V x, DType dtype) {
@@ -1025,6 +1144,100 @@ V sliced_along(V x, int axis, const auto& part) {
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
+// An import adds no ops of weft's to a Graph. Each op of the file becomes a Deferred, which calls its
+// converter when a Session prepares a run. During the import the converter runs only on trial, to learn the
+// results' types.
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// What the imported ops of all frameworks share.
+class ImportedOpBase : public Deferred {
+ public:
+  std::size_t result_count = 0;
+
+  ImportedOpBase(std::string op, const Limits& limits) : op_(std::move(op)), limits_(limits) {}
+
+  std::string_view op() const final { return op_; }
+  const Limits& limits() const final { return limits_; }
+
+  Values expand(Expansion& expansion, const Values& operands) const final {
+    Values results = converted(expansion, operands);
+    if (results.empty()) results.resize(result_count);
+    return results;
+  }
+
+ private:
+  /// Empty if the op lies on a branch that is not taken.
+  virtual Values converted(Expansion& expansion, const Values& operands) const = 0;
+
+  std::string op_;
+  Limits limits_;
+};
+
+/// Puts a node's name and op before the message of an error. Of nested nodes it names only the innermost.
+class NodeErrors {
+ public:
+  Values naming(const std::string& prefix, const auto& node, const auto& action) {
+    const auto described = [&](const Error& error) {
+      return std::exchange(is_named_, true)
+                 ? error.what()
+                 : text("node ", excerpt(prefix + node.name), " (", printable(node.op), "): ", error.what());
+    };
+    try {
+      return action();
+    } catch (const ShapeError& error) {
+      throw ShapeError(described(error));
+    } catch (const TypeError& error) {
+      throw TypeError(described(error));
+    } catch (const Error& error) {
+      throw ValueError(described(error));
+    }
+  }
+
+ private:
+  bool is_named_ = false;
+};
+
+struct TensorType {
+  DType dtype = DType::float32;
+  std::optional<Shape> shape{};
+};
+
+/// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
+class Trial final : public Expansion {
+ public:
+  explicit Trial(std::shared_ptr<Budget> budget) { graph->budget = std::move(budget); }
+
+  const Tensor& value_of(Value value) override {
+    const NodeRecord& record = (*graph)[value.node()];
+    if (!record.frozen) fail<ValueError>("only a run can tell");
+    return *record.value;
+  }
+
+  void remember(Value /*value*/) override {}
+  bool is_initialized(Value /*parameter*/) override { fail<ValueError>("only a run can tell"); }
+  Value run_number() override { return unknown({DType::int64, Shape{}}); }
+
+  Value unknown(const TensorType& type) {
+    return {*graph, graph->input(graph->names.next("input"), type.dtype, type.shape)};
+  }
+
+  /// What `convert` gives, or nothing if only a run can tell. An error is left for the run too, which may
+  /// never need the op.
+  Values attempt(const Values& operands, const auto& convert) {
+    try {
+      for (const Value operand : operands)
+        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
+      Values results = convert();
+      if (std::ranges::all_of(results, is_live)) return results;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+    return {};
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
 // ---- weft/interchange/mxnet/import/attributes.hpp
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_ATTRIBUTES_HPP
 #define WEFT_INTERCHANGE_MXNET_IMPORT_ATTRIBUTES_HPP
@@ -1036,9 +1249,9 @@ V sliced_along(V x, int axis, const auto& part) {
 #include <string_view>
 #include <vector>
 
-// ---- weft/interchange/read_attributes.hpp
-#ifndef WEFT_INTERCHANGE_READ_ATTRIBUTES_HPP
-#define WEFT_INTERCHANGE_READ_ATTRIBUTES_HPP
+// ---- weft/interchange/import/read_attributes.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_READ_ATTRIBUTES_HPP
+#define WEFT_INTERCHANGE_IMPORT_READ_ATTRIBUTES_HPP
 
 #include <algorithm>
 #include <string_view>
@@ -1218,7 +1431,6 @@ class Attributes {
 }  // namespace weft::detail::mxnet
 #endif
 
-// Converters take `const auto& op`, which is a Call, so that only a program that imports compiles them.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 using importing::add;
@@ -1227,47 +1439,17 @@ using importing::most_results;
 using importing::sliced;
 using importing::sliced_along;
 
-/// One use of an MXNet op, as its converter sees it. In a run every extent is known. While a symbol is
-/// imported some may be `dynamic`, and an error then only leaves the results' shapes unknown.
-class Call : public mxnet::Attributes {
+/// One use of an MXNet op. An input that inference does not read is empty.
+class SymbolOpUse : public importing::OpUse<SymbolOpUse, ShapeError>, public mxnet::Attributes {
  public:
-  GraphBuilder& graph;
-  Values inputs;  // one that inference does not read is empty
   bool has_scalars;
-  bool is_trial;  // only shapes are wanted
+  importing::Trial* trial;  // if only shapes are wanted
 
-  static void expect(bool holds, const auto&... otherwise) {
-    if (!holds) fail<ShapeError>(otherwise...);
-  }
-
-  int size() const { return static_cast<int>(inputs.size()); }
-  bool is_given(int input) const {
-    return input < size() && is_live(inputs[static_cast<std::size_t>(input)]);
-  }
+  bool is_given(int input) const { return input < size() && is_live(given(input)); }
 
   Value operator[](int input) const {
-    if (input < 0 || !is_given(input)) fail<ValueError>("it has too few inputs: ", size());
-    return inputs[static_cast<std::size_t>(input)];
-  }
-
-  static Shape partial_shape(Value value) {
-    const auto& shape = value.builder()[value.node()].shape;
-    expect(shape.has_value(), "a rank is unknown");
-    return *shape;
-  }
-
-  static Shape shape_of(Value value) {
-    expect(is_known(partial_shape(value)), "an extent is unknown");
-    return partial_shape(value);
-  }
-
-  Shape shape(int input = 0) const { return shape_of((*this)[input]); }
-  int rank(int input = 0) const { return partial_shape((*this)[input]).size(); }
-
-  Index extent(int input, Index axis) const {
-    const Index found = partial_shape((*this)[input])[resolve_axis(node.op, axis, rank(input))];
-    expect(found != dynamic, "an extent is unknown");
-    return found;
+    if (!is_given(input)) fail<ValueError>("it has too few inputs: ", size());
+    return given(input);
   }
 
   /// The first input, whose rank must lie in a range.
@@ -1282,18 +1464,10 @@ class Call : public mxnet::Attributes {
     return resolve_axis(node.op, usual ? integer(key, *usual) : integer(key), rank());
   }
 
-  /// An array whose element at each row-major position is `element(position)`.
+  /// A trial needs no elements.
   Value table(DType dtype, const Shape& shape, const auto& element) const {
-    graph.budget->expect_declarable(dtype, shape);
-    if (is_trial) return {graph, graph.input(graph.names.next("array"), dtype, shape)};
-    graph.budget->take(dtype, shape);
-    Tensor tensor(dtype, shape);
-    visit_dtype(dtype, [&]<class T>(T) {
-      T* elements = tensor.data<T>();
-      for (Index at = 0, count = tensor.size(); at < count; ++at)
-        elements[at] = convert_scalar<T>(element(at));
-    });
-    return {graph, graph.frozen_input(graph.names.next("array"), std::move(tensor))};
+    expansion.budget().expect_declarable(dtype, shape);
+    return trial != nullptr ? trial->unknown({dtype, shape}) : OpUse::table(dtype, shape, element);
   }
 
   Value filled(DType dtype, const Shape& shape, double value) const {
@@ -1310,13 +1484,10 @@ inline Dims axes_between(int first, int last) {
 
 template <class V>
 V with_axis_moved(V x, int from, int to) {
-  Dims order = axes_between(0, Call::partial_shape(x).size());
-  order.erase(from);
-  order.insert(to, from);
-  return from == to ? x : transpose(x, order);
+  return from == to ? x : transpose(x, order_moving(SymbolOpUse::partial_shape(x).size(), from, to));
 }
 
-using Converters = importing::ConverterTable<Call>;
+using Converters = importing::ConverterTable<SymbolOpUse>;
 
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
@@ -1324,72 +1495,55 @@ using Converters = importing::ConverterTable<Call>;
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// A node of a symbol as nodes of a Graph, one for each result.
-class ImportedOp final : public Deferred {
+class ImportedOp final : public importing::ImportedOpBase {
  public:
+  const Converters& converters;
   Symbol::Node node;
   std::map<std::size_t, Symbol::Node> unread;  // by input: what stands in for one that is not an operand
   std::vector<DType> result_types;
-  Converters::mapped_type converter = nullptr;
-  Limits given_limits;
   bool has_scalars = false;  // without NumPy's shapes, a single number has shape (1,)
 
-  std::string_view op() const override { return node.op; }
-  const Limits& limits() const override { return given_limits; }
+  /// Gives a result the type and the least rank that MXNet would. The importer sets it, so that an exporter,
+  /// which includes this file, compiles no ops.
+  Value (*conform)(Value result, DType dtype, bool has_scalars) = nullptr;
+
+  ImportedOp(const Converters& table, Symbol::Node own, const Limits& limits)
+      : ImportedOpBase(own.op, limits), converters(table), node(std::move(own)) {}
+
+  bool is_supported() const { return converters.contains(node.op); }
   std::size_t data_count() const override { return node.inputs.size() - unread.size(); }
 
   void list_unsupported(UnsupportedOps& ops) const override {
-    if (converter == nullptr) ops.users.try_emplace(printable(node.op), printable(node.name));
+    if (!is_supported()) ops.users.try_emplace(printable(node.op), printable(node.name));
   }
 
-  Values expand(Expansion& expansion, const Values& operands) const override {
-    if (!std::ranges::all_of(operands, is_live)) return Values(result_types.size());
-    const auto where = [&] { return text("node ", excerpt(node.name), " (", printable(node.op), "): "); };
-    try {
-      return convert(*expansion.graph, operands, false);
-    } catch (const ShapeError& error) {
-      fail<ShapeError>(where(), error.what());
-    } catch (const TypeError& error) {
-      fail<TypeError>(where(), error.what());
-    } catch (const ValueError& error) {
-      fail<ValueError>(where(), error.what());
-    }
-  }
-
-  /// What can be told before a run. An error is left for the run, which may never need this node.
+  /// What can be told before a run.
   std::vector<std::optional<Shape>> result_shapes(const GraphBuilder& graph, const std::vector<int>& operands,
                                                   std::shared_ptr<Budget> budget) const {
-    std::vector<std::optional<Shape>> shapes(result_types.size());
+    std::vector<std::optional<Shape>> shapes(result_count);
     const auto has_rank = [&](int operand) { return graph[operand].shape.has_value(); };
-    if (converter == nullptr || !std::ranges::all_of(operands, has_rank)) return shapes;
-    GraphBuilder trial;
-    trial.budget = std::move(budget);
+    if (!is_supported() || !std::ranges::all_of(operands, has_rank)) return shapes;
+    importing::Trial trial(std::move(budget));
     Values inputs;
     for (const int operand : operands)
-      inputs.emplace_back(trial,
-                          trial.input(trial.names.next("input"), graph.dtype(operand), graph[operand].shape));
-    try {
-      for (const int operand : operands)
-        trial.budget->expect_fits(graph.dtype(operand), *graph[operand].shape);
-      for (std::size_t result = 0; const Value value : convert(trial, inputs, true))
-        shapes[result++] = trial[value.node()].shape;
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    }
+      inputs.push_back(trial.unknown({graph.dtype(operand), graph[operand].shape}));
+    const Values results = trial.attempt(inputs, [&] { return convert(trial, inputs, &trial); });
+    for (std::size_t result = 0; result < results.size(); ++result) shapes[result] = results[result].shape();
     return shapes;
   }
 
-  /// Gives a result the type and the least rank that MXNet would. It is set by the importer, which alone
-  /// should compile ops.
-  Value (*conform)(Value result, DType dtype, bool has_scalars) = nullptr;
-
  private:
-  Values convert(GraphBuilder& graph, Values inputs, bool is_trial) const {
-    if (converter == nullptr) fail<ValueError>("weft does not support the op");
+  Values converted(Expansion& expansion, const Values& operands) const override {
+    if (!std::ranges::all_of(operands, is_live)) return {};
+    return importing::NodeErrors().naming("", node, [&] { return convert(expansion, operands, nullptr); });
+  }
+
+  Values convert(Expansion& expansion, Values inputs, importing::Trial* trial) const {
     for (const auto& entry : unread)
       inputs.insert(inputs.begin() + static_cast<std::ptrdiff_t>(entry.first), Value());
-    const Call op{mxnet::Attributes(node), graph, std::move(inputs), has_scalars, is_trial};
-    Values results = converter(op);
-    op.attributes.expect_all_read(node.attrs, mxnet::is_inert);
-    results.resize((std::min)(results.size(), result_types.size()));
+    const SymbolOpUse op{{expansion, std::move(inputs)}, mxnet::Attributes(node), has_scalars, trial};
+    Values results = importing::convert(converters, op, node.attrs, mxnet::is_inert);
+    results.resize((std::min)(results.size(), result_count));
     for (std::size_t result = 0; result < results.size(); ++result)
       results[result] = conform(results[result], result_types[result], has_scalars);
     return results;
@@ -1402,66 +1556,45 @@ class ImportedOp final : public Deferred {
 namespace weft {
 namespace detail::inline WEFT_ISA::to_mxnet {
 
-/// `W` is SymbolBuilder. It is a parameter so that only callers compile this.
-template <class W>
+/// Writes a symbol and its parameters. See interchange/exporting.hpp.
 class Exporter {
  public:
-  ExportedSymbol made;
+  Exporters table;
 
-  Exporter(const GraphBuilder& graph, const std::vector<int>& outputs)
-      : graph_(graph), written_(graph.size()), readers_(graph.size(), 0) {
-    add_elementwise_exporters<W>(table_);
-    add_reduction_exporters<W>(table_);
-    add_shaping_exporters<W>(table_);
-    add_picking_exporters<W>(table_);
-    add_layer_exporters<W>(table_);
-    for (const int output : outputs) ++readers_[output];
-    for (int node = graph.size() - 1; node >= 0; --node) {
-      taken_.insert(graph[node].name);
-      for (const int input : graph.operands(node)) readers_[input] += readers_[node] > 0 ? 1 : 0;
-    }
-    for (int node = 0; node < graph.size(); ++node) {
-      if (readers_[node] == 0) continue;
-      try {
-        written_[node] = write(node, std::ranges::count(outputs, node) > 0);
-      } catch (const ValueError& refusal) {
-        // It may yet turn out to be inside a composite.
-        refusals_[made.symbol.nodes.size()] = refusal.what();
-        written_[node] = builder(node).add({"null"}, held_type(graph[node].dtype));
-      }
-    }
-    for (const int output : outputs) made.symbol.heads.push_back(written_[output].edge);
-    keep_what_is_read();
+  WEFT_SHARED Exporter() {
+    add_elementwise_exporters(table);
+    add_reduction_exporters(table);
+    add_shaping_exporters(table);
+    add_picking_exporters(table);
+    add_layer_exporters(table);
   }
 
- private:
-  W builder(int node) { return {graph_, graph_[node], written_, made, taken_}; }
-
   /// The last of the new nodes takes the name.
-  Written write(int node, bool is_output) {
-    const W w = builder(node);
+  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<SymbolBuilder>* row) {
+    const SymbolBuilder w{std::move(node), made_.symbol.nodes};
     const DType dtype = held_type(w.node.dtype);
     if (!is_one_of(name_of(dtype), "float32 float64 int8 uint8 int32 int64"))
       w.refuse("is ", dtype, ", which MXNet's ops do not take");
     if (const auto* imported = dynamic_cast<const from_mxnet::ImportedOp*>(w.node.deferred.get()))
       return write_imported(w, *imported);
     if (w.node.info->kind == Kind::input || w.node.info->kind == Kind::constant) return write_variable(w);
-    const std::size_t first = made.symbol.nodes.size();
-    Written result = w.cast(translated(w, node), dtype);
-    if (is_output && (result.edge.node < first || result.edge.output > 0)) result = w.op("_copy", {result});
-    if (result.edge.node >= first) made.symbol.nodes[result.edge.node].name = w.node.name;
+    if (row == nullptr) w.refuse("has no counterpart in MXNet");
+    const std::size_t first = w.nodes.size();
+    Written result = w.cast(row->write(w), dtype);
+    if (w.is_output && (result.edge.node < first || result.edge.output > 0)) result = w.op("_copy", {result});
+    if (result.edge.node >= first) w.nodes[result.edge.node].name = w.node.name;
     return result;
   }
 
-  Written translated(const W& w, int node) const {
-    if (const auto whole = as_softmax(w, node)) return *whole;
-    if (const auto whole = as_batch_norm(w, node, readers_)) return *whole;
-    const auto found = table_.find(w.node.op);
-    if (found == table_.end() || w.node.deferred) w.refuse("has no counterpart in MXNet");
-    return found->second(w);
+  WEFT_SHARED ExportedSymbol finish(const std::vector<Written>& outputs) {
+    if (outputs.empty()) fail<ValueError>("export_symbol: the graph is empty");
+    for (const Written& output : outputs) made_.symbol.heads.push_back(output.edge);
+    keep_what_is_read();
+    return std::move(made_);
   }
 
-  Written write_variable(const W& w) {
+ private:
+  WEFT_SHARED Written write_variable(const SymbolBuilder& w) {
     const NodeRecord& node = w.node;
     const DType dtype = held_type(node.dtype);
     Symbol::Node variable{"null", node.name, {{"__dtype__", spell(mxnet_type_code(dtype))}}};
@@ -1469,20 +1602,20 @@ class Exporter {
       w.refuse("has no elements to store");
     const std::optional<Shape> shape = node.value ? node.value->shape() : node.shape;
     if (shape && is_known(*shape)) variable.attrs["__shape__"] = mxnet_shape(*shape);
-    if (node.value || node.info->kind == Kind::constant) stored_[made.symbol.nodes.size()] = &node;
+    if (node.value || node.info->kind == Kind::constant) stored_[made_.symbol.nodes.size()] = &node;
     return variables_[node.name] = w.add(std::move(variable), dtype);
   }
 
-  /// Several outputs may share a label.
-  Written write_unread(const W& w, const Symbol::Node& unread) {
+  /// An input that the import left out, such as a label. Several outputs may share one variable.
+  WEFT_SHARED Written write_unread(const SymbolBuilder& w, const Symbol::Node& unread) {
     if (!is_variable(unread)) return w.add(unread, DType::float32);
     if (!variables_.contains(unread.name)) variables_[unread.name] = w.add(unread, DType::float32);
     return variables_[unread.name];
   }
 
   /// An imported op is written as it was read, once for all its results.
-  Written write_imported(const W& w, const from_mxnet::ImportedOp& op) {
-    if (op.has_scalars) made.symbol.attrs["is_np_shape"] = R"(["int",1])";
+  WEFT_SHARED Written write_imported(const SymbolBuilder& w, const from_mxnet::ImportedOp& op) {
+    if (op.has_scalars) made_.symbol.attrs["is_np_shape"] = R"(["int",1])";
     if (!imported_.contains(&op)) {
       Symbol::Node node = op.node;
       node.control_deps.clear();
@@ -1490,7 +1623,7 @@ class Exporter {
         const auto unread = op.unread.find(input);
         const int version = node.inputs[input].version;
         node.inputs[input] =
-            (unread == op.unread.end() ? w[operand++] : write_unread(w, unread->second)).edge;
+            (unread == op.unread.end() ? w.in[operand++] : write_unread(w, unread->second)).edge;
         node.inputs[input].version = version;
       }
       imported_[&op] = w.add(std::move(node), DType::float32).edge.node;
@@ -1498,8 +1631,8 @@ class Exporter {
     return {{imported_[&op], static_cast<int>(w.node.result)}, held_type(w.node.dtype)};
   }
 
-  static Tensor stored_value(const NodeRecord& node) {
-    const Tensor literal = visit_dtype(node.dtype, [&]<class T>(T) { return Tensor(node.literal.as<T>()); });
+  WEFT_SHARED static Tensor stored_value(const NodeRecord& node) {
+    const Tensor literal = exporting::literal_in(node);
     const Tensor& value = node.value ? *node.value : literal;
     Tensor stored(held_type(node.dtype), value.shape().empty() ? Shape{1} : value.shape());
     if (value.dtype() == DType::boolean) {
@@ -1511,11 +1644,11 @@ class Exporter {
   }
 
   /// MXNet refuses a file with arrays that its symbol does not read.
-  void keep_what_is_read() {
-    std::vector<Symbol::Node> all = std::exchange(made.symbol.nodes, {});
+  WEFT_SHARED void keep_what_is_read() {
+    std::vector<Symbol::Node> all = std::exchange(made_.symbol.nodes, {});
     std::vector<bool> is_read(all.size());
     std::vector<bool> is_state(all.size());
-    for (const Symbol::Edge& head : made.symbol.heads) is_read[head.node] = true;
+    for (const Symbol::Edge& head : made_.symbol.heads) is_read[head.node] = true;
     for (std::size_t node = all.size(); node-- > 0;) {
       if (!is_read[node]) continue;
       const bool has_states = all[node].op.find("BatchNorm") != std::string::npos;
@@ -1527,58 +1660,89 @@ class Exporter {
     std::vector<std::size_t> moved_to(all.size());
     for (std::size_t node = 0; node < all.size(); ++node) {
       if (!is_read[node]) continue;
-      if (refusals_.contains(node)) throw ValueError(refusals_[node]);
       if (stored_.contains(node))
-        made.params[(is_state[node] ? "aux:" : "arg:") + all[node].name] = stored_value(*stored_[node]);
+        made_.params[(is_state[node] ? "aux:" : "arg:") + all[node].name] = stored_value(*stored_[node]);
       for (Symbol::Edge& edge : all[node].inputs) edge.node = moved_to[edge.node];
-      moved_to[node] = made.symbol.nodes.size();
-      made.symbol.nodes.push_back(std::move(all[node]));
+      moved_to[node] = made_.symbol.nodes.size();
+      made_.symbol.nodes.push_back(std::move(all[node]));
     }
-    for (Symbol::Edge& head : made.symbol.heads) head.node = moved_to[head.node];
+    for (Symbol::Edge& head : made_.symbol.heads) head.node = moved_to[head.node];
   }
 
-  const GraphBuilder& graph_;
-  Exporters table_;
-  List<Written> written_;
-  List<int> readers_;
-  std::set<std::string> taken_;
+  ExportedSymbol made_;
   std::map<std::string, Written> variables_;
   std::map<const from_mxnet::ImportedOp*, std::size_t> imported_;
-  std::map<std::size_t, const NodeRecord*> stored_;  // these two by the symbol's node
-  std::map<std::size_t, std::string> refusals_;
+  std::map<std::size_t, const NodeRecord*> stored_;  // by the symbol's node
 };
 
 }  // namespace detail::inline WEFT_ISA::to_mxnet
 
 inline namespace WEFT_ISA {
 
-/// A symbol that MXNet runs, of what `outputs` need, or else the graph's own outputs, with the values of its
-/// parameters and constants. A bool becomes a float32, and a scalar gets the shape (1,). An op with no
-/// counterpart is a ValueError.
-template <class Builder = detail::to_mxnet::SymbolBuilder>
-ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs = {}) {
-  const detail::GraphBuilder& builder = builder_of(graph);
-  const std::lock_guard lock(builder.mutex);
-  std::vector<int> wanted = detail::output_nodes(graph, outputs);
-  if (wanted.empty()) detail::fail<ValueError>("export_symbol: the graph is empty");
-  const auto opened = detail::open_for_export(builder, wanted, [](int /*node*/) { return false; });
-  return std::move(detail::to_mxnet::Exporter<Builder>(*opened, wanted).made);
-}
-
-/// The same for an expression or a model.
-template <class Reflectable>
-  requires requires(const Reflectable& source) { reflect(source); }
-ExportedSymbol export_symbol(const Reflectable& source) {
-  return export_symbol(reflect(source));
+WEFT_SHARED ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs) {
+  return detail::exporting::export_with<detail::to_mxnet::Written>(detail::to_mxnet::Exporter(),
+                                                                   "export_symbol", graph, outputs);
 }
 
 }  // namespace WEFT_ISA
 }  // namespace weft
 #endif
+#endif
+#endif
 
 // ---- weft/interchange/mxnet/import/import.hpp
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_HPP
 #define WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_HPP
+
+#include <map>
+#include <string>
+
+// ---- weft/interchange/mxnet/import/options.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_OPTIONS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_OPTIONS_HPP
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+/// Names here are the symbol's own, without the scope.
+struct SymbolImportOptions {
+  std::string scope{};                       ///< Goes before every name, with a `/`.
+  std::map<std::string, Value> input_map{};  ///< Values of the Graph to read in place of these nodes.
+  bool trainable{};  ///< Weights become parameters, which may change, rather than constants, which fold.
+  Limits limits{};   ///< On the import, and on every run of its nodes.
+};
+
+struct ImportedSymbol {
+  std::vector<Value> outputs{};                                ///< The symbol's heads.
+  std::map<std::string, std::shared_ptr<Tensor>> variables{};  ///< The weights by name, if `trainable`.
+};
+
+}  // namespace weft
+#endif
+
+namespace weft {
+inline namespace WEFT_ISA {
+
+/// Adds an MXNet symbol's nodes under their names, as they act in inference. `params` is what `read_params`
+/// returns; a variable that it lacks is an input to feed. Ops that weft lacks are an error only when a
+/// Session needs them. On an error the graph is left as it was. Move `params` in to save a copy of the
+/// weights.
+WEFT_SHARED ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol,
+                                         std::map<std::string, Tensor> params = {},
+                                         const SymbolImportOptions& options = {});
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/interchange/mxnet/import/import_impl.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_IMPL_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_IMPL_HPP
 
 #include <map>
 #include <optional>
@@ -1638,7 +1802,7 @@ auto softmax_of_samples(const auto& op) {
   return softmax(op[0], axes(axes_between(1, op.rank())));
 }
 
-template <class Delay>
+template <class...>
 void add_activations(Converters& table) {
   add<"Activation">(table, [](const auto& op) {
     if (!op.has("act_type")) op.refuse("act_type", "given");
@@ -1694,7 +1858,7 @@ inline Shape decoded_shape(const std::vector<Index>& codes, const Shape& in) {
   Shape out;
   int source = 0;
   const auto next_extent = [&] {
-    Call::expect(source < in.size(), "the shape attribute reads more axes than data ", in, " has");
+    SymbolOpUse::expect(source < in.size(), "the shape attribute reads more axes than data ", in, " has");
     return in[source++];
   };
   for (std::size_t at = 0; at < codes.size(); ++at) {
@@ -1705,14 +1869,14 @@ inline Shape decoded_shape(const std::vector<Index>& codes, const Shape& in) {
     } else if (codes[at] == -3) {
       out.push_back(element_count({next_extent(), next_extent()}));
     } else if (codes[at] == -4) {
-      Call::expect(at + 2 < codes.size(), "-4 in the shape attribute needs two numbers after it");
+      SymbolOpUse::expect(at + 2 < codes.size(), "-4 in the shape attribute needs two numbers after it");
       const Index whole = next_extent();
       const Index first = codes[++at];
       const Index second = codes[++at];
       out.push_back(first == -1 && second > 0 ? whole / second : first);
       out.push_back(second == -1 && first > 0 ? whole / first : second);
-      Call::expect(out.back() > 0 && out[out.size() - 2] * out.back() == whole, "the extent ", whole,
-                   " does not split into ", first, " and ", second);
+      SymbolOpUse::expect(out.back() > 0 && out[out.size() - 2] * out.back() == whole, "the extent ", whole,
+                          " does not split into ", first, " and ", second);
     } else {
       out.push_back(codes[at]);
       ++source;
@@ -1721,7 +1885,7 @@ inline Shape decoded_shape(const std::vector<Index>& codes, const Shape& in) {
   return out;
 }
 
-inline Shape new_shape(const Call& op) {
+inline Shape new_shape(const SymbolOpUse& op) {
   Shape in = op.partial_shape(op[0]);
   std::vector<Index> codes = op.integers("shape");
   op.attributes.pass_over(codes.empty() ? "reverse" : "target_shape keep_highest");
@@ -1756,7 +1920,7 @@ auto reshaped(const auto& op) {
 }
 
 /// A range of axes, which the attributes with this prefix give.
-inline std::pair<int, int> axis_range(const Call& op, const std::string& side, int rank) {
+inline std::pair<int, int> axis_range(const SymbolOpUse& op, const std::string& side, int rank) {
   const auto bound = [&](const char* key, int usual) {
     const Index given = op.integer(side + key, usual);
     return static_cast<int>(given < 0 ? given + rank : given);
@@ -1769,22 +1933,22 @@ inline std::pair<int, int> axis_range(const Call& op, const std::string& side, i
 
 template <class V>
 V stretched(V x, const Shape& to) {
-  Dims counts = Call::shape_of(x);
-  Call::expect(counts.size() == to.size() && is_known(to) && broadcasts_to(counts, to), "shape ", counts,
-               " does not broadcast to ", to);
+  Dims counts = SymbolOpUse::shape_of(x);
+  SymbolOpUse::expect(counts.size() == to.size() && is_known(to) && broadcasts_to(counts, to), "shape ",
+                      counts, " does not broadcast to ", to);
   for (int axis = 0; axis < to.size(); ++axis) counts[axis] = counts[axis] == 1 ? to[axis] : 1;
   return tile(x, counts);
 }
 
 template <class V>
 V repeated(V x, int axis, Index count) {
-  Shape shape = Call::shape_of(x);
+  Shape shape = SymbolOpUse::shape_of(x);
   const AroundAxis size(shape, axis);
   shape[axis] *= count;
   return reshape(tile(reshape(x, Shape{size.outer * size.length, 1, size.inner}), Dims{1, count, 1}), shape);
 }
 
-template <class Delay>
+template <class...>
 void add_reshaping_ops(Converters& table) {
   add<"Reshape">(table, [](const auto& op) { return reshaped(op); });
   add<"Flatten">(table, [](const auto& op) { return flatten(op[0]); });
@@ -1825,7 +1989,7 @@ void add_reshaping_ops(Converters& table) {
   });
 }
 
-template <class Delay>
+template <class...>
 void add_repeating_ops(Converters& table) {
   add<"Concat _rnn_param_concat">(
       table, [](const auto& op) { return concat(axes(op.integer("dim", 1)), op.inputs); });
@@ -1870,7 +2034,7 @@ void add_repeating_ops(Converters& table) {
 // Ops that pick some of an array's elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline Slicing slicing_of(const Call& op) {
+inline Slicing slicing_of(const SymbolOpUse& op) {
   const auto begin = op.items("begin");
   const auto end = op.items("end");
   const auto step = op.items("step");
@@ -1885,9 +2049,9 @@ inline Slicing slicing_of(const Call& op) {
 /// Unlike Python's, these bounds must lie within the axis.
 template <class V>
 V part_of(V x, int axis, Index first, Index last) {
-  const Shape shape = Call::partial_shape(x);
-  Call::expect(first >= 0 && first <= last && last <= shape[axis], "axis ", axis, " of shape ", shape,
-               " has no part from ", first, " to ", last);
+  const Shape shape = SymbolOpUse::partial_shape(x);
+  SymbolOpUse::expect(first >= 0 && first <= last && last <= shape[axis], "axis ", axis, " of shape ", shape,
+                      " has no part from ", first, " to ", last);
   return sliced_along(x, axis, range(first, last));
 }
 
@@ -1926,7 +2090,7 @@ auto picked(const auto& op) {
   return op.flag("keepdims") ? expand_dims(result, axes(axis)) : result;
 }
 
-template <class Delay>
+template <class...>
 void add_slicing_ops(Converters& table) {
   add<"slice">(table, [](const auto& op) { return sliced(op[0], slicing_of(op)); });
   add<"slice_axis">(table, [](const auto& op) {
@@ -2034,7 +2198,7 @@ auto upsampled(const auto& op) {
 }
 
 /// The new extent of a spatial axis, in each of BilinearResize2D's modes.
-inline Index resized_extent(const Call& op, int axis) {
+inline Index resized_extent(const SymbolOpUse& op, int axis) {
   const std::string_view mode =
       op.choice("mode", "size odd_scale like to_even_down to_even_up to_odd_down to_odd_up");
   op.attributes.pass_over("height width scale_height scale_width");  // each mode reads only its own
@@ -2105,7 +2269,7 @@ auto adaptively_averaged(const auto& op) {
   return averaged_along(op, averaged_along(op, x, 2, size[0]), 3, size[1]);
 }
 
-template <class Delay>
+template <class...>
 void add_image_ops(Converters& table) {
   add<"Pad">(table, [](const auto& op) { return padded(op); });
   add<"Crop">(table, [](const auto& op) { return cropped(op); });
@@ -2125,6 +2289,17 @@ void add_image_ops(Converters& table) {
 #include <memory>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
+
+// ---- weft/interchange/import/importer.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
+#define WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
+
+#include <memory>
+#include <numeric>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -2213,69 +2388,69 @@ int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, 
 }  // namespace weft::detail
 #endif
 
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// What goes before each name of an import.
+inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
+  return graph.names.scoped(scope.empty() ? "" : scope + '/');
+}
+
+/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
+void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
+  try {
+    graph.add_batch([&] {
+      const int first = graph.size();
+      build();
+      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
+      std::iota(added.begin(), added.end(), first);
+      return added;
+    });
+  } catch (const ValueError& error) {
+    fail<ValueError>(function, ": ", error.what());
+  }
+}
+
+/// What the importers of all frameworks share: the graph, the names of its new nodes, and the limits.
+class ImporterBase {
+ protected:
+  ImporterBase(GraphBuilder& graph, const auto& options)
+      : graph_(graph),
+        prefix_(name_prefix(graph, options.scope)),
+        budget_(std::make_shared<Budget>(options.limits)) {
+    for (const auto& entry : options.input_map) graph.expect_own(entry.second);
+  }
+
+  /// A name of the file as the graph will have it. No node may have that yet.
+  std::string claim(const std::string& name) const {
+    if (graph_.names.find(prefix_ + name) >= 0)
+      fail<ValueError>("the graph already has a node named ", excerpt(prefix_ + name),
+                       ": import under another scope");
+    return prefix_ + name;
+  }
+
+  static std::string result_name(const std::string& op_name, std::size_t result) {
+    return result == 0 ? op_name : text(op_name, ':', result);
+  }
+
+  /// Charges the limits for an op's nodes, each of which holds `text_size` bytes of names.
+  void count_results(const ImportedOpBase& op, std::size_t input_count, std::size_t text_size) const {
+    budget_->count_nodes(op.result_count, input_count);
+    budget_->take(op.result_count * text_size);
+  }
+
+  GraphBuilder& graph_;
+  std::string prefix_;
+  std::shared_ptr<Budget> budget_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
 // ---- weft/interchange/mxnet/import/math_ops.hpp
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_MATH_OPS_HPP
 #define WEFT_INTERCHANGE_MXNET_IMPORT_MATH_OPS_HPP
 
 #include <numbers>
-
-// ---- weft/interchange/remainder.hpp
-#ifndef WEFT_INTERCHANGE_REMAINDER_HPP
-#define WEFT_INTERCHANGE_REMAINDER_HPP
-
-#include <cmath>
-#include <tuple>
-
-// Remainders that are exact however large the quotient, which `a - floor(a / b) * b` is not.
-namespace weft::detail::inline WEFT_ISA::importing {
-
-/// The remainder of floats that has the sign of the divisor.
-struct FloorMod : ElementwiseOp {
-  static constexpr std::string_view name = "FloorMod";
-  static constexpr int arity = 2;
-  static constexpr int cost = 128;
-
-  template <class V>
-  static V compute(V a, V b) {
-    typename V::value_type values[V::size];
-    typename V::value_type divisors[V::size];
-    a.store_unaligned(values);
-    b.store_unaligned(divisors);
-    for (std::size_t lane = 0; lane < V::size; ++lane) {
-      const auto rest = std::fmod(values[lane], divisors[lane]);
-      values[lane] = rest != 0 && (rest < 0) != (divisors[lane] < 0) ? rest + divisors[lane] : rest;
-    }
-    return V::load_unaligned(values);
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
-    return std::tuple{g, -g * floor(a / b)};
-  }
-};
-
-/// C's remainder, which has the sign of `a`.
-template <class V>
-V truncated_remainder(V a, V b) {
-  if (!is_floating(a.dtype())) return a - a / b * b;
-  const V size = weft::apply<FloorMod>(where(a < 0, -a, a), abs(b));
-  return where(a < 0, -size, size);
-}
-
-template <class V>
-V has_other_sign(V remainder, V b) {
-  return remainder != 0 && ((remainder < 0) ^ (b < 0));
-}
-
-/// Python's remainder, which has the sign of `b`.
-template <class V>
-V floored_remainder(V a, V b) {
-  if (is_floating(a.dtype())) return weft::apply<FloorMod>(a, b);
-  const V remainder = truncated_remainder(a, b);
-  return where(has_other_sign(remainder, b), remainder + b, remainder);
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::importing
-#endif
 
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -2324,21 +2499,21 @@ auto hypotenuse(auto given_a, auto given_b) {
                sqrt(square(a * scale) + square(b * scale)) / scale);
 }
 
-template <class Delay>
+template <class...>
 void add_unary_ops(Converters& table) {
   add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](const auto& op) { return op[0]; });
-  add<"BlockGrad">(table, [](const auto& op) { return stop_gradient(op[0]); });
+  add<"BlockGrad", StopGradient>(table);
   add<"Cast amp_cast">(table, [](const auto& op) {
     if (!op.has(narrow_type_key)) return op[0];
-    return importing::rounded_to_16_bits(as_type(op[0], DType::float32),
-                                         op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16");
+    const bool is_bfloat16 = op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16";
+    return round_to(as_type(op[0], DType::float32), is_bfloat16 ? DType::bfloat16 : DType::float16);
   });
-  add<"negative">(table, [](const auto& op) { return -op[0]; });
-  add<"abs">(table, [](const auto& op) { return abs(op[0]); });
-  add<"sign">(table, [](const auto& op) { return sign(op[0]); });
-  add<"square">(table, [](const auto& op) { return square(op[0]); });
-  add<"floor">(table, [](const auto& op) { return floor(op[0]); });
-  add<"ceil">(table, [](const auto& op) { return ceil(op[0]); });
+  add<"negative", Neg>(table);
+  add<"abs", Abs>(table);
+  add<"sign", Sign>(table);
+  add<"square", Square>(table);
+  add<"floor", Floor>(table);
+  add<"ceil", Ceil>(table);
   add<"trunc fix">(table, [](const auto& op) { return truncated(op[0]); });
   add<"logical_not">(table, [](const auto& op) { return op[0] == 0; });
   // Halves go away from zero in `round`, and down in `rint`.
@@ -2356,22 +2531,27 @@ void add_unary_ops(Converters& table) {
   });
 }
 
-template <class Delay>
+template <Name Ops, class Op>
+void add_real(Converters& table) {
+  add<Ops>(table, [](const auto& op) { return weft::apply<Op>(real(op)); });
+}
+
+template <class...>
 void add_real_functions(Converters& table) {
   using std::numbers::pi;
   add<"reciprocal">(table, [](const auto& op) { return 1 / real(op); });
-  add<"sqrt">(table, [](const auto& op) { return sqrt(real(op)); });
-  add<"rsqrt">(table, [](const auto& op) { return rsqrt(real(op)); });
+  add_real<"sqrt", Sqrt>(table);
+  add_real<"rsqrt", Rsqrt>(table);
   add<"cbrt">(table, [](const auto& op) { return cube_root(real(op)); });
-  add<"exp">(table, [](const auto& op) { return exp(real(op)); });
-  add<"expm1">(table, [](const auto& op) { return expm1(real(op)); });
-  add<"log">(table, [](const auto& op) { return log(real(op)); });
-  add<"log1p">(table, [](const auto& op) { return log1p(real(op)); });
+  add_real<"exp", Exp>(table);
+  add_real<"expm1", Expm1>(table);
+  add_real<"log", Log>(table);
+  add_real<"log1p", Log1p>(table);
   add<"log2">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln2); });
   add<"log10">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln10); });
-  add<"sin">(table, [](const auto& op) { return sin(real(op)); });
-  add<"cos">(table, [](const auto& op) { return cos(real(op)); });
-  add<"tan">(table, [](const auto& op) { return sin(real(op)) / cos(real(op)); });
+  add_real<"sin", Sin>(table);
+  add_real<"cos", Cos>(table);
+  add_real<"tan", Tan>(table);
   add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
   add<"sinh">(table, [](const auto& op) {
     const auto x = real(op);
@@ -2381,7 +2561,7 @@ void add_real_functions(Converters& table) {
     const auto x = real(op);
     return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
   });
-  add<"erf">(table, [](const auto& op) { return erf(real(op)); });
+  add_real<"erf", Erf>(table);
   add<"degrees">(table, [](const auto& op) { return real(op) * (180 / pi); });
   add<"radians">(table, [](const auto& op) { return real(op) * (pi / 180); });
 }
@@ -2409,27 +2589,27 @@ void add_binary(Converters& table, Combine /*combine*/) {
   add<Ops>(table, [](const auto& op) { return std::apply(Combine{}, operands_of(op)); });
 }
 
-template <class Delay>
+template <Name Ops, class Op>
+void add_binary(Converters& table) {
+  add_binary<Ops>(table, [](auto a, auto b) { return weft::apply<Op>(a, b); });
+}
+
+template <class...>
 void add_binary_ops(Converters& table) {
-  add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar">(table,
-                                                                  [](auto a, auto b) { return a + b; });
-  add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar">(table,
-                                                                        [](auto a, auto b) { return a - b; });
-  add_binary<"elemwise_mul broadcast_mul _mul_scalar">(table, [](auto a, auto b) { return a * b; });
-  add_binary<"elemwise_div broadcast_div _div_scalar _rdiv_scalar">(table,
-                                                                    [](auto a, auto b) { return a / b; });
-  add_binary<"_power broadcast_power _power_scalar _rpower_scalar">(table,
-                                                                    [](auto a, auto b) { return pow(a, b); });
-  add_binary<"_maximum broadcast_maximum _maximum_scalar">(table,
-                                                           [](auto a, auto b) { return maximum(a, b); });
-  add_binary<"_minimum broadcast_minimum _minimum_scalar">(table,
-                                                           [](auto a, auto b) { return minimum(a, b); });
+  add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar", Add>(table);
+  add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar", Sub>(table);
+  add_binary<"elemwise_mul broadcast_mul _mul_scalar", Mul>(table);
+  add_binary<"elemwise_div broadcast_div _div_scalar _rdiv_scalar", Div>(table);
+  add_binary<"_power broadcast_power _power_scalar _rpower_scalar", Pow>(table);
+  add_binary<"_maximum broadcast_maximum _maximum_scalar", Maximum>(table);
+  add_binary<"_minimum broadcast_minimum _minimum_scalar", Minimum>(table);
   add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) { return hypotenuse(a, b); });
   // MXNet takes the remainder of integers as doubles too, which rounds those above 2^53.
   add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto a, auto b) {
     const DType floating = is_floating(a.dtype()) ? a.dtype() : DType::float64;
-    return where(b == 0, 0, importing::floored_remainder(as_type(a, floating), as_type(b, floating)));
+    return where(b == 0, 0, remainder(as_type(a, floating), as_type(b, floating)));
   });
+  add<"_npi_arctan2", Atan2>(table);
   add<"add_n">(table, [](const auto& op) {
     auto total = op[0];
     for (int input = 1; input < op.size(); ++input) {
@@ -2441,23 +2621,21 @@ void add_binary_ops(Converters& table) {
   });
 }
 
-template <class Delay>
+template <class...>
 void add_logic_ops(Converters& table) {
-  add_binary<"_equal broadcast_equal _equal_scalar">(table, [](auto a, auto b) { return a == b; });
-  add_binary<"_not_equal broadcast_not_equal _not_equal_scalar">(table,
-                                                                 [](auto a, auto b) { return a != b; });
-  add_binary<"_greater broadcast_greater _greater_scalar">(table, [](auto a, auto b) { return a > b; });
-  add_binary<"_greater_equal broadcast_greater_equal _greater_equal_scalar">(
-      table, [](auto a, auto b) { return a >= b; });
-  add_binary<"_lesser broadcast_lesser _lesser_scalar">(table, [](auto a, auto b) { return a < b; });
-  add_binary<"_lesser_equal broadcast_lesser_equal _lesser_equal_scalar">(
-      table, [](auto a, auto b) { return a <= b; });
+  add_binary<"_equal broadcast_equal _equal_scalar", Equal>(table);
+  add_binary<"_not_equal broadcast_not_equal _not_equal_scalar", NotEqual>(table);
+  add_binary<"_greater broadcast_greater _greater_scalar", Greater>(table);
+  add_binary<"_greater_equal broadcast_greater_equal _greater_equal_scalar", GreaterEqual>(table);
+  add_binary<"_lesser broadcast_lesser _lesser_scalar", Less>(table);
+  add_binary<"_lesser_equal broadcast_lesser_equal _lesser_equal_scalar", LessEqual>(table);
   add_binary<"_logical_and broadcast_logical_and _logical_and_scalar">(
       table, [](auto a, auto b) { return a != 0 && b != 0; });
   add_binary<"_logical_or broadcast_logical_or _logical_or_scalar">(
       table, [](auto a, auto b) { return a != 0 || b != 0; });
   add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
       table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
+  add<"_npi_where">(table, [](const auto& op) { return where(op[0] != 0, op[1], op[2]); });
   // A vector of conditions picks whole rows.
   add<"where">(table, [](const auto& op) {
     const Shape shape = op.shape(1);
@@ -2468,33 +2646,6 @@ void add_logic_ops(Converters& table) {
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
-#endif
-
-// ---- weft/interchange/mxnet/import/options.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_OPTIONS_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_OPTIONS_HPP
-
-#include <map>
-#include <memory>
-#include <string>
-#include <vector>
-
-namespace weft {
-
-/// Names here are the symbol's own, without the scope.
-struct SymbolImportOptions {
-  std::string scope{};                       ///< Goes before every name, with a `/`.
-  std::map<std::string, Value> input_map{};  ///< Values of the Graph to read in place of these nodes.
-  bool trainable{};  ///< Weights become parameters, which may change, rather than constants, which fold.
-  Limits limits{};   ///< On the import, and on every run of its nodes.
-};
-
-struct ImportedSymbol {
-  std::vector<Value> outputs{};                                ///< The symbol's heads.
-  std::map<std::string, std::shared_ptr<Tensor>> variables{};  ///< The weights by name, if `trainable`.
-};
-
-}  // namespace weft
 #endif
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
@@ -2520,7 +2671,7 @@ inline std::string result_suffix(const Symbol::Node& node, std::size_t result) {
 /// MXNet's results have the type of the data, comparisons and indices too, unless an attribute names another.
 inline DType result_type(const Symbol::Node& node, std::size_t result, const std::vector<DType>& inputs) {
   const mxnet::Attributes attributes(node);
-  const std::size_t data = is_one_of(node.op, "Embedding where") ? 1 : 0;
+  const std::size_t data = is_one_of(node.op, "Embedding where _npi_where") ? 1 : 0;
   const DType own = data < inputs.size() ? inputs[data] : DType::float32;
   if (node.op.ends_with("_scalar")) return type_with_scalar(attributes, own);
   if (node.op == "shape_array") return DType::int64;
@@ -2533,21 +2684,20 @@ inline DType result_type(const Symbol::Node& node, std::size_t result, const std
   return node.op == "Embedding" ? own : attributes.type("dtype", own);
 }
 
-/// Adds a node to a Graph for each result in a symbol. It is a template so that only callers compile it.
-template <class Builder>
-class Importer {
+/// Adds a node to a Graph for each result in a symbol.
+template <class...>
+class Importer : importing::ImporterBase {
  public:
   ImportedSymbol imported;
   std::vector<std::pair<std::string, int>> aliases;  // MXNet's names for the results: `fc1_output`
 
-  Importer(Builder& graph, const Symbol& symbol, std::map<std::string, Tensor> params,
+  Importer(GraphBuilder& graph, const Symbol& symbol, std::map<std::string, Tensor> params,
            const SymbolImportOptions& options, const Converters& converters)
-      : graph_(graph),
+      : ImporterBase(graph, options),
         symbol_(symbol),
         params_(std::move(params)),
         options_(options),
         converters_(converters),
-        prefix_(importing::name_prefix(graph, options.scope)),
         used_(symbol.nodes.size()) {
     check_edges<ValueError>(symbol);
     for (const Symbol::Node& node : symbol.nodes) {
@@ -2555,7 +2705,6 @@ class Importer {
       if (is_variable(node)) taken_.insert(node.name);
     }
     note_uses(symbol.heads);
-    for (const auto& entry : options.input_map) graph.expect_own(entry.second);
     for (const Symbol::Node& node : symbol.nodes) {
       try {
         results_.push_back(is_variable(node) ? std::vector{variable(node)} : add_op(node));
@@ -2583,8 +2732,6 @@ class Importer {
   int source(const Symbol::Edge& edge) const {
     return results_[edge.node][static_cast<std::size_t>(edge.output)];
   }
-
-  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix_ + name); }
 
   /// The node that `input_map` gives for a name, or -1.
   int replacement(const std::string& name) {
@@ -2639,26 +2786,23 @@ class Importer {
     return name;
   }
 
-  static Value conform(Value given, DType dtype, bool has_scalars) {
-    const auto result = as_type(Traced<Builder, void>(given), dtype);
+  template <class V>
+  static V conform(V given, DType dtype, bool has_scalars) {
+    const V result = as_type(given, dtype);
     return !has_scalars && result.builder()[result.node()].shape == Shape{} ? reshape(result, Shape{1})
                                                                             : result;
   }
 
-  std::shared_ptr<ImportedOp> make_op(const Symbol::Node& node, const std::string& name) const {
-    const auto op = std::make_shared<ImportedOp>();
-    op->node = node;
-    op->node.op = mxnet::main_op_name(node.op);
-    op->node.name = prefix_ + name;
+  std::shared_ptr<ImportedOp> make_op(Symbol::Node node, const std::string& name) const {
+    node.op = std::string(mxnet::main_op_name(node.op));
+    node.name = prefix_ + name;
     if (is_one_of(mxnet::attr_or(node, "dtype", ""), "float16 bfloat16"))
-      op->node.attrs[narrow_type_key] = std::exchange(op->node.attrs["dtype"], "float32");
-    if (const auto found = converters_.find(op->node.op); found != converters_.end())
-      op->converter = found->second;
+      node.attrs[narrow_type_key] = std::exchange(node.attrs["dtype"], "float32");
+    const auto op = std::make_shared<ImportedOp>(converters_, std::move(node), options_.limits);
     const auto numpy_shapes = symbol_.attrs.find("is_np_shape");
     op->has_scalars =
         numpy_shapes != symbol_.attrs.end() && numpy_shapes->second.find('1') != std::string::npos;
-    op->given_limits = options_.limits;
-    op->conform = conform;
+    op->conform = conform<Value>;
     return op;
   }
 
@@ -2677,15 +2821,14 @@ class Importer {
     }
     const int count = (std::max)(visible_output_count(op->node), used_[results_.size()]);
     if (count > most_results) fail<ValueError>("it has more than ", most_results, " results");
-    budget_->count_nodes(static_cast<std::size_t>(count), node.inputs.size());
-    budget_->take(static_cast<std::size_t>(count) * name.size());
-    for (std::size_t result = 0; std::cmp_less(result, count); ++result)
-      op->result_types.push_back(op->converter == nullptr ? DType::float32
-                                                          : result_type(op->node, result, types));
+    op->result_count = static_cast<std::size_t>(count);
+    count_results(*op, node.inputs.size(), name.size());
+    for (std::size_t result = 0; result < op->result_count; ++result)
+      op->result_types.push_back(op->is_supported() ? result_type(op->node, result, types) : DType::float32);
     std::vector<int> results;
     for (const std::optional<Shape>& shape : op->result_shapes(graph_, operands, budget_)) {
       const std::size_t result = results.size();
-      const std::string own = result == 0 ? name : text(name, ':', result);
+      const std::string own = result_name(name, result);
       const std::string alias = name + result_suffix(op->node, result);
       const int added =
           add_deferred(graph_, {claim(own), {}, op->result_types[result], shape, operands}, op, result);
@@ -2696,13 +2839,10 @@ class Importer {
     return results;
   }
 
-  Builder& graph_;
   const Symbol& symbol_;
   std::map<std::string, Tensor> params_;
   const SymbolImportOptions& options_;
   const Converters& converters_;
-  std::shared_ptr<Budget> budget_ = std::make_shared<Budget>(options_.limits);
-  std::string prefix_;
   std::vector<int> used_;                  // by the symbol's node: how many of its results are read
   std::vector<std::vector<int>> results_;  // by the symbol's node
   std::map<std::string, int> variables_;
@@ -2732,11 +2872,11 @@ class Importer {
 // Matrix products and convolutions.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline bool has_channels_last(const Call& op) {
+inline bool has_channels_last(const SymbolOpUse& op) {
   return op.choice("layout", "NCHW NCW NCDHW NWC NHWC NDHWC").ends_with('C');
 }
 
-inline ConvolutionOptions convolution_options(const Call& op) {
+inline ConvolutionOptions convolution_options(const SymbolOpUse& op) {
   const int count = op.dims("kernel").size();
   if (count < 1 || count > 3) op.refuse("kernel", "1 to 3 numbers");
   op.data(count + 2, count + 2);
@@ -2747,33 +2887,6 @@ inline ConvolutionOptions convolution_options(const Call& op) {
           .num_filter = op.positive("num_filter"),
           .num_group = op.positive("num_group", 1),
           .layout = has_channels_last(op) ? Layout::nhwc : Layout::nchw};
-}
-
-/// A sum of planar convolutions, one for each layer of the kernel, with the depth in the batch.
-auto convolve_volumes(const auto& op, ConvolutionOptions options) {
-  const int channel = options.layout == Layout::nhwc ? 4 : 1;
-  const Index margin = options.pad[0];
-  const Sliding window{options.kernel[0], options.stride[0], options.dilate[0]};
-  const auto x = pad(with_axis_moved(op[0], channel, 2), {{0, margin, 0, 0, 0}, {0, margin, 0, 0, 0}});
-  const auto weight = with_axis_moved(op[1], channel, 2);
-  const Shape in = op.shape_of(x);
-  op.expect(op.shape_of(weight)[1] == window.size && window.span() <= in[1], "kernel ", options.kernel,
-            " does not fit data ", op.shape(), " and weight ", op.shape(1));
-  const Index depth = (in[1] - window.span()) / window.stride + 1;
-  for (Dims* each : {&options.kernel, &options.stride, &options.dilate, &options.pad}) each->erase(0);
-  options.layout = Layout::nchw;
-  const auto layer = [&](Index tap) {
-    const Index first = tap * window.dilation;
-    const auto planes =
-        sliced_along(x, 1, range(first, first + (depth - 1) * window.stride + 1, window.stride));
-    return convolution(reshape(planes, Shape{in[0] * depth, in[2], in[3], in[4]}),
-                       slice(weight, range(), tap), options);
-  };
-  auto total = layer(0);
-  for (Index tap = 1; tap < window.size; ++tap) total += layer(tap);
-  if (!op.flag("no_bias")) total = bias_add(total, op[2], axes(1));
-  const Shape out = op.shape_of(total);
-  return with_axis_moved(reshape(total, Shape{in[0], depth, out[1], out[2], out[3]}), 2, channel);
 }
 
 auto deconvolve(const auto& op) {
@@ -2806,7 +2919,7 @@ auto dot(const auto& op) {
   return reshape(matmul(a, flatten(b)), result);
 }
 
-template <class Delay>
+template <class...>
 void add_products(Converters& table) {
   add<"FullyConnected">(table, [](const auto& op) {
     const FullyConnectedOptions options{.num_hidden = op.positive("num_hidden"),
@@ -2818,7 +2931,9 @@ void add_products(Converters& table) {
   add<"Convolution Convolution_v1">(table, [](const auto& op) {
     const ConvolutionOptions options = convolution_options(op);
     op.expect(op.rank(1) == op.rank(), "the ranks of the data and the weight differ");
-    if (options.kernel.size() == 3) return convolve_volumes(op, options);
+    if (options.kernel.size() == 3)
+      return op.flag("no_bias") ? convolution_3d(op[0], op[1], options)
+                                : convolution_3d(op[0], op[1], op[2], options);
     return op.flag("no_bias") ? convolution(op[0], op[1], options)
                               : convolution(op[0], op[1], op[2], options);
   });
@@ -2845,7 +2960,7 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 /// The maximum or the sum of `count` windows along one axis. They may lie wholly outside the array.
 template <class V>
 V pool_along(V x, int axis, const Sliding& window, Index count, bool takes_maximum) {
-  Shape shape = Call::shape_of(x);
+  Shape shape = SymbolOpUse::shape_of(x);
   const AroundAxis size(shape, axis);
   const double lowest = x.dtype() == DType::float32 ? std::numeric_limits<float>::lowest()
                                                     : std::numeric_limits<double>::lowest();
@@ -2865,7 +2980,7 @@ struct Pools {
   PoolingOptions options;
   Dims counts;
 
-  explicit Pools(const Call& op)
+  explicit Pools(const SymbolOpUse& op)
       : first_axis(has_channels_last(op) ? 1 : 2), is_v1(op.node.op == "Pooling_v1") {
     const int spatial = op.rank() - 2;
     const std::string_view convention = op.choice("pooling_convention", "valid full same");
@@ -2890,7 +3005,7 @@ struct Pools {
   }
 
   /// Whether weft's pooling has the same windows: it keeps none that start beyond the image.
-  bool suit_weft(const Call& op) const {
+  bool suit_weft(const SymbolOpUse& op) const {
     for (int axis = 0; axis < counts.size(); ++axis) {
       const Index last_start = (counts[axis] - 1) * options.stride[axis] - options.pad[axis];
       if (options.pad[axis] >= options.kernel[axis] || last_start >= op.extent(0, first_axis + axis))
@@ -2901,7 +3016,7 @@ struct Pools {
 
   /// What an average divides by at each place of an axis. MXNet's average of no elements is 0, but NaN in a
   /// volume.
-  Value divisors(const Call& op, int axis) const {
+  Value divisors(const SymbolOpUse& op, int axis) const {
     const Index counted = options.count_include_pad ? options.pad[axis] : 0;
     const Index extent = op.extent(0, first_axis + axis);
     return op.table(op[0].dtype(), {counts[axis]}, [&](Index place) {
@@ -2943,7 +3058,7 @@ auto pool_windows(const auto& op, auto x, std::string_view kind) {
   return x;
 }
 
-template <class Delay>
+template <class...>
 void add_pooling(Converters& table) {
   add<"Pooling Pooling_v1">(table, [](const auto& op) {
     const auto x = op.data(3, 5);
@@ -2995,7 +3110,7 @@ Values group_normalized(const auto& op) {
   return {y, mean(x, axes(2)), sqrt(variance(x, axes(2)) + epsilon)};
 }
 
-template <class Delay>
+template <class...>
 void add_normalizations(Converters& table) {
   add<"BatchNorm BatchNorm_v1 CuDNNBatchNorm _contrib_SyncBatchNorm">(
       table, [](const auto& op) { return batch_normalized(op); });
@@ -3034,7 +3149,7 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 template <class V>
 class Recurrence {
  public:
-  explicit Recurrence(const Call& op)
+  explicit Recurrence(const SymbolOpUse& op)
       : op_(op),
         mode_(op.choice("mode", "rnn_relu rnn_tanh lstm gru")),
         size_(op.positive("state_size")),
@@ -3092,8 +3207,16 @@ class Recurrence {
     V memory = mode_ == "lstm" ? initial(3, cell) : state;
     std::vector<V> sequence;
     for (Index time = 0; time < shape[0]; ++time) {
-      step(slice(from_inputs, backward ? shape[0] - 1 - time : time),
-           fully_connected(state, state_weight, state_bias), state, memory);
+      const V from_input = slice(from_inputs, backward ? shape[0] - 1 - time : time);
+      if (mode_ == "lstm") {
+        std::tie(state, memory) = lstm_cell(from_input, state, memory, state_weight, state_bias);
+      } else if (mode_ == "gru") {
+        state = gru_cell(from_input, state, state_weight, state_bias);
+      } else if (mode_ == "rnn_tanh") {
+        state = rnn_tanh_cell(from_input, state, state_weight, state_bias);
+      } else {
+        state = rnn_relu_cell(from_input, state, state_weight, state_bias);
+      }
       sequence.push_back(state);
     }
     if (backward) std::ranges::reverse(sequence);
@@ -3102,23 +3225,7 @@ class Recurrence {
     return stack(axes(0), sequence);
   }
 
-  void step(V from_input, V from_state, V& state, V& memory) const {
-    const auto part = [&](V gates, Index gate) {
-      return sliced_along(gates, 1, range(gate * size_, (gate + 1) * size_));
-    };
-    const auto gate = [&](Index which) { return part(from_input, which) + part(from_state, which); };
-    if (mode_ == "lstm") {
-      memory = sigmoid(gate(1)) * memory + sigmoid(gate(0)) * tanh(gate(2));
-      state = sigmoid(gate(3)) * tanh(memory);
-    } else if (mode_ == "gru") {
-      const V candidate = tanh(part(from_input, 2) + sigmoid(gate(0)) * part(from_state, 2));
-      state = candidate + sigmoid(gate(1)) * (state - candidate);
-    } else {
-      state = mode_ == "rnn_relu" ? relu(gate(0)) : tanh(gate(0));
-    }
-  }
-
-  const Call& op_;
+  const SymbolOpUse& op_;
   std::string_view mode_;
   Index size_;
   Index rows_;  // of a weight: the state's size for each gate
@@ -3130,7 +3237,7 @@ class Recurrence {
   std::vector<V> memories_;
 };
 
-template <class Delay>
+template <class...>
 void add_recurrent_ops(Converters& table) {
   add<"RNN">(table, [](const auto& op) { return Recurrence<decltype(op[0])>(op).run(); });
 }
@@ -3145,7 +3252,7 @@ void add_recurrent_ops(Converters& table) {
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// No axes mean all of them, even with `exclude`.
-inline Dims reduced_axes(const Call& op) {
+inline Dims reduced_axes(const SymbolOpUse& op) {
   const Dims given = op.dims("axis");
   const AxisSet named = resolve_axes(op.node.op, given, op.rank());
   const bool excludes = op.flag("exclude");
@@ -3157,7 +3264,7 @@ inline Dims reduced_axes(const Call& op) {
 }
 
 template <template <Reduced> class Op, class V>
-V reduced(const Call& op, V x) {
+V reduced(const SymbolOpUse& op, V x) {
   const Dims along = reduced_axes(op);
   const V kept = reduce<Op>(x, axes(along), keepdims);
   return op.flag("keepdims") ? kept : squeeze(kept, axes(along));
@@ -3187,7 +3294,7 @@ auto euclidean_norm(const auto& op) {
   return sqrt(reduced<Sum>(op, square(x * scale))) / reduced<Max>(op, scale);
 }
 
-template <class Delay>
+template <class...>
 void add_reductions(Converters& table) {
   add<"sum">(table, [](const auto& op) { return reduced<Sum>(op, op[0]); });
   add<"mean">(table, [](const auto& op) { return reduced<Mean>(op, op[0]); });
@@ -3201,6 +3308,10 @@ void add_reductions(Converters& table) {
     if (op.choice("ord", "2 1") == "2") return euclidean_norm(op);
     const bool widens = op.type("out_dtype", op[0].dtype()) == DType::float64;
     return reduced<Sum>(op, abs(widens ? as_type(op[0], DType::float64) : op[0]));
+  });
+  add<"_np_cumsum">(table, [](const auto& op) {
+    const auto x = as_type(op[0], op.type("dtype", op[0].dtype()));
+    return op.has("axis") ? cumsum(x, axes(op.axis_of("axis"))) : cumsum(reshape(x, Shape{-1}), axes(0));
   });
   add<"topk">(table, [](const auto& op) { return top_elements(op); });
 }
@@ -3217,7 +3328,7 @@ void add_reductions(Converters& table) {
 // Ops that make an array of some shape.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline Value arange(const Call& op) {
+inline Value arange(const SymbolOpUse& op) {
   if (op.flag("infer_range") && !op.has("stop"))
     op.refuse("stop", "given: weft does not infer it from later ops");
   const DType dtype = op.type("dtype", DType::float32);
@@ -3233,7 +3344,7 @@ inline Value arange(const Call& op) {
   });
 }
 
-template <class Delay>
+template <class...>
 void add_source_ops(Converters& table) {
   add<"_zeros _ones _full">(table, [](const auto& op) {
     const Shape shape = op.dims("shape");
@@ -3259,38 +3370,27 @@ void add_source_ops(Converters& table) {
 namespace weft {
 namespace detail::inline WEFT_ISA::from_mxnet {
 
-template <class Delay>
+template <class...>
 const Converters& converters() {
-  static const Converters* const all = [] {  // never destroyed, so that it serves at exit too
-    Converters table;
-    for (const auto add_family :
-         {add_unary_ops<Delay>, add_real_functions<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
-          add_activations<Delay>, add_products<Delay>, add_pooling<Delay>, add_normalizations<Delay>,
-          add_reductions<Delay>, add_reshaping_ops<Delay>, add_repeating_ops<Delay>, add_source_ops<Delay>,
-          add_slicing_ops<Delay>, add_image_ops<Delay>, add_recurrent_ops<Delay>})
-      add_family(table);
-    return new Converters(std::move(table));
-  }();
-  return *all;
+  static const Converters& all = importing::make_table<SymbolOpUse>(
+      {add_unary_ops<>, add_real_functions<>, add_binary_ops<>, add_logic_ops<>, add_activations<>,
+       add_products<>, add_pooling<>, add_normalizations<>, add_reductions<>, add_reshaping_ops<>,
+       add_repeating_ops<>, add_source_ops<>, add_slicing_ops<>, add_image_ops<>, add_recurrent_ops<>});
+  return all;
 }
 
 }  // namespace detail::inline WEFT_ISA::from_mxnet
 
 inline namespace WEFT_ISA {
 
-/// Adds an MXNet symbol's nodes under their names, as they act in inference. `params` is what `read_params`
-/// returns; a variable that it lacks is an input to feed. Ops that weft lacks are an error only when a
-/// Session needs them. On an error the graph is left as it was. Move `params` in to save a copy of the
-/// weights.
-template <class Delay = void>
-ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol, std::map<std::string, Tensor> params = {},
-                             const SymbolImportOptions& options = {}) {
-  using Builder = std::conditional_t<std::is_void_v<Delay>, detail::GraphBuilder, Delay>;
-  Builder& builder = builder_of(graph);
+WEFT_SHARED ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol,
+                                         std::map<std::string, Tensor> params,
+                                         const SymbolImportOptions& options) {
+  detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  std::optional<detail::from_mxnet::Importer<Builder>> importer;
+  std::optional<detail::from_mxnet::Importer<>> importer;
   detail::importing::add_all_or_none(builder, "import_symbol", [&] {
-    importer.emplace(builder, symbol, std::move(params), options, detail::from_mxnet::converters<Delay>());
+    importer.emplace(builder, symbol, std::move(params), options, detail::from_mxnet::converters<>());
   });
   for (const auto& [alias, node] : importer->aliases) {
     if (builder.names.find(alias) < 0) builder.names.bind(alias, node);
@@ -3300,6 +3400,167 @@ ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol, std::map<std::s
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+#endif
+#endif
+#endif
+
+// ---- weft/interchange/translate.hpp
+#ifndef WEFT_INTERCHANGE_TRANSLATE_HPP
+#define WEFT_INTERCHANGE_TRANSLATE_HPP
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace weft {
+namespace detail {
+
+/// Its own type lets the weft command say which options are missing.
+class UnshapedInput : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
+}  // namespace detail
+
+struct TranslateOptions {
+  /// By node name. Each of these nodes becomes an input. An input whose shape is known need not be named.
+  std::map<std::string, Shape> shapes{};
+  std::vector<Value> outputs{};  ///< With none, the graph's own.
+  bool fold_constants = true;    ///< Parameters then count as constants, and batch norms fold into weights.
+  Limits limits{};               ///< On the inputs' sizes. An import's own limits hold for its nodes.
+};
+
+inline namespace WEFT_ISA {
+
+/// The graph in weft's own ops, as a Session would run it for these shapes: calls are inlined, loops unrolled
+/// and branches chosen. Inputs and outputs keep their names. It is a ValueError if a shape or a branch
+/// depends on an input's values, or if the outputs assign to a variable.
+WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options = {});
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/interchange/translate_impl.hpp
+#ifndef WEFT_INTERCHANGE_TRANSLATE_IMPL_HPP
+#define WEFT_INTERCHANGE_TRANSLATE_IMPL_HPP
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+// The passes with which a Session prepares a run, stopped before the plan is made.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// The shape of each input that the outputs need, by its node.
+WEFT_SHARED inline std::map<int, Shape> input_shapes(const Graph& graph, const TranslateOptions& options,
+                                                     const std::vector<int>& wanted) {
+  const GraphBuilder& source = builder_of(graph);
+  std::map<int, Shape> shapes;
+  for (const auto& [name, shape] : options.shapes) {
+    const int node = graph[name].node();
+    if (!is_known(shape) || (source[node].shape && !may_equal(shape, *source[node].shape)))
+      fail<ShapeError>('"', name, "\" cannot be translated for the shape ", shape);
+    shapes[node] = shape;
+  }
+  const List<bool> needed = needed_nodes(source, wanted, [&](int node) { return shapes.contains(node); });
+  for (int node = 0; node < source.size(); ++node) {
+    const NodeRecord& input = source[node];
+    if (!needed[node] || input.info->kind != Kind::input || input.value || shapes.contains(node)) continue;
+    if (!input.shape || !is_known(*input.shape))
+      fail<UnshapedInput>("the input \"", input.name, "\" needs a shape, or a value if it is a weight");
+    shapes[node] = *input.shape;
+  }
+  Budget budget(options.limits);
+  for (const auto& [node, shape] : shapes) budget.take_declared(source.dtype(node), shape);
+  return shapes;
+}
+
+/// Computes nodes of a graph that may hold composites.
+WEFT_SHARED inline std::vector<Tensor> evaluate_opened(GraphBuilder& graph, std::span<const int> nodes) {
+  const Rewriter opened = open_composites(graph, [](int /*node*/) { return false; });
+  opened.graph->budget = graph.budget;
+  std::vector<int> wanted;
+  for (const int node : nodes) wanted.push_back(opened[node]);
+  return evaluator({}, Kernels::of<>())(*opened.graph, wanted);
+}
+
+/// A working copy has many nodes of one name, and a Graph must not. Inputs and outputs get theirs unchanged.
+WEFT_SHARED inline Graph with_unique_names(const GraphBuilder& copy, const FoldedNodes& folded,
+                                           const std::vector<int>& results,
+                                           const std::vector<std::string>& names) {
+  Graph graph;
+  GraphBuilder& to = builder_of(graph);
+  const auto needed = needed_nodes(copy, results, [&](int node) { return folded.contains(node); });
+  const std::set<std::string> reserved(names.begin(), names.end());
+  Rewriter moved_to(copy, to.shared_from_this());
+  for (int node = 0; node < copy.size(); ++node) {
+    if (!needed[node]) continue;
+    std::string name = copy[node].name;
+    const bool is_fed = copy.op(node).kind == Kind::input && !copy[node].value;
+    while (to.names.find(name) >= 0 || (!is_fed && reserved.contains(name)))
+      name = to.names.next(copy[node].name + '_');
+    if (folded.contains(node)) {
+      moved_to.replace(node, to.frozen_input(name, *folded.at(node)));
+      continue;
+    }
+    moved_to.replace(node, moved_to.copy(node));
+    to.names.bind(to[moved_to[node]].name = name, moved_to[node]);
+  }
+  for (std::size_t i = 0; i < names.size(); ++i)
+    graph.add_output(graph.contains(names[i]) ? graph[names[i]]
+                                              : identity(Value(to, moved_to[results[i]]), names[i]));
+  return graph;
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options) {
+  const detail::GraphBuilder& source = builder_of(graph);
+  const std::lock_guard lock(source.mutex);
+  const std::vector<int> wanted = detail::output_nodes(graph, options.outputs);
+  std::vector<std::string> names;
+  for (const int node : wanted) names.push_back(source[node].name);
+  std::vector<int> fed;
+  std::vector<int> copies_of_fed;
+  std::vector<detail::Strided> feeds;
+  for (const auto& [node, shape] : detail::input_shapes(graph, options, wanted)) {
+    copies_of_fed.push_back(static_cast<int>(fed.size()));
+    fed.push_back(node);
+    feeds.emplace_back().shape = shape;
+  }
+  const detail::Evaluate evaluate = [](detail::GraphBuilder& part, std::span<const int> nodes) {
+    return detail::evaluate_opened(part, nodes);
+  };
+  // A softmax stays whole, for exporters to see. A batch norm must be opened to fold.
+  detail::Specializer special(source, fed, feeds, wanted, std::make_shared<Tensor>(Index{0}), evaluate,
+                              /*only_shapes=*/true,
+                              [](std::string_view composite) { return composite == "softmax"; });
+  for (const auto& entry : special.assigned)
+    detail::fail<ValueError>("the outputs assign to the variable \"", (*special.graph)[entry.first].name,
+                             '"');
+  if (!options.fold_constants) return detail::with_unique_names(*special.graph, {}, special.results, names);
+  for (detail::NodeRecord& node : special.graph->nodes) node.frozen = node.value && node.value->defined();
+  const auto copy = detail::fold_scales(*special.graph, special.results, evaluate);
+  copy->budget = special.graph->budget;
+  detail::FoldedNodes known;
+  const detail::FoldedNodes folded =
+      detail::fold_constants(*copy, copies_of_fed, special.results, known, evaluate);
+  return detail::with_unique_names(*copy, folded, special.results, names);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+#endif
+#endif
 #endif
 
 #pragma pop_macro("max")

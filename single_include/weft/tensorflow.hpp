@@ -43,6 +43,31 @@
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_EXPORT_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_EXPORT_HPP
 
+#include <vector>
+
+namespace weft {
+inline namespace WEFT_ISA {
+
+/// A GraphDef that TensorFlow runs, of what `outputs` need, or else the graph's own outputs. Nodes keep their
+/// names, inputs become Placeholders and parameters Consts. An op with no counterpart is a ValueError.
+WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs = {});
+
+/// The same for an expression or a model.
+template <class Reflectable>
+  requires requires(const Reflectable& source) { reflect(source); }
+GraphDef export_graph_def(const Reflectable& source) {
+  return export_graph_def(reflect(source));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/interchange/tensorflow/export/export_impl.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_EXPORT_IMPL_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_EXPORT_IMPL_HPP
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -58,70 +83,179 @@
 #include <numbers>
 #include <string>
 
-// ---- weft/interchange/round_narrow.hpp
-#ifndef WEFT_INTERCHANGE_ROUND_NARROW_HPP
-#define WEFT_INTERCHANGE_ROUND_NARROW_HPP
-
-#include <algorithm>
-#include <cmath>
-#include <span>
-
-namespace weft::detail::inline WEFT_ISA::importing {
-
-/// Rounds to the nearest float16 or bfloat16, and keeps the type.
-struct RoundNarrow : ArrayOp {
-  static constexpr std::string_view name = "RoundNarrow";
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 0;
-
-  struct Attributes {
-    bool is_bfloat16{};
-    static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
-  };
-
-  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-template <class V>
-V rounded_to_16_bits(V x, bool is_bfloat16) {
-  return apply_with<RoundNarrow>(Given<RoundNarrow::Attributes>{{is_bfloat16}}, x);
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::importing
-
-namespace weft::detail::inline WEFT_ISA {
-
-template <>
-struct ArrayKernel<importing::RoundNarrow> {
-  template <class T>
-  static void run(const importing::RoundNarrow::Attributes& to, Operands in, const Strided& result) {
-    const int digits = to.is_bfloat16 ? 8 : 11;
-    const int top_exponent = to.is_bfloat16 ? 127 : 15;
-    copy_array(result, in[0]);
-    for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
-      if (!is_finite(x)) continue;
-      const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
-      x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
-      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
-    }
-  }
-};
-
-}  // namespace weft::detail::inline WEFT_ISA
-#endif
-
 // ---- weft/interchange/tensorflow/export/node_writer.hpp
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_NODE_WRITER_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_NODE_WRITER_HPP
 
-#include <initializer_list>
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
+
+// ---- weft/interchange/exporting.hpp
+#ifndef WEFT_INTERCHANGE_EXPORTING_HPP
+#define WEFT_INTERCHANGE_EXPORTING_HPP
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The frame that every exporter shares. It walks the nodes that the outputs need, and has a framework's
+// *writer* spell each as one or more of that framework's ops.
+//
+// A framework's *table* has a row for each of weft's ops that it can write. A composite with a row stays one
+// node, where the row's `takes` agrees. Any other is opened, and its parts are written one by one.
+namespace weft::detail::exporting {
+
+/// Whether a row can write a composite whole. `readers` counts the uses of each node of the graph.
+using TakesWhole = bool (*)(const GraphBuilder& graph, int node, const List<int>& readers);
+
+template <class Writer>
+struct Row {
+  typename Writer::Written (*write)(const Writer& w) = nullptr;
+  TakesWhole takes = nullptr;
+};
+
+template <class Writer>
+class Table {
+ public:
+  /// `ops` are names parted by spaces. A later row replaces an earlier one.
+  void add(std::string_view ops, decltype(Row<Writer>::write) write, TakesWhole takes = nullptr) {
+    while (!ops.empty()) rows_[take_until(ops, " ")] = {write, takes};
+  }
+
+  /// Or null. An imported node has none, even if its op has the name of one of weft's.
+  const Row<Writer>* find(const NodeRecord& node) const {
+    const auto found = rows_.find(node.op);
+    return found == rows_.end() || node.deferred ? nullptr : &found->second;
+  }
+
+ private:
+  std::map<std::string_view, Row<Writer>> rows_;
+};
+
+/// How often the outputs, and the nodes that they need, read each node.
+inline List<int> count_readers(const GraphBuilder& graph, const std::vector<int>& outputs) {
+  List<int> readers(graph.size(), 0);
+  for (const int output : outputs) ++readers[output];
+  for (int node = graph.size() - 1; node >= 0; --node) {
+    for (const int input : graph.operands(node)) readers[input] += readers[node] > 0 ? 1 : 0;
+  }
+  return readers;
+}
+
+/// The value of a floating-point literal.
+inline std::optional<double> number_in(const NodeRecord& node) {
+  if (node.info->kind != Kind::constant || !is_floating(node.dtype)) return std::nullopt;
+  return node.literal.as<double>();
+}
+
+inline Tensor literal_in(const NodeRecord& node) {
+  return visit_dtype(node.dtype, [&]<class T>(T) { return Tensor(node.literal.as<T>()); });
+}
+
+/// The one axis of a softmax or a batch norm that works on floats, counted as the node counts it.
+inline std::optional<Index> only_axis(const GraphBuilder& graph, int node) {
+  const Dims along = attributes_of<Axes>(graph, node).axis;
+  const NodeRecord& x = graph[graph[node].inputs[0]];
+  const bool fits = along.size() == 1 && is_floating(x.dtype) && x.dtype == graph.dtype(node);
+  return fits ? std::optional(along[0]) : std::nullopt;
+}
+
+/// Whether a batch norm is what frameworks fuse: float32, four given vectors of one length, and a literal
+/// epsilon.
+inline bool is_plain_batch_norm(const GraphBuilder& graph, int node) {
+  const auto in = graph.operands(node);
+  if (in.size() != 6 || graph.dtype(node) != DType::float32 || !only_axis(graph, node)) return false;
+  const auto& shape = graph[in[1]].shape;
+  const auto is_like_gamma = [&](int each) {
+    return graph[each].shape == shape && graph.dtype(each) == DType::float32;
+  };
+  return shape && shape->size() == 1 && number_in(graph[in[5]]) &&
+         std::ranges::all_of(in.subspan(1, 4), is_like_gamma);
+}
+
+/// One node on its way out, as a writer sees it. `W` names an array of the file that is being written.
+template <class W>
+struct NodeExport {
+  using Written = W;
+
+  std::string_view function;  // for errors
+  const GraphBuilder& graph;
+  const NodeRecord& node;
+  std::vector<Written> in;  // the operands, which are written already
+  bool is_output;
+  std::set<std::string>& taken;  // every name in the graph or the file
+
+  [[noreturn]] void refuse(const auto&... why) const {
+    fail<ValueError>(function, ": the op ", node.op, " of node \"", node.name, "\" ", why...);
+  }
+
+  template <class A>
+  A attributes() const {
+    return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));
+  }
+
+  const NodeRecord& operand(std::size_t input) const { return graph[node.inputs[input]]; }
+
+  const Shape& shape(std::size_t input = 0) const {
+    if (!operand(input).shape) refuse("needs the rank of operand ", input, " to be known");
+    return *operand(input).shape;
+  }
+
+  const Shape& known_shape(std::size_t input = 0) const {
+    if (!is_known(shape(input))) refuse("needs the shape of operand ", input, " to be known");
+    return shape(input);
+  }
+
+  /// Takes `stem`, or else the first free one of it with `separator` and a number.
+  std::string claim(const std::string& stem, std::string_view separator) const {
+    std::string name = stem;
+    for (int number = 1; !taken.insert(name).second; ++number) name = text(stem, separator, number);
+    return name;
+  }
+};
+
+/// Writes what `outputs` need, or else the graph's own outputs. An `Exporter` has a `table`, writes one node
+/// in `write(node, row)`, where the row may be null, and makes the file in `finish(outputs)`.
+template <class Written, class Exporter>
+auto export_with(Exporter exporter, std::string_view function, const Graph& whole,
+                 const std::vector<Value>& outputs) {
+  const GraphBuilder& source = builder_of(whole);
+  const std::lock_guard lock(source.mutex);
+  std::vector<int> wanted = output_nodes(whole, outputs);
+  const List<int> readers = count_readers(source, wanted);
+  const auto opened = open_for_export(source, wanted, [&](int node) {
+    const auto* row = exporter.table.find(source[node]);
+    return row != nullptr && row->takes != nullptr && row->takes(source, node, readers);
+  });
+  const GraphBuilder& graph = *opened;
+  const List<bool> needed = needed_nodes(graph, wanted);
+  const std::set<int> is_output(wanted.begin(), wanted.end());
+  std::set<std::string> taken;
+  for (const NodeRecord& node : graph.nodes) taken.insert(node.name);
+  List<Written> written(graph.size());
+  const auto written_for = [&](const std::vector<int>& nodes) {
+    std::vector<Written> all;
+    for (const int node : nodes) all.push_back(written[node]);
+    return all;
+  };
+  for (int node = 0; node < graph.size(); ++node) {
+    if (!needed[node]) continue;
+    written[node] = exporter.write(
+        {function, graph, graph[node], written_for(graph[node].inputs), is_output.contains(node), taken},
+        exporter.table.find(graph[node]));
+  }
+  return exporter.finish(written_for(wanted));
+}
+
+}  // namespace weft::detail::exporting
+#endif
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
@@ -137,40 +271,15 @@ inline AttrValue list_attr(const Dims& numbers) {
 }
 
 /// Writes the TensorFlow nodes that stand for one of weft's.
-class NodeWriter {
- public:
+struct NodeWriter : exporting::NodeExport<Written> {
   using Attrs = std::map<std::string, AttrValue>;
 
-  const GraphBuilder& graph;
-  const NodeRecord& node;
-  std::vector<Written> in;
   std::vector<NodeDef>& nodes;
-  std::set<std::string>& taken;  // names
-  std::string name;
-
-  [[noreturn]] void refuse(const auto&... why) const {
-    fail<ValueError>("export_graph_def: the op ", node.op, " of node \"", node.name, "\" ", why...);
-  }
-
-  template <class A>
-  A attributes() const {
-    return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));
-  }
-
-  const std::optional<Shape>& stated_shape(std::size_t input) const {
-    return graph[node.inputs[input]].shape;
-  }
-
-  const Shape& shape(std::size_t input) const {
-    if (!stated_shape(input)) refuse("needs the rank of operand ", input, " to be known");
-    return *stated_shape(input);
-  }
+  std::string name;  // the node's, made legal
 
   /// With exactly these attributes.
-  Written bare(const std::string& op, const std::vector<Written>& inputs, Attrs attrs, DType result) {
-    NodeDef def{name + '/' + op, op};
-    for (int number = 1; !taken.insert(def.name).second; ++number)
-      def.name = text(name, '/', op, '_', number);
+  Written bare(const std::string& op, const std::vector<Written>& inputs, Attrs attrs, DType result) const {
+    NodeDef def{claim(name + '/' + op, "_"), op};
     for (const Written& input : inputs) def.input.push_back(input.name);
     def.attr = std::move(attrs);
     nodes.push_back(std::move(def));
@@ -179,47 +288,49 @@ class NodeWriter {
 
   /// `T`, and the result's type unless it is given, are the first input's.
   Written op(const std::string& kind, const std::vector<Written>& inputs, Attrs attrs = {},
-             std::optional<DType> result = {}) {
+             std::optional<DType> result = {}) const {
     attrs.try_emplace("T", type_attr(inputs[0].dtype));
     return bare(kind, inputs, std::move(attrs), result.value_or(inputs[0].dtype));
   }
 
-  Written constant(const Tensor& value) {
+  Written constant(const Tensor& value) const {
     return bare("Const", {},
                 {{"dtype", type_attr(value.dtype())}, {"value", {.tensor = to_tensor_proto(value)}}},
                 value.dtype());
   }
 
-  Written number(DType dtype, auto value) {
+  Written number(DType dtype, auto value) const {
     return constant(visit_dtype(dtype, [&]<class T>(T) { return Tensor(static_cast<T>(value)); }));
   }
 
   /// Bounds that stand for an open end are cut down to fit.
-  Written integers(const auto& values, const Shape& shape) {
+  Written integers(const auto& values, const Shape& shape) const {
     Tensor tensor(DType::int32, shape);
     for (std::int32_t* next = tensor.data<std::int32_t>(); const Index value : values)
       *next++ = static_cast<std::int32_t>(std::clamp<Index>(value, -0x7FFFFFFF, 0x7FFFFFFF));
     return constant(tensor);
   }
 
-  Written integers(const Dims& values) { return integers(values, {values.size()}); }
-  Written integer(Index value) { return number(DType::int32, value); }
+  Written integers(const Dims& values) const { return integers(values, {values.size()}); }
+  Written integer(Index value) const { return number(DType::int32, value); }
 
-  Written times(const Written& x, double factor) { return op("Mul", {x, number(x.dtype, factor)}); }
+  Written times(const Written& x, double factor) const { return op("Mul", {x, number(x.dtype, factor)}); }
 
-  Written cast(const Written& x, DType to) {
+  Written cast(const Written& x, DType to) const {
     return x.dtype == to ? x : bare("Cast", {x}, {{"SrcT", type_attr(x.dtype)}, {"DstT", type_attr(to)}}, to);
   }
 
-  Written shape_of(const Written& x) { return op("Shape", {x}, {}, DType::int32); }
-  Written reshape(const Written& x, const Dims& shape) { return op("Reshape", {x, integers(shape)}); }
-  Written transpose(const Written& x, const Dims& order) { return op("Transpose", {x, integers(order)}); }
-  Written expand(const Written& x, Index axis) { return op("ExpandDims", {x, integer(axis)}); }
-  Written squeeze(const Written& x, const Dims& axes) {
+  Written shape_of(const Written& x) const { return op("Shape", {x}, {}, DType::int32); }
+  Written reshape(const Written& x, const Dims& shape) const { return op("Reshape", {x, integers(shape)}); }
+  Written transpose(const Written& x, const Dims& order) const {
+    return op("Transpose", {x, integers(order)});
+  }
+  Written expand(const Written& x, Index axis) const { return op("ExpandDims", {x, integer(axis)}); }
+  Written squeeze(const Written& x, const Dims& axes) const {
     return axes.empty() ? x : op("Squeeze", {x}, {{"squeeze_dims", list_attr(axes)}});
   }
 
-  Written concat(std::vector<Written> parts, Index axis) {
+  Written concat(std::vector<Written> parts, Index axis) const {
     if (parts.size() == 1) return parts[0];
     const auto count = std::ssize(parts);
     parts.push_back(integer(axis));
@@ -227,7 +338,7 @@ class NodeWriter {
   }
 
   /// An empty side means zeros.
-  Written pad(const Written& x, const Dims& before, const Dims& after, double value) {
+  Written pad(const Written& x, const Dims& before, const Dims& after, double value) const {
     std::vector<Index> pairs;
     for (int axis = 0; axis < greater(before.size(), after.size()); ++axis)
       pairs.insert(pairs.end(), {before.empty() ? 0 : before[axis], after.empty() ? 0 : after[axis]});
@@ -235,7 +346,7 @@ class NodeWriter {
     return op("PadV2", {x, integers(pairs, {pairs.size() / 2, 2}), number(x.dtype, value)});
   }
 
-  Written slice(const Written& x, Slicing by) {
+  Written slice(const Written& x, Slicing by) const {
     Index shrunk = 0;
     for (int axis = 0; axis < by.step.size(); ++axis) {
       if (by.step[axis] != 0) continue;
@@ -247,7 +358,7 @@ class NodeWriter {
               {{"Index", type_attr(DType::int32)}, {"shrink_axis_mask", {.i = shrunk}}});
   }
 
-  Written gather(const Written& x, const Written& indices, Index axis, Index batch_dims = 0) {
+  Written gather(const Written& x, const Written& indices, Index axis, Index batch_dims = 0) const {
     return bare("GatherV2", {x, indices, integer(axis)},
                 {{"Tparams", type_attr(x.dtype)},
                  {"Tindices", type_attr(indices.dtype)},
@@ -262,7 +373,7 @@ class NodeWriter {
   }
 };
 
-using Exporters = std::map<std::string_view, Written (*)(NodeWriter& w)>;
+using Exporters = exporting::Table<NodeWriter>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
@@ -270,66 +381,66 @@ using Exporters = std::map<std::string_view, Written (*)(NodeWriter& w)>;
 // TensorFlow's spelling of weft's elementwise ops, reductions and views.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-template <class W>
-void add_elementwise_exporters(Exporters& table) {
-  for (std::string_view same =
-           "Sub Mul DivNoNan FloorMod Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp "
-           "Expm1 Log "
-           "Log1p Pow Sin Cos Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
-           "Greater GreaterEqual IsNan Identity StopGradient PreventGradient";
-       !same.empty();)
-    table[take_until(same, " ")] = [](W& w) { return w.op(std::string(w.node.op), w.in, {}, w.node.dtype); };
-  for (const char* same : {"LogicalAnd", "LogicalOr", "LogicalNot"})
-    table[same] = [](W& w) { return w.bare(std::string(w.node.op), w.in, {}, DType::boolean); };
-  table["Add"] = [](W& w) { return w.op("AddV2", w.in); };
-  table["Div"] = [](W& w) { return w.op(is_floating(w.node.dtype) ? "RealDiv" : "TruncateDiv", w.in); };
-  table["LogicalXor"] = [](W& w) { return w.op("NotEqual", w.in); };
-  table["Where"] = [](W& w) {
+WEFT_SHARED inline void add_elementwise_exporters(Exporters& table) {
+  // The ops that have the same name there.
+  table.add(
+      "Sub Mul DivNoNan FloorMod Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp Expm1 "
+      "Log Log1p Pow Sin Cos Tan Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
+      "Greater GreaterEqual IsNan Identity StopGradient PreventGradient",
+      [](const NodeWriter& w) { return w.op(std::string(w.node.op), w.in, {}, w.node.dtype); });
+  table.add("LogicalAnd LogicalOr LogicalNot",
+            [](const NodeWriter& w) { return w.bare(std::string(w.node.op), w.in, {}, DType::boolean); });
+  table.add("Add", [](const NodeWriter& w) { return w.op("AddV2", w.in); });
+  table.add("Div", [](const NodeWriter& w) {
+    return w.op(is_floating(w.node.dtype) ? "RealDiv" : "TruncateDiv", w.in);
+  });
+  table.add("LogicalXor", [](const NodeWriter& w) { return w.op("NotEqual", w.in); });
+  table.add("Where", [](const NodeWriter& w) {
     return w.op("SelectV2", w.in, {{"T", type_attr(w.node.dtype)}}, w.node.dtype);
-  };
-  table["Clip"] = [](W& w) { return w.op("Minimum", {w.op("Maximum", {w.in[0], w.in[1]}), w.in[2]}); };
-  table["Cast"] = [](W& w) { return w.cast(w.in[0], w.node.dtype); };
-  table["RoundNarrow"] = [](W& w) {
-    const bool is_bfloat16 = w.template attributes<importing::RoundNarrow::Attributes>().is_bfloat16;
+  });
+  table.add("Clip", [](const NodeWriter& w) {
+    return w.op("Minimum", {w.op("Maximum", {w.in[0], w.in[1]}), w.in[2]});
+  });
+  table.add("Cast", [](const NodeWriter& w) { return w.cast(w.in[0], w.node.dtype); });
+  table.add("RoundNarrow", [](const NodeWriter& w) {
+    const bool is_bfloat16 = w.attributes<RoundNarrow::Attributes>().is_bfloat16;
     return w.cast(w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16), w.node.dtype);
-  };
-  table["StraightThrough"] = [](W& w) { return w.in[1]; };
-  table["Gelu"] = [](W& w) {
+  });
+  table.add("StraightThrough", [](const NodeWriter& w) { return w.in[1]; });
+  table.add("Gelu", [](const NodeWriter& w) {
     const Written twice = w.op("Erfc", {w.times(w.in[0], -std::numbers::sqrt2 / 2)});
     return w.op("Mul", {w.times(w.in[0], 0.5), twice});
-  };
-  table["TanhSlope"] = [](W& w) {
+  });
+  table.add("TanhSlope", [](const NodeWriter& w) {
     const Written rising = w.times(w.op("Sigmoid", {w.times(w.in[0], 2)}), 4);
     return w.op("Mul", {rising, w.op("Sigmoid", {w.times(w.in[0], -2)})});
-  };
-  table["BinaryCrossEntropyWithLogits"] = [](W& w) {
+  });
+  table.add("BinaryCrossEntropyWithLogits", [](const NodeWriter& w) {
     const Written no =
         w.op("Mul", {w.op("Sub", {w.number(w.node.dtype, 1), w.in[1]}), w.op("Softplus", {w.in[0]})});
     return w.op("AddV2", {no, w.op("Mul", {w.in[1], w.op("Softplus", {w.op("Neg", {w.in[0]})})})});
-  };
-  table["BinaryCrossEntropy"] = [](W& w) {
+  });
+  table.add("BinaryCrossEntropy", [](const NodeWriter& w) {
     const Written floor = w.number(w.node.dtype, -100);
     const Written yes = w.op("Maximum", {w.op("Log", {w.in[0]}), floor});
     const Written no = w.op("Maximum", {w.op("Log1p", {w.op("Neg", {w.in[0]})}), floor});
     return w.op("Sub", {w.op("Mul", {w.op("Sub", {w.in[1], w.number(w.node.dtype, 1)}), no}),
                         w.op("Mul", {w.in[1], yes})});
-  };
-  table["BroadcastLike"] = [](W& w) {
+  });
+  table.add("BroadcastLike", [](const NodeWriter& w) {
     return w.op("BroadcastTo", {w.in[0], w.op("BroadcastArgs", {w.shape_of(w.in[0]), w.shape_of(w.in[1])})});
-  };
+  });
 }
 
-template <class W>
-Written listed_axes(W& w) {
-  const auto along = w.template attributes<Axes>();
+WEFT_SHARED inline Written listed_axes(const NodeWriter& w) {
+  const auto along = w.attributes<Axes>();
   if (!along.all) return w.integers(along.axis);
   return w.bare("Range", {w.integer(0), w.op("Rank", {w.in[0]}, {}, DType::int32), w.integer(1)}, {},
                 DType::int32);
 }
 
-template <class W>
-Written exported_search(W& w) {
-  const auto along = w.template attributes<Axes>();
+WEFT_SHARED inline Written exported_search(const NodeWriter& w) {
+  const auto along = w.attributes<Axes>();
   if (!along.all && along.axis.size() != 1) w.refuse("has no counterpart over several axes");
   const Index axis = along.all ? 0 : along.axis[0];
   Written found = w.op(std::string(w.node.op),
@@ -339,24 +450,20 @@ Written exported_search(W& w) {
 }
 
 /// The order that swaps a selection's axis with the last, and back.
-template <class W>
-Dims selected_axis_last(W& w) {
+inline Dims selected_axis_last(const NodeWriter& w) {
   Dims order;
   while (order.size() < w.shape(0).size()) order.push_back(order.size());
-  std::swap(order[resolve_axis(w.node.op, w.template attributes<Selection>().axis[0], order.size())],
+  std::swap(order[resolve_axis(w.node.op, w.attributes<Selection>().axis[0], order.size())],
             order[order.size() - 1]);
   return order;
 }
 
-template <class W>
-void add_reduction_exporters(Exporters& table) {
-  for (const char* same : {"Sum", "Mean", "Prod", "Max", "Min"}) {
-    table[same] = [](W& w) {
-      return w.op(std::string(w.node.op), {w.in[0], listed_axes(w)},
-                  {{"keep_dims", {.b = w.node.info->keeps_axes}}});
-    };
-  }
-  table["ProdGradient"] = [](W& w) {
+WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
+  table.add("Sum Mean Prod Max Min", [](const NodeWriter& w) {
+    return w.op(std::string(w.node.op), {w.in[0], listed_axes(w)},
+                {{"keep_dims", {.b = w.node.info->keeps_axes}}});
+  });
+  table.add("ProdGradient", [](const NodeWriter& w) {
     const auto over_axes = [&](const char* kind, const Written& x) {
       return w.op(kind, {x, listed_axes(w)}, {{"keep_dims", {.b = true}}});
     };
@@ -367,121 +474,121 @@ void add_reduction_exporters(Exporters& table) {
     const Written nonzero = w.op("AddV2", {w.in[0], is_zero});
     return w.op("Mul", {equal(over_axes("Sum", is_zero), is_zero),
                         w.op("RealDiv", {over_axes("Prod", nonzero), nonzero})});
-  };
-  table["All"] = table["Any"] = [](W& w) {
+  });
+  table.add("All Any", [](const NodeWriter& w) {
     return w.bare(std::string(w.node.op), {w.cast(w.in[0], DType::boolean), listed_axes(w)},
                   {{"keep_dims", {.b = w.node.info->keeps_axes}}}, DType::boolean);
-  };
-  table["ArgMax"] = table["ArgMin"] = exported_search<W>;
-  table["Count"] = [](W& w) {
-    Axes along = w.template attributes<Axes>();
+  });
+  table.add("ArgMax ArgMin", exported_search);
+  table.add("Count", [](const NodeWriter& w) {
+    Axes along = w.attributes<Axes>();
     if (along.all) return w.cast(w.op("Size", w.in, {}, DType::int32), w.node.dtype);
     for (Index& axis : along.axis) axis = axis < 0 ? axis + w.shape(0).size() : axis;
     return w.cast(w.op("Prod", {w.gather(w.shape_of(w.in[0]), w.integers(along.axis), 0), w.integer(0)}),
                   w.node.dtype);
-  };
-  table["SumLike"] = [](W& w) {
+  });
+  table.add("SumLike", [](const NodeWriter& w) {
     const Written like = w.shape_of(w.in[1]);
     return w.op("Reshape",
                 {w.op("Sum", {w.in[0], w.op("BroadcastGradientArgs", {like, w.shape_of(w.in[0])})}), like});
-  };
-  table["Cumsum"] = [](W& w) {
-    const auto scan = w.template attributes<Scanning>();
+  });
+  table.add("Cumsum", [](const NodeWriter& w) {
+    const auto scan = w.attributes<Scanning>();
     return w.op("Cumsum", {w.in[0], w.integer(scan.axis[0])},
                 {{"exclusive", {.b = scan.exclusive}}, {"reverse", {.b = scan.reverse}}});
-  };
-  table["TopIndices"] = [](W& w) {
+  });
+  table.add("TopIndices", [](const NodeWriter& w) {
     const Dims order = selected_axis_last(w);
-    const Written top =
-        w.op("TopKV2", {w.transpose(w.in[0], order), w.integer(w.template attributes<Selection>().k)});
+    const Written top = w.op("TopKV2", {w.transpose(w.in[0], order), w.integer(w.attributes<Selection>().k)});
     return w.cast(w.transpose(w.result(top, 1, DType::int32), order), DType::int64);
-  };
-  table["TakeAlong"] = [](W& w) {
+  });
+  table.add("TakeAlong", [](const NodeWriter& w) {
     const Dims order = selected_axis_last(w);
     return w.transpose(w.gather(w.transpose(w.in[0], order), w.transpose(w.in[1], order), order.size() - 1,
                                 order.size() - 1),
                        order);
-  };
-  table["PickLabel"] = [](W& w) {
-    const int rows = w.stated_shape(0) || !w.stated_shape(1) ? w.shape(0).size() - 1 : w.shape(1).size();
-    const bool is_column = w.stated_shape(1) && w.shape(1).size() > rows;
+  });
+  table.add("PickLabel", [](const NodeWriter& w) {
+    const int rows = w.operand(0).shape || !w.operand(1).shape ? w.shape(0).size() - 1 : w.shape(1).size();
+    const bool is_column = w.operand(1).shape && w.shape(1).size() > rows;
     return w.gather(w.in[0], is_column ? w.squeeze(w.in[1], {rows}) : w.in[1], rows, rows);
-  };
+  });
 }
 
-template <class W>
-void add_shaping_exporters(Exporters& table) {
-  table["Reshape"] = [](W& w) {
-    return w.reshape(w.in[0], w.template attributes<Reshape::Attributes>().shape);
-  };
-  table["ReshapeLike"] = [](W& w) { return w.op("Reshape", {w.in[0], w.shape_of(w.in[1])}); };
-  table["Flatten"] = [](W& w) {
+WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
+  table.add("Reshape", [](const NodeWriter& w) {
+    return w.reshape(w.in[0], w.attributes<Reshape::Attributes>().shape);
+  });
+  table.add("ReshapeLike",
+            [](const NodeWriter& w) { return w.op("Reshape", {w.in[0], w.shape_of(w.in[1])}); });
+  table.add("Flatten", [](const NodeWriter& w) {
     if (w.node.shape && (*w.node.shape)[1] > 0) return w.reshape(w.in[0], {-1, (*w.node.shape)[1]});
     return w.op("Reshape",
                 {w.in[0], w.concat({w.slice(w.shape_of(w.in[0]), {{0}, {1}, {1}}), w.integers({-1})}, 0)});
-  };
-  table["Squeeze"] = [](W& w) {
-    const auto along = w.template attributes<Axes>();
+  });
+  table.add("Squeeze", [](const NodeWriter& w) {
+    const auto along = w.attributes<Axes>();
     return along.all ? w.reshape(w.in[0], {}) : w.squeeze(w.in[0], along.axis);
-  };
-  table["ExpandDims"] = [](W& w) {
-    const Dims added = w.template attributes<Axes>().axis;
+  });
+  table.add("ExpandDims", [](const NodeWriter& w) {
+    const Dims added = w.attributes<Axes>().axis;
     if (added.size() == 1) return w.expand(w.in[0], added[0]);
     const int rank = w.shape(0).size() + added.size();
     Written x = w.in[0];
     for (int axis = 0; axis < rank; ++axis)
       x = resolve_axes(w.node.op, added, rank).has(axis) ? w.expand(x, axis) : x;
     return x;
-  };
-  table["AlongAxis"] = [](W& w) {
-    const Index axis = w.template attributes<Axes>().axis[0];
+  });
+  table.add("AlongAxis", [](const NodeWriter& w) {
+    const Index axis = w.attributes<Axes>().axis[0];
     Dims shape = Dims::filled(static_cast<int>((axis < 0 ? 0 : w.shape(1).size()) - axis), 1);
     shape[0] = -1;
     return shape.size() == 1 ? w.in[0] : w.reshape(w.in[0], shape);
-  };
-  table["Transpose"] = [](W& w) {
-    Dims order = w.template attributes<Permutation>().axes;
+  });
+  table.add("Transpose", [](const NodeWriter& w) {
+    Dims order = w.attributes<Permutation>().axes;
     for (Index& axis : order) axis += axis < 0 ? order.size() : 0;
     for (int axis = order.empty() ? w.shape(0).size() : 0; axis > 0;) order.push_back(--axis);
     return w.transpose(w.in[0], order);
-  };
-  table["Slice"] = [](W& w) { return w.slice(w.in[0], w.template attributes<Slicing>()); };
-  table["Split"] = [](W& w) {
-    const auto by = w.template attributes<Splitting>();
+  });
+  table.add("Slice", [](const NodeWriter& w) { return w.slice(w.in[0], w.attributes<Slicing>()); });
+  table.add("Split", [](const NodeWriter& w) {
+    const auto by = w.attributes<Splitting>();
     const Written axis = w.integer(by.axis[0]);
-    typename W::Attrs attrs{{"num_split", {.i = by.parts}}, {"T", type_attr(w.node.dtype)}};
+    NodeWriter::Attrs attrs{{"num_split", {.i = by.parts}}, {"T", type_attr(w.node.dtype)}};
     if (!by.sizes.empty()) attrs["Tlen"] = type_attr(DType::int32);
     const Written parts = by.sizes.empty() ? w.op("Split", {axis, w.in[0]}, attrs)
                                            : w.op("SplitV", {w.in[0], w.integers(by.sizes), axis}, attrs);
     return w.result(parts, std::stoi(w.node.attributes.at("part")), w.node.dtype);
-  };
-  table["Concat"] = [](W& w) { return w.concat(w.in, w.template attributes<Axes>().axis[0]); };
-  table["Gather"] = [](W& w) { return w.gather(w.in[0], w.in[1], w.template attributes<Axes>().axis[0]); };
-  table["Pad"] = [](W& w) {
-    const auto padding = w.template attributes<PadOptions>();
+  });
+  table.add("Concat", [](const NodeWriter& w) { return w.concat(w.in, w.attributes<Axes>().axis[0]); });
+  table.add("Gather",
+            [](const NodeWriter& w) { return w.gather(w.in[0], w.in[1], w.attributes<Axes>().axis[0]); });
+  table.add("Pad", [](const NodeWriter& w) {
+    const auto padding = w.attributes<PadOptions>();
     return w.pad(w.in[0], padding.before, padding.after, padding.value);
-  };
-  table["Tile"] = [](W& w) {
-    Dims counts = w.template attributes<Repeats>().reps;
+  });
+  table.add("Tile", [](const NodeWriter& w) {
+    Dims counts = w.attributes<Repeats>().reps;
     Written x = w.in[0];
     for (int rank = w.shape(0).size(); rank < counts.size(); ++rank) x = w.expand(x, 0);
     while (counts.size() < w.shape(0).size()) counts.insert(0, 1);
     return w.op("Tile", {x, w.integers(counts)});
-  };
-  table["OneHot"] = [](W& w) {
-    const auto hot = w.template attributes<OneHotOptions>();
+  });
+  table.add("OneHot", [](const NodeWriter& w) {
+    const auto hot = w.attributes<OneHotOptions>();
     const DType dtype = w.node.dtype;
     const Index axis = hot.axis >= -1 ? hot.axis : hot.axis + w.shape(0).size() + 1;
     return w.op(
         "OneHot",
         {w.in[0], w.integer(hot.depth), w.number(dtype, hot.on_value), w.number(dtype, hot.off_value)},
         {{"T", type_attr(dtype)}, {"axis", {.i = axis}}}, dtype);
-  };
-  table["PlaceholderWithDefault"] = [](W& w) {
+  });
+  table.add("PlaceholderWithDefault", [](const NodeWriter& w) {
     return w.bare("PlaceholderWithDefault", w.in,
                   {{"dtype", type_attr(w.node.dtype)}, {"shape", {.shape = to_shape_proto(*w.node.shape)}}},
                   w.node.dtype);
-  };
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -493,13 +600,12 @@ void add_shaping_exporters(Exporters& table) {
 
 #include <vector>
 
-// TensorFlow's spelling of weft's products, convolutions and pooling.
+// TensorFlow's spelling of weft's products, convolutions, pooling and normalizations.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Images of either layout and of one or two spatial axes, as the NHWC that TensorFlow runs on any processor.
-template <class W>
 struct AsNhwc {
-  W& w;
+  const NodeWriter& w;
   Layout layout;
   int rank;
 
@@ -521,18 +627,17 @@ struct AsNhwc {
 };
 
 /// A filter with zeros between its taps, since TensorFlow has no dilated deconvolution for processors.
-template <class W>
-Written dilated(W& w, Written filter, const Dims& sizes, const Dims& by, Index outputs, Index inputs) {
+WEFT_SHARED inline Written dilated(const NodeWriter& w, Written filter, const Dims& sizes, const Dims& by,
+                                   Index outputs, Index inputs) {
   filter = w.pad(w.reshape(filter, {sizes[1], 1, sizes[2], 1, -1}), {}, {0, by[1] - 1, 0, by[2] - 1, 0}, 0);
   filter = w.reshape(filter, {sizes[1] * by[1], sizes[2] * by[2], outputs, inputs});
   return w.slice(filter, {{0, 0}, {(sizes[1] - 1) * by[1] + 1, (sizes[2] - 1) * by[2] + 1}, {1, 1}});
 }
 
-template <class W>
-Written exported_convolution(W& w) {
-  const auto options = w.template attributes<ConvolutionOptions>();
+WEFT_SHARED inline Written exported_convolution(const NodeWriter& w) {
+  const auto options = w.attributes<ConvolutionOptions>();
   const Shape weight = w.shape(1);
-  const AsNhwc<W> images{w, options.layout, weight.size()};
+  const AsNhwc images{w, options.layout, weight.size()};
   const auto each = [&](Index Sliding::* member, Index usual) {
     return images.each(
         [&](const ImageAxes& axes, int axis) {
@@ -545,7 +650,7 @@ Written exported_convolution(W& w) {
   const Dims before = each(&Sliding::pad_before, 0);
   const Dims after = each(&Sliding::pad_after, 0);
   const Dims sizes = each(&Sliding::size, 1);
-  typename W::Attrs attrs{{"strides", list_attr(strides)},
+  NodeWriter::Attrs attrs{{"strides", list_attr(strides)},
                           {"dilations", list_attr(dilations)},
                           {"padding", {.s = options.same_padding ? "SAME" : "VALID"}}};
   Written filter = w.transpose(images.to(w.in[1]), {1, 2, 3, 0});
@@ -586,13 +691,12 @@ Written exported_convolution(W& w) {
   return images.from(w.in.size() > 2 ? w.op("BiasAdd", {x, w.in[2]}) : x);
 }
 
-template <class W>
-Written exported_pooling(W& w) {
-  const auto options = w.template attributes<PoolingAttributes>();
+WEFT_SHARED inline Written exported_pooling(const NodeWriter& w) {
+  const auto options = w.attributes<PoolingAttributes>();
   const bool is_max = w.node.info->id == id_of<Pooling<true>>;
   const Shape data =
-      w.stated_shape(0) || options.global ? w.shape(0) : Shape::filled(options.kernel.size() + 2, dynamic);
-  const AsNhwc<W> images{w, options.layout, data.size()};
+      w.operand(0).shape || options.global ? w.shape(0) : Shape::filled(options.kernel.size() + 2, dynamic);
+  const AsNhwc images{w, options.layout, data.size()};
   const Written x = images.to(w.in[0]);
   if (options.global)
     return images.from(w.op(is_max ? "Max" : "Mean", {x, w.integers({1, 2})}, {{"keep_dims", {.b = true}}}));
@@ -628,8 +732,8 @@ Written exported_pooling(W& w) {
 }
 
 /// An operand of unknown rank is taken not to be a vector.
-template <class W>
-Written exported_product(W& w, Written a, Written b, int rank_a, int rank_b, MatmulOptions options) {
+WEFT_SHARED inline Written exported_product(const NodeWriter& w, Written a, Written b, int rank_a, int rank_b,
+                                            MatmulOptions options) {
   const AttrValue flip_a{.b = options.transpose_a && rank_a != 1};
   const AttrValue flip_b{.b = options.transpose_b && rank_b != 1};
   if (rank_a == 2 && rank_b == 2)
@@ -642,22 +746,44 @@ Written exported_product(W& w, Written a, Written b, int rank_a, int rank_b, Mat
   return w.squeeze(w.op("BatchMatMulV2", {a, b}, {{"adj_x", flip_a}, {"adj_y", flip_b}}), dropped);
 }
 
-template <class W>
-int rank_or_dynamic(const W& w, std::size_t input) {
-  return w.stated_shape(input) ? w.shape(input).size() : dynamic;
+inline int rank_or_dynamic(const NodeWriter& w, std::size_t input) {
+  return w.operand(input).shape ? w.shape(input).size() : dynamic;
 }
 
-template <class W>
-void add_layer_exporters(Exporters& table) {
-  table["Convolution"] = table["Deconvolution"] = exported_convolution<W>;
-  table["Pooling"] = exported_pooling<W>;
-  table["MatMul"] = [](W& w) {
+/// TensorFlow's softmax and fused batch norm take only the last axis.
+inline bool works_along_last_axis(const GraphBuilder& graph, int node) {
+  const auto axis = exporting::only_axis(graph, node);
+  return axis && (*axis == -1 || (graph[node].shape && *axis == graph[node].shape->size() - 1));
+}
+
+inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+  const auto& shape = graph[node].shape;
+  return exporting::is_plain_batch_norm(graph, node) && works_along_last_axis(graph, node) && shape &&
+         shape->size() == 4 && graph[graph[node].inputs[1]].shape == Shape{shape->back()};
+}
+
+WEFT_SHARED inline Written exported_batch_norm(const NodeWriter& w) {
+  return w.op("FusedBatchNormV3", {w.in.begin(), w.in.end() - 1},
+              {{"U", type_attr(DType::float32)},
+               {"is_training", {.b = false}},
+               {"epsilon", {.f = static_cast<float>(*exporting::number_in(w.operand(5)))}}});
+}
+
+WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
+  table.add(
+      "softmax", [](const NodeWriter& w) { return w.op("Softmax", w.in); },
+      [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+        return works_along_last_axis(graph, node);
+      });
+  table.add("batch_norm", exported_batch_norm, takes_batch_norm);
+  table.add("Convolution Deconvolution", exported_convolution);
+  table.add("Pooling", exported_pooling);
+  table.add("MatMul", [](const NodeWriter& w) {
     return exported_product(w, w.in[0], w.in[1], rank_or_dynamic(w, 0), rank_or_dynamic(w, 1),
-                            w.template attributes<MatmulOptions>());
-  };
-  table["FullyConnected"] = [](W& w) {
-    const bool flattens =
-        w.template attributes<FullyConnectedOptions>().flatten && rank_or_dynamic(w, 0) != 2;
+                            w.attributes<MatmulOptions>());
+  });
+  table.add("FullyConnected", [](const NodeWriter& w) {
+    const bool flattens = w.attributes<FullyConnectedOptions>().flatten && rank_or_dynamic(w, 0) != 2;
     const Written x =
         !flattens
             ? w.in[0]
@@ -666,7 +792,7 @@ void add_layer_exporters(Exporters& table) {
     const Written y =
         exported_product(w, x, w.in[1], flattens ? 2 : rank_or_dynamic(w, 0), 2, {.transpose_b = true});
     return w.in.size() > 2 ? w.op("AddV2", {y, w.in[2]}) : y;
-  };
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -692,65 +818,50 @@ void add_layer_exporters(Exporters& table) {
 #include <utility>
 #include <vector>
 
-// ---- weft/interchange/tensorflow/import/call.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_CALL_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_CALL_HPP
+// ---- weft/interchange/import/imported_op.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTED_OP_HPP
+#define WEFT_INTERCHANGE_IMPORT_IMPORTED_OP_HPP
 
 #include <algorithm>
-#include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
-// ---- weft/interchange/importing.hpp
-#ifndef WEFT_INTERCHANGE_IMPORTING_HPP
-#define WEFT_INTERCHANGE_IMPORTING_HPP
+// ---- weft/interchange/import/op_use.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_OP_USE_HPP
+#define WEFT_INTERCHANGE_IMPORT_OP_USE_HPP
+
+#include <cstddef>
+#include <utility>
+
+// ---- weft/interchange/import/converters.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_CONVERTERS_HPP
+#define WEFT_INTERCHANGE_IMPORT_CONVERTERS_HPP
 
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <initializer_list>
 #include <map>
-#include <numeric>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <tuple>
+#include <utility>
 
-// What the importers of all frameworks share.
+// A framework's table of ops. A converter is a function that turns one use of the framework's op into weft's
+// ops, and a row of the table is one call of `add`:
+//   add<"Sin", Sin>(table);
+//   add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
+//
+// Without weft::compiled, every file that includes an importer parses its table. So converters are generic in
+// `op`, and the rest that appends ops is `template <class...>`: only a file that imports then compiles them,
+// and only the rows that graph/selection.hpp selects.
 namespace weft::detail::inline WEFT_ISA::importing {
 
-/// An op may have this many.
-inline constexpr int most_results = 1 << 16;
-
-/// What goes before each name of an import.
-inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
-  return graph.names.scoped(scope.empty() ? "" : scope + '/');
-}
-
-/// `name`, which no node of the graph may have yet.
-inline std::string unused_name(const GraphBuilder& graph, std::string name) {
-  if (graph.names.find(name) >= 0)
-    fail<ValueError>("the graph already has a node named ", excerpt(name), ": import under another scope");
-  return name;
-}
-
-/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
-void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
-  try {
-    graph.add_batch([&] {
-      const int first = graph.size();
-      build();
-      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
-      std::iota(added.begin(), added.end(), first);
-      return added;
-    });
-  } catch (const ValueError& error) {
-    fail<ValueError>(function, ": ", error.what());
-  }
-}
-
-/// By op. A `Call` is one use of the op, as its converter sees it.
-template <class Call>
-using ConverterTable = std::map<std::string, Values (*)(const Call&), std::less<>>;
+/// By the framework's name for the op. `Use` derives from OpUse.
+template <class Use>
+using ConverterTable = std::map<std::string, Values (*)(const Use&), std::less<>>;
 
 template <Name Ops>
 consteval bool is_any_selected() {
@@ -763,18 +874,114 @@ consteval bool is_any_selected() {
   return false;
 }
 
-template <class Call>
-void add_converter(ConverterTable<Call>& table, std::string_view ops, Values (*converter)(const Call&)) {
+template <class Use>
+void add_converter(ConverterTable<Use>& table, std::string_view ops, Values (*converter)(const Use&)) {
   while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
 }
 
 /// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
 /// is compiled only if one of them is selected.
-template <Name Ops, class Call, class Convert>
-void add(ConverterTable<Call>& table, Convert /*convert*/) {
+template <Name Ops, class Use, class Convert>
+void add(ConverterTable<Use>& table, Convert /*convert*/) {
   if constexpr (is_any_selected<Ops>())
-    add_converter(table, Ops.view(), +[](const Call& op) { return Values{Convert{}(op)}; });
+    add_converter(table, Ops.view(), +[](const Use& op) { return Values{Convert{}(op)}; });
 }
+
+/// Enters one of weft's elementwise ops, whose operands are the inputs as they are.
+template <Name Ops, class Op, class Use>
+void add(ConverterTable<Use>& table) {
+  add<Ops>(table, [](const auto& op) {
+    return [&]<int... Input>(std::integer_sequence<int, Input...>) {
+      return std::apply([](auto... inputs) { return weft::apply<Op>(inputs...); }, std::tuple{op[Input]...});
+    }(std::make_integer_sequence<int, Op::arity>{});
+  });
+}
+
+/// The table that some functions fill. It is never destroyed, so that it serves at exit too.
+template <class Use>
+const ConverterTable<Use>& make_table(std::initializer_list<void (*)(ConverterTable<Use>&)> families) {
+  auto* const table = new ConverterTable<Use>;
+  for (const auto add_family : families) add_family(*table);
+  return *table;
+}
+
+/// Calls an op's converter, which must read every attribute that is not inert.
+template <class Use>
+Values convert(const ConverterTable<Use>& table, const Use& op, const auto& attributes,
+               const auto& is_inert) {
+  const auto found = table.find(op.node.op);
+  if (found == table.end()) fail<ValueError>("weft does not support it");
+  Values results = found->second(op);
+  op.attributes.expect_all_read(attributes, is_inert);
+  return results;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
+#endif
+
+namespace weft::detail::inline WEFT_ISA::importing {
+
+/// An op may have this many.
+inline constexpr int most_results = 1 << 16;
+
+/// One use of a framework's op, as its converter sees it. In a run every extent is known. On trial (see
+/// Trial) some may not be, and asking for one of those ends the trial.
+///
+/// `Use` derives from this, and adds the `node` as the file has it, readers of its attributes, and
+/// `operator[]`, which gives an input's value. `expect` throws a `Refusal`.
+template <class Use, class Refusal>
+struct OpUse {
+  Expansion& expansion;
+  Values inputs;
+
+  static void expect(bool holds, const auto&... otherwise) {
+    if (!holds) fail<Refusal>(otherwise...);
+  }
+
+  int size() const { return static_cast<int>(inputs.size()); }
+
+  Value given(int input) const {
+    if (input < 0 || input >= size()) fail<ValueError>("it has too few inputs: ", size());
+    return inputs[static_cast<std::size_t>(input)];
+  }
+
+  /// Its extents may be `dynamic`.
+  static Shape partial_shape(Value value) {
+    const auto& shape = value.builder()[value.node()].shape;
+    if (!shape) fail<ShapeError>("a rank is unknown");
+    return *shape;
+  }
+
+  static Shape shape_of(Value value) {
+    const Shape shape = partial_shape(value);
+    if (!is_known(shape)) fail<ShapeError>("an extent is unknown");
+    return shape;
+  }
+
+  Shape shape(int input = 0) const { return shape_of(use()[input]); }
+  int rank(int input = 0) const { return partial_shape(use()[input]).size(); }
+
+  Index extent(int input, Index axis) const {
+    const Index found = partial_shape(use()[input])[resolve_axis(use().node.op, axis, rank(input))];
+    if (found == dynamic) fail<ShapeError>("an extent is unknown");
+    return found;
+  }
+
+  /// A constant whose element at each row-major position is `element(position)`.
+  Value table(DType dtype, const Shape& shape, const auto& element) const {
+    expansion.budget().take_declared(dtype, shape);
+    Tensor tensor(dtype, shape);
+    visit_dtype(dtype, [&]<class T>(T) {
+      T* elements = tensor.data<T>();
+      for (Index at = 0, count = tensor.size(); at < count; ++at)
+        elements[at] = convert_scalar<T>(element(at));
+    });
+    return expansion.constant(std::move(tensor));
+  }
+
+ private:
+  const Use& use() const { return static_cast<const Use&>(*this); }
+};
 
 template <class V>
 V as_type(V x, DType dtype) {
@@ -798,53 +1005,109 @@ V sliced_along(V x, int axis, const auto& part) {
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
-// ---- weft/interchange/read_attributes.hpp
-#ifndef WEFT_INTERCHANGE_READ_ATTRIBUTES_HPP
-#define WEFT_INTERCHANGE_READ_ATTRIBUTES_HPP
+// An import adds no ops of weft's to a Graph. Each op of the file becomes a Deferred, which calls its
+// converter when a Session prepares a run. During the import the converter runs only on trial, to learn the
+// results' types.
+namespace weft::detail::inline WEFT_ISA::importing {
 
-#include <algorithm>
-#include <string_view>
-#include <vector>
-
-namespace weft::detail {
-
-/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
-/// what the op means, so it is an error unless the importer knows that it cannot change a result.
-class ReadAttributes {
+/// What the imported ops of all frameworks share.
+class ImportedOpBase : public Deferred {
  public:
-  /// The attribute's value, or null if the node lacks it.
-  template <class Map>
-  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
-    const auto found = attributes.find(key);
-    if (found == attributes.end()) return nullptr;
-    note(found->first);
-    return &found->second;
+  std::size_t result_count = 0;
+
+  ImportedOpBase(std::string op, const Limits& limits) : op_(std::move(op)), limits_(limits) {}
+
+  std::string_view op() const final { return op_; }
+  const Limits& limits() const final { return limits_; }
+
+  Values expand(Expansion& expansion, const Values& operands) const final {
+    Values results = converted(expansion, operands);
+    if (results.empty()) results.resize(result_count);
+    return results;
   }
 
-  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
-  void pass_over(const char* keys) const {
-    for (std::string_view rest = keys; !rest.empty();) note(take_until(rest, " "));
-  }
+ private:
+  /// Empty if the op lies on a branch that is not taken.
+  virtual Values converted(Expansion& expansion, const Values& operands) const = 0;
 
-  void expect_all_read(const auto& attributes, const auto& is_inert) const {
-    for (const auto& [key, value] : attributes) {
-      if (!was_read(key) && !is_inert(key, value))
-        fail<ValueError>("weft does not support the attribute ", excerpt(key));
+  std::string op_;
+  Limits limits_;
+};
+
+/// Puts a node's name and op before the message of an error. Of nested nodes it names only the innermost.
+class NodeErrors {
+ public:
+  Values naming(const std::string& prefix, const auto& node, const auto& action) {
+    const auto described = [&](const Error& error) {
+      return std::exchange(is_named_, true)
+                 ? error.what()
+                 : text("node ", excerpt(prefix + node.name), " (", printable(node.op), "): ", error.what());
+    };
+    try {
+      return action();
+    } catch (const ShapeError& error) {
+      throw ShapeError(described(error));
+    } catch (const TypeError& error) {
+      throw TypeError(described(error));
+    } catch (const Error& error) {
+      throw ValueError(described(error));
     }
   }
 
  private:
-  bool was_read(std::string_view key) const { return std::ranges::find(keys_, key) != keys_.end(); }
-
-  void note(std::string_view key) const {
-    if (!was_read(key)) keys_.push_back(key);
-  }
-
-  mutable std::vector<std::string_view> keys_;
+  bool is_named_ = false;
 };
 
-}  // namespace weft::detail
+struct TensorType {
+  DType dtype = DType::float32;
+  std::optional<Shape> shape{};
+};
+
+/// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
+class Trial final : public Expansion {
+ public:
+  explicit Trial(std::shared_ptr<Budget> budget) { graph->budget = std::move(budget); }
+
+  const Tensor& value_of(Value value) override {
+    const NodeRecord& record = (*graph)[value.node()];
+    if (!record.frozen) fail<ValueError>("only a run can tell");
+    return *record.value;
+  }
+
+  void remember(Value /*value*/) override {}
+  bool is_initialized(Value /*parameter*/) override { fail<ValueError>("only a run can tell"); }
+  Value run_number() override { return unknown({DType::int64, Shape{}}); }
+
+  Value unknown(const TensorType& type) {
+    return {*graph, graph->input(graph->names.next("input"), type.dtype, type.shape)};
+  }
+
+  /// What `convert` gives, or nothing if only a run can tell. An error is left for the run too, which may
+  /// never need the op.
+  Values attempt(const Values& operands, const auto& convert) {
+    try {
+      for (const Value operand : operands)
+        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
+      Values results = convert();
+      if (std::ranges::all_of(results, is_live)) return results;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+    return {};
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
+
+// ---- weft/interchange/tensorflow/import/library.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIBRARY_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIBRARY_HPP
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
 // ---- weft/interchange/tensorflow/import/body.hpp
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_BODY_HPP
@@ -859,15 +1122,16 @@ class ReadAttributes {
 #include <utility>
 #include <vector>
 
-// TensorFlow's nodes in an order in which they can run, with each loop made one step.
+// TensorFlow's nodes in an order in which they can run, as a Body of statements. A statement is one node, or
+// a whole loop of TensorFlow 1 (the nodes from its Enters to its Exits), which holds a Body of its own.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-struct Step;
-using Body = std::vector<std::shared_ptr<Step>>;
+struct Statement;
+using Body = std::vector<std::shared_ptr<Statement>>;
 
-struct Step {
+struct Statement {
   NodeDef node;                        // of a loop: its name, and all that enters it
-  Body loop{};                         // the steps of one iteration
+  Body loop{};                         // the statements of one iteration
   std::vector<std::string> exits{};    // the nodes that are a loop's results
   std::shared_ptr<Tensor> constant{};  // a Const's value, which is then no longer in `node`
 
@@ -902,56 +1166,57 @@ inline Tensor read_constant(const TensorProto& proto, Budget& budget) {
 }
 
 /// A Const that cannot be read keeps its message, and fails only if it is needed.
-inline std::shared_ptr<Step> make_step(NodeDef node, Budget& budget) {
+inline std::shared_ptr<Statement> make_statement(NodeDef node, Budget& budget) {
   sort_control_inputs_last(node);
-  auto step = std::make_shared<Step>(Step{std::move(node)});
-  const auto& value = attr_of(step->node, "value").tensor;
-  if (step->node.op != "Const" || !value || !to_dtype(value->dtype)) return step;
+  auto statement = std::make_shared<Statement>(Statement{std::move(node)});
+  const auto& value = attr_of(statement->node, "value").tensor;
+  if (statement->node.op != "Const" || !value || !to_dtype(value->dtype)) return statement;
   try {
-    step->constant = std::make_shared<Tensor>(read_constant(*value, budget));
-    step->node.attr.erase("value");
+    statement->constant = std::make_shared<Tensor>(read_constant(*value, budget));
+    statement->node.attr.erase("value");
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
-  return step;
+  return statement;
 }
 
-using StepIndex = std::unordered_map<std::string_view, std::size_t>;
+using StatementIndex = std::unordered_map<std::string_view, std::size_t>;
 
 /// A loop is found by the names of its results.
-inline StepIndex index_steps(const Body& steps) {
-  StepIndex index;
-  for (std::size_t position = 0; position < steps.size(); ++position) {
-    const Step& step = *steps[position];
-    for (const std::string& name : step.exits) index.emplace(name, position);
-    if (step.loop.empty() && !index.emplace(step.node.name, position).second)
-      fail<ValueError>("two nodes are named ", excerpt(step.node.name));
+inline StatementIndex index_statements(const Body& statements) {
+  StatementIndex index;
+  for (std::size_t position = 0; position < statements.size(); ++position) {
+    const Statement& statement = *statements[position];
+    for (const std::string& name : statement.exits) index.emplace(name, position);
+    if (statement.loop.empty() && !index.emplace(statement.node.name, position).second)
+      fail<ValueError>("two nodes are named ", excerpt(statement.node.name));
   }
   return index;
 }
 
-/// The steps that `is_root` holds for and those that they depend on, each after its inputs. Names from
+/// The statements that `is_root` holds for and those that they depend on, each after its inputs. Names from
 /// outside, and the edges that carry a value to the next iteration, are passed over.
 template <class IsRoot>
-Body in_order(const Body& steps, IsRoot is_root) {
+Body in_order(const Body& statements, IsRoot is_root) {
   enum class Mark : std::uint8_t { unseen, open, done };
-  const StepIndex index = index_steps(steps);
-  std::vector<Mark> marks(steps.size());
-  std::vector<std::pair<std::size_t, std::size_t>> path;  // each step, with the next input to follow
+  const StatementIndex index = index_statements(statements);
+  std::vector<Mark> marks(statements.size());
+  std::vector<std::pair<std::size_t, std::size_t>> path;  // each statement, with the next input to follow
   Body order;
-  for (std::size_t root = 0; root < steps.size(); ++root) {
-    if (marks[root] == Mark::unseen && is_root(*steps[root])) path.emplace_back(root, 0);
+  for (std::size_t root = 0; root < statements.size(); ++root) {
+    if (marks[root] == Mark::unseen && is_root(*statements[root])) path.emplace_back(root, 0);
     while (!path.empty()) {
       const auto [position, input] = path.back();
-      const NodeDef& node = steps[position]->node;
+      const NodeDef& node = statements[position]->node;
       marks[position] = input < node.input.size() ? Mark::open : Mark::done;
       if (marks[position] == Mark::done) {
-        order.push_back(steps[position]);
+        order.push_back(statements[position]);
         path.pop_back();
         continue;
       }
       ++path.back().second;
       const auto found = index.find(split_input(node.input[input]).node);
-      if (found == index.end() || (is_merge(node) && is_next_iteration(steps[found->second]->node))) continue;
+      if (found == index.end() || (is_merge(node) && is_next_iteration(statements[found->second]->node)))
+        continue;
       if (marks[found->second] == Mark::open)
         fail<ValueError>("the node ", excerpt(node.name), " depends on itself");
       if (marks[found->second] == Mark::unseen) path.emplace_back(found->second, 0);
@@ -960,16 +1225,16 @@ Body in_order(const Body& steps, IsRoot is_root) {
   return order;
 }
 
-inline Body in_order(const Body& steps) {
-  return in_order(steps, [](const Step& /*step*/) { return true; });
+inline Body in_order(const Body& statements) {
+  return in_order(statements, [](const Statement& /*statement*/) { return true; });
 }
 
-/// The names of the loops that a step lies in, outermost first.
+/// The names of the loops that a statement lies in, outermost first.
 using Frames = std::vector<std::string_view>;
 
 /// An Enter and an Exit are inside theirs.
 inline std::vector<Frames> find_frames(const Body& ordered, const Limits& limits) {
-  const StepIndex index = index_steps(ordered);
+  const StatementIndex index = index_statements(ordered);
   std::vector<Frames> frames(ordered.size());
   for (std::size_t position = 0; position < ordered.size(); ++position) {
     const NodeDef& node = ordered[position]->node;
@@ -989,13 +1254,13 @@ inline std::vector<Frames> find_frames(const Body& ordered, const Limits& limits
   return frames;
 }
 
-using Framed = std::vector<std::pair<std::shared_ptr<Step>, Frames>>;
+using Framed = std::vector<std::pair<std::shared_ptr<Statement>, Frames>>;
 
-/// Makes one step of each loop that lies directly in `depth` others.
-inline Body gather_loops(Framed steps, std::size_t depth) {
+/// Makes one statement of each loop that lies directly in `depth` others.
+inline Body gather_loops(Framed statements, std::size_t depth) {
   Body body;
   std::map<std::string_view, Framed> loops;
-  for (auto& each : steps) {
+  for (auto& each : statements) {
     if (each.second.size() > depth) {
       loops[each.second[depth]].push_back(std::move(each));
     } else {
@@ -1003,7 +1268,7 @@ inline Body gather_loops(Framed steps, std::size_t depth) {
     }
   }
   for (auto& [name, members] : loops) {
-    const auto loop = std::make_shared<Step>(Step{{.name = std::string(name), .op = "Loop"}});
+    const auto loop = std::make_shared<Statement>(Statement{{.name = std::string(name), .op = "Loop"}});
     for (const auto& [member, frames] : members) {
       if (frames.size() > depth + 1) continue;
       const NodeDef& node = member->node;
@@ -1019,329 +1284,19 @@ inline Body gather_loops(Framed steps, std::size_t depth) {
 }
 
 /// The result is not yet in order.
-inline Body make_steps(std::vector<NodeDef> nodes, Budget& budget) {
-  Body steps;
-  for (NodeDef& node : nodes) steps.push_back(make_step(std::move(node), budget));
-  steps = in_order(steps);
-  auto frames = find_frames(steps, budget.limits);
+inline Body make_statements(std::vector<NodeDef> nodes, Budget& budget) {
+  Body statements;
+  for (NodeDef& node : nodes) statements.push_back(make_statement(std::move(node), budget));
+  statements = in_order(statements);
+  auto frames = find_frames(statements, budget.limits);
   Framed framed;
-  for (std::size_t i = 0; i < steps.size(); ++i) framed.emplace_back(steps[i], std::move(frames[i]));
+  for (std::size_t i = 0; i < statements.size(); ++i)
+    framed.emplace_back(statements[i], std::move(frames[i]));
   return gather_loops(std::move(framed), 0);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
-
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-using importing::add;
-using importing::as_type;
-using importing::most_results;
-using importing::sliced;
-using importing::sliced_along;
-
-using Attrs = std::map<std::string, AttrValue>;
-
-/// Thrown while a graph is imported, for what only a run can tell.
-struct NotKnownYet {};
-
-/// The type that stands for one of TensorFlow's. A string is its bytes.
-inline std::optional<DType> computed_type(DataType type) {
-  if (static_cast<int>(type) % 100 == static_cast<int>(DataType::DT_STRING)) return DType::uint8;
-  const auto dtype = to_dtype(type);
-  return dtype > DType::boolean ? DType::float32 : dtype;
-}
-
-/// Whether an attribute cannot change a result, and so need not be read.
-inline bool is_inert(const std::string& key, const AttrValue& value) {
-  constexpr std::string_view told_by_operands = "N U SrcT Index dtype element_dtype shape_type index_type";
-  constexpr std::string_view for_messages_and_checks =
-      "message summarize tensor_array_name output_shapes validate_indices validate_shape clear_after_read "
-      "identical_element_shapes";
-  constexpr std::string_view for_speed =
-      "use_cudnn_on_gpu use_locking parallel_iterations config config_proto executor_type grad_a grad_b "
-      "grad_x grad_y sorted";
-  const bool holds_types = value.type || value.placeholder || (value.list && !value.list->type.empty());
-  return (key.starts_with('T') && holds_types) || key.starts_with('_') || is_one_of(key, told_by_operands) ||
-         is_one_of(key, for_messages_and_checks) || is_one_of(key, for_speed) ||
-         (value.list && *value.list == ListValue{});
-}
-
-/// What the ops that call functions need.
-class Caller {
- public:
-  virtual Values call(const NameAttrList& function, const Values& arguments) = 0;
-  virtual void count_iteration() = 0;
-
- protected:
-  ~Caller() = default;
-};
-
-/// One use of a TensorFlow op, as its converter sees it. Reading an input's shape or value fixes it for the
-/// run.
-class Call {
- public:
-  const Step& step;
-  Expansion& expansion;
-  Caller& caller;
-  Values inputs;          // as given: a variable, not its latest value
-  const Attrs& bindings;  // of the function that the node is in
-  ReadAttributes attributes{};
-
-  [[noreturn]] static void refuse(const auto&... why) { fail<ValueError>(why...); }
-
-  static void expect(bool holds, const auto&... otherwise) {
-    if (!holds) refuse(otherwise...);
-  }
-
-  int size() const { return static_cast<int>(inputs.size()); }
-
-  Value given(int input) const {
-    expect(input >= 0 && input < size(), "it has too few inputs: ", size());
-    return inputs[static_cast<std::size_t>(input)];
-  }
-
-  Value operator[](int input) const {
-    const Value value = expansion.current(given(input));
-    const NodeRecord& record = (*expansion.graph)[value.node()];
-    expect(!record.value || record.value->defined(), "the variable \"", record.name, "\" has no value");
-    return value;
-  }
-
-  Values range(int first, int last) const {
-    Values values;
-    for (int input = first; input < last; ++input) values.push_back((*this)[input]);
-    return values;
-  }
-
-  // Shapes.
-
-  /// Its extents may be `dynamic`.
-  static Shape partial_shape(Value value) {
-    const auto& shape = value.builder()[value.node()].shape;
-    if (!shape) throw NotKnownYet{};
-    return *shape;
-  }
-
-  static Shape shape_of(Value value) {
-    const Shape shape = partial_shape(value);
-    if (!is_known(shape)) throw NotKnownYet{};
-    return shape;
-  }
-
-  Shape shape(int input) const { return shape_of((*this)[input]); }
-  int rank(int input) const { return partial_shape((*this)[input]).size(); }
-
-  Index extent(int input, Index axis) const {
-    const Index found = partial_shape((*this)[input])[resolve_axis(step.node.op, axis, rank(input))];
-    if (found == dynamic) throw NotKnownYet{};
-    return found;
-  }
-
-  /// An input, which must have this rank.
-  Value of_rank(int input, int wanted) const {
-    if (rank(input) != wanted)
-      fail<ShapeError>("input ", input, " must have ", wanted, " axes, but has shape ",
-                       partial_shape((*this)[input]));
-    return (*this)[input];
-  }
-
-  // Values.
-
-  /// Zeros to work in, which the converter does not keep.
-  template <class T>
-  std::vector<T> buffer(Index count) const {
-    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
-    return std::vector<T>(static_cast<std::size_t>(count));
-  }
-
-  template <class T>
-  std::vector<T> elements(Value value) const {
-    const Tensor& tensor = expansion.value_of(value);
-    if (std::is_integral_v<T> && is_floating(tensor.dtype()))
-      fail<TypeError>("it needs integers, not ", tensor.dtype());
-    std::vector<T> found = buffer<T>(tensor.size());
-    visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
-      const Held* next = tensor.data<Held>();
-      for (T& each : found) each = static_cast<T>(*next++);
-    });
-    return found;
-  }
-
-  std::vector<Index> integers(int input) const { return elements<Index>((*this)[input]); }
-
-  template <class T = Index>
-  T scalar(int input) const {
-    const std::vector<T> found = elements<T>((*this)[input]);
-    expect(found.size() == 1, "input ", input, " must be one number, not ", found.size());
-    return found[0];
-  }
-
-  /// Small enough that sums of them do not overflow.
-  static Index bounded(Index value) {
-    expect(value > -(Index{1} << 40) && value < Index{1} << 40, "the number ", value, " is too large");
-    return value;
-  }
-
-  Dims dims(int input) const {
-    Dims found;
-    for (const Index each : integers(input)) found.push_back(bounded(each));
-    return found;
-  }
-
-  /// A shape to make.
-  Shape extents(int input) const {
-    const Shape shape = dims(input);
-    if (element_count(shape) < 0) fail<ShapeError>("shape ", shape, " has a negative extent");
-    return shape;
-  }
-
-  /// The columns of a matrix with a row for each of `count` axes, such as paddings.
-  std::pair<Dims, Dims> pairs(int input, int count) const {
-    if (shape(input) != Shape{count, 2})
-      fail<ShapeError>("input ", input, " must have shape ", Shape{count, 2}, ", not ", shape(input));
-    const std::vector<Index> flat = integers(input);
-    std::pair<Dims, Dims> columns;
-    for (std::size_t i = 0; i < flat.size(); ++i) {
-      expect(flat[i] >= 0, "input ", input, " holds the negative number ", flat[i]);
-      (i % 2 == 0 ? columns.first : columns.second).push_back(bounded(flat[i]));
-    }
-    return columns;
-  }
-
-  /// TensorFlow's truth: a scalar that is not zero, or else any elements at all.
-  bool is_true(Value value) const {
-    return shape_of(value).empty() ? elements<double>(value)[0] != 0 : element_count(shape_of(value)) > 0;
-  }
-
-  // Attributes.
-
-  const AttrValue& attr(const std::string& key) const {
-    const AttrValue* found = attributes.find(step.node.attr, key);
-    const AttrValue& value = found != nullptr ? *found : attr_of(step.node, key);
-    if (!value.placeholder) return value;
-    const auto bound = bindings.find(*value.placeholder);
-    expect(bound != bindings.end(), "its function is not given the attribute ", excerpt(*value.placeholder));
-    return bound->second;
-  }
-
-  const AttrValue& required(const std::string& key) const {
-    expect(step.node.attr.contains(key), "it lacks the attribute ", key);
-    return attr(key);
-  }
-
-  /// `usual` stands for an absent attribute, and not for one of another kind.
-  template <class T>
-  T attr_or(const std::string& key, std::optional<T> AttrValue::* member, const char* kind, T usual) const {
-    const AttrValue& value = attr(key);
-    expect((value.*member).has_value() || !step.node.attr.contains(key), key, " must be ", kind);
-    return (value.*member).value_or(std::move(usual));
-  }
-
-  bool flag(const std::string& key, bool usual = false) const {
-    return attr_or(key, &AttrValue::b, "a bool", usual);
-  }
-
-  float real(const std::string& key, float usual) const {
-    return attr_or(key, &AttrValue::f, "a float", usual);
-  }
-
-  Index integer(const std::string& key, Index usual) const {
-    return bounded(attr_or<std::int64_t>(key, &AttrValue::i, "an integer", usual));
-  }
-
-  Index integer(const std::string& key) const {
-    required(key);
-    return integer(key, 0);
-  }
-
-  /// One of some words, and the first of them if the attribute is absent.
-  std::string choice(const std::string& key, std::string_view words) const {
-    std::string found =
-        attr_or(key, &AttrValue::s, "a string", std::string(words.substr(0, words.find(' '))));
-    expect(is_one_of(found, words), key, " is ", excerpt(found), ", but must be one of: ", words);
-    return found;
-  }
-
-  Dims list(const std::string& key) const {
-    Dims found;
-    expect(attr(key).list || !step.node.attr.contains(key), key, " must be a list");
-    if (!attr(key).list) return found;
-    for (const Index each : attr(key).list->i) found.push_back(bounded(each));
-    return found;
-  }
-
-  DType type(const std::string& key, DataType usual = DataType::DT_INVALID) const {
-    const DataType given = attr(key).type.value_or(usual);
-    if (!computed_type(given)) fail<TypeError>(key, " is ", data_type_name(given));
-    return *computed_type(given);
-  }
-
-  /// The function that an attribute names, with its own attributes bound.
-  NameAttrList function(NameAttrList named) const {
-    for (auto& [key, value] : named.attr) {
-      if (value.placeholder && bindings.contains(*value.placeholder))
-        value = AttrValue(bindings.at(*value.placeholder));
-    }
-    return named;
-  }
-
-  NameAttrList function(const char* key) const {
-    expect(static_cast<bool>(required(key).func), key, " must name a function");
-    return function(*attr(key).func);
-  }
-
-  // New nodes.
-
-  template <class Numbers>
-  Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
-    expansion.budget().take_declared(dtype, shape);
-    Tensor tensor(dtype, shape);
-    visit_dtype(dtype, [&]<class T>(T) {
-      T* next = tensor.data<T>();
-      for (const auto number : numbers) *next++ = convert_scalar<T>(number);
-    });
-    return expansion.constant(std::move(tensor));
-  }
-
-  Value number(DType dtype, auto value) const { return constant(dtype, {}, std::array{value}); }
-  Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
-
-  /// The result of an op that has none, for control edges to wait on.
-  Value done() const { return number(DType::boolean, true); }
-};
-
-/// One element, seen in every place of a shape.
-struct Stretch : ViewOp {
-  static constexpr std::string_view name = "Stretch";
-  using Attributes = Reshape::Attributes;
-  static constexpr int rank(const Attributes& to, Ranks /*in*/) { return to.shape.size(); }
-  static Shape shape(const Attributes& to, Shapes /*in*/) { return to.shape; }
-  static Placement place(const Attributes& /*to*/, Shapes /*in*/, const Dims& /*strides*/,
-                         const Shape& result) {
-    return {Dims::filled(result.size(), 0)};
-  }
-};
-
-/// `x` broadcast with a shape.
-Value spread(const auto& op, Value x, const Shape& shape) {
-  return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
-}
-
-using Converters = importing::ConverterTable<Call>;
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/library.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIBRARY_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIBRARY_HPP
-
-#include <map>
-#include <set>
-#include <string>
-#include <utility>
-#include <vector>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
@@ -1439,15 +1394,329 @@ class Library {
     }
     std::vector<NodeDef> nodes = definition.node_def;
     for (NodeDef& node : nodes) std::ranges::transform(node.input, node.input.begin(), renamed);
-    function.body = in_order(make_steps(std::move(nodes), budget), [&](const Step& step) {
-      const bool has_effect = step.node.op == "Assert" || is_assignment(step.node);
-      return has_effect || !step.loop.empty() || roots.contains(step.node.name);
+    function.body = in_order(make_statements(std::move(nodes), budget), [&](const Statement& statement) {
+      const bool has_effect = statement.node.op == "Assert" || is_assignment(statement.node);
+      return has_effect || !statement.loop.empty() || roots.contains(statement.node.name);
     });
     return function;
   }
 
   std::map<std::string, const OpDef*> signatures_;
 };
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/import/node_def_use.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_NODE_DEF_USE_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_NODE_DEF_USE_HPP
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+// ---- weft/interchange/import/read_attributes.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_READ_ATTRIBUTES_HPP
+#define WEFT_INTERCHANGE_IMPORT_READ_ATTRIBUTES_HPP
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+namespace weft::detail {
+
+/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
+/// what the op means, so it is an error unless the importer knows that it cannot change a result.
+class ReadAttributes {
+ public:
+  /// The attribute's value, or null if the node lacks it.
+  template <class Map>
+  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
+    const auto found = attributes.find(key);
+    if (found == attributes.end()) return nullptr;
+    note(found->first);
+    return &found->second;
+  }
+
+  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
+  void pass_over(const char* keys) const {
+    for (std::string_view rest = keys; !rest.empty();) note(take_until(rest, " "));
+  }
+
+  void expect_all_read(const auto& attributes, const auto& is_inert) const {
+    for (const auto& [key, value] : attributes) {
+      if (!was_read(key) && !is_inert(key, value))
+        fail<ValueError>("weft does not support the attribute ", excerpt(key));
+    }
+  }
+
+ private:
+  bool was_read(std::string_view key) const { return std::ranges::find(keys_, key) != keys_.end(); }
+
+  void note(std::string_view key) const {
+    if (!was_read(key)) keys_.push_back(key);
+  }
+
+  mutable std::vector<std::string_view> keys_;
+};
+
+}  // namespace weft::detail
+#endif
+
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+using importing::add;
+using importing::as_type;
+using importing::most_results;
+using importing::sliced;
+using importing::sliced_along;
+
+using Attrs = std::map<std::string, AttrValue>;
+
+/// The type that stands for one of TensorFlow's. A string is its bytes.
+inline std::optional<DType> computed_type(DataType type) {
+  if (static_cast<int>(type) % 100 == static_cast<int>(DataType::DT_STRING)) return DType::uint8;
+  const auto dtype = to_dtype(type);
+  return dtype > DType::boolean ? DType::float32 : dtype;
+}
+
+/// Whether an attribute cannot change a result, and so need not be read.
+inline bool is_inert(const std::string& key, const AttrValue& value) {
+  constexpr std::string_view told_by_operands = "N U SrcT Index dtype element_dtype shape_type index_type";
+  constexpr std::string_view for_messages_and_checks =
+      "message summarize tensor_array_name output_shapes validate_indices validate_shape clear_after_read "
+      "identical_element_shapes";
+  constexpr std::string_view for_speed =
+      "use_cudnn_on_gpu use_locking parallel_iterations config config_proto executor_type grad_a grad_b "
+      "grad_x grad_y sorted";
+  const bool holds_types = value.type || value.placeholder || (value.list && !value.list->type.empty());
+  return (key.starts_with('T') && holds_types) || key.starts_with('_') || is_one_of(key, told_by_operands) ||
+         is_one_of(key, for_messages_and_checks) || is_one_of(key, for_speed) ||
+         (value.list && *value.list == ListValue{});
+}
+
+/// What the ops that call functions need.
+class Caller {
+ public:
+  virtual Values call(const NameAttrList& function, const Values& arguments) = 0;
+  virtual void count_iteration() = 0;
+
+ protected:
+  ~Caller() = default;
+};
+
+/// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value. Reading an
+/// input's value fixes it for the run.
+class NodeDefUse : public importing::OpUse<NodeDefUse, ValueError> {
+ public:
+  const Statement& statement;
+  Caller& caller;
+  const Attrs& bindings;  // the attributes of the function that the node is in
+  const NodeDef& node = statement.node;
+  ReadAttributes attributes{};
+
+  [[noreturn]] static void refuse(const auto&... why) { fail<ValueError>(why...); }
+
+  Value operator[](int input) const {
+    const Value value = expansion.current(given(input));
+    const NodeRecord& record = (*expansion.graph)[value.node()];
+    expect(!record.value || record.value->defined(), "the variable \"", record.name, "\" has no value");
+    return value;
+  }
+
+  Values range(int first, int last) const {
+    Values values;
+    for (int input = first; input < last; ++input) values.push_back((*this)[input]);
+    return values;
+  }
+
+  /// An input, which must have this rank.
+  Value of_rank(int input, int wanted) const {
+    if (rank(input) != wanted)
+      fail<ShapeError>("input ", input, " must have ", wanted, " axes, but has shape ",
+                       partial_shape((*this)[input]));
+    return (*this)[input];
+  }
+
+  // Values.
+
+  /// Zeros to work in, which the converter does not keep.
+  template <class T>
+  std::vector<T> buffer(Index count) const {
+    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
+    return std::vector<T>(static_cast<std::size_t>(count));
+  }
+
+  template <class T>
+  std::vector<T> elements(Value value) const {
+    const Tensor& tensor = expansion.value_of(value);
+    if (std::is_integral_v<T> && is_floating(tensor.dtype()))
+      fail<TypeError>("it needs integers, not ", tensor.dtype());
+    std::vector<T> found = buffer<T>(tensor.size());
+    visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
+      const Held* next = tensor.data<Held>();
+      for (T& each : found) each = static_cast<T>(*next++);
+    });
+    return found;
+  }
+
+  std::vector<Index> integers(int input) const { return elements<Index>((*this)[input]); }
+
+  template <class T = Index>
+  T scalar(int input) const {
+    const std::vector<T> found = elements<T>((*this)[input]);
+    expect(found.size() == 1, "input ", input, " must be one number, not ", found.size());
+    return found[0];
+  }
+
+  /// Small enough that sums of them do not overflow.
+  static Index bounded(Index value) {
+    expect(value > -(Index{1} << 40) && value < Index{1} << 40, "the number ", value, " is too large");
+    return value;
+  }
+
+  Dims dims(int input) const {
+    Dims found;
+    for (const Index each : integers(input)) found.push_back(bounded(each));
+    return found;
+  }
+
+  /// A shape to make.
+  Shape extents(int input) const {
+    const Shape shape = dims(input);
+    if (element_count(shape) < 0) fail<ShapeError>("shape ", shape, " has a negative extent");
+    return shape;
+  }
+
+  /// The columns of a matrix with a row for each of `count` axes, such as paddings.
+  std::pair<Dims, Dims> pairs(int input, int count) const {
+    if (shape(input) != Shape{count, 2})
+      fail<ShapeError>("input ", input, " must have shape ", Shape{count, 2}, ", not ", shape(input));
+    const std::vector<Index> flat = integers(input);
+    std::pair<Dims, Dims> columns;
+    for (std::size_t i = 0; i < flat.size(); ++i) {
+      expect(flat[i] >= 0, "input ", input, " holds the negative number ", flat[i]);
+      (i % 2 == 0 ? columns.first : columns.second).push_back(bounded(flat[i]));
+    }
+    return columns;
+  }
+
+  /// TensorFlow's truth: a scalar that is not zero, or else any elements at all.
+  bool is_true(Value value) const {
+    return shape_of(value).empty() ? elements<double>(value)[0] != 0 : element_count(shape_of(value)) > 0;
+  }
+
+  // Attributes.
+
+  const AttrValue& attr(const std::string& key) const {
+    const AttrValue* found = attributes.find(node.attr, key);
+    const AttrValue& value = found != nullptr ? *found : attr_of(node, key);
+    if (!value.placeholder) return value;
+    const auto bound = bindings.find(*value.placeholder);
+    expect(bound != bindings.end(), "its function is not given the attribute ", excerpt(*value.placeholder));
+    return bound->second;
+  }
+
+  const AttrValue& required(const std::string& key) const {
+    expect(node.attr.contains(key), "it lacks the attribute ", key);
+    return attr(key);
+  }
+
+  /// `usual` stands for an absent attribute, and not for one of another kind.
+  template <class T>
+  T attr_or(const std::string& key, std::optional<T> AttrValue::* member, const char* kind, T usual) const {
+    const AttrValue& value = attr(key);
+    expect((value.*member).has_value() || !node.attr.contains(key), key, " must be ", kind);
+    return (value.*member).value_or(std::move(usual));
+  }
+
+  bool flag(const std::string& key, bool usual = false) const {
+    return attr_or(key, &AttrValue::b, "a bool", usual);
+  }
+
+  float real(const std::string& key, float usual) const {
+    return attr_or(key, &AttrValue::f, "a float", usual);
+  }
+
+  Index integer(const std::string& key, Index usual) const {
+    return bounded(attr_or<std::int64_t>(key, &AttrValue::i, "an integer", usual));
+  }
+
+  Index integer(const std::string& key) const {
+    required(key);
+    return integer(key, 0);
+  }
+
+  /// One of some words, and the first of them if the attribute is absent.
+  std::string choice(const std::string& key, std::string_view words) const {
+    std::string found =
+        attr_or(key, &AttrValue::s, "a string", std::string(words.substr(0, words.find(' '))));
+    expect(is_one_of(found, words), key, " is ", excerpt(found), ", but must be one of: ", words);
+    return found;
+  }
+
+  Dims list(const std::string& key) const {
+    Dims found;
+    expect(attr(key).list || !node.attr.contains(key), key, " must be a list");
+    if (!attr(key).list) return found;
+    for (const Index each : attr(key).list->i) found.push_back(bounded(each));
+    return found;
+  }
+
+  DType type(const std::string& key, DataType usual = DataType::DT_INVALID) const {
+    const DataType given = attr(key).type.value_or(usual);
+    if (!computed_type(given)) fail<TypeError>(key, " is ", data_type_name(given));
+    return *computed_type(given);
+  }
+
+  /// The function that an attribute names, with its own attributes bound.
+  NameAttrList function(NameAttrList named) const {
+    for (auto& [key, value] : named.attr) {
+      if (value.placeholder && bindings.contains(*value.placeholder))
+        value = AttrValue(bindings.at(*value.placeholder));
+    }
+    return named;
+  }
+
+  NameAttrList function(const char* key) const {
+    expect(static_cast<bool>(required(key).func), key, " must name a function");
+    return function(*attr(key).func);
+  }
+
+  // New nodes.
+
+  template <class Numbers>
+  Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
+    return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
+  }
+
+  Value number(DType dtype, auto value) const { return constant(dtype, {}, std::array{value}); }
+  Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
+
+  /// The result of an op that has none, for control edges to wait on.
+  Value done() const { return number(DType::boolean, true); }
+};
+
+/// One element, seen in every place of a shape.
+struct Stretch : ViewOp {
+  static constexpr std::string_view name = "Stretch";
+  using Attributes = Reshape::Attributes;
+  static constexpr int rank(const Attributes& to, Ranks /*in*/) { return to.shape.size(); }
+  static Shape shape(const Attributes& to, Shapes /*in*/) { return to.shape; }
+  static Placement place(const Attributes& /*to*/, Shapes /*in*/, const Dims& /*strides*/,
+                         const Shape& result) {
+    return {Dims::filled(result.size(), 0)};
+  }
+};
+
+/// `x` broadcast with a shape.
+Value spread(const auto& op, Value x, const Shape& shape) {
+  return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
+}
+
+using Converters = importing::ConverterTable<NodeDefUse>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
@@ -1462,130 +1731,110 @@ struct Context {
   std::string prefix;
 };
 
-/// Converts one step. Calls are inlined, loops unrolled, and only the branches that are taken appear.
+/// Converts one statement. Calls are inlined, loops unrolled, and only the branches that are taken appear.
 class Interpreter final : public Caller {
  public:
   Interpreter(const Context& context, Expansion& expansion) : context_(context), expansion_(expansion) {}
 
-  /// `operands` has a value for each input, control inputs included. Results that are left out are dead.
-  Values run(const Step& step, Values operands, const Attrs& bindings = {}) {
-    const auto data = operands.begin() + static_cast<std::ptrdiff_t>(step.data_count());
-    if (is_merge(step.node) ? std::none_of(operands.begin(), data, is_live)
-                            : !std::ranges::all_of(operands, is_live))
+  /// `operands` has a value for each input, control inputs included. It gives no results
+  /// on a branch that is not taken, where TensorFlow calls them dead.
+  Values run(const Statement& statement, Values operands, const Attrs& bindings = {}) {
+    const auto data = operands.begin() + static_cast<std::ptrdiff_t>(statement.data_count());
+    if (is_merge(statement.node) ? std::none_of(operands.begin(), data, is_live)
+                                 : !std::ranges::all_of(operands, is_live))
       return {};
-    if (!step.loop.empty()) return run_loop(step, operands, bindings);
+    if (!statement.loop.empty()) return run_loop(statement, operands, bindings);
     operands.erase(data, operands.end());
-    const Call op{step, expansion_, *this, std::move(operands), bindings};
-    return naming(step.node, [&] {
-      if (context_.library.signature(step.node.op) != nullptr)
-        return call(op.function(NameAttrList{step.node.op, step.node.attr}), op.inputs);
-      const auto found = context_.converters.find(step.node.op);
-      Call::expect(found != context_.converters.end(), "weft does not support it");
-      Values results = found->second(op);
-      op.attributes.expect_all_read(step.node.attr, is_inert);
-      return results;
+    const NodeDefUse op{{expansion_, std::move(operands)}, statement, *this, bindings};
+    return errors_.naming(context_.prefix, statement.node, [&] {
+      if (context_.library.signature(statement.node.op) != nullptr)
+        return call(op.function(NameAttrList{statement.node.op, statement.node.attr}), op.inputs);
+      return importing::convert(context_.converters, op, op.node.attr, is_inert);
     });
   }
 
   Values call(const NameAttrList& named, const Values& arguments) override {
     const auto found = context_.library.functions.find(named.name);
-    Call::expect(found != context_.library.functions.end(), "the graph has no function ",
-                 excerpt(named.name));
+    expect(found != context_.library.functions.end(), "the graph has no function ", excerpt(named.name));
     const Function& function = found->second;
-    Call::expect(function.fault.empty(), "the function ", excerpt(named.name), ": ", function.fault);
-    Call::expect(arguments.size() == function.arguments.size(), "the function ", excerpt(named.name),
-                 " takes ", function.arguments.size(), " arguments, not ", arguments.size());
+    expect(function.fault.empty(), "the function ", excerpt(named.name), ": ", function.fault);
+    expect(arguments.size() == function.arguments.size(), "the function ", excerpt(named.name), " takes ",
+           function.arguments.size(), " arguments, not ", arguments.size());
     descend();
-    Call::expect(++calls_ / most_calls_per_iteration <= context_.limits.max_iterations,
-                 "it makes too many calls (Limits::max_iterations)");
-    count_steps(function.body, arguments.size() + function.results.size());
+    expect(++calls_ / most_calls_per_iteration <= context_.limits.max_iterations,
+           "it makes too many calls (Limits::max_iterations)");
+    count_statements(function.body, arguments.size() + function.results.size());
     Known known;
     for (std::size_t i = 0; i < arguments.size(); ++i) known[function.arguments[i]] = {arguments[i]};
-    for (const auto& step : function.body)
-      store(known, *step, run(*step, operands_of(known, *step), named.attr));
+    for (const auto& statement : function.body)
+      store(known, *statement, run(*statement, operands_of(known, *statement), named.attr));
     Values results;
     for (const std::string& result : function.results) {
       results.push_back(look_up(known, result));
-      Call::expect(is_live(results.back()), "the function ", excerpt(named.name), " has no value for ",
-                   excerpt(result));
+      expect(is_live(results.back()), "the function ", excerpt(named.name), " has no value for ",
+             excerpt(result));
     }
     --depth_;
     return results;
   }
 
   void count_iteration() override {
-    Call::expect(++iterations_ <= context_.limits.max_iterations, "the loop runs for more than ",
-                 context_.limits.max_iterations, " iterations (Limits::max_iterations)");
+    expect(++iterations_ <= context_.limits.max_iterations, "the loop runs for more than ",
+           context_.limits.max_iterations, " iterations (Limits::max_iterations)");
   }
 
  private:
   static constexpr Index most_calls_per_iteration = 64;
 
+  static void expect(bool holds, const auto&... otherwise) { NodeDefUse::expect(holds, otherwise...); }
+
+  /// The results so far, by node.
   using Known = std::unordered_map<std::string_view, Values>;
 
-  void count_steps(const Body& steps, std::size_t values_passed) {
+  void count_statements(const Body& statements, std::size_t values_passed) {
     expansion_.budget().count_nodes(1, values_passed);
-    for (const auto& step : steps) expansion_.budget().count_nodes(1, step->node.input.size());
+    for (const auto& statement : statements) expansion_.budget().count_nodes(1, statement->node.input.size());
   }
 
   /// Goes into a call or a loop.
   void descend() {
-    Call::expect(++depth_ <= context_.limits.max_nesting, "calls and loops nest more than ",
-                 context_.limits.max_nesting, " deep (Limits::max_nesting)");
-  }
-
-  /// Only the innermost node is named.
-  template <class Action>
-  Values naming(const NodeDef& node, Action action) {
-    const auto described = [&](const Error& error) {
-      return std::exchange(is_named_, true) ? error.what()
-                                            : text("node ", excerpt(context_.prefix + node.name), " (",
-                                                   printable(node.op), "): ", error.what());
-    };
-    try {
-      return action();
-    } catch (const ShapeError& error) {
-      throw ShapeError(described(error));
-    } catch (const TypeError& error) {
-      throw TypeError(described(error));
-    } catch (const Error& error) {
-      throw ValueError(described(error));
-    }
+    expect(++depth_ <= context_.limits.max_nesting, "calls and loops nest more than ",
+           context_.limits.max_nesting, " deep (Limits::max_nesting)");
   }
 
   static Value look_up(const Known& known, std::string_view input) {
     const InputName name = split_input(input);
     const auto found = known.find(name.node);
-    Call::expect(found != known.end(), "there is no node ", excerpt(name.node), " in this loop or function");
+    expect(found != known.end(), "there is no node ", excerpt(name.node), " in this loop or function");
     const Values& results = found->second;
     if (results.empty()) return {};
     if (name.is_control) return is_live(results[0]) ? results[0] : results.back();
-    Call::expect(name.output < results.size(), "there is no ", excerpt(input), ": its op has ",
-                 results.size(), " results");
+    expect(name.output < results.size(), "there is no ", excerpt(input), ": its op has ", results.size(),
+           " results");
     return results[name.output];
   }
 
-  static Values operands_of(const Known& known, const Step& step) {
+  static Values operands_of(const Known& known, const Statement& statement) {
     Values operands;
-    for (const std::string& input : step.node.input) operands.push_back(look_up(known, input));
+    for (const std::string& input : statement.node.input) operands.push_back(look_up(known, input));
     return operands;
   }
 
-  static void store(Known& known, const Step& step, Values results) {
-    results.resize((std::max)(results.size(), step.exits.size()));
-    for (std::size_t i = 0; i < step.exits.size(); ++i) known[step.exits[i]] = {results[i]};
-    if (step.loop.empty()) known[step.node.name] = std::move(results);
+  static void store(Known& known, const Statement& statement, Values results) {
+    results.resize((std::max)(results.size(), statement.exits.size()));
+    for (std::size_t i = 0; i < statement.exits.size(); ++i) known[statement.exits[i]] = {results[i]};
+    if (statement.loop.empty()) known[statement.node.name] = std::move(results);
   }
 
   /// TensorFlow 1's dataflow, one iteration after another, until nothing is passed to the next.
-  Values run_loop(const Step& loop, const Values& operands, const Attrs& bindings) {
-    return naming(loop.node, [&] {
+  Values run_loop(const Statement& loop, const Values& operands, const Attrs& bindings) {
+    return errors_.naming(context_.prefix, loop.node, [&] {
       descend();
       Known outside;
       for (std::size_t i = 0; i < loop.data_count(); ++i) outside[loop.node.input[i]] = {operands[i]};
       Known known;
-      for (const auto& step : loop.loop) {
-        if (is_next_iteration(step->node)) known[step->node.name] = {};
+      for (const auto& statement : loop.loop) {
+        if (is_next_iteration(statement->node)) known[statement->node.name] = {};
       }
       Values results(loop.exits.size());
       for (bool is_first = true; iterate(loop, outside, is_first, known, bindings); is_first = false)
@@ -1596,17 +1845,19 @@ class Interpreter final : public Caller {
     });
   }
 
-  bool iterate(const Step& loop, const Known& outside, bool is_first, Known& known, const Attrs& bindings) {
-    count_steps(loop.loop, 0);
+  bool iterate(const Statement& loop, const Known& outside, bool is_first, Known& known,
+               const Attrs& bindings) {
+    count_statements(loop.loop, 0);
     Known next;
-    for (const auto& step : loop.loop) {
-      const NodeDef& node = step->node;
+    for (const auto& statement : loop.loop) {
+      const NodeDef& node = statement->node;
       if (is_enter(node)) {
-        Call::expect(step->data_count() == 1, excerpt(node.name), " must have one input");
+        expect(statement->data_count() == 1, excerpt(node.name), " must have one input");
         const bool is_given = is_first || attr_of(node, "is_constant").b.value_or(false);
         known[node.name] = is_given ? outside.at(node.input[0]) : Values{};
       } else {
-        store(is_next_iteration(node) ? next : known, *step, run(*step, operands_of(known, *step), bindings));
+        store(is_next_iteration(node) ? next : known, *statement,
+              run(*statement, operands_of(known, *statement), bindings));
       }
     }
     bool goes_on = false;
@@ -1623,7 +1874,7 @@ class Interpreter final : public Caller {
   int depth_ = 0;
   Index calls_ = 0;
   Index iterations_ = 0;
-  bool is_named_ = false;
+  importing::NodeErrors errors_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -1631,36 +1882,21 @@ class Interpreter final : public Caller {
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// A step as a node of a Graph.
-class ImportedOp final : public Deferred {
+/// A statement as a node of a Graph.
+class ImportedOp final : public importing::ImportedOpBase {
  public:
   std::shared_ptr<const Context> context;
-  std::shared_ptr<const Step> step;
-  std::size_t result_count = 0;
+  std::shared_ptr<const Statement> statement;
   bool follows_assignment = false;  // to a reference variable, through any chain of inputs
 
-  ImportedOp(std::shared_ptr<const Context> shared, std::shared_ptr<const Step> own)
-      : context(std::move(shared)), step(std::move(own)) {}
+  ImportedOp(std::shared_ptr<const Context> shared, std::shared_ptr<const Statement> own)
+      : ImportedOpBase(own->node.op, shared->limits), context(std::move(shared)), statement(std::move(own)) {}
 
-  std::string_view op() const override { return step->node.op; }
-  const Limits& limits() const override { return context->limits; }
-  std::size_t data_count() const override { return step->data_count(); }
-
-  Values expand(Expansion& expansion, const Values& given) const override {
-    Values operands = given;
-    for (Value& operand : operands) {
-      const auto alias =
-          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
-      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
-    }
-    Values results = Interpreter(*context, expansion).run(*step, std::move(operands));
-    if (results.empty()) results.resize(result_count);
-    return results;
-  }
+  std::size_t data_count() const override { return statement->data_count(); }
 
   void list_unsupported(UnsupportedOps& ops) const override {
     if (!ops.searched.insert(this).second) return;
-    for_each_step(ops.searched, [&](const Step& each) {
+    for_each_statement(ops.searched, [&](const Statement& each) {
       const NodeDef& node = each.node;
       if (!each.loop.empty() || context->library.signature(node.op) != nullptr) return;
       const std::string name = printable(context->prefix + node.name);
@@ -1680,7 +1916,7 @@ class ImportedOp final : public Deferred {
   bool assigns_numbers(Budget& budget) const {
     std::set<const void*> seen;
     bool assigns = false;
-    for_each_step(seen, [&](const Step& each) {
+    for_each_statement(seen, [&](const Statement& each) {
       budget.count_nodes(1);
       const NodeDef& node = each.node;
       assigns |= is_assignment(node) && attr_of(node, "T").type != DataType::DT_STRING &&
@@ -1690,13 +1926,23 @@ class ImportedOp final : public Deferred {
   }
 
  private:
-  /// Visits the step, and those of its loops and of the functions that are not `seen` yet.
+  Values converted(Expansion& expansion, const Values& given) const override {
+    Values operands = given;
+    for (Value& operand : operands) {
+      const auto alias =
+          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
+      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
+    }
+    return Interpreter(*context, expansion).run(*statement, std::move(operands));
+  }
+
+  /// Visits the statement, and those of its loops and of the functions that are not `seen` yet.
   template <class Visit>
-  void for_each_step(std::set<const void*>& seen, Visit visit) const {
-    std::vector<const Step*> pending{step.get()};
+  void for_each_statement(std::set<const void*>& seen, Visit visit) const {
+    std::vector<const Statement*> pending{statement.get()};
 
     while (!pending.empty()) {
-      const Step& each = *pending.back();
+      const Statement& each = *pending.back();
       pending.pop_back();
       visit(each);
       for (const auto& inner : each.loop) pending.push_back(inner.get());
@@ -1717,90 +1963,82 @@ class ImportedOp final : public Deferred {
 namespace weft {
 namespace detail::inline WEFT_ISA::tensorflow {
 
-/// `W` is NodeWriter. It is a parameter so that only callers compile this.
-template <class W>
+/// Writes a GraphDef. See interchange/exporting.hpp.
 class Exporter {
  public:
-  GraphDef def{.versions = {.producer = 1882}};
+  Exporters table;
 
-  Exporter(const GraphBuilder& graph, std::span<const int> outputs) : graph_(graph), written_(graph.size()) {
-    add_elementwise_exporters<W>(table_);
-    add_reduction_exporters<W>(table_);
-    add_shaping_exporters<W>(table_);
-    add_layer_exporters<W>(table_);
-    const List<bool> needed = needed_nodes(graph, outputs, [](int /*node*/) { return false; });
-    for (const NodeRecord& node : graph.nodes) taken_.insert(node.name);
-    for (int node = 0; node < graph.size(); ++node) {
-      if (!needed[node]) continue;
-      W w{graph, graph[node], {}, def.node, taken_, legal_node_name(graph[node].name)};
-      for (const int input : graph.operands(node)) w.in.push_back(written_[input]);
-      const auto* imported = dynamic_cast<const ImportedOp*>(graph[node].deferred.get());
-      written_[node] = imported != nullptr ? write_imported(w, *imported) : write(w);
-    }
-  }
-
- private:
-  Written translated(W& w) const {
-    const NodeRecord& node = w.node;
-    if (node.value && !node.value->defined()) w.refuse("has no value to freeze");
-    if (node.value) return w.constant(*node.value);
-    if (node.info->kind == Kind::constant)
-      return visit_dtype(node.dtype, [&]<class T>(T) { return w.constant(Tensor(node.literal.as<T>())); });
-    if (node.info->kind == Kind::input) {
-      const TensorShapeProto shape =
-          node.shape ? to_shape_proto(*node.shape) : TensorShapeProto{.unknown_rank = true};
-      const AttrValue type =
-          node.attributes.contains("holds") ? AttrValue{.type = DataType::DT_STRING} : type_attr(node.dtype);
-      return w.bare("Placeholder", {}, {{"dtype", type}, {"shape", {.shape = shape}}}, node.dtype);
-    }
-    const auto found = table_.find(node.op);
-    if (found == table_.end() || node.deferred) w.refuse("has no counterpart in TensorFlow");
-    return found->second(w);
+  WEFT_SHARED Exporter() {
+    add_elementwise_exporters(table);
+    add_reduction_exporters(table);
+    add_shaping_exporters(table);
+    add_layer_exporters(table);
   }
 
   /// The last of the new nodes takes the name.
-  Written write(W& w) {
-    while (w.name != w.node.name && !taken_.insert(w.name).second) w.name += '_';
-    const std::size_t first = def.node.size();
-    const Written result = translated(w);
-    if (def.node.size() == first || def.node.back().name != result.name) w.op("Identity", {result});
-    def.node.back().name = w.name;
+  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<NodeWriter>* row) {
+    std::string name = legal_node_name(node.node.name);
+    NodeWriter w{std::move(node), def_.node, std::move(name)};
+    if (const auto* imported = dynamic_cast<const ImportedOp*>(w.node.deferred.get()))
+      return write_imported(w, *imported);
+    while (w.name != w.node.name && !w.taken.insert(w.name).second) w.name += '_';
+    const std::size_t first = def_.node.size();
+    const Written result = row != nullptr ? row->write(w) : write_source(w);
+    if (def_.node.size() == first || def_.node.back().name != result.name) w.op("Identity", {result});
+    def_.node.back().name = w.name;
     return {w.name, w.node.dtype};
   }
 
+  GraphDef finish(const std::vector<Written>& /*outputs*/) { return std::move(def_); }
+
+ private:
+  WEFT_SHARED static Written write_source(const NodeWriter& w) {
+    const NodeRecord& node = w.node;
+    if (node.value && !node.value->defined()) w.refuse("has no value to freeze");
+    if (node.value) return w.constant(*node.value);
+    if (node.info->kind == Kind::constant) return w.constant(exporting::literal_in(node));
+    if (node.info->kind != Kind::input) w.refuse("has no counterpart in TensorFlow");
+    const TensorShapeProto shape =
+        node.shape ? to_shape_proto(*node.shape) : TensorShapeProto{.unknown_rank = true};
+    const AttrValue type =
+        node.attributes.contains("holds") ? AttrValue{.type = DataType::DT_STRING} : type_attr(node.dtype);
+    return w.bare("Placeholder", {}, {{"dtype", type}, {"shape", {.shape = shape}}}, node.dtype);
+  }
+
   /// An imported op is written as it was read, once for all its results.
-  Written write_imported(W& w, const ImportedOp& op) {
-    const Step& step = *op.step;
+  WEFT_SHARED Written write_imported(const NodeWriter& w, const ImportedOp& op) {
+    const Statement& statement = *op.statement;
     if (exported_.insert(&op).second) {
       std::map<std::string, std::string> outside;
       for (std::size_t i = 0; i < w.in.size(); ++i)
-        outside[step.node.input[i]] =
-            i < step.data_count() ? w.in[i].name : text('^', split_input(w.in[i].name).node);
-      write_step(w, step, op.context->prefix, outside, step.loop.empty() ? 0 : -1);
+        outside[statement.node.input[i]] =
+            i < statement.data_count() ? w.in[i].name : text('^', split_input(w.in[i].name).node);
+      write_statement(w, statement, op.context->prefix, outside, statement.loop.empty() ? 0 : -1);
       if (libraries_.insert(op.context.get()).second) add_functions(w, op.context->library.definitions);
     }
     return {w.node.name, w.node.dtype};
   }
 
-  /// Only nodes at depth 0, and the Enters of an outermost loop, read from outside.
-  void write_step(W& w, const Step& step, const std::string& prefix,
-                  const std::map<std::string, std::string>& outside, int depth) {
-    for (const auto& inner : step.loop) write_step(w, *inner, prefix, outside, depth + 2);
-    if (!step.loop.empty()) return;
-    NodeDef node = step.node;
+  /// `outside` renames the operands. `depth` is 0 for an op by itself, 1 inside a loop and more inside nested
+  /// ones. Of a loop's nodes, only the outermost Enters read operands.
+  WEFT_SHARED void write_statement(const NodeWriter& w, const Statement& statement, const std::string& prefix,
+                                   const std::map<std::string, std::string>& outside, int depth) {
+    for (const auto& inner : statement.loop) write_statement(w, *inner, prefix, outside, depth + 2);
+    if (!statement.loop.empty()) return;
+    NodeDef node = statement.node;
     node.name.insert(0, prefix);
     for (std::string& input : node.input)
       input = depth == 0 || (depth == 1 && is_enter(node))
                   ? outside.at(input)
                   : input.insert(input.starts_with('^') ? 1 : 0, prefix);
     if (is_enter(node)) node.attr["frame_name"].s = prefix + attr_of(node, "frame_name").s.value_or("");
-    if (step.constant) node.attr["value"].tensor = to_tensor_proto(*step.constant);
+    if (statement.constant) node.attr["value"].tensor = to_tensor_proto(*statement.constant);
     node.attr.erase("_class");
     freeze_variables(w, node);
-    def.node.push_back(std::move(node));
+    def_.node.push_back(std::move(node));
   }
 
-  void freeze_variables(W& w, NodeDef& node) const {
+  WEFT_SHARED static void freeze_variables(const NodeWriter& w, NodeDef& node) {
     if (node.op == "ReadVariableOp") {
       node = {node.name, "Identity", node.input, node.device, {{"T", type_attr(w.node.dtype)}}};
     } else if (node.op == "ResourceGather" && w.in.size() >= 2) {
@@ -1822,14 +2060,14 @@ class Exporter {
       if (has(DataType::DT_HALF) || has(DataType::DT_BFLOAT16))
         w.refuse("works on 16-bit floats, which the import has widened");
       const bool is_variable = std::ranges::any_of(
-          w.node.inputs, [&](int input) { return graph_[input].value && !graph_[input].frozen; });
+          w.node.inputs, [&](int input) { return w.graph[input].value && !w.graph[input].frozen; });
       if (has(DataType::DT_RESOURCE) && is_variable)
         w.refuse("is passed a resource variable, which cannot be frozen there");
     }
   }
 
-  void add_functions(const W& w, const FunctionDefLibrary& library) {
-    auto& known = def.library.function;
+  WEFT_SHARED void add_functions(const NodeWriter& w, const FunctionDefLibrary& library) {
+    auto& known = def_.library.function;
     for (const FunctionDef& function : library.function) {
       const auto same = std::ranges::find(known, function.signature.name,
                                           [](const FunctionDef& each) { return each.signature.name; });
@@ -1842,10 +2080,7 @@ class Exporter {
     }
   }
 
-  const GraphBuilder& graph_;
-  Exporters table_;
-  List<Written> written_;
-  std::set<std::string> taken_;
+  GraphDef def_{.versions = {.producer = 1882}};
   std::set<const ImportedOp*> exported_;
   std::set<const Context*> libraries_;
 };
@@ -1854,31 +2089,74 @@ class Exporter {
 
 inline namespace WEFT_ISA {
 
-/// A GraphDef that TensorFlow runs, of what `outputs` need, or else the graph's own outputs. Nodes keep their
-/// names, inputs become Placeholders and parameters Consts. An op with no counterpart is a ValueError.
-template <class Writer = detail::tensorflow::NodeWriter>
-GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs = {}) {
-  const detail::GraphBuilder& builder = builder_of(graph);
-  const std::lock_guard lock(builder.mutex);
-  std::vector<int> wanted = detail::output_nodes(graph, outputs);
-  const auto opened = detail::open_for_export(builder, wanted, [](int /*node*/) { return false; });
-  return std::move(detail::tensorflow::Exporter<Writer>(*opened, wanted).def);
-}
-
-/// The same for an expression or a model.
-template <class Reflectable>
-  requires requires(const Reflectable& source) { reflect(source); }
-GraphDef export_graph_def(const Reflectable& source) {
-  return export_graph_def(reflect(source));
+WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs) {
+  return detail::exporting::export_with<detail::tensorflow::Written>(detail::tensorflow::Exporter(),
+                                                                     "export_graph_def", graph, outputs);
 }
 
 }  // namespace WEFT_ISA
 }  // namespace weft
 #endif
+#endif
+#endif
 
 // ---- weft/interchange/tensorflow/import/import.hpp
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_HPP
+
+// ---- weft/interchange/tensorflow/import/options.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_OPTIONS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_OPTIONS_HPP
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+/// Names here are the file's own, without the scope.
+struct GraphDefImportOptions {
+  std::string scope{};                         ///< Goes before every name, with a `/`.
+  std::map<std::string, Value> input_map{};    ///< Values of the Graph to read in place of these tensors.
+  std::vector<std::string> return_elements{};  ///< See `ImportedGraphDef::elements`.
+  std::map<std::string, Tensor> variables{};   ///< A checkpoint's `tensors`, or values by name.
+  bool clear_devices{};
+  Limits limits{};  ///< On the import, and on every run of its nodes.
+};
+
+struct ImportedGraphDef {
+  std::vector<Value> elements{};  ///< One for each of `return_elements`.
+  /// By name, without the scope. One that was given no value is undefined until it is set or assigned.
+  std::map<std::string, std::shared_ptr<Tensor>> variables{};
+  /// A MetaGraphDef's. Node lists have the scope in their names, and lists of variables become node lists.
+  std::map<std::string, CollectionDef> collections{};
+};
+
+}  // namespace weft
+#endif
+
+namespace weft {
+inline namespace WEFT_ISA {
+
+/// Adds a node for each of the file's tensors, under its name. Ops that weft lacks are an error only when a
+/// Session needs them. A SavedModel's initializer is run. On an error the graph is left as it was. Move `def`
+/// in to save a copy of its weights.
+WEFT_SHARED ImportedGraphDef import_graph_def(Graph& graph, GraphDef def,
+                                              const GraphDefImportOptions& options = {});
+
+/// The same, with the collections.
+WEFT_SHARED ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
+                                               const GraphDefImportOptions& options = {});
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/interchange/tensorflow/import/import_impl.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_IMPL_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_IMPL_HPP
 
 #include <map>
 #include <string>
@@ -1906,8 +2184,8 @@ Value passed_on(const auto& op, int input) {
   const AttrValue& types = op.attr("T");
   const auto index = static_cast<std::size_t>(input);
   const auto type = types.list && index < types.list->type.size() ? types.list->type[index] : types.type;
-  return type == DataType::DT_RESOURCE || op.step.node.op.starts_with("Ref") ? op.given(input)
-                                                                             : snapshot(op[input]);
+  return type == DataType::DT_RESOURCE || op.node.op.starts_with("Ref") ? op.given(input)
+                                                                        : snapshot(op[input]);
 }
 
 /// In TensorFlow an Identity of a reference variable shares its memory. So it has the value of this moment
@@ -1931,14 +2209,14 @@ Value assigned(const auto& op, auto value) {
                      op.shape_of(value));
   const auto stored = snapshot(value);
   op.expansion.assigned[position] = stored;
-  if (op.step.node.op.ends_with("VariableOp")) return op.done();
+  if (op.node.op.ends_with("VariableOp")) return op.done();
   const Value reference = identity(stored);
   op.expansion.references[reference.node()] = position;
   return reference;
 }
 
 /// The first elements of an Assert's input, as TensorFlow shows those of a vector.
-inline std::string shown(const Call& op, int input) {
+inline std::string shown(const NodeDefUse& op, int input) {
   constexpr Index most_shown = 1000;
   const auto& types = op.attr("T").list;
   const auto index = static_cast<std::size_t>(input - 1);
@@ -1964,12 +2242,12 @@ inline Values from(const Values& values, std::ptrdiff_t first) {
   return {values.begin() + first, values.end()};
 }
 
-/// A call that gives nothing still has to be waited on.
-inline Values or_done(const Call& op, Values results) {
+/// A call without results gets a stand-in, for control edges to wait on.
+inline Values or_done(const NodeDefUse& op, Values results) {
   return results.empty() ? Values{op.done()} : results;
 }
 
-template <class = void>
+template <class...>
 void add_control_ops(Converters& table) {
   add<"NoOp">(table, [](auto& op) { return op.done(); });
   add<"Identity RefIdentity Snapshot EnsureShape LoopCond Enter RefEnter Exit RefExit NextIteration "
@@ -1979,7 +2257,7 @@ void add_control_ops(Converters& table) {
     if (const auto shape = declared ? to_shape(*declared) : std::nullopt;
         shape && !may_equal(op.partial_shape(op[0]), *shape))
       fail<ShapeError>("shape ", op.partial_shape(op[0]), " does not fit ", *shape);
-    return op.step.node.op == "Identity" ? aliased(op) : passed_on(op, 0);
+    return op.node.op == "Identity" ? aliased(op) : passed_on(op, 0);
   });
   add<"IdentityN">(table, [](auto& op) {
     Values results;
@@ -2039,7 +2317,7 @@ void add_control_ops(Converters& table) {
   });
 }
 
-template <class = void>
+template <class...>
 void add_variable_ops(Converters& table) {
   add<"ReadVariableOp">(table, [](auto& op) { return snapshot(op[0]); });
   add<"IsVariableInitialized VarIsInitializedOp">(
@@ -2071,7 +2349,9 @@ void add_variable_ops(Converters& table) {
 // Ops that move pixels between space, depth and the batch, or resample them.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-inline bool has_channels_first(const Call& op) { return op.choice("data_format", "NHWC NCHW") == "NCHW"; }
+inline bool has_channels_first(const NodeDefUse& op) {
+  return op.choice("data_format", "NHWC NCHW") == "NCHW";
+}
 
 /// Applies `action` to the first input as NHWC images.
 Value with_channels_last(const auto& op, auto action) {
@@ -2079,9 +2359,9 @@ Value with_channels_last(const auto& op, auto action) {
   return has_channels_first(op) ? transpose(action(transpose(x, {0, 2, 3, 1})), {0, 3, 1, 2}) : action(x);
 }
 
-inline Index block_size(const Call& op) {
+inline Index block_size(const NodeDefUse& op) {
   const Index size = op.integer("block_size");
-  Call::expect(size >= 2 && size < 1 << 20, "block_size is ", size);
+  NodeDefUse::expect(size >= 2 && size < 1 << 20, "block_size is ", size);
   return size;
 }
 
@@ -2091,9 +2371,9 @@ struct Blocks {
   Dims before;
   Dims after;
 
-  explicit Blocks(const Call& op) : size(op.dims(1)) {
-    Call::expect(size.size() < op.rank(0) && element_count(size) > 0, "the block shape ", size,
-                 " does not suit the input");
+  explicit Blocks(const NodeDefUse& op) : size(op.dims(1)) {
+    NodeDefUse::expect(size.size() < op.rank(0) && element_count(size) > 0, "the block shape ", size,
+                       " does not suit the input");
     std::tie(before, after) = op.pairs(2, size.size());
     for (Dims* each : {&before, &after}) {
       each->insert(0, 0);
@@ -2141,11 +2421,11 @@ Value batch_to_space(const auto& op) {
 }
 
 /// Where each new pixel of an axis lies among the old ones, in TensorFlow's float arithmetic.
-inline std::vector<float> sample_points(const Call& op, int axis, float shift) {
+inline std::vector<float> sample_points(const NodeDefUse& op, int axis, float shift) {
   const Dims size = op.extents(1);
   const Index from = op.extent(0, axis);
-  Call::expect(size.size() == 2 && element_count(size) > 0 && size[axis - 1] <= 1 << 24 && from > 0,
-               "it cannot resize to ", size);
+  NodeDefUse::expect(size.size() == 2 && element_count(size) > 0 && size[axis - 1] <= 1 << 24 && from > 0,
+                     "it cannot resize to ", size);
   const Index to = size[axis - 1];
   const Index lost = op.flag("align_corners") && to > 1 ? 1 : 0;
   const float scale = static_cast<float>(from - lost) / static_cast<float>(to - lost);
@@ -2166,7 +2446,7 @@ Value pixels_at(const auto& op, Value x, int axis, const std::vector<float>& poi
   return gather(x, op.indices(places), axes(axis));
 }
 
-template <class = void>
+template <class...>
 void add_image_ops(Converters& table) {
   add<"SpaceToBatchND">(table, [](auto& op) { return space_to_batch(op); });
   add<"BatchToSpaceND">(table, [](auto& op) { return batch_to_space(op); });
@@ -2219,7 +2499,7 @@ void add_image_ops(Converters& table) {
 // Ops that TensorFlow writes into a function that takes a gradient.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-inline Values broadcast_gradient_axes(const Call& op) {
+inline Values broadcast_gradient_axes(const NodeDefUse& op) {
   const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
   const auto stretched_axes = [&](Shape shape, const Shape& other) {
     Dims found;
@@ -2262,7 +2542,7 @@ Value stitched(const auto& op) {
   return gather(concat(axis<0>, rows), op.indices(sources));
 }
 
-template <class = void>
+template <class...>
 void add_gradient_ops(Converters& table) {
   add<"BroadcastGradientArgs">(table, [](auto& op) { return broadcast_gradient_axes(op); });
   add<"DynamicStitch">(table, [](auto& op) { return stitched(op); });
@@ -2300,6 +2580,17 @@ void add_gradient_ops(Converters& table) {
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <utility>
+#include <vector>
+
+// ---- weft/interchange/import/importer.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
+#define WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
+
+#include <memory>
+#include <numeric>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -2388,36 +2679,62 @@ int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, 
 }  // namespace weft::detail
 #endif
 
-// ---- weft/interchange/tensorflow/import/options.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_OPTIONS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_OPTIONS_HPP
+namespace weft::detail::inline WEFT_ISA::importing {
 
-#include <map>
-#include <memory>
-#include <string>
-#include <vector>
+/// What goes before each name of an import.
+inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
+  return graph.names.scoped(scope.empty() ? "" : scope + '/');
+}
 
-namespace weft {
+/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
+void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
+  try {
+    graph.add_batch([&] {
+      const int first = graph.size();
+      build();
+      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
+      std::iota(added.begin(), added.end(), first);
+      return added;
+    });
+  } catch (const ValueError& error) {
+    fail<ValueError>(function, ": ", error.what());
+  }
+}
 
-/// Names here are the file's own, without the scope.
-struct GraphDefImportOptions {
-  std::string scope{};                         ///< Goes before every name, with a `/`.
-  std::map<std::string, Value> input_map{};    ///< Values of the Graph to read in place of these tensors.
-  std::vector<std::string> return_elements{};  ///< See `ImportedGraphDef::elements`.
-  std::map<std::string, Tensor> variables{};   ///< A checkpoint's `tensors`, or values by name.
-  bool clear_devices{};
-  Limits limits{};  ///< On the import, and on every run of its nodes.
+/// What the importers of all frameworks share: the graph, the names of its new nodes, and the limits.
+class ImporterBase {
+ protected:
+  ImporterBase(GraphBuilder& graph, const auto& options)
+      : graph_(graph),
+        prefix_(name_prefix(graph, options.scope)),
+        budget_(std::make_shared<Budget>(options.limits)) {
+    for (const auto& entry : options.input_map) graph.expect_own(entry.second);
+  }
+
+  /// A name of the file as the graph will have it. No node may have that yet.
+  std::string claim(const std::string& name) const {
+    if (graph_.names.find(prefix_ + name) >= 0)
+      fail<ValueError>("the graph already has a node named ", excerpt(prefix_ + name),
+                       ": import under another scope");
+    return prefix_ + name;
+  }
+
+  static std::string result_name(const std::string& op_name, std::size_t result) {
+    return result == 0 ? op_name : text(op_name, ':', result);
+  }
+
+  /// Charges the limits for an op's nodes, each of which holds `text_size` bytes of names.
+  void count_results(const ImportedOpBase& op, std::size_t input_count, std::size_t text_size) const {
+    budget_->count_nodes(op.result_count, input_count);
+    budget_->take(op.result_count * text_size);
+  }
+
+  GraphBuilder& graph_;
+  std::string prefix_;
+  std::shared_ptr<Budget> budget_;
 };
 
-struct ImportedGraphDef {
-  std::vector<Value> elements{};  ///< One for each of `return_elements`.
-  /// By name, without the scope. One that was given no value is undefined until it is set or assigned.
-  std::map<std::string, std::shared_ptr<Tensor>> variables{};
-  /// A MetaGraphDef's. Node lists have the scope in their names, and lists of variables become node lists.
-  std::map<std::string, CollectionDef> collections{};
-};
-
-}  // namespace weft
+}  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
 // ---- weft/interchange/tensorflow/import/result_types.hpp
@@ -2430,46 +2747,15 @@ struct ImportedGraphDef {
 // What an import can tell of each tensor before any run.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-struct TensorType {
-  DType dtype = DType::float32;
-  std::optional<Shape> shape{};
-};
+using importing::TensorType;
 
-/// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
-class Trial final : public Expansion {
- public:
-  explicit Trial(const Limits& limits) { graph->budget = std::make_shared<Budget>(limits); }
-
-  const Tensor& value_of(Value value) override {
-    const NodeRecord& record = (*graph)[value.node()];
-    if (!record.frozen) throw NotKnownYet{};
-    return *record.value;
-  }
-
-  void remember(Value /*value*/) override {}
-  bool is_initialized(Value /*parameter*/) override { throw NotKnownYet{}; }
-  Value run_number() override { return unknown({DType::int64, Shape{}}); }
-
-  Value unknown(const TensorType& type) {
-    return {*graph, graph->input(graph->names.next("input"), type.dtype, type.shape)};
-  }
-
-  /// Empty if only a run can tell. An error is left for the run too, which may never need the step.
-  Values attempt(const Context& context, const Step& step, const Values& operands) {
-    const bool varies =
-        is_merge(step.node) || is_one_of(step.node.op, "While StatelessWhile PlaceholderWithDefault");
-    if (varies || !step.loop.empty() || step.node.op.starts_with("Tensor")) return {};
-    try {
-      for (const Value operand : operands)
-        budget().expect_fits(operand.dtype(), (*graph)[operand.node()].shape.value_or(Shape{}));
-      Values results = Interpreter(context, *this).run(step, operands);
-      if (std::ranges::all_of(results, is_live)) return results;
-    } catch (const NotKnownYet&) {  // NOLINT(bugprone-empty-catch)
-    } catch (const Error&) {        // NOLINT(bugprone-empty-catch)
-    }
-    return {};
-  }
-};
+/// Whether the shapes of the results depend on which branch, feed or iteration a run takes, so that a trial
+/// would mislead.
+inline bool results_vary(const Statement& statement) {
+  const NodeDef& node = statement.node;
+  return !statement.loop.empty() || is_merge(node) || node.op.starts_with("Tensor") ||
+         is_one_of(node.op, "While StatelessWhile PlaceholderWithDefault");
+}
 
 inline DType declared_type(const NodeDef& node, std::size_t result, const Library& library) {
   const auto known = [](DataType type) { return computed_type(type).value_or(DType::float32); };
@@ -2534,16 +2820,16 @@ inline std::optional<Shape> evident_shape(const NodeDef& node, const Values& ope
   return Shape::filled(static_cast<int>(vector->back()), dynamic);
 }
 
-inline TensorType declared_result(const Step& step, const Values& operands, std::size_t result,
+inline TensorType declared_result(const Statement& statement, const Values& operands, std::size_t result,
                                   const Library& library) {
-  for (const auto& inner : step.loop) {
-    if (inner->loop.empty() && inner->node.name == step.exits[result])
+  for (const auto& inner : statement.loop) {
+    if (inner->loop.empty() && inner->node.name == statement.exits[result])
       return {declared_type(inner->node, 0, library)};
   }
-  const auto& own = attr_of(step.node, "shape").shape;
-  const TensorShapeProto* stated = own ? &*own : stated_shape(step.node, result);
-  return {declared_type(step.node, result, library),
-          stated != nullptr ? to_shape(*stated) : evident_shape(step.node, operands)};
+  const auto& own = attr_of(statement.node, "shape").shape;
+  const TensorShapeProto* stated = own ? &*own : stated_shape(statement.node, result);
+  return {declared_type(statement.node, result, library),
+          stated != nullptr ? to_shape(*stated) : evident_shape(statement.node, operands)};
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -2589,14 +2875,14 @@ struct Restoration {
 /// By the name of a variable's node, or of a function's argument. A graph with several savers has several.
 using Restorations = std::map<std::string_view, std::vector<Restoration>>;
 
-/// What it finds points into the steps and the library.
+/// What it finds points into the statements and the library.
 class RestorationFinder {
  public:
   RestorationFinder(const Library& library, Budget& budget) : library_(library), budget_(budget) {}
 
-  /// `ordered` has each step after its inputs.
+  /// `ordered` has each statement after its inputs.
   Restorations find(const Body& ordered, int depth = 0) {
-    const StepIndex index = index_steps(ordered);
+    const StatementIndex index = index_statements(ordered);
     std::unordered_map<std::string_view, Origin> passed_on;
     const auto origin_of = [&](std::string_view input) {
       const InputName name = split_input(input);
@@ -2604,16 +2890,16 @@ class RestorationFinder {
       return known != passed_on.end() ? known->second : Origin{name.node, name.output};
     };
     Restorations found;
-    for (const auto& step : ordered) {
-      const NodeDef& node = step->node;
-      if (is_one_of(node.op, "Identity RefIdentity Reshape") && step->data_count() > 0) {
+    for (const auto& statement : ordered) {
+      const NodeDef& node = statement->node;
+      if (is_one_of(node.op, "Identity RefIdentity Reshape") && statement->data_count() > 0) {
         Origin origin = origin_of(node.input[0]);
         origin.is_reshaped |= node.op == "Reshape";
         passed_on[node.name] = origin;
-      } else if (is_one_of(node.op, "Assign AssignVariableOp") && step->data_count() == 2) {
+      } else if (is_one_of(node.op, "Assign AssignVariableOp") && statement->data_count() == 2) {
         if (const auto restoration = read_by(ordered, index, origin_of(node.input[1])))
           found[origin_of(node.input[0]).node].push_back(*restoration);
-      } else if (const Function* function = called_by(*step, depth)) {
+      } else if (const Function* function = called_by(*statement, depth)) {
         for (const auto& [argument, restorations] : restored_arguments(*function, depth + 1)) {
           budget_.count_nodes(restorations.size());
           auto& all = found[origin_of(node.input[argument]).node];
@@ -2634,16 +2920,17 @@ class RestorationFinder {
 
   using ByArgument = std::map<std::size_t, std::vector<Restoration>>;
 
-  static std::optional<Restoration> read_by(const Body& steps, const StepIndex& index, const Origin& value) {
+  static std::optional<Restoration> read_by(const Body& statements, const StatementIndex& index,
+                                            const Origin& value) {
     const auto restore = index.find(value.node);
     if (restore == index.end()) return std::nullopt;
-    const Step& step = *steps[restore->second];
-    if (!is_one_of(step.node.op, "Restore RestoreSlice RestoreV2")) return std::nullopt;
+    const Statement& statement = *statements[restore->second];
+    if (!is_one_of(statement.node.op, "Restore RestoreSlice RestoreV2")) return std::nullopt;
     const auto entry_of = [&](std::size_t input) -> std::string_view {
-      if (input >= step.data_count()) return {};
-      const auto found = index.find(split_input(step.node.input[input]).node);
+      if (input >= statement.data_count()) return {};
+      const auto found = index.find(split_input(statement.node.input[input]).node);
       if (found == index.end()) return {};
-      const auto& strings = attr_of(steps[found->second]->node, "value").tensor;
+      const auto& strings = attr_of(statements[found->second]->node, "value").tensor;
       if (!strings || strings->string_val.empty()) return {};
       return strings->string_val[(std::min)(value.output, strings->string_val.size() - 1)];
     };
@@ -2651,11 +2938,11 @@ class RestorationFinder {
     return Restoration{entry_of(1), entry_of(2), value.is_reshaped};
   }
 
-  const Function* called_by(const Step& step, int depth) const {
-    const auto& named = attr_of(step.node, "f").func;
-    const auto found = library_.functions.find(named ? named->name : step.node.op);
+  const Function* called_by(const Statement& statement, int depth) const {
+    const auto& named = attr_of(statement.node, "f").func;
+    const auto found = library_.functions.find(named ? named->name : statement.node.op);
     const bool is_call = found != library_.functions.end() && depth < budget_.limits.max_nesting &&
-                         found->second.arguments.size() == step.data_count();
+                         found->second.arguments.size() == statement.data_count();
     return is_call ? &found->second : nullptr;
   }
 
@@ -2770,12 +3057,13 @@ class VariableValues {
                  const Library& library, Budget& budget)
       : given_(given) {
     if (given.empty()) return;
-    const Body saver = in_order(ordered, [&](const Step& step) { return step.node.name == restore_op; });
+    const Body saver =
+        in_order(ordered, [&](const Statement& statement) { return statement.node.name == restore_op; });
     restorations_ = RestorationFinder(library, budget).find(saver.empty() ? ordered : saver);
     std::map<std::string, Parts> partitioned;
-    for (const auto& step : ordered) {
-      if (const auto part = is_variable(step->node) ? as_part(step->node.name) : std::nullopt)
-        partitioned[part->first][part->second] = &step->node;
+    for (const auto& statement : ordered) {
+      if (const auto part = is_variable(statement->node) ? as_part(statement->node.name) : std::nullopt)
+        partitioned[part->first][part->second] = &statement->node;
     }
     for (const auto& [key, parts] : partitioned) place_parts(key, parts);
   }
@@ -2884,51 +3172,50 @@ class VariableValues {
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// Adds a node to a Graph for each tensor of a GraphDef. It is a template so that only callers compile it.
-template <class Builder>
-class Importer {
+/// Adds a node to a Graph for each tensor of a GraphDef.
+template <class...>
+class Importer : importing::ImporterBase {
  public:
   ImportedGraphDef imported;
 
-  Importer(Builder& graph, GraphDef def, const GraphDefImportOptions& options, const Converters& converters)
-      : graph_(graph),
-        options_(options),
+  Importer(GraphBuilder& graph, GraphDef def, const GraphDefImportOptions& options,
+           const Converters& converters)
+      : ImporterBase(graph, options),
         producer_(def.versions.producer),
-        trial_(options.limits),
-        context_(new Context{converters, Library(std::move(def.library), trial_.budget()), options.limits,
-                             importing::name_prefix(graph, options.scope)}) {
+        trial_(budget_),
+        context_(
+            new Context{converters, Library(std::move(def.library), *budget_), options.limits, prefix_}) {
     for (NodeDef& node : def.node) {
       if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
         fail<ValueError>(excerpt(node.name), " is not a name for a node");
       if (options.clear_devices) node.device.clear();
     }
     aliases_ = join_shared_variables(def.node);
-    const Body steps = in_order(make_steps(std::move(def.node), trial_.budget()));
-    values_.emplace(options.variables, steps, def.loading.restore_op, context_->library, trial_.budget());
+    const Body statements = in_order(make_statements(std::move(def.node), *budget_));
+    values_.emplace(options.variables, statements, def.loading.restore_op, context_->library, *budget_);
     for (const auto& [name, value] : options.input_map) {
-      graph.expect_own(value);
       mapped_[key_of(name)] = {value.node(), trial_.unknown({value.dtype(), graph[value.node()].shape})};
       note_use(name);
     }
     for (const std::string& name : options.return_elements) note_use(name);
-    for (const auto& step : steps)
-      std::ranges::for_each(step->node.input, [&](const std::string& input) { note_use(input); });
-    for (const auto& step : steps) add_step(step);
+    for (const auto& statement : statements)
+      std::ranges::for_each(statement->node.input, [&](const std::string& input) { note_use(input); });
+    for (const auto& statement : statements) add_statement(statement);
     for (const auto& [name, value] : options.input_map) check_replacement(name, value);
     for (const std::string& name : options.return_elements)
       imported.elements.emplace_back(graph, own(name, "return_elements").node);
   }
 
  private:
+  /// A tensor: a node's name, and which of its results.
   using Key = std::pair<std::string, std::size_t>;
 
+  /// What stands for a tensor in the Graph, and in the trial.
   struct Made {
     int node = -1;
     Value on_trial{};
     bool is_after_assignment = false;
   };
-
-  const std::string& prefix() const { return context_->prefix; }
 
   static Key key_of(std::string_view input) {
     const InputName name = split_input(input);
@@ -2958,17 +3245,15 @@ class Importer {
                       replaced.dtype);
   }
 
-  std::string claim(const std::string& name) const { return importing::unused_name(graph_, prefix() + name); }
-
-  void add_step(const std::shared_ptr<Step>& step) {
-    const NodeDef& node = step->node;
+  void add_statement(const std::shared_ptr<Statement>& statement) {
+    const NodeDef& node = statement->node;
     const auto dtype = computed_type(attr_of(node, "dtype").type.value_or(DataType::DT_INVALID));
-    if (step->constant && node.input.empty()) {
-      const int added =
-          graph_.input(claim(node.name), step->constant->dtype(), step->constant->shape(), step->constant);
+    if (statement->constant && node.input.empty()) {
+      const int added = graph_.input(claim(node.name), statement->constant->dtype(),
+                                     statement->constant->shape(), statement->constant);
       graph_[added].frozen = true;
       graph_[added].op = constant_info.name;
-      made_[{node.name, 0}] = {added, trial_.constant(step->constant)};
+      made_[{node.name, 0}] = {added, trial_.constant(statement->constant)};
     } else if (dtype && is_one_of(node.op, "Placeholder PlaceholderV2")) {
       add_input(node, {*dtype, input_shape(node)}, nullptr);
       if (attr_of(node, "dtype").type == DataType::DT_STRING)
@@ -2976,7 +3261,7 @@ class Importer {
     } else if (dtype && is_variable(node)) {
       add_variable(node, {*dtype, input_shape(node)});
     } else {
-      add_op(step);
+      add_op(statement);
     }
   }
 
@@ -3008,16 +3293,17 @@ class Importer {
     for (const std::string& alias : aliases) imported.variables[alias] = value;
   }
 
-  static bool assigns_to_reference(const Step& step) {
-    return is_one_of(step.node.op, "Assign AssignAdd AssignSub") ||
-           std::ranges::any_of(step.loop, [](const auto& inner) { return assigns_to_reference(*inner); });
+  static bool assigns_to_reference(const Statement& statement) {
+    return is_one_of(statement.node.op, "Assign AssignAdd AssignSub") ||
+           std::ranges::any_of(statement.loop,
+                               [](const auto& inner) { return assigns_to_reference(*inner); });
   }
 
-  void add_op(const std::shared_ptr<Step>& step) {
-    const NodeDef& node = step->node;
+  void add_op(const std::shared_ptr<Statement>& statement) {
+    const NodeDef& node = statement->node;
     std::vector<int> inputs;
     Values operands;
-    const auto op = std::make_shared<ImportedOp>(context_, step);
+    const auto op = std::make_shared<ImportedOp>(context_, statement);
     for (const std::string& input : node.input) {
       const auto mapped = mapped_.find(key_of(input));
       const Made& source =
@@ -3028,34 +3314,28 @@ class Importer {
     }
     if (declared_count(node, context_->library) > most_results)
       fail<ValueError>("the node ", excerpt(node.name), " has too many results");
-    Values results = trial_.attempt(*context_, *step, operands);
-    const bool is_after_assignment = op->follows_assignment || assigns_to_reference(*step);
+    const auto convert = [&] { return Interpreter(*context_, trial_).run(*statement, operands); };
+    Values results = results_vary(*statement) ? Values{} : trial_.attempt(operands, convert);
+    const bool is_after_assignment = op->follows_assignment || assigns_to_reference(*statement);
     op->result_count =
-        !step->loop.empty() ? step->exits.size()
+        !statement->loop.empty() ? statement->exits.size()
         : !results.empty()
             ? results.size()
             : (std::max)({declared_count(node, context_->library), used_results_[node.name], std::size_t{1}});
-    trial_.budget().count_nodes(op->result_count, inputs.size());
-    trial_.budget().take(op->result_count * (node.name.size() + node.device.size()));
+    count_results(*op, inputs.size(), node.name.size() + node.device.size());
     for (std::size_t result = 0; result < op->result_count; ++result) {
       if (result == results.size())
-        results.push_back(trial_.unknown(declared_result(*step, operands, result, context_->library)));
+        results.push_back(trial_.unknown(declared_result(*statement, operands, result, context_->library)));
       const NodeRecord& typed = (*trial_.graph)[results[result].node()];
-      const Key key = step->loop.empty() ? Key{node.name, result} : Key{step->exits[result], 0};
-      Node made{claim(key.second == 0 ? key.first : text(key.first, ':', key.second)),
-                {},
-                typed.dtype,
-                typed.shape,
-                inputs};
+      const Key key = statement->loop.empty() ? Key{node.name, result} : Key{statement->exits[result], 0};
+      Node made{claim(result_name(key.first, key.second)), {}, typed.dtype, typed.shape, inputs};
       if (!node.device.empty()) made.attributes["device"] = node.device;
       made_[key] = {add_deferred(graph_, std::move(made), op, result), results[result], is_after_assignment};
     }
   }
 
-  Builder& graph_;
-  const GraphDefImportOptions& options_;
   int producer_;
-  Trial trial_;
+  importing::Trial trial_;
   std::shared_ptr<const Context> context_;
   Aliases aliases_;
   std::optional<VariableValues> values_;
@@ -3099,9 +3379,8 @@ inline std::vector<int> assigning_members(const GraphBuilder& graph, int first, 
   return members;
 }
 
-/// It is a template so that only callers compile the kernels.
-template <class Builder, class... None>
-void run_initializer(Builder& builder, const Graph& graph, int first, const std::string& name,
+template <class...>
+void run_initializer(GraphBuilder& builder, const Graph& graph, int first, const std::string& name,
                      const Limits& limits) {
   const int initializer = builder.names.find(name);
   if (initializer < first) fail<ValueError>("the SavedModel's initializer ", excerpt(name), " is not in it");
@@ -3111,7 +3390,7 @@ void run_initializer(Builder& builder, const Graph& graph, int first, const std:
     fetches.emplace_back(Value(builder, member));
   if (fetches.empty()) return;
   try {
-    Session(graph, {}, Kernels::of<None...>()).run({}, fetches);
+    Session(graph, {}, Kernels::of()).run({}, fetches);
   } catch (const Error& error) {
     fail<ValueError>("the SavedModel's initializer ", excerpt(name), " fails: ", error.what());
   }
@@ -3161,7 +3440,7 @@ Value dequantized(const auto& op) {
     x = (where(low == high, low, whole_steps * step) - lowest * step) + x * step;
   }
   const bool is_narrow = op.attr("dtype").type == DataType::DT_BFLOAT16;
-  return is_narrow ? importing::rounded_to_16_bits(x, true) : x;
+  return is_narrow ? round_to(x, DType::bfloat16) : x;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -3172,25 +3451,25 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// A window's attributes, which TensorFlow gives for all four axes.
 struct WindowAttrs {
-  const Call& op;
+  const NodeDefUse& op;
   Layout layout = has_channels_first(op) ? Layout::nchw : Layout::nhwc;
   std::string padding = op.required("padding").s ? op.choice("padding", "VALID SAME EXPLICIT") : "VALID";
   int height = layout == Layout::nchw ? 2 : 1;
   int channel = layout == Layout::nchw ? 1 : 3;
 
   Dims spatial(const char* key, const Dims& given) const {
-    Call::expect(given.size() == 4 && given[0] == 1 && given[channel] == 1, key, " is ", given,
-                 ", but must be four numbers with 1 for the batch and the channels");
+    NodeDefUse::expect(given.size() == 4 && given[0] == 1 && given[channel] == 1, key, " is ", given,
+                       ", but must be four numbers with 1 for the batch and the channels");
     return {given[height], given[height + 1]};
   }
 
   Dims pad() const {
     if (padding != "EXPLICIT") return {};
     const Dims given = op.list("explicit_paddings");
-    Call::expect(given.size() == 8 && given[0] == 0 && given[1] == 0 && given[2 * channel] == 0 &&
-                     given[2 * channel + 1] == 0,
-                 "explicit_paddings is ", given,
-                 ", but must be four pairs with none for the batch and the channels");
+    NodeDefUse::expect(given.size() == 8 && given[0] == 0 && given[1] == 0 && given[2 * channel] == 0 &&
+                           given[2 * channel + 1] == 0,
+                       "explicit_paddings is ", given,
+                       ", but must be four pairs with none for the batch and the channels");
     return {given[2 * height], given[2 * height + 2], given[2 * height + 1], given[2 * height + 3]};
   }
 
@@ -3310,7 +3589,7 @@ Value quantized(const auto& op) {
   return is_given ? with(FakeQuantize<true, false>{}) : with(FakeQuantize<false, false>{});
 }
 
-template <class = void>
+template <class...>
 void add_layer_ops(Converters& table) {
   add<"BiasAdd BiasAddV1">(
       table, [](auto& op) { return bias_add(op[0], op[1], axes(has_channels_first(op) ? 1 : -1)); });
@@ -3372,14 +3651,14 @@ class ItemList {
   }
 
   /// The list that an input stands for.
-  static ItemList& of(const Call& op, int input) {
+  static ItemList& of(const NodeDefUse& op, int input) {
     const auto found = op.expansion.lists.find(op[input].node());
-    Call::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
+    NodeDefUse::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
     return *static_cast<ItemList*>(found->second.get());
   }
 
   /// A new node that stands for a copy of this state.
-  Value to_value(const Call& op) const {
+  Value to_value(const NodeDefUse& op) const {
     const Value list = op.done();
     op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
     return list;
@@ -3400,7 +3679,7 @@ class ItemList {
   }
 
   void put(Index index, Value item, Budget& budget) {
-    if (may_grow && index >= size_) grow(Call::bounded(index) + 1);
+    if (may_grow && index >= size_) grow(NodeDefUse::bounded(index) + 1);
     expect_within(index);
     first_written_ = lesser(first_written_, index);
     for (std::shared_ptr<Branch>* place = &root_;; index = (index - 1) / fan_out) {
@@ -3429,12 +3708,13 @@ class ItemList {
   static std::size_t child_for(Index index) { return static_cast<std::size_t>((index - 1) % fan_out); }
 
   void grow(Index count) {
-    Call::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
+    NodeDefUse::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
     size_ = count;
   }
 
   void expect_within(Index index) const {
-    Call::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ", size_);
+    NodeDefUse::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ",
+                       size_);
   }
 
   std::shared_ptr<Branch> root_;
@@ -3451,8 +3731,8 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// The shape of the items, as far as an op states it: an array's in an attribute, and a list's in an input,
 /// where the scalar -1 says nothing.
-inline std::optional<Shape> stated_item_shape(const Call& op, int input) {
-  if (op.step.node.op.starts_with("TensorArray")) {
+inline std::optional<Shape> stated_item_shape(const NodeDefUse& op, int input) {
+  if (op.node.op.starts_with("TensorArray")) {
     const auto& stated = op.attr("element_shape").shape;
     return stated ? to_shape(*stated) : std::nullopt;
   }
@@ -3462,7 +3742,7 @@ inline std::optional<Shape> stated_item_shape(const Call& op, int input) {
   return shape;
 }
 
-/// What two statements of one shape tell together.
+/// Merges two partial descriptions of one shape.
 inline std::optional<Shape> merged(std::optional<Shape> a, const std::optional<Shape>& b) {
   if (!a || !b) return a ? a : b;
   if (!may_equal(*a, *b)) fail<ShapeError>("the items cannot have both shape ", *a, " and shape ", *b);
@@ -3477,7 +3757,7 @@ Value unwritten_item(const auto& op, const ItemList& items) {
   const Value written = items.first_written();
   if (is_live(written) && !(shape && is_known(*shape))) shape = merged(shape, op.shape_of(written));
   op.expect(shape && is_known(*shape), "nothing is written, and the shape of the items is not known");
-  const char* type_key = op.step.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
+  const char* type_key = op.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
   return spread(op, op.number(is_live(written) ? written.dtype() : op.type(type_key), 0), *shape);
 }
 
@@ -3495,7 +3775,7 @@ Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& i
   return stack(axis<0>, picked);
 }
 
-inline std::vector<Index> every_index(const Call& op, const ItemList& items) {
+inline std::vector<Index> every_index(const NodeDefUse& op, const ItemList& items) {
   std::vector<Index> indices = op.buffer<Index>(items.size());
   std::iota(indices.begin(), indices.end(), 0);
   return indices;
@@ -3513,14 +3793,14 @@ void scatter_rows(const auto& op, ItemList& items, const std::vector<Index>& ind
 }
 
 /// The list of the first input, with one item changed.
-inline Value with_item(const Call& op, Index index, Value item, bool may_grow) {
+inline Value with_item(const NodeDefUse& op, Index index, Value item, bool may_grow) {
   ItemList items = ItemList::of(op, 0);
   items.may_grow = may_grow;
   items.put(index, item, op.expansion.budget());
   return items.to_value(op);
 }
 
-template <class = void>
+template <class...>
 void add_list_ops(Converters& table) {
   add<"TensorArrayV3">(table, [](auto& op) {
     const Value handle =
@@ -3577,123 +3857,64 @@ void add_list_ops(Converters& table) {
 
 #include <cmath>
 
-// ---- weft/interchange/remainder.hpp
-#ifndef WEFT_INTERCHANGE_REMAINDER_HPP
-#define WEFT_INTERCHANGE_REMAINDER_HPP
-
-#include <cmath>
-#include <tuple>
-
-// Remainders that are exact however large the quotient, which `a - floor(a / b) * b` is not.
-namespace weft::detail::inline WEFT_ISA::importing {
-
-/// The remainder of floats that has the sign of the divisor.
-struct FloorMod : ElementwiseOp {
-  static constexpr std::string_view name = "FloorMod";
-  static constexpr int arity = 2;
-  static constexpr int cost = 128;
-
-  template <class V>
-  static V compute(V a, V b) {
-    typename V::value_type values[V::size];
-    typename V::value_type divisors[V::size];
-    a.store_unaligned(values);
-    b.store_unaligned(divisors);
-    for (std::size_t lane = 0; lane < V::size; ++lane) {
-      const auto rest = std::fmod(values[lane], divisors[lane]);
-      values[lane] = rest != 0 && (rest < 0) != (divisors[lane] < 0) ? rest + divisors[lane] : rest;
-    }
-    return V::load_unaligned(values);
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
-    return std::tuple{g, -g * floor(a / b)};
-  }
-};
-
-/// C's remainder, which has the sign of `a`.
-template <class V>
-V truncated_remainder(V a, V b) {
-  if (!is_floating(a.dtype())) return a - a / b * b;
-  const V size = weft::apply<FloorMod>(where(a < 0, -a, a), abs(b));
-  return where(a < 0, -size, size);
-}
-
-template <class V>
-V has_other_sign(V remainder, V b) {
-  return remainder != 0 && ((remainder < 0) ^ (b < 0));
-}
-
-/// Python's remainder, which has the sign of `b`.
-template <class V>
-V floored_remainder(V a, V b) {
-  if (is_floating(a.dtype())) return weft::apply<FloorMod>(a, b);
-  const V remainder = truncated_remainder(a, b);
-  return where(has_other_sign(remainder, b), remainder + b, remainder);
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::importing
-#endif
-
 // Elementwise ops.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// With `incompatible_shape_error` off, Equal and NotEqual call tensors unequal whose shapes do not
 /// broadcast.
-inline bool are_incomparable(const Call& op) {
+inline bool are_incomparable(const NodeDefUse& op) {
   const auto is_scalar = [&](int input) { return (*op.expansion.graph)[op[input].node()].shape == Shape{}; };
   if (op.flag("incompatible_shape_error", true) || is_scalar(0) || is_scalar(1)) return false;
   for (int axis = 1; axis <= lesser(op.rank(0), op.rank(1)); ++axis) {
     const auto is_single = [&](int input) {
-      return Call::partial_shape(op[input])[op.rank(input) - axis] == 1;
+      return NodeDefUse::partial_shape(op[input])[op.rank(input) - axis] == 1;
     };
     if (!is_single(0) && !is_single(1) && op.extent(0, -axis) != op.extent(1, -axis)) return true;
   }
   return false;
 }
 
-template <class = void>
+template <class...>
 void add_unary_ops(Converters& table) {
-  add<"Abs">(table, [](auto& op) { return abs(op[0]); });
-  add<"Neg">(table, [](auto& op) { return -op[0]; });
-  add<"Sign">(table, [](auto& op) { return sign(op[0]); });
-  add<"Floor">(table, [](auto& op) { return floor(op[0]); });
-  add<"Ceil">(table, [](auto& op) { return ceil(op[0]); });
-  add<"Round Rint">(table, [](auto& op) { return round(op[0]); });
-  add<"Square">(table, [](auto& op) { return square(op[0]); });
-  add<"Sqrt">(table, [](auto& op) { return sqrt(op[0]); });
-  add<"Rsqrt">(table, [](auto& op) { return rsqrt(op[0]); });
+  add<"Abs", Abs>(table);
+  add<"Neg", Neg>(table);
+  add<"Sign", Sign>(table);
+  add<"Floor", Floor>(table);
+  add<"Ceil", Ceil>(table);
+  add<"Round Rint", Round>(table);
+  add<"Square", Square>(table);
+  add<"Sqrt", Sqrt>(table);
+  add<"Rsqrt", Rsqrt>(table);
   add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
-  add<"Exp">(table, [](auto& op) { return exp(op[0]); });
-  add<"Expm1">(table, [](auto& op) { return expm1(op[0]); });
-  add<"Log">(table, [](auto& op) { return log(op[0]); });
-  add<"Log1p">(table, [](auto& op) { return log1p(op[0]); });
-  add<"Sin">(table, [](auto& op) { return sin(op[0]); });
-  add<"Cos">(table, [](auto& op) { return cos(op[0]); });
-  add<"Tan">(table, [](auto& op) { return sin(op[0]) / cos(op[0]); });
-  add<"Tanh">(table, [](auto& op) { return tanh(op[0]); });
-  add<"Erf">(table, [](auto& op) { return erf(op[0]); });
-  add<"Erfc">(table, [](auto& op) { return erfc(op[0]); });
-  add<"IsNan">(table, [](auto& op) { return isnan(op[0]); });
+  add<"Exp", Exp>(table);
+  add<"Expm1", Expm1>(table);
+  add<"Log", Log>(table);
+  add<"Log1p", Log1p>(table);
+  add<"Sin", Sin>(table);
+  add<"Cos", Cos>(table);
+  add<"Tan", Tan>(table);
+  add<"Tanh", Tanh>(table);
+  add<"Erf", Erf>(table);
+  add<"Erfc", Erfc>(table);
+  add<"IsNan", IsNan>(table);
   add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
   add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
-  add<"LogicalNot">(table, [](auto& op) { return !op[0]; });
+  add<"LogicalNot", LogicalNot>(table);
   add<"Cast">(table, [](auto& op) {
     const auto x = as_type(op[0], op.type("DstT"));
     const DataType to = *op.attr("DstT").type;
     op.expect(to != DataType::DT_STRING, "it cannot make strings");
     op.expect(!op.flag("Truncate") || !is_floating(x.dtype()), "weft does not support Truncate");
-    if (to != DataType::DT_HALF && to != DataType::DT_BFLOAT16) return x;
-    return importing::rounded_to_16_bits(x, to == DataType::DT_BFLOAT16);
+    return to == DataType::DT_HALF || to == DataType::DT_BFLOAT16 ? round_to(x, *to_dtype(to)) : x;
   });
 }
 
-template <class = void>
+template <class...>
 void add_activations(Converters& table) {
-  add<"Relu">(table, [](auto& op) { return relu(op[0]); });
+  add<"Relu", Relu>(table);
   add<"Relu6">(table, [](auto& op) { return clip(op[0], 0, 6); });
-  add<"Sigmoid">(table, [](auto& op) { return sigmoid(op[0]); });
-  add<"Softplus">(table, [](auto& op) { return softplus(op[0]); });
+  add<"Sigmoid", Sigmoid>(table);
+  add<"Softplus", Softplus>(table);
   add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
   add<"LeakyRelu">(table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.real("alpha", 0.2F)); });
   add<"Elu">(table, [](auto& op) { return where(op[0] < 0, expm1(op[0]), op[0]); });
@@ -3702,27 +3923,27 @@ void add_activations(Converters& table) {
   });
 }
 
-template <class = void>
+template <class...>
 void add_binary_ops(Converters& table) {
-  add<"Add AddV2">(table, [](auto& op) { return op[0] + op[1]; });
-  add<"Sub">(table, [](auto& op) { return op[0] - op[1]; });
-  add<"Mul">(table, [](auto& op) { return op[0] * op[1]; });
-  add<"Div RealDiv">(table, [](auto& op) { return op[0] / op[1]; });
-  add<"DivNoNan">(table, [](auto& op) { return div_no_nan(op[0], op[1]); });
+  add<"Add AddV2", Add>(table);
+  add<"Sub", Sub>(table);
+  add<"Mul", Mul>(table);
+  add<"Div RealDiv", Div>(table);
+  add<"DivNoNan", DivNoNan>(table);
   add<"MulNoNan">(table, [](auto& op) { return where(op[1] == 0, 0, op[0] * op[1]); });
-  add<"Pow">(table, [](auto& op) { return pow(op[0], op[1]); });
-  add<"Atan2">(table, [](auto& op) { return atan2(op[0], op[1]); });
-  add<"Minimum">(table, [](auto& op) { return minimum(op[0], op[1]); });
-  add<"Maximum">(table, [](auto& op) { return maximum(op[0], op[1]); });
+  add<"Pow", Pow>(table);
+  add<"Atan2", Atan2>(table);
+  add<"Minimum", Minimum>(table);
+  add<"Maximum", Maximum>(table);
   add<"SquaredDifference">(table, [](auto& op) { return square(op[0] - op[1]); });
   add<"ClipByValue">(table, [](auto& op) { return maximum(minimum(op[0], op[2]), op[1]); });
   add<"AddN">(table, [](auto& op) { return accumulate_n(op.range(0, op.size())); });
-  add<"Mod TruncateMod">(table, [](auto& op) { return importing::truncated_remainder(op[0], op[1]); });
-  add<"FloorMod">(table, [](auto& op) { return importing::floored_remainder(op[0], op[1]); });
+  add<"Mod TruncateMod">(table, [](auto& op) { return fmod(op[0], op[1]); });
+  add<"FloorMod">(table, [](auto& op) { return remainder(op[0], op[1]); });
   add<"FloorDiv">(table, [](auto& op) {
     const auto ratio = op[0] / op[1];
     if (is_floating(ratio.dtype())) return floor(ratio);
-    return where(importing::has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
+    return where(has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
   });
   add<"TruncateDiv">(table, [](auto& op) {
     const auto ratio = op[0] / op[1];
@@ -3730,7 +3951,7 @@ void add_binary_ops(Converters& table) {
   });
 }
 
-template <class = void>
+template <class...>
 void add_logic_ops(Converters& table) {
   add<"Equal">(table, [](auto& op) {
     return are_incomparable(op) ? op.number(DType::boolean, false) : op[0] == op[1];
@@ -3738,13 +3959,13 @@ void add_logic_ops(Converters& table) {
   add<"NotEqual">(table, [](auto& op) {
     return are_incomparable(op) ? op.number(DType::boolean, true) : op[0] != op[1];
   });
-  add<"Less">(table, [](auto& op) { return op[0] < op[1]; });
-  add<"LessEqual">(table, [](auto& op) { return op[0] <= op[1]; });
-  add<"Greater">(table, [](auto& op) { return op[0] > op[1]; });
-  add<"GreaterEqual">(table, [](auto& op) { return op[0] >= op[1]; });
-  add<"LogicalAnd">(table, [](auto& op) { return op[0] && op[1]; });
-  add<"LogicalOr">(table, [](auto& op) { return op[0] || op[1]; });
-  add<"SelectV2">(table, [](auto& op) { return where(op[0], op[1], op[2]); });
+  add<"Less", Less>(table);
+  add<"LessEqual", LessEqual>(table);
+  add<"Greater", Greater>(table);
+  add<"GreaterEqual", GreaterEqual>(table);
+  add<"LogicalAnd", LogicalAnd>(table);
+  add<"LogicalOr", LogicalOr>(table);
+  add<"SelectV2", Where>(table);
   add<"Select">(table, [](auto& op) {
     if (op.rank(0) != 1 || op.rank(1) <= 1) return where(op[0], op[1], op[2]);
     return where(apply_with<AlongAxis>(axis<0>, op[0], op[1]), op[1], op[2]);  // a vector picks whole rows
@@ -3758,130 +3979,12 @@ void add_logic_ops(Converters& table) {
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_PRODUCT_OPS_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_PRODUCT_OPS_HPP
 
-#include <algorithm>
-#include <array>
-#include <string>
-#include <string_view>
-#include <utility>
-
-// Matrix products, and Einsum in terms of them.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-/// weft multiplies only floats as matrices, so integers take the long way.
-template <class V>
-V product(V a, V b, bool transpose_a, bool transpose_b) {
-  if (is_floating(a.dtype())) return matmul(a, b, {transpose_a, transpose_b});
-  MatMul::shape({transpose_a, transpose_b}, std::array{Call::shape_of(a), Call::shape_of(b)});
-  const auto as_rows = [&](V x, bool is_transposed) {
-    Dims order;
-    while (order.size() < Call::shape_of(x).size()) order.push_back(order.size());
-    if (is_transposed) std::swap(order[order.size() - 1], order[order.size() - 2]);
-    return transpose(x, order);
-  };
-  const auto terms =
-      expand_dims(as_rows(a, transpose_a), axis<-2>) * expand_dims(as_rows(b, !transpose_b), axis<-3>);
-  return as_type(sum(terms, axis<-1>), a.dtype());
-}
-
-/// A letter for each axis. Those that an ellipsis stands for are digits, which count back from its last.
-inline std::string einsum_labels(std::string_view term, int rank) {
-  std::string labels(term);
-  if (const std::size_t dots = labels.find("..."); dots != std::string::npos) {
-    labels.erase(dots, 3);
-    for (char digit = '0'; std::ssize(labels) < rank; ++digit) labels.insert(dots, 1, digit);
-  }
-  Call::expect(std::ssize(labels) == rank, excerpt(term), " does not label ", rank, " axes");
-  for (const char label : labels)
-    Call::expect(std::ranges::count(labels, label) == 1, "weft does not support the diagonal in ",
-                 excerpt(term));
-  return labels;
-}
-
-/// Those of `labels` that `others` has, or else those that it lacks.
-inline std::string labels_among(std::string labels, std::string_view others, bool present = true) {
-  std::erase_if(labels,
-                [&](char label) { return (others.find(label) != std::string_view::npos) != present; });
-  return labels;
-}
-
-template <class V>
-struct EinsumTerm {
-  V x;
-  std::string labels;
-
-  Dims positions(std::string_view wanted) const {
-    Dims found;
-    for (const char label : wanted) {
-      Call::expect(labels.find(label) != std::string::npos, "no input has the label ", excerpt({&label, 1}));
-      found.push_back(static_cast<Index>(labels.find(label)));
-    }
-    return found;
-  }
-
-  Shape extents(std::string_view wanted) const {
-    Shape found = positions(wanted);
-    for (Index& each : found) each = Call::shape_of(x)[static_cast<int>(each)];
-    return found;
-  }
-
-  /// With every other axis summed away.
-  EinsumTerm keeping(std::string_view kept) const {
-    const Dims summed = positions(labels_among(labels, kept, false));
-    return {summed.empty() ? x : as_type(sum(x, axes(summed)), x.dtype()), labels_among(labels, kept)};
-  }
-
-  V as_matrices(const std::string& batch, const std::string& rows, const std::string& columns) const {
-    Shape shape = extents(batch);
-    shape.push_back(element_count(extents(rows)));
-    shape.push_back(element_count(extents(columns)));
-    return reshape(transpose(x, positions(batch + rows + columns)), shape);
-  }
-
-  /// The product, summed over the labels that both have and `output` lacks.
-  EinsumTerm times(const EinsumTerm& other, std::string_view output) const {
-    const std::string shared = labels_among(labels, other.labels);
-    const std::string batch = labels_among(shared, output);
-    const std::string depth = labels_among(shared, output, false);
-    const std::string rows = labels_among(labels, shared, false);
-    const std::string columns = labels_among(other.labels, shared, false);
-    if (extents(depth) != other.extents(depth))
-      fail<ShapeError>("the axes to sum over are ", extents(depth), " and ", other.extents(depth));
-    Shape shape = broadcast_shapes("Einsum", extents(batch), other.extents(batch));
-    for (const Shape& part : {extents(rows), other.extents(columns)})
-      std::ranges::for_each(part, [&](Index extent) { shape.push_back(extent); });
-    const V matrices =
-        product(as_matrices(batch, rows, depth), other.as_matrices(batch, depth, columns), false, false);
-    return {reshape(matrices, shape), batch + rows + columns};
-  }
-};
-
-Value einsum(const auto& op) {
-  const std::string equation = op.required("equation").s.value_or("");
-  std::string_view output = equation;
-  std::string_view inputs = take_until(output, "->");
-  op.expect(equation.find("->") != std::string::npos && op.size() <= 2 &&
-                std::ranges::count(inputs, ',') == op.size() - 1,
-            "the equation ", excerpt(equation), " does not fit ", op.size(), " inputs");
-  using Term = EinsumTerm<decltype(op[0])>;
-  const auto next_term = [&](int input) {
-    return Term{op[input], einsum_labels(take_until(inputs, ","), op.rank(input))};
-  };
-  const Term a = next_term(0);
-  const Term b = op.size() == 2 ? next_term(1) : Term{};
-  const bool has_ellipsis = output.find("...") != std::string_view::npos;
-  const auto unnamed = [](const Term& term) { return std::ssize(labels_among(term.labels, "01234567")); };
-  const Index rank = std::ssize(output) + (has_ellipsis ? greater(unnamed(a), unnamed(b)) - 3 : 0);
-  const std::string wanted = einsum_labels(output, static_cast<int>(lesser(rank, max_rank)));
-  const Term result = op.size() == 1
-                          ? a.keeping(wanted)
-                          : a.keeping(wanted + b.labels).times(b.keeping(wanted + a.labels), wanted);
-  return transpose(result.x, result.positions(wanted));
-}
-
-template <class = void>
+template <class...>
 void add_product_ops(Converters& table) {
   add<"MatMul">(table, [](auto& op) {
-    return product(op.of_rank(0, 2), op.of_rank(1, 2), op.flag("transpose_a"), op.flag("transpose_b"));
+    return matmul(op.of_rank(0, 2), op.of_rank(1, 2), {op.flag("transpose_a"), op.flag("transpose_b")});
   });
   add<"BatchMatMul BatchMatMulV2 BatchMatMulV3">(table, [](auto& op) {
     op.expect(op.rank(0) >= 2 && op.rank(1) >= 2, "each input needs at least two axes");
@@ -3889,9 +3992,13 @@ void add_product_ops(Converters& table) {
       return op.attr("Tout").type ? as_type(op[input], op.type("Tout")) : op[input];
     };
     const auto a = factor(0);
-    return product(a, factor(1), op.flag("adj_x"), op.flag("adj_y"));
+    return matmul(a, factor(1), {op.flag("adj_x"), op.flag("adj_y")});
   });
-  add<"Einsum">(table, [](auto& op) { return einsum(op); });
+  add<"Einsum">(table, [](auto& op) {
+    const std::string equation = op.required("equation").s.value_or("");
+    op.expect(op.size() <= 2, "it has too many inputs: ", op.size());
+    return op.size() == 2 ? einsum(equation, op[0], op[1]) : einsum(equation, op[0]);
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -3924,7 +4031,7 @@ Value extreme(const auto& op) {
          });
 }
 
-template <class = void>
+template <class...>
 void add_reductions(Converters& table) {
   add<"Sum">(table, [](auto& op) { return reduced<Sum>(op, op[0]); });
   add<"Prod">(table, [](auto& op) { return reduced<Prod>(op, op[0]); });
@@ -3979,7 +4086,7 @@ void add_reductions(Converters& table) {
 // Ops that tell or change shapes.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-template <class = void>
+template <class...>
 void add_shape_ops(Converters& table) {
   add<"Shape ShapeN VariableShape">(table, [](auto& op) {
     Values shapes;
@@ -4157,7 +4264,7 @@ Value band_part(const auto& op) {
                op.number(op[0].dtype(), 0));
 }
 
-template <class = void>
+template <class...>
 void add_slicing_ops(Converters& table) {
   add<"StridedSlice">(table, [](auto& op) { return strided_slice(op); });
   add<"Slice">(table, [](auto& op) {
@@ -4288,7 +4395,7 @@ inline Tensor string_bytes(const TensorProto& proto, Budget& budget) {
   std::optional<Shape> shape = to_shape(proto.tensor_shape);
   if (!shape || !is_known(*shape)) fail<ShapeError>("the shape must be fully known");
   const auto count = static_cast<std::size_t>(element_count(*shape));
-  Call::expect(proto.tensor_content.empty(), "weft does not support strings in tensor_content");
+  NodeDefUse::expect(proto.tensor_content.empty(), "weft does not support strings in tensor_content");
   std::size_t longest = 0;
   for (const std::string& each : proto.string_val) longest = (std::max)(longest, each.size());
   shape->push_back(static_cast<Index>(longest));
@@ -4323,7 +4430,7 @@ Value counted(const auto& op) {
   return op.constant(op[0].dtype(), {numbers.size()}, numbers);
 }
 
-/// The numbers are weft's own, and differ between runs and between nodes.
+/// Random numbers are weft's own, and differ between runs and between nodes.
 Value uniform(const auto& op, Index stream) {
   const Hash given = mix(op.attr("seed").i.value_or(0), op.attr("seed2").i.value_or(0));
   const Index seed = static_cast<Index>(mix(mix(given, op.expansion.graph->size()), stream) >> 2);
@@ -4331,10 +4438,10 @@ Value uniform(const auto& op, Index stream) {
   return weft::apply<RandomUniform>(like, op.expansion.run_number() + seed);
 }
 
-template <class = void>
+template <class...>
 void add_source_ops(Converters& table) {
   add<"Const">(table, [](auto& op) {
-    if (op.step.constant) return op.expansion.constant(op.step.constant);
+    if (op.statement.constant) return op.expansion.constant(op.statement.constant);
     const auto& value = op.required("value").tensor;
     op.expect(static_cast<bool>(value), "its value must be a tensor");
     const auto read = value->dtype == DataType::DT_STRING ? string_bytes : read_constant;
@@ -4368,19 +4475,13 @@ void add_source_ops(Converters& table) {
 namespace weft {
 namespace detail::inline WEFT_ISA::tensorflow {
 
-template <class Delay>
+template <class...>
 const Converters& converters() {
-  static const Converters* const all = [] {  // never destroyed, so that it serves at exit too
-    Converters table;
-    for (const auto add_family :
-         {add_unary_ops<Delay>, add_activations<Delay>, add_binary_ops<Delay>, add_logic_ops<Delay>,
-          add_reductions<Delay>, add_source_ops<Delay>, add_shape_ops<Delay>, add_slicing_ops<Delay>,
-          add_image_ops<Delay>, add_product_ops<Delay>, add_layer_ops<Delay>, add_control_ops<Delay>,
-          add_variable_ops<Delay>, add_list_ops<Delay>, add_gradient_ops<Delay>})
-      add_family(table);
-    return new Converters(std::move(table));
-  }();
-  return *all;
+  static const Converters& all = importing::make_table<NodeDefUse>(
+      {add_unary_ops<>, add_activations<>, add_binary_ops<>, add_logic_ops<>, add_reductions<>,
+       add_source_ops<>, add_shape_ops<>, add_slicing_ops<>, add_image_ops<>, add_product_ops<>,
+       add_layer_ops<>, add_control_ops<>, add_variable_ops<>, add_list_ops<>, add_gradient_ops<>});
+  return all;
 }
 
 /// The tensor that an encoded VariableDef names.
@@ -4406,19 +4507,15 @@ inline CollectionDef scoped_collection(const std::string& key, CollectionDef col
 
 inline namespace WEFT_ISA {
 
-/// Adds a node for each of the file's tensors, under its name. Ops that weft lacks are an error only when a
-/// Session needs them. A SavedModel's initializer is run. On an error the graph is left as it was. Move `def`
-/// in to save a copy of its weights.
-template <class Delay = void>
-ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImportOptions& options = {}) {
-  using Builder = std::conditional_t<std::is_void_v<Delay>, detail::GraphBuilder, Delay>;
-  Builder& builder = builder_of(graph);
+WEFT_SHARED ImportedGraphDef import_graph_def(Graph& graph, GraphDef def,
+                                              const GraphDefImportOptions& options) {
+  detail::GraphBuilder& builder = builder_of(graph);
   ImportedGraphDef imported;
   detail::importing::add_all_or_none(builder, "import_graph_def", [&] {
     const int first = builder.size();
     const std::string initializer = def.loading.init_op;
-    const auto& converters = detail::tensorflow::converters<Delay>();
-    imported = detail::tensorflow::Importer<Builder>(builder, std::move(def), options, converters).imported;
+    const auto& converters = detail::tensorflow::converters<>();
+    imported = detail::tensorflow::Importer<>(builder, std::move(def), options, converters).imported;
     if (initializer.empty()) return;
     const std::string name = detail::importing::name_prefix(builder, options.scope) + initializer;
     detail::tensorflow::run_initializer(builder, graph, first, name, options.limits);
@@ -4426,10 +4523,8 @@ ImportedGraphDef import_graph_def(Graph& graph, GraphDef def, const GraphDefImpo
   return imported;
 }
 
-/// The same, with the collections.
-template <class Delay = void>
-ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
-                                   const GraphDefImportOptions& options = {}) {
+WEFT_SHARED ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
+                                               const GraphDefImportOptions& options) {
   const std::string prefix = detail::importing::name_prefix(builder_of(graph), options.scope);
   std::map<std::string, CollectionDef> collections;
   for (auto& [key, collection] : meta_graph.collection_def) {
@@ -4437,13 +4532,174 @@ ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_graph,
       collections[key] = detail::tensorflow::scoped_collection(key, std::move(collection), prefix);
   }
   meta_graph.graph_def.loading.restore_op = meta_graph.saver_def.restore_op_name;
-  ImportedGraphDef imported = import_graph_def<Delay>(graph, std::move(meta_graph.graph_def), options);
+  ImportedGraphDef imported = import_graph_def(graph, std::move(meta_graph.graph_def), options);
   imported.collections = std::move(collections);
   return imported;
 }
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+#endif
+#endif
+#endif
+
+// ---- weft/interchange/translate.hpp
+#ifndef WEFT_INTERCHANGE_TRANSLATE_HPP
+#define WEFT_INTERCHANGE_TRANSLATE_HPP
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace weft {
+namespace detail {
+
+/// Its own type lets the weft command say which options are missing.
+class UnshapedInput : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
+}  // namespace detail
+
+struct TranslateOptions {
+  /// By node name. Each of these nodes becomes an input. An input whose shape is known need not be named.
+  std::map<std::string, Shape> shapes{};
+  std::vector<Value> outputs{};  ///< With none, the graph's own.
+  bool fold_constants = true;    ///< Parameters then count as constants, and batch norms fold into weights.
+  Limits limits{};               ///< On the inputs' sizes. An import's own limits hold for its nodes.
+};
+
+inline namespace WEFT_ISA {
+
+/// The graph in weft's own ops, as a Session would run it for these shapes: calls are inlined, loops unrolled
+/// and branches chosen. Inputs and outputs keep their names. It is a ValueError if a shape or a branch
+/// depends on an input's values, or if the outputs assign to a variable.
+WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options = {});
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/interchange/translate_impl.hpp
+#ifndef WEFT_INTERCHANGE_TRANSLATE_IMPL_HPP
+#define WEFT_INTERCHANGE_TRANSLATE_IMPL_HPP
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+// The passes with which a Session prepares a run, stopped before the plan is made.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// The shape of each input that the outputs need, by its node.
+WEFT_SHARED inline std::map<int, Shape> input_shapes(const Graph& graph, const TranslateOptions& options,
+                                                     const std::vector<int>& wanted) {
+  const GraphBuilder& source = builder_of(graph);
+  std::map<int, Shape> shapes;
+  for (const auto& [name, shape] : options.shapes) {
+    const int node = graph[name].node();
+    if (!is_known(shape) || (source[node].shape && !may_equal(shape, *source[node].shape)))
+      fail<ShapeError>('"', name, "\" cannot be translated for the shape ", shape);
+    shapes[node] = shape;
+  }
+  const List<bool> needed = needed_nodes(source, wanted, [&](int node) { return shapes.contains(node); });
+  for (int node = 0; node < source.size(); ++node) {
+    const NodeRecord& input = source[node];
+    if (!needed[node] || input.info->kind != Kind::input || input.value || shapes.contains(node)) continue;
+    if (!input.shape || !is_known(*input.shape))
+      fail<UnshapedInput>("the input \"", input.name, "\" needs a shape, or a value if it is a weight");
+    shapes[node] = *input.shape;
+  }
+  Budget budget(options.limits);
+  for (const auto& [node, shape] : shapes) budget.take_declared(source.dtype(node), shape);
+  return shapes;
+}
+
+/// Computes nodes of a graph that may hold composites.
+WEFT_SHARED inline std::vector<Tensor> evaluate_opened(GraphBuilder& graph, std::span<const int> nodes) {
+  const Rewriter opened = open_composites(graph, [](int /*node*/) { return false; });
+  opened.graph->budget = graph.budget;
+  std::vector<int> wanted;
+  for (const int node : nodes) wanted.push_back(opened[node]);
+  return evaluator({}, Kernels::of<>())(*opened.graph, wanted);
+}
+
+/// A working copy has many nodes of one name, and a Graph must not. Inputs and outputs get theirs unchanged.
+WEFT_SHARED inline Graph with_unique_names(const GraphBuilder& copy, const FoldedNodes& folded,
+                                           const std::vector<int>& results,
+                                           const std::vector<std::string>& names) {
+  Graph graph;
+  GraphBuilder& to = builder_of(graph);
+  const auto needed = needed_nodes(copy, results, [&](int node) { return folded.contains(node); });
+  const std::set<std::string> reserved(names.begin(), names.end());
+  Rewriter moved_to(copy, to.shared_from_this());
+  for (int node = 0; node < copy.size(); ++node) {
+    if (!needed[node]) continue;
+    std::string name = copy[node].name;
+    const bool is_fed = copy.op(node).kind == Kind::input && !copy[node].value;
+    while (to.names.find(name) >= 0 || (!is_fed && reserved.contains(name)))
+      name = to.names.next(copy[node].name + '_');
+    if (folded.contains(node)) {
+      moved_to.replace(node, to.frozen_input(name, *folded.at(node)));
+      continue;
+    }
+    moved_to.replace(node, moved_to.copy(node));
+    to.names.bind(to[moved_to[node]].name = name, moved_to[node]);
+  }
+  for (std::size_t i = 0; i < names.size(); ++i)
+    graph.add_output(graph.contains(names[i]) ? graph[names[i]]
+                                              : identity(Value(to, moved_to[results[i]]), names[i]));
+  return graph;
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options) {
+  const detail::GraphBuilder& source = builder_of(graph);
+  const std::lock_guard lock(source.mutex);
+  const std::vector<int> wanted = detail::output_nodes(graph, options.outputs);
+  std::vector<std::string> names;
+  for (const int node : wanted) names.push_back(source[node].name);
+  std::vector<int> fed;
+  std::vector<int> copies_of_fed;
+  std::vector<detail::Strided> feeds;
+  for (const auto& [node, shape] : detail::input_shapes(graph, options, wanted)) {
+    copies_of_fed.push_back(static_cast<int>(fed.size()));
+    fed.push_back(node);
+    feeds.emplace_back().shape = shape;
+  }
+  const detail::Evaluate evaluate = [](detail::GraphBuilder& part, std::span<const int> nodes) {
+    return detail::evaluate_opened(part, nodes);
+  };
+  // A softmax stays whole, for exporters to see. A batch norm must be opened to fold.
+  detail::Specializer special(source, fed, feeds, wanted, std::make_shared<Tensor>(Index{0}), evaluate,
+                              /*only_shapes=*/true,
+                              [](std::string_view composite) { return composite == "softmax"; });
+  for (const auto& entry : special.assigned)
+    detail::fail<ValueError>("the outputs assign to the variable \"", (*special.graph)[entry.first].name,
+                             '"');
+  if (!options.fold_constants) return detail::with_unique_names(*special.graph, {}, special.results, names);
+  for (detail::NodeRecord& node : special.graph->nodes) node.frozen = node.value && node.value->defined();
+  const auto copy = detail::fold_scales(*special.graph, special.results, evaluate);
+  copy->budget = special.graph->budget;
+  detail::FoldedNodes known;
+  const detail::FoldedNodes folded =
+      detail::fold_constants(*copy, copies_of_fed, special.results, known, evaluate);
+  return detail::with_unique_names(*copy, folded, special.results, names);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+#endif
+#endif
 #endif
 
 #pragma pop_macro("max")

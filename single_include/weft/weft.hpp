@@ -1179,15 +1179,24 @@ inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
   return found == node.attr.end() ? *none : found->second;
 }
 
-/// A value in the `param` string of a symbol's node, in either spacing; empty if it is not there.
-inline std::string_view param_of(const NodeDef& node, std::string_view key) {
+/// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
+void for_each_param(const NodeDef& node, const auto& visit) {
   const auto& param = attr_of(node, "param").s;
-  if (!param || param->size() < 2) return {};
+  if (!param || param->size() < 2) return;
   for (std::string_view rest = std::string_view(*param).substr(1, param->size() - 2); !rest.empty();) {
     std::string_view entry = take_until(rest, " , ");
-    if (trimmed(take_until(entry, " : ")) == key) return trimmed(entry);
+    const std::string_view key = trimmed(take_until(entry, " : "));
+    visit(key, trimmed(entry));
   }
-  return {};
+}
+
+/// One of those values; empty if it is not there.
+inline std::string_view param_of(const NodeDef& node, std::string_view key) {
+  std::string_view found;
+  for_each_param(node, [&](std::string_view each, std::string_view value) {
+    found = each == key && found.empty() ? value : found;
+  });
+  return found;
 }
 
 /// The numbers of `(3, 3)`, `[3,3,]`, `(3L, 3L)` or `3`; nothing if it holds anything else.
@@ -3613,6 +3622,7 @@ WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& op
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 // TensorFlow's rules for the names of nodes.
 namespace weft::detail {
@@ -3809,6 +3819,12 @@ WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& op
 #include <string>
 #include <utility>
 #include <vector>
+
+// ---- weft/graph/composite.hpp
+
+#include <memory>
+#include <numeric>
+#include <tuple>
 
 // ---- weft/graph/builder.hpp
 
@@ -4406,6 +4422,13 @@ constexpr AttributeRef record(Builder& builder, const Argument& argument) {
   }
 }
 
+/// Only a Graph holds the true values: in a Trace they may be stand-ins.
+template <class Builder, class A>
+  requires(!Builder::typed)
+A read_back(const Builder& builder, Recorded<A> recorded) {
+  return decode<A>(builder.words.begin() + recorded.ref.words.first, true);
+}
+
 }  // namespace weft::detail
 
 // What an op is: a struct of static members, its *hooks*, that say what it means. None says how a processor
@@ -4988,9 +5011,15 @@ struct Node {
 };
 
 namespace detail {
+class GraphBuilder;
+}  // namespace detail
+
+/// The result of one node of a Graph. Any op called on it adds a node to that graph.
+using Value = Traced<detail::GraphBuilder, void>;
+
+namespace detail {
 
 class Deferred;
-class GraphBuilder;
 
 struct NodeRecord : Node {
   const OpInfo* info = nullptr;
@@ -6554,6 +6583,15 @@ struct Transpose : ViewOp {
   }
 };
 
+/// The order of `rank` axes once the one at `from` has moved to `to`.
+constexpr Dims order_moving(int rank, int from, int to) {
+  Dims order;
+  while (order.size() < rank) order.push_back(order.size());
+  order.erase(from);
+  order.insert(to, from);
+  return order;
+}
+
 }  // namespace detail
 
 /// The same elements, in row-major order, under another shape. One extent may be -1.
@@ -6721,7 +6759,8 @@ struct MatMul : ArrayOp {
                                                      "MatMulRightGradient"};
   using Attributes = MatmulOptions;
   static constexpr int arity = 2;
-  static constexpr Types types = Types::floats;
+  static constexpr Types types = Types::numbers;
+  static constexpr bool widens = true;
 
   static constexpr int rank(const Attributes& /*options*/, Ranks in) {
     if (in[0] < 1 || in[1] < 1) return dynamic;
@@ -6774,7 +6813,7 @@ struct MatMul : ArrayOp {
 }  // namespace detail
 
 /// The matrix product, as `numpy.matmul`: axes before the last two broadcast, and a vector counts as a row on
-/// the left and as a column on the right.
+/// the left and as a column on the right. Integers keep their type, and wrap around.
 template <detail::ArrayOperand A, detail::ArrayOperand B>
 constexpr auto matmul(A&& a, B&& b) {
   return weft::apply<detail::MatMul>(std::forward<A>(a), std::forward<B>(b));
@@ -6968,12 +7007,12 @@ struct ImageAxes {
   int first_spatial;
   int channel;
 
-  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout)
+  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout, int most = 2)
       : op(op_name),
         spatial_count(shape.size() - 2),
         first_spatial(layout == Layout::nchw ? 2 : 1),
         channel(layout == Layout::nchw ? 1 : shape.size() - 1) {
-    if (spatial_count < 1 || spatial_count > 2)
+    if (spatial_count < 1 || spatial_count > most)
       fail<ShapeError>(op, ": shape ", shape, " must have 3 or 4 axes");
   }
 
@@ -8304,24 +8343,38 @@ struct Named {
 };
 
 template <Name Label, class Function>
-inline constexpr OpInfo composite_info{Label.view(), Kind::composite};
-
-template <Name Label, class Function>
 struct AppendComposite {
   template <class... A>
   constexpr auto operator()(const A&... arguments) const {
-    if constexpr (BuilderAmong<A...>::typed) {
+    using Builder = BuilderAmong<A...>;
+    if constexpr (Builder::typed) {
       return Named<Label, Function>{}(arguments...);
     } else {
-      return builder_among(arguments...)
-          .append_composite(composite_info<Label, Function>, Named<Label, Function>{}, arguments...);
+      Builder& graph = builder_among(arguments...);
+      const auto recorded = [&]<class Argument>(const Argument& argument) {
+        if constexpr (Handle<Argument>) {
+          return argument;
+        } else {
+          return Recorded<typename Argument::Attributes>{record(graph, argument)};
+        }
+      };
+      if constexpr (requires { Function::results; }) {
+        std::array<int, std::size_t{Function::results}> nodes{};
+        graph.template append_composite<Label, Function>(nodes.data(), recorded(arguments)...);
+        return std::apply(
+            [&](auto... node) { return std::make_tuple(Traced<Builder, void>(graph, node)...); }, nodes);
+      } else {
+        int node = 0;
+        graph.template append_composite<Label, Function>(&node, recorded(arguments)...);
+        return Traced<Builder, void>(graph, node);
+      }
     }
   }
 };
 
 /// An op that is defined by its decomposition, `Function`, which takes operands and at most one set of
-/// attributes, and gives one result or a tuple. A Graph gets one node that holds the parts, and a Trace gets
-/// the parts themselves.
+/// attributes, and gives one result, or a tuple of as many as its `results` says. A Graph gets one node that
+/// holds the parts, and a Trace gets the parts themselves.
 template <Name Label, class Function>
 using Composite = Fused<"", AppendComposite<Label, Function>>;
 
@@ -8842,6 +8895,128 @@ WEFT_UNARY(gelu, Gelu)
 
 }  // namespace weft
 
+// ---- weft/ops/elementwise/remainder.hpp
+
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+// Remainders that hold however large the quotient is, which `a - floor(a / b) * b` does not.
+namespace weft {
+namespace detail {
+
+/// The remainder of floats that has the sign of the divisor.
+struct FloorMod : ElementwiseOp {
+  static constexpr std::string_view name = "FloorMod";
+  static constexpr int arity = 2;
+  static constexpr int cost = 32;
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    const V zero(0);
+    const V rest = Math<V>::fmod(a, b);
+    const auto signs_differ = (rest < zero && b > zero) || (rest > zero && b < zero);
+    return Math<V>::select(signs_differ, Math<V>::add(rest, b), rest);
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
+    return std::tuple{g, -g * floor(a / b)};
+  }
+};
+
+/// Whether `b` and the remainder of a truncating division by it lie on opposite sides of zero.
+constexpr auto has_other_sign(auto rest, auto b) { return rest != 0 && ((rest < 0) ^ (b < 0)); }
+
+/// Of a quotient that is rounded down, or else towards zero.
+template <bool Floored>
+struct Remainder {
+  template <class A>
+  constexpr auto operator()(A a, auto b) const {
+    if constexpr (!std::is_integral_v<typename A::value_type>) {
+      if (is_floating(a.dtype())) {
+        if (Floored) return weft::apply<FloorMod>(a, b);
+        const auto size = weft::apply<FloorMod>(where(a < 0, -a, a), abs(b));
+        return where(a < 0, -size, size);
+      }
+    }
+    const auto rest = a - a / b * b;
+    return Floored ? where(has_other_sign(rest, b), rest + b, rest) : rest;
+  }
+};
+
+}  // namespace detail
+
+/// Python's `a % b`, which has the sign of `b`. By zero it is NaN for floats, and `a` for integers.
+template <detail::Operand A, detail::Operand B>
+  requires detail::ArrayOperand<A> || detail::ArrayOperand<B>
+constexpr auto remainder(A&& a, B&& b) {
+  return detail::Composite<"remainder", detail::Remainder<true>>{}(std::forward<A>(a), std::forward<B>(b));
+}
+
+/// C's `fmod` and `%`, which have the sign of `a`.
+template <detail::Operand A, detail::Operand B>
+  requires detail::ArrayOperand<A> || detail::ArrayOperand<B>
+constexpr auto fmod(A&& a, B&& b) {
+  return detail::Composite<"fmod", detail::Remainder<false>>{}(std::forward<A>(a), std::forward<B>(b));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/round_narrow.hpp
+
+#include <utility>
+
+namespace weft {
+namespace detail {
+
+struct RoundNarrow : ArrayOp {
+  static constexpr std::string_view name = "RoundNarrow";
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 0;
+
+  struct Attributes {
+    bool is_bfloat16{};
+    static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
+  };
+
+  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+}  // namespace detail
+
+/// Rounds floats to the nearest `DType::float16` or `DType::bfloat16`, and keeps their type. The gradient
+/// passes straight through.
+template <detail::ArrayOperand X>
+constexpr auto round_to(X&& x, DType narrow) {
+  if (narrow != DType::float16 && narrow != DType::bfloat16)
+    detail::fail<ValueError>("round_to: the type is ", narrow, ", but must be float16 or bfloat16");
+  const detail::Given<detail::RoundNarrow::Attributes> to{{narrow == DType::bfloat16}};
+  return detail::apply_with<detail::RoundNarrow>(to, std::forward<X>(x));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/tan.hpp
+
+namespace weft {
+namespace detail {
+
+struct Tan : ElementwiseOp {
+  static constexpr std::string_view name = "Tan";
+  static constexpr int cost = 32;
+  template <class V>
+  WEFT_INLINE static V compute(V x) {
+    return Math<V>::divide(Math<V>::sin(x), Math<V>::cos(x));
+  }
+  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * (1 + square(y)); }
+};
+
+}  // namespace detail
+
+WEFT_UNARY(tan, Tan)
+
+}  // namespace weft
+
 // ---- weft/ops/index/gather.hpp
 
 #include <algorithm>
@@ -9020,6 +9195,7 @@ struct TakeAlong : Picking<TakeAlong, Selection> {
 };
 
 struct TopK {
+  static constexpr int results = 2;
   constexpr auto operator()(auto x, auto top) const {
     const auto indices = apply_with<TopIndices>(top, x);
     return std::tuple{apply_with<TakeAlong>(top, x, indices), indices};
@@ -9038,58 +9214,12 @@ constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
 
 }  // namespace weft
 
-// ---- weft/ops/nn/batch_norm.hpp
+// ---- weft/ops/linalg/einsum.hpp
 
-#include <tuple>
-
-// ---- weft/ops/nn/bias_add.hpp
-
-namespace weft {
-namespace detail {
-
-/// A vector, shaped to broadcast along one axis of the second operand.
-struct AlongAxis : Reshaping {
-  static constexpr std::string_view name = "AlongAxis";
-  using Attributes = Axes;
-  static constexpr int arity = 2;
-  static constexpr bool keeps_axes = true;
-  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[1], false, false); }
-
-  static Shape shape(const Axes& axes, Shapes in) {
-    const int axis = axes.only(name, in[1].size());
-    if (!may_equal(in[0], Shape{in[1][axis]})) {
-      fail<ShapeError>(name, ": shape ", in[0], " is not one value for each index on axis ", axis,
-                       " of shape ", in[1]);
-    }
-    Shape result = Shape::filled(in[1].size(), 1);
-    result[axis] = in[0][0];
-    return result;
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto vector, auto /*like*/) {
-    return weft::apply<ReshapeLike>(g, vector);
-  }
-};
-
-struct BiasAdd {
-  constexpr auto operator()(auto x, auto bias, auto axes) const {
-    return x + apply_with<AlongAxis>(axes, bias, x);
-  }
-};
-
-}  // namespace detail
-
-/// Adds a vector along one axis, whose extent it must match.
-template <detail::ArrayOperand X, detail::ArrayOperand Bias,
-          detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
-  return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias),
-                                                          along);
-}
-
-}  // namespace weft
-
-// ---- weft/ops/nn/normalize.hpp
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
 
 // ---- weft/ops/reduce/reduce.hpp
 
@@ -9199,6 +9329,301 @@ constexpr auto all(X&& x, Options... options) {
 }
 
 }  // namespace weft
+
+// Einstein summation as transposes, sums and matrix products. A term is an operand with a label for each
+// axis. To multiply two terms, each sums away the labels that nothing else has. The rest fall into four
+// groups:
+//   batch: both have it, and it is still needed;   rows: only the left has it;
+//   depth: both have it, and it is summed over;    columns: only the right has it.
+// In "bij,bjk->bik" those are b, i, j and k. The operands are viewed as (batch..., rows, depth) and
+// (batch..., depth, columns), multiplied, and the rows and columns are given their own axes again.
+namespace weft {
+namespace detail {
+
+/// How many axes there are in the first two of an operand's three groups.
+struct AxisGroups {
+  int batch{};
+  int rows{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("batch", self.batch);
+    field("rows", self.rows);
+  }
+};
+
+/// Keeps the batch axes, and joins each of the other two groups into one axis.
+struct JoinGroups : Reshaping {
+  static constexpr std::string_view name = "JoinGroups";
+  using Attributes = AxisGroups;
+  static constexpr int rank(const AxisGroups& groups, Ranks /*in*/) { return groups.batch + 2; }
+
+  static Shape shape(const AxisGroups& groups, Shapes in) {
+    Shape result;
+    while (result.size() < groups.batch) result.push_back(in[0][result.size()]);
+    result.push_back(extent_product(in[0], groups.batch, groups.batch + groups.rows));
+    result.push_back(extent_product(in[0], groups.batch + groups.rows, in[0].size()));
+    return result;
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
+};
+
+/// Gives a product the rows and columns that its factors had before JoinGroups. The groups are the left's.
+struct PartGroups : Reshaping {
+  static constexpr std::string_view name = "PartGroups";
+  using Attributes = AxisGroups;
+  static constexpr int arity = 3;
+
+  static constexpr int rank(const AxisGroups& groups, Ranks in) {
+    return in[1] < 0 || in[2] < 0 ? dynamic : groups.batch + 2 * groups.rows + in[2] - in[1];
+  }
+
+  static Shape shape(const AxisGroups& groups, Shapes in) {
+    Shape result;
+    int right = groups.batch;
+    for (int axis = 0; axis < in[1].size(); ++axis) {
+      if (axis < groups.batch + groups.rows) {
+        result.push_back(in[axis < groups.batch ? 0 : 1][axis]);
+      } else if (!may_equal(in[1][axis], in[2][right++])) {
+        fail<ShapeError>(name, ": axes to sum over have extents ", in[1][axis], " and ", in[2][right - 1]);
+      }
+    }
+    while (right < in[2].size()) result.push_back(in[2][right++]);
+    return result;
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*left*/, auto /*right*/) {
+    return weft::apply<ReshapeLike>(g, x);
+  }
+};
+
+/// Where a Graph knows the extents this is a plain reshape, which every framework has.
+template <class View, class H, class... Like>
+constexpr H regrouped(const AxisGroups& groups, H x, Like... like) {
+  if constexpr (!BuilderAmong<H>::typed) {
+    const std::array in{x.shape().value_or(Shape{dynamic}), like.shape().value_or(Shape{dynamic})...};
+    if (std::ranges::all_of(in, is_known)) return reshape(x, View::shape(groups, in));
+  }
+  return apply_with<View>(Given<AxisGroups>{groups}, x, like...);
+}
+
+/// A letter for each axis. The axes that an ellipsis stands for are -1, -2 and so on, from its last.
+struct Labels : Dims {
+  constexpr Labels() = default;
+
+  /// `unnamed` is the number of axes that an ellipsis stands for.
+  constexpr Labels(std::string_view term, Index unnamed) {
+    for (std::size_t at = 0; at < term.size(); ++at) {
+      if (term.substr(at).starts_with("...")) {
+        for (Index label = -unnamed; label < 0; ++label) add(label, term);
+        at += 2;
+      } else if (term[at] != ' ') {
+        add(static_cast<unsigned char>(term[at]), term);
+      }
+    }
+  }
+
+  constexpr bool has(Index label) const { return std::find(begin(), end(), label) != end(); }
+
+  constexpr Labels where(const auto& holds) const {
+    Labels kept;
+    for (const Index label : *this) {
+      if (holds(label)) kept.push_back(label);
+    }
+    return kept;
+  }
+
+  constexpr Labels without(const Labels& others) const {
+    return where([&](Index label) { return !others.has(label); });
+  }
+
+  constexpr Labels then(const Labels& more) const {
+    Labels all = *this;
+    for (const Index label : more) all.push_back(label);
+    return all;
+  }
+
+  constexpr Dims positions(const Labels& wanted) const {
+    Dims found;
+    for (const Index label : wanted) {
+      if (!has(label)) fail<ValueError>("einsum: no operand has the label ", static_cast<char>(label));
+      found.push_back(std::find(begin(), end(), label) - begin());
+    }
+    return found;
+  }
+
+ private:
+  constexpr void add(Index label, std::string_view term) {
+    if (has(label)) fail<ValueError>("einsum: weft does not support the diagonal in \"", term, '"');
+    push_back(label);
+  }
+};
+
+template <class H>
+struct EinsumTerm {
+  H x;
+  Labels labels;
+
+  /// Reads an operand's part of the equation, and makes sure of the operand's rank.
+  static constexpr EinsumTerm of(H x, std::string_view spelled) {
+    const Labels named(spelled, 0);
+    if constexpr (!BuilderAmong<H>::typed) {
+      if (const auto shape = x.shape()) {
+        const Labels all(spelled, shape->size() - named.size());
+        if (all.size() != shape->size())
+          fail<ShapeError>("einsum: \"", spelled, "\" does not label the axes of shape ", *shape);
+        return {x, all};
+      }
+    }
+    if (spelled.find("...") != std::string_view::npos)
+      fail<ValueError>("einsum: an ellipsis needs a Graph's value of known rank");
+    // These views change nothing, but refuse any other rank once it is known.
+    return {named.empty() ? reshape(x, Shape{}) : transpose(x, named.positions(named)), named};
+  }
+
+  constexpr H in_order(const Labels& order) const { return transpose(x, labels.positions(order)); }
+
+  /// With every other axis summed away.
+  constexpr EinsumTerm keeping(const auto& is_kept) const {
+    const Labels kept = labels.where(is_kept);
+    const Dims summed = labels.positions(labels.without(kept));
+    return {summed.empty() ? x : typed_like(x, sum(x, axes(summed))), kept};
+  }
+
+  constexpr EinsumTerm times(const EinsumTerm& other, const auto& is_needed) const {
+    const Labels rows = labels.without(other.labels);
+    const Labels columns = other.labels.without(labels);
+    const Labels batch = labels.without(rows).where(is_needed);
+    const Labels depth = labels.without(rows).without(batch);
+    const H left = in_order(batch.then(rows).then(depth));
+    const H right = other.in_order(batch.then(depth).then(columns));
+    const AxisGroups groups{batch.size(), rows.size()};
+    const H left_matrices = regrouped<JoinGroups>(groups, left);
+    const H product = matmul(left_matrices, regrouped<JoinGroups>({batch.size(), depth.size()}, right));
+    return {regrouped<PartGroups>(groups, product, left, right), batch.then(rows).then(columns)};
+  }
+};
+
+/// Multiplies the operands from left to right.
+template <class H, std::size_t Count>
+constexpr H contract(std::string_view equation, const std::array<H, Count>& operands) {
+  if (std::ranges::any_of(equation, [](char letter) { return letter < ' ' || letter > '~'; }))
+    fail<ValueError>("einsum: the equation must be printable ASCII");
+  const std::size_t arrow = equation.find("->");
+  std::string_view inputs = equation.substr(0, arrow);
+  if (arrow == std::string_view::npos || std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
+    fail<ValueError>("einsum: the equation \"", equation, "\" needs ", Count, " terms and then ->");
+  std::array<EinsumTerm<H>, Count> terms;
+  Index unnamed = 0;
+  for (std::size_t i = 0; i < Count; ++i) {
+    terms[i] = EinsumTerm<H>::of(operands[i], inputs.substr(0, inputs.find(',')));
+    inputs.remove_prefix(inputs.find(',') + 1);
+    for (const Index label : terms[i].labels) unnamed = greater(unnamed, -label);
+  }
+  const Labels wanted(equation.substr(arrow + 2), unnamed);
+  const auto needed_from = [&](std::size_t first) {
+    return [&, first](Index label) {
+      const auto has_it = [&](const EinsumTerm<H>& term) { return term.labels.has(label); };
+      return wanted.has(label) || std::any_of(terms.begin() + first, terms.end(), has_it);
+    };
+  };
+  EinsumTerm<H> result = terms[0].keeping(needed_from(1));
+  for (std::size_t i = 1; i < Count; ++i) {
+    const auto is_needed = needed_from(i + 1);
+    const auto meets = [&](Index label) { return is_needed(label) || result.labels.has(label); };
+    result = result.times(terms[i].keeping(meets), is_needed);
+  }
+  return result.in_order(wanted);
+}
+
+template <Name Equation>
+struct StaticEinsum {
+  constexpr auto operator()(auto... operands) const {
+    return contract(Equation.view(), std::array{operands...});
+  }
+};
+
+struct Einsum {
+  struct Attributes {
+    AttributeText equation{};
+    static constexpr void fields(auto& self, auto&& field) { field("equation", self.equation); }
+  };
+
+  auto operator()(Recorded<Attributes> recorded, auto... operands) const {
+    return contract(read_back(builder_among(operands...), recorded).equation, std::array{operands...});
+  }
+};
+
+}  // namespace detail
+
+/// Einstein summation of a Graph's values, with an equation that is known only at run time.
+template <detail::Handle... X>
+auto einsum(std::string_view equation, const X&... operands) {
+  return detail::Composite<"einsum", detail::Einsum>{}(detail::Given<detail::Einsum::Attributes>{{equation}},
+                                                       operands...);
+}
+
+/// Einstein summation, as `numpy.einsum`: `einsum<"bij,bj->bi">(a, x)`. The equation states its result, and
+/// no term repeats a label. An ellipsis needs a Graph's values of known rank.
+template <detail::Name Equation, detail::ArrayOperand... X>
+constexpr auto einsum(X&&... operands) {
+  return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/nn/batch_norm.hpp
+
+#include <tuple>
+
+// ---- weft/ops/nn/bias_add.hpp
+
+namespace weft {
+namespace detail {
+
+/// A vector, shaped to broadcast along one axis of the second operand.
+struct AlongAxis : Reshaping {
+  static constexpr std::string_view name = "AlongAxis";
+  using Attributes = Axes;
+  static constexpr int arity = 2;
+  static constexpr bool keeps_axes = true;
+  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[1], false, false); }
+
+  static Shape shape(const Axes& axes, Shapes in) {
+    const int axis = axes.only(name, in[1].size());
+    if (!may_equal(in[0], Shape{in[1][axis]})) {
+      fail<ShapeError>(name, ": shape ", in[0], " is not one value for each index on axis ", axis,
+                       " of shape ", in[1]);
+    }
+    Shape result = Shape::filled(in[1].size(), 1);
+    result[axis] = in[0][0];
+    return result;
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto vector, auto /*like*/) {
+    return weft::apply<ReshapeLike>(g, vector);
+  }
+};
+
+struct BiasAdd {
+  constexpr auto operator()(auto x, auto bias, auto axes) const {
+    return x + apply_with<AlongAxis>(axes, bias, x);
+  }
+};
+
+}  // namespace detail
+
+/// Adds a vector along one axis, whose extent it must match.
+template <detail::ArrayOperand X, detail::ArrayOperand Bias,
+          detail::AxesArgument Axes = detail::StaticAxes<-1>>
+constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
+  return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias),
+                                                          along);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/nn/normalize.hpp
 
 // Composites of reductions and elementwise ops.
 namespace weft {
@@ -9346,6 +9771,7 @@ struct BatchNormInference {
 };
 
 struct BatchNormTraining {
+  static constexpr int results = 3;
   constexpr auto operator()(auto x, auto gamma, auto beta, auto channel, auto epsilon) const {
     const auto scale = apply_with<AlongAxis>(channel, gamma, x);
     const auto count = apply_with<Count>(AllAxes{}, x) / apply_with<Count>(AllAxes{}, gamma);
@@ -9591,327 +10017,7 @@ WEFT_BINARY(binary_cross_entropy_with_logits, BinaryCrossEntropyWithLogits)
 
 }  // namespace weft
 
-// ---- weft/ops/nn/fake_quantize.hpp
-
-#include <cstdint>
-#include <limits>
-#include <tuple>
-
-namespace weft {
-
-struct FakeQuantizeOptions {
-  int num_bits = 8;  ///< From 1 to 63.
-  bool signed_input = true;
-  bool narrow_range{};  ///< Leaves out the lowest signed level, so that the levels are symmetric.
-};
-
-namespace detail {
-
-/// The second operand, with the gradient of the first.
-struct StraightThrough : CheapOp {
-  static constexpr std::string_view name = "StraightThrough";
-  static constexpr int arity = 2;
-  WEFT_INLINE static auto compute(auto /*x*/, auto changed) { return changed; }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*changed*/) {
-    return std::tuple(g, no_gradient);
-  }
-};
-
-/// The least and the greatest integer that the bits can hold.
-struct IntegerRange {
-  double lowest;
-  double highest;
-
-  constexpr explicit IntegerRange(const FakeQuantizeOptions& options) {
-    if (options.num_bits < 1 || options.num_bits > 63)
-      fail<ValueError>("fake_quantize: num_bits must be from 1 to 63, not ", options.num_bits);
-    const std::uint64_t count = std::uint64_t{1} << (options.num_bits - (options.signed_input ? 1 : 0));
-    lowest = options.signed_input ? -static_cast<double>(count - (options.narrow_range ? 1 : 0)) : 0;
-    highest = static_cast<double>(count - 1);
-  }
-};
-
-template <bool Clamps, bool HalvesUp>
-struct FakeQuantize {
-  constexpr auto operator()(auto x, auto low, auto high, auto lowest, auto highest) const {
-    constexpr float unbounded = (std::numeric_limits<float>::max)();
-    const auto low_scale = where(lowest * low > 0, lowest / low, unbounded);
-    const auto high_scale = where(highest * high > 0, highest / high, unbounded);
-    const auto low_binds = low_scale < high_scale;
-    const auto step = where(low_binds, low / lowest, high / highest);
-    auto bounded = x;
-    if constexpr (Clamps)
-      bounded = clip(x, where(low_binds, low, lowest * step), where(low_binds, highest * step, high));
-    const auto scaled = bounded * where(low_binds, low_scale, high_scale);
-    if constexpr (HalvesUp) {
-      return weft::apply<StraightThrough>(x, floor(scaled + 0.5) * step);
-    } else {
-      return weft::apply<StraightThrough>(x, round(scaled) * step);
-    }
-  }
-};
-
-}  // namespace detail
-
-/// TensorFlow's QuantizeAndDequantizeV2: scales by the largest factor that keeps `low` and `high` within the
-/// integers of `num_bits`, clamps, rounds half to even and scales back. The gradient passes straight to `x`.
-template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
-constexpr auto fake_quantize(X&& x, Low&& low, High&& high, const FakeQuantizeOptions& options = {}) {
-  const detail::IntegerRange levels(options);
-  return detail::Composite<"fake_quantize", detail::FakeQuantize<true, false>>{}(
-      std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high), levels.lowest, levels.highest);
-}
-
-}  // namespace weft
-
-// ---- weft/ops/nn/losses.hpp
-
-// Each gives one loss per example. Take the `mean` for a batch.
-namespace weft {
-namespace detail {
-
-/// Each row's entry at its label.
-struct PickLabel : Picking<PickLabel, NoAttributes> {
-  static constexpr std::string_view name = "PickLabel";
-  static constexpr std::string_view gradient_name = "PickLabelGradient";
-  static constexpr std::string_view function = "sparse_softmax_cross_entropy_with_logits";
-  static constexpr int rank(NoAttributes /*none*/, Ranks in) { return in[0] > 0 ? in[0] - 1 : dynamic; }
-
-  /// The labels may have a last axis of extent 1.
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
-    Shape rows = in[0];
-    Shape labels = in[1];
-    if (!rows.empty()) rows.erase(rows.size() - 1);
-    if (labels.size() == rows.size() + 1 && may_equal(labels.back(), 1)) labels.erase(rows.size());
-    if (in[0].empty() || !may_equal(rows, labels)) {
-      fail<ShapeError>(function, ": labels of shape ", in[1], " are not one for each row of logits of shape ",
-                       in[0]);
-    }
-    for (int axis = 0; axis < rows.size(); ++axis) rows[axis] = greater(rows[axis], labels[axis]);
-    return rows;
-  }
-};
-
-struct SoftmaxCrossEntropy {
-  constexpr auto operator()(auto logits, auto labels) const {
-    const auto logs = log_softmax(logits);
-    const auto ruled_out = labels == 0 && logs == -infinity;
-    return -sum(labels * where(ruled_out, 0, logs), axis<-1>);
-  }
-};
-
-struct SparseSoftmaxCrossEntropy {
-  constexpr auto operator()(auto logits, auto labels) const {
-    const auto shifted = logits - apply_with<Peak>(axis<-1>, logits);
-    const auto log_of_total = log_total<Reduced::dropped>(shifted, axis<-1>);
-    return log_of_total - weft::apply<PickLabel>(shifted, bools_as_integers(labels));
-  }
-};
-
-}  // namespace detail
-
-/// Labels are probabilities along the last axis.
-template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
-constexpr auto softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
-  return detail::Composite<"softmax_cross_entropy", detail::SoftmaxCrossEntropy>{}(
-      std::forward<Logits>(logits), std::forward<Labels>(labels));
-}
-
-/// Labels are integers or bools that index the last axis. They may have a last axis of extent 1 themselves.
-template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
-constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
-  return detail::Composite<"sparse_softmax_cross_entropy", detail::SparseSoftmaxCrossEntropy>{}(
-      std::forward<Logits>(logits), std::forward<Labels>(labels));
-}
-
-}  // namespace weft
-
-// ---- weft/ops/nn/random.hpp
-
-namespace weft {
-namespace detail {
-
-/// Numbers in [0, 1), in the shape and type of the first operand. Each is a hash of its position and of the
-/// second operand, a seed, so that it is the same on any processor and any number of threads.
-struct RandomUniform : ArrayOp {
-  static constexpr std::string_view name = "RandomUniform";
-  static constexpr int arity = 2;
-  static constexpr Types types = Types::floats;
-  static constexpr Role role(int operand) { return operand == 0 ? Role::shape : Role::index; }
-  static constexpr int shape_like = 0;
-
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
-    if (!may_equal(element_count(in[1]), 1))
-      fail<ShapeError>(name, ": the seed must be one integer, not of shape ", in[1]);
-    return in[0];
-  }
-};
-
-struct Dropout {
-  constexpr auto operator()(auto x, auto rate, auto seed) const {
-    return where(weft::apply<RandomUniform>(x, seed) >= rate, x * div_no_nan(1, 1 - rate), 0);
-  }
-};
-
-}  // namespace detail
-
-/// Zeroes each element with probability `rate`, and scales the rest by `1 / (1 - rate)`. `seed` is one
-/// integer, which may be an input: equal seeds drop the same positions.
-template <detail::ArrayOperand X, detail::Operand Rate, detail::Operand Seed>
-constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
-  if constexpr (Element<Rate>) {
-    if (!(rate >= 0 && rate <= 1)) detail::fail<ValueError>("dropout: the rate ", rate, " is not in [0, 1]");
-  }
-  constexpr detail::Composite<"dropout", detail::Dropout> composite;
-  if constexpr (!std::is_integral_v<Seed>) {
-    return composite(std::forward<X>(x), rate, seed);
-  } else if constexpr (detail::Handle<X>) {
-    using Builder = std::remove_reference_t<decltype(x.builder())>;
-    return composite(x, rate,
-                     detail::HandleOf<Builder, Index>(
-                         x.builder(), x.builder().constant(DType::int64, detail::Literal::of(seed))));
-  } else {
-    return composite(std::forward<X>(x), rate, input(static_cast<Index>(seed)));
-  }
-}
-
-}  // namespace weft
-
-// ---- weft/ops/reduce/argmax.hpp
-
-namespace weft {
-namespace detail {
-
-template <bool Greatest, Reduced Form>
-struct ArgExtreme : AlongAxes<ArgExtreme<Greatest, Form>, Form, ArrayOp> {
-  static constexpr std::string_view name = Greatest ? "ArgMax" : "ArgMin";
-  static constexpr bool allows_empty = false;
-  static constexpr bool widens = true;
-  static constexpr DType operand_type(DType given) { return given == DType::boolean ? DType::uint8 : given; }
-  static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
-};
-
-template <Reduced Form>
-using ArgMax = ArgExtreme<true, Form>;
-template <Reduced Form>
-using ArgMin = ArgExtreme<false, Form>;
-
-}  // namespace detail
-
-// The int64 position of the first greatest or least element, or of the first NaN. Over several axes, it
-// counts through them in row-major order.
-WEFT_REDUCTION(argmax, ArgMax)
-WEFT_REDUCTION(argmin, ArgMin)
-
-}  // namespace weft
-
-// ---- weft/ops/reduce/cumsum.hpp
-
-#include <algorithm>
-
-namespace weft {
-
-struct CumsumOptions {
-  bool exclusive{};  ///< Each total leaves out its own element.
-  bool reverse{};    ///< Totals run from the end.
-};
-
-namespace detail {
-
-struct Scanning {
-  Dims axis{};
-  bool exclusive{};
-  bool reverse{};
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("axis", self.axis);
-    field("exclusive", self.exclusive);
-    field("reverse", self.reverse);
-  }
-};
-
-/// Flipped, it runs the other way, and is the gradient of the other.
-template <bool Flipped>
-struct Cumsum : ArrayOp {
-  static constexpr std::string_view name = Flipped ? "CumsumGradient" : "Cumsum";
-  using Attributes = Scanning;
-  static constexpr int shape_like = 0;
-  static constexpr Flow flow = Flow::drops;  // the last element, if it is exclusive
-  static constexpr DType operand_type(DType given) { return total_type(given); }
-
-  static Shape shape(const Scanning& scan, Shapes in) {
-    Axes{scan.axis}.only(name, in[0].size());
-    return in[0];
-  }
-
-  static Index flops(const Scanning& /*scan*/, Shapes /*in*/, const Shape& result) {
-    return element_count(result);
-  }
-
-  static constexpr auto gradient(Recorded<Scanning> scan, auto g, auto /*y*/, auto /*x*/) {
-    return apply_with<Cumsum<!Flipped>>(scan, g);
-  }
-};
-
-}  // namespace detail
-
-/// Running totals along an axis.
-template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options = {}) {
-  const detail::Given<detail::Scanning> scan{{along.value().axis, options.exclusive, options.reverse}};
-  return detail::apply_with<detail::Cumsum<false>>(scan, std::forward<X>(x));
-}
-
-}  // namespace weft
-
-// ---- weft/ops/reduce/prod.hpp
-
-namespace weft {
-namespace detail {
-
-/// For each element, the product of the others along some axes.
-struct ProdGradient : ArrayOp {
-  static constexpr std::string_view name = "ProdGradient";
-  using Attributes = Axes;
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 0;
-  static Shape shape(const Axes& /*axes*/, Shapes in) { return in[0]; }
-  static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
-    return 2 * element_count(in[0]);
-  }
-
-  // An element is divided out of its fellows' results, unless it is 0 or far smaller than they are.
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
-    const auto total = [&](auto terms) { return sum(terms, axes, keepdims); };
-    const auto is_small = x == 0 || abs(y) > 0.75 * total(abs(y));
-    const auto small_count = total(typed_like(x, is_small));
-    const auto large = where(is_small, 1, x);
-    const auto of_large = apply_with<ProdGradient>(axes, large);
-    const auto at_small = where(small_count == 1, total(where(is_small, 0, g * of_large)),
-                                where(small_count == 2, (total(where(is_small, g, 0)) - g) * of_large, 0));
-    return where(is_small, at_small, (total(g * y) - g * y) / large);
-  }
-};
-
-/// Not a fused reduction, since the partial products of its lanes need a wider exponent than the result does.
-template <Reduced Form>
-struct Prod : AlongAxes<Prod<Form>, Form, ArrayOp> {
-  static constexpr std::string_view name = "Prod";
-  static constexpr Flow flow = Flow::scales;
-  static constexpr DType operand_type(DType given) { return total_type(given); }
-
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto x) {
-    const auto spread = Prod::unreduce(axes, g);
-    return times_slope(spread, apply_with<ProdGradient>(axes, x));
-  }
-};
-
-}  // namespace detail
-
-/// It takes the options of any reduction, and overflows or vanishes only if the whole product does.
-WEFT_REDUCTION(prod, Prod)
-
-}  // namespace weft
+// ---- weft/ops/nn/convolution_3d.hpp
 
 // ---- weft/ops/shape/pad.hpp
 
@@ -10118,6 +10224,261 @@ constexpr auto slice(X&& x, const Parts&... parts) {
 
 }  // namespace weft
 
+namespace weft {
+namespace detail {
+
+/// A sum of planar convolutions, one for each layer of the kernel, with the depth in the batch.
+struct Convolution3d {
+  template <class H, class... Bias>
+  H operator()(Recorded<ConvolutionOptions> recorded, H data, H weight, Bias... bias) const {
+    const char* const name = "convolution_3d";
+    ConvolutionOptions options = read_back(data.builder(), recorded);
+    const Shape given = data.shape().value_or(Shape{});
+    const Shape filters = weight.shape().value_or(Shape{});
+    if (given.size() != 5 || filters.size() != 5 || !is_known(filters) || extent_product(given, 1, 5) < 0)
+      fail<ShapeError>(name, ": data and weight need 5 axes, with every extent known but the batch's");
+    const ImageAxes volume(name, given, options.layout, 3);
+    const Sliding window = ConvolvingOp::sliding(options, volume, 0, filters, given[volume.first_spatial]);
+    const Index depth = volume.places(given, 0, window);
+
+    if (options.pad.size() == 6) options.pad.erase(3);
+    for (Dims* each : {&options.kernel, &options.stride, &options.dilate, &options.pad}) {
+      if (!each->empty()) each->erase(0);
+    }
+    options.layout = Layout::nchw;
+    options.name = {};
+
+    // The axes become batch, depth, channels, height and width.
+    const Dims order = order_moving(5, volume.channel, 2);
+    const H x =
+        pad(transpose(data, order), {{0, window.pad_before, 0, 0, 0}, {0, window.pad_after, 0, 0, 0}});
+    const H layers = transpose(weight, order);
+    const Shape in = *x.shape();
+    const Shape planes{in[0] == dynamic ? -1 : in[0] * depth, in[2], in[3], in[4]};
+    H total;
+    for (Index tap = 0; tap < window.size; ++tap) {
+      const Index first = tap * window.dilation;
+      const H seen = slice(x, range(), range(first, first + (depth - 1) * window.stride + 1, window.stride));
+      const H images = reshape(seen, planes);
+      const H term = convolution(images, slice(layers, range(), tap), options);
+      total = tap == 0 ? term : total + term;
+    }
+    ((total = bias_add(total, bias, axis<1>)), ...);
+    const Shape out = *total.shape();
+    return transpose(reshape(total, Shape{in[0], depth, out[1], out[2], out[3]}),
+                     order_moving(5, 2, volume.channel));
+  }
+};
+
+}  // namespace detail
+
+/// Cross-correlation along three axes, of a Graph's values with every extent known but the batch's. The
+/// layouts are those of `convolution`, with the depth before the height.
+template <detail::Handle V>
+V convolution_3d(V x, V weight, const ConvolutionOptions& options = {}) {
+  return detail::Composite<"convolution_3d", detail::Convolution3d>{}(
+      detail::Given<ConvolutionOptions>{options}, x, weight);
+}
+
+template <detail::Handle V>
+V convolution_3d(V x, V weight, V bias, const ConvolutionOptions& options = {}) {
+  return detail::Composite<"convolution_3d", detail::Convolution3d>{}(
+      detail::Given<ConvolutionOptions>{options}, x, weight, bias);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/nn/fake_quantize.hpp
+
+#include <cstdint>
+#include <limits>
+#include <tuple>
+
+namespace weft {
+
+struct FakeQuantizeOptions {
+  int num_bits = 8;  ///< From 1 to 63.
+  bool signed_input = true;
+  bool narrow_range{};  ///< Leaves out the lowest signed level, so that the levels are symmetric.
+};
+
+namespace detail {
+
+/// The second operand, with the gradient of the first.
+struct StraightThrough : CheapOp {
+  static constexpr std::string_view name = "StraightThrough";
+  static constexpr int arity = 2;
+  WEFT_INLINE static auto compute(auto /*x*/, auto changed) { return changed; }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*changed*/) {
+    return std::tuple(g, no_gradient);
+  }
+};
+
+/// The least and the greatest integer that the bits can hold.
+struct IntegerRange {
+  double lowest;
+  double highest;
+
+  constexpr explicit IntegerRange(const FakeQuantizeOptions& options) {
+    if (options.num_bits < 1 || options.num_bits > 63)
+      fail<ValueError>("fake_quantize: num_bits must be from 1 to 63, not ", options.num_bits);
+    const std::uint64_t count = std::uint64_t{1} << (options.num_bits - (options.signed_input ? 1 : 0));
+    lowest = options.signed_input ? -static_cast<double>(count - (options.narrow_range ? 1 : 0)) : 0;
+    highest = static_cast<double>(count - 1);
+  }
+};
+
+template <bool Clamps, bool HalvesUp>
+struct FakeQuantize {
+  constexpr auto operator()(auto x, auto low, auto high, auto lowest, auto highest) const {
+    constexpr float unbounded = (std::numeric_limits<float>::max)();
+    const auto low_scale = where(lowest * low > 0, lowest / low, unbounded);
+    const auto high_scale = where(highest * high > 0, highest / high, unbounded);
+    const auto low_binds = low_scale < high_scale;
+    const auto step = where(low_binds, low / lowest, high / highest);
+    auto bounded = x;
+    if constexpr (Clamps)
+      bounded = clip(x, where(low_binds, low, lowest * step), where(low_binds, highest * step, high));
+    const auto scaled = bounded * where(low_binds, low_scale, high_scale);
+    if constexpr (HalvesUp) {
+      return weft::apply<StraightThrough>(x, floor(scaled + 0.5) * step);
+    } else {
+      return weft::apply<StraightThrough>(x, round(scaled) * step);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// TensorFlow's QuantizeAndDequantizeV2: scales by the largest factor that keeps `low` and `high` within the
+/// integers of `num_bits`, clamps, rounds half to even and scales back. The gradient passes straight to `x`.
+template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
+constexpr auto fake_quantize(X&& x, Low&& low, High&& high, const FakeQuantizeOptions& options = {}) {
+  const detail::IntegerRange levels(options);
+  return detail::Composite<"fake_quantize", detail::FakeQuantize<true, false>>{}(
+      std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high), levels.lowest, levels.highest);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/nn/losses.hpp
+
+// Each gives one loss per example. Take the `mean` for a batch.
+namespace weft {
+namespace detail {
+
+/// Each row's entry at its label.
+struct PickLabel : Picking<PickLabel, NoAttributes> {
+  static constexpr std::string_view name = "PickLabel";
+  static constexpr std::string_view gradient_name = "PickLabelGradient";
+  static constexpr std::string_view function = "sparse_softmax_cross_entropy_with_logits";
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) { return in[0] > 0 ? in[0] - 1 : dynamic; }
+
+  /// The labels may have a last axis of extent 1.
+  static Shape shape(NoAttributes /*none*/, Shapes in) {
+    Shape rows = in[0];
+    Shape labels = in[1];
+    if (!rows.empty()) rows.erase(rows.size() - 1);
+    if (labels.size() == rows.size() + 1 && may_equal(labels.back(), 1)) labels.erase(rows.size());
+    if (in[0].empty() || !may_equal(rows, labels)) {
+      fail<ShapeError>(function, ": labels of shape ", in[1], " are not one for each row of logits of shape ",
+                       in[0]);
+    }
+    for (int axis = 0; axis < rows.size(); ++axis) rows[axis] = greater(rows[axis], labels[axis]);
+    return rows;
+  }
+};
+
+struct SoftmaxCrossEntropy {
+  constexpr auto operator()(auto logits, auto labels) const {
+    const auto logs = log_softmax(logits);
+    const auto ruled_out = labels == 0 && logs == -infinity;
+    return -sum(labels * where(ruled_out, 0, logs), axis<-1>);
+  }
+};
+
+struct SparseSoftmaxCrossEntropy {
+  constexpr auto operator()(auto logits, auto labels) const {
+    const auto shifted = logits - apply_with<Peak>(axis<-1>, logits);
+    const auto log_of_total = log_total<Reduced::dropped>(shifted, axis<-1>);
+    return log_of_total - weft::apply<PickLabel>(shifted, bools_as_integers(labels));
+  }
+};
+
+}  // namespace detail
+
+/// Labels are probabilities along the last axis.
+template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
+constexpr auto softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
+  return detail::Composite<"softmax_cross_entropy", detail::SoftmaxCrossEntropy>{}(
+      std::forward<Logits>(logits), std::forward<Labels>(labels));
+}
+
+/// Labels are integers or bools that index the last axis. They may have a last axis of extent 1 themselves.
+template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
+constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
+  return detail::Composite<"sparse_softmax_cross_entropy", detail::SparseSoftmaxCrossEntropy>{}(
+      std::forward<Logits>(logits), std::forward<Labels>(labels));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/nn/random.hpp
+
+namespace weft {
+namespace detail {
+
+/// Numbers in [0, 1), in the shape and type of the first operand. Each is a hash of its position and of the
+/// second operand, a seed, so that it is the same on any processor and any number of threads.
+struct RandomUniform : ArrayOp {
+  static constexpr std::string_view name = "RandomUniform";
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::floats;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::shape : Role::index; }
+  static constexpr int shape_like = 0;
+
+  static Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (!may_equal(element_count(in[1]), 1))
+      fail<ShapeError>(name, ": the seed must be one integer, not of shape ", in[1]);
+    return in[0];
+  }
+};
+
+struct Dropout {
+  constexpr auto operator()(auto x, auto rate, auto seed) const {
+    return where(weft::apply<RandomUniform>(x, seed) >= rate, x * div_no_nan(1, 1 - rate), 0);
+  }
+};
+
+}  // namespace detail
+
+/// Zeroes each element with probability `rate`, and scales the rest by `1 / (1 - rate)`. `seed` is one
+/// integer, which may be an input: equal seeds drop the same positions.
+template <detail::ArrayOperand X, detail::Operand Rate, detail::Operand Seed>
+constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
+  if constexpr (Element<Rate>) {
+    if (!(rate >= 0 && rate <= 1)) detail::fail<ValueError>("dropout: the rate ", rate, " is not in [0, 1]");
+  }
+  constexpr detail::Composite<"dropout", detail::Dropout> composite;
+  if constexpr (!std::is_integral_v<Seed>) {
+    return composite(std::forward<X>(x), rate, seed);
+  } else if constexpr (detail::Handle<X>) {
+    using Builder = std::remove_reference_t<decltype(x.builder())>;
+    return composite(x, rate,
+                     detail::HandleOf<Builder, Index>(
+                         x.builder(), x.builder().constant(DType::int64, detail::Literal::of(seed))));
+  } else {
+    return composite(std::forward<X>(x), rate, input(static_cast<Index>(seed)));
+  }
+}
+
+}  // namespace weft
+
+// ---- weft/ops/nn/recurrent.hpp
+
+#include <tuple>
+#include <utility>
+
 // ---- weft/ops/shape/split.hpp
 
 #include <tuple>
@@ -10184,6 +10545,7 @@ struct SplitPart : ViewOp {
 
 template <int Count>
 struct Split {
+  static constexpr int results = Count;
   constexpr auto operator()(auto x, auto by) const {
     return [&]<int... Part>(std::integer_sequence<int, Part...>) {
       return std::tuple{apply_with<SplitPart<Part>>(by, x)...};
@@ -10210,6 +10572,213 @@ template <detail::ArrayOperand X, std::size_t Count, detail::AxesArgument Axes =
 constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& along = {}) {
   return detail::split_by<int{Count}>(std::forward<X>(x), along.value(), Dims(sizes));
 }
+
+}  // namespace weft
+
+// One time step of a recurrent network, with the gates in the order of MXNet, PyTorch and cuDNN.
+//
+// `state` is (batch, size), `weight` is (gates * size, size) and `bias` is (gates * size). `from_input`, of
+// (batch, gates * size), is the input's share of the gates: a `fully_connected` that the caller can take for
+// a whole sequence in one product.
+namespace weft {
+namespace detail {
+
+template <class Activation>
+struct RnnCell {
+  constexpr auto operator()(auto from_input, auto state, auto weight, auto bias) const {
+    return weft::apply<Activation>(from_input + fully_connected(state, weight, bias));
+  }
+};
+
+struct LstmCell {
+  static constexpr int results = 2;
+  constexpr auto operator()(auto from_input, auto state, auto memory, auto weight, auto bias) const {
+    const auto [input_x, forget_x, candidate_x, output_x] = split<4>(from_input, axis<1>);
+    const auto [input_h, forget_h, candidate_h, output_h] =
+        split<4>(fully_connected(state, weight, bias), axis<1>);
+    const auto kept = sigmoid(forget_x + forget_h);
+    const auto added = sigmoid(input_x + input_h);
+    const auto next = kept * memory + added * tanh(candidate_x + candidate_h);
+    return std::tuple{sigmoid(output_x + output_h) * tanh(next), next};
+  }
+};
+
+struct GruCell {
+  constexpr auto operator()(auto from_input, auto state, auto weight, auto bias) const {
+    const auto [reset_x, update_x, candidate_x] = split<3>(from_input, axis<1>);
+    const auto [reset_h, update_h, candidate_h] = split<3>(fully_connected(state, weight, bias), axis<1>);
+    const auto candidate = tanh(candidate_x + sigmoid(reset_x + reset_h) * candidate_h);
+    return candidate + sigmoid(update_x + update_h) * (state - candidate);
+  }
+};
+
+}  // namespace detail
+
+/// `(from_input, state, weight, bias)` gives the next state. There is one gate.
+template <detail::ArrayOperand... X>
+  requires(sizeof...(X) == 4)
+constexpr auto rnn_tanh_cell(X&&... operands) {
+  return detail::Composite<"rnn_tanh_cell", detail::RnnCell<detail::Tanh>>{}(std::forward<X>(operands)...);
+}
+
+/// The same with `relu` for `tanh`.
+template <detail::ArrayOperand... X>
+  requires(sizeof...(X) == 4)
+constexpr auto rnn_relu_cell(X&&... operands) {
+  return detail::Composite<"rnn_relu_cell", detail::RnnCell<detail::Relu>>{}(std::forward<X>(operands)...);
+}
+
+/// `(from_input, state, memory, weight, bias)` gives the next state and the next memory. The gates are input,
+/// forget, candidate and output.
+template <detail::ArrayOperand... X>
+  requires(sizeof...(X) == 5)
+constexpr auto lstm_cell(X&&... operands) {
+  return detail::Composite<"lstm_cell", detail::LstmCell>{}(std::forward<X>(operands)...);
+}
+
+/// `(from_input, state, weight, bias)` gives the next state. The gates are reset, update and candidate, and
+/// the reset applies after the state's product.
+template <detail::ArrayOperand... X>
+  requires(sizeof...(X) == 4)
+constexpr auto gru_cell(X&&... operands) {
+  return detail::Composite<"gru_cell", detail::GruCell>{}(std::forward<X>(operands)...);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/reduce/argmax.hpp
+
+namespace weft {
+namespace detail {
+
+template <bool Greatest, Reduced Form>
+struct ArgExtreme : AlongAxes<ArgExtreme<Greatest, Form>, Form, ArrayOp> {
+  static constexpr std::string_view name = Greatest ? "ArgMax" : "ArgMin";
+  static constexpr bool allows_empty = false;
+  static constexpr bool widens = true;
+  static constexpr DType operand_type(DType given) { return given == DType::boolean ? DType::uint8 : given; }
+  static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
+};
+
+template <Reduced Form>
+using ArgMax = ArgExtreme<true, Form>;
+template <Reduced Form>
+using ArgMin = ArgExtreme<false, Form>;
+
+}  // namespace detail
+
+// The int64 position of the first greatest or least element, or of the first NaN. Over several axes, it
+// counts through them in row-major order.
+WEFT_REDUCTION(argmax, ArgMax)
+WEFT_REDUCTION(argmin, ArgMin)
+
+}  // namespace weft
+
+// ---- weft/ops/reduce/cumsum.hpp
+
+#include <algorithm>
+
+namespace weft {
+
+struct CumsumOptions {
+  bool exclusive{};  ///< Each total leaves out its own element.
+  bool reverse{};    ///< Totals run from the end.
+};
+
+namespace detail {
+
+struct Scanning {
+  Dims axis{};
+  bool exclusive{};
+  bool reverse{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("axis", self.axis);
+    field("exclusive", self.exclusive);
+    field("reverse", self.reverse);
+  }
+};
+
+/// Flipped, it runs the other way, and is the gradient of the other.
+template <bool Flipped>
+struct Cumsum : ArrayOp {
+  static constexpr std::string_view name = Flipped ? "CumsumGradient" : "Cumsum";
+  using Attributes = Scanning;
+  static constexpr int shape_like = 0;
+  static constexpr Flow flow = Flow::drops;  // the last element, if it is exclusive
+  static constexpr DType operand_type(DType given) { return total_type(given); }
+
+  static Shape shape(const Scanning& scan, Shapes in) {
+    Axes{scan.axis}.only(name, in[0].size());
+    return in[0];
+  }
+
+  static Index flops(const Scanning& /*scan*/, Shapes /*in*/, const Shape& result) {
+    return element_count(result);
+  }
+
+  static constexpr auto gradient(Recorded<Scanning> scan, auto g, auto /*y*/, auto /*x*/) {
+    return apply_with<Cumsum<!Flipped>>(scan, g);
+  }
+};
+
+}  // namespace detail
+
+/// Running totals along an axis.
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options = {}) {
+  const detail::Given<detail::Scanning> scan{{along.value().axis, options.exclusive, options.reverse}};
+  return detail::apply_with<detail::Cumsum<false>>(scan, std::forward<X>(x));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/reduce/prod.hpp
+
+namespace weft {
+namespace detail {
+
+/// For each element, the product of the others along some axes.
+struct ProdGradient : ArrayOp {
+  static constexpr std::string_view name = "ProdGradient";
+  using Attributes = Axes;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 0;
+  static Shape shape(const Axes& /*axes*/, Shapes in) { return in[0]; }
+  static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
+    return 2 * element_count(in[0]);
+  }
+
+  // An element is divided out of its fellows' results, unless it is 0 or far smaller than they are.
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
+    const auto total = [&](auto terms) { return sum(terms, axes, keepdims); };
+    const auto is_small = x == 0 || abs(y) > 0.75 * total(abs(y));
+    const auto small_count = total(typed_like(x, is_small));
+    const auto large = where(is_small, 1, x);
+    const auto of_large = apply_with<ProdGradient>(axes, large);
+    const auto at_small = where(small_count == 1, total(where(is_small, 0, g * of_large)),
+                                where(small_count == 2, (total(where(is_small, g, 0)) - g) * of_large, 0));
+    return where(is_small, at_small, (total(g * y) - g * y) / large);
+  }
+};
+
+/// Not a fused reduction, since the partial products of its lanes need a wider exponent than the result does.
+template <Reduced Form>
+struct Prod : AlongAxes<Prod<Form>, Form, ArrayOp> {
+  static constexpr std::string_view name = "Prod";
+  static constexpr Flow flow = Flow::scales;
+  static constexpr DType operand_type(DType given) { return total_type(given); }
+
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto x) {
+    const auto spread = Prod::unreduce(axes, g);
+    return times_slope(spread, apply_with<ProdGradient>(axes, x));
+  }
+};
+
+}  // namespace detail
+
+/// It takes the options of any reduction, and overflows or vanishes only if the whole product does.
+WEFT_REDUCTION(prod, Prod)
 
 }  // namespace weft
 
@@ -10421,38 +10990,24 @@ namespace weft::detail {
 class NodeNames {
  public:
   /// The node of that name, or -1. As in TensorFlow, `name:0` is `name`.
-  int find(std::string_view name) const {
-    auto found = nodes_.find(name);
-    if (found == nodes_.end() && name.ends_with(":0")) found = nodes_.find(name.substr(0, name.size() - 2));
-    return found == nodes_.end() ? -1 : found->second;
-  }
+  WEFT_SHARED int find(std::string_view name) const;
 
-  void bind(const std::string& name, int node) {
-    if (name.empty()) fail<ValueError>("a node's name must not be empty");
-    if (!nodes_.try_emplace(name, node).second)
-      fail<ValueError>("the graph already has a node named \"", name, '"');
-  }
+  WEFT_SHARED void bind(const std::string& name, int node);
 
-  void forget(const std::string& name) { nodes_.erase(name); }
+  WEFT_SHARED void forget(const std::string& name);
 
   /// `name`, in the current scope.
-  std::string scoped(std::string_view name) { return prefix(depth()) + std::string(name); }
+  WEFT_SHARED std::string scoped(std::string_view name);
 
   /// A new name for an op of this kind: `exp0`, then `exp1`.
-  std::string next(std::string_view kind) {
-    std::string stem(kind);
-    for (char& letter : stem) {
-      if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-    }
-    return numbered(scoped(stem));
-  }
+  WEFT_SHARED std::string next(std::string_view kind);
 
   int depth() const { return static_cast<int>(scopes_.size()); }
 
   /// A numbered scope takes its number when its first node comes, so one that stays empty uses none.
-  void open_numbered(std::string_view stem) { scopes_.push_back({std::string(stem), false}); }
-  void open_path(const std::string& path) { scopes_.push_back({path + '/', true}); }
-  void close_to(int depth) { scopes_.resize(static_cast<std::size_t>(depth)); }
+  WEFT_SHARED void open_numbered(std::string_view stem);
+  WEFT_SHARED void open_path(const std::string& path);
+  WEFT_SHARED void close_to(int depth);
 
  private:
   struct Scope {
@@ -10460,18 +11015,9 @@ class NodeNames {
     bool is_prefix = false;
   };
 
-  std::string prefix(int depth) {
-    if (depth == 0) return {};
-    Scope& scope = scopes_[static_cast<std::size_t>(depth - 1)];
-    if (!scope.is_prefix) scope = {numbered(prefix(depth - 1) + scope.text) + '/', true};
-    return scope.text;
-  }
+  WEFT_SHARED std::string prefix(int depth);
 
-  std::string numbered(const std::string& stem) {
-    int& count = counts_[stem];
-    while (nodes_.contains(stem + std::to_string(count))) ++count;
-    return stem + std::to_string(count++);
-  }
+  WEFT_SHARED std::string numbered(const std::string& stem);
 
   struct TextHash : std::hash<std::string_view> {
     using is_transparent = void;
@@ -10483,6 +11029,62 @@ class NodeNames {
 };
 
 }  // namespace weft::detail
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/graph/names_impl.hpp
+
+namespace weft::detail {
+
+WEFT_SHARED int NodeNames::find(std::string_view name) const {
+  auto found = nodes_.find(name);
+  if (found == nodes_.end() && name.ends_with(":0")) found = nodes_.find(name.substr(0, name.size() - 2));
+  return found == nodes_.end() ? -1 : found->second;
+}
+
+WEFT_SHARED void NodeNames::bind(const std::string& name, int node) {
+  if (name.empty()) fail<ValueError>("a node's name must not be empty");
+  if (!nodes_.try_emplace(name, node).second)
+    fail<ValueError>("the graph already has a node named \"", name, '"');
+}
+
+WEFT_SHARED void NodeNames::forget(const std::string& name) { nodes_.erase(name); }
+
+WEFT_SHARED std::string NodeNames::scoped(std::string_view name) {
+  return prefix(depth()) + std::string(name);
+}
+
+WEFT_SHARED std::string NodeNames::next(std::string_view kind) {
+  std::string stem(kind);
+  for (char& letter : stem) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return numbered(scoped(stem));
+}
+
+WEFT_SHARED void NodeNames::open_numbered(std::string_view stem) {
+  scopes_.push_back({std::string(stem), false});
+}
+
+WEFT_SHARED void NodeNames::open_path(const std::string& path) { scopes_.push_back({path + '/', true}); }
+
+WEFT_SHARED void NodeNames::close_to(int depth) { scopes_.resize(static_cast<std::size_t>(depth)); }
+
+WEFT_SHARED std::string NodeNames::prefix(int depth) {
+  if (depth == 0) return {};
+  Scope& scope = scopes_[static_cast<std::size_t>(depth - 1)];
+  if (!scope.is_prefix) scope = {numbered(prefix(depth - 1) + scope.text) + '/', true};
+  return scope.text;
+}
+
+WEFT_SHARED std::string NodeNames::numbered(const std::string& stem) {
+  int& count = counts_[stem];
+  while (nodes_.contains(stem + std::to_string(count))) ++count;
+  return stem + std::to_string(count++);
+}
+
+}  // namespace weft::detail
+#endif
 
 // The inside of a Graph. Nodes are only ever appended, and refer to earlier ones by position. Attributes
 // lie in `words`, as integers. A *batch* is a run of additions that is tidied at its end: `reflect` and
@@ -10557,39 +11159,9 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   /// The node itself, if it has that type already.
   WEFT_SHARED int cast(int node, DType wanted);
 
-  /// Calls a composite's decomposition on the graph of its parts, and adds a node for each result. Unless the
-  /// composite is kept whole, the parts are added here instead, under a scope.
-  template <class Decomposition, class... Arguments>
-  auto append_composite(const OpInfo& op, Decomposition decomposition, const Arguments&... arguments) {
-    const NameScope scope(*this, names.depth());
-    NodeRecord whole = begin_composite(op);
-    GraphBuilder& inside = whole.parts ? const_cast<GraphBuilder&>(*whole.parts) : *this;
-    const auto pass = [&]<class A>(const A& argument) {
-      if constexpr (Handle<A>) {
-        expect_own(argument);
-        whole.inputs.push_back(argument.node());
-        return A(inside, whole.parts
-                             ? inside.stand_in((*this)[argument.node()], (*this)[argument.node()].shape)
-                             : argument.node());
-      } else {
-        using Attributes = typename A::Attributes;
-        whole.words = record(*this, argument);
-        whole.attributes =
-            spell_attributes(decode<Attributes>(words.begin() + whole.words.words.first, true));
-        return Recorded<Attributes>{whole.parts ? inside.copy_words(*this, whole.words) : whole.words};
-      }
-    };
-    auto results = std::apply(decomposition, std::tuple{pass(arguments)...});
-    if (!whole.parts) return results;
-    for_each_result(results, [&](int node) { inside.outputs.push_back(node); });
-    int next = finish_composite(std::move(whole), inside);
-    if constexpr (is_tuple<decltype(results)>) {
-      std::apply([&](auto&... each) { ((each = {*this, next++}), ...); }, results);
-    } else {
-      results = {*this, next};
-    }
-    return results;
-  }
+  /// Gives the node of each result. The arguments are Values and Recorded attributes. See composite.hpp.
+  template <Name Label, class Function, class... Arguments>
+  void append_composite(int* results, Arguments... arguments);
 
   /// Adds a composite's parts, in the current scope, and returns its results.
   WEFT_SHARED List<int> add_parts(int composite_node);
@@ -10638,7 +11210,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  private:
   using MergeKey = std::pair<const OpInfo*, std::vector<Index>>;
 
-  WEFT_SHARED NodeRecord begin_composite(const OpInfo& op);
+  /// Returns null, and opens a scope, if the composite is not kept whole.
+  WEFT_SHARED std::shared_ptr<GraphBuilder> begin_composite(const OpInfo& op);
   /// Returns the first result.
   WEFT_SHARED int finish_composite(NodeRecord whole, GraphBuilder& parts);
   WEFT_SHARED MergeKey merge_key(const NodeRecord& node) const;
@@ -10877,18 +11450,16 @@ WEFT_SHARED int GraphBuilder::cast(int node, DType wanted) {
                 std::array{node});
 }
 
-WEFT_SHARED NodeRecord GraphBuilder::begin_composite(const OpInfo& op) {
-  NodeRecord whole{{{}, op.name}, &op};
+WEFT_SHARED std::shared_ptr<GraphBuilder> GraphBuilder::begin_composite(const OpInfo& op) {
   if (keeps_whole == nullptr || !keeps_whole(op.name)) {
     open_scope(op.name);
-    return whole;
+    return nullptr;
   }
-  const auto parts = std::make_shared<GraphBuilder>();
+  auto parts = std::make_shared<GraphBuilder>();
   parts->budget = budget;
   parts->composite = composite;
   parts->merged_.emplace();
-  whole.parts = parts;
-  return whole;
+  return parts;
 }
 
 WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& parts) {
@@ -11039,10 +11610,61 @@ WEFT_SHARED void relate_shape(const NodeRecords& nodes, NodeRecord& node) {
 }  // namespace weft::detail
 #endif
 
-namespace weft {
+// A composite in a Graph. Its function is called on a small graph of its own, whose first nodes stand in for
+// the operands, and the composite's nodes hold that graph as their `parts`. A graph that does not keep the
+// composite whole gets the parts themselves, under a scope.
+namespace weft::detail {
 
-/// The result of one node of a Graph. Any op called on it adds a node to that graph.
-using Value = Traced<detail::GraphBuilder, void>;
+template <Name Label, class Function>
+inline constexpr OpInfo composite_info{Label.view(), Kind::composite};
+
+template <Name Label, class Function, class... Arguments>
+void GraphBuilder::append_composite(int* results, Arguments... arguments) {
+  const NameScope scope(*this, names.depth());
+  const std::shared_ptr<GraphBuilder> parts = begin_composite(composite_info<Label, Function>);
+  NodeRecord whole{{{}, Label.view()}, &composite_info<Label, Function>};
+  whole.parts = parts;
+  const auto pass = [&]<class A>(const A& argument) {
+    if constexpr (Handle<A>) {
+      expect_own(argument);
+      const NodeRecord& operand = (*this)[whole.inputs.emplace_back(argument.node())];
+      return parts ? A(*parts, parts->stand_in(operand, operand.shape)) : argument;
+    } else {
+      whole.words = argument.ref;
+      whole.attributes =
+          spell_attributes(decode<typename A::Attributes>(words.begin() + argument.ref.words.first, true));
+      return parts ? A{parts->copy_words(*this, argument.ref)} : argument;
+    }
+  };
+  int* end = results;
+  const auto made = std::apply(Named<Label, Function>{}, std::tuple{pass(arguments)...});
+  if constexpr (is_tuple<std::remove_const_t<decltype(made)>>)
+    static_assert(std::tuple_size_v<decltype(made)> == Function::results);
+  for_each_result(made, [&](int node) { *end++ = node; });
+  if (!parts) return;
+  parts->outputs.assign(results, end);
+  std::iota(results, end, finish_composite(std::move(whole), *parts));
+}
+
+/// Declares, or with an empty `prefix` builds, the composites that weft::compiled holds.
+#define WEFT_COMPILED_COMPOSITES(prefix)                                                                    \
+  prefix template void GraphBuilder::append_composite<"softmax", Softmax>(int*, Value, Recorded<Axes>);     \
+  prefix template void GraphBuilder::append_composite<"log_softmax", LogSoftmax>(int*, Value,               \
+                                                                                 Recorded<Axes>);           \
+  prefix template void GraphBuilder::append_composite<"layer_norm", LayerNorm>(int*, Value, Recorded<Axes>, \
+                                                                               Value);                      \
+  prefix template void GraphBuilder::append_composite<"softmax_cross_entropy", SoftmaxCrossEntropy>(        \
+      int*, Value, Value);                                                                                  \
+  prefix template void GraphBuilder::append_composite<"sparse_softmax_cross_entropy",                       \
+                                                      SparseSoftmaxCrossEntropy>(int*, Value, Value)
+
+#ifdef WEFT_COMPILED
+WEFT_COMPILED_COMPOSITES(extern);
+#endif
+
+}  // namespace weft::detail
+
+namespace weft {
 
 /// Typed ops in dependency order, built at run time. Nodes are only ever added. One thread may add them while
 /// any number of others export the graph. Values stay valid when the graph is moved.
@@ -11486,24 +12108,27 @@ constexpr int mxnet_type_code(DType dtype) {
 
 }  // namespace weft::detail
 
-// One node of a Graph in MXNet's terms, as pictures show it.
+// MXNet's names for weft's ops, and one node of a Graph as a picture shows it.
 namespace weft::detail {
 
 struct Counterpart {
   std::string_view op;
   std::string_view mxnet_op;
   std::string_view act_type{};
+  std::string_view number_on_right{};  // the op to export if that operand is a literal
+  std::string_view number_on_left{};
 };
 
-/// The ops that MXNet has under another name, with the same attributes. Any other keeps its own name.
+/// The ops that MXNet has under another name, with the same attributes. In a picture any other keeps its own
+/// name. An elementwise op needs only a row here to be exported too.
 inline constexpr Counterpart mxnet_counterparts[]{
-    {"Add", "broadcast_add"},
-    {"Sub", "broadcast_sub"},
-    {"Mul", "broadcast_mul"},
-    {"Div", "broadcast_div"},
-    {"Pow", "broadcast_power"},
-    {"Minimum", "broadcast_minimum"},
-    {"Maximum", "broadcast_maximum"},
+    {"Add", "broadcast_add", "", "_plus_scalar", "_plus_scalar"},
+    {"Sub", "broadcast_sub", "", "_minus_scalar", "_rminus_scalar"},
+    {"Mul", "broadcast_mul", "", "_mul_scalar", "_mul_scalar"},
+    {"Div", "broadcast_div", "", "_div_scalar", "_rdiv_scalar"},
+    {"Pow", "broadcast_power", "", "_power_scalar", "_rpower_scalar"},
+    {"Minimum", "broadcast_minimum", "", "_minimum_scalar", "_minimum_scalar"},
+    {"Maximum", "broadcast_maximum", "", "_maximum_scalar", "_maximum_scalar"},
     {"Equal", "broadcast_equal"},
     {"NotEqual", "broadcast_not_equal"},
     {"Less", "broadcast_lesser"},
@@ -11529,6 +12154,7 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"Log1p", "log1p"},
     {"Sin", "sin"},
     {"Cos", "cos"},
+    {"Tan", "tan"},
     {"Erf", "erf"},
     {"Atan2", "_npi_arctan2"},
     {"Relu", "Activation", "relu"},
@@ -12621,6 +13247,12 @@ struct MetaGraphDef {
 }  // namespace weft
 
 namespace weft {
+namespace detail {
+
+/// Stray bytes and files of comments parse as a graph with nothing in it, which this refuses.
+WEFT_SHARED MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only, const Limits& limits);
+
+}  // namespace detail
 
 /// The graph in a GraphDef, a MetaGraphDef or a SavedModel, binary or text.
 WEFT_SHARED GraphDef parse_graph_def(std::string_view bytes, const Limits& limits = {});
@@ -13680,9 +14312,7 @@ WEFT_SHARED inline MetaGraphDef parse_any_graph(std::string_view bytes, bool met
   return {.graph_def = parse_message<GraphDef>(bytes, as_text, limits)};
 }
 
-/// Stray bytes and files of comments parse too, as a graph with nothing in it.
-WEFT_SHARED inline MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only,
-                                                 const Limits& limits) {
+WEFT_SHARED MetaGraphDef parse_graph_file(std::string_view bytes, bool meta_only, const Limits& limits) {
   MetaGraphDef meta = parse_any_graph(bytes, meta_only, limits);
   const GraphDef& graph = meta.graph_def;
   if (!meta_only && graph.node.empty() && graph.library.function.empty() &&
@@ -15996,6 +16626,38 @@ WEFT_INLINE Batch<T> gelu(Batch<T> x) {
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
+// ---- weft/cpu/simd/fmod.hpp
+
+#include <cmath>
+#include <cstddef>
+
+namespace weft::detail::inline WEFT_ISA::simd {
+
+template <class T>
+WEFT_NOINLINE Batch<T> fmod_by_lanes(Batch<T> a, Batch<T> b) {
+  T values[Batch<T>::size], divisors[Batch<T>::size];
+  a.store_unaligned(values);
+  b.store_unaligned(divisors);
+  for (std::size_t i = 0; i < Batch<T>::size; ++i) values[i] = std::fmod(values[i], divisors[i]);
+  return Batch<T>::load_unaligned(values);
+}
+
+/// Exact, as `std::fmod`. While the quotient has room for a fraction, its rounding leaves the whole part
+/// right or one too large, and either way a fused multiply-add gives the rest without error.
+template <class T>
+WEFT_INLINE Batch<T> fmod(Batch<T> a, Batch<T> b) {
+  if constexpr (has_fma) {
+    const Batch<T> size = abs(a), unit = abs(b), quotient = divide(size, unit);
+    if (xsimd::all(quotient < number<T>(0x1p22, 0x1p51) && unit < positive_infinity<T>())) {
+      const Batch<T> rest = fnma(floor(quotient), unit, size);
+      return times_sign(select(rest < number<T>(0), add(rest, unit), rest), a);
+    }
+  }
+  return fmod_by_lanes(a, b);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
 // ---- weft/cpu/simd/log.hpp
 
 #include <array>
@@ -16839,6 +17501,7 @@ struct BatchMath {
   WEFT_FROM_SIMD(expm1)
   WEFT_FROM_SIMD(floor)
   WEFT_FROM_SIMD(fma)
+  WEFT_FROM_SIMD(fmod)
   WEFT_FROM_SIMD(fnma)
   WEFT_FROM_SIMD(gelu)
   WEFT_FROM_SIMD(is_nan)
@@ -19862,6 +20525,10 @@ struct Products {
                        const Epilogue& done = {});
 };
 
+/// `T` is unsigned, so that it wraps around, and serves for the signed type of its size too.
+template <class T>
+void multiply_integers(const MatmulOptions& options, Factors<Strided> arrays);
+
 /// The elements of the third operand, side by side, or null if there is none.
 template <class T>
 T* bias_among(Operands in, const Scratch& scratch) {
@@ -19875,10 +20542,14 @@ struct ArrayKernel<MatMul> {
   }
   template <class T>
   static void run(const MatmulOptions& options, Operands in, const Strided& result, const Epilogue& done) {
-    // With a vector on the right, the product's rows are single elements: less than the grain.
-    const bool whole_rows = in[1].shape.size() > 1;
-    Products<T, Factor::y>::compute(options, {result, in[0], in[1]}, false, whole_rows ? done : Epilogue{});
-    if (!whole_rows) done(0, element_count(result.shape));
+    if constexpr (std::is_integral_v<T>) {
+      multiply_integers<std::make_unsigned_t<T>>(options, {result, in[0], in[1]});
+    } else if (in[1].shape.size() > 1) {
+      return Products<T, Factor::y>::compute(options, {result, in[0], in[1]}, false, done);
+    } else {  // with a vector on the right, the product's rows are single elements: less than the grain
+      Products<T, Factor::y>::compute(options, {result, in[0], in[1]}, false);
+    }
+    done(0, element_count(result.shape));
   }
 };
 
@@ -19948,6 +20619,11 @@ struct ArrayKernel<Partial<Op, Wanted>> {
 #ifndef WEFT_COMPILED
 
 // ---- weft/cpu/ops/products_impl.hpp
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <type_traits>
 
 // ---- weft/cpu/conv/convolution.hpp
 
@@ -21478,16 +22154,43 @@ void batched_gemm(const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>&
 // Lays an op's arrays out as the matrices or images that cpu/gemm and cpu/conv multiply.
 namespace weft::detail::inline WEFT_ISA {
 
+/// The result and the two operands of a MatMul.
+template <class T>
+std::array<Matrices<T>, 3> matrices_of(const MatmulOptions& options, Factors<Strided> arrays) {
+  const bool has_rows = arrays.x.shape.size() > 1;
+  const bool has_columns = arrays.w.shape.size() > 1;
+  const Matrices<T> a(arrays.x, has_rows, true);
+  const Matrices<T> b(arrays.w, true, has_columns);
+  return {Matrices<T>(arrays.y, has_rows, has_columns), options.transpose_a && has_rows ? a.transposed() : a,
+          options.transpose_b && has_columns ? b.transposed() : b};
+}
+
+template <class T>
+void multiply_integers(const MatmulOptions& options, Factors<Strided> arrays) {
+  using Wide = std::common_type_t<T, unsigned>;
+  const auto [y, a, b] = matrices_of<T>(options, arrays);
+  const Index count = element_count(arrays.y.shape);
+  std::fill_n(y.first.data, count, T{0});
+  for (Index row = 0; row * y.columns < count; ++row) {
+    Matrix<T> left = a.first.from(row % y.rows, 0);
+    Matrix<T> right = b.first;
+    Index batch = row / y.rows;
+    for (int axis = 0; axis < y.batch_rank; batch /= y.extent(axis++)) {
+      left.data += batch % y.extent(axis) * a.step(axis);
+      right.data += batch % y.extent(axis) * b.step(axis);
+    }
+    const std::span sums(y.first.data + row * y.columns, static_cast<std::size_t>(y.columns));
+    for (Index inner = 0; inner < a.columns; ++inner) {
+      const Wide factor = left(0, inner);
+      for (Index column = 0; T & sum : sums) sum = static_cast<T>(sum + factor * right(inner, column++));
+    }
+  }
+}
+
 template <class T, Factor Wanted>
 void Products<T, Wanted>::compute(const MatmulOptions& options, Factors<Strided> arrays, bool adds,
                                   const Epilogue& done) {
-  const bool has_rows = arrays.x.shape.size() > 1;
-  const bool has_columns = arrays.w.shape.size() > 1;
-  const Matrices<T> y(arrays.y, has_rows, has_columns);
-  Matrices<T> a(arrays.x, has_rows, true);
-  Matrices<T> b(arrays.w, true, has_columns);
-  if (options.transpose_a && has_rows) a = a.transposed();
-  if (options.transpose_b && has_columns) b = b.transposed();
+  const auto [y, a, b] = matrices_of<T>(options, arrays);
   if constexpr (Wanted == Factor::y) batched_gemm(y, a, b, adds, done);
   if constexpr (Wanted == Factor::x) batched_gemm(a, y, b.transposed(), adds);
   if constexpr (Wanted == Factor::w) batched_gemm(b, a.transposed(), y, adds);
@@ -21879,6 +22582,32 @@ struct ArrayKernel<ProdGradient> {
   template <class T>
   static void run(const Axes& axes, Operands in, const Strided& result) {
     multiply_along<T, true>(axes.resolve("Prod", in[0].shape.size()), in[0], result);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/ops/round_narrow.hpp
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <>
+struct ArrayKernel<RoundNarrow> {
+  template <class T>
+  static void run(const RoundNarrow::Attributes& to, Operands in, const Strided& result) {
+    const int digits = to.is_bfloat16 ? 8 : 11;
+    const int top_exponent = to.is_bfloat16 ? 127 : 15;
+    copy_array(result, in[0]);
+    for (T& x : std::span(result.as<T>(), static_cast<std::size_t>(element_count(result.shape)))) {
+      if (!is_finite(x)) continue;
+      const int unit = (std::max)(std::ilogb(x), 1 - top_exponent) + 1 - digits;
+      x = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
+      if (std::ilogb(x) > top_exponent) x = std::copysign(T{infinity}, x);
+    }
   }
 };
 
@@ -26353,6 +27082,12 @@ class Input {
 #include <string_view>
 
 namespace weft {
+namespace detail::npy {
+
+/// What a file holds before the elements.
+WEFT_SHARED std::string preamble(const Tensor& tensor);
+
+}  // namespace detail::npy
 
 /// The array in the bytes of a .npy file, of any version, memory order and byte order.
 WEFT_SHARED Tensor parse_npy(std::string_view bytes);
@@ -26495,7 +27230,7 @@ inline void copy_column_major(const char* source, Tensor& tensor) {
 }
 
 /// All that precedes the elements, padded so that they start on a multiple of 64.
-inline std::string preamble(const Tensor& tensor) {
+WEFT_SHARED std::string preamble(const Tensor& tensor) {
   if (!tensor.defined()) fail<ValueError>("write_npy: the tensor is undefined");
   if (tensor.dtype() == DType::bfloat16) fail<TypeError>("write_npy: NumPy has no bfloat16");
   std::string header = text("{'descr': '", size_of(tensor.dtype()) == 1 ? '|' : '<',
@@ -28763,20 +29498,7 @@ namespace weft {
 namespace detail::inline WEFT_ISA {
 
 /// Targets in the output's type and shape. Broadcasting (n, 1) against (n,) would train quietly on nonsense.
-template <class V>
-V targets_for(V output, V targets, const char* hint = "") {
-  const auto shape = output.shape();
-  const auto given = targets.shape();
-  if (!shape || !given || may_equal(*shape, *given)) return typed_like(output, targets);
-  const auto is_column_of = [](const Shape& column, Shape flat) {
-    if (column.size() != flat.size() + 1) return false;
-    flat.push_back(1);
-    return column.back() == 1 && may_equal(column, flat);
-  };
-  if (is_column_of(*shape, *given)) return expand_dims(typed_like(output, targets), axis<-1>);
-  if (is_column_of(*given, *shape)) return squeeze(typed_like(output, targets), axis<-1>);
-  fail<ShapeError>("the output has shape ", *shape, ", but the labels have shape ", *given, hint);
-}
+WEFT_SHARED Value targets_for(Value output, Value targets, const char* hint = "");
 
 }  // namespace detail::inline WEFT_ISA
 
@@ -28811,6 +29533,29 @@ inline constexpr auto mean_squared_error = [](auto output, auto targets) {
 }  // namespace loss
 }  // namespace WEFT_ISA
 }  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/nn/losses_impl.hpp
+
+namespace weft::detail::inline WEFT_ISA {
+
+WEFT_SHARED Value targets_for(Value output, Value targets, const char* hint) {
+  const auto shape = output.shape();
+  const auto given = targets.shape();
+  if (!shape || !given || may_equal(*shape, *given)) return typed_like(output, targets);
+  const auto is_column_of = [](const Shape& column, Shape flat) {
+    if (column.size() != flat.size() + 1) return false;
+    flat.push_back(1);
+    return column.back() == 1 && may_equal(column, flat);
+  };
+  if (is_column_of(*shape, *given)) return expand_dims(typed_like(output, targets), axis<-1>);
+  if (is_column_of(*given, *shape)) return squeeze(typed_like(output, targets), axis<-1>);
+  fail<ShapeError>("the output has shape ", *shape, ", but the labels have shape ", *given, hint);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
 
 // ---- weft/nn/optimizers.hpp
 
@@ -29667,13 +30412,7 @@ struct LayerNaming {
   std::string label;
 
   /// The layer's label, then `suffix`, in a scope of the same name.
-  Value one_op(Value op, std::string_view suffix = "_fwd") const {
-    NodeRecord& node = graph[op.node()];
-    graph.names.forget(node.name);
-    node.group = node.name = text(label, suffix);
-    graph.names.bind(node.name, op.node());
-    return op;
-  }
+  WEFT_SHARED Value one_op(Value op, std::string_view suffix = "_fwd") const;
 
   /// Puts several ops in that scope.
   Value ops(auto build) const {
@@ -29711,16 +30450,13 @@ class LayerContext {
   /// Applies a layer inside this one. Its parameters' names start with `name` and a dot.
   template <class L>
   Value apply(const std::string& name, const L& layer, Value x) {
-    std::string kind = "lambda";
-    if constexpr (requires { L::kind; }) kind = L::kind;
-    const std::string outer_path = std::exchange(path_, path_ + name + '.');
-    const std::string outer_label = std::exchange(label_, detail::text(prefix_, kind, counts_[kind]++));
-    x = purpose_ < detail::Purpose::survey ? call(layer, x)
-                                           : survey(requires { L::kind; }, x, [&] { return call(layer, x); });
-    if (outer_path.empty()) forward_.layers.push_back({name, kind, x, forward_.uses.size()});
-    path_ = outer_path;
-    label_ = outer_label;
-    return forward_.output = x;
+    if constexpr (requires { L::kind; }) {
+      return enter(name, L::kind, true, x, [&] { return layer(x, *this); });
+    } else if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
+      return enter(name, "lambda", false, x, [&] { return layer(x, *this); });
+    } else {
+      return enter(name, "lambda", false, x, [&] { return layer(x); });
+    }
   }
 
   friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
@@ -29737,20 +30473,8 @@ class LayerContext {
   /// Not a `std::exception`, which the layer might catch.
   struct UnknownShape {};
 
-  template <class L>
-  Value call(const L& layer, Value x) {
-    if constexpr (requires { L::kind; }) {
-      return layer(x, *this);
-    } else {
-      return naming(*this).ops([&] {
-        if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
-          return layer(x, *this);
-        } else {
-          return layer(x);
-        }
-      });
-    }
-  }
+  WEFT_SHARED Value enter(const std::string& name, std::string_view kind, bool is_built_in, Value x,
+                          const std::function<Value()>& layer);
 
   /// A layer that cannot finish is left open, and a variable stands for its output. weft's own layers need no
   /// shapes. A user's may go on where only the batch size is unknown, but might then have asked for more.
@@ -29801,6 +30525,14 @@ WEFT_SHARED inline Tensor initial_value(DType dtype, const Shape& shape, const I
   return tensor;
 }
 
+WEFT_SHARED Value LayerNaming::one_op(Value op, std::string_view suffix) const {
+  NodeRecord& node = graph[op.node()];
+  graph.names.forget(node.name);
+  node.group = node.name = text(label, suffix);
+  graph.names.bind(node.name, op.node());
+  return op;
+}
+
 }  // namespace detail
 
 WEFT_SHARED Value LayerContext::parameter(const std::string& name, DType dtype, const Shape& shape,
@@ -29833,6 +30565,19 @@ WEFT_SHARED void LayerContext::update(Value statistic, Value next) {
     detail::fail<ValueError>("update: \"", graph_[statistic.node()].name,
                              "\" is not one of the model's parameters");
   use->latest = next;
+}
+
+WEFT_SHARED Value LayerContext::enter(const std::string& name, std::string_view kind, bool is_built_in,
+                                      Value x, const std::function<Value()>& layer) {
+  const std::string outer_path = std::exchange(path_, path_ + name + '.');
+  const std::string outer_label =
+      std::exchange(label_, detail::text(prefix_, kind, counts_[std::string(kind)]++));
+  const auto call = [&] { return is_built_in ? layer() : naming(*this).ops(layer); };
+  x = purpose_ < detail::Purpose::survey ? call() : survey(is_built_in, x, call);
+  if (outer_path.empty()) forward_.layers.push_back({name, std::string(kind), x, forward_.uses.size()});
+  path_ = outer_path;
+  label_ = outer_label;
+  return forward_.output = x;
 }
 
 WEFT_SHARED Value LayerContext::survey(bool is_built_in, Value x, const std::function<Value()>& call_layer) {
@@ -29902,22 +30647,15 @@ inline Index extent_of(Value x, int axis) {
   return shape ? (*shape)[resolve_axis("layer", axis, shape->size())] : dynamic;
 }
 
-template <class V>
-V activate(Activation activation, V x, LayerContext& context) {
-  switch (activation) {
-    case Activation::relu: return naming(context).one_op(relu(x), "_relu_fwd");
-    case Activation::sigmoid: return naming(context).one_op(sigmoid(x), "_sigmoid_fwd");
-    case Activation::tanh: return naming(context).one_op(tanh(x), "_tanh_fwd");
-    case Activation::softplus: return naming(context).one_op(softplus(x), "_softrelu_fwd");
-    default: return x;
-  }
-}
+WEFT_SHARED Value activate(Activation activation, Value x, LayerContext& context);
 
 struct ActivationLayer {
   static constexpr std::string_view kind = "activation";
   Activation activation;
 
-  auto operator()(auto x, LayerContext& context) const { return activate(activation, x, context); }
+  WEFT_SHARED Value operator()(Value x, LayerContext& context) const {
+    return activate(activation, x, context);
+  }
 };
 
 inline void expect_positive(const char* what, Index count) {
@@ -29945,7 +30683,7 @@ struct Dense {
     const Value y =
         use_bias ? fully_connected(x, weight, context.parameter("bias", x.dtype(), {units}, {init::zeros()}))
                  : fully_connected(x, weight);
-    return detail::activate(activation, naming(context).one_op(decltype(x)(y)), context);
+    return detail::activate(activation, naming(context).one_op(y), context);
   }
 };
 
@@ -29977,7 +30715,7 @@ struct Conv2D {
         use_bias ? convolution(x, weight, context.parameter("bias", x.dtype(), {filters}, {init::zeros()}),
                                options)
                  : convolution(x, weight, options);
-    return detail::activate(activation, naming(context).one_op(decltype(x)(y)), context);
+    return detail::activate(activation, naming(context).one_op(y), context);
   }
 };
 
@@ -30078,6 +30816,25 @@ struct Embedding {
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/nn/layers_impl.hpp
+
+namespace weft::detail::inline WEFT_ISA {
+
+WEFT_SHARED Value activate(Activation activation, Value x, LayerContext& context) {
+  switch (activation) {
+    case Activation::relu: return naming(context).one_op(relu(x), "_relu_fwd");
+    case Activation::sigmoid: return naming(context).one_op(sigmoid(x), "_sigmoid_fwd");
+    case Activation::tanh: return naming(context).one_op(tanh(x), "_tanh_fwd");
+    case Activation::softplus: return naming(context).one_op(softplus(x), "_softrelu_fwd");
+    default: return x;
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
 
 // ---- weft/nn/training_run.hpp
 
@@ -30234,11 +30991,14 @@ WEFT_SHARED inline bool slides_over_planes(const GraphBuilder& graph, int node) 
 /// between them. Any other op reads a transposed view. Every shape must be known.
 class LayoutFolder {
  public:
-  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
+  std::shared_ptr<GraphBuilder> graph;
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph.
   WEFT_SHARED LayoutFolder(const GraphBuilder& source, std::vector<int>& wanted)
-      : source_(source), copies_(source, graph), facts_(source.size()) {
+      : graph(std::make_shared<GraphBuilder>()),
+        source_(source),
+        copies_(source, graph),
+        facts_(source.size()) {
     const List<bool> needed = needed_nodes(source, wanted);
     for (int node = source.size() - 1; node >= 0; --node) {
       if (needed[node]) mark_operands(node);
@@ -30401,12 +31161,15 @@ class ScaleFolder {
   };
 
   std::vector<Chain> chains;
-  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
+  std::shared_ptr<GraphBuilder> graph;
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
   /// `kept` stay as they are.
   WEFT_SHARED ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
-      : source_(source), copies_(source, graph), facts_(source.size()) {
+      : graph(std::make_shared<GraphBuilder>()),
+        source_(source),
+        copies_(source, graph),
+        facts_(source.size()) {
     const List<bool> needed = needed_nodes(source, wanted);
     for (const int node : wanted) ++facts_[node].readers;
     for (int node = 0; node < source.size(); ++node) {
@@ -30458,7 +31221,7 @@ class ScaleFolder {
     if (facts_[node].is_constant) return;
     if (has_weights(op)) {
       if (!std::ranges::all_of(in.subspan(1), is_constant) ||
-          (op.name == MatMul::name && shape_of(in[1]).size() != 2))
+          (op.name == MatMul::name && (shape_of(in[1]).size() != 2 || !is_floating(source_.dtype(node)))))
         return;
       const bool leads = op.name == Convolution::name &&
                          attributes_of<ConvolutionOptions>(source_, node).layout == Layout::nchw;
@@ -30836,18 +31599,23 @@ class Specializer final : public Expansion {
   Assumptions assumptions;
   std::vector<int> results;  // the copies of the wanted nodes
 
-  /// Feeds that are `samples` only give shapes, and so do not raise the limits.
+  /// With `only_shapes`, the feeds have no elements: they do not raise the limits, and needing one's value is
+  /// an error. `keeps_whole` names the composites that are not opened.
   WEFT_SHARED Specializer(const GraphBuilder& source, std::span<const int> fed,
                           std::span<const Strided> feeds, std::span<const int> wanted,
-                          std::shared_ptr<Tensor> run_count, Evaluate evaluate, bool samples = false)
+                          std::shared_ptr<Tensor> run_count, Evaluate evaluate, bool only_shapes = false,
+                          bool (*keeps_whole)(std::string_view) = nullptr)
       : source_(source),
         feeds_(feeds),
         run_count_(std::move(run_count)),
         evaluate_(std::move(evaluate)),
-        copies_(source, graph) {
+        copies_(source),
+        only_shapes_(only_shapes) {
+    graph = copies_.graph;
+    graph->keeps_whole = keeps_whole;
     std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {
-      if (!samples) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
+      if (!only_shapes) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
       copies_.rewrite(fed[slot], [&] { return graph->stand_in(source[fed[slot]], feeds[slot].shape); });
     }
     const auto is_fed = [&](int node) { return copies_[node] >= 0; };
@@ -30946,7 +31714,8 @@ class Specializer final : public Expansion {
     if (std::ranges::any_of(source_.operands(node), [&](int operand) { return copies_[operand] < 0; }))
       return -1;
     const int first = graph->size();
-    const int made = copies_.open(node);
+    const bool is_kept = graph->keeps_whole != nullptr && graph->keeps_whole(source_[node].op);
+    const int made = is_kept ? copies_.copy(node) : copies_.open(node);
     for (int added = first; graph->budget && !source_.operands(node).empty() && added < graph->size();
          ++added)
       expect_fits(added);
@@ -31026,6 +31795,9 @@ class Specializer final : public Expansion {
   WEFT_SHARED void assume_value(int input) {
     const auto slot = static_cast<std::size_t>(input);
     if (slot < feeds_.size()) {
+      if (only_shapes_)
+        fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
+                         '"');
       known_[input] = std::make_shared<Tensor>(assumptions.feed_values[slot] = copy_to_tensor(feeds_[slot]));
       return;
     }
@@ -31040,6 +31812,7 @@ class Specializer final : public Expansion {
   std::shared_ptr<Tensor> run_count_;
   Evaluate evaluate_;
   Rewriter copies_;
+  bool only_shapes_;
   std::map<const Deferred*, Values> expanded_;
   std::map<int, std::shared_ptr<Tensor>> known_;
   std::set<int> remembered_;
@@ -31716,15 +32489,8 @@ class Sequential {
     if constexpr (std::is_same_v<L, Activation>) {
       return add(name, detail::ActivationLayer{layer});
     } else {
-      if (name.empty() || (name + '.').starts_with(detail::optimizer_prefix) ||
-          std::ranges::count(layers_, name, &Layer::name) > 0) {
-        detail::fail<ValueError>("Sequential: a layer cannot be named \"", name, "\": it is empty or taken");
-      }
-      layers_.push_back(
-          {name, [name, layer = std::make_shared<const L>(std::move(layer))](Value x, LayerContext& context) {
-             return context.apply(name, *layer, x);
-           }});
-      forget_graphs();
+      add_layer({name, [name, layer = std::make_shared<const L>(std::move(layer))](
+                           Value x, LayerContext& context) { return context.apply(name, *layer, x); }});
       return *this;
     }
   }
@@ -31815,11 +32581,7 @@ class Sequential {
 
   WEFT_SHARED std::function<void()> stage_from(detail::Checkpoint& saved);
 
-  void forget_graphs() {
-    built_.clear();
-    ++state_.revision;
-  }
-
+  WEFT_SHARED void add_layer(Layer layer);
   WEFT_SHARED detail::Forward forward(Value x, Mode mode, detail::ModelState& state, Purpose purpose) const;
 
   /// The result is the Session's, and lasts until the next run.
@@ -32036,6 +32798,16 @@ WEFT_SHARED inline void settle(ModelState& model, const Survey& survey) {
 }  // namespace weft::detail
 
 namespace weft::inline WEFT_ISA {
+
+WEFT_SHARED void Sequential::add_layer(Layer layer) {
+  const std::string& name = layer.name;
+  if (name.empty() || (name + '.').starts_with(detail::optimizer_prefix) ||
+      std::ranges::count(layers_, name, &Layer::name) > 0)
+    detail::fail<ValueError>("Sequential: a layer cannot be named \"", name, "\": it is empty or taken");
+  layers_.push_back(std::move(layer));
+  built_.clear();
+  ++state_.revision;
+}
 
 WEFT_SHARED Tensor& Sequential::parameter(const std::string& name) {
   const auto found = std::ranges::find(state_.parameters, name, &Parameter::name);

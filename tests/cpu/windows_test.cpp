@@ -150,7 +150,7 @@ TEST_CASE("a wide 3x3 convolution keeps infinities, and a NaN within its windows
   x[{0, 3, 4, 5}] = infinity;
   x[{0, 12, 9, 0}] = std::numeric_limits<float>::quiet_NaN();
   weft::detail::ArrayKernel<Convolution>::run<float>({.pad = {1, 1}, .layout = Layout::nhwc},
-                                       std::array{x.strided(), w.strided()}, y.strided(), {});
+                                                     std::array{x.strided(), w.strided()}, y.strided(), {});
   for_each_index(y.shape, [&](const Dims& at) {
     const auto sees = [&](Index row, Index column) {
       return std::abs(at[1] - row) <= 1 && std::abs(at[2] - column) <= 1;

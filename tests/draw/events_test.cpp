@@ -5,16 +5,16 @@
 #include <thread>
 #include <vector>
 
-#include <weft/io/protobuf/decode.hpp>
-#include <weft/io/protobuf/encode.hpp>
-#include <weft/interchange/tensorflow/format/records.hpp>
-#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
-#include <weft/interchange/tensorflow/format/event_tables.hpp>
-#include <weft/io/checksums.hpp>
-#include <weft/io/open_file.hpp>
 #include <weft/draw/events.hpp>
 #include <weft/interchange/tensorflow/format/event_reader.hpp>
+#include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/interchange/tensorflow/format/records.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/checksums.hpp>
+#include <weft/io/open_file.hpp>
+#include <weft/io/protobuf/decode.hpp>
+#include <weft/io/protobuf/encode.hpp>
 
 #include "support/file_size_limit.hpp"
 #include "support/scratch.hpp"

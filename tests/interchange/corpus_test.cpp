@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include <weft/io/checksums.hpp>
-#include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <weft/files.hpp>
+#include <weft/interchange/tensorflow/format/node_names.hpp>
+#include <weft/io/checksums.hpp>
 
 #include "support/scratch.hpp"
 

@@ -11,6 +11,8 @@
 #include <weft/io/npy.hpp>
 #include <weft/nn/sequential.hpp>
 
+#include "../ops/op_table.hpp"
+
 namespace {
 
 using namespace weft;
@@ -257,6 +259,10 @@ int main(int count, char** arguments) {
     Case each;
     each.write(root / name, build(each));
   }
+
+  op_table::AsGraph table(DType::float32);
+  const Values rows = table.results_for(op_table::mxnet);
+  Case{std::move(table.graph), {}}.write(root / "table", rows);
 
   Sequential model(Conv2D{.filters = 4, .kernel = {3, 3}, .pad = {1, 1}}, BatchNorm{}, Activation::relu,
                    MaxPool2D{}, Flatten{}, Dropout{}, Dense{5}, [](Value x) { return softmax(x); });

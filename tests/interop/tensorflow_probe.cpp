@@ -13,6 +13,8 @@
 #include <weft/nn/sequential.hpp>
 #include <weft/tensorflow.hpp>
 
+#include "../ops/op_table.hpp"
+
 namespace {
 
 using namespace weft;
@@ -137,6 +139,17 @@ void write_results(const std::string& stem, const std::vector<Tensor>& results) 
   for (std::size_t i = 0; i < results.size(); ++i) write_npy(stem + std::to_string(i) + ".npy", results[i]);
 }
 
+void export_family(Graph& graph, const Values& results, const Tensor& input, const std::string& stem) {
+  std::vector<NodeRef> fetches;
+  for (const Value result : results) {
+    const Value named = identity(result, "y" + std::to_string(fetches.size()));
+    graph.add_output(named);
+    fetches.emplace_back(named);
+  }
+  write_graph_def(stem + ".pb", export_graph_def(graph));
+  write_results(stem, Session(graph).run({{"x", input}}, fetches));
+}
+
 void export_all(const std::string& folder) {
   const Tensor input = wavy({3, 4, 9, 8}, 0.1F);
   write_npy(folder + "/x.npy", input);
@@ -145,15 +158,12 @@ void export_all(const std::string& folder) {
                                     {"/shaping", &shaping},
                                     {"/layers", &layers}}) {
     Graph graph;
-    std::vector<NodeRef> fetches;
-    for (const Value result : build(graph, graph.variable("x", DType::float32, {dynamic, 4, 9, 8}))) {
-      const Value named = identity(result, "y" + std::to_string(fetches.size()));
-      graph.add_output(named);
-      fetches.emplace_back(named);
-    }
-    write_graph_def(folder + name + ".pb", export_graph_def(graph));
-    write_results(folder + name, Session(graph).run({{"x", input}}, fetches));
+    export_family(graph, build(graph, graph.variable("x", DType::float32, {dynamic, 4, 9, 8})), input,
+                  folder + name);
   }
+  op_table::AsGraph table(DType::float32);
+  table.graph.add_output(table.graph.variable("x", DType::float32));  // which the checks feed to every graph
+  export_family(table.graph, table.results_for(op_table::tensorflow), input, folder + "/table");
   write_graph_def(folder + "/expression.pb",
                   export_graph_def(identity(relu(variable<"x">() * 2) + std::vector<float>{1, 2}, "y")));
 }

@@ -19,7 +19,7 @@ def exported(program, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("family", ["elementwise", "reductions", "shaping", "layers"])
+@pytest.mark.parametrize("family", ["elementwise", "reductions", "shaping", "layers", "table"])
 def test_own_ops_run_in_tensorflow_and_come_back(exported, family, tmp_path):
     names = [f"y{number}:0" for number in range(len(list(exported.glob(f"{family}*.npy"))))]
     assert names

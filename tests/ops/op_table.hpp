@@ -164,6 +164,15 @@ struct AsGraph {
     array_rows(*this);
   }
 
+  /// Of the rows that a framework has.
+  std::vector<weft::Value> results_for(Lacks framework) const {
+    std::vector<weft::Value> results;
+    for (const Built& built : rows) {
+      if ((built.row.lacks & framework) == 0) results.push_back(built.result);
+    }
+    return results;
+  }
+
   /// Seeded, so that an expression can have the same operands.
   static weft::Tensor drawn(const Row& row, const weft::Shape& shape,
                             weft::DType dtype = weft::DType::float64) {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include <weft/io/protobuf/wire.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/protobuf/wire.hpp>
 
 #include "support/scratch.hpp"
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include <weft/interchange/tensorflow/format/tensor_bundle.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
+#include <weft/interchange/tensorflow/format/tensor_bundle.hpp>
 #include <weft/io/protobuf/encode.hpp>
 
 #include "support/scratch.hpp"

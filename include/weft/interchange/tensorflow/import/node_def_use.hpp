@@ -52,8 +52,8 @@ class Caller {
   ~Caller() = default;
 };
 
-/// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value. Reading an input's value
-/// fixes it for the run.
+/// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value. Reading an
+/// input's value fixes it for the run.
 class NodeDefUse : public importing::OpUse<NodeDefUse, ValueError> {
  public:
   const Statement& statement;
