@@ -8,7 +8,10 @@ set_target_properties(weft_compiled PROPERTIES EXPORT_NAME compiled POSITION_IND
 if(NOT WEFT_BUILD_COMPILED)
   set_target_properties(weft_compiled PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
-target_link_libraries(weft_compiled PUBLIC weft::weft $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_link_libraries(weft_compiled PUBLIC weft::weft)
+if(TARGET OpenMP::OpenMP_CXX)
+  target_link_libraries(weft_compiled PUBLIC OpenMP::OpenMP_CXX)
+endif()
 target_compile_definitions(weft_compiled PUBLIC WEFT_COMPILED)
 target_compile_options(weft_compiled PUBLIC ${WEFT_ARCH} PRIVATE -fno-semantic-interposition)
 

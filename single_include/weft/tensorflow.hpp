@@ -196,6 +196,13 @@ struct NodeExport {
     fail<ValueError>(function, ": the op ", node.op, " of node \"", node.name, "\" ", why...);
   }
 
+  /// The result's shape, for an op that is written as a reshape, which can work out one extent.
+  Shape shape_to_reshape_to() const {
+    if (!node.shape || std::ranges::count(*node.shape, Index{dynamic}) > 1)
+      refuse("needs all its extents but one to be known");
+    return *node.shape;
+  }
+
   template <class A>
   A attributes() const {
     return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));
@@ -519,6 +526,8 @@ WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
   table.add("Reshape", [](const NodeWriter& w) {
     return w.reshape(w.in[0], w.attributes<Reshape::Attributes>().shape);
   });
+  table.add("JoinGroups PartGroups",
+            [](const NodeWriter& w) { return w.reshape(w.in[0], w.shape_to_reshape_to()); });
   table.add("ReshapeLike",
             [](const NodeWriter& w) { return w.op("Reshape", {w.in[0], w.shape_of(w.in[1])}); });
   table.add("Flatten", [](const NodeWriter& w) {
@@ -4650,7 +4659,11 @@ WEFT_SHARED inline Graph with_unique_names(const GraphBuilder& copy, const Folde
       continue;
     }
     moved_to.replace(node, moved_to.copy(node));
-    to.names.bind(to[moved_to[node]].name = name, moved_to[node]);
+    NodeRecord& moved = to[moved_to[node]];
+    to.names.bind(moved.name = name, moved_to[node]);
+    moved.origin = -1;
+    if (moved.rules != nullptr) to.describe(moved);
+    moved.attributes.erase("name");
   }
   for (std::size_t i = 0; i < names.size(); ++i)
     graph.add_output(graph.contains(names[i]) ? graph[names[i]]
@@ -4687,7 +4700,11 @@ WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options)
     detail::fail<ValueError>("the outputs assign to the variable \"", (*special.graph)[entry.first].name,
                              '"');
   if (!options.fold_constants) return detail::with_unique_names(*special.graph, {}, special.results, names);
-  for (detail::NodeRecord& node : special.graph->nodes) node.frozen = node.value && node.value->defined();
+  for (detail::NodeRecord& node : special.graph->nodes) {
+    if (node.frozen || !node.value || !node.value->defined()) continue;
+    node.value = std::make_shared<Tensor>(*node.value);  // since the source's may be trained further
+    node.frozen = true;
+  }
   const auto copy = detail::fold_scales(*special.graph, special.results, evaluate);
   copy->budget = special.graph->budget;
   detail::FoldedNodes known;

@@ -5020,6 +5020,7 @@ using Value = Traced<detail::GraphBuilder, void>;
 namespace detail {
 
 class Deferred;
+struct GraphOp;
 
 struct NodeRecord : Node {
   const OpInfo* info = nullptr;
@@ -5027,6 +5028,7 @@ struct NodeRecord : Node {
   DType operand_type{};  // at which the op computes
   AttributeRef words{};
   Literal literal{};
+  const GraphOp* rules = nullptr;   // of a primitive op
   std::shared_ptr<Tensor> value{};  // of an input that need not be fed
   bool frozen = false;              // the value never changes, so it may be folded
   std::string group{};              // in pictures, a scope that an op shares with its weights
@@ -8915,10 +8917,12 @@ struct FloorMod : ElementwiseOp {
     const V zero(0);
     const V rest = Math<V>::fmod(a, b);
     const auto signs_differ = (rest < zero && b > zero) || (rest > zero && b < zero);
-    return Math<V>::select(signs_differ, Math<V>::add(rest, b), rest);
+    const V signed_zero = Math<V>::mul(zero, Math<V>::sign(b));
+    return Math<V>::select(rest == zero, signed_zero,
+                           Math<V>::select(signs_differ, Math<V>::add(rest, b), rest));
   }
-  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
-    return std::tuple{g, -g * floor(a / b)};
+  static constexpr auto gradient(auto g, auto y, auto a, auto b) {
+    return std::tuple{g, -g * round((a - y) / b)};
   }
 };
 
@@ -8934,7 +8938,7 @@ struct Remainder {
       if (is_floating(a.dtype())) {
         if (Floored) return weft::apply<FloorMod>(a, b);
         const auto size = weft::apply<FloorMod>(where(a < 0, -a, a), abs(b));
-        return where(a < 0, -size, size);
+        return where(a < 0, -size, where(a == size, a, size));  // which keeps -0
       }
     }
     const auto rest = a - a / b * b;
@@ -10882,14 +10886,15 @@ using PartialsOf = OpSet<Partial<Op, Factor::y>..., Partial<Op, Factor::x>..., P
 
 using ElementwiseOps =
     OpSet<Add, Sub, Mul, Div, DivNoNan, Neg, Square, Minimum, Maximum, Clip, Abs, Sign, Floor, Ceil, Round,
-          Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, TanhSlope, Erf, Erfc, Gelu, Relu,
-          Sigmoid, Softplus, BinaryCrossEntropy, BinaryCrossEntropyWithLogits, Equal, NotEqual, Less,
-          LessEqual, Greater, GreaterEqual, IsNan, LogicalAnd, LogicalOr, LogicalXor, LogicalNot, Where,
-          Identity, StopGradient, PreventGradient, BroadcastLike, Weight>;
-using ViewOps =
-    OpSet<Reshape, ReshapeLike, Flatten, ExpandDims, Squeeze, Transpose<false>, Transpose<true>, Slice,
-          ConcatPart, Unpad, AlongAxis, AlongChannels, Seed, PlaceholderWithDefault, RefusedGradient>;
-using OtherOps = OpSet<SumLike, Peak, Count, ProdGradient, Concat, Pad, Tile, TileGradient,
+          Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Tan, FloorMod, StraightThrough, Atan2, Tanh,
+          TanhSlope, Erf, Erfc, Gelu, Relu, Sigmoid, Softplus, BinaryCrossEntropy,
+          BinaryCrossEntropyWithLogits, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan,
+          LogicalAnd, LogicalOr, LogicalXor, LogicalNot, Where, Identity, StopGradient, PreventGradient,
+          BroadcastLike, Weight>;
+using ViewOps = OpSet<JoinGroups, PartGroups, Reshape, ReshapeLike, Flatten, ExpandDims, Squeeze,
+                      Transpose<false>, Transpose<true>, Slice, ConcatPart, Unpad, AlongAxis, AlongChannels,
+                      Seed, PlaceholderWithDefault, RefusedGradient>;
+using OtherOps = OpSet<SumLike, Peak, RoundNarrow, Count, ProdGradient, Concat, Pad, Tile, TileGradient,
                        ViewGradient<Slice>, ViewGradient<ConcatPart>, ViewGradient<Unpad>, Gather,
                        AddBack<Gather>, PickLabel, AddBack<PickLabel>, TopIndices, TakeAlong,
                        AddBack<TakeAlong>, Cumsum<false>, Cumsum<true>, RandomUniform, MatMul, FullyConnected,
@@ -11155,6 +11160,9 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
     return append(graph_op<Op>(), dtype, ref, operands);
   }
   WEFT_SHARED int append(const GraphOp& op, DType dtype, AttributeRef ref, std::span<const int> operands);
+
+  /// Spells the attributes of an op's node and counts its flops, from the shapes that are known.
+  WEFT_SHARED void describe(NodeRecord& node) const;
 
   /// The node itself, if it has that type already.
   WEFT_SHARED int cast(int node, DType wanted);
@@ -11429,19 +11437,26 @@ WEFT_SHARED int GraphBuilder::append(const GraphOp& op, DType dtype, AttributeRe
                   ref};
   if (const int known = find_equal(node); known >= 0) return known;
   node.composite = composite;
-  const Index* attributes = words.begin() + ref.words.first;
-  node.shape = infer_shape(nodes, node, attributes);
+  node.rules = &op;
+  node.shape = infer_shape(nodes, node, words.begin() + ref.words.first);
+  describe(node);
+  return add_op(std::move(node));
+}
+
+WEFT_SHARED void GraphBuilder::describe(NodeRecord& node) const {
+  const GraphOp& op = *node.rules;
+  const Index* attributes = words.begin() + node.words.words.first;
   if (op.describe != nullptr) {
     std::vector<std::optional<Shape>> shapes;
-    for (const int operand : operands) shapes.push_back((*this)[operand].shape);
-    op.describe(ref.words.count == 0 ? nullptr : attributes, shapes, node);
+    for (const int operand : node.inputs) shapes.push_back((*this)[operand].shape);
+    op.describe(node.words.words.count == 0 ? nullptr : attributes, shapes, node);
   }
   if (budget && node.shape) budget->expect_fits(node.dtype, *node.shape);
   if (const auto in = operand_shapes(nodes, node); in && node.shape && std::ranges::all_of(*in, is_known)) {
-    if (budget && op.scratch_shape != nullptr) budget->expect_fits(dtype, op.scratch_shape(attributes, *in));
+    if (budget && op.scratch_shape != nullptr)
+      budget->expect_fits(node.operand_type, op.scratch_shape(attributes, *in));
     node.flops = op.flops == nullptr ? element_count(*node.shape) : op.flops(attributes, *in, *node.shape);
   }
-  return add_op(std::move(node));
 }
 
 WEFT_SHARED int GraphBuilder::cast(int node, DType wanted) {
@@ -11465,6 +11480,11 @@ WEFT_SHARED std::shared_ptr<GraphBuilder> GraphBuilder::begin_composite(const Op
 WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& parts) {
   const std::lock_guard lock(mutex);
   if (const int known = find_equal(whole); known >= 0) return known;
+  for (int& output : parts.outputs) {
+    // Each result needs a part, to carry its name once the composite is opened.
+    if (output < std::ssize(whole.inputs))
+      output = parts.append<Identity>(parts.dtype(output), {}, std::array{output});
+  }
   parts.finish_batch(static_cast<int>(whole.inputs.size()), parts.outputs, false);
   parts.names = {};
   whole.flops = 0;
@@ -11473,7 +11493,8 @@ WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& p
       whole.flops = part.flops && whole.flops ? std::optional(*whole.flops + *part.flops) : std::nullopt;
   }
   const int first = size();
-  const std::string name = names.next(whole.op);
+  const auto given_name = whole.attributes.extract("name");
+  const std::string name = given_name ? given_name.mapped() : names.next(whole.op);
   if (merged_) (*merged_)[merge_key(whole)] = first;
   for (const int output : parts.outputs) {
     whole.name = whole.result == 0 ? name : text(name, ':', whole.result);
@@ -12340,7 +12361,7 @@ class Rewriter {
   /// A node of the source, on operands in the new graph.
   WEFT_SHARED int copy(int node, std::vector<int> operands) const {
     NodeRecord record = source[node];
-    if (!keeps_shapes) record.attributes.clear();
+    if (!keeps_shapes && record.rules != nullptr) record.attributes.clear();
     record.name.insert(0, scope_);
     record.inputs = std::move(operands);
     record.words = graph->copy_words(source, record.words);
@@ -12399,6 +12420,10 @@ Rewriter open_composites(const GraphBuilder& source, const auto& keeps) {
 std::shared_ptr<GraphBuilder> open_for_export(const GraphBuilder& source, std::vector<int>& wanted,
                                               const auto& keeps) {
   const Rewriter opened = open_composites(source, keeps);
+  for (NodeRecord& node : opened.graph->nodes) {
+    const NodeRecord& from = source[node.origin];
+    while (from.parts && node.op != from.op && source.names.find(node.name) >= 0) node.name += '_';
+  }
   for (int node = 0; node < source.size(); ++node) {
     NodeRecord& result = (*opened.graph)[opened[node]];
     if (result.origin == node - static_cast<int>(source[node].result) && source[node].parts)
@@ -31447,9 +31472,9 @@ class SharedFolds {
   /// Equal for constant nodes that are computed alike from the same tensors.
   WEFT_SHARED Hash fingerprint(const GraphBuilder& graph, int node, const List<Hash>& prints) {
     const NodeRecord& record = graph[node];
-    Hash print =
-        mix(mix(mix(record.info->id, static_cast<int>(record.dtype)), static_cast<int>(record.info->kind)),
-            record.literal.bits);
+    // By the op's address, since two of a user's ops may share a name.
+    Hash print = mix(mix(reinterpret_cast<std::uintptr_t>(record.info), static_cast<int>(record.dtype)),
+                     record.literal.bits);
     for (const Index extent : record.shape.value_or(Shape{})) print = mix(print, extent);
     for (int word = record.words.words.first; word < record.words.words.end(); ++word)
       print = mix(print, graph.words[word]);

@@ -50,6 +50,16 @@ std::string bytes_of(auto value) { return {reinterpret_cast<const char*>(&value)
 
 }  // namespace
 
+TEST_CASE_METHOD(Shell, "arguments are taken as they are written") {
+  CHECK(weft("ops --header --default-ops= net.json") == 0);
+  CHECK(weft("info net.json --max-nesting 08") == 0);
+  CHECK(weft("info net.json -- --version") == 2);
+  for (const std::string name : {"-b", "[a,b]"}) {
+    CHECK(weft("ops net.json -- '" + name + "'") == 1);
+    CHECK_THAT(err, ContainsSubstring(name));
+  }
+}
+
 TEST_CASE_METHOD(Shell, "help is everywhere, and bad usage exits with 2") {
   for (const std::string command : {"", "info", "convert", "board", "ops", "run"}) {
     CHECK(weft(command + " --help") == 0);

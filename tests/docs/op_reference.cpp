@@ -19,9 +19,7 @@ namespace {
 namespace detail = weft::detail;
 using detail::Role;
 
-using UnlistedOps =
-    detail::OpSet<detail::SplitPart<0>, detail::ViewGradient<detail::SplitPart<0>>, detail::StraightThrough,
-                  detail::Tan, detail::FloorMod, detail::RoundNarrow, detail::JoinGroups, detail::PartGroups>;
+using UnlistedOps = detail::OpSet<detail::SplitPart<0>, detail::ViewGradient<detail::SplitPart<0>>>;
 
 // A rule is a template, so it shows only by making the name ambiguous.
 struct NamesGradient {

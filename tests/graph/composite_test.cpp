@@ -78,3 +78,26 @@ TEST_CASE("a profile and a NaN name the composite") {
   CHECK_THROWS_WITH(weft::Session(graph, {.check_nan = true}).run({{x, std::vector{inf, 1.0F}}}, {y}),
                     ContainsSubstring("\"softmax0\""));
 }
+
+namespace {
+
+template <int Factor>
+struct Times : weft::ElementwiseOp {
+  static constexpr std::string_view name = "Times";
+  template <class V>
+  static V compute(V x) {
+    return x * V(Factor);
+  }
+};
+
+}  // namespace
+
+TEST_CASE("constants that two ops of one name compute are not confused") {
+  weft::Graph graph;
+  const Value x = graph.variable("x");
+  const Value constant = graph.constant(weft::Tensor(std::vector<float>{1, 2}));
+  const std::vector<float> zeros(2);
+  weft::Session session(graph);
+  check_values(session.run({{x, zeros}}, {bias_add(x, x) + weft::apply<Times<2>>(constant)})[0], {2}, {2, 4});
+  check_values(session.run({{x, zeros}}, {bias_add(x, x) + weft::apply<Times<3>>(constant)})[0], {2}, {3, 6});
+}

@@ -130,6 +130,7 @@ void array_rows(auto& visit) {
   ARRAY(0, x * detail::typed_like(x, one_hot(labels, {.depth = 4})));
   ARRAY(1, placeholder_with_default(x, {dynamic, 3, 4}));
   ARRAY(0, prevent_gradient(x, "on purpose"), slope);
+  ARRAY(0, fake_quantize(x, -2, 2, {.num_bits = 4}), slope);
   ARRAY(0, dropout(x, 0.5, 7), exports);
   ARRAY(0, part<0>(batch_norm_training(x, slice(x, 0, range(), 0), slice(x, 1, range(), 1))));
   ARRAY(2, sparse_softmax_cross_entropy_with_logits(x, labels));

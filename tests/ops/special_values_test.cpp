@@ -55,3 +55,10 @@ TEST_CASE("both gradients of div_no_nan are 0 where the divisor is, summed to ea
   check_values(da, {2, 1}, {0.75, 0.75});
   check_values(db, {3}, {0, -0.75, -0.1875});
 }
+
+TEST_CASE("a remainder of zero has its sign, and the slope counts whole divisors") {
+  const auto rests = weft::eval(weft::remainder(Floats{-4, 4}, Floats{2, -2}));
+  CHECK((!std::signbit(rests(0)) && std::signbit(rests(1))));
+  CHECK(std::signbit(weft::eval(weft::fmod(Floats{-0.0F}, 2))(0)));
+  check_values(weft::grad<"b">(weft::remainder(1, input<"b">(Floats{0.1F}))), {1}, {-9});
+}

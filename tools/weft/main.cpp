@@ -1,8 +1,10 @@
+#include <charconv>
 #include <cstdint>
 #include <exception>
 #include <iostream>
 #include <memory>
 #include <new>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +31,42 @@ struct HelpFormat : CLI::Formatter {
   }
 };
 
+/// No argument can hold a null character, so one marks a word that CLI11 must take as it is.
+constexpr char literal_mark = '\0';
+
+std::string unmarked(std::string word) {
+  std::erase(word, literal_mark);
+  return word;
+}
+
+/// In reverse, as CLI11 wants them. Left to itself, it would read `[a,b]` as a list, `--option=` as having no
+/// value, and the words after `--` as options once a command has its operands.
+std::vector<std::string> words_to_parse(std::span<char* const> given) {
+  std::vector<std::string> words;
+  bool options_ended = false;
+  for (const std::string word : given) {
+    if (!options_ended && word == "--") {
+      options_ended = true;
+    } else if (options_ended || word.starts_with('[')) {
+      words.push_back(literal_mark + word);
+    } else {
+      words.push_back(word.starts_with("--") && word.ends_with('=') ? word + literal_mark : word);
+    }
+  }
+  return {words.rbegin(), words.rend()};
+}
+
+std::int64_t number_for(const Option& option, const std::string& word) {
+  std::int64_t number = 0;
+  const char* end = word.data() + word.size();
+  const auto parsed = std::from_chars(word.data(), end, number);
+  if (parsed.ec != std::errc{} || parsed.ptr != end || number < option.least || number > option.most) {
+    throw UsageError(detail::text(option.name, " takes a whole number in the range ", option.least, " to ",
+                                  option.most, ", not ", detail::excerpt(word)));
+  }
+  return number;
+}
+
 void add_option(CLI::App& app, const Option& option, Arguments& arguments) {
   const std::string name(option.name);
   const std::string help(option.help);
@@ -37,13 +75,13 @@ void add_option(CLI::App& app, const Option& option, Arguments& arguments) {
     added =
         app.add_flag_callback(name, [&] { arguments.options[option.name]; }, help)->disable_flag_override();
   } else if (option.most > 0) {
-    const auto keep = [&](std::int64_t number) { arguments.numbers[option.name] = number; };
-    added = app.add_option_function<std::int64_t>(name, keep, help)
-                ->check(CLI::Range(option.least, option.most))
-                ->take_last();
+    const auto keep = [&](const std::string& word) {
+      arguments.numbers[option.name] = number_for(option, unmarked(word));
+    };
+    added = app.add_option_function<std::string>(name, keep, help)->take_last();
   } else {
     const auto keep = [&](const std::vector<std::string>& values) {
-      arguments.options[option.name] = values;
+      for (const std::string& value : values) arguments.options[option.name].push_back(unmarked(value));
     };
     added = app.add_option_function<std::vector<std::string>>(name, keep, help)->allow_extra_args(false);
   }
@@ -56,7 +94,7 @@ void add_command(CLI::App& program, const Command& command, Arguments& arguments
   for (const std::string_view operand : command.operands) {
     (usage += ' ') += operand;
     const auto keep = [&](const CLI::results_t& words) {
-      arguments.operands.insert(arguments.operands.end(), words.begin(), words.end());
+      for (const std::string& word : words) arguments.operands.push_back(unmarked(word));
       return true;
     };
     CLI::Option* added = app.add_option(std::string(operand), CLI::callback_t(keep))->required();
@@ -90,7 +128,7 @@ int dispatch(int argc, char** argv) {
     app.set_version_flag("--version", "weft " WEFT_VERSION, "Print the version");
     for (const Command& command : commands) add_command(app, command, arguments);
     try {
-      app.parse(argc, argv);
+      app.parse(words_to_parse({argv + 1, argv + argc}));
       if (app.get_subcommands().empty()) throw UsageError("a command is missing");
     } catch (const CLI::Success& help_or_version) {
       app.exit(help_or_version);
@@ -98,8 +136,8 @@ int dispatch(int argc, char** argv) {
     if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
     return 0;
   } catch (const CLI::ExtrasError&) {
-    return bad_usage(
-        UsageError("unexpected argument " + detail::excerpt(CLI::detail::join(app.remaining(true), " "))));
+    return bad_usage(UsageError("unexpected argument " +
+                                detail::excerpt(unmarked(CLI::detail::join(app.remaining(true), " ")))));
   } catch (const CLI::ParseError& error) {
     return bad_usage(error);
   } catch (const UsageError& error) {

@@ -87,6 +87,9 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   }
   WEFT_SHARED int append(const GraphOp& op, DType dtype, AttributeRef ref, std::span<const int> operands);
 
+  /// Spells the attributes of an op's node and counts its flops, from the shapes that are known.
+  WEFT_SHARED void describe(NodeRecord& node) const;
+
   /// The node itself, if it has that type already.
   WEFT_SHARED int cast(int node, DType wanted);
 

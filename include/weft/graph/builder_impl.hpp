@@ -185,19 +185,26 @@ WEFT_SHARED int GraphBuilder::append(const GraphOp& op, DType dtype, AttributeRe
                   ref};
   if (const int known = find_equal(node); known >= 0) return known;
   node.composite = composite;
-  const Index* attributes = words.begin() + ref.words.first;
-  node.shape = infer_shape(nodes, node, attributes);
+  node.rules = &op;
+  node.shape = infer_shape(nodes, node, words.begin() + ref.words.first);
+  describe(node);
+  return add_op(std::move(node));
+}
+
+WEFT_SHARED void GraphBuilder::describe(NodeRecord& node) const {
+  const GraphOp& op = *node.rules;
+  const Index* attributes = words.begin() + node.words.words.first;
   if (op.describe != nullptr) {
     std::vector<std::optional<Shape>> shapes;
-    for (const int operand : operands) shapes.push_back((*this)[operand].shape);
-    op.describe(ref.words.count == 0 ? nullptr : attributes, shapes, node);
+    for (const int operand : node.inputs) shapes.push_back((*this)[operand].shape);
+    op.describe(node.words.words.count == 0 ? nullptr : attributes, shapes, node);
   }
   if (budget && node.shape) budget->expect_fits(node.dtype, *node.shape);
   if (const auto in = operand_shapes(nodes, node); in && node.shape && std::ranges::all_of(*in, is_known)) {
-    if (budget && op.scratch_shape != nullptr) budget->expect_fits(dtype, op.scratch_shape(attributes, *in));
+    if (budget && op.scratch_shape != nullptr)
+      budget->expect_fits(node.operand_type, op.scratch_shape(attributes, *in));
     node.flops = op.flops == nullptr ? element_count(*node.shape) : op.flops(attributes, *in, *node.shape);
   }
-  return add_op(std::move(node));
 }
 
 WEFT_SHARED int GraphBuilder::cast(int node, DType wanted) {
@@ -221,6 +228,11 @@ WEFT_SHARED std::shared_ptr<GraphBuilder> GraphBuilder::begin_composite(const Op
 WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& parts) {
   const std::lock_guard lock(mutex);
   if (const int known = find_equal(whole); known >= 0) return known;
+  for (int& output : parts.outputs) {
+    // Each result needs a part, to carry its name once the composite is opened.
+    if (output < std::ssize(whole.inputs))
+      output = parts.append<Identity>(parts.dtype(output), {}, std::array{output});
+  }
   parts.finish_batch(static_cast<int>(whole.inputs.size()), parts.outputs, false);
   parts.names = {};
   whole.flops = 0;
@@ -229,7 +241,8 @@ WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& p
       whole.flops = part.flops && whole.flops ? std::optional(*whole.flops + *part.flops) : std::nullopt;
   }
   const int first = size();
-  const std::string name = names.next(whole.op);
+  const auto given_name = whole.attributes.extract("name");
+  const std::string name = given_name ? given_name.mapped() : names.next(whole.op);
   if (merged_) (*merged_)[merge_key(whole)] = first;
   for (const int output : parts.outputs) {
     whole.name = whole.result == 0 ? name : text(name, ':', whole.result);

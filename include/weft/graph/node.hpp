@@ -38,6 +38,7 @@ using Value = Traced<detail::GraphBuilder, void>;
 namespace detail {
 
 class Deferred;
+struct GraphOp;
 
 struct NodeRecord : Node {
   const OpInfo* info = nullptr;
@@ -45,6 +46,7 @@ struct NodeRecord : Node {
   DType operand_type{};  // at which the op computes
   AttributeRef words{};
   Literal literal{};
+  const GraphOp* rules = nullptr;   // of a primitive op
   std::shared_ptr<Tensor> value{};  // of an input that need not be fed
   bool frozen = false;              // the value never changes, so it may be folded
   std::string group{};              // in pictures, a scope that an op shares with its weights

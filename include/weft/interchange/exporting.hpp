@@ -104,6 +104,13 @@ struct NodeExport {
     fail<ValueError>(function, ": the op ", node.op, " of node \"", node.name, "\" ", why...);
   }
 
+  /// The result's shape, for an op that is written as a reshape, which can work out one extent.
+  Shape shape_to_reshape_to() const {
+    if (!node.shape || std::ranges::count(*node.shape, Index{dynamic}) > 1)
+      refuse("needs all its extents but one to be known");
+    return *node.shape;
+  }
+
   template <class A>
   A attributes() const {
     return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));

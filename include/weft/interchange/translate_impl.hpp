@@ -70,7 +70,11 @@ WEFT_SHARED inline Graph with_unique_names(const GraphBuilder& copy, const Folde
       continue;
     }
     moved_to.replace(node, moved_to.copy(node));
-    to.names.bind(to[moved_to[node]].name = name, moved_to[node]);
+    NodeRecord& moved = to[moved_to[node]];
+    to.names.bind(moved.name = name, moved_to[node]);
+    moved.origin = -1;
+    if (moved.rules != nullptr) to.describe(moved);
+    moved.attributes.erase("name");
   }
   for (std::size_t i = 0; i < names.size(); ++i)
     graph.add_output(graph.contains(names[i]) ? graph[names[i]]
@@ -107,7 +111,11 @@ WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options)
     detail::fail<ValueError>("the outputs assign to the variable \"", (*special.graph)[entry.first].name,
                              '"');
   if (!options.fold_constants) return detail::with_unique_names(*special.graph, {}, special.results, names);
-  for (detail::NodeRecord& node : special.graph->nodes) node.frozen = node.value && node.value->defined();
+  for (detail::NodeRecord& node : special.graph->nodes) {
+    if (node.frozen || !node.value || !node.value->defined()) continue;
+    node.value = std::make_shared<Tensor>(*node.value);  // since the source's may be trained further
+    node.frozen = true;
+  }
   const auto copy = detail::fold_scales(*special.graph, special.results, evaluate);
   copy->budget = special.graph->budget;
   detail::FoldedNodes known;

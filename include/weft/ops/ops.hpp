@@ -55,14 +55,15 @@ using PartialsOf = OpSet<Partial<Op, Factor::y>..., Partial<Op, Factor::x>..., P
 
 using ElementwiseOps =
     OpSet<Add, Sub, Mul, Div, DivNoNan, Neg, Square, Minimum, Maximum, Clip, Abs, Sign, Floor, Ceil, Round,
-          Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Atan2, Tanh, TanhSlope, Erf, Erfc, Gelu, Relu,
-          Sigmoid, Softplus, BinaryCrossEntropy, BinaryCrossEntropyWithLogits, Equal, NotEqual, Less,
-          LessEqual, Greater, GreaterEqual, IsNan, LogicalAnd, LogicalOr, LogicalXor, LogicalNot, Where,
-          Identity, StopGradient, PreventGradient, BroadcastLike, Weight>;
-using ViewOps =
-    OpSet<Reshape, ReshapeLike, Flatten, ExpandDims, Squeeze, Transpose<false>, Transpose<true>, Slice,
-          ConcatPart, Unpad, AlongAxis, AlongChannels, Seed, PlaceholderWithDefault, RefusedGradient>;
-using OtherOps = OpSet<SumLike, Peak, Count, ProdGradient, Concat, Pad, Tile, TileGradient,
+          Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Pow, Sin, Cos, Tan, FloorMod, StraightThrough, Atan2, Tanh,
+          TanhSlope, Erf, Erfc, Gelu, Relu, Sigmoid, Softplus, BinaryCrossEntropy,
+          BinaryCrossEntropyWithLogits, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan,
+          LogicalAnd, LogicalOr, LogicalXor, LogicalNot, Where, Identity, StopGradient, PreventGradient,
+          BroadcastLike, Weight>;
+using ViewOps = OpSet<JoinGroups, PartGroups, Reshape, ReshapeLike, Flatten, ExpandDims, Squeeze,
+                      Transpose<false>, Transpose<true>, Slice, ConcatPart, Unpad, AlongAxis, AlongChannels,
+                      Seed, PlaceholderWithDefault, RefusedGradient>;
+using OtherOps = OpSet<SumLike, Peak, RoundNarrow, Count, ProdGradient, Concat, Pad, Tile, TileGradient,
                        ViewGradient<Slice>, ViewGradient<ConcatPart>, ViewGradient<Unpad>, Gather,
                        AddBack<Gather>, PickLabel, AddBack<PickLabel>, TopIndices, TakeAlong,
                        AddBack<TakeAlong>, Cumsum<false>, Cumsum<true>, RandomUniform, MatMul, FullyConnected,

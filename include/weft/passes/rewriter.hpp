@@ -69,7 +69,7 @@ class Rewriter {
   /// A node of the source, on operands in the new graph.
   WEFT_SHARED int copy(int node, std::vector<int> operands) const {
     NodeRecord record = source[node];
-    if (!keeps_shapes) record.attributes.clear();
+    if (!keeps_shapes && record.rules != nullptr) record.attributes.clear();
     record.name.insert(0, scope_);
     record.inputs = std::move(operands);
     record.words = graph->copy_words(source, record.words);
@@ -128,6 +128,10 @@ Rewriter open_composites(const GraphBuilder& source, const auto& keeps) {
 std::shared_ptr<GraphBuilder> open_for_export(const GraphBuilder& source, std::vector<int>& wanted,
                                               const auto& keeps) {
   const Rewriter opened = open_composites(source, keeps);
+  for (NodeRecord& node : opened.graph->nodes) {
+    const NodeRecord& from = source[node.origin];
+    while (from.parts && node.op != from.op && source.names.find(node.name) >= 0) node.name += '_';
+  }
   for (int node = 0; node < source.size(); ++node) {
     NodeRecord& result = (*opened.graph)[opened[node]];
     if (result.origin == node - static_cast<int>(source[node].result) && source[node].parts)

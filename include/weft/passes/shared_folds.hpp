@@ -33,9 +33,9 @@ class SharedFolds {
   /// Equal for constant nodes that are computed alike from the same tensors.
   WEFT_SHARED Hash fingerprint(const GraphBuilder& graph, int node, const List<Hash>& prints) {
     const NodeRecord& record = graph[node];
-    Hash print =
-        mix(mix(mix(record.info->id, static_cast<int>(record.dtype)), static_cast<int>(record.info->kind)),
-            record.literal.bits);
+    // By the op's address, since two of a user's ops may share a name.
+    Hash print = mix(mix(reinterpret_cast<std::uintptr_t>(record.info), static_cast<int>(record.dtype)),
+                     record.literal.bits);
     for (const Index extent : record.shape.value_or(Shape{})) print = mix(print, extent);
     for (int word = record.words.words.first; word < record.words.words.end(); ++word)
       print = mix(print, graph.words[word]);

@@ -105,3 +105,34 @@ TEST_CASE("a composite is exported whole where the framework's op fits, and else
       export_symbol(graph, {batch_norm(x, shared, shared, shared, shared, axis<3>)}).symbol.nodes.back().op ==
       "broadcast_add");
 }
+
+TEST_CASE("a translation stands by itself, and is described as any graph is") {
+  Graph graph;
+  const auto weights = std::make_shared<Tensor>(xt::xtensor<float, 3>{{{1, 2}, {3, 4}}});
+  const Value x = graph.variable("x", DType::float32, {dynamic, 2, 2});
+  const Value product = einsum<"bij,cjk->bik">(softmax(x), graph.parameter("w", weights));
+  identity(max_pool(product, {.kernel = {2}}), "y");
+  const Graph own = translate(graph, {.shapes = {{"x", {1, 2, 2}}}});
+  weights->data<float>()[3] = 100;
+
+  Session session(own, {.profile = true});
+  CHECK(*session.run({{"x", Tensor(DType::float32, {1, 2, 2})}}, {"y"})[0].data<float>() == 3);
+  for (const Timing& timing : session.timings()) CHECK(timing.node.node() < own.size());
+  const Node pooling = own.node(own.node(own["y"]).inputs[0]);
+  CHECK(pooling.attributes.at("kernel") == "(2,)");
+  CHECK(pooling.flops == 4);
+  CHECK(export_graph_def(own).node.back().name == "y");
+}
+
+TEST_CASE("an export gives each node a name of its own, and a composite's result keeps its name") {
+  Graph graph;
+  const Value x = graph.variable("x", DType::float32, {2, 2});
+  const Value peak = [&] {
+    const Graph::Scope scope(graph, "softmax0");
+    return max(x);
+  }();
+  accumulate_n(softmax(x + peak, axis<0>));
+  std::set<std::string> names;
+  for (const NodeDef& node : export_graph_def(graph).node) CHECK(names.insert(node.name).second);
+  CHECK(names.contains("accumulate_n0"));
+}

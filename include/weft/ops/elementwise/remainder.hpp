@@ -21,10 +21,12 @@ struct FloorMod : ElementwiseOp {
     const V zero(0);
     const V rest = Math<V>::fmod(a, b);
     const auto signs_differ = (rest < zero && b > zero) || (rest > zero && b < zero);
-    return Math<V>::select(signs_differ, Math<V>::add(rest, b), rest);
+    const V signed_zero = Math<V>::mul(zero, Math<V>::sign(b));
+    return Math<V>::select(rest == zero, signed_zero,
+                           Math<V>::select(signs_differ, Math<V>::add(rest, b), rest));
   }
-  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
-    return std::tuple{g, -g * floor(a / b)};
+  static constexpr auto gradient(auto g, auto y, auto a, auto b) {
+    return std::tuple{g, -g * round((a - y) / b)};
   }
 };
 
@@ -40,7 +42,7 @@ struct Remainder {
       if (is_floating(a.dtype())) {
         if (Floored) return weft::apply<FloorMod>(a, b);
         const auto size = weft::apply<FloorMod>(where(a < 0, -a, a), abs(b));
-        return where(a < 0, -size, size);
+        return where(a < 0, -size, where(a == size, a, size));  // which keeps -0
       }
     }
     const auto rest = a - a / b * b;

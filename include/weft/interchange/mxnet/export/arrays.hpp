@@ -84,6 +84,8 @@ WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
   table.add("Reshape", [](const SymbolBuilder& w) {
     return write_reshape(w, w.attributes<Reshape::Attributes>().shape);
   });
+  table.add("JoinGroups PartGroups",
+            [](const SymbolBuilder& w) { return write_reshape(w, w.shape_to_reshape_to()); });
   table.add("ReshapeLike", [](const SymbolBuilder& w) {
     return w.op("reshape_like", {w.in[0], w.cast(w.in[1], w.in[0].dtype)});
   });

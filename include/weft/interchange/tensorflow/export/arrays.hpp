@@ -147,6 +147,8 @@ WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
   table.add("Reshape", [](const NodeWriter& w) {
     return w.reshape(w.in[0], w.attributes<Reshape::Attributes>().shape);
   });
+  table.add("JoinGroups PartGroups",
+            [](const NodeWriter& w) { return w.reshape(w.in[0], w.shape_to_reshape_to()); });
   table.add("ReshapeLike",
             [](const NodeWriter& w) { return w.op("Reshape", {w.in[0], w.shape_of(w.in[1])}); });
   table.add("Flatten", [](const NodeWriter& w) {
