@@ -130,13 +130,14 @@ void array_rows(auto& visit) {
   ARRAY(0, x * detail::typed_like(x, one_hot(labels, {.depth = 4})));
   ARRAY(1, placeholder_with_default(x, {dynamic, 3, 4}));
   ARRAY(0, prevent_gradient(x, "on purpose"), slope);
-  ARRAY(0, fake_quantize(x, -2, 2, {.num_bits = 4}), slope);
+  ARRAY(0, fake_quantize(x, -2, 2, {.num_bits = 4}), slope | mxnet);
   ARRAY(0, dropout(x, 0.5, 7), exports);
   ARRAY(0, part<0>(batch_norm_training(x, slice(x, 0, range(), 0), slice(x, 1, range(), 1))));
   ARRAY(2, sparse_softmax_cross_entropy_with_logits(x, labels));
   ARRAY(1, softmax_cross_entropy_with_logits(x, x / 4));
   ARRAY(0, matmul(x, x, {.transpose_b = true}));
   ARRAY(0, matmul(labels, cast<int>(x * 4)));
+  ARRAY(0, einsum<"aij,bkj->aibk">(placeholder_with_default(x, {dynamic, 3, 4}), x));
   ARRAY(1, einsum<"aij,bij->ba">(x, x * x));
   ARRAY(0, round_to(x, DType::float16), slope);
   ARRAY(0, gru_cell(flatten(x), slice(x, range(), 0), tile(slice(x, 0), {4, 1}), reshape(slice(x, 1), {12})));

@@ -42,7 +42,9 @@ void check_remainders() {
   for (std::size_t i = 0; i < a.size(); ++i) {
     const T rest = std::fmod(a[i], b[i]);
     wrong += !is_same(truncated[i], rest);
-    wrong += !is_same(floored[i], rest != 0 && (rest < 0) != (b[i] < 0) ? rest + b[i] : rest);
+    wrong += !is_same(floored[i], rest == 0                  ? std::copysign(T{0}, b[i])
+                                  : (rest < 0) != (b[i] < 0) ? rest + b[i]
+                                                             : rest);
   }
   CHECK(wrong == 0);
 }

@@ -119,7 +119,8 @@ TEST_CASE("a translation stands by itself, and is described as any graph is") {
   Session session(own, {.profile = true});
   CHECK(*session.run({{"x", Tensor(DType::float32, {1, 2, 2})}}, {"y"})[0].data<float>() == 3);
   for (const Timing& timing : session.timings()) CHECK(timing.node.node() < own.size());
-  const Node pooling = own.node(own.node(own["y"]).inputs[0]);
+  Node pooling = own.node(own["y"]);
+  while (pooling.op == "Identity") pooling = own.node(pooling.inputs[0]);
   CHECK(pooling.attributes.at("kernel") == "(2,)");
   CHECK(pooling.flops == 4);
   CHECK(export_graph_def(own).node.back().name == "y");
