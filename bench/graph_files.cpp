@@ -8,6 +8,7 @@
 #include <string>
 
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
+#include <weft/io/file.hpp>
 
 namespace {
 

@@ -5,6 +5,8 @@
 
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/format/tensor_bundle.hpp>
+#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
+#include <weft/io/checksums.hpp>
 #include <weft/io/protobuf/encode.hpp>
 
 #include "support/scratch.hpp"
