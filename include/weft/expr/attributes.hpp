@@ -31,9 +31,8 @@ constexpr void encode(const A& attributes, Push push) {
   });
 }
 
-/// Text is for people, and is skipped unless asked for: rules and kernels must not allocate.
 template <class A>
-WEFT_NOINLINE constexpr A decode(const Index* words, bool with_text = false) {
+constexpr A decode_fields(const Index* words, bool with_text) {
   A attributes{};
   A::fields(attributes, [&]<class Field>(const char* /*name*/, Field& field) {
     if constexpr (std::is_floating_point_v<Field>) {
@@ -49,6 +48,22 @@ WEFT_NOINLINE constexpr A decode(const Index* words, bool with_text = false) {
     }
   });
   return attributes;
+}
+
+template <class A>
+WEFT_NOINLINE constexpr A decode_out_of_line(const Index* words, bool with_text) {
+  return decode_fields<A>(words, with_text);
+}
+
+/// Text is for people, and is skipped unless asked for: rules and kernels must not allocate. Large attributes
+/// share one copy of the code, and a few flags are not worth a call.
+template <class A>
+constexpr A decode(const Index* words, bool with_text = false) {
+  if constexpr (sizeof(A) <= sizeof(Index)) {
+    return decode_fields<A>(words, with_text);
+  } else {
+    return decode_out_of_line<A>(words, with_text);
+  }
 }
 
 /// Where a builder keeps some attributes. With a slot, the words only stand in for values that come at run
