@@ -8,14 +8,13 @@
 #undef min
 #undef max
 
-#include <weft/cpu/release_scratch.hpp>
 #include <weft/interchange/mxnet/export/export.hpp>
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
 #include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/interchange/translate.hpp>
-#include <weft/session/session.hpp>
+#include <weft/session.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

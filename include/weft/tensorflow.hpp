@@ -9,8 +9,6 @@
 #undef min
 #undef max
 
-#include <weft/cpu/release_scratch.hpp>
-#include <weft/graph/gradients.hpp>
 #include <weft/interchange/tensorflow/export/export.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
@@ -18,7 +16,7 @@
 #include <weft/interchange/tensorflow/import/import.hpp>
 #include <weft/interchange/translate.hpp>
 #include <weft/io/npy.hpp>
-#include <weft/session/session.hpp>
+#include <weft/session.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <weft/core/standard.hpp>
+
 // What a thread keeps between calls: its scratch arena, and each expression's last Program. A plain
 // `thread_local` object would be dead by the time that a static's destructor runs, or that of an older
 // `thread_local`. So the thread holds only pointers, which have no destructor. The objects are freed
