@@ -33,11 +33,11 @@ class Arena {
 
   /// Default-initialised objects, which are never destroyed.
   template <class T>
-  std::span<T> take(std::integral auto count) {
+  Items<T> take(std::integral auto count) {
     static_assert(std::is_trivially_destructible_v<T>);
     T* first = reinterpret_cast<T*>(take_bytes(static_cast<Index>(count) * Index{sizeof(T)}));
     std::uninitialized_default_construct_n(first, count);
-    return {first, static_cast<std::size_t>(count)};
+    return {first, static_cast<int>(count)};
   }
 
   /// An empty list with room for `count` items.

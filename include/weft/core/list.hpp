@@ -70,7 +70,7 @@ struct Range {
   constexpr int end() const { return first + count; }
 };
 
-/// A span indexed by int.
+/// A span indexed by int, which compiles much faster than `std::span`.
 template <class T>
 struct Items {
   T* first = nullptr;
@@ -78,12 +78,15 @@ struct Items {
 
   constexpr Items() = default;
   constexpr Items(T* items, int size) : first(items), count(size) {}
-  constexpr Items(std::span<T> span)
-      : first(span.data()), count(static_cast<int>(span.size())) {}  // NOLINT(*-explicit-*)
+  template <class Others>
+    requires std::is_convertible_v<decltype(std::declval<Others&>().data()), T*>
+  constexpr Items(Others&& all) : Items(all.data(), static_cast<int>(all.size())) {}  // NOLINT(*-explicit-*)
 
   constexpr int size() const { return count; }
   constexpr T& operator[](int index) const { return first[index]; }
   constexpr Items operator[](Range range) const { return {first + range.first, range.count}; }
+  constexpr T& back() const { return first[count - 1]; }
+  constexpr T* data() const { return first; }
   constexpr T* begin() const { return first; }
   constexpr T* end() const { return first + count; }
 
@@ -139,3 +142,7 @@ class HashIndex {
 };
 
 }  // namespace weft::detail
+
+// So that one converts to a `std::span`.
+template <class T>
+inline constexpr bool std::ranges::enable_borrowed_range<weft::detail::Items<T>> = true;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <new>
 #include <span>
@@ -40,7 +40,7 @@ class Tensor {
     if (!detail::is_known(shape)) detail::fail<ShapeError>("Tensor: shape ", shape, " has a negative extent");
     storage_ =
         detail::allocate_aligned(static_cast<std::size_t>(detail::element_count(shape)) * size_of(dtype));
-    std::ranges::fill(bytes(), std::byte{});
+    std::memset(storage_.get(), 0, byte_count());
   }
 
   /// A copy of an array.
@@ -62,8 +62,8 @@ class Tensor {
 
   Tensor(const Tensor& other) : dtype_(other.dtype_), shape_(other.shape_) {
     if (!other.defined()) return;
-    storage_ = detail::allocate_aligned(other.bytes().size());
-    std::ranges::copy(other.bytes(), storage_.get());
+    storage_ = detail::allocate_aligned(other.byte_count());
+    std::memcpy(storage_.get(), other.storage_.get(), other.byte_count());
   }
 
   Tensor& operator=(const Tensor& other) { return *this = Tensor(other); }
@@ -112,7 +112,8 @@ class Tensor {
   /// Equal type, shape and bits.
   friend bool operator==(const Tensor& a, const Tensor& b) {
     if (!a.defined() || !b.defined()) return a.defined() == b.defined();
-    return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ && std::ranges::equal(a.bytes(), b.bytes());
+    return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ &&
+           std::memcmp(a.storage_.get(), b.storage_.get(), a.byte_count()) == 0;
   }
 
  private:

@@ -98,7 +98,22 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   void append_composite(int* results, Arguments... arguments);
 
   /// Adds a composite's parts, in the current scope, and returns its results.
-  WEFT_SHARED List<int> add_parts(int composite_node);
+  WEFT_SHARED std::vector<int> add_parts(int composite_node);
+
+  /// Puts a composite's parts on `operands` of this graph, has `add` add each, and returns the results.
+  template <class Add>
+  std::vector<int> copy_parts(const GraphBuilder& parts, std::vector<int> operands, Add add) {
+    std::vector<int>& copies = operands;  // by part: the first ones stand for the operands
+    for (int part = static_cast<int>(copies.size()); part < parts.size(); ++part) {
+      NodeRecord node = parts[part];
+      for (int& operand : node.inputs) operand = copies[static_cast<std::size_t>(operand)];
+      node.words = copy_words(parts, node.words);
+      copies.push_back(add(std::move(node)));
+    }
+    std::vector<int> results;
+    for (const int output : parts.outputs) results.push_back(copies[static_cast<std::size_t>(output)]);
+    return results;
+  }
 
   /// An input that takes the place of a node of another graph.
   WEFT_SHARED int stand_in(const NodeRecord& node, const std::optional<Shape>& shape,
@@ -152,6 +167,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   WEFT_SHARED int find_equal(const NodeRecord& node) const;
 
+  /// The name among its attributes, or else a new one.
+  WEFT_SHARED std::string take_name(NodeRecord& node);
   WEFT_SHARED int add_op(NodeRecord node);
 
   WEFT_SHARED void finish_batch(int first, std::vector<int>& wanted, bool keep_inputs);

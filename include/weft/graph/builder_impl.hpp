@@ -127,9 +127,13 @@ WEFT_SHARED int GraphBuilder::find_equal(const NodeRecord& node) const {
   return found == merged_->end() ? -1 : found->second;
 }
 
+WEFT_SHARED std::string GraphBuilder::take_name(NodeRecord& node) {
+  const auto given = node.attributes.extract("name");
+  return given ? given.mapped() : names.next(node.op);
+}
+
 WEFT_SHARED int GraphBuilder::add_op(NodeRecord node) {
-  auto given_name = node.attributes.extract("name");
-  node.name = given_name ? std::move(given_name.mapped()) : names.next(node.op);
+  node.name = take_name(node);
   const int added = add(std::move(node));
   if (merged_) (*merged_)[merge_key((*this)[added])] = added;
   return added;
@@ -241,8 +245,7 @@ WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& p
       whole.flops = part.flops && whole.flops ? std::optional(*whole.flops + *part.flops) : std::nullopt;
   }
   const int first = size();
-  const auto given_name = whole.attributes.extract("name");
-  const std::string name = given_name ? given_name.mapped() : names.next(whole.op);
+  const std::string name = take_name(whole);
   if (merged_) (*merged_)[merge_key(whole)] = first;
   for (const int output : parts.outputs) {
     whole.name = whole.result == 0 ? name : text(name, ':', whole.result);
@@ -255,19 +258,11 @@ WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& p
   return first;
 }
 
-WEFT_SHARED List<int> GraphBuilder::add_parts(int composite_node) {
-  const std::shared_ptr<const GraphBuilder> parts = (*this)[composite_node].parts;
-  std::vector<int> copies = (*this)[composite_node].inputs;
-  for (int part = static_cast<int>(copies.size()); part < parts->size(); ++part) {
-    NodeRecord node = (*parts)[part];
-    for (int& operand : node.inputs) operand = copies[static_cast<std::size_t>(operand)];
-    node.words = copy_words(*parts, node.words);
-    const bool is_constant = node.info->kind == Kind::constant;
-    copies.push_back(is_constant ? constant(node.dtype, node.literal) : add_op(std::move(node)));
-  }
-  List<int> results;
-  for (const int output : parts->outputs) results.push(copies[static_cast<std::size_t>(output)]);
-  return results;
+WEFT_SHARED std::vector<int> GraphBuilder::add_parts(int composite_node) {
+  const NodeRecord whole = (*this)[composite_node];
+  return copy_parts(*whole.parts, whole.inputs, [&](NodeRecord part) {
+    return part.info->kind == Kind::constant ? constant(part.dtype, part.literal) : add_op(std::move(part));
+  });
 }
 
 WEFT_SHARED int GraphBuilder::stand_in(const NodeRecord& node, const std::optional<Shape>& shape,

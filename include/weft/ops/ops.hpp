@@ -1,13 +1,5 @@
 #pragma once
 
-#include <weft/ops/linalg/matmul.hpp>
-#include <weft/ops/nn/convolution.hpp>
-#include <weft/ops/nn/fully_connected.hpp>
-#include <weft/ops/nn/pooling.hpp>
-// Every op.
-
-#include <tuple>
-
 #include <weft/ops/elementwise/accumulate.hpp>
 #include <weft/ops/elementwise/activations.hpp>
 #include <weft/ops/elementwise/remainder.hpp>
@@ -17,13 +9,17 @@
 #include <weft/ops/index/one_hot.hpp>
 #include <weft/ops/index/top_k.hpp>
 #include <weft/ops/linalg/einsum.hpp>
+#include <weft/ops/linalg/matmul.hpp>
 #include <weft/ops/nn/batch_norm.hpp>
 #include <weft/ops/nn/bias_add.hpp>
 #include <weft/ops/nn/binary_cross_entropy.hpp>
+#include <weft/ops/nn/convolution.hpp>
 #include <weft/ops/nn/convolution_3d.hpp>
 #include <weft/ops/nn/fake_quantize.hpp>
+#include <weft/ops/nn/fully_connected.hpp>
 #include <weft/ops/nn/losses.hpp>
 #include <weft/ops/nn/normalize.hpp>
+#include <weft/ops/nn/pooling.hpp>
 #include <weft/ops/nn/random.hpp>
 #include <weft/ops/nn/recurrent.hpp>
 #include <weft/ops/reduce/argmax.hpp>
@@ -35,6 +31,7 @@
 #include <weft/ops/shape/split.hpp>
 #include <weft/ops/shape/tile.hpp>
 
+// The list of all ops.
 namespace weft::detail {
 
 template <class... Op>

@@ -69,11 +69,9 @@ class Rewriter {
   /// A node of the source, on operands in the new graph.
   WEFT_SHARED int copy(int node, std::vector<int> operands) const {
     NodeRecord record = source[node];
-    if (!keeps_shapes && record.rules != nullptr) record.attributes.clear();
-    record.name.insert(0, scope_);
     record.inputs = std::move(operands);
     record.words = graph->copy_words(source, record.words);
-    return add(std::move(record));
+    return add_copy(std::move(record));
   }
 
   /// The same, on the replacements of its own operands.
@@ -84,14 +82,14 @@ class Rewriter {
     const NodeRecord& whole = source[node];
     if (!whole.parts) return copy(node);
     std::vector<int>& results = opened_[whole.parts.get()];
-    if (!results.empty()) return results[whole.result];
-    Rewriter parts(*whole.parts, graph);
-    parts.keeps_shapes = keeps_shapes;
-    parts.scope_ = whole.name.substr(0, whole.result == 0 ? whole.name.size() : whole.name.rfind(':')) + '/';
-    int part = 0;
-    for (const int operand : operands_of(node)) parts.replace(part++, operand);
-    for (; part < whole.parts->size(); ++part) parts.replace(part, parts.copy(part));
-    for (const int output : whole.parts->outputs) results.push_back(parts[output]);
+    if (results.empty()) {
+      const std::string scope =
+          whole.name.substr(0, whole.result == 0 ? std::string::npos : whole.name.rfind(':'));
+      results = graph->copy_parts(*whole.parts, operands_of(node), [&](NodeRecord part) {
+        part.name.insert(0, scope + '/');
+        return add_copy(std::move(part));
+      });
+    }
     return results[whole.result];
   }
 
@@ -99,13 +97,17 @@ class Rewriter {
   bool keeps_shapes = false;
 
  private:
+  WEFT_SHARED int add_copy(NodeRecord record) const {
+    if (!keeps_shapes && record.rules != nullptr) record.attributes.clear();
+    return add(std::move(record));
+  }
+
   WEFT_SHARED std::vector<int> operands_of(int node) const {
     std::vector<int> operands;
     for (const int operand : source.operands(node)) operands.push_back((*this)[operand]);
     return operands;
   }
 
-  std::string scope_;
   std::unordered_map<int, int> replacements_;  // not a List, since a rewrite may take few nodes of very many
   std::map<const GraphBuilder*, std::vector<int>> opened_;
 };

@@ -95,7 +95,7 @@ class Planner {
       plan_.links.push(step.op->role(i++) == Role::shape ? -1 : marks_[lowering_.lowered[operand]].stored);
     }
     if (step.adds) {
-      plan_.links.push(marks_[lowering_.operands(node).end()[-1]].stored);
+      plan_.links.push(marks_[lowering_.operands(node).back()].stored);
       ++step.reads.count;
     }
     plan_.steps.push(step);

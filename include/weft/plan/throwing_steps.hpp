@@ -17,16 +17,18 @@ inline bool adds_back(const Arguments& arguments, const Step& pick, const Step& 
     return step.attributes.slot >= 0 ? arguments.attribute_slots[step.attributes.slot]
                                      : plan.words[step.attributes.words];
   };
+  const Items<const Index> a = words(pick);
+  const Items<const Index> b = words(later);
   return pick.shapes.count == 2 && later.shapes.count == 3 &&
          plan.links[pick.shapes.first] == plan.links[later.shapes.first + 2] &&
-         std::ranges::equal(words(pick), words(later));
+         std::equal(a.begin(), a.end(), b.begin(), b.end());
 }
 
 /// Returns -1 if no step may throw.
 inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
   const Plan& plan = arguments.plan;
   const Items<const Step*> first_user = arena.take<const Step*>(plan.stored.size());  // of indices
-  std::ranges::fill(first_user, nullptr);
+  std::fill_n(first_user.begin(), first_user.size(), nullptr);
   int last = -1;
   for (int index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];

@@ -65,7 +65,8 @@ class Executable {
 
   WEFT_SHARED void run(std::span<const Strided> feeds) {
     const Scratch scratch;
-    const auto bases = scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
+    const std::span<std::byte*> bases =
+        scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
     const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
     const std::span<std::byte*> outputs = bases.last(outputs_.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output(i).bytes().data();
@@ -105,8 +106,8 @@ class Executable {
     for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].data = inputs[i];
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[i].data = outputs[i];
     Arguments arguments(plan(), arena_);
-    arguments.inputs = std::span(inputs_);
-    arguments.shapes = std::span(traced_.shapes);
+    arguments.inputs = inputs_;
+    arguments.shapes = traced_.shapes;
     const TaskMaker maker(arguments, tiled_->code(), outputs_.data(), arena_,
                           {static_cast<int>(results.size()), options_.check_nan});
     const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
@@ -127,7 +128,7 @@ class Executable {
       const double before = seconds();
       program_->run_group(index, bases);
       const double after = seconds();
-      const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.end()[-1]);
+      const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.back());
       const int node = traced_.origins[static_cast<std::size_t>(plan().stored[written.stored].node)];
       if (options_.profile) timings.push_back({{graph_, node}, before, after - before});
       if (options_.check_nan) expect_no_nan(node, written.origin.resolve(bases), written.bytes);

@@ -132,16 +132,17 @@ class GraphTrace {
 
   /// An op with no kernel for a narrow integer type runs on widened operands.
   WEFT_SHARED void choose_kernel(const NodeRecord& record, Trace::Node& traced, std::vector<int>& operands) {
-    if (find_kernel(available_, *traced.op, traced.operand_type) == nullptr) {
+    const Kernel* kernel = find_kernel(available_, *traced.op, traced.operand_type);
+    if (kernel == nullptr) {
       traced.operand_type = widened_type(traced.operand_type);
-      traced.dtype = require(record, *traced.op, traced.operand_type).result;
+      kernel = &require(record, *traced.op, traced.operand_type);
+      traced.dtype = kernel->result;
       for (int i = 0; int& operand : operands) {
         if (traced.op->role(i++) == Role::data) operand = add_cast(record, operand, traced.operand_type);
       }
     }
     // An op that differs from another only in its gradient rule becomes that one, and may merge with it.
-    const OpInfo* runs_as = require(record, *traced.op, traced.operand_type).op;
-    if (runs_as->id == traced.op->id && !compiles_selected_ops) traced.op = runs_as;
+    if (kernel->op->id == traced.op->id && !compiles_selected_ops) traced.op = kernel->op;
   }
 
   /// The op for a binary cross entropy, whose operand this changes to logits if it can.

@@ -92,7 +92,8 @@ class Backward {
     if (!std::ranges::any_of(builder_.operands(node), varies)) return;
     if (builder_[node].result == 0) {
       const NameScope scope(builder_, builder_.open_gradient_scope(node));
-      results_ = builder_.add_parts(node);
+      results_ = {};
+      for (const int result : builder_.add_parts(node)) results_.push(result);
       while (facts_.size() < builder_.size()) learn_facts(order_[order_.push(facts_.push({}))], node);
     }
     Facts& facts = facts_[node];

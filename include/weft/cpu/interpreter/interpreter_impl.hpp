@@ -25,7 +25,6 @@ const ChainCode* chain_code_of() {
   return &chain_code<T>;
 }
 
-/// It is passed around as a LineCoder, so that only the programs that interpret compile it.
 WEFT_SHARED LineCode line_code(Items<const Instruction> lines, int index, const Kernel* kernel) {
   const Instruction& line = lines[index];
   LineCode code;
@@ -45,12 +44,12 @@ WEFT_SHARED LineCode line_code(Items<const Instruction> lines, int index, const 
 
 WEFT_SHARED std::shared_ptr<const TiledPlan> make_tiled_plan(const Trace& trace, const List<int>& outputs,
                                                              std::vector<const Kernel*> kernels, bool fuses) {
-  return std::make_shared<const TiledPlan>(trace, outputs, std::move(kernels), fuses, LineCoder{line_code});
+  return std::make_shared<const TiledPlan>(trace, outputs, std::move(kernels), fuses);
 }
 
 WEFT_SHARED PlanCode plan_for_good(const Trace& trace, const List<int>& outputs,
                                    std::vector<const Kernel*> kernels) {
-  return (new TiledPlan(trace, outputs, std::move(kernels), true, line_code))->code();
+  return (new TiledPlan(trace, outputs, std::move(kernels), true))->code();
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

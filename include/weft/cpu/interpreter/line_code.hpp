@@ -18,7 +18,8 @@ struct LineCode {
   const ChainCode* chain = nullptr;  // of the chains that the line may be in
 };
 
-using LineCoder = LineCode (*)(Items<const Instruction> lines, int index, const Kernel* kernel);
+/// interpreter_impl.hpp defines it.
+WEFT_SHARED LineCode line_code(Items<const Instruction> lines, int index, const Kernel* kernel);
 
 inline std::span<const int> lines_read_by(const Instruction& line) {
   return {line.operands, static_cast<std::size_t>(line.operand_count)};

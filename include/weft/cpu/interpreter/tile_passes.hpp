@@ -38,14 +38,13 @@ class TilePasses {
   List<Kept> kept;
 
   /// `elements` is how many the stage has in all, or 0 if that is unknown.
-  WEFT_SHARED TilePasses(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
-                         LineCoder coder)
+  WEFT_SHARED TilePasses(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements)
       : last_use(step.instructions.count, 0),
         kept(step.instructions.count, Kept::uniform),
         lines_(plan.instructions[step.instructions]),
         codes_(lines_.size()) {
     for (int line = step.start_of(Section::hoisted); line < lines_.size(); ++line)
-      codes_[line] = coder(lines_, line, kernels[lines_[line].node]);
+      codes_[line] = line_code(lines_, line, kernels[lines_[line].node]);
     for (int line = 0; line < lines_.size(); ++line) {
       for (const int operand : lines_read_by(lines_[line])) last_use[operand] = line;
     }

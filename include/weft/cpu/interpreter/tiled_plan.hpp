@@ -13,14 +13,14 @@ class TiledPlan {
  public:
   /// `kernels` are by traced node.
   WEFT_SHARED TiledPlan(const Trace& trace, const List<int>& outputs, std::vector<const Kernel*> kernels,
-                        bool fuses, LineCoder coder)
+                        bool fuses)
       : kernels_(std::move(kernels)),
         tables_(Planner(trace, outputs, cpu_target, fuses).plan()),
         plan_(refer_to(tables_)) {
     for (const Step& step : plan_.steps) {
       StageCode& code = codes_.emplace_back();
       if (step.kind == Kind::elementwise)
-        code = stages_.emplace_back(plan_, step, kernels_.data(), elements_in(step, trace), coder).code();
+        code = stages_.emplace_back(plan_, step, kernels_.data(), elements_in(step, trace)).code();
     }
   }
 

@@ -15,15 +15,14 @@ namespace weft::detail::inline WEFT_ISA {
 /// cache.
 class TiledStage {
  public:
-  WEFT_SHARED TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
-                         LineCoder coder)
+  WEFT_SHARED TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements)
       : loads_(step.start_of(Section::constants)),
         arrays_(step.start_of(Section::array_loads)),
         hoisted_(step.start_of(Section::hoisted)),
         lines_(plan.instructions[step.instructions]),
         sinks_(plan.sinks[step.sinks]),
         kernels_(kernels),
-        passes_(plan, step, kernels, elements, coder),
+        passes_(plan, step, kernels, elements),
         layout_(step, passes_) {
     List<int> uses(lines_.size(), 0);
     for (const Instruction& line : lines_) {

@@ -45,7 +45,7 @@ class ByRows {
     Port* ports = reinterpret_cast<Port*>(scratch);
     for (Index count = 0; row < end; row += count) {
       count = lesser(most_rows_, end - row);
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         const StreamLayout& layout = layouts[i];
         std::byte* first = origins[i] + row * layout.row_step;
         Port& port = ports[i] = ports_[i];
@@ -55,7 +55,7 @@ class ByRows {
           port.walk = Walk::stream;
       }
       layouts.call_kernel(ports, count, columns);
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         if (ports[i].walk != Walk::fold) continue;
         const StreamLayout& layout = layouts[i];
         layout.stream->reducer->fold_rows(origins[i] + row * layout.row_step, layout.row_step != 0,
@@ -65,7 +65,7 @@ class ByRows {
   }
 
   bool cuts_ = false;
-  std::span<Port> ports_;                                  // less their addresses
+  Items<Port> ports_;                                      // less their addresses
   Index most_rows_ = (std::numeric_limits<Index>::max)();  // that the buffers have a pack for
 };
 

@@ -30,16 +30,16 @@ class ByStacks {
     Port* ports = reinterpret_cast<Port*>(scratch);
     for (Index done = 0; done < planes; done += most_planes_) {
       const Index count = lesser(most_planes_, planes - done);
-      const auto stack_of = [&](std::size_t i) {
+      const auto stack_of = [&](int i) {
         const Index step = layouts[i].stream->stride[axis_];
         return Stack{{origins[i] + done * step, layouts[i].row_step, layouts[i].column_step}, step, count};
       };
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         const Stack stack = stack_of(i);
         if (done == 0 || stack.step != 0) ports[i] = open(layouts[i], scratch + layouts[i].buffer, stack);
       }
       layouts.call_kernel(ports, 1, count * rows_ * columns_);
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         if (ports[i].data != scratch + layouts[i].buffer) continue;
         if (layouts[i].stream->access == Access::store)
           copy(stack_of(i), dense(ports[i].data, count, layouts[i].size()), layouts[i].size());

@@ -84,14 +84,14 @@ class ByStaging {
       for (Index column = 0; column < columns; column += buffer_columns_) {
         const Index height = lesser(buffer_rows_, rows - row);
         const Index width = lesser(buffer_columns_, columns - column);
-        const auto plane_of = [&](std::size_t i) {
+        const auto plane_of = [&](int i) {
           return Plane{origins[i], layouts[i].row_step, layouts[i].column_step}.at(row, column);
         };
-        for (std::size_t i = 0; i < layouts.size(); ++i)
+        for (int i = 0; i < layouts.size(); ++i)
           ports[i] = open_buffer(layouts[i], scratch + layouts[i].buffer, plane_of(i), height, width,
                                  gathered_from[i]);
         layouts.call_kernel(ports, 1, height * width);
-        for (std::size_t i = 0; i < layouts.size(); ++i) {
+        for (int i = 0; i < layouts.size(); ++i) {
           if (ports[i].data == scratch + layouts[i].buffer)
             drain_buffer(*layouts[i].stream, ports[i].data, plane_of(i), height, width);
         }

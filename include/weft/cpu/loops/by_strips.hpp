@@ -39,7 +39,7 @@ class ByStrips {
     const int turn_shift = std::countr_zero(static_cast<unsigned>(unroll));
     const Index strips = columns / simd::lanes >> turn_shift;
     const auto aim = [&](Index row, Index column, int packs_shift, Walk gathering) {
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         const StreamLayout& layout = layouts[i];
         Port& port = ports[i];
         port.walk = layout.accumulates_down() ? gathering : layout.walk();
@@ -54,15 +54,14 @@ class ByStrips {
       const Index count = lesser(edge_height, rows - top);
       if (strips > 0) aim(top, 0, turn_shift, Walk::down);
       for (Index done = 0; strips > 0 && done < count; done += height_) {
-        for (std::size_t i = 0; done > 0 && i < layouts.size(); ++i)
-          ports[i].data += height_ * layouts[i].row_step;
+        for (int i = 0; done > 0 && i < layouts.size(); ++i) ports[i].data += height_ * layouts[i].row_step;
         layouts.call_kernel(ports, strips, lesser(height_, count - done) * unroll * simd::lanes);
       }
       for (Index column = strips * unroll * simd::lanes; column < columns; column += simd::lanes) {
         const Index width = lesser(simd::lanes, columns - column);
         aim(top, column, 0, Walk::fold);
         layouts.call_kernel(ports, 1, count, static_cast<int>(width));
-        for (std::size_t i = 0; i < layouts.size(); ++i) {
+        for (int i = 0; i < layouts.size(); ++i) {
           if (ports[i].walk == Walk::fold)
             layouts[i].stream->reducer->combine(origins[i] + column * layouts[i].column_step, ports[i].data,
                                                 width);

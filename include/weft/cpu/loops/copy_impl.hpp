@@ -14,7 +14,7 @@ inline void copy_kernel(const void* element_size, const Port* ports, Index rows,
   copy_plane({ports[1].data, ports[1].row_step, size}, from, rows, columns, size);
 }
 
-WEFT_SHARED Nest copy_nest(std::span<Stream> streams, const Strided& to, const Strided& from) {
+WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strided& from) {
   streams[0] = {{}, to.element_size(), Access::read, nullptr, 1, false};
   streams[1] = {{}, to.element_size(), Access::store, nullptr, 1, false};
   set_strides(streams[0], from.shape, from.strides, to.shape.size());

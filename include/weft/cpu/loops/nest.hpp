@@ -71,7 +71,7 @@ struct Nest {
   StageCode code;
   int cost = 1;  // simple operations per element
   Dims extent;
-  std::span<Stream> streams;
+  Items<Stream> streams;
 
   int rank() const { return extent.size(); }
 
@@ -99,7 +99,7 @@ inline void set_strides(Stream& stream, const Shape& shape, const Dims& strides,
 }
 
 /// The axes of `shape` that are longer than 1, outermost first, in the order that most streams lie in memory.
-inline Dims memory_order(const Shape& shape, std::span<const Stream> streams) {
+inline Dims memory_order(const Shape& shape, Items<const Stream> streams) {
   const auto belongs_outside = [&](Index inner, Index outer) {
     int votes = 0;
     for (const Stream& stream : streams) {

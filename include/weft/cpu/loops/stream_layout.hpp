@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdlib>
+#include <functional>
 #include <span>
 
 #include <weft/core/arena.hpp>
@@ -31,17 +31,16 @@ struct StreamLayout {
 
 /// A nest's layouts, and the scratch memory that a run takes: a port and a pointer for each, then their
 /// buffers.
-class StreamLayouts : public std::span<StreamLayout> {
+class StreamLayouts : public Items<StreamLayout> {
  public:
   static constexpr Index buffer_elements = 1024;
 
   StreamLayouts() = default;
 
   StreamLayouts(const Nest& nest, Arena& arena)
-      : span(arena.take<StreamLayout>(nest.streams.size())),
+      : Items(arena.take<StreamLayout>(nest.streams.size())),
         nest_(&nest),
-        scratch_bytes_(
-            round_up(std::ssize(nest.streams) * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
+        scratch_bytes_(round_up(nest.streams.size() * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
     const int inner = nest.rank() - 1;
     for (auto layout = begin(); const Stream& stream : nest.streams)
       *layout++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]};
@@ -51,7 +50,12 @@ class StreamLayouts : public std::span<StreamLayout> {
   Index columns() const { return nest_->extent.back(); }
   Index scratch_bytes() const { return scratch_bytes_; }
 
-  bool any(auto test) const { return std::ranges::any_of(begin(), end(), test); }
+  bool any(auto test) const {
+    for (const StreamLayout& layout : *this) {
+      if (std::invoke(test, layout)) return true;
+    }
+    return false;
+  }
 
   void give_buffer(StreamLayout& layout) {
     layout.buffer = scratch_bytes_;

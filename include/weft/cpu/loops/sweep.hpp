@@ -28,8 +28,8 @@ struct Origin {
 /// Nests whose outermost loops are cut into the same `rows`, and run together a block of rows at a time so
 /// that what one leaves for the next stays in cache. A lone nest is a sweep too.
 struct Sweep {
-  std::span<const Nest> nests;
-  std::span<const Origin> origins;  // of all the nests' streams, in order
+  Items<const Nest> nests;
+  Items<const Origin> origins;  // of all the nests' streams, in order
   Index rows = 0;
   Index block_rows = 0;
   Index block_bytes = 0;
@@ -47,13 +47,13 @@ class SweepRunner {
   WEFT_NOINLINE SweepRunner(const Sweep& sweep, Arena& arena, bool whole = true)
       : origins_(sweep.origins),
         members_(arena.take<Member>(sweep.nests.size())),
-        totals_(arena.reserve<Result>(static_cast<int>(sweep.origins.size()))),
+        totals_(arena.reserve<Result>(sweep.origins.size())),
         row_steps_(arena.take<Index>(sweep.origins.size())),
         whole_(whole),
         rows_(sweep.rows),
         run_rows_(sweep.rows),
         block_bytes_(sweep.block_bytes) {
-    for (std::size_t n = 0, first = 0; n < members_.size(); first += sweep.nests[n++].streams.size())
+    for (int n = 0, first = 0; n < members_.size(); first += sweep.nests[n++].streams.size())
       members_[n] = make_member(sweep.nests[n], first, arena);
     block_rows_ = lesser(sweep.block_rows, run_rows_);
     cut_into_chunks();
@@ -69,7 +69,7 @@ class SweepRunner {
 
   WEFT_NOINLINE void run(std::byte* const* bases) const {
     const Scratch scratch;
-    const std::span<std::byte*> starts = resolve(bases, *scratch);
+    const Items<std::byte*> starts = resolve(bases, *scratch);
     for (const Result& total : totals_) {
       if (whole_) total.stream->reducer->fill_identity(starts[total.index], total.count);
     }
@@ -91,15 +91,15 @@ class SweepRunner {
   /// What a reduction gives: across rows, or for each row.
   struct Result {
     const Stream* stream;
-    std::size_t index;  // among the sweep's streams
-    Index count;        // in all, or in each row
+    int index;    // among the sweep's streams
+    Index count;  // in all, or in each row
     Index partial_offset;
   };
 
   struct Member {
     const Nest* nest;
     PlaneRunner planes;
-    std::size_t first_stream;
+    int first_stream;
     Index per_row;  // turns of the outermost loop
     Items<Result> row_results;
     const SweepRunner* long_row;  // runs one turn, if that needs cutting up itself
@@ -112,16 +112,16 @@ class SweepRunner {
     std::byte** cursors;
   };
 
-  Member make_member(const Nest& nest, std::size_t first_stream, Arena& arena) {
+  Member make_member(const Nest& nest, int first_stream, Arena& arena) {
     Member member{&nest,
                   PlaneRunner(nest, arena),
                   first_stream,
                   nest.extent[0] / rows_,
-                  arena.reserve<Result>(static_cast<int>(nest.streams.size())),
+                  arena.reserve<Result>(nest.streams.size()),
                   has_long_rows(nest) ? make_row_sweep(nest, arena) : nullptr};
     work_ += nest.elements() * nest.cost;
     plane_bytes_ = greater(plane_bytes_, member.planes.scratch_bytes());
-    for (std::size_t index = first_stream; const Stream& stream : nest.streams) {
+    for (int index = first_stream; const Stream& stream : nest.streams) {
       const Index row_step = member.per_row * stream.stride[0];
       row_steps_[index] = row_step;
       streams_ = streams_ || stream.bypasses_cache;
@@ -149,13 +149,13 @@ class SweepRunner {
     chunks_ = ceil_div(rows_, chunk_rows_);
   }
 
-  std::span<std::byte*> resolve(std::byte* const* bases, Arena& arena) const {
-    const std::span<std::byte*> starts = arena.take<std::byte*>(origins_.size());
-    for (std::size_t i = 0; i < starts.size(); ++i) starts[i] = origins_[i].resolve(bases);
+  Items<std::byte*> resolve(std::byte* const* bases, Arena& arena) const {
+    const Items<std::byte*> starts = arena.take<std::byte*>(origins_.size());
+    for (int i = 0; i < starts.size(); ++i) starts[i] = origins_[i].resolve(bases);
     return starts;
   }
 
-  void run_chunks(std::span<std::byte* const> starts, Arena& arena) const {
+  void run_chunks(Items<std::byte* const> starts, Arena& arena) const {
     const int threads = useful_threads(work_, chunks_);
     const Index partial_step = threads > 1 ? partial_bytes_ : 0;
     std::byte* partials = arena.take_bytes(partial_bytes_ + chunks_ * partial_step);
@@ -180,15 +180,15 @@ class SweepRunner {
 
   Worker make_worker(Arena& arena) const {
     std::byte* block =
-        arena.take_bytes(block_bytes_ + plane_bytes_ + std::ssize(origins_) * Index{sizeof(std::byte*)});
+        arena.take_bytes(block_bytes_ + plane_bytes_ + origins_.size() * Index{sizeof(std::byte*)});
     return {block, block + block_bytes_, reinterpret_cast<std::byte**>(block + block_bytes_ + plane_bytes_)};
   }
 
-  void run_into(std::byte* partial, const Worker& worker, std::span<std::byte* const> starts, Index begin,
+  void run_into(std::byte* partial, const Worker& worker, Items<std::byte* const> starts, Index begin,
                 Index end) const {
     const Scratch scratch;
-    const std::span<std::byte*> redirected = scratch->take<std::byte*>(starts.size());
-    std::ranges::copy(starts, redirected.begin());
+    const Items<std::byte*> redirected = scratch->take<std::byte*>(starts.size());
+    std::copy_n(starts.begin(), starts.size(), redirected.begin());
     for (const Result& total : totals_) {
       redirected[total.index] = partial + total.partial_offset;
       total.stream->reducer->fill_identity(redirected[total.index], total.count);
@@ -196,13 +196,13 @@ class SweepRunner {
     run_rows(worker, redirected, begin, end);
   }
 
-  void add_partial(std::span<std::byte* const> starts, const std::byte* partial) const {
+  void add_partial(Items<std::byte* const> starts, const std::byte* partial) const {
     for (const Result& total : totals_) {
       total.stream->reducer->combine(starts[total.index], partial + total.partial_offset, total.count);
     }
   }
 
-  WEFT_NOINLINE void run_rows(const Worker& worker, std::span<std::byte* const> starts, Index begin,
+  WEFT_NOINLINE void run_rows(const Worker& worker, Items<std::byte* const> starts, Index begin,
                               Index end) const {
     if (end - begin <= run_rows_) {
       for (; begin < end; begin += block_rows_)
@@ -217,8 +217,8 @@ class SweepRunner {
     add_partial(starts, partial);
   }
 
-  void run_block(const Worker& worker, std::span<std::byte* const> starts, Index row, Index rows) const {
-    for (std::size_t i = 0; i < starts.size(); ++i) {
+  void run_block(const Worker& worker, Items<std::byte* const> starts, Index row, Index rows) const {
+    for (int i = 0; i < starts.size(); ++i) {
       worker.cursors[i] = origins_[i].base == Origin::in_block ? worker.block + origins_[i].offset
                                                                : starts[i] + row * row_steps_[i];
     }
@@ -247,8 +247,7 @@ class SweepRunner {
     if (axis == nest.rank() - member.planes.loops() && member.long_row == nullptr)
       return member.planes.run(scratch, cursors, count, nest.extent[axis + 1]);
     const auto advance = [&](Index turns) {
-      for (std::size_t i = 0; i < nest.streams.size(); ++i)
-        cursors[i] += turns * nest.streams[i].stride[axis];
+      for (int i = 0; i < nest.streams.size(); ++i) cursors[i] += turns * nest.streams[i].stride[axis];
     };
     for (Index turn = 0; turn < count; ++turn) {
       if (turn > 0) advance(1);
@@ -278,20 +277,20 @@ class SweepRunner {
     Nest& row = arena.take<Nest>(1)[0] = nest;
     row.extent.erase(0);
     row.streams = arena.take<Stream>(nest.streams.size());
-    const std::span<Origin> origins = arena.take<Origin>(nest.streams.size());
-    for (std::size_t i = 0; i < origins.size(); ++i) {
+    const Items<Origin> origins = arena.take<Origin>(nest.streams.size());
+    for (int i = 0; i < origins.size(); ++i) {
       row.streams[i] = nest.streams[i];
       std::copy_n(nest.streams[i].stride + 1, row.rank(), row.streams[i].stride);
-      origins[i].base = static_cast<int>(i);
+      origins[i].base = i;
     }
     const SweepRunner sweep({{&row, 1}, origins, row.extent[0], row.extent[0]}, arena, false);
     return &arena.reserve<SweepRunner>(1).push(sweep);
   }
 
-  std::span<const Origin> origins_;
-  std::span<Member> members_;
+  Items<const Origin> origins_;
+  Items<Member> members_;
   Items<Result> totals_;
-  std::span<Index> row_steps_;  // bytes, by stream
+  Items<Index> row_steps_;  // bytes, by stream
   bool whole_ = true;
   bool streams_ = false;
   Index rows_ = 0;

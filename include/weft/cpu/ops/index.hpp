@@ -24,8 +24,8 @@ inline std::span<const Index> checked_indices(std::string_view op, const char* n
     return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
   };
   if (std::count_if(indices.begin(), indices.end(), is_outside) > 0)  // unlike a search, this vectorises
-    fail<ValueError>(op, ": ", noun, ' ', *std::ranges::find_if(indices, is_outside), " is out of range [0, ",
-                     bound, ')');
+    fail<ValueError>(op, ": ", noun, ' ', *std::find_if(indices.begin(), indices.end(), is_outside),
+                     " is out of range [0, ", bound, ')');
   return indices;
 }
 
@@ -113,19 +113,18 @@ struct ArrayKernel<TopIndices> {
     const AroundAxis size(in[0].shape, Axes{top.axis}.only(TopIndices::name, in[0].shape.size()));
     parallel_for(size.outer * size.inner, 16 * size.length, [&](Index begin, Index end) {
       const Scratch own;
-      const std::span<Index> order = own->take<Index>(size.length);
+      Index* order = own->take<Index>(size.length).data();
       for (Index line = begin; line < end; ++line) {
         const T* values = data + line / size.inner * size.length * size.inner + line % size.inner;
-        std::iota(order.begin(), order.end(), 0);
-        std::ranges::partial_sort(order, order.begin() + top.k, [&](Index i, Index j) {
+        std::iota(order, order + size.length, 0);
+        std::partial_sort(order, order + top.k, order + size.length, [&](Index i, Index j) {
           const T a = values[i * size.inner];
           const T b = values[j * size.inner];
           if (a != a || b != b) return a != a && (b == b || i < j);  // NOLINT(misc-redundant-expression): NaN
           return a > b || (a == b && i < j);
         });
         Index* found = result.as<Index>() + line / size.inner * top.k * size.inner + line % size.inner;
-        for (Index rank = 0; rank < top.k; ++rank)
-          found[rank * size.inner] = order[static_cast<std::size_t>(rank)];
+        for (Index rank = 0; rank < top.k; ++rank) found[rank * size.inner] = order[rank];
       }
     });
   }

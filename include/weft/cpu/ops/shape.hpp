@@ -13,8 +13,8 @@ namespace weft::detail::inline WEFT_ISA {
 /// What the view behind a ViewGradient shows of `whole`. `in` are the gradient and then the view's operands.
 inline Strided seen_part(const OpInfo& op, const Index* attributes, Operands in, const Strided& whole) {
   const Scratch scratch;
-  const std::span<Shape> shapes = scratch->take<Shape>(in.size() - 1);
-  for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i] = in[i + 1].shape;
+  const Items<Shape> shapes = scratch->take<Shape>(in.size() - 1);
+  for (int i = 0; const Strided& operand : in.subspan(1)) shapes[i++] = operand.shape;
   return part_at(*op.place(attributes, shapes, whole.strides, in[0].shape), whole, in[0].shape);
 }
 

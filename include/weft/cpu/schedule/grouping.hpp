@@ -42,12 +42,12 @@ class Grouping {
   Items<Group> groups() const { return groups_; }
 
   static Index row_step(const Task& task, int use, Index rows) {
-    return task.nest.streams[static_cast<std::size_t>(use)].stride[0] * (task.nest.extent[0] / rows);
+    return task.nest.streams[use].stride[0] * (task.nest.extent[0] / rows);
   }
 
   /// What the first row of a use touches, if its storage lies at `address`.
   WEFT_SHARED static ByteRange first_row(const Task& task, int use, Index rows, Index address) {
-    const Stream& stream = task.nest.streams[static_cast<std::size_t>(use)];
+    const Stream& stream = task.nest.streams[use];
     const Index start = address + task.uses[use].offset;
     ByteRange range{start, start + stream.element_size};
     range.extend((task.nest.extent[0] / rows - 1) * stream.stride[0]);

@@ -18,7 +18,7 @@ class MemoryPlan {
       : storages_(storages), offsets_(storages.size(), arena) {
     const Items<int> first_dying = arena.take<int>(groups.size());
     const Items<int> next_dying = arena.take<int>(storages.size());
-    std::ranges::fill(first_dying, -1);
+    std::fill_n(first_dying.begin(), groups.size(), -1);
     for (int index = 0; index < groups.size(); ++index) {
       const bool alone = reuses && groups[index].members.size() == 1;
       for (const Task* task : groups[index].members) {
@@ -73,8 +73,8 @@ class MemoryPlan {
     if (task.uses[use].offset != 0) return false;
     if (task.array_op != nullptr)
       return use + 1 == written && is_row_major(task.arrays[use].shape, task.arrays[use].strides);
-    const Stream& read = task.nest.streams[static_cast<std::size_t>(use)];
-    const Stream& store = task.nest.streams[static_cast<std::size_t>(written)];
+    const Stream& read = task.nest.streams[use];
+    const Stream& store = task.nest.streams[written];
     return read.access == Access::read && store.access == Access::store &&
            read.element_size == store.element_size &&
            std::equal(read.stride, read.stride + task.nest.rank(), store.stride);

@@ -58,7 +58,7 @@ class Program {
     }
     for (int i = 0; i < task.uses.size(); ++i) task.arrays[i].data = origin_of(task.uses[i]).resolve(bases);
     if (task.adds) {
-      const Strided& total = task.arrays.end()[-1];
+      const Strided& total = task.arrays.back();
       if (const Strided& so_far = task.arrays.end()[-2]; so_far.data != total.data) copy_array(total, so_far);
       task.array_op->add_to(*task.op, task.attributes, {task.arrays.begin(), task.arrays.end() - 2}, total,
                             {});
@@ -67,7 +67,7 @@ class Program {
     const Follower follower{sweeps_.begin() + index + 1, bases, epilogue_rows_[index]};
     const bool is_followed = follower.row_elements > 0;
     task.array_op->run(*task.op, task.attributes, {task.arrays.begin(), task.arrays.end() - 1},
-                       task.arrays.end()[-1], is_followed ? Epilogue{Follower::run, &follower} : Epilogue{});
+                       task.arrays.back(), is_followed ? Epilogue{Follower::run, &follower} : Epilogue{});
     return index + (is_followed ? 2 : 1);
   }
 
@@ -117,20 +117,20 @@ class Program {
     const Task& op = *groups_[index].members[0];
     if (op.array_op == nullptr || op.array_op->grain == nullptr || index + 1 == groups_.size()) return 0;
     const Group& next = groups_[index + 1];
-    const Strided& result = op.arrays.end()[-1];
+    const Strided& result = op.arrays.back();
     const Index row = element_count(result.shape) / next.rows;
     if (next.members[0]->array_op != nullptr || row * next.rows != element_count(result.shape) ||
         op.array_op->grain(op.attributes, result.shape) % row != 0) {
       return 0;
     }
     const Items<Use> operands{op.uses.begin(), op.uses.size() - 1};
-    bool fits = std::ranges::none_of(
-        operands, [&](const Use& use) { return use.storage >= 0 && storage(use).overwritten_as >= 0; });
+    bool fits = true;
+    for (const Use& use : operands) fits = fits && (use.storage < 0 || storage(use).overwritten_as < 0);
     bool reads_result = false;
     for_each_use(next, [&](const Task& task, int use, const Storage& /*storage*/) {
-      const Stream& stream = task.nest.streams[static_cast<std::size_t>(use)];
+      const Stream& stream = task.nest.streams[use];
       fits = fits && !task.waits_for_all && (stream.access != Access::reduce || stream.stride[0] != 0);
-      if (task.uses[use].storage != op.uses.end()[-1].storage) return;
+      if (task.uses[use].storage != op.uses.back().storage) return;
       const Index row_bytes = row * result.element_size();
       const ByteRange touched = Grouping::first_row(task, use, next.rows, 0);
       reads_result = true;
@@ -161,8 +161,8 @@ class Program {
       nests.push(task->nest);
       for (const Use& use : task->uses) origins.push(origin_of(use));
     }
-    sweep.nests = {nests.begin(), nests.end()};
-    sweep.origins = {origins.begin(), origins.end()};
+    sweep.nests = nests;
+    sweep.origins = origins;
   }
 
   template <class Visit>

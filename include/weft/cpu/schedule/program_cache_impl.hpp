@@ -26,7 +26,7 @@ WEFT_SHARED void ProgramCache::run(Arguments& arguments, const PlanCode& code, c
       scratch.take<std::byte*>(first_array_base + arguments.inputs.size() + results.size()).data();
   Match match(*this, bases);
   for (const Items<const Index> words : arguments.attribute_slots)
-    match.add_words([&](auto visit) { std::ranges::for_each(words, visit); });
+    match.add_words([&](auto visit) { std::for_each(words.begin(), words.end(), visit); });
   for (const Strided& input : arguments.inputs) match.add_input(input);
   for (const Strided& output : results) match.add_input(output);
   if (!match.holds() || !overlaps_as_before(bases)) prepare(arguments, code, results, bases);

@@ -200,10 +200,11 @@ class TaskMaker {
     bool one_pass = true;
     for (const Sink& sink : sinks) one_pass = one_pass && domain_of(sink) == domain_of(sinks[0]);
     for (const Sink& sink : sinks) {
-      const bool done = std::ranges::find(sinks.begin(), &sink, domain_of(sink), domain_of) != &sink;
+      const Sink* first_alike = sinks.begin();
+      while (domain_of(*first_alike) != domain_of(sink)) ++first_alike;
       if (element_count(domain_of(sink)) == 0) {
         add_empty(sink);
-      } else if (!done) {
+      } else if (first_alike == &sink) {
         add_pass(step, code, domain_of(sink), one_pass);
       }
     }

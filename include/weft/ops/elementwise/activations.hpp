@@ -10,19 +10,13 @@ namespace detail {
 struct Relu : Arithmetic<1> {
   static constexpr std::string_view name = "Relu";
   static constexpr Flow flow = Flow::routes;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::positive_part(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::positive_part(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return only_where(y > 0, g); }
 };
 
 struct Sigmoid : ElementwiseOp {
   static constexpr std::string_view name = "Sigmoid";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::sigmoid(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sigmoid(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     return g * (0.25 * weft::apply<TanhSlope>(0.5 * x));
   }
@@ -31,20 +25,14 @@ struct Sigmoid : ElementwiseOp {
 struct Softplus : ElementwiseOp {
   static constexpr std::string_view name = "Softplus";
   static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::softplus(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::softplus(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sigmoid(x); }
 };
 
 struct Gelu : ElementwiseOp {
   static constexpr std::string_view name = "Gelu";
   static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::gelu(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::gelu(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     constexpr double half_sqrt2 = std::numbers::sqrt2 / 2;
     const auto finite = clip(x, -40, 40);  // the density is 0 beyond

@@ -17,10 +17,7 @@ struct Add : Arithmetic<2> {
   static constexpr std::string_view name = "Add";
   static constexpr Flow flow = Flow::routes;
   static constexpr Algebra algebra = Algebra::add;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::add(a, b);
-  }
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::add(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, g); }
 };
 
@@ -28,20 +25,14 @@ struct Sub : Arithmetic<2> {
   static constexpr std::string_view name = "Sub";
   static constexpr Flow flow = Flow::routes;
   static constexpr Algebra algebra = Algebra::subtract;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::sub(a, b);
-  }
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::sub(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, -g); }
 };
 
 struct Mul : Arithmetic<2> {
   static constexpr std::string_view name = "Mul";
   static constexpr Algebra algebra = Algebra::multiply;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::mul(a, b);
-  }
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::mul(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) { return std::tuple{g * b, g * a}; }
 };
 
@@ -50,10 +41,7 @@ struct Div : Arithmetic<2> {
   static constexpr std::string_view name = "Div";
   static constexpr Algebra algebra = Algebra::divide;
   static constexpr int cost = 12;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::divide(a, b);
-  }
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::divide(a, b); }
   static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
     return std::tuple{g / b, -(g / b) * y};
   }
@@ -74,20 +62,14 @@ struct DivNoNan : Arithmetic<2> {
 struct Neg : Arithmetic<1> {
   static constexpr std::string_view name = "Neg";
   static constexpr Flow flow = Flow::routes;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::negate(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::negate(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return -g; }
 };
 
 struct Square : Arithmetic<1> {
   static constexpr std::string_view name = "Square";
   static constexpr Algebra algebra = Algebra::square;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::mul(x, x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::mul(x, x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * 2 * x; }
 };
 

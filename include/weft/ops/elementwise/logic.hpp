@@ -48,10 +48,7 @@ struct GreaterEqual : Comparison {
 struct IsNan : Comparison {
   static constexpr std::string_view name = "IsNan";
   static constexpr int arity = 1;
-  template <class V>
-  WEFT_INLINE static auto compute(V x) {
-    return Math<V>::is_nan(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::is_nan(x); }
 };
 
 struct Logic : CheapOp {

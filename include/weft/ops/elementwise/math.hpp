@@ -12,55 +12,37 @@ namespace detail {
 
 struct Sqrt : ElementwiseOp {
   static constexpr std::string_view name = "Sqrt";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::sqrt(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sqrt(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * 0.5 / y; }
 };
 
 struct Rsqrt : ElementwiseOp {
   static constexpr std::string_view name = "Rsqrt";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::rsqrt(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::rsqrt(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * -0.5 * y * square(y); }
 };
 
 struct Exp : ElementwiseOp {
   static constexpr std::string_view name = "Exp";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::exp(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::exp(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * y; }
 };
 
 struct Expm1 : ElementwiseOp {
   static constexpr std::string_view name = "Expm1";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::expm1(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::expm1(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * exp(x); }
 };
 
 struct Log : ElementwiseOp {
   static constexpr std::string_view name = "Log";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::log(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / x; }
 };
 
 struct Log1p : ElementwiseOp {
   static constexpr std::string_view name = "Log1p";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::log1p(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log1p(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / (x + 1); }
 };
 
@@ -85,19 +67,13 @@ struct Pow : ElementwiseOp {
 
 struct Sin : ElementwiseOp {
   static constexpr std::string_view name = "Sin";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::sin(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sin(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * cos(x); }
 };
 
 struct Cos : ElementwiseOp {
   static constexpr std::string_view name = "Cos";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::cos(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::cos(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return -g * sin(x); }
 };
 
@@ -105,10 +81,7 @@ struct Atan2 : ElementwiseOp {
   static constexpr std::string_view name = "Atan2";
   static constexpr int arity = 2;
   static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V y, V x) {
-    return Math<V>::atan2(y, x);
-  }
+  WEFT_INLINE static auto compute(auto y, auto x) { return Math<decltype(y)>::atan2(y, x); }
   static constexpr auto gradient(auto g, auto /*angle*/, auto y, auto x) {
     // In units of the larger operand, so that the squares neither overflow nor vanish.
     const auto unit = stop_gradient(maximum(abs(x), abs(y)));
@@ -126,28 +99,19 @@ struct Atan2 : ElementwiseOp {
 /// The derivative of tanh, from its operand: `1 - y * y` has no digits left where y nears 1.
 struct TanhSlope : ElementwiseOp {
   static constexpr std::string_view name = "TanhSlope";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::tanh_slope(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::tanh_slope(x); }
   static constexpr auto gradient(auto g, auto y, auto x) { return g * (-2 * y * tanh(x)); }
 };
 
 struct Tanh : ElementwiseOp {
   static constexpr std::string_view name = "Tanh";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::tanh(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::tanh(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<TanhSlope>(x); }
 };
 
 struct Erf : ElementwiseOp {
   static constexpr std::string_view name = "Erf";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::erf(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::erf(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     return g * (2 * std::numbers::inv_sqrtpi) * exp(-x * x);
   }
@@ -156,10 +120,7 @@ struct Erf : ElementwiseOp {
 struct Erfc : ElementwiseOp {
   static constexpr std::string_view name = "Erfc";
   static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::erfc(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::erfc(x); }
   static constexpr auto gradient(auto g, auto y, auto x) { return -Erf::gradient(g, y, x); }
 };
 

@@ -17,10 +17,7 @@ constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses)
 struct Minimum : Arithmetic<2> {
   static constexpr std::string_view name = "Minimum";
   static constexpr Flow flow = Flow::routes;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::minimum(a, b);
-  }
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::minimum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a > b, a < b);
   }
@@ -29,10 +26,7 @@ struct Minimum : Arithmetic<2> {
 struct Maximum : Arithmetic<2> {
   static constexpr std::string_view name = "Maximum";
   static constexpr Flow flow = Flow::routes;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::maximum(a, b);
-  }
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::maximum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a<b, a> b);
   }
@@ -53,10 +47,7 @@ struct Clip : Arithmetic<3> {
 
 struct Abs : Arithmetic<1> {
   static constexpr std::string_view name = "Abs";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::abs(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::abs(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sign(x); }
 };
 
@@ -66,34 +57,22 @@ struct Stepped : Arithmetic<1> {
 
 struct Sign : Stepped {
   static constexpr std::string_view name = "Sign";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::sign(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sign(x); }
 };
 
 struct Floor : Stepped {
   static constexpr std::string_view name = "Floor";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::floor(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::floor(x); }
 };
 
 struct Ceil : Stepped {
   static constexpr std::string_view name = "Ceil";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::ceil(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::ceil(x); }
 };
 
 struct Round : Stepped {
   static constexpr std::string_view name = "Round";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::round(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::round(x); }
 };
 
 }  // namespace detail

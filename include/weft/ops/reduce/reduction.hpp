@@ -14,9 +14,6 @@ namespace weft::detail {
 /// What becomes of the reduced axes. It changes the rank, so it is part of an op's type.
 enum class Reduced : std::uint8_t { all_dropped, dropped, kept };
 
-template <Reduced Form>
-using FormTag = std::integral_constant<Reduced, Form>;
-
 /// A reduction's trailing arguments: axes, `keepdims`, both or neither.
 template <class... Options>
 struct ReductionOptions {

@@ -81,7 +81,7 @@ struct Reshape : Reshaping {
 
   static Shape shape(const Attributes& to, Shapes in) {
     Shape result = to.shape;
-    Index* inferred = std::ranges::find(result, -1);
+    Index* inferred = std::find(result.begin(), result.end(), -1);
     if (inferred != result.end()) *inferred = 1;
     const Index have = element_count(in[0]);
     const Index given = element_count(result);
@@ -164,7 +164,7 @@ struct Transpose : ViewOp {
 
   static Dims permuted(const Permutation& order, const Dims& dims) {
     Dims result = dims;
-    std::ranges::reverse(result);
+    std::reverse(result.begin(), result.end());
     for (int axis = 0; axis < order.axes.size(); ++axis) {
       const int other = resolve_axis(name, order.axes[axis], dims.size());
       result[Inverse ? other : axis] = dims[Inverse ? axis : other];

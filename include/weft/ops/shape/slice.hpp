@@ -75,7 +75,8 @@ struct Slice : ViewOp {
 
   static constexpr int rank(const Slicing& by, Ranks in) {
     if (in[0] == dynamic) return dynamic;
-    return by.step.size() > in[0] ? bad_axis : in[0] - static_cast<int>(std::ranges::count(by.step, 0));
+    return by.step.size() > in[0] ? bad_axis
+                                  : in[0] - static_cast<int>(std::count(by.step.begin(), by.step.end(), 0));
   }
 
   static Shape shape(const Slicing& by, Shapes in) {
