@@ -140,30 +140,17 @@ void assign(std::tuple<Outs...> outs, Formulas&&... formulas) {
 }
 
 // These never change the destination's shape.
-
-template <detail::Array Out, class Node>
-Out&& operator+=(Out&& out, const Expression<Node>& formula) {
-  detail::assign_all<false>(weft::apply<detail::Add>(out, formula), out);
-  return std::forward<Out>(out);
-}
-
-template <detail::Array Out, class Node>
-Out&& operator-=(Out&& out, const Expression<Node>& formula) {
-  detail::assign_all<false>(weft::apply<detail::Sub>(out, formula), out);
-  return std::forward<Out>(out);
-}
-
-template <detail::Array Out, class Node>
-Out&& operator*=(Out&& out, const Expression<Node>& formula) {
-  detail::assign_all<false>(weft::apply<detail::Mul>(out, formula), out);
-  return std::forward<Out>(out);
-}
-
-template <detail::Array Out, class Node>
-Out&& operator/=(Out&& out, const Expression<Node>& formula) {
-  detail::assign_all<false>(weft::apply<detail::Div>(out, formula), out);
-  return std::forward<Out>(out);
-}
+#define WEFT_COMPOUND_ASSIGNMENT(symbol, Op)                               \
+  template <detail::Array Out, class Node>                                 \
+  Out&& operator symbol(Out && out, const Expression<Node>& formula) {     \
+    detail::assign_all<false>(weft::apply<detail::Op>(out, formula), out); \
+    return std::forward<Out>(out);                                         \
+  }
+WEFT_COMPOUND_ASSIGNMENT(+=, Add)
+WEFT_COMPOUND_ASSIGNMENT(-=, Sub)
+WEFT_COMPOUND_ASSIGNMENT(*=, Mul)
+WEFT_COMPOUND_ASSIGNMENT(/=, Div)
+#undef WEFT_COMPOUND_ASSIGNMENT
 
 }  // namespace WEFT_ISA
 }  // namespace weft

@@ -110,14 +110,26 @@ struct OpInfo {
   AxisSet (*reduced_axes)(const Index* attributes, Shapes) = nullptr;
   std::optional<Placement> (*place)(const Index* attributes, Shapes, const Dims& strides,
                                     const Shape& result) = nullptr;
+
+  /// Checks the operands' shapes too.
+  Shape result_shape(const Index* attributes, Shapes in) const {
+    if (kind != Kind::elementwise) return shape(attributes, in);
+    Shape joined = in[0];
+    for (const Shape& operand : in.subspan(1)) joined = broadcast_shapes(name, joined, operand);
+    return joined;
+  }
 };
 
 template <class Op>
-concept HasShapeRules = requires(const typename Op::Attributes& attributes, Ranks ranks, Shapes in) {
-  { Op::rank(attributes, ranks) } -> std::same_as<int>;
+concept HasShapeRule = requires(const typename Op::Attributes& attributes, Shapes in) {
   { Op::shape(attributes, in) } -> std::same_as<Shape>;
-  { Op::flops(attributes, in, Shape{}) } -> std::same_as<Index>;
 };
+
+template <class Op>
+concept KnowsItsSize = requires(const typename Op::Attributes& attributes, Ranks ranks, Shapes in) {
+  { Op::rank(attributes, ranks) } -> std::same_as<int>;
+  { Op::flops(attributes, in, Shape{}) } -> std::same_as<Index>;
+} && (HasShapeRule<Op> || Op::shape_like >= 0);
 
 template <class Op>
 concept Places = requires(const typename Op::Attributes& attributes, Shapes in) {
@@ -137,7 +149,7 @@ concept WellFormedOp = std::derived_from<Op, OpBase> &&
                          { Op::name } -> std::convertible_to<std::string_view>;
                          { Op::role(0) } -> std::same_as<Role>;
                          { Op::result_type(Op::operand_type(DType{})) } -> std::same_as<DType>;
-                       } && (Op::kind == Kind::elementwise ? Op::arity > 0 : HasShapeRules<Op>) &&
+                       } && (Op::kind == Kind::elementwise ? Op::arity > 0 : KnowsItsSize<Op>) &&
                        (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
 
 /// Equal for ops that compute the same.
@@ -158,9 +170,13 @@ consteval OpInfo describe_op() {
       if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
       return Op::rank(decode<A>(words), ranks);
     };
+  }
+  if constexpr (HasShapeRule<Op>) {
     info.shape = [](const Index* words, Shapes shapes) {
       return Op::shape(decode<A>(words, Op::reads_text), shapes);
     };
+  } else if constexpr (Op::shape_like >= 0) {
+    info.shape = [](const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
   }
   if constexpr (Op::kind == Kind::reduction) {
     info.reduced_axes = [](const Index* words, Shapes shapes) {

@@ -32,13 +32,8 @@ WEFT_SHARED std::optional<Shape> infer_shape(const NodeRecords& nodes, const Nod
     return record_at(parts, node.parts->outputs[node.result]).shape;
   }
   const auto shapes = operand_shapes(nodes, node);
-  if (op.kind == Kind::elementwise) {
-    if (!shapes) return std::nullopt;
-    Shape joined;
-    for (const Shape& shape : *shapes) joined = broadcast_shapes(op.name, joined, shape);
-    return joined;
-  }
-  if (shapes) return op.shape(attributes, *shapes);
+  if (shapes) return op.result_shape(attributes, *shapes);
+  if (op.kind == Kind::elementwise) return std::nullopt;
   if (op.shape_like >= 0) return record_at(nodes, node.inputs[static_cast<std::size_t>(op.shape_like)]).shape;
   std::vector<int> ranks;
   for (const int input : node.inputs) {

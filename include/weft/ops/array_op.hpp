@@ -35,7 +35,6 @@ struct ViewGradient : ArrayOp {
   static constexpr Flow flow = Flow::routes;
   static constexpr bool accumulates = true;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[1]; }
 
   /// Where the view looks. `in` are the shapes of its own operands.
   static Placement place(const Attributes& attributes, Shapes in, const Dims& strides, const Shape& seen) {

@@ -173,10 +173,7 @@ class GraphTrace {
 
   WEFT_SHARED Shape result_shape(const NodeRecord& record, Shapes in) const {
     try {
-      if (record.info->kind != Kind::elementwise) return record.info->shape(attributes_of(record), in);
-      Shape joined;
-      for (const Shape& shape : in) joined = broadcast_shapes(record.op, joined, shape);
-      return joined;
+      return record.info->result_shape(attributes_of(record), in);
     } catch (const ShapeError& error) {
       fail_in_node(record, error);
     }

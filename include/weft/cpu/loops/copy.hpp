@@ -8,6 +8,7 @@
 #include <weft/core/arena.hpp>
 #include <weft/core/strided.hpp>
 #include <weft/cpu/loops/nest.hpp>
+#include <weft/ops/reduce/reduction.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -31,16 +32,7 @@ inline Strided contiguous(const Strided& array, Arena& arena) {
 
 /// Adds elements to as many others, both side by side.
 template <class T>
-void add_elements(T* to, const T* from, Index count) {
-  const auto sum = [](simd::Pack<T> a, const simd::Pack<T>& b) WEFT_INLINE_LAMBDA {
-    for (int i = 0; i < simd::Pack<T>::parts; ++i) a.part[i] = simd::add(a.part[i], b.part[i]);
-    return a;
-  };
-  for (; count >= simd::lanes; count -= simd::lanes, to += simd::lanes, from += simd::lanes)
-    simd::store(to, sum(simd::load(to), simd::load(from)));
-  if (const int left = static_cast<int>(count); left > 0)
-    simd::store_first(to, sum(simd::load_first(to, left), simd::load_first(from, left)), left);
-}
+inline constexpr auto add_elements = ReducerOf<Adding, T>::combine;
 
 /// Adds an array to another of its shape, which it does not overlap.
 template <class T>
@@ -53,8 +45,7 @@ void add_array(const Strided& to, const Strided& from) {
     const Index target_step = streams[1].stride[loop];
     const bool innermost = loop + 1 == nest.rank();
     if (innermost && source_step == Index{sizeof(T)} && target_step == source_step)
-      return add_elements(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source),
-                          nest.extent[loop]);
+      return add_elements<T>(target, source, nest.extent[loop]);
     for (Index left = nest.extent[loop]; left > 0; --left, target += target_step, source += source_step) {
       innermost ? void(*reinterpret_cast<T*>(target) += *reinterpret_cast<const T*>(source))
                 : self(self, loop + 1, target, source);

@@ -99,7 +99,8 @@ struct ArrayKernel<AddBack<Op>> {
     const T* picked = contiguous(in[0], *scratch).template as<T>();
     T* whole = total.as<T>();
     for_each_pick(Op{}, attributes, total.shape, in[1], [&](Index part, Index source, Index count) {
-      count == 1 ? void(whole[source] += picked[part]) : add_elements(whole + source, picked + part, count);
+      count == 1 ? void(whole[source] += picked[part])
+                 : add_elements<T>(whole + source, picked + part, count);
     });
   }
 };

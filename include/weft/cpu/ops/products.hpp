@@ -100,7 +100,7 @@ struct ArrayKernel<Partial<Op, Wanted>> {
       const Scratch scratch;
       const Strided term = scratch_array(*scratch, result.dtype, result.shape);
       run<T>(options, in, term);
-      add_elements(result.as<T>(), term.as<T>(), element_count(result.shape));
+      add_elements<T>(result.as<T>(), term.as<T>(), element_count(result.shape));
     }
   }
   template <class T>

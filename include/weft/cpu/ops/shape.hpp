@@ -97,8 +97,7 @@ struct ArrayKernel<TileGradient> {
                      [](const Strided& to, const Strided& from, Index outer, Index count, Index run) {
                        clear_array(to);
                        for (Index copy = 0; copy < outer * count; ++copy) {
-                         ReducerOf<Adding, T>::combine(to.as<T>() + copy / count * run,
-                                                       from.as<T>() + copy * run, run);
+                         add_elements<T>(to.as<T>() + copy / count * run, from.as<T>() + copy * run, run);
                        }
                      });
   }

@@ -39,7 +39,7 @@ struct Refusal {
 };
 
 /// Fails as soon as its shape is asked for: the message is not known when an expression is differentiated.
-struct RefusedGradient : ViewOp {
+struct RefusedGradient : Reshaping {
   static constexpr std::string_view name = "RefusedGradient";
   using Attributes = Refusal;
   static constexpr bool reads_text = true;
@@ -48,10 +48,6 @@ struct RefusedGradient : ViewOp {
     fail<ValueError>("PreventGradient: ", refusal.message);
   }
   [[noreturn]] static Shape shape(const Refusal& refusal, Shapes /*in*/) { refuse(refusal); }
-  static Placement place(const Refusal& /*refusal*/, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
-    return {strides};
-  }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
@@ -63,7 +59,7 @@ struct PreventGradient : PassingOp {
   }
 };
 
-struct PlaceholderWithDefault : ViewOp {
+struct PlaceholderWithDefault : Reshaping {
   static constexpr std::string_view name = "PlaceholderWithDefault";
 
   struct Attributes {
@@ -84,10 +80,6 @@ struct PlaceholderWithDefault : ViewOp {
       fail<ShapeError>(name, ": the default's shape ", in[0], " does not fit the declared ", declared.shape);
     }
     return in[0];
-  }
-  static Placement place(const Attributes& /*declared*/, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
-    return {strides};
   }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };

@@ -17,8 +17,6 @@ struct RoundNarrow : ArrayOp {
     static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
   };
 
-  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
-
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 

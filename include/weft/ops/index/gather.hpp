@@ -26,7 +26,6 @@ struct AddBack : IndexingOp {
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 2;
   static constexpr bool accumulates = true;
-  static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[2]; }
 
   static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto /*picked*/,
                                  auto indices, auto /*like*/) {

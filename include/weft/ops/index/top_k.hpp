@@ -43,7 +43,6 @@ struct TakeAlong : Picking<TakeAlong, Selection> {
   static constexpr std::string_view name = "TakeAlong";
   static constexpr std::string_view gradient_name = "TakeAlongGradient";
   static constexpr int shape_like = 1;
-  static Shape shape(const Selection& /*top*/, Shapes in) { return in[1]; }
 };
 
 struct TopK {

@@ -32,7 +32,6 @@ struct Partial : ArrayOp {
   static constexpr int shape_like = 2;
   static constexpr bool accumulates = true;
   static constexpr Role role(int operand) { return operand == 2 ? Role::shape : Role::data; }
-  static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[2]; }
 
   /// The name belongs to the forward node.
   static void describe(const Attributes& /*attributes*/, KnownShapes /*in*/, auto& spelled) {

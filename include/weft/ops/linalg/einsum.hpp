@@ -44,8 +44,6 @@ struct JoinGroups : Reshaping {
     result.push_back(extent_product(in[0], groups.batch + groups.rows, in[0].size()));
     return result;
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
 };
 
 /// Gives a product the rows and columns that its factors had before JoinGroups. The groups are the left's.
@@ -70,10 +68,6 @@ struct PartGroups : Reshaping {
     }
     while (right < in[2].size()) result.push_back(in[2][right++]);
     return result;
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*left*/, auto /*right*/) {
-    return weft::apply<ReshapeLike>(g, x);
   }
 };
 

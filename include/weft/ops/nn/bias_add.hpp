@@ -25,10 +25,6 @@ struct AlongAxis : Reshaping {
     result[axis] = in[0][0];
     return result;
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto vector, auto /*like*/) {
-    return weft::apply<ReshapeLike>(g, vector);
-  }
 };
 
 struct BiasAdd {

@@ -59,10 +59,6 @@ struct AlongChannels : Reshaping {
     result[ImageAxes(name, in[1], options.layout).channel] = in[0][0];
     return result;
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto bias, auto /*like*/) {
-    return weft::apply<ReshapeLike>(g, bias);
-  }
 };
 
 /// What a convolution and its transpose share. Their operands are data, weight and perhaps bias.

@@ -23,7 +23,6 @@ struct SumLike : ReductionOp {
   static constexpr Flow flow = Flow::routes;
   using Rule = Adding;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(NoAttributes /*none*/, Shapes in) { return in[1]; }
 
   static AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
     AxisSet reduced;

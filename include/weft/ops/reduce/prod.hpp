@@ -12,7 +12,6 @@ struct ProdGradient : ArrayOp {
   using Attributes = Axes;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 0;
-  static Shape shape(const Axes& /*axes*/, Shapes in) { return in[0]; }
   static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
     return 2 * element_count(in[0]);
   }

@@ -39,10 +39,16 @@ inline std::optional<Placement> restride(const Shape& from, const Dims& strides,
   return placement;
 }
 
+struct ReshapeLike;
+
+/// A view of the same elements in the same order. Any operands after the first give only shapes.
 struct Reshaping : ViewOp {
   static std::optional<Placement> place(const auto& /*attributes*/, Shapes in, const Dims& strides,
                                         const Shape& to) {
     return restride(in[0], strides, to);
+  }
+  static constexpr auto gradient(Handle auto g, auto /*y*/, auto x, auto... /*like*/) {
+    return weft::apply<ReshapeLike>(g, x);
   }
 };
 
@@ -50,10 +56,6 @@ struct ReshapeLike : Reshaping {
   static constexpr std::string_view name = "ReshapeLike";
   static constexpr int arity = 2;
   static constexpr int shape_like = 1;
-  static Shape shape(NoAttributes /*none*/, Shapes in) { return in[1]; }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*like*/) {
-    return weft::apply<ReshapeLike>(g, x);
-  }
 };
 
 struct Reshape : Reshaping {
@@ -91,8 +93,6 @@ struct Reshape : Reshaping {
     if (inferred != result.end()) *inferred = have == dynamic ? dynamic : have / given;
     return result;
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
 };
 
 struct Flatten : Reshaping {
@@ -103,8 +103,6 @@ struct Flatten : Reshaping {
     if (in[0].empty()) fail<ShapeError>(name, ": a scalar has no batch axis");
     return {in[0][0], extent_product(in[0], 1, in[0].size())};
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
 };
 
 struct Squeeze;
@@ -147,8 +145,6 @@ struct Squeeze : Reshaping {
     }
     return result;
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
 };
 
 struct Permutation {

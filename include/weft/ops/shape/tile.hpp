@@ -32,7 +32,6 @@ struct TileGradient : ArrayOp {
   static constexpr int shape_like = 1;
   static constexpr Flow flow = Flow::routes;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(const Repeats& /*repeats*/, Shapes in) { return in[1]; }
 
   static constexpr auto gradient(Recorded<Repeats> repeats, auto g, auto /*y*/, auto /*x*/, auto /*like*/) {
     return apply_with<Tile>(repeats, g);
