@@ -1,6 +1,8 @@
 #pragma once
 
+#include <charconv>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -78,6 +80,14 @@ constexpr std::string_view take_until(std::string_view& text, std::string_view s
   const std::string_view first = text.substr(0, text.find(separator));
   text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
   return first;
+}
+
+/// The number that is all of `text`, if it is one that fits.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
 /// Whether `word` is in a list of words that single spaces separate.

@@ -188,7 +188,7 @@ class Encoder {
 template <class Message>
 std::string encode(const Message& message) {
   Encoder encoder;
-  encoder.write_message(schema_of<Message>(), &message);
+  encoder.write_message(schema_of<Message, Use::encoding>(), &message);
   return std::string(encoder.bytes());
 }
 

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <weft/core/error.hpp>
+#include <weft/io/strings.hpp>
 
+// What the struct of a protobuf message is made of, besides standard types.
 namespace weft::detail {
 
 /// Used like `std::optional`, but holds its value on the heap: it is small, and `T` may be incomplete.
@@ -17,7 +22,7 @@ class Box {
   Box(T value) : value_(new T(std::move(value))) {}  // NOLINT(google-explicit-constructor): as std::optional
   Box(const Box& other) : value_(other ? new T(*other) : nullptr) {}
   Box(Box&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
-  ~Box() { delete value_; }
+  ~Box() { reset(); }
 
   Box& operator=(Box other) noexcept {
     std::swap(value_, other.value_);
@@ -42,11 +47,16 @@ class Box {
     return *value_;
   }
 
-  void reset() { delete std::exchange(value_, nullptr); }
+  void reset() {
+    if (value_ != nullptr) destroy(std::exchange(value_, nullptr));
+  }
 
   bool operator==(const Box& other) const { return *this && other ? **this == *other : !*this && !other; }
 
  private:
+  /// Out of line, or each message's destructor would hold those of all the messages in it.
+  WEFT_NOINLINE static void destroy(T* value) { delete value; }
+
   T* value_ = nullptr;
 };
 
@@ -57,5 +67,27 @@ struct UnknownFields {
 
   bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
 };
+
+/// Defines an enum, and `enumerators_of`, which gives the text between its braces.
+#define WEFT_PROTO_ENUM(Enum, ...)                \
+  enum class Enum : std::int32_t { __VA_ARGS__ }; \
+  constexpr std::string_view enumerators_of(Enum) { return #__VA_ARGS__; }
+
+struct Enumerator {
+  std::string_view name{};  ///< empty for none
+  std::int32_t number = -1;
+};
+
+/// The enumerator with a given name or number in such a text. In "A, B, C = 10, D", B is 1 and D is 11.
+template <class Key>
+Enumerator find_enumerator(std::string_view list, Key Enumerator::* key, Key wanted) {
+  for (Enumerator each; !list.empty();) {
+    std::string_view entry = take_until(list, ", ");
+    each.name = take_until(entry, " = ");
+    each.number = parse_number<std::int32_t>(entry).value_or(each.number + 1);
+    if (each.*key == wanted) return each;
+  }
+  return {};
+}
 
 }  // namespace weft::detail

@@ -14,8 +14,14 @@
 
 #include <weft/io/protobuf/members.hpp>
 
-// One table per message describes its fields. The binary codec and the text codec are ordinary functions
-// that walk these tables, and a table is instantiated only in programs that use its message.
+// Ties protobuf messages to C++ structs. Each message has a *table*, with a row for each field: its number,
+// its name, and where and how the struct holds it. The binary codec and the text codec are ordinary functions
+// that walk these tables, and a table is instantiated only in programs that use its message. For example:
+//
+//   WEFT_MESSAGE(Point, WEFT_FIELD(1, x), WEFT_FIELD(2, y), WEFT_KEPT(3, note, std::string));
+//
+// `x` and `y` are members of Point. `note` is a *kept* field, which has no member: the text format knows it
+// by name, and its bytes travel in the struct's `unknown_fields`.
 namespace weft::detail::proto {
 
 enum class Kind : std::uint8_t {
@@ -53,11 +59,6 @@ enum class Label : std::uint8_t {
   map,  ///< repeated entries of 1 key, 2 value
 };
 
-struct Enumerator {
-  std::int32_t number;
-  std::string_view name;
-};
-
 struct Elements {
   const void* first = nullptr;
   std::size_t count = 0;
@@ -65,7 +66,7 @@ struct Elements {
 
 using EntryVisitor = void (*)(void* context, const void* key, const void* value);
 
-/// How to reach the values in a member of some C++ type.
+/// How to reach the values in a member of some C++ type. The codec calls only those that its label needs.
 struct Access {
   std::size_t element_size = 0;
   void* (*add)(void* member) = nullptr;  ///< a new element of a vector, or the value of an optional
@@ -87,8 +88,8 @@ struct Field {
   Wire wire = Wire::delimited;
   Label label = Label::plain;
   const Schema& (*schema)() = nullptr;  ///< of a message, or of a map's entry
-  std::span<const Enumerator> enumerators{};
-  std::size_t offset = no_member;  ///< without a member, the field lives in the message's unknown fields
+  std::string_view enumerators{};       ///< see `find_enumerator`
+  std::size_t offset = no_member;       ///< without a member, the field lives in the message's unknown fields
   const Access* access = nullptr;
 };
 
@@ -108,11 +109,14 @@ struct Schema {
   }
 };
 
-/// Specialised with `name` and `fields` for each message, and with `enumerators` for each enum.
-template <class Message>
+/// A table that serves only for encoding spares the compiler the code that fills each member.
+enum class Use : std::uint8_t { encoding, any };
+
+/// Specialised for each message by WEFT_MESSAGE.
+template <class Message, Use use>
 struct Table;
 
-template <class Message>
+template <class Message, Use use = Use::any>
 const Schema& schema_of();
 
 /// Stands for the type of a field that is an unsigned 64-bit number of fixed width.
@@ -121,14 +125,14 @@ struct Fixed64 {};
 template <class Key, class Value>
 struct MapEntry {};
 
-template <class T>
+template <class T, Use use>
 constexpr Field value_field(std::uint32_t number, std::string_view name) {
   Field field{number, name};
   if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint8_t>) {
     field.kind = Kind::boolean;  // a list of bools is a vector of bytes
   } else if constexpr (std::is_enum_v<T>) {
     field.kind = Kind::enumeration;
-    field.enumerators = Table<T>::enumerators;
+    field.enumerators = enumerators_of(T{});
   } else if constexpr (std::is_floating_point_v<T>) {
     field.kind = sizeof(T) == 4 ? Kind::float32 : Kind::float64;
   } else if constexpr (std::is_signed_v<T>) {
@@ -139,14 +143,24 @@ constexpr Field value_field(std::uint32_t number, std::string_view name) {
     field.kind = Kind::fixed64;
   } else if constexpr (!std::is_same_v<T, std::string>) {
     field.kind = Kind::message;
-    field.schema = schema_of<T>;
+    field.schema = schema_of<T, use>;
   }
   field.wire = wire_of(field.kind);
   return field;
 }
 
+/// What the C++ type of a member says about its field, and the functions of its Access.
+template <class T>
+struct Member {
+  using Value = T;
+  static constexpr Label label = Label::plain;
+};
+
 template <class Holder>
-struct OptionalAccess {
+struct OptionalMember {
+  using Value = typename Holder::value_type;
+  static constexpr Label label = Label::optional;
+
   static void* add(void* member) {
     auto& holder = *static_cast<Holder*>(member);
     return holder.has_value() ? &*holder : &holder.emplace();
@@ -156,11 +170,19 @@ struct OptionalAccess {
     return holder.has_value() ? Elements{&*holder, 1} : Elements{};
   }
   static void reset(void* member) { static_cast<Holder*>(member)->reset(); }
-  static constexpr Access value{.add = add, .elements = elements, .reset = reset};
 };
 
 template <class T>
-struct VectorAccess {
+struct Member<std::optional<T>> : OptionalMember<std::optional<T>> {};
+
+template <class T>
+struct Member<Box<T>> : OptionalMember<Box<T>> {};
+
+template <class T>
+struct Member<std::vector<T>> {
+  using Value = T;
+  static constexpr Label label = Label::repeated;
+
   static void* add(void* member) { return &static_cast<std::vector<T>*>(member)->emplace_back(); }
   static Elements elements(const void* member) {
     const auto& vector = *static_cast<const std::vector<T>*>(member);
@@ -169,78 +191,59 @@ struct VectorAccess {
   static void reserve(void* member, std::size_t count) {
     static_cast<std::vector<T>*>(member)->reserve(count);
   }
-  static constexpr Access value{
-      .element_size = sizeof(T), .add = add, .elements = elements, .reserve = reserve};
 };
 
-template <class Value>
-struct MapAccess {
+/// As a member, a map must have strings for keys, and strings or messages for values.
+template <class Key, class T>
+struct Member<std::map<Key, T>> {
+  using Value = MapEntry<Key, T>;
+  static constexpr Label label = Label::map;
+
   static void* insert(void* map, std::string_view key) {
-    auto [entry, is_new] = static_cast<std::map<std::string, Value>*>(map)->emplace(
-        std::piecewise_construct, std::tuple(key), std::tuple());
-    if (!is_new) entry->second = Value{};
+    auto [entry, is_new] =
+        static_cast<std::map<Key, T>*>(map)->emplace(std::piecewise_construct, std::tuple(key), std::tuple());
+    if (!is_new) entry->second = T{};
     return &entry->second;
   }
   static void visit_backwards(const void* member, void* context, EntryVisitor visitor) {
-    const auto& map = *static_cast<const std::map<std::string, Value>*>(member);
+    const auto& map = *static_cast<const std::map<Key, T>*>(member);
     for (auto entry = map.end(); entry != map.begin();) {
       --entry;
       visitor(context, &entry->first, &entry->second);
     }
   }
-  static constexpr Access value{.insert = insert, .visit_backwards = visit_backwards};
 };
 
-/// What the C++ type of a member says about its field.
-template <class T>
-struct Member {
-  using Value = T;
-  static constexpr Label label = Label::plain;
-  static constexpr const Access* access() { return nullptr; }
-};
+template <class M, Use use>
+inline constexpr Access access_to = [] {
+  Access access{.element_size = sizeof(typename M::Value)};
+  if constexpr (M::label == Label::map) {
+    access.visit_backwards = M::visit_backwards;
+    if constexpr (use == Use::any) access.insert = M::insert;
+  } else {
+    access.elements = M::elements;
+    if constexpr (use == Use::any) access.add = M::add;
+    if constexpr (use == Use::any && M::label == Label::optional) access.reset = M::reset;
+    if constexpr (use == Use::any && M::label == Label::repeated) access.reserve = M::reserve;
+  }
+  return access;
+}();
 
-template <class T>
-struct Member<std::optional<T>> {
-  using Value = T;
-  static constexpr Label label = Label::optional;
-  static constexpr const Access* access() { return &OptionalAccess<std::optional<T>>::value; }
-};
-
-template <class T>
-struct Member<Box<T>> {
-  using Value = T;
-  static constexpr Label label = Label::optional;
-  static constexpr const Access* access() { return &OptionalAccess<Box<T>>::value; }
-};
-
-template <class T>
-struct Member<std::vector<T>> {
-  using Value = T;
-  static constexpr Label label = Label::repeated;
-  static constexpr const Access* access() { return &VectorAccess<T>::value; }
-};
-
-template <class Key, class T>
-struct Member<std::map<Key, T>> {
-  using Value = MapEntry<Key, T>;
-  static constexpr Label label = Label::map;
-  /// Only for string keys, and values that are strings or messages.
-  static constexpr const Access* access() { return &MapAccess<T>::value; }
-};
-
-/// A field that has no member: text knows it by name, and a message keeps it among its unknown fields.
-template <class T>
+template <class T, Use use>
 constexpr Field kept(std::uint32_t number, std::string_view name) {
-  Field field = value_field<typename Member<T>::Value>(number, name);
+  // The encoder only copies a kept field's bytes, so it needs no table for them.
+  using Value = std::conditional_t<use == Use::any, typename Member<T>::Value, std::string>;
+  Field field = value_field<Value, use>(number, name);
   field.label = Member<T>::label;
   return field;
 }
 
-template <class T>
+template <class T, Use use>
 constexpr Field member(std::uint32_t number, std::string_view name, std::size_t offset) {
-  Field field = kept<T>(number, name);
+  Field field = value_field<typename Member<T>::Value, use>(number, name);
+  field.label = Member<T>::label;
   field.offset = offset;
-  field.access = Member<T>::access();
+  if constexpr (Member<T>::label != Label::plain) field.access = &access_to<Member<T>, use>;
   return field;
 }
 
@@ -249,18 +252,27 @@ constexpr Field one_of(Field field) {
   return field;
 }
 
-template <class Key, class Value>
-struct Table<MapEntry<Key, Value>> {
+template <class Key, class Value, Use use>
+struct Table<MapEntry<Key, Value>, use> {
   static constexpr std::string_view name = "a map entry";
-  static constexpr Field fields[] = {kept<Key>(1, "key"), kept<Value>(2, "value")};
+  static constexpr Field fields[] = {value_field<Key, use>(1, "key"), value_field<Value, use>(2, "value")};
 };
 
-/// In a table whose message is called `M`: the field that the member `name` holds.
-#define WEFT_PROTO_FIELD(number, name) member<decltype(M::name)>(number, #name, offsetof(M, name))
+/// The table of a struct. Its fields follow in order of number.
+#define WEFT_MESSAGE(Message, ...)                     \
+  template <Use use>                                   \
+  struct Table<Message, use> {                         \
+    using M = Message;                                 \
+    static constexpr std::string_view name = #Message; \
+    static constexpr Field fields[] = {__VA_ARGS__};   \
+  }
+#define WEFT_FIELD(number, name) member<decltype(M::name), use>(number, #name, offsetof(M, name))
+#define WEFT_KEPT(number, name, ...) kept<__VA_ARGS__, use>(number, #name)
 
-/// The same for a field of the given type that has no member. Mentioning `M` delays it until the table is
-/// used.
-#define WEFT_PROTO_KEPT(number, name, ...) kept<std::conditional_t<true, __VA_ARGS__, M>>(number, #name)
+/// The table of a message that occurs only in kept fields, and an empty struct to name it by.
+#define WEFT_KEPT_MESSAGE(Message, ...) \
+  struct Message {};                    \
+  WEFT_MESSAGE(Message, __VA_ARGS__)
 
 // std::map lacks standard layout, but offsetof works on any struct that has no virtual base.
 #pragma GCC diagnostic push
@@ -277,9 +289,10 @@ constexpr std::size_t unknown_offset() {
 
 #pragma GCC diagnostic pop
 
-template <class Message>
+template <class Message, Use use>
 const Schema& schema_of() {
-  static constexpr Schema schema{Table<Message>::name, Table<Message>::fields, unknown_offset<Message>()};
+  using Rows = Table<Message, use>;
+  static constexpr Schema schema{Rows::name, Rows::fields, unknown_offset<Message>()};
   return schema;
 }
 

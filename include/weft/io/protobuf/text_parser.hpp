@@ -122,10 +122,9 @@ class TextParser {
       return is_one_of(word, "true True t 1") ? 1 : 0;
     }
     if (field.kind == Kind::enumeration && !negative && !word.empty() && !is_ascii_digit(word[0])) {
-      for (const auto& [number, name] : field.enumerators) {
-        if (name == word) return static_cast<std::uint64_t>(number);
-      }
-      lexer_.fail(excerpt(word), " is not a value of '", field.name, "'");
+      const auto [name, number] = find_enumerator(field.enumerators, &Enumerator::name, word);
+      if (name.empty()) lexer_.fail(excerpt(word), " is not a value of '", field.name, "'");
+      return static_cast<std::uint64_t>(number);
     }
     return integer(field, negative, word);
   }

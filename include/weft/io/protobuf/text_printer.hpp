@@ -80,12 +80,8 @@ class TextPrinter {
   }
 
   void print_enumerator(const Field& field, std::int32_t value) {
-    for (const auto& [number, name] : field.enumerators) {
-      if (number != value) continue;
-      out_ += name;
-      return;
-    }
-    out_ += std::to_string(value);
+    const std::string_view name = find_enumerator(field.enumerators, &Enumerator::number, value).name;
+    out_ += name.empty() ? std::to_string(value) : name;
   }
 
   /// The fewest digits that give the value back to a parser that reads a double first, as protobuf's do.

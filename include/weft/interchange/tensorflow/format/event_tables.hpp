@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -92,83 +91,31 @@ struct Event {
   UnknownFields unknown_fields{};
 };
 
-template <std::same_as<HistogramProto> M>
-struct Table<M> {
-  static constexpr std::string_view name = "HistogramProto";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, min),         WEFT_PROTO_FIELD(2, max),
-                                     WEFT_PROTO_FIELD(3, num),         WEFT_PROTO_FIELD(4, sum),
-                                     WEFT_PROTO_FIELD(5, sum_squares), WEFT_PROTO_FIELD(6, bucket_limit),
-                                     WEFT_PROTO_FIELD(7, bucket)};
-};
+WEFT_MESSAGE(HistogramProto, WEFT_FIELD(1, min), WEFT_FIELD(2, max), WEFT_FIELD(3, num), WEFT_FIELD(4, sum),
+             WEFT_FIELD(5, sum_squares), WEFT_FIELD(6, bucket_limit), WEFT_FIELD(7, bucket));
 
-template <std::same_as<PluginData> M>
-struct Table<M> {
-  static constexpr std::string_view name = "PluginData";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, plugin_name)};
-};
+WEFT_MESSAGE(PluginData, WEFT_FIELD(1, plugin_name));
 
-template <std::same_as<SummaryMetadata> M>
-struct Table<M> {
-  static constexpr std::string_view name = "SummaryMetadata";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, plugin_data)};
-};
+WEFT_MESSAGE(SummaryMetadata, WEFT_FIELD(1, plugin_data));
 
-template <std::same_as<SummaryValue> M>
-struct Table<M> {
-  static constexpr std::string_view name = "SummaryValue";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, tag), one_of(WEFT_PROTO_FIELD(2, simple_value)),
-                                     one_of(WEFT_PROTO_FIELD(5, histo)), one_of(WEFT_PROTO_FIELD(8, tensor)),
-                                     WEFT_PROTO_FIELD(9, metadata)};
-};
+WEFT_MESSAGE(SummaryValue, WEFT_FIELD(1, tag), one_of(WEFT_FIELD(2, simple_value)),
+             one_of(WEFT_FIELD(5, histo)), one_of(WEFT_FIELD(8, tensor)), WEFT_FIELD(9, metadata));
 
-template <std::same_as<Summary> M>
-struct Table<M> {
-  static constexpr std::string_view name = "Summary";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, value)};
-};
+WEFT_MESSAGE(Summary, WEFT_FIELD(1, value));
 
-template <std::same_as<NodeExecStats> M>
-struct Table<M> {
-  static constexpr std::string_view name = "NodeExecStats";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, node_name), WEFT_PROTO_FIELD(2, all_start_micros),
-                                     WEFT_PROTO_FIELD(4, op_end_rel_micros),
-                                     WEFT_PROTO_FIELD(5, all_end_rel_micros)};
-};
+WEFT_MESSAGE(NodeExecStats, WEFT_FIELD(1, node_name), WEFT_FIELD(2, all_start_micros),
+             WEFT_FIELD(4, op_end_rel_micros), WEFT_FIELD(5, all_end_rel_micros));
 
-template <std::same_as<DeviceStepStats> M>
-struct Table<M> {
-  static constexpr std::string_view name = "DeviceStepStats";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, device), WEFT_PROTO_FIELD(2, node_stats)};
-};
+WEFT_MESSAGE(DeviceStepStats, WEFT_FIELD(1, device), WEFT_FIELD(2, node_stats));
 
-template <std::same_as<StepStats> M>
-struct Table<M> {
-  static constexpr std::string_view name = "StepStats";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, dev_stats)};
-};
+WEFT_MESSAGE(StepStats, WEFT_FIELD(1, dev_stats));
 
-template <std::same_as<RunMetadata> M>
-struct Table<M> {
-  static constexpr std::string_view name = "RunMetadata";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, step_stats)};
-};
+WEFT_MESSAGE(RunMetadata, WEFT_FIELD(1, step_stats));
 
-template <std::same_as<TaggedRunMetadata> M>
-struct Table<M> {
-  static constexpr std::string_view name = "TaggedRunMetadata";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, tag), WEFT_PROTO_FIELD(2, run_metadata)};
-};
+WEFT_MESSAGE(TaggedRunMetadata, WEFT_FIELD(1, tag), WEFT_FIELD(2, run_metadata));
 
-template <std::same_as<Event> M>
-struct Table<M> {
-  static constexpr std::string_view name = "Event";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, wall_time),
-                                     WEFT_PROTO_FIELD(2, step),
-                                     one_of(WEFT_PROTO_FIELD(3, file_version)),
-                                     one_of(WEFT_PROTO_FIELD(4, graph_def)),
-                                     one_of(WEFT_PROTO_FIELD(5, summary)),
-                                     one_of(WEFT_PROTO_FIELD(8, tagged_run_metadata)),
-                                     one_of(WEFT_PROTO_FIELD(9, meta_graph_def))};
-};
+WEFT_MESSAGE(Event, WEFT_FIELD(1, wall_time), WEFT_FIELD(2, step), one_of(WEFT_FIELD(3, file_version)),
+             one_of(WEFT_FIELD(4, graph_def)), one_of(WEFT_FIELD(5, summary)),
+             one_of(WEFT_FIELD(8, tagged_run_metadata)), one_of(WEFT_FIELD(9, meta_graph_def)));
 
 }  // namespace weft::detail::proto

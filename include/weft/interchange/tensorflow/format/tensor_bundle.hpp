@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -43,34 +42,15 @@ struct BundleEntry {
   UnknownFields unknown_fields{};
 };
 
-template <std::same_as<BundleHeader> M>
-struct Table<M> {
-  static constexpr std::string_view name = "BundleHeaderProto";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, num_shards), WEFT_PROTO_FIELD(2, endianness),
-                                     WEFT_PROTO_FIELD(3, version)};
-};
+WEFT_MESSAGE(BundleHeader, WEFT_FIELD(1, num_shards), WEFT_FIELD(2, endianness), WEFT_FIELD(3, version));
 
-template <std::same_as<SliceExtent> M>
-struct Table<M> {
-  static constexpr std::string_view name = "Extent";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, start), WEFT_PROTO_FIELD(2, length)};
-};
+WEFT_MESSAGE(SliceExtent, WEFT_FIELD(1, start), WEFT_FIELD(2, length));
 
-template <std::same_as<TensorSlice> M>
-struct Table<M> {
-  static constexpr std::string_view name = "TensorSliceProto";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, extent)};
-};
+WEFT_MESSAGE(TensorSlice, WEFT_FIELD(1, extent));
 
 // The checksum is a fixed32, which the codec copies bit for bit as it does a float.
-template <std::same_as<BundleEntry> M>
-struct Table<M> {
-  static constexpr std::string_view name = "BundleEntryProto";
-  static constexpr Field fields[] = {
-      WEFT_PROTO_FIELD(1, dtype),    WEFT_PROTO_FIELD(2, shape),
-      WEFT_PROTO_FIELD(3, shard_id), WEFT_PROTO_FIELD(4, offset),
-      WEFT_PROTO_FIELD(5, size),     member<float>(6, "crc32c", offsetof(M, crc32c)),
-      WEFT_PROTO_FIELD(7, slices)};
-};
+WEFT_MESSAGE(BundleEntry, WEFT_FIELD(1, dtype), WEFT_FIELD(2, shape), WEFT_FIELD(3, shard_id),
+             WEFT_FIELD(4, offset), WEFT_FIELD(5, size), member<float, use>(6, "crc32c", offsetof(M, crc32c)),
+             WEFT_FIELD(7, slices));
 
 }  // namespace weft::detail::proto
