@@ -1,13 +1,12 @@
 #include <weft/draw/dot_impl.hpp>
 #include <weft/draw/events_impl.hpp>
 #include <weft/draw/node_defs_impl.hpp>
+#include <weft/draw/statistics_impl.hpp>
 #include <weft/draw/to_graph_def_impl.hpp>
-#include <weft/draw/to_symbol_impl.hpp>
 #include <weft/interchange/mxnet/format/params_impl.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader_impl.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer_impl.hpp>
 #include <weft/interchange/op_list_impl.hpp>
-#include <weft/interchange/selective_registration_impl.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint_impl.hpp>
 #include <weft/interchange/tensorflow/format/event_reader_impl.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io_impl.hpp>

@@ -15,7 +15,6 @@
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
 #include <weft/interchange/op_list.hpp>
-#include <weft/interchange/selective_registration.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/format/event_reader.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>

@@ -7,7 +7,6 @@
 #include <weft/draw/dot.hpp>
 #include <weft/draw/statistics.hpp>
 #include <weft/interchange/op_list.hpp>
-#include <weft/interchange/selective_registration.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 
 #include "support/scratch.hpp"

@@ -4,7 +4,6 @@
 #include <variant>
 
 #include <weft/interchange/op_list.hpp>
-#include <weft/interchange/selective_registration.hpp>
 #include <weft/io/strings.hpp>
 
 #include "command.hpp"

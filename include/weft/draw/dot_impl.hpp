@@ -60,10 +60,8 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
 
   static std::string shape_text(const TensorShapeProto& shape) {
     if (shape.dim.size() > 16) return "rank " + std::to_string(shape.dim.size());
-    std::string out;
-    for (const auto& dim : shape.dim)
-      out += (out.empty() ? "" : "\xC3\x97") + (dim.size < 0 ? "?" : std::to_string(dim.size));
-    return out.empty() ? "scalar" : out;
+    const auto extent = [](const auto& dim) { return dim.size < 0 ? "?" : std::to_string(dim.size); };
+    return shape.dim.empty() ? "scalar" : joined_text(shape.dim, "\xC3\x97", extent);
   }
 
   void gather_scopes() {

@@ -51,11 +51,14 @@ class EventWriter {
 
   /// Lets TensorBoard colour the graph by time. The names are those of the graph's NodeDefs.
   WEFT_SHARED void add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times);
-
   /// Waits until all events so far are on the disk.
   WEFT_SHARED void flush();
 
   WEFT_SHARED const std::filesystem::path& path() const;
+
+ protected:
+  /// As `add_graph`, for a graph without functions. It makes no copy: the graph loses its large attributes.
+  WEFT_SHARED void add_picture(GraphDef& picture);
 
  private:
   std::shared_ptr<EventFile> file_;

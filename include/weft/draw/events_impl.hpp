@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <iomanip>
 #include <map>
 #include <mutex>
 #include <string>
@@ -24,6 +25,7 @@
 #include <weft/io/protobuf/encode.hpp>
 #include <weft/io/strings.hpp>
 
+// Writes the event files that TensorBoard reads. Each call becomes one Event message, in a record of its own.
 namespace weft::detail {
 
 /// TensorBoard drops larger attributes as it loads a graph.
@@ -35,7 +37,7 @@ WEFT_SHARED inline bool is_too_large_for_board(const AttrValue& value) {
 }
 
 /// A symbol's `param` without its long entries, such as the elements of a constant.
-inline std::string without_long_entries(std::string_view param) {
+WEFT_SHARED inline std::string without_long_entries(std::string_view param) {
   constexpr std::size_t longest = 100;
   std::string kept;
   for (std::string_view rest = param.substr(1, param.size() - 2); !rest.empty();) {
@@ -46,42 +48,30 @@ inline std::string without_long_entries(std::string_view param) {
 }
 
 /// Keeps what an attribute that is left out says of a constant's type and shape, so that it still counts.
-inline void keep_outline(const std::string& key, const AttrValue& value, NodeDef& node) {
+WEFT_SHARED inline void keep_outline(const std::string& key, AttrValue& value, NodeDef& node) {
   if (node.op == "Const" && key == "value" && value.tensor) {
     node.attr["dtype"] = {.type = value.tensor->dtype};
-    node.attr["_output_shapes"] = {.list = ListValue{.shape = {value.tensor->tensor_shape}}};
+    AttrValue& shapes = node.attr["_output_shapes"] = {};
+    shapes.list.emplace().shape.push_back(std::move(value.tensor->tensor_shape));
   } else if (node.op == "null" && key == "param" && value.s && value.s->size() > 2) {
     node.attr["_has_value"] = {.b = true};
     if (std::string brief = without_long_entries(*value.s); brief.size() < largest_board_attr - 8)
-      node.attr[key] = {.s = std::move(brief)};
+      node.attr[key].s = std::move(brief);
   }
 }
 
-/// Copies nodes without their large attributes, which it lists by name as TensorBoard does.
-WEFT_SHARED inline std::vector<NodeDef> without_large_attrs(const std::vector<NodeDef>& nodes) {
-  std::vector<NodeDef> copies;
-  copies.reserve(nodes.size());
-  for (const NodeDef& node : nodes) {
-    NodeDef copy{node.name, node.op, node.input, node.device, {}, node.unknown_fields};
-    for (const auto& [key, value] : node.attr) {
-      if (is_too_large_for_board(value)) {
-        auto& left_out = copy.attr["_too_large_attrs"].list;
-        (left_out ? *left_out : left_out.emplace()).s.push_back(key);
-        keep_outline(key, value, copy);
-      } else {
-        copy.attr.emplace(key, value);
-      }
-    }
-    copies.push_back(std::move(copy));
+/// Removes a node's large attributes, and lists them by name as TensorBoard does.
+WEFT_SHARED inline void leave_out_large_attrs(NodeDef& node) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : node.attr) {
+    if (is_too_large_for_board(value)) keys.push_back(key);
   }
-  return copies;
-}
-
-WEFT_SHARED inline GraphDef without_large_attrs(const GraphDef& graph) {
-  GraphDef copy{without_large_attrs(graph.node), graph.library, graph.versions, graph.unknown_fields};
-  for (FunctionDef& function : copy.library.function)
-    function.node_def = without_large_attrs(function.node_def);
-  return copy;
+  for (const std::string& key : keys) {
+    const auto removed = node.attr.extract(key);
+    auto& left_out = node.attr["_too_large_attrs"].list;
+    (left_out ? *left_out : left_out.emplace()).s.push_back(key);
+    keep_outline(key, removed.mapped(), node);
+  }
 }
 
 /// Buckets of equal width from the smallest value to the largest.
@@ -129,7 +119,7 @@ class EventFile {
     write(std::move(event));
   }
 
-  WEFT_SHARED void write(proto::Event event) {
+  WEFT_SHARED void write(proto::Event&& event) {
     event.wall_time = static_cast<double>(micros_since_epoch()) / 1e6;
     const std::string payload = proto::encode(event);
     const std::lock_guard lock(mutex_);
@@ -147,10 +137,9 @@ class EventFile {
     std::error_code error;
     std::filesystem::create_directories(directory, error);
     if (error) fail<FileError>(directory.string(), ": cannot create the log directory: ", error.message());
-    const std::string now = std::to_string(micros_since_epoch());
-    const std::size_t seconds = now.size() - (std::min)(now.size(), std::size_t{6});
-    return directory /
-           ("events.out.tfevents." + now.substr(0, seconds) + ".weft." + now.substr(seconds) + ".");
+    const std::int64_t now = micros_since_epoch();
+    return directory / text("events.out.tfevents.", now / 1'000'000, ".weft.", std::setfill('0'),
+                            std::setw(6), now % 1'000'000, '.');
   }
 
   std::mutex mutex_;
@@ -163,7 +152,18 @@ WEFT_SHARED EventWriter::EventWriter(const std::filesystem::path& log_directory)
 }
 
 WEFT_SHARED void EventWriter::add_graph(const GraphDef& graph) {
-  file_->write({.graph_def = proto::encode(without_large_attrs(graph))});
+  GraphDef copy{{}, graph.library, graph.versions, graph.unknown_fields};
+  // A node at a time, so that the weights are never all held twice.
+  for (const NodeDef& node : graph.node) leave_out_large_attrs(copy.node.emplace_back(node));
+  for (FunctionDef& function : copy.library.function) {
+    for (NodeDef& node : function.node_def) leave_out_large_attrs(node);
+  }
+  file_->write({.graph_def = proto::encode(copy)});
+}
+
+WEFT_SHARED void EventWriter::add_picture(GraphDef& picture) {
+  for (NodeDef& node : picture.node) leave_out_large_attrs(node);
+  file_->write({.graph_def = proto::encode(picture)});
 }
 
 WEFT_SHARED void EventWriter::add_scalar(std::string_view tag, double value, std::int64_t step) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <string>
@@ -8,13 +9,28 @@
 #include <utility>
 
 #include <weft/draw/node_defs.hpp>
-#include <weft/draw/param_string.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/interchange/tensorflow/format/node_names.hpp>
+#include <weft/io/json_text.hpp>
 #include <weft/io/strings.hpp>
 
 namespace weft {
 
 namespace detail {
+
+/// What Python's `json.dumps` makes of a string, with each quote then turned into a space.
+WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
+  std::string literal = json_literal(text, "MXBoard's spacing", true);
+  std::ranges::replace(literal, '"', ' ');
+  return literal;
+}
+
+WEFT_SHARED inline std::string mxboard_param_string(const std::map<std::string, std::string>& attrs) {
+  const auto entry = [](const auto& attr) {
+    return mxboard_string(attr.first) + ": " + mxboard_string(attr.second);
+  };
+  return '{' + joined_text(attrs, ", ", entry) + '}';
+}
 
 /// MXBoard's rule for the node whose name is each node's scope: an op's is itself, and a variable's is the op
 /// that owns the one edge reading it. Node 0 and other variables have none, given as `nodes.size()`.

@@ -8,7 +8,7 @@
 
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
-#include <weft/interchange/mxnet/format/types.hpp>
+#include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>

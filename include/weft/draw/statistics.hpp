@@ -11,7 +11,6 @@
 #include <vector>
 
 #include <weft/draw/node_facts.hpp>
-#include <weft/draw/statistic_formulas.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 namespace weft {
@@ -21,45 +20,25 @@ class StatisticRegistry {
  public:
   using Formula = std::function<std::optional<std::int64_t>(const NodeFacts&)>;
 
-  StatisticRegistry() {
-    for (const auto& entry : detail::formulas::built_in) {
-      for (std::string_view ops = entry.ops; !ops.empty();) {
-        define(std::string(detail::take_until(ops, " ")), std::string(entry.statistic),
-               [formula = entry.formula](const NodeFacts& facts) { return formula(facts).value; });
-      }
-    }
-  }
+  WEFT_SHARED StatisticRegistry();
 
   /// Adds or replaces a formula. The op `*` stands for every op that has no formula of its own.
-  void define(const std::string& op, const std::string& statistic, Formula formula) {
-    if (!formula) detail::fail<ValueError>("define: the formula for ", statistic, " of ", op, " is empty");
-    formulas_[{op, statistic}] = std::move(formula);
-  }
+  WEFT_SHARED void define(const std::string& op, const std::string& statistic, Formula formula);
 
-  bool contains(const std::string& op, const std::string& statistic) const {
-    return find(op, statistic) != nullptr;
-  }
+  WEFT_SHARED bool contains(const std::string& op, const std::string& statistic) const;
 
   /// A result per node: empty if its op has no formula, or if the formula needs a shape that is not stated.
-  std::vector<std::optional<std::int64_t>> compute(const GraphDef& graph,
-                                                   const std::string& statistic) const {
-    const detail::GraphFacts facts(graph);
-    std::vector<std::optional<std::int64_t>> results(graph.node.size());
-    for (std::size_t position = 0; position < results.size(); ++position) {
-      if (const Formula* formula = find(graph.node[position].op, statistic))
-        results[position] = (*formula)(facts[position]);
-    }
-    return results;
-  }
+  WEFT_SHARED std::vector<std::optional<std::int64_t>> compute(const GraphDef& graph,
+                                                               const std::string& statistic) const;
 
  private:
-  const Formula* find(const std::string& op, const std::string& statistic) const {
-    auto found = formulas_.find({op, statistic});
-    if (found == formulas_.end()) found = formulas_.find({"*", statistic});
-    return found == formulas_.end() ? nullptr : &found->second;
-  }
+  WEFT_SHARED const Formula* find(const std::string& op, const std::string& statistic) const;
 
   std::map<std::pair<std::string, std::string>, Formula> formulas_;
 };
 
 }  // namespace weft
+
+#ifndef WEFT_COMPILED
+#include <weft/draw/statistics_impl.hpp>
+#endif

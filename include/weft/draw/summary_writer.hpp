@@ -19,7 +19,10 @@ class SummaryWriter : public detail::EventWriter {
       : EventWriter(log_directory) {}
 
   /// Known shapes show on the edges.
-  WEFT_SHARED void add_graph(const Graph& graph) { add_graph(to_graph_def(graph, {.add_shapes = true})); }
+  WEFT_SHARED void add_graph(const Graph& graph) {
+    GraphDef picture = to_graph_def(graph, {.add_shapes = true});
+    add_picture(picture);
+  }
 
   /// An expression, or a model.
   template <class Reflectable>

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <weft/draw/node_defs.hpp>
-#include <weft/draw/to_symbol.hpp>
+#include <weft/graph/graph.hpp>
+#include <weft/interchange/mxnet/format/symbol_writer.hpp>
 
 namespace weft {
 
@@ -29,6 +32,12 @@ WEFT_SHARED std::vector<std::string> names_of_results(const GraphBuilder& graph)
 WEFT_SHARED GraphDef to_graph_def(const Graph& graph, const GraphDefOptions& options = {});
 
 WEFT_SHARED std::vector<NodeDef> to_node_defs(const Graph& graph, const NodeDefOptions& options = {});
+
+/// The graph as an MXNet symbol, node for node, and a composite part for part. An op that MXNet lacks keeps
+/// its own name: viewers draw it, but MXNet does not load it.
+WEFT_SHARED Symbol to_symbol(const Graph& graph);
+
+WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph);
 
 }  // namespace weft
 

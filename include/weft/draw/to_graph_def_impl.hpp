@@ -3,9 +3,10 @@
 #include <string>
 #include <vector>
 
-#include <weft/draw/param_string.hpp>
 #include <weft/draw/to_graph_def.hpp>
 #include <weft/interchange/mxnet/symbol_node.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
+#include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
 #include <weft/passes/rewriter.hpp>
 
@@ -38,9 +39,9 @@ inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string
 
 inline void add_output_facts(const NodeRecord& node, NodeDef& def) {
   if (node.value) def.attr["_has_value"].b = true;
-  def.attr["_output_shapes"].list.emplace().shape = {node.shape ? to_shape_proto(*node.shape)
-                                                                : TensorShapeProto{.unknown_rank = true}};
-  def.attr["_output_types"].list.emplace().type = {to_data_type(node.dtype)};
+  def.attr["_output_shapes"].list.emplace().shape.push_back(
+      node.shape ? to_shape_proto(*node.shape) : TensorShapeProto{.unknown_rank = true});
+  def.attr["_output_types"].list.emplace().type.push_back(to_data_type(node.dtype));
 }
 
 WEFT_SHARED std::vector<std::string> names_of_results(const GraphBuilder& graph) {
@@ -78,5 +79,19 @@ WEFT_SHARED GraphDef to_graph_def(const Graph& graph, const GraphDefOptions& opt
 WEFT_SHARED std::vector<NodeDef> to_node_defs(const Graph& graph, const NodeDefOptions& options) {
   return options.mxboard ? to_node_defs(to_symbol(graph), options) : to_graph_def(graph).node;
 }
+
+WEFT_SHARED Symbol to_symbol(const Graph& graph) {
+  const detail::GraphBuilder& builder = builder_of(graph);
+  const std::lock_guard lock(builder.mutex);
+  Symbol symbol;
+  const detail::Rewriter opened = detail::open_composites(builder, [](int /*node*/) { return false; });
+  for (const detail::NodeRecord& node : opened.graph->nodes)
+    symbol.nodes.push_back(detail::to_symbol_node(node));
+  for (const Value output : graph.outputs())
+    symbol.heads.push_back({static_cast<std::size_t>(opened[output.node()])});
+  return symbol;
+}
+
+WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph) { return to_symbol_json(to_symbol(graph)); }
 
 }  // namespace weft

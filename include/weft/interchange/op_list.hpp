@@ -3,11 +3,14 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include <weft/core/macros.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 
+// Which ops a graph uses, and a header that lets a program compile only those.
 namespace weft {
 namespace detail {
 
@@ -31,6 +34,11 @@ WEFT_SHARED std::set<std::string> stripped_op_list(const GraphDef& graph);
 
 /// The ops of a symbol and its subgraphs.
 WEFT_SHARED std::set<std::string> stripped_op_list(const Symbol& symbol);
+
+/// A C++ header whose macros say which ops and kernels to compile. The kernel of the op `X` is `XOp`.
+/// `default_ops` lists further `op:kernel` pairs, or is `all` for a header that keeps everything.
+WEFT_SHARED std::string selective_registration_header(
+    std::set<std::string> ops, std::string_view default_ops = "NoOp:NoOp,_Recv:RecvOp,_Send:SendOp");
 
 }  // namespace weft
 

@@ -56,9 +56,7 @@ class File {
   File(const File&) = delete;
   File& operator=(const File&) = delete;
 
-  ~File() {
-    if (stream_ != nullptr) std::fclose(stream_);
-  }
+  ~File() { close(); }
 
   const std::filesystem::path& path() const { return path_; }
   std::FILE* stream() const { return stream_; }

@@ -90,6 +90,13 @@ std::optional<T> parse_number(std::string_view text) {
   return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
+/// What `spell` makes of each item, with `separator` between them.
+std::string joined_text(const auto& items, std::string_view separator, auto spell) {
+  std::string out;
+  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
+  return out;
+}
+
 /// Whether `word` is in a list of words that single spaces separate.
 constexpr bool is_one_of(std::string_view word, std::string_view words) {
   while (!words.empty()) {

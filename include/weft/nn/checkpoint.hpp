@@ -8,6 +8,7 @@
 #include <weft/graph/spelling.hpp>
 #include <weft/io/naming_file.hpp>
 #include <weft/io/safetensors.hpp>
+#include <weft/io/strings.hpp>
 
 // Whatever can be saved has two friends: `add_state(object, Checkpoint&)`, and `stage_state(object,
 // Checkpoint&)`, which checks everything and returns a function that changes the object and cannot fail.
@@ -30,11 +31,8 @@ T saved_number(const SafeTensors& saved, const std::string& key) {
   const std::string& spelled = saved_text(saved, key);
   if constexpr (std::is_same_v<T, bool>) {
     if (spelled == spell(true) || spelled == spell(false)) return spelled == spell(true);
-  } else {
-    T number{};
-    const char* end = spelled.data() + spelled.size();
-    const auto parsed = std::from_chars(spelled.data(), end, number);
-    if (parsed.ec == std::errc{} && parsed.ptr == end && number >= 0) return number;
+  } else if (const auto number = parse_number<T>(spelled); number && *number >= 0) {
+    return *number;
   }
   fail<FileError>("the checkpoint's \"", key, "\" cannot be \"", spelled, '"');
 }

@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include <weft/nn/initializers.hpp>
 #include <weft/nn/parameter.hpp>
 #include <weft/session/feed.hpp>
 

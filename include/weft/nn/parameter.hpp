@@ -1,10 +1,14 @@
 #pragma once
 
+#include <cmath>
+#include <functional>
 #include <memory>
 #include <string>
 
+#include <weft/core/random.hpp>
 #include <weft/core/tensor.hpp>
 
+// A model's parameters, and the ways to draw their first values.
 namespace weft {
 
 /// A tensor that a model learns, or a statistic that it keeps.
@@ -15,4 +19,47 @@ struct Parameter {
   std::shared_ptr<Tensor> gradient = std::make_shared<Tensor>();
 };
 
+/// How many inputs and outputs one weight lies among.
+struct Fans {
+  double in = 1;
+  double out = 1;
+};
+
+/// Draws a parameter's first values, one element at a time.
+struct Initializer {
+  std::function<double(Random&, Fans)> draw{};
+  std::string name{};  ///< Shown in pictures, unless empty.
+};
+
+namespace init {
+
+inline Initializer zeros() {
+  return {[](Random&, Fans) { return 0.0; }, "zeros"};
+}
+
+inline Initializer ones() {
+  return {[](Random&, Fans) { return 1.0; }, "ones"};
+}
+
+inline Initializer uniform(double low, double high) {
+  return {[=](Random& random, Fans) { return random.uniform(low, high); }};
+}
+
+inline Initializer normal(double deviation) {
+  return {[=](Random& random, Fans) { return deviation * random.normal(); }};
+}
+
+/// Glorot and Bengio's: keeps the variance level, forwards and backwards, through layers that are nearly
+/// linear.
+inline Initializer xavier_uniform() {
+  return {
+      [](Random& random, Fans fans) { return random.uniform(-1, 1) * std::sqrt(6 / (fans.in + fans.out)); }};
+}
+
+/// He's: keeps the variance level through relu.
+inline Initializer he_normal() {
+  return {[](Random& random, Fans fans) { return random.normal() * std::sqrt(2 / fans.in); }};
+}
+
+}  // namespace init
 }  // namespace weft

@@ -3,7 +3,6 @@
 #include <weft/draw/dot.hpp>
 #include <weft/draw/statistics.hpp>
 #include <weft/interchange/op_list.hpp>
-#include <weft/interchange/selective_registration.hpp>
 #include <weft/interchange/tensorflow/format/quantize_training.hpp>
 
 #include "../../../tools/weft/survey.hpp"

@@ -10,7 +10,7 @@
 
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/sparse.hpp>
-#include <weft/interchange/mxnet/format/types.hpp>
+#include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/input.hpp>
 #include <weft/io/npy.hpp>

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <map>
 #include <string>
 #include <vector>
 
+#include <weft/core/dtype.hpp>
 #include <weft/core/error.hpp>
 #include <weft/io/strings.hpp>
 
@@ -41,6 +44,16 @@ struct Symbol {
 };
 
 namespace detail {
+
+/// In the order of MXNet's codes.
+inline constexpr DType mxnet_types[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
+                                        DType::int32,   DType::int8,    DType::int64,   DType::boolean,
+                                        DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
+                                        DType::bfloat16};
+
+constexpr int mxnet_type_code(DType dtype) {
+  return static_cast<int>(std::find(std::begin(mxnet_types), std::end(mxnet_types), dtype) - mxnet_types);
+}
 
 inline bool is_variable(const Symbol::Node& node) { return node.op == "null"; }
 

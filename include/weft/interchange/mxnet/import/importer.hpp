@@ -9,7 +9,7 @@
 
 #include <weft/core/widen.hpp>
 #include <weft/interchange/import/importer.hpp>
-#include <weft/interchange/mxnet/format/types.hpp>
+#include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/mxnet/import/imported_op.hpp>
 #include <weft/interchange/mxnet/import/math_ops.hpp>
 #include <weft/interchange/mxnet/import/options.hpp>

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,10 +27,8 @@ inline InputName split_input(std::string_view input) {
   if (input.starts_with('^')) return {input.substr(1), 0, true};
   const std::size_t colon = input.rfind(':');
   if (colon == std::string_view::npos) return {input};
-  std::size_t output = 0;
-  const auto [end, error] = std::from_chars(input.data() + colon + 1, input.data() + input.size(), output);
-  if (error != std::errc{} || end != input.data() + input.size()) return {input};
-  return {input.substr(0, colon), output};
+  const auto output = parse_number<std::size_t>(input.substr(colon + 1));
+  return output ? InputName{input.substr(0, colon), *output} : InputName{input};
 }
 
 /// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
@@ -55,6 +54,15 @@ inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
   static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
   const auto found = node.attr.find(key);
   return found == node.attr.end() ? *none : found->second;
+}
+
+/// A symbol's attributes as the one string, `param`, that TensorBoard shows: `{ axis : 1 , keepdims : True
+/// }`.
+inline std::string param_string(const std::map<std::string, std::string>& attrs) {
+  std::string param;
+  for (const auto& [key, value] : attrs)
+    param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';
+  return param + '}';
 }
 
 /// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
@@ -84,11 +92,9 @@ inline std::optional<Dims> parse_tuple(std::string_view text) {
   while (!trimmed(text).empty()) {
     std::string_view digits = trimmed(take_until(text, ","));
     if (digits.ends_with('L')) digits.remove_suffix(1);
-    Index number = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    if (error != std::errc{} || end != digits.data() + digits.size() || numbers.size() == max_rank)
-      return std::nullopt;
-    numbers.push_back(number);
+    const auto number = parse_number<Index>(digits);
+    if (!number || numbers.size() == max_rank) return std::nullopt;
+    numbers.push_back(*number);
   }
   return numbers;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -15,6 +16,10 @@ constexpr bool can_start_node_name(char c) { return is_ascii_letter(c) || is_asc
 
 constexpr bool can_continue_node_name(char c) {
   return can_start_node_name(c) || c == '_' || c == '/' || c == '-' || c == '>';
+}
+
+inline bool has_illegal_characters(std::string_view name) {
+  return !std::all_of(name.begin(), name.end(), can_continue_node_name);
 }
 
 /// A name that TensorFlow accepts, with no empty scope. A legal name comes back unchanged.

@@ -10,6 +10,7 @@
 
 #include <weft/io/checksums.hpp>
 #include <weft/io/file.hpp>
+#include <weft/io/tensor_bytes.hpp>
 
 // The framing of an event file: a length, its checksum, the payload, its checksum.
 namespace weft::detail {
@@ -22,13 +23,11 @@ inline bool starts_with_record(std::string_view bytes) {
 
 /// A failure leaves no part of the record behind.
 inline void write_record(File& file, std::string_view payload) {
-  const std::uint64_t size = payload.size();
   std::string record;
   record.reserve(record_header_size + payload.size() + 4);
-  for (const auto part : {std::string_view(reinterpret_cast<const char*>(&size), sizeof size), payload}) {
-    const std::uint32_t crc = masked_crc32c(part);
-    record.append(part).append(reinterpret_cast<const char*>(&crc), sizeof crc);
-  }
+  append_number<std::uint64_t>(record, payload.size());
+  append_number(record, masked_crc32c(record));
+  append_number(record += payload, masked_crc32c(payload));
   file.append(record);
 }
 

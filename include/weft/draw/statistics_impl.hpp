@@ -3,13 +3,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weft/draw/node_facts.hpp>
+#include <weft/draw/statistics.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
 
-namespace weft::detail::formulas {
+// The formulas that a new StatisticRegistry has. Ops in CamelCase are mostly TensorFlow's, and the rest
+// MXNet's.
+namespace weft {
+namespace detail::formulas {
 
 /// A number that may be unknown. Arithmetic on an unknown one, or that overflows, gives an unknown one.
 struct Count {
@@ -145,39 +151,77 @@ inline Count output_bytes(const NodeFacts& facts) {
   return bytes;
 }
 
-struct BuiltIn {
-  std::string_view statistic;
+struct Flops {
   std::string_view ops;
   Count (*formula)(const NodeFacts&);
 };
 
-inline constexpr BuiltIn built_in[] = {
-    {"flops",
-     "Add AddV2 Sub Mul RealDiv Maximum Minimum Pow SquaredDifference Square Neg Log Reciprocal BiasAdd "
+inline constexpr Flops flops[] = {
+    {"Add AddV2 Sub Mul RealDiv Maximum Minimum Pow SquaredDifference Square Neg Log Reciprocal BiasAdd "
      "Less LessEqual Greater GreaterEqual Equal NotEqual AssignAdd AssignSub",
      per_output},
-    {"flops",
-     "elemwise_add elemwise_sub elemwise_mul elemwise_div broadcast_add broadcast_sub broadcast_mul "
+    {"elemwise_add elemwise_sub elemwise_mul elemwise_div broadcast_add broadcast_sub broadcast_mul "
      "broadcast_div _plus_scalar _minus_scalar _rminus_scalar _mul_scalar _div_scalar _rdiv_scalar _maximum "
      "_minimum broadcast_maximum broadcast_minimum square negative log",
      per_output},
-    {"flops", "Mean mean", per_input},
-    {"flops", "Sum ArgMax ArgMin BiasAddGrad sum argmax argmin", reduction},
-    {"flops", "Rsqrt rsqrt", reciprocal_root},
-    {"flops", "Softmax softmax SoftmaxOutput SoftmaxActivation", softmax},
-    {"flops", "L2Loss", l2_loss},
-    {"flops", "AddN add_n", add_n},
-    {"flops", "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 dot batch_dot", matmul},
-    {"flops", "Conv2D", conv2d},
-    {"flops", "DepthwiseConv2dNative", depthwise_conv2d},
-    {"flops", "Conv2DBackpropInput Conv2DBackpropFilter", conv2d_backprop},
-    {"flops", "AvgPool MaxPool", pool},
-    {"flops", "Convolution", convolution},
-    {"flops", "Deconvolution", deconvolution},
-    {"flops", "FullyConnected", fully_connected},
-    {"flops", "Pooling", pooling},
-    {"parameters", "Const Variable VariableV2 VarHandleOp null", parameters},
-    {"output_bytes", "*", output_bytes},
+    {"Mean mean", per_input},
+    {"Sum ArgMax ArgMin BiasAddGrad sum argmax argmin", reduction},
+    {"Rsqrt rsqrt", reciprocal_root},
+    {"Softmax softmax SoftmaxOutput SoftmaxActivation", softmax},
+    {"L2Loss", l2_loss},
+    {"AddN add_n", add_n},
+    {"MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 dot batch_dot", matmul},
+    {"Conv2D", conv2d},
+    {"DepthwiseConv2dNative", depthwise_conv2d},
+    {"Conv2DBackpropInput Conv2DBackpropFilter", conv2d_backprop},
+    {"AvgPool MaxPool", pool},
+    {"Convolution", convolution},
+    {"Deconvolution", deconvolution},
+    {"FullyConnected", fully_connected},
+    {"Pooling", pooling},
 };
 
-}  // namespace weft::detail::formulas
+}  // namespace detail::formulas
+
+WEFT_SHARED StatisticRegistry::StatisticRegistry() {
+  namespace formulas = detail::formulas;
+  const auto add = [&](const char* statistic, std::string_view ops,
+                       formulas::Count (*formula)(const NodeFacts&)) {
+    while (!ops.empty())
+      define(std::string(detail::take_until(ops, " ")), statistic,
+             [formula](const NodeFacts& facts) { return formula(facts).value; });
+  };
+  for (const auto& [ops, formula] : formulas::flops) add("flops", ops, formula);
+  add("parameters", "Const Variable VariableV2 VarHandleOp null", formulas::parameters);
+  add("output_bytes", "*", formulas::output_bytes);
+}
+
+WEFT_SHARED void StatisticRegistry::define(const std::string& op, const std::string& statistic,
+                                           Formula formula) {
+  if (!formula) detail::fail<ValueError>("define: the formula for ", statistic, " of ", op, " is empty");
+  formulas_[{op, statistic}] = std::move(formula);
+}
+
+WEFT_SHARED bool StatisticRegistry::contains(const std::string& op, const std::string& statistic) const {
+  return find(op, statistic) != nullptr;
+}
+
+WEFT_SHARED std::vector<std::optional<std::int64_t>> StatisticRegistry::compute(
+    const GraphDef& graph, const std::string& statistic) const {
+  const detail::GraphFacts facts(graph);
+  std::vector<std::optional<std::int64_t>> results(graph.node.size());
+  for (std::size_t position = 0; position < results.size(); ++position) {
+    if (const Formula* formula = find(graph.node[position].op, statistic))
+      results[position] = (*formula)(facts[position]);
+  }
+  return results;
+}
+
+WEFT_SHARED const StatisticRegistry::Formula* StatisticRegistry::find(const std::string& op,
+                                                                      const std::string& statistic) const {
+  auto found = formulas_.find({op, statistic});
+  if (found == formulas_.end()) found = formulas_.find({"*", statistic});
+  return found == formulas_.end() ? nullptr : &found->second;
+}
+
+}  // namespace weft
