@@ -17,9 +17,9 @@ namespace detail {
 
 class DotWriter {
  public:
-  explicit DotWriter(const GraphDef& graph) : nodes_(graph.node), index_(graph.node) {}
+  WEFT_SHARED explicit DotWriter(const GraphDef& graph) : nodes_(graph.node), index_(graph.node) {}
 
-  std::string write() && {
+  WEFT_SHARED std::string write() && {
     out_ = R"(digraph {
 graph [fontname="Helvetica", fontsize=10, fontcolor="#555555", labeljust=l, ranksep=0.25, nodesep=0.2]
 node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", color="#666666", fillcolor="#dbe9f6", height=0.3]
@@ -43,7 +43,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
   static std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
 
   /// Inside quotes, Graphviz gives a meaning to backslashes and to HTML entities.
-  static std::string escaped(std::string_view text) {
+  WEFT_SHARED static std::string escaped(std::string_view text) {
     std::string out;
     std::size_t unbroken = 0;
     for (const char c : printable(text)) {
@@ -58,13 +58,13 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
     return out;
   }
 
-  static std::string shape_text(const TensorShapeProto& shape) {
+  WEFT_SHARED static std::string shape_text(const TensorShapeProto& shape) {
     if (shape.dim.size() > 16) return "rank " + std::to_string(shape.dim.size());
     const auto extent = [](const auto& dim) { return dim.size < 0 ? "?" : std::to_string(dim.size); };
     return shape.dim.empty() ? "scalar" : joined_text(shape.dim, "\xC3\x97", extent);
   }
 
-  void gather_scopes() {
+  WEFT_SHARED void gather_scopes() {
     std::map<std::pair<std::size_t, std::string_view>, std::size_t> known;
     scopes_.push_back({});
     for (std::size_t position = 0; position < nodes_.size(); ++position) {
@@ -88,7 +88,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
            last_part(nodes_[scope.nodes[0]].name) == scope.name;
   }
 
-  void write_scopes() {
+  WEFT_SHARED void write_scopes() {
     const std::size_t closing = scopes_.size();
     for (std::vector<std::size_t> pending{0}; !pending.empty();) {
       const std::size_t current = pending.back();
@@ -109,7 +109,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
     }
   }
 
-  void write_node(std::size_t position, std::string_view scope) {
+  WEFT_SHARED void write_node(std::size_t position, std::string_view scope) {
     const NodeDef& node = nodes_[position];
     std::string_view name = last_part(node.name);
     const bool is_variable = node.op == "null";
@@ -128,7 +128,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
   }
 
   /// A name that no node has is drawn too, once, as an outline.
-  std::size_t missing_node(std::string_view name) {
+  WEFT_SHARED std::size_t missing_node(std::string_view name) {
     const auto [entry, is_new] = missing_.try_emplace(name, nodes_.size() + missing_.size());
     if (is_new)
       out_ += 'n' + std::to_string(entry->second) + " [label=\"" + escaped(name) +
@@ -136,7 +136,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
     return entry->second;
   }
 
-  void write_edge(const InputName& input, std::size_t target) {
+  WEFT_SHARED void write_edge(const InputName& input, std::size_t target) {
     const auto source = index_.find(input.node);
     const std::size_t from = source ? *source : missing_node(input.node);
     out_ += 'n' + std::to_string(from) + " -> n" + std::to_string(target);

@@ -104,7 +104,8 @@ proto::HistogramProto make_histogram(std::string_view tag, const T* values, Inde
 
 class EventFile {
  public:
-  explicit EventFile(const std::filesystem::path& directory) : file_(file_stem(directory), directory) {}
+  WEFT_SHARED explicit EventFile(const std::filesystem::path& directory)
+      : file_(file_stem(directory), directory) {}
 
   const std::filesystem::path& path() const { return file_.path(); }
 
@@ -133,7 +134,7 @@ class EventFile {
   }
 
   /// TensorBoard reads files in order of name, so the name holds the time to the microsecond.
-  static std::filesystem::path file_stem(const std::filesystem::path& directory) {
+  WEFT_SHARED static std::filesystem::path file_stem(const std::filesystem::path& directory) {
     std::error_code error;
     std::filesystem::create_directories(directory, error);
     if (error) fail<FileError>(directory.string(), ": cannot create the log directory: ", error.message());

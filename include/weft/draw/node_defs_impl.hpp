@@ -34,7 +34,7 @@ WEFT_SHARED inline std::string mxboard_param_string(const std::map<std::string, 
 
 /// MXBoard's rule for the node whose name is each node's scope: an op's is itself, and a variable's is the op
 /// that owns the one edge reading it. Node 0 and other variables have none, given as `nodes.size()`.
-inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& nodes) {
+WEFT_SHARED inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& nodes) {
   const std::size_t none = nodes.size();
   std::vector<std::size_t> owners(nodes.size(), none);
   std::vector<std::size_t> readers(nodes.size(), 0);
@@ -48,7 +48,7 @@ inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& no
   return owners;
 }
 
-inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& nodes) {
+WEFT_SHARED inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& nodes) {
   const std::vector<std::size_t> owners = scope_owners(nodes);
   std::vector<std::string> names;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
@@ -60,7 +60,7 @@ inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& n
 
 /// MXBoard's scoping, made legal and unique. A name with a `/` carries its own scope: it gets no other, and
 /// gives none to its variables.
-inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& nodes) {
+WEFT_SHARED inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& nodes) {
   std::vector<std::string> own_names;
   UniqueNodeNames op_names;
   for (const Symbol::Node& node : nodes) {

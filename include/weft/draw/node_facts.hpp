@@ -33,7 +33,7 @@ inline std::optional<Shape> known_shape(const TensorShapeProto* proto) {
 }
 
 /// The type of the first output, from a TensorFlow node's attributes.
-inline std::optional<DataType> stated_type(const NodeDef& node) {
+WEFT_SHARED inline std::optional<DataType> stated_type(const NodeDef& node) {
   if (const auto& list = attr_of(node, "_output_types").list; list && !list->type.empty())
     return list->type[0];
   if (node.op == "VarHandleOp") return DataType::DT_RESOURCE;
@@ -71,14 +71,15 @@ inline bool has_value(const NodeDef& node) { return attr_of(node, "_has_value").
 /// Gives the NodeFacts of each node of a graph, which must outlive it.
 class GraphFacts {
  public:
-  explicit GraphFacts(const GraphDef& graph) : nodes_(graph.node), index_(graph.node), found_(nodes_.size()) {
+  WEFT_SHARED explicit GraphFacts(const GraphDef& graph)
+      : nodes_(graph.node), index_(graph.node), found_(nodes_.size()) {
     for (std::size_t position = 0; position < nodes_.size(); ++position) {
       found_[position].dtype = find_type(nodes_[position]);
       note_uses(nodes_[position]);
     }
   }
 
-  NodeFacts operator[](std::size_t position) const {
+  WEFT_SHARED NodeFacts operator[](std::size_t position) const {
     const NodeDef& node = nodes_[position];
     NodeFacts facts{.node = node, .dtype = found_[position].dtype, .holds_weights = holds_weights(position)};
     for (const std::string& name : node.input) {
@@ -94,7 +95,7 @@ class GraphFacts {
     return facts;
   }
 
-  bool holds_weights(std::size_t position) const {
+  WEFT_SHARED bool holds_weights(std::size_t position) const {
     const NodeDef& node = nodes_[position];
     if (node.op == "null") {
       const std::string_view name = node.name;
@@ -132,7 +133,7 @@ class GraphFacts {
   }
 
   /// A symbol's node that names no type has its first input's, and a variable has float32.
-  std::optional<DType> find_type(const NodeDef& node) {
+  WEFT_SHARED std::optional<DType> find_type(const NodeDef& node) {
     const Found* source = first_source(node);
     const bool is_symbol_node =
         node.op == "null" || attr_of(node, "param").s || (source != nullptr && source->is_symbol_node);
@@ -145,7 +146,7 @@ class GraphFacts {
     return source != nullptr && node.op != "Embedding" ? source->dtype : DType::float32;
   }
 
-  void note_uses(const NodeDef& node) {
+  WEFT_SHARED void note_uses(const NodeDef& node) {
     const bool is_layer =
         is_one_of(node.op,
                   "Convolution Deconvolution FullyConnected BatchNorm LayerNorm InstanceNorm "

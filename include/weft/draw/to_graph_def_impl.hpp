@@ -15,7 +15,7 @@ namespace weft {
 namespace detail {
 
 /// Each node's name in a picture. It depends on earlier nodes alone, so later ones never change it.
-inline std::vector<std::string> picture_names(const NodeRecords& nodes) {
+WEFT_SHARED inline std::vector<std::string> picture_names(const NodeRecords& nodes) {
   std::vector<std::string> names;
   UniqueNodeNames unique;
   for (const NodeRecord& node : nodes) {
@@ -25,8 +25,8 @@ inline std::vector<std::string> picture_names(const NodeRecords& nodes) {
   return names;
 }
 
-inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string>& names,
-                           std::size_t position) {
+WEFT_SHARED inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string>& names,
+                                       std::size_t position) {
   // TensorBoard draws a Const as a tag on its reader.
   const bool is_scalar = node.info->kind == Kind::constant;
   const Symbol::Node symbol = is_scalar ? Symbol::Node{"Const", {}, node.attributes} : to_symbol_node(node);
@@ -37,7 +37,7 @@ inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string
   return def;
 }
 
-inline void add_output_facts(const NodeRecord& node, NodeDef& def) {
+WEFT_SHARED inline void add_output_facts(const NodeRecord& node, NodeDef& def) {
   if (node.value) def.attr["_has_value"].b = true;
   def.attr["_output_shapes"].list.emplace().shape.push_back(
       node.shape ? to_shape_proto(*node.shape) : TensorShapeProto{.unknown_rank = true});

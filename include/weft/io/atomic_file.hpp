@@ -20,7 +20,7 @@ namespace weft::detail {
 /// directory is closed to us), the finished partial file is copied into the target instead.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& path)
+  WEFT_SHARED explicit AtomicFile(const std::filesystem::path& path)
       : reported_(path),
         target_(resolve(path)),
         replaces_(std::filesystem::exists(target_)),
@@ -42,7 +42,7 @@ class AtomicFile {
   /// Finds a full disk before `commit` would, for outputs that belong together.
   void sync() { file_.sync(); }
 
-  void commit() {
+  WEFT_SHARED void commit() {
     const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
     file_.sync();
     if (!can_rename) return copy_into_target(file_, file_.position());
@@ -64,7 +64,7 @@ class AtomicFile {
   }
 
   /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
-  static std::filesystem::path resolve(const std::filesystem::path& path) {
+  WEFT_SHARED static std::filesystem::path resolve(const std::filesystem::path& path) {
     namespace fs = std::filesystem;
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
@@ -85,7 +85,7 @@ class AtomicFile {
   }
 
   /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
-  void copy_into_target(File& partial, std::uint64_t size) {
+  WEFT_SHARED void copy_into_target(File& partial, std::uint64_t size) {
     File target(target_, reported_, File::Access::update);
     std::error_code error;
     const std::uint64_t old_size = std::filesystem::file_size(target_, error);

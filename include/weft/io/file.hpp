@@ -14,14 +14,14 @@
 // Whole files, in and out.
 namespace weft::detail {
 
-inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+WEFT_SHARED inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
   AtomicFile file(path);
   file.write(bytes);
   file.commit();
 }
 
 /// All of a file or pipe. No format of ours has empty files, so one is an error.
-inline std::string read_file(const std::filesystem::path& path) {
+WEFT_SHARED inline std::string read_file(const std::filesystem::path& path) {
   File file(path);
   std::error_code no_size;
   const auto expected = std::filesystem::file_size(path, no_size);

@@ -23,7 +23,7 @@ namespace weft::detail {
 /// for an error message, the thing being read.
 class Input {
  public:
-  Input(const std::filesystem::path& path, const Limits& limits)
+  WEFT_SHARED Input(const std::filesystem::path& path, const Limits& limits)
       : file_(std::in_place, path), limits_(limits) {
     std::error_code no_size;
     const auto size = std::filesystem::file_size(path, no_size);

@@ -100,7 +100,7 @@ inline Member take_member(std::string_view archive, std::string_view& directory)
 }
 
 /// A member's bytes, with their checksum verified. Those that had to be inflated are in `buffer`.
-inline std::string_view contents_of(const Member& member, std::string& buffer) {
+WEFT_SHARED inline std::string_view contents_of(const Member& member, std::string& buffer) {
   std::string_view bytes = member.stored;
   if (member.is_deflated) {
     if (inflater == nullptr) {
@@ -120,7 +120,7 @@ inline std::string_view contents_of(const Member& member, std::string& buffer) {
   return bytes;
 }
 
-inline std::vector<Member> members_of(std::string_view archive) {
+WEFT_SHARED inline std::vector<Member> members_of(std::string_view archive) {
   std::vector<Member> members;
   std::uint64_t total = 0;
   for (std::string_view directory = directory_of(archive); !directory.empty();) {

@@ -11,7 +11,8 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// The order of one epoch's samples. It follows from the seed and the epoch alone, so a checkpoint need not
 /// hold it.
-inline void order_samples(std::vector<Index>& order, bool shuffles, std::uint64_t seed, Index epoch) {
+WEFT_SHARED inline void order_samples(std::vector<Index>& order, bool shuffles, std::uint64_t seed,
+                                      Index epoch) {
   std::iota(order.begin(), order.end(), 0);
   Random random(Random(Random(seed)() + static_cast<std::uint64_t>(epoch))());
   for (std::size_t left = order.size(); shuffles && left > 1; --left)
@@ -19,14 +20,14 @@ inline void order_samples(std::vector<Index>& order, bool shuffles, std::uint64_
 }
 
 /// A `std::vector<bool>` packs its bits, so it cannot be viewed.
-inline Tensor unpacked(const std::vector<bool>& bits) {
+WEFT_SHARED inline Tensor unpacked(const std::vector<bool>& bits) {
   Tensor tensor(DType::boolean, {bits.size()});
   std::copy(bits.begin(), bits.end(), tensor.data<bool>());
   return tensor;
 }
 
 /// Copies some samples, along the first axis, into the arena.
-inline Strided take_samples(const Strided& all, std::span<const Index> chosen, Arena& arena) {
+WEFT_SHARED inline Strided take_samples(const Strided& all, std::span<const Index> chosen, Arena& arena) {
   Strided from = all;
   from.shape.erase(0);
   from.strides.erase(0);
@@ -37,7 +38,11 @@ inline Strided take_samples(const Strided& all, std::span<const Index> chosen, A
   const bool dense = is_row_major(from.shape, from.strides);
   for (std::byte* to = batch.data; const Index sample : chosen) {
     from.data = all.data + sample * all.strides[0] * all.element_size();
-    dense ? void(std::copy_n(from.data, bytes, to)) : copy_array(row_major(to, all.dtype, from.shape), from);
+    if (dense) {
+      std::copy_n(from.data, bytes, to);
+    } else {
+      copy_array(row_major(to, all.dtype, from.shape), from);
+    }
     to += bytes;
   }
   return batch;

@@ -23,7 +23,7 @@ bool all_within(const T* elements, Index count, T limit = (std::numeric_limits<T
   return (simd::fold(borrows, [](Words a, Words b) { return a | b; }) & simd::sign_bit<T>) == 0;
 }
 
-inline bool all_finite(const Tensor& tensor) {
+WEFT_SHARED inline bool all_finite(const Tensor& tensor) {
   if (tensor.dtype() == DType::float32) return all_within(tensor.data<float>(), tensor.size());
   return tensor.dtype() != DType::float64 || all_within(tensor.data<double>(), tensor.size());
 }

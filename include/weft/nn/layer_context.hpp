@@ -87,7 +87,8 @@ struct LayerNaming {
 /// What a layer asks for its parameters, the mode and random seeds, while it adds its ops to a graph.
 class LayerContext {
  public:
-  LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode, detail::Purpose purpose)
+  WEFT_SHARED LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode,
+                           detail::Purpose purpose)
       : graph_(graph),
         model_(model),
         mode_(mode),
@@ -120,7 +121,7 @@ class LayerContext {
   }
 
   friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
-  friend detail::Forward finished(LayerContext&& context) {
+  WEFT_SHARED friend detail::Forward finished(LayerContext&& context) {
     for (const Use& use : context.forward_.uses) {
       if (use.latest.node() != use.value.node()) context.forward_.updates.push_back({use.value, use.latest});
     }

@@ -33,31 +33,31 @@ struct Initializer {
 
 namespace init {
 
-inline Initializer zeros() {
+WEFT_SHARED inline Initializer zeros() {
   return {[](Random&, Fans) { return 0.0; }, "zeros"};
 }
 
-inline Initializer ones() {
+WEFT_SHARED inline Initializer ones() {
   return {[](Random&, Fans) { return 1.0; }, "ones"};
 }
 
-inline Initializer uniform(double low, double high) {
+WEFT_SHARED inline Initializer uniform(double low, double high) {
   return {[=](Random& random, Fans) { return random.uniform(low, high); }};
 }
 
-inline Initializer normal(double deviation) {
+WEFT_SHARED inline Initializer normal(double deviation) {
   return {[=](Random& random, Fans) { return deviation * random.normal(); }};
 }
 
 /// Glorot and Bengio's: keeps the variance level, forwards and backwards, through layers that are nearly
 /// linear.
-inline Initializer xavier_uniform() {
+WEFT_SHARED inline Initializer xavier_uniform() {
   return {
       [](Random& random, Fans fans) { return random.uniform(-1, 1) * std::sqrt(6 / (fans.in + fans.out)); }};
 }
 
 /// He's: keeps the variance level through relu.
-inline Initializer he_normal() {
+WEFT_SHARED inline Initializer he_normal() {
   return {[](Random& random, Fans fans) { return random.normal() * std::sqrt(2 / fans.in); }};
 }
 

@@ -115,7 +115,7 @@ class StagedParameters {
     std::optional<Tensor> replacement;  // unless the checkpoint's tensor serves as it is
   };
 
-  bool is_staged(const std::string& name) const {
+  WEFT_SHARED bool is_staged(const std::string& name) const {
     return std::ranges::any_of(staged_, [&](const Staged& each) { return each.parameter.name == name; });
   }
 

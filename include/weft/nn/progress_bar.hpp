@@ -15,7 +15,7 @@ class ProgressBar {
   ProgressBar(std::ostream* stream, Index epoch, Index epochs, Index samples)
       : stream_(stream), epoch_(epoch), epochs_(epochs), samples_(samples) {}
 
-  void show(Index done, double loss, bool is_last) {
+  WEFT_SHARED void show(Index done, double loss, bool is_last) {
     if (stream_ == nullptr) return;
     const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
     if (!is_last && seconds < shown_ + 0.25) return;

@@ -13,7 +13,7 @@ namespace weft::detail::inline WEFT_ISA {
 /// Runs a model so that its statistics and its random state change only if all goes well.
 class TrainingRun {
  public:
-  explicit TrainingRun(const Forward& forward) {
+  WEFT_SHARED explicit TrainingRun(const Forward& forward) {
     for (const Forward::Use& use : forward.uses) {
       if (use.latest.node() != use.value.node())
         statistics_.push_back({use.name, use.value.builder()[use.value.node()].value});

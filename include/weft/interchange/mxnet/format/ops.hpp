@@ -87,7 +87,7 @@ inline int usual_output_count(const Symbol::Node& node) {
   return std::clamp(count, 1, max_symbol_outputs);
 }
 
-inline std::vector<int> output_counts(const Symbol& symbol) {
+WEFT_SHARED inline std::vector<int> output_counts(const Symbol& symbol) {
   std::vector<int> counts;
   const auto cover = [&](const std::vector<Symbol::Edge>& edges) {
     for (const Symbol::Edge& edge : edges) counts[edge.node] = (std::max)(counts[edge.node], edge.output + 1);
@@ -101,7 +101,7 @@ inline std::vector<int> output_counts(const Symbol& symbol) {
 }
 
 /// The inputs of the ops that make variables for the ones left out. Empty for any other op.
-inline std::vector<std::string_view> input_names(const Symbol::Node& node) {
+WEFT_SHARED inline std::vector<std::string_view> input_names(const Symbol::Node& node) {
   const std::string_view op = node.op;
   if (is_one_of(op, "FullyConnected Convolution Convolution_v1 Deconvolution")) {
     if (is_true(attr_or(node, "no_bias", op == "Deconvolution" ? "True" : "False")))

@@ -21,13 +21,13 @@
 // Finds the event files of a TensorBoard log, and the graph or the scalars in them.
 namespace weft::detail {
 
-inline bool has_event_file_name(const std::filesystem::path& path) {
+WEFT_SHARED inline bool has_event_file_name(const std::filesystem::path& path) {
   return path.filename().string().find("tfevents") != std::string::npos &&
          !is_one_of(path.extension().string(), ".pb .pbtxt .json .dot");
 }
 
 /// Whether `path` is a directory or an event file.
-inline bool is_log(const std::filesystem::path& path) {
+WEFT_SHARED inline bool is_log(const std::filesystem::path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return std::filesystem::is_directory(path, ignored);
   char header[record_header_size];

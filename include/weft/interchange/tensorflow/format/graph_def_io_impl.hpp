@@ -27,7 +27,7 @@ Message parse_message(std::string_view bytes, bool as_text, const Limits& limits
 }
 
 /// Lets the graph know its saver even when it is taken out of the meta graph.
-inline MetaGraphDef with_saver(MetaGraphDef meta) {
+WEFT_SHARED inline MetaGraphDef with_saver(MetaGraphDef meta) {
   meta.graph_def.loading.restore_op = meta.saver_def.restore_op_name;
   return meta;
 }

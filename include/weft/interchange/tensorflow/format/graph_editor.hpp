@@ -21,7 +21,7 @@ namespace weft::detail {
 /// Adds NodeDefs to a graph and finds them by name. References to its nodes stay valid.
 class GraphEditor {
  public:
-  explicit GraphEditor(std::vector<NodeDef> nodes) {
+  WEFT_SHARED explicit GraphEditor(std::vector<NodeDef> nodes) {
     for (NodeDef& node : nodes) add(std::move(node));
   }
 
@@ -73,11 +73,11 @@ class GraphEditor {
                {{"dtype", {.type = value.dtype}}, {"value", {.tensor = value}}});
   }
 
-  std::string add_float(std::string name, float value) {
+  WEFT_SHARED std::string add_float(std::string name, float value) {
     return add_constant(std::move(name), {.dtype = DataType::DT_FLOAT, .float_val = {value}});
   }
 
-  std::string add_int32(std::string name, std::int32_t value) {
+  WEFT_SHARED std::string add_int32(std::string name, std::int32_t value) {
     return add_constant(std::move(name), {.dtype = DataType::DT_INT32, .int_val = {value}});
   }
 
@@ -88,7 +88,7 @@ class GraphEditor {
         {{"T", {.type = DataType::DT_FLOAT}}, {"use_locking", {.b = true}}, {"validate_shape", {.b = true}}});
   }
 
-  std::vector<NodeDef> take_nodes() && {
+  WEFT_SHARED std::vector<NodeDef> take_nodes() && {
     return {std::make_move_iterator(nodes_.begin()), std::make_move_iterator(nodes_.end())};
   }
 

@@ -34,13 +34,13 @@ inline InputName split_input(std::string_view input) {
 /// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
 class NodeIndex {
  public:
-  explicit NodeIndex(const std::vector<NodeDef>& nodes) {
+  WEFT_SHARED explicit NodeIndex(const std::vector<NodeDef>& nodes) {
     positions_.reserve(nodes.size());
     for (std::size_t position = 0; position < nodes.size(); ++position)
       positions_.try_emplace(nodes[position].name, position);
   }
 
-  std::optional<std::size_t> find(std::string_view name) const {
+  WEFT_SHARED std::optional<std::size_t> find(std::string_view name) const {
     const auto found = positions_.find(name);
     return found == positions_.end() ? std::nullopt : std::optional(found->second);
   }
@@ -50,7 +50,7 @@ class NodeIndex {
 };
 
 /// An attribute, or an empty value if the node lacks it.
-inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
+WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
   static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
   const auto found = node.attr.find(key);
   return found == node.attr.end() ? *none : found->second;
@@ -58,7 +58,7 @@ inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
 
 /// A symbol's attributes as the one string, `param`, that TensorBoard shows: `{ axis : 1 , keepdims : True
 /// }`.
-inline std::string param_string(const std::map<std::string, std::string>& attrs) {
+WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
   std::string param;
   for (const auto& [key, value] : attrs)
     param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';

@@ -40,7 +40,7 @@ inline std::string legal_node_name(std::string_view name) {
 /// Hands out each name once. A repeat gets `_1`, `_2` and so on.
 class UniqueNodeNames {
  public:
-  std::string claim(const std::string& wanted) {
+  WEFT_SHARED std::string claim(const std::string& wanted) {
     const auto [entry, is_new] = repeats_.try_emplace(wanted, 0);
     if (is_new) return wanted;
     std::size_t& repeats = entry->second;

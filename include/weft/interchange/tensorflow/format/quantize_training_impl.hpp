@@ -19,10 +19,10 @@ namespace weft {
 
 namespace detail {
 
-/// It is a template so that only callers compile it.
+/// Puts a quantizer on each edge into a product, with the nodes that give it a range.
 class TrainingQuantizer {
  public:
-  TrainingQuantizer(GraphEditor& graph, int num_bits) : graph_(graph), num_bits_(num_bits) {}
+  WEFT_SHARED TrainingQuantizer(GraphEditor& graph, int num_bits) : graph_(graph), num_bits_(num_bits) {}
 
   const std::vector<std::string>& variables() const { return variables_; }
 
@@ -49,7 +49,7 @@ class TrainingQuantizer {
     return is_one_of(node.op, "Identity Reshape ConcatV2 MaxPool AvgPool MaxPool3D AvgPool3D");
   }
 
-  static std::map<std::string, AttrValue> on_floats(std::map<std::string, AttrValue> attrs = {}) {
+  WEFT_SHARED static std::map<std::string, AttrValue> on_floats(std::map<std::string, AttrValue> attrs = {}) {
     attrs["T"] = {.type = DataType::DT_FLOAT};
     return attrs;
   }
@@ -96,7 +96,7 @@ class TrainingQuantizer {
                                  {"signed_input", {.b = !is_one_of(op, "Relu Relu6 Sigmoid")}}}));
   }
 
-  Range add_fixed_range(const std::string& scope, float low, float high) {
+  WEFT_SHARED Range add_fixed_range(const std::string& scope, float low, float high) {
     return {graph_.add_float(scope + "/InputMin", low), graph_.add_float(scope + "/InputMax", high)};
   }
 

@@ -41,7 +41,7 @@ constexpr std::optional<DType> to_dtype(DataType type) {
   return std::nullopt;
 }
 
-inline TensorShapeProto to_shape_proto(const Shape& shape) {
+WEFT_SHARED inline TensorShapeProto to_shape_proto(const Shape& shape) {
   TensorShapeProto proto;
   for (const Index extent : shape) proto.dim.push_back({.size = extent});
   return proto;
@@ -67,7 +67,7 @@ void fill_from_list(Tensor& tensor, const std::vector<T>& values) {
   }
 }
 
-inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
+WEFT_SHARED inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
   switch (tensor.dtype()) {
     case DType::float32: return fill_from_list(tensor, proto.float_val);
     case DType::float64: return fill_from_list(tensor, proto.double_val);
@@ -84,7 +84,7 @@ inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
 }  // namespace detail
 
 /// The elements of a numeric or boolean TensorProto. Quantized types give their stored integers.
-inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
+WEFT_SHARED inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
   const auto dtype = detail::to_dtype(proto.dtype);
   if (!dtype)
     detail::fail<TypeError>("to_tensor: a Tensor cannot hold ", detail::data_type_name(proto.dtype));
@@ -113,7 +113,7 @@ inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
   return tensor;
 }
 
-inline TensorProto to_tensor_proto(const Tensor& tensor) {
+WEFT_SHARED inline TensorProto to_tensor_proto(const Tensor& tensor) {
   if (!tensor.defined()) detail::fail<ValueError>("to_tensor_proto: the tensor is undefined");
   TensorProto proto{.dtype = detail::to_data_type(tensor.dtype()),
                     .tensor_shape = detail::to_shape_proto(tensor.shape()),
