@@ -39,7 +39,7 @@ class AtomicFile {
 
   void write(std::string_view bytes) { file_.write(bytes); }
 
-  /// Finds a full disk before `commit` would, for outputs that belong together.
+  /// Reports a full disk now. To write several files as a set, sync all of them before committing any.
   void sync() { file_.sync(); }
 
   WEFT_SHARED void commit() {

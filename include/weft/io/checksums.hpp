@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string_view>
 
+// CRC-32 for zip archives, and CRC-32C for TensorFlow's event files and checkpoints.
 namespace weft::detail {
 
 /// `entries[k][b]` is the CRC of byte `b` followed by `k` zeros, which lets a step take eight bytes.
@@ -41,7 +42,7 @@ inline std::uint32_t zip_crc32(std::string_view bytes) { return reflected_crc<0x
 
 inline std::uint32_t crc32c(std::string_view bytes) { return reflected_crc<0x82F63B78U>(bytes); }
 
-/// As TensorFlow stores it.
+/// TensorFlow stores a CRC rotated and offset, since the CRC of data that holds its own CRC is a weak check.
 inline std::uint32_t masked_crc32c(std::string_view bytes) {
   const std::uint32_t crc = crc32c(bytes);
   return ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;

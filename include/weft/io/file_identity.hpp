@@ -33,7 +33,7 @@ inline bool may_write(const std::filesystem::path& path) {
 }
 
 #if defined(__linux__)
-/// The access control list is one of them. Security labels are the system's to give.
+/// The access control list is among them. Security labels are left out, since the system sets those itself.
 inline bool copy_extended_attributes(const char* from, int to) {
   fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
   constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names

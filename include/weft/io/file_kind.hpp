@@ -72,8 +72,9 @@ inline GraphMessage text_message_kind(std::string_view text) {
   return is_meta ? GraphMessage::meta_graph_def : GraphMessage::graph_def;
 }
 
-/// Field 2 is a GraphDef's library and a MetaGraphDef's graph. Only a graph has a field 4, its versions,
-/// or entries whose own field 2 is a word, the op.
+/// A SavedModel starts with its version. The other two differ in field 2: a GraphDef has its library there,
+/// and a MetaGraphDef its graph. A graph shows by its versions (field 4), or by a first node that has an op's
+/// name.
 inline GraphMessage binary_message_kind(std::string_view bytes) {
   if (bytes.starts_with('\x08')) return GraphMessage::saved_model;
   proto::Reader second(bytes);

@@ -11,6 +11,8 @@
 #include <weft/io/strings.hpp>
 #include <weft/io/tensor_bytes.hpp>
 
+// NumPy's .npy: a magic string, a version, the header's length, the header and the elements. The header is a
+// Python dict, such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
 namespace weft {
 
 namespace detail::npy {

@@ -38,8 +38,9 @@ class File {
     if (stream_ == nullptr) fail_to("open");
   }
 
-  /// For writing. Errors name `reported`. To `update` is to write over the file `stem` from its start. A new
-  /// file gets a name that was free: `stem` and a number.
+  /// For writing. With `update` it opens the existing file `stem`. Otherwise it makes a new file, named
+  /// `stem` and a number that is free, which with `create_private` only its owner can read. Errors name
+  /// `reported`.
   File(const std::filesystem::path& stem, const std::filesystem::path& reported,
        Access access = Access::create)
       : reported_(reported) {

@@ -19,6 +19,8 @@
 #include <weft/io/strings.hpp>
 #include <weft/io/tensor_bytes.hpp>
 
+// A .safetensors file is the header's length in 8 bytes, the header, and the tensors' elements without gaps.
+// The header is JSON, such as `{"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}`.
 namespace weft {
 
 namespace detail::safetensors {

@@ -8,6 +8,7 @@
 
 #include <weft/core/error.hpp>
 
+// Text in files: classes of characters that ignore the locale, UTF-8, splitting, and quoting for messages.
 namespace weft::detail {
 
 constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }

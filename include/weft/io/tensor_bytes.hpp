@@ -24,7 +24,7 @@ inline std::uint64_t byte_count(DType dtype, const Shape& shape) {
   return static_cast<std::uint64_t>(element_count(shape)) * size_of(dtype);
 }
 
-/// For a size that the length of a file does not vouch for.
+/// Limits a size that cannot be checked against the file's length, as in a pipe or after decompression.
 inline void check_declared_size(std::uint64_t size, std::string_view what, const Limits& limits) {
   if (size > limits.max_tensor_bytes) {
     fail<FileError>(what, " takes ", size, " bytes, more than the ", limits.max_tensor_bytes,

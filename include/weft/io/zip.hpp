@@ -13,7 +13,10 @@
 #include <weft/io/checksums.hpp>
 #include <weft/io/strings.hpp>
 
-// Zip archives, with or without zip64, whose members are stored as they are or deflated.
+// Reads zip archives, such as .npz files. An archive is its *members*, then a *directory* with an entry for
+// each, then an end record that points to the directory. Sizes and offsets past 32 bits are in *zip64*
+// records and extra fields. Members may be stored as they are, or deflated. The numbers below are offsets
+// from PKWARE's APPNOTE.
 namespace weft::detail::zip {
 
 struct Member {

@@ -6,14 +6,16 @@
 #include <weft/cpu/conv/image.hpp>
 #include <weft/cpu/gemm/gemm.hpp>
 
-// Convolution as a matrix product whose left operand is never built: two tables of offsets, one by window and
-// one by tap, find its elements in the padded images.
+// Convolution as a matrix product: A has a row for each window and a column for each tap, and B a column for
+// each filter. A is never built. Its element (window, tap) is read from the padded images, at the offset
+// `windows[window] + taps[tap]`. The filters' gradient is the same product with the two tables swapped.
 namespace weft::detail::inline WEFT_ISA {
 
 /// The order in which a filter's taps make up the depth of the product.
 enum class TapOrder : bool { channels_last, channels_first };
 
-/// The step from tap to tap of a filter, if it is even in this order.
+/// The step between the taps of a filter, if they are evenly spaced in this order. B can then be read in
+/// place.
 template <class T>
 std::optional<Index> tap_step(const Filters<T>& w, TapOrder order) {
   struct Axis {
@@ -66,7 +68,8 @@ Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
   return copy;
 }
 
-/// The windows over a few images at a time. The images are copied if they need padding or another layout.
+/// The two tables of offsets, for up to `most` images at a time. Images that need padding or another layout
+/// are copied, and the offsets then lead into the copy.
 template <class T>
 class WindowTables {
  public:
@@ -104,7 +107,7 @@ class WindowTables {
     }
   }
 
-  /// Returns the images with the origin that the offsets count from.
+  /// Makes these images ready, and returns them with `data` at the place that the offsets count from.
   Images<T> load(Index first, Index count) const {
     const Index top = window_.rows.pad_before, left = window_.columns.pad_before;
     Images<T> from = x_.part(first, count);
@@ -174,8 +177,8 @@ void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done
   });
 }
 
-/// Adds up `size` sums over a batch, in pieces that do not depend on the number of threads.
-/// `sum_images(sums, begin, end)` overwrites `sums`.
+/// Computes `size` sums over all images. `sum_images(sums, begin, end)` overwrites `sums` with those of a
+/// range of images. The ranges depend on sizes alone, so the bits are the same on any number of threads.
 template <class T, class Sum>
 T* sum_over_batch(const Scratch& scratch, const Correlation<T>& task, Index size, Index least_images,
                   const Sum& sum_images) {

@@ -8,10 +8,12 @@
 #include <weft/cpu/conv/depthwise.hpp>
 #include <weft/cpu/conv/winograd.hpp>
 
-// Each of a correlation's three arrays from the other two. The one that is computed is not empty, and is
-// dense unless it is `y`.
+// Convolution and its two gradients. All three are a Correlation, in which `y` is `x` correlated with the
+// filters `w`, solved for one array from the other two. That one must not be empty, and `x` or `w` must then
+// be dense. This file picks the method: winograd.hpp, depthwise.hpp, or as_gemm.hpp for the rest.
 namespace weft::detail::inline WEFT_ISA {
 
+/// Whether the groups have too few filters for a matrix product, so that depthwise.hpp is faster.
 template <class T>
 bool suits_lanes(const Filters<T>& w) {
   return w.groups > 1 && (w.count <= 2 || (w.channels == 1 && w.count < width_of<T>));
@@ -36,8 +38,9 @@ void correlate(const Correlation<T>& task, T* bias = nullptr, const Epilogue& do
   suits_lanes(task.w) ? correlate_by_lanes(task, bias, done) : correlate_by_gemm(task, bias, done);
 }
 
-/// Along one axis, the positions of `x` that are `phase` past a multiple of the stride. The same taps reach
-/// them all, so they are a correlation of `y`, at stride 1, with those taps in reverse.
+/// Along one axis, the positions of `x` that are `phase` past a multiple of the stride. With stride 2, three
+/// taps and no padding, taps 0 and 2 read the even positions, and tap 1 the odd ones. So each phase of `x`'s
+/// gradient is a correlation of `y`, at stride 1, with only its own taps, in reverse.
 struct Phase {
   Index places;
   Index last_tap = 0;
@@ -58,7 +61,7 @@ struct Phase {
   }
 };
 
-/// Computes `x` as the transpose of the correlation would.
+/// Computes `x`, a phase at a time: the gradient of a convolution's input, or a transposed convolution.
 template <class T>
 void correlate_transposed(const Correlation<T>& task, T* bias = nullptr) {
   const auto& [y, x, w, window] = task;

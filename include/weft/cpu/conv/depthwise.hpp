@@ -4,10 +4,12 @@
 
 #include <weft/cpu/conv/as_gemm.hpp>
 
-// Convolution whose groups are too narrow for a matrix product. Each lane of a register works for one filter.
+// Convolution whose groups have too few filters for a matrix product, such as a depthwise one. Each lane of a
+// register works for one filter. For that the filters lie *side by side*, with the filter as their last axis,
+// and the input is *spread* to match: each channel is repeated for each filter of its group.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Shows one image at a time with a value for every filter: as (row, column, channel of a group, filter).
+/// Gives one image at a time, spread: as (row, column, channel of a group, filter).
 template <class T>
 class SpreadImages {
  public:
@@ -124,7 +126,7 @@ struct PixelRun {
   }
 };
 
-/// One row of one image's result. `taps` has room for a filter's.
+/// Computes one row of one image's result. `taps` is scratch space for as many as a filter has.
 template <class T>
 void correlate_row_by_lanes(const Correlation<T>& task, Index row, const T* bias,
                             typename PixelRun<T>::Tap* taps) {

@@ -6,10 +6,12 @@
 #include <weft/cpu/gemm/matrix.hpp>
 #include <weft/ops/nn/window.hpp>
 
-// Batches of images, and of filters, at any strides.
+// What convolution and pooling work on: batches of images, and of filters, at any strides. A *pixel* is all
+// the channels at one row and column. A *window* is the part of the input that one pixel of the result is
+// made from, and a *tap* is one weight of a filter, or the place in a window that it multiplies.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Steps are in elements. One spatial axis is a height of 1.
+/// Steps are in elements. Data with one spatial axis has a height of 1.
 template <class T>
 struct Images {
   T* data;
@@ -30,6 +32,7 @@ struct Images {
   }
 
   bool has_channels_last() const { return channel_step == 1 || channels == 1; }
+  /// Whether the pixels of an image are evenly spaced, from the end of one row to the next row too.
   bool has_even_pixels() const { return height == 1 || row_step == width * column_step; }
   /// Whether it is a matrix with a contiguous row for each pixel of each image.
   bool is_matrix() const {
@@ -90,7 +93,8 @@ void copy_images(const Images<T>& to, const Images<T>& from) {
   }
 }
 
-/// Shows some images of a batch at a time as a matrix of pixels by channels, through a copy if need be.
+/// Gives up to `most` images of a batch at a time as a matrix, a contiguous row for each pixel. Images in
+/// another layout go through a copy.
 template <class T>
 class StagedImages {
  public:
@@ -121,7 +125,7 @@ class StagedImages {
   Images<T> copy_;
 };
 
-/// A convolution's weights. `count` and `channels` are those of one group.
+/// A convolution's weights: `groups` groups of `count` filters, each of `channels` x `height` x `width` taps.
 template <class T>
 struct Filters {
   T* data;

@@ -5,11 +5,13 @@
 #include <weft/cpu/conv/image.hpp>
 #include <weft/cpu/simd/basic.hpp>
 
-// Pooling and its transposes, with a channel in each lane. `coarse` has a pixel for each window over `fine`,
-// and every window holds an element.
+// Pooling and its gradients, with a channel in each lane. The *fine* images are those that are pooled, and
+// the *coarse* ones have a pixel for each window over them. No window lies wholly in the padding. For max
+// pooling's gradients, the *guide* is the original input, whose maxima say which element of each window
+// counts.
 namespace weft::detail::inline WEFT_ISA {
 
-/// How many elements on a fine image is asked for. Windows read it in too odd an order for the processor.
+/// How many elements ahead a fine image is prefetched. The processor cannot predict the order of windows.
 inline constexpr Index pooling_lookahead = 2048;
 
 /// The part of one window that lies inside the image.
@@ -41,8 +43,8 @@ WEFT_INLINE void for_each_patch(const Window window, const Images<T> fine, const
   }
 }
 
-/// Calls `pool(fine, coarse, guide)` on each image, with its channels last. The fine image is zeroed first
-/// if it is the one to be written. The guide, if there is one, has its size.
+/// Calls `pool(fine, coarse, guide)` on each image, with its channels last. The fine image is zeroed first if
+/// it is the one to be written. A guide has the size of the fine images.
 template <class T, class Pool>
 void pool_images(const Images<T>& fine, const Images<T>& coarse, const Images<T>* guide, bool writes_fine,
                  const Pool& pool) {
@@ -79,7 +81,8 @@ void pool_maxima(const Window& window, const Images<T>& x, const Images<T>& y) {
       });
 }
 
-/// Moves values between each window and the place of its first maximum in `x`, or of its last NaN.
+/// Finds where each window of `x` has its first maximum, or its last NaN. `ToFine` adds the coarse pixel to
+/// that place of the fine image; otherwise that place is copied to the coarse pixel.
 template <bool ToFine, class T>
 void route_by_maxima(const Window& window, const Images<T>& x, const Images<T>& all_fine,
                      const Images<T>& all_coarse) {
@@ -146,7 +149,8 @@ void pool_averages(const Window& window, bool counts_padding, const Images<T>& a
                 lanes.store(fine.data + offset + at, simd::add(lanes.load(fine.data + offset + at), share));
               });
             } else {
-              // In two levels, so that a global window does not outgrow its terms.
+              // Summed in parts, since one running total over a large window would round its later terms
+              // away.
               constexpr int terms_per_part = 1024;
               Batch total(T{0}), part(T{0});
               int terms = 0;

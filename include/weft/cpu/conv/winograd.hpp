@@ -28,11 +28,13 @@ bool suits_winograd(const Correlation<T>& task) {
          3 * squares_per_image(y) <= y.pixels() && y.count * squares_per_image(y) >= squares_to_repay_filters;
 }
 
-/// Computes rows of squares on this thread. They are numbered through the whole batch, as are the squares.
+/// Computes a range of rows of squares on this thread; the rows are numbered on through the whole batch. It
+/// takes a band of squares at a time: transforms their inputs, multiplies by a block of transformed filters
+/// at a time, and transforms the sums back into results.
 template <class T>
 class WinogradSquares {
  public:
-  /// The filters must lie side by side.
+  /// The filter must be the weights' last axis.
   WinogradSquares(const Correlation<T>& task, const T* bias)
       : task_(task),
         bias_(bias),
@@ -132,6 +134,7 @@ class WinogradSquares {
                                                                          : x.at(corner.image, row, column);
   }
 
+  // The three transforms along one axis. Each is applied down the columns, and then along the rows.
   WEFT_INLINE static Four input_points(Batch a, Batch b, Batch c, Batch d) {
     return {simd::sub(a, c), simd::add(b, c), simd::sub(c, b), simd::sub(b, d)};
   }
@@ -210,7 +213,8 @@ class WinogradSquares {
       store_row(0, target + at);
       if (rows == 2) store_row(1, target + y.row_step + at);
     }
-    // The differences turn an infinity into NaN, and may overflow where plain sums do not.
+    // The transforms turn an infinity into NaN, and may overflow where plain sums do not. So a square with a
+    // result that is not finite is computed again.
     if (any(simd::is_nan(simd::sub(total, total)))) {
       for (int i = 0; i < rows * columns; ++i)
         sum_plainly({corner.image, corner.row + i / columns, corner.column + i % columns}, filter, width);

@@ -5,9 +5,13 @@
 #include <weft/core/strided.hpp>
 #include <weft/cpu/gemm/gemm.hpp>
 
+// Products of batches of matrices, broadcast as in NumPy's matmul. Where the strides allow, batch axes are
+// merged into one larger product: (8, 5, 3) times (3, 4) is one product of 40 rows. The other axes are looped
+// over.
 namespace weft::detail::inline WEFT_ISA {
 
-/// An array seen as a batch of matrices, whose own axes come last. It may lack either of them.
+/// An array seen as a batch of matrices, whose own axes come last. For a vector, the one it lacks has the
+/// extent 1.
 template <class T>
 struct Matrices {
   const Strided* array;
@@ -40,7 +44,8 @@ struct Matrices {
   }
 };
 
-/// Takes inner batch axes into the rows or the depth of a product while the strides allow. Returns how many.
+/// Merges batch axes into `product`, from the innermost on, and returns how many. One that only A and C have
+/// becomes more rows. One that only A and B have is summed over, and becomes more depth.
 template <class T>
 int merge_batch_axes(Product<T>& product, const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>& b,
                      int rank) {

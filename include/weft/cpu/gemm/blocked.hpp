@@ -8,16 +8,21 @@
 #include <weft/cpu/gemm/micro_kernel.hpp>
 #include <weft/cpu/gemm/product.hpp>
 
-// A product cut up for the caches. A block of B stays in L2 while strips of A pass over it from L1, so the
-// result is finished row by row. An element's sum has the same order on any number of threads.
+// A large product, cut up for the caches. A *block* is a part of B, up to 256 kB, that stays in L2 while all
+// of A's rows pass over it, a *band* of about 48 at a time. If B's layout does not suit the micro-kernel,
+// each block is first *packed*: copied into *panels*, contiguous strips of columns that are one patch wide.
+//
+// Blocks split the depth in the same places on any number of threads, so each sum keeps its order and its
+// bits.
 namespace weft::detail::inline WEFT_ISA {
 
 inline constexpr Index block_depth_bytes = 1024;
 inline constexpr Index block_bytes = Index{256} << 10;
-inline constexpr Index in_place_bytes = Index{32} << 10;
-inline constexpr Index epilogue_elements = 4096;
+inline constexpr Index in_place_bytes = Index{32} << 10;  ///< a block spread over more than this is copied
+inline constexpr Index epilogue_elements = 4096;          ///< the least that is worth a call of the epilogue
 
-/// The size of the fewest even parts of `total` that are at most about `limit`.
+/// The part size that cuts `total` into the fewest near-equal parts of at most `limit`, rounded up to a
+/// `multiple`.
 constexpr Index even_part(Index total, Index limit, Index multiple) {
   return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), multiple);
 }
@@ -53,8 +58,8 @@ class BlockedProduct {
  public:
   BlockedProduct(const Product<T>& product, Index begin, Index end, const Epilogue& done, Index first)
       : product_(product), begin_(begin), end_(end), done_(done), first_(first) {
-    // With few rows the time goes into packing, which is faster from long runs of each row of B. The columns
-    // play no part here, since threads may have split them.
+    // With few rows most of the time goes into packing, which is faster for shallow, wide blocks. The choice
+    // must not depend on the count of columns: threads may have split them, and the depth decides the bits.
     const bool shallow =
         product.rows <= 2 * band_rows && product.b.row_step * most_depth * size > block_bytes;
     block_depth_ = even_part(product.depth, shallow ? most_depth / 2 : most_depth, 8);
@@ -89,7 +94,8 @@ class BlockedProduct {
   static constexpr Index band_rows = 48;
   static constexpr Index most_rows_to_look_ahead = 256;
 
-  /// B is often weights that come from memory. With few rows, waiting for a block takes as long as using it.
+  /// Prefetches the block that follows. B is often weights that are in no cache, and with few rows of A,
+  /// waiting for a block takes as long as using it.
   Lookahead<T> next_block(Index k, Index column, Index calls) const {
     if (k == product_.depth) {
       k = 0;
@@ -123,7 +129,7 @@ class BlockedProduct {
 
     const bool finishes =
         done_.function != nullptr && column + columns == product_.columns && k + depth == product_.depth;
-    // The epilogue should find a band in L1.
+    // A lower band if need be, so that its results are still in L1 when the epilogue reads them.
     const Index height = finishes && band_rows * columns > 2 * epilogue_elements ? band_rows / 2 : band_rows;
     for (Index row = begin_, reported = row; row < end_;) {
       const Index rows = end_ - row <= height + (most_band_rows - band_rows) ? end_ - row : height;

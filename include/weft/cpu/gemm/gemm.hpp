@@ -3,6 +3,10 @@
 #include <weft/cpu/gemm/blocked.hpp>
 #include <weft/cpu/gemm/thin.hpp>
 
+// The matrix product C = A B, for A of rows x depth and B of depth x columns. This file picks a method and
+// shares the work among threads: thin.hpp for tiny products and those of up to three rows or columns, and
+// blocked.hpp for the rest. `done` is the Epilogue: the elementwise work that follows, run on rows as they
+// are finished.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Multiply-adds that count as one of `work_per_thread`'s simple operations.
@@ -66,7 +70,8 @@ WEFT_INLINE void gemm(const Product<T>& product, const Epilogue& done = {}, Inde
   done(first, first + count);
 }
 
-/// The threads for a loop whose body can use threads itself: none unless there is a piece for each.
+/// The threads for a loop over `pieces` whose body can use threads itself. If there are too few pieces to
+/// keep all busy, the loop gets one thread and leaves the others to its body.
 inline int outer_threads(Index work, Index pieces) {
   const int threads = useful_threads(work, work);
   return threads <= pieces ? threads : 1;

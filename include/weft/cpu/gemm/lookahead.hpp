@@ -4,13 +4,15 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Asks the caches for the next block of an operand, a few lines at a time, during the work on this one.
+/// Prefetches the next block of an operand during the work on this one. Each `fetch` asks for a few *runs*,
+/// of four cache lines each, and the next goes on from there.
 template <class T>
 class Lookahead {
  public:
   Lookahead() = default;
 
-  /// For `layers` matrices with contiguous rows, to be spread over so many calls of `fetch`.
+  /// The block is `layers` matrices with contiguous rows, `layer_step` apart. `fetch` will be called `calls`
+  /// times.
   Lookahead(Matrix<T> first, Index rows, Index columns, Index calls, Index layers = 1, Index layer_step = 0)
       : first_(first),
         rows_(rows),

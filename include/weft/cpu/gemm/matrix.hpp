@@ -63,7 +63,8 @@ T* take_elements(const Scratch& scratch, Index count) {
   return scratch->take<T>(count).data();
 }
 
-// In the next two, the last register overlaps the one before, so there must be room for one.
+// The next two need at least a register's width of columns: they end a row with a whole register, which
+// overlaps the one before it.
 
 template <class T>
 void copy_rows(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
@@ -81,8 +82,9 @@ void copy_columns_to_rows(Matrix<T> to, Matrix<T> from, Index rows, Index column
   constexpr Index band = 32;
   constexpr Index size = sizeof(T);
   constexpr Index block = simd::quad<T> * width_of<T>;
-  // The side with the long lines is walked in too many streams for the processor to fetch ahead. If it is
-  // dense, what follows it is most likely the next image or panel, so that is asked for in order meanwhile.
+  // One of the two matrices is walked along many long rows at once, too many for the processor to prefetch.
+  // If that one is dense, the next image or panel most likely lies right behind it, so that is prefetched
+  // here.
   const bool dense = rows > columns ? from.column_step == rows : to.row_step == columns;
   const bool fetches = dense && rows * columns * size <= Index{128} << 10;
   const T* planes = rows > columns ? from.data : to.data;

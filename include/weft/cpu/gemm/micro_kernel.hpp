@@ -7,11 +7,14 @@
 #include <weft/cpu/gemm/lookahead.hpp>
 #include <weft/cpu/gemm/matrix.hpp>
 
-// The innermost loops of matrix products and convolutions: patches of the result, summed in registers.
+// The innermost loops of matrix products and convolutions. A *patch* is a few rows by a few registers of the
+// result, such as 6 x 16 floats on AVX2, whose sums stay in registers over the whole depth: each step loads
+// one row of B and adds it to every row of the patch, times that row's element of A. A *strip* is a row of
+// patches, and a *band* is the strips that one call computes.
 namespace weft::detail::inline WEFT_ISA {
 
-// The sums, one row of B and a broadcast element of A must fit in 32 registers or in 16. Without FMA the
-// product needs one too.
+// A patch's sums, one row of B and one element of A must fit in the 32 or 16 vector registers. Without FMA,
+// the product needs a register too.
 #if WEFT_AVX512 || defined(__aarch64__)
 inline constexpr int patch_registers = 4;
 #else
@@ -19,7 +22,8 @@ inline constexpr int patch_registers = 2;
 #endif
 inline constexpr int patch_height = simd::has_fma ? 6 : 4;
 
-/// A narrow patch needs more rows to hide the latency of its sums. Each row takes a general register.
+/// A narrower patch gets more rows, so that it still has enough independent sums to hide their latency. The
+/// limit is that each row of A needs a general register for its address.
 inline constexpr int narrow_patch_height = 8;
 
 template <class T>
@@ -44,13 +48,13 @@ struct Band {
   Index depth;
   const T* b;
   Index b_row_step;
-  Index b_patch_step;
+  Index b_patch_step;  ///< from the columns of one patch to those of the next
   Matrix<T> c;
   Matrix<T> addend;
   Lookahead<T>* lookahead;
 };
 
-/// Computes `strips` times `patches` patches, from row `first` on.
+/// Computes `strips` strips of `patches` patches each, from row `first` on.
 template <class T, int Rows, int Registers>
 void multiply_patches(const Band<T>& band, Index first, Index strips, Index patches) {
   using Batch = simd::Batch<T>;
@@ -105,6 +109,7 @@ void multiply_patches(const Band<T>& band, Index first, Index strips, Index patc
         for (int j = 0; j < Registers; ++j) sums[i * Registers + j].store_unaligned(c + j * width_of<T>);
         prefetch(c, Rows * c_step);
       }
+      // Each patch asks for one cache line of each of the next strip's rows of A.
       if constexpr (Rows > 1 && Registers == patch_registers) {
         if (const Index k = patch * (cache_line / Index{sizeof(T)}); k < depth) {
           const Index in_next_strip =
@@ -117,7 +122,8 @@ void multiply_patches(const Band<T>& band, Index first, Index strips, Index patc
   }
 }
 
-/// Computes a band in strips of nearly equal height, since a sliver has too few sums to hide their latency.
+/// Computes a band in strips of nearly equal height: 13 rows as 5 + 4 + 4, since the 1 of 6 + 6 + 1 would be
+/// slow.
 template <class T, int Registers>
 void multiply_strips(const Band<T>& band, Index rows, Index patches) {
   constexpr int height = Registers == patch_registers ? patch_height : narrow_patch_height;
@@ -131,7 +137,7 @@ void multiply_strips(const Band<T>& band, Index rows, Index patches) {
   kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller, patches);
 }
 
-/// The columns past the last whole patch.
+/// The columns past the last whole patch. If they end inside a register, the sums go through a buffer.
 template <class T>
 void multiply_last_patch(Band<T> band, Index rows, Index patch, Index columns) {
   static constexpr auto by_registers = []<int... I>(std::integer_sequence<int, I...>) {

@@ -4,8 +4,8 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// `c = a b + addend`. The addend may be missing, `c` itself, or one row at a step of 0. The rows of both are
-/// contiguous.
+/// `c = a b + addend`. The addend may be missing, `c` itself, or a bias: one row with a `row_step` of 0. The
+/// rows of `c` and of the addend are contiguous.
 template <class T>
 struct Product {
   Index rows;

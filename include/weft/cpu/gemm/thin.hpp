@@ -41,6 +41,7 @@ void multiply_tiny(const Product<T>& product) {
   });
 }
 
+/// `Columns` neighbouring elements of one row of the result, each as a dot product along the depth.
 template <int Columns, class T>
 void dot_columns(const Product<T>& product, Index row, Index column) {
   using Batch = simd::Batch<T>;
@@ -82,6 +83,7 @@ void multiply_by_dots(const Product<T>& product) {
   }
 }
 
+/// Adds `Depth` rows of B, from row `k` on, to one row of the result, each times its element of A.
 template <int Depth, class T>
 void add_scaled_rows(const Product<T>& product, Index row, Index k) {
   using Batch = simd::Batch<T>;

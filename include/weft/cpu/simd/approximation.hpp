@@ -7,7 +7,8 @@
 #include <weft/cpu/simd/basic.hpp>
 #include <weft/cpu/simd/batch.hpp>
 
-// Tools that the elementary functions share.
+// Tools that the elementary functions share. Each of those *reduces* its argument to a short interval by an
+// identity, evaluates a polynomial from coefficients.hpp there, and undoes the reduction.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 template <class T>
@@ -34,7 +35,9 @@ WEFT_INLINE Batch<T> not_a_number() {
 template <class T>
 inline constexpr int exponent_bias = std::numeric_limits<T>::max_exponent - 1;
 
-/// Adding this to a small value rounds it to an integer, which the low bits of the sum then hold.
+/// Adding this to a value of moderate size rounds it to an integer, since the sum has no bits left for a
+/// fraction. The sum's low bits then hold that integer, and subtracting the shifter again gives it as a
+/// float.
 template <class T>
 inline constexpr double integer_shifter = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
 
@@ -90,13 +93,13 @@ WEFT_INLINE Batch<float> piecewise_polynomial(Batch<float> x, const float (&tabl
 }
 #endif
 
-/// An unevaluated sum, for twice the precision.
+/// The number `high + low`, kept in two parts for twice the precision.
 template <class T>
 struct Extended {
   Batch<T> high, low;
 };
 
-/// Needs |a| >= |b|, or a = 0.
+/// The rounded sum and its rounding error. Needs |a| >= |b|, or a = 0.
 template <class T>
 WEFT_INLINE Extended<T> exact_sum(Batch<T> a, Batch<T> b) {
   const Batch<T> high = add(a, b);

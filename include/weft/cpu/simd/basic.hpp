@@ -63,7 +63,7 @@ WEFT_INLINE Batch<T> abs(Batch<T> x) {
     return from_vector<T>(as_vector<T>(x) < 0 ? as_vector<T>(negate(x)) : as_vector<T>(x));
 }
 
-/// Holds under -ffast-math.
+/// Right even under -ffast-math, which lets the compiler assume that there is no NaN.
 template <class T>
 WEFT_INLINE Mask<T> is_nan(Batch<T> x) {
   if constexpr (std::is_integral_v<T>) {

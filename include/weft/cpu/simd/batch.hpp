@@ -25,8 +25,11 @@
 #define WEFT_FAST_MATH 0
 #endif
 
+// A *batch* is one SIMD register, a *lane* one of its elements, and a *mask* a truth value for each lane.
+// This file has the arithmetic that the rest of the folder is built from.
+//
 // Every function in this folder gives the same bits for one input whatever the other lanes hold and wherever
-// it is inlined. So a floating product is always `mul` or `fma`, never a bare `*`.
+// it is inlined. So a floating product is always `mul` or `fma`, never a bare `*`, which a compiler may fuse.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 #if defined(__AVX512F__) && !WEFT_AVX512

@@ -10,6 +10,7 @@
 #include <weft/cpu/simd/pack.hpp>
 #include <weft/cpu/simd/width.hpp>
 
+// Conversions between packs of any two element types, with the same results on every target.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// What NaN and values out of range become: the result of x86's instructions, on every target.

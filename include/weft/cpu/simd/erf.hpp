@@ -6,6 +6,9 @@
 #include <weft/cpu/simd/coefficients.hpp>
 #include <weft/cpu/simd/exp.hpp>
 
+// The error function, its complement and GELU. A `_from_table` form has a short polynomial for each of 8 to
+// 32 intervals, which a shuffle picks for each lane. A `_from_series` form needs no such shuffle, and serves
+// double.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 #ifdef __AVX2__

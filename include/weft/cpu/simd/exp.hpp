@@ -5,7 +5,8 @@
 #include <weft/cpu/simd/approximation.hpp>
 #include <weft/cpu/simd/coefficients.hpp>
 
-// The exponential and the functions that share its argument reduction, x = n ln(2) + r.
+// The exponential, and the functions that share its reduction: x = n ln(2) + r for an integer n and |r| <=
+// ln(2) / 2, so that exp(x) = 2^n exp(r). A polynomial gives exp(r), and 2^n is made from exponent bits.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// The integer n of a reduction, and with it the power 2^n.
@@ -37,8 +38,8 @@ inline constexpr double exp_highest = sizeof(T) == 4 ? 89 : 710;
 /// A moderate argument lies between exp_lowest - 15 and 40, which makes `scale` cheaper.
 enum class Range { full, moderate };
 
-/// value * 2^n, rounded once, where n comes from an `x` <= exp_highest. Lanes with x below exp_lowest are
-/// zeroed and not multiplied down, since an underflow costs a microcode assist.
+/// value * 2^n, rounded once, where n comes from an `x` <= exp_highest. Lanes with x below exp_lowest are set
+/// to zero directly, since a product that underflows is very slow on x86.
 template <Range Reach = Range::full, class T>
 WEFT_INLINE Batch<T> scale(Batch<T> value, const Exponent<T>& exponent, Batch<T> x) {
   const Batch<T> lowest = number<T>(exp_lowest<T>);

@@ -16,8 +16,9 @@ WEFT_NOINLINE Batch<T> fmod_by_lanes(Batch<T> a, Batch<T> b) {
   return Batch<T>::load_unaligned(values);
 }
 
-/// Exact, as `std::fmod`. While the quotient has room for a fraction, its rounding leaves the whole part
-/// right or one too large, and either way a fused multiply-add gives the rest without error.
+/// Exact, as `std::fmod`. Below the limit here, the floor of the rounded quotient is right or one too large.
+/// Either way a fused multiply-add gives the remainder without error, and a negative one needs the divisor
+/// added.
 template <class T>
 WEFT_INLINE Batch<T> fmod(Batch<T> a, Batch<T> b) {
   if constexpr (has_fma) {

@@ -9,6 +9,8 @@
 #include <weft/cpu/simd/coefficients.hpp>
 #include <weft/cpu/simd/exp.hpp>
 
+// Logarithms. With x = mantissa * 2^exponent, log(x) = exponent ln(2) + log(mantissa), and a polynomial gives
+// the last.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// x = mantissa * 2^exponent, with the mantissa in [0.75, 1.5).

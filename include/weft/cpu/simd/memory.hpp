@@ -151,7 +151,7 @@ WEFT_INLINE void store_first(T* target, const Pack<T>& pack, int count) {
   }
 }
 
-/// What `malloc` gives.
+/// The alignment that `stream` needs. `malloc` gives as much.
 inline constexpr int stream_alignment = 16;
 
 /// Stores past the cache where the target can. `target` has `stream_alignment`; `stream_fence` must follow.

@@ -7,6 +7,9 @@
 #include <weft/cpu/simd/batch.hpp>
 #include <weft/cpu/simd/width.hpp>
 
+// A *pack* holds the same number of elements for every type: as many as a register has floats. On AVX2 that
+// is 8, so a pack of doubles takes two registers. A kernel can thus mix types and still move through all its
+// arrays in step.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// Elements in a Pack of any type.
@@ -23,7 +26,7 @@ struct Pack {
   Batch<Lane<T>> part[parts];
 };
 
-/// Holds the mask for both lane widths; the optimiser drops the one that is not used.
+/// Holds the mask twice, for 4-byte and for 8-byte lanes. The optimiser drops the one that is not used.
 template <>
 struct Pack<bool> {
   Mask<float> narrow;
@@ -45,6 +48,7 @@ WEFT_INLINE Pack<bool> operator^(const Pack<bool>& a, const Pack<bool>& b) {
 
 WEFT_INLINE Pack<bool> operator~(const Pack<bool>& a) { return {~a.narrow, {~a.wide[0], ~a.wide[1]}}; }
 
+/// A pack of bools from the mask of a comparison, or from the two masks of one of 8-byte lanes.
 template <class X>
   requires(sizeof(X) == 4)
 WEFT_INLINE Pack<bool> join_masks(Mask<X> mask) {

@@ -5,10 +5,12 @@
 #include <weft/cpu/simd/exp.hpp>
 #include <weft/cpu/simd/log.hpp>
 
+// Powers, as exp(y log(x)). The exponential magnifies any error in its argument, so the logarithm and the
+// product are carried as Extended numbers.
 namespace weft::detail::inline WEFT_ISA::simd {
 
-/// The logarithm with a dozen extra bits, as exponent ln(2) + 2 atanh(s), s = (mantissa - 1) / (mantissa +
-/// 1).
+/// The logarithm with a dozen extra bits, as exponent ln(2) + 2 atanh(s),
+/// where s = (mantissa - 1) / (mantissa + 1).
 template <class T>
 WEFT_INLINE Extended<T> extended_log(const Decomposed<T>& x) {
   using C = Coefficients<T>;

@@ -6,7 +6,9 @@
 
 #include <weft/cpu/simd/batch.hpp>
 
-// Moving elements between lanes.
+// Moving elements between lanes: strided loads, and transposition. A *quad* is 128 bits of a register, four
+// floats or two doubles. Shuffles within quads are cheap on every target, so a transposition loads each quad
+// into its place, and shuffles only within them.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// Elements that lie `Stride` apart, which is -1, 2, 3 or 4. It reads that many whole registers.
@@ -38,7 +40,7 @@ WEFT_INLINE Batch<T> alternate_runs(Batch<T> a, Batch<T> b) {
   }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
 }
 
-/// Elements in 128 bits, within which shuffles are cheap on every target.
+/// Elements in a quad.
 template <class T>
 inline constexpr int quad = 16 / sizeof(T);
 
@@ -103,7 +105,7 @@ WEFT_INLINE void transpose_quads(Batch<T> (&rows)[quad<T>]) {
   }
 }
 
-/// Reads a register's count of rows of one quad each, as a register for each column.
+/// Reads a matrix of `Batch<T>::size` rows and `quad<T>` columns, into a register for each column.
 template <class T>
 WEFT_INLINE void load_columns(Batch<T> (&columns)[quad<T>], const T* source, std::ptrdiff_t step) {
 #pragma GCC unroll 4
@@ -120,7 +122,7 @@ WEFT_INLINE void store_columns(T* target, std::ptrdiff_t step, Batch<T> (&column
   for (int i = 0; i < quad<T>; ++i) store_quads(target + i * step, quad<T> * step, columns[i]);
 }
 
-/// Turns a register's count of rows of one quad each into a quad's count of rows of one register each.
+/// Transposes a matrix of `Batch<T>::size` rows and `quad<T>` columns.
 template <class T>
 WEFT_INLINE void transpose_block(T* target, std::ptrdiff_t target_step, const T* source,
                                  std::ptrdiff_t source_step) {

@@ -7,6 +7,8 @@
 #include <weft/cpu/simd/approximation.hpp>
 #include <weft/cpu/simd/coefficients.hpp>
 
+// Sine, cosine and atan2. An angle is reduced to r = |x| - n pi / 2, with |r| <= pi / 4. The two low bits of
+// n, the *quadrant*, then say whether sin(r) or cos(r) is wanted, and with which sign.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// Up to here, subtracting multiples of pi / 2 part by part keeps every digit of the remainder.
@@ -14,7 +16,7 @@ template <class T>
 inline constexpr double largest_reducible =
     sizeof(T) == 4 ? (has_fma ? 0x1p17 : 0x1p12) : (has_fma ? 0x1p30 : 0x1p20);
 
-/// Replaces the results for arguments beyond `largest_reducible`.
+/// Replaces the results for arguments beyond `largest_reducible` with the C library's.
 template <bool Cosine, class T>
 [[gnu::cold]] WEFT_NOINLINE Batch<T> redo_huge_angles(Batch<T> x, Batch<T> result) {
   T angles[Batch<T>::size], results[Batch<T>::size];

@@ -12,7 +12,8 @@
 
 namespace weft::detail::proto {
 
-/// Fills structs from the binary encoding.
+/// Fills structs from the binary encoding, by their tables. As in protobuf, a field that comes twice is
+/// *merged*: a number or string is replaced, a list grows, and a message takes in the fields of both.
 class Decoder {
  public:
   Decoder(std::string_view bytes, const Limits& limits) : whole_(bytes), max_nesting_(limits.max_nesting) {}
@@ -50,7 +51,7 @@ class Decoder {
         continue;
       }
       if (field->label == Label::repeated && !merging && tag.number > highest_number) {
-        highest_number = tag.number;  // once per field, so that later growth stays geometric
+        highest_number = tag.number;  // reserve once per field: doing so for each run would be quadratic
         if (const std::size_t count = run_length(in, tag); count > 1) field->access->reserve(member, count);
       } else if (field->label == Label::one_of) {
         if (merging || has_alternative) reset_alternatives(schema, *field, base);
@@ -104,12 +105,14 @@ class Decoder {
     }
   }
 
+  /// A list of numbers in one delimited value, with no tags between them.
   static void read_packed(Reader in, const Field& field, void* member) {
     const Wire wire = field.wire;
     while (!in.done()) store_number(in.number(wire), field.kind, field.access->add(member));
   }
 
-  /// Every usual writer puts the key first, then the value, and nothing else.
+  /// An entry of a map. The fast path is for what usual writers give: the key, then the value, and nothing
+  /// else.
   [[gnu::always_inline]] void read_entry(std::string_view bytes, const Field& field, void* map) {
     Reader in = whole_.over(bytes);
     if (in.accept({1, Wire::delimited})) {

@@ -58,6 +58,7 @@ class Encoder {
 
   std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
 
+  /// Makes room for `count` bytes in front of those written so far.
   char* claim(std::size_t count) {
     if (count > static_cast<std::size_t>(next_ - buffer_.get())) grow(count);
     return next_ -= count;

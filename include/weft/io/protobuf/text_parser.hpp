@@ -28,6 +28,7 @@ class TextParser {
   }
 
  private:
+  /// The fields that a message has had so far, to refuse a repeat.
   struct Seen {
     std::uint64_t fields = 0;  ///< a bit per row of the table
     const Field* alternative = nullptr;
@@ -54,8 +55,8 @@ class TextParser {
 
   void read_field(const Schema& schema, Seen& seen, int depth) {
     const std::string_view name = lexer_.word();
-    // TensorFlow 2 describes its Python objects there, in dozens of kinds of message that running needs none
-    // of.
+    // This field describes TensorFlow 2's Python objects. Running a graph needs none of it, so it has no
+    // table.
     if (schema.name == "MetaGraphDef" && name == "object_graph_def") {
       lexer_.accept(':');
       return lexer_.skip_message();

@@ -23,7 +23,7 @@ class TextPrinter {
   }
 
  private:
-  /// Fields without a member were never looked into, so their nesting is checked here.
+  /// The decoder never looked into kept fields, so nothing has limited their nesting yet.
   static constexpr int max_nesting = 1000;
 
   void indent(int depth) { out_.append(2 * static_cast<std::size_t>(depth), ' '); }

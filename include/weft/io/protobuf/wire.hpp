@@ -9,6 +9,10 @@
 #include <weft/core/error.hpp>
 #include <weft/io/protobuf/schema.hpp>
 
+// Protobuf's binary encoding. A message is a run of fields, each a *tag* and a value. The tag holds the
+// field's number and its *wire type*: a *varint* (seven bits in each byte, lowest first, with the top bit set
+// in all but the last), 4 or 8 bytes, or *delimited*, which is a length and that many bytes. So `08 96 01` is
+// field 1 with the value 150.
 namespace weft::detail::proto {
 
 struct Tag {
