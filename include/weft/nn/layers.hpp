@@ -4,8 +4,8 @@
 #include <weft/ops/ops.hpp>
 #include <weft/session/kernels.hpp>
 
-// A layer only describes: its model owns the parameters, which have PyTorch's names and shapes. Their calls
-// are templates so that only the layers in use are compiled.
+// A layer holds only its settings: its model owns the parameters, which have PyTorch's names and shapes. Each
+// `operator()` is a template, so that only the layers in use are compiled.
 namespace weft {
 
 enum class Activation : std::uint8_t { none, relu, sigmoid, tanh, softplus };

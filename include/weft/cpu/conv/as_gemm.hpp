@@ -14,8 +14,7 @@ namespace weft::detail::inline WEFT_ISA {
 /// The order in which a filter's taps make up the depth of the product.
 enum class TapOrder : bool { channels_last, channels_first };
 
-/// The step between the taps of a filter, if they are evenly spaced in this order. B can then be read in
-/// place.
+/// The step between the taps of a filter, if they are evenly spaced in this order, as a matrix needs.
 template <class T>
 std::optional<Index> tap_step(const Filters<T>& w, TapOrder order) {
   struct Axis {

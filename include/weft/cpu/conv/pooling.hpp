@@ -149,8 +149,7 @@ void pool_averages(const Window& window, bool counts_padding, const Images<T>& a
                 lanes.store(fine.data + offset + at, simd::add(lanes.load(fine.data + offset + at), share));
               });
             } else {
-              // Summed in parts, since one running total over a large window would round its later terms
-              // away.
+              // In parts: one running total over a large window would round its later terms away.
               constexpr int terms_per_part = 1024;
               Batch total(T{0}), part(T{0});
               int terms = 0;

@@ -12,8 +12,7 @@
 // of A's rows pass over it, a *band* of about 48 at a time. If B's layout does not suit the micro-kernel,
 // each block is first *packed*: copied into *panels*, contiguous strips of columns that are one patch wide.
 //
-// Blocks split the depth in the same places on any number of threads, so each sum keeps its order and its
-// bits.
+// Blocks split the depth in the same places on any number of threads, so each sum keeps its bits.
 namespace weft::detail::inline WEFT_ISA {
 
 inline constexpr Index block_depth_bytes = 1024;

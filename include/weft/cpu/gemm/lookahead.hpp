@@ -11,8 +11,8 @@ class Lookahead {
  public:
   Lookahead() = default;
 
-  /// The block is `layers` matrices with contiguous rows, `layer_step` apart. `fetch` will be called `calls`
-  /// times.
+  /// The block is `layers` matrices with contiguous rows, `layer_step` apart. It is spread over `calls`
+  /// fetches.
   Lookahead(Matrix<T> first, Index rows, Index columns, Index calls, Index layers = 1, Index layer_step = 0)
       : first_(first),
         rows_(rows),

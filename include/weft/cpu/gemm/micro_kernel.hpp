@@ -122,8 +122,7 @@ void multiply_patches(const Band<T>& band, Index first, Index strips, Index patc
   }
 }
 
-/// Computes a band in strips of nearly equal height: 13 rows as 5 + 4 + 4, since the 1 of 6 + 6 + 1 would be
-/// slow.
+/// Computes a band in strips of nearly equal height: 13 rows as 5 + 4 + 4, since a single row is slow.
 template <class T, int Registers>
 void multiply_strips(const Band<T>& band, Index rows, Index patches) {
   constexpr int height = Registers == patch_registers ? patch_height : narrow_patch_height;

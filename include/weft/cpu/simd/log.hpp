@@ -9,8 +9,7 @@
 #include <weft/cpu/simd/coefficients.hpp>
 #include <weft/cpu/simd/exp.hpp>
 
-// Logarithms. With x = mantissa * 2^exponent, log(x) = exponent ln(2) + log(mantissa), and a polynomial gives
-// the last.
+// Logarithms. With x = mantissa * 2^exponent, log(x) = exponent ln(2) + log(mantissa).
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// x = mantissa * 2^exponent, with the mantissa in [0.75, 1.5).

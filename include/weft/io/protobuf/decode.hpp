@@ -111,8 +111,7 @@ class Decoder {
     while (!in.done()) store_number(in.number(wire), field.kind, field.access->add(member));
   }
 
-  /// An entry of a map. The fast path is for what usual writers give: the key, then the value, and nothing
-  /// else.
+  /// An entry of a map. The fast path is for the usual form: the key, then the value, and nothing else.
   [[gnu::always_inline]] void read_entry(std::string_view bytes, const Field& field, void* map) {
     Reader in = whole_.over(bytes);
     if (in.accept({1, Wire::delimited})) {

@@ -55,8 +55,7 @@ class TextParser {
 
   void read_field(const Schema& schema, Seen& seen, int depth) {
     const std::string_view name = lexer_.word();
-    // This field describes TensorFlow 2's Python objects. Running a graph needs none of it, so it has no
-    // table.
+    // TensorFlow 2 describes its Python objects here. Running needs none of that, so it has no table.
     if (schema.name == "MetaGraphDef" && name == "object_graph_def") {
       lexer_.accept(':');
       return lexer_.skip_message();
