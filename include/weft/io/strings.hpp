@@ -1,11 +1,14 @@
 #pragma once
 
+#include <charconv>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include <weft/core/error.hpp>
 
+// Text in files: classes of characters that ignore the locale, UTF-8, splitting, and quoting for messages.
 namespace weft::detail {
 
 constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
@@ -78,6 +81,21 @@ constexpr std::string_view take_until(std::string_view& text, std::string_view s
   const std::string_view first = text.substr(0, text.find(separator));
   text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
   return first;
+}
+
+/// The number that is all of `text`, if it is one that fits.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+/// What `spell` makes of each item, with `separator` between them.
+std::string joined_text(const auto& items, std::string_view separator, auto spell) {
+  std::string out;
+  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
+  return out;
 }
 
 /// Whether `word` is in a list of words that single spaces separate.

@@ -13,7 +13,10 @@
 #include <weft/io/checksums.hpp>
 #include <weft/io/strings.hpp>
 
-// Zip archives, with or without zip64, whose members are stored as they are or deflated.
+// Reads zip archives, such as .npz files. An archive is its *members*, then a *directory* with an entry for
+// each, then an end record that points to the directory. Sizes and offsets past 32 bits are in *zip64*
+// records and extra fields. Members may be stored as they are, or deflated. The numbers below are offsets
+// from PKWARE's APPNOTE.
 namespace weft::detail::zip {
 
 struct Member {
@@ -100,7 +103,7 @@ inline Member take_member(std::string_view archive, std::string_view& directory)
 }
 
 /// A member's bytes, with their checksum verified. Those that had to be inflated are in `buffer`.
-inline std::string_view contents_of(const Member& member, std::string& buffer) {
+WEFT_SHARED inline std::string_view contents_of(const Member& member, std::string& buffer) {
   std::string_view bytes = member.stored;
   if (member.is_deflated) {
     if (inflater == nullptr) {
@@ -120,7 +123,7 @@ inline std::string_view contents_of(const Member& member, std::string& buffer) {
   return bytes;
 }
 
-inline std::vector<Member> members_of(std::string_view archive) {
+WEFT_SHARED inline std::vector<Member> members_of(std::string_view archive) {
   std::vector<Member> members;
   std::uint64_t total = 0;
   for (std::string_view directory = directory_of(archive); !directory.empty();) {

@@ -58,6 +58,7 @@ class Encoder {
 
   std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
 
+  /// Makes room for `count` bytes in front of those written so far.
   char* claim(std::size_t count) {
     if (count > static_cast<std::size_t>(next_ - buffer_.get())) grow(count);
     return next_ -= count;
@@ -188,7 +189,7 @@ class Encoder {
 template <class Message>
 std::string encode(const Message& message) {
   Encoder encoder;
-  encoder.write_message(schema_of<Message>(), &message);
+  encoder.write_message(schema_of<Message, Use::encoding>(), &message);
   return std::string(encoder.bytes());
 }
 

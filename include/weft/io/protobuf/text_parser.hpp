@@ -28,6 +28,7 @@ class TextParser {
   }
 
  private:
+  /// The fields that a message has had so far, to refuse a repeat.
   struct Seen {
     std::uint64_t fields = 0;  ///< a bit per row of the table
     const Field* alternative = nullptr;
@@ -54,8 +55,7 @@ class TextParser {
 
   void read_field(const Schema& schema, Seen& seen, int depth) {
     const std::string_view name = lexer_.word();
-    // TensorFlow 2 describes its Python objects there, in dozens of kinds of message that running needs none
-    // of.
+    // TensorFlow 2 describes its Python objects here. Running needs none of that, so it has no table.
     if (schema.name == "MetaGraphDef" && name == "object_graph_def") {
       lexer_.accept(':');
       return lexer_.skip_message();
@@ -122,10 +122,9 @@ class TextParser {
       return is_one_of(word, "true True t 1") ? 1 : 0;
     }
     if (field.kind == Kind::enumeration && !negative && !word.empty() && !is_ascii_digit(word[0])) {
-      for (const auto& [number, name] : field.enumerators) {
-        if (name == word) return static_cast<std::uint64_t>(number);
-      }
-      lexer_.fail(excerpt(word), " is not a value of '", field.name, "'");
+      const auto [name, number] = find_enumerator(field.enumerators, &Enumerator::name, word);
+      if (name.empty()) lexer_.fail(excerpt(word), " is not a value of '", field.name, "'");
+      return static_cast<std::uint64_t>(number);
     }
     return integer(field, negative, word);
   }

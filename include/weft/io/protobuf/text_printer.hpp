@@ -23,7 +23,7 @@ class TextPrinter {
   }
 
  private:
-  /// Fields without a member were never looked into, so their nesting is checked here.
+  /// The decoder never looked into kept fields, so nothing has limited their nesting yet.
   static constexpr int max_nesting = 1000;
 
   void indent(int depth) { out_.append(2 * static_cast<std::size_t>(depth), ' '); }
@@ -80,12 +80,8 @@ class TextPrinter {
   }
 
   void print_enumerator(const Field& field, std::int32_t value) {
-    for (const auto& [number, name] : field.enumerators) {
-      if (number != value) continue;
-      out_ += name;
-      return;
-    }
-    out_ += std::to_string(value);
+    const std::string_view name = find_enumerator(field.enumerators, &Enumerator::number, value).name;
+    out_ += name.empty() ? std::to_string(value) : name;
   }
 
   /// The fewest digits that give the value back to a parser that reads a double first, as protobuf's do.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -15,6 +16,10 @@ constexpr bool can_start_node_name(char c) { return is_ascii_letter(c) || is_asc
 
 constexpr bool can_continue_node_name(char c) {
   return can_start_node_name(c) || c == '_' || c == '/' || c == '-' || c == '>';
+}
+
+inline bool has_illegal_characters(std::string_view name) {
+  return !std::all_of(name.begin(), name.end(), can_continue_node_name);
 }
 
 /// A name that TensorFlow accepts, with no empty scope. A legal name comes back unchanged.
@@ -35,7 +40,7 @@ inline std::string legal_node_name(std::string_view name) {
 /// Hands out each name once. A repeat gets `_1`, `_2` and so on.
 class UniqueNodeNames {
  public:
-  std::string claim(const std::string& wanted) {
+  WEFT_SHARED std::string claim(const std::string& wanted) {
     const auto [entry, is_new] = repeats_.try_emplace(wanted, 0);
     if (is_new) return wanted;
     std::size_t& repeats = entry->second;
