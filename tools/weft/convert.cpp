@@ -20,7 +20,7 @@
 #include <weft/io/atomic_file.hpp>
 
 #include "command.hpp"
-#include "model_file.hpp"
+#include "graph_file.hpp"
 
 namespace weft::command {
 namespace {

@@ -3,17 +3,23 @@
 #include <cstdint>
 #include <iomanip>
 #include <iostream>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include <nlohmann/json.hpp>
 
+#include <weft/core/dtype.hpp>
+#include <weft/draw/node_defs.hpp>
+#include <weft/draw/statistics.hpp>
+#include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/io/strings.hpp>
 
 #include "command.hpp"
-#include "graph_summary.hpp"
+#include "graph_file.hpp"
 
 namespace weft::command {
 namespace {
@@ -21,6 +27,114 @@ namespace {
 using nlohmann::json;
 
 constexpr Option json_option{"--json", "", "Print JSON"};
+
+/// An input or output of a graph.
+struct Port {
+  std::string name;
+  std::string op;
+  std::optional<DType> dtype;
+  std::optional<Shape> shape;
+};
+
+/// A statistic summed over the nodes whose op has a formula for it.
+struct Total {
+  std::optional<std::int64_t> sum;  ///< nothing until a node is counted
+  std::size_t uncounted = 0;        ///< nodes whose shapes are unknown
+
+  void add(std::optional<std::int64_t> value) {
+    std::int64_t larger = 0;
+    if (value && !__builtin_add_overflow(sum.value_or(0), *value, &larger)) {
+      sum = larger;
+    } else {
+      ++uncounted;
+    }
+  }
+};
+
+struct Tally {
+  std::size_t nodes = 0;
+  Total parameters;
+  Total flops;
+};
+
+struct GraphSummary {
+  std::string format;
+  std::size_t functions = 0;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, Tally> by_op;
+  Tally total;
+};
+
+/// The nodes that nothing reads, apart from unused values and ops that are run for their effect.
+std::vector<Symbol::Edge> unread_nodes(const GraphDef& graph) {
+  const detail::NodeIndex index(graph.node);
+  std::vector<bool> is_read(graph.node.size());
+  for (const NodeDef& node : graph.node) {
+    for (const std::string& input : node.input) {
+      if (const auto source = index.find(detail::split_input(input).node)) is_read[*source] = true;
+    }
+  }
+  std::vector<Symbol::Edge> unread;
+  for (std::size_t position = 0; position < is_read.size(); ++position) {
+    const std::string& op = graph.node[position].op;
+    if (is_read[position] || detail::is_source_op(op) || op.starts_with("Assign")) continue;
+    if (!detail::is_one_of(op, "NoOp Assert Save SaveV2 VarIsInitializedOp")) unread.push_back({position});
+  }
+  return unread;
+}
+
+/// A symbol's ports go by the symbol's own names.
+void add_ports(const GraphDef& graph, const Symbol* symbol, GraphSummary& summary) {
+  const detail::GraphFacts facts(graph);
+  const auto port = [&](std::size_t position, int output) {
+    const NodeDef& node = graph.node[position];
+    const TensorShapeProto* shape = detail::stated_shape(node, static_cast<std::size_t>(output));
+    return Port{(symbol != nullptr ? symbol->nodes[position].name : node.name) +
+                    (output > 0 ? ':' + std::to_string(output) : ""),
+                node.op, facts[position].dtype, shape != nullptr ? detail::to_shape(*shape) : std::nullopt};
+  };
+  for (std::size_t position = 0; position < graph.node.size(); ++position) {
+    const std::string& op = graph.node[position].op;
+    if (op.starts_with("Placeholder") ||
+        (op == "null" && !facts.holds_weights(position) && !detail::has_value(graph.node[position])))
+      summary.inputs.push_back(port(position, 0));
+  }
+  for (const Symbol::Edge& head : symbol != nullptr ? symbol->heads : unread_nodes(graph)) {
+    summary.outputs.push_back(port(head.node, head.output));
+  }
+}
+
+/// The flops of an op that weft cannot import go by TensorFlow's formula, if there is one.
+void add_tallies(const GraphDef& graph, const Flops& surveyed, GraphSummary& summary) {
+  const StatisticRegistry registry;
+  const auto parameters = registry.compute(graph, "parameters");
+  const auto flops = registry.compute(graph, "flops");
+  for (std::size_t position = 0; position < graph.node.size(); ++position) {
+    const std::string& op = graph.node[position].op;
+    const auto own = surveyed.find(&graph.node[position]);
+    for (Tally* tally : {&summary.by_op[op], &summary.total}) {
+      ++tally->nodes;
+      if (parameters[position] != 0 && registry.contains(op, "parameters"))
+        tally->parameters.add(parameters[position]);
+      if (own == surveyed.end() && registry.contains(op, "flops")) tally->flops.add(flops[position]);
+      if (own != surveyed.end() && own->second != 0) tally->flops.add(own->second);
+    }
+  }
+  if (summary.total.parameters.uncounted == 0) summary.total.parameters.add(0);
+}
+
+GraphSummary summarize(GraphFile file, const Arguments& arguments) {
+  const Symbol* symbol = std::get_if<Symbol>(&file);
+  GraphDef graph = symbol != nullptr ? to_graph_def(*symbol) : std::get<GraphDef>(std::move(file));
+  const Flops flops = add_shapes(graph, arguments);
+  GraphSummary summary;
+  summary.format = symbol != nullptr ? "MXNet symbol" : "TensorFlow graph";
+  summary.functions = graph.library.function.size();
+  add_ports(graph, symbol, summary);
+  add_tallies(graph, flops, summary);
+  return summary;
+}
 
 json ports_as_json(const std::vector<Port>& ports) {
   json list = json::array();

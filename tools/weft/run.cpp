@@ -15,7 +15,7 @@
 #include <weft/session/session.hpp>
 
 #include "command.hpp"
-#include "model_file.hpp"
+#include "graph_file.hpp"
 
 namespace weft::command {
 namespace {

@@ -11,14 +11,16 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/broadcast.hpp>
 #include <weft/draw/node_facts.hpp>
+#include <weft/graph/deferred.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
 #include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/interchange/tensorflow/import/import.hpp>
 #include <weft/interchange/translate.hpp>
 #include <weft/session/session.hpp>
 
-#include "survey.hpp"
+#include "graph_file.hpp"
 #include "weights.hpp"
 
 namespace weft::command {
@@ -43,6 +45,7 @@ struct Result {
 };
 
 using Results = std::vector<Result>;
+using GivenShapes = std::map<const NodeDef*, Shape>;
 
 /// `first`, with what it leaves unknown taken from `second`.
 MaybeShape merged(MaybeShape first, const MaybeShape& second) {
@@ -124,21 +127,21 @@ Symbol::Node symbol_node(const NodeDef& drawn) {
   return node;
 }
 
-/// Nothing unless the graph has a product or a window. A layer's bias counts.
-std::optional<std::int64_t> heavy_flops(const Graph& graph) {
-  bool is_heavy = false;
+/// Nothing if the sum overflows.
+std::optional<std::int64_t> total_flops(const Graph& graph) {
   std::int64_t total = 0;
-  for (int position = 0; position < graph.size(); ++position) {
-    const Node node = graph.node(position);
-    const bool is_layer = is_one_of(node.op, "MatMul FullyConnected Convolution Deconvolution Pooling");
-    is_heavy = is_heavy || is_layer;
-    if (node.op == "Identity") continue;  // it only names an output
-    const Index bias = is_layer && node.inputs.size() > 2 ? element_count(*node.shape) : 0;
-    if (__builtin_add_overflow(total, node.flops.value_or(0), &total) ||
-        __builtin_add_overflow(total, bias, &total))
-      return std::nullopt;
+  for (const detail::NodeRecord& node : builder_of(graph).nodes) {
+    if (__builtin_add_overflow(total, node.flops.value_or(0), &total)) return std::nullopt;
   }
-  return is_heavy ? std::optional(total) : std::nullopt;
+  return total;
+}
+
+/// Whether weft has a converter for a probe's op.
+bool is_supported(const Graph& probe) {
+  detail::UnsupportedOps unsupported;
+  const auto& op = builder_of(probe)[probe["y"].node()].deferred;
+  if (op) op->list_unsupported(unsupported);
+  return op && unsupported.users.empty();
 }
 
 /// Whether a graph needs no feeds, and next to no memory.
@@ -170,7 +173,7 @@ std::optional<std::int64_t> read_probe(const Graph& probe, bool translates, Resu
     for (std::size_t i = 0; const Tensor& value : session.run({}, fetches))
       results[i++].value = to_tensor_proto(value);
   }
-  return heavy_flops(own);
+  return total_flops(own);
 }
 
 /// Some of MXNet's ops import only for known extents. This tries two sizes for the open ones, and keeps the
@@ -205,13 +208,12 @@ class Survey {
 
   /// Visits each node after its inputs, except around a loop, where an input is still unknown.
   Survey(GraphDef& graph, const GivenShapes& given)
-      : flops(graph.node.size()),
-        graph_(graph),
+      : graph_(graph),
         given_(given),
         index_(graph.node),
         results_(graph.node.size()),
         is_symbol_(std::ranges::any_of(graph.node, [](const NodeDef& node) { return node.op == "null"; })) {
-    std::vector<bool> seen(flops.size());
+    std::vector<bool> seen(graph.node.size());
     std::vector<std::pair<std::size_t, std::size_t>> path;  // a node, and how many of its inputs are done
     for (std::size_t root = 0; root < seen.size(); ++root) {
       if (!seen[root]) path.emplace_back(root, 0);
@@ -284,7 +286,7 @@ class Survey {
       Graph probe;
       import_tensorflow_probe(probe, node, operands, graph_.versions.producer);
       const bool computes = !operands.empty() && node.op != "PlaceholderWithDefault";
-      flops[position] = read_probe(probe, computes && all_known(operands), results_[position]);
+      read(position, probe, computes, all_known(operands));
     }
   }
 
@@ -297,15 +299,21 @@ class Survey {
       operands[slot].shape = merged(operands[slot].shape, implied[slot]);
       if (slot > 0 && variables[slot] != nullptr) state(*variables[slot], 0, implied[slot]);
     }
-    if (node.op == "null" || (!operands.empty() && std::ranges::none_of(operands, [](const Result& each) {
-          return each.shape.has_value();
-        })))
-      return;
-    Results& results = results_[position];
+    if (node.op == "null") return;
     Graph probe;
     import_mxnet_probe(probe, node, operands);
-    flops[position] = read_probe(probe, !operands.empty() && all_known({operands[0]}), results);
+    read(position, probe, !operands.empty(), !operands.empty() && all_known({operands[0]}));
+    Results& results = results_[position];
     if (!results[0].shape && !all_known(operands)) results = common_to_samples(node, operands);
+  }
+
+  /// The node keeps an empty count if a shape is unknown, or if its inputs do not fit it.
+  void read(std::size_t position, const Graph& probe, bool computes, bool has_shapes) {
+    const NodeDef& node = graph_.node[position];
+    const bool counts = computes && node.op != "Identity" && is_supported(probe);
+    if (counts) flops[&node] = std::nullopt;
+    const auto total = read_probe(probe, computes && has_shapes, results_[position]);
+    if (counts) flops[&node] = total;
   }
 
   GraphDef& graph_;
@@ -315,8 +323,33 @@ class Survey {
   bool is_symbol_;
 };
 
+/// A symbol's variable may be named without the scope that its picture gives it.
+NodeDef& node_for_shape(GraphDef& graph, std::string_view name) {
+  for (NodeDef& node : graph.node) {
+    if (node.name == name) return node;
+  }
+  for (NodeDef& node : graph.node) {
+    const bool is_scoped_form = node.name.ends_with('/' + std::string(name));
+    if (node.op == "null" && (is_scoped_form || detail::attr_of(node, "original_name").s == name))
+      return node;
+  }
+  throw UsageError("--shape: the graph has no node " + detail::excerpt(name));
+}
+
 }  // namespace
 
-Flops survey(GraphDef& graph, const GivenShapes& given) { return Survey(graph, given).flops; }
+Flops add_shapes(GraphDef& graph, const Arguments& arguments) {
+  GivenShapes given;
+  for (const auto& [name, shape] : given_shapes(arguments)) {
+    const NodeDef& node = node_for_shape(graph, name.ends_with(":0") ? detail::split_input(name).node : name);
+    // The shapes that the file states for later nodes would still be the old ones.
+    if (const MaybeShape old = stated(node, 0); old && !detail::may_equal(shape, *old)) {
+      throw UsageError(detail::text("--shape: the file's shapes are those for ", detail::excerpt(name),
+                                    " of shape ", *old, ", not ", shape));
+    }
+    given[&node] = shape;
+  }
+  return Survey(graph, given).flops;
+}
 
 }  // namespace weft::command

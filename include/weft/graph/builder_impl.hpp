@@ -203,7 +203,8 @@ WEFT_SHARED void GraphBuilder::describe(NodeRecord& node) const {
   if (const auto in = operand_shapes(nodes, node); in && node.shape && std::ranges::all_of(*in, is_known)) {
     if (budget && op.scratch_shape != nullptr)
       budget->expect_fits(node.operand_type, op.scratch_shape(attributes, *in));
-    node.flops = op.flops == nullptr ? element_count(*node.shape) : op.flops(attributes, *in, *node.shape);
+    const Index elementwise = op.info->cost > 0 ? element_count(*node.shape) : 0;
+    node.flops = op.flops == nullptr ? elementwise : op.flops(attributes, *in, *node.shape);
   }
 }
 

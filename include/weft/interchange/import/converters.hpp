@@ -21,8 +21,8 @@
 //   add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
 //
 // Without weft::compiled, every file that includes an importer parses its table. So converters are generic in
-// `op`, and the rest that appends ops is `template <class...>`: only a file that imports then compiles them,
-// and only the rows that graph/selection.hpp selects.
+// `op`, and the functions that hold rows are WEFT_SHARED: only a file that imports then compiles them, and
+// only the rows that graph/selection.hpp selects.
 namespace weft::detail::inline WEFT_ISA::importing {
 
 /// By the framework's name for the op. `Use` derives from OpUse.
@@ -53,14 +53,25 @@ void add(ConverterTable<Use>& table, Convert /*convert*/) {
     add_converter(table, Ops.view(), +[](const Use& op) { return Values{Convert{}(op)}; });
 }
 
-/// Enters one of weft's elementwise ops, whose operands are the inputs as they are.
+/// The converter for one of weft's elementwise ops, whose operands are the inputs as they are.
+template <class Op, class Use>
+Values convert_elementwise(const Use& op) {
+  return [&]<int... Input>(std::integer_sequence<int, Input...>) {
+    return Values{
+        std::apply([](auto... inputs) { return weft::apply<Op>(inputs...); }, std::tuple{op[Input]...})};
+  }(std::make_integer_sequence<int, Op::arity>{});
+}
+
 template <Name Ops, class Op, class Use>
 void add(ConverterTable<Use>& table) {
-  add<Ops>(table, [](const auto& op) {
-    return [&]<int... Input>(std::integer_sequence<int, Input...>) {
-      return std::apply([](auto... inputs) { return weft::apply<Op>(inputs...); }, std::tuple{op[Input]...});
-    }(std::make_integer_sequence<int, Op::arity>{});
-  });
+  if constexpr (is_any_selected<Ops>()) add_converter(table, Ops.view(), convert_elementwise<Op, Use>);
+}
+
+/// Enters elementwise ops that have the same name in the framework.
+template <class Op, class... Others, class Use>
+void add_namesakes(ConverterTable<Use>& table) {
+  if constexpr (is_selected_op(Op::name.data())) add_converter(table, Op::name, convert_elementwise<Op, Use>);
+  if constexpr (sizeof...(Others) > 0) add_namesakes<Others...>(table);
 }
 
 /// The table that some functions fill. It is never destroyed, so that it serves at exit too.

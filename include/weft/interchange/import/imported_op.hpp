@@ -23,16 +23,7 @@ class ImportedOpBase : public Deferred {
   std::string_view op() const final { return op_; }
   const Limits& limits() const final { return limits_; }
 
-  Values expand(Expansion& expansion, const Values& operands) const final {
-    Values results = converted(expansion, operands);
-    if (results.empty()) results.resize(result_count);
-    return results;
-  }
-
  private:
-  /// Empty if the op lies on a branch that is not taken.
-  virtual Values converted(Expansion& expansion, const Values& operands) const = 0;
-
   std::string op_;
   Limits limits_;
 };

@@ -1,14 +1,54 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <string_view>
 #include <utility>
+#include <vector>
 
+#include <weft/core/error.hpp>
 #include <weft/interchange/import/converters.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft::detail::inline WEFT_ISA::importing {
 
 /// An op may have this many.
 inline constexpr int most_results = 1 << 16;
+
+/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
+/// what the op means, so it is an error unless the importer knows that it cannot change a result.
+class ReadAttributes {
+ public:
+  /// The attribute's value, or null if the node lacks it.
+  template <class Map>
+  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
+    const auto found = attributes.find(key);
+    if (found == attributes.end()) return nullptr;
+    note(found->first);
+    return &found->second;
+  }
+
+  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
+  void pass_over(const char* keys) const {
+    for (std::string_view rest = keys; !rest.empty();) note(take_until(rest, " "));
+  }
+
+  void expect_all_read(const auto& attributes, const auto& is_inert) const {
+    for (const auto& [key, value] : attributes) {
+      if (!was_read(key) && !is_inert(key, value))
+        fail<ValueError>("weft does not support the attribute ", excerpt(key));
+    }
+  }
+
+ private:
+  bool was_read(std::string_view key) const { return std::ranges::find(keys_, key) != keys_.end(); }
+
+  void note(std::string_view key) const {
+    if (!was_read(key)) keys_.push_back(key);
+  }
+
+  mutable std::vector<std::string_view> keys_;
+};
 
 /// One use of a framework's op, as its converter sees it. In a run every extent is known. On trial (see
 /// Trial) some may not be, and asking for one of those ends the trial.
@@ -65,9 +105,25 @@ struct OpUse {
     return expansion.constant(std::move(tensor));
   }
 
+  Value filled(DType dtype, const Shape& shape, auto value) const {
+    return use().table(dtype, shape, [value](Index /*at*/) { return value; });
+  }
+
+  /// The integers from 0 up, in row-major order.
+  Value counting(const Shape& shape) const {
+    return use().table(DType::int64, shape, [](Index at) { return at; });
+  }
+
  private:
   const Use& use() const { return static_cast<const Use&>(*this); }
 };
+
+/// The axes from `first` up to `last`.
+inline Dims axes_between(int first, int last) {
+  Dims list;
+  for (int axis = first; axis < last; ++axis) list.push_back(axis);
+  return list;
+}
 
 template <class V>
 V as_type(V x, DType dtype) {

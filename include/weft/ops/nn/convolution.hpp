@@ -170,7 +170,8 @@ struct Convolving : ConvolvingOp {
   }
 
   static Index flops(const Attributes& options, Shapes in, const Shape& result) {
-    return 2 * products(options, {Transposed ? in[0] : result, Transposed ? result : in[0], in[1]});
+    const Index bias = in.size() > 2 ? element_count(result) : 0;
+    return 2 * products(options, {Transposed ? in[0] : result, Transposed ? result : in[0], in[1]}) + bias;
   }
 
   template <class H>

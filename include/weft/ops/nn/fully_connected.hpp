@@ -84,7 +84,7 @@ struct FullyConnected : ArrayOp {
   }
 
   static Index flops(const Attributes& options, Shapes in, const Shape& result) {
-    return 2 * products(options, {result, in[0], in[1]});
+    return 2 * products(options, {result, in[0], in[1]}) + (in.size() > 2 ? element_count(result) : 0);
   }
 
   template <class H>

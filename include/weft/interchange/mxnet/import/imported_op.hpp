@@ -10,7 +10,7 @@
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// A node of a symbol as nodes of a Graph, one for each result.
-class ImportedOp final : public importing::ImportedOpBase {
+class ImportedOp final : public ImportedOpBase {
  public:
   const Converters& converters;
   Symbol::Node node;
@@ -28,6 +28,11 @@ class ImportedOp final : public importing::ImportedOpBase {
   bool is_supported() const { return converters.contains(node.op); }
   std::size_t data_count() const override { return node.inputs.size() - unread.size(); }
 
+  Values expand(Expansion& expansion, const Values& operands) const override {
+    if (!std::ranges::all_of(operands, is_live)) return Values(result_count);
+    return NodeErrors().naming("", node, [&] { return convert(expansion, operands, nullptr); });
+  }
+
   void list_unsupported(UnsupportedOps& ops) const override {
     if (!is_supported()) ops.users.try_emplace(printable(node.op), printable(node.name));
   }
@@ -38,7 +43,7 @@ class ImportedOp final : public importing::ImportedOpBase {
     std::vector<std::optional<Shape>> shapes(result_count);
     const auto has_rank = [&](int operand) { return graph[operand].shape.has_value(); };
     if (!is_supported() || !std::ranges::all_of(operands, has_rank)) return shapes;
-    importing::Trial trial(std::move(budget));
+    Trial trial(std::move(budget));
     Values inputs;
     for (const int operand : operands)
       inputs.push_back(trial.unknown({graph.dtype(operand), graph[operand].shape}));
@@ -48,16 +53,11 @@ class ImportedOp final : public importing::ImportedOpBase {
   }
 
  private:
-  Values converted(Expansion& expansion, const Values& operands) const override {
-    if (!std::ranges::all_of(operands, is_live)) return {};
-    return importing::NodeErrors().naming("", node, [&] { return convert(expansion, operands, nullptr); });
-  }
-
-  Values convert(Expansion& expansion, Values inputs, importing::Trial* trial) const {
+  Values convert(Expansion& expansion, Values inputs, Trial* trial) const {
     for (const auto& entry : unread)
       inputs.insert(inputs.begin() + static_cast<std::ptrdiff_t>(entry.first), Value());
-    const SymbolOpUse op{{expansion, std::move(inputs)}, mxnet::Attributes(node), has_scalars, trial};
-    Values results = importing::convert(converters, op, node.attrs, mxnet::is_inert);
+    const SymbolOpUse op{{expansion, std::move(inputs)}, Attributes(node), has_scalars, trial};
+    Values results = importing::convert(converters, op, node.attrs, is_inert);
     results.resize((std::min)(results.size(), result_count));
     for (std::size_t result = 0; result < results.size(); ++result)
       results[result] = conform(results[result], result_types[result], has_scalars);

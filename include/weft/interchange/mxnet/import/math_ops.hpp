@@ -12,7 +12,7 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 inline constexpr char narrow_type_key[] = "__narrow_dtype__";
 
 /// The type in which an array meets a scalar. `is_int` tells whether the scalar was an integer in Python.
-inline DType type_with_scalar(const mxnet::Attributes& op, DType array) {
+inline DType type_with_scalar(const Attributes& op, DType array) {
   const bool is_int = op.flag("is_int", true);
   if (is_floating(array)) return array;
   return !is_int ? DType::float64 : array == DType::boolean ? DType::int64 : array;
@@ -52,76 +52,13 @@ auto hypotenuse(auto given_a, auto given_b) {
                sqrt(square(a * scale) + square(b * scale)) / scale);
 }
 
-template <class...>
-void add_unary_ops(Converters& table) {
-  add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](const auto& op) { return op[0]; });
-  add<"BlockGrad", StopGradient>(table);
-  add<"Cast amp_cast">(table, [](const auto& op) {
-    if (!op.has(narrow_type_key)) return op[0];
-    const bool is_bfloat16 = op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16";
-    return round_to(as_type(op[0], DType::float32), is_bfloat16 ? DType::bfloat16 : DType::float16);
-  });
-  add<"negative", Neg>(table);
-  add<"abs", Abs>(table);
-  add<"sign", Sign>(table);
-  add<"square", Square>(table);
-  add<"floor", Floor>(table);
-  add<"ceil", Ceil>(table);
-  add<"trunc fix">(table, [](const auto& op) { return truncated(op[0]); });
-  add<"logical_not">(table, [](const auto& op) { return op[0] == 0; });
-  // Halves go away from zero in `round`, and down in `rint`.
-  add<"round">(table, [](const auto& op) {
-    const auto whole = truncated(op[0]);
-    return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
-  });
-  add<"rint">(table, [](const auto& op) {
-    const auto x = op[0];
-    return where(x - floor(x) <= ceil(x) - x, floor(x), ceil(x));
-  });
-  add<"clip">(table, [](const auto& op) {
-    return clip(op[0], op.filled(op[0].dtype(), {}, op.number("a_min")),
-                op.filled(op[0].dtype(), {}, op.number("a_max")));
-  });
-}
-
 template <Name Ops, class Op>
 void add_real(Converters& table) {
-  add<Ops>(table, [](const auto& op) { return weft::apply<Op>(real(op)); });
-}
-
-template <class...>
-void add_real_functions(Converters& table) {
-  using std::numbers::pi;
-  add<"reciprocal">(table, [](const auto& op) { return 1 / real(op); });
-  add_real<"sqrt", Sqrt>(table);
-  add_real<"rsqrt", Rsqrt>(table);
-  add<"cbrt">(table, [](const auto& op) { return cube_root(real(op)); });
-  add_real<"exp", Exp>(table);
-  add_real<"expm1", Expm1>(table);
-  add_real<"log", Log>(table);
-  add_real<"log1p", Log1p>(table);
-  add<"log2">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln2); });
-  add<"log10">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln10); });
-  add_real<"sin", Sin>(table);
-  add_real<"cos", Cos>(table);
-  add_real<"tan", Tan>(table);
-  add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
-  add<"sinh">(table, [](const auto& op) {
-    const auto x = real(op);
-    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
-  });
-  add<"cosh">(table, [](const auto& op) {
-    const auto x = real(op);
-    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
-  });
-  add_real<"erf", Erf>(table);
-  add<"degrees">(table, [](const auto& op) { return real(op) * (180 / pi); });
-  add<"radians">(table, [](const auto& op) { return real(op) * (pi / 180); });
+  add<Ops>(table, [](auto& op) { return weft::apply<Op>(real(op)); });
 }
 
 /// The operands of a binary op in any of its forms: with a scalar, reversed with one, broadcasting or not.
-template <class Op>
-auto operands_of(const Op& op) {
+auto operands_of(const auto& op) {
   const std::string& name = op.node.op;
   if (name.ends_with("_scalar")) {
     const auto array = as_type(op[0], type_with_scalar(op, op[0].dtype()));
@@ -139,7 +76,7 @@ auto operands_of(const Op& op) {
 
 template <Name Ops, class Combine>
 void add_binary(Converters& table, Combine /*combine*/) {
-  add<Ops>(table, [](const auto& op) { return std::apply(Combine{}, operands_of(op)); });
+  add<Ops>(table, [](auto& op) { return std::apply(Combine{}, operands_of(op)); });
 }
 
 template <Name Ops, class Op>
@@ -147,8 +84,63 @@ void add_binary(Converters& table) {
   add_binary<Ops>(table, [](auto a, auto b) { return weft::apply<Op>(a, b); });
 }
 
-template <class...>
-void add_binary_ops(Converters& table) {
+WEFT_SHARED inline void add_math_ops(Converters& table) {
+  add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](auto& op) { return op[0]; });
+  add<"BlockGrad", StopGradient>(table);
+  add<"Cast amp_cast">(table, [](auto& op) {
+    if (!op.has(narrow_type_key)) return op[0];
+    const bool is_bfloat16 = op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16";
+    return round_to(as_type(op[0], DType::float32), is_bfloat16 ? DType::bfloat16 : DType::float16);
+  });
+  add<"negative", Neg>(table);
+  add<"abs", Abs>(table);
+  add<"sign", Sign>(table);
+  add<"square", Square>(table);
+  add<"floor", Floor>(table);
+  add<"ceil", Ceil>(table);
+  add<"trunc fix">(table, [](auto& op) { return truncated(op[0]); });
+  add<"logical_not">(table, [](auto& op) { return op[0] == 0; });
+  // Halves go away from zero in `round`, and down in `rint`.
+  add<"round">(table, [](auto& op) {
+    const auto whole = truncated(op[0]);
+    return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
+  });
+  add<"rint">(table, [](auto& op) {
+    const auto x = op[0];
+    return where(x - floor(x) <= ceil(x) - x, floor(x), ceil(x));
+  });
+  add<"clip">(table, [](auto& op) {
+    return clip(op[0], op.filled(op[0].dtype(), {}, op.number("a_min")),
+                op.filled(op[0].dtype(), {}, op.number("a_max")));
+  });
+
+  using std::numbers::pi;
+  add<"reciprocal">(table, [](auto& op) { return 1 / real(op); });
+  add_real<"sqrt", Sqrt>(table);
+  add_real<"rsqrt", Rsqrt>(table);
+  add<"cbrt">(table, [](auto& op) { return cube_root(real(op)); });
+  add_real<"exp", Exp>(table);
+  add_real<"expm1", Expm1>(table);
+  add_real<"log", Log>(table);
+  add_real<"log1p", Log1p>(table);
+  add<"log2">(table, [](auto& op) { return log_to_base(op[0], std::numbers::ln2); });
+  add<"log10">(table, [](auto& op) { return log_to_base(op[0], std::numbers::ln10); });
+  add_real<"sin", Sin>(table);
+  add_real<"cos", Cos>(table);
+  add_real<"tan", Tan>(table);
+  add<"arctan">(table, [](auto& op) { return atan2(real(op), 1); });
+  add<"sinh">(table, [](auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
+  });
+  add<"cosh">(table, [](auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
+  });
+  add_real<"erf", Erf>(table);
+  add<"degrees">(table, [](auto& op) { return real(op) * (180 / pi); });
+  add<"radians">(table, [](auto& op) { return real(op) * (pi / 180); });
+
   add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar", Add>(table);
   add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar", Sub>(table);
   add_binary<"elemwise_mul broadcast_mul _mul_scalar", Mul>(table);
@@ -163,7 +155,7 @@ void add_binary_ops(Converters& table) {
     return where(b == 0, 0, remainder(as_type(a, floating), as_type(b, floating)));
   });
   add<"_npi_arctan2", Atan2>(table);
-  add<"add_n">(table, [](const auto& op) {
+  add<"add_n">(table, [](auto& op) {
     auto total = op[0];
     for (int input = 1; input < op.size(); ++input) {
       op.expect(may_equal(op.partial_shape(op[input]), op.partial_shape(total)),
@@ -172,10 +164,7 @@ void add_binary_ops(Converters& table) {
     }
     return total;
   });
-}
 
-template <class...>
-void add_logic_ops(Converters& table) {
   add_binary<"_equal broadcast_equal _equal_scalar", Equal>(table);
   add_binary<"_not_equal broadcast_not_equal _not_equal_scalar", NotEqual>(table);
   add_binary<"_greater broadcast_greater _greater_scalar", Greater>(table);
@@ -188,9 +177,9 @@ void add_logic_ops(Converters& table) {
       table, [](auto a, auto b) { return a != 0 || b != 0; });
   add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
       table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
-  add<"_npi_where">(table, [](const auto& op) { return where(op[0] != 0, op[1], op[2]); });
+  add<"_npi_where">(table, [](auto& op) { return where(op[0] != 0, op[1], op[2]); });
   // A vector of conditions picks whole rows.
-  add<"where">(table, [](const auto& op) {
+  add<"where">(table, [](auto& op) {
     const Shape shape = op.shape(1);
     op.expect(op.shape(2) == shape && (op.rank() == 1 || op.shape() == shape), "the shapes ", op.shape(),
               ", ", shape, " and ", op.shape(2), " differ");

@@ -109,9 +109,8 @@ auto pool_windows(const auto& op, auto x, std::string_view kind) {
   return x;
 }
 
-template <class...>
-void add_pooling(Converters& table) {
-  add<"Pooling Pooling_v1">(table, [](const auto& op) {
+WEFT_SHARED inline void add_pooling(Converters& table) {
+  add<"Pooling Pooling_v1">(table, [](auto& op) {
     const auto x = op.data(3, 5);
     const std::string_view kind = op.choice("pool_type", "max avg sum lp");
     if (kind != "lp") op.attributes.pass_over("p_value");

@@ -22,46 +22,15 @@ inline ConvolutionOptions convolution_options(const SymbolOpUse& op) {
           .layout = has_channels_last(op) ? Layout::nhwc : Layout::nchw};
 }
 
-auto deconvolve(const auto& op) {
-  ConvolutionOptions options = convolution_options(op);
-  const int count = options.kernel.size();
-  if (count == 3) op.refuse("kernel", "1 or 2 numbers");
-  options.adj = op.per_axis("adj", count, 0);
-  const Dims target = op.per_axis("target_shape", count, 0);
-  for (int axis = 0; axis < count && target != Dims::filled(count, 0); ++axis) {
-    const Sliding window{options.kernel[axis], options.stride[axis], options.dilate[axis]};
-    const Index excess = window.reach(op.extent(0, axis + (has_channels_last(op) ? 1 : 2))) - target[axis];
-    op.expect(excess >= 0, "target_shape ", target, " is too large");
-    options.pad[axis] = (excess + 1) / 2;
-    options.adj[axis] = excess % 2;
-  }
-  return op.flag("no_bias", true) ? deconvolution(op[0], op[1], options)
-                                  : deconvolution(op[0], op[1], op[2], options);
-}
-
-/// Contracts the last axis of one array with the first of the other. Transposing swaps those ends.
-auto dot(const auto& op) {
-  const auto a = op.flag("transpose_a") ? with_axis_moved(op.data(1), 0, op.rank() - 1) : op.data(1);
-  op.expect(op.rank(1) > 0, "a scalar is not a matrix");
-  const auto b = op.flag("transpose_b") ? with_axis_moved(op[1], op.rank(1) - 1, 0) : op[1];
-  if (op.rank(1) <= 2) return matmul(a, b);
-  const Shape right = op.shape_of(b);
-  Shape result = op.shape_of(a);
-  result.erase(result.size() - 1);
-  for (int axis = 1; axis < right.size(); ++axis) result.push_back(right[axis]);
-  return reshape(matmul(a, flatten(b)), result);
-}
-
-template <class...>
-void add_products(Converters& table) {
-  add<"FullyConnected">(table, [](const auto& op) {
+WEFT_SHARED inline void add_products(Converters& table) {
+  add<"FullyConnected">(table, [](auto& op) {
     const FullyConnectedOptions options{.num_hidden = op.positive("num_hidden"),
                                         .flatten = op.flag("flatten", true)};
     const auto x = options.flatten && op.rank() == 1 ? flatten(op[0]) : op[0];
     return op.flag("no_bias") ? fully_connected(x, op[1], options)
                               : fully_connected(x, op[1], op[2], options);
   });
-  add<"Convolution Convolution_v1">(table, [](const auto& op) {
+  add<"Convolution Convolution_v1">(table, [](auto& op) {
     const ConvolutionOptions options = convolution_options(op);
     op.expect(op.rank(1) == op.rank(), "the ranks of the data and the weight differ");
     if (options.kernel.size() == 3)
@@ -70,12 +39,38 @@ void add_products(Converters& table) {
     return op.flag("no_bias") ? convolution(op[0], op[1], options)
                               : convolution(op[0], op[1], op[2], options);
   });
-  add<"Deconvolution">(table, [](const auto& op) { return deconvolve(op); });
-  add<"dot">(table, [](const auto& op) { return dot(op); });
-  add<"batch_dot">(table, [](const auto& op) {
+  add<"Deconvolution">(table, [](auto& op) {
+    ConvolutionOptions options = convolution_options(op);
+    const int count = options.kernel.size();
+    if (count == 3) op.refuse("kernel", "1 or 2 numbers");
+    options.adj = op.per_axis("adj", count, 0);
+    const Dims target = op.per_axis("target_shape", count, 0);
+    for (int axis = 0; axis < count && target != Dims::filled(count, 0); ++axis) {
+      const Sliding window{options.kernel[axis], options.stride[axis], options.dilate[axis]};
+      const Index excess = window.reach(op.extent(0, axis + (has_channels_last(op) ? 1 : 2))) - target[axis];
+      op.expect(excess >= 0, "target_shape ", target, " is too large");
+      options.pad[axis] = (excess + 1) / 2;
+      options.adj[axis] = excess % 2;
+    }
+    return op.flag("no_bias", true) ? deconvolution(op[0], op[1], options)
+                                    : deconvolution(op[0], op[1], op[2], options);
+  });
+  // Contracts the last axis of one array with the first of the other. Transposing swaps those ends.
+  add<"dot">(table, [](auto& op) {
+    const auto a = op.flag("transpose_a") ? with_axis_moved(op.data(1), 0, op.rank() - 1) : op.data(1);
+    op.expect(op.rank(1) > 0, "a scalar is not a matrix");
+    const auto b = op.flag("transpose_b") ? with_axis_moved(op[1], op.rank(1) - 1, 0) : op[1];
+    if (op.rank(1) <= 2) return matmul(a, b);
+    const Shape right = op.shape_of(b);
+    Shape result = op.shape_of(a);
+    result.erase(result.size() - 1);
+    for (int axis = 1; axis < right.size(); ++axis) result.push_back(right[axis]);
+    return reshape(matmul(a, flatten(b)), result);
+  });
+  add<"batch_dot">(table, [](auto& op) {
     return matmul(op.data(3), op[1], {op.flag("transpose_a"), op.flag("transpose_b")});
   });
-  add<"_linalg_gemm2">(table, [](const auto& op) {
+  add<"_linalg_gemm2">(table, [](auto& op) {
     const int rows = op.axis_of("axis", -2);
     const int inner = op.rank() - 2;
     op.expect(rows <= inner && op.rank(1) == op.rank(), "the inputs must be matrices of one rank");

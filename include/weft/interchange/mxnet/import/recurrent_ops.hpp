@@ -97,9 +97,8 @@ class Recurrence {
   std::vector<V> memories_;
 };
 
-template <class...>
-void add_recurrent_ops(Converters& table) {
-  add<"RNN">(table, [](const auto& op) { return Recurrence<decltype(op[0])>(op).run(); });
+WEFT_SHARED inline void add_recurrent_ops(Converters& table) {
+  add<"RNN">(table, [](auto& op) { return Recurrence<decltype(op[0])>(op).run(); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet

@@ -5,18 +5,6 @@
 // Ops that pick some of an array's elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline Slicing slicing_of(const SymbolOpUse& op) {
-  const auto begin = op.items("begin");
-  const auto end = op.items("end");
-  const auto step = op.items("step");
-  op.expect(end.size() == begin.size() && (step.empty() || step.size() == begin.size()),
-            "begin, end and step differ in length");
-  Slicing by;
-  for (std::size_t axis = 0; axis < begin.size(); ++axis)
-    by.add(range(begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)));
-  return by;
-}
-
 /// Unlike Python's, these bounds must lie within the axis.
 template <class V>
 V part_of(V x, int axis, Index first, Index last) {
@@ -26,51 +14,32 @@ V part_of(V x, int axis, Index first, Index last) {
   return sliced_along(x, axis, range(first, last));
 }
 
-Values split_channels(const auto& op) {
-  const int axis = op.axis_of("axis", 1);
-  const Index parts = op.positive("num_outputs");
-  const Index size = op.extent(0, axis) / parts;
-  op.expect(size > 0 && size * parts == op.extent(0, axis), "axis ", axis, " of shape ",
-            op.partial_shape(op[0]), " has no ", parts, " equal parts");
-  Values results;
-  for (Index part = 0; part < parts; ++part) {
-    const auto piece = part_of(op[0], axis, part * size, (part + 1) * size);
-    results.push_back(op.flag("squeeze_axis") ? squeeze(piece, axes(axis)) : piece);
-  }
-  return results;
-}
-
 /// Indices of any type as integers, which `mode` brings within the extent.
 auto indices_within(auto given, Index extent, std::string_view mode) {
   const auto indices = as_type(given, DType::int64);
   if (mode == "clip") return clip(indices, 0, extent - 1);
-  if (mode == "raise") return indices;
-  const auto rest = indices - indices / extent * extent;
-  return where(rest < 0, rest + extent, rest);
+  return mode == "wrap" ? remainder(indices, extent) : indices;
 }
 
-auto picked(const auto& op) {
-  if (op.is_none("axis")) op.refuse("axis", "a number");
-  const int axis = op.axis_of("axis", -1);
-  const auto rows = with_axis_moved(op[0], axis, op.rank() - 1);
-  Shape shape = op.shape();
-  shape.erase(axis);
-  const auto labels =
-      indices_within(reshape(op[1], shape), op.extent(0, axis), op.choice("mode", "clip wrap"));
-  const auto result = weft::apply<PickLabel>(rows, labels);
-  return op.flag("keepdims") ? expand_dims(result, axes(axis)) : result;
-}
-
-template <class...>
-void add_slicing_ops(Converters& table) {
-  add<"slice">(table, [](const auto& op) { return sliced(op[0], slicing_of(op)); });
-  add<"slice_axis">(table, [](const auto& op) {
+WEFT_SHARED inline void add_slicing_ops(Converters& table) {
+  add<"slice">(table, [](auto& op) {
+    const auto begin = op.items("begin");
+    const auto end = op.items("end");
+    const auto step = op.items("step");
+    op.expect(end.size() == begin.size() && (step.empty() || step.size() == begin.size()),
+              "begin, end and step differ in length");
+    Slicing by;
+    for (std::size_t axis = 0; axis < begin.size(); ++axis)
+      by.add(range(begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)));
+    return sliced(op[0], by);
+  });
+  add<"slice_axis">(table, [](auto& op) {
     const int axis = op.axis_of("axis");
     const Index extent = op.extent(0, axis);
     const auto bound = [&](Index given) { return given < 0 ? given + extent : given; };
     return part_of(op[0], axis, bound(op.integer("begin")), bound(op.integer("end", extent)));
   });
-  add<"slice_like">(table, [](const auto& op) {
+  add<"slice_like">(table, [](auto& op) {
     auto x = op[0];
     for (const Index given : op.dims("axes").empty() ? axes_between(0, op.rank()) : op.dims("axes")) {
       const int axis = resolve_axis(op.node.op, given, op.rank());
@@ -78,25 +47,47 @@ void add_slicing_ops(Converters& table) {
     }
     return x;
   });
-  add<"SliceChannel">(table, [](const auto& op) { return split_channels(op); });
-  add<"reverse">(table, [](const auto& op) {
+  add<"SliceChannel">(table, [](auto& op) {
+    const int axis = op.axis_of("axis", 1);
+    const Index parts = op.positive("num_outputs");
+    const Index size = op.extent(0, axis) / parts;
+    op.expect(size > 0 && size * parts == op.extent(0, axis), "axis ", axis, " of shape ",
+              op.partial_shape(op[0]), " has no ", parts, " equal parts");
+    Values results;
+    for (Index part = 0; part < parts; ++part) {
+      const auto piece = part_of(op[0], axis, part * size, (part + 1) * size);
+      results.push_back(op.flag("squeeze_axis") ? squeeze(piece, axes(axis)) : piece);
+    }
+    return results;
+  });
+  add<"reverse">(table, [](auto& op) {
     auto x = op[0];
     for (const Index axis : op.dims("axis"))
       x = sliced_along(x, resolve_axis(op.node.op, axis, op.rank()), range({}, {}, -1));
     return x;
   });
-  add<"take">(table, [](const auto& op) {
+  add<"take">(table, [](auto& op) {
     const int axis = op.axis_of("axis", 0);
     return gather(op[0], indices_within(op[1], op.extent(0, axis), op.choice("mode", "clip wrap raise")),
                   axes(axis));
   });
-  add<"Embedding">(table, [](const auto& op) {
+  add<"Embedding">(table, [](auto& op) {
     const Shape shape{op.positive("input_dim"), op.positive("output_dim")};
     op.expect(op.shape(1) == shape, "the weight has shape ", op.shape(1), ", not ", shape);
     return embedding(op[1], indices_within(op[0], shape[0], "clip"));
   });
-  add<"pick">(table, [](const auto& op) { return picked(op); });
-  add<"one_hot">(table, [](const auto& op) {
+  add<"pick">(table, [](auto& op) {
+    if (op.is_none("axis")) op.refuse("axis", "a number");
+    const int axis = op.axis_of("axis", -1);
+    const auto rows = with_axis_moved(op[0], axis, op.rank() - 1);
+    Shape shape = op.shape();
+    shape.erase(axis);
+    const auto labels =
+        indices_within(reshape(op[1], shape), op.extent(0, axis), op.choice("mode", "clip wrap"));
+    const auto result = weft::apply<PickLabel>(rows, labels);
+    return op.flag("keepdims") ? expand_dims(result, axes(axis)) : result;
+  });
+  add<"one_hot">(table, [](auto& op) {
     const OneHotOptions options{op.positive("depth"), op.number("on_value", 1), op.number("off_value", 0)};
     return one_hot<double>(as_type(op[0], DType::int64), options);
   });

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <weft/core/floats.hpp>
-#include <weft/interchange/tensorflow/import/node_def_use.hpp>
+#include <weft/interchange/tensorflow/import/interpreter.hpp>
 
 // Branches, loops, calls and variables.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
@@ -84,8 +84,7 @@ inline Values or_done(const NodeDefUse& op, Values results) {
   return results.empty() ? Values{op.done()} : results;
 }
 
-template <class...>
-void add_control_ops(Converters& table) {
+WEFT_SHARED inline void add_control_ops(Converters& table) {
   add<"NoOp">(table, [](auto& op) { return op.done(); });
   add<"Identity RefIdentity Snapshot EnsureShape LoopCond Enter RefEnter Exit RefExit NextIteration "
       "RefNextIteration">(table, [](auto& op) {
@@ -152,10 +151,7 @@ void add_control_ops(Converters& table) {
       for (const Value each : state) op.expansion.remember(each);
     }
   });
-}
 
-template <class...>
-void add_variable_ops(Converters& table) {
   add<"ReadVariableOp">(table, [](auto& op) { return snapshot(op[0]); });
   add<"IsVariableInitialized VarIsInitializedOp">(
       table, [](auto& op) { return op.number(DType::boolean, op.expansion.is_initialized(op.given(0))); });

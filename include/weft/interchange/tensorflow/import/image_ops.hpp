@@ -42,44 +42,6 @@ struct Blocks {
   }
 };
 
-// These two move one spatial axis at a time, which keeps the rank low.
-
-Value space_to_batch(const auto& op) {
-  const Blocks blocks(op);
-  auto x = pad(op[0], {blocks.before, blocks.after});
-  Shape shape = op.shape_of(x);
-  for (int axis = blocks.size.size(); axis > 0; --axis) {
-    const Index size = blocks.size[axis - 1];
-    if (shape[axis] % size != 0)
-      fail<ShapeError>("the block ", blocks.size, " does not divide the padded shape ", shape);
-    const AroundAxis parts(shape, axis);
-    x = transpose(reshape(x, Shape{parts.outer, parts.length / size, size, parts.inner}), {2, 0, 1, 3});
-    shape[0] *= size;
-    shape[axis] /= size;
-  }
-  return reshape(x, shape);
-}
-
-Value batch_to_space(const auto& op) {
-  const Blocks blocks(op);
-  auto x = op[0];
-  Shape shape = op.shape(0);
-  if (shape[0] % element_count(blocks.size) != 0)
-    fail<ShapeError>("the block ", blocks.size, " does not divide the batch of shape ", shape);
-  Slicing crop;
-  crop.add(weft::range());
-  for (int axis = 1; axis <= blocks.size.size(); ++axis) {
-    const Index size = blocks.size[axis - 1];
-    shape[0] /= size;
-    const AroundAxis parts(shape, axis);
-    x = transpose(reshape(x, Shape{size, parts.outer, parts.length, parts.inner}), {1, 2, 0, 3});
-    shape[axis] *= size;
-    op.expect(blocks.before[axis] + blocks.after[axis] <= shape[axis], "the crops exceed axis ", axis);
-    crop.add(weft::range(blocks.before[axis], shape[axis] - blocks.after[axis]));
-  }
-  return sliced(reshape(x, shape), crop);
-}
-
 /// Where each new pixel of an axis lies among the old ones, in TensorFlow's float arithmetic.
 inline std::vector<float> sample_points(const NodeDefUse& op, int axis, float shift) {
   const Dims size = op.extents(1);
@@ -106,10 +68,42 @@ Value pixels_at(const auto& op, Value x, int axis, const std::vector<float>& poi
   return gather(x, op.indices(places), axes(axis));
 }
 
-template <class...>
-void add_image_ops(Converters& table) {
-  add<"SpaceToBatchND">(table, [](auto& op) { return space_to_batch(op); });
-  add<"BatchToSpaceND">(table, [](auto& op) { return batch_to_space(op); });
+WEFT_SHARED inline void add_image_ops(Converters& table) {
+  // These two move one spatial axis at a time, which keeps the rank low.
+  add<"SpaceToBatchND">(table, [](auto& op) {
+    const Blocks blocks(op);
+    auto x = pad(op[0], {blocks.before, blocks.after});
+    Shape shape = op.shape_of(x);
+    for (int axis = blocks.size.size(); axis > 0; --axis) {
+      const Index size = blocks.size[axis - 1];
+      if (shape[axis] % size != 0)
+        fail<ShapeError>("the block ", blocks.size, " does not divide the padded shape ", shape);
+      const AroundAxis parts(shape, axis);
+      x = transpose(reshape(x, Shape{parts.outer, parts.length / size, size, parts.inner}), {2, 0, 1, 3});
+      shape[0] *= size;
+      shape[axis] /= size;
+    }
+    return reshape(x, shape);
+  });
+  add<"BatchToSpaceND">(table, [](auto& op) {
+    const Blocks blocks(op);
+    auto x = op[0];
+    Shape shape = op.shape(0);
+    if (shape[0] % element_count(blocks.size) != 0)
+      fail<ShapeError>("the block ", blocks.size, " does not divide the batch of shape ", shape);
+    Slicing crop;
+    crop.add(weft::range());
+    for (int axis = 1; axis <= blocks.size.size(); ++axis) {
+      const Index size = blocks.size[axis - 1];
+      shape[0] /= size;
+      const AroundAxis parts(shape, axis);
+      x = transpose(reshape(x, Shape{size, parts.outer, parts.length, parts.inner}), {1, 2, 0, 3});
+      shape[axis] *= size;
+      op.expect(blocks.before[axis] + blocks.after[axis] <= shape[axis], "the crops exceed axis ", axis);
+      crop.add(weft::range(blocks.before[axis], shape[axis] - blocks.after[axis]));
+    }
+    return sliced(reshape(x, shape), crop);
+  });
   add<"DepthToSpace">(table, [](auto& op) {
     return with_channels_last(op, [&](auto x) {
       const Index size = block_size(op);

@@ -12,7 +12,7 @@
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// A statement as a node of a Graph.
-class ImportedOp final : public importing::ImportedOpBase {
+class ImportedOp final : public ImportedOpBase {
  public:
   std::shared_ptr<const Context> context;
   std::shared_ptr<const Statement> statement;
@@ -22,6 +22,17 @@ class ImportedOp final : public importing::ImportedOpBase {
       : ImportedOpBase(own->node.op, shared->limits), context(std::move(shared)), statement(std::move(own)) {}
 
   std::size_t data_count() const override { return statement->data_count(); }
+
+  Values expand(Expansion& expansion, const Values& given) const override {
+    Values operands = given;
+    for (Value& operand : operands) {
+      const auto alias =
+          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
+      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
+    }
+    Values results = Interpreter(*context, expansion).run(*statement, std::move(operands));
+    return results.empty() ? Values(result_count) : results;
+  }
 
   void list_unsupported(UnsupportedOps& ops) const override {
     if (!ops.searched.insert(this).second) return;
@@ -55,16 +66,6 @@ class ImportedOp final : public importing::ImportedOpBase {
   }
 
  private:
-  Values converted(Expansion& expansion, const Values& given) const override {
-    Values operands = given;
-    for (Value& operand : operands) {
-      const auto alias =
-          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
-      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
-    }
-    return Interpreter(*context, expansion).run(*statement, std::move(operands));
-  }
-
   /// Visits the statement, and those of its loops and of the functions that are not `seen` yet.
   template <class Visit>
   void for_each_statement(std::set<const void*>& seen, Visit visit) const {

@@ -21,7 +21,7 @@ struct Context {
 };
 
 /// Converts one statement. Calls are inlined, loops unrolled, and only the branches that are taken appear.
-class Interpreter final : public Caller {
+class Interpreter {
  public:
   Interpreter(const Context& context, Expansion& expansion) : context_(context), expansion_(expansion) {}
 
@@ -42,7 +42,7 @@ class Interpreter final : public Caller {
     });
   }
 
-  Values call(const NameAttrList& named, const Values& arguments) override {
+  Values call(const NameAttrList& named, const Values& arguments) {
     const auto found = context_.library.functions.find(named.name);
     expect(found != context_.library.functions.end(), "the graph has no function ", excerpt(named.name));
     const Function& function = found->second;
@@ -56,7 +56,7 @@ class Interpreter final : public Caller {
     Known known;
     for (std::size_t i = 0; i < arguments.size(); ++i) known[function.arguments[i]] = {arguments[i]};
     for (const auto& statement : function.body)
-      store(known, *statement, run(*statement, operands_of(known, *statement), named.attr));
+      store(known, *statement, run(*statement, look_up_all(known, statement->node.input), named.attr));
     Values results;
     for (const std::string& result : function.results) {
       results.push_back(look_up(known, result));
@@ -67,7 +67,7 @@ class Interpreter final : public Caller {
     return results;
   }
 
-  void count_iteration() override {
+  void count_iteration() {
     expect(++iterations_ <= context_.limits.max_iterations, "the loop runs for more than ",
            context_.limits.max_iterations, " iterations (Limits::max_iterations)");
   }
@@ -103,10 +103,10 @@ class Interpreter final : public Caller {
     return results[name.output];
   }
 
-  static Values operands_of(const Known& known, const Statement& statement) {
-    Values operands;
-    for (const std::string& input : statement.node.input) operands.push_back(look_up(known, input));
-    return operands;
+  static Values look_up_all(const Known& known, const std::vector<std::string>& names) {
+    Values values;
+    for (const std::string& name : names) values.push_back(look_up(known, name));
+    return values;
   }
 
   static void store(Known& known, const Statement& statement, Values results) {
@@ -125,12 +125,10 @@ class Interpreter final : public Caller {
       for (const auto& statement : loop.loop) {
         if (is_next_iteration(statement->node)) known[statement->node.name] = {};
       }
-      Values results(loop.exits.size());
       for (bool is_first = true; iterate(loop, outside, is_first, known, bindings); is_first = false)
         count_iteration();
-      for (std::size_t i = 0; i < results.size(); ++i) results[i] = look_up(known, loop.exits[i]);
       --depth_;
-      return results;
+      return look_up_all(known, loop.exits);
     });
   }
 
@@ -146,7 +144,7 @@ class Interpreter final : public Caller {
         known[node.name] = is_given ? outside.at(node.input[0]) : Values{};
       } else {
         store(is_next_iteration(node) ? next : known, *statement,
-              run(*statement, operands_of(known, *statement), bindings));
+              run(*statement, look_up_all(known, statement->node.input), bindings));
       }
     }
     bool goes_on = false;
@@ -163,7 +161,7 @@ class Interpreter final : public Caller {
   int depth_ = 0;
   Index calls_ = 0;
   Index iterations_ = 0;
-  importing::NodeErrors errors_;
+  NodeErrors errors_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

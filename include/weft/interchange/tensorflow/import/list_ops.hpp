@@ -81,19 +81,19 @@ inline Value with_item(const NodeDefUse& op, Index index, Value item, bool may_g
   return items.to_value(op);
 }
 
-template <class...>
-void add_list_ops(Converters& table) {
+WEFT_SHARED inline void add_list_ops(Converters& table) {
   add<"TensorArrayV3">(table, [](auto& op) {
     const Value handle =
         ItemList(op.scalar(0), stated_item_shape(op, 0), op.flag("dynamic_size")).to_value(op);
     return Values{handle, handle};
   });
   add<"TensorArrayCloseV3">(table, [](auto& op) { return op.number(DType::float32, 0); });
-  add<"TensorArraySizeV3">(table,
-                           [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
-  add<"TensorArrayReadV3">(table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
-  add<"TensorArrayGatherV3">(table,
-                             [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
+  add<"TensorArraySizeV3 TensorListLength">(
+      table, [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
+  add<"TensorArrayReadV3 TensorListGetItem">(
+      table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
+  add<"TensorArrayGatherV3 TensorListGather">(
+      table, [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
   add<"TensorArrayScatterV3">(table, [](auto& op) {
     scatter_rows(op, ItemList::of(op, 0), op.integers(1), 2);
     return op[0];
@@ -111,10 +111,6 @@ void add_list_ops(Converters& table) {
     scatter_rows(op, items, every_index(op, items), 0);
     return items.to_value(op);
   });
-  add<"TensorListLength">(table,
-                          [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
-  add<"TensorListGetItem">(table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
-  add<"TensorListGather">(table, [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
   add<"TensorListStack">(table, [](auto& op) {
     const ItemList& items = ItemList::of(op, 0);
     const Index count = op.integer("num_elements", -1);

@@ -22,32 +22,16 @@ inline bool are_incomparable(const NodeDefUse& op) {
   return false;
 }
 
-template <class...>
-void add_unary_ops(Converters& table) {
-  add<"Abs", Abs>(table);
-  add<"Neg", Neg>(table);
-  add<"Sign", Sign>(table);
-  add<"Floor", Floor>(table);
-  add<"Ceil", Ceil>(table);
+WEFT_SHARED inline void add_math_ops(Converters& table) {
+  add_namesakes<Abs, Neg, Sign, Floor, Ceil, Square, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Sin, Cos, Tan, Tanh,
+                Erf, Erfc, IsNan, LogicalNot, Relu, Sigmoid, Softplus>(table);
+  add_namesakes<Sub, Mul, DivNoNan, Pow, Atan2, Minimum, Maximum, Less, LessEqual, Greater, GreaterEqual,
+                LogicalAnd, LogicalOr>(table);
+
   add<"Round Rint", Round>(table);
-  add<"Square", Square>(table);
-  add<"Sqrt", Sqrt>(table);
-  add<"Rsqrt", Rsqrt>(table);
   add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
-  add<"Exp", Exp>(table);
-  add<"Expm1", Expm1>(table);
-  add<"Log", Log>(table);
-  add<"Log1p", Log1p>(table);
-  add<"Sin", Sin>(table);
-  add<"Cos", Cos>(table);
-  add<"Tan", Tan>(table);
-  add<"Tanh", Tanh>(table);
-  add<"Erf", Erf>(table);
-  add<"Erfc", Erfc>(table);
-  add<"IsNan", IsNan>(table);
   add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
   add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
-  add<"LogicalNot", LogicalNot>(table);
   add<"Cast">(table, [](auto& op) {
     const auto x = as_type(op[0], op.type("DstT"));
     const DataType to = *op.attr("DstT").type;
@@ -55,34 +39,18 @@ void add_unary_ops(Converters& table) {
     op.expect(!op.flag("Truncate") || !is_floating(x.dtype()), "weft does not support Truncate");
     return to == DataType::DT_HALF || to == DataType::DT_BFLOAT16 ? round_to(x, *to_dtype(to)) : x;
   });
-}
 
-template <class...>
-void add_activations(Converters& table) {
-  add<"Relu", Relu>(table);
   add<"Relu6">(table, [](auto& op) { return clip(op[0], 0, 6); });
-  add<"Sigmoid", Sigmoid>(table);
-  add<"Softplus", Softplus>(table);
   add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
   add<"LeakyRelu">(table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.real("alpha", 0.2F)); });
   add<"Elu">(table, [](auto& op) { return where(op[0] < 0, expm1(op[0]), op[0]); });
   add<"Selu">(table, [](auto& op) {
     return where(op[0] < 0, 1.7580993408473768 * expm1(op[0]), 1.0507009873554805 * op[0]);
   });
-}
 
-template <class...>
-void add_binary_ops(Converters& table) {
   add<"Add AddV2", Add>(table);
-  add<"Sub", Sub>(table);
-  add<"Mul", Mul>(table);
   add<"Div RealDiv", Div>(table);
-  add<"DivNoNan", DivNoNan>(table);
   add<"MulNoNan">(table, [](auto& op) { return where(op[1] == 0, 0, op[0] * op[1]); });
-  add<"Pow", Pow>(table);
-  add<"Atan2", Atan2>(table);
-  add<"Minimum", Minimum>(table);
-  add<"Maximum", Maximum>(table);
   add<"SquaredDifference">(table, [](auto& op) { return square(op[0] - op[1]); });
   add<"ClipByValue">(table, [](auto& op) { return maximum(minimum(op[0], op[2]), op[1]); });
   add<"AddN">(table, [](auto& op) { return accumulate_n(op.range(0, op.size())); });
@@ -97,22 +65,13 @@ void add_binary_ops(Converters& table) {
     const auto ratio = op[0] / op[1];
     return is_floating(ratio.dtype()) ? sign(ratio) * floor(abs(ratio)) : ratio;
   });
-}
 
-template <class...>
-void add_logic_ops(Converters& table) {
   add<"Equal">(table, [](auto& op) {
     return are_incomparable(op) ? op.number(DType::boolean, false) : op[0] == op[1];
   });
   add<"NotEqual">(table, [](auto& op) {
     return are_incomparable(op) ? op.number(DType::boolean, true) : op[0] != op[1];
   });
-  add<"Less", Less>(table);
-  add<"LessEqual", LessEqual>(table);
-  add<"Greater", Greater>(table);
-  add<"GreaterEqual", GreaterEqual>(table);
-  add<"LogicalAnd", LogicalAnd>(table);
-  add<"LogicalOr", LogicalOr>(table);
   add<"SelectV2", Where>(table);
   add<"Select">(table, [](auto& op) {
     if (op.rank(0) != 1 || op.rank(1) <= 1) return where(op[0], op[1], op[2]);

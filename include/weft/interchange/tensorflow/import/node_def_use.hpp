@@ -7,16 +7,11 @@
 #include <vector>
 
 #include <weft/interchange/import/op_use.hpp>
-#include <weft/interchange/import/read_attributes.hpp>
 #include <weft/interchange/tensorflow/import/body.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-using importing::add;
-using importing::as_type;
-using importing::most_results;
-using importing::sliced;
-using importing::sliced_along;
+using namespace importing;
 
 using Attrs = std::map<std::string, AttrValue>;
 
@@ -42,27 +37,17 @@ inline bool is_inert(const std::string& key, const AttrValue& value) {
          (value.list && *value.list == ListValue{});
 }
 
-/// What the ops that call functions need.
-class Caller {
- public:
-  virtual Values call(const NameAttrList& function, const Values& arguments) = 0;
-  virtual void count_iteration() = 0;
-
- protected:
-  ~Caller() = default;
-};
+class Interpreter;
 
 /// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value. Reading an
 /// input's value fixes it for the run.
-class NodeDefUse : public importing::OpUse<NodeDefUse, ValueError> {
+class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
  public:
   const Statement& statement;
-  Caller& caller;
+  Interpreter& caller;
   const Attrs& bindings;  // the attributes of the function that the node is in
   const NodeDef& node = statement.node;
   ReadAttributes attributes{};
-
-  [[noreturn]] static void refuse(const auto&... why) { fail<ValueError>(why...); }
 
   Value operator[](int input) const {
     const Value value = expansion.current(given(input));
@@ -237,7 +222,7 @@ class NodeDefUse : public importing::OpUse<NodeDefUse, ValueError> {
     return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
   }
 
-  Value number(DType dtype, auto value) const { return constant(dtype, {}, std::array{value}); }
+  Value number(DType dtype, auto value) const { return filled(dtype, {}, value); }
   Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
 
   /// The result of an op that has none, for control edges to wait on.
@@ -261,6 +246,6 @@ Value spread(const auto& op, Value x, const Shape& shape) {
   return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
 }
 
-using Converters = importing::ConverterTable<NodeDefUse>;
+using Converters = ConverterTable<NodeDefUse>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

@@ -25,8 +25,7 @@ Value extreme(const auto& op) {
          });
 }
 
-template <class...>
-void add_reductions(Converters& table) {
+WEFT_SHARED inline void add_reductions(Converters& table) {
   add<"Sum">(table, [](auto& op) { return reduced<Sum>(op, op[0]); });
   add<"Prod">(table, [](auto& op) { return reduced<Prod>(op, op[0]); });
   add<"Max">(table, [](auto& op) { return extreme<true, Max>(op); });

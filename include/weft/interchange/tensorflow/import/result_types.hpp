@@ -8,8 +8,6 @@
 // What an import can tell of each tensor before any run.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-using importing::TensorType;
-
 /// Whether the shapes of the results depend on which branch, feed or iteration a run takes, so that a trial
 /// would mislead.
 inline bool results_vary(const Statement& statement) {
@@ -30,16 +28,15 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
     return DType::boolean;
   if (is_one_of(node.op, "Rank TensorArraySizeV3 TensorListLength") || (result == 1 && is_merge(node)))
     return DType::int32;
-  if (result == 1 && is_one_of(node.op, "TopK TopKV2"))
-    return known(attr_of(node, "index_type").type.value_or(DataType::DT_INT32));
-  if (is_one_of(node.op, "Shape ShapeN Size VariableShape"))
-    return known(attr_of(node, "out_type").type.value_or(DataType::DT_INT32));
-  if (is_one_of(node.op, "ArgMax ArgMin Where"))
-    return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
+  const auto named_by = [&](const char* key, DataType usual = DataType::DT_INT32) {
+    return known(attr_of(node, key).type.value_or(usual));
+  };
+  if (result == 1 && is_one_of(node.op, "TopK TopKV2")) return named_by("index_type");
+  if (is_one_of(node.op, "Shape ShapeN Size VariableShape")) return named_by("out_type");
+  if (is_one_of(node.op, "ArgMax ArgMin Where")) return named_by("output_type", DataType::DT_INT64);
+  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs")) return named_by("T");
+  if (node.op == "Range") return named_by("Tidx");
   if (is_one_of(node.op, "ResizeBilinear Dequantize")) return DType::float32;
-  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs"))
-    return known(attr_of(node, "T").type.value_or(DataType::DT_INT32));
-  if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
   for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
                                 "dtype", "element_dtype", "Tparams", "T"}) {
     const AttrValue& value = attr_of(node, key);

@@ -8,8 +8,7 @@
 // Ops that tell or change shapes.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-template <class...>
-void add_shape_ops(Converters& table) {
+WEFT_SHARED inline void add_shape_ops(Converters& table) {
   add<"Shape ShapeN VariableShape">(table, [](auto& op) {
     Values shapes;
     for (int input = 0; input < op.size(); ++input)

@@ -25,42 +25,6 @@ Values split_into(const auto& op, int input, Index along, const std::vector<Inde
   return parts;
 }
 
-Value strided_slice(const auto& op) {
-  const std::vector<Index> begin = op.integers(1);
-  const std::vector<Index> end = op.integers(2);
-  const std::vector<Index> steps = op.integers(3);
-  op.expect(end.size() == begin.size() && steps.size() == begin.size() && begin.size() < 32,
-            "begin, end and strides must be equally long");
-  const auto mask = [&](const char* key) {
-    return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
-  };
-  const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
-  const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
-  op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
-  const int named =
-      static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
-  op.attributes.pass_over("begin_mask end_mask shrink_axis_mask");  // an earlier mask may cover every entry
-  Slicing by;
-  Dims added;
-  int result_axis = 0;
-  for (std::size_t i = 0; i < begin.size(); ++i) {
-    if (has("ellipsis_mask", i)) {
-      for (int left = op.rank(0) - named; left > 0; --left, ++result_axis) by.add(weft::range());
-    } else if (has("new_axis_mask", i)) {
-      added.push_back(result_axis++);
-    } else if (has("shrink_axis_mask", i)) {
-      op.expect(steps[i] > 0, "an index must have a positive stride");
-      by.add(clamped(begin[i]));
-    } else {
-      by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
-                         has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
-                         clamped(steps[i])));
-      ++result_axis;
-    }
-  }
-  return added.empty() ? sliced(op[0], by) : expand_dims(sliced(op[0], by), axes(added));
-}
-
 /// Indices outside [0, extent) become -1, so that they stay out of range when axes are joined.
 template <class V>
 V joined_index(V outer, V inner, Index extent) {
@@ -76,11 +40,9 @@ Value gather_in_batches(const auto& op, int axis, int batch) {
             "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
   const Index count = extent_product(data, 0, batch);
   const Index rows = extent_product(data, batch, axis);
-  auto numbers = op.template buffer<Index>(count * rows);
-  std::iota(numbers.begin(), numbers.end(), 0);
   const auto picks =
       reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
-  const auto flat = joined_index(reshape(op.indices(numbers), Shape{count, rows, 1}), picks, data[axis]);
+  const auto flat = joined_index(op.counting({count, rows, 1}), picks, data[axis]);
   Shape result = data;
   result.erase(axis);
   for (int each = batch; each < given.size(); ++each) result.insert(axis + each - batch, given[each]);
@@ -90,23 +52,42 @@ Value gather_in_batches(const auto& op, int axis, int batch) {
       result);
 }
 
-/// Zeros outside so many diagonals below and above the main one. A negative count keeps them all.
-Value band_part(const auto& op) {
-  const auto positions = [&](int axis) {
-    auto numbers = op.template buffer<Index>(op.extent(0, axis));
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return decltype(op[0])(op.indices(numbers));
-  };
-  const auto below = expand_dims(positions(-2), axis<1>) - positions(-1);
-  const auto lower = as_type(op.of_rank(1, 0), DType::int64);
-  const auto upper = as_type(op.of_rank(2, 0), DType::int64);
-  return where((lower < 0 || below <= lower) && (upper < 0 || -below <= upper), op[0],
-               op.number(op[0].dtype(), 0));
-}
-
-template <class...>
-void add_slicing_ops(Converters& table) {
-  add<"StridedSlice">(table, [](auto& op) { return strided_slice(op); });
+WEFT_SHARED inline void add_slicing_ops(Converters& table) {
+  add<"StridedSlice">(table, [](auto& op) {
+    const std::vector<Index> begin = op.integers(1);
+    const std::vector<Index> end = op.integers(2);
+    const std::vector<Index> steps = op.integers(3);
+    op.expect(end.size() == begin.size() && steps.size() == begin.size() && begin.size() < 32,
+              "begin, end and strides must be equally long");
+    const auto mask = [&](const char* key) {
+      return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
+    };
+    const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
+    const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
+    op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
+    const int named =
+        static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
+    op.attributes.pass_over("begin_mask end_mask shrink_axis_mask");  // an earlier mask may cover every entry
+    Slicing by;
+    Dims added;
+    int result_axis = 0;
+    for (std::size_t i = 0; i < begin.size(); ++i) {
+      if (has("ellipsis_mask", i)) {
+        for (int left = op.rank(0) - named; left > 0; --left, ++result_axis) by.add(weft::range());
+      } else if (has("new_axis_mask", i)) {
+        added.push_back(result_axis++);
+      } else if (has("shrink_axis_mask", i)) {
+        op.expect(steps[i] > 0, "an index must have a positive stride");
+        by.add(clamped(begin[i]));
+      } else {
+        by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
+                           has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
+                           clamped(steps[i])));
+        ++result_axis;
+      }
+    }
+    return added.empty() ? sliced(op[0], by) : expand_dims(sliced(op[0], by), axes(added));
+  });
   add<"Slice">(table, [](auto& op) {
     const Dims begin = op.dims(1);
     const Dims size = op.dims(2);
@@ -198,7 +179,14 @@ void add_slicing_ops(Converters& table) {
     zero_row[0] = 1;
     return gather(pad(rows, {.before = zero_row}), flat + 1);
   });
-  add<"MatrixBandPart">(table, [](auto& op) { return band_part(op); });
+  // Zeros outside so many diagonals below and above the main one. A negative count keeps them all.
+  add<"MatrixBandPart">(table, [](auto& op) {
+    const auto below = op.counting({op.extent(0, -2), 1}) - op.counting({op.extent(0, -1)});
+    const auto lower = as_type(op.of_rank(1, 0), DType::int64);
+    const auto upper = as_type(op.of_rank(2, 0), DType::int64);
+    return where((lower < 0 || below <= lower) && (upper < 0 || -below <= upper), op[0],
+                 op.number(op[0].dtype(), 0));
+  });
   add<"Where">(table, [](auto& op) {
     const Shape shape = op.shape(0);
     const Dims strides = row_major_strides(shape);

@@ -58,8 +58,7 @@ Value uniform(const auto& op, Index stream) {
   return weft::apply<RandomUniform>(like, op.expansion.run_number() + seed);
 }
 
-template <class...>
-void add_source_ops(Converters& table) {
+WEFT_SHARED inline void add_source_ops(Converters& table) {
   add<"Const">(table, [](auto& op) {
     if (op.statement.constant) return op.expansion.constant(op.statement.constant);
     const auto& value = op.required("value").tensor;
@@ -68,10 +67,9 @@ void add_source_ops(Converters& table) {
     return op.expansion.constant(read(*value, op.expansion.budget()));
   });
   add<"Fill">(table, [](auto& op) { return spread(op, op.of_rank(1, 0), op.extents(0)); });
-  add<"ZerosLike">(table,
-                   [](auto& op) { return weft::apply<BroadcastLike>(op.number(op[0].dtype(), 0), op[0]); });
-  add<"OnesLike">(table,
-                  [](auto& op) { return weft::apply<BroadcastLike>(op.number(op[0].dtype(), 1), op[0]); });
+  add<"ZerosLike OnesLike">(table, [](auto& op) {
+    return weft::apply<BroadcastLike>(op.number(op[0].dtype(), op.node.op == "OnesLike" ? 1 : 0), op[0]);
+  });
   add<"Range">(table, [](auto& op) {
     const DType dtype = op[0].dtype();
     return dtype == DType::float32   ? counted<float>(op)
