@@ -138,6 +138,21 @@ TEST_CASE_METHOD(Shell, "info goes on past an unknown op, and follows computed s
   CHECK(outputs.at(1).at("shape").dump() == "[2,3]");
 }
 
+TEST_CASE_METHOD(Shell, "info counts the flops of every op that it imports, and others by formula") {
+  const auto flops = [&](const std::string& op, const std::string& options = " --shape x=2,3") {
+    write("one.pbtxt",
+          R"(node { name: "x" op: "Placeholder" } node { name: "y" input: "x" op: ")" + op + "\" }");
+    return info("one.pbtxt" + options, "flops") + " lacking " +
+           info("one.pbtxt" + options, "flops_uncounted_nodes");
+  };
+  CHECK(flops("Tanh") == "6 lacking 0");
+  CHECK(flops("Softsign") == "18 lacking 0");
+  CHECK(flops("Softsign", "") == "null lacking 1");
+  CHECK(flops("StopGradient") == "null lacking 0");
+  CHECK(flops("L2Loss") == "17 lacking 0");
+  CHECK(flops("Mystery") == "null lacking 0");
+}
+
 TEST_CASE_METHOD(Shell, "info finds a symbol's weights while extents are open") {
   write("deep.json", R"json({"heads": [[5, 0]], "attrs": {"mxnet_version": ["int", 10901]}, "nodes": [
     {"op": "null", "name": "data", "inputs": []},

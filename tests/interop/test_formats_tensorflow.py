@@ -1,5 +1,6 @@
 """TensorFlow, TensorBoard's loader and NumPy read what weft writes, and the other way round."""
 
+import collections
 import json
 import subprocess
 
@@ -106,9 +107,17 @@ def test_shapes_and_flops_are_tensorflows(program, network, tmp_path):
         line.split() for line in program("formats_probe", "flops", tmp_path / "shaped.pb").splitlines()
     )
     assert ours == {name: str(flops) for name, flops in theirs.items() if flops is not None}
-    assert json.loads(program("weft", "info", tmp_path / "bare.pb", "--json"))["flops"] == sum(
-        map(int, ours.values())
-    )
+
+    expected = collections.Counter()
+    for name, flops in ours.items():
+        expected[network.get_operation_by_name(name).type] += int(flops)
+    # Where weft's rules differ: a root is one flop and not two, a sum reads its first term too, and Relu6 counts.
+    expected["Rsqrt"] //= 2
+    expected["Sum"] += network.get_tensor_by_name("Sum:0").shape.num_elements()
+    expected["Relu6"] = network.get_tensor_by_name("Relu6:0").shape.num_elements()
+    info = json.loads(program("weft", "info", tmp_path / "bare.pb", "--json"))
+    assert {op: tally["flops"] for op, tally in info["ops"].items() if tally["flops"]} == expected
+    assert (info["flops"], info["flops_uncounted_nodes"]) == (sum(expected.values()), 0)
 
 
 def test_the_registration_header_compiles(program, network, tmp_path):
