@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/core/broadcast.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
 
@@ -49,10 +50,7 @@ inline std::vector<MaybeShape> convolution_inputs(const Symbol::Node& node, cons
 inline std::vector<MaybeShape> fully_connected_inputs(const Symbol::Node& node, const MaybeShape& data) {
   const Index hidden = number_of(node, "num_hidden");
   const bool flattens = detail::mxnet::is_true(attr_or(node, "flatten", "True"));
-  Index width = flattens && data && data->size() == 1 ? 1 : extent_of(data, -1);
-  for (int axis = 1; flattens && width >= 0 && axis < data->size() - 1; ++axis) {
-    if ((*data)[axis] < 0 || __builtin_mul_overflow(width, (*data)[axis], &width)) width = dynamic;
-  }
+  const Index width = flattens && data ? detail::extent_product(*data, 1, data->size()) : extent_of(data, -1);
   return {flattens && !data ? Shape{dynamic, dynamic} : data, Shape{hidden, width}, Shape{hidden}};
 }
 

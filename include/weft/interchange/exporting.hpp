@@ -10,7 +10,9 @@
 #include <vector>
 
 #include <weft/io/strings.hpp>
+#include <weft/ops/elementwise/round_narrow.hpp>
 #include <weft/ops/reduce/reduce.hpp>
+#include <weft/ops/shape/pad.hpp>
 #include <weft/passes/rewriter.hpp>
 
 // The frame that every exporter shares. It walks the nodes that the outputs need, and has a framework's
@@ -116,6 +118,9 @@ struct NodeExport {
     return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));
   }
 
+  /// Of an op that works along one.
+  Index axis() const { return attributes<Axes>().axis[0]; }
+
   const NodeRecord& operand(std::size_t input) const { return graph[node.inputs[input]]; }
 
   const Shape& shape(std::size_t input = 0) const {
@@ -136,17 +141,43 @@ struct NodeExport {
   }
 };
 
-/// Writes what `outputs` need, or else the graph's own outputs. An `Exporter` has a `table`, writes one node
-/// in `write(node, row)`, where the row may be null, and makes the file in `finish(outputs)`.
-template <class Written, class Exporter>
-auto export_with(Exporter exporter, std::string_view function, const Graph& whole,
-                 const std::vector<Value>& outputs) {
+/// The first operand, a vector, shaped to broadcast along one axis of the second.
+auto write_along(const auto& w, Index axis) {
+  Dims shape = Dims::filled(static_cast<int>(axis < 0 ? -axis : w.shape(1).size() - axis), 1);
+  shape[0] = -1;
+  return shape.size() == 1 ? w.in[0] : w.reshape(w.in[0], shape);
+}
+
+/// The rows that need only a writer's `reshape`, `concat`, `pad` and `cast`.
+template <class Writer>
+void add_common_rows(Table<Writer>& table) {
+  table.add("AlongAxis", [](const Writer& w) { return write_along(w, w.axis()); });
+  table.add("Concat", [](const Writer& w) { return w.concat(w.in, w.axis()); });
+  table.add("Pad", [](const Writer& w) {
+    const auto padding = w.template attributes<PadOptions>();
+    return w.pad(w.in[0], padding.before, padding.after, padding.value);
+  });
+  table.add("RoundNarrow", [](const Writer& w) {
+    const bool is_bfloat16 = w.template attributes<RoundNarrow::Attributes>().is_bfloat16;
+    return w.cast(w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16), w.node.dtype);
+  });
+}
+
+/// Writes what `outputs` need, or else the graph's own outputs. `families` fill the table. An `exporter`
+/// writes one node in `write(node, row)`, where the row may be null, and makes the file in `finish(outputs)`.
+template <class Writer>
+auto export_with(auto exporter, std::initializer_list<void (*)(Table<Writer>&)> families,
+                 std::string_view function, const Graph& whole, const std::vector<Value>& outputs) {
+  using Written = typename Writer::Written;
+  Table<Writer> table;
+  add_common_rows(table);
+  for (const auto add_family : families) add_family(table);
   const GraphBuilder& source = builder_of(whole);
   const std::lock_guard lock(source.mutex);
   std::vector<int> wanted = output_nodes(whole, outputs);
   const List<int> readers = count_readers(source, wanted);
   const auto opened = open_for_export(source, wanted, [&](int node) {
-    const auto* row = exporter.table.find(source[node]);
+    const auto* row = table.find(source[node]);
     return row != nullptr && row->takes != nullptr && row->takes(source, node, readers);
   });
   const GraphBuilder& graph = *opened;
@@ -164,7 +195,7 @@ auto export_with(Exporter exporter, std::string_view function, const Graph& whol
     if (!needed[node]) continue;
     written[node] = exporter.write(
         {function, graph, graph[node], written_for(graph[node].inputs), is_output.contains(node), taken},
-        exporter.table.find(graph[node]));
+        table.find(graph[node]));
   }
   return exporter.finish(written_for(wanted));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -24,30 +25,24 @@ class ReadAttributes {
   const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
     const auto found = attributes.find(key);
     if (found == attributes.end()) return nullptr;
-    note(found->first);
+    read_.insert(found->first);
     return &found->second;
   }
 
   /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
   void pass_over(const char* keys) const {
-    for (std::string_view rest = keys; !rest.empty();) note(take_until(rest, " "));
+    for (std::string_view rest = keys; !rest.empty();) read_.insert(take_until(rest, " "));
   }
 
   void expect_all_read(const auto& attributes, const auto& is_inert) const {
     for (const auto& [key, value] : attributes) {
-      if (!was_read(key) && !is_inert(key, value))
+      if (!read_.contains(key) && !is_inert(key, value))
         fail<ValueError>("weft does not support the attribute ", excerpt(key));
     }
   }
 
  private:
-  bool was_read(std::string_view key) const { return std::ranges::find(keys_, key) != keys_.end(); }
-
-  void note(std::string_view key) const {
-    if (!was_read(key)) keys_.push_back(key);
-  }
-
-  mutable std::vector<std::string_view> keys_;
+  mutable std::set<std::string_view> read_;
 };
 
 /// One use of a framework's op, as its converter sees it. In a run every extent is known. On trial (see
@@ -125,19 +120,12 @@ inline Dims axes_between(int first, int last) {
   return list;
 }
 
-template <class V>
-V as_type(V x, DType dtype) {
-  return {x.builder(), node_as(x.builder(), x, dtype)};
-}
+Value as_type(auto x, DType dtype) { return {x.builder(), node_as(x.builder(), x, dtype)}; }
 
-template <class V>
-V sliced(V x, const Slicing& by) {
-  return apply_with<Slice>(Given<Slicing>{by}, x);
-}
+Value sliced(auto x, const Slicing& by) { return apply_with<Slice>(Given<Slicing>{by}, x); }
 
 /// A range or an index on one axis.
-template <class V>
-V sliced_along(V x, int axis, const auto& part) {
+Value sliced_along(auto x, int axis, const auto& part) {
   Slicing by;
   while (by.step.size() < axis) by.add(weft::range());
   by.add(part);

@@ -7,6 +7,7 @@
 #include <weft/graph/graph.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/mxnet/format/types.hpp>
+#include <weft/io/strings.hpp>
 
 // MXNet's names for weft's ops, and one node of a Graph as a picture shows it.
 namespace weft::detail {
@@ -41,43 +42,29 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"LogicalNot", "logical_not"},
     {"Where", "_npi_where"},
     {"Neg", "negative"},
-    {"Square", "square"},
-    {"Abs", "abs"},
-    {"Sign", "sign"},
-    {"Floor", "floor"},
-    {"Ceil", "ceil"},
-    {"Sqrt", "sqrt"},
-    {"Rsqrt", "rsqrt"},
-    {"Exp", "exp"},
-    {"Expm1", "expm1"},
-    {"Log", "log"},
-    {"Log1p", "log1p"},
-    {"Sin", "sin"},
-    {"Cos", "cos"},
-    {"Tan", "tan"},
-    {"Erf", "erf"},
     {"Atan2", "_npi_arctan2"},
     {"Relu", "Activation", "relu"},
     {"Sigmoid", "Activation", "sigmoid"},
     {"Tanh", "Activation", "tanh"},
     {"Softplus", "Activation", "softrelu"},
     {"Gelu", "LeakyReLU", "gelu"},
-    {"Sum", "sum"},
-    {"Mean", "mean"},
-    {"Prod", "prod"},
-    {"Max", "max"},
-    {"Min", "min"},
-    {"ArgMax", "argmax"},
-    {"ArgMin", "argmin"},
-    {"Transpose", "transpose"},
     {"ExpandDims", "expand_dims"},
-    {"Squeeze", "squeeze"},
     {"ReshapeLike", "reshape_like"},
     {"Identity", "_copy"},
     {"StopGradient", "BlockGrad"},
-    {"Tile", "tile"},
     {"Gather", "take"},
 };
+
+/// The same for the ops whose name MXNet only spells in lower case.
+inline constexpr std::string_view mxnet_namesakes =
+    "Square Abs Sign Floor Ceil Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Erf Sum Mean Prod Max Min ArgMax "
+    "ArgMin Transpose Squeeze Tile";
+
+inline std::string lower_case(std::string_view letters) {
+  std::string lower(letters);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
 
 /// MXNet writes an unknown extent as 0, and has no rank 0.
 inline std::string mxnet_shape(Shape shape) {
@@ -96,6 +83,7 @@ inline void describe_variable(const NodeRecord& node, Symbol::Node& symbol) {
 inline Symbol::Node to_symbol_node(const NodeRecord& node) {
   Symbol::Node symbol{std::string(node.op), node.name, node.attributes};
   for (const int input : node.inputs) symbol.inputs.push_back({static_cast<std::size_t>(input)});
+  if (is_one_of(node.op, mxnet_namesakes)) symbol.op = lower_case(node.op);
   for (const Counterpart& counterpart : mxnet_counterparts) {
     if (counterpart.op != node.op) continue;
     symbol.op = counterpart.mxnet_op;

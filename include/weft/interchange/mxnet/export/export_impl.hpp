@@ -18,19 +18,9 @@ namespace detail::inline WEFT_ISA::to_mxnet {
 /// Writes a symbol and its parameters. See interchange/exporting.hpp.
 class Exporter {
  public:
-  Exporters table;
-
-  WEFT_SHARED Exporter() {
-    add_elementwise_exporters(table);
-    add_reduction_exporters(table);
-    add_shaping_exporters(table);
-    add_picking_exporters(table);
-    add_layer_exporters(table);
-  }
-
   /// The last of the new nodes takes the name.
-  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<SymbolBuilder>* row) {
-    const SymbolBuilder w{std::move(node), made_.symbol.nodes};
+  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<Writer>* row) {
+    const Writer w{std::move(node), made_.symbol.nodes};
     const DType dtype = held_type(w.node.dtype);
     if (!is_one_of(name_of(dtype), "float32 float64 int8 uint8 int32 int64"))
       w.refuse("is ", dtype, ", which MXNet's ops do not take");
@@ -53,7 +43,7 @@ class Exporter {
   }
 
  private:
-  WEFT_SHARED Written write_variable(const SymbolBuilder& w) {
+  WEFT_SHARED Written write_variable(const Writer& w) {
     const NodeRecord& node = w.node;
     const DType dtype = held_type(node.dtype);
     Symbol::Node variable{"null", node.name, {{"__dtype__", spell(mxnet_type_code(dtype))}}};
@@ -66,14 +56,14 @@ class Exporter {
   }
 
   /// An input that the import left out, such as a label. Several outputs may share one variable.
-  WEFT_SHARED Written write_unread(const SymbolBuilder& w, const Symbol::Node& unread) {
+  WEFT_SHARED Written write_unread(const Writer& w, const Symbol::Node& unread) {
     if (!is_variable(unread)) return w.add(unread, DType::float32);
     if (!variables_.contains(unread.name)) variables_[unread.name] = w.add(unread, DType::float32);
     return variables_[unread.name];
   }
 
   /// An imported op is written as it was read, once for all its results.
-  WEFT_SHARED Written write_imported(const SymbolBuilder& w, const from_mxnet::ImportedOp& op) {
+  WEFT_SHARED Written write_imported(const Writer& w, const from_mxnet::ImportedOp& op) {
     if (op.has_scalars) made_.symbol.attrs["is_np_shape"] = R"(["int",1])";
     if (!imported_.contains(&op)) {
       Symbol::Node node = op.node;
@@ -139,8 +129,10 @@ class Exporter {
 inline namespace WEFT_ISA {
 
 WEFT_SHARED ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs) {
-  return detail::exporting::export_with<detail::to_mxnet::Written>(detail::to_mxnet::Exporter(),
-                                                                   "export_symbol", graph, outputs);
+  using namespace detail::to_mxnet;
+  return detail::exporting::export_with<Writer>(
+      Exporter(), {add_math_exporters, add_array_exporters, add_layer_exporters}, "export_symbol", graph,
+      outputs);
 }
 
 }  // namespace WEFT_ISA

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <weft/core/floats.hpp>
-#include <weft/interchange/mxnet/export/symbol_builder.hpp>
+#include <weft/interchange/mxnet/export/writer.hpp>
 
 // Products, convolutions, pooling and normalizations. On a CPU, MXNet wants the channels first and equal
 // padding on both sides.
@@ -21,7 +21,7 @@ struct Windows {
   Dims after{};
 
   /// `data` gives the extents that `same_padding` needs unless the stride is 1.
-  void find_padding(const SymbolBuilder& w, const auto& options, const std::optional<Shape>& data) {
+  void find_padding(const Writer& w, const auto& options, const std::optional<Shape>& data) {
     const ImageAxes axes(w.node.op, Shape::filled(kernel.size() + 2, 1), layout);
     for (int axis = 0; axis < kernel.size(); ++axis) {
       const Index extent = stride[axis] == 1 ? 1 : data ? (*data)[axes.first_spatial + axis] : dynamic;
@@ -33,15 +33,15 @@ struct Windows {
     }
   }
 
-  Written channels_first(const SymbolBuilder& w, Written x) const {
+  Written channels_first(const Writer& w, Written x) const {
     return layout == Layout::nchw ? x : w.transpose(x, kernel.size() == 1 ? Dims{0, 2, 1} : Dims{0, 3, 1, 2});
   }
 
-  Written in_own_layout(const SymbolBuilder& w, Written x) const {
+  Written in_own_layout(const Writer& w, Written x) const {
     return layout == Layout::nchw ? x : w.transpose(x, kernel.size() == 1 ? Dims{0, 2, 1} : Dims{0, 2, 3, 1});
   }
 
-  static Written padded(const SymbolBuilder& w, Written x, Dims first, Dims last, double value) {
+  static Written padded(const Writer& w, Written x, Dims first, Dims last, double value) {
     for (Dims* side : {&first, &last, &first, &last}) side->insert(0, 0);
     return w.pad(x, first, last, value);
   }
@@ -49,7 +49,7 @@ struct Windows {
 
 inline Dims or_ones(const Dims& given, int count) { return given.empty() ? Dims::filled(count, 1) : given; }
 
-WEFT_SHARED inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOptions& options) {
+WEFT_SHARED inline Windows convolution_windows(const Writer& w, const ConvolutionOptions& options) {
   Dims kernel = options.kernel;
   if (kernel.empty()) {
     kernel = w.known_shape(1);
@@ -60,15 +60,14 @@ WEFT_SHARED inline Windows convolution_windows(const SymbolBuilder& w, const Con
           or_ones(options.dilate, kernel.size())};
 }
 
-WEFT_SHARED inline SymbolBuilder::Attrs convolution_attrs(const ConvolutionOptions& options,
-                                                          const Windows& windows, Index filters,
-                                                          bool has_bias) {
+WEFT_SHARED inline Writer::Attrs convolution_attrs(const ConvolutionOptions& options, const Windows& windows,
+                                                   Index filters, bool has_bias) {
   return {{"kernel", text(windows.kernel)},        {"stride", text(windows.stride)},
           {"dilate", text(windows.dilate)},        {"num_filter", spell(filters)},
           {"num_group", spell(options.num_group)}, {"no_bias", spell(!has_bias)}};
 }
 
-WEFT_SHARED inline Written write_convolution(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_convolution(const Writer& w) {
   const auto options = w.attributes<ConvolutionOptions>();
   Windows windows = convolution_windows(w, options);
   windows.find_padding(w, options, w.operand(0).shape);
@@ -85,7 +84,7 @@ WEFT_SHARED inline Written write_convolution(const SymbolBuilder& w) {
 }
 
 /// An NCHW weight with its dilation spelled out as zeros, since MXNet's own deconvolution mistakes some.
-WEFT_SHARED inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows) {
+WEFT_SHARED inline Written dilated(const Writer& w, Written weight, Windows& windows) {
   for (int spatial = 0; spatial < windows.kernel.size(); ++spatial) {
     const Index gap = std::exchange(windows.dilate[spatial], 1) - 1;
     if (gap == 0) continue;
@@ -100,7 +99,7 @@ WEFT_SHARED inline Written dilated(const SymbolBuilder& w, Written weight, Windo
 
 /// Unequal padding is cut from the whole result, and the bias is added after that. So is `adj`, which MXNet's
 /// oneDNN kernels refuse.
-WEFT_SHARED inline Written write_deconvolution(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_deconvolution(const Writer& w) {
   const auto options = w.attributes<ConvolutionOptions>();
   Windows windows = convolution_windows(w, options);
   const int count = windows.kernel.size();
@@ -136,7 +135,7 @@ WEFT_SHARED inline Written write_deconvolution(const SymbolBuilder& w) {
   return windows.in_own_layout(w, y);
 }
 
-WEFT_SHARED inline Written write_global_pooling(const SymbolBuilder& w, Layout layout, bool takes_maximum) {
+WEFT_SHARED inline Written write_global_pooling(const Writer& w, Layout layout, bool takes_maximum) {
   if (layout == Layout::nchw)
     return w.op("Pooling", {w.in[0]},
                 {{"global_pool", "True"}, {"pool_type", takes_maximum ? "max" : "avg"}});
@@ -146,7 +145,7 @@ WEFT_SHARED inline Written write_global_pooling(const SymbolBuilder& w, Layout l
 
 /// If the two sides need different padding, the images are padded first. An average is then divided by the
 /// average of a mask of the elements that count.
-WEFT_SHARED inline Written write_pooling(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_pooling(const Writer& w) {
   const auto options = w.attributes<PoolingAttributes>();
   const bool takes_maximum = w.node.info->id == id_of<Pooling<true>>;
   if (options.global) return write_global_pooling(w, options.layout, takes_maximum);
@@ -160,9 +159,9 @@ WEFT_SHARED inline Written write_pooling(const SymbolBuilder& w) {
     overhang[axis] = lesser(windows.stride[axis] - 1, windows.kernel[axis] - 1 - windows.after[axis]);
     reach[axis] += overhang[axis];
   }
-  SymbolBuilder::Attrs attrs{{"kernel", text(windows.kernel)},
-                             {"stride", text(windows.stride)},
-                             {"pool_type", takes_maximum ? "max" : "avg"}};
+  Writer::Attrs attrs{{"kernel", text(windows.kernel)},
+                      {"stride", text(windows.stride)},
+                      {"pool_type", takes_maximum ? "max" : "avg"}};
   const Written x = windows.channels_first(w, w.in[0]);
   if (windows.before == reach) {
     attrs["pad"] = text(reach);
@@ -181,7 +180,7 @@ WEFT_SHARED inline Written write_pooling(const SymbolBuilder& w) {
 }
 
 /// `dot` takes a matrix or a vector on the right. `_linalg_gemm2` takes batches, but does not broadcast them.
-WEFT_SHARED inline Written write_matmul(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_matmul(const Writer& w) {
   const auto options = w.attributes<MatmulOptions>();
   const auto swapped = [&](std::size_t input, bool swaps) {
     if (!swaps || w.shape(input).size() == 1) return w.in[input];
@@ -211,11 +210,11 @@ inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int
          std::ranges::all_of(graph.operands(node).subspan(3, 2), is_state);
 }
 
-WEFT_SHARED inline Written write_batch_norm(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_batch_norm(const Writer& w) {
   std::vector<Written> in(w.in.begin(), w.in.end() - 1);
   in[3].edge.version = in[4].edge.version = 1;
   return w.op("BatchNorm", in,
-              {{"axis", spell(w.attributes<Axes>().axis[0])},
+              {{"axis", spell(w.axis())},
                {"eps", spell(*exporting::number_in(w.operand(5)))},
                {"fix_gamma", "False"},
                {"use_global_stats", "True"}});
@@ -223,10 +222,7 @@ WEFT_SHARED inline Written write_batch_norm(const SymbolBuilder& w) {
 
 WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
   table.add(
-      "softmax",
-      [](const SymbolBuilder& w) {
-        return w.op("softmax", w.in, {{"axis", spell(w.attributes<Axes>().axis[0])}});
-      },
+      "softmax", [](const Writer& w) { return w.op("softmax", w.in, {{"axis", spell(w.axis())}}); },
       [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
         return exporting::only_axis(graph, node).has_value();
       });
@@ -235,7 +231,7 @@ WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
   table.add("Deconvolution", write_deconvolution);
   table.add("Pooling", write_pooling);
   table.add("MatMul", write_matmul);
-  table.add("FullyConnected", [](const SymbolBuilder& w) {
+  table.add("FullyConnected", [](const Writer& w) {
     const auto options = w.attributes<FullyConnectedOptions>();
     const Index hidden = options.num_hidden > 0 ? options.num_hidden : w.shape(1)[0];
     if (hidden == dynamic) w.refuse("needs num_hidden to be known");

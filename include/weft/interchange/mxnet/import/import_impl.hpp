@@ -15,8 +15,8 @@
 #include <weft/interchange/mxnet/import/image_ops.hpp>
 #include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/interchange/mxnet/import/imported_op.hpp>
+#include <weft/interchange/mxnet/import/layer_ops.hpp>
 #include <weft/interchange/mxnet/import/math_ops.hpp>
-#include <weft/interchange/mxnet/import/normalization_ops.hpp>
 #include <weft/interchange/mxnet/import/recurrent_ops.hpp>
 #include <weft/interchange/mxnet/import/reduction_ops.hpp>
 #include <weft/interchange/mxnet/import/shape_ops.hpp>
@@ -25,9 +25,9 @@ namespace weft {
 namespace detail::inline WEFT_ISA::from_mxnet {
 
 WEFT_SHARED inline const Converters& converters() {
-  static const Converters& all = make_table<SymbolOpUse>(
-      {add_math_ops, add_activations, add_products, add_pooling, add_normalizations, add_reductions,
-       add_shape_ops, add_slicing_ops, add_image_ops, add_recurrent_ops});
+  static const Converters& all =
+      make_table<SymbolOpUse>({add_math_ops, add_activations, add_layer_ops, add_pooling, add_reductions,
+                               add_shape_ops, add_slicing_ops, add_image_ops, add_recurrent_ops});
   return all;
 }
 

@@ -4,13 +4,15 @@
 #include <utility>
 
 #include <weft/interchange/mxnet/import/math_ops.hpp>
-#include <weft/interchange/mxnet/import/product_ops.hpp>
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
+inline bool has_channels_last(const SymbolOpUse& op) {
+  return op.choice("layout", "NCHW NCW NCDHW NWC NHWC NDHWC").ends_with('C');
+}
+
 /// The maximum or the sum of `count` windows along one axis. They may lie wholly outside the array.
-template <class V>
-V pool_along(V x, int axis, const Sliding& window, Index count, bool takes_maximum) {
+Value pool_along(auto x, int axis, const Sliding& window, Index count, bool takes_maximum) {
   Shape shape = SymbolOpUse::shape_of(x);
   const AroundAxis size(shape, axis);
   const double lowest = x.dtype() == DType::float32 ? std::numeric_limits<float>::lowest()

@@ -9,15 +9,7 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 template <class V>
 class Recurrence {
  public:
-  explicit Recurrence(const SymbolOpUse& op)
-      : op_(op),
-        mode_(op.choice("mode", "rnn_relu rnn_tanh lstm gru")),
-        size_(op.positive("state_size")),
-        rows_(size_ * (mode_ == "lstm"  ? 4
-                       : mode_ == "gru" ? 3
-                                        : 1)),
-        directions_(op.flag("bidirectional") ? 2 : 1),
-        cells_(op.positive("num_layers") * directions_) {
+  explicit Recurrence(const SymbolOpUse& op) : op_(op) {
     for (const char* key : {"projection_size", "lstm_state_clip_min", "lstm_state_clip_max"}) {
       if (op.has(key)) op.refuse(key, "None in weft");
     }
@@ -86,11 +78,11 @@ class Recurrence {
   }
 
   const SymbolOpUse& op_;
-  std::string_view mode_;
-  Index size_;
-  Index rows_;  // of a weight: the state's size for each gate
-  Index directions_;
-  Index cells_;  // one for each layer and direction
+  std::string_view mode_ = op_.choice("mode", "rnn_relu rnn_tanh lstm gru");
+  Index size_ = op_.positive("state_size");
+  Index rows_ = size_ * (mode_ == "lstm" ? 4 : mode_ == "gru" ? 3 : 1);  // of a weight: size_ for each gate
+  Index directions_ = op_.flag("bidirectional") ? 2 : 1;
+  Index cells_ = op_.positive("num_layers") * directions_;  // one for each layer and direction
   Index next_weight_ = 0;
   Index next_bias_ = 0;
   std::vector<V> states_;  // each cell's last

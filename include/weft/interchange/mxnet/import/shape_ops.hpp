@@ -75,8 +75,7 @@ inline std::pair<int, int> axis_range(const SymbolOpUse& op, const std::string& 
   return found;
 }
 
-template <class V>
-V stretched(V x, const Shape& to) {
+Value stretched(auto x, const Shape& to) {
   Dims counts = SymbolOpUse::shape_of(x);
   SymbolOpUse::expect(counts.size() == to.size() && is_known(to) && broadcasts_to(counts, to), "shape ",
                       counts, " does not broadcast to ", to);
@@ -84,8 +83,7 @@ V stretched(V x, const Shape& to) {
   return tile(x, counts);
 }
 
-template <class V>
-V repeated(V x, int axis, Index count) {
+Value repeated(auto x, int axis, Index count) {
   Shape shape = SymbolOpUse::shape_of(x);
   const AroundAxis size(shape, axis);
   shape[axis] *= count;

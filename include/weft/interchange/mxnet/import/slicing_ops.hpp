@@ -6,8 +6,7 @@
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// Unlike Python's, these bounds must lie within the axis.
-template <class V>
-V part_of(V x, int axis, Index first, Index last) {
+Value part_of(auto x, int axis, Index first, Index last) {
   const Shape shape = SymbolOpUse::partial_shape(x);
   SymbolOpUse::expect(first >= 0 && first <= last && last <= shape[axis], "axis ", axis, " of shape ", shape,
                       " has no part from ", first, " to ", last);

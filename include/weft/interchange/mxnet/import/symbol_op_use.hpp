@@ -180,8 +180,7 @@ class SymbolOpUse : public OpUse<SymbolOpUse, ShapeError>, public Attributes {
   }
 };
 
-template <class V>
-V with_axis_moved(V x, int from, int to) {
+Value with_axis_moved(auto x, int from, int to) {
   return from == to ? x : transpose(x, order_moving(SymbolOpUse::partial_shape(x).size(), from, to));
 }
 

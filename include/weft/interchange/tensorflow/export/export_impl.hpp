@@ -19,19 +19,10 @@ namespace detail::inline WEFT_ISA::tensorflow {
 /// Writes a GraphDef. See interchange/exporting.hpp.
 class Exporter {
  public:
-  Exporters table;
-
-  WEFT_SHARED Exporter() {
-    add_elementwise_exporters(table);
-    add_reduction_exporters(table);
-    add_shaping_exporters(table);
-    add_layer_exporters(table);
-  }
-
   /// The last of the new nodes takes the name.
-  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<NodeWriter>* row) {
+  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<Writer>* row) {
     std::string name = legal_node_name(node.node.name);
-    NodeWriter w{std::move(node), def_.node, std::move(name)};
+    Writer w{std::move(node), def_.node, std::move(name)};
     if (const auto* imported = dynamic_cast<const ImportedOp*>(w.node.deferred.get()))
       return write_imported(w, *imported);
     while (w.name != w.node.name && !w.taken.insert(w.name).second) w.name += '_';
@@ -45,7 +36,7 @@ class Exporter {
   GraphDef finish(const std::vector<Written>& /*outputs*/) { return std::move(def_); }
 
  private:
-  WEFT_SHARED static Written write_source(const NodeWriter& w) {
+  WEFT_SHARED static Written write_source(const Writer& w) {
     const NodeRecord& node = w.node;
     if (node.value && !node.value->defined()) w.refuse("has no value to freeze");
     if (node.value) return w.constant(*node.value);
@@ -59,7 +50,7 @@ class Exporter {
   }
 
   /// An imported op is written as it was read, once for all its results.
-  WEFT_SHARED Written write_imported(const NodeWriter& w, const ImportedOp& op) {
+  WEFT_SHARED Written write_imported(const Writer& w, const ImportedOp& op) {
     const Statement& statement = *op.statement;
     if (exported_.insert(&op).second) {
       std::map<std::string, std::string> outside;
@@ -74,7 +65,7 @@ class Exporter {
 
   /// `outside` renames the operands. `depth` is 0 for an op by itself, 1 inside a loop and more inside nested
   /// ones. Of a loop's nodes, only the outermost Enters read operands.
-  WEFT_SHARED void write_statement(const NodeWriter& w, const Statement& statement, const std::string& prefix,
+  WEFT_SHARED void write_statement(const Writer& w, const Statement& statement, const std::string& prefix,
                                    const std::map<std::string, std::string>& outside, int depth) {
     for (const auto& inner : statement.loop) write_statement(w, *inner, prefix, outside, depth + 2);
     if (!statement.loop.empty()) return;
@@ -91,7 +82,7 @@ class Exporter {
     def_.node.push_back(std::move(node));
   }
 
-  WEFT_SHARED static void freeze_variables(const NodeWriter& w, NodeDef& node) {
+  WEFT_SHARED static void freeze_variables(const Writer& w, NodeDef& node) {
     if (node.op == "ReadVariableOp") {
       node = {node.name, "Identity", node.input, node.device, {{"T", type_attr(w.node.dtype)}}};
     } else if (node.op == "ResourceGather" && w.in.size() >= 2) {
@@ -119,7 +110,7 @@ class Exporter {
     }
   }
 
-  WEFT_SHARED void add_functions(const NodeWriter& w, const FunctionDefLibrary& library) {
+  WEFT_SHARED void add_functions(const Writer& w, const FunctionDefLibrary& library) {
     auto& known = def_.library.function;
     for (const FunctionDef& function : library.function) {
       const auto same = std::ranges::find(known, function.signature.name,
@@ -143,8 +134,9 @@ class Exporter {
 inline namespace WEFT_ISA {
 
 WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs) {
-  return detail::exporting::export_with<detail::tensorflow::Written>(detail::tensorflow::Exporter(),
-                                                                     "export_graph_def", graph, outputs);
+  using namespace detail::tensorflow;
+  return detail::exporting::export_with<Writer>(Exporter(), {add_array_exporters, add_layer_exporters},
+                                                "export_graph_def", graph, outputs);
 }
 
 }  // namespace WEFT_ISA

@@ -3,14 +3,14 @@
 #include <vector>
 
 #include <weft/core/floats.hpp>
-#include <weft/interchange/tensorflow/export/node_writer.hpp>
+#include <weft/interchange/tensorflow/export/writer.hpp>
 
 // TensorFlow's spelling of weft's products, convolutions, pooling and normalizations.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Images of either layout and of one or two spatial axes, as the NHWC that TensorFlow runs on any processor.
 struct AsNhwc {
-  const NodeWriter& w;
+  const Writer& w;
   Layout layout;
   int rank;
 
@@ -24,40 +24,39 @@ struct AsNhwc {
     return rank == 3 ? w.squeeze(x, {layout == Layout::nchw ? 2 : 1}) : x;
   }
 
-  /// What `sliding(axes, axis)` gives for the height and the width, as four numbers around `usual`.
-  Dims each(auto sliding, Index usual) const {
+  /// The window whose side along each spatial axis is `sliding(options, axes, axis, more...)`.
+  Window window(auto sliding, const auto& options, const auto&... more) const {
     const ImageAxes axes(w.node.op, Shape::filled(rank, dynamic), layout);
-    return {usual, rank == 3 ? usual : sliding(axes, 0), sliding(axes, rank - 3), usual};
+    return axes.window([&](int axis) { return sliding(options, axes, axis, more...); });
   }
 };
 
+/// One of a window's numbers, for each of the four axes.
+inline Dims per_axis(const Window& window, Index Sliding::* number) {
+  return {Sliding{}.*number, window.rows.*number, window.columns.*number, Sliding{}.*number};
+}
+
 /// A filter with zeros between its taps, since TensorFlow has no dilated deconvolution for processors.
-WEFT_SHARED inline Written dilated(const NodeWriter& w, Written filter, const Dims& sizes, const Dims& by,
+WEFT_SHARED inline Written dilated(const Writer& w, Written filter, const Dims& sizes, const Dims& by,
                                    Index outputs, Index inputs) {
   filter = w.pad(w.reshape(filter, {sizes[1], 1, sizes[2], 1, -1}), {}, {0, by[1] - 1, 0, by[2] - 1, 0}, 0);
   filter = w.reshape(filter, {sizes[1] * by[1], sizes[2] * by[2], outputs, inputs});
   return w.slice(filter, {{0, 0}, {(sizes[1] - 1) * by[1] + 1, (sizes[2] - 1) * by[2] + 1}, {1, 1}});
 }
 
-WEFT_SHARED inline Written exported_convolution(const NodeWriter& w) {
+WEFT_SHARED inline Written exported_convolution(const Writer& w) {
   const auto options = w.attributes<ConvolutionOptions>();
   const Shape weight = w.shape(1);
   const AsNhwc images{w, options.layout, weight.size()};
-  const auto each = [&](Index Sliding::* member, Index usual) {
-    return images.each(
-        [&](const ImageAxes& axes, int axis) {
-          return ConvolvingOp::sliding(options, axes, axis, weight, dynamic).*member;
-        },
-        usual);
-  };
-  const Dims strides = each(&Sliding::stride, 1);
-  const Dims dilations = each(&Sliding::dilation, 1);
-  const Dims before = each(&Sliding::pad_before, 0);
-  const Dims after = each(&Sliding::pad_after, 0);
-  const Dims sizes = each(&Sliding::size, 1);
-  NodeWriter::Attrs attrs{{"strides", list_attr(strides)},
-                          {"dilations", list_attr(dilations)},
-                          {"padding", {.s = options.same_padding ? "SAME" : "VALID"}}};
+  const Window window = images.window(ConvolvingOp::sliding, options, weight, Index{dynamic});
+  const Dims strides = per_axis(window, &Sliding::stride);
+  const Dims dilations = per_axis(window, &Sliding::dilation);
+  const Dims before = per_axis(window, &Sliding::pad_before);
+  const Dims after = per_axis(window, &Sliding::pad_after);
+  const Dims sizes = per_axis(window, &Sliding::size);
+  Writer::Attrs attrs{{"strides", list_attr(strides)},
+                      {"dilations", list_attr(dilations)},
+                      {"padding", {.s = options.same_padding ? "SAME" : "VALID"}}};
   Written filter = w.transpose(images.to(w.in[1]), {1, 2, 3, 0});
   const Index groups = options.num_group;
   const Index per_group = weight[options.layout == Layout::nchw ? 1 : weight.size() - 1];
@@ -87,8 +86,8 @@ WEFT_SHARED inline Written exported_convolution(const NodeWriter& w) {
       parts.push_back(w.op("Conv2DBackpropInput", {shape, w.slice(filter, channels), w.slice(x, channels)},
                            attrs, x.dtype));
     }
-    const Dims longer = images.each(
-        [&](const ImageAxes& /*axes*/, int axis) { return options.adj.empty() ? 0 : options.adj[axis]; }, 0);
+    const Dims& adj = options.adj;
+    const Dims longer = adj.empty() ? Dims{} : Dims{0, adj.size() == 2 ? adj[0] : 0, adj.back(), 0};
     Slicing crop{before, after, {1, 1, 1, 1}};
     for (Index& end : crop.end) end = end == 0 ? Slicing::open_end : -end;
     x = w.slice(w.pad(w.concat(parts, 3), {}, longer, 0), crop);
@@ -96,7 +95,7 @@ WEFT_SHARED inline Written exported_convolution(const NodeWriter& w) {
   return images.from(w.in.size() > 2 ? w.op("BiasAdd", {x, w.in[2]}) : x);
 }
 
-WEFT_SHARED inline Written exported_pooling(const NodeWriter& w) {
+WEFT_SHARED inline Written exported_pooling(const Writer& w) {
   const auto options = w.attributes<PoolingAttributes>();
   const bool is_max = w.node.info->id == id_of<Pooling<true>>;
   const Shape data =
@@ -106,25 +105,20 @@ WEFT_SHARED inline Written exported_pooling(const NodeWriter& w) {
   if (options.global)
     return images.from(w.op(is_max ? "Max" : "Mean", {x, w.integers({1, 2})}, {{"keep_dims", {.b = true}}}));
 
-  const auto each = [&](Index Sliding::* member, Index usual) {
-    return images.each([&](const ImageAxes& axes,
-                           int axis) { return PoolingOp::sliding(options, axes, axis, data).*member; },
-                       usual);
-  };
-  const Dims sizes = each(&Sliding::size, 1);
-  const Dims strides = each(&Sliding::stride, 1);
+  const Window window = images.window(PoolingOp::sliding, options, data);
+  const Dims sizes = per_axis(window, &Sliding::size);
+  const Dims strides = per_axis(window, &Sliding::stride);
   const auto pooled = [&](const Written& padded, const char* padding) {
     return w.op(is_max ? "MaxPool" : "AvgPool", {padded},
                 {{"ksize", list_attr(sizes)}, {"strides", list_attr(strides)}, {"padding", {.s = padding}}});
   };
   if (options.same_padding && !options.ceil_mode && (is_max || !options.count_include_pad))
     return images.from(pooled(x, "SAME"));
-  if (options.same_padding &&
-      !is_known(
-          images.each([&](const ImageAxes& axes, int axis) { return data[axes.first_spatial + axis]; }, 0)))
+  const int first = options.layout == Layout::nchw ? 2 : 1;
+  if (options.same_padding && extent_product(data, first, first + data.size() - 2) == dynamic)
     w.refuse("needs the size of its images to be known");
-  const Dims before = each(&Sliding::pad_before, 0);
-  const Dims after = each(&Sliding::pad_after, 0);
+  const Dims before = per_axis(window, &Sliding::pad_before);
+  const Dims after = per_axis(window, &Sliding::pad_after);
   Dims overhang = Dims::filled(4, 0);
   for (const int axis : {1, 2})
     overhang[axis] = options.ceil_mode ? lesser(strides[axis], sizes[axis] - after[axis]) - 1 : 0;
@@ -137,7 +131,7 @@ WEFT_SHARED inline Written exported_pooling(const NodeWriter& w) {
 }
 
 /// An operand of unknown rank is taken not to be a vector.
-WEFT_SHARED inline Written exported_product(const NodeWriter& w, Written a, Written b, int rank_a, int rank_b,
+WEFT_SHARED inline Written exported_product(const Writer& w, Written a, Written b, int rank_a, int rank_b,
                                             MatmulOptions options) {
   const AttrValue flip_a{.b = options.transpose_a && rank_a != 1};
   const AttrValue flip_b{.b = options.transpose_b && rank_b != 1};
@@ -151,23 +145,23 @@ WEFT_SHARED inline Written exported_product(const NodeWriter& w, Written a, Writ
   return w.squeeze(w.op("BatchMatMulV2", {a, b}, {{"adj_x", flip_a}, {"adj_y", flip_b}}), dropped);
 }
 
-inline int rank_or_dynamic(const NodeWriter& w, std::size_t input) {
+inline int rank_or_dynamic(const Writer& w, std::size_t input) {
   return w.operand(input).shape ? w.shape(input).size() : dynamic;
 }
 
 /// TensorFlow's softmax and fused batch norm take only the last axis.
-inline bool works_along_last_axis(const GraphBuilder& graph, int node) {
+inline bool works_along_last_axis(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
   const auto axis = exporting::only_axis(graph, node);
   return axis && (*axis == -1 || (graph[node].shape && *axis == graph[node].shape->size() - 1));
 }
 
-inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int>& readers) {
   const auto& shape = graph[node].shape;
-  return exporting::is_plain_batch_norm(graph, node) && works_along_last_axis(graph, node) && shape &&
-         shape->size() == 4 && graph[graph[node].inputs[1]].shape == Shape{shape->back()};
+  return exporting::is_plain_batch_norm(graph, node) && works_along_last_axis(graph, node, readers) &&
+         shape && shape->size() == 4 && graph[graph[node].inputs[1]].shape == Shape{shape->back()};
 }
 
-WEFT_SHARED inline Written exported_batch_norm(const NodeWriter& w) {
+WEFT_SHARED inline Written exported_batch_norm(const Writer& w) {
   return w.op("FusedBatchNormV3", {w.in.begin(), w.in.end() - 1},
               {{"U", type_attr(DType::float32)},
                {"is_training", {.b = false}},
@@ -175,19 +169,15 @@ WEFT_SHARED inline Written exported_batch_norm(const NodeWriter& w) {
 }
 
 WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
-  table.add(
-      "softmax", [](const NodeWriter& w) { return w.op("Softmax", w.in); },
-      [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
-        return works_along_last_axis(graph, node);
-      });
+  table.add("softmax", [](const Writer& w) { return w.op("Softmax", w.in); }, works_along_last_axis);
   table.add("batch_norm", exported_batch_norm, takes_batch_norm);
   table.add("Convolution Deconvolution", exported_convolution);
   table.add("Pooling", exported_pooling);
-  table.add("MatMul", [](const NodeWriter& w) {
+  table.add("MatMul", [](const Writer& w) {
     return exported_product(w, w.in[0], w.in[1], rank_or_dynamic(w, 0), rank_or_dynamic(w, 1),
                             w.attributes<MatmulOptions>());
   });
-  table.add("FullyConnected", [](const NodeWriter& w) {
+  table.add("FullyConnected", [](const Writer& w) {
     const bool flattens = w.attributes<FullyConnectedOptions>().flatten && rank_or_dynamic(w, 0) != 2;
     const Written x =
         !flattens

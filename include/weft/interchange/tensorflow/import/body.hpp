@@ -122,32 +122,32 @@ inline Body in_order(const Body& statements) {
   return in_order(statements, [](const Statement& /*statement*/) { return true; });
 }
 
-/// The names of the loops that a statement lies in, outermost first.
-using Frames = std::vector<std::string_view>;
+/// Statements, each with the names of the loops that it lies in, outermost first.
+using Framed = std::vector<std::pair<std::shared_ptr<Statement>, std::vector<std::string_view>>>;
 
-/// An Enter and an Exit are inside theirs.
-inline std::vector<Frames> find_frames(const Body& ordered, const Limits& limits) {
+/// An Enter and an Exit are inside their loop.
+inline Framed find_frames(const Body& ordered, const Limits& limits) {
   const StatementIndex index = index_statements(ordered);
-  std::vector<Frames> frames(ordered.size());
+  Framed framed(ordered.size());
   for (std::size_t position = 0; position < ordered.size(); ++position) {
-    const NodeDef& node = ordered[position]->node;
+    auto& [statement, frames] = framed[position];
+    statement = ordered[position];
+    const NodeDef& node = statement->node;
     for (const std::string& input : node.input) {
       const auto found = index.find(split_input(input).node);
       if (found == index.end() || found->second > position) continue;
-      frames[position] = frames[found->second];
-      if (is_exit(ordered[found->second]->node) && !frames[position].empty()) frames[position].pop_back();
+      frames = framed[found->second].second;
+      if (is_exit(ordered[found->second]->node) && !frames.empty()) frames.pop_back();
       break;
     }
     const auto& frame = attr_of(node, "frame_name").s;
-    if (is_enter(node)) frames[position].push_back(frame ? std::string_view(*frame) : "");
-    if (std::ssize(frames[position]) > limits.max_nesting)
+    if (is_enter(node)) frames.push_back(frame ? std::string_view(*frame) : "");
+    if (std::ssize(frames) > limits.max_nesting)
       fail<ValueError>("the node ", excerpt(node.name), " is in more than ", limits.max_nesting,
                        " loops (Limits::max_nesting)");
   }
-  return frames;
+  return framed;
 }
-
-using Framed = std::vector<std::pair<std::shared_ptr<Statement>, Frames>>;
 
 /// Makes one statement of each loop that lies directly in `depth` others.
 inline Body gather_loops(Framed statements, std::size_t depth) {
@@ -180,12 +180,7 @@ inline Body gather_loops(Framed statements, std::size_t depth) {
 inline Body make_statements(std::vector<NodeDef> nodes, Budget& budget) {
   Body statements;
   for (NodeDef& node : nodes) statements.push_back(make_statement(std::move(node), budget));
-  statements = in_order(statements);
-  auto frames = find_frames(statements, budget.limits);
-  Framed framed;
-  for (std::size_t i = 0; i < statements.size(); ++i)
-    framed.emplace_back(statements[i], std::move(frames[i]));
-  return gather_loops(std::move(framed), 0);
+  return gather_loops(find_frames(in_order(statements), budget.limits), 0);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

@@ -10,8 +10,7 @@
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Reading a variable gives its value of this moment, which later assignments leave alone.
-template <class V>
-V snapshot(V value) {
+Value snapshot(auto value) {
   const NodeRecord& record = value.builder()[value.node()];
   return record.value && !record.frozen ? identity(value) : value;
 }

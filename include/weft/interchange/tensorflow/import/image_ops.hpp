@@ -13,16 +13,13 @@ inline bool has_channels_first(const NodeDefUse& op) {
   return op.choice("data_format", "NHWC NCHW") == "NCHW";
 }
 
-/// Applies `action` to the first input as NHWC images.
-Value with_channels_last(const auto& op, auto action) {
-  const auto x = op.of_rank(0, 4);
-  return has_channels_first(op) ? transpose(action(transpose(x, {0, 2, 3, 1})), {0, 3, 1, 2}) : action(x);
-}
-
-inline Index block_size(const NodeDefUse& op) {
+/// Calls `move(images, their shape, block_size)` with the first input as NHWC images.
+Value move_blocks(const auto& op, auto move) {
   const Index size = op.integer("block_size");
-  NodeDefUse::expect(size >= 2 && size < 1 << 20, "block_size is ", size);
-  return size;
+  op.expect(size >= 2 && size < 1 << 20, "block_size is ", size);
+  const auto x = has_channels_first(op) ? transpose(op.of_rank(0, 4), {0, 2, 3, 1}) : op.of_rank(0, 4);
+  const auto moved = move(x, op.shape_of(x), size);
+  return has_channels_first(op) ? transpose(moved, {0, 3, 1, 2}) : moved;
 }
 
 /// The block's extents, each with the paddings or crops of its axis.
@@ -105,18 +102,14 @@ WEFT_SHARED inline void add_image_ops(Converters& table) {
     return sliced(reshape(x, shape), crop);
   });
   add<"DepthToSpace">(table, [](auto& op) {
-    return with_channels_last(op, [&](auto x) {
-      const Index size = block_size(op);
-      const Shape in = op.shape_of(x);
+    return move_blocks(op, [](auto x, const Shape& in, Index size) {
       const Index depth = in[3] / (size * size);
       x = transpose(reshape(x, Shape{in[0], in[1], in[2], size, size, depth}), {0, 1, 3, 2, 4, 5});
       return reshape(x, Shape{in[0], in[1] * size, in[2] * size, depth});
     });
   });
   add<"SpaceToDepth">(table, [](auto& op) {
-    return with_channels_last(op, [&](auto x) {
-      const Index size = block_size(op);
-      const Shape in = op.shape_of(x);
+    return move_blocks(op, [](auto x, const Shape& in, Index size) {
       x = transpose(reshape(x, Shape{in[0], in[1] / size, size, in[2] / size, size, in[3]}),
                     {0, 1, 3, 2, 4, 5});
       return reshape(x, Shape{in[0], in[1] / size, in[2] / size, in[3] * size * size});

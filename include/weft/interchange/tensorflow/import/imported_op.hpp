@@ -70,7 +70,6 @@ class ImportedOp final : public ImportedOpBase {
   template <class Visit>
   void for_each_statement(std::set<const void*>& seen, Visit visit) const {
     std::vector<const Statement*> pending{statement.get()};
-
     while (!pending.empty()) {
       const Statement& each = *pending.back();
       pending.pop_back();

@@ -53,8 +53,7 @@ struct WindowAttrs {
   }
 
   /// A view of a filter of (height, width, in, out).
-  template <class V>
-  V weight(V filter) const {
+  Value weight(auto filter) const {
     return transpose(filter, layout == Layout::nchw ? Dims{3, 2, 0, 1} : Dims{3, 0, 1, 2});
   }
 

@@ -26,8 +26,7 @@ Values split_into(const auto& op, int input, Index along, const std::vector<Inde
 }
 
 /// Indices outside [0, extent) become -1, so that they stay out of range when axes are joined.
-template <class V>
-V joined_index(V outer, V inner, Index extent) {
+Value joined_index(auto outer, auto inner, Index extent) {
   return where(outer >= 0 && inner >= 0 && inner < extent, outer * extent + inner, -1);
 }
 

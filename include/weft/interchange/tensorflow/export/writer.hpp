@@ -23,15 +23,15 @@ inline AttrValue list_attr(const Dims& numbers) {
 }
 
 /// Writes the TensorFlow nodes that stand for one of weft's.
-struct NodeWriter : exporting::NodeExport<Written> {
+struct Writer : exporting::NodeExport<Written> {
   using Attrs = std::map<std::string, AttrValue>;
 
   std::vector<NodeDef>& nodes;
   std::string name;  // the node's, made legal
 
   /// With exactly these attributes.
-  Written bare(const std::string& op, const std::vector<Written>& inputs, Attrs attrs, DType result) const {
-    NodeDef def{claim(name + '/' + op, "_"), op};
+  Written bare(std::string_view op, const std::vector<Written>& inputs, Attrs attrs, DType result) const {
+    NodeDef def{claim((name + '/').append(op), "_"), std::string(op)};
     for (const Written& input : inputs) def.input.push_back(input.name);
     def.attr = std::move(attrs);
     nodes.push_back(std::move(def));
@@ -39,7 +39,7 @@ struct NodeWriter : exporting::NodeExport<Written> {
   }
 
   /// `T`, and the result's type unless it is given, are the first input's.
-  Written op(const std::string& kind, const std::vector<Written>& inputs, Attrs attrs = {},
+  Written op(std::string_view kind, const std::vector<Written>& inputs, Attrs attrs = {},
              std::optional<DType> result = {}) const {
     attrs.try_emplace("T", type_attr(inputs[0].dtype));
     return bare(kind, inputs, std::move(attrs), result.value_or(inputs[0].dtype));
@@ -125,6 +125,6 @@ struct NodeWriter : exporting::NodeExport<Written> {
   }
 };
 
-using Exporters = exporting::Table<NodeWriter>;
+using Exporters = exporting::Table<Writer>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow

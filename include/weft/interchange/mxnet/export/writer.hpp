@@ -21,7 +21,7 @@ struct Written {
 constexpr DType held_type(DType dtype) { return dtype == DType::boolean ? DType::float32 : dtype; }
 
 /// Writes the MXNet nodes that stand for one of weft's. Without NumPy's shapes, a scalar has shape (1,).
-struct SymbolBuilder : exporting::NodeExport<Written> {
+struct Writer : exporting::NodeExport<Written> {
   using Attrs = std::map<std::string, std::string>;
 
   std::vector<Symbol::Node>& nodes;
@@ -34,14 +34,14 @@ struct SymbolBuilder : exporting::NodeExport<Written> {
   }
 
   /// The result has the first input's type, unless another is given.
-  Written op(const std::string& kind, const std::vector<Written>& operands, Attrs attrs = {},
+  Written op(std::string_view kind, const std::vector<Written>& operands, Attrs attrs = {},
              std::optional<DType> result = {}) const {
-    Symbol::Node added{kind, claim(node.name + '_' + kind, ""), std::move(attrs)};
+    Symbol::Node added{std::string(kind), claim((node.name + '_').append(kind), ""), std::move(attrs)};
     for (const Written& each : operands) added.inputs.push_back(each.edge);
     return add(std::move(added), result ? *result : operands[0].dtype);
   }
 
-  Written with_scalar(const std::string& kind, Written x, double scalar) const {
+  Written with_scalar(std::string_view kind, Written x, double scalar) const {
     return op(kind, {x}, {{"scalar", spell(scalar)}});
   }
 
@@ -115,6 +115,6 @@ struct SymbolBuilder : exporting::NodeExport<Written> {
   }
 };
 
-using Exporters = exporting::Table<SymbolBuilder>;
+using Exporters = exporting::Table<Writer>;
 
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
