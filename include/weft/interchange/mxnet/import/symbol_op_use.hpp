@@ -10,7 +10,7 @@
 
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
-#include <weft/interchange/import/imported_op.hpp>
+#include <weft/interchange/import/importer.hpp>
 #include <weft/interchange/import/op_use.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
 #include <weft/interchange/mxnet/format/symbol_upgrade.hpp>

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/interchange/import/imported_op.hpp>
+#include <weft/interchange/import/importer.hpp>
 #include <weft/interchange/tensorflow/import/library.hpp>
 #include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
