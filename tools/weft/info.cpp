@@ -105,7 +105,7 @@ void add_ports(const GraphDef& graph, const Symbol* symbol, GraphSummary& summar
   }
 }
 
-/// The flops of an op that weft cannot import go by TensorFlow's formula, if there is one.
+/// The flops of a node that weft cannot import go by TensorFlow's formula, if there is one.
 void add_tallies(const GraphDef& graph, const Flops& surveyed, GraphSummary& summary) {
   const StatisticRegistry registry;
   const auto parameters = registry.compute(graph, "parameters");
@@ -113,12 +113,13 @@ void add_tallies(const GraphDef& graph, const Flops& surveyed, GraphSummary& sum
   for (std::size_t position = 0; position < graph.node.size(); ++position) {
     const std::string& op = graph.node[position].op;
     const auto own = surveyed.find(&graph.node[position]);
+    const bool is_own = own != surveyed.end() && (own->second || !registry.contains(op, "flops"));
     for (Tally* tally : {&summary.by_op[op], &summary.total}) {
       ++tally->nodes;
       if (parameters[position] != 0 && registry.contains(op, "parameters"))
         tally->parameters.add(parameters[position]);
-      if (own == surveyed.end() && registry.contains(op, "flops")) tally->flops.add(flops[position]);
-      if (own != surveyed.end() && own->second != 0) tally->flops.add(own->second);
+      if (is_own && own->second != 0) tally->flops.add(own->second);
+      if (!is_own && registry.contains(op, "flops")) tally->flops.add(flops[position]);
     }
   }
   if (summary.total.parameters.uncounted == 0) summary.total.parameters.add(0);
