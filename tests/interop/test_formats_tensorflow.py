@@ -111,7 +111,7 @@ def test_shapes_and_flops_are_tensorflows(program, network, tmp_path):
     expected = collections.Counter()
     for name, flops in ours.items():
         expected[network.get_operation_by_name(name).type] += int(flops)
-    # Where weft's rules differ: a root is one flop and not two, a sum reads its first term too, and Relu6 counts.
+    # Where weft's rules differ: a root is one flop, a sum counts its first term too, and Relu6 counts.
     expected["Rsqrt"] //= 2
     expected["Sum"] += network.get_tensor_by_name("Sum:0").shape.num_elements()
     expected["Relu6"] = network.get_tensor_by_name("Relu6:0").shape.num_elements()
