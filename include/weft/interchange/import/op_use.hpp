@@ -1,14 +1,49 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <set>
+#include <string_view>
 #include <utility>
+#include <vector>
 
+#include <weft/core/error.hpp>
 #include <weft/interchange/import/converters.hpp>
+#include <weft/io/strings.hpp>
 
 namespace weft::detail::inline WEFT_ISA::importing {
 
 /// An op may have this many.
 inline constexpr int most_results = 1 << 16;
+
+/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
+/// what the op means, so it is an error unless the importer knows that it cannot change a result.
+class ReadAttributes {
+ public:
+  /// The attribute's value, or null if the node lacks it.
+  template <class Map>
+  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
+    const auto found = attributes.find(key);
+    if (found == attributes.end()) return nullptr;
+    read_.insert(found->first);
+    return &found->second;
+  }
+
+  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
+  void pass_over(const char* keys) const {
+    for (std::string_view rest = keys; !rest.empty();) read_.insert(take_until(rest, " "));
+  }
+
+  void expect_all_read(const auto& attributes, const auto& is_inert) const {
+    for (const auto& [key, value] : attributes) {
+      if (!read_.contains(key) && !is_inert(key, value))
+        fail<ValueError>("weft does not support the attribute ", excerpt(key));
+    }
+  }
+
+ private:
+  mutable std::set<std::string_view> read_;
+};
 
 /// One use of a framework's op, as its converter sees it. In a run every extent is known. On trial (see
 /// Trial) some may not be, and asking for one of those ends the trial.
@@ -65,23 +100,32 @@ struct OpUse {
     return expansion.constant(std::move(tensor));
   }
 
+  Value filled(DType dtype, const Shape& shape, auto value) const {
+    return use().table(dtype, shape, [value](Index /*at*/) { return value; });
+  }
+
+  /// The integers from 0 up, in row-major order.
+  Value counting(const Shape& shape) const {
+    return use().table(DType::int64, shape, [](Index at) { return at; });
+  }
+
  private:
   const Use& use() const { return static_cast<const Use&>(*this); }
 };
 
-template <class V>
-V as_type(V x, DType dtype) {
-  return {x.builder(), node_as(x.builder(), x, dtype)};
+/// The axes from `first` up to `last`.
+inline Dims axes_between(int first, int last) {
+  Dims list;
+  for (int axis = first; axis < last; ++axis) list.push_back(axis);
+  return list;
 }
 
-template <class V>
-V sliced(V x, const Slicing& by) {
-  return apply_with<Slice>(Given<Slicing>{by}, x);
-}
+Value as_type(auto x, DType dtype) { return {x.builder(), node_as(x.builder(), x, dtype)}; }
+
+Value sliced(auto x, const Slicing& by) { return apply_with<Slice>(Given<Slicing>{by}, x); }
 
 /// A range or an index on one axis.
-template <class V>
-V sliced_along(V x, int axis, const auto& part) {
+Value sliced_along(auto x, int axis, const auto& part) {
   Slicing by;
   while (by.step.size() < axis) by.add(weft::range());
   by.add(part);

@@ -4,14 +4,13 @@
 #include <string>
 
 #include <weft/core/floats.hpp>
-#include <weft/interchange/tensorflow/import/node_def_use.hpp>
+#include <weft/interchange/tensorflow/import/interpreter.hpp>
 
 // Branches, loops, calls and variables.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Reading a variable gives its value of this moment, which later assignments leave alone.
-template <class V>
-V snapshot(V value) {
+Value snapshot(auto value) {
   const NodeRecord& record = value.builder()[value.node()];
   return record.value && !record.frozen ? identity(value) : value;
 }
@@ -84,8 +83,7 @@ inline Values or_done(const NodeDefUse& op, Values results) {
   return results.empty() ? Values{op.done()} : results;
 }
 
-template <class...>
-void add_control_ops(Converters& table) {
+WEFT_SHARED inline void add_control_ops(Converters& table) {
   add<"NoOp">(table, [](auto& op) { return op.done(); });
   add<"Identity RefIdentity Snapshot EnsureShape LoopCond Enter RefEnter Exit RefExit NextIteration "
       "RefNextIteration">(table, [](auto& op) {
@@ -152,10 +150,7 @@ void add_control_ops(Converters& table) {
       for (const Value each : state) op.expansion.remember(each);
     }
   });
-}
 
-template <class...>
-void add_variable_ops(Converters& table) {
   add<"ReadVariableOp">(table, [](auto& op) { return snapshot(op[0]); });
   add<"IsVariableInitialized VarIsInitializedOp">(
       table, [](auto& op) { return op.number(DType::boolean, op.expansion.is_initialized(op.given(0))); });
