@@ -1,10 +1,6 @@
 #pragma once
 
-#include <cmath>
-#include <cstdint>
 #include <string_view>
-#include <type_traits>
-#include <utility>
 
 #include <weft/core/tensor.hpp>
 

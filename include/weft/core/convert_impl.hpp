@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cmath>
-#include <utility>
-
 #include <weft/core/convert.hpp>
 #include <weft/core/floats.hpp>
 #include <weft/core/widen.hpp>

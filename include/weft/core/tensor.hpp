@@ -10,7 +10,6 @@
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
 #include <weft/core/view.hpp>
-#include <weft/core/xtensor.hpp>
 
 namespace weft {
 namespace detail {

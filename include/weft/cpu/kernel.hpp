@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -9,7 +8,6 @@
 #include <weft/cpu/interpreter/chain.hpp>
 #include <weft/cpu/interpreter/tile_function.hpp>
 #include <weft/cpu/loops/cursor.hpp>
-#include <weft/cpu/math.hpp>
 #include <weft/cpu/ops/cumsum.hpp>
 #include <weft/cpu/ops/index.hpp>
 #include <weft/cpu/ops/pooling.hpp>
@@ -19,7 +17,6 @@
 #include <weft/cpu/ops/round_narrow.hpp>
 #include <weft/cpu/ops/search.hpp>
 #include <weft/cpu/ops/shape.hpp>
-#include <weft/cpu/simd/simd.hpp>
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>
 #include <weft/plan/plan.hpp>

@@ -2,18 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <cstddef>
-#include <cstdint>
-#include <filesystem>
 #include <iomanip>
-#include <map>
 #include <mutex>
-#include <string>
-#include <string_view>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 #include <weft/core/floats.hpp>
 #include <weft/core/tensor.hpp>
@@ -21,7 +14,6 @@
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
-#include <weft/io/file.hpp>
 #include <weft/io/protobuf/encode.hpp>
 #include <weft/io/strings.hpp>
 

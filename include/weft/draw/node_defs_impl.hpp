@@ -5,8 +5,6 @@
 #include <map>
 #include <string>
 #include <string_view>
-#include <unordered_map>
-#include <utility>
 
 #include <weft/draw/node_defs.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>

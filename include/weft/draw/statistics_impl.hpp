@@ -1,12 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include <weft/draw/node_facts.hpp>
 #include <weft/draw/statistics.hpp>

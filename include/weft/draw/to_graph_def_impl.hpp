@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include <weft/draw/to_graph_def.hpp>
 #include <weft/interchange/mxnet/symbol_node.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>

@@ -2,7 +2,6 @@
 
 #include <weft/cpu/fused/expression_code.hpp>
 #include <weft/cpu/schedule/program_cache.hpp>
-#include <weft/ops/elementwise/arithmetic.hpp>
 #include <weft/plan/arguments.hpp>
 
 namespace weft::detail::inline WEFT_ISA {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <bit>
-#include <string>
 #include <string_view>
 #include <type_traits>
 

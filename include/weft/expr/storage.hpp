@@ -7,7 +7,6 @@
 
 #include <weft/core/strided.hpp>
 #include <weft/core/view.hpp>
-#include <weft/core/xtensor.hpp>
 
 namespace xt {
 template <class CT, class S, layout_type L, class FST>

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <cstring>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <span>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -15,7 +12,6 @@
 #include <weft/graph/budget.hpp>
 #include <weft/graph/graph_op.hpp>
 #include <weft/graph/names.hpp>
-#include <weft/graph/spelling.hpp>
 
 // The inside of a Graph. Nodes are only ever appended, and refer to earlier ones by position. Attributes
 // lie in `words`, as integers. A *batch* is a run of additions that is tidied at its end: `reflect` and

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include <weft/graph/node.hpp>
 #include <weft/graph/selection.hpp>
 #include <weft/graph/spelling.hpp>

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include <weft/core/error.hpp>
 #include <weft/interchange/op_list.hpp>
 #include <weft/io/strings.hpp>

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
-#include <string>
-#include <vector>
 
 #include <weft/interchange/translate.hpp>
 #include <weft/passes/constant_folding.hpp>

@@ -12,7 +12,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <weft/io/file.hpp>
 #include <weft/io/input.hpp>
 #include <weft/io/json_text.hpp>
 #include <weft/io/safetensors.hpp>

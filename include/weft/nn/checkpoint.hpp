@@ -1,6 +1,5 @@
 #pragma once
 
-#include <charconv>
 #include <filesystem>
 #include <string>
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include <weft/interchange/mxnet/symbol_node.hpp>
 #include <weft/nn/layer_context.hpp>
 

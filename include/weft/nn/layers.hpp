@@ -1,7 +1,6 @@
 #pragma once
 
 #include <weft/nn/layer_context.hpp>
-#include <weft/ops/ops.hpp>
 #include <weft/session/kernels.hpp>
 
 // A layer holds only its settings: its model owns the parameters, which have PyTorch's names and shapes. Each

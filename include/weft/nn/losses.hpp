@@ -1,8 +1,6 @@
 #pragma once
 
-#include <weft/core/error.hpp>
 #include <weft/graph/graph.hpp>
-#include <weft/ops/ops.hpp>
 #include <weft/session/kernels.hpp>
 
 // Losses for a Trainer, which takes the mean of whatever one returns. Any function of an output and labels

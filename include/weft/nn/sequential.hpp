@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <iomanip>
 #include <list>
 #include <memory>
 #include <optional>

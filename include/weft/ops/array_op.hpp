@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cmath>
-#include <limits>
-
 #include <weft/ops/shape/reshape.hpp>
 
 namespace weft::detail {

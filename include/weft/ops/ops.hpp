@@ -28,7 +28,6 @@
 #include <weft/ops/shape/concat.hpp>
 #include <weft/ops/shape/pad.hpp>
 #include <weft/ops/shape/slice.hpp>
-#include <weft/ops/shape/split.hpp>
 #include <weft/ops/shape/tile.hpp>
 
 // The list of all ops.

@@ -2,8 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <set>
-#include <vector>
 
 #include <weft/passes/constant_folding.hpp>
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include <weft/core/list.hpp>
 #include <weft/expr/diagnostics.hpp>

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include <weft/ops/nn/binary_cross_entropy.hpp>

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 #include <weft/cpu/conv/as_gemm.hpp>
 #include <weft/cpu/conv/depthwise.hpp>

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include <weft/core/strided.hpp>
 #include <weft/cpu/gemm/matrix.hpp>
 #include <weft/ops/nn/window.hpp>

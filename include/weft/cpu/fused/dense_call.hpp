@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include <weft/cpu/fused/expression_code.hpp>
 #include <weft/cpu/loops/nest.hpp>
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-
 #include <weft/core/arena.hpp>
 #include <weft/cpu/parallel.hpp>
 #include <weft/cpu/prefetch.hpp>

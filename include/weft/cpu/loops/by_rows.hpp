@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <limits>
-#include <span>
 
 #include <weft/core/strided.hpp>
 #include <weft/cpu/loops/stream_layout.hpp>

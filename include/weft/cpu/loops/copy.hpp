@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstring>
 
 #include <weft/core/arena.hpp>
 #include <weft/core/strided.hpp>

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include <weft/cpu/loops/copy.hpp>
 #include <weft/cpu/loops/sweep.hpp>
 

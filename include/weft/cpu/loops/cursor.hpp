@@ -7,7 +7,6 @@
 
 #include <weft/cpu/loops/nest.hpp>
 #include <weft/cpu/prefetch.hpp>
-#include <weft/cpu/simd/simd.hpp>
 
 // How a fused kernel reads and writes along a row.
 namespace weft::detail::inline WEFT_ISA {

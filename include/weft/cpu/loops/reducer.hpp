@@ -1,12 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <type_traits>
 
 #include <weft/core/dims.hpp>
 #include <weft/cpu/math.hpp>
 #include <weft/cpu/parallel.hpp>
-#include <weft/cpu/simd/simd.hpp>
 
 // A kernel only combines packs. Here is the rest of a reduction: starting its totals, *folding* the lanes of
 // a pack into one number, joining partial results, and dividing for a mean.

@@ -6,7 +6,6 @@
 
 #include <weft/core/dims.hpp>
 #include <weft/cpu/gemm/matrix.hpp>
-#include <weft/cpu/parallel.hpp>
 #include <weft/cpu/simd/simd.hpp>
 
 // Moves a small matrix between any strides and a dense buffer.

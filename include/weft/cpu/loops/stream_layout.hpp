@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
 #include <functional>
-#include <span>
 
 #include <weft/core/arena.hpp>
 #include <weft/cpu/loops/nest.hpp>

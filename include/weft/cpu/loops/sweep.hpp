@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
-#include <span>
 
 #include <weft/core/arena.hpp>
 #include <weft/cpu/loops/nest.hpp>

@@ -7,8 +7,6 @@
 #include <weft/core/strided.hpp>
 #include <weft/cpu/epilogue.hpp>
 #include <weft/cpu/loops/copy.hpp>
-#include <weft/cpu/math.hpp>
-#include <weft/cpu/parallel.hpp>
 
 // What the kernels of array ops share.
 namespace weft::detail::inline WEFT_ISA {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include <weft/cpu/schedule/program.hpp>
 #include <weft/cpu/schedule/program_cache.hpp>
 #include <weft/cpu/schedule/task_maker.hpp>

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include <weft/cpu/loops/copy.hpp>
 #include <weft/cpu/schedule/overlap_index.hpp>
 #include <weft/cpu/schedule/tasks.hpp>

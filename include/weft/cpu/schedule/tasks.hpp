@@ -1,10 +1,8 @@
 #pragma once
 
-#include <weft/core/arena.hpp>
 #include <weft/cpu/kernel.hpp>
 #include <weft/cpu/loops/nest.hpp>
 #include <weft/cpu/loops/sweep.hpp>
-#include <weft/plan/plan.hpp>
 
 // Once shapes and strides are known, a plan's steps become *tasks*: loop nests and calls of array ops. A
 // *storage* is a piece of memory, a caller's array or a temporary, and a *use* is one task's reading or

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <set>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include <weft/core/error.hpp>
 #include <weft/interchange/import/converters.hpp>

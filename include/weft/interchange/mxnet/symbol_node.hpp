@@ -6,7 +6,6 @@
 
 #include <weft/graph/graph.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
-#include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/io/strings.hpp>
 
 // MXNet's names for weft's ops, and one node of a Graph as a picture shows it.

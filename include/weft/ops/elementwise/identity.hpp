@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include <weft/expr/attribute_text.hpp>
 #include <weft/ops/array_op.hpp>
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <numeric>
 #include <tuple>
 
 #include <weft/expr/fuse.hpp>

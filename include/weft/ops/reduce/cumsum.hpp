@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include <weft/ops/reduce/reduction.hpp>
 
 namespace weft {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <limits>
-#include <tuple>
 #include <type_traits>
 
 #include <weft/ops/array_op.hpp>

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include <weft/ops/array_op.hpp>
 
 namespace weft {

@@ -1,10 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include <weft/interchange/mxnet/export/arrays.hpp>
 #include <weft/interchange/mxnet/export/export.hpp>

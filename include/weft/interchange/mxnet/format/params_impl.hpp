@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -11,7 +10,6 @@
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/sparse.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
-#include <weft/io/file.hpp>
 #include <weft/io/input.hpp>
 #include <weft/io/npy.hpp>
 #include <weft/io/strings.hpp>

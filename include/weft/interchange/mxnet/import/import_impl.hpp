@@ -1,12 +1,8 @@
 #pragma once
 
-#include <map>
-#include <memory>
 #include <optional>
 #include <set>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include <weft/core/widen.hpp>
 #include <weft/interchange/import/importer.hpp>

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include <weft/interchange/mxnet/import/symbol_op_use.hpp>

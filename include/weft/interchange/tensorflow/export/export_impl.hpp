@@ -5,7 +5,6 @@
 #include <set>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <weft/interchange/tensorflow/export/arrays.hpp>
 #include <weft/interchange/tensorflow/export/export.hpp>

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <map>
 #include <string>
-#include <vector>
 
 #include <weft/core/limits.hpp>
 #include <weft/core/tensor.hpp>

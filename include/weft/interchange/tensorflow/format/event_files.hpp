@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -8,13 +7,11 @@
 #include <string>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 #include <weft/core/limits.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>
-#include <weft/io/file.hpp>
 #include <weft/io/protobuf/decode.hpp>
 #include <weft/io/strings.hpp>
 

@@ -1,19 +1,12 @@
 #pragma once
 
-#include <map>
-#include <optional>
 #include <set>
-#include <system_error>
-#include <utility>
 
 #include <weft/interchange/tensorflow/format/event_files.hpp>
 #include <weft/interchange/tensorflow/format/event_reader.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
-#include <weft/interchange/tensorflow/format/tensor_proto.hpp>
-#include <weft/io/file.hpp>
 #include <weft/io/protobuf/decode.hpp>
-#include <weft/io/strings.hpp>
 
 namespace weft {
 

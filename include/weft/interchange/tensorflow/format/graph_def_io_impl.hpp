@@ -1,8 +1,6 @@
 #pragma once
 
-#include <concepts>
 #include <system_error>
-#include <utility>
 
 #include <weft/interchange/tensorflow/format/event_files.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>

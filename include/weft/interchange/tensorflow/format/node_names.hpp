@@ -1,8 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include <weft/interchange/tensorflow/import/image_ops.hpp>

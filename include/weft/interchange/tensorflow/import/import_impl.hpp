@@ -1,12 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
-#include <memory>
-#include <string>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include <weft/interchange/import/importer.hpp>
 #include <weft/interchange/tensorflow/import/control_ops.hpp>

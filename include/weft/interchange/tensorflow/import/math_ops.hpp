@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include <weft/core/floats.hpp>
 #include <weft/interchange/tensorflow/import/node_def_use.hpp>
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <limits>
-
 #include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 // Ops that work along axes.

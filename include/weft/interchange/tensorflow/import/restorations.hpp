@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <map>
-#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>

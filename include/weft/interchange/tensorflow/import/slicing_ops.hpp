@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 #include <vector>
 
 #include <weft/interchange/tensorflow/import/node_def_use.hpp>
