@@ -79,10 +79,7 @@ ExportedSymbol export_symbol(const Reflectable& source) {
 #define WEFT_INTERCHANGE_MXNET_EXPORT_EXPORT_IMPL_HPP
 
 #include <algorithm>
-#include <map>
-#include <string>
 #include <utility>
-#include <vector>
 
 // ---- weft/interchange/mxnet/export/arrays.hpp
 #ifndef WEFT_INTERCHANGE_MXNET_EXPORT_ARRAYS_HPP
@@ -92,9 +89,9 @@ ExportedSymbol export_symbol(const Reflectable& source) {
 #include <cstdlib>
 #include <string>
 
-// ---- weft/interchange/mxnet/export/symbol_builder.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_SYMBOL_BUILDER_HPP
-#define WEFT_INTERCHANGE_MXNET_EXPORT_SYMBOL_BUILDER_HPP
+// ---- weft/interchange/mxnet/export/writer.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_WRITER_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_WRITER_HPP
 
 #include <map>
 #include <string>
@@ -217,6 +214,9 @@ struct NodeExport {
     return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));
   }
 
+  /// Of an op that works along one.
+  Index axis() const { return attributes<Axes>().axis[0]; }
+
   const NodeRecord& operand(std::size_t input) const { return graph[node.inputs[input]]; }
 
   const Shape& shape(std::size_t input = 0) const {
@@ -237,17 +237,43 @@ struct NodeExport {
   }
 };
 
-/// Writes what `outputs` need, or else the graph's own outputs. An `Exporter` has a `table`, writes one node
-/// in `write(node, row)`, where the row may be null, and makes the file in `finish(outputs)`.
-template <class Written, class Exporter>
-auto export_with(Exporter exporter, std::string_view function, const Graph& whole,
-                 const std::vector<Value>& outputs) {
+/// The first operand, a vector, shaped to broadcast along one axis of the second.
+auto write_along(const auto& w, Index axis) {
+  Dims shape = Dims::filled(static_cast<int>(axis < 0 ? -axis : w.shape(1).size() - axis), 1);
+  shape[0] = -1;
+  return shape.size() == 1 ? w.in[0] : w.reshape(w.in[0], shape);
+}
+
+/// The rows that need only a writer's `reshape`, `concat`, `pad` and `cast`.
+template <class Writer>
+void add_common_rows(Table<Writer>& table) {
+  table.add("AlongAxis", [](const Writer& w) { return write_along(w, w.axis()); });
+  table.add("Concat", [](const Writer& w) { return w.concat(w.in, w.axis()); });
+  table.add("Pad", [](const Writer& w) {
+    const auto padding = w.template attributes<PadOptions>();
+    return w.pad(w.in[0], padding.before, padding.after, padding.value);
+  });
+  table.add("RoundNarrow", [](const Writer& w) {
+    const bool is_bfloat16 = w.template attributes<RoundNarrow::Attributes>().is_bfloat16;
+    return w.cast(w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16), w.node.dtype);
+  });
+}
+
+/// Writes what `outputs` need, or else the graph's own outputs. `families` fill the table. An `exporter`
+/// writes one node in `write(node, row)`, where the row may be null, and makes the file in `finish(outputs)`.
+template <class Writer>
+auto export_with(auto exporter, std::initializer_list<void (*)(Table<Writer>&)> families,
+                 std::string_view function, const Graph& whole, const std::vector<Value>& outputs) {
+  using Written = typename Writer::Written;
+  Table<Writer> table;
+  add_common_rows(table);
+  for (const auto add_family : families) add_family(table);
   const GraphBuilder& source = builder_of(whole);
   const std::lock_guard lock(source.mutex);
   std::vector<int> wanted = output_nodes(whole, outputs);
   const List<int> readers = count_readers(source, wanted);
   const auto opened = open_for_export(source, wanted, [&](int node) {
-    const auto* row = exporter.table.find(source[node]);
+    const auto* row = table.find(source[node]);
     return row != nullptr && row->takes != nullptr && row->takes(source, node, readers);
   });
   const GraphBuilder& graph = *opened;
@@ -265,7 +291,7 @@ auto export_with(Exporter exporter, std::string_view function, const Graph& whol
     if (!needed[node]) continue;
     written[node] = exporter.write(
         {function, graph, graph[node], written_for(graph[node].inputs), is_output.contains(node), taken},
-        exporter.table.find(graph[node]));
+        table.find(graph[node]));
   }
   return exporter.finish(written_for(wanted));
 }
@@ -285,7 +311,7 @@ struct Written {
 constexpr DType held_type(DType dtype) { return dtype == DType::boolean ? DType::float32 : dtype; }
 
 /// Writes the MXNet nodes that stand for one of weft's. Without NumPy's shapes, a scalar has shape (1,).
-struct SymbolBuilder : exporting::NodeExport<Written> {
+struct Writer : exporting::NodeExport<Written> {
   using Attrs = std::map<std::string, std::string>;
 
   std::vector<Symbol::Node>& nodes;
@@ -298,14 +324,14 @@ struct SymbolBuilder : exporting::NodeExport<Written> {
   }
 
   /// The result has the first input's type, unless another is given.
-  Written op(const std::string& kind, const std::vector<Written>& operands, Attrs attrs = {},
+  Written op(std::string_view kind, const std::vector<Written>& operands, Attrs attrs = {},
              std::optional<DType> result = {}) const {
-    Symbol::Node added{kind, claim(node.name + '_' + kind, ""), std::move(attrs)};
+    Symbol::Node added{std::string(kind), claim((node.name + '_').append(kind), ""), std::move(attrs)};
     for (const Written& each : operands) added.inputs.push_back(each.edge);
     return add(std::move(added), result ? *result : operands[0].dtype);
   }
 
-  Written with_scalar(const std::string& kind, Written x, double scalar) const {
+  Written with_scalar(std::string_view kind, Written x, double scalar) const {
     return op(kind, {x}, {{"scalar", spell(scalar)}});
   }
 
@@ -379,7 +405,7 @@ struct SymbolBuilder : exporting::NodeExport<Written> {
   }
 };
 
-using Exporters = exporting::Table<SymbolBuilder>;
+using Exporters = exporting::Table<Writer>;
 
 }  // namespace weft::detail::inline WEFT_ISA::to_mxnet
 #endif
@@ -388,112 +414,14 @@ using Exporters = exporting::Table<SymbolBuilder>;
 namespace weft::detail::inline WEFT_ISA::to_mxnet {
 
 /// A first extent that stays is written as 0, so that the symbol takes other batch sizes too.
-WEFT_SHARED inline Written write_reshape(const SymbolBuilder& w, Shape to) {
+WEFT_SHARED inline Written write_reshape(const Writer& w, Shape to) {
   const auto& from = w.operand(0).shape;
   if (std::ranges::count(to, 0) > 0) w.refuse("has no elements, which MXNet cannot express");
   if (from && !from->empty() && !to.empty() && to[0] > 0 && to[0] == (*from)[0]) to[0] = 0;
   return w.reshape(w.in[0], to);
 }
 
-/// The rank is needed only if some axes count from the start and others from the end.
-WEFT_SHARED inline Written write_expansion(const SymbolBuilder& w) {
-  Dims added = w.attributes<Axes>().axis;
-  if (w.is_scalar()) return w.reshape(w.in[0], Dims::filled(added.size(), 1));
-  if (!is_known(added) && std::ranges::any_of(added, [](Index axis) { return axis >= 0; })) {
-    for (Index& axis : added) axis = resolve_axis(w.node.op, axis, w.shape().size() + added.size());
-  }
-  std::ranges::sort(added, {}, [](Index axis) { return std::abs(axis); });
-  Written x = w.in[0];
-  for (const Index axis : added) x = w.expand(x, axis);
-  return x;
-}
-
-WEFT_SHARED inline Written write_slice(const SymbolBuilder& w) {
-  const auto by = w.attributes<Slicing>();
-  if (by.step.empty()) return w.in[0];
-  if (w.node.shape && element_count(*w.node.shape) == 0)
-    w.refuse("has no elements, which MXNet cannot express");
-  std::string begin;
-  std::string end;
-  Dims steps = by.step;
-  Dims dropped;
-  for (int axis = 0; axis < by.step.size(); ++axis) {
-    const Index extent = w.operand(0).shape ? w.shape()[axis] : dynamic;
-    const auto bound = [&](Index given) {
-      const bool is_beyond = extent != dynamic && (given >= extent || given < -extent);
-      return is_beyond || std::abs(given) >= Index{1} << 31 ? "None," : spell(given) + ',';
-    };
-    const bool is_index = by.step[axis] == 0;
-    begin += bound(by.begin[axis]);
-    end += !is_index ? bound(by.end[axis]) : by.begin[axis] == -1 ? "None," : bound(by.begin[axis] + 1);
-    if (!is_index) continue;
-    steps[axis] = 1;
-    dropped.push_back(axis);
-  }
-  return w.squeeze(w.op("slice", {w.in[0]},
-                        {{"begin", '(' + begin + ')'}, {"end", '(' + end + ')'}, {"step", text(steps)}}),
-                   dropped);
-}
-
-WEFT_SHARED inline Written write_split(const SymbolBuilder& w) {
-  const auto by = w.attributes<Splitting>();
-  int part = 0;
-  while (part < by.parts && w.node.attributes.at("part") != text(part)) ++part;
-  if (by.sizes.empty()) {
-    Written parts =
-        w.op("SliceChannel", {w.in[0]}, {{"axis", spell(by.axis[0])}, {"num_outputs", spell(by.parts)}});
-    parts.edge.output = part;
-    return parts;
-  }
-  if (by.sizes[part] == 0) w.refuse("has no elements, which MXNet cannot express");
-  Index first = 0;
-  for (int earlier = 0; earlier < part; ++earlier) first += by.sizes[earlier];
-  return w.part(w.in[0], by.axis[0], first, first + by.sizes[part]);
-}
-
-/// A vector that broadcasts along one axis of the second operand.
-WEFT_SHARED inline Written write_along(const SymbolBuilder& w, Index axis) {
-  Dims shape = Dims::filled(static_cast<int>(axis < 0 ? -axis : w.shape(1).size() - axis), 1);
-  shape[0] = -1;
-  return shape.size() == 1 ? w.in[0] : w.reshape(w.in[0], shape);
-}
-
-WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
-  table.add("Reshape", [](const SymbolBuilder& w) {
-    return write_reshape(w, w.attributes<Reshape::Attributes>().shape);
-  });
-  table.add("JoinGroups PartGroups",
-            [](const SymbolBuilder& w) { return write_reshape(w, w.shape_to_reshape_to()); });
-  table.add("ReshapeLike", [](const SymbolBuilder& w) {
-    return w.op("reshape_like", {w.in[0], w.cast(w.in[1], w.in[0].dtype)});
-  });
-  table.add("Flatten", [](const SymbolBuilder& w) { return w.op("Flatten", {w.in[0]}); });
-  table.add("ExpandDims", write_expansion);
-  table.add("Squeeze", [](const SymbolBuilder& w) { return w.squeeze(w.in[0], w.attributes<Axes>().axis); });
-  table.add("Transpose", [](const SymbolBuilder& w) {
-    Dims order = w.attributes<Permutation>().axes;
-    for (Index& axis : order) axis = resolve_axis(w.node.op, axis, order.size());
-    return w.transpose(w.in[0], order);
-  });
-  table.add("AlongAxis", [](const SymbolBuilder& w) { return write_along(w, w.attributes<Axes>().axis[0]); });
-  table.add("AlongChannels", [](const SymbolBuilder& w) {
-    return write_along(w, w.attributes<ConvolutionOptions>().layout == Layout::nchw ? 1 : -1);
-  });
-  table.add("Stretch", [](const SymbolBuilder& w) {
-    const Shape to = w.node.shape->empty() ? Shape{1} : *w.node.shape;
-    return w.op("tile", {w.in[0]}, {{"reps", text(to)}});
-  });
-  table.add("Tile", [](const SymbolBuilder& w) {
-    return w.op("tile", {w.in[0]}, {{"reps", text(w.attributes<Repeats>().reps)}});
-  });
-  table.add("Concat", [](const SymbolBuilder& w) { return w.concat(w.in, w.attributes<Axes>().axis[0]); });
-  table.add("Pad", [](const SymbolBuilder& w) {
-    const auto padding = w.attributes<PadOptions>();
-    return w.pad(w.in[0], padding.before, padding.after, padding.value);
-  });
-}
-
-WEFT_SHARED inline Written write_top(const SymbolBuilder& w, const char* wanted, DType dtype) {
+WEFT_SHARED inline Written write_top(const Writer& w, const char* wanted, DType dtype) {
   const auto top = w.attributes<Selection>();
   if (top.k == 0) w.refuse("has no elements, which MXNet cannot express");
   return w.op("topk", {w.in[0]},
@@ -501,23 +429,98 @@ WEFT_SHARED inline Written write_top(const SymbolBuilder& w, const char* wanted,
               dtype);
 }
 
-WEFT_SHARED inline void add_picking_exporters(Exporters& table) {
-  table.add("Slice", write_slice);
-  table.add("Split", write_split);
-  table.add("Gather", [](const SymbolBuilder& w) {
-    const Index axis = w.attributes<Axes>().axis[0];
+WEFT_SHARED inline void add_array_exporters(Exporters& table) {
+  table.add("Reshape",
+            [](const Writer& w) { return write_reshape(w, w.attributes<Reshape::Attributes>().shape); });
+  table.add("JoinGroups PartGroups",
+            [](const Writer& w) { return write_reshape(w, w.shape_to_reshape_to()); });
+  table.add("ReshapeLike",
+            [](const Writer& w) { return w.op("reshape_like", {w.in[0], w.cast(w.in[1], w.in[0].dtype)}); });
+  table.add("Flatten", [](const Writer& w) { return w.op("Flatten", {w.in[0]}); });
+  // The rank is needed only if some axes count from the start and others from the end.
+  table.add("ExpandDims", [](const Writer& w) {
+    Dims added = w.attributes<Axes>().axis;
+    if (w.is_scalar()) return w.reshape(w.in[0], Dims::filled(added.size(), 1));
+    if (!is_known(added) && std::ranges::any_of(added, [](Index axis) { return axis >= 0; })) {
+      for (Index& axis : added) axis = resolve_axis(w.node.op, axis, w.shape().size() + added.size());
+    }
+    std::ranges::sort(added, {}, [](Index axis) { return std::abs(axis); });
+    Written x = w.in[0];
+    for (const Index axis : added) x = w.expand(x, axis);
+    return x;
+  });
+  table.add("Squeeze", [](const Writer& w) { return w.squeeze(w.in[0], w.attributes<Axes>().axis); });
+  table.add("Transpose", [](const Writer& w) {
+    Dims order = w.attributes<Permutation>().axes;
+    for (Index& axis : order) axis = resolve_axis(w.node.op, axis, order.size());
+    return w.transpose(w.in[0], order);
+  });
+  table.add("AlongChannels", [](const Writer& w) {
+    return exporting::write_along(w, w.attributes<ConvolutionOptions>().layout == Layout::nchw ? 1 : -1);
+  });
+  table.add("Stretch", [](const Writer& w) {
+    const Shape to = w.node.shape->empty() ? Shape{1} : *w.node.shape;
+    return w.op("tile", {w.in[0]}, {{"reps", text(to)}});
+  });
+  table.add("Tile", [](const Writer& w) {
+    return w.op("tile", {w.in[0]}, {{"reps", text(w.attributes<Repeats>().reps)}});
+  });
+
+  table.add("Slice", [](const Writer& w) {
+    const auto by = w.attributes<Slicing>();
+    if (by.step.empty()) return w.in[0];
+    if (w.node.shape && element_count(*w.node.shape) == 0)
+      w.refuse("has no elements, which MXNet cannot express");
+    std::string begin;
+    std::string end;
+    Dims steps = by.step;
+    Dims dropped;
+    for (int axis = 0; axis < by.step.size(); ++axis) {
+      const Index extent = w.operand(0).shape ? w.shape()[axis] : dynamic;
+      const auto bound = [&](Index given) {
+        const bool is_beyond = extent != dynamic && (given >= extent || given < -extent);
+        return is_beyond || std::abs(given) >= Index{1} << 31 ? "None," : spell(given) + ',';
+      };
+      const bool is_index = by.step[axis] == 0;
+      begin += bound(by.begin[axis]);
+      end += !is_index ? bound(by.end[axis]) : by.begin[axis] == -1 ? "None," : bound(by.begin[axis] + 1);
+      if (!is_index) continue;
+      steps[axis] = 1;
+      dropped.push_back(axis);
+    }
+    return w.squeeze(w.op("slice", {w.in[0]},
+                          {{"begin", '(' + begin + ')'}, {"end", '(' + end + ')'}, {"step", text(steps)}}),
+                     dropped);
+  });
+  table.add("Split", [](const Writer& w) {
+    const auto by = w.attributes<Splitting>();
+    int part = 0;
+    while (part < by.parts && w.node.attributes.at("part") != text(part)) ++part;
+    if (by.sizes.empty()) {
+      Written parts =
+          w.op("SliceChannel", {w.in[0]}, {{"axis", spell(by.axis[0])}, {"num_outputs", spell(by.parts)}});
+      parts.edge.output = part;
+      return parts;
+    }
+    if (by.sizes[part] == 0) w.refuse("has no elements, which MXNet cannot express");
+    Index first = 0;
+    for (int earlier = 0; earlier < part; ++earlier) first += by.sizes[earlier];
+    return w.part(w.in[0], by.axis[0], first, first + by.sizes[part]);
+  });
+  table.add("Gather", [](const Writer& w) {
+    const Index axis = w.axis();
     const Written taken = w.op("take", w.in, {{"axis", spell(axis)}});
     return w.is_scalar(1) ? w.squeeze(taken, {axis}) : taken;
   });
-  table.add("PickLabel", [](const SymbolBuilder& w) { return w.op("pick", w.in, {{"axis", "-1"}}); });
-  table.add("TopIndices", [](const SymbolBuilder& w) { return write_top(w, "indices", DType::int32); });
-  table.add("TakeAlong", [](const SymbolBuilder& w) {
+  table.add("PickLabel", [](const Writer& w) { return w.op("pick", w.in, {{"axis", "-1"}}); });
+  table.add("TopIndices", [](const Writer& w) { return write_top(w, "indices", DType::int32); });
+  table.add("TakeAlong", [](const Writer& w) {
     const NodeRecord& indices = w.operand(1);
     if (indices.op != "TopIndices" || indices.inputs[0] != w.node.inputs[0])
       w.refuse("has no counterpart in MXNet");
     return write_top(w, "value", w.in[0].dtype);
   });
-  table.add("OneHot", [](const SymbolBuilder& w) {
+  table.add("OneHot", [](const Writer& w) {
     const auto options = w.attributes<OneHotOptions>();
     const DType dtype = held_type(w.node.dtype);
     const Written marks = w.op("one_hot", {w.in[0]},
@@ -542,7 +545,6 @@ WEFT_SHARED inline void add_picking_exporters(Exporters& table) {
 #ifndef WEFT_INTERCHANGE_MXNET_EXPORT_LAYERS_HPP
 #define WEFT_INTERCHANGE_MXNET_EXPORT_LAYERS_HPP
 
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -560,7 +562,7 @@ struct Windows {
   Dims after{};
 
   /// `data` gives the extents that `same_padding` needs unless the stride is 1.
-  void find_padding(const SymbolBuilder& w, const auto& options, const std::optional<Shape>& data) {
+  void find_padding(const Writer& w, const auto& options, const std::optional<Shape>& data) {
     const ImageAxes axes(w.node.op, Shape::filled(kernel.size() + 2, 1), layout);
     for (int axis = 0; axis < kernel.size(); ++axis) {
       const Index extent = stride[axis] == 1 ? 1 : data ? (*data)[axes.first_spatial + axis] : dynamic;
@@ -572,15 +574,15 @@ struct Windows {
     }
   }
 
-  Written channels_first(const SymbolBuilder& w, Written x) const {
+  Written channels_first(const Writer& w, Written x) const {
     return layout == Layout::nchw ? x : w.transpose(x, kernel.size() == 1 ? Dims{0, 2, 1} : Dims{0, 3, 1, 2});
   }
 
-  Written in_own_layout(const SymbolBuilder& w, Written x) const {
+  Written in_own_layout(const Writer& w, Written x) const {
     return layout == Layout::nchw ? x : w.transpose(x, kernel.size() == 1 ? Dims{0, 2, 1} : Dims{0, 2, 3, 1});
   }
 
-  static Written padded(const SymbolBuilder& w, Written x, Dims first, Dims last, double value) {
+  static Written padded(const Writer& w, Written x, Dims first, Dims last, double value) {
     for (Dims* side : {&first, &last, &first, &last}) side->insert(0, 0);
     return w.pad(x, first, last, value);
   }
@@ -588,7 +590,7 @@ struct Windows {
 
 inline Dims or_ones(const Dims& given, int count) { return given.empty() ? Dims::filled(count, 1) : given; }
 
-WEFT_SHARED inline Windows convolution_windows(const SymbolBuilder& w, const ConvolutionOptions& options) {
+WEFT_SHARED inline Windows convolution_windows(const Writer& w, const ConvolutionOptions& options) {
   Dims kernel = options.kernel;
   if (kernel.empty()) {
     kernel = w.known_shape(1);
@@ -599,15 +601,14 @@ WEFT_SHARED inline Windows convolution_windows(const SymbolBuilder& w, const Con
           or_ones(options.dilate, kernel.size())};
 }
 
-WEFT_SHARED inline SymbolBuilder::Attrs convolution_attrs(const ConvolutionOptions& options,
-                                                          const Windows& windows, Index filters,
-                                                          bool has_bias) {
+WEFT_SHARED inline Writer::Attrs convolution_attrs(const ConvolutionOptions& options, const Windows& windows,
+                                                   Index filters, bool has_bias) {
   return {{"kernel", text(windows.kernel)},        {"stride", text(windows.stride)},
           {"dilate", text(windows.dilate)},        {"num_filter", spell(filters)},
           {"num_group", spell(options.num_group)}, {"no_bias", spell(!has_bias)}};
 }
 
-WEFT_SHARED inline Written write_convolution(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_convolution(const Writer& w) {
   const auto options = w.attributes<ConvolutionOptions>();
   Windows windows = convolution_windows(w, options);
   windows.find_padding(w, options, w.operand(0).shape);
@@ -624,7 +625,7 @@ WEFT_SHARED inline Written write_convolution(const SymbolBuilder& w) {
 }
 
 /// An NCHW weight with its dilation spelled out as zeros, since MXNet's own deconvolution mistakes some.
-WEFT_SHARED inline Written dilated(const SymbolBuilder& w, Written weight, Windows& windows) {
+WEFT_SHARED inline Written dilated(const Writer& w, Written weight, Windows& windows) {
   for (int spatial = 0; spatial < windows.kernel.size(); ++spatial) {
     const Index gap = std::exchange(windows.dilate[spatial], 1) - 1;
     if (gap == 0) continue;
@@ -639,7 +640,7 @@ WEFT_SHARED inline Written dilated(const SymbolBuilder& w, Written weight, Windo
 
 /// Unequal padding is cut from the whole result, and the bias is added after that. So is `adj`, which MXNet's
 /// oneDNN kernels refuse.
-WEFT_SHARED inline Written write_deconvolution(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_deconvolution(const Writer& w) {
   const auto options = w.attributes<ConvolutionOptions>();
   Windows windows = convolution_windows(w, options);
   const int count = windows.kernel.size();
@@ -675,7 +676,7 @@ WEFT_SHARED inline Written write_deconvolution(const SymbolBuilder& w) {
   return windows.in_own_layout(w, y);
 }
 
-WEFT_SHARED inline Written write_global_pooling(const SymbolBuilder& w, Layout layout, bool takes_maximum) {
+WEFT_SHARED inline Written write_global_pooling(const Writer& w, Layout layout, bool takes_maximum) {
   if (layout == Layout::nchw)
     return w.op("Pooling", {w.in[0]},
                 {{"global_pool", "True"}, {"pool_type", takes_maximum ? "max" : "avg"}});
@@ -685,7 +686,7 @@ WEFT_SHARED inline Written write_global_pooling(const SymbolBuilder& w, Layout l
 
 /// If the two sides need different padding, the images are padded first. An average is then divided by the
 /// average of a mask of the elements that count.
-WEFT_SHARED inline Written write_pooling(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_pooling(const Writer& w) {
   const auto options = w.attributes<PoolingAttributes>();
   const bool takes_maximum = w.node.info->id == id_of<Pooling<true>>;
   if (options.global) return write_global_pooling(w, options.layout, takes_maximum);
@@ -699,9 +700,9 @@ WEFT_SHARED inline Written write_pooling(const SymbolBuilder& w) {
     overhang[axis] = lesser(windows.stride[axis] - 1, windows.kernel[axis] - 1 - windows.after[axis]);
     reach[axis] += overhang[axis];
   }
-  SymbolBuilder::Attrs attrs{{"kernel", text(windows.kernel)},
-                             {"stride", text(windows.stride)},
-                             {"pool_type", takes_maximum ? "max" : "avg"}};
+  Writer::Attrs attrs{{"kernel", text(windows.kernel)},
+                      {"stride", text(windows.stride)},
+                      {"pool_type", takes_maximum ? "max" : "avg"}};
   const Written x = windows.channels_first(w, w.in[0]);
   if (windows.before == reach) {
     attrs["pad"] = text(reach);
@@ -720,7 +721,7 @@ WEFT_SHARED inline Written write_pooling(const SymbolBuilder& w) {
 }
 
 /// `dot` takes a matrix or a vector on the right. `_linalg_gemm2` takes batches, but does not broadcast them.
-WEFT_SHARED inline Written write_matmul(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_matmul(const Writer& w) {
   const auto options = w.attributes<MatmulOptions>();
   const auto swapped = [&](std::size_t input, bool swaps) {
     if (!swaps || w.shape(input).size() == 1) return w.in[input];
@@ -750,11 +751,11 @@ inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int
          std::ranges::all_of(graph.operands(node).subspan(3, 2), is_state);
 }
 
-WEFT_SHARED inline Written write_batch_norm(const SymbolBuilder& w) {
+WEFT_SHARED inline Written write_batch_norm(const Writer& w) {
   std::vector<Written> in(w.in.begin(), w.in.end() - 1);
   in[3].edge.version = in[4].edge.version = 1;
   return w.op("BatchNorm", in,
-              {{"axis", spell(w.attributes<Axes>().axis[0])},
+              {{"axis", spell(w.axis())},
                {"eps", spell(*exporting::number_in(w.operand(5)))},
                {"fix_gamma", "False"},
                {"use_global_stats", "True"}});
@@ -762,10 +763,7 @@ WEFT_SHARED inline Written write_batch_norm(const SymbolBuilder& w) {
 
 WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
   table.add(
-      "softmax",
-      [](const SymbolBuilder& w) {
-        return w.op("softmax", w.in, {{"axis", spell(w.attributes<Axes>().axis[0])}});
-      },
+      "softmax", [](const Writer& w) { return w.op("softmax", w.in, {{"axis", spell(w.axis())}}); },
       [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
         return exporting::only_axis(graph, node).has_value();
       });
@@ -774,7 +772,7 @@ WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
   table.add("Deconvolution", write_deconvolution);
   table.add("Pooling", write_pooling);
   table.add("MatMul", write_matmul);
-  table.add("FullyConnected", [](const SymbolBuilder& w) {
+  table.add("FullyConnected", [](const Writer& w) {
     const auto options = w.attributes<FullyConnectedOptions>();
     const Index hidden = options.num_hidden > 0 ? options.num_hidden : w.shape(1)[0];
     if (hidden == dynamic) w.refuse("needs num_hidden to be known");
@@ -799,48 +797,46 @@ WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
 // MXNet's spelling of weft's elementwise ops and reductions.
 namespace weft::detail::inline WEFT_ISA::to_mxnet {
 
-inline const Counterpart& counterpart_of(const NodeRecord& node) {
-  return *std::ranges::find(mxnet_counterparts, node.op, &Counterpart::op);
-}
-
-WEFT_SHARED inline Written write_counterpart(const SymbolBuilder& w) {
-  const Counterpart& counterpart = counterpart_of(w.node);
+WEFT_SHARED inline Written write_counterpart(const Writer& w) {
+  const Counterpart& counterpart = *std::ranges::find(mxnet_counterparts, w.node.op, &Counterpart::op);
   if (!counterpart.number_on_right.empty()) {
     if (const auto number = exporting::number_in(w.operand(1)))
-      return w.with_scalar(std::string(counterpart.number_on_right), w.in[0], *number);
+      return w.with_scalar(counterpart.number_on_right, w.in[0], *number);
     if (const auto number = exporting::number_in(w.operand(0)))
-      return w.with_scalar(std::string(counterpart.number_on_left), w.in[1], *number);
+      return w.with_scalar(counterpart.number_on_left, w.in[1], *number);
   }
-  if (counterpart.act_type.empty()) return w.op(std::string(counterpart.mxnet_op), w.in);
+  if (counterpart.act_type.empty()) return w.op(counterpart.mxnet_op, w.in);
   if (!is_floating(w.node.dtype)) return w.op("relu", {w.in[0]});
   return w.op("Activation", {w.in[0]}, {{"act_type", std::string(counterpart.act_type)}});
 }
 
-WEFT_SHARED inline void add_elementwise_exporters(Exporters& table) {
+WEFT_SHARED inline Written write_reduction(const Writer& w, std::string_view kind, Written x) {
+  const auto along = w.attributes<Axes>();
+  if (!along.all && along.axis.empty()) return x;
+  return w.op(kind, {x}, {{"axis", text(along.axis)}, {"keepdims", spell(w.node.info->keeps_axes)}});
+}
+
+WEFT_SHARED inline void add_math_exporters(Exporters& table) {
   // Later rows replace those of the ops that need more than a new name.
   for (const Counterpart& each : mxnet_counterparts) table.add(each.op, write_counterpart);
-  table.add("Identity PreventGradient PlaceholderWithDefault",
-            [](const SymbolBuilder& w) { return w.in[0]; });
-  table.add("Cast", [](const SymbolBuilder& w) {
+  table.add(mxnet_namesakes, [](const Writer& w) { return w.op(lower_case(w.node.op), w.in); });
+  table.add("Identity PreventGradient PlaceholderWithDefault", [](const Writer& w) { return w.in[0]; });
+  table.add("Cast", [](const Writer& w) {
     return w.node.dtype == DType::boolean ? w.with_scalar("_not_equal_scalar", w.in[0], 0) : w.in[0];
   });
   // MXNet's remainder by zero is 0, which the division makes a NaN.
-  table.add("FloorMod", [](const SymbolBuilder& w) {
+  table.add("FloorMod", [](const Writer& w) {
     return w.op("broadcast_div",
                 {w.op("broadcast_mod", w.in), w.with_scalar("_not_equal_scalar", w.in[1], 0)});
   });
-  table.add("RoundNarrow", [](const SymbolBuilder& w) {
-    const bool is_bfloat16 = w.attributes<RoundNarrow::Attributes>().is_bfloat16;
-    return w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16);
-  });
-  table.add("IsNan", [](const SymbolBuilder& w) { return w.op("_not_equal", {w.in[0], w.in[0]}); });
-  table.add("Where", [](const SymbolBuilder& w) { return w.where(w.in[0], w.in[1], w.in[2]); });
-  table.add("BroadcastLike", [](const SymbolBuilder& w) { return w.spread(w.in[0], {w.in[1]}); });
-  table.add("DivNoNan", [](const SymbolBuilder& w) {
+  table.add("IsNan", [](const Writer& w) { return w.op("_not_equal", {w.in[0], w.in[0]}); });
+  table.add("Where", [](const Writer& w) { return w.where(w.in[0], w.in[1], w.in[2]); });
+  table.add("BroadcastLike", [](const Writer& w) { return w.spread(w.in[0], {w.in[1]}); });
+  table.add("DivNoNan", [](const Writer& w) {
     const Written divisor = w.op("elemwise_add", {w.in[1], w.with_scalar("_equal_scalar", w.in[1], 0)});
     return w.where(w.in[1], w.op("broadcast_div", {w.in[0], divisor}), w.op("zeros_like", {w.in[1]}));
   });
-  table.add("Clip", [](const SymbolBuilder& w) {
+  table.add("Clip", [](const Writer& w) {
     const auto low = exporting::number_in(w.operand(1));
     const auto high = exporting::number_in(w.operand(2));
     if (low && high && *low <= *high && w.node.dtype == DType::float32)
@@ -848,7 +844,7 @@ WEFT_SHARED inline void add_elementwise_exporters(Exporters& table) {
     return w.op("broadcast_minimum", {w.op("broadcast_maximum", {w.in[0], w.in[1]}), w.in[2]});
   });
   // MXNet's `rint` rounds halves down.
-  table.add("Round", [](const SymbolBuilder& w) {
+  table.add("Round", [](const Writer& w) {
     if (!is_floating(w.node.dtype)) return w.in[0];
     const Written down = w.op("rint", {w.in[0]});
     const Written is_half = w.with_scalar("_equal_scalar", w.op("elemwise_sub", {w.in[0], down}), 0.5);
@@ -856,56 +852,33 @@ WEFT_SHARED inline void add_elementwise_exporters(Exporters& table) {
                 {is_half, w.op("elemwise_add", {down, w.with_scalar("_mod_scalar", down, 2)}), down});
   });
   // MXNet has no erfc.
-  table.add("Erfc", [](const SymbolBuilder& w) {
-    return w.with_scalar("_rminus_scalar", w.op("erf", {w.in[0]}), 1);
-  });
-  table.add("Gelu", [](const SymbolBuilder& w) {
+  table.add("Erfc",
+            [](const Writer& w) { return w.with_scalar("_rminus_scalar", w.op("erf", {w.in[0]}), 1); });
+  table.add("Gelu", [](const Writer& w) {
     const Written erf = w.op("erf", {w.times(w.in[0], std::numbers::sqrt2 / 2)});
     return w.op("elemwise_mul", {w.times(w.in[0], 0.5), w.with_scalar("_plus_scalar", erf, 1)});
   });
-  table.add("TanhSlope", [](const SymbolBuilder& w) {
+  table.add("TanhSlope", [](const Writer& w) {
     const Written rising = w.times(w.op("sigmoid", {w.times(w.in[0], 2)}), 4);
     return w.op("elemwise_mul", {rising, w.op("sigmoid", {w.times(w.in[0], -2)})});
   });
-  table.add("BinaryCrossEntropyWithLogits", [](const SymbolBuilder& w) {
+  table.add("BinaryCrossEntropyWithLogits", [](const Writer& w) {
     const auto softplus = [&](Written x) { return w.op("Activation", {x}, {{"act_type", "softrelu"}}); };
     return w.op("broadcast_add",
                 {w.op("broadcast_mul", {w.with_scalar("_rminus_scalar", w.in[1], 1), softplus(w.in[0])}),
                  w.op("broadcast_mul", {w.in[1], softplus(w.op("negative", {w.in[0]}))})});
   });
-  table.add("BinaryCrossEntropy", [](const SymbolBuilder& w) {
+  table.add("BinaryCrossEntropy", [](const Writer& w) {
     const Written log_yes = w.with_scalar("_maximum_scalar", w.op("log", {w.in[0]}), -100);
     const Written log_no =
         w.with_scalar("_maximum_scalar", w.op("log1p", {w.op("negative", {w.in[0]})}), -100);
     return w.op("broadcast_sub", {w.op("broadcast_mul", {w.with_scalar("_minus_scalar", w.in[1], 1), log_no}),
                                   w.op("broadcast_mul", {w.in[1], log_yes})});
   });
-}
 
-WEFT_SHARED inline Written write_reduction(const SymbolBuilder& w, const std::string& kind, Written x) {
-  const auto along = w.attributes<Axes>();
-  if (!along.all && along.axis.empty()) return x;
-  return w.op(kind, {x}, {{"axis", text(along.axis)}, {"keepdims", spell(w.node.info->keeps_axes)}});
-}
-
-/// MXNet's argmax and argmin give indices in the data's type, and search along one axis.
-WEFT_SHARED inline Written write_search(const SymbolBuilder& w) {
-  const auto along = w.attributes<Axes>();
-  if (!along.all && along.axis.size() != 1)
-    w.refuse("has no counterpart in MXNet over the axes ", along.axis);
-  const std::string kind(counterpart_of(w.node).mxnet_op);
-  const Written x = is_floating(w.in[0].dtype) ? w.in[0] : w.cast(w.in[0], DType::float64);
-  if (!along.all)
-    return w.op(kind, {x}, {{"axis", spell(along.axis[0])}, {"keepdims", spell(w.node.info->keeps_axes)}});
-  const Written found = w.op(kind, {w.reshape(x, {-1})}, {{"axis", "0"}});
-  return w.node.info->keeps_axes ? w.reshape(found, Dims::filled(w.shape().size(), 1)) : found;
-}
-
-WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
-  table.add("Sum Mean Prod Max Min", [](const SymbolBuilder& w) {
-    return write_reduction(w, std::string(counterpart_of(w.node).mxnet_op), w.in[0]);
-  });
-  table.add("ProdGradient", [](const SymbolBuilder& w) {
+  table.add("Sum Mean Prod Max Min",
+            [](const Writer& w) { return write_reduction(w, lower_case(w.node.op), w.in[0]); });
+  table.add("ProdGradient", [](const Writer& w) {
     const auto along = w.attributes<Axes>();
     if (!along.all && along.axis.empty()) return w.op("ones_like", {w.in[0]});
     const auto over_axes = [&](const char* kind, Written x) {
@@ -916,16 +889,27 @@ WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
     return w.op("elemwise_mul", {w.op("broadcast_equal", {over_axes("sum", is_zero), is_zero}),
                                  w.op("broadcast_div", {over_axes("prod", nonzero), nonzero})});
   });
-  table.add("All", [](const SymbolBuilder& w) { return write_reduction(w, "min", w.in[0]); });
-  table.add("Any", [](const SymbolBuilder& w) { return write_reduction(w, "max", w.in[0]); });
-  table.add("ArgMax ArgMin", write_search);
-  table.add("Count", [](const SymbolBuilder& w) {
+  table.add("All", [](const Writer& w) { return write_reduction(w, "min", w.in[0]); });
+  table.add("Any", [](const Writer& w) { return write_reduction(w, "max", w.in[0]); });
+  // MXNet's argmax and argmin give indices in the data's type, and search along one axis.
+  table.add("ArgMax ArgMin", [](const Writer& w) {
+    const auto along = w.attributes<Axes>();
+    if (!along.all && along.axis.size() != 1)
+      w.refuse("has no counterpart in MXNet over the axes ", along.axis);
+    const std::string kind = lower_case(w.node.op);
+    const Written x = is_floating(w.in[0].dtype) ? w.in[0] : w.cast(w.in[0], DType::float64);
+    if (!along.all)
+      return w.op(kind, {x}, {{"axis", spell(along.axis[0])}, {"keepdims", spell(w.node.info->keeps_axes)}});
+    const Written found = w.op(kind, {w.reshape(x, {-1})}, {{"axis", "0"}});
+    return w.node.info->keeps_axes ? w.reshape(found, Dims::filled(w.shape().size(), 1)) : found;
+  });
+  table.add("Count", [](const Writer& w) {
     const auto along = w.attributes<Axes>();
     const Written ones = w.op("ones_like", {w.cast(w.in[0], DType::float64)});
     return w.op(
         "max", {!along.all && along.axis.empty() ? ones : w.op("sum", {ones}, {{"axis", text(along.axis)}})});
   });
-  table.add("SumLike", [](const SymbolBuilder& w) {
+  table.add("SumLike", [](const Writer& w) {
     const Shape shapes[]{w.shape(0), w.known_shape(1)};
     const AxisSet summed = SumLike::reduced_axes({}, shapes);
     Dims along;
@@ -934,7 +918,7 @@ WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
     }
     return along.empty() ? w.in[0] : w.reshape(w.op("sum", {w.in[0]}, {{"axis", text(along)}}), shapes[1]);
   });
-  table.add("Cumsum CumsumGradient", [](const SymbolBuilder& w) {
+  table.add("Cumsum CumsumGradient", [](const Writer& w) {
     const auto scan = w.attributes<Scanning>();
     const int axis = resolve_axis(w.node.op, scan.axis[0], w.shape().size());
     const auto turned = [&](Written x) {
@@ -954,33 +938,124 @@ WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
 
 #include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
 // ---- weft/interchange/mxnet/import/symbol_op_use.hpp
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_SYMBOL_OP_USE_HPP
 #define WEFT_INTERCHANGE_MXNET_IMPORT_SYMBOL_OP_USE_HPP
 
+#include <algorithm>
+#include <charconv>
 #include <optional>
 #include <string>
-#include <utility>
+#include <string_view>
 #include <vector>
 
-// ---- weft/interchange/import/imported_op.hpp
-#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTED_OP_HPP
-#define WEFT_INTERCHANGE_IMPORT_IMPORTED_OP_HPP
+// ---- weft/interchange/import/importer.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
+#define WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
+
+// ---- weft/graph/deferred_gradient.hpp
+#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+
+#include <memory>
+#include <utility>
+
+namespace weft::detail {
+
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
+
+/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
+/// differentiated. Its operands are the cotangent and then the op's own.
+template <class Builder>
+class DeferredGradient final : public Deferred {
+ public:
+  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
+      : forward_(std::move(forward)),
+        name_(text(forward_->op(), "Gradient")),
+        result_(result),
+        operand_(operand) {}
+
+  std::string_view op() const override { return name_; }
+  const Limits& limits() const override { return forward_->limits(); }
+  std::size_t data_count() const override { return forward_->data_count() + 1; }
+  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
+
+  Values expand(Expansion& expansion, const Values& operands) const override {
+    Values in(operands.begin() + 1, operands.end());
+    Value& by = in[operand_];
+    if (!is_live(by)) return {by};
+    expect_tensor(expansion, by);
+    by =
+        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
+    const auto assigned = expansion.assigned;
+    const Value result = forward_->expand(expansion, in).at(result_);
+    expansion.assigned = assigned;
+    expect_tensor(expansion, result);
+
+    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
+    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
+    backward.run();
+    return {Value(*expansion.graph, backward.gradient(by.node()))};
+  }
+
+  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
+    const NodeRecord forward = graph[node];
+    std::vector<int> inputs = forward.inputs;
+    inputs.insert(inputs.begin(), cotangent);
+    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
+      const NodeRecord& by = graph[forward.inputs[i]];
+      if (!is_floating(by.dtype)) continue;
+      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
+      per_operand[i].value =
+          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
+    }
+  }
+
+ private:
+  static void expect_tensor(const Expansion& expansion, Value value) {
+    if (expansion.lists.contains(value.node()))
+      fail<ValueError>("gradients do not pass through lists of tensors");
+  }
+
+  std::shared_ptr<const Deferred> forward_;
+  std::string name_;
+  std::size_t result_;
+  std::size_t operand_;
+};
+
+/// Adds one result of a deferred op to a Graph.
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
+  node.op = op->op();
+  NodeRecord record{std::move(node), &deferred_info};
+  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
+  record.deferred = std::move(op);
+  record.result = result;
+  return graph.add(std::move(record));
+}
+
+}  // namespace weft::detail
+#endif
 
 // ---- weft/interchange/import/op_use.hpp
 #ifndef WEFT_INTERCHANGE_IMPORT_OP_USE_HPP
 #define WEFT_INTERCHANGE_IMPORT_OP_USE_HPP
 
 #include <cstddef>
+#include <set>
+#include <string_view>
 #include <utility>
 
 // ---- weft/interchange/import/converters.hpp
@@ -1003,8 +1078,8 @@ WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
 //   add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
 //
 // Without weft::compiled, every file that includes an importer parses its table. So converters are generic in
-// `op`, and the rest that appends ops is `template <class...>`: only a file that imports then compiles them,
-// and only the rows that graph/selection.hpp selects.
+// `op`, and the functions that hold rows are WEFT_SHARED: only a file that imports then compiles them, and
+// only the rows that graph/selection.hpp selects.
 namespace weft::detail::inline WEFT_ISA::importing {
 
 /// By the framework's name for the op. `Use` derives from OpUse.
@@ -1035,14 +1110,25 @@ void add(ConverterTable<Use>& table, Convert /*convert*/) {
     add_converter(table, Ops.view(), +[](const Use& op) { return Values{Convert{}(op)}; });
 }
 
-/// Enters one of weft's elementwise ops, whose operands are the inputs as they are.
+/// The converter for one of weft's elementwise ops, whose operands are the inputs as they are.
+template <class Op, class Use>
+Values convert_elementwise(const Use& op) {
+  return [&]<int... Input>(std::integer_sequence<int, Input...>) {
+    return Values{
+        std::apply([](auto... inputs) { return weft::apply<Op>(inputs...); }, std::tuple{op[Input]...})};
+  }(std::make_integer_sequence<int, Op::arity>{});
+}
+
 template <Name Ops, class Op, class Use>
 void add(ConverterTable<Use>& table) {
-  add<Ops>(table, [](const auto& op) {
-    return [&]<int... Input>(std::integer_sequence<int, Input...>) {
-      return std::apply([](auto... inputs) { return weft::apply<Op>(inputs...); }, std::tuple{op[Input]...});
-    }(std::make_integer_sequence<int, Op::arity>{});
-  });
+  if constexpr (is_any_selected<Ops>()) add_converter(table, Ops.view(), convert_elementwise<Op, Use>);
+}
+
+/// Enters elementwise ops that have the same name in the framework.
+template <class Op, class... Others, class Use>
+void add_namesakes(ConverterTable<Use>& table) {
+  if constexpr (is_selected_op(Op::name.data())) add_converter(table, Op::name, convert_elementwise<Op, Use>);
+  if constexpr (sizeof...(Others) > 0) add_namesakes<Others...>(table);
 }
 
 /// The table that some functions fill. It is never destroyed, so that it serves at exit too.
@@ -1071,6 +1157,35 @@ namespace weft::detail::inline WEFT_ISA::importing {
 
 /// An op may have this many.
 inline constexpr int most_results = 1 << 16;
+
+/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
+/// what the op means, so it is an error unless the importer knows that it cannot change a result.
+class ReadAttributes {
+ public:
+  /// The attribute's value, or null if the node lacks it.
+  template <class Map>
+  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
+    const auto found = attributes.find(key);
+    if (found == attributes.end()) return nullptr;
+    read_.insert(found->first);
+    return &found->second;
+  }
+
+  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
+  void pass_over(const char* keys) const {
+    for (std::string_view rest = keys; !rest.empty();) read_.insert(take_until(rest, " "));
+  }
+
+  void expect_all_read(const auto& attributes, const auto& is_inert) const {
+    for (const auto& [key, value] : attributes) {
+      if (!read_.contains(key) && !is_inert(key, value))
+        fail<ValueError>("weft does not support the attribute ", excerpt(key));
+    }
+  }
+
+ private:
+  mutable std::set<std::string_view> read_;
+};
 
 /// One use of a framework's op, as its converter sees it. In a run every extent is known. On trial (see
 /// Trial) some may not be, and asking for one of those ends the trial.
@@ -1127,23 +1242,32 @@ struct OpUse {
     return expansion.constant(std::move(tensor));
   }
 
+  Value filled(DType dtype, const Shape& shape, auto value) const {
+    return use().table(dtype, shape, [value](Index /*at*/) { return value; });
+  }
+
+  /// The integers from 0 up, in row-major order.
+  Value counting(const Shape& shape) const {
+    return use().table(DType::int64, shape, [](Index at) { return at; });
+  }
+
  private:
   const Use& use() const { return static_cast<const Use&>(*this); }
 };
 
-template <class V>
-V as_type(V x, DType dtype) {
-  return {x.builder(), node_as(x.builder(), x, dtype)};
+/// The axes from `first` up to `last`.
+inline Dims axes_between(int first, int last) {
+  Dims list;
+  for (int axis = first; axis < last; ++axis) list.push_back(axis);
+  return list;
 }
 
-template <class V>
-V sliced(V x, const Slicing& by) {
-  return apply_with<Slice>(Given<Slicing>{by}, x);
-}
+Value as_type(auto x, DType dtype) { return {x.builder(), node_as(x.builder(), x, dtype)}; }
+
+Value sliced(auto x, const Slicing& by) { return apply_with<Slice>(Given<Slicing>{by}, x); }
 
 /// A range or an index on one axis.
-template <class V>
-V sliced_along(V x, int axis, const auto& part) {
+Value sliced_along(auto x, int axis, const auto& part) {
   Slicing by;
   while (by.step.size() < axis) by.add(weft::range());
   by.add(part);
@@ -1153,6 +1277,8 @@ V sliced_along(V x, int axis, const auto& part) {
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
+// The frame that every importer shares.
+//
 // An import adds no ops of weft's to a Graph. Each op of the file becomes a Deferred, which calls its
 // converter when a Session prepares a run. During the import the converter runs only on trial, to learn the
 // results' types.
@@ -1168,16 +1294,7 @@ class ImportedOpBase : public Deferred {
   std::string_view op() const final { return op_; }
   const Limits& limits() const final { return limits_; }
 
-  Values expand(Expansion& expansion, const Values& operands) const final {
-    Values results = converted(expansion, operands);
-    if (results.empty()) results.resize(result_count);
-    return results;
-  }
-
  private:
-  /// Empty if the op lies on a branch that is not taken.
-  virtual Values converted(Expansion& expansion, const Values& operands) const = 0;
-
   std::string op_;
   Limits limits_;
 };
@@ -1244,69 +1361,65 @@ class Trial final : public Expansion {
   }
 };
 
+/// What goes before each name of an import.
+inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
+  return graph.names.scoped(scope.empty() ? "" : scope + '/');
+}
+
+/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
+void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
+  try {
+    graph.add_batch([&] {
+      const int first = graph.size();
+      build();
+      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
+      std::iota(added.begin(), added.end(), first);
+      return added;
+    });
+  } catch (const ValueError& error) {
+    fail<ValueError>(function, ": ", error.what());
+  }
+}
+
+/// What the importers of all frameworks share: the graph, the names of its new nodes, and the limits.
+class ImporterBase {
+ protected:
+  ImporterBase(GraphBuilder& graph, const auto& options)
+      : graph_(graph),
+        prefix_(name_prefix(graph, options.scope)),
+        budget_(std::make_shared<Budget>(options.limits)) {
+    for (const auto& entry : options.input_map) graph.expect_own(entry.second);
+  }
+
+  /// A name of the file as the graph will have it. No node may have that yet.
+  std::string claim(const std::string& name) const {
+    if (graph_.names.find(prefix_ + name) >= 0)
+      fail<ValueError>("the graph already has a node named ", excerpt(prefix_ + name),
+                       ": import under another scope");
+    return prefix_ + name;
+  }
+
+  static std::string result_name(const std::string& op_name, std::size_t result) {
+    return result == 0 ? op_name : text(op_name, ':', result);
+  }
+
+  /// Charges the limits for an op's nodes, each of which holds `text_size` bytes of names.
+  void count_results(const ImportedOpBase& op, std::size_t input_count, std::size_t text_size) const {
+    budget_->count_nodes(op.result_count, input_count);
+    budget_->take(op.result_count * text_size);
+  }
+
+  GraphBuilder& graph_;
+  std::string prefix_;
+  std::shared_ptr<Budget> budget_;
+};
+
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
-// ---- weft/interchange/mxnet/import/attributes.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_ATTRIBUTES_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_ATTRIBUTES_HPP
+namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-#include <algorithm>
-#include <charconv>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-// ---- weft/interchange/import/read_attributes.hpp
-#ifndef WEFT_INTERCHANGE_IMPORT_READ_ATTRIBUTES_HPP
-#define WEFT_INTERCHANGE_IMPORT_READ_ATTRIBUTES_HPP
-
-#include <algorithm>
-#include <string_view>
-#include <vector>
-
-namespace weft::detail {
-
-/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
-/// what the op means, so it is an error unless the importer knows that it cannot change a result.
-class ReadAttributes {
- public:
-  /// The attribute's value, or null if the node lacks it.
-  template <class Map>
-  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
-    const auto found = attributes.find(key);
-    if (found == attributes.end()) return nullptr;
-    note(found->first);
-    return &found->second;
-  }
-
-  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
-  void pass_over(const char* keys) const {
-    for (std::string_view rest = keys; !rest.empty();) note(take_until(rest, " "));
-  }
-
-  void expect_all_read(const auto& attributes, const auto& is_inert) const {
-    for (const auto& [key, value] : attributes) {
-      if (!was_read(key) && !is_inert(key, value))
-        fail<ValueError>("weft does not support the attribute ", excerpt(key));
-    }
-  }
-
- private:
-  bool was_read(std::string_view key) const { return std::ranges::find(keys_, key) != keys_.end(); }
-
-  void note(std::string_view key) const {
-    if (!was_read(key)) keys_.push_back(key);
-  }
-
-  mutable std::vector<std::string_view> keys_;
-};
-
-}  // namespace weft::detail
-#endif
-
-namespace weft::detail::mxnet {
+using namespace importing;
 
 /// Whether an attribute cannot change a result of inference, and so need not be read.
 inline bool is_inert(const std::string& key, const std::string& value) {
@@ -1319,7 +1432,7 @@ inline bool is_inert(const std::string& key, const std::string& value) {
   const auto ends_key = [&](std::string_view hidden) { return key.ends_with(hidden); };
   return key.starts_with("__") || trimmed(value) == "None" || is_one_of(key, read_by_importer) ||
          is_one_of(key, for_speed) || is_one_of(key, for_training) ||
-         std::ranges::any_of(hidden_keys, ends_key);
+         std::ranges::any_of(mxnet::hidden_keys, ends_key);
 }
 
 /// Reads a node's attributes, which are text. An absent one and `None` both mean the usual value.
@@ -1338,7 +1451,7 @@ class Attributes {
   bool flag(const std::string& key, bool usual = false) const {
     if (!has(key)) return usual;
     if (!is_one_of(spelling(key), "True true 1 False false 0")) refuse(key, "True or False");
-    return is_true(spelling(key));
+    return mxnet::is_true(spelling(key));
   }
 
   double number(const std::string& key) const {
@@ -1437,22 +1550,11 @@ class Attributes {
   }
 };
 
-}  // namespace weft::detail::mxnet
-#endif
-
-namespace weft::detail::inline WEFT_ISA::from_mxnet {
-
-using importing::add;
-using importing::as_type;
-using importing::most_results;
-using importing::sliced;
-using importing::sliced_along;
-
 /// One use of an MXNet op. An input that inference does not read is empty.
-class SymbolOpUse : public importing::OpUse<SymbolOpUse, ShapeError>, public mxnet::Attributes {
+class SymbolOpUse : public OpUse<SymbolOpUse, ShapeError>, public Attributes {
  public:
   bool has_scalars;
-  importing::Trial* trial;  // if only shapes are wanted
+  Trial* trial;  // if only shapes are wanted
 
   bool is_given(int input) const { return input < size() && is_live(given(input)); }
 
@@ -1478,25 +1580,13 @@ class SymbolOpUse : public importing::OpUse<SymbolOpUse, ShapeError>, public mxn
     expansion.budget().expect_declarable(dtype, shape);
     return trial != nullptr ? trial->unknown({dtype, shape}) : OpUse::table(dtype, shape, element);
   }
-
-  Value filled(DType dtype, const Shape& shape, double value) const {
-    return table(dtype, shape, [value](Index /*at*/) { return value; });
-  }
 };
 
-/// The axes from `first` up to `last`.
-inline Dims axes_between(int first, int last) {
-  Dims list;
-  for (int axis = first; axis < last; ++axis) list.push_back(axis);
-  return list;
-}
-
-template <class V>
-V with_axis_moved(V x, int from, int to) {
+Value with_axis_moved(auto x, int from, int to) {
   return from == to ? x : transpose(x, order_moving(SymbolOpUse::partial_shape(x).size(), from, to));
 }
 
-using Converters = importing::ConverterTable<SymbolOpUse>;
+using Converters = ConverterTable<SymbolOpUse>;
 
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
@@ -1504,7 +1594,7 @@ using Converters = importing::ConverterTable<SymbolOpUse>;
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// A node of a symbol as nodes of a Graph, one for each result.
-class ImportedOp final : public importing::ImportedOpBase {
+class ImportedOp final : public ImportedOpBase {
  public:
   const Converters& converters;
   Symbol::Node node;
@@ -1522,6 +1612,11 @@ class ImportedOp final : public importing::ImportedOpBase {
   bool is_supported() const { return converters.contains(node.op); }
   std::size_t data_count() const override { return node.inputs.size() - unread.size(); }
 
+  Values expand(Expansion& expansion, const Values& operands) const override {
+    if (!std::ranges::all_of(operands, is_live)) return Values(result_count);
+    return NodeErrors().naming("", node, [&] { return convert(expansion, operands, nullptr); });
+  }
+
   void list_unsupported(UnsupportedOps& ops) const override {
     if (!is_supported()) ops.users.try_emplace(printable(node.op), printable(node.name));
   }
@@ -1532,7 +1627,7 @@ class ImportedOp final : public importing::ImportedOpBase {
     std::vector<std::optional<Shape>> shapes(result_count);
     const auto has_rank = [&](int operand) { return graph[operand].shape.has_value(); };
     if (!is_supported() || !std::ranges::all_of(operands, has_rank)) return shapes;
-    importing::Trial trial(std::move(budget));
+    Trial trial(std::move(budget));
     Values inputs;
     for (const int operand : operands)
       inputs.push_back(trial.unknown({graph.dtype(operand), graph[operand].shape}));
@@ -1542,16 +1637,11 @@ class ImportedOp final : public importing::ImportedOpBase {
   }
 
  private:
-  Values converted(Expansion& expansion, const Values& operands) const override {
-    if (!std::ranges::all_of(operands, is_live)) return {};
-    return importing::NodeErrors().naming("", node, [&] { return convert(expansion, operands, nullptr); });
-  }
-
-  Values convert(Expansion& expansion, Values inputs, importing::Trial* trial) const {
+  Values convert(Expansion& expansion, Values inputs, Trial* trial) const {
     for (const auto& entry : unread)
       inputs.insert(inputs.begin() + static_cast<std::ptrdiff_t>(entry.first), Value());
-    const SymbolOpUse op{{expansion, std::move(inputs)}, mxnet::Attributes(node), has_scalars, trial};
-    Values results = importing::convert(converters, op, node.attrs, mxnet::is_inert);
+    const SymbolOpUse op{{expansion, std::move(inputs)}, Attributes(node), has_scalars, trial};
+    Values results = importing::convert(converters, op, node.attrs, is_inert);
     results.resize((std::min)(results.size(), result_count));
     for (std::size_t result = 0; result < results.size(); ++result)
       results[result] = conform(results[result], result_types[result], has_scalars);
@@ -1568,19 +1658,9 @@ namespace detail::inline WEFT_ISA::to_mxnet {
 /// Writes a symbol and its parameters. See interchange/exporting.hpp.
 class Exporter {
  public:
-  Exporters table;
-
-  WEFT_SHARED Exporter() {
-    add_elementwise_exporters(table);
-    add_reduction_exporters(table);
-    add_shaping_exporters(table);
-    add_picking_exporters(table);
-    add_layer_exporters(table);
-  }
-
   /// The last of the new nodes takes the name.
-  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<SymbolBuilder>* row) {
-    const SymbolBuilder w{std::move(node), made_.symbol.nodes};
+  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<Writer>* row) {
+    const Writer w{std::move(node), made_.symbol.nodes};
     const DType dtype = held_type(w.node.dtype);
     if (!is_one_of(name_of(dtype), "float32 float64 int8 uint8 int32 int64"))
       w.refuse("is ", dtype, ", which MXNet's ops do not take");
@@ -1603,7 +1683,7 @@ class Exporter {
   }
 
  private:
-  WEFT_SHARED Written write_variable(const SymbolBuilder& w) {
+  WEFT_SHARED Written write_variable(const Writer& w) {
     const NodeRecord& node = w.node;
     const DType dtype = held_type(node.dtype);
     Symbol::Node variable{"null", node.name, {{"__dtype__", spell(mxnet_type_code(dtype))}}};
@@ -1616,14 +1696,14 @@ class Exporter {
   }
 
   /// An input that the import left out, such as a label. Several outputs may share one variable.
-  WEFT_SHARED Written write_unread(const SymbolBuilder& w, const Symbol::Node& unread) {
+  WEFT_SHARED Written write_unread(const Writer& w, const Symbol::Node& unread) {
     if (!is_variable(unread)) return w.add(unread, DType::float32);
     if (!variables_.contains(unread.name)) variables_[unread.name] = w.add(unread, DType::float32);
     return variables_[unread.name];
   }
 
   /// An imported op is written as it was read, once for all its results.
-  WEFT_SHARED Written write_imported(const SymbolBuilder& w, const from_mxnet::ImportedOp& op) {
+  WEFT_SHARED Written write_imported(const Writer& w, const from_mxnet::ImportedOp& op) {
     if (op.has_scalars) made_.symbol.attrs["is_np_shape"] = R"(["int",1])";
     if (!imported_.contains(&op)) {
       Symbol::Node node = op.node;
@@ -1689,8 +1769,10 @@ class Exporter {
 inline namespace WEFT_ISA {
 
 WEFT_SHARED ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs) {
-  return detail::exporting::export_with<detail::to_mxnet::Written>(detail::to_mxnet::Exporter(),
-                                                                   "export_symbol", graph, outputs);
+  using namespace detail::to_mxnet;
+  return detail::exporting::export_with<Writer>(
+      Exporter(), {add_math_exporters, add_array_exporters, add_layer_exporters}, "export_symbol", graph,
+      outputs);
 }
 
 }  // namespace WEFT_ISA
@@ -1702,13 +1784,6 @@ WEFT_SHARED ExportedSymbol export_symbol(const Graph& graph, const std::vector<V
 // ---- weft/interchange/mxnet/import/import.hpp
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_HPP
 #define WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_HPP
-
-#include <map>
-#include <string>
-
-// ---- weft/interchange/mxnet/import/options.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_OPTIONS_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_OPTIONS_HPP
 
 #include <map>
 #include <memory>
@@ -1730,10 +1805,6 @@ struct ImportedSymbol {
   std::map<std::string, std::shared_ptr<Tensor>> variables{};  ///< The weights by name, if `trainable`.
 };
 
-}  // namespace weft
-#endif
-
-namespace weft {
 inline namespace WEFT_ISA {
 
 /// Adds an MXNet symbol's nodes under their names, as they act in inference. `params` is what `read_params`
@@ -1753,9 +1824,8 @@ WEFT_SHARED ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol,
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_IMPL_HPP
 #define WEFT_INTERCHANGE_MXNET_IMPORT_IMPORT_IMPL_HPP
 
-#include <map>
 #include <optional>
-#include <string>
+#include <set>
 #include <utility>
 
 // ---- weft/interchange/mxnet/import/activation_ops.hpp
@@ -1772,68 +1842,59 @@ auto activated(auto x, std::string_view kind) {
   return kind == "softrelu" ? softplus(x) : x / (1 + abs(x));
 }
 
-auto leaky_relu(const auto& op) {
-  const auto x = op[0];
-  const std::string_view kind = op.choice("act_type", "leaky rrelu prelu elu selu gelu");
-  op.attributes.pass_over("slope lower_bound upper_bound");  // each kind reads only its own
-  if (kind == "gelu") return gelu(x);
-  if (kind == "elu") return where(x > 0, x, op.number("slope", 0.25) * expm1(x));
-  if (kind == "selu") return 1.0507009873554805 * where(x > 0, x, 1.6732632423543772 * expm1(x));
-  if (kind == "leaky") return where(x > 0, x, x * op.number("slope", 0.25));
-  if (kind == "rrelu")
-    return where(x > 0, x, x * ((op.number("lower_bound", 0.125) + op.number("upper_bound", 0.334)) / 2));
-  Shape slopes = op.shape(1);
-  if (slopes.size() == 1 && op.rank() > 1) slopes.insert(0, 1);
-  while (slopes.size() < op.rank()) slopes.push_back(1);
-  op.expect(broadcasts_to(slopes, op.partial_shape(x)), "gamma ", op.shape(1), " does not fit data ",
-            op.partial_shape(x));
-  return where(x > 0, x, x * reshape(op[1], slopes));
-}
-
-/// Places beyond the length that a second input may give take no part, and come out as 0.
-auto softmax_family(const auto& op) {
-  const int along = op.axis_of("axis", -1);
-  auto x = op[0].dtype() == DType::float64 ? op[0] : as_type(op[0], op.type("dtype", op[0].dtype()));
-  if (op.node.op == "softmin") x = -x;
-  if (op.has("temperature")) x = x / op.number("temperature");
-  const auto normalized = [&](auto logits) {
-    return op.node.op == "log_softmax" ? log_softmax(logits, axes(along)) : softmax(logits, axes(along));
-  };
-  if (!op.flag("use_length")) return normalized(x);
-  const auto places = op.table(DType::int64, {op.extent(0, along)}, [](Index at) { return at; });
-  const auto counts =
-      apply_with<AlongAxis>(axes(along), places, x) < expand_dims(as_type(op[1], DType::int64), axes(along));
-  return where(counts, normalized(where(counts, x, -infinity)), 0);
-}
-
-auto softmax_of_samples(const auto& op) {
-  if (op.rank() == 1) return squeeze(softmax(expand_dims(op[0], axes(1))), axes(1));
-  return softmax(op[0], axes(axes_between(1, op.rank())));
-}
-
-template <class...>
-void add_activations(Converters& table) {
-  add<"Activation">(table, [](const auto& op) {
+WEFT_SHARED inline void add_activations(Converters& table) {
+  add<"Activation">(table, [](auto& op) {
     if (!op.has("act_type")) op.refuse("act_type", "given");
     return activated(op[0], op.choice("act_type", "relu sigmoid tanh softrelu softsign"));
   });
-  add<"relu sigmoid tanh softsign">(table, [](const auto& op) { return activated(op[0], op.node.op); });
-  add<"LeakyReLU">(table, [](const auto& op) { return leaky_relu(op); });
-  add<"hard_sigmoid">(table, [](const auto& op) {
-    return clip(op[0] * op.number("alpha", 0.2) + op.number("beta", 0.5), 0, 1);
+  add<"relu sigmoid tanh softsign">(table, [](auto& op) { return activated(op[0], op.node.op); });
+  add<"LeakyReLU">(table, [](auto& op) {
+    const auto x = op[0];
+    const std::string_view kind = op.choice("act_type", "leaky rrelu prelu elu selu gelu");
+    op.attributes.pass_over("slope lower_bound upper_bound");  // each kind reads only its own
+    if (kind == "gelu") return gelu(x);
+    if (kind == "elu") return where(x > 0, x, op.number("slope", 0.25) * expm1(x));
+    if (kind == "selu") return 1.0507009873554805 * where(x > 0, x, 1.6732632423543772 * expm1(x));
+    if (kind == "leaky") return where(x > 0, x, x * op.number("slope", 0.25));
+    if (kind == "rrelu")
+      return where(x > 0, x, x * ((op.number("lower_bound", 0.125) + op.number("upper_bound", 0.334)) / 2));
+    Shape slopes = op.shape(1);
+    if (slopes.size() == 1 && op.rank() > 1) slopes.insert(0, 1);
+    while (slopes.size() < op.rank()) slopes.push_back(1);
+    op.expect(broadcasts_to(slopes, op.partial_shape(x)), "gamma ", op.shape(1), " does not fit data ",
+              op.partial_shape(x));
+    return where(x > 0, x, x * reshape(op[1], slopes));
   });
-  add<"softmax softmin log_softmax">(table, [](const auto& op) { return softmax_family(op); });
-  add<"SoftmaxActivation">(table, [](const auto& op) {
+  add<"hard_sigmoid">(
+      table, [](auto& op) { return clip(op[0] * op.number("alpha", 0.2) + op.number("beta", 0.5), 0, 1); });
+  // Places beyond the length that a second input may give take no part, and come out as 0.
+  add<"softmax softmin log_softmax">(table, [](auto& op) {
+    const int along = op.axis_of("axis", -1);
+    auto x = op[0].dtype() == DType::float64 ? op[0] : as_type(op[0], op.type("dtype", op[0].dtype()));
+    if (op.node.op == "softmin") x = -x;
+    if (op.has("temperature")) x = x / op.number("temperature");
+    const auto normalized = [&](auto logits) {
+      return op.node.op == "log_softmax" ? log_softmax(logits, axes(along)) : softmax(logits, axes(along));
+    };
+    if (!op.flag("use_length")) return normalized(x);
+    const auto places = op.counting({op.extent(0, along)});
+    const auto counts = apply_with<AlongAxis>(axes(along), places, x) <
+                        expand_dims(as_type(op[1], DType::int64), axes(along));
+    return where(counts, normalized(where(counts, x, -infinity)), 0);
+  });
+  add<"SoftmaxActivation">(table, [](auto& op) {
     return op.choice("mode", "instance channel") == "channel" ? softmax(op.data(2), axes(1)) : softmax(op[0]);
   });
-  add<"SoftmaxOutput">(table, [](const auto& op) {
+  add<"SoftmaxOutput">(table, [](auto& op) {
     const bool preserves_shape = op.flag("preserve_shape");
     if (op.flag("multi_output")) return softmax(op.data(2), axes(1));
-    return preserves_shape ? softmax(op[0]) : softmax_of_samples(op);
+    if (preserves_shape) return softmax(op[0]);
+    if (op.rank() == 1) return squeeze(softmax(expand_dims(op[0], axes(1))), axes(1));
+    return softmax(op[0], axes(axes_between(1, op.rank())));
   });
-  add<"LinearRegressionOutput MAERegressionOutput SVMOutput">(table, [](const auto& op) { return op[0]; });
-  add<"LogisticRegressionOutput">(table, [](const auto& op) { return sigmoid(op[0]); });
-  add<"Dropout">(table, [](const auto& op) {
+  add<"LinearRegressionOutput MAERegressionOutput SVMOutput">(table, [](auto& op) { return op[0]; });
+  add<"LogisticRegressionOutput">(table, [](auto& op) { return sigmoid(op[0]); });
+  add<"Dropout">(table, [](auto& op) {
     op.attributes.pass_over("p axes");  // nothing is dropped
     if (op.choice("mode", "training always") == "always" && op.number("p", 0.5) > 0)
       op.refuse("mode", "training: weft runs a symbol for inference, without random numbers");
@@ -1855,10 +1916,11 @@ void add_activations(Converters& table) {
 #define WEFT_INTERCHANGE_MXNET_IMPORT_SHAPE_OPS_HPP
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
-// Ops that rearrange or repeat all elements.
+// Ops that rearrange or repeat all elements, or make an array of some shape.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
 /// The shape that Reshape's codes give: 0 copies an extent, -1 infers one, -2 copies the rest, -3 merges two,
@@ -1914,20 +1976,6 @@ inline Shape new_shape(const SymbolOpUse& op) {
   return out;
 }
 
-/// Where the batch size is unknown but kept, the rest of the shape still follows.
-auto reshaped(const auto& op) {
-  Shape out = new_shape(op);
-  const Shape in = op.partial_shape(op[0]);
-  const std::vector<Index> codes = op.integers("shape");
-  if (!codes.empty() && codes[0] == 0 && !op.flag("reverse") && in[0] == dynamic) {
-    Shape sample = in;
-    sample[0] = out[0] = 1;
-    out = Reshape::shape({out}, {&sample, 1});
-    out[0] = dynamic;
-  }
-  return reshape(op[0], out);
-}
-
 /// A range of axes, which the attributes with this prefix give.
 inline std::pair<int, int> axis_range(const SymbolOpUse& op, const std::string& side, int rank) {
   const auto bound = [&](const char* key, int usual) {
@@ -1940,8 +1988,7 @@ inline std::pair<int, int> axis_range(const SymbolOpUse& op, const std::string& 
   return found;
 }
 
-template <class V>
-V stretched(V x, const Shape& to) {
+Value stretched(auto x, const Shape& to) {
   Dims counts = SymbolOpUse::shape_of(x);
   SymbolOpUse::expect(counts.size() == to.size() && is_known(to) && broadcasts_to(counts, to), "shape ",
                       counts, " does not broadcast to ", to);
@@ -1949,19 +1996,29 @@ V stretched(V x, const Shape& to) {
   return tile(x, counts);
 }
 
-template <class V>
-V repeated(V x, int axis, Index count) {
+Value repeated(auto x, int axis, Index count) {
   Shape shape = SymbolOpUse::shape_of(x);
   const AroundAxis size(shape, axis);
   shape[axis] *= count;
   return reshape(tile(reshape(x, Shape{size.outer * size.length, 1, size.inner}), Dims{1, count, 1}), shape);
 }
 
-template <class...>
-void add_reshaping_ops(Converters& table) {
-  add<"Reshape">(table, [](const auto& op) { return reshaped(op); });
-  add<"Flatten">(table, [](const auto& op) { return flatten(op[0]); });
-  add<"reshape_like">(table, [](const auto& op) {
+WEFT_SHARED inline void add_shape_ops(Converters& table) {
+  // Where the batch size is unknown but kept, the rest of the shape still follows.
+  add<"Reshape">(table, [](auto& op) {
+    Shape out = new_shape(op);
+    const Shape in = op.partial_shape(op[0]);
+    const std::vector<Index> codes = op.integers("shape");
+    if (!codes.empty() && codes[0] == 0 && !op.flag("reverse") && in[0] == dynamic) {
+      Shape sample = in;
+      sample[0] = out[0] = 1;
+      out = Reshape::shape({out}, {&sample, 1});
+      out[0] = dynamic;
+    }
+    return reshape(op[0], out);
+  });
+  add<"Flatten">(table, [](auto& op) { return flatten(op[0]); });
+  add<"reshape_like">(table, [](auto& op) {
     Shape shape = op.shape();
     auto [first, last] = axis_range(op, "lhs", op.rank());
     const auto [first_taken, last_taken] = axis_range(op, "rhs", op.rank(1));
@@ -1969,52 +2026,49 @@ void add_reshaping_ops(Converters& table) {
     for (int axis = first_taken; axis < last_taken; ++axis) shape.insert(first++, op.extent(1, axis));
     return reshape(op[0], shape);
   });
-  add<"expand_dims">(table, [](const auto& op) { return expand_dims(op[0], axes(op.integer("axis"))); });
-  add<"squeeze">(table, [](const auto& op) {
+  add<"expand_dims">(table, [](auto& op) { return expand_dims(op[0], axes(op.integer("axis"))); });
+  add<"squeeze">(table, [](auto& op) {
     Dims dropped = op.dims("axis");
     for (int axis = 0; axis < op.rank() && !op.has("axis"); ++axis) {
       if (op.extent(0, axis) == 1) dropped.push_back(axis);
     }
     return squeeze(op[0], axes(dropped));
   });
-  add<"transpose">(table, [](const auto& op) { return transpose(op[0], op.dims("axes")); });
-  add<"SwapAxis">(table, [](const auto& op) {
+  add<"transpose">(table, [](auto& op) { return transpose(op[0], op.dims("axes")); });
+  add<"SwapAxis">(table, [](auto& op) {
     Dims order = axes_between(0, op.rank());
     std::swap(order[op.axis_of("dim1", 0)], order[op.axis_of("dim2", 0)]);
     return transpose(op[0], order);
   });
-  add<"depth_to_space">(table, [](const auto& op) {
+  add<"depth_to_space">(table, [](auto& op) {
     const Shape in = op.shape_of(op.data(4, 4));
     const Index block = op.positive("block_size");
     const Index depth = in[1] / (block * block);
     const auto blocks = reshape(op[0], Shape{in[0], block, block, depth, in[2], in[3]});
     return reshape(transpose(blocks, {0, 3, 4, 1, 5, 2}), Shape{in[0], depth, in[2] * block, in[3] * block});
   });
-  add<"space_to_depth">(table, [](const auto& op) {
+  add<"space_to_depth">(table, [](auto& op) {
     const Shape in = op.shape_of(op.data(4, 4));
     const Index block = op.positive("block_size");
     const auto blocks = reshape(op[0], Shape{in[0], in[1], in[2] / block, block, in[3] / block, block});
     return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}), Shape{in[0], -1, in[2] / block, in[3] / block});
   });
-}
 
-template <class...>
-void add_repeating_ops(Converters& table) {
-  add<"Concat _rnn_param_concat">(
-      table, [](const auto& op) { return concat(axes(op.integer("dim", 1)), op.inputs); });
-  add<"stack">(table, [](const auto& op) { return stack(axes(op.integer("axis", 0)), op.inputs); });
-  add<"tile">(table, [](const auto& op) { return tile(op[0], op.dims("reps")); });
-  add<"repeat">(table, [](const auto& op) {
+  add<"Concat _rnn_param_concat">(table,
+                                  [](auto& op) { return concat(axes(op.integer("dim", 1)), op.inputs); });
+  add<"stack">(table, [](auto& op) { return stack(axes(op.integer("axis", 0)), op.inputs); });
+  add<"tile">(table, [](auto& op) { return tile(op[0], op.dims("reps")); });
+  add<"repeat">(table, [](auto& op) {
     const Index count = op.positive("repeats");
     return op.has("axis") ? repeated(op[0], op.axis_of("axis"), count)
                           : repeated(reshape(op[0], Shape{-1}), 0, count);
   });
-  add<"broadcast_to">(table, [](const auto& op) {
+  add<"broadcast_to">(table, [](auto& op) {
     Shape to = op.dims("shape");
     for (int axis = 0; axis < to.size(); ++axis) to[axis] = to[axis] == 0 ? op.extent(0, axis) : to[axis];
     return stretched(op[0], to);
   });
-  add<"broadcast_axis">(table, [](const auto& op) {
+  add<"broadcast_axis">(table, [](auto& op) {
     const Dims along = op.dims("axis");
     const Dims sizes = op.per_axis("size", along.size(), 1);
     Shape to = op.shape();
@@ -2022,7 +2076,7 @@ void add_repeating_ops(Converters& table) {
       to[resolve_axis(op.node.op, along[each], to.size())] = sizes[each];
     return stretched(op[0], to);
   });
-  add<"broadcast_like">(table, [](const auto& op) {
+  add<"broadcast_like">(table, [](auto& op) {
     const Dims own = op.dims("lhs_axes");
     const Dims others = op.dims("rhs_axes");
     op.expect(own.size() == others.size(), "lhs_axes ", own, " and rhs_axes ", others, " differ in length");
@@ -2030,6 +2084,37 @@ void add_repeating_ops(Converters& table) {
     for (int each = 0; each < own.size(); ++each)
       to[resolve_axis(op.node.op, own[each], to.size())] = op.extent(1, others[each]);
     return stretched(op[0], to);
+  });
+
+  add<"_zeros _ones _full">(table, [](auto& op) {
+    const Shape shape = op.dims("shape");
+    if (!op.has_scalars && element_count(shape) == 0)
+      op.refuse("shape", "known: weft does not infer a 0 from later ops");
+    return op.filled(op.type("dtype", DType::float32), shape,
+                     op.node.op == "_full"   ? op.number("value", 0)
+                     : op.node.op == "_ones" ? 1
+                                             : 0);
+  });
+  add<"zeros_like ones_like">(table, [](auto& op) {
+    return weft::apply<BroadcastLike>(op.filled(op[0].dtype(), {}, op.node.op == "ones_like" ? 1 : 0), op[0]);
+  });
+  add<"_arange">(table, [](auto& op) {
+    if (op.flag("infer_range") && !op.has("stop"))
+      op.refuse("stop", "given: weft does not infer it from later ops");
+    const DType dtype = op.type("dtype", DType::float32);
+    const double start = op.has("stop") ? op.number("start") : 0;
+    const double step = op.number("step", 1);
+    const Index repeats = op.positive("repeat", 1);
+    const double count = std::ceil((op.number(op.has("stop") ? "stop" : "start") - start) / step);
+    op.expect(count >= 0 && count < 0x1p31, "start, stop and step give ", count, " elements");
+    const auto in_type = [&](double number) { return is_floating(dtype) ? number : std::trunc(number); };
+    return op.table(dtype, {static_cast<Index>(count) * repeats}, [&](Index at) {
+      const Index steps = at / repeats;
+      return in_type(start) + static_cast<double>(steps) * in_type(step);
+    });
+  });
+  add<"shape_array">(table, [](auto& op) {
+    return op.table(DType::int64, {op.rank()}, [&](Index axis) { return op.extent(0, axis); });
   });
 }
 
@@ -2043,72 +2128,40 @@ void add_repeating_ops(Converters& table) {
 // Ops that pick some of an array's elements.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-inline Slicing slicing_of(const SymbolOpUse& op) {
-  const auto begin = op.items("begin");
-  const auto end = op.items("end");
-  const auto step = op.items("step");
-  op.expect(end.size() == begin.size() && (step.empty() || step.size() == begin.size()),
-            "begin, end and step differ in length");
-  Slicing by;
-  for (std::size_t axis = 0; axis < begin.size(); ++axis)
-    by.add(range(begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)));
-  return by;
-}
-
 /// Unlike Python's, these bounds must lie within the axis.
-template <class V>
-V part_of(V x, int axis, Index first, Index last) {
+Value part_of(auto x, int axis, Index first, Index last) {
   const Shape shape = SymbolOpUse::partial_shape(x);
   SymbolOpUse::expect(first >= 0 && first <= last && last <= shape[axis], "axis ", axis, " of shape ", shape,
                       " has no part from ", first, " to ", last);
   return sliced_along(x, axis, range(first, last));
 }
 
-Values split_channels(const auto& op) {
-  const int axis = op.axis_of("axis", 1);
-  const Index parts = op.positive("num_outputs");
-  const Index size = op.extent(0, axis) / parts;
-  op.expect(size > 0 && size * parts == op.extent(0, axis), "axis ", axis, " of shape ",
-            op.partial_shape(op[0]), " has no ", parts, " equal parts");
-  Values results;
-  for (Index part = 0; part < parts; ++part) {
-    const auto piece = part_of(op[0], axis, part * size, (part + 1) * size);
-    results.push_back(op.flag("squeeze_axis") ? squeeze(piece, axes(axis)) : piece);
-  }
-  return results;
-}
-
 /// Indices of any type as integers, which `mode` brings within the extent.
 auto indices_within(auto given, Index extent, std::string_view mode) {
   const auto indices = as_type(given, DType::int64);
   if (mode == "clip") return clip(indices, 0, extent - 1);
-  if (mode == "raise") return indices;
-  const auto rest = indices - indices / extent * extent;
-  return where(rest < 0, rest + extent, rest);
+  return mode == "wrap" ? remainder(indices, extent) : indices;
 }
 
-auto picked(const auto& op) {
-  if (op.is_none("axis")) op.refuse("axis", "a number");
-  const int axis = op.axis_of("axis", -1);
-  const auto rows = with_axis_moved(op[0], axis, op.rank() - 1);
-  Shape shape = op.shape();
-  shape.erase(axis);
-  const auto labels =
-      indices_within(reshape(op[1], shape), op.extent(0, axis), op.choice("mode", "clip wrap"));
-  const auto result = weft::apply<PickLabel>(rows, labels);
-  return op.flag("keepdims") ? expand_dims(result, axes(axis)) : result;
-}
-
-template <class...>
-void add_slicing_ops(Converters& table) {
-  add<"slice">(table, [](const auto& op) { return sliced(op[0], slicing_of(op)); });
-  add<"slice_axis">(table, [](const auto& op) {
+WEFT_SHARED inline void add_slicing_ops(Converters& table) {
+  add<"slice">(table, [](auto& op) {
+    const auto begin = op.items("begin");
+    const auto end = op.items("end");
+    const auto step = op.items("step");
+    op.expect(end.size() == begin.size() && (step.empty() || step.size() == begin.size()),
+              "begin, end and step differ in length");
+    Slicing by;
+    for (std::size_t axis = 0; axis < begin.size(); ++axis)
+      by.add(range(begin[axis], end[axis], step.empty() ? 1 : step[axis].value_or(1)));
+    return sliced(op[0], by);
+  });
+  add<"slice_axis">(table, [](auto& op) {
     const int axis = op.axis_of("axis");
     const Index extent = op.extent(0, axis);
     const auto bound = [&](Index given) { return given < 0 ? given + extent : given; };
     return part_of(op[0], axis, bound(op.integer("begin")), bound(op.integer("end", extent)));
   });
-  add<"slice_like">(table, [](const auto& op) {
+  add<"slice_like">(table, [](auto& op) {
     auto x = op[0];
     for (const Index given : op.dims("axes").empty() ? axes_between(0, op.rank()) : op.dims("axes")) {
       const int axis = resolve_axis(op.node.op, given, op.rank());
@@ -2116,25 +2169,47 @@ void add_slicing_ops(Converters& table) {
     }
     return x;
   });
-  add<"SliceChannel">(table, [](const auto& op) { return split_channels(op); });
-  add<"reverse">(table, [](const auto& op) {
+  add<"SliceChannel">(table, [](auto& op) {
+    const int axis = op.axis_of("axis", 1);
+    const Index parts = op.positive("num_outputs");
+    const Index size = op.extent(0, axis) / parts;
+    op.expect(size > 0 && size * parts == op.extent(0, axis), "axis ", axis, " of shape ",
+              op.partial_shape(op[0]), " has no ", parts, " equal parts");
+    Values results;
+    for (Index part = 0; part < parts; ++part) {
+      const auto piece = part_of(op[0], axis, part * size, (part + 1) * size);
+      results.push_back(op.flag("squeeze_axis") ? squeeze(piece, axes(axis)) : piece);
+    }
+    return results;
+  });
+  add<"reverse">(table, [](auto& op) {
     auto x = op[0];
     for (const Index axis : op.dims("axis"))
       x = sliced_along(x, resolve_axis(op.node.op, axis, op.rank()), range({}, {}, -1));
     return x;
   });
-  add<"take">(table, [](const auto& op) {
+  add<"take">(table, [](auto& op) {
     const int axis = op.axis_of("axis", 0);
     return gather(op[0], indices_within(op[1], op.extent(0, axis), op.choice("mode", "clip wrap raise")),
                   axes(axis));
   });
-  add<"Embedding">(table, [](const auto& op) {
+  add<"Embedding">(table, [](auto& op) {
     const Shape shape{op.positive("input_dim"), op.positive("output_dim")};
     op.expect(op.shape(1) == shape, "the weight has shape ", op.shape(1), ", not ", shape);
     return embedding(op[1], indices_within(op[0], shape[0], "clip"));
   });
-  add<"pick">(table, [](const auto& op) { return picked(op); });
-  add<"one_hot">(table, [](const auto& op) {
+  add<"pick">(table, [](auto& op) {
+    if (op.is_none("axis")) op.refuse("axis", "a number");
+    const int axis = op.axis_of("axis", -1);
+    const auto rows = with_axis_moved(op[0], axis, op.rank() - 1);
+    Shape shape = op.shape();
+    shape.erase(axis);
+    const auto labels =
+        indices_within(reshape(op[1], shape), op.extent(0, axis), op.choice("mode", "clip wrap"));
+    const auto result = weft::apply<PickLabel>(rows, labels);
+    return op.flag("keepdims") ? expand_dims(result, axes(axis)) : result;
+  });
+  add<"one_hot">(table, [](auto& op) {
     const OneHotOptions options{op.positive("depth"), op.number("on_value", 1), op.number("off_value", 0)};
     return one_hot<double>(as_type(op[0], DType::int64), options);
   });
@@ -2145,66 +2220,6 @@ void add_slicing_ops(Converters& table) {
 
 // Ops that pad, crop and resample NCHW images.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
-
-auto padded(const auto& op) {
-  const std::vector<Index> widths = op.integers("pad_width");
-  if (std::ssize(widths) != 2 * op.rank() ||
-      std::ranges::any_of(widths, [](Index width) { return width < 0; }))
-    op.refuse("pad_width", "two numbers for each axis, none negative");
-  PadOptions padding{.value = op.number("constant_value", 0)};
-  for (std::size_t at = 0; at < widths.size(); ++at)
-    (at % 2 == 0 ? padding.before : padding.after).push_back(widths[at]);
-  const std::string_view mode = op.choice("mode", "constant edge reflect");
-  auto x = op[0];
-  if (mode == "constant") return pad(x, padding);
-  for (int axis = 0; axis < op.rank(); ++axis) {
-    const Index before = padding.before[axis];
-    if (before + padding.after[axis] == 0) continue;
-    const Index last = op.extent(0, axis) - 1;
-    op.expect(last >= (mode == "edge" ? 0 : greater(before, padding.after[axis])), "axis ", axis,
-              " is too short for its padding");
-    const auto source = [&](Index at) {
-      return mode == "edge" ? std::clamp<Index>(at - before, 0, last)
-                            : last - std::abs(last - std::abs(at - before));
-    };
-    x = gather(x, op.table(DType::int64, {before + last + 1 + padding.after[axis]}, source), axes(axis));
-  }
-  return x;
-}
-
-auto cropped(const auto& op) {
-  op.attributes.pass_over("h_w offset");  // a second input and center_crop overrule them
-  auto x = op.data(4, 4);
-  for (int axis = 2; axis < 4; ++axis) {
-    const Index size = op.size() > 1 ? op.extent(1, axis) : op.per_axis("h_w", 2, 0)[axis - 2];
-    const Index first =
-        op.flag("center_crop") ? (op.extent(0, axis) - size) / 2 : op.per_axis("offset", 2, 0)[axis - 2];
-    x = part_of(x, axis, first, first + size);
-  }
-  return x;
-}
-
-/// Later inputs of the nearest kind are scaled to the size of the first.
-auto upsampled(const auto& op) {
-  const Index scale = op.positive("scale");
-  const auto x = op.data(4, 4);
-  op.attributes.pass_over("num_filter multi_input_mode");  // each is for one kind; the weight tells the first
-  if (op.choice("sample_type", "nearest bilinear") == "bilinear") {
-    return deconvolution(x, op[1],
-                         {.kernel = Dims::filled(2, 2 * scale - scale % 2),
-                          .stride = {scale, scale},
-                          .pad = Dims::filled(2, scale / 2),
-                          .num_group = op.extent(0, 1)});
-  }
-  std::vector<decltype(op[0])> parts;
-  for (int input = 0; input < op.size(); ++input) {
-    op.expect(op.rank(input) == 4 && op.extent(input, 2) > 0, "input ", input, " is not a batch of images");
-    const Index factor = op.extent(0, 2) * scale / op.extent(input, 2);
-    parts.push_back(repeated(repeated(op[input], 3, factor), 2, factor));
-  }
-  if (op.choice("multi_input_mode", "concat sum") == "concat") return concat(axes(1), parts);
-  return sum(stack(axes(0), parts), axes(0));
-}
 
 /// The new extent of a spatial axis, in each of BilinearResize2D's modes.
 inline Index resized_extent(const SymbolOpUse& op, int axis) {
@@ -2226,32 +2241,6 @@ inline Index resized_extent(const SymbolOpUse& op, int axis) {
   return static_cast<Index>(scaled) + (keeps_odd ? 1 : 0);
 }
 
-auto resized(const auto& op) {
-  auto x = op.data(4, 4);
-  const bool aligns = op.flag("align_corners", true);
-  if (resized_extent(op, 2) == op.extent(0, 2) && resized_extent(op, 3) == op.extent(0, 3)) return x;
-  for (int axis = 2; axis < 4; ++axis) {
-    const Index from = op.extent(0, axis);
-    const Index to = resized_extent(op, axis);
-    op.expect(from > 0 && to > 0, "it cannot resize an extent of ", from, " to ", to);
-    const Index lost = aligns ? 1 : 0;
-    const float scale = to > 1 ? static_cast<float>(from - lost) / static_cast<float>(to - lost) : 0;
-    const auto point = [&](Index at) {
-      const auto place = static_cast<float>(at);
-      return aligns ? scale * place : (std::max)(scale * (place + 0.5F) - 0.5F, 0.0F);
-    };
-    const auto neighbour = [&](Index offset) {
-      const auto source = [&](Index at) { return lesser(static_cast<Index>(point(at)) + offset, from - 1); };
-      return gather(x, op.table(DType::int64, {to}, source), axes(axis));
-    };
-    const auto low = neighbour(0);
-    const auto share = op.table(x.dtype(), {to}, [&](Index at) { return point(at) - std::floor(point(at)); });
-    const auto high_share = apply_with<AlongAxis>(axes(axis), share, low);
-    x = low * (1 - high_share) + neighbour(1) * high_share;
-  }
-  return x;
-}
-
 /// The averages of `count` windows that cover an axis, and differ in length by one at most. Each is gathered
 /// to the greater length, and its surplus is masked.
 auto averaged_along(const auto& op, auto x, int axis, Index count) {
@@ -2270,190 +2259,115 @@ auto averaged_along(const auto& op, auto x, int axis, Index count) {
   return totals / apply_with<AlongAxis>(axes(axis), op.table(x.dtype(), {count}, length), totals);
 }
 
-auto adaptively_averaged(const auto& op) {
-  const auto x = op.data(4, 4);
-  Dims size = op.dims("output_size");
-  while (size.size() < 2) size.push_back(size.empty() ? 1 : size[0]);
-  if (size.size() > 2 || element_count(size) < 1) op.refuse("output_size", "one or two positive numbers");
-  return averaged_along(op, averaged_along(op, x, 2, size[0]), 3, size[1]);
-}
-
-template <class...>
-void add_image_ops(Converters& table) {
-  add<"Pad">(table, [](const auto& op) { return padded(op); });
-  add<"Crop">(table, [](const auto& op) { return cropped(op); });
-  add<"UpSampling">(table, [](const auto& op) { return upsampled(op); });
-  add<"_contrib_BilinearResize2D">(table, [](const auto& op) { return resized(op); });
-  add<"_contrib_AdaptiveAvgPooling2D">(table, [](const auto& op) { return adaptively_averaged(op); });
+WEFT_SHARED inline void add_image_ops(Converters& table) {
+  add<"Pad">(table, [](auto& op) {
+    const std::vector<Index> widths = op.integers("pad_width");
+    if (std::ssize(widths) != 2 * op.rank() ||
+        std::ranges::any_of(widths, [](Index width) { return width < 0; }))
+      op.refuse("pad_width", "two numbers for each axis, none negative");
+    PadOptions padding{.value = op.number("constant_value", 0)};
+    for (std::size_t at = 0; at < widths.size(); ++at)
+      (at % 2 == 0 ? padding.before : padding.after).push_back(widths[at]);
+    const std::string_view mode = op.choice("mode", "constant edge reflect");
+    auto x = op[0];
+    if (mode == "constant") return pad(x, padding);
+    for (int axis = 0; axis < op.rank(); ++axis) {
+      const Index before = padding.before[axis];
+      if (before + padding.after[axis] == 0) continue;
+      const Index last = op.extent(0, axis) - 1;
+      op.expect(last >= (mode == "edge" ? 0 : greater(before, padding.after[axis])), "axis ", axis,
+                " is too short for its padding");
+      const auto source = [&](Index at) {
+        return mode == "edge" ? std::clamp<Index>(at - before, 0, last)
+                              : last - std::abs(last - std::abs(at - before));
+      };
+      x = gather(x, op.table(DType::int64, {before + last + 1 + padding.after[axis]}, source), axes(axis));
+    }
+    return x;
+  });
+  add<"Crop">(table, [](auto& op) {
+    op.attributes.pass_over("h_w offset");  // a second input and center_crop overrule them
+    auto x = op.data(4, 4);
+    for (int axis = 2; axis < 4; ++axis) {
+      const Index size = op.size() > 1 ? op.extent(1, axis) : op.per_axis("h_w", 2, 0)[axis - 2];
+      const Index first =
+          op.flag("center_crop") ? (op.extent(0, axis) - size) / 2 : op.per_axis("offset", 2, 0)[axis - 2];
+      x = part_of(x, axis, first, first + size);
+    }
+    return x;
+  });
+  // Later inputs of the nearest kind are scaled to the size of the first.
+  add<"UpSampling">(table, [](auto& op) {
+    const Index scale = op.positive("scale");
+    const auto x = op.data(4, 4);
+    op.attributes.pass_over(
+        "num_filter multi_input_mode");  // each is for one kind; the weight tells the first
+    if (op.choice("sample_type", "nearest bilinear") == "bilinear") {
+      return deconvolution(x, op[1],
+                           {.kernel = Dims::filled(2, 2 * scale - scale % 2),
+                            .stride = {scale, scale},
+                            .pad = Dims::filled(2, scale / 2),
+                            .num_group = op.extent(0, 1)});
+    }
+    std::vector<decltype(op[0])> parts;
+    for (int input = 0; input < op.size(); ++input) {
+      op.expect(op.rank(input) == 4 && op.extent(input, 2) > 0, "input ", input, " is not a batch of images");
+      const Index factor = op.extent(0, 2) * scale / op.extent(input, 2);
+      parts.push_back(repeated(repeated(op[input], 3, factor), 2, factor));
+    }
+    if (op.choice("multi_input_mode", "concat sum") == "concat") return concat(axes(1), parts);
+    return sum(stack(axes(0), parts), axes(0));
+  });
+  add<"_contrib_BilinearResize2D">(table, [](auto& op) {
+    auto x = op.data(4, 4);
+    const bool aligns = op.flag("align_corners", true);
+    if (resized_extent(op, 2) == op.extent(0, 2) && resized_extent(op, 3) == op.extent(0, 3)) return x;
+    for (int axis = 2; axis < 4; ++axis) {
+      const Index from = op.extent(0, axis);
+      const Index to = resized_extent(op, axis);
+      op.expect(from > 0 && to > 0, "it cannot resize an extent of ", from, " to ", to);
+      const Index lost = aligns ? 1 : 0;
+      const float scale = to > 1 ? static_cast<float>(from - lost) / static_cast<float>(to - lost) : 0;
+      const auto point = [&](Index at) {
+        const auto place = static_cast<float>(at);
+        return aligns ? scale * place : (std::max)(scale * (place + 0.5F) - 0.5F, 0.0F);
+      };
+      const auto neighbour = [&](Index offset) {
+        const auto source = [&](Index at) {
+          return lesser(static_cast<Index>(point(at)) + offset, from - 1);
+        };
+        return gather(x, op.table(DType::int64, {to}, source), axes(axis));
+      };
+      const auto low = neighbour(0);
+      const auto share =
+          op.table(x.dtype(), {to}, [&](Index at) { return point(at) - std::floor(point(at)); });
+      const auto high_share = apply_with<AlongAxis>(axes(axis), share, low);
+      x = low * (1 - high_share) + neighbour(1) * high_share;
+    }
+    return x;
+  });
+  add<"_contrib_AdaptiveAvgPooling2D">(table, [](auto& op) {
+    const auto x = op.data(4, 4);
+    Dims size = op.dims("output_size");
+    while (size.size() < 2) size.push_back(size.empty() ? 1 : size[0]);
+    if (size.size() > 2 || element_count(size) < 1) op.refuse("output_size", "one or two positive numbers");
+    return averaged_along(op, averaged_along(op, x, 2, size[0]), 3, size[1]);
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
-// ---- weft/interchange/mxnet/import/importer.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_IMPORTER_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_IMPORTER_HPP
+// ---- weft/interchange/mxnet/import/layer_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_LAYER_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_LAYER_OPS_HPP
 
-#include <map>
-#include <memory>
-#include <set>
-#include <string>
+// ---- weft/interchange/mxnet/import/pooling_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_POOLING_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_POOLING_OPS_HPP
+
+#include <limits>
 #include <utility>
-#include <vector>
-
-// ---- weft/interchange/import/importer.hpp
-#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
-#define WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
-
-#include <memory>
-#include <numeric>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
-// ---- weft/graph/deferred_gradient.hpp
-#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-
-#include <memory>
-#include <utility>
-
-namespace weft::detail {
-
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
-
-/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
-/// differentiated. Its operands are the cotangent and then the op's own.
-template <class Builder>
-class DeferredGradient final : public Deferred {
- public:
-  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
-      : forward_(std::move(forward)),
-        name_(text(forward_->op(), "Gradient")),
-        result_(result),
-        operand_(operand) {}
-
-  std::string_view op() const override { return name_; }
-  const Limits& limits() const override { return forward_->limits(); }
-  std::size_t data_count() const override { return forward_->data_count() + 1; }
-  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
-
-  Values expand(Expansion& expansion, const Values& operands) const override {
-    Values in(operands.begin() + 1, operands.end());
-    Value& by = in[operand_];
-    if (!is_live(by)) return {by};
-    expect_tensor(expansion, by);
-    by =
-        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
-    const auto assigned = expansion.assigned;
-    const Value result = forward_->expand(expansion, in).at(result_);
-    expansion.assigned = assigned;
-    expect_tensor(expansion, result);
-
-    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
-    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
-    backward.run();
-    return {Value(*expansion.graph, backward.gradient(by.node()))};
-  }
-
-  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
-    const NodeRecord forward = graph[node];
-    std::vector<int> inputs = forward.inputs;
-    inputs.insert(inputs.begin(), cotangent);
-    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
-      const NodeRecord& by = graph[forward.inputs[i]];
-      if (!is_floating(by.dtype)) continue;
-      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
-      per_operand[i].value =
-          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
-    }
-  }
-
- private:
-  static void expect_tensor(const Expansion& expansion, Value value) {
-    if (expansion.lists.contains(value.node()))
-      fail<ValueError>("gradients do not pass through lists of tensors");
-  }
-
-  std::shared_ptr<const Deferred> forward_;
-  std::string name_;
-  std::size_t result_;
-  std::size_t operand_;
-};
-
-/// Adds one result of a deferred op to a Graph.
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
-  node.op = op->op();
-  NodeRecord record{std::move(node), &deferred_info};
-  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
-  record.deferred = std::move(op);
-  record.result = result;
-  return graph.add(std::move(record));
-}
-
-}  // namespace weft::detail
-#endif
-
-namespace weft::detail::inline WEFT_ISA::importing {
-
-/// What goes before each name of an import.
-inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
-  return graph.names.scoped(scope.empty() ? "" : scope + '/');
-}
-
-/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
-void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
-  try {
-    graph.add_batch([&] {
-      const int first = graph.size();
-      build();
-      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
-      std::iota(added.begin(), added.end(), first);
-      return added;
-    });
-  } catch (const ValueError& error) {
-    fail<ValueError>(function, ": ", error.what());
-  }
-}
-
-/// What the importers of all frameworks share: the graph, the names of its new nodes, and the limits.
-class ImporterBase {
- protected:
-  ImporterBase(GraphBuilder& graph, const auto& options)
-      : graph_(graph),
-        prefix_(name_prefix(graph, options.scope)),
-        budget_(std::make_shared<Budget>(options.limits)) {
-    for (const auto& entry : options.input_map) graph.expect_own(entry.second);
-  }
-
-  /// A name of the file as the graph will have it. No node may have that yet.
-  std::string claim(const std::string& name) const {
-    if (graph_.names.find(prefix_ + name) >= 0)
-      fail<ValueError>("the graph already has a node named ", excerpt(prefix_ + name),
-                       ": import under another scope");
-    return prefix_ + name;
-  }
-
-  static std::string result_name(const std::string& op_name, std::size_t result) {
-    return result == 0 ? op_name : text(op_name, ':', result);
-  }
-
-  /// Charges the limits for an op's nodes, each of which holds `text_size` bytes of names.
-  void count_results(const ImportedOpBase& op, std::size_t input_count, std::size_t text_size) const {
-    budget_->count_nodes(op.result_count, input_count);
-    budget_->take(op.result_count * text_size);
-  }
-
-  GraphBuilder& graph_;
-  std::string prefix_;
-  std::shared_ptr<Budget> budget_;
-};
-
-}  // namespace weft::detail::inline WEFT_ISA::importing
-#endif
 
 // ---- weft/interchange/mxnet/import/math_ops.hpp
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_MATH_OPS_HPP
@@ -2468,7 +2382,7 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 inline constexpr char narrow_type_key[] = "__narrow_dtype__";
 
 /// The type in which an array meets a scalar. `is_int` tells whether the scalar was an integer in Python.
-inline DType type_with_scalar(const mxnet::Attributes& op, DType array) {
+inline DType type_with_scalar(const Attributes& op, DType array) {
   const bool is_int = op.flag("is_int", true);
   if (is_floating(array)) return array;
   return !is_int ? DType::float64 : array == DType::boolean ? DType::int64 : array;
@@ -2508,76 +2422,13 @@ auto hypotenuse(auto given_a, auto given_b) {
                sqrt(square(a * scale) + square(b * scale)) / scale);
 }
 
-template <class...>
-void add_unary_ops(Converters& table) {
-  add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](const auto& op) { return op[0]; });
-  add<"BlockGrad", StopGradient>(table);
-  add<"Cast amp_cast">(table, [](const auto& op) {
-    if (!op.has(narrow_type_key)) return op[0];
-    const bool is_bfloat16 = op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16";
-    return round_to(as_type(op[0], DType::float32), is_bfloat16 ? DType::bfloat16 : DType::float16);
-  });
-  add<"negative", Neg>(table);
-  add<"abs", Abs>(table);
-  add<"sign", Sign>(table);
-  add<"square", Square>(table);
-  add<"floor", Floor>(table);
-  add<"ceil", Ceil>(table);
-  add<"trunc fix">(table, [](const auto& op) { return truncated(op[0]); });
-  add<"logical_not">(table, [](const auto& op) { return op[0] == 0; });
-  // Halves go away from zero in `round`, and down in `rint`.
-  add<"round">(table, [](const auto& op) {
-    const auto whole = truncated(op[0]);
-    return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
-  });
-  add<"rint">(table, [](const auto& op) {
-    const auto x = op[0];
-    return where(x - floor(x) <= ceil(x) - x, floor(x), ceil(x));
-  });
-  add<"clip">(table, [](const auto& op) {
-    return clip(op[0], op.filled(op[0].dtype(), {}, op.number("a_min")),
-                op.filled(op[0].dtype(), {}, op.number("a_max")));
-  });
-}
-
 template <Name Ops, class Op>
 void add_real(Converters& table) {
-  add<Ops>(table, [](const auto& op) { return weft::apply<Op>(real(op)); });
-}
-
-template <class...>
-void add_real_functions(Converters& table) {
-  using std::numbers::pi;
-  add<"reciprocal">(table, [](const auto& op) { return 1 / real(op); });
-  add_real<"sqrt", Sqrt>(table);
-  add_real<"rsqrt", Rsqrt>(table);
-  add<"cbrt">(table, [](const auto& op) { return cube_root(real(op)); });
-  add_real<"exp", Exp>(table);
-  add_real<"expm1", Expm1>(table);
-  add_real<"log", Log>(table);
-  add_real<"log1p", Log1p>(table);
-  add<"log2">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln2); });
-  add<"log10">(table, [](const auto& op) { return log_to_base(op[0], std::numbers::ln10); });
-  add_real<"sin", Sin>(table);
-  add_real<"cos", Cos>(table);
-  add_real<"tan", Tan>(table);
-  add<"arctan">(table, [](const auto& op) { return atan2(real(op), 1); });
-  add<"sinh">(table, [](const auto& op) {
-    const auto x = real(op);
-    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
-  });
-  add<"cosh">(table, [](const auto& op) {
-    const auto x = real(op);
-    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
-  });
-  add_real<"erf", Erf>(table);
-  add<"degrees">(table, [](const auto& op) { return real(op) * (180 / pi); });
-  add<"radians">(table, [](const auto& op) { return real(op) * (pi / 180); });
+  add<Ops>(table, [](auto& op) { return weft::apply<Op>(real(op)); });
 }
 
 /// The operands of a binary op in any of its forms: with a scalar, reversed with one, broadcasting or not.
-template <class Op>
-auto operands_of(const Op& op) {
+auto operands_of(const auto& op) {
   const std::string& name = op.node.op;
   if (name.ends_with("_scalar")) {
     const auto array = as_type(op[0], type_with_scalar(op, op[0].dtype()));
@@ -2595,7 +2446,7 @@ auto operands_of(const Op& op) {
 
 template <Name Ops, class Combine>
 void add_binary(Converters& table, Combine /*combine*/) {
-  add<Ops>(table, [](const auto& op) { return std::apply(Combine{}, operands_of(op)); });
+  add<Ops>(table, [](auto& op) { return std::apply(Combine{}, operands_of(op)); });
 }
 
 template <Name Ops, class Op>
@@ -2603,8 +2454,63 @@ void add_binary(Converters& table) {
   add_binary<Ops>(table, [](auto a, auto b) { return weft::apply<Op>(a, b); });
 }
 
-template <class...>
-void add_binary_ops(Converters& table) {
+WEFT_SHARED inline void add_math_ops(Converters& table) {
+  add<"_copy MakeLoss make_loss IdentityAttachKLSparseReg">(table, [](auto& op) { return op[0]; });
+  add<"BlockGrad", StopGradient>(table);
+  add<"Cast amp_cast">(table, [](auto& op) {
+    if (!op.has(narrow_type_key)) return op[0];
+    const bool is_bfloat16 = op.choice(narrow_type_key, "float16 bfloat16") == "bfloat16";
+    return round_to(as_type(op[0], DType::float32), is_bfloat16 ? DType::bfloat16 : DType::float16);
+  });
+  add<"negative", Neg>(table);
+  add<"abs", Abs>(table);
+  add<"sign", Sign>(table);
+  add<"square", Square>(table);
+  add<"floor", Floor>(table);
+  add<"ceil", Ceil>(table);
+  add<"trunc fix">(table, [](auto& op) { return truncated(op[0]); });
+  add<"logical_not">(table, [](auto& op) { return op[0] == 0; });
+  // Halves go away from zero in `round`, and down in `rint`.
+  add<"round">(table, [](auto& op) {
+    const auto whole = truncated(op[0]);
+    return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
+  });
+  add<"rint">(table, [](auto& op) {
+    const auto x = op[0];
+    return where(x - floor(x) <= ceil(x) - x, floor(x), ceil(x));
+  });
+  add<"clip">(table, [](auto& op) {
+    return clip(op[0], op.filled(op[0].dtype(), {}, op.number("a_min")),
+                op.filled(op[0].dtype(), {}, op.number("a_max")));
+  });
+
+  using std::numbers::pi;
+  add<"reciprocal">(table, [](auto& op) { return 1 / real(op); });
+  add_real<"sqrt", Sqrt>(table);
+  add_real<"rsqrt", Rsqrt>(table);
+  add<"cbrt">(table, [](auto& op) { return cube_root(real(op)); });
+  add_real<"exp", Exp>(table);
+  add_real<"expm1", Expm1>(table);
+  add_real<"log", Log>(table);
+  add_real<"log1p", Log1p>(table);
+  add<"log2">(table, [](auto& op) { return log_to_base(op[0], std::numbers::ln2); });
+  add<"log10">(table, [](auto& op) { return log_to_base(op[0], std::numbers::ln10); });
+  add_real<"sin", Sin>(table);
+  add_real<"cos", Cos>(table);
+  add_real<"tan", Tan>(table);
+  add<"arctan">(table, [](auto& op) { return atan2(real(op), 1); });
+  add<"sinh">(table, [](auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
+  });
+  add<"cosh">(table, [](auto& op) {
+    const auto x = real(op);
+    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
+  });
+  add_real<"erf", Erf>(table);
+  add<"degrees">(table, [](auto& op) { return real(op) * (180 / pi); });
+  add<"radians">(table, [](auto& op) { return real(op) * (pi / 180); });
+
   add_binary<"elemwise_add _grad_add broadcast_add _plus_scalar", Add>(table);
   add_binary<"elemwise_sub broadcast_sub _minus_scalar _rminus_scalar", Sub>(table);
   add_binary<"elemwise_mul broadcast_mul _mul_scalar", Mul>(table);
@@ -2619,7 +2525,7 @@ void add_binary_ops(Converters& table) {
     return where(b == 0, 0, remainder(as_type(a, floating), as_type(b, floating)));
   });
   add<"_npi_arctan2", Atan2>(table);
-  add<"add_n">(table, [](const auto& op) {
+  add<"add_n">(table, [](auto& op) {
     auto total = op[0];
     for (int input = 1; input < op.size(); ++input) {
       op.expect(may_equal(op.partial_shape(op[input]), op.partial_shape(total)),
@@ -2628,10 +2534,7 @@ void add_binary_ops(Converters& table) {
     }
     return total;
   });
-}
 
-template <class...>
-void add_logic_ops(Converters& table) {
   add_binary<"_equal broadcast_equal _equal_scalar", Equal>(table);
   add_binary<"_not_equal broadcast_not_equal _not_equal_scalar", NotEqual>(table);
   add_binary<"_greater broadcast_greater _greater_scalar", Greater>(table);
@@ -2644,9 +2547,9 @@ void add_logic_ops(Converters& table) {
       table, [](auto a, auto b) { return a != 0 || b != 0; });
   add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
       table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
-  add<"_npi_where">(table, [](const auto& op) { return where(op[0] != 0, op[1], op[2]); });
+  add<"_npi_where">(table, [](auto& op) { return where(op[0] != 0, op[1], op[2]); });
   // A vector of conditions picks whole rows.
-  add<"where">(table, [](const auto& op) {
+  add<"where">(table, [](auto& op) {
     const Shape shape = op.shape(1);
     op.expect(op.shape(2) == shape && (op.rank() == 1 || op.shape() == shape), "the shapes ", op.shape(),
               ", ", shape, " and ", op.shape(2), " differ");
@@ -2659,316 +2562,12 @@ void add_logic_ops(Converters& table) {
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-/// How many results of an op its users see.
-inline int visible_output_count(const Symbol::Node& node) {
-  if (node.op == "topk") return mxnet::attr_or(node, "ret_typ", "") == "both" ? 2 : 1;
-  const bool shows_all =
-      is_one_of(node.op, "RNN SliceChannel") || mxnet::is_true(mxnet::attr_or(node, "output_mean_var", ""));
-  return shows_all ? mxnet::usual_output_count(node) : 1;
-}
-
-/// What MXNet appends to a node's name for one of its results.
-inline std::string result_suffix(const Symbol::Node& node, std::size_t result) {
-  const bool has_values = node.op == "topk" && mxnet::attr_or(node, "ret_typ", "indices") != "indices";
-  if (node.op == "SliceChannel" || has_values) return text("_output", result);
-  if (result == 0) return node.op == "make_loss" ? "_loss" : "_output";
-  if (node.op == "RNN") return result == 1 ? "_state_output" : "_statecell_output";
-  if (node.op.find("Norm") == std::string::npos) return text("_output", result);
-  return result == 1 ? "_mean" : is_one_of(node.op, "LayerNorm GroupNorm") ? "_std" : "_var";
-}
-
-/// MXNet's results have the type of the data, comparisons and indices too, unless an attribute names another.
-inline DType result_type(const Symbol::Node& node, std::size_t result, const std::vector<DType>& inputs) {
-  const mxnet::Attributes attributes(node);
-  const std::size_t data = is_one_of(node.op, "Embedding where _npi_where") ? 1 : 0;
-  const DType own = data < inputs.size() ? inputs[data] : DType::float32;
-  if (node.op.ends_with("_scalar")) return type_with_scalar(attributes, own);
-  if (node.op == "shape_array") return DType::int64;
-  if (node.op == "one_hot") return attributes.type("dtype", DType::float32);
-  if (node.op == "topk") {
-    const bool is_value = result == 0 && mxnet::attr_or(node, "ret_typ", "indices") != "indices";
-    return is_value ? own : attributes.type("dtype", DType::float32);
-  }
-  if (node.op == "norm") return attributes.type("out_dtype", own);
-  return node.op == "Embedding" ? own : attributes.type("dtype", own);
-}
-
-/// Adds a node to a Graph for each result in a symbol.
-template <class...>
-class Importer : importing::ImporterBase {
- public:
-  ImportedSymbol imported;
-  std::vector<std::pair<std::string, int>> aliases;  // MXNet's names for the results: `fc1_output`
-
-  Importer(GraphBuilder& graph, const Symbol& symbol, std::map<std::string, Tensor> params,
-           const SymbolImportOptions& options, const Converters& converters)
-      : ImporterBase(graph, options),
-        symbol_(symbol),
-        params_(std::move(params)),
-        options_(options),
-        converters_(converters),
-        used_(symbol.nodes.size()) {
-    check_edges<ValueError>(symbol);
-    for (const Symbol::Node& node : symbol.nodes) {
-      note_uses(node.inputs);
-      if (is_variable(node)) taken_.insert(node.name);
-    }
-    note_uses(symbol.heads);
-    for (const Symbol::Node& node : symbol.nodes) {
-      try {
-        results_.push_back(is_variable(node) ? std::vector{variable(node)} : add_op(node));
-      } catch (const ValueError& error) {
-        fail<ValueError>("node ", excerpt(node.name), ": ", error.what());
-      }
-    }
-    for (const auto& entry : options.input_map) {
-      if (!mapped_.contains(entry.first))
-        fail<ValueError>("input_map names ", excerpt(entry.first), ", which is not in the symbol");
-    }
-    for (const Symbol::Edge& head : symbol.heads) imported.outputs.emplace_back(graph, source(head));
-  }
-
- private:
-  void note_uses(const std::vector<Symbol::Edge>& edges) {
-    for (const Symbol::Edge& edge : edges) {
-      if (edge.output > 0 && is_variable(symbol_.nodes[edge.node]))
-        fail<ValueError>("the variable ", excerpt(symbol_.nodes[edge.node].name), " has no output ",
-                         edge.output);
-      used_[edge.node] = (std::max)(used_[edge.node], edge.output + 1);
-    }
-  }
-
-  int source(const Symbol::Edge& edge) const {
-    return results_[edge.node][static_cast<std::size_t>(edge.output)];
-  }
-
-  /// The node that `input_map` gives for a name, or -1.
-  int replacement(const std::string& name) {
-    const auto found = options_.input_map.find(name);
-    if (found == options_.input_map.end()) return -1;
-    mapped_.insert(name);
-    return found->second.node();
-  }
-
-  /// Variables of one name are one array.
-  int variable(const Symbol::Node& node) {
-    const auto [known, is_new] = variables_.try_emplace(node.name, replacement(node.name));
-    if (!is_new || known->second >= 0) return known->second;
-    for (const char* kind : {"arg:", "aux:", ""}) {
-      const auto saved = params_.find(kind + node.name);
-      if (saved != params_.end() && saved->second.defined())
-        return known->second = add_weight(node.name, std::move(saved->second));
-    }
-    // `__shape__` is left out, since MXNet too accepts any other.
-    return known->second = graph_.input(claim(node.name), declared_type(node), std::nullopt);
-  }
-
-  static DType declared_type(const Symbol::Node& variable) {
-    const Index code = mxnet::Attributes(variable).integer("__dtype__", 0);
-    for (const DType dtype : mxnet_types) {
-      if (mxnet_type_code(dtype) == code && dtype <= DType::boolean) return dtype;
-    }
-    return DType::float32;
-  }
-
-  int add_weight(const std::string& name, Tensor saved) {
-    if (!options_.trainable) return graph_.frozen_input(claim(name), widened(std::move(saved)));
-    const auto value = imported.variables[name] = std::make_shared<Tensor>(widened(std::move(saved)));
-    return graph_.input(claim(name), value->dtype(), value->shape(), value);
-  }
-
-  /// Inference reads no label. Nor does it read an RNN's initial zeros, whose batch size MXNet leaves open.
-  std::optional<Symbol::Node> stand_in_if_unread(const Symbol::Node& node, std::size_t input) const {
-    const Symbol::Node& from = symbol_.nodes[node.inputs[input].node];
-    if (node.op == "RNN" && (input == 2 || input == 3) && from.op == "_zeros")
-      return Symbol::Node{from.op, from.name, from.attrs};
-    const std::vector<std::string_view> names = mxnet::input_names(node);
-    if (input >= names.size() || names[input] != "label") return std::nullopt;
-    return Symbol::Node{"null", is_variable(from) ? from.name : node.name + "_label"};
-  }
-
-  /// Names may repeat in a symbol: the second `conv` becomes `conv_1`.
-  std::string unique_name(const Symbol::Node& node) {
-    const std::string stem = node.name.empty() ? node.op : node.name;
-    std::string name = stem;
-    while (!taken_.insert(name).second) name = text(stem, '_', ++repeats_[stem]);
-    return name;
-  }
-
-  template <class V>
-  static V conform(V given, DType dtype, bool has_scalars) {
-    const V result = as_type(given, dtype);
-    return !has_scalars && result.builder()[result.node()].shape == Shape{} ? reshape(result, Shape{1})
-                                                                            : result;
-  }
-
-  std::shared_ptr<ImportedOp> make_op(Symbol::Node node, const std::string& name) const {
-    node.op = std::string(mxnet::main_op_name(node.op));
-    node.name = prefix_ + name;
-    if (is_one_of(mxnet::attr_or(node, "dtype", ""), "float16 bfloat16"))
-      node.attrs[narrow_type_key] = std::exchange(node.attrs["dtype"], "float32");
-    const auto op = std::make_shared<ImportedOp>(converters_, std::move(node), options_.limits);
-    const auto numpy_shapes = symbol_.attrs.find("is_np_shape");
-    op->has_scalars =
-        numpy_shapes != symbol_.attrs.end() && numpy_shapes->second.find('1') != std::string::npos;
-    op->conform = conform<Value>;
-    return op;
-  }
-
-  std::vector<int> add_op(const Symbol::Node& node) {
-    const std::string name = unique_name(node);
-    const auto op = make_op(node, name);
-    std::vector<int> operands;
-    std::vector<DType> types;
-    for (std::size_t input = 0; input < node.inputs.size(); ++input) {
-      types.push_back(graph_.dtype(source(node.inputs[input])));
-      if (auto stand_in = stand_in_if_unread(op->node, input)) {
-        op->unread[input] = std::move(*stand_in);
-      } else {
-        operands.push_back(source(node.inputs[input]));
-      }
-    }
-    const int count = (std::max)(visible_output_count(op->node), used_[results_.size()]);
-    if (count > most_results) fail<ValueError>("it has more than ", most_results, " results");
-    op->result_count = static_cast<std::size_t>(count);
-    count_results(*op, node.inputs.size(), name.size());
-    for (std::size_t result = 0; result < op->result_count; ++result)
-      op->result_types.push_back(op->is_supported() ? result_type(op->node, result, types) : DType::float32);
-    std::vector<int> results;
-    for (const std::optional<Shape>& shape : op->result_shapes(graph_, operands, budget_)) {
-      const std::size_t result = results.size();
-      const std::string own = result_name(name, result);
-      const std::string alias = name + result_suffix(op->node, result);
-      const int added =
-          add_deferred(graph_, {claim(own), {}, op->result_types[result], shape, operands}, op, result);
-      aliases.emplace_back(prefix_ + alias, added);
-      const int replaced = (std::max)(replacement(own), replacement(alias));
-      results.push_back(replaced < 0 ? added : replaced);
-    }
-    return results;
-  }
-
-  const Symbol& symbol_;
-  std::map<std::string, Tensor> params_;
-  const SymbolImportOptions& options_;
-  const Converters& converters_;
-  std::vector<int> used_;                  // by the symbol's node: how many of its results are read
-  std::vector<std::vector<int>> results_;  // by the symbol's node
-  std::map<std::string, int> variables_;
-  std::map<std::string, int> repeats_;
-  std::set<std::string> taken_;
-  std::set<std::string> mapped_;
-};
-
-}  // namespace weft::detail::inline WEFT_ISA::from_mxnet
-#endif
-
-// ---- weft/interchange/mxnet/import/normalization_ops.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_NORMALIZATION_OPS_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_NORMALIZATION_OPS_HPP
-
-// ---- weft/interchange/mxnet/import/pooling_ops.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_POOLING_OPS_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_POOLING_OPS_HPP
-
-#include <limits>
-#include <utility>
-
-// ---- weft/interchange/mxnet/import/product_ops.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_PRODUCT_OPS_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_PRODUCT_OPS_HPP
-
-// Matrix products and convolutions.
-namespace weft::detail::inline WEFT_ISA::from_mxnet {
-
 inline bool has_channels_last(const SymbolOpUse& op) {
   return op.choice("layout", "NCHW NCW NCDHW NWC NHWC NDHWC").ends_with('C');
 }
 
-inline ConvolutionOptions convolution_options(const SymbolOpUse& op) {
-  const int count = op.dims("kernel").size();
-  if (count < 1 || count > 3) op.refuse("kernel", "1 to 3 numbers");
-  op.data(count + 2, count + 2);
-  return {.kernel = op.per_axis("kernel", count, 1),
-          .stride = op.per_axis("stride", count, 1),
-          .dilate = op.per_axis("dilate", count, 1),
-          .pad = op.per_axis("pad", count, 0),
-          .num_filter = op.positive("num_filter"),
-          .num_group = op.positive("num_group", 1),
-          .layout = has_channels_last(op) ? Layout::nhwc : Layout::nchw};
-}
-
-auto deconvolve(const auto& op) {
-  ConvolutionOptions options = convolution_options(op);
-  const int count = options.kernel.size();
-  if (count == 3) op.refuse("kernel", "1 or 2 numbers");
-  options.adj = op.per_axis("adj", count, 0);
-  const Dims target = op.per_axis("target_shape", count, 0);
-  for (int axis = 0; axis < count && target != Dims::filled(count, 0); ++axis) {
-    const Sliding window{options.kernel[axis], options.stride[axis], options.dilate[axis]};
-    const Index excess = window.reach(op.extent(0, axis + (has_channels_last(op) ? 1 : 2))) - target[axis];
-    op.expect(excess >= 0, "target_shape ", target, " is too large");
-    options.pad[axis] = (excess + 1) / 2;
-    options.adj[axis] = excess % 2;
-  }
-  return op.flag("no_bias", true) ? deconvolution(op[0], op[1], options)
-                                  : deconvolution(op[0], op[1], op[2], options);
-}
-
-/// Contracts the last axis of one array with the first of the other. Transposing swaps those ends.
-auto dot(const auto& op) {
-  const auto a = op.flag("transpose_a") ? with_axis_moved(op.data(1), 0, op.rank() - 1) : op.data(1);
-  op.expect(op.rank(1) > 0, "a scalar is not a matrix");
-  const auto b = op.flag("transpose_b") ? with_axis_moved(op[1], op.rank(1) - 1, 0) : op[1];
-  if (op.rank(1) <= 2) return matmul(a, b);
-  const Shape right = op.shape_of(b);
-  Shape result = op.shape_of(a);
-  result.erase(result.size() - 1);
-  for (int axis = 1; axis < right.size(); ++axis) result.push_back(right[axis]);
-  return reshape(matmul(a, flatten(b)), result);
-}
-
-template <class...>
-void add_products(Converters& table) {
-  add<"FullyConnected">(table, [](const auto& op) {
-    const FullyConnectedOptions options{.num_hidden = op.positive("num_hidden"),
-                                        .flatten = op.flag("flatten", true)};
-    const auto x = options.flatten && op.rank() == 1 ? flatten(op[0]) : op[0];
-    return op.flag("no_bias") ? fully_connected(x, op[1], options)
-                              : fully_connected(x, op[1], op[2], options);
-  });
-  add<"Convolution Convolution_v1">(table, [](const auto& op) {
-    const ConvolutionOptions options = convolution_options(op);
-    op.expect(op.rank(1) == op.rank(), "the ranks of the data and the weight differ");
-    if (options.kernel.size() == 3)
-      return op.flag("no_bias") ? convolution_3d(op[0], op[1], options)
-                                : convolution_3d(op[0], op[1], op[2], options);
-    return op.flag("no_bias") ? convolution(op[0], op[1], options)
-                              : convolution(op[0], op[1], op[2], options);
-  });
-  add<"Deconvolution">(table, [](const auto& op) { return deconvolve(op); });
-  add<"dot">(table, [](const auto& op) { return dot(op); });
-  add<"batch_dot">(table, [](const auto& op) {
-    return matmul(op.data(3), op[1], {op.flag("transpose_a"), op.flag("transpose_b")});
-  });
-  add<"_linalg_gemm2">(table, [](const auto& op) {
-    const int rows = op.axis_of("axis", -2);
-    const int inner = op.rank() - 2;
-    op.expect(rows <= inner && op.rank(1) == op.rank(), "the inputs must be matrices of one rank");
-    const auto product = matmul(with_axis_moved(op[0], rows, inner), with_axis_moved(op[1], rows, inner),
-                                {op.flag("transpose_a"), op.flag("transpose_b")});
-    return with_axis_moved(product * op.number("alpha", 1), inner, rows);
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::from_mxnet
-#endif
-
-namespace weft::detail::inline WEFT_ISA::from_mxnet {
-
 /// The maximum or the sum of `count` windows along one axis. They may lie wholly outside the array.
-template <class V>
-V pool_along(V x, int axis, const Sliding& window, Index count, bool takes_maximum) {
+Value pool_along(auto x, int axis, const Sliding& window, Index count, bool takes_maximum) {
   Shape shape = SymbolOpUse::shape_of(x);
   const AroundAxis size(shape, axis);
   const double lowest = x.dtype() == DType::float32 ? std::numeric_limits<float>::lowest()
@@ -3067,9 +2666,8 @@ auto pool_windows(const auto& op, auto x, std::string_view kind) {
   return x;
 }
 
-template <class...>
-void add_pooling(Converters& table) {
-  add<"Pooling Pooling_v1">(table, [](const auto& op) {
+WEFT_SHARED inline void add_pooling(Converters& table) {
+  add<"Pooling Pooling_v1">(table, [](auto& op) {
     const auto x = op.data(3, 5);
     const std::string_view kind = op.choice("pool_type", "max avg sum lp");
     if (kind != "lp") op.attributes.pass_over("p_value");
@@ -3083,59 +2681,122 @@ void add_pooling(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
+// Products, convolutions and normalizations.
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+inline ConvolutionOptions convolution_options(const SymbolOpUse& op) {
+  const int count = op.dims("kernel").size();
+  if (count < 1 || count > 3) op.refuse("kernel", "1 to 3 numbers");
+  op.data(count + 2, count + 2);
+  return {.kernel = op.per_axis("kernel", count, 1),
+          .stride = op.per_axis("stride", count, 1),
+          .dilate = op.per_axis("dilate", count, 1),
+          .pad = op.per_axis("pad", count, 0),
+          .num_filter = op.positive("num_filter"),
+          .num_group = op.positive("num_group", 1),
+          .layout = has_channels_last(op) ? Layout::nhwc : Layout::nchw};
+}
 
 /// With the second and third inputs as gamma and beta.
 auto scaled_and_shifted(const auto& op, auto x, int axis) {
   return bias_add(x * apply_with<AlongAxis>(axes(axis), op[1], x), op[2], axes(axis));
 }
 
-Values batch_normalized(const auto& op) {
-  const double epsilon = op.number("eps", 1e-3);
-  const auto gamma = op.flag("fix_gamma", true) ? op.filled(op[0].dtype(), op.shape(2), 1) : op[1];
-  const auto y = batch_norm(op[0], gamma, op[2], op[3], op[4], axes(op.axis_of("axis", 1)), epsilon);
-  return op.flag("output_mean_var") ? Values{y, op[3], rsqrt(op[4] + epsilon)} : Values{y};
-}
+WEFT_SHARED inline void add_layer_ops(Converters& table) {
+  add<"FullyConnected">(table, [](auto& op) {
+    const FullyConnectedOptions options{.num_hidden = op.positive("num_hidden"),
+                                        .flatten = op.flag("flatten", true)};
+    const auto x = options.flatten && op.rank() == 1 ? flatten(op[0]) : op[0];
+    return op.flag("no_bias") ? fully_connected(x, op[1], options)
+                              : fully_connected(x, op[1], op[2], options);
+  });
+  add<"Convolution Convolution_v1">(table, [](auto& op) {
+    const ConvolutionOptions options = convolution_options(op);
+    op.expect(op.rank(1) == op.rank(), "the ranks of the data and the weight differ");
+    if (options.kernel.size() == 3)
+      return op.flag("no_bias") ? convolution_3d(op[0], op[1], options)
+                                : convolution_3d(op[0], op[1], op[2], options);
+    return op.flag("no_bias") ? convolution(op[0], op[1], options)
+                              : convolution(op[0], op[1], op[2], options);
+  });
+  add<"Deconvolution">(table, [](auto& op) {
+    ConvolutionOptions options = convolution_options(op);
+    const int count = options.kernel.size();
+    if (count == 3) op.refuse("kernel", "1 or 2 numbers");
+    options.adj = op.per_axis("adj", count, 0);
+    const Dims target = op.per_axis("target_shape", count, 0);
+    for (int axis = 0; axis < count && target != Dims::filled(count, 0); ++axis) {
+      const Sliding window{options.kernel[axis], options.stride[axis], options.dilate[axis]};
+      const Index excess = window.reach(op.extent(0, axis + (has_channels_last(op) ? 1 : 2))) - target[axis];
+      op.expect(excess >= 0, "target_shape ", target, " is too large");
+      options.pad[axis] = (excess + 1) / 2;
+      options.adj[axis] = excess % 2;
+    }
+    return op.flag("no_bias", true) ? deconvolution(op[0], op[1], options)
+                                    : deconvolution(op[0], op[1], op[2], options);
+  });
+  // Contracts the last axis of one array with the first of the other. Transposing swaps those ends.
+  add<"dot">(table, [](auto& op) {
+    const auto a = op.flag("transpose_a") ? with_axis_moved(op.data(1), 0, op.rank() - 1) : op.data(1);
+    op.expect(op.rank(1) > 0, "a scalar is not a matrix");
+    const auto b = op.flag("transpose_b") ? with_axis_moved(op[1], op.rank(1) - 1, 0) : op[1];
+    if (op.rank(1) <= 2) return matmul(a, b);
+    const Shape right = op.shape_of(b);
+    Shape result = op.shape_of(a);
+    result.erase(result.size() - 1);
+    for (int axis = 1; axis < right.size(); ++axis) result.push_back(right[axis]);
+    return reshape(matmul(a, flatten(b)), result);
+  });
+  add<"batch_dot">(table, [](auto& op) {
+    return matmul(op.data(3), op[1], {op.flag("transpose_a"), op.flag("transpose_b")});
+  });
+  add<"_linalg_gemm2">(table, [](auto& op) {
+    const int rows = op.axis_of("axis", -2);
+    const int inner = op.rank() - 2;
+    op.expect(rows <= inner && op.rank(1) == op.rank(), "the inputs must be matrices of one rank");
+    const auto product = matmul(with_axis_moved(op[0], rows, inner), with_axis_moved(op[1], rows, inner),
+                                {op.flag("transpose_a"), op.flag("transpose_b")});
+    return with_axis_moved(product * op.number("alpha", 1), inner, rows);
+  });
 
-Values layer_normalized(const auto& op) {
-  const int axis = op.axis_of("axis", -1);
-  const double epsilon = op.number("eps", 1e-5);
-  const auto y = scaled_and_shifted(op, layer_norm(op[0], axes(axis), epsilon), axis);
-  if (!op.flag("output_mean_var")) return {y};
-  return {y, mean(op[0], axes(axis), keepdims), sqrt(variance(op[0], axes(axis), keepdims) + epsilon)};
-}
-
-/// Gamma and beta have a value for each group, or from MXNet 2 on for each channel.
-Values group_normalized(const auto& op) {
-  const Shape shape = op.shape_of(op.data(3));
-  const Index groups = op.positive("num_groups", 1);
-  op.expect(shape[1] % groups == 0, "num_groups ", groups, " does not divide the channels of ", shape);
-  const double epsilon = op.number("eps", 1e-5);
-  const auto x = reshape(op[0], Shape{shape[0], groups, -1});
-  const auto normal = layer_norm(x, axes(2), epsilon);
-  const auto y = op.shape(1) == Shape{groups} ? reshape(scaled_and_shifted(op, normal, 1), shape)
-                                              : scaled_and_shifted(op, reshape(normal, shape), 1);
-  if (!op.flag("output_mean_var")) return {y};
-  return {y, mean(x, axes(2)), sqrt(variance(x, axes(2)) + epsilon)};
-}
-
-template <class...>
-void add_normalizations(Converters& table) {
-  add<"BatchNorm BatchNorm_v1 CuDNNBatchNorm _contrib_SyncBatchNorm">(
-      table, [](const auto& op) { return batch_normalized(op); });
-  add<"LayerNorm">(table, [](const auto& op) { return layer_normalized(op); });
-  add<"GroupNorm">(table, [](const auto& op) { return group_normalized(op); });
-  add<"InstanceNorm">(table, [](const auto& op) {
+  add<"BatchNorm BatchNorm_v1 CuDNNBatchNorm _contrib_SyncBatchNorm">(table, [](auto& op) {
+    const double epsilon = op.number("eps", 1e-3);
+    const auto gamma = op.flag("fix_gamma", true) ? op.filled(op[0].dtype(), op.shape(2), 1) : op[1];
+    const auto y = batch_norm(op[0], gamma, op[2], op[3], op[4], axes(op.axis_of("axis", 1)), epsilon);
+    return op.flag("output_mean_var") ? Values{y, op[3], rsqrt(op[4] + epsilon)} : Values{y};
+  });
+  add<"LayerNorm">(table, [](auto& op) {
+    const int axis = op.axis_of("axis", -1);
+    const double epsilon = op.number("eps", 1e-5);
+    const auto y = scaled_and_shifted(op, layer_norm(op[0], axes(axis), epsilon), axis);
+    if (!op.flag("output_mean_var")) return Values{y};
+    return Values{y, mean(op[0], axes(axis), keepdims),
+                  sqrt(variance(op[0], axes(axis), keepdims) + epsilon)};
+  });
+  // Gamma and beta have a value for each group, or from MXNet 2 on for each channel.
+  add<"GroupNorm">(table, [](auto& op) {
+    const Shape shape = op.shape_of(op.data(3));
+    const Index groups = op.positive("num_groups", 1);
+    op.expect(shape[1] % groups == 0, "num_groups ", groups, " does not divide the channels of ", shape);
+    const double epsilon = op.number("eps", 1e-5);
+    const auto x = reshape(op[0], Shape{shape[0], groups, -1});
+    const auto normal = layer_norm(x, axes(2), epsilon);
+    const auto y = op.shape(1) == Shape{groups} ? reshape(scaled_and_shifted(op, normal, 1), shape)
+                                                : scaled_and_shifted(op, reshape(normal, shape), 1);
+    if (!op.flag("output_mean_var")) return Values{y};
+    return Values{y, mean(x, axes(2)), sqrt(variance(x, axes(2)) + epsilon)};
+  });
+  add<"InstanceNorm">(table, [](auto& op) {
     return scaled_and_shifted(
         op, layer_norm(op.data(3), axes(axes_between(2, op.rank())), op.number("eps", 1e-3)), 1);
   });
-  add<"L2Normalization">(table, [](const auto& op) {
+  add<"L2Normalization">(table, [](auto& op) {
     const std::string_view mode = op.choice("mode", "instance channel spatial");
     const auto x = op.data(mode == "spatial" ? 3 : 2);
     const Dims along = axes_between(mode == "spatial" ? 2 : 1, mode == "channel" ? 2 : op.rank());
     return x / sqrt(sum(square(x), axes(along), keepdims) + op.number("eps", 1e-10));
   });
-  add<"LRN">(table, [](const auto& op) {
+  add<"LRN">(table, [](auto& op) {
     const Index size = op.positive("nsize");
     if (size % 2 == 0) op.refuse("nsize", "odd");
     const auto squares = pool_along(square(op.data(2)), 1, {size, 1, 1, size / 2}, op.extent(0, 1), false);
@@ -3158,15 +2819,7 @@ namespace weft::detail::inline WEFT_ISA::from_mxnet {
 template <class V>
 class Recurrence {
  public:
-  explicit Recurrence(const SymbolOpUse& op)
-      : op_(op),
-        mode_(op.choice("mode", "rnn_relu rnn_tanh lstm gru")),
-        size_(op.positive("state_size")),
-        rows_(size_ * (mode_ == "lstm"  ? 4
-                       : mode_ == "gru" ? 3
-                                        : 1)),
-        directions_(op.flag("bidirectional") ? 2 : 1),
-        cells_(op.positive("num_layers") * directions_) {
+  explicit Recurrence(const SymbolOpUse& op) : op_(op) {
     for (const char* key : {"projection_size", "lstm_state_clip_min", "lstm_state_clip_max"}) {
       if (op.has(key)) op.refuse(key, "None in weft");
     }
@@ -3235,20 +2888,19 @@ class Recurrence {
   }
 
   const SymbolOpUse& op_;
-  std::string_view mode_;
-  Index size_;
-  Index rows_;  // of a weight: the state's size for each gate
-  Index directions_;
-  Index cells_;  // one for each layer and direction
+  std::string_view mode_ = op_.choice("mode", "rnn_relu rnn_tanh lstm gru");
+  Index size_ = op_.positive("state_size");
+  Index rows_ = size_ * (mode_ == "lstm" ? 4 : mode_ == "gru" ? 3 : 1);  // of a weight: size_ for each gate
+  Index directions_ = op_.flag("bidirectional") ? 2 : 1;
+  Index cells_ = op_.positive("num_layers") * directions_;  // one for each layer and direction
   Index next_weight_ = 0;
   Index next_bias_ = 0;
   std::vector<V> states_;  // each cell's last
   std::vector<V> memories_;
 };
 
-template <class...>
-void add_recurrent_ops(Converters& table) {
-  add<"RNN">(table, [](const auto& op) { return Recurrence<decltype(op[0])>(op).run(); });
+WEFT_SHARED inline void add_recurrent_ops(Converters& table) {
+  add<"RNN">(table, [](auto& op) { return Recurrence<decltype(op[0])>(op).run(); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
@@ -3279,21 +2931,6 @@ V reduced(const SymbolOpUse& op, V x) {
   return op.flag("keepdims") ? kept : squeeze(kept, axes(along));
 }
 
-/// A mask of the positions is not supported.
-Values top_elements(const auto& op) {
-  const std::string_view wanted = op.choice("ret_typ", "indices value both");
-  const auto x = op.is_none("axis") ? reshape(op[0], Shape{-1}) : op[0];
-  const int axis = op.is_none("axis") ? 0 : op.axis_of("axis", -1);
-  const Index count = op.integer("k", 1) > 0 ? op.integer("k", 1) : op.shape_of(x)[axis];
-  // Unlike plain negation, this reverses the order of unsigned integers and of the lowest signed one too.
-  const auto ordered = [&](auto y) {
-    return !op.flag("is_ascend") ? y : is_floating(y.dtype()) ? -y : -y - 1;
-  };
-  const auto [top, places] = top_k(ordered(x), count, axes(axis));
-  const auto values = ordered(top);
-  return wanted == "both" ? Values{values, places} : Values{wanted == "value" ? values : places};
-}
-
 /// In double, where the squares of floats stay in range. Doubles are scaled.
 auto euclidean_norm(const auto& op) {
   const auto x = as_type(op[0], DType::float64);
@@ -3303,73 +2940,37 @@ auto euclidean_norm(const auto& op) {
   return sqrt(reduced<Sum>(op, square(x * scale))) / reduced<Max>(op, scale);
 }
 
-template <class...>
-void add_reductions(Converters& table) {
-  add<"sum">(table, [](const auto& op) { return reduced<Sum>(op, op[0]); });
-  add<"mean">(table, [](const auto& op) { return reduced<Mean>(op, op[0]); });
-  add<"prod">(table, [](const auto& op) { return reduced<Prod>(op, op[0]); });
-  add<"max">(table, [](const auto& op) { return reduced<Max>(op, op[0]); });
-  add<"min">(table, [](const auto& op) { return reduced<Min>(op, op[0]); });
-  add<"argmax">(table, [](const auto& op) { return reduced<ArgMax>(op, op[0]); });
-  add<"argmin">(table, [](const auto& op) { return reduced<ArgMin>(op, op[0]); });
-  add<"nansum">(table, [](const auto& op) { return reduced<Sum>(op, where(isnan(op[0]), 0, op[0])); });
-  add<"norm">(table, [](const auto& op) {
+WEFT_SHARED inline void add_reductions(Converters& table) {
+  add<"sum">(table, [](auto& op) { return reduced<Sum>(op, op[0]); });
+  add<"mean">(table, [](auto& op) { return reduced<Mean>(op, op[0]); });
+  add<"prod">(table, [](auto& op) { return reduced<Prod>(op, op[0]); });
+  add<"max">(table, [](auto& op) { return reduced<Max>(op, op[0]); });
+  add<"min">(table, [](auto& op) { return reduced<Min>(op, op[0]); });
+  add<"argmax">(table, [](auto& op) { return reduced<ArgMax>(op, op[0]); });
+  add<"argmin">(table, [](auto& op) { return reduced<ArgMin>(op, op[0]); });
+  add<"nansum">(table, [](auto& op) { return reduced<Sum>(op, where(isnan(op[0]), 0, op[0])); });
+  add<"norm">(table, [](auto& op) {
     if (op.choice("ord", "2 1") == "2") return euclidean_norm(op);
     const bool widens = op.type("out_dtype", op[0].dtype()) == DType::float64;
     return reduced<Sum>(op, abs(widens ? as_type(op[0], DType::float64) : op[0]));
   });
-  add<"_np_cumsum">(table, [](const auto& op) {
+  add<"_np_cumsum">(table, [](auto& op) {
     const auto x = as_type(op[0], op.type("dtype", op[0].dtype()));
     return op.has("axis") ? cumsum(x, axes(op.axis_of("axis"))) : cumsum(reshape(x, Shape{-1}), axes(0));
   });
-  add<"topk">(table, [](const auto& op) { return top_elements(op); });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::from_mxnet
-#endif
-
-// ---- weft/interchange/mxnet/import/source_ops.hpp
-#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_SOURCE_OPS_HPP
-#define WEFT_INTERCHANGE_MXNET_IMPORT_SOURCE_OPS_HPP
-
-#include <cmath>
-
-// Ops that make an array of some shape.
-namespace weft::detail::inline WEFT_ISA::from_mxnet {
-
-inline Value arange(const SymbolOpUse& op) {
-  if (op.flag("infer_range") && !op.has("stop"))
-    op.refuse("stop", "given: weft does not infer it from later ops");
-  const DType dtype = op.type("dtype", DType::float32);
-  const double start = op.has("stop") ? op.number("start") : 0;
-  const double step = op.number("step", 1);
-  const Index repeats = op.positive("repeat", 1);
-  const double count = std::ceil((op.number(op.has("stop") ? "stop" : "start") - start) / step);
-  op.expect(count >= 0 && count < 0x1p31, "start, stop and step give ", count, " elements");
-  const auto in_type = [&](double number) { return is_floating(dtype) ? number : std::trunc(number); };
-  return op.table(dtype, {static_cast<Index>(count) * repeats}, [&](Index at) {
-    const Index steps = at / repeats;
-    return in_type(start) + static_cast<double>(steps) * in_type(step);
-  });
-}
-
-template <class...>
-void add_source_ops(Converters& table) {
-  add<"_zeros _ones _full">(table, [](const auto& op) {
-    const Shape shape = op.dims("shape");
-    if (!op.has_scalars && element_count(shape) == 0)
-      op.refuse("shape", "known: weft does not infer a 0 from later ops");
-    return op.filled(op.type("dtype", DType::float32), shape,
-                     op.node.op == "_full"   ? op.number("value", 0)
-                     : op.node.op == "_ones" ? 1
-                                             : 0);
-  });
-  add<"zeros_like ones_like">(table, [](const auto& op) {
-    return weft::apply<BroadcastLike>(op.filled(op[0].dtype(), {}, op.node.op == "ones_like" ? 1 : 0), op[0]);
-  });
-  add<"_arange">(table, [](const auto& op) { return arange(op); });
-  add<"shape_array">(table, [](const auto& op) {
-    return op.table(DType::int64, {op.rank()}, [&](Index axis) { return op.extent(0, axis); });
+  // A mask of the positions is not supported.
+  add<"topk">(table, [](auto& op) {
+    const std::string_view wanted = op.choice("ret_typ", "indices value both");
+    const auto x = op.is_none("axis") ? reshape(op[0], Shape{-1}) : op[0];
+    const int axis = op.is_none("axis") ? 0 : op.axis_of("axis", -1);
+    const Index count = op.integer("k", 1) > 0 ? op.integer("k", 1) : op.shape_of(x)[axis];
+    // Unlike plain negation, this reverses the order of unsigned integers and of the lowest signed one too.
+    const auto ordered = [&](auto y) {
+      return !op.flag("is_ascend") ? y : is_floating(y.dtype()) ? -y : -y - 1;
+    };
+    const auto [top, places] = top_k(ordered(x), count, axes(axis));
+    const auto values = ordered(top);
+    return wanted == "both" ? Values{values, places} : Values{wanted == "value" ? values : places};
   });
 }
 
@@ -3379,14 +2980,210 @@ void add_source_ops(Converters& table) {
 namespace weft {
 namespace detail::inline WEFT_ISA::from_mxnet {
 
-template <class...>
-const Converters& converters() {
-  static const Converters& all = importing::make_table<SymbolOpUse>(
-      {add_unary_ops<>, add_real_functions<>, add_binary_ops<>, add_logic_ops<>, add_activations<>,
-       add_products<>, add_pooling<>, add_normalizations<>, add_reductions<>, add_reshaping_ops<>,
-       add_repeating_ops<>, add_source_ops<>, add_slicing_ops<>, add_image_ops<>, add_recurrent_ops<>});
+WEFT_SHARED inline const Converters& converters() {
+  static const Converters& all =
+      make_table<SymbolOpUse>({add_math_ops, add_activations, add_layer_ops, add_pooling, add_reductions,
+                               add_shape_ops, add_slicing_ops, add_image_ops, add_recurrent_ops});
   return all;
 }
+
+/// How many results of an op its users see.
+inline int visible_output_count(const Symbol::Node& node) {
+  if (node.op == "topk") return mxnet::attr_or(node, "ret_typ", "") == "both" ? 2 : 1;
+  const bool shows_all =
+      is_one_of(node.op, "RNN SliceChannel") || mxnet::is_true(mxnet::attr_or(node, "output_mean_var", ""));
+  return shows_all ? mxnet::usual_output_count(node) : 1;
+}
+
+/// What MXNet appends to a node's name for one of its results.
+inline std::string result_suffix(const Symbol::Node& node, std::size_t result) {
+  const bool has_values = node.op == "topk" && mxnet::attr_or(node, "ret_typ", "indices") != "indices";
+  if (node.op == "SliceChannel" || has_values) return text("_output", result);
+  if (result == 0) return node.op == "make_loss" ? "_loss" : "_output";
+  if (node.op == "RNN") return result == 1 ? "_state_output" : "_statecell_output";
+  if (node.op.find("Norm") == std::string::npos) return text("_output", result);
+  return result == 1 ? "_mean" : is_one_of(node.op, "LayerNorm GroupNorm") ? "_std" : "_var";
+}
+
+/// MXNet's results have the type of the data, comparisons and indices too, unless an attribute names another.
+inline DType result_type(const Symbol::Node& node, std::size_t result, const std::vector<DType>& inputs) {
+  const Attributes attributes(node);
+  const std::size_t data = is_one_of(node.op, "Embedding where _npi_where") ? 1 : 0;
+  const DType own = data < inputs.size() ? inputs[data] : DType::float32;
+  if (node.op.ends_with("_scalar")) return type_with_scalar(attributes, own);
+  if (node.op == "shape_array") return DType::int64;
+  if (node.op == "one_hot") return attributes.type("dtype", DType::float32);
+  if (node.op == "topk") {
+    const bool is_value = result == 0 && mxnet::attr_or(node, "ret_typ", "indices") != "indices";
+    return is_value ? own : attributes.type("dtype", DType::float32);
+  }
+  if (node.op == "norm") return attributes.type("out_dtype", own);
+  return node.op == "Embedding" ? own : attributes.type("dtype", own);
+}
+
+/// Adds a node to a Graph for each result in a symbol.
+WEFT_SHARED class Importer : ImporterBase {
+ public:
+  ImportedSymbol imported;
+  std::vector<std::pair<std::string, int>> aliases;  // MXNet's names for the results: `fc1_output`
+
+  Importer(GraphBuilder& graph, const Symbol& symbol, std::map<std::string, Tensor> params,
+           const SymbolImportOptions& options)
+      : ImporterBase(graph, options),
+        symbol_(symbol),
+        params_(std::move(params)),
+        options_(options),
+        used_(symbol.nodes.size()) {
+    check_edges<ValueError>(symbol);
+    for (const Symbol::Node& node : symbol.nodes) {
+      note_uses(node.inputs);
+      if (is_variable(node)) taken_.insert(node.name);
+    }
+    note_uses(symbol.heads);
+    for (const Symbol::Node& node : symbol.nodes) {
+      try {
+        results_.push_back(is_variable(node) ? std::vector{variable(node)} : add_op(node));
+      } catch (const ValueError& error) {
+        fail<ValueError>("node ", excerpt(node.name), ": ", error.what());
+      }
+    }
+    for (const auto& entry : options.input_map) {
+      if (!mapped_.contains(entry.first))
+        fail<ValueError>("input_map names ", excerpt(entry.first), ", which is not in the symbol");
+    }
+    for (const Symbol::Edge& head : symbol.heads) imported.outputs.emplace_back(graph, source(head));
+  }
+
+ private:
+  void note_uses(const std::vector<Symbol::Edge>& edges) {
+    for (const Symbol::Edge& edge : edges) {
+      if (edge.output > 0 && is_variable(symbol_.nodes[edge.node]))
+        fail<ValueError>("the variable ", excerpt(symbol_.nodes[edge.node].name), " has no output ",
+                         edge.output);
+      used_[edge.node] = (std::max)(used_[edge.node], edge.output + 1);
+    }
+  }
+
+  int source(const Symbol::Edge& edge) const {
+    return results_[edge.node][static_cast<std::size_t>(edge.output)];
+  }
+
+  /// The node that `input_map` gives for a name, or -1.
+  int replacement(const std::string& name) {
+    const auto found = options_.input_map.find(name);
+    if (found == options_.input_map.end()) return -1;
+    mapped_.insert(name);
+    return found->second.node();
+  }
+
+  /// Variables of one name are one array.
+  int variable(const Symbol::Node& node) {
+    const auto [known, is_new] = variables_.try_emplace(node.name, replacement(node.name));
+    if (!is_new || known->second >= 0) return known->second;
+    for (const char* kind : {"arg:", "aux:", ""}) {
+      const auto saved = params_.find(kind + node.name);
+      if (saved != params_.end() && saved->second.defined())
+        return known->second = add_weight(node.name, std::move(saved->second));
+    }
+    // `__shape__` is left out, since MXNet too accepts any other.
+    return known->second = graph_.input(claim(node.name), declared_type(node), std::nullopt);
+  }
+
+  static DType declared_type(const Symbol::Node& variable) {
+    const Index code = Attributes(variable).integer("__dtype__", 0);
+    for (const DType dtype : mxnet_types) {
+      if (mxnet_type_code(dtype) == code && dtype <= DType::boolean) return dtype;
+    }
+    return DType::float32;
+  }
+
+  int add_weight(const std::string& name, Tensor saved) {
+    if (!options_.trainable) return graph_.frozen_input(claim(name), widened(std::move(saved)));
+    const auto value = imported.variables[name] = std::make_shared<Tensor>(widened(std::move(saved)));
+    return graph_.input(claim(name), value->dtype(), value->shape(), value);
+  }
+
+  /// Inference reads no label. Nor does it read an RNN's initial zeros, whose batch size MXNet leaves open.
+  std::optional<Symbol::Node> stand_in_if_unread(const Symbol::Node& node, std::size_t input) const {
+    const Symbol::Node& from = symbol_.nodes[node.inputs[input].node];
+    if (node.op == "RNN" && (input == 2 || input == 3) && from.op == "_zeros")
+      return Symbol::Node{from.op, from.name, from.attrs};
+    const std::vector<std::string_view> names = mxnet::input_names(node);
+    if (input >= names.size() || names[input] != "label") return std::nullopt;
+    return Symbol::Node{"null", is_variable(from) ? from.name : node.name + "_label"};
+  }
+
+  /// Names may repeat in a symbol: the second `conv` becomes `conv_1`.
+  std::string unique_name(const Symbol::Node& node) {
+    const std::string stem = node.name.empty() ? node.op : node.name;
+    std::string name = stem;
+    while (!taken_.insert(name).second) name = text(stem, '_', ++repeats_[stem]);
+    return name;
+  }
+
+  template <class V>
+  static V conform(V given, DType dtype, bool has_scalars) {
+    const V result = as_type(given, dtype);
+    return !has_scalars && result.builder()[result.node()].shape == Shape{} ? reshape(result, Shape{1})
+                                                                            : result;
+  }
+
+  std::shared_ptr<ImportedOp> make_op(Symbol::Node node, const std::string& name) const {
+    node.op = std::string(mxnet::main_op_name(node.op));
+    node.name = prefix_ + name;
+    if (is_one_of(mxnet::attr_or(node, "dtype", ""), "float16 bfloat16"))
+      node.attrs[narrow_type_key] = std::exchange(node.attrs["dtype"], "float32");
+    const auto op = std::make_shared<ImportedOp>(converters(), std::move(node), options_.limits);
+    const auto numpy_shapes = symbol_.attrs.find("is_np_shape");
+    op->has_scalars =
+        numpy_shapes != symbol_.attrs.end() && numpy_shapes->second.find('1') != std::string::npos;
+    op->conform = conform<Value>;
+    return op;
+  }
+
+  std::vector<int> add_op(const Symbol::Node& node) {
+    const std::string name = unique_name(node);
+    const auto op = make_op(node, name);
+    std::vector<int> operands;
+    std::vector<DType> types;
+    for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+      types.push_back(graph_.dtype(source(node.inputs[input])));
+      if (auto stand_in = stand_in_if_unread(op->node, input)) {
+        op->unread[input] = std::move(*stand_in);
+      } else {
+        operands.push_back(source(node.inputs[input]));
+      }
+    }
+    const int count = (std::max)(visible_output_count(op->node), used_[results_.size()]);
+    if (count > most_results) fail<ValueError>("it has more than ", most_results, " results");
+    op->result_count = static_cast<std::size_t>(count);
+    count_results(*op, node.inputs.size(), name.size());
+    for (std::size_t result = 0; result < op->result_count; ++result)
+      op->result_types.push_back(op->is_supported() ? result_type(op->node, result, types) : DType::float32);
+    std::vector<int> results;
+    for (const std::optional<Shape>& shape : op->result_shapes(graph_, operands, budget_)) {
+      const std::size_t result = results.size();
+      const std::string own = result_name(name, result);
+      const std::string alias = name + result_suffix(op->node, result);
+      const int added =
+          add_deferred(graph_, {claim(own), {}, op->result_types[result], shape, operands}, op, result);
+      aliases.emplace_back(prefix_ + alias, added);
+      const int replaced = (std::max)(replacement(own), replacement(alias));
+      results.push_back(replaced < 0 ? added : replaced);
+    }
+    return results;
+  }
+
+  const Symbol& symbol_;
+  std::map<std::string, Tensor> params_;
+  const SymbolImportOptions& options_;
+  std::vector<int> used_;                  // by the symbol's node: how many of its results are read
+  std::vector<std::vector<int>> results_;  // by the symbol's node
+  std::map<std::string, int> variables_;
+  std::map<std::string, int> repeats_;
+  std::set<std::string> taken_;
+  std::set<std::string> mapped_;
+};
 
 }  // namespace detail::inline WEFT_ISA::from_mxnet
 
@@ -3397,14 +3194,17 @@ WEFT_SHARED ImportedSymbol import_symbol(Graph& graph, const Symbol& symbol,
                                          const SymbolImportOptions& options) {
   detail::GraphBuilder& builder = builder_of(graph);
   const std::lock_guard lock(builder.mutex);
-  std::optional<detail::from_mxnet::Importer<>> importer;
+  ImportedSymbol imported;
+  std::vector<std::pair<std::string, int>> aliases;
   detail::importing::add_all_or_none(builder, "import_symbol", [&] {
-    importer.emplace(builder, symbol, std::move(params), options, detail::from_mxnet::converters<>());
+    detail::from_mxnet::Importer importer(builder, symbol, std::move(params), options);
+    imported = std::move(importer.imported);
+    aliases = std::move(importer.aliases);
   });
-  for (const auto& [alias, node] : importer->aliases) {
+  for (const auto& [alias, node] : aliases) {
     if (builder.names.find(alias) < 0) builder.names.bind(alias, node);
   }
-  return std::move(importer->imported);
+  return imported;
 }
 
 }  // namespace WEFT_ISA
@@ -3456,12 +3256,9 @@ WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options 
 #ifndef WEFT_INTERCHANGE_TRANSLATE_IMPL_HPP
 #define WEFT_INTERCHANGE_TRANSLATE_IMPL_HPP
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
-#include <string>
-#include <vector>
 
 // The passes with which a Session prepares a run, stopped before the plan is made.
 namespace weft {

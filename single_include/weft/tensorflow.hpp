@@ -73,19 +73,17 @@ GraphDef export_graph_def(const Reflectable& source) {
 #include <set>
 #include <string>
 #include <utility>
-#include <vector>
 
 // ---- weft/interchange/tensorflow/export/arrays.hpp
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_ARRAYS_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_ARRAYS_HPP
 
-#include <algorithm>
 #include <numbers>
 #include <string>
 
-// ---- weft/interchange/tensorflow/export/node_writer.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_NODE_WRITER_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_NODE_WRITER_HPP
+// ---- weft/interchange/tensorflow/export/writer.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_WRITER_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_WRITER_HPP
 
 #include <map>
 #include <string>
@@ -208,6 +206,9 @@ struct NodeExport {
     return attributes_of<A>(graph, static_cast<int>(&node - graph.nodes.data()));
   }
 
+  /// Of an op that works along one.
+  Index axis() const { return attributes<Axes>().axis[0]; }
+
   const NodeRecord& operand(std::size_t input) const { return graph[node.inputs[input]]; }
 
   const Shape& shape(std::size_t input = 0) const {
@@ -228,17 +229,43 @@ struct NodeExport {
   }
 };
 
-/// Writes what `outputs` need, or else the graph's own outputs. An `Exporter` has a `table`, writes one node
-/// in `write(node, row)`, where the row may be null, and makes the file in `finish(outputs)`.
-template <class Written, class Exporter>
-auto export_with(Exporter exporter, std::string_view function, const Graph& whole,
-                 const std::vector<Value>& outputs) {
+/// The first operand, a vector, shaped to broadcast along one axis of the second.
+auto write_along(const auto& w, Index axis) {
+  Dims shape = Dims::filled(static_cast<int>(axis < 0 ? -axis : w.shape(1).size() - axis), 1);
+  shape[0] = -1;
+  return shape.size() == 1 ? w.in[0] : w.reshape(w.in[0], shape);
+}
+
+/// The rows that need only a writer's `reshape`, `concat`, `pad` and `cast`.
+template <class Writer>
+void add_common_rows(Table<Writer>& table) {
+  table.add("AlongAxis", [](const Writer& w) { return write_along(w, w.axis()); });
+  table.add("Concat", [](const Writer& w) { return w.concat(w.in, w.axis()); });
+  table.add("Pad", [](const Writer& w) {
+    const auto padding = w.template attributes<PadOptions>();
+    return w.pad(w.in[0], padding.before, padding.after, padding.value);
+  });
+  table.add("RoundNarrow", [](const Writer& w) {
+    const bool is_bfloat16 = w.template attributes<RoundNarrow::Attributes>().is_bfloat16;
+    return w.cast(w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16), w.node.dtype);
+  });
+}
+
+/// Writes what `outputs` need, or else the graph's own outputs. `families` fill the table. An `exporter`
+/// writes one node in `write(node, row)`, where the row may be null, and makes the file in `finish(outputs)`.
+template <class Writer>
+auto export_with(auto exporter, std::initializer_list<void (*)(Table<Writer>&)> families,
+                 std::string_view function, const Graph& whole, const std::vector<Value>& outputs) {
+  using Written = typename Writer::Written;
+  Table<Writer> table;
+  add_common_rows(table);
+  for (const auto add_family : families) add_family(table);
   const GraphBuilder& source = builder_of(whole);
   const std::lock_guard lock(source.mutex);
   std::vector<int> wanted = output_nodes(whole, outputs);
   const List<int> readers = count_readers(source, wanted);
   const auto opened = open_for_export(source, wanted, [&](int node) {
-    const auto* row = exporter.table.find(source[node]);
+    const auto* row = table.find(source[node]);
     return row != nullptr && row->takes != nullptr && row->takes(source, node, readers);
   });
   const GraphBuilder& graph = *opened;
@@ -256,7 +283,7 @@ auto export_with(Exporter exporter, std::string_view function, const Graph& whol
     if (!needed[node]) continue;
     written[node] = exporter.write(
         {function, graph, graph[node], written_for(graph[node].inputs), is_output.contains(node), taken},
-        exporter.table.find(graph[node]));
+        table.find(graph[node]));
   }
   return exporter.finish(written_for(wanted));
 }
@@ -278,15 +305,15 @@ inline AttrValue list_attr(const Dims& numbers) {
 }
 
 /// Writes the TensorFlow nodes that stand for one of weft's.
-struct NodeWriter : exporting::NodeExport<Written> {
+struct Writer : exporting::NodeExport<Written> {
   using Attrs = std::map<std::string, AttrValue>;
 
   std::vector<NodeDef>& nodes;
   std::string name;  // the node's, made legal
 
   /// With exactly these attributes.
-  Written bare(const std::string& op, const std::vector<Written>& inputs, Attrs attrs, DType result) const {
-    NodeDef def{claim(name + '/' + op, "_"), op};
+  Written bare(std::string_view op, const std::vector<Written>& inputs, Attrs attrs, DType result) const {
+    NodeDef def{claim((name + '/').append(op), "_"), std::string(op)};
     for (const Written& input : inputs) def.input.push_back(input.name);
     def.attr = std::move(attrs);
     nodes.push_back(std::move(def));
@@ -294,7 +321,7 @@ struct NodeWriter : exporting::NodeExport<Written> {
   }
 
   /// `T`, and the result's type unless it is given, are the first input's.
-  Written op(const std::string& kind, const std::vector<Written>& inputs, Attrs attrs = {},
+  Written op(std::string_view kind, const std::vector<Written>& inputs, Attrs attrs = {},
              std::optional<DType> result = {}) const {
     attrs.try_emplace("T", type_attr(inputs[0].dtype));
     return bare(kind, inputs, std::move(attrs), result.value_or(inputs[0].dtype));
@@ -380,7 +407,7 @@ struct NodeWriter : exporting::NodeExport<Written> {
   }
 };
 
-using Exporters = exporting::Table<NodeWriter>;
+using Exporters = exporting::Table<Writer>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
@@ -388,76 +415,15 @@ using Exporters = exporting::Table<NodeWriter>;
 // TensorFlow's spelling of weft's elementwise ops, reductions and views.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-WEFT_SHARED inline void add_elementwise_exporters(Exporters& table) {
-  // The ops that have the same name there.
-  table.add(
-      "Sub Mul DivNoNan FloorMod Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp Expm1 "
-      "Log Log1p Pow Sin Cos Tan Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
-      "Greater GreaterEqual IsNan Identity StopGradient PreventGradient",
-      [](const NodeWriter& w) { return w.op(std::string(w.node.op), w.in, {}, w.node.dtype); });
-  table.add("LogicalAnd LogicalOr LogicalNot",
-            [](const NodeWriter& w) { return w.bare(std::string(w.node.op), w.in, {}, DType::boolean); });
-  table.add("Add", [](const NodeWriter& w) { return w.op("AddV2", w.in); });
-  table.add("Div", [](const NodeWriter& w) {
-    return w.op(is_floating(w.node.dtype) ? "RealDiv" : "TruncateDiv", w.in);
-  });
-  table.add("LogicalXor", [](const NodeWriter& w) { return w.op("NotEqual", w.in); });
-  table.add("Where", [](const NodeWriter& w) {
-    return w.op("SelectV2", w.in, {{"T", type_attr(w.node.dtype)}}, w.node.dtype);
-  });
-  table.add("Clip", [](const NodeWriter& w) {
-    return w.op("Minimum", {w.op("Maximum", {w.in[0], w.in[1]}), w.in[2]});
-  });
-  table.add("Cast", [](const NodeWriter& w) { return w.cast(w.in[0], w.node.dtype); });
-  table.add("RoundNarrow", [](const NodeWriter& w) {
-    const bool is_bfloat16 = w.attributes<RoundNarrow::Attributes>().is_bfloat16;
-    return w.cast(w.cast(w.in[0], is_bfloat16 ? DType::bfloat16 : DType::float16), w.node.dtype);
-  });
-  table.add("StraightThrough", [](const NodeWriter& w) { return w.in[1]; });
-  table.add("Gelu", [](const NodeWriter& w) {
-    const Written twice = w.op("Erfc", {w.times(w.in[0], -std::numbers::sqrt2 / 2)});
-    return w.op("Mul", {w.times(w.in[0], 0.5), twice});
-  });
-  table.add("TanhSlope", [](const NodeWriter& w) {
-    const Written rising = w.times(w.op("Sigmoid", {w.times(w.in[0], 2)}), 4);
-    return w.op("Mul", {rising, w.op("Sigmoid", {w.times(w.in[0], -2)})});
-  });
-  table.add("BinaryCrossEntropyWithLogits", [](const NodeWriter& w) {
-    const Written no =
-        w.op("Mul", {w.op("Sub", {w.number(w.node.dtype, 1), w.in[1]}), w.op("Softplus", {w.in[0]})});
-    return w.op("AddV2", {no, w.op("Mul", {w.in[1], w.op("Softplus", {w.op("Neg", {w.in[0]})})})});
-  });
-  table.add("BinaryCrossEntropy", [](const NodeWriter& w) {
-    const Written floor = w.number(w.node.dtype, -100);
-    const Written yes = w.op("Maximum", {w.op("Log", {w.in[0]}), floor});
-    const Written no = w.op("Maximum", {w.op("Log1p", {w.op("Neg", {w.in[0]})}), floor});
-    return w.op("Sub", {w.op("Mul", {w.op("Sub", {w.in[1], w.number(w.node.dtype, 1)}), no}),
-                        w.op("Mul", {w.in[1], yes})});
-  });
-  table.add("BroadcastLike", [](const NodeWriter& w) {
-    return w.op("BroadcastTo", {w.in[0], w.op("BroadcastArgs", {w.shape_of(w.in[0]), w.shape_of(w.in[1])})});
-  });
-}
-
-WEFT_SHARED inline Written listed_axes(const NodeWriter& w) {
+WEFT_SHARED inline Written listed_axes(const Writer& w) {
   const auto along = w.attributes<Axes>();
   if (!along.all) return w.integers(along.axis);
   return w.bare("Range", {w.integer(0), w.op("Rank", {w.in[0]}, {}, DType::int32), w.integer(1)}, {},
                 DType::int32);
 }
 
-WEFT_SHARED inline Written exported_search(const NodeWriter& w) {
-  const auto along = w.attributes<Axes>();
-  if (!along.all && along.axis.size() != 1) w.refuse("has no counterpart over several axes");
-  const Index axis = along.all ? 0 : along.axis[0];
-  Written found = w.op(std::string(w.node.op),
-                       {along.all ? w.reshape(w.in[0], {-1}) : w.in[0], w.integer(axis)}, {}, DType::int64);
-  if (!w.node.info->keeps_axes) return found;
-  return along.all ? w.reshape(found, Dims::filled(w.shape(0).size(), 1)) : w.expand(found, axis);
-}
-
 /// The order that swaps a selection's axis with the last, and back.
-inline Dims selected_axis_last(const NodeWriter& w) {
+inline Dims selected_axis_last(const Writer& w) {
   Dims order;
   while (order.size() < w.shape(0).size()) order.push_back(order.size());
   std::swap(order[resolve_axis(w.node.op, w.attributes<Selection>().axis[0], order.size())],
@@ -465,12 +431,55 @@ inline Dims selected_axis_last(const NodeWriter& w) {
   return order;
 }
 
-WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
-  table.add("Sum Mean Prod Max Min", [](const NodeWriter& w) {
-    return w.op(std::string(w.node.op), {w.in[0], listed_axes(w)},
-                {{"keep_dims", {.b = w.node.info->keeps_axes}}});
+WEFT_SHARED inline void add_array_exporters(Exporters& table) {
+  // The ops that have the same name there.
+  table.add(
+      "Sub Mul DivNoNan FloorMod Neg Square Minimum Maximum Abs Sign Floor Ceil Round Sqrt Rsqrt Exp Expm1 "
+      "Log Log1p Pow Sin Cos Tan Atan2 Tanh Erf Erfc Relu Sigmoid Softplus Equal NotEqual Less LessEqual "
+      "Greater GreaterEqual IsNan Identity StopGradient PreventGradient",
+      [](const Writer& w) { return w.op(w.node.op, w.in, {}, w.node.dtype); });
+  table.add("LogicalAnd LogicalOr LogicalNot",
+            [](const Writer& w) { return w.bare(w.node.op, w.in, {}, DType::boolean); });
+  table.add("Add", [](const Writer& w) { return w.op("AddV2", w.in); });
+  table.add("Div", [](const Writer& w) {
+    return w.op(is_floating(w.node.dtype) ? "RealDiv" : "TruncateDiv", w.in);
   });
-  table.add("ProdGradient", [](const NodeWriter& w) {
+  table.add("LogicalXor", [](const Writer& w) { return w.op("NotEqual", w.in); });
+  table.add("Where", [](const Writer& w) {
+    return w.op("SelectV2", w.in, {{"T", type_attr(w.node.dtype)}}, w.node.dtype);
+  });
+  table.add("Clip",
+            [](const Writer& w) { return w.op("Minimum", {w.op("Maximum", {w.in[0], w.in[1]}), w.in[2]}); });
+  table.add("Cast", [](const Writer& w) { return w.cast(w.in[0], w.node.dtype); });
+  table.add("StraightThrough", [](const Writer& w) { return w.in[1]; });
+  table.add("Gelu", [](const Writer& w) {
+    const Written twice = w.op("Erfc", {w.times(w.in[0], -std::numbers::sqrt2 / 2)});
+    return w.op("Mul", {w.times(w.in[0], 0.5), twice});
+  });
+  table.add("TanhSlope", [](const Writer& w) {
+    const Written rising = w.times(w.op("Sigmoid", {w.times(w.in[0], 2)}), 4);
+    return w.op("Mul", {rising, w.op("Sigmoid", {w.times(w.in[0], -2)})});
+  });
+  table.add("BinaryCrossEntropyWithLogits", [](const Writer& w) {
+    const Written no =
+        w.op("Mul", {w.op("Sub", {w.number(w.node.dtype, 1), w.in[1]}), w.op("Softplus", {w.in[0]})});
+    return w.op("AddV2", {no, w.op("Mul", {w.in[1], w.op("Softplus", {w.op("Neg", {w.in[0]})})})});
+  });
+  table.add("BinaryCrossEntropy", [](const Writer& w) {
+    const Written floor = w.number(w.node.dtype, -100);
+    const Written yes = w.op("Maximum", {w.op("Log", {w.in[0]}), floor});
+    const Written no = w.op("Maximum", {w.op("Log1p", {w.op("Neg", {w.in[0]})}), floor});
+    return w.op("Sub", {w.op("Mul", {w.op("Sub", {w.in[1], w.number(w.node.dtype, 1)}), no}),
+                        w.op("Mul", {w.in[1], yes})});
+  });
+  table.add("BroadcastLike", [](const Writer& w) {
+    return w.op("BroadcastTo", {w.in[0], w.op("BroadcastArgs", {w.shape_of(w.in[0]), w.shape_of(w.in[1])})});
+  });
+
+  table.add("Sum Mean Prod Max Min", [](const Writer& w) {
+    return w.op(w.node.op, {w.in[0], listed_axes(w)}, {{"keep_dims", {.b = w.node.info->keeps_axes}}});
+  });
+  table.add("ProdGradient", [](const Writer& w) {
     const auto over_axes = [&](const char* kind, const Written& x) {
       return w.op(kind, {x, listed_axes(w)}, {{"keep_dims", {.b = true}}});
     };
@@ -482,64 +491,68 @@ WEFT_SHARED inline void add_reduction_exporters(Exporters& table) {
     return w.op("Mul", {equal(over_axes("Sum", is_zero), is_zero),
                         w.op("RealDiv", {over_axes("Prod", nonzero), nonzero})});
   });
-  table.add("All Any", [](const NodeWriter& w) {
-    return w.bare(std::string(w.node.op), {w.cast(w.in[0], DType::boolean), listed_axes(w)},
+  table.add("All Any", [](const Writer& w) {
+    return w.bare(w.node.op, {w.cast(w.in[0], DType::boolean), listed_axes(w)},
                   {{"keep_dims", {.b = w.node.info->keeps_axes}}}, DType::boolean);
   });
-  table.add("ArgMax ArgMin", exported_search);
-  table.add("Count", [](const NodeWriter& w) {
+  table.add("ArgMax ArgMin", [](const Writer& w) {
+    const auto along = w.attributes<Axes>();
+    if (!along.all && along.axis.size() != 1) w.refuse("has no counterpart over several axes");
+    const Index axis = along.all ? 0 : along.axis[0];
+    Written found =
+        w.op(w.node.op, {along.all ? w.reshape(w.in[0], {-1}) : w.in[0], w.integer(axis)}, {}, DType::int64);
+    if (!w.node.info->keeps_axes) return found;
+    return along.all ? w.reshape(found, Dims::filled(w.shape(0).size(), 1)) : w.expand(found, axis);
+  });
+  table.add("Count", [](const Writer& w) {
     Axes along = w.attributes<Axes>();
     if (along.all) return w.cast(w.op("Size", w.in, {}, DType::int32), w.node.dtype);
     for (Index& axis : along.axis) axis = axis < 0 ? axis + w.shape(0).size() : axis;
     return w.cast(w.op("Prod", {w.gather(w.shape_of(w.in[0]), w.integers(along.axis), 0), w.integer(0)}),
                   w.node.dtype);
   });
-  table.add("SumLike", [](const NodeWriter& w) {
+  table.add("SumLike", [](const Writer& w) {
     const Written like = w.shape_of(w.in[1]);
     return w.op("Reshape",
                 {w.op("Sum", {w.in[0], w.op("BroadcastGradientArgs", {like, w.shape_of(w.in[0])})}), like});
   });
-  table.add("Cumsum", [](const NodeWriter& w) {
+  table.add("Cumsum", [](const Writer& w) {
     const auto scan = w.attributes<Scanning>();
     return w.op("Cumsum", {w.in[0], w.integer(scan.axis[0])},
                 {{"exclusive", {.b = scan.exclusive}}, {"reverse", {.b = scan.reverse}}});
   });
-  table.add("TopIndices", [](const NodeWriter& w) {
+  table.add("TopIndices", [](const Writer& w) {
     const Dims order = selected_axis_last(w);
     const Written top = w.op("TopKV2", {w.transpose(w.in[0], order), w.integer(w.attributes<Selection>().k)});
     return w.cast(w.transpose(w.result(top, 1, DType::int32), order), DType::int64);
   });
-  table.add("TakeAlong", [](const NodeWriter& w) {
+  table.add("TakeAlong", [](const Writer& w) {
     const Dims order = selected_axis_last(w);
     return w.transpose(w.gather(w.transpose(w.in[0], order), w.transpose(w.in[1], order), order.size() - 1,
                                 order.size() - 1),
                        order);
   });
-  table.add("PickLabel", [](const NodeWriter& w) {
+  table.add("PickLabel", [](const Writer& w) {
     const int rows = w.operand(0).shape || !w.operand(1).shape ? w.shape(0).size() - 1 : w.shape(1).size();
     const bool is_column = w.operand(1).shape && w.shape(1).size() > rows;
     return w.gather(w.in[0], is_column ? w.squeeze(w.in[1], {rows}) : w.in[1], rows, rows);
   });
-}
 
-WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
-  table.add("Reshape", [](const NodeWriter& w) {
-    return w.reshape(w.in[0], w.attributes<Reshape::Attributes>().shape);
-  });
+  table.add("Reshape",
+            [](const Writer& w) { return w.reshape(w.in[0], w.attributes<Reshape::Attributes>().shape); });
   table.add("JoinGroups PartGroups",
-            [](const NodeWriter& w) { return w.reshape(w.in[0], w.shape_to_reshape_to()); });
-  table.add("ReshapeLike",
-            [](const NodeWriter& w) { return w.op("Reshape", {w.in[0], w.shape_of(w.in[1])}); });
-  table.add("Flatten", [](const NodeWriter& w) {
+            [](const Writer& w) { return w.reshape(w.in[0], w.shape_to_reshape_to()); });
+  table.add("ReshapeLike", [](const Writer& w) { return w.op("Reshape", {w.in[0], w.shape_of(w.in[1])}); });
+  table.add("Flatten", [](const Writer& w) {
     if (w.node.shape && (*w.node.shape)[1] > 0) return w.reshape(w.in[0], {-1, (*w.node.shape)[1]});
     return w.op("Reshape",
                 {w.in[0], w.concat({w.slice(w.shape_of(w.in[0]), {{0}, {1}, {1}}), w.integers({-1})}, 0)});
   });
-  table.add("Squeeze", [](const NodeWriter& w) {
+  table.add("Squeeze", [](const Writer& w) {
     const auto along = w.attributes<Axes>();
     return along.all ? w.reshape(w.in[0], {}) : w.squeeze(w.in[0], along.axis);
   });
-  table.add("ExpandDims", [](const NodeWriter& w) {
+  table.add("ExpandDims", [](const Writer& w) {
     const Dims added = w.attributes<Axes>().axis;
     if (added.size() == 1) return w.expand(w.in[0], added[0]);
     const int rank = w.shape(0).size() + added.size();
@@ -548,43 +561,31 @@ WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
       x = resolve_axes(w.node.op, added, rank).has(axis) ? w.expand(x, axis) : x;
     return x;
   });
-  table.add("AlongAxis", [](const NodeWriter& w) {
-    const Index axis = w.attributes<Axes>().axis[0];
-    Dims shape = Dims::filled(static_cast<int>((axis < 0 ? 0 : w.shape(1).size()) - axis), 1);
-    shape[0] = -1;
-    return shape.size() == 1 ? w.in[0] : w.reshape(w.in[0], shape);
-  });
-  table.add("Transpose", [](const NodeWriter& w) {
+  table.add("Transpose", [](const Writer& w) {
     Dims order = w.attributes<Permutation>().axes;
     for (Index& axis : order) axis += axis < 0 ? order.size() : 0;
     for (int axis = order.empty() ? w.shape(0).size() : 0; axis > 0;) order.push_back(--axis);
     return w.transpose(w.in[0], order);
   });
-  table.add("Slice", [](const NodeWriter& w) { return w.slice(w.in[0], w.attributes<Slicing>()); });
-  table.add("Split", [](const NodeWriter& w) {
+  table.add("Slice", [](const Writer& w) { return w.slice(w.in[0], w.attributes<Slicing>()); });
+  table.add("Split", [](const Writer& w) {
     const auto by = w.attributes<Splitting>();
     const Written axis = w.integer(by.axis[0]);
-    NodeWriter::Attrs attrs{{"num_split", {.i = by.parts}}, {"T", type_attr(w.node.dtype)}};
+    Writer::Attrs attrs{{"num_split", {.i = by.parts}}, {"T", type_attr(w.node.dtype)}};
     if (!by.sizes.empty()) attrs["Tlen"] = type_attr(DType::int32);
     const Written parts = by.sizes.empty() ? w.op("Split", {axis, w.in[0]}, attrs)
                                            : w.op("SplitV", {w.in[0], w.integers(by.sizes), axis}, attrs);
     return w.result(parts, std::stoi(w.node.attributes.at("part")), w.node.dtype);
   });
-  table.add("Concat", [](const NodeWriter& w) { return w.concat(w.in, w.attributes<Axes>().axis[0]); });
-  table.add("Gather",
-            [](const NodeWriter& w) { return w.gather(w.in[0], w.in[1], w.attributes<Axes>().axis[0]); });
-  table.add("Pad", [](const NodeWriter& w) {
-    const auto padding = w.attributes<PadOptions>();
-    return w.pad(w.in[0], padding.before, padding.after, padding.value);
-  });
-  table.add("Tile", [](const NodeWriter& w) {
+  table.add("Gather", [](const Writer& w) { return w.gather(w.in[0], w.in[1], w.axis()); });
+  table.add("Tile", [](const Writer& w) {
     Dims counts = w.attributes<Repeats>().reps;
     Written x = w.in[0];
     for (int rank = w.shape(0).size(); rank < counts.size(); ++rank) x = w.expand(x, 0);
     while (counts.size() < w.shape(0).size()) counts.insert(0, 1);
     return w.op("Tile", {x, w.integers(counts)});
   });
-  table.add("OneHot", [](const NodeWriter& w) {
+  table.add("OneHot", [](const Writer& w) {
     const auto hot = w.attributes<OneHotOptions>();
     const DType dtype = w.node.dtype;
     const Index axis = hot.axis >= -1 ? hot.axis : hot.axis + w.shape(0).size() + 1;
@@ -593,7 +594,7 @@ WEFT_SHARED inline void add_shaping_exporters(Exporters& table) {
         {w.in[0], w.integer(hot.depth), w.number(dtype, hot.on_value), w.number(dtype, hot.off_value)},
         {{"T", type_attr(dtype)}, {"axis", {.i = axis}}}, dtype);
   });
-  table.add("PlaceholderWithDefault", [](const NodeWriter& w) {
+  table.add("PlaceholderWithDefault", [](const Writer& w) {
     return w.bare("PlaceholderWithDefault", w.in,
                   {{"dtype", type_attr(w.node.dtype)}, {"shape", {.shape = to_shape_proto(*w.node.shape)}}},
                   w.node.dtype);
@@ -614,7 +615,7 @@ namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Images of either layout and of one or two spatial axes, as the NHWC that TensorFlow runs on any processor.
 struct AsNhwc {
-  const NodeWriter& w;
+  const Writer& w;
   Layout layout;
   int rank;
 
@@ -628,40 +629,39 @@ struct AsNhwc {
     return rank == 3 ? w.squeeze(x, {layout == Layout::nchw ? 2 : 1}) : x;
   }
 
-  /// What `sliding(axes, axis)` gives for the height and the width, as four numbers around `usual`.
-  Dims each(auto sliding, Index usual) const {
+  /// The window whose side along each spatial axis is `sliding(options, axes, axis, more...)`.
+  Window window(auto sliding, const auto& options, const auto&... more) const {
     const ImageAxes axes(w.node.op, Shape::filled(rank, dynamic), layout);
-    return {usual, rank == 3 ? usual : sliding(axes, 0), sliding(axes, rank - 3), usual};
+    return axes.window([&](int axis) { return sliding(options, axes, axis, more...); });
   }
 };
 
+/// One of a window's numbers, for each of the four axes.
+inline Dims per_axis(const Window& window, Index Sliding::* number) {
+  return {Sliding{}.*number, window.rows.*number, window.columns.*number, Sliding{}.*number};
+}
+
 /// A filter with zeros between its taps, since TensorFlow has no dilated deconvolution for processors.
-WEFT_SHARED inline Written dilated(const NodeWriter& w, Written filter, const Dims& sizes, const Dims& by,
+WEFT_SHARED inline Written dilated(const Writer& w, Written filter, const Dims& sizes, const Dims& by,
                                    Index outputs, Index inputs) {
   filter = w.pad(w.reshape(filter, {sizes[1], 1, sizes[2], 1, -1}), {}, {0, by[1] - 1, 0, by[2] - 1, 0}, 0);
   filter = w.reshape(filter, {sizes[1] * by[1], sizes[2] * by[2], outputs, inputs});
   return w.slice(filter, {{0, 0}, {(sizes[1] - 1) * by[1] + 1, (sizes[2] - 1) * by[2] + 1}, {1, 1}});
 }
 
-WEFT_SHARED inline Written exported_convolution(const NodeWriter& w) {
+WEFT_SHARED inline Written exported_convolution(const Writer& w) {
   const auto options = w.attributes<ConvolutionOptions>();
   const Shape weight = w.shape(1);
   const AsNhwc images{w, options.layout, weight.size()};
-  const auto each = [&](Index Sliding::* member, Index usual) {
-    return images.each(
-        [&](const ImageAxes& axes, int axis) {
-          return ConvolvingOp::sliding(options, axes, axis, weight, dynamic).*member;
-        },
-        usual);
-  };
-  const Dims strides = each(&Sliding::stride, 1);
-  const Dims dilations = each(&Sliding::dilation, 1);
-  const Dims before = each(&Sliding::pad_before, 0);
-  const Dims after = each(&Sliding::pad_after, 0);
-  const Dims sizes = each(&Sliding::size, 1);
-  NodeWriter::Attrs attrs{{"strides", list_attr(strides)},
-                          {"dilations", list_attr(dilations)},
-                          {"padding", {.s = options.same_padding ? "SAME" : "VALID"}}};
+  const Window window = images.window(ConvolvingOp::sliding, options, weight, Index{dynamic});
+  const Dims strides = per_axis(window, &Sliding::stride);
+  const Dims dilations = per_axis(window, &Sliding::dilation);
+  const Dims before = per_axis(window, &Sliding::pad_before);
+  const Dims after = per_axis(window, &Sliding::pad_after);
+  const Dims sizes = per_axis(window, &Sliding::size);
+  Writer::Attrs attrs{{"strides", list_attr(strides)},
+                      {"dilations", list_attr(dilations)},
+                      {"padding", {.s = options.same_padding ? "SAME" : "VALID"}}};
   Written filter = w.transpose(images.to(w.in[1]), {1, 2, 3, 0});
   const Index groups = options.num_group;
   const Index per_group = weight[options.layout == Layout::nchw ? 1 : weight.size() - 1];
@@ -691,8 +691,8 @@ WEFT_SHARED inline Written exported_convolution(const NodeWriter& w) {
       parts.push_back(w.op("Conv2DBackpropInput", {shape, w.slice(filter, channels), w.slice(x, channels)},
                            attrs, x.dtype));
     }
-    const Dims longer = images.each(
-        [&](const ImageAxes& /*axes*/, int axis) { return options.adj.empty() ? 0 : options.adj[axis]; }, 0);
+    const Dims& adj = options.adj;
+    const Dims longer = adj.empty() ? Dims{} : Dims{0, adj.size() == 2 ? adj[0] : 0, adj.back(), 0};
     Slicing crop{before, after, {1, 1, 1, 1}};
     for (Index& end : crop.end) end = end == 0 ? Slicing::open_end : -end;
     x = w.slice(w.pad(w.concat(parts, 3), {}, longer, 0), crop);
@@ -700,7 +700,7 @@ WEFT_SHARED inline Written exported_convolution(const NodeWriter& w) {
   return images.from(w.in.size() > 2 ? w.op("BiasAdd", {x, w.in[2]}) : x);
 }
 
-WEFT_SHARED inline Written exported_pooling(const NodeWriter& w) {
+WEFT_SHARED inline Written exported_pooling(const Writer& w) {
   const auto options = w.attributes<PoolingAttributes>();
   const bool is_max = w.node.info->id == id_of<Pooling<true>>;
   const Shape data =
@@ -710,25 +710,20 @@ WEFT_SHARED inline Written exported_pooling(const NodeWriter& w) {
   if (options.global)
     return images.from(w.op(is_max ? "Max" : "Mean", {x, w.integers({1, 2})}, {{"keep_dims", {.b = true}}}));
 
-  const auto each = [&](Index Sliding::* member, Index usual) {
-    return images.each([&](const ImageAxes& axes,
-                           int axis) { return PoolingOp::sliding(options, axes, axis, data).*member; },
-                       usual);
-  };
-  const Dims sizes = each(&Sliding::size, 1);
-  const Dims strides = each(&Sliding::stride, 1);
+  const Window window = images.window(PoolingOp::sliding, options, data);
+  const Dims sizes = per_axis(window, &Sliding::size);
+  const Dims strides = per_axis(window, &Sliding::stride);
   const auto pooled = [&](const Written& padded, const char* padding) {
     return w.op(is_max ? "MaxPool" : "AvgPool", {padded},
                 {{"ksize", list_attr(sizes)}, {"strides", list_attr(strides)}, {"padding", {.s = padding}}});
   };
   if (options.same_padding && !options.ceil_mode && (is_max || !options.count_include_pad))
     return images.from(pooled(x, "SAME"));
-  if (options.same_padding &&
-      !is_known(
-          images.each([&](const ImageAxes& axes, int axis) { return data[axes.first_spatial + axis]; }, 0)))
+  const int first = options.layout == Layout::nchw ? 2 : 1;
+  if (options.same_padding && extent_product(data, first, first + data.size() - 2) == dynamic)
     w.refuse("needs the size of its images to be known");
-  const Dims before = each(&Sliding::pad_before, 0);
-  const Dims after = each(&Sliding::pad_after, 0);
+  const Dims before = per_axis(window, &Sliding::pad_before);
+  const Dims after = per_axis(window, &Sliding::pad_after);
   Dims overhang = Dims::filled(4, 0);
   for (const int axis : {1, 2})
     overhang[axis] = options.ceil_mode ? lesser(strides[axis], sizes[axis] - after[axis]) - 1 : 0;
@@ -741,7 +736,7 @@ WEFT_SHARED inline Written exported_pooling(const NodeWriter& w) {
 }
 
 /// An operand of unknown rank is taken not to be a vector.
-WEFT_SHARED inline Written exported_product(const NodeWriter& w, Written a, Written b, int rank_a, int rank_b,
+WEFT_SHARED inline Written exported_product(const Writer& w, Written a, Written b, int rank_a, int rank_b,
                                             MatmulOptions options) {
   const AttrValue flip_a{.b = options.transpose_a && rank_a != 1};
   const AttrValue flip_b{.b = options.transpose_b && rank_b != 1};
@@ -755,23 +750,23 @@ WEFT_SHARED inline Written exported_product(const NodeWriter& w, Written a, Writ
   return w.squeeze(w.op("BatchMatMulV2", {a, b}, {{"adj_x", flip_a}, {"adj_y", flip_b}}), dropped);
 }
 
-inline int rank_or_dynamic(const NodeWriter& w, std::size_t input) {
+inline int rank_or_dynamic(const Writer& w, std::size_t input) {
   return w.operand(input).shape ? w.shape(input).size() : dynamic;
 }
 
 /// TensorFlow's softmax and fused batch norm take only the last axis.
-inline bool works_along_last_axis(const GraphBuilder& graph, int node) {
+inline bool works_along_last_axis(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
   const auto axis = exporting::only_axis(graph, node);
   return axis && (*axis == -1 || (graph[node].shape && *axis == graph[node].shape->size() - 1));
 }
 
-inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+inline bool takes_batch_norm(const GraphBuilder& graph, int node, const List<int>& readers) {
   const auto& shape = graph[node].shape;
-  return exporting::is_plain_batch_norm(graph, node) && works_along_last_axis(graph, node) && shape &&
-         shape->size() == 4 && graph[graph[node].inputs[1]].shape == Shape{shape->back()};
+  return exporting::is_plain_batch_norm(graph, node) && works_along_last_axis(graph, node, readers) &&
+         shape && shape->size() == 4 && graph[graph[node].inputs[1]].shape == Shape{shape->back()};
 }
 
-WEFT_SHARED inline Written exported_batch_norm(const NodeWriter& w) {
+WEFT_SHARED inline Written exported_batch_norm(const Writer& w) {
   return w.op("FusedBatchNormV3", {w.in.begin(), w.in.end() - 1},
               {{"U", type_attr(DType::float32)},
                {"is_training", {.b = false}},
@@ -779,19 +774,15 @@ WEFT_SHARED inline Written exported_batch_norm(const NodeWriter& w) {
 }
 
 WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
-  table.add(
-      "softmax", [](const NodeWriter& w) { return w.op("Softmax", w.in); },
-      [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
-        return works_along_last_axis(graph, node);
-      });
+  table.add("softmax", [](const Writer& w) { return w.op("Softmax", w.in); }, works_along_last_axis);
   table.add("batch_norm", exported_batch_norm, takes_batch_norm);
   table.add("Convolution Deconvolution", exported_convolution);
   table.add("Pooling", exported_pooling);
-  table.add("MatMul", [](const NodeWriter& w) {
+  table.add("MatMul", [](const Writer& w) {
     return exported_product(w, w.in[0], w.in[1], rank_or_dynamic(w, 0), rank_or_dynamic(w, 1),
                             w.attributes<MatmulOptions>());
   });
-  table.add("FullyConnected", [](const NodeWriter& w) {
+  table.add("FullyConnected", [](const Writer& w) {
     const bool flattens = w.attributes<FullyConnectedOptions>().flatten && rank_or_dynamic(w, 0) != 2;
     const Written x =
         !flattens
@@ -827,21 +818,111 @@ WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
 #include <utility>
 #include <vector>
 
-// ---- weft/interchange/import/imported_op.hpp
-#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTED_OP_HPP
-#define WEFT_INTERCHANGE_IMPORT_IMPORTED_OP_HPP
+// ---- weft/interchange/import/importer.hpp
+#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
+#define WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
+
+// ---- weft/graph/deferred_gradient.hpp
+#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
+
+#include <memory>
+#include <utility>
+
+namespace weft::detail {
+
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
+
+/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
+/// differentiated. Its operands are the cotangent and then the op's own.
+template <class Builder>
+class DeferredGradient final : public Deferred {
+ public:
+  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
+      : forward_(std::move(forward)),
+        name_(text(forward_->op(), "Gradient")),
+        result_(result),
+        operand_(operand) {}
+
+  std::string_view op() const override { return name_; }
+  const Limits& limits() const override { return forward_->limits(); }
+  std::size_t data_count() const override { return forward_->data_count() + 1; }
+  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
+
+  Values expand(Expansion& expansion, const Values& operands) const override {
+    Values in(operands.begin() + 1, operands.end());
+    Value& by = in[operand_];
+    if (!is_live(by)) return {by};
+    expect_tensor(expansion, by);
+    by =
+        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
+    const auto assigned = expansion.assigned;
+    const Value result = forward_->expand(expansion, in).at(result_);
+    expansion.assigned = assigned;
+    expect_tensor(expansion, result);
+
+    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
+    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
+    backward.run();
+    return {Value(*expansion.graph, backward.gradient(by.node()))};
+  }
+
+  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
+    const NodeRecord forward = graph[node];
+    std::vector<int> inputs = forward.inputs;
+    inputs.insert(inputs.begin(), cotangent);
+    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
+      const NodeRecord& by = graph[forward.inputs[i]];
+      if (!is_floating(by.dtype)) continue;
+      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
+      per_operand[i].value =
+          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
+    }
+  }
+
+ private:
+  static void expect_tensor(const Expansion& expansion, Value value) {
+    if (expansion.lists.contains(value.node()))
+      fail<ValueError>("gradients do not pass through lists of tensors");
+  }
+
+  std::shared_ptr<const Deferred> forward_;
+  std::string name_;
+  std::size_t result_;
+  std::size_t operand_;
+};
+
+/// Adds one result of a deferred op to a Graph.
+template <class Builder>
+int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
+  node.op = op->op();
+  NodeRecord record{std::move(node), &deferred_info};
+  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
+  record.deferred = std::move(op);
+  record.result = result;
+  return graph.add(std::move(record));
+}
+
+}  // namespace weft::detail
+#endif
 
 // ---- weft/interchange/import/op_use.hpp
 #ifndef WEFT_INTERCHANGE_IMPORT_OP_USE_HPP
 #define WEFT_INTERCHANGE_IMPORT_OP_USE_HPP
 
 #include <cstddef>
+#include <set>
+#include <string_view>
 #include <utility>
 
 // ---- weft/interchange/import/converters.hpp
@@ -864,8 +945,8 @@ WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
 //   add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
 //
 // Without weft::compiled, every file that includes an importer parses its table. So converters are generic in
-// `op`, and the rest that appends ops is `template <class...>`: only a file that imports then compiles them,
-// and only the rows that graph/selection.hpp selects.
+// `op`, and the functions that hold rows are WEFT_SHARED: only a file that imports then compiles them, and
+// only the rows that graph/selection.hpp selects.
 namespace weft::detail::inline WEFT_ISA::importing {
 
 /// By the framework's name for the op. `Use` derives from OpUse.
@@ -896,14 +977,25 @@ void add(ConverterTable<Use>& table, Convert /*convert*/) {
     add_converter(table, Ops.view(), +[](const Use& op) { return Values{Convert{}(op)}; });
 }
 
-/// Enters one of weft's elementwise ops, whose operands are the inputs as they are.
+/// The converter for one of weft's elementwise ops, whose operands are the inputs as they are.
+template <class Op, class Use>
+Values convert_elementwise(const Use& op) {
+  return [&]<int... Input>(std::integer_sequence<int, Input...>) {
+    return Values{
+        std::apply([](auto... inputs) { return weft::apply<Op>(inputs...); }, std::tuple{op[Input]...})};
+  }(std::make_integer_sequence<int, Op::arity>{});
+}
+
 template <Name Ops, class Op, class Use>
 void add(ConverterTable<Use>& table) {
-  add<Ops>(table, [](const auto& op) {
-    return [&]<int... Input>(std::integer_sequence<int, Input...>) {
-      return std::apply([](auto... inputs) { return weft::apply<Op>(inputs...); }, std::tuple{op[Input]...});
-    }(std::make_integer_sequence<int, Op::arity>{});
-  });
+  if constexpr (is_any_selected<Ops>()) add_converter(table, Ops.view(), convert_elementwise<Op, Use>);
+}
+
+/// Enters elementwise ops that have the same name in the framework.
+template <class Op, class... Others, class Use>
+void add_namesakes(ConverterTable<Use>& table) {
+  if constexpr (is_selected_op(Op::name.data())) add_converter(table, Op::name, convert_elementwise<Op, Use>);
+  if constexpr (sizeof...(Others) > 0) add_namesakes<Others...>(table);
 }
 
 /// The table that some functions fill. It is never destroyed, so that it serves at exit too.
@@ -932,6 +1024,35 @@ namespace weft::detail::inline WEFT_ISA::importing {
 
 /// An op may have this many.
 inline constexpr int most_results = 1 << 16;
+
+/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
+/// what the op means, so it is an error unless the importer knows that it cannot change a result.
+class ReadAttributes {
+ public:
+  /// The attribute's value, or null if the node lacks it.
+  template <class Map>
+  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
+    const auto found = attributes.find(key);
+    if (found == attributes.end()) return nullptr;
+    read_.insert(found->first);
+    return &found->second;
+  }
+
+  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
+  void pass_over(const char* keys) const {
+    for (std::string_view rest = keys; !rest.empty();) read_.insert(take_until(rest, " "));
+  }
+
+  void expect_all_read(const auto& attributes, const auto& is_inert) const {
+    for (const auto& [key, value] : attributes) {
+      if (!read_.contains(key) && !is_inert(key, value))
+        fail<ValueError>("weft does not support the attribute ", excerpt(key));
+    }
+  }
+
+ private:
+  mutable std::set<std::string_view> read_;
+};
 
 /// One use of a framework's op, as its converter sees it. In a run every extent is known. On trial (see
 /// Trial) some may not be, and asking for one of those ends the trial.
@@ -988,23 +1109,32 @@ struct OpUse {
     return expansion.constant(std::move(tensor));
   }
 
+  Value filled(DType dtype, const Shape& shape, auto value) const {
+    return use().table(dtype, shape, [value](Index /*at*/) { return value; });
+  }
+
+  /// The integers from 0 up, in row-major order.
+  Value counting(const Shape& shape) const {
+    return use().table(DType::int64, shape, [](Index at) { return at; });
+  }
+
  private:
   const Use& use() const { return static_cast<const Use&>(*this); }
 };
 
-template <class V>
-V as_type(V x, DType dtype) {
-  return {x.builder(), node_as(x.builder(), x, dtype)};
+/// The axes from `first` up to `last`.
+inline Dims axes_between(int first, int last) {
+  Dims list;
+  for (int axis = first; axis < last; ++axis) list.push_back(axis);
+  return list;
 }
 
-template <class V>
-V sliced(V x, const Slicing& by) {
-  return apply_with<Slice>(Given<Slicing>{by}, x);
-}
+Value as_type(auto x, DType dtype) { return {x.builder(), node_as(x.builder(), x, dtype)}; }
+
+Value sliced(auto x, const Slicing& by) { return apply_with<Slice>(Given<Slicing>{by}, x); }
 
 /// A range or an index on one axis.
-template <class V>
-V sliced_along(V x, int axis, const auto& part) {
+Value sliced_along(auto x, int axis, const auto& part) {
   Slicing by;
   while (by.step.size() < axis) by.add(weft::range());
   by.add(part);
@@ -1014,6 +1144,8 @@ V sliced_along(V x, int axis, const auto& part) {
 }  // namespace weft::detail::inline WEFT_ISA::importing
 #endif
 
+// The frame that every importer shares.
+//
 // An import adds no ops of weft's to a Graph. Each op of the file becomes a Deferred, which calls its
 // converter when a Session prepares a run. During the import the converter runs only on trial, to learn the
 // results' types.
@@ -1029,16 +1161,7 @@ class ImportedOpBase : public Deferred {
   std::string_view op() const final { return op_; }
   const Limits& limits() const final { return limits_; }
 
-  Values expand(Expansion& expansion, const Values& operands) const final {
-    Values results = converted(expansion, operands);
-    if (results.empty()) results.resize(result_count);
-    return results;
-  }
-
  private:
-  /// Empty if the op lies on a branch that is not taken.
-  virtual Values converted(Expansion& expansion, const Values& operands) const = 0;
-
   std::string op_;
   Limits limits_;
 };
@@ -1103,6 +1226,59 @@ class Trial final : public Expansion {
     }
     return {};
   }
+};
+
+/// What goes before each name of an import.
+inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
+  return graph.names.scoped(scope.empty() ? "" : scope + '/');
+}
+
+/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
+void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
+  try {
+    graph.add_batch([&] {
+      const int first = graph.size();
+      build();
+      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
+      std::iota(added.begin(), added.end(), first);
+      return added;
+    });
+  } catch (const ValueError& error) {
+    fail<ValueError>(function, ": ", error.what());
+  }
+}
+
+/// What the importers of all frameworks share: the graph, the names of its new nodes, and the limits.
+class ImporterBase {
+ protected:
+  ImporterBase(GraphBuilder& graph, const auto& options)
+      : graph_(graph),
+        prefix_(name_prefix(graph, options.scope)),
+        budget_(std::make_shared<Budget>(options.limits)) {
+    for (const auto& entry : options.input_map) graph.expect_own(entry.second);
+  }
+
+  /// A name of the file as the graph will have it. No node may have that yet.
+  std::string claim(const std::string& name) const {
+    if (graph_.names.find(prefix_ + name) >= 0)
+      fail<ValueError>("the graph already has a node named ", excerpt(prefix_ + name),
+                       ": import under another scope");
+    return prefix_ + name;
+  }
+
+  static std::string result_name(const std::string& op_name, std::size_t result) {
+    return result == 0 ? op_name : text(op_name, ':', result);
+  }
+
+  /// Charges the limits for an op's nodes, each of which holds `text_size` bytes of names.
+  void count_results(const ImportedOpBase& op, std::size_t input_count, std::size_t text_size) const {
+    budget_->count_nodes(op.result_count, input_count);
+    budget_->take(op.result_count * text_size);
+  }
+
+  GraphBuilder& graph_;
+  std::string prefix_;
+  std::shared_ptr<Budget> budget_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::importing
@@ -1238,32 +1414,32 @@ inline Body in_order(const Body& statements) {
   return in_order(statements, [](const Statement& /*statement*/) { return true; });
 }
 
-/// The names of the loops that a statement lies in, outermost first.
-using Frames = std::vector<std::string_view>;
+/// Statements, each with the names of the loops that it lies in, outermost first.
+using Framed = std::vector<std::pair<std::shared_ptr<Statement>, std::vector<std::string_view>>>;
 
-/// An Enter and an Exit are inside theirs.
-inline std::vector<Frames> find_frames(const Body& ordered, const Limits& limits) {
+/// An Enter and an Exit are inside their loop.
+inline Framed find_frames(const Body& ordered, const Limits& limits) {
   const StatementIndex index = index_statements(ordered);
-  std::vector<Frames> frames(ordered.size());
+  Framed framed(ordered.size());
   for (std::size_t position = 0; position < ordered.size(); ++position) {
-    const NodeDef& node = ordered[position]->node;
+    auto& [statement, frames] = framed[position];
+    statement = ordered[position];
+    const NodeDef& node = statement->node;
     for (const std::string& input : node.input) {
       const auto found = index.find(split_input(input).node);
       if (found == index.end() || found->second > position) continue;
-      frames[position] = frames[found->second];
-      if (is_exit(ordered[found->second]->node) && !frames[position].empty()) frames[position].pop_back();
+      frames = framed[found->second].second;
+      if (is_exit(ordered[found->second]->node) && !frames.empty()) frames.pop_back();
       break;
     }
     const auto& frame = attr_of(node, "frame_name").s;
-    if (is_enter(node)) frames[position].push_back(frame ? std::string_view(*frame) : "");
-    if (std::ssize(frames[position]) > limits.max_nesting)
+    if (is_enter(node)) frames.push_back(frame ? std::string_view(*frame) : "");
+    if (std::ssize(frames) > limits.max_nesting)
       fail<ValueError>("the node ", excerpt(node.name), " is in more than ", limits.max_nesting,
                        " loops (Limits::max_nesting)");
   }
-  return frames;
+  return framed;
 }
-
-using Framed = std::vector<std::pair<std::shared_ptr<Statement>, Frames>>;
 
 /// Makes one statement of each loop that lies directly in `depth` others.
 inline Body gather_loops(Framed statements, std::size_t depth) {
@@ -1296,12 +1472,7 @@ inline Body gather_loops(Framed statements, std::size_t depth) {
 inline Body make_statements(std::vector<NodeDef> nodes, Budget& budget) {
   Body statements;
   for (NodeDef& node : nodes) statements.push_back(make_statement(std::move(node), budget));
-  statements = in_order(statements);
-  auto frames = find_frames(statements, budget.limits);
-  Framed framed;
-  for (std::size_t i = 0; i < statements.size(); ++i)
-    framed.emplace_back(statements[i], std::move(frames[i]));
-  return gather_loops(std::move(framed), 0);
+  return gather_loops(find_frames(in_order(statements), budget.limits), 0);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -1420,67 +1591,14 @@ class Library {
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_NODE_DEF_USE_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_NODE_DEF_USE_HPP
 
-#include <algorithm>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
-// ---- weft/interchange/import/read_attributes.hpp
-#ifndef WEFT_INTERCHANGE_IMPORT_READ_ATTRIBUTES_HPP
-#define WEFT_INTERCHANGE_IMPORT_READ_ATTRIBUTES_HPP
-
-#include <algorithm>
-#include <string_view>
-#include <vector>
-
-namespace weft::detail {
-
-/// The attributes of one node that its converter has looked at. Any other would be ignored, and might change
-/// what the op means, so it is an error unless the importer knows that it cannot change a result.
-class ReadAttributes {
- public:
-  /// The attribute's value, or null if the node lacks it.
-  template <class Map>
-  const typename Map::mapped_type* find(const Map& attributes, const typename Map::key_type& key) const {
-    const auto found = attributes.find(key);
-    if (found == attributes.end()) return nullptr;
-    note(found->first);
-    return &found->second;
-  }
-
-  /// For attributes that the framework does not use either, given the node's others. Spaces part the keys.
-  void pass_over(const char* keys) const {
-    for (std::string_view rest = keys; !rest.empty();) note(take_until(rest, " "));
-  }
-
-  void expect_all_read(const auto& attributes, const auto& is_inert) const {
-    for (const auto& [key, value] : attributes) {
-      if (!was_read(key) && !is_inert(key, value))
-        fail<ValueError>("weft does not support the attribute ", excerpt(key));
-    }
-  }
-
- private:
-  bool was_read(std::string_view key) const { return std::ranges::find(keys_, key) != keys_.end(); }
-
-  void note(std::string_view key) const {
-    if (!was_read(key)) keys_.push_back(key);
-  }
-
-  mutable std::vector<std::string_view> keys_;
-};
-
-}  // namespace weft::detail
-#endif
-
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-using importing::add;
-using importing::as_type;
-using importing::most_results;
-using importing::sliced;
-using importing::sliced_along;
+using namespace importing;
 
 using Attrs = std::map<std::string, AttrValue>;
 
@@ -1506,27 +1624,17 @@ inline bool is_inert(const std::string& key, const AttrValue& value) {
          (value.list && *value.list == ListValue{});
 }
 
-/// What the ops that call functions need.
-class Caller {
- public:
-  virtual Values call(const NameAttrList& function, const Values& arguments) = 0;
-  virtual void count_iteration() = 0;
-
- protected:
-  ~Caller() = default;
-};
+class Interpreter;
 
 /// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value. Reading an
 /// input's value fixes it for the run.
-class NodeDefUse : public importing::OpUse<NodeDefUse, ValueError> {
+class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
  public:
   const Statement& statement;
-  Caller& caller;
+  Interpreter& caller;
   const Attrs& bindings;  // the attributes of the function that the node is in
   const NodeDef& node = statement.node;
   ReadAttributes attributes{};
-
-  [[noreturn]] static void refuse(const auto&... why) { fail<ValueError>(why...); }
 
   Value operator[](int input) const {
     const Value value = expansion.current(given(input));
@@ -1701,7 +1809,7 @@ class NodeDefUse : public importing::OpUse<NodeDefUse, ValueError> {
     return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
   }
 
-  Value number(DType dtype, auto value) const { return constant(dtype, {}, std::array{value}); }
+  Value number(DType dtype, auto value) const { return filled(dtype, {}, value); }
   Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
 
   /// The result of an op that has none, for control edges to wait on.
@@ -1725,7 +1833,7 @@ Value spread(const auto& op, Value x, const Shape& shape) {
   return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
 }
 
-using Converters = importing::ConverterTable<NodeDefUse>;
+using Converters = ConverterTable<NodeDefUse>;
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
@@ -1741,7 +1849,7 @@ struct Context {
 };
 
 /// Converts one statement. Calls are inlined, loops unrolled, and only the branches that are taken appear.
-class Interpreter final : public Caller {
+class Interpreter {
  public:
   Interpreter(const Context& context, Expansion& expansion) : context_(context), expansion_(expansion) {}
 
@@ -1762,7 +1870,7 @@ class Interpreter final : public Caller {
     });
   }
 
-  Values call(const NameAttrList& named, const Values& arguments) override {
+  Values call(const NameAttrList& named, const Values& arguments) {
     const auto found = context_.library.functions.find(named.name);
     expect(found != context_.library.functions.end(), "the graph has no function ", excerpt(named.name));
     const Function& function = found->second;
@@ -1776,7 +1884,7 @@ class Interpreter final : public Caller {
     Known known;
     for (std::size_t i = 0; i < arguments.size(); ++i) known[function.arguments[i]] = {arguments[i]};
     for (const auto& statement : function.body)
-      store(known, *statement, run(*statement, operands_of(known, *statement), named.attr));
+      store(known, *statement, run(*statement, look_up_all(known, statement->node.input), named.attr));
     Values results;
     for (const std::string& result : function.results) {
       results.push_back(look_up(known, result));
@@ -1787,7 +1895,7 @@ class Interpreter final : public Caller {
     return results;
   }
 
-  void count_iteration() override {
+  void count_iteration() {
     expect(++iterations_ <= context_.limits.max_iterations, "the loop runs for more than ",
            context_.limits.max_iterations, " iterations (Limits::max_iterations)");
   }
@@ -1823,10 +1931,10 @@ class Interpreter final : public Caller {
     return results[name.output];
   }
 
-  static Values operands_of(const Known& known, const Statement& statement) {
-    Values operands;
-    for (const std::string& input : statement.node.input) operands.push_back(look_up(known, input));
-    return operands;
+  static Values look_up_all(const Known& known, const std::vector<std::string>& names) {
+    Values values;
+    for (const std::string& name : names) values.push_back(look_up(known, name));
+    return values;
   }
 
   static void store(Known& known, const Statement& statement, Values results) {
@@ -1845,12 +1953,10 @@ class Interpreter final : public Caller {
       for (const auto& statement : loop.loop) {
         if (is_next_iteration(statement->node)) known[statement->node.name] = {};
       }
-      Values results(loop.exits.size());
       for (bool is_first = true; iterate(loop, outside, is_first, known, bindings); is_first = false)
         count_iteration();
-      for (std::size_t i = 0; i < results.size(); ++i) results[i] = look_up(known, loop.exits[i]);
       --depth_;
-      return results;
+      return look_up_all(known, loop.exits);
     });
   }
 
@@ -1866,7 +1972,7 @@ class Interpreter final : public Caller {
         known[node.name] = is_given ? outside.at(node.input[0]) : Values{};
       } else {
         store(is_next_iteration(node) ? next : known, *statement,
-              run(*statement, operands_of(known, *statement), bindings));
+              run(*statement, look_up_all(known, statement->node.input), bindings));
       }
     }
     bool goes_on = false;
@@ -1883,7 +1989,7 @@ class Interpreter final : public Caller {
   int depth_ = 0;
   Index calls_ = 0;
   Index iterations_ = 0;
-  importing::NodeErrors errors_;
+  NodeErrors errors_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -1892,7 +1998,7 @@ class Interpreter final : public Caller {
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// A statement as a node of a Graph.
-class ImportedOp final : public importing::ImportedOpBase {
+class ImportedOp final : public ImportedOpBase {
  public:
   std::shared_ptr<const Context> context;
   std::shared_ptr<const Statement> statement;
@@ -1902,6 +2008,17 @@ class ImportedOp final : public importing::ImportedOpBase {
       : ImportedOpBase(own->node.op, shared->limits), context(std::move(shared)), statement(std::move(own)) {}
 
   std::size_t data_count() const override { return statement->data_count(); }
+
+  Values expand(Expansion& expansion, const Values& given) const override {
+    Values operands = given;
+    for (Value& operand : operands) {
+      const auto alias =
+          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
+      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
+    }
+    Values results = Interpreter(*context, expansion).run(*statement, std::move(operands));
+    return results.empty() ? Values(result_count) : results;
+  }
 
   void list_unsupported(UnsupportedOps& ops) const override {
     if (!ops.searched.insert(this).second) return;
@@ -1935,21 +2052,10 @@ class ImportedOp final : public importing::ImportedOpBase {
   }
 
  private:
-  Values converted(Expansion& expansion, const Values& given) const override {
-    Values operands = given;
-    for (Value& operand : operands) {
-      const auto alias =
-          follows_assignment ? expansion.aliases.find(operand.node()) : expansion.aliases.end();
-      if (alias != expansion.aliases.end()) operand = {*expansion.graph, alias->second};
-    }
-    return Interpreter(*context, expansion).run(*statement, std::move(operands));
-  }
-
   /// Visits the statement, and those of its loops and of the functions that are not `seen` yet.
   template <class Visit>
   void for_each_statement(std::set<const void*>& seen, Visit visit) const {
     std::vector<const Statement*> pending{statement.get()};
-
     while (!pending.empty()) {
       const Statement& each = *pending.back();
       pending.pop_back();
@@ -1975,19 +2081,10 @@ namespace detail::inline WEFT_ISA::tensorflow {
 /// Writes a GraphDef. See interchange/exporting.hpp.
 class Exporter {
  public:
-  Exporters table;
-
-  WEFT_SHARED Exporter() {
-    add_elementwise_exporters(table);
-    add_reduction_exporters(table);
-    add_shaping_exporters(table);
-    add_layer_exporters(table);
-  }
-
   /// The last of the new nodes takes the name.
-  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<NodeWriter>* row) {
+  WEFT_SHARED Written write(exporting::NodeExport<Written> node, const exporting::Row<Writer>* row) {
     std::string name = legal_node_name(node.node.name);
-    NodeWriter w{std::move(node), def_.node, std::move(name)};
+    Writer w{std::move(node), def_.node, std::move(name)};
     if (const auto* imported = dynamic_cast<const ImportedOp*>(w.node.deferred.get()))
       return write_imported(w, *imported);
     while (w.name != w.node.name && !w.taken.insert(w.name).second) w.name += '_';
@@ -2001,7 +2098,7 @@ class Exporter {
   GraphDef finish(const std::vector<Written>& /*outputs*/) { return std::move(def_); }
 
  private:
-  WEFT_SHARED static Written write_source(const NodeWriter& w) {
+  WEFT_SHARED static Written write_source(const Writer& w) {
     const NodeRecord& node = w.node;
     if (node.value && !node.value->defined()) w.refuse("has no value to freeze");
     if (node.value) return w.constant(*node.value);
@@ -2015,7 +2112,7 @@ class Exporter {
   }
 
   /// An imported op is written as it was read, once for all its results.
-  WEFT_SHARED Written write_imported(const NodeWriter& w, const ImportedOp& op) {
+  WEFT_SHARED Written write_imported(const Writer& w, const ImportedOp& op) {
     const Statement& statement = *op.statement;
     if (exported_.insert(&op).second) {
       std::map<std::string, std::string> outside;
@@ -2030,7 +2127,7 @@ class Exporter {
 
   /// `outside` renames the operands. `depth` is 0 for an op by itself, 1 inside a loop and more inside nested
   /// ones. Of a loop's nodes, only the outermost Enters read operands.
-  WEFT_SHARED void write_statement(const NodeWriter& w, const Statement& statement, const std::string& prefix,
+  WEFT_SHARED void write_statement(const Writer& w, const Statement& statement, const std::string& prefix,
                                    const std::map<std::string, std::string>& outside, int depth) {
     for (const auto& inner : statement.loop) write_statement(w, *inner, prefix, outside, depth + 2);
     if (!statement.loop.empty()) return;
@@ -2047,7 +2144,7 @@ class Exporter {
     def_.node.push_back(std::move(node));
   }
 
-  WEFT_SHARED static void freeze_variables(const NodeWriter& w, NodeDef& node) {
+  WEFT_SHARED static void freeze_variables(const Writer& w, NodeDef& node) {
     if (node.op == "ReadVariableOp") {
       node = {node.name, "Identity", node.input, node.device, {{"T", type_attr(w.node.dtype)}}};
     } else if (node.op == "ResourceGather" && w.in.size() >= 2) {
@@ -2075,7 +2172,7 @@ class Exporter {
     }
   }
 
-  WEFT_SHARED void add_functions(const NodeWriter& w, const FunctionDefLibrary& library) {
+  WEFT_SHARED void add_functions(const Writer& w, const FunctionDefLibrary& library) {
     auto& known = def_.library.function;
     for (const FunctionDef& function : library.function) {
       const auto same = std::ranges::find(known, function.signature.name,
@@ -2099,8 +2196,9 @@ class Exporter {
 inline namespace WEFT_ISA {
 
 WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs) {
-  return detail::exporting::export_with<detail::tensorflow::Written>(detail::tensorflow::Exporter(),
-                                                                     "export_graph_def", graph, outputs);
+  using namespace detail::tensorflow;
+  return detail::exporting::export_with<Writer>(Exporter(), {add_array_exporters, add_layer_exporters},
+                                                "export_graph_def", graph, outputs);
 }
 
 }  // namespace WEFT_ISA
@@ -2112,10 +2210,6 @@ WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Valu
 // ---- weft/interchange/tensorflow/import/import.hpp
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_HPP
-
-// ---- weft/interchange/tensorflow/import/options.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_OPTIONS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_OPTIONS_HPP
 
 #include <map>
 #include <memory>
@@ -2142,10 +2236,6 @@ struct ImportedGraphDef {
   std::map<std::string, CollectionDef> collections{};
 };
 
-}  // namespace weft
-#endif
-
-namespace weft {
 inline namespace WEFT_ISA {
 
 /// Adds a node for each of the file's tensors, under its name. Ops that weft lacks are an error only when a
@@ -2167,8 +2257,8 @@ WEFT_SHARED ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_g
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_IMPL_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORT_IMPL_HPP
 
-#include <map>
-#include <string>
+#include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 // ---- weft/interchange/tensorflow/import/control_ops.hpp
@@ -2182,8 +2272,7 @@ WEFT_SHARED ImportedGraphDef import_meta_graph(Graph& graph, MetaGraphDef meta_g
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// Reading a variable gives its value of this moment, which later assignments leave alone.
-template <class V>
-V snapshot(V value) {
+Value snapshot(auto value) {
   const NodeRecord& record = value.builder()[value.node()];
   return record.value && !record.frozen ? identity(value) : value;
 }
@@ -2256,8 +2345,7 @@ inline Values or_done(const NodeDefUse& op, Values results) {
   return results.empty() ? Values{op.done()} : results;
 }
 
-template <class...>
-void add_control_ops(Converters& table) {
+WEFT_SHARED inline void add_control_ops(Converters& table) {
   add<"NoOp">(table, [](auto& op) { return op.done(); });
   add<"Identity RefIdentity Snapshot EnsureShape LoopCond Enter RefEnter Exit RefExit NextIteration "
       "RefNextIteration">(table, [](auto& op) {
@@ -2324,10 +2412,7 @@ void add_control_ops(Converters& table) {
       for (const Value each : state) op.expansion.remember(each);
     }
   });
-}
 
-template <class...>
-void add_variable_ops(Converters& table) {
   add<"ReadVariableOp">(table, [](auto& op) { return snapshot(op[0]); });
   add<"IsVariableInitialized VarIsInitializedOp">(
       table, [](auto& op) { return op.number(DType::boolean, op.expansion.is_initialized(op.given(0))); });
@@ -2344,7 +2429,6 @@ void add_variable_ops(Converters& table) {
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_GRADIENT_OPS_HPP
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 // ---- weft/interchange/tensorflow/import/image_ops.hpp
@@ -2362,16 +2446,13 @@ inline bool has_channels_first(const NodeDefUse& op) {
   return op.choice("data_format", "NHWC NCHW") == "NCHW";
 }
 
-/// Applies `action` to the first input as NHWC images.
-Value with_channels_last(const auto& op, auto action) {
-  const auto x = op.of_rank(0, 4);
-  return has_channels_first(op) ? transpose(action(transpose(x, {0, 2, 3, 1})), {0, 3, 1, 2}) : action(x);
-}
-
-inline Index block_size(const NodeDefUse& op) {
+/// Calls `move(images, their shape, block_size)` with the first input as NHWC images.
+Value move_blocks(const auto& op, auto move) {
   const Index size = op.integer("block_size");
-  NodeDefUse::expect(size >= 2 && size < 1 << 20, "block_size is ", size);
-  return size;
+  op.expect(size >= 2 && size < 1 << 20, "block_size is ", size);
+  const auto x = has_channels_first(op) ? transpose(op.of_rank(0, 4), {0, 2, 3, 1}) : op.of_rank(0, 4);
+  const auto moved = move(x, op.shape_of(x), size);
+  return has_channels_first(op) ? transpose(moved, {0, 3, 1, 2}) : moved;
 }
 
 /// The block's extents, each with the paddings or crops of its axis.
@@ -2390,44 +2471,6 @@ struct Blocks {
     }
   }
 };
-
-// These two move one spatial axis at a time, which keeps the rank low.
-
-Value space_to_batch(const auto& op) {
-  const Blocks blocks(op);
-  auto x = pad(op[0], {blocks.before, blocks.after});
-  Shape shape = op.shape_of(x);
-  for (int axis = blocks.size.size(); axis > 0; --axis) {
-    const Index size = blocks.size[axis - 1];
-    if (shape[axis] % size != 0)
-      fail<ShapeError>("the block ", blocks.size, " does not divide the padded shape ", shape);
-    const AroundAxis parts(shape, axis);
-    x = transpose(reshape(x, Shape{parts.outer, parts.length / size, size, parts.inner}), {2, 0, 1, 3});
-    shape[0] *= size;
-    shape[axis] /= size;
-  }
-  return reshape(x, shape);
-}
-
-Value batch_to_space(const auto& op) {
-  const Blocks blocks(op);
-  auto x = op[0];
-  Shape shape = op.shape(0);
-  if (shape[0] % element_count(blocks.size) != 0)
-    fail<ShapeError>("the block ", blocks.size, " does not divide the batch of shape ", shape);
-  Slicing crop;
-  crop.add(weft::range());
-  for (int axis = 1; axis <= blocks.size.size(); ++axis) {
-    const Index size = blocks.size[axis - 1];
-    shape[0] /= size;
-    const AroundAxis parts(shape, axis);
-    x = transpose(reshape(x, Shape{size, parts.outer, parts.length, parts.inner}), {1, 2, 0, 3});
-    shape[axis] *= size;
-    op.expect(blocks.before[axis] + blocks.after[axis] <= shape[axis], "the crops exceed axis ", axis);
-    crop.add(weft::range(blocks.before[axis], shape[axis] - blocks.after[axis]));
-  }
-  return sliced(reshape(x, shape), crop);
-}
 
 /// Where each new pixel of an axis lies among the old ones, in TensorFlow's float arithmetic.
 inline std::vector<float> sample_points(const NodeDefUse& op, int axis, float shift) {
@@ -2455,23 +2498,51 @@ Value pixels_at(const auto& op, Value x, int axis, const std::vector<float>& poi
   return gather(x, op.indices(places), axes(axis));
 }
 
-template <class...>
-void add_image_ops(Converters& table) {
-  add<"SpaceToBatchND">(table, [](auto& op) { return space_to_batch(op); });
-  add<"BatchToSpaceND">(table, [](auto& op) { return batch_to_space(op); });
+WEFT_SHARED inline void add_image_ops(Converters& table) {
+  // These two move one spatial axis at a time, which keeps the rank low.
+  add<"SpaceToBatchND">(table, [](auto& op) {
+    const Blocks blocks(op);
+    auto x = pad(op[0], {blocks.before, blocks.after});
+    Shape shape = op.shape_of(x);
+    for (int axis = blocks.size.size(); axis > 0; --axis) {
+      const Index size = blocks.size[axis - 1];
+      if (shape[axis] % size != 0)
+        fail<ShapeError>("the block ", blocks.size, " does not divide the padded shape ", shape);
+      const AroundAxis parts(shape, axis);
+      x = transpose(reshape(x, Shape{parts.outer, parts.length / size, size, parts.inner}), {2, 0, 1, 3});
+      shape[0] *= size;
+      shape[axis] /= size;
+    }
+    return reshape(x, shape);
+  });
+  add<"BatchToSpaceND">(table, [](auto& op) {
+    const Blocks blocks(op);
+    auto x = op[0];
+    Shape shape = op.shape(0);
+    if (shape[0] % element_count(blocks.size) != 0)
+      fail<ShapeError>("the block ", blocks.size, " does not divide the batch of shape ", shape);
+    Slicing crop;
+    crop.add(weft::range());
+    for (int axis = 1; axis <= blocks.size.size(); ++axis) {
+      const Index size = blocks.size[axis - 1];
+      shape[0] /= size;
+      const AroundAxis parts(shape, axis);
+      x = transpose(reshape(x, Shape{size, parts.outer, parts.length, parts.inner}), {1, 2, 0, 3});
+      shape[axis] *= size;
+      op.expect(blocks.before[axis] + blocks.after[axis] <= shape[axis], "the crops exceed axis ", axis);
+      crop.add(weft::range(blocks.before[axis], shape[axis] - blocks.after[axis]));
+    }
+    return sliced(reshape(x, shape), crop);
+  });
   add<"DepthToSpace">(table, [](auto& op) {
-    return with_channels_last(op, [&](auto x) {
-      const Index size = block_size(op);
-      const Shape in = op.shape_of(x);
+    return move_blocks(op, [](auto x, const Shape& in, Index size) {
       const Index depth = in[3] / (size * size);
       x = transpose(reshape(x, Shape{in[0], in[1], in[2], size, size, depth}), {0, 1, 3, 2, 4, 5});
       return reshape(x, Shape{in[0], in[1] * size, in[2] * size, depth});
     });
   });
   add<"SpaceToDepth">(table, [](auto& op) {
-    return with_channels_last(op, [&](auto x) {
-      const Index size = block_size(op);
-      const Shape in = op.shape_of(x);
+    return move_blocks(op, [](auto x, const Shape& in, Index size) {
       x = transpose(reshape(x, Shape{in[0], in[1] / size, size, in[2] / size, size, in[3]}),
                     {0, 1, 3, 2, 4, 5});
       return reshape(x, Shape{in[0], in[1] / size, in[2] / size, in[3] * size * size});
@@ -2508,59 +2579,51 @@ void add_image_ops(Converters& table) {
 // Ops that TensorFlow writes into a function that takes a gradient.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-inline Values broadcast_gradient_axes(const NodeDefUse& op) {
-  const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
-  const auto stretched_axes = [&](Shape shape, const Shape& other) {
-    Dims found;
-    if (shape != other) {
-      while (shape.size() < rank) shape.insert(0, 1);
-      for (int each = 0; each < rank; ++each) {
-        if (shape[each] == 1) found.push_back(each);
+WEFT_SHARED inline void add_gradient_ops(Converters& table) {
+  add<"BroadcastGradientArgs">(table, [](auto& op) {
+    const int rank = broadcast_shapes("BroadcastGradientArgs", op.extents(0), op.extents(1)).size();
+    const auto stretched_axes = [&](Shape shape, const Shape& other) {
+      Dims found;
+      if (shape != other) {
+        while (shape.size() < rank) shape.insert(0, 1);
+        for (int each = 0; each < rank; ++each) {
+          if (shape[each] == 1) found.push_back(each);
+        }
       }
+      return op.constant(op[0].dtype(), {found.size()}, found);
+    };
+    return Values{stretched_axes(op.extents(0), op.extents(1)), stretched_axes(op.extents(1), op.extents(0))};
+  });
+  // The first half of the inputs say which row of the result each row of the second half is. Of
+  // two rows for one place the later wins, and a place with none is zeros.
+  add<"DynamicStitch">(table, [](auto& op) {
+    const int parts = op.size() / 2;
+    op.expect(parts > 0 && op.size() == 2 * parts, "it needs as many indices as data");
+    std::vector<Index> places;
+    Values rows;
+    Shape shape;
+    for (int part = 0; part < parts; ++part) {
+      const std::vector<Index> own = op.integers(part);
+      places.insert(places.end(), own.begin(), own.end());
+      shape = op.shape(parts + part);
+      for (const Index extent : op.shape(part)) {
+        op.expect(!shape.empty() && shape[0] == extent, "the shape of the data must start with its indices'");
+        shape.erase(0);
+      }
+      shape.insert(0, std::ssize(own));
+      rows.push_back(reshape(op[parts + part], shape));
     }
-    return op.constant(op[0].dtype(), {found.size()}, found);
-  };
-  return {stretched_axes(op.extents(0), op.extents(1)), stretched_axes(op.extents(1), op.extents(0))};
-}
-
-/// DynamicStitch: the first half of the inputs say which row of the result each row of the second half is. Of
-/// two rows for one place the later wins, and a place with none is zeros.
-Value stitched(const auto& op) {
-  const int parts = op.size() / 2;
-  op.expect(parts > 0 && op.size() == 2 * parts, "it needs as many indices as data");
-  std::vector<Index> places;
-  Values rows;
-  Shape shape;
-  for (int part = 0; part < parts; ++part) {
-    const std::vector<Index> own = op.integers(part);
-    places.insert(places.end(), own.begin(), own.end());
-    shape = op.shape(parts + part);
-    for (const Index extent : op.shape(part)) {
-      op.expect(!shape.empty() && shape[0] == extent, "the shape of the data must start with its indices'");
-      shape.erase(0);
-    }
-    shape.insert(0, std::ssize(own));
-    rows.push_back(reshape(op[parts + part], shape));
-  }
-  shape[0] = 1;
-  rows.push_back(spread(op, op.number(rows[0].dtype(), 0), shape));
-  op.expect(std::ranges::all_of(places, [](Index place) { return place >= 0; }), "an index is negative");
-  auto sources = op.template buffer<Index>(places.empty() ? 0 : op.bounded((std::ranges::max)(places)) + 1);
-  std::ranges::fill(sources, std::ssize(places));
-  for (Index row = 0; const Index place : places) sources[static_cast<std::size_t>(place)] = row++;
-  return gather(concat(axis<0>, rows), op.indices(sources));
-}
-
-template <class...>
-void add_gradient_ops(Converters& table) {
-  add<"BroadcastGradientArgs">(table, [](auto& op) { return broadcast_gradient_axes(op); });
-  add<"DynamicStitch">(table, [](auto& op) { return stitched(op); });
+    shape[0] = 1;
+    rows.push_back(spread(op, op.number(rows[0].dtype(), 0), shape));
+    op.expect(std::ranges::all_of(places, [](Index place) { return place >= 0; }), "an index is negative");
+    auto sources = op.template buffer<Index>(places.empty() ? 0 : op.bounded((std::ranges::max)(places)) + 1);
+    std::ranges::fill(sources, std::ssize(places));
+    for (Index row = 0; const Index place : places) sources[static_cast<std::size_t>(place)] = row++;
+    return gather(concat(axis<0>, rows), op.indices(sources));
+  });
   add<"BiasAddGrad">(table, [](auto& op) {
-    const int channel = resolve_axis("BiasAddGrad", has_channels_first(op) ? 1 : -1, op.rank(0));
-    Dims others;
-    for (int each = 0; each < op.rank(0); ++each) {
-      if (each != channel) others.push_back(each);
-    }
+    Dims others = axes_between(0, op.rank(0));
+    others.erase(resolve_axis("BiasAddGrad", has_channels_first(op) ? 1 : -1, op.rank(0)));
     return as_type(sum(op[0], axes(others)), op[0].dtype());
   });
   // These take the gradient, and then the forward op's input or result.
@@ -2580,170 +2643,580 @@ void add_gradient_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/interchange/tensorflow/import/importer.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORTER_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_IMPORTER_HPP
+// ---- weft/interchange/tensorflow/import/layer_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LAYER_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LAYER_OPS_HPP
 
-#include <algorithm>
-#include <map>
-#include <memory>
+#include <limits>
 #include <string>
-#include <unordered_map>
-#include <utility>
-#include <vector>
 
-// ---- weft/interchange/import/importer.hpp
-#ifndef WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
-#define WEFT_INTERCHANGE_IMPORT_IMPORTER_HPP
+// Products, convolutions, pooling, normalisation and quantization.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-#include <memory>
-#include <numeric>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
+/// A window's attributes, which TensorFlow gives for all four axes.
+struct WindowAttrs {
+  const NodeDefUse& op;
+  Layout layout = has_channels_first(op) ? Layout::nchw : Layout::nhwc;
+  std::string padding = op.required("padding").s ? op.choice("padding", "VALID SAME EXPLICIT") : "VALID";
+  int height = layout == Layout::nchw ? 2 : 1;
+  int channel = layout == Layout::nchw ? 1 : 3;
 
-// ---- weft/graph/deferred_gradient.hpp
-#ifndef WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-#define WEFT_GRAPH_DEFERRED_GRADIENT_HPP
-
-#include <memory>
-#include <utility>
-
-namespace weft::detail {
-
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result);
-
-/// The gradient of one result of a deferred op by one operand: the op is expanded again, and that is
-/// differentiated. Its operands are the cotangent and then the op's own.
-template <class Builder>
-class DeferredGradient final : public Deferred {
- public:
-  DeferredGradient(std::shared_ptr<const Deferred> forward, std::size_t result, std::size_t operand)
-      : forward_(std::move(forward)),
-        name_(text(forward_->op(), "Gradient")),
-        result_(result),
-        operand_(operand) {}
-
-  std::string_view op() const override { return name_; }
-  const Limits& limits() const override { return forward_->limits(); }
-  std::size_t data_count() const override { return forward_->data_count() + 1; }
-  void list_unsupported(UnsupportedOps& ops) const override { forward_->list_unsupported(ops); }
-
-  Values expand(Expansion& expansion, const Values& operands) const override {
-    Values in(operands.begin() + 1, operands.end());
-    Value& by = in[operand_];
-    if (!is_live(by)) return {by};
-    expect_tensor(expansion, by);
-    by =
-        weft::apply<Identity>(Traced<Builder, void>(by));  // apart from other operands that are the same node
-    const auto assigned = expansion.assigned;
-    const Value result = forward_->expand(expansion, in).at(result_);
-    expansion.assigned = assigned;
-    expect_tensor(expansion, result);
-
-    Backward<Builder> backward(*expansion.graph, expansion.graph->size(), std::array{by.node()});
-    if (is_live(result) && is_live(operands[0])) backward.seed(result.node(), operands[0].node());
-    backward.run();
-    return {Value(*expansion.graph, backward.gradient(by.node()))};
+  Dims spatial(const char* key, const Dims& given) const {
+    NodeDefUse::expect(given.size() == 4 && given[0] == 1 && given[channel] == 1, key, " is ", given,
+                       ", but must be four numbers with 1 for the batch and the channels");
+    return {given[height], given[height + 1]};
   }
 
-  static void rule(Builder& graph, int node, int cotangent, Contribution* per_operand) {
-    const NodeRecord forward = graph[node];
-    std::vector<int> inputs = forward.inputs;
-    inputs.insert(inputs.begin(), cotangent);
-    for (std::size_t i = 0; i < forward.deferred->data_count(); ++i) {
-      const NodeRecord& by = graph[forward.inputs[i]];
-      if (!is_floating(by.dtype)) continue;
-      const auto op = std::make_shared<const DeferredGradient>(forward.deferred, forward.result, i);
-      per_operand[i].value =
-          add_deferred(graph, {graph.names.next(op->op()), {}, by.dtype, by.shape, inputs}, op, 0);
+  Dims pad() const {
+    if (padding != "EXPLICIT") return {};
+    const Dims given = op.list("explicit_paddings");
+    NodeDefUse::expect(given.size() == 8 && given[0] == 0 && given[1] == 0 && given[2 * channel] == 0 &&
+                           given[2 * channel + 1] == 0,
+                       "explicit_paddings is ", given,
+                       ", but must be four pairs with none for the batch and the channels");
+    return {given[2 * height], given[2 * height + 2], given[2 * height + 1], given[2 * height + 3]};
+  }
+
+  ConvolutionOptions convolution(Index groups) const {
+    const Dims dilations = op.list("dilations");
+    return {.stride = spatial("strides", op.list("strides")),
+            .dilate = dilations.empty() ? Dims{} : spatial("dilations", dilations),
+            .pad = pad(),
+            .num_group = groups,
+            .layout = layout,
+            .same_padding = padding == "SAME"};
+  }
+
+  PoolingOptions pooling(const Dims& sizes, const Dims& strides) const {
+    return {.kernel = spatial("ksize", sizes),
+            .stride = spatial("strides", strides),
+            .pad = pad(),
+            .layout = layout,
+            .count_include_pad = false,
+            .same_padding = padding == "SAME"};
+  }
+
+  /// A view of a filter of (height, width, in, out).
+  Value weight(auto filter) const {
+    return transpose(filter, layout == Layout::nchw ? Dims{3, 2, 0, 1} : Dims{3, 0, 1, 2});
+  }
+
+  static Index groups(Index channels, Index per_group) {
+    if (per_group < 1 || channels < 1 || channels % per_group != 0)
+      fail<ShapeError>("the filter's ", per_group, " input channels do not divide the input's ", channels);
+    return channels / per_group;
+  }
+};
+
+WEFT_SHARED inline void add_layer_ops(Converters& table) {
+  add<"MatMul">(table, [](auto& op) {
+    return matmul(op.of_rank(0, 2), op.of_rank(1, 2), {op.flag("transpose_a"), op.flag("transpose_b")});
+  });
+  add<"BatchMatMul BatchMatMulV2 BatchMatMulV3">(table, [](auto& op) {
+    op.expect(op.rank(0) >= 2 && op.rank(1) >= 2, "each input needs at least two axes");
+    const auto factor = [&](int input) {  // V3 may name a wider type to compute in
+      return op.attr("Tout").type ? as_type(op[input], op.type("Tout")) : op[input];
+    };
+    const auto a = factor(0);
+    return matmul(a, factor(1), {op.flag("adj_x"), op.flag("adj_y")});
+  });
+  add<"Einsum">(table, [](auto& op) {
+    const std::string equation = op.required("equation").s.value_or("");
+    op.expect(op.size() <= 2, "it has too many inputs: ", op.size());
+    return op.size() == 2 ? einsum(equation, op[0], op[1]) : einsum(equation, op[0]);
+  });
+
+  add<"BiasAdd BiasAddV1">(
+      table, [](auto& op) { return bias_add(op[0], op[1], axes(has_channels_first(op) ? 1 : -1)); });
+  add<"Conv2D">(table, [](auto& op) {
+    const WindowAttrs window{op};
+    const Index groups = WindowAttrs::groups(op.extent(0, window.channel), op.extent(1, 2));
+    return convolution(op.of_rank(0, 4), window.weight(op.of_rank(1, 4)), window.convolution(groups));
+  });
+  add<"DepthwiseConv2dNative">(table, [](auto& op) {
+    const WindowAttrs window{op};
+    const Shape filter = op.shape_of(op.of_rank(1, 4));
+    const auto weight = window.weight(reshape(op[1], Shape{filter[0], filter[1], 1, filter[2] * filter[3]}));
+    return convolution(op.of_rank(0, 4), weight, window.convolution(filter[2]));
+  });
+  // The gradient of a convolution by its data, which is how TensorFlow spells a transposed convolution.
+  add<"Conv2DBackpropInput">(table, [](auto& op) {
+    const WindowAttrs window{op};
+    const auto weight = window.weight(op.of_rank(1, 4));
+    Shape shape = op.extents(0);
+    if (shape.size() == 2) {
+      shape.insert(0, op.extent(2, 0));
+      shape.insert(window.channel, op.extent(1, 2));
+    }
+    op.expect(shape.size() == 4, "input_sizes must be two or four numbers, not ", shape);
+    const Given<ConvolutionOptions> options{
+        window.convolution(WindowAttrs::groups(shape[window.channel], op.extent(1, 2)))};
+    const Shape made = Convolution::shape(options.given, std::array{shape, op.shape_of(weight)});
+    if (made != op.shape(2))
+      fail<ShapeError>("input_sizes ", shape, " convolve to ", made, ", not to ", op.shape(2));
+    op.expansion.budget().expect_fits(
+        weight.dtype(), ConvolvingOp::padded_images(options.given, made, op.shape_of(weight), true));
+    const auto like = apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.number(weight.dtype(), 0));
+    return apply_with<Partial<ConvolvingOp, Factor::x>>(options, weight, op[2], like);
+  });
+  add<"MaxPool MaxPoolV2">(table, [](auto& op) {
+    const WindowAttrs window{op};
+    const Dims sizes = op.size() > 1 ? op.dims(1) : op.list("ksize");
+    const Dims strides = op.size() > 1 ? op.dims(2) : op.list("strides");
+    const auto x = op.of_rank(0, 4);
+    if (window.layout == Layout::nhwc && sizes.size() == 4 && sizes[3] > 1) {
+      op.expect(sizes == Dims{1, 1, 1, sizes[3]} && strides == sizes,
+                "pooling over depth must have equal ksize and strides, and no other axis");
+      const Shape in = op.shape(0);
+      return (weft::max)(reshape(x, Shape{in[0], in[1], in[2], in[3] / sizes[3], sizes[3]}), axis<-1>);
+    }
+    const PoolingOptions options = window.pooling(sizes, strides);
+    if (is_floating(x.dtype())) return max_pool(x, options);
+    // Only floats are pooled, and a double holds every integer up to 2^53.
+    op.expect(size_of(x.dtype()) < 8 || op.is_true(all(abs(as_type(x, DType::float64)) < 0x1p53)),
+              "weft does not pool integers of more than 53 bits");
+    return as_type(max_pool(as_type(x, DType::float64), options), x.dtype());
+  });
+  add<"AvgPool">(table, [](auto& op) {
+    return average_pool(op.of_rank(0, 4), WindowAttrs{op}.pooling(op.list("ksize"), op.list("strides")));
+  });
+  add<"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3">(table, [](auto& op) {
+    const auto channel = axes(op.choice("data_format", "NHWC NCHW NDHWC NCDHW").starts_with("NC") ? 1 : -1);
+    const float epsilon = op.real("epsilon", 1e-4F);
+    const float rate = op.real("exponential_avg_factor", 1);
+    if (!op.flag("is_training", true)) {
+      const auto y = batch_norm(op[0], op[1], op[2], op[3], op[4], channel, epsilon);
+      return Values{y, op[3], op[4], op[3], op[4], op.number(op[1].dtype(), 0)};
+    }
+    const auto [y, mean, variance] = batch_norm_training(op[0], op[1], op[2], channel, epsilon);
+    const auto count = apply_with<Count>(AllAxes{}, op[0]) / apply_with<Count>(AllAxes{}, op[1]);
+    const auto moved = [&](int input, auto value) {
+      return rate == 1 ? value : op[input] * (1 - rate) + value * rate;
+    };
+    return Values{y,    moved(3, mean), moved(4, variance * (count / maximum(count - 1, 1))),
+                  mean, variance,       op.number(op[1].dtype(), 0)};
+  });
+  add<"QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4">(table, [](auto& op) {
+    const Index bits = op.size() > 3 ? op.scalar(3) : op.integer("num_bits", 8);
+    const IntegerRange levels({static_cast<int>(std::clamp<Index>(bits, 0, 64)),
+                               op.flag("signed_input", true), op.flag("narrow_range")});
+    const bool is_given = op.flag("range_given", op.size() > 3);
+    const Index per = op.integer("axis", -1);
+    Dims others;
+    for (int each = 0; !is_given && each < op.rank(0); ++each) {
+      if (each != per) others.push_back(each);
+    }
+    const auto given = [&](int input) {
+      return per == -1 ? op.of_rank(input, 0) : apply_with<AlongAxis>(axes(per), op[input], op[0]);
+    };
+    const auto low = is_given ? given(1) : (weft::min)(op[0], axes(others), keepdims);
+    const auto high = is_given ? given(2) : (weft::max)(op[0], axes(others), keepdims);
+    const auto with = [&](auto function) {
+      return function(op[0], low, high, op.number(low.dtype(), levels.lowest),
+                      op.number(low.dtype(), levels.highest));
+    };
+    if (op.choice("round_mode", "HALF_TO_EVEN HALF_UP") == "HALF_UP")
+      return is_given ? with(FakeQuantize<true, true>{}) : with(FakeQuantize<false, true>{});
+    return is_given ? with(FakeQuantize<true, false>{}) : with(FakeQuantize<false, false>{});
+  });
+  // The floats that integers stand for, given the floats at the two ends of their range. Each mode
+  // keeps TensorFlow's order of operations, since MIN_FIRST rounds on the way.
+  add<"Dequantize">(table, [](auto& op) {
+    if (!is_integer(op[0].dtype())) fail<TypeError>("it needs quantized integers, not ", op[0].dtype());
+    const auto [lowest, highest] = visit_dtype(op[0].dtype(), []<class T>(T) {
+      return std::pair<double, double>(std::numeric_limits<T>::lowest(), (std::numeric_limits<T>::max)());
+    });
+    const Index per = op.integer("axis", -1);
+    const auto end_of_range = [&](int input) {
+      return per == -1 ? reshape(op[input], Shape{}) : apply_with<AlongAxis>(axes(per), op[input], op[0]);
+    };
+    const auto low = end_of_range(1);
+    const auto high = end_of_range(2);
+    const std::string mode = op.choice("mode", "MIN_COMBINED MIN_FIRST SCALED");
+    const double lowest_used = op.flag("narrow_range") ? lowest + 1 : lowest;  // only SCALED heeds it
+    auto x = as_type(op[0], DType::float32);
+    if (mode == "SCALED") {
+      x = x * (lowest == 0 ? high / highest : maximum(low / lowest_used, high / highest));
+    } else if (const auto step = (high - low) / (highest - lowest); mode == "MIN_COMBINED") {
+      x = (x - lowest) * step + low;
+    } else {
+      const auto steps = as_type(abs(low / step), DType::float64);
+      const auto whole_steps = sign(low) * as_type(floor(steps + 0.5), DType::float32);
+      x = (where(low == high, low, whole_steps * step) - lowest * step) + x * step;
+    }
+    const bool is_narrow = op.attr("dtype").type == DataType::DT_BFLOAT16;
+    return is_narrow ? round_to(x, DType::bfloat16) : x;
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/import/list_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIST_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIST_OPS_HPP
+
+#include <array>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+// TensorArrays and TensorLists, in which loops keep a tensor for each step. A list is a value, so a write
+// gives a new one. An array is changed in place through its handle, and its flow only orders the ops.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// One state of a list of tensors. A loop leaves a state behind at every step, so the items are in a tree, of
+/// which a write copies one path.
+class ItemList {
+ public:
+  std::optional<Shape> item_shape;  // as far as it was declared
+  bool may_grow;
+
+  /// So many items, none of them written.
+  ItemList(Index count, const std::optional<Shape>& declared, bool grows = false)
+      : item_shape(declared), may_grow(grows) {
+    grow(count);
+  }
+
+  /// The list that an input stands for.
+  static ItemList& of(const NodeDefUse& op, int input) {
+    const auto found = op.expansion.lists.find(op[input].node());
+    NodeDefUse::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
+    return *static_cast<ItemList*>(found->second.get());
+  }
+
+  /// A new node that stands for a copy of this state.
+  Value to_value(const NodeDefUse& op) const {
+    const Value list = op.done();
+    op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
+    return list;
+  }
+
+  Index size() const { return size_; }
+
+  /// The first item that is written, or else an empty Value.
+  Value first_written() const { return first_written_ < size_ ? (*this)[first_written_] : Value(); }
+
+  /// Empty if it is not written.
+  Value operator[](Index index) const {
+    expect_within(index);
+    const Branch* branch = root_.get();
+    for (; branch != nullptr && index > 0; index = (index - 1) / fan_out)
+      branch = branch->children[child_for(index)].get();
+    return branch != nullptr ? branch->item : Value();
+  }
+
+  void put(Index index, Value item, Budget& budget) {
+    if (may_grow && index >= size_) grow(NodeDefUse::bounded(index) + 1);
+    expect_within(index);
+    first_written_ = lesser(first_written_, index);
+    for (std::shared_ptr<Branch>* place = &root_;; index = (index - 1) / fan_out) {
+      if (place->use_count() != 1) {  // it is absent, or another state has it too
+        budget.take(sizeof(Branch));
+        *place = *place ? std::make_shared<Branch>(**place) : std::make_shared<Branch>();
+      }
+      if (index == 0) {
+        (*place)->item = item;
+        return;
+      }
+      place = &(*place)->children[child_for(index)];
     }
   }
 
  private:
-  static void expect_tensor(const Expansion& expansion, Value value) {
-    if (expansion.lists.contains(value.node()))
-      fail<ValueError>("gradients do not pass through lists of tensors");
+  static constexpr Index fan_out = 4;
+  static constexpr Index most_items = 1 << 20;
+
+  /// Holds item 0 of its part of the list, and deals the others to its children in turn.
+  struct Branch {
+    Value item;
+    std::array<std::shared_ptr<Branch>, fan_out> children;
+  };
+
+  static std::size_t child_for(Index index) { return static_cast<std::size_t>((index - 1) % fan_out); }
+
+  void grow(Index count) {
+    NodeDefUse::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
+    size_ = count;
   }
 
-  std::shared_ptr<const Deferred> forward_;
-  std::string name_;
-  std::size_t result_;
-  std::size_t operand_;
+  void expect_within(Index index) const {
+    NodeDefUse::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ",
+                       size_);
+  }
+
+  std::shared_ptr<Branch> root_;
+  Index size_ = 0;
+  Index first_written_ = most_items;
 };
 
-/// Adds one result of a deferred op to a Graph.
-template <class Builder>
-int add_deferred(Builder& graph, Node node, std::shared_ptr<const Deferred> op, std::size_t result) {
-  node.op = op->op();
-  NodeRecord record{std::move(node), &deferred_info};
-  if constexpr (compiles_gradients) record.gradient = DeferredGradient<Builder>::rule;
-  record.deferred = std::move(op);
-  record.result = result;
-  return graph.add(std::move(record));
+/// The shape of the items, as far as an op states it: an array's in an attribute, and a list's in an input,
+/// where the scalar -1 says nothing.
+inline std::optional<Shape> stated_item_shape(const NodeDefUse& op, int input) {
+  if (op.node.op.starts_with("TensorArray")) {
+    const auto& stated = op.attr("element_shape").shape;
+    return stated ? to_shape(*stated) : std::nullopt;
+  }
+  if (op.rank(input) == 0) return std::nullopt;
+  Shape shape = op.dims(input);
+  for (Index& extent : shape) extent = greater(extent, dynamic);
+  return shape;
 }
 
-}  // namespace weft::detail
+/// Merges two partial descriptions of one shape.
+inline std::optional<Shape> merged(std::optional<Shape> a, const std::optional<Shape>& b) {
+  if (!a || !b) return a ? a : b;
+  if (!may_equal(*a, *b)) fail<ShapeError>("the items cannot have both shape ", *a, " and shape ", *b);
+  for (int axis = 0; axis < a->size(); ++axis) (*a)[axis] = greater((*a)[axis], (*b)[axis]);
+  return a;
+}
+
+/// An item that is not written is zeros. What the list and this op leave open of their shape comes from an
+/// item that is written.
+Value unwritten_item(const auto& op, const ItemList& items) {
+  auto shape = merged(items.item_shape, stated_item_shape(op, op.size() - 1));
+  const Value written = items.first_written();
+  if (is_live(written) && !(shape && is_known(*shape))) shape = merged(shape, op.shape_of(written));
+  op.expect(shape && is_known(*shape), "nothing is written, and the shape of the items is not known");
+  const char* type_key = op.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
+  return spread(op, op.number(is_live(written) ? written.dtype() : op.type(type_key), 0), *shape);
+}
+
+Value item_at(const auto& op, const ItemList& items, Index index) {
+  return is_live(items[index]) ? items[index] : unwritten_item(op, items);
+}
+
+Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& indices) {
+  if (indices.empty())
+    return sliced_along(expand_dims(unwritten_item(op, items), axis<0>), 0, weft::range(0, 0));
+  op.expansion.budget().count_nodes(1, indices.size());
+  Values picked;
+  for (const Index index : indices) picked.push_back(item_at(op, items, index));
+  merged(op.shape_of(picked[0]), stated_item_shape(op, op.size() - 1));
+  return stack(axis<0>, picked);
+}
+
+inline std::vector<Index> every_index(const NodeDefUse& op, const ItemList& items) {
+  std::vector<Index> indices = op.buffer<Index>(items.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+/// Puts the rows of an input into a list.
+void scatter_rows(const auto& op, ItemList& items, const std::vector<Index>& indices, int input) {
+  op.expect(op.extent(input, 0) == std::ssize(indices), "there are ", indices.size(), " indices for ",
+            op.extent(input, 0), " rows");
+  Shape row_shape = op.shape(input);
+  row_shape.erase(0);
+  if (indices.empty()) items.item_shape = merged(items.item_shape, row_shape);
+  for (Index row = 0; const Index index : indices)
+    items.put(index, sliced_along(op[input], 0, row++), op.expansion.budget());
+}
+
+/// The list of the first input, with one item changed.
+inline Value with_item(const NodeDefUse& op, Index index, Value item, bool may_grow) {
+  ItemList items = ItemList::of(op, 0);
+  items.may_grow = may_grow;
+  items.put(index, item, op.expansion.budget());
+  return items.to_value(op);
+}
+
+WEFT_SHARED inline void add_list_ops(Converters& table) {
+  add<"TensorArrayV3">(table, [](auto& op) {
+    const Value handle =
+        ItemList(op.scalar(0), stated_item_shape(op, 0), op.flag("dynamic_size")).to_value(op);
+    return Values{handle, handle};
+  });
+  add<"TensorArrayCloseV3">(table, [](auto& op) { return op.number(DType::float32, 0); });
+  add<"TensorArraySizeV3 TensorListLength">(
+      table, [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
+  add<"TensorArrayReadV3 TensorListGetItem">(
+      table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
+  add<"TensorArrayGatherV3 TensorListGather">(
+      table, [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
+  add<"TensorArrayScatterV3">(table, [](auto& op) {
+    scatter_rows(op, ItemList::of(op, 0), op.integers(1), 2);
+    return op[0];
+  });
+  add<"TensorArrayWriteV3">(table, [](auto& op) {
+    ItemList::of(op, 0).put(op.scalar(1), op[2], op.expansion.budget());
+    return op[0];
+  });
+
+  add<"EmptyTensorList">(table, [](auto& op) { return ItemList(0, stated_item_shape(op, 0)).to_value(op); });
+  add<"TensorListReserve">(
+      table, [](auto& op) { return ItemList(op.scalar(1), stated_item_shape(op, 0)).to_value(op); });
+  add<"TensorListFromTensor">(table, [](auto& op) {
+    ItemList items(op.extent(0, 0), stated_item_shape(op, 1));
+    scatter_rows(op, items, every_index(op, items), 0);
+    return items.to_value(op);
+  });
+  add<"TensorListStack">(table, [](auto& op) {
+    const ItemList& items = ItemList::of(op, 0);
+    const Index count = op.integer("num_elements", -1);
+    op.expect(count == -1 || count == items.size(), "num_elements is ", count, ", but the list has ",
+              items.size());
+    return stacked(op, items, every_index(op, items));
+  });
+  add<"TensorListSetItem">(table, [](auto& op) {
+    return with_item(op, op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
+  });
+  add<"TensorListPushBack">(table,
+                            [](auto& op) { return with_item(op, ItemList::of(op, 0).size(), op[1], true); });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-namespace weft::detail::inline WEFT_ISA::importing {
+// ---- weft/interchange/tensorflow/import/math_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_MATH_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_MATH_OPS_HPP
 
-/// What goes before each name of an import.
-inline std::string name_prefix(GraphBuilder& graph, const std::string& scope) {
-  return graph.names.scoped(scope.empty() ? "" : scope + '/');
+// Elementwise ops.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// With `incompatible_shape_error` off, Equal and NotEqual call tensors unequal whose shapes do not
+/// broadcast.
+inline bool are_incomparable(const NodeDefUse& op) {
+  const auto is_scalar = [&](int input) { return (*op.expansion.graph)[op[input].node()].shape == Shape{}; };
+  if (op.flag("incompatible_shape_error", true) || is_scalar(0) || is_scalar(1)) return false;
+  for (int axis = 1; axis <= lesser(op.rank(0), op.rank(1)); ++axis) {
+    const auto is_single = [&](int input) {
+      return NodeDefUse::partial_shape(op[input])[op.rank(input) - axis] == 1;
+    };
+    if (!is_single(0) && !is_single(1) && op.extent(0, -axis) != op.extent(1, -axis)) return true;
+  }
+  return false;
 }
 
-/// Keeps every node that `build` adds, or none if it throws. A ValueError then starts with `function`.
-void add_all_or_none(auto& graph, std::string_view function, const auto& build) {
-  try {
-    graph.add_batch([&] {
-      const int first = graph.size();
-      build();
-      std::vector<int> added(static_cast<std::size_t>(graph.size() - first));
-      std::iota(added.begin(), added.end(), first);
-      return added;
-    });
-  } catch (const ValueError& error) {
-    fail<ValueError>(function, ": ", error.what());
-  }
+WEFT_SHARED inline void add_math_ops(Converters& table) {
+  add_namesakes<Abs, Neg, Sign, Floor, Ceil, Square, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Sin, Cos, Tan, Tanh,
+                Erf, Erfc, IsNan, LogicalNot, Relu, Sigmoid, Softplus>(table);
+  add_namesakes<Sub, Mul, DivNoNan, Pow, Atan2, Minimum, Maximum, Less, LessEqual, Greater, GreaterEqual,
+                LogicalAnd, LogicalOr>(table);
+
+  add<"Round Rint", Round>(table);
+  add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
+  add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
+  add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
+  add<"Cast">(table, [](auto& op) {
+    const auto x = as_type(op[0], op.type("DstT"));
+    const DataType to = *op.attr("DstT").type;
+    op.expect(to != DataType::DT_STRING, "it cannot make strings");
+    op.expect(!op.flag("Truncate") || !is_floating(x.dtype()), "weft does not support Truncate");
+    return to == DataType::DT_HALF || to == DataType::DT_BFLOAT16 ? round_to(x, *to_dtype(to)) : x;
+  });
+
+  add<"Relu6">(table, [](auto& op) { return clip(op[0], 0, 6); });
+  add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
+  add<"LeakyRelu">(table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.real("alpha", 0.2F)); });
+  add<"Elu">(table, [](auto& op) { return where(op[0] < 0, expm1(op[0]), op[0]); });
+  add<"Selu">(table, [](auto& op) {
+    return where(op[0] < 0, 1.7580993408473768 * expm1(op[0]), 1.0507009873554805 * op[0]);
+  });
+
+  add<"Add AddV2", Add>(table);
+  add<"Div RealDiv", Div>(table);
+  add<"MulNoNan">(table, [](auto& op) { return where(op[1] == 0, 0, op[0] * op[1]); });
+  add<"SquaredDifference">(table, [](auto& op) { return square(op[0] - op[1]); });
+  add<"ClipByValue">(table, [](auto& op) { return maximum(minimum(op[0], op[2]), op[1]); });
+  add<"AddN">(table, [](auto& op) { return accumulate_n(op.range(0, op.size())); });
+  add<"Mod TruncateMod">(table, [](auto& op) { return fmod(op[0], op[1]); });
+  add<"FloorMod">(table, [](auto& op) { return remainder(op[0], op[1]); });
+  add<"FloorDiv">(table, [](auto& op) {
+    const auto ratio = op[0] / op[1];
+    if (is_floating(ratio.dtype())) return floor(ratio);
+    return where(has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
+  });
+  add<"TruncateDiv">(table, [](auto& op) {
+    const auto ratio = op[0] / op[1];
+    return is_floating(ratio.dtype()) ? sign(ratio) * floor(abs(ratio)) : ratio;
+  });
+
+  add<"Equal">(table, [](auto& op) {
+    return are_incomparable(op) ? op.number(DType::boolean, false) : op[0] == op[1];
+  });
+  add<"NotEqual">(table, [](auto& op) {
+    return are_incomparable(op) ? op.number(DType::boolean, true) : op[0] != op[1];
+  });
+  add<"SelectV2", Where>(table);
+  add<"Select">(table, [](auto& op) {
+    if (op.rank(0) != 1 || op.rank(1) <= 1) return where(op[0], op[1], op[2]);
+    return where(apply_with<AlongAxis>(axis<0>, op[0], op[1]), op[1], op[2]);  // a vector picks whole rows
+  });
 }
 
-/// What the importers of all frameworks share: the graph, the names of its new nodes, and the limits.
-class ImporterBase {
- protected:
-  ImporterBase(GraphBuilder& graph, const auto& options)
-      : graph_(graph),
-        prefix_(name_prefix(graph, options.scope)),
-        budget_(std::make_shared<Budget>(options.limits)) {
-    for (const auto& entry : options.input_map) graph.expect_own(entry.second);
-  }
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
 
-  /// A name of the file as the graph will have it. No node may have that yet.
-  std::string claim(const std::string& name) const {
-    if (graph_.names.find(prefix_ + name) >= 0)
-      fail<ValueError>("the graph already has a node named ", excerpt(prefix_ + name),
-                       ": import under another scope");
-    return prefix_ + name;
-  }
+// ---- weft/interchange/tensorflow/import/reduction_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_REDUCTION_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_REDUCTION_OPS_HPP
 
-  static std::string result_name(const std::string& op_name, std::size_t result) {
-    return result == 0 ? op_name : text(op_name, ':', result);
-  }
+// Ops that work along axes.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
 
-  /// Charges the limits for an op's nodes, each of which holds `text_size` bytes of names.
-  void count_results(const ImportedOpBase& op, std::size_t input_count, std::size_t text_size) const {
-    budget_->count_nodes(op.result_count, input_count);
-    budget_->take(op.result_count * text_size);
-  }
+/// TensorFlow keeps the type of an integer's sum, where weft widens it.
+template <template <Reduced> class Op>
+Value reduced(const auto& op, Value x) {
+  const auto along = axes(op.dims(1));
+  const bool keeps_axes = op.flag("keep_dims");
+  if (along.given.axis.empty()) return x;
+  return as_type(keeps_axes ? reduce<Op>(x, along, keepdims) : reduce<Op>(x, along), x.dtype());
+}
 
-  GraphBuilder& graph_;
-  std::string prefix_;
-  std::shared_ptr<Budget> budget_;
-};
+/// The extreme of no elements is the far end of the type's range.
+template <bool Greatest, template <Reduced> class Op>
+Value extreme(const auto& op) {
+  if (element_count(op.partial_shape(op[0])) != 0) return reduced<Op>(op, op[0]);
+  return reduced<Sum>(op, op[0]) + visit_dtype(op[0].dtype(), [&]<class T>(T) {
+           return op.number(dtype_of<T>, Selecting<Greatest>::template identity<T>());
+         });
+}
 
-}  // namespace weft::detail::inline WEFT_ISA::importing
+WEFT_SHARED inline void add_reductions(Converters& table) {
+  add<"Sum">(table, [](auto& op) { return reduced<Sum>(op, op[0]); });
+  add<"Prod">(table, [](auto& op) { return reduced<Prod>(op, op[0]); });
+  add<"Max">(table, [](auto& op) { return extreme<true, Max>(op); });
+  add<"Min">(table, [](auto& op) { return extreme<false, Min>(op); });
+  add<"All">(table, [](auto& op) { return reduced<All>(op, op[0]); });
+  add<"Any">(table, [](auto& op) { return reduced<Any>(op, op[0]); });
+  add<"Mean">(table, [](auto& op) {
+    if (is_floating(op[0].dtype())) return reduced<Mean>(op, op[0]);
+    const auto total = reduced<Sum>(op, as_type(op[0], total_type(op[0].dtype())));  // checks the axes
+    Index count = 1;
+    for (const Index each : op.dims(1)) count *= op.extent(0, each);
+    return as_type(total / count, op[0].dtype());
+  });
+  add<"ArgMax">(table, [](auto& op) {
+    return as_type(argmax(op[0], axes(op.scalar(1))), op.type("output_type", DataType::DT_INT64));
+  });
+  add<"ArgMin">(table, [](auto& op) {
+    return as_type(argmin(op[0], axes(op.scalar(1))), op.type("output_type", DataType::DT_INT64));
+  });
+  add<"Cumsum">(table, [](auto& op) {
+    return as_type(
+        cumsum(op[0], axes(op.scalar(1)), {.exclusive = op.flag("exclusive"), .reverse = op.flag("reverse")}),
+        op[0].dtype());
+  });
+  add<"TopK TopKV2">(table, [](auto& op) {
+    const auto [values, positions] = top_k(op[0], op.size() > 1 ? op.scalar(1) : op.integer("k"));
+    return Values{values, as_type(positions, op.type("index_type", DataType::DT_INT32))};
+  });
+  add<"Softmax">(table, [](auto& op) { return softmax(op[0]); });
+  add<"LogSoftmax">(table, [](auto& op) { return log_softmax(op[0]); });
+  add<"SoftmaxCrossEntropyWithLogits">(table, [](auto& op) {
+    const auto logits = weft::apply<BroadcastLike>(op[0], op[1]);
+    return Values{softmax_cross_entropy_with_logits(logits, op[1]), softmax(logits) - op[1]};
+  });
+  add<"SparseSoftmaxCrossEntropyWithLogits">(table, [](auto& op) {
+    const auto labels = as_type(one_hot(op[1], {.depth = op.extent(0, -1)}), op[0].dtype());
+    return Values{sparse_softmax_cross_entropy_with_logits(op[0], op[1]), softmax(op[0]) - labels};
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
 // ---- weft/interchange/tensorflow/import/result_types.hpp
@@ -2751,12 +3224,9 @@ class ImporterBase {
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_RESULT_TYPES_HPP
 
 #include <optional>
-#include <vector>
 
 // What an import can tell of each tensor before any run.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-using importing::TensorType;
 
 /// Whether the shapes of the results depend on which branch, feed or iteration a run takes, so that a trial
 /// would mislead.
@@ -2778,16 +3248,15 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
     return DType::boolean;
   if (is_one_of(node.op, "Rank TensorArraySizeV3 TensorListLength") || (result == 1 && is_merge(node)))
     return DType::int32;
-  if (result == 1 && is_one_of(node.op, "TopK TopKV2"))
-    return known(attr_of(node, "index_type").type.value_or(DataType::DT_INT32));
-  if (is_one_of(node.op, "Shape ShapeN Size VariableShape"))
-    return known(attr_of(node, "out_type").type.value_or(DataType::DT_INT32));
-  if (is_one_of(node.op, "ArgMax ArgMin Where"))
-    return known(attr_of(node, "output_type").type.value_or(DataType::DT_INT64));
+  const auto named_by = [&](const char* key, DataType usual = DataType::DT_INT32) {
+    return known(attr_of(node, key).type.value_or(usual));
+  };
+  if (result == 1 && is_one_of(node.op, "TopK TopKV2")) return named_by("index_type");
+  if (is_one_of(node.op, "Shape ShapeN Size VariableShape")) return named_by("out_type");
+  if (is_one_of(node.op, "ArgMax ArgMin Where")) return named_by("output_type", DataType::DT_INT64);
+  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs")) return named_by("T");
+  if (node.op == "Range") return named_by("Tidx");
   if (is_one_of(node.op, "ResizeBilinear Dequantize")) return DType::float32;
-  if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs"))
-    return known(attr_of(node, "T").type.value_or(DataType::DT_INT32));
-  if (node.op == "Range") return known(attr_of(node, "Tidx").type.value_or(DataType::DT_INT32));
   for (const std::string key : {"Tout", "output_types", "component_types", "dtypes", "out_type", "DstT",
                                 "dtype", "element_dtype", "Tparams", "T"}) {
     const AttrValue& value = attr_of(node, key);
@@ -2844,6 +3313,385 @@ inline TensorType declared_result(const Statement& statement, const Values& oper
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
+// ---- weft/interchange/tensorflow/import/shape_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHAPE_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHAPE_OPS_HPP
+
+#include <algorithm>
+#include <vector>
+
+// Ops that tell or change shapes.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+WEFT_SHARED inline void add_shape_ops(Converters& table) {
+  add<"Shape ShapeN VariableShape">(table, [](auto& op) {
+    Values shapes;
+    for (int input = 0; input < op.size(); ++input)
+      shapes.push_back(
+          op.constant(op.type("out_type", DataType::DT_INT32), {op.rank(input)}, op.shape(input)));
+    return shapes;
+  });
+  add<"Size">(table, [](auto& op) {
+    return op.number(op.type("out_type", DataType::DT_INT32), element_count(op.shape(0)));
+  });
+  add<"Rank">(table, [](auto& op) { return op.number(DType::int32, op.rank(0)); });
+  add<"BroadcastArgs">(table, [](auto& op) {
+    const Shape joined = broadcast_shapes("BroadcastArgs", op.extents(0), op.extents(1));
+    return op.constant(op[0].dtype(), {joined.size()}, joined);
+  });
+  add<"Reshape">(table, [](auto& op) {
+    Shape shape = op.dims(1);
+    if (Index* inferred = std::ranges::find(shape, -1);
+        inferred != shape.end() && std::ranges::count(shape, 0) > 0) {
+      Shape rest = shape;  // TensorFlow infers the extent as if the empty axes were not there
+      Shape given = op.shape(0);
+      for (Shape* each : {&rest, &given}) std::ranges::replace(*each, 0, 1);
+      *inferred = Reshape::shape({rest}, {&given, 1})[static_cast<int>(inferred - shape.begin())];
+    }
+    return reshape(op[0], shape);
+  });
+  add<"ExpandDims">(table, [](auto& op) { return expand_dims(op[0], axes(op.scalar(1))); });
+  add<"Squeeze">(table, [](auto& op) {
+    const Dims listed = op.list("squeeze_dims");
+    Dims dropped;
+    for (int each = 0; each < op.rank(0); ++each) {
+      const auto names_it = [&](Index given) { return resolve_axis("Squeeze", given, op.rank(0)) == each; };
+      if (listed.empty() ? op.extent(0, each) == 1 : std::ranges::any_of(listed, names_it))
+        dropped.push_back(each);
+    }
+    return squeeze(op[0], axes(dropped));
+  });
+  add<"Transpose">(table, [](auto& op) { return transpose(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
+  add<"InvertPermutation">(table, [](auto& op) {
+    const std::vector<Index> order = op.template elements<Index>(op.of_rank(0, 1));
+    std::vector<Index> inverse(order.size(), -1);
+    for (Index position = 0; const Index each : order) {
+      const auto place = static_cast<std::size_t>(each);
+      op.expect(place < order.size() && inverse[place] < 0, "the input is not a permutation");
+      inverse[place] = position++;
+    }
+    return op.constant(op[0].dtype(), {inverse.size()}, inverse);
+  });
+  add<"BroadcastTo">(table, [](auto& op) {
+    if (!broadcasts_to(op.shape(0), op.extents(1)))
+      fail<ShapeError>("shape ", op.shape(0), " does not broadcast to ", op.extents(1));
+    return spread(op, op[0], op.extents(1));
+  });
+  add<"Tile">(table, [](auto& op) { return tile(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
+  add<"Pack">(table, [](auto& op) { return stack(axes(op.integer("axis", 0)), op.range(0, op.size())); });
+  add<"ConcatV2">(
+      table, [](auto& op) { return concat(axes(op.scalar(op.size() - 1)), op.range(0, op.size() - 1)); });
+  add<"Concat">(table, [](auto& op) { return concat(axes(op.scalar(0)), op.range(1, op.size())); });
+  add<"Pad PadV2">(table, [](auto& op) {
+    const auto [before, after] = op.pairs(1, op.rank(0));
+    const auto padded = pad(op[0], {before, after});
+    if (op.size() < 3) return padded;
+    return where(pad(weft::apply<BroadcastLike>(op.done(), op[0]), {before, after}), padded,
+                 op.of_rank(2, 0));
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/import/slicing_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+// Ops that pick elements.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+Values split_into(const auto& op, int input, Index along, const std::vector<Index>& sizes) {
+  const int axis = resolve_axis("Split", along, op.rank(input));
+  Values parts;
+  Index start = 0;
+  for (const Index size : sizes) {
+    op.expect(op.bounded(size) >= 0, "a part has size ", size);
+    parts.push_back(sliced_along(op[input], axis, weft::range(start, start + size)));
+    start += size;
+  }
+  if (start != op.extent(input, axis))
+    fail<ShapeError>(sizes.size(), " parts of ", start, " in all do not make up axis ", axis, " of shape ",
+                     op.partial_shape(op[input]));
+  return parts;
+}
+
+/// Indices outside [0, extent) become -1, so that they stay out of range when axes are joined.
+Value joined_index(auto outer, auto inner, Index extent) {
+  return where(outer >= 0 && inner >= 0 && inner < extent, outer * extent + inner, -1);
+}
+
+/// The first `batch` axes of the indices go with those of the data.
+Value gather_in_batches(const auto& op, int axis, int batch) {
+  const Shape data = op.shape(0);
+  const Shape given = op.shape(1);
+  op.expect(batch >= 0 && batch <= axis && batch <= given.size() &&
+                std::equal(data.begin(), data.begin() + batch, given.begin()),
+            "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
+  const Index count = extent_product(data, 0, batch);
+  const Index rows = extent_product(data, batch, axis);
+  const auto picks =
+      reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
+  const auto flat = joined_index(op.counting({count, rows, 1}), picks, data[axis]);
+  Shape result = data;
+  result.erase(axis);
+  for (int each = batch; each < given.size(); ++each) result.insert(axis + each - batch, given[each]);
+  return reshape(
+      gather(reshape(op[0], Shape{count * rows * data[axis], extent_product(data, axis + 1, data.size())}),
+             flat),
+      result);
+}
+
+WEFT_SHARED inline void add_slicing_ops(Converters& table) {
+  add<"StridedSlice">(table, [](auto& op) {
+    const std::vector<Index> begin = op.integers(1);
+    const std::vector<Index> end = op.integers(2);
+    const std::vector<Index> steps = op.integers(3);
+    op.expect(end.size() == begin.size() && steps.size() == begin.size() && begin.size() < 32,
+              "begin, end and strides must be equally long");
+    const auto mask = [&](const char* key) {
+      return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
+    };
+    const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
+    const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
+    op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
+    const int named =
+        static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
+    op.attributes.pass_over("begin_mask end_mask shrink_axis_mask");  // an earlier mask may cover every entry
+    Slicing by;
+    Dims added;
+    int result_axis = 0;
+    for (std::size_t i = 0; i < begin.size(); ++i) {
+      if (has("ellipsis_mask", i)) {
+        for (int left = op.rank(0) - named; left > 0; --left, ++result_axis) by.add(weft::range());
+      } else if (has("new_axis_mask", i)) {
+        added.push_back(result_axis++);
+      } else if (has("shrink_axis_mask", i)) {
+        op.expect(steps[i] > 0, "an index must have a positive stride");
+        by.add(clamped(begin[i]));
+      } else {
+        by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
+                           has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
+                           clamped(steps[i])));
+        ++result_axis;
+      }
+    }
+    return added.empty() ? sliced(op[0], by) : expand_dims(sliced(op[0], by), axes(added));
+  });
+  add<"Slice">(table, [](auto& op) {
+    const Dims begin = op.dims(1);
+    const Dims size = op.dims(2);
+    op.expect(begin.size() == op.rank(0) && size.size() == op.rank(0),
+              "begin and size need a number for each axis");
+    Slicing by;
+    for (int axis = 0; axis < begin.size(); ++axis) {
+      const Index end = size[axis] == -1 ? op.extent(0, axis) : begin[axis] + size[axis];
+      if (begin[axis] < 0 || end < begin[axis] || end > op.extent(0, axis))
+        fail<ShapeError>("begin ", begin, " and size ", size, " do not fit shape ", op.partial_shape(op[0]));
+      by.add(weft::range(begin[axis], end));
+    }
+    return sliced(op[0], by);
+  });
+  add<"Split">(table, [](auto& op) {
+    const Index count = op.integer("num_split");
+    op.expect(count > 0 && count <= most_results, "num_split is ", count);
+    return split_into(
+        op, 1, op.scalar(0),
+        std::vector<Index>(static_cast<std::size_t>(count), op.extent(1, op.scalar(0)) / count));
+  });
+  add<"SplitV">(table, [](auto& op) {
+    std::vector<Index> sizes = op.integers(1);
+    op.expect(sizes.size() <= most_results, "it has too many results");
+    op.expect(op.integer("num_split", std::ssize(sizes)) == std::ssize(sizes), "num_split is not the ",
+              sizes.size(), " of its sizes");
+    Index given = 0;
+    for (const Index size : sizes) given += op.bounded(size);
+    if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
+      *rest = op.extent(0, op.scalar(2)) - given - 1;
+    return split_into(op, 0, op.scalar(2), sizes);
+  });
+  add<"Unpack">(table, [](auto& op) {
+    const int axis = resolve_axis("Unpack", op.integer("axis", 0), op.rank(0));
+    if (op.extent(0, axis) != op.integer("num"))
+      fail<ShapeError>("axis ", axis, " of shape ", op.partial_shape(op[0]), " does not have extent ",
+                       op.integer("num"));
+    op.expect(op.integer("num") <= most_results, "it has too many results");
+    Values parts;
+    for (Index each = 0; each < op.extent(0, axis); ++each) parts.push_back(sliced_along(op[0], axis, each));
+    return parts;
+  });
+  add<"ReverseV2">(table, [](auto& op) {
+    const AxisSet reversed = resolve_axes("ReverseV2", op.dims(1), op.rank(0));
+    Slicing by;
+    for (int axis = 0; axis < op.rank(0); ++axis) by.add(weft::range({}, {}, reversed.has(axis) ? -1 : 1));
+    return sliced(op[0], by);
+  });
+  add<"MirrorPad">(table, [](auto& op) {
+    const auto [before, after] = op.pairs(1, op.rank(0));
+    const Index skipped = op.choice("mode", "REFLECT SYMMETRIC") == "REFLECT" ? 1 : 0;
+    auto x = op[0];
+    for (int axis = 0; axis < before.size(); ++axis) {
+      if (before[axis] + after[axis] == 0) continue;
+      const Index extent = op.extent(0, axis);
+      op.expect(greater(before[axis], after[axis]) + skipped <= extent, "the padding exceeds axis ", axis);
+      const auto mirrored = sliced_along(x, axis, weft::range({}, {}, -1));
+      x = concat(axes(axis),
+                 sliced_along(mirrored, axis, weft::range(extent - skipped - before[axis], extent - skipped)),
+                 x, sliced_along(mirrored, axis, weft::range(skipped, skipped + after[axis])));
+    }
+    return x;
+  });
+  add<"Gather GatherV2 ResourceGather">(table, [](auto& op) {
+    Index batch = op.integer("batch_dims", 0);
+    if (batch == 0) return gather(op[0], op[1], axes(op.size() > 2 ? op.scalar(2) : 0));
+    batch = resolve_axis("GatherV2", batch < 0 ? batch + op.rank(1) : batch, op.rank(1) + 1);
+    return gather_in_batches(op, resolve_axis("GatherV2", op.size() > 2 ? op.scalar(2) : batch, op.rank(0)),
+                             static_cast<int>(batch));
+  });
+  add<"GatherNd">(table, [](auto& op) {
+    Shape data = op.shape(0);
+    Shape picks = op.shape(1);
+    const Index depth = op.extent(1, -1);
+    op.expect(depth <= data.size(), "indices of shape ", picks, " name more axes than shape ", data, " has");
+    picks.erase(picks.size() - 1);
+    auto flat = spread(op, op.number(DType::int64, 0), picks);
+    data.insert(0, 1);
+    for (Index axis = 0; axis < depth; ++axis) {
+      flat = joined_index(flat, as_type(sliced_along(op[1], picks.size(), axis), DType::int64), data[1]);
+      data[0] *= data[1];
+      data.erase(1);
+    }
+    const auto rows = reshape(op[0], data);
+    const std::string policy = op.attr("bad_indices_policy").s.value_or("");
+    if (policy.empty() || op.choice("bad_indices_policy", "DEFAULT ERROR IGNORE") != "IGNORE")
+      return gather(rows, flat);
+    Dims zero_row = Dims::filled(data.size(), 0);
+    zero_row[0] = 1;
+    return gather(pad(rows, {.before = zero_row}), flat + 1);
+  });
+  // Zeros outside so many diagonals below and above the main one. A negative count keeps them all.
+  add<"MatrixBandPart">(table, [](auto& op) {
+    const auto below = op.counting({op.extent(0, -2), 1}) - op.counting({op.extent(0, -1)});
+    const auto lower = as_type(op.of_rank(1, 0), DType::int64);
+    const auto upper = as_type(op.of_rank(2, 0), DType::int64);
+    return where((lower < 0 || below <= lower) && (upper < 0 || -below <= upper), op[0],
+                 op.number(op[0].dtype(), 0));
+  });
+  add<"Where">(table, [](auto& op) {
+    const Shape shape = op.shape(0);
+    const Dims strides = row_major_strides(shape);
+    const std::vector<double> elements = op.template elements<double>(op[0]);
+    const Index count = std::ssize(elements) - std::ranges::count(elements, 0.0);
+    auto places = op.template buffer<Index>(count * shape.size());
+    auto next = places.begin();
+    for (Index position = 0; const double element : elements) {
+      for (int axis = 0; element != 0 && axis < shape.size(); ++axis)
+        *next++ = position / strides[axis] % shape[axis];
+      ++position;
+    }
+    return op.constant(DType::int64, {count, shape.size()}, places);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/import/source_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SOURCE_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SOURCE_OPS_HPP
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <string>
+
+// Ops that make a tensor of some shape.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// Each string's bytes along a new last axis, with zeros after the shorter ones.
+inline Tensor string_bytes(const TensorProto& proto, Budget& budget) {
+  std::optional<Shape> shape = to_shape(proto.tensor_shape);
+  if (!shape || !is_known(*shape)) fail<ShapeError>("the shape must be fully known");
+  const auto count = static_cast<std::size_t>(element_count(*shape));
+  NodeDefUse::expect(proto.tensor_content.empty(), "weft does not support strings in tensor_content");
+  std::size_t longest = 0;
+  for (const std::string& each : proto.string_val) longest = (std::max)(longest, each.size());
+  shape->push_back(static_cast<Index>(longest));
+  budget.take_declared(DType::uint8, *shape);
+  Tensor bytes(DType::uint8, *shape);
+  for (std::size_t i = 0; longest > 0 && i < count; ++i)
+    std::ranges::copy(proto.string_val[(std::min)(i, proto.string_val.size() - 1)],
+                      bytes.data<std::uint8_t>() + i * longest);
+  return bytes;
+}
+
+template <class T>
+Value counted(const auto& op) {
+  const T start = op.template scalar<T>(0);
+  const T delta = op.template scalar<T>(2);
+  const long double span = static_cast<long double>(op.template scalar<T>(1)) - start;
+  op.expect(delta != 0 && (span == 0 || (span > 0) == (delta > 0)), "steps of ", delta, " do not lead from ",
+            start, " to ", op.template scalar<T>(1));
+  using Quotient = std::conditional_t<std::is_integral_v<T>, long double, T>;
+  const long double count = std::ceil(static_cast<Quotient>(span) / static_cast<Quotient>(delta));
+  op.expect(count <= 0x1p40L, "the range is too long");
+  op.expansion.budget().expect_declarable(op[0].dtype(), {static_cast<Index>(count)});
+  auto numbers = op.template buffer<T>(static_cast<Index>(count));
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    if constexpr (std::is_integral_v<T>) {
+      numbers[i] = i == 0 ? start : numbers[i - 1] + delta;  // a product might overflow
+    } else {
+      const volatile T offset = static_cast<T>(i) * delta;  // rounded before the sum, as in TensorFlow
+      numbers[i] = start + offset;
+    }
+  }
+  return op.constant(op[0].dtype(), {numbers.size()}, numbers);
+}
+
+/// Random numbers are weft's own, and differ between runs and between nodes.
+Value uniform(const auto& op, Index stream) {
+  const Hash given = mix(op.attr("seed").i.value_or(0), op.attr("seed2").i.value_or(0));
+  const Index seed = static_cast<Index>(mix(mix(given, op.expansion.graph->size()), stream) >> 2);
+  const auto like = spread(op, op.number(op.type("dtype"), 0), op.extents(0));
+  return weft::apply<RandomUniform>(like, op.expansion.run_number() + seed);
+}
+
+WEFT_SHARED inline void add_source_ops(Converters& table) {
+  add<"Const">(table, [](auto& op) {
+    if (op.statement.constant) return op.expansion.constant(op.statement.constant);
+    const auto& value = op.required("value").tensor;
+    op.expect(static_cast<bool>(value), "its value must be a tensor");
+    const auto read = value->dtype == DataType::DT_STRING ? string_bytes : read_constant;
+    return op.expansion.constant(read(*value, op.expansion.budget()));
+  });
+  add<"Fill">(table, [](auto& op) { return spread(op, op.of_rank(1, 0), op.extents(0)); });
+  add<"ZerosLike OnesLike">(table, [](auto& op) {
+    return weft::apply<BroadcastLike>(op.number(op[0].dtype(), op.node.op == "OnesLike" ? 1 : 0), op[0]);
+  });
+  add<"Range">(table, [](auto& op) {
+    const DType dtype = op[0].dtype();
+    return dtype == DType::float32   ? counted<float>(op)
+           : dtype == DType::float64 ? counted<double>(op)
+                                     : counted<Index>(op);
+  });
+  add<"RandomUniform">(table, [](auto& op) { return uniform(op, 0); });
+  add<"RandomStandardNormal">(table, [](auto& op) {
+    return sqrt(-2 * log(1 - uniform(op, 0))) * cos(2 * std::numbers::pi * uniform(op, 1));
+  });
+  add<"OneHot">(table, [](auto& op) {
+    const OneHotOptions options{.depth = op.bounded(op.scalar(1)),
+                                .axis = resolve_axis("OneHot", op.integer("axis", -1), op.rank(0) + 1)};
+    return where(one_hot<bool>(op[0], options), op.of_rank(2, 0), op.of_rank(3, 0));
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
 // ---- weft/interchange/tensorflow/import/variable_values.hpp
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_VARIABLE_VALUES_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_VARIABLE_VALUES_HPP
@@ -2855,6 +3703,7 @@ inline TensorType declared_result(const Statement& statement, const Values& oper
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -2864,7 +3713,6 @@ inline TensorType declared_result(const Statement& statement, const Values& oper
 
 #include <cstddef>
 #include <map>
-#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -2974,16 +3822,7 @@ class RestorationFinder {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-// ---- weft/interchange/tensorflow/import/shared_variables.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHARED_VARIABLES_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHARED_VARIABLES_HPP
-
-#include <map>
-#include <string>
-#include <tuple>
-#include <vector>
-
-// Variable nodes with one `shared_name` in one `container` are one variable.
+// Which of a GraphDef's nodes are one variable, and where among a checkpoint's tensors each finds its value.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 inline bool is_variable(const NodeDef& node) { return is_one_of(node.op, "Variable VariableV2 VarHandleOp"); }
@@ -2991,7 +3830,8 @@ inline bool is_variable(const NodeDef& node) { return is_one_of(node.op, "Variab
 /// By the name of a variable's node: the other nodes that are the same variable.
 using Aliases = std::map<std::string, std::vector<std::string>>;
 
-/// Keeps the first node of each variable, and makes the others references to it.
+/// Nodes with one `shared_name` in one `container` are one variable. This keeps the first node of each, and
+/// makes the others references to it.
 inline Aliases join_shared_variables(std::vector<NodeDef>& nodes) {
   constexpr std::string_view anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";  // TensorFlow's mark
   std::map<std::tuple<bool, std::string, std::string>, const NodeDef*> first_nodes;
@@ -3012,11 +3852,6 @@ inline Aliases join_shared_variables(std::vector<NodeDef>& nodes) {
   }
   return aliases;
 }
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// A box within a tensor.
 struct Region {
@@ -3179,21 +4014,27 @@ class VariableValues {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
-namespace weft::detail::inline WEFT_ISA::tensorflow {
+namespace weft {
+namespace detail::inline WEFT_ISA::tensorflow {
+
+WEFT_SHARED inline const Converters& converters() {
+  static const Converters& all =
+      make_table<NodeDefUse>({add_math_ops, add_reductions, add_source_ops, add_shape_ops, add_slicing_ops,
+                              add_image_ops, add_layer_ops, add_control_ops, add_list_ops, add_gradient_ops});
+  return all;
+}
 
 /// Adds a node to a Graph for each tensor of a GraphDef.
-template <class...>
-class Importer : importing::ImporterBase {
+WEFT_SHARED class Importer : ImporterBase {
  public:
   ImportedGraphDef imported;
 
-  Importer(GraphBuilder& graph, GraphDef def, const GraphDefImportOptions& options,
-           const Converters& converters)
+  Importer(GraphBuilder& graph, GraphDef def, const GraphDefImportOptions& options)
       : ImporterBase(graph, options),
         producer_(def.versions.producer),
         trial_(budget_),
         context_(
-            new Context{converters, Library(std::move(def.library), *budget_), options.limits, prefix_}) {
+            new Context{converters(), Library(std::move(def.library), *budget_), options.limits, prefix_}) {
     for (NodeDef& node : def.node) {
       if (node.name.empty() || node.name.find_first_of(":^") != std::string::npos)
         fail<ValueError>(excerpt(node.name), " is not a name for a node");
@@ -3344,7 +4185,7 @@ class Importer : importing::ImporterBase {
   }
 
   int producer_;
-  importing::Trial trial_;
+  Trial trial_;
   std::shared_ptr<const Context> context_;
   Aliases aliases_;
   std::optional<VariableValues> values_;
@@ -3352,21 +4193,6 @@ class Importer : importing::ImporterBase {
   std::map<Key, Made> mapped_;
   std::unordered_map<std::string, std::size_t> used_results_;
 };
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/initializer.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_INITIALIZER_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_INITIALIZER_HPP
-
-#include <string>
-#include <vector>
-
-// The op that a SavedModel runs once it is restored. It is usually a group, most of which fills lookup tables
-// or names assets. weft has neither, and a fetch that needs them says so. The rest sets variables, and is
-// run.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
 
 /// The members of a group of ops that assign to a variable, themselves or through their inputs. The import's
 /// nodes start at `first`.
@@ -3388,9 +4214,11 @@ inline std::vector<int> assigning_members(const GraphBuilder& graph, int first, 
   return members;
 }
 
-template <class...>
-void run_initializer(GraphBuilder& builder, const Graph& graph, int first, const std::string& name,
-                     const Limits& limits) {
+/// Runs the op that a SavedModel runs once it is restored. That is usually a group, most of which fills
+/// lookup tables or names assets. weft has neither, and a fetch that needs them says so. The rest sets
+/// variables.
+WEFT_SHARED inline void run_initializer(GraphBuilder& builder, const Graph& graph, int first,
+                                        const std::string& name, const Limits& limits) {
   const int initializer = builder.names.find(name);
   if (initializer < first) fail<ValueError>("the SavedModel's initializer ", excerpt(name), " is not in it");
   Budget budget(limits);
@@ -3403,1094 +4231,6 @@ void run_initializer(GraphBuilder& builder, const Graph& graph, int first, const
   } catch (const Error& error) {
     fail<ValueError>("the SavedModel's initializer ", excerpt(name), " fails: ", error.what());
   }
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/layer_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LAYER_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LAYER_OPS_HPP
-
-#include <string>
-
-// ---- weft/interchange/tensorflow/import/dequantize.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_DEQUANTIZE_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_DEQUANTIZE_HPP
-
-#include <limits>
-#include <string>
-
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// Dequantize: the floats that integers stand for, given the floats at the two ends of their range. Each mode
-/// keeps TensorFlow's order of operations, since MIN_FIRST rounds on the way.
-Value dequantized(const auto& op) {
-  if (!is_integer(op[0].dtype())) fail<TypeError>("it needs quantized integers, not ", op[0].dtype());
-  const auto [lowest, highest] = visit_dtype(op[0].dtype(), []<class T>(T) {
-    return std::pair<double, double>(std::numeric_limits<T>::lowest(), (std::numeric_limits<T>::max)());
-  });
-  const Index per = op.integer("axis", -1);
-  const auto end_of_range = [&](int input) {
-    return per == -1 ? reshape(op[input], Shape{}) : apply_with<AlongAxis>(axes(per), op[input], op[0]);
-  };
-  const auto low = end_of_range(1);
-  const auto high = end_of_range(2);
-  const std::string mode = op.choice("mode", "MIN_COMBINED MIN_FIRST SCALED");
-  const double lowest_used = op.flag("narrow_range") ? lowest + 1 : lowest;  // only SCALED heeds it
-  auto x = as_type(op[0], DType::float32);
-  if (mode == "SCALED") {
-    x = x * (lowest == 0 ? high / highest : maximum(low / lowest_used, high / highest));
-  } else if (const auto step = (high - low) / (highest - lowest); mode == "MIN_COMBINED") {
-    x = (x - lowest) * step + low;
-  } else {
-    const auto steps = as_type(abs(low / step), DType::float64);
-    const auto whole_steps = sign(low) * as_type(floor(steps + 0.5), DType::float32);
-    x = (where(low == high, low, whole_steps * step) - lowest * step) + x * step;
-  }
-  const bool is_narrow = op.attr("dtype").type == DataType::DT_BFLOAT16;
-  return is_narrow ? round_to(x, DType::bfloat16) : x;
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// Convolutions, pooling, normalisation and quantization.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// A window's attributes, which TensorFlow gives for all four axes.
-struct WindowAttrs {
-  const NodeDefUse& op;
-  Layout layout = has_channels_first(op) ? Layout::nchw : Layout::nhwc;
-  std::string padding = op.required("padding").s ? op.choice("padding", "VALID SAME EXPLICIT") : "VALID";
-  int height = layout == Layout::nchw ? 2 : 1;
-  int channel = layout == Layout::nchw ? 1 : 3;
-
-  Dims spatial(const char* key, const Dims& given) const {
-    NodeDefUse::expect(given.size() == 4 && given[0] == 1 && given[channel] == 1, key, " is ", given,
-                       ", but must be four numbers with 1 for the batch and the channels");
-    return {given[height], given[height + 1]};
-  }
-
-  Dims pad() const {
-    if (padding != "EXPLICIT") return {};
-    const Dims given = op.list("explicit_paddings");
-    NodeDefUse::expect(given.size() == 8 && given[0] == 0 && given[1] == 0 && given[2 * channel] == 0 &&
-                           given[2 * channel + 1] == 0,
-                       "explicit_paddings is ", given,
-                       ", but must be four pairs with none for the batch and the channels");
-    return {given[2 * height], given[2 * height + 2], given[2 * height + 1], given[2 * height + 3]};
-  }
-
-  ConvolutionOptions convolution(Index groups) const {
-    const Dims dilations = op.list("dilations");
-    return {.stride = spatial("strides", op.list("strides")),
-            .dilate = dilations.empty() ? Dims{} : spatial("dilations", dilations),
-            .pad = pad(),
-            .num_group = groups,
-            .layout = layout,
-            .same_padding = padding == "SAME"};
-  }
-
-  PoolingOptions pooling(const Dims& sizes, const Dims& strides) const {
-    return {.kernel = spatial("ksize", sizes),
-            .stride = spatial("strides", strides),
-            .pad = pad(),
-            .layout = layout,
-            .count_include_pad = false,
-            .same_padding = padding == "SAME"};
-  }
-
-  /// A view of a filter of (height, width, in, out).
-  template <class V>
-  V weight(V filter) const {
-    return transpose(filter, layout == Layout::nchw ? Dims{3, 2, 0, 1} : Dims{3, 0, 1, 2});
-  }
-
-  static Index groups(Index channels, Index per_group) {
-    if (per_group < 1 || channels < 1 || channels % per_group != 0)
-      fail<ShapeError>("the filter's ", per_group, " input channels do not divide the input's ", channels);
-    return channels / per_group;
-  }
-};
-
-/// The gradient of a convolution by its data, which is how TensorFlow spells a transposed convolution.
-Value convolution_transposed(const auto& op) {
-  const WindowAttrs window{op};
-  const auto weight = window.weight(op.of_rank(1, 4));
-  Shape shape = op.extents(0);
-  if (shape.size() == 2) {
-    shape.insert(0, op.extent(2, 0));
-    shape.insert(window.channel, op.extent(1, 2));
-  }
-  op.expect(shape.size() == 4, "input_sizes must be two or four numbers, not ", shape);
-  const Given<ConvolutionOptions> options{
-      window.convolution(WindowAttrs::groups(shape[window.channel], op.extent(1, 2)))};
-  const Shape made = Convolution::shape(options.given, std::array{shape, op.shape_of(weight)});
-  if (made != op.shape(2))
-    fail<ShapeError>("input_sizes ", shape, " convolve to ", made, ", not to ", op.shape(2));
-  op.expansion.budget().expect_fits(
-      weight.dtype(), ConvolvingOp::padded_images(options.given, made, op.shape_of(weight), true));
-  const auto like = apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.number(weight.dtype(), 0));
-  return apply_with<Partial<ConvolvingOp, Factor::x>>(options, weight, op[2], like);
-}
-
-Value max_pooled(const auto& op) {
-  const WindowAttrs window{op};
-  const Dims sizes = op.size() > 1 ? op.dims(1) : op.list("ksize");
-  const Dims strides = op.size() > 1 ? op.dims(2) : op.list("strides");
-  const auto x = op.of_rank(0, 4);
-  if (window.layout == Layout::nhwc && sizes.size() == 4 && sizes[3] > 1) {
-    op.expect(sizes == Dims{1, 1, 1, sizes[3]} && strides == sizes,
-              "pooling over depth must have equal ksize and strides, and no other axis");
-    const Shape in = op.shape(0);
-    return (weft::max)(reshape(x, Shape{in[0], in[1], in[2], in[3] / sizes[3], sizes[3]}), axis<-1>);
-  }
-  const PoolingOptions options = window.pooling(sizes, strides);
-  if (is_floating(x.dtype())) return max_pool(x, options);
-  // Only floats are pooled, and a double holds every integer up to 2^53.
-  op.expect(size_of(x.dtype()) < 8 || op.is_true(all(abs(as_type(x, DType::float64)) < 0x1p53)),
-            "weft does not pool integers of more than 53 bits");
-  return as_type(max_pool(as_type(x, DType::float64), options), x.dtype());
-}
-
-Values batch_normalized(const auto& op) {
-  const auto channel = axes(op.choice("data_format", "NHWC NCHW NDHWC NCDHW").starts_with("NC") ? 1 : -1);
-  const float epsilon = op.real("epsilon", 1e-4F);
-  const float rate = op.real("exponential_avg_factor", 1);
-  if (!op.flag("is_training", true))
-    return {batch_norm(op[0], op[1], op[2], op[3], op[4], channel, epsilon),
-            op[3],
-            op[4],
-            op[3],
-            op[4],
-            op.number(op[1].dtype(), 0)};
-  const auto [y, mean, variance] = batch_norm_training(op[0], op[1], op[2], channel, epsilon);
-  const auto count = apply_with<Count>(AllAxes{}, op[0]) / apply_with<Count>(AllAxes{}, op[1]);
-  const auto moved = [&](int input, auto value) {
-    return rate == 1 ? value : op[input] * (1 - rate) + value * rate;
-  };
-  return {y,    moved(3, mean), moved(4, variance * (count / maximum(count - 1, 1))),
-          mean, variance,       op.number(op[1].dtype(), 0)};
-}
-
-Value quantized(const auto& op) {
-  const Index bits = op.size() > 3 ? op.scalar(3) : op.integer("num_bits", 8);
-  const IntegerRange levels({static_cast<int>(std::clamp<Index>(bits, 0, 64)), op.flag("signed_input", true),
-                             op.flag("narrow_range")});
-  const bool is_given = op.flag("range_given", op.size() > 3);
-  const Index per = op.integer("axis", -1);
-  Dims others;
-  for (int each = 0; !is_given && each < op.rank(0); ++each) {
-    if (each != per) others.push_back(each);
-  }
-  const auto given = [&](int input) {
-    return per == -1 ? op.of_rank(input, 0) : apply_with<AlongAxis>(axes(per), op[input], op[0]);
-  };
-  const auto low = is_given ? given(1) : (weft::min)(op[0], axes(others), keepdims);
-  const auto high = is_given ? given(2) : (weft::max)(op[0], axes(others), keepdims);
-  const auto with = [&](auto function) {
-    return function(op[0], low, high, op.number(low.dtype(), levels.lowest),
-                    op.number(low.dtype(), levels.highest));
-  };
-  if (op.choice("round_mode", "HALF_TO_EVEN HALF_UP") == "HALF_UP")
-    return is_given ? with(FakeQuantize<true, true>{}) : with(FakeQuantize<false, true>{});
-  return is_given ? with(FakeQuantize<true, false>{}) : with(FakeQuantize<false, false>{});
-}
-
-template <class...>
-void add_layer_ops(Converters& table) {
-  add<"BiasAdd BiasAddV1">(
-      table, [](auto& op) { return bias_add(op[0], op[1], axes(has_channels_first(op) ? 1 : -1)); });
-  add<"Conv2D">(table, [](auto& op) {
-    const WindowAttrs window{op};
-    const Index groups = WindowAttrs::groups(op.extent(0, window.channel), op.extent(1, 2));
-    return convolution(op.of_rank(0, 4), window.weight(op.of_rank(1, 4)), window.convolution(groups));
-  });
-  add<"DepthwiseConv2dNative">(table, [](auto& op) {
-    const WindowAttrs window{op};
-    const Shape filter = op.shape_of(op.of_rank(1, 4));
-    const auto weight = window.weight(reshape(op[1], Shape{filter[0], filter[1], 1, filter[2] * filter[3]}));
-    return convolution(op.of_rank(0, 4), weight, window.convolution(filter[2]));
-  });
-  add<"Conv2DBackpropInput">(table, [](auto& op) { return convolution_transposed(op); });
-  add<"MaxPool MaxPoolV2">(table, [](auto& op) { return max_pooled(op); });
-  add<"AvgPool">(table, [](auto& op) {
-    return average_pool(op.of_rank(0, 4), WindowAttrs{op}.pooling(op.list("ksize"), op.list("strides")));
-  });
-  add<"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3">(table,
-                                                          [](auto& op) { return batch_normalized(op); });
-  add<"QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4">(
-      table, [](auto& op) { return quantized(op); });
-  add<"Dequantize">(table, [](auto& op) { return dequantized(op); });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/list_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIST_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LIST_OPS_HPP
-
-#include <numeric>
-#include <optional>
-#include <vector>
-
-// ---- weft/interchange/tensorflow/import/item_list.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_ITEM_LIST_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_ITEM_LIST_HPP
-
-#include <array>
-#include <memory>
-#include <optional>
-
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// One state of a list of tensors. A loop leaves a state behind at every step, so the items are in a tree, of
-/// which a write copies one path.
-class ItemList {
- public:
-  std::optional<Shape> item_shape;  // as far as it was declared
-  bool may_grow;
-
-  /// So many items, none of them written.
-  ItemList(Index count, const std::optional<Shape>& declared, bool grows = false)
-      : item_shape(declared), may_grow(grows) {
-    grow(count);
-  }
-
-  /// The list that an input stands for.
-  static ItemList& of(const NodeDefUse& op, int input) {
-    const auto found = op.expansion.lists.find(op[input].node());
-    NodeDefUse::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
-    return *static_cast<ItemList*>(found->second.get());
-  }
-
-  /// A new node that stands for a copy of this state.
-  Value to_value(const NodeDefUse& op) const {
-    const Value list = op.done();
-    op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
-    return list;
-  }
-
-  Index size() const { return size_; }
-
-  /// The first item that is written, or else an empty Value.
-  Value first_written() const { return first_written_ < size_ ? (*this)[first_written_] : Value(); }
-
-  /// Empty if it is not written.
-  Value operator[](Index index) const {
-    expect_within(index);
-    const Branch* branch = root_.get();
-    for (; branch != nullptr && index > 0; index = (index - 1) / fan_out)
-      branch = branch->children[child_for(index)].get();
-    return branch != nullptr ? branch->item : Value();
-  }
-
-  void put(Index index, Value item, Budget& budget) {
-    if (may_grow && index >= size_) grow(NodeDefUse::bounded(index) + 1);
-    expect_within(index);
-    first_written_ = lesser(first_written_, index);
-    for (std::shared_ptr<Branch>* place = &root_;; index = (index - 1) / fan_out) {
-      if (place->use_count() != 1) {  // it is absent, or another state has it too
-        budget.take(sizeof(Branch));
-        *place = *place ? std::make_shared<Branch>(**place) : std::make_shared<Branch>();
-      }
-      if (index == 0) {
-        (*place)->item = item;
-        return;
-      }
-      place = &(*place)->children[child_for(index)];
-    }
-  }
-
- private:
-  static constexpr Index fan_out = 4;
-  static constexpr Index most_items = 1 << 20;
-
-  /// Holds item 0 of its part of the list, and deals the others to its children in turn.
-  struct Branch {
-    Value item;
-    std::array<std::shared_ptr<Branch>, fan_out> children;
-  };
-
-  static std::size_t child_for(Index index) { return static_cast<std::size_t>((index - 1) % fan_out); }
-
-  void grow(Index count) {
-    NodeDefUse::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
-    size_ = count;
-  }
-
-  void expect_within(Index index) const {
-    NodeDefUse::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ",
-                       size_);
-  }
-
-  std::shared_ptr<Branch> root_;
-  Index size_ = 0;
-  Index first_written_ = most_items;
-};
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// TensorArrays and TensorLists, in which loops keep a tensor for each step. A list is a value, so a write
-// gives a new one. An array is changed in place through its handle, and its flow only orders the ops.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// The shape of the items, as far as an op states it: an array's in an attribute, and a list's in an input,
-/// where the scalar -1 says nothing.
-inline std::optional<Shape> stated_item_shape(const NodeDefUse& op, int input) {
-  if (op.node.op.starts_with("TensorArray")) {
-    const auto& stated = op.attr("element_shape").shape;
-    return stated ? to_shape(*stated) : std::nullopt;
-  }
-  if (op.rank(input) == 0) return std::nullopt;
-  Shape shape = op.dims(input);
-  for (Index& extent : shape) extent = greater(extent, dynamic);
-  return shape;
-}
-
-/// Merges two partial descriptions of one shape.
-inline std::optional<Shape> merged(std::optional<Shape> a, const std::optional<Shape>& b) {
-  if (!a || !b) return a ? a : b;
-  if (!may_equal(*a, *b)) fail<ShapeError>("the items cannot have both shape ", *a, " and shape ", *b);
-  for (int axis = 0; axis < a->size(); ++axis) (*a)[axis] = greater((*a)[axis], (*b)[axis]);
-  return a;
-}
-
-/// An item that is not written is zeros. What the list and this op leave open of their shape comes from an
-/// item that is written.
-Value unwritten_item(const auto& op, const ItemList& items) {
-  auto shape = merged(items.item_shape, stated_item_shape(op, op.size() - 1));
-  const Value written = items.first_written();
-  if (is_live(written) && !(shape && is_known(*shape))) shape = merged(shape, op.shape_of(written));
-  op.expect(shape && is_known(*shape), "nothing is written, and the shape of the items is not known");
-  const char* type_key = op.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype";
-  return spread(op, op.number(is_live(written) ? written.dtype() : op.type(type_key), 0), *shape);
-}
-
-Value item_at(const auto& op, const ItemList& items, Index index) {
-  return is_live(items[index]) ? items[index] : unwritten_item(op, items);
-}
-
-Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& indices) {
-  if (indices.empty())
-    return sliced_along(expand_dims(unwritten_item(op, items), axis<0>), 0, weft::range(0, 0));
-  op.expansion.budget().count_nodes(1, indices.size());
-  Values picked;
-  for (const Index index : indices) picked.push_back(item_at(op, items, index));
-  merged(op.shape_of(picked[0]), stated_item_shape(op, op.size() - 1));
-  return stack(axis<0>, picked);
-}
-
-inline std::vector<Index> every_index(const NodeDefUse& op, const ItemList& items) {
-  std::vector<Index> indices = op.buffer<Index>(items.size());
-  std::iota(indices.begin(), indices.end(), 0);
-  return indices;
-}
-
-/// Puts the rows of an input into a list.
-void scatter_rows(const auto& op, ItemList& items, const std::vector<Index>& indices, int input) {
-  op.expect(op.extent(input, 0) == std::ssize(indices), "there are ", indices.size(), " indices for ",
-            op.extent(input, 0), " rows");
-  Shape row_shape = op.shape(input);
-  row_shape.erase(0);
-  if (indices.empty()) items.item_shape = merged(items.item_shape, row_shape);
-  for (Index row = 0; const Index index : indices)
-    items.put(index, sliced_along(op[input], 0, row++), op.expansion.budget());
-}
-
-/// The list of the first input, with one item changed.
-inline Value with_item(const NodeDefUse& op, Index index, Value item, bool may_grow) {
-  ItemList items = ItemList::of(op, 0);
-  items.may_grow = may_grow;
-  items.put(index, item, op.expansion.budget());
-  return items.to_value(op);
-}
-
-template <class...>
-void add_list_ops(Converters& table) {
-  add<"TensorArrayV3">(table, [](auto& op) {
-    const Value handle =
-        ItemList(op.scalar(0), stated_item_shape(op, 0), op.flag("dynamic_size")).to_value(op);
-    return Values{handle, handle};
-  });
-  add<"TensorArrayCloseV3">(table, [](auto& op) { return op.number(DType::float32, 0); });
-  add<"TensorArraySizeV3">(table,
-                           [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
-  add<"TensorArrayReadV3">(table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
-  add<"TensorArrayGatherV3">(table,
-                             [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
-  add<"TensorArrayScatterV3">(table, [](auto& op) {
-    scatter_rows(op, ItemList::of(op, 0), op.integers(1), 2);
-    return op[0];
-  });
-  add<"TensorArrayWriteV3">(table, [](auto& op) {
-    ItemList::of(op, 0).put(op.scalar(1), op[2], op.expansion.budget());
-    return op[0];
-  });
-
-  add<"EmptyTensorList">(table, [](auto& op) { return ItemList(0, stated_item_shape(op, 0)).to_value(op); });
-  add<"TensorListReserve">(
-      table, [](auto& op) { return ItemList(op.scalar(1), stated_item_shape(op, 0)).to_value(op); });
-  add<"TensorListFromTensor">(table, [](auto& op) {
-    ItemList items(op.extent(0, 0), stated_item_shape(op, 1));
-    scatter_rows(op, items, every_index(op, items), 0);
-    return items.to_value(op);
-  });
-  add<"TensorListLength">(table,
-                          [](auto& op) { return op.number(DType::int32, ItemList::of(op, 0).size()); });
-  add<"TensorListGetItem">(table, [](auto& op) { return item_at(op, ItemList::of(op, 0), op.scalar(1)); });
-  add<"TensorListGather">(table, [](auto& op) { return stacked(op, ItemList::of(op, 0), op.integers(1)); });
-  add<"TensorListStack">(table, [](auto& op) {
-    const ItemList& items = ItemList::of(op, 0);
-    const Index count = op.integer("num_elements", -1);
-    op.expect(count == -1 || count == items.size(), "num_elements is ", count, ", but the list has ",
-              items.size());
-    return stacked(op, items, every_index(op, items));
-  });
-  add<"TensorListSetItem">(table, [](auto& op) {
-    return with_item(op, op.scalar(1), op[2], op.flag("resize_if_index_out_of_bounds"));
-  });
-  add<"TensorListPushBack">(table,
-                            [](auto& op) { return with_item(op, ItemList::of(op, 0).size(), op[1], true); });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/math_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_MATH_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_MATH_OPS_HPP
-
-#include <cmath>
-
-// Elementwise ops.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// With `incompatible_shape_error` off, Equal and NotEqual call tensors unequal whose shapes do not
-/// broadcast.
-inline bool are_incomparable(const NodeDefUse& op) {
-  const auto is_scalar = [&](int input) { return (*op.expansion.graph)[op[input].node()].shape == Shape{}; };
-  if (op.flag("incompatible_shape_error", true) || is_scalar(0) || is_scalar(1)) return false;
-  for (int axis = 1; axis <= lesser(op.rank(0), op.rank(1)); ++axis) {
-    const auto is_single = [&](int input) {
-      return NodeDefUse::partial_shape(op[input])[op.rank(input) - axis] == 1;
-    };
-    if (!is_single(0) && !is_single(1) && op.extent(0, -axis) != op.extent(1, -axis)) return true;
-  }
-  return false;
-}
-
-template <class...>
-void add_unary_ops(Converters& table) {
-  add<"Abs", Abs>(table);
-  add<"Neg", Neg>(table);
-  add<"Sign", Sign>(table);
-  add<"Floor", Floor>(table);
-  add<"Ceil", Ceil>(table);
-  add<"Round Rint", Round>(table);
-  add<"Square", Square>(table);
-  add<"Sqrt", Sqrt>(table);
-  add<"Rsqrt", Rsqrt>(table);
-  add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
-  add<"Exp", Exp>(table);
-  add<"Expm1", Expm1>(table);
-  add<"Log", Log>(table);
-  add<"Log1p", Log1p>(table);
-  add<"Sin", Sin>(table);
-  add<"Cos", Cos>(table);
-  add<"Tan", Tan>(table);
-  add<"Tanh", Tanh>(table);
-  add<"Erf", Erf>(table);
-  add<"Erfc", Erfc>(table);
-  add<"IsNan", IsNan>(table);
-  add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
-  add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
-  add<"LogicalNot", LogicalNot>(table);
-  add<"Cast">(table, [](auto& op) {
-    const auto x = as_type(op[0], op.type("DstT"));
-    const DataType to = *op.attr("DstT").type;
-    op.expect(to != DataType::DT_STRING, "it cannot make strings");
-    op.expect(!op.flag("Truncate") || !is_floating(x.dtype()), "weft does not support Truncate");
-    return to == DataType::DT_HALF || to == DataType::DT_BFLOAT16 ? round_to(x, *to_dtype(to)) : x;
-  });
-}
-
-template <class...>
-void add_activations(Converters& table) {
-  add<"Relu", Relu>(table);
-  add<"Relu6">(table, [](auto& op) { return clip(op[0], 0, 6); });
-  add<"Sigmoid", Sigmoid>(table);
-  add<"Softplus", Softplus>(table);
-  add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
-  add<"LeakyRelu">(table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.real("alpha", 0.2F)); });
-  add<"Elu">(table, [](auto& op) { return where(op[0] < 0, expm1(op[0]), op[0]); });
-  add<"Selu">(table, [](auto& op) {
-    return where(op[0] < 0, 1.7580993408473768 * expm1(op[0]), 1.0507009873554805 * op[0]);
-  });
-}
-
-template <class...>
-void add_binary_ops(Converters& table) {
-  add<"Add AddV2", Add>(table);
-  add<"Sub", Sub>(table);
-  add<"Mul", Mul>(table);
-  add<"Div RealDiv", Div>(table);
-  add<"DivNoNan", DivNoNan>(table);
-  add<"MulNoNan">(table, [](auto& op) { return where(op[1] == 0, 0, op[0] * op[1]); });
-  add<"Pow", Pow>(table);
-  add<"Atan2", Atan2>(table);
-  add<"Minimum", Minimum>(table);
-  add<"Maximum", Maximum>(table);
-  add<"SquaredDifference">(table, [](auto& op) { return square(op[0] - op[1]); });
-  add<"ClipByValue">(table, [](auto& op) { return maximum(minimum(op[0], op[2]), op[1]); });
-  add<"AddN">(table, [](auto& op) { return accumulate_n(op.range(0, op.size())); });
-  add<"Mod TruncateMod">(table, [](auto& op) { return fmod(op[0], op[1]); });
-  add<"FloorMod">(table, [](auto& op) { return remainder(op[0], op[1]); });
-  add<"FloorDiv">(table, [](auto& op) {
-    const auto ratio = op[0] / op[1];
-    if (is_floating(ratio.dtype())) return floor(ratio);
-    return where(has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
-  });
-  add<"TruncateDiv">(table, [](auto& op) {
-    const auto ratio = op[0] / op[1];
-    return is_floating(ratio.dtype()) ? sign(ratio) * floor(abs(ratio)) : ratio;
-  });
-}
-
-template <class...>
-void add_logic_ops(Converters& table) {
-  add<"Equal">(table, [](auto& op) {
-    return are_incomparable(op) ? op.number(DType::boolean, false) : op[0] == op[1];
-  });
-  add<"NotEqual">(table, [](auto& op) {
-    return are_incomparable(op) ? op.number(DType::boolean, true) : op[0] != op[1];
-  });
-  add<"Less", Less>(table);
-  add<"LessEqual", LessEqual>(table);
-  add<"Greater", Greater>(table);
-  add<"GreaterEqual", GreaterEqual>(table);
-  add<"LogicalAnd", LogicalAnd>(table);
-  add<"LogicalOr", LogicalOr>(table);
-  add<"SelectV2", Where>(table);
-  add<"Select">(table, [](auto& op) {
-    if (op.rank(0) != 1 || op.rank(1) <= 1) return where(op[0], op[1], op[2]);
-    return where(apply_with<AlongAxis>(axis<0>, op[0], op[1]), op[1], op[2]);  // a vector picks whole rows
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/product_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_PRODUCT_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_PRODUCT_OPS_HPP
-
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-template <class...>
-void add_product_ops(Converters& table) {
-  add<"MatMul">(table, [](auto& op) {
-    return matmul(op.of_rank(0, 2), op.of_rank(1, 2), {op.flag("transpose_a"), op.flag("transpose_b")});
-  });
-  add<"BatchMatMul BatchMatMulV2 BatchMatMulV3">(table, [](auto& op) {
-    op.expect(op.rank(0) >= 2 && op.rank(1) >= 2, "each input needs at least two axes");
-    const auto factor = [&](int input) {  // V3 may name a wider type to compute in
-      return op.attr("Tout").type ? as_type(op[input], op.type("Tout")) : op[input];
-    };
-    const auto a = factor(0);
-    return matmul(a, factor(1), {op.flag("adj_x"), op.flag("adj_y")});
-  });
-  add<"Einsum">(table, [](auto& op) {
-    const std::string equation = op.required("equation").s.value_or("");
-    op.expect(op.size() <= 2, "it has too many inputs: ", op.size());
-    return op.size() == 2 ? einsum(equation, op[0], op[1]) : einsum(equation, op[0]);
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/reduction_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_REDUCTION_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_REDUCTION_OPS_HPP
-
-#include <limits>
-
-// Ops that work along axes.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// TensorFlow keeps the type of an integer's sum, where weft widens it.
-template <template <Reduced> class Op>
-Value reduced(const auto& op, Value x) {
-  const auto along = axes(op.dims(1));
-  const bool keeps_axes = op.flag("keep_dims");
-  if (along.given.axis.empty()) return x;
-  return as_type(keeps_axes ? reduce<Op>(x, along, keepdims) : reduce<Op>(x, along), x.dtype());
-}
-
-/// The extreme of no elements is the far end of the type's range.
-template <bool Greatest, template <Reduced> class Op>
-Value extreme(const auto& op) {
-  if (element_count(op.partial_shape(op[0])) != 0) return reduced<Op>(op, op[0]);
-  return reduced<Sum>(op, op[0]) + visit_dtype(op[0].dtype(), [&]<class T>(T) {
-           return op.number(dtype_of<T>, Selecting<Greatest>::template identity<T>());
-         });
-}
-
-template <class...>
-void add_reductions(Converters& table) {
-  add<"Sum">(table, [](auto& op) { return reduced<Sum>(op, op[0]); });
-  add<"Prod">(table, [](auto& op) { return reduced<Prod>(op, op[0]); });
-  add<"Max">(table, [](auto& op) { return extreme<true, Max>(op); });
-  add<"Min">(table, [](auto& op) { return extreme<false, Min>(op); });
-  add<"All">(table, [](auto& op) { return reduced<All>(op, op[0]); });
-  add<"Any">(table, [](auto& op) { return reduced<Any>(op, op[0]); });
-  add<"Mean">(table, [](auto& op) {
-    if (is_floating(op[0].dtype())) return reduced<Mean>(op, op[0]);
-    const auto total = reduced<Sum>(op, as_type(op[0], total_type(op[0].dtype())));  // checks the axes
-    Index count = 1;
-    for (const Index each : op.dims(1)) count *= op.extent(0, each);
-    return as_type(total / count, op[0].dtype());
-  });
-  add<"ArgMax">(table, [](auto& op) {
-    return as_type(argmax(op[0], axes(op.scalar(1))), op.type("output_type", DataType::DT_INT64));
-  });
-  add<"ArgMin">(table, [](auto& op) {
-    return as_type(argmin(op[0], axes(op.scalar(1))), op.type("output_type", DataType::DT_INT64));
-  });
-  add<"Cumsum">(table, [](auto& op) {
-    return as_type(
-        cumsum(op[0], axes(op.scalar(1)), {.exclusive = op.flag("exclusive"), .reverse = op.flag("reverse")}),
-        op[0].dtype());
-  });
-  add<"TopK TopKV2">(table, [](auto& op) {
-    const auto [values, positions] = top_k(op[0], op.size() > 1 ? op.scalar(1) : op.integer("k"));
-    return Values{values, as_type(positions, op.type("index_type", DataType::DT_INT32))};
-  });
-  add<"Softmax">(table, [](auto& op) { return softmax(op[0]); });
-  add<"LogSoftmax">(table, [](auto& op) { return log_softmax(op[0]); });
-  add<"SoftmaxCrossEntropyWithLogits">(table, [](auto& op) {
-    const auto logits = weft::apply<BroadcastLike>(op[0], op[1]);
-    return Values{softmax_cross_entropy_with_logits(logits, op[1]), softmax(logits) - op[1]};
-  });
-  add<"SparseSoftmaxCrossEntropyWithLogits">(table, [](auto& op) {
-    const auto labels = as_type(one_hot(op[1], {.depth = op.extent(0, -1)}), op[0].dtype());
-    return Values{sparse_softmax_cross_entropy_with_logits(op[0], op[1]), softmax(op[0]) - labels};
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/shape_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHAPE_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SHAPE_OPS_HPP
-
-#include <algorithm>
-#include <vector>
-
-// Ops that tell or change shapes.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-template <class...>
-void add_shape_ops(Converters& table) {
-  add<"Shape ShapeN VariableShape">(table, [](auto& op) {
-    Values shapes;
-    for (int input = 0; input < op.size(); ++input)
-      shapes.push_back(
-          op.constant(op.type("out_type", DataType::DT_INT32), {op.rank(input)}, op.shape(input)));
-    return shapes;
-  });
-  add<"Size">(table, [](auto& op) {
-    return op.number(op.type("out_type", DataType::DT_INT32), element_count(op.shape(0)));
-  });
-  add<"Rank">(table, [](auto& op) { return op.number(DType::int32, op.rank(0)); });
-  add<"BroadcastArgs">(table, [](auto& op) {
-    const Shape joined = broadcast_shapes("BroadcastArgs", op.extents(0), op.extents(1));
-    return op.constant(op[0].dtype(), {joined.size()}, joined);
-  });
-  add<"Reshape">(table, [](auto& op) {
-    Shape shape = op.dims(1);
-    if (Index* inferred = std::ranges::find(shape, -1);
-        inferred != shape.end() && std::ranges::count(shape, 0) > 0) {
-      Shape rest = shape;  // TensorFlow infers the extent as if the empty axes were not there
-      Shape given = op.shape(0);
-      for (Shape* each : {&rest, &given}) std::ranges::replace(*each, 0, 1);
-      *inferred = Reshape::shape({rest}, {&given, 1})[static_cast<int>(inferred - shape.begin())];
-    }
-    return reshape(op[0], shape);
-  });
-  add<"ExpandDims">(table, [](auto& op) { return expand_dims(op[0], axes(op.scalar(1))); });
-  add<"Squeeze">(table, [](auto& op) {
-    const Dims listed = op.list("squeeze_dims");
-    Dims dropped;
-    for (int each = 0; each < op.rank(0); ++each) {
-      const auto names_it = [&](Index given) { return resolve_axis("Squeeze", given, op.rank(0)) == each; };
-      if (listed.empty() ? op.extent(0, each) == 1 : std::ranges::any_of(listed, names_it))
-        dropped.push_back(each);
-    }
-    return squeeze(op[0], axes(dropped));
-  });
-  add<"Transpose">(table, [](auto& op) { return transpose(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
-  add<"InvertPermutation">(table, [](auto& op) {
-    const std::vector<Index> order = op.template elements<Index>(op.of_rank(0, 1));
-    std::vector<Index> inverse(order.size(), -1);
-    for (Index position = 0; const Index each : order) {
-      const auto place = static_cast<std::size_t>(each);
-      op.expect(place < order.size() && inverse[place] < 0, "the input is not a permutation");
-      inverse[place] = position++;
-    }
-    return op.constant(op[0].dtype(), {inverse.size()}, inverse);
-  });
-  add<"BroadcastTo">(table, [](auto& op) {
-    if (!broadcasts_to(op.shape(0), op.extents(1)))
-      fail<ShapeError>("shape ", op.shape(0), " does not broadcast to ", op.extents(1));
-    return spread(op, op[0], op.extents(1));
-  });
-  add<"Tile">(table, [](auto& op) { return tile(op.of_rank(0, op.dims(1).size()), op.dims(1)); });
-  add<"Pack">(table, [](auto& op) { return stack(axes(op.integer("axis", 0)), op.range(0, op.size())); });
-  add<"ConcatV2">(
-      table, [](auto& op) { return concat(axes(op.scalar(op.size() - 1)), op.range(0, op.size() - 1)); });
-  add<"Concat">(table, [](auto& op) { return concat(axes(op.scalar(0)), op.range(1, op.size())); });
-  add<"Pad PadV2">(table, [](auto& op) {
-    const auto [before, after] = op.pairs(1, op.rank(0));
-    const auto padded = pad(op[0], {before, after});
-    if (op.size() < 3) return padded;
-    return where(pad(weft::apply<BroadcastLike>(op.done(), op[0]), {before, after}), padded,
-                 op.of_rank(2, 0));
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/slicing_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
-
-#include <algorithm>
-#include <bit>
-#include <numeric>
-#include <vector>
-
-// Ops that pick elements.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-Values split_into(const auto& op, int input, Index along, const std::vector<Index>& sizes) {
-  const int axis = resolve_axis("Split", along, op.rank(input));
-  Values parts;
-  Index start = 0;
-  for (const Index size : sizes) {
-    op.expect(op.bounded(size) >= 0, "a part has size ", size);
-    parts.push_back(sliced_along(op[input], axis, weft::range(start, start + size)));
-    start += size;
-  }
-  if (start != op.extent(input, axis))
-    fail<ShapeError>(sizes.size(), " parts of ", start, " in all do not make up axis ", axis, " of shape ",
-                     op.partial_shape(op[input]));
-  return parts;
-}
-
-Value strided_slice(const auto& op) {
-  const std::vector<Index> begin = op.integers(1);
-  const std::vector<Index> end = op.integers(2);
-  const std::vector<Index> steps = op.integers(3);
-  op.expect(end.size() == begin.size() && steps.size() == begin.size() && begin.size() < 32,
-            "begin, end and strides must be equally long");
-  const auto mask = [&](const char* key) {
-    return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
-  };
-  const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
-  const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
-  op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
-  const int named =
-      static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
-  op.attributes.pass_over("begin_mask end_mask shrink_axis_mask");  // an earlier mask may cover every entry
-  Slicing by;
-  Dims added;
-  int result_axis = 0;
-  for (std::size_t i = 0; i < begin.size(); ++i) {
-    if (has("ellipsis_mask", i)) {
-      for (int left = op.rank(0) - named; left > 0; --left, ++result_axis) by.add(weft::range());
-    } else if (has("new_axis_mask", i)) {
-      added.push_back(result_axis++);
-    } else if (has("shrink_axis_mask", i)) {
-      op.expect(steps[i] > 0, "an index must have a positive stride");
-      by.add(clamped(begin[i]));
-    } else {
-      by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
-                         has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
-                         clamped(steps[i])));
-      ++result_axis;
-    }
-  }
-  return added.empty() ? sliced(op[0], by) : expand_dims(sliced(op[0], by), axes(added));
-}
-
-/// Indices outside [0, extent) become -1, so that they stay out of range when axes are joined.
-template <class V>
-V joined_index(V outer, V inner, Index extent) {
-  return where(outer >= 0 && inner >= 0 && inner < extent, outer * extent + inner, -1);
-}
-
-/// The first `batch` axes of the indices go with those of the data.
-Value gather_in_batches(const auto& op, int axis, int batch) {
-  const Shape data = op.shape(0);
-  const Shape given = op.shape(1);
-  op.expect(batch >= 0 && batch <= axis && batch <= given.size() &&
-                std::equal(data.begin(), data.begin() + batch, given.begin()),
-            "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
-  const Index count = extent_product(data, 0, batch);
-  const Index rows = extent_product(data, batch, axis);
-  auto numbers = op.template buffer<Index>(count * rows);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  const auto picks =
-      reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
-  const auto flat = joined_index(reshape(op.indices(numbers), Shape{count, rows, 1}), picks, data[axis]);
-  Shape result = data;
-  result.erase(axis);
-  for (int each = batch; each < given.size(); ++each) result.insert(axis + each - batch, given[each]);
-  return reshape(
-      gather(reshape(op[0], Shape{count * rows * data[axis], extent_product(data, axis + 1, data.size())}),
-             flat),
-      result);
-}
-
-/// Zeros outside so many diagonals below and above the main one. A negative count keeps them all.
-Value band_part(const auto& op) {
-  const auto positions = [&](int axis) {
-    auto numbers = op.template buffer<Index>(op.extent(0, axis));
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return decltype(op[0])(op.indices(numbers));
-  };
-  const auto below = expand_dims(positions(-2), axis<1>) - positions(-1);
-  const auto lower = as_type(op.of_rank(1, 0), DType::int64);
-  const auto upper = as_type(op.of_rank(2, 0), DType::int64);
-  return where((lower < 0 || below <= lower) && (upper < 0 || -below <= upper), op[0],
-               op.number(op[0].dtype(), 0));
-}
-
-template <class...>
-void add_slicing_ops(Converters& table) {
-  add<"StridedSlice">(table, [](auto& op) { return strided_slice(op); });
-  add<"Slice">(table, [](auto& op) {
-    const Dims begin = op.dims(1);
-    const Dims size = op.dims(2);
-    op.expect(begin.size() == op.rank(0) && size.size() == op.rank(0),
-              "begin and size need a number for each axis");
-    Slicing by;
-    for (int axis = 0; axis < begin.size(); ++axis) {
-      const Index end = size[axis] == -1 ? op.extent(0, axis) : begin[axis] + size[axis];
-      if (begin[axis] < 0 || end < begin[axis] || end > op.extent(0, axis))
-        fail<ShapeError>("begin ", begin, " and size ", size, " do not fit shape ", op.partial_shape(op[0]));
-      by.add(weft::range(begin[axis], end));
-    }
-    return sliced(op[0], by);
-  });
-  add<"Split">(table, [](auto& op) {
-    const Index count = op.integer("num_split");
-    op.expect(count > 0 && count <= most_results, "num_split is ", count);
-    return split_into(
-        op, 1, op.scalar(0),
-        std::vector<Index>(static_cast<std::size_t>(count), op.extent(1, op.scalar(0)) / count));
-  });
-  add<"SplitV">(table, [](auto& op) {
-    std::vector<Index> sizes = op.integers(1);
-    op.expect(sizes.size() <= most_results, "it has too many results");
-    op.expect(op.integer("num_split", std::ssize(sizes)) == std::ssize(sizes), "num_split is not the ",
-              sizes.size(), " of its sizes");
-    Index given = 0;
-    for (const Index size : sizes) given += op.bounded(size);
-    if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
-      *rest = op.extent(0, op.scalar(2)) - given - 1;
-    return split_into(op, 0, op.scalar(2), sizes);
-  });
-  add<"Unpack">(table, [](auto& op) {
-    const int axis = resolve_axis("Unpack", op.integer("axis", 0), op.rank(0));
-    if (op.extent(0, axis) != op.integer("num"))
-      fail<ShapeError>("axis ", axis, " of shape ", op.partial_shape(op[0]), " does not have extent ",
-                       op.integer("num"));
-    op.expect(op.integer("num") <= most_results, "it has too many results");
-    Values parts;
-    for (Index each = 0; each < op.extent(0, axis); ++each) parts.push_back(sliced_along(op[0], axis, each));
-    return parts;
-  });
-  add<"ReverseV2">(table, [](auto& op) {
-    const AxisSet reversed = resolve_axes("ReverseV2", op.dims(1), op.rank(0));
-    Slicing by;
-    for (int axis = 0; axis < op.rank(0); ++axis) by.add(weft::range({}, {}, reversed.has(axis) ? -1 : 1));
-    return sliced(op[0], by);
-  });
-  add<"MirrorPad">(table, [](auto& op) {
-    const auto [before, after] = op.pairs(1, op.rank(0));
-    const Index skipped = op.choice("mode", "REFLECT SYMMETRIC") == "REFLECT" ? 1 : 0;
-    auto x = op[0];
-    for (int axis = 0; axis < before.size(); ++axis) {
-      if (before[axis] + after[axis] == 0) continue;
-      const Index extent = op.extent(0, axis);
-      op.expect(greater(before[axis], after[axis]) + skipped <= extent, "the padding exceeds axis ", axis);
-      const auto mirrored = sliced_along(x, axis, weft::range({}, {}, -1));
-      x = concat(axes(axis),
-                 sliced_along(mirrored, axis, weft::range(extent - skipped - before[axis], extent - skipped)),
-                 x, sliced_along(mirrored, axis, weft::range(skipped, skipped + after[axis])));
-    }
-    return x;
-  });
-  add<"Gather GatherV2 ResourceGather">(table, [](auto& op) {
-    Index batch = op.integer("batch_dims", 0);
-    if (batch == 0) return gather(op[0], op[1], axes(op.size() > 2 ? op.scalar(2) : 0));
-    batch = resolve_axis("GatherV2", batch < 0 ? batch + op.rank(1) : batch, op.rank(1) + 1);
-    return gather_in_batches(op, resolve_axis("GatherV2", op.size() > 2 ? op.scalar(2) : batch, op.rank(0)),
-                             static_cast<int>(batch));
-  });
-  add<"GatherNd">(table, [](auto& op) {
-    Shape data = op.shape(0);
-    Shape picks = op.shape(1);
-    const Index depth = op.extent(1, -1);
-    op.expect(depth <= data.size(), "indices of shape ", picks, " name more axes than shape ", data, " has");
-    picks.erase(picks.size() - 1);
-    auto flat = spread(op, op.number(DType::int64, 0), picks);
-    data.insert(0, 1);
-    for (Index axis = 0; axis < depth; ++axis) {
-      flat = joined_index(flat, as_type(sliced_along(op[1], picks.size(), axis), DType::int64), data[1]);
-      data[0] *= data[1];
-      data.erase(1);
-    }
-    const auto rows = reshape(op[0], data);
-    const std::string policy = op.attr("bad_indices_policy").s.value_or("");
-    if (policy.empty() || op.choice("bad_indices_policy", "DEFAULT ERROR IGNORE") != "IGNORE")
-      return gather(rows, flat);
-    Dims zero_row = Dims::filled(data.size(), 0);
-    zero_row[0] = 1;
-    return gather(pad(rows, {.before = zero_row}), flat + 1);
-  });
-  add<"MatrixBandPart">(table, [](auto& op) { return band_part(op); });
-  add<"Where">(table, [](auto& op) {
-    const Shape shape = op.shape(0);
-    const Dims strides = row_major_strides(shape);
-    const std::vector<double> elements = op.template elements<double>(op[0]);
-    const Index count = std::ssize(elements) - std::ranges::count(elements, 0.0);
-    auto places = op.template buffer<Index>(count * shape.size());
-    auto next = places.begin();
-    for (Index position = 0; const double element : elements) {
-      for (int axis = 0; element != 0 && axis < shape.size(); ++axis)
-        *next++ = position / strides[axis] % shape[axis];
-      ++position;
-    }
-    return op.constant(DType::int64, {count, shape.size()}, places);
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/source_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SOURCE_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SOURCE_OPS_HPP
-
-#include <algorithm>
-#include <cmath>
-#include <numbers>
-#include <string>
-
-// Ops that make a tensor of some shape.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// Each string's bytes along a new last axis, with zeros after the shorter ones.
-inline Tensor string_bytes(const TensorProto& proto, Budget& budget) {
-  std::optional<Shape> shape = to_shape(proto.tensor_shape);
-  if (!shape || !is_known(*shape)) fail<ShapeError>("the shape must be fully known");
-  const auto count = static_cast<std::size_t>(element_count(*shape));
-  NodeDefUse::expect(proto.tensor_content.empty(), "weft does not support strings in tensor_content");
-  std::size_t longest = 0;
-  for (const std::string& each : proto.string_val) longest = (std::max)(longest, each.size());
-  shape->push_back(static_cast<Index>(longest));
-  budget.take_declared(DType::uint8, *shape);
-  Tensor bytes(DType::uint8, *shape);
-  for (std::size_t i = 0; longest > 0 && i < count; ++i)
-    std::ranges::copy(proto.string_val[(std::min)(i, proto.string_val.size() - 1)],
-                      bytes.data<std::uint8_t>() + i * longest);
-  return bytes;
-}
-
-template <class T>
-Value counted(const auto& op) {
-  const T start = op.template scalar<T>(0);
-  const T delta = op.template scalar<T>(2);
-  const long double span = static_cast<long double>(op.template scalar<T>(1)) - start;
-  op.expect(delta != 0 && (span == 0 || (span > 0) == (delta > 0)), "steps of ", delta, " do not lead from ",
-            start, " to ", op.template scalar<T>(1));
-  using Quotient = std::conditional_t<std::is_integral_v<T>, long double, T>;
-  const long double count = std::ceil(static_cast<Quotient>(span) / static_cast<Quotient>(delta));
-  op.expect(count <= 0x1p40L, "the range is too long");
-  op.expansion.budget().expect_declarable(op[0].dtype(), {static_cast<Index>(count)});
-  auto numbers = op.template buffer<T>(static_cast<Index>(count));
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
-    if constexpr (std::is_integral_v<T>) {
-      numbers[i] = i == 0 ? start : numbers[i - 1] + delta;  // a product might overflow
-    } else {
-      const volatile T offset = static_cast<T>(i) * delta;  // rounded before the sum, as in TensorFlow
-      numbers[i] = start + offset;
-    }
-  }
-  return op.constant(op[0].dtype(), {numbers.size()}, numbers);
-}
-
-/// Random numbers are weft's own, and differ between runs and between nodes.
-Value uniform(const auto& op, Index stream) {
-  const Hash given = mix(op.attr("seed").i.value_or(0), op.attr("seed2").i.value_or(0));
-  const Index seed = static_cast<Index>(mix(mix(given, op.expansion.graph->size()), stream) >> 2);
-  const auto like = spread(op, op.number(op.type("dtype"), 0), op.extents(0));
-  return weft::apply<RandomUniform>(like, op.expansion.run_number() + seed);
-}
-
-template <class...>
-void add_source_ops(Converters& table) {
-  add<"Const">(table, [](auto& op) {
-    if (op.statement.constant) return op.expansion.constant(op.statement.constant);
-    const auto& value = op.required("value").tensor;
-    op.expect(static_cast<bool>(value), "its value must be a tensor");
-    const auto read = value->dtype == DataType::DT_STRING ? string_bytes : read_constant;
-    return op.expansion.constant(read(*value, op.expansion.budget()));
-  });
-  add<"Fill">(table, [](auto& op) { return spread(op, op.of_rank(1, 0), op.extents(0)); });
-  add<"ZerosLike">(table,
-                   [](auto& op) { return weft::apply<BroadcastLike>(op.number(op[0].dtype(), 0), op[0]); });
-  add<"OnesLike">(table,
-                  [](auto& op) { return weft::apply<BroadcastLike>(op.number(op[0].dtype(), 1), op[0]); });
-  add<"Range">(table, [](auto& op) {
-    const DType dtype = op[0].dtype();
-    return dtype == DType::float32   ? counted<float>(op)
-           : dtype == DType::float64 ? counted<double>(op)
-                                     : counted<Index>(op);
-  });
-  add<"RandomUniform">(table, [](auto& op) { return uniform(op, 0); });
-  add<"RandomStandardNormal">(table, [](auto& op) {
-    return sqrt(-2 * log(1 - uniform(op, 0))) * cos(2 * std::numbers::pi * uniform(op, 1));
-  });
-  add<"OneHot">(table, [](auto& op) {
-    const OneHotOptions options{.depth = op.bounded(op.scalar(1)),
-                                .axis = resolve_axis("OneHot", op.integer("axis", -1), op.rank(0) + 1)};
-    return where(one_hot<bool>(op[0], options), op.of_rank(2, 0), op.of_rank(3, 0));
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-namespace weft {
-namespace detail::inline WEFT_ISA::tensorflow {
-
-template <class...>
-const Converters& converters() {
-  static const Converters& all = importing::make_table<NodeDefUse>(
-      {add_unary_ops<>, add_activations<>, add_binary_ops<>, add_logic_ops<>, add_reductions<>,
-       add_source_ops<>, add_shape_ops<>, add_slicing_ops<>, add_image_ops<>, add_product_ops<>,
-       add_layer_ops<>, add_control_ops<>, add_variable_ops<>, add_list_ops<>, add_gradient_ops<>});
-  return all;
 }
 
 /// The tensor that an encoded VariableDef names.
@@ -4523,8 +4263,7 @@ WEFT_SHARED ImportedGraphDef import_graph_def(Graph& graph, GraphDef def,
   detail::importing::add_all_or_none(builder, "import_graph_def", [&] {
     const int first = builder.size();
     const std::string initializer = def.loading.init_op;
-    const auto& converters = detail::tensorflow::converters<>();
-    imported = detail::tensorflow::Importer<>(builder, std::move(def), options, converters).imported;
+    imported = detail::tensorflow::Importer(builder, std::move(def), options).imported;
     if (initializer.empty()) return;
     const std::string name = detail::importing::name_prefix(builder, options.scope) + initializer;
     detail::tensorflow::run_initializer(builder, graph, first, name, options.limits);
@@ -4595,12 +4334,9 @@ WEFT_SHARED Graph translate(const Graph& graph, const TranslateOptions& options 
 #ifndef WEFT_INTERCHANGE_TRANSLATE_IMPL_HPP
 #define WEFT_INTERCHANGE_TRANSLATE_IMPL_HPP
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
-#include <string>
-#include <vector>
 
 // The passes with which a Session prepares a run, stopped before the plan is made.
 namespace weft {

@@ -63,24 +63,13 @@
 
 #include <cstdint>
 #include <string>
-
-// ---- weft/io/protobuf/schema.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
 #include <string_view>
-#include <tuple>
-#include <type_traits>
-#include <utility>
-#include <vector>
 
 // ---- weft/io/protobuf/members.hpp
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 
 // ---- weft/core/error.hpp
@@ -224,6 +213,138 @@ auto on_behalf_of(std::string_view function, Work work) {
 }  // namespace detail
 }  // namespace weft
 
+// ---- weft/io/strings.hpp
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Text in files: classes of characters that ignore the locale, UTF-8, splitting, and quoting for messages.
+namespace weft::detail {
+
+constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+struct CodePoint {
+  char32_t value = 0;
+  std::size_t size = 0;  ///< in bytes; 0 if they are not UTF-8
+};
+
+/// The first character of `text`, which is not empty.
+constexpr CodePoint first_code_point(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return {};
+  char32_t value = lead & (0x7FU >> size);
+  for (std::size_t i = 1; i < size; ++i) {
+    const auto next = static_cast<unsigned char>(text[i]);
+    if ((next & 0xC0) != 0x80) return {};
+    value = value << 6 | (next & 0x3FU);
+  }
+  const bool overlong = value < (size == 4 ? 0x10000U : size == 3 ? 0x800U : 0x80U);
+  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
+  return {value, size};
+}
+
+inline void append_hex(std::string& out, char32_t value, int digits) {
+  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 15];
+}
+
+inline void append_utf8(std::string& out, char32_t value) {
+  const int trailing = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
+  out += static_cast<char>((trailing == 0 ? 0U : 0xFF80U >> trailing) | value >> (6 * trailing));
+  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
+}
+
+/// Appends a string literal of printable ASCII, which protobuf's text format and C++ read alike.
+inline void append_string_literal(std::string& out, std::string_view bytes) {
+  out += '"';
+  for (const char c : bytes) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == '"' || c == '\\') {
+      out += {'\\', c};
+    } else if (c == '\n') {
+      out += "\\n";
+    } else if (byte >= 0x20 && byte < 0x7F) {
+      out += c;
+    } else {
+      out += '\\';
+      for (const int shift : {6, 3, 0}) out += static_cast<char>('0' + ((byte >> shift) & 7));
+    }
+  }
+  out += '"';
+}
+
+constexpr std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_ascii_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_ascii_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// Removes from `text` what precedes the first `separator`, or all of it, and returns that.
+constexpr std::string_view take_until(std::string_view& text, std::string_view separator) {
+  const std::string_view first = text.substr(0, text.find(separator));
+  text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
+  return first;
+}
+
+/// The number that is all of `text`, if it is one that fits.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+/// What `spell` makes of each item, with `separator` between them.
+std::string joined_text(const auto& items, std::string_view separator, auto spell) {
+  std::string out;
+  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
+  return out;
+}
+
+/// Whether `word` is in a list of words that single spaces separate.
+constexpr bool is_one_of(std::string_view word, std::string_view words) {
+  while (!words.empty()) {
+    if (take_until(words, " ") == word) return true;
+  }
+  return false;
+}
+
+/// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
+inline std::string printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const auto [value, size] = first_code_point(text);
+    const bool shown = size > 0 && value >= 0x20 && (value < 0x7F || value >= 0xA0) && (value | 1) != 0xFFFF;
+    if (shown) {
+      out += text.substr(0, size);
+    } else {
+      out += "\\x";
+      append_hex(out, static_cast<unsigned char>(text[0]), 2);
+    }
+    text.remove_prefix(shown ? size : 1);
+  }
+  return out;
+}
+
+/// Text from a file, as an error message shows it.
+inline std::string excerpt(std::string_view text) {
+  constexpr std::size_t longest = 120;
+  return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
+}
+
+}  // namespace weft::detail
+
+// What the struct of a protobuf message is made of, besides standard types.
 namespace weft::detail {
 
 /// Used like `std::optional`, but holds its value on the heap: it is small, and `T` may be incomplete.
@@ -236,7 +357,7 @@ class Box {
   Box(T value) : value_(new T(std::move(value))) {}  // NOLINT(google-explicit-constructor): as std::optional
   Box(const Box& other) : value_(other ? new T(*other) : nullptr) {}
   Box(Box&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
-  ~Box() { delete value_; }
+  ~Box() { reset(); }
 
   Box& operator=(Box other) noexcept {
     std::swap(value_, other.value_);
@@ -261,11 +382,16 @@ class Box {
     return *value_;
   }
 
-  void reset() { delete std::exchange(value_, nullptr); }
+  void reset() {
+    if (value_ != nullptr) destroy(std::exchange(value_, nullptr));
+  }
 
   bool operator==(const Box& other) const { return *this && other ? **this == *other : !*this && !other; }
 
  private:
+  /// Out of line, or each message's destructor would hold those of all the messages in it.
+  WEFT_NOINLINE static void destroy(T* value) { delete value; }
+
   T* value_ = nullptr;
 };
 
@@ -277,391 +403,55 @@ struct UnknownFields {
   bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
 };
 
-}  // namespace weft::detail
-
-// One table per message describes its fields. The binary codec and the text codec are ordinary functions
-// that walk these tables, and a table is instantiated only in programs that use its message.
-namespace weft::detail::proto {
-
-enum class Kind : std::uint8_t {
-  boolean,
-  int32,
-  int64,
-  uint32,
-  uint64,
-  fixed64,
-  enumeration,
-  float32,
-  float64,
-  bytes,
-  message,
-};
-
-enum class Wire : std::uint8_t { varint, fixed64, delimited, group_start, group_end, fixed32 };
-
-constexpr Wire wire_of(Kind kind) {
-  switch (kind) {
-    case Kind::float32: return Wire::fixed32;
-    case Kind::fixed64:
-    case Kind::float64: return Wire::fixed64;
-    case Kind::bytes:
-    case Kind::message: return Wire::delimited;
-    default: return Wire::varint;
-  }
-}
-
-enum class Label : std::uint8_t {
-  plain,     ///< left out when zero or empty
-  optional,  ///< written whenever it is set
-  one_of,    ///< optional, and excludes the message's other one_of fields
-  repeated,
-  map,  ///< repeated entries of 1 key, 2 value
-};
+/// Defines an enum, and `enumerators_of`, which gives the text between its braces.
+#define WEFT_PROTO_ENUM(Enum, ...)                \
+  enum class Enum : std::int32_t { __VA_ARGS__ }; \
+  constexpr std::string_view enumerators_of(Enum) { return #__VA_ARGS__; }
 
 struct Enumerator {
-  std::int32_t number;
-  std::string_view name;
+  std::string_view name{};  ///< empty for none
+  std::int32_t number = -1;
 };
 
-struct Elements {
-  const void* first = nullptr;
-  std::size_t count = 0;
-};
-
-using EntryVisitor = void (*)(void* context, const void* key, const void* value);
-
-/// How to reach the values in a member of some C++ type.
-struct Access {
-  std::size_t element_size = 0;
-  void* (*add)(void* member) = nullptr;  ///< a new element of a vector, or the value of an optional
-  Elements (*elements)(const void* member) = nullptr;
-  void (*reset)(void* member) = nullptr;
-  void (*reserve)(void* member, std::size_t count) = nullptr;
-  void* (*insert)(void* map, std::string_view key) = nullptr;  ///< a new value for the key
-  void (*visit_backwards)(const void* map, void* context, EntryVisitor visitor) = nullptr;
-};
-
-struct Schema;
-
-inline constexpr std::size_t no_member = ~std::size_t{0};
-
-struct Field {
-  std::uint32_t number = 0;
-  std::string_view name{};
-  Kind kind = Kind::bytes;
-  Wire wire = Wire::delimited;
-  Label label = Label::plain;
-  const Schema& (*schema)() = nullptr;  ///< of a message, or of a map's entry
-  std::span<const Enumerator> enumerators{};
-  std::size_t offset = no_member;  ///< without a member, the field lives in the message's unknown fields
-  const Access* access = nullptr;
-};
-
-struct Schema {
-  std::string_view name;
-  std::span<const Field> fields;  ///< in order of number
-  std::size_t unknown_offset;
-
-  const Field* find(std::uint32_t number) const {
-    const Field* first = fields.data();
-    const std::uint32_t row = number - first->number;  // right unless the numbering has gaps
-    if (row < fields.size() && first[row].number == number) return first + row;
-    for (const Field& field : fields) {
-      if (field.number == number) return &field;
-    }
-    return nullptr;
+/// The enumerator with a given name or number in such a text. In "A, B, C = 10, D", B is 1 and D is 11.
+template <class Key>
+Enumerator find_enumerator(std::string_view list, Key Enumerator::* key, Key wanted) {
+  for (Enumerator each; !list.empty();) {
+    std::string_view entry = take_until(list, ", ");
+    each.name = take_until(entry, " = ");
+    each.number = parse_number<std::int32_t>(entry).value_or(each.number + 1);
+    if (each.*key == wanted) return each;
   }
-};
-
-/// Specialised with `name` and `fields` for each message, and with `enumerators` for each enum.
-template <class Message>
-struct Table;
-
-template <class Message>
-const Schema& schema_of();
-
-/// Stands for the type of a field that is an unsigned 64-bit number of fixed width.
-struct Fixed64 {};
-
-template <class Key, class Value>
-struct MapEntry {};
-
-template <class T>
-constexpr Field value_field(std::uint32_t number, std::string_view name) {
-  Field field{number, name};
-  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint8_t>) {
-    field.kind = Kind::boolean;  // a list of bools is a vector of bytes
-  } else if constexpr (std::is_enum_v<T>) {
-    field.kind = Kind::enumeration;
-    field.enumerators = Table<T>::enumerators;
-  } else if constexpr (std::is_floating_point_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::float32 : Kind::float64;
-  } else if constexpr (std::is_signed_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::int32 : Kind::int64;
-  } else if constexpr (std::is_unsigned_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::uint32 : Kind::uint64;
-  } else if constexpr (std::is_same_v<T, Fixed64>) {
-    field.kind = Kind::fixed64;
-  } else if constexpr (!std::is_same_v<T, std::string>) {
-    field.kind = Kind::message;
-    field.schema = schema_of<T>;
-  }
-  field.wire = wire_of(field.kind);
-  return field;
+  return {};
 }
 
-template <class Holder>
-struct OptionalAccess {
-  static void* add(void* member) {
-    auto& holder = *static_cast<Holder*>(member);
-    return holder.has_value() ? &*holder : &holder.emplace();
-  }
-  static Elements elements(const void* member) {
-    const auto& holder = *static_cast<const Holder*>(member);
-    return holder.has_value() ? Elements{&*holder, 1} : Elements{};
-  }
-  static void reset(void* member) { static_cast<Holder*>(member)->reset(); }
-  static constexpr Access value{.add = add, .elements = elements, .reset = reset};
-};
-
-template <class T>
-struct VectorAccess {
-  static void* add(void* member) { return &static_cast<std::vector<T>*>(member)->emplace_back(); }
-  static Elements elements(const void* member) {
-    const auto& vector = *static_cast<const std::vector<T>*>(member);
-    return {vector.data(), vector.size()};
-  }
-  static void reserve(void* member, std::size_t count) {
-    static_cast<std::vector<T>*>(member)->reserve(count);
-  }
-  static constexpr Access value{
-      .element_size = sizeof(T), .add = add, .elements = elements, .reserve = reserve};
-};
-
-template <class Value>
-struct MapAccess {
-  static void* insert(void* map, std::string_view key) {
-    auto [entry, is_new] = static_cast<std::map<std::string, Value>*>(map)->emplace(
-        std::piecewise_construct, std::tuple(key), std::tuple());
-    if (!is_new) entry->second = Value{};
-    return &entry->second;
-  }
-  static void visit_backwards(const void* member, void* context, EntryVisitor visitor) {
-    const auto& map = *static_cast<const std::map<std::string, Value>*>(member);
-    for (auto entry = map.end(); entry != map.begin();) {
-      --entry;
-      visitor(context, &entry->first, &entry->second);
-    }
-  }
-  static constexpr Access value{.insert = insert, .visit_backwards = visit_backwards};
-};
-
-/// What the C++ type of a member says about its field.
-template <class T>
-struct Member {
-  using Value = T;
-  static constexpr Label label = Label::plain;
-  static constexpr const Access* access() { return nullptr; }
-};
-
-template <class T>
-struct Member<std::optional<T>> {
-  using Value = T;
-  static constexpr Label label = Label::optional;
-  static constexpr const Access* access() { return &OptionalAccess<std::optional<T>>::value; }
-};
-
-template <class T>
-struct Member<Box<T>> {
-  using Value = T;
-  static constexpr Label label = Label::optional;
-  static constexpr const Access* access() { return &OptionalAccess<Box<T>>::value; }
-};
-
-template <class T>
-struct Member<std::vector<T>> {
-  using Value = T;
-  static constexpr Label label = Label::repeated;
-  static constexpr const Access* access() { return &VectorAccess<T>::value; }
-};
-
-template <class Key, class T>
-struct Member<std::map<Key, T>> {
-  using Value = MapEntry<Key, T>;
-  static constexpr Label label = Label::map;
-  /// Only for string keys, and values that are strings or messages.
-  static constexpr const Access* access() { return &MapAccess<T>::value; }
-};
-
-/// A field that has no member: text knows it by name, and a message keeps it among its unknown fields.
-template <class T>
-constexpr Field kept(std::uint32_t number, std::string_view name) {
-  Field field = value_field<typename Member<T>::Value>(number, name);
-  field.label = Member<T>::label;
-  return field;
-}
-
-template <class T>
-constexpr Field member(std::uint32_t number, std::string_view name, std::size_t offset) {
-  Field field = kept<T>(number, name);
-  field.offset = offset;
-  field.access = Member<T>::access();
-  return field;
-}
-
-constexpr Field one_of(Field field) {
-  field.label = Label::one_of;
-  return field;
-}
-
-template <class Key, class Value>
-struct Table<MapEntry<Key, Value>> {
-  static constexpr std::string_view name = "a map entry";
-  static constexpr Field fields[] = {kept<Key>(1, "key"), kept<Value>(2, "value")};
-};
-
-/// In a table whose message is called `M`: the field that the member `name` holds.
-#define WEFT_PROTO_FIELD(number, name) member<decltype(M::name)>(number, #name, offsetof(M, name))
-
-/// The same for a field of the given type that has no member. Mentioning `M` delays it until the table is
-/// used.
-#define WEFT_PROTO_KEPT(number, name, ...) kept<std::conditional_t<true, __VA_ARGS__, M>>(number, #name)
-
-// std::map lacks standard layout, but offsetof works on any struct that has no virtual base.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Winvalid-offsetof"
-
-template <class Message>
-constexpr std::size_t unknown_offset() {
-  if constexpr (requires { &Message::unknown_fields; }) {
-    return offsetof(Message, unknown_fields);
-  } else {
-    return no_member;
-  }
-}
-
-#pragma GCC diagnostic pop
-
-template <class Message>
-const Schema& schema_of() {
-  static constexpr Schema schema{Table<Message>::name, Table<Message>::fields, unknown_offset<Message>()};
-  return schema;
-}
-
-}  // namespace weft::detail::proto
+}  // namespace weft::detail
 
 namespace weft {
 
 /// TensorFlow's element types. The `_REF` form of a type is its number plus 100.
-enum class DataType : std::int32_t {
-  DT_INVALID,
-  DT_FLOAT,
-  DT_DOUBLE,
-  DT_INT32,
-  DT_UINT8,
-  DT_INT16,
-  DT_INT8,
-  DT_STRING,
-  DT_COMPLEX64,
-  DT_INT64,
-  DT_BOOL,
-  DT_QINT8,
-  DT_QUINT8,
-  DT_QINT32,
-  DT_BFLOAT16,
-  DT_QINT16,
-  DT_QUINT16,
-  DT_UINT16,
-  DT_COMPLEX128,
-  DT_HALF,
-  DT_RESOURCE,
-  DT_VARIANT,
-  DT_UINT32,
-  DT_UINT64,
-  DT_FLOAT8_E5M2,
-  DT_FLOAT8_E4M3FN,
-  DT_FLOAT8_E4M3FNUZ,
-  DT_FLOAT8_E4M3B11FNUZ,
-  DT_FLOAT8_E5M2FNUZ,
-  DT_INT4,
-  DT_UINT4,
-};
+WEFT_PROTO_ENUM(DataType, DT_INVALID, DT_FLOAT, DT_DOUBLE, DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_STRING,
+                DT_COMPLEX64, DT_INT64, DT_BOOL, DT_QINT8, DT_QUINT8, DT_QINT32, DT_BFLOAT16, DT_QINT16,
+                DT_QUINT16, DT_UINT16, DT_COMPLEX128, DT_HALF, DT_RESOURCE, DT_VARIANT, DT_UINT32, DT_UINT64,
+                DT_FLOAT8_E5M2, DT_FLOAT8_E4M3FN, DT_FLOAT8_E4M3FNUZ, DT_FLOAT8_E4M3B11FNUZ,
+                DT_FLOAT8_E5M2FNUZ, DT_INT4, DT_UINT4, DT_FLOAT_REF = 101, DT_DOUBLE_REF, DT_INT32_REF,
+                DT_UINT8_REF, DT_INT16_REF, DT_INT8_REF, DT_STRING_REF, DT_COMPLEX64_REF, DT_INT64_REF,
+                DT_BOOL_REF, DT_QINT8_REF, DT_QUINT8_REF, DT_QINT32_REF, DT_BFLOAT16_REF, DT_QINT16_REF,
+                DT_QUINT16_REF, DT_UINT16_REF, DT_COMPLEX128_REF, DT_HALF_REF, DT_RESOURCE_REF,
+                DT_VARIANT_REF, DT_UINT32_REF, DT_UINT64_REF, DT_FLOAT8_E5M2_REF, DT_FLOAT8_E4M3FN_REF,
+                DT_FLOAT8_E4M3FNUZ_REF, DT_FLOAT8_E4M3B11FNUZ_REF, DT_FLOAT8_E5M2FNUZ_REF, DT_INT4_REF,
+                DT_UINT4_REF)
 
 namespace detail {
 
-template <>
-struct proto::Table<DataType> {
-  static constexpr Enumerator enumerators[] = {{0, "DT_INVALID"},
-                                               {1, "DT_FLOAT"},
-                                               {2, "DT_DOUBLE"},
-                                               {3, "DT_INT32"},
-                                               {4, "DT_UINT8"},
-                                               {5, "DT_INT16"},
-                                               {6, "DT_INT8"},
-                                               {7, "DT_STRING"},
-                                               {8, "DT_COMPLEX64"},
-                                               {9, "DT_INT64"},
-                                               {10, "DT_BOOL"},
-                                               {11, "DT_QINT8"},
-                                               {12, "DT_QUINT8"},
-                                               {13, "DT_QINT32"},
-                                               {14, "DT_BFLOAT16"},
-                                               {15, "DT_QINT16"},
-                                               {16, "DT_QUINT16"},
-                                               {17, "DT_UINT16"},
-                                               {18, "DT_COMPLEX128"},
-                                               {19, "DT_HALF"},
-                                               {20, "DT_RESOURCE"},
-                                               {21, "DT_VARIANT"},
-                                               {22, "DT_UINT32"},
-                                               {23, "DT_UINT64"},
-                                               {24, "DT_FLOAT8_E5M2"},
-                                               {25, "DT_FLOAT8_E4M3FN"},
-                                               {26, "DT_FLOAT8_E4M3FNUZ"},
-                                               {27, "DT_FLOAT8_E4M3B11FNUZ"},
-                                               {28, "DT_FLOAT8_E5M2FNUZ"},
-                                               {29, "DT_INT4"},
-                                               {30, "DT_UINT4"},
-                                               {101, "DT_FLOAT_REF"},
-                                               {102, "DT_DOUBLE_REF"},
-                                               {103, "DT_INT32_REF"},
-                                               {104, "DT_UINT8_REF"},
-                                               {105, "DT_INT16_REF"},
-                                               {106, "DT_INT8_REF"},
-                                               {107, "DT_STRING_REF"},
-                                               {108, "DT_COMPLEX64_REF"},
-                                               {109, "DT_INT64_REF"},
-                                               {110, "DT_BOOL_REF"},
-                                               {111, "DT_QINT8_REF"},
-                                               {112, "DT_QUINT8_REF"},
-                                               {113, "DT_QINT32_REF"},
-                                               {114, "DT_BFLOAT16_REF"},
-                                               {115, "DT_QINT16_REF"},
-                                               {116, "DT_QUINT16_REF"},
-                                               {117, "DT_UINT16_REF"},
-                                               {118, "DT_COMPLEX128_REF"},
-                                               {119, "DT_HALF_REF"},
-                                               {120, "DT_RESOURCE_REF"},
-                                               {121, "DT_VARIANT_REF"},
-                                               {122, "DT_UINT32_REF"},
-                                               {123, "DT_UINT64_REF"},
-                                               {124, "DT_FLOAT8_E5M2_REF"},
-                                               {125, "DT_FLOAT8_E4M3FN_REF"},
-                                               {126, "DT_FLOAT8_E4M3FNUZ_REF"},
-                                               {127, "DT_FLOAT8_E4M3B11FNUZ_REF"},
-                                               {128, "DT_FLOAT8_E5M2FNUZ_REF"},
-                                               {129, "DT_INT4_REF"},
-                                               {130, "DT_UINT4_REF"}};
-};
-
 inline std::string data_type_name(DataType type) {
-  for (const auto& [number, name] : proto::Table<DataType>::enumerators) {
-    if (number == static_cast<std::int32_t>(type)) return std::string(name);
-  }
-  return "DataType " + std::to_string(static_cast<std::int32_t>(type));
+  const auto number = static_cast<std::int32_t>(type);
+  const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
+  return name.empty() ? text("DataType ", number) : std::string(name);
 }
 
 }  // namespace detail
+
 }  // namespace weft
 
 // TensorFlow's messages as plain structs, under TensorFlow's names. A `Box` is used like a `std::optional`.
@@ -847,8 +637,8 @@ WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& gr
 
 // ---- weft/interchange/tensorflow/format/graph_index.hpp
 
-#include <charconv>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -1021,119 +811,6 @@ constexpr bool is_row_major(const Shape& shape, const Dims& strides) {
 }  // namespace detail
 }  // namespace weft
 
-// ---- weft/io/strings.hpp
-
-#include <cstddef>
-#include <string>
-#include <string_view>
-
-namespace weft::detail {
-
-constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
-constexpr bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-constexpr std::string_view without_byte_order_mark(std::string_view text) {
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
-}
-
-struct CodePoint {
-  char32_t value = 0;
-  std::size_t size = 0;  ///< in bytes; 0 if they are not UTF-8
-};
-
-/// The first character of `text`, which is not empty.
-constexpr CodePoint first_code_point(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return {};
-  char32_t value = lead & (0x7FU >> size);
-  for (std::size_t i = 1; i < size; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0) != 0x80) return {};
-    value = value << 6 | (next & 0x3FU);
-  }
-  const bool overlong = value < (size == 4 ? 0x10000U : size == 3 ? 0x800U : 0x80U);
-  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
-  return {value, size};
-}
-
-inline void append_hex(std::string& out, char32_t value, int digits) {
-  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 15];
-}
-
-inline void append_utf8(std::string& out, char32_t value) {
-  const int trailing = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
-  out += static_cast<char>((trailing == 0 ? 0U : 0xFF80U >> trailing) | value >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
-}
-
-/// Appends a string literal of printable ASCII, which protobuf's text format and C++ read alike.
-inline void append_string_literal(std::string& out, std::string_view bytes) {
-  out += '"';
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c == '"' || c == '\\') {
-      out += {'\\', c};
-    } else if (c == '\n') {
-      out += "\\n";
-    } else if (byte >= 0x20 && byte < 0x7F) {
-      out += c;
-    } else {
-      out += '\\';
-      for (const int shift : {6, 3, 0}) out += static_cast<char>('0' + ((byte >> shift) & 7));
-    }
-  }
-  out += '"';
-}
-
-constexpr std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_ascii_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_ascii_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
-/// Removes from `text` what precedes the first `separator`, or all of it, and returns that.
-constexpr std::string_view take_until(std::string_view& text, std::string_view separator) {
-  const std::string_view first = text.substr(0, text.find(separator));
-  text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
-  return first;
-}
-
-/// Whether `word` is in a list of words that single spaces separate.
-constexpr bool is_one_of(std::string_view word, std::string_view words) {
-  while (!words.empty()) {
-    if (take_until(words, " ") == word) return true;
-  }
-  return false;
-}
-
-/// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
-inline std::string printable(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const auto [value, size] = first_code_point(text);
-    const bool shown = size > 0 && value >= 0x20 && (value < 0x7F || value >= 0xA0) && (value | 1) != 0xFFFF;
-    if (shown) {
-      out += text.substr(0, size);
-    } else {
-      out += "\\x";
-      append_hex(out, static_cast<unsigned char>(text[0]), 2);
-    }
-    text.remove_prefix(shown ? size : 1);
-  }
-  return out;
-}
-
-/// Text from a file, as an error message shows it.
-inline std::string excerpt(std::string_view text) {
-  constexpr std::size_t longest = 120;
-  return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
-}
-
-}  // namespace weft::detail
-
 // Ways to look into NodeDefs, shared by everything that inspects or draws them.
 namespace weft::detail {
 
@@ -1148,22 +825,20 @@ inline InputName split_input(std::string_view input) {
   if (input.starts_with('^')) return {input.substr(1), 0, true};
   const std::size_t colon = input.rfind(':');
   if (colon == std::string_view::npos) return {input};
-  std::size_t output = 0;
-  const auto [end, error] = std::from_chars(input.data() + colon + 1, input.data() + input.size(), output);
-  if (error != std::errc{} || end != input.data() + input.size()) return {input};
-  return {input.substr(0, colon), output};
+  const auto output = parse_number<std::size_t>(input.substr(colon + 1));
+  return output ? InputName{input.substr(0, colon), *output} : InputName{input};
 }
 
 /// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
 class NodeIndex {
  public:
-  explicit NodeIndex(const std::vector<NodeDef>& nodes) {
+  WEFT_SHARED explicit NodeIndex(const std::vector<NodeDef>& nodes) {
     positions_.reserve(nodes.size());
     for (std::size_t position = 0; position < nodes.size(); ++position)
       positions_.try_emplace(nodes[position].name, position);
   }
 
-  std::optional<std::size_t> find(std::string_view name) const {
+  WEFT_SHARED std::optional<std::size_t> find(std::string_view name) const {
     const auto found = positions_.find(name);
     return found == positions_.end() ? std::nullopt : std::optional(found->second);
   }
@@ -1173,10 +848,19 @@ class NodeIndex {
 };
 
 /// An attribute, or an empty value if the node lacks it.
-inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
+WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
   static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
   const auto found = node.attr.find(key);
   return found == node.attr.end() ? *none : found->second;
+}
+
+/// A symbol's attributes as the one string, `param`, that TensorBoard shows: `{ axis : 1 , keepdims : True
+/// }`.
+WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
+  std::string param;
+  for (const auto& [key, value] : attrs)
+    param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';
+  return param + '}';
 }
 
 /// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
@@ -1206,11 +890,9 @@ inline std::optional<Dims> parse_tuple(std::string_view text) {
   while (!trimmed(text).empty()) {
     std::string_view digits = trimmed(take_until(text, ","));
     if (digits.ends_with('L')) digits.remove_suffix(1);
-    Index number = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    if (error != std::errc{} || end != digits.data() + digits.size() || numbers.size() == max_rank)
-      return std::nullopt;
-    numbers.push_back(number);
+    const auto number = parse_number<Index>(digits);
+    if (!number || numbers.size() == max_rank) return std::nullopt;
+    numbers.push_back(*number);
   }
   return numbers;
 }
@@ -1283,7 +965,7 @@ inline bool may_write(const std::filesystem::path& path) {
 }
 
 #if defined(__linux__)
-/// The access control list is one of them. Security labels are the system's to give.
+/// The access control list is among them. Security labels are left out, since the system sets those itself.
 inline bool copy_extended_attributes(const char* from, int to) {
   fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
   constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names
@@ -1362,8 +1044,9 @@ class File {
     if (stream_ == nullptr) fail_to("open");
   }
 
-  /// For writing. Errors name `reported`. To `update` is to write over the file `stem` from its start. A new
-  /// file gets a name that was free: `stem` and a number.
+  /// For writing. With `update` it opens the existing file `stem`. Otherwise it makes a new file, named
+  /// `stem` and a number that is free, which with `create_private` only its owner can read. Errors name
+  /// `reported`.
   File(const std::filesystem::path& stem, const std::filesystem::path& reported,
        Access access = Access::create)
       : reported_(reported) {
@@ -1380,9 +1063,7 @@ class File {
   File(const File&) = delete;
   File& operator=(const File&) = delete;
 
-  ~File() {
-    if (stream_ != nullptr) std::fclose(stream_);
-  }
+  ~File() { close(); }
 
   const std::filesystem::path& path() const { return path_; }
   std::FILE* stream() const { return stream_; }
@@ -1500,7 +1181,7 @@ namespace weft::detail {
 /// directory is closed to us), the finished partial file is copied into the target instead.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& path)
+  WEFT_SHARED explicit AtomicFile(const std::filesystem::path& path)
       : reported_(path),
         target_(resolve(path)),
         replaces_(std::filesystem::exists(target_)),
@@ -1519,10 +1200,10 @@ class AtomicFile {
 
   void write(std::string_view bytes) { file_.write(bytes); }
 
-  /// Finds a full disk before `commit` would, for outputs that belong together.
+  /// Reports a full disk now. To write several files as a set, sync all of them before committing any.
   void sync() { file_.sync(); }
 
-  void commit() {
+  WEFT_SHARED void commit() {
     const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
     file_.sync();
     if (!can_rename) return copy_into_target(file_, file_.position());
@@ -1544,7 +1225,7 @@ class AtomicFile {
   }
 
   /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
-  static std::filesystem::path resolve(const std::filesystem::path& path) {
+  WEFT_SHARED static std::filesystem::path resolve(const std::filesystem::path& path) {
     namespace fs = std::filesystem;
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
@@ -1565,7 +1246,7 @@ class AtomicFile {
   }
 
   /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
-  void copy_into_target(File& partial, std::uint64_t size) {
+  WEFT_SHARED void copy_into_target(File& partial, std::uint64_t size) {
     File target(target_, reported_, File::Access::update);
     std::error_code error;
     const std::uint64_t old_size = std::filesystem::file_size(target_, error);
@@ -1630,14 +1311,14 @@ auto naming_file(const std::filesystem::path& path, Parse&& parse) {
 // Whole files, in and out.
 namespace weft::detail {
 
-inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+WEFT_SHARED inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
   AtomicFile file(path);
   file.write(bytes);
   file.commit();
 }
 
 /// All of a file or pipe. No format of ours has empty files, so one is an error.
-inline std::string read_file(const std::filesystem::path& path) {
+WEFT_SHARED inline std::string read_file(const std::filesystem::path& path) {
   File file(path);
   std::error_code no_size;
   const auto expected = std::filesystem::file_size(path, no_size);
@@ -1660,9 +1341,9 @@ namespace detail {
 
 class DotWriter {
  public:
-  explicit DotWriter(const GraphDef& graph) : nodes_(graph.node), index_(graph.node) {}
+  WEFT_SHARED explicit DotWriter(const GraphDef& graph) : nodes_(graph.node), index_(graph.node) {}
 
-  std::string write() && {
+  WEFT_SHARED std::string write() && {
     out_ = R"(digraph {
 graph [fontname="Helvetica", fontsize=10, fontcolor="#555555", labeljust=l, ranksep=0.25, nodesep=0.2]
 node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", color="#666666", fillcolor="#dbe9f6", height=0.3]
@@ -1686,7 +1367,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
   static std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
 
   /// Inside quotes, Graphviz gives a meaning to backslashes and to HTML entities.
-  static std::string escaped(std::string_view text) {
+  WEFT_SHARED static std::string escaped(std::string_view text) {
     std::string out;
     std::size_t unbroken = 0;
     for (const char c : printable(text)) {
@@ -1701,15 +1382,13 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
     return out;
   }
 
-  static std::string shape_text(const TensorShapeProto& shape) {
+  WEFT_SHARED static std::string shape_text(const TensorShapeProto& shape) {
     if (shape.dim.size() > 16) return "rank " + std::to_string(shape.dim.size());
-    std::string out;
-    for (const auto& dim : shape.dim)
-      out += (out.empty() ? "" : "\xC3\x97") + (dim.size < 0 ? "?" : std::to_string(dim.size));
-    return out.empty() ? "scalar" : out;
+    const auto extent = [](const auto& dim) { return dim.size < 0 ? "?" : std::to_string(dim.size); };
+    return shape.dim.empty() ? "scalar" : joined_text(shape.dim, "\xC3\x97", extent);
   }
 
-  void gather_scopes() {
+  WEFT_SHARED void gather_scopes() {
     std::map<std::pair<std::size_t, std::string_view>, std::size_t> known;
     scopes_.push_back({});
     for (std::size_t position = 0; position < nodes_.size(); ++position) {
@@ -1733,7 +1412,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
            last_part(nodes_[scope.nodes[0]].name) == scope.name;
   }
 
-  void write_scopes() {
+  WEFT_SHARED void write_scopes() {
     const std::size_t closing = scopes_.size();
     for (std::vector<std::size_t> pending{0}; !pending.empty();) {
       const std::size_t current = pending.back();
@@ -1754,7 +1433,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
     }
   }
 
-  void write_node(std::size_t position, std::string_view scope) {
+  WEFT_SHARED void write_node(std::size_t position, std::string_view scope) {
     const NodeDef& node = nodes_[position];
     std::string_view name = last_part(node.name);
     const bool is_variable = node.op == "null";
@@ -1773,7 +1452,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
   }
 
   /// A name that no node has is drawn too, once, as an outline.
-  std::size_t missing_node(std::string_view name) {
+  WEFT_SHARED std::size_t missing_node(std::string_view name) {
     const auto [entry, is_new] = missing_.try_emplace(name, nodes_.size() + missing_.size());
     if (is_new)
       out_ += 'n' + std::to_string(entry->second) + " [label=\"" + escaped(name) +
@@ -1781,7 +1460,7 @@ edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
     return entry->second;
   }
 
-  void write_edge(const InputName& input, std::size_t target) {
+  WEFT_SHARED void write_edge(const InputName& input, std::size_t target) {
     const auto source = index_.find(input.node);
     const std::size_t from = source ? *source : missing_node(input.node);
     out_ += 'n' + std::to_string(from) + " -> n" + std::to_string(target);
@@ -1824,8 +1503,8 @@ WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& gr
 
 // ---- weft/core/tensor.hpp
 
-#include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <new>
 #include <span>
@@ -2151,7 +1830,7 @@ class Tensor {
     if (!detail::is_known(shape)) detail::fail<ShapeError>("Tensor: shape ", shape, " has a negative extent");
     storage_ =
         detail::allocate_aligned(static_cast<std::size_t>(detail::element_count(shape)) * size_of(dtype));
-    std::ranges::fill(bytes(), std::byte{});
+    std::memset(storage_.get(), 0, byte_count());
   }
 
   /// A copy of an array.
@@ -2173,8 +1852,8 @@ class Tensor {
 
   Tensor(const Tensor& other) : dtype_(other.dtype_), shape_(other.shape_) {
     if (!other.defined()) return;
-    storage_ = detail::allocate_aligned(other.bytes().size());
-    std::ranges::copy(other.bytes(), storage_.get());
+    storage_ = detail::allocate_aligned(other.byte_count());
+    std::memcpy(storage_.get(), other.storage_.get(), other.byte_count());
   }
 
   Tensor& operator=(const Tensor& other) { return *this = Tensor(other); }
@@ -2223,7 +1902,8 @@ class Tensor {
   /// Equal type, shape and bits.
   friend bool operator==(const Tensor& a, const Tensor& b) {
     if (!a.defined() || !b.defined()) return a.defined() == b.defined();
-    return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ && std::ranges::equal(a.bytes(), b.bytes());
+    return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ &&
+           std::memcmp(a.storage_.get(), b.storage_.get(), a.byte_count()) == 0;
   }
 
  private:
@@ -2288,11 +1968,14 @@ class EventWriter {
 
   /// Lets TensorBoard colour the graph by time. The names are those of the graph's NodeDefs.
   WEFT_SHARED void add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times);
-
   /// Waits until all events so far are on the disk.
   WEFT_SHARED void flush();
 
   WEFT_SHARED const std::filesystem::path& path() const;
+
+ protected:
+  /// As `add_graph`, for a graph without functions. It makes no copy: the graph loses its large attributes.
+  WEFT_SHARED void add_picture(GraphDef& picture);
 
  private:
   std::shared_ptr<EventFile> file_;
@@ -2306,17 +1989,11 @@ class EventWriter {
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <cstddef>
-#include <cstdint>
-#include <filesystem>
-#include <map>
+#include <iomanip>
 #include <mutex>
-#include <string>
-#include <string_view>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 // ---- weft/core/floats.hpp
 
@@ -2339,331 +2016,425 @@ inline bool is_finite(const double& value) {
 
 // ---- weft/interchange/tensorflow/format/event_tables.hpp
 
-#include <concepts>
-#include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 // ---- weft/interchange/tensorflow/format/graph_def_tables.hpp
 
-#include <concepts>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+// ---- weft/io/protobuf/schema.hpp
+
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <type_traits>
 #include <vector>
+
+// Ties protobuf messages to C++ structs. Each message has a *table*, with a row for each field: its number,
+// its name, and where and how the struct holds it. The binary codec and the text codec are ordinary functions
+// that walk these tables, and a table is instantiated only in programs that use its message. For example:
+//
+//   WEFT_MESSAGE(Point, WEFT_FIELD(1, x), WEFT_FIELD(2, y), WEFT_KEPT(3, note, std::string));
+//
+// `x` and `y` are members of Point. `note` is a *kept* field, which has no member: the text format knows it
+// by name, and its bytes travel in the struct's `unknown_fields`.
+namespace weft::detail::proto {
+
+enum class Kind : std::uint8_t {
+  boolean,
+  int32,
+  int64,
+  uint32,
+  uint64,
+  fixed64,
+  enumeration,
+  float32,
+  float64,
+  bytes,
+  message,
+};
+
+enum class Wire : std::uint8_t { varint, fixed64, delimited, group_start, group_end, fixed32 };
+
+constexpr Wire wire_of(Kind kind) {
+  switch (kind) {
+    case Kind::float32: return Wire::fixed32;
+    case Kind::fixed64:
+    case Kind::float64: return Wire::fixed64;
+    case Kind::bytes:
+    case Kind::message: return Wire::delimited;
+    default: return Wire::varint;
+  }
+}
+
+enum class Label : std::uint8_t {
+  plain,     ///< left out when zero or empty
+  optional,  ///< written whenever it is set
+  one_of,    ///< optional, and excludes the message's other one_of fields
+  repeated,
+  map,  ///< repeated entries of 1 key, 2 value
+};
+
+struct Elements {
+  const void* first = nullptr;
+  std::size_t count = 0;
+};
+
+using EntryVisitor = void (*)(void* context, const void* key, const void* value);
+
+/// How to reach the values in a member of some C++ type. The codec calls only those that its label needs.
+struct Access {
+  std::size_t element_size = 0;
+  void* (*add)(void* member) = nullptr;  ///< a new element of a vector, or the value of an optional
+  Elements (*elements)(const void* member) = nullptr;
+  void (*reset)(void* member) = nullptr;
+  void (*reserve)(void* member, std::size_t count) = nullptr;
+  void* (*insert)(void* map, std::string_view key) = nullptr;  ///< a new value for the key
+  void (*visit_backwards)(const void* map, void* context, EntryVisitor visitor) = nullptr;
+};
+
+struct Schema;
+
+inline constexpr std::size_t no_member = ~std::size_t{0};
+
+struct Field {
+  std::uint32_t number = 0;
+  std::string_view name{};
+  Kind kind = Kind::bytes;
+  Wire wire = Wire::delimited;
+  Label label = Label::plain;
+  const Schema& (*schema)() = nullptr;  ///< of a message, or of a map's entry
+  std::string_view enumerators{};       ///< see `find_enumerator`
+  std::size_t offset = no_member;       ///< without a member, the field lives in the message's unknown fields
+  const Access* access = nullptr;
+};
+
+struct Schema {
+  std::string_view name;
+  std::span<const Field> fields;  ///< in order of number
+  std::size_t unknown_offset;
+
+  const Field* find(std::uint32_t number) const {
+    const Field* first = fields.data();
+    const std::uint32_t row = number - first->number;  // right unless the numbering has gaps
+    if (row < fields.size() && first[row].number == number) return first + row;
+    for (const Field& field : fields) {
+      if (field.number == number) return &field;
+    }
+    return nullptr;
+  }
+};
+
+/// A table that serves only for encoding spares the compiler the code that fills each member.
+enum class Use : std::uint8_t { encoding, any };
+
+/// Specialised for each message by WEFT_MESSAGE.
+template <class Message, Use use>
+struct Table;
+
+template <class Message, Use use = Use::any>
+const Schema& schema_of();
+
+/// Stands for the type of a field that is an unsigned 64-bit number of fixed width.
+struct Fixed64 {};
+
+template <class Key, class Value>
+struct MapEntry {};
+
+template <class T, Use use>
+constexpr Field value_field(std::uint32_t number, std::string_view name) {
+  Field field{number, name};
+  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint8_t>) {
+    field.kind = Kind::boolean;  // a list of bools is a vector of bytes
+  } else if constexpr (std::is_enum_v<T>) {
+    field.kind = Kind::enumeration;
+    field.enumerators = enumerators_of(T{});
+  } else if constexpr (std::is_floating_point_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::float32 : Kind::float64;
+  } else if constexpr (std::is_signed_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::int32 : Kind::int64;
+  } else if constexpr (std::is_unsigned_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::uint32 : Kind::uint64;
+  } else if constexpr (std::is_same_v<T, Fixed64>) {
+    field.kind = Kind::fixed64;
+  } else if constexpr (!std::is_same_v<T, std::string>) {
+    field.kind = Kind::message;
+    field.schema = schema_of<T, use>;
+  }
+  field.wire = wire_of(field.kind);
+  return field;
+}
+
+/// What the C++ type of a member says about its field, and the functions of its Access.
+template <class T>
+struct Member {
+  using Value = T;
+  static constexpr Label label = Label::plain;
+};
+
+template <class Holder>
+struct OptionalMember {
+  using Value = typename Holder::value_type;
+  static constexpr Label label = Label::optional;
+
+  static void* add(void* member) {
+    auto& holder = *static_cast<Holder*>(member);
+    return holder.has_value() ? &*holder : &holder.emplace();
+  }
+  static Elements elements(const void* member) {
+    const auto& holder = *static_cast<const Holder*>(member);
+    return holder.has_value() ? Elements{&*holder, 1} : Elements{};
+  }
+  static void reset(void* member) { static_cast<Holder*>(member)->reset(); }
+};
+
+template <class T>
+struct Member<std::optional<T>> : OptionalMember<std::optional<T>> {};
+
+template <class T>
+struct Member<Box<T>> : OptionalMember<Box<T>> {};
+
+template <class T>
+struct Member<std::vector<T>> {
+  using Value = T;
+  static constexpr Label label = Label::repeated;
+
+  static void* add(void* member) { return &static_cast<std::vector<T>*>(member)->emplace_back(); }
+  static Elements elements(const void* member) {
+    const auto& vector = *static_cast<const std::vector<T>*>(member);
+    return {vector.data(), vector.size()};
+  }
+  static void reserve(void* member, std::size_t count) {
+    static_cast<std::vector<T>*>(member)->reserve(count);
+  }
+};
+
+/// As a member, a map must have strings for keys, and strings or messages for values.
+template <class Key, class T>
+struct Member<std::map<Key, T>> {
+  using Value = MapEntry<Key, T>;
+  static constexpr Label label = Label::map;
+
+  static void* insert(void* map, std::string_view key) {
+    auto [entry, is_new] =
+        static_cast<std::map<Key, T>*>(map)->emplace(std::piecewise_construct, std::tuple(key), std::tuple());
+    if (!is_new) entry->second = T{};
+    return &entry->second;
+  }
+  static void visit_backwards(const void* member, void* context, EntryVisitor visitor) {
+    const auto& map = *static_cast<const std::map<Key, T>*>(member);
+    for (auto entry = map.end(); entry != map.begin();) {
+      --entry;
+      visitor(context, &entry->first, &entry->second);
+    }
+  }
+};
+
+template <class M, Use use>
+inline constexpr Access access_to = [] {
+  Access access{.element_size = sizeof(typename M::Value)};
+  if constexpr (M::label == Label::map) {
+    access.visit_backwards = M::visit_backwards;
+    if constexpr (use == Use::any) access.insert = M::insert;
+  } else {
+    access.elements = M::elements;
+    if constexpr (use == Use::any) access.add = M::add;
+    if constexpr (use == Use::any && M::label == Label::optional) access.reset = M::reset;
+    if constexpr (use == Use::any && M::label == Label::repeated) access.reserve = M::reserve;
+  }
+  return access;
+}();
+
+template <class T, Use use>
+constexpr Field kept(std::uint32_t number, std::string_view name) {
+  // The encoder only copies a kept field's bytes, so it needs no table for them.
+  using Value = std::conditional_t<use == Use::any, typename Member<T>::Value, std::string>;
+  Field field = value_field<Value, use>(number, name);
+  field.label = Member<T>::label;
+  return field;
+}
+
+template <class T, Use use>
+constexpr Field member(std::uint32_t number, std::string_view name, std::size_t offset) {
+  Field field = value_field<typename Member<T>::Value, use>(number, name);
+  field.label = Member<T>::label;
+  field.offset = offset;
+  if constexpr (Member<T>::label != Label::plain) field.access = &access_to<Member<T>, use>;
+  return field;
+}
+
+constexpr Field one_of(Field field) {
+  field.label = Label::one_of;
+  return field;
+}
+
+template <class Key, class Value, Use use>
+struct Table<MapEntry<Key, Value>, use> {
+  static constexpr std::string_view name = "a map entry";
+  static constexpr Field fields[] = {value_field<Key, use>(1, "key"), value_field<Value, use>(2, "value")};
+};
+
+/// The table of a struct. Its fields follow in order of number.
+#define WEFT_MESSAGE(Message, ...)                     \
+  template <Use use>                                   \
+  struct Table<Message, use> {                         \
+    using M = Message;                                 \
+    static constexpr std::string_view name = #Message; \
+    static constexpr Field fields[] = {__VA_ARGS__};   \
+  }
+#define WEFT_FIELD(number, name) member<decltype(M::name), use>(number, #name, offsetof(M, name))
+#define WEFT_KEPT(number, name, ...) kept<__VA_ARGS__, use>(number, #name)
+
+/// The table of a message that occurs only in kept fields, and an empty struct to name it by.
+#define WEFT_KEPT_MESSAGE(Message, ...) \
+  struct Message {};                    \
+  WEFT_MESSAGE(Message, __VA_ARGS__)
+
+// std::map lacks standard layout, but offsetof works on any struct that has no virtual base.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+
+template <class Message>
+constexpr std::size_t unknown_offset() {
+  if constexpr (requires { &Message::unknown_fields; }) {
+    return offsetof(Message, unknown_fields);
+  } else {
+    return no_member;
+  }
+}
+
+#pragma GCC diagnostic pop
+
+template <class Message, Use use>
+const Schema& schema_of() {
+  using Rows = Table<Message, use>;
+  static constexpr Schema schema{Rows::name, Rows::fields, unknown_offset<Message>()};
+  return schema;
+}
+
+}  // namespace weft::detail::proto
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Winvalid-offsetof"
 
+// The fields of GraphDef and of the messages in it, as TensorFlow's .proto files number them.
 namespace weft::detail::proto {
 
-// Messages that have a table but no struct.
-struct ArgAttrs {};
-struct DtypeAndShape {};
-struct ExperimentalDebugInfo {};
-struct FileLineCol {};
-struct FullTypeDef {};
-struct GradientDef {};
-struct GraphDebugInfo {};
-struct OpDeprecation {};
-struct RegisteredGradient {};
-struct ResourceHandleProto {};
-struct StackTrace {};
-struct VariantTensorDataProto {};
-enum class FullTypeId : std::int32_t {};
+WEFT_PROTO_ENUM(FullTypeId, TFT_UNSET, TFT_VAR, TFT_ANY, TFT_PRODUCT, TFT_NAMED, TFT_FOR_EACH = 20,
+                TFT_CALLABLE = 100, TFT_BOOL = 200, TFT_UINT8, TFT_UINT16, TFT_UINT32, TFT_UINT64, TFT_INT8,
+                TFT_INT16, TFT_INT32, TFT_INT64, TFT_HALF, TFT_FLOAT, TFT_DOUBLE, TFT_COMPLEX64,
+                TFT_COMPLEX128, TFT_STRING, TFT_BFLOAT16, TFT_TENSOR = 1000, TFT_ARRAY, TFT_OPTIONAL,
+                TFT_LITERAL, TFT_ENCODED, TFT_SHAPE_TENSOR, TFT_DATASET = 10102, TFT_RAGGED, TFT_ITERATOR,
+                TFT_MUTEX_LOCK = 10202, TFT_LEGACY_VARIANT)
 
-template <>
-struct Table<FullTypeId> {
-  static constexpr Enumerator enumerators[] = {{0, "TFT_UNSET"},
-                                               {1, "TFT_VAR"},
-                                               {2, "TFT_ANY"},
-                                               {3, "TFT_PRODUCT"},
-                                               {4, "TFT_NAMED"},
-                                               {20, "TFT_FOR_EACH"},
-                                               {100, "TFT_CALLABLE"},
-                                               {200, "TFT_BOOL"},
-                                               {201, "TFT_UINT8"},
-                                               {202, "TFT_UINT16"},
-                                               {203, "TFT_UINT32"},
-                                               {204, "TFT_UINT64"},
-                                               {205, "TFT_INT8"},
-                                               {206, "TFT_INT16"},
-                                               {207, "TFT_INT32"},
-                                               {208, "TFT_INT64"},
-                                               {209, "TFT_HALF"},
-                                               {210, "TFT_FLOAT"},
-                                               {211, "TFT_DOUBLE"},
-                                               {212, "TFT_COMPLEX64"},
-                                               {213, "TFT_COMPLEX128"},
-                                               {214, "TFT_STRING"},
-                                               {215, "TFT_BFLOAT16"},
-                                               {1000, "TFT_TENSOR"},
-                                               {1001, "TFT_ARRAY"},
-                                               {1002, "TFT_OPTIONAL"},
-                                               {1003, "TFT_LITERAL"},
-                                               {1004, "TFT_ENCODED"},
-                                               {1005, "TFT_SHAPE_TENSOR"},
-                                               {10102, "TFT_DATASET"},
-                                               {10103, "TFT_RAGGED"},
-                                               {10104, "TFT_ITERATOR"},
-                                               {10202, "TFT_MUTEX_LOCK"},
-                                               {10203, "TFT_LEGACY_VARIANT"}};
-};
+WEFT_MESSAGE(TensorShapeProto::Dim, WEFT_FIELD(1, size), WEFT_FIELD(2, name));
 
-template <std::same_as<TensorShapeProto::Dim> M>
-struct Table<M> {
-  static constexpr std::string_view name = "Dim";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, size), WEFT_PROTO_FIELD(2, name)};
-};
+WEFT_MESSAGE(TensorShapeProto, WEFT_FIELD(2, dim), WEFT_FIELD(3, unknown_rank));
 
-template <std::same_as<TensorShapeProto> M>
-struct Table<M> {
-  static constexpr std::string_view name = "TensorShapeProto";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(2, dim), WEFT_PROTO_FIELD(3, unknown_rank)};
-};
+WEFT_KEPT_MESSAGE(DtypeAndShape, WEFT_KEPT(1, dtype, DataType), WEFT_KEPT(2, shape, TensorShapeProto));
 
-template <std::same_as<DtypeAndShape> M>
-struct Table<M> {
-  static constexpr std::string_view name = "DtypeAndShape";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, dtype, DataType),
-                                     WEFT_PROTO_KEPT(2, shape, TensorShapeProto)};
-};
+WEFT_KEPT_MESSAGE(ResourceHandleProto, WEFT_KEPT(1, device, std::string),
+                  WEFT_KEPT(2, container, std::string), WEFT_KEPT(3, name, std::string),
+                  WEFT_KEPT(4, hash_code, std::uint64_t), WEFT_KEPT(5, maybe_type_name, std::string),
+                  WEFT_KEPT(6, dtypes_and_shapes, std::vector<DtypeAndShape>));
 
-template <std::same_as<ResourceHandleProto> M>
-struct Table<M> {
-  static constexpr std::string_view name = "ResourceHandleProto";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, device, std::string),
-                                     WEFT_PROTO_KEPT(2, container, std::string),
-                                     WEFT_PROTO_KEPT(3, name, std::string),
-                                     WEFT_PROTO_KEPT(4, hash_code, std::uint64_t),
-                                     WEFT_PROTO_KEPT(5, maybe_type_name, std::string),
-                                     WEFT_PROTO_KEPT(6, dtypes_and_shapes, std::vector<DtypeAndShape>)};
-};
+WEFT_KEPT_MESSAGE(VariantTensorDataProto, WEFT_KEPT(1, type_name, std::string),
+                  WEFT_KEPT(2, metadata, std::string), WEFT_KEPT(3, tensors, std::vector<TensorProto>));
 
-template <std::same_as<VariantTensorDataProto> M>
-struct Table<M> {
-  static constexpr std::string_view name = "VariantTensorDataProto";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, type_name, std::string),
-                                     WEFT_PROTO_KEPT(2, metadata, std::string),
-                                     WEFT_PROTO_KEPT(3, tensors, std::vector<TensorProto>)};
-};
+WEFT_MESSAGE(TensorProto, WEFT_FIELD(1, dtype), WEFT_FIELD(2, tensor_shape),
+             WEFT_KEPT(3, version_number, std::int32_t), WEFT_FIELD(4, tensor_content),
+             WEFT_FIELD(5, float_val), WEFT_FIELD(6, double_val), WEFT_FIELD(7, int_val),
+             WEFT_FIELD(8, string_val), WEFT_KEPT(9, scomplex_val, std::vector<float>),
+             WEFT_FIELD(10, int64_val), WEFT_FIELD(11, bool_val),
+             WEFT_KEPT(12, dcomplex_val, std::vector<double>), WEFT_FIELD(13, half_val),
+             WEFT_KEPT(14, resource_handle_val, std::vector<ResourceHandleProto>),
+             WEFT_KEPT(15, variant_val, std::vector<VariantTensorDataProto>), WEFT_FIELD(16, uint32_val),
+             WEFT_FIELD(17, uint64_val), WEFT_KEPT(18, float8_val, std::string));
 
-template <std::same_as<TensorProto> M>
-struct Table<M> {
-  static constexpr std::string_view name = "TensorProto";
-  static constexpr Field fields[] = {
-      WEFT_PROTO_FIELD(1, dtype),
-      WEFT_PROTO_FIELD(2, tensor_shape),
-      WEFT_PROTO_KEPT(3, version_number, std::int32_t),
-      WEFT_PROTO_FIELD(4, tensor_content),
-      WEFT_PROTO_FIELD(5, float_val),
-      WEFT_PROTO_FIELD(6, double_val),
-      WEFT_PROTO_FIELD(7, int_val),
-      WEFT_PROTO_FIELD(8, string_val),
-      WEFT_PROTO_KEPT(9, scomplex_val, std::vector<float>),
-      WEFT_PROTO_FIELD(10, int64_val),
-      WEFT_PROTO_FIELD(11, bool_val),
-      WEFT_PROTO_KEPT(12, dcomplex_val, std::vector<double>),
-      WEFT_PROTO_FIELD(13, half_val),
-      WEFT_PROTO_KEPT(14, resource_handle_val, std::vector<ResourceHandleProto>),
-      WEFT_PROTO_KEPT(15, variant_val, std::vector<VariantTensorDataProto>),
-      WEFT_PROTO_FIELD(16, uint32_val),
-      WEFT_PROTO_FIELD(17, uint64_val),
-      WEFT_PROTO_KEPT(18, float8_val, std::string)};
-};
+WEFT_MESSAGE(AttrValue, one_of(WEFT_FIELD(1, list)), one_of(WEFT_FIELD(2, s)), one_of(WEFT_FIELD(3, i)),
+             one_of(WEFT_FIELD(4, f)), one_of(WEFT_FIELD(5, b)), one_of(WEFT_FIELD(6, type)),
+             one_of(WEFT_FIELD(7, shape)), one_of(WEFT_FIELD(8, tensor)), one_of(WEFT_FIELD(9, placeholder)),
+             one_of(WEFT_FIELD(10, func)));
 
-template <std::same_as<AttrValue> M>
-struct Table<M> {
-  static constexpr std::string_view name = "AttrValue";
-  static constexpr Field fields[] = {
-      one_of(WEFT_PROTO_FIELD(1, list)),        one_of(WEFT_PROTO_FIELD(2, s)),
-      one_of(WEFT_PROTO_FIELD(3, i)),           one_of(WEFT_PROTO_FIELD(4, f)),
-      one_of(WEFT_PROTO_FIELD(5, b)),           one_of(WEFT_PROTO_FIELD(6, type)),
-      one_of(WEFT_PROTO_FIELD(7, shape)),       one_of(WEFT_PROTO_FIELD(8, tensor)),
-      one_of(WEFT_PROTO_FIELD(9, placeholder)), one_of(WEFT_PROTO_FIELD(10, func))};
-};
+WEFT_MESSAGE(ListValue, WEFT_FIELD(2, s), WEFT_FIELD(3, i), WEFT_FIELD(4, f), WEFT_FIELD(5, b),
+             WEFT_FIELD(6, type), WEFT_FIELD(7, shape), WEFT_FIELD(8, tensor), WEFT_FIELD(9, func));
 
-template <std::same_as<ListValue> M>
-struct Table<M> {
-  static constexpr std::string_view name = "ListValue";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(2, s),      WEFT_PROTO_FIELD(3, i),
-                                     WEFT_PROTO_FIELD(4, f),      WEFT_PROTO_FIELD(5, b),
-                                     WEFT_PROTO_FIELD(6, type),   WEFT_PROTO_FIELD(7, shape),
-                                     WEFT_PROTO_FIELD(8, tensor), WEFT_PROTO_FIELD(9, func)};
-};
+WEFT_MESSAGE(NameAttrList, WEFT_FIELD(1, name), WEFT_FIELD(2, attr));
 
-template <std::same_as<NameAttrList> M>
-struct Table<M> {
-  static constexpr std::string_view name = "NameAttrList";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, name), WEFT_PROTO_FIELD(2, attr)};
-};
+WEFT_KEPT_MESSAGE(FullTypeDef, WEFT_KEPT(1, type_id, FullTypeId),
+                  WEFT_KEPT(2, args, std::vector<FullTypeDef>), one_of(WEFT_KEPT(3, s, std::string)),
+                  one_of(WEFT_KEPT(4, i, std::int64_t)));
 
-template <std::same_as<FullTypeDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "FullTypeDef";
-  static constexpr Field fields[] = {
-      WEFT_PROTO_KEPT(1, type_id, FullTypeId), WEFT_PROTO_KEPT(2, args, std::vector<FullTypeDef>),
-      one_of(WEFT_PROTO_KEPT(3, s, std::string)), one_of(WEFT_PROTO_KEPT(4, i, std::int64_t))};
-};
+WEFT_KEPT_MESSAGE(ExperimentalDebugInfo, WEFT_KEPT(1, original_node_names, std::vector<std::string>),
+                  WEFT_KEPT(2, original_func_names, std::vector<std::string>));
 
-template <std::same_as<ExperimentalDebugInfo> M>
-struct Table<M> {
-  static constexpr std::string_view name = "ExperimentalDebugInfo";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, original_node_names, std::vector<std::string>),
-                                     WEFT_PROTO_KEPT(2, original_func_names, std::vector<std::string>)};
-};
+WEFT_MESSAGE(NodeDef, WEFT_FIELD(1, name), WEFT_FIELD(2, op), WEFT_FIELD(3, input), WEFT_FIELD(4, device),
+             WEFT_FIELD(5, attr), WEFT_KEPT(6, experimental_debug_info, ExperimentalDebugInfo),
+             WEFT_KEPT(7, experimental_type, FullTypeDef));
 
-template <std::same_as<NodeDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "NodeDef";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, name),
-                                     WEFT_PROTO_FIELD(2, op),
-                                     WEFT_PROTO_FIELD(3, input),
-                                     WEFT_PROTO_FIELD(4, device),
-                                     WEFT_PROTO_FIELD(5, attr),
-                                     WEFT_PROTO_KEPT(6, experimental_debug_info, ExperimentalDebugInfo),
-                                     WEFT_PROTO_KEPT(7, experimental_type, FullTypeDef)};
-};
+WEFT_MESSAGE(OpDef::ArgDef, WEFT_FIELD(1, name), WEFT_KEPT(2, description, std::string), WEFT_FIELD(3, type),
+             WEFT_FIELD(4, type_attr), WEFT_FIELD(5, number_attr), WEFT_FIELD(6, type_list_attr),
+             WEFT_KEPT(7, handle_data, std::vector<DtypeAndShape>), WEFT_KEPT(16, is_ref, bool),
+             WEFT_KEPT(17, experimental_full_type, FullTypeDef));
 
-template <std::same_as<OpDef::ArgDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "ArgDef";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, name),
-                                     WEFT_PROTO_KEPT(2, description, std::string),
-                                     WEFT_PROTO_FIELD(3, type),
-                                     WEFT_PROTO_FIELD(4, type_attr),
-                                     WEFT_PROTO_FIELD(5, number_attr),
-                                     WEFT_PROTO_FIELD(6, type_list_attr),
-                                     WEFT_PROTO_KEPT(7, handle_data, std::vector<DtypeAndShape>),
-                                     WEFT_PROTO_KEPT(16, is_ref, bool),
-                                     WEFT_PROTO_KEPT(17, experimental_full_type, FullTypeDef)};
-};
+WEFT_MESSAGE(OpDef::AttrDef, WEFT_FIELD(1, name), WEFT_FIELD(2, type), WEFT_FIELD(3, default_value),
+             WEFT_KEPT(4, description, std::string), WEFT_KEPT(5, has_minimum, bool),
+             WEFT_KEPT(6, minimum, std::int64_t), WEFT_KEPT(7, allowed_values, AttrValue));
 
-template <std::same_as<OpDef::AttrDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "AttrDef";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, name),
-                                     WEFT_PROTO_FIELD(2, type),
-                                     WEFT_PROTO_FIELD(3, default_value),
-                                     WEFT_PROTO_KEPT(4, description, std::string),
-                                     WEFT_PROTO_KEPT(5, has_minimum, bool),
-                                     WEFT_PROTO_KEPT(6, minimum, std::int64_t),
-                                     WEFT_PROTO_KEPT(7, allowed_values, AttrValue)};
-};
+WEFT_KEPT_MESSAGE(OpDeprecation, WEFT_KEPT(1, version, std::int32_t), WEFT_KEPT(2, explanation, std::string));
 
-template <std::same_as<OpDeprecation> M>
-struct Table<M> {
-  static constexpr std::string_view name = "OpDeprecation";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, version, std::int32_t),
-                                     WEFT_PROTO_KEPT(2, explanation, std::string)};
-};
+WEFT_MESSAGE(OpDef, WEFT_FIELD(1, name), WEFT_FIELD(2, input_arg), WEFT_FIELD(3, output_arg),
+             WEFT_FIELD(4, attr), WEFT_KEPT(5, summary, std::string), WEFT_KEPT(6, description, std::string),
+             WEFT_KEPT(8, deprecation, OpDeprecation), WEFT_KEPT(16, is_aggregate, bool),
+             WEFT_KEPT(17, is_stateful, bool), WEFT_KEPT(18, is_commutative, bool),
+             WEFT_KEPT(19, allows_uninitialized_input, bool),
+             WEFT_KEPT(20, control_output, std::vector<std::string>),
+             WEFT_KEPT(21, is_distributed_communication, bool));
 
-template <std::same_as<OpDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "OpDef";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, name),
-                                     WEFT_PROTO_FIELD(2, input_arg),
-                                     WEFT_PROTO_FIELD(3, output_arg),
-                                     WEFT_PROTO_FIELD(4, attr),
-                                     WEFT_PROTO_KEPT(5, summary, std::string),
-                                     WEFT_PROTO_KEPT(6, description, std::string),
-                                     WEFT_PROTO_KEPT(8, deprecation, OpDeprecation),
-                                     WEFT_PROTO_KEPT(16, is_aggregate, bool),
-                                     WEFT_PROTO_KEPT(17, is_stateful, bool),
-                                     WEFT_PROTO_KEPT(18, is_commutative, bool),
-                                     WEFT_PROTO_KEPT(19, allows_uninitialized_input, bool),
-                                     WEFT_PROTO_KEPT(20, control_output, std::vector<std::string>),
-                                     WEFT_PROTO_KEPT(21, is_distributed_communication, bool)};
-};
+WEFT_KEPT_MESSAGE(ArgAttrs, WEFT_KEPT(1, attr, std::map<std::string, AttrValue>));
 
-template <std::same_as<ArgAttrs> M>
-struct Table<M> {
-  static constexpr std::string_view name = "ArgAttrs";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, attr, std::map<std::string, AttrValue>)};
-};
+WEFT_MESSAGE(FunctionDef, WEFT_FIELD(1, signature), WEFT_FIELD(3, node_def), WEFT_FIELD(4, ret),
+             WEFT_FIELD(5, attr), WEFT_FIELD(6, control_ret),
+             WEFT_KEPT(7, arg_attr, std::map<std::uint32_t, ArgAttrs>),
+             WEFT_KEPT(8, resource_arg_unique_id, std::map<std::uint32_t, std::uint32_t>));
 
-template <std::same_as<FunctionDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "FunctionDef";
-  static constexpr Field fields[] = {
-      WEFT_PROTO_FIELD(1, signature),
-      WEFT_PROTO_FIELD(3, node_def),
-      WEFT_PROTO_FIELD(4, ret),
-      WEFT_PROTO_FIELD(5, attr),
-      WEFT_PROTO_FIELD(6, control_ret),
-      WEFT_PROTO_KEPT(7, arg_attr, std::map<std::uint32_t, ArgAttrs>),
-      WEFT_PROTO_KEPT(8, resource_arg_unique_id, std::map<std::uint32_t, std::uint32_t>)};
-};
+WEFT_KEPT_MESSAGE(GradientDef, WEFT_KEPT(1, function_name, std::string),
+                  WEFT_KEPT(2, gradient_func, std::string));
 
-template <std::same_as<GradientDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "GradientDef";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, function_name, std::string),
-                                     WEFT_PROTO_KEPT(2, gradient_func, std::string)};
-};
+WEFT_KEPT_MESSAGE(RegisteredGradient, WEFT_KEPT(1, gradient_func, std::string),
+                  WEFT_KEPT(2, registered_op_type, std::string));
 
-template <std::same_as<RegisteredGradient> M>
-struct Table<M> {
-  static constexpr std::string_view name = "RegisteredGradient";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, gradient_func, std::string),
-                                     WEFT_PROTO_KEPT(2, registered_op_type, std::string)};
-};
+WEFT_MESSAGE(FunctionDefLibrary, WEFT_FIELD(1, function), WEFT_KEPT(2, gradient, std::vector<GradientDef>),
+             WEFT_KEPT(3, registered_gradients, std::vector<RegisteredGradient>));
 
-template <std::same_as<FunctionDefLibrary> M>
-struct Table<M> {
-  static constexpr std::string_view name = "FunctionDefLibrary";
-  static constexpr Field fields[] = {
-      WEFT_PROTO_FIELD(1, function), WEFT_PROTO_KEPT(2, gradient, std::vector<GradientDef>),
-      WEFT_PROTO_KEPT(3, registered_gradients, std::vector<RegisteredGradient>)};
-};
+WEFT_MESSAGE(VersionDef, WEFT_FIELD(1, producer), WEFT_FIELD(2, min_consumer), WEFT_FIELD(3, bad_consumers));
 
-template <std::same_as<VersionDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "VersionDef";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, producer), WEFT_PROTO_FIELD(2, min_consumer),
-                                     WEFT_PROTO_FIELD(3, bad_consumers)};
-};
+WEFT_KEPT_MESSAGE(FileLineCol, WEFT_KEPT(1, file_index, std::int32_t), WEFT_KEPT(2, line, std::int32_t),
+                  WEFT_KEPT(3, col, std::int32_t), WEFT_KEPT(4, func, std::string),
+                  WEFT_KEPT(5, code, std::string));
 
-template <std::same_as<FileLineCol> M>
-struct Table<M> {
-  static constexpr std::string_view name = "FileLineCol";
-  static constexpr Field fields[] = {
-      WEFT_PROTO_KEPT(1, file_index, std::int32_t), WEFT_PROTO_KEPT(2, line, std::int32_t),
-      WEFT_PROTO_KEPT(3, col, std::int32_t), WEFT_PROTO_KEPT(4, func, std::string),
-      WEFT_PROTO_KEPT(5, code, std::string)};
-};
+WEFT_KEPT_MESSAGE(StackTrace, WEFT_KEPT(1, file_line_cols, std::vector<FileLineCol>),
+                  WEFT_KEPT(2, frame_id, std::vector<Fixed64>));
 
-template <std::same_as<StackTrace> M>
-struct Table<M> {
-  static constexpr std::string_view name = "StackTrace";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, file_line_cols, std::vector<FileLineCol>),
-                                     WEFT_PROTO_KEPT(2, frame_id, std::vector<Fixed64>)};
-};
+WEFT_KEPT_MESSAGE(GraphDebugInfo, WEFT_KEPT(1, files, std::vector<std::string>),
+                  WEFT_KEPT(2, traces, std::map<std::string, StackTrace>),
+                  WEFT_KEPT(4, frames_by_id, std::map<Fixed64, FileLineCol>),
+                  WEFT_KEPT(5, name_to_trace_id, std::map<std::string, Fixed64>),
+                  WEFT_KEPT(6, traces_by_id, std::map<Fixed64, StackTrace>));
 
-template <std::same_as<GraphDebugInfo> M>
-struct Table<M> {
-  static constexpr std::string_view name = "GraphDebugInfo";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, files, std::vector<std::string>),
-                                     WEFT_PROTO_KEPT(2, traces, std::map<std::string, StackTrace>),
-                                     WEFT_PROTO_KEPT(4, frames_by_id, std::map<Fixed64, FileLineCol>),
-                                     WEFT_PROTO_KEPT(5, name_to_trace_id, std::map<std::string, Fixed64>),
-                                     WEFT_PROTO_KEPT(6, traces_by_id, std::map<Fixed64, StackTrace>)};
-};
-
-template <std::same_as<GraphDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "GraphDef";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, node), WEFT_PROTO_FIELD(2, library),
-                                     WEFT_PROTO_KEPT(3, version, std::int32_t), WEFT_PROTO_FIELD(4, versions),
-                                     WEFT_PROTO_KEPT(5, debug_info, GraphDebugInfo)};
-};
+WEFT_MESSAGE(GraphDef, WEFT_FIELD(1, node), WEFT_FIELD(2, library), WEFT_KEPT(3, version, std::int32_t),
+             WEFT_FIELD(4, versions), WEFT_KEPT(5, debug_info, GraphDebugInfo));
 
 }  // namespace weft::detail::proto
 
@@ -2749,84 +2520,32 @@ struct Event {
   UnknownFields unknown_fields{};
 };
 
-template <std::same_as<HistogramProto> M>
-struct Table<M> {
-  static constexpr std::string_view name = "HistogramProto";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, min),         WEFT_PROTO_FIELD(2, max),
-                                     WEFT_PROTO_FIELD(3, num),         WEFT_PROTO_FIELD(4, sum),
-                                     WEFT_PROTO_FIELD(5, sum_squares), WEFT_PROTO_FIELD(6, bucket_limit),
-                                     WEFT_PROTO_FIELD(7, bucket)};
-};
+WEFT_MESSAGE(HistogramProto, WEFT_FIELD(1, min), WEFT_FIELD(2, max), WEFT_FIELD(3, num), WEFT_FIELD(4, sum),
+             WEFT_FIELD(5, sum_squares), WEFT_FIELD(6, bucket_limit), WEFT_FIELD(7, bucket));
 
-template <std::same_as<PluginData> M>
-struct Table<M> {
-  static constexpr std::string_view name = "PluginData";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, plugin_name)};
-};
+WEFT_MESSAGE(PluginData, WEFT_FIELD(1, plugin_name));
 
-template <std::same_as<SummaryMetadata> M>
-struct Table<M> {
-  static constexpr std::string_view name = "SummaryMetadata";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, plugin_data)};
-};
+WEFT_MESSAGE(SummaryMetadata, WEFT_FIELD(1, plugin_data));
 
-template <std::same_as<SummaryValue> M>
-struct Table<M> {
-  static constexpr std::string_view name = "SummaryValue";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, tag), one_of(WEFT_PROTO_FIELD(2, simple_value)),
-                                     one_of(WEFT_PROTO_FIELD(5, histo)), one_of(WEFT_PROTO_FIELD(8, tensor)),
-                                     WEFT_PROTO_FIELD(9, metadata)};
-};
+WEFT_MESSAGE(SummaryValue, WEFT_FIELD(1, tag), one_of(WEFT_FIELD(2, simple_value)),
+             one_of(WEFT_FIELD(5, histo)), one_of(WEFT_FIELD(8, tensor)), WEFT_FIELD(9, metadata));
 
-template <std::same_as<Summary> M>
-struct Table<M> {
-  static constexpr std::string_view name = "Summary";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, value)};
-};
+WEFT_MESSAGE(Summary, WEFT_FIELD(1, value));
 
-template <std::same_as<NodeExecStats> M>
-struct Table<M> {
-  static constexpr std::string_view name = "NodeExecStats";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, node_name), WEFT_PROTO_FIELD(2, all_start_micros),
-                                     WEFT_PROTO_FIELD(4, op_end_rel_micros),
-                                     WEFT_PROTO_FIELD(5, all_end_rel_micros)};
-};
+WEFT_MESSAGE(NodeExecStats, WEFT_FIELD(1, node_name), WEFT_FIELD(2, all_start_micros),
+             WEFT_FIELD(4, op_end_rel_micros), WEFT_FIELD(5, all_end_rel_micros));
 
-template <std::same_as<DeviceStepStats> M>
-struct Table<M> {
-  static constexpr std::string_view name = "DeviceStepStats";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, device), WEFT_PROTO_FIELD(2, node_stats)};
-};
+WEFT_MESSAGE(DeviceStepStats, WEFT_FIELD(1, device), WEFT_FIELD(2, node_stats));
 
-template <std::same_as<StepStats> M>
-struct Table<M> {
-  static constexpr std::string_view name = "StepStats";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, dev_stats)};
-};
+WEFT_MESSAGE(StepStats, WEFT_FIELD(1, dev_stats));
 
-template <std::same_as<RunMetadata> M>
-struct Table<M> {
-  static constexpr std::string_view name = "RunMetadata";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, step_stats)};
-};
+WEFT_MESSAGE(RunMetadata, WEFT_FIELD(1, step_stats));
 
-template <std::same_as<TaggedRunMetadata> M>
-struct Table<M> {
-  static constexpr std::string_view name = "TaggedRunMetadata";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, tag), WEFT_PROTO_FIELD(2, run_metadata)};
-};
+WEFT_MESSAGE(TaggedRunMetadata, WEFT_FIELD(1, tag), WEFT_FIELD(2, run_metadata));
 
-template <std::same_as<Event> M>
-struct Table<M> {
-  static constexpr std::string_view name = "Event";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, wall_time),
-                                     WEFT_PROTO_FIELD(2, step),
-                                     one_of(WEFT_PROTO_FIELD(3, file_version)),
-                                     one_of(WEFT_PROTO_FIELD(4, graph_def)),
-                                     one_of(WEFT_PROTO_FIELD(5, summary)),
-                                     one_of(WEFT_PROTO_FIELD(8, tagged_run_metadata)),
-                                     one_of(WEFT_PROTO_FIELD(9, meta_graph_def))};
-};
+WEFT_MESSAGE(Event, WEFT_FIELD(1, wall_time), WEFT_FIELD(2, step), one_of(WEFT_FIELD(3, file_version)),
+             one_of(WEFT_FIELD(4, graph_def)), one_of(WEFT_FIELD(5, summary)),
+             one_of(WEFT_FIELD(8, tagged_run_metadata)), one_of(WEFT_FIELD(9, meta_graph_def)));
 
 }  // namespace weft::detail::proto
 
@@ -2846,6 +2565,7 @@ struct Table<M> {
 #include <cstring>
 #include <string_view>
 
+// CRC-32 for zip archives, and CRC-32C for TensorFlow's event files and checkpoints.
 namespace weft::detail {
 
 /// `entries[k][b]` is the CRC of byte `b` followed by `k` zeros, which lets a step take eight bytes.
@@ -2883,7 +2603,7 @@ inline std::uint32_t zip_crc32(std::string_view bytes) { return reflected_crc<0x
 
 inline std::uint32_t crc32c(std::string_view bytes) { return reflected_crc<0x82F63B78U>(bytes); }
 
-/// As TensorFlow stores it.
+/// TensorFlow stores a CRC rotated and offset, since the CRC of data that holds its own CRC is a weak check.
 inline std::uint32_t masked_crc32c(std::string_view bytes) {
   const std::uint32_t crc = crc32c(bytes);
   return ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
@@ -2892,6 +2612,77 @@ inline std::uint32_t masked_crc32c(std::string_view bytes) {
 inline bool checksum_matches(std::string_view bytes, const char* stored) {
   const std::uint32_t crc = masked_crc32c(bytes);
   return std::memcmp(&crc, stored, sizeof crc) == 0;
+}
+
+}  // namespace weft::detail
+
+// ---- weft/io/tensor_bytes.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// ---- weft/core/limits.hpp
+
+#include <cstdint>
+
+namespace weft {
+
+/// What a file may ask of a reader, of an import and of a run. All else that they allocate is proportional to
+/// the file's size.
+struct Limits {
+  /// Protobuf messages within messages, MXNet subgraphs within subgraphs, and loops and calls within each
+  /// other. A graph's depth is not limited.
+  int max_nesting = 100;
+
+  /// The size of a tensor that a file declares without spelling out its elements, or that comes from a
+  /// source of unknown length, such as a pipe.
+  std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
+
+  /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
+  /// computed but never stored must fit too, by itself. Left at this value, it grows for a run to 256 bytes
+  /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
+  std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
+
+  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
+  /// every loop unrolled.
+  std::uint64_t max_nodes = 4'000'000;
+
+  /// In one run of an imported loop, with the loops inside it.
+  std::int64_t max_iterations = 50'000;
+};
+
+}  // namespace weft
+
+// A Tensor's elements as a file holds them.
+namespace weft::detail {
+
+inline std::string_view bytes_of(const Tensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()};
+}
+
+template <class T>
+void append_number(std::string& out, T value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+inline std::uint64_t byte_count(DType dtype, const Shape& shape) {
+  return static_cast<std::uint64_t>(element_count(shape)) * size_of(dtype);
+}
+
+/// Limits a size that cannot be checked against the file's length, as in a pipe or after decompression.
+inline void check_declared_size(std::uint64_t size, std::string_view what, const Limits& limits) {
+  if (size > limits.max_tensor_bytes) {
+    fail<FileError>(what, " takes ", size, " bytes, more than the ", limits.max_tensor_bytes,
+                    " allowed (Limits::max_tensor_bytes)");
+  }
+}
+
+/// Any nonzero byte of a file is true, but a `bool` in memory must be 0 or 1.
+inline void normalize_booleans(Tensor& tensor) {
+  if (tensor.dtype() != DType::boolean) return;
+  for (std::byte& byte : tensor.bytes()) byte = byte == std::byte{0} ? std::byte{0} : std::byte{1};
 }
 
 }  // namespace weft::detail
@@ -2907,13 +2698,11 @@ inline bool starts_with_record(std::string_view bytes) {
 
 /// A failure leaves no part of the record behind.
 inline void write_record(File& file, std::string_view payload) {
-  const std::uint64_t size = payload.size();
   std::string record;
   record.reserve(record_header_size + payload.size() + 4);
-  for (const auto part : {std::string_view(reinterpret_cast<const char*>(&size), sizeof size), payload}) {
-    const std::uint32_t crc = masked_crc32c(part);
-    record.append(part).append(reinterpret_cast<const char*>(&crc), sizeof crc);
-  }
+  append_number<std::uint64_t>(record, payload.size());
+  append_number(record, masked_crc32c(record));
+  append_number(record += payload, masked_crc32c(payload));
   file.append(record);
 }
 
@@ -2994,6 +2783,10 @@ class RecordReader {
 #include <string>
 #include <string_view>
 
+// Protobuf's binary encoding. A message is a run of fields, each a *tag* and a value. The tag holds the
+// field's number and its *wire type*: a *varint* (seven bits in each byte, lowest first, with the top bit set
+// in all but the last), 4 or 8 bytes, or *delimited*, which is a length and that many bytes. So `08 96 01` is
+// field 1 with the value 150.
 namespace weft::detail::proto {
 
 struct Tag {
@@ -3184,6 +2977,7 @@ class Encoder {
 
   std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
 
+  /// Makes room for `count` bytes in front of those written so far.
   char* claim(std::size_t count) {
     if (count > static_cast<std::size_t>(next_ - buffer_.get())) grow(count);
     return next_ -= count;
@@ -3314,12 +3108,13 @@ class Encoder {
 template <class Message>
 std::string encode(const Message& message) {
   Encoder encoder;
-  encoder.write_message(schema_of<Message>(), &message);
+  encoder.write_message(schema_of<Message, Use::encoding>(), &message);
   return std::string(encoder.bytes());
 }
 
 }  // namespace weft::detail::proto
 
+// Writes the event files that TensorBoard reads. Each call becomes one Event message, in a record of its own.
 namespace weft::detail {
 
 /// TensorBoard drops larger attributes as it loads a graph.
@@ -3331,7 +3126,7 @@ WEFT_SHARED inline bool is_too_large_for_board(const AttrValue& value) {
 }
 
 /// A symbol's `param` without its long entries, such as the elements of a constant.
-inline std::string without_long_entries(std::string_view param) {
+WEFT_SHARED inline std::string without_long_entries(std::string_view param) {
   constexpr std::size_t longest = 100;
   std::string kept;
   for (std::string_view rest = param.substr(1, param.size() - 2); !rest.empty();) {
@@ -3342,42 +3137,30 @@ inline std::string without_long_entries(std::string_view param) {
 }
 
 /// Keeps what an attribute that is left out says of a constant's type and shape, so that it still counts.
-inline void keep_outline(const std::string& key, const AttrValue& value, NodeDef& node) {
+WEFT_SHARED inline void keep_outline(const std::string& key, AttrValue& value, NodeDef& node) {
   if (node.op == "Const" && key == "value" && value.tensor) {
     node.attr["dtype"] = {.type = value.tensor->dtype};
-    node.attr["_output_shapes"] = {.list = ListValue{.shape = {value.tensor->tensor_shape}}};
+    AttrValue& shapes = node.attr["_output_shapes"] = {};
+    shapes.list.emplace().shape.push_back(std::move(value.tensor->tensor_shape));
   } else if (node.op == "null" && key == "param" && value.s && value.s->size() > 2) {
     node.attr["_has_value"] = {.b = true};
     if (std::string brief = without_long_entries(*value.s); brief.size() < largest_board_attr - 8)
-      node.attr[key] = {.s = std::move(brief)};
+      node.attr[key].s = std::move(brief);
   }
 }
 
-/// Copies nodes without their large attributes, which it lists by name as TensorBoard does.
-WEFT_SHARED inline std::vector<NodeDef> without_large_attrs(const std::vector<NodeDef>& nodes) {
-  std::vector<NodeDef> copies;
-  copies.reserve(nodes.size());
-  for (const NodeDef& node : nodes) {
-    NodeDef copy{node.name, node.op, node.input, node.device, {}, node.unknown_fields};
-    for (const auto& [key, value] : node.attr) {
-      if (is_too_large_for_board(value)) {
-        auto& left_out = copy.attr["_too_large_attrs"].list;
-        (left_out ? *left_out : left_out.emplace()).s.push_back(key);
-        keep_outline(key, value, copy);
-      } else {
-        copy.attr.emplace(key, value);
-      }
-    }
-    copies.push_back(std::move(copy));
+/// Removes a node's large attributes, and lists them by name as TensorBoard does.
+WEFT_SHARED inline void leave_out_large_attrs(NodeDef& node) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : node.attr) {
+    if (is_too_large_for_board(value)) keys.push_back(key);
   }
-  return copies;
-}
-
-WEFT_SHARED inline GraphDef without_large_attrs(const GraphDef& graph) {
-  GraphDef copy{without_large_attrs(graph.node), graph.library, graph.versions, graph.unknown_fields};
-  for (FunctionDef& function : copy.library.function)
-    function.node_def = without_large_attrs(function.node_def);
-  return copy;
+  for (const std::string& key : keys) {
+    const auto removed = node.attr.extract(key);
+    auto& left_out = node.attr["_too_large_attrs"].list;
+    (left_out ? *left_out : left_out.emplace()).s.push_back(key);
+    keep_outline(key, removed.mapped(), node);
+  }
 }
 
 /// Buckets of equal width from the smallest value to the largest.
@@ -3410,7 +3193,8 @@ proto::HistogramProto make_histogram(std::string_view tag, const T* values, Inde
 
 class EventFile {
  public:
-  explicit EventFile(const std::filesystem::path& directory) : file_(file_stem(directory), directory) {}
+  WEFT_SHARED explicit EventFile(const std::filesystem::path& directory)
+      : file_(file_stem(directory), directory) {}
 
   const std::filesystem::path& path() const { return file_.path(); }
 
@@ -3425,7 +3209,7 @@ class EventFile {
     write(std::move(event));
   }
 
-  WEFT_SHARED void write(proto::Event event) {
+  WEFT_SHARED void write(proto::Event&& event) {
     event.wall_time = static_cast<double>(micros_since_epoch()) / 1e6;
     const std::string payload = proto::encode(event);
     const std::lock_guard lock(mutex_);
@@ -3439,14 +3223,13 @@ class EventFile {
   }
 
   /// TensorBoard reads files in order of name, so the name holds the time to the microsecond.
-  static std::filesystem::path file_stem(const std::filesystem::path& directory) {
+  WEFT_SHARED static std::filesystem::path file_stem(const std::filesystem::path& directory) {
     std::error_code error;
     std::filesystem::create_directories(directory, error);
     if (error) fail<FileError>(directory.string(), ": cannot create the log directory: ", error.message());
-    const std::string now = std::to_string(micros_since_epoch());
-    const std::size_t seconds = now.size() - (std::min)(now.size(), std::size_t{6});
-    return directory /
-           ("events.out.tfevents." + now.substr(0, seconds) + ".weft." + now.substr(seconds) + ".");
+    const std::int64_t now = micros_since_epoch();
+    return directory / text("events.out.tfevents.", now / 1'000'000, ".weft.", std::setfill('0'),
+                            std::setw(6), now % 1'000'000, '.');
   }
 
   std::mutex mutex_;
@@ -3459,7 +3242,18 @@ WEFT_SHARED EventWriter::EventWriter(const std::filesystem::path& log_directory)
 }
 
 WEFT_SHARED void EventWriter::add_graph(const GraphDef& graph) {
-  file_->write({.graph_def = proto::encode(without_large_attrs(graph))});
+  GraphDef copy{{}, graph.library, graph.versions, graph.unknown_fields};
+  // A node at a time, so that the weights are never all held twice.
+  for (const NodeDef& node : graph.node) leave_out_large_attrs(copy.node.emplace_back(node));
+  for (FunctionDef& function : copy.library.function) {
+    for (NodeDef& node : function.node_def) leave_out_large_attrs(node);
+  }
+  file_->write({.graph_def = proto::encode(copy)});
+}
+
+WEFT_SHARED void EventWriter::add_picture(GraphDef& picture) {
+  for (NodeDef& node : picture.node) leave_out_large_attrs(node);
+  file_->write({.graph_def = proto::encode(picture)});
 }
 
 WEFT_SHARED void EventWriter::add_scalar(std::string_view tag, double value, std::int64_t step) {
@@ -3510,7 +3304,9 @@ WEFT_SHARED const std::filesystem::path& EventWriter::path() const { return file
 
 // ---- weft/interchange/mxnet/format/symbol.hpp
 
+#include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <map>
 #include <string>
 #include <vector>
@@ -3548,6 +3344,16 @@ struct Symbol {
 };
 
 namespace detail {
+
+/// In the order of MXNet's codes.
+inline constexpr DType mxnet_types[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
+                                        DType::int32,   DType::int8,    DType::int64,   DType::boolean,
+                                        DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
+                                        DType::bfloat16};
+
+constexpr int mxnet_type_code(DType dtype) {
+  return static_cast<int>(std::find(std::begin(mxnet_types), std::end(mxnet_types), dtype) - mxnet_types);
+}
 
 inline bool is_variable(const Symbol::Node& node) { return node.op == "null"; }
 
@@ -3602,24 +3408,15 @@ WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& op
 
 // ---- weft/draw/node_defs_impl.hpp
 
-#include <cstddef>
-#include <map>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-#include <utility>
-
-// ---- weft/draw/param_string.hpp
-
 #include <algorithm>
+#include <cstddef>
 #include <map>
 #include <string>
 #include <string_view>
 
 // ---- weft/interchange/tensorflow/format/node_names.hpp
 
-#include <map>
-#include <set>
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -3631,6 +3428,10 @@ constexpr bool can_start_node_name(char c) { return is_ascii_letter(c) || is_asc
 
 constexpr bool can_continue_node_name(char c) {
   return can_start_node_name(c) || c == '_' || c == '/' || c == '-' || c == '>';
+}
+
+inline bool has_illegal_characters(std::string_view name) {
+  return !std::all_of(name.begin(), name.end(), can_continue_node_name);
 }
 
 /// A name that TensorFlow accepts, with no empty scope. A legal name comes back unchanged.
@@ -3651,7 +3452,7 @@ inline std::string legal_node_name(std::string_view name) {
 /// Hands out each name once. A repeat gets `_1`, `_2` and so on.
 class UniqueNodeNames {
  public:
-  std::string claim(const std::string& wanted) {
+  WEFT_SHARED std::string claim(const std::string& wanted) {
     const auto [entry, is_new] = repeats_.try_emplace(wanted, 0);
     if (is_new) return wanted;
     std::size_t& repeats = entry->second;
@@ -3689,8 +3490,9 @@ WEFT_SHARED inline std::string json_literal(std::string_view text, std::string_v
 
 }  // namespace weft::detail
 
-// A node's attributes as the one string that TensorBoard shows.
-namespace weft::detail {
+namespace weft {
+
+namespace detail {
 
 /// What Python's `json.dumps` makes of a string, with each quote then turned into a space.
 WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
@@ -3699,35 +3501,16 @@ WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
   return literal;
 }
 
-inline std::string param_string(const std::map<std::string, std::string>& attrs) {
-  std::string param;
-  for (const auto& [key, value] : attrs) param += (param.empty() ? "{ " : ", ") + key + " : " + value + ' ';
-  return param + '}';
-}
-
 WEFT_SHARED inline std::string mxboard_param_string(const std::map<std::string, std::string>& attrs) {
-  std::string param;
-  for (const auto& [key, value] : attrs)
-    param += (param.empty() ? "{" : ", ") + mxboard_string(key) + ": " + mxboard_string(value);
-  return param + '}';
+  const auto entry = [](const auto& attr) {
+    return mxboard_string(attr.first) + ": " + mxboard_string(attr.second);
+  };
+  return '{' + joined_text(attrs, ", ", entry) + '}';
 }
-
-inline bool has_illegal_characters(std::string_view name) {
-  for (const char c : name) {
-    if (!can_continue_node_name(c)) return true;
-  }
-  return false;
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-
-namespace detail {
 
 /// MXBoard's rule for the node whose name is each node's scope: an op's is itself, and a variable's is the op
 /// that owns the one edge reading it. Node 0 and other variables have none, given as `nodes.size()`.
-inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& nodes) {
+WEFT_SHARED inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& nodes) {
   const std::size_t none = nodes.size();
   std::vector<std::size_t> owners(nodes.size(), none);
   std::vector<std::size_t> readers(nodes.size(), 0);
@@ -3741,7 +3524,7 @@ inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& no
   return owners;
 }
 
-inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& nodes) {
+WEFT_SHARED inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& nodes) {
   const std::vector<std::size_t> owners = scope_owners(nodes);
   std::vector<std::string> names;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
@@ -3753,7 +3536,7 @@ inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& n
 
 /// MXBoard's scoping, made legal and unique. A name with a `/` carries its own scope: it gets no other, and
 /// gives none to its variables.
-inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& nodes) {
+WEFT_SHARED inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& nodes) {
   std::vector<std::string> own_names;
   UniqueNodeNames op_names;
   for (const Symbol::Node& node : nodes) {
@@ -3806,12 +3589,6 @@ WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& op
 }  // namespace weft
 #endif
 
-// ---- weft/draw/to_symbol.hpp
-
-#include <algorithm>
-#include <string>
-#include <string_view>
-
 // ---- weft/graph/graph.hpp
 
 #include <memory>
@@ -3828,14 +3605,11 @@ WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& op
 
 // ---- weft/graph/builder.hpp
 
-#include <algorithm>
-#include <cstring>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <span>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -3953,38 +3727,6 @@ inline ByteRange addresses(const Strided& array) {
 #include <algorithm>
 #include <cstdint>
 
-// ---- weft/core/limits.hpp
-
-#include <cstdint>
-
-namespace weft {
-
-/// What a file may ask of a reader, of an import and of a run. All else that they allocate is proportional to
-/// the file's size.
-struct Limits {
-  /// Protobuf messages within messages, MXNet subgraphs within subgraphs, and loops and calls within each
-  /// other. A graph's depth is not limited.
-  int max_nesting = 100;
-
-  /// The size of a tensor that a file declares without spelling out its elements, or that comes from a
-  /// source of unknown length, such as a pipe.
-  std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
-
-  /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
-  /// computed but never stored must fit too, by itself. Left at this value, it grows for a run to 256 bytes
-  /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
-  std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
-
-  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
-  /// every loop unrolled.
-  std::uint64_t max_nodes = 4'000'000;
-
-  /// In one run of an imported loop, with the loops inside it.
-  std::int64_t max_iterations = 50'000;
-};
-
-}  // namespace weft
-
 namespace weft::detail {
 
 /// The limits of a run that is fed so many elements.
@@ -4064,8 +3806,6 @@ class Budget {
 
 // ---- weft/graph/graph_op.hpp
 
-#include <optional>
-
 // ---- weft/graph/node.hpp
 
 #include <map>
@@ -4087,7 +3827,6 @@ class Budget {
 // ---- weft/core/list.hpp
 
 #include <cstdint>
-#include <span>
 #include <utility>
 
 namespace weft::detail {
@@ -4156,7 +3895,7 @@ struct Range {
   constexpr int end() const { return first + count; }
 };
 
-/// A span indexed by int.
+/// A span indexed by int, which compiles much faster than `std::span`.
 template <class T>
 struct Items {
   T* first = nullptr;
@@ -4164,12 +3903,15 @@ struct Items {
 
   constexpr Items() = default;
   constexpr Items(T* items, int size) : first(items), count(size) {}
-  constexpr Items(std::span<T> span)
-      : first(span.data()), count(static_cast<int>(span.size())) {}  // NOLINT(*-explicit-*)
+  template <class Others>
+    requires std::is_convertible_v<decltype(std::declval<Others&>().data()), T*>
+  constexpr Items(Others&& all) : Items(all.data(), static_cast<int>(all.size())) {}  // NOLINT(*-explicit-*)
 
   constexpr int size() const { return count; }
   constexpr T& operator[](int index) const { return first[index]; }
   constexpr Items operator[](Range range) const { return {first + range.first, range.count}; }
+  constexpr T& back() const { return first[count - 1]; }
+  constexpr T* data() const { return first; }
   constexpr T* begin() const { return first; }
   constexpr T* end() const { return first + count; }
 
@@ -4225,6 +3967,10 @@ class HashIndex {
 };
 
 }  // namespace weft::detail
+
+// So that one converts to a `std::span`.
+template <class T>
+inline constexpr bool std::ranges::enable_borrowed_range<weft::detail::Items<T>> = true;
 
 // ---- weft/expr/op.hpp
 
@@ -4325,7 +4071,6 @@ constexpr Index extent_product(const Shape& shape, int first, int last) {
 // ---- weft/expr/attributes.hpp
 
 #include <bit>
-#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -4544,14 +4289,26 @@ struct OpInfo {
   AxisSet (*reduced_axes)(const Index* attributes, Shapes) = nullptr;
   std::optional<Placement> (*place)(const Index* attributes, Shapes, const Dims& strides,
                                     const Shape& result) = nullptr;
+
+  /// Checks the operands' shapes too.
+  Shape result_shape(const Index* attributes, Shapes in) const {
+    if (kind != Kind::elementwise) return shape(attributes, in);
+    Shape joined = in[0];
+    for (const Shape& operand : in.subspan(1)) joined = broadcast_shapes(name, joined, operand);
+    return joined;
+  }
 };
 
 template <class Op>
-concept HasShapeRules = requires(const typename Op::Attributes& attributes, Ranks ranks, Shapes in) {
-  { Op::rank(attributes, ranks) } -> std::same_as<int>;
+concept HasShapeRule = requires(const typename Op::Attributes& attributes, Shapes in) {
   { Op::shape(attributes, in) } -> std::same_as<Shape>;
-  { Op::flops(attributes, in, Shape{}) } -> std::same_as<Index>;
 };
+
+template <class Op>
+concept KnowsItsSize = requires(const typename Op::Attributes& attributes, Ranks ranks, Shapes in) {
+  { Op::rank(attributes, ranks) } -> std::same_as<int>;
+  { Op::flops(attributes, in, Shape{}) } -> std::same_as<Index>;
+} && (HasShapeRule<Op> || Op::shape_like >= 0);
 
 template <class Op>
 concept Places = requires(const typename Op::Attributes& attributes, Shapes in) {
@@ -4571,7 +4328,7 @@ concept WellFormedOp = std::derived_from<Op, OpBase> &&
                          { Op::name } -> std::convertible_to<std::string_view>;
                          { Op::role(0) } -> std::same_as<Role>;
                          { Op::result_type(Op::operand_type(DType{})) } -> std::same_as<DType>;
-                       } && (Op::kind == Kind::elementwise ? Op::arity > 0 : HasShapeRules<Op>) &&
+                       } && (Op::kind == Kind::elementwise ? Op::arity > 0 : KnowsItsSize<Op>) &&
                        (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
 
 /// Equal for ops that compute the same.
@@ -4592,9 +4349,13 @@ consteval OpInfo describe_op() {
       if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
       return Op::rank(decode<A>(words), ranks);
     };
+  }
+  if constexpr (HasShapeRule<Op>) {
     info.shape = [](const Index* words, Shapes shapes) {
       return Op::shape(decode<A>(words, Op::reads_text), shapes);
     };
+  } else if constexpr (Op::shape_like >= 0) {
+    info.shape = [](const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
   }
   if constexpr (Op::kind == Kind::reduction) {
     info.reduced_axes = [](const Index* words, Shapes shapes) {
@@ -5136,118 +4897,16 @@ Spelled spell_attributes(const A& attributes) {
 
 // ---- weft/ops/ops.hpp
 
-// ---- weft/ops/linalg/matmul.hpp
+// ---- weft/ops/elementwise/accumulate.hpp
 
-#include <tuple>
-#include <utility>
+#include <ranges>
+#include <vector>
 
-// ---- weft/ops/linalg/bilinear.hpp
+// ---- weft/expr/fuse.hpp
 
 #include <array>
-#include <cstddef>
-#include <cstdint>
-
-// ---- weft/ops/array_op.hpp
-
-#include <cmath>
-#include <limits>
-
-// ---- weft/ops/shape/reshape.hpp
-
-#include <algorithm>
-#include <optional>
-
-// ---- weft/ops/axes.hpp
-
-#include <concepts>
-#include <limits>
-#include <string_view>
-
-namespace weft {
-namespace detail {
-
-/// The attributes of an op that works along axes.
-struct Axes {
-  Dims axis{};
-  bool all = false;
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("axis", self.axis);
-    field("", self.all);
-  }
-
-  constexpr AxisSet resolve(std::string_view op, int rank) const {
-    return all ? AxisSet{(1U << rank) - 1} : resolve_axes(op, axis, rank);
-  }
-
-  constexpr int only(std::string_view op, int rank) const {
-    if (axis.size() != 1) fail<ShapeError>(op, ": works along one axis, not ", axis);
-    return resolve_axis(op, axis[0], rank);
-  }
-
-  /// The rank of a result, or `bad_axis`. The axes count in `rank + added`, and `removed` of them go.
-  constexpr int rank_after(int rank, bool added, bool removed) const {
-    if (all) return removed ? 0 : rank;
-    if (rank == dynamic) return dynamic;
-    if (!axis.empty() && axis[0] == uncounted) return added || removed ? dynamic : rank;
-    if (added) rank += axis.size();
-    for (const Index each : axis) {
-      if (!is_axis(each, rank)) return bad_axis;
-    }
-    return removed ? rank - axis.size() : rank;
-  }
-
-  /// Stands in for a list whose length is not known at compile time.
-  static constexpr Index uncounted = (std::numeric_limits<Index>::max)();
-};
-
-template <int... Each>
-struct StaticAxes {
-  using Attributes = Axes;
-  static constexpr Axes value() { return {Dims{Each...}}; }
-};
-
-struct AllAxes {
-  using Attributes = Axes;
-  static constexpr Axes value() { return {{}, true}; }
-};
-
-template <int Count>
-struct CountedAxes {
-  using Attributes = Axes;
-  static constexpr Axes value() {
-    return {Count == dynamic ? Dims{Axes::uncounted} : Dims::filled(Count, 0)};
-  }
-};
-
-template <class T>
-concept AxesArgument = AttributesOf<T, Axes>;
-
-struct KeepDims {};
-
-}  // namespace detail
-
-/// Axes that are known at compile time: `axis<-1>`, `axis<0, 2>`.
-template <int... Each>
-inline constexpr detail::StaticAxes<Each...> axis;
-
-/// Axes that are known at run time.
-constexpr auto axes(std::integral auto... each) {
-  return detail::Given<detail::Axes, detail::CountedAxes<int{sizeof...(each)}>>{{Dims{each...}}};
-}
-
-/// A list of axes whose length is known at run time. Dropping them gives a result of dynamic rank.
-constexpr auto axes(const Dims& list) {
-  return detail::Given<detail::Axes, detail::CountedAxes<dynamic>>{{list}};
-}
-
-/// Keeps each reduced axis, with extent 1.
-inline constexpr detail::KeepDims keepdims;
-
-}  // namespace weft
-
-// ---- weft/ops/elementwise/cast.hpp
-
+#include <tuple>
+#include <type_traits>
 #include <utility>
 
 // ---- weft/expr/apply.hpp
@@ -6341,1956 +6000,6 @@ constexpr detail::Applied<Op, A...> apply(A&&... operands) {
     return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b)); \
   }
 
-namespace weft {
-namespace detail {
-
-/// An elementwise op of one or two instructions.
-struct CheapOp : ElementwiseOp {
-  static constexpr int cost = 1;
-};
-
-/// A handle or a scalar, as a handle of the type that `like` has.
-template <class Builder, class T>
-constexpr Traced<Builder, T> typed_like(const Traced<Builder, T>& like, const auto& operand) {
-  if constexpr (Builder::typed) {
-    return {like.builder(), node_as(like.builder(), operand, StaticType<dtype_of<T>>{})};
-  } else {
-    return {like.builder(), node_as(like.builder(), operand, like.dtype())};
-  }
-}
-
-/// One of two numbers, by whether a handle holds floats or doubles.
-constexpr double by_precision(const Handle auto& like, double for_float, double for_double) {
-  return like.dtype() == DType::float32 ? for_float : for_double;
-}
-
-/// Bools as int64, and anything else as it is.
-template <class Builder, class T>
-constexpr auto bools_as_integers(const Traced<Builder, T>& x) {
-  using Result = Traced<Builder, std::conditional_t<std::is_same_v<T, bool>, Index, T>>;
-  if constexpr (!Builder::typed || std::is_same_v<T, bool>) {
-    if (x.dtype() == DType::boolean)
-      return Result(x.builder(), node_as(x.builder(), x, StaticType<DType::int64>{}));
-  }
-  return Result(x.builder(), x.node());
-}
-
-/// Integers as doubles, as NumPy takes them for a mean.
-template <class Builder, class T>
-constexpr auto as_floating(const Traced<Builder, T>& x) {
-  if constexpr (Builder::typed) {
-    using Floating = std::conditional_t<std::is_floating_point_v<T>, T, double>;
-    return Traced<Builder, Floating>(x.builder(), node_as(x.builder(), x, StaticType<dtype_of<Floating>>{}));
-  } else {
-    return is_floating(x.dtype()) ? x
-                                  : Traced<Builder, T>(x.builder(), node_as(x.builder(), x, DType::float64));
-  }
-}
-
-template <class To>
-struct Cast : CheapOp {
-  static constexpr std::string_view name = "Cast";
-  static constexpr Flow flow = Flow::routes;
-  static constexpr Types types = Types::all;
-  static constexpr int variant = static_cast<int>(dtype_of<To>);
-  static constexpr bool on_packs = true;
-  static constexpr DType result_type(DType /*operand*/) { return dtype_of<To>; }
-  template <class V>
-  WEFT_INLINE static auto compute(const V& x) {
-    return Math<V>::template convert<To>(x);
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return typed_like(x, g); }
-};
-
-}  // namespace detail
-
-/// Converts as `static_cast` does.
-template <Element To, detail::ArrayOperand X>
-constexpr detail::Applied<detail::Cast<detail::Canonical<To>>, X> cast(X&& x) {
-  if constexpr (detail::Handle<X>) {
-    return {x.builder(), detail::node_as(x.builder(), x, detail::StaticType<dtype_of<To>>{})};
-  } else {
-    return weft::apply<detail::Cast<detail::Canonical<To>>>(std::forward<X>(x));
-  }
-}
-
-}  // namespace weft
-
-// Views that keep every element: reshape, transpose, and adding or dropping axes of extent 1.
-namespace weft {
-namespace detail {
-
-struct ViewOp : OpBase {
-  static constexpr Kind kind = Kind::view;
-  static constexpr Types types = Types::all;
-  static constexpr Flow flow = Flow::routes;
-  static constexpr int cost = 0;
-  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-};
-
-/// Strides that walk the same elements in row-major order under a new shape, if there are any.
-inline std::optional<Placement> restride(const Shape& from, const Dims& strides, const Shape& to) {
-  Placement placement{row_major_strides(to)};
-  if (element_count(to) == 0) return placement;
-  int source = from.size();
-  Index left = 1;  // of the run of evenly spaced elements that is being shared out
-  Index stride = 1;
-  for (int axis = to.size() - 1; axis >= 0; --axis) {
-    while (left % to[axis] != 0) {
-      if (from[--source] == 1) continue;
-      if (left > 1 && strides[source] != stride * left) return std::nullopt;
-      if (left == 1) stride = strides[source];
-      left *= from[source];
-    }
-    placement.strides[axis] = stride;
-    stride *= to[axis];
-    left /= to[axis];
-  }
-  return placement;
-}
-
-struct Reshaping : ViewOp {
-  static std::optional<Placement> place(const auto& /*attributes*/, Shapes in, const Dims& strides,
-                                        const Shape& to) {
-    return restride(in[0], strides, to);
-  }
-};
-
-struct ReshapeLike : Reshaping {
-  static constexpr std::string_view name = "ReshapeLike";
-  static constexpr int arity = 2;
-  static constexpr int shape_like = 1;
-  static Shape shape(NoAttributes /*none*/, Shapes in) { return in[1]; }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*like*/) {
-    return weft::apply<ReshapeLike>(g, x);
-  }
-};
-
-struct Reshape : Reshaping {
-  static constexpr std::string_view name = "Reshape";
-
-  struct Attributes {
-    Dims shape{};
-    bool counted = true;  // false in a stand-in of unknown rank
-
-    static constexpr void fields(auto& self, auto&& field) {
-      field("shape", self.shape);
-      field("", self.counted);
-    }
-  };
-
-  template <int Rank>
-  struct OfRank {
-    using Attributes = Reshape::Attributes;
-    static constexpr Attributes value() { return {Dims::filled(Rank, 1), Rank != dynamic}; }
-  };
-
-  static constexpr int rank(const Attributes& to, Ranks /*in*/) {
-    return to.counted ? to.shape.size() : dynamic;
-  }
-
-  static Shape shape(const Attributes& to, Shapes in) {
-    Shape result = to.shape;
-    Index* inferred = std::ranges::find(result, -1);
-    if (inferred != result.end()) *inferred = 1;
-    const Index have = element_count(in[0]);
-    const Index given = element_count(result);
-    const bool fits =
-        inferred == result.end() ? may_equal(have, given) : given > 0 && (have < 0 || have % given == 0);
-    if (given < 0 || !fits) fail<ShapeError>(name, ": cannot give shape ", in[0], " the shape ", to.shape);
-    if (inferred != result.end()) *inferred = have == dynamic ? dynamic : have / given;
-    return result;
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
-};
-
-struct Flatten : Reshaping {
-  static constexpr std::string_view name = "Flatten";
-  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 2; }
-
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
-    if (in[0].empty()) fail<ShapeError>(name, ": a scalar has no batch axis");
-    return {in[0][0], extent_product(in[0], 1, in[0].size())};
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
-};
-
-struct Squeeze;
-
-struct ExpandDims : Reshaping {
-  static constexpr std::string_view name = "ExpandDims";
-  using Attributes = Axes;
-  static constexpr bool keeps_axes = true;
-  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], true, false); }
-
-  static Shape shape(const Axes& axes, Shapes in) {
-    const int rank = in[0].size() + axes.axis.size();
-    const AxisSet added = axes.resolve(name, rank);
-    Shape result = in[0];
-    for (int axis = 0; axis < rank; ++axis) {
-      if (added.has(axis)) result.insert(axis, 1);
-    }
-    return result;
-  }
-
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto /*x*/) {
-    return apply_with<Squeeze>(axes, g);
-  }
-};
-
-struct Squeeze : Reshaping {
-  static constexpr std::string_view name = "Squeeze";
-  using Attributes = Axes;
-  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, true); }
-
-  static Shape shape(const Axes& axes, Shapes in) {
-    const AxisSet dropped = axes.resolve(name, in[0].size());
-    Shape result;
-    for (int axis = 0; axis < in[0].size(); ++axis) {
-      if (!dropped.has(axis)) {
-        result.push_back(in[0][axis]);
-      } else if (!may_equal(in[0][axis], 1)) {
-        fail<ShapeError>(name, ": axis ", axis, " of shape ", in[0], " does not have extent 1");
-      }
-    }
-    return result;
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
-};
-
-struct Permutation {
-  Dims axes{};  // empty to reverse them
-
-  static constexpr void fields(auto& self, auto&& field) { field("axes", self.axes); }
-};
-
-template <bool Inverse>
-struct Transpose : ViewOp {
-  static constexpr std::string_view name = Inverse ? "TransposeGradient" : "Transpose";
-  using Attributes = Permutation;
-
-  static Dims permuted(const Permutation& order, const Dims& dims) {
-    Dims result = dims;
-    std::ranges::reverse(result);
-    for (int axis = 0; axis < order.axes.size(); ++axis) {
-      const int other = resolve_axis(name, order.axes[axis], dims.size());
-      result[Inverse ? other : axis] = dims[Inverse ? axis : other];
-    }
-    return result;
-  }
-
-  static Shape shape(const Permutation& order, Shapes in) {
-    if (!order.axes.empty() && order.axes.size() != in[0].size()) {
-      fail<ShapeError>(name, ": axes ", order.axes, " are not a permutation for shape ", in[0]);
-    }
-    resolve_axes(name, order.axes, in[0].size());
-    return permuted(order, in[0]);
-  }
-
-  static Placement place(const Permutation& order, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
-    return {permuted(order, strides)};
-  }
-
-  static constexpr auto gradient(Recorded<Permutation> order, auto g, auto /*y*/, auto /*x*/) {
-    return apply_with<Transpose<!Inverse>>(order, g);
-  }
-};
-
-/// The order of `rank` axes once the one at `from` has moved to `to`.
-constexpr Dims order_moving(int rank, int from, int to) {
-  Dims order;
-  while (order.size() < rank) order.push_back(order.size());
-  order.erase(from);
-  order.insert(to, from);
-  return order;
-}
-
-}  // namespace detail
-
-/// The same elements, in row-major order, under another shape. One extent may be -1.
-template <detail::ArrayOperand X, std::size_t N>
-constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
-  using To = detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<int{N}>>;
-  return detail::apply_with<detail::Reshape>(To{{Shape(shape)}}, std::forward<X>(x));
-}
-
-template <detail::ArrayOperand X, std::convertible_to<Shape> Extents>
-constexpr auto reshape(X&& x, const Extents& shape) {
-  using To =
-      detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<detail::rank_of_extents<Extents>>>;
-  return detail::apply_with<detail::Reshape>(To{{shape}}, std::forward<X>(x));
-}
-
-/// Keeps the first axis, and joins the rest into one.
-WEFT_UNARY(flatten, Flatten)
-
-/// Reverses the axes.
-template <detail::ArrayOperand X>
-constexpr auto transpose(X&& x) {
-  return weft::apply<detail::Transpose<false>>(std::forward<X>(x));
-}
-
-/// Axis `i` of the result is axis `order[i]` of `x`.
-template <detail::ArrayOperand X>
-constexpr auto transpose(X&& x, const Dims& order) {
-  return detail::apply_with<detail::Transpose<false>>(detail::Given<detail::Permutation>{{order}},
-                                                      std::forward<X>(x));
-}
-
-/// Adds axes of extent 1, at positions that count in the result.
-template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr detail::AppliedWith<detail::ExpandDims, Axes, X> expand_dims(X&& x, const Axes& axes) {
-  return detail::apply_with<detail::ExpandDims>(axes, std::forward<X>(x));
-}
-
-/// Drops axes of extent 1.
-template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr detail::AppliedWith<detail::Squeeze, Axes, X> squeeze(X&& x, const Axes& axes) {
-  return detail::apply_with<detail::Squeeze>(axes, std::forward<X>(x));
-}
-
-}  // namespace weft
-
-namespace weft::detail {
-
-/// The base of an op that runs on whole arrays. Its operands may have any strides; its result is row-major.
-struct ArrayOp : OpBase {
-  static constexpr Kind kind = Kind::array;
-  static constexpr Types types = Types::all;
-};
-
-/// Appends an op on `first` and then a list of others.
-template <class Op, class H>
-constexpr H append_before(const auto& attributes, H first, const H* rest, int count) {
-  List<H> operands;
-  operands.push(first);
-  for (int i = 0; i < count; ++i) operands.push(rest[i]);
-  return append_list<Op>(attributes, operands.begin(), operands.size());
-}
-
-/// The gradient of a view that leaves elements out: zeros, with `g` where the view looks. Its operands are
-/// `g` and then the view's own.
-template <class View>
-struct ViewGradient : ArrayOp {
-  static constexpr std::string_view name = View::gradient_name;
-  using Attributes = typename View::Attributes;
-  static constexpr int variant = View::variant;
-  static constexpr int arity = variadic;
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 1;
-  static constexpr Flow flow = Flow::routes;
-  static constexpr bool accumulates = true;
-  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[1]; }
-
-  /// Where the view looks. `in` are the shapes of its own operands.
-  static Placement place(const Attributes& attributes, Shapes in, const Dims& strides, const Shape& seen) {
-    return View::place(attributes, in, strides, seen);
-  }
-  template <class H>
-  static constexpr H gradient(Recorded<Attributes> attributes, H g, H /*y*/, const List<H>& operands,
-                              int /*which*/) {
-    return append_before<View>(attributes, g, operands.begin() + 2, operands.size() - 2);
-  }
-};
-
-}  // namespace weft::detail
-
-// The gradients of an op `y = f(x, w)` that is linear in each operand. The sum of `y * f(x, w)` is linear in
-// all three arrays, and its derivative by any one is a function of the other two. So three ops give
-// derivatives of every order.
-namespace weft::detail {
-
-enum class Factor : std::uint8_t { y, x, w };
-
-template <class Array>
-struct Factors {
-  const Array& y;
-  const Array& x;
-  const Array& w;
-};
-
-/// Computes one factor from the two that follow it in the cycle y, x, w. A third operand gives its shape.
-/// `Op` has `gradient_names` and `products(attributes, shapes)`, which counts the multiplications.
-template <class Op, Factor Wanted>
-struct Partial : ArrayOp {
-  static constexpr auto position = static_cast<std::size_t>(Wanted);
-  static constexpr std::string_view name = Op::gradient_names[position];
-  using Attributes = typename Op::Attributes;
-  static constexpr int arity = 3;
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 2;
-  static constexpr bool accumulates = true;
-  static constexpr Role role(int operand) { return operand == 2 ? Role::shape : Role::data; }
-  static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[2]; }
-
-  /// The name belongs to the forward node.
-  static void describe(const Attributes& /*attributes*/, KnownShapes /*in*/, auto& spelled) {
-    spelled.erase("name");
-  }
-
-  static Index flops(const Attributes& attributes, Shapes in, const Shape& result) {
-    return 2 * Op::products(attributes, factors(in[0], in[1], result));
-  }
-
-  static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto first, auto second,
-                                 auto /*like*/) {
-    return std::tuple{apply_with<Partial<Op, Factor((position + 1) % 3)>>(attributes, second, g, first),
-                      apply_with<Partial<Op, Factor((position + 2) % 3)>>(attributes, g, first, second),
-                      no_gradient};
-  }
-
-  /// Says which of two operands and a result is which factor.
-  template <class Array>
-  static Factors<Array> factors(const Array& first, const Array& second, const Array& wanted) {
-    if constexpr (Wanted == Factor::y) return {wanted, first, second};
-    if constexpr (Wanted == Factor::x) return {second, wanted, first};
-    return {first, second, wanted};
-  }
-};
-
-}  // namespace weft::detail
-
-namespace weft {
-
-/// Each swaps an operand's last two axes. Neither changes a vector.
-struct MatmulOptions {
-  bool transpose_a{};
-  bool transpose_b{};
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("transpose_a", self.transpose_a);
-    field("transpose_b", self.transpose_b);
-  }
-};
-
-namespace detail {
-
-struct MatMul : ArrayOp {
-  static constexpr std::string_view name = "MatMul";
-  static constexpr std::string_view gradient_names[]{"MatMulOutputGradient", "MatMulLeftGradient",
-                                                     "MatMulRightGradient"};
-  using Attributes = MatmulOptions;
-  static constexpr int arity = 2;
-  static constexpr Types types = Types::numbers;
-  static constexpr bool widens = true;
-
-  static constexpr int rank(const Attributes& /*options*/, Ranks in) {
-    if (in[0] < 1 || in[1] < 1) return dynamic;
-    return in[0] == 1 || in[1] == 1 ? in[0] + in[1] - 2 : static_cast<int>(greater(in[0], in[1]));
-  }
-
-  static Shape shape(const Attributes& options, Shapes in) {
-    const Shape& a = in[0];
-    const Shape& b = in[1];
-    const auto expect = [&](bool holds, const char* what) {
-      if (holds) return;
-      fail<ShapeError>(name, ": shapes ", a, options.transpose_a ? " transposed" : "", " and ", b,
-                       options.transpose_b ? " transposed" : "", ": ", what);
-    };
-    expect(!a.empty() && !b.empty(), "a scalar is not a matrix");
-    expect(may_equal(a[inner_axis(a, !options.transpose_a)], b[inner_axis(b, options.transpose_b)]),
-           "the inner extents differ");
-    Shape result;
-    for (int back = static_cast<int>(greater(a.size(), b.size())); back > 2; --back) {
-      const Index left = back > a.size() ? 1 : a[a.size() - back];
-      const Index right = back > b.size() ? 1 : b[b.size() - back];
-      expect(left == 1 || right == 1 || may_equal(left, right), "the batch axes do not broadcast");
-      result.push_back(left == 1 || (left == dynamic && right != 1) ? right : left);
-    }
-    if (a.size() > 1) result.push_back(a[inner_axis(a, options.transpose_a)]);
-    if (b.size() > 1) result.push_back(b[inner_axis(b, !options.transpose_b)]);
-    return result;
-  }
-
-  static Index products(const Attributes& options, Factors<Shape> shapes) {
-    return element_count(shapes.y) * shapes.x[inner_axis(shapes.x, !options.transpose_a)];
-  }
-
-  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
-    return 2 * products(options, {result, in[0], in[1]});
-  }
-
-  static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto a, auto b) {
-    return std::tuple{apply_with<Partial<MatMul, Factor::x>>(options, b, g, a),
-                      apply_with<Partial<MatMul, Factor::w>>(options, g, a, b)};
-  }
-
- private:
-  /// The last axis, or the one before it if there is one.
-  static int inner_axis(const Shape& shape, bool last) {
-    return shape.size() - (last || shape.size() == 1 ? 1 : 2);
-  }
-};
-
-}  // namespace detail
-
-/// The matrix product, as `numpy.matmul`: axes before the last two broadcast, and a vector counts as a row on
-/// the left and as a column on the right. Integers keep their type, and wrap around.
-template <detail::ArrayOperand A, detail::ArrayOperand B>
-constexpr auto matmul(A&& a, B&& b) {
-  return weft::apply<detail::MatMul>(std::forward<A>(a), std::forward<B>(b));
-}
-
-template <detail::ArrayOperand A, detail::ArrayOperand B>
-constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
-  return detail::apply_with<detail::MatMul>(detail::Given<MatmulOptions>{options}, std::forward<A>(a),
-                                            std::forward<B>(b));
-}
-
-}  // namespace weft
-
-// ---- weft/ops/nn/convolution.hpp
-
-#include <optional>
-#include <utility>
-#include <vector>
-
-// ---- weft/expr/attribute_text.hpp
-
-#include <concepts>
-#include <cstddef>
-#include <ostream>
-#include <string_view>
-#include <vector>
-
-namespace weft::detail {
-
-/// A string among an op's attributes, made from any other. Attributes are also made at compile time, where
-/// Clang cannot construct the `std::string` of libstdc++ 12.
-class AttributeText {
- public:
-  constexpr AttributeText() = default;
-
-  template <std::convertible_to<std::string_view> Text>
-    requires(!std::same_as<Text, AttributeText>)
-  constexpr AttributeText(const Text& text) {  // NOLINT(*-explicit-constructor)
-    for (const char letter : std::string_view(text)) push_back(letter);
-  }
-
-  constexpr operator std::string_view() const { return {begin(), size()}; }  // NOLINT(*-explicit-*)
-
-  constexpr std::size_t size() const { return letters_.size(); }
-  constexpr bool empty() const { return letters_.empty(); }
-  constexpr char operator[](std::size_t at) const { return letters_[at]; }
-  constexpr const char* begin() const { return letters_.data(); }
-  constexpr const char* end() const { return begin() + size(); }
-  constexpr void push_back(char letter) { letters_.push_back(letter); }
-
-  friend std::ostream& operator<<(std::ostream& stream, const AttributeText& text) {
-    return stream << std::string_view(text);
-  }
-
- private:
-  std::vector<char> letters_;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/ops/nn/weights.hpp
-
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <string>
-#include <vector>
-
-// Ops that make their own weights, as variables named after the op.
-namespace weft::detail {
-
-struct WeightSpec {
-  const char* suffix;
-  std::optional<Shape> shape;
-};
-
-/// `Op` has `weights(attributes, shape of the data)`.
-template <class Op, class Builder>
-Traced<Builder, void> append_with_weights(Traced<Builder, void> data, typename Op::Attributes attributes) {
-  Builder& builder = data.builder();
-  const std::lock_guard lock(builder.mutex);
-  if (attributes.name.empty()) attributes.name = builder.names.next(Op::name);
-  std::vector<Traced<Builder, void>> operands{data};
-  for (const WeightSpec& weight : Op::weights(attributes, builder[data.node()].shape)) {
-    operands.emplace_back(
-        builder, builder.input(text(attributes.name, '_', weight.suffix), data.dtype(), weight.shape));
-  }
-  const auto result = append_list<Op>(Given<typename Op::Attributes>{attributes}, operands.data(),
-                                      static_cast<int>(operands.size()));
-  operands[0] = result;
-  for (const auto& each : operands) {
-    builder[each.node()].group = attributes.name;
-    builder[each.node()].attributes = builder[result.node()].attributes;
-  }
-  return result;
-}
-
-/// Copies of this node share its weights. Another made from equal arguments has its own.
-template <class Op, class Data>
-struct WithWeights : BranchOf<Data> {
-  using Types = typename Data::Types;
-  static constexpr bool has_data = false;
-
-  std::shared_ptr<const typename Op::Attributes> attributes;
-
-  template <class Builder>
-  static HandleOf<Builder, Types> replay(Builder& builder, const WithWeights* self) {
-    return WithWeights::template replay_into<HandleOf<Builder, Types>>(builder, self, [&](auto data) {
-      const auto make = [&] { return append_with_weights<Op>(data, *self->attributes).node(); };
-      return HandleOf<Builder, Types>(builder, builder.once(self->attributes.get(), make));
-    });
-  }
-};
-
-template <class Op, class X>
-auto with_weights(X&& x, const typename Op::Attributes& attributes) {
-  if constexpr (Handle<X>) {
-    return append_with_weights<Op>(x, attributes);
-  } else {
-    report<signature_of<Op, std::remove_cvref_t<X>>.mistake>();
-    auto data = to_expression(std::forward<X>(x)).node;
-    return as_expression(WithWeights<Op, decltype(data)>{
-        {{std::move(data)}}, std::make_shared<const typename Op::Attributes>(attributes)});
-  }
-}
-
-}  // namespace weft::detail
-
-// ---- weft/ops/nn/window.hpp
-
-#include <cstdint>
-#include <optional>
-#include <string_view>
-
-namespace weft {
-
-/// Where the channels of an image lie: just after the batch axis, or last. The same names serve for one
-/// spatial axis.
-enum class Layout : std::uint8_t { nchw, nhwc };
-
-constexpr std::string_view name_of(Layout layout) { return layout == Layout::nchw ? "NCHW" : "NHWC"; }
-
-namespace detail {
-
-/// A half-open range of positions.
-struct Interval {
-  Index begin;
-  Index end;
-
-  constexpr Index size() const { return greater(end - begin, 0); }
-  friend constexpr bool operator==(const Interval&, const Interval&) = default;
-};
-
-/// A window that slides along one spatial axis. Negative padding skips elements.
-struct Sliding {
-  Index size = 1;
-  Index stride = 1;
-  Index dilation = 1;
-  Index pad_before = 0;
-  Index pad_after = 0;
-
-  constexpr Index span() const { return (size - 1) * dilation + 1; }
-  constexpr Index start(Index place) const { return place * stride - pad_before; }
-  /// The padded extent that `places` windows cover.
-  constexpr Index reach(Index places) const { return (places - 1) * stride + span(); }
-
-  /// The taps of one window that fall inside an axis.
-  constexpr Interval taps(Index place, Index extent) const {
-    const Index first = start(place);
-    return {first >= 0 ? 0 : ceil_div(-first, dilation),
-            first + span() <= extent ? size : ceil_div(greater(extent - first, 0), dilation)};
-  }
-};
-
-struct Window {
-  Sliding rows;
-  Sliding columns;
-};
-
-/// Keeps the arithmetic on a window's options from overflowing.
-inline void check_option_range(std::string_view op, const char* name, const Dims& given) {
-  for (const Index value : given) {
-    if (value > Index{1} << 30) fail<ValueError>(op, ": ", name, ' ', given, " is too large");
-  }
-}
-
-/// The axes of a batch of images with one or two spatial axes. It reads the options of the op that it names.
-struct ImageAxes {
-  std::string_view op;
-  int spatial_count;
-  int first_spatial;
-  int channel;
-
-  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout, int most = 2)
-      : op(op_name),
-        spatial_count(shape.size() - 2),
-        first_spatial(layout == Layout::nchw ? 2 : 1),
-        channel(layout == Layout::nchw ? 1 : shape.size() - 1) {
-    if (spatial_count < 1 || spatial_count > most)
-      fail<ShapeError>(op, ": shape ", shape, " must have 3 or 4 axes");
-  }
-
-  /// One axis's value of an option that has a value per spatial axis, or none.
-  Index option(const char* name, const Dims& given, int axis, Index usual) const {
-    if (given.empty()) return usual;
-    if (given.size() != spatial_count || given[axis] < 1) {
-      fail<ValueError>(op, ": ", name, ' ', given, " must be ", spatial_count, " positive numbers");
-    }
-    check_option_range(op, name, given);
-    return given[axis];
-  }
-
-  /// Pads a window over an axis of `extent`, as `options.pad` and `options.same_padding` say.
-  Sliding padded(Sliding window, const auto& options, int axis, Index extent) const {
-    const Dims& pad = options.pad;
-    if (options.same_padding) {
-      if (!pad.empty()) fail<ValueError>(op, ": pad ", pad, " and same_padding exclude each other");
-      if (extent == dynamic || window.size == dynamic) return window;
-      const Index total = greater(window.reach(ceil_div(extent, window.stride)) - extent, 0);
-      window.pad_before = total / 2;
-      window.pad_after = total - total / 2;
-    } else if (!pad.empty()) {
-      if ((pad.size() != spatial_count && pad.size() != 2 * spatial_count) || !is_known(pad)) {
-        fail<ValueError>(op, ": pad ", pad, " must be ", spatial_count, " or ", 2 * spatial_count,
-                         " numbers, none negative");
-      }
-      check_option_range(op, "pad", pad);
-      window.pad_before = pad[axis];
-      window.pad_after = pad[pad.size() - spatial_count + axis];
-    }
-    return window;
-  }
-
-  /// How many places a window takes along a spatial axis of `shape`.
-  Index places(const Shape& shape, int axis, const Sliding& window) const {
-    const Index extent = shape[first_spatial + axis];
-    if (extent == dynamic || window.size == dynamic) return dynamic;
-    const Index room = extent + window.pad_before + window.pad_after - window.span();
-    if (room < 0) {
-      fail<ShapeError>(op, ": a window of ", window.span(), " does not fit axis ", first_spatial + axis,
-                       " of shape ", shape);
-    }
-    return room / window.stride + 1;
-  }
-
-  /// The window whose side along each spatial axis is `sliding(axis)`.
-  Window window(const auto& sliding) const {
-    return {spatial_count == 2 ? sliding(0) : Sliding{}, sliding(spatial_count - 1)};
-  }
-};
-
-/// MXNet has other names for the layouts of one spatial axis.
-inline void respell_layout(Layout layout, const std::optional<Shape>& data, auto& spelled) {
-  if (layout == Layout::nhwc && data && data->size() == 3) spelled["layout"] = "NWC";
-}
-
-}  // namespace detail
-}  // namespace weft
-
-// ---- weft/ops/reduce/broadcast.hpp
-
-// ---- weft/ops/elementwise/identity.hpp
-
-#include <string>
-
-// Ops that pass their operand on, and differ in what they mean to a gradient or to a Session.
-namespace weft {
-namespace detail {
-
-struct PassingOp : CheapOp {
-  static constexpr Types types = Types::all;
-  static constexpr int cost = 0;
-  static constexpr Flow flow = Flow::routes;
-  static constexpr bool on_packs = true;
-  WEFT_INLINE static auto compute(const auto& x) { return x; }
-};
-
-struct Identity : PassingOp {
-  static constexpr std::string_view name = "Identity";
-
-  struct Attributes {
-    AttributeText name{};
-    static constexpr void fields(auto& self, auto&& field) { field("name", self.name); }
-  };
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-struct StopGradient : PassingOp {
-  static constexpr std::string_view name = "StopGradient";
-  static constexpr NoGradient gradient(auto /*g*/, auto /*y*/, auto /*x*/) { return {}; }
-};
-
-struct Refusal {
-  AttributeText message{};
-  static constexpr void fields(auto& self, auto&& field) { field("message", self.message); }
-};
-
-/// Fails as soon as its shape is asked for: the message is not known when an expression is differentiated.
-struct RefusedGradient : ViewOp {
-  static constexpr std::string_view name = "RefusedGradient";
-  using Attributes = Refusal;
-  static constexpr bool reads_text = true;
-
-  [[noreturn]] static void refuse(const Refusal& refusal) {
-    fail<ValueError>("PreventGradient: ", refusal.message);
-  }
-  [[noreturn]] static Shape shape(const Refusal& refusal, Shapes /*in*/) { refuse(refusal); }
-  static Placement place(const Refusal& /*refusal*/, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
-    return {strides};
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-struct PreventGradient : PassingOp {
-  static constexpr std::string_view name = "PreventGradient";
-  using Attributes = Refusal;
-  static constexpr auto gradient(Recorded<Refusal> refusal, auto g, auto /*y*/, auto /*x*/) {
-    return apply_with<RefusedGradient>(refusal, g);
-  }
-};
-
-struct PlaceholderWithDefault : ViewOp {
-  static constexpr std::string_view name = "PlaceholderWithDefault";
-
-  struct Attributes {
-    Shape shape{};
-    AttributeText name{};
-
-    static constexpr void fields(auto& self, auto&& field) {
-      field("shape", self.shape);
-      field("name", self.name);
-    }
-  };
-
-  /// A Graph must not count on the default's extents, since a fed value need only fit the declared ones.
-  static Shape declared_shape(const Attributes& declared) { return declared.shape; }
-
-  static Shape shape(const Attributes& declared, Shapes in) {
-    if (!may_equal(in[0], declared.shape)) {
-      fail<ShapeError>(name, ": the default's shape ", in[0], " does not fit the declared ", declared.shape);
-    }
-    return in[0];
-  }
-  static Placement place(const Attributes& /*declared*/, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
-    return {strides};
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
-};
-
-}  // namespace detail
-
-WEFT_UNARY(identity, Identity)
-
-/// Gives the node a name in a Graph, by which it can be found, fed and fetched.
-template <detail::ArrayOperand X>
-constexpr auto identity(X&& x, const detail::AttributeText& name) {
-  return detail::apply_with<detail::Identity>(detail::Given<detail::Identity::Attributes>{{name}},
-                                              std::forward<X>(x));
-}
-
-/// A constant, as far as gradients go.
-WEFT_UNARY(stop_gradient, StopGradient)
-
-/// Differentiating through the result throws a ValueError that carries `message`.
-template <detail::ArrayOperand X>
-constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
-  return detail::apply_with<detail::PreventGradient>(detail::Given<detail::Refusal>{{message}},
-                                                     std::forward<X>(x));
-}
-
-/// Passes `x` on, unless a Session feeds this node. Extents of `shape` may be `dynamic`.
-template <detail::Operand X>
-constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail::AttributeText& name = {}) {
-  using Op = detail::PlaceholderWithDefault;
-  return detail::apply_with<Op>(detail::Given<Op::Attributes>{{shape, name}}, std::forward<X>(x));
-}
-
-}  // namespace weft
-
-// ---- weft/ops/reduce/reduction.hpp
-
-#include <limits>
-#include <tuple>
-#include <type_traits>
-
-// ---- weft/ops/elementwise/arithmetic.hpp
-
-#include <tuple>
-
-// ---- weft/ops/elementwise/logic.hpp
-
-#include <tuple>
-
-// ---- weft/ops/elementwise/operators.hpp
-
-#include <utility>
-
-namespace weft::detail {
-
-template <class A, class B>
-concept JoinsWeft = Symbolic<A> || (is_constant<std::remove_cvref_t<A>> && ArrayOperand<B>);
-
-template <class A, class B>
-concept OursToJoin = (JoinsWeft<A, B> || JoinsWeft<B, A>) && Operand<A> && Operand<B>;
-
-// The cast makes it one atomic constraint. To rank `a == b` against its reverse, Clang would otherwise expand
-// it to exponential size.
-template <class A, class B>
-concept OperatorOperands = static_cast<bool>(OursToJoin<A, B>);
-
-// Clang works out a return type before it checks constraints, so this must not look at operands that are not
-// ours.
-template <class Op, class A, class B>
-struct OperatorResult {};
-template <class Op, class A, class B>
-  requires OperatorOperands<A, B>
-struct OperatorResult<Op, A, B> {
-  using type = Applied<Op, A, B>;
-};
-
-template <class Op, class X>
-struct PrefixResult {};
-template <class Op, Symbolic X>
-struct PrefixResult<Op, X> {
-  using type = Applied<Op, X>;
-};
-
-}  // namespace weft::detail
-
-// The same parameters as xtensor's operators, but constrained: that is what makes these win for mixed
-// operands.
-#define WEFT_OPERATOR(symbol, Op)                                                                   \
-  template <class A, class B>                                                                       \
-    requires detail::OperatorOperands<A, B>                                                         \
-  constexpr typename detail::OperatorResult<detail::Op, A, B>::type operator symbol(A&& a, B&& b) { \
-    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));                         \
-  }
-
-#define WEFT_PREFIX_OPERATOR(symbol, Op)                                                \
-  template <detail::Symbolic X>                                                         \
-  constexpr typename detail::PrefixResult<detail::Op, X>::type operator symbol(X&& x) { \
-    return weft::apply<detail::Op>(std::forward<X>(x));                                 \
-  }
-
-namespace weft {
-namespace detail {
-
-struct Comparison : CheapOp {
-  static constexpr int arity = 2;
-  static constexpr Types types = Types::all;
-  static constexpr DType operand_type(DType given) { return given == DType::boolean ? DType::uint8 : given; }
-  static constexpr DType result_type(DType /*operand*/) { return DType::boolean; }
-};
-
-struct Equal : Comparison {
-  static constexpr std::string_view name = "Equal";
-  WEFT_INLINE static auto compute(auto a, auto b) { return a == b; }
-};
-
-struct NotEqual : Comparison {
-  static constexpr std::string_view name = "NotEqual";
-  WEFT_INLINE static auto compute(auto a, auto b) { return ~(a == b); }
-};
-
-struct Less : Comparison {
-  static constexpr std::string_view name = "Less";
-  WEFT_INLINE static auto compute(auto a, auto b) { return a < b; }
-};
-
-struct LessEqual : Comparison {
-  static constexpr std::string_view name = "LessEqual";
-  WEFT_INLINE static auto compute(auto a, auto b) { return a <= b; }
-};
-
-struct Greater : Comparison {
-  static constexpr std::string_view name = "Greater";
-  WEFT_INLINE static auto compute(auto a, auto b) { return b < a; }
-};
-
-struct GreaterEqual : Comparison {
-  static constexpr std::string_view name = "GreaterEqual";
-  WEFT_INLINE static auto compute(auto a, auto b) { return b <= a; }
-};
-
-struct IsNan : Comparison {
-  static constexpr std::string_view name = "IsNan";
-  static constexpr int arity = 1;
-  template <class V>
-  WEFT_INLINE static auto compute(V x) {
-    return Math<V>::is_nan(x);
-  }
-};
-
-struct Logic : CheapOp {
-  static constexpr int arity = 2;
-  static constexpr Types types = Types::bools;
-  static constexpr bool on_packs = true;
-};
-
-struct LogicalAnd : Logic {
-  static constexpr std::string_view name = "LogicalAnd";
-  WEFT_INLINE static auto compute(const auto& a, const auto& b) { return a & b; }
-};
-
-struct LogicalOr : Logic {
-  static constexpr std::string_view name = "LogicalOr";
-  WEFT_INLINE static auto compute(const auto& a, const auto& b) { return a | b; }
-};
-
-struct LogicalXor : Logic {
-  static constexpr std::string_view name = "LogicalXor";
-  WEFT_INLINE static auto compute(const auto& a, const auto& b) { return a ^ b; }
-};
-
-struct LogicalNot : Logic {
-  static constexpr std::string_view name = "LogicalNot";
-  static constexpr int arity = 1;
-  WEFT_INLINE static auto compute(const auto& x) { return ~x; }
-};
-
-struct Where : CheapOp {
-  static constexpr std::string_view name = "Where";
-  static constexpr Flow flow = Flow::routes;
-  static constexpr int arity = 3;
-  static constexpr Types types = Types::all;
-  static constexpr bool on_packs = true;
-  static constexpr Role role(int operand) { return operand == 0 ? Role::condition : Role::data; }
-  template <class V>
-  WEFT_INLINE static V compute(const auto& condition, const V& a, const V& b) {
-    return Math<V>::select(condition, a, b);
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto condition, auto /*a*/, auto /*b*/) {
-    return std::tuple(no_gradient, only_where(condition, g), only_where(!condition, g));
-  }
-};
-
-}  // namespace detail
-
-WEFT_OPERATOR(==, Equal)
-WEFT_OPERATOR(!=, NotEqual)
-WEFT_OPERATOR(<, Less)
-WEFT_OPERATOR(<=, LessEqual)
-WEFT_OPERATOR(>, Greater)
-WEFT_OPERATOR(>=, GreaterEqual)
-WEFT_UNARY(isnan, IsNan)
-
-// Both xtensor's spelling and NumPy's.
-WEFT_OPERATOR(&&, LogicalAnd)
-WEFT_OPERATOR(&, LogicalAnd)
-WEFT_OPERATOR(||, LogicalOr)
-WEFT_OPERATOR(|, LogicalOr)
-WEFT_OPERATOR(^, LogicalXor)
-WEFT_PREFIX_OPERATOR(!, LogicalNot)
-WEFT_PREFIX_OPERATOR(~, LogicalNot)
-
-/// `a` where the condition holds and `b` elsewhere. The branch not taken adds nothing to a gradient, not even
-/// NaN.
-template <class Condition, class A, class B>
-  requires detail::Operand<Condition> && detail::Operand<A> && detail::Operand<B>
-constexpr detail::Applied<detail::Where, Condition, A, B> where(Condition&& condition, A&& a, B&& b) {
-  return weft::apply<detail::Where>(std::forward<Condition>(condition), std::forward<A>(a),
-                                    std::forward<B>(b));
-}
-
-}  // namespace weft
-
-namespace weft {
-namespace detail {
-
-template <int Arity>
-struct Arithmetic : CheapOp {
-  static constexpr int arity = Arity;
-  static constexpr Types types = Types::numbers;
-};
-
-struct Add : Arithmetic<2> {
-  static constexpr std::string_view name = "Add";
-  static constexpr Flow flow = Flow::routes;
-  static constexpr Algebra algebra = Algebra::add;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::add(a, b);
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, g); }
-};
-
-struct Sub : Arithmetic<2> {
-  static constexpr std::string_view name = "Sub";
-  static constexpr Flow flow = Flow::routes;
-  static constexpr Algebra algebra = Algebra::subtract;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::sub(a, b);
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, -g); }
-};
-
-struct Mul : Arithmetic<2> {
-  static constexpr std::string_view name = "Mul";
-  static constexpr Algebra algebra = Algebra::multiply;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::mul(a, b);
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) { return std::tuple{g * b, g * a}; }
-};
-
-/// Integers truncate. An integer over zero is 0, and the lowest integer over -1 is itself.
-struct Div : Arithmetic<2> {
-  static constexpr std::string_view name = "Div";
-  static constexpr Algebra algebra = Algebra::divide;
-  static constexpr int cost = 12;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::divide(a, b);
-  }
-  static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
-    return std::tuple{g / b, -(g / b) * y};
-  }
-};
-
-struct DivNoNan : Arithmetic<2> {
-  static constexpr std::string_view name = "DivNoNan";
-  static constexpr int cost = 12;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::select(b == V(0), V(0), Math<V>::divide(a, b));
-  }
-  static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
-    return std::tuple{only_where(b != 0, div_no_nan(g, b)), only_where(b != 0, -div_no_nan(g, b) * y)};
-  }
-};
-
-struct Neg : Arithmetic<1> {
-  static constexpr std::string_view name = "Neg";
-  static constexpr Flow flow = Flow::routes;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::negate(x);
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return -g; }
-};
-
-struct Square : Arithmetic<1> {
-  static constexpr std::string_view name = "Square";
-  static constexpr Algebra algebra = Algebra::square;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::mul(x, x);
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * 2 * x; }
-};
-
-}  // namespace detail
-
-WEFT_OPERATOR(+, Add)
-WEFT_OPERATOR(-, Sub)
-WEFT_OPERATOR(*, Mul)
-WEFT_OPERATOR(/, Div)
-WEFT_PREFIX_OPERATOR(-, Neg)
-WEFT_UNARY(square, Square)
-
-/// `a / b`, but 0 where `b` is 0.
-WEFT_BINARY(div_no_nan, DivNoNan)
-
-template <class Builder, class T>
-constexpr Traced<Builder, T>& operator+=(Traced<Builder, T>& a, const detail::Operand auto& b) {
-  return a = a + b;
-}
-
-template <class Builder, class T>
-constexpr Traced<Builder, T>& operator-=(Traced<Builder, T>& a, const detail::Operand auto& b) {
-  return a = a - b;
-}
-
-template <class Builder, class T>
-constexpr Traced<Builder, T>& operator*=(Traced<Builder, T>& a, const detail::Operand auto& b) {
-  return a = a * b;
-}
-
-template <class Builder, class T>
-constexpr Traced<Builder, T>& operator/=(Traced<Builder, T>& a, const detail::Operand auto& b) {
-  return a = a / b;
-}
-
-}  // namespace weft
-
-// What all reductions share: their options, their shape rule, and the way back to the operand's axes.
-namespace weft::detail {
-
-/// What becomes of the reduced axes. It changes the rank, so it is part of an op's type.
-enum class Reduced : std::uint8_t { all_dropped, dropped, kept };
-
-template <Reduced Form>
-using FormTag = std::integral_constant<Reduced, Form>;
-
-/// A reduction's trailing arguments: axes, `keepdims`, both or neither.
-template <class... Options>
-struct ReductionOptions {
-  static constexpr bool keeps = (std::is_same_v<Options, KeepDims> || ...);
-  static constexpr bool has_axes = (AxesArgument<Options> || ...);
-  static_assert(
-      sizeof...(Options) == int{keeps} + int{has_axes},
-      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims; "
-      "to compare two operands, use weft::maximum or weft::minimum");
-
-  static constexpr Reduced form = keeps ? Reduced::kept : has_axes ? Reduced::dropped : Reduced::all_dropped;
-
-  static constexpr AllAxes axes(const auto&... /*none*/)
-    requires(!has_axes)
-  {
-    return {};
-  }
-  static constexpr auto axes(const AxesArgument auto& given, auto... /*rest*/)
-    requires has_axes
-  {
-    return given;
-  }
-  static constexpr auto axes(KeepDims /*keep*/, const auto& given)
-    requires has_axes
-  {
-    return given;
-  }
-
-  using AxesType = decltype(axes(std::declval<Options>()...));
-};
-
-template <template <Reduced> class Op, class X, class... Options>
-using ReducedBy =
-    AppliedWith<Op<ReductionOptions<Options...>::form>, typename ReductionOptions<Options...>::AxesType, X>;
-
-template <template <Reduced> class Op, class X, class... Options>
-constexpr ReducedBy<Op, X, Options...> reduce(X&& x, const Options&... options) {
-  using Parsed = ReductionOptions<Options...>;
-  return apply_with<Op<Parsed::form>>(Parsed::axes(options...), std::forward<X>(x));
-}
-
-/// The rank and shape rules of `Op`, which says whether it has a result for no elements.
-template <class Op, Reduced Form, class Base>
-struct AlongAxes : Base {
-  using Attributes = Axes;
-  static constexpr bool keeps_axes = Form == Reduced::kept;
-  static constexpr int variant = static_cast<int>(Form);
-  static constexpr bool allows_empty = true;
-
-  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, !keeps_axes); }
-  static AxisSet reduced_axes(const Axes& axes, Shapes in) { return axes.resolve(Op::name, in[0].size()); }
-
-  static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
-    return element_count(in[0]);
-  }
-
-  static void describe(const Axes& /*axes*/, KnownShapes /*in*/, auto& spelled) {
-    if (keeps_axes) spelled["keepdims"] = "True";
-  }
-
-  static Shape shape(const Axes& axes, Shapes in) {
-    const AxisSet reduced = reduced_axes(axes, in);
-    Shape result;
-    for (int axis = 0; axis < in[0].size(); ++axis) {
-      if (reduced.has(axis) && in[0][axis] == 0 && !Op::allows_empty) {
-        fail<ShapeError>(Op::name, ": axis ", axis, " of shape ", in[0], " is empty");
-      }
-      if (!reduced.has(axis) || keeps_axes) result.push_back(reduced.has(axis) ? 1 : in[0][axis]);
-    }
-    return result;
-  }
-
-  /// A value of the result's shape, ready to broadcast against the operand.
-  static constexpr auto unreduce(Recorded<Axes> axes, auto value) {
-    if constexpr (Form == Reduced::dropped) {
-      return expand_dims(value, axes);
-    } else {
-      return value;
-    }
-  }
-};
-
-struct ReductionOp : OpBase {
-  static constexpr Kind kind = Kind::reduction;
-  static constexpr Types types = Types::numbers;
-};
-
-/// Integers and bools add up in 64 bits, as in NumPy.
-constexpr DType total_type(DType given) {
-  if (is_floating(given)) return given;
-  return given >= DType::uint8 && given <= DType::uint64 ? DType::uint64 : DType::int64;
-}
-
-struct Adding {
-  static constexpr bool averages = false;
-  template <class T>
-  static constexpr T identity() {
-    return 0;
-  }
-  template <class V>
-  WEFT_INLINE static V combine(V a, V b) {
-    return Math<V>::add(a, b);
-  }
-};
-
-struct Averaging : Adding {
-  static constexpr bool averages = true;
-};
-
-template <bool Greatest>
-struct Selecting {
-  static constexpr bool greatest = Greatest;
-  static constexpr bool averages = false;
-  template <class T>
-  static constexpr T identity() {
-    using Limits = std::numeric_limits<T>;
-    // Under -ffinite-math-only, Clang replaces an infinite constant with anything.
-    if constexpr (Limits::has_infinity && !__FINITE_MATH_ONLY__) {
-      return Greatest ? -Limits::infinity() : Limits::infinity();
-    } else {
-      return Greatest ? Limits::lowest() : (Limits::max)();
-    }
-  }
-  template <class V>
-  WEFT_INLINE static V combine(V a, V b) {
-    return Greatest ? Math<V>::maximum(a, b) : Math<V>::minimum(a, b);
-  }
-};
-
-}  // namespace weft::detail
-
-#define WEFT_REDUCTION(function, Op)                                                           \
-  template <detail::ArrayOperand X, class... Options>                                          \
-  constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
-    return detail::reduce<detail::Op>(std::forward<X>(x), options...);                         \
-  }
-
-// Broadcasting made explicit, and its undoing. The backward pass is their main user.
-namespace weft::detail {
-
-/// The first operand, broadcast with the shape of the second.
-struct BroadcastLike : PassingOp {
-  static constexpr std::string_view name = "BroadcastLike";
-  static constexpr int arity = 2;
-  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
-};
-
-/// Sums the first operand down to the shape of the second, which broadcasts to it.
-struct SumLike : ReductionOp {
-  static constexpr std::string_view name = "SumLike";
-  static constexpr int arity = 2;
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 1;
-  static constexpr Flow flow = Flow::routes;
-  using Rule = Adding;
-  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(NoAttributes /*none*/, Shapes in) { return in[1]; }
-
-  static AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
-    AxisSet reduced;
-    const int lead = in[0].size() - in[1].size();
-    for (int axis = 0; axis < in[0].size(); ++axis) {
-      if (axis < lead || in[1][axis - lead] == 1) reduced.add(axis);
-    }
-    return reduced;
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
-};
-
-/// A caller's seed, which must not be larger than the result that it weighs.
-struct Seed : ViewOp {
-  static constexpr std::string_view name = "Seed";
-  static constexpr int arity = 2;
-  static constexpr int shape_like = 1;
-
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
-    if (!broadcasts_to(in[0], in[1]))
-      fail<ShapeError>(name, ": shape ", in[0], " does not fit the result's, ", in[1]);
-    return in[1];
-  }
-  static Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides, const Shape& result) {
-    return {broadcast_strides(in[0], strides, result.size())};
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto seed, auto /*like*/) {
-    return weft::apply<SumLike>(g, seed);
-  }
-};
-
-}  // namespace weft::detail
-
-namespace weft {
-
-/// An empty list means the usual value: stride 1, no dilation, no padding. Where weights are given, `kernel`
-/// and `num_filter` may be left to their shape.
-struct ConvolutionOptions {
-  Dims kernel{};
-  Dims stride{};
-  Dims dilate{};
-  Dims pad{};  ///< A number per axis for both sides, or those before and then those after.
-  Index num_filter{};
-  Index num_group = 1;
-  bool no_bias{};  ///< Where the op makes its own weights.
-  Layout layout{};
-  detail::AttributeText name{};  ///< Any string: the node's name in a Graph.
-  /// TensorFlow's SAME in place of `pad`: an extent is divided by the stride and rounded up, or in a
-  /// deconvolution multiplied by it.
-  bool same_padding{};
-  Dims adj{};  ///< For a deconvolution: how much longer to make the result, at the end of each axis.
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("kernel", self.kernel);
-    field("stride", self.stride);
-    field("dilate", self.dilate);
-    field("pad", self.pad);
-    field("num_filter", self.num_filter);
-    field("num_group", self.num_group);
-    field("no_bias", self.no_bias);
-    field("layout", self.layout);
-    field("name", self.name);
-    field("same_padding", self.same_padding);
-    field("adj", self.adj);
-  }
-};
-
-namespace detail {
-
-/// A bias, shaped to broadcast over the images of the second operand.
-struct AlongChannels : Reshaping {
-  static constexpr std::string_view name = "AlongChannels";
-  using Attributes = ConvolutionOptions;
-  static constexpr int arity = 2;
-  static constexpr int rank(const Attributes& /*options*/, Ranks in) { return in[1]; }
-  static void describe(const Attributes& /*options*/, KnownShapes /*in*/, auto& spelled) { spelled.clear(); }
-
-  static Shape shape(const Attributes& options, Shapes in) {
-    Shape result = Shape::filled(in[1].size(), 1);
-    result[ImageAxes(name, in[1], options.layout).channel] = in[0][0];
-    return result;
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto bias, auto /*like*/) {
-    return weft::apply<ReshapeLike>(g, bias);
-  }
-};
-
-/// What a convolution and its transpose share. Their operands are data, weight and perhaps bias.
-struct ConvolvingOp : ArrayOp {
-  static constexpr std::string_view gradient_names[]{"ConvolutionOutputGradient", "ConvolutionDataGradient",
-                                                     "ConvolutionWeightGradient"};
-  using Attributes = ConvolutionOptions;
-  static constexpr int arity = variadic;
-  static constexpr Types types = Types::floats;
-
-  static Index products(const Attributes& /*options*/, Factors<Shape> shapes) {
-    return element_count(shapes.y) * extent_product(shapes.w, 1, shapes.w.size());
-  }
-
-  /// A bound on the padded copy that a kernel makes of the images that it reads.
-  static Shape padded_images(const Attributes& options, Shape images, const Shape& weight, bool transposed) {
-    const ImageAxes axes("Convolution", images, options.layout);
-    for (int axis = 0; axis < axes.spatial_count; ++axis) {
-      Index& extent = images[axes.first_spatial + axis];
-      const Sliding window = sliding(options, axes, axis, weight, extent);
-      extent += transposed ? 2 * (window.span() - 1) : window.pad_before + window.pad_after;
-    }
-    return images;
-  }
-
-  static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& weight,
-                         Index extent) {
-    const Index size = axes.option("kernel", options.kernel, axis, weight[axes.first_spatial + axis]);
-    if (size == 0) fail<ShapeError>(axes.op, ": weight ", weight, " has an empty kernel");
-    if (!may_equal(size, weight[axes.first_spatial + axis]))
-      fail<ShapeError>(axes.op, ": kernel ", options.kernel, " differs from that of weight ", weight);
-    return axes.padded({size, axes.option("stride", options.stride, axis, 1),
-                        axes.option("dilate", options.dilate, axis, 1)},
-                       options, axis, extent);
-  }
-};
-
-/// The weight is laid out like the data. A convolution's has its filters for the batch axis and one group's
-/// channels for the channels. A deconvolution's is that of the convolution which it is the transpose of.
-template <bool Transposed>
-struct Convolving : ConvolvingOp {
-  static constexpr std::string_view name = Transposed ? "Deconvolution" : "Convolution";
-
-  static std::vector<WeightSpec> weights(const Attributes& options, const std::optional<Shape>& data) {
-    if (options.kernel.empty() || !is_known(options.kernel) || options.num_filter < 1 ||
-        options.num_group < 1) {
-      fail<ValueError>(name, ": making weights needs a kernel and a positive num_filter and num_group");
-    }
-    const Index channels = data ? (*data)[ImageAxes(name, *data, options.layout).channel] : dynamic;
-    const Index grouped = Transposed ? options.num_filter : channels;
-    Shape weight = options.kernel;
-    weight.insert(options.layout == Layout::nchw ? 0 : weight.size(),
-                  grouped < 0 ? dynamic : grouped / options.num_group);
-    weight.insert(0, Transposed ? channels : options.num_filter);
-    if (options.no_bias) return {{"weight", weight}};
-    return {{"weight", weight}, {"bias", Shape{options.num_filter}}};
-  }
-
-  static Shape shape(const Attributes& options, Shapes in) {
-    const Shape& data = in[0];
-    const Shape& weight = in[1];
-    const ImageAxes axes(name, data, options.layout);
-    const Index groups = options.num_group;
-    const auto expect = [&](bool holds, const auto&... what) {
-      if (!holds) fail<ShapeError>(name, ": data ", data, " and weight ", weight, ": ", what...);
-    };
-    expect(weight.size() == data.size(), "the ranks differ");
-    expect(groups > 0 && (weight[0] < 0 || weight[0] % groups == 0), "num_group ", groups,
-           " does not divide the weight's first axis");
-    const Index filters = filter_count(options, weight, axes.channel);
-    expect(may_equal(data[axes.channel], Transposed ? weight[0] : ungrouped(options, weight[axes.channel])),
-           "the channels differ");
-    expect(options.num_filter == 0 || (options.num_filter > 0 && may_equal(options.num_filter, filters)),
-           "num_filter is ", options.num_filter);
-    if (in.size() > 2) expect(may_equal(in[2], Shape{filters}), "the bias has shape ", in[2]);
-    if (!Transposed && !options.adj.empty())
-      fail<ValueError>(name, ": adj ", options.adj, " is only for a deconvolution");
-    Shape result = data;
-    result[axes.channel] = options.num_filter > 0 ? options.num_filter : filters;
-    for (int axis = 0; axis < axes.spatial_count; ++axis) {
-      Index& extent = result[axes.first_spatial + axis];
-      const Sliding window = sliding(options, axes, axis, weight, extent);
-      extent = Transposed ? widened(options, axes, data, axis, window) : axes.places(data, axis, window);
-    }
-    return result;
-  }
-
-  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
-    // MXNet's default differs between the two.
-    spelled.erase("no_bias");
-    if ((in.size() < 3) != Transposed) spelled["no_bias"] = Transposed ? "False" : "True";
-    if (!in[1] || in[1]->size() < 3) return;
-    respell_layout(options.layout, in[1], spelled);
-    const int channel = ImageAxes(name, *in[1], options.layout).channel;
-    const Index filters = filter_count(options, *in[1], channel);
-    Shape kernel = *in[1];
-    kernel.erase(channel);
-    kernel.erase(0);
-    if (is_known(kernel)) spelled["kernel"] = text(kernel);
-    if (filters != dynamic) spelled["num_filter"] = text(filters);
-  }
-
-  static Shape scratch_shape(const Attributes& options, Shapes in) {
-    return padded_images(options, in[0], in[1], Transposed);
-  }
-
-  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
-    return 2 * products(options, {Transposed ? in[0] : result, Transposed ? result : in[0], in[1]});
-  }
-
-  template <class H>
-  static constexpr H gradient(Recorded<Attributes> options, H g, H /*y*/, const List<H>& in, int which) {
-    if (which == 2) {
-      const H spread = apply_with<AlongChannels>(options, in[2], g);
-      return weft::apply<ReshapeLike>(weft::apply<SumLike>(g, spread), in[2]);
-    }
-    if (which == 1)
-      return apply_with<Partial<ConvolvingOp, Factor::w>>(options, Transposed ? in[0] : g,
-                                                          Transposed ? g : in[0], in[1]);
-    if constexpr (Transposed) {
-      return apply_with<Partial<ConvolvingOp, Factor::y>>(options, g, in[1], in[0]);
-    } else {
-      return apply_with<Partial<ConvolvingOp, Factor::x>>(options, in[1], g, in[0]);
-    }
-  }
-
- private:
-  static Index ungrouped(const Attributes& options, Index count) {
-    return count == dynamic ? dynamic : count * options.num_group;
-  }
-
-  static Index filter_count(const Attributes& options, const Shape& weight, int channel) {
-    return Transposed ? ungrouped(options, weight[channel]) : weight[0];
-  }
-
-  /// A deconvolution's extent along a spatial axis.
-  static Index widened(const Attributes& options, const ImageAxes& axes, const Shape& data, int axis,
-                       const Sliding& window) {
-    const Dims& adj = options.adj;
-    if (!adj.empty() && options.same_padding)
-      fail<ValueError>(name, ": adj ", adj, " and same_padding exclude each other");
-    if (!adj.empty() && (adj.size() != axes.spatial_count || adj[axis] < 0 ||
-                         adj[axis] >= greater(window.stride, window.dilation))) {
-      fail<ValueError>(name, ": adj ", adj, " must be ", axes.spatial_count,
-                       " numbers from 0 up to but not including the stride or the dilation");
-    }
-    const Index extent = data[axes.first_spatial + axis];
-    if (extent == dynamic || window.size == dynamic) return dynamic;
-    const Index result = options.same_padding ? extent * window.stride
-                                              : window.reach(extent) - window.pad_before - window.pad_after +
-                                                    (adj.empty() ? 0 : adj[axis]);
-    if (extent == 0 || result < 1)
-      fail<ShapeError>(name, ": data ", data, " with pad ", options.pad, " leaves nothing on axis ",
-                       axes.first_spatial + axis);
-    return result;
-  }
-};
-
-using Convolution = Convolving<false>;
-using Deconvolution = Convolving<true>;
-
-}  // namespace detail
-
-/// Cross-correlation along one or two axes. In NCHW the weight is (filters, channels / groups, height,
-/// width), and in NHWC it is (filters, height, width, channels / groups).
-template <detail::ArrayOperand X, detail::ArrayOperand W>
-constexpr auto convolution(X&& x, W&& weight, const ConvolutionOptions& options = {}) {
-  return detail::apply_with<detail::Convolution>(detail::Given<ConvolutionOptions>{options},
-                                                 std::forward<X>(x), std::forward<W>(weight));
-}
-
-template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
-constexpr auto convolution(X&& x, W&& weight, Bias&& bias, const ConvolutionOptions& options = {}) {
-  return detail::apply_with<detail::Convolution>(detail::Given<ConvolutionOptions>{options},
-                                                 std::forward<X>(x), std::forward<W>(weight),
-                                                 std::forward<Bias>(bias));
-}
-
-/// A convolution that makes its own weight and bias, as variables.
-template <detail::ArrayOperand X>
-auto convolution(X&& x, const ConvolutionOptions& options) {
-  return detail::with_weights<detail::Convolution>(std::forward<X>(x), options);
-}
-
-/// The transpose of a convolution with the same weight and options. In NCHW the weight is (channels,
-/// filters / groups, height, width), and in NHWC it is (channels, height, width, filters / groups).
-template <detail::ArrayOperand X, detail::ArrayOperand W>
-constexpr auto deconvolution(X&& x, W&& weight, const ConvolutionOptions& options = {}) {
-  return detail::apply_with<detail::Deconvolution>(detail::Given<ConvolutionOptions>{options},
-                                                   std::forward<X>(x), std::forward<W>(weight));
-}
-
-template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
-constexpr auto deconvolution(X&& x, W&& weight, Bias&& bias, const ConvolutionOptions& options = {}) {
-  return detail::apply_with<detail::Deconvolution>(detail::Given<ConvolutionOptions>{options},
-                                                   std::forward<X>(x), std::forward<W>(weight),
-                                                   std::forward<Bias>(bias));
-}
-
-/// A deconvolution that makes its own weight and bias, as variables.
-template <detail::ArrayOperand X>
-auto deconvolution(X&& x, const ConvolutionOptions& options) {
-  return detail::with_weights<detail::Deconvolution>(std::forward<X>(x), options);
-}
-
-}  // namespace weft
-
-// ---- weft/ops/nn/fully_connected.hpp
-
-#include <optional>
-#include <utility>
-#include <vector>
-
-namespace weft {
-
-struct FullyConnectedOptions {
-  Index num_hidden{};            ///< Where the weight is given, it may be left to that.
-  bool no_bias{};                ///< Where the op makes its own weights.
-  bool flatten = true;           ///< A sample is all axes after the first, rather than the last axis alone.
-  detail::AttributeText name{};  ///< Any string: the node's name in a Graph.
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("num_hidden", self.num_hidden);
-    field("no_bias", self.no_bias);
-    field("flatten", self.flatten);
-    field("name", self.name);
-  }
-};
-
-namespace detail {
-
-/// Operands: data, weight and perhaps bias.
-struct FullyConnected : ArrayOp {
-  static constexpr std::string_view name = "FullyConnected";
-  static constexpr std::string_view gradient_names[]{
-      "FullyConnectedOutputGradient", "FullyConnectedDataGradient", "FullyConnectedWeightGradient"};
-  using Attributes = FullyConnectedOptions;
-  static constexpr int arity = variadic;
-  static constexpr Types types = Types::floats;
-
-  /// Stands in for options whose `flatten` is not known at compile time.
-  struct Unknown {
-    using Attributes = FullyConnectedOptions;
-    static constexpr Attributes value() { return {.num_hidden = dynamic}; }
-  };
-
-  static constexpr int rank(const Attributes& options, Ranks in) {
-    if (options.num_hidden == dynamic) return in[0] == 1 || in[0] == 2 ? in[0] : dynamic;
-    return options.flatten ? 2 : in[0];
-  }
-
-  static std::vector<WeightSpec> weights(const Attributes& options, const std::optional<Shape>& data) {
-    if (options.num_hidden < 1)
-      fail<ValueError>(name, ": making weights needs a positive num_hidden, not ", options.num_hidden);
-    const Shape weight{options.num_hidden, data ? input_count(options, *data) : dynamic};
-    if (options.no_bias) return {{"weight", weight}};
-    return {{"weight", weight}, {"bias", Shape{options.num_hidden}}};
-  }
-
-  static Shape shape(const Attributes& options, Shapes in) {
-    const Shape& data = in[0];
-    const Shape& weight = in[1];
-    const auto expect = [&](bool holds, const auto&... what) {
-      if (!holds) fail<ShapeError>(name, ": data ", data, " and weight ", weight, ": ", what...);
-    };
-    expect(weight.size() == 2, "the weight must be (num_hidden, inputs)");
-    expect(may_equal(input_count(options, data), weight[1]), "the numbers of inputs differ");
-    expect(options.num_hidden == 0 || (options.num_hidden > 0 && may_equal(options.num_hidden, weight[0])),
-           "num_hidden is ", options.num_hidden);
-    if (in.size() > 2) expect(may_equal(in[2], Shape{weight[0]}), "the bias has shape ", in[2]);
-    Shape result = options.flatten ? Shape{data[0], 0} : data;
-    result[result.size() - 1] = options.num_hidden > 0 ? options.num_hidden : weight[0];
-    return result;
-  }
-
-  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
-    spelled["flatten"] = options.flatten ? "True" : "False";
-    spelled["no_bias"] = in.size() < 3 ? "True" : "False";
-    // MXNet writes an unknown extent as 0.
-    if (options.num_hidden == 0)
-      spelled["num_hidden"] = text(in[1] && !in[1]->empty() ? greater((*in[1])[0], 0) : 0);
-  }
-
-  static Index products(const Attributes& /*options*/, Factors<Shape> shapes) {
-    return element_count(shapes.y) * shapes.w[1];
-  }
-
-  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
-    return 2 * products(options, {result, in[0], in[1]});
-  }
-
-  template <class H>
-  static constexpr H gradient(Recorded<Attributes> options, H g, H /*y*/, const List<H>& in, int which) {
-    if (which == 0) return apply_with<Partial<FullyConnected, Factor::x>>(options, in[1], g, in[0]);
-    if (which == 1) return apply_with<Partial<FullyConnected, Factor::w>>(options, g, in[0], in[1]);
-    return weft::apply<SumLike>(g, in[2]);
-  }
-
- private:
-  static Index input_count(const Attributes& options, const Shape& data) {
-    if (data.size() < (options.flatten ? 2 : 1))
-      fail<ShapeError>(name, ": data ", data, " has no batch axis",
-                       data.empty() ? "" : "; set flatten to false for one sample");
-    return options.flatten ? extent_product(data, 1, data.size()) : data.back();
-  }
-};
-
-using GivenFullyConnected = Given<FullyConnectedOptions, FullyConnected::Unknown>;
-
-}  // namespace detail
-
-/// Each sample of `x` times the transpose of `weight`, which is (num_hidden, inputs), plus any bias.
-template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand... Bias>
-  requires(sizeof...(Bias) <= 1)
-constexpr auto fully_connected(X&& x, W&& weight, Bias&&... bias) {
-  return weft::apply<detail::FullyConnected>(std::forward<X>(x), std::forward<W>(weight),
-                                             std::forward<Bias>(bias)...);
-}
-
-/// With options, data of more than two axes gives a result of dynamic rank.
-template <detail::ArrayOperand X, detail::ArrayOperand W>
-constexpr auto fully_connected(X&& x, W&& weight, const FullyConnectedOptions& options) {
-  return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
-                                                    std::forward<W>(weight));
-}
-
-template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
-constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias, const FullyConnectedOptions& options) {
-  return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
-                                                    std::forward<W>(weight), std::forward<Bias>(bias));
-}
-
-/// Makes its own weight and bias, as variables.
-template <detail::ArrayOperand X>
-auto fully_connected(X&& x, const FullyConnectedOptions& options) {
-  return detail::with_weights<detail::FullyConnected>(std::forward<X>(x), options);
-}
-
-}  // namespace weft
-
-// ---- weft/ops/nn/pooling.hpp
-
-#include <cstddef>
-#include <utility>
-
-namespace weft {
-
-struct PoolingOptions {
-  Dims kernel{};
-  Dims stride{};  ///< The kernel, if empty.
-  Dims pad{};     ///< A number per axis for both sides, or those before and then those after.
-  Layout layout{};
-  bool ceil_mode{};               ///< Keeps a last window that overhangs, unless it starts in the padding.
-  bool count_include_pad = true;  ///< Whether padding counts in an average. In TensorFlow it does not.
-  bool same_padding{};  ///< TensorFlow's SAME in place of `pad`: an extent is divided by the stride, rounded
-                        ///< up.
-};
-
-namespace detail {
-
-struct PoolingAttributes : PoolingOptions {
-  bool global{};
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("kernel", self.kernel);
-    field("stride", self.stride);
-    field("pad", self.pad);
-    field("layout", self.layout);
-    field("", self.ceil_mode);
-    field("count_include_pad", self.count_include_pad);
-    field("same_padding", self.same_padding);
-    field("global_pool", self.global);
-  }
-};
-
-struct PoolingOp : ArrayOp {
-  using Attributes = PoolingAttributes;
-  static constexpr Types types = Types::floats;
-
-  static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& data) {
-    const Index extent = data[axes.first_spatial + axis];
-    if (extent == 0)
-      fail<ShapeError>(axes.op, ": axis ", axes.first_spatial + axis, " of shape ", data, " is empty");
-    if (options.global) return {extent};
-    const Index size = axes.option("kernel", options.kernel, axis, 0);
-    if (size == 0) fail<ValueError>(axes.op, ": the kernel is missing");
-    const Sliding window =
-        axes.padded({size, axes.option("stride", options.stride, axis, size)}, options, axis, extent);
-    if (greater(window.pad_before, window.pad_after) >= size)
-      fail<ValueError>(axes.op, ": pad ", options.pad, " must be smaller than kernel ", options.kernel);
-    return window;
-  }
-
-  static Window window(const Attributes& options, const ImageAxes& axes, const Shape& data) {
-    return axes.window([&](int axis) { return sliding(options, axes, axis, data); });
-  }
-
-  static Index taps(const Attributes& options, const Shape& fine, const Shape& coarse) {
-    return options.global ? element_count(fine)
-                          : element_count({element_count(coarse), element_count(options.kernel)});
-  }
-};
-
-template <bool Max>
-struct Pooling;
-
-/// Takes the first operand from the windows back to the images of the second, or the other way. A maximum's
-/// second operand picks the places, and an average's gives only a shape.
-template <bool Max, bool Back>
-struct PoolingGradient : PoolingOp {
-  static constexpr std::string_view name = !Max   ? "AveragePoolGradient"
-                                           : Back ? "MaxPoolGradient"
-                                                  : "MaxPoolOutputGradient";
-  static constexpr int arity = 2;
-  static constexpr int shape_like = Back ? 1 : -1;
-  static constexpr Flow flow = Back ? Flow::routes : Flow::drops;
-  static constexpr Role role(int operand) { return Max || operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(const Attributes& options, Shapes in) {
-    return Back ? in[1] : Pooling<Max>::shape(options, in);
-  }
-
-  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
-    return taps(options, in[1], Back ? in[0] : result);
-  }
-
-  static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto /*routed*/,
-                                 [[maybe_unused]] auto x) {
-    if constexpr (Max) {
-      return apply_with<PoolingGradient<Max, !Back>>(options, g, x);
-    } else {
-      return apply_with<Pooling<Max>>(options, g);
-    }
-  }
-};
-
-template <bool Max>
-struct Pooling : PoolingOp {
-  static constexpr std::string_view name = "Pooling";
-  static constexpr int variant = Max ? 1 : 0;
-  static constexpr Flow flow = Flow::drops;
-
-  static Shape shape(const Attributes& options, Shapes in) {
-    const ImageAxes axes(name, in[0], options.layout);
-    Shape result = in[0];
-    for (int axis = 0; axis < axes.spatial_count; ++axis) {
-      Sliding window = sliding(options, axes, axis, in[0]);
-      // A window that ends later than this would start past the image.
-      if (options.ceil_mode) window.pad_after = lesser(window.pad_after + window.stride - 1, window.size - 1);
-      result[axes.first_spatial + axis] = options.global ? 1 : axes.places(in[0], axis, window);
-    }
-    return result;
-  }
-
-  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
-    spelled["pool_type"] = Max ? "max" : "avg";
-    if (options.ceil_mode) spelled["pooling_convention"] = "full";
-    if (options.stride.empty() && !options.global) spelled["stride"] = text(options.kernel);
-    respell_layout(options.layout, in[0], spelled);
-  }
-
-  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
-    return taps(options, in[0], result);
-  }
-
-  static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto x) {
-    return apply_with<PoolingGradient<Max, true>>(options, g, x);
-  }
-};
-
-template <bool Max, class X>
-constexpr auto pool(X&& x, const PoolingOptions& options, bool global) {
-  return apply_with<Pooling<Max>>(Given<PoolingAttributes>{{options, global}}, std::forward<X>(x));
-}
-
-}  // namespace detail
-
-/// The maximum of each window along one or two axes, or NaN if it holds one. Padding never wins. Of equal
-/// elements, the first gets the gradient.
-template <detail::ArrayOperand X>
-constexpr auto max_pool(X&& x, const PoolingOptions& options) {
-  return detail::pool<true>(std::forward<X>(x), options, false);
-}
-
-template <detail::ArrayOperand X>
-constexpr auto average_pool(X&& x, const PoolingOptions& options) {
-  return detail::pool<false>(std::forward<X>(x), options, false);
-}
-
-/// One window over each whole image. The spatial axes stay, with extent 1.
-template <detail::ArrayOperand X>
-constexpr auto global_max_pool(X&& x, Layout layout = Layout::nchw) {
-  return detail::pool<true>(std::forward<X>(x), {.layout = layout}, true);
-}
-
-template <detail::ArrayOperand X>
-constexpr auto global_average_pool(X&& x, Layout layout = Layout::nchw) {
-  return detail::pool<false>(std::forward<X>(x), {.layout = layout}, true);
-}
-
-}  // namespace weft
-// Every op.
-
-#include <tuple>
-
-// ---- weft/ops/elementwise/accumulate.hpp
-
-#include <ranges>
-#include <vector>
-
-// ---- weft/expr/fuse.hpp
-
-#include <array>
-#include <tuple>
-#include <type_traits>
-#include <utility>
-
 // Functions of handles that act as ops: a user's fused function, and weft's own composites.
 namespace weft {
 namespace detail {
@@ -8453,6 +6162,357 @@ struct std::tuple_element<I, weft::Expression<Node>> {
   using type = decltype(weft::get<I>(std::declval<weft::Expression<Node>>()));
 };
 
+// ---- weft/ops/elementwise/arithmetic.hpp
+
+#include <tuple>
+
+// ---- weft/ops/elementwise/logic.hpp
+
+#include <tuple>
+
+// ---- weft/ops/elementwise/cast.hpp
+
+#include <utility>
+
+namespace weft {
+namespace detail {
+
+/// An elementwise op of one or two instructions.
+struct CheapOp : ElementwiseOp {
+  static constexpr int cost = 1;
+};
+
+/// A handle or a scalar, as a handle of the type that `like` has.
+template <class Builder, class T>
+constexpr Traced<Builder, T> typed_like(const Traced<Builder, T>& like, const auto& operand) {
+  if constexpr (Builder::typed) {
+    return {like.builder(), node_as(like.builder(), operand, StaticType<dtype_of<T>>{})};
+  } else {
+    return {like.builder(), node_as(like.builder(), operand, like.dtype())};
+  }
+}
+
+/// One of two numbers, by whether a handle holds floats or doubles.
+constexpr double by_precision(const Handle auto& like, double for_float, double for_double) {
+  return like.dtype() == DType::float32 ? for_float : for_double;
+}
+
+/// Bools as int64, and anything else as it is.
+template <class Builder, class T>
+constexpr auto bools_as_integers(const Traced<Builder, T>& x) {
+  using Result = Traced<Builder, std::conditional_t<std::is_same_v<T, bool>, Index, T>>;
+  if constexpr (!Builder::typed || std::is_same_v<T, bool>) {
+    if (x.dtype() == DType::boolean)
+      return Result(x.builder(), node_as(x.builder(), x, StaticType<DType::int64>{}));
+  }
+  return Result(x.builder(), x.node());
+}
+
+/// Integers as doubles, as NumPy takes them for a mean.
+template <class Builder, class T>
+constexpr auto as_floating(const Traced<Builder, T>& x) {
+  if constexpr (Builder::typed) {
+    using Floating = std::conditional_t<std::is_floating_point_v<T>, T, double>;
+    return Traced<Builder, Floating>(x.builder(), node_as(x.builder(), x, StaticType<dtype_of<Floating>>{}));
+  } else {
+    return is_floating(x.dtype()) ? x
+                                  : Traced<Builder, T>(x.builder(), node_as(x.builder(), x, DType::float64));
+  }
+}
+
+template <class To>
+struct Cast : CheapOp {
+  static constexpr std::string_view name = "Cast";
+  static constexpr Flow flow = Flow::routes;
+  static constexpr Types types = Types::all;
+  static constexpr int variant = static_cast<int>(dtype_of<To>);
+  static constexpr bool on_packs = true;
+  static constexpr DType result_type(DType /*operand*/) { return dtype_of<To>; }
+  template <class V>
+  WEFT_INLINE static auto compute(const V& x) {
+    return Math<V>::template convert<To>(x);
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return typed_like(x, g); }
+};
+
+}  // namespace detail
+
+/// Converts as `static_cast` does.
+template <Element To, detail::ArrayOperand X>
+constexpr detail::Applied<detail::Cast<detail::Canonical<To>>, X> cast(X&& x) {
+  if constexpr (detail::Handle<X>) {
+    return {x.builder(), detail::node_as(x.builder(), x, detail::StaticType<dtype_of<To>>{})};
+  } else {
+    return weft::apply<detail::Cast<detail::Canonical<To>>>(std::forward<X>(x));
+  }
+}
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/operators.hpp
+
+#include <utility>
+
+namespace weft::detail {
+
+template <class A, class B>
+concept JoinsWeft = Symbolic<A> || (is_constant<std::remove_cvref_t<A>> && ArrayOperand<B>);
+
+template <class A, class B>
+concept OursToJoin = (JoinsWeft<A, B> || JoinsWeft<B, A>) && Operand<A> && Operand<B>;
+
+// The cast makes it one atomic constraint. To rank `a == b` against its reverse, Clang would otherwise expand
+// it to exponential size.
+template <class A, class B>
+concept OperatorOperands = static_cast<bool>(OursToJoin<A, B>);
+
+// Clang works out a return type before it checks constraints, so this must not look at operands that are not
+// ours.
+template <class Op, class A, class B>
+struct OperatorResult {};
+template <class Op, class A, class B>
+  requires OperatorOperands<A, B>
+struct OperatorResult<Op, A, B> {
+  using type = Applied<Op, A, B>;
+};
+
+template <class Op, class X>
+struct PrefixResult {};
+template <class Op, Symbolic X>
+struct PrefixResult<Op, X> {
+  using type = Applied<Op, X>;
+};
+
+}  // namespace weft::detail
+
+// The same parameters as xtensor's operators, but constrained: that is what makes these win for mixed
+// operands.
+#define WEFT_OPERATOR(symbol, Op)                                                                   \
+  template <class A, class B>                                                                       \
+    requires detail::OperatorOperands<A, B>                                                         \
+  constexpr typename detail::OperatorResult<detail::Op, A, B>::type operator symbol(A&& a, B&& b) { \
+    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));                         \
+  }
+
+#define WEFT_PREFIX_OPERATOR(symbol, Op)                                                \
+  template <detail::Symbolic X>                                                         \
+  constexpr typename detail::PrefixResult<detail::Op, X>::type operator symbol(X&& x) { \
+    return weft::apply<detail::Op>(std::forward<X>(x));                                 \
+  }
+
+namespace weft {
+namespace detail {
+
+struct Comparison : CheapOp {
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::all;
+  static constexpr DType operand_type(DType given) { return given == DType::boolean ? DType::uint8 : given; }
+  static constexpr DType result_type(DType /*operand*/) { return DType::boolean; }
+};
+
+struct Equal : Comparison {
+  static constexpr std::string_view name = "Equal";
+  WEFT_INLINE static auto compute(auto a, auto b) { return a == b; }
+};
+
+struct NotEqual : Comparison {
+  static constexpr std::string_view name = "NotEqual";
+  WEFT_INLINE static auto compute(auto a, auto b) { return ~(a == b); }
+};
+
+struct Less : Comparison {
+  static constexpr std::string_view name = "Less";
+  WEFT_INLINE static auto compute(auto a, auto b) { return a < b; }
+};
+
+struct LessEqual : Comparison {
+  static constexpr std::string_view name = "LessEqual";
+  WEFT_INLINE static auto compute(auto a, auto b) { return a <= b; }
+};
+
+struct Greater : Comparison {
+  static constexpr std::string_view name = "Greater";
+  WEFT_INLINE static auto compute(auto a, auto b) { return b < a; }
+};
+
+struct GreaterEqual : Comparison {
+  static constexpr std::string_view name = "GreaterEqual";
+  WEFT_INLINE static auto compute(auto a, auto b) { return b <= a; }
+};
+
+struct IsNan : Comparison {
+  static constexpr std::string_view name = "IsNan";
+  static constexpr int arity = 1;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::is_nan(x); }
+};
+
+struct Logic : CheapOp {
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::bools;
+  static constexpr bool on_packs = true;
+};
+
+struct LogicalAnd : Logic {
+  static constexpr std::string_view name = "LogicalAnd";
+  WEFT_INLINE static auto compute(const auto& a, const auto& b) { return a & b; }
+};
+
+struct LogicalOr : Logic {
+  static constexpr std::string_view name = "LogicalOr";
+  WEFT_INLINE static auto compute(const auto& a, const auto& b) { return a | b; }
+};
+
+struct LogicalXor : Logic {
+  static constexpr std::string_view name = "LogicalXor";
+  WEFT_INLINE static auto compute(const auto& a, const auto& b) { return a ^ b; }
+};
+
+struct LogicalNot : Logic {
+  static constexpr std::string_view name = "LogicalNot";
+  static constexpr int arity = 1;
+  WEFT_INLINE static auto compute(const auto& x) { return ~x; }
+};
+
+struct Where : CheapOp {
+  static constexpr std::string_view name = "Where";
+  static constexpr Flow flow = Flow::routes;
+  static constexpr int arity = 3;
+  static constexpr Types types = Types::all;
+  static constexpr bool on_packs = true;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::condition : Role::data; }
+  template <class V>
+  WEFT_INLINE static V compute(const auto& condition, const V& a, const V& b) {
+    return Math<V>::select(condition, a, b);
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto condition, auto /*a*/, auto /*b*/) {
+    return std::tuple(no_gradient, only_where(condition, g), only_where(!condition, g));
+  }
+};
+
+}  // namespace detail
+
+WEFT_OPERATOR(==, Equal)
+WEFT_OPERATOR(!=, NotEqual)
+WEFT_OPERATOR(<, Less)
+WEFT_OPERATOR(<=, LessEqual)
+WEFT_OPERATOR(>, Greater)
+WEFT_OPERATOR(>=, GreaterEqual)
+WEFT_UNARY(isnan, IsNan)
+
+// Both xtensor's spelling and NumPy's.
+WEFT_OPERATOR(&&, LogicalAnd)
+WEFT_OPERATOR(&, LogicalAnd)
+WEFT_OPERATOR(||, LogicalOr)
+WEFT_OPERATOR(|, LogicalOr)
+WEFT_OPERATOR(^, LogicalXor)
+WEFT_PREFIX_OPERATOR(!, LogicalNot)
+WEFT_PREFIX_OPERATOR(~, LogicalNot)
+
+/// `a` where the condition holds and `b` elsewhere. The branch not taken adds nothing to a gradient, not even
+/// NaN.
+template <class Condition, class A, class B>
+  requires detail::Operand<Condition> && detail::Operand<A> && detail::Operand<B>
+constexpr detail::Applied<detail::Where, Condition, A, B> where(Condition&& condition, A&& a, B&& b) {
+  return weft::apply<detail::Where>(std::forward<Condition>(condition), std::forward<A>(a),
+                                    std::forward<B>(b));
+}
+
+}  // namespace weft
+
+namespace weft {
+namespace detail {
+
+template <int Arity>
+struct Arithmetic : CheapOp {
+  static constexpr int arity = Arity;
+  static constexpr Types types = Types::numbers;
+};
+
+struct Add : Arithmetic<2> {
+  static constexpr std::string_view name = "Add";
+  static constexpr Flow flow = Flow::routes;
+  static constexpr Algebra algebra = Algebra::add;
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::add(a, b); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, g); }
+};
+
+struct Sub : Arithmetic<2> {
+  static constexpr std::string_view name = "Sub";
+  static constexpr Flow flow = Flow::routes;
+  static constexpr Algebra algebra = Algebra::subtract;
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::sub(a, b); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) { return std::tuple(g, -g); }
+};
+
+struct Mul : Arithmetic<2> {
+  static constexpr std::string_view name = "Mul";
+  static constexpr Algebra algebra = Algebra::multiply;
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::mul(a, b); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) { return std::tuple{g * b, g * a}; }
+};
+
+/// Integers truncate. An integer over zero is 0, and the lowest integer over -1 is itself.
+struct Div : Arithmetic<2> {
+  static constexpr std::string_view name = "Div";
+  static constexpr Algebra algebra = Algebra::divide;
+  static constexpr int cost = 12;
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::divide(a, b); }
+  static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
+    return std::tuple{g / b, -(g / b) * y};
+  }
+};
+
+struct DivNoNan : Arithmetic<2> {
+  static constexpr std::string_view name = "DivNoNan";
+  static constexpr int cost = 12;
+  template <class V>
+  WEFT_INLINE static V compute(V a, V b) {
+    return Math<V>::select(b == V(0), V(0), Math<V>::divide(a, b));
+  }
+  static constexpr auto gradient(auto g, auto y, auto /*a*/, auto b) {
+    return std::tuple{only_where(b != 0, div_no_nan(g, b)), only_where(b != 0, -div_no_nan(g, b) * y)};
+  }
+};
+
+struct Neg : Arithmetic<1> {
+  static constexpr std::string_view name = "Neg";
+  static constexpr Flow flow = Flow::routes;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::negate(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return -g; }
+};
+
+struct Square : Arithmetic<1> {
+  static constexpr std::string_view name = "Square";
+  static constexpr Algebra algebra = Algebra::square;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::mul(x, x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * 2 * x; }
+};
+
+}  // namespace detail
+
+WEFT_OPERATOR(+, Add)
+WEFT_OPERATOR(-, Sub)
+WEFT_OPERATOR(*, Mul)
+WEFT_OPERATOR(/, Div)
+WEFT_PREFIX_OPERATOR(-, Neg)
+WEFT_UNARY(square, Square)
+
+/// `a / b`, but 0 where `b` is 0.
+WEFT_BINARY(div_no_nan, DivNoNan)
+
+#define WEFT_REBINDING(symbol, Op)                                                                      \
+  template <class Builder, class T>                                                                     \
+  constexpr Traced<Builder, T>& operator symbol(Traced<Builder, T>& a, const detail::Operand auto& b) { \
+    return a = weft::apply<detail::Op>(a, b);                                                           \
+  }
+WEFT_REBINDING(+=, Add)
+WEFT_REBINDING(-=, Sub)
+WEFT_REBINDING(*=, Mul)
+WEFT_REBINDING(/=, Div)
+#undef WEFT_REBINDING
+
+}  // namespace weft
+
 namespace weft {
 namespace detail {
 
@@ -8561,6 +6621,533 @@ constexpr auto accumulate_n(Terms&& terms) {
 #include <numbers>
 #include <tuple>
 
+// ---- weft/ops/elementwise/identity.hpp
+
+// ---- weft/expr/attribute_text.hpp
+
+#include <concepts>
+#include <cstddef>
+#include <ostream>
+#include <string_view>
+#include <vector>
+
+namespace weft::detail {
+
+/// A string among an op's attributes, made from any other. Attributes are also made at compile time, where
+/// Clang cannot construct the `std::string` of libstdc++ 12.
+class AttributeText {
+ public:
+  constexpr AttributeText() = default;
+
+  template <std::convertible_to<std::string_view> Text>
+    requires(!std::same_as<Text, AttributeText>)
+  constexpr AttributeText(const Text& text) {  // NOLINT(*-explicit-constructor)
+    for (const char letter : std::string_view(text)) push_back(letter);
+  }
+
+  constexpr operator std::string_view() const { return {begin(), size()}; }  // NOLINT(*-explicit-*)
+
+  constexpr std::size_t size() const { return letters_.size(); }
+  constexpr bool empty() const { return letters_.empty(); }
+  constexpr char operator[](std::size_t at) const { return letters_[at]; }
+  constexpr const char* begin() const { return letters_.data(); }
+  constexpr const char* end() const { return begin() + size(); }
+  constexpr void push_back(char letter) { letters_.push_back(letter); }
+
+  friend std::ostream& operator<<(std::ostream& stream, const AttributeText& text) {
+    return stream << std::string_view(text);
+  }
+
+ private:
+  std::vector<char> letters_;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/ops/array_op.hpp
+
+// ---- weft/ops/shape/reshape.hpp
+
+#include <algorithm>
+#include <optional>
+
+// ---- weft/ops/axes.hpp
+
+#include <concepts>
+#include <limits>
+#include <string_view>
+
+namespace weft {
+namespace detail {
+
+/// The attributes of an op that works along axes.
+struct Axes {
+  Dims axis{};
+  bool all = false;
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("axis", self.axis);
+    field("", self.all);
+  }
+
+  constexpr AxisSet resolve(std::string_view op, int rank) const {
+    return all ? AxisSet{(1U << rank) - 1} : resolve_axes(op, axis, rank);
+  }
+
+  constexpr int only(std::string_view op, int rank) const {
+    if (axis.size() != 1) fail<ShapeError>(op, ": works along one axis, not ", axis);
+    return resolve_axis(op, axis[0], rank);
+  }
+
+  /// The rank of a result, or `bad_axis`. The axes count in `rank + added`, and `removed` of them go.
+  constexpr int rank_after(int rank, bool added, bool removed) const {
+    if (all) return removed ? 0 : rank;
+    if (rank == dynamic) return dynamic;
+    if (!axis.empty() && axis[0] == uncounted) return added || removed ? dynamic : rank;
+    if (added) rank += axis.size();
+    for (const Index each : axis) {
+      if (!is_axis(each, rank)) return bad_axis;
+    }
+    return removed ? rank - axis.size() : rank;
+  }
+
+  /// Stands in for a list whose length is not known at compile time.
+  static constexpr Index uncounted = (std::numeric_limits<Index>::max)();
+};
+
+template <int... Each>
+struct StaticAxes {
+  using Attributes = Axes;
+  static constexpr Axes value() { return {Dims{Each...}}; }
+};
+
+struct AllAxes {
+  using Attributes = Axes;
+  static constexpr Axes value() { return {{}, true}; }
+};
+
+template <int Count>
+struct CountedAxes {
+  using Attributes = Axes;
+  static constexpr Axes value() {
+    return {Count == dynamic ? Dims{Axes::uncounted} : Dims::filled(Count, 0)};
+  }
+};
+
+template <class T>
+concept AxesArgument = AttributesOf<T, Axes>;
+
+struct KeepDims {};
+
+}  // namespace detail
+
+/// Axes that are known at compile time: `axis<-1>`, `axis<0, 2>`.
+template <int... Each>
+inline constexpr detail::StaticAxes<Each...> axis;
+
+/// Axes that are known at run time.
+constexpr auto axes(std::integral auto... each) {
+  return detail::Given<detail::Axes, detail::CountedAxes<int{sizeof...(each)}>>{{Dims{each...}}};
+}
+
+/// A list of axes whose length is known at run time. Dropping them gives a result of dynamic rank.
+constexpr auto axes(const Dims& list) {
+  return detail::Given<detail::Axes, detail::CountedAxes<dynamic>>{{list}};
+}
+
+/// Keeps each reduced axis, with extent 1.
+inline constexpr detail::KeepDims keepdims;
+
+}  // namespace weft
+
+// Views that keep every element: reshape, transpose, and adding or dropping axes of extent 1.
+namespace weft {
+namespace detail {
+
+struct ViewOp : OpBase {
+  static constexpr Kind kind = Kind::view;
+  static constexpr Types types = Types::all;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr int cost = 0;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+};
+
+/// Strides that walk the same elements in row-major order under a new shape, if there are any.
+inline std::optional<Placement> restride(const Shape& from, const Dims& strides, const Shape& to) {
+  Placement placement{row_major_strides(to)};
+  if (element_count(to) == 0) return placement;
+  int source = from.size();
+  Index left = 1;  // of the run of evenly spaced elements that is being shared out
+  Index stride = 1;
+  for (int axis = to.size() - 1; axis >= 0; --axis) {
+    while (left % to[axis] != 0) {
+      if (from[--source] == 1) continue;
+      if (left > 1 && strides[source] != stride * left) return std::nullopt;
+      if (left == 1) stride = strides[source];
+      left *= from[source];
+    }
+    placement.strides[axis] = stride;
+    stride *= to[axis];
+    left /= to[axis];
+  }
+  return placement;
+}
+
+struct ReshapeLike;
+
+/// A view of the same elements in the same order. Any operands after the first give only shapes.
+struct Reshaping : ViewOp {
+  static std::optional<Placement> place(const auto& /*attributes*/, Shapes in, const Dims& strides,
+                                        const Shape& to) {
+    return restride(in[0], strides, to);
+  }
+  static constexpr auto gradient(Handle auto g, auto /*y*/, auto x, auto... /*like*/) {
+    return weft::apply<ReshapeLike>(g, x);
+  }
+};
+
+struct ReshapeLike : Reshaping {
+  static constexpr std::string_view name = "ReshapeLike";
+  static constexpr int arity = 2;
+  static constexpr int shape_like = 1;
+};
+
+struct Reshape : Reshaping {
+  static constexpr std::string_view name = "Reshape";
+
+  struct Attributes {
+    Dims shape{};
+    bool counted = true;  // false in a stand-in of unknown rank
+
+    static constexpr void fields(auto& self, auto&& field) {
+      field("shape", self.shape);
+      field("", self.counted);
+    }
+  };
+
+  template <int Rank>
+  struct OfRank {
+    using Attributes = Reshape::Attributes;
+    static constexpr Attributes value() { return {Dims::filled(Rank, 1), Rank != dynamic}; }
+  };
+
+  static constexpr int rank(const Attributes& to, Ranks /*in*/) {
+    return to.counted ? to.shape.size() : dynamic;
+  }
+
+  static Shape shape(const Attributes& to, Shapes in) {
+    Shape result = to.shape;
+    Index* inferred = std::find(result.begin(), result.end(), -1);
+    if (inferred != result.end()) *inferred = 1;
+    const Index have = element_count(in[0]);
+    const Index given = element_count(result);
+    const bool fits =
+        inferred == result.end() ? may_equal(have, given) : given > 0 && (have < 0 || have % given == 0);
+    if (given < 0 || !fits) fail<ShapeError>(name, ": cannot give shape ", in[0], " the shape ", to.shape);
+    if (inferred != result.end()) *inferred = have == dynamic ? dynamic : have / given;
+    return result;
+  }
+};
+
+struct Flatten : Reshaping {
+  static constexpr std::string_view name = "Flatten";
+  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 2; }
+
+  static Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (in[0].empty()) fail<ShapeError>(name, ": a scalar has no batch axis");
+    return {in[0][0], extent_product(in[0], 1, in[0].size())};
+  }
+};
+
+struct Squeeze;
+
+struct ExpandDims : Reshaping {
+  static constexpr std::string_view name = "ExpandDims";
+  using Attributes = Axes;
+  static constexpr bool keeps_axes = true;
+  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], true, false); }
+
+  static Shape shape(const Axes& axes, Shapes in) {
+    const int rank = in[0].size() + axes.axis.size();
+    const AxisSet added = axes.resolve(name, rank);
+    Shape result = in[0];
+    for (int axis = 0; axis < rank; ++axis) {
+      if (added.has(axis)) result.insert(axis, 1);
+    }
+    return result;
+  }
+
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto /*x*/) {
+    return apply_with<Squeeze>(axes, g);
+  }
+};
+
+struct Squeeze : Reshaping {
+  static constexpr std::string_view name = "Squeeze";
+  using Attributes = Axes;
+  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, true); }
+
+  static Shape shape(const Axes& axes, Shapes in) {
+    const AxisSet dropped = axes.resolve(name, in[0].size());
+    Shape result;
+    for (int axis = 0; axis < in[0].size(); ++axis) {
+      if (!dropped.has(axis)) {
+        result.push_back(in[0][axis]);
+      } else if (!may_equal(in[0][axis], 1)) {
+        fail<ShapeError>(name, ": axis ", axis, " of shape ", in[0], " does not have extent 1");
+      }
+    }
+    return result;
+  }
+};
+
+struct Permutation {
+  Dims axes{};  // empty to reverse them
+
+  static constexpr void fields(auto& self, auto&& field) { field("axes", self.axes); }
+};
+
+template <bool Inverse>
+struct Transpose : ViewOp {
+  static constexpr std::string_view name = Inverse ? "TransposeGradient" : "Transpose";
+  using Attributes = Permutation;
+
+  static Dims permuted(const Permutation& order, const Dims& dims) {
+    Dims result = dims;
+    std::reverse(result.begin(), result.end());
+    for (int axis = 0; axis < order.axes.size(); ++axis) {
+      const int other = resolve_axis(name, order.axes[axis], dims.size());
+      result[Inverse ? other : axis] = dims[Inverse ? axis : other];
+    }
+    return result;
+  }
+
+  static Shape shape(const Permutation& order, Shapes in) {
+    if (!order.axes.empty() && order.axes.size() != in[0].size()) {
+      fail<ShapeError>(name, ": axes ", order.axes, " are not a permutation for shape ", in[0]);
+    }
+    resolve_axes(name, order.axes, in[0].size());
+    return permuted(order, in[0]);
+  }
+
+  static Placement place(const Permutation& order, Shapes /*in*/, const Dims& strides,
+                         const Shape& /*result*/) {
+    return {permuted(order, strides)};
+  }
+
+  static constexpr auto gradient(Recorded<Permutation> order, auto g, auto /*y*/, auto /*x*/) {
+    return apply_with<Transpose<!Inverse>>(order, g);
+  }
+};
+
+/// The order of `rank` axes once the one at `from` has moved to `to`.
+constexpr Dims order_moving(int rank, int from, int to) {
+  Dims order;
+  while (order.size() < rank) order.push_back(order.size());
+  order.erase(from);
+  order.insert(to, from);
+  return order;
+}
+
+}  // namespace detail
+
+/// The same elements, in row-major order, under another shape. One extent may be -1.
+template <detail::ArrayOperand X, std::size_t N>
+constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
+  using To = detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<int{N}>>;
+  return detail::apply_with<detail::Reshape>(To{{Shape(shape)}}, std::forward<X>(x));
+}
+
+template <detail::ArrayOperand X, std::convertible_to<Shape> Extents>
+constexpr auto reshape(X&& x, const Extents& shape) {
+  using To =
+      detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<detail::rank_of_extents<Extents>>>;
+  return detail::apply_with<detail::Reshape>(To{{shape}}, std::forward<X>(x));
+}
+
+/// Keeps the first axis, and joins the rest into one.
+WEFT_UNARY(flatten, Flatten)
+
+/// Reverses the axes.
+template <detail::ArrayOperand X>
+constexpr auto transpose(X&& x) {
+  return weft::apply<detail::Transpose<false>>(std::forward<X>(x));
+}
+
+/// Axis `i` of the result is axis `order[i]` of `x`.
+template <detail::ArrayOperand X>
+constexpr auto transpose(X&& x, const Dims& order) {
+  return detail::apply_with<detail::Transpose<false>>(detail::Given<detail::Permutation>{{order}},
+                                                      std::forward<X>(x));
+}
+
+/// Adds axes of extent 1, at positions that count in the result.
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+constexpr detail::AppliedWith<detail::ExpandDims, Axes, X> expand_dims(X&& x, const Axes& axes) {
+  return detail::apply_with<detail::ExpandDims>(axes, std::forward<X>(x));
+}
+
+/// Drops axes of extent 1.
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+constexpr detail::AppliedWith<detail::Squeeze, Axes, X> squeeze(X&& x, const Axes& axes) {
+  return detail::apply_with<detail::Squeeze>(axes, std::forward<X>(x));
+}
+
+}  // namespace weft
+
+namespace weft::detail {
+
+/// The base of an op that runs on whole arrays. Its operands may have any strides; its result is row-major.
+struct ArrayOp : OpBase {
+  static constexpr Kind kind = Kind::array;
+  static constexpr Types types = Types::all;
+};
+
+/// Appends an op on `first` and then a list of others.
+template <class Op, class H>
+constexpr H append_before(const auto& attributes, H first, const H* rest, int count) {
+  List<H> operands;
+  operands.push(first);
+  for (int i = 0; i < count; ++i) operands.push(rest[i]);
+  return append_list<Op>(attributes, operands.begin(), operands.size());
+}
+
+/// The gradient of a view that leaves elements out: zeros, with `g` where the view looks. Its operands are
+/// `g` and then the view's own.
+template <class View>
+struct ViewGradient : ArrayOp {
+  static constexpr std::string_view name = View::gradient_name;
+  using Attributes = typename View::Attributes;
+  static constexpr int variant = View::variant;
+  static constexpr int arity = variadic;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 1;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr bool accumulates = true;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+
+  /// Where the view looks. `in` are the shapes of its own operands.
+  static Placement place(const Attributes& attributes, Shapes in, const Dims& strides, const Shape& seen) {
+    return View::place(attributes, in, strides, seen);
+  }
+  template <class H>
+  static constexpr H gradient(Recorded<Attributes> attributes, H g, H /*y*/, const List<H>& operands,
+                              int /*which*/) {
+    return append_before<View>(attributes, g, operands.begin() + 2, operands.size() - 2);
+  }
+};
+
+}  // namespace weft::detail
+
+// Ops that pass their operand on, and differ in what they mean to a gradient or to a Session.
+namespace weft {
+namespace detail {
+
+struct PassingOp : CheapOp {
+  static constexpr Types types = Types::all;
+  static constexpr int cost = 0;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr bool on_packs = true;
+  WEFT_INLINE static auto compute(const auto& x) { return x; }
+};
+
+struct Identity : PassingOp {
+  static constexpr std::string_view name = "Identity";
+
+  struct Attributes {
+    AttributeText name{};
+    static constexpr void fields(auto& self, auto&& field) { field("name", self.name); }
+  };
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+struct StopGradient : PassingOp {
+  static constexpr std::string_view name = "StopGradient";
+  static constexpr NoGradient gradient(auto /*g*/, auto /*y*/, auto /*x*/) { return {}; }
+};
+
+struct Refusal {
+  AttributeText message{};
+  static constexpr void fields(auto& self, auto&& field) { field("message", self.message); }
+};
+
+/// Fails as soon as its shape is asked for: the message is not known when an expression is differentiated.
+struct RefusedGradient : Reshaping {
+  static constexpr std::string_view name = "RefusedGradient";
+  using Attributes = Refusal;
+  static constexpr bool reads_text = true;
+
+  [[noreturn]] static void refuse(const Refusal& refusal) {
+    fail<ValueError>("PreventGradient: ", refusal.message);
+  }
+  [[noreturn]] static Shape shape(const Refusal& refusal, Shapes /*in*/) { refuse(refusal); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+struct PreventGradient : PassingOp {
+  static constexpr std::string_view name = "PreventGradient";
+  using Attributes = Refusal;
+  static constexpr auto gradient(Recorded<Refusal> refusal, auto g, auto /*y*/, auto /*x*/) {
+    return apply_with<RefusedGradient>(refusal, g);
+  }
+};
+
+struct PlaceholderWithDefault : Reshaping {
+  static constexpr std::string_view name = "PlaceholderWithDefault";
+
+  struct Attributes {
+    Shape shape{};
+    AttributeText name{};
+
+    static constexpr void fields(auto& self, auto&& field) {
+      field("shape", self.shape);
+      field("name", self.name);
+    }
+  };
+
+  /// A Graph must not count on the default's extents, since a fed value need only fit the declared ones.
+  static Shape declared_shape(const Attributes& declared) { return declared.shape; }
+
+  static Shape shape(const Attributes& declared, Shapes in) {
+    if (!may_equal(in[0], declared.shape)) {
+      fail<ShapeError>(name, ": the default's shape ", in[0], " does not fit the declared ", declared.shape);
+    }
+    return in[0];
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
+};
+
+}  // namespace detail
+
+WEFT_UNARY(identity, Identity)
+
+/// Gives the node a name in a Graph, by which it can be found, fed and fetched.
+template <detail::ArrayOperand X>
+constexpr auto identity(X&& x, const detail::AttributeText& name) {
+  return detail::apply_with<detail::Identity>(detail::Given<detail::Identity::Attributes>{{name}},
+                                              std::forward<X>(x));
+}
+
+/// A constant, as far as gradients go.
+WEFT_UNARY(stop_gradient, StopGradient)
+
+/// Differentiating through the result throws a ValueError that carries `message`.
+template <detail::ArrayOperand X>
+constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
+  return detail::apply_with<detail::PreventGradient>(detail::Given<detail::Refusal>{{message}},
+                                                     std::forward<X>(x));
+}
+
+/// Passes `x` on, unless a Session feeds this node. Extents of `shape` may be `dynamic`.
+template <detail::Operand X>
+constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail::AttributeText& name = {}) {
+  using Op = detail::PlaceholderWithDefault;
+  return detail::apply_with<Op>(detail::Given<Op::Attributes>{{shape, name}}, std::forward<X>(x));
+}
+
+}  // namespace weft
+
 // ---- weft/ops/elementwise/piecewise.hpp
 
 #include <tuple>
@@ -8578,10 +7165,7 @@ constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses)
 struct Minimum : Arithmetic<2> {
   static constexpr std::string_view name = "Minimum";
   static constexpr Flow flow = Flow::routes;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::minimum(a, b);
-  }
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::minimum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a > b, a < b);
   }
@@ -8590,10 +7174,7 @@ struct Minimum : Arithmetic<2> {
 struct Maximum : Arithmetic<2> {
   static constexpr std::string_view name = "Maximum";
   static constexpr Flow flow = Flow::routes;
-  template <class V>
-  WEFT_INLINE static V compute(V a, V b) {
-    return Math<V>::maximum(a, b);
-  }
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::maximum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a<b, a> b);
   }
@@ -8614,10 +7195,7 @@ struct Clip : Arithmetic<3> {
 
 struct Abs : Arithmetic<1> {
   static constexpr std::string_view name = "Abs";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::abs(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::abs(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sign(x); }
 };
 
@@ -8627,34 +7205,22 @@ struct Stepped : Arithmetic<1> {
 
 struct Sign : Stepped {
   static constexpr std::string_view name = "Sign";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::sign(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sign(x); }
 };
 
 struct Floor : Stepped {
   static constexpr std::string_view name = "Floor";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::floor(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::floor(x); }
 };
 
 struct Ceil : Stepped {
   static constexpr std::string_view name = "Ceil";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::ceil(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::ceil(x); }
 };
 
 struct Round : Stepped {
   static constexpr std::string_view name = "Round";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::round(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::round(x); }
 };
 
 }  // namespace detail
@@ -8681,55 +7247,37 @@ namespace detail {
 
 struct Sqrt : ElementwiseOp {
   static constexpr std::string_view name = "Sqrt";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::sqrt(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sqrt(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * 0.5 / y; }
 };
 
 struct Rsqrt : ElementwiseOp {
   static constexpr std::string_view name = "Rsqrt";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::rsqrt(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::rsqrt(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * -0.5 * y * square(y); }
 };
 
 struct Exp : ElementwiseOp {
   static constexpr std::string_view name = "Exp";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::exp(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::exp(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * y; }
 };
 
 struct Expm1 : ElementwiseOp {
   static constexpr std::string_view name = "Expm1";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::expm1(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::expm1(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * exp(x); }
 };
 
 struct Log : ElementwiseOp {
   static constexpr std::string_view name = "Log";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::log(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / x; }
 };
 
 struct Log1p : ElementwiseOp {
   static constexpr std::string_view name = "Log1p";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::log1p(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log1p(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / (x + 1); }
 };
 
@@ -8754,19 +7302,13 @@ struct Pow : ElementwiseOp {
 
 struct Sin : ElementwiseOp {
   static constexpr std::string_view name = "Sin";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::sin(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sin(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * cos(x); }
 };
 
 struct Cos : ElementwiseOp {
   static constexpr std::string_view name = "Cos";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::cos(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::cos(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return -g * sin(x); }
 };
 
@@ -8774,10 +7316,7 @@ struct Atan2 : ElementwiseOp {
   static constexpr std::string_view name = "Atan2";
   static constexpr int arity = 2;
   static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V y, V x) {
-    return Math<V>::atan2(y, x);
-  }
+  WEFT_INLINE static auto compute(auto y, auto x) { return Math<decltype(y)>::atan2(y, x); }
   static constexpr auto gradient(auto g, auto /*angle*/, auto y, auto x) {
     // In units of the larger operand, so that the squares neither overflow nor vanish.
     const auto unit = stop_gradient(maximum(abs(x), abs(y)));
@@ -8795,28 +7334,19 @@ struct Atan2 : ElementwiseOp {
 /// The derivative of tanh, from its operand: `1 - y * y` has no digits left where y nears 1.
 struct TanhSlope : ElementwiseOp {
   static constexpr std::string_view name = "TanhSlope";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::tanh_slope(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::tanh_slope(x); }
   static constexpr auto gradient(auto g, auto y, auto x) { return g * (-2 * y * tanh(x)); }
 };
 
 struct Tanh : ElementwiseOp {
   static constexpr std::string_view name = "Tanh";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::tanh(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::tanh(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<TanhSlope>(x); }
 };
 
 struct Erf : ElementwiseOp {
   static constexpr std::string_view name = "Erf";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::erf(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::erf(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     return g * (2 * std::numbers::inv_sqrtpi) * exp(-x * x);
   }
@@ -8825,10 +7355,7 @@ struct Erf : ElementwiseOp {
 struct Erfc : ElementwiseOp {
   static constexpr std::string_view name = "Erfc";
   static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::erfc(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::erfc(x); }
   static constexpr auto gradient(auto g, auto y, auto x) { return -Erf::gradient(g, y, x); }
 };
 
@@ -8858,19 +7385,13 @@ namespace detail {
 struct Relu : Arithmetic<1> {
   static constexpr std::string_view name = "Relu";
   static constexpr Flow flow = Flow::routes;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::positive_part(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::positive_part(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return only_where(y > 0, g); }
 };
 
 struct Sigmoid : ElementwiseOp {
   static constexpr std::string_view name = "Sigmoid";
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::sigmoid(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sigmoid(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     return g * (0.25 * weft::apply<TanhSlope>(0.5 * x));
   }
@@ -8879,20 +7400,14 @@ struct Sigmoid : ElementwiseOp {
 struct Softplus : ElementwiseOp {
   static constexpr std::string_view name = "Softplus";
   static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::softplus(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::softplus(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * sigmoid(x); }
 };
 
 struct Gelu : ElementwiseOp {
   static constexpr std::string_view name = "Gelu";
   static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::gelu(x);
-  }
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::gelu(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto x) {
     constexpr double half_sqrt2 = std::numbers::sqrt2 / 2;
     const auto finite = clip(x, -40, 40);  // the density is 0 beyond
@@ -8996,8 +7511,6 @@ struct RoundNarrow : ArrayOp {
     static constexpr void fields(auto& self, auto&& field) { field("bfloat16", self.is_bfloat16); }
   };
 
-  static Shape shape(const Attributes& /*to*/, Shapes in) { return in[0]; }
-
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
@@ -9038,7 +7551,153 @@ WEFT_UNARY(tan, Tan)
 
 // ---- weft/ops/index/gather.hpp
 
-#include <algorithm>
+// ---- weft/ops/reduce/reduction.hpp
+
+#include <limits>
+#include <type_traits>
+
+// What all reductions share: their options, their shape rule, and the way back to the operand's axes.
+namespace weft::detail {
+
+/// What becomes of the reduced axes. It changes the rank, so it is part of an op's type.
+enum class Reduced : std::uint8_t { all_dropped, dropped, kept };
+
+/// A reduction's trailing arguments: axes, `keepdims`, both or neither.
+template <class... Options>
+struct ReductionOptions {
+  static constexpr bool keeps = (std::is_same_v<Options, KeepDims> || ...);
+  static constexpr bool has_axes = (AxesArgument<Options> || ...);
+  static_assert(
+      sizeof...(Options) == int{keeps} + int{has_axes},
+      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims; "
+      "to compare two operands, use weft::maximum or weft::minimum");
+
+  static constexpr Reduced form = keeps ? Reduced::kept : has_axes ? Reduced::dropped : Reduced::all_dropped;
+
+  static constexpr AllAxes axes(const auto&... /*none*/)
+    requires(!has_axes)
+  {
+    return {};
+  }
+  static constexpr auto axes(const AxesArgument auto& given, auto... /*rest*/)
+    requires has_axes
+  {
+    return given;
+  }
+  static constexpr auto axes(KeepDims /*keep*/, const auto& given)
+    requires has_axes
+  {
+    return given;
+  }
+
+  using AxesType = decltype(axes(std::declval<Options>()...));
+};
+
+template <template <Reduced> class Op, class X, class... Options>
+using ReducedBy =
+    AppliedWith<Op<ReductionOptions<Options...>::form>, typename ReductionOptions<Options...>::AxesType, X>;
+
+template <template <Reduced> class Op, class X, class... Options>
+constexpr ReducedBy<Op, X, Options...> reduce(X&& x, const Options&... options) {
+  using Parsed = ReductionOptions<Options...>;
+  return apply_with<Op<Parsed::form>>(Parsed::axes(options...), std::forward<X>(x));
+}
+
+/// The rank and shape rules of `Op`, which says whether it has a result for no elements.
+template <class Op, Reduced Form, class Base>
+struct AlongAxes : Base {
+  using Attributes = Axes;
+  static constexpr bool keeps_axes = Form == Reduced::kept;
+  static constexpr int variant = static_cast<int>(Form);
+  static constexpr bool allows_empty = true;
+
+  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, !keeps_axes); }
+  static AxisSet reduced_axes(const Axes& axes, Shapes in) { return axes.resolve(Op::name, in[0].size()); }
+
+  static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
+    return element_count(in[0]);
+  }
+
+  static void describe(const Axes& /*axes*/, KnownShapes /*in*/, auto& spelled) {
+    if (keeps_axes) spelled["keepdims"] = "True";
+  }
+
+  static Shape shape(const Axes& axes, Shapes in) {
+    const AxisSet reduced = reduced_axes(axes, in);
+    Shape result;
+    for (int axis = 0; axis < in[0].size(); ++axis) {
+      if (reduced.has(axis) && in[0][axis] == 0 && !Op::allows_empty) {
+        fail<ShapeError>(Op::name, ": axis ", axis, " of shape ", in[0], " is empty");
+      }
+      if (!reduced.has(axis) || keeps_axes) result.push_back(reduced.has(axis) ? 1 : in[0][axis]);
+    }
+    return result;
+  }
+
+  /// A value of the result's shape, ready to broadcast against the operand.
+  static constexpr auto unreduce(Recorded<Axes> axes, auto value) {
+    if constexpr (Form == Reduced::dropped) {
+      return expand_dims(value, axes);
+    } else {
+      return value;
+    }
+  }
+};
+
+struct ReductionOp : OpBase {
+  static constexpr Kind kind = Kind::reduction;
+  static constexpr Types types = Types::numbers;
+};
+
+/// Integers and bools add up in 64 bits, as in NumPy.
+constexpr DType total_type(DType given) {
+  if (is_floating(given)) return given;
+  return given >= DType::uint8 && given <= DType::uint64 ? DType::uint64 : DType::int64;
+}
+
+struct Adding {
+  static constexpr bool averages = false;
+  template <class T>
+  static constexpr T identity() {
+    return 0;
+  }
+  template <class V>
+  WEFT_INLINE static V combine(V a, V b) {
+    return Math<V>::add(a, b);
+  }
+};
+
+struct Averaging : Adding {
+  static constexpr bool averages = true;
+};
+
+template <bool Greatest>
+struct Selecting {
+  static constexpr bool greatest = Greatest;
+  static constexpr bool averages = false;
+  template <class T>
+  static constexpr T identity() {
+    using Limits = std::numeric_limits<T>;
+    // Under -ffinite-math-only, Clang replaces an infinite constant with anything.
+    if constexpr (Limits::has_infinity && !__FINITE_MATH_ONLY__) {
+      return Greatest ? -Limits::infinity() : Limits::infinity();
+    } else {
+      return Greatest ? Limits::lowest() : (Limits::max)();
+    }
+  }
+  template <class V>
+  WEFT_INLINE static V combine(V a, V b) {
+    return Greatest ? Math<V>::maximum(a, b) : Math<V>::minimum(a, b);
+  }
+};
+
+}  // namespace weft::detail
+
+#define WEFT_REDUCTION(function, Op)                                                           \
+  template <detail::ArrayOperand X, class... Options>                                          \
+  constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
+    return detail::reduce<detail::Op>(std::forward<X>(x), options...);                         \
+  }
 
 namespace weft {
 namespace detail {
@@ -9062,7 +7721,6 @@ struct AddBack : IndexingOp {
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 2;
   static constexpr bool accumulates = true;
-  static Shape shape(const Attributes& /*attributes*/, Shapes in) { return in[2]; }
 
   static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto /*picked*/,
                                  auto indices, auto /*like*/) {
@@ -9116,8 +7774,6 @@ constexpr auto embedding(Table&& table, Indices&& indices) {
 
 // ---- weft/ops/index/one_hot.hpp
 
-#include <algorithm>
-
 namespace weft {
 
 struct OneHotOptions {
@@ -9170,8 +7826,6 @@ constexpr auto one_hot(Indices&& indices, const OneHotOptions& options) {
 
 // ---- weft/ops/index/top_k.hpp
 
-#include <algorithm>
-#include <numeric>
 #include <tuple>
 
 namespace weft {
@@ -9210,7 +7864,6 @@ struct TakeAlong : Picking<TakeAlong, Selection> {
   static constexpr std::string_view name = "TakeAlong";
   static constexpr std::string_view gradient_name = "TakeAlongGradient";
   static constexpr int shape_like = 1;
-  static Shape shape(const Selection& /*top*/, Shapes in) { return in[1]; }
 };
 
 struct TopK {
@@ -9239,6 +7892,159 @@ constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
 #include <array>
 #include <string_view>
 #include <utility>
+
+// ---- weft/ops/linalg/matmul.hpp
+
+#include <tuple>
+#include <utility>
+
+// ---- weft/ops/linalg/bilinear.hpp
+
+#include <cstddef>
+#include <cstdint>
+
+// The gradients of an op `y = f(x, w)` that is linear in each operand. The sum of `y * f(x, w)` is linear in
+// all three arrays, and its derivative by any one is a function of the other two. So three ops give
+// derivatives of every order.
+namespace weft::detail {
+
+enum class Factor : std::uint8_t { y, x, w };
+
+template <class Array>
+struct Factors {
+  const Array& y;
+  const Array& x;
+  const Array& w;
+};
+
+/// Computes one factor from the two that follow it in the cycle y, x, w. A third operand gives its shape.
+/// `Op` has `gradient_names` and `products(attributes, shapes)`, which counts the multiplications.
+template <class Op, Factor Wanted>
+struct Partial : ArrayOp {
+  static constexpr auto position = static_cast<std::size_t>(Wanted);
+  static constexpr std::string_view name = Op::gradient_names[position];
+  using Attributes = typename Op::Attributes;
+  static constexpr int arity = 3;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 2;
+  static constexpr bool accumulates = true;
+  static constexpr Role role(int operand) { return operand == 2 ? Role::shape : Role::data; }
+
+  /// The name belongs to the forward node.
+  static void describe(const Attributes& /*attributes*/, KnownShapes /*in*/, auto& spelled) {
+    spelled.erase("name");
+  }
+
+  static Index flops(const Attributes& attributes, Shapes in, const Shape& result) {
+    return 2 * Op::products(attributes, factors(in[0], in[1], result));
+  }
+
+  static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto first, auto second,
+                                 auto /*like*/) {
+    return std::tuple{apply_with<Partial<Op, Factor((position + 1) % 3)>>(attributes, second, g, first),
+                      apply_with<Partial<Op, Factor((position + 2) % 3)>>(attributes, g, first, second),
+                      no_gradient};
+  }
+
+  /// Says which of two operands and a result is which factor.
+  template <class Array>
+  static Factors<Array> factors(const Array& first, const Array& second, const Array& wanted) {
+    if constexpr (Wanted == Factor::y) return {wanted, first, second};
+    if constexpr (Wanted == Factor::x) return {second, wanted, first};
+    return {first, second, wanted};
+  }
+};
+
+}  // namespace weft::detail
+
+namespace weft {
+
+/// Each swaps an operand's last two axes. Neither changes a vector.
+struct MatmulOptions {
+  bool transpose_a{};
+  bool transpose_b{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("transpose_a", self.transpose_a);
+    field("transpose_b", self.transpose_b);
+  }
+};
+
+namespace detail {
+
+struct MatMul : ArrayOp {
+  static constexpr std::string_view name = "MatMul";
+  static constexpr std::string_view gradient_names[]{"MatMulOutputGradient", "MatMulLeftGradient",
+                                                     "MatMulRightGradient"};
+  using Attributes = MatmulOptions;
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::numbers;
+  static constexpr bool widens = true;
+
+  static constexpr int rank(const Attributes& /*options*/, Ranks in) {
+    if (in[0] < 1 || in[1] < 1) return dynamic;
+    return in[0] == 1 || in[1] == 1 ? in[0] + in[1] - 2 : static_cast<int>(greater(in[0], in[1]));
+  }
+
+  static Shape shape(const Attributes& options, Shapes in) {
+    const Shape& a = in[0];
+    const Shape& b = in[1];
+    const auto expect = [&](bool holds, const char* what) {
+      if (holds) return;
+      fail<ShapeError>(name, ": shapes ", a, options.transpose_a ? " transposed" : "", " and ", b,
+                       options.transpose_b ? " transposed" : "", ": ", what);
+    };
+    expect(!a.empty() && !b.empty(), "a scalar is not a matrix");
+    expect(may_equal(a[inner_axis(a, !options.transpose_a)], b[inner_axis(b, options.transpose_b)]),
+           "the inner extents differ");
+    Shape result;
+    for (int back = static_cast<int>(greater(a.size(), b.size())); back > 2; --back) {
+      const Index left = back > a.size() ? 1 : a[a.size() - back];
+      const Index right = back > b.size() ? 1 : b[b.size() - back];
+      expect(left == 1 || right == 1 || may_equal(left, right), "the batch axes do not broadcast");
+      result.push_back(left == 1 || (left == dynamic && right != 1) ? right : left);
+    }
+    if (a.size() > 1) result.push_back(a[inner_axis(a, options.transpose_a)]);
+    if (b.size() > 1) result.push_back(b[inner_axis(b, !options.transpose_b)]);
+    return result;
+  }
+
+  static Index products(const Attributes& options, Factors<Shape> shapes) {
+    return element_count(shapes.y) * shapes.x[inner_axis(shapes.x, !options.transpose_a)];
+  }
+
+  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
+    return 2 * products(options, {result, in[0], in[1]});
+  }
+
+  static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto a, auto b) {
+    return std::tuple{apply_with<Partial<MatMul, Factor::x>>(options, b, g, a),
+                      apply_with<Partial<MatMul, Factor::w>>(options, g, a, b)};
+  }
+
+ private:
+  /// The last axis, or the one before it if there is one.
+  static int inner_axis(const Shape& shape, bool last) {
+    return shape.size() - (last || shape.size() == 1 ? 1 : 2);
+  }
+};
+
+}  // namespace detail
+
+/// The matrix product, as `numpy.matmul`: axes before the last two broadcast, and a vector counts as a row on
+/// the left and as a column on the right. Integers keep their type, and wrap around.
+template <detail::ArrayOperand A, detail::ArrayOperand B>
+constexpr auto matmul(A&& a, B&& b) {
+  return weft::apply<detail::MatMul>(std::forward<A>(a), std::forward<B>(b));
+}
+
+template <detail::ArrayOperand A, detail::ArrayOperand B>
+constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
+  return detail::apply_with<detail::MatMul>(detail::Given<MatmulOptions>{options}, std::forward<A>(a),
+                                            std::forward<B>(b));
+}
+
+}  // namespace weft
 
 // ---- weft/ops/reduce/reduce.hpp
 
@@ -9383,8 +8189,6 @@ struct JoinGroups : Reshaping {
     result.push_back(extent_product(in[0], groups.batch + groups.rows, in[0].size()));
     return result;
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return weft::apply<ReshapeLike>(g, x); }
 };
 
 /// Gives a product the rows and columns that its factors had before JoinGroups. The groups are the left's.
@@ -9409,10 +8213,6 @@ struct PartGroups : Reshaping {
     }
     while (right < in[2].size()) result.push_back(in[2][right++]);
     return result;
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*left*/, auto /*right*/) {
-    return weft::apply<ReshapeLike>(g, x);
   }
 };
 
@@ -9618,10 +8418,6 @@ struct AlongAxis : Reshaping {
     result[axis] = in[0][0];
     return result;
   }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto vector, auto /*like*/) {
-    return weft::apply<ReshapeLike>(g, vector);
-  }
 };
 
 struct BiasAdd {
@@ -9777,6 +8573,62 @@ constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilon& epsilon =
 }
 
 }  // namespace weft
+
+// ---- weft/ops/reduce/broadcast.hpp
+
+// Broadcasting made explicit, and its undoing. The backward pass is their main user.
+namespace weft::detail {
+
+/// The first operand, broadcast with the shape of the second.
+struct BroadcastLike : PassingOp {
+  static constexpr std::string_view name = "BroadcastLike";
+  static constexpr int arity = 2;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
+};
+
+/// Sums the first operand down to the shape of the second, which broadcasts to it.
+struct SumLike : ReductionOp {
+  static constexpr std::string_view name = "SumLike";
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 1;
+  static constexpr Flow flow = Flow::routes;
+  using Rule = Adding;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+
+  static AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
+    AxisSet reduced;
+    const int lead = in[0].size() - in[1].size();
+    for (int axis = 0; axis < in[0].size(); ++axis) {
+      if (axis < lead || in[1][axis - lead] == 1) reduced.add(axis);
+    }
+    return reduced;
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
+};
+
+/// A caller's seed, which must not be larger than the result that it weighs.
+struct Seed : ViewOp {
+  static constexpr std::string_view name = "Seed";
+  static constexpr int arity = 2;
+  static constexpr int shape_like = 1;
+
+  static Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (!broadcasts_to(in[0], in[1]))
+      fail<ShapeError>(name, ": shape ", in[0], " does not fit the result's, ", in[1]);
+    return in[1];
+  }
+  static Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides, const Shape& result) {
+    return {broadcast_strides(in[0], strides, result.size())};
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto seed, auto /*like*/) {
+    return weft::apply<SumLike>(g, seed);
+  }
+};
+
+}  // namespace weft::detail
 
 namespace weft {
 namespace detail {
@@ -10036,11 +8888,470 @@ WEFT_BINARY(binary_cross_entropy_with_logits, BinaryCrossEntropyWithLogits)
 
 }  // namespace weft
 
+// ---- weft/ops/nn/convolution.hpp
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+// ---- weft/ops/nn/weights.hpp
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+// Ops that make their own weights, as variables named after the op.
+namespace weft::detail {
+
+struct WeightSpec {
+  const char* suffix;
+  std::optional<Shape> shape;
+};
+
+/// `Op` has `weights(attributes, shape of the data)`.
+template <class Op, class Builder>
+Traced<Builder, void> append_with_weights(Traced<Builder, void> data, typename Op::Attributes attributes) {
+  Builder& builder = data.builder();
+  const std::lock_guard lock(builder.mutex);
+  if (attributes.name.empty()) attributes.name = builder.names.next(Op::name);
+  std::vector<Traced<Builder, void>> operands{data};
+  for (const WeightSpec& weight : Op::weights(attributes, builder[data.node()].shape)) {
+    operands.emplace_back(
+        builder, builder.input(text(attributes.name, '_', weight.suffix), data.dtype(), weight.shape));
+  }
+  const auto result = append_list<Op>(Given<typename Op::Attributes>{attributes}, operands.data(),
+                                      static_cast<int>(operands.size()));
+  operands[0] = result;
+  for (const auto& each : operands) {
+    builder[each.node()].group = attributes.name;
+    builder[each.node()].attributes = builder[result.node()].attributes;
+  }
+  return result;
+}
+
+/// Copies of this node share its weights. Another made from equal arguments has its own.
+template <class Op, class Data>
+struct WithWeights : BranchOf<Data> {
+  using Types = typename Data::Types;
+  static constexpr bool has_data = false;
+
+  std::shared_ptr<const typename Op::Attributes> attributes;
+
+  template <class Builder>
+  static HandleOf<Builder, Types> replay(Builder& builder, const WithWeights* self) {
+    return WithWeights::template replay_into<HandleOf<Builder, Types>>(builder, self, [&](auto data) {
+      const auto make = [&] { return append_with_weights<Op>(data, *self->attributes).node(); };
+      return HandleOf<Builder, Types>(builder, builder.once(self->attributes.get(), make));
+    });
+  }
+};
+
+template <class Op, class X>
+auto with_weights(X&& x, const typename Op::Attributes& attributes) {
+  if constexpr (Handle<X>) {
+    return append_with_weights<Op>(x, attributes);
+  } else {
+    report<signature_of<Op, std::remove_cvref_t<X>>.mistake>();
+    auto data = to_expression(std::forward<X>(x)).node;
+    return as_expression(WithWeights<Op, decltype(data)>{
+        {{std::move(data)}}, std::make_shared<const typename Op::Attributes>(attributes)});
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/ops/nn/window.hpp
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace weft {
+
+/// Where the channels of an image lie: just after the batch axis, or last. The same names serve for one
+/// spatial axis.
+enum class Layout : std::uint8_t { nchw, nhwc };
+
+constexpr std::string_view name_of(Layout layout) { return layout == Layout::nchw ? "NCHW" : "NHWC"; }
+
+namespace detail {
+
+/// A half-open range of positions.
+struct Interval {
+  Index begin;
+  Index end;
+
+  constexpr Index size() const { return greater(end - begin, 0); }
+  friend constexpr bool operator==(const Interval&, const Interval&) = default;
+};
+
+/// A window that slides along one spatial axis. Negative padding skips elements.
+struct Sliding {
+  Index size = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index pad_before = 0;
+  Index pad_after = 0;
+
+  constexpr Index span() const { return (size - 1) * dilation + 1; }
+  constexpr Index start(Index place) const { return place * stride - pad_before; }
+  /// The padded extent that `places` windows cover.
+  constexpr Index reach(Index places) const { return (places - 1) * stride + span(); }
+
+  /// The taps of one window that fall inside an axis.
+  constexpr Interval taps(Index place, Index extent) const {
+    const Index first = start(place);
+    return {first >= 0 ? 0 : ceil_div(-first, dilation),
+            first + span() <= extent ? size : ceil_div(greater(extent - first, 0), dilation)};
+  }
+};
+
+struct Window {
+  Sliding rows;
+  Sliding columns;
+};
+
+/// Keeps the arithmetic on a window's options from overflowing.
+inline void check_option_range(std::string_view op, const char* name, const Dims& given) {
+  for (const Index value : given) {
+    if (value > Index{1} << 30) fail<ValueError>(op, ": ", name, ' ', given, " is too large");
+  }
+}
+
+/// The axes of a batch of images with one or two spatial axes. It reads the options of the op that it names.
+struct ImageAxes {
+  std::string_view op;
+  int spatial_count;
+  int first_spatial;
+  int channel;
+
+  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout, int most = 2)
+      : op(op_name),
+        spatial_count(shape.size() - 2),
+        first_spatial(layout == Layout::nchw ? 2 : 1),
+        channel(layout == Layout::nchw ? 1 : shape.size() - 1) {
+    if (spatial_count < 1 || spatial_count > most)
+      fail<ShapeError>(op, ": shape ", shape, " must have 3 or 4 axes");
+  }
+
+  /// One axis's value of an option that has a value per spatial axis, or none.
+  Index option(const char* name, const Dims& given, int axis, Index usual) const {
+    if (given.empty()) return usual;
+    if (given.size() != spatial_count || given[axis] < 1) {
+      fail<ValueError>(op, ": ", name, ' ', given, " must be ", spatial_count, " positive numbers");
+    }
+    check_option_range(op, name, given);
+    return given[axis];
+  }
+
+  /// Pads a window over an axis of `extent`, as `options.pad` and `options.same_padding` say.
+  Sliding padded(Sliding window, const auto& options, int axis, Index extent) const {
+    const Dims& pad = options.pad;
+    if (options.same_padding) {
+      if (!pad.empty()) fail<ValueError>(op, ": pad ", pad, " and same_padding exclude each other");
+      if (extent == dynamic || window.size == dynamic) return window;
+      const Index total = greater(window.reach(ceil_div(extent, window.stride)) - extent, 0);
+      window.pad_before = total / 2;
+      window.pad_after = total - total / 2;
+    } else if (!pad.empty()) {
+      if ((pad.size() != spatial_count && pad.size() != 2 * spatial_count) || !is_known(pad)) {
+        fail<ValueError>(op, ": pad ", pad, " must be ", spatial_count, " or ", 2 * spatial_count,
+                         " numbers, none negative");
+      }
+      check_option_range(op, "pad", pad);
+      window.pad_before = pad[axis];
+      window.pad_after = pad[pad.size() - spatial_count + axis];
+    }
+    return window;
+  }
+
+  /// How many places a window takes along a spatial axis of `shape`.
+  Index places(const Shape& shape, int axis, const Sliding& window) const {
+    const Index extent = shape[first_spatial + axis];
+    if (extent == dynamic || window.size == dynamic) return dynamic;
+    const Index room = extent + window.pad_before + window.pad_after - window.span();
+    if (room < 0) {
+      fail<ShapeError>(op, ": a window of ", window.span(), " does not fit axis ", first_spatial + axis,
+                       " of shape ", shape);
+    }
+    return room / window.stride + 1;
+  }
+
+  /// The window whose side along each spatial axis is `sliding(axis)`.
+  Window window(const auto& sliding) const {
+    return {spatial_count == 2 ? sliding(0) : Sliding{}, sliding(spatial_count - 1)};
+  }
+};
+
+/// MXNet has other names for the layouts of one spatial axis.
+inline void respell_layout(Layout layout, const std::optional<Shape>& data, auto& spelled) {
+  if (layout == Layout::nhwc && data && data->size() == 3) spelled["layout"] = "NWC";
+}
+
+}  // namespace detail
+}  // namespace weft
+
+namespace weft {
+
+/// An empty list means the usual value: stride 1, no dilation, no padding. Where weights are given, `kernel`
+/// and `num_filter` may be left to their shape.
+struct ConvolutionOptions {
+  Dims kernel{};
+  Dims stride{};
+  Dims dilate{};
+  Dims pad{};  ///< A number per axis for both sides, or those before and then those after.
+  Index num_filter{};
+  Index num_group = 1;
+  bool no_bias{};  ///< Where the op makes its own weights.
+  Layout layout{};
+  detail::AttributeText name{};  ///< Any string: the node's name in a Graph.
+  /// TensorFlow's SAME in place of `pad`: an extent is divided by the stride and rounded up, or in a
+  /// deconvolution multiplied by it.
+  bool same_padding{};
+  Dims adj{};  ///< For a deconvolution: how much longer to make the result, at the end of each axis.
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("kernel", self.kernel);
+    field("stride", self.stride);
+    field("dilate", self.dilate);
+    field("pad", self.pad);
+    field("num_filter", self.num_filter);
+    field("num_group", self.num_group);
+    field("no_bias", self.no_bias);
+    field("layout", self.layout);
+    field("name", self.name);
+    field("same_padding", self.same_padding);
+    field("adj", self.adj);
+  }
+};
+
+namespace detail {
+
+/// A bias, shaped to broadcast over the images of the second operand.
+struct AlongChannels : Reshaping {
+  static constexpr std::string_view name = "AlongChannels";
+  using Attributes = ConvolutionOptions;
+  static constexpr int arity = 2;
+  static constexpr int rank(const Attributes& /*options*/, Ranks in) { return in[1]; }
+  static void describe(const Attributes& /*options*/, KnownShapes /*in*/, auto& spelled) { spelled.clear(); }
+
+  static Shape shape(const Attributes& options, Shapes in) {
+    Shape result = Shape::filled(in[1].size(), 1);
+    result[ImageAxes(name, in[1], options.layout).channel] = in[0][0];
+    return result;
+  }
+};
+
+/// What a convolution and its transpose share. Their operands are data, weight and perhaps bias.
+struct ConvolvingOp : ArrayOp {
+  static constexpr std::string_view gradient_names[]{"ConvolutionOutputGradient", "ConvolutionDataGradient",
+                                                     "ConvolutionWeightGradient"};
+  using Attributes = ConvolutionOptions;
+  static constexpr int arity = variadic;
+  static constexpr Types types = Types::floats;
+
+  static Index products(const Attributes& /*options*/, Factors<Shape> shapes) {
+    return element_count(shapes.y) * extent_product(shapes.w, 1, shapes.w.size());
+  }
+
+  /// A bound on the padded copy that a kernel makes of the images that it reads.
+  static Shape padded_images(const Attributes& options, Shape images, const Shape& weight, bool transposed) {
+    const ImageAxes axes("Convolution", images, options.layout);
+    for (int axis = 0; axis < axes.spatial_count; ++axis) {
+      Index& extent = images[axes.first_spatial + axis];
+      const Sliding window = sliding(options, axes, axis, weight, extent);
+      extent += transposed ? 2 * (window.span() - 1) : window.pad_before + window.pad_after;
+    }
+    return images;
+  }
+
+  static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& weight,
+                         Index extent) {
+    const Index size = axes.option("kernel", options.kernel, axis, weight[axes.first_spatial + axis]);
+    if (size == 0) fail<ShapeError>(axes.op, ": weight ", weight, " has an empty kernel");
+    if (!may_equal(size, weight[axes.first_spatial + axis]))
+      fail<ShapeError>(axes.op, ": kernel ", options.kernel, " differs from that of weight ", weight);
+    return axes.padded({size, axes.option("stride", options.stride, axis, 1),
+                        axes.option("dilate", options.dilate, axis, 1)},
+                       options, axis, extent);
+  }
+};
+
+/// The weight is laid out like the data. A convolution's has its filters for the batch axis and one group's
+/// channels for the channels. A deconvolution's is that of the convolution which it is the transpose of.
+template <bool Transposed>
+struct Convolving : ConvolvingOp {
+  static constexpr std::string_view name = Transposed ? "Deconvolution" : "Convolution";
+
+  static std::vector<WeightSpec> weights(const Attributes& options, const std::optional<Shape>& data) {
+    if (options.kernel.empty() || !is_known(options.kernel) || options.num_filter < 1 ||
+        options.num_group < 1) {
+      fail<ValueError>(name, ": making weights needs a kernel and a positive num_filter and num_group");
+    }
+    const Index channels = data ? (*data)[ImageAxes(name, *data, options.layout).channel] : dynamic;
+    const Index grouped = Transposed ? options.num_filter : channels;
+    Shape weight = options.kernel;
+    weight.insert(options.layout == Layout::nchw ? 0 : weight.size(),
+                  grouped < 0 ? dynamic : grouped / options.num_group);
+    weight.insert(0, Transposed ? channels : options.num_filter);
+    if (options.no_bias) return {{"weight", weight}};
+    return {{"weight", weight}, {"bias", Shape{options.num_filter}}};
+  }
+
+  static Shape shape(const Attributes& options, Shapes in) {
+    const Shape& data = in[0];
+    const Shape& weight = in[1];
+    const ImageAxes axes(name, data, options.layout);
+    const Index groups = options.num_group;
+    const auto expect = [&](bool holds, const auto&... what) {
+      if (!holds) fail<ShapeError>(name, ": data ", data, " and weight ", weight, ": ", what...);
+    };
+    expect(weight.size() == data.size(), "the ranks differ");
+    expect(groups > 0 && (weight[0] < 0 || weight[0] % groups == 0), "num_group ", groups,
+           " does not divide the weight's first axis");
+    const Index filters = filter_count(options, weight, axes.channel);
+    expect(may_equal(data[axes.channel], Transposed ? weight[0] : ungrouped(options, weight[axes.channel])),
+           "the channels differ");
+    expect(options.num_filter == 0 || (options.num_filter > 0 && may_equal(options.num_filter, filters)),
+           "num_filter is ", options.num_filter);
+    if (in.size() > 2) expect(may_equal(in[2], Shape{filters}), "the bias has shape ", in[2]);
+    if (!Transposed && !options.adj.empty())
+      fail<ValueError>(name, ": adj ", options.adj, " is only for a deconvolution");
+    Shape result = data;
+    result[axes.channel] = options.num_filter > 0 ? options.num_filter : filters;
+    for (int axis = 0; axis < axes.spatial_count; ++axis) {
+      Index& extent = result[axes.first_spatial + axis];
+      const Sliding window = sliding(options, axes, axis, weight, extent);
+      extent = Transposed ? widened(options, axes, data, axis, window) : axes.places(data, axis, window);
+    }
+    return result;
+  }
+
+  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
+    // MXNet's default differs between the two.
+    spelled.erase("no_bias");
+    if ((in.size() < 3) != Transposed) spelled["no_bias"] = Transposed ? "False" : "True";
+    if (!in[1] || in[1]->size() < 3) return;
+    respell_layout(options.layout, in[1], spelled);
+    const int channel = ImageAxes(name, *in[1], options.layout).channel;
+    const Index filters = filter_count(options, *in[1], channel);
+    Shape kernel = *in[1];
+    kernel.erase(channel);
+    kernel.erase(0);
+    if (is_known(kernel)) spelled["kernel"] = text(kernel);
+    if (filters != dynamic) spelled["num_filter"] = text(filters);
+  }
+
+  static Shape scratch_shape(const Attributes& options, Shapes in) {
+    return padded_images(options, in[0], in[1], Transposed);
+  }
+
+  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
+    const Index bias = in.size() > 2 ? element_count(result) : 0;
+    return 2 * products(options, {Transposed ? in[0] : result, Transposed ? result : in[0], in[1]}) + bias;
+  }
+
+  template <class H>
+  static constexpr H gradient(Recorded<Attributes> options, H g, H /*y*/, const List<H>& in, int which) {
+    if (which == 2) {
+      const H spread = apply_with<AlongChannels>(options, in[2], g);
+      return weft::apply<ReshapeLike>(weft::apply<SumLike>(g, spread), in[2]);
+    }
+    if (which == 1)
+      return apply_with<Partial<ConvolvingOp, Factor::w>>(options, Transposed ? in[0] : g,
+                                                          Transposed ? g : in[0], in[1]);
+    if constexpr (Transposed) {
+      return apply_with<Partial<ConvolvingOp, Factor::y>>(options, g, in[1], in[0]);
+    } else {
+      return apply_with<Partial<ConvolvingOp, Factor::x>>(options, in[1], g, in[0]);
+    }
+  }
+
+ private:
+  static Index ungrouped(const Attributes& options, Index count) {
+    return count == dynamic ? dynamic : count * options.num_group;
+  }
+
+  static Index filter_count(const Attributes& options, const Shape& weight, int channel) {
+    return Transposed ? ungrouped(options, weight[channel]) : weight[0];
+  }
+
+  /// A deconvolution's extent along a spatial axis.
+  static Index widened(const Attributes& options, const ImageAxes& axes, const Shape& data, int axis,
+                       const Sliding& window) {
+    const Dims& adj = options.adj;
+    if (!adj.empty() && options.same_padding)
+      fail<ValueError>(name, ": adj ", adj, " and same_padding exclude each other");
+    if (!adj.empty() && (adj.size() != axes.spatial_count || adj[axis] < 0 ||
+                         adj[axis] >= greater(window.stride, window.dilation))) {
+      fail<ValueError>(name, ": adj ", adj, " must be ", axes.spatial_count,
+                       " numbers from 0 up to but not including the stride or the dilation");
+    }
+    const Index extent = data[axes.first_spatial + axis];
+    if (extent == dynamic || window.size == dynamic) return dynamic;
+    const Index result = options.same_padding ? extent * window.stride
+                                              : window.reach(extent) - window.pad_before - window.pad_after +
+                                                    (adj.empty() ? 0 : adj[axis]);
+    if (extent == 0 || result < 1)
+      fail<ShapeError>(name, ": data ", data, " with pad ", options.pad, " leaves nothing on axis ",
+                       axes.first_spatial + axis);
+    return result;
+  }
+};
+
+using Convolution = Convolving<false>;
+using Deconvolution = Convolving<true>;
+
+}  // namespace detail
+
+/// Cross-correlation along one or two axes. In NCHW the weight is (filters, channels / groups, height,
+/// width), and in NHWC it is (filters, height, width, channels / groups).
+template <detail::ArrayOperand X, detail::ArrayOperand W>
+constexpr auto convolution(X&& x, W&& weight, const ConvolutionOptions& options = {}) {
+  return detail::apply_with<detail::Convolution>(detail::Given<ConvolutionOptions>{options},
+                                                 std::forward<X>(x), std::forward<W>(weight));
+}
+
+template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
+constexpr auto convolution(X&& x, W&& weight, Bias&& bias, const ConvolutionOptions& options = {}) {
+  return detail::apply_with<detail::Convolution>(detail::Given<ConvolutionOptions>{options},
+                                                 std::forward<X>(x), std::forward<W>(weight),
+                                                 std::forward<Bias>(bias));
+}
+
+/// A convolution that makes its own weight and bias, as variables.
+template <detail::ArrayOperand X>
+auto convolution(X&& x, const ConvolutionOptions& options) {
+  return detail::with_weights<detail::Convolution>(std::forward<X>(x), options);
+}
+
+/// The transpose of a convolution with the same weight and options. In NCHW the weight is (channels,
+/// filters / groups, height, width), and in NHWC it is (channels, height, width, filters / groups).
+template <detail::ArrayOperand X, detail::ArrayOperand W>
+constexpr auto deconvolution(X&& x, W&& weight, const ConvolutionOptions& options = {}) {
+  return detail::apply_with<detail::Deconvolution>(detail::Given<ConvolutionOptions>{options},
+                                                   std::forward<X>(x), std::forward<W>(weight));
+}
+
+template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
+constexpr auto deconvolution(X&& x, W&& weight, Bias&& bias, const ConvolutionOptions& options = {}) {
+  return detail::apply_with<detail::Deconvolution>(detail::Given<ConvolutionOptions>{options},
+                                                   std::forward<X>(x), std::forward<W>(weight),
+                                                   std::forward<Bias>(bias));
+}
+
+/// A deconvolution that makes its own weight and bias, as variables.
+template <detail::ArrayOperand X>
+auto deconvolution(X&& x, const ConvolutionOptions& options) {
+  return detail::with_weights<detail::Deconvolution>(std::forward<X>(x), options);
+}
+
+}  // namespace weft
+
 // ---- weft/ops/nn/convolution_3d.hpp
 
 // ---- weft/ops/shape/pad.hpp
-
-#include <algorithm>
 
 namespace weft {
 
@@ -10189,7 +9500,8 @@ struct Slice : ViewOp {
 
   static constexpr int rank(const Slicing& by, Ranks in) {
     if (in[0] == dynamic) return dynamic;
-    return by.step.size() > in[0] ? bad_axis : in[0] - static_cast<int>(std::ranges::count(by.step, 0));
+    return by.step.size() > in[0] ? bad_axis
+                                  : in[0] - static_cast<int>(std::count(by.step.begin(), by.step.end(), 0));
   }
 
   static Shape shape(const Slicing& by, Shapes in) {
@@ -10380,6 +9692,139 @@ constexpr auto fake_quantize(X&& x, Low&& low, High&& high, const FakeQuantizeOp
 
 }  // namespace weft
 
+// ---- weft/ops/nn/fully_connected.hpp
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace weft {
+
+struct FullyConnectedOptions {
+  Index num_hidden{};            ///< Where the weight is given, it may be left to that.
+  bool no_bias{};                ///< Where the op makes its own weights.
+  bool flatten = true;           ///< A sample is all axes after the first, rather than the last axis alone.
+  detail::AttributeText name{};  ///< Any string: the node's name in a Graph.
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("num_hidden", self.num_hidden);
+    field("no_bias", self.no_bias);
+    field("flatten", self.flatten);
+    field("name", self.name);
+  }
+};
+
+namespace detail {
+
+/// Operands: data, weight and perhaps bias.
+struct FullyConnected : ArrayOp {
+  static constexpr std::string_view name = "FullyConnected";
+  static constexpr std::string_view gradient_names[]{
+      "FullyConnectedOutputGradient", "FullyConnectedDataGradient", "FullyConnectedWeightGradient"};
+  using Attributes = FullyConnectedOptions;
+  static constexpr int arity = variadic;
+  static constexpr Types types = Types::floats;
+
+  /// Stands in for options whose `flatten` is not known at compile time.
+  struct Unknown {
+    using Attributes = FullyConnectedOptions;
+    static constexpr Attributes value() { return {.num_hidden = dynamic}; }
+  };
+
+  static constexpr int rank(const Attributes& options, Ranks in) {
+    if (options.num_hidden == dynamic) return in[0] == 1 || in[0] == 2 ? in[0] : dynamic;
+    return options.flatten ? 2 : in[0];
+  }
+
+  static std::vector<WeightSpec> weights(const Attributes& options, const std::optional<Shape>& data) {
+    if (options.num_hidden < 1)
+      fail<ValueError>(name, ": making weights needs a positive num_hidden, not ", options.num_hidden);
+    const Shape weight{options.num_hidden, data ? input_count(options, *data) : dynamic};
+    if (options.no_bias) return {{"weight", weight}};
+    return {{"weight", weight}, {"bias", Shape{options.num_hidden}}};
+  }
+
+  static Shape shape(const Attributes& options, Shapes in) {
+    const Shape& data = in[0];
+    const Shape& weight = in[1];
+    const auto expect = [&](bool holds, const auto&... what) {
+      if (!holds) fail<ShapeError>(name, ": data ", data, " and weight ", weight, ": ", what...);
+    };
+    expect(weight.size() == 2, "the weight must be (num_hidden, inputs)");
+    expect(may_equal(input_count(options, data), weight[1]), "the numbers of inputs differ");
+    expect(options.num_hidden == 0 || (options.num_hidden > 0 && may_equal(options.num_hidden, weight[0])),
+           "num_hidden is ", options.num_hidden);
+    if (in.size() > 2) expect(may_equal(in[2], Shape{weight[0]}), "the bias has shape ", in[2]);
+    Shape result = options.flatten ? Shape{data[0], 0} : data;
+    result[result.size() - 1] = options.num_hidden > 0 ? options.num_hidden : weight[0];
+    return result;
+  }
+
+  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
+    spelled["flatten"] = options.flatten ? "True" : "False";
+    spelled["no_bias"] = in.size() < 3 ? "True" : "False";
+    // MXNet writes an unknown extent as 0.
+    if (options.num_hidden == 0)
+      spelled["num_hidden"] = text(in[1] && !in[1]->empty() ? greater((*in[1])[0], 0) : 0);
+  }
+
+  static Index products(const Attributes& /*options*/, Factors<Shape> shapes) {
+    return element_count(shapes.y) * shapes.w[1];
+  }
+
+  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
+    return 2 * products(options, {result, in[0], in[1]}) + (in.size() > 2 ? element_count(result) : 0);
+  }
+
+  template <class H>
+  static constexpr H gradient(Recorded<Attributes> options, H g, H /*y*/, const List<H>& in, int which) {
+    if (which == 0) return apply_with<Partial<FullyConnected, Factor::x>>(options, in[1], g, in[0]);
+    if (which == 1) return apply_with<Partial<FullyConnected, Factor::w>>(options, g, in[0], in[1]);
+    return weft::apply<SumLike>(g, in[2]);
+  }
+
+ private:
+  static Index input_count(const Attributes& options, const Shape& data) {
+    if (data.size() < (options.flatten ? 2 : 1))
+      fail<ShapeError>(name, ": data ", data, " has no batch axis",
+                       data.empty() ? "" : "; set flatten to false for one sample");
+    return options.flatten ? extent_product(data, 1, data.size()) : data.back();
+  }
+};
+
+using GivenFullyConnected = Given<FullyConnectedOptions, FullyConnected::Unknown>;
+
+}  // namespace detail
+
+/// Each sample of `x` times the transpose of `weight`, which is (num_hidden, inputs), plus any bias.
+template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand... Bias>
+  requires(sizeof...(Bias) <= 1)
+constexpr auto fully_connected(X&& x, W&& weight, Bias&&... bias) {
+  return weft::apply<detail::FullyConnected>(std::forward<X>(x), std::forward<W>(weight),
+                                             std::forward<Bias>(bias)...);
+}
+
+/// With options, data of more than two axes gives a result of dynamic rank.
+template <detail::ArrayOperand X, detail::ArrayOperand W>
+constexpr auto fully_connected(X&& x, W&& weight, const FullyConnectedOptions& options) {
+  return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
+                                                    std::forward<W>(weight));
+}
+
+template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
+constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias, const FullyConnectedOptions& options) {
+  return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
+                                                    std::forward<W>(weight), std::forward<Bias>(bias));
+}
+
+/// Makes its own weight and bias, as variables.
+template <detail::ArrayOperand X>
+auto fully_connected(X&& x, const FullyConnectedOptions& options) {
+  return detail::with_weights<detail::FullyConnected>(std::forward<X>(x), options);
+}
+
+}  // namespace weft
+
 // ---- weft/ops/nn/losses.hpp
 
 // Each gives one loss per example. Take the `mean` for a batch.
@@ -10438,6 +9883,166 @@ template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
 constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
   return detail::Composite<"sparse_softmax_cross_entropy", detail::SparseSoftmaxCrossEntropy>{}(
       std::forward<Logits>(logits), std::forward<Labels>(labels));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/nn/pooling.hpp
+
+#include <utility>
+
+namespace weft {
+
+struct PoolingOptions {
+  Dims kernel{};
+  Dims stride{};  ///< The kernel, if empty.
+  Dims pad{};     ///< A number per axis for both sides, or those before and then those after.
+  Layout layout{};
+  bool ceil_mode{};               ///< Keeps a last window that overhangs, unless it starts in the padding.
+  bool count_include_pad = true;  ///< Whether padding counts in an average. In TensorFlow it does not.
+  bool same_padding{};  ///< TensorFlow's SAME in place of `pad`: an extent is divided by the stride, rounded
+                        ///< up.
+};
+
+namespace detail {
+
+struct PoolingAttributes : PoolingOptions {
+  bool global{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("kernel", self.kernel);
+    field("stride", self.stride);
+    field("pad", self.pad);
+    field("layout", self.layout);
+    field("", self.ceil_mode);
+    field("count_include_pad", self.count_include_pad);
+    field("same_padding", self.same_padding);
+    field("global_pool", self.global);
+  }
+};
+
+struct PoolingOp : ArrayOp {
+  using Attributes = PoolingAttributes;
+  static constexpr Types types = Types::floats;
+
+  static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& data) {
+    const Index extent = data[axes.first_spatial + axis];
+    if (extent == 0)
+      fail<ShapeError>(axes.op, ": axis ", axes.first_spatial + axis, " of shape ", data, " is empty");
+    if (options.global) return {extent};
+    const Index size = axes.option("kernel", options.kernel, axis, 0);
+    if (size == 0) fail<ValueError>(axes.op, ": the kernel is missing");
+    const Sliding window =
+        axes.padded({size, axes.option("stride", options.stride, axis, size)}, options, axis, extent);
+    if (greater(window.pad_before, window.pad_after) >= size)
+      fail<ValueError>(axes.op, ": pad ", options.pad, " must be smaller than kernel ", options.kernel);
+    return window;
+  }
+
+  static Window window(const Attributes& options, const ImageAxes& axes, const Shape& data) {
+    return axes.window([&](int axis) { return sliding(options, axes, axis, data); });
+  }
+
+  static Index taps(const Attributes& options, const Shape& fine, const Shape& coarse) {
+    return options.global ? element_count(fine)
+                          : element_count({element_count(coarse), element_count(options.kernel)});
+  }
+};
+
+template <bool Max>
+struct Pooling;
+
+/// Takes the first operand from the windows back to the images of the second, or the other way. A maximum's
+/// second operand picks the places, and an average's gives only a shape.
+template <bool Max, bool Back>
+struct PoolingGradient : PoolingOp {
+  static constexpr std::string_view name = !Max   ? "AveragePoolGradient"
+                                           : Back ? "MaxPoolGradient"
+                                                  : "MaxPoolOutputGradient";
+  static constexpr int arity = 2;
+  static constexpr int shape_like = Back ? 1 : -1;
+  static constexpr Flow flow = Back ? Flow::routes : Flow::drops;
+  static constexpr Role role(int operand) { return Max || operand == 0 ? Role::data : Role::shape; }
+  static Shape shape(const Attributes& options, Shapes in) {
+    return Back ? in[1] : Pooling<Max>::shape(options, in);
+  }
+
+  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
+    return taps(options, in[1], Back ? in[0] : result);
+  }
+
+  static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto /*routed*/,
+                                 [[maybe_unused]] auto x) {
+    if constexpr (Max) {
+      return apply_with<PoolingGradient<Max, !Back>>(options, g, x);
+    } else {
+      return apply_with<Pooling<Max>>(options, g);
+    }
+  }
+};
+
+template <bool Max>
+struct Pooling : PoolingOp {
+  static constexpr std::string_view name = "Pooling";
+  static constexpr int variant = Max ? 1 : 0;
+  static constexpr Flow flow = Flow::drops;
+
+  static Shape shape(const Attributes& options, Shapes in) {
+    const ImageAxes axes(name, in[0], options.layout);
+    Shape result = in[0];
+    for (int axis = 0; axis < axes.spatial_count; ++axis) {
+      Sliding window = sliding(options, axes, axis, in[0]);
+      // A window that ends later than this would start past the image.
+      if (options.ceil_mode) window.pad_after = lesser(window.pad_after + window.stride - 1, window.size - 1);
+      result[axes.first_spatial + axis] = options.global ? 1 : axes.places(in[0], axis, window);
+    }
+    return result;
+  }
+
+  static void describe(const Attributes& options, KnownShapes in, auto& spelled) {
+    spelled["pool_type"] = Max ? "max" : "avg";
+    if (options.ceil_mode) spelled["pooling_convention"] = "full";
+    if (options.stride.empty() && !options.global) spelled["stride"] = text(options.kernel);
+    respell_layout(options.layout, in[0], spelled);
+  }
+
+  static Index flops(const Attributes& options, Shapes in, const Shape& result) {
+    return taps(options, in[0], result);
+  }
+
+  static constexpr auto gradient(Recorded<Attributes> options, auto g, auto /*y*/, auto x) {
+    return apply_with<PoolingGradient<Max, true>>(options, g, x);
+  }
+};
+
+template <bool Max, class X>
+constexpr auto pool(X&& x, const PoolingOptions& options, bool global) {
+  return apply_with<Pooling<Max>>(Given<PoolingAttributes>{{options, global}}, std::forward<X>(x));
+}
+
+}  // namespace detail
+
+/// The maximum of each window along one or two axes, or NaN if it holds one. Padding never wins. Of equal
+/// elements, the first gets the gradient.
+template <detail::ArrayOperand X>
+constexpr auto max_pool(X&& x, const PoolingOptions& options) {
+  return detail::pool<true>(std::forward<X>(x), options, false);
+}
+
+template <detail::ArrayOperand X>
+constexpr auto average_pool(X&& x, const PoolingOptions& options) {
+  return detail::pool<false>(std::forward<X>(x), options, false);
+}
+
+/// One window over each whole image. The spatial axes stay, with extent 1.
+template <detail::ArrayOperand X>
+constexpr auto global_max_pool(X&& x, Layout layout = Layout::nchw) {
+  return detail::pool<true>(std::forward<X>(x), {.layout = layout}, true);
+}
+
+template <detail::ArrayOperand X>
+constexpr auto global_average_pool(X&& x, Layout layout = Layout::nchw) {
+  return detail::pool<false>(std::forward<X>(x), {.layout = layout}, true);
 }
 
 }  // namespace weft
@@ -10695,8 +10300,6 @@ WEFT_REDUCTION(argmin, ArgMin)
 
 // ---- weft/ops/reduce/cumsum.hpp
 
-#include <algorithm>
-
 namespace weft {
 
 struct CumsumOptions {
@@ -10763,7 +10366,6 @@ struct ProdGradient : ArrayOp {
   using Attributes = Axes;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 0;
-  static Shape shape(const Axes& /*axes*/, Shapes in) { return in[0]; }
   static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
     return 2 * element_count(in[0]);
   }
@@ -10833,7 +10435,6 @@ struct TileGradient : ArrayOp {
   static constexpr int shape_like = 1;
   static constexpr Flow flow = Flow::routes;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(const Repeats& /*repeats*/, Shapes in) { return in[1]; }
 
   static constexpr auto gradient(Recorded<Repeats> repeats, auto g, auto /*y*/, auto /*x*/, auto /*like*/) {
     return apply_with<Tile>(repeats, g);
@@ -10881,6 +10482,7 @@ X tile(const X& x, const Counts& counts) {
 
 }  // namespace weft
 
+// The list of all ops.
 namespace weft::detail {
 
 template <class... Op>
@@ -11187,7 +10789,22 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   void append_composite(int* results, Arguments... arguments);
 
   /// Adds a composite's parts, in the current scope, and returns its results.
-  WEFT_SHARED List<int> add_parts(int composite_node);
+  WEFT_SHARED std::vector<int> add_parts(int composite_node);
+
+  /// Puts a composite's parts on `operands` of this graph, has `add` add each, and returns the results.
+  template <class Add>
+  std::vector<int> copy_parts(const GraphBuilder& parts, std::vector<int> operands, Add add) {
+    std::vector<int>& copies = operands;  // by part: the first ones stand for the operands
+    for (int part = static_cast<int>(copies.size()); part < parts.size(); ++part) {
+      NodeRecord node = parts[part];
+      for (int& operand : node.inputs) operand = copies[static_cast<std::size_t>(operand)];
+      node.words = copy_words(parts, node.words);
+      copies.push_back(add(std::move(node)));
+    }
+    std::vector<int> results;
+    for (const int output : parts.outputs) results.push_back(copies[static_cast<std::size_t>(output)]);
+    return results;
+  }
 
   /// An input that takes the place of a node of another graph.
   WEFT_SHARED int stand_in(const NodeRecord& node, const std::optional<Shape>& shape,
@@ -11241,6 +10858,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   WEFT_SHARED int find_equal(const NodeRecord& node) const;
 
+  /// The name among its attributes, or else a new one.
+  WEFT_SHARED std::string take_name(NodeRecord& node);
   WEFT_SHARED int add_op(NodeRecord node);
 
   WEFT_SHARED void finish_batch(int first, std::vector<int>& wanted, bool keep_inputs);
@@ -11394,9 +11013,13 @@ WEFT_SHARED int GraphBuilder::find_equal(const NodeRecord& node) const {
   return found == merged_->end() ? -1 : found->second;
 }
 
+WEFT_SHARED std::string GraphBuilder::take_name(NodeRecord& node) {
+  const auto given = node.attributes.extract("name");
+  return given ? given.mapped() : names.next(node.op);
+}
+
 WEFT_SHARED int GraphBuilder::add_op(NodeRecord node) {
-  auto given_name = node.attributes.extract("name");
-  node.name = given_name ? std::move(given_name.mapped()) : names.next(node.op);
+  node.name = take_name(node);
   const int added = add(std::move(node));
   if (merged_) (*merged_)[merge_key((*this)[added])] = added;
   return added;
@@ -11470,7 +11093,8 @@ WEFT_SHARED void GraphBuilder::describe(NodeRecord& node) const {
   if (const auto in = operand_shapes(nodes, node); in && node.shape && std::ranges::all_of(*in, is_known)) {
     if (budget && op.scratch_shape != nullptr)
       budget->expect_fits(node.operand_type, op.scratch_shape(attributes, *in));
-    node.flops = op.flops == nullptr ? element_count(*node.shape) : op.flops(attributes, *in, *node.shape);
+    const Index elementwise = op.info->cost > 0 ? element_count(*node.shape) : 0;
+    node.flops = op.flops == nullptr ? elementwise : op.flops(attributes, *in, *node.shape);
   }
 }
 
@@ -11508,8 +11132,7 @@ WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& p
       whole.flops = part.flops && whole.flops ? std::optional(*whole.flops + *part.flops) : std::nullopt;
   }
   const int first = size();
-  const auto given_name = whole.attributes.extract("name");
-  const std::string name = given_name ? given_name.mapped() : names.next(whole.op);
+  const std::string name = take_name(whole);
   if (merged_) (*merged_)[merge_key(whole)] = first;
   for (const int output : parts.outputs) {
     whole.name = whole.result == 0 ? name : text(name, ':', whole.result);
@@ -11522,19 +11145,11 @@ WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& p
   return first;
 }
 
-WEFT_SHARED List<int> GraphBuilder::add_parts(int composite_node) {
-  const std::shared_ptr<const GraphBuilder> parts = (*this)[composite_node].parts;
-  std::vector<int> copies = (*this)[composite_node].inputs;
-  for (int part = static_cast<int>(copies.size()); part < parts->size(); ++part) {
-    NodeRecord node = (*parts)[part];
-    for (int& operand : node.inputs) operand = copies[static_cast<std::size_t>(operand)];
-    node.words = copy_words(*parts, node.words);
-    const bool is_constant = node.info->kind == Kind::constant;
-    copies.push_back(is_constant ? constant(node.dtype, node.literal) : add_op(std::move(node)));
-  }
-  List<int> results;
-  for (const int output : parts->outputs) results.push(copies[static_cast<std::size_t>(output)]);
-  return results;
+WEFT_SHARED std::vector<int> GraphBuilder::add_parts(int composite_node) {
+  const NodeRecord whole = (*this)[composite_node];
+  return copy_parts(*whole.parts, whole.inputs, [&](NodeRecord part) {
+    return part.info->kind == Kind::constant ? constant(part.dtype, part.literal) : add_op(std::move(part));
+  });
 }
 
 WEFT_SHARED int GraphBuilder::stand_in(const NodeRecord& node, const std::optional<Shape>& shape,
@@ -11591,13 +11206,8 @@ WEFT_SHARED std::optional<Shape> infer_shape(const NodeRecords& nodes, const Nod
     return record_at(parts, node.parts->outputs[node.result]).shape;
   }
   const auto shapes = operand_shapes(nodes, node);
-  if (op.kind == Kind::elementwise) {
-    if (!shapes) return std::nullopt;
-    Shape joined;
-    for (const Shape& shape : *shapes) joined = broadcast_shapes(op.name, joined, shape);
-    return joined;
-  }
-  if (shapes) return op.shape(attributes, *shapes);
+  if (shapes) return op.result_shape(attributes, *shapes);
+  if (op.kind == Kind::elementwise) return std::nullopt;
   if (op.shape_like >= 0) return record_at(nodes, node.inputs[static_cast<std::size_t>(op.shape_like)]).shape;
   std::vector<int> ranks;
   for (const int input : node.inputs) {
@@ -11851,7 +11461,6 @@ WEFT_SHARED void write_symbol(const std::filesystem::path& path, const Symbol& s
 
 #include <cstddef>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 // ---- weft/interchange/mxnet/format/ops.hpp
@@ -11940,7 +11549,7 @@ inline int usual_output_count(const Symbol::Node& node) {
   return std::clamp(count, 1, max_symbol_outputs);
 }
 
-inline std::vector<int> output_counts(const Symbol& symbol) {
+WEFT_SHARED inline std::vector<int> output_counts(const Symbol& symbol) {
   std::vector<int> counts;
   const auto cover = [&](const std::vector<Symbol::Edge>& edges) {
     for (const Symbol::Edge& edge : edges) counts[edge.node] = (std::max)(counts[edge.node], edge.output + 1);
@@ -11954,7 +11563,7 @@ inline std::vector<int> output_counts(const Symbol& symbol) {
 }
 
 /// The inputs of the ops that make variables for the ones left out. Empty for any other op.
-inline std::vector<std::string_view> input_names(const Symbol::Node& node) {
+WEFT_SHARED inline std::vector<std::string_view> input_names(const Symbol::Node& node) {
   const std::string_view op = node.op;
   if (is_one_of(op, "FullyConnected Convolution Convolution_v1 Deconvolution")) {
     if (is_true(attr_or(node, "no_bias", op == "Deconvolution" ? "True" : "False")))
@@ -11974,124 +11583,72 @@ inline std::vector<std::string_view> input_names(const Symbol::Node& node) {
 
 }  // namespace weft::detail::mxnet
 
+// Writes symbol JSON with a node on each line and keys in MXNet's order, a layout that nlohmann::json lacks.
 namespace weft {
 
 namespace detail::mxnet {
 
-/// Writes a node per line, with keys in MXNet's order.
-class SymbolWriter {
- public:
-  std::string out;
+/// Text beyond ASCII stays UTF-8, since MXNet does not read `\u` escapes.
+WEFT_SHARED inline std::string string_json(std::string_view text) {
+  return json_literal(text, "symbol JSON");
+}
 
-  WEFT_SHARED void write_graph(const Symbol& symbol, const std::string& indent) {
-    check_edges<ValueError>(symbol);
-    const std::string line = "\n" + indent + "  ";
-    out += "{" + line + "\"nodes\": [";
-    std::vector<std::size_t> variables;
-    for (std::size_t index = 0; index < symbol.nodes.size(); ++index) {
-      out += (index > 0 ? "," : "") + line + "  ";
-      write_node(symbol.nodes[index], indent);
-      if (is_variable(symbol.nodes[index])) variables.push_back(index);
-    }
-    out += line + "]," + line + "\"arg_nodes\": ";
-    write_numbers(variables);
-    std::vector<std::size_t> running_total{0};
-    for (const int count : output_counts(symbol))
-      running_total.push_back(running_total.back() + static_cast<std::size_t>(count));
-    out += "," + line + "\"node_row_ptr\": ";
-    write_numbers(running_total);
-    out += "," + line + "\"heads\": ";
-    write_edges(symbol.heads);
-    write_graph_attrs(symbol, line, indent.empty());
-    out += "\n" + indent + "}";
+WEFT_SHARED inline std::string numbers_json(const std::vector<std::size_t>& numbers) {
+  return '[' + joined_text(numbers, ", ", [](std::size_t number) { return std::to_string(number); }) + ']';
+}
+
+WEFT_SHARED inline std::string edges_json(const std::vector<Symbol::Edge>& edges) {
+  const auto edge_json = [](const Symbol::Edge& edge) {
+    return '[' + std::to_string(edge.node) + ", " + std::to_string(edge.output) + ", " +
+           std::to_string(edge.version) + ']';
+  };
+  return '[' + joined_text(edges, ", ", edge_json) + ']';
+}
+
+WEFT_SHARED inline std::string graph_json(const Symbol& symbol, const std::string& indent);
+
+WEFT_SHARED inline std::string node_json(const Symbol::Node& node, const std::string& indent) {
+  const auto attr_json = [](const auto& attr) {
+    return string_json(attr.first) + ": " + string_json(attr.second);
+  };
+  const auto subgraph_json = [&](const Symbol& subgraph) { return graph_json(subgraph, indent + "    "); };
+  std::string out = "{\"op\": " + string_json(node.op) + ", \"name\": " + string_json(node.name);
+  if (!node.attrs.empty()) out += ", \"attrs\": {" + joined_text(node.attrs, ", ", attr_json) + '}';
+  out += ", \"inputs\": " + edges_json(node.inputs);
+  if (!node.control_deps.empty()) out += ", \"control_deps\": " + numbers_json(node.control_deps);
+  if (!node.subgraphs.empty())
+    out += ", \"subgraphs\": [" + joined_text(node.subgraphs, ", ", subgraph_json) + ']';
+  return out + '}';
+}
+
+/// Only a subgraph has an indent.
+WEFT_SHARED inline std::string graph_json(const Symbol& symbol, const std::string& indent) {
+  check_edges<ValueError>(symbol);
+  const std::string line = "\n" + indent + "  ";
+  std::string out = "{" + line + "\"nodes\": [";
+  std::vector<std::size_t> variables;
+  for (std::size_t index = 0; index < symbol.nodes.size(); ++index) {
+    out += (index > 0 ? "," : "") + line + "  " + node_json(symbol.nodes[index], indent);
+    if (is_variable(symbol.nodes[index])) variables.push_back(index);
   }
+  std::vector<std::size_t> running_total{0};
+  for (const int count : output_counts(symbol))
+    running_total.push_back(running_total.back() + static_cast<std::size_t>(count));
+  out += line + "]," + line + "\"arg_nodes\": " + numbers_json(variables);
+  out += "," + line + "\"node_row_ptr\": " + numbers_json(running_total);
+  out += "," + line + "\"heads\": " + edges_json(symbol.heads);
 
- private:
-  WEFT_SHARED void separate() {
-    if (out.back() != '[' && out.back() != '{') out += ", ";
-  }
-
-  /// Text beyond ASCII stays UTF-8, since MXNet does not read `\u` escapes.
-  WEFT_SHARED void write_string(std::string_view text) { out += json_literal(text, "symbol JSON"); }
-
-  WEFT_SHARED void write_numbers(const std::vector<std::size_t>& numbers) {
-    out += '[';
-    for (const std::size_t number : numbers) {
-      separate();
-      out += std::to_string(number);
-    }
-    out += ']';
-  }
-
-  WEFT_SHARED void write_edges(const std::vector<Symbol::Edge>& edges) {
-    out += '[';
-    for (const auto& [node, output, version] : edges) {
-      separate();
-      out +=
-          '[' + std::to_string(node) + ", " + std::to_string(output) + ", " + std::to_string(version) + ']';
-    }
-    out += ']';
-  }
-
-  WEFT_SHARED void write_key(std::string_view key) {
-    separate();
-    write_string(key);
-    out += ": ";
-  }
-
-  WEFT_SHARED void write_node(const Symbol::Node& node, const std::string& indent) {
-    out += '{';
-    write_key("op");
-    write_string(node.op);
-    write_key("name");
-    write_string(node.name);
-    if (!node.attrs.empty()) {
-      write_key("attrs");
-      out += '{';
-      for (const auto& [key, value] : node.attrs) {
-        write_key(key);
-        write_string(value);
-      }
-      out += '}';
-    }
-    write_key("inputs");
-    write_edges(node.inputs);
-    if (!node.control_deps.empty()) {
-      write_key("control_deps");
-      write_numbers(node.control_deps);
-    }
-    if (!node.subgraphs.empty()) {
-      write_key("subgraphs");
-      out += '[';
-      for (const Symbol& subgraph : node.subgraphs) {
-        separate();
-        write_graph(subgraph, indent + "    ");
-      }
-      out += ']';
-    }
-    out += '}';
-  }
-
-  WEFT_SHARED void write_graph_attrs(const Symbol& symbol, const std::string& line, bool outermost) {
-    auto attrs = symbol.attrs;
-    if (outermost) attrs["mxnet_version"] = "[\"int\", " + std::to_string(symbol.mxnet_version) + "]";
-    if (attrs.empty()) return;
-    out += "," + line + "\"attrs\": {";
-    for (const auto& [key, json] : attrs) {
-      write_key(key);
-      out += json;
-    }
-    out += '}';
-  }
-};
+  auto attrs = symbol.attrs;  // their values are JSON already
+  if (indent.empty()) attrs["mxnet_version"] = text("[\"int\", ", symbol.mxnet_version, ']');
+  const auto attr_json = [](const auto& attr) { return string_json(attr.first) + ": " + attr.second; };
+  if (!attrs.empty()) out += "," + line + "\"attrs\": {" + joined_text(attrs, ", ", attr_json) + '}';
+  out += "\n" + indent + "}";
+  return out;
+}
 
 }  // namespace detail::mxnet
 
-WEFT_SHARED std::string to_text(const Symbol& symbol) {
-  detail::mxnet::SymbolWriter writer;
-  writer.write_graph(symbol, "");
-  return std::move(writer.out += '\n');
-}
+WEFT_SHARED std::string to_text(const Symbol& symbol) { return detail::mxnet::graph_json(symbol, "") + '\n'; }
 
 WEFT_SHARED nlohmann::json to_symbol_json(const Symbol& symbol) {
   nlohmann::json json = nlohmann::json::parse(to_text(symbol), nullptr, false);
@@ -12108,6 +11665,28 @@ WEFT_SHARED void write_symbol(const std::filesystem::path& path, const Symbol& s
 
 namespace weft {
 
+struct GraphDefOptions {
+  /// Leaves out the nodes that the graph had when `version()` gave this.
+  int from_version = 0;
+  /// Gives every node `_output_shapes` and `_output_types`, and parameters and constant arrays `_has_value`.
+  bool add_shapes = false;
+  /// Draws a composite, such as a softmax, as a scope that holds its parts. Otherwise it is one node.
+  bool open_composites = true;
+};
+
+namespace detail {
+
+/// For each node of a graph, the name of the one that shows its result in a picture.
+WEFT_SHARED std::vector<std::string> names_of_results(const GraphBuilder& graph);
+
+}  // namespace detail
+
+/// The picture of a graph: a NodeDef for each node, with its attributes in the string `param`. An op shares a
+/// scope with the weights that it made.
+WEFT_SHARED GraphDef to_graph_def(const Graph& graph, const GraphDefOptions& options = {});
+
+WEFT_SHARED std::vector<NodeDef> to_node_defs(const Graph& graph, const NodeDefOptions& options = {});
+
 /// The graph as an MXNet symbol, node for node, and a composite part for part. An op that MXNet lacks keeps
 /// its own name: viewers draw it, but MXNet does not load it.
 WEFT_SHARED Symbol to_symbol(const Graph& graph);
@@ -12118,31 +11697,13 @@ WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph);
 
 #ifndef WEFT_COMPILED
 
-// ---- weft/draw/to_symbol_impl.hpp
+// ---- weft/draw/to_graph_def_impl.hpp
 
 // ---- weft/interchange/mxnet/symbol_node.hpp
 
 #include <algorithm>
 #include <string>
 #include <string_view>
-
-// ---- weft/interchange/mxnet/format/types.hpp
-
-#include <algorithm>
-
-namespace weft::detail {
-
-/// In the order of MXNet's codes.
-inline constexpr DType mxnet_types[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
-                                        DType::int32,   DType::int8,    DType::int64,   DType::boolean,
-                                        DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
-                                        DType::bfloat16};
-
-constexpr int mxnet_type_code(DType dtype) {
-  return static_cast<int>(std::ranges::find(mxnet_types, dtype) - mxnet_types);
-}
-
-}  // namespace weft::detail
 
 // MXNet's names for weft's ops, and one node of a Graph as a picture shows it.
 namespace weft::detail {
@@ -12177,43 +11738,29 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"LogicalNot", "logical_not"},
     {"Where", "_npi_where"},
     {"Neg", "negative"},
-    {"Square", "square"},
-    {"Abs", "abs"},
-    {"Sign", "sign"},
-    {"Floor", "floor"},
-    {"Ceil", "ceil"},
-    {"Sqrt", "sqrt"},
-    {"Rsqrt", "rsqrt"},
-    {"Exp", "exp"},
-    {"Expm1", "expm1"},
-    {"Log", "log"},
-    {"Log1p", "log1p"},
-    {"Sin", "sin"},
-    {"Cos", "cos"},
-    {"Tan", "tan"},
-    {"Erf", "erf"},
     {"Atan2", "_npi_arctan2"},
     {"Relu", "Activation", "relu"},
     {"Sigmoid", "Activation", "sigmoid"},
     {"Tanh", "Activation", "tanh"},
     {"Softplus", "Activation", "softrelu"},
     {"Gelu", "LeakyReLU", "gelu"},
-    {"Sum", "sum"},
-    {"Mean", "mean"},
-    {"Prod", "prod"},
-    {"Max", "max"},
-    {"Min", "min"},
-    {"ArgMax", "argmax"},
-    {"ArgMin", "argmin"},
-    {"Transpose", "transpose"},
     {"ExpandDims", "expand_dims"},
-    {"Squeeze", "squeeze"},
     {"ReshapeLike", "reshape_like"},
     {"Identity", "_copy"},
     {"StopGradient", "BlockGrad"},
-    {"Tile", "tile"},
     {"Gather", "take"},
 };
+
+/// The same for the ops whose name MXNet only spells in lower case.
+inline constexpr std::string_view mxnet_namesakes =
+    "Square Abs Sign Floor Ceil Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Erf Sum Mean Prod Max Min ArgMax "
+    "ArgMin Transpose Squeeze Tile";
+
+inline std::string lower_case(std::string_view letters) {
+  std::string lower(letters);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
 
 /// MXNet writes an unknown extent as 0, and has no rank 0.
 inline std::string mxnet_shape(Shape shape) {
@@ -12232,6 +11779,7 @@ inline void describe_variable(const NodeRecord& node, Symbol::Node& symbol) {
 inline Symbol::Node to_symbol_node(const NodeRecord& node) {
   Symbol::Node symbol{std::string(node.op), node.name, node.attributes};
   for (const int input : node.inputs) symbol.inputs.push_back({static_cast<std::size_t>(input)});
+  if (is_one_of(node.op, mxnet_namesakes)) symbol.op = lower_case(node.op);
   for (const Counterpart& counterpart : mxnet_counterparts) {
     if (counterpart.op != node.op) continue;
     symbol.op = counterpart.mxnet_op;
@@ -12255,6 +11803,127 @@ inline Symbol::Node to_symbol_node(const NodeRecord& node) {
 }
 
 }  // namespace weft::detail
+
+// ---- weft/interchange/tensorflow/format/tensor_proto.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft {
+namespace detail {
+
+/// In DType's order.
+inline constexpr DataType data_types[] = {
+    DataType::DT_FLOAT, DataType::DT_DOUBLE, DataType::DT_INT8,    DataType::DT_INT16,  DataType::DT_INT32,
+    DataType::DT_INT64, DataType::DT_UINT8,  DataType::DT_UINT16,  DataType::DT_UINT32, DataType::DT_UINT64,
+    DataType::DT_BOOL,  DataType::DT_HALF,   DataType::DT_BFLOAT16};
+
+constexpr DataType to_data_type(DType dtype) { return data_types[static_cast<std::size_t>(dtype)]; }
+
+/// Reference types give what they refer to, and quantized types the integers that store them.
+constexpr std::optional<DType> to_dtype(DataType type) {
+  if (static_cast<int>(type) > 100) type = static_cast<DataType>(static_cast<int>(type) - 100);
+  switch (type) {
+    case DataType::DT_QINT8: return DType::int8;
+    case DataType::DT_QUINT8: return DType::uint8;
+    case DataType::DT_QINT16: return DType::int16;
+    case DataType::DT_QUINT16: return DType::uint16;
+    case DataType::DT_QINT32: return DType::int32;
+    default: break;
+  }
+  for (std::size_t i = 0; i < std::size(data_types); ++i) {
+    if (data_types[i] == type) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+WEFT_SHARED inline TensorShapeProto to_shape_proto(const Shape& shape) {
+  TensorShapeProto proto;
+  for (const Index extent : shape) proto.dim.push_back({.size = extent});
+  return proto;
+}
+
+/// Nothing if the rank is unknown or above `max_rank`. An unknown extent is `dynamic`.
+inline std::optional<Shape> to_shape(const TensorShapeProto& proto) {
+  if (proto.unknown_rank || proto.dim.size() > std::size_t{max_rank}) return std::nullopt;
+  Shape shape;
+  for (const auto& dim : proto.dim) shape.push_back(dim.size < 0 ? Index{dynamic} : dim.size);
+  return shape;
+}
+
+/// Stores the low bytes of each value. The last value repeats to the end, and surplus ones are dropped.
+template <class T>
+void fill_from_list(Tensor& tensor, const std::vector<T>& values) {
+  if (values.empty()) return;
+  const std::size_t width = size_of(tensor.dtype());
+  const auto count = static_cast<std::size_t>(tensor.size());
+  std::byte* elements = tensor.bytes().data();
+  for (std::size_t i = 0; i < count; ++i) {
+    std::memcpy(elements + i * width, &values[(std::min)(i, values.size() - 1)], width);
+  }
+}
+
+WEFT_SHARED inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
+  switch (tensor.dtype()) {
+    case DType::float32: return fill_from_list(tensor, proto.float_val);
+    case DType::float64: return fill_from_list(tensor, proto.double_val);
+    case DType::int64: return fill_from_list(tensor, proto.int64_val);
+    case DType::uint32: return fill_from_list(tensor, proto.uint32_val);
+    case DType::uint64: return fill_from_list(tensor, proto.uint64_val);
+    case DType::boolean: return fill_from_list(tensor, proto.bool_val);
+    case DType::float16:
+    case DType::bfloat16: return fill_from_list(tensor, proto.half_val);
+    default: return fill_from_list(tensor, proto.int_val);
+  }
+}
+
+}  // namespace detail
+
+/// The elements of a numeric or boolean TensorProto. Quantized types give their stored integers.
+WEFT_SHARED inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
+  const auto dtype = detail::to_dtype(proto.dtype);
+  if (!dtype)
+    detail::fail<TypeError>("to_tensor: a Tensor cannot hold ", detail::data_type_name(proto.dtype));
+  const auto shape = detail::to_shape(proto.tensor_shape);
+  if (!shape || !detail::is_known(*shape)) {
+    detail::fail<ShapeError>("to_tensor: the shape must be fully known, with at most ", max_rank, " axes");
+  }
+  const std::uint64_t size = detail::byte_count(*dtype, *shape);
+  const std::string& content = proto.tensor_content;
+  if (content.empty() && size > limits.max_tensor_bytes) {
+    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
+                            " bytes, more than the ", limits.max_tensor_bytes,
+                            " allowed (Limits::max_tensor_bytes)");
+  }
+  if (!content.empty() && content.size() != size) {
+    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
+                            " bytes, but tensor_content has ", content.size());
+  }
+  Tensor tensor(*dtype, *shape);
+  if (content.empty()) {
+    detail::fill_from_lists(tensor, proto);
+  } else {
+    std::memcpy(tensor.bytes().data(), content.data(), content.size());
+  }
+  detail::normalize_booleans(tensor);
+  return tensor;
+}
+
+WEFT_SHARED inline TensorProto to_tensor_proto(const Tensor& tensor) {
+  if (!tensor.defined()) detail::fail<ValueError>("to_tensor_proto: the tensor is undefined");
+  TensorProto proto{.dtype = detail::to_data_type(tensor.dtype()),
+                    .tensor_shape = detail::to_shape_proto(tensor.shape()),
+                    .tensor_content = std::string(detail::bytes_of(tensor))};
+  proto.tensor_shape.unknown_fields.message_was_read = true;  // TensorFlow spells out a scalar's shape
+  return proto;
+}
+
+}  // namespace weft
 
 // ---- weft/passes/rewriter.hpp
 
@@ -12376,11 +12045,9 @@ class Rewriter {
   /// A node of the source, on operands in the new graph.
   WEFT_SHARED int copy(int node, std::vector<int> operands) const {
     NodeRecord record = source[node];
-    if (!keeps_shapes && record.rules != nullptr) record.attributes.clear();
-    record.name.insert(0, scope_);
     record.inputs = std::move(operands);
     record.words = graph->copy_words(source, record.words);
-    return add(std::move(record));
+    return add_copy(std::move(record));
   }
 
   /// The same, on the replacements of its own operands.
@@ -12391,14 +12058,14 @@ class Rewriter {
     const NodeRecord& whole = source[node];
     if (!whole.parts) return copy(node);
     std::vector<int>& results = opened_[whole.parts.get()];
-    if (!results.empty()) return results[whole.result];
-    Rewriter parts(*whole.parts, graph);
-    parts.keeps_shapes = keeps_shapes;
-    parts.scope_ = whole.name.substr(0, whole.result == 0 ? whole.name.size() : whole.name.rfind(':')) + '/';
-    int part = 0;
-    for (const int operand : operands_of(node)) parts.replace(part++, operand);
-    for (; part < whole.parts->size(); ++part) parts.replace(part, parts.copy(part));
-    for (const int output : whole.parts->outputs) results.push_back(parts[output]);
+    if (results.empty()) {
+      const std::string scope =
+          whole.name.substr(0, whole.result == 0 ? std::string::npos : whole.name.rfind(':'));
+      results = graph->copy_parts(*whole.parts, operands_of(node), [&](NodeRecord part) {
+        part.name.insert(0, scope + '/');
+        return add_copy(std::move(part));
+      });
+    }
     return results[whole.result];
   }
 
@@ -12406,13 +12073,17 @@ class Rewriter {
   bool keeps_shapes = false;
 
  private:
+  WEFT_SHARED int add_copy(NodeRecord record) const {
+    if (!keeps_shapes && record.rules != nullptr) record.attributes.clear();
+    return add(std::move(record));
+  }
+
   WEFT_SHARED std::vector<int> operands_of(int node) const {
     std::vector<int> operands;
     for (const int operand : source.operands(node)) operands.push_back((*this)[operand]);
     return operands;
   }
 
-  std::string scope_;
   std::unordered_map<int, int> replacements_;  // not a List, since a rewrite may take few nodes of very many
   std::map<const GraphBuilder*, std::vector<int>> opened_;
 };
@@ -12452,222 +12123,10 @@ std::shared_ptr<GraphBuilder> open_for_export(const GraphBuilder& source, std::v
 
 namespace weft {
 
-WEFT_SHARED Symbol to_symbol(const Graph& graph) {
-  const detail::GraphBuilder& builder = builder_of(graph);
-  const std::lock_guard lock(builder.mutex);
-  Symbol symbol;
-  const detail::Rewriter opened = detail::open_composites(builder, [](int /*node*/) { return false; });
-  for (const detail::NodeRecord& node : opened.graph->nodes)
-    symbol.nodes.push_back(detail::to_symbol_node(node));
-  for (const Value output : graph.outputs())
-    symbol.heads.push_back({static_cast<std::size_t>(opened[output.node()])});
-  return symbol;
-}
-
-WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph) { return to_symbol_json(to_symbol(graph)); }
-
-}  // namespace weft
-#endif
-
-namespace weft {
-
-struct GraphDefOptions {
-  /// Leaves out the nodes that the graph had when `version()` gave this.
-  int from_version = 0;
-  /// Gives every node `_output_shapes` and `_output_types`, and parameters and constant arrays `_has_value`.
-  bool add_shapes = false;
-  /// Draws a composite, such as a softmax, as a scope that holds its parts. Otherwise it is one node.
-  bool open_composites = true;
-};
-
-namespace detail {
-
-/// For each node of a graph, the name of the one that shows its result in a picture.
-WEFT_SHARED std::vector<std::string> names_of_results(const GraphBuilder& graph);
-
-}  // namespace detail
-
-/// The picture of a graph: a NodeDef for each node, with its attributes in the string `param`. An op shares a
-/// scope with the weights that it made.
-WEFT_SHARED GraphDef to_graph_def(const Graph& graph, const GraphDefOptions& options = {});
-
-WEFT_SHARED std::vector<NodeDef> to_node_defs(const Graph& graph, const NodeDefOptions& options = {});
-
-}  // namespace weft
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/draw/to_graph_def_impl.hpp
-
-#include <string>
-#include <vector>
-
-// ---- weft/interchange/tensorflow/format/tensor_proto.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <optional>
-#include <string>
-#include <vector>
-
-// ---- weft/io/tensor_bytes.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
-
-// A Tensor's elements as a file holds them.
-namespace weft::detail {
-
-inline std::string_view bytes_of(const Tensor& tensor) {
-  return {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()};
-}
-
-template <class T>
-void append_number(std::string& out, T value) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-inline std::uint64_t byte_count(DType dtype, const Shape& shape) {
-  return static_cast<std::uint64_t>(element_count(shape)) * size_of(dtype);
-}
-
-/// For a size that the length of a file does not vouch for.
-inline void check_declared_size(std::uint64_t size, std::string_view what, const Limits& limits) {
-  if (size > limits.max_tensor_bytes) {
-    fail<FileError>(what, " takes ", size, " bytes, more than the ", limits.max_tensor_bytes,
-                    " allowed (Limits::max_tensor_bytes)");
-  }
-}
-
-/// Any nonzero byte of a file is true, but a `bool` in memory must be 0 or 1.
-inline void normalize_booleans(Tensor& tensor) {
-  if (tensor.dtype() != DType::boolean) return;
-  for (std::byte& byte : tensor.bytes()) byte = byte == std::byte{0} ? std::byte{0} : std::byte{1};
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-namespace detail {
-
-/// In DType's order.
-inline constexpr DataType data_types[] = {
-    DataType::DT_FLOAT, DataType::DT_DOUBLE, DataType::DT_INT8,    DataType::DT_INT16,  DataType::DT_INT32,
-    DataType::DT_INT64, DataType::DT_UINT8,  DataType::DT_UINT16,  DataType::DT_UINT32, DataType::DT_UINT64,
-    DataType::DT_BOOL,  DataType::DT_HALF,   DataType::DT_BFLOAT16};
-
-constexpr DataType to_data_type(DType dtype) { return data_types[static_cast<std::size_t>(dtype)]; }
-
-/// Reference types give what they refer to, and quantized types the integers that store them.
-constexpr std::optional<DType> to_dtype(DataType type) {
-  if (static_cast<int>(type) > 100) type = static_cast<DataType>(static_cast<int>(type) - 100);
-  switch (type) {
-    case DataType::DT_QINT8: return DType::int8;
-    case DataType::DT_QUINT8: return DType::uint8;
-    case DataType::DT_QINT16: return DType::int16;
-    case DataType::DT_QUINT16: return DType::uint16;
-    case DataType::DT_QINT32: return DType::int32;
-    default: break;
-  }
-  for (std::size_t i = 0; i < std::size(data_types); ++i) {
-    if (data_types[i] == type) return static_cast<DType>(i);
-  }
-  return std::nullopt;
-}
-
-inline TensorShapeProto to_shape_proto(const Shape& shape) {
-  TensorShapeProto proto;
-  for (const Index extent : shape) proto.dim.push_back({.size = extent});
-  return proto;
-}
-
-/// Nothing if the rank is unknown or above `max_rank`. An unknown extent is `dynamic`.
-inline std::optional<Shape> to_shape(const TensorShapeProto& proto) {
-  if (proto.unknown_rank || proto.dim.size() > std::size_t{max_rank}) return std::nullopt;
-  Shape shape;
-  for (const auto& dim : proto.dim) shape.push_back(dim.size < 0 ? Index{dynamic} : dim.size);
-  return shape;
-}
-
-/// Stores the low bytes of each value. The last value repeats to the end, and surplus ones are dropped.
-template <class T>
-void fill_from_list(Tensor& tensor, const std::vector<T>& values) {
-  if (values.empty()) return;
-  const std::size_t width = size_of(tensor.dtype());
-  const auto count = static_cast<std::size_t>(tensor.size());
-  std::byte* elements = tensor.bytes().data();
-  for (std::size_t i = 0; i < count; ++i) {
-    std::memcpy(elements + i * width, &values[(std::min)(i, values.size() - 1)], width);
-  }
-}
-
-inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
-  switch (tensor.dtype()) {
-    case DType::float32: return fill_from_list(tensor, proto.float_val);
-    case DType::float64: return fill_from_list(tensor, proto.double_val);
-    case DType::int64: return fill_from_list(tensor, proto.int64_val);
-    case DType::uint32: return fill_from_list(tensor, proto.uint32_val);
-    case DType::uint64: return fill_from_list(tensor, proto.uint64_val);
-    case DType::boolean: return fill_from_list(tensor, proto.bool_val);
-    case DType::float16:
-    case DType::bfloat16: return fill_from_list(tensor, proto.half_val);
-    default: return fill_from_list(tensor, proto.int_val);
-  }
-}
-
-}  // namespace detail
-
-/// The elements of a numeric or boolean TensorProto. Quantized types give their stored integers.
-inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
-  const auto dtype = detail::to_dtype(proto.dtype);
-  if (!dtype)
-    detail::fail<TypeError>("to_tensor: a Tensor cannot hold ", detail::data_type_name(proto.dtype));
-  const auto shape = detail::to_shape(proto.tensor_shape);
-  if (!shape || !detail::is_known(*shape)) {
-    detail::fail<ShapeError>("to_tensor: the shape must be fully known, with at most ", max_rank, " axes");
-  }
-  const std::uint64_t size = detail::byte_count(*dtype, *shape);
-  const std::string& content = proto.tensor_content;
-  if (content.empty() && size > limits.max_tensor_bytes) {
-    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
-                            " bytes, more than the ", limits.max_tensor_bytes,
-                            " allowed (Limits::max_tensor_bytes)");
-  }
-  if (!content.empty() && content.size() != size) {
-    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
-                            " bytes, but tensor_content has ", content.size());
-  }
-  Tensor tensor(*dtype, *shape);
-  if (content.empty()) {
-    detail::fill_from_lists(tensor, proto);
-  } else {
-    std::memcpy(tensor.bytes().data(), content.data(), content.size());
-  }
-  detail::normalize_booleans(tensor);
-  return tensor;
-}
-
-inline TensorProto to_tensor_proto(const Tensor& tensor) {
-  if (!tensor.defined()) detail::fail<ValueError>("to_tensor_proto: the tensor is undefined");
-  TensorProto proto{.dtype = detail::to_data_type(tensor.dtype()),
-                    .tensor_shape = detail::to_shape_proto(tensor.shape()),
-                    .tensor_content = std::string(detail::bytes_of(tensor))};
-  proto.tensor_shape.unknown_fields.message_was_read = true;  // TensorFlow spells out a scalar's shape
-  return proto;
-}
-
-}  // namespace weft
-
-namespace weft {
-
 namespace detail {
 
 /// Each node's name in a picture. It depends on earlier nodes alone, so later ones never change it.
-inline std::vector<std::string> picture_names(const NodeRecords& nodes) {
+WEFT_SHARED inline std::vector<std::string> picture_names(const NodeRecords& nodes) {
   std::vector<std::string> names;
   UniqueNodeNames unique;
   for (const NodeRecord& node : nodes) {
@@ -12677,8 +12136,8 @@ inline std::vector<std::string> picture_names(const NodeRecords& nodes) {
   return names;
 }
 
-inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string>& names,
-                           std::size_t position) {
+WEFT_SHARED inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string>& names,
+                                       std::size_t position) {
   // TensorBoard draws a Const as a tag on its reader.
   const bool is_scalar = node.info->kind == Kind::constant;
   const Symbol::Node symbol = is_scalar ? Symbol::Node{"Const", {}, node.attributes} : to_symbol_node(node);
@@ -12689,11 +12148,11 @@ inline NodeDef to_node_def(const NodeRecord& node, const std::vector<std::string
   return def;
 }
 
-inline void add_output_facts(const NodeRecord& node, NodeDef& def) {
+WEFT_SHARED inline void add_output_facts(const NodeRecord& node, NodeDef& def) {
   if (node.value) def.attr["_has_value"].b = true;
-  def.attr["_output_shapes"].list.emplace().shape = {node.shape ? to_shape_proto(*node.shape)
-                                                                : TensorShapeProto{.unknown_rank = true}};
-  def.attr["_output_types"].list.emplace().type = {to_data_type(node.dtype)};
+  def.attr["_output_shapes"].list.emplace().shape.push_back(
+      node.shape ? to_shape_proto(*node.shape) : TensorShapeProto{.unknown_rank = true});
+  def.attr["_output_types"].list.emplace().type.push_back(to_data_type(node.dtype));
 }
 
 WEFT_SHARED std::vector<std::string> names_of_results(const GraphBuilder& graph) {
@@ -12732,12 +12191,25 @@ WEFT_SHARED std::vector<NodeDef> to_node_defs(const Graph& graph, const NodeDefO
   return options.mxboard ? to_node_defs(to_symbol(graph), options) : to_graph_def(graph).node;
 }
 
+WEFT_SHARED Symbol to_symbol(const Graph& graph) {
+  const detail::GraphBuilder& builder = builder_of(graph);
+  const std::lock_guard lock(builder.mutex);
+  Symbol symbol;
+  const detail::Rewriter opened = detail::open_composites(builder, [](int /*node*/) { return false; });
+  for (const detail::NodeRecord& node : opened.graph->nodes)
+    symbol.nodes.push_back(detail::to_symbol_node(node));
+  for (const Value output : graph.outputs())
+    symbol.heads.push_back({static_cast<std::size_t>(opened[output.node()])});
+  return symbol;
+}
+
+WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph) { return to_symbol_json(to_symbol(graph)); }
+
 }  // namespace weft
 #endif
 
 // ---- weft/graph/reflect.hpp
 
-#include <utility>
 #include <vector>
 
 namespace weft {
@@ -12794,7 +12266,10 @@ class SummaryWriter : public detail::EventWriter {
       : EventWriter(log_directory) {}
 
   /// Known shapes show on the edges.
-  WEFT_SHARED void add_graph(const Graph& graph) { add_graph(to_graph_def(graph, {.add_shapes = true})); }
+  WEFT_SHARED void add_graph(const Graph& graph) {
+    GraphDef picture = to_graph_def(graph, {.add_shapes = true});
+    add_picture(picture);
+  }
 
   /// An expression, or a model.
   template <class Reflectable>
@@ -12843,7 +12318,6 @@ WEFT_SHARED std::vector<Value> gradients(Graph& graph, const std::vector<Value>&
 // ---- weft/transforms/backward.hpp
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 // ---- weft/transforms/cotangent.hpp
@@ -13042,7 +12516,8 @@ class Backward {
     if (!std::ranges::any_of(builder_.operands(node), varies)) return;
     if (builder_[node].result == 0) {
       const NameScope scope(builder_, builder_.open_gradient_scope(node));
-      results_ = builder_.add_parts(node);
+      results_ = {};
+      for (const int result : builder_.add_parts(node)) results_.push(result);
       while (facts_.size() < builder_.size()) learn_facts(order_[order_.push(facts_.push({}))], node);
     }
     Facts& facts = facts_[node];
@@ -13326,13 +12801,10 @@ WEFT_SHARED void write_meta_graph_def(const std::filesystem::path& path, const M
 
 // ---- weft/interchange/tensorflow/format/graph_def_io_impl.hpp
 
-#include <concepts>
 #include <system_error>
-#include <utility>
 
 // ---- weft/interchange/tensorflow/format/event_files.hpp
 
-#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -13340,7 +12812,6 @@ WEFT_SHARED void write_meta_graph_def(const std::filesystem::path& path, const M
 #include <string>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 // ---- weft/io/protobuf/decode.hpp
 
@@ -13352,7 +12823,8 @@ WEFT_SHARED void write_meta_graph_def(const std::filesystem::path& path, const M
 
 namespace weft::detail::proto {
 
-/// Fills structs from the binary encoding.
+/// Fills structs from the binary encoding, by their tables. As in protobuf, a field that comes twice is
+/// *merged*: a number or string is replaced, a list grows, and a message takes in the fields of both.
 class Decoder {
  public:
   Decoder(std::string_view bytes, const Limits& limits) : whole_(bytes), max_nesting_(limits.max_nesting) {}
@@ -13390,7 +12862,7 @@ class Decoder {
         continue;
       }
       if (field->label == Label::repeated && !merging && tag.number > highest_number) {
-        highest_number = tag.number;  // once per field, so that later growth stays geometric
+        highest_number = tag.number;  // reserve once per field: doing so for each run would be quadratic
         if (const std::size_t count = run_length(in, tag); count > 1) field->access->reserve(member, count);
       } else if (field->label == Label::one_of) {
         if (merging || has_alternative) reset_alternatives(schema, *field, base);
@@ -13444,12 +12916,13 @@ class Decoder {
     }
   }
 
+  /// A list of numbers in one delimited value, with no tags between them.
   static void read_packed(Reader in, const Field& field, void* member) {
     const Wire wire = field.wire;
     while (!in.done()) store_number(in.number(wire), field.kind, field.access->add(member));
   }
 
-  /// Every usual writer puts the key first, then the value, and nothing else.
+  /// An entry of a map. The fast path is for the usual form: the key, then the value, and nothing else.
   [[gnu::always_inline]] void read_entry(std::string_view bytes, const Field& field, void* map) {
     Reader in = whole_.over(bytes);
     if (in.accept({1, Wire::delimited})) {
@@ -13507,13 +12980,13 @@ Message decode(std::string_view bytes, const Limits& limits = {}) {
 // Finds the event files of a TensorBoard log, and the graph or the scalars in them.
 namespace weft::detail {
 
-inline bool has_event_file_name(const std::filesystem::path& path) {
+WEFT_SHARED inline bool has_event_file_name(const std::filesystem::path& path) {
   return path.filename().string().find("tfevents") != std::string::npos &&
          !is_one_of(path.extension().string(), ".pb .pbtxt .json .dot");
 }
 
 /// Whether `path` is a directory or an event file.
-inline bool is_log(const std::filesystem::path& path) {
+WEFT_SHARED inline bool is_log(const std::filesystem::path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return std::filesystem::is_directory(path, ignored);
   char header[record_header_size];
@@ -13604,11 +13077,8 @@ WEFT_SHARED inline double scalar_value(const TensorProto& proto, const Limits& l
 
 // ---- weft/interchange/tensorflow/format/meta_graph_def_tables.hpp
 
-#include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13616,6 +13086,7 @@ WEFT_SHARED inline double scalar_value(const TensorProto& proto, const Limits& l
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Winvalid-offsetof"
 
+// The fields of MetaGraphDef and SavedModel, as TensorFlow's .proto files number them.
 namespace weft::detail::proto {
 
 struct SavedModel {
@@ -13623,130 +13094,54 @@ struct SavedModel {
   UnknownFields unknown_fields{};
 };
 
-// Messages that have a table but no struct.
-struct Any {};
-struct AnyList {};
-struct AssetFileDef {};
-struct CooSparse {};
-struct SignatureDef {};
-struct TensorInfo {};
-enum class CheckpointFormatVersion : std::int32_t {};
+WEFT_PROTO_ENUM(CheckpointFormatVersion, LEGACY, V1, V2)
 
-template <>
-struct Table<CheckpointFormatVersion> {
-  static constexpr Enumerator enumerators[] = {{0, "LEGACY"}, {1, "V1"}, {2, "V2"}};
-};
-
-template <class T>
-struct Table<CollectionList<T>> {
+template <class T, Use use>
+struct Table<CollectionList<T>, use> {
   using M = CollectionList<T>;
   static constexpr std::string_view name = "a collection's list";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, value)};
+  static constexpr Field fields[] = {WEFT_FIELD(1, value)};
 };
 
-template <std::same_as<Any> M>
-struct Table<M> {
-  static constexpr std::string_view name = "Any";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, type_url, std::string),
-                                     WEFT_PROTO_KEPT(2, value, std::string)};
-};
+WEFT_KEPT_MESSAGE(Any, WEFT_KEPT(1, type_url, std::string), WEFT_KEPT(2, value, std::string));
 
-template <std::same_as<AnyList> M>
-struct Table<M> {
-  static constexpr std::string_view name = "AnyList";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, value, std::vector<Any>)};
-};
+WEFT_KEPT_MESSAGE(AnyList, WEFT_KEPT(1, value, std::vector<Any>));
 
-template <std::same_as<CollectionDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "CollectionDef";
-  static constexpr Field fields[] = {
-      one_of(WEFT_PROTO_FIELD(1, node_list)), one_of(WEFT_PROTO_FIELD(2, bytes_list)),
-      one_of(WEFT_PROTO_FIELD(3, int64_list)), one_of(WEFT_PROTO_FIELD(4, float_list)),
-      one_of(WEFT_PROTO_KEPT(5, any_list, AnyList))};
-};
+WEFT_MESSAGE(CollectionDef, one_of(WEFT_FIELD(1, node_list)), one_of(WEFT_FIELD(2, bytes_list)),
+             one_of(WEFT_FIELD(3, int64_list)), one_of(WEFT_FIELD(4, float_list)),
+             one_of(WEFT_KEPT(5, any_list, AnyList)));
 
-template <std::same_as<OpList> M>
-struct Table<M> {
-  static constexpr std::string_view name = "OpList";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, op)};
-};
+WEFT_MESSAGE(OpList, WEFT_FIELD(1, op));
 
-template <std::same_as<MetaInfoDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "MetaInfoDef";
-  static constexpr Field fields[] = {
-      WEFT_PROTO_KEPT(1, meta_graph_version, std::string),
-      WEFT_PROTO_FIELD(2, stripped_op_list),
-      WEFT_PROTO_KEPT(3, any_info, Any),
-      WEFT_PROTO_FIELD(4, tags),
-      WEFT_PROTO_FIELD(5, tensorflow_version),
-      WEFT_PROTO_KEPT(6, tensorflow_git_version, std::string),
-      WEFT_PROTO_KEPT(7, stripped_default_attrs, bool),
-      WEFT_PROTO_KEPT(8, function_aliases, std::map<std::string, std::string>)};
-};
+WEFT_MESSAGE(MetaInfoDef, WEFT_KEPT(1, meta_graph_version, std::string), WEFT_FIELD(2, stripped_op_list),
+             WEFT_KEPT(3, any_info, Any), WEFT_FIELD(4, tags), WEFT_FIELD(5, tensorflow_version),
+             WEFT_KEPT(6, tensorflow_git_version, std::string), WEFT_KEPT(7, stripped_default_attrs, bool),
+             WEFT_KEPT(8, function_aliases, std::map<std::string, std::string>));
 
-template <std::same_as<SaverDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "SaverDef";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, filename_tensor_name),
-                                     WEFT_PROTO_FIELD(2, save_tensor_name),
-                                     WEFT_PROTO_FIELD(3, restore_op_name),
-                                     WEFT_PROTO_KEPT(4, max_to_keep, std::int32_t),
-                                     WEFT_PROTO_KEPT(5, sharded, bool),
-                                     WEFT_PROTO_KEPT(6, keep_checkpoint_every_n_hours, float),
-                                     WEFT_PROTO_KEPT(7, version, CheckpointFormatVersion)};
-};
+WEFT_MESSAGE(SaverDef, WEFT_FIELD(1, filename_tensor_name), WEFT_FIELD(2, save_tensor_name),
+             WEFT_FIELD(3, restore_op_name), WEFT_KEPT(4, max_to_keep, std::int32_t),
+             WEFT_KEPT(5, sharded, bool), WEFT_KEPT(6, keep_checkpoint_every_n_hours, float),
+             WEFT_KEPT(7, version, CheckpointFormatVersion));
 
-template <std::same_as<CooSparse> M>
-struct Table<M> {
-  static constexpr std::string_view name = "CooSparse";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, values_tensor_name, std::string),
-                                     WEFT_PROTO_KEPT(2, indices_tensor_name, std::string),
-                                     WEFT_PROTO_KEPT(3, dense_shape_tensor_name, std::string)};
-};
+WEFT_KEPT_MESSAGE(CooSparse, WEFT_KEPT(1, values_tensor_name, std::string),
+                  WEFT_KEPT(2, indices_tensor_name, std::string),
+                  WEFT_KEPT(3, dense_shape_tensor_name, std::string));
 
-template <std::same_as<TensorInfo> M>
-struct Table<M> {
-  static constexpr std::string_view name = "TensorInfo";
-  static constexpr Field fields[] = {
-      one_of(WEFT_PROTO_KEPT(1, name, std::string)), WEFT_PROTO_KEPT(2, dtype, DataType),
-      WEFT_PROTO_KEPT(3, tensor_shape, TensorShapeProto), one_of(WEFT_PROTO_KEPT(4, coo_sparse, CooSparse))};
-};
+WEFT_KEPT_MESSAGE(TensorInfo, one_of(WEFT_KEPT(1, name, std::string)), WEFT_KEPT(2, dtype, DataType),
+                  WEFT_KEPT(3, tensor_shape, TensorShapeProto), one_of(WEFT_KEPT(4, coo_sparse, CooSparse)));
 
-template <std::same_as<SignatureDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "SignatureDef";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, inputs, std::map<std::string, TensorInfo>),
-                                     WEFT_PROTO_KEPT(2, outputs, std::map<std::string, TensorInfo>),
-                                     WEFT_PROTO_KEPT(3, method_name, std::string),
-                                     WEFT_PROTO_KEPT(4, defaults, std::map<std::string, TensorProto>)};
-};
+WEFT_KEPT_MESSAGE(SignatureDef, WEFT_KEPT(1, inputs, std::map<std::string, TensorInfo>),
+                  WEFT_KEPT(2, outputs, std::map<std::string, TensorInfo>),
+                  WEFT_KEPT(3, method_name, std::string),
+                  WEFT_KEPT(4, defaults, std::map<std::string, TensorProto>));
 
-template <std::same_as<AssetFileDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "AssetFileDef";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, tensor_info, TensorInfo),
-                                     WEFT_PROTO_KEPT(2, filename, std::string)};
-};
+WEFT_KEPT_MESSAGE(AssetFileDef, WEFT_KEPT(1, tensor_info, TensorInfo), WEFT_KEPT(2, filename, std::string));
 
-template <std::same_as<MetaGraphDef> M>
-struct Table<M> {
-  static constexpr std::string_view name = "MetaGraphDef";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, meta_info_def),
-                                     WEFT_PROTO_FIELD(2, graph_def),
-                                     WEFT_PROTO_FIELD(3, saver_def),
-                                     WEFT_PROTO_FIELD(4, collection_def),
-                                     WEFT_PROTO_KEPT(5, signature_def, std::map<std::string, SignatureDef>),
-                                     WEFT_PROTO_KEPT(6, asset_file_def, std::vector<AssetFileDef>)};
-};
+WEFT_MESSAGE(MetaGraphDef, WEFT_FIELD(1, meta_info_def), WEFT_FIELD(2, graph_def), WEFT_FIELD(3, saver_def),
+             WEFT_FIELD(4, collection_def), WEFT_KEPT(5, signature_def, std::map<std::string, SignatureDef>),
+             WEFT_KEPT(6, asset_file_def, std::vector<AssetFileDef>));
 
-template <std::same_as<SavedModel> M>
-struct Table<M> {
-  static constexpr std::string_view name = "SavedModel";
-  static constexpr Field fields[] = {WEFT_PROTO_KEPT(1, saved_model_schema_version, std::int64_t),
-                                     WEFT_PROTO_FIELD(2, meta_graphs)};
-};
+WEFT_MESSAGE(SavedModel, WEFT_KEPT(1, saved_model_schema_version, std::int64_t), WEFT_FIELD(2, meta_graphs));
 
 }  // namespace weft::detail::proto
 
@@ -14032,8 +13427,9 @@ inline GraphMessage text_message_kind(std::string_view text) {
   return is_meta ? GraphMessage::meta_graph_def : GraphMessage::graph_def;
 }
 
-/// Field 2 is a GraphDef's library and a MetaGraphDef's graph. Only a graph has a field 4, its versions,
-/// or entries whose own field 2 is a word, the op.
+/// A SavedModel starts with its version. The other two differ in field 2: a GraphDef has its library there,
+/// and a MetaGraphDef its graph. A graph shows by its versions (field 4), or by a first node that has an op's
+/// name.
 inline GraphMessage binary_message_kind(std::string_view bytes) {
   if (bytes.starts_with('\x08')) return GraphMessage::saved_model;
   proto::Reader second(bytes);
@@ -14069,6 +13465,7 @@ class TextParser {
   }
 
  private:
+  /// The fields that a message has had so far, to refuse a repeat.
   struct Seen {
     std::uint64_t fields = 0;  ///< a bit per row of the table
     const Field* alternative = nullptr;
@@ -14095,8 +13492,7 @@ class TextParser {
 
   void read_field(const Schema& schema, Seen& seen, int depth) {
     const std::string_view name = lexer_.word();
-    // TensorFlow 2 describes its Python objects there, in dozens of kinds of message that running needs none
-    // of.
+    // TensorFlow 2 describes its Python objects here. Running needs none of that, so it has no table.
     if (schema.name == "MetaGraphDef" && name == "object_graph_def") {
       lexer_.accept(':');
       return lexer_.skip_message();
@@ -14163,10 +13559,9 @@ class TextParser {
       return is_one_of(word, "true True t 1") ? 1 : 0;
     }
     if (field.kind == Kind::enumeration && !negative && !word.empty() && !is_ascii_digit(word[0])) {
-      for (const auto& [number, name] : field.enumerators) {
-        if (name == word) return static_cast<std::uint64_t>(number);
-      }
-      lexer_.fail(excerpt(word), " is not a value of '", field.name, "'");
+      const auto [name, number] = find_enumerator(field.enumerators, &Enumerator::name, word);
+      if (name.empty()) lexer_.fail(excerpt(word), " is not a value of '", field.name, "'");
+      return static_cast<std::uint64_t>(number);
     }
     return integer(field, negative, word);
   }
@@ -14229,7 +13624,7 @@ class TextPrinter {
   }
 
  private:
-  /// Fields without a member were never looked into, so their nesting is checked here.
+  /// The decoder never looked into kept fields, so nothing has limited their nesting yet.
   static constexpr int max_nesting = 1000;
 
   void indent(int depth) { out_.append(2 * static_cast<std::size_t>(depth), ' '); }
@@ -14286,12 +13681,8 @@ class TextPrinter {
   }
 
   void print_enumerator(const Field& field, std::int32_t value) {
-    for (const auto& [number, name] : field.enumerators) {
-      if (number != value) continue;
-      out_ += name;
-      return;
-    }
-    out_ += std::to_string(value);
+    const std::string_view name = find_enumerator(field.enumerators, &Enumerator::number, value).name;
+    out_ += name.empty() ? std::to_string(value) : name;
   }
 
   /// The fewest digits that give the value back to a parser that reads a double first, as protobuf's do.
@@ -14324,7 +13715,7 @@ Message parse_message(std::string_view bytes, bool as_text, const Limits& limits
 }
 
 /// Lets the graph know its saver even when it is taken out of the meta graph.
-inline MetaGraphDef with_saver(MetaGraphDef meta) {
+WEFT_SHARED inline MetaGraphDef with_saver(MetaGraphDef meta) {
   meta.graph_def.loading.restore_op = meta.saver_def.restore_op_name;
   return meta;
 }
@@ -14718,13 +14109,10 @@ inline void release_scratch() {
 
 // ---- weft/eval/assign.hpp
 
-#include <array>
 #include <tuple>
 #include <utility>
 
 // ---- weft/cpu/fused/dense_call.hpp
-
-#include <array>
 
 // ---- weft/cpu/fused/expression_code.hpp
 
@@ -14741,10 +14129,15 @@ inline void release_scratch() {
 
 // ---- weft/cpu/simd/simd.hpp
 
+// ---- weft/cpu/simd/convert.hpp
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
 // ---- weft/cpu/simd/basic.hpp
 
 #include <cstddef>
-#include <cstdint>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -14774,8 +14167,11 @@ inline void release_scratch() {
 #define WEFT_FAST_MATH 0
 #endif
 
+// A *batch* is one SIMD register, a *lane* one of its elements, and a *mask* a truth value for each lane.
+// This file has the arithmetic that the rest of the folder is built from.
+//
 // Every function in this folder gives the same bits for one input whatever the other lanes hold and wherever
-// it is inlined. So a floating product is always `mul` or `fma`, never a bare `*`.
+// it is inlined. So a floating product is always `mul` or `fma`, never a bare `*`, which a compiler may fuse.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 #if defined(__AVX512F__) && !WEFT_AVX512
@@ -15141,7 +14537,7 @@ WEFT_INLINE Batch<T> abs(Batch<T> x) {
     return from_vector<T>(as_vector<T>(x) < 0 ? as_vector<T>(negate(x)) : as_vector<T>(x));
 }
 
-/// Holds under -ffast-math.
+/// Right even under -ffast-math, which lets the compiler assume that there is no NaN.
 template <class T>
 WEFT_INLINE Mask<T> is_nan(Batch<T> x) {
   if constexpr (std::is_integral_v<T>) {
@@ -15413,12 +14809,6 @@ WEFT_INLINE T fold(Batch<T> x, F combine) {
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
-// ---- weft/cpu/simd/convert.hpp
-
-#include <cstdint>
-#include <limits>
-#include <type_traits>
-
 // ---- weft/cpu/simd/memory.hpp
 
 #include <cstddef>
@@ -15432,6 +14822,9 @@ WEFT_INLINE T fold(Batch<T> x, F combine) {
 #include <cstdint>
 #include <type_traits>
 
+// A *pack* holds the same number of elements for every type: as many as a register has floats. On AVX2 that
+// is 8, so a pack of doubles takes two registers. A kernel can thus mix types and still move through all its
+// arrays in step.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// Elements in a Pack of any type.
@@ -15448,7 +14841,7 @@ struct Pack {
   Batch<Lane<T>> part[parts];
 };
 
-/// Holds the mask for both lane widths; the optimiser drops the one that is not used.
+/// Holds the mask twice, for 4-byte and for 8-byte lanes. The optimiser drops the one that is not used.
 template <>
 struct Pack<bool> {
   Mask<float> narrow;
@@ -15470,6 +14863,7 @@ WEFT_INLINE Pack<bool> operator^(const Pack<bool>& a, const Pack<bool>& b) {
 
 WEFT_INLINE Pack<bool> operator~(const Pack<bool>& a) { return {~a.narrow, {~a.wide[0], ~a.wide[1]}}; }
 
+/// A pack of bools from the mask of a comparison, or from the two masks of one of 8-byte lanes.
 template <class X>
   requires(sizeof(X) == 4)
 WEFT_INLINE Pack<bool> join_masks(Mask<X> mask) {
@@ -15809,7 +15203,7 @@ WEFT_INLINE void store_first(T* target, const Pack<T>& pack, int count) {
   }
 }
 
-/// What `malloc` gives.
+/// The alignment that `stream` needs. `malloc` gives as much.
 inline constexpr int stream_alignment = 16;
 
 /// Stores past the cache where the target can. `target` has `stream_alignment`; `stream_fence` must follow.
@@ -15851,6 +15245,7 @@ WEFT_INLINE void stream_fence() {
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
+// Conversions between packs of any two element types, with the same results on every target.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// What NaN and values out of range become: the result of x86's instructions, on every target.
@@ -16031,7 +15426,8 @@ WEFT_INLINE Pack<To> convert(const Pack<From>& x) {
 #include <cstddef>
 #include <limits>
 
-// Tools that the elementary functions share.
+// Tools that the elementary functions share. Each of those *reduces* its argument to a short interval by an
+// identity, evaluates a polynomial from coefficients.hpp there, and undoes the reduction.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 template <class T>
@@ -16058,7 +15454,9 @@ WEFT_INLINE Batch<T> not_a_number() {
 template <class T>
 inline constexpr int exponent_bias = std::numeric_limits<T>::max_exponent - 1;
 
-/// Adding this to a small value rounds it to an integer, which the low bits of the sum then hold.
+/// Adding this to a value of moderate size rounds it to an integer, since the sum has no bits left for a
+/// fraction. The sum's low bits then hold that integer, and subtracting the shifter again gives it as a
+/// float.
 template <class T>
 inline constexpr double integer_shifter = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
 
@@ -16114,13 +15512,13 @@ WEFT_INLINE Batch<float> piecewise_polynomial(Batch<float> x, const float (&tabl
 }
 #endif
 
-/// An unevaluated sum, for twice the precision.
+/// The number `high + low`, kept in two parts for twice the precision.
 template <class T>
 struct Extended {
   Batch<T> high, low;
 };
 
-/// Needs |a| >= |b|, or a = 0.
+/// The rounded sum and its rounding error. Needs |a| >= |b|, or a = 0.
 template <class T>
 WEFT_INLINE Extended<T> exact_sum(Batch<T> a, Batch<T> b) {
   const Batch<T> high = add(a, b);
@@ -16405,7 +15803,8 @@ alignas(64) inline constexpr float normal_tail_table[7][32] = {
 
 #include <numbers>
 
-// The exponential and the functions that share its argument reduction, x = n ln(2) + r.
+// The exponential, and the functions that share its reduction: x = n ln(2) + r for an integer n and |r| <=
+// ln(2) / 2, so that exp(x) = 2^n exp(r). A polynomial gives exp(r), and 2^n is made from exponent bits.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// The integer n of a reduction, and with it the power 2^n.
@@ -16437,8 +15836,8 @@ inline constexpr double exp_highest = sizeof(T) == 4 ? 89 : 710;
 /// A moderate argument lies between exp_lowest - 15 and 40, which makes `scale` cheaper.
 enum class Range { full, moderate };
 
-/// value * 2^n, rounded once, where n comes from an `x` <= exp_highest. Lanes with x below exp_lowest are
-/// zeroed and not multiplied down, since an underflow costs a microcode assist.
+/// value * 2^n, rounded once, where n comes from an `x` <= exp_highest. Lanes with x below exp_lowest are set
+/// to zero directly, since a product that underflows is very slow on x86.
 template <Range Reach = Range::full, class T>
 WEFT_INLINE Batch<T> scale(Batch<T> value, const Exponent<T>& exponent, Batch<T> x) {
   const Batch<T> lowest = number<T>(exp_lowest<T>);
@@ -16577,6 +15976,9 @@ WEFT_INLINE Batch<T> tanh_slope(Batch<T> x) {
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
+// The error function, its complement and GELU. A `_from_table` form has a short polynomial for each of 8 to
+// 32 intervals, which a shuffle picks for each lane. A `_from_series` form needs no such shuffle, and serves
+// double.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 #ifdef __AVX2__
@@ -16682,8 +16084,9 @@ WEFT_NOINLINE Batch<T> fmod_by_lanes(Batch<T> a, Batch<T> b) {
   return Batch<T>::load_unaligned(values);
 }
 
-/// Exact, as `std::fmod`. While the quotient has room for a fraction, its rounding leaves the whole part
-/// right or one too large, and either way a fused multiply-add gives the rest without error.
+/// Exact, as `std::fmod`. Below the limit here, the floor of the rounded quotient is right or one too large.
+/// Either way a fused multiply-add gives the remainder without error, and a negative one needs the divisor
+/// added.
 template <class T>
 WEFT_INLINE Batch<T> fmod(Batch<T> a, Batch<T> b) {
   if constexpr (has_fma) {
@@ -16698,6 +16101,8 @@ WEFT_INLINE Batch<T> fmod(Batch<T> a, Batch<T> b) {
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
+// ---- weft/cpu/simd/pow.hpp
+
 // ---- weft/cpu/simd/log.hpp
 
 #include <array>
@@ -16705,6 +16110,7 @@ WEFT_INLINE Batch<T> fmod(Batch<T> a, Batch<T> b) {
 #include <limits>
 #include <numbers>
 
+// Logarithms. With x = mantissa * 2^exponent, log(x) = exponent ln(2) + log(mantissa).
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// x = mantissa * 2^exponent, with the mantissa in [0.75, 1.5).
@@ -16797,12 +16203,12 @@ WEFT_INLINE Batch<T> softplus(Batch<T> x) {
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
-// ---- weft/cpu/simd/pow.hpp
-
+// Powers, as exp(y log(x)). The exponential magnifies any error in its argument, so the logarithm and the
+// product are carried as Extended numbers.
 namespace weft::detail::inline WEFT_ISA::simd {
 
-/// The logarithm with a dozen extra bits, as exponent ln(2) + 2 atanh(s), s = (mantissa - 1) / (mantissa +
-/// 1).
+/// The logarithm with a dozen extra bits, as exponent ln(2) + 2 atanh(s),
+/// where s = (mantissa - 1) / (mantissa + 1).
 template <class T>
 WEFT_INLINE Extended<T> extended_log(const Decomposed<T>& x) {
   using C = Coefficients<T>;
@@ -16876,7 +16282,9 @@ WEFT_INLINE Batch<T> power(Batch<T> base, Batch<T> exponent) {
 #include <cstring>
 #include <utility>
 
-// Moving elements between lanes.
+// Moving elements between lanes: strided loads, and transposition. A *quad* is 128 bits of a register, four
+// floats or two doubles. Shuffles within quads are cheap on every target, so a transposition loads each quad
+// into its place, and shuffles only within them.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// Elements that lie `Stride` apart, which is -1, 2, 3 or 4. It reads that many whole registers.
@@ -16908,7 +16316,7 @@ WEFT_INLINE Batch<T> alternate_runs(Batch<T> a, Batch<T> b) {
   }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
 }
 
-/// Elements in 128 bits, within which shuffles are cheap on every target.
+/// Elements in a quad.
 template <class T>
 inline constexpr int quad = 16 / sizeof(T);
 
@@ -16973,7 +16381,7 @@ WEFT_INLINE void transpose_quads(Batch<T> (&rows)[quad<T>]) {
   }
 }
 
-/// Reads a register's count of rows of one quad each, as a register for each column.
+/// Reads a matrix of `Batch<T>::size` rows and `quad<T>` columns, into a register for each column.
 template <class T>
 WEFT_INLINE void load_columns(Batch<T> (&columns)[quad<T>], const T* source, std::ptrdiff_t step) {
 #pragma GCC unroll 4
@@ -16990,7 +16398,7 @@ WEFT_INLINE void store_columns(T* target, std::ptrdiff_t step, Batch<T> (&column
   for (int i = 0; i < quad<T>; ++i) store_quads(target + i * step, quad<T> * step, columns[i]);
 }
 
-/// Turns a register's count of rows of one quad each into a quad's count of rows of one register each.
+/// Transposes a matrix of `Batch<T>::size` rows and `quad<T>` columns.
 template <class T>
 WEFT_INLINE void transpose_block(T* target, std::ptrdiff_t target_step, const T* source,
                                  std::ptrdiff_t source_step) {
@@ -17061,6 +16469,8 @@ WEFT_INLINE Batch<T> rsqrt(Batch<T> x) {
 #include <cstddef>
 #include <numbers>
 
+// Sine, cosine and atan2. An angle is reduced to r = |x| - n pi / 2, with |r| <= pi / 4. The two low bits of
+// n, the *quadrant*, then say whether sin(r) or cos(r) is wanted, and with which sign.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// Up to here, subtracting multiples of pi / 2 part by part keeps every digit of the remainder.
@@ -17068,7 +16478,7 @@ template <class T>
 inline constexpr double largest_reducible =
     sizeof(T) == 4 ? (has_fma ? 0x1p17 : 0x1p12) : (has_fma ? 0x1p30 : 0x1p20);
 
-/// Replaces the results for arguments beyond `largest_reducible`.
+/// Replaces the results for arguments beyond `largest_reducible` with the C library's.
 template <bool Cosine, class T>
 [[gnu::cold]] WEFT_NOINLINE Batch<T> redo_huge_angles(Batch<T> x, Batch<T> result) {
   T angles[Batch<T>::size], results[Batch<T>::size];
@@ -17138,7 +16548,6 @@ WEFT_INLINE Batch<T> atan2(Batch<T> y, Batch<T> x) {
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 // A plan says what to compute and in which order. It knows types and ranks, but no extents and no processor.
 //
@@ -17465,7 +16874,6 @@ consteval std::array<ScheduledLoad, Count> schedule_loads(const Step& step, cons
 
 // ---- weft/cpu/kernel.hpp
 
-#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -17511,13 +16919,11 @@ struct Epilogue {
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <utility>
 
 // ---- weft/cpu/loops/reducer.hpp
 
 #include <algorithm>
-#include <type_traits>
 
 // ---- weft/cpu/math.hpp
 
@@ -17829,7 +17235,7 @@ struct Nest {
   StageCode code;
   int cost = 1;  // simple operations per element
   Dims extent;
-  std::span<Stream> streams;
+  Items<Stream> streams;
 
   int rank() const { return extent.size(); }
 
@@ -17857,7 +17263,7 @@ inline void set_strides(Stream& stream, const Shape& shape, const Dims& strides,
 }
 
 /// The axes of `shape` that are longer than 1, outermost first, in the order that most streams lie in memory.
-inline Dims memory_order(const Shape& shape, std::span<const Stream> streams) {
+inline Dims memory_order(const Shape& shape, Items<const Stream> streams) {
   const auto belongs_outside = [&](Index inner, Index outer) {
     int votes = 0;
     for (const Stream& stream : streams) {
@@ -18571,14 +17977,10 @@ inline constexpr ChainCode chain_code{
 
 // ---- weft/cpu/gemm/matrix.hpp
 
-#include <algorithm>
-#include <cstdint>
-
 // ---- weft/core/arena.hpp
 
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -18605,11 +18007,11 @@ class Arena {
 
   /// Default-initialised objects, which are never destroyed.
   template <class T>
-  std::span<T> take(std::integral auto count) {
+  Items<T> take(std::integral auto count) {
     static_assert(std::is_trivially_destructible_v<T>);
     T* first = reinterpret_cast<T*>(take_bytes(static_cast<Index>(count) * Index{sizeof(T)}));
     std::uninitialized_default_construct_n(first, count);
-    return {first, static_cast<std::size_t>(count)};
+    return {first, static_cast<int>(count)};
   }
 
   /// An empty list with room for `count` items.
@@ -18729,7 +18131,8 @@ T* take_elements(const Scratch& scratch, Index count) {
   return scratch->take<T>(count).data();
 }
 
-// In the next two, the last register overlaps the one before, so there must be room for one.
+// The next two need at least a register's width of columns: they end a row with a whole register, which
+// overlaps the one before it.
 
 template <class T>
 void copy_rows(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
@@ -18747,8 +18150,9 @@ void copy_columns_to_rows(Matrix<T> to, Matrix<T> from, Index rows, Index column
   constexpr Index band = 32;
   constexpr Index size = sizeof(T);
   constexpr Index block = simd::quad<T> * width_of<T>;
-  // The side with the long lines is walked in too many streams for the processor to fetch ahead. If it is
-  // dense, what follows it is most likely the next image or panel, so that is asked for in order meanwhile.
+  // One of the two matrices is walked along many long rows at once, too many for the processor to prefetch.
+  // If that one is dense, the next image or panel most likely lies right behind it, so that is prefetched
+  // here.
   const bool dense = rows > columns ? from.column_step == rows : to.row_step == columns;
   const bool fetches = dense && rows * columns * size <= Index{128} << 10;
   const T* planes = rows > columns ? from.data : to.data;
@@ -18801,12 +18205,11 @@ void copy_matrix(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstring>
 
 namespace weft::detail::inline WEFT_ISA {
 
 /// The loops of a copy that broadcasts its source. `streams` has room for the source and then the target.
-WEFT_SHARED Nest copy_nest(std::span<Stream> streams, const Strided& to, const Strided& from);
+WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strided& from);
 
 /// Copies between arrays that do not overlap.
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from);
@@ -18825,16 +18228,7 @@ inline Strided contiguous(const Strided& array, Arena& arena) {
 
 /// Adds elements to as many others, both side by side.
 template <class T>
-void add_elements(T* to, const T* from, Index count) {
-  const auto sum = [](simd::Pack<T> a, const simd::Pack<T>& b) WEFT_INLINE_LAMBDA {
-    for (int i = 0; i < simd::Pack<T>::parts; ++i) a.part[i] = simd::add(a.part[i], b.part[i]);
-    return a;
-  };
-  for (; count >= simd::lanes; count -= simd::lanes, to += simd::lanes, from += simd::lanes)
-    simd::store(to, sum(simd::load(to), simd::load(from)));
-  if (const int left = static_cast<int>(count); left > 0)
-    simd::store_first(to, sum(simd::load_first(to, left), simd::load_first(from, left)), left);
-}
+inline constexpr auto add_elements = ReducerOf<Adding, T>::combine;
 
 /// Adds an array to another of its shape, which it does not overlap.
 template <class T>
@@ -18847,8 +18241,7 @@ void add_array(const Strided& to, const Strided& from) {
     const Index target_step = streams[1].stride[loop];
     const bool innermost = loop + 1 == nest.rank();
     if (innermost && source_step == Index{sizeof(T)} && target_step == source_step)
-      return add_elements(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source),
-                          nest.extent[loop]);
+      return add_elements<T>(target, source, nest.extent[loop]);
     for (Index left = nest.extent[loop]; left > 0; --left, target += target_step, source += source_step) {
       innermost ? void(*reinterpret_cast<T*>(target) += *reinterpret_cast<const T*>(source))
                 : self(self, loop + 1, target, source);
@@ -18868,14 +18261,11 @@ inline void clear_array(const Strided& array) {
 
 // ---- weft/cpu/loops/copy_impl.hpp
 
-#include <array>
-
 // ---- weft/cpu/loops/sweep.hpp
 
 #include <algorithm>
 #include <bit>
 #include <cstddef>
-#include <span>
 
 // ---- weft/cpu/loops/plane.hpp
 
@@ -18886,14 +18276,11 @@ inline void clear_array(const Strided& array) {
 
 #include <cstddef>
 #include <limits>
-#include <span>
 
 // ---- weft/cpu/loops/stream_layout.hpp
 
-#include <algorithm>
 #include <cstddef>
-#include <cstdlib>
-#include <span>
+#include <functional>
 
 // ---- weft/cpu/loops/staging.hpp
 
@@ -19081,17 +18468,16 @@ struct StreamLayout {
 
 /// A nest's layouts, and the scratch memory that a run takes: a port and a pointer for each, then their
 /// buffers.
-class StreamLayouts : public std::span<StreamLayout> {
+class StreamLayouts : public Items<StreamLayout> {
  public:
   static constexpr Index buffer_elements = 1024;
 
   StreamLayouts() = default;
 
   StreamLayouts(const Nest& nest, Arena& arena)
-      : span(arena.take<StreamLayout>(nest.streams.size())),
+      : Items(arena.take<StreamLayout>(nest.streams.size())),
         nest_(&nest),
-        scratch_bytes_(
-            round_up(std::ssize(nest.streams) * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
+        scratch_bytes_(round_up(nest.streams.size() * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
     const int inner = nest.rank() - 1;
     for (auto layout = begin(); const Stream& stream : nest.streams)
       *layout++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]};
@@ -19101,7 +18487,12 @@ class StreamLayouts : public std::span<StreamLayout> {
   Index columns() const { return nest_->extent.back(); }
   Index scratch_bytes() const { return scratch_bytes_; }
 
-  bool any(auto test) const { return std::ranges::any_of(begin(), end(), test); }
+  bool any(auto test) const {
+    for (const StreamLayout& layout : *this) {
+      if (std::invoke(test, layout)) return true;
+    }
+    return false;
+  }
 
   void give_buffer(StreamLayout& layout) {
     layout.buffer = scratch_bytes_;
@@ -19157,7 +18548,7 @@ class ByRows {
     Port* ports = reinterpret_cast<Port*>(scratch);
     for (Index count = 0; row < end; row += count) {
       count = lesser(most_rows_, end - row);
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         const StreamLayout& layout = layouts[i];
         std::byte* first = origins[i] + row * layout.row_step;
         Port& port = ports[i] = ports_[i];
@@ -19167,7 +18558,7 @@ class ByRows {
           port.walk = Walk::stream;
       }
       layouts.call_kernel(ports, count, columns);
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         if (ports[i].walk != Walk::fold) continue;
         const StreamLayout& layout = layouts[i];
         layout.stream->reducer->fold_rows(origins[i] + row * layout.row_step, layout.row_step != 0,
@@ -19177,7 +18568,7 @@ class ByRows {
   }
 
   bool cuts_ = false;
-  std::span<Port> ports_;                                  // less their addresses
+  Items<Port> ports_;                                      // less their addresses
   Index most_rows_ = (std::numeric_limits<Index>::max)();  // that the buffers have a pack for
 };
 
@@ -19270,14 +18661,14 @@ class ByStaging {
       for (Index column = 0; column < columns; column += buffer_columns_) {
         const Index height = lesser(buffer_rows_, rows - row);
         const Index width = lesser(buffer_columns_, columns - column);
-        const auto plane_of = [&](std::size_t i) {
+        const auto plane_of = [&](int i) {
           return Plane{origins[i], layouts[i].row_step, layouts[i].column_step}.at(row, column);
         };
-        for (std::size_t i = 0; i < layouts.size(); ++i)
+        for (int i = 0; i < layouts.size(); ++i)
           ports[i] = open_buffer(layouts[i], scratch + layouts[i].buffer, plane_of(i), height, width,
                                  gathered_from[i]);
         layouts.call_kernel(ports, 1, height * width);
-        for (std::size_t i = 0; i < layouts.size(); ++i) {
+        for (int i = 0; i < layouts.size(); ++i) {
           if (ports[i].data == scratch + layouts[i].buffer)
             drain_buffer(*layouts[i].stream, ports[i].data, plane_of(i), height, width);
         }
@@ -19346,7 +18737,7 @@ class ByStrips {
     const int turn_shift = std::countr_zero(static_cast<unsigned>(unroll));
     const Index strips = columns / simd::lanes >> turn_shift;
     const auto aim = [&](Index row, Index column, int packs_shift, Walk gathering) {
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         const StreamLayout& layout = layouts[i];
         Port& port = ports[i];
         port.walk = layout.accumulates_down() ? gathering : layout.walk();
@@ -19361,15 +18752,14 @@ class ByStrips {
       const Index count = lesser(edge_height, rows - top);
       if (strips > 0) aim(top, 0, turn_shift, Walk::down);
       for (Index done = 0; strips > 0 && done < count; done += height_) {
-        for (std::size_t i = 0; done > 0 && i < layouts.size(); ++i)
-          ports[i].data += height_ * layouts[i].row_step;
+        for (int i = 0; done > 0 && i < layouts.size(); ++i) ports[i].data += height_ * layouts[i].row_step;
         layouts.call_kernel(ports, strips, lesser(height_, count - done) * unroll * simd::lanes);
       }
       for (Index column = strips * unroll * simd::lanes; column < columns; column += simd::lanes) {
         const Index width = lesser(simd::lanes, columns - column);
         aim(top, column, 0, Walk::fold);
         layouts.call_kernel(ports, 1, count, static_cast<int>(width));
-        for (std::size_t i = 0; i < layouts.size(); ++i) {
+        for (int i = 0; i < layouts.size(); ++i) {
           if (ports[i].walk == Walk::fold)
             layouts[i].stream->reducer->combine(origins[i] + column * layouts[i].column_step, ports[i].data,
                                                 width);
@@ -19411,16 +18801,16 @@ class ByStacks {
     Port* ports = reinterpret_cast<Port*>(scratch);
     for (Index done = 0; done < planes; done += most_planes_) {
       const Index count = lesser(most_planes_, planes - done);
-      const auto stack_of = [&](std::size_t i) {
+      const auto stack_of = [&](int i) {
         const Index step = layouts[i].stream->stride[axis_];
         return Stack{{origins[i] + done * step, layouts[i].row_step, layouts[i].column_step}, step, count};
       };
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         const Stack stack = stack_of(i);
         if (done == 0 || stack.step != 0) ports[i] = open(layouts[i], scratch + layouts[i].buffer, stack);
       }
       layouts.call_kernel(ports, 1, count * rows_ * columns_);
-      for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (int i = 0; i < layouts.size(); ++i) {
         if (ports[i].data != scratch + layouts[i].buffer) continue;
         if (layouts[i].stream->access == Access::store)
           copy(stack_of(i), dense(ports[i].data, count, layouts[i].size()), layouts[i].size());
@@ -19564,8 +18954,8 @@ struct Origin {
 /// Nests whose outermost loops are cut into the same `rows`, and run together a block of rows at a time so
 /// that what one leaves for the next stays in cache. A lone nest is a sweep too.
 struct Sweep {
-  std::span<const Nest> nests;
-  std::span<const Origin> origins;  // of all the nests' streams, in order
+  Items<const Nest> nests;
+  Items<const Origin> origins;  // of all the nests' streams, in order
   Index rows = 0;
   Index block_rows = 0;
   Index block_bytes = 0;
@@ -19583,13 +18973,13 @@ class SweepRunner {
   WEFT_NOINLINE SweepRunner(const Sweep& sweep, Arena& arena, bool whole = true)
       : origins_(sweep.origins),
         members_(arena.take<Member>(sweep.nests.size())),
-        totals_(arena.reserve<Result>(static_cast<int>(sweep.origins.size()))),
+        totals_(arena.reserve<Result>(sweep.origins.size())),
         row_steps_(arena.take<Index>(sweep.origins.size())),
         whole_(whole),
         rows_(sweep.rows),
         run_rows_(sweep.rows),
         block_bytes_(sweep.block_bytes) {
-    for (std::size_t n = 0, first = 0; n < members_.size(); first += sweep.nests[n++].streams.size())
+    for (int n = 0, first = 0; n < members_.size(); first += sweep.nests[n++].streams.size())
       members_[n] = make_member(sweep.nests[n], first, arena);
     block_rows_ = lesser(sweep.block_rows, run_rows_);
     cut_into_chunks();
@@ -19605,7 +18995,7 @@ class SweepRunner {
 
   WEFT_NOINLINE void run(std::byte* const* bases) const {
     const Scratch scratch;
-    const std::span<std::byte*> starts = resolve(bases, *scratch);
+    const Items<std::byte*> starts = resolve(bases, *scratch);
     for (const Result& total : totals_) {
       if (whole_) total.stream->reducer->fill_identity(starts[total.index], total.count);
     }
@@ -19627,15 +19017,15 @@ class SweepRunner {
   /// What a reduction gives: across rows, or for each row.
   struct Result {
     const Stream* stream;
-    std::size_t index;  // among the sweep's streams
-    Index count;        // in all, or in each row
+    int index;    // among the sweep's streams
+    Index count;  // in all, or in each row
     Index partial_offset;
   };
 
   struct Member {
     const Nest* nest;
     PlaneRunner planes;
-    std::size_t first_stream;
+    int first_stream;
     Index per_row;  // turns of the outermost loop
     Items<Result> row_results;
     const SweepRunner* long_row;  // runs one turn, if that needs cutting up itself
@@ -19648,16 +19038,16 @@ class SweepRunner {
     std::byte** cursors;
   };
 
-  Member make_member(const Nest& nest, std::size_t first_stream, Arena& arena) {
+  Member make_member(const Nest& nest, int first_stream, Arena& arena) {
     Member member{&nest,
                   PlaneRunner(nest, arena),
                   first_stream,
                   nest.extent[0] / rows_,
-                  arena.reserve<Result>(static_cast<int>(nest.streams.size())),
+                  arena.reserve<Result>(nest.streams.size()),
                   has_long_rows(nest) ? make_row_sweep(nest, arena) : nullptr};
     work_ += nest.elements() * nest.cost;
     plane_bytes_ = greater(plane_bytes_, member.planes.scratch_bytes());
-    for (std::size_t index = first_stream; const Stream& stream : nest.streams) {
+    for (int index = first_stream; const Stream& stream : nest.streams) {
       const Index row_step = member.per_row * stream.stride[0];
       row_steps_[index] = row_step;
       streams_ = streams_ || stream.bypasses_cache;
@@ -19685,13 +19075,13 @@ class SweepRunner {
     chunks_ = ceil_div(rows_, chunk_rows_);
   }
 
-  std::span<std::byte*> resolve(std::byte* const* bases, Arena& arena) const {
-    const std::span<std::byte*> starts = arena.take<std::byte*>(origins_.size());
-    for (std::size_t i = 0; i < starts.size(); ++i) starts[i] = origins_[i].resolve(bases);
+  Items<std::byte*> resolve(std::byte* const* bases, Arena& arena) const {
+    const Items<std::byte*> starts = arena.take<std::byte*>(origins_.size());
+    for (int i = 0; i < starts.size(); ++i) starts[i] = origins_[i].resolve(bases);
     return starts;
   }
 
-  void run_chunks(std::span<std::byte* const> starts, Arena& arena) const {
+  void run_chunks(Items<std::byte* const> starts, Arena& arena) const {
     const int threads = useful_threads(work_, chunks_);
     const Index partial_step = threads > 1 ? partial_bytes_ : 0;
     std::byte* partials = arena.take_bytes(partial_bytes_ + chunks_ * partial_step);
@@ -19716,15 +19106,15 @@ class SweepRunner {
 
   Worker make_worker(Arena& arena) const {
     std::byte* block =
-        arena.take_bytes(block_bytes_ + plane_bytes_ + std::ssize(origins_) * Index{sizeof(std::byte*)});
+        arena.take_bytes(block_bytes_ + plane_bytes_ + origins_.size() * Index{sizeof(std::byte*)});
     return {block, block + block_bytes_, reinterpret_cast<std::byte**>(block + block_bytes_ + plane_bytes_)};
   }
 
-  void run_into(std::byte* partial, const Worker& worker, std::span<std::byte* const> starts, Index begin,
+  void run_into(std::byte* partial, const Worker& worker, Items<std::byte* const> starts, Index begin,
                 Index end) const {
     const Scratch scratch;
-    const std::span<std::byte*> redirected = scratch->take<std::byte*>(starts.size());
-    std::ranges::copy(starts, redirected.begin());
+    const Items<std::byte*> redirected = scratch->take<std::byte*>(starts.size());
+    std::copy_n(starts.begin(), starts.size(), redirected.begin());
     for (const Result& total : totals_) {
       redirected[total.index] = partial + total.partial_offset;
       total.stream->reducer->fill_identity(redirected[total.index], total.count);
@@ -19732,13 +19122,13 @@ class SweepRunner {
     run_rows(worker, redirected, begin, end);
   }
 
-  void add_partial(std::span<std::byte* const> starts, const std::byte* partial) const {
+  void add_partial(Items<std::byte* const> starts, const std::byte* partial) const {
     for (const Result& total : totals_) {
       total.stream->reducer->combine(starts[total.index], partial + total.partial_offset, total.count);
     }
   }
 
-  WEFT_NOINLINE void run_rows(const Worker& worker, std::span<std::byte* const> starts, Index begin,
+  WEFT_NOINLINE void run_rows(const Worker& worker, Items<std::byte* const> starts, Index begin,
                               Index end) const {
     if (end - begin <= run_rows_) {
       for (; begin < end; begin += block_rows_)
@@ -19753,8 +19143,8 @@ class SweepRunner {
     add_partial(starts, partial);
   }
 
-  void run_block(const Worker& worker, std::span<std::byte* const> starts, Index row, Index rows) const {
-    for (std::size_t i = 0; i < starts.size(); ++i) {
+  void run_block(const Worker& worker, Items<std::byte* const> starts, Index row, Index rows) const {
+    for (int i = 0; i < starts.size(); ++i) {
       worker.cursors[i] = origins_[i].base == Origin::in_block ? worker.block + origins_[i].offset
                                                                : starts[i] + row * row_steps_[i];
     }
@@ -19783,8 +19173,7 @@ class SweepRunner {
     if (axis == nest.rank() - member.planes.loops() && member.long_row == nullptr)
       return member.planes.run(scratch, cursors, count, nest.extent[axis + 1]);
     const auto advance = [&](Index turns) {
-      for (std::size_t i = 0; i < nest.streams.size(); ++i)
-        cursors[i] += turns * nest.streams[i].stride[axis];
+      for (int i = 0; i < nest.streams.size(); ++i) cursors[i] += turns * nest.streams[i].stride[axis];
     };
     for (Index turn = 0; turn < count; ++turn) {
       if (turn > 0) advance(1);
@@ -19814,20 +19203,20 @@ class SweepRunner {
     Nest& row = arena.take<Nest>(1)[0] = nest;
     row.extent.erase(0);
     row.streams = arena.take<Stream>(nest.streams.size());
-    const std::span<Origin> origins = arena.take<Origin>(nest.streams.size());
-    for (std::size_t i = 0; i < origins.size(); ++i) {
+    const Items<Origin> origins = arena.take<Origin>(nest.streams.size());
+    for (int i = 0; i < origins.size(); ++i) {
       row.streams[i] = nest.streams[i];
       std::copy_n(nest.streams[i].stride + 1, row.rank(), row.streams[i].stride);
-      origins[i].base = static_cast<int>(i);
+      origins[i].base = i;
     }
     const SweepRunner sweep({{&row, 1}, origins, row.extent[0], row.extent[0]}, arena, false);
     return &arena.reserve<SweepRunner>(1).push(sweep);
   }
 
-  std::span<const Origin> origins_;
-  std::span<Member> members_;
+  Items<const Origin> origins_;
+  Items<Member> members_;
   Items<Result> totals_;
-  std::span<Index> row_steps_;  // bytes, by stream
+  Items<Index> row_steps_;  // bytes, by stream
   bool whole_ = true;
   bool streams_ = false;
   Index rows_ = 0;
@@ -19852,7 +19241,7 @@ inline void copy_kernel(const void* element_size, const Port* ports, Index rows,
   copy_plane({ports[1].data, ports[1].row_step, size}, from, rows, columns, size);
 }
 
-WEFT_SHARED Nest copy_nest(std::span<Stream> streams, const Strided& to, const Strided& from) {
+WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strided& from) {
   streams[0] = {{}, to.element_size(), Access::read, nullptr, 1, false};
   streams[1] = {{}, to.element_size(), Access::store, nullptr, 1, false};
   set_strides(streams[0], from.shape, from.strides, to.shape.size());
@@ -20042,8 +19431,8 @@ inline std::span<const Index> checked_indices(std::string_view op, const char* n
     return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
   };
   if (std::count_if(indices.begin(), indices.end(), is_outside) > 0)  // unlike a search, this vectorises
-    fail<ValueError>(op, ": ", noun, ' ', *std::ranges::find_if(indices, is_outside), " is out of range [0, ",
-                     bound, ')');
+    fail<ValueError>(op, ": ", noun, ' ', *std::find_if(indices.begin(), indices.end(), is_outside),
+                     " is out of range [0, ", bound, ')');
   return indices;
 }
 
@@ -20117,7 +19506,8 @@ struct ArrayKernel<AddBack<Op>> {
     const T* picked = contiguous(in[0], *scratch).template as<T>();
     T* whole = total.as<T>();
     for_each_pick(Op{}, attributes, total.shape, in[1], [&](Index part, Index source, Index count) {
-      count == 1 ? void(whole[source] += picked[part]) : add_elements(whole + source, picked + part, count);
+      count == 1 ? void(whole[source] += picked[part])
+                 : add_elements<T>(whole + source, picked + part, count);
     });
   }
 };
@@ -20131,19 +19521,18 @@ struct ArrayKernel<TopIndices> {
     const AroundAxis size(in[0].shape, Axes{top.axis}.only(TopIndices::name, in[0].shape.size()));
     parallel_for(size.outer * size.inner, 16 * size.length, [&](Index begin, Index end) {
       const Scratch own;
-      const std::span<Index> order = own->take<Index>(size.length);
+      Index* order = own->take<Index>(size.length).data();
       for (Index line = begin; line < end; ++line) {
         const T* values = data + line / size.inner * size.length * size.inner + line % size.inner;
-        std::iota(order.begin(), order.end(), 0);
-        std::ranges::partial_sort(order, order.begin() + top.k, [&](Index i, Index j) {
+        std::iota(order, order + size.length, 0);
+        std::partial_sort(order, order + top.k, order + size.length, [&](Index i, Index j) {
           const T a = values[i * size.inner];
           const T b = values[j * size.inner];
           if (a != a || b != b) return a != a && (b == b || i < j);  // NOLINT(misc-redundant-expression): NaN
           return a > b || (a == b && i < j);
         });
         Index* found = result.as<Index>() + line / size.inner * top.k * size.inner + line % size.inner;
-        for (Index rank = 0; rank < top.k; ++rank)
-          found[rank * size.inner] = order[static_cast<std::size_t>(rank)];
+        for (Index rank = 0; rank < top.k; ++rank) found[rank * size.inner] = order[rank];
       }
     });
   }
@@ -20211,12 +19600,12 @@ struct ArrayKernel<PoolingGradient<Max, Back>> {
 
 // ---- weft/cpu/conv/image.hpp
 
-#include <algorithm>
-
-// Batches of images, and of filters, at any strides.
+// What convolution and pooling work on: batches of images, and of filters, at any strides. A *pixel* is all
+// the channels at one row and column. A *window* is the part of the input that one pixel of the result is
+// made from, and a *tap* is one weight of a filter, or the place in a window that it multiplies.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Steps are in elements. One spatial axis is a height of 1.
+/// Steps are in elements. Data with one spatial axis has a height of 1.
 template <class T>
 struct Images {
   T* data;
@@ -20237,6 +19626,7 @@ struct Images {
   }
 
   bool has_channels_last() const { return channel_step == 1 || channels == 1; }
+  /// Whether the pixels of an image are evenly spaced, from the end of one row to the next row too.
   bool has_even_pixels() const { return height == 1 || row_step == width * column_step; }
   /// Whether it is a matrix with a contiguous row for each pixel of each image.
   bool is_matrix() const {
@@ -20297,7 +19687,8 @@ void copy_images(const Images<T>& to, const Images<T>& from) {
   }
 }
 
-/// Shows some images of a batch at a time as a matrix of pixels by channels, through a copy if need be.
+/// Gives up to `most` images of a batch at a time as a matrix, a contiguous row for each pixel. Images in
+/// another layout go through a copy.
 template <class T>
 class StagedImages {
  public:
@@ -20328,7 +19719,7 @@ class StagedImages {
   Images<T> copy_;
 };
 
-/// A convolution's weights. `count` and `channels` are those of one group.
+/// A convolution's weights: `groups` groups of `count` filters, each of `channels` x `height` x `width` taps.
 template <class T>
 struct Filters {
   T* data;
@@ -20354,11 +19745,13 @@ struct Correlation {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// Pooling and its transposes, with a channel in each lane. `coarse` has a pixel for each window over `fine`,
-// and every window holds an element.
+// Pooling and its gradients, with a channel in each lane. The *fine* images are those that are pooled, and
+// the *coarse* ones have a pixel for each window over them. No window lies wholly in the padding. For max
+// pooling's gradients, the *guide* is the original input, whose maxima say which element of each window
+// counts.
 namespace weft::detail::inline WEFT_ISA {
 
-/// How many elements on a fine image is asked for. Windows read it in too odd an order for the processor.
+/// How many elements ahead a fine image is prefetched. The processor cannot predict the order of windows.
 inline constexpr Index pooling_lookahead = 2048;
 
 /// The part of one window that lies inside the image.
@@ -20390,8 +19783,8 @@ WEFT_INLINE void for_each_patch(const Window window, const Images<T> fine, const
   }
 }
 
-/// Calls `pool(fine, coarse, guide)` on each image, with its channels last. The fine image is zeroed first
-/// if it is the one to be written. The guide, if there is one, has its size.
+/// Calls `pool(fine, coarse, guide)` on each image, with its channels last. The fine image is zeroed first if
+/// it is the one to be written. A guide has the size of the fine images.
 template <class T, class Pool>
 void pool_images(const Images<T>& fine, const Images<T>& coarse, const Images<T>* guide, bool writes_fine,
                  const Pool& pool) {
@@ -20428,7 +19821,8 @@ void pool_maxima(const Window& window, const Images<T>& x, const Images<T>& y) {
       });
 }
 
-/// Moves values between each window and the place of its first maximum in `x`, or of its last NaN.
+/// Finds where each window of `x` has its first maximum, or its last NaN. `ToFine` adds the coarse pixel to
+/// that place of the fine image; otherwise that place is copied to the coarse pixel.
 template <bool ToFine, class T>
 void route_by_maxima(const Window& window, const Images<T>& x, const Images<T>& all_fine,
                      const Images<T>& all_coarse) {
@@ -20495,7 +19889,7 @@ void pool_averages(const Window& window, bool counts_padding, const Images<T>& a
                 lanes.store(fine.data + offset + at, simd::add(lanes.load(fine.data + offset + at), share));
               });
             } else {
-              // In two levels, so that a global window does not outgrow its terms.
+              // In parts: one running total over a large window would round its later terms away.
               constexpr int terms_per_part = 1024;
               Batch total(T{0}), part(T{0});
               int terms = 0;
@@ -20645,7 +20039,7 @@ struct ArrayKernel<Partial<Op, Wanted>> {
       const Scratch scratch;
       const Strided term = scratch_array(*scratch, result.dtype, result.shape);
       run<T>(options, in, term);
-      add_elements(result.as<T>(), term.as<T>(), element_count(result.shape));
+      add_elements<T>(result.as<T>(), term.as<T>(), element_count(result.shape));
     }
   }
   template <class T>
@@ -20669,7 +20063,6 @@ struct ArrayKernel<Partial<Op, Wanted>> {
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 // ---- weft/cpu/conv/as_gemm.hpp
 
@@ -20694,13 +20087,15 @@ struct ArrayKernel<Partial<Op, Wanted>> {
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Asks the caches for the next block of an operand, a few lines at a time, during the work on this one.
+/// Prefetches the next block of an operand during the work on this one. Each `fetch` asks for a few *runs*,
+/// of four cache lines each, and the next goes on from there.
 template <class T>
 class Lookahead {
  public:
   Lookahead() = default;
 
-  /// For `layers` matrices with contiguous rows, to be spread over so many calls of `fetch`.
+  /// The block is `layers` matrices with contiguous rows, `layer_step` apart. It is spread over `calls`
+  /// fetches.
   Lookahead(Matrix<T> first, Index rows, Index columns, Index calls, Index layers = 1, Index layer_step = 0)
       : first_(first),
         rows_(rows),
@@ -20748,11 +20143,14 @@ class Lookahead {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// The innermost loops of matrix products and convolutions: patches of the result, summed in registers.
+// The innermost loops of matrix products and convolutions. A *patch* is a few rows by a few registers of the
+// result, such as 6 x 16 floats on AVX2, whose sums stay in registers over the whole depth: each step loads
+// one row of B and adds it to every row of the patch, times that row's element of A. A *strip* is a row of
+// patches, and a *band* is the strips that one call computes.
 namespace weft::detail::inline WEFT_ISA {
 
-// The sums, one row of B and a broadcast element of A must fit in 32 registers or in 16. Without FMA the
-// product needs one too.
+// A patch's sums, one row of B and one element of A must fit in the 32 or 16 vector registers. Without FMA,
+// the product needs a register too.
 #if WEFT_AVX512 || defined(__aarch64__)
 inline constexpr int patch_registers = 4;
 #else
@@ -20760,7 +20158,8 @@ inline constexpr int patch_registers = 2;
 #endif
 inline constexpr int patch_height = simd::has_fma ? 6 : 4;
 
-/// A narrow patch needs more rows to hide the latency of its sums. Each row takes a general register.
+/// A narrower patch gets more rows, so that it still has enough independent sums to hide their latency. The
+/// limit is that each row of A needs a general register for its address.
 inline constexpr int narrow_patch_height = 8;
 
 template <class T>
@@ -20785,13 +20184,13 @@ struct Band {
   Index depth;
   const T* b;
   Index b_row_step;
-  Index b_patch_step;
+  Index b_patch_step;  ///< from the columns of one patch to those of the next
   Matrix<T> c;
   Matrix<T> addend;
   Lookahead<T>* lookahead;
 };
 
-/// Computes `strips` times `patches` patches, from row `first` on.
+/// Computes `strips` strips of `patches` patches each, from row `first` on.
 template <class T, int Rows, int Registers>
 void multiply_patches(const Band<T>& band, Index first, Index strips, Index patches) {
   using Batch = simd::Batch<T>;
@@ -20846,6 +20245,7 @@ void multiply_patches(const Band<T>& band, Index first, Index strips, Index patc
         for (int j = 0; j < Registers; ++j) sums[i * Registers + j].store_unaligned(c + j * width_of<T>);
         prefetch(c, Rows * c_step);
       }
+      // Each patch asks for one cache line of each of the next strip's rows of A.
       if constexpr (Rows > 1 && Registers == patch_registers) {
         if (const Index k = patch * (cache_line / Index{sizeof(T)}); k < depth) {
           const Index in_next_strip =
@@ -20858,7 +20258,7 @@ void multiply_patches(const Band<T>& band, Index first, Index strips, Index patc
   }
 }
 
-/// Computes a band in strips of nearly equal height, since a sliver has too few sums to hide their latency.
+/// Computes a band in strips of nearly equal height: 13 rows as 5 + 4 + 4, since a single row is slow.
 template <class T, int Registers>
 void multiply_strips(const Band<T>& band, Index rows, Index patches) {
   constexpr int height = Registers == patch_registers ? patch_height : narrow_patch_height;
@@ -20872,7 +20272,7 @@ void multiply_strips(const Band<T>& band, Index rows, Index patches) {
   kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller, patches);
 }
 
-/// The columns past the last whole patch.
+/// The columns past the last whole patch. If they end inside a register, the sums go through a buffer.
 template <class T>
 void multiply_last_patch(Band<T> band, Index rows, Index patch, Index columns) {
   static constexpr auto by_registers = []<int... I>(std::integer_sequence<int, I...>) {
@@ -20910,8 +20310,8 @@ WEFT_INLINE void multiply_band(const Band<T>& band, Index rows, Index columns) {
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// `c = a b + addend`. The addend may be missing, `c` itself, or one row at a step of 0. The rows of both are
-/// contiguous.
+/// `c = a b + addend`. The addend may be missing, `c` itself, or a bias: one row with a `row_step` of 0. The
+/// rows of `c` and of the addend are contiguous.
 template <class T>
 struct Product {
   Index rows;
@@ -20937,16 +20337,20 @@ struct Product {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// A product cut up for the caches. A block of B stays in L2 while strips of A pass over it from L1, so the
-// result is finished row by row. An element's sum has the same order on any number of threads.
+// A large product, cut up for the caches. A *block* is a part of B, up to 256 kB, that stays in L2 while all
+// of A's rows pass over it, a *band* of about 48 at a time. If B's layout does not suit the micro-kernel,
+// each block is first *packed*: copied into *panels*, contiguous strips of columns that are one patch wide.
+//
+// Blocks split the depth in the same places on any number of threads, so each sum keeps its bits.
 namespace weft::detail::inline WEFT_ISA {
 
 inline constexpr Index block_depth_bytes = 1024;
 inline constexpr Index block_bytes = Index{256} << 10;
-inline constexpr Index in_place_bytes = Index{32} << 10;
-inline constexpr Index epilogue_elements = 4096;
+inline constexpr Index in_place_bytes = Index{32} << 10;  ///< a block spread over more than this is copied
+inline constexpr Index epilogue_elements = 4096;          ///< the least that is worth a call of the epilogue
 
-/// The size of the fewest even parts of `total` that are at most about `limit`.
+/// The part size that cuts `total` into the fewest near-equal parts of at most `limit`, rounded up to a
+/// `multiple`.
 constexpr Index even_part(Index total, Index limit, Index multiple) {
   return total <= limit ? total : round_up(ceil_div(total, ceil_div(total, limit)), multiple);
 }
@@ -20982,8 +20386,8 @@ class BlockedProduct {
  public:
   BlockedProduct(const Product<T>& product, Index begin, Index end, const Epilogue& done, Index first)
       : product_(product), begin_(begin), end_(end), done_(done), first_(first) {
-    // With few rows the time goes into packing, which is faster from long runs of each row of B. The columns
-    // play no part here, since threads may have split them.
+    // With few rows most of the time goes into packing, which is faster for shallow, wide blocks. The choice
+    // must not depend on the count of columns: threads may have split them, and the depth decides the bits.
     const bool shallow =
         product.rows <= 2 * band_rows && product.b.row_step * most_depth * size > block_bytes;
     block_depth_ = even_part(product.depth, shallow ? most_depth / 2 : most_depth, 8);
@@ -21018,7 +20422,8 @@ class BlockedProduct {
   static constexpr Index band_rows = 48;
   static constexpr Index most_rows_to_look_ahead = 256;
 
-  /// B is often weights that come from memory. With few rows, waiting for a block takes as long as using it.
+  /// Prefetches the block that follows. B is often weights that are in no cache, and with few rows of A,
+  /// waiting for a block takes as long as using it.
   Lookahead<T> next_block(Index k, Index column, Index calls) const {
     if (k == product_.depth) {
       k = 0;
@@ -21052,7 +20457,7 @@ class BlockedProduct {
 
     const bool finishes =
         done_.function != nullptr && column + columns == product_.columns && k + depth == product_.depth;
-    // The epilogue should find a band in L1.
+    // A lower band if need be, so that its results are still in L1 when the epilogue reads them.
     const Index height = finishes && band_rows * columns > 2 * epilogue_elements ? band_rows / 2 : band_rows;
     for (Index row = begin_, reported = row; row < end_;) {
       const Index rows = end_ - row <= height + (most_band_rows - band_rows) ? end_ - row : height;
@@ -21125,6 +20530,7 @@ void multiply_tiny(const Product<T>& product) {
   });
 }
 
+/// `Columns` neighbouring elements of one row of the result, each as a dot product along the depth.
 template <int Columns, class T>
 void dot_columns(const Product<T>& product, Index row, Index column) {
   using Batch = simd::Batch<T>;
@@ -21166,6 +20572,7 @@ void multiply_by_dots(const Product<T>& product) {
   }
 }
 
+/// Adds `Depth` rows of B, from row `k` on, to one row of the result, each times its element of A.
 template <int Depth, class T>
 void add_scaled_rows(const Product<T>& product, Index row, Index k) {
   using Batch = simd::Batch<T>;
@@ -21199,6 +20606,10 @@ void multiply_by_rows(const Product<T>& product) {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// The matrix product C = A B, for A of rows x depth and B of depth x columns. This file picks a method and
+// shares the work among threads: thin.hpp for tiny products and those of up to three rows or columns, and
+// blocked.hpp for the rest. `done` is the Epilogue: the elementwise work that follows, run on rows as they
+// are finished.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Multiply-adds that count as one of `work_per_thread`'s simple operations.
@@ -21262,7 +20673,8 @@ WEFT_INLINE void gemm(const Product<T>& product, const Epilogue& done = {}, Inde
   done(first, first + count);
 }
 
-/// The threads for a loop whose body can use threads itself: none unless there is a piece for each.
+/// The threads for a loop over `pieces` whose body can use threads itself. If there are too few pieces to
+/// keep all busy, the loop gets one thread and leaves the others to its body.
 inline int outer_threads(Index work, Index pieces) {
   const int threads = useful_threads(work, work);
   return threads <= pieces ? threads : 1;
@@ -21270,14 +20682,15 @@ inline int outer_threads(Index work, Index pieces) {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// Convolution as a matrix product whose left operand is never built: two tables of offsets, one by window and
-// one by tap, find its elements in the padded images.
+// Convolution as a matrix product: A has a row for each window and a column for each tap, and B a column for
+// each filter. A is never built. Its element (window, tap) is read from the padded images, at the offset
+// `windows[window] + taps[tap]`. The filters' gradient is the same product with the two tables swapped.
 namespace weft::detail::inline WEFT_ISA {
 
 /// The order in which a filter's taps make up the depth of the product.
 enum class TapOrder : bool { channels_last, channels_first };
 
-/// The step from tap to tap of a filter, if it is even in this order.
+/// The step between the taps of a filter, if they are evenly spaced in this order, as a matrix needs.
 template <class T>
 std::optional<Index> tap_step(const Filters<T>& w, TapOrder order) {
   struct Axis {
@@ -21330,7 +20743,8 @@ Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
   return copy;
 }
 
-/// The windows over a few images at a time. The images are copied if they need padding or another layout.
+/// The two tables of offsets, for up to `most` images at a time. Images that need padding or another layout
+/// are copied, and the offsets then lead into the copy.
 template <class T>
 class WindowTables {
  public:
@@ -21368,7 +20782,7 @@ class WindowTables {
     }
   }
 
-  /// Returns the images with the origin that the offsets count from.
+  /// Makes these images ready, and returns them with `data` at the place that the offsets count from.
   Images<T> load(Index first, Index count) const {
     const Index top = window_.rows.pad_before, left = window_.columns.pad_before;
     Images<T> from = x_.part(first, count);
@@ -21438,8 +20852,8 @@ void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done
   });
 }
 
-/// Adds up `size` sums over a batch, in pieces that do not depend on the number of threads.
-/// `sum_images(sums, begin, end)` overwrites `sums`.
+/// Computes `size` sums over all images. `sum_images(sums, begin, end)` overwrites `sums` with those of a
+/// range of images. The ranges depend on sizes alone, so the bits are the same on any number of threads.
 template <class T, class Sum>
 T* sum_over_batch(const Scratch& scratch, const Correlation<T>& task, Index size, Index least_images,
                   const Sum& sum_images) {
@@ -21506,10 +20920,12 @@ void find_filters_by_gemm(const Correlation<T>& task) {
 
 #include <algorithm>
 
-// Convolution whose groups are too narrow for a matrix product. Each lane of a register works for one filter.
+// Convolution whose groups have too few filters for a matrix product, such as a depthwise one. Each lane of a
+// register works for one filter. For that the filters lie *side by side*, with the filter as their last axis,
+// and the input is *spread* to match: each channel is repeated for each filter of its group.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Shows one image at a time with a value for every filter: as (row, column, channel of a group, filter).
+/// Gives one image at a time, spread: as (row, column, channel of a group, filter).
 template <class T>
 class SpreadImages {
  public:
@@ -21626,7 +21042,7 @@ struct PixelRun {
   }
 };
 
-/// One row of one image's result. `taps` has room for a filter's.
+/// Computes one row of one image's result. `taps` is scratch space for as many as a filter has.
 template <class T>
 void correlate_row_by_lanes(const Correlation<T>& task, Index row, const T* bias,
                             typename PixelRun<T>::Tap* taps) {
@@ -21756,11 +21172,13 @@ bool suits_winograd(const Correlation<T>& task) {
          3 * squares_per_image(y) <= y.pixels() && y.count * squares_per_image(y) >= squares_to_repay_filters;
 }
 
-/// Computes rows of squares on this thread. They are numbered through the whole batch, as are the squares.
+/// Computes a range of rows of squares on this thread; the rows are numbered on through the whole batch. It
+/// takes a band of squares at a time: transforms their inputs, multiplies by a block of transformed filters
+/// at a time, and transforms the sums back into results.
 template <class T>
 class WinogradSquares {
  public:
-  /// The filters must lie side by side.
+  /// The filter must be the weights' last axis.
   WinogradSquares(const Correlation<T>& task, const T* bias)
       : task_(task),
         bias_(bias),
@@ -21860,6 +21278,7 @@ class WinogradSquares {
                                                                          : x.at(corner.image, row, column);
   }
 
+  // The three transforms along one axis. Each is applied down the columns, and then along the rows.
   WEFT_INLINE static Four input_points(Batch a, Batch b, Batch c, Batch d) {
     return {simd::sub(a, c), simd::add(b, c), simd::sub(c, b), simd::sub(b, d)};
   }
@@ -21938,7 +21357,8 @@ class WinogradSquares {
       store_row(0, target + at);
       if (rows == 2) store_row(1, target + y.row_step + at);
     }
-    // The differences turn an infinity into NaN, and may overflow where plain sums do not.
+    // The transforms turn an infinity into NaN, and may overflow where plain sums do not. So a square with a
+    // result that is not finite is computed again.
     if (any(simd::is_nan(simd::sub(total, total)))) {
       for (int i = 0; i < rows * columns; ++i)
         sum_plainly({corner.image, corner.row + i / columns, corner.column + i % columns}, filter, width);
@@ -21985,10 +21405,12 @@ void correlate_by_winograd(Correlation<T> task, const T* bias, const Epilogue& d
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// Each of a correlation's three arrays from the other two. The one that is computed is not empty, and is
-// dense unless it is `y`.
+// Convolution and its two gradients. All three are a Correlation, in which `y` is `x` correlated with the
+// filters `w`, solved for one array from the other two. That one must not be empty, and `x` or `w` must then
+// be dense. This file picks the method: winograd.hpp, depthwise.hpp, or as_gemm.hpp for the rest.
 namespace weft::detail::inline WEFT_ISA {
 
+/// Whether the groups have too few filters for a matrix product, so that depthwise.hpp is faster.
 template <class T>
 bool suits_lanes(const Filters<T>& w) {
   return w.groups > 1 && (w.count <= 2 || (w.channels == 1 && w.count < width_of<T>));
@@ -22013,8 +21435,9 @@ void correlate(const Correlation<T>& task, T* bias = nullptr, const Epilogue& do
   suits_lanes(task.w) ? correlate_by_lanes(task, bias, done) : correlate_by_gemm(task, bias, done);
 }
 
-/// Along one axis, the positions of `x` that are `phase` past a multiple of the stride. The same taps reach
-/// them all, so they are a correlation of `y`, at stride 1, with those taps in reverse.
+/// Along one axis, the positions of `x` that are `phase` past a multiple of the stride. With stride 2, three
+/// taps and no padding, taps 0 and 2 read the even positions, and tap 1 the odd ones. So each phase of `x`'s
+/// gradient is a correlation of `y`, at stride 1, with only its own taps, in reverse.
 struct Phase {
   Index places;
   Index last_tap = 0;
@@ -22035,7 +21458,7 @@ struct Phase {
   }
 };
 
-/// Computes `x` as the transpose of the correlation would.
+/// Computes `x`, a phase at a time: the gradient of a convolution's input, or a transposed convolution.
 template <class T>
 void correlate_transposed(const Correlation<T>& task, T* bias = nullptr) {
   const auto& [y, x, w, window] = task;
@@ -22085,9 +21508,13 @@ void find_filters(const Correlation<T>& task) {
 
 #include <algorithm>
 
+// Products of batches of matrices, broadcast as in NumPy's matmul. Where the strides allow, batch axes are
+// merged into one larger product: (8, 5, 3) times (3, 4) is one product of 40 rows. The other axes are looped
+// over.
 namespace weft::detail::inline WEFT_ISA {
 
-/// An array seen as a batch of matrices, whose own axes come last. It may lack either of them.
+/// An array seen as a batch of matrices, whose own axes come last. For a vector, the one it lacks has the
+/// extent 1.
 template <class T>
 struct Matrices {
   const Strided* array;
@@ -22120,7 +21547,8 @@ struct Matrices {
   }
 };
 
-/// Takes inner batch axes into the rows or the depth of a product while the strides allow. Returns how many.
+/// Merges batch axes into `product`, from the innermost on, and returns how many. One that only A and C have
+/// becomes more rows. One that only A and B have is summed over, and becomes more depth.
 template <class T>
 int merge_batch_axes(Product<T>& product, const Matrices<T>& c, const Matrices<T>& a, const Matrices<T>& b,
                      int rank) {
@@ -22786,8 +22214,8 @@ namespace weft::detail::inline WEFT_ISA {
 /// What the view behind a ViewGradient shows of `whole`. `in` are the gradient and then the view's operands.
 inline Strided seen_part(const OpInfo& op, const Index* attributes, Operands in, const Strided& whole) {
   const Scratch scratch;
-  const std::span<Shape> shapes = scratch->take<Shape>(in.size() - 1);
-  for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i] = in[i + 1].shape;
+  const Items<Shape> shapes = scratch->take<Shape>(in.size() - 1);
+  for (int i = 0; const Strided& operand : in.subspan(1)) shapes[i++] = operand.shape;
   return part_at(*op.place(attributes, shapes, whole.strides, in[0].shape), whole, in[0].shape);
 }
 
@@ -22870,8 +22298,7 @@ struct ArrayKernel<TileGradient> {
                      [](const Strided& to, const Strided& from, Index outer, Index count, Index run) {
                        clear_array(to);
                        for (Index copy = 0; copy < outer * count; ++copy) {
-                         ReducerOf<Adding, T>::combine(to.as<T>() + copy / count * run,
-                                                       from.as<T>() + copy * run, run);
+                         add_elements<T>(to.as<T>() + copy / count * run, from.as<T>() + copy * run, run);
                        }
                      });
   }
@@ -23304,7 +22731,6 @@ WEFT_SHARED PlanCode plan_for_good(const Trace& trace, const List<int>& outputs,
 
 // ---- weft/cpu/interpreter/line_code.hpp
 
-#include <algorithm>
 #include <cstring>
 #include <span>
 
@@ -23317,7 +22743,8 @@ struct LineCode {
   const ChainCode* chain = nullptr;  // of the chains that the line may be in
 };
 
-using LineCoder = LineCode (*)(Items<const Instruction> lines, int index, const Kernel* kernel);
+/// interpreter_impl.hpp defines it.
+WEFT_SHARED LineCode line_code(Items<const Instruction> lines, int index, const Kernel* kernel);
 
 inline std::span<const int> lines_read_by(const Instruction& line) {
   return {line.operands, static_cast<std::size_t>(line.operand_count)};
@@ -23371,14 +22798,13 @@ class TilePasses {
   List<Kept> kept;
 
   /// `elements` is how many the stage has in all, or 0 if that is unknown.
-  WEFT_SHARED TilePasses(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
-                         LineCoder coder)
+  WEFT_SHARED TilePasses(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements)
       : last_use(step.instructions.count, 0),
         kept(step.instructions.count, Kept::uniform),
         lines_(plan.instructions[step.instructions]),
         codes_(lines_.size()) {
     for (int line = step.start_of(Section::hoisted); line < lines_.size(); ++line)
-      codes_[line] = coder(lines_, line, kernels[lines_[line].node]);
+      codes_[line] = line_code(lines_, line, kernels[lines_[line].node]);
     for (int line = 0; line < lines_.size(); ++line) {
       for (const int operand : lines_read_by(lines_[line])) last_use[operand] = line;
     }
@@ -23574,15 +23000,14 @@ namespace weft::detail::inline WEFT_ISA {
 /// cache.
 class TiledStage {
  public:
-  WEFT_SHARED TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements,
-                         LineCoder coder)
+  WEFT_SHARED TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements)
       : loads_(step.start_of(Section::constants)),
         arrays_(step.start_of(Section::array_loads)),
         hoisted_(step.start_of(Section::hoisted)),
         lines_(plan.instructions[step.instructions]),
         sinks_(plan.sinks[step.sinks]),
         kernels_(kernels),
-        passes_(plan, step, kernels, elements, coder),
+        passes_(plan, step, kernels, elements),
         layout_(step, passes_) {
     List<int> uses(lines_.size(), 0);
     for (const Instruction& line : lines_) {
@@ -24254,7 +23679,7 @@ class Planner {
       plan_.links.push(step.op->role(i++) == Role::shape ? -1 : marks_[lowering_.lowered[operand]].stored);
     }
     if (step.adds) {
-      plan_.links.push(marks_[lowering_.operands(node).end()[-1]].stored);
+      plan_.links.push(marks_[lowering_.operands(node).back()].stored);
       ++step.reads.count;
     }
     plan_.steps.push(step);
@@ -24438,14 +23863,14 @@ class TiledPlan {
  public:
   /// `kernels` are by traced node.
   WEFT_SHARED TiledPlan(const Trace& trace, const List<int>& outputs, std::vector<const Kernel*> kernels,
-                        bool fuses, LineCoder coder)
+                        bool fuses)
       : kernels_(std::move(kernels)),
         tables_(Planner(trace, outputs, cpu_target, fuses).plan()),
         plan_(refer_to(tables_)) {
     for (const Step& step : plan_.steps) {
       StageCode& code = codes_.emplace_back();
       if (step.kind == Kind::elementwise)
-        code = stages_.emplace_back(plan_, step, kernels_.data(), elements_in(step, trace), coder).code();
+        code = stages_.emplace_back(plan_, step, kernels_.data(), elements_in(step, trace)).code();
     }
   }
 
@@ -24492,7 +23917,6 @@ const ChainCode* chain_code_of() {
   return &chain_code<T>;
 }
 
-/// It is passed around as a LineCoder, so that only the programs that interpret compile it.
 WEFT_SHARED LineCode line_code(Items<const Instruction> lines, int index, const Kernel* kernel) {
   const Instruction& line = lines[index];
   LineCode code;
@@ -24512,12 +23936,12 @@ WEFT_SHARED LineCode line_code(Items<const Instruction> lines, int index, const 
 
 WEFT_SHARED std::shared_ptr<const TiledPlan> make_tiled_plan(const Trace& trace, const List<int>& outputs,
                                                              std::vector<const Kernel*> kernels, bool fuses) {
-  return std::make_shared<const TiledPlan>(trace, outputs, std::move(kernels), fuses, LineCoder{line_code});
+  return std::make_shared<const TiledPlan>(trace, outputs, std::move(kernels), fuses);
 }
 
 WEFT_SHARED PlanCode plan_for_good(const Trace& trace, const List<int>& outputs,
                                    std::vector<const Kernel*> kernels) {
-  return (new TiledPlan(trace, outputs, std::move(kernels), true, line_code))->code();
+  return (new TiledPlan(trace, outputs, std::move(kernels), true))->code();
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -24784,7 +24208,6 @@ template <class Node, class... Arrays>
 
 // ---- weft/cpu/schedule/program_cache.hpp
 
-#include <algorithm>
 #include <limits>
 
 // ---- weft/plan/arguments.hpp
@@ -24967,8 +24390,6 @@ ProgramCache& program_cache_of() {
 
 // ---- weft/cpu/schedule/program_cache_impl.hpp
 
-#include <algorithm>
-
 // ---- weft/cpu/schedule/program.hpp
 
 #include <algorithm>
@@ -24976,7 +24397,6 @@ ProgramCache& program_cache_of() {
 // ---- weft/cpu/schedule/memory_plan.hpp
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 // ---- weft/cpu/schedule/grouping.hpp
@@ -25075,12 +24495,12 @@ class Grouping {
   Items<Group> groups() const { return groups_; }
 
   static Index row_step(const Task& task, int use, Index rows) {
-    return task.nest.streams[static_cast<std::size_t>(use)].stride[0] * (task.nest.extent[0] / rows);
+    return task.nest.streams[use].stride[0] * (task.nest.extent[0] / rows);
   }
 
   /// What the first row of a use touches, if its storage lies at `address`.
   WEFT_SHARED static ByteRange first_row(const Task& task, int use, Index rows, Index address) {
-    const Stream& stream = task.nest.streams[static_cast<std::size_t>(use)];
+    const Stream& stream = task.nest.streams[use];
     const Index start = address + task.uses[use].offset;
     ByteRange range{start, start + stream.element_size};
     range.extend((task.nest.extent[0] / rows - 1) * stream.stride[0]);
@@ -25248,7 +24668,7 @@ class MemoryPlan {
       : storages_(storages), offsets_(storages.size(), arena) {
     const Items<int> first_dying = arena.take<int>(groups.size());
     const Items<int> next_dying = arena.take<int>(storages.size());
-    std::ranges::fill(first_dying, -1);
+    std::fill_n(first_dying.begin(), groups.size(), -1);
     for (int index = 0; index < groups.size(); ++index) {
       const bool alone = reuses && groups[index].members.size() == 1;
       for (const Task* task : groups[index].members) {
@@ -25303,8 +24723,8 @@ class MemoryPlan {
     if (task.uses[use].offset != 0) return false;
     if (task.array_op != nullptr)
       return use + 1 == written && is_row_major(task.arrays[use].shape, task.arrays[use].strides);
-    const Stream& read = task.nest.streams[static_cast<std::size_t>(use)];
-    const Stream& store = task.nest.streams[static_cast<std::size_t>(written)];
+    const Stream& read = task.nest.streams[use];
+    const Stream& store = task.nest.streams[written];
     return read.access == Access::read && store.access == Access::store &&
            read.element_size == store.element_size &&
            std::equal(read.stride, read.stride + task.nest.rank(), store.stride);
@@ -25368,7 +24788,7 @@ class Program {
     }
     for (int i = 0; i < task.uses.size(); ++i) task.arrays[i].data = origin_of(task.uses[i]).resolve(bases);
     if (task.adds) {
-      const Strided& total = task.arrays.end()[-1];
+      const Strided& total = task.arrays.back();
       if (const Strided& so_far = task.arrays.end()[-2]; so_far.data != total.data) copy_array(total, so_far);
       task.array_op->add_to(*task.op, task.attributes, {task.arrays.begin(), task.arrays.end() - 2}, total,
                             {});
@@ -25377,7 +24797,7 @@ class Program {
     const Follower follower{sweeps_.begin() + index + 1, bases, epilogue_rows_[index]};
     const bool is_followed = follower.row_elements > 0;
     task.array_op->run(*task.op, task.attributes, {task.arrays.begin(), task.arrays.end() - 1},
-                       task.arrays.end()[-1], is_followed ? Epilogue{Follower::run, &follower} : Epilogue{});
+                       task.arrays.back(), is_followed ? Epilogue{Follower::run, &follower} : Epilogue{});
     return index + (is_followed ? 2 : 1);
   }
 
@@ -25427,20 +24847,20 @@ class Program {
     const Task& op = *groups_[index].members[0];
     if (op.array_op == nullptr || op.array_op->grain == nullptr || index + 1 == groups_.size()) return 0;
     const Group& next = groups_[index + 1];
-    const Strided& result = op.arrays.end()[-1];
+    const Strided& result = op.arrays.back();
     const Index row = element_count(result.shape) / next.rows;
     if (next.members[0]->array_op != nullptr || row * next.rows != element_count(result.shape) ||
         op.array_op->grain(op.attributes, result.shape) % row != 0) {
       return 0;
     }
     const Items<Use> operands{op.uses.begin(), op.uses.size() - 1};
-    bool fits = std::ranges::none_of(
-        operands, [&](const Use& use) { return use.storage >= 0 && storage(use).overwritten_as >= 0; });
+    bool fits = true;
+    for (const Use& use : operands) fits = fits && (use.storage < 0 || storage(use).overwritten_as < 0);
     bool reads_result = false;
     for_each_use(next, [&](const Task& task, int use, const Storage& /*storage*/) {
-      const Stream& stream = task.nest.streams[static_cast<std::size_t>(use)];
+      const Stream& stream = task.nest.streams[use];
       fits = fits && !task.waits_for_all && (stream.access != Access::reduce || stream.stride[0] != 0);
-      if (task.uses[use].storage != op.uses.end()[-1].storage) return;
+      if (task.uses[use].storage != op.uses.back().storage) return;
       const Index row_bytes = row * result.element_size();
       const ByteRange touched = Grouping::first_row(task, use, next.rows, 0);
       reads_result = true;
@@ -25471,8 +24891,8 @@ class Program {
       nests.push(task->nest);
       for (const Use& use : task->uses) origins.push(origin_of(use));
     }
-    sweep.nests = {nests.begin(), nests.end()};
-    sweep.origins = {origins.begin(), origins.end()};
+    sweep.nests = nests;
+    sweep.origins = origins;
   }
 
   template <class Visit>
@@ -25494,8 +24914,6 @@ class Program {
 }  // namespace weft::detail::inline WEFT_ISA
 
 // ---- weft/cpu/schedule/task_maker.hpp
-
-#include <algorithm>
 
 // ---- weft/cpu/schedule/overlap_index.hpp
 
@@ -25564,16 +24982,18 @@ inline bool adds_back(const Arguments& arguments, const Step& pick, const Step& 
     return step.attributes.slot >= 0 ? arguments.attribute_slots[step.attributes.slot]
                                      : plan.words[step.attributes.words];
   };
+  const Items<const Index> a = words(pick);
+  const Items<const Index> b = words(later);
   return pick.shapes.count == 2 && later.shapes.count == 3 &&
          plan.links[pick.shapes.first] == plan.links[later.shapes.first + 2] &&
-         std::ranges::equal(words(pick), words(later));
+         std::equal(a.begin(), a.end(), b.begin(), b.end());
 }
 
 /// Returns -1 if no step may throw.
 inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
   const Plan& plan = arguments.plan;
   const Items<const Step*> first_user = arena.take<const Step*>(plan.stored.size());  // of indices
-  std::ranges::fill(first_user, nullptr);
+  std::fill_n(first_user.begin(), first_user.size(), nullptr);
   int last = -1;
   for (int index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
@@ -25782,10 +25202,11 @@ class TaskMaker {
     bool one_pass = true;
     for (const Sink& sink : sinks) one_pass = one_pass && domain_of(sink) == domain_of(sinks[0]);
     for (const Sink& sink : sinks) {
-      const bool done = std::ranges::find(sinks.begin(), &sink, domain_of(sink), domain_of) != &sink;
+      const Sink* first_alike = sinks.begin();
+      while (domain_of(*first_alike) != domain_of(sink)) ++first_alike;
       if (element_count(domain_of(sink)) == 0) {
         add_empty(sink);
-      } else if (!done) {
+      } else if (first_alike == &sink) {
         add_pass(step, code, domain_of(sink), one_pass);
       }
     }
@@ -25935,7 +25356,7 @@ WEFT_SHARED void ProgramCache::run(Arguments& arguments, const PlanCode& code, c
       scratch.take<std::byte*>(first_array_base + arguments.inputs.size() + results.size()).data();
   Match match(*this, bases);
   for (const Items<const Index> words : arguments.attribute_slots)
-    match.add_words([&](auto visit) { std::ranges::for_each(words, visit); });
+    match.add_words([&](auto visit) { std::for_each(words.begin(), words.end(), visit); });
   for (const Strided& input : arguments.inputs) match.add_input(input);
   for (const Strided& output : results) match.add_input(output);
   if (!match.holds() || !overlaps_as_before(bases)) prepare(arguments, code, results, bases);
@@ -26334,30 +25755,17 @@ void assign(std::tuple<Outs...> outs, Formulas&&... formulas) {
 }
 
 // These never change the destination's shape.
-
-template <detail::Array Out, class Node>
-Out&& operator+=(Out&& out, const Expression<Node>& formula) {
-  detail::assign_all<false>(weft::apply<detail::Add>(out, formula), out);
-  return std::forward<Out>(out);
-}
-
-template <detail::Array Out, class Node>
-Out&& operator-=(Out&& out, const Expression<Node>& formula) {
-  detail::assign_all<false>(weft::apply<detail::Sub>(out, formula), out);
-  return std::forward<Out>(out);
-}
-
-template <detail::Array Out, class Node>
-Out&& operator*=(Out&& out, const Expression<Node>& formula) {
-  detail::assign_all<false>(weft::apply<detail::Mul>(out, formula), out);
-  return std::forward<Out>(out);
-}
-
-template <detail::Array Out, class Node>
-Out&& operator/=(Out&& out, const Expression<Node>& formula) {
-  detail::assign_all<false>(weft::apply<detail::Div>(out, formula), out);
-  return std::forward<Out>(out);
-}
+#define WEFT_COMPOUND_ASSIGNMENT(symbol, Op)                               \
+  template <detail::Array Out, class Node>                                 \
+  Out&& operator symbol(Out && out, const Expression<Node>& formula) {     \
+    detail::assign_all<false>(weft::apply<detail::Op>(out, formula), out); \
+    return std::forward<Out>(out);                                         \
+  }
+WEFT_COMPOUND_ASSIGNMENT(+=, Add)
+WEFT_COMPOUND_ASSIGNMENT(-=, Sub)
+WEFT_COMPOUND_ASSIGNMENT(*=, Mul)
+WEFT_COMPOUND_ASSIGNMENT(/=, Div)
+#undef WEFT_COMPOUND_ASSIGNMENT
 
 }  // namespace WEFT_ISA
 }  // namespace weft
@@ -26491,13 +25899,11 @@ GradientCheck check_gradient(const Expression<Node>& formula, const GradientChec
 
 // ---- weft/draw/statistics.hpp
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -26528,7 +25934,7 @@ inline std::optional<Shape> known_shape(const TensorShapeProto* proto) {
 }
 
 /// The type of the first output, from a TensorFlow node's attributes.
-inline std::optional<DataType> stated_type(const NodeDef& node) {
+WEFT_SHARED inline std::optional<DataType> stated_type(const NodeDef& node) {
   if (const auto& list = attr_of(node, "_output_types").list; list && !list->type.empty())
     return list->type[0];
   if (node.op == "VarHandleOp") return DataType::DT_RESOURCE;
@@ -26566,14 +25972,15 @@ inline bool has_value(const NodeDef& node) { return attr_of(node, "_has_value").
 /// Gives the NodeFacts of each node of a graph, which must outlive it.
 class GraphFacts {
  public:
-  explicit GraphFacts(const GraphDef& graph) : nodes_(graph.node), index_(graph.node), found_(nodes_.size()) {
+  WEFT_SHARED explicit GraphFacts(const GraphDef& graph)
+      : nodes_(graph.node), index_(graph.node), found_(nodes_.size()) {
     for (std::size_t position = 0; position < nodes_.size(); ++position) {
       found_[position].dtype = find_type(nodes_[position]);
       note_uses(nodes_[position]);
     }
   }
 
-  NodeFacts operator[](std::size_t position) const {
+  WEFT_SHARED NodeFacts operator[](std::size_t position) const {
     const NodeDef& node = nodes_[position];
     NodeFacts facts{.node = node, .dtype = found_[position].dtype, .holds_weights = holds_weights(position)};
     for (const std::string& name : node.input) {
@@ -26589,7 +25996,7 @@ class GraphFacts {
     return facts;
   }
 
-  bool holds_weights(std::size_t position) const {
+  WEFT_SHARED bool holds_weights(std::size_t position) const {
     const NodeDef& node = nodes_[position];
     if (node.op == "null") {
       const std::string_view name = node.name;
@@ -26627,7 +26034,7 @@ class GraphFacts {
   }
 
   /// A symbol's node that names no type has its first input's, and a variable has float32.
-  std::optional<DType> find_type(const NodeDef& node) {
+  WEFT_SHARED std::optional<DType> find_type(const NodeDef& node) {
     const Found* source = first_source(node);
     const bool is_symbol_node =
         node.op == "null" || attr_of(node, "param").s || (source != nullptr && source->is_symbol_node);
@@ -26640,7 +26047,7 @@ class GraphFacts {
     return source != nullptr && node.op != "Embedding" ? source->dtype : DType::float32;
   }
 
-  void note_uses(const NodeDef& node) {
+  WEFT_SHARED void note_uses(const NodeDef& node) {
     const bool is_layer =
         is_one_of(node.op,
                   "Convolution Deconvolution FullyConnected BatchNorm LayerNorm InstanceNorm "
@@ -26662,15 +26069,43 @@ class GraphFacts {
 }  // namespace detail
 }  // namespace weft
 
-// ---- weft/draw/statistic_formulas.hpp
+namespace weft {
+
+/// Formulas by op and statistic. A new registry has `flops`, `parameters` and `output_bytes`.
+class StatisticRegistry {
+ public:
+  using Formula = std::function<std::optional<std::int64_t>(const NodeFacts&)>;
+
+  WEFT_SHARED StatisticRegistry();
+
+  /// Adds or replaces a formula. The op `*` stands for every op that has no formula of its own.
+  WEFT_SHARED void define(const std::string& op, const std::string& statistic, Formula formula);
+
+  WEFT_SHARED bool contains(const std::string& op, const std::string& statistic) const;
+
+  /// A result per node: empty if its op has no formula, or if the formula needs a shape that is not stated.
+  WEFT_SHARED std::vector<std::optional<std::int64_t>> compute(const GraphDef& graph,
+                                                               const std::string& statistic) const;
+
+ private:
+  WEFT_SHARED const Formula* find(const std::string& op, const std::string& statistic) const;
+
+  std::map<std::pair<std::string, std::string>, Formula> formulas_;
+};
+
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/draw/statistics_impl.hpp
 
 #include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <string_view>
-#include <vector>
 
-namespace weft::detail::formulas {
+// The formulas that a new StatisticRegistry has. Ops in CamelCase are mostly TensorFlow's, and the rest
+// MXNet's.
+namespace weft {
+namespace detail::formulas {
 
 /// A number that may be unknown. Arithmetic on an unknown one, or that overflows, gives an unknown one.
 struct Count {
@@ -26806,92 +26241,81 @@ inline Count output_bytes(const NodeFacts& facts) {
   return bytes;
 }
 
-struct BuiltIn {
-  std::string_view statistic;
+struct Flops {
   std::string_view ops;
   Count (*formula)(const NodeFacts&);
 };
 
-inline constexpr BuiltIn built_in[] = {
-    {"flops",
-     "Add AddV2 Sub Mul RealDiv Maximum Minimum Pow SquaredDifference Square Neg Log Reciprocal BiasAdd "
+inline constexpr Flops flops[] = {
+    {"Add AddV2 Sub Mul RealDiv Maximum Minimum Pow SquaredDifference Square Neg Log Reciprocal BiasAdd "
      "Less LessEqual Greater GreaterEqual Equal NotEqual AssignAdd AssignSub",
      per_output},
-    {"flops",
-     "elemwise_add elemwise_sub elemwise_mul elemwise_div broadcast_add broadcast_sub broadcast_mul "
+    {"elemwise_add elemwise_sub elemwise_mul elemwise_div broadcast_add broadcast_sub broadcast_mul "
      "broadcast_div _plus_scalar _minus_scalar _rminus_scalar _mul_scalar _div_scalar _rdiv_scalar _maximum "
      "_minimum broadcast_maximum broadcast_minimum square negative log",
      per_output},
-    {"flops", "Mean mean", per_input},
-    {"flops", "Sum ArgMax ArgMin BiasAddGrad sum argmax argmin", reduction},
-    {"flops", "Rsqrt rsqrt", reciprocal_root},
-    {"flops", "Softmax softmax SoftmaxOutput SoftmaxActivation", softmax},
-    {"flops", "L2Loss", l2_loss},
-    {"flops", "AddN add_n", add_n},
-    {"flops", "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 dot batch_dot", matmul},
-    {"flops", "Conv2D", conv2d},
-    {"flops", "DepthwiseConv2dNative", depthwise_conv2d},
-    {"flops", "Conv2DBackpropInput Conv2DBackpropFilter", conv2d_backprop},
-    {"flops", "AvgPool MaxPool", pool},
-    {"flops", "Convolution", convolution},
-    {"flops", "Deconvolution", deconvolution},
-    {"flops", "FullyConnected", fully_connected},
-    {"flops", "Pooling", pooling},
-    {"parameters", "Const Variable VariableV2 VarHandleOp null", parameters},
-    {"output_bytes", "*", output_bytes},
+    {"Mean mean", per_input},
+    {"Sum ArgMax ArgMin BiasAddGrad sum argmax argmin", reduction},
+    {"Rsqrt rsqrt", reciprocal_root},
+    {"Softmax softmax SoftmaxOutput SoftmaxActivation", softmax},
+    {"L2Loss", l2_loss},
+    {"AddN add_n", add_n},
+    {"MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 dot batch_dot", matmul},
+    {"Conv2D", conv2d},
+    {"DepthwiseConv2dNative", depthwise_conv2d},
+    {"Conv2DBackpropInput Conv2DBackpropFilter", conv2d_backprop},
+    {"AvgPool MaxPool", pool},
+    {"Convolution", convolution},
+    {"Deconvolution", deconvolution},
+    {"FullyConnected", fully_connected},
+    {"Pooling", pooling},
 };
 
-}  // namespace weft::detail::formulas
+}  // namespace detail::formulas
 
-namespace weft {
+WEFT_SHARED StatisticRegistry::StatisticRegistry() {
+  namespace formulas = detail::formulas;
+  const auto add = [&](const char* statistic, std::string_view ops,
+                       formulas::Count (*formula)(const NodeFacts&)) {
+    while (!ops.empty())
+      define(std::string(detail::take_until(ops, " ")), statistic,
+             [formula](const NodeFacts& facts) { return formula(facts).value; });
+  };
+  for (const auto& [ops, formula] : formulas::flops) add("flops", ops, formula);
+  add("parameters", "Const Variable VariableV2 VarHandleOp null", formulas::parameters);
+  add("output_bytes", "*", formulas::output_bytes);
+}
 
-/// Formulas by op and statistic. A new registry has `flops`, `parameters` and `output_bytes`.
-class StatisticRegistry {
- public:
-  using Formula = std::function<std::optional<std::int64_t>(const NodeFacts&)>;
+WEFT_SHARED void StatisticRegistry::define(const std::string& op, const std::string& statistic,
+                                           Formula formula) {
+  if (!formula) detail::fail<ValueError>("define: the formula for ", statistic, " of ", op, " is empty");
+  formulas_[{op, statistic}] = std::move(formula);
+}
 
-  StatisticRegistry() {
-    for (const auto& entry : detail::formulas::built_in) {
-      for (std::string_view ops = entry.ops; !ops.empty();) {
-        define(std::string(detail::take_until(ops, " ")), std::string(entry.statistic),
-               [formula = entry.formula](const NodeFacts& facts) { return formula(facts).value; });
-      }
-    }
+WEFT_SHARED bool StatisticRegistry::contains(const std::string& op, const std::string& statistic) const {
+  return find(op, statistic) != nullptr;
+}
+
+WEFT_SHARED std::vector<std::optional<std::int64_t>> StatisticRegistry::compute(
+    const GraphDef& graph, const std::string& statistic) const {
+  const detail::GraphFacts facts(graph);
+  std::vector<std::optional<std::int64_t>> results(graph.node.size());
+  for (std::size_t position = 0; position < results.size(); ++position) {
+    if (const Formula* formula = find(graph.node[position].op, statistic))
+      results[position] = (*formula)(facts[position]);
   }
+  return results;
+}
 
-  /// Adds or replaces a formula. The op `*` stands for every op that has no formula of its own.
-  void define(const std::string& op, const std::string& statistic, Formula formula) {
-    if (!formula) detail::fail<ValueError>("define: the formula for ", statistic, " of ", op, " is empty");
-    formulas_[{op, statistic}] = std::move(formula);
-  }
-
-  bool contains(const std::string& op, const std::string& statistic) const {
-    return find(op, statistic) != nullptr;
-  }
-
-  /// A result per node: empty if its op has no formula, or if the formula needs a shape that is not stated.
-  std::vector<std::optional<std::int64_t>> compute(const GraphDef& graph,
-                                                   const std::string& statistic) const {
-    const detail::GraphFacts facts(graph);
-    std::vector<std::optional<std::int64_t>> results(graph.node.size());
-    for (std::size_t position = 0; position < results.size(); ++position) {
-      if (const Formula* formula = find(graph.node[position].op, statistic))
-        results[position] = (*formula)(facts[position]);
-    }
-    return results;
-  }
-
- private:
-  const Formula* find(const std::string& op, const std::string& statistic) const {
-    auto found = formulas_.find({op, statistic});
-    if (found == formulas_.end()) found = formulas_.find({"*", statistic});
-    return found == formulas_.end() ? nullptr : &found->second;
-  }
-
-  std::map<std::pair<std::string, std::string>, Formula> formulas_;
-};
+WEFT_SHARED const StatisticRegistry::Formula* StatisticRegistry::find(const std::string& op,
+                                                                      const std::string& statistic) const {
+  auto found = formulas_.find({op, statistic});
+  if (found == formulas_.end()) found = formulas_.find({"*", statistic});
+  return found == formulas_.end() ? nullptr : &found->second;
+}
 
 }  // namespace weft
+#endif
 
 // ---- weft/interchange/mxnet/format/params.hpp
 
@@ -26919,7 +26343,6 @@ WEFT_SHARED void write_params(const std::filesystem::path& path,
 // ---- weft/interchange/mxnet/format/params_impl.hpp
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -26929,7 +26352,6 @@ WEFT_SHARED void write_params(const std::filesystem::path& path,
 // ---- weft/interchange/mxnet/format/sparse.hpp
 
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
 #include <span>
 
@@ -27008,7 +26430,7 @@ namespace weft::detail {
 /// for an error message, the thing being read.
 class Input {
  public:
-  Input(const std::filesystem::path& path, const Limits& limits)
+  WEFT_SHARED Input(const std::filesystem::path& path, const Limits& limits)
       : file_(std::in_place, path), limits_(limits) {
     std::error_code no_size;
     const auto size = std::filesystem::file_size(path, no_size);
@@ -27153,6 +26575,8 @@ void write_npy(const std::filesystem::path& path, const A& array) {
 #include <cstdint>
 #include <cstring>
 
+// NumPy's .npy: a magic string, a version, the header's length, the header and the elements. The header is a
+// Python dict, such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
 namespace weft {
 
 namespace detail::npy {
@@ -27335,7 +26759,10 @@ WEFT_SHARED void write_npy(const std::filesystem::path& path, const Tensor& tens
 #include <utility>
 #include <vector>
 
-// Zip archives, with or without zip64, whose members are stored as they are or deflated.
+// Reads zip archives, such as .npz files. An archive is its *members*, then a *directory* with an entry for
+// each, then an end record that points to the directory. Sizes and offsets past 32 bits are in *zip64*
+// records and extra fields. Members may be stored as they are, or deflated. The numbers below are offsets
+// from PKWARE's APPNOTE.
 namespace weft::detail::zip {
 
 struct Member {
@@ -27422,7 +26849,7 @@ inline Member take_member(std::string_view archive, std::string_view& directory)
 }
 
 /// A member's bytes, with their checksum verified. Those that had to be inflated are in `buffer`.
-inline std::string_view contents_of(const Member& member, std::string& buffer) {
+WEFT_SHARED inline std::string_view contents_of(const Member& member, std::string& buffer) {
   std::string_view bytes = member.stored;
   if (member.is_deflated) {
     if (inflater == nullptr) {
@@ -27442,7 +26869,7 @@ inline std::string_view contents_of(const Member& member, std::string& buffer) {
   return bytes;
 }
 
-inline std::vector<Member> members_of(std::string_view archive) {
+WEFT_SHARED inline std::vector<Member> members_of(std::string_view archive) {
   std::vector<Member> members;
   std::uint64_t total = 0;
   for (std::string_view directory = directory_of(archive); !directory.empty();) {
@@ -27667,7 +27094,6 @@ WEFT_SHARED void write_params(const std::filesystem::path& path,
 // ---- weft/interchange/mxnet/format/symbol_reader.hpp
 
 #include <filesystem>
-#include <string>
 #include <string_view>
 
 namespace weft {
@@ -27687,7 +27113,6 @@ WEFT_SHARED Symbol read_symbol(const std::filesystem::path& path, const Limits& 
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <map>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -27696,7 +27121,6 @@ WEFT_SHARED Symbol read_symbol(const std::filesystem::path& path, const Limits& 
 
 #include <algorithm>
 #include <cstddef>
-#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27969,8 +27393,10 @@ WEFT_SHARED Symbol read_symbol(const std::filesystem::path& path, const Limits& 
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
+// Which ops a graph uses, and a header that lets a program compile only those.
 namespace weft {
 namespace detail {
 
@@ -27995,13 +27421,16 @@ WEFT_SHARED std::set<std::string> stripped_op_list(const GraphDef& graph);
 /// The ops of a symbol and its subgraphs.
 WEFT_SHARED std::set<std::string> stripped_op_list(const Symbol& symbol);
 
+/// A C++ header whose macros say which ops and kernels to compile. The kernel of the op `X` is `XOp`.
+/// `default_ops` lists further `op:kernel` pairs, or is `all` for a header that keeps everything.
+WEFT_SHARED std::string selective_registration_header(
+    std::set<std::string> ops, std::string_view default_ops = "NoOp:NoOp,_Recv:RecvOp,_Send:SendOp");
+
 }  // namespace weft
 
 #ifndef WEFT_COMPILED
 
 // ---- weft/interchange/op_list_impl.hpp
-
-#include <string_view>
 
 namespace weft {
 
@@ -28037,32 +27466,6 @@ WEFT_SHARED std::set<std::string> stripped_op_list(const Symbol& symbol) {
   }
   return ops;
 }
-
-}  // namespace weft
-#endif
-
-// ---- weft/interchange/selective_registration.hpp
-
-#include <set>
-#include <string>
-#include <string_view>
-
-namespace weft {
-
-/// A C++ header whose macros say which ops and kernels to compile. The kernel of the op `X` is `XOp`.
-/// `default_ops` lists further `op:kernel` pairs, or is `all` for a header that keeps everything.
-WEFT_SHARED std::string selective_registration_header(
-    std::set<std::string> ops, std::string_view default_ops = "NoOp:NoOp,_Recv:RecvOp,_Send:SendOp");
-
-}  // namespace weft
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/interchange/selective_registration_impl.hpp
-
-#include <string_view>
-
-namespace weft {
 
 namespace detail {
 
@@ -28146,7 +27549,6 @@ WEFT_SHARED std::string selective_registration_header(std::set<std::string> ops,
 #include <filesystem>
 #include <map>
 #include <string>
-#include <vector>
 
 namespace weft {
 
@@ -28189,11 +27591,8 @@ WEFT_SHARED TensorFlowCheckpoint read_tensorflow_checkpoint(const std::filesyste
 
 // ---- weft/interchange/tensorflow/format/tensor_bundle.hpp
 
-#include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 namespace weft::detail::proto {
@@ -28229,35 +27628,16 @@ struct BundleEntry {
   UnknownFields unknown_fields{};
 };
 
-template <std::same_as<BundleHeader> M>
-struct Table<M> {
-  static constexpr std::string_view name = "BundleHeaderProto";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, num_shards), WEFT_PROTO_FIELD(2, endianness),
-                                     WEFT_PROTO_FIELD(3, version)};
-};
+WEFT_MESSAGE(BundleHeader, WEFT_FIELD(1, num_shards), WEFT_FIELD(2, endianness), WEFT_FIELD(3, version));
 
-template <std::same_as<SliceExtent> M>
-struct Table<M> {
-  static constexpr std::string_view name = "Extent";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, start), WEFT_PROTO_FIELD(2, length)};
-};
+WEFT_MESSAGE(SliceExtent, WEFT_FIELD(1, start), WEFT_FIELD(2, length));
 
-template <std::same_as<TensorSlice> M>
-struct Table<M> {
-  static constexpr std::string_view name = "TensorSliceProto";
-  static constexpr Field fields[] = {WEFT_PROTO_FIELD(1, extent)};
-};
+WEFT_MESSAGE(TensorSlice, WEFT_FIELD(1, extent));
 
 // The checksum is a fixed32, which the codec copies bit for bit as it does a float.
-template <std::same_as<BundleEntry> M>
-struct Table<M> {
-  static constexpr std::string_view name = "BundleEntryProto";
-  static constexpr Field fields[] = {
-      WEFT_PROTO_FIELD(1, dtype),    WEFT_PROTO_FIELD(2, shape),
-      WEFT_PROTO_FIELD(3, shard_id), WEFT_PROTO_FIELD(4, offset),
-      WEFT_PROTO_FIELD(5, size),     member<float>(6, "crc32c", offsetof(M, crc32c)),
-      WEFT_PROTO_FIELD(7, slices)};
-};
+WEFT_MESSAGE(BundleEntry, WEFT_FIELD(1, dtype), WEFT_FIELD(2, shape), WEFT_FIELD(3, shard_id),
+             WEFT_FIELD(4, offset), WEFT_FIELD(5, size), member<float, use>(6, "crc32c", offsetof(M, crc32c)),
+             WEFT_FIELD(7, slices));
 
 }  // namespace weft::detail::proto
 
@@ -28564,11 +27944,7 @@ WEFT_SHARED std::vector<ScalarEvent> read_scalars(const std::filesystem::path& p
 
 // ---- weft/interchange/tensorflow/format/event_reader_impl.hpp
 
-#include <map>
-#include <optional>
 #include <set>
-#include <system_error>
-#include <utility>
 
 namespace weft {
 
@@ -28623,7 +27999,6 @@ WEFT_SHARED GraphDef quantize_training(GraphDef graph, int num_bits);
 
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -28647,7 +28022,7 @@ namespace weft::detail {
 /// Adds NodeDefs to a graph and finds them by name. References to its nodes stay valid.
 class GraphEditor {
  public:
-  explicit GraphEditor(std::vector<NodeDef> nodes) {
+  WEFT_SHARED explicit GraphEditor(std::vector<NodeDef> nodes) {
     for (NodeDef& node : nodes) add(std::move(node));
   }
 
@@ -28699,11 +28074,11 @@ class GraphEditor {
                {{"dtype", {.type = value.dtype}}, {"value", {.tensor = value}}});
   }
 
-  std::string add_float(std::string name, float value) {
+  WEFT_SHARED std::string add_float(std::string name, float value) {
     return add_constant(std::move(name), {.dtype = DataType::DT_FLOAT, .float_val = {value}});
   }
 
-  std::string add_int32(std::string name, std::int32_t value) {
+  WEFT_SHARED std::string add_int32(std::string name, std::int32_t value) {
     return add_constant(std::move(name), {.dtype = DataType::DT_INT32, .int_val = {value}});
   }
 
@@ -28714,7 +28089,7 @@ class GraphEditor {
         {{"T", {.type = DataType::DT_FLOAT}}, {"use_locking", {.b = true}}, {"validate_shape", {.b = true}}});
   }
 
-  std::vector<NodeDef> take_nodes() && {
+  WEFT_SHARED std::vector<NodeDef> take_nodes() && {
     return {std::make_move_iterator(nodes_.begin()), std::make_move_iterator(nodes_.end())};
   }
 
@@ -28730,7 +28105,6 @@ class GraphEditor {
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28835,10 +28209,10 @@ namespace weft {
 
 namespace detail {
 
-/// It is a template so that only callers compile it.
+/// Puts a quantizer on each edge into a product, with the nodes that give it a range.
 class TrainingQuantizer {
  public:
-  TrainingQuantizer(GraphEditor& graph, int num_bits) : graph_(graph), num_bits_(num_bits) {}
+  WEFT_SHARED TrainingQuantizer(GraphEditor& graph, int num_bits) : graph_(graph), num_bits_(num_bits) {}
 
   const std::vector<std::string>& variables() const { return variables_; }
 
@@ -28865,7 +28239,7 @@ class TrainingQuantizer {
     return is_one_of(node.op, "Identity Reshape ConcatV2 MaxPool AvgPool MaxPool3D AvgPool3D");
   }
 
-  static std::map<std::string, AttrValue> on_floats(std::map<std::string, AttrValue> attrs = {}) {
+  WEFT_SHARED static std::map<std::string, AttrValue> on_floats(std::map<std::string, AttrValue> attrs = {}) {
     attrs["T"] = {.type = DataType::DT_FLOAT};
     return attrs;
   }
@@ -28912,7 +28286,7 @@ class TrainingQuantizer {
                                  {"signed_input", {.b = !is_one_of(op, "Relu Relu6 Sigmoid")}}}));
   }
 
-  Range add_fixed_range(const std::string& scope, float low, float high) {
+  WEFT_SHARED Range add_fixed_range(const std::string& scope, float low, float high) {
     return {graph_.add_float(scope + "/InputMin", low), graph_.add_float(scope + "/InputMax", high)};
   }
 
@@ -29032,6 +28406,8 @@ WEFT_SHARED void write_safetensors(std::ostream& stream, const SafeTensors& cont
 
 #include <nlohmann/json.hpp>
 
+// A .safetensors file is the header's length in 8 bytes, the header, and the tensors' elements without gaps.
+// The header is JSON, such as `{"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}`.
 namespace weft {
 
 namespace detail::safetensors {
@@ -29287,7 +28663,8 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// The order of one epoch's samples. It follows from the seed and the epoch alone, so a checkpoint need not
 /// hold it.
-inline void order_samples(std::vector<Index>& order, bool shuffles, std::uint64_t seed, Index epoch) {
+WEFT_SHARED inline void order_samples(std::vector<Index>& order, bool shuffles, std::uint64_t seed,
+                                      Index epoch) {
   std::iota(order.begin(), order.end(), 0);
   Random random(Random(Random(seed)() + static_cast<std::uint64_t>(epoch))());
   for (std::size_t left = order.size(); shuffles && left > 1; --left)
@@ -29295,14 +28672,14 @@ inline void order_samples(std::vector<Index>& order, bool shuffles, std::uint64_
 }
 
 /// A `std::vector<bool>` packs its bits, so it cannot be viewed.
-inline Tensor unpacked(const std::vector<bool>& bits) {
+WEFT_SHARED inline Tensor unpacked(const std::vector<bool>& bits) {
   Tensor tensor(DType::boolean, {bits.size()});
   std::copy(bits.begin(), bits.end(), tensor.data<bool>());
   return tensor;
 }
 
 /// Copies some samples, along the first axis, into the arena.
-inline Strided take_samples(const Strided& all, std::span<const Index> chosen, Arena& arena) {
+WEFT_SHARED inline Strided take_samples(const Strided& all, std::span<const Index> chosen, Arena& arena) {
   Strided from = all;
   from.shape.erase(0);
   from.strides.erase(0);
@@ -29313,7 +28690,11 @@ inline Strided take_samples(const Strided& all, std::span<const Index> chosen, A
   const bool dense = is_row_major(from.shape, from.strides);
   for (std::byte* to = batch.data; const Index sample : chosen) {
     from.data = all.data + sample * all.strides[0] * all.element_size();
-    dense ? void(std::copy_n(from.data, bytes, to)) : copy_array(row_major(to, all.dtype, from.shape), from);
+    if (dense) {
+      std::copy_n(from.data, bytes, to);
+    } else {
+      copy_array(row_major(to, all.dtype, from.shape), from);
+    }
     to += bytes;
   }
   return batch;
@@ -29610,11 +28991,7 @@ WEFT_SHARED Value targets_for(Value output, Value targets, const char* hint) {
 
 // ---- weft/core/convert.hpp
 
-#include <cmath>
-#include <cstdint>
 #include <string_view>
-#include <type_traits>
-#include <utility>
 
 // Giving a tensor another element type without changing what its values mean.
 namespace weft::detail {
@@ -29633,9 +29010,6 @@ WEFT_SHARED Tensor converted(Tensor tensor, DType dtype, std::string_view what);
 #ifndef WEFT_COMPILED
 
 // ---- weft/core/convert_impl.hpp
-
-#include <cmath>
-#include <utility>
 
 // ---- weft/core/widen.hpp
 
@@ -29730,7 +29104,6 @@ WEFT_SHARED Tensor converted(Tensor tensor, DType dtype, std::string_view what) 
 
 // ---- weft/nn/checkpoint.hpp
 
-#include <charconv>
 #include <filesystem>
 #include <string>
 
@@ -29755,11 +29128,8 @@ T saved_number(const SafeTensors& saved, const std::string& key) {
   const std::string& spelled = saved_text(saved, key);
   if constexpr (std::is_same_v<T, bool>) {
     if (spelled == spell(true) || spelled == spell(false)) return spelled == spell(true);
-  } else {
-    T number{};
-    const char* end = spelled.data() + spelled.size();
-    const auto parsed = std::from_chars(spelled.data(), end, number);
-    if (parsed.ec == std::errc{} && parsed.ptr == end && number >= 0) return number;
+  } else if (const auto number = parse_number<T>(spelled); number && *number >= 0) {
+    return *number;
   }
   fail<FileError>("the checkpoint's \"", key, "\" cannot be \"", spelled, '"');
 }
@@ -29864,7 +29234,7 @@ bool all_within(const T* elements, Index count, T limit = (std::numeric_limits<T
   return (simd::fold(borrows, [](Words a, Words b) { return a | b; }) & simd::sign_bit<T>) == 0;
 }
 
-inline bool all_finite(const Tensor& tensor) {
+WEFT_SHARED inline bool all_finite(const Tensor& tensor) {
   if (tensor.dtype() == DType::float32) return all_within(tensor.data<float>(), tensor.size());
   return tensor.dtype() != DType::float64 || all_within(tensor.data<double>(), tensor.size());
 }
@@ -29873,9 +29243,12 @@ inline bool all_finite(const Tensor& tensor) {
 
 // ---- weft/nn/parameter.hpp
 
+#include <cmath>
+#include <functional>
 #include <memory>
 #include <string>
 
+// A model's parameters, and the ways to draw their first values.
 namespace weft {
 
 /// A tensor that a model learns, or a statistic that it keeps.
@@ -29886,6 +29259,49 @@ struct Parameter {
   std::shared_ptr<Tensor> gradient = std::make_shared<Tensor>();
 };
 
+/// How many inputs and outputs one weight lies among.
+struct Fans {
+  double in = 1;
+  double out = 1;
+};
+
+/// Draws a parameter's first values, one element at a time.
+struct Initializer {
+  std::function<double(Random&, Fans)> draw{};
+  std::string name{};  ///< Shown in pictures, unless empty.
+};
+
+namespace init {
+
+WEFT_SHARED inline Initializer zeros() {
+  return {[](Random&, Fans) { return 0.0; }, "zeros"};
+}
+
+WEFT_SHARED inline Initializer ones() {
+  return {[](Random&, Fans) { return 1.0; }, "ones"};
+}
+
+WEFT_SHARED inline Initializer uniform(double low, double high) {
+  return {[=](Random& random, Fans) { return random.uniform(low, high); }};
+}
+
+WEFT_SHARED inline Initializer normal(double deviation) {
+  return {[=](Random& random, Fans) { return deviation * random.normal(); }};
+}
+
+/// Glorot and Bengio's: keeps the variance level, forwards and backwards, through layers that are nearly
+/// linear.
+WEFT_SHARED inline Initializer xavier_uniform() {
+  return {
+      [](Random& random, Fans fans) { return random.uniform(-1, 1) * std::sqrt(6 / (fans.in + fans.out)); }};
+}
+
+/// He's: keeps the variance level through relu.
+WEFT_SHARED inline Initializer he_normal() {
+  return {[](Random& random, Fans fans) { return random.normal() * std::sqrt(2 / fans.in); }};
+}
+
+}  // namespace init
 }  // namespace weft
 
 // The formulas and defaults are PyTorch's.
@@ -30168,7 +29584,7 @@ class ProgressBar {
   ProgressBar(std::ostream* stream, Index epoch, Index epochs, Index samples)
       : stream_(stream), epoch_(epoch), epochs_(epochs), samples_(samples) {}
 
-  void show(Index done, double loss, bool is_last) {
+  WEFT_SHARED void show(Index done, double loss, bool is_last) {
     if (stream_ == nullptr) return;
     const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
     if (!is_last && seconds < shown_ + 0.25) return;
@@ -30198,7 +29614,6 @@ class ProgressBar {
 // ---- weft/nn/sequential.hpp
 
 #include <functional>
-#include <iomanip>
 #include <list>
 #include <memory>
 #include <optional>
@@ -30209,66 +29624,12 @@ class ProgressBar {
 
 // ---- weft/nn/layer_context.hpp
 
-#include <algorithm>
 #include <functional>
 #include <map>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
-
-// ---- weft/nn/initializers.hpp
-
-#include <cmath>
-#include <functional>
-#include <string>
-
-namespace weft {
-
-/// How many inputs and outputs one weight lies among.
-struct Fans {
-  double in = 1;
-  double out = 1;
-};
-
-/// Draws a parameter's first values, one element at a time.
-struct Initializer {
-  std::function<double(Random&, Fans)> draw{};
-  std::string name{};  ///< Shown in pictures, unless empty.
-};
-
-namespace init {
-
-inline Initializer zeros() {
-  return {[](Random&, Fans) { return 0.0; }, "zeros"};
-}
-
-inline Initializer ones() {
-  return {[](Random&, Fans) { return 1.0; }, "ones"};
-}
-
-inline Initializer uniform(double low, double high) {
-  return {[=](Random& random, Fans) { return random.uniform(low, high); }};
-}
-
-inline Initializer normal(double deviation) {
-  return {[=](Random& random, Fans) { return deviation * random.normal(); }};
-}
-
-/// Glorot and Bengio's: keeps the variance level, forwards and backwards, through layers that are nearly
-/// linear.
-inline Initializer xavier_uniform() {
-  return {
-      [](Random& random, Fans fans) { return random.uniform(-1, 1) * std::sqrt(6 / (fans.in + fans.out)); }};
-}
-
-/// He's: keeps the variance level through relu.
-inline Initializer he_normal() {
-  return {[](Random& random, Fans fans) { return random.normal() * std::sqrt(2 / fans.in); }};
-}
-
-}  // namespace init
-}  // namespace weft
 
 // ---- weft/session/feed.hpp
 
@@ -30467,7 +29828,8 @@ struct LayerNaming {
 /// What a layer asks for its parameters, the mode and random seeds, while it adds its ops to a graph.
 class LayerContext {
  public:
-  LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode, detail::Purpose purpose)
+  WEFT_SHARED LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode,
+                           detail::Purpose purpose)
       : graph_(graph),
         model_(model),
         mode_(mode),
@@ -30500,7 +29862,7 @@ class LayerContext {
   }
 
   friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
-  friend detail::Forward finished(LayerContext&& context) {
+  WEFT_SHARED friend detail::Forward finished(LayerContext&& context) {
     for (const Use& use : context.forward_.uses) {
       if (use.latest.node() != use.value.node()) context.forward_.updates.push_back({use.value, use.latest});
     }
@@ -30544,8 +29906,6 @@ class LayerContext {
 #ifndef WEFT_COMPILED
 
 // ---- weft/nn/layer_context_impl.hpp
-
-#include <algorithm>
 
 namespace weft {
 
@@ -30674,8 +30034,8 @@ WEFT_SHARED Value LayerContext::seed() {
 }  // namespace weft
 #endif
 
-// A layer only describes: its model owns the parameters, which have PyTorch's names and shapes. Their calls
-// are templates so that only the layers in use are compiled.
+// A layer holds only its settings: its model owns the parameters, which have PyTorch's names and shapes. Each
+// `operator()` is a template, so that only the layers in use are compiled.
 namespace weft {
 
 enum class Activation : std::uint8_t { none, relu, sigmoid, tanh, softplus };
@@ -30888,7 +30248,7 @@ namespace weft::detail::inline WEFT_ISA {
 /// Runs a model so that its statistics and its random state change only if all goes well.
 class TrainingRun {
  public:
-  explicit TrainingRun(const Forward& forward) {
+  WEFT_SHARED explicit TrainingRun(const Forward& forward) {
     for (const Forward::Use& use : forward.uses) {
       if (use.latest.node() != use.value.node())
         statistics_.push_back({use.name, use.value.builder()[use.value.node()].value});
@@ -31412,8 +30772,6 @@ WEFT_SHARED inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder&
 
 #include <map>
 #include <memory>
-#include <set>
-#include <vector>
 
 // ---- weft/passes/constant_folding.hpp
 
@@ -31520,7 +30878,6 @@ class SharedFolds {
 #include <map>
 #include <memory>
 #include <set>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -31869,7 +31226,6 @@ class Specializer final : public Expansion {
 
 #include <map>
 #include <memory>
-#include <string>
 #include <vector>
 
 // From a Graph to the Trace that the planner reads. A *source* is an array that a run reads and does not
@@ -31994,16 +31350,17 @@ class GraphTrace {
 
   /// An op with no kernel for a narrow integer type runs on widened operands.
   WEFT_SHARED void choose_kernel(const NodeRecord& record, Trace::Node& traced, std::vector<int>& operands) {
-    if (find_kernel(available_, *traced.op, traced.operand_type) == nullptr) {
+    const Kernel* kernel = find_kernel(available_, *traced.op, traced.operand_type);
+    if (kernel == nullptr) {
       traced.operand_type = widened_type(traced.operand_type);
-      traced.dtype = require(record, *traced.op, traced.operand_type).result;
+      kernel = &require(record, *traced.op, traced.operand_type);
+      traced.dtype = kernel->result;
       for (int i = 0; int& operand : operands) {
         if (traced.op->role(i++) == Role::data) operand = add_cast(record, operand, traced.operand_type);
       }
     }
     // An op that differs from another only in its gradient rule becomes that one, and may merge with it.
-    const OpInfo* runs_as = require(record, *traced.op, traced.operand_type).op;
-    if (runs_as->id == traced.op->id && !compiles_selected_ops) traced.op = runs_as;
+    if (kernel->op->id == traced.op->id && !compiles_selected_ops) traced.op = kernel->op;
   }
 
   /// The op for a binary cross entropy, whose operand this changes to logits if it can.
@@ -32034,10 +31391,7 @@ class GraphTrace {
 
   WEFT_SHARED Shape result_shape(const NodeRecord& record, Shapes in) const {
     try {
-      if (record.info->kind != Kind::elementwise) return record.info->shape(attributes_of(record), in);
-      Shape joined;
-      for (const Shape& shape : in) joined = broadcast_shapes(record.op, joined, shape);
-      return joined;
+      return record.info->result_shape(attributes_of(record), in);
     } catch (const ShapeError& error) {
       fail_in_node(record, error);
     }
@@ -32134,7 +31488,8 @@ class Executable {
 
   WEFT_SHARED void run(std::span<const Strided> feeds) {
     const Scratch scratch;
-    const auto bases = scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
+    const std::span<std::byte*> bases =
+        scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
     const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
     const std::span<std::byte*> outputs = bases.last(outputs_.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output(i).bytes().data();
@@ -32174,8 +31529,8 @@ class Executable {
     for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].data = inputs[i];
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[i].data = outputs[i];
     Arguments arguments(plan(), arena_);
-    arguments.inputs = std::span(inputs_);
-    arguments.shapes = std::span(traced_.shapes);
+    arguments.inputs = inputs_;
+    arguments.shapes = traced_.shapes;
     const TaskMaker maker(arguments, tiled_->code(), outputs_.data(), arena_,
                           {static_cast<int>(results.size()), options_.check_nan});
     const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
@@ -32196,7 +31551,7 @@ class Executable {
       const double before = seconds();
       program_->run_group(index, bases);
       const double after = seconds();
-      const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.end()[-1]);
+      const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.back());
       const int node = traced_.origins[static_cast<std::size_t>(plan().stored[written.stored].node)];
       if (options_.profile) timings.push_back({{graph_, node}, before, after - before});
       if (options_.check_nan) expect_no_nan(node, written.origin.resolve(bases), written.bytes);
@@ -32764,7 +32119,7 @@ class StagedParameters {
     std::optional<Tensor> replacement;  // unless the checkpoint's tensor serves as it is
   };
 
-  bool is_staged(const std::string& name) const {
+  WEFT_SHARED bool is_staged(const std::string& name) const {
     return std::ranges::any_of(staged_, [&](const Staged& each) { return each.parameter.name == name; });
   }
 
