@@ -854,8 +854,8 @@ WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::stri
   return found == node.attr.end() ? *none : found->second;
 }
 
-/// A symbol's attributes as the one string, `param`, that TensorBoard shows: `{ axis : 1 , keepdims : True
-/// }`.
+/// A symbol's attributes as the one string, `param`, that TensorBoard shows, such as
+/// `{ axis : 1 , keepdims : True }`.
 WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
   std::string param;
   for (const auto& [key, value] : attrs)
@@ -3903,7 +3903,7 @@ struct Items {
 
   constexpr Items() = default;
   constexpr Items(T* items, int size) : first(items), count(size) {}
-  template <class Others>
+  template <std::ranges::borrowed_range Others>
     requires std::is_convertible_v<decltype(std::declval<Others&>().data()), T*>
   constexpr Items(Others&& all) : Items(all.data(), static_cast<int>(all.size())) {}  // NOLINT(*-explicit-*)
 
@@ -3968,7 +3968,7 @@ class HashIndex {
 
 }  // namespace weft::detail
 
-// So that one converts to a `std::span`.
+// A temporary one converts to another, or to a `std::span`.
 template <class T>
 inline constexpr bool std::ranges::enable_borrowed_range<weft::detail::Items<T>> = true;
 
@@ -27599,7 +27599,7 @@ namespace weft::detail::proto {
 
 // The messages in the index of a TensorFlow checkpoint.
 
-struct BundleHeader {
+struct BundleHeaderProto {
   std::int32_t num_shards{};
   std::int32_t endianness{};  ///< 0 is little
   VersionDef version{};
@@ -27612,30 +27612,30 @@ struct SliceExtent {
   UnknownFields unknown_fields{};
 };
 
-struct TensorSlice {
+struct TensorSliceProto {
   std::vector<SliceExtent> extent{};
   UnknownFields unknown_fields{};
 };
 
-struct BundleEntry {
+struct BundleEntryProto {
   DataType dtype{};
   TensorShapeProto shape{};
   std::int32_t shard_id{};
   std::uint64_t offset{};
   std::uint64_t size{};
   std::uint32_t crc32c{};
-  std::vector<TensorSlice> slices{};  ///< if there are any, each has an entry that holds its elements
+  std::vector<TensorSliceProto> slices{};  ///< if there are any, each has an entry that holds its elements
   UnknownFields unknown_fields{};
 };
 
-WEFT_MESSAGE(BundleHeader, WEFT_FIELD(1, num_shards), WEFT_FIELD(2, endianness), WEFT_FIELD(3, version));
+WEFT_MESSAGE(BundleHeaderProto, WEFT_FIELD(1, num_shards), WEFT_FIELD(2, endianness), WEFT_FIELD(3, version));
 
 WEFT_MESSAGE(SliceExtent, WEFT_FIELD(1, start), WEFT_FIELD(2, length));
 
-WEFT_MESSAGE(TensorSlice, WEFT_FIELD(1, extent));
+WEFT_MESSAGE(TensorSliceProto, WEFT_FIELD(1, extent));
 
 // The checksum is a fixed32, which the codec copies bit for bit as it does a float.
-WEFT_MESSAGE(BundleEntry, WEFT_FIELD(1, dtype), WEFT_FIELD(2, shape), WEFT_FIELD(3, shard_id),
+WEFT_MESSAGE(BundleEntryProto, WEFT_FIELD(1, dtype), WEFT_FIELD(2, shape), WEFT_FIELD(3, shard_id),
              WEFT_FIELD(4, offset), WEFT_FIELD(5, size), member<float, use>(6, "crc32c", offsetof(M, crc32c)),
              WEFT_FIELD(7, slices));
 
@@ -27658,7 +27658,7 @@ WEFT_SHARED inline void append_ordered(std::string& out, std::int64_t value) {
   }
 }
 
-WEFT_SHARED inline std::string slice_key(std::string_view name, const proto::TensorSlice& slice) {
+WEFT_SHARED inline std::string slice_key(std::string_view name, const proto::TensorSliceProto& slice) {
   std::string key(1, '\0');
   for (const char c : name) {
     key += c;
@@ -27675,7 +27675,8 @@ WEFT_SHARED inline std::string slice_key(std::string_view name, const proto::Ten
 }
 
 /// The offset in `shape` of the first element of `slice`, whose elements are `part`.
-WEFT_SHARED inline Index start_of(const proto::TensorSlice& slice, const Shape& part, const Shape& shape) {
+WEFT_SHARED inline Index start_of(const proto::TensorSliceProto& slice, const Shape& part,
+                                  const Shape& shape) {
   if (std::ssize(slice.extent) != shape.size() || part.size() != shape.size())
     fail<FileError>("a slice has another rank than ", shape);
   Index offset = 0;
@@ -27691,12 +27692,12 @@ WEFT_SHARED inline Index start_of(const proto::TensorSlice& slice, const Shape& 
 
 /// Takes a variable's slices out of `stored`, and joins them. Nothing if the checkpoint holds only some.
 WEFT_SHARED inline std::optional<Tensor> join_slices(std::string_view name,
-                                                     const std::vector<proto::TensorSlice>& slices,
+                                                     const std::vector<proto::TensorSliceProto>& slices,
                                                      DType dtype, const Shape& shape,
                                                      std::map<std::string, Tensor>& stored) {
   std::vector<Tensor> parts;
   Index count = 0;
-  for (const proto::TensorSlice& slice : slices) {
+  for (const proto::TensorSliceProto& slice : slices) {
     auto part = stored.extract(slice_key(name, slice));
     if (!part || part.mapped().dtype() != dtype)
       fail<FileError>("the index lists a slice that it does not have");
@@ -27813,7 +27814,7 @@ struct Entry {
   std::string key;
   DType dtype{};
   Shape shape{};
-  proto::BundleEntry stored{};
+  proto::BundleEntryProto stored{};
 
   std::string label() const { return (is_slice_key(key) ? "the slice " : "the tensor ") + excerpt(key); }
 };
@@ -27825,7 +27826,7 @@ struct Contents {
   std::vector<Entry> partitioned;
   std::map<std::string, std::string> skipped;
 
-  WEFT_SHARED void add(std::string key, proto::BundleEntry stored) {
+  WEFT_SHARED void add(std::string key, proto::BundleEntryProto stored) {
     const auto dtype = to_dtype(stored.dtype);
     const auto shape = to_shape(stored.shape);
     if (!dtype || !shape) {
@@ -27851,7 +27852,7 @@ struct Contents {
 WEFT_SHARED inline Contents parse_index(std::string_view bytes, const Limits& limits) {
   std::vector<sorted_table::Row> rows = sorted_table::rows_of(bytes);
   if (rows.empty() || !rows[0].key.empty()) fail<FileError>("the index has no header");
-  const auto header = proto::decode<proto::BundleHeader>(rows[0].value, limits);
+  const auto header = proto::decode<proto::BundleHeaderProto>(rows[0].value, limits);
   if (header.endianness != 0) fail<FileError>("the checkpoint was written on a big-endian machine");
   if (header.version.min_consumer > 1)
     fail<FileError>("the checkpoint needs a reader of version ", header.version.min_consumer,
@@ -27859,7 +27860,7 @@ WEFT_SHARED inline Contents parse_index(std::string_view bytes, const Limits& li
   Contents contents;
   contents.shard_count = header.num_shards;
   for (std::size_t i = 1; i < rows.size(); ++i)
-    contents.add(std::move(rows[i].key), proto::decode<proto::BundleEntry>(rows[i].value, limits));
+    contents.add(std::move(rows[i].key), proto::decode<proto::BundleEntryProto>(rows[i].value, limits));
   return contents;
 }
 

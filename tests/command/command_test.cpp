@@ -138,6 +138,31 @@ TEST_CASE_METHOD(Shell, "info goes on past an unknown op, and follows computed s
   CHECK(outputs.at(1).at("shape").dump() == "[2,3]");
 }
 
+TEST_CASE_METHOD(Shell, "info gives a layer's outputs for data of unknown rank") {
+  write("open.pbtxt", R"(
+    node { name: "x" op: "Placeholder" }
+    node { name: "weight" op: "Placeholder" }
+    node { name: "filter" op: "Placeholder" }
+    node { name: "product" op: "MatMul" input: ["x", "weight"] }
+    node { name: "maps" op: "Conv2D" input: ["x", "filter"]
+           attr { key: "strides" value { list { i: [1, 1, 1, 1] } } } })");
+  const auto outputs =
+      nlohmann::json::parse(info("open.pbtxt --shape weight=3,7 --shape filter=1,1,3,5", "outputs"));
+  CHECK(outputs.at(0).at("shape").dump() == "[-1,7]");
+  CHECK(outputs.at(1).at("shape").dump() == "[-1,-1,-1,5]");
+}
+
+TEST_CASE_METHOD(Shell, "info says that a call is not counted, but not that a branch is not") {
+  write("flow.pbtxt", R"(
+    node { name: "x" op: "Placeholder" }
+    node { name: "test" op: "Less" input: ["x", "x"] }
+    node { name: "branch" op: "Switch" input: ["x", "test"] }
+    node { name: "call" op: "mine" input: "x" }
+    library { function { signature { name: "mine" } } })");
+  CHECK(info("flow.pbtxt --shape x=1", "flops") == "1");
+  CHECK(info("flow.pbtxt --shape x=1", "flops_uncounted_nodes") == "1");
+}
+
 TEST_CASE_METHOD(Shell, "info counts the flops of every op that it imports, and others by formula") {
   const auto flops = [&](const std::string& op, const std::string& options = " --shape x=2,3") {
     write("one.pbtxt",

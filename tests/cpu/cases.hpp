@@ -87,7 +87,12 @@ void for_each_index(const Shape& shape, Visit visit) {
 
 template <class Op, class... Arrays>
 Shape result_shape(const typename Op::Attributes& options, const Arrays&... operands) {
-  return Op::shape(options, std::array{operands.shape...});
+  const std::array shapes{operands.shape...};
+  if constexpr (weft::detail::HasShapeRule<Op>) {
+    return Op::shape(options, shapes);
+  } else {
+    return shapes[Op::shape_like];
+  }
 }
 
 /// An op's result. If it takes an epilogue, checks that each element is reported once, when final, in grains.

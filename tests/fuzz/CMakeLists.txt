@@ -19,7 +19,7 @@ foreach(name export graph import nn session)
                               PROPERTIES COMPILE_OPTIONS ${coverage})
 endforeach()
 
-add_library(inspection STATIC support/inspection.cpp ${root}/tools/weft/survey.cpp ${root}/tools/weft/weights.cpp)
+add_library(inspection STATIC support/inspection.cpp ${root}/tools/weft/survey.cpp)
 set_target_properties(inspection PROPERTIES UNITY_BUILD ON)
 target_compile_options(inspection PRIVATE ${coverage} -O1)
 

@@ -21,6 +21,7 @@
 
 #include "command.hpp"
 #include "graph_file.hpp"
+#include "model_file.hpp"
 
 namespace weft::command {
 namespace {

@@ -1,47 +1,36 @@
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <variant>
-#include <vector>
 
+#include <weft/core/broadcast.hpp>
 #include <weft/draw/node_defs.hpp>
-#include <weft/interchange/mxnet/format/params.hpp>
+#include <weft/draw/node_facts.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
-#include <weft/interchange/mxnet/import/import.hpp>
-#include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/format/event_files.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
-#include <weft/interchange/tensorflow/import/import.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/file_kind.hpp>
 #include <weft/io/naming_file.hpp>
-#ifdef WEFT_HAS_ZLIB
-#include <weft/zlib.hpp>
-#endif
 
 #include "graph_file.hpp"
 
 namespace weft::command {
 namespace {
 
-void import_into(Graph& graph, GraphDef def, const Arguments& arguments) {
-  GraphDefImportOptions options{.limits = limits_from(arguments)};
-  std::vector<std::string> checkpoints = arguments.values(params_option);
-  std::filesystem::path folder = arguments.operands[0];
-  if (folder.stem() == "saved_model" && folder.has_extension()) folder.remove_filename();
-  const std::string saved_model_own = (folder / "variables/variables.index").string();
-  if (std::error_code ignored; checkpoints.empty() && std::filesystem::exists(saved_model_own, ignored))
-    checkpoints.push_back(saved_model_own);
-  for (std::filesystem::path prefix : checkpoints) {
-    if (prefix.extension() == ".index" || prefix.extension().string().starts_with(".data-"))
-      prefix.replace_extension();
-    options.variables.merge(read_tensorflow_checkpoint(prefix, options.limits).tensors);
+/// A symbol's variable may be named without the scope that its picture gives it.
+NodeDef& node_for_shape(GraphDef& graph, std::string_view name) {
+  for (NodeDef& node : graph.node) {
+    if (node.name == name) return node;
   }
-  import_graph_def(graph, std::move(def), options);
+  for (NodeDef& node : graph.node) {
+    const bool is_scoped_form = node.name.ends_with('/' + std::string(name));
+    if (node.op == "null" && (is_scoped_form || detail::attr_of(node, "original_name").s == name))
+      return node;
+  }
+  throw UsageError("--shape: the graph has no node " + detail::excerpt(name));
 }
 
 }  // namespace
@@ -55,17 +44,6 @@ GraphFile read_graph_file(const std::string& path, const Arguments& arguments) {
       return parse_symbol(bytes, limits);
     return detail::parse_graph_file(bytes, false, limits).graph_def;
   });
-}
-
-std::vector<Value> import_model(Graph& graph, GraphFile file, const Arguments& arguments) {
-  if (auto* def = std::get_if<GraphDef>(&file)) {
-    import_into(graph, std::move(*def), arguments);
-    return {};
-  }
-  const Limits limits = limits_from(arguments);
-  std::map<std::string, Tensor> params;
-  for (const std::string& path : arguments.values(params_option)) params.merge(read_params(path, limits));
-  return import_symbol(graph, std::get<Symbol>(file), std::move(params), {.limits = limits}).outputs;
 }
 
 GraphDef to_picture(GraphFile file, bool mxboard) {
@@ -85,6 +63,22 @@ std::map<std::string, Shape> given_shapes(const Arguments& arguments) {
     given[value.substr(0, equals)] = *shape;
   }
   return given;
+}
+
+Flops add_shapes(GraphDef& graph, const Arguments& arguments) {
+  GivenShapes given;
+  for (const auto& [name, shape] : given_shapes(arguments)) {
+    const NodeDef& node = node_for_shape(graph, name.ends_with(":0") ? detail::split_input(name).node : name);
+    // The shapes that the file states for later nodes would still be the old ones.
+    const TensorShapeProto* stated = detail::stated_shape(node, 0);
+    if (const auto old = stated == nullptr ? std::nullopt : detail::to_shape(*stated);
+        old && !detail::may_equal(shape, *old)) {
+      throw UsageError(detail::text("--shape: the file's shapes are those for ", detail::excerpt(name),
+                                    " of shape ", *old, ", not ", shape));
+    }
+    given[&node] = shape;
+  }
+  return survey(graph, given);
 }
 
 }  // namespace weft::command

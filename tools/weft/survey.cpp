@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <weft/core/broadcast.hpp>
 #include <weft/draw/node_facts.hpp>
 #include <weft/graph/deferred.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
@@ -20,7 +20,7 @@
 #include <weft/interchange/translate.hpp>
 #include <weft/session/session.hpp>
 
-#include "graph_file.hpp"
+#include "survey.hpp"
 #include "weights.hpp"
 
 namespace weft::command {
@@ -45,7 +45,6 @@ struct Result {
 };
 
 using Results = std::vector<Result>;
-using GivenShapes = std::map<const NodeDef*, Shape>;
 
 /// `first`, with what it leaves unknown taken from `second`.
 MaybeShape merged(MaybeShape first, const MaybeShape& second) {
@@ -84,6 +83,18 @@ bool is_opaque(const NodeDef& node) {
   if (node.op == "Placeholder") return false;
   return is_one_of(node.op, "NoOp Assert Merge RefMerge") || node.op.starts_with("Tensor") ||
          node.op.starts_with("Assign") || type == DataType::DT_STRING || type == DataType::DT_VARIANT;
+}
+
+/// Some ops take only one rank, and a convolution's data has the channels of its filter.
+void add_implied_shapes(const NodeDef& node, Results& operands) {
+  const bool convolves = is_one_of(node.op, "Conv2D DepthwiseConv2dNative");
+  if (!convolves && !is_one_of(node.op, "MatMul MaxPool AvgPool")) return;
+  for (Result& operand : operands)
+    operand.shape = merged(operand.shape, Shape::filled(node.op == "MatMul" ? 2 : 4, dynamic));
+  if (!convolves || operands.size() != 2) return;
+  Shape data = Shape::filled(4, dynamic);
+  data[attr_of(node, "data_format").s == "NCHW" ? 1 : 3] = extent_of(operands[1].shape, 2);
+  operands[0].shape = merged(operands[0].shape, data);
 }
 
 void import_tensorflow_probe(Graph& probe, NodeDef node, const Results& operands, int producer) {
@@ -183,6 +194,7 @@ Results common_to_samples(const Symbol::Node& node, const Results& operands) {
     Results sample = operands;
     for (Result& operand : sample) {
       if (operand.shape) std::ranges::replace(*operand.shape, Index{dynamic}, extent);
+      if (node.op == "Crop") extent /= 2;  // the second operand gives the size of a part of the first
     }
     Graph probe;
     import_mxnet_probe(probe, node, sample);
@@ -213,6 +225,7 @@ class Survey {
         index_(graph.node),
         results_(graph.node.size()),
         is_symbol_(std::ranges::any_of(graph.node, [](const NodeDef& node) { return node.op == "null"; })) {
+    for (const FunctionDef& function : graph.library.function) functions_.insert(function.signature.name);
     std::vector<bool> seen(graph.node.size());
     std::vector<std::pair<std::size_t, std::size_t>> path;  // a node, and how many of its inputs are done
     for (std::size_t root = 0; root < seen.size(); ++root) {
@@ -277,12 +290,15 @@ class Survey {
         operands, [](const Result& each) { return each.shape && detail::is_known(*each.shape); });
   }
 
-  void probe_tensorflow(std::size_t position, const Results& operands) {
+  void probe_tensorflow(std::size_t position, Results& operands) {
     const NodeDef& node = graph_.node[position];
     if (const auto& value = attr_of(node, "value").tensor; value && node.op == "Const") {
       const MaybeShape shape = stated(node, 0);
       results_[position] = {{shape, value->dtype, is_tiny(shape) ? std::optional(*value) : std::nullopt}};
+    } else if (functions_.contains(node.op)) {
+      flops[&node] = std::nullopt;
     } else if (!is_opaque(node)) {
+      add_implied_shapes(node, operands);
       Graph probe;
       import_tensorflow_probe(probe, node, operands, graph_.versions.producer);
       const bool computes = !operands.empty() && node.op != "PlaceholderWithDefault";
@@ -310,7 +326,9 @@ class Survey {
   /// The node keeps an empty count if a shape is unknown, or if its inputs do not fit it.
   void read(std::size_t position, const Graph& probe, bool computes, bool has_shapes) {
     const NodeDef& node = graph_.node[position];
-    const bool counts = computes && node.op != "Identity" && is_supported(probe);
+    const bool only_routes =
+        is_one_of(node.op, "Identity Switch RefSwitch Enter Exit NextIteration LoopCond");
+    const bool counts = computes && !only_routes && is_supported(probe);
     if (counts) flops[&node] = std::nullopt;
     const auto total = read_probe(probe, computes && has_shapes, results_[position]);
     if (counts) flops[&node] = total;
@@ -320,36 +338,12 @@ class Survey {
   const GivenShapes& given_;
   detail::NodeIndex index_;
   std::vector<Results> results_;
+  std::set<std::string> functions_;
   bool is_symbol_;
 };
 
-/// A symbol's variable may be named without the scope that its picture gives it.
-NodeDef& node_for_shape(GraphDef& graph, std::string_view name) {
-  for (NodeDef& node : graph.node) {
-    if (node.name == name) return node;
-  }
-  for (NodeDef& node : graph.node) {
-    const bool is_scoped_form = node.name.ends_with('/' + std::string(name));
-    if (node.op == "null" && (is_scoped_form || detail::attr_of(node, "original_name").s == name))
-      return node;
-  }
-  throw UsageError("--shape: the graph has no node " + detail::excerpt(name));
-}
-
 }  // namespace
 
-Flops add_shapes(GraphDef& graph, const Arguments& arguments) {
-  GivenShapes given;
-  for (const auto& [name, shape] : given_shapes(arguments)) {
-    const NodeDef& node = node_for_shape(graph, name.ends_with(":0") ? detail::split_input(name).node : name);
-    // The shapes that the file states for later nodes would still be the old ones.
-    if (const MaybeShape old = stated(node, 0); old && !detail::may_equal(shape, *old)) {
-      throw UsageError(detail::text("--shape: the file's shapes are those for ", detail::excerpt(name),
-                                    " of shape ", *old, ", not ", shape));
-    }
-    given[&node] = shape;
-  }
-  return Survey(graph, given).flops;
-}
+Flops survey(GraphDef& graph, const GivenShapes& given) { return Survey(graph, given).flops; }
 
 }  // namespace weft::command

@@ -77,7 +77,7 @@ struct Items {
 
   constexpr Items() = default;
   constexpr Items(T* items, int size) : first(items), count(size) {}
-  template <class Others>
+  template <std::ranges::borrowed_range Others>
     requires std::is_convertible_v<decltype(std::declval<Others&>().data()), T*>
   constexpr Items(Others&& all) : Items(all.data(), static_cast<int>(all.size())) {}  // NOLINT(*-explicit-*)
 
@@ -142,6 +142,6 @@ class HashIndex {
 
 }  // namespace weft::detail
 
-// So that one converts to a `std::span`.
+// A temporary one converts to another, or to a `std::span`.
 template <class T>
 inline constexpr bool std::ranges::enable_borrowed_range<weft::detail::Items<T>> = true;

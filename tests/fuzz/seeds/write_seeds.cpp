@@ -121,20 +121,21 @@ void arrays(Target target) {
 
 void add_checkpoint(Target& target) {
   const auto row = [](std::uint64_t offset) {
-    return proto::encode(proto::BundleEntry{.dtype = weft::DataType::DT_FLOAT,
-                                            .shape = weft::detail::to_shape_proto({1, 2}),
-                                            .offset = offset,
-                                            .size = 8,
-                                            .crc32c = weft::detail::masked_crc32c(std::string(8, '\1'))});
+    return proto::encode(
+        proto::BundleEntryProto{.dtype = weft::DataType::DT_FLOAT,
+                                .shape = weft::detail::to_shape_proto({1, 2}),
+                                .offset = offset,
+                                .size = 8,
+                                .crc32c = weft::detail::masked_crc32c(std::string(8, '\1'))});
   };
-  const proto::BundleEntry whole{.dtype = weft::DataType::DT_FLOAT,
-                                 .shape = weft::detail::to_shape_proto({2, 2}),
-                                 .slices = {{.extent = {{0, 1}, {}}}, {.extent = {{1, 1}, {}}}}};
+  const proto::BundleEntryProto whole{.dtype = weft::DataType::DT_FLOAT,
+                                      .shape = weft::detail::to_shape_proto({2, 2}),
+                                      .slices = {{.extent = {{0, 1}, {}}}, {.extent = {{1, 1}, {}}}}};
   const auto key = [&](std::size_t slice) {
     return weft::detail::checkpoint::slice_key("w", whole.slices[slice]);
   };
-  const std::string rows = joined({"", proto::encode(proto::BundleHeader{.num_shards = 1}), key(0), row(0),
-                                   key(1), row(8), "a", row(32), "w", proto::encode(whole)});
+  const std::string rows = joined({"", proto::encode(proto::BundleHeaderProto{.num_shards = 1}), key(0),
+                                   row(0), key(1), row(8), "a", row(32), "w", proto::encode(whole)});
   target.add(RecordFormat::checkpoint, rows);
   target.add(RecordFormat::checkpoint, table_block(rows));
   target.add(RecordFormat::checkpoint_index, table_file(table_block(rows)));

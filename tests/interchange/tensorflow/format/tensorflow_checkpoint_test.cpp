@@ -16,7 +16,7 @@ using namespace weft;
 
 namespace {
 
-using detail::proto::BundleEntry;
+using detail::proto::BundleEntryProto;
 
 /// Appends a block to `table`, and gives its handle.
 std::string append_block(std::string& table, const std::map<std::string, std::string>& rows) {
@@ -33,7 +33,7 @@ std::string append_block(std::string& table, const std::map<std::string, std::st
   return handle;
 }
 
-std::string checkpoint_index(const std::map<std::string, BundleEntry>& entries) {
+std::string checkpoint_index(const std::map<std::string, BundleEntryProto>& entries) {
   std::map<std::string, std::string> rows{{"", "\x08\x01"}};
   for (const auto& [key, entry] : entries) rows[key] = detail::proto::encode(entry);
   std::string table;
@@ -45,7 +45,7 @@ std::string checkpoint_index(const std::map<std::string, BundleEntry>& entries) 
 const std::string shard_bytes = packed(1.0F, 2.0F);
 
 /// The `number`th float of the shard, as a vector.
-BundleEntry float_entry(std::size_t number) {
+BundleEntryProto float_entry(std::size_t number) {
   return {.dtype = DataType::DT_FLOAT,
           .shape = detail::to_shape_proto({1}),
           .offset = 4 * number,
@@ -63,7 +63,7 @@ TensorFlowCheckpoint parse_checkpoint(const std::string& index, const std::strin
 }  // namespace
 
 TEST_CASE("a checkpoint's slices are joined, and its strings skipped by name") {
-  BundleEntry whole{
+  BundleEntryProto whole{
       .dtype = DataType::DT_FLOAT,
       .shape = detail::to_shape_proto({2}),
       .slices = {{.extent = {{.start = 1, .length = 1}}}, {.extent = {{.start = 0, .length = 1}}}}};

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -134,10 +133,9 @@ class Attributes {
 
   template <class T>
   T parsed(std::string_view digits, const std::string& key, std::string_view wanted) const {
-    T value{};
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc{} || end != digits.data() + digits.size()) refuse(key, wanted);
-    return value;
+    const std::optional<T> value = parse_number<T>(digits);
+    if (!value) refuse(key, wanted);
+    return *value;
   }
 
   /// 32 bits, so that the product of two does not overflow.

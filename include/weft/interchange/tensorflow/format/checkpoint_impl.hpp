@@ -27,7 +27,7 @@ struct Entry {
   std::string key;
   DType dtype{};
   Shape shape{};
-  proto::BundleEntry stored{};
+  proto::BundleEntryProto stored{};
 
   std::string label() const { return (is_slice_key(key) ? "the slice " : "the tensor ") + excerpt(key); }
 };
@@ -39,7 +39,7 @@ struct Contents {
   std::vector<Entry> partitioned;
   std::map<std::string, std::string> skipped;
 
-  WEFT_SHARED void add(std::string key, proto::BundleEntry stored) {
+  WEFT_SHARED void add(std::string key, proto::BundleEntryProto stored) {
     const auto dtype = to_dtype(stored.dtype);
     const auto shape = to_shape(stored.shape);
     if (!dtype || !shape) {
@@ -65,7 +65,7 @@ struct Contents {
 WEFT_SHARED inline Contents parse_index(std::string_view bytes, const Limits& limits) {
   std::vector<sorted_table::Row> rows = sorted_table::rows_of(bytes);
   if (rows.empty() || !rows[0].key.empty()) fail<FileError>("the index has no header");
-  const auto header = proto::decode<proto::BundleHeader>(rows[0].value, limits);
+  const auto header = proto::decode<proto::BundleHeaderProto>(rows[0].value, limits);
   if (header.endianness != 0) fail<FileError>("the checkpoint was written on a big-endian machine");
   if (header.version.min_consumer > 1)
     fail<FileError>("the checkpoint needs a reader of version ", header.version.min_consumer,
@@ -73,7 +73,7 @@ WEFT_SHARED inline Contents parse_index(std::string_view bytes, const Limits& li
   Contents contents;
   contents.shard_count = header.num_shards;
   for (std::size_t i = 1; i < rows.size(); ++i)
-    contents.add(std::move(rows[i].key), proto::decode<proto::BundleEntry>(rows[i].value, limits));
+    contents.add(std::move(rows[i].key), proto::decode<proto::BundleEntryProto>(rows[i].value, limits));
   return contents;
 }
 

@@ -31,7 +31,7 @@ WEFT_SHARED inline void append_ordered(std::string& out, std::int64_t value) {
   }
 }
 
-WEFT_SHARED inline std::string slice_key(std::string_view name, const proto::TensorSlice& slice) {
+WEFT_SHARED inline std::string slice_key(std::string_view name, const proto::TensorSliceProto& slice) {
   std::string key(1, '\0');
   for (const char c : name) {
     key += c;
@@ -48,7 +48,8 @@ WEFT_SHARED inline std::string slice_key(std::string_view name, const proto::Ten
 }
 
 /// The offset in `shape` of the first element of `slice`, whose elements are `part`.
-WEFT_SHARED inline Index start_of(const proto::TensorSlice& slice, const Shape& part, const Shape& shape) {
+WEFT_SHARED inline Index start_of(const proto::TensorSliceProto& slice, const Shape& part,
+                                  const Shape& shape) {
   if (std::ssize(slice.extent) != shape.size() || part.size() != shape.size())
     fail<FileError>("a slice has another rank than ", shape);
   Index offset = 0;
@@ -64,12 +65,12 @@ WEFT_SHARED inline Index start_of(const proto::TensorSlice& slice, const Shape& 
 
 /// Takes a variable's slices out of `stored`, and joins them. Nothing if the checkpoint holds only some.
 WEFT_SHARED inline std::optional<Tensor> join_slices(std::string_view name,
-                                                     const std::vector<proto::TensorSlice>& slices,
+                                                     const std::vector<proto::TensorSliceProto>& slices,
                                                      DType dtype, const Shape& shape,
                                                      std::map<std::string, Tensor>& stored) {
   std::vector<Tensor> parts;
   Index count = 0;
-  for (const proto::TensorSlice& slice : slices) {
+  for (const proto::TensorSliceProto& slice : slices) {
     auto part = stored.extract(slice_key(name, slice));
     if (!part || part.mapped().dtype() != dtype)
       fail<FileError>("the index lists a slice that it does not have");

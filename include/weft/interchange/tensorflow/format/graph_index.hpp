@@ -55,8 +55,8 @@ WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::stri
   return found == node.attr.end() ? *none : found->second;
 }
 
-/// A symbol's attributes as the one string, `param`, that TensorBoard shows: `{ axis : 1 , keepdims : True
-/// }`.
+/// A symbol's attributes as the one string, `param`, that TensorBoard shows, such as
+/// `{ axis : 1 , keepdims : True }`.
 WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
   std::string param;
   for (const auto& [key, value] : attrs)

@@ -11,7 +11,7 @@ namespace weft::detail::proto {
 
 // The messages in the index of a TensorFlow checkpoint.
 
-struct BundleHeader {
+struct BundleHeaderProto {
   std::int32_t num_shards{};
   std::int32_t endianness{};  ///< 0 is little
   VersionDef version{};
@@ -24,30 +24,30 @@ struct SliceExtent {
   UnknownFields unknown_fields{};
 };
 
-struct TensorSlice {
+struct TensorSliceProto {
   std::vector<SliceExtent> extent{};
   UnknownFields unknown_fields{};
 };
 
-struct BundleEntry {
+struct BundleEntryProto {
   DataType dtype{};
   TensorShapeProto shape{};
   std::int32_t shard_id{};
   std::uint64_t offset{};
   std::uint64_t size{};
   std::uint32_t crc32c{};
-  std::vector<TensorSlice> slices{};  ///< if there are any, each has an entry that holds its elements
+  std::vector<TensorSliceProto> slices{};  ///< if there are any, each has an entry that holds its elements
   UnknownFields unknown_fields{};
 };
 
-WEFT_MESSAGE(BundleHeader, WEFT_FIELD(1, num_shards), WEFT_FIELD(2, endianness), WEFT_FIELD(3, version));
+WEFT_MESSAGE(BundleHeaderProto, WEFT_FIELD(1, num_shards), WEFT_FIELD(2, endianness), WEFT_FIELD(3, version));
 
 WEFT_MESSAGE(SliceExtent, WEFT_FIELD(1, start), WEFT_FIELD(2, length));
 
-WEFT_MESSAGE(TensorSlice, WEFT_FIELD(1, extent));
+WEFT_MESSAGE(TensorSliceProto, WEFT_FIELD(1, extent));
 
 // The checksum is a fixed32, which the codec copies bit for bit as it does a float.
-WEFT_MESSAGE(BundleEntry, WEFT_FIELD(1, dtype), WEFT_FIELD(2, shape), WEFT_FIELD(3, shard_id),
+WEFT_MESSAGE(BundleEntryProto, WEFT_FIELD(1, dtype), WEFT_FIELD(2, shape), WEFT_FIELD(3, shard_id),
              WEFT_FIELD(4, offset), WEFT_FIELD(5, size), member<float, use>(6, "crc32c", offsetof(M, crc32c)),
              WEFT_FIELD(7, slices));
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include <weft/graph/graph.hpp>
+
+#include "command.hpp"
+#include "graph_file.hpp"
+
+namespace weft::command {
+
+inline constexpr Option params_option{
+    "--params", "FILE", "The weights: MXNet's .params, or a TensorFlow checkpoint or its prefix"};
+
+/// Imports a file with the weights that `--params` names. Returns a symbol's heads; a GraphDef has none.
+std::vector<Value> import_model(Graph& graph, GraphFile file, const Arguments& arguments);
+
+}  // namespace weft::command
