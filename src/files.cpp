@@ -2,6 +2,7 @@
 #include <weft/draw/events_impl.hpp>
 #include <weft/draw/node_defs_impl.hpp>
 #include <weft/draw/statistics_impl.hpp>
+#include <weft/draw/summary_writer_impl.hpp>
 #include <weft/draw/to_graph_def_impl.hpp>
 #include <weft/interchange/mxnet/format/params_impl.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader_impl.hpp>

@@ -1490,8 +1490,6 @@ WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& gr
 
 // ---- weft/draw/summary_writer.hpp
 
-#include <cmath>
-
 // ---- weft/draw/events.hpp
 
 #include <cstdint>
@@ -5841,9 +5839,10 @@ template <class Builder, class A>
 int node_as(Builder& builder, const A& operand, DType wanted) {
   if constexpr (Handle<A>) {
     return builder.cast(operand.node(), wanted);
+  } else if constexpr (Scalar<A>) {
+    return builder.scalar(operand_type_of<A>.dtype, Literal::of(scalar_value(operand)), wanted);
   } else {
-    return visit_dtype(wanted,
-                       [&]<class T>(T) { return node_as(builder, operand, StaticType<dtype_of<T>>{}); });
+    return node_as(builder, operand, StaticType<DType::float32>{});  // which says what is wrong
   }
 }
 
@@ -5859,24 +5858,6 @@ constexpr int operand_node(Builder& builder, const A& operand, Data data) {
   }
 }
 
-WEFT_NOINLINE inline DType checked_data_type(std::string_view op, Types accepted, Role (*role)(int),
-                                             std::span<const OperandType> operands) {
-  const Signature signature = find_signature(accepted, role, operands);
-  if (signature.mistake != Mistake::none) {
-    std::string given;
-    for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
-    fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given,
-                    "; convert with weft::cast");
-  }
-  return signature.data;
-}
-
-/// The type at which an op computes, for a Graph.
-template <class Op>
-DType checked_operand_type(std::span<const OperandType> operands) {
-  return Op::operand_type(checked_data_type(Op::name, Op::types, Op::role, operands));
-}
-
 template <class Op, class... A>
 using ResultHandle =
     HandleOf<BuilderAmong<A...>, TypeOf<Op::result_type(Op::operand_type(signature_of<Op, A...>.data))>>;
@@ -5890,7 +5871,8 @@ constexpr ResultHandle<Op, A...> append_op(std::index_sequence<I...> /*positions
       report<signature_of<Op, A...>.mistake>();
       return StaticType<Op::operand_type(signature_of<Op, A...>.data)>{};
     } else {
-      return checked_operand_type<Op>(std::array{run_time_type(operands)...});
+      return Op::operand_type(
+          builder.data_type(Op::name, Op::types, Op::role, std::array{run_time_type(operands)...}));
     }
   }();
   const int nodes[]{operand_node<Op::role(I)>(builder, operands, data)...};
@@ -5914,7 +5896,7 @@ constexpr Traced<Builder, T> append_list(const auto& attributes, const Traced<Bu
         builder.expect_own(operands[i]);
         types.push({operands[i].dtype()});
       }
-      return checked_operand_type<Op>({types.begin(), types.end()});
+      return Op::operand_type(builder.data_type(Op::name, Op::types, Op::role, {types.begin(), types.end()}));
     }
   }();
   return {builder,
@@ -10772,6 +10754,13 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   WEFT_SHARED int constant(DType dtype, Literal literal);
 
+  /// A plain number as a constant of the type `wanted`, which it must fit.
+  WEFT_SHARED int scalar(DType given, Literal number, DType wanted);
+
+  /// The type that an op's data operands agree on. Throws TypeError if the op does not accept them.
+  WEFT_SHARED static DType data_type(std::string_view op, Types accepted, Role (*role)(int),
+                                     std::span<const OperandType> operands);
+
   template <class Op>
   int append(DType dtype, AttributeRef ref, std::span<const int> operands) {
     return append(graph_op<Op>(), dtype, ref, operands);
@@ -10941,6 +10930,25 @@ WEFT_SHARED int GraphBuilder::constant(DType dtype, Literal literal) {
   node.literal = literal;
   node.attributes["value"] = visit_dtype(dtype, [&]<class T>(T) { return spell(literal.as<T>()); });
   return constants_[{dtype, literal.bits}] = add(std::move(node));
+}
+
+WEFT_SHARED int GraphBuilder::scalar(DType given, Literal number, DType wanted) {
+  return constant(wanted, visit_dtype(wanted, [&]<class T>(T) {
+                    if (is_floating(given)) return Literal::of(convert_scalar<T>(number.as<double>()));
+                    if (given == DType::uint64)
+                      return Literal::of(convert_scalar<T>(number.as<std::uint64_t>()));
+                    return Literal::of(convert_scalar<T>(number.as<std::int64_t>()));
+                  }));
+}
+
+WEFT_SHARED DType GraphBuilder::data_type(std::string_view op, Types accepted, Role (*role)(int),
+                                          std::span<const OperandType> operands) {
+  const Signature signature = find_signature(accepted, role, operands);
+  if (signature.mistake == Mistake::none) return signature.data;
+  std::string given;
+  for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
+  fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given,
+                  "; convert with weft::cast");
 }
 
 WEFT_SHARED int GraphBuilder::repeat_on(int node, std::span<const int> operands) {
@@ -12266,10 +12274,7 @@ class SummaryWriter : public detail::EventWriter {
       : EventWriter(log_directory) {}
 
   /// Known shapes show on the edges.
-  WEFT_SHARED void add_graph(const Graph& graph) {
-    GraphDef picture = to_graph_def(graph, {.add_shapes = true});
-    add_picture(picture);
-  }
+  WEFT_SHARED void add_graph(const Graph& graph);
 
   /// An expression, or a model.
   template <class Reflectable>
@@ -12279,23 +12284,41 @@ class SummaryWriter : public detail::EventWriter {
   }
 
   /// Lets TensorBoard colour a Graph by the times of `Session::timings`. Each tag names one run.
-  WEFT_SHARED void add_timings(std::string_view tag, const std::vector<Timing>& timings) {
-    std::vector<detail::NodeTime> times;
-    if (!timings.empty()) {
-      const std::vector<std::string> names = detail::names_of_results(timings[0].node.builder());
-      for (const Timing& each : timings) {
-        times.push_back({names[static_cast<std::size_t>(each.node.node())], std::llround(each.start * 1e6),
-                         std::llround(each.duration * 1e6)});
-      }
-    }
-    add_run_metadata(tag, times);
-  }
+  WEFT_SHARED void add_timings(std::string_view tag, const std::vector<Timing>& timings);
 
  private:
   using EventWriter::add_run_metadata;
 };
 
 }  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/draw/summary_writer_impl.hpp
+
+#include <cmath>
+
+namespace weft {
+
+WEFT_SHARED void SummaryWriter::add_graph(const Graph& graph) {
+  GraphDef picture = to_graph_def(graph, {.add_shapes = true});
+  add_picture(picture);
+}
+
+WEFT_SHARED void SummaryWriter::add_timings(std::string_view tag, const std::vector<Timing>& timings) {
+  std::vector<detail::NodeTime> times;
+  if (!timings.empty()) {
+    const std::vector<std::string> names = detail::names_of_results(timings[0].node.builder());
+    for (const Timing& each : timings) {
+      times.push_back({names[static_cast<std::size_t>(each.node.node())], std::llround(each.start * 1e6),
+                       std::llround(each.duration * 1e6)});
+    }
+  }
+  add_run_metadata(tag, times);
+}
+
+}  // namespace weft
+#endif
 
 // ---- weft/graph/gradients.hpp
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include <weft/draw/events.hpp>
 #include <weft/draw/to_graph_def.hpp>
 #include <weft/graph/reflect.hpp>
@@ -19,10 +17,7 @@ class SummaryWriter : public detail::EventWriter {
       : EventWriter(log_directory) {}
 
   /// Known shapes show on the edges.
-  WEFT_SHARED void add_graph(const Graph& graph) {
-    GraphDef picture = to_graph_def(graph, {.add_shapes = true});
-    add_picture(picture);
-  }
+  WEFT_SHARED void add_graph(const Graph& graph);
 
   /// An expression, or a model.
   template <class Reflectable>
@@ -32,20 +27,14 @@ class SummaryWriter : public detail::EventWriter {
   }
 
   /// Lets TensorBoard colour a Graph by the times of `Session::timings`. Each tag names one run.
-  WEFT_SHARED void add_timings(std::string_view tag, const std::vector<Timing>& timings) {
-    std::vector<detail::NodeTime> times;
-    if (!timings.empty()) {
-      const std::vector<std::string> names = detail::names_of_results(timings[0].node.builder());
-      for (const Timing& each : timings) {
-        times.push_back({names[static_cast<std::size_t>(each.node.node())], std::llround(each.start * 1e6),
-                         std::llround(each.duration * 1e6)});
-      }
-    }
-    add_run_metadata(tag, times);
-  }
+  WEFT_SHARED void add_timings(std::string_view tag, const std::vector<Timing>& timings);
 
  private:
   using EventWriter::add_run_metadata;
 };
 
 }  // namespace weft
+
+#ifndef WEFT_COMPILED
+#include <weft/draw/summary_writer_impl.hpp>
+#endif

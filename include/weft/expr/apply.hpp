@@ -67,9 +67,10 @@ template <class Builder, class A>
 int node_as(Builder& builder, const A& operand, DType wanted) {
   if constexpr (Handle<A>) {
     return builder.cast(operand.node(), wanted);
+  } else if constexpr (Scalar<A>) {
+    return builder.scalar(operand_type_of<A>.dtype, Literal::of(scalar_value(operand)), wanted);
   } else {
-    return visit_dtype(wanted,
-                       [&]<class T>(T) { return node_as(builder, operand, StaticType<dtype_of<T>>{}); });
+    return node_as(builder, operand, StaticType<DType::float32>{});  // which says what is wrong
   }
 }
 
@@ -85,24 +86,6 @@ constexpr int operand_node(Builder& builder, const A& operand, Data data) {
   }
 }
 
-WEFT_NOINLINE inline DType checked_data_type(std::string_view op, Types accepted, Role (*role)(int),
-                                             std::span<const OperandType> operands) {
-  const Signature signature = find_signature(accepted, role, operands);
-  if (signature.mistake != Mistake::none) {
-    std::string given;
-    for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
-    fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given,
-                    "; convert with weft::cast");
-  }
-  return signature.data;
-}
-
-/// The type at which an op computes, for a Graph.
-template <class Op>
-DType checked_operand_type(std::span<const OperandType> operands) {
-  return Op::operand_type(checked_data_type(Op::name, Op::types, Op::role, operands));
-}
-
 template <class Op, class... A>
 using ResultHandle =
     HandleOf<BuilderAmong<A...>, TypeOf<Op::result_type(Op::operand_type(signature_of<Op, A...>.data))>>;
@@ -116,7 +99,8 @@ constexpr ResultHandle<Op, A...> append_op(std::index_sequence<I...> /*positions
       report<signature_of<Op, A...>.mistake>();
       return StaticType<Op::operand_type(signature_of<Op, A...>.data)>{};
     } else {
-      return checked_operand_type<Op>(std::array{run_time_type(operands)...});
+      return Op::operand_type(
+          builder.data_type(Op::name, Op::types, Op::role, std::array{run_time_type(operands)...}));
     }
   }();
   const int nodes[]{operand_node<Op::role(I)>(builder, operands, data)...};
@@ -140,7 +124,7 @@ constexpr Traced<Builder, T> append_list(const auto& attributes, const Traced<Bu
         builder.expect_own(operands[i]);
         types.push({operands[i].dtype()});
       }
-      return checked_operand_type<Op>({types.begin(), types.end()});
+      return Op::operand_type(builder.data_type(Op::name, Op::types, Op::role, {types.begin(), types.end()}));
     }
   }();
   return {builder,

@@ -77,6 +77,13 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   WEFT_SHARED int constant(DType dtype, Literal literal);
 
+  /// A plain number as a constant of the type `wanted`, which it must fit.
+  WEFT_SHARED int scalar(DType given, Literal number, DType wanted);
+
+  /// The type that an op's data operands agree on. Throws TypeError if the op does not accept them.
+  WEFT_SHARED static DType data_type(std::string_view op, Types accepted, Role (*role)(int),
+                                     std::span<const OperandType> operands);
+
   template <class Op>
   int append(DType dtype, AttributeRef ref, std::span<const int> operands) {
     return append(graph_op<Op>(), dtype, ref, operands);

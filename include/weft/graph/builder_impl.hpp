@@ -57,6 +57,25 @@ WEFT_SHARED int GraphBuilder::constant(DType dtype, Literal literal) {
   return constants_[{dtype, literal.bits}] = add(std::move(node));
 }
 
+WEFT_SHARED int GraphBuilder::scalar(DType given, Literal number, DType wanted) {
+  return constant(wanted, visit_dtype(wanted, [&]<class T>(T) {
+                    if (is_floating(given)) return Literal::of(convert_scalar<T>(number.as<double>()));
+                    if (given == DType::uint64)
+                      return Literal::of(convert_scalar<T>(number.as<std::uint64_t>()));
+                    return Literal::of(convert_scalar<T>(number.as<std::int64_t>()));
+                  }));
+}
+
+WEFT_SHARED DType GraphBuilder::data_type(std::string_view op, Types accepted, Role (*role)(int),
+                                          std::span<const OperandType> operands) {
+  const Signature signature = find_signature(accepted, role, operands);
+  if (signature.mistake == Mistake::none) return signature.data;
+  std::string given;
+  for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
+  fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given,
+                  "; convert with weft::cast");
+}
+
 WEFT_SHARED int GraphBuilder::repeat_on(int node, std::span<const int> operands) {
   NodeRecord repeated = (*this)[node];
   repeated.inputs.assign(operands.begin(), operands.end());
