@@ -3825,6 +3825,7 @@ class Budget {
 // ---- weft/core/list.hpp
 
 #include <cstdint>
+#include <ranges>
 #include <utility>
 
 namespace weft::detail {

@@ -80,3 +80,17 @@ TEST_CASE("ops on values build a graph at run time") {
   CHECK_THROWS_WITH(graph.variable("x"), "the graph already has a node named \"x\"");
   CHECK_THROWS_WITH(x + weft::Graph().variable("x", DType::float64), ContainsSubstring("different graphs"));
 }
+
+TEST_CASE("a plain number takes the type of a Graph's value, which it must fit") {
+  weft::Graph graph;
+  const auto spelled = [&](weft::DType dtype, auto number) {
+    const weft::Value x = graph.variable(std::to_string(graph.size()), dtype);
+    return graph.node(graph.node(x + number).inputs[1]).attributes.at("value");
+  };
+  CHECK(spelled(weft::DType::float64, 0.1F) == "0.10000000149011612");
+  CHECK(spelled(weft::DType::float32, -3) == "-3.0");
+  CHECK(spelled(weft::DType::uint64, ~0ULL) == "18446744073709551615");
+  CHECK(spelled(weft::DType::int8, true) == "1");
+  CHECK_THROWS_WITH(spelled(weft::DType::uint8, -1), "the scalar -1 does not fit the array's type, uint8");
+  CHECK_THROWS_AS(spelled(weft::DType::int64, ~0ULL), weft::ValueError);
+}
