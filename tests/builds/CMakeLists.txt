@@ -8,6 +8,12 @@ target_link_libraries(min_max_macros PRIVATE header_only_options)
 add_library(importers_last OBJECT importers_last.cpp)
 target_link_libraries(importers_last PRIVATE header_only_options)
 
+# These two never run.
+if(WEFT_SANITIZE)
+  target_compile_options(min_max_macros PRIVATE -fno-sanitize=all)
+  target_compile_options(importers_last PRIVATE -fno-sanitize=all)
+endif()
+
 # expr_tests has these cases too. An emulator cannot run LeakSanitizer.
 if(NOT WEFT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   weft_test(lifetime ../expr/lifetime_test.cpp ../support/arrays.cpp HEADER_ONLY FLAGS -fsanitize=address)

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <numbers>
 
+#include <weft/core/standard.hpp>
+
 namespace weft {
 
 /// A SplitMix64 generator. Its whole state is one number, and its results do not depend on the standard

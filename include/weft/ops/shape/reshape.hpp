@@ -47,7 +47,9 @@ struct Reshaping : ViewOp {
                                         const Shape& to) {
     return restride(in[0], strides, to);
   }
-  static constexpr auto gradient(Handle auto g, auto /*y*/, auto x, auto... /*like*/) {
+  // The return type is declared, since the rule calls an op that has this same rule.
+  template <Handle H>
+  static constexpr H gradient(H g, H /*y*/, H x, auto... /*like*/) {
     return weft::apply<ReshapeLike>(g, x);
   }
 };
