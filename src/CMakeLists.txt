@@ -17,7 +17,10 @@ target_compile_options(weft_compiled PUBLIC ${WEFT_ARCH} PRIVATE -fno-semantic-i
 
 # Kernels are optimised in any build, except with sanitizers, where that takes far too long. Other code needs
 # less speed.
-if(NOT WEFT_SANITIZE)
+if(WEFT_SANITIZE)
+  # Tests read and write files of a million nodes.
+  set_source_files_properties(files.cpp PROPERTIES COMPILE_OPTIONS $<$<STREQUAL:$<CONFIG>,>:-O1>)
+else()
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<STREQUAL:$<CONFIG>,>:-O1>)
   set_source_files_properties(cpu.cpp kernels.cpp nn.cpp session.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Release>>:-O2>)
   set_source_files_properties(import.cpp PROPERTIES COMPILE_OPTIONS -O$<BOOL:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>)
