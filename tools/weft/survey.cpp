@@ -6,6 +6,7 @@
 // the flops. A probe that fails leaves the node with the shapes that the file states.
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -317,6 +318,15 @@ class Survey {
     }
     if (node.op == "null") return;
     Graph probe;
+    if (!operands.empty() &&
+        std::ranges::none_of(operands, [](const Result& each) { return each.shape.has_value(); })) {
+      // A probe could tell only whether the op is imported, so one serves for all such nodes.
+      const auto [known, is_new] = is_imported_.try_emplace(node.op, false);
+      if (is_new) import_mxnet_probe(probe, node, operands);
+      if (is_new) known->second = is_supported(probe);
+      if (known->second) flops[&graph_.node[position]] = std::nullopt;
+      return;
+    }
     import_mxnet_probe(probe, node, operands);
     read(position, probe, !operands.empty(), !operands.empty() && all_known({operands[0]}));
     Results& results = results_[position];
@@ -339,6 +349,7 @@ class Survey {
   detail::NodeIndex index_;
   std::vector<Results> results_;
   std::set<std::string> functions_;
+  std::map<std::string, bool> is_imported_;  // by op
   bool is_symbol_;
 };
 
