@@ -8,6 +8,7 @@
 
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
+#include <weft/core/extents.hpp>
 #include <weft/core/xtensor.hpp>
 
 namespace weft {
@@ -137,6 +138,21 @@ namespace detail {
 
 template <class A>
 using ViewOf = decltype(weft::view(std::declval<A&>()));
+
+template <class A>
+struct ExtentsOfType {
+  template <int... Axis>
+  static Extents<sizeof...(Axis), (Axis * 0 + dynamic)...> unknown(std::integer_sequence<int, Axis...>);
+  using type = decltype(unknown(std::make_integer_sequence<int, greater(ViewOf<A>::rank, 0)>{}));
+};
+template <class T, std::size_t N>
+struct ExtentsOfType<std::array<T, N>> {
+  using type = Extents<1, N>;
+};
+
+/// What an array's type tells of it. It has no axes if the rank is dynamic.
+template <class A>
+using ExtentsOf = typename ExtentsOfType<std::remove_cvref_t<A>>::type;
 
 /// Calls `visit(offset)` for each element, in row-major order.
 template <class Visit>
