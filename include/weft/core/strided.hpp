@@ -53,17 +53,13 @@ using CompactFor = std::conditional_t<Rank == dynamic, Strided, Compact<Rank == 
 
 template <Array A, int Rank = ViewOf<A>::rank>
 [[gnu::always_inline]] inline CompactFor<Rank> compact(A& array) {
-  const auto& whole = view(array);
+  const auto located = detail::locate(array);
+  using T = typename ViewOf<A>::value_type;
+  auto* data = reinterpret_cast<std::byte*>(const_cast<T*>(located.data));
   if constexpr (Rank == dynamic) {
-    return erase_type(whole);
+    return {data, dtype_of<T>, located.shape, located.strides};
   } else {
-    using T = typename ViewOf<A>::value_type;
-    return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
-      return Compact<Rank>{reinterpret_cast<std::byte*>(const_cast<T*>(whole.data)),
-                           dtype_of<T>,
-                           {whole.shape[Axis]...},
-                           {whole.strides[Axis]...}};
-    }(std::make_integer_sequence<int, Rank>{});
+    return {data, dtype_of<T>, per_axis<Rank>(located.shape), per_axis<Rank>(located.strides)};
   }
 }
 

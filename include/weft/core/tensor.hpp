@@ -9,6 +9,7 @@
 
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
+#include <weft/core/strided.hpp>
 #include <weft/core/view.hpp>
 
 namespace weft {
@@ -134,4 +135,22 @@ class Tensor {
   detail::AlignedBytes storage_;
 };
 
+namespace detail {
+
+template <class A>
+concept AnyArray = Array<A> || std::is_same_v<A, Tensor> || std::is_same_v<A, Strided>;
+
+inline const Strided& strided_of(const Strided& array) { return array; }
+
+inline Strided strided_of(const Tensor& tensor) {
+  if (!tensor.defined()) fail<ValueError>("the tensor is undefined");
+  return row_major(const_cast<std::byte*>(tensor.bytes().data()), tensor.dtype(), tensor.shape());
+}
+
+template <Array A>
+Strided strided_of(const A& array) {
+  return compact(array);
+}
+
+}  // namespace detail
 }  // namespace weft

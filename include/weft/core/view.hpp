@@ -2,14 +2,15 @@
 
 #include <array>
 #include <cstddef>
-#include <iterator>
-#include <ranges>
 #include <type_traits>
+#include <utility>
 
+#include <weft/core/adaptors/eigen.hpp>
+#include <weft/core/adaptors/mdspan.hpp>
+#include <weft/core/adaptors/ranges.hpp>
+#include <weft/core/adaptors/xtensor.hpp>
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
-#include <weft/core/extents.hpp>
-#include <weft/core/xtensor.hpp>
 
 namespace weft {
 
@@ -39,50 +40,37 @@ View<T, Rank> checked_view(T* data, const Shape& shape, const Dims& strides) {
   return {data, shape, strides};
 }
 
-// Not the constructor: some of xtensor's sequences offer a conversion to anything, which would tie with it.
-Dims to_dims(const auto& sequence) {
-  Dims dims;
-  for (const auto value : sequence) dims.push_back(static_cast<Index>(value));
-  return dims;
-}
-
-template <class T, std::size_t N>
-Dims to_dims(const std::array<T, N>& sequence) {
-  return sequence;
-}
-
-template <class Extents>
-inline constexpr int rank_of_extents = dynamic;
-template <class T, std::size_t N>
-inline constexpr int rank_of_extents<std::array<T, N>> = static_cast<int>(N);
-template <class Sequence, std::ptrdiff_t First, std::ptrdiff_t Last>
-inline constexpr int rank_of_extents<xt::sequence_view<Sequence, First, Last>> =
-    Last < 0 ? dynamic : int{Last - First};
-template <class Extents>
-  requires requires { Extents::size(); }
-inline constexpr int rank_of_extents<Extents> = static_cast<int>(Extents::size());
-
 template <class A>
 inline constexpr bool is_view = false;
 template <class T, int Rank>
 inline constexpr bool is_view<View<T, Rank>> = true;
 
-/// An xtensor container, adaptor or strided view.
-template <class A>
-concept StridedArray = Element<typename std::remove_cvref_t<A>::value_type> && requires(A& array) {
-  { array.storage().begin() } -> std::contiguous_iterator;  // `xt::flatten` may adapt any iterator
-  array.data() + array.data_offset();
-  array.shape();
-  array.strides();
-};
+template <class T, int Rank>
+WEFT_INLINE Located<T, UnknownExtents<Rank>, Rank> locate(const View<T, Rank>& view) {
+  if constexpr (Rank == dynamic) {
+    return {view.data, view.shape, view.strides};
+  } else {
+    return {view.data, per_axis<Rank>(view.shape), per_axis<Rank>(view.strides)};
+  }
+}
 
 template <class A>
-concept FlatArray = !requires(A& array) { array.shape(); } && std::ranges::contiguous_range<A&> &&
-                    Element<std::ranges::range_value_t<A&>> && !std::is_same_v<std::remove_cvref_t<A>, Dims>;
+concept Adapted =
+    is_view<std::remove_cv_t<A>> || XtensorArray<A> || EigenArray<A> || Mdspan<A> || RangeArray<A>;
 
-/// Anything whose elements lie in memory at regular strides.
+/// Anything whose elements lie in memory at regular strides. The cast makes it one atomic constraint.
 template <class A>
-concept Array = is_view<std::remove_cvref_t<A>> || StridedArray<A> || FlatArray<A>;
+concept Array = static_cast<bool>(Adapted<std::remove_reference_t<A>>);
+
+template <class A>
+using LocatedOf = decltype(detail::locate(std::declval<A&>()));
+
+template <class A>
+using ViewOf = View<typename LocatedOf<A>::element_type, LocatedOf<A>::rank>;
+
+/// What an array's type tells of it. It has no axes if the rank is dynamic.
+template <class A>
+using ExtentsOf = typename LocatedOf<A>::extents_type;
 
 }  // namespace detail
 
@@ -117,42 +105,15 @@ View<T, detail::rank_of_extents<Extents>> view(T* data, const Extents& shape) {
   return view(data, shape, detail::row_major_strides(shape));
 }
 
-/// Views an xtensor container, adaptor or strided view, or a contiguous range such as `std::vector`.
+/// Views the elements of any array: xtensor's, Eigen's, an mdspan, or a contiguous range such as
+/// `std::vector`.
 template <detail::Array A>
-[[gnu::always_inline]] inline auto view(A&& array) {
-  if constexpr (detail::is_view<std::remove_cvref_t<A>>) {
-    return array;
-  } else if constexpr (detail::StridedArray<A>) {
-    constexpr int rank = detail::rank_of_extents<std::remove_cvref_t<decltype(array.shape())>>;
-    auto* data = array.data() + array.data_offset();
-    return View<std::remove_pointer_t<decltype(data)>, rank>{data, detail::to_dims(array.shape()),
-                                                             detail::to_dims(array.strides())};
-  } else {
-    auto* data = std::ranges::data(array);
-    return View<std::remove_pointer_t<decltype(data)>, 1>{data, std::array{std::ranges::ssize(array)},
-                                                          std::array{1}};
-  }
+[[gnu::always_inline]] inline detail::ViewOf<A> view(A&& array) {
+  const auto located = detail::locate(array);
+  return {located.data, located.shape, located.strides};
 }
 
 namespace detail {
-
-template <class A>
-using ViewOf = decltype(weft::view(std::declval<A&>()));
-
-template <class A>
-struct ExtentsOfType {
-  template <int... Axis>
-  static Extents<sizeof...(Axis), (Axis * 0 + dynamic)...> unknown(std::integer_sequence<int, Axis...>);
-  using type = decltype(unknown(std::make_integer_sequence<int, greater(ViewOf<A>::rank, 0)>{}));
-};
-template <class T, std::size_t N>
-struct ExtentsOfType<std::array<T, N>> {
-  using type = Extents<1, N>;
-};
-
-/// What an array's type tells of it. It has no axes if the rank is dynamic.
-template <class A>
-using ExtentsOf = typename ExtentsOfType<std::remove_cvref_t<A>>::type;
 
 /// Calls `visit(offset)` for each element, in row-major order.
 template <class Visit>

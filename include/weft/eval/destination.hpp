@@ -3,47 +3,15 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include <weft/core/broadcast.hpp>
 #include <weft/core/strided.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/cpu/loops/copy.hpp>
 #include <weft/cpu/simd/target.hpp>
+#include <weft/eval/resizing.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
-
-/// How to make an owning array of another shape, for those that can change theirs.
-template <class A>
-struct Resizing {
-  static constexpr bool possible = false;
-};
-
-template <class A>
-struct ResizingXtensor {
-  static constexpr bool possible = true;
-
-  static A with_shape(const A& /*old*/, const Shape& shape) {
-    auto extents = xtl::make_sequence<typename A::shape_type>(static_cast<std::size_t>(shape.size()));
-    for (int axis = 0; auto& extent : extents) extent = static_cast<std::size_t>(shape[axis++]);
-    return A::from_shape(extents);
-  }
-};
-
-template <class C, std::size_t N, xt::layout_type L, class Tag>
-struct Resizing<xt::xtensor_container<C, N, L, Tag>> : ResizingXtensor<xt::xtensor_container<C, N, L, Tag>> {
-};
-template <class C, xt::layout_type L, class S, class Tag>
-struct Resizing<xt::xarray_container<C, L, S, Tag>> : ResizingXtensor<xt::xarray_container<C, L, S, Tag>> {};
-
-template <class T, class Allocator>
-struct Resizing<std::vector<T, Allocator>> {
-  static constexpr bool possible = true;
-
-  static std::vector<T, Allocator> with_shape(const std::vector<T, Allocator>& old, const Shape& shape) {
-    return std::vector<T, Allocator>(static_cast<std::size_t>(shape[0]), old.get_allocator());
-  }
-};
 
 inline void expect_fits(const char* caller, const Shape& result, const Strided& target) {
   if (!broadcasts_to(result, target.shape)) {
@@ -69,7 +37,7 @@ class Destination {
   Strided open(const Shape& shape, const char* caller = "assign") {
     Strided target = erase_type(view(array_));
     if constexpr (MayResize && Resizing<A>::possible) {
-      if (target.shape != shape && (Viewed::rank == dynamic || Viewed::rank == shape.size())) {
+      if (target.shape != shape && can_take<A>(shape)) {
         return erase_type(view(replacement_.emplace(Resizing<A>::with_shape(array_, shape))));
       }
     }

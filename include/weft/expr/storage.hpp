@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <ranges>
 #include <type_traits>
@@ -19,14 +20,21 @@ class xstrided_view;
 // argument-dependent lookup.
 namespace weft::detail {
 
-/// One of Eigen's maps, blocks, `Ref`s and wrappers. Only its matrices and arrays have a `MapType`.
+/// One of Eigen's maps, blocks, `Ref`s and wrappers.
 template <class A>
-concept EigenView = requires { typename A::PlainObject; } && !requires { typename A::MapType; };
+concept EigenView = EigenArray<A> && !EigenContainer<A>;
 
-/// False if `A` is known never to own them. Eigen's `Ref<const T>`, which has a destructor, sometimes does.
+/// Any matrix converts to a `Ref<const T>`, since that may keep a copy.
+template <class A>
+concept EigenRef = requires { typename A::PointerType; } && std::is_convertible_v<typename A::PlainObject, A>;
+
+template <class A>
+concept EigenBorrower = EigenView<A> && std::is_trivially_destructible_v<A> && !EigenRef<A>;
+
+/// False if `A` is known never to own them.
 template <class A>
 struct OwnsElements : std::bool_constant<!std::ranges::enable_borrowed_range<A> && !is_view<A> &&
-                                         !(EigenView<A> && std::is_trivially_destructible_v<A>)> {};
+                                         !Mdspan<A> && !EigenBorrower<A>> {};
 
 template <class Closure>
 using ClosureOwns = std::conjunction<std::negation<std::is_lvalue_reference<Closure>>,
@@ -55,13 +63,26 @@ concept FixedView =
 /// A range with no destructor has no memory to free. Either its elements lie inside it, or it only points at
 /// them, and the type does not tell which.
 template <class A>
-concept InlineOrView = FlatArray<A> && std::is_class_v<A> && std::is_trivially_destructible_v<A> &&
+concept InlineOrView = RangeArray<A> && std::is_class_v<A> && std::is_trivially_destructible_v<A> &&
                        !requires { std::tuple_size<A>::value; };
 
-/// An xtensor expression with no memory of its own, such as `a + b`. It is evaluated when it becomes an
-/// operand.
+/// An expression of xtensor's or Eigen's with no memory of its own, such as `a + b`. It is evaluated when it
+/// becomes an operand.
 template <class A>
-concept LazyArray = !Array<A> && xt::is_xexpression<std::remove_cvref_t<A>>::value;
+concept LazyArray =
+    !Array<A> && (xt::is_xexpression<std::remove_cvref_t<A>>::value || EigenDense<std::remove_cvref_t<A>>);
+
+template <class A>
+auto evaluate_lazy(A& array) {
+  if constexpr (EigenDense<A>) {
+    return typename A::PlainObject(array);
+  } else {
+    return xt::temporary_type_t<std::remove_const_t<A>>(array);
+  }
+}
+
+// Each way to hold an array has `elements()`, and an `==` that is true only if both surely show the same
+// ones.
 
 template <class Pointer, int Rank>
 struct HeldContainer {
@@ -69,12 +90,25 @@ struct HeldContainer {
   CompactFor<Rank> (*describe)(const void*);
 
   CompactFor<Rank> elements() const { return describe(std::to_address(container)); }
+  bool operator==(const HeldContainer&) const = default;
 };
 
 template <class A>
 auto describe_container(const void* container) {
   return compact(*static_cast<const A*>(container));
 }
+
+/// A named array whose type tells all but where it is.
+template <class T, auto Shape, auto Strides>
+struct HeldInline {
+  static constexpr int rank = Shape.size();
+  std::byte* data;
+
+  WEFT_INLINE Compact<rank> elements() const {
+    return {data, dtype_of<T>, per_axis<rank>(Shape), per_axis<rank>(Strides)};
+  }
+  bool operator==(const HeldInline&) const = default;
+};
 
 /// Copied word by word. An expression is copied at every op, and a copy in wide blocks has to wait for the
 /// narrow stores before it.
@@ -96,6 +130,15 @@ struct HeldView {
   ~HeldView() = default;
 
   const Compact<Rank>& elements() const { return viewed; }
+
+  WEFT_INLINE bool operator==(const HeldView& other) const {
+    bool same = viewed.data == other.viewed.data && viewed.dtype == other.viewed.dtype;
+#pragma GCC unroll 8
+    for (std::size_t axis = 0; axis < viewed.shape.size(); ++axis)
+      same &= viewed.shape[axis] == other.viewed.shape[axis] &&
+              viewed.strides[axis] == other.viewed.strides[axis];
+    return same;
+  }
 };
 
 template <>
@@ -103,12 +146,17 @@ struct HeldView<dynamic> {
   Strided viewed;
 
   const Strided& elements() const { return viewed; }
+
+  bool operator==(const HeldView& other) const {
+    return viewed.dtype == other.viewed.dtype && same_elements(viewed, other.viewed);
+  }
 };
 
 /// A named `InlineOrView`: a container if its elements lie inside it, and otherwise a view.
+template <int Rank>
 struct HeldRange {
-  HeldView<1> view;
-  HeldContainer<const void*, 1> owner{};
+  HeldView<Rank> view;
+  HeldContainer<const void*, Rank> owner{};
 
   template <InlineOrView A>
   explicit HeldRange(const A& range) : view(compact(range)) {
@@ -117,7 +165,11 @@ struct HeldRange {
     if (offset >= 0 && offset < Index{sizeof(A)}) owner = {std::addressof(range), describe_container<A>};
   }
 
-  Compact<1> elements() const { return owner.container != nullptr ? owner.elements() : view.elements(); }
+  Compact<Rank> elements() const { return owner.container != nullptr ? owner.elements() : view.elements(); }
+
+  bool operator==(const HeldRange& other) const {
+    return owner == other.owner && (owner.container != nullptr || view == other.view);
+  }
 };
 
 template <class T>
@@ -127,6 +179,8 @@ struct HeldScalar {
   Compact<0> elements() const {
     return {reinterpret_cast<std::byte*>(const_cast<T*>(&value)), dtype_of<T>, {}, {}};
   }
+
+  bool operator==(const HeldScalar& other) const { return std::memcmp(&value, &other.value, sizeof(T)) == 0; }
 };
 
 template <Array A>
@@ -136,8 +190,12 @@ template <Array A>
   constexpr bool is_named = std::is_lvalue_reference_v<A>;
   if constexpr (!OwnsElements<Plain>::value || (is_named && FixedView<Plain>)) {
     return HeldView<rank>{compact(std::as_const(array))};
+  } else if constexpr (is_named && is_inline<Plain>) {
+    using T = Canonical<typename ViewOf<Plain>::value_type>;
+    return HeldInline<T, per_axis<rank>(ExtentsOf<Plain>::shape()),
+                      per_axis<rank>(strides_of_type<Plain, T, ExtentsOf<Plain>>())>{compact(array).data};
   } else if constexpr (is_named && InlineOrView<Plain>) {
-    return HeldRange(array);
+    return HeldRange<rank>(array);
   } else if constexpr (is_named) {
     return HeldContainer<const void*, rank>{std::addressof(array), describe_container<Plain>};
   } else {

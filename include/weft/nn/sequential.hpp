@@ -31,7 +31,8 @@ Kernels kernels_for() {
   if constexpr (std::is_same_v<A, Tensor>) {
     return Kernels::of<>();
   } else {
-    return Kernels::of<std::conditional_t<std::is_same_v<typename A::value_type, double>, double, float>>();
+    return Kernels::of<
+        std::conditional_t<std::is_same_v<typename ViewOf<A>::value_type, double>, double, float>>();
   }
 }
 

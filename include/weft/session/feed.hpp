@@ -7,31 +7,13 @@
 #include <vector>
 
 #include <weft/core/arena.hpp>
+#include <weft/core/tensor.hpp>
 #include <weft/core/widen.hpp>
 #include <weft/graph/graph.hpp>
 
 // The arguments of `Session::run`. They refer to the caller's names and arrays, and own nothing.
 // NOLINTBEGIN(google-explicit-constructor)
 namespace weft {
-
-namespace detail {
-
-template <class A>
-concept AnyArray = Array<A> || std::is_same_v<A, Tensor> || std::is_same_v<A, Strided>;
-
-inline const Strided& strided_of(const Strided& array) { return array; }
-
-inline Strided strided_of(const Tensor& tensor) {
-  if (!tensor.defined()) fail<ValueError>("the tensor is undefined");
-  return row_major(const_cast<std::byte*>(tensor.bytes().data()), tensor.dtype(), tensor.shape());
-}
-
-template <Array A>
-Strided strided_of(const A& array) {
-  return erase_type(view(array));
-}
-
-}  // namespace detail
 
 /// A node, by its Value or by its full name.
 class NodeRef {
