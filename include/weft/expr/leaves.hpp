@@ -57,9 +57,9 @@ template <Scalar A>
 struct ElementOfHelper<A> {
   using type = decltype(scalar_value(std::declval<A>()));
 };
-template <class T, std::size_t N>
-struct ElementOfHelper<T[N]> {
-  using type = T;
+template <Array A>
+struct ElementOfHelper<A> {
+  using type = typename ViewOf<A>::value_type;
 };
 
 template <class A>
@@ -147,7 +147,7 @@ template <Name Label, class A>
     using T = ElementOf<A>;
     return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
   } else if constexpr (LazyArray<A>) {
-    return make_input<Label>(xt::temporary_type_t<A>(array));
+    return make_input<Label>(evaluate_lazy(array));
   } else {
     auto held = hold(std::forward<A>(array));
     return InputLeaf<Label, ElementOf<A>, ViewOf<const std::remove_cvref_t<A>>::rank, decltype(held)>{
