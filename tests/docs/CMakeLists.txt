@@ -1,9 +1,11 @@
 # Compiles and runs the manual's code. A page's blocks follow each other in one function, and its structs go before that.
 # Pages run in this order, and later ones read the files that earlier ones write.
-set(pages README docs/expressions docs/gradients docs/ops docs/graphs docs/networks docs/tensorflow docs/mxnet docs/files)
+set(pages README docs/expressions docs/arrays docs/gradients docs/ops docs/graphs docs/networks docs/tensorflow docs/mxnet docs/files)
 
 set(program "#include <iostream>\n#include <numeric>\n#include <weft/mxnet.hpp>\n#include <weft/tensorflow.hpp>\n")
-string(APPEND program "#include <weft/weft.hpp>\n")
+string(APPEND program "#include <weft/weft.hpp>\n#include <weft/dlpack.hpp>\n#include \"support/dlpack.hpp\"\n")
+set(if_eigen "#if __has_include(<eigen3/Eigen/Core>)\n")
+string(APPEND program "${if_eigen}#include <eigen3/Eigen/Core>\n#endif\n")
 set(calls "")
 foreach(page IN LISTS pages)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${page}.md)
@@ -14,6 +16,8 @@ foreach(page IN LISTS pages)
     set(rest "${CMAKE_MATCH_2}")
     if(block MATCHES "^struct ")
       string(APPEND program "${block}")
+    elseif(block MATCHES "Eigen::")
+      string(APPEND body "${if_eigen}${block}#endif\n")
     else()
       string(APPEND body "${block}")
     endif()

@@ -20,16 +20,16 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 sys.modules["triton"] = None
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("WEFT_BUILD", ROOT / "build")).resolve()
 
 
 @pytest.fixture(scope="session")
 def program():
     """program(name, *arguments) runs a built program, which must succeed, and returns what it printed."""
-    build = Path(os.environ.get("WEFT_BUILD", ROOT / "build")).resolve()
 
     def run(name, *arguments):
         result = subprocess.run(
-            [build / name, *map(str, arguments)], capture_output=True, text=True, check=False
+            [BUILD / name, *map(str, arguments)], capture_output=True, text=True, check=False
         )
         assert result.returncode == 0, result.stderr
         return result.stdout
