@@ -63,18 +63,26 @@ struct Geometry {
   }
 };
 
+/// As `random_operand`, but always in row-major order.
+template <class T>
+Array<T> dense_operand(Dice& dice, const Shape& shape) {
+  Array<T> array{shape};
+  for (T& element : array.storage) element = static_cast<T>(dice.between(-4, 4));
+  return array;
+}
+
 template <class T>
 void check_convolution(Dice& dice, const Geometry& shape, Index images, Index groups, Index channels,
-                       Index filters) {
+                       Index filters, Array<T> (*operand)(Dice&, const Shape&) = random_operand<T>) {
   const Layout layout = shape.layout;
   weft::ConvolutionOptions options{.stride = shape.stride,
                                    .dilate = shape.dilate,
                                    .pad = shape.pad,
                                    .num_group = groups,
                                    .layout = layout};
-  auto x = random_operand<T>(dice, arrange(layout, images, groups * channels, shape.extents));
+  auto x = operand(dice, arrange(layout, images, groups * channels, shape.extents));
   auto w = random_operand<T>(dice, arrange(layout, groups * filters, channels, shape.kernel));
-  auto g = random_operand<T>(dice, result_shape<Convolution>(options, x, w));
+  auto g = operand(dice, result_shape<Convolution>(options, x, w));
   auto bias = random_operand<T>(dice, {groups * filters}),
        back_bias = random_operand<T>(dice, {groups * channels});
   CAPTURE(x.shape, x.strides, w.shape, w.strides, shape.stride, shape.dilate, shape.pad, groups);
@@ -160,6 +168,87 @@ TEST_CASE("a wide 3x3 convolution keeps infinities, and a NaN within its windows
     CHECK((sees(12, 9) ? std::isnan(y[at])
                        : y[at] == (sees(3, 4) ? infinity : 16 * taps(at[1]) * taps(at[2]))));
   });
+}
+
+TEMPLATE_TEST_CASE("filters of a few channels match plain loops", "", float, double) {
+  for (int seed = 0; seed < 240; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    Geometry shape(dice, false);
+    const int rank = shape.extents.size();
+    for (int axis = 0; axis < rank; ++axis) {
+      const bool along_row = axis == rank - 1;
+      shape.kernel[axis] = rank == 1 ? dice.between(1, 70) : dice.among({1, 2, 3, 3, 5, along_row ? 10 : 7});
+      shape.stride[axis] = dice.among({1, 1, 1, 1, 2, 2, dice.between(3, 5)});
+      shape.dilate[axis] = dice.among({1, 1, 1, 2, 3});
+      const Index more = dice.among({dice.between(0, 40), dice.between(0, 300 / rank)});
+      shape.extents[axis] =
+          (shape.kernel[axis] - 1) * shape.dilate[axis] + 1 + (along_row ? more : more % 11);
+    }
+    const bool depthwise = seed % 3 == 0;
+    const auto count = [&] { return depthwise ? 1 : dice.among({1, 1, 2, 3, 5}); };
+    const Index groups = depthwise ? dice.between(2, 4) : dice.among({1, 1, 1, 2});
+    const Index images = dice.between(1, 2), channels = count(), filters = count();
+    check_convolution<TestType>(dice, shape, images, groups, channels, filters);
+  }
+}
+
+TEMPLATE_TEST_CASE("filters of long signals and wide planes match plain loops", "", float, double) {
+  struct Sizes {
+    Dims extents, kernel, pad;
+  };
+  const Sizes all[] = {{{33001}, {3}, {1, 2}},
+                       {{1700}, {9}, {150, 0}},
+                       {{900}, {2}, {0, 3000}},
+                       {{70, 480}, {3, 2}, {1, 1, 1, 1}},
+                       {{9, 1024}, {3, 3}, {1, 1, 1, 1}},
+                       {{5, 400}, {2, 1}, {9, 0, 2, 40}},
+                       {{12, 1024}, {7, 3}, {0, 1, 0, 1}},
+                       {{7, 1024}, {5, 2}, {2, 1, 2, 0}},
+                       {{8, 1024}, {7, 1}, {1, 0, 0, 0}},
+                       {{5, 33000}, {2, 1}, {0, 1, 0, 0}}};
+  for (int seed = 0; seed < 3 * std::ssize(all); ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    Geometry shape(dice, false);
+    const auto& [extents, kernel, pad] = all[seed / 3];
+    shape.extents = extents;
+    shape.kernel = kernel;
+    shape.pad = pad;
+    shape.stride = shape.dilate = Dims::filled(extents.size(), 1);
+    shape.layout = seed % 3 == 1 ? Layout::nhwc : Layout::nchw;
+    check_convolution<TestType>(dice, shape, 1, std::array{1, 3, 2}[seed % 3], 1, 1, dense_operand<TestType>);
+    if (seed == 5) check_convolution<TestType>(dice, shape, 2, 17, 1, 2, dense_operand<TestType>);
+  }
+}
+
+TEST_CASE("a blur and its filter's gradient keep an infinity within its windows") {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  for (const Index width : {12, 37, 500}) {
+    Array<float> x{{1, 1, 9, width}}, w{{1, 1, 3, 3}}, g{{1, 1, 7, width - 2}};
+    for (Array<float>* array : {&x, &w, &g}) std::ranges::fill(array->storage, 1.0F);
+    x[{0, 0, 0, width - 1}] = infinity;
+    std::vector<float> y(g.storage.size(), 9), by_w(9, static_cast<float>(y.size()));
+    y.data()[width - 3] = by_w[2] = infinity;
+    CHECK((run<Convolution>({}, x, w) == y));
+    CHECK((run<ConvolutionBy<Factor::w>>({}, g, x, w) == by_w));
+  }
+}
+
+TEST_CASE("a blur has the same bits on any number of threads") {
+  Dice dice(0);
+  for (const Layout layout : {Layout::nchw, Layout::nhwc}) {
+    for (const Index images : {1, 3}) {
+      const weft::ConvolutionOptions options{.pad = {2, 2}, .num_group = 3, .layout = layout};
+      auto x = inexact_operand<float>(dice, arrange(layout, images, 3, {150, 250})),
+           g = inexact_operand<float>(dice, x.shape);
+      auto w = inexact_operand<float>(dice, arrange(layout, 3, 1, {5, 5}));
+      check_same_bits_on_any_threads([&] {
+        return std::array{run<Convolution>(options, x, w), run<ConvolutionBy<Factor::x>>(options, w, g, x),
+                          run<ConvolutionBy<Factor::w>>(options, g, x, w)};
+      });
+    }
+  }
 }
 
 TEST_CASE("convolution has the same bits on any number of threads") {

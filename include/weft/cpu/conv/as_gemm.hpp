@@ -176,20 +176,20 @@ void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done
   });
 }
 
-/// Computes `size` sums over all images. `sum_images(sums, begin, end)` overwrites `sums` with those of a
-/// range of images. The ranges depend on sizes alone, so the bits are the same on any number of threads.
+/// Computes `size` sums over `parts` parts of a batch, such as its images. `sum_parts(sums, begin, end)`
+/// overwrites `sums` with those of a range of parts. The ranges depend on sizes alone, so the bits are the
+/// same on any number of threads.
 template <class T, class Sum>
-T* sum_over_batch(const Scratch& scratch, const Correlation<T>& task, Index size, Index least_images,
-                  const Sum& sum_images) {
+T* sum_in_pieces(const Scratch& scratch, const Correlation<T>& task, Index size, Index parts,
+                 Index least_parts, const Sum& sum_parts) {
   constexpr Index most_pieces = 16;
   constexpr Index most_elements = Index{1} << 19;
-  const Index images = task.y.count;
-  const Index pieces = greater(lesser(lesser(most_pieces, most_elements / size), images / least_images), 1);
+  const Index pieces = greater(lesser(lesser(most_pieces, most_elements / size), parts / least_parts), 1);
   T* sums = take_elements<T>(scratch, pieces * size);
   parallel_ranges(useful_threads(task.products() / products_per_operation, pieces), pieces,
                   [&](Index begin, Index end) {
                     for (Index piece = begin; piece < end; ++piece)
-                      sum_images(sums + piece * size, images * piece / pieces, images * (piece + 1) / pieces);
+                      sum_parts(sums + piece * size, parts * piece / pieces, parts * (piece + 1) / pieces);
                   });
   for (Index piece = 1; piece < pieces; ++piece) {
     for_each_register<T>(0, size, [&](Index at, auto lanes) {
@@ -210,28 +210,29 @@ void find_filters_by_gemm(const Correlation<T>& task) {
   // The sums run across pixels, which must be close together to stay in L1.
   const bool keeps_channels_last =
       task.x.channel_step == 1 && task.x.channels * Index{sizeof(T)} <= cache_line;
-  T* total = sum_over_batch(shared, task, w.groups * size, most, [&](T* sums, Index begin, Index end) {
-    const Scratch scratch;
-    const WindowTables<T> tables(scratch, task, most, order, keeps_channels_last);
-    const StagedImages<T> outputs(scratch, task.y, most);
-    for (Index first = begin; first < end; first += most) {
-      const Index count = lesser(most, end - first);
-      const Images<T> x = tables.load(first, count);
-      const Images<T> y = outputs.read(first, count);
-      for (Index group = 0; group < w.groups; ++group) {
-        const Matrix<T> c{sums + group * size, w.count};
-        gemm<T>({w.depth(),
-                 w.count,
-                 count * y.pixels(),
-                 {x.data + group * w.channels * x.channel_step, 0, 0},
-                 {y.data + group * w.count, y.column_step},
-                 c,
-                 first == begin ? Matrix<T>{} : c,
-                 tables.taps,
-                 tables.windows});
-      }
-    }
-  });
+  T* total =
+      sum_in_pieces(shared, task, w.groups * size, task.y.count, most, [&](T* sums, Index begin, Index end) {
+        const Scratch scratch;
+        const WindowTables<T> tables(scratch, task, most, order, keeps_channels_last);
+        const StagedImages<T> outputs(scratch, task.y, most);
+        for (Index first = begin; first < end; first += most) {
+          const Index count = lesser(most, end - first);
+          const Images<T> x = tables.load(first, count);
+          const Images<T> y = outputs.read(first, count);
+          for (Index group = 0; group < w.groups; ++group) {
+            const Matrix<T> c{sums + group * size, w.count};
+            gemm<T>({w.depth(),
+                     w.count,
+                     count * y.pixels(),
+                     {x.data + group * w.channels * x.channel_step, 0, 0},
+                     {y.data + group * w.count, y.column_step},
+                     c,
+                     first == begin ? Matrix<T>{} : c,
+                     tables.taps,
+                     tables.windows});
+          }
+        }
+      });
   for (Index group = 0; group < w.groups; ++group) {
     copy_matrix<T>({w.data + group * w.group_step, *tap_step(w, order), w.filter_step},
                    {total + group * size, w.count}, w.depth(), w.count);

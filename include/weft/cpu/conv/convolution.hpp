@@ -4,18 +4,65 @@
 #include <numeric>
 
 #include <weft/cpu/conv/as_gemm.hpp>
+#include <weft/cpu/conv/by_rows.hpp>
 #include <weft/cpu/conv/depthwise.hpp>
 #include <weft/cpu/conv/winograd.hpp>
 
 // Convolution and its two gradients. All three are a Correlation, in which `y` is `x` correlated with the
 // filters `w`, solved for one array from the other two. That one must not be empty, and `x` or `w` must then
-// be dense. This file picks the method: winograd.hpp, depthwise.hpp, or as_gemm.hpp for the rest.
+// be dense. This file picks the method: by_rows.hpp, winograd.hpp, depthwise.hpp, or as_gemm.hpp for the
+// rest.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Whether the groups have too few filters for a matrix product, so that depthwise.hpp is faster.
 template <class T>
 bool suits_lanes(const Filters<T>& w) {
   return w.groups > 1 && (w.count <= 2 || (w.channels == 1 && w.count < width_of<T>));
+}
+
+/// The most filters in a group that leave a matrix product's registers half empty.
+template <class T>
+inline constexpr Index few_filters = greater(width_of<T> / 2, 3);
+
+/// Whether by_rows.hpp is faster than the other methods. The limits were measured on AVX2.
+template <class T>
+bool suits_rows(const Correlation<T>& task) {
+  const auto& [y, x, w, window] = task;
+  const Index stride = window.columns.stride;
+  // Rows must about fill the blocks, though the other methods do worse still for a single filter.
+  const Index block_width = (y.height < block_lines ? block_lines : 1) * line_width<T>;
+  if (suits_interleaved_rows(task)) return y.width * y.channels >= block_width;
+  const Index least_for_one_filter = greater(block_width / 2 - 1, y.height < block_lines ? 24 : 4);
+  if (y.width < (y.channels == 1 ? least_for_one_filter : block_width * 3 / 4)) return false;
+  // With a stride, the input is copied, which pays only if it is read often enough.
+  const Index longest_stride = w.count == 1 && w.width >= 4 ? lesser(w.width / 2, 16) : lesser(w.width, 2);
+  if (stride > longest_stride || window.rows.stride > w.height) return false;
+  const bool reads_often = w.height * w.width >= 4 * stride;
+  const bool has_few_filters = w.count * stride <= few_filters<T> || w.count == 1;
+  if (x.column_step != 1) {
+    if (w.groups > 1) return x.channels * stride <= 4 && w.count <= 2;
+    return has_few_filters && w.channels <= (reads_often ? 16 : 4);
+  }
+  if (w.groups >= width_of<T> && suits_lanes(w)) {
+    return y.column_step == 1 && y.width >= greater(3 * width_of<T>, 24) * stride * stride &&
+           y.pixels() >= 32 * stride * width_of<T>;
+  }
+  if (y.column_step != 1) return has_few_filters && y.channels <= 4 && w.channels <= 16;
+  if (has_few_filters) return w.channels <= (reads_often ? 64 : 16);
+  if (w.count <= few_filters<T>) return w.channels <= 4;
+  // A matrix product would have to transpose its result, which takes longer than a few channels' sums.
+  return w.channels <= 4 && w.count <= (stride == 1 ? 16 : width_of<T>) && w.channels * w.count <= 48 &&
+         y.width >= 3 * width_of<T> && y.pixels() >= 16 * width_of<T>;
+}
+
+/// The same for the filters' gradient, whose products share fewer loads.
+template <class T>
+bool filters_suit_rows(const Correlation<T>& task) {
+  const auto& [y, x, w, window] = task;
+  if (w.count > few_filters<T> || !suits_rows(task)) return false;
+  if (!simd::has_masked_memory && y.width % width_of<T> != 0 && y.width < 128) return false;  // slow row ends
+  if (y.column_step == 1) return x.channels * y.channels == 1 || y.width >= line_width<T>;
+  return y.channels <= 4 && y.width >= 24 && w.depth() >= 4;
 }
 
 /// Sets each channel to its bias, or to zero.
@@ -33,6 +80,7 @@ void correlate(const Correlation<T>& task, T* bias = nullptr, const Epilogue& do
     fill_images(task.y, bias);
     return done(0, task.y.count * task.y.image_size());
   }
+  if (suits_rows(task)) return correlate_by_rows(task, bias, done);
   if (suits_winograd(task)) return correlate_by_winograd(task, bias, done);
   suits_lanes(task.w) ? correlate_by_lanes(task, bias, done) : correlate_by_gemm(task, bias, done);
 }
@@ -99,6 +147,8 @@ void find_filters(const Correlation<T>& task) {
   const Filters<T>& w = task.w;
   if (task.y.count * task.y.pixels() * task.x.pixels() == 0) {
     std::fill_n(w.data, w.groups * w.count * w.depth(), T{0});
+  } else if (filters_suit_rows(task)) {
+    find_filters_by_rows(task);
   } else {
     suits_lanes(w) ? find_filters_by_lanes(task) : find_filters_by_gemm(task);
   }

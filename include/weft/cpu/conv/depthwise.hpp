@@ -212,7 +212,7 @@ template <class T>
 void find_filters_by_lanes(const Correlation<T>& task) {
   const Scratch shared;
   const Index size = task.w.depth() * task.y.channels;
-  T* total = sum_over_batch(shared, task, size, 1, [&](T* sums, Index begin, Index end) {
+  T* total = sum_in_pieces(shared, task, size, task.y.count, 1, [&](T* sums, Index begin, Index end) {
     const Scratch scratch;
     const SpreadImages<T> inputs(scratch, task.x, task.w);
     const StagedImages<T> outputs(scratch, task.y, 1);
