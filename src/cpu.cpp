@@ -1,3 +1,4 @@
+#include <weft/cpu/components/components_impl.hpp>
 #include <weft/cpu/interpreter/interpreter_impl.hpp>
 #include <weft/cpu/loops/copy_impl.hpp>
 #include <weft/cpu/ops/pooling_impl.hpp>

@@ -100,4 +100,20 @@ class Scratch {
   Arena::Mark mark_ = arena_.mark();
 };
 
+struct InScratch {
+  template <class T>
+  static constexpr T* allocate(int count) {
+    return std::is_constant_evaluated() ? OnHeap::allocate<T>(count) : thread_arena().take<T>(count).data();
+  }
+  template <class T>
+  static constexpr void release(T* items) {
+    if (std::is_constant_evaluated()) OnHeap::release(items);
+  }
+};
+
+/// For code that runs both at compile time and where nothing may be allocated. At run time it lasts only as
+/// long as the innermost Scratch.
+template <class T>
+using ScratchList = List<T, InScratch>;
+
 }  // namespace weft::detail

@@ -14,6 +14,11 @@ struct Extents {
   static constexpr bool has_static = ((Each != dynamic) || ...);
 
   static constexpr Shape shape() { return {Each...}; }
+
+  WEFT_INLINE static bool admits(const auto& extents) {
+    [[maybe_unused]] const Index* next = &*extents.begin();
+    return extents.size() == rank && ((Each == *next++ || Each == dynamic) && ...);
+  }
 };
 
 /// The strides of a dense array whose axes lie as `Extents` describes.

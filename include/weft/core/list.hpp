@@ -6,14 +6,25 @@
 
 namespace weft::detail {
 
+struct OnHeap {
+  template <class T>
+  static constexpr T* allocate(int count) {
+    return new T[unsigned(count)];
+  }
+  template <class T>
+  static constexpr void release(T* items) {
+    delete[] items;
+  }
+};
+
 /// A growable array indexed by int. In constant evaluation it takes a small part of `std::vector`'s steps,
 /// which is what keeps large plans within the compilers' default limits.
-template <class T>
+template <class T, class Memory = OnHeap>
 class List {
  public:
   constexpr List() = default;
   constexpr explicit List(int size, const T& value = {})
-      : items_(new T[unsigned(size)]), size_(size), room_(size) {
+      : items_(Memory::template allocate<T>(size)), size_(size), room_(size) {
     for (int i = 0; i < size; ++i) items_[i] = value;
   }
   constexpr List(List&& other) noexcept { swap(other); }
@@ -23,7 +34,7 @@ class List {
   }
   List(const List&) = delete;
   List& operator=(const List&) = delete;
-  constexpr ~List() { delete[] items_; }
+  constexpr ~List() { Memory::release(items_); }
 
   constexpr int size() const { return size_; }
   constexpr T& operator[](int index) { return items_[index]; }
@@ -51,9 +62,9 @@ class List {
 
   constexpr void grow() {
     room_ = 4 * room_ + 8;
-    T* larger = new T[unsigned(room_)];
+    T* larger = Memory::template allocate<T>(room_);
     for (int i = 0; i < size_; ++i) larger[i] = items_[i];
-    delete[] items_;
+    Memory::release(items_);
     items_ = larger;
   }
 
@@ -102,7 +113,8 @@ constexpr Hash mix(Hash seed, std::integral auto value) {
 }
 
 /// Finds items of some List by their hash.
-class HashIndex {
+template <class Memory>
+class BasicHashIndex {
  public:
   /// The first item filed under `hash` that `matches`, or -1.
   template <class Matches>
@@ -116,7 +128,7 @@ class HashIndex {
 
   constexpr void insert(Hash hash, int item) {
     if (entries_.size() == 2 * heads_.size()) {
-      heads_ = List<int>(8 * heads_.size() + 16, -1);
+      heads_ = List<int, Memory>(8 * heads_.size() + 16, -1);
       for (int at = 0; at < entries_.size(); ++at) link(at);
     }
     link(entries_.push({hash, item}));
@@ -137,9 +149,11 @@ class HashIndex {
     head = at;
   }
 
-  List<int> heads_;
-  List<Entry> entries_;
+  List<int, Memory> heads_;
+  List<Entry, Memory> entries_;
 };
+
+using HashIndex = BasicHashIndex<OnHeap>;
 
 }  // namespace weft::detail
 

@@ -53,6 +53,10 @@ WEFT_INLINE simd::Batch<T> compute_batch(simd::Batch<T> a, simd::Batch<T> b, sim
   if constexpr (F == Form::fms) return simd::fms(a, b, c);
   if constexpr (F == Form::fnma) return simd::fnma(a, b, c);
   if constexpr (F == Form::reciprocal) return guarded_reciprocal(a);
+  if constexpr (F == Form::add) return simd::add(a, b);
+  if constexpr (F == Form::subtract) return simd::sub(a, b);
+  if constexpr (F == Form::multiply) return simd::mul(a, b);
+  if constexpr (F == Form::divide) return simd::divide(a, b);
 }
 
 template <Form F, class T>
@@ -65,7 +69,7 @@ WEFT_INLINE void compute_form(void* result, const void* first, const void* secon
     to = a;
   } else {
     const Pack& b = *static_cast<const Pack*>(second);
-    const Pack& c = *static_cast<const Pack*>(third);
+    const Pack& c = *static_cast<const Pack*>(F >= Form::add ? second : third);
     to.part[0] = compute_batch<F>(a.part[0], b.part[0], c.part[0]);
     if constexpr (Pack::parts == 2) to.part[1] = compute_batch<F>(a.part[1], b.part[1], c.part[1]);
   }

@@ -17,9 +17,10 @@
 #include <weft/cpu/ops/round_narrow.hpp>
 #include <weft/cpu/ops/search.hpp>
 #include <weft/cpu/ops/shape.hpp>
+#include <weft/cpu/ops/sum_of_boxes.hpp>
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>
-#include <weft/plan/plan.hpp>
+#include <weft/plan/arguments.hpp>
 
 // The CPU's code for one op at one element type, made from the op's struct. A plan names only traced nodes,
 // so the CPU keeps a table of kernels beside it. Elementwise ops compute on *packs*: a register's count of
@@ -43,13 +44,19 @@ struct Kernel {
   ArrayFunction run = nullptr;
   ArrayFunction add_to = nullptr;  // as `run`, but adds to what the result holds
   Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
+  ArrayFunction add_boxes = nullptr;  // of a view's gradient: sums several of them
 };
+
+struct Overlay;
 
 /// A plan with the CPU's code for it.
 struct PlanCode {
   const Plan& plan;
   const StageCode* stages;       ///< By step.
   const Kernel* const* kernels;  ///< By traced node.
+  /// If the plan may have component stages: those for these arguments, or null.
+  const Overlay* (*overlay)(const Arguments& arguments, const PlanCode& code, Arena& arena) = nullptr;
+  bool uses_twins = false;  ///< `overlay` does.
 };
 
 /// A run gets a table of addresses: these two, then each input's, then each output's.
@@ -140,6 +147,7 @@ consteval Kernel make_kernel() {
   } else if constexpr (Op::kind == Kind::array && Places<Op>) {
     kernel.run = spread_over_view<T>;
     kernel.add_to = add_over_view<T>;
+    kernel.add_boxes = SumOfBoxes<T>::run;
   } else if constexpr (Op::kind == Kind::array) {
     kernel.run = run_erased<Op, std::conditional_t<requires { ArrayKernel<Op>::move; }, void, T>>;
     if constexpr (Op::accumulates) kernel.add_to = add_erased<Op, T>;

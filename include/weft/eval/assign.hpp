@@ -6,7 +6,10 @@
 #include <weft/cpu/fused/dense_call.hpp>
 #include <weft/eval/bindings.hpp>
 #include <weft/eval/destination.hpp>
+#include <weft/eval/fixed_call.hpp>
+#include <weft/eval/target.hpp>
 #include <weft/expr/fuse.hpp>
+#include <weft/expr/sharing.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -23,10 +26,27 @@ using ResultType = std::tuple_element_t<I, AsTuple<typename Node::Types>>;
 template <class Node, std::size_t I>
 inline constexpr int result_rank = tables_of<Node>.results[I].rank;
 
+/// Of a formula that `has_extents`.
+template <class Node, std::size_t I>
+inline constexpr Shape result_shape =
+    tables_of<Node>.is_deferred || tables_of<Node>.mistake != Mistake::none
+        ? unranked
+        : static_shapes_of<Node>[plan_of<Node>.stored[plan_of<Node>.results[I].stored].shape];
+
 template <class Node, std::size_t I, int Rank = result_rank<Node, I>>
-using ResultArray =
-    std::conditional_t<Rank == dynamic, xt::xarray<ResultType<Node, I>>,
-                       xt::xtensor<ResultType<Node, I>, static_cast<std::size_t>(Rank < 0 ? 0 : Rank)>>;
+struct NewResult {
+  using type =
+      std::conditional_t<Rank == dynamic, xt::xarray<ResultType<Node, I>>,
+                         xt::xtensor<ResultType<Node, I>, static_cast<std::size_t>(Rank < 0 ? 0 : Rank)>>;
+};
+template <class Node, std::size_t I, int Rank>
+  requires Node::states_extents && SmallAndStatic<Node>
+struct NewResult<Node, I, Rank> {
+  template <int... Axis>
+  static xt::xtensor_fixed<ResultType<Node, I>, xt::xshape<std::size_t{result_shape<Node, I>[Axis]}...>>
+      fixed(std::integer_sequence<int, Axis...>);
+  using type = decltype(fixed(UpTo<Rank>{}));
+};
 
 template <class Node>
 consteval bool can_run() {
@@ -37,7 +57,17 @@ consteval bool can_run() {
 }
 
 template <class A>
-concept Writable = Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor>;
+concept Writable =
+    Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor> || NumberTarget<A> || AnyExpression<A>;
+
+/// The `outer_axes` of a destination's Extents, where they matter and have the result's rank.
+template <class Node, std::size_t I, class A>
+inline constexpr int likely_order_of = [] {
+  if constexpr (Node::has_extents && Array<A>) {
+    if (ExtentsOf<A>::rank == result_rank<Node, I>) return ExtentsOf<A>::outer_axes;
+  }
+  return dynamic;
+}();
 
 /// Runs a call whose arrays are laid out as the last call's were.
 template <class Node, class... Arrays>
@@ -60,20 +90,74 @@ WEFT_NOINLINE void assign_results(const Node& node, std::index_sequence<I...> /*
   std::tuple<Destination<Arrays, ResultType<Node, I>, result_rank<Node, I>, MayResize>...> destinations(
       arrays...);
   const Scratch scratch;
-  Bindings bindings(node, *scratch);
+  Bindings bindings(node, code_of<Node, likely_order_of<Node, I, Arrays>...>(), *scratch);
   const Strided outputs[]{std::get<I>(destinations).open(bindings.result_shape(I))...};
   bindings.run(outputs);
   (std::get<I>(destinations).close(), ...);
 }
 
+template <class Node, std::size_t I, class A>
+consteval void check_destination() {
+  if constexpr (Node::has_extents && Array<A>) {
+    static_assert(result_shape<Node, I> == unranked || result_rank<Node, I> > ExtentsOf<A>::rank ||
+                      broadcasts_to(result_shape<Node, I>, ExtentsOf<A>::shape()),
+                  "weft: the extents of the result differ from those of the destination's type");
+  }
+}
+
+template <bool MayResize, class Node, std::size_t... I, class... Arrays>
+WEFT_INLINE void run_formula(const Node& node, std::index_sequence<I...> results, Arrays&... arrays) {
+  (check_destination<Node, I, Arrays>(), ...);
+  if constexpr (SmallAndStatic<Node>) {
+    // One long pass is better off with no local copy of its result.
+    if constexpr (may_run_dense(plan_of<Node>) &&
+                  (greater(element_count(result_shape<Node, I>), 0) + ...) > 256) {
+      if (try_dense_call(node, arrays...)) return;
+    }
+    FixedCall<Node, likely_order_of<Node, I, Arrays>...>::template run<MayResize>(node, arrays...);
+  } else {
+    if (try_dense_call(node, arrays...) || try_again(node, arrays...)) return;
+    assign_results<MayResize>(node, results, arrays...);
+  }
+}
+
+template <bool MayResize, Sharing Guess, class Node, class... Arrays>
+WEFT_INLINE bool try_guess([[maybe_unused]] const Node& node, [[maybe_unused]] Arrays&... arrays) {
+  if constexpr (is_worth_guessing<Node, Guess>()) {
+    const Shared<Node, Guess> shared{node};
+    if (!shared.is_right()) return false;
+    run_formula<MayResize>(shared, std::index_sequence_for<Arrays...>{}, arrays...);
+    return true;
+  } else {
+    return false;
+  }
+}
+
+template <bool MayResize, class Node, class... Arrays>
+void run_best_form(const Node& node, Arrays&&... arrays) {
+  if (try_guess<MayResize, Sharing::any_part>(node, arrays...) ||
+      try_guess<MayResize, Sharing::sums>(node, arrays...))
+    return;
+  run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
+}
+
+/// All of it is inlined, so that the caller's compiler sees through the expression.
+template <bool MayResize, class Node, class... Arrays>
+[[gnu::flatten]] WEFT_INLINE void run_inlined(const Node& node, Arrays&&... arrays) {
+  run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
+}
+
 template <bool MayResize = true, class Node, class... Arrays>
-void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
+WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
   static_assert(
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
   if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
-    if (try_dense_call(expression.node, arrays...) || try_again(expression.node, arrays...)) return;
-    assign_results<MayResize>(expression.node, std::index_sequence_for<Arrays...>{}, arrays...);
+    if constexpr (SmallAndStatic<Node>) {
+      run_inlined<MayResize>(expression.node, as_target(arrays)...);
+    } else {
+      run_best_form<MayResize>(expression.node, as_target(arrays)...);
+    }
   }
 }
 
@@ -81,7 +165,7 @@ template <class Node>
 auto evaluate(const Expression<Node>& expression) {
   if constexpr (can_run<Node>()) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      std::tuple<ResultArray<Node, I>...> results;
+      std::tuple<typename NewResult<Node, I>::type...> results;
       assign_all(expression, std::get<I>(results)...);
       if constexpr (is_tuple<typename Node::Types>) {
         return results;
@@ -120,10 +204,11 @@ auto eval(Formulas&&... formulas) {
 }
 
 /// Computes an expression into the caller's memory, as if its inputs had been copied first. A container is
-/// resized to fit; a view keeps its shape.
+/// resized to fit; a view, which may be a `slice` of an input, keeps its shape. A number takes a scalar
+/// result.
 template <detail::Writable Out, detail::Operand Formula>
 void assign(Out&& out, Formula&& formula) {
-  if constexpr (detail::Scalar<Formula> && detail::Array<Out>) {
+  if constexpr (detail::Scalar<Formula> && !std::is_same_v<std::remove_cvref_t<Out>, Tensor>) {
     using T = detail::ElementOf<Out>;
     detail::assign_all<false>(detail::as_expression(detail::to_node<T>(formula)), out);
   } else {

@@ -10,11 +10,11 @@ namespace weft::detail::inline WEFT_ISA {
 class Bindings {
  public:
   template <class Node>
-  Bindings(const Node& node, Arena& arena)
-      : arena_(arena),
-        code_(code_of<Node>()),
-        arguments_(code_.plan, arena),
-        last_(program_cache_of<Node>()) {
+  Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {}
+
+  template <class Node>
+  Bindings(const Node& node, const PlanCode& code, Arena& arena)
+      : arena_(arena), code_(code), arguments_(code_.plan, arena), last_(program_cache_of<Node>()) {
     report<tables_of<Node>.mistake>();
     node.bind(*this);
     arguments_.infer_shapes(arena);
@@ -44,8 +44,8 @@ class Bindings {
   template <class Node>
   void add_repeated_input(const std::vector<Expression<Node>>& terms) {
     using T = typename Node::Types;
-    const Strided first = terms[0].node.held.elements();
-    for (const auto& term : terms) Arguments::expect_same(Node::label, first, term.node.held.elements());
+    const Strided first = terms[0].node.elements();
+    for (const auto& term : terms) Arguments::expect_same(Node::label, first, term.node.elements());
     add_input(first);
     T& count = arena_.take<T>(1)[0] = static_cast<T>(terms.size());
     add_input(row_major(&count, dtype_of<T>, {}));

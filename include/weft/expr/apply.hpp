@@ -133,6 +133,8 @@ constexpr Traced<Builder, T> append_list(const auto& attributes, const Traced<Bu
 
 template <class Op>
 struct AppendOp {
+  static constexpr bool is_sum = Op::algebra == Algebra::add || Op::algebra == Algebra::subtract;
+
   template <AttributeArgument Attributes, class... A>
   constexpr ResultHandle<Op, A...> operator()(const Attributes& attributes, const A&... operands) const {
     static_assert(Op::arity == variadic || Op::arity == int{sizeof...(A)},

@@ -17,6 +17,7 @@ enum class Mistake : std::uint8_t {
   axis_out_of_range,
   one_name_two_types,
   no_gradient_rule,
+  extents_differ,
 };
 
 /// Turns a mistake into one compile error.
@@ -46,6 +47,9 @@ constexpr auto report() {
       M != no_gradient_rule,
       "weft: an op on the gradient's path has no rule; give it a static gradient(g, y, operands...), or "
       "wrap it in weft::stop_gradient");
+  static_assert(M != extents_differ,
+                "weft: extents that are known at compile time do not fit an op of this formula; compare the "
+                "operands' shapes, and any static index");
 }
 
 template <class Dependent>

@@ -107,6 +107,25 @@ constexpr void for_each_result(const Handles& handles, Visit visit) {
   }
 }
 
+/// The reverse: handles to the given nodes.
+template <class Handles, class Builder>
+constexpr Handles handles_to(Builder& builder, const int* nodes) {
+  if constexpr (is_tuple<Handles>) {
+    return std::apply([&]<class... Each>(const Each&...) { return Handles{Each(builder, *nodes++)...}; },
+                      Handles{});
+  } else {
+    return {builder, *nodes};
+  }
+}
+
+/// Notes the results of a part that `Trace::begin_shared` began.
+template <class Handles>
+constexpr void end_shared(Trace& trace, int part, const Handles& results) {
+  if (part < 0) return;
+  trace.shared_parts[part].results = trace.edges.size();
+  for_each_result(results, [&](int node) { trace.edges.push(node); });
+}
+
 /// What every node of an expression has, beside:
 ///   `Types`, its element type;
 ///   `static replay(builder, self)`, which appends it to a builder. `self` is null when only its type is
@@ -114,12 +133,20 @@ constexpr void for_each_result(const Handles& handles, Visit visit) {
 struct Leaf {
   static constexpr bool has_gradient = false;
   static constexpr bool has_data = true;
+  static constexpr bool has_extents = false;     // some are known at compile time
+  static constexpr bool states_extents = false;  // and the user wrote them out
+  static constexpr bool has_list = false;        // of a run-time length
+  static constexpr bool holds_unnamed = false;   // an array or a number that only run time tells from another
+  static constexpr bool holds_attributes = false;
+  static constexpr bool is_unnamed_number = false;
+  static constexpr int op_count = 0;
 
   /// The element type of the input with a given name, as an integer, or -1.
   template <Name>
   static constexpr int named_type = -1;
 
   void bind(auto& /*bindings*/) const {}
+  bool equals(const Leaf& /*other*/) const { return true; }
 };
 
 template <std::size_t I, class Node>
@@ -135,11 +162,22 @@ template <std::size_t... I, class... Nodes>
 struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
   static constexpr bool has_gradient = (Nodes::has_gradient || ...);
   static constexpr bool has_data = (Nodes::has_data && ...);
+  static constexpr bool has_extents = (Nodes::has_extents || ...);
+  static constexpr bool states_extents = (Nodes::states_extents || ...);
+  static constexpr bool has_list = (Nodes::has_list || ...);
+  static constexpr bool holds_unnamed = (Nodes::holds_unnamed || ...);
+  static constexpr bool holds_attributes = (Nodes::holds_attributes || ...);
+  static constexpr bool is_unnamed_number = false;
+  static constexpr int op_count = (1 + ... + Nodes::op_count);
 
   template <Name Wanted>
   static constexpr int named_type = (std::max)({-1, Nodes::template named_type<Wanted>...});
 
   void bind(auto& bindings) const { (Child<I, Nodes>::node.bind(bindings), ...); }
+
+  bool equals(const Branch& other) const {
+    return (Child<I, Nodes>::node.equals(static_cast<const Child<I, Nodes>&>(other).node) && ...);
+  }
 
   /// Replays the children from left to right, and calls `function` on what they give.
   template <class Result, class Builder, class Function>
@@ -169,6 +207,17 @@ template <class Node, class BackEnd = NoBackEnd>
 using TraceFor = AnnotatedTrace<BackEnd, Node::has_gradient>;
 
 template <class Node>
+constexpr int rank_of_node() {
+  TraceFor<Node> trace;
+  const int node = Node::replay(trace, nullptr).node();
+  return trace.nodes[node].rank;
+}
+
+/// Its address stands for the type.
+template <class T>
+inline constexpr char type_tag = 0;
+
+template <class Node>
 struct Probe {
   using type = typename Replayed<Trace, typename Node::Types>::type;
 };
@@ -183,10 +232,35 @@ template <class Function, class... Nodes>
 struct Application : BranchOf<Nodes...> {
   using Types = typename TypesOf<std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>>::type;
 
+  /// Whether a guess takes two of this type to be equal.
+  static constexpr bool is_covered_by(Sharing guess) {
+    if (guess == Sharing::nothing || !Application::holds_unnamed) return false;
+    if (is_tuple<Types>) return true;
+    if (Application::holds_attributes || (Nodes::is_unnamed_number || ...)) return false;
+    return guess == Sharing::any_part || requires { requires Function::is_sum; };
+  }
+
   template <class Builder>
   static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder, const Application* self) {
-    return Application::template replay_into<typename Replayed<Builder, Types>::type>(builder, self,
-                                                                                      Function{});
+    using Result = typename Replayed<Builder, Types>::type;
+    if constexpr (Builder::typed && is_covered_by(Sharing::any_part)) {
+      if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
+        if (const int* earlier = builder.find_shared(&type_tag<Application>))
+          return handles_to<Result>(builder, earlier);
+        const int part = builder.begin_shared(&type_tag<Application>);
+        const Result result = Application::template replay_into<Result>(builder, self, Function{});
+        end_shared(builder, part, result);
+        return result;
+      }
+    }
+    return Application::template replay_into<Result>(builder, self, Function{});
+  }
+
+  void bind(auto& bindings) const {
+    if constexpr (requires { bindings.skips(*this); }) {
+      if (bindings.skips(*this)) return;
+    }
+    BranchOf<Nodes...>::bind(bindings);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/arena.hpp>
 #include <weft/expr/expression.hpp>
 #include <weft/expr/storage.hpp>
 
@@ -79,20 +80,57 @@ struct NamedLeaf : Leaf {
   static constexpr int named_type = Wanted.view() == Label.view() ? static_cast<int>(dtype_of<T>) : -1;
 };
 
-template <Name Label, class T, int Rank, class Held>
+/// Extents that the user wrote out, and that each call checks.
+template <class Known>
+struct Stated : Known {};
+
+template <class Known>
+inline constexpr bool is_stated = false;
+template <class Known>
+inline constexpr bool is_stated<Stated<Known>> = true;
+
+/// `Known` are its Extents, or void if those would tell nothing.
+template <Name Label, class T, int Rank, class Held, class Known = void>
 struct InputLeaf : NamedLeaf<Label, T> {
+  static constexpr bool has_extents = requires { requires Known::has_static; };
+  static constexpr bool states_extents = is_stated<Known>;
+  static constexpr bool holds_unnamed = Label.view().empty();
+  static constexpr bool is_unnamed_number = holds_unnamed && Rank == 0;
+
   Held held;
+  [[no_unique_address]] std::conditional_t<std::is_same_v<Held, HeldScalar<T>>, std::false_type, bool>
+      is_writable{};
 
   template <class Builder>
   static constexpr HandleOf<Builder, T> replay(Builder& builder, [[maybe_unused]] const InputLeaf* self) {
     if constexpr (Builder::typed) {
-      return {builder, builder.input(Label.view(), dtype_of<T>, Rank)};
+      const int node = builder.input(Label.view(), dtype_of<T>, Rank);
+      if constexpr (!std::is_void_v<Known>) builder.note_extents(node, Known::outer_axes, Known::shape());
+      return {builder, node};
     } else {
-      return {builder, builder.array(Label.view(), self->held.elements())};
+      return {builder, builder.array(Label.view(), self->elements())};
     }
   }
 
-  void bind(auto& bindings) const { bindings.add_input(held.elements()); }
+  WEFT_INLINE decltype(auto) elements() const {
+    if constexpr (states_extents) {
+      const auto& given = held.elements();
+      if (!Known::admits(given.shape)) refuse(held);
+      return Compact<Rank>{given.data, dtype_of<T>, per_axis<Rank>(given.shape),
+                           per_axis<Rank>(given.strides)};
+    } else {
+      return held.elements();
+    }
+  }
+
+  void bind(auto& bindings) const { bindings.add_input(elements()); }
+  bool equals(const InputLeaf& other) const { return held == other.held; }
+
+ private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(Held given) {
+    fail<ShapeError>("input \"", Label.view(), "\": shape ", Strided(given.elements()).shape,
+                     " does not have the stated extents ", Known::shape());
+  }
 };
 
 template <Name Label, class T>
@@ -122,11 +160,14 @@ struct TagLeaf : Leaf {
   using Argument = Tag;
 
   static constexpr Tag replay(auto& /*builder*/, const TagLeaf* /*self*/) { return {}; }
+  static constexpr auto value() { return Tag::value(); }
 };
 
 template <class A, class StandIn>
 struct AttributeLeaf : Leaf {
   using Argument = Recorded<A>;
+  static constexpr bool holds_attributes = true;
+
   Given<A, StandIn> attributes;
 
   template <class Builder>
@@ -138,20 +179,61 @@ struct AttributeLeaf : Leaf {
     }
   }
 
+  const A& value() const { return attributes.given; }
   void bind(auto& bindings) const { bindings.add_attributes(attributes.given); }
+
+  bool equals(const AttributeLeaf& other) const {
+    const Scratch scratch;
+    ScratchList<Index> words;
+    encode(value(), [&](Index word) { words.push(word); });
+    int next = 0;
+    bool same = true;
+    encode(other.value(), [&](Index word) { same = same && next < words.size() && words[next++] == word; });
+    return same && next == words.size();
+  }
 };
 
-template <Name Label, class A>
+/// What is known of an array from its type, and from the extents that are `Given`, if any are.
+template <class A, Index... Given>
+consteval auto known_extents() {
+  using Own = ExtentsOf<A>;
+  constexpr int rank = ViewOf<A>::rank;
+  if constexpr (sizeof...(Given) == 0) {
+    return std::type_identity<
+        std::conditional_t<Own::has_static || Own::outer_axes != Own::rank, Own, void>>{};
+  } else if constexpr (rank == dynamic) {
+    return std::type_identity<Stated<Extents<sizeof...(Given), Given...>>>{};
+  } else {
+    constexpr bool fits = may_equal(Own::shape(), {Given...});
+    static_assert(
+        fits,
+        "weft: the stated extents do not fit the array's type; give one for each axis, or show flat memory "
+        "at a shape with weft::view(pointer, shape)");
+    return []<int... Axis>(std::integer_sequence<int, Axis...>) {
+      constexpr Shape given = fits ? Shape{Given...} : Own::shape();
+      return std::type_identity<
+          Stated<Extents<Own::outer_axes, greater(given[Axis], Own::shape()[Axis])...>>>{};
+    }(std::make_integer_sequence<int, rank>{});
+  }
+}
+
+template <Name Label, Index... Given, class A>
 [[gnu::always_inline]] inline auto make_input(A&& array) {
   if constexpr (Element<std::remove_cvref_t<A>>) {
+    static_assert(sizeof...(Given) == 0, "weft: a scalar has no extents to state");
     using T = ElementOf<A>;
     return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
   } else if constexpr (LazyArray<A>) {
-    return make_input<Label>(evaluate_lazy(array));
+    return make_input<Label, Given...>(evaluate_lazy(array));
   } else {
+    using Plain = std::remove_cvref_t<A>;
+    using Known = typename decltype(known_extents<const Plain, Given...>())::type;
+    constexpr int own_rank = ViewOf<const Plain>::rank;
+    constexpr int rank = own_rank == dynamic && sizeof...(Given) > 0 ? int{sizeof...(Given)} : own_rank;
+    constexpr bool is_writable = !std::is_const_v<typename LocatedOf<A>::element_type> &&
+                                 (std::is_lvalue_reference_v<A> || !OwnsElements<Plain>::value);
     auto held = hold(std::forward<A>(array));
-    return InputLeaf<Label, ElementOf<A>, ViewOf<const std::remove_cvref_t<A>>::rank, decltype(held)>{
-        {}, std::move(held)};
+    return InputLeaf<Label, ElementOf<A>, rank, decltype(held), Known>{{}, std::move(held), is_writable};
   }
 }
 
@@ -196,10 +278,14 @@ constexpr auto to_expression(A&& operand) {
 }  // namespace detail
 
 /// An array or a scalar as an expression. Inputs of one name are one input, and gradients are taken by name.
-template <detail::Name Label = "", class A>
+/// Extents, if any are given, are known at compile time and checked at each call: `input<"p", dynamic,
+/// 3>(points)`.
+template <detail::Name Label = "", Index... Extents, class A>
   requires(detail::Array<A> || detail::LazyArray<A> || Element<std::remove_cvref_t<A>>)
 [[gnu::always_inline]] inline auto input(A&& array) {
-  return detail::as_expression(detail::make_input<Label>(std::forward<A>(array)));
+  static_assert(((Extents >= dynamic) && ...),
+                "weft: an extent is a number that is not negative, or weft::dynamic");
+  return detail::as_expression(detail::make_input<Label, Extents...>(std::forward<A>(array)));
 }
 
 /// An input with no data yet, for `reflect`. Extents may be `dynamic`; with no shape, so is the rank.

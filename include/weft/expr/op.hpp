@@ -38,6 +38,17 @@ enum class Role : std::uint8_t { data, condition, index, shape };
 /// The arithmetic that a plan may rewrite.
 enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divide };
 
+/// What else a plan may know of an op, so that it can work it out for single elements.
+enum class Meaning : std::uint8_t {
+  other,
+  passes,   ///< Gives its first operand.
+  differs,  ///< a != b
+  selects,  ///< condition ? a : b
+  sums,
+  averages,
+  joins,  ///< Puts its operands end to end, along the axis that `cut_axes` gives.
+};
+
 /// What becomes of a gradient on its way back through an op.
 enum class Flow : std::uint8_t {
   mixes,   ///< Nothing is known of it, as in a matrix product.
@@ -62,6 +73,16 @@ struct Placement {
   Index offset = 0;
 };
 
+/// An op as an Einstein summation of its first two operands: a label for each axis, below `most_labels`, and
+/// greater for batch axes that lie further out. A third data operand is added to the result.
+struct Contraction {
+  static constexpr int most_labels = max_rank + 1;
+
+  Dims result;
+  Dims left;
+  Dims right;
+};
+
 /// The functions, such as `exp`, of a value that an elementwise op computes on. Each back end specialises it
 /// for its own values.
 template <class V>
@@ -74,6 +95,7 @@ struct OpBase {
   static constexpr Types types = Types::floats;
   static constexpr int cost = 1;
   static constexpr Algebra algebra = Algebra::other;
+  static constexpr Meaning meaning = Meaning::other;
   static constexpr int shape_like = -1;
   static constexpr bool keeps_axes = false;
   static constexpr Flow flow = Flow::mixes;
@@ -105,14 +127,23 @@ struct OpInfo {
   bool may_throw = false;
   bool accumulates = false;
   Role (*role)(int operand) = OpBase::role;
+  Meaning meaning = Meaning::other;
   int (*rank)(const Index* attributes, Ranks) = nullptr;
   Shape (*shape)(const Index* attributes, Shapes) = nullptr;
   AxisSet (*reduced_axes)(const Index* attributes, Shapes) = nullptr;
   std::optional<Placement> (*place)(const Index* attributes, Shapes, const Dims& strides,
                                     const Shape& result) = nullptr;
+  Shape (*partial_shape)(const Index* stand_in, Shapes) = nullptr;
+  AxisSet (*cut_axes)(const Index* attributes, int rank) = nullptr;
+  std::optional<Contraction> (*contraction)(const Index* attributes, Shapes) = nullptr;
+  // The pointers above cannot be tested for null in a constant expression under GCC's sanitizers.
+  bool has_place = false;
+  bool has_partial_shape = false;
+  bool has_cut_axes = false;
+  bool has_contraction = false;
 
   /// Checks the operands' shapes too.
-  Shape result_shape(const Index* attributes, Shapes in) const {
+  constexpr Shape result_shape(const Index* attributes, Shapes in) const {
     if (kind != Kind::elementwise) return shape(attributes, in);
     Shape joined = in[0];
     for (const Shape& operand : in.subspan(1)) joined = broadcast_shapes(name, joined, operand);
@@ -164,7 +195,7 @@ template <WellFormedOp Op>
 consteval OpInfo describe_op() {
   using A = typename Op::Attributes;
   OpInfo info{Op::name,       Op::kind, id_of<Op>,     Op::cost,        Op::algebra, Op::shape_like,
-              Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role};
+              Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role,    Op::meaning};
   if constexpr (Op::kind != Kind::elementwise) {
     info.rank = [](const Index* words, Ranks ranks) {
       if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
@@ -179,11 +210,27 @@ consteval OpInfo describe_op() {
     info.shape = [](const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
   }
   if constexpr (Op::kind == Kind::reduction) {
+    if constexpr (requires { Op::Rule::meaning; }) info.meaning = Op::Rule::meaning;
     info.reduced_axes = [](const Index* words, Shapes shapes) {
       return Op::reduced_axes(decode<A>(words), shapes);
     };
   }
+  if constexpr (requires { Op::partial_shape; }) {
+    info.has_partial_shape = true;
+    info.partial_shape = [](const Index* words, Shapes in) {
+      return Op::partial_shape(decode<A>(words), in);
+    };
+  }
+  if constexpr (requires(const A& attributes) { Op::cut_axes(attributes, 0); }) {
+    info.has_cut_axes = true;
+    info.cut_axes = [](const Index* words, int rank) { return Op::cut_axes(decode<A>(words), rank); };
+  }
+  if constexpr (requires(const A& attributes) { Op::contraction(attributes, Shapes{}); }) {
+    info.has_contraction = true;
+    info.contraction = [](const Index* words, Shapes in) { return Op::contraction(decode<A>(words), in); };
+  }
   if constexpr (Places<Op>) {
+    info.has_place = true;
     info.place = [](const Index* words, Shapes shapes, const Dims& strides,
                     const Shape& result) -> std::optional<Placement> {
       return Op::place(decode<A>(words), shapes, strides, result);

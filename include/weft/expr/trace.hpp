@@ -12,10 +12,19 @@
 // A formula as a flat list of nodes, which the backward pass extends and the planner reads.
 //
 // `sum(x * x + 1)` gives five nodes: the input, Mul, an input for the 1, Add and Sum. Each holds an op's
-// description, its types and its rank, but no extents. A *slot* is a place where a value comes in at run
-// time: there is one for each mention of an input, and one for each set of attributes that is not known at
-// compile time.
+// description, its types and its rank. Extents are worked out apart (static_shapes.hpp). A *slot* is a place
+// where a value comes in at run time: there is one for each mention of an input, and one for each set of
+// attributes that is not known at compile time.
 namespace weft::detail {
+
+/// Which parts of an expression are taken to be equal if their types are. See sharing.hpp.
+enum class Sharing : std::uint8_t {
+  any_part,  ///< But for one with a number of its own: `2 * x` and `3 * x` are common side by side.
+  sums,      ///< And functions of several results. Terms that differ only in their numbers stay apart.
+  nothing,
+};
+
+inline constexpr int most_shared_types = 128;
 
 /// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one
 /// at compile time, and a Session fills one at run time.
@@ -52,6 +61,16 @@ class Trace {
   std::string_view composite;  // of the nodes that are being added
   Mistake mistake = Mistake::none;
 
+  /// A part of an expression that `guess` covers: its type, and where its results start among `edges`.
+  struct SharedPart {
+    const void* type = nullptr;
+    int results = 0;
+  };
+
+  Sharing guess = Sharing::nothing;
+  List<SharedPart> shared_parts;
+  bool has_dropped = false;  // any part as a copy of an earlier one
+
   constexpr int size() const { return nodes.size(); }
   constexpr DType dtype(int node) const { return nodes[node].dtype; }
   constexpr const OpInfo& op(int node) const { return *nodes[node].op; }
@@ -81,6 +100,35 @@ class Trace {
     }
     slots.push({name, node});
     return node;
+  }
+
+  /// The results of an earlier part of this type, or null.
+  constexpr const int* find_shared(const void* type) {
+    for (const SharedPart& part : shared_parts) {
+      if (part.type != type) continue;
+      has_dropped = true;
+      return edges.begin() + part.results;
+    }
+    return nullptr;
+  }
+
+  /// Returns -1 if there is no more room.
+  constexpr int begin_shared(const void* type) {
+    return shared_parts.size() < most_shared_types ? shared_parts.push({type}) : -1;
+  }
+
+  /// Keeps an input's Extents as its attributes: the outer axes, and then each extent.
+  constexpr void note_extents(int input, int outer_axes, const Shape& extents) {
+    Range& noted = nodes[input].attributes.words;
+    if (noted.count == 0) {
+      noted = {words.push(outer_axes), 1 + extents.size()};
+      for (const Index extent : extents) words.push(extent);
+    }
+    for (int axis = 0; axis < extents.size() && axis + 1 < noted.count; ++axis) {
+      Index& known = words[noted.first + 1 + axis];
+      if (!may_equal(known, extents[axis])) mistake = Mistake::one_name_two_types;
+      if (known == dynamic) known = extents[axis];
+    }
   }
 
   constexpr int constant(DType dtype, Literal literal) {

@@ -34,9 +34,14 @@ struct ViewGradient : ArrayOp {
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
 
   /// Where the view looks. `in` are the shapes of its own operands.
-  static Placement place(const Attributes& attributes, Shapes in, const Dims& strides, const Shape& seen) {
+  static constexpr Placement place(const Attributes& attributes, Shapes in, const Dims& strides,
+                                   const Shape& seen) {
     return View::place(attributes, in, strides, seen);
   }
+  static constexpr AxisSet cut_axes(const Attributes& attributes, int rank) {
+    return View::cut_axes(attributes, rank);
+  }
+
   template <class H>
   static constexpr H gradient(Recorded<Attributes> attributes, H g, H /*y*/, const List<H>& operands,
                               int /*which*/) {

@@ -29,6 +29,7 @@
 #include <weft/ops/shape/pad.hpp>
 #include <weft/ops/shape/slice.hpp>
 #include <weft/ops/shape/tile.hpp>
+#include <weft/ops/shape/unstack.hpp>
 
 // The list of all ops.
 namespace weft::detail {

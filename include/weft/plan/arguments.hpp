@@ -12,6 +12,8 @@ struct Arguments {
   Items<Strided> inputs;
   Items<Items<const Index>> attribute_slots;
   Items<Shape> shapes;  // by class
+  /// By slot, if the caller has looked: the first input that is the same array, or the same number.
+  Items<int> twins;
 
   Arguments(const Plan& for_plan, Arena& arena)
       : plan(for_plan),

@@ -34,6 +34,11 @@ enum class Form : std::uint8_t {
   fnma,        ///< c - a * b
   reciprocal,  ///< For `quotient`.
   quotient,    ///< a / b, given also the reciprocal of b.
+  // Arithmetic on floats, for the lines that spell out a sum or a product of short axes.
+  add,
+  subtract,
+  multiply,
+  divide,
 };
 
 /// A stage's lines come in this order. A load's port is its line number.
@@ -55,6 +60,7 @@ struct Instruction {
   int operands[max_fused_operands]{};  // earlier lines; unused places repeat the first
   int node = 0;                        // of the trace, which has the op
   Literal literal;
+  const OpInfo* op = nullptr;
   bool is_narrow = false;  // so that it is likely to be broadcast along rows
 };
 
@@ -64,7 +70,9 @@ struct Stored {
   int shape = 0;  // a shape class
   int slot = -1;  // if it is an input
   int output = -1;
-  int node = 0;          // of the trace
+  int node = 0;  // of the trace
+  int rank = 0;
+  int outer_axes = 0;    // as in Extents
   int last_reader = -1;  // a step, views seen through
 };
 
@@ -192,17 +200,18 @@ struct InSlices {
 using PlanDraft = PlanTables<InLists>;
 using Plan = PlanTables<InSlices>;
 
-constexpr Plan refer_to(const auto& tables) {
-  Plan plan;
+template <template <class> class Tables, class Keeping>
+constexpr Tables<InSlices> refer_to(const Tables<Keeping>& tables) {
+  Tables<InSlices> plan;
   plan.zip(tables,
            [](auto& slice, const auto& table, unsigned /*index*/) { slice = {table.begin(), table.size()}; });
   return plan;
 }
 
 /// Copies as much as fits, and records each table's full size.
-template <PlanSizes Room>
-constexpr PlanTables<InArrays<Room>> freeze(const auto& tables) {
-  PlanTables<InArrays<Room>> frozen;
+template <PlanSizes Room, template <class> class Tables, class Keeping>
+constexpr Tables<InArrays<Room>> freeze(const Tables<Keeping>& tables) {
+  Tables<InArrays<Room>> frozen;
   frozen.zip(tables, [](auto& array, const auto& table, unsigned index) {
     array.count = table.size();
     if (array.count <= Room[index]) std::copy_n(table.begin(), array.count, array.items);
@@ -217,10 +226,11 @@ constexpr bool fits_within(const PlanSizes& sizes, const PlanSizes& room) {
   return true;
 }
 
-constexpr PlanSizes sizes_of(const auto& tables) {
+template <template <class> class Tables, class Keeping>
+constexpr PlanSizes sizes_of(const Tables<Keeping>& tables) {
   PlanSizes sizes{};
-  Plan().zip(tables,
-             [&](auto& /*unused*/, const auto& table, unsigned index) { sizes[index] = table.size(); });
+  Tables<InSlices>().zip(
+      tables, [&](auto& /*unused*/, const auto& table, unsigned index) { sizes[index] = table.size(); });
   return sizes;
 }
 

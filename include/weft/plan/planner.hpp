@@ -72,8 +72,11 @@ class Planner {
       if (!levels_[node].stored) continue;
       const int output = lowering_.nodes[node].output;
       const int slot = lowering_.nodes[node].kind == Kind::input ? traced(node).slot : -1;
-      marks_[node].stored = plan_.stored.push(
-          {traced(node).dtype, traced(node).shape_class, slot, output, lowering_.nodes[node].origin});
+      const Trace::Node& origin = traced(node);
+      const Range noted = slot < 0 ? Range{} : origin.attributes.words;
+      const int outer_axes = noted.count > 0 ? static_cast<int>(trace_.words[noted.first]) : origin.rank;
+      marks_[node].stored = plan_.stored.push({origin.dtype, origin.shape_class, slot, output,
+                                               lowering_.nodes[node].origin, origin.rank, outer_axes});
       if (output >= 0) plan_.results[output] = {marks_[node].stored, traced(node).rank};
       marks_[node].next_at_level = std::exchange(first[levels_[node].level], node);
     }
@@ -219,8 +222,8 @@ class Planner {
   constexpr void add_instruction(Step& step, int node) {
     const Trace::Node& origin = traced(node);
     Mark& mark = marks_[node];
-    Instruction line{lowering_.nodes[node].form,   origin.dtype,  0, {},
-                     lowering_.nodes[node].origin, origin.literal};
+    Instruction line{lowering_.nodes[node].form,   origin.dtype,   0,        {},
+                     lowering_.nodes[node].origin, origin.literal, origin.op};
     if (mark.section <= Section::array_loads) {
       line.form = Form::load;
       line.is_narrow = lowering_.is_narrow(lowering_.nodes[node].origin);

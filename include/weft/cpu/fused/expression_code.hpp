@@ -4,63 +4,13 @@
 #include <utility>
 #include <vector>
 
+#include <weft/cpu/components/static_overlay.hpp>
+#include <weft/cpu/fused/expression_plan.hpp>
 #include <weft/cpu/fused/fused_stage.hpp>
 #include <weft/cpu/interpreter/interpreter.hpp>
-#include <weft/expr/expression.hpp>
-#include <weft/plan/planner.hpp>
 
-// An expression's plan and kernels, as constants.
+// An expression's kernels, as constants.
 namespace weft::detail::inline WEFT_ISA {
-
-/// Unrolling more nodes than this takes time that grows with their square, and planning them would come near
-/// Clang's limit on constexpr steps.
-inline constexpr int most_unrolled_nodes = 300;
-
-/// A plan, and the kernel of each node of its trace.
-template <PlanSizes Room>
-struct Planned {
-  PlanTables<InArrays<Room>> tables;
-  const Kernel* kernels[most_unrolled_nodes]{};
-  int nodes = 0;
-};
-
-template <class Node, PlanSizes Room>
-constexpr Planned<Room> plan_expression() {
-  TraceFor<Node, CpuBackEnd<false>> trace;
-  List<int> outputs;
-  for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-  if (trace.size() > most_unrolled_nodes) {
-    PlanDraft ranks;
-    ranks.mistake = trace.mistake;
-    ranks.is_deferred = true;
-    for (const int output : outputs) ranks.results.push({0, trace.nodes[output].rank});
-    return {freeze<Room>(ranks)};
-  }
-  Planned<Room> planned{freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
-  for (; planned.nodes < trace.size(); ++planned.nodes)
-    planned.kernels[planned.nodes] = trace.code(planned.nodes);
-  return planned;
-}
-
-// A constant cannot own allocated memory, so its size must be known first. Most plans fit this much room and
-// are traced once; a larger one learns its size from the first attempt.
-inline constexpr PlanSizes usual_room{160, 48, 24, 24, 48, 48, 12, 160, 64};
-
-template <class Node>
-inline constexpr auto first_attempt = plan_expression<Node, usual_room>();
-
-template <class Node>
-inline constexpr auto tables_of = [] {
-  constexpr PlanSizes sizes = sizes_of(first_attempt<Node>.tables);
-  if constexpr (fits_within(sizes, usual_room)) {
-    return freeze<sizes>(first_attempt<Node>.tables);
-  } else {
-    return plan_expression<Node, sizes>().tables;
-  }
-}();
-
-template <class Node>
-inline constexpr Plan plan_of = refer_to(tables_of<Node>);
 
 template <class Node, int StepIndex>
 using StageOf = FusedStage<tables_of<Node>, first_attempt<Node>, StepIndex>;
@@ -94,8 +44,62 @@ inline constexpr auto kernels_of = [] {
   return kernels;
 }();
 
-/// An expression that is too large to unroll is planned once, at run time.
+/// Whether a plan does what is slow on short axes, should it turn out to have any.
+constexpr bool may_gain_from_components(const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    if (step.kind == Kind::elementwise) continue;
+    const OpInfo& op = *step.op;
+    const auto has_rows = [&](int stored) {
+      return stored >= 0 && (plan.stored[stored].rank > 1 || plan.stored[stored].rank == dynamic);
+    };
+    const bool may_pair = step.kind == Kind::view && op.keeps_axes && plan.stored[step.result].rank > 2;
+    if ((op.has_cut_axes || op.has_contraction || may_pair) &&
+        (has_rows(step.result) || has_rows(plan.links[step.reads.first])))
+      return true;
+  }
+  return false;
+}
+
+template <PackFunction Function, int Unroll, DType Result, DType... Operand>
+inline constexpr Kernel tile_kernel{.compute_tile =
+                                        compute_tile<Function, Unroll, TypeOf<Result>, TypeOf<Operand>...>};
+
+template <const auto& Tables, const auto& Traced, int First, int Line, int... I>
+constexpr bool add_tile_kernel([[maybe_unused]] const Kernel** kernels,
+                               std::integer_sequence<int, I...> /*operands*/) {
+  constexpr Instruction line = Tables.instructions[First + Line];
+  if constexpr (line.form == Form::op && !LineBuilder::replaces(line)) {
+    kernels[line.node] = &tile_kernel<Traced.kernels[line.node]->compute, (line.op->cost <= 4 ? 4 : 1),
+                                      line.dtype, Tables.instructions[First + line.operands[I]].dtype...>;
+  }
+  return true;
+}
+
+/// Adds the kernels with which a component stage interprets the lines of a fused stage.
+template <const auto& Tables, const auto& Traced, int First, int... Line>
+constexpr void add_tile_kernels([[maybe_unused]] const Kernel** kernels,
+                                std::integer_sequence<int, Line...> /*lines*/) {
+  [[maybe_unused]] const bool each[]{
+      true, add_tile_kernel<Tables, Traced, First, Line>(
+                kernels, UpTo<Tables.instructions[First + Line].operand_count>{})...};
+}
+
 template <class Node>
+inline constexpr auto kernels_with_tiles_of = []<int... I>(std::integer_sequence<int, I...>) {
+  auto kernels = kernels_of<Node>;
+  (add_tile_kernels<tables_of<Node>, first_attempt<Node>, tables_of<Node>.steps[I].instructions.first>(
+       kernels.data(), UpTo<tables_of<Node>.steps[I].instructions.count>{}),
+   ...);
+  return kernels;
+}(UpTo<tables_of<Node>.steps.size()>{});
+
+template <class Node, int... ResultOrder>
+concept HasStaticOverlay =
+    Node::has_extents && (sizeof...(ResultOrder) > 0) && StaticOverlay<Node, ResultOrder...>::has_stages;
+
+/// An expression that is too large to unroll is planned once, at run time. `ResultOrder` is as in
+/// StaticOverlay.
+template <class Node, int... ResultOrder>
 PlanCode code_of() {
   if constexpr (tables_of<Node>.is_deferred) {
     static const PlanCode code = [] {
@@ -107,6 +111,14 @@ PlanCode code_of() {
       return plan_for_good(trace, outputs, std::move(kernels));
     }();
     return code;
+  } else if constexpr (tables_of<Node>.mistake != Mistake::none) {
+    return {plan_of<Node>, nullptr, nullptr};
+  } else if constexpr (HasStaticOverlay<Node, ResultOrder...>) {
+    return {plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data(),
+            StaticOverlay<Node, ResultOrder...>::find};
+  } else if constexpr (may_gain_from_components(plan_of<Node>)) {
+    return {plan_of<Node>, stages_of<Node>.data(), kernels_with_tiles_of<Node>.data(), overlay_for_tiles,
+            true};
   } else {
     return {plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data()};
   }

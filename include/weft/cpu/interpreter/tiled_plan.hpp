@@ -3,6 +3,7 @@
 #include <deque>
 #include <vector>
 
+#include <weft/cpu/components/components.hpp>
 #include <weft/cpu/interpreter/tiled_stage.hpp>
 #include <weft/plan/planner.hpp>
 
@@ -16,7 +17,8 @@ class TiledPlan {
                         bool fuses)
       : kernels_(std::move(kernels)),
         tables_(Planner(trace, outputs, cpu_target, fuses).plan()),
-        plan_(refer_to(tables_)) {
+        plan_(refer_to(tables_)),
+        fuses_(fuses) {
     for (const Step& step : plan_.steps) {
       StageCode& code = codes_.emplace_back();
       if (step.kind == Kind::elementwise)
@@ -28,7 +30,11 @@ class TiledPlan {
   TiledPlan& operator=(const TiledPlan&) = delete;
   ~TiledPlan() = default;
 
-  PlanCode code() const { return {plan_, codes_.data(), kernels_.data()}; }
+  WEFT_SHARED PlanCode code() const {
+    PlanCode code{plan_, codes_.data(), kernels_.data(), nullptr, true};
+    if (fuses_) code.overlay = overlay_for_links;
+    return code;
+  }
 
  private:
   WEFT_SHARED Index elements_in(const Step& stage, const Trace& trace) const {
@@ -39,6 +45,7 @@ class TiledPlan {
   std::vector<const Kernel*> kernels_;
   PlanDraft tables_;
   Plan plan_;
+  bool fuses_;
   std::deque<TiledStage> stages_;
   std::vector<StageCode> codes_;  // by step
 };

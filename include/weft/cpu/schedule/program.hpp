@@ -57,6 +57,10 @@ class Program {
       return index + 1;
     }
     for (int i = 0; i < task.uses.size(); ++i) task.arrays[i].data = origin_of(task.uses[i]).resolve(bases);
+    if (task.components != nullptr) {
+      task.components->run(*task.components, task.arrays);
+      return index + 1;
+    }
     if (task.adds) {
       const Strided& total = task.arrays.back();
       if (const Strided& so_far = task.arrays.end()[-2]; so_far.data != total.data) copy_array(total, so_far);

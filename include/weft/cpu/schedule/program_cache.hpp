@@ -9,9 +9,9 @@ namespace weft::detail::inline WEFT_ISA {
 
 class Program;
 
-/// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, and
-/// how each output overlaps each input. Making one takes about half a microsecond a stage, which a loop over
-/// small arrays would otherwise pay at every turn.
+/// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, how
+/// each output overlaps each input, and perhaps which inputs are equal. Making one takes about half a
+/// microsecond a stage, which a loop over small arrays would otherwise pay at every turn.
 class ProgramCache {
  public:
   /// Takes a call's attributes, inputs and then outputs, and compares them with the last call's.
@@ -87,11 +87,16 @@ class ProgramCache {
   WEFT_SHARED bool overlaps_as_before(std::byte* const* bases) const {
     bool same = true;
     for_each_lead(bases, [&, before = leads_.begin()](Index lead) mutable { same &= lead == *before++; });
+    std::byte* const* inputs = bases + first_array_base;
+    for (int slot = 0; slot < twins_.size(); ++slot)
+      same &= same_array(inputs[slot], inputs[twins_[slot]], arrays_[slot].scalar_bytes);
     return same;
   }
 
   WEFT_SHARED WEFT_NOINLINE void prepare(Arguments& arguments, const PlanCode& code,
                                          Items<const Strided> outputs, std::byte* const* bases);
+
+  WEFT_SHARED Items<int> find_twins(Items<const Strided> inputs);
 
   /// Points the arguments at copies, which last as long as the Program.
   WEFT_SHARED void keep_attributes(Arguments& arguments);
@@ -106,6 +111,7 @@ class ProgramCache {
   Items<Index> layouts_;        // each array's rank, then its extents and strides in turn
   Items<Footprint> arrays_;
   Items<Index> leads_;
+  Items<int> twins_;  // as in Arguments, if the Program counts on them
   const Program* program_ = nullptr;
 };
 

@@ -5,6 +5,7 @@
 #include <weft/cpu/schedule/tasks.hpp>
 #include <weft/plan/arguments.hpp>
 #include <weft/plan/throwing_steps.hpp>
+#include <weft/plan/view_sums.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -40,11 +41,29 @@ class TaskMaker {
       inputs_.add(addresses(arguments.inputs[slot]), stored);
     }
     inputs_.finish();
-    for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
-      const Step& step = plan_.steps[step_];
+    const Scratch scratch;
+    overlay_ = code.overlay != nullptr ? code.overlay(arguments, code, arena) : nullptr;
+    std::optional<ViewSums> sums;
+    if (overlay_ == nullptr &&
+        std::any_of(plan_.steps.begin(), plan_.steps.end(), [](const Step& step) { return step.adds; }))
+      sums.emplace(arguments, most_boxes - 1, *scratch);
+    for (int at = 0; at < (overlay_ != nullptr ? overlay_->plan.order.size() : plan_.steps.size()); ++at) {
+      const Scheduled next = overlay_ != nullptr ? overlay_->plan.order[at] : Scheduled{at, at};
+      step_ = next.position;
+      if (next.stage >= 0) {
+        add_components(next.stage, code);
+        continue;
+      }
+      const Step& step = plan_.steps[next.step];
+      reads_ = plan_.links[step.reads];
+      adds_ = step.adds;
+      if (sums && (sums->waits(at) || sums->previous(at) >= 0)) {
+        if (!sums->waits(at)) add_view_sum(*sums);
+        continue;
+      }
       if (step.kind == Kind::view) add_view(step);
       if (step.kind == Kind::array) add_array_op(step);
-      if (step.kind == Kind::elementwise) add_stage(step, code.stages[step_]);
+      if (step.kind == Kind::elementwise) add_stage(step, code.stages[next.step]);
     }
     for (int i = 0; i < plan_.results.size(); ++i) {
       const int stored = plan_.results[i].stored;
@@ -56,6 +75,7 @@ class TaskMaker {
   }
 
   const Tasks& tasks() const { return made_; }
+  bool has_overlay() const { return overlay_ != nullptr; }
 
  private:
   static constexpr Index beyond_cache_bytes = Index{24} << 20;
@@ -87,6 +107,10 @@ class TaskMaker {
     std::byte* data = made_.storages[location.storage].data;
     return {data == nullptr ? data : data + location.offset, plan_.stored[stored].dtype,
             arguments_.shape_of(stored), location.strides};
+  }
+
+  int last_reader(int stored) const {
+    return overlay_ != nullptr ? overlay_->plan.last_readers[stored] : plan_.stored[stored].last_reader;
   }
 
   bool is_guarded(int stored) const { return plan_.stored[stored].output >= first_guarded_; }
@@ -148,13 +172,71 @@ class TaskMaker {
         task.uses.push({});
         task.arrays.push({nullptr, {}, arguments_.shapes[plan_.links[step.shapes.first + i]], {}});
       } else {
-        use(task, locations_[stored], false);
-        task.arrays.push(array_of(stored));
+        add_array(task, stored, false);
       }
     }
-    use(task, locations_[step.result], true);
-    task.arrays.push(array_of(step.result));
+    add_array(task, step.result, true);
     if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
+  }
+
+  /// The chain that ends at this step, as one op whose attributes are the terms' corners.
+  WEFT_SHARED void add_view_sum(const ViewSums& sums) {
+    const Step& last = plan_.steps[step_];
+    const Shape& shape = arguments_.shape_of(last.result);
+    const int room = sums.length(step_) + 1;
+    Items<int> terms = arena_.reserve<int>(room);
+    Items<Index> corners = arena_.reserve<Index>(room * shape.size());
+    const auto add_term = [&](int stored, const Dims& corner) {
+      terms.push(stored);
+      for (const Index position : corner) corners.push(position);
+    };
+    for (int index = step_; index >= 0; index = sums.previous(index)) {
+      const Step& step = plan_.steps[index];
+      add_term(plan_.links[step.reads.first], *sums.corner_of(step));
+      if (step.adds && sums.previous(index) < 0)
+        add_term(plan_.links[step.reads.end() - 1], Dims::filled(shape.size(), 0));
+    }
+    reads_ = terms;
+    adds_ = false;
+    place_dense(last.result, row_major_strides(shape));
+    Task& task = add_task(terms.size() + 1);
+    task.op = last.op;
+    task.array_op = &arena_.reserve<Kernel>(1).push({.run = kernels_[last.node]->add_boxes});
+    task.attributes = corners.data();
+    task.arrays = arena_.reserve<Strided>(terms.size() + 1);
+    task.work = element_count(shape);
+    for (const int term : terms) add_array(task, term, false);
+    add_array(task, last.result, true);
+  }
+
+  WEFT_SHARED void add_array(Task& task, int stored, bool writes) {
+    use(task, locations_[stored], writes);
+    task.arrays.push(array_of(stored));
+  }
+
+  // A result may go over an array that the stage reads, if each item then takes its own place.
+  WEFT_SHARED void add_components(int index, const PlanCode& code) {
+    static constexpr Kernel no_op{};
+    const ComponentStage& stage = overlay_->plan.stages[index];
+    const Items<const ItemAccess> reads = overlay_->plan.accesses[stage.reads];
+    Task& task = add_task(reads.size() + stage.results.count);
+    task.array_op = &no_op;
+    task.arrays = arena_.reserve<Strided>(reads.size() + stage.results.count);
+    task.work = element_count(overlay_->domains[index]);
+    Items<int> read_arrays = arena_.reserve<int>(reads.size());
+    for (const ItemAccess& read : reads) add_array(task, read_arrays.push(read.stored), false);
+    reads_ = read_arrays;
+    adds_ = false;
+    for (const ItemAccess& result : overlay_->plan.accesses[stage.results]) {
+      const Shape& shape = arguments_.shape_of(result.stored);
+      bool in_step = !result.reduces;
+      for (const ItemAccess& read : reads)
+        in_step = in_step && (read.roles == result.roles || arguments_.shape_of(read.stored) != shape);
+      if (!place_in_output(result.stored, in_step))
+        locations_[result.stored] = temporary(result.stored, strides_in_order(shape, result.outer_axes));
+      add_array(task, result.stored, true);
+    }
+    task.components = overlay_->prepare(*overlay_, index, task.arrays, code, arena_);
   }
 
   /// For a result that needs exactly these strides, and that must not overlap what its step reads.
@@ -172,14 +254,13 @@ class TaskMaker {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
     // An op checks before it writes, but a total is first copied to where it is added to.
-    const int first_safe_step = last_throwing_step_ + (plan_.steps[step_].adds ? 1 : 0);
+    const int first_safe_step = last_throwing_step_ + (adds_ ? 1 : 0);
     if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
       const int storage = locations_[input].storage;
-      if (plan_.stored[input].last_reader > step_ || made_.storages[storage].overwritten_as >= 0)
-        return false;
-      for (const int read : plan_.links[plan_.steps[step_].reads]) {
+      if (last_reader(input) > step_ || made_.storages[storage].overwritten_as >= 0) return false;
+      for (const int read : reads_) {
         if (read < 0 || locations_[read].storage != storage) continue;
         if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
       }
@@ -274,7 +355,7 @@ class TaskMaker {
   WEFT_SHARED bool is_far_result(int stored, const Stream& stream, const Task& task) {
     if (task.work * stream.element_size < beyond_cache_bytes || stream.access != Access::store) return false;
     const Storage& storage = made_.storages[locations_[stored].storage];
-    return plan_.stored[stored].last_reader < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
+    return last_reader(stored) < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
            (storage.is_temporary() || inputs_.overlapping(addresses(array_of(stored))).size() == 0);
   }
 
@@ -327,7 +408,10 @@ class TaskMaker {
   int last_throwing_task_ = -1;
   Tasks made_;
   Items<Location> locations_;  // by stored array
-  int step_ = 0;
+  const Overlay* overlay_ = nullptr;
+  int step_ = 0;  // whose place the next task takes
+  Items<const int> reads_;
+  bool adds_ = false;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/cpu/kernel.hpp>
+#include <weft/cpu/components/overlay.hpp>
 #include <weft/cpu/loops/nest.hpp>
 #include <weft/cpu/loops/sweep.hpp>
 
@@ -42,6 +42,7 @@ struct Task {
   const Kernel* array_op = nullptr;
   bool adds = false;  // its result to its last operand
   const Index* attributes = nullptr;
+  const ComponentTask* components = nullptr;  // in place of the op's kernel; it may have several results
   Items<Strided> arrays;
   Index work = 0;
   bool waits_for_all = false;  // a copy into a result that the inputs overlap

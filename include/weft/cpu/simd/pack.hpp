@@ -85,16 +85,21 @@ WEFT_INLINE Pack<bool> first_lanes(int count) {
 #endif
 }
 
+/// A pack of one register's worth. Work on its second register, if it has one, is dropped or merged.
+template <class T>
+WEFT_INLINE Pack<T> repeated(Batch<Lane<T>> batch) {
+  if constexpr (sizeof(T) == 8)
+    return {{batch, batch}};
+  else
+    return {{batch}};
+}
+
 template <class T>
 WEFT_INLINE Pack<T> splat(T value) {
   if constexpr (std::is_same_v<T, bool>) {
     return first_lanes(value ? lanes : 0);
   } else {
-    const Batch<Lane<T>> batch(static_cast<Lane<T>>(value));
-    if constexpr (sizeof(T) == 8)
-      return {{batch, batch}};
-    else
-      return {{batch}};
+    return repeated<T>(Batch<Lane<T>>(static_cast<Lane<T>>(value)));
   }
 }
 

@@ -23,8 +23,8 @@ constexpr auto accumulate_handles(Builder& builder, const Terms& terms, ToHandle
 
 template <class Node>
 inline constexpr bool is_named_input = false;
-template <Name Label, class T, int Rank, class Held>
-inline constexpr bool is_named_input<InputLeaf<Label, T, Rank, Held>> = !Label.view().empty();
+template <Name Label, class T, int Rank, class Held, class Known>
+inline constexpr bool is_named_input<InputLeaf<Label, T, Rank, Held, Known>> = !Label.view().empty();
 
 /// The sum of a list whose length a plan cannot know. A plan sees the sum as an input, which binding works
 /// out.
@@ -32,6 +32,7 @@ template <class Node>
 struct TermList : Leaf {
   using Types = typename Node::Types;
   static constexpr bool has_data = Node::has_data;
+  static constexpr bool has_list = true;
 
   template <Name Wanted>
   static constexpr int named_type = [] {
@@ -64,14 +65,6 @@ struct TermList : Leaf {
     } else {
       bindings.add_sum(terms);
     }
-  }
-
- private:
-  template <class Term>
-  static constexpr int rank_of_node() {
-    TraceFor<Term> trace;
-    const int node = Term::replay(trace, nullptr).node();
-    return trace.nodes[node].rank;
   }
 };
 

@@ -10,6 +10,7 @@ namespace detail {
 struct PassingOp : CheapOp {
   static constexpr Types types = Types::all;
   static constexpr int cost = 0;
+  static constexpr Meaning meaning = Meaning::passes;
   static constexpr Flow flow = Flow::routes;
   static constexpr bool on_packs = true;
   WEFT_INLINE static auto compute(const auto& x) { return x; }
@@ -41,11 +42,13 @@ struct RefusedGradient : Reshaping {
   static constexpr std::string_view name = "RefusedGradient";
   using Attributes = Refusal;
   static constexpr bool reads_text = true;
+  static constexpr bool may_throw = true;
 
   [[noreturn]] static void refuse(const Refusal& refusal) {
     fail<ValueError>("PreventGradient: ", refusal.message);
   }
   [[noreturn]] static Shape shape(const Refusal& refusal, Shapes /*in*/) { refuse(refusal); }
+  static constexpr Shape partial_shape(const Refusal& /*refusal*/, Shapes in) { return in[0]; }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
@@ -73,7 +76,7 @@ struct PlaceholderWithDefault : Reshaping {
   /// A Graph must not count on the default's extents, since a fed value need only fit the declared ones.
   static Shape declared_shape(const Attributes& declared) { return declared.shape; }
 
-  static Shape shape(const Attributes& declared, Shapes in) {
+  static constexpr Shape shape(const Attributes& declared, Shapes in) {
     if (!may_equal(in[0], declared.shape)) {
       fail<ShapeError>(name, ": the default's shape ", in[0], " does not fit the declared ", declared.shape);
     }

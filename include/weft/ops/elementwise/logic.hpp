@@ -22,6 +22,7 @@ struct Equal : Comparison {
 
 struct NotEqual : Comparison {
   static constexpr std::string_view name = "NotEqual";
+  static constexpr Meaning meaning = Meaning::differs;
   WEFT_INLINE static auto compute(auto a, auto b) { return ~(a == b); }
 };
 
@@ -80,6 +81,7 @@ struct LogicalNot : Logic {
 
 struct Where : CheapOp {
   static constexpr std::string_view name = "Where";
+  static constexpr Meaning meaning = Meaning::selects;
   static constexpr Flow flow = Flow::routes;
   static constexpr int arity = 3;
   static constexpr Types types = Types::all;

@@ -50,7 +50,7 @@ struct Gather : Picking<Gather, Axes> {
     return kept < 0 ? kept : in[1] == dynamic ? dynamic : kept - 1 + in[1];
   }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     int axis = axes.only(name, in[0].size());
     Shape result = in[0];
     result.erase(axis);

@@ -33,7 +33,7 @@ struct OneHot : ArrayOp {
     return in[0] == dynamic ? dynamic : in[0] + 1;
   }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     if (options.depth < 0) fail<ValueError>(name, ": the depth is ", options.depth);
     Shape result = in[0];
     result.insert(resolve_axis(name, options.axis, result.size() + 1), options.depth);

@@ -25,7 +25,7 @@ struct TopIndices : ArrayOp {
   static constexpr Types types = Types::numbers;
   static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
 
-  static Shape shape(const Selection& top, Shapes in) {
+  static constexpr Shape shape(const Selection& top, Shapes in) {
     const int axis = Axes{top.axis}.only("TopK", in[0].size());
     if (top.k < 0 || (in[0][axis] != dynamic && top.k > in[0][axis])) {
       fail<ShapeError>("TopK: axis ", axis, " of shape ", in[0], " has no top ", top.k);

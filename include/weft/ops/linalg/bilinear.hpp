@@ -20,7 +20,8 @@ struct Factors {
 };
 
 /// Computes one factor from the two that follow it in the cycle y, x, w. A third operand gives its shape.
-/// `Op` has `gradient_names` and `products(attributes, shapes)`, which counts the multiplications.
+/// `Op` has `gradient_names` and `products(attributes, shapes)`, which counts the multiplications. If it
+/// is a Contraction, it has `labels(attributes, rank of x, rank of w)`.
 template <class Op, Factor Wanted>
 struct Partial : ArrayOp {
   static constexpr auto position = static_cast<std::size_t>(Wanted);
@@ -41,6 +42,16 @@ struct Partial : ArrayOp {
     return 2 * Op::products(attributes, factors(in[0], in[1], result));
   }
 
+  static constexpr std::optional<Contraction> contraction(const Attributes& attributes, Shapes in)
+    requires requires { Op::labels; }
+  {
+    const Factors<Shape> shapes = factors(in[0], in[1], in[2]);
+    const std::optional<Contraction> forward = Op::labels(attributes, shapes.x.size(), shapes.w.size());
+    if (!forward || Wanted == Factor::y) return forward;
+    const auto& [y, x, w] = *forward;
+    return Wanted == Factor::x ? Contraction{x, w, y} : Contraction{w, y, x};
+  }
+
   static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto first, auto second,
                                  auto /*like*/) {
     return std::tuple{apply_with<Partial<Op, Factor((position + 1) % 3)>>(attributes, second, g, first),
@@ -50,7 +61,7 @@ struct Partial : ArrayOp {
 
   /// Says which of two operands and a result is which factor.
   template <class Array>
-  static Factors<Array> factors(const Array& first, const Array& second, const Array& wanted) {
+  static constexpr Factors<Array> factors(const Array& first, const Array& second, const Array& wanted) {
     if constexpr (Wanted == Factor::y) return {wanted, first, second};
     if constexpr (Wanted == Factor::x) return {second, wanted, first};
     return {first, second, wanted};

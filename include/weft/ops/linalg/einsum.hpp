@@ -37,7 +37,7 @@ struct JoinGroups : Reshaping {
   using Attributes = AxisGroups;
   static constexpr int rank(const AxisGroups& groups, Ranks /*in*/) { return groups.batch + 2; }
 
-  static Shape shape(const AxisGroups& groups, Shapes in) {
+  static constexpr Shape shape(const AxisGroups& groups, Shapes in) {
     Shape result;
     while (result.size() < groups.batch) result.push_back(in[0][result.size()]);
     result.push_back(extent_product(in[0], groups.batch, groups.batch + groups.rows));
@@ -56,7 +56,7 @@ struct PartGroups : Reshaping {
     return in[1] < 0 || in[2] < 0 ? dynamic : groups.batch + 2 * groups.rows + in[2] - in[1];
   }
 
-  static Shape shape(const AxisGroups& groups, Shapes in) {
+  static constexpr Shape shape(const AxisGroups& groups, Shapes in) {
     Shape result;
     int right = groups.batch;
     for (int axis = 0; axis < in[1].size(); ++axis) {

@@ -34,7 +34,7 @@ struct MatMul : ArrayOp {
     return in[0] == 1 || in[1] == 1 ? in[0] + in[1] - 2 : static_cast<int>(greater(in[0], in[1]));
   }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     const Shape& a = in[0];
     const Shape& b = in[1];
     const auto expect = [&](bool holds, const char* what) {
@@ -57,6 +57,25 @@ struct MatMul : ArrayOp {
     return result;
   }
 
+  static constexpr std::optional<Contraction> labels(const Attributes& options, int a_rank, int b_rank) {
+    enum : int { row, inner, column };
+    const auto batch_and = [](int rank, Dims matrix) {
+      while (matrix.size() < rank) matrix.insert(0, matrix.size() + 1);
+      return matrix;
+    };
+    const Dims a = options.transpose_a ? Dims{+inner, +row} : Dims{+row, +inner};
+    const Dims b = options.transpose_b ? Dims{+column, +inner} : Dims{+inner, +column};
+    Dims y = batch_and(static_cast<int>(greater(a_rank, b_rank)), {+row, +column});
+    if (a_rank == 1) y.erase(y.size() - 2);
+    if (b_rank == 1) y.erase(y.size() - 1);
+    return Contraction{y, a_rank == 1 ? Dims{+inner} : batch_and(a_rank, a),
+                       b_rank == 1 ? Dims{+inner} : batch_and(b_rank, b)};
+  }
+
+  static constexpr std::optional<Contraction> contraction(const Attributes& options, Shapes in) {
+    return labels(options, in[0].size(), in[1].size());
+  }
+
   static Index products(const Attributes& options, Factors<Shape> shapes) {
     return element_count(shapes.y) * shapes.x[inner_axis(shapes.x, !options.transpose_a)];
   }
@@ -72,7 +91,7 @@ struct MatMul : ArrayOp {
 
  private:
   /// The last axis, or the one before it if there is one.
-  static int inner_axis(const Shape& shape, bool last) {
+  static constexpr int inner_axis(const Shape& shape, bool last) {
     return shape.size() - (last || shape.size() == 1 ? 1 : 2);
   }
 };

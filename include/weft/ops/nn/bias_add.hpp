@@ -15,7 +15,7 @@ struct AlongAxis : Reshaping {
   static constexpr bool keeps_axes = true;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[1], false, false); }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const int axis = axes.only(name, in[1].size());
     if (!may_equal(in[0], Shape{in[1][axis]})) {
       fail<ShapeError>(name, ": shape ", in[0], " is not one value for each index on axis ", axis,

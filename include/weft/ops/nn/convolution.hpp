@@ -54,7 +54,7 @@ struct AlongChannels : Reshaping {
   static constexpr int rank(const Attributes& /*options*/, Ranks in) { return in[1]; }
   static void describe(const Attributes& /*options*/, KnownShapes /*in*/, auto& spelled) { spelled.clear(); }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     Shape result = Shape::filled(in[1].size(), 1);
     result[ImageAxes(name, in[1], options.layout).channel] = in[0][0];
     return result;
@@ -84,8 +84,8 @@ struct ConvolvingOp : ArrayOp {
     return images;
   }
 
-  static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& weight,
-                         Index extent) {
+  static constexpr Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis,
+                                   const Shape& weight, Index extent) {
     const Index size = axes.option("kernel", options.kernel, axis, weight[axes.first_spatial + axis]);
     if (size == 0) fail<ShapeError>(axes.op, ": weight ", weight, " has an empty kernel");
     if (!may_equal(size, weight[axes.first_spatial + axis]))
@@ -117,7 +117,7 @@ struct Convolving : ConvolvingOp {
     return {{"weight", weight}, {"bias", Shape{options.num_filter}}};
   }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     const Shape& data = in[0];
     const Shape& weight = in[1];
     const ImageAxes axes(name, data, options.layout);
@@ -187,17 +187,17 @@ struct Convolving : ConvolvingOp {
   }
 
  private:
-  static Index ungrouped(const Attributes& options, Index count) {
+  static constexpr Index ungrouped(const Attributes& options, Index count) {
     return count == dynamic ? dynamic : count * options.num_group;
   }
 
-  static Index filter_count(const Attributes& options, const Shape& weight, int channel) {
+  static constexpr Index filter_count(const Attributes& options, const Shape& weight, int channel) {
     return Transposed ? ungrouped(options, weight[channel]) : weight[0];
   }
 
   /// A deconvolution's extent along a spatial axis.
-  static Index widened(const Attributes& options, const ImageAxes& axes, const Shape& data, int axis,
-                       const Sliding& window) {
+  static constexpr Index widened(const Attributes& options, const ImageAxes& axes, const Shape& data,
+                                 int axis, const Sliding& window) {
     const Dims& adj = options.adj;
     if (!adj.empty() && options.same_padding)
       fail<ValueError>(name, ": adj ", adj, " and same_padding exclude each other");

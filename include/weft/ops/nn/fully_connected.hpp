@@ -55,7 +55,7 @@ struct FullyConnected : ArrayOp {
     return {{"weight", weight}, {"bias", Shape{options.num_hidden}}};
   }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     const Shape& data = in[0];
     const Shape& weight = in[1];
     const auto expect = [&](bool holds, const auto&... what) {
@@ -79,6 +79,21 @@ struct FullyConnected : ArrayOp {
       spelled["num_hidden"] = text(in[1] && !in[1]->empty() ? greater((*in[1])[0], 0) : 0);
   }
 
+  static constexpr std::optional<Contraction> labels(const Attributes& options, int data_rank,
+                                                     int /*weight_rank*/) {
+    if (options.flatten && data_rank > 2) return std::nullopt;
+    Contraction product{{1}, {0}, {1, 0}};
+    for (int batch = 2; batch <= data_rank; ++batch) {
+      product.result.insert(0, batch);
+      product.left.insert(0, batch);
+    }
+    return product;
+  }
+
+  static constexpr std::optional<Contraction> contraction(const Attributes& options, Shapes in) {
+    return labels(options, in[0].size(), 2);
+  }
+
   static Index products(const Attributes& /*options*/, Factors<Shape> shapes) {
     return element_count(shapes.y) * shapes.w[1];
   }
@@ -95,7 +110,7 @@ struct FullyConnected : ArrayOp {
   }
 
  private:
-  static Index input_count(const Attributes& options, const Shape& data) {
+  static constexpr Index input_count(const Attributes& options, const Shape& data) {
     if (data.size() < (options.flatten ? 2 : 1))
       fail<ShapeError>(name, ": data ", data, " has no batch axis",
                        data.empty() ? "" : "; set flatten to false for one sample");

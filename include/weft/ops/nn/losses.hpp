@@ -16,7 +16,7 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
   static constexpr int rank(NoAttributes /*none*/, Ranks in) { return in[0] > 0 ? in[0] - 1 : dynamic; }
 
   /// The labels may have a last axis of extent 1.
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     Shape rows = in[0];
     Shape labels = in[1];
     if (!rows.empty()) rows.erase(rows.size() - 1);

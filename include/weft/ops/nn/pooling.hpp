@@ -40,7 +40,8 @@ struct PoolingOp : ArrayOp {
   using Attributes = PoolingAttributes;
   static constexpr Types types = Types::floats;
 
-  static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& data) {
+  static constexpr Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis,
+                                   const Shape& data) {
     const Index extent = data[axes.first_spatial + axis];
     if (extent == 0)
       fail<ShapeError>(axes.op, ": axis ", axes.first_spatial + axis, " of shape ", data, " is empty");
@@ -78,7 +79,7 @@ struct PoolingGradient : PoolingOp {
   static constexpr int shape_like = Back ? 1 : -1;
   static constexpr Flow flow = Back ? Flow::routes : Flow::drops;
   static constexpr Role role(int operand) { return Max || operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     return Back ? in[1] : Pooling<Max>::shape(options, in);
   }
 
@@ -102,7 +103,7 @@ struct Pooling : PoolingOp {
   static constexpr int variant = Max ? 1 : 0;
   static constexpr Flow flow = Flow::drops;
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     const ImageAxes axes(name, in[0], options.layout);
     Shape result = in[0];
     for (int axis = 0; axis < axes.spatial_count; ++axis) {

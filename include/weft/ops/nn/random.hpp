@@ -17,7 +17,7 @@ struct RandomUniform : ArrayOp {
   static constexpr Role role(int operand) { return operand == 0 ? Role::shape : Role::index; }
   static constexpr int shape_like = 0;
 
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     if (!may_equal(element_count(in[1]), 1))
       fail<ShapeError>(name, ": the seed must be one integer, not of shape ", in[1]);
     return in[0];

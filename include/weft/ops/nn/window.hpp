@@ -52,7 +52,7 @@ struct Window {
 };
 
 /// Keeps the arithmetic on a window's options from overflowing.
-inline void check_option_range(std::string_view op, const char* name, const Dims& given) {
+constexpr void check_option_range(std::string_view op, const char* name, const Dims& given) {
   for (const Index value : given) {
     if (value > Index{1} << 30) fail<ValueError>(op, ": ", name, ' ', given, " is too large");
   }
@@ -65,7 +65,7 @@ struct ImageAxes {
   int first_spatial;
   int channel;
 
-  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout, int most = 2)
+  constexpr ImageAxes(std::string_view op_name, const Shape& shape, Layout layout, int most = 2)
       : op(op_name),
         spatial_count(shape.size() - 2),
         first_spatial(layout == Layout::nchw ? 2 : 1),
@@ -75,7 +75,7 @@ struct ImageAxes {
   }
 
   /// One axis's value of an option that has a value per spatial axis, or none.
-  Index option(const char* name, const Dims& given, int axis, Index usual) const {
+  constexpr Index option(const char* name, const Dims& given, int axis, Index usual) const {
     if (given.empty()) return usual;
     if (given.size() != spatial_count || given[axis] < 1) {
       fail<ValueError>(op, ": ", name, ' ', given, " must be ", spatial_count, " positive numbers");
@@ -85,7 +85,7 @@ struct ImageAxes {
   }
 
   /// Pads a window over an axis of `extent`, as `options.pad` and `options.same_padding` say.
-  Sliding padded(Sliding window, const auto& options, int axis, Index extent) const {
+  constexpr Sliding padded(Sliding window, const auto& options, int axis, Index extent) const {
     const Dims& pad = options.pad;
     if (options.same_padding) {
       if (!pad.empty()) fail<ValueError>(op, ": pad ", pad, " and same_padding exclude each other");
@@ -106,7 +106,7 @@ struct ImageAxes {
   }
 
   /// How many places a window takes along a spatial axis of `shape`.
-  Index places(const Shape& shape, int axis, const Sliding& window) const {
+  constexpr Index places(const Shape& shape, int axis, const Sliding& window) const {
     const Index extent = shape[first_spatial + axis];
     if (extent == dynamic || window.size == dynamic) return dynamic;
     const Index room = extent + window.pad_before + window.pad_after - window.span();

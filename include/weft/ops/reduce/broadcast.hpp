@@ -24,7 +24,7 @@ struct SumLike : ReductionOp {
   using Rule = Adding;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
 
-  static AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
+  static constexpr AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
     AxisSet reduced;
     const int lead = in[0].size() - in[1].size();
     for (int axis = 0; axis < in[0].size(); ++axis) {
@@ -42,12 +42,13 @@ struct Seed : ViewOp {
   static constexpr int arity = 2;
   static constexpr int shape_like = 1;
 
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     if (!broadcasts_to(in[0], in[1]))
       fail<ShapeError>(name, ": shape ", in[0], " does not fit the result's, ", in[1]);
     return in[1];
   }
-  static Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides, const Shape& result) {
+  static constexpr Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides,
+                                   const Shape& result) {
     return {broadcast_strides(in[0], strides, result.size())};
   }
   static constexpr auto gradient(auto g, auto /*y*/, auto seed, auto /*like*/) {

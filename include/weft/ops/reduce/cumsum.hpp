@@ -32,7 +32,7 @@ struct Cumsum : ArrayOp {
   static constexpr Flow flow = Flow::drops;  // the last element, if it is exclusive
   static constexpr DType operand_type(DType given) { return total_type(given); }
 
-  static Shape shape(const Scanning& scan, Shapes in) {
+  static constexpr Shape shape(const Scanning& scan, Shapes in) {
     Axes{scan.axis}.only(name, in[0].size());
     return in[0];
   }

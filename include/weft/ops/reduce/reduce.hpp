@@ -23,9 +23,9 @@ struct Count : ArrayOp {
   using Attributes = Axes;
   static constexpr Role role(int /*operand*/) { return Role::shape; }
   static constexpr int rank(const Axes& /*axes*/, Ranks /*in*/) { return 0; }
-  static Shape shape(const Axes& /*axes*/, Shapes /*in*/) { return {}; }
+  static constexpr Shape shape(const Axes& /*axes*/, Shapes /*in*/) { return {}; }
 
-  static Index of(const Axes& axes, const Shape& shape) {
+  static constexpr Index of(const Axes& axes, const Shape& shape) {
     const AxisSet counted = axes.resolve(name, shape.size());
     Index count = 1;
     for (int axis = 0; axis < shape.size(); ++axis) count *= counted.has(axis) ? shape[axis] : 1;

@@ -63,7 +63,9 @@ struct AlongAxes : Base {
   static constexpr bool allows_empty = true;
 
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, !keeps_axes); }
-  static AxisSet reduced_axes(const Axes& axes, Shapes in) { return axes.resolve(Op::name, in[0].size()); }
+  static constexpr AxisSet reduced_axes(const Axes& axes, Shapes in) {
+    return axes.resolve(Op::name, in[0].size());
+  }
 
   static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
     return element_count(in[0]);
@@ -73,7 +75,7 @@ struct AlongAxes : Base {
     if (keeps_axes) spelled["keepdims"] = "True";
   }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const AxisSet reduced = reduced_axes(axes, in);
     Shape result;
     for (int axis = 0; axis < in[0].size(); ++axis) {
@@ -107,6 +109,7 @@ constexpr DType total_type(DType given) {
 }
 
 struct Adding {
+  static constexpr Meaning meaning = Meaning::sums;
   static constexpr bool averages = false;
   template <class T>
   static constexpr T identity() {
@@ -119,6 +122,7 @@ struct Adding {
 };
 
 struct Averaging : Adding {
+  static constexpr Meaning meaning = Meaning::averages;
   static constexpr bool averages = true;
 };
 

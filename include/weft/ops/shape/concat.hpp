@@ -15,9 +15,10 @@ struct ConcatPart : ViewOp {
   using Attributes = Axes;
   static constexpr int arity = variadic;
   static constexpr Flow flow = Flow::drops;
-  static Shape shape(const Axes& /*axes*/, Shapes in) { return in.back(); }
+  static constexpr Shape shape(const Axes& /*axes*/, Shapes in) { return in.back(); }
+  static constexpr AxisSet cut_axes(const Axes& axes, int rank) { return axes.resolve(name, rank); }
 
-  static Placement place(const Axes& axes, Shapes in, const Dims& strides, const Shape& result) {
+  static constexpr Placement place(const Axes& axes, Shapes in, const Dims& strides, const Shape& result) {
     const int axis = axes.only(name, result.size());
     Placement placement{strides};
     for (const Shape& earlier : in.subspan(1, in.size() - 2))
@@ -36,9 +37,11 @@ struct Concat : ArrayOp {
   using Attributes = Axes;
   static constexpr int arity = variadic;
   static constexpr Flow flow = Flow::routes;
+  static constexpr Meaning meaning = Meaning::joins;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, false); }
+  static constexpr AxisSet cut_axes(const Axes& axes, int rank) { return axes.resolve(name, rank); }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const int axis = axes.only(name, in[0].size());
     Shape result = in[0];
     for (const Shape& part : in.subspan(1)) {

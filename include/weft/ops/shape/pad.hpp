@@ -19,7 +19,7 @@ struct PadOptions {
 
 namespace detail {
 
-inline Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
+constexpr Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
   Shape shape = given;
   for (const Dims& side : {padding.before, padding.after}) {
     if (side.empty()) continue;
@@ -37,10 +37,22 @@ struct Unpad : ViewOp {
   static constexpr std::string_view gradient_name = "PadSecondGradient";
   using Attributes = PadOptions;
   static constexpr Flow flow = Flow::drops;
-  static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], -1); }
+  static constexpr Shape shape(const PadOptions& padding, Shapes in) {
+    return padded_shape(padding, in[0], -1);
+  }
 
-  static Placement place(const PadOptions& padding, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
+  static constexpr AxisSet cut_axes(const PadOptions& padding, int /*rank*/) {
+    AxisSet padded;
+    for (const Dims& side : {padding.before, padding.after}) {
+      for (int axis = 0; axis < side.size(); ++axis) {
+        if (side[axis] != 0) padded.add(axis);
+      }
+    }
+    return padded;
+  }
+
+  static constexpr Placement place(const PadOptions& padding, Shapes /*in*/, const Dims& strides,
+                                   const Shape& /*result*/) {
     Placement placement{strides};
     for (int axis = 0; axis < padding.before.size(); ++axis)
       placement.offset += padding.before[axis] * strides[axis];
@@ -57,7 +69,9 @@ struct Pad : ArrayOp {
   using Attributes = PadOptions;
   static constexpr Flow flow = Flow::routes;
   static constexpr bool may_throw = true;
-  static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], 1); }
+  static constexpr Shape shape(const PadOptions& padding, Shapes in) {
+    return padded_shape(padding, in[0], 1);
+  }
 
   static constexpr auto gradient(Recorded<PadOptions> padding, auto g, auto /*y*/, auto /*x*/) {
     return apply_with<Unpad>(padding, g);

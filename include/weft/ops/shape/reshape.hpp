@@ -19,7 +19,7 @@ struct ViewOp : OpBase {
 };
 
 /// Strides that walk the same elements in row-major order under a new shape, if there are any.
-inline std::optional<Placement> restride(const Shape& from, const Dims& strides, const Shape& to) {
+constexpr std::optional<Placement> restride(const Shape& from, const Dims& strides, const Shape& to) {
   Placement placement{row_major_strides(to)};
   if (element_count(to) == 0) return placement;
   int source = from.size();
@@ -43,8 +43,8 @@ struct ReshapeLike;
 
 /// A view of the same elements in the same order. Any operands after the first give only shapes.
 struct Reshaping : ViewOp {
-  static std::optional<Placement> place(const auto& /*attributes*/, Shapes in, const Dims& strides,
-                                        const Shape& to) {
+  static constexpr std::optional<Placement> place(const auto& /*attributes*/, Shapes in, const Dims& strides,
+                                                  const Shape& to) {
     return restride(in[0], strides, to);
   }
   // The return type is declared, since the rule calls an op that has this same rule.
@@ -79,11 +79,17 @@ struct Reshape : Reshaping {
     static constexpr Attributes value() { return {Dims::filled(Rank, 1), Rank != dynamic}; }
   };
 
+  template <Index... Extent>
+  struct To {
+    using Attributes = Reshape::Attributes;
+    static constexpr Attributes value() { return {Dims{Extent...}}; }
+  };
+
   static constexpr int rank(const Attributes& to, Ranks /*in*/) {
     return to.counted ? to.shape.size() : dynamic;
   }
 
-  static Shape shape(const Attributes& to, Shapes in) {
+  static constexpr Shape shape(const Attributes& to, Shapes in) {
     Shape result = to.shape;
     Index* inferred = std::find(result.begin(), result.end(), -1);
     if (inferred != result.end()) *inferred = 1;
@@ -101,7 +107,7 @@ struct Flatten : Reshaping {
   static constexpr std::string_view name = "Flatten";
   static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 2; }
 
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     if (in[0].empty()) fail<ShapeError>(name, ": a scalar has no batch axis");
     return {in[0][0], extent_product(in[0], 1, in[0].size())};
   }
@@ -115,7 +121,7 @@ struct ExpandDims : Reshaping {
   static constexpr bool keeps_axes = true;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], true, false); }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const int rank = in[0].size() + axes.axis.size();
     const AxisSet added = axes.resolve(name, rank);
     Shape result = in[0];
@@ -135,7 +141,7 @@ struct Squeeze : Reshaping {
   using Attributes = Axes;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, true); }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const AxisSet dropped = axes.resolve(name, in[0].size());
     Shape result;
     for (int axis = 0; axis < in[0].size(); ++axis) {
@@ -155,12 +161,18 @@ struct Permutation {
   static constexpr void fields(auto& self, auto&& field) { field("axes", self.axes); }
 };
 
+template <int... Axis>
+struct StaticPermutation {
+  using Attributes = Permutation;
+  static constexpr Permutation value() { return {Dims{Axis...}}; }
+};
+
 template <bool Inverse>
 struct Transpose : ViewOp {
   static constexpr std::string_view name = Inverse ? "TransposeGradient" : "Transpose";
   using Attributes = Permutation;
 
-  static Dims permuted(const Permutation& order, const Dims& dims) {
+  static constexpr Dims permuted(const Permutation& order, const Dims& dims) {
     Dims result = dims;
     std::reverse(result.begin(), result.end());
     for (int axis = 0; axis < order.axes.size(); ++axis) {
@@ -170,7 +182,7 @@ struct Transpose : ViewOp {
     return result;
   }
 
-  static Shape shape(const Permutation& order, Shapes in) {
+  static constexpr Shape shape(const Permutation& order, Shapes in) {
     if (!order.axes.empty() && order.axes.size() != in[0].size()) {
       fail<ShapeError>(name, ": axes ", order.axes, " are not a permutation for shape ", in[0]);
     }
@@ -178,8 +190,8 @@ struct Transpose : ViewOp {
     return permuted(order, in[0]);
   }
 
-  static Placement place(const Permutation& order, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
+  static constexpr Placement place(const Permutation& order, Shapes /*in*/, const Dims& strides,
+                                   const Shape& /*result*/) {
     return {permuted(order, strides)};
   }
 
@@ -213,6 +225,12 @@ constexpr auto reshape(X&& x, const Extents& shape) {
   return detail::apply_with<detail::Reshape>(To{{shape}}, std::forward<X>(x));
 }
 
+/// The same with extents that are known at compile time: `reshape<dynamic, 3, 3>(x)`.
+template <Index First, Index... Rest, detail::ArrayOperand X>
+constexpr auto reshape(X&& x) {
+  return detail::apply_with<detail::Reshape>(detail::Reshape::To<First, Rest...>{}, std::forward<X>(x));
+}
+
 /// Keeps the first axis, and joins the rest into one.
 WEFT_UNARY(flatten, Flatten)
 
@@ -226,6 +244,13 @@ constexpr auto transpose(X&& x) {
 template <detail::ArrayOperand X>
 constexpr auto transpose(X&& x, const Dims& order) {
   return detail::apply_with<detail::Transpose<false>>(detail::Given<detail::Permutation>{{order}},
+                                                      std::forward<X>(x));
+}
+
+/// The same with an order that is known at compile time: `transpose(x, axis<0, 2, 1>)`.
+template <detail::ArrayOperand X, int... Axis>
+constexpr auto transpose(X&& x, detail::StaticAxes<Axis...> /*order*/) {
+  return detail::apply_with<detail::Transpose<false>>(detail::StaticPermutation<Axis...>{},
                                                       std::forward<X>(x));
 }
 

@@ -22,7 +22,24 @@ struct range {  // NOLINT(readability-identifier-naming): reads as a call
   Index step;
 };
 
+/// The open end of a `static_range`.
+inline constexpr Index to_end = (std::numeric_limits<Index>::min)();
+
 namespace detail {
+
+template <Index Position>
+struct StaticIndex {
+  static constexpr Index part = Position;
+};
+
+template <Index Start, Index Stop, Index Step>
+struct StaticRange {
+  static_assert(Step != 0, "weft: the step of a static_range must not be 0");
+  static constexpr range part{Start, Stop == to_end ? std::optional<Index>() : Stop, Step == 0 ? 1 : Step};
+};
+
+template <class T>
+concept StaticPart = std::is_empty_v<T> && requires { T::part; };
 
 /// A range or an index for each leading axis. A step of 0 marks an index, which drops its axis.
 struct Slicing {
@@ -31,6 +48,7 @@ struct Slicing {
   Dims step{};
 
   static constexpr Index open_end = (std::numeric_limits<Index>::max)() / 2;
+  static constexpr Index unknown_end = open_end + 1;  // in a stand-in
 
   static constexpr void fields(auto& self, auto&& field) {
     field("begin", self.begin);
@@ -50,6 +68,8 @@ struct Slicing {
     step.push_back(0);
   }
 
+  constexpr void add(StaticPart auto given) { add(given.part); }
+
   /// Where a range starts or stops on an axis of a known extent.
   constexpr Index clamped(Index bound, int axis, Index extent) const {
     const Index back = step[axis] < 0 ? 1 : 0;
@@ -57,12 +77,17 @@ struct Slicing {
   }
 };
 
+/// The parts themselves if all are static, and otherwise their stand-in.
 template <class... Parts>
 struct SlicingOf {
   using Attributes = Slicing;
   static constexpr Slicing value() {
     Slicing slicing;
-    (slicing.add(Parts()), ...);
+    const auto add = [&]<class Part>(Part part) {
+      slicing.add(part);
+      if (std::same_as<Part, range>) slicing.end[slicing.end.size() - 1] = Slicing::unknown_end;
+    };
+    (add(Parts()), ...);
     return slicing;
   }
 };
@@ -79,7 +104,7 @@ struct Slice : ViewOp {
                                   : in[0] - static_cast<int>(std::count(by.step.begin(), by.step.end(), 0));
   }
 
-  static Shape shape(const Slicing& by, Shapes in) {
+  static constexpr Shape shape(const Slicing& by, Shapes in) {
     if (by.step.size() > in[0].size())
       fail<ShapeError>(name, ": shape ", in[0], " lacks ", by.step.size(), " axes");
     Shape result;
@@ -100,7 +125,23 @@ struct Slice : ViewOp {
     return result;
   }
 
-  static Placement place(const Slicing& by, Shapes in, const Dims& strides, const Shape& result) {
+  static constexpr Shape partial_shape(const Slicing& by, Shapes in) {
+    Shape known = in[0];
+    for (int axis = 0; axis < by.end.size(); ++axis) {
+      if (by.end[axis] == Slicing::unknown_end) known[axis] = dynamic;
+    }
+    return shape(by, {&known, 1});
+  }
+
+  static constexpr AxisSet cut_axes(const Slicing& by, int /*rank*/) {
+    AxisSet cut;
+    for (int axis = 0; axis < by.step.size(); ++axis) {
+      if (by.begin[axis] != 0 || by.end[axis] != Slicing::open_end || by.step[axis] != 1) cut.add(axis);
+    }
+    return cut;
+  }
+
+  static constexpr Placement place(const Slicing& by, Shapes in, const Dims& strides, const Shape& result) {
     Placement placement;
     for (int axis = 0; axis < strides.size(); ++axis) {
       const Index step = axis < by.step.size() ? by.step[axis] : 1;
@@ -119,13 +160,29 @@ struct Slice : ViewOp {
 
 }  // namespace detail
 
-/// Python's `x[a, b:c]`: an integer or a `range` for each leading axis.
+/// An index that is known at compile time.
+template <Index Position>
+inline constexpr detail::StaticIndex<Position> at;
+
+/// A range that is known at compile time.
+template <Index Start, Index Stop = to_end, Index Step = 1>
+inline constexpr detail::StaticRange<Start, Stop, Step> static_range;
+
+/// A whole axis, known at compile time.
+inline constexpr detail::StaticRange<0, to_end, 1> whole;
+
+/// Python's `x[a, b:c]`: for each leading axis an integer or a `range`, or else `at`, `static_range` or
+/// `whole`.
 template <detail::ArrayOperand X, class... Parts>
-  requires((std::integral<Parts> || std::same_as<Parts, range>) && ...)
-constexpr auto slice(X&& x, const Parts&... parts) {
-  detail::Given<detail::Slicing, detail::SlicingOf<Parts...>> by;
-  (by.given.add(parts), ...);
-  return detail::apply_with<detail::Slice>(by, std::forward<X>(x));
+  requires((std::integral<Parts> || std::same_as<Parts, range> || detail::StaticPart<Parts>) && ...)
+constexpr auto slice(X&& x, [[maybe_unused]] const Parts&... parts) {
+  if constexpr ((detail::StaticPart<Parts> && ...)) {
+    return detail::apply_with<detail::Slice>(detail::SlicingOf<Parts...>{}, std::forward<X>(x));
+  } else {
+    detail::Given<detail::Slicing, detail::SlicingOf<Parts...>> by;
+    (by.given.add(parts), ...);
+    return detail::apply_with<detail::Slice>(by, std::forward<X>(x));
+  }
 }
 
 }  // namespace weft

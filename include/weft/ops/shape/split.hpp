@@ -33,7 +33,7 @@ struct SplitPart : ViewOp {
     spelled["part"] = text(Part);
   }
 
-  static Shape shape(const Splitting& by, Shapes in) {
+  static constexpr Shape shape(const Splitting& by, Shapes in) {
     const int axis = Axes{by.axis}.only(name, in[0].size());
     Shape result = in[0];
     if (by.sizes.empty()) {
@@ -52,7 +52,12 @@ struct SplitPart : ViewOp {
     return result;
   }
 
-  static Placement place(const Splitting& by, Shapes /*in*/, const Dims& strides, const Shape& result) {
+  static constexpr AxisSet cut_axes(const Splitting& by, int rank) {
+    return resolve_axes(name, by.axis, rank);
+  }
+
+  static constexpr Placement place(const Splitting& by, Shapes /*in*/, const Dims& strides,
+                                   const Shape& result) {
     const int axis = Axes{by.axis}.only(name, result.size());
     Index start = 0;
     for (int earlier = 0; earlier < Part; ++earlier)
@@ -75,10 +80,25 @@ struct Split {
   }
 };
 
+template <int Count, class Along>
+struct EqualParts {
+  using Attributes = Splitting;
+  static constexpr Splitting value() { return {Along::value().axis, Count}; }
+};
+
+template <int Count, class Along>
+constexpr auto equal_parts([[maybe_unused]] const Along& along) {
+  if constexpr (std::is_empty_v<Along>) {
+    return EqualParts<Count, Along>{};
+  } else {
+    return Given<Splitting>{{along.value().axis, Count}};
+  }
+}
+
 template <int Count, class X>
-constexpr auto split_by(X&& x, const Axes& along, const Dims& sizes) {
+constexpr auto split_by(X&& x, const auto& by) {
   static_assert(Count > 0, "weft: split needs at least one part");
-  return Composite<"split", Split<Count>>{}(std::forward<X>(x), Given<Splitting>{{along.axis, Count, sizes}});
+  return Composite<"split", Split<Count>>{}(std::forward<X>(x), by);
 }
 
 }  // namespace detail
@@ -86,13 +106,14 @@ constexpr auto split_by(X&& x, const Axes& along, const Dims& sizes) {
 /// Equal parts along an axis, as views: `auto [a, b] = split<2>(x, axis<1>)`.
 template <int Count, detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<0>>
 constexpr auto split(X&& x, const Axes& along = {}) {
-  return detail::split_by<Count>(std::forward<X>(x), along.value(), {});
+  return detail::split_by<Count>(std::forward<X>(x), detail::equal_parts<Count>(along));
 }
 
 /// Parts of the given sizes.
 template <detail::ArrayOperand X, std::size_t Count, detail::AxesArgument Axes = detail::StaticAxes<0>>
 constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& along = {}) {
-  return detail::split_by<int{Count}>(std::forward<X>(x), along.value(), Dims(sizes));
+  return detail::split_by<int{Count}>(
+      std::forward<X>(x), detail::Given<detail::Splitting>{{along.value().axis, Count, Dims(sizes)}});
 }
 
 }  // namespace weft

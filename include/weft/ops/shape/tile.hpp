@@ -47,7 +47,7 @@ struct Tile : ArrayOp {
     return in[0] == dynamic || in[0] > repeats.reps.size() ? in[0] : repeats.reps.size();
   }
 
-  static Shape shape(const Repeats& repeats, Shapes in) {
+  static constexpr Shape shape(const Repeats& repeats, Shapes in) {
     if (!is_known(repeats.reps))
       fail<ShapeError>(name, ": the counts ", repeats.reps, " must not be negative");
     Shape result = in[0];

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <weft/cpu/kernel.hpp>
+#include <weft/expr/static_shapes.hpp>
+#include <weft/plan/planner.hpp>
+
+// An expression's plan, as a constant.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Unrolling more nodes than this takes time that grows with their square, and planning them would come near
+/// Clang's limit on constexpr steps.
+inline constexpr int most_unrolled_nodes = 300;
+
+/// A plan, and the kernel of each node of its trace.
+template <PlanSizes Room, bool HasExtents>
+struct Planned {
+  PlanTables<InArrays<Room>> tables;
+  const Kernel* kernels[most_unrolled_nodes]{};
+  int nodes = 0;
+  Shape shapes[HasExtents ? 2 * most_unrolled_nodes : 1]{};  // by class
+};
+
+template <class Node, PlanSizes Room>
+constexpr Planned<Room, Node::has_extents> plan_expression() {
+  TraceFor<Node, CpuBackEnd<false>> trace;
+  List<int> outputs;
+  for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
+  if (ExtentsDiffer<Node> && trace.mistake == Mistake::none) trace.mistake = Mistake::extents_differ;
+  if (trace.size() > most_unrolled_nodes || trace.shapes.size() > 2 * most_unrolled_nodes) {
+    PlanDraft ranks;
+    ranks.mistake = trace.mistake;
+    ranks.is_deferred = true;
+    for (const int output : outputs) ranks.results.push({0, trace.nodes[output].rank});
+    return {freeze<Room>(ranks)};
+  }
+  Planned<Room, Node::has_extents> planned{freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
+  for (; planned.nodes < trace.size(); ++planned.nodes)
+    planned.kernels[planned.nodes] = trace.code(planned.nodes);
+  if constexpr (Node::has_extents) {
+    for (int index = 0; const Shape& shape : static_shapes(trace)) planned.shapes[index++] = shape;
+  }
+  return planned;
+}
+
+// A constant cannot own allocated memory, so its size must be known first. Most plans fit this much room and
+// are traced once; a larger one learns its size from the first attempt.
+inline constexpr PlanSizes usual_room{160, 48, 24, 24, 48, 48, 12, 160, 64};
+
+template <class Node>
+inline constexpr auto first_attempt = plan_expression<Node, usual_room>();
+
+template <class Node>
+inline constexpr auto tables_of = [] {
+  constexpr PlanSizes sizes = sizes_of(first_attempt<Node>.tables);
+  if constexpr (fits_within(sizes, usual_room)) {
+    return freeze<sizes>(first_attempt<Node>.tables);
+  } else {
+    return plan_expression<Node, sizes>().tables;
+  }
+}();
+
+template <class Node>
+inline constexpr Plan plan_of = refer_to(tables_of<Node>);
+
+/// By shape class, if the expression `has_extents`.
+template <class Node>
+inline constexpr Items<const Shape> static_shapes_of{first_attempt<Node>.shapes,
+                                                     tables_of<Node>.shape_classes};
+
+}  // namespace weft::detail::inline WEFT_ISA
