@@ -14,17 +14,17 @@ enum class Lying { row_major, column_major, with_gaps };
 /// Seeded elements, and a view of them.
 template <class T, int Rank>
 struct Strewn {
-  std::vector<T> memory;
+  std::shared_ptr<std::vector<T>> memory = std::make_shared<std::vector<T>>();
   weft::View<T, Rank> view;
 
   Strewn(const weft::Shape& shape, Lying lying, std::uint64_t seed) {
     weft::Shape padded = shape;
     for (Index& extent : padded) extent += lying == Lying::with_gaps ? 1 : 0;
     weft::Random random(seed);
-    memory.resize(static_cast<std::size_t>(weft::detail::element_count(padded)));
-    for (T& element : memory)
+    memory->resize(static_cast<std::size_t>(weft::detail::element_count(padded)));
+    for (T& element : *memory)
       element = static_cast<T>(std::is_integral_v<T> ? random.uniform(0, 100) : random.uniform(-1, 1));
-    view = {memory.data(), shape,
+    view = {memory->data(), shape,
             weft::detail::strides_in_order(padded, lying == Lying::column_major ? 0 : Rank)};
   }
 };

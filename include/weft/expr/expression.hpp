@@ -111,8 +111,9 @@ constexpr void for_each_result(const Handles& handles, Visit visit) {
 template <class Handles, class Builder>
 constexpr Handles handles_to(Builder& builder, const int* nodes) {
   if constexpr (is_tuple<Handles>) {
-    return std::apply([&]<class... Each>(const Each&...) { return Handles{Each(builder, *nodes++)...}; },
-                      Handles{});
+    Handles handles;
+    std::apply([&](auto&... each) { ((each = {builder, *nodes++}), ...); }, handles);
+    return handles;
   } else {
     return {builder, *nodes};
   }

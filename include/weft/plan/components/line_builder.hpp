@@ -90,8 +90,9 @@ class LineBuilder {
     }
     const int known = index_.find(hash, [&](int index) {
       const ComponentLine& other = lines[index];
-      bool same = other.form == line.form && other.dtype == line.dtype &&
-                  other.literal.bits == line.literal.bits && (line.form != Form::op || other.op == line.op);
+      // GCC 12 crashes on a constant expression that tests two neighbouring bytes with `&&`.
+      if (other.form != line.form) return false;
+      bool same = other.dtype == line.dtype && other.literal.bits == line.literal.bits && other.op == line.op;
       for (int i = 0; i < max_fused_operands; ++i) same = same && other.operands[i] == line.operands[i];
       return same;
     });
