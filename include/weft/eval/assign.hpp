@@ -143,7 +143,7 @@ void run_best_form(const Node& node, Arrays&&... arrays) {
 
 /// All of it is inlined, so that the caller's compiler sees through the expression.
 template <bool MayResize, class Node, class... Arrays>
-[[gnu::flatten]] WEFT_INLINE void run_inlined(const Node& node, Arrays&&... arrays) {
+WEFT_INLINE void run_inlined(const Node& node, Arrays&&... arrays) {
   run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
 }
 
@@ -162,9 +162,9 @@ WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... array
 }
 
 template <class Node>
-auto evaluate(const Expression<Node>& expression) {
+WEFT_INLINE auto evaluate(const Expression<Node>& expression) {
   if constexpr (can_run<Node>()) {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
       std::tuple<typename NewResult<Node, I>::type...> results;
       assign_all(expression, std::get<I>(results)...);
       if constexpr (is_tuple<typename Node::Types>) {
@@ -177,7 +177,7 @@ auto evaluate(const Expression<Node>& expression) {
 }
 
 template <class First, class... Rest>
-decltype(auto) one_expression(First&& first, Rest&&... rest) {
+WEFT_INLINE decltype(auto) one_expression(First&& first, Rest&&... rest) {
   constexpr bool is_traced = (Handle<First> || ... || Handle<Rest>);
   static_assert(
       !is_traced,
@@ -199,7 +199,7 @@ inline namespace WEFT_ISA {
 /// expressions, or one with several results, are computed together and give a `std::tuple`.
 template <detail::Operand... Formulas>
   requires(sizeof...(Formulas) > 0)
-auto eval(Formulas&&... formulas) {
+WEFT_INLINE auto eval(Formulas&&... formulas) {
   return detail::evaluate(detail::one_expression(std::forward<Formulas>(formulas)...));
 }
 
@@ -207,7 +207,7 @@ auto eval(Formulas&&... formulas) {
 /// resized to fit; a view, which may be a `slice` of an input, keeps its shape. A number takes a scalar
 /// result.
 template <detail::Writable Out, detail::Operand Formula>
-void assign(Out&& out, Formula&& formula) {
+WEFT_INLINE void assign(Out&& out, Formula&& formula) {
   if constexpr (detail::Scalar<Formula> && !std::is_same_v<std::remove_cvref_t<Out>, Tensor>) {
     using T = detail::ElementOf<Out>;
     detail::assign_all<false>(detail::as_expression(detail::to_node<T>(formula)), out);
@@ -218,15 +218,15 @@ void assign(Out&& out, Formula&& formula) {
 
 /// Several results in one pass: `assign(std::tie(p, q), a, b)`.
 template <class... Outs, detail::Operand... Formulas>
-void assign(std::tuple<Outs...> outs, Formulas&&... formulas) {
+WEFT_INLINE void assign(std::tuple<Outs...> outs, Formulas&&... formulas) {
   const auto& expression = detail::one_expression(std::forward<Formulas>(formulas)...);
-  std::apply([&](auto&... each) { detail::assign_all(expression, each...); }, outs);
+  [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA { detail::assign_all(expression, std::get<I>(outs)...); }(std::index_sequence_for<Outs...>{});
 }
 
 // These never change the destination's shape.
 #define WEFT_COMPOUND_ASSIGNMENT(symbol, Op)                               \
   template <detail::Array Out, class Node>                                 \
-  Out&& operator symbol(Out && out, const Expression<Node>& formula) {     \
+  WEFT_INLINE Out&& operator symbol(Out && out, const Expression<Node>& formula) {     \
     detail::assign_all<false>(weft::apply<detail::Op>(out, formula), out); \
     return std::forward<Out>(out);                                         \
   }

@@ -11,7 +11,7 @@ namespace weft::detail::inline WEFT_ISA {
 
 template <class Node>
 concept SmallAndStatic =
-    Node::has_extents && !Node::has_list && is_small_and_static(plan_of<Node>, static_shapes_of<Node>);
+    Node::has_extents && Node::is_all_static && !Node::has_list && is_small_and_static(plan_of<Node>, static_shapes_of<Node>);
 
 /// With broadcasting, and with no scratch memory.
 WEFT_NOINLINE inline void copy_one_by_one(const Strided& to, const Strided& from, int axis = 0,
@@ -37,95 +37,129 @@ class FixedCall {
  public:
   template <bool MayResize, class... Arrays>
   WEFT_INLINE static void run(const Node& node, Arrays&... arrays) {
-    if constexpr ((Array<Arrays> && ...)) {
-      Addresses inputs;
-      node.bind(inputs);
+    if constexpr ((Array<Arrays> && ...) && has_constant_slots) {
+      const std::byte* inputs[slots];
+      std::uint64_t scalars[slots];  // copied, so that the expression need not be in memory
       std::byte* outputs[sizeof...(Arrays)];
-      bool fits = inputs.fits;
+      bool fits = true;
+      node.template visit_inputs<0>([&](auto slot, const auto& array) WEFT_INLINE_LAMBDA { fits &= take_input<slot>(inputs, scalars, array); });
       [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-        ((fits &= take<plan.results[I].stored, I>(outputs[I], compact(arrays))), ...);
+        ((fits &= take_output<I>(outputs[I], compact(arrays))), ...);
       }(UpTo<sizeof...(Arrays)>{});
-      if (fits) [[likely]]
-        return Code::run(inputs.data, outputs);
+      if (fits) [[likely]] return Code::run(inputs, outputs);
     }
-    run_on_copies<MayResize>(Node(node), UpTo<sizeof...(Arrays)>{}, arrays...);
+    Described given;
+    if constexpr (has_constant_slots) {
+      node.template visit_inputs<0>([&](auto slot, const auto& array) WEFT_INLINE_LAMBDA { given.describe(slot, array); });
+    } else {
+      node.bind(given);
+    }
+    run_on_copies<MayResize>(given, UpTo<sizeof...(Arrays)>{}, rebuilt(arrays)...);
   }
 
  private:
-  struct Slot {
-    int first = 0;  // to mention its name
-    int stored = -1;
-    int rank = 0;
-    Index shape[max_rank]{};
-    Index strides[max_rank]{};
-  };
+  static constexpr bool has_constant_slots = requires { Node::input_count; };
 
-  static constexpr std::array by_slot = [] {
-    std::array<Slot, slots> all{};
-    Slot* slot = all.data();
-    for (int each = 0; each < plan.input_slots; ++each) slot[each].first = each;
-    for (const Repeat& repeat : plan.repeats) slot[repeat.slot].first = repeat.first_slot;
+  /// The first slot to mention the same name.
+  static constexpr int first_of(int slot) {
+    for (const Repeat& repeat : plan.repeats) {
+      if (repeat.slot == slot) return repeat.first_slot;
+    }
+    return slot;
+  }
+
+  /// Returns -1 for a repeat, or for an input that nothing reads.
+  static constexpr int stored_at(int slot) {
     for (int stored = 0; stored < plan.stored.size(); ++stored) {
-      if (plan.stored[stored].slot >= 0) slot[plan.stored[stored].slot].stored = stored;
+      if (plan.stored[stored].slot == slot) return stored;
     }
-    for (Slot& each : all) {
-      const int stored = slot[each.first].stored;
-      if (stored < 0) continue;
-      each.rank = plan.stored[stored].rank;
-      std::copy_n(Layout::shape_of(stored).begin(), each.rank, each.shape);
-      std::copy_n(Layout::place(stored).strides.begin(), each.rank, each.strides);
-    }
-    return all;
-  }();
-
-  WEFT_INLINE static bool lies_as(const auto& array, int rank, const Index* shape, const Index* strides) {
-    bool same = static_cast<int>(array.shape.size()) == rank;
-    const int axes = same ? rank : 0;
-#pragma GCC unroll 8
-    for (int axis = 0; axis < axes; ++axis)
-      same &= array.shape.begin()[axis] == shape[axis] &&
-              (shape[axis] == 1 || array.strides.begin()[axis] == strides[axis]);
-    return same;
+    return -1;
   }
 
   template <int Output>
   static constexpr Dims result_strides = Code::strides_of_result(Output);
+  template <int Stored>
+  static constexpr Dims input_strides = Layout::place(Stored).strides;
 
-  template <int Stored, int Output>
-  WEFT_INLINE static bool take(std::byte*& data, const auto& array) {
-    constexpr const Shape& shape = Layout::shape_of(Stored);
-    data = array.data;
-    return lies_as(array, plan.stored[Stored].rank, shape.begin(), result_strides<Output>.begin());
+  template <int Stored, const Dims& Strides>
+  WEFT_INLINE static bool lies_as(const auto& array) {
+    constexpr int rank = plan.stored[Stored].rank;
+    bool same = static_cast<int>(array.shape.size()) == rank;
+    for_each_index<rank>([&](auto axis) WEFT_INLINE_LAMBDA {
+      constexpr Index extent = Layout::shape_of(Stored)[axis];
+      constexpr Index stride = Strides[axis];
+      same = same && array.shape.begin()[axis] == extent && (extent == 1 || array.strides.begin()[axis] == stride);
+    });
+    return same;
   }
 
-  struct Addresses {
-    const std::byte* data[slots];
-    std::uint64_t scalars[slots];  // copied, so that the expression need not be in memory
-    int next = 0;
-    bool fits = true;
-
-    WEFT_INLINE void add_input(const auto& array) {
-      const int slot = next++;
-      const Slot& wanted = by_slot.data()[slot];
-      data[slot] = array.data;
-      fits &= by_slot.data()[wanted.first].stored < 0 ||
-              lies_as(array, wanted.rank, wanted.shape, wanted.strides);
-      if (array.shape.size() > 0) {
-        fits &= data[wanted.first] == array.data;
-        return;
-      }
-      scalars[slot] = 0;
-      std::memcpy(scalars + slot, array.data, size_of(array.dtype));
-      data[slot] = reinterpret_cast<const std::byte*>(scalars + slot);
-      fits &= scalars[wanted.first] == scalars[slot];
+  template <int Slot, int Rank>
+  WEFT_INLINE static bool take_input(const std::byte** inputs, std::uint64_t* scalars, const Compact<Rank>& array) {
+    constexpr int first = first_of(Slot);
+    constexpr int stored = stored_at(first);
+    if constexpr (Rank == 0) {
+      const std::size_t size = size_of(array.dtype);
+      if (first != Slot) return std::memcmp(scalars + first, array.data, size) == 0;
+      inputs[Slot] = static_cast<const std::byte*>(std::memcpy(scalars + Slot, array.data, size));
+      return true;
+    } else {
+      if (first == Slot) inputs[Slot] = array.data;
+      if constexpr (stored >= 0) return inputs[first] == array.data && lies_as<stored, input_strides<stored>>(array);
+      return inputs[first] == array.data;
     }
-  };
+  }
 
+  template <int Output>
+  WEFT_INLINE static bool take_output(std::byte*& data, const auto& array) {
+    data = array.data;
+    return lies_as<plan.results[Output].stored, result_strides<Output>>(array);
+  }
+
+  /// A View is large, and is thus put in memory only for a call that does not fit.
+  template <class A>
+  WEFT_INLINE static decltype(auto) rebuilt(A& array) {
+    if constexpr (is_view<std::remove_const_t<A>>) {
+      const auto located = locate(array);
+ return std::remove_const_t<A>{located.data, located.shape, located.strides};
+    } else {
+      return (array);
+    }
+  }
+
+  /// Each slot's layout, for a call that does not fit.
   struct Described {
-    Strided arrays[slots];
+    struct Input {
+      std::byte* data;
+      DType dtype;
+      int rank;
+      Index shape[max_rank];
+      Index strides[max_rank];
+      std::uint64_t scalar;
+    };
+
+    Input inputs[slots];
     int next = 0;
 
-    void add_input(const Strided& array) { arrays[next++] = array; }
+    void add_input(const auto& array) { describe(next++, array); }
+
+    template <int Rank>
+    WEFT_INLINE void describe(int slot, const Compact<Rank>& array) {
+      Input& input = inputs[slot];
+      input.data = Rank > 0 ? array.data : reinterpret_cast<std::byte*>(&input.scalar);
+      input.dtype = array.dtype;
+      input.rank = Rank;
+      if constexpr (Rank == 0) std::memcpy(input.data, array.data, size_of(array.dtype));
+      for_each_index<Rank>([&](auto axis) WEFT_INLINE_LAMBDA {
+        input.shape[axis] = array.shape[axis];
+        input.strides[axis] = array.strides[axis];
+      });
+    }
+
+    Strided operator[](int slot) const {
+      const Input& input = inputs[slot];
+      const auto rank = static_cast<std::size_t>(input.rank);
+      return {input.data, input.dtype, std::span(input.shape, rank), std::span(input.strides, rank)};
+    }
   };
 
   static constexpr Index room_for(int stored) {
@@ -141,13 +175,11 @@ class FixedCall {
   }();
 
   template <bool MayResize, int... I, class... Arrays>
-  [[gnu::noinline, gnu::cold]] static void run_on_copies(const Node& node,
+  [[gnu::noinline, gnu::cold]] static void run_on_copies(const Described& given,
                                                          std::integer_sequence<int, I...> /*results*/,
-                                                         Arrays&... arrays) {
-    Described given;
-    node.bind(given);
+                                                         Arrays&&... arrays) {
     for (const Repeat& repeat : plan.repeats)
-      Arguments::expect_same(repeat.name, given.arrays[repeat.first_slot], given.arrays[repeat.slot]);
+      Arguments::expect_same(repeat.name, given[repeat.first_slot], given[repeat.slot]);
     alignas(alignment) std::byte room[std::size_t{room_for_copies}];
     std::byte* free = room;
     const auto copy_of = [&](int stored, const Dims& strides) {
@@ -156,14 +188,14 @@ class FixedCall {
     };
     const std::byte* inputs[slots]{};
     for (std::size_t slot = 0; slot < slots; ++slot) {
-      const int stored = by_slot[slot].stored;
+      const int stored = stored_at(static_cast<int>(slot));
       if (stored < 0) continue;
       const Strided copy = copy_of(stored, Layout::place(stored).strides);
-      copy_one_by_one(copy, given.arrays[slot]);
+      copy_one_by_one(copy, given[static_cast<int>(slot)]);
       inputs[slot] = copy.data;
     }
     const Strided results[]{copy_of(plan.results[I].stored, result_strides<I>)...};
-    std::tuple<Destination<Arrays, TypeOf<plan.stored[plan.results[I].stored].dtype>, plan.results[I].rank,
+    std::tuple<Destination<std::remove_reference_t<Arrays>, TypeOf<plan.stored[plan.results[I].stored].dtype>, plan.results[I].rank,
                            MayResize>...>
     destinations(arrays...);
     const Strided targets[]{std::get<I>(destinations).open(results[I].shape)...};

@@ -144,7 +144,7 @@ struct AppendOp {
 };
 
 template <class Op, std::size_t... I, class Attributes, class... A>
-constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/, const Attributes& attributes,
+WEFT_INLINE constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/, const Attributes& attributes,
                                   A&&... operands) {
   constexpr Signature signature = signature_of<Op, std::remove_cvref_t<A>...>;
   report<signature.mistake>();
@@ -176,7 +176,7 @@ template <class Op, class... A>
 using Applied = AppliedWith<Op, Defaults<typename Op::Attributes>, A...>;
 
 template <class Op, AttributeArgument Attributes, Operand... A>
-constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attributes, A&&... operands) {
+WEFT_INLINE constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attributes, A&&... operands) {
   if constexpr ((Handle<A> || ...)) {
     return AppendOp<Op>{}(attributes, operands...);
   } else {
@@ -188,7 +188,7 @@ constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attribu
 
 /// Calls an op, such as one that derives from ElementwiseOp, on any operands.
 template <class Op, detail::Operand... A>
-constexpr detail::Applied<Op, A...> apply(A&&... operands) {
+WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
   static_assert(
       detail::WellFormedOp<Op>,
       "weft: an op of your own derives from weft::ElementwiseOp, and has a static constexpr `name`");
@@ -200,7 +200,7 @@ constexpr detail::Applied<Op, A...> apply(A&&... operands) {
 // Functions rather than objects, so that argument-dependent lookup finds them inside a fused function.
 #define WEFT_UNARY(function, Op)                             \
   template <detail::ArrayOperand X>                          \
-  constexpr detail::Applied<detail::Op, X> function(X&& x) { \
+  WEFT_INLINE constexpr detail::Applied<detail::Op, X> function(X&& x) { \
     return weft::apply<detail::Op>(std::forward<X>(x));      \
   }
 
@@ -208,6 +208,6 @@ constexpr detail::Applied<Op, A...> apply(A&&... operands) {
   template <class A, class B>                                               \
     requires detail::Operand<A> && detail::Operand<B> &&                    \
              (detail::ArrayOperand<A> || detail::ArrayOperand<B>)           \
-  constexpr detail::Applied<detail::Op, A, B> function(A&& a, B&& b) {      \
+  WEFT_INLINE constexpr detail::Applied<detail::Op, A, B> function(A&& a, B&& b) {      \
     return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b)); \
   }

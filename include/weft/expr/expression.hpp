@@ -136,17 +136,21 @@ struct Leaf {
   static constexpr bool has_data = true;
   static constexpr bool has_extents = false;     // some are known at compile time
   static constexpr bool states_extents = false;  // and the user wrote them out
+  static constexpr bool is_all_static = true;
   static constexpr bool has_list = false;        // of a run-time length
   static constexpr bool holds_unnamed = false;   // an array or a number that only run time tells from another
   static constexpr bool holds_attributes = false;
   static constexpr bool is_unnamed_number = false;
   static constexpr int op_count = 0;
+  static constexpr int input_count = 0;
 
   /// The element type of the input with a given name, as an integer, or -1.
   template <Name>
   static constexpr int named_type = -1;
 
   void bind(auto& /*bindings*/) const {}
+  template <int First>
+  WEFT_INLINE void visit_inputs(const auto& /*visit*/) const {}
   bool equals(const Leaf& /*other*/) const { return true; }
 };
 
@@ -165,16 +169,27 @@ struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
   static constexpr bool has_data = (Nodes::has_data && ...);
   static constexpr bool has_extents = (Nodes::has_extents || ...);
   static constexpr bool states_extents = (Nodes::states_extents || ...);
+  static constexpr bool is_all_static = (Nodes::is_all_static && ...);
   static constexpr bool has_list = (Nodes::has_list || ...);
   static constexpr bool holds_unnamed = (Nodes::holds_unnamed || ...);
   static constexpr bool holds_attributes = (Nodes::holds_attributes || ...);
   static constexpr bool is_unnamed_number = false;
+  static constexpr int input_count = (0 + ... + Nodes::input_count);
   static constexpr int op_count = (1 + ... + Nodes::op_count);
 
   template <Name Wanted>
   static constexpr int named_type = (std::max)({-1, Nodes::template named_type<Wanted>...});
 
   void bind(auto& bindings) const { (Child<I, Nodes>::node.bind(bindings), ...); }
+
+  /// Calls `visit(slot, elements)` for each input, where the slot is a constant that counts from `First`. It leaves
+  /// no call that would need the tree to be in memory.
+  template <int First>
+  WEFT_INLINE void visit_inputs(const auto& visit) const {
+    (Child<I, Nodes>::node.template visit_inputs<First + inputs_before(I)>(visit), ...);
+  }
+
+  static constexpr int inputs_before(std::size_t child) { return (0 + ... + (I < child ? Nodes::input_count : 0)); }
 
   bool equals(const Branch& other) const {
     return (Child<I, Nodes>::node.equals(static_cast<const Child<I, Nodes>&>(other).node) && ...);
@@ -233,6 +248,8 @@ template <class Function, class... Nodes>
 struct Application : BranchOf<Nodes...> {
   using Types = typename TypesOf<std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>>::type;
 
+  using Children = std::index_sequence_for<Nodes...>;
+
   /// Whether a guess takes two of this type to be equal.
   static constexpr bool is_covered_by(Sharing guess) {
     if (guess == Sharing::nothing || !Application::holds_unnamed) return false;
@@ -265,9 +282,29 @@ struct Application : BranchOf<Nodes...> {
   }
 };
 
+template <class Node>
+WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node);
+
+template <class Function, class... Nodes, std::size_t... I>
+WEFT_INLINE constexpr Application<Function, Nodes...> leaf_by_leaf(const Application<Function, Nodes...>& node, std::index_sequence<I...> /*children*/) {
+  return {{{taken(static_cast<const Child<I, Nodes>&>(node).node)}...}};
+}
+
+/// A copy, or the node moved. A small formula on static shapes runs in nanoseconds, but only if the compiler sees
+/// through the copies that built it. It does not if they are of whole trees.
+template <class Node>
+WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node) {
+  using Plain = std::remove_cvref_t<Node>;
+  if constexpr (Plain::is_all_static && Plain::has_extents && Plain::op_count <= 128 && requires { typename Plain::Children; }) {
+    return leaf_by_leaf(node, typename Plain::Children{});
+  } else {
+    return std::forward<Node>(node);
+  }
+}
+
 template <class Function, class... Nodes>
-constexpr Expression<Application<Function, Nodes...>> make_application(Nodes... nodes) {
-  return {{{{std::move(nodes)}...}}};
+WEFT_INLINE constexpr Expression<Application<Function, std::remove_cvref_t<Nodes>...>> make_application(Nodes&&... nodes) {
+  return {{{{taken(std::forward<Nodes>(nodes))}...}}};
 }
 
 }  // namespace detail

@@ -33,7 +33,7 @@ template <Name Label, class Function>
 struct Fused {
   template <class... A>
     requires((Operand<A> || AttributeArgument<A>) && ...)
-  constexpr auto operator()(A&&... arguments) const {
+  WEFT_INLINE constexpr auto operator()(A&&... arguments) const {
     if constexpr ((Handle<A> || ...)) {
       auto& builder = builder_among(arguments...);
       const NameScope scope(builder, builder.open_scope(Label.view()));
@@ -129,10 +129,14 @@ struct Gathered {
   }
 };
 
+/// The type that an operand takes, should it be a plain scalar.
+template <class A>
+using ScalarType = ElementOf<std::conditional_t<AnyExpression<A>, float, A>>;
+
 /// Several operands as one expression with all their results.
 template <class... A>
-constexpr auto gather_results(A&&... operands) {
-  return make_application<Gathered>(to_expression(std::forward<A>(operands)).node...);
+WEFT_INLINE constexpr auto gather_results(A&&... operands) {
+  return make_application<Gathered>(to_node<ScalarType<A>>(std::forward<A>(operands))...);
 }
 
 }  // namespace detail
@@ -153,7 +157,7 @@ constexpr auto fuse(Function /*function*/) {
 
 /// One result of an expression that has several.
 template <std::size_t I, class Node>
-constexpr auto get(const Expression<Node>& expression) {
+WEFT_INLINE constexpr auto get(const Expression<Node>& expression) {
   return detail::make_application<detail::Pick<I>>(expression.node);
 }
 

@@ -93,13 +93,15 @@ inline constexpr bool is_stated<Stated<Known>> = true;
 template <Name Label, class T, int Rank, class Held, class Known = void>
 struct InputLeaf : NamedLeaf<Label, T> {
   static constexpr bool has_extents = requires { requires Known::has_static; };
+  static constexpr bool is_all_static = Rank == 0 || requires { requires is_known(Known::shape()); };
   static constexpr bool states_extents = is_stated<Known>;
+  static constexpr int input_count = 1;
   static constexpr bool holds_unnamed = Label.view().empty();
   static constexpr bool is_unnamed_number = holds_unnamed && Rank == 0;
 
   Held held;
-  [[no_unique_address]] std::conditional_t<std::is_same_v<Held, HeldScalar<T>>, std::false_type, bool>
-      is_writable{};
+  // A whole word, since GCC does not see through copies of a struct with padding.
+  [[no_unique_address]] std::conditional_t<std::is_same_v<Held, HeldScalar<T>>, std::false_type, Index> is_writable{};
 
   template <class Builder>
   static constexpr HandleOf<Builder, T> replay(Builder& builder, [[maybe_unused]] const InputLeaf* self) {
@@ -124,6 +126,8 @@ struct InputLeaf : NamedLeaf<Label, T> {
   }
 
   void bind(auto& bindings) const { bindings.add_input(elements()); }
+  template <int Slot>
+  WEFT_INLINE void visit_inputs(const auto& visit) const { visit(std::integral_constant<int, Slot>{}, elements()); }
   bool equals(const InputLeaf& other) const { return held == other.held; }
 
  private:
@@ -232,7 +236,7 @@ template <Name Label, Index... Given, class A>
     constexpr int rank = own_rank == dynamic && sizeof...(Given) > 0 ? int{sizeof...(Given)} : own_rank;
     constexpr bool is_writable = !std::is_const_v<typename LocatedOf<A>::element_type> &&
                                  (std::is_lvalue_reference_v<A> || !OwnsElements<Plain>::value);
-    auto held = hold(std::forward<A>(array));
+    auto held = hold<(sizeof...(Given) > 0)>(std::forward<A>(array));
     return InputLeaf<Label, ElementOf<A>, rank, decltype(held), Known>{{}, std::move(held), is_writable};
   }
 }
@@ -244,10 +248,10 @@ AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
 
 /// The node for any argument of an op. A plain scalar becomes a `T`.
 template <class T, class A>
-[[gnu::always_inline]] constexpr auto to_node(A&& argument) {
+[[gnu::always_inline]] constexpr decltype(auto) to_node(A&& argument) {
   using Plain = std::remove_cvref_t<A>;
   if constexpr (is_expression<Plain>) {
-    return std::forward<A>(argument).node;
+    return (std::forward<A>(argument).node);
   } else if constexpr (is_constant<Plain>) {
     return ConstantLeaf<T, Plain::value>{};
   } else if constexpr (Scalar<A>) {
@@ -262,12 +266,12 @@ template <class T, class A>
 }
 
 template <class Node>
-constexpr Expression<Node> as_expression(Node node) {
+WEFT_INLINE constexpr Expression<Node> as_expression(Node node) {
   return {std::move(node)};
 }
 
 template <class A>
-constexpr auto to_expression(A&& operand) {
+WEFT_INLINE constexpr auto to_expression(A&& operand) {
   if constexpr (AnyExpression<A>) {
     return std::forward<A>(operand);
   } else {

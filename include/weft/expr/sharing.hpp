@@ -53,6 +53,7 @@ struct Shared {
   static constexpr bool has_gradient = Node::has_gradient;
   static constexpr bool has_data = true;
   static constexpr bool has_extents = Node::has_extents;
+  static constexpr bool is_all_static = Node::is_all_static;
   static constexpr bool has_list = false;
 
   const Node& node;

@@ -89,14 +89,23 @@ struct HeldContainer {
   Pointer container;
   CompactFor<Rank> (*describe)(const void*);
 
-  CompactFor<Rank> elements() const { return describe(std::to_address(container)); }
+  WEFT_INLINE CompactFor<Rank> elements() const { return describe(std::to_address(container)); }
   bool operator==(const HeldContainer&) const = default;
 };
 
 template <class A>
-auto describe_container(const void* container) {
+inline auto describe_container(const void* container) {
   return compact(*static_cast<const A*>(container));
 }
+
+/// The same with the function in its type, where it can be inlined.
+template <auto Describe>
+struct HeldKnownContainer {
+  const void* container;
+
+  WEFT_INLINE auto elements() const { return Describe(container); }
+  bool operator==(const HeldKnownContainer&) const = default;
+};
 
 /// A named array whose type tells all but where it is.
 template <class T, auto Shape, auto Strides>
@@ -129,7 +138,7 @@ struct HeldView {
   HeldView& operator=(const HeldView&) = default;
   ~HeldView() = default;
 
-  const Compact<Rank>& elements() const { return viewed; }
+  WEFT_INLINE const Compact<Rank>& elements() const { return viewed; }
 
   WEFT_INLINE bool operator==(const HeldView& other) const {
     bool same = viewed.data == other.viewed.data && viewed.dtype == other.viewed.dtype;
@@ -176,14 +185,15 @@ template <class T>
 struct HeldScalar {
   T value;
 
-  Compact<0> elements() const {
+  WEFT_INLINE Compact<0> elements() const {
     return {reinterpret_cast<std::byte*>(const_cast<T*>(&value)), dtype_of<T>, {}, {}};
   }
 
   bool operator==(const HeldScalar& other) const { return std::memcmp(&value, &other.value, sizeof(T)) == 0; }
 };
 
-template <Array A>
+/// Unless its extents are `Stated`, an input has one type for all containers, so that a list may mix them.
+template <bool Stated, Array A>
 [[gnu::always_inline]] inline auto hold(A&& array) {
   using Plain = std::remove_cvref_t<A>;
   constexpr int rank = ViewOf<const Plain>::rank;
@@ -196,6 +206,8 @@ template <Array A>
                       per_axis<rank>(strides_of_type<Plain, T, ExtentsOf<Plain>>())>{compact(array).data};
   } else if constexpr (is_named && InlineOrView<Plain>) {
     return HeldRange<rank>(array);
+  } else if constexpr (is_named && Stated) {
+    return HeldKnownContainer<describe_container<Plain>>{std::addressof(array)};
   } else if constexpr (is_named) {
     return HeldContainer<const void*, rank>{std::addressof(array), describe_container<Plain>};
   } else {

@@ -72,18 +72,18 @@ struct AfterFirst {
 /// `seed`, or else by ones, and summed.
 template <detail::Name... By, class Node, detail::Operand... Seed>
   requires(sizeof...(Seed) <= 1)
-constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
+WEFT_INLINE constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
   static_assert(sizeof...(By) > 0, "weft: name the inputs to differentiate by, as in grad<\"x\">(formula)");
   using T = typename Node::Types;
   using Result = detail::Differentiated<detail::Names<By...>, Node,
-                                        decltype(detail::to_node<T>(std::declval<Seed>()))...>;
-  return Expression<Result>{{{{formula.node}, {detail::to_node<T>(std::forward<Seed>(seed))}...}}};
+                                        std::remove_cvref_t<decltype(detail::to_node<T>(std::declval<Seed>()))>...>;
+  return Expression<Result>{{{{detail::taken(formula.node)}, {detail::to_node<T>(std::forward<Seed>(seed))}...}}};
 }
 
 /// The gradients alone.
 template <detail::Name... By, class Node, detail::Operand... Seed>
   requires(sizeof...(Seed) <= 1)
-constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
+WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
   return detail::make_application<detail::AfterFirst<sizeof...(By)>>(
       weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
 }

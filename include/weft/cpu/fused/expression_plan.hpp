@@ -62,9 +62,15 @@ inline constexpr auto tables_of = [] {
 template <class Node>
 inline constexpr Plan plan_of = refer_to(tables_of<Node>);
 
+template <class Node>
+inline constexpr auto static_shape_table = [] {
+  std::array<Shape, std::size_t{tables_of<Node>.shape_classes}> shapes;
+  std::copy_n(first_attempt<Node>.shapes, shapes.size(), shapes.begin());
+  return shapes;
+}();
+
 /// By shape class, if the expression `has_extents`.
 template <class Node>
-inline constexpr Items<const Shape> static_shapes_of{first_attempt<Node>.shapes,
-                                                     tables_of<Node>.shape_classes};
+inline constexpr Items<const Shape> static_shapes_of = static_shape_table<Node>;
 
 }  // namespace weft::detail::inline WEFT_ISA

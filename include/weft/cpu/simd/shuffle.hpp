@@ -57,6 +57,13 @@ WEFT_INLINE auto load_quads(const T* source, std::ptrdiff_t step) {
     Quad values;
     std::memcpy(&values, source, sizeof(values));
     return values;
+#ifdef __AVX__
+  } else if constexpr (Count == 2) {
+    // GCC folds the load into the insertion only if it is written this way.
+    using Pair [[gnu::vector_size(32)]] = T;
+    const auto* low = reinterpret_cast<const float*>(source);
+    return __builtin_bit_cast(Pair, _mm256_loadu2_m128(reinterpret_cast<const float*>(source + step), low));
+#endif
   } else {
     return join_vectors(load_quads<Count / 2>(source, step),
                         load_quads<Count / 2>(source + Count / 2 * step, step),
@@ -76,6 +83,9 @@ WEFT_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<I...> /*la
 /// The reverse of `load_quads`, for a whole register.
 template <class T>
 WEFT_INLINE void store_quads(T* target, std::ptrdiff_t step, Batch<T> values) {
+#if defined(__AVX__) && !WEFT_AVX512
+  return _mm256_storeu2_m128(reinterpret_cast<float*>(target + step), reinterpret_cast<float*>(target), reinterpret<float>(values));
+#endif
   const auto all = as_vector<T>(values);
   const auto store = [&]<std::size_t Quad, std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
     const auto part = __builtin_shufflevector(all, all, (Quad * quad<T> + I)...);

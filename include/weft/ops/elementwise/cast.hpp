@@ -69,7 +69,7 @@ struct Cast : CheapOp {
 
 /// Converts as `static_cast` does.
 template <Element To, detail::ArrayOperand X>
-constexpr detail::Applied<detail::Cast<detail::Canonical<To>>, X> cast(X&& x) {
+WEFT_INLINE constexpr detail::Applied<detail::Cast<detail::Canonical<To>>, X> cast(X&& x) {
   if constexpr (detail::Handle<X>) {
     return {x.builder(), detail::node_as(x.builder(), x, detail::StaticType<dtype_of<To>>{})};
   } else {

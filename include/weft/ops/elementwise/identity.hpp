@@ -91,7 +91,7 @@ WEFT_UNARY(identity, Identity)
 
 /// Gives the node a name in a Graph, by which it can be found, fed and fetched.
 template <detail::ArrayOperand X>
-constexpr auto identity(X&& x, const detail::AttributeText& name) {
+WEFT_INLINE constexpr auto identity(X&& x, const detail::AttributeText& name) {
   return detail::apply_with<detail::Identity>(detail::Given<detail::Identity::Attributes>{{name}},
                                               std::forward<X>(x));
 }
@@ -101,14 +101,14 @@ WEFT_UNARY(stop_gradient, StopGradient)
 
 /// Differentiating through the result throws a ValueError that carries `message`.
 template <detail::ArrayOperand X>
-constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
+WEFT_INLINE constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
   return detail::apply_with<detail::PreventGradient>(detail::Given<detail::Refusal>{{message}},
                                                      std::forward<X>(x));
 }
 
 /// Passes `x` on, unless a Session feeds this node. Extents of `shape` may be `dynamic`.
 template <detail::Operand X>
-constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail::AttributeText& name = {}) {
+WEFT_INLINE constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail::AttributeText& name = {}) {
   using Op = detail::PlaceholderWithDefault;
   return detail::apply_with<Op>(detail::Given<Op::Attributes>{{shape, name}}, std::forward<X>(x));
 }

@@ -41,12 +41,12 @@ struct PrefixResult<Op, X> {
 #define WEFT_OPERATOR(symbol, Op)                                                                   \
   template <class A, class B>                                                                       \
     requires detail::OperatorOperands<A, B>                                                         \
-  constexpr typename detail::OperatorResult<detail::Op, A, B>::type operator symbol(A&& a, B&& b) { \
+  WEFT_INLINE constexpr typename detail::OperatorResult<detail::Op, A, B>::type operator symbol(A&& a, B&& b) { \
     return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));                         \
   }
 
 #define WEFT_PREFIX_OPERATOR(symbol, Op)                                                \
   template <detail::Symbolic X>                                                         \
-  constexpr typename detail::PrefixResult<detail::Op, X>::type operator symbol(X&& x) { \
+  WEFT_INLINE constexpr typename detail::PrefixResult<detail::Op, X>::type operator symbol(X&& x) { \
     return weft::apply<detail::Op>(std::forward<X>(x));                                 \
   }

@@ -88,7 +88,7 @@ WEFT_UNARY(ceil, Ceil)
 WEFT_UNARY(round, Round)
 
 template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
-constexpr detail::Applied<detail::Clip, X, Low, High> clip(X&& x, Low&& low, High&& high) {
+WEFT_INLINE constexpr detail::Applied<detail::Clip, X, Low, High> clip(X&& x, Low&& low, High&& high) {
   return weft::apply<detail::Clip>(std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high));
 }
 

@@ -55,14 +55,14 @@ struct Remainder {
 /// Python's `a % b`, which has the sign of `b`. By zero it is NaN for floats, and `a` for integers.
 template <detail::Operand A, detail::Operand B>
   requires detail::ArrayOperand<A> || detail::ArrayOperand<B>
-constexpr auto remainder(A&& a, B&& b) {
+WEFT_INLINE constexpr auto remainder(A&& a, B&& b) {
   return detail::Composite<"remainder", detail::Remainder<true>>{}(std::forward<A>(a), std::forward<B>(b));
 }
 
 /// C's `fmod` and `%`, which have the sign of `a`.
 template <detail::Operand A, detail::Operand B>
   requires detail::ArrayOperand<A> || detail::ArrayOperand<B>
-constexpr auto fmod(A&& a, B&& b) {
+WEFT_INLINE constexpr auto fmod(A&& a, B&& b) {
   return detail::Composite<"fmod", detail::Remainder<false>>{}(std::forward<A>(a), std::forward<B>(b));
 }
 

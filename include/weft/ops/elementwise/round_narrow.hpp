@@ -25,7 +25,7 @@ struct RoundNarrow : ArrayOp {
 /// Rounds floats to the nearest `DType::float16` or `DType::bfloat16`, and keeps their type. The gradient
 /// passes straight through.
 template <detail::ArrayOperand X>
-constexpr auto round_to(X&& x, DType narrow) {
+WEFT_INLINE constexpr auto round_to(X&& x, DType narrow) {
   if (narrow != DType::float16 && narrow != DType::bfloat16)
     detail::fail<ValueError>("round_to: the type is ", narrow, ", but must be float16 or bfloat16");
   const detail::Given<detail::RoundNarrow::Attributes> to{{narrow == DType::bfloat16}};

@@ -63,13 +63,13 @@ struct Gather : Picking<Gather, Axes> {
 
 /// Picks along an axis, as `numpy.take` does. An index must lie in [0, extent).
 template <detail::ArrayOperand X, detail::Operand Indices, detail::AxesArgument Axes = detail::StaticAxes<0>>
-constexpr auto gather(X&& x, Indices&& indices, const Axes& along = {}) {
+WEFT_INLINE constexpr auto gather(X&& x, Indices&& indices, const Axes& along = {}) {
   return detail::apply_with<detail::Gather>(along, std::forward<X>(x), std::forward<Indices>(indices));
 }
 
 /// The rows of `table` that the indices name.
 template <detail::ArrayOperand Table, detail::Operand Indices>
-constexpr auto embedding(Table&& table, Indices&& indices) {
+WEFT_INLINE constexpr auto embedding(Table&& table, Indices&& indices) {
   return gather(std::forward<Table>(table), std::forward<Indices>(indices));
 }
 

@@ -45,7 +45,7 @@ struct OneHot : ArrayOp {
 
 /// Marks each index on a new axis. As in TensorFlow, an index outside [0, depth) marks nothing.
 template <Element T = float, detail::Operand Indices>
-constexpr auto one_hot(Indices&& indices, const OneHotOptions& options) {
+WEFT_INLINE constexpr auto one_hot(Indices&& indices, const OneHotOptions& options) {
   return detail::apply_with<detail::OneHot<detail::Canonical<T>>>(detail::Given<OneHotOptions>{options},
                                                                   std::forward<Indices>(indices));
 }

@@ -56,7 +56,7 @@ struct TopK {
 /// The `k` greatest values along an axis, in falling order, and their int64 positions. The earlier of two
 /// equal values comes first, and a NaN before every number.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
+WEFT_INLINE constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
   return detail::Composite<"top_k", detail::TopK>{}(
       std::forward<X>(x), detail::Given<detail::Selection>{{k, along.value().axis}});
 }

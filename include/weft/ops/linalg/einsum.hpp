@@ -240,7 +240,7 @@ auto einsum(std::string_view equation, const X&... operands) {
 /// Einstein summation, as `numpy.einsum`: `einsum<"bij,bj->bi">(a, x)`. The equation states its result, and
 /// no term repeats a label. An ellipsis needs a Graph's values of known rank.
 template <detail::Name Equation, detail::ArrayOperand... X>
-constexpr auto einsum(X&&... operands) {
+WEFT_INLINE constexpr auto einsum(X&&... operands) {
   return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
 }
 

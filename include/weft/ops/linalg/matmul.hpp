@@ -101,12 +101,12 @@ struct MatMul : ArrayOp {
 /// The matrix product, as `numpy.matmul`: axes before the last two broadcast, and a vector counts as a row on
 /// the left and as a column on the right. Integers keep their type, and wrap around.
 template <detail::ArrayOperand A, detail::ArrayOperand B>
-constexpr auto matmul(A&& a, B&& b) {
+WEFT_INLINE constexpr auto matmul(A&& a, B&& b) {
   return weft::apply<detail::MatMul>(std::forward<A>(a), std::forward<B>(b));
 }
 
 template <detail::ArrayOperand A, detail::ArrayOperand B>
-constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
+WEFT_INLINE constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
   return detail::apply_with<detail::MatMul>(detail::Given<MatmulOptions>{options}, std::forward<A>(a),
                                             std::forward<B>(b));
 }

@@ -35,7 +35,7 @@ struct BatchNormTraining {
 template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
           detail::ArrayOperand Mean, detail::ArrayOperand Variance,
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
-constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
+WEFT_INLINE constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
                           const Axes& channel = {}, const Epsilon& epsilon = {}) {
   return detail::Composite<"batch_norm", detail::BatchNormInference>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), std::forward<Mean>(mean),
@@ -45,7 +45,7 @@ constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Varian
 /// Normalises by the batch's own statistics, and has three results: `auto [y, mean, variance] = ...`.
 template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
-constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
+WEFT_INLINE constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
                                    const Epsilon& epsilon = {}) {
   return detail::Composite<"batch_norm", detail::BatchNormTraining>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), channel, epsilon);

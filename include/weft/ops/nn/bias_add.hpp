@@ -38,7 +38,7 @@ struct BiasAdd {
 /// Adds a vector along one axis, whose extent it must match.
 template <detail::ArrayOperand X, detail::ArrayOperand Bias,
           detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
+WEFT_INLINE constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
   return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias),
                                                           along);
 }

@@ -96,7 +96,7 @@ struct LossOnProbabilities {
 /// confident mistake keeps its loss and its gradient.
 template <detail::Operand Probabilities, detail::Operand Targets>
   requires(detail::ArrayOperand<Probabilities> || detail::ArrayOperand<Targets>)
-constexpr auto binary_cross_entropy(Probabilities&& probabilities, Targets&& targets) {
+WEFT_INLINE constexpr auto binary_cross_entropy(Probabilities&& probabilities, Targets&& targets) {
   return detail::Fused<"", detail::Named<"binary_cross_entropy", detail::LossOnProbabilities>>{}(
       std::forward<Probabilities>(probabilities), std::forward<Targets>(targets));
 }

@@ -125,20 +125,20 @@ using GivenFullyConnected = Given<FullyConnectedOptions, FullyConnected::Unknown
 /// Each sample of `x` times the transpose of `weight`, which is (num_hidden, inputs), plus any bias.
 template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand... Bias>
   requires(sizeof...(Bias) <= 1)
-constexpr auto fully_connected(X&& x, W&& weight, Bias&&... bias) {
+WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, Bias&&... bias) {
   return weft::apply<detail::FullyConnected>(std::forward<X>(x), std::forward<W>(weight),
                                              std::forward<Bias>(bias)...);
 }
 
 /// With options, data of more than two axes gives a result of dynamic rank.
 template <detail::ArrayOperand X, detail::ArrayOperand W>
-constexpr auto fully_connected(X&& x, W&& weight, const FullyConnectedOptions& options) {
+WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, const FullyConnectedOptions& options) {
   return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
                                                     std::forward<W>(weight));
 }
 
 template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
-constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias, const FullyConnectedOptions& options) {
+WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias, const FullyConnectedOptions& options) {
   return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
                                                     std::forward<W>(weight), std::forward<Bias>(bias));
 }

@@ -50,14 +50,14 @@ struct SparseSoftmaxCrossEntropy {
 
 /// Labels are probabilities along the last axis.
 template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
-constexpr auto softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
+WEFT_INLINE constexpr auto softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
   return detail::Composite<"softmax_cross_entropy", detail::SoftmaxCrossEntropy>{}(
       std::forward<Logits>(logits), std::forward<Labels>(labels));
 }
 
 /// Labels are integers or bools that index the last axis. They may have a last axis of extent 1 themselves.
 template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
-constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
+WEFT_INLINE constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
   return detail::Composite<"sparse_softmax_cross_entropy", detail::SparseSoftmaxCrossEntropy>{}(
       std::forward<Logits>(logits), std::forward<Labels>(labels));
 }

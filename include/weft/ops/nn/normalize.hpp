@@ -108,7 +108,7 @@ struct LayerNorm {
 
 /// The mean squared distance from the mean. It takes the options of any reduction.
 template <detail::ArrayOperand X, class... Options>
-constexpr auto variance(X&& x, Options... options) {
+WEFT_INLINE constexpr auto variance(X&& x, Options... options) {
   using Parsed = detail::ReductionOptions<Options...>;
   return detail::Composite<"variance", detail::Variance<Parsed::form>>{}(std::forward<X>(x),
                                                                          Parsed::axes(options...));
@@ -116,26 +116,26 @@ constexpr auto variance(X&& x, Options... options) {
 
 /// `log(sum(exp(x)))` without overflow. It takes the options of any reduction.
 template <detail::ArrayOperand X, class... Options>
-constexpr auto logsumexp(X&& x, Options... options) {
+WEFT_INLINE constexpr auto logsumexp(X&& x, Options... options) {
   using Parsed = detail::ReductionOptions<Options...>;
   return detail::Composite<"logsumexp", detail::LogSumExp<Parsed::form>>{}(std::forward<X>(x),
                                                                            Parsed::axes(options...));
 }
 
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto softmax(X&& x, const Axes& axes = {}) {
+WEFT_INLINE constexpr auto softmax(X&& x, const Axes& axes = {}) {
   return detail::Composite<"softmax", detail::Softmax>{}(std::forward<X>(x), axes);
 }
 
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto log_softmax(X&& x, const Axes& axes = {}) {
+WEFT_INLINE constexpr auto log_softmax(X&& x, const Axes& axes = {}) {
   return detail::Composite<"log_softmax", detail::LogSoftmax>{}(std::forward<X>(x), axes);
 }
 
 /// Zero mean and unit variance along the axes. Scale and shift it with `*` and `+`, which fuse.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>,
           detail::Operand Epsilon = Constant<1e-5>>
-constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilon& epsilon = {}) {
+WEFT_INLINE constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilon& epsilon = {}) {
   return detail::Composite<"layer_norm", detail::LayerNorm>{}(std::forward<X>(x), axes, epsilon);
 }
 

@@ -35,7 +35,7 @@ struct Dropout {
 /// Zeroes each element with probability `rate`, and scales the rest by `1 / (1 - rate)`. `seed` is one
 /// integer, which may be an input: equal seeds drop the same positions.
 template <detail::ArrayOperand X, detail::Operand Rate, detail::Operand Seed>
-constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
+WEFT_INLINE constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
   if constexpr (Element<Rate>) {
     if (!(rate >= 0 && rate <= 1)) detail::fail<ValueError>("dropout: the rate ", rate, " is not in [0, 1]");
   }

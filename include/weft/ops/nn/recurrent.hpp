@@ -49,14 +49,14 @@ struct GruCell {
 /// `(from_input, state, weight, bias)` gives the next state. There is one gate.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) == 4)
-constexpr auto rnn_tanh_cell(X&&... operands) {
+WEFT_INLINE constexpr auto rnn_tanh_cell(X&&... operands) {
   return detail::Composite<"rnn_tanh_cell", detail::RnnCell<detail::Tanh>>{}(std::forward<X>(operands)...);
 }
 
 /// The same with `relu` for `tanh`.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) == 4)
-constexpr auto rnn_relu_cell(X&&... operands) {
+WEFT_INLINE constexpr auto rnn_relu_cell(X&&... operands) {
   return detail::Composite<"rnn_relu_cell", detail::RnnCell<detail::Relu>>{}(std::forward<X>(operands)...);
 }
 
@@ -64,7 +64,7 @@ constexpr auto rnn_relu_cell(X&&... operands) {
 /// forget, candidate and output.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) == 5)
-constexpr auto lstm_cell(X&&... operands) {
+WEFT_INLINE constexpr auto lstm_cell(X&&... operands) {
   return detail::Composite<"lstm_cell", detail::LstmCell>{}(std::forward<X>(operands)...);
 }
 
@@ -72,7 +72,7 @@ constexpr auto lstm_cell(X&&... operands) {
 /// the reset applies after the state's product.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) == 4)
-constexpr auto gru_cell(X&&... operands) {
+WEFT_INLINE constexpr auto gru_cell(X&&... operands) {
   return detail::Composite<"gru_cell", detail::GruCell>{}(std::forward<X>(operands)...);
 }
 

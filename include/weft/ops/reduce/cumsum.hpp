@@ -50,7 +50,7 @@ struct Cumsum : ArrayOp {
 
 /// Running totals along an axis.
 template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options = {}) {
+WEFT_INLINE constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options = {}) {
   const detail::Given<detail::Scanning> scan{{along.value().axis, options.exclusive, options.reverse}};
   return detail::apply_with<detail::Cumsum<false>>(scan, std::forward<X>(x));
 }

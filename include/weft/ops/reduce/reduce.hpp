@@ -98,12 +98,12 @@ WEFT_REDUCTION((max), Max)
 WEFT_REDUCTION((min), Min)
 
 template <detail::ArrayOperand X, class... Options>
-constexpr auto any(X&& x, Options... options) {
+WEFT_INLINE constexpr auto any(X&& x, Options... options) {
   return detail::reduce<detail::Any>(weft::cast<bool>(std::forward<X>(x)), options...);
 }
 
 template <detail::ArrayOperand X, class... Options>
-constexpr auto all(X&& x, Options... options) {
+WEFT_INLINE constexpr auto all(X&& x, Options... options) {
   return detail::reduce<detail::All>(weft::cast<bool>(std::forward<X>(x)), options...);
 }
 

@@ -49,7 +49,7 @@ using ReducedBy =
     AppliedWith<Op<ReductionOptions<Options...>::form>, typename ReductionOptions<Options...>::AxesType, X>;
 
 template <template <Reduced> class Op, class X, class... Options>
-constexpr ReducedBy<Op, X, Options...> reduce(X&& x, const Options&... options) {
+WEFT_INLINE constexpr ReducedBy<Op, X, Options...> reduce(X&& x, const Options&... options) {
   using Parsed = ReductionOptions<Options...>;
   return apply_with<Op<Parsed::form>>(Parsed::axes(options...), std::forward<X>(x));
 }
@@ -150,6 +150,6 @@ struct Selecting {
 
 #define WEFT_REDUCTION(function, Op)                                                           \
   template <detail::ArrayOperand X, class... Options>                                          \
-  constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
+  WEFT_INLINE constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
     return detail::reduce<detail::Op>(std::forward<X>(x), options...);                         \
   }

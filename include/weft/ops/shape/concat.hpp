@@ -88,13 +88,13 @@ struct Stack {
 
 /// Joins arrays along an axis that they have.
 template <detail::AxesArgument Axes, detail::ArrayOperand... Parts>
-constexpr auto concat(const Axes& along, Parts&&... parts) {
+WEFT_INLINE constexpr auto concat(const Axes& along, Parts&&... parts) {
   return detail::apply_with<detail::Concat>(along, std::forward<Parts>(parts)...);
 }
 
 /// Joins arrays of one shape along a new axis.
 template <detail::AxesArgument Axes, detail::ArrayOperand... Parts>
-constexpr auto stack(const Axes& along, Parts&&... parts) {
+WEFT_INLINE constexpr auto stack(const Axes& along, Parts&&... parts) {
   return detail::Composite<"stack", detail::Stack>{}(along, std::forward<Parts>(parts)...);
 }
 

@@ -82,7 +82,7 @@ struct Pad : ArrayOp {
 
 /// Surrounds an array with a constant.
 template <detail::ArrayOperand X>
-constexpr auto pad(X&& x, const PadOptions& options) {
+WEFT_INLINE constexpr auto pad(X&& x, const PadOptions& options) {
   return detail::apply_with<detail::Pad>(detail::Given<PadOptions>{options}, std::forward<X>(x));
 }
 

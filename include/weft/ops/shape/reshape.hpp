@@ -213,13 +213,13 @@ constexpr Dims order_moving(int rank, int from, int to) {
 
 /// The same elements, in row-major order, under another shape. One extent may be -1.
 template <detail::ArrayOperand X, std::size_t N>
-constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
+WEFT_INLINE constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
   using To = detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<int{N}>>;
   return detail::apply_with<detail::Reshape>(To{{Shape(shape)}}, std::forward<X>(x));
 }
 
 template <detail::ArrayOperand X, std::convertible_to<Shape> Extents>
-constexpr auto reshape(X&& x, const Extents& shape) {
+WEFT_INLINE constexpr auto reshape(X&& x, const Extents& shape) {
   using To =
       detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<detail::rank_of_extents<Extents>>>;
   return detail::apply_with<detail::Reshape>(To{{shape}}, std::forward<X>(x));
@@ -227,7 +227,7 @@ constexpr auto reshape(X&& x, const Extents& shape) {
 
 /// The same with extents that are known at compile time: `reshape<dynamic, 3, 3>(x)`.
 template <Index First, Index... Rest, detail::ArrayOperand X>
-constexpr auto reshape(X&& x) {
+WEFT_INLINE constexpr auto reshape(X&& x) {
   return detail::apply_with<detail::Reshape>(detail::Reshape::To<First, Rest...>{}, std::forward<X>(x));
 }
 
@@ -236,33 +236,33 @@ WEFT_UNARY(flatten, Flatten)
 
 /// Reverses the axes.
 template <detail::ArrayOperand X>
-constexpr auto transpose(X&& x) {
+WEFT_INLINE constexpr auto transpose(X&& x) {
   return weft::apply<detail::Transpose<false>>(std::forward<X>(x));
 }
 
 /// Axis `i` of the result is axis `order[i]` of `x`.
 template <detail::ArrayOperand X>
-constexpr auto transpose(X&& x, const Dims& order) {
+WEFT_INLINE constexpr auto transpose(X&& x, const Dims& order) {
   return detail::apply_with<detail::Transpose<false>>(detail::Given<detail::Permutation>{{order}},
                                                       std::forward<X>(x));
 }
 
 /// The same with an order that is known at compile time: `transpose(x, axis<0, 2, 1>)`.
 template <detail::ArrayOperand X, int... Axis>
-constexpr auto transpose(X&& x, detail::StaticAxes<Axis...> /*order*/) {
+WEFT_INLINE constexpr auto transpose(X&& x, detail::StaticAxes<Axis...> /*order*/) {
   return detail::apply_with<detail::Transpose<false>>(detail::StaticPermutation<Axis...>{},
                                                       std::forward<X>(x));
 }
 
 /// Adds axes of extent 1, at positions that count in the result.
 template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr detail::AppliedWith<detail::ExpandDims, Axes, X> expand_dims(X&& x, const Axes& axes) {
+WEFT_INLINE constexpr detail::AppliedWith<detail::ExpandDims, Axes, X> expand_dims(X&& x, const Axes& axes) {
   return detail::apply_with<detail::ExpandDims>(axes, std::forward<X>(x));
 }
 
 /// Drops axes of extent 1.
 template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr detail::AppliedWith<detail::Squeeze, Axes, X> squeeze(X&& x, const Axes& axes) {
+WEFT_INLINE constexpr detail::AppliedWith<detail::Squeeze, Axes, X> squeeze(X&& x, const Axes& axes) {
   return detail::apply_with<detail::Squeeze>(axes, std::forward<X>(x));
 }
 

@@ -175,7 +175,7 @@ inline constexpr detail::StaticRange<0, to_end, 1> whole;
 /// `whole`.
 template <detail::ArrayOperand X, class... Parts>
   requires((std::integral<Parts> || std::same_as<Parts, range> || detail::StaticPart<Parts>) && ...)
-constexpr auto slice(X&& x, [[maybe_unused]] const Parts&... parts) {
+WEFT_INLINE constexpr auto slice(X&& x, [[maybe_unused]] const Parts&... parts) {
   if constexpr ((detail::StaticPart<Parts> && ...)) {
     return detail::apply_with<detail::Slice>(detail::SlicingOf<Parts...>{}, std::forward<X>(x));
   } else {

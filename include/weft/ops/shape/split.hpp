@@ -96,7 +96,7 @@ constexpr auto equal_parts([[maybe_unused]] const Along& along) {
 }
 
 template <int Count, class X>
-constexpr auto split_by(X&& x, const auto& by) {
+WEFT_INLINE constexpr auto split_by(X&& x, const auto& by) {
   static_assert(Count > 0, "weft: split needs at least one part");
   return Composite<"split", Split<Count>>{}(std::forward<X>(x), by);
 }
@@ -105,13 +105,13 @@ constexpr auto split_by(X&& x, const auto& by) {
 
 /// Equal parts along an axis, as views: `auto [a, b] = split<2>(x, axis<1>)`.
 template <int Count, detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<0>>
-constexpr auto split(X&& x, const Axes& along = {}) {
+WEFT_INLINE constexpr auto split(X&& x, const Axes& along = {}) {
   return detail::split_by<Count>(std::forward<X>(x), detail::equal_parts<Count>(along));
 }
 
 /// Parts of the given sizes.
 template <detail::ArrayOperand X, std::size_t Count, detail::AxesArgument Axes = detail::StaticAxes<0>>
-constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& along = {}) {
+WEFT_INLINE constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& along = {}) {
   return detail::split_by<int{Count}>(
       std::forward<X>(x), detail::Given<detail::Splitting>{{along.value().axis, Count, Dims(sizes)}});
 }

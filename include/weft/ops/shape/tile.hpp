@@ -66,7 +66,7 @@ struct Tile : ArrayOp {
 
 /// Repeats the whole array along each axis, as `numpy.tile` does.
 template <detail::ArrayOperand X, std::size_t N>
-constexpr auto tile(X&& x, const detail::Integer (&counts)[N]) {
+WEFT_INLINE constexpr auto tile(X&& x, const detail::Integer (&counts)[N]) {
   using Counts = detail::Given<detail::Repeats, detail::RepeatsOfRank<int{N}>>;
   return detail::apply_with<detail::Tile>(Counts{{Dims(counts)}}, std::forward<X>(x));
 }

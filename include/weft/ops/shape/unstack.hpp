@@ -32,7 +32,7 @@ consteval int static_extent() {
 /// The slices along an axis, as views: `auto [x, y, z] = unstack(p, axis<1>)`. Where the axis's extent is not
 /// known at compile time, and inside `fuse`, give their count: `unstack<3>(p, axis<1>)`.
 template <int Count = dynamic, detail::ArrayOperand X, int Axis = 0>
-constexpr auto unstack(X&& x, detail::StaticAxes<Axis> /*along*/ = {}) {
+WEFT_INLINE constexpr auto unstack(X&& x, detail::StaticAxes<Axis> /*along*/ = {}) {
   constexpr int count = [] {
     if constexpr (Count == dynamic) return detail::static_extent<X, Axis>();
     return Count;
