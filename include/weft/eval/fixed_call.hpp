@@ -46,7 +46,10 @@ class FixedCall {
       [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
         ((fits &= take_output<I>(outputs[I], compact(arrays))), ...);
       }(UpTo<sizeof...(Arrays)>{});
-      if (fits) [[likely]] return Code::run(inputs, outputs);
+      if (fits) [[likely]] {
+  if constexpr (is_inlined) return Code::run(inputs, outputs);
+  else return Code::run_apart(inputs, outputs);
+}
     }
     Described given;
     if constexpr (has_constant_slots) {
@@ -58,6 +61,8 @@ class FixedCall {
   }
 
  private:
+  /// The caller's compiler then merges what a repeated number made a second copy of.
+  static constexpr bool is_inlined = plan.instructions.size() <= 128;
   static constexpr bool has_constant_slots = requires { Node::input_count; };
 
   /// The first slot to mention the same name.
@@ -200,9 +205,7 @@ class FixedCall {
     destinations(arrays...);
     const Strided targets[]{std::get<I>(destinations).open(results[I].shape)...};
     std::byte* const outputs[]{results[I].data...};
-    auto* code = Code::run;
-    asm("" : "+r"(code));  // so that it is not inlined a second time
-    code(inputs, outputs);
+    Code::run_apart(inputs, outputs);
     (copy_one_by_one(targets[I], results[I]), ...);
     (std::get<I>(destinations).close(), ...);
   }

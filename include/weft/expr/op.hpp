@@ -42,6 +42,7 @@ enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divi
 enum class Meaning : std::uint8_t {
   other,
   passes,   ///< Gives its first operand.
+  negates,
   differs,  ///< a != b
   selects,  ///< condition ? a : b
   sums,

@@ -44,7 +44,7 @@ class FixedPlan {
   }
 
   /// `inputs` are by slot. Every input is read before any output is written.
-  [[gnu::flatten]] static void run(const std::byte* const* inputs, std::byte* const* outputs) {
+  WEFT_INLINE static void run(const std::byte* const* inputs, std::byte* const* outputs) {
     Arrays arrays;
     arrays.inputs = inputs;
     for_each_index<plan.steps.size()>([&](auto index) WEFT_INLINE_LAMBDA { run_step<index>(arrays); });
@@ -54,6 +54,8 @@ class FixedPlan {
                                     arrays.template at<stored>());
     });
   }
+
+  WEFT_NOINLINE static void run_apart(const std::byte* const* inputs, std::byte* const* outputs) { run(inputs, outputs); }
 
  private:
   template <int Stored>
@@ -198,8 +200,7 @@ class FixedPlan {
     constexpr Kernel kernel = *first_attempt<Node>.kernels[step.node];
     const Strided operands[]{
         erased<Layout::read(step, Operand), plan.links[step.shapes.first + Operand]>(arrays)...};
-    ArrayFunction function = step.adds ? kernel.add_to : kernel.run;
-    asm("" : "+r"(function));  // so that it is not flattened into this one
+    constexpr ArrayFunction function = step.adds ? kernel.add_to : kernel.run;
     function(*step.op, Layout::attributes(step.attributes), Operands(operands, sizeof...(Operand)),
              erased<step.result, 0>(arrays), {});
   }

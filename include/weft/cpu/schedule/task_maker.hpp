@@ -57,10 +57,8 @@ class TaskMaker {
       const Step& step = plan_.steps[next.step];
       reads_ = plan_.links[step.reads];
       adds_ = step.adds;
-      if (sums && (sums->waits(at) || sums->previous(at) >= 0)) {
-        if (!sums->waits(at)) add_view_sum(*sums);
-        continue;
-      }
+      if (sums && sums->ends_chain(at)) add_view_sum(sums->terms_of(at));
+      if (sums && (sums->ends_chain(at) || sums->is_skipped(at))) continue;
       if (step.kind == Kind::view) add_view(step);
       if (step.kind == Kind::array) add_array_op(step);
       if (step.kind == Kind::elementwise) add_stage(step, code.stages[next.step]);
@@ -179,33 +177,28 @@ class TaskMaker {
     if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
   }
 
-  /// The chain that ends at this step, as one op whose attributes are the terms' corners.
-  WEFT_SHARED void add_view_sum(const ViewSums& sums) {
+  /// The chain that ends at this step, as one op. sum_of_boxes.hpp describes its operands and attributes.
+  WEFT_SHARED void add_view_sum(Items<const ViewSums::Term> terms) {
     const Step& last = plan_.steps[step_];
     const Shape& shape = arguments_.shape_of(last.result);
-    const int room = sums.length(step_) + 1;
-    Items<int> terms = arena_.reserve<int>(room);
-    Items<Index> corners = arena_.reserve<Index>(room * shape.size());
-    const auto add_term = [&](int stored, const Dims& corner) {
-      terms.push(stored);
-      for (const Index position : corner) corners.push(position);
-    };
-    for (int index = step_; index >= 0; index = sums.previous(index)) {
-      const Step& step = plan_.steps[index];
-      add_term(plan_.links[step.reads.first], *sums.corner_of(step));
-      if (step.adds && sums.previous(index) < 0)
-        add_term(plan_.links[step.reads.end() - 1], Dims::filled(shape.size(), 0));
+    Items<int> operands = arena_.reserve<int>(2 * terms.size());
+    Items<Index> attributes = arena_.reserve<Index>(terms.size() * (1 + shape.size()));
+    for (const ViewSums::Term& term : terms) {
+      operands.push(term.array);
+      operands.push(term.scale < 0 ? term.array : term.scale);
+      attributes.push(Literal::of(term.factor).bits);
+      for (const Index position : term.corner) attributes.push(position);
     }
-    reads_ = terms;
+    reads_ = operands;
     adds_ = false;
     place_dense(last.result, row_major_strides(shape));
-    Task& task = add_task(terms.size() + 1);
+    Task& task = add_task(operands.size() + 1);
     task.op = last.op;
     task.array_op = &arena_.reserve<Kernel>(1).push({.run = kernels_[last.node]->add_boxes});
-    task.attributes = corners.data();
-    task.arrays = arena_.reserve<Strided>(terms.size() + 1);
+    task.attributes = attributes.data();
+    task.arrays = arena_.reserve<Strided>(operands.size() + 1);
     task.work = element_count(shape);
-    for (const int term : terms) add_array(task, term, false);
+    for (const int operand : operands) add_array(task, operand, false);
     add_array(task, last.result, true);
   }
 

@@ -61,6 +61,7 @@ struct DivNoNan : Arithmetic<2> {
 
 struct Neg : Arithmetic<1> {
   static constexpr std::string_view name = "Neg";
+  static constexpr Meaning meaning = Meaning::negates;
   static constexpr Flow flow = Flow::routes;
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::negate(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return -g; }
