@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/plan/components/expansion.hpp>
+#include <weft/plan/components/group_expansion.hpp>
 
 namespace weft::detail {
 
@@ -30,7 +30,7 @@ class ComponentPlanner {
     for (int step = 0; step < plan_.steps.size(); ++step) {
       if (groups_.group_of(step) < 0 && !groups_.is_inlined(step)) schedule(step, step);
       if (first_result[step] < 0) continue;
-      Expansion expansion(axes_, groups_, step, twins_);
+      GroupExpansion expansion(axes_, groups_, step, twins_);
       for (int stored = first_result[step]; stored >= 0; stored = next_result[stored])
         expansion.add_result(stored);
       if (!expansion.is_sound) return {};
@@ -71,7 +71,7 @@ class ComponentPlanner {
     made_.order.push({position, step});
   }
 
-  constexpr void add_stage(Expansion& expansion, int group) {
+  constexpr void add_stage(GroupExpansion& expansion, int group) {
     ComponentStage stage{groups_.rank_of(group)};
     const ScratchList<int> numbers = copy_lines(expansion, stage);
     const auto copy_access = [&](ItemAccess access) {
@@ -94,7 +94,7 @@ class ComponentPlanner {
   }
 
   /// Keeps the lines that a result needs, each close to its first use. Returns their new numbers.
-  constexpr ScratchList<int> copy_lines(const Expansion& expansion, ComponentStage& stage) {
+  constexpr ScratchList<int> copy_lines(const GroupExpansion& expansion, ComponentStage& stage) {
     const ScratchList<ComponentLine>& lines = expansion.builder.lines;
     ScratchList<int> numbers(lines.size(), -1);
     ScratchList<int> in_order;

@@ -8,7 +8,7 @@ namespace weft::detail {
 /// Spells out one group of steps, component by component. It goes from each result back to the arrays in
 /// memory, and tells each array on the way the roles of its axes. One array may be met in several roles, as
 /// the points are in `expand_dims(p, axis<0>) - expand_dims(p, axis<1>)`.
-class Expansion {
+class GroupExpansion {
  public:
   LineBuilder builder;
   ScratchList<int> pool;  // of lines, which the accesses' ranges refer to
@@ -20,7 +20,7 @@ class Expansion {
   bool is_sound = true;
 
   /// `twins` are by stored array, or empty.
-  constexpr Expansion(const ShortAxes& axes, const StepGroups& groups, int group, Items<const int> twins)
+  constexpr GroupExpansion(const ShortAxes& axes, const StepGroups& groups, int group, Items<const int> twins)
       : axes_(axes), plan_(axes.plan), groups_(groups), group_(group), twins_(twins) {}
 
   constexpr void add_result(int stored) {
