@@ -109,6 +109,9 @@ class Tensor {
     return adapt(data<T>());
   }
 
+  /// `bytes().data()`, without counting the elements.
+  friend std::byte* first_byte(const Tensor& tensor) { return tensor.storage_.get(); }
+
   /// Equal type, shape and bits.
   friend bool operator==(const Tensor& a, const Tensor& b) {
     if (!a.defined() || !b.defined()) return a.defined() == b.defined();
@@ -144,7 +147,7 @@ inline const Strided& strided_of(const Strided& array) { return array; }
 
 inline Strided strided_of(const Tensor& tensor) {
   if (!tensor.defined()) fail<ValueError>("the tensor is undefined");
-  return row_major(const_cast<std::byte*>(tensor.bytes().data()), tensor.dtype(), tensor.shape());
+  return row_major(first_byte(tensor), tensor.dtype(), tensor.shape());
 }
 
 template <Array A>
