@@ -32,6 +32,8 @@ inline constexpr Target cpu_target{simd::lanes, simd::has_fma};
 using ArrayFunction = void (*)(const OpInfo& op, const Index* attributes, Operands operands,
                                const Strided& result, const Epilogue& done);
 
+struct BoundCall;
+
 /// An op at one element type.
 struct Kernel {
   const OpInfo* op = nullptr;
@@ -44,7 +46,8 @@ struct Kernel {
   ArrayFunction run = nullptr;
   ArrayFunction add_to = nullptr;  // as `run`, but adds to what the result holds
   Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
-  ArrayFunction add_boxes = nullptr;  // of a view's gradient: sums several of them
+  ArrayFunction add_boxes = nullptr;                     // of a view's gradient: sums several of them
+  void (*compute_row)(const BoundCall& call) = nullptr;  // for a Session's small stages
 };
 
 struct Overlay;
