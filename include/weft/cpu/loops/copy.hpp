@@ -14,6 +14,9 @@ namespace weft::detail::inline WEFT_ISA {
 /// The loops of a copy that broadcasts its source. `streams` has room for the source and then the target.
 WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strided& from);
 
+/// Whether it came from `copy_nest`.
+WEFT_SHARED bool is_copy(const Nest& nest);
+
 /// Copies between arrays that do not overlap.
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from);
 

@@ -22,6 +22,8 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
   return nest;
 }
 
+WEFT_SHARED bool is_copy(const Nest& nest) { return nest.code.kernel == copy_kernel; }
+
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from) {
   if (element_count(to.shape) == 0) return;
   std::array<Stream, 2> streams;
