@@ -3,6 +3,7 @@
 #include <chrono>
 #include <vector>
 
+#include <weft/cpu/calls/bound_program.hpp>
 #include <weft/cpu/interpreter/interpreter.hpp>
 #include <weft/cpu/interpreter/tiled_plan.hpp>
 #include <weft/cpu/schedule/program.hpp>
@@ -42,76 +43,122 @@ class Executable {
     }
     for (const Source& source : traced_.sources)
       inputs_.push_back(row_major(nullptr, graph.dtype(source.node), source.shape));
+    bases_.resize(first_array_base + inputs_.size() + outputs_.size());
+    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
+      if (const auto& tensor = traced_.sources[slot].tensor)
+        held_.push_back({tensor.get(), &inputs_[slot], &input_base(slot)});
+    }
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      output_base(i) = first_byte(output(i));
+      output_bytes_.push_back(std::ssize(output(i).bytes()));
+      if (i >= own) held_.push_back({&output(i), &outputs_[i], &output_base(i)});
+    }
+    find_tensors();
   }
 
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable() = default;
 
-  /// Whether the tensors that it reads and updates still have the types and shapes that it was planned for.
-  WEFT_SHARED bool is_current() const {
-    const auto fits = [](const Tensor& tensor, const Strided& planned) {
-      return tensor.defined() && tensor.dtype() == planned.dtype && tensor.shape() == planned.shape;
-    };
-    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
-      const auto& tensor = traced_.sources[slot].tensor;
-      if (tensor && !fits(*tensor, inputs_[slot])) return false;
+  /// Notes where the tensors that it reads and updates now lie, as each run but the first needs. Fails unless
+  /// they still have the types and shapes that it was planned for.
+  WEFT_SHARED bool find_tensors() {
+    bool fit = true;
+    for (const auto& [tensor, planned, base] : held_) {
+      *base = first_byte(*tensor);
+      fit = fit && *base != nullptr && tensor->dtype() == planned->dtype && tensor->shape() == planned->shape;
     }
-    for (std::size_t i = 0; i < targets_.size(); ++i) {
-      if (!fits(*targets_[i], outputs_[results.size() + i])) return false;
+    return fit;
+  }
+
+  const Strided& planned_feed(std::size_t slot) const { return inputs_[slot]; }
+
+  /// Has the next run read a feed's row-major elements where they lie. Fails if it will write over them, as
+  /// it does over an earlier result.
+  WEFT_SHARED bool feed_in_place(std::size_t slot, std::byte* elements, Index bytes) {
+    input_base(slot) = elements;
+    const ByteRange read{address_of(elements), address_of(elements) + bytes};
+    for (std::size_t i = 0; i < output_bytes_.size(); ++i) {
+      const Index written = address_of(output_base(i));
+      if (read.overlaps({written, written + output_bytes_[i]})) return false;
     }
     return true;
   }
 
-  WEFT_SHARED void run(std::span<const Strided> feeds) {
-    const Scratch scratch;
-    const std::span<std::byte*> bases =
-        scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
-    const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
-    const std::span<std::byte*> outputs = bases.last(outputs_.size());
-    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output(i).bytes().data();
-    for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
-      inputs[slot] = slot < feeds.size()
-                         ? dense_and_apart(feeds[slot], outputs, *scratch)
-                         : const_cast<std::byte*>(traced_.sources[slot].tensor->bytes().data());
+  /// Takes the feeds in place, or else copies them.
+  WEFT_SHARED void feed(std::span<const Strided> feeds, Arena& scratch) {
+    for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
+      const Strided& fed = feeds[slot];
+      if (is_row_major(fed.shape, fed.strides) &&
+          feed_in_place(slot, fed.data, element_count(fed.shape) * fed.element_size())) {
+        continue;
+      }
+      const Strided copy = scratch_array(scratch, fed.dtype, fed.shape);
+      copy_array(copy, fed);
+      input_base(slot) = copy.data;
     }
-    if (!program_) prepare(inputs, outputs);
-    Program::add_own_bases(bases.data(), scratch->take_bytes(program_->temporary_bytes()));
-    options_.check_nan || options_.profile ? run_watched(bases.data()) : program_->run(bases.data());
+  }
+
+  WEFT_SHARED void run() {
+    if (!program_) prepare();
+    if (keeps_temporaries_) return bound_->run();
+    const Scratch scratch;
+    Program::add_own_bases(bases_.data(), scratch->take_bytes(program_->temporary_bytes()));
+    if (bound_) return bound_->run();
+    options_.check_nan || options_.profile ? run_watched(bases_.data()) : program_->run(bases_.data());
   }
 
  private:
+  /// A tensor that others may change between runs.
+  struct Held {
+    const Tensor* tensor;
+    const Strided* planned;
+    std::byte** base;
+  };
+
+  /// Temporaries of at most this size have memory of their own, so that a run needs no scratch.
+  static constexpr Index most_kept_bytes = 16 * Index{1024};
+
   bool fuses() const { return options_.fuse && !options_.check_nan && !options_.profile; }
 
   const Plan& plan() const { return tiled_->code().plan; }
 
   Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
 
-  /// A feed is copied if it has gaps, or if it is an earlier result that this run will write over.
-  WEFT_SHARED std::byte* dense_and_apart(const Strided& feed, std::span<std::byte* const> outputs,
-                                         Arena& arena) {
-    const ByteRange read = addresses(feed);
-    bool usable = is_row_major(feed.shape, feed.strides);
-    for (std::size_t i = 0; usable && i < outputs.size(); ++i) {
-      const Index bytes = std::ssize(std::as_const(output(i)).bytes());
-      usable = !read.overlaps({address_of(outputs[i]), address_of(outputs[i]) + bytes});
-    }
-    if (usable) return feed.data;
-    const Strided copy = scratch_array(arena, feed.dtype, feed.shape);
-    copy_array(copy, feed);
-    return copy.data;
-  }
+  std::byte*& input_base(std::size_t slot) { return bases_[first_array_base + slot]; }
+  std::byte*& output_base(std::size_t i) { return input_base(inputs_.size() + i); }
 
-  WEFT_SHARED void prepare(std::span<std::byte* const> inputs, std::span<std::byte* const> outputs) {
-    for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].data = inputs[i];
-    for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[i].data = outputs[i];
+  WEFT_SHARED void prepare() {
+    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) inputs_[slot].data = input_base(slot);
+    for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = output_base(i);
     Arguments arguments(plan(), arena_);
     arguments.inputs = inputs_;
     arguments.shapes = traced_.shapes;
-    const TaskMaker maker(arguments, tiled_->code(), outputs_.data(), arena_,
-                          {static_cast<int>(results.size()), options_.check_nan});
-    const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
-    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program.temporary_bytes()));
+    PlanCode code = tiled_->code();
+    const auto make_tasks = [&] {
+      return TaskMaker(arguments, code, outputs_.data(), arena_,
+                       {static_cast<int>(results.size()), options_.check_nan});
+    };
+    const auto schedule = [&](const TaskMaker& maker) {
+      return Program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
+    };
+    const TaskMaker maker = make_tasks();
+    Program program = schedule(maker);
+    if (fuses()) bound_ = std::make_unique<BoundProgram>(program, bases_);
+    // Component stages pay off on many items. On a few, calls are faster, if they can do all the same work.
+    const auto has_many_items = [](const Task& task) {
+      return task.components != nullptr && task.work > NestRows::most_elements;
+    };
+    if (maker.has_overlay() && std::ranges::none_of(maker.tasks().tasks, has_many_items)) {
+      code.overlay = nullptr;
+      auto plain = std::make_unique<BoundProgram>(schedule(make_tasks()), bases_);
+      if (plain->unbound_work() <= bound_->unbound_work()) bound_ = std::move(plain);
+      program = bound_->program();
+    }
+    const Index bytes = program.temporary_bytes();
+    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(bytes));
+    keeps_temporaries_ = bound_ && bytes <= most_kept_bytes;
+    if (keeps_temporaries_) Program::add_own_bases(bases_.data(), arena_.take_bytes(bytes));
     program_ = program;
   }
 
@@ -158,15 +205,20 @@ class Executable {
   std::vector<std::shared_ptr<Tensor>> targets_;
   std::vector<Strided> inputs_;
   std::vector<Strided> outputs_;
+  std::vector<Index> output_bytes_;
+  std::vector<std::byte*> bases_;  // of the next run
+  std::vector<Held> held_;
   Arena arena_{std::size_t{1} << 15};
   std::optional<Program> program_;
+  std::unique_ptr<BoundProgram> bound_;  // the same, unless each node runs by itself
+  bool keeps_temporaries_ = false;
 };
 
 /// What passes compute constants with.
 WEFT_SHARED inline Evaluate evaluator(const SessionOptions& options, Kernels kernels) {
   return [=](GraphBuilder& graph, std::span<const int> nodes) {
     Executable once(graph, {}, {}, nodes, {}, options, kernels);
-    once.run({});
+    once.run();
     return std::move(once.results);
   };
 }

@@ -33,6 +33,13 @@ class NodeRef {
     return node;
   }
 
+  /// Whether it is this node, whose name is empty if it has none to be found by. That takes no lock.
+  friend bool refers_to(const NodeRef& ref, const detail::GraphBuilder& graph, int node,
+                        std::string_view name) {
+    if (ref.is_named_) return ref.name_ == name && !name.empty();
+    return ref.value_.node() == node && &ref.value_.builder() == &graph;
+  }
+
  private:
   std::string_view name_;
   Value value_;
@@ -54,13 +61,8 @@ class Feed {
   /// Checked against the node. A number, or a tensor of 16-bit floats, is converted into the arena.
   friend detail::Strided elements_for(const Node& node, const Feed& feed, detail::Arena& arena) {
     detail::Strided elements = feed.elements_;
-    if (feed.number_ && (detail::is_floating(node.dtype) || !detail::is_floating(elements.dtype))) {
-      elements.data = arena.take_bytes(sizeof(Index));
-      detail::visit_dtype(node.dtype, [&]<class T>(T) {
-        *elements.as<T>() = detail::is_floating(elements.dtype)
-                                ? static_cast<T>(feed.number_->as<double>())
-                                : detail::convert_scalar<T>(feed.number_->bits);
-      });
+    if (feed.is_number_for(node.dtype)) {
+      elements.data = feed.store_number(node.dtype, arena.take_bytes(sizeof(Index)));
       elements.dtype = node.dtype;
     }
     if (elements.dtype > DType::boolean && node.dtype == DType::float32) {
@@ -79,7 +81,31 @@ class Feed {
     return elements;
   }
 
+  /// The first element, if the feed is row-major and of the planned type and shape, or else null. A number is
+  /// converted into `room`.
+  friend std::byte* elements_as(const detail::Strided& planned, const Feed& feed, std::byte* room) {
+    const detail::Strided& elements = feed.elements_;
+    if (elements.shape != planned.shape) return nullptr;
+    if (feed.is_number_for(planned.dtype)) return feed.store_number(planned.dtype, room);
+    const bool fits =
+        elements.dtype == planned.dtype && detail::is_row_major(elements.shape, elements.strides);
+    return fits ? elements.data : nullptr;
+  }
+
  private:
+  bool is_number_for(DType dtype) const {
+    return number_ && (detail::is_floating(dtype) || !detail::is_floating(elements_.dtype));
+  }
+
+  std::byte* store_number(DType dtype, std::byte* room) const {
+    detail::visit_dtype(dtype, [&]<class T>(T) {
+      *reinterpret_cast<T*>(room) = detail::is_floating(elements_.dtype)
+                                        ? static_cast<T>(number_->as<double>())
+                                        : detail::convert_scalar<T>(number_->bits);
+    });
+    return room;
+  }
+
   NodeRef node_;
   detail::Strided elements_;
   std::optional<detail::Literal> number_;

@@ -17,8 +17,8 @@
 namespace weft::detail::inline WEFT_ISA {
 
 WEFT_SHARED inline bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
-  const Scratch scratch;
   for (const auto& [slot, value] : assumptions.feed_values) {
+    const Scratch scratch;
     if (std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
       return false;
   }
@@ -38,33 +38,14 @@ class PreparedRuns {
 
   WEFT_SHARED const std::vector<Tensor>& run(ListOf<Feed> feeds, ListOf<NodeRef> fetches,
                                              ListOf<Update> updates) {
-    const Scratch scratch;
-    const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
-    const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());
-    {
-      const std::lock_guard lock(graph_->mutex);
-      auto next = nodes.begin();
-      for (auto array = arrays.begin(); const Feed& feed : feeds) {
-        *next = position_in(*graph_, feed.node());
-        *array++ = elements_for((*graph_)[*next++], feed, *scratch);
-      }
-      for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
-      for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
-      for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
-      bring_to_front({nodes, arrays, updates.size()});
+    for (auto each = prepared_.begin(); each != prepared_.end(); ++each) {
+      if (!repeats(*each, feeds, fetches, updates)) continue;
+      if (each != prepared_.begin()) prepared_.splice(prepared_.begin(), prepared_, each);
+      each->executable->run();
+      ++*run_count_->data<Index>();
+      return each->executable->results;
     }
-    Executable& executable = *prepared_.front().executable;
-    try {
-      executable.run(arrays);
-    } catch (...) {
-      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
-        *tensor = {};
-      throw;
-    }
-    prepared_.front().first_assigned.clear();
-    ++*run_count_->data<Index>();
-    if (prepared_.size() > most_prepared) prepared_.pop_back();
-    return executable.results;
+    return look_up_and_run(feeds, fetches, updates);
   }
 
   WEFT_SHARED std::vector<Timing> timings() const {
@@ -83,6 +64,7 @@ class PreparedRuns {
 
  private:
   static constexpr std::size_t most_prepared = 8;
+  static constexpr Index most_kept_feed_bytes = 4096;
 
   struct Request {
     std::span<const int> nodes;  // fed, fetched, new values, and their parameters
@@ -90,21 +72,92 @@ class PreparedRuns {
     std::size_t updates;
   };
 
+  struct PreparedFeed {
+    Index bytes;
+    AlignedBytes room;  // for a number or a copy, unless the feed is large
+  };
+
   struct Prepared {
     std::vector<int> nodes;
     std::vector<Shape> shapes;
     std::size_t updates;
+    std::vector<std::string> names{};  // by which `nodes` are found, or empty
+    std::vector<PreparedFeed> feeds{};
     std::shared_ptr<GraphBuilder> copy{};  // if the run works on a specialised graph
     Assumptions assumptions{};
     std::unique_ptr<Executable> executable{};
     std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
   };
 
+  /// Whether a call asks for a run that is prepared, with row-major feeds. If so, that is ready to go.
+  /// It reads nothing of the graph, which another thread may be adding to.
+  WEFT_SHARED bool repeats(Prepared& prepared, ListOf<Feed> feeds, ListOf<NodeRef> fetches,
+                           ListOf<Update> updates) const {
+    if (feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
+        feeds.size() + fetches.size() + 2 * updates.size() != prepared.nodes.size()) {
+      return false;
+    }
+    bool same = true;
+    auto expect = [&, node = prepared.nodes.begin(),
+                   name = prepared.names.begin()](const NodeRef& ref) mutable {
+      same = same && refers_to(ref, *graph_, *node++, *name++);
+    };
+    for (const Feed& feed : feeds) expect(feed.node());
+    for (const NodeRef& fetch : fetches) expect(fetch);
+    for (const Update& update : updates) expect(update.value);
+    for (const Update& update : updates) expect(update.parameter);
+    Executable& executable = *prepared.executable;
+    if (!same || !prepared.first_assigned.empty() || !executable.find_tensors()) return false;
+    for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
+      const auto& [bytes, room] = prepared.feeds[slot];
+      std::byte* elements = elements_as(executable.planned_feed(slot), feeds[slot], room.get());
+      if (elements == nullptr) return false;
+      if (executable.feed_in_place(slot, elements, bytes)) continue;
+      if (room == nullptr) return false;
+      std::memcpy(room.get(), elements, static_cast<std::size_t>(bytes));
+      executable.feed_in_place(slot, room.get(), bytes);
+    }
+    return prepared.assumptions.feed_values.empty() && still_hold(prepared.assumptions, {});
+  }
+
+  WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(ListOf<Feed> feeds,
+                                                                       ListOf<NodeRef> fetches,
+                                                                       ListOf<Update> updates) {
+    const Scratch scratch;
+    const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
+    const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());
+    {
+      const std::lock_guard lock(graph_->mutex);
+      auto next = nodes.begin();
+      for (auto array = arrays.begin(); const Feed& feed : feeds) {
+        *next = position_in(*graph_, feed.node());
+        *array++ = elements_for((*graph_)[*next++], feed, *scratch);
+      }
+      for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
+      for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
+      for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
+      bring_to_front({nodes, arrays, updates.size()});
+    }
+    Executable& executable = *prepared_.front().executable;
+    try {
+      executable.feed(arrays, *scratch);
+      executable.run();
+    } catch (...) {
+      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
+        *tensor = {};
+      throw;
+    }
+    prepared_.front().first_assigned.clear();
+    ++*run_count_->data<Index>();
+    if (prepared_.size() > most_prepared) prepared_.pop_back();
+    return executable.results;
+  }
+
   WEFT_SHARED void bring_to_front(const Request& request) {
     const auto found = std::ranges::find_if(prepared_, [&](const Prepared& each) {
       return each.updates == request.updates && std::ranges::equal(each.nodes, request.nodes) &&
              std::ranges::equal(each.shapes, request.feeds, {}, {}, &Strided::shape) &&
-             each.executable->is_current() && still_hold(each.assumptions, request.feeds);
+             each.executable->find_tensors() && still_hold(each.assumptions, request.feeds);
     });
     found == prepared_.end() ? prepared_.push_front(prepare(request))
                              : prepared_.splice(prepared_.begin(), prepared_, found);
@@ -120,6 +173,14 @@ class PreparedRuns {
         fail<ValueError>("Session: \"", (*graph_)[node].name, "\" is fed twice");
       feeds.push_back({node, request.feeds[i].shape, nullptr});
       made.shapes.push_back(request.feeds[i].shape);
+      const Index bytes = element_count(request.feeds[i].shape) * request.feeds[i].element_size();
+      made.feeds.push_back({bytes, bytes <= most_kept_feed_bytes
+                                       ? allocate_aligned(static_cast<std::size_t>(bytes))
+                                       : nullptr});
+    }
+    for (const int node : request.nodes) {
+      const std::string& name = (*graph_)[node].name;
+      made.names.push_back(graph_->names.find(name) == node ? name : std::string());
     }
     std::vector<std::shared_ptr<Tensor>> targets;
     std::set<const Tensor*> updated;

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include <weft/cpu/calls/bound_call.hpp>
 #include <weft/cpu/kernel.hpp>
 #include <weft/ops/ops.hpp>
 
@@ -47,10 +48,20 @@ struct Floats {
   }
 };
 
+/// An elementwise op's `tiled_kernel_of`, with the code for small stages too.
+template <class Op, class T>
+inline constexpr Kernel kernel_with_rows = []<int... I>(std::integer_sequence<int, I...>) {
+  Kernel kernel = tiled_kernel_of<Op, T>;
+  kernel.compute_row = compute_row<compute_erased<Op, T>, TypeOf<Op::result_type(dtype_of<T>)>,
+                                   TypeOf<type_for(Op::role(I), dtype_of<T>)>...>;
+  return kernel;
+}(std::make_integer_sequence<int, read_count<Op>()>{});
+
 template <class Op, class T, Floats Wanted>
 consteval const Kernel* kernel_or_null() {
   if constexpr (runs_at<Op>(dtype_of<T>) && Wanted.allow(dtype_of<T>) &&
                 Wanted.allow(Op::result_type(dtype_of<T>))) {
+    if constexpr (Op::kind == Kind::elementwise) return &kernel_with_rows<Op, T>;
     return &tiled_kernel_of<Op, T>;
   } else {
     return nullptr;

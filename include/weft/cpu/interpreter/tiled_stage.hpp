@@ -16,7 +16,8 @@ namespace weft::detail::inline WEFT_ISA {
 class TiledStage {
  public:
   WEFT_SHARED TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements)
-      : loads_(step.start_of(Section::constants)),
+      : step_(step),
+        loads_(step.start_of(Section::constants)),
         arrays_(step.start_of(Section::array_loads)),
         hoisted_(step.start_of(Section::hoisted)),
         lines_(plan.instructions[step.instructions]),
@@ -38,6 +39,17 @@ class TiledStage {
   }
 
   StageCode code() const { return {run, this, 0, true}; }
+
+  /// The stage whose code this is, or null.
+  WEFT_SHARED static const TiledStage* behind(const StageCode& code) {
+    return code.kernel == StageKernel{run} ? static_cast<const TiledStage*>(code.context) : nullptr;
+  }
+
+  const Step& step() const { return step_; }
+  Items<const Instruction> lines() const { return lines_; }
+  Items<const Sink> sinks() const { return sinks_; }
+  const Kernel& kernel(int node) const { return *kernels_[node]; }
+  int last_use(int line) const { return passes_.last_use[line]; }
 
  private:
   /// A line of the body that is stored.
@@ -184,6 +196,7 @@ class TiledStage {
     }
   }
 
+  const Step& step_;
   int loads_;
   int arrays_;  // the first line of each section
   int hoisted_;

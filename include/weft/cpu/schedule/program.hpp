@@ -37,6 +37,12 @@ class Program {
   Index temporary_bytes() const { return temporary_bytes_; }
   Items<Group> groups() const { return groups_; }
   const Storage& storage(const Use& use) const { return storages_[use.storage]; }
+  bool has_epilogue(int group) const { return epilogue_rows_[group] > 0; }
+
+  WEFT_SHARED Origin origin_of(const Use& use) const {
+    if (use.storage < 0) return {zeros_base};
+    return {storage(use).origin.base, storage(use).origin.offset + use.offset};
+  }
 
   /// Completes a run's table of addresses, whose arrays' entries the caller fills in.
   WEFT_SHARED static void add_own_bases(std::byte** bases, std::byte* temporaries) {
@@ -148,11 +154,6 @@ class Program {
       storages_[use.storage].is_in_use_meanwhile = true;
     }
     return row;
-  }
-
-  WEFT_SHARED Origin origin_of(const Use& use) const {
-    if (use.storage < 0) return {zeros_base};
-    return {storage(use).origin.base, storage(use).origin.offset + use.offset};
   }
 
   WEFT_SHARED void list_nests(const Group& group, Sweep& sweep, Arena& arena) const {

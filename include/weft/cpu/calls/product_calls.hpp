@@ -1,0 +1,198 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include <weft/cpu/calls/call_list.hpp>
+#include <weft/cpu/ops/products_impl.hpp>
+#include <weft/cpu/schedule/program.hpp>
+
+// Small matrix products as calls, one for each row of the result. A call's operands are a vector, a matrix
+// and perhaps a bias. Its `steps` are the depth, the vector's step, and the matrix's step that is not 1.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+class ProductCalls {
+ public:
+  /// Declines unless the task is a small product whose operands it can read in place.
+  static bool add(CallList& calls, const Program& program, const Task& task) {
+    std::optional<Product<T>> product = task.op->id == id_of<MatMul>           ? of_matmul(task)
+                                        : task.op->id == id_of<FullyConnected> ? of_fully_connected(task)
+                                                                               : std::nullopt;
+    if (!product) return false;
+    const auto place = [&](int use) { return Place{program.origin_of(task.uses[use])}; };
+    const bool has_bias = task.uses.size() > 3;
+    std::array operands{place(0), place(1), has_bias ? place(2) : Place{}};
+    if (product->columns == 1 && !has_bias) {
+      product = product->transposed();
+      std::swap(operands[0], operands[1]);
+    }
+    const auto [rows, columns, depth, a, b, c, addend, a_rows, a_columns] = *product;
+    const bool has_dots = a.column_step == 1 && b.row_step == 1 && depth > 1;
+    if (!is_small(*product) || !(has_dots || b.column_step == 1 || columns == 1)) return false;
+    const BoundCall call{!has_dots                  ? add_scaled_rows
+                         : depth % width_of<T> == 0 ? take_dots<false>
+                                                    : take_dots<true>,
+                         columns,
+                         {depth, a.column_step, has_dots ? b.column_step : b.row_step}};
+    for (Index row = 0; row < rows; ++row, operands[0] = operands[0].after(a.row_step * Index{sizeof(T)}))
+      calls.add(call, place(task.uses.size() - 1).after(row * columns * Index{sizeof(T)}), operands);
+    return true;
+  }
+
+ private:
+  using Batch = simd::Batch<T>;
+  static constexpr int width = Batch::size;
+
+  /// Beyond these, gemm's register patches and its order of reading make up for setting them up.
+  static bool is_small(const Product<T>& product) {
+    constexpr Index most_depth = 256, most_columns = 512, most_rows = 8;
+    const Index bytes = product.rows * product.columns * product.depth * Index{sizeof(T)};
+    return product.depth > 0 && product.depth <= most_depth && product.columns <= most_columns &&
+           product.rows <= most_rows && bytes <= (product.rows <= 3 ? 48 : 16) * Index{1024};
+  }
+
+  static std::optional<Product<T>> of_matmul(const Task& task) {
+    const auto [c, a, b] = matrices_of<T>(decode<MatmulOptions>(task.attributes),
+                                          {task.arrays[2], task.arrays[0], task.arrays[1]});
+    if (c.rows * c.columns != element_count(task.arrays[2].shape)) return {};
+    return Product<T>{c.rows, c.columns, a.columns, a.first, b.first, c.first};
+  }
+
+  static std::optional<Product<T>> of_fully_connected(const Task& task) {
+    const Strided &x = task.arrays[0], &w = task.arrays[1], &bias = task.arrays[2];
+    const Index hidden = w.shape[0], inputs = w.shape[1];
+    const Index samples = element_count(task.arrays.back().shape) / hidden;
+    const bool is_matrix = x.shape.size() == 2 && x.shape[0] == samples;
+    if (!(is_matrix || is_row_major(x.shape, x.strides)) || !is_row_major(bias.shape, bias.strides))
+      return {};
+    return Product<T>{samples,
+                      hidden,
+                      inputs,
+                      {nullptr, is_matrix ? x.strides[0] : inputs, is_matrix ? x.strides[1] : 1},
+                      {nullptr, w.strides[1], w.strides[0]},
+                      {}};
+  }
+
+  struct Arrays {
+    T* result;
+    const T* vector;
+    const T* matrix;
+    const T* bias;
+    Index columns, depth, vector_step, matrix_step;
+
+    explicit Arrays(const BoundCall& call)
+        : result(reinterpret_cast<T*>(call.result)),
+          vector(reinterpret_cast<const T*>(call.operands[0])),
+          matrix(reinterpret_cast<const T*>(call.operands[1])),
+          bias(reinterpret_cast<const T*>(call.operands[2])),
+          columns(call.count),
+          depth(call.steps[0]),
+          vector_step(call.steps[1]),
+          matrix_step(call.steps[2]) {}
+
+    WEFT_INLINE void finish(Index column, Batch sums, auto lanes) const {
+      lanes.store(result + column, bias == nullptr ? sums : simd::add(sums, lanes.load(bias + column)));
+    }
+  };
+
+  /// For a matrix whose rows are contiguous.
+  static void add_scaled_rows(const BoundCall& call) {
+    constexpr int together = 4;
+    const Arrays arrays(call);
+    Index column = 0;
+    for (; column + together * width <= arrays.columns; column += together * width)
+      scale_registers<together>(arrays, column, AllLanes<T>{});
+    for_each_register<T>(column, arrays.columns, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
+      scale_registers<1>(arrays, at, lanes);
+    });
+  }
+
+  template <int Count>
+  WEFT_INLINE static void scale_registers(const Arrays& arrays, Index column, auto lanes) {
+    const T* factor = arrays.vector;
+    const T* row = arrays.matrix + column;
+    Batch even[Count], odd[Count];
+    const auto add_row = [&](Batch* sums) WEFT_INLINE_LAMBDA {
+      const Batch scale(*factor);
+#pragma GCC unroll 4
+      for (int i = 0; i < Count; ++i) sums[i] = simd::fma(scale, lanes.load(row + i * width), sums[i]);
+      factor += arrays.vector_step;
+      row += arrays.matrix_step;
+    };
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; ++i) even[i] = odd[i] = Batch(T{0});
+    for (Index pairs = arrays.depth / 2; pairs > 0; --pairs) {
+      add_row(even);
+      add_row(odd);
+    }
+    if (arrays.depth % 2 != 0) add_row(even);
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; ++i) arrays.finish(column + i * width, simd::add(even[i], odd[i]), lanes);
+  }
+
+  /// For a contiguous vector, and a matrix whose columns are contiguous. A last group of columns overlaps the
+  /// one before it.
+  template <bool IsRagged>
+  static void take_dots(const BoundCall& call) {
+    constexpr int together = width < 8 ? 8 : width;
+    const Arrays arrays(call);
+    if (arrays.columns < together) {
+      for (Index column = 0; column < arrays.columns; ++column) {
+        Batch products[1];
+        multiply_columns<IsRagged>(products, arrays, column);
+        const T sum = simd::fold(products[0], [](Batch x, Batch y) { return simd::add(x, y); });
+        arrays.result[column] = arrays.bias == nullptr ? sum : sum + arrays.bias[column];
+      }
+      return;
+    }
+    for (Index next = 0; next < arrays.columns; next += together) {
+      const Index column = lesser(next, arrays.columns - together);
+      Batch products[together];
+      multiply_columns<IsRagged>(products, arrays, column);
+#pragma GCC unroll 4
+      for (int i = 0; i < together; i += width)
+        arrays.finish(column + i, lane_totals<width>(products + i), AllLanes<T>{});
+    }
+  }
+
+  /// Leaves each column's dot product spread over the lanes of a register.
+  template <bool IsRagged, int Count>
+  WEFT_INLINE static void multiply_columns(Batch (&sums)[Count], const Arrays& arrays, Index column) {
+    const auto multiply = [&](Index k, auto lanes, bool adds) WEFT_INLINE_LAMBDA {
+      const Batch factors = lanes.load(arrays.vector + k);
+      const T* from = arrays.matrix + column * arrays.matrix_step + k;
+#pragma GCC unroll 16
+      for (int i = 0; i < Count; ++i) {
+        const Batch elements = lanes.load(from + i * arrays.matrix_step);
+        sums[i] = adds ? simd::fma(factors, elements, sums[i]) : simd::mul(factors, elements);
+      }
+    };
+    const Index whole = (arrays.depth - 1) / width * width;
+    if constexpr (IsRagged) {
+      multiply(whole, FirstLanes<T>{static_cast<int>(arrays.depth - whole)}, false);
+    } else {
+      multiply(whole, AllLanes<T>{}, false);
+    }
+    for (Index k = 0; k < whole; k += width) multiply(k, AllLanes<T>{}, true);
+  }
+
+  /// Each run of `Count` lanes holds a partial total of each register, in order.
+  template <int Count>
+  WEFT_INLINE static Batch lane_totals(const Batch* registers) {
+    constexpr int run = Count / 2;
+    if constexpr (Count == 1) {
+      return registers[0];
+    } else if constexpr (const Batch a = lane_totals<run>(registers), b = lane_totals<run>(registers + run);
+                         run >= simd::quad<T>) {
+      return simd::add(simd::alternate_runs<run, 0>(a, b), simd::alternate_runs<run, 1>(a, b));
+    } else {
+      constexpr auto all = std::make_index_sequence<width>{};
+      const auto x = simd::as_vector<T>(a), y = simd::as_vector<T>(b);
+      return simd::add(simd::from_vector<T>(simd::interleave<run, 0, T>(x, y, all)),
+                       simd::from_vector<T>(simd::interleave<run, 1, T>(x, y, all)));
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
