@@ -46,12 +46,12 @@ class Executable {
     bases_.resize(first_array_base + inputs_.size() + outputs_.size());
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
       if (const auto& tensor = traced_.sources[slot].tensor)
-        held_.push_back({tensor.get(), &inputs_[slot], &input_base(slot)});
+        held_.push_back({tensor.get(), &inputs_[slot], input_base(slot)});
     }
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      output_base(i) = first_byte(output(i));
+      set_base(output_base(i), first_byte(output(i)));
       output_bytes_.push_back(std::ssize(output(i).bytes()));
-      if (i >= own) held_.push_back({&output(i), &outputs_[i], &output_base(i)});
+      if (i >= own) held_.push_back({&output(i), &outputs_[i], output_base(i)});
     }
     find_tensors();
   }
@@ -65,8 +65,9 @@ class Executable {
   WEFT_SHARED bool find_tensors() {
     bool fit = true;
     for (const auto& [tensor, planned, base] : held_) {
-      *base = first_byte(*tensor);
-      fit = fit && *base != nullptr && tensor->dtype() == planned->dtype && tensor->shape() == planned->shape;
+      set_base(base, first_byte(*tensor));
+      fit =
+          fit && tensor->defined() && tensor->dtype() == planned->dtype && tensor->shape() == planned->shape;
     }
     return fit;
   }
@@ -76,12 +77,12 @@ class Executable {
   /// Has the next run read a feed's row-major elements where they lie. Fails if it will write over them, as
   /// it does over an earlier result.
   WEFT_SHARED bool feed_in_place(std::size_t slot, std::byte* elements, Index bytes) {
-    input_base(slot) = elements;
     const ByteRange read{address_of(elements), address_of(elements) + bytes};
     for (std::size_t i = 0; i < output_bytes_.size(); ++i) {
-      const Index written = address_of(output_base(i));
+      const Index written = address_of(bases_[output_base(i)]);
       if (read.overlaps({written, written + output_bytes_[i]})) return false;
     }
+    set_base(input_base(slot), elements);
     return true;
   }
 
@@ -95,25 +96,18 @@ class Executable {
       }
       const Strided copy = scratch_array(scratch, fed.dtype, fed.shape);
       copy_array(copy, fed);
-      input_base(slot) = copy.data;
+      set_base(input_base(slot), copy.data);
     }
   }
 
-  WEFT_SHARED void run() {
-    if (!program_) prepare();
-    if (keeps_temporaries_) return bound_->run();
-    const Scratch scratch;
-    Program::add_own_bases(bases_.data(), scratch->take_bytes(program_->temporary_bytes()));
-    if (bound_) return bound_->run();
-    options_.check_nan || options_.profile ? run_watched(bases_.data()) : program_->run(bases_.data());
-  }
+  WEFT_SHARED void run() { keeps_temporaries_ ? bound_->run() : run_in_scratch(); }
 
  private:
   /// A tensor that others may change between runs.
   struct Held {
     const Tensor* tensor;
     const Strided* planned;
-    std::byte** base;
+    std::size_t base;
   };
 
   /// Temporaries of at most this size have memory of their own, so that a run needs no scratch.
@@ -125,12 +119,27 @@ class Executable {
 
   Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
 
-  std::byte*& input_base(std::size_t slot) { return bases_[first_array_base + slot]; }
-  std::byte*& output_base(std::size_t i) { return input_base(inputs_.size() + i); }
+  static std::size_t input_base(std::size_t slot) { return first_array_base + slot; }
+  std::size_t output_base(std::size_t i) const { return input_base(inputs_.size() + i); }
+
+  WEFT_INLINE void set_base(std::size_t base, std::byte* address) {
+    if (bases_[base] == address) return;
+    bases_[base] = address;
+    if (bound_) bound_->follow_base(base);
+  }
+
+  WEFT_SHARED WEFT_NOINLINE void run_in_scratch() {
+    if (!program_) prepare();
+    const Scratch scratch;
+    if (!keeps_temporaries_) set_base(temporaries_base, scratch->take_bytes(program_->temporary_bytes()));
+    if (bound_) return bound_->run();
+    options_.check_nan || options_.profile ? run_watched(bases_.data()) : program_->run(bases_.data());
+  }
 
   WEFT_SHARED void prepare() {
-    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) inputs_[slot].data = input_base(slot);
-    for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = output_base(i);
+    Program::add_own_bases(bases_.data(), nullptr);
+    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) inputs_[slot].data = bases_[input_base(slot)];
+    for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = bases_[output_base(i)];
     Arguments arguments(plan(), arena_);
     arguments.inputs = inputs_;
     arguments.shapes = traced_.shapes;
@@ -157,8 +166,9 @@ class Executable {
     }
     const Index bytes = program.temporary_bytes();
     if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(bytes));
-    keeps_temporaries_ = bound_ && bytes <= most_kept_bytes;
-    if (keeps_temporaries_) Program::add_own_bases(bases_.data(), arena_.take_bytes(bytes));
+    const bool keeps = bound_ && bytes <= most_kept_bytes;
+    if (keeps) set_base(temporaries_base, arena_.take_bytes(bytes));
+    keeps_temporaries_ = keeps;
     program_ = program;
   }
 

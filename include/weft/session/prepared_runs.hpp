@@ -16,7 +16,7 @@
 // what is left, and later ones run that again.
 namespace weft::detail::inline WEFT_ISA {
 
-WEFT_SHARED inline bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
+WEFT_SHARED WEFT_INLINE bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
   for (const auto& [slot, value] : assumptions.feed_values) {
     const Scratch scratch;
     if (std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
@@ -36,8 +36,8 @@ class PreparedRuns {
   PreparedRuns(const Graph& graph, const SessionOptions& options, Kernels kernels)
       : graph_(builder_of(graph).shared_from_this()), options_(options), kernels_(kernels) {}
 
-  WEFT_SHARED const std::vector<Tensor>& run(ListOf<Feed> feeds, ListOf<NodeRef> fetches,
-                                             ListOf<Update> updates) {
+  WEFT_SHARED const std::vector<Tensor>& run(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
+                                             const ListOf<Update>& updates) {
     for (auto each = prepared_.begin(); each != prepared_.end(); ++each) {
       if (!repeats(*each, feeds, fetches, updates)) continue;
       if (each != prepared_.begin()) prepared_.splice(prepared_.begin(), prepared_, each);
@@ -91,8 +91,8 @@ class PreparedRuns {
 
   /// Whether a call asks for a run that is prepared, with row-major feeds. If so, that is ready to go.
   /// It reads nothing of the graph, which another thread may be adding to.
-  WEFT_SHARED bool repeats(Prepared& prepared, ListOf<Feed> feeds, ListOf<NodeRef> fetches,
-                           ListOf<Update> updates) const {
+  WEFT_SHARED bool repeats(Prepared& prepared, const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
+                           const ListOf<Update>& updates) const {
     if (feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
         feeds.size() + fetches.size() + 2 * updates.size() != prepared.nodes.size()) {
       return false;
@@ -120,9 +120,9 @@ class PreparedRuns {
     return prepared.assumptions.feed_values.empty() && still_hold(prepared.assumptions, {});
   }
 
-  WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(ListOf<Feed> feeds,
-                                                                       ListOf<NodeRef> fetches,
-                                                                       ListOf<Update> updates) {
+  WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(const ListOf<Feed>& feeds,
+                                                                       const ListOf<NodeRef>& fetches,
+                                                                       const ListOf<Update>& updates) {
     const Scratch scratch;
     const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
     const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());

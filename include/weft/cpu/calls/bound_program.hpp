@@ -12,7 +12,7 @@ namespace weft::detail::inline WEFT_ISA {
 /// alone.
 class BoundProgram {
  public:
-  /// Each run reads its addresses from `bases`.
+  /// `bases` is the table of addresses for all runs.
   WEFT_SHARED BoundProgram(const Program& program, std::span<std::byte* const> bases)
       : program_(program), bases_(bases.data()), calls_(bases.size()) {
     const Items<Group> groups = program.groups();
@@ -25,6 +25,7 @@ class BoundProgram {
       leave(groups[index]);
       if (program.has_epilogue(index)) leave(groups[++index]);
     }
+    for (std::size_t base = 0; base < bases.size(); ++base) follow_base(base);
   }
 
   BoundProgram(const BoundProgram&) = delete;
@@ -36,7 +37,10 @@ class BoundProgram {
   /// That of the tasks that are left to the Program, component stages aside.
   Index unbound_work() const { return unbound_work_; }
 
-  WEFT_INLINE void run() { calls_.run(bases_); }
+  /// For whenever an entry of `bases` has changed.
+  void follow_base(std::size_t base) { calls_.set_base(base, bases_[base]); }
+
+  WEFT_INLINE void run() const { calls_.run(); }
 
  private:
   WEFT_SHARED static void run_group(const BoundCall& call) {

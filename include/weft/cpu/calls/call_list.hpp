@@ -17,11 +17,10 @@ struct Place {
   Place after(Index bytes) const { return {{origin.base, origin.offset + bytes}, own}; }
 };
 
-/// Bound calls in their order. It knows which of their addresses hang on each base, and rewrites those when
-/// that base moves.
+/// Bound calls in their order. It knows which of their addresses hang on each base.
 class CallList {
  public:
-  explicit CallList(std::size_t bases) : bases_(bases) {}
+  explicit CallList(std::size_t bases) : mentions_(bases) {}
 
   /// Operands that are not named stay null.
   WEFT_SHARED void add(const BoundCall& call, const Place& result = {},
@@ -33,7 +32,7 @@ class CallList {
       if (place.is_own()) {
         point(mention, place.own);
       } else {
-        bases_[static_cast<std::size_t>(place.origin.base)].mentions.push_back(mention);
+        mentions_[static_cast<std::size_t>(place.origin.base)].push_back(mention);
       }
     }
   }
@@ -54,10 +53,12 @@ class CallList {
 
   void forget_values() { values_used_ = 0; }
 
-  WEFT_INLINE void run(std::byte* const* bases) {
-    for (Base& base : bases_) {
-      if (std::byte* address = *bases++; address != base.address) move(base, address);
-    }
+  /// Each base must be set before a run, and again whenever it moves.
+  void set_base(std::size_t base, std::byte* address) {
+    for (const Mention& mention : mentions_[base]) point(mention, address);
+  }
+
+  WEFT_INLINE void run() const {
     for (const BoundCall& call : calls_) call.function(call);
   }
 
@@ -68,23 +69,14 @@ class CallList {
     Index offset;
   };
 
-  struct Base {
-    std::byte* address = nullptr;
-    std::vector<Mention> mentions{};
-  };
-
   void point(const Mention& mention, std::byte* base) {
     BoundCall& call = calls_[mention.call];
-    (mention.operand < 0 ? call.result : call.operands[mention.operand]) = base + mention.offset;
-  }
-
-  void move(Base& base, std::byte* address) {
-    base.address = address;
-    for (const Mention& mention : base.mentions) point(mention, address);
+    (mention.operand < 0 ? call.result : call.operands[mention.operand]) =
+        base == nullptr ? nullptr : base + mention.offset;
   }
 
   std::vector<BoundCall> calls_;
-  std::vector<Base> bases_;
+  std::vector<std::vector<Mention>> mentions_;  // by base
   Arena arena_{std::size_t{1} << 12};
   std::byte* values_ = nullptr;
   Index values_used_ = 0;

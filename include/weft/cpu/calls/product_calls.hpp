@@ -29,7 +29,7 @@ class ProductCalls {
     }
     const auto [rows, columns, depth, a, b, c, addend, a_rows, a_columns] = *product;
     const bool has_dots = a.column_step == 1 && b.row_step == 1 && depth > 1;
-    if (!is_small(*product) || !(has_dots || b.column_step == 1 || columns == 1)) return false;
+    if (!is_small(*product, has_dots) || !(has_dots || b.column_step == 1 || columns == 1)) return false;
     const BoundCall call{!has_dots                  ? add_scaled_rows
                          : depth % width_of<T> == 0 ? take_dots<false>
                                                     : take_dots<true>,
@@ -43,13 +43,20 @@ class ProductCalls {
  private:
   using Batch = simd::Batch<T>;
   static constexpr int width = Batch::size;
+  static constexpr int dots_together = width < 8 ? 8 : width;
 
   /// Beyond these, gemm's register patches and its order of reading make up for setting them up.
-  static bool is_small(const Product<T>& product) {
+  static bool is_small(const Product<T>& product, bool has_dots) {
     constexpr Index most_depth = 256, most_columns = 512, most_rows = 8;
-    const Index bytes = product.rows * product.columns * product.depth * Index{sizeof(T)};
-    return product.depth > 0 && product.depth <= most_depth && product.columns <= most_columns &&
-           product.rows <= most_rows && bytes <= (product.rows <= 3 ? 48 : 16) * Index{1024};
+    const Index rows = product.rows, columns = product.columns, depth = product.depth;
+    if (depth == 0 || depth > most_depth || columns > most_columns || rows > most_rows) return false;
+    // A few columns have too few sums to hide the latency of long ones.
+    if (columns < dots_together && rows * depth > most_depth) return false;
+    // So have the narrow passes that end a wide result, which gemm takes a whole row at a time.
+    if (!has_dots && depth > 64 && columns >= 2 * patch_width<T> && columns % (4 * width) != 0) return false;
+    // Adding up a dot product's lanes costs about as much as one more register of it.
+    const Index work = rows * columns * (has_dots ? round_up(depth, width) + width : depth);
+    return work * Index{sizeof(T)} <= (rows <= 3 ? 56 : 24) * Index{1024};
   }
 
   static std::optional<Product<T>> of_matmul(const Task& task) {
@@ -96,46 +103,42 @@ class ProductCalls {
     }
   };
 
-  /// For a matrix whose rows are contiguous.
+  /// For a matrix whose rows are contiguous. It sums in the order of gemm's patches.
   static void add_scaled_rows(const BoundCall& call) {
-    constexpr int together = 4;
     const Arrays arrays(call);
     Index column = 0;
-    for (; column + together * width <= arrays.columns; column += together * width)
-      scale_registers<together>(arrays, column, AllLanes<T>{});
-    for_each_register<T>(column, arrays.columns, [&](Index at, auto lanes) WEFT_INLINE_LAMBDA {
-      scale_registers<1>(arrays, at, lanes);
-    });
+    const auto has = [&](Index registers) { return column + registers * width <= arrays.columns; };
+    while (has(8)) scale_registers<8>(arrays, column, AllLanes<T>{});
+    if (has(4)) scale_registers<4>(arrays, column, AllLanes<T>{});
+    if (has(2)) scale_registers<2>(arrays, column, AllLanes<T>{});
+    if (has(1)) scale_registers<1>(arrays, column, AllLanes<T>{});
+    if (column < arrays.columns)
+      scale_registers<1>(arrays, column, FirstLanes<T>{static_cast<int>(arrays.columns - column)});
   }
 
+  /// Computes `Count` registers of the result, and moves `column` past them.
   template <int Count>
-  WEFT_INLINE static void scale_registers(const Arrays& arrays, Index column, auto lanes) {
+  WEFT_INLINE static void scale_registers(const Arrays& arrays, Index& column, auto lanes) {
     const T* factor = arrays.vector;
     const T* row = arrays.matrix + column;
-    Batch even[Count], odd[Count];
-    const auto add_row = [&](Batch* sums) WEFT_INLINE_LAMBDA {
+    Batch sums[Count];
+#pragma GCC unroll 8
+    for (Batch& sum : sums) sum = Batch(T{0});
+    for (Index left = arrays.depth; left > 0;
+         --left, factor += arrays.vector_step, row += arrays.matrix_step) {
       const Batch scale(*factor);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < Count; ++i) sums[i] = simd::fma(scale, lanes.load(row + i * width), sums[i]);
-      factor += arrays.vector_step;
-      row += arrays.matrix_step;
-    };
-#pragma GCC unroll 4
-    for (int i = 0; i < Count; ++i) even[i] = odd[i] = Batch(T{0});
-    for (Index pairs = arrays.depth / 2; pairs > 0; --pairs) {
-      add_row(even);
-      add_row(odd);
     }
-    if (arrays.depth % 2 != 0) add_row(even);
-#pragma GCC unroll 4
-    for (int i = 0; i < Count; ++i) arrays.finish(column + i * width, simd::add(even[i], odd[i]), lanes);
+#pragma GCC unroll 8
+    for (const Batch& sum : sums) arrays.finish(std::exchange(column, column + width), sum, lanes);
   }
 
   /// For a contiguous vector, and a matrix whose columns are contiguous. A last group of columns overlaps the
   /// one before it.
   template <bool IsRagged>
   static void take_dots(const BoundCall& call) {
-    constexpr int together = width < 8 ? 8 : width;
+    constexpr int together = dots_together;
     const Arrays arrays(call);
     if (arrays.columns < together) {
       for (Index column = 0; column < arrays.columns; ++column) {
@@ -164,11 +167,13 @@ class ProductCalls {
       const T* from = arrays.matrix + column * arrays.matrix_step + k;
 #pragma GCC unroll 16
       for (int i = 0; i < Count; ++i) {
-        const Batch elements = lanes.load(from + i * arrays.matrix_step);
+        const Batch elements = lanes.load(from);
+        if (i + 1 < Count) from += arrays.matrix_step;
+        asm("" : "+r"(from));  // or GCC keeps a pointer for each column, and spills them
         sums[i] = adds ? simd::fma(factors, elements, sums[i]) : simd::mul(factors, elements);
       }
     };
-    const Index whole = (arrays.depth - 1) / width * width;
+    const Index whole = (arrays.depth - 1) & -width;
     if constexpr (IsRagged) {
       multiply(whole, FirstLanes<T>{static_cast<int>(arrays.depth - whole)}, false);
     } else {
