@@ -10,7 +10,7 @@
 namespace weft::detail::inline WEFT_ISA {
 
 /// Elements of `size` bytes, which lie `step` bytes apart.
-struct Row {
+struct PlacedRow {
   Place place;
   Index size = 0;
   Index step = 0;
@@ -36,7 +36,7 @@ struct NestRows {
   }
 
   /// One row of the stream that starts at `first`.
-  WEFT_SHARED Row of(int stream, Place first, Index row) const {
+  WEFT_SHARED PlacedRow of(int stream, Place first, Index row) const {
     const Stream& walked = nest.streams[stream];
     for (int axis = nest.rank() - 2; axis >= 0; row /= nest.extent[axis--])
       first = first.after(row % nest.extent[axis] * walked.stride[axis]);
@@ -64,7 +64,8 @@ inline void copy_dense_row(const BoundCall& call) {
   std::memmove(call.result, call.operands[0], static_cast<std::size_t>(call.count * call.steps[0]));
 }
 
-WEFT_SHARED inline void add_row_copy(CallList& calls, const Row& to, const Row& from, Index count) {
+WEFT_SHARED inline void add_row_copy(CallList& calls, const PlacedRow& to, const PlacedRow& from,
+                                     Index count) {
   BoundCall call{copy_dense_row, count, {from.step, to.step}};
   if (count == 1 || from.step != from.size || to.step != to.size)
     visit_element_size(to.size, [&]<class Bits>(Bits) { call.function = copy_each_element<Bits>; });
@@ -72,8 +73,8 @@ WEFT_SHARED inline void add_row_copy(CallList& calls, const Row& to, const Row& 
 }
 
 /// Gives a pack of copies of the row's first element.
-WEFT_SHARED inline Row add_spread(CallList& calls, const Row& from) {
-  const Row pack{calls.take_value(simd::lanes * from.size), from.size, 0};
+WEFT_SHARED inline PlacedRow add_spread(CallList& calls, const PlacedRow& from) {
+  const PlacedRow pack{calls.take_value(simd::lanes * from.size), from.size, 0};
   visit_element_size(from.size, [&]<class Bits>(Bits) {
     calls.add({spread_element<Bits>}, pack.place, std::array{from.place});
   });

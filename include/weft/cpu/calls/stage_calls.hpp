@@ -47,21 +47,21 @@ class StageCalls {
 
  private:
   int start_of(Section section) const { return stage_.step().start_of(section); }
-  Row& value(int line) { return values_[static_cast<std::size_t>(line)]; }
+  PlacedRow& value(int line) { return values_[static_cast<std::size_t>(line)]; }
   Index element_size(int line) const { return static_cast<Index>(size_of(stage_.lines()[line].dtype)); }
   const Stream& sink_stream(int sink) const { return task_.nest.streams[loads_ + sink]; }
 
-  WEFT_SHARED Row stream_row(int stream, Index row) const {
+  WEFT_SHARED PlacedRow stream_row(int stream, Index row) const {
     return rows_.of(stream, {program_.origin_of(task_.uses[stream])}, row);
   }
 
   /// Room for a line's value, in whole packs. With a `step` of 0, one pack stands for the row.
-  WEFT_SHARED Row take_row(int line, Index step) {
+  WEFT_SHARED PlacedRow take_row(int line, Index step) {
     const Index elements = step == 0 ? simd::lanes : round_up(rows_.columns, simd::lanes);
     return {calls_.take_value(elements * element_size(line)), element_size(line), step};
   }
 
-  WEFT_SHARED Row constant(int line) {
+  WEFT_SHARED PlacedRow constant(int line) {
     std::byte* pack = calls_.keep(simd::lanes * element_size(line));
     visit_dtype(stage_.lines()[line].dtype, [&]<class T>(T) {
       std::fill_n(reinterpret_cast<T*>(pack), simd::lanes, stage_.lines()[line].literal.as<T>());
@@ -70,16 +70,16 @@ class StageCalls {
   }
 
   /// The row itself, or a copy whose elements lie side by side.
-  WEFT_SHARED Row dense(int line, const Row& row) {
+  WEFT_SHARED PlacedRow dense(int line, const PlacedRow& row) {
     if (row.step == row.size) return row;
-    const Row copy = take_row(line, row.size);
+    const PlacedRow copy = take_row(line, row.size);
     add_row_copy(calls_, copy, row, rows_.columns);
     return copy;
   }
 
   WEFT_SHARED void add_row(Index row) {
     for (int load = start_of(Section::array_loads); load < loads_; ++load) {
-      const Row loaded = stream_row(load, row);
+      const PlacedRow loaded = stream_row(load, row);
       value(load) = loaded.step == 0 ? add_spread(calls_, loaded) : dense(load, loaded);
     }
     const Items<const Sink> sinks = stage_.sinks();
@@ -122,7 +122,7 @@ class StageCalls {
     return true;
   }
 
-  WEFT_SHARED void add_line(int index, const Row& result, Index count) {
+  WEFT_SHARED void add_line(int index, const PlacedRow& result, Index count) {
     const Instruction& line = stage_.lines()[index];
     value(index) = result;
     if (line.form == Form::copy)
@@ -168,7 +168,7 @@ class StageCalls {
     }
   }
 
-  WEFT_SHARED void add_reduction(int sink, const Row& totals) {
+  WEFT_SHARED void add_reduction(int sink, const PlacedRow& totals) {
     const Stream& stream = sink_stream(sink);
     const int line = stage_.sinks()[sink].instruction;
     std::array<Place, 2> operands{dense(line, value(line)).place};
@@ -213,7 +213,7 @@ class StageCalls {
   const TiledStage& stage_;
   NestRows rows_;
   int loads_;
-  std::vector<Row> values_;  // by line, in the row at hand
+  std::vector<PlacedRow> values_;  // by line, in the row at hand
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
