@@ -68,10 +68,12 @@ class ViewSums {
 
  private:
   static constexpr Index shortest_row = 16;
+  static constexpr int most_arrays = 4;  // that a chain keeps alive
 
   struct Link {
     int previous = -1;
     int length = 1;
+    int arrays = 1;
     bool is_skipped = false;
   };
 
@@ -90,6 +92,12 @@ class ViewSums {
     return plan_.results.size() == 1 || (step >= 0 && plan_.steps[step].kind != Kind::view);
   }
 
+  WEFT_SHARED int array_behind(int step) const {
+    const Source& source = sources_[read(step, 0)];
+    const auto multiple = source.sink != nullptr ? as_multiple(plan_.steps[source.step], *source.sink) : std::nullopt;
+    return multiple ? multiple->array : read(step, 0);
+  }
+
   WEFT_SHARED void link_to_total(int index, int longest) {
     const Step& step = plan_.steps[index];
     if (!step.adds) return;
@@ -98,9 +106,10 @@ class ViewSums {
     if (earlier < 0 || !is_only_read_by(total, 1) || links_[earlier].length >= longest) return;
     bool may_wait = corner_of(plan_.steps[earlier]) && corner_of(step);
     for (const int stored : plan_.links[plan_.steps[earlier].reads]) may_wait = may_wait && (stored < 0 || keeps(stored));
-    if (!may_wait) return;
+    const int arrays = links_[earlier].arrays + (may_wait && array_behind(index) == array_behind(earlier) ? 0 : 1);
+    if (!may_wait || arrays > most_arrays) return;
     links_[earlier].is_skipped = true;
-    links_[index] = {earlier, links_[earlier].length + 1};
+    links_[index] = {earlier, links_[earlier].length + 1, arrays};
   }
 
   /// Where the term of a view's gradient starts, if it is a box with long rows that covers much of the result.

@@ -45,6 +45,12 @@ template <int Count, int C, class T>
 WEFT_INLINE Batch<T> component_of(const Batch<T>* block) {
   if constexpr (quad<T> == 2) {
     return shuffle_quads<QuadPicks{C % 2, 2 + (Count + C) % 2}>(block[C / 2], block[(Count + C) / 2]);
+  } else if constexpr (Count == 3) {  // five shuffles for all, against nine steps
+    const Batch<T> xy = shuffle_quads<QuadPicks{2, 3, 5, 6}>(block[1], block[2]);
+    const Batch<T> yz = shuffle_quads<QuadPicks{1, 2, 4, 5}>(block[0], block[1]);
+    return C == 0   ? shuffle_quads<QuadPicks{0, 3, 4, 6}>(block[0], xy)
+           : C == 1 ? shuffle_quads<QuadPicks{0, 2, 5, 7}>(yz, xy)
+                    : shuffle_quads<QuadPicks{1, 3, 4, 7}>(yz, block[2]);
   } else if constexpr (Count % 2 == 1) {
     constexpr QuadPicks lanes_of_items{C % 4, (Count + C) % 4, (2 * Count + C) % 4, (3 * Count + C) % 4};
     constexpr QuadPicks from = [&] {
@@ -64,12 +70,25 @@ WEFT_INLINE Batch<T> component_of(const Batch<T>* block) {
   }
 }
 
+/// The same quad of each block. On AVX, where there are few loads, a blend of two is cheaper than inserting one.
+template <int Count, class T>
+WEFT_INLINE Batch<T> load_across_blocks(const T* first) {
+  if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
+    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      return from_vector<T>(__builtin_shufflevector(as_vector<T>(Batch<T>::load_unaligned(first)),
+                                                    as_vector<T>(Batch<T>::load_unaligned(first + (Count - 1) * quad<T>)),
+                                                    (I < quad<T> ? I : I + 2 * quad<T>)...));
+    }(std::make_integer_sequence<int, 2 * quad<T>>{});
+  } else {
+    return from_vector<T>(load_quads<Batch<T>::size / quad<T>>(first, Count * quad<T>));
+  }
+}
+
 /// Reads `Batch<T>::size` items of `Count` components each.
 template <int Count, class T>
 WEFT_INLINE void load_items(Batch<T>* components, const T* source) {
   [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
-    const Batch<T> block[]{
-        from_vector<T>(load_quads<Batch<T>::size / quad<T>>(source + C * quad<T>, Count * quad<T>))...};
+    const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
     ((components[C] = component_of<Count, C>(block)), ...);
   }(std::make_integer_sequence<int, Count>{});
 }
@@ -77,7 +96,7 @@ WEFT_INLINE void load_items(Batch<T>* components, const T* source) {
 /// Puts each item in the lane that it has in memory, for an odd count.
 template <int Count, int C, class T>
 WEFT_INLINE Batch<T> in_lanes_of_memory(Batch<T> component) {
-  if constexpr (quad<T> == 2 || Count % 2 == 0) {
+  if constexpr (quad<T> == 2 || Count % 2 == 0 || Count == 3) {
     return component;
   } else {
     constexpr auto item = [](int lane) { return (lane + 4 - C % 4) * Count % 4; };  // Count * Count % 4 is 1
@@ -91,6 +110,14 @@ WEFT_INLINE Batch<T> quad_of(const Batch<T>* components) {
   if constexpr (quad<T> == 2) {
     return shuffle_quads<QuadPicks{e / Count, 2 + (e + 1) / Count}>(components[e % Count],
                                                                     components[(e + 1) % Count]);
+  } else if constexpr (Count == 3) {
+    constexpr QuadPicks evens{0, 2, 4, 6};
+    constexpr QuadPicks odds{1, 3, 5, 7};
+    constexpr QuadPicks mixed{0, 2, 5, 7};
+    const Batch<T> xy = shuffle_quads<evens>(components[0], components[1]);
+    const Batch<T> yz = shuffle_quads<odds>(components[1], components[2]);
+    const Batch<T> zx = shuffle_quads<mixed>(components[2], components[0]);
+    return Quad == 0 ? shuffle_quads<evens>(xy, zx) : Quad == 1 ? shuffle_quads<mixed>(yz, xy) : shuffle_quads<odds>(zx, yz);
   } else if constexpr (Count % 2 == 1) {
     constexpr QuadPicks from{e % Count, (e + 1) % Count, (e + 2) % Count, (e + 3) % Count};
     return blend_quads<from>(components[from[0]], components);
