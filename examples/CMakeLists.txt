@@ -12,6 +12,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+find_package(Eigen3 CONFIG QUIET)
+if(NOT Eigen3_FOUND)
+  list(FILTER sources EXCLUDE REGEX "/rigid_body.cpp$")
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
@@ -28,6 +32,10 @@ foreach(source IN LISTS sources)
     add_test(NAME example_${name} COMMAND example_${name})
   endif()
 endforeach()
+
+if(Eigen3_FOUND)
+  target_link_libraries(example_rigid_body PRIVATE Eigen3::Eigen)
+endif()
 
 # It takes the kernels and the importer from weft::compiled, which saves minutes of compiling.
 target_link_libraries(example_retrain PRIVATE weft::compiled)

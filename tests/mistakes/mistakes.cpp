@@ -48,5 +48,16 @@ int main() {
   weft::Graph().variable("v") + matrix;
 #elif MISTAKE == 17  // runs in a weft::Session
   weft::eval(weft::Graph().variable("v"));
+#elif MISTAKE == 18  // extents that are known at compile time do not fit
+  weft::eval(weft::input<"p", weft::dynamic, 2>(matrix) + std::array<float, 3>{});
+#elif MISTAKE == 19  // give the count
+  weft::unstack(x, weft::axis<1>);
+#elif MISTAKE == 20  // the stated extents do not fit the array's type
+  weft::input<"p", weft::dynamic, 3>(integers);
+#elif MISTAKE == 21  // differ from those of the destination's type
+  std::array<std::array<float, 3>, 2> wider;
+  weft::assign(wider, weft::input<"m", 2, 2>(matrix) * 2);
+#elif MISTAKE == 22  // a formula cannot be assigned to
+  weft::assign(x * 2, x);
 #endif
 }

@@ -14,7 +14,7 @@ enum class Lying { row_major, column_major, with_gaps };
 /// Seeded elements, and a view of them.
 template <class T, int Rank>
 struct Strewn {
-  std::shared_ptr<std::vector<T>> memory = std::make_shared<std::vector<T>>();
+  std::shared_ptr<xt::uvector<T>> memory = std::make_shared<xt::uvector<T>>();
   weft::View<T, Rank> view;
 
   Strewn(const weft::Shape& shape, Lying lying, std::uint64_t seed) {

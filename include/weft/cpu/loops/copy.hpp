@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <optional>
 
 #include <weft/core/arena.hpp>
 #include <weft/core/strided.hpp>
@@ -31,6 +32,23 @@ inline Strided contiguous(const Strided& array, Arena& arena) {
   copy_array(copy, array);
   return copy;
 }
+
+/// The same for as long as this lives. It touches the thread's scratch memory only for a copy.
+class Contiguous {
+ public:
+  explicit Contiguous(const Strided& array) : data_(array.data) {
+    if (!is_row_major(array.shape, array.strides)) data_ = contiguous(array, *scratch_.emplace()).data;
+  }
+
+  template <class T>
+  const T* as() const {
+    return reinterpret_cast<const T*>(data_);
+  }
+
+ private:
+  std::optional<Scratch> scratch_;
+  const std::byte* data_;
+};
 
 /// Adds elements to as many others, both side by side.
 template <class T>

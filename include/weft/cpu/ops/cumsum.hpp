@@ -16,12 +16,12 @@ template <bool Flipped>
 struct ArrayKernel<Cumsum<Flipped>> {
   template <class T>
   static void run(const Scanning& scan, Operands in, const Strided& result) {
-    const Scratch scratch;
+    const Contiguous dense(in[0]);
     const AroundAxis size(result.shape, Axes{scan.axis}.only(Cumsum<Flipped>::name, result.shape.size()));
     const bool backwards = scan.reverse != Flipped;
     const Index step = backwards ? -size.inner : size.inner;
     const Index start = backwards ? (size.length - 1) * size.inner : 0;
-    const T* from = contiguous(in[0], *scratch).template as<T>() + start;
+    const T* from = dense.as<T>() + start;
     T* to = result.as<T>() + start;
     const Index block = size.length * size.inner;
     parallel_for(size.outer, 4 * block, [&](Index outer, Index end) {

@@ -15,27 +15,32 @@
 // Kernels that pick elements by index, add their gradients back, and find or mark positions.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Indices as a row-major array, each checked against the extent that it picks from.
-inline std::span<const Index> checked_indices(std::string_view op, const char* noun, const Strided& given,
-                                              Index bound, Arena& arena) {
-  const std::span<const Index> indices(contiguous(given, arena).as<Index>(),
-                                       static_cast<std::size_t>(element_count(given.shape)));
-  const auto is_outside = [bound](Index index) {
-    return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
-  };
-  if (std::count_if(indices.begin(), indices.end(), is_outside) > 0)  // unlike a search, this vectorises
-    fail<ValueError>(op, ": ", noun, ' ', *std::find_if(indices.begin(), indices.end(), is_outside),
-                     " is out of range [0, ", bound, ')');
-  return indices;
-}
+/// Indices in row-major order, each checked against the extent that it picks from.
+class CheckedIndices {
+ public:
+  CheckedIndices(std::string_view op, const char* noun, const Strided& given, Index bound)
+      : dense_(given), count_(element_count(given.shape)) {
+    const auto is_outside = [bound](Index index) {
+      return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
+    };
+    if (std::count_if(begin(), end(), is_outside) > 0)  // unlike a search, this vectorises
+      fail<ValueError>(op, ": ", noun, ' ', *std::find_if(begin(), end(), is_outside), " is out of range [0, ", bound, ')');
+  }
+
+  const Index* begin() const { return dense_.as<Index>(); }
+  const Index* end() const { return begin() + count_; }
+
+ private:
+  Contiguous dense_;
+  Index count_;
+};
 
 // For each op that picks: calls `visit(offset in the result, offset in the whole, count)` for each run of
 // picked elements.
 
 void for_each_pick(Gather /*op*/, const Axes& axes, const Shape& whole, const Strided& given, auto visit) {
-  const Scratch scratch;
   const AroundAxis size(whole, axes.only(Gather::name, whole.size()));
-  const auto indices = checked_indices(Gather::name, "index", given, size.length, *scratch);
+  const CheckedIndices indices(Gather::name, "index", given, size.length);
   for (Index outer = 0, part = 0; outer < size.outer; ++outer) {
     for (const Index index : indices) {
       visit(part, (outer * size.length + index) * size.inner, size.inner);
@@ -46,9 +51,8 @@ void for_each_pick(Gather /*op*/, const Axes& axes, const Shape& whole, const St
 
 void for_each_pick(PickLabel /*op*/, NoAttributes /*none*/, const Shape& logits, const Strided& given,
                    auto visit) {
-  const Scratch scratch;
   for (Index row = 0;
-       const Index label : checked_indices(PickLabel::function, "label", given, logits.back(), *scratch)) {
+       const Index label : CheckedIndices(PickLabel::function, "label", given, logits.back())) {
     visit(row, row * logits.back() + label, 1);
     ++row;
   }
@@ -56,10 +60,9 @@ void for_each_pick(PickLabel /*op*/, NoAttributes /*none*/, const Shape& logits,
 
 void for_each_pick(TakeAlong /*op*/, const Selection& top, const Shape& whole, const Strided& given,
                    auto visit) {
-  const Scratch scratch;
   const AroundAxis size(whole, Axes{top.axis}.only(TakeAlong::name, whole.size()));
   for (Index part = 0;
-       const Index index : checked_indices(TakeAlong::name, "index", given, size.length, *scratch)) {
+       const Index index : CheckedIndices(TakeAlong::name, "index", given, size.length)) {
     visit(part, (part / (top.k * size.inner) * size.length + index) * size.inner + part % size.inner, 1);
     ++part;
   }
@@ -69,8 +72,8 @@ template <class Op>
   requires std::derived_from<Op, Picking<Op, typename Op::Attributes>>
 struct ArrayKernel<Op> {
   static void move(const typename Op::Attributes& attributes, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const std::byte* whole = contiguous(in[0], *scratch).data;
+    const Contiguous dense(in[0]);
+    const auto* whole = dense.as<std::byte>();
     visit_element_size(result.element_size(), [&]<class Bits>(Bits) {
       constexpr Index size = sizeof(Bits);
       for_each_pick(Op{}, attributes, in[0].shape, in[1], [&](Index part, Index source, Index count) {
@@ -95,8 +98,8 @@ struct ArrayKernel<AddBack<Op>> {
 
   template <class T>
   static void add_to(const typename Op::Attributes& attributes, Operands in, const Strided& total) {
-    const Scratch scratch;
-    const T* picked = contiguous(in[0], *scratch).template as<T>();
+    const Contiguous dense(in[0]);
+    const T* picked = dense.as<T>();
     T* whole = total.as<T>();
     for_each_pick(Op{}, attributes, total.shape, in[1], [&](Index part, Index source, Index count) {
       count == 1 ? void(whole[source] += picked[part])

@@ -92,8 +92,8 @@ WEFT_NOINLINE void search_axes(AxisSet searched, Strided x, const Strided& resul
       std::rotate(dims->begin() + last, &(*dims)[axis], &(*dims)[axis] + 1);
     ++last;
   }
-  const Scratch scratch;
-  const T* data = contiguous(x, *scratch).template as<T>();
+  const Contiguous dense(x);
+  const T* data = dense.as<T>();
   const AroundAxis size(x.shape, first, last);
   Index* found = result.as<Index>();
   if (size.inner == 1) {

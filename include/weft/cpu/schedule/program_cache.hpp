@@ -25,11 +25,14 @@ class ProgramCache {
           holds_(last.is_ready_) {}
 
     WEFT_INLINE void add_input(const auto& array) {
-      const int rank = static_cast<int>(array.shape.size());
       *base_++ = array.data;
-      holds_ = holds_ && *layout_++ == rank;
-      for (int axis = 0; holds_ && axis < rank; ++axis, layout_ += 2)
-        holds_ = layout_[0] == array.shape.begin()[axis] && layout_[1] == array.strides.begin()[axis];
+      if (!holds_) return;
+      const Index* layout = std::exchange(layout_, layout_ + layout_words);
+      const auto rank = static_cast<Index>(array.shape.size());
+      Index differs = layout[0] ^ rank;
+      for (int axis = 0; axis < rank; ++axis)
+        differs |= (layout[1 + 2 * axis] ^ array.shape.begin()[axis]) | (layout[2 + 2 * axis] ^ array.strides.begin()[axis]);
+      holds_ = differs == 0;
     }
 
     void add_attributes(const auto& attributes) {
@@ -68,6 +71,7 @@ class ProgramCache {
     Index scalar_bytes;  // or 0, if it has axes
   };
 
+  static constexpr int layout_words = 1 + 2 * max_rank;
   static constexpr Index apart = std::numeric_limits<Index>::min();
 
   WEFT_SHARED void start(std::byte** bases) const;
@@ -76,7 +80,7 @@ class ProgramCache {
   void for_each_lead(std::byte* const* bases, auto visit) const {
     for (int out = plan_->input_slots; out < arrays_.size(); ++out) {
       const ByteRange written = arrays_[out].reach;
-      for (int in = 0; in < plan_->input_slots; ++in) {
+      for (const int in : read_slots_) {
         const Index lead =
             address_of(bases[first_array_base + out]) - address_of(bases[first_array_base + in]);
         visit(arrays_[in].reach.overlaps({written.begin + lead, written.end + lead}) ? lead : apart);
@@ -108,8 +112,9 @@ class ProgramCache {
   bool is_ready_ = false;
   bool fills_outputs_ = false;  // no result is broadcast to its output
   Items<Index> attributes_;     // each slot's count of words, then the words
-  Items<Index> layouts_;        // each array's rank, then its extents and strides in turn
+  Items<Index> layouts_;        // each array's rank, then room for its extents and strides in turn
   Items<Footprint> arrays_;
+  Items<int> read_slots_;  // of inputs: not the repeats of a name
   Items<Index> leads_;
   Items<int> twins_;  // as in Arguments, if the Program counts on them
   const Program* program_ = nullptr;

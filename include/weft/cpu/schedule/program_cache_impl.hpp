@@ -44,12 +44,16 @@ WEFT_SHARED void ProgramCache::prepare(Arguments& arguments, const PlanCode& cod
   plan_ = &arguments.plan;
   keep_attributes(arguments);
   arrays_ = arena_.reserve<Footprint>(arguments.inputs.size() + outputs.size());
-  layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * (2 * max_rank + 1));
+  layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * layout_words);
   for (const Strided& input : arguments.inputs) keep_layout(input);
   fills_outputs_ = true;
   for (int i = 0; i < outputs.size(); ++i) {
     keep_layout(outputs[i]);
     fills_outputs_ = fills_outputs_ && outputs[i].shape == arguments.shape_of(plan_->results[i].stored);
+  }
+  read_slots_ = arena_.reserve<int>(arguments.inputs.size());
+  for (const Stored& stored : plan_->stored) {
+    if (stored.slot >= 0) read_slots_.push(stored.slot);
   }
   leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
   for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
@@ -91,7 +95,7 @@ WEFT_SHARED void ProgramCache::keep_layout(Strided array) {
   array.data = nullptr;
   arrays_.push({addresses(array), array.shape.empty() ? array.element_size() : 0});
   layouts_.push(array.shape.size());
-  for (int axis = 0; axis < array.shape.size(); ++axis) {
+  for (int axis = 0; axis < max_rank; ++axis) {
     layouts_.push(array.shape[axis]);
     layouts_.push(array.strides[axis]);
   }

@@ -23,6 +23,12 @@ struct Scanning {
   }
 };
 
+template <class Along>
+struct PlainScan {
+  using Attributes = Scanning;
+  static constexpr Scanning value() { return {Along::value().axis}; }
+};
+
 /// Flipped, it runs the other way, and is the gradient of the other.
 template <bool Flipped>
 struct Cumsum : ArrayOp {
@@ -50,9 +56,18 @@ struct Cumsum : ArrayOp {
 
 /// Running totals along an axis.
 template <detail::ArrayOperand X, detail::AxesArgument Axes>
-WEFT_INLINE constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options = {}) {
+WEFT_INLINE constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options) {
   const detail::Given<detail::Scanning> scan{{along.value().axis, options.exclusive, options.reverse}};
   return detail::apply_with<detail::Cumsum<false>>(scan, std::forward<X>(x));
+}
+
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+WEFT_INLINE constexpr auto cumsum(X&& x, [[maybe_unused]] const Axes& along) {
+  if constexpr (std::is_empty_v<Axes>) {
+    return detail::apply_with<detail::Cumsum<false>>(detail::PlainScan<Axes>{}, std::forward<X>(x));
+  } else {
+    return weft::cumsum(std::forward<X>(x), along, {});
+  }
 }
 
 }  // namespace weft
