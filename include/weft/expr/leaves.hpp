@@ -236,7 +236,7 @@ template <Name Label, Index... Given, class A>
     constexpr int rank = own_rank == dynamic && sizeof...(Given) > 0 ? int{sizeof...(Given)} : own_rank;
     constexpr bool is_writable = !std::is_const_v<typename LocatedOf<A>::element_type> &&
                                  (std::is_lvalue_reference_v<A> || !OwnsElements<Plain>::value);
-    auto held = hold<(sizeof...(Given) > 0)>(std::forward<A>(array));
+    auto held = hold<(sizeof...(Given) > 0), !Label.view().empty()>(std::forward<A>(array));
     return InputLeaf<Label, ElementOf<A>, rank, decltype(held), Known>{{}, std::move(held), is_writable};
   }
 }

@@ -15,7 +15,7 @@ class xstrided_view;
 }  // namespace xt
 
 // Who owns a leaf's elements. A container that has a name is referred to, so it may be refilled or resized
-// between evaluations. A temporary one is moved to the heap and shared by all copies of the expression. A
+// between evaluations. A temporary one is moved to the heap and shared by all copies of the expression, unless it is small and of a fixed size. A
 // view is copied. The leaf's type never mentions the array's, which keeps xtensor's functions out of
 // argument-dependent lookup.
 namespace weft::detail {
@@ -119,6 +119,17 @@ struct HeldInline {
   bool operator==(const HeldInline&) const = default;
 };
 
+/// A copy of a small temporary one. With no name, nothing needs the copies to be one array.
+template <class T, auto Shape, auto Strides, std::size_t Count>
+struct HeldCopy {
+  T values[Count];
+
+  WEFT_INLINE auto elements() const {
+    return HeldInline<T, Shape, Strides>{reinterpret_cast<std::byte*>(const_cast<T*>(values))}.elements();
+  }
+  bool operator==(const HeldCopy& other) const { return std::memcmp(values, other.values, sizeof(values)) == 0; }
+};
+
 /// Copied word by word. An expression is copied at every op, and a copy in wide blocks has to wait for the
 /// narrow stores before it.
 template <int Rank>
@@ -192,18 +203,33 @@ struct HeldScalar {
   bool operator==(const HeldScalar& other) const { return std::memcmp(&value, &other.value, sizeof(T)) == 0; }
 };
 
+/// How many elements reach from an array's first to its last, where no stride is negative.
+constexpr Index span_of(const Shape& shape, const Dims& strides) {
+  Index last = 0;
+  for (int axis = 0; axis < shape.size(); ++axis) last += (shape[axis] - 1) * strides[axis];
+  return element_count(shape) == 0 ? 0 : last + 1;
+}
+
 /// Unless its extents are `Stated`, an input has one type for all containers, so that a list may mix them.
-template <bool Stated, Array A>
+template <bool Stated = false, bool HasLabel = true, Array A>
 [[gnu::always_inline]] inline auto hold(A&& array) {
   using Plain = std::remove_cvref_t<A>;
   constexpr int rank = ViewOf<const Plain>::rank;
   constexpr bool is_named = std::is_lvalue_reference_v<A>;
   if constexpr (!OwnsElements<Plain>::value || (is_named && FixedView<Plain>)) {
     return HeldView<rank>{compact(std::as_const(array))};
-  } else if constexpr (is_named && is_inline<Plain>) {
+  } else if constexpr (is_inline<Plain> && (is_named || (!HasLabel && sizeof(Plain) <= 512))) {
     using T = Canonical<typename ViewOf<Plain>::value_type>;
-    return HeldInline<T, per_axis<rank>(ExtentsOf<Plain>::shape()),
-                      per_axis<rank>(strides_of_type<Plain, T, ExtentsOf<Plain>>())>{compact(array).data};
+    constexpr auto shape = per_axis<rank>(ExtentsOf<Plain>::shape());
+    constexpr auto strides = per_axis<rank>(strides_of_type<Plain, T, ExtentsOf<Plain>>());
+    if constexpr (is_named) {
+      return HeldInline<T, shape, strides>{compact(array).data};
+    } else {
+      constexpr Index count = span_of(shape, strides);
+      HeldCopy<T, shape, strides, std::size_t{count > 0 ? count : 1}> copy{};
+      if constexpr (count > 0) std::memcpy(copy.values, compact(array).data, sizeof(copy.values));
+      return copy;
+    }
   } else if constexpr (is_named && InlineOrView<Plain>) {
     return HeldRange<rank>(array);
   } else if constexpr (is_named && Stated) {
