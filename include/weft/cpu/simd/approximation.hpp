@@ -21,6 +21,20 @@ WEFT_INLINE Batch<T> number(double for_float, double for_double) {
   return number<T>(sizeof(T) == 4 ? for_float : for_double);
 }
 
+/// Repeats a statement for `i` from 0 to `count`. A function `f_of_each` replaces a few batches with their
+/// `f`, a few instructions of each in turn.
+#define WEFT_FOR_EACH(i, count) _Pragma("GCC unroll 4") for (std::size_t i = 0; i < (count); ++i)
+
+/// Has all of them computed here, where GCC would put each off until its use.
+template <class T, std::size_t N>
+WEFT_INLINE void keep_in_step([[maybe_unused]] Batch<T> (&batches)[N]) {
+#ifdef WEFT_X86
+  if constexpr (N > 1) {
+    WEFT_FOR_EACH(i, N) asm volatile("" : "+x"(batches[i].data));
+  }
+#endif
+}
+
 // From bits, since -ffinite-math-only makes the constants themselves undefined.
 template <class T>
 WEFT_INLINE Batch<T> positive_infinity() {

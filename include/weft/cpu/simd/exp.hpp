@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <numbers>
 
 #include <weft/cpu/simd/approximation.hpp>
@@ -9,10 +10,11 @@
 // ln(2) / 2, so that exp(x) = 2^n exp(r). A polynomial gives exp(r), and 2^n is made from exponent bits.
 namespace weft::detail::inline WEFT_ISA::simd {
 
-/// The integer n of a reduction, and with it the power 2^n.
-template <class T>
+/// The integer n of a reduction, and with it the power 2^n. Unless it is `Biased`, the low bits of
+/// `shifted` hold n itself, and there is no `half_power`.
+template <class T, bool Biased = true>
 struct Exponent {
-  static constexpr double shifter = integer_shifter<T> + exponent_bias<T> - 1;
+  static constexpr double shifter = integer_shifter<T> + (Biased ? exponent_bias<T> - 1 : 0);
 
   Batch<T> shifted, n;
 
@@ -74,20 +76,32 @@ WEFT_INLINE Batch<T> exp_of_bounded(Batch<T> x) {
   return scale<Reach>(fma(polynomial(r, Coefficients<T>::exp), r, number<T>(1)), exponent, x);
 }
 
-template <class T>
-WEFT_INLINE Batch<T> exp(Batch<T> x) {
+template <class T, std::size_t N>
+WEFT_INLINE void exp_of_each(Batch<T> (&x)[N]) {
 #if !WEFT_AVX512
   // Where every result is a normal number, scaling is one addition to the exponent's bits.
-  if (all(abs(x) < number<T>(86, 707))) [[likely]] {
-    const Exponent<T> exponent(x, std::numbers::log2e);
-    const Batch<T> r = exponent.remainder(x),
-                   mantissa = fma(polynomial(r, Coefficients<T>::exp), r, number<T>(1));
-    const auto power = shift_left<mantissa_bits<T>>(to_bits(exponent.shifted) -
-                                                    Batch<Bits<T>>(Bits<T>{exponent_bias<T> - 1}));
-    return reinterpret<T>(to_bits(mantissa) + power);
+  Mask<T> is_moderate = abs(x[0]) < number<T>(86, 707);
+  WEFT_FOR_EACH(i, N - 1) is_moderate = is_moderate & (abs(x[i + 1]) < number<T>(86, 707));
+  if (all(is_moderate)) [[likely]] {
+    Batch<Bits<T>> power[N];
+    WEFT_FOR_EACH(i, N) {
+      const Exponent<T, false> exponent(x[i], std::numbers::log2e);
+      power[i] = shift_left<mantissa_bits<T>>(to_bits(exponent.shifted));
+      x[i] = exponent.remainder(x[i]);
+    }
+    WEFT_FOR_EACH(i, N) x[i] = fma(polynomial(x[i], Coefficients<T>::exp), x[i], number<T>(1));
+    WEFT_FOR_EACH(i, N) x[i] = reinterpret<T>(to_bits(x[i]) + power[i]);
+    return;
   }
 #endif
-  return exp_of_bounded<Range::full>(at_most(x, number<T>(exp_highest<T>)));
+  WEFT_FOR_EACH(i, N) x[i] = exp_of_bounded<Range::full>(at_most(x[i], number<T>(exp_highest<T>)));
+}
+
+template <class T>
+WEFT_INLINE Batch<T> exp(Batch<T> x) {
+  Batch<T> one[]{x};
+  exp_of_each(one);
+  return one[0];
 }
 
 /// expm1(r) for |r| <= ln(2) / 2.
@@ -124,15 +138,30 @@ WEFT_INLINE Batch<T> expm1(Batch<T> x) {
 
 /// With size = n ln(2) / 2 + r and c = r coth(r), exp(2 r) is (c + r) / (c - r). So one division finishes
 /// both the exponential and tanh, and the series for c is very short.
-template <class T>
-WEFT_INLINE Batch<T> tanh_from_exp(Batch<T> size) {
-  size = at_most(size, number<T>(10, 20));
-  const Exponent<T> exponent(size, 2 * std::numbers::log2e);
+template <class T, std::size_t N>
+WEFT_INLINE void tanh_of_each(Batch<T> (&x)[N]) {
+  Batch<T> r[N], n[N], weight[N], z[N], c[N];
+  WEFT_FOR_EACH(i, N) r[i] = at_most(abs(x[i]), number<T>(10, 20));
+  keep_in_step(r);
+  WEFT_FOR_EACH(i, N) {
+    const Exponent<T> exponent(r[i], 2 * std::numbers::log2e);
+    n[i] = exponent.n;
+    weight[i] = sub(exponent.half_power(), number<T>(0.5));
+  }
+  keep_in_step(n);
   // One part of ln(2) is enough: tanh never magnifies a relative error in its argument.
-  const Batch<T> r = fnma(exponent.n, number<T>(std::numbers::ln2 / 2), size), z = mul(r, r);
-  const Batch<T> c = fma(polynomial(z, Coefficients<T>::coth), z, number<T>(1));
-  const Batch<T> weight = sub(exponent.half_power(), number<T>(0.5)), sum = add(c, r);
-  return divide(fma(weight, sum, r), fma(weight, sum, c));
+  WEFT_FOR_EACH(i, N) r[i] = fnma(n[i], number<T>(std::numbers::ln2 / 2), r[i]);
+  keep_in_step(r);
+  WEFT_FOR_EACH(i, N) z[i] = mul(r[i], r[i]);
+  keep_in_step(z);
+  WEFT_FOR_EACH(i, N) c[i] = fma(polynomial(z[i], Coefficients<T>::coth), z[i], number<T>(1));
+  keep_in_step(c);
+  WEFT_FOR_EACH(i, N) {
+    const Batch<T> sum = add(c[i], r[i]);
+    r[i] = divide(fma(weight[i], sum, r[i]), fma(weight[i], sum, c[i]));
+  }
+  keep_in_step(r);
+  WEFT_FOR_EACH(i, N) x[i] = times_sign(r[i], x[i]);
 }
 
 template <class T>
@@ -144,7 +173,9 @@ WEFT_INLINE Batch<T> tanh(Batch<T> x) {
     return times_sign(piecewise_polynomial(sub(size, look_up(tanh_centres, index)), tanh_table, index), x);
   }
 #endif
-  return times_sign(tanh_from_exp(abs(x)), x);
+  Batch<T> one[]{x};
+  tanh_of_each(one);
+  return one[0];
 }
 
 /// exp(x) as `top / bottom`, for an x of at most 40, with exp(r) as a quotient as in tanh.

@@ -30,31 +30,56 @@ template <bool Cosine, class T>
   return Batch<T>::load_unaligned(results);
 }
 
-template <bool Cosine, class T>
-WEFT_INLINE Batch<T> sin_or_cos(Batch<T> x) {
+/// A product that is only multiplied further, and so cannot be contracted. Unlike `mul`, it lets the compiler
+/// see what the sine and the cosine of one angle have in common.
+template <class T>
+WEFT_INLINE Batch<T> factor(Batch<T> a, Batch<T> b) {
+  return pin(pin(a) * pin(b));
+}
+
+template <bool Cosine, class T, std::size_t N>
+WEFT_INLINE void sin_or_cos_of_each(Batch<T> (&x)[N]) {
   using C = Coefficients<T>;
   using Words = Batch<Bits<T>>;
-  const Batch<T> size = abs(x), shifter = number<T>(integer_shifter<T>);
-  const Batch<T> shifted = fma(size, number<T>(2 / std::numbers::pi), shifter), n = sub(shifted, shifter);
-  Batch<T> r = size;
-  if constexpr (has_fma) {
+  const Batch<T> shifter = number<T>(integer_shifter<T>), limit = number<T>(largest_reducible<T>);
+  Mask<T> is_huge = abs(x[0]) > limit;
+  WEFT_FOR_EACH(i, N - 1) is_huge = is_huge | (abs(x[i + 1]) > limit);
+  Batch<T> shifted[N], r[N], sine[N], cosine[N], result[N];
+  WEFT_FOR_EACH(i, N) shifted[i] = fma(abs(x[i]), number<T>(2 / std::numbers::pi), shifter);
+  WEFT_FOR_EACH(i, N) {
+    const Batch<T> n = sub(shifted[i], shifter);
+    r[i] = abs(x[i]);
+    if constexpr (has_fma) {
 #pragma GCC unroll 8
-    for (const T part : C::half_pi_fused) r = fnma(n, Batch<T>(part), r);
-  } else {
+      for (const T part : C::half_pi_fused) r[i] = fnma(n, Batch<T>(part), r[i]);
+    } else {
 #pragma GCC unroll 8
-    for (const T part : C::half_pi) r = fnma(n, Batch<T>(part), r);
+      for (const T part : C::half_pi) r[i] = fnma(n, Batch<T>(part), r[i]);
+    }
   }
-  const Batch<T> z = mul(r, r);
-  const Batch<T> sine = fma(mul(polynomial(z, C::sin), z), r, r),
-                 cosine = fma(polynomial(z, C::cos), z, number<T>(1));
+  WEFT_FOR_EACH(i, N) {
+    const Batch<T> z = factor(r[i], r[i]);
+    sine[i] = fma(factor(polynomial(z, C::sin), z), r[i], r[i]);
+    cosine[i] = fma(polynomial(z, C::cos), z, number<T>(1));
+  }
+  WEFT_FOR_EACH(i, N) {
+    const Words one(Bits<T>{1}), bits = to_bits(shifted[i]), quadrant = Cosine ? bits + one : bits;
+    const Batch<T> upper = reinterpret<T>(shift_left<8 * sizeof(T) - 2>(quadrant));
+    const Mask<T> is_odd = mask_cast<T>((bits & one) == one);
+    const Batch<T> value = Cosine ? select(is_odd, sine[i], cosine[i]) : select(is_odd, cosine[i], sine[i]);
+    result[i] = times_sign(value, Cosine ? upper : flip_sign(upper, to_bits(x[i])));
+  }
+  if (xsimd::any(is_huge)) [[unlikely]] {
+    WEFT_FOR_EACH(i, N) result[i] = redo_huge_angles<Cosine>(x[i], result[i]);
+  }
+  WEFT_FOR_EACH(i, N) x[i] = result[i];
+}
 
-  const Words one(Bits<T>{1}), quadrant = Cosine ? to_bits(shifted) + one : to_bits(shifted);
-  const Batch<T> upper = reinterpret<T>(shift_left<8 * sizeof(T) - 2>(quadrant));
-  const Batch<T> value = select(mask_cast<T>((quadrant & one) == one), cosine, sine);
-  const Batch<T> result = times_sign(value, Cosine ? upper : flip_sign(upper, to_bits(x)));
-  if (xsimd::any(size > number<T>(largest_reducible<T>))) [[unlikely]]
-    return redo_huge_angles<Cosine>(x, result);
-  return result;
+template <bool Cosine, class T>
+WEFT_INLINE Batch<T> sin_or_cos(Batch<T> x) {
+  Batch<T> one[]{x};
+  sin_or_cos_of_each<Cosine>(one);
+  return one[0];
 }
 
 template <class T>
