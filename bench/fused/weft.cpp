@@ -26,11 +26,12 @@ void gelu(const Operands& o) {
 
 void broadcast(const Operands& o) {
   const auto a = weft::input(matrix(o, o.a));
-  weft::assign(matrix(o, o.out), weft::relu(a * weft::view(o.column, {o.rows, 1}) + vector(o, o.row)));
+  const auto column = weft::input<"column", weft::dynamic, 1>(weft::view(o.column, {o.rows, 1}));
+  weft::assign(matrix(o, o.out), weft::relu(a * column + vector(o, o.row)));
 }
 
 void squared_distance(const Operands& o) {
-  *o.out = weft::eval(weft::sum(weft::square(weft::input(matrix(o, o.a)) - matrix(o, o.b))))();
+  weft::assign(*o.out, weft::sum(weft::square(weft::input(matrix(o, o.a)) - matrix(o, o.b))));
 }
 
 void column_dot(const Operands& o) {

@@ -43,3 +43,8 @@ TEST_CASE("reductions across rows agree with plain loops beside broadcast operan
     }
   }
 }
+
+TEST_CASE("long rows are summed across beyond the cache too") {
+  check_column_sums<float>(131, 1077);
+  check_column_sums<double>(7, 20001);
+}

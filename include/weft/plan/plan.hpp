@@ -61,7 +61,6 @@ struct Instruction {
   int node = 0;                        // of the trace, which has the op
   Literal literal;
   const OpInfo* op = nullptr;
-  bool is_narrow = false;  // so that it is likely to be broadcast along rows
 };
 
 /// An array that exists in memory while the plan runs.

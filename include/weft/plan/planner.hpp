@@ -226,7 +226,6 @@ class Planner {
                      lowering_.nodes[node].origin, origin.literal, origin.op};
     if (mark.section <= Section::array_loads) {
       line.form = Form::load;
-      line.is_narrow = lowering_.is_narrow(lowering_.nodes[node].origin);
       plan_.links.push(mark.stored);
       ++step.reads.count;
     } else if (const Items<const int> operands = lowering_.operands(node); operands.count > 0) {

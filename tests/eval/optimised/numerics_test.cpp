@@ -16,6 +16,43 @@ TEST_CASE("an element's bits do not depend on its position") {
   CHECK(std::ranges::count(result, result(0)) == 37);
 }
 
+TEST_CASE("an element's bits do not depend on rare arguments in the same turn") {
+  auto xs = random_array<float>({999}, 4, -20, 20);
+  const std::array rare{-0.0F, 1e-42F, -95.0F, 88.5F, 3e5F, -1e30F, inf, -inf, std::nanf("")};
+  for (std::size_t i = 0; i < xs.size(); i += 43) xs(i) = rare[i % rare.size()];
+  const auto check = [&](auto function) {
+    const auto together = weft::eval(function(input(xs)));
+    for (std::size_t i = 0; i < xs.size(); ++i) {
+      const std::vector<float> one{xs(i)};
+      const float alone = weft::eval(function(input(one)))(0);
+      CAPTURE(xs(i), alone, together(i));
+      REQUIRE((std::isnan(alone) ? std::isnan(together(i))
+                                 : std::bit_cast<int>(alone) == std::bit_cast<int>(together(i))));
+    }
+  };
+  check([](auto x) { return exp(x); });
+  check([](auto x) { return tanh(x); });
+  check([](auto x) { return sin(x); });
+  check([](auto x) { return cos(x); });
+}
+
+TEST_CASE("rows that are normalised beyond the cache equal those that are normalised alone") {
+  constexpr weft::Index rows = 1600, columns = 4100;
+  const auto xs = random_array<float>({rows, columns}, 5);
+  const auto centred = [](const auto& array) {
+    const auto x = input<"x">(array);
+    return weft::eval(x - weft::mean(x, axis<-1>, keepdims));
+  };
+  const auto all = centred(weft::view(xs.data(), {rows, columns}));
+  for (const weft::Index row : {0, 1, 801, 1599}) {
+    const auto alone = centred(weft::view(xs.data() + row * columns, {1, columns}));
+    double mean = 0;
+    for (weft::Index column = 0; column < columns; ++column) mean += double{xs(row, column)} / columns;
+    CHECK(std::abs(alone(0, 7) - (xs(row, 7) - mean)) < 1e-6);
+    CHECK(std::ranges::equal(alone, std::span(all.data() + row * columns, columns)));
+  }
+}
+
 TEST_CASE("a value that two passes compute has the same bits in both") {
   const auto xs = random_array<float>({5, 37}, 1, 0.9e10, 1.1e10);
   const auto scaled = input<"x">(xs) * 0.3F;

@@ -49,6 +49,7 @@ class ByRows {
         std::byte* first = origins[i] + row * layout.row_step;
         Port& port = ports[i] = ports_[i];
         port.data = layout.buffer == 0 ? first : scratch + layout.buffer;
+        layout.aim_fetches(port, count * columns * layout.size());
         if (layout.stream->bypasses_cache &&
             (address_of(first) | layout.row_step) % simd::stream_alignment == 0)
           port.walk = Walk::stream;

@@ -104,7 +104,11 @@ class ByStaging {
                    Index columns, const std::byte*& gathered_from) const {
     const Index size = layout.size();
     const bool dense = plane.column_step == size && (rows == 1 || plane.row_step == columns * size);
-    if (dense) return {plane.data, 0, layout.reduces() ? Walk::accumulate : Walk::along, size};
+    if (dense) {
+      Port port(plane.data, 0, layout.walk(), size);
+      layout.aim_fetches(port, rows * columns * size);
+      return port;
+    }
     if (layout.stream->access != Access::read) return {buffer, 0, Walk::along, size};
     if (plane.column_step == 0 && (rows == 1 || plane.row_step == 0))
       return {plane.data, 0, Walk::stay, size};

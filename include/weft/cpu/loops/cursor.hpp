@@ -55,6 +55,7 @@ struct RowPieces {
 
 template <int Unroll, bool HasWholes>
 WEFT_INLINE RowPieces cut_row(Index columns, int width) {
+  if (HasWholes && width == simd::lanes) return {columns, 0, columns, 0, width, width};
   if (width > 0) return {columns, 0, 0, columns, width, width};
   const auto length = static_cast<std::size_t>(columns);
   const auto turns = static_cast<Index>(Unroll > 1 ? length / (Unroll * simd::lanes) : 0);
@@ -68,8 +69,12 @@ WEFT_INLINE RowPieces cut_row(Index columns, int width) {
           rest > 0 ? rest : simd::lanes};
 }
 
-/// Stands for a condition that a loop is compiled for, in place of testing it.
-struct Expected {};
+/// What a copy of a kernel's loops is compiled for.
+enum class Suited : std::uint8_t {
+  any,
+  rows,    ///< Every port walks as expected, over consecutive packs.
+  strips,  ///< Every port walks as expected, but a turn goes to the next row of the arrays.
+};
 
 /// Where a kernel is in one operand's row.
 template <class T>
@@ -84,59 +89,70 @@ struct Cursor {
     step = port.pack_step;
   }
 
-  template <int Packs>
+  template <Suited For, int Packs>
   WEFT_INLINE void skip() {
-    Index bytes = step;
-    if constexpr (Packs > 1) asm volatile("" : "+r"(bytes));  // or GCC spends a register on the multiple
+    Index bytes = For == Suited::rows ? pack_bytes : step;
+    if constexpr (For == Suited::any && Packs > 1)
+      asm volatile("" : "+r"(bytes));  // or GCC spends a register on the multiple
     at += Packs * bytes;
     asm("" : "+r"(at));  // or it works out anew where each loop ends, once per row
   }
-
-  template <int Packs>
-  WEFT_INLINE void skip_along() {
-    at += Packs * pack_bytes;
-    asm("" : "+r"(at));
-  }
 };
 
-/// Loads one operand. A `Narrow` one, such as a row's maximum, is expected to be the same all along a row,
+/// Loads one operand. One that `Stays`, such as a row's maximum, is expected to be the same all along a row,
 /// and any other to be consecutive elements.
-template <class T, bool Narrow>
+template <class T, bool Stays, bool Fetches>
 struct Intake : Cursor<T> {
   using Cursor<T>::at;
   using Cursor<T>::pack_bytes;
 
+  Index fetch_distance;
+  Index fetch_drift;
+
+  template <Suited For>
   WEFT_INLINE static bool expects(const Port& port) {
-    return port.walk == (Narrow ? Walk::stay : Walk::along) && port.pack_step == (Narrow ? 0 : pack_bytes);
+    return port.walk == (Stays ? Walk::stay : Walk::along) &&
+           (For == Suited::strips || port.pack_step == (Stays ? 0 : pack_bytes));
+  }
+
+  WEFT_INLINE void start(const Port& port) {
+    Cursor<T>::start(port);
+    if constexpr (Fetches) {
+      fetch_distance = port.fetch_lines * cache_line;
+      fetch_drift = port.fetch_drift;
+    }
   }
 
   /// A branch lets one loop serve operands that move and operands that stay. It is always predicted, and
   /// costs less than loading copies of the element would.
-  template <int Packs>
-  WEFT_INLINE void load(simd::Pack<T>* packs, auto count, bool stays) {
-    __builtin_expect(stays, Narrow) ? repeat<Packs>(packs) : read<Packs>(packs, count);
-    this->template skip<Packs>();
-  }
-
-  template <int Packs>
-  WEFT_INLINE void load(simd::Pack<T>* packs, auto count, Expected /*walk*/) {
-    if constexpr (Narrow) {
+  template <Suited For, int Packs>
+  WEFT_INLINE void load(simd::Pack<T>* packs, auto count, [[maybe_unused]] auto& staying,
+                        [[maybe_unused]] int operand) {
+    if constexpr (Fetches && Packs > 1) fetch_ahead<Packs>();
+    if constexpr (For == Suited::any) {
+      __builtin_expect(staying.has(operand), Stays) ? repeat<Packs>(packs) : read<Packs>(packs, count);
+    } else if constexpr (Stays) {
       repeat<Packs>(packs);
     } else {
       read<Packs>(packs, count);
-      this->template skip_along<Packs>();
     }
   }
 
-  /// Asks for packs that lie about one block of a sweep ahead.
-  template <int Packs>
-  WEFT_INLINE void fetch_ahead() const {
-#pragma GCC unroll 4
-    for (Index line = 0; !Narrow && line < Packs * pack_bytes; line += cache_line)
-      prefetch<Cache::second>(at, line + 4096 * Index{sizeof(T)});
+  /// Apart from `load`, so that a load can become an operand of the instruction that uses it.
+  template <Suited For, int Packs>
+  WEFT_INLINE void move_on() {
+    if constexpr (For != Suited::rows || !Stays) this->template skip<For, Packs>();
   }
 
  private:
+  template <int Packs>
+  WEFT_INLINE void fetch_ahead() {
+#pragma GCC unroll 4
+    for (Index line = 0; line < Packs * pack_bytes; line += cache_line)
+      prefetch<Cache::second>(at, line + fetch_distance);
+    fetch_distance += Packs * fetch_drift;
+  }
+
   template <int Packs>
   WEFT_INLINE void repeat(simd::Pack<T>* packs) const {
     const simd::Pack<T> repeated = simd::splat(*reinterpret_cast<const T*>(at));
@@ -161,21 +177,15 @@ struct Staying {
   }
 
   WEFT_INLINE bool has(int operand) {
-    std::uint64_t word = words[operand / 64];
+    std::uint64_t& word = words[operand / 64];
     asm volatile("" : "+r"(word));  // or the optimiser keeps each bit apart, or copies the loop for each
     return (word >> operand % 64 & 1) != 0;
   }
 };
 
-/// The same for a loop that runs only when every operand and sink walks as expected.
-struct AllExpected {
-  WEFT_INLINE static void note(int /*operand*/, const Port& /*port*/) {}
-  WEFT_INLINE static Expected has(int /*operand*/) { return {}; }
-};
-
-/// Stores or reduces one result. One that `Reduces` is expected to add up each row, and any other to store
-/// consecutive elements.
-template <class T, int Unroll, bool Reduces, PackFunction Combine, T Identity>
+/// Stores or reduces one result. One that `Reduces` is expected to keep its totals in registers, and any
+/// other to store consecutive elements, past the cache only if it `Streams`.
+template <class T, int Unroll, bool Streams, bool Reduces, PackFunction Combine, T Identity>
 struct Drain : Cursor<T> {
   using Pack = simd::Pack<T>;
   using Cursor<T>::at;
@@ -184,8 +194,12 @@ struct Drain : Cursor<T> {
   Walk walk;
   Pack totals[Unroll];
 
+  template <Suited For>
   WEFT_INLINE static bool expects(const Port& port) {
-    return Reduces ? port.walk == Walk::fold : port.walk == Walk::along && port.pack_step == pack_bytes;
+    if constexpr (Reduces)
+      return port.walk == Walk::fold || (For == Suited::strips && port.walk == Walk::down);
+    return (port.walk == Walk::along || (Streams && port.walk == Walk::stream)) &&
+           (For == Suited::strips || port.pack_step == pack_bytes);
   }
 
   WEFT_INLINE void start(const Port& port) {
@@ -197,29 +211,30 @@ struct Drain : Cursor<T> {
     if constexpr (Reduces) splat_into(totals, Identity);
   }
 
-  template <bool AsExpected, class Count, int... U>
+  template <Suited For, class Count, int... U>
   WEFT_INLINE void drain(const Pack* results, Count count, std::integer_sequence<int, U...> /*packs*/) {
     Pack pending[]{results[U]...};
     if constexpr (Reduces) {
-      if (AsExpected || walk >= Walk::fold) [[likely]] {
+      if (For != Suited::any || walk >= Walk::fold) [[likely]] {
         ((totals[U] = combine(totals[U], padded(pending[U], count))), ...);
         return;
       }
       if (walk == Walk::accumulate)
         ((pending[U] = combine(load_pack<T>(at + U * pack_bytes, count), pending[U])), ...);
     }
-    if (!Reduces && !AsExpected && std::is_same_v<Count, Full> && walk == Walk::stream) [[unlikely]] {
+    if (!Reduces && (Streams || For == Suited::any) && std::is_same_v<Count, Full> && walk == Walk::stream)
+        [[unlikely]] {
       ((simd::stream(reinterpret_cast<T*>(at + U * pack_bytes), pending[U]), keep_order()), ...);
     } else {
       (store_pack(at + U * pack_bytes, pending[U], count), ...);
     }
-    AsExpected ? this->template skip_along<sizeof...(U)>() : this->template skip<sizeof...(U)>();
+    this->template skip<For, sizeof...(U)>();
   }
 
-  template <bool AsExpected>
+  template <Suited For>
   WEFT_INLINE void finish_row() {
     if constexpr (Reduces) {
-      if (AsExpected || walk == Walk::fold) [[likely]] {
+      if (For == Suited::rows || walk == Walk::fold) {
         if constexpr (Unroll == 4) totals[1] = combine(totals[1], combine(totals[2], totals[3]));
         if constexpr (Unroll > 1) totals[0] = combine(totals[0], totals[1]);
         store_pack(at, totals[0], Full{});

@@ -29,6 +29,9 @@ struct Port {
   Index row_step;   // bytes
   Index pack_step;  // bytes
   Walk walk;
+  // Narrow, so that one store sets them with `walk`.
+  std::int8_t fetch_drift = 0;   // bytes that the distance below changes by with each pack
+  std::int16_t fetch_lines = 0;  // how far ahead of its loads a kernel may prefetch
 
   Port() = default;
   Port(std::byte* first, Index bytes_per_row, Walk how, Index element_size)
@@ -47,6 +50,7 @@ struct StageCode {
   const void* context = nullptr;
   int unroll = 0;                // packs in a turn; 0 if it knows nothing of `width` and `Walk::down`
   bool wants_long_rows = false;  // each row costs it much
+  bool fetches_ahead = false;    // it heeds `fetch_lines`
 };
 
 /// The most elements that one call of a kernel folds into a pack. Longer rows are cut, to bound rounding
@@ -54,6 +58,14 @@ struct StageCode {
 inline constexpr Index longest_fold = 1024 * Index{simd::lanes};
 
 enum class Access : std::uint8_t { read, store, reduce, discard };
+
+/// The part of a sweep's next block that one nest prefetches while it reads this block.
+struct FetchShare {
+  static constexpr int whole = 32;
+
+  int first = 0;
+  int size = whole;
+};
 
 /// One operand's way through a loop nest. A reduction's result is dense, in the order of the nest's axes.
 struct Stream {
@@ -63,6 +75,7 @@ struct Stream {
   const Reducer* reducer;
   Index terms;          // of a reduction: elements per result
   bool bypasses_cache;  // of a store that nothing reads soon
+  FetchShare fetches{};
 };
 
 /// Loops, outermost first, around a kernel.
@@ -79,6 +92,9 @@ struct Nest {
     for (int axis = first_axis; axis < rank(); ++axis) count *= extent[axis];
     return count;
   }
+
+  /// Whether its arrays are likely to be in the second-level cache.
+  bool is_in_cache() const { return elements() <= Index{1} << 17; }
 
   /// The size of a reduction's result, from one axis inwards.
   Index result_bytes(const Stream& stream, int first_axis = 0) const {

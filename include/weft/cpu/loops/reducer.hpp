@@ -54,7 +54,7 @@ struct ReducerOf {
   static void fold_rows(void* into, Index step, const void* matrix, Index rows, Index columns) {
     T* target = static_cast<T*>(into);
     const T* first = static_cast<const T*>(matrix);
-    if (step == 0) {
+    if (step == 0 || (rows == 1 && columns == lanes)) {
       Pack total = simd::splat(Rule::template identity<T>());
       total = lane_total(gather(total, first, rows * columns));
       return simd::store_first(target, combine_packs(simd::splat(*target), total), 1);
@@ -84,7 +84,8 @@ struct ReducerOf {
       T* total = static_cast<T*>(totals);
       for (; count > 0; count -= lanes, total += lanes) {
         const int left = static_cast<int>(lesser(lanes, count));
-        Pack means = simd::load_first(total, left);
+        // A lone total has just been stored, and a masked load would wait until it is in the cache.
+        Pack means = left == 1 ? simd::splat(*total) : simd::load_first(total, left);
         for (Batch& part : means.part) part = simd::divide(part, Batch(static_cast<T>(terms)));
         simd::store_first(total, means, left);
       }

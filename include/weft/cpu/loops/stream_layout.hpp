@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 
 #include <weft/core/arena.hpp>
 #include <weft/cpu/loops/nest.hpp>
 #include <weft/cpu/loops/staging.hpp>
+#include <weft/cpu/prefetch.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -14,17 +16,29 @@ struct StreamLayout {
   const Stream* stream;
   Index row_step;
   Index column_step;
+  bool is_fetched;   // ahead of its loads
   Index buffer = 0;  // in the scratch memory, if it has one
 
   Index size() const { return stream->element_size; }
   bool reduces() const { return stream->access == Access::reduce; }
+  bool stores() const { return stream->access == Access::store; }
   bool folds() const { return reduces() && column_step == 0; }
   bool accumulates_down() const { return reduces() && row_step == 0; }
   bool is_discarded() const { return stream->access == Access::discard; }
-  bool is_strided() const {
-    return column_step != size() && (column_step != 0 || stream->access == Access::store);
-  }
+  bool is_strided() const { return column_step != size() && (column_step != 0 || stores()); }
   Walk walk() const { return reduces() ? Walk::accumulate : column_step == 0 ? Walk::stay : Walk::along; }
+
+  /// Tells a kernel what to prefetch in a call that reads so many bytes. A share of the next as many is gone
+  /// through more slowly than these are.
+  void aim_fetches(Port& port, Index bytes) const {
+    constexpr Index usual_elements = 4096, largest_block = Index{128} << 10;
+    if (!is_fetched) return;
+    const FetchShare share = bytes > 0 && bytes <= largest_block ? stream->fetches : FetchShare{};
+    const Index distance =
+        share.size == share.whole ? usual_elements * size() : bytes + bytes * share.first / share.whole;
+    port.fetch_lines = static_cast<std::int16_t>(distance / cache_line);
+    port.fetch_drift = static_cast<std::int8_t>(port.pack_step * (share.size - share.whole) / share.whole);
+  }
 };
 
 /// A nest's layouts, and the scratch memory that a run takes: a port and a pointer for each, then their
@@ -40,8 +54,12 @@ class StreamLayouts : public Items<StreamLayout> {
         nest_(&nest),
         scratch_bytes_(round_up(nest.streams.size() * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
     const int inner = nest.rank() - 1;
-    for (auto layout = begin(); const Stream& stream : nest.streams)
-      *layout++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]};
+    const bool fetches = nest.code.fetches_ahead && !nest.is_in_cache();
+    for (auto layout = begin(); const Stream& stream : nest.streams) {
+      const bool moves_on = stream.stride[0] != 0 && stream.stride[inner] != 0;
+      *layout++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner],
+                   fetches && moves_on && stream.access == Access::read && stream.fetches.size > 0};
+    }
   }
 
   const Nest& nest() const { return *nest_; }

@@ -36,6 +36,7 @@ class Grouping {
         group.rows = rows;
         admit(group, *task);
       }
+      if (!first.nest.is_in_cache()) share_fetches(group);
     }
   }
 
@@ -66,6 +67,34 @@ class Grouping {
     task.group = groups_.size() - 1;
     order_.push(&task);
     ++group.members.count;
+  }
+
+  /// Memory should be busy all the time, so the members that read an array each prefetch a part of its next
+  /// block, by how long they take. What a member writes is in cache already.
+  WEFT_SHARED static void share_fetches(const Group& group) {
+    constexpr Index cost_of_a_pass = 12;
+    for (Task* task : group.members) {
+      if (!task->nest.code.fetches_ahead) continue;
+      for (int use = 0; use < task->uses.size(); ++use) {
+        Index total = 0, begin = 0, end = 0;
+        bool is_written = false;
+        for (const Task* member : group.members) {
+          bool reads = false;
+          for (const Use& other : member->uses) {
+            if (other.storage != task->uses[use].storage) continue;
+            is_written = is_written || other.writes;
+            reads = reads || other.offset == task->uses[use].offset;
+          }
+          if (member == task) begin = total;
+          if (reads && member->nest.code.fetches_ahead) total += cost_of_a_pass + member->nest.cost;
+          if (member == task) end = total;
+        }
+        const auto part = [&](Index cost) {
+          return static_cast<int>(cost * FetchShare::whole / greater(total, 1));
+        };
+        task->nest.streams[use].fetches = {part(begin), is_written ? 0 : part(end) - part(begin)};
+      }
+    }
   }
 
   /// Nothing moves ahead of an addition to a total, which frees its term's memory for the next.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <weft/cpu/loops/cursor.hpp>
+#include <weft/ops/elementwise/math.hpp>
+#include <weft/plan/plan.hpp>
+
+// An elementary function is one long chain of instructions that wait for each other. A processor looks too
+// short a way ahead to overlap two such chains, so the packs of a turn go through these functions *in step*,
+// and share one test for rare arguments. The bits are those of a pack on its own.
+namespace weft::detail::inline WEFT_ISA {
+
+enum class InStep : std::uint8_t { no, exp, tanh, sin, cos };
+
+consteval InStep in_step_as(const Instruction& line, int packs) {
+  if (packs == 1 || line.form != Form::op || line.dtype != DType::float32 || WEFT_AVX512) return InStep::no;
+  const OpInfo& op = *line.op;
+  return op.id == id_of<Exp>    ? InStep::exp
+         : op.id == id_of<Tanh> ? InStep::tanh
+         : op.id == id_of<Sin>  ? InStep::sin
+         : op.id == id_of<Cos>  ? InStep::cos
+                                : InStep::no;
+}
+
+template <InStep Function, class T, std::size_t Packs>
+WEFT_INLINE void compute_in_step(void* results, const void* arguments, const void* /*second*/,
+                                 const void* /*third*/, const void* /*fourth*/) {
+  simd::Batch<T> x[Packs];
+  WEFT_FOR_EACH(i, Packs) x[i] = static_cast<const simd::Pack<T>*>(arguments)[i].part[0];
+  if constexpr (Function == InStep::exp) simd::exp_of_each(x);
+  if constexpr (Function == InStep::tanh) simd::tanh_of_each(x);
+  if constexpr (Function >= InStep::sin) simd::sin_or_cos_of_each<Function == InStep::cos>(x);
+  WEFT_FOR_EACH(i, Packs) static_cast<simd::Pack<T>*>(results)[i].part[0] = x[i];
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
