@@ -19,7 +19,8 @@ template <class Node, int StepIndex>
 consteval StageCode stage_code() {
   if constexpr (tables_of<Node>.steps[StepIndex].kind == Kind::elementwise &&
                 tables_of<Node>.mistake == Mistake::none) {
-    return {StageOf<Node, StepIndex>::run, nullptr, StageOf<Node, StepIndex>::unroll};
+    return {StageOf<Node, StepIndex>::run, nullptr, StageOf<Node, StepIndex>::unroll, false,
+            StageOf<Node, StepIndex>::fetches_ahead};
   } else {
     return {};
   }
