@@ -1,5 +1,6 @@
-// A recurrent audio effect: a GRU of eight units that takes one sample a call. Every array has a fixed size, so
-// `process` is straight-line code that allocates nothing and keeps no state on its thread, as a plug-in needs.
+// A recurrent audio effect: a GRU of eight units that takes one sample a call. Every array has a fixed size,
+// so `process` is straight-line code that allocates nothing and keeps no state on its thread, as a plug-in
+// needs.
 
 #include <array>
 #include <chrono>
@@ -38,8 +39,9 @@ class Effect {
     });
     const auto h = weft::input<"h">(state_);
     float wet = 0;
-    weft::assign(std::tie(state_, wet), cell(weft::input(weights_.input) * sample + weights_.input_bias,
-                                             weft::matmul(weights_.state, h) + weights_.state_bias, h, weights_.output));
+    weft::assign(std::tie(state_, wet),
+                 cell(weft::input(weights_.input) * sample + weights_.input_bias,
+                      weft::matmul(weights_.state, h) + weights_.state_bias, h, weights_.output));
     return sample + wet;
   }
 
@@ -52,11 +54,14 @@ class Effect {
 double reference(const Weights& w, std::array<double, units>& state, double sample) {
   const std::array before = state;
   const auto from_input = [&](int row) { return w.input[row] * sample + w.input_bias[row]; };
-  const auto from_state = [&](int row) { return std::inner_product(before.begin(), before.end(), w.state[row], double{w.state_bias[row]}); };
+  const auto from_state = [&](int row) {
+    return std::inner_product(before.begin(), before.end(), w.state[row], double{w.state_bias[row]});
+  };
   const auto gate = [&](int row) { return 1 / (1 + std::exp(-from_input(row) - from_state(row))); };
   double result = sample;
   for (int unit = 0; double& kept : state) {
-    const double candidate = std::tanh(from_input(2 * units + unit) + gate(unit) * from_state(2 * units + unit));
+    const double candidate =
+        std::tanh(from_input(2 * units + unit) + gate(unit) * from_state(2 * units + unit));
     kept = candidate + gate(units + unit) * (kept - candidate);
     result += kept * w.output[unit++];
   }
@@ -78,7 +83,8 @@ int main() {
 
   constexpr double rate = 48'000;
   std::vector<float> dry(48'000);
-  for (double time = 0; float& sample : dry) sample = static_cast<float>(std::sin(2 * std::numbers::pi * 220 * time++ / rate));
+  for (double time = 0; float& sample : dry)
+    sample = static_cast<float>(std::sin(2 * std::numbers::pi * 220 * time++ / rate));
 
   Effect effect(weights);
   std::vector<float> wet = dry;
@@ -88,7 +94,9 @@ int main() {
 
   double worst = 0;
   std::array<double, units> state{};
-  for (std::size_t i = 0; i < dry.size(); ++i) worst = std::max(worst, std::abs(wet[i] - reference(weights, state, dry[i])));
-  std::cout << "a second of audio took " << 1e3 * taken.count() << " ms, and differs from plain loops by " << worst << '\n';
+  for (std::size_t i = 0; i < dry.size(); ++i)
+    worst = std::max(worst, std::abs(wet[i] - reference(weights, state, dry[i])));
+  std::cout << "a second of audio took " << 1e3 * taken.count() << " ms, and differs from plain loops by "
+            << worst << '\n';
   return worst < 1e-5 ? 0 : 1;
 }

@@ -1,6 +1,6 @@
-// Finds the pose of a rigid body from a scan of its points. All the arrays are Eigen's, and weft reads and writes
-// them where they are. Their types say that a point has three coordinates, so each step is one pass that keeps
-// a point in registers, for the loss and both gradients.
+// Finds the pose of a rigid body from a scan of its points. All the arrays are Eigen's, and weft reads and
+// writes them where they are. Their types say that a point has three coordinates, so each step is one pass
+// that keeps a point in registers, for the loss and both gradients.
 
 #include <iostream>
 #include <vector>
@@ -32,7 +32,9 @@ int main() {
   const Eigen::Quaternionf true_rotation(Eigen::AngleAxisf(0.8F, Eigen::Vector3f(1, 2, -1).normalized()));
   const Eigen::Vector3f true_shift(0.5F, -1, 2);
   weft::Random random(1);
-  const auto draw = [&](double size) { return Eigen::Vector3f::NullaryExpr([&] { return static_cast<float>(size * random.normal()); }).eval(); };
+  const auto draw = [&](double size) {
+    return Eigen::Vector3f::NullaryExpr([&] { return static_cast<float>(size * random.normal()); }).eval();
+  };
   std::vector<Eigen::Vector3f> model;
   std::vector<Eigen::Vector3f> scan;
   for (int i = 0; i < 10'000; ++i) {

@@ -8,8 +8,12 @@
 namespace bench::everyday {
 namespace {
 
-constexpr auto predators = [](auto x, auto y, auto a, auto b) { return std::pair{a * x - b * x * y, 0.1 * x * y - 0.4 * y}; };
-constexpr auto pendulum = [](auto x, auto y, auto a, auto b) { return std::pair{a * y, -9.8 * sin(x) - 0.5 * b * y}; };
+constexpr auto predators = [](auto x, auto y, auto a, auto b) {
+  return std::pair{a * x - b * x * y, 0.1 * x * y - 0.4 * y};
+};
+constexpr auto pendulum = [](auto x, auto y, auto a, auto b) {
+  return std::pair{a * y, -9.8 * sin(x) - 0.5 * b * y};
+};
 
 template <class Slope>
 constexpr auto step(auto x, auto y, auto a, auto b) {
@@ -30,7 +34,8 @@ void integrate(const std::string& name, Slope /*f*/) {
   std::vector<Real> xs(in.data(), in.data() + n);
   std::vector<Real> ys(in.data() + n, in.data() + 2 * n);
   const std::tuple next{out.first(n), out.span().last(n)};
-  const auto plain = step<Slope>(weft::input<"x">(xs), weft::input<"y">(ys), weft::input<"a">(Real(1.1)), weft::input<"b">(Real(0.4)));
+  const auto plain = step<Slope>(weft::input<"x">(xs), weft::input<"y">(ys), weft::input<"a">(Real(1.1)),
+                                 weft::input<"b">(Real(0.4)));
   constexpr auto fused = weft::fuse([](auto x, auto y, auto a, auto b) { return step<Slope>(x, y, a, b); });
   compare({"plain auto", "RK4 step of " + name + ", 4096 states", {out.span()}},
           {{"weft", [&] { weft::assign(next, std::get<0>(plain), std::get<1>(plain)); }},

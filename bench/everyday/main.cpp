@@ -2,6 +2,7 @@
 
 int main() {
   using namespace bench::everyday;
-  for (const auto topic : {points, points_without_extents, small_matrices, single_samples, session_samples, filters, stencils, integrators})
+  for (const auto topic : {points, points_without_extents, small_matrices, single_samples, session_samples,
+                           filters, stencils, integrators})
     topic();
 }

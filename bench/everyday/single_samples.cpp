@@ -49,7 +49,8 @@ void perceptron() {
       out.data()[i] = b.dot(w2.theirs);
     }
   };
-  compare({"single samples", "MLP of " + std::to_string(N) + ", 256 calls", {out.span()}}, {{"weft", with_weft}, {"eigen", with_eigen}});
+  compare({"single samples", "MLP of " + std::to_string(N) + ", 256 calls", {out.span()}},
+          {{"weft", with_weft}, {"eigen", with_eigen}});
 }
 
 template <int N>
@@ -65,8 +66,10 @@ void gated_recurrent_unit() {
     state.fill(0);
     for (Index i = 0; i < samples; ++i) {
       const auto h = input<"h", N>(state);
-      const auto [xr, xz, xn] = weft::split<3>(input<"wi", 3 * N>(wi.ours) * in.data()[i] + input<"bi", 3 * N>(bi.ours));
-      const auto [hr, hz, hn] = weft::split<3>(weft::matmul(input<"u", 3 * N, N>(u.ours), h) + input<"bh", 3 * N>(bh.ours));
+      const auto [xr, xz, xn] =
+          weft::split<3>(input<"wi", 3 * N>(wi.ours) * in.data()[i] + input<"bi", 3 * N>(bi.ours));
+      const auto [hr, hz, hn] =
+          weft::split<3>(weft::matmul(input<"u", 3 * N, N>(u.ours), h) + input<"bh", 3 * N>(bh.ours));
       const auto z = weft::sigmoid(xz + hz);
       weft::assign(state, (1 - z) * weft::tanh(xn + weft::sigmoid(xr + hr) * hn) + z * h);
       weft::assign(out.data()[i], weft::sum(h * input<"w2", N>(w2.ours)));
@@ -79,11 +82,13 @@ void gated_recurrent_unit() {
       const Fixed<3 * N> b = u.theirs * h + bh.theirs;
       const Fixed<N> r = (a.template head<N>() + b.template head<N>()).array().logistic();
       const Fixed<N> z = (a.template segment<N>(N) + b.template segment<N>(N)).array().logistic();
-      h = (1 - z.array()) * (a.template tail<N>().array() + r.array() * b.template tail<N>().array()).tanh() + z.array() * h.array();
+      h = (1 - z.array()) * (a.template tail<N>().array() + r.array() * b.template tail<N>().array()).tanh() +
+          z.array() * h.array();
       out.data()[i] = h.dot(w2.theirs);
     }
   };
-  compare({"single samples", "GRU of " + std::to_string(N) + ", 256 calls", {out.span()}}, {{"weft", with_weft}, {"eigen", with_eigen}});
+  compare({"single samples", "GRU of " + std::to_string(N) + ", 256 calls", {out.span()}},
+          {{"weft", with_weft}, {"eigen", with_eigen}});
 }
 
 }  // namespace

@@ -22,14 +22,18 @@ void products(Index bytes) {
     Real* __restrict left = a.data();
     Real* __restrict right = b.data();
     Real* __restrict out = c.data();
-    for (Index at = 0, end = n * K * K; at < end; at += K * K) Matrix(out + at).noalias() = Matrix(left + at) * Matrix(right + at);
+    for (Index at = 0, end = n * K * K; at < end; at += K * K)
+      Matrix(out + at).noalias() = Matrix(left + at) * Matrix(right + at);
   };
-  const auto stated = weft::matmul(weft::input<"a", weft::dynamic, K, K>(batch(a)), weft::input<"b", weft::dynamic, K, K>(batch(b)));
+  const auto stated = weft::matmul(weft::input<"a", weft::dynamic, K, K>(batch(a)),
+                                   weft::input<"b", weft::dynamic, K, K>(batch(b)));
   const std::string name = std::to_string(n) + " of " + shape_name(K, K);
-  compare({"small matrices", name, {c.span()}}, {{"weft", [&] { weft::assign(batch(c), stated); }}, {"eigen", with_eigen}});
+  compare({"small matrices", name, {c.span()}},
+          {{"weft", [&] { weft::assign(batch(c), stated); }}, {"eigen", with_eigen}});
   if (bytes > 1 << 20) return;
-  compare({"small matrices, no extents stated", name, {c.span()}},
-          {{"weft", [&] { weft::assign(batch(c), weft::matmul(batch(a), batch(b))); }}, {"eigen", with_eigen}});
+  compare(
+      {"small matrices, no extents stated", name, {c.span()}},
+      {{"weft", [&] { weft::assign(batch(c), weft::matmul(batch(a), batch(b))); }}, {"eigen", with_eigen}});
 }
 
 }  // namespace

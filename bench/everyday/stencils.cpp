@@ -23,25 +23,30 @@ void seven_points(Index n) {
   const Buffer<> slope(n * n * n, 2);
   const Buffer<> padded((n + 2) * (n + 2) * (n + 2), 3, 0, 0);
   const auto u = weft::input<"u">(weft::view(field.data(), {n, n, n}));
-  const auto laplacian = slice(u, low, inner, inner) + slice(u, high, inner, inner) + slice(u, inner, low, inner) +
-                         slice(u, inner, high, inner) + slice(u, inner, inner, low) + slice(u, inner, inner, high) -
+  const auto laplacian = slice(u, low, inner, inner) + slice(u, high, inner, inner) +
+                         slice(u, inner, low, inner) + slice(u, inner, high, inner) +
+                         slice(u, inner, inner, low) + slice(u, inner, inner, high) -
                          6 * slice(u, inner, inner, inner);
   const auto gradient = weft::grad<"u">(weft::sum(weft::square(laplacian)));
   const auto around = [](Real* p, Index s, Index k) {
-    return Row(p - s * s, k) + Row(p + s * s, k) + Row(p - s, k) + Row(p + s, k) + Row(p - 1, k) + Row(p + 1, k) - 6 * Row(p, k);
+    return Row(p - s * s, k) + Row(p + s * s, k) + Row(p - s, k) + Row(p + s, k) + Row(p - 1, k) +
+           Row(p + 1, k) - 6 * Row(p, k);
   };
   const auto by_hand = [&] {
     const Index s = n + 2;
     for (Index i = 1; i < n - 1; ++i) {
       for (Index j = 1; j < n - 1; ++j)
-        Row(padded.data() + ((i + 1) * s + j + 1) * s + 2, n - 2) = 2 * around(field.data() + (i * n + j) * n + 1, n, n - 2);
+        Row(padded.data() + ((i + 1) * s + j + 1) * s + 2, n - 2) =
+            2 * around(field.data() + (i * n + j) * n + 1, n, n - 2);
     }
     for (Index i = 0; i < n; ++i) {
-      for (Index j = 0; j < n; ++j) Row(slope.data() + (i * n + j) * n, n) = around(padded.data() + ((i + 1) * s + j + 1) * s + 1, s, n);
+      for (Index j = 0; j < n; ++j)
+        Row(slope.data() + (i * n + j) * n, n) = around(padded.data() + ((i + 1) * s + j + 1) * s + 1, s, n);
     }
   };
-  compare({"stencil gradients", "7 points on " + shape_name(n, n) + 'x' + std::to_string(n), {slope.span()}},
-          {{"weft", [&] { weft::assign(weft::view(slope.data(), {n, n, n}), gradient); }}, {"eigen", by_hand}});
+  compare(
+      {"stencil gradients", "7 points on " + shape_name(n, n) + 'x' + std::to_string(n), {slope.span()}},
+      {{"weft", [&] { weft::assign(weft::view(slope.data(), {n, n, n}), gradient); }}, {"eigen", by_hand}});
 }
 
 void five_points(Index n) {
@@ -49,13 +54,18 @@ void five_points(Index n) {
   const Buffer<> slope(n * n, 2);
   const Buffer<> padded((n + 2) * (n + 2), 3, 0, 0);
   const auto u = weft::input<"u">(weft::view(field.data(), {n, n}));
-  const auto laplacian = slice(u, low, inner) + slice(u, high, inner) + slice(u, inner, low) + slice(u, inner, high) - 4 * slice(u, inner, inner);
+  const auto laplacian = slice(u, low, inner) + slice(u, high, inner) + slice(u, inner, low) +
+                         slice(u, inner, high) - 4 * slice(u, inner, inner);
   const auto gradient = weft::grad<"u">(weft::sum(weft::square(laplacian)));
-  const auto around = [](Real* p, Index s, Index k) { return Row(p - s, k) + Row(p + s, k) + Row(p - 1, k) + Row(p + 1, k) - 4 * Row(p, k); };
+  const auto around = [](Real* p, Index s, Index k) {
+    return Row(p - s, k) + Row(p + s, k) + Row(p - 1, k) + Row(p + 1, k) - 4 * Row(p, k);
+  };
   const auto by_hand = [&] {
     const Index s = n + 2;
-    for (Index i = 1; i < n - 1; ++i) Row(padded.data() + (i + 1) * s + 2, n - 2) = 2 * around(field.data() + i * n + 1, n, n - 2);
-    for (Index i = 0; i < n; ++i) Row(slope.data() + i * n, n) = around(padded.data() + (i + 1) * s + 1, s, n);
+    for (Index i = 1; i < n - 1; ++i)
+      Row(padded.data() + (i + 1) * s + 2, n - 2) = 2 * around(field.data() + i * n + 1, n, n - 2);
+    for (Index i = 0; i < n; ++i)
+      Row(slope.data() + i * n, n) = around(padded.data() + (i + 1) * s + 1, s, n);
   };
   compare({"stencil gradients", "5 points on " + shape_name(n, n), {slope.span()}},
           {{"weft", [&] { weft::assign(weft::view(slope.data(), {n, n}), gradient); }}, {"eigen", by_hand}});

@@ -43,7 +43,8 @@ TEST_CASE("an integrator written with plain auto is as small as its fused form")
   STATIC_CHECK(is_worth_guessing<Node, Sharing::sums>());
   CHECK(is_right<Sharing::sums>(plain));
   const auto fused = weft::fuse(formula)(xs, ys);
-  CHECK(weft::detail::plan_of<Shared<Node, Sharing::sums>>.instructions.size() < 2 * weft::detail::plan_of<decltype(fused.node)>.instructions.size());
+  CHECK(weft::detail::plan_of<Shared<Node, Sharing::sums>>.instructions.size() <
+        2 * weft::detail::plan_of<decltype(fused.node)>.instructions.size());
   check_close(values(plain), one_by_one(formula), 1e-13);
 }
 
@@ -63,14 +64,21 @@ TEST_CASE("a reused part is merged under a gradient, and among several results")
   const auto bump = exp(-0.5 * x * x);
   const auto slope = weft::grad<"x">(bump * bump + bump * ys + bump);
   STATIC_CHECK(is_worth_guessing<std::remove_const_t<decltype(slope.node)>, Sharing::any_part>());
-  check_close(values(slope), one_by_one([](double u, double v) { return -u * std::exp(-u * u / 2) * (2 * std::exp(-u * u / 2) + v + 1); }), 1e-13);
+  check_close(values(slope), one_by_one([](double u, double v) {
+                return -u * std::exp(-u * u / 2) * (2 * std::exp(-u * u / 2) + v + 1);
+              }),
+              1e-13);
 
   const auto waves = [](auto u, auto v) { return sin(1.0 * u) + sin(2.0 * u) + sin(3.0 * u) + v; };
   check_close(values(waves(x, input(ys))), one_by_one(waves), 1e-13);
 
-  const auto [c, s, t] = weft::fuse([](auto u, auto k) { return std::tuple{cos(k * u), sin(k * u), tanh(k * u)}; })(x, 2);
+  const auto [c, s, t] =
+      weft::fuse([](auto u, auto k) { return std::tuple{cos(k * u), sin(k * u), tanh(k * u)}; })(x, 2);
   CHECK(is_right<Sharing::sums>(c * s + t));
-  check_close(values(c * s + t), one_by_one([](double u, double) { return std::cos(2 * u) * std::sin(2 * u) + std::tanh(2 * u); }), 1e-13);
+  check_close(values(c * s + t), one_by_one([](double u, double) {
+                return std::cos(2 * u) * std::sin(2 * u) + std::tanh(2 * u);
+              }),
+              1e-13);
 }
 
 TEST_CASE("a guess never takes two arrays for one") {
@@ -78,5 +86,6 @@ TEST_CASE("a guess never takes two arrays for one") {
   const auto formula = [&](auto a, auto b) { return part(a) * part(b) * part(a) * part(b); };
   const auto unnamed = formula(input(xs), input(ys));
   CHECK_FALSE(is_right<Sharing::sums>(unnamed));
-  check_close(values(unnamed), one_by_one([](double a, double b) { return std::exp(2 * (a * a + a + b * b + b)); }), 1e-12);
+  check_close(values(unnamed),
+              one_by_one([](double a, double b) { return std::exp(2 * (a * a + a + b * b + b)); }), 1e-12);
 }

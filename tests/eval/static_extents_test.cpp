@@ -34,7 +34,8 @@ TEST_CASE("static extents go through the shape rules, fuse and gradients") {
   CHECK(known(gather(p, picks)) == Shape{dynamic, 3});
   CHECK(known(transpose(weft::reshape<2, dynamic, 3>(input(matrix)), axis<2, 0, 1>)) == Shape{3, 2, 2});
   CHECK(known(weft::einsum<"ni,ij->jn">(p, matrix)) == Shape{4, dynamic});
-  CHECK(known(weft::fuse([](auto x) { return pad(slice(x, range(), range(0, 2)), {.after = {0, 5}}); })(p)) == Shape{dynamic, 7});
+  CHECK(known(weft::fuse([](auto x) { return pad(slice(x, range(), range(0, 2)), {.after = {0, 5}}); })(p)) ==
+        Shape{dynamic, 7});
   CHECK(known(weft::grad<"p">(sum(softmax(p)))) == Shape{dynamic, 3});
 }
 
@@ -47,7 +48,8 @@ TEST_CASE("stated extents are checked at each call, and so is an open extent tha
   scales.push_back(4);
   CHECK_THROWS_AS(weft::assign(out, scaled), weft::ShapeError);
   points.resize({2, 4});
-  CHECK_THROWS_WITH(weft::assign(out, scaled), ContainsSubstring("\"p\": shape (2, 4)") && ContainsSubstring("(-1, 3)"));
+  CHECK_THROWS_WITH(weft::assign(out, scaled),
+                    ContainsSubstring("\"p\": shape (2, 4)") && ContainsSubstring("(-1, 3)"));
   CHECK_THROWS_AS(weft::eval(input<"m", 2, 3>(points) + 1), weft::ShapeError);
   CHECK_THROWS_AS(weft::eval(input<"m", dynamic>(xt::xarray<float>(points))), weft::ShapeError);
   check_values(out, {2, 3}, {1, 4, 9, 4, 10, 18});
@@ -75,16 +77,21 @@ TEST_CASE("small products have their plain values in every layout") {
   const auto product = [](auto a, auto b) { return matmul(a, b); };
   check_short_axes<float, Of<19, 37>, Of<37>, all_static>(product, {});
   check_short_axes<double, Of<11>, Of<11, 21>, all_static>(product, {});
-  check_short_axes<float, Of<2, 5, 9>, Of<9, 6>, all_static>([](auto a, auto b) { return weft::grad<"a", "b">(sum(square(matmul(a, b)))); }, {});
-  check_short_axes<double, Of<6, 8>, Of<3, 8>, all_static>([](auto a, auto b) { return fully_connected(a, b, slice(b, whole, at<0>)); }, {});
+  check_short_axes<float, Of<2, 5, 9>, Of<9, 6>, all_static>(
+      [](auto a, auto b) { return weft::grad<"a", "b">(sum(square(matmul(a, b)))); }, {});
+  check_short_axes<double, Of<6, 8>, Of<3, 8>, all_static>(
+      [](auto a, auto b) { return fully_connected(a, b, slice(b, whole, at<0>)); }, {});
 }
 
 TEST_CASE("small reductions, views and array ops have their plain values") {
-  check_short_axes<float, Of<7, 45>, Of<45>, all_static>([](auto a, auto b) { return log_softmax(a * b) + min(a, axis<0>) + mean(b); }, {});
+  check_short_axes<float, Of<7, 45>, Of<45>, all_static>(
+      [](auto a, auto b) { return log_softmax(a * b) + min(a, axis<0>) + mean(b); }, {});
   check_short_axes<int, Of<4, 6>, Of<6, 1>, all_static>(
       [](auto a, auto b) {
         const auto turned = weft::reshape<3, 8>(transpose(a) - b);
-        return weft::fuse([](auto x, auto y) { return std::tuple{cumsum(x, axis<1>), any(y > 90, axis<0>), argmax(y, axis<1>), max(x)}; })(turned, a);
+        return weft::fuse([](auto x, auto y) {
+          return std::tuple{cumsum(x, axis<1>), any(y > 90, axis<0>), argmax(y, axis<1>), max(x)};
+        })(turned, a);
       },
       {});
 }

@@ -40,7 +40,7 @@ struct NewResult {
                          xt::xtensor<ResultType<Node, I>, static_cast<std::size_t>(Rank < 0 ? 0 : Rank)>>;
 };
 template <class Node, std::size_t I, int Rank>
-  requires Node::states_extents && SmallAndStatic<Node>
+  requires(Node::facts.states_extents && SmallAndStatic<Node>)
 struct NewResult<Node, I, Rank> {
   template <int... Axis>
   static xt::xtensor_fixed<ResultType<Node, I>, xt::xshape<std::size_t{result_shape<Node, I>[Axis]}...>>
@@ -51,9 +51,9 @@ struct NewResult<Node, I, Rank> {
 template <class Node>
 consteval bool can_run() {
   static_assert(
-      Node::has_data,
+      Node::facts.has_data,
       "weft: a variable has no data to evaluate; use weft::input, or run weft::reflect's graph in a Session");
-  return Node::has_data;
+  return Node::facts.has_data;
 }
 
 template <class A>
@@ -63,7 +63,7 @@ concept Writable =
 /// The `outer_axes` of a destination's Extents, where they matter and have the result's rank.
 template <class Node, std::size_t I, class A>
 inline constexpr int likely_order_of = [] {
-  if constexpr (Node::has_extents && Array<A>) {
+  if constexpr (Node::facts.has_extents && Array<A>) {
     if (ExtentsOf<A>::rank == result_rank<Node, I>) return ExtentsOf<A>::outer_axes;
   }
   return dynamic;
@@ -98,7 +98,7 @@ WEFT_NOINLINE void assign_results(const Node& node, std::index_sequence<I...> /*
 
 template <class Node, std::size_t I, class A>
 consteval void check_destination() {
-  if constexpr (Node::has_extents && Array<A>) {
+  if constexpr (Node::facts.has_extents && Array<A>) {
     static_assert(result_shape<Node, I> == unranked || result_rank<Node, I> > ExtentsOf<A>::rank ||
                       broadcasts_to(result_shape<Node, I>, ExtentsOf<A>::shape()),
                   "weft: the extents of the result differ from those of the destination's type");
@@ -220,15 +220,17 @@ WEFT_INLINE void assign(Out&& out, Formula&& formula) {
 template <class... Outs, detail::Operand... Formulas>
 WEFT_INLINE void assign(std::tuple<Outs...> outs, Formulas&&... formulas) {
   const auto& expression = detail::one_expression(std::forward<Formulas>(formulas)...);
-  [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA { detail::assign_all(expression, std::get<I>(outs)...); }(std::index_sequence_for<Outs...>{});
+  [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
+    detail::assign_all(expression, std::get<I>(outs)...);
+  }(std::index_sequence_for<Outs...>{});
 }
 
 // These never change the destination's shape.
-#define WEFT_COMPOUND_ASSIGNMENT(symbol, Op)                               \
-  template <detail::Array Out, class Node>                                 \
-  WEFT_INLINE Out&& operator symbol(Out && out, const Expression<Node>& formula) {     \
-    detail::assign_all<false>(weft::apply<detail::Op>(out, formula), out); \
-    return std::forward<Out>(out);                                         \
+#define WEFT_COMPOUND_ASSIGNMENT(symbol, Op)                                       \
+  template <detail::Array Out, class Node>                                         \
+  WEFT_INLINE Out&& operator symbol(Out && out, const Expression<Node>& formula) { \
+    detail::assign_all<false>(weft::apply<detail::Op>(out, formula), out);         \
+    return std::forward<Out>(out);                                                 \
   }
 WEFT_COMPOUND_ASSIGNMENT(+=, Add)
 WEFT_COMPOUND_ASSIGNMENT(-=, Sub)

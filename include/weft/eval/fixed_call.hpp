@@ -10,8 +10,8 @@
 namespace weft::detail::inline WEFT_ISA {
 
 template <class Node>
-concept SmallAndStatic =
-    Node::has_extents && Node::is_all_static && !Node::has_list && is_small_and_static(plan_of<Node>, static_shapes_of<Node>);
+concept SmallAndStatic = Node::facts.has_extents && Node::facts.is_all_static && !Node::facts.has_list &&
+                         is_small_and_static(plan_of<Node>, static_shapes_of<Node>);
 
 /// With broadcasting, and with no scratch memory.
 WEFT_NOINLINE inline void copy_one_by_one(const Strided& to, const Strided& from, int axis = 0,
@@ -42,18 +42,23 @@ class FixedCall {
       std::uint64_t scalars[slots];  // copied, so that the expression need not be in memory
       std::byte* outputs[sizeof...(Arrays)];
       bool fits = true;
-      node.template visit_inputs<0>([&](auto slot, const auto& array) WEFT_INLINE_LAMBDA { fits &= take_input<slot>(inputs, scalars, array); });
+      node.template visit_inputs<0>([&](auto slot, const auto& array) WEFT_INLINE_LAMBDA {
+        fits &= take_input<slot>(inputs, scalars, array);
+      });
       [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
         ((fits &= take_output<I>(outputs[I], compact(arrays))), ...);
       }(UpTo<sizeof...(Arrays)>{});
       if (fits) [[likely]] {
-  if constexpr (is_inlined) return Code::run(inputs, outputs);
-  else return Code::run_apart(inputs, outputs);
-}
+        if constexpr (is_inlined)
+          return Code::run(inputs, outputs);
+        else
+          return Code::run_apart(inputs, outputs);
+      }
     }
     Described given;
     if constexpr (has_constant_slots) {
-      node.template visit_inputs<0>([&](auto slot, const auto& array) WEFT_INLINE_LAMBDA { given.describe(slot, array); });
+      node.template visit_inputs<0>([&](auto slot, const auto& array)
+                                        WEFT_INLINE_LAMBDA { given.describe(slot, array); });
     } else {
       node.bind(given);
     }
@@ -63,7 +68,7 @@ class FixedCall {
  private:
   /// The caller's compiler then merges what a repeated number made a second copy of.
   static constexpr bool is_inlined = plan.instructions.size() <= 128;
-  static constexpr bool has_constant_slots = requires { Node::input_count; };
+  static constexpr bool has_constant_slots = requires(const Node& node) { node.template visit_inputs<0>(0); };
 
   /// The first slot to mention the same name.
   static constexpr int first_of(int slot) {
@@ -93,13 +98,15 @@ class FixedCall {
     for_each_index<rank>([&](auto axis) WEFT_INLINE_LAMBDA {
       constexpr Index extent = Layout::shape_of(Stored)[axis];
       constexpr Index stride = Strides[axis];
-      same = same && array.shape.begin()[axis] == extent && (extent == 1 || array.strides.begin()[axis] == stride);
+      same = same && array.shape.begin()[axis] == extent &&
+             (extent == 1 || array.strides.begin()[axis] == stride);
     });
     return same;
   }
 
   template <int Slot, int Rank>
-  WEFT_INLINE static bool take_input(const std::byte** inputs, std::uint64_t* scalars, const Compact<Rank>& array) {
+  WEFT_INLINE static bool take_input(const std::byte** inputs, std::uint64_t* scalars,
+                                     const Compact<Rank>& array) {
     constexpr int first = first_of(Slot);
     constexpr int stored = stored_at(first);
     if constexpr (Rank == 0) {
@@ -109,7 +116,8 @@ class FixedCall {
       return true;
     } else {
       if (first == Slot) inputs[Slot] = array.data;
-      if constexpr (stored >= 0) return inputs[first] == array.data && lies_as<stored, input_strides<stored>>(array);
+      if constexpr (stored >= 0)
+        return inputs[first] == array.data && lies_as<stored, input_strides<stored>>(array);
       return inputs[first] == array.data;
     }
   }
@@ -125,7 +133,7 @@ class FixedCall {
   WEFT_INLINE static decltype(auto) rebuilt(A& array) {
     if constexpr (is_view<std::remove_const_t<A>>) {
       const auto located = locate(array);
- return std::remove_const_t<A>{located.data, located.shape, located.strides};
+      return std::remove_const_t<A>{located.data, located.shape, located.strides};
     } else {
       return (array);
     }
@@ -200,8 +208,8 @@ class FixedCall {
       inputs[slot] = copy.data;
     }
     const Strided results[]{copy_of(plan.results[I].stored, result_strides<I>)...};
-    std::tuple<Destination<std::remove_reference_t<Arrays>, TypeOf<plan.stored[plan.results[I].stored].dtype>, plan.results[I].rank,
-                           MayResize>...>
+    std::tuple<Destination<std::remove_reference_t<Arrays>, TypeOf<plan.stored[plan.results[I].stored].dtype>,
+                           plan.results[I].rank, MayResize>...>
     destinations(arrays...);
     const Strided targets[]{std::get<I>(destinations).open(results[I].shape)...};
     std::byte* const outputs[]{results[I].data...};

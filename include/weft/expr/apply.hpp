@@ -144,8 +144,8 @@ struct AppendOp {
 };
 
 template <class Op, std::size_t... I, class Attributes, class... A>
-WEFT_INLINE constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/, const Attributes& attributes,
-                                  A&&... operands) {
+WEFT_INLINE constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/,
+                                              const Attributes& attributes, A&&... operands) {
   constexpr Signature signature = signature_of<Op, std::remove_cvref_t<A>...>;
   report<signature.mistake>();
   return make_application<AppendOp<Op>>(
@@ -176,7 +176,8 @@ template <class Op, class... A>
 using Applied = AppliedWith<Op, Defaults<typename Op::Attributes>, A...>;
 
 template <class Op, AttributeArgument Attributes, Operand... A>
-WEFT_INLINE constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attributes, A&&... operands) {
+WEFT_INLINE constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attributes,
+                                                                   A&&... operands) {
   if constexpr ((Handle<A> || ...)) {
     return AppendOp<Op>{}(attributes, operands...);
   } else {
@@ -198,16 +199,16 @@ WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
 }  // namespace weft
 
 // Functions rather than objects, so that argument-dependent lookup finds them inside a fused function.
-#define WEFT_UNARY(function, Op)                             \
-  template <detail::ArrayOperand X>                          \
+#define WEFT_UNARY(function, Op)                                         \
+  template <detail::ArrayOperand X>                                      \
   WEFT_INLINE constexpr detail::Applied<detail::Op, X> function(X&& x) { \
-    return weft::apply<detail::Op>(std::forward<X>(x));      \
+    return weft::apply<detail::Op>(std::forward<X>(x));                  \
   }
 
-#define WEFT_BINARY(function, Op)                                           \
-  template <class A, class B>                                               \
-    requires detail::Operand<A> && detail::Operand<B> &&                    \
-             (detail::ArrayOperand<A> || detail::ArrayOperand<B>)           \
-  WEFT_INLINE constexpr detail::Applied<detail::Op, A, B> function(A&& a, B&& b) {      \
-    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b)); \
+#define WEFT_BINARY(function, Op)                                                  \
+  template <class A, class B>                                                      \
+    requires detail::Operand<A> && detail::Operand<B> &&                           \
+             (detail::ArrayOperand<A> || detail::ArrayOperand<B>)                  \
+  WEFT_INLINE constexpr detail::Applied<detail::Op, A, B> function(A&& a, B&& b) { \
+    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));        \
   }

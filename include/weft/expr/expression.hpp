@@ -119,30 +119,51 @@ constexpr Handles handles_to(Builder& builder, const int* nodes) {
   }
 }
 
-/// Notes the results of a part that `Trace::begin_shared` began.
 template <class Handles>
-constexpr void end_shared(Trace& trace, int part, const Handles& results) {
-  if (part < 0) return;
+constexpr void keep_shared(Trace& trace, int part, const Handles& results) {
   trace.shared_parts[part].results = trace.edges.size();
   for_each_result(results, [&](int node) { trace.edges.push(node); });
 }
 
+/// What the type of a node tells of it and of all below it.
+struct NodeFacts {
+  bool has_gradient = false;
+  bool has_data = true;
+  bool has_extents = false;     // some are known at compile time
+  bool states_extents = false;  // and the user wrote them out
+  bool is_all_static = true;
+  bool has_list = false;       // of a run-time length
+  bool holds_unnamed = false;  // an array or a number that only run time tells from another
+  bool holds_attributes = false;
+  bool is_unnamed_number = false;
+  int op_count = 0;
+  int input_count = 0;
+
+  static constexpr NodeFacts above(std::initializer_list<NodeFacts> children, bool differentiates = false) {
+    NodeFacts all{.has_gradient = differentiates, .op_count = 1};
+    for (const NodeFacts& child : children) {
+      all.has_gradient |= child.has_gradient;
+      all.has_data &= child.has_data;
+      all.has_extents |= child.has_extents;
+      all.states_extents |= child.states_extents;
+      all.is_all_static &= child.is_all_static;
+      all.has_list |= child.has_list;
+      all.holds_unnamed |= child.holds_unnamed;
+      all.holds_attributes |= child.holds_attributes;
+      all.op_count += child.op_count;
+      all.input_count += child.input_count;
+    }
+    return all;
+  }
+};
+
 /// What every node of an expression has, beside:
 ///   `Types`, its element type;
 ///   `static replay(builder, self)`, which appends it to a builder. `self` is null when only its type is
-///   known; `bind(bindings)`, which hands over its run-time values in the order that replay mentions them.
+///   known.
+/// `bind(bindings)` hands over its run-time values in the order that replay mentions them.
 struct Leaf {
-  static constexpr bool has_gradient = false;
-  static constexpr bool has_data = true;
-  static constexpr bool has_extents = false;     // some are known at compile time
-  static constexpr bool states_extents = false;  // and the user wrote them out
-  static constexpr bool is_all_static = true;
-  static constexpr bool has_list = false;        // of a run-time length
-  static constexpr bool holds_unnamed = false;   // an array or a number that only run time tells from another
-  static constexpr bool holds_attributes = false;
-  static constexpr bool is_unnamed_number = false;
-  static constexpr int op_count = 0;
-  static constexpr int input_count = 0;
+  static constexpr NodeFacts facts{};
 
   /// The element type of the input with a given name, as an integer, or -1.
   template <Name>
@@ -165,31 +186,23 @@ struct Branch;
 /// A node with others below it.
 template <std::size_t... I, class... Nodes>
 struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
-  static constexpr bool has_gradient = (Nodes::has_gradient || ...);
-  static constexpr bool has_data = (Nodes::has_data && ...);
-  static constexpr bool has_extents = (Nodes::has_extents || ...);
-  static constexpr bool states_extents = (Nodes::states_extents || ...);
-  static constexpr bool is_all_static = (Nodes::is_all_static && ...);
-  static constexpr bool has_list = (Nodes::has_list || ...);
-  static constexpr bool holds_unnamed = (Nodes::holds_unnamed || ...);
-  static constexpr bool holds_attributes = (Nodes::holds_attributes || ...);
-  static constexpr bool is_unnamed_number = false;
-  static constexpr int input_count = (0 + ... + Nodes::input_count);
-  static constexpr int op_count = (1 + ... + Nodes::op_count);
+  static constexpr NodeFacts facts = NodeFacts::above({Nodes::facts...});
 
   template <Name Wanted>
   static constexpr int named_type = (std::max)({-1, Nodes::template named_type<Wanted>...});
 
   void bind(auto& bindings) const { (Child<I, Nodes>::node.bind(bindings), ...); }
 
-  /// Calls `visit(slot, elements)` for each input, where the slot is a constant that counts from `First`. It leaves
-  /// no call that would need the tree to be in memory.
+  /// Calls `visit(slot, elements)` for each input, where the slot is a constant that counts from `First`. It
+  /// leaves no call that would need the tree to be in memory.
   template <int First>
   WEFT_INLINE void visit_inputs(const auto& visit) const {
     (Child<I, Nodes>::node.template visit_inputs<First + inputs_before(I)>(visit), ...);
   }
 
-  static constexpr int inputs_before(std::size_t child) { return (0 + ... + (I < child ? Nodes::input_count : 0)); }
+  static constexpr int inputs_before(std::size_t child) {
+    return (0 + ... + (I < child ? Nodes::facts.input_count : 0));
+  }
 
   bool equals(const Branch& other) const {
     return (Child<I, Nodes>::node.equals(static_cast<const Child<I, Nodes>&>(other).node) && ...);
@@ -220,7 +233,7 @@ template <class... Nodes>
 using BranchOf = Branch<std::index_sequence_for<Nodes...>, Nodes...>;
 
 template <class Node, class BackEnd = NoBackEnd>
-using TraceFor = AnnotatedTrace<BackEnd, Node::has_gradient>;
+using TraceFor = AnnotatedTrace<BackEnd, Node::facts.has_gradient>;
 
 template <class Node>
 constexpr int rank_of_node() {
@@ -252,9 +265,9 @@ struct Application : BranchOf<Nodes...> {
 
   /// Whether a guess takes two of this type to be equal.
   static constexpr bool is_covered_by(Sharing guess) {
-    if (guess == Sharing::nothing || !Application::holds_unnamed) return false;
+    if (guess == Sharing::nothing || !Application::facts.holds_unnamed) return false;
     if (is_tuple<Types>) return true;
-    if (Application::holds_attributes || (Nodes::is_unnamed_number || ...)) return false;
+    if (Application::facts.holds_attributes || (Nodes::facts.is_unnamed_number || ...)) return false;
     return guess == Sharing::any_part || requires { requires Function::is_sum; };
   }
 
@@ -263,12 +276,10 @@ struct Application : BranchOf<Nodes...> {
     using Result = typename Replayed<Builder, Types>::type;
     if constexpr (Builder::typed && is_covered_by(Sharing::any_part)) {
       if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
-        if (const int* earlier = builder.find_shared(&type_tag<Application>))
-          return handles_to<Result>(builder, earlier);
-        const int part = builder.begin_shared(&type_tag<Application>);
-        const Result result = Application::template replay_into<Result>(builder, self, Function{});
-        end_shared(builder, part, result);
-        return result;
+        const int part = builder.meet_shared(&type_tag<Application>);
+        if (builder.shared_parts[part].results < 0)
+          keep_shared(builder, part, Application::template replay_into<Result>(builder, self, Function{}));
+        return handles_to<Result>(builder, builder.edges.begin() + builder.shared_parts[part].results);
       }
     }
     return Application::template replay_into<Result>(builder, self, Function{});
@@ -286,16 +297,18 @@ template <class Node>
 WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node);
 
 template <class Function, class... Nodes, std::size_t... I>
-WEFT_INLINE constexpr Application<Function, Nodes...> leaf_by_leaf(const Application<Function, Nodes...>& node, std::index_sequence<I...> /*children*/) {
+WEFT_INLINE constexpr Application<Function, Nodes...> leaf_by_leaf(
+    const Application<Function, Nodes...>& node, std::index_sequence<I...> /*children*/) {
   return {{{taken(static_cast<const Child<I, Nodes>&>(node).node)}...}};
 }
 
-/// A copy, or the node moved. A small formula on static shapes runs in nanoseconds, but only if the compiler sees
-/// through the copies that built it. It does not if they are of whole trees.
+/// A copy, or the node moved. A small formula on static shapes runs in nanoseconds, but only if the compiler
+/// sees through the copies that built it. It does not if they are of whole trees.
 template <class Node>
 WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node) {
   using Plain = std::remove_cvref_t<Node>;
-  if constexpr (Plain::is_all_static && Plain::has_extents && Plain::op_count <= 128 && requires { typename Plain::Children; }) {
+  if constexpr (Plain::facts.is_all_static && Plain::facts.has_extents && Plain::facts.op_count <= 128 &&
+                requires { typename Plain::Children; }) {
     return leaf_by_leaf(node, typename Plain::Children{});
   } else {
     return std::forward<Node>(node);
@@ -303,7 +316,8 @@ WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node) {
 }
 
 template <class Function, class... Nodes>
-WEFT_INLINE constexpr Expression<Application<Function, std::remove_cvref_t<Nodes>...>> make_application(Nodes&&... nodes) {
+WEFT_INLINE constexpr Expression<Application<Function, std::remove_cvref_t<Nodes>...>> make_application(
+    Nodes&&... nodes) {
   return {{{{taken(std::forward<Nodes>(nodes))}...}}};
 }
 

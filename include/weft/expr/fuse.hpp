@@ -133,10 +133,36 @@ struct Gathered {
 template <class A>
 using ScalarType = ElementOf<std::conditional_t<AnyExpression<A>, float, A>>;
 
-/// Several operands as one expression with all their results.
+/// A large expression, for as long as a call lasts.
+template <class Node>
+struct Borrowed {
+  using Types = typename Node::Types;
+  static constexpr NodeFacts facts = Node::facts;
+
+  const Node& node;
+
+  template <class Builder>
+  static constexpr auto replay(Builder& builder, const Borrowed* /*self*/) {
+    return Node::replay(builder, nullptr);
+  }
+  void bind(auto& bindings) const { node.bind(bindings); }
+  bool equals(const Borrowed& other) const { return node.equals(other.node); }
+};
+
+template <class A>
+WEFT_INLINE constexpr decltype(auto) node_for_call(A&& operand) {
+  using Node = std::remove_cvref_t<decltype(to_node<ScalarType<A>>(std::forward<A>(operand)))>;
+  if constexpr (AnyExpression<A> && sizeof(Node) > 1024 && !Node::facts.is_all_static) {
+    return Borrowed<Node>{operand.node};
+  } else {
+    return to_node<ScalarType<A>>(std::forward<A>(operand));
+  }
+}
+
+/// Several operands as one expression with all their results. It may refer to them.
 template <class... A>
 WEFT_INLINE constexpr auto gather_results(A&&... operands) {
-  return make_application<Gathered>(to_node<ScalarType<A>>(std::forward<A>(operands))...);
+  return make_application<Gathered>(node_for_call(std::forward<A>(operands))...);
 }
 
 }  // namespace detail

@@ -41,7 +41,7 @@ enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divi
 /// What else a plan may know of an op, so that it can work it out for single elements.
 enum class Meaning : std::uint8_t {
   other,
-  passes,   ///< Gives its first operand.
+  passes,  ///< Gives its first operand.
   negates,
   differs,  ///< a != b
   selects,  ///< condition ? a : b

@@ -10,51 +10,63 @@
 // checks the guess, and takes the formula as it stands if it is wrong. `Sharing` says how bold a guess is.
 namespace weft::detail {
 
-/// Passes an expression's values on to `Bindings`, but for those in the parts that a guess drops. With no
-/// `Bindings`, it checks those parts.
-template <Sharing Guess, class Bindings>
+/// What a guess makes of an expression.
+struct Guessed {
+  static constexpr int most_met = 1024;
+
+  int cost = 0;
+  int parts = 0;  // of different types
+  int met = 0;
+  std::uint16_t order[most_met]{};  // as a Trace's `met_parts`
+};
+
+template <class Node, Sharing Guess>
+inline constexpr Guessed guessed = [] {
+  TraceFor<Node> trace;
+  trace.guess = Guess;
+  Node::replay(trace, nullptr);
+  Guessed found{0, trace.shared_parts.size(), trace.met_parts.size()};
+  for (const Trace::Node& node : trace.nodes) found.cost += node.op->cost;
+  for (int at = 0; at < lesser(found.met, Guessed::most_met); ++at)
+    found.order[at] = static_cast<std::uint16_t>(trace.met_parts[at]);
+  return found;
+}();
+
+/// Passes an expression's values on to `Bindings`, but for those in the parts that a guess drops. If
+/// `Bindings` is empty, it compares those parts with the ones that are kept.
+template <Sharing Guess, int Parts, class Bindings>
 class SharingWalk {
  public:
   bool holds = true;
 
-  explicit SharingWalk(Bindings& bindings) : bindings_(bindings) {}
+  SharingWalk(const Guessed& known, Bindings& bindings) : bindings_(bindings), next_(known.order) {}
 
   void add_input(const auto& array) { bindings_.add_input(array); }
   void add_attributes(const auto& attributes) { bindings_.add_attributes(attributes); }
 
   template <class Node>
   bool skips(const Node& node) {
-    if constexpr (!Node::is_covered_by(Guess)) return false;
-    for (int i = 0; i < count_; ++i) {
-      if (seen_[i].type != &type_tag<Node>) continue;
+    if constexpr (Node::is_covered_by(Guess)) {
+      const void*& first = firsts_[*next_++];
       if constexpr (std::is_empty_v<Bindings>)
-        holds = holds && node.equals(*static_cast<const Node*>(seen_[i].node));
-      return true;
+        holds = holds && (first == nullptr || node.equals(*static_cast<const Node*>(first)));
+      if (first != nullptr) return true;
+      first = &node;
     }
-    if (count_ < most_shared_types) seen_[count_++] = {&type_tag<Node>, &node};
     return false;
   }
 
  private:
-  struct Seen {
-    const void* type;
-    const void* node;
-  };
-
   Bindings& bindings_;
-  Seen seen_[most_shared_types];
-  int count_ = 0;
+  const std::uint16_t* next_;
+  const void* firsts_[Parts + 1]{};
 };
 
 /// An expression, on the guess.
 template <class Node, Sharing Guess>
 struct Shared {
   using Types = typename Node::Types;
-  static constexpr bool has_gradient = Node::has_gradient;
-  static constexpr bool has_data = true;
-  static constexpr bool has_extents = Node::has_extents;
-  static constexpr bool is_all_static = Node::is_all_static;
-  static constexpr bool has_list = false;
+  static constexpr NodeFacts facts = Node::facts;
 
   const Node& node;
 
@@ -66,13 +78,13 @@ struct Shared {
 
   template <class Bindings>
   void bind(Bindings& bindings) const {
-    SharingWalk<Guess, Bindings> walk(bindings);
+    SharingWalk<Guess, guessed<Node, Guess>.parts, Bindings> walk(guessed<Node, Guess>, bindings);
     node.bind(walk);
   }
 
   bool is_right() const {
     Unbound none;
-    SharingWalk<Guess, Unbound> walk(none);
+    SharingWalk<Guess, guessed<Node, Guess>.parts, Unbound> walk(guessed<Node, Guess>, none);
     node.bind(walk);
     return walk.holds;
   }
@@ -84,28 +96,15 @@ struct Shared {
   };
 };
 
-struct Guessed {
-  int cost = 0;
-  bool drops_any = false;
-};
-
-template <class Node, Sharing Guess>
-inline constexpr Guessed guessed = [] {
-  TraceFor<Node> trace;
-  trace.guess = Guess;
-  Node::replay(trace, nullptr);
-  Guessed found{0, trace.has_dropped};
-  for (const Trace::Node& node : trace.nodes) found.cost += node.op->cost;
-  return found;
-}();
-
 /// Whether a guess is worth compiling, beside the formula as it stands and any more careful guess.
 template <class Node, Sharing Guess>
 consteval bool is_worth_guessing() {
   constexpr int least_saving = 16;
-  if constexpr (Node::op_count < 5 || !Node::holds_unnamed || Node::has_list) {
+  if constexpr (Node::facts.op_count < 5 || !Node::facts.holds_unnamed || Node::facts.has_list) {
     return false;
-  } else if constexpr (!guessed<Node, Sharing::any_part>.drops_any) {
+  } else if constexpr (guessed<Node, Sharing::any_part>.met == guessed<Node, Sharing::any_part>.parts) {
+    return false;
+  } else if constexpr (guessed<Node, Guess>.met > Guessed::most_met) {
     return false;
   } else {
     const auto pays = [](int cost, int otherwise) {

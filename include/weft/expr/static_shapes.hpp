@@ -61,7 +61,7 @@ concept Evaluates =
     requires { typename std::integral_constant<int, find_static_shape<Node, Infers>().size()>; };
 
 template <class Node>
-concept ExtentsDiffer = Node::has_extents && !Evaluates<Node, true> && Evaluates<Node, false>;
+concept ExtentsDiffer = Node::facts.has_extents && !Evaluates<Node, true> && Evaluates<Node, false>;
 
 template <class Node>
 inline constexpr Shape static_shape = [] {

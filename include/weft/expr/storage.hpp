@@ -15,9 +15,9 @@ class xstrided_view;
 }  // namespace xt
 
 // Who owns a leaf's elements. A container that has a name is referred to, so it may be refilled or resized
-// between evaluations. A temporary one is moved to the heap and shared by all copies of the expression, unless it is small and of a fixed size. A
-// view is copied. The leaf's type never mentions the array's, which keeps xtensor's functions out of
-// argument-dependent lookup.
+// between evaluations. A temporary one is moved to the heap and shared by all copies of the expression,
+// unless it is small and of a fixed size. A view is copied. The leaf's type never mentions the array's, which
+// keeps xtensor's functions out of argument-dependent lookup.
 namespace weft::detail {
 
 /// One of Eigen's maps, blocks, `Ref`s and wrappers.
@@ -127,7 +127,9 @@ struct HeldCopy {
   WEFT_INLINE auto elements() const {
     return HeldInline<T, Shape, Strides>{reinterpret_cast<std::byte*>(const_cast<T*>(values))}.elements();
   }
-  bool operator==(const HeldCopy& other) const { return std::memcmp(values, other.values, sizeof(values)) == 0; }
+  bool operator==(const HeldCopy& other) const {
+    return std::memcmp(values, other.values, sizeof(values)) == 0;
+  }
 };
 
 /// Copied word by word. An expression is copied at every op, and a copy in wide blocks has to wait for the
@@ -226,7 +228,7 @@ template <bool Stated = false, bool HasLabel = true, Array A>
       return HeldInline<T, shape, strides>{compact(array).data};
     } else {
       constexpr Index count = span_of(shape, strides);
-      HeldCopy<T, shape, strides, std::size_t{count > 0 ? count : 1}> copy{};
+      HeldCopy<T, shape, strides, std::size_t{greater(count, 1)}> copy{};
       if constexpr (count > 0) std::memcpy(copy.values, compact(array).data, sizeof(copy.values));
       return copy;
     }

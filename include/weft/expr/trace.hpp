@@ -24,8 +24,6 @@ enum class Sharing : std::uint8_t {
   nothing,
 };
 
-inline constexpr int most_shared_types = 128;
-
 /// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one
 /// at compile time, and a Session fills one at run time.
 class Trace {
@@ -64,12 +62,12 @@ class Trace {
   /// A part of an expression that `guess` covers: its type, and where its results start among `edges`.
   struct SharedPart {
     const void* type = nullptr;
-    int results = 0;
+    int results = -1;
   };
 
   Sharing guess = Sharing::nothing;
   List<SharedPart> shared_parts;
-  bool has_dropped = false;  // any part as a copy of an earlier one
+  List<int> met_parts;  // in the order of replay
 
   constexpr int size() const { return nodes.size(); }
   constexpr DType dtype(int node) const { return nodes[node].dtype; }
@@ -102,19 +100,13 @@ class Trace {
     return node;
   }
 
-  /// The results of an earlier part of this type, or null.
-  constexpr const int* find_shared(const void* type) {
-    for (const SharedPart& part : shared_parts) {
-      if (part.type != type) continue;
-      has_dropped = true;
-      return edges.begin() + part.results;
-    }
-    return nullptr;
-  }
-
-  /// Returns -1 if there is no more room.
-  constexpr int begin_shared(const void* type) {
-    return shared_parts.size() < most_shared_types ? shared_parts.push({type}) : -1;
+  /// The position among `shared_parts` of the first part of a type. If it is new, it has no results yet.
+  constexpr int meet_shared(const void* type) {
+    int part = 0;
+    while (part < shared_parts.size() && shared_parts[part].type != type) ++part;
+    if (part == shared_parts.size()) shared_parts.push({type});
+    met_parts.push(part);
+    return part;
   }
 
   /// Keeps an input's Extents as its attributes: the outer axes, and then each extent.

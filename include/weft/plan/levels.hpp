@@ -60,7 +60,7 @@ class Levels {
       bool waits =
           source.kind == Kind::reduction || (source.kind == Kind::array && source.operands.count > 0);
       if (source.kind == Kind::elementwise) {
-        waits = !fused || (!fuses_ && source.form != Form::constant) ||
+        waits = !fused || (!fuses_ && source.form != Form::constant) || lowering_.is_spread(source.origin) ||
                 (elementwise && !from.uniform && from.cost >= worth_hoisting &&
                  lowering_.is_smaller(source.origin, lowered.origin));
         from.stored = from.stored || waits;

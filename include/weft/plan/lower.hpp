@@ -30,6 +30,7 @@ class Lowering {
       : trace(source), lowered(source.size(), -1), target_(target), facts_(source.size()) {
     mark_needed(outputs);
     if (rewrites) choose_terms();
+    if (rewrites) find_spread_arrays();
     learn_facts();
     for (const int output : outputs) note_use(output, 0);
     for (int node = 0; node < trace.size(); ++node) {
@@ -53,6 +54,9 @@ class Lowering {
   /// Whether a traced node comes from reductions that kept their axes, and from scalars, alone.
   constexpr bool is_narrow(int traced) const { return facts_[traced].narrow; }
 
+  /// Whether the gradients of several views spread multiples of a traced node. See view_sums.hpp.
+  constexpr bool is_spread(int traced) const { return facts_[traced].is_spread; }
+
   /// Whether one traced node is likely to have far fewer elements than another that it is broadcast into.
   constexpr bool is_smaller(int operand, int user) const {
     if (const auto shapes = trace.known_shapes; !shapes.empty()) {
@@ -73,6 +77,8 @@ class Lowering {
     int term = -1;    // of a sum: the operand that is added in place to the other
     bool holds_term = false;
     bool narrow = false;
+    int spreads = 0;  // of multiples of it
+    bool is_spread = false;
     Hash likeness = 0;  // equal for nodes that may hold equal values: run-time slots are not told apart
     int reciprocal = -1;
   };
@@ -115,6 +121,38 @@ class Lowering {
         if (is_product && (facts_[operands[i]].readers > 1 || !facts_[operands[1 - i]].holds_term)) continue;
         facts.term = i;
         --facts_[operands[i]].readers;
+      }
+    }
+  }
+
+  /// The operand of which a node is a copy or a multiple, as far as is known before the shapes are, or -1.
+  constexpr int multiplied(int node) const {
+    const OpInfo& op = trace.op(node);
+    const int* operands = trace.edges.begin() + trace.nodes[node].operands.first;
+    if (op.algebra == Algebra::multiply)
+      return trace.nodes[operands[0]].rank == 0   ? operands[1]
+             : trace.nodes[operands[1]].rank == 0 ? operands[0]
+                                                  : -1;
+    const bool sums_broadcast = op.kind == Kind::reduction && op.shape_like >= 0;
+    return sums_broadcast || op.meaning == Meaning::negates ? operands[0] : -1;
+  }
+
+  constexpr void find_spread_arrays() {
+    constexpr int deepest = 4;
+    List<int> terms;
+    for (int node = 0; node < trace.size(); ++node) {
+      if (facts_[node].needed && trace.op(node).kind == Kind::array && trace.op(node).has_place)
+        terms.push(trace.operands(node)[0]);
+    }
+    for (const bool counts : {true, false}) {
+      for (const int term : terms) {
+        int most_spread = term;
+        for (int node = term, depth = 0; node >= 0 && depth < deepest; node = multiplied(node), ++depth) {
+          if (counts) ++facts_[node].spreads;
+          if (facts_[node].spreads > facts_[most_spread].spreads) most_spread = node;
+        }
+        if (!counts && facts_[most_spread].spreads > 1)
+          facts_[most_spread].is_spread = trace.nodes[most_spread].rank != 0;
       }
     }
   }

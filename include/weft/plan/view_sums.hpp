@@ -5,9 +5,9 @@
 
 #include <weft/plan/arguments.hpp>
 
-// The gradient of a sum of slices is a chain of steps, each of which adds one term to a total. That suits small
-// slices. Where each covers much of the total, as a stencil's do, one pass over the total is far cheaper. And
-// since those terms are mostly multiples of one array, the stage that makes them need not run.
+// The gradient of a sum of slices is a chain of steps, each of which adds one term to a total. That suits
+// small slices. Where each covers much of the total, as a stencil's do, one pass over the total is far
+// cheaper. And since those terms are mostly multiples of one array, the stage that makes them need not run.
 namespace weft::detail {
 
 /// Finds the chains that can be summed in one pass, in the place of their last step.
@@ -59,9 +59,11 @@ class ViewSums {
       const Step& step = plan_.steps[index];
       const Source& source = sources_[read(index, 0)];
       const bool is_made = source.sink == nullptr || !is_skipped(source.step);
-      Term& term = terms.push(is_made ? Term{read(index, 0), {}} : *as_multiple(plan_.steps[source.step], *source.sink));
+      Term& term = terms.push(is_made ? Term{read(index, 0), {}}
+                                      : *as_multiple(plan_.steps[source.step], *source.sink));
       term.corner = *corner_of(step);
-      if (step.adds && links_[index].previous < 0) terms.push({read(index, step.reads.count - 1), Dims::filled(term.corner.size(), 0)});
+      if (step.adds && links_[index].previous < 0)
+        terms.push({read(index, step.reads.count - 1), Dims::filled(term.corner.size(), 0)});
     }
     return terms;
   }
@@ -84,9 +86,12 @@ class ViewSums {
   };
 
   int read(int step, int operand) const { return plan_.links[plan_.steps[step].reads.first + operand]; }
-  bool is_only_read_by(int stored, int count) const { return sources_[stored].readers == count && plan_.stored[stored].output < 0; }
+  bool is_only_read_by(int stored, int count) const {
+    return sources_[stored].readers == count && plan_.stored[stored].output < 0;
+  }
 
-  /// Whether an array may be read later than the plan says. A result might be written over an input meanwhile.
+  /// Whether an array may be read later than the plan says. A result might be written over an input
+  /// meanwhile.
   WEFT_SHARED bool keeps(int stored) const {
     const int step = sources_[stored].step;
     return plan_.results.size() == 1 || (step >= 0 && plan_.steps[step].kind != Kind::view);
@@ -94,7 +99,8 @@ class ViewSums {
 
   WEFT_SHARED int array_behind(int step) const {
     const Source& source = sources_[read(step, 0)];
-    const auto multiple = source.sink != nullptr ? as_multiple(plan_.steps[source.step], *source.sink) : std::nullopt;
+    const auto multiple =
+        source.sink != nullptr ? as_multiple(plan_.steps[source.step], *source.sink) : std::nullopt;
     return multiple ? multiple->array : read(step, 0);
   }
 
@@ -105,14 +111,17 @@ class ViewSums {
     const int earlier = sources_[total].step;
     if (earlier < 0 || !is_only_read_by(total, 1) || links_[earlier].length >= longest) return;
     bool may_wait = corner_of(plan_.steps[earlier]) && corner_of(step);
-    for (const int stored : plan_.links[plan_.steps[earlier].reads]) may_wait = may_wait && (stored < 0 || keeps(stored));
-    const int arrays = links_[earlier].arrays + (may_wait && array_behind(index) == array_behind(earlier) ? 0 : 1);
+    for (const int stored : plan_.links[plan_.steps[earlier].reads])
+      may_wait = may_wait && (stored < 0 || keeps(stored));
+    const int arrays =
+        links_[earlier].arrays + (may_wait && array_behind(index) == array_behind(earlier) ? 0 : 1);
     if (!may_wait || arrays > most_arrays) return;
     links_[earlier].is_skipped = true;
     links_[index] = {earlier, links_[earlier].length + 1, arrays};
   }
 
-  /// Where the term of a view's gradient starts, if it is a box with long rows that covers much of the result.
+  /// Where the term of a view's gradient starts, if it is a box with long rows that covers much of the
+  /// result.
   WEFT_SHARED std::optional<Dims> corner_of(const Step& step) const {
     if (step.kind != Kind::array || !step.op->has_place) return std::nullopt;
     const Shapes in = arguments_.gather_shapes(step.shapes, arena_);
@@ -122,7 +131,8 @@ class ViewSums {
     while (row_axis > 0 && in[0][row_axis] == whole[row_axis]) --row_axis;
     if (whole.empty() || extent_product(whole, row_axis, whole.size()) < shortest_row) return std::nullopt;
     const Dims strides = row_major_strides(whole);
-    Placement placement = *step.op->place(arguments_.attributes(step.attributes), in.subspan(1), strides, in[0]);
+    Placement placement =
+        *step.op->place(arguments_.attributes(step.attributes), in.subspan(1), strides, in[0]);
     Dims corner;
     for (int axis = 0; axis < whole.size(); placement.offset %= strides[axis++]) {
       if (in[0][axis] > 1 && placement.strides[axis] != strides[axis]) return std::nullopt;
@@ -140,14 +150,16 @@ class ViewSums {
     while (lines[at].form == Form::op) {
       const Instruction& line = lines[at];
       const bool first_varies = line.operands[0] >= stage.start_of(Section::body) ||
-                                (lines[line.operands[0]].form == Form::load && line.operands[0] >= stage.start_of(Section::array_loads));
+                                (lines[line.operands[0]].form == Form::load &&
+                                 line.operands[0] >= stage.start_of(Section::array_loads));
       const int other = line.operands[first_varies ? 1 : 0];
       at = line.operands[first_varies ? 0 : 1];
       if (line.op->meaning == Meaning::negates) {
         term.factor = -term.factor;
       } else if (line.op->algebra == Algebra::multiply && lines[other].form == Form::constant) {
         term.factor *= lines[other].literal.as<double>();
-      } else if (line.op->algebra == Algebra::multiply && other < stage.start_of(Section::array_loads) && term.scale < 0) {
+      } else if (line.op->algebra == Algebra::multiply && other < stage.start_of(Section::array_loads) &&
+                 term.scale < 0) {
         term.scale = loaded(other);
       } else if (line.op->meaning != Meaning::passes) {
         return std::nullopt;
@@ -157,7 +169,8 @@ class ViewSums {
     term.array = loaded(at);
     const Shape& shape = arguments_.shape_of(sink.stored);
     const bool fits = arguments_.shapes[sink.domain] == shape && arguments_.shape_of(term.array) == shape;
-    return fits && keeps(term.array) && (term.scale < 0 || keeps(term.scale)) ? std::optional(term) : std::nullopt;
+    return fits && keeps(term.array) && (term.scale < 0 || keeps(term.scale)) ? std::optional(term)
+                                                                              : std::nullopt;
   }
 
   const Arguments& arguments_;

@@ -35,7 +35,7 @@ struct Differentiated<Names<By...>, Node, Weights...> : BranchOf<Node, Weights..
       "weft: the seed and the expression have different element types; convert one with weft::cast<T>");
 
   using Types = std::tuple<typename Node::Types, typename NamedType<Node, By>::type...>;
-  static constexpr bool has_gradient = true;
+  static constexpr NodeFacts facts = NodeFacts::above({Node::facts, Weights::facts...}, true);
 
   template <class Builder>
   static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder,
@@ -75,9 +75,11 @@ template <detail::Name... By, class Node, detail::Operand... Seed>
 WEFT_INLINE constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
   static_assert(sizeof...(By) > 0, "weft: name the inputs to differentiate by, as in grad<\"x\">(formula)");
   using T = typename Node::Types;
-  using Result = detail::Differentiated<detail::Names<By...>, Node,
-                                        std::remove_cvref_t<decltype(detail::to_node<T>(std::declval<Seed>()))>...>;
-  return Expression<Result>{{{{detail::taken(formula.node)}, {detail::to_node<T>(std::forward<Seed>(seed))}...}}};
+  using Result =
+      detail::Differentiated<detail::Names<By...>, Node,
+                             std::remove_cvref_t<decltype(detail::to_node<T>(std::declval<Seed>()))>...>;
+  return Expression<Result>{
+      {{{detail::taken(formula.node)}, {detail::to_node<T>(std::forward<Seed>(seed))}...}}};
 }
 
 /// The gradients alone.

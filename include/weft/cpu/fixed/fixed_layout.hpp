@@ -68,9 +68,9 @@ struct FixedLayout {
   }
 
   /// A new array lies as the first operand of its rank does.
-  static constexpr int order_for(const Step& step, int rank, const FixedPlace* places) {
+  static constexpr int order_for(const Step& step, int rank, const FixedPlace* so_far) {
     for (const int stored : plan.links[step.reads]) {
-      if (stored >= 0 && plan.stored[stored].rank == rank) return places[stored].outer_axes;
+      if (stored >= 0 && plan.stored[stored].rank == rank) return so_far[stored].outer_axes;
     }
     return rank;
   }

@@ -55,7 +55,9 @@ class FixedPlan {
     });
   }
 
-  WEFT_NOINLINE static void run_apart(const std::byte* const* inputs, std::byte* const* outputs) { run(inputs, outputs); }
+  WEFT_NOINLINE static void run_apart(const std::byte* const* inputs, std::byte* const* outputs) {
+    run(inputs, outputs);
+  }
 
  private:
   template <int Stored>

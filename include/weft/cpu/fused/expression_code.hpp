@@ -95,8 +95,8 @@ inline constexpr auto kernels_with_tiles_of = []<int... I>(std::integer_sequence
 }(UpTo<tables_of<Node>.steps.size()>{});
 
 template <class Node, int... ResultOrder>
-concept HasStaticOverlay =
-    Node::has_extents && (sizeof...(ResultOrder) > 0) && StaticOverlay<Node, ResultOrder...>::has_stages;
+concept HasStaticOverlay = Node::facts.has_extents && (sizeof...(ResultOrder) > 0) &&
+                           StaticOverlay<Node, ResultOrder...>::has_stages;
 
 /// An expression that is too large to unroll is planned once, at run time. `ResultOrder` is as in
 /// StaticOverlay.

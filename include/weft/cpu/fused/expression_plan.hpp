@@ -21,7 +21,7 @@ struct Planned {
 };
 
 template <class Node, PlanSizes Room>
-constexpr Planned<Room, Node::has_extents> plan_expression() {
+constexpr Planned<Room, Node::facts.has_extents> plan_expression() {
   TraceFor<Node, CpuBackEnd<false>> trace;
   List<int> outputs;
   for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
@@ -33,10 +33,11 @@ constexpr Planned<Room, Node::has_extents> plan_expression() {
     for (const int output : outputs) ranks.results.push({0, trace.nodes[output].rank});
     return {freeze<Room>(ranks)};
   }
-  Planned<Room, Node::has_extents> planned{freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
+  Planned<Room, Node::facts.has_extents> planned{
+      freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
   for (; planned.nodes < trace.size(); ++planned.nodes)
     planned.kernels[planned.nodes] = trace.code(planned.nodes);
-  if constexpr (Node::has_extents) {
+  if constexpr (Node::facts.has_extents) {
     for (int index = 0; const Shape& shape : static_shapes(trace)) planned.shapes[index++] = shape;
   }
   return planned;

@@ -24,7 +24,8 @@ class CheckedIndices {
       return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
     };
     if (std::count_if(begin(), end(), is_outside) > 0)  // unlike a search, this vectorises
-      fail<ValueError>(op, ": ", noun, ' ', *std::find_if(begin(), end(), is_outside), " is out of range [0, ", bound, ')');
+      fail<ValueError>(op, ": ", noun, ' ', *std::find_if(begin(), end(), is_outside),
+                       " is out of range [0, ", bound, ')');
   }
 
   const Index* begin() const { return dense_.as<Index>(); }
@@ -61,8 +62,7 @@ void for_each_pick(PickLabel /*op*/, NoAttributes /*none*/, const Shape& logits,
 void for_each_pick(TakeAlong /*op*/, const Selection& top, const Shape& whole, const Strided& given,
                    auto visit) {
   const AroundAxis size(whole, Axes{top.axis}.only(TakeAlong::name, whole.size()));
-  for (Index part = 0;
-       const Index index : CheckedIndices(TakeAlong::name, "index", given, size.length)) {
+  for (Index part = 0; const Index index : CheckedIndices(TakeAlong::name, "index", given, size.length)) {
     visit(part, (part / (top.k * size.inner) * size.length + index) * size.inner + part % size.inner, 1);
     ++part;
   }

@@ -31,7 +31,8 @@ class ProgramCache {
       const auto rank = static_cast<Index>(array.shape.size());
       Index differs = layout[0] ^ rank;
       for (int axis = 0; axis < rank; ++axis)
-        differs |= (layout[1 + 2 * axis] ^ array.shape.begin()[axis]) | (layout[2 + 2 * axis] ^ array.strides.begin()[axis]);
+        differs |= (layout[1 + 2 * axis] ^ array.shape.begin()[axis]) |
+                   (layout[2 + 2 * axis] ^ array.strides.begin()[axis]);
       holds_ = differs == 0;
     }
 

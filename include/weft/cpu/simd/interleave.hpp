@@ -70,14 +70,16 @@ WEFT_INLINE Batch<T> component_of(const Batch<T>* block) {
   }
 }
 
-/// The same quad of each block. On AVX, where there are few loads, a blend of two is cheaper than inserting one.
+/// The same quad of each block. On AVX, where there are few loads, a blend of two is cheaper than inserting
+/// one.
 template <int Count, class T>
 WEFT_INLINE Batch<T> load_across_blocks(const T* first) {
   if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
     return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-      return from_vector<T>(__builtin_shufflevector(as_vector<T>(Batch<T>::load_unaligned(first)),
-                                                    as_vector<T>(Batch<T>::load_unaligned(first + (Count - 1) * quad<T>)),
-                                                    (I < quad<T> ? I : I + 2 * quad<T>)...));
+      return from_vector<T>(
+          __builtin_shufflevector(as_vector<T>(Batch<T>::load_unaligned(first)),
+                                  as_vector<T>(Batch<T>::load_unaligned(first + (Count - 1) * quad<T>)),
+                                  (I < quad<T> ? I : I + 2 * quad<T>)...));
     }(std::make_integer_sequence<int, 2 * quad<T>>{});
   } else {
     return from_vector<T>(load_quads<Batch<T>::size / quad<T>>(first, Count * quad<T>));
@@ -117,7 +119,9 @@ WEFT_INLINE Batch<T> quad_of(const Batch<T>* components) {
     const Batch<T> xy = shuffle_quads<evens>(components[0], components[1]);
     const Batch<T> yz = shuffle_quads<odds>(components[1], components[2]);
     const Batch<T> zx = shuffle_quads<mixed>(components[2], components[0]);
-    return Quad == 0 ? shuffle_quads<evens>(xy, zx) : Quad == 1 ? shuffle_quads<mixed>(yz, xy) : shuffle_quads<odds>(zx, yz);
+    return Quad == 0   ? shuffle_quads<evens>(xy, zx)
+           : Quad == 1 ? shuffle_quads<mixed>(yz, xy)
+                       : shuffle_quads<odds>(zx, yz);
   } else if constexpr (Count % 2 == 1) {
     constexpr QuadPicks from{e % Count, (e + 1) % Count, (e + 2) % Count, (e + 3) % Count};
     return blend_quads<from>(components[from[0]], components);

@@ -84,7 +84,8 @@ WEFT_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<I...> /*la
 template <class T>
 WEFT_INLINE void store_quads(T* target, std::ptrdiff_t step, Batch<T> values) {
 #if defined(__AVX__) && !WEFT_AVX512
-  return _mm256_storeu2_m128(reinterpret_cast<float*>(target + step), reinterpret_cast<float*>(target), reinterpret<float>(values));
+  return _mm256_storeu2_m128(reinterpret_cast<float*>(target + step), reinterpret_cast<float*>(target),
+                             reinterpret<float>(values));
 #endif
   const auto all = as_vector<T>(values);
   const auto store = [&]<std::size_t Quad, std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {

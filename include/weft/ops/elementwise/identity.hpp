@@ -108,7 +108,8 @@ WEFT_INLINE constexpr auto prevent_gradient(X&& x, const detail::AttributeText& 
 
 /// Passes `x` on, unless a Session feeds this node. Extents of `shape` may be `dynamic`.
 template <detail::Operand X>
-WEFT_INLINE constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail::AttributeText& name = {}) {
+WEFT_INLINE constexpr auto placeholder_with_default(X&& x, const Shape& shape,
+                                                    const detail::AttributeText& name = {}) {
   using Op = detail::PlaceholderWithDefault;
   return detail::apply_with<Op>(detail::Given<Op::Attributes>{{shape, name}}, std::forward<X>(x));
 }

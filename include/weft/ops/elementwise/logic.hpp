@@ -119,7 +119,8 @@ WEFT_PREFIX_OPERATOR(~, LogicalNot)
 /// NaN.
 template <class Condition, class A, class B>
   requires detail::Operand<Condition> && detail::Operand<A> && detail::Operand<B>
-WEFT_INLINE constexpr detail::Applied<detail::Where, Condition, A, B> where(Condition&& condition, A&& a, B&& b) {
+WEFT_INLINE constexpr detail::Applied<detail::Where, Condition, A, B> where(Condition&& condition, A&& a,
+                                                                            B&& b) {
   return weft::apply<detail::Where>(std::forward<Condition>(condition), std::forward<A>(a),
                                     std::forward<B>(b));
 }

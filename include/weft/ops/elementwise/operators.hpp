@@ -38,15 +38,16 @@ struct PrefixResult<Op, X> {
 
 // The same parameters as xtensor's operators, but constrained: that is what makes these win for mixed
 // operands.
-#define WEFT_OPERATOR(symbol, Op)                                                                   \
-  template <class A, class B>                                                                       \
-    requires detail::OperatorOperands<A, B>                                                         \
-  WEFT_INLINE constexpr typename detail::OperatorResult<detail::Op, A, B>::type operator symbol(A&& a, B&& b) { \
-    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));                         \
+#define WEFT_OPERATOR(symbol, Op)                                                                        \
+  template <class A, class B>                                                                            \
+    requires detail::OperatorOperands<A, B>                                                              \
+  WEFT_INLINE constexpr typename detail::OperatorResult<detail::Op, A, B>::type operator symbol(A&& a,   \
+                                                                                                B&& b) { \
+    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));                              \
   }
 
-#define WEFT_PREFIX_OPERATOR(symbol, Op)                                                \
-  template <detail::Symbolic X>                                                         \
+#define WEFT_PREFIX_OPERATOR(symbol, Op)                                                            \
+  template <detail::Symbolic X>                                                                     \
   WEFT_INLINE constexpr typename detail::PrefixResult<detail::Op, X>::type operator symbol(X&& x) { \
-    return weft::apply<detail::Op>(std::forward<X>(x));                                 \
+    return weft::apply<detail::Op>(std::forward<X>(x));                                             \
   }

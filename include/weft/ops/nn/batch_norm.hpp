@@ -36,7 +36,7 @@ template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOpera
           detail::ArrayOperand Mean, detail::ArrayOperand Variance,
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
 WEFT_INLINE constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
-                          const Axes& channel = {}, const Epsilon& epsilon = {}) {
+                                      const Axes& channel = {}, const Epsilon& epsilon = {}) {
   return detail::Composite<"batch_norm", detail::BatchNormInference>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), std::forward<Mean>(mean),
       std::forward<Variance>(variance), channel, epsilon);
@@ -46,7 +46,7 @@ WEFT_INLINE constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& 
 template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
 WEFT_INLINE constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
-                                   const Epsilon& epsilon = {}) {
+                                               const Epsilon& epsilon = {}) {
   return detail::Composite<"batch_norm", detail::BatchNormTraining>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), channel, epsilon);
 }

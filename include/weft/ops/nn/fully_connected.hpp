@@ -138,7 +138,8 @@ WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, const FullyConnect
 }
 
 template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
-WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias, const FullyConnectedOptions& options) {
+WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias,
+                                           const FullyConnectedOptions& options) {
   return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
                                                     std::forward<W>(weight), std::forward<Bias>(bias));
 }

@@ -148,8 +148,8 @@ struct Selecting {
 
 }  // namespace weft::detail
 
-#define WEFT_REDUCTION(function, Op)                                                           \
-  template <detail::ArrayOperand X, class... Options>                                          \
+#define WEFT_REDUCTION(function, Op)                                                                       \
+  template <detail::ArrayOperand X, class... Options>                                                      \
   WEFT_INLINE constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
-    return detail::reduce<detail::Op>(std::forward<X>(x), options...);                         \
+    return detail::reduce<detail::Op>(std::forward<X>(x), options...);                                     \
   }
