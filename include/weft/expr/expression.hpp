@@ -126,7 +126,7 @@ constexpr void keep_shared(Trace& trace, int part, const Handles& results) {
 }
 
 /// What the type of a node tells of it and of all below it.
-struct NodeFacts {
+struct TreeFacts {
   bool has_gradient = false;
   bool has_data = true;
   bool has_extents = false;     // some are known at compile time
@@ -139,9 +139,9 @@ struct NodeFacts {
   int op_count = 0;
   int input_count = 0;
 
-  static constexpr NodeFacts above(std::initializer_list<NodeFacts> children, bool differentiates = false) {
-    NodeFacts all{.has_gradient = differentiates, .op_count = 1};
-    for (const NodeFacts& child : children) {
+  static constexpr TreeFacts above(std::initializer_list<TreeFacts> children, bool differentiates = false) {
+    TreeFacts all{.has_gradient = differentiates, .op_count = 1};
+    for (const TreeFacts& child : children) {
       all.has_gradient |= child.has_gradient;
       all.has_data &= child.has_data;
       all.has_extents |= child.has_extents;
@@ -163,7 +163,7 @@ struct NodeFacts {
 ///   known.
 /// `bind(bindings)` hands over its run-time values in the order that replay mentions them.
 struct Leaf {
-  static constexpr NodeFacts facts{};
+  static constexpr TreeFacts facts{};
 
   /// The element type of the input with a given name, as an integer, or -1.
   template <Name>
@@ -186,7 +186,7 @@ struct Branch;
 /// A node with others below it.
 template <std::size_t... I, class... Nodes>
 struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
-  static constexpr NodeFacts facts = NodeFacts::above({Nodes::facts...});
+  static constexpr TreeFacts facts = TreeFacts::above({Nodes::facts...});
 
   template <Name Wanted>
   static constexpr int named_type = (std::max)({-1, Nodes::template named_type<Wanted>...});

@@ -137,7 +137,7 @@ using ScalarType = ElementOf<std::conditional_t<AnyExpression<A>, float, A>>;
 template <class Node>
 struct Borrowed {
   using Types = typename Node::Types;
-  static constexpr NodeFacts facts = Node::facts;
+  static constexpr TreeFacts facts = Node::facts;
 
   const Node& node;
 

@@ -92,7 +92,7 @@ inline constexpr bool is_stated<Stated<Known>> = true;
 /// `Known` are its Extents, or void if those would tell nothing.
 template <Name Label, class T, int Rank, class Held, class Known = void>
 struct InputLeaf : NamedLeaf<Label, T> {
-  static constexpr NodeFacts facts{.has_extents = requires {requires Known::has_static;
+  static constexpr TreeFacts facts{.has_extents = requires {requires Known::has_static;
 }, .states_extents = is_stated<Known>,
     .is_all_static = Rank == 0 || requires { requires is_known(Known::shape()); },
     .holds_unnamed = Label.view().empty(), .is_unnamed_number = Label.view().empty() && Rank == 0,
@@ -141,7 +141,7 @@ private:
 
 template <Name Label, class T>
 struct VariableLeaf : NamedLeaf<Label, T> {
-  static constexpr NodeFacts facts{.has_data = false};
+  static constexpr TreeFacts facts{.has_data = false};
   std::optional<Shape> shape;
 
   template <class Builder>
@@ -172,7 +172,7 @@ struct TagLeaf : Leaf {
 template <class A, class StandIn>
 struct AttributeLeaf : Leaf {
   using Argument = Recorded<A>;
-  static constexpr NodeFacts facts{.holds_attributes = true};
+  static constexpr TreeFacts facts{.holds_attributes = true};
 
   Given<A, StandIn> attributes;
 

@@ -66,7 +66,7 @@ class SharingWalk {
 template <class Node, Sharing Guess>
 struct Shared {
   using Types = typename Node::Types;
-  static constexpr NodeFacts facts = Node::facts;
+  static constexpr TreeFacts facts = Node::facts;
 
   const Node& node;
 

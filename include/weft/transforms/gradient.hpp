@@ -35,7 +35,7 @@ struct Differentiated<Names<By...>, Node, Weights...> : BranchOf<Node, Weights..
       "weft: the seed and the expression have different element types; convert one with weft::cast<T>");
 
   using Types = std::tuple<typename Node::Types, typename NamedType<Node, By>::type...>;
-  static constexpr NodeFacts facts = NodeFacts::above({Node::facts, Weights::facts...}, true);
+  static constexpr TreeFacts facts = TreeFacts::above({Node::facts, Weights::facts...}, true);
 
   template <class Builder>
   static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder,

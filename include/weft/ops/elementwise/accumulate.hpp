@@ -31,7 +31,7 @@ inline constexpr bool is_named_input<InputLeaf<Label, T, Rank, Held, Known>> = !
 template <class Node>
 struct TermList : Leaf {
   using Types = typename Node::Types;
-  static constexpr NodeFacts facts{.has_data = Node::facts.has_data, .has_list = true};
+  static constexpr TreeFacts facts{.has_data = Node::facts.has_data, .has_list = true};
 
   template <Name Wanted>
   static constexpr int named_type = [] {

@@ -40,7 +40,7 @@ Traced<Builder, void> append_with_weights(Traced<Builder, void> data, typename O
 template <class Op, class Data>
 struct WithWeights : BranchOf<Data> {
   using Types = typename Data::Types;
-  static constexpr NodeFacts facts = NodeFacts::above({Data::facts, {.has_data = false}});
+  static constexpr TreeFacts facts = TreeFacts::above({Data::facts, {.has_data = false}});
 
   std::shared_ptr<const typename Op::Attributes> attributes;
 
