@@ -1628,13 +1628,269 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
 }  // namespace detail
 }  // namespace weft
 
+// ---- weft/core/strided.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
 // ---- weft/core/view.hpp
 
 #include <array>
 #include <cstddef>
-#include <iterator>
-#include <ranges>
 #include <type_traits>
+#include <utility>
+
+// ---- weft/core/adaptors/eigen.hpp
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+// ---- weft/core/adaptors/located.hpp
+
+#include <array>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+// ---- weft/core/extents.hpp
+
+namespace weft::detail {
+
+/// What is known of an array at compile time: each extent, or `dynamic`, and the order in which its axes most
+/// likely lie in memory. The first `Outer` axes are row-major, and the rest column-major. So `Outer` is the
+/// rank for a C array, 0 for an Eigen matrix, and 1 for a `std::vector` of those. Results never depend on it.
+template <int Outer, Index... Each>
+struct Extents {
+  static constexpr int outer_axes = Outer;
+  static constexpr int rank = sizeof...(Each);
+  static constexpr bool has_static = ((Each != dynamic) || ...);
+
+  static constexpr Shape shape() { return {Each...}; }
+
+  WEFT_INLINE static bool admits(const auto& extents) {
+    [[maybe_unused]] const Index* next = &*extents.begin();
+    return extents.size() == rank && ((Each == *next++ || Each == dynamic) && ...);
+  }
+};
+
+/// The strides of a dense array whose axes lie as `Extents` describes.
+constexpr Dims strides_in_order(const Shape& shape, int outer_axes) {
+  Dims strides = shape;
+  Index stride = 1;
+  for (int at = shape.size() - 1; at >= 0; --at) {
+    const int axis = at < outer_axes ? at : shape.size() - 1 - (at - outer_axes);
+    strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return strides;
+}
+
+}  // namespace weft::detail
+
+// An adaptor is a concept for one library's arrays, and an overload of `locate` that finds their elements.
+// No type meets two of these concepts.
+namespace weft::detail {
+
+template <int Rank>
+using PerAxis =
+    std::conditional_t<Rank == dynamic, Dims, std::array<Index, std::size_t{Rank < 0 ? 0 : Rank}>>;
+
+/// Where an array's elements are. `Known` is the `Extents` that its type tells.
+template <class T, class Known, int Rank = Known::rank>
+struct Located {
+  using element_type = T;
+  using extents_type = Known;
+  static constexpr int rank = Rank;
+  static_assert(Rank <= max_rank, "weft: an array may have at most 8 axes");
+
+  T* data;
+  PerAxis<Rank> shape;
+  PerAxis<Rank> strides;
+};
+
+/// Whether every `A` has one shape, and holds its elements inside itself, at the same places.
+template <class A>
+inline constexpr bool is_inline = false;
+
+template <int Rank>
+using AxesUpTo = std::make_integer_sequence<int, greater(Rank, 0)>;
+
+template <bool ColumnMajor, Index... Each>
+using ExtentsInOrder = Extents<(ColumnMajor && sizeof...(Each) > 1 ? 0 : int{sizeof...(Each)}), Each...>;
+
+template <bool ColumnMajor, int... Axis>
+ExtentsInOrder<ColumnMajor, (Axis * 0 + dynamic)...> unknown_extents(std::integer_sequence<int, Axis...>);
+
+/// It has no axes if the rank is dynamic.
+template <int Rank, bool ColumnMajor = false>
+using UnknownExtents = decltype(unknown_extents<ColumnMajor>(AxesUpTo<Rank>{}));
+
+template <int... Axis>
+WEFT_INLINE constexpr PerAxis<sizeof...(Axis)> pick_axes([[maybe_unused]] const auto& values,
+                                                         std::integer_sequence<int, Axis...> /*axes*/) {
+  return {static_cast<Index>(values[Axis])...};
+}
+
+/// A copy of any library's shape or strides. With a static rank it takes no loop.
+template <int Rank>
+WEFT_INLINE constexpr PerAxis<Rank> per_axis(const auto& values) {
+  if constexpr (Rank == dynamic) {
+    // Not the constructor: some of xtensor's sequences offer a conversion to anything, which would tie with
+    // it.
+    Dims dims;
+    for (const auto value : values) dims.push_back(static_cast<Index>(value));
+    return dims;
+  } else {
+    return pick_axes(values, AxesUpTo<Rank>{});
+  }
+}
+
+}  // namespace weft::detail
+
+// Eigen's types are known by their members, so that weft need not include it. Its `Dynamic` equals `dynamic`.
+namespace weft::detail {
+
+// Bits of an expression's `Flags`.
+inline constexpr unsigned eigen_lvalue_bit = 0x20;
+inline constexpr unsigned eigen_direct_access_bit = 0x40;
+
+/// Any dense matrix or array, in memory or not.
+template <class A>
+concept EigenDense = requires {
+  typename A::PlainObject;
+  A::InnerStrideAtCompileTime;
+} && Element<typename A::Scalar>;
+
+template <class A>
+concept EigenArray = EigenDense<A> && (unsigned{A::Flags} & eigen_direct_access_bit) != 0;
+
+/// A `Matrix` or an `Array`, and not a map, block, `Ref` or wrapper.
+template <class A>
+concept EigenContainer = EigenArray<A> && requires { typename A::MapType; };
+
+template <EigenContainer A>
+inline constexpr bool is_inline<A> = int{A::SizeAtCompileTime} != dynamic;
+
+/// A view that Eigen reads through the array inside it: a transpose, a wrapper, a diagonal or `m(rows,
+/// columns)`. Blocks and maps have their own pointer.
+template <class A>
+concept EigenNesting = !requires { typename A::PointerType; } && requires(const A& array) {
+  { array.nestedExpression().data() } -> std::convertible_to<const typename A::Scalar*>;
+};
+
+/// From row to row, and from column to column. Eigen's own answer is wrong for some nesting views, such as
+/// `m(2, seq(0, 4, 2))` and the diagonal of a strided map.
+template <class A>
+WEFT_INLINE PerAxis<2> eigen_strides(const A& array) {
+  if constexpr (EigenNesting<A>) {
+    using Nested = std::remove_cvref_t<decltype(array.nestedExpression())>;
+    const auto [down, across] = eigen_strides(array.nestedExpression());
+    if constexpr (requires { array.rowIncrement(); }) {
+      return {down * array.rowIncrement(), across * array.colIncrement()};
+    } else if constexpr (requires { array.index(); }) {
+      return {down + across, 0};
+    } else if constexpr (bool{A::IsRowMajor} != bool{Nested::IsRowMajor}) {
+      return {across, down};
+    } else {
+      return {down, across};
+    }
+  } else {
+    return {array.rowStride(), array.colStride()};
+  }
+}
+
+/// What is a vector at compile time has one axis, and all else has two.
+template <EigenArray A>
+WEFT_INLINE auto locate(A& array) {
+  constexpr bool is_writable = !std::is_const_v<A> && (unsigned{A::Flags} & eigen_lvalue_bit) != 0;
+  using T = std::conditional_t<is_writable, typename A::Scalar, const typename A::Scalar>;
+  T* data = const_cast<T*>(std::as_const(array).data());  // some read-only views have no other that compiles
+  const auto [down, across] = eigen_strides(array);
+  if constexpr (A::IsVectorAtCompileTime != 0) {
+    const Index stride = A::ColsAtCompileTime == 1 ? down : across;
+    return Located<T, Extents<1, Index{A::SizeAtCompileTime}>>{data, {array.size()}, {stride}};
+  } else {
+    using Known = ExtentsInOrder<!A::IsRowMajor, Index{A::RowsAtCompileTime}, Index{A::ColsAtCompileTime}>;
+    return Located<T, Known>{data, {array.rows(), array.cols()}, {down, across}};
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/core/adaptors/mdspan.hpp
+
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+// An mdspan is known by its members, so that the standard's and Kokkos' both work.
+namespace weft::detail {
+
+/// Whether an accessor gives `pointer[i]` for index `i`, as the default one does.
+template <class Accessor>
+constexpr bool indexes_plainly() {
+  typename Accessor::element_type elements[2]{};
+  return &Accessor{}.access(elements, 1) == elements + 1;
+}
+
+template <class A>
+concept Mdspan = requires(A& array) {
+  { array.data_handle() } -> std::convertible_to<typename A::element_type*>;
+  requires Element<typename A::element_type> && A::is_always_strided();
+  requires std::is_same_v<typename A::reference, typename A::element_type&>;
+  requires std::is_empty_v<typename A::accessor_type>;
+  typename std::enable_if_t<indexes_plainly<typename A::accessor_type>()>;
+};
+
+template <class A, std::size_t Axis>
+inline constexpr Index mdspan_extent =
+    A::static_extent(Axis) == static_cast<std::size_t>(-1) ? dynamic
+                                                           : static_cast<Index>(A::static_extent(Axis));
+
+/// Tries the layout on sample extents. One that needs more than extents, as `layout_stride` does, fails.
+template <class A, std::size_t... Axis>
+concept ColumnMajorMdspan = sizeof...(Axis) > 1 && requires {
+  typename std::enable_if_t<(
+      typename A::mapping_type(
+          typename A::extents_type(mdspan_extent<A, Axis> < 0 ? 2 : mdspan_extent<A, Axis>...))
+          .stride(sizeof...(Axis) - 1) > 1)>;
+};
+
+template <class A, std::size_t... Axis>
+WEFT_INLINE auto locate_mdspan(const A& array, std::index_sequence<Axis...> /*axes*/) {
+  using Known = ExtentsInOrder<ColumnMajorMdspan<A, Axis...>, mdspan_extent<A, Axis>...>;
+  typename A::element_type* data = array.data_handle();
+  if (((array.extent(Axis) != 0) && ...)) data += array.mapping()(typename A::index_type{Axis * 0}...);
+  return Located<typename A::element_type, Known>{
+      data, {static_cast<Index>(array.extent(Axis))...}, {static_cast<Index>(array.stride(Axis))...}};
+}
+
+template <Mdspan A>
+WEFT_INLINE auto locate(A& array) {
+  return locate_mdspan(array, std::make_index_sequence<A::rank()>{});
+}
+
+}  // namespace weft::detail
+
+// ---- weft/core/adaptors/ranges.hpp
+
+#include <array>
+#include <cstddef>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+// ---- weft/core/adaptors/xtensor.hpp
+
+#include <array>
+#include <cstddef>
+#include <iterator>
+#include <type_traits>
+#include <utility>
 
 // ---- weft/core/xtensor.hpp
 
@@ -1652,6 +1908,135 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
 #include <xtensor/xarray.hpp>
 #include <xtensor/xtensor.hpp>
 #endif
+
+namespace weft::detail {
+
+template <class Extents>
+inline constexpr int rank_of_extents = dynamic;
+template <class T, std::size_t N>
+inline constexpr int rank_of_extents<std::array<T, N>> = static_cast<int>(N);
+template <class Sequence, std::ptrdiff_t First, std::ptrdiff_t Last>
+inline constexpr int rank_of_extents<xt::sequence_view<Sequence, First, Last>> =
+    Last < 0 ? dynamic : int{Last - First};
+template <class Extents>
+  requires requires { Extents::size(); }
+inline constexpr int rank_of_extents<Extents> = static_cast<int>(Extents::size());
+
+/// An xtensor container, adaptor or strided view.
+template <class A>
+concept XtensorArray = Element<typename A::value_type> && requires(A& array) {
+  { array.storage().begin() } -> std::contiguous_iterator;  // `xt::flatten` may adapt any iterator
+  array.data() + array.data_offset();
+  array.shape();
+  array.strides();
+};
+
+template <Element T, class S, xt::layout_type L, bool Sharable, class Tag>
+inline constexpr bool is_inline<xt::xfixed_container<T, S, L, Sharable, Tag>> = true;
+
+/// The type that tells most about the shape. A fixed container's `shape()` gives one that hides its extents.
+template <XtensorArray A>
+struct XtensorShape {
+  using type = std::remove_cvref_t<decltype(std::declval<A&>().shape())>;
+};
+template <XtensorArray A>
+  requires requires { A::shape_type::size(); }
+struct XtensorShape<A> {
+  using type = typename A::shape_type;
+};
+
+template <class S, bool ColumnMajor>
+struct XtensorExtents {
+  using type = UnknownExtents<rank_of_extents<S>, ColumnMajor>;
+};
+template <std::size_t... Each, bool ColumnMajor>
+struct XtensorExtents<xt::fixed_shape<Each...>, ColumnMajor> {
+  using type = ExtentsInOrder<ColumnMajor, Index{Each}...>;
+};
+
+template <class A>
+concept ColumnMajorXtensor = A::static_layout == xt::layout_type::column_major;
+
+// The return type is declared, since `data()` does not compile for a mutable adaptor of const elements.
+template <XtensorArray A, class S = typename XtensorShape<A>::type, int Rank = rank_of_extents<S>>
+WEFT_INLINE auto locate(A& array)
+    -> Located<std::remove_pointer_t<decltype(array.data() + array.data_offset())>,
+               typename XtensorExtents<S, ColumnMajorXtensor<A>>::type, Rank> {
+  return {array.data() + array.data_offset(), per_axis<Rank>(array.shape()), per_axis<Rank>(array.strides())};
+}
+
+}  // namespace weft::detail
+
+// Contiguous ranges of numbers, or of inline arrays: `std::vector<float>`, `float[2][3]`,
+// `std::span<Eigen::Matrix3f>`. The range is the first axis, and an item's axes follow.
+namespace weft::detail {
+
+template <class Item>
+concept InlineItem = Element<Item> || is_inline<std::remove_cv_t<Item>>;
+
+template <InlineItem Item, std::size_t N>
+inline constexpr bool is_inline<Item[N]> = true;
+template <InlineItem Item, std::size_t N>
+inline constexpr bool is_inline<std::array<Item, N>> = N > 0;
+
+template <class A>
+concept RangeArray =
+    !requires(A& array) { array.shape(); } && !EigenDense<A> && std::ranges::contiguous_range<A&> &&
+    InlineItem<std::ranges::range_value_t<A&>> && !std::is_same_v<std::remove_cv_t<A>, Dims>;
+
+template <class A>
+inline constexpr Index static_length = dynamic;
+template <class Item, std::size_t N>
+inline constexpr Index static_length<Item[N]> = N;
+template <class Item, std::size_t N>
+inline constexpr Index static_length<std::array<Item, N>> = N;
+template <class Item, std::size_t N>
+inline constexpr Index static_length<std::span<Item, N>> = N == std::dynamic_extent ? dynamic : Index(N);
+
+template <RangeArray A>
+WEFT_INLINE auto locate(A& range);
+
+template <class Item>
+using LocatedItem = decltype(detail::locate(std::declval<Item&>()));
+
+/// The strides of an inline array, or of a range of them. An item's size includes its padding.
+template <class A, class T, class Known>
+constexpr Dims strides_of_type() {
+  if constexpr (RangeArray<A>) {
+    using Item = std::ranges::range_value_t<A&>;
+    static_assert(sizeof(Item) % sizeof(T) == 0, "weft: the size of a range's items must be whole elements");
+    Dims strides;
+    if constexpr (!Element<Item>)
+      strides = strides_of_type<Item, T, typename LocatedItem<Item>::extents_type>();
+    strides.insert(0, Index{sizeof(Item) / sizeof(T)});
+    return strides;
+  } else {
+    return strides_in_order(Known::shape(), Known::outer_axes);
+  }
+}
+
+template <class A, Index Length, class Item, class T, int Outer, Index... Each>
+WEFT_INLINE auto locate_items(Item* items, Index count, const Located<T, Extents<Outer, Each...>>* /*item*/) {
+  using Known = Extents<Outer + 1, Length, Each...>;
+  constexpr auto strides = per_axis<Known::rank>(strides_of_type<A, T, Known>());
+  T* first = count > 0 ? detail::locate(*items).data : reinterpret_cast<T*>(items);
+  return Located<T, Known>{first, {count, Each...}, per_axis<Known::rank>(strides)};
+}
+
+template <RangeArray A>
+WEFT_INLINE auto locate(A& range) {
+  auto* items = std::ranges::data(range);
+  using Item = std::remove_pointer_t<decltype(items)>;
+  constexpr Index length = static_length<std::remove_cv_t<A>>;
+  const auto count = static_cast<Index>(std::ranges::size(range));
+  if constexpr (Element<Item>) {
+    return Located<Item, Extents<1, length>>{items, {count}, {1}};
+  } else {
+    return locate_items<A, length>(items, count, static_cast<LocatedItem<Item>*>(nullptr));
+  }
+}
+
+}  // namespace weft::detail
 
 namespace weft {
 
@@ -1681,50 +2066,37 @@ View<T, Rank> checked_view(T* data, const Shape& shape, const Dims& strides) {
   return {data, shape, strides};
 }
 
-// Not the constructor: some of xtensor's sequences offer a conversion to anything, which would tie with it.
-Dims to_dims(const auto& sequence) {
-  Dims dims;
-  for (const auto value : sequence) dims.push_back(static_cast<Index>(value));
-  return dims;
-}
-
-template <class T, std::size_t N>
-Dims to_dims(const std::array<T, N>& sequence) {
-  return sequence;
-}
-
-template <class Extents>
-inline constexpr int rank_of_extents = dynamic;
-template <class T, std::size_t N>
-inline constexpr int rank_of_extents<std::array<T, N>> = static_cast<int>(N);
-template <class Sequence, std::ptrdiff_t First, std::ptrdiff_t Last>
-inline constexpr int rank_of_extents<xt::sequence_view<Sequence, First, Last>> =
-    Last < 0 ? dynamic : int{Last - First};
-template <class Extents>
-  requires requires { Extents::size(); }
-inline constexpr int rank_of_extents<Extents> = static_cast<int>(Extents::size());
-
 template <class A>
 inline constexpr bool is_view = false;
 template <class T, int Rank>
 inline constexpr bool is_view<View<T, Rank>> = true;
 
-/// An xtensor container, adaptor or strided view.
-template <class A>
-concept StridedArray = Element<typename std::remove_cvref_t<A>::value_type> && requires(A& array) {
-  { array.storage().begin() } -> std::contiguous_iterator;  // `xt::flatten` may adapt any iterator
-  array.data() + array.data_offset();
-  array.shape();
-  array.strides();
-};
+template <class T, int Rank>
+WEFT_INLINE Located<T, UnknownExtents<Rank>, Rank> locate(const View<T, Rank>& view) {
+  if constexpr (Rank == dynamic) {
+    return {view.data, view.shape, view.strides};
+  } else {
+    return {view.data, per_axis<Rank>(view.shape), per_axis<Rank>(view.strides)};
+  }
+}
 
 template <class A>
-concept FlatArray = !requires(A& array) { array.shape(); } && std::ranges::contiguous_range<A&> &&
-                    Element<std::ranges::range_value_t<A&>> && !std::is_same_v<std::remove_cvref_t<A>, Dims>;
+concept Adapted =
+    is_view<std::remove_cv_t<A>> || XtensorArray<A> || EigenArray<A> || Mdspan<A> || RangeArray<A>;
 
-/// Anything whose elements lie in memory at regular strides.
+/// Anything whose elements lie in memory at regular strides. The cast makes it one atomic constraint.
 template <class A>
-concept Array = is_view<std::remove_cvref_t<A>> || StridedArray<A> || FlatArray<A>;
+concept Array = static_cast<bool>(Adapted<std::remove_reference_t<A>>);
+
+template <class A>
+using LocatedOf = decltype(detail::locate(std::declval<A&>()));
+
+template <class A>
+using ViewOf = View<typename LocatedOf<A>::element_type, LocatedOf<A>::rank>;
+
+/// What an array's type tells of it. It has no axes if the rank is dynamic.
+template <class A>
+using ExtentsOf = typename LocatedOf<A>::extents_type;
 
 }  // namespace detail
 
@@ -1759,27 +2131,15 @@ View<T, detail::rank_of_extents<Extents>> view(T* data, const Extents& shape) {
   return view(data, shape, detail::row_major_strides(shape));
 }
 
-/// Views an xtensor container, adaptor or strided view, or a contiguous range such as `std::vector`.
+/// Views the elements of any array: xtensor's, Eigen's, an mdspan, or a contiguous range such as
+/// `std::vector`.
 template <detail::Array A>
-[[gnu::always_inline]] inline auto view(A&& array) {
-  if constexpr (detail::is_view<std::remove_cvref_t<A>>) {
-    return array;
-  } else if constexpr (detail::StridedArray<A>) {
-    constexpr int rank = detail::rank_of_extents<std::remove_cvref_t<decltype(array.shape())>>;
-    auto* data = array.data() + array.data_offset();
-    return View<std::remove_pointer_t<decltype(data)>, rank>{data, detail::to_dims(array.shape()),
-                                                             detail::to_dims(array.strides())};
-  } else {
-    auto* data = std::ranges::data(array);
-    return View<std::remove_pointer_t<decltype(data)>, 1>{data, std::array{std::ranges::ssize(array)},
-                                                          std::array{1}};
-  }
+[[gnu::always_inline]] inline detail::ViewOf<A> view(A&& array) {
+  const auto located = detail::locate(array);
+  return {located.data, located.shape, located.strides};
 }
 
 namespace detail {
-
-template <class A>
-using ViewOf = decltype(weft::view(std::declval<A&>()));
 
 /// Calls `visit(offset)` for each element, in row-major order.
 template <class Visit>
@@ -1799,6 +2159,105 @@ void for_each_offset(const Shape& shape, const Dims& strides, Visit&& visit) {
 
 }  // namespace detail
 }  // namespace weft
+
+namespace weft::detail {
+
+/// A View with its element type erased: what code that is compiled once works on.
+struct Strided {
+  std::byte* data = nullptr;
+  DType dtype = DType::float32;
+  Shape shape;
+  Dims strides;
+
+  Index element_size() const { return static_cast<Index>(size_of(dtype)); }
+
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data);
+  }
+};
+
+template <class T, int Rank>
+Strided erase_type(const View<T, Rank>& view) {
+  using Mutable = std::remove_const_t<T>;
+  return {reinterpret_cast<std::byte*>(const_cast<Mutable*>(view.data)), dtype_of<T>, view.shape,
+          view.strides};
+}
+
+inline Strided row_major(void* data, DType dtype, const Shape& shape) {
+  return {static_cast<std::byte*>(data), dtype, shape, row_major_strides(shape)};
+}
+
+/// The same with room for `Rank` axes only. Expressions are copied at every op, so their leaves must be
+/// small.
+template <int Rank>
+struct Compact {
+  std::byte* data;
+  DType dtype;
+  std::array<Index, std::size_t{Rank}> shape;
+  std::array<Index, std::size_t{Rank}> strides;
+
+  operator Strided() const { return {data, dtype, shape, strides}; }  // NOLINT(google-explicit-constructor)
+};
+
+template <int Rank>
+using CompactFor = std::conditional_t<Rank == dynamic, Strided, Compact<Rank == dynamic ? 0 : Rank>>;
+
+template <Array A, int Rank = ViewOf<A>::rank>
+[[gnu::always_inline]] inline CompactFor<Rank> compact(A& array) {
+  const auto located = detail::locate(array);
+  using T = typename ViewOf<A>::value_type;
+  auto* data = reinterpret_cast<std::byte*>(const_cast<T*>(located.data));
+  if constexpr (Rank == dynamic) {
+    return {data, dtype_of<T>, located.shape, located.strides};
+  } else {
+    return {data, dtype_of<T>, per_axis<Rank>(located.shape), per_axis<Rank>(located.strides)};
+  }
+}
+
+/// Whether two arrays are the same elements in the same places.
+inline bool same_elements(const Strided& a, const Strided& b) {
+  if (a.data != b.data || a.element_size() != b.element_size() || a.shape != b.shape) return false;
+  for (int axis = 0; axis < a.shape.size(); ++axis) {
+    if (a.shape[axis] != 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
+/// For arrays of one layout. An expression holds a scalar by value, so each copy of it has its own, and those
+/// are compared by their `scalar_bytes`. That is 0 for an array with axes.
+inline bool same_array(const std::byte* a, const std::byte* b, Index scalar_bytes) {
+  return a == b || (scalar_bytes > 0 && std::memcmp(a, b, static_cast<std::size_t>(scalar_bytes)) == 0);
+}
+
+inline bool same_array(const Strided& a, const Strided& b) {
+  return a.shape.empty() && b.shape.empty() ? same_array(a.data, b.data, a.element_size())
+                                            : same_elements(a, b);
+}
+
+/// A half-open range of byte addresses or offsets.
+struct ByteRange {
+  Index begin = 0;
+  Index end = 0;
+
+  void extend(Index reach) { (reach < 0 ? begin : end) += reach; }
+  bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
+};
+
+inline Index address_of(const std::byte* data) {
+  return static_cast<Index>(reinterpret_cast<std::intptr_t>(data));
+}
+
+inline ByteRange addresses(const Strided& array) {
+  ByteRange range{address_of(array.data), address_of(array.data) + array.element_size()};
+  for (int axis = 0; axis < array.shape.size(); ++axis) {
+    if (array.shape[axis] == 0) return {};
+    range.extend((array.shape[axis] - 1) * array.strides[axis] * array.element_size());
+  }
+  return range;
+}
+
+}  // namespace weft::detail
 
 namespace weft {
 namespace detail {
@@ -1897,6 +2356,9 @@ class Tensor {
     return adapt(data<T>());
   }
 
+  /// `bytes().data()`, without counting the elements.
+  friend std::byte* first_byte(const Tensor& tensor) { return tensor.storage_.get(); }
+
   /// Equal type, shape and bits.
   friend bool operator==(const Tensor& a, const Tensor& b) {
     if (!a.defined() || !b.defined()) return a.defined() == b.defined();
@@ -1923,6 +2385,24 @@ class Tensor {
   detail::AlignedBytes storage_;
 };
 
+namespace detail {
+
+template <class A>
+concept AnyArray = Array<A> || std::is_same_v<A, Tensor> || std::is_same_v<A, Strided>;
+
+inline const Strided& strided_of(const Strided& array) { return array; }
+
+inline Strided strided_of(const Tensor& tensor) {
+  if (!tensor.defined()) fail<ValueError>("the tensor is undefined");
+  return row_major(first_byte(tensor), tensor.dtype(), tensor.shape());
+}
+
+template <Array A>
+Strided strided_of(const A& array) {
+  return compact(array);
+}
+
+}  // namespace detail
 }  // namespace weft
 
 namespace weft::detail {
@@ -3611,115 +4091,6 @@ WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& op
 #include <utility>
 #include <vector>
 
-// ---- weft/core/strided.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-
-namespace weft::detail {
-
-/// A View with its element type erased: what code that is compiled once works on.
-struct Strided {
-  std::byte* data = nullptr;
-  DType dtype = DType::float32;
-  Shape shape;
-  Dims strides;
-
-  Index element_size() const { return static_cast<Index>(size_of(dtype)); }
-
-  template <class T>
-  T* as() const {
-    return reinterpret_cast<T*>(data);
-  }
-};
-
-template <class T, int Rank>
-Strided erase_type(const View<T, Rank>& view) {
-  using Mutable = std::remove_const_t<T>;
-  return {reinterpret_cast<std::byte*>(const_cast<Mutable*>(view.data)), dtype_of<T>, view.shape,
-          view.strides};
-}
-
-inline Strided row_major(void* data, DType dtype, const Shape& shape) {
-  return {static_cast<std::byte*>(data), dtype, shape, row_major_strides(shape)};
-}
-
-/// The same with room for `Rank` axes only. Expressions are copied at every op, so their leaves must be
-/// small.
-template <int Rank>
-struct Compact {
-  std::byte* data;
-  DType dtype;
-  std::array<Index, std::size_t{Rank}> shape;
-  std::array<Index, std::size_t{Rank}> strides;
-
-  operator Strided() const { return {data, dtype, shape, strides}; }  // NOLINT(google-explicit-constructor)
-};
-
-template <int Rank>
-using CompactFor = std::conditional_t<Rank == dynamic, Strided, Compact<Rank == dynamic ? 0 : Rank>>;
-
-template <Array A, int Rank = ViewOf<A>::rank>
-[[gnu::always_inline]] inline CompactFor<Rank> compact(A& array) {
-  const auto& whole = view(array);
-  if constexpr (Rank == dynamic) {
-    return erase_type(whole);
-  } else {
-    using T = typename ViewOf<A>::value_type;
-    return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
-      return Compact<Rank>{reinterpret_cast<std::byte*>(const_cast<T*>(whole.data)),
-                           dtype_of<T>,
-                           {whole.shape[Axis]...},
-                           {whole.strides[Axis]...}};
-    }(std::make_integer_sequence<int, Rank>{});
-  }
-}
-
-/// Whether two arrays are the same elements in the same places.
-inline bool same_elements(const Strided& a, const Strided& b) {
-  if (a.data != b.data || a.element_size() != b.element_size() || a.shape != b.shape) return false;
-  for (int axis = 0; axis < a.shape.size(); ++axis) {
-    if (a.shape[axis] != 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return true;
-}
-
-/// For arrays of one layout. An expression holds a scalar by value, so each copy of it has its own, and those
-/// are compared by their `scalar_bytes`. That is 0 for an array with axes.
-inline bool same_array(const std::byte* a, const std::byte* b, Index scalar_bytes) {
-  return a == b || (scalar_bytes > 0 && std::memcmp(a, b, static_cast<std::size_t>(scalar_bytes)) == 0);
-}
-
-inline bool same_array(const Strided& a, const Strided& b) {
-  return a.shape.empty() && b.shape.empty() ? same_array(a.data, b.data, a.element_size())
-                                            : same_elements(a, b);
-}
-
-/// A half-open range of byte addresses or offsets.
-struct ByteRange {
-  Index begin = 0;
-  Index end = 0;
-
-  void extend(Index reach) { (reach < 0 ? begin : end) += reach; }
-  bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
-};
-
-inline Index address_of(const std::byte* data) {
-  return static_cast<Index>(reinterpret_cast<std::intptr_t>(data));
-}
-
-inline ByteRange addresses(const Strided& array) {
-  ByteRange range{address_of(array.data), address_of(array.data) + array.element_size()};
-  for (int axis = 0; axis < array.shape.size(); ++axis) {
-    if (array.shape[axis] == 0) return {};
-    range.extend((array.shape[axis] - 1) * array.strides[axis] * array.element_size());
-  }
-  return range;
-}
-
-}  // namespace weft::detail
-
 // ---- weft/graph/budget.hpp
 
 #include <algorithm>
@@ -3830,14 +4201,25 @@ class Budget {
 
 namespace weft::detail {
 
+struct OnHeap {
+  template <class T>
+  static constexpr T* allocate(int count) {
+    return new T[unsigned(count)];
+  }
+  template <class T>
+  static constexpr void release(T* items) {
+    delete[] items;
+  }
+};
+
 /// A growable array indexed by int. In constant evaluation it takes a small part of `std::vector`'s steps,
 /// which is what keeps large plans within the compilers' default limits.
-template <class T>
+template <class T, class Memory = OnHeap>
 class List {
  public:
   constexpr List() = default;
   constexpr explicit List(int size, const T& value = {})
-      : items_(new T[unsigned(size)]), size_(size), room_(size) {
+      : items_(Memory::template allocate<T>(size)), size_(size), room_(size) {
     for (int i = 0; i < size; ++i) items_[i] = value;
   }
   constexpr List(List&& other) noexcept { swap(other); }
@@ -3847,7 +4229,7 @@ class List {
   }
   List(const List&) = delete;
   List& operator=(const List&) = delete;
-  constexpr ~List() { delete[] items_; }
+  constexpr ~List() { Memory::release(items_); }
 
   constexpr int size() const { return size_; }
   constexpr T& operator[](int index) { return items_[index]; }
@@ -3875,9 +4257,9 @@ class List {
 
   constexpr void grow() {
     room_ = 4 * room_ + 8;
-    T* larger = new T[unsigned(room_)];
+    T* larger = Memory::template allocate<T>(room_);
     for (int i = 0; i < size_; ++i) larger[i] = items_[i];
-    delete[] items_;
+    Memory::release(items_);
     items_ = larger;
   }
 
@@ -3926,7 +4308,8 @@ constexpr Hash mix(Hash seed, std::integral auto value) {
 }
 
 /// Finds items of some List by their hash.
-class HashIndex {
+template <class Memory>
+class BasicHashIndex {
  public:
   /// The first item filed under `hash` that `matches`, or -1.
   template <class Matches>
@@ -3940,7 +4323,7 @@ class HashIndex {
 
   constexpr void insert(Hash hash, int item) {
     if (entries_.size() == 2 * heads_.size()) {
-      heads_ = List<int>(8 * heads_.size() + 16, -1);
+      heads_ = List<int, Memory>(8 * heads_.size() + 16, -1);
       for (int at = 0; at < entries_.size(); ++at) link(at);
     }
     link(entries_.push({hash, item}));
@@ -3961,9 +4344,11 @@ class HashIndex {
     head = at;
   }
 
-  List<int> heads_;
-  List<Entry> entries_;
+  List<int, Memory> heads_;
+  List<Entry, Memory> entries_;
 };
+
+using HashIndex = BasicHashIndex<OnHeap>;
 
 }  // namespace weft::detail
 
@@ -4216,6 +4601,18 @@ enum class Role : std::uint8_t { data, condition, index, shape };
 /// The arithmetic that a plan may rewrite.
 enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divide };
 
+/// What else a plan may know of an op, so that it can work it out for single elements.
+enum class Meaning : std::uint8_t {
+  other,
+  passes,  ///< Gives its first operand.
+  negates,
+  differs,  ///< a != b
+  selects,  ///< condition ? a : b
+  sums,
+  averages,
+  joins,  ///< Puts its operands end to end, along the axis that `cut_axes` gives.
+};
+
 /// What becomes of a gradient on its way back through an op.
 enum class Flow : std::uint8_t {
   mixes,   ///< Nothing is known of it, as in a matrix product.
@@ -4240,6 +4637,16 @@ struct Placement {
   Index offset = 0;
 };
 
+/// An op as an Einstein summation of its first two operands: a label for each axis, below `most_labels`, and
+/// greater for batch axes that lie further out. A third data operand is added to the result.
+struct Contraction {
+  static constexpr int most_labels = max_rank + 1;
+
+  Dims result;
+  Dims left;
+  Dims right;
+};
+
 /// The functions, such as `exp`, of a value that an elementwise op computes on. Each back end specialises it
 /// for its own values.
 template <class V>
@@ -4252,6 +4659,7 @@ struct OpBase {
   static constexpr Types types = Types::floats;
   static constexpr int cost = 1;
   static constexpr Algebra algebra = Algebra::other;
+  static constexpr Meaning meaning = Meaning::other;
   static constexpr int shape_like = -1;
   static constexpr bool keeps_axes = false;
   static constexpr Flow flow = Flow::mixes;
@@ -4283,14 +4691,23 @@ struct OpInfo {
   bool may_throw = false;
   bool accumulates = false;
   Role (*role)(int operand) = OpBase::role;
+  Meaning meaning = Meaning::other;
   int (*rank)(const Index* attributes, Ranks) = nullptr;
   Shape (*shape)(const Index* attributes, Shapes) = nullptr;
   AxisSet (*reduced_axes)(const Index* attributes, Shapes) = nullptr;
   std::optional<Placement> (*place)(const Index* attributes, Shapes, const Dims& strides,
                                     const Shape& result) = nullptr;
+  Shape (*partial_shape)(const Index* stand_in, Shapes) = nullptr;
+  AxisSet (*cut_axes)(const Index* attributes, int rank) = nullptr;
+  std::optional<Contraction> (*contraction)(const Index* attributes, Shapes) = nullptr;
+  // The pointers above cannot be tested for null in a constant expression under GCC's sanitizers.
+  bool has_place = false;
+  bool has_partial_shape = false;
+  bool has_cut_axes = false;
+  bool has_contraction = false;
 
   /// Checks the operands' shapes too.
-  Shape result_shape(const Index* attributes, Shapes in) const {
+  constexpr Shape result_shape(const Index* attributes, Shapes in) const {
     if (kind != Kind::elementwise) return shape(attributes, in);
     Shape joined = in[0];
     for (const Shape& operand : in.subspan(1)) joined = broadcast_shapes(name, joined, operand);
@@ -4342,7 +4759,7 @@ template <WellFormedOp Op>
 consteval OpInfo describe_op() {
   using A = typename Op::Attributes;
   OpInfo info{Op::name,       Op::kind, id_of<Op>,     Op::cost,        Op::algebra, Op::shape_like,
-              Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role};
+              Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role,    Op::meaning};
   if constexpr (Op::kind != Kind::elementwise) {
     info.rank = [](const Index* words, Ranks ranks) {
       if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
@@ -4357,11 +4774,27 @@ consteval OpInfo describe_op() {
     info.shape = [](const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
   }
   if constexpr (Op::kind == Kind::reduction) {
+    if constexpr (requires { Op::Rule::meaning; }) info.meaning = Op::Rule::meaning;
     info.reduced_axes = [](const Index* words, Shapes shapes) {
       return Op::reduced_axes(decode<A>(words), shapes);
     };
   }
+  if constexpr (requires { Op::partial_shape; }) {
+    info.has_partial_shape = true;
+    info.partial_shape = [](const Index* words, Shapes in) {
+      return Op::partial_shape(decode<A>(words), in);
+    };
+  }
+  if constexpr (requires(const A& attributes) { Op::cut_axes(attributes, 0); }) {
+    info.has_cut_axes = true;
+    info.cut_axes = [](const Index* words, int rank) { return Op::cut_axes(decode<A>(words), rank); };
+  }
+  if constexpr (requires(const A& attributes) { Op::contraction(attributes, Shapes{}); }) {
+    info.has_contraction = true;
+    info.contraction = [](const Index* words, Shapes in) { return Op::contraction(decode<A>(words), in); };
+  }
   if constexpr (Places<Op>) {
+    info.has_place = true;
     info.place = [](const Index* words, Shapes shapes, const Dims& strides,
                     const Shape& result) -> std::optional<Placement> {
       return Op::place(decode<A>(words), shapes, strides, result);
@@ -4440,6 +4873,7 @@ enum class Mistake : std::uint8_t {
   axis_out_of_range,
   one_name_two_types,
   no_gradient_rule,
+  extents_differ,
 };
 
 /// Turns a mistake into one compile error.
@@ -4469,6 +4903,9 @@ constexpr auto report() {
       M != no_gradient_rule,
       "weft: an op on the gradient's path has no rule; give it a static gradient(g, y, operands...), or "
       "wrap it in weft::stop_gradient");
+  static_assert(M != extents_differ,
+                "weft: extents that are known at compile time do not fit an op of this formula; compare the "
+                "operands' shapes, and any static index");
 }
 
 template <class Dependent>
@@ -4921,6 +5358,201 @@ Spelled spell_attributes(const A& attributes) {
 #include <type_traits>
 #include <utility>
 
+// ---- weft/core/arena.hpp
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+// ---- weft/core/per_thread.hpp
+
+#include <utility>
+
+// What a thread keeps between calls: its scratch arena, and each expression's last Program. A plain
+// `thread_local` object would be dead by the time that a static's destructor runs, or that of an older
+// `thread_local`. So the thread holds only pointers, which have no destructor. The objects are freed
+// together, when the thread ends or asks for it, and one that is needed after that is made anew.
+namespace weft::detail {
+
+class ThreadObjects {
+ public:
+  /// This thread's `T` for `Key`. It lasts at least until the thread's outermost use ends.
+  template <class T, class Key = void>
+  static T& get() {
+    static constinit thread_local T* object = nullptr;
+    if (object == nullptr) [[unlikely]]
+      make(object);
+    return *object;
+  }
+
+  static ThreadObjects& of_this_thread() {
+    static constinit thread_local ThreadObjects objects;
+    return objects;
+  }
+
+  void begin_use() { ++uses_; }
+
+  void end_use() {
+    if (--uses_ == 0 && is_release_due_) [[unlikely]]
+      release();
+  }
+
+  /// Frees the objects, at once or else when their last use ends.
+  [[gnu::noinline]] void release() {
+    is_release_due_ = has_ended_ || uses_ > 0;
+    while (uses_ == 0 && newest_ != nullptr) delete std::exchange(newest_, newest_->older);
+  }
+
+ private:
+  struct Entry {
+    Entry* older = nullptr;
+    virtual ~Entry() = default;
+  };
+
+  template <class T>
+  struct EntryOf final : Entry {
+    T object;
+    T*& pointer;
+
+    explicit EntryOf(T*& to_set) : pointer(to_set) { pointer = &object; }
+    ~EntryOf() override { pointer = nullptr; }
+  };
+
+  struct ThreadEnd {
+    ~ThreadEnd() {
+      of_this_thread().has_ended_ = true;
+      of_this_thread().release();
+    }
+  };
+
+  template <class T>
+  [[gnu::noinline]] static void make(T*& pointer) {
+    ThreadObjects& objects = of_this_thread();
+    if (!objects.has_ended_) {
+      [[maybe_unused]] thread_local const ThreadEnd end;
+    }
+    Entry* entry = new EntryOf<T>(pointer);
+    entry->older = std::exchange(objects.newest_, entry);
+  }
+
+  Entry* newest_ = nullptr;
+  int uses_ = 0;
+  bool is_release_due_ = false;
+  bool has_ended_ = false;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Grow-only memory, handed out and taken back in stack order. Work that fitted once never allocates again.
+class Arena {
+ public:
+  struct Mark {
+    std::size_t chunk = 0;
+    std::size_t used = 0;
+  };
+
+  Arena() = default;
+  explicit Arena(std::size_t least_chunk) : least_chunk_(least_chunk) {}
+
+  std::byte* take_bytes(Index count) {
+    const std::size_t size = (static_cast<std::size_t>(count) + alignment - 1) / alignment * alignment;
+    if (top_.chunk >= chunks_.size() || top_.used + size > chunks_[top_.chunk].size) next_chunk(size);
+    std::byte* bytes = chunks_[top_.chunk].bytes.get() + top_.used;
+    top_.used += size;
+    return bytes;
+  }
+
+  /// Default-initialised objects, which are never destroyed.
+  template <class T>
+  Items<T> take(std::integral auto count) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    T* first = reinterpret_cast<T*>(take_bytes(static_cast<Index>(count) * Index{sizeof(T)}));
+    std::uninitialized_default_construct_n(first, count);
+    return {first, static_cast<int>(count)};
+  }
+
+  /// An empty list with room for `count` items.
+  template <class T>
+  Items<T> reserve(int count) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    return {reinterpret_cast<T*>(take_bytes(count * Index{sizeof(T)})), 0};
+  }
+
+  Mark mark() const { return top_; }
+  void rewind(Mark mark) { top_ = mark; }
+
+  std::size_t capacity() const {
+    std::size_t total = 0;
+    for (const Chunk& chunk : chunks_) total += chunk.size;
+    return total;
+  }
+
+ private:
+  struct Chunk {
+    AlignedBytes bytes;
+    std::size_t size = 0;
+  };
+
+  // A chunk past the top holds nothing, so one that is too small is replaced rather than kept.
+  [[gnu::noinline]] void next_chunk(std::size_t size) {
+    const std::size_t next = chunks_.empty() ? 0 : top_.chunk + 1;
+    if (next == chunks_.size()) chunks_.emplace_back();
+    if (chunks_[next].size < size || !chunks_[next].bytes) {
+      const std::size_t rounded = size < least_chunk_ ? least_chunk_ : size;
+      chunks_[next] = {};
+      chunks_[next] = {allocate_aligned(rounded), rounded};
+    }
+    top_ = {next, 0};
+  }
+
+  std::size_t least_chunk_ = std::size_t{1} << 18;
+  std::vector<Chunk> chunks_;
+  Mark top_;
+};
+
+inline Arena& thread_arena() { return ThreadObjects::get<Arena>(); }
+
+/// Memory from this thread's arena, given back at the end of the scope.
+class Scratch {
+ public:
+  Scratch() { ThreadObjects::of_this_thread().begin_use(); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  ~Scratch() {
+    arena_.rewind(mark_);
+    ThreadObjects::of_this_thread().end_use();
+  }
+
+  Arena* operator->() const { return &arena_; }
+  Arena& operator*() const { return arena_; }
+
+ private:
+  Arena& arena_ = thread_arena();
+  Arena::Mark mark_ = arena_.mark();
+};
+
+struct InScratch {
+  template <class T>
+  static constexpr T* allocate(int count) {
+    return std::is_constant_evaluated() ? OnHeap::allocate<T>(count) : thread_arena().take<T>(count).data();
+  }
+  template <class T>
+  static constexpr void release(T* items) {
+    if (std::is_constant_evaluated()) OnHeap::release(items);
+  }
+};
+
+/// For code that runs both at compile time and where nothing may be allocated. At run time it lasts only as
+/// long as the innermost Scratch.
+template <class T>
+using ScratchList = List<T, InScratch>;
+
+}  // namespace weft::detail
+
 // ---- weft/expr/expression.hpp
 
 #include <algorithm>
@@ -5001,10 +5633,17 @@ class ShapeClasses {
 // A formula as a flat list of nodes, which the backward pass extends and the planner reads.
 //
 // `sum(x * x + 1)` gives five nodes: the input, Mul, an input for the 1, Add and Sum. Each holds an op's
-// description, its types and its rank, but no extents. A *slot* is a place where a value comes in at run
-// time: there is one for each mention of an input, and one for each set of attributes that is not known at
-// compile time.
+// description, its types and its rank. Extents are worked out apart (static_shapes.hpp). A *slot* is a place
+// where a value comes in at run time: there is one for each mention of an input, and one for each set of
+// attributes that is not known at compile time.
 namespace weft::detail {
+
+/// Which parts of an expression are taken to be equal if their types are. See sharing.hpp.
+enum class Sharing : std::uint8_t {
+  any_part,  ///< But for one with a number of its own: `2 * x` and `3 * x` are common side by side.
+  sums,      ///< And functions of several results. Terms that differ only in their numbers stay apart.
+  nothing,
+};
 
 /// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one
 /// at compile time, and a Session fills one at run time.
@@ -5041,6 +5680,16 @@ class Trace {
   std::string_view composite;  // of the nodes that are being added
   Mistake mistake = Mistake::none;
 
+  /// A part of an expression that `guess` covers: its type, and where its results start among `edges`.
+  struct SharedPart {
+    const void* type = nullptr;
+    int results = -1;
+  };
+
+  Sharing guess = Sharing::nothing;
+  List<SharedPart> shared_parts;
+  List<int> met_parts;  // in the order of replay
+
   constexpr int size() const { return nodes.size(); }
   constexpr DType dtype(int node) const { return nodes[node].dtype; }
   constexpr const OpInfo& op(int node) const { return *nodes[node].op; }
@@ -5070,6 +5719,29 @@ class Trace {
     }
     slots.push({name, node});
     return node;
+  }
+
+  /// The position among `shared_parts` of the first part of a type. If it is new, it has no results yet.
+  constexpr int meet_shared(const void* type) {
+    int part = 0;
+    while (part < shared_parts.size() && shared_parts[part].type != type) ++part;
+    if (part == shared_parts.size()) shared_parts.push({type});
+    met_parts.push(part);
+    return part;
+  }
+
+  /// Keeps an input's Extents as its attributes: the outer axes, and then each extent.
+  constexpr void note_extents(int input, int outer_axes, const Shape& extents) {
+    Range& noted = nodes[input].attributes.words;
+    if (noted.count == 0) {
+      noted = {words.push(outer_axes), 1 + extents.size()};
+      for (const Index extent : extents) words.push(extent);
+    }
+    for (int axis = 0; axis < extents.size() && axis + 1 < noted.count; ++axis) {
+      Index& known = words[noted.first + 1 + axis];
+      if (!may_equal(known, extents[axis])) mistake = Mistake::one_name_two_types;
+      if (known == dynamic) known = extents[axis];
+    }
   }
 
   constexpr int constant(DType dtype, Literal literal) {
@@ -5334,19 +6006,72 @@ constexpr void for_each_result(const Handles& handles, Visit visit) {
   }
 }
 
+/// The reverse: handles to the given nodes.
+template <class Handles, class Builder>
+constexpr Handles handles_to(Builder& builder, const int* nodes) {
+  if constexpr (is_tuple<Handles>) {
+    Handles handles;
+    std::apply([&](auto&... each) { ((each = {builder, *nodes++}), ...); }, handles);
+    return handles;
+  } else {
+    return {builder, *nodes};
+  }
+}
+
+template <class Handles>
+constexpr void keep_shared(Trace& trace, int part, const Handles& results) {
+  trace.shared_parts[part].results = trace.edges.size();
+  for_each_result(results, [&](int node) { trace.edges.push(node); });
+}
+
+/// What the type of a node tells of it and of all below it.
+struct TreeFacts {
+  bool has_gradient = false;
+  bool has_data = true;
+  bool has_extents = false;     // some are known at compile time
+  bool states_extents = false;  // and the user wrote them out
+  bool is_all_static = true;
+  bool has_list = false;       // of a run-time length
+  bool holds_unnamed = false;  // an array or a number that only run time tells from another
+  bool holds_attributes = false;
+  bool is_unnamed_number = false;
+  int op_count = 0;
+  int input_count = 0;
+
+  static constexpr TreeFacts above(std::initializer_list<TreeFacts> children, bool differentiates = false) {
+    TreeFacts all{.has_gradient = differentiates, .op_count = 1};
+    for (const TreeFacts& child : children) {
+      all.has_gradient |= child.has_gradient;
+      all.has_data &= child.has_data;
+      all.has_extents |= child.has_extents;
+      all.states_extents |= child.states_extents;
+      all.is_all_static &= child.is_all_static;
+      all.has_list |= child.has_list;
+      all.holds_unnamed |= child.holds_unnamed;
+      all.holds_attributes |= child.holds_attributes;
+      all.op_count += child.op_count;
+      all.input_count += child.input_count;
+    }
+    return all;
+  }
+};
+
 /// What every node of an expression has, beside:
 ///   `Types`, its element type;
 ///   `static replay(builder, self)`, which appends it to a builder. `self` is null when only its type is
-///   known; `bind(bindings)`, which hands over its run-time values in the order that replay mentions them.
+///   known.
+/// `bind(bindings)` hands over its run-time values in the order that replay mentions them.
 struct Leaf {
-  static constexpr bool has_gradient = false;
-  static constexpr bool has_data = true;
+  static constexpr TreeFacts facts{};
 
   /// The element type of the input with a given name, as an integer, or -1.
   template <Name>
   static constexpr int named_type = -1;
 
   void bind(auto& /*bindings*/) const {}
+  template <int First>
+  WEFT_INLINE void visit_inputs(const auto& /*visit*/) const {}
+  bool equals(const Leaf& /*other*/) const { return true; }
 };
 
 template <std::size_t I, class Node>
@@ -5360,13 +6085,27 @@ struct Branch;
 /// A node with others below it.
 template <std::size_t... I, class... Nodes>
 struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
-  static constexpr bool has_gradient = (Nodes::has_gradient || ...);
-  static constexpr bool has_data = (Nodes::has_data && ...);
+  static constexpr TreeFacts facts = TreeFacts::above({Nodes::facts...});
 
   template <Name Wanted>
   static constexpr int named_type = (std::max)({-1, Nodes::template named_type<Wanted>...});
 
   void bind(auto& bindings) const { (Child<I, Nodes>::node.bind(bindings), ...); }
+
+  /// Calls `visit(slot, elements)` for each input, where the slot is a constant that counts from `First`. It
+  /// leaves no call that would need the tree to be in memory.
+  template <int First>
+  WEFT_INLINE void visit_inputs(const auto& visit) const {
+    (Child<I, Nodes>::node.template visit_inputs<First + inputs_before(I)>(visit), ...);
+  }
+
+  static constexpr int inputs_before(std::size_t child) {
+    return (0 + ... + (I < child ? Nodes::facts.input_count : 0));
+  }
+
+  bool equals(const Branch& other) const {
+    return (Child<I, Nodes>::node.equals(static_cast<const Child<I, Nodes>&>(other).node) && ...);
+  }
 
   /// Replays the children from left to right, and calls `function` on what they give.
   template <class Result, class Builder, class Function>
@@ -5393,7 +6132,18 @@ template <class... Nodes>
 using BranchOf = Branch<std::index_sequence_for<Nodes...>, Nodes...>;
 
 template <class Node, class BackEnd = NoBackEnd>
-using TraceFor = AnnotatedTrace<BackEnd, Node::has_gradient>;
+using TraceFor = AnnotatedTrace<BackEnd, Node::facts.has_gradient>;
+
+template <class Node>
+constexpr int rank_of_node() {
+  TraceFor<Node> trace;
+  const int node = Node::replay(trace, nullptr).node();
+  return trace.nodes[node].rank;
+}
+
+/// Its address stands for the type.
+template <class T>
+inline constexpr char type_tag = 0;
 
 template <class Node>
 struct Probe {
@@ -5410,16 +6160,64 @@ template <class Function, class... Nodes>
 struct Application : BranchOf<Nodes...> {
   using Types = typename TypesOf<std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>>::type;
 
+  using Children = std::index_sequence_for<Nodes...>;
+
+  /// Whether a guess takes two of this type to be equal.
+  static constexpr bool is_covered_by(Sharing guess) {
+    if (guess == Sharing::nothing || !Application::facts.holds_unnamed) return false;
+    if (is_tuple<Types>) return true;
+    if (Application::facts.holds_attributes || (Nodes::facts.is_unnamed_number || ...)) return false;
+    return guess == Sharing::any_part || requires { requires Function::is_sum; };
+  }
+
   template <class Builder>
   static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder, const Application* self) {
-    return Application::template replay_into<typename Replayed<Builder, Types>::type>(builder, self,
-                                                                                      Function{});
+    using Result = typename Replayed<Builder, Types>::type;
+    if constexpr (Builder::typed && is_covered_by(Sharing::any_part)) {
+      if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
+        const int part = builder.meet_shared(&type_tag<Application>);
+        if (builder.shared_parts[part].results < 0)
+          keep_shared(builder, part, Application::template replay_into<Result>(builder, self, Function{}));
+        return handles_to<Result>(builder, builder.edges.begin() + builder.shared_parts[part].results);
+      }
+    }
+    return Application::template replay_into<Result>(builder, self, Function{});
+  }
+
+  void bind(auto& bindings) const {
+    if constexpr (requires { bindings.skips(*this); }) {
+      if (bindings.skips(*this)) return;
+    }
+    BranchOf<Nodes...>::bind(bindings);
   }
 };
 
+template <class Node>
+WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node);
+
+template <class Function, class... Nodes, std::size_t... I>
+WEFT_INLINE constexpr Application<Function, Nodes...> leaf_by_leaf(
+    const Application<Function, Nodes...>& node, std::index_sequence<I...> /*children*/) {
+  return {{{taken(static_cast<const Child<I, Nodes>&>(node).node)}...}};
+}
+
+/// A copy, or the node moved. A small formula on static shapes runs in nanoseconds, but only if the compiler
+/// sees through the copies that built it. It does not if they are of whole trees.
+template <class Node>
+WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node) {
+  using Plain = std::remove_cvref_t<Node>;
+  if constexpr (Plain::facts.is_all_static && Plain::facts.has_extents && Plain::facts.op_count <= 128 &&
+                requires { typename Plain::Children; }) {
+    return leaf_by_leaf(node, typename Plain::Children{});
+  } else {
+    return std::forward<Node>(node);
+  }
+}
+
 template <class Function, class... Nodes>
-constexpr Expression<Application<Function, Nodes...>> make_application(Nodes... nodes) {
-  return {{{{std::move(nodes)}...}}};
+WEFT_INLINE constexpr Expression<Application<Function, std::remove_cvref_t<Nodes>...>> make_application(
+    Nodes&&... nodes) {
+  return {{{{taken(std::forward<Nodes>(nodes))}...}}};
 }
 
 }  // namespace detail
@@ -5427,6 +6225,7 @@ constexpr Expression<Application<Function, Nodes...>> make_application(Nodes... 
 
 // ---- weft/expr/storage.hpp
 
+#include <cstring>
 #include <memory>
 #include <ranges>
 #include <type_traits>
@@ -5438,19 +6237,26 @@ class xstrided_view;
 }  // namespace xt
 
 // Who owns a leaf's elements. A container that has a name is referred to, so it may be refilled or resized
-// between evaluations. A temporary one is moved to the heap and shared by all copies of the expression. A
-// view is copied. The leaf's type never mentions the array's, which keeps xtensor's functions out of
-// argument-dependent lookup.
+// between evaluations. A temporary one is moved to the heap and shared by all copies of the expression,
+// unless it is small and of a fixed size. A view is copied. The leaf's type never mentions the array's, which
+// keeps xtensor's functions out of argument-dependent lookup.
 namespace weft::detail {
 
-/// One of Eigen's maps, blocks, `Ref`s and wrappers. Only its matrices and arrays have a `MapType`.
+/// One of Eigen's maps, blocks, `Ref`s and wrappers.
 template <class A>
-concept EigenView = requires { typename A::PlainObject; } && !requires { typename A::MapType; };
+concept EigenView = EigenArray<A> && !EigenContainer<A>;
 
-/// False if `A` is known never to own them. Eigen's `Ref<const T>`, which has a destructor, sometimes does.
+/// Any matrix converts to a `Ref<const T>`, since that may keep a copy.
+template <class A>
+concept EigenRef = requires { typename A::PointerType; } && std::is_convertible_v<typename A::PlainObject, A>;
+
+template <class A>
+concept EigenBorrower = EigenView<A> && std::is_trivially_destructible_v<A> && !EigenRef<A>;
+
+/// False if `A` is known never to own them.
 template <class A>
 struct OwnsElements : std::bool_constant<!std::ranges::enable_borrowed_range<A> && !is_view<A> &&
-                                         !(EigenView<A> && std::is_trivially_destructible_v<A>)> {};
+                                         !Mdspan<A> && !EigenBorrower<A>> {};
 
 template <class Closure>
 using ClosureOwns = std::conjunction<std::negation<std::is_lvalue_reference<Closure>>,
@@ -5479,26 +6285,74 @@ concept FixedView =
 /// A range with no destructor has no memory to free. Either its elements lie inside it, or it only points at
 /// them, and the type does not tell which.
 template <class A>
-concept InlineOrView = FlatArray<A> && std::is_class_v<A> && std::is_trivially_destructible_v<A> &&
+concept InlineOrView = RangeArray<A> && std::is_class_v<A> && std::is_trivially_destructible_v<A> &&
                        !requires { std::tuple_size<A>::value; };
 
-/// An xtensor expression with no memory of its own, such as `a + b`. It is evaluated when it becomes an
-/// operand.
+/// An expression of xtensor's or Eigen's with no memory of its own, such as `a + b`. It is evaluated when it
+/// becomes an operand.
 template <class A>
-concept LazyArray = !Array<A> && xt::is_xexpression<std::remove_cvref_t<A>>::value;
+concept LazyArray =
+    !Array<A> && (xt::is_xexpression<std::remove_cvref_t<A>>::value || EigenDense<std::remove_cvref_t<A>>);
+
+template <class A>
+auto evaluate_lazy(A& array) {
+  if constexpr (EigenDense<A>) {
+    return typename A::PlainObject(array);
+  } else {
+    return xt::temporary_type_t<std::remove_const_t<A>>(array);
+  }
+}
+
+// Each way to hold an array has `elements()`, and an `==` that is true only if both surely show the same
+// ones.
 
 template <class Pointer, int Rank>
 struct HeldContainer {
   Pointer container;
   CompactFor<Rank> (*describe)(const void*);
 
-  CompactFor<Rank> elements() const { return describe(std::to_address(container)); }
+  WEFT_INLINE CompactFor<Rank> elements() const { return describe(std::to_address(container)); }
+  bool operator==(const HeldContainer&) const = default;
 };
 
 template <class A>
-auto describe_container(const void* container) {
+inline auto describe_container(const void* container) {
   return compact(*static_cast<const A*>(container));
 }
+
+/// The same with the function in its type, where it can be inlined.
+template <auto Describe>
+struct HeldKnownContainer {
+  const void* container;
+
+  WEFT_INLINE auto elements() const { return Describe(container); }
+  bool operator==(const HeldKnownContainer&) const = default;
+};
+
+/// A named array whose type tells all but where it is.
+template <class T, auto Shape, auto Strides>
+struct HeldInline {
+  static constexpr int rank = Shape.size();
+  std::byte* data;
+
+  WEFT_INLINE Compact<rank> elements() const {
+    return {data, dtype_of<T>, per_axis<rank>(Shape), per_axis<rank>(Strides)};
+  }
+  bool operator==(const HeldInline&) const = default;
+};
+
+/// A copy of a small temporary one. With no name, nothing needs the copies to be one array.
+template <class T, auto Shape, auto Strides, std::size_t Count>
+struct HeldCopy {
+  T values[Count];
+
+  WEFT_INLINE auto elements() const {
+    return HeldInline<T, Shape, Strides>{reinterpret_cast<std::byte*>(const_cast<T*>(values))}.elements();
+  }
+  bool operator==(const HeldCopy& other) const {
+    return std::memcmp(values, other.values, sizeof(values)) == 0;
+  }
+};
 
 /// Copied word by word. An expression is copied at every op, and a copy in wide blocks has to wait for the
 /// narrow stores before it.
@@ -5519,7 +6373,16 @@ struct HeldView {
   HeldView& operator=(const HeldView&) = default;
   ~HeldView() = default;
 
-  const Compact<Rank>& elements() const { return viewed; }
+  WEFT_INLINE const Compact<Rank>& elements() const { return viewed; }
+
+  WEFT_INLINE bool operator==(const HeldView& other) const {
+    bool same = viewed.data == other.viewed.data && viewed.dtype == other.viewed.dtype;
+#pragma GCC unroll 8
+    for (std::size_t axis = 0; axis < viewed.shape.size(); ++axis)
+      same &= viewed.shape[axis] == other.viewed.shape[axis] &&
+              viewed.strides[axis] == other.viewed.strides[axis];
+    return same;
+  }
 };
 
 template <>
@@ -5527,12 +6390,17 @@ struct HeldView<dynamic> {
   Strided viewed;
 
   const Strided& elements() const { return viewed; }
+
+  bool operator==(const HeldView& other) const {
+    return viewed.dtype == other.viewed.dtype && same_elements(viewed, other.viewed);
+  }
 };
 
 /// A named `InlineOrView`: a container if its elements lie inside it, and otherwise a view.
+template <int Rank>
 struct HeldRange {
-  HeldView<1> view;
-  HeldContainer<const void*, 1> owner{};
+  HeldView<Rank> view;
+  HeldContainer<const void*, Rank> owner{};
 
   template <InlineOrView A>
   explicit HeldRange(const A& range) : view(compact(range)) {
@@ -5541,27 +6409,56 @@ struct HeldRange {
     if (offset >= 0 && offset < Index{sizeof(A)}) owner = {std::addressof(range), describe_container<A>};
   }
 
-  Compact<1> elements() const { return owner.container != nullptr ? owner.elements() : view.elements(); }
+  Compact<Rank> elements() const { return owner.container != nullptr ? owner.elements() : view.elements(); }
+
+  bool operator==(const HeldRange& other) const {
+    return owner == other.owner && (owner.container != nullptr || view == other.view);
+  }
 };
 
 template <class T>
 struct HeldScalar {
   T value;
 
-  Compact<0> elements() const {
+  WEFT_INLINE Compact<0> elements() const {
     return {reinterpret_cast<std::byte*>(const_cast<T*>(&value)), dtype_of<T>, {}, {}};
   }
+
+  bool operator==(const HeldScalar& other) const { return std::memcmp(&value, &other.value, sizeof(T)) == 0; }
 };
 
-template <Array A>
+/// How many elements reach from an array's first to its last, where no stride is negative.
+constexpr Index span_of(const Shape& shape, const Dims& strides) {
+  Index last = 0;
+  for (int axis = 0; axis < shape.size(); ++axis) last += (shape[axis] - 1) * strides[axis];
+  return element_count(shape) == 0 ? 0 : last + 1;
+}
+
+/// Unless its extents are `Stated`, containers of a run-time size share one type, so that a list of inputs
+/// may mix them.
+template <bool Stated = false, bool HasLabel = true, Array A>
 [[gnu::always_inline]] inline auto hold(A&& array) {
   using Plain = std::remove_cvref_t<A>;
   constexpr int rank = ViewOf<const Plain>::rank;
   constexpr bool is_named = std::is_lvalue_reference_v<A>;
   if constexpr (!OwnsElements<Plain>::value || (is_named && FixedView<Plain>)) {
     return HeldView<rank>{compact(std::as_const(array))};
+  } else if constexpr (is_inline<Plain> && (is_named || (!HasLabel && sizeof(Plain) <= 512))) {
+    using T = Canonical<typename ViewOf<Plain>::value_type>;
+    constexpr auto shape = per_axis<rank>(ExtentsOf<Plain>::shape());
+    constexpr auto strides = per_axis<rank>(strides_of_type<Plain, T, ExtentsOf<Plain>>());
+    if constexpr (is_named) {
+      return HeldInline<T, shape, strides>{compact(array).data};
+    } else {
+      constexpr Index count = span_of(shape, strides);
+      HeldCopy<T, shape, strides, std::size_t{greater(count, 1)}> copy{};
+      if constexpr (count > 0) std::memcpy(copy.values, compact(array).data, sizeof(copy.values));
+      return copy;
+    }
   } else if constexpr (is_named && InlineOrView<Plain>) {
-    return HeldRange(array);
+    return HeldRange<rank>(array);
+  } else if constexpr (is_named && Stated) {
+    return HeldKnownContainer<describe_container<Plain>>{std::addressof(array)};
   } else if constexpr (is_named) {
     return HeldContainer<const void*, rank>{std::addressof(array), describe_container<Plain>};
   } else {
@@ -5622,9 +6519,9 @@ template <Scalar A>
 struct ElementOfHelper<A> {
   using type = decltype(scalar_value(std::declval<A>()));
 };
-template <class T, std::size_t N>
-struct ElementOfHelper<T[N]> {
-  using type = T;
+template <Array A>
+struct ElementOfHelper<A> {
+  using type = typename ViewOf<A>::value_type;
 };
 
 template <class A>
@@ -5644,25 +6541,75 @@ struct NamedLeaf : Leaf {
   static constexpr int named_type = Wanted.view() == Label.view() ? static_cast<int>(dtype_of<T>) : -1;
 };
 
-template <Name Label, class T, int Rank, class Held>
+/// Extents that the user wrote out, and that each call checks.
+template <class Known>
+struct Stated : Known {};
+
+template <class Known>
+inline constexpr bool is_stated = false;
+template <class Known>
+inline constexpr bool is_stated<Stated<Known>> = true;
+
+template <class Known>
+concept HasStaticExtent = Known::has_static;
+
+template <class Known>
+concept HasStaticShape = is_known(Known::shape());
+
+/// `Known` are its Extents, or void if those would tell nothing.
+template <Name Label, class T, int Rank, class Held, class Known = void>
 struct InputLeaf : NamedLeaf<Label, T> {
+  static constexpr TreeFacts facts{.has_extents = HasStaticExtent<Known>,
+                                   .states_extents = is_stated<Known>,
+                                   .is_all_static = Rank == 0 || HasStaticShape<Known>,
+                                   .holds_unnamed = Label.view().empty(),
+                                   .is_unnamed_number = Label.view().empty() && Rank == 0,
+                                   .input_count = 1};
+
   Held held;
+  // A whole word, since GCC does not see through copies of a struct with padding.
+  [[no_unique_address]] std::conditional_t<std::is_same_v<Held, HeldScalar<T>>, std::false_type, Index>
+      is_writable{};
 
   template <class Builder>
   static constexpr HandleOf<Builder, T> replay(Builder& builder, [[maybe_unused]] const InputLeaf* self) {
     if constexpr (Builder::typed) {
-      return {builder, builder.input(Label.view(), dtype_of<T>, Rank)};
+      const int node = builder.input(Label.view(), dtype_of<T>, Rank);
+      if constexpr (!std::is_void_v<Known>) builder.note_extents(node, Known::outer_axes, Known::shape());
+      return {builder, node};
     } else {
-      return {builder, builder.array(Label.view(), self->held.elements())};
+      return {builder, builder.array(Label.view(), self->elements())};
     }
   }
 
-  void bind(auto& bindings) const { bindings.add_input(held.elements()); }
+  WEFT_INLINE decltype(auto) elements() const {
+    if constexpr (is_stated<Known>) {
+      const auto& given = held.elements();
+      if (!Known::admits(given.shape)) refuse(held);
+      return Compact<Rank>{given.data, dtype_of<T>, per_axis<Rank>(given.shape),
+                           per_axis<Rank>(given.strides)};
+    } else {
+      return held.elements();
+    }
+  }
+
+  void bind(auto& bindings) const { bindings.add_input(elements()); }
+  template <int Slot>
+  WEFT_INLINE void visit_inputs(const auto& visit) const {
+    visit(std::integral_constant<int, Slot>{}, elements());
+  }
+  bool equals(const InputLeaf& other) const { return held == other.held; }
+
+ private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(Held given) {
+    fail<ShapeError>("input \"", Label.view(), "\": shape ", Strided(given.elements()).shape,
+                     " does not have the stated extents ", Known::shape());
+  }
 };
 
 template <Name Label, class T>
 struct VariableLeaf : NamedLeaf<Label, T> {
-  static constexpr bool has_data = false;
+  static constexpr TreeFacts facts{.has_data = false};
   std::optional<Shape> shape;
 
   template <class Builder>
@@ -5687,11 +6634,14 @@ struct TagLeaf : Leaf {
   using Argument = Tag;
 
   static constexpr Tag replay(auto& /*builder*/, const TagLeaf* /*self*/) { return {}; }
+  static constexpr auto value() { return Tag::value(); }
 };
 
 template <class A, class StandIn>
 struct AttributeLeaf : Leaf {
   using Argument = Recorded<A>;
+  static constexpr TreeFacts facts{.holds_attributes = true};
+
   Given<A, StandIn> attributes;
 
   template <class Builder>
@@ -5703,20 +6653,61 @@ struct AttributeLeaf : Leaf {
     }
   }
 
+  const A& value() const { return attributes.given; }
   void bind(auto& bindings) const { bindings.add_attributes(attributes.given); }
+
+  bool equals(const AttributeLeaf& other) const {
+    const Scratch scratch;
+    ScratchList<Index> words;
+    encode(value(), [&](Index word) { words.push(word); });
+    int next = 0;
+    bool same = true;
+    encode(other.value(), [&](Index word) { same = same && next < words.size() && words[next++] == word; });
+    return same && next == words.size();
+  }
 };
 
-template <Name Label, class A>
+/// What is known of an array from its type, and from the extents that are `Given`, if any are.
+template <class A, Index... Given>
+consteval auto known_extents() {
+  using Own = ExtentsOf<A>;
+  constexpr int rank = ViewOf<A>::rank;
+  if constexpr (sizeof...(Given) == 0) {
+    return std::type_identity<
+        std::conditional_t<Own::has_static || Own::outer_axes != Own::rank, Own, void>>{};
+  } else if constexpr (rank == dynamic) {
+    return std::type_identity<Stated<Extents<sizeof...(Given), Given...>>>{};
+  } else {
+    constexpr bool fits = may_equal(Own::shape(), {Given...});
+    static_assert(
+        fits,
+        "weft: the stated extents do not fit the array's type; give one for each axis, or show flat memory "
+        "at a shape with weft::view(pointer, shape)");
+    return []<int... Axis>(std::integer_sequence<int, Axis...>) {
+      constexpr Shape given = fits ? Shape{Given...} : Own::shape();
+      return std::type_identity<
+          Stated<Extents<Own::outer_axes, greater(given[Axis], Own::shape()[Axis])...>>>{};
+    }(std::make_integer_sequence<int, rank>{});
+  }
+}
+
+template <Name Label, Index... Given, class A>
 [[gnu::always_inline]] inline auto make_input(A&& array) {
   if constexpr (Element<std::remove_cvref_t<A>>) {
+    static_assert(sizeof...(Given) == 0, "weft: a scalar has no extents to state");
     using T = ElementOf<A>;
     return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
   } else if constexpr (LazyArray<A>) {
-    return make_input<Label>(xt::temporary_type_t<A>(array));
+    return make_input<Label, Given...>(evaluate_lazy(array));
   } else {
-    auto held = hold(std::forward<A>(array));
-    return InputLeaf<Label, ElementOf<A>, ViewOf<const std::remove_cvref_t<A>>::rank, decltype(held)>{
-        {}, std::move(held)};
+    using Plain = std::remove_cvref_t<A>;
+    using Known = typename decltype(known_extents<const Plain, Given...>())::type;
+    constexpr int own_rank = ViewOf<const Plain>::rank;
+    constexpr int rank = own_rank == dynamic && sizeof...(Given) > 0 ? int{sizeof...(Given)} : own_rank;
+    constexpr bool is_writable = !std::is_const_v<typename LocatedOf<A>::element_type> &&
+                                 (std::is_lvalue_reference_v<A> || !OwnsElements<Plain>::value);
+    auto held = hold<(sizeof...(Given) > 0), !Label.view().empty()>(std::forward<A>(array));
+    return InputLeaf<Label, ElementOf<A>, rank, decltype(held), Known>{{}, std::move(held), is_writable};
   }
 }
 
@@ -5727,10 +6718,10 @@ AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
 
 /// The node for any argument of an op. A plain scalar becomes a `T`.
 template <class T, class A>
-[[gnu::always_inline]] constexpr auto to_node(A&& argument) {
+[[gnu::always_inline]] constexpr decltype(auto) to_node(A&& argument) {
   using Plain = std::remove_cvref_t<A>;
   if constexpr (is_expression<Plain>) {
-    return std::forward<A>(argument).node;
+    return (std::forward<A>(argument).node);
   } else if constexpr (is_constant<Plain>) {
     return ConstantLeaf<T, Plain::value>{};
   } else if constexpr (Scalar<A>) {
@@ -5745,12 +6736,12 @@ template <class T, class A>
 }
 
 template <class Node>
-constexpr Expression<Node> as_expression(Node node) {
+WEFT_INLINE constexpr Expression<Node> as_expression(Node node) {
   return {std::move(node)};
 }
 
 template <class A>
-constexpr auto to_expression(A&& operand) {
+WEFT_INLINE constexpr auto to_expression(A&& operand) {
   if constexpr (AnyExpression<A>) {
     return std::forward<A>(operand);
   } else {
@@ -5761,10 +6752,14 @@ constexpr auto to_expression(A&& operand) {
 }  // namespace detail
 
 /// An array or a scalar as an expression. Inputs of one name are one input, and gradients are taken by name.
-template <detail::Name Label = "", class A>
+/// Extents, if any are given, are known at compile time and checked at each call: `input<"p", dynamic,
+/// 3>(points)`.
+template <detail::Name Label = "", Index... Extents, class A>
   requires(detail::Array<A> || detail::LazyArray<A> || Element<std::remove_cvref_t<A>>)
 [[gnu::always_inline]] inline auto input(A&& array) {
-  return detail::as_expression(detail::make_input<Label>(std::forward<A>(array)));
+  static_assert(((Extents >= dynamic) && ...),
+                "weft: an extent is a number that is not negative, or weft::dynamic");
+  return detail::as_expression(detail::make_input<Label, Extents...>(std::forward<A>(array)));
 }
 
 /// An input with no data yet, for `reflect`. Extents may be `dynamic`; with no shape, so is the rank.
@@ -5906,6 +6901,8 @@ constexpr Traced<Builder, T> append_list(const auto& attributes, const Traced<Bu
 
 template <class Op>
 struct AppendOp {
+  static constexpr bool is_sum = Op::algebra == Algebra::add || Op::algebra == Algebra::subtract;
+
   template <AttributeArgument Attributes, class... A>
   constexpr ResultHandle<Op, A...> operator()(const Attributes& attributes, const A&... operands) const {
     static_assert(Op::arity == variadic || Op::arity == int{sizeof...(A)},
@@ -5915,8 +6912,8 @@ struct AppendOp {
 };
 
 template <class Op, std::size_t... I, class Attributes, class... A>
-constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/, const Attributes& attributes,
-                                  A&&... operands) {
+WEFT_INLINE constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/,
+                                              const Attributes& attributes, A&&... operands) {
   constexpr Signature signature = signature_of<Op, std::remove_cvref_t<A>...>;
   report<signature.mistake>();
   return make_application<AppendOp<Op>>(
@@ -5947,7 +6944,8 @@ template <class Op, class... A>
 using Applied = AppliedWith<Op, Defaults<typename Op::Attributes>, A...>;
 
 template <class Op, AttributeArgument Attributes, Operand... A>
-constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attributes, A&&... operands) {
+WEFT_INLINE constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attributes,
+                                                                   A&&... operands) {
   if constexpr ((Handle<A> || ...)) {
     return AppendOp<Op>{}(attributes, operands...);
   } else {
@@ -5959,7 +6957,7 @@ constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attribu
 
 /// Calls an op, such as one that derives from ElementwiseOp, on any operands.
 template <class Op, detail::Operand... A>
-constexpr detail::Applied<Op, A...> apply(A&&... operands) {
+WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
   static_assert(
       detail::WellFormedOp<Op>,
       "weft: an op of your own derives from weft::ElementwiseOp, and has a static constexpr `name`");
@@ -5969,18 +6967,18 @@ constexpr detail::Applied<Op, A...> apply(A&&... operands) {
 }  // namespace weft
 
 // Functions rather than objects, so that argument-dependent lookup finds them inside a fused function.
-#define WEFT_UNARY(function, Op)                             \
-  template <detail::ArrayOperand X>                          \
-  constexpr detail::Applied<detail::Op, X> function(X&& x) { \
-    return weft::apply<detail::Op>(std::forward<X>(x));      \
+#define WEFT_UNARY(function, Op)                                         \
+  template <detail::ArrayOperand X>                                      \
+  WEFT_INLINE constexpr detail::Applied<detail::Op, X> function(X&& x) { \
+    return weft::apply<detail::Op>(std::forward<X>(x));                  \
   }
 
-#define WEFT_BINARY(function, Op)                                           \
-  template <class A, class B>                                               \
-    requires detail::Operand<A> && detail::Operand<B> &&                    \
-             (detail::ArrayOperand<A> || detail::ArrayOperand<B>)           \
-  constexpr detail::Applied<detail::Op, A, B> function(A&& a, B&& b) {      \
-    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b)); \
+#define WEFT_BINARY(function, Op)                                                  \
+  template <class A, class B>                                                      \
+    requires detail::Operand<A> && detail::Operand<B> &&                           \
+             (detail::ArrayOperand<A> || detail::ArrayOperand<B>)                  \
+  WEFT_INLINE constexpr detail::Applied<detail::Op, A, B> function(A&& a, B&& b) { \
+    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));        \
   }
 
 // Functions of handles that act as ops: a user's fused function, and weft's own composites.
@@ -6009,7 +7007,7 @@ template <Name Label, class Function>
 struct Fused {
   template <class... A>
     requires((Operand<A> || AttributeArgument<A>) && ...)
-  constexpr auto operator()(A&&... arguments) const {
+  WEFT_INLINE constexpr auto operator()(A&&... arguments) const {
     if constexpr ((Handle<A> || ...)) {
       auto& builder = builder_among(arguments...);
       const NameScope scope(builder, builder.open_scope(Label.view()));
@@ -6105,10 +7103,40 @@ struct Gathered {
   }
 };
 
-/// Several operands as one expression with all their results.
+/// The type that an operand takes, should it be a plain scalar.
+template <class A>
+using ScalarType = ElementOf<std::conditional_t<AnyExpression<A>, float, A>>;
+
+/// A large expression, for as long as a call lasts.
+template <class Node>
+struct Borrowed {
+  using Types = typename Node::Types;
+  static constexpr TreeFacts facts = Node::facts;
+
+  const Node& node;
+
+  template <class Builder>
+  static constexpr auto replay(Builder& builder, const Borrowed* /*self*/) {
+    return Node::replay(builder, nullptr);
+  }
+  void bind(auto& bindings) const { node.bind(bindings); }
+  bool equals(const Borrowed& other) const { return node.equals(other.node); }
+};
+
+template <class A>
+WEFT_INLINE constexpr decltype(auto) node_for_call(A&& operand) {
+  using Node = std::remove_cvref_t<decltype(to_node<ScalarType<A>>(std::forward<A>(operand)))>;
+  if constexpr (AnyExpression<A> && sizeof(Node) > 1024 && !Node::facts.is_all_static) {
+    return Borrowed<Node>{operand.node};
+  } else {
+    return to_node<ScalarType<A>>(std::forward<A>(operand));
+  }
+}
+
+/// Several operands as one expression with all their results. It may refer to them.
 template <class... A>
-constexpr auto gather_results(A&&... operands) {
-  return make_application<Gathered>(to_expression(std::forward<A>(operands)).node...);
+WEFT_INLINE constexpr auto gather_results(A&&... operands) {
+  return make_application<Gathered>(node_for_call(std::forward<A>(operands))...);
 }
 
 }  // namespace detail
@@ -6129,7 +7157,7 @@ constexpr auto fuse(Function /*function*/) {
 
 /// One result of an expression that has several.
 template <std::size_t I, class Node>
-constexpr auto get(const Expression<Node>& expression) {
+WEFT_INLINE constexpr auto get(const Expression<Node>& expression) {
   return detail::make_application<detail::Pick<I>>(expression.node);
 }
 
@@ -6222,7 +7250,7 @@ struct Cast : CheapOp {
 
 /// Converts as `static_cast` does.
 template <Element To, detail::ArrayOperand X>
-constexpr detail::Applied<detail::Cast<detail::Canonical<To>>, X> cast(X&& x) {
+WEFT_INLINE constexpr detail::Applied<detail::Cast<detail::Canonical<To>>, X> cast(X&& x) {
   if constexpr (detail::Handle<X>) {
     return {x.builder(), detail::node_as(x.builder(), x, detail::StaticType<dtype_of<To>>{})};
   } else {
@@ -6270,17 +7298,18 @@ struct PrefixResult<Op, X> {
 
 // The same parameters as xtensor's operators, but constrained: that is what makes these win for mixed
 // operands.
-#define WEFT_OPERATOR(symbol, Op)                                                                   \
-  template <class A, class B>                                                                       \
-    requires detail::OperatorOperands<A, B>                                                         \
-  constexpr typename detail::OperatorResult<detail::Op, A, B>::type operator symbol(A&& a, B&& b) { \
-    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));                         \
+#define WEFT_OPERATOR(symbol, Op)                                                                        \
+  template <class A, class B>                                                                            \
+    requires detail::OperatorOperands<A, B>                                                              \
+  WEFT_INLINE constexpr typename detail::OperatorResult<detail::Op, A, B>::type operator symbol(A&& a,   \
+                                                                                                B&& b) { \
+    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));                              \
   }
 
-#define WEFT_PREFIX_OPERATOR(symbol, Op)                                                \
-  template <detail::Symbolic X>                                                         \
-  constexpr typename detail::PrefixResult<detail::Op, X>::type operator symbol(X&& x) { \
-    return weft::apply<detail::Op>(std::forward<X>(x));                                 \
+#define WEFT_PREFIX_OPERATOR(symbol, Op)                                                            \
+  template <detail::Symbolic X>                                                                     \
+  WEFT_INLINE constexpr typename detail::PrefixResult<detail::Op, X>::type operator symbol(X&& x) { \
+    return weft::apply<detail::Op>(std::forward<X>(x));                                             \
   }
 
 namespace weft {
@@ -6300,6 +7329,7 @@ struct Equal : Comparison {
 
 struct NotEqual : Comparison {
   static constexpr std::string_view name = "NotEqual";
+  static constexpr Meaning meaning = Meaning::differs;
   WEFT_INLINE static auto compute(auto a, auto b) { return ~(a == b); }
 };
 
@@ -6358,6 +7388,7 @@ struct LogicalNot : Logic {
 
 struct Where : CheapOp {
   static constexpr std::string_view name = "Where";
+  static constexpr Meaning meaning = Meaning::selects;
   static constexpr Flow flow = Flow::routes;
   static constexpr int arity = 3;
   static constexpr Types types = Types::all;
@@ -6395,7 +7426,8 @@ WEFT_PREFIX_OPERATOR(~, LogicalNot)
 /// NaN.
 template <class Condition, class A, class B>
   requires detail::Operand<Condition> && detail::Operand<A> && detail::Operand<B>
-constexpr detail::Applied<detail::Where, Condition, A, B> where(Condition&& condition, A&& a, B&& b) {
+WEFT_INLINE constexpr detail::Applied<detail::Where, Condition, A, B> where(Condition&& condition, A&& a,
+                                                                            B&& b) {
   return weft::apply<detail::Where>(std::forward<Condition>(condition), std::forward<A>(a),
                                     std::forward<B>(b));
 }
@@ -6459,6 +7491,7 @@ struct DivNoNan : Arithmetic<2> {
 
 struct Neg : Arithmetic<1> {
   static constexpr std::string_view name = "Neg";
+  static constexpr Meaning meaning = Meaning::negates;
   static constexpr Flow flow = Flow::routes;
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::negate(x); }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return -g; }
@@ -6513,15 +7546,15 @@ constexpr auto accumulate_handles(Builder& builder, const Terms& terms, ToHandle
 
 template <class Node>
 inline constexpr bool is_named_input = false;
-template <Name Label, class T, int Rank, class Held>
-inline constexpr bool is_named_input<InputLeaf<Label, T, Rank, Held>> = !Label.view().empty();
+template <Name Label, class T, int Rank, class Held, class Known>
+inline constexpr bool is_named_input<InputLeaf<Label, T, Rank, Held, Known>> = !Label.view().empty();
 
 /// The sum of a list whose length a plan cannot know. A plan sees the sum as an input, which binding works
 /// out.
 template <class Node>
 struct TermList : Leaf {
   using Types = typename Node::Types;
-  static constexpr bool has_data = Node::has_data;
+  static constexpr TreeFacts facts{.has_data = Node::facts.has_data, .has_list = true};
 
   template <Name Wanted>
   static constexpr int named_type = [] {
@@ -6554,14 +7587,6 @@ struct TermList : Leaf {
     } else {
       bindings.add_sum(terms);
     }
-  }
-
- private:
-  template <class Term>
-  static constexpr int rank_of_node() {
-    TraceFor<Term> trace;
-    const int node = Term::replay(trace, nullptr).node();
-    return trace.nodes[node].rank;
   }
 };
 
@@ -6756,7 +7781,7 @@ struct ViewOp : OpBase {
 };
 
 /// Strides that walk the same elements in row-major order under a new shape, if there are any.
-inline std::optional<Placement> restride(const Shape& from, const Dims& strides, const Shape& to) {
+constexpr std::optional<Placement> restride(const Shape& from, const Dims& strides, const Shape& to) {
   Placement placement{row_major_strides(to)};
   if (element_count(to) == 0) return placement;
   int source = from.size();
@@ -6780,8 +7805,8 @@ struct ReshapeLike;
 
 /// A view of the same elements in the same order. Any operands after the first give only shapes.
 struct Reshaping : ViewOp {
-  static std::optional<Placement> place(const auto& /*attributes*/, Shapes in, const Dims& strides,
-                                        const Shape& to) {
+  static constexpr std::optional<Placement> place(const auto& /*attributes*/, Shapes in, const Dims& strides,
+                                                  const Shape& to) {
     return restride(in[0], strides, to);
   }
   // The return type is declared, since the rule calls an op that has this same rule.
@@ -6816,11 +7841,17 @@ struct Reshape : Reshaping {
     static constexpr Attributes value() { return {Dims::filled(Rank, 1), Rank != dynamic}; }
   };
 
+  template <Index... Extent>
+  struct To {
+    using Attributes = Reshape::Attributes;
+    static constexpr Attributes value() { return {Dims{Extent...}}; }
+  };
+
   static constexpr int rank(const Attributes& to, Ranks /*in*/) {
     return to.counted ? to.shape.size() : dynamic;
   }
 
-  static Shape shape(const Attributes& to, Shapes in) {
+  static constexpr Shape shape(const Attributes& to, Shapes in) {
     Shape result = to.shape;
     Index* inferred = std::find(result.begin(), result.end(), -1);
     if (inferred != result.end()) *inferred = 1;
@@ -6838,7 +7869,7 @@ struct Flatten : Reshaping {
   static constexpr std::string_view name = "Flatten";
   static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 2; }
 
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     if (in[0].empty()) fail<ShapeError>(name, ": a scalar has no batch axis");
     return {in[0][0], extent_product(in[0], 1, in[0].size())};
   }
@@ -6852,7 +7883,7 @@ struct ExpandDims : Reshaping {
   static constexpr bool keeps_axes = true;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], true, false); }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const int rank = in[0].size() + axes.axis.size();
     const AxisSet added = axes.resolve(name, rank);
     Shape result = in[0];
@@ -6872,7 +7903,7 @@ struct Squeeze : Reshaping {
   using Attributes = Axes;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, true); }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const AxisSet dropped = axes.resolve(name, in[0].size());
     Shape result;
     for (int axis = 0; axis < in[0].size(); ++axis) {
@@ -6892,12 +7923,18 @@ struct Permutation {
   static constexpr void fields(auto& self, auto&& field) { field("axes", self.axes); }
 };
 
+template <int... Axis>
+struct StaticPermutation {
+  using Attributes = Permutation;
+  static constexpr Permutation value() { return {Dims{Axis...}}; }
+};
+
 template <bool Inverse>
 struct Transpose : ViewOp {
   static constexpr std::string_view name = Inverse ? "TransposeGradient" : "Transpose";
   using Attributes = Permutation;
 
-  static Dims permuted(const Permutation& order, const Dims& dims) {
+  static constexpr Dims permuted(const Permutation& order, const Dims& dims) {
     Dims result = dims;
     std::reverse(result.begin(), result.end());
     for (int axis = 0; axis < order.axes.size(); ++axis) {
@@ -6907,7 +7944,7 @@ struct Transpose : ViewOp {
     return result;
   }
 
-  static Shape shape(const Permutation& order, Shapes in) {
+  static constexpr Shape shape(const Permutation& order, Shapes in) {
     if (!order.axes.empty() && order.axes.size() != in[0].size()) {
       fail<ShapeError>(name, ": axes ", order.axes, " are not a permutation for shape ", in[0]);
     }
@@ -6915,8 +7952,8 @@ struct Transpose : ViewOp {
     return permuted(order, in[0]);
   }
 
-  static Placement place(const Permutation& order, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
+  static constexpr Placement place(const Permutation& order, Shapes /*in*/, const Dims& strides,
+                                   const Shape& /*result*/) {
     return {permuted(order, strides)};
   }
 
@@ -6938,16 +7975,22 @@ constexpr Dims order_moving(int rank, int from, int to) {
 
 /// The same elements, in row-major order, under another shape. One extent may be -1.
 template <detail::ArrayOperand X, std::size_t N>
-constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
+WEFT_INLINE constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
   using To = detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<int{N}>>;
   return detail::apply_with<detail::Reshape>(To{{Shape(shape)}}, std::forward<X>(x));
 }
 
 template <detail::ArrayOperand X, std::convertible_to<Shape> Extents>
-constexpr auto reshape(X&& x, const Extents& shape) {
+WEFT_INLINE constexpr auto reshape(X&& x, const Extents& shape) {
   using To =
       detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<detail::rank_of_extents<Extents>>>;
   return detail::apply_with<detail::Reshape>(To{{shape}}, std::forward<X>(x));
+}
+
+/// The same with extents that are known at compile time: `reshape<dynamic, 3, 3>(x)`.
+template <Index First, Index... Rest, detail::ArrayOperand X>
+WEFT_INLINE constexpr auto reshape(X&& x) {
+  return detail::apply_with<detail::Reshape>(detail::Reshape::To<First, Rest...>{}, std::forward<X>(x));
 }
 
 /// Keeps the first axis, and joins the rest into one.
@@ -6955,26 +7998,33 @@ WEFT_UNARY(flatten, Flatten)
 
 /// Reverses the axes.
 template <detail::ArrayOperand X>
-constexpr auto transpose(X&& x) {
+WEFT_INLINE constexpr auto transpose(X&& x) {
   return weft::apply<detail::Transpose<false>>(std::forward<X>(x));
 }
 
 /// Axis `i` of the result is axis `order[i]` of `x`.
 template <detail::ArrayOperand X>
-constexpr auto transpose(X&& x, const Dims& order) {
+WEFT_INLINE constexpr auto transpose(X&& x, const Dims& order) {
   return detail::apply_with<detail::Transpose<false>>(detail::Given<detail::Permutation>{{order}},
+                                                      std::forward<X>(x));
+}
+
+/// The same with an order that is known at compile time: `transpose(x, axis<0, 2, 1>)`.
+template <detail::ArrayOperand X, int... Axis>
+WEFT_INLINE constexpr auto transpose(X&& x, detail::StaticAxes<Axis...> /*order*/) {
+  return detail::apply_with<detail::Transpose<false>>(detail::StaticPermutation<Axis...>{},
                                                       std::forward<X>(x));
 }
 
 /// Adds axes of extent 1, at positions that count in the result.
 template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr detail::AppliedWith<detail::ExpandDims, Axes, X> expand_dims(X&& x, const Axes& axes) {
+WEFT_INLINE constexpr detail::AppliedWith<detail::ExpandDims, Axes, X> expand_dims(X&& x, const Axes& axes) {
   return detail::apply_with<detail::ExpandDims>(axes, std::forward<X>(x));
 }
 
 /// Drops axes of extent 1.
 template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr detail::AppliedWith<detail::Squeeze, Axes, X> squeeze(X&& x, const Axes& axes) {
+WEFT_INLINE constexpr detail::AppliedWith<detail::Squeeze, Axes, X> squeeze(X&& x, const Axes& axes) {
   return detail::apply_with<detail::Squeeze>(axes, std::forward<X>(x));
 }
 
@@ -7012,9 +8062,14 @@ struct ViewGradient : ArrayOp {
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
 
   /// Where the view looks. `in` are the shapes of its own operands.
-  static Placement place(const Attributes& attributes, Shapes in, const Dims& strides, const Shape& seen) {
+  static constexpr Placement place(const Attributes& attributes, Shapes in, const Dims& strides,
+                                   const Shape& seen) {
     return View::place(attributes, in, strides, seen);
   }
+  static constexpr AxisSet cut_axes(const Attributes& attributes, int rank) {
+    return View::cut_axes(attributes, rank);
+  }
+
   template <class H>
   static constexpr H gradient(Recorded<Attributes> attributes, H g, H /*y*/, const List<H>& operands,
                               int /*which*/) {
@@ -7031,6 +8086,7 @@ namespace detail {
 struct PassingOp : CheapOp {
   static constexpr Types types = Types::all;
   static constexpr int cost = 0;
+  static constexpr Meaning meaning = Meaning::passes;
   static constexpr Flow flow = Flow::routes;
   static constexpr bool on_packs = true;
   WEFT_INLINE static auto compute(const auto& x) { return x; }
@@ -7062,11 +8118,13 @@ struct RefusedGradient : Reshaping {
   static constexpr std::string_view name = "RefusedGradient";
   using Attributes = Refusal;
   static constexpr bool reads_text = true;
+  static constexpr bool may_throw = true;
 
   [[noreturn]] static void refuse(const Refusal& refusal) {
     fail<ValueError>("PreventGradient: ", refusal.message);
   }
   [[noreturn]] static Shape shape(const Refusal& refusal, Shapes /*in*/) { refuse(refusal); }
+  static constexpr Shape partial_shape(const Refusal& /*refusal*/, Shapes in) { return in[0]; }
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/) { return g; }
 };
 
@@ -7094,7 +8152,7 @@ struct PlaceholderWithDefault : Reshaping {
   /// A Graph must not count on the default's extents, since a fed value need only fit the declared ones.
   static Shape declared_shape(const Attributes& declared) { return declared.shape; }
 
-  static Shape shape(const Attributes& declared, Shapes in) {
+  static constexpr Shape shape(const Attributes& declared, Shapes in) {
     if (!may_equal(in[0], declared.shape)) {
       fail<ShapeError>(name, ": the default's shape ", in[0], " does not fit the declared ", declared.shape);
     }
@@ -7109,7 +8167,7 @@ WEFT_UNARY(identity, Identity)
 
 /// Gives the node a name in a Graph, by which it can be found, fed and fetched.
 template <detail::ArrayOperand X>
-constexpr auto identity(X&& x, const detail::AttributeText& name) {
+WEFT_INLINE constexpr auto identity(X&& x, const detail::AttributeText& name) {
   return detail::apply_with<detail::Identity>(detail::Given<detail::Identity::Attributes>{{name}},
                                               std::forward<X>(x));
 }
@@ -7119,14 +8177,15 @@ WEFT_UNARY(stop_gradient, StopGradient)
 
 /// Differentiating through the result throws a ValueError that carries `message`.
 template <detail::ArrayOperand X>
-constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
+WEFT_INLINE constexpr auto prevent_gradient(X&& x, const detail::AttributeText& message) {
   return detail::apply_with<detail::PreventGradient>(detail::Given<detail::Refusal>{{message}},
                                                      std::forward<X>(x));
 }
 
 /// Passes `x` on, unless a Session feeds this node. Extents of `shape` may be `dynamic`.
 template <detail::Operand X>
-constexpr auto placeholder_with_default(X&& x, const Shape& shape, const detail::AttributeText& name = {}) {
+WEFT_INLINE constexpr auto placeholder_with_default(X&& x, const Shape& shape,
+                                                    const detail::AttributeText& name = {}) {
   using Op = detail::PlaceholderWithDefault;
   return detail::apply_with<Op>(detail::Given<Op::Attributes>{{shape, name}}, std::forward<X>(x));
 }
@@ -7221,7 +8280,7 @@ WEFT_UNARY(ceil, Ceil)
 WEFT_UNARY(round, Round)
 
 template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
-constexpr detail::Applied<detail::Clip, X, Low, High> clip(X&& x, Low&& low, High&& high) {
+WEFT_INLINE constexpr detail::Applied<detail::Clip, X, Low, High> clip(X&& x, Low&& low, High&& high) {
   return weft::apply<detail::Clip>(std::forward<X>(x), std::forward<Low>(low), std::forward<High>(high));
 }
 
@@ -7466,14 +8525,14 @@ struct Remainder {
 /// Python's `a % b`, which has the sign of `b`. By zero it is NaN for floats, and `a` for integers.
 template <detail::Operand A, detail::Operand B>
   requires detail::ArrayOperand<A> || detail::ArrayOperand<B>
-constexpr auto remainder(A&& a, B&& b) {
+WEFT_INLINE constexpr auto remainder(A&& a, B&& b) {
   return detail::Composite<"remainder", detail::Remainder<true>>{}(std::forward<A>(a), std::forward<B>(b));
 }
 
 /// C's `fmod` and `%`, which have the sign of `a`.
 template <detail::Operand A, detail::Operand B>
   requires detail::ArrayOperand<A> || detail::ArrayOperand<B>
-constexpr auto fmod(A&& a, B&& b) {
+WEFT_INLINE constexpr auto fmod(A&& a, B&& b) {
   return detail::Composite<"fmod", detail::Remainder<false>>{}(std::forward<A>(a), std::forward<B>(b));
 }
 
@@ -7504,7 +8563,7 @@ struct RoundNarrow : ArrayOp {
 /// Rounds floats to the nearest `DType::float16` or `DType::bfloat16`, and keeps their type. The gradient
 /// passes straight through.
 template <detail::ArrayOperand X>
-constexpr auto round_to(X&& x, DType narrow) {
+WEFT_INLINE constexpr auto round_to(X&& x, DType narrow) {
   if (narrow != DType::float16 && narrow != DType::bfloat16)
     detail::fail<ValueError>("round_to: the type is ", narrow, ", but must be float16 or bfloat16");
   const detail::Given<detail::RoundNarrow::Attributes> to{{narrow == DType::bfloat16}};
@@ -7583,7 +8642,7 @@ using ReducedBy =
     AppliedWith<Op<ReductionOptions<Options...>::form>, typename ReductionOptions<Options...>::AxesType, X>;
 
 template <template <Reduced> class Op, class X, class... Options>
-constexpr ReducedBy<Op, X, Options...> reduce(X&& x, const Options&... options) {
+WEFT_INLINE constexpr ReducedBy<Op, X, Options...> reduce(X&& x, const Options&... options) {
   using Parsed = ReductionOptions<Options...>;
   return apply_with<Op<Parsed::form>>(Parsed::axes(options...), std::forward<X>(x));
 }
@@ -7597,7 +8656,9 @@ struct AlongAxes : Base {
   static constexpr bool allows_empty = true;
 
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, !keeps_axes); }
-  static AxisSet reduced_axes(const Axes& axes, Shapes in) { return axes.resolve(Op::name, in[0].size()); }
+  static constexpr AxisSet reduced_axes(const Axes& axes, Shapes in) {
+    return axes.resolve(Op::name, in[0].size());
+  }
 
   static Index flops(const Axes& /*axes*/, Shapes in, const Shape& /*result*/) {
     return element_count(in[0]);
@@ -7607,7 +8668,7 @@ struct AlongAxes : Base {
     if (keeps_axes) spelled["keepdims"] = "True";
   }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const AxisSet reduced = reduced_axes(axes, in);
     Shape result;
     for (int axis = 0; axis < in[0].size(); ++axis) {
@@ -7641,6 +8702,7 @@ constexpr DType total_type(DType given) {
 }
 
 struct Adding {
+  static constexpr Meaning meaning = Meaning::sums;
   static constexpr bool averages = false;
   template <class T>
   static constexpr T identity() {
@@ -7653,6 +8715,7 @@ struct Adding {
 };
 
 struct Averaging : Adding {
+  static constexpr Meaning meaning = Meaning::averages;
   static constexpr bool averages = true;
 };
 
@@ -7678,10 +8741,10 @@ struct Selecting {
 
 }  // namespace weft::detail
 
-#define WEFT_REDUCTION(function, Op)                                                           \
-  template <detail::ArrayOperand X, class... Options>                                          \
-  constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
-    return detail::reduce<detail::Op>(std::forward<X>(x), options...);                         \
+#define WEFT_REDUCTION(function, Op)                                                                       \
+  template <detail::ArrayOperand X, class... Options>                                                      \
+  WEFT_INLINE constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
+    return detail::reduce<detail::Op>(std::forward<X>(x), options...);                                     \
   }
 
 namespace weft {
@@ -7732,7 +8795,7 @@ struct Gather : Picking<Gather, Axes> {
     return kept < 0 ? kept : in[1] == dynamic ? dynamic : kept - 1 + in[1];
   }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     int axis = axes.only(name, in[0].size());
     Shape result = in[0];
     result.erase(axis);
@@ -7745,13 +8808,13 @@ struct Gather : Picking<Gather, Axes> {
 
 /// Picks along an axis, as `numpy.take` does. An index must lie in [0, extent).
 template <detail::ArrayOperand X, detail::Operand Indices, detail::AxesArgument Axes = detail::StaticAxes<0>>
-constexpr auto gather(X&& x, Indices&& indices, const Axes& along = {}) {
+WEFT_INLINE constexpr auto gather(X&& x, Indices&& indices, const Axes& along = {}) {
   return detail::apply_with<detail::Gather>(along, std::forward<X>(x), std::forward<Indices>(indices));
 }
 
 /// The rows of `table` that the indices name.
 template <detail::ArrayOperand Table, detail::Operand Indices>
-constexpr auto embedding(Table&& table, Indices&& indices) {
+WEFT_INLINE constexpr auto embedding(Table&& table, Indices&& indices) {
   return gather(std::forward<Table>(table), std::forward<Indices>(indices));
 }
 
@@ -7790,7 +8853,7 @@ struct OneHot : ArrayOp {
     return in[0] == dynamic ? dynamic : in[0] + 1;
   }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     if (options.depth < 0) fail<ValueError>(name, ": the depth is ", options.depth);
     Shape result = in[0];
     result.insert(resolve_axis(name, options.axis, result.size() + 1), options.depth);
@@ -7802,7 +8865,7 @@ struct OneHot : ArrayOp {
 
 /// Marks each index on a new axis. As in TensorFlow, an index outside [0, depth) marks nothing.
 template <Element T = float, detail::Operand Indices>
-constexpr auto one_hot(Indices&& indices, const OneHotOptions& options) {
+WEFT_INLINE constexpr auto one_hot(Indices&& indices, const OneHotOptions& options) {
   return detail::apply_with<detail::OneHot<detail::Canonical<T>>>(detail::Given<OneHotOptions>{options},
                                                                   std::forward<Indices>(indices));
 }
@@ -7833,7 +8896,7 @@ struct TopIndices : ArrayOp {
   static constexpr Types types = Types::numbers;
   static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
 
-  static Shape shape(const Selection& top, Shapes in) {
+  static constexpr Shape shape(const Selection& top, Shapes in) {
     const int axis = Axes{top.axis}.only("TopK", in[0].size());
     if (top.k < 0 || (in[0][axis] != dynamic && top.k > in[0][axis])) {
       fail<ShapeError>("TopK: axis ", axis, " of shape ", in[0], " has no top ", top.k);
@@ -7864,7 +8927,7 @@ struct TopK {
 /// The `k` greatest values along an axis, in falling order, and their int64 positions. The earlier of two
 /// equal values comes first, and a NaN before every number.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
+WEFT_INLINE constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
   return detail::Composite<"top_k", detail::TopK>{}(
       std::forward<X>(x), detail::Given<detail::Selection>{{k, along.value().axis}});
 }
@@ -7903,7 +8966,8 @@ struct Factors {
 };
 
 /// Computes one factor from the two that follow it in the cycle y, x, w. A third operand gives its shape.
-/// `Op` has `gradient_names` and `products(attributes, shapes)`, which counts the multiplications.
+/// `Op` has `gradient_names` and `products(attributes, shapes)`, which counts the multiplications. If it
+/// is a Contraction, it has `labels(attributes, rank of x, rank of w)`.
 template <class Op, Factor Wanted>
 struct Partial : ArrayOp {
   static constexpr auto position = static_cast<std::size_t>(Wanted);
@@ -7924,6 +8988,16 @@ struct Partial : ArrayOp {
     return 2 * Op::products(attributes, factors(in[0], in[1], result));
   }
 
+  static constexpr std::optional<Contraction> contraction(const Attributes& attributes, Shapes in)
+    requires requires { Op::labels; }
+  {
+    const Factors<Shape> shapes = factors(in[0], in[1], in[2]);
+    const std::optional<Contraction> forward = Op::labels(attributes, shapes.x.size(), shapes.w.size());
+    if (!forward || Wanted == Factor::y) return forward;
+    const auto& [y, x, w] = *forward;
+    return Wanted == Factor::x ? Contraction{x, w, y} : Contraction{w, y, x};
+  }
+
   static constexpr auto gradient(Recorded<Attributes> attributes, auto g, auto /*y*/, auto first, auto second,
                                  auto /*like*/) {
     return std::tuple{apply_with<Partial<Op, Factor((position + 1) % 3)>>(attributes, second, g, first),
@@ -7933,7 +9007,7 @@ struct Partial : ArrayOp {
 
   /// Says which of two operands and a result is which factor.
   template <class Array>
-  static Factors<Array> factors(const Array& first, const Array& second, const Array& wanted) {
+  static constexpr Factors<Array> factors(const Array& first, const Array& second, const Array& wanted) {
     if constexpr (Wanted == Factor::y) return {wanted, first, second};
     if constexpr (Wanted == Factor::x) return {second, wanted, first};
     return {first, second, wanted};
@@ -7971,7 +9045,7 @@ struct MatMul : ArrayOp {
     return in[0] == 1 || in[1] == 1 ? in[0] + in[1] - 2 : static_cast<int>(greater(in[0], in[1]));
   }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     const Shape& a = in[0];
     const Shape& b = in[1];
     const auto expect = [&](bool holds, const char* what) {
@@ -7994,6 +9068,25 @@ struct MatMul : ArrayOp {
     return result;
   }
 
+  static constexpr std::optional<Contraction> labels(const Attributes& options, int a_rank, int b_rank) {
+    enum : int { row, inner, column };
+    const auto batch_and = [](int rank, Dims matrix) {
+      while (matrix.size() < rank) matrix.insert(0, matrix.size() + 1);
+      return matrix;
+    };
+    const Dims a = options.transpose_a ? Dims{+inner, +row} : Dims{+row, +inner};
+    const Dims b = options.transpose_b ? Dims{+column, +inner} : Dims{+inner, +column};
+    Dims y = batch_and(static_cast<int>(greater(a_rank, b_rank)), {+row, +column});
+    if (a_rank == 1) y.erase(y.size() - 2);
+    if (b_rank == 1) y.erase(y.size() - 1);
+    return Contraction{y, a_rank == 1 ? Dims{+inner} : batch_and(a_rank, a),
+                       b_rank == 1 ? Dims{+inner} : batch_and(b_rank, b)};
+  }
+
+  static constexpr std::optional<Contraction> contraction(const Attributes& options, Shapes in) {
+    return labels(options, in[0].size(), in[1].size());
+  }
+
   static Index products(const Attributes& options, Factors<Shape> shapes) {
     return element_count(shapes.y) * shapes.x[inner_axis(shapes.x, !options.transpose_a)];
   }
@@ -8009,7 +9102,7 @@ struct MatMul : ArrayOp {
 
  private:
   /// The last axis, or the one before it if there is one.
-  static int inner_axis(const Shape& shape, bool last) {
+  static constexpr int inner_axis(const Shape& shape, bool last) {
     return shape.size() - (last || shape.size() == 1 ? 1 : 2);
   }
 };
@@ -8019,12 +9112,12 @@ struct MatMul : ArrayOp {
 /// The matrix product, as `numpy.matmul`: axes before the last two broadcast, and a vector counts as a row on
 /// the left and as a column on the right. Integers keep their type, and wrap around.
 template <detail::ArrayOperand A, detail::ArrayOperand B>
-constexpr auto matmul(A&& a, B&& b) {
+WEFT_INLINE constexpr auto matmul(A&& a, B&& b) {
   return weft::apply<detail::MatMul>(std::forward<A>(a), std::forward<B>(b));
 }
 
 template <detail::ArrayOperand A, detail::ArrayOperand B>
-constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
+WEFT_INLINE constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
   return detail::apply_with<detail::MatMul>(detail::Given<MatmulOptions>{options}, std::forward<A>(a),
                                             std::forward<B>(b));
 }
@@ -8054,9 +9147,9 @@ struct Count : ArrayOp {
   using Attributes = Axes;
   static constexpr Role role(int /*operand*/) { return Role::shape; }
   static constexpr int rank(const Axes& /*axes*/, Ranks /*in*/) { return 0; }
-  static Shape shape(const Axes& /*axes*/, Shapes /*in*/) { return {}; }
+  static constexpr Shape shape(const Axes& /*axes*/, Shapes /*in*/) { return {}; }
 
-  static Index of(const Axes& axes, const Shape& shape) {
+  static constexpr Index of(const Axes& axes, const Shape& shape) {
     const AxisSet counted = axes.resolve(name, shape.size());
     Index count = 1;
     for (int axis = 0; axis < shape.size(); ++axis) count *= counted.has(axis) ? shape[axis] : 1;
@@ -8129,12 +9222,12 @@ WEFT_REDUCTION((max), Max)
 WEFT_REDUCTION((min), Min)
 
 template <detail::ArrayOperand X, class... Options>
-constexpr auto any(X&& x, Options... options) {
+WEFT_INLINE constexpr auto any(X&& x, Options... options) {
   return detail::reduce<detail::Any>(weft::cast<bool>(std::forward<X>(x)), options...);
 }
 
 template <detail::ArrayOperand X, class... Options>
-constexpr auto all(X&& x, Options... options) {
+WEFT_INLINE constexpr auto all(X&& x, Options... options) {
   return detail::reduce<detail::All>(weft::cast<bool>(std::forward<X>(x)), options...);
 }
 
@@ -8167,7 +9260,7 @@ struct JoinGroups : Reshaping {
   using Attributes = AxisGroups;
   static constexpr int rank(const AxisGroups& groups, Ranks /*in*/) { return groups.batch + 2; }
 
-  static Shape shape(const AxisGroups& groups, Shapes in) {
+  static constexpr Shape shape(const AxisGroups& groups, Shapes in) {
     Shape result;
     while (result.size() < groups.batch) result.push_back(in[0][result.size()]);
     result.push_back(extent_product(in[0], groups.batch, groups.batch + groups.rows));
@@ -8186,7 +9279,7 @@ struct PartGroups : Reshaping {
     return in[1] < 0 || in[2] < 0 ? dynamic : groups.batch + 2 * groups.rows + in[2] - in[1];
   }
 
-  static Shape shape(const AxisGroups& groups, Shapes in) {
+  static constexpr Shape shape(const AxisGroups& groups, Shapes in) {
     Shape result;
     int right = groups.batch;
     for (int axis = 0; axis < in[1].size(); ++axis) {
@@ -8370,7 +9463,7 @@ auto einsum(std::string_view equation, const X&... operands) {
 /// Einstein summation, as `numpy.einsum`: `einsum<"bij,bj->bi">(a, x)`. The equation states its result, and
 /// no term repeats a label. An ellipsis needs a Graph's values of known rank.
 template <detail::Name Equation, detail::ArrayOperand... X>
-constexpr auto einsum(X&&... operands) {
+WEFT_INLINE constexpr auto einsum(X&&... operands) {
   return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
 }
 
@@ -8393,7 +9486,7 @@ struct AlongAxis : Reshaping {
   static constexpr bool keeps_axes = true;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[1], false, false); }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const int axis = axes.only(name, in[1].size());
     if (!may_equal(in[0], Shape{in[1][axis]})) {
       fail<ShapeError>(name, ": shape ", in[0], " is not one value for each index on axis ", axis,
@@ -8416,7 +9509,7 @@ struct BiasAdd {
 /// Adds a vector along one axis, whose extent it must match.
 template <detail::ArrayOperand X, detail::ArrayOperand Bias,
           detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
+WEFT_INLINE constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
   return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias),
                                                           along);
 }
@@ -8526,7 +9619,7 @@ struct LayerNorm {
 
 /// The mean squared distance from the mean. It takes the options of any reduction.
 template <detail::ArrayOperand X, class... Options>
-constexpr auto variance(X&& x, Options... options) {
+WEFT_INLINE constexpr auto variance(X&& x, Options... options) {
   using Parsed = detail::ReductionOptions<Options...>;
   return detail::Composite<"variance", detail::Variance<Parsed::form>>{}(std::forward<X>(x),
                                                                          Parsed::axes(options...));
@@ -8534,26 +9627,26 @@ constexpr auto variance(X&& x, Options... options) {
 
 /// `log(sum(exp(x)))` without overflow. It takes the options of any reduction.
 template <detail::ArrayOperand X, class... Options>
-constexpr auto logsumexp(X&& x, Options... options) {
+WEFT_INLINE constexpr auto logsumexp(X&& x, Options... options) {
   using Parsed = detail::ReductionOptions<Options...>;
   return detail::Composite<"logsumexp", detail::LogSumExp<Parsed::form>>{}(std::forward<X>(x),
                                                                            Parsed::axes(options...));
 }
 
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto softmax(X&& x, const Axes& axes = {}) {
+WEFT_INLINE constexpr auto softmax(X&& x, const Axes& axes = {}) {
   return detail::Composite<"softmax", detail::Softmax>{}(std::forward<X>(x), axes);
 }
 
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
-constexpr auto log_softmax(X&& x, const Axes& axes = {}) {
+WEFT_INLINE constexpr auto log_softmax(X&& x, const Axes& axes = {}) {
   return detail::Composite<"log_softmax", detail::LogSoftmax>{}(std::forward<X>(x), axes);
 }
 
 /// Zero mean and unit variance along the axes. Scale and shift it with `*` and `+`, which fuse.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>,
           detail::Operand Epsilon = Constant<1e-5>>
-constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilon& epsilon = {}) {
+WEFT_INLINE constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilon& epsilon = {}) {
   return detail::Composite<"layer_norm", detail::LayerNorm>{}(std::forward<X>(x), axes, epsilon);
 }
 
@@ -8582,7 +9675,7 @@ struct SumLike : ReductionOp {
   using Rule = Adding;
   static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
 
-  static AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
+  static constexpr AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
     AxisSet reduced;
     const int lead = in[0].size() - in[1].size();
     for (int axis = 0; axis < in[0].size(); ++axis) {
@@ -8600,12 +9693,13 @@ struct Seed : ViewOp {
   static constexpr int arity = 2;
   static constexpr int shape_like = 1;
 
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     if (!broadcasts_to(in[0], in[1]))
       fail<ShapeError>(name, ": shape ", in[0], " does not fit the result's, ", in[1]);
     return in[1];
   }
-  static Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides, const Shape& result) {
+  static constexpr Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides,
+                                   const Shape& result) {
     return {broadcast_strides(in[0], strides, result.size())};
   }
   static constexpr auto gradient(auto g, auto /*y*/, auto seed, auto /*like*/) {
@@ -8644,8 +9738,8 @@ struct BatchNormTraining {
 template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
           detail::ArrayOperand Mean, detail::ArrayOperand Variance,
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
-constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
-                          const Axes& channel = {}, const Epsilon& epsilon = {}) {
+WEFT_INLINE constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
+                                      const Axes& channel = {}, const Epsilon& epsilon = {}) {
   return detail::Composite<"batch_norm", detail::BatchNormInference>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), std::forward<Mean>(mean),
       std::forward<Variance>(variance), channel, epsilon);
@@ -8654,8 +9748,8 @@ constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Varian
 /// Normalises by the batch's own statistics, and has three results: `auto [y, mean, variance] = ...`.
 template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
           detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
-constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
-                                   const Epsilon& epsilon = {}) {
+WEFT_INLINE constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
+                                               const Epsilon& epsilon = {}) {
   return detail::Composite<"batch_norm", detail::BatchNormTraining>{}(
       std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), channel, epsilon);
 }
@@ -8681,9 +9775,10 @@ struct ConcatPart : ViewOp {
   using Attributes = Axes;
   static constexpr int arity = variadic;
   static constexpr Flow flow = Flow::drops;
-  static Shape shape(const Axes& /*axes*/, Shapes in) { return in.back(); }
+  static constexpr Shape shape(const Axes& /*axes*/, Shapes in) { return in.back(); }
+  static constexpr AxisSet cut_axes(const Axes& axes, int rank) { return axes.resolve(name, rank); }
 
-  static Placement place(const Axes& axes, Shapes in, const Dims& strides, const Shape& result) {
+  static constexpr Placement place(const Axes& axes, Shapes in, const Dims& strides, const Shape& result) {
     const int axis = axes.only(name, result.size());
     Placement placement{strides};
     for (const Shape& earlier : in.subspan(1, in.size() - 2))
@@ -8702,9 +9797,11 @@ struct Concat : ArrayOp {
   using Attributes = Axes;
   static constexpr int arity = variadic;
   static constexpr Flow flow = Flow::routes;
+  static constexpr Meaning meaning = Meaning::joins;
   static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[0], false, false); }
+  static constexpr AxisSet cut_axes(const Axes& axes, int rank) { return axes.resolve(name, rank); }
 
-  static Shape shape(const Axes& axes, Shapes in) {
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
     const int axis = axes.only(name, in[0].size());
     Shape result = in[0];
     for (const Shape& part : in.subspan(1)) {
@@ -8751,13 +9848,13 @@ struct Stack {
 
 /// Joins arrays along an axis that they have.
 template <detail::AxesArgument Axes, detail::ArrayOperand... Parts>
-constexpr auto concat(const Axes& along, Parts&&... parts) {
+WEFT_INLINE constexpr auto concat(const Axes& along, Parts&&... parts) {
   return detail::apply_with<detail::Concat>(along, std::forward<Parts>(parts)...);
 }
 
 /// Joins arrays of one shape along a new axis.
 template <detail::AxesArgument Axes, detail::ArrayOperand... Parts>
-constexpr auto stack(const Axes& along, Parts&&... parts) {
+WEFT_INLINE constexpr auto stack(const Axes& along, Parts&&... parts) {
   return detail::Composite<"stack", detail::Stack>{}(along, std::forward<Parts>(parts)...);
 }
 
@@ -8863,7 +9960,7 @@ struct LossOnProbabilities {
 /// confident mistake keeps its loss and its gradient.
 template <detail::Operand Probabilities, detail::Operand Targets>
   requires(detail::ArrayOperand<Probabilities> || detail::ArrayOperand<Targets>)
-constexpr auto binary_cross_entropy(Probabilities&& probabilities, Targets&& targets) {
+WEFT_INLINE constexpr auto binary_cross_entropy(Probabilities&& probabilities, Targets&& targets) {
   return detail::Fused<"", detail::Named<"binary_cross_entropy", detail::LossOnProbabilities>>{}(
       std::forward<Probabilities>(probabilities), std::forward<Targets>(targets));
 }
@@ -8919,7 +10016,7 @@ Traced<Builder, void> append_with_weights(Traced<Builder, void> data, typename O
 template <class Op, class Data>
 struct WithWeights : BranchOf<Data> {
   using Types = typename Data::Types;
-  static constexpr bool has_data = false;
+  static constexpr TreeFacts facts = TreeFacts::above({Data::facts, {.has_data = false}});
 
   std::shared_ptr<const typename Op::Attributes> attributes;
 
@@ -8998,7 +10095,7 @@ struct Window {
 };
 
 /// Keeps the arithmetic on a window's options from overflowing.
-inline void check_option_range(std::string_view op, const char* name, const Dims& given) {
+constexpr void check_option_range(std::string_view op, const char* name, const Dims& given) {
   for (const Index value : given) {
     if (value > Index{1} << 30) fail<ValueError>(op, ": ", name, ' ', given, " is too large");
   }
@@ -9011,7 +10108,7 @@ struct ImageAxes {
   int first_spatial;
   int channel;
 
-  ImageAxes(std::string_view op_name, const Shape& shape, Layout layout, int most = 2)
+  constexpr ImageAxes(std::string_view op_name, const Shape& shape, Layout layout, int most = 2)
       : op(op_name),
         spatial_count(shape.size() - 2),
         first_spatial(layout == Layout::nchw ? 2 : 1),
@@ -9021,7 +10118,7 @@ struct ImageAxes {
   }
 
   /// One axis's value of an option that has a value per spatial axis, or none.
-  Index option(const char* name, const Dims& given, int axis, Index usual) const {
+  constexpr Index option(const char* name, const Dims& given, int axis, Index usual) const {
     if (given.empty()) return usual;
     if (given.size() != spatial_count || given[axis] < 1) {
       fail<ValueError>(op, ": ", name, ' ', given, " must be ", spatial_count, " positive numbers");
@@ -9031,7 +10128,7 @@ struct ImageAxes {
   }
 
   /// Pads a window over an axis of `extent`, as `options.pad` and `options.same_padding` say.
-  Sliding padded(Sliding window, const auto& options, int axis, Index extent) const {
+  constexpr Sliding padded(Sliding window, const auto& options, int axis, Index extent) const {
     const Dims& pad = options.pad;
     if (options.same_padding) {
       if (!pad.empty()) fail<ValueError>(op, ": pad ", pad, " and same_padding exclude each other");
@@ -9052,7 +10149,7 @@ struct ImageAxes {
   }
 
   /// How many places a window takes along a spatial axis of `shape`.
-  Index places(const Shape& shape, int axis, const Sliding& window) const {
+  constexpr Index places(const Shape& shape, int axis, const Sliding& window) const {
     const Index extent = shape[first_spatial + axis];
     if (extent == dynamic || window.size == dynamic) return dynamic;
     const Index room = extent + window.pad_before + window.pad_after - window.span();
@@ -9121,7 +10218,7 @@ struct AlongChannels : Reshaping {
   static constexpr int rank(const Attributes& /*options*/, Ranks in) { return in[1]; }
   static void describe(const Attributes& /*options*/, KnownShapes /*in*/, auto& spelled) { spelled.clear(); }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     Shape result = Shape::filled(in[1].size(), 1);
     result[ImageAxes(name, in[1], options.layout).channel] = in[0][0];
     return result;
@@ -9151,8 +10248,8 @@ struct ConvolvingOp : ArrayOp {
     return images;
   }
 
-  static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& weight,
-                         Index extent) {
+  static constexpr Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis,
+                                   const Shape& weight, Index extent) {
     const Index size = axes.option("kernel", options.kernel, axis, weight[axes.first_spatial + axis]);
     if (size == 0) fail<ShapeError>(axes.op, ": weight ", weight, " has an empty kernel");
     if (!may_equal(size, weight[axes.first_spatial + axis]))
@@ -9184,7 +10281,7 @@ struct Convolving : ConvolvingOp {
     return {{"weight", weight}, {"bias", Shape{options.num_filter}}};
   }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     const Shape& data = in[0];
     const Shape& weight = in[1];
     const ImageAxes axes(name, data, options.layout);
@@ -9254,17 +10351,17 @@ struct Convolving : ConvolvingOp {
   }
 
  private:
-  static Index ungrouped(const Attributes& options, Index count) {
+  static constexpr Index ungrouped(const Attributes& options, Index count) {
     return count == dynamic ? dynamic : count * options.num_group;
   }
 
-  static Index filter_count(const Attributes& options, const Shape& weight, int channel) {
+  static constexpr Index filter_count(const Attributes& options, const Shape& weight, int channel) {
     return Transposed ? ungrouped(options, weight[channel]) : weight[0];
   }
 
   /// A deconvolution's extent along a spatial axis.
-  static Index widened(const Attributes& options, const ImageAxes& axes, const Shape& data, int axis,
-                       const Sliding& window) {
+  static constexpr Index widened(const Attributes& options, const ImageAxes& axes, const Shape& data,
+                                 int axis, const Sliding& window) {
     const Dims& adj = options.adj;
     if (!adj.empty() && options.same_padding)
       fail<ValueError>(name, ": adj ", adj, " and same_padding exclude each other");
@@ -9355,7 +10452,7 @@ struct PadOptions {
 
 namespace detail {
 
-inline Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
+constexpr Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
   Shape shape = given;
   for (const Dims& side : {padding.before, padding.after}) {
     if (side.empty()) continue;
@@ -9373,10 +10470,22 @@ struct Unpad : ViewOp {
   static constexpr std::string_view gradient_name = "PadSecondGradient";
   using Attributes = PadOptions;
   static constexpr Flow flow = Flow::drops;
-  static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], -1); }
+  static constexpr Shape shape(const PadOptions& padding, Shapes in) {
+    return padded_shape(padding, in[0], -1);
+  }
 
-  static Placement place(const PadOptions& padding, Shapes /*in*/, const Dims& strides,
-                         const Shape& /*result*/) {
+  static constexpr AxisSet cut_axes(const PadOptions& padding, int /*rank*/) {
+    AxisSet padded;
+    for (const Dims& side : {padding.before, padding.after}) {
+      for (int axis = 0; axis < side.size(); ++axis) {
+        if (side[axis] != 0) padded.add(axis);
+      }
+    }
+    return padded;
+  }
+
+  static constexpr Placement place(const PadOptions& padding, Shapes /*in*/, const Dims& strides,
+                                   const Shape& /*result*/) {
     Placement placement{strides};
     for (int axis = 0; axis < padding.before.size(); ++axis)
       placement.offset += padding.before[axis] * strides[axis];
@@ -9393,7 +10502,9 @@ struct Pad : ArrayOp {
   using Attributes = PadOptions;
   static constexpr Flow flow = Flow::routes;
   static constexpr bool may_throw = true;
-  static Shape shape(const PadOptions& padding, Shapes in) { return padded_shape(padding, in[0], 1); }
+  static constexpr Shape shape(const PadOptions& padding, Shapes in) {
+    return padded_shape(padding, in[0], 1);
+  }
 
   static constexpr auto gradient(Recorded<PadOptions> padding, auto g, auto /*y*/, auto /*x*/) {
     return apply_with<Unpad>(padding, g);
@@ -9404,7 +10515,7 @@ struct Pad : ArrayOp {
 
 /// Surrounds an array with a constant.
 template <detail::ArrayOperand X>
-constexpr auto pad(X&& x, const PadOptions& options) {
+WEFT_INLINE constexpr auto pad(X&& x, const PadOptions& options) {
   return detail::apply_with<detail::Pad>(detail::Given<PadOptions>{options}, std::forward<X>(x));
 }
 
@@ -9432,7 +10543,24 @@ struct range {  // NOLINT(readability-identifier-naming): reads as a call
   Index step;
 };
 
+/// The open end of a `static_range`.
+inline constexpr Index to_end = (std::numeric_limits<Index>::min)();
+
 namespace detail {
+
+template <Index Position>
+struct StaticIndex {
+  static constexpr Index part = Position;
+};
+
+template <Index Start, Index Stop, Index Step>
+struct StaticRange {
+  static_assert(Step != 0, "weft: the step of a static_range must not be 0");
+  static constexpr range part{Start, Stop == to_end ? std::optional<Index>() : Stop, Step == 0 ? 1 : Step};
+};
+
+template <class T>
+concept StaticPart = std::is_empty_v<T> && requires { T::part; };
 
 /// A range or an index for each leading axis. A step of 0 marks an index, which drops its axis.
 struct Slicing {
@@ -9441,6 +10569,7 @@ struct Slicing {
   Dims step{};
 
   static constexpr Index open_end = (std::numeric_limits<Index>::max)() / 2;
+  static constexpr Index unknown_end = open_end + 1;  // in a stand-in
 
   static constexpr void fields(auto& self, auto&& field) {
     field("begin", self.begin);
@@ -9460,6 +10589,8 @@ struct Slicing {
     step.push_back(0);
   }
 
+  constexpr void add(StaticPart auto given) { add(given.part); }
+
   /// Where a range starts or stops on an axis of a known extent.
   constexpr Index clamped(Index bound, int axis, Index extent) const {
     const Index back = step[axis] < 0 ? 1 : 0;
@@ -9467,12 +10598,17 @@ struct Slicing {
   }
 };
 
+/// The parts themselves if all are static, and otherwise their stand-in.
 template <class... Parts>
 struct SlicingOf {
   using Attributes = Slicing;
   static constexpr Slicing value() {
     Slicing slicing;
-    (slicing.add(Parts()), ...);
+    const auto add = [&]<class Part>(Part part) {
+      slicing.add(part);
+      if (std::same_as<Part, range>) slicing.end[slicing.end.size() - 1] = Slicing::unknown_end;
+    };
+    (add(Parts()), ...);
     return slicing;
   }
 };
@@ -9489,7 +10625,7 @@ struct Slice : ViewOp {
                                   : in[0] - static_cast<int>(std::count(by.step.begin(), by.step.end(), 0));
   }
 
-  static Shape shape(const Slicing& by, Shapes in) {
+  static constexpr Shape shape(const Slicing& by, Shapes in) {
     if (by.step.size() > in[0].size())
       fail<ShapeError>(name, ": shape ", in[0], " lacks ", by.step.size(), " axes");
     Shape result;
@@ -9510,7 +10646,23 @@ struct Slice : ViewOp {
     return result;
   }
 
-  static Placement place(const Slicing& by, Shapes in, const Dims& strides, const Shape& result) {
+  static constexpr Shape partial_shape(const Slicing& by, Shapes in) {
+    Shape known = in[0];
+    for (int axis = 0; axis < by.end.size(); ++axis) {
+      if (by.end[axis] == Slicing::unknown_end) known[axis] = dynamic;
+    }
+    return shape(by, {&known, 1});
+  }
+
+  static constexpr AxisSet cut_axes(const Slicing& by, int /*rank*/) {
+    AxisSet cut;
+    for (int axis = 0; axis < by.step.size(); ++axis) {
+      if (by.begin[axis] != 0 || by.end[axis] != Slicing::open_end || by.step[axis] != 1) cut.add(axis);
+    }
+    return cut;
+  }
+
+  static constexpr Placement place(const Slicing& by, Shapes in, const Dims& strides, const Shape& result) {
     Placement placement;
     for (int axis = 0; axis < strides.size(); ++axis) {
       const Index step = axis < by.step.size() ? by.step[axis] : 1;
@@ -9529,13 +10681,29 @@ struct Slice : ViewOp {
 
 }  // namespace detail
 
-/// Python's `x[a, b:c]`: an integer or a `range` for each leading axis.
+/// An index that is known at compile time.
+template <Index Position>
+inline constexpr detail::StaticIndex<Position> at;
+
+/// A range that is known at compile time.
+template <Index Start, Index Stop = to_end, Index Step = 1>
+inline constexpr detail::StaticRange<Start, Stop, Step> static_range;
+
+/// A whole axis, known at compile time.
+inline constexpr detail::StaticRange<0, to_end, 1> whole;
+
+/// Python's `x[a, b:c]`: for each leading axis an integer or a `range`, or else `at`, `static_range` or
+/// `whole`.
 template <detail::ArrayOperand X, class... Parts>
-  requires((std::integral<Parts> || std::same_as<Parts, range>) && ...)
-constexpr auto slice(X&& x, const Parts&... parts) {
-  detail::Given<detail::Slicing, detail::SlicingOf<Parts...>> by;
-  (by.given.add(parts), ...);
-  return detail::apply_with<detail::Slice>(by, std::forward<X>(x));
+  requires((std::integral<Parts> || std::same_as<Parts, range> || detail::StaticPart<Parts>) && ...)
+WEFT_INLINE constexpr auto slice(X&& x, [[maybe_unused]] const Parts&... parts) {
+  if constexpr ((detail::StaticPart<Parts> && ...)) {
+    return detail::apply_with<detail::Slice>(detail::SlicingOf<Parts...>{}, std::forward<X>(x));
+  } else {
+    detail::Given<detail::Slicing, detail::SlicingOf<Parts...>> by;
+    (by.given.add(parts), ...);
+    return detail::apply_with<detail::Slice>(by, std::forward<X>(x));
+  }
 }
 
 }  // namespace weft
@@ -9729,7 +10897,7 @@ struct FullyConnected : ArrayOp {
     return {{"weight", weight}, {"bias", Shape{options.num_hidden}}};
   }
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     const Shape& data = in[0];
     const Shape& weight = in[1];
     const auto expect = [&](bool holds, const auto&... what) {
@@ -9753,6 +10921,21 @@ struct FullyConnected : ArrayOp {
       spelled["num_hidden"] = text(in[1] && !in[1]->empty() ? greater((*in[1])[0], 0) : 0);
   }
 
+  static constexpr std::optional<Contraction> labels(const Attributes& options, int data_rank,
+                                                     int /*weight_rank*/) {
+    if (options.flatten && data_rank > 2) return std::nullopt;
+    Contraction product{{1}, {0}, {1, 0}};
+    for (int batch = 2; batch <= data_rank; ++batch) {
+      product.result.insert(0, batch);
+      product.left.insert(0, batch);
+    }
+    return product;
+  }
+
+  static constexpr std::optional<Contraction> contraction(const Attributes& options, Shapes in) {
+    return labels(options, in[0].size(), 2);
+  }
+
   static Index products(const Attributes& /*options*/, Factors<Shape> shapes) {
     return element_count(shapes.y) * shapes.w[1];
   }
@@ -9769,7 +10952,7 @@ struct FullyConnected : ArrayOp {
   }
 
  private:
-  static Index input_count(const Attributes& options, const Shape& data) {
+  static constexpr Index input_count(const Attributes& options, const Shape& data) {
     if (data.size() < (options.flatten ? 2 : 1))
       fail<ShapeError>(name, ": data ", data, " has no batch axis",
                        data.empty() ? "" : "; set flatten to false for one sample");
@@ -9784,20 +10967,21 @@ using GivenFullyConnected = Given<FullyConnectedOptions, FullyConnected::Unknown
 /// Each sample of `x` times the transpose of `weight`, which is (num_hidden, inputs), plus any bias.
 template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand... Bias>
   requires(sizeof...(Bias) <= 1)
-constexpr auto fully_connected(X&& x, W&& weight, Bias&&... bias) {
+WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, Bias&&... bias) {
   return weft::apply<detail::FullyConnected>(std::forward<X>(x), std::forward<W>(weight),
                                              std::forward<Bias>(bias)...);
 }
 
 /// With options, data of more than two axes gives a result of dynamic rank.
 template <detail::ArrayOperand X, detail::ArrayOperand W>
-constexpr auto fully_connected(X&& x, W&& weight, const FullyConnectedOptions& options) {
+WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, const FullyConnectedOptions& options) {
   return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
                                                     std::forward<W>(weight));
 }
 
 template <detail::ArrayOperand X, detail::ArrayOperand W, detail::ArrayOperand Bias>
-constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias, const FullyConnectedOptions& options) {
+WEFT_INLINE constexpr auto fully_connected(X&& x, W&& weight, Bias&& bias,
+                                           const FullyConnectedOptions& options) {
   return detail::apply_with<detail::FullyConnected>(detail::GivenFullyConnected{options}, std::forward<X>(x),
                                                     std::forward<W>(weight), std::forward<Bias>(bias));
 }
@@ -9824,7 +11008,7 @@ struct PickLabel : Picking<PickLabel, NoAttributes> {
   static constexpr int rank(NoAttributes /*none*/, Ranks in) { return in[0] > 0 ? in[0] - 1 : dynamic; }
 
   /// The labels may have a last axis of extent 1.
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     Shape rows = in[0];
     Shape labels = in[1];
     if (!rows.empty()) rows.erase(rows.size() - 1);
@@ -9858,14 +11042,14 @@ struct SparseSoftmaxCrossEntropy {
 
 /// Labels are probabilities along the last axis.
 template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
-constexpr auto softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
+WEFT_INLINE constexpr auto softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
   return detail::Composite<"softmax_cross_entropy", detail::SoftmaxCrossEntropy>{}(
       std::forward<Logits>(logits), std::forward<Labels>(labels));
 }
 
 /// Labels are integers or bools that index the last axis. They may have a last axis of extent 1 themselves.
 template <detail::ArrayOperand Logits, detail::ArrayOperand Labels>
-constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
+WEFT_INLINE constexpr auto sparse_softmax_cross_entropy_with_logits(Logits&& logits, Labels&& labels) {
   return detail::Composite<"sparse_softmax_cross_entropy", detail::SparseSoftmaxCrossEntropy>{}(
       std::forward<Logits>(logits), std::forward<Labels>(labels));
 }
@@ -9910,7 +11094,8 @@ struct PoolingOp : ArrayOp {
   using Attributes = PoolingAttributes;
   static constexpr Types types = Types::floats;
 
-  static Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis, const Shape& data) {
+  static constexpr Sliding sliding(const Attributes& options, const ImageAxes& axes, int axis,
+                                   const Shape& data) {
     const Index extent = data[axes.first_spatial + axis];
     if (extent == 0)
       fail<ShapeError>(axes.op, ": axis ", axes.first_spatial + axis, " of shape ", data, " is empty");
@@ -9948,7 +11133,7 @@ struct PoolingGradient : PoolingOp {
   static constexpr int shape_like = Back ? 1 : -1;
   static constexpr Flow flow = Back ? Flow::routes : Flow::drops;
   static constexpr Role role(int operand) { return Max || operand == 0 ? Role::data : Role::shape; }
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     return Back ? in[1] : Pooling<Max>::shape(options, in);
   }
 
@@ -9972,7 +11157,7 @@ struct Pooling : PoolingOp {
   static constexpr int variant = Max ? 1 : 0;
   static constexpr Flow flow = Flow::drops;
 
-  static Shape shape(const Attributes& options, Shapes in) {
+  static constexpr Shape shape(const Attributes& options, Shapes in) {
     const ImageAxes axes(name, in[0], options.layout);
     Shape result = in[0];
     for (int axis = 0; axis < axes.spatial_count; ++axis) {
@@ -10046,7 +11231,7 @@ struct RandomUniform : ArrayOp {
   static constexpr Role role(int operand) { return operand == 0 ? Role::shape : Role::index; }
   static constexpr int shape_like = 0;
 
-  static Shape shape(NoAttributes /*none*/, Shapes in) {
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     if (!may_equal(element_count(in[1]), 1))
       fail<ShapeError>(name, ": the seed must be one integer, not of shape ", in[1]);
     return in[0];
@@ -10064,7 +11249,7 @@ struct Dropout {
 /// Zeroes each element with probability `rate`, and scales the rest by `1 / (1 - rate)`. `seed` is one
 /// integer, which may be an input: equal seeds drop the same positions.
 template <detail::ArrayOperand X, detail::Operand Rate, detail::Operand Seed>
-constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
+WEFT_INLINE constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
   if constexpr (Element<Rate>) {
     if (!(rate >= 0 && rate <= 1)) detail::fail<ValueError>("dropout: the rate ", rate, " is not in [0, 1]");
   }
@@ -10120,7 +11305,7 @@ struct SplitPart : ViewOp {
     spelled["part"] = text(Part);
   }
 
-  static Shape shape(const Splitting& by, Shapes in) {
+  static constexpr Shape shape(const Splitting& by, Shapes in) {
     const int axis = Axes{by.axis}.only(name, in[0].size());
     Shape result = in[0];
     if (by.sizes.empty()) {
@@ -10139,7 +11324,12 @@ struct SplitPart : ViewOp {
     return result;
   }
 
-  static Placement place(const Splitting& by, Shapes /*in*/, const Dims& strides, const Shape& result) {
+  static constexpr AxisSet cut_axes(const Splitting& by, int rank) {
+    return resolve_axes(name, by.axis, rank);
+  }
+
+  static constexpr Placement place(const Splitting& by, Shapes /*in*/, const Dims& strides,
+                                   const Shape& result) {
     const int axis = Axes{by.axis}.only(name, result.size());
     Index start = 0;
     for (int earlier = 0; earlier < Part; ++earlier)
@@ -10162,24 +11352,40 @@ struct Split {
   }
 };
 
+template <int Count, class Along>
+struct EqualParts {
+  using Attributes = Splitting;
+  static constexpr Splitting value() { return {Along::value().axis, Count}; }
+};
+
+template <int Count, class Along>
+constexpr auto equal_parts([[maybe_unused]] const Along& along) {
+  if constexpr (std::is_empty_v<Along>) {
+    return EqualParts<Count, Along>{};
+  } else {
+    return Given<Splitting>{{along.value().axis, Count}};
+  }
+}
+
 template <int Count, class X>
-constexpr auto split_by(X&& x, const Axes& along, const Dims& sizes) {
+WEFT_INLINE constexpr auto split_by(X&& x, const auto& by) {
   static_assert(Count > 0, "weft: split needs at least one part");
-  return Composite<"split", Split<Count>>{}(std::forward<X>(x), Given<Splitting>{{along.axis, Count, sizes}});
+  return Composite<"split", Split<Count>>{}(std::forward<X>(x), by);
 }
 
 }  // namespace detail
 
 /// Equal parts along an axis, as views: `auto [a, b] = split<2>(x, axis<1>)`.
 template <int Count, detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<0>>
-constexpr auto split(X&& x, const Axes& along = {}) {
-  return detail::split_by<Count>(std::forward<X>(x), along.value(), {});
+WEFT_INLINE constexpr auto split(X&& x, const Axes& along = {}) {
+  return detail::split_by<Count>(std::forward<X>(x), detail::equal_parts<Count>(along));
 }
 
 /// Parts of the given sizes.
 template <detail::ArrayOperand X, std::size_t Count, detail::AxesArgument Axes = detail::StaticAxes<0>>
-constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& along = {}) {
-  return detail::split_by<int{Count}>(std::forward<X>(x), along.value(), Dims(sizes));
+WEFT_INLINE constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& along = {}) {
+  return detail::split_by<int{Count}>(
+      std::forward<X>(x), detail::Given<detail::Splitting>{{along.value().axis, Count, Dims(sizes)}});
 }
 
 }  // namespace weft
@@ -10226,14 +11432,14 @@ struct GruCell {
 /// `(from_input, state, weight, bias)` gives the next state. There is one gate.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) == 4)
-constexpr auto rnn_tanh_cell(X&&... operands) {
+WEFT_INLINE constexpr auto rnn_tanh_cell(X&&... operands) {
   return detail::Composite<"rnn_tanh_cell", detail::RnnCell<detail::Tanh>>{}(std::forward<X>(operands)...);
 }
 
 /// The same with `relu` for `tanh`.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) == 4)
-constexpr auto rnn_relu_cell(X&&... operands) {
+WEFT_INLINE constexpr auto rnn_relu_cell(X&&... operands) {
   return detail::Composite<"rnn_relu_cell", detail::RnnCell<detail::Relu>>{}(std::forward<X>(operands)...);
 }
 
@@ -10241,7 +11447,7 @@ constexpr auto rnn_relu_cell(X&&... operands) {
 /// forget, candidate and output.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) == 5)
-constexpr auto lstm_cell(X&&... operands) {
+WEFT_INLINE constexpr auto lstm_cell(X&&... operands) {
   return detail::Composite<"lstm_cell", detail::LstmCell>{}(std::forward<X>(operands)...);
 }
 
@@ -10249,7 +11455,7 @@ constexpr auto lstm_cell(X&&... operands) {
 /// the reset applies after the state's product.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) == 4)
-constexpr auto gru_cell(X&&... operands) {
+WEFT_INLINE constexpr auto gru_cell(X&&... operands) {
   return detail::Composite<"gru_cell", detail::GruCell>{}(std::forward<X>(operands)...);
 }
 
@@ -10306,6 +11512,12 @@ struct Scanning {
   }
 };
 
+template <class Along>
+struct PlainScan {
+  using Attributes = Scanning;
+  static constexpr Scanning value() { return {Along::value().axis}; }
+};
+
 /// Flipped, it runs the other way, and is the gradient of the other.
 template <bool Flipped>
 struct Cumsum : ArrayOp {
@@ -10315,7 +11527,7 @@ struct Cumsum : ArrayOp {
   static constexpr Flow flow = Flow::drops;  // the last element, if it is exclusive
   static constexpr DType operand_type(DType given) { return total_type(given); }
 
-  static Shape shape(const Scanning& scan, Shapes in) {
+  static constexpr Shape shape(const Scanning& scan, Shapes in) {
     Axes{scan.axis}.only(name, in[0].size());
     return in[0];
   }
@@ -10333,9 +11545,18 @@ struct Cumsum : ArrayOp {
 
 /// Running totals along an axis.
 template <detail::ArrayOperand X, detail::AxesArgument Axes>
-constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options = {}) {
+WEFT_INLINE constexpr auto cumsum(X&& x, const Axes& along, const CumsumOptions& options) {
   const detail::Given<detail::Scanning> scan{{along.value().axis, options.exclusive, options.reverse}};
   return detail::apply_with<detail::Cumsum<false>>(scan, std::forward<X>(x));
+}
+
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+WEFT_INLINE constexpr auto cumsum(X&& x, [[maybe_unused]] const Axes& along) {
+  if constexpr (std::is_empty_v<Axes>) {
+    return detail::apply_with<detail::Cumsum<false>>(detail::PlainScan<Axes>{}, std::forward<X>(x));
+  } else {
+    return weft::cumsum(std::forward<X>(x), along, {});
+  }
 }
 
 }  // namespace weft
@@ -10435,7 +11656,7 @@ struct Tile : ArrayOp {
     return in[0] == dynamic || in[0] > repeats.reps.size() ? in[0] : repeats.reps.size();
   }
 
-  static Shape shape(const Repeats& repeats, Shapes in) {
+  static constexpr Shape shape(const Repeats& repeats, Shapes in) {
     if (!is_known(repeats.reps))
       fail<ShapeError>(name, ": the counts ", repeats.reps, " must not be negative");
     Shape result = in[0];
@@ -10454,7 +11675,7 @@ struct Tile : ArrayOp {
 
 /// Repeats the whole array along each axis, as `numpy.tile` does.
 template <detail::ArrayOperand X, std::size_t N>
-constexpr auto tile(X&& x, const detail::Integer (&counts)[N]) {
+WEFT_INLINE constexpr auto tile(X&& x, const detail::Integer (&counts)[N]) {
   using Counts = detail::Given<detail::Repeats, detail::RepeatsOfRank<int{N}>>;
   return detail::apply_with<detail::Tile>(Counts{{Dims(counts)}}, std::forward<X>(x));
 }
@@ -10463,6 +11684,126 @@ constexpr auto tile(X&& x, const detail::Integer (&counts)[N]) {
 template <detail::Handle X, std::convertible_to<Dims> Counts>
 X tile(const X& x, const Counts& counts) {
   return detail::apply_with<detail::Tile>(detail::Given<detail::Repeats>{{counts}}, x);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/shape/unstack.hpp
+
+// ---- weft/expr/static_shapes.hpp
+
+// Shapes as far as they are known at compile time. The ops' own shape rules work them out, with `dynamic` for
+// any extent that is not known. A rule that fails ends the constant evaluation, and that is how a mismatch is
+// found.
+namespace weft::detail {
+
+/// Stands for a shape whose rank is dynamic.
+inline constexpr Shape unranked{dynamic - 1};
+
+constexpr Shape static_shape_of(const Trace& trace, int node, const List<Shape>& by_class) {
+  const Trace::Node& traced = trace.nodes[node];
+  const OpInfo& op = *traced.op;
+  const Index* words = trace.words.begin() + traced.attributes.words.first;
+  Shape open = traced.rank == dynamic ? unranked : Shape::filled(traced.rank, dynamic);
+  if (traced.operands.count == 0) {
+    for (int axis = 0; axis + 1 < traced.attributes.words.count; ++axis) open[axis] = words[axis + 1];
+    return open;
+  }
+  List<Shape> in;
+  bool is_ranked = traced.rank != dynamic;
+  for (const int operand : trace.operands(node)) {
+    in.push(by_class[trace.nodes[operand].shape_class]);
+    is_ranked = is_ranked && trace.nodes[operand].rank != dynamic;
+  }
+  if (!is_ranked) return open;
+  if (op.has_partial_shape) return op.partial_shape(words, {in.begin(), in.end()});
+  const bool is_static = traced.attributes.slot < 0 || op.kind == Kind::elementwise;
+  return is_static ? op.result_shape(words, {in.begin(), in.end()}) : open;
+}
+
+/// By shape class.
+constexpr List<Shape> static_shapes(const Trace& trace) {
+  List<Shape> shapes(trace.shapes.size());
+  List<bool> is_set(trace.shapes.size(), false);
+  is_set[ShapeClasses::scalar] = true;
+  for (int node = 0; node < trace.size() && trace.mistake == Mistake::none; ++node) {
+    const int shape_class = trace.nodes[node].shape_class;
+    if (is_set[shape_class] && trace.op(node).kind <= Kind::elementwise) continue;
+    const Shape shape = static_shape_of(trace, node, shapes);
+    if (!std::exchange(is_set[shape_class], true)) shapes[shape_class] = shape;
+  }
+  return shapes;
+}
+
+/// The static shape of an expression's first result. Without `Infers`, it only replays.
+template <class Node, bool Infers = true>
+constexpr Shape find_static_shape() {
+  constexpr int most_nodes = 600;  // more could pass a compiler's limit on steps, which looks like a mismatch
+  TraceFor<Node> trace;
+  int first = -1;
+  for_each_result(Node::replay(trace, nullptr), [&](int node) { first = first < 0 ? node : first; });
+  if (!Infers || trace.size() > most_nodes) return unranked;
+  return static_shapes(trace)[trace.nodes[first].shape_class];
+}
+
+template <class Node, bool Infers>
+concept Evaluates =
+    requires { typename std::integral_constant<int, find_static_shape<Node, Infers>().size()>; };
+
+template <class Node>
+concept ExtentsDiffer = Node::facts.has_extents && !Evaluates<Node, true> && Evaluates<Node, false>;
+
+template <class Node>
+inline constexpr Shape static_shape = [] {
+  report<ExtentsDiffer<Node> ? Mistake::extents_differ : Mistake::none>();
+  if constexpr (ExtentsDiffer<Node>) {
+    return unranked;
+  } else {
+    return find_static_shape<Node>();
+  }
+}();
+
+}  // namespace weft::detail
+
+namespace weft {
+namespace detail {
+
+template <int Count, class Along>
+struct Unstack {
+  static constexpr int results = Count;
+  constexpr auto operator()(auto x) const {
+    return [&]<int... Part>(std::integer_sequence<int, Part...>) {
+      return std::tuple{squeeze(apply_with<SplitPart<Part>>(EqualParts<Count, Along>{}, x), Along{})...};
+    }(std::make_integer_sequence<int, Count>{});
+  }
+};
+
+template <class X, int Axis>
+consteval int static_extent() {
+  if constexpr (Handle<X>) {
+    return dynamic;
+  } else {
+    const Shape shape = static_shape<decltype(to_expression(std::declval<X>()).node)>;
+    return is_axis(Axis, shape.size()) ? static_cast<int>(shape[Axis < 0 ? Axis + shape.size() : Axis])
+                                       : dynamic;
+  }
+}
+
+}  // namespace detail
+
+/// The slices along an axis, as views: `auto [x, y, z] = unstack(p, axis<1>)`. Where the axis's extent is not
+/// known at compile time, and inside `fuse`, give their count: `unstack<3>(p, axis<1>)`.
+template <int Count = dynamic, detail::ArrayOperand X, int Axis = 0>
+WEFT_INLINE constexpr auto unstack(X&& x, detail::StaticAxes<Axis> /*along*/ = {}) {
+  constexpr int count = [] {
+    if constexpr (Count == dynamic) return detail::static_extent<X, Axis>();
+    return Count;
+  }();
+  static_assert(count > 0,
+                "weft: unstack needs an axis whose extent is known at compile time; name that axis, or give "
+                "the count, as in unstack<3>(p, axis<1>)");
+  using Parts = detail::Unstack<(count > 0 ? count : 1), detail::StaticAxes<Axis>>;
+  return detail::Composite<"unstack", Parts>{}(std::forward<X>(x));
 }
 
 }  // namespace weft
@@ -13876,7 +15217,7 @@ struct Differentiated<Names<By...>, Node, Weights...> : BranchOf<Node, Weights..
       "weft: the seed and the expression have different element types; convert one with weft::cast<T>");
 
   using Types = std::tuple<typename Node::Types, typename NamedType<Node, By>::type...>;
-  static constexpr bool has_gradient = true;
+  static constexpr TreeFacts facts = TreeFacts::above({Node::facts, Weights::facts...}, true);
 
   template <class Builder>
   static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder,
@@ -13913,18 +15254,20 @@ struct AfterFirst {
 /// `seed`, or else by ones, and summed.
 template <detail::Name... By, class Node, detail::Operand... Seed>
   requires(sizeof...(Seed) <= 1)
-constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
+WEFT_INLINE constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
   static_assert(sizeof...(By) > 0, "weft: name the inputs to differentiate by, as in grad<\"x\">(formula)");
   using T = typename Node::Types;
-  using Result = detail::Differentiated<detail::Names<By...>, Node,
-                                        decltype(detail::to_node<T>(std::declval<Seed>()))...>;
-  return Expression<Result>{{{{formula.node}, {detail::to_node<T>(std::forward<Seed>(seed))}...}}};
+  using Result =
+      detail::Differentiated<detail::Names<By...>, Node,
+                             std::remove_cvref_t<decltype(detail::to_node<T>(std::declval<Seed>()))>...>;
+  return Expression<Result>{
+      {{{detail::taken(formula.node)}, {detail::to_node<T>(std::forward<Seed>(seed))}...}}};
 }
 
 /// The gradients alone.
 template <detail::Name... By, class Node, detail::Operand... Seed>
   requires(sizeof...(Seed) <= 1)
-constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
+WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
   return detail::make_application<detail::AfterFirst<sizeof...(By)>>(
       weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
 }
@@ -13945,85 +15288,6 @@ constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
 #undef max
 
 // ---- weft/cpu/release_scratch.hpp
-
-// ---- weft/core/per_thread.hpp
-
-#include <utility>
-
-// What a thread keeps between calls: its scratch arena, and each expression's last Program. A plain
-// `thread_local` object would be dead by the time that a static's destructor runs, or that of an older
-// `thread_local`. So the thread holds only pointers, which have no destructor. The objects are freed
-// together, when the thread ends or asks for it, and one that is needed after that is made anew.
-namespace weft::detail {
-
-class ThreadObjects {
- public:
-  /// This thread's `T` for `Key`. It lasts at least until the thread's outermost use ends.
-  template <class T, class Key = void>
-  static T& get() {
-    static constinit thread_local T* object = nullptr;
-    if (object == nullptr) [[unlikely]]
-      make(object);
-    return *object;
-  }
-
-  static ThreadObjects& of_this_thread() {
-    static constinit thread_local ThreadObjects objects;
-    return objects;
-  }
-
-  void begin_use() { ++uses_; }
-
-  void end_use() {
-    if (--uses_ == 0 && is_release_due_) [[unlikely]]
-      release();
-  }
-
-  /// Frees the objects, at once or else when their last use ends.
-  [[gnu::noinline]] void release() {
-    is_release_due_ = has_ended_ || uses_ > 0;
-    while (uses_ == 0 && newest_ != nullptr) delete std::exchange(newest_, newest_->older);
-  }
-
- private:
-  struct Entry {
-    Entry* older = nullptr;
-    virtual ~Entry() = default;
-  };
-
-  template <class T>
-  struct EntryOf final : Entry {
-    T object;
-    T*& pointer;
-
-    explicit EntryOf(T*& to_set) : pointer(to_set) { pointer = &object; }
-    ~EntryOf() override { pointer = nullptr; }
-  };
-
-  struct ThreadEnd {
-    ~ThreadEnd() {
-      of_this_thread().has_ended_ = true;
-      of_this_thread().release();
-    }
-  };
-
-  template <class T>
-  [[gnu::noinline]] static void make(T*& pointer) {
-    ThreadObjects& objects = of_this_thread();
-    if (!objects.has_ended_) {
-      [[maybe_unused]] thread_local const ThreadEnd end;
-    }
-    Entry* entry = new EntryOf<T>(pointer);
-    entry->older = std::exchange(objects.newest_, entry);
-  }
-
-  Entry* newest_ = nullptr;
-  int uses_ = 0;
-  bool is_release_due_ = false;
-  bool has_ended_ = false;
-};
-
-}  // namespace weft::detail
 
 // ---- weft/cpu/parallel.hpp
 
@@ -14146,12 +15410,66 @@ inline void release_scratch() {
 #include <utility>
 #include <vector>
 
-// ---- weft/cpu/fused/fused_stage.hpp
+// ---- weft/cpu/components/static_overlay.hpp
 
-#include <cstddef>
+// ---- weft/cpu/components/components.hpp
+
+// ---- weft/cpu/components/overlay.hpp
+
+// ---- weft/cpu/kernel.hpp
+
+#include <type_traits>
 #include <utility>
 
-// ---- weft/cpu/forms.hpp
+// ---- weft/cpu/epilogue.hpp
+
+namespace weft::detail {
+
+/// The elementwise work that follows a heavy op. The op calls it on each part of its result as soon as that
+/// is final, from the thread that made it, so that the part is still in cache. Parts are ranges of row-major
+/// positions, whose ends are multiples of the op's `grain`, and each element lies in exactly one.
+struct Epilogue {
+  void (*function)(const void* context, Index begin, Index end) = nullptr;
+  const void* context = nullptr;
+
+  void operator()(Index begin, Index end) const {
+    if (function != nullptr && begin < end) function(context, begin, end);
+  }
+};
+
+}  // namespace weft::detail
+
+// ---- weft/cpu/interpreter/chain.hpp
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+// ---- weft/cpu/interpreter/running_block.hpp
+
+#include <type_traits>
+
+// ---- weft/cpu/interpreter/tile_function.hpp
+
+// ---- weft/cpu/loops/cursor.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+// ---- weft/cpu/loops/nest.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+// ---- weft/cpu/loops/reducer.hpp
+
+#include <algorithm>
+
+// ---- weft/cpu/math.hpp
 
 // ---- weft/cpu/simd/simd.hpp
 
@@ -14926,16 +16244,21 @@ WEFT_INLINE Pack<bool> first_lanes(int count) {
 #endif
 }
 
+/// A pack of one register's worth. Work on its second register, if it has one, is dropped or merged.
+template <class T>
+WEFT_INLINE Pack<T> repeated(Batch<Lane<T>> batch) {
+  if constexpr (sizeof(T) == 8)
+    return {{batch, batch}};
+  else
+    return {{batch}};
+}
+
 template <class T>
 WEFT_INLINE Pack<T> splat(T value) {
   if constexpr (std::is_same_v<T, bool>) {
     return first_lanes(value ? lanes : 0);
   } else {
-    const Batch<Lane<T>> batch(static_cast<Lane<T>>(value));
-    if constexpr (sizeof(T) == 8)
-      return {{batch, batch}};
-    else
-      return {{batch}};
+    return repeated<T>(Batch<Lane<T>>(static_cast<Lane<T>>(value)));
   }
 }
 
@@ -15466,6 +16789,20 @@ WEFT_INLINE Batch<T> number(double for_float, double for_double) {
   return number<T>(sizeof(T) == 4 ? for_float : for_double);
 }
 
+/// Repeats a statement for `i` from 0 to `count`. A function `f_of_each` replaces a few batches with their
+/// `f`, a few instructions of each in turn.
+#define WEFT_FOR_EACH(i, count) _Pragma("GCC unroll 4") for (std::size_t i = 0; i < (count); ++i)
+
+/// Has all of them computed here, where GCC would put each off until its use.
+template <class T, std::size_t N>
+WEFT_INLINE void keep_in_step([[maybe_unused]] Batch<T> (&batches)[N]) {
+#ifdef WEFT_X86
+  if constexpr (N > 1) {
+    WEFT_FOR_EACH(i, N) asm volatile("" : "+x"(batches[i].data));
+  }
+#endif
+}
+
 // From bits, since -ffinite-math-only makes the constants themselves undefined.
 template <class T>
 WEFT_INLINE Batch<T> positive_infinity() {
@@ -15827,16 +17164,18 @@ alignas(64) inline constexpr float normal_tail_table[7][32] = {
 
 // ---- weft/cpu/simd/exp.hpp
 
+#include <cstddef>
 #include <numbers>
 
 // The exponential, and the functions that share its reduction: x = n ln(2) + r for an integer n and |r| <=
 // ln(2) / 2, so that exp(x) = 2^n exp(r). A polynomial gives exp(r), and 2^n is made from exponent bits.
 namespace weft::detail::inline WEFT_ISA::simd {
 
-/// The integer n of a reduction, and with it the power 2^n.
-template <class T>
+/// The integer n of a reduction, and with it the power 2^n. Unless it is `Biased`, the low bits of
+/// `shifted` hold n itself, and there is no `half_power`.
+template <class T, bool Biased = true>
 struct Exponent {
-  static constexpr double shifter = integer_shifter<T> + exponent_bias<T> - 1;
+  static constexpr double shifter = integer_shifter<T> + (Biased ? exponent_bias<T> - 1 : 0);
 
   Batch<T> shifted, n;
 
@@ -15898,20 +17237,32 @@ WEFT_INLINE Batch<T> exp_of_bounded(Batch<T> x) {
   return scale<Reach>(fma(polynomial(r, Coefficients<T>::exp), r, number<T>(1)), exponent, x);
 }
 
-template <class T>
-WEFT_INLINE Batch<T> exp(Batch<T> x) {
+template <class T, std::size_t N>
+WEFT_INLINE void exp_of_each(Batch<T> (&x)[N]) {
 #if !WEFT_AVX512
   // Where every result is a normal number, scaling is one addition to the exponent's bits.
-  if (all(abs(x) < number<T>(86, 707))) [[likely]] {
-    const Exponent<T> exponent(x, std::numbers::log2e);
-    const Batch<T> r = exponent.remainder(x),
-                   mantissa = fma(polynomial(r, Coefficients<T>::exp), r, number<T>(1));
-    const auto power = shift_left<mantissa_bits<T>>(to_bits(exponent.shifted) -
-                                                    Batch<Bits<T>>(Bits<T>{exponent_bias<T> - 1}));
-    return reinterpret<T>(to_bits(mantissa) + power);
+  Mask<T> is_moderate = abs(x[0]) < number<T>(86, 707);
+  WEFT_FOR_EACH(i, N - 1) is_moderate = is_moderate & (abs(x[i + 1]) < number<T>(86, 707));
+  if (all(is_moderate)) [[likely]] {
+    Batch<Bits<T>> power[N];
+    WEFT_FOR_EACH(i, N) {
+      const Exponent<T, false> exponent(x[i], std::numbers::log2e);
+      power[i] = shift_left<mantissa_bits<T>>(to_bits(exponent.shifted));
+      x[i] = exponent.remainder(x[i]);
+    }
+    WEFT_FOR_EACH(i, N) x[i] = fma(polynomial(x[i], Coefficients<T>::exp), x[i], number<T>(1));
+    WEFT_FOR_EACH(i, N) x[i] = reinterpret<T>(to_bits(x[i]) + power[i]);
+    return;
   }
 #endif
-  return exp_of_bounded<Range::full>(at_most(x, number<T>(exp_highest<T>)));
+  WEFT_FOR_EACH(i, N) x[i] = exp_of_bounded<Range::full>(at_most(x[i], number<T>(exp_highest<T>)));
+}
+
+template <class T>
+WEFT_INLINE Batch<T> exp(Batch<T> x) {
+  Batch<T> one[]{x};
+  exp_of_each(one);
+  return one[0];
 }
 
 /// expm1(r) for |r| <= ln(2) / 2.
@@ -15948,15 +17299,30 @@ WEFT_INLINE Batch<T> expm1(Batch<T> x) {
 
 /// With size = n ln(2) / 2 + r and c = r coth(r), exp(2 r) is (c + r) / (c - r). So one division finishes
 /// both the exponential and tanh, and the series for c is very short.
-template <class T>
-WEFT_INLINE Batch<T> tanh_from_exp(Batch<T> size) {
-  size = at_most(size, number<T>(10, 20));
-  const Exponent<T> exponent(size, 2 * std::numbers::log2e);
+template <class T, std::size_t N>
+WEFT_INLINE void tanh_of_each(Batch<T> (&x)[N]) {
+  Batch<T> r[N], n[N], weight[N], z[N], c[N];
+  WEFT_FOR_EACH(i, N) r[i] = at_most(abs(x[i]), number<T>(10, 20));
+  keep_in_step(r);
+  WEFT_FOR_EACH(i, N) {
+    const Exponent<T> exponent(r[i], 2 * std::numbers::log2e);
+    n[i] = exponent.n;
+    weight[i] = sub(exponent.half_power(), number<T>(0.5));
+  }
+  keep_in_step(n);
   // One part of ln(2) is enough: tanh never magnifies a relative error in its argument.
-  const Batch<T> r = fnma(exponent.n, number<T>(std::numbers::ln2 / 2), size), z = mul(r, r);
-  const Batch<T> c = fma(polynomial(z, Coefficients<T>::coth), z, number<T>(1));
-  const Batch<T> weight = sub(exponent.half_power(), number<T>(0.5)), sum = add(c, r);
-  return divide(fma(weight, sum, r), fma(weight, sum, c));
+  WEFT_FOR_EACH(i, N) r[i] = fnma(n[i], number<T>(std::numbers::ln2 / 2), r[i]);
+  keep_in_step(r);
+  WEFT_FOR_EACH(i, N) z[i] = mul(r[i], r[i]);
+  keep_in_step(z);
+  WEFT_FOR_EACH(i, N) c[i] = fma(polynomial(z[i], Coefficients<T>::coth), z[i], number<T>(1));
+  keep_in_step(c);
+  WEFT_FOR_EACH(i, N) {
+    const Batch<T> sum = add(c[i], r[i]);
+    r[i] = divide(fma(weight[i], sum, r[i]), fma(weight[i], sum, c[i]));
+  }
+  keep_in_step(r);
+  WEFT_FOR_EACH(i, N) x[i] = times_sign(r[i], x[i]);
 }
 
 template <class T>
@@ -15968,7 +17334,9 @@ WEFT_INLINE Batch<T> tanh(Batch<T> x) {
     return times_sign(piecewise_polynomial(sub(size, look_up(tanh_centres, index)), tanh_table, index), x);
   }
 #endif
-  return times_sign(tanh_from_exp(abs(x)), x);
+  Batch<T> one[]{x};
+  tanh_of_each(one);
+  return one[0];
 }
 
 /// exp(x) as `top / bottom`, for an x of at most 40, with exp(r) as a quotient as in tanh.
@@ -16359,6 +17727,13 @@ WEFT_INLINE auto load_quads(const T* source, std::ptrdiff_t step) {
     Quad values;
     std::memcpy(&values, source, sizeof(values));
     return values;
+#ifdef __AVX__
+  } else if constexpr (Count == 2) {
+    // GCC folds the load into the insertion only if it is written this way.
+    using Pair [[gnu::vector_size(32)]] = T;
+    const auto* low = reinterpret_cast<const float*>(source);
+    return __builtin_bit_cast(Pair, _mm256_loadu2_m128(reinterpret_cast<const float*>(source + step), low));
+#endif
   } else {
     return join_vectors(load_quads<Count / 2>(source, step),
                         load_quads<Count / 2>(source + Count / 2 * step, step),
@@ -16378,6 +17753,10 @@ WEFT_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<I...> /*la
 /// The reverse of `load_quads`, for a whole register.
 template <class T>
 WEFT_INLINE void store_quads(T* target, std::ptrdiff_t step, Batch<T> values) {
+#if defined(__AVX__) && !WEFT_AVX512
+  return _mm256_storeu2_m128(reinterpret_cast<float*>(target + step), reinterpret_cast<float*>(target),
+                             reinterpret<float>(values));
+#endif
   const auto all = as_vector<T>(values);
   const auto store = [&]<std::size_t Quad, std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
     const auto part = __builtin_shufflevector(all, all, (Quad * quad<T> + I)...);
@@ -16518,31 +17897,56 @@ template <bool Cosine, class T>
   return Batch<T>::load_unaligned(results);
 }
 
-template <bool Cosine, class T>
-WEFT_INLINE Batch<T> sin_or_cos(Batch<T> x) {
+/// A product that is only multiplied further, and so cannot be contracted. Unlike `mul`, it lets the compiler
+/// see what the sine and the cosine of one angle have in common.
+template <class T>
+WEFT_INLINE Batch<T> factor(Batch<T> a, Batch<T> b) {
+  return pin(pin(a) * pin(b));
+}
+
+template <bool Cosine, class T, std::size_t N>
+WEFT_INLINE void sin_or_cos_of_each(Batch<T> (&x)[N]) {
   using C = Coefficients<T>;
   using Words = Batch<Bits<T>>;
-  const Batch<T> size = abs(x), shifter = number<T>(integer_shifter<T>);
-  const Batch<T> shifted = fma(size, number<T>(2 / std::numbers::pi), shifter), n = sub(shifted, shifter);
-  Batch<T> r = size;
-  if constexpr (has_fma) {
+  const Batch<T> shifter = number<T>(integer_shifter<T>), limit = number<T>(largest_reducible<T>);
+  Mask<T> is_huge = abs(x[0]) > limit;
+  WEFT_FOR_EACH(i, N - 1) is_huge = is_huge | (abs(x[i + 1]) > limit);
+  Batch<T> shifted[N], r[N], sine[N], cosine[N], result[N];
+  WEFT_FOR_EACH(i, N) shifted[i] = fma(abs(x[i]), number<T>(2 / std::numbers::pi), shifter);
+  WEFT_FOR_EACH(i, N) {
+    const Batch<T> n = sub(shifted[i], shifter);
+    r[i] = abs(x[i]);
+    if constexpr (has_fma) {
 #pragma GCC unroll 8
-    for (const T part : C::half_pi_fused) r = fnma(n, Batch<T>(part), r);
-  } else {
+      for (const T part : C::half_pi_fused) r[i] = fnma(n, Batch<T>(part), r[i]);
+    } else {
 #pragma GCC unroll 8
-    for (const T part : C::half_pi) r = fnma(n, Batch<T>(part), r);
+      for (const T part : C::half_pi) r[i] = fnma(n, Batch<T>(part), r[i]);
+    }
   }
-  const Batch<T> z = mul(r, r);
-  const Batch<T> sine = fma(mul(polynomial(z, C::sin), z), r, r),
-                 cosine = fma(polynomial(z, C::cos), z, number<T>(1));
+  WEFT_FOR_EACH(i, N) {
+    const Batch<T> z = factor(r[i], r[i]);
+    sine[i] = fma(factor(polynomial(z, C::sin), z), r[i], r[i]);
+    cosine[i] = fma(polynomial(z, C::cos), z, number<T>(1));
+  }
+  WEFT_FOR_EACH(i, N) {
+    const Words one(Bits<T>{1}), bits = to_bits(shifted[i]), quadrant = Cosine ? bits + one : bits;
+    const Batch<T> upper = reinterpret<T>(shift_left<8 * sizeof(T) - 2>(quadrant));
+    const Mask<T> is_odd = mask_cast<T>((bits & one) == one);
+    const Batch<T> value = Cosine ? select(is_odd, sine[i], cosine[i]) : select(is_odd, cosine[i], sine[i]);
+    result[i] = times_sign(value, Cosine ? upper : flip_sign(upper, to_bits(x[i])));
+  }
+  if (xsimd::any(is_huge)) [[unlikely]] {
+    WEFT_FOR_EACH(i, N) result[i] = redo_huge_angles<Cosine>(x[i], result[i]);
+  }
+  WEFT_FOR_EACH(i, N) x[i] = result[i];
+}
 
-  const Words one(Bits<T>{1}), quadrant = Cosine ? to_bits(shifted) + one : to_bits(shifted);
-  const Batch<T> upper = reinterpret<T>(shift_left<8 * sizeof(T) - 2>(quadrant));
-  const Batch<T> value = select(mask_cast<T>((quadrant & one) == one), cosine, sine);
-  const Batch<T> result = times_sign(value, Cosine ? upper : flip_sign(upper, to_bits(x)));
-  if (xsimd::any(size > number<T>(largest_reducible<T>))) [[unlikely]]
-    return redo_huge_angles<Cosine>(x, result);
-  return result;
+template <bool Cosine, class T>
+WEFT_INLINE Batch<T> sin_or_cos(Batch<T> x) {
+  Batch<T> one[]{x};
+  sin_or_cos_of_each<Cosine>(one);
+  return one[0];
 }
 
 template <class T>
@@ -16569,389 +17973,6 @@ WEFT_INLINE Batch<T> atan2(Batch<T> y, Batch<T> x) {
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
-
-// ---- weft/plan/plan.hpp
-
-#include <algorithm>
-#include <array>
-
-// A plan says what to compute and in which order. It knows types and ranks, but no extents and no processor.
-//
-// It is a list of *steps*. Each is a view, an array op, or a *stage*: one loop over elements, whose body is
-// a list of *lines* (Instructions). A stage loads *stored* arrays, and ends in *sinks*, each of which stores
-// a line or reduces it. `sum(a * b + 1)` is one stage: three loads, a multiply-add, and a sink that sums.
-// Lists of numbers, such as what a step reads, are ranges of the one table `links`.
-namespace weft::detail {
-
-inline constexpr int max_fused_operands = 4;
-
-/// What lowering must know of the processor.
-struct Target {
-  int lanes;  ///< Floats in a register.
-  bool has_fma;
-};
-
-/// What a line does.
-enum class Form : std::uint8_t {
-  load,
-  constant,
-  op,          ///< The op's own `compute`.
-  copy,        ///< Gives a result a node of its own.
-  fma,         ///< a * b + c
-  fms,         ///< a * b - c
-  fnma,        ///< c - a * b
-  reciprocal,  ///< For `quotient`.
-  quotient,    ///< a / b, given also the reciprocal of b.
-};
-
-/// A stage's lines come in this order. A load's port is its line number.
-enum class Section : std::uint8_t {
-  scalar_loads,
-  array_loads,
-  constants,
-  hoisted,  ///< The same for every element, and so computed before the loops.
-  body,
-};
-
-inline constexpr int section_count = 5;
-
-/// One line of a fused stage.
-struct Instruction {
-  Form form = Form::op;
-  DType dtype = DType::float32;
-  int operand_count = 0;
-  int operands[max_fused_operands]{};  // earlier lines; unused places repeat the first
-  int node = 0;                        // of the trace, which has the op
-  Literal literal;
-  bool is_narrow = false;  // so that it is likely to be broadcast along rows
-};
-
-/// An array that exists in memory while the plan runs.
-struct Stored {
-  DType dtype = DType::float32;
-  int shape = 0;  // a shape class
-  int slot = -1;  // if it is an input
-  int output = -1;
-  int node = 0;          // of the trace
-  int last_reader = -1;  // a step, views seen through
-};
-
-/// What a stage stores or reduces.
-struct Sink {
-  int instruction = 0;
-  int stored = 0;
-  int domain = 0;  // the shape class of the instruction
-  bool reduces = false;
-  const OpInfo* op = nullptr;  // the reduction
-  int node = 0;                // of the trace
-  AttributeRef attributes;
-  Range shapes;  // in links: the classes of the reduction's operands
-};
-
-/// A fused stage, if `kind` is elementwise; otherwise one view or array op.
-struct Step {
-  Kind kind = Kind::elementwise;
-  Range reads;  // in links: stored arrays, or -1 for an operand that gives only a shape
-  Range instructions;
-  Range sinks;
-  int cost = 1;
-  const OpInfo* op = nullptr;
-  int node = 0;  // of the trace
-  AttributeRef attributes;
-  Range shapes;  // in links
-  int result = -1;
-  int section_starts[section_count + 1]{};
-  bool has_wide_lanes = false;
-  bool adds = false;  // an array op's result to one more array, which is the last that it reads
-
-  constexpr int start_of(Section section) const { return section_starts[static_cast<int>(section)]; }
-  constexpr int count_of(Section section) const {
-    return section_starts[static_cast<int>(section) + 1] - start_of(section);
-  }
-};
-
-/// Works out the shape of one class.
-struct ShapeStep {
-  int result = 0;
-  const OpInfo* op = nullptr;
-  AttributeRef attributes;
-  Range operands;  // in links: classes
-  int slot = -1;
-  std::string_view composite{};
-};
-
-/// Two mentions of one name, which must be one array.
-struct Repeat {
-  std::string_view name;
-  int slot = 0;
-  int first_slot = 0;
-};
-
-struct Result {
-  int stored = 0;
-  int rank = 0;
-};
-
-inline constexpr std::size_t plan_table_count = 9;
-using PlanSizes = std::array<int, plan_table_count>;
-
-struct PlanCounts {
-  int shape_classes = 0;
-  int input_slots = 0;
-  int attribute_slots = 0;
-  Mistake mistake = Mistake::none;
-  bool is_deferred = false;  // only the results' ranks are known: it is planned at run time
-};
-
-/// `Keeping` says what the tables are: lists while a plan is made, arrays in a constant, spans while it runs.
-template <class Keeping>
-struct PlanTables : PlanCounts {
-  template <class T, std::size_t I>
-  using Table = typename Keeping::template Table<T, I>;
-
-  Table<Instruction, 0> instructions;
-  Table<Stored, 1> stored;
-  Table<Sink, 2> sinks;
-  Table<Step, 3> steps;
-  Table<ShapeStep, 4> shape_steps;
-  Table<Repeat, 5> repeats;
-  Table<Result, 6> results;
-  Table<int, 7> links;
-  Table<Index, 8> words;
-
-  /// Calls `visit(mine, theirs, index)` for each table.
-  constexpr void zip(const auto& other, auto visit) {
-    static_cast<PlanCounts&>(*this) = other;
-    visit(instructions, other.instructions, 0U);
-    visit(stored, other.stored, 1U);
-    visit(sinks, other.sinks, 2U);
-    visit(steps, other.steps, 3U);
-    visit(shape_steps, other.shape_steps, 4U);
-    visit(repeats, other.repeats, 5U);
-    visit(results, other.results, 6U);
-    visit(links, other.links, 7U);
-    visit(words, other.words, 8U);
-  }
-};
-
-struct InLists {
-  template <class T, std::size_t>
-  using Table = List<T>;
-};
-
-template <PlanSizes Sizes>
-struct InArrays {
-  template <class T, std::size_t I>
-  struct Table {
-    T items[unsigned(Sizes[I] > 0 ? Sizes[I] : 1)]{};
-    int count = 0;  // above the room if the plan did not fit
-
-    constexpr const T& operator[](int index) const { return items[index]; }
-    constexpr const T* begin() const { return items; }
-    constexpr int size() const { return count; }
-  };
-};
-
-struct InSlices {
-  template <class T, std::size_t>
-  using Table = Items<const T>;
-};
-
-using PlanDraft = PlanTables<InLists>;
-using Plan = PlanTables<InSlices>;
-
-constexpr Plan refer_to(const auto& tables) {
-  Plan plan;
-  plan.zip(tables,
-           [](auto& slice, const auto& table, unsigned /*index*/) { slice = {table.begin(), table.size()}; });
-  return plan;
-}
-
-/// Copies as much as fits, and records each table's full size.
-template <PlanSizes Room>
-constexpr PlanTables<InArrays<Room>> freeze(const auto& tables) {
-  PlanTables<InArrays<Room>> frozen;
-  frozen.zip(tables, [](auto& array, const auto& table, unsigned index) {
-    array.count = table.size();
-    if (array.count <= Room[index]) std::copy_n(table.begin(), array.count, array.items);
-  });
-  return frozen;
-}
-
-constexpr bool fits_within(const PlanSizes& sizes, const PlanSizes& room) {
-  for (std::size_t table = 0; table < plan_table_count; ++table) {
-    if (sizes[table] > room[table]) return false;
-  }
-  return true;
-}
-
-constexpr PlanSizes sizes_of(const auto& tables) {
-  PlanSizes sizes{};
-  Plan().zip(tables,
-             [&](auto& /*unused*/, const auto& table, unsigned index) { sizes[index] = table.size(); });
-  return sizes;
-}
-
-}  // namespace weft::detail
-
-// The arithmetic that lowering introduces.
-namespace weft::detail::inline WEFT_ISA {
-
-/// `1 / divisor`, or NaN where `quotient` cannot rely on it.
-template <class T>
-WEFT_INLINE simd::Batch<T> guarded_reciprocal(simd::Batch<T> divisor) {
-  using Batch = simd::Batch<T>;
-  const auto usable = (divisor > Batch(T(0x1p-100))) & (divisor < Batch(T(0x1p100)));
-  return simd::select(usable, simd::divide(Batch(T(1)), divisor), simd::not_a_number<T>());
-}
-
-/// Division in three quick instructions, for several packs. Correcting the product by its exact remainder
-/// rounds as division does (Markstein's method). Whatever that cannot handle comes out as NaN, and is really
-/// divided.
-template <class T, int Packs>
-WEFT_INLINE void compute_quotients(void* result, const void* dividends, const void* divisors,
-                                   const void* reciprocals, const void* /*fourth*/) {
-  using Pack = simd::Pack<T>;
-  constexpr int count = Packs * Pack::parts;
-  const auto nth = [](const void* packs, int i) WEFT_INLINE_LAMBDA {
-    return static_cast<const Pack*>(packs)[i / Pack::parts].part[i % Pack::parts];
-  };
-  simd::Batch<T> quotients[std::size_t{count}];
-#pragma GCC unroll 4
-  for (int i = 0; i < count; ++i) {
-    const auto estimate = simd::mul(nth(dividends, i), nth(reciprocals, i));
-    quotients[i] =
-        simd::fnma(simd::fms(estimate, nth(divisors, i), nth(dividends, i)), nth(reciprocals, i), estimate);
-  }
-  auto failed = simd::either_is_nan(quotients[0], quotients[count - 1]);
-  if constexpr (count == 4) failed = failed | simd::either_is_nan(quotients[1], quotients[2]);
-  if (any(failed)) [[unlikely]] {
-#pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) {
-      quotients[i] =
-          simd::select(simd::is_nan(quotients[i]),
-                       simd::divide(simd::opaque(nth(dividends, i)), nth(divisors, i)), quotients[i]);
-    }
-  }
-#pragma GCC unroll 4
-  for (int i = 0; i < count; ++i)
-    static_cast<Pack*>(result)[i / Pack::parts].part[i % Pack::parts] = quotients[i];
-}
-
-template <Form F, class T>
-WEFT_INLINE simd::Batch<T> compute_batch(simd::Batch<T> a, simd::Batch<T> b, simd::Batch<T> c) {
-  if constexpr (F == Form::fma) return simd::fma(a, b, c);
-  if constexpr (F == Form::fms) return simd::fms(a, b, c);
-  if constexpr (F == Form::fnma) return simd::fnma(a, b, c);
-  if constexpr (F == Form::reciprocal) return guarded_reciprocal(a);
-}
-
-template <Form F, class T>
-WEFT_INLINE void compute_form(void* result, const void* first, const void* second, const void* third,
-                              const void* /*fourth*/) {
-  using Pack = simd::Pack<T>;
-  Pack& to = *static_cast<Pack*>(result);
-  const Pack& a = *static_cast<const Pack*>(first);
-  if constexpr (F == Form::copy) {
-    to = a;
-  } else {
-    const Pack& b = *static_cast<const Pack*>(second);
-    const Pack& c = *static_cast<const Pack*>(third);
-    to.part[0] = compute_batch<F>(a.part[0], b.part[0], c.part[0]);
-    if constexpr (Pack::parts == 2) to.part[1] = compute_batch<F>(a.part[1], b.part[1], c.part[1]);
-  }
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-// ---- weft/cpu/fused/load_order.hpp
-
-#include <array>
-#include <cstddef>
-#include <utility>
-
-namespace weft::detail::inline WEFT_ISA {
-
-/// An array's load, and the lines that follow it.
-struct ScheduledLoad {
-  int array;
-  Range lines;
-};
-
-/// Loads each array just before its first use, since a compiler cannot move a load out of its branch.
-template <std::size_t Count>
-consteval std::array<ScheduledLoad, Count> schedule_loads(const Step& step, const Instruction* lines) {
-  std::array<ScheduledLoad, Count> loads{};
-  std::array<bool, Count> loaded{};
-  std::size_t count = 0;
-  const auto load = [&](int array, int line) {
-    if (array >= 0 && array < int{Count} && !std::exchange(loaded[static_cast<std::size_t>(array)], true))
-      loads[count++] = {array, {line, 0}};
-  };
-  for (int line = step.start_of(Section::body); line < step.instructions.count; ++line) {
-    for (const int operand : lines[line].operands) load(operand - step.start_of(Section::array_loads), line);
-    ++loads[count - 1].lines.count;
-  }
-  for (int array = 0; array < int{Count}; ++array) load(array, 0);
-  return loads;
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-// ---- weft/cpu/kernel.hpp
-
-#include <type_traits>
-#include <utility>
-
-// ---- weft/cpu/epilogue.hpp
-
-namespace weft::detail {
-
-/// The elementwise work that follows a heavy op. The op calls it on each part of its result as soon as that
-/// is final, from the thread that made it, so that the part is still in cache. Parts are ranges of row-major
-/// positions, whose ends are multiples of the op's `grain`, and each element lies in exactly one.
-struct Epilogue {
-  void (*function)(const void* context, Index begin, Index end) = nullptr;
-  const void* context = nullptr;
-
-  void operator()(Index begin, Index end) const {
-    if (function != nullptr && begin < end) function(context, begin, end);
-  }
-};
-
-}  // namespace weft::detail
-
-// ---- weft/cpu/interpreter/chain.hpp
-
-#include <cstdint>
-#include <type_traits>
-#include <utility>
-#include <vector>
-
-// ---- weft/cpu/interpreter/running_block.hpp
-
-#include <type_traits>
-
-// ---- weft/cpu/interpreter/tile_function.hpp
-
-// ---- weft/cpu/loops/cursor.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <type_traits>
-#include <utility>
-
-// ---- weft/cpu/loops/nest.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <utility>
-
-// ---- weft/cpu/loops/reducer.hpp
-
-#include <algorithm>
-
-// ---- weft/cpu/math.hpp
 
 // The functions that an elementwise op's `compute` finds through `Math<V>`, when `V` is a SIMD value.
 namespace weft::detail {
@@ -17067,7 +18088,7 @@ struct ReducerOf {
   static void fold_rows(void* into, Index step, const void* matrix, Index rows, Index columns) {
     T* target = static_cast<T*>(into);
     const T* first = static_cast<const T*>(matrix);
-    if (step == 0) {
+    if (step == 0 || (rows == 1 && columns == lanes)) {
       Pack total = simd::splat(Rule::template identity<T>());
       total = lane_total(gather(total, first, rows * columns));
       return simd::store_first(target, combine_packs(simd::splat(*target), total), 1);
@@ -17097,7 +18118,8 @@ struct ReducerOf {
       T* total = static_cast<T*>(totals);
       for (; count > 0; count -= lanes, total += lanes) {
         const int left = static_cast<int>(lesser(lanes, count));
-        Pack means = simd::load_first(total, left);
+        // A lone total has just been stored, and a masked load would wait until it is in the cache.
+        Pack means = left == 1 ? simd::splat(*total) : simd::load_first(total, left);
         for (Batch& part : means.part) part = simd::divide(part, Batch(static_cast<T>(terms)));
         simd::store_first(total, means, left);
       }
@@ -17220,6 +18242,9 @@ struct Port {
   Index row_step;   // bytes
   Index pack_step;  // bytes
   Walk walk;
+  // Narrow, so that one store sets them with `walk`.
+  std::int8_t fetch_drift = 0;   // bytes that the distance below changes by with each pack
+  std::int16_t fetch_lines = 0;  // how far ahead of its loads a kernel may prefetch
 
   Port() = default;
   Port(std::byte* first, Index bytes_per_row, Walk how, Index element_size)
@@ -17238,6 +18263,7 @@ struct StageCode {
   const void* context = nullptr;
   int unroll = 0;                // packs in a turn; 0 if it knows nothing of `width` and `Walk::down`
   bool wants_long_rows = false;  // each row costs it much
+  bool fetches_ahead = false;    // it heeds `fetch_lines`
 };
 
 /// The most elements that one call of a kernel folds into a pack. Longer rows are cut, to bound rounding
@@ -17245,6 +18271,14 @@ struct StageCode {
 inline constexpr Index longest_fold = 1024 * Index{simd::lanes};
 
 enum class Access : std::uint8_t { read, store, reduce, discard };
+
+/// The part of a sweep's next block that one nest prefetches while it reads this block.
+struct FetchShare {
+  static constexpr int whole = 32;
+
+  int first = 0;
+  int size = whole;
+};
 
 /// One operand's way through a loop nest. A reduction's result is dense, in the order of the nest's axes.
 struct Stream {
@@ -17254,6 +18288,7 @@ struct Stream {
   const Reducer* reducer;
   Index terms;          // of a reduction: elements per result
   bool bypasses_cache;  // of a store that nothing reads soon
+  FetchShare fetches{};
 };
 
 /// Loops, outermost first, around a kernel.
@@ -17270,6 +18305,9 @@ struct Nest {
     for (int axis = first_axis; axis < rank(); ++axis) count *= extent[axis];
     return count;
   }
+
+  /// Whether its arrays are likely to be in the second-level cache.
+  bool is_in_cache() const { return elements() <= Index{1} << 17; }
 
   /// The size of a reduction's result, from one axis inwards.
   Index result_bytes(const Stream& stream, int first_axis = 0) const {
@@ -17405,6 +18443,7 @@ struct RowPieces {
 
 template <int Unroll, bool HasWholes>
 WEFT_INLINE RowPieces cut_row(Index columns, int width) {
+  if (HasWholes && width == simd::lanes) return {columns, 0, columns, 0, width, width};
   if (width > 0) return {columns, 0, 0, columns, width, width};
   const auto length = static_cast<std::size_t>(columns);
   const auto turns = static_cast<Index>(Unroll > 1 ? length / (Unroll * simd::lanes) : 0);
@@ -17418,8 +18457,12 @@ WEFT_INLINE RowPieces cut_row(Index columns, int width) {
           rest > 0 ? rest : simd::lanes};
 }
 
-/// Stands for a condition that a loop is compiled for, in place of testing it.
-struct Expected {};
+/// What a copy of a kernel's loops is compiled for.
+enum class Suited : std::uint8_t {
+  any,
+  rows,    ///< Every port walks as expected, over consecutive packs.
+  strips,  ///< Every port walks as expected, but a turn goes to the next row of the arrays.
+};
 
 /// Where a kernel is in one operand's row.
 template <class T>
@@ -17434,59 +18477,70 @@ struct Cursor {
     step = port.pack_step;
   }
 
-  template <int Packs>
+  template <Suited For, int Packs>
   WEFT_INLINE void skip() {
-    Index bytes = step;
-    if constexpr (Packs > 1) asm volatile("" : "+r"(bytes));  // or GCC spends a register on the multiple
+    Index bytes = For == Suited::rows ? pack_bytes : step;
+    if constexpr (For == Suited::any && Packs > 1)
+      asm volatile("" : "+r"(bytes));  // or GCC spends a register on the multiple
     at += Packs * bytes;
     asm("" : "+r"(at));  // or it works out anew where each loop ends, once per row
   }
-
-  template <int Packs>
-  WEFT_INLINE void skip_along() {
-    at += Packs * pack_bytes;
-    asm("" : "+r"(at));
-  }
 };
 
-/// Loads one operand. A `Narrow` one, such as a row's maximum, is expected to be the same all along a row,
+/// Loads one operand. One that `Stays`, such as a row's maximum, is expected to be the same all along a row,
 /// and any other to be consecutive elements.
-template <class T, bool Narrow>
+template <class T, bool Stays, bool Fetches>
 struct Intake : Cursor<T> {
   using Cursor<T>::at;
   using Cursor<T>::pack_bytes;
 
+  Index fetch_distance;
+  Index fetch_drift;
+
+  template <Suited For>
   WEFT_INLINE static bool expects(const Port& port) {
-    return port.walk == (Narrow ? Walk::stay : Walk::along) && port.pack_step == (Narrow ? 0 : pack_bytes);
+    return port.walk == (Stays ? Walk::stay : Walk::along) &&
+           (For == Suited::strips || port.pack_step == (Stays ? 0 : pack_bytes));
+  }
+
+  WEFT_INLINE void start(const Port& port) {
+    Cursor<T>::start(port);
+    if constexpr (Fetches) {
+      fetch_distance = port.fetch_lines * cache_line;
+      fetch_drift = port.fetch_drift;
+    }
   }
 
   /// A branch lets one loop serve operands that move and operands that stay. It is always predicted, and
   /// costs less than loading copies of the element would.
-  template <int Packs>
-  WEFT_INLINE void load(simd::Pack<T>* packs, auto count, bool stays) {
-    __builtin_expect(stays, Narrow) ? repeat<Packs>(packs) : read<Packs>(packs, count);
-    this->template skip<Packs>();
-  }
-
-  template <int Packs>
-  WEFT_INLINE void load(simd::Pack<T>* packs, auto count, Expected /*walk*/) {
-    if constexpr (Narrow) {
+  template <Suited For, int Packs>
+  WEFT_INLINE void load(simd::Pack<T>* packs, auto count, [[maybe_unused]] auto& staying,
+                        [[maybe_unused]] int operand) {
+    if constexpr (Fetches && Packs > 1) fetch_ahead<Packs>();
+    if constexpr (For == Suited::any) {
+      __builtin_expect(staying.has(operand), Stays) ? repeat<Packs>(packs) : read<Packs>(packs, count);
+    } else if constexpr (Stays) {
       repeat<Packs>(packs);
     } else {
       read<Packs>(packs, count);
-      this->template skip_along<Packs>();
     }
   }
 
-  /// Asks for packs that lie about one block of a sweep ahead.
-  template <int Packs>
-  WEFT_INLINE void fetch_ahead() const {
-#pragma GCC unroll 4
-    for (Index line = 0; !Narrow && line < Packs * pack_bytes; line += cache_line)
-      prefetch<Cache::second>(at, line + 4096 * Index{sizeof(T)});
+  /// Apart from `load`, so that a load can become an operand of the instruction that uses it.
+  template <Suited For, int Packs>
+  WEFT_INLINE void move_on() {
+    if constexpr (For != Suited::rows || !Stays) this->template skip<For, Packs>();
   }
 
  private:
+  template <int Packs>
+  WEFT_INLINE void fetch_ahead() {
+#pragma GCC unroll 4
+    for (Index line = 0; line < Packs * pack_bytes; line += cache_line)
+      prefetch<Cache::second>(at, line + fetch_distance);
+    fetch_distance += Packs * fetch_drift;
+  }
+
   template <int Packs>
   WEFT_INLINE void repeat(simd::Pack<T>* packs) const {
     const simd::Pack<T> repeated = simd::splat(*reinterpret_cast<const T*>(at));
@@ -17511,21 +18565,15 @@ struct Staying {
   }
 
   WEFT_INLINE bool has(int operand) {
-    std::uint64_t word = words[operand / 64];
+    std::uint64_t& word = words[operand / 64];
     asm volatile("" : "+r"(word));  // or the optimiser keeps each bit apart, or copies the loop for each
     return (word >> operand % 64 & 1) != 0;
   }
 };
 
-/// The same for a loop that runs only when every operand and sink walks as expected.
-struct AllExpected {
-  WEFT_INLINE static void note(int /*operand*/, const Port& /*port*/) {}
-  WEFT_INLINE static Expected has(int /*operand*/) { return {}; }
-};
-
-/// Stores or reduces one result. One that `Reduces` is expected to add up each row, and any other to store
-/// consecutive elements.
-template <class T, int Unroll, bool Reduces, PackFunction Combine, T Identity>
+/// Stores or reduces one result. One that `Reduces` is expected to keep its totals in registers, and any
+/// other to store consecutive elements, past the cache only if it `Streams`.
+template <class T, int Unroll, bool Streams, bool Reduces, PackFunction Combine, T Identity>
 struct Drain : Cursor<T> {
   using Pack = simd::Pack<T>;
   using Cursor<T>::at;
@@ -17534,8 +18582,12 @@ struct Drain : Cursor<T> {
   Walk walk;
   Pack totals[Unroll];
 
+  template <Suited For>
   WEFT_INLINE static bool expects(const Port& port) {
-    return Reduces ? port.walk == Walk::fold : port.walk == Walk::along && port.pack_step == pack_bytes;
+    if constexpr (Reduces)
+      return port.walk == Walk::fold || (For == Suited::strips && port.walk == Walk::down);
+    return (port.walk == Walk::along || (Streams && port.walk == Walk::stream)) &&
+           (For == Suited::strips || port.pack_step == pack_bytes);
   }
 
   WEFT_INLINE void start(const Port& port) {
@@ -17547,29 +18599,30 @@ struct Drain : Cursor<T> {
     if constexpr (Reduces) splat_into(totals, Identity);
   }
 
-  template <bool AsExpected, class Count, int... U>
+  template <Suited For, class Count, int... U>
   WEFT_INLINE void drain(const Pack* results, Count count, std::integer_sequence<int, U...> /*packs*/) {
     Pack pending[]{results[U]...};
     if constexpr (Reduces) {
-      if (AsExpected || walk >= Walk::fold) [[likely]] {
+      if (For != Suited::any || walk >= Walk::fold) [[likely]] {
         ((totals[U] = combine(totals[U], padded(pending[U], count))), ...);
         return;
       }
       if (walk == Walk::accumulate)
         ((pending[U] = combine(load_pack<T>(at + U * pack_bytes, count), pending[U])), ...);
     }
-    if (!Reduces && !AsExpected && std::is_same_v<Count, Full> && walk == Walk::stream) [[unlikely]] {
+    if (!Reduces && (Streams || For == Suited::any) && std::is_same_v<Count, Full> && walk == Walk::stream)
+        [[unlikely]] {
       ((simd::stream(reinterpret_cast<T*>(at + U * pack_bytes), pending[U]), keep_order()), ...);
     } else {
       (store_pack(at + U * pack_bytes, pending[U], count), ...);
     }
-    AsExpected ? this->template skip_along<sizeof...(U)>() : this->template skip<sizeof...(U)>();
+    this->template skip<For, sizeof...(U)>();
   }
 
-  template <bool AsExpected>
+  template <Suited For>
   WEFT_INLINE void finish_row() {
     if constexpr (Reduces) {
-      if (AsExpected || walk == Walk::fold) [[likely]] {
+      if (For == Suited::rows || walk == Walk::fold) {
         if constexpr (Unroll == 4) totals[1] = combine(totals[1], combine(totals[2], totals[3]));
         if constexpr (Unroll > 1) totals[0] = combine(totals[0], totals[1]);
         store_pack(at, totals[0], Full{});
@@ -18003,106 +19056,6 @@ inline constexpr ChainCode chain_code{
 
 // ---- weft/cpu/gemm/matrix.hpp
 
-// ---- weft/core/arena.hpp
-
-#include <cstddef>
-#include <memory>
-#include <type_traits>
-#include <vector>
-
-namespace weft::detail {
-
-/// Grow-only memory, handed out and taken back in stack order. Work that fitted once never allocates again.
-class Arena {
- public:
-  struct Mark {
-    std::size_t chunk = 0;
-    std::size_t used = 0;
-  };
-
-  Arena() = default;
-  explicit Arena(std::size_t least_chunk) : least_chunk_(least_chunk) {}
-
-  std::byte* take_bytes(Index count) {
-    const std::size_t size = (static_cast<std::size_t>(count) + alignment - 1) / alignment * alignment;
-    if (top_.chunk >= chunks_.size() || top_.used + size > chunks_[top_.chunk].size) next_chunk(size);
-    std::byte* bytes = chunks_[top_.chunk].bytes.get() + top_.used;
-    top_.used += size;
-    return bytes;
-  }
-
-  /// Default-initialised objects, which are never destroyed.
-  template <class T>
-  Items<T> take(std::integral auto count) {
-    static_assert(std::is_trivially_destructible_v<T>);
-    T* first = reinterpret_cast<T*>(take_bytes(static_cast<Index>(count) * Index{sizeof(T)}));
-    std::uninitialized_default_construct_n(first, count);
-    return {first, static_cast<int>(count)};
-  }
-
-  /// An empty list with room for `count` items.
-  template <class T>
-  Items<T> reserve(int count) {
-    static_assert(std::is_trivially_copyable_v<T>);
-    return {reinterpret_cast<T*>(take_bytes(count * Index{sizeof(T)})), 0};
-  }
-
-  Mark mark() const { return top_; }
-  void rewind(Mark mark) { top_ = mark; }
-
-  std::size_t capacity() const {
-    std::size_t total = 0;
-    for (const Chunk& chunk : chunks_) total += chunk.size;
-    return total;
-  }
-
- private:
-  struct Chunk {
-    AlignedBytes bytes;
-    std::size_t size = 0;
-  };
-
-  // A chunk past the top holds nothing, so one that is too small is replaced rather than kept.
-  [[gnu::noinline]] void next_chunk(std::size_t size) {
-    const std::size_t next = chunks_.empty() ? 0 : top_.chunk + 1;
-    if (next == chunks_.size()) chunks_.emplace_back();
-    if (chunks_[next].size < size || !chunks_[next].bytes) {
-      const std::size_t rounded = size < least_chunk_ ? least_chunk_ : size;
-      chunks_[next] = {};
-      chunks_[next] = {allocate_aligned(rounded), rounded};
-    }
-    top_ = {next, 0};
-  }
-
-  std::size_t least_chunk_ = std::size_t{1} << 18;
-  std::vector<Chunk> chunks_;
-  Mark top_;
-};
-
-inline Arena& thread_arena() { return ThreadObjects::get<Arena>(); }
-
-/// Memory from this thread's arena, given back at the end of the scope.
-class Scratch {
- public:
-  Scratch() { ThreadObjects::of_this_thread().begin_use(); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  ~Scratch() {
-    arena_.rewind(mark_);
-    ThreadObjects::of_this_thread().end_use();
-  }
-
-  Arena* operator->() const { return &arena_; }
-  Arena& operator*() const { return arena_; }
-
- private:
-  Arena& arena_ = thread_arena();
-  Arena::Mark mark_ = arena_.mark();
-};
-
-}  // namespace weft::detail
-
 // Matrices of float or double at any strides, and the copies that change their layout.
 namespace weft::detail::inline WEFT_ISA {
 
@@ -18231,11 +19184,15 @@ void copy_matrix(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <optional>
 
 namespace weft::detail::inline WEFT_ISA {
 
 /// The loops of a copy that broadcasts its source. `streams` has room for the source and then the target.
 WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strided& from);
+
+/// Whether it came from `copy_nest`.
+WEFT_SHARED bool is_copy(const Nest& nest);
 
 /// Copies between arrays that do not overlap.
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from);
@@ -18251,6 +19208,23 @@ inline Strided contiguous(const Strided& array, Arena& arena) {
   copy_array(copy, array);
   return copy;
 }
+
+/// The same for as long as this lives. It touches the thread's scratch memory only for a copy.
+class Contiguous {
+ public:
+  explicit Contiguous(const Strided& array) : data_(array.data) {
+    if (!is_row_major(array.shape, array.strides)) data_ = contiguous(array, *scratch_.emplace()).data;
+  }
+
+  template <class T>
+  const T* as() const {
+    return reinterpret_cast<const T*>(data_);
+  }
+
+ private:
+  std::optional<Scratch> scratch_;
+  const std::byte* data_;
+};
 
 /// Adds elements to as many others, both side by side.
 template <class T>
@@ -18306,6 +19280,7 @@ inline void clear_array(const Strided& array) {
 // ---- weft/cpu/loops/stream_layout.hpp
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 
 // ---- weft/cpu/loops/staging.hpp
@@ -18479,17 +19454,29 @@ struct StreamLayout {
   const Stream* stream;
   Index row_step;
   Index column_step;
+  bool is_fetched;   // ahead of its loads
   Index buffer = 0;  // in the scratch memory, if it has one
 
   Index size() const { return stream->element_size; }
   bool reduces() const { return stream->access == Access::reduce; }
+  bool stores() const { return stream->access == Access::store; }
   bool folds() const { return reduces() && column_step == 0; }
   bool accumulates_down() const { return reduces() && row_step == 0; }
   bool is_discarded() const { return stream->access == Access::discard; }
-  bool is_strided() const {
-    return column_step != size() && (column_step != 0 || stream->access == Access::store);
-  }
+  bool is_strided() const { return column_step != size() && (column_step != 0 || stores()); }
   Walk walk() const { return reduces() ? Walk::accumulate : column_step == 0 ? Walk::stay : Walk::along; }
+
+  /// Tells a kernel what to prefetch in a call that reads so many bytes. A share of the next as many is gone
+  /// through more slowly than these are.
+  void aim_fetches(Port& port, Index bytes) const {
+    constexpr Index usual_elements = 4096, largest_block = Index{128} << 10;
+    if (!is_fetched) return;
+    const FetchShare share = bytes > 0 && bytes <= largest_block ? stream->fetches : FetchShare{};
+    const Index distance =
+        share.size == share.whole ? usual_elements * size() : bytes + bytes * share.first / share.whole;
+    port.fetch_lines = static_cast<std::int16_t>(distance / cache_line);
+    port.fetch_drift = static_cast<std::int8_t>(port.pack_step * (share.size - share.whole) / share.whole);
+  }
 };
 
 /// A nest's layouts, and the scratch memory that a run takes: a port and a pointer for each, then their
@@ -18505,8 +19492,12 @@ class StreamLayouts : public Items<StreamLayout> {
         nest_(&nest),
         scratch_bytes_(round_up(nest.streams.size() * Index{sizeof(Port) + sizeof(std::byte*)}, alignment)) {
     const int inner = nest.rank() - 1;
-    for (auto layout = begin(); const Stream& stream : nest.streams)
-      *layout++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner]};
+    const bool fetches = nest.code.fetches_ahead && !nest.is_in_cache();
+    for (auto layout = begin(); const Stream& stream : nest.streams) {
+      const bool moves_on = stream.stride[0] != 0 && stream.stride[inner] != 0;
+      *layout++ = {&stream, inner > 0 ? stream.stride[inner - 1] : 0, stream.stride[inner],
+                   fetches && moves_on && stream.access == Access::read && stream.fetches.size > 0};
+    }
   }
 
   const Nest& nest() const { return *nest_; }
@@ -18579,6 +19570,7 @@ class ByRows {
         std::byte* first = origins[i] + row * layout.row_step;
         Port& port = ports[i] = ports_[i];
         port.data = layout.buffer == 0 ? first : scratch + layout.buffer;
+        layout.aim_fetches(port, count * columns * layout.size());
         if (layout.stream->bypasses_cache &&
             (address_of(first) | layout.row_step) % simd::stream_alignment == 0)
           port.walk = Walk::stream;
@@ -18707,7 +19699,11 @@ class ByStaging {
                    Index columns, const std::byte*& gathered_from) const {
     const Index size = layout.size();
     const bool dense = plane.column_step == size && (rows == 1 || plane.row_step == columns * size);
-    if (dense) return {plane.data, 0, layout.reduces() ? Walk::accumulate : Walk::along, size};
+    if (dense) {
+      Port port(plane.data, 0, layout.walk(), size);
+      layout.aim_fetches(port, rows * columns * size);
+      return port;
+    }
     if (layout.stream->access != Access::read) return {buffer, 0, Walk::along, size};
     if (plane.column_step == 0 && (rows == 1 || plane.row_step == 0))
       return {plane.data, 0, Walk::stay, size};
@@ -18738,11 +19734,13 @@ class ByStrips {
  public:
   static bool suits(const StreamLayouts& layouts) {
     const int unroll = layouts.nest().code.unroll;
-    // Memory is fetched best in order, so long rows go down only while they are in cache.
-    const bool in_cache = layouts.nest().elements() <= Index{1} << 17;
+    // Beyond the cache, long rows are only read, and only of a few arrays.
+    const bool takes_long_rows =
+        layouts.nest().is_in_cache() ||
+        (long_rows_in(layouts) <= most_long_rows / 2 && !layouts.any(&StreamLayout::stores));
     const auto is_unfit = [&](const StreamLayout& layout) {
       return layout.folds() || layout.is_strided() || layout.row_step % unroll != 0 ||
-             (!in_cache && std::abs(layout.row_step) > 1024);
+             (!takes_long_rows && has_long_rows(layout));
     };
     return unroll > 1 && layouts.nest().rank() > 1 && layouts.columns() >= simd::lanes &&
            layouts.any(&StreamLayout::accumulates_down) && !layouts.any(is_unfit);
@@ -18754,6 +19752,8 @@ class ByStrips {
       const Index row_bytes = std::abs(layout.row_step);
       if (row_bytes > 256) height_ = lesser(height_, row_bytes > 2048 ? 4 : 8);
     }
+    if (const Index count = long_rows_in(layouts); count > 0 && !layouts.nest().is_in_cache())
+      height_ = lesser(height_, most_long_rows / count);
   }
 
   WEFT_NOINLINE void run(const StreamLayouts& layouts, std::byte* scratch, std::byte* const* origins,
@@ -18772,6 +19772,9 @@ class ByStrips {
                         : origins[i] + row * layout.row_step + column * layout.column_step;
         port.row_step = layout.column_step * (simd::lanes << packs_shift);
         port.pack_step = layout.row_step >> packs_shift;
+        port.fetch_drift = 0;
+        port.fetch_lines = 0;
+        if (!has_long_rows(layout)) layout.aim_fetches(port, 0);
       }
     };
     for (Index top = 0; top < rows; top += edge_height) {
@@ -18796,6 +19799,16 @@ class ByStrips {
 
  private:
   static constexpr Index edge_height = 128;
+  static constexpr Index long_row_bytes = 1024;
+  static constexpr Index most_long_rows = 8;  // that are fetched from memory at full speed side by side
+
+  static bool has_long_rows(const StreamLayout& layout) { return std::abs(layout.row_step) > long_row_bytes; }
+
+  static Index long_rows_in(const StreamLayouts& layouts) {
+    Index count = 0;
+    for (const StreamLayout& layout : layouts) count += has_long_rows(layout) ? 1 : 0;
+    return count;
+  }
 
   Index height_ = edge_height;  // fewer of long rows, which prefetchers follow only a few at a time
 };
@@ -19277,6 +20290,8 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
   return nest;
 }
 
+WEFT_SHARED bool is_copy(const Nest& nest) { return nest.code.kernel == copy_kernel; }
+
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from) {
   if (element_count(to.shape) == 0) return;
   std::array<Stream, 2> streams;
@@ -19345,12 +20360,12 @@ template <bool Flipped>
 struct ArrayKernel<Cumsum<Flipped>> {
   template <class T>
   static void run(const Scanning& scan, Operands in, const Strided& result) {
-    const Scratch scratch;
+    const Contiguous dense(in[0]);
     const AroundAxis size(result.shape, Axes{scan.axis}.only(Cumsum<Flipped>::name, result.shape.size()));
     const bool backwards = scan.reverse != Flipped;
     const Index step = backwards ? -size.inner : size.inner;
     const Index start = backwards ? (size.length - 1) * size.inner : 0;
-    const T* from = contiguous(in[0], *scratch).template as<T>() + start;
+    const T* from = dense.as<T>() + start;
     T* to = result.as<T>() + start;
     const Index block = size.length * size.inner;
     parallel_for(size.outer, 4 * block, [&](Index outer, Index end) {
@@ -19448,27 +20463,33 @@ struct ArrayKernel<Cumsum<Flipped>> {
 // Kernels that pick elements by index, add their gradients back, and find or mark positions.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Indices as a row-major array, each checked against the extent that it picks from.
-inline std::span<const Index> checked_indices(std::string_view op, const char* noun, const Strided& given,
-                                              Index bound, Arena& arena) {
-  const std::span<const Index> indices(contiguous(given, arena).as<Index>(),
-                                       static_cast<std::size_t>(element_count(given.shape)));
-  const auto is_outside = [bound](Index index) {
-    return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
-  };
-  if (std::count_if(indices.begin(), indices.end(), is_outside) > 0)  // unlike a search, this vectorises
-    fail<ValueError>(op, ": ", noun, ' ', *std::find_if(indices.begin(), indices.end(), is_outside),
-                     " is out of range [0, ", bound, ')');
-  return indices;
-}
+/// Indices in row-major order, each checked against the extent that it picks from.
+class CheckedIndices {
+ public:
+  CheckedIndices(std::string_view op, const char* noun, const Strided& given, Index bound)
+      : dense_(given), count_(element_count(given.shape)) {
+    const auto is_outside = [bound](Index index) {
+      return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
+    };
+    if (std::count_if(begin(), end(), is_outside) > 0)  // unlike a search, this vectorises
+      fail<ValueError>(op, ": ", noun, ' ', *std::find_if(begin(), end(), is_outside),
+                       " is out of range [0, ", bound, ')');
+  }
+
+  const Index* begin() const { return dense_.as<Index>(); }
+  const Index* end() const { return begin() + count_; }
+
+ private:
+  Contiguous dense_;
+  Index count_;
+};
 
 // For each op that picks: calls `visit(offset in the result, offset in the whole, count)` for each run of
 // picked elements.
 
 void for_each_pick(Gather /*op*/, const Axes& axes, const Shape& whole, const Strided& given, auto visit) {
-  const Scratch scratch;
   const AroundAxis size(whole, axes.only(Gather::name, whole.size()));
-  const auto indices = checked_indices(Gather::name, "index", given, size.length, *scratch);
+  const CheckedIndices indices(Gather::name, "index", given, size.length);
   for (Index outer = 0, part = 0; outer < size.outer; ++outer) {
     for (const Index index : indices) {
       visit(part, (outer * size.length + index) * size.inner, size.inner);
@@ -19479,9 +20500,8 @@ void for_each_pick(Gather /*op*/, const Axes& axes, const Shape& whole, const St
 
 void for_each_pick(PickLabel /*op*/, NoAttributes /*none*/, const Shape& logits, const Strided& given,
                    auto visit) {
-  const Scratch scratch;
   for (Index row = 0;
-       const Index label : checked_indices(PickLabel::function, "label", given, logits.back(), *scratch)) {
+       const Index label : CheckedIndices(PickLabel::function, "label", given, logits.back())) {
     visit(row, row * logits.back() + label, 1);
     ++row;
   }
@@ -19489,10 +20509,8 @@ void for_each_pick(PickLabel /*op*/, NoAttributes /*none*/, const Shape& logits,
 
 void for_each_pick(TakeAlong /*op*/, const Selection& top, const Shape& whole, const Strided& given,
                    auto visit) {
-  const Scratch scratch;
   const AroundAxis size(whole, Axes{top.axis}.only(TakeAlong::name, whole.size()));
-  for (Index part = 0;
-       const Index index : checked_indices(TakeAlong::name, "index", given, size.length, *scratch)) {
+  for (Index part = 0; const Index index : CheckedIndices(TakeAlong::name, "index", given, size.length)) {
     visit(part, (part / (top.k * size.inner) * size.length + index) * size.inner + part % size.inner, 1);
     ++part;
   }
@@ -19502,8 +20520,8 @@ template <class Op>
   requires std::derived_from<Op, Picking<Op, typename Op::Attributes>>
 struct ArrayKernel<Op> {
   static void move(const typename Op::Attributes& attributes, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const std::byte* whole = contiguous(in[0], *scratch).data;
+    const Contiguous dense(in[0]);
+    const auto* whole = dense.as<std::byte>();
     visit_element_size(result.element_size(), [&]<class Bits>(Bits) {
       constexpr Index size = sizeof(Bits);
       for_each_pick(Op{}, attributes, in[0].shape, in[1], [&](Index part, Index source, Index count) {
@@ -19528,8 +20546,8 @@ struct ArrayKernel<AddBack<Op>> {
 
   template <class T>
   static void add_to(const typename Op::Attributes& attributes, Operands in, const Strided& total) {
-    const Scratch scratch;
-    const T* picked = contiguous(in[0], *scratch).template as<T>();
+    const Contiguous dense(in[0]);
+    const T* picked = dense.as<T>();
     T* whole = total.as<T>();
     for_each_pick(Op{}, attributes, total.shape, in[1], [&](Index part, Index source, Index count) {
       count == 1 ? void(whole[source] += picked[part])
@@ -20878,20 +21896,20 @@ void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done
   });
 }
 
-/// Computes `size` sums over all images. `sum_images(sums, begin, end)` overwrites `sums` with those of a
-/// range of images. The ranges depend on sizes alone, so the bits are the same on any number of threads.
+/// Computes `size` sums over `parts` parts of a batch, such as its images. `sum_parts(sums, begin, end)`
+/// overwrites `sums` with those of a range of parts. The ranges depend on sizes alone, so the bits are the
+/// same on any number of threads.
 template <class T, class Sum>
-T* sum_over_batch(const Scratch& scratch, const Correlation<T>& task, Index size, Index least_images,
-                  const Sum& sum_images) {
+T* sum_in_pieces(const Scratch& scratch, const Correlation<T>& task, Index size, Index parts,
+                 Index least_parts, const Sum& sum_parts) {
   constexpr Index most_pieces = 16;
   constexpr Index most_elements = Index{1} << 19;
-  const Index images = task.y.count;
-  const Index pieces = greater(lesser(lesser(most_pieces, most_elements / size), images / least_images), 1);
+  const Index pieces = greater(lesser(lesser(most_pieces, most_elements / size), parts / least_parts), 1);
   T* sums = take_elements<T>(scratch, pieces * size);
   parallel_ranges(useful_threads(task.products() / products_per_operation, pieces), pieces,
                   [&](Index begin, Index end) {
                     for (Index piece = begin; piece < end; ++piece)
-                      sum_images(sums + piece * size, images * piece / pieces, images * (piece + 1) / pieces);
+                      sum_parts(sums + piece * size, parts * piece / pieces, parts * (piece + 1) / pieces);
                   });
   for (Index piece = 1; piece < pieces; ++piece) {
     for_each_register<T>(0, size, [&](Index at, auto lanes) {
@@ -20912,31 +21930,717 @@ void find_filters_by_gemm(const Correlation<T>& task) {
   // The sums run across pixels, which must be close together to stay in L1.
   const bool keeps_channels_last =
       task.x.channel_step == 1 && task.x.channels * Index{sizeof(T)} <= cache_line;
-  T* total = sum_over_batch(shared, task, w.groups * size, most, [&](T* sums, Index begin, Index end) {
-    const Scratch scratch;
-    const WindowTables<T> tables(scratch, task, most, order, keeps_channels_last);
-    const StagedImages<T> outputs(scratch, task.y, most);
-    for (Index first = begin; first < end; first += most) {
-      const Index count = lesser(most, end - first);
-      const Images<T> x = tables.load(first, count);
-      const Images<T> y = outputs.read(first, count);
-      for (Index group = 0; group < w.groups; ++group) {
-        const Matrix<T> c{sums + group * size, w.count};
-        gemm<T>({w.depth(),
-                 w.count,
-                 count * y.pixels(),
-                 {x.data + group * w.channels * x.channel_step, 0, 0},
-                 {y.data + group * w.count, y.column_step},
-                 c,
-                 first == begin ? Matrix<T>{} : c,
-                 tables.taps,
-                 tables.windows});
-      }
-    }
-  });
+  T* total =
+      sum_in_pieces(shared, task, w.groups * size, task.y.count, most, [&](T* sums, Index begin, Index end) {
+        const Scratch scratch;
+        const WindowTables<T> tables(scratch, task, most, order, keeps_channels_last);
+        const StagedImages<T> outputs(scratch, task.y, most);
+        for (Index first = begin; first < end; first += most) {
+          const Index count = lesser(most, end - first);
+          const Images<T> x = tables.load(first, count);
+          const Images<T> y = outputs.read(first, count);
+          for (Index group = 0; group < w.groups; ++group) {
+            const Matrix<T> c{sums + group * size, w.count};
+            gemm<T>({w.depth(),
+                     w.count,
+                     count * y.pixels(),
+                     {x.data + group * w.channels * x.channel_step, 0, 0},
+                     {y.data + group * w.count, y.column_step},
+                     c,
+                     first == begin ? Matrix<T>{} : c,
+                     tables.taps,
+                     tables.windows});
+          }
+        }
+      });
   for (Index group = 0; group < w.groups; ++group) {
     copy_matrix<T>({w.data + group * w.group_step, *tap_step(w, order), w.filter_step},
                    {total + group * size, w.count}, w.depth(), w.count);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/conv/by_rows.hpp
+
+#include <algorithm>
+#include <numeric>
+
+// ---- weft/cpu/conv/row_kernel.hpp
+
+// The innermost loops of a convolution whose lanes lie along the row. A *block* is eight registers of
+// results, in a few evenly spaced *lines*, whose sums stay in registers. Taps that lie as far apart as the
+// lines do form a *chain*: what the second reads for one line, the first reads for the next, so one load
+// serves them all.
+namespace weft::detail::inline WEFT_ISA {
+
+inline constexpr int block_registers = 8;
+inline constexpr int block_lines = 4;
+inline constexpr int most_chained_taps = 3;
+
+template <class T>
+inline constexpr Index line_width = block_registers / block_lines * width_of<T>;
+
+enum class BlockForm {
+  four_lines,
+  two_lines,
+  one_run,      ///< consecutive registers, each a line of its own
+  interleaved,  ///< four lines, in which a few channels take turns
+};
+
+/// `count` chains of `length` taps each, evenly spaced. `x` and `w` are the first one's offsets.
+struct TapChains {
+  Index x, w, length, count;
+};
+
+/// Computes blocks of a result. Steps are in elements.
+template <class T>
+struct RowKernel {
+  const TapChains* chains;
+  const TapChains* chains_end;
+  Index x_line, w_line, y_line;  ///< from one line, or one tap of a chain, to the next
+  Index x_chain, w_chain;        ///< from one chain to the next
+  Index block_step;
+  /// If interleaved, `period` channels take turns, and `block_step` moves on by `turn` of them. A weight or a
+  /// bias is then `period + line_width` elements, in which the channels take turns too.
+  Index period, turn;
+
+  /// Computes `count` blocks along a row, the first of which starts with `channel`.
+  template <BlockForm Form>
+  WEFT_NOINLINE static void run(const RowKernel& kernel, T* y, const T* x, const T* w, const T* bias,
+                                Index channel, Index count) {
+    const Blocks<Form> blocks{kernel};  // a copy, or each store would force the members to be read again
+    const auto each = [&](auto add) WEFT_INLINE_LAMBDA {
+      for (; count > 0; --count, advance(x, blocks.block_step), advance(y, blocks.block_step)) {
+        if constexpr (Form != BlockForm::interleaved) channel = 0;
+        Batch sums[block_registers];
+        blocks.start(sums, bias + channel);
+        add(sums, w + channel);
+        blocks.store(sums, y);
+        channel += channel + blocks.turn < blocks.period ? blocks.turn : blocks.turn - blocks.period;
+      }
+    };
+    // A short filter has a single entry, and would spend a third of its time on the loop over them.
+    constexpr int usual_length = Form == BlockForm::one_run ? 1 : most_chained_taps;
+    const TapChains first = *blocks.chains;
+    if (blocks.chains + 1 == blocks.chains_end && first.length == usual_length) {
+      x += first.x;
+      w += first.w;
+      return each([&](Batch* sums, const T* weights) WEFT_INLINE_LAMBDA {
+        blocks.template add<usual_length>(sums, x, weights, first.count);
+      });
+    }
+    each([&](Batch* sums, const T* weights) WEFT_INLINE_LAMBDA {
+      const TapChains* next = blocks.chains;
+      do {
+        if (next->length == 1)
+          blocks.template add<1>(sums, x + next->x, weights + next->w, next->count);
+        else if (next->length == 2)
+          blocks.template add<2>(sums, x + next->x, weights + next->w, next->count);
+        else
+          blocks.template add<most_chained_taps>(sums, x + next->x, weights + next->w, next->count);
+      } while (++next != blocks.chains_end);
+    });
+  }
+
+ private:
+  using Batch = simd::Batch<T>;
+
+  /// Moves a pointer on. Left to itself, the compiler prepares one for each line, and spills them.
+  template <class Pointer>
+  WEFT_INLINE static void advance(Pointer& pointer, Index step) {
+    pointer += step;
+    asm("" : "+r"(pointer));
+  }
+
+  template <BlockForm Form>
+  struct Blocks;
+};
+
+template <class T>
+template <BlockForm Form>
+struct RowKernel<T>::Blocks : RowKernel {
+  static constexpr int lines = Form == BlockForm::one_run     ? block_registers
+                               : Form == BlockForm::two_lines ? 2
+                                                              : block_lines;
+  static constexpr int across = block_registers / lines;
+  static constexpr int per_weight = Form == BlockForm::interleaved ? across : 1;  // registers
+  static constexpr AllLanes<T> lanes{};
+
+  // Loads are opaque, or the compiler repeats them for each use.
+  WEFT_INLINE static Batch weight(const T* w, int in_line) {
+    return Form == BlockForm::interleaved ? simd::opaque(lanes.load(w + in_line * width_of<T>)) : Batch(*w);
+  }
+
+  /// Steps from the register before `i` to register `i`.
+  template <class Pointer>
+  WEFT_INLINE static Pointer reach(Pointer& line, int i, Index step) {
+    if constexpr (Form == BlockForm::one_run) return line + i * width_of<T>;
+    if (i > 0 && i % across == 0) advance(line, step);
+    return line + i % across * width_of<T>;
+  }
+
+  WEFT_INLINE static void start(Batch* sums, const T* bias) {
+#pragma GCC unroll 8
+    for (int i = 0; i < block_registers; ++i) sums[i] = i < across ? weight(bias, i) : sums[i - across];
+  }
+
+  template <int Length>
+  WEFT_INLINE void add(Batch* sums, const T* x, const T* w, Index count) const {
+    do {
+      Batch weights[Length * per_weight];
+#pragma GCC unroll 8
+      for (int i = 0; i < Length * per_weight; ++i)
+        weights[i] = weight(w + i / per_weight * this->w_line, i % per_weight);
+      const T* line = x;
+#pragma GCC unroll 32
+      for (int i = 0; i < (lines + Length - 1) * across; ++i) {
+        Batch values = lanes.load(reach(line, i, this->x_line));
+        if constexpr (Length > 1) values = simd::opaque(values);
+#pragma GCC unroll 4
+        for (int tap = 0; tap < Length; ++tap) {
+          const int sum = i - tap * across;
+          if (sum >= 0 && sum < block_registers)
+            sums[sum] = simd::fma(values, weights[tap * per_weight + i % per_weight], sums[sum]);
+        }
+#ifdef __clang__
+        if constexpr (Length > 1) asm volatile("" ::: "memory");  // or it loads far ahead, and spills sums
+#endif
+      }
+      advance(x, this->x_chain);
+      advance(w, this->w_chain);
+    } while (--count > 0);
+  }
+
+  WEFT_INLINE void store(const Batch* sums, T* y) const {
+#pragma GCC unroll 8
+    for (int i = 0; i < block_registers; ++i) lanes.store(reach(y, i, this->y_line), sums[i]);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/conv/tiles.hpp
+
+// Cuts a convolution's result into *tiles*, rectangles whose input stays in cache, and lays that input out so
+// that neighbouring results read neighbouring elements. A *plane* is one channel of one image.
+namespace weft::detail::inline WEFT_ISA {
+
+struct PlaneTile {
+  Index row, column, height, width;
+};
+
+/// The tiles of one plane of a result. Their sides are multiples of `rows` and `columns`, but the last along
+/// each axis takes the remainder too.
+class PlaneTiling {
+ public:
+  template <class T>
+  PlaneTiling(const Correlation<T>& task, Index rows, Index columns)
+      : height_(task.y.height), width_(task.y.width), tile_{0, 0, height_, width_} {
+    constexpr Index wanted = Index{64 << 10} / Index{sizeof(T)};
+    if (task.x.pixels() * task.w.channels <= wanted) return;
+    const Sliding &down = task.window.rows, &across = task.window.columns;
+    const Index results = wanted / (task.w.channels * down.stride * across.stride);
+    // Neighbouring tiles both read the input along their border, which must be the lesser part of it.
+    const auto side = [](Index size, const Sliding& axis, Index unit) {
+      return ceil_div(greater(size, greater(4 * (axis.span() - 1) / axis.stride, 1)), unit) * unit;
+    };
+    tile_.width = lesser(side(greater(results, 512), across, columns), width_);
+    tile_.height = lesser(side(results / tile_.width, down, rows), height_);
+    down_ = height_ / tile_.height;
+    across_ = width_ / tile_.width;
+  }
+
+  Index count() const { return down_ * across_; }
+  PlaneTile largest() const { return at(down_ - 1, across_ - 1); }
+  PlaneTile operator[](Index i) const { return across_ == 1 ? at(i, 0) : at(i / across_, i % across_); }
+
+ private:
+  PlaneTile at(Index i, Index j) const {
+    const Index row = i * tile_.height, column = j * tile_.width;
+    return {row, column, i + 1 == down_ ? height_ - row : tile_.height,
+            j + 1 == across_ ? width_ - column : tile_.width};
+  }
+
+  Index height_, width_;
+  PlaneTile tile_;
+  Index down_ = 1, across_ = 1;
+};
+
+/// Copies `count` elements that lie `step` apart to consecutive places.
+template <class T>
+WEFT_INLINE void gather_row(T* to, const T* from, Index step, Index count) {
+  constexpr AllLanes<T> lanes;
+  Index at = 0;
+  // A strided load reads on to just before the next element, so the last one is left to the plain loop.
+  const auto by_registers = [&]<int Step>() WEFT_INLINE_LAMBDA {
+    const Index last = count - width_of<T> - (Step == 1 ? 0 : 1);
+    if (last < 0) return;
+    const auto copy = [&](Index i) WEFT_INLINE_LAMBDA {
+      if constexpr (Step == 1)
+        lanes.store(to + i, simd::opaque(lanes.load(from + i)));
+      else
+        lanes.store(to + i, simd::load_strided<Step>(from + i * Step));
+    };
+#pragma GCC unroll 2
+    for (; at < last; at += width_of<T>) copy(at);
+    copy(last);
+    at = last + width_of<T>;
+  };
+  if (step == 1) by_registers.template operator()<1>();
+  if (step == 2) by_registers.template operator()<2>();
+  if (step == 3) by_registers.template operator()<3>();
+  if (step == 4) by_registers.template operator()<4>();
+  for (; at < count; ++at) to[at] = from[at * step];
+}
+
+/// The input of a tile, from the first tap of its first window on. At a stride along the row, each row is
+/// dealt into as many *phases*: with stride 2, its even columns and its odd ones.
+template <class T>
+struct TileInput {
+  const T* data;
+  Index channel_step, row_step, phase_step;
+
+  /// The offset of a column.
+  Index offset(Index column, Index stride) const {
+    return stride == 1 ? column : column % stride * phase_step + column / stride;
+  }
+};
+
+/// Gives the input of one tile at a time: in place, or if it needs padding or other steps, as a copy.
+template <class T>
+class TileReader {
+ public:
+  TileReader(const Scratch& scratch, const Correlation<T>& task, const PlaneTile& largest,
+             bool always_copies = false)
+      : scratch_(scratch),
+        task_(task),
+        largest_(largest),
+        copies_(always_copies || task.x.column_step != 1 || task.window.columns.stride != 1) {}
+
+  /// Whether even input without padding is copied.
+  bool always_copies() const { return copies_; }
+
+  TileInput<T> read(Index image, Index group, const PlaneTile& tile) {
+    const Images<T>& x = task_.x;
+    const auto& [down, across] = task_.window;
+    const T* planes = x.at(image, 0, 0) + group * task_.w.channels * x.channel_step;
+    const Index top = down.start(tile.row), left = across.start(tile.column);
+    if (copies_ || top < 0 || left < 0 || top + down.reach(tile.height) > x.height ||
+        left + across.reach(tile.width) > x.width) {
+      return copy(planes, tile);
+    }
+    return {planes + top * x.row_step + left, x.channel_step, x.row_step, 0};
+  }
+
+ private:
+  WEFT_NOINLINE TileInput<T> copy(const T* planes, const PlaneTile& tile) {
+    const Images<T> x = task_.x;
+    const auto [down, across] = task_.window;
+    const Index channels = task_.w.channels;
+    const Index overhang = (across.span() - 1) / across.stride;
+    // Zeros are stored by whole registers, which may run over the end of a phase.
+    const auto pitch = [&](Index width) {
+      return (ceil_div(width + overhang, width_of<T>) + 1) * width_of<T>;
+    };
+    if (copy_ == nullptr) {
+      const Shape shape{channels, down.reach(largest_.height), across.stride, pitch(largest_.width)};
+      copy_ = take_elements<T>(scratch_, element_count(shape) + width_of<T>);
+    }
+    const Index top = down.start(tile.row), left = across.start(tile.column);
+    const Index rows = down.reach(tile.height), columns = tile.width + overhang;
+    const Index phase_step = pitch(tile.width), row_step = across.stride * phase_step;
+    T* const data = copy_ + (left < 0 ? left & (width_of<T> - 1) : 0);  // aligns what follows the padding
+    const auto clear = [](T* to, Index begin, Index end) WEFT_INLINE_LAMBDA {
+      for (; begin < end; begin += width_of<T>)
+        AllLanes<T>{}.store(to + begin, simd::opaque(simd::Batch<T>(T{0})));
+    };
+    for (Index phase = 0; phase < across.stride; ++phase) {
+      const Interval inside = Sliding{columns, 1, across.stride, -left - phase}.taps(0, x.width);
+      const Index first = left + phase + inside.begin * across.stride;
+      T* to = data + phase * phase_step;
+      for (Index channel = 0; channel < channels; ++channel) {
+        for (Index row = top; row < top + rows; ++row, to += row_step) {
+          if (row < 0 || row >= x.height || inside.size() == 0) {
+            clear(to, 0, columns);
+            continue;
+          }
+          clear(to, 0, inside.begin);
+          gather_row(to + inside.begin,
+                     planes + channel * x.channel_step + row * x.row_step + first * x.column_step,
+                     across.stride * x.column_step, inside.size());
+          clear(to, inside.end, columns);
+        }
+      }
+    }
+    return {data, rows * row_step, row_step, phase_step};
+  }
+
+  const Scratch& scratch_;
+  const Correlation<T>& task_;
+  PlaneTile largest_;
+  bool copies_;
+  T* copy_ = nullptr;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Convolution with too few filters to fill a register, such as a FIR filter or a blur. The lanes lie along a
+// row of the result, and the filters are taken one at a time.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Whether each of a few interleaved channels has a filter to itself, so that their rows can stay as they
+/// are.
+template <class T>
+bool suits_interleaved_rows(const Correlation<T>& task) {
+  const auto& [y, x, w, window] = task;
+  const auto is_interleaved = [&](const Images<T>& images) {
+    return images.channel_step == 1 && images.column_step == w.groups;
+  };
+  return w.groups > 1 && w.groups <= greater(width_of<T>, 4) && w.count == 1 && w.channels == 1 &&
+         window.columns.stride == 1 && is_interleaved(x) && is_interleaved(y);
+}
+
+/// Computes the tiles of a result. The lines of a block are rows of it, or else the block is *folded*: they
+/// are consecutive pieces of one row.
+template <class T>
+class RowCorrelation {
+ public:
+  /// `period` is as in RowKernel.
+  RowCorrelation(const Correlation<T>& task, const T* bias, Index period)
+      : task_(task),
+        bias_(bias),
+        period_(period),
+        folded_(task.y.height < block_lines ||
+                ((task.w.height == 1 || (task.w.width == 1 && crowds_cache())) &&
+                 task.y.width >= 2 * block_registers * width_of<T>)),
+        block_height_(folded_ ? 1 : block_lines),
+        tiling_(task, block_height_, period * block_registers * width_of<T>) {
+    const bool crowded = !folded_ && crowds_cache();
+    spreads_rows_ = crowded && (period > 1 || task.w.count > 1 || (task.w.height > 5 && task.w.width > 2));
+    if (period > 1) {
+      sum_blocks_ = RowKernel<T>::template run<BlockForm::interleaved>;
+      if (!folded_) return;
+      fold_ = line_width<T> / period * period;  // so that every line starts with the same channel
+      block_step_ = block_lines * fold_;
+      block_width_ += block_step_ - fold_;
+    } else if (folded_) {
+      sum_blocks_ = RowKernel<T>::template run<BlockForm::one_run>;
+      fold_ = width_of<T>;
+      block_width_ = block_step_ = block_registers * fold_;
+    } else if (crowded && !spreads_rows_) {
+      sum_blocks_ = RowKernel<T>::template run<BlockForm::two_lines>;
+      block_height_ = 2;
+      block_width_ = block_step_ = block_registers / 2 * width_of<T>;
+    }
+  }
+
+  void run(const Epilogue& done) const {
+    const Images<T>& y = task_.y;
+    const bool by_pixels = y.has_channels_last();
+    const Index parts = tiling_.count() * (by_pixels ? 1 : task_.w.groups);
+    const Index work = y.image_size() * task_.w.depth() / products_per_operation;
+    parallel_ranges(outer_threads(work * y.count, y.count), y.count, [&](Index first, Index last) {
+      for (Index image = first; image < last; ++image) {
+        parallel_ranges(useful_threads(work, parts), parts,
+                        [&](Index begin, Index end) { run_parts(image, begin, end, done); });
+        if (!by_pixels) done(image * y.image_size(), (image + 1) * y.image_size());
+      }
+    });
+  }
+
+ private:
+  /// Whether a block of four lines would touch more rows in one set of the first cache than that has ways.
+  /// Two lines may then fit, and otherwise the input is copied.
+  bool crowds_cache() const {
+    constexpr Index ways = 8, way_size = 4096 / Index{sizeof(T)};
+    const auto& [y, x, w, window] = task_;
+    return x.row_step % way_size == 0 && x.column_step == 1 && window.columns.stride == 1 &&
+           block_lines + w.height - 1 + (y.row_step % way_size == 0 ? block_lines : 0) > ways;
+  }
+
+  /// What one thread works with.
+  struct Workspace {
+    TileReader<T> reader;
+    TapChains* chains;
+    T* results;  ///< null if they are stored in place
+  };
+
+  /// A part is a tile of one group, or of all if the channels come last.
+  WEFT_NOINLINE void run_parts(Index image, Index begin, Index end, const Epilogue& done) const {
+    const auto& [y, x, w, window] = task_;
+    const Scratch scratch;
+    const PlaneTile largest = widened(tiling_.largest());
+    const bool in_place = y.column_step == 1 && y.width >= block_width_;
+    Workspace space{{scratch, task_, largest, spreads_rows_},
+                    take_elements<TapChains>(scratch, w.depth()),
+                    in_place ? nullptr : take_elements<T>(scratch, largest.height * largest.width)};
+    const bool by_pixels = y.has_channels_last();
+    for (Index part = begin; part < end; ++part) {
+      const Index first_group = by_pixels ? 0 : part / tiling_.count();
+      const PlaneTile tile = tiling_[part - first_group * tiling_.count()];
+      for (Index group = first_group; group < (by_pixels ? w.groups : first_group + 1); ++group)
+        run_around_padding(space, image, group, tile);
+      const Index rows_at_once = tile.width == y.width ? tile.height : 1;
+      for (Index row = tile.row; by_pixels && row < tile.row + tile.height; row += rows_at_once) {
+        const Index pixel = (image * y.height + row) * y.width + tile.column;
+        done(pixel * y.channels, (pixel + rows_at_once * tile.width) * y.channels);
+      }
+    }
+  }
+
+  /// Takes the borders of a wide tile apart, so that only their input is copied for the sake of padding.
+  void run_around_padding(Workspace& space, Index image, Index group, const PlaneTile& tile) const {
+    const Images<T>& x = task_.x;
+    const auto& [down, across] = task_.window;
+    if (space.reader.always_copies() || tile.width < 12 * block_width_)
+      return run_tile(space, image, group, tile);
+    // The places that read no padding, less what it takes for each border to hold whole blocks.
+    const auto inner = [](const Sliding& axis, Index first, Index count, Index extent, Index block) {
+      const Index before = greater(-axis.start(first), 0);
+      const Index after = greater(axis.start(first) + axis.reach(count) - extent, 0);
+      return Interval{first + ceil_div(before, axis.stride * block) * block,
+                      first + count - ceil_div(after, axis.stride * block) * block};
+    };
+    const Interval rows = inner(down, tile.row, tile.height, x.height, block_height_);
+    const Interval columns = inner(across, tile.column, tile.width, x.width, block_width_);
+    if (rows.size() < block_height_ || columns.size() < block_width_)
+      return run_tile(space, image, group, tile);
+    for (const PlaneTile& piece :
+         {PlaneTile{tile.row, tile.column, rows.begin - tile.row, tile.width},
+          PlaneTile{rows.begin, columns.begin, rows.size(), columns.size()},
+          PlaneTile{rows.begin, tile.column, rows.size(), columns.begin - tile.column},
+          PlaneTile{rows.begin, columns.end, rows.size(), tile.column + tile.width - columns.end},
+          PlaneTile{rows.end, tile.column, tile.row + tile.height - rows.end, tile.width}}) {
+      if (piece.height > 0 && piece.width > 0) run_tile(space, image, group, piece);
+    }
+  }
+
+  /// The last blocks along each axis overlap those before them.
+  WEFT_NOINLINE void run_tile(Workspace& space, Index image, Index group, const PlaneTile& tile) const {
+    const auto& [y, x, w, window] = task_;
+    const PlaneTile wide = widened(tile);
+    const TileInput<T> input = space.reader.read(image, group, wide);
+    const Index y_row = space.results == nullptr ? y.row_step : wide.width;
+    const RowKernel<T> kernel = make_kernel(input, y_row, space.chains);
+    const Index last_row = wide.height - block_height_, last_column = wide.width - block_width_;
+    const Index blocks = last_column / block_step_ + 1;
+    const auto channel_at = [&](Index column) { return period_ == 1 ? 0 : (tile.column + column) % period_; };
+    const Index first_channel = channel_at(0), last_channel = channel_at(last_column);
+    const T zero = 0;
+    for (Index filter = 0; filter < w.count; ++filter) {
+      const Index plane = group * w.count + filter;
+      const T* const weights = w.data + group * w.group_step + filter * w.filter_step;
+      const T* const bias = bias_ == nullptr ? &zero : bias_ + plane;
+      T* const target = y.at(image, tile.row, tile.column) + plane * y.channel_step;
+      for (Index next = 0; next < wide.height; next += block_height_) {
+        const Index row = lesser(next, last_row);
+        T* const to = (space.results == nullptr ? target : space.results) + row * y_row;
+        const T* const from = input.data + row * window.rows.stride * input.row_step;
+        sum_blocks_(kernel, to, from, weights, bias, first_channel, blocks);
+        if ((blocks - 1) * block_step_ < last_column)
+          sum_blocks_(kernel, to + last_column, from + last_column, weights, bias, last_channel, 1);
+      }
+      if (space.results != nullptr)
+        scatter({target, y.row_step, y.column_step}, {space.results, y_row}, tile);
+    }
+  }
+
+  PlaneTile widened(PlaneTile tile) const {
+    tile.width = greater(tile.width, block_width_);
+    return tile;
+  }
+
+  static void scatter(Matrix<T> to, Matrix<T> from, PlaneTile tile) {
+    for (Index row = 0; row < tile.height; ++row) {
+#pragma GCC unroll 4
+      for (Index column = 0; column < tile.width; ++column) to(row, column) = from(row, column);
+    }
+  }
+
+  /// Sorts a filter's taps into chains, which it writes to `chains`.
+  RowKernel<T> make_kernel(const TileInput<T>& input, Index y_row_step, TapChains* chains) const {
+    const Filters<T>& w = task_.w;
+    const auto& [down, across] = task_.window;
+    // Along the row, every `phases`-th tap reads the same phase.
+    const Index phases = across.stride == 1 ? 1 : across.stride / std::gcd(across.stride, across.dilation);
+    Index x_chain = phases * across.dilation / across.stride, w_chain = phases * w.column_step;
+    // The taps of a chain lie `link` apart: along the row if folded, or else down the column.
+    const Index line = folded_ ? fold_ : down.stride, tap = folded_ ? x_chain : down.dilation;
+    const Index link = line % tap == 0 ? line / tap : folded_ ? w.width : w.height;
+    const Index x_line = folded_ ? fold_ : down.stride * input.row_step;
+    const Index w_line = link * (folded_ ? w_chain : w.row_step);
+
+    TapChains* next = chains;
+    const auto add = [&](Index x_at, Index w_at, Index length, Index count) {
+      for (Index i = 0; i < length && count > 0; i += most_chained_taps) {
+        for (Index channel = 0; channel < w.channels; ++channel) {
+          *next++ = {x_at + i * x_line + channel * input.channel_step,
+                     w_at + i * w_line + channel * w.channel_step, lesser(length - i, most_chained_taps),
+                     count};
+        }
+      }
+    };
+    const bool single_column = folded_ && w.width == 1;
+    if (single_column) {  // its taps are chains of one, which follow each other downwards
+      x_chain = down.dilation * input.row_step;
+      w_chain = w.row_step;
+      add(0, 0, 1, w.height);
+    }
+    for (Index column = 0; !single_column && column < lesser(phases, w.width); ++column) {
+      const Index count = ceil_div(w.width - column, phases);
+      for (Index row = 0; row < (folded_ ? w.height : lesser(link, w.height)); ++row) {
+        const Index x_at =
+            row * down.dilation * input.row_step + input.offset(column * across.dilation, across.stride);
+        const Index w_at = row * w.row_step + column * w.column_step;
+        if (folded_) {
+          const Index length = count / link, longer = count % link;
+          add(x_at, w_at, length + 1, longer);
+          add(x_at + longer * x_chain, w_at + longer * w_chain, length, link - longer);
+        } else {
+          add(x_at, w_at, ceil_div(w.height - row, link), count);
+        }
+      }
+    }
+    return {chains,  next,    x_line,      w_line,  folded_ ? fold_ : y_row_step,
+            x_chain, w_chain, block_step_, period_, period_ == 1 ? 0 : block_step_ % period_};
+  }
+
+  const Correlation<T>& task_;
+  const T* bias_;
+  Index period_;
+  bool folded_;
+  Index block_height_;
+  PlaneTiling tiling_;
+  bool spreads_rows_;  // by a copy of the input, whose rows fall into different sets of the cache
+  Index block_width_ = line_width<T>;
+  Index block_step_ = line_width<T>;
+  Index fold_ = 0;  // columns from one line of a block to the next
+  void (*sum_blocks_)(const RowKernel<T>&, T*, const T*, const T*, const T*, Index,
+                      Index) = RowKernel<T>::template run<BlockForm::four_lines>;
+};
+
+/// Takes the interleaved channels of a row for the columns of a single plane.
+template <class T>
+void correlate_interleaved_rows(Correlation<T> task, const T* bias, const Epilogue& done) {
+  const Scratch scratch;
+  const Filters<T> w = task.w;
+  const Index period = w.groups, run = period + line_width<T>;
+  T* const runs = take_elements<T>(scratch, (w.depth() + 1) * run);
+  T* next = runs;
+  const auto repeat = [&](const T* values, Index step) {
+    for (Index i = 0, channel = 0; i < run; ++i, channel = channel + 1 == period ? 0 : channel + 1)
+      *next++ = values[channel * step];
+  };
+  const T zero = 0;
+  bias == nullptr ? repeat(&zero, 0) : repeat(bias, 1);
+  for (Index row = 0; row < w.height; ++row) {
+    for (Index column = 0; column < w.width; ++column) repeat(w.at(0, row, column), w.group_step);
+  }
+  task.w = {runs + run, 1, 1, 1, w.height, w.width, 0, 0, 0, w.width * run, run};
+  for (Images<T>* images : {&task.y, &task.x}) {
+    images->width *= period;
+    images->channels = images->column_step = 1;
+  }
+  task.window.columns.dilation *= period;
+  task.window.columns.pad_before *= period;
+  RowCorrelation<T>(task, runs, period).run(done);
+}
+
+template <class T>
+void correlate_by_rows(const Correlation<T>& task, const T* bias, const Epilogue& done) {
+  if (suits_interleaved_rows(task)) return correlate_interleaved_rows(task, bias, done);
+  RowCorrelation<T>(task, bias, 1).run(done);
+}
+
+inline constexpr int taps_at_once = 5;
+
+/// For each of `taps_at_once` offsets into `x`, adds to `totals` the sum over a tile of `x` times `y`.
+template <class T>
+WEFT_NOINLINE void add_tile_products(T* totals, const Index* offsets, Matrix<const T> x, Matrix<T> y,
+                                     Index height, Index width) {
+  using Batch = simd::Batch<T>;
+  Batch even[taps_at_once], odd[taps_at_once];
+#pragma GCC unroll 8
+  for (int i = 0; i < taps_at_once; ++i) even[i] = odd[i] = Batch(T{0});
+  for (Index row = 0; row < height; ++row) {
+    const T *inputs = x.data + row * x.row_step, *outputs = y.data + row * y.row_step;
+    const auto add_to = [&](Batch* sums, Index at, auto lanes) WEFT_INLINE_LAMBDA {
+      const Batch factor = simd::opaque(lanes.load(outputs + at));
+#pragma GCC unroll 8
+      for (int i = 0; i < taps_at_once; ++i)
+        sums[i] = simd::fma(lanes.load(inputs + offsets[i] + at), factor, sums[i]);
+    };
+    Index at = 0;
+    for (; at + 2 * width_of<T> <= width; at += 2 * width_of<T>) {
+      add_to(even, at, AllLanes<T>{});
+      add_to(odd, at + width_of<T>, AllLanes<T>{});
+    }
+    if (at + width_of<T> <= width) add_to(even, std::exchange(at, at + width_of<T>), AllLanes<T>{});
+    if (at < width) add_to(odd, at, FirstLanes<T>{static_cast<int>(width - at)});
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < taps_at_once; ++i)
+    totals[i] += simd::fold(simd::add(even[i], odd[i]), [](Batch a, Batch b) { return simd::add(a, b); });
+}
+
+template <class T>
+void find_filters_by_rows(const Correlation<T>& task) {
+  const Images<T>& y = task.y;
+  const Filters<T>& w = task.w;
+  const Sliding &down = task.window.rows, &across = task.window.columns;
+  const Scratch shared;
+  const PlaneTiling tiling(task, 1, line_width<T>);
+  const Index taps = ceil_div(w.depth(), taps_at_once) * taps_at_once;  // the extra ones are dropped
+  const auto for_each_tap = [&](const auto& visit) {
+    for (Index channel = 0, tap = 0; channel < w.channels; ++channel) {
+      for (Index row = 0; row < w.height; ++row) {
+        for (Index column = 0; column < w.width; ++column) visit(tap++, channel, row, column);
+      }
+    }
+  };
+  const auto sum_tiles = [&](T* sums, Index begin, Index end) {
+    const Scratch scratch;
+    const PlaneTile largest = tiling.largest();
+    TileReader<T> reader(scratch, task, largest);
+    T* const copy = y.column_step == 1 ? nullptr : take_elements<T>(scratch, largest.height * largest.width);
+    Index* const offsets = take_elements<Index>(scratch, taps);
+    std::fill_n(offsets, taps, 0);
+    std::fill_n(sums, y.channels * taps, T{0});
+    for (Index part = begin; part < end; ++part) {
+      const Index image = part / tiling.count();
+      const PlaneTile tile = tiling[part % tiling.count()];
+      for (Index group = 0; group < w.groups; ++group) {
+        const TileInput<T> input = reader.read(image, group, tile);
+        if (group == 0) {
+          for_each_tap([&](Index tap, Index channel, Index row, Index column) {
+            offsets[tap] = channel * input.channel_step + row * down.dilation * input.row_step +
+                           input.offset(column * across.dilation, across.stride);
+          });
+        }
+        for (Index filter = group * w.count; filter < (group + 1) * w.count; ++filter) {
+          Matrix<T> outputs{y.at(image, tile.row, tile.column) + filter * y.channel_step, y.row_step};
+          if (copy != nullptr) {
+            for (Index row = 0; row < tile.height; ++row)
+              gather_row(copy + row * tile.width, &outputs(row, 0), y.column_step, tile.width);
+            outputs = {copy, tile.width};
+          }
+          for (Index tap = 0; tap < taps; tap += taps_at_once) {
+            add_tile_products<T>(sums + filter * taps + tap, offsets + tap,
+                                 {input.data, down.stride * input.row_step}, outputs, tile.height,
+                                 tile.width);
+          }
+        }
+      }
+    }
+  };
+  const T* total = sum_in_pieces(shared, task, y.channels * taps, y.count * tiling.count(), 1, sum_tiles);
+  for (Index group = 0; group < w.groups; ++group) {
+    for (Index filter = 0; filter < w.count; ++filter, total += taps) {
+      for_each_tap([&](Index tap, Index channel, Index row, Index column) {
+        w.at(channel, row, column)[group * w.group_step + filter * w.filter_step] = total[tap];
+      });
+    }
   }
 }
 
@@ -21154,7 +22858,7 @@ template <class T>
 void find_filters_by_lanes(const Correlation<T>& task) {
   const Scratch shared;
   const Index size = task.w.depth() * task.y.channels;
-  T* total = sum_over_batch(shared, task, size, 1, [&](T* sums, Index begin, Index end) {
+  T* total = sum_in_pieces(shared, task, size, task.y.count, 1, [&](T* sums, Index begin, Index end) {
     const Scratch scratch;
     const SpreadImages<T> inputs(scratch, task.x, task.w);
     const StagedImages<T> outputs(scratch, task.y, 1);
@@ -21433,13 +23137,59 @@ void correlate_by_winograd(Correlation<T> task, const T* bias, const Epilogue& d
 
 // Convolution and its two gradients. All three are a Correlation, in which `y` is `x` correlated with the
 // filters `w`, solved for one array from the other two. That one must not be empty, and `x` or `w` must then
-// be dense. This file picks the method: winograd.hpp, depthwise.hpp, or as_gemm.hpp for the rest.
+// be dense. This file picks the method: by_rows.hpp, winograd.hpp, depthwise.hpp, or as_gemm.hpp for the
+// rest.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Whether the groups have too few filters for a matrix product, so that depthwise.hpp is faster.
 template <class T>
 bool suits_lanes(const Filters<T>& w) {
   return w.groups > 1 && (w.count <= 2 || (w.channels == 1 && w.count < width_of<T>));
+}
+
+/// The most filters in a group that leave a matrix product's registers half empty.
+template <class T>
+inline constexpr Index few_filters = greater(width_of<T> / 2, 3);
+
+/// Whether by_rows.hpp is faster than the other methods. The limits were measured on AVX2.
+template <class T>
+bool suits_rows(const Correlation<T>& task) {
+  const auto& [y, x, w, window] = task;
+  const Index stride = window.columns.stride;
+  // Rows must about fill the blocks, though the other methods do worse still for a single filter.
+  const Index block_width = (y.height < block_lines ? block_lines : 1) * line_width<T>;
+  if (suits_interleaved_rows(task)) return y.width * y.channels >= block_width;
+  const Index least_for_one_filter = greater(block_width / 2 - 1, y.height < block_lines ? 24 : 4);
+  if (y.width < (y.channels == 1 ? least_for_one_filter : block_width * 3 / 4)) return false;
+  // With a stride, the input is copied, which pays only if it is read often enough.
+  const Index longest_stride = w.count == 1 && w.width >= 4 ? lesser(w.width / 2, 16) : lesser(w.width, 2);
+  if (stride > longest_stride || window.rows.stride > w.height) return false;
+  const bool reads_often = w.height * w.width >= 4 * stride;
+  const bool has_few_filters = w.count * stride <= few_filters<T> || w.count == 1;
+  if (x.column_step != 1) {
+    if (w.groups > 1) return x.channels * stride <= 4 && w.count <= 2;
+    return has_few_filters && w.channels <= (reads_often ? 16 : 4);
+  }
+  if (w.groups >= width_of<T> && suits_lanes(w)) {
+    return y.column_step == 1 && y.width >= greater(3 * width_of<T>, 24) * stride * stride &&
+           y.pixels() >= 32 * stride * width_of<T>;
+  }
+  if (y.column_step != 1) return has_few_filters && y.channels <= 4 && w.channels <= 16;
+  if (has_few_filters) return w.channels <= (reads_often ? 64 : 16);
+  if (w.count <= few_filters<T>) return w.channels <= 4;
+  // A matrix product would have to transpose its result, which takes longer than a few channels' sums.
+  return w.channels <= 4 && w.count <= (stride == 1 ? 16 : width_of<T>) && w.channels * w.count <= 48 &&
+         y.width >= 3 * width_of<T> && y.pixels() >= 16 * width_of<T>;
+}
+
+/// The same for the filters' gradient, whose products share fewer loads.
+template <class T>
+bool filters_suit_rows(const Correlation<T>& task) {
+  const auto& [y, x, w, window] = task;
+  if (w.count > few_filters<T> || !suits_rows(task)) return false;
+  if (!simd::has_masked_memory && y.width % width_of<T> != 0 && y.width < 128) return false;  // slow row ends
+  if (y.column_step == 1) return x.channels * y.channels == 1 || y.width >= line_width<T>;
+  return y.channels <= 4 && y.width >= 24 && w.depth() >= 4;
 }
 
 /// Sets each channel to its bias, or to zero.
@@ -21457,6 +23207,7 @@ void correlate(const Correlation<T>& task, T* bias = nullptr, const Epilogue& do
     fill_images(task.y, bias);
     return done(0, task.y.count * task.y.image_size());
   }
+  if (suits_rows(task)) return correlate_by_rows(task, bias, done);
   if (suits_winograd(task)) return correlate_by_winograd(task, bias, done);
   suits_lanes(task.w) ? correlate_by_lanes(task, bias, done) : correlate_by_gemm(task, bias, done);
 }
@@ -21523,6 +23274,8 @@ void find_filters(const Correlation<T>& task) {
   const Filters<T>& w = task.w;
   if (task.y.count * task.y.pixels() * task.x.pixels() == 0) {
     std::fill_n(w.data, w.groups * w.count * w.depth(), T{0});
+  } else if (filters_suit_rows(task)) {
+    find_filters_by_rows(task);
   } else {
     suits_lanes(w) ? find_filters_by_lanes(task) : find_filters_by_gemm(task);
   }
@@ -22054,12 +23807,12 @@ void multiply_along(AxisSet reduced, const Strided& x, const Strided& result) {
     }
     return matrix;
   };
-  const Scratch scratch;
   const Strided wanted = Others ? arranged(result) : result;
   const bool in_place = is_row_major(wanted.shape, wanted.strides);
-  const Strided made = in_place ? wanted : scratch_array(*scratch, wanted.dtype, wanted.shape);
-  (as_rows ? Lines::of_rows : Lines::of_columns)(
-      made.as<T>(), contiguous(arranged(x), *scratch).template as<T>(), lines, length);
+  std::optional<Scratch> scratch;
+  const Strided made = in_place ? wanted : scratch_array(*scratch.emplace(), wanted.dtype, wanted.shape);
+  (as_rows ? Lines::of_rows : Lines::of_columns)(made.as<T>(), Contiguous(arranged(x)).as<T>(), lines,
+                                                 length);
   if (!in_place) copy_array(wanted, made);
 }
 
@@ -22196,8 +23949,8 @@ WEFT_NOINLINE void search_axes(AxisSet searched, Strided x, const Strided& resul
       std::rotate(dims->begin() + last, &(*dims)[axis], &(*dims)[axis] + 1);
     ++last;
   }
-  const Scratch scratch;
-  const T* data = contiguous(x, *scratch).template as<T>();
+  const Contiguous dense(x);
+  const T* data = dense.as<T>();
   const AroundAxis size(x.shape, first, last);
   Index* found = result.as<Index>();
   if (size.inner == 1) {
@@ -22332,6 +24085,747 @@ struct ArrayKernel<TileGradient> {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/cpu/ops/sum_of_boxes.hpp
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+// ---- weft/plan/view_sums.hpp
+
+#include <algorithm>
+#include <optional>
+
+// ---- weft/plan/arguments.hpp
+
+// ---- weft/plan/plan.hpp
+
+#include <algorithm>
+#include <array>
+
+// A plan says what to compute and in which order. It knows types and ranks, but no extents and no processor.
+//
+// It is a list of *steps*. Each is a view, an array op, or a *stage*: one loop over elements, whose body is
+// a list of *lines* (Instructions). A stage loads *stored* arrays, and ends in *sinks*, each of which stores
+// a line or reduces it. `sum(a * b + 1)` is one stage: three loads, a multiply-add, and a sink that sums.
+// Lists of numbers, such as what a step reads, are ranges of the one table `links`.
+namespace weft::detail {
+
+inline constexpr int max_fused_operands = 4;
+
+/// What lowering must know of the processor.
+struct Target {
+  int lanes;  ///< Floats in a register.
+  bool has_fma;
+};
+
+/// What a line does.
+enum class Form : std::uint8_t {
+  load,
+  constant,
+  op,          ///< The op's own `compute`.
+  copy,        ///< Gives a result a node of its own.
+  fma,         ///< a * b + c
+  fms,         ///< a * b - c
+  fnma,        ///< c - a * b
+  reciprocal,  ///< For `quotient`.
+  quotient,    ///< a / b, given also the reciprocal of b.
+  // Arithmetic on floats, for the lines that spell out a sum or a product of short axes.
+  add,
+  subtract,
+  multiply,
+  divide,
+};
+
+/// A stage's lines come in this order. A load's port is its line number.
+enum class Section : std::uint8_t {
+  scalar_loads,
+  array_loads,
+  constants,
+  hoisted,  ///< The same for every element, and so computed before the loops.
+  body,
+};
+
+inline constexpr int section_count = 5;
+
+/// One line of a fused stage.
+struct Instruction {
+  Form form = Form::op;
+  DType dtype = DType::float32;
+  int operand_count = 0;
+  int operands[max_fused_operands]{};  // earlier lines; unused places repeat the first
+  int node = 0;                        // of the trace, which has the op
+  Literal literal;
+  const OpInfo* op = nullptr;
+};
+
+/// An array that exists in memory while the plan runs.
+struct Stored {
+  DType dtype = DType::float32;
+  int shape = 0;  // a shape class
+  int slot = -1;  // if it is an input
+  int output = -1;
+  int node = 0;  // of the trace
+  int rank = 0;
+  int outer_axes = 0;    // as in Extents
+  int last_reader = -1;  // a step, views seen through
+};
+
+/// What a stage stores or reduces.
+struct Sink {
+  int instruction = 0;
+  int stored = 0;
+  int domain = 0;  // the shape class of the instruction
+  bool reduces = false;
+  const OpInfo* op = nullptr;  // the reduction
+  int node = 0;                // of the trace
+  AttributeRef attributes;
+  Range shapes;  // in links: the classes of the reduction's operands
+};
+
+/// A fused stage, if `kind` is elementwise; otherwise one view or array op.
+struct Step {
+  Kind kind = Kind::elementwise;
+  Range reads;  // in links: stored arrays, or -1 for an operand that gives only a shape
+  Range instructions;
+  Range sinks;
+  int cost = 1;
+  const OpInfo* op = nullptr;
+  int node = 0;  // of the trace
+  AttributeRef attributes;
+  Range shapes;  // in links
+  int result = -1;
+  int section_starts[section_count + 1]{};
+  bool has_wide_lanes = false;
+  bool adds = false;  // an array op's result to one more array, which is the last that it reads
+
+  constexpr int start_of(Section section) const { return section_starts[static_cast<int>(section)]; }
+  constexpr int count_of(Section section) const {
+    return section_starts[static_cast<int>(section) + 1] - start_of(section);
+  }
+};
+
+/// Works out the shape of one class.
+struct ShapeStep {
+  int result = 0;
+  const OpInfo* op = nullptr;
+  AttributeRef attributes;
+  Range operands;  // in links: classes
+  int slot = -1;
+  std::string_view composite{};
+};
+
+/// Two mentions of one name, which must be one array.
+struct Repeat {
+  std::string_view name;
+  int slot = 0;
+  int first_slot = 0;
+};
+
+struct Result {
+  int stored = 0;
+  int rank = 0;
+};
+
+inline constexpr std::size_t plan_table_count = 9;
+using PlanSizes = std::array<int, plan_table_count>;
+
+struct PlanCounts {
+  int shape_classes = 0;
+  int input_slots = 0;
+  int attribute_slots = 0;
+  Mistake mistake = Mistake::none;
+  bool is_deferred = false;  // only the results' ranks are known: it is planned at run time
+};
+
+/// `Keeping` says what the tables are: lists while a plan is made, arrays in a constant, spans while it runs.
+template <class Keeping>
+struct PlanTables : PlanCounts {
+  template <class T, std::size_t I>
+  using Table = typename Keeping::template Table<T, I>;
+
+  Table<Instruction, 0> instructions;
+  Table<Stored, 1> stored;
+  Table<Sink, 2> sinks;
+  Table<Step, 3> steps;
+  Table<ShapeStep, 4> shape_steps;
+  Table<Repeat, 5> repeats;
+  Table<Result, 6> results;
+  Table<int, 7> links;
+  Table<Index, 8> words;
+
+  /// Calls `visit(mine, theirs, index)` for each table.
+  constexpr void zip(const auto& other, auto visit) {
+    static_cast<PlanCounts&>(*this) = other;
+    visit(instructions, other.instructions, 0U);
+    visit(stored, other.stored, 1U);
+    visit(sinks, other.sinks, 2U);
+    visit(steps, other.steps, 3U);
+    visit(shape_steps, other.shape_steps, 4U);
+    visit(repeats, other.repeats, 5U);
+    visit(results, other.results, 6U);
+    visit(links, other.links, 7U);
+    visit(words, other.words, 8U);
+  }
+};
+
+struct InLists {
+  template <class T, std::size_t>
+  using Table = List<T>;
+};
+
+template <PlanSizes Sizes>
+struct InArrays {
+  template <class T, std::size_t I>
+  struct Table {
+    T items[unsigned(Sizes[I] > 0 ? Sizes[I] : 1)]{};
+    int count = 0;  // above the room if the plan did not fit
+
+    constexpr const T& operator[](int index) const { return items[index]; }
+    constexpr const T* begin() const { return items; }
+    constexpr int size() const { return count; }
+  };
+};
+
+struct InSlices {
+  template <class T, std::size_t>
+  using Table = Items<const T>;
+};
+
+using PlanDraft = PlanTables<InLists>;
+using Plan = PlanTables<InSlices>;
+
+template <template <class> class Tables, class Keeping>
+constexpr Tables<InSlices> refer_to(const Tables<Keeping>& tables) {
+  Tables<InSlices> plan;
+  plan.zip(tables,
+           [](auto& slice, const auto& table, unsigned /*index*/) { slice = {table.begin(), table.size()}; });
+  return plan;
+}
+
+/// Copies as much as fits, and records each table's full size.
+template <PlanSizes Room, template <class> class Tables, class Keeping>
+constexpr Tables<InArrays<Room>> freeze(const Tables<Keeping>& tables) {
+  Tables<InArrays<Room>> frozen;
+  frozen.zip(tables, [](auto& array, const auto& table, unsigned index) {
+    array.count = table.size();
+    if (array.count <= Room[index]) std::copy_n(table.begin(), array.count, array.items);
+  });
+  return frozen;
+}
+
+constexpr bool fits_within(const PlanSizes& sizes, const PlanSizes& room) {
+  for (std::size_t table = 0; table < plan_table_count; ++table) {
+    if (sizes[table] > room[table]) return false;
+  }
+  return true;
+}
+
+template <template <class> class Tables, class Keeping>
+constexpr PlanSizes sizes_of(const Tables<Keeping>& tables) {
+  PlanSizes sizes{};
+  Tables<InSlices>().zip(
+      tables, [&](auto& /*unused*/, const auto& table, unsigned index) { sizes[index] = table.size(); });
+  return sizes;
+}
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// A plan with its run-time inputs and attributes, and the shapes that follow from them.
+struct Arguments {
+  const Plan& plan;
+  Items<Strided> inputs;
+  Items<Items<const Index>> attribute_slots;
+  Items<Shape> shapes;  // by class
+  /// By slot, if the caller has looked: the first input that is the same array, or the same number.
+  Items<int> twins;
+
+  Arguments(const Plan& for_plan, Arena& arena)
+      : plan(for_plan),
+        inputs(arena.reserve<Strided>(plan.input_slots)),
+        attribute_slots(arena.reserve<Items<const Index>>(plan.attribute_slots)) {}
+
+  const Index* attributes(AttributeRef ref) const {
+    return ref.slot >= 0 ? attribute_slots[ref.slot].begin() : plan.words.begin() + ref.words.first;
+  }
+
+  const Shape& shape_of(int stored) const { return shapes[plan.stored[stored].shape]; }
+
+  Shapes gather_shapes(Range classes, Arena& arena) const {
+    if (classes.count == 1) return {&shapes[plan.links[classes.first]], 1};
+    Items<Shape> gathered = arena.reserve<Shape>(classes.count);
+    for (const int each : plan.links[classes]) gathered.push(shapes[each]);
+    return {gathered.begin(), gathered.end()};
+  }
+
+  /// Once everything is bound. Throws if the arrays do not fit the formula.
+  WEFT_SHARED void infer_shapes(Arena& arena);
+
+  static void expect_same(std::string_view name, const Strided& a, const Strided& b) {
+    if (!same_array(a, b)) fail<ValueError>("the name \"", name, "\" is given to two different arrays");
+  }
+};
+
+}  // namespace weft::detail
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/plan/arguments_impl.hpp
+
+namespace weft::detail {
+
+WEFT_SHARED void Arguments::infer_shapes(Arena& arena) {
+  for (const Repeat& repeat : plan.repeats)
+    expect_same(repeat.name, inputs[repeat.first_slot], inputs[repeat.slot]);
+  shapes = arena.reserve<Shape>(plan.shape_classes);
+  shapes.count = plan.shape_classes;
+  shapes[0] = {};
+  for (const ShapeStep& step : plan.shape_steps) {
+    const Items<const int> operands = plan.links[step.operands];
+    shapes[step.result] = on_behalf_of(step.composite, [&] {
+      if (step.op->kind == Kind::input) return inputs[step.slot].shape;
+      if (step.op->kind == Kind::elementwise)
+        return broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
+      return step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
+    });
+  }
+}
+
+}  // namespace weft::detail
+#endif
+
+// The gradient of a sum of slices is a chain of steps, each of which adds one term to a total. That suits
+// small slices. Where each covers much of the total, as a stencil's do, one pass over the total is far
+// cheaper. And since those terms are mostly multiples of one array, the stage that makes them need not run.
+namespace weft::detail {
+
+/// `factor` times any `scale` times `array`, which lies from `corner` on.
+struct BoxTerm {
+  int array = 0;
+  Dims corner;
+  int scale = -1;  // a stored scalar
+  double factor = 1;
+};
+
+inline constexpr int most_boxes = 64;
+
+/// What becomes of one step of a plan.
+struct ViewSum {
+  bool is_replaced = false;
+  Items<BoxTerm> terms;  // if it ends a chain
+};
+
+/// Finds the chains that can be summed in one pass, in the place of their last step.
+class ViewSums {
+ public:
+  /// By step.
+  WEFT_SHARED static Items<ViewSum> find(const Arguments& arguments, Arena& arena) {
+    const ViewSums chains(arguments, arena);
+    const Items<ViewSum> found = arena.take<ViewSum>(arguments.plan.steps.size());
+    for (int step = 0; step < found.size(); ++step) {
+      const bool ends_chain = chains.links_[step].previous >= 0 && !chains.is_skipped(step);
+      found[step] = {ends_chain || chains.is_skipped(step),
+                     ends_chain ? chains.terms_of(step) : Items<BoxTerm>{}};
+    }
+    return found;
+  }
+
+ private:
+  WEFT_SHARED ViewSums(const Arguments& arguments, Arena& arena)
+      : arguments_(arguments),
+        plan_(arguments.plan),
+        arena_(arena),
+        links_(arena.take<Link>(plan_.steps.size())),
+        sources_(arena.take<Source>(plan_.stored.size())) {
+    for (int index = 0; index < plan_.steps.size(); ++index) {
+      const Step& step = plan_.steps[index];
+      if (step.result >= 0) sources_[step.result].step = index;
+      for (const Sink& sink : plan_.sinks[step.sinks]) sources_[sink.stored] = {index, &sink};
+      for (const int read : plan_.links[step.reads]) {
+        if (read >= 0) ++sources_[read].readers;
+      }
+    }
+    for (int index = 0; index < plan_.steps.size(); ++index) link_to_total(index);
+    for (int index = 0; index < plan_.steps.size(); ++index) {
+      if (links_[index].is_skipped || links_[index].previous >= 0) --sources_[read(index, 0)].readers;
+    }
+    for (int index = 0; index < plan_.steps.size(); ++index) {
+      const Step& step = plan_.steps[index];
+      if (step.kind != Kind::elementwise) continue;
+      links_[index].is_skipped = true;
+      for (const Sink& sink : plan_.sinks[step.sinks])
+        links_[index].is_skipped &= is_only_read_by(sink.stored, 0) && as_multiple(step, sink);
+    }
+  }
+
+  /// Whether a later step does this one's work.
+  bool is_skipped(int step) const { return links_[step].is_skipped; }
+
+  WEFT_SHARED Items<BoxTerm> terms_of(int last) const {
+    Items<BoxTerm> terms = arena_.reserve<BoxTerm>(links_[last].length + 1);
+    for (int index = last; index >= 0; index = links_[index].previous) {
+      const Step& step = plan_.steps[index];
+      const Source& source = sources_[read(index, 0)];
+      const bool is_made = source.sink == nullptr || !is_skipped(source.step);
+      BoxTerm& term = terms.push(is_made ? BoxTerm{read(index, 0), {}}
+                                         : *as_multiple(plan_.steps[source.step], *source.sink));
+      term.corner = *corner_of(step);
+      if (step.adds && links_[index].previous < 0)
+        terms.push({read(index, step.reads.count - 1), Dims::filled(term.corner.size(), 0)});
+    }
+    return terms;
+  }
+
+  static constexpr Index shortest_row = 16;
+  static constexpr int most_arrays = 4;  // that a chain keeps alive
+
+  struct Link {
+    int previous = -1;
+    int length = 1;
+    int arrays = 1;
+    bool is_skipped = false;
+  };
+
+  struct Source {
+    int step = -1;
+    const Sink* sink = nullptr;
+    int readers = 0;  // in the end, those that are in no chain
+  };
+
+  int read(int step, int operand) const { return plan_.links[plan_.steps[step].reads.first + operand]; }
+  bool is_only_read_by(int stored, int count) const {
+    return sources_[stored].readers == count && plan_.stored[stored].output < 0;
+  }
+
+  /// Whether an array may be read later than the plan says. A result might be written over an input
+  /// meanwhile.
+  WEFT_SHARED bool keeps(int stored) const {
+    const int step = sources_[stored].step;
+    return plan_.results.size() == 1 || (step >= 0 && plan_.steps[step].kind != Kind::view);
+  }
+
+  WEFT_SHARED int array_behind(int step) const {
+    const Source& source = sources_[read(step, 0)];
+    const auto multiple =
+        source.sink != nullptr ? as_multiple(plan_.steps[source.step], *source.sink) : std::nullopt;
+    return multiple ? multiple->array : read(step, 0);
+  }
+
+  WEFT_SHARED void link_to_total(int index) {
+    const Step& step = plan_.steps[index];
+    if (!step.adds) return;
+    const int total = read(index, step.reads.count - 1);
+    const int earlier = sources_[total].step;
+    if (earlier < 0 || !is_only_read_by(total, 1) || links_[earlier].length + 1 >= most_boxes) return;
+    bool may_wait = corner_of(plan_.steps[earlier]) && corner_of(step);
+    for (const int stored : plan_.links[plan_.steps[earlier].reads])
+      may_wait = may_wait && (stored < 0 || keeps(stored));
+    const int arrays =
+        links_[earlier].arrays + (may_wait && array_behind(index) == array_behind(earlier) ? 0 : 1);
+    if (!may_wait || arrays > most_arrays) return;
+    links_[earlier].is_skipped = true;
+    links_[index] = {earlier, links_[earlier].length + 1, arrays};
+  }
+
+  /// Where the term of a view's gradient starts, if it is a box with long rows that covers much of the
+  /// result.
+  WEFT_SHARED std::optional<Dims> corner_of(const Step& step) const {
+    if (step.kind != Kind::array || !step.op->has_place) return std::nullopt;
+    const Shapes in = arguments_.gather_shapes(step.shapes, arena_);
+    const Shape& whole = in[1];
+    if (in[0].size() != whole.size() || element_count(in[0]) <= element_count(whole) / 4) return std::nullopt;
+    int row_axis = whole.size() - 1;
+    while (row_axis > 0 && in[0][row_axis] == whole[row_axis]) --row_axis;
+    if (whole.empty() || extent_product(whole, row_axis, whole.size()) < shortest_row) return std::nullopt;
+    const Dims strides = row_major_strides(whole);
+    Placement placement =
+        *step.op->place(arguments_.attributes(step.attributes), in.subspan(1), strides, in[0]);
+    Dims corner;
+    for (int axis = 0; axis < whole.size(); placement.offset %= strides[axis++]) {
+      if (in[0][axis] > 1 && placement.strides[axis] != strides[axis]) return std::nullopt;
+      corner.push_back(placement.offset / strides[axis]);
+    }
+    return corner;
+  }
+
+  /// What a sink gives, if that is a multiple of an array that its stage loads.
+  WEFT_SHARED std::optional<BoxTerm> as_multiple(const Step& stage, const Sink& sink) const {
+    const Items<const Instruction> lines = plan_.instructions[stage.instructions];
+    const auto loaded = [&](int line) { return plan_.links[stage.reads.first + line]; };
+    BoxTerm term;
+    int at = sink.instruction;
+    while (lines[at].form == Form::op) {
+      const Instruction& line = lines[at];
+      const bool first_varies = line.operands[0] >= stage.start_of(Section::body) ||
+                                (lines[line.operands[0]].form == Form::load &&
+                                 line.operands[0] >= stage.start_of(Section::array_loads));
+      const int other = line.operands[first_varies ? 1 : 0];
+      at = line.operands[first_varies ? 0 : 1];
+      if (line.op->meaning == Meaning::negates) {
+        term.factor = -term.factor;
+      } else if (line.op->algebra == Algebra::multiply && lines[other].form == Form::constant) {
+        term.factor *= lines[other].literal.as<double>();
+      } else if (line.op->algebra == Algebra::multiply && other < stage.start_of(Section::array_loads) &&
+                 term.scale < 0) {
+        term.scale = loaded(other);
+      } else if (line.op->meaning != Meaning::passes) {
+        return std::nullopt;
+      }
+    }
+    if (lines[at].form != Form::load) return std::nullopt;
+    term.array = loaded(at);
+    const Shape& shape = arguments_.shape_of(sink.stored);
+    const bool fits = arguments_.shapes[sink.domain] == shape && arguments_.shape_of(term.array) == shape;
+    return fits && keeps(term.array) && (term.scale < 0 || keeps(term.scale)) ? std::optional(term)
+                                                                              : std::nullopt;
+  }
+
+  const Arguments& arguments_;
+  const Plan& plan_;
+  Arena& arena_;
+  Items<Link> links_;      // by step
+  Items<Source> sources_;  // by stored array
+};
+
+/// Whether a plan has a chain at all.
+constexpr bool adds_views(const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    if (step.adds && step.op->has_place) return true;
+  }
+  return false;
+}
+
+}  // namespace weft::detail
+
+// Adds up multiples of arrays that each cover a *box* of the result, as the gradients of a stencil's slices
+// do, in one pass. The boxes' edges cut each row into *segments*, and each is summed in registers over the
+// terms that cover it. Where edges lie close together, a *frame* of one register masks each term's lanes.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+class SumOfBoxes {
+ public:
+  /// Each term has two operands, its array and then a scalar by which to multiply it, or else the array
+  /// again. Its attributes are the bits of another factor, and then its first position, an index for each
+  /// axis. A row is at least a register long.
+  static void run(const OpInfo& /*op*/, const Index* attributes, Operands operands, const Strided& result,
+                  const Epilogue& /*done*/) {
+    const Scratch scratch;
+    const SumOfBoxes sum(attributes, operands, result, *scratch);
+    const Items<Index> offsets = scratch->take<Index>((sum.last_ + 1) * sum.boxes_.size());
+    for (int i = 0; i < sum.boxes_.size(); ++i) offsets[i] = -sum.boxes_[i].corner[sum.last_];
+    sum.add_from(0, result.as<T>(), ~std::uint64_t{0}, offsets.data());
+  }
+
+ private:
+  using Batch = simd::Batch<T>;
+  static constexpr Index width = Batch::size;
+  static constexpr int most_batches = 8;
+
+  struct Box {
+    const T* data;
+    T scale;
+    Index size;
+    Dims corner;
+    Shape shape;
+    Dims strides;
+  };
+
+  /// One term's part in a frame.
+  struct FrameLanes {
+    simd::Bits<T> mask[width];
+    T scale[width];
+  };
+
+  struct Segment {
+    Index begin;
+    Index end;
+    std::uint64_t terms;
+    const FrameLanes* frame;  // by term, if it is one
+  };
+
+  // Trailing axes that every term spans become part of the row.
+  SumOfBoxes(const Index* attributes, Operands operands, const Strided& result, Arena& arena)
+      : shape_(result.shape),
+        strides_(row_major_strides(shape_)),
+        boxes_(arena.reserve<Box>(static_cast<int>(operands.size() / 2))),
+        last_(0) {
+    for (std::size_t i = 0; i < operands.size(); i += 2) {
+      const Strided dense = contiguous(operands[i], arena);
+      const T scale =
+          Literal{*attributes++}.as<T>() * (operands[i + 1].shape.empty() ? *operands[i + 1].as<T>() : T{1});
+      Box& box =
+          boxes_.push({dense.as<T>(), scale, element_count(dense.shape), {}, dense.shape, dense.strides});
+      for (int axis = 0; axis < shape_.size(); ++axis) {
+        box.corner.push_back(*attributes++);
+        if (box.shape[axis] != shape_[axis]) last_ = static_cast<int>(greater(last_, axis));
+      }
+    }
+    for (Box& box : boxes_) {
+      box.corner[last_] *= strides_[last_];
+      box.shape[last_] *= strides_[last_];
+    }
+    cut_row(shape_[last_] * strides_[last_], arena);
+  }
+
+  void cut_row(Index length, Arena& arena) {
+    segments_ = arena.reserve<Segment>(4 * boxes_.size() + 2);
+    for (Index begin = 0; begin < length; begin = segments_.back().end) {
+      Index end = next_edge(last_, begin, length);
+      const bool is_frame = end - begin < width;
+      if (!is_frame && end < length && length - end < width && length - begin >= 2 * width)
+        end = length - width;
+      if (is_frame) begin = lesser(begin, length - width);
+      FrameLanes* frame = is_frame ? arena.take<FrameLanes>(boxes_.size()).data() : nullptr;
+      Segment& segment = segments_.push({begin, is_frame ? begin + width : end, 0, frame});
+      for (int i = 0; i < boxes_.size(); ++i) {
+        for (Index lane = 0; lane < (is_frame ? width : 1); ++lane) {
+          const bool is_covered = covers(i, last_, begin + lane);
+          segment.terms |= std::uint64_t{is_covered} << i;
+          if (is_frame) frame[i].mask[lane] = is_covered ? ~simd::Bits<T>{} : 0;
+          if (is_frame) frame[i].scale[lane] = is_covered ? boxes_[i].scale : 0;
+        }
+      }
+    }
+    is_framed_ = segments_.size() == 3 && segments_[0].frame != nullptr && segments_[1].frame == nullptr &&
+                 segments_[2].frame != nullptr &&
+                 ((segments_[0].terms | segments_[2].terms) & ~segments_[1].terms) == 0;
+  }
+
+  bool covers(int box, int axis, Index position) const {
+    return static_cast<std::size_t>(position - boxes_[box].corner[axis]) <
+           static_cast<std::size_t>(boxes_[box].shape[axis]);
+  }
+
+  /// `offsets` say where each term's row would have its column 0, and are followed by room for the later
+  /// axes'.
+  void add_from(int axis, T* target, std::uint64_t terms, Index* offsets) const {
+    if (axis == last_) return add_row(target, terms, offsets);
+    const int count = boxes_.size();
+    Index* inner = offsets + count;
+    Index steps[most_boxes];
+    for (int i = 0; i < count; ++i) steps[i] = boxes_[i].strides[axis];
+    for (Index position = 0, end = 0; position < shape_[axis];) {
+      // Up to `end`, the same terms cover each position. The rows between those edges have neighbours in
+      // memory.
+      end = next_edge(axis, position, shape_[axis]);
+      std::uint64_t covering = 0;
+      for (int i = 0; i < count; ++i) {
+        covering |= std::uint64_t{covers(i, axis, position)} << i;
+        inner[i] = offsets[i] + (position - boxes_[i].corner[axis]) * steps[i];
+      }
+      for (const Index begin = position; position < end; ++position, target += strides_[axis]) {
+        const bool is_inside = is_framed_ && axis + 1 == last_ && position > begin && position + 1 < end;
+        is_inside ? add_segment<true>(target, segments_[1], terms & covering, inner)
+                  : add_from(axis + 1, target, terms & covering, inner);
+        for (int i = 0; i < count; ++i) inner[i] += steps[i];
+      }
+    }
+  }
+
+  Index next_edge(int axis, Index position, Index end) const {
+    for (const Box& box : boxes_) {
+      for (const Index edge : {box.corner[axis], box.corner[axis] + box.shape[axis]})
+        end = edge > position ? lesser(end, edge) : end;
+    }
+    return end;
+  }
+
+  WEFT_NOINLINE void add_row(T* row, std::uint64_t covering, const Index* offsets) const {
+    for (const Segment& segment : segments_) {
+      if (segment.frame == nullptr) {
+        add_segment<false>(row, segment, covering, offsets);
+        continue;
+      }
+      Batch total(T{0});
+      for (std::uint64_t terms = segment.terms & covering; terms != 0; terms &= terms - 1) {
+        const int i = std::countr_zero(terms);
+        total = add_in_frame(total, segment, i, load_clamped(boxes_[i], offsets[i] + segment.begin));
+      }
+      total.store_unaligned(row + segment.begin);
+    }
+  }
+
+  /// The lanes that a term does not cover may hold anything.
+  WEFT_INLINE static Batch add_in_frame(Batch total, const Segment& segment, int term, Batch values) {
+    const FrameLanes& lanes = segment.frame[term];
+    const auto kept = simd::to_bits(values) & simd::Batch<simd::Bits<T>>::load_unaligned(lanes.mask);
+    return simd::fma(simd::reinterpret<T>(kept), Batch::load_unaligned(lanes.scale), total);
+  }
+
+  static Batch load_clamped(const Box& box, Index first) {
+    if (first >= 0 && first + width <= box.size) return Batch::load_unaligned(box.data + first);
+    T values[width];
+    for (Index lane = 0; lane < width; ++lane)
+      values[lane] = box.data[std::clamp<Index>(first + lane, 0, box.size - 1)];
+    return Batch::load_unaligned(values);
+  }
+
+  /// If it is `Framed`, it also takes the frames on either side.
+  template <bool Framed>
+  WEFT_NOINLINE void add_segment(T* row, const Segment& segment, std::uint64_t covering,
+                                 const Index* offsets) const {
+    const std::uint64_t terms = segment.terms & covering;
+    Index at = segment.begin;
+    while (segment.end - at > most_batches * width) {
+      add_run<most_batches, false>(row, terms, offsets, at, at + most_batches * width);
+      // The later runs store at aligned addresses.
+      at += most_batches * width -
+            address_of(reinterpret_cast<std::byte*>(row + at)) / Index{sizeof(T)} % width;
+    }
+    add_rest<most_batches, Framed>(row, terms, offsets, at, segment.end);
+  }
+
+  template <int Batches, bool Framed>
+  WEFT_INLINE void add_rest(T* row, std::uint64_t terms, const Index* offsets, Index begin, Index end) const {
+    if constexpr (Batches > 1) {
+      if (end - begin <= (Batches - 1) * width)
+        return add_rest<Batches - 1, Framed>(row, terms, offsets, begin, end);
+    }
+    add_run<Batches, Framed>(row, terms, offsets, begin, end);
+  }
+
+  /// The last register ends at `end`, and may overlap what comes before.
+  template <int Batches, bool Framed>
+  WEFT_INLINE void add_run(T* row, std::uint64_t terms, const Index* offsets, Index begin, Index end) const {
+    const auto place = [&](int batch) WEFT_INLINE_LAMBDA {
+      return batch + 1 < Batches ? begin + batch * width : end - width;
+    };
+    const Segment head = segments_[0];
+    const Segment tail = segments_.back();
+    Batch totals[Batches + 2];
+#pragma GCC unroll 10
+    for (Batch& total : totals) total = Batch(T{0});
+    for (; terms != 0; terms &= terms - 1) {
+      const int i = std::countr_zero(terms);
+      const auto load = [&, source = boxes_[i].data, offset = offsets[i]](Index column)
+                            WEFT_INLINE_LAMBDA { return Batch::load_unaligned(source + (offset + column)); };
+      const Batch scale(boxes_[i].scale);
+      if constexpr (Framed) totals[Batches] = add_in_frame(totals[Batches], head, i, load(0));
+#pragma GCC unroll 8
+      for (int batch = 0; batch < Batches; ++batch)
+        totals[batch] = simd::fma(load(place(batch)), scale, totals[batch]);
+      if constexpr (Framed)
+        totals[Batches + 1] = add_in_frame(totals[Batches + 1], tail, i, load(tail.begin));
+    }
+    if constexpr (Framed) totals[Batches].store_unaligned(row);
+#pragma GCC unroll 8
+    for (int batch = 0; batch < Batches; ++batch) totals[batch].store_unaligned(row + place(batch));
+    if constexpr (Framed) totals[Batches + 1].store_unaligned(row + tail.begin);
+  }
+
+  Shape shape_;
+  Dims strides_;
+  Items<Box> boxes_;
+  Items<Segment> segments_;
+  bool is_framed_ = false;  // a row is one segment between two frames, as most are
+  int last_;                // the axis of the rows
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // The CPU's code for one op at one element type, made from the op's struct. A plan names only traced nodes,
 // so the CPU keeps a table of kernels beside it. Elementwise ops compute on *packs*: a register's count of
 // floats, of any element type, in one register or two.
@@ -22341,6 +24835,8 @@ inline constexpr Target cpu_target{simd::lanes, simd::has_fma};
 
 using ArrayFunction = void (*)(const OpInfo& op, const Index* attributes, Operands operands,
                                const Strided& result, const Epilogue& done);
+
+struct BoundCall;
 
 /// An op at one element type.
 struct Kernel {
@@ -22354,13 +24850,21 @@ struct Kernel {
   ArrayFunction run = nullptr;
   ArrayFunction add_to = nullptr;  // as `run`, but adds to what the result holds
   Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
+  ArrayFunction add_boxes = nullptr;                     // of a view's gradient: sums several of them
+  void (*compute_row)(const BoundCall& call) = nullptr;  // for a Session's small stages
 };
+
+struct Overlay;
 
 /// A plan with the CPU's code for it.
 struct PlanCode {
   const Plan& plan;
   const StageCode* stages;       ///< By step.
   const Kernel* const* kernels;  ///< By traced node.
+  /// If the plan may have component stages: those for these arguments, or null.
+  const Overlay* (*overlay)(const Arguments& arguments, const PlanCode& code, Arena& arena) = nullptr;
+  bool uses_twins = false;                                                          ///< `overlay` does.
+  Items<ViewSum> (*view_sums)(const Arguments& arguments, Arena& arena) = nullptr;  ///< If it may have any.
 };
 
 /// A run gets a table of addresses: these two, then each input's, then each output's.
@@ -22451,6 +24955,7 @@ consteval Kernel make_kernel() {
   } else if constexpr (Op::kind == Kind::array && Places<Op>) {
     kernel.run = spread_over_view<T>;
     kernel.add_to = add_over_view<T>;
+    kernel.add_boxes = SumOfBoxes<T>::run;
   } else if constexpr (Op::kind == Kind::array) {
     kernel.run = run_erased<Op, std::conditional_t<requires { ArrayKernel<Op>::move; }, void, T>>;
     if constexpr (Op::accumulates) kernel.add_to = add_erased<Op, T>;
@@ -22526,6 +25031,2339 @@ extern template struct ReducerOf<Selecting<true>, double>;
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/plan/components/component_plan.hpp
+
+// A plan's steps, regrouped so that short axes stay in registers.
+//
+// An axis is *short* if it has a few elements, such as a point's three coordinates, and otherwise *long*. An
+// *item* is what an array holds at one position of its long axes, and its elements are its *components*,
+// numbered in row-major order. Steps that treat each item by itself become one *component stage*: a loop over
+// the long axes, its *domain*, whose body has a line for each component of each value. Slices, stacks and
+// transposes then only rename lines, and sums and products of short axes are spelled out. So a cross product
+// of (N, 3) points is one stage of six loads, six lines of arithmetic and three stores.
+//
+// It is laid over the Plan, which stays as it is, and runs wherever the shapes turn out not to be as assumed.
+namespace weft::detail {
+
+inline constexpr Index longest_short_axis = 16;
+
+/// What each axis of an array is to a component stage: a short extent, or `domain_axis(d)`.
+using Roles = Dims;
+
+constexpr Index domain_axis(Index position) { return -1 - position; }  // its own inverse
+
+/// The shape of one item, with 1 for each long axis.
+constexpr Shape item_shape(Roles roles) {
+  for (Index& role : roles) role = greater(role, 1);
+  return roles;
+}
+
+constexpr int long_rank(const Roles& roles) {
+  int rank = 0;
+  for (const Index role : roles) rank += role < 0 ? 1 : 0;
+  return rank;
+}
+
+constexpr int component_count(const Roles& roles) {
+  Index count = 1;
+  for (const Index role : roles) count *= greater(role, 1);
+  return static_cast<int>(lesser(count, 1 << 20));
+}
+
+/// Where each element of a small array lies, in row-major order.
+constexpr ScratchList<Index> offsets_of(const Shape& shape, const Dims& strides, Index first = 0) {
+  ScratchList<Index> offsets(component_count(shape), first);
+  for (int axis = shape.size() - 1, done = 1; axis >= 0; done *= static_cast<int>(shape[axis--])) {
+    for (int at = done; at < done * shape[axis]; ++at) offsets[at] = offsets[at - done] + strides[axis];
+  }
+  return offsets;
+}
+
+struct ComponentLine {
+  Form form = Form::constant;
+  DType dtype = DType::float32;
+  bool varies = false;  // from item to item
+  int operand_count = 0;
+  int operands[max_fused_operands]{};  // as in an Instruction; of a load, its read and its component
+  int node = 0;                        // of the trace: an elementwise op, or a reduction that combines two
+  const OpInfo* op = nullptr;
+  Literal literal{};
+};
+
+/// An array that a component stage reads or writes.
+struct ItemAccess {
+  int stored = 0;
+  Roles roles;
+  Range lines{};  // in links: each component's, or -1 for one that is not read
+
+  // Of a result that combines the items along some long axes.
+  bool reduces = false;
+  int node = -1;  // of the trace: the reduction, or -1 for the sum in a product
+  Index short_terms = 1;
+
+  // The layout that an unrolled kernel is compiled for.
+  int outer_axes = max_rank;  // as in Extents
+  bool interleaved = false;   // an item's components lie side by side, and not each in a plane of its own
+
+  constexpr bool varies() const { return long_rank(roles) > 0; }
+};
+
+/// A shape class that must have the extents that its roles give it.
+struct AssumedShape {
+  int shape = 0;
+  Roles roles;
+};
+
+/// Its lines number from its first. Those that do not vary come first.
+struct ComponentStage {
+  int rank = 0;  // of the domain
+  Range lines{};
+  int first_varying = 0;
+  Range reads{};  // in accesses, and followed there by the results
+  Range results{};
+  Range assumed{};
+  int cost = 0;
+};
+
+/// One step of the Plan, or one component stage, and the step in whose place it runs.
+struct Scheduled {
+  int position = 0;
+  int step = -1;
+  int stage = -1;
+};
+
+template <class Keeping>
+struct ComponentTables {
+  template <class T, std::size_t I>
+  using Table = typename Keeping::template Table<T, I>;
+
+  Table<ComponentStage, 0> stages;
+  Table<ItemAccess, 1> accesses;
+  Table<AssumedShape, 2> assumed;
+  Table<Scheduled, 3> order;
+  Table<int, 4> last_readers;  // by stored array: a position
+  Table<int, 5> links;
+  Table<ComponentLine, 6> lines;
+
+  constexpr void zip(const auto& other, auto visit) {
+    visit(stages, other.stages, 0U);
+    visit(accesses, other.accesses, 1U);
+    visit(assumed, other.assumed, 2U);
+    visit(order, other.order, 3U);
+    visit(last_readers, other.last_readers, 4U);
+    visit(links, other.links, 5U);
+    visit(lines, other.lines, 6U);
+  }
+};
+
+struct InScratchLists {
+  template <class T, std::size_t>
+  using Table = ScratchList<T>;
+};
+
+using ComponentDraft = ComponentTables<InScratchLists>;
+using ComponentPlan = ComponentTables<InSlices>;
+
+}  // namespace weft::detail
+
+// What the schedule knows of component stages, which plan/components/component_plan.hpp describes. The rest
+// is reached through pointers, so that only a formula that may have such stages compiles it.
+namespace weft::detail::inline WEFT_ISA {
+
+/// A component stage's body: the loop over consecutive items, across the lanes.
+struct ComponentKernel {
+  struct Call {
+    const ComponentKernel* kernel;
+    std::byte* const* at;  ///< Each component of each access, at the first item.
+    const bool* stays;     ///< By access: one item stands for all.
+    std::byte* memory;
+    bool is_first;  ///< To use this memory.
+  };
+
+  /// `count` is a multiple of `width`.
+  void (*run)(const Call& call, Index count) = nullptr;
+  int width = 0;
+  bool takes_staying = false;
+  bool writes_early = false;  // before it has read all that it needs
+  Index most_items = 0;       // in one call, if there is a limit
+  Index memory_bytes = 0;
+};
+
+/// A component stage, ready for arrays of certain shapes and strides.
+struct ComponentTask {
+  void (*run)(const ComponentTask& task, Items<const Strided> arrays);
+};
+
+struct Overlay {
+  ComponentPlan plan;
+  Items<const ComponentKernel*> kernels;  // by stage
+  Items<Shape> domains;                   // the same
+  /// `arrays` are the stage's reads and then its results.
+  const ComponentTask* (*prepare)(const Overlay& overlay, int stage, Items<const Strided> arrays,
+                                  const PlanCode& code, Arena& arena);
+
+  /// Finds each stage's domain. Declines if the shapes are not as the plan assumed.
+  bool find_domains(const Arguments& arguments, Arena& arena) {
+    domains = arena.take<Shape>(plan.stages.size());
+    for (int index = 0; const ComponentStage& stage : plan.stages) {
+      Shape& domain = domains[index++] = Shape::filled(stage.rank, dynamic);
+      for (const auto& [shape, roles] : plan.assumed[stage.assumed]) {
+        for (int axis = 0; axis < roles.size(); ++axis) {
+          const Index extent = arguments.shapes[shape][axis];
+          Index wanted = roles[axis];
+          if (wanted < 0) {
+            Index& known = domain[static_cast<int>(domain_axis(wanted))];
+            wanted = known = known == dynamic ? extent : known;
+          }
+          if (extent != wanted || extent == 0) return false;
+        }
+      }
+    }
+    return plan.stages.size() > 0;
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// The parts of component stages that are the same for every formula.
+namespace weft::detail::inline WEFT_ISA {
+
+/// For an Overlay's `prepare`.
+WEFT_SHARED const ComponentTask* prepare_components(const Overlay& overlay, int stage,
+                                                    Items<const Strided> arrays, const PlanCode& code,
+                                                    Arena& arena);
+
+// For a PlanCode's `overlay`: these plan the stages at run time, when every extent is known.
+
+/// Where the plan's elementwise kernels have `compute_tile`.
+WEFT_SHARED const Overlay* overlay_for_tiles(const Arguments& arguments, const PlanCode& code, Arena& arena);
+
+/// Where they may have links instead, as those of a plan that was made at run time do.
+WEFT_SHARED const Overlay* overlay_for_links(const Arguments& arguments, const PlanCode& code, Arena& arena);
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/cpu/components/components_impl.hpp
+
+// ---- weft/cpu/components/component_loops.hpp
+
+#include <cmath>
+
+// ---- weft/cpu/components/item_moves.hpp
+
+// ---- weft/cpu/simd/interleave.hpp
+
+#include <array>
+
+// Between items that lie side by side in memory, as the points of an (N, 3) array do, and a register for each
+// of their components. A quad's worth of items fills as many quads as an item has components: a *block*. Each
+// quad of a register is loaded from a block of its own, so every shuffle stays within quads.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// For each lane of a quad: its place in the same quad of `a`, or from `quad<T>` on, of `b`.
+using QuadPicks = std::array<int, 4>;
+
+template <QuadPicks Picks, class T>
+WEFT_INLINE Batch<T> shuffle_quads(Batch<T> a, Batch<T> b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+    constexpr int size = quad<T>;
+    return from_vector<T>(__builtin_shufflevector(
+        as_vector<T>(a), as_vector<T>(b),
+        (I / size * size + Picks[I % size] % size + Picks[I % size] / size * int{sizeof...(I)})...));
+  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
+}
+
+/// Lane `i` of each quad comes from that lane of `registers[From[i]]`.
+template <QuadPicks From, int Lane = 1, class T>
+WEFT_INLINE Batch<T> blend_quads(Batch<T> so_far, const Batch<T>* registers) {
+  if constexpr (Lane == 4) {
+    return so_far;
+  } else if constexpr (From[Lane] == From[0] || From[Lane] == From[Lane - 1]) {
+    return blend_quads<From, Lane + 1>(so_far, registers);
+  } else {
+    constexpr auto pick = [](std::size_t lane) {
+      return static_cast<int>(lane) + (From[lane] == From[Lane] ? 4 : 0);
+    };
+    return blend_quads<From, Lane + 1>(
+        shuffle_quads<QuadPicks{pick(0), pick(1), pick(2), pick(3)}>(so_far, registers[From[Lane]]),
+        registers);
+  }
+}
+
+/// With an odd count, a component's four elements lie in four different lanes, so blends can collect them.
+/// With an even one, neighbouring components share a first step.
+template <int Count, int C, class T>
+WEFT_INLINE Batch<T> component_of(const Batch<T>* block) {
+  if constexpr (quad<T> == 2) {
+    return shuffle_quads<QuadPicks{C % 2, 2 + (Count + C) % 2}>(block[C / 2], block[(Count + C) / 2]);
+  } else if constexpr (Count == 3) {  // five shuffles for all, against nine steps
+    const Batch<T> xy = shuffle_quads<QuadPicks{2, 3, 5, 6}>(block[1], block[2]);
+    const Batch<T> yz = shuffle_quads<QuadPicks{1, 2, 4, 5}>(block[0], block[1]);
+    return C == 0   ? shuffle_quads<QuadPicks{0, 3, 4, 6}>(block[0], xy)
+           : C == 1 ? shuffle_quads<QuadPicks{0, 2, 5, 7}>(yz, xy)
+                    : shuffle_quads<QuadPicks{1, 3, 4, 7}>(yz, block[2]);
+  } else if constexpr (Count % 2 == 1) {
+    constexpr QuadPicks lanes_of_items{C % 4, (Count + C) % 4, (2 * Count + C) % 4, (3 * Count + C) % 4};
+    constexpr QuadPicks from = [&] {
+      QuadPicks registers{};
+      for (int item = 0; item < 4; ++item) registers.begin()[(item * Count + C) % 4] = (item * Count + C) / 4;
+      return registers;
+    }();
+    const Batch<T> collected = blend_quads<from>(block[from[0]], block);
+    return shuffle_quads<lanes_of_items>(collected, collected);
+  } else {
+    constexpr int a = C / 2 * 2;
+    constexpr int b = Count + a;
+    constexpr QuadPicks pairs{a % 4, a % 4 + 1, 4 + b % 4, 5 + b % 4};
+    return shuffle_quads<QuadPicks{C % 2, 2 + C % 2, 4 + C % 2, 6 + C % 2}>(
+        shuffle_quads<pairs>(block[a / 4], block[b / 4]),
+        shuffle_quads<pairs>(block[a / 4 + Count / 2], block[b / 4 + Count / 2]));
+  }
+}
+
+/// The same quad of each block. On AVX, where there are few loads, a blend of two is cheaper than inserting
+/// one.
+template <int Count, class T>
+WEFT_INLINE Batch<T> load_across_blocks(const T* first) {
+  if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
+    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      return from_vector<T>(
+          __builtin_shufflevector(as_vector<T>(Batch<T>::load_unaligned(first)),
+                                  as_vector<T>(Batch<T>::load_unaligned(first + (Count - 1) * quad<T>)),
+                                  (I < quad<T> ? I : I + 2 * quad<T>)...));
+    }(std::make_integer_sequence<int, 2 * quad<T>>{});
+  } else {
+    return from_vector<T>(load_quads<Batch<T>::size / quad<T>>(first, Count * quad<T>));
+  }
+}
+
+/// Reads `Batch<T>::size` items of `Count` components each.
+template <int Count, class T>
+WEFT_INLINE void load_items(Batch<T>* components, const T* source) {
+  [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
+    const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
+    ((components[C] = component_of<Count, C>(block)), ...);
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+/// Puts each item in the lane that it has in memory, for an odd count.
+template <int Count, int C, class T>
+WEFT_INLINE Batch<T> in_lanes_of_memory(Batch<T> component) {
+  if constexpr (quad<T> == 2 || Count % 2 == 0 || Count == 3) {
+    return component;
+  } else {
+    constexpr auto item = [](int lane) { return (lane + 4 - C % 4) * Count % 4; };  // Count * Count % 4 is 1
+    return shuffle_quads<QuadPicks{item(0), item(1), item(2), item(3)}>(component, component);
+  }
+}
+
+template <int Count, int Quad, class T>
+WEFT_INLINE Batch<T> quad_of(const Batch<T>* components) {
+  constexpr int e = Quad * quad<T>;  // its first element
+  if constexpr (quad<T> == 2) {
+    return shuffle_quads<QuadPicks{e / Count, 2 + (e + 1) / Count}>(components[e % Count],
+                                                                    components[(e + 1) % Count]);
+  } else if constexpr (Count == 3) {
+    constexpr QuadPicks evens{0, 2, 4, 6};
+    constexpr QuadPicks odds{1, 3, 5, 7};
+    constexpr QuadPicks mixed{0, 2, 5, 7};
+    const Batch<T> xy = shuffle_quads<evens>(components[0], components[1]);
+    const Batch<T> yz = shuffle_quads<odds>(components[1], components[2]);
+    const Batch<T> zx = shuffle_quads<mixed>(components[2], components[0]);
+    return Quad == 0   ? shuffle_quads<evens>(xy, zx)
+           : Quad == 1 ? shuffle_quads<mixed>(yz, xy)
+                       : shuffle_quads<odds>(zx, yz);
+  } else if constexpr (Count % 2 == 1) {
+    constexpr QuadPicks from{e % Count, (e + 1) % Count, (e + 2) % Count, (e + 3) % Count};
+    return blend_quads<from>(components[from[0]], components);
+  } else {
+    constexpr int first = e / Count;
+    constexpr int second = (e + 2) / Count;
+    constexpr auto zipped = [](int item) { return item < 2 ? QuadPicks{0, 4, 1, 5} : QuadPicks{2, 6, 3, 7}; };
+    return shuffle_quads<QuadPicks{first % 2 * 2, first % 2 * 2 + 1, 4 + second % 2 * 2, 5 + second % 2 * 2}>(
+        shuffle_quads<zipped(first)>(components[e % Count], components[e % Count + 1]),
+        shuffle_quads<zipped(second)>(components[(e + 2) % Count], components[(e + 2) % Count + 1]));
+  }
+}
+
+/// The reverse of `load_items`.
+template <int Count, class T>
+WEFT_INLINE void store_items(T* target, const Batch<T>* components) {
+  [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
+    const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
+    (store_quads(target + C * quad<T>, Count * quad<T>, quad_of<Count, C>(placed)), ...);
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// Copies a run of items from one layout to another, for arrays that do not lie as a kernel wants them.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Where the components of consecutive items lie. Steps and offsets are in bytes.
+struct ItemLayout {
+  Index item_step = 0;
+  Items<Index> offsets;    // by component
+  Items<int> by_position;  // the components in the order of memory, if an item has no gaps
+
+  ItemLayout() = default;
+
+  ItemLayout(Index step, const Shape& item, const Dims& strides, Index size, Arena& arena)
+      : item_step(step), offsets(arena.reserve<Index>(component_count(item))) {
+    for (const Index offset : offsets_of(item, strides)) offsets.push(offset * size);
+    by_position = arena.take<int>(offsets.size());
+    std::fill_n(by_position.begin(), offsets.size(), -1);
+    for (int component = 0; component < offsets.size() && by_position.size() > 0; ++component) {
+      const Index position = offsets[component] / size;
+      const bool is_free =
+          position >= 0 && position < offsets.size() && by_position[static_cast<int>(position)] < 0;
+      is_free ? by_position[static_cast<int>(position)] = component : by_position.count = 0;
+    }
+  }
+
+  bool operator==(const ItemLayout& other) const {
+    return item_step == other.item_step && std::equal(offsets.begin(), offsets.end(), other.offsets.begin());
+  }
+};
+
+/// Moves whole registers between items and a *plane* for each component. `T` stands for any type of its size.
+template <class T, bool ToPlanes>
+struct Transposer {
+  static constexpr Index width = simd::Batch<T>::size;
+
+  /// Returns how many items it has moved.
+  static Index move(std::byte* items, const ItemLayout& packed, std::byte* planes, const ItemLayout& planar,
+                    Index count) {
+    const int components = packed.offsets.size();
+    const Index step = packed.item_step / Index{sizeof(T)};
+    const auto plane = [&](int position) {
+      return reinterpret_cast<T*>(planes + planar.offsets[packed.by_position[position]]);
+    };
+    T* first = reinterpret_cast<T*>(items);
+    count -= count % width;
+    if (step == components && step == 2) return dense(first, count, plane(0), plane(1));
+    if (step == components && step == 3) return dense(first, count, plane(0), plane(1), plane(2));
+    if (components < simd::quad<T>) return 0;
+    for (int done = 0; done < components; done += simd::quad<T>) {
+      const int start = static_cast<int>(lesser(done, components - simd::quad<T>));
+      T* columns[simd::quad<T>];
+      for (int i = 0; i < simd::quad<T>; ++i) columns[i] = plane(start + i);
+      in_quads(first + start, step, count, columns);
+    }
+    return count;
+  }
+
+ private:
+  template <class... Planes>
+  static Index dense(T* items, Index count, Planes... planes) {
+    constexpr int components = sizeof...(Planes);
+    for (Index at = 0; at < count; at += width) {
+      if constexpr (ToPlanes) {
+        simd::Batch<T> batches[components];
+        simd::load_items<components>(batches, items + components * at);
+        int next = 0;
+        (batches[next++].store_unaligned(planes + at), ...);
+      } else {
+        const simd::Batch<T> batches[]{simd::Batch<T>::load_unaligned(planes + at)...};
+        simd::store_items<components>(items + components * at, batches);
+      }
+    }
+    return count;
+  }
+
+  WEFT_INLINE static void in_quads(T* items, Index step, Index count, T* const* planes) {
+    for (Index at = 0; at < count; at += width, items += width * step) {
+      simd::Batch<T> batches[simd::quad<T>];
+      if constexpr (ToPlanes) simd::load_columns(batches, items, step);
+#pragma GCC unroll 4
+      for (int i = 0; i < simd::quad<T>; ++i)
+        ToPlanes ? batches[i].store_unaligned(planes[i] + at)
+                 : void(batches[i] = simd::Batch<T>::load_unaligned(planes[i] + at));
+      if constexpr (!ToPlanes) simd::store_columns(items, step, batches);
+    }
+  }
+};
+
+/// A component whose entry in `wanted` is negative may be left out. A target that `is_buffer` has slack.
+WEFT_SHARED inline void move_items(std::byte* to, const ItemLayout& target, std::byte* from,
+                                   const ItemLayout& source, Index size, Index count, Items<const int> wanted,
+                                   bool is_buffer) {
+  const int components = wanted.size();
+  if (target.by_position.size() > 0 && source.by_position.size() > 0 && components * size >= 8 &&
+      std::equal(target.offsets.begin(), target.offsets.end(), source.offsets.begin())) {
+    return copy_rows({to, target.item_step, size}, {from, source.item_step, size}, count, components * size);
+  }
+  Index done = 0;
+  const auto used = std::count_if(wanted.begin(), wanted.end(), [](int line) { return line >= 0; });
+  if (size >= 4 && components > 1 && 4 * used > components) {
+    if (source.by_position.size() > 0 && source.item_step != 0 && target.item_step == size) {
+      done = (size == 4 ? Transposer<float, true>::move : Transposer<double, true>::move)(from, source, to,
+                                                                                          target, count);
+    } else if (target.by_position.size() > 0 && source.item_step == size) {
+      done = (size == 4 ? Transposer<float, false>::move : Transposer<double, false>::move)(to, target, from,
+                                                                                            source, count);
+    }
+  }
+  for (int component = 0; done < count && component < components; ++component) {
+    if (wanted[component] < 0) continue;
+    const Plane into{to + target.offsets[component] + done * target.item_step, 0, target.item_step};
+    const Plane out_of{from + source.offsets[component] + done * source.item_step, 1, source.item_step};
+    const bool gathers = is_buffer && target.item_step == size;
+    gathers ? gather_into_buffer(into.data, out_of, 1, count - done, size)
+            : copy_plane(into, out_of, 1, count - done, size);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// The loops around a component stage's kernel. The innermost axis of the domain, its *columns*, goes across
+// the lanes, and the others are its *rows*. An array that lies as the kernel wants it is used where it is.
+// Any other goes through a buffer, a *tile* of items at a time, as do the last few items of a row, and the
+// terms of a result that combines items. Threads share out *runs* of tiles, which are cut by sizes alone.
+namespace weft::detail::inline WEFT_ISA {
+
+class ComponentLoops : public ComponentTask {
+ public:
+  WEFT_SHARED static const ComponentTask* prepare(const Overlay& overlay, int index,
+                                                  Items<const Strided> arrays, const PlanCode& code,
+                                                  Arena& arena) {
+    ComponentLoops& loops = arena.take<ComponentLoops>(1)[0];
+    const ComponentStage& stage = overlay.plan.stages[index];
+    const Items<const ItemAccess> accesses = overlay.plan.accesses[Range{stage.reads.first, arrays.size()}];
+    loops.run = run_all;
+    loops.kernel_ = overlay.kernels[index];
+    loops.reads_ = stage.reads.count;
+    loops.order_loops(accesses, arrays, overlay.domains[index], arena);
+    loops.nest_.cost = stage.cost;
+    loops.passages_ = arena.take<Passage>(arrays.size());
+    for (int i = 0; i < arrays.size(); ++i)
+      loops.describe(i, accesses[i], arrays[i], overlay.plan.links[accesses[i].lines], code, arena);
+    loops.place_buffers(accesses, arena);
+    return &loops;
+  }
+
+ private:
+  static constexpr Index tile_bytes = 16 * Index{1024};
+  static constexpr Index longest_run = 4096;
+
+  /// What becomes of a result's items.
+  enum class Total : std::uint8_t { none, along_columns, down_rows };
+
+  /// How one array gets to the kernel, or from it.
+  struct Passage {
+    Index size = 0;  // of an element
+    Items<const int> lines;
+    ItemLayout array;
+    ItemLayout buffer;
+    Index buffer_offset = 0;
+    Index buffer_bytes = 0;
+    bool stays = false;
+    bool is_direct = false;  // for whole turns of the kernel
+    bool is_uniform = false;
+    Total total = Total::none;
+    const Reducer* reducer = nullptr;
+    Index terms = 1;
+  };
+
+  /// One thread's work.
+  struct Frame {
+    Items<const Strided> arrays;
+    Items<std::byte*> partials;  // by array: of a total along columns, by run, row and component
+    std::byte* memory;
+    Items<std::byte*> rows;  // by array: its current row
+    Items<std::byte*> at;
+    Items<bool> stays;
+    bool is_first = true;
+  };
+
+  Index columns() const { return nest_.extent.back(); }
+  Index rows() const { return nest_.elements() / columns(); }
+  Index runs() const { return ceil_div(columns(), run_); }
+
+  WEFT_SHARED void order_loops(Items<const ItemAccess> accesses, Items<const Strided> arrays,
+                               const Shape& domain, Arena& arena) {
+    nest_.streams = arena.take<Stream>(arrays.size());
+    for (int i = 0; i < arrays.size(); ++i) {
+      Stream& stream = nest_.streams[i] = {{}, arrays[i].element_size(), Access::read, nullptr, 1, false};
+      for (int axis = 0; axis < accesses[i].roles.size(); ++axis) {
+        const Index role = accesses[i].roles[axis];
+        if (role < 0 && arrays[i].shape[axis] > 1)
+          stream.stride[domain_axis(role)] = arrays[i].strides[axis] * stream.element_size;
+      }
+    }
+    set_loops(nest_, domain, memory_order(domain, nest_.streams));
+    const int last = nest_.rank() - 1;
+    if (last > 0 && columns() < 8 * Index{kernel_->width} && nest_.extent[last - 1] > columns()) {
+      std::swap(nest_.extent[last - 1], nest_.extent[last]);
+      for (Stream& stream : nest_.streams) std::swap(stream.stride[last - 1], stream.stride[last]);
+    }
+  }
+
+  WEFT_SHARED void describe(int index, const ItemAccess& access, const Strided& array, Items<const int> lines,
+                            const PlanCode& code, Arena& arena) {
+    Passage& passage = passages_[index];
+    const Stream& stream = nest_.streams[index];
+    const Index step = stream.stride[nest_.rank() - 1];
+    passage.size = array.element_size();
+    passage.lines = lines;
+    passage.array = {step, item_shape(access.roles), array.strides, passage.size, arena};
+    passage.is_uniform = index < reads_ && !access.varies();
+    passage.stays = index < reads_ && step == 0 && kernel_->takes_staying;
+    if (!access.reduces) return;
+    passage.total = step == 0 ? Total::along_columns : Total::down_rows;
+    passage.terms = access.short_terms * nest_.elements() * lines.size() / element_count(array.shape);
+    passage.reducer = access.node >= 0                ? code.kernels[access.node]->reducer
+                      : array.dtype == DType::float32 ? &ReducerOf<Adding, float>::table
+                                                      : &ReducerOf<Adding, double>::table;
+  }
+
+  WEFT_SHARED void place_buffers(Items<const ItemAccess> accesses, Arena& arena) {
+    const auto lay_out = [&](int index, Index capacity) {
+      Passage& passage = passages_[index];
+      const Shape item = item_shape(accesses[index].roles);
+      const Index plane = capacity + buffer_slack / passage.size;
+      Dims strides =
+          strides_in_order(item, accesses[index].interleaved ? accesses[index].outer_axes : item.size());
+      for (Index& stride : strides) stride *= accesses[index].interleaved ? 1 : plane;
+      const Index step = accesses[index].interleaved ? passage.lines.size() : 1;
+      passage.buffer = {step * passage.size, item, strides, passage.size, arena};
+      passage.buffer_bytes = round_up(plane * passage.lines.size() * passage.size, alignment);
+    };
+    Index staged_bytes = 0;  // for each item
+    bool sums_rows = false;
+    for (int i = 0; Passage & passage : passages_) {
+      lay_out(i, kernel_->width);
+      const bool fits =
+          accesses[i].interleaved ? passage.array == passage.buffer : passage.array.item_step == passage.size;
+      passage.is_direct = passage.is_uniform || passage.stays ||
+                          (fits && passage.total == Total::none && (i < reads_ || !kernel_->writes_early));
+      if (!passage.is_direct)
+        staged_bytes += passage.lines.size() * passage.size * (passage.total == Total::down_rows ? 2 : 1);
+      sums_rows = sums_rows || passage.total == Total::down_rows;
+      components_ += passage.lines.size();
+      ++i;
+    }
+    tile_ = kernel_->most_items > 0
+                ? kernel_->most_items
+                : std::clamp<Index>(tile_bytes / greater(staged_bytes, 1) / 32 * 32, 32, longest_run);
+    run_ = sums_rows ? tile_ : longest_run / tile_ * tile_;
+    memory_bytes_ = kernel_->memory_bytes;
+    for (int i = 0; Passage & passage : passages_) {
+      if (!passage.is_direct) lay_out(i, tile_);
+      // A total down the rows has two more buffers: for a band of rows, and for all the bands.
+      passage.buffer_offset = memory_bytes_;
+      memory_bytes_ += passage.buffer_bytes * (passage.total == Total::down_rows ? 3 : 1);
+      ++i;
+    }
+    rows_in_unit_ = sums_rows ? rows() : 1;
+  }
+
+  WEFT_SHARED static void run_all(const ComponentTask& task, Items<const Strided> arrays) {
+    const auto& self = static_cast<const ComponentLoops&>(task);
+    const Scratch scratch;
+    const Items<std::byte*> partials = scratch->take<std::byte*>(arrays.size());
+    for (int i = self.reads_; i < arrays.size(); ++i) {
+      const Passage& passage = self.passages_[i];
+      if (passage.total != Total::along_columns) continue;
+      const Index count = self.runs() * self.rows() * passage.lines.size();
+      passage.reducer->fill_identity(partials[i] = scratch->take_bytes(count * passage.size), count);
+    }
+    const Index units = self.rows() / self.rows_in_unit_ * self.runs();
+    parallel_for(units, self.nest_.elements() / units * self.nest_.cost, [&](Index begin, Index end) {
+      const Scratch own;
+      Frame frame{arrays,
+                  partials,
+                  own->take_bytes(self.memory_bytes_),
+                  own->take<std::byte*>(arrays.size()),
+                  own->take<std::byte*>(self.components_),
+                  own->take<bool>(arrays.size())};
+      for (int i = 0; i < arrays.size(); ++i) frame.stays[i] = self.passages_[i].stays;
+      for (Index unit = begin; unit < end; ++unit)
+        self.run_unit(frame, unit / self.runs(), unit % self.runs());
+    });
+    for (int i = self.reads_; i < arrays.size(); ++i) {
+      if (self.passages_[i].total == Total::along_columns)
+        self.finish_along_columns(i, partials[i], arrays[i].data);
+    }
+  }
+
+  WEFT_SHARED void run_unit(Frame& frame, Index first_row, Index run_index) const {
+    const Index first = run_index * run_;
+    const Index end = lesser(first + run_, columns());
+    const Index whole = end - (end - first) % kernel_->width;
+    const Index band =
+        rows_in_unit_ > 1 ? greater(256, static_cast<Index>(std::sqrt(static_cast<double>(rows())))) : 1;
+    for (Index done = 0; done < rows_in_unit_; ++done) {
+      const Index row = first_row + done;
+      for (int i = 0; i < passages_.size(); ++i) frame.rows[i] = frame.arrays[i].data + row_offset(i, row);
+      if (done % band == 0) start_band(frame, done == 0);
+      for (Index column = first; column < whole; column += tile_)
+        run_tile(frame, run_index * rows() + row, column, lesser(tile_, whole - column));
+      if (whole < end) run_tile(frame, run_index * rows() + row, whole, end - whole);
+      if ((done + 1) % band == 0 || done + 1 == rows_in_unit_)
+        end_band(frame, first, done + 1 == rows_in_unit_ ? end - first : 0);
+    }
+  }
+
+  Index row_offset(int array, Index row) const {
+    const Index* stride = nest_.streams[array].stride;
+    Index offset = 0;
+    for (int axis = nest_.rank() - 2; axis > 0; row /= nest_.extent[axis--])
+      offset += row % nest_.extent[axis] * stride[axis];
+    return offset + row * stride[0];
+  }
+
+  WEFT_SHARED void run_tile(Frame& frame, Index partial, Index column, Index count) const {
+    const bool is_whole = count >= kernel_->width;
+    const auto is_staged = [&](const Passage& passage) {
+      return !passage.is_direct || !(is_whole || passage.is_uniform || passage.stays);
+    };
+    std::byte** at = frame.at.data();
+    for (int i = 0; i < passages_.size(); ++i) {
+      const Passage& passage = passages_[i];
+      std::byte* items = frame.rows[i] + column * passage.array.item_step;
+      std::byte* buffer = frame.memory + passage.buffer_offset;
+      const bool staged = is_staged(passage);
+      for (const Index offset : (staged ? passage.buffer : passage.array).offsets)
+        *at++ = (staged ? buffer : items) + offset;
+      if (!staged || i >= reads_) continue;
+      if (!is_whole) clear_turn(passage, buffer);
+      move_items(buffer, passage.buffer, items, passage.array, passage.size, count, passage.lines, true);
+    }
+    kernel_->run(
+        {kernel_, frame.at.data(), frame.stays.data(), frame.memory, std::exchange(frame.is_first, false)},
+        is_whole ? count : kernel_->width);
+    for (int i = reads_; i < passages_.size(); ++i) {
+      const Passage& passage = passages_[i];
+      std::byte* buffer = frame.memory + passage.buffer_offset;
+      if (passage.total == Total::none && is_staged(passage)) {
+        move_items(frame.rows[i] + column * passage.array.item_step, passage.array, buffer, passage.buffer,
+                   passage.size, count, passage.lines, false);
+      }
+      for (int component = 0; passage.total != Total::none && component < passage.lines.size(); ++component) {
+        std::byte* plane = buffer + passage.buffer.offsets[component];
+        if (passage.total == Total::down_rows) {
+          passage.reducer->combine(plane + passage.buffer_bytes + column % run_ * passage.size, plane, count);
+        } else {
+          passage.reducer->fold_rows(
+              frame.partials[i] + (partial * passage.lines.size() + component) * passage.size, 0, plane, 1,
+              count);
+        }
+      }
+    }
+  }
+
+  /// The lanes past the last item compute on zeros, and not on whatever is there.
+  void clear_turn(const Passage& passage, std::byte* buffer) const {
+    const auto bytes = static_cast<std::size_t>(kernel_->width * passage.buffer.item_step);
+    for (const Index offset : passage.buffer.offsets) {
+      if (offset == 0 || passage.buffer.item_step == passage.size) std::memset(buffer + offset, 0, bytes);
+    }
+  }
+
+  WEFT_SHARED void start_band(const Frame& frame, bool is_first) const {
+    for (const Passage& passage : passages_) {
+      if (passage.total != Total::down_rows) continue;
+      passage.reducer->fill_identity(frame.memory + passage.buffer_offset + passage.buffer_bytes,
+                                     (is_first ? 2 : 1) * passage.buffer_bytes / passage.size);
+    }
+  }
+
+  /// After the last band, it stores `count` items.
+  WEFT_SHARED void end_band(const Frame& frame, Index column, Index count) const {
+    for (int i = reads_; i < passages_.size(); ++i) {
+      const Passage& passage = passages_[i];
+      if (passage.total != Total::down_rows) continue;
+      std::byte* totals = frame.memory + passage.buffer_offset + 2 * passage.buffer_bytes;
+      passage.reducer->combine(totals, totals - passage.buffer_bytes, passage.buffer_bytes / passage.size);
+      if (count == 0) continue;
+      passage.reducer->finish(totals, passage.buffer_bytes / passage.size, passage.terms);
+      move_items(frame.rows[i] + column * passage.array.item_step, passage.array, totals, passage.buffer,
+                 passage.size, count, passage.lines, false);
+    }
+  }
+
+  /// Joins the partial totals in pairs. The domain has at most two axes.
+  WEFT_SHARED void finish_along_columns(int index, std::byte* partials, std::byte* result) const {
+    const Passage& passage = passages_[index];
+    const Index row_step = nest_.streams[index].stride[0];
+    const Index kept_rows = row_step == 0 ? 1 : rows();
+    const Index count = kept_rows * passage.lines.size();
+    for (Index left = runs() * rows() / kept_rows; left > 1; left -= left / 2)
+      passage.reducer->combine(partials, partials + (left - left / 2) * count * passage.size,
+                               left / 2 * count);
+    passage.reducer->finish(partials, count, passage.terms);
+    for (int component = 0; component < passage.lines.size(); ++component) {
+      copy_plane({result + passage.array.offsets[component], 0, row_step},
+                 {partials + component * passage.size, 0, passage.lines.size() * passage.size}, 1, kept_rows,
+                 passage.size);
+    }
+  }
+
+  const ComponentKernel* kernel_ = nullptr;
+  Nest nest_;
+  Items<Passage> passages_;  // by array
+  int reads_ = 0;
+  int components_ = 0;
+  Index tile_ = 0;
+  Index run_ = 0;
+  Index rows_in_unit_ = 1;
+  Index memory_bytes_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/components/interpreted_components.hpp
+
+// ---- weft/cpu/forms.hpp
+
+// The arithmetic that lowering introduces.
+namespace weft::detail::inline WEFT_ISA {
+
+/// `1 / divisor`, or NaN where `quotient` cannot rely on it.
+template <class T>
+WEFT_INLINE simd::Batch<T> guarded_reciprocal(simd::Batch<T> divisor) {
+  using Batch = simd::Batch<T>;
+  const auto usable = (divisor > Batch(T(0x1p-100))) & (divisor < Batch(T(0x1p100)));
+  return simd::select(usable, simd::divide(Batch(T(1)), divisor), simd::not_a_number<T>());
+}
+
+/// Division in three quick instructions, for several packs. Correcting the product by its exact remainder
+/// rounds as division does (Markstein's method). Whatever that cannot handle comes out as NaN, and is really
+/// divided.
+template <class T, int Packs>
+WEFT_INLINE void compute_quotients(void* result, const void* dividends, const void* divisors,
+                                   const void* reciprocals, const void* /*fourth*/) {
+  using Pack = simd::Pack<T>;
+  constexpr int count = Packs * Pack::parts;
+  const auto nth = [](const void* packs, int i) WEFT_INLINE_LAMBDA {
+    return static_cast<const Pack*>(packs)[i / Pack::parts].part[i % Pack::parts];
+  };
+  simd::Batch<T> quotients[std::size_t{count}];
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i) {
+    const auto estimate = simd::mul(nth(dividends, i), nth(reciprocals, i));
+    quotients[i] =
+        simd::fnma(simd::fms(estimate, nth(divisors, i), nth(dividends, i)), nth(reciprocals, i), estimate);
+  }
+  auto failed = simd::either_is_nan(quotients[0], quotients[count - 1]);
+  if constexpr (count == 4) failed = failed | simd::either_is_nan(quotients[1], quotients[2]);
+  if (any(failed)) [[unlikely]] {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      quotients[i] =
+          simd::select(simd::is_nan(quotients[i]),
+                       simd::divide(simd::opaque(nth(dividends, i)), nth(divisors, i)), quotients[i]);
+    }
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i)
+    static_cast<Pack*>(result)[i / Pack::parts].part[i % Pack::parts] = quotients[i];
+}
+
+template <Form F, class T>
+WEFT_INLINE simd::Batch<T> compute_batch(simd::Batch<T> a, simd::Batch<T> b, simd::Batch<T> c) {
+  if constexpr (F == Form::fma) return simd::fma(a, b, c);
+  if constexpr (F == Form::fms) return simd::fms(a, b, c);
+  if constexpr (F == Form::fnma) return simd::fnma(a, b, c);
+  if constexpr (F == Form::reciprocal) return guarded_reciprocal(a);
+  if constexpr (F == Form::add) return simd::add(a, b);
+  if constexpr (F == Form::subtract) return simd::sub(a, b);
+  if constexpr (F == Form::multiply) return simd::mul(a, b);
+  if constexpr (F == Form::divide) return simd::divide(a, b);
+}
+
+template <Form F, class T>
+WEFT_INLINE void compute_form(void* result, const void* first, const void* second, const void* third,
+                              const void* /*fourth*/) {
+  using Pack = simd::Pack<T>;
+  Pack& to = *static_cast<Pack*>(result);
+  const Pack& a = *static_cast<const Pack*>(first);
+  if constexpr (F == Form::copy) {
+    to = a;
+  } else {
+    const Pack& b = *static_cast<const Pack*>(second);
+    const Pack& c = *static_cast<const Pack*>(F >= Form::add ? second : third);
+    to.part[0] = compute_batch<F>(a.part[0], b.part[0], c.part[0]);
+    if constexpr (Pack::parts == 2) to.part[1] = compute_batch<F>(a.part[1], b.part[1], c.part[1]);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/interpreter/line_code.hpp
+
+#include <cstring>
+#include <span>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// What computes a line of a stage that is planned at run time: links, or else a tile function.
+struct LineCode {
+  const OpLinks* links = nullptr;
+  TileFunction tile_function = nullptr;
+  const ChainCode* chain = nullptr;  // of the chains that the line may be in
+};
+
+/// interpreter_impl.hpp defines it.
+WEFT_SHARED LineCode line_code(Items<const Instruction> lines, int index, const Kernel* kernel);
+
+inline std::span<const int> lines_read_by(const Instruction& line) {
+  return {line.operands, static_cast<std::size_t>(line.operand_count)};
+}
+
+template <class Bits>
+void copy_tile(std::byte* result, const TileOperand* values, const int* operands, Index first, Index count) {
+  const TileOperand& operand = values[operands[0]];
+  constexpr Index size = sizeof(Bits);
+  const std::byte* from = operand.data + (first & operand.mask) * size;
+  for (Index at = 0; at < count; at += tile_group)
+    std::memmove(result + at * size, from + (operand.mask == 0 ? 0 : at * size), tile_group * size);
+}
+
+inline TileFunction tile_copier(Index element_size) {
+  TileFunction function = nullptr;
+  visit_element_size(element_size, [&]<class Bits>(Bits) { function = copy_tile<Bits>; });
+  return function;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// The kernel of a component stage that is planned at run time. Each line is one loop over a tile of items,
+// from planes to a plane, all of which stay in the first-level cache.
+namespace weft::detail::inline WEFT_ISA {
+
+class InterpretedComponents : public ComponentKernel {
+ public:
+  /// Runs an op that has only links, as a chain of its own.
+  using ChainRunner = void (*)(const OpLinks& links, Items<const ComponentLine> lines, int line,
+                               const TileOperand* values, Index count);
+
+  WEFT_SHARED void prepare(const ComponentPlan& plan, const ComponentStage& stage,
+                           const Kernel* const* kernels, ChainRunner chain_runner, Arena& arena) {
+    lines_ = plan.lines[stage.lines];
+    first_varying_ = stage.first_varying;
+    chain_runner_ = chain_runner;
+    const int first_link = plan.accesses[stage.reads.first].lines.first;
+    components_ =
+        plan.links[Range{first_link, plan.accesses[stage.results.end() - 1].lines.end() - first_link}];
+    first_result_ = plan.accesses[stage.results.first].lines.first - first_link;
+    codes_ = arena.take<Code>(lines_.size());
+    for (int line = 0; line < lines_.size(); ++line) codes_[line] = code_of(lines_[line], kernels);
+    for (int component = components_.size() - 1; component >= 0; --component) {
+      const int line = components_[component];
+      if (line >= 0 && (component < first_result_ || line >= first_varying_))
+        codes_[line].component = component;
+    }
+    run = run_tile;
+    width = tile_group;
+    writes_early = true;
+    place_planes();
+  }
+
+  static void run_as_chain(const OpLinks& links, Items<const ComponentLine> lines, int line,
+                           const TileOperand* values, Index count) {
+    const bool is_float = links.dtype == DType::float32;
+    const ChainCode& chain = is_float ? chain_code<float> : chain_code<double>;
+    const int* in = lines[line].operands;
+    int running = 0;
+    while (lines[in[running]].dtype != links.dtype) ++running;
+    const ChainLink steps[]{
+        {chain.load, {in[running]}},
+        {links.functions[running][0], {in[0], in[1], in[2], in[3]}},
+        {(lines[line].dtype == DType::boolean ? chain.store_bools : chain.store)[1], {line}}};
+    for (Index first = 0, block = chain.block_mask + 1; first < count; first += block)
+      steps[0].run(values, first, lesser(first + block, count) - tile_group, {});
+  }
+
+ private:
+  static constexpr Index all_planes_bytes = 24 * Index{1024};
+
+  struct Code {
+    TileFunction function = nullptr;
+    const Kernel* kernel = nullptr;
+    Index size = 0;
+    int component = -1;  // among the call's, if the line lies there
+    Index offset = 0;    // otherwise
+  };
+
+  template <Form F, class T, class... Operand>
+  static constexpr TileFunction form_tile = compute_tile<compute_form<F, T>, 4, T, Operand...>;
+
+  template <class T>
+  static TileFunction form_function(Form form) {
+    switch (form) {
+      case Form::fma: return form_tile<Form::fma, T, T, T, T>;
+      case Form::fms: return form_tile<Form::fms, T, T, T, T>;
+      case Form::fnma: return form_tile<Form::fnma, T, T, T, T>;
+      case Form::add: return form_tile<Form::add, T, T, T>;
+      case Form::subtract: return form_tile<Form::subtract, T, T, T>;
+      case Form::multiply: return form_tile<Form::multiply, T, T, T>;
+      default: return form_tile<Form::divide, T, T, T>;
+    }
+  }
+
+  WEFT_SHARED static Code code_of(const ComponentLine& line, const Kernel* const* kernels) {
+    Code code{nullptr, nullptr, static_cast<Index>(size_of(line.dtype))};
+    if (line.form == Form::op) {
+      code.kernel = kernels[line.node];
+      code.function = code.kernel->compute_tile;
+    } else if (line.operand_count > 0) {
+      code.function =
+          line.dtype == DType::float32 ? form_function<float>(line.form) : form_function<double>(line.form);
+    }
+    return code;
+  }
+
+  /// A line takes the plane of one that nothing reads any more. One that does not vary needs one group.
+  WEFT_SHARED void place_planes() {
+    ScratchList<int> last_reader(lines_.size(), -1);
+    Index widest = 4;
+    for (int line = 0; line < lines_.size(); ++line) {
+      for (int i = 0; i < lines_[line].operand_count; ++i) last_reader[lines_[line].operands[i]] = line;
+      widest = greater(widest, codes_[line].size);
+    }
+    ScratchList<Index> free;
+    Index planes = 0;
+    for (int line = first_varying_; line < lines_.size(); ++line) {
+      if (codes_[line].component < 0) {
+        codes_[line].offset = free.size() == 0 ? planes++ : free[free.size() - 1];
+        free.truncate(static_cast<int>(greater(free.size() - 1, 0)));
+      }
+      for (int i = 0; i < lines_[line].operand_count; ++i) {
+        const int read = lines_[line].operands[i];
+        if (read < first_varying_ || codes_[read].component >= 0 || last_reader[read] != line) continue;
+        last_reader[read] = -1;
+        free.push(codes_[read].offset);
+      }
+    }
+    const Index groups = all_planes_bytes / ((planes + components_.size()) * widest * tile_group);
+    most_items = std::clamp<Index>(groups, 2, 512 / tile_group) * tile_group;
+    memory_bytes = round_up(lines_.size() * Index{sizeof(TileOperand)}, alignment);
+    for (int line = 0; line < first_varying_; ++line)
+      codes_[line].offset = std::exchange(memory_bytes, memory_bytes + tile_group * widest);
+    const Index plane_bytes = most_items * widest + Index{alignment};
+    for (int line = first_varying_; line < lines_.size(); ++line)
+      codes_[line].offset = memory_bytes + codes_[line].offset * plane_bytes;
+    memory_bytes += planes * plane_bytes;
+  }
+
+  WEFT_SHARED static void run_tile(const Call& call, Index count) {
+    const auto& self = static_cast<const InterpretedComponents&>(*call.kernel);
+    auto* values = reinterpret_cast<TileOperand*>(call.memory);
+    if (call.is_first) self.start(call, values);
+    for (int line = self.first_varying_; line < self.lines_.size(); ++line) {
+      if (const int component = self.codes_[line].component; component >= 0)
+        values[line].data = call.at[component];
+      if (self.lines_[line].operand_count > 0) self.compute(line, values, count);
+    }
+    for (int component = self.first_result_; component < self.components_.size(); ++component) {
+      const int line = self.components_[component];
+      if (self.codes_[line].component != component)
+        tile_copier(self.codes_[line].size)(call.at[component], values, &line, 0, count);
+    }
+  }
+
+  /// Computes the lines that do not vary.
+  WEFT_SHARED void start(const Call& call, TileOperand* values) const {
+    for (int line = 0; line < lines_.size(); ++line)
+      std::construct_at(values + line,
+                        TileOperand{call.memory + codes_[line].offset, line < first_varying_ ? 0 : -1});
+    for (int line = 0; line < first_varying_; ++line) {
+      std::byte element[sizeof(double)];
+      const Code& code = codes_[line];
+      if (lines_[line].operand_count > 0) {
+        compute(line, values, tile_group);
+        continue;
+      }
+      visit_dtype(lines_[line].dtype, [&]<class T>(T) {
+        const T constant = lines_[line].literal.as<T>();
+        std::memcpy(element, &constant, sizeof(T));
+      });
+      copy_plane({values[line].data, 0, code.size},
+                 {code.component >= 0 ? call.at[code.component] : element, 0, 0}, 1, tile_group, code.size);
+    }
+  }
+
+  WEFT_INLINE void compute(int line, const TileOperand* values, Index count) const {
+    const Code& code = codes_[line];
+    const int* in = lines_[line].operands;
+    if (code.function != nullptr) return code.function(values[line].data, values, in, 0, count);
+    if (code.kernel->links != nullptr) return chain_runner_(*code.kernel->links, lines_, line, values, count);
+    tile_copier(code.size)(values[line].data, values, in, 0, count);
+    for (Index done = 0, part = values[in[1]].mask == 0 ? tile_group : count; done < count; done += part)
+      code.kernel->reducer->combine(values[line].data + done * code.size, values[in[1]].data, part);
+  }
+
+  Items<const ComponentLine> lines_;
+  int first_varying_ = 0;
+  Items<const int> components_;  // of all accesses: their lines
+  int first_result_ = 0;         // among those
+  Items<Code> codes_;            // by line
+  ChainRunner chain_runner_ = nullptr;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/plan/components/component_planner.hpp
+
+// ---- weft/plan/components/group_expansion.hpp
+
+// ---- weft/plan/components/line_builder.hpp
+
+#include <initializer_list>
+
+namespace weft::detail {
+
+/// Makes the lines of a component stage. Equal lines are one, and what is known of constants is worked out:
+/// the gradient of a slice is mostly zeros, and so are the counts that say which of its elements are used.
+class LineBuilder {
+ public:
+  ScratchList<ComponentLine> lines;
+
+  constexpr int load(DType dtype, int read, int component, bool varies) {
+    return lines.push({Form::load, dtype, varies, 0, {read, component}});
+  }
+
+  constexpr int constant(DType dtype, Literal literal) {
+    return intern({Form::constant, dtype, false, 0, {}, 0, nullptr, literal});
+  }
+
+  /// A zero that stands for no term at all, so that adding it keeps even the sign of another zero.
+  constexpr int nothing(DType dtype) { return intern({Form::constant, dtype, false, 0, {1}}); }
+
+  constexpr int arithmetic(Form form, int a, int b, int c = -1) {
+    const DType dtype = lines[a].dtype;
+    if (form == Form::fma && is_nothing(c)) return arithmetic(Form::multiply, a, b);
+    if (form == Form::add && (is_nothing(a) || is_nothing(b))) return is_nothing(a) ? b : a;
+    if (form == Form::add && is_count(a) && is_count(b))
+      return constant(dtype, Literal::of(value(a) + value(b)));
+    return intern({form, dtype, false, c < 0 ? 2 : 3, {a, b, c < 0 ? a : c, a}});
+  }
+
+  /// Whether `repeat` never needs an op's own kernel.
+  static constexpr bool replaces(const Instruction& line) {
+    return line.op->meaning == Meaning::passes ||
+           (line.op->algebra != Algebra::other && is_floating(line.dtype));
+  }
+
+  /// One line of a fused stage, on other operands.
+  constexpr int repeat(const Instruction& line, const int* in) {
+    if (line.form == Form::copy || line.form == Form::reciprocal)
+      return in[0];  // no line reads the reciprocal
+    if (line.form == Form::quotient) return arithmetic(Form::divide, in[0], in[1]);
+    if (line.form != Form::op) return arithmetic(line.form, in[0], in[1], in[2]);
+    const OpInfo& op = *line.op;
+    if (op.meaning == Meaning::passes) return in[0];
+    if (op.meaning == Meaning::differs && is_count(in[0]) && is_count(in[1]))
+      return constant(DType::boolean, Literal::of(value(in[0]) != value(in[1])));
+    if (op.meaning == Meaning::selects && lines[in[0]].form == Form::constant) {
+      const int chosen = in[lines[in[0]].literal.bits != 0 ? 1 : 2];
+      return chosen == in[2] && is_count(chosen) && value(chosen) == 0 ? nothing(line.dtype) : chosen;
+    }
+    if (replaces(line)) {
+      constexpr Form by_algebra[]{Form::op,       Form::add,      Form::subtract,
+                                  Form::multiply, Form::multiply, Form::divide};
+      return arithmetic(by_algebra[static_cast<int>(op.algebra)], in[0], in[1]);
+    }
+    return intern(
+        {Form::op, line.dtype, false, line.operand_count, {in[0], in[1], in[2], in[3]}, line.node, &op});
+  }
+
+  /// Two terms of a reduction, as one.
+  constexpr int combine(const Sink& sink, int a, int b) {
+    const bool adds = sink.op->meaning != Meaning::other && is_floating(lines[a].dtype);
+    return adds ? arithmetic(Form::add, a, b)
+                : intern({Form::op, lines[a].dtype, false, 2, {a, b, a, a}, sink.node, sink.op});
+  }
+
+ private:
+  constexpr bool is_nothing(int line) const {
+    return lines[line].form == Form::constant && lines[line].operands[0] == 1;
+  }
+
+  constexpr double value(int line) const { return lines[line].literal.as<double>(); }
+
+  /// Whether it is a small whole number of a floating type, which adds up exactly.
+  constexpr bool is_count(int line) const {
+    const Index bits = lines[line].literal.bits;
+    return lines[line].form == Form::constant && is_floating(lines[line].dtype) && bits >= 0 &&
+           bits <= Literal::of(0x1p20).bits && value(line) == static_cast<int>(value(line));
+  }
+
+  constexpr int intern(ComponentLine line) {
+    Hash hash = mix(static_cast<Hash>(line.form), line.literal.bits);
+    for (int i = 0; i < line.operand_count; ++i) {
+      hash = mix(hash, line.operands[i]);
+      line.varies = line.varies || lines[line.operands[i]].varies;
+    }
+    const int known = index_.find(hash, [&](int index) {
+      const ComponentLine& other = lines[index];
+      // GCC 12 crashes on a constant expression that tests two neighbouring bytes with `&&`.
+      if (other.form != line.form) return false;
+      bool same = other.dtype == line.dtype && other.literal.bits == line.literal.bits && other.op == line.op;
+      for (int i = 0; i < max_fused_operands; ++i) same = same && other.operands[i] == line.operands[i];
+      return same;
+    });
+    if (known >= 0) return known;
+    index_.insert(hash, lines.size());
+    return lines.push(line);
+  }
+
+  BasicHashIndex<InScratch> index_;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/plan/components/step_groups.hpp
+
+// ---- weft/plan/components/short_axes.hpp
+
+#include <optional>
+
+// ---- weft/plan/summation.hpp
+
+namespace weft::detail {
+
+/// A product of two arrays, or a reduction of one, as loops: one for each label. An array's axis of extent 1
+/// has no label, since it is broadcast.
+struct Summation {
+  static constexpr int most_labels = Contraction::most_labels;
+  static constexpr int unlabelled = -1;
+
+  Index extents[most_labels]{};  // 0 for a label that is not used
+  Dims result;
+  Dims operands[2];
+
+  /// `in` are the shapes of the operands, in which extents may be `dynamic`.
+  static constexpr Summation of_product(const Contraction& product, Shapes in, const Shape& result_shape) {
+    Summation loops;
+    loops.operands[0] = loops.meet(product.left, in[0]);
+    loops.operands[1] = loops.meet(product.right, in[1]);
+    loops.result = loops.meet(product.result, result_shape);
+    return loops;
+  }
+
+  /// The result has dropped the reduced axes, or else broadcasts against the operand.
+  static constexpr Summation of_reduction(AxisSet reduced, const Shape& operand, int result_rank) {
+    Dims all;
+    Dims kept;
+    for (int axis = 0; axis < operand.size(); ++axis) {
+      all.push_back(axis);
+      if (!reduced.has(axis)) kept.push_back(axis);
+    }
+    Summation loops;
+    loops.operands[0] = loops.meet(all, operand);
+    if (kept.size() != result_rank) {
+      for (kept = all; kept.size() > result_rank;) kept.erase(0);
+    }
+    for (const Index axis : kept) {
+      const bool is_gone = reduced.has(static_cast<int>(axis));
+      loops.result.push_back(is_gone ? unlabelled : loops.operands[0][static_cast<int>(axis)]);
+    }
+    return loops;
+  }
+
+  static constexpr bool has(const Dims& labels, int label) {
+    for (const Index each : labels) {
+      if (each == label) return true;
+    }
+    return false;
+  }
+
+  constexpr bool is_summed(int label) const { return extents[label] != 0 && !has(result, label); }
+
+  /// How far an array moves in one label's loop.
+  static constexpr Index stride_along(int label, const Dims& labels, const Dims& strides) {
+    for (int axis = 0; axis < labels.size(); ++axis) {
+      if (labels[axis] == label) return strides[axis];
+    }
+    return 0;
+  }
+
+ private:
+  constexpr Dims meet(Dims labels, const Shape& shape) {
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      Index& extent = extents[labels[axis]];
+      if (shape[axis] == 1) {
+        labels[axis] = unlabelled;
+      } else if (extent <= 0) {
+        extent = shape[axis];
+      }
+    }
+    return labels;
+  }
+};
+
+}  // namespace weft::detail
+
+// Which steps of a plan treat each item by itself. component_plan.hpp defines the terms.
+namespace weft::detail {
+
+/// A plan with the shapes of its arrays, in which every long extent is `dynamic`.
+class ShortAxes {
+ public:
+  /// What a step would be in a component stage.
+  struct Verdict {
+    int rank = -1;       // of its domain, or -1 if it cannot be in one
+    int lines = 0;       // at most
+    bool gains = false;  // the Plan's own way is slow for it
+  };
+
+  const Plan& plan;
+  const bool is_static;  // at compile time, when extents may be unknown, and so are the slots' attributes
+  ScratchList<Shape> shapes;  // by class
+  ScratchList<int> steps;     // by stored array: the one that makes it, or -1
+  ScratchList<int> sinks;     // the same
+
+  constexpr ShortAxes(const Plan& for_plan, Items<const Shape> known, bool at_compile_time,
+                      Items<const Items<const Index>> attribute_slots = {})
+      : plan(for_plan),
+        is_static(at_compile_time),
+        steps(plan.stored.size(), -1),
+        sinks(plan.stored.size(), -1),
+        attribute_slots_(attribute_slots) {
+    for (Shape shape : known) {
+      for (Index& extent : shape) extent = extent < 1 || extent > longest_short_axis ? dynamic : extent;
+      shapes.push(shape);
+    }
+    for (int index = 0; index < plan.steps.size(); ++index) {
+      const Step& step = plan.steps[index];
+      if (step.result >= 0) steps[step.result] = index;
+      for (int sink = step.sinks.first; sink < step.sinks.end(); ++sink) {
+        steps[plan.sinks[sink].stored] = index;
+        sinks[plan.sinks[sink].stored] = sink;
+      }
+    }
+  }
+
+  constexpr const Shape& shape_of(int stored) const { return shapes[plan.stored[stored].shape]; }
+  constexpr int read(const Step& step, int operand) const { return plan.links[step.reads.first + operand]; }
+
+  constexpr bool knows(AttributeRef ref) const { return ref.slot < 0 || !is_static; }
+  constexpr const Index* attributes(AttributeRef ref) const {
+    return ref.slot >= 0 ? attribute_slots_[ref.slot].begin() : plan.words.begin() + ref.words.first;
+  }
+
+  constexpr ScratchList<Shape> operand_shapes(Range classes) const {
+    ScratchList<Shape> in(classes.count);
+    for (int i = 0; i < classes.count; ++i) in[i] = shapes[plan.links[classes.first + i]];
+    return in;
+  }
+
+  constexpr Summation summation(const Sink& sink) const {
+    const ScratchList<Shape> in = operand_shapes(sink.shapes);
+    return Summation::of_reduction(sink.op->reduced_axes(attributes(sink.attributes), {in.begin(), in.end()}),
+                                   in[0], shape_of(sink.stored).size());
+  }
+
+  constexpr std::optional<Summation> summation(const Step& step) const {
+    const ScratchList<Shape> in = operand_shapes(step.shapes);
+    const auto product = step.op->contraction(attributes(step.attributes), {in.begin(), in.end()});
+    if (!product) return std::nullopt;
+    return Summation::of_product(*product, {in.begin(), in.end()}, shape_of(step.result));
+  }
+
+  static constexpr bool sums_long_axis(const Summation& loops) {
+    for (int label = 0; label < Summation::most_labels; ++label) {
+      if (loops.extents[label] == dynamic && loops.is_summed(label)) return true;
+    }
+    return false;
+  }
+
+  /// For a view or its gradient: what the view is of, and what it shows.
+  constexpr const Shape& whole_shape(const Step& step) const {
+    return shape_of(step.kind == Kind::view ? read(step, 0) : step.result);
+  }
+  constexpr const Shape& seen_shape(const Step& step) const {
+    return shape_of(step.kind == Kind::view ? step.result : read(step, 0));
+  }
+
+  /// Where a view looks in a row-major array, given extents for the long axes of both.
+  constexpr std::optional<Placement> place(const Step& step, const Shape& whole, const Shape& seen) const {
+    ScratchList<Shape> in = operand_shapes(step.shapes);
+    Shape* own = in.begin() + (step.kind == Kind::view ? 0 : 1);
+    *own = whole;
+    return step.op->place(attributes(step.attributes), {own, in.end()}, row_major_strides(whole), seen);
+  }
+
+  /// For each axis that a view shows: the long axis that it is, or -1. Nothing if it cuts or mixes long axes.
+  constexpr std::optional<Dims> long_axes_seen(const Step& step) const {
+    Shape whole = whole_shape(step);
+    Shape seen = seen_shape(step);
+    if (long_rank(whole) != long_rank(seen)) return std::nullopt;
+    if (step.op->has_cut_axes ? cuts_long_axis(step, whole)
+                              : component_count(whole) != component_count(seen) ||
+                                    (step.op->shape_like >= 0 && long_rank(whole) > 1)) {
+      return std::nullopt;
+    }
+    for (Index& extent : whole) extent = extent < 0 ? 2 : extent;
+    for (Index& extent : seen) extent = extent < 0 ? 2 : extent;
+    const std::optional<Placement> placement = place(step, whole, seen);
+    if (!placement) return std::nullopt;
+    const Dims strides = row_major_strides(whole);
+    Dims sources = Dims::filled(seen.size(), -1);
+    for (int axis = 0; axis < seen.size(); ++axis) {
+      if (seen_shape(step)[axis] != dynamic) continue;
+      for (int source = 0; source < whole.size(); ++source) {
+        if (whole_shape(step)[source] == dynamic && strides[source] == placement->strides[axis])
+          sources[axis] = source;
+      }
+      if (sources[axis] < 0) return std::nullopt;
+    }
+    return sources;
+  }
+
+  constexpr Verdict judge(const Step& step) const {
+    for (const int stored : plan.links[step.reads]) {
+      if (stored >= 0 && component_count(shape_of(stored)) > most_components) return {};
+    }
+    if (step.kind == Kind::elementwise) return judge_stage(step);
+    const Shape& result = shape_of(step.result);
+    const int components = component_count(result);
+    if (!knows(step.attributes) || components > most_components) return {};
+    if (step.op->has_contraction) return judge_product(step);
+    if (step.op->has_place && long_axes_seen(step)) {
+      const Shape seen = item_shape(seen_shape(step));
+      const bool moves = component_count(whole_shape(step)) != component_count(seen) ||
+                         !is_row_major(seen, place(step, item_shape(whole_shape(step)), seen)->strides);
+      return {long_rank(result), step.kind == Kind::view ? 0 : components, moves};
+    }
+    if (step.op->meaning != Meaning::joins || cuts_long_axis(step, result)) return {};
+    return {long_rank(result), components, true};
+  }
+
+ private:
+  static constexpr int most_components = 216;  // as in the products of two 6x6 matrices
+
+  /// An empty axis counts as long, and one part of a join may have it.
+  constexpr bool cuts_long_axis(const Step& step, const Shape& whole) const {
+    const AxisSet cut = step.op->cut_axes(attributes(step.attributes), whole.size());
+    for (int axis = 0; axis < whole.size(); ++axis) {
+      if (cut.has(axis) && whole[axis] == dynamic) return true;
+      for (const int operand : plan.links[step.shapes]) {
+        if (cut.has(axis) && shapes[operand].size() == whole.size() && shapes[operand][axis] == dynamic)
+          return true;
+      }
+    }
+    return false;
+  }
+
+  // Interpreted lines lose to a fused stage's loops over short rows, unless those have a long axis more.
+  constexpr Verdict judge_stage(const Step& step) const {
+    Verdict verdict{long_rank(shapes[plan.sinks[step.sinks.first].domain])};
+    for (const Sink& sink : plan.sinks[step.sinks]) {
+      const Shape& domain = shapes[sink.domain];
+      const int components = component_count(domain);
+      if (long_rank(domain) != verdict.rank || components > most_components) return {};
+      verdict.lines = static_cast<int>(greater(verdict.lines, components * (step.instructions.count + 1)));
+      if (sink.reduces) {
+        const DType source = plan.instructions[step.instructions.first + sink.instruction].dtype;
+        if (!knows(sink.attributes) || source != plan.stored[sink.stored].dtype) return {};
+        if (verdict.rank > 2 && sums_long_axis(summation(sink))) return {};
+      }
+      if (components == 1 || !(is_static || (sink.reduces && verdict.rank > 1))) continue;
+      const auto differs = [&](int stored) {
+        return !shape_of(stored).empty() && shape_of(stored) != domain;
+      };
+      for (const int stored : plan.links[step.reads]) verdict.gains = verdict.gains || differs(stored);
+      verdict.gains = verdict.gains || differs(sink.stored);
+    }
+    return verdict;
+  }
+
+  // A large matrix that all items share, or two long axes, make a product that the blocked kernel is good at.
+  constexpr Verdict judge_product(const Step& step) const {
+    const std::optional<Summation> loops = summation(step);
+    if (!loops || !is_floating(plan.stored[step.result].dtype)) return {};
+    int rank = 0;
+    int ranks[2]{};
+    Index terms = 1;
+    for (int label = 0; label < Summation::most_labels; ++label) {
+      terms *= greater(loops->extents[label], 1);
+      if (loops->extents[label] != dynamic) continue;
+      ++rank;
+      for (int i = 0; i < 2; ++i) ranks[i] += Summation::has(loops->operands[i], label) ? 1 : 0;
+    }
+    const bool sums_items = sums_long_axis(*loops);
+    const bool is_batched = ranks[0] == ranks[1] && !sums_items;
+    const bool has_addend = step.adds || (step.reads.count > 2 && read(step, 2) >= 0);
+    if (greater(ranks[0], ranks[1]) < rank || (sums_items && (rank > 1 || has_addend))) return {};
+    if (terms > (is_batched ? 512 : is_static ? 64 : 36)) return {};
+    const Shape& result = shape_of(step.result);
+    const bool has_short_rows = component_count(result) > 1 ? result.back() != dynamic : terms <= 4;
+    return {rank, static_cast<int>(terms),
+            terms > 1 && (is_static || is_batched || (has_short_rows && !sums_items))};
+  }
+
+  Items<const Items<const Index>> attribute_slots_;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Decides which steps of a plan become one component stage. A step joins the *groups* whose results it
+/// reads, while they are *open*: until a step that cannot join them reads one. So a group can run in the
+/// place of its last step. Views, and small arrays with no long axis, are *inlined* in every group that reads
+/// them.
+class StepGroups {
+ public:
+  /// `actual` are the shapes by class, if they are known. With `takes_all`, a group need not gain to be kept.
+  constexpr StepGroups(const ShortAxes& axes, Items<const Shape> actual, bool takes_all)
+      : axes_(axes),
+        actual_(actual),
+        most_lines_(axes.is_static ? 1500 : 16384),
+        marks_(axes.plan.steps.size()) {
+    for (int step = 0; step < marks_.size(); ++step) admit(step);
+    for (int step = 0, lines = 0; step < marks_.size(); ++step) {
+      Mark& mark = marks_[step];
+      if (!mark.is_member || mark.joined >= 0) continue;
+      mark.gains = (mark.gains || takes_all) && lines + mark.lines <= most_lines_in_all;
+      lines += mark.gains ? mark.lines : 0;
+    }
+    for (int step = 0; step < marks_.size(); ++step) marks_[step].is_member &= marks_[leader_of(step)].gains;
+  }
+
+  constexpr bool is_inlined(int step) const { return marks_[step].is_inlined; }
+
+  /// The last step of its group, or -1.
+  constexpr int group_of(int step) const {
+    return step >= 0 && marks_[step].is_member ? leader_of(step) : -1;
+  }
+  constexpr int rank_of(int group) const { return marks_[group].rank; }
+
+  /// The array that inlined views show.
+  constexpr int behind_views(int stored) const {
+    for (int step = 0; (step = axes_.steps[stored]) >= 0 && marks_[step].is_inlined;) {
+      if (axes_.plan.steps[step].kind != Kind::view) break;
+      stored = axes_.read(axes_.plan.steps[step], 0);
+    }
+    return stored;
+  }
+
+ private:
+  /// Whether an array combines items, and so is complete only at the end of its stage.
+  constexpr bool combines_items(int stored) const {
+    if (const int sink = axes_.sinks[stored]; sink >= 0)
+      return axes_.plan.sinks[sink].reduces &&
+             ShortAxes::sums_long_axis(axes_.summation(axes_.plan.sinks[sink]));
+    const Step& step = axes_.plan.steps[axes_.steps[stored]];
+    return step.op->has_contraction && ShortAxes::sums_long_axis(*axes_.summation(step));
+  }
+
+  static constexpr int most_inlined_lines = 256;
+  static constexpr int most_lines_in_all = 32768;  // which bounds the memory that planning takes
+  static constexpr Index least_interpreted_items = 48;
+  static constexpr int most_steps = 96;  // which bounds the recursion that expands a group
+
+  struct Mark {
+    int rank = -1;
+    int lines = 0;  // of a leader: in its group; of an inlined step: with those that it reads
+    int steps = 1;  // the same
+    bool gains = false;
+    bool is_inlined = false;
+    bool is_member = false;
+    bool is_open = true;
+    int joined = -1;  // a later step of its group
+  };
+
+  constexpr int leader_of(int step) const {
+    while (marks_[step].joined >= 0) step = marks_[step].joined;
+    return step;
+  }
+
+  constexpr void admit(int index) {
+    const Step& step = axes_.plan.steps[index];
+    const ShortAxes::Verdict verdict = axes_.judge(step);
+    Mark& mark = marks_[index] = {verdict.rank, verdict.lines, 1, verdict.gains};
+    for (const int stored : axes_.plan.links[step.reads]) {
+      const int source = stored < 0 ? -1 : axes_.steps[stored];
+      if (source < 0 || !marks_[source].is_inlined) continue;
+      mark.lines += marks_[source].lines;
+      mark.steps = static_cast<int>(greater(mark.steps, marks_[source].steps + 1));
+      mark.gains = mark.gains || (marks_[source].gains && marks_[source].rank > 0);
+    }
+    const bool is_view = step.kind == Kind::view;
+    mark.is_inlined = mark.steps < most_steps / 4 &&
+                      (is_view ? mark.rank >= 0
+                               : mark.rank == 0 && mark.lines <= most_inlined_lines && !gives_result(step));
+    mark.is_member = !is_view && mark.rank > 0 && mark.lines <= most_lines_ &&
+                     (actual_.size() == 0 || element_count(long_extents(index)) >= least_interpreted_items);
+    if (is_view && mark.is_inlined) return;
+    for (const int stored : axes_.plan.links[step.reads]) {
+      if (const int group = group_behind(stored); group >= 0 && !may_join(index, group, behind_views(stored)))
+        marks_[group].is_open = false;
+    }
+    for (const int stored : axes_.plan.links[step.reads]) {
+      const int group = group_behind(stored);
+      if (group < 0 || group == index || !marks_[group].is_open) continue;
+      if (mark.lines + marks_[group].lines > most_lines_ || mark.steps + marks_[group].steps > most_steps) {
+        marks_[group].is_open = false;
+        continue;
+      }
+      marks_[group].joined = index;
+      mark.lines += marks_[group].lines;
+      mark.steps += marks_[group].steps;
+      mark.gains = mark.gains || marks_[group].gains;
+    }
+  }
+
+  constexpr bool gives_result(const Step& step) const {
+    bool gives = step.result >= 0 && axes_.plan.stored[step.result].output >= 0;
+    for (const Sink& sink : axes_.plan.sinks[step.sinks])
+      gives = gives || axes_.plan.stored[sink.stored].output >= 0;
+    return gives;
+  }
+
+  constexpr int group_behind(int stored) const {
+    return stored < 0 ? -1 : group_of(axes_.steps[behind_views(stored)]);
+  }
+
+  constexpr bool may_join(int step, int group, int read) const {
+    return marks_[step].is_member && marks_[step].rank == marks_[group].rank && !combines_items(read) &&
+           long_extents(step) == long_extents(group);
+  }
+
+  /// Of a step's domain, where they are known. A product has them all in one of its operands.
+  constexpr Shape long_extents(int index) const {
+    if (actual_.size() == 0) return {};
+    const Step& step = axes_.plan.steps[index];
+    int shape = step.kind == Kind::elementwise ? axes_.plan.sinks[step.sinks.first].domain
+                                               : axes_.plan.stored[step.result].shape;
+    for (int i = 0; long_rank(axes_.shapes[shape]) < marks_[index].rank; ++i)
+      shape = axes_.plan.links[step.shapes.first + i];
+    Shape extents;
+    for (int axis = 0; axis < actual_[shape].size(); ++axis) {
+      if (axes_.shapes[shape][axis] == dynamic) extents.push_back(actual_[shape][axis]);
+    }
+    return extents;
+  }
+
+  const ShortAxes& axes_;
+  Items<const Shape> actual_;
+  int most_lines_;
+  ScratchList<Mark> marks_;  // by step
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Spells out one group of steps, component by component. It goes from each result back to the arrays in
+/// memory, and tells each array on the way the roles of its axes. One array may be met in several roles, as
+/// the points are in `expand_dims(p, axis<0>) - expand_dims(p, axis<1>)`.
+class GroupExpansion {
+ public:
+  LineBuilder builder;
+  ScratchList<int> pool;  // of lines, which the accesses' ranges refer to
+  ScratchList<ItemAccess> reads;
+  ScratchList<ItemAccess> results;
+  ScratchList<AssumedShape> assumed;
+  /// False if a static extent meets a long axis. That takes one operand which states the extent, and another
+  /// which leaves it open.
+  bool is_sound = true;
+
+  /// `twins` are by stored array, or empty.
+  constexpr GroupExpansion(const ShortAxes& axes, const StepGroups& groups, int group, Items<const int> twins)
+      : axes_(axes), plan_(axes.plan), groups_(groups), group_(group), twins_(twins) {}
+
+  constexpr void add_result(int stored) {
+    const Step& step = plan_.steps[axes_.steps[stored]];
+    const Sink* sink = step.kind == Kind::elementwise ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
+    ItemAccess result{stored,
+                      in_order(sink != nullptr ? axes_.shapes[sink->domain] : axes_.shape_of(stored))};
+    if (sink != nullptr ? sink->reduces : step.op->has_contraction) {
+      const Summation loops = sink != nullptr ? axes_.summation(*sink) : *axes_.summation(step);
+      LabelRoles by_label{};
+      for (int at = 0, next = 0; at < Summation::most_labels; ++at) {
+        const int label = sink != nullptr ? at : Summation::most_labels - 1 - at;  // the outermost first
+        by_label.of[label] = loops.extents[label] == dynamic ? domain_axis(next++) : loops.extents[label];
+      }
+      result.roles = by_label.along(loops.result);
+      if (ShortAxes::sums_long_axis(loops)) {
+        result.lines = sum_up(step, sink, loops, by_label);
+        result.reduces = true;
+        result.node = sink != nullptr ? sink->node : -1;
+        result.short_terms = component_count(short_summed(loops));
+        assume(plan_.stored[stored].shape, result.roles);
+      }
+    }
+    if (!result.reduces) result.lines = components(stored, result.roles);
+    results.push(result);
+  }
+
+ private:
+  struct Known {
+    int key = 0;  // a stored array, or -1 minus a step
+    Roles roles;
+    Range lines;
+  };
+
+  struct LabelRoles {
+    Index of[Summation::most_labels];
+
+    constexpr Roles along(Dims labels) const {
+      for (Index& label : labels) label = label == Summation::unlabelled ? 1 : of[label];
+      return labels;
+    }
+  };
+
+  static constexpr Roles in_order(Shape shape) {
+    for (int next = 0; Index & extent : shape) extent = extent == dynamic ? domain_axis(next++) : extent;
+    return shape;
+  }
+
+  constexpr Range take(int count, int line = -1) {
+    const Range taken{pool.size(), count};
+    while (pool.size() < taken.end()) pool.push(line);
+    return taken;
+  }
+
+  constexpr void assume(int shape, const Roles& roles) {
+    if (roles.empty()) return;
+    for (const AssumedShape& each : assumed) {
+      if (each.shape == shape && each.roles == roles) return;
+    }
+    assumed.push({shape, roles});
+  }
+
+  constexpr const Known* find(int key, const Roles& roles) const {
+    const int found = index_.find(static_cast<Hash>(key), [&](int at) { return known_[at].roles == roles; });
+    return found < 0 ? nullptr : &known_[found];
+  }
+
+  constexpr Range remember(int key, const Roles& roles, Range lines) {
+    index_.insert(static_cast<Hash>(key), known_.push({key, roles, lines}));
+    return lines;
+  }
+
+  constexpr Range components(int stored, Roles roles) {
+    if (twins_.size() > 0) stored = twins_[stored];
+    if (const Known* known = find(stored, roles)) return known->lines;
+    assume(plan_.stored[stored].shape, roles);
+    const int step = axes_.steps[stored];
+    const bool is_computed = step >= 0 && (groups_.is_inlined(step) || groups_.group_of(step) == group_);
+    for (int axis = 0; axis < roles.size(); ++axis) {
+      const Index extent = axes_.shape_of(stored)[axis];
+      is_sound = is_sound && (extent == dynamic || extent == roles[axis]);
+    }
+    return remember(
+        stored, roles,
+        is_computed && is_sound ? compute(plan_.steps[step], stored, roles) : load(stored, roles));
+  }
+
+  constexpr Range load(int stored, const Roles& roles) {
+    const Range lines = take(component_count(roles));
+    for (int component = 0; component < lines.count; ++component)
+      pool[lines.first + component] =
+          builder.load(plan_.stored[stored].dtype, reads.size(), component, long_rank(roles) > 0);
+    reads.push({stored, roles, lines});
+    return lines;
+  }
+
+  constexpr Range compute(const Step& step, int stored, const Roles& roles) {
+    const Sink* sink = step.kind == Kind::elementwise ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
+    if (sink != nullptr && !sink->reduces) return line_of(step, *sink, roles);
+    if (sink == nullptr && !step.op->has_contraction)
+      return step.op->has_place ? through_view(step, roles) : joined(step, roles);
+    const Summation loops = sink != nullptr ? axes_.summation(*sink) : *axes_.summation(step);
+    LabelRoles by_label{};
+    for (int label = 0; label < Summation::most_labels; ++label) by_label.of[label] = loops.extents[label];
+    for (int axis = 0; axis < roles.size(); ++axis) {
+      const Index label = loops.result[axis];
+      const Index extent = label == Summation::unlabelled ? 1 : loops.extents[label];
+      is_sound = is_sound && (extent == dynamic || extent == roles[axis]);
+      if (label != Summation::unlabelled) by_label.of[label] = roles[axis];
+    }
+    if (!is_sound) return load(stored, roles);
+    const Range totals = sum_up(step, sink, loops, by_label);
+    if (sink != nullptr && sink->op->meaning == Meaning::averages) {
+      const int count = builder.constant(plan_.stored[stored].dtype,
+                                         Literal::of(1.0 * component_count(short_summed(loops))));
+      for (int at = totals.first; at < totals.end(); ++at)
+        pool[at] = builder.arithmetic(Form::divide, pool[at], count);
+    }
+    return totals;
+  }
+
+  /// An array's lines, one for each component of a value that it is broadcast to.
+  constexpr Range broadcast(int stored, const Roles& roles) {
+    Roles own = axes_.shape_of(stored);
+    for (int axis = 0; axis < own.size(); ++axis)
+      own[axis] = own[axis] == 1 ? 1 : roles[roles.size() - own.size() + axis];
+    const Range lines = components(stored, own);
+    if (lines.count == component_count(roles)) return lines;
+    const Shape item = item_shape(own);
+    return picked(lines, item_shape(roles), {broadcast_strides(item, row_major_strides(item), roles.size())});
+  }
+
+  constexpr Range picked(Range lines, const Shape& shape, const Placement& placement) {
+    const int first = pool.size();
+    for (const Index offset : offsets_of(shape, placement.strides, placement.offset))
+      pool.push(pool[lines.first + static_cast<int>(offset)]);
+    return {first, pool.size() - first};
+  }
+
+  /// What a sink stores or reduces. The stage's sinks share a table of where each line's components start.
+  constexpr Range line_of(const Step& step, const Sink& sink, const Roles& roles) {
+    assume(sink.domain, roles);
+    const Items<const Instruction> lines = plan_.instructions[step.instructions];
+    const int key = -1 - axes_.steps[sink.stored];
+    const Known* known = find(key, roles);
+    const int table = (known != nullptr ? known->lines : remember(key, roles, take(lines.size()))).first;
+    ScratchList<bool> is_needed(sink.instruction + 1, false);
+    is_needed[sink.instruction] = true;
+    for (int line = sink.instruction; line >= 0; --line) {
+      is_needed[line] = is_needed[line] && pool[table + line] < 0;
+      for (int i = 0; is_needed[line] && i < lines[line].operand_count; ++i)
+        is_needed[lines[line].operands[i]] = true;
+    }
+    const int count = component_count(roles);
+    for (int index = 0; index <= sink.instruction; ++index) {
+      if (!is_needed[index]) continue;
+      const Instruction& line = lines[index];
+      const Range made = line.form == Form::load ? broadcast(axes_.read(step, index), roles)
+                         : line.form == Form::constant
+                             ? take(count, builder.constant(line.dtype, line.literal))
+                             : take(count);
+      pool[table + index] = made.first;
+      for (int component = 0; line.operand_count > 0 && component < count; ++component) {
+        int in[max_fused_operands]{};
+        for (int i = 0; i < max_fused_operands; ++i) in[i] = pool[pool[table + line.operands[i]] + component];
+        pool[made.first + component] = builder.repeat(line, in);
+      }
+    }
+    return {pool[table + sink.instruction], count};
+  }
+
+  /// A view, or its gradient.
+  constexpr Range through_view(const Step& step, const Roles& roles) {
+    const bool is_view = step.kind == Kind::view;
+    const Dims sources = *axes_.long_axes_seen(step);
+    Roles whole = is_view ? axes_.whole_shape(step) : roles;
+    Roles seen = is_view ? roles : axes_.seen_shape(step);
+    for (int axis = 0; axis < seen.size(); ++axis) {
+      if (const int source = static_cast<int>(sources[axis]); source >= 0)
+        is_view ? whole[source] = seen[axis] : seen[axis] = whole[source];
+    }
+    const Placement placement = *axes_.place(step, item_shape(whole), item_shape(seen));
+    const Range from = components(axes_.read(step, 0), is_view ? whole : seen);
+    if (is_view) return picked(from, item_shape(seen), placement);
+    const Range spread = start_of_total(step, roles);
+    for (int next = from.first;
+         const Index offset : offsets_of(item_shape(seen), placement.strides, placement.offset)) {
+      int& line = pool[spread.first + static_cast<int>(offset)];
+      line = builder.arithmetic(Form::add, line, pool[next++]);
+    }
+    return spread;
+  }
+
+  /// New places that hold what an array op adds its result to: an earlier total, a bias, or nothing.
+  constexpr Range start_of_total(const Step& step, const Roles& roles) {
+    const int count = component_count(roles);
+    const int last = step.adds || (step.op->has_contraction && step.reads.count > 2)
+                         ? axes_.read(step, step.reads.count - 1)
+                         : -1;
+    if (last < 0) return take(count, builder.nothing(plan_.stored[step.result].dtype));
+    return picked(broadcast(last, roles), {count}, {{1}});
+  }
+
+  constexpr Range joined(const Step& step, const Roles& roles) {
+    const AxisSet along = step.op->cut_axes(axes_.attributes(step.attributes), roles.size());
+    const int axis = std::countr_zero(along.bits);
+    const Dims strides = row_major_strides(item_shape(roles));
+    const Range whole = take(component_count(roles));
+    Index start = 0;
+    for (const int part : plan_.links[step.reads]) {
+      Roles own = roles;
+      own[axis] = axes_.shape_of(part)[axis];
+      int next = components(part, own).first;
+      for (const Index offset : offsets_of(item_shape(own), strides, start * strides[axis]))
+        pool[whole.first + static_cast<int>(offset)] = pool[next++];
+      start += own[axis];
+    }
+    return whole;
+  }
+
+  static constexpr Shape short_summed(const Summation& loops) {
+    Shape extents;
+    for (int label = 0; label < Summation::most_labels; ++label) {
+      if (loops.is_summed(label) && loops.extents[label] != dynamic) extents.push_back(loops.extents[label]);
+    }
+    return extents;
+  }
+
+  /// A reduction, if there is a sink, or else a product, over its short axes alone.
+  constexpr Range sum_up(const Step& step, const Sink* sink, const Summation& loops,
+                         const LabelRoles& by_label) {
+    const Roles result = by_label.along(loops.result);
+    Range from[2];
+    ScratchList<Index> kept[2];
+    ScratchList<Index> summed[2];
+    for (int i = 0; i < (sink != nullptr ? 1 : 2); ++i) {
+      const Dims& labels = loops.operands[i];
+      const Roles roles = by_label.along(labels);
+      from[i] = sink != nullptr ? line_of(step, *sink, roles) : components(axes_.read(step, i), roles);
+      const Dims strides = row_major_strides(item_shape(roles));
+      Dims by_result;
+      Dims by_term;
+      for (const Index label : loops.result)
+        by_result.push_back(label < 0 ? 0
+                                      : Summation::stride_along(static_cast<int>(label), labels, strides));
+      for (int label = 0; label < Summation::most_labels; ++label) {
+        if (loops.is_summed(label) && loops.extents[label] != dynamic)
+          by_term.push_back(Summation::stride_along(label, labels, strides));
+      }
+      kept[i] = offsets_of(item_shape(result), by_result, from[i].first);
+      summed[i] = offsets_of(short_summed(loops), by_term);
+    }
+    const Range totals = sink != nullptr ? take(kept[0].size()) : start_of_total(step, result);
+    for (int component = 0; component < totals.count; ++component) {
+      int& total = pool[totals.first + component];
+      for (int term = 0; term < summed[0].size(); ++term) {
+        const auto factor = [&](int i) {
+          return pool[static_cast<int>(kept[i][component] + summed[i][term])];
+        };
+        total = sink == nullptr ? builder.arithmetic(Form::fma, factor(0), factor(1), total)
+                : term == 0     ? factor(0)
+                                : builder.combine(*sink, total, factor(0));
+      }
+    }
+    return totals;
+  }
+
+  const ShortAxes& axes_;
+  const Plan& plan_;
+  const StepGroups& groups_;
+  int group_;
+  Items<const int> twins_;
+  ScratchList<Known> known_;
+  BasicHashIndex<InScratch> index_;  // of `known_`, by key
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Lays component stages over a plan, and puts them in order with the steps that remain. It runs at compile
+/// time on static shapes, or at run time on actual ones. A plan with no stages means that there is no gain.
+class ComponentPlanner {
+ public:
+  /// `twins` says by stored array which inputs are one. With `merges_twins`, that alone may be the gain.
+  constexpr ComponentPlanner(const ShortAxes& axes, Items<const Shape> actual = {},
+                             Items<const int> twins = {}, bool merges_twins = false)
+      : axes_(axes),
+        plan_(axes.plan),
+        groups_(axes, actual, merges_twins),
+        twins_(twins),
+        is_needed_(plan_.stored.size(), false),
+        is_scheduled_(plan_.steps.size(), false) {}
+
+  constexpr ComponentDraft plan() && {
+    find_needed();
+    made_.last_readers = ScratchList<int>(plan_.stored.size(), -1);
+    ScratchList<int> first_result(plan_.steps.size(), -1);
+    ScratchList<int> next_result(plan_.stored.size(), -1);
+    for (int stored = plan_.stored.size() - 1; stored >= 0; --stored) {
+      const int group = groups_.group_of(axes_.steps[stored]);
+      if (group >= 0 && is_needed_[stored]) next_result[stored] = std::exchange(first_result[group], stored);
+    }
+    for (int step = 0; step < plan_.steps.size(); ++step) {
+      if (groups_.group_of(step) < 0 && !groups_.is_inlined(step)) schedule(step, step);
+      if (first_result[step] < 0) continue;
+      GroupExpansion expansion(axes_, groups_, step, twins_);
+      for (int stored = first_result[step]; stored >= 0; stored = next_result[stored])
+        expansion.add_result(stored);
+      if (!expansion.is_sound) return {};
+      add_stage(expansion, step);
+    }
+    for (int index = plan_.steps.size() - 1; index >= 0; --index) {
+      const Step& step = plan_.steps[index];
+      if (step.kind != Kind::view) continue;
+      int& last = made_.last_readers[axes_.read(step, 0)];
+      last = static_cast<int>(greater(last, made_.last_readers[step.result]));
+    }
+    return std::move(made_);
+  }
+
+ private:
+  /// The arrays that must be in memory: results, and what a step reads from outside its own group.
+  constexpr void find_needed() {
+    for (const Result& result : plan_.results) is_needed_[result.stored] = true;
+    for (int index = 0; index < plan_.steps.size(); ++index) {
+      if (groups_.is_inlined(index) && plan_.steps[index].kind == Kind::view) continue;
+      for (const int read : plan_.links[plan_.steps[index].reads]) {
+        if (read < 0) continue;
+        const int stored = groups_.behind_views(read);
+        if (groups_.group_of(axes_.steps[stored]) != groups_.group_of(index)) is_needed_[stored] = true;
+      }
+    }
+  }
+
+  /// An inlined step runs too, just before the first that reads it from memory.
+  constexpr void note_read(int stored, int position) {
+    const int source = axes_.steps[stored];
+    if (source >= 0 && groups_.is_inlined(source)) schedule(source, position);
+    made_.last_readers[stored] = position;
+  }
+
+  constexpr void schedule(int step, int position) {
+    if (std::exchange(is_scheduled_[step], true)) return;
+    for (const int stored : plan_.links[plan_.steps[step].reads]) {
+      if (stored >= 0) note_read(stored, position);
+    }
+    made_.order.push({position, step});
+  }
+
+  constexpr void add_stage(GroupExpansion& expansion, int group) {
+    ComponentStage stage{groups_.rank_of(group)};
+    const ScratchList<int> numbers = copy_lines(expansion, stage);
+    const auto copy_access = [&](ItemAccess access) {
+      const int first = made_.links.size();
+      for (int at = access.lines.first; at < access.lines.end(); ++at)
+        made_.links.push(numbers[expansion.pool[at]]);
+      access.lines.first = first;
+      made_.accesses.push(access);
+    };
+    stage.reads = {made_.accesses.size(), expansion.reads.size()};
+    for (const ItemAccess& read : expansion.reads) {
+      note_read(read.stored, group);
+      copy_access(read);
+    }
+    stage.results = {made_.accesses.size(), expansion.results.size()};
+    for (const ItemAccess& result : expansion.results) copy_access(result);
+    stage.assumed = {made_.assumed.size(), expansion.assumed.size()};
+    for (const AssumedShape& shape : expansion.assumed) made_.assumed.push(shape);
+    made_.order.push({group, -1, made_.stages.push(stage)});
+  }
+
+  /// Keeps the lines that a result needs, each close to its first use. Returns their new numbers.
+  constexpr ScratchList<int> copy_lines(const GroupExpansion& expansion, ComponentStage& stage) {
+    const ScratchList<ComponentLine>& lines = expansion.builder.lines;
+    ScratchList<int> numbers(lines.size(), -1);
+    ScratchList<int> in_order;
+    ScratchList<int> stack;
+    for (const ItemAccess& result : expansion.results) {
+      for (int at = result.lines.first; at < result.lines.end(); ++at) {
+        for (stack.push(expansion.pool[at]); stack.size() > 0;) {
+          const int depth = stack.size();
+          const int line = stack[depth - 1];
+          for (int i = 0; numbers[line] < 0 && i < lines[line].operand_count; ++i) {
+            if (numbers[lines[line].operands[i]] < 0) stack.push(lines[line].operands[i]);
+          }
+          if (stack.size() > depth) continue;
+          if (numbers[line] < 0) numbers[line] = in_order.push(line);
+          stack.truncate(depth - 1);
+        }
+      }
+    }
+    stage.lines.first = made_.lines.size();
+    for (const bool varies : {false, true}) {
+      stage.first_varying = stage.lines.count;
+      for (const int index : in_order) {
+        if (lines[index].varies != varies) continue;
+        ComponentLine line = lines[index];
+        for (int& operand : line.operands) operand = line.operand_count > 0 ? numbers[operand] : operand;
+        numbers[index] = stage.lines.count++;
+        stage.cost += !varies ? 0 : line.form == Form::op ? line.op->cost : 1;
+        made_.lines.push(line);
+      }
+    }
+    return numbers;
+  }
+
+  const ShortAxes& axes_;
+  const Plan& plan_;
+  StepGroups groups_;
+  Items<const int> twins_;
+  ScratchList<bool> is_needed_;     // by stored array
+  ScratchList<bool> is_scheduled_;  // by step
+  ComponentDraft made_;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA {
+
+WEFT_SHARED const ComponentTask* prepare_components(const Overlay& overlay, int stage,
+                                                    Items<const Strided> arrays, const PlanCode& code,
+                                                    Arena& arena) {
+  return ComponentLoops::prepare(overlay, stage, arrays, code, arena);
+}
+
+/// Whether any array has both a long axis and a short one.
+inline bool has_items(const Arguments& arguments) {
+  for (const Stored& stored : arguments.plan.stored) {
+    bool has_long = false;
+    bool has_short = false;
+    for (const Index extent : arguments.shapes[stored.shape])
+      (extent > longest_short_axis ? has_long : has_short) |= extent > 1;
+    if (has_long && has_short) return true;
+  }
+  return false;
+}
+
+WEFT_SHARED inline ComponentDraft plan_components(const Arguments& arguments, bool merges_twins) {
+  const Plan& plan = arguments.plan;
+  ScratchList<int> twins;  // by stored array
+  ScratchList<int> by_slot(plan.input_slots, -1);
+  for (int stored = 0; stored < plan.stored.size(); ++stored) {
+    const int slot = plan.stored[stored].slot;
+    if (slot < 0 || arguments.twins.size() == 0) {
+      twins.push(stored);
+    } else {
+      int& first = by_slot[arguments.twins[slot]];
+      twins.push(first = first < 0 ? stored : first);
+    }
+  }
+  // Only the classes of arrays and of their operands have been worked out.
+  ScratchList<Shape> shapes(arguments.shapes.size());
+  const auto take = [&](int shape) { shapes[shape] = arguments.shapes[shape]; };
+  for (const Stored& stored : plan.stored) take(stored.shape);
+  for (const Step& step : plan.steps)
+    std::for_each_n(plan.links.begin() + step.shapes.first, step.shapes.count, take);
+  for (const Sink& sink : plan.sinks) {
+    take(sink.domain);
+    std::for_each_n(plan.links.begin() + sink.shapes.first, sink.shapes.count, take);
+  }
+  const Items<const Shape> actual{shapes.begin(), shapes.size()};
+  const ShortAxes axes(plan, actual, false, arguments.attribute_slots);
+  return ComponentPlanner(axes, actual, {twins.begin(), twins.size()}, merges_twins).plan();
+}
+
+WEFT_SHARED inline const Overlay* interpret(const ComponentDraft& draft, const Arguments& arguments,
+                                            const PlanCode& code,
+                                            InterpretedComponents::ChainRunner chain_runner, Arena& arena) {
+  if (draft.stages.size() == 0) return nullptr;
+  Overlay& overlay = arena.take<Overlay>(1)[0];
+  overlay.plan.zip(draft, [&]<class T>(Items<const T>& kept, const auto& table, unsigned /*index*/) {
+    Items<T> copy = arena.reserve<T>(table.size());
+    for (const T& item : table) copy.push(item);
+    kept = copy;
+  });
+  if (!overlay.find_domains(arguments, arena)) return nullptr;
+  overlay.prepare = ComponentLoops::prepare;
+  overlay.kernels = arena.reserve<const ComponentKernel*>(draft.stages.size());
+  for (const ComponentStage& stage : overlay.plan.stages) {
+    InterpretedComponents& kernel = arena.take<InterpretedComponents>(1)[0];
+    kernel.prepare(overlay.plan, stage, code.kernels, chain_runner, arena);
+    overlay.kernels.push(&kernel);
+  }
+  return &overlay;
+}
+
+WEFT_SHARED const Overlay* overlay_for_tiles(const Arguments& arguments, const PlanCode& code, Arena& arena) {
+  return has_items(arguments) ? interpret(plan_components(arguments, false), arguments, code, nullptr, arena)
+                              : nullptr;
+}
+
+// A large formula that reuses its parts has a copy of each for every use. Where their numbers turn out to be
+// equal, spelling it out merges them.
+WEFT_SHARED const Overlay* overlay_for_links(const Arguments& arguments, const PlanCode& code, Arena& arena) {
+  ComponentDraft draft;
+  if (arguments.twins.size() > 0) draft = plan_components(arguments, true);
+  if (draft.stages.size() == 0 || 3 * draft.lines.size() > arguments.plan.instructions.size())
+    draft = has_items(arguments) ? plan_components(arguments, false) : ComponentDraft{};
+  return interpret(draft, arguments, code, InterpretedComponents::run_as_chain, arena);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+// ---- weft/cpu/components/unrolled_components.hpp
+
+// ---- weft/cpu/fused/fused_stage.hpp
+
+#include <cstddef>
+#include <utility>
+
+// ---- weft/cpu/fused/in_step.hpp
+
+#include <cstddef>
+#include <cstdint>
+
+// An elementary function is one long chain of instructions that wait for each other. A processor looks too
+// short a way ahead to overlap two such chains, so the packs of a turn go through these functions *in step*,
+// and share one test for rare arguments. The bits are those of a pack on its own.
+namespace weft::detail::inline WEFT_ISA {
+
+enum class InStep : std::uint8_t { no, exp, tanh, sin, cos };
+
+consteval InStep in_step_as(const Instruction& line, int packs) {
+  if (packs == 1 || line.form != Form::op || line.dtype != DType::float32 || WEFT_AVX512) return InStep::no;
+  // Not by `id`, since a user's op may have the same name.
+  if (line.op == &op_info<Exp> || line.op == &op_info<Weight>) return InStep::exp;
+  if (line.op == &op_info<Tanh>) return InStep::tanh;
+  return line.op == &op_info<Sin> ? InStep::sin : line.op == &op_info<Cos> ? InStep::cos : InStep::no;
+}
+
+template <InStep Function, class T, std::size_t Packs>
+WEFT_INLINE void compute_in_step(void* results, const void* arguments, const void* /*second*/,
+                                 const void* /*third*/, const void* /*fourth*/) {
+  simd::Batch<T> x[Packs];
+  WEFT_FOR_EACH(i, Packs) x[i] = static_cast<const simd::Pack<T>*>(arguments)[i].part[0];
+  if constexpr (Function == InStep::exp) simd::exp_of_each(x);
+  if constexpr (Function == InStep::tanh) simd::tanh_of_each(x);
+  if constexpr (Function >= InStep::sin) simd::sin_or_cos_of_each<Function == InStep::cos>(x);
+  WEFT_FOR_EACH(i, Packs) static_cast<simd::Pack<T>*>(results)[i].part[0] = x[i];
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/fused/likely_walks.hpp
+
+#include <bit>
+#include <cstddef>
+
+// Guesses how a stage will walk its arrays, from ranks, static axes, static extents and the inputs' order in
+// memory. A wrong guess costs only time. Sets of axes are bits that count from the last axis, as broadcasting
+// does.
+namespace weft::detail::inline WEFT_ISA {
+
+/// What is likely of the arrays of one shape class.
+struct LikelyShape {
+  int rank = dynamic;
+  unsigned long_axes = 0;  // those not known to have extent 1
+  bool is_column_major = false;
+
+  /// The axis that a stage's rows run along, if there is one.
+  constexpr unsigned row_axis() const {
+    return is_column_major ? std::bit_floor(long_axes) : long_axes & (0U - long_axes);
+  }
+};
+
+/// The axes that `Axes` attributes name. Any that is known only at run time is taken for the last, but
+/// axis 0 of a dynamic rank is not.
+constexpr unsigned likely_axes(const Plan& plan, AttributeRef attributes, int rank) {
+  if (attributes.slot >= 0) return 1;
+  const Axes axes = decode_fields<Axes>(plan.words.begin() + attributes.words.first, false);
+  unsigned set = axes.all ? ~0U : 0;
+  for (const Index axis : axes.axis) {
+    const Index last = rank != dynamic ? rank - 1 : axis == 0 ? max_rank - 1 : axis;
+    const Index from_last = axis < 0 ? -1 - axis : last - axis;
+    if (from_last >= 0 && from_last < max_rank) set |= 1U << from_last;
+  }
+  return set;
+}
+
+template <std::size_t Classes>
+struct LikelyShapes {
+  LikelyShape of[Classes]{};
+
+  /// If it `has_known`, those are the static shapes of the classes.
+  constexpr LikelyShapes(const Plan& plan, const Shape* known, bool has_known) {
+    of[0].rank = 0;  // the class of scalars
+    for (const Stored& array : plan.stored) {
+      LikelyShape& shape = of[array.shape];
+      shape.rank = array.rank;
+      if (array.slot >= 0) shape.is_column_major = array.rank > 1 && array.outer_axes == 0;
+    }
+    for (const ShapeStep& step : plan.shape_steps) {
+      if (step.op->shape_like >= 0) continue;
+      LikelyShape& shape = of[step.result];
+      const int* operands = plan.links.begin() + step.operands.first;
+      shape.long_axes = (1U << (shape.rank == dynamic ? max_rank : shape.rank)) - 1;
+      if (step.op->kind == Kind::elementwise) {
+        shape = broadcast(of[operands[0]], of[operands[1]]);
+      } else if (step.op->keeps_axes && step.op->kind == Kind::view) {
+        // One adds these axes. The other lays a vector along one of a second operand's.
+        const unsigned axes = likely_axes(plan, step.attributes, shape.rank);
+        shape.long_axes &= step.operands.count == 1 ? ~axes : axes;
+      } else if (step.op->keeps_axes) {
+        shape = of[operands[0]];
+        shape.long_axes &= ~likely_axes(plan, step.attributes, shape.rank);
+      }
+      for (int axis = 0; has_known && axis < shape.rank; ++axis) {
+        if (known[step.result][axis] == 1) shape.long_axes &= ~(1U << (shape.rank - 1 - axis));
+      }
+    }
+  }
+
+ private:
+  static constexpr LikelyShape broadcast(const LikelyShape& a, const LikelyShape& b) {
+    const LikelyShape& larger =
+        (b.long_axes & ~a.long_axes) != 0 && (a.long_axes & ~b.long_axes) == 0 ? b : a;
+    return {a.rank == dynamic || b.rank == dynamic ? dynamic
+            : a.rank > b.rank                      ? a.rank
+                                                   : b.rank,
+            a.long_axes | b.long_axes, larger.is_column_major};
+  }
+};
+
+template <const auto& Tables, const auto& Traced>
+inline constexpr LikelyShapes<std::size_t{Tables.shape_classes}> likely_shapes{
+    refer_to(Tables), Traced.shapes, std::size(Traced.shapes) > 1};
+
+/// How one stage is likely to walk its `Loads` arrays.
+template <std::size_t Loads>
+struct LikelyWalks {
+  bool stays[Loads + 1]{};     // is one element all along a row
+  bool is_whole[Loads + 1]{};  // is not broadcast at all
+  int whole_count = 0;
+  bool any_stays = false;
+  bool goes_down = false;  // a sink reduces across rows
+
+  constexpr LikelyWalks(const Plan& plan, const Step& step, const LikelyShape* shapes) {
+    const LikelyShape& domain = shapes[plan.sinks[step.sinks.first].domain];
+    const unsigned row_axis = domain.row_axis();
+    if (row_axis == 0) return;
+    const int* reads = plan.links.begin() + step.reads.first + step.start_of(Section::array_loads);
+    for (std::size_t load = 0; load < Loads; ++load) {
+      const unsigned long_axes = shapes[plan.stored[reads[load]].shape].long_axes;
+      stays[load] = (long_axes & row_axis) == 0;
+      is_whole[load] = (domain.long_axes & ~long_axes) == 0;
+      any_stays = any_stays || stays[load];
+      whole_count += is_whole[load] ? 1 : 0;
+    }
+    for (const Sink& sink : plan.sinks[step.sinks]) {
+      if (!sink.reduces) continue;
+      const bool has_axes = sink.op->shape_like < 0;
+      const unsigned result_axes = shapes[plan.stored[sink.stored].shape].long_axes;
+      const unsigned reduced = has_axes ? likely_axes(plan, sink.attributes, domain.rank) : ~result_axes;
+      goes_down = goes_down || ((reduced & row_axis) == 0 && (reduced & domain.long_axes) != 0);
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/fused/load_order.hpp
+
+#include <array>
+#include <cstddef>
+#include <utility>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// An array's load, and the lines that follow it.
+struct ScheduledLoad {
+  int array;
+  Range lines;
+};
+
+/// Loads each array just before its first use, since a compiler cannot move a load out of its branch.
+template <std::size_t Count>
+consteval std::array<ScheduledLoad, Count> schedule_loads(const Step& step, const Instruction* lines) {
+  std::array<ScheduledLoad, Count> loads{};
+  std::array<bool, Count> loaded{};
+  std::size_t count = 0;
+  const auto load = [&](int array, int line) {
+    if (array >= 0 && array < int{Count} && !std::exchange(loaded[static_cast<std::size_t>(array)], true))
+      loads[count++] = {array, {line, 0}};
+  };
+  for (int line = step.start_of(Section::body); line < step.instructions.count; ++line) {
+    for (const int operand : lines[line].operands) load(operand - step.start_of(Section::array_loads), line);
+    ++loads[count - 1].lines.count;
+  }
+  for (int array = 0; array < int{Count}; ++array) load(array, 0);
+  return loads;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // Turns one stage of a constant plan into straight-line SIMD code. Each line gets a variable that holds a few
 // packs, which the compiler keeps in registers. A *turn* of the inner loop loads them, computes every line
 // and drains the sinks.
@@ -22553,9 +27391,11 @@ WEFT_INLINE void call(auto* result, const auto* a, const auto* b, const auto* c,
   for (int pack = 0; pack < Packs; ++pack) Function(result + pack, a + pack, b + pack, c + pack, d + pack);
 }
 
-template <Form F, DType D, int Packs>
+template <Form F, DType D, int Packs, InStep Function = InStep::no>
 consteval PackFunction function_of(const Kernel* kernel) {
-  if constexpr (F == Form::op) {
+  if constexpr (Function != InStep::no) {
+    return compute_in_step<Function, TypeOf<D>, Packs>;
+  } else if constexpr (F == Form::op) {
     return kernel->compute;
   } else if constexpr (F == Form::quotient) {
     return compute_quotients<TypeOf<D>, Packs>;
@@ -22564,13 +27404,16 @@ consteval PackFunction function_of(const Kernel* kernel) {
   }
 }
 
-/// Quotients are computed together, and share one check.
-consteval int calls_for(Form form, int packs) { return form == Form::quotient ? 1 : packs; }
+/// Quotients too are computed together, and share one check.
+consteval int calls_for(const Instruction& line, int packs) {
+  return line.form == Form::quotient || in_step_as(line, packs) != InStep::no ? 1 : packs;
+}
 
 /// How many packs a stage computes together: as many as the registers hold.
 consteval int unroll_of(const Step& step) {
   if (step.cost >= 400) return 1;  // counted loads then cost nothing worth compiling the body twice for
-  const int most_cost = simd::lanes > 8 ? 64 : 16;
+  const bool holds_little = step.count_of(Section::array_loads) + step.sinks.count <= 2;
+  const int most_cost = simd::lanes > 8 ? 64 : holds_little ? 32 : 16;
   return step.cost <= most_cost && !step.has_wide_lanes ? 4 : 2;
 }
 
@@ -22592,22 +27435,39 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
                   std::integer_sequence<int, Scalar...>, std::integer_sequence<int, Array...>,
                   std::integer_sequence<int, Constant...>, std::integer_sequence<int, Out...>> {
   static constexpr Step step = Tables.steps[StepIndex];
+  static constexpr const Sink* sinks = Tables.sinks.begin() + step.sinks.first;
   static constexpr bool is_cheap = step.cost <= 40;
   static constexpr int unroll = unroll_of(step);
+  static constexpr LikelyWalks<sizeof...(Array)> likely{refer_to(Tables), step,
+                                                        likely_shapes<Tables, Traced>.of};
+  // Memory would lie idle while a stage computes at length, or takes its turn at rows that others read too.
+  static constexpr bool is_one_of_several = Tables.steps.size() > 1 && likely.whole_count <= 2 &&
+                                            (likely.any_stays || (sinks[Out].reduces || ...)) &&
+                                            !likely.goes_down;
+  static constexpr bool fetches_ahead = unroll > 1 &&
+                                        (is_one_of_several ||
+                                         step.cost >= 6 * (likely.whole_count + int{sizeof...(Out)}));
 
   /// A cheap body would feel the branches that serve all layouts, so it is also compiled for the likeliest.
   static void run(const void* /*context*/, const Port* ports, Index rows, Index columns, int width) {
-    if (is_cheap && width == 0 && (Reader<Array>::Held::expects(ports[arrays + Array]) && ...) &&
-        (Writer<Out>::Held::expects(ports[constants + Out]) && ...))
-      return loops<is_cheap>(ports, rows, columns, 0);
-    loops<false>(ports, rows, columns, width);
+    if (is_cheap && (width == 0 || likely.goes_down) &&
+        (Reader<Array>::Held::template expects<expected>(ports[arrays + Array]) && ...) &&
+        (Writer<Out>::Held::template expects<expected>(ports[constants + Out]) && ...))
+      return loops<expected>(ports, rows, columns, width);
+    loops<Suited::any>(ports, rows, columns, width);
   }
 
-  /// One row of ports that all walk as expected.
-  WEFT_INLINE static void run_dense(const Port* ports, Index count) { loops<is_cheap>(ports, 1, count, 0); }
+  /// One row of ports that all walk along, or fold.
+  WEFT_INLINE static void run_dense(const Port* ports, Index count) {
+    loops<likely.any_stays ? Suited::any : expected>(ports, 1, count, 0);
+  }
 
  private:
-  template <bool AsExpected>
+  static constexpr Suited expected = !is_cheap          ? Suited::any
+                                     : likely.goes_down ? Suited::strips
+                                                        : Suited::rows;
+
+  template <Suited For>
   WEFT_NOINLINE static void loops(const Port* ports, Index rows, Index columns, int width) {
     Values values;
     (splat_into(static_cast<Value<Scalar>&>(values).value,
@@ -22617,9 +27477,9 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
                 lines[constants + Constant].literal.template as<Type<constants + Constant>>()),
      ...);
     compute<unroll, hoisted>(values, UpTo<step.count_of(Section::hoisted)>{});
-    std::conditional_t<AsExpected, AllExpected, Staying<sizeof...(Array)>> staying;
-    (staying.note(Array, ports[arrays + Array]), ...);
-    const RowPieces pieces = cut_row<unroll, is_cheap>(columns, AsExpected ? 0 : width);
+    Staying<sizeof...(Array)> staying;
+    if constexpr (For == Suited::any) (staying.note(Array, ports[arrays + Array]), ...);
+    const RowPieces pieces = cut_row<unroll, is_cheap>(columns, For == Suited::rows ? 0 : width);
     Cursors cursors;
     (static_cast<Reader<Array>&>(cursors).value.start(ports[arrays + Array]), ...);
     (static_cast<Writer<Out>&>(cursors).value.start(ports[constants + Out]), ...);
@@ -22629,14 +27489,19 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
     while (true) {
       (static_cast<Writer<Out>&>(cursors).value.start_row(), ...);
       if constexpr (unroll > 1) {
-        for (Index left = pieces.turns; left > 0; --left) advance<unroll>(values, cursors, staying, Full{});
+        for (Index left = pieces.turns; left > 0; --left)
+          advance<For, unroll>(values, cursors, staying, Full{});
       }
-      if constexpr (is_cheap) {
-        for (Index left = pieces.wholes; left > 0; --left) advance<1>(values, cursors, staying, Full{});
+      if (For != Suited::strips || pieces.wholes + pieces.singles > 0) {  // strips seldom have any
+        if constexpr (is_cheap) {
+          for (Index left = pieces.wholes; left > 0; --left)
+            advance<For, 1>(values, cursors, staying, Full{});
+        }
+        for (Index left = pieces.singles; left > 0; --left)
+          advance<For, 1>(values, cursors, staying,
+                          is_cheap || left == 1 ? pieces.last_count : pieces.first_count);
       }
-      for (Index left = pieces.singles; left > 0; --left)
-        advance<1>(values, cursors, staying, is_cheap || left == 1 ? pieces.last_count : pieces.first_count);
-      (static_cast<Writer<Out>&>(cursors).value.template finish_row<AsExpected>(), ...);
+      (static_cast<Writer<Out>&>(cursors).value.template finish_row<For>(), ...);
       if (--rows <= 0) return;
       ((static_cast<Reader<Array>&>(cursors).value.at += to_next_row[Array]), ...);
       ((static_cast<Writer<Out>&>(cursors).value.at += to_next_row[sizeof...(Array) + Out]), ...);
@@ -22644,27 +27509,27 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
   }
 
   static constexpr const Instruction* lines = Tables.instructions.begin() + step.instructions.first;
-  static constexpr const Sink* sinks = Tables.sinks.begin() + step.sinks.first;
   static constexpr int arrays = step.start_of(Section::array_loads);
   static constexpr int constants = step.start_of(Section::constants);
   static constexpr int hoisted = step.start_of(Section::hoisted);
-  // Memory would lie idle while a stage computes at length, or sums rows that an earlier one brought in.
-  static constexpr bool fetches_ahead =
-      step.cost >= 6 * (0 + ... + !lines[arrays + Array].is_narrow) + 6 * int{sizeof...(Out)} ||
-      ((lines[arrays + Array].is_narrow || ...) && (sinks[Out].reduces || ...));
   static constexpr auto loads = schedule_loads<sizeof...(Array)>(step, lines);
 
   template <int I>
   static constexpr Kernel reduction = sinks[I].reduces ? *Traced.kernels[sinks[I].node] : Kernel{};
+  // Where passes take turns at a block, a slow loop is not hidden by the wait for memory.
+  template <int I>
+  static constexpr bool streams = is_one_of_several && Tables.stored[sinks[I].stored].output >= 0;
   template <int I>
   using Type = TypeOf<lines[I].dtype>;
   template <int I>
   using Value = PackRegister<I, lines[I].dtype, unroll>;
   template <int I>
-  using Reader = Register<I, Intake<Type<arrays + I>, lines[arrays + I].is_narrow>>;
+  using Reader = Register<I, Intake<Type<arrays + I>, likely.stays[I], fetches_ahead && likely.is_whole[I]>>;
   template <int I>
-  using Writer = Register<I, Drain<Type<sinks[I].instruction>, unroll, sinks[I].reduces, reduction<I>.compute,
-                                   reduction<I>.identity.template as<Type<sinks[I].instruction>>()>>;
+  using Writer =
+      Register<I,
+               Drain<Type<sinks[I].instruction>, unroll, streams<I>, sinks[I].reduces, reduction<I>.compute,
+                     reduction<I>.identity.template as<Type<sinks[I].instruction>>()>>;
 
   using Values = Registers<Value<Line>...>;
   using Cursors = Registers<Reader<Array>..., Writer<Out>...>;
@@ -22672,9 +27537,9 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
   template <int Packs, int First, int... I>
   WEFT_INLINE static void compute([[maybe_unused]] Values& values,
                                   std::integer_sequence<int, I...> /*lines*/) {
-    (call<function_of<lines[First + I].form, lines[First + I].dtype, Packs>(
-              Traced.kernels[lines[First + I].node]),
-          calls_for(lines[First + I].form, Packs)>(
+    (call<function_of<lines[First + I].form, lines[First + I].dtype, Packs,
+                      in_step_as(lines[First + I], Packs)>(Traced.kernels[lines[First + I].node]),
+          calls_for(lines[First + I], Packs)>(
          static_cast<Value<First + I>&>(values).value,
          static_cast<Value<lines[First + I].operands[0]>&>(values).value,
          static_cast<Value<lines[First + I].operands[1]>&>(values).value,
@@ -22683,20 +27548,1121 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
      ...);
   }
 
-  template <int Packs, class Walks, class Count>
-  WEFT_INLINE static void advance(Values& values, Cursors& cursors, [[maybe_unused]] Walks& staying,
-                                  Count count) {
-    constexpr bool as_expected = std::is_same_v<Walks, AllExpected>;
-    if constexpr (Packs > 1 && fetches_ahead)
-      (static_cast<Reader<Array>&>(cursors).value.template fetch_ahead<Packs>(), ...);
-    ((static_cast<Reader<loads[Array].array>&>(cursors).value.template load<Packs>(
-          static_cast<Value<arrays + loads[Array].array>&>(values).value, count,
-          staying.has(loads[Array].array)),
+  template <Suited For, int Packs, class Count>
+  WEFT_INLINE static void advance(Values& values, Cursors& cursors,
+                                  [[maybe_unused]] Staying<sizeof...(Array)>& staying, Count count) {
+    ((static_cast<Reader<loads[Array].array>&>(cursors).value.template load<For, Packs>(
+          static_cast<Value<arrays + loads[Array].array>&>(values).value, count, staying, loads[Array].array),
       compute<Packs, loads[Array].lines.first>(values, UpTo<loads[Array].lines.count>{})),
      ...);
-    (static_cast<Writer<Out>&>(cursors).value.template drain<as_expected>(
+    (static_cast<Reader<Array>&>(cursors).value.template move_on<For, Packs>(), ...);
+    (static_cast<Writer<Out>&>(cursors).value.template drain<For>(
          static_cast<Value<sinks[Out].instruction>&>(values).value, count, UpTo<Packs>{}),
      ...);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Turns a component stage of a constant plan into straight-line SIMD code, with a variable for each line.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Moves one turn's items between memory and packs. With `Halves`, a turn is one register of 8-byte lanes.
+template <class T, int Count, bool Halves>
+struct ItemPacks {
+  using Pack = simd::Pack<T>;
+  using Whole = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+  using Lane = simd::Lane<Whole>;
+  using Batch = simd::Batch<Lane>;
+  static constexpr int parts = Halves ? 1 : simd::Pack<Whole>::parts;
+  static constexpr Index part_elements = Count * Index{Batch::size};
+
+  template <int... C>
+  WEFT_INLINE static void load(Pack* packs, const T* source,
+                               std::integer_sequence<int, C...> /*components*/) {
+    Batch low[]{(void(C), Batch())...};
+    if constexpr (sizeof(T) < 4) {
+      Lane wide[Count * simd::lanes];
+      (simd::load(reinterpret_cast<const Whole*>(source) + C * simd::lanes)
+           .part[0]
+           .store_unaligned(wide + C * simd::lanes),
+       ...);
+      simd::load_items<Count>(low, wide);
+      ((packs[C] = narrowed({{low[C]}})), ...);
+    } else {
+      load_part(low, source);
+      ((packs[C] = simd::repeated<T>(low[C])), ...);
+      if constexpr (parts == 2) load_part(low, source + part_elements);
+      ((packs[C].part[parts - 1] = low[C]), ...);
+    }
+  }
+
+  template <int... C>
+  WEFT_INLINE static void store(T* target, const Pack* packs,
+                                std::integer_sequence<int, C...> /*components*/) {
+    const Batch low[]{widened(packs[C]).part[0]...};
+    if constexpr (sizeof(T) < 4) {
+      Lane wide[Count * simd::lanes];
+      simd::store_items<Count>(wide, low);
+      (simd::store(reinterpret_cast<Whole*>(target) + C * simd::lanes,
+                   simd::Pack<Whole>{{Batch::load_unaligned(wide + C * simd::lanes)}}),
+       ...);
+    } else {
+      const Batch high[]{packs[C].part[parts - 1]...};
+      store_part(target, low);
+      if constexpr (parts == 2) store_part(target + part_elements, high);
+    }
+  }
+
+ private:
+  WEFT_INLINE static void load_part(Batch* batches, const Lane* source) {
+    if constexpr (Count == 1) {
+      *batches = Batch::load_unaligned(source);
+    } else {
+      simd::load_items<Count>(batches, source);
+    }
+  }
+
+  WEFT_INLINE static void store_part(Lane* target, const Batch* batches) {
+    if constexpr (Count == 1) {
+      batches->store_unaligned(target);
+    } else {
+      simd::store_items<Count>(target, batches);
+    }
+  }
+
+  WEFT_INLINE static Pack narrowed(const simd::Pack<Whole>& pack) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return simd::to_mask(pack);
+    } else {
+      return pack;
+    }
+  }
+
+  WEFT_INLINE static simd::Pack<Whole> widened(const Pack& pack) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return simd::to_bytes(pack);
+    } else {
+      return pack;
+    }
+  }
+};
+
+/// `Tables` are the ComponentTables of `Plain`, the Plan, and `Traced` has the `kernels` of its trace.
+template <const auto& Tables, const auto& Plain, const auto& Traced, int StageIndex>
+class UnrolledComponents {
+  static constexpr ComponentStage stage = Tables.stages[StageIndex];
+  static constexpr const ComponentLine* lines = Tables.lines.begin() + stage.lines.first;
+  static constexpr const ItemAccess* accesses = Tables.accesses.begin() + stage.reads.first;
+  static constexpr int access_count = stage.reads.count + stage.results.count;
+  static constexpr int component_total = accesses[access_count - 1].lines.end() - accesses[0].lines.first;
+
+  static constexpr DType dtype_at(int access) { return Plain.stored[accesses[access].stored].dtype; }
+
+  static constexpr bool halves = [] {
+    for (int access = 0; access < access_count; ++access) {
+      if ((access >= stage.reads.count || accesses[access].varies()) && size_of(dtype_at(access)) != 8)
+        return false;
+    }
+    return true;
+  }();
+
+  /// Each line's place among those of its type, and whether it is the first to read its array.
+  struct Places {
+    int of_line[std::size_t{stage.lines.count}]{};
+    bool loads[std::size_t{stage.lines.count}]{};
+    int counts[dtype_facts.size()]{};
+  };
+
+  static constexpr Places places = [] {
+    Places found;
+    bool is_loaded[std::size_t{access_count}]{};
+    for (int line = 0; line < stage.lines.count; ++line) {
+      found.of_line[line] = found.counts[static_cast<int>(lines[line].dtype)]++;
+      found.loads[line] =
+          lines[line].form == Form::load && !std::exchange(is_loaded[lines[line].operands[0]], true);
+    }
+    return found;
+  }();
+
+  template <int D>
+  using Bank = Register<D, std::conditional_t<(places.counts[D] > 0), simd::Pack<TypeOf<DType(D)>>,
+                                              char>[std::size_t(greater(places.counts[D], 1))]>;
+  template <int... D>
+  static Registers<Bank<D>...> banks(std::integer_sequence<int, D...>);
+  using Values = decltype(banks(UpTo<int(DType::boolean) + 1>{}));
+
+  template <int Line>
+  WEFT_INLINE static auto* value(Values& values) {
+    return static_cast<Bank<int(lines[Line].dtype)>&>(values).value + places.of_line[Line];
+  }
+
+  struct Position {
+    std::byte* at[std::size_t{component_total}];
+    const bool* stays;
+    Index item;
+  };
+
+  /// An access's components, in the order in which the kernel expects them in memory.
+  template <int Access>
+  static constexpr auto in_memory = [] {
+    const Shape item = item_shape(accesses[Access].roles);
+    const int outer_axes = accesses[Access].interleaved ? accesses[Access].outer_axes : item.size();
+    std::array<int, std::size_t{accesses[Access].lines.count}> components{};
+    for (int component = 0; const Index position : offsets_of(item, strides_in_order(item, outer_axes)))
+      components.begin()[position] = component++;
+    return components;
+  }();
+
+  /// The line of the component at a position in memory, or -1.
+  template <int Access, int At>
+  static constexpr int line_at = Tables.links[accesses[Access].lines.first + in_memory<Access>[At]];
+
+  template <int Access, int... C>
+  WEFT_INLINE static void load(Values& values, const Position& position,
+                               std::integer_sequence<int, C...> all) {
+    using T = TypeOf<dtype_at(Access)>;
+    constexpr int first = accesses[Access].lines.first - accesses[0].lines.first;
+    const auto component = [&](int c) WEFT_INLINE_LAMBDA {
+      return reinterpret_cast<const T*>(position.at[first + c]);
+    };
+    simd::Pack<T> packs[sizeof...(C)];
+    if (!accesses[Access].varies() || (stage.rank > 1 && position.stays[Access])) {
+      ((packs[C] = simd::splat(*component(in_memory<Access>[C]))), ...);
+    } else if constexpr (accesses[Access].interleaved) {
+      ItemPacks<T, sizeof...(C), halves>::load(packs, component(0) + position.item * Index{sizeof...(C)},
+                                               all);
+    } else if constexpr (accesses[Access].varies()) {
+      (ItemPacks<T, 1, halves>::load(packs + C, component(C) + position.item, UpTo<1>{}), ...);
+    }
+    auto* bank = static_cast<Bank<int(dtype_at(Access))>&>(values).value;
+    ((line_at<Access, C> >= 0 ? void(bank[places.of_line[greater(line_at<Access, C>, 0)]] = packs[C])
+                              : void()),
+     ...);
+  }
+
+  template <int Access, int... C>
+  WEFT_INLINE static void store(Values& values, const Position& position,
+                                std::integer_sequence<int, C...> all) {
+    using T = TypeOf<dtype_at(Access)>;
+    constexpr int first = accesses[Access].lines.first - accesses[0].lines.first;
+    const auto component = [&](int c)
+                               WEFT_INLINE_LAMBDA { return reinterpret_cast<T*>(position.at[first + c]); };
+    const simd::Pack<T> packs[]{*value<line_at<Access, C>>(values)...};
+    if constexpr (accesses[Access].interleaved) {
+      ItemPacks<T, sizeof...(C), halves>::store(component(0) + position.item * Index{sizeof...(C)}, packs,
+                                                all);
+    } else {
+      (ItemPacks<T, 1, halves>::store(component(C) + position.item, packs + C, UpTo<1>{}), ...);
+    }
+  }
+
+  template <int Line>
+  WEFT_INLINE static void compute(Values& values, [[maybe_unused]] const Position& position) {
+    constexpr ComponentLine line = lines[Line];
+    if constexpr (line.form == Form::constant) {
+      *value<Line>(values) = simd::splat(line.literal.as<TypeOf<line.dtype>>());
+    } else if constexpr (line.form != Form::load) {
+      constexpr PackFunction function = function_of<line.form, line.dtype, 1>(Traced.kernels[line.node]);
+      function(value<Line>(values), value<line.operands[0]>(values), value<line.operands[1]>(values),
+               value<line.operands[2]>(values), value<line.operands[3]>(values));
+    } else if constexpr (places.loads[Line]) {
+      load<line.operands[0]>(values, position, UpTo<accesses[line.operands[0]].lines.count>{});
+    }
+  }
+
+  template <int... Uniform, int... Varying, int... Result>
+  WEFT_INLINE static void loop(const ComponentKernel::Call& call, Index count,
+                               std::integer_sequence<int, Uniform...>, std::integer_sequence<int, Varying...>,
+                               std::integer_sequence<int, Result...>) {
+    Values values;
+    Position position{{}, call.stays, 0};
+#pragma GCC unroll 1024
+    for (int i = 0; i < component_total; ++i) position.at[i] = call.at[i];
+    // A fold expression may have only 256 terms under Clang.
+    [[maybe_unused]] const bool before[]{true, (compute<Uniform>(values, position), true)...};
+    for (; position.item < count; position.item += width) {
+      [[maybe_unused]] const bool each[]{true,
+                                         (compute<stage.first_varying + Varying>(values, position), true)...};
+      (store<stage.reads.count + Result>(values, position,
+                                         UpTo<accesses[stage.reads.count + Result].lines.count>{}),
+       ...);
+    }
+  }
+
+  static void run(const ComponentKernel::Call& call, Index count) {
+    loop(call, count, UpTo<stage.first_varying>{}, UpTo<stage.lines.count - stage.first_varying>{},
+         UpTo<stage.results.count>{});
+  }
+
+  static constexpr int width = halves ? simd::lanes / 2 : simd::lanes;
+
+ public:
+  static constexpr ComponentKernel kernel{run, width, stage.rank > 1};
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/fused/expression_plan.hpp
+
+// ---- weft/plan/planner.hpp
+
+#include <utility>
+
+// ---- weft/plan/levels.hpp
+
+#include <limits>
+
+// ---- weft/plan/lower.hpp
+
+// The first step of planning. It drops the nodes that no result needs, and picks the *form* in which each of
+// the others is computed: `a * b + c` becomes one multiply-add, a division by a broadcast value may use its
+// reciprocal, and `total + term` becomes one op that adds the *term* in place, if the term's op can.
+namespace weft::detail {
+
+/// The nodes of a trace that its results need, with arithmetic rewritten into the forms that kernels run.
+class Lowering {
+ public:
+  struct Node {
+    int origin = 0;  // the traced node with this one's type, rank and shape
+    Kind kind = Kind::elementwise;
+    Form form = Form::op;
+    Range operands;  // only those that are read
+    int output = -1;
+    int term = -1;  // the traced array op that this one adds to its last operand
+  };
+
+  const Trace& trace;
+  List<Node> nodes;
+  List<int> edges;
+  List<int> lowered;  // by traced node, or -1
+
+  /// With `rewrites` off, every node keeps its own op.
+  constexpr Lowering(const Trace& source, const List<int>& outputs, Target target, bool rewrites)
+      : trace(source), lowered(source.size(), -1), target_(target), facts_(source.size()) {
+    mark_needed(outputs);
+    if (rewrites) choose_terms();
+    if (rewrites) find_spread_arrays();
+    learn_facts();
+    for (const int output : outputs) note_use(output, 0);
+    for (int node = 0; node < trace.size(); ++node) {
+      if (facts_[node].readers > 0) lowered[node] = lower(node, rewrites);
+    }
+    for (int i = 0; i < outputs.size(); ++i) {
+      int node = lowered[outputs[i]];
+      const bool borrowed = nodes[node].kind == Kind::input || nodes[node].kind == Kind::view;
+      if (borrowed || nodes[node].output >= 0) node = add(outputs[i], Form::copy, {node});
+      nodes[node].output = i;
+    }
+  }
+
+  constexpr Items<const int> operands(int node) const {
+    return {edges.begin() + nodes[node].operands.first, nodes[node].operands.count};
+  }
+
+  /// Whether a result depends on a traced node's elements.
+  constexpr bool is_needed(int traced) const { return facts_[traced].needed; }
+
+  /// Whether a traced node comes from reductions that kept their axes, and from scalars, alone.
+  constexpr bool is_narrow(int traced) const { return facts_[traced].narrow; }
+
+  /// Whether the gradients of several views spread multiples of a traced node. See view_sums.hpp.
+  constexpr bool is_spread(int traced) const { return facts_[traced].is_spread; }
+
+  /// Whether one traced node is likely to have far fewer elements than another that it is broadcast into.
+  constexpr bool is_smaller(int operand, int user) const {
+    if (const auto shapes = trace.known_shapes; !shapes.empty()) {
+      const auto count = [&](int node) {
+        return element_count(shapes.begin()[trace.nodes[node].shape_class]);
+      };
+      return count(operand) < count(user);
+    }
+    const int rank = trace.nodes[operand].rank;
+    if (rank == 0) return trace.nodes[user].rank != 0;
+    return (is_narrow(operand) && !is_narrow(user)) || (rank != dynamic && rank < trace.nodes[user].rank);
+  }
+
+ private:
+  struct Facts {
+    bool needed = false;
+    int readers = 0;  // not the sums that it adds itself to, so it may be needed and have none
+    int term = -1;    // of a sum: the operand that is added in place to the other
+    bool holds_term = false;
+    bool narrow = false;
+    int spreads = 0;  // of multiples of it
+    bool is_spread = false;
+    Hash likeness = 0;  // equal for nodes that may hold equal values: run-time slots are not told apart
+    int reciprocal = -1;
+  };
+
+  /// Who uses the products of one likeness.
+  struct ProductUse {
+    Hash user = 0;
+    bool shared = false;
+  };
+
+  // Narrower registers are divided about as fast as `quotient` runs.
+  constexpr bool divides_slowly() const { return target_.lanes > 8; }
+
+  constexpr void mark_needed(const List<int>& outputs) {
+    for (const int output : outputs) ++facts_[output].readers;
+    for (int node = trace.size() - 1; node >= 0; --node) {
+      facts_[node].needed = facts_[node].readers > 0;
+      if (!facts_[node].needed) continue;
+      const Trace::Node& traced = trace.nodes[node];
+      for (int i = 0; i < traced.operands.count; ++i) {
+        if (traced.op->role(i) != Role::shape) ++facts_[trace.edges[traced.operands.first + i]].readers;
+      }
+    }
+  }
+
+  // The gradient of a value with many uses is a sum of terms of its whole size. Those that can add themselves
+  // to one total are never stored. A lone product is left alone, so that its sum can fuse with what follows.
+  constexpr void choose_terms() {
+    for (int node = 0; node < trace.size(); ++node) {
+      const Trace::Node& traced = trace.nodes[node];
+      Facts& facts = facts_[node];
+      facts.holds_term = traced.op->accumulates;
+      if (!facts.needed || traced.op->algebra != Algebra::add) continue;
+      const int* operands = trace.edges.begin() + traced.operands.first;
+      facts.holds_term = facts_[operands[0]].holds_term || facts_[operands[1]].holds_term;
+      if (!trace.same_shape(operands[0], operands[1])) continue;
+      for (int i = 1; i >= 0 && facts.term < 0; --i) {
+        if (!trace.nodes[operands[i]].op->accumulates) continue;
+        const bool is_product = trace.op(operands[i]).flow == Flow::mixes;
+        if (is_product && (facts_[operands[i]].readers > 1 || !facts_[operands[1 - i]].holds_term)) continue;
+        facts.term = i;
+        --facts_[operands[i]].readers;
+      }
+    }
+  }
+
+  /// The operand of which a node is a copy or a multiple, as far as is known before the shapes are, or -1.
+  constexpr int multiplied(int node) const {
+    const OpInfo& op = trace.op(node);
+    const int* operands = trace.edges.begin() + trace.nodes[node].operands.first;
+    if (op.algebra == Algebra::multiply)
+      return trace.nodes[operands[0]].rank == 0   ? operands[1]
+             : trace.nodes[operands[1]].rank == 0 ? operands[0]
+                                                  : -1;
+    const bool sums_broadcast = op.kind == Kind::reduction && op.shape_like >= 0;
+    return sums_broadcast || op.meaning == Meaning::negates ? operands[0] : -1;
+  }
+
+  constexpr void find_spread_arrays() {
+    constexpr int deepest = 4;
+    List<int> terms;
+    for (int node = 0; node < trace.size(); ++node) {
+      if (facts_[node].needed && trace.op(node).kind == Kind::array && trace.op(node).has_place)
+        terms.push(trace.operands(node)[0]);
+    }
+    for (const bool counts : {true, false}) {
+      for (const int term : terms) {
+        int most_spread = term;
+        for (int node = term, depth = 0; node >= 0 && depth < deepest; node = multiplied(node), ++depth) {
+          if (counts) ++facts_[node].spreads;
+          if (facts_[node].spreads > facts_[most_spread].spreads) most_spread = node;
+        }
+        if (!counts && facts_[most_spread].spreads > 1)
+          facts_[most_spread].is_spread = trace.nodes[most_spread].rank != 0;
+      }
+    }
+  }
+
+  constexpr void learn_facts() {
+    for (int node = 0; node < trace.size(); ++node) {
+      const Trace::Node& traced = trace.nodes[node];
+      const OpInfo& op = *traced.op;
+      Facts& facts = facts_[node];
+      facts.likeness = mix(op.id, traced.literal.bits);
+      if (op.kind == Kind::input && !trace.known_shapes.empty())
+        facts.likeness = mix(facts.likeness, traced.slot);
+      if (op.kind == Kind::input && traced.rank != 0) {
+        for (const char letter : trace.slots[traced.slot].name) facts.likeness = mix(facts.likeness, letter);
+      }
+      const int* operands = trace.edges.begin() + traced.operands.first;
+      bool all_narrow = op.kind == Kind::elementwise;
+      for (int i = 0; i < traced.operands.count; ++i) {
+        facts.likeness = mix(facts.likeness, facts_[operands[i]].likeness);
+        all_narrow = all_narrow && (facts_[operands[i]].narrow || trace.nodes[operands[i]].rank == 0);
+      }
+      facts.narrow = traced.rank != 0 && (op.keeps_axes || all_narrow);
+      for (int i = 0; facts.needed && i < traced.operands.count; ++i) {
+        if (op.role(i) != Role::shape) note_use(operands[i], mix(facts.likeness, i));
+      }
+    }
+  }
+
+  constexpr bool is_product(int node) const {
+    const Algebra algebra = trace.op(node).algebra;
+    return algebra == Algebra::multiply || algebra == Algebra::square;
+  }
+
+  constexpr int find_use(int product) const {
+    return use_index_.find(facts_[product].likeness, [](int /*any*/) { return true; });
+  }
+
+  constexpr void note_use(int node, Hash user) {
+    if (!is_product(node)) return;
+    if (const int known = find_use(node); known >= 0) {
+      uses_[known].shared = uses_[known].shared || uses_[known].user != user;
+    } else {
+      use_index_.insert(facts_[node].likeness, uses_.push({user}));
+    }
+  }
+
+  // A product inside a multiply-add is not rounded. If another node saw the same product rounded, then
+  // `a * b - a * b` would not be 0. So it fuses only if it, and every product that may equal it, has one
+  // user.
+  constexpr bool fuses_into(int product, int user) const {
+    return is_product(product) && !uses_[find_use(product)].shared && !is_smaller(product, user);
+  }
+
+  constexpr int lower(int node, bool rewrites) {
+    const Trace::Node& traced = trace.nodes[node];
+    const OpInfo& op = *traced.op;
+    const int* operands = trace.edges.begin() + traced.operands.first;
+    if (const int i = facts_[node].term; i >= 0) {
+      const Range read = link_read_operands(operands[i]);
+      edges.push(lowered[operands[1 - i]]);
+      return nodes.push({node, Kind::array, Form::op, {read.first, read.count + 1}, -1, operands[i]});
+    }
+    if (op.algebra != Algebra::other && rewrites && target_.has_fma && is_floating(traced.dtype)) {
+      if (op.algebra == Algebra::add || op.algebra == Algebra::subtract) {
+        const bool adds = op.algebra == Algebra::add;
+        if (fuses_into(operands[0], node))
+          return fuse(node, adds ? Form::fma : Form::fms, operands[0], operands[1]);
+        if (fuses_into(operands[1], node))
+          return fuse(node, adds ? Form::fma : Form::fnma, operands[1], operands[0]);
+      } else if (op.algebra == Algebra::divide && divides_slowly() && is_smaller(operands[1], node)) {
+        int& reciprocal = facts_[operands[1]].reciprocal;
+        if (reciprocal < 0) reciprocal = add(operands[1], Form::reciprocal, {lowered[operands[1]]});
+        return add(node, Form::quotient, {lowered[operands[0]], lowered[operands[1]], reciprocal});
+      }
+    }
+    if (op.kind == Kind::constant) return nodes.push({node, Kind::elementwise, Form::constant, {}});
+    return nodes.push({node, op.kind, Form::op, link_read_operands(node)});
+  }
+
+  constexpr Range link_read_operands(int node) {
+    const Trace::Node& traced = trace.nodes[node];
+    const int first = edges.size();
+    for (int i = 0; i < traced.operands.count; ++i) {
+      if (traced.op->role(i) != Role::shape) edges.push(lowered[trace.edges[traced.operands.first + i]]);
+    }
+    return {first, edges.size() - first};
+  }
+
+  constexpr int fuse(int node, Form form, int product, int addend) {
+    const Range factors = trace.nodes[product].operands;
+    return add(
+        node, form,
+        {lowered[trace.edges[factors.first]], lowered[trace.edges[factors.end() - 1]], lowered[addend]});
+  }
+
+  constexpr int add(int origin, Form form, std::initializer_list<int> operands) {
+    const int first = edges.size();
+    for (const int operand : operands) edges.push(operand);
+    return nodes.push({origin, Kind::elementwise, form, {first, edges.size() - first}});
+  }
+
+  Target target_;
+  List<Facts> facts_;
+  List<ProductUse> uses_;
+  HashIndex use_index_;
+};
+
+}  // namespace weft::detail
+
+// The second step of planning. In `exp(x - max(x))` the maximum is at level 0, and must be finished and
+// stored before the subtraction and the exponential, at level 1, can begin. A node is *uniform* if it is the
+// same for every element, and so can be computed before the loops.
+namespace weft::detail {
+
+/// Decides which nodes are stored, and in which round of passes. A node's level is the number of passes that
+/// must finish, one after another, before it can be computed. Elementwise nodes that are not stored are
+/// computed in every stage that needs them.
+class Levels {
+ public:
+  struct Standing {
+    int level = 0;
+    bool stored = false;
+    bool uniform = false;
+    int cost = 0;   // of computing it from stored arrays
+    int rises = 0;  // how often the level rises along the unstored nodes that lead to it
+    int first_need = (std::numeric_limits<int>::max)();
+    int last_need = -1;
+    bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
+  };
+
+  /// Unless it `fuses`, every op's result is stored.
+  constexpr Levels(const Lowering& lowering, bool fuses)
+      : lowering_(lowering), standings_(lowering.nodes.size()), fuses_(fuses) {
+    for (int node = 0; node < standings_.size(); ++node) find_level(node);
+    for (int node = standings_.size() - 1; node >= 0; --node) pass_on_needs(node);
+  }
+
+  constexpr const Standing& operator[](int node) const { return standings_[node]; }
+  constexpr int count() const { return count_; }
+
+  constexpr int own_cost(int node) const {
+    const Lowering::Node& lowered = lowering_.nodes[node];
+    if (lowered.form == Form::op) return lowering_.trace.op(lowered.origin).cost;
+    return lowered.form == Form::reciprocal ? 16 : lowered.form == Form::quotient ? 5 : 1;
+  }
+
+ private:
+  static constexpr int worth_storing = 8;
+  static constexpr int worth_hoisting = 4;
+  static constexpr int most_rises = 4;
+
+  constexpr void find_level(int node) {
+    const Lowering::Node& lowered = lowering_.nodes[node];
+    const bool elementwise = lowered.kind == Kind::elementwise;
+    const bool fused = elementwise || lowered.kind == Kind::reduction;
+    Standing& standing = standings_[node];
+    standing.stored = !elementwise || lowered.output >= 0;
+    standing.uniform = elementwise || lowering_.trace.nodes[lowered.origin].rank == 0;
+    standing.cost = elementwise ? own_cost(node) : 0;
+    for (const int operand : lowering_.operands(node)) {
+      Standing& from = standings_[operand];
+      const Lowering::Node& source = lowering_.nodes[operand];
+      bool waits =
+          source.kind == Kind::reduction || (source.kind == Kind::array && source.operands.count > 0);
+      if (source.kind == Kind::elementwise) {
+        waits = !fused || (!fuses_ && source.form != Form::constant) || lowering_.is_spread(source.origin) ||
+                (elementwise && !from.uniform && from.cost >= worth_hoisting &&
+                 lowering_.is_smaller(source.origin, lowered.origin));
+        from.stored = from.stored || waits;
+      }
+      const int ready = from.level + (waits ? 1 : 0);
+      if (ready > standing.level) standing.level = ready;
+      if (elementwise && !from.uniform) {
+        standing.uniform = false;
+        if (!waits && standing.cost < worth_storing) standing.cost += from.cost;
+      }
+    }
+    if (standing.level >= count_) count_ = standing.level + 1;
+    if (elementwise && !standing.uniform) cut_long_chains(node);
+  }
+
+  // A running total that is computed only at its end keeps every one of its terms alive until then.
+  constexpr void cut_long_chains(int node) {
+    Standing& standing = standings_[node];
+    for (const int operand : lowering_.operands(node)) {
+      Standing& from = standings_[operand];
+      if (from.stored || from.uniform) continue;
+      const int rises = from.rises + (from.level < standing.level ? 1 : 0);
+      from.stored = rises > most_rises;
+      if (!from.stored && rises > standing.rises) standing.rises = rises;
+    }
+  }
+
+  // Terms add to a total one after another, so they would all be alive at once if each were made as early as
+  // it can be. One that is no smaller than what it is made from waits for its turn.
+  constexpr bool may_wait_for_total(int node) const {
+    const Lowering::Node& lowered = lowering_.nodes[node];
+    if (lowered.output >= 0 || lowered.term >= 0 || lowered.kind == Kind::input ||
+        standings_[node].last_need < 0)
+      return false;
+    for (const int operand : lowering_.operands(node)) {
+      if (lowered.kind != Kind::view && lowering_.is_smaller(lowered.origin, lowering_.nodes[operand].origin))
+        return false;
+    }
+    return true;
+  }
+
+  constexpr void pass_on_needs(int node) {
+    Standing& standing = standings_[node];
+    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing &&
+        !standing.uniform) {
+      standing.stored = true;
+      standing.level = standing.first_need;
+    }
+    const bool may_wait = standing.feeds_only_totals && may_wait_for_total(node);
+    if (may_wait && standing.stored && standing.first_need - standing.level > most_rises)
+      standing.level = standing.first_need - 1;
+    if (standing.stored) standing.first_need = standing.last_need = standing.level;
+    for (const int operand : lowering_.operands(node)) {
+      Standing& from = standings_[operand];
+      if (!may_wait && lowering_.nodes[node].term < 0) from.feeds_only_totals = false;
+      if (standing.first_need < from.first_need) from.first_need = standing.first_need;
+      if (standing.last_need > from.last_need) from.last_need = standing.last_need;
+    }
+  }
+
+  const Lowering& lowering_;
+  List<Standing> standings_;
+  bool fuses_;
+  int count_ = 1;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/plan/shape_steps.hpp
+
+// A plan does not know extents, so it carries the steps that find them from those of its inputs.
+namespace weft::detail {
+
+/// Records the shape classes of a traced node's operands.
+constexpr Range link_operand_shapes(PlanDraft& plan, const Trace& trace, int node) {
+  const int first = plan.links.size();
+  for (const int operand : trace.operands(node)) plan.links.push(trace.nodes[operand].shape_class);
+  return {first, plan.links.size() - first};
+}
+
+/// Adds the steps that work out and check every shape on which a result depends.
+constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
+  const Trace& trace = lowering.trace;
+  const ShapeClasses& classes = trace.shapes;
+  List<bool> class_needed(classes.size(), false);
+  List<bool> node_needed(trace.size(), false);
+  for (int node = trace.size() - 1, last_class = classes.size() - 1; node >= 0; --node) {
+    node_needed[node] = lowering.is_needed(node);
+    if (node_needed[node]) class_needed[trace.nodes[node].shape_class] = true;
+    for (; classes[last_class].node == node; --last_class) {
+      if (!class_needed[last_class]) continue;
+      node_needed[node] = true;
+      if (classes[last_class].left >= 0)
+        class_needed[classes[last_class].left] = class_needed[classes[last_class].right] = true;
+    }
+    if (!node_needed[node] || trace.op(node).kind == Kind::elementwise) continue;
+    for (const int operand : trace.operands(node)) class_needed[trace.nodes[operand].shape_class] = true;
+  }
+
+  for (int node = 0, next_class = 1; node < trace.size(); ++node) {
+    const Trace::Node& traced = trace.nodes[node];
+    const OpInfo& op = *traced.op;
+    for (; next_class < classes.size() && classes[next_class].node == node; ++next_class) {
+      if (!class_needed[next_class] || classes[next_class].left < 0) continue;
+      const int first = plan.links.push(classes[next_class].left);
+      plan.links.push(classes[next_class].right);
+      plan.shape_steps.push({next_class, &op, {}, {first, 2}, -1, traced.composite});
+    }
+    const bool is_scalar_leaf = traced.operands.count == 0 && traced.rank == 0;
+    if (!node_needed[node] || op.kind == Kind::elementwise || is_scalar_leaf) continue;
+    plan.shape_steps.push({traced.shape_class, &op, traced.attributes, link_operand_shapes(plan, trace, node),
+                           traced.slot, traced.composite});
+  }
+  plan.shape_classes = classes.size();
+}
+
+}  // namespace weft::detail
+
+// The last step of planning. At each level, every stored elementwise node and every reduction is a sink.
+// Sinks that share work are *joined*, each group under a *leader*, and a group becomes one stage.
+namespace weft::detail {
+
+/// Cuts a lowered trace into steps, level by level. The sinks of a level that share work make one fused
+/// stage.
+class Planner {
+ public:
+  constexpr Planner(const Trace& trace, const List<int>& outputs, Target target, bool fuses)
+      : trace_(trace),
+        lowering_(trace, outputs, target, fuses),
+        levels_(lowering_, fuses),
+        marks_(lowering_.nodes.size()),
+        fuses_(fuses) {
+    plan_.results = List<Result>(outputs.size());
+  }
+
+  constexpr PlanDraft plan() && {
+    const List<int> first_at_level = thread_by_level();
+    for (int level = 0; level < levels_.count(); ++level) {
+      List<int> sinks;
+      for (int node = first_at_level[level]; node >= 0; node = marks_[node].next_at_level) {
+        const Kind kind = lowering_.nodes[node].kind;
+        if (kind == Kind::view || kind == Kind::array) add_op_step(node);
+        if (kind == Kind::elementwise || kind == Kind::reduction) sinks.push(node);
+      }
+      add_stages(sinks, level);
+    }
+    if (trace_.known_shapes.empty()) plan_shapes(plan_, lowering_);
+    find_last_readers();
+    copy_slots();
+    return std::move(plan_);
+  }
+
+ private:
+  /// Sinks that share no work stop joining here. Preparing a stage takes its loads times its sinks.
+  static constexpr int crowded = 64;
+
+  struct Mark {
+    int stored = -1;
+    int next_at_level = -1;
+    int reached_by = -1;  // the last sink whose walk came here
+    int leader = -1;      // of a sink: another of its stage
+    int sinks = 1;        // of a leader: in its stage
+    int next_in_stage = -1;
+    int stage = -1;  // the last step to give it an instruction
+    Section section{};
+    int instruction = -1;
+  };
+
+  constexpr const Trace::Node& traced(int node) const { return trace_.nodes[lowering_.nodes[node].origin]; }
+  constexpr bool reduces(int node) const { return lowering_.nodes[node].kind == Kind::reduction; }
+
+  /// What a sink stores or reduces.
+  constexpr int source_of(int sink) const { return reduces(sink) ? lowering_.operands(sink)[0] : sink; }
+
+  constexpr bool is_loaded(int node, int level) const {
+    return lowering_.nodes[node].kind != Kind::elementwise ||
+           (levels_[node].stored && levels_[node].level < level);
+  }
+
+  constexpr List<int> thread_by_level() {
+    List<int> first(levels_.count(), -1);
+    for (int node = marks_.size() - 1; node >= 0; --node) {
+      if (!levels_[node].stored) continue;
+      const int output = lowering_.nodes[node].output;
+      const int slot = lowering_.nodes[node].kind == Kind::input ? traced(node).slot : -1;
+      const Trace::Node& origin = traced(node);
+      const Range noted = slot < 0 ? Range{} : origin.attributes.words;
+      const int outer_axes = noted.count > 0 ? static_cast<int>(trace_.words[noted.first]) : origin.rank;
+      marks_[node].stored = plan_.stored.push({origin.dtype, origin.shape_class, slot, output,
+                                               lowering_.nodes[node].origin, origin.rank, outer_axes});
+      if (output >= 0) plan_.results[output] = {marks_[node].stored, traced(node).rank};
+      marks_[node].next_at_level = std::exchange(first[levels_[node].level], node);
+    }
+    return first;
+  }
+
+  constexpr void add_op_step(int node) {
+    Step step;
+    step.adds = lowering_.nodes[node].term >= 0;
+    const int origin = step.adds ? lowering_.nodes[node].term : lowering_.nodes[node].origin;
+    step.kind = lowering_.nodes[node].kind;
+    step.op = trace_.nodes[origin].op;
+    step.node = origin;
+    step.attributes = trace_.nodes[origin].attributes;
+    step.result = marks_[node].stored;
+    step.shapes = link_operand_shapes(plan_, trace_, origin);
+    step.reads = {plan_.links.size(), step.shapes.count};
+    for (int i = 0; const int operand : trace_.operands(origin)) {
+      plan_.links.push(step.op->role(i++) == Role::shape ? -1 : marks_[lowering_.lowered[operand]].stored);
+    }
+    if (step.adds) {
+      plan_.links.push(marks_[lowering_.operands(node).back()].stored);
+      ++step.reads.count;
+    }
+    plan_.steps.push(step);
+  }
+
+  constexpr int leader_of(int sink) const {
+    while (marks_[sink].leader >= 0) sink = marks_[sink].leader;
+    return sink;
+  }
+
+  /// Puts two sinks in one stage, unless their shapes are likely to differ.
+  constexpr bool join(int a, int b, bool share_work) {
+    const int first = lowering_.nodes[source_of(a)].origin;
+    const int second = lowering_.nodes[source_of(b)].origin;
+    const bool differ = !trace_.known_shapes.empty() && !trace_.same_shape(first, second);
+    if (!fuses_ || differ || lowering_.is_smaller(first, second) || lowering_.is_smaller(second, first))
+      return false;
+    a = leader_of(a);
+    b = leader_of(b);
+    if (a == b) return true;
+    if (!share_work && marks_[a].sinks + marks_[b].sinks > crowded) return false;
+    if (b < a) std::swap(a, b);
+    marks_[b].leader = a;
+    marks_[a].sinks += marks_[b].sinks;
+    return true;
+  }
+
+  constexpr void join_previous(int& previous, int sink) {
+    if (previous >= 0) join(previous, sink, false);
+    previous = sink;
+  }
+
+  // Sinks of scalars share one stage, and so do the stored results, even if they have no work in common.
+  constexpr void add_stages(const List<int>& sinks, int level) {
+    int last_output = -1;
+    int last_scalar = -1;
+    for (const int sink : sinks) {
+      const bool is_output = lowering_.nodes[sink].output >= 0 && !reduces(sink);
+      if (traced(source_of(sink)).rank == 0) {
+        join_previous(last_scalar, sink);
+      } else if (is_output) {
+        join_previous(last_output, sink);
+      }
+      if (sinks.size() > 1) join_sharers(sink, level);
+    }
+    for (int at = sinks.size() - 1; at >= 0; --at) {
+      if (const int sink = sinks[at]; marks_[sink].leader >= 0)
+        marks_[sink].next_in_stage = std::exchange(marks_[leader_of(sink)].next_in_stage, sink);
+    }
+    for (const int leader : sinks) {
+      if (marks_[leader].leader < 0) add_stage(leader, level);
+    }
+  }
+
+  constexpr void join_sharers(int sink, int level) {
+    stack_.push(source_of(sink));
+    while (stack_.size() > 0) {
+      const int node = stack_[stack_.size() - 1];
+      stack_.truncate(stack_.size() - 1);
+      const int other = std::exchange(marks_[node].reached_by, sink);
+      if (other == sink || levels_[node].uniform) continue;
+      const bool loaded = is_loaded(node, level);
+      if (other >= 0 && levels_[other].level == level && join(other, sink, !loaded)) continue;
+      if (loaded) continue;
+      for (const int operand : lowering_.operands(node)) stack_.push(operand);
+    }
+  }
+
+  constexpr void add_stage(int leader, int level) {
+    Step step;
+    List<int> sections[section_count];
+    for (int node = leader; node >= 0; node = marks_[node].next_in_stage)
+      collect(sections, source_of(node), level);
+    step.instructions.first = plan_.instructions.size();
+    step.reads.first = plan_.links.size();
+    for (int section = 0; section < section_count; ++section) {
+      for (const int node : sections[section]) add_instruction(step, node);
+      step.section_starts[section + 1] = step.instructions.count;
+    }
+    step.sinks.first = plan_.sinks.size();
+    for (int node = leader; node >= 0; node = marks_[node].next_in_stage) {
+      const int source = source_of(node);
+      const Range shapes =
+          reduces(node) ? link_operand_shapes(plan_, trace_, lowering_.nodes[node].origin) : Range{};
+      plan_.sinks.push({marks_[source].instruction, marks_[node].stored, traced(source).shape_class,
+                        reduces(node), traced(node).op, lowering_.nodes[node].origin, traced(node).attributes,
+                        shapes});
+      ++step.sinks.count;
+    }
+    plan_.steps.push(step);
+  }
+
+  // Depth first, so that each value is computed close to its use.
+  constexpr void collect(List<int>* sections, int root, int level) {
+    const int stage = plan_.steps.size();
+    stack_.push(root);
+    while (stack_.size() > 0) {
+      const int depth = stack_.size();
+      const int node = stack_[depth - 1];
+      Mark& mark = marks_[node];
+      if (mark.stage != stage) {
+        const bool loaded = is_loaded(node, level);
+        const Items<const int> operands = lowering_.operands(node);
+        mark.section = loaded ? (traced(node).rank == 0 ? Section::scalar_loads : Section::array_loads)
+                       : operands.count == 0 ? Section::constants
+                                             : Section::hoisted;
+        for (int i = loaded ? -1 : operands.count - 1; i >= 0; --i) {
+          const Mark& operand = marks_[operands.first[i]];
+          if (operand.stage != stage) stack_.push(operands.first[i]);
+          if (operand.section == Section::array_loads || operand.section == Section::body)
+            mark.section = Section::body;
+        }
+        if (stack_.size() > depth) continue;
+        sections[static_cast<int>(mark.section)].push(node);
+        mark.stage = stage;
+      }
+      stack_.truncate(depth - 1);
+    }
+  }
+
+  constexpr void add_instruction(Step& step, int node) {
+    const Trace::Node& origin = traced(node);
+    Mark& mark = marks_[node];
+    Instruction line{lowering_.nodes[node].form,   origin.dtype,   0,        {},
+                     lowering_.nodes[node].origin, origin.literal, origin.op};
+    if (mark.section <= Section::array_loads) {
+      line.form = Form::load;
+      plan_.links.push(mark.stored);
+      ++step.reads.count;
+    } else if (const Items<const int> operands = lowering_.operands(node); operands.count > 0) {
+      line.operand_count = operands.count;
+      for (int i = 0; i < max_fused_operands; ++i)
+        line.operands[i] = marks_[operands.first[i < operands.count ? i : 0]].instruction;
+    }
+    if (mark.section == Section::array_loads) ++step.cost;
+    if (mark.section == Section::body) step.cost += levels_.own_cost(node);
+    step.has_wide_lanes = step.has_wide_lanes || size_of(line.dtype) == 8;
+    mark.instruction = step.instructions.count++;
+    plan_.instructions.push(line);
+  }
+
+  constexpr void find_last_readers() {
+    for (int index = plan_.steps.size() - 1; index >= 0; --index) {
+      const Step& step = plan_.steps[index];
+      const int reader = step.kind == Kind::view ? plan_.stored[step.result].last_reader : index;
+      for (int link = step.reads.first; link < step.reads.end(); ++link) {
+        if (plan_.links[link] < 0) continue;
+        int& last = plan_.stored[plan_.links[link]].last_reader;
+        if (reader > last) last = reader;
+      }
+    }
+  }
+
+  constexpr void copy_slots() {
+    for (int slot = 0; slot < trace_.slots.size(); ++slot) {
+      const int first_slot = trace_.nodes[trace_.slots[slot].node].slot;
+      if (first_slot != slot) plan_.repeats.push({trace_.slots[slot].name, slot, first_slot});
+    }
+    for (const Index word : trace_.words) plan_.words.push(word);
+    plan_.input_slots = trace_.slots.size();
+    plan_.attribute_slots = trace_.attribute_slots;
+    plan_.mistake = trace_.mistake;
+  }
+
+  const Trace& trace_;
+  Lowering lowering_;
+  Levels levels_;
+  List<Mark> marks_;
+  bool fuses_;
+  List<int> stack_;
+  PlanDraft plan_;
+};
+
+}  // namespace weft::detail
+
+// An expression's plan, as a constant.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Unrolling more nodes than this takes time that grows with their square, and planning them would come near
+/// Clang's limit on constexpr steps.
+inline constexpr int most_unrolled_nodes = 300;
+
+/// A plan, and the kernel of each node of its trace.
+template <PlanSizes Room, bool HasExtents>
+struct Planned {
+  PlanTables<InArrays<Room>> tables;
+  const Kernel* kernels[most_unrolled_nodes]{};
+  int nodes = 0;
+  Shape shapes[HasExtents ? 2 * most_unrolled_nodes : 1]{};  // by class
+};
+
+template <class Node, PlanSizes Room>
+constexpr Planned<Room, Node::facts.has_extents> plan_expression() {
+  TraceFor<Node, CpuBackEnd<false>> trace;
+  List<int> outputs;
+  for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
+  if (ExtentsDiffer<Node> && trace.mistake == Mistake::none) trace.mistake = Mistake::extents_differ;
+  if (trace.size() > most_unrolled_nodes || trace.shapes.size() > 2 * most_unrolled_nodes) {
+    PlanDraft ranks;
+    ranks.mistake = trace.mistake;
+    ranks.is_deferred = true;
+    for (const int output : outputs) ranks.results.push({0, trace.nodes[output].rank});
+    return {freeze<Room>(ranks)};
+  }
+  Planned<Room, Node::facts.has_extents> planned{
+      freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
+  for (; planned.nodes < trace.size(); ++planned.nodes)
+    planned.kernels[planned.nodes] = trace.code(planned.nodes);
+  if constexpr (Node::facts.has_extents) {
+    for (int index = 0; const Shape& shape : static_shapes(trace)) planned.shapes[index++] = shape;
+  }
+  return planned;
+}
+
+// A constant cannot own allocated memory, so its size must be known first. Most plans fit this much room and
+// are traced once; a larger one learns its size from the first attempt.
+inline constexpr PlanSizes usual_room{160, 48, 24, 24, 48, 48, 12, 160, 64};
+
+template <class Node>
+inline constexpr auto first_attempt = plan_expression<Node, usual_room>();
+
+template <class Node>
+inline constexpr auto tables_of = [] {
+  constexpr PlanSizes sizes = sizes_of(first_attempt<Node>.tables);
+  if constexpr (fits_within(sizes, usual_room)) {
+    return freeze<sizes>(first_attempt<Node>.tables);
+  } else {
+    return plan_expression<Node, sizes>().tables;
+  }
+}();
+
+template <class Node>
+inline constexpr Plan plan_of = refer_to(tables_of<Node>);
+
+template <class Node>
+inline constexpr auto static_shape_table = [] {
+  std::array<Shape, std::size_t{tables_of<Node>.shape_classes}> shapes;
+  std::copy_n(first_attempt<Node>.shapes, shapes.size(), shapes.begin());
+  return shapes;
+}();
+
+/// By shape class, if the expression `has_extents`.
+template <class Node>
+inline constexpr Items<const Shape> static_shapes_of = static_shape_table<Node>;
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// The component stages of an expression whose short extents are known at compile time. A kernel is compiled
+// for the layouts that the arrays' types suggest.
+namespace weft::detail::inline WEFT_ISA {
+
+/// The `outer_axes` that an array is likely to have. A stage or a view follows its operands.
+constexpr int likely_order(const ShortAxes& axes, int stored, const int* of_results) {
+  const Stored& array = axes.plan.stored[stored];
+  if (array.output >= 0) return of_results[array.output] == dynamic ? array.rank : of_results[array.output];
+  if (array.slot >= 0) return array.outer_axes;
+  const Step& step = axes.plan.steps[axes.steps[stored]];
+  for (const int read : axes.plan.links[step.reads]) {
+    if (step.kind != Kind::array && read >= 0 && axes.plan.stored[read].rank == array.rank)
+      return likely_order(axes, read, of_results);
+  }
+  return array.rank;
+}
+
+/// Whether all the short axes lie inside the long ones.
+constexpr bool is_interleaved(const Roles& roles, int outer_axes) {
+  Shape shape = roles;
+  for (Index& extent : shape) extent = extent < 0 ? 2 : extent;
+  const Dims strides = strides_in_order(shape, outer_axes);
+  for (int axis = 0; axis < roles.size(); ++axis) {
+    if (roles[axis] < 0 && strides[axis] < component_count(roles)) return false;
+  }
+  return long_rank(roles) > 0 && component_count(roles) > 1;
+}
+
+/// Leaves a plan to run time if only then will all be known of its short axes, or if it is too large.
+constexpr ComponentDraft plan_static_components(const Plan& plan, Items<const Shape> shapes,
+                                                const int* result_orders) {
+  constexpr int most_lines = 1200;
+  for (const Stored& stored : plan.stored) {
+    if (stored.rank == dynamic) return {};
+  }
+  const ShortAxes axes(plan, shapes, true);
+  for (const Step& step : plan.steps) {
+    if (step.kind == Kind::elementwise || axes.knows(step.attributes)) continue;
+    const bool loses_extents =
+        step.op->has_contraction || (step.op->has_place && component_count(axes.whole_shape(step)) !=
+                                                               component_count(axes.seen_shape(step)));
+    if (loses_extents) return {};
+  }
+  ComponentDraft draft = ComponentPlanner(axes).plan();
+  if (draft.lines.size() > most_lines) return {};
+  for (ItemAccess& access : draft.accesses) {
+    access.outer_axes = likely_order(axes, access.stored, result_orders);
+    access.interleaved = !access.reduces && is_interleaved(access.roles, access.outer_axes);
+  }
+  return draft;
+}
+
+/// `ResultOrder` are the `outer_axes` of the destinations, or `dynamic`.
+template <class Node, int... ResultOrder>
+struct StaticOverlay {
+  static constexpr ComponentDraft draft() {
+    constexpr int orders[]{ResultOrder...};
+    return plan_static_components(plan_of<Node>, static_shapes_of<Node>, orders);
+  }
+
+  static constexpr PlanSizes sizes = sizes_of(draft());
+  static constexpr auto tables = freeze<sizes>(draft());
+  static constexpr bool has_stages = sizes[0] > 0;
+
+  static const Overlay* find(const Arguments& arguments, const PlanCode& /*code*/, Arena& arena) {
+    constexpr ComponentPlan plan = refer_to(tables);
+    Overlay& overlay = arena.reserve<Overlay>(1).push(
+        {plan, arena.reserve<const ComponentKernel*>(sizes[0]), {}, prepare_components});
+    [&]<int... Stage>(std::integer_sequence<int, Stage...>) {
+      (overlay.kernels.push(&UnrolledComponents<tables, tables_of<Node>, first_attempt<Node>, Stage>::kernel),
+       ...);
+    }(UpTo<sizes[0]>{});
+    return overlay.find_domains(arguments, arena) ? &overlay : nullptr;
   }
 };
 
@@ -22754,44 +28720,6 @@ WEFT_SHARED PlanCode plan_for_good(const Trace& trace, const List<int>& outputs,
 #include <span>
 #include <utility>
 #include <vector>
-
-// ---- weft/cpu/interpreter/line_code.hpp
-
-#include <cstring>
-#include <span>
-
-namespace weft::detail::inline WEFT_ISA {
-
-/// What computes a line of a stage that is planned at run time: links, or else a tile function.
-struct LineCode {
-  const OpLinks* links = nullptr;
-  TileFunction tile_function = nullptr;
-  const ChainCode* chain = nullptr;  // of the chains that the line may be in
-};
-
-/// interpreter_impl.hpp defines it.
-WEFT_SHARED LineCode line_code(Items<const Instruction> lines, int index, const Kernel* kernel);
-
-inline std::span<const int> lines_read_by(const Instruction& line) {
-  return {line.operands, static_cast<std::size_t>(line.operand_count)};
-}
-
-template <class Bits>
-void copy_tile(std::byte* result, const TileOperand* values, const int* operands, Index first, Index count) {
-  const TileOperand& operand = values[operands[0]];
-  constexpr Index size = sizeof(Bits);
-  const std::byte* from = operand.data + (first & operand.mask) * size;
-  for (Index at = 0; at < count; at += tile_group)
-    std::memmove(result + at * size, from + (operand.mask == 0 ? 0 : at * size), tile_group * size);
-}
-
-inline TileFunction tile_copier(Index element_size) {
-  TileFunction function = nullptr;
-  visit_element_size(element_size, [&]<class Bits>(Bits) { function = copy_tile<Bits>; });
-  return function;
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
 
 // Cuts an interpreted stage into passes. interpreter.hpp defines the terms.
 namespace weft::detail::inline WEFT_ISA {
@@ -23027,7 +28955,8 @@ namespace weft::detail::inline WEFT_ISA {
 class TiledStage {
  public:
   WEFT_SHARED TiledStage(const Plan& plan, const Step& step, const Kernel* const* kernels, Index elements)
-      : loads_(step.start_of(Section::constants)),
+      : step_(step),
+        loads_(step.start_of(Section::constants)),
         arrays_(step.start_of(Section::array_loads)),
         hoisted_(step.start_of(Section::hoisted)),
         lines_(plan.instructions[step.instructions]),
@@ -23049,6 +28978,17 @@ class TiledStage {
   }
 
   StageCode code() const { return {run, this, 0, true}; }
+
+  /// The stage whose code this is, or null.
+  WEFT_SHARED static const TiledStage* behind(const StageCode& code) {
+    return code.kernel == StageKernel{run} ? static_cast<const TiledStage*>(code.context) : nullptr;
+  }
+
+  const Step& step() const { return step_; }
+  Items<const Instruction> lines() const { return lines_; }
+  Items<const Sink> sinks() const { return sinks_; }
+  const Kernel& kernel(int node) const { return *kernels_[node]; }
+  int last_use(int line) const { return passes_.last_use[line]; }
 
  private:
   /// A line of the body that is stored.
@@ -23195,6 +29135,7 @@ class TiledStage {
     }
   }
 
+  const Step& step_;
   int loads_;
   int arrays_;  // the first line of each section
   int hoisted_;
@@ -23209,679 +29150,6 @@ class TiledStage {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// ---- weft/plan/planner.hpp
-
-#include <utility>
-
-// ---- weft/plan/levels.hpp
-
-#include <limits>
-
-// ---- weft/plan/lower.hpp
-
-// The first step of planning. It drops the nodes that no result needs, and picks the *form* in which each of
-// the others is computed: `a * b + c` becomes one multiply-add, a division by a broadcast value may use its
-// reciprocal, and `total + term` becomes one op that adds the *term* in place, if the term's op can.
-namespace weft::detail {
-
-/// The nodes of a trace that its results need, with arithmetic rewritten into the forms that kernels run.
-class Lowering {
- public:
-  struct Node {
-    int origin = 0;  // the traced node with this one's type, rank and shape
-    Kind kind = Kind::elementwise;
-    Form form = Form::op;
-    Range operands;  // only those that are read
-    int output = -1;
-    int term = -1;  // the traced array op that this one adds to its last operand
-  };
-
-  const Trace& trace;
-  List<Node> nodes;
-  List<int> edges;
-  List<int> lowered;  // by traced node, or -1
-
-  /// With `rewrites` off, every node keeps its own op.
-  constexpr Lowering(const Trace& source, const List<int>& outputs, Target target, bool rewrites)
-      : trace(source), lowered(source.size(), -1), target_(target), facts_(source.size()) {
-    mark_needed(outputs);
-    if (rewrites) choose_terms();
-    learn_facts();
-    for (const int output : outputs) note_use(output, 0);
-    for (int node = 0; node < trace.size(); ++node) {
-      if (facts_[node].readers > 0) lowered[node] = lower(node, rewrites);
-    }
-    for (int i = 0; i < outputs.size(); ++i) {
-      int node = lowered[outputs[i]];
-      const bool borrowed = nodes[node].kind == Kind::input || nodes[node].kind == Kind::view;
-      if (borrowed || nodes[node].output >= 0) node = add(outputs[i], Form::copy, {node});
-      nodes[node].output = i;
-    }
-  }
-
-  constexpr Items<const int> operands(int node) const {
-    return {edges.begin() + nodes[node].operands.first, nodes[node].operands.count};
-  }
-
-  /// Whether a result depends on a traced node's elements.
-  constexpr bool is_needed(int traced) const { return facts_[traced].needed; }
-
-  /// Whether a traced node comes from reductions that kept their axes, and from scalars, alone.
-  constexpr bool is_narrow(int traced) const { return facts_[traced].narrow; }
-
-  /// Whether one traced node is likely to have far fewer elements than another that it is broadcast into.
-  constexpr bool is_smaller(int operand, int user) const {
-    if (const auto shapes = trace.known_shapes; !shapes.empty()) {
-      const auto count = [&](int node) {
-        return element_count(shapes.begin()[trace.nodes[node].shape_class]);
-      };
-      return count(operand) < count(user);
-    }
-    const int rank = trace.nodes[operand].rank;
-    if (rank == 0) return trace.nodes[user].rank != 0;
-    return (is_narrow(operand) && !is_narrow(user)) || (rank != dynamic && rank < trace.nodes[user].rank);
-  }
-
- private:
-  struct Facts {
-    bool needed = false;
-    int readers = 0;  // not the sums that it adds itself to, so it may be needed and have none
-    int term = -1;    // of a sum: the operand that is added in place to the other
-    bool holds_term = false;
-    bool narrow = false;
-    Hash likeness = 0;  // equal for nodes that may hold equal values: run-time slots are not told apart
-    int reciprocal = -1;
-  };
-
-  /// Who uses the products of one likeness.
-  struct ProductUse {
-    Hash user = 0;
-    bool shared = false;
-  };
-
-  // Narrower registers are divided about as fast as `quotient` runs.
-  constexpr bool divides_slowly() const { return target_.lanes > 8; }
-
-  constexpr void mark_needed(const List<int>& outputs) {
-    for (const int output : outputs) ++facts_[output].readers;
-    for (int node = trace.size() - 1; node >= 0; --node) {
-      facts_[node].needed = facts_[node].readers > 0;
-      if (!facts_[node].needed) continue;
-      const Trace::Node& traced = trace.nodes[node];
-      for (int i = 0; i < traced.operands.count; ++i) {
-        if (traced.op->role(i) != Role::shape) ++facts_[trace.edges[traced.operands.first + i]].readers;
-      }
-    }
-  }
-
-  // The gradient of a value with many uses is a sum of terms of its whole size. Those that can add themselves
-  // to one total are never stored. A lone product is left alone, so that its sum can fuse with what follows.
-  constexpr void choose_terms() {
-    for (int node = 0; node < trace.size(); ++node) {
-      const Trace::Node& traced = trace.nodes[node];
-      Facts& facts = facts_[node];
-      facts.holds_term = traced.op->accumulates;
-      if (!facts.needed || traced.op->algebra != Algebra::add) continue;
-      const int* operands = trace.edges.begin() + traced.operands.first;
-      facts.holds_term = facts_[operands[0]].holds_term || facts_[operands[1]].holds_term;
-      if (!trace.same_shape(operands[0], operands[1])) continue;
-      for (int i = 1; i >= 0 && facts.term < 0; --i) {
-        if (!trace.nodes[operands[i]].op->accumulates) continue;
-        const bool is_product = trace.op(operands[i]).flow == Flow::mixes;
-        if (is_product && (facts_[operands[i]].readers > 1 || !facts_[operands[1 - i]].holds_term)) continue;
-        facts.term = i;
-        --facts_[operands[i]].readers;
-      }
-    }
-  }
-
-  constexpr void learn_facts() {
-    for (int node = 0; node < trace.size(); ++node) {
-      const Trace::Node& traced = trace.nodes[node];
-      const OpInfo& op = *traced.op;
-      Facts& facts = facts_[node];
-      facts.likeness = mix(op.id, traced.literal.bits);
-      if (op.kind == Kind::input && !trace.known_shapes.empty())
-        facts.likeness = mix(facts.likeness, traced.slot);
-      if (op.kind == Kind::input && traced.rank != 0) {
-        for (const char letter : trace.slots[traced.slot].name) facts.likeness = mix(facts.likeness, letter);
-      }
-      const int* operands = trace.edges.begin() + traced.operands.first;
-      bool all_narrow = op.kind == Kind::elementwise;
-      for (int i = 0; i < traced.operands.count; ++i) {
-        facts.likeness = mix(facts.likeness, facts_[operands[i]].likeness);
-        all_narrow = all_narrow && (facts_[operands[i]].narrow || trace.nodes[operands[i]].rank == 0);
-      }
-      facts.narrow = traced.rank != 0 && (op.keeps_axes || all_narrow);
-      for (int i = 0; facts.needed && i < traced.operands.count; ++i) {
-        if (op.role(i) != Role::shape) note_use(operands[i], mix(facts.likeness, i));
-      }
-    }
-  }
-
-  constexpr bool is_product(int node) const {
-    const Algebra algebra = trace.op(node).algebra;
-    return algebra == Algebra::multiply || algebra == Algebra::square;
-  }
-
-  constexpr int find_use(int product) const {
-    return use_index_.find(facts_[product].likeness, [](int /*any*/) { return true; });
-  }
-
-  constexpr void note_use(int node, Hash user) {
-    if (!is_product(node)) return;
-    if (const int known = find_use(node); known >= 0) {
-      uses_[known].shared = uses_[known].shared || uses_[known].user != user;
-    } else {
-      use_index_.insert(facts_[node].likeness, uses_.push({user}));
-    }
-  }
-
-  // A product inside a multiply-add is not rounded. If another node saw the same product rounded, then
-  // `a * b - a * b` would not be 0. So it fuses only if it, and every product that may equal it, has one
-  // user.
-  constexpr bool fuses_into(int product, int user) const {
-    return is_product(product) && !uses_[find_use(product)].shared && !is_smaller(product, user);
-  }
-
-  constexpr int lower(int node, bool rewrites) {
-    const Trace::Node& traced = trace.nodes[node];
-    const OpInfo& op = *traced.op;
-    const int* operands = trace.edges.begin() + traced.operands.first;
-    if (const int i = facts_[node].term; i >= 0) {
-      const Range read = link_read_operands(operands[i]);
-      edges.push(lowered[operands[1 - i]]);
-      return nodes.push({node, Kind::array, Form::op, {read.first, read.count + 1}, -1, operands[i]});
-    }
-    if (op.algebra != Algebra::other && rewrites && target_.has_fma && is_floating(traced.dtype)) {
-      if (op.algebra == Algebra::add || op.algebra == Algebra::subtract) {
-        const bool adds = op.algebra == Algebra::add;
-        if (fuses_into(operands[0], node))
-          return fuse(node, adds ? Form::fma : Form::fms, operands[0], operands[1]);
-        if (fuses_into(operands[1], node))
-          return fuse(node, adds ? Form::fma : Form::fnma, operands[1], operands[0]);
-      } else if (op.algebra == Algebra::divide && divides_slowly() && is_smaller(operands[1], node)) {
-        int& reciprocal = facts_[operands[1]].reciprocal;
-        if (reciprocal < 0) reciprocal = add(operands[1], Form::reciprocal, {lowered[operands[1]]});
-        return add(node, Form::quotient, {lowered[operands[0]], lowered[operands[1]], reciprocal});
-      }
-    }
-    if (op.kind == Kind::constant) return nodes.push({node, Kind::elementwise, Form::constant, {}});
-    return nodes.push({node, op.kind, Form::op, link_read_operands(node)});
-  }
-
-  constexpr Range link_read_operands(int node) {
-    const Trace::Node& traced = trace.nodes[node];
-    const int first = edges.size();
-    for (int i = 0; i < traced.operands.count; ++i) {
-      if (traced.op->role(i) != Role::shape) edges.push(lowered[trace.edges[traced.operands.first + i]]);
-    }
-    return {first, edges.size() - first};
-  }
-
-  constexpr int fuse(int node, Form form, int product, int addend) {
-    const Range factors = trace.nodes[product].operands;
-    return add(
-        node, form,
-        {lowered[trace.edges[factors.first]], lowered[trace.edges[factors.end() - 1]], lowered[addend]});
-  }
-
-  constexpr int add(int origin, Form form, std::initializer_list<int> operands) {
-    const int first = edges.size();
-    for (const int operand : operands) edges.push(operand);
-    return nodes.push({origin, Kind::elementwise, form, {first, edges.size() - first}});
-  }
-
-  Target target_;
-  List<Facts> facts_;
-  List<ProductUse> uses_;
-  HashIndex use_index_;
-};
-
-}  // namespace weft::detail
-
-// The second step of planning. In `exp(x - max(x))` the maximum is at level 0, and must be finished and
-// stored before the subtraction and the exponential, at level 1, can begin. A node is *uniform* if it is the
-// same for every element, and so can be computed before the loops.
-namespace weft::detail {
-
-/// Decides which nodes are stored, and in which round of passes. A node's level is the number of passes that
-/// must finish, one after another, before it can be computed. Elementwise nodes that are not stored are
-/// computed in every stage that needs them.
-class Levels {
- public:
-  struct Standing {
-    int level = 0;
-    bool stored = false;
-    bool uniform = false;
-    int cost = 0;   // of computing it from stored arrays
-    int rises = 0;  // how often the level rises along the unstored nodes that lead to it
-    int first_need = (std::numeric_limits<int>::max)();
-    int last_need = -1;
-    bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
-  };
-
-  /// Unless it `fuses`, every op's result is stored.
-  constexpr Levels(const Lowering& lowering, bool fuses)
-      : lowering_(lowering), standings_(lowering.nodes.size()), fuses_(fuses) {
-    for (int node = 0; node < standings_.size(); ++node) find_level(node);
-    for (int node = standings_.size() - 1; node >= 0; --node) pass_on_needs(node);
-  }
-
-  constexpr const Standing& operator[](int node) const { return standings_[node]; }
-  constexpr int count() const { return count_; }
-
-  constexpr int own_cost(int node) const {
-    const Lowering::Node& lowered = lowering_.nodes[node];
-    if (lowered.form == Form::op) return lowering_.trace.op(lowered.origin).cost;
-    return lowered.form == Form::reciprocal ? 16 : lowered.form == Form::quotient ? 5 : 1;
-  }
-
- private:
-  static constexpr int worth_storing = 8;
-  static constexpr int worth_hoisting = 4;
-  static constexpr int most_rises = 4;
-
-  constexpr void find_level(int node) {
-    const Lowering::Node& lowered = lowering_.nodes[node];
-    const bool elementwise = lowered.kind == Kind::elementwise;
-    const bool fused = elementwise || lowered.kind == Kind::reduction;
-    Standing& standing = standings_[node];
-    standing.stored = !elementwise || lowered.output >= 0;
-    standing.uniform = elementwise || lowering_.trace.nodes[lowered.origin].rank == 0;
-    standing.cost = elementwise ? own_cost(node) : 0;
-    for (const int operand : lowering_.operands(node)) {
-      Standing& from = standings_[operand];
-      const Lowering::Node& source = lowering_.nodes[operand];
-      bool waits =
-          source.kind == Kind::reduction || (source.kind == Kind::array && source.operands.count > 0);
-      if (source.kind == Kind::elementwise) {
-        waits = !fused || (!fuses_ && source.form != Form::constant) ||
-                (elementwise && !from.uniform && from.cost >= worth_hoisting &&
-                 lowering_.is_smaller(source.origin, lowered.origin));
-        from.stored = from.stored || waits;
-      }
-      const int ready = from.level + (waits ? 1 : 0);
-      if (ready > standing.level) standing.level = ready;
-      if (elementwise && !from.uniform) {
-        standing.uniform = false;
-        if (!waits && standing.cost < worth_storing) standing.cost += from.cost;
-      }
-    }
-    if (standing.level >= count_) count_ = standing.level + 1;
-    if (elementwise && !standing.uniform) cut_long_chains(node);
-  }
-
-  // A running total that is computed only at its end keeps every one of its terms alive until then.
-  constexpr void cut_long_chains(int node) {
-    Standing& standing = standings_[node];
-    for (const int operand : lowering_.operands(node)) {
-      Standing& from = standings_[operand];
-      if (from.stored || from.uniform) continue;
-      const int rises = from.rises + (from.level < standing.level ? 1 : 0);
-      from.stored = rises > most_rises;
-      if (!from.stored && rises > standing.rises) standing.rises = rises;
-    }
-  }
-
-  // Terms add to a total one after another, so they would all be alive at once if each were made as early as
-  // it can be. One that is no smaller than what it is made from waits for its turn.
-  constexpr bool may_wait_for_total(int node) const {
-    const Lowering::Node& lowered = lowering_.nodes[node];
-    if (lowered.output >= 0 || lowered.term >= 0 || lowered.kind == Kind::input ||
-        standings_[node].last_need < 0)
-      return false;
-    for (const int operand : lowering_.operands(node)) {
-      if (lowered.kind != Kind::view && lowering_.is_smaller(lowered.origin, lowering_.nodes[operand].origin))
-        return false;
-    }
-    return true;
-  }
-
-  constexpr void pass_on_needs(int node) {
-    Standing& standing = standings_[node];
-    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing &&
-        !standing.uniform) {
-      standing.stored = true;
-      standing.level = standing.first_need;
-    }
-    const bool may_wait = standing.feeds_only_totals && may_wait_for_total(node);
-    if (may_wait && standing.stored && standing.first_need - standing.level > most_rises)
-      standing.level = standing.first_need - 1;
-    if (standing.stored) standing.first_need = standing.last_need = standing.level;
-    for (const int operand : lowering_.operands(node)) {
-      Standing& from = standings_[operand];
-      if (!may_wait && lowering_.nodes[node].term < 0) from.feeds_only_totals = false;
-      if (standing.first_need < from.first_need) from.first_need = standing.first_need;
-      if (standing.last_need > from.last_need) from.last_need = standing.last_need;
-    }
-  }
-
-  const Lowering& lowering_;
-  List<Standing> standings_;
-  bool fuses_;
-  int count_ = 1;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/plan/shape_steps.hpp
-
-// A plan does not know extents, so it carries the steps that find them from those of its inputs.
-namespace weft::detail {
-
-/// Records the shape classes of a traced node's operands.
-constexpr Range link_operand_shapes(PlanDraft& plan, const Trace& trace, int node) {
-  const int first = plan.links.size();
-  for (const int operand : trace.operands(node)) plan.links.push(trace.nodes[operand].shape_class);
-  return {first, plan.links.size() - first};
-}
-
-/// Adds the steps that work out and check every shape on which a result depends.
-constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
-  const Trace& trace = lowering.trace;
-  const ShapeClasses& classes = trace.shapes;
-  List<bool> class_needed(classes.size(), false);
-  List<bool> node_needed(trace.size(), false);
-  for (int node = trace.size() - 1, last_class = classes.size() - 1; node >= 0; --node) {
-    node_needed[node] = lowering.is_needed(node);
-    if (node_needed[node]) class_needed[trace.nodes[node].shape_class] = true;
-    for (; classes[last_class].node == node; --last_class) {
-      if (!class_needed[last_class]) continue;
-      node_needed[node] = true;
-      if (classes[last_class].left >= 0)
-        class_needed[classes[last_class].left] = class_needed[classes[last_class].right] = true;
-    }
-    if (!node_needed[node] || trace.op(node).kind == Kind::elementwise) continue;
-    for (const int operand : trace.operands(node)) class_needed[trace.nodes[operand].shape_class] = true;
-  }
-
-  for (int node = 0, next_class = 1; node < trace.size(); ++node) {
-    const Trace::Node& traced = trace.nodes[node];
-    const OpInfo& op = *traced.op;
-    for (; next_class < classes.size() && classes[next_class].node == node; ++next_class) {
-      if (!class_needed[next_class] || classes[next_class].left < 0) continue;
-      const int first = plan.links.push(classes[next_class].left);
-      plan.links.push(classes[next_class].right);
-      plan.shape_steps.push({next_class, &op, {}, {first, 2}, -1, traced.composite});
-    }
-    const bool is_scalar_leaf = traced.operands.count == 0 && traced.rank == 0;
-    if (!node_needed[node] || op.kind == Kind::elementwise || is_scalar_leaf) continue;
-    plan.shape_steps.push({traced.shape_class, &op, traced.attributes, link_operand_shapes(plan, trace, node),
-                           traced.slot, traced.composite});
-  }
-  plan.shape_classes = classes.size();
-}
-
-}  // namespace weft::detail
-
-// The last step of planning. At each level, every stored elementwise node and every reduction is a sink.
-// Sinks that share work are *joined*, each group under a *leader*, and a group becomes one stage.
-namespace weft::detail {
-
-/// Cuts a lowered trace into steps, level by level. The sinks of a level that share work make one fused
-/// stage.
-class Planner {
- public:
-  constexpr Planner(const Trace& trace, const List<int>& outputs, Target target, bool fuses)
-      : trace_(trace),
-        lowering_(trace, outputs, target, fuses),
-        levels_(lowering_, fuses),
-        marks_(lowering_.nodes.size()),
-        fuses_(fuses) {
-    plan_.results = List<Result>(outputs.size());
-  }
-
-  constexpr PlanDraft plan() && {
-    const List<int> first_at_level = thread_by_level();
-    for (int level = 0; level < levels_.count(); ++level) {
-      List<int> sinks;
-      for (int node = first_at_level[level]; node >= 0; node = marks_[node].next_at_level) {
-        const Kind kind = lowering_.nodes[node].kind;
-        if (kind == Kind::view || kind == Kind::array) add_op_step(node);
-        if (kind == Kind::elementwise || kind == Kind::reduction) sinks.push(node);
-      }
-      add_stages(sinks, level);
-    }
-    if (trace_.known_shapes.empty()) plan_shapes(plan_, lowering_);
-    find_last_readers();
-    copy_slots();
-    return std::move(plan_);
-  }
-
- private:
-  /// Sinks that share no work stop joining here. Preparing a stage takes its loads times its sinks.
-  static constexpr int crowded = 64;
-
-  struct Mark {
-    int stored = -1;
-    int next_at_level = -1;
-    int reached_by = -1;  // the last sink whose walk came here
-    int leader = -1;      // of a sink: another of its stage
-    int sinks = 1;        // of a leader: in its stage
-    int next_in_stage = -1;
-    int stage = -1;  // the last step to give it an instruction
-    Section section{};
-    int instruction = -1;
-  };
-
-  constexpr const Trace::Node& traced(int node) const { return trace_.nodes[lowering_.nodes[node].origin]; }
-  constexpr bool reduces(int node) const { return lowering_.nodes[node].kind == Kind::reduction; }
-
-  /// What a sink stores or reduces.
-  constexpr int source_of(int sink) const { return reduces(sink) ? lowering_.operands(sink)[0] : sink; }
-
-  constexpr bool is_loaded(int node, int level) const {
-    return lowering_.nodes[node].kind != Kind::elementwise ||
-           (levels_[node].stored && levels_[node].level < level);
-  }
-
-  constexpr List<int> thread_by_level() {
-    List<int> first(levels_.count(), -1);
-    for (int node = marks_.size() - 1; node >= 0; --node) {
-      if (!levels_[node].stored) continue;
-      const int output = lowering_.nodes[node].output;
-      const int slot = lowering_.nodes[node].kind == Kind::input ? traced(node).slot : -1;
-      marks_[node].stored = plan_.stored.push(
-          {traced(node).dtype, traced(node).shape_class, slot, output, lowering_.nodes[node].origin});
-      if (output >= 0) plan_.results[output] = {marks_[node].stored, traced(node).rank};
-      marks_[node].next_at_level = std::exchange(first[levels_[node].level], node);
-    }
-    return first;
-  }
-
-  constexpr void add_op_step(int node) {
-    Step step;
-    step.adds = lowering_.nodes[node].term >= 0;
-    const int origin = step.adds ? lowering_.nodes[node].term : lowering_.nodes[node].origin;
-    step.kind = lowering_.nodes[node].kind;
-    step.op = trace_.nodes[origin].op;
-    step.node = origin;
-    step.attributes = trace_.nodes[origin].attributes;
-    step.result = marks_[node].stored;
-    step.shapes = link_operand_shapes(plan_, trace_, origin);
-    step.reads = {plan_.links.size(), step.shapes.count};
-    for (int i = 0; const int operand : trace_.operands(origin)) {
-      plan_.links.push(step.op->role(i++) == Role::shape ? -1 : marks_[lowering_.lowered[operand]].stored);
-    }
-    if (step.adds) {
-      plan_.links.push(marks_[lowering_.operands(node).back()].stored);
-      ++step.reads.count;
-    }
-    plan_.steps.push(step);
-  }
-
-  constexpr int leader_of(int sink) const {
-    while (marks_[sink].leader >= 0) sink = marks_[sink].leader;
-    return sink;
-  }
-
-  /// Puts two sinks in one stage, unless their shapes are likely to differ.
-  constexpr bool join(int a, int b, bool share_work) {
-    const int first = lowering_.nodes[source_of(a)].origin;
-    const int second = lowering_.nodes[source_of(b)].origin;
-    const bool differ = !trace_.known_shapes.empty() && !trace_.same_shape(first, second);
-    if (!fuses_ || differ || lowering_.is_smaller(first, second) || lowering_.is_smaller(second, first))
-      return false;
-    a = leader_of(a);
-    b = leader_of(b);
-    if (a == b) return true;
-    if (!share_work && marks_[a].sinks + marks_[b].sinks > crowded) return false;
-    if (b < a) std::swap(a, b);
-    marks_[b].leader = a;
-    marks_[a].sinks += marks_[b].sinks;
-    return true;
-  }
-
-  constexpr void join_previous(int& previous, int sink) {
-    if (previous >= 0) join(previous, sink, false);
-    previous = sink;
-  }
-
-  // Sinks of scalars share one stage, and so do the stored results, even if they have no work in common.
-  constexpr void add_stages(const List<int>& sinks, int level) {
-    int last_output = -1;
-    int last_scalar = -1;
-    for (const int sink : sinks) {
-      const bool is_output = lowering_.nodes[sink].output >= 0 && !reduces(sink);
-      if (traced(source_of(sink)).rank == 0) {
-        join_previous(last_scalar, sink);
-      } else if (is_output) {
-        join_previous(last_output, sink);
-      }
-      if (sinks.size() > 1) join_sharers(sink, level);
-    }
-    for (int at = sinks.size() - 1; at >= 0; --at) {
-      if (const int sink = sinks[at]; marks_[sink].leader >= 0)
-        marks_[sink].next_in_stage = std::exchange(marks_[leader_of(sink)].next_in_stage, sink);
-    }
-    for (const int leader : sinks) {
-      if (marks_[leader].leader < 0) add_stage(leader, level);
-    }
-  }
-
-  constexpr void join_sharers(int sink, int level) {
-    stack_.push(source_of(sink));
-    while (stack_.size() > 0) {
-      const int node = stack_[stack_.size() - 1];
-      stack_.truncate(stack_.size() - 1);
-      const int other = std::exchange(marks_[node].reached_by, sink);
-      if (other == sink || levels_[node].uniform) continue;
-      const bool loaded = is_loaded(node, level);
-      if (other >= 0 && levels_[other].level == level && join(other, sink, !loaded)) continue;
-      if (loaded) continue;
-      for (const int operand : lowering_.operands(node)) stack_.push(operand);
-    }
-  }
-
-  constexpr void add_stage(int leader, int level) {
-    Step step;
-    List<int> sections[section_count];
-    for (int node = leader; node >= 0; node = marks_[node].next_in_stage)
-      collect(sections, source_of(node), level);
-    step.instructions.first = plan_.instructions.size();
-    step.reads.first = plan_.links.size();
-    for (int section = 0; section < section_count; ++section) {
-      for (const int node : sections[section]) add_instruction(step, node);
-      step.section_starts[section + 1] = step.instructions.count;
-    }
-    step.sinks.first = plan_.sinks.size();
-    for (int node = leader; node >= 0; node = marks_[node].next_in_stage) {
-      const int source = source_of(node);
-      const Range shapes =
-          reduces(node) ? link_operand_shapes(plan_, trace_, lowering_.nodes[node].origin) : Range{};
-      plan_.sinks.push({marks_[source].instruction, marks_[node].stored, traced(source).shape_class,
-                        reduces(node), traced(node).op, lowering_.nodes[node].origin, traced(node).attributes,
-                        shapes});
-      ++step.sinks.count;
-    }
-    plan_.steps.push(step);
-  }
-
-  // Depth first, so that each value is computed close to its use.
-  constexpr void collect(List<int>* sections, int root, int level) {
-    const int stage = plan_.steps.size();
-    stack_.push(root);
-    while (stack_.size() > 0) {
-      const int depth = stack_.size();
-      const int node = stack_[depth - 1];
-      Mark& mark = marks_[node];
-      if (mark.stage != stage) {
-        const bool loaded = is_loaded(node, level);
-        const Items<const int> operands = lowering_.operands(node);
-        mark.section = loaded ? (traced(node).rank == 0 ? Section::scalar_loads : Section::array_loads)
-                       : operands.count == 0 ? Section::constants
-                                             : Section::hoisted;
-        for (int i = loaded ? -1 : operands.count - 1; i >= 0; --i) {
-          const Mark& operand = marks_[operands.first[i]];
-          if (operand.stage != stage) stack_.push(operands.first[i]);
-          if (operand.section == Section::array_loads || operand.section == Section::body)
-            mark.section = Section::body;
-        }
-        if (stack_.size() > depth) continue;
-        sections[static_cast<int>(mark.section)].push(node);
-        mark.stage = stage;
-      }
-      stack_.truncate(depth - 1);
-    }
-  }
-
-  constexpr void add_instruction(Step& step, int node) {
-    const Trace::Node& origin = traced(node);
-    Mark& mark = marks_[node];
-    Instruction line{lowering_.nodes[node].form,   origin.dtype,  0, {},
-                     lowering_.nodes[node].origin, origin.literal};
-    if (mark.section <= Section::array_loads) {
-      line.form = Form::load;
-      line.is_narrow = lowering_.is_narrow(lowering_.nodes[node].origin);
-      plan_.links.push(mark.stored);
-      ++step.reads.count;
-    } else if (const Items<const int> operands = lowering_.operands(node); operands.count > 0) {
-      line.operand_count = operands.count;
-      for (int i = 0; i < max_fused_operands; ++i)
-        line.operands[i] = marks_[operands.first[i < operands.count ? i : 0]].instruction;
-    }
-    if (mark.section == Section::array_loads) ++step.cost;
-    if (mark.section == Section::body) step.cost += levels_.own_cost(node);
-    step.has_wide_lanes = step.has_wide_lanes || size_of(line.dtype) == 8;
-    mark.instruction = step.instructions.count++;
-    plan_.instructions.push(line);
-  }
-
-  constexpr void find_last_readers() {
-    for (int index = plan_.steps.size() - 1; index >= 0; --index) {
-      const Step& step = plan_.steps[index];
-      const int reader = step.kind == Kind::view ? plan_.stored[step.result].last_reader : index;
-      for (int link = step.reads.first; link < step.reads.end(); ++link) {
-        if (plan_.links[link] < 0) continue;
-        int& last = plan_.stored[plan_.links[link]].last_reader;
-        if (reader > last) last = reader;
-      }
-    }
-  }
-
-  constexpr void copy_slots() {
-    for (int slot = 0; slot < trace_.slots.size(); ++slot) {
-      const int first_slot = trace_.nodes[trace_.slots[slot].node].slot;
-      if (first_slot != slot) plan_.repeats.push({trace_.slots[slot].name, slot, first_slot});
-    }
-    for (const Index word : trace_.words) plan_.words.push(word);
-    plan_.input_slots = trace_.slots.size();
-    plan_.attribute_slots = trace_.attribute_slots;
-    plan_.mistake = trace_.mistake;
-  }
-
-  const Trace& trace_;
-  Lowering lowering_;
-  Levels levels_;
-  List<Mark> marks_;
-  bool fuses_;
-  List<int> stack_;
-  PlanDraft plan_;
-};
-
-}  // namespace weft::detail
-
 namespace weft::detail::inline WEFT_ISA {
 
 /// A plan that is made at run time, with the code of its stages.
@@ -23892,7 +29160,8 @@ class TiledPlan {
                         bool fuses)
       : kernels_(std::move(kernels)),
         tables_(Planner(trace, outputs, cpu_target, fuses).plan()),
-        plan_(refer_to(tables_)) {
+        plan_(refer_to(tables_)),
+        fuses_(fuses) {
     for (const Step& step : plan_.steps) {
       StageCode& code = codes_.emplace_back();
       if (step.kind == Kind::elementwise)
@@ -23904,7 +29173,12 @@ class TiledPlan {
   TiledPlan& operator=(const TiledPlan&) = delete;
   ~TiledPlan() = default;
 
-  PlanCode code() const { return {plan_, codes_.data(), kernels_.data()}; }
+  WEFT_SHARED PlanCode code() const {
+    PlanCode code{plan_, codes_.data(), kernels_.data(), nullptr, true};
+    if (fuses_) code.overlay = overlay_for_links;
+    if (fuses_) code.view_sums = ViewSums::find;
+    return code;
+  }
 
  private:
   WEFT_SHARED Index elements_in(const Step& stage, const Trace& trace) const {
@@ -23915,6 +29189,7 @@ class TiledPlan {
   std::vector<const Kernel*> kernels_;
   PlanDraft tables_;
   Plan plan_;
+  bool fuses_;
   std::deque<TiledStage> stages_;
   std::vector<StageCode> codes_;  // by step
 };
@@ -23973,58 +29248,8 @@ WEFT_SHARED PlanCode plan_for_good(const Trace& trace, const List<int>& outputs,
 }  // namespace weft::detail::inline WEFT_ISA
 #endif
 
-// An expression's plan and kernels, as constants.
+// An expression's kernels, as constants.
 namespace weft::detail::inline WEFT_ISA {
-
-/// Unrolling more nodes than this takes time that grows with their square, and planning them would come near
-/// Clang's limit on constexpr steps.
-inline constexpr int most_unrolled_nodes = 300;
-
-/// A plan, and the kernel of each node of its trace.
-template <PlanSizes Room>
-struct Planned {
-  PlanTables<InArrays<Room>> tables;
-  const Kernel* kernels[most_unrolled_nodes]{};
-  int nodes = 0;
-};
-
-template <class Node, PlanSizes Room>
-constexpr Planned<Room> plan_expression() {
-  TraceFor<Node, CpuBackEnd<false>> trace;
-  List<int> outputs;
-  for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-  if (trace.size() > most_unrolled_nodes) {
-    PlanDraft ranks;
-    ranks.mistake = trace.mistake;
-    ranks.is_deferred = true;
-    for (const int output : outputs) ranks.results.push({0, trace.nodes[output].rank});
-    return {freeze<Room>(ranks)};
-  }
-  Planned<Room> planned{freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
-  for (; planned.nodes < trace.size(); ++planned.nodes)
-    planned.kernels[planned.nodes] = trace.code(planned.nodes);
-  return planned;
-}
-
-// A constant cannot own allocated memory, so its size must be known first. Most plans fit this much room and
-// are traced once; a larger one learns its size from the first attempt.
-inline constexpr PlanSizes usual_room{160, 48, 24, 24, 48, 48, 12, 160, 64};
-
-template <class Node>
-inline constexpr auto first_attempt = plan_expression<Node, usual_room>();
-
-template <class Node>
-inline constexpr auto tables_of = [] {
-  constexpr PlanSizes sizes = sizes_of(first_attempt<Node>.tables);
-  if constexpr (fits_within(sizes, usual_room)) {
-    return freeze<sizes>(first_attempt<Node>.tables);
-  } else {
-    return plan_expression<Node, sizes>().tables;
-  }
-}();
-
-template <class Node>
-inline constexpr Plan plan_of = refer_to(tables_of<Node>);
 
 template <class Node, int StepIndex>
 using StageOf = FusedStage<tables_of<Node>, first_attempt<Node>, StepIndex>;
@@ -24033,7 +29258,8 @@ template <class Node, int StepIndex>
 consteval StageCode stage_code() {
   if constexpr (tables_of<Node>.steps[StepIndex].kind == Kind::elementwise &&
                 tables_of<Node>.mistake == Mistake::none) {
-    return {StageOf<Node, StepIndex>::run, nullptr, StageOf<Node, StepIndex>::unroll};
+    return {StageOf<Node, StepIndex>::run, nullptr, StageOf<Node, StepIndex>::unroll, false,
+            StageOf<Node, StepIndex>::fetches_ahead};
   } else {
     return {};
   }
@@ -24058,8 +29284,62 @@ inline constexpr auto kernels_of = [] {
   return kernels;
 }();
 
-/// An expression that is too large to unroll is planned once, at run time.
+/// Whether a plan does what is slow on short axes, should it turn out to have any.
+constexpr bool may_gain_from_components(const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    if (step.kind == Kind::elementwise) continue;
+    const OpInfo& op = *step.op;
+    const auto has_rows = [&](int stored) {
+      return stored >= 0 && (plan.stored[stored].rank > 1 || plan.stored[stored].rank == dynamic);
+    };
+    const bool may_pair = step.kind == Kind::view && op.keeps_axes && plan.stored[step.result].rank > 2;
+    if ((op.has_cut_axes || op.has_contraction || may_pair) &&
+        (has_rows(step.result) || has_rows(plan.links[step.reads.first])))
+      return true;
+  }
+  return false;
+}
+
+template <PackFunction Function, int Unroll, DType Result, DType... Operand>
+inline constexpr Kernel tile_kernel{.compute_tile =
+                                        compute_tile<Function, Unroll, TypeOf<Result>, TypeOf<Operand>...>};
+
+template <const auto& Tables, const auto& Traced, int First, int Line, int... I>
+constexpr bool add_tile_kernel([[maybe_unused]] const Kernel** kernels,
+                               std::integer_sequence<int, I...> /*operands*/) {
+  constexpr Instruction line = Tables.instructions[First + Line];
+  if constexpr (line.form == Form::op && !LineBuilder::replaces(line)) {
+    kernels[line.node] = &tile_kernel<Traced.kernels[line.node]->compute, (line.op->cost <= 4 ? 4 : 1),
+                                      line.dtype, Tables.instructions[First + line.operands[I]].dtype...>;
+  }
+  return true;
+}
+
+/// Adds the kernels with which a component stage interprets the lines of a fused stage.
+template <const auto& Tables, const auto& Traced, int First, int... Line>
+constexpr void add_tile_kernels([[maybe_unused]] const Kernel** kernels,
+                                std::integer_sequence<int, Line...> /*lines*/) {
+  [[maybe_unused]] const bool each[]{
+      true, add_tile_kernel<Tables, Traced, First, Line>(
+                kernels, UpTo<Tables.instructions[First + Line].operand_count>{})...};
+}
+
 template <class Node>
+inline constexpr auto kernels_with_tiles_of = []<int... I>(std::integer_sequence<int, I...>) {
+  auto kernels = kernels_of<Node>;
+  (add_tile_kernels<tables_of<Node>, first_attempt<Node>, tables_of<Node>.steps[I].instructions.first>(
+       kernels.data(), UpTo<tables_of<Node>.steps[I].instructions.count>{}),
+   ...);
+  return kernels;
+}(UpTo<tables_of<Node>.steps.size()>{});
+
+template <class Node, int... ResultOrder>
+concept HasStaticOverlay = Node::facts.has_extents && (sizeof...(ResultOrder) > 0) &&
+                           StaticOverlay<Node, ResultOrder...>::has_stages;
+
+/// An expression that is too large to unroll is planned once, at run time. `ResultOrder` is as in
+/// StaticOverlay.
+template <class Node, int... ResultOrder>
 PlanCode code_of() {
   if constexpr (tables_of<Node>.is_deferred) {
     static const PlanCode code = [] {
@@ -24071,8 +29351,19 @@ PlanCode code_of() {
       return plan_for_good(trace, outputs, std::move(kernels));
     }();
     return code;
+  } else if constexpr (tables_of<Node>.mistake != Mistake::none) {
+    return {plan_of<Node>, nullptr, nullptr};
   } else {
-    return {plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data()};
+    PlanCode code{plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data()};
+    if constexpr (adds_views(plan_of<Node>)) code.view_sums = ViewSums::find;
+    if constexpr (HasStaticOverlay<Node, ResultOrder...>) {
+      code.overlay = StaticOverlay<Node, ResultOrder...>::find;
+    } else if constexpr (may_gain_from_components(plan_of<Node>)) {
+      code.kernels = kernels_with_tiles_of<Node>.data();
+      code.overlay = overlay_for_tiles;
+      code.uses_twins = true;
+    }
+    return code;
   }
 }
 
@@ -24102,6 +29393,7 @@ class DenseCall {
  public:
   template <class Elements>
   WEFT_INLINE void add_input(const Elements& array) {
+    if (bound_ >= plan.input_slots) __builtin_unreachable();  // which a guess hides from the compiler
     inputs_[bound_++] = std::is_same_v<Elements, Compact<0>> ? scalar(array) : dense(array);
   }
 
@@ -24236,78 +29528,13 @@ template <class Node, class... Arrays>
 
 #include <limits>
 
-// ---- weft/plan/arguments.hpp
-
-namespace weft::detail {
-
-/// A plan with its run-time inputs and attributes, and the shapes that follow from them.
-struct Arguments {
-  const Plan& plan;
-  Items<Strided> inputs;
-  Items<Items<const Index>> attribute_slots;
-  Items<Shape> shapes;  // by class
-
-  Arguments(const Plan& for_plan, Arena& arena)
-      : plan(for_plan),
-        inputs(arena.reserve<Strided>(plan.input_slots)),
-        attribute_slots(arena.reserve<Items<const Index>>(plan.attribute_slots)) {}
-
-  const Index* attributes(AttributeRef ref) const {
-    return ref.slot >= 0 ? attribute_slots[ref.slot].begin() : plan.words.begin() + ref.words.first;
-  }
-
-  const Shape& shape_of(int stored) const { return shapes[plan.stored[stored].shape]; }
-
-  Shapes gather_shapes(Range classes, Arena& arena) const {
-    if (classes.count == 1) return {&shapes[plan.links[classes.first]], 1};
-    Items<Shape> gathered = arena.reserve<Shape>(classes.count);
-    for (const int each : plan.links[classes]) gathered.push(shapes[each]);
-    return {gathered.begin(), gathered.end()};
-  }
-
-  /// Once everything is bound. Throws if the arrays do not fit the formula.
-  WEFT_SHARED void infer_shapes(Arena& arena);
-
-  static void expect_same(std::string_view name, const Strided& a, const Strided& b) {
-    if (!same_array(a, b)) fail<ValueError>("the name \"", name, "\" is given to two different arrays");
-  }
-};
-
-}  // namespace weft::detail
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/plan/arguments_impl.hpp
-
-namespace weft::detail {
-
-WEFT_SHARED void Arguments::infer_shapes(Arena& arena) {
-  for (const Repeat& repeat : plan.repeats)
-    expect_same(repeat.name, inputs[repeat.first_slot], inputs[repeat.slot]);
-  shapes = arena.reserve<Shape>(plan.shape_classes);
-  shapes.count = plan.shape_classes;
-  shapes[0] = {};
-  for (const ShapeStep& step : plan.shape_steps) {
-    const Items<const int> operands = plan.links[step.operands];
-    shapes[step.result] = on_behalf_of(step.composite, [&] {
-      if (step.op->kind == Kind::input) return inputs[step.slot].shape;
-      if (step.op->kind == Kind::elementwise)
-        return broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
-      return step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
-    });
-  }
-}
-
-}  // namespace weft::detail
-#endif
-
 namespace weft::detail::inline WEFT_ISA {
 
 class Program;
 
-/// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, and
-/// how each output overlaps each input. Making one takes about half a microsecond a stage, which a loop over
-/// small arrays would otherwise pay at every turn.
+/// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, how
+/// each output overlaps each input, and perhaps which inputs are equal. Making one takes about half a
+/// microsecond a stage, which a loop over small arrays would otherwise pay at every turn.
 class ProgramCache {
  public:
   /// Takes a call's attributes, inputs and then outputs, and compares them with the last call's.
@@ -24321,11 +29548,15 @@ class ProgramCache {
           holds_(last.is_ready_) {}
 
     WEFT_INLINE void add_input(const auto& array) {
-      const int rank = static_cast<int>(array.shape.size());
       *base_++ = array.data;
-      holds_ = holds_ && *layout_++ == rank;
-      for (int axis = 0; holds_ && axis < rank; ++axis, layout_ += 2)
-        holds_ = layout_[0] == array.shape.begin()[axis] && layout_[1] == array.strides.begin()[axis];
+      if (!holds_) return;
+      const Index* layout = std::exchange(layout_, layout_ + layout_words);
+      const auto rank = static_cast<Index>(array.shape.size());
+      Index differs = layout[0] ^ rank;
+      for (int axis = 0; axis < rank; ++axis)
+        differs |= (layout[1 + 2 * axis] ^ array.shape.begin()[axis]) |
+                   (layout[2 + 2 * axis] ^ array.strides.begin()[axis]);
+      holds_ = differs == 0;
     }
 
     void add_attributes(const auto& attributes) {
@@ -24364,6 +29595,7 @@ class ProgramCache {
     Index scalar_bytes;  // or 0, if it has axes
   };
 
+  static constexpr int layout_words = 1 + 2 * max_rank;
   static constexpr Index apart = std::numeric_limits<Index>::min();
 
   WEFT_SHARED void start(std::byte** bases) const;
@@ -24372,7 +29604,7 @@ class ProgramCache {
   void for_each_lead(std::byte* const* bases, auto visit) const {
     for (int out = plan_->input_slots; out < arrays_.size(); ++out) {
       const ByteRange written = arrays_[out].reach;
-      for (int in = 0; in < plan_->input_slots; ++in) {
+      for (const int in : read_slots_) {
         const Index lead =
             address_of(bases[first_array_base + out]) - address_of(bases[first_array_base + in]);
         visit(arrays_[in].reach.overlaps({written.begin + lead, written.end + lead}) ? lead : apart);
@@ -24383,11 +29615,16 @@ class ProgramCache {
   WEFT_SHARED bool overlaps_as_before(std::byte* const* bases) const {
     bool same = true;
     for_each_lead(bases, [&, before = leads_.begin()](Index lead) mutable { same &= lead == *before++; });
+    std::byte* const* inputs = bases + first_array_base;
+    for (int slot = 0; slot < twins_.size(); ++slot)
+      same &= same_array(inputs[slot], inputs[twins_[slot]], arrays_[slot].scalar_bytes);
     return same;
   }
 
   WEFT_SHARED WEFT_NOINLINE void prepare(Arguments& arguments, const PlanCode& code,
                                          Items<const Strided> outputs, std::byte* const* bases);
+
+  WEFT_SHARED Items<int> find_twins(Items<const Strided> inputs);
 
   /// Points the arguments at copies, which last as long as the Program.
   WEFT_SHARED void keep_attributes(Arguments& arguments);
@@ -24399,9 +29636,11 @@ class ProgramCache {
   bool is_ready_ = false;
   bool fills_outputs_ = false;  // no result is broadcast to its output
   Items<Index> attributes_;     // each slot's count of words, then the words
-  Items<Index> layouts_;        // each array's rank, then its extents and strides in turn
+  Items<Index> layouts_;        // each array's rank, then room for its extents and strides in turn
   Items<Footprint> arrays_;
+  Items<int> read_slots_;  // of inputs: not the repeats of a name
   Items<Index> leads_;
+  Items<int> twins_;  // as in Arguments, if the Program counts on them
   const Program* program_ = nullptr;
 };
 
@@ -24470,8 +29709,10 @@ struct Task {
   const Kernel* array_op = nullptr;
   bool adds = false;  // its result to its last operand
   const Index* attributes = nullptr;
+  const ComponentTask* components = nullptr;  // in place of the op's kernel; it may have several results
   Items<Strided> arrays;
   Index work = 0;
+  bool sums_terms = false;     // of a gradient, whose memory it thus frees
   bool waits_for_all = false;  // a copy into a result that the inputs overlap
   int after = -1;              // a task that may throw, which must run before this one stores a result
   int group = -1;
@@ -24515,6 +29756,7 @@ class Grouping {
         group.rows = rows;
         admit(group, *task);
       }
+      if (!first.nest.is_in_cache()) share_fetches(group);
     }
   }
 
@@ -24547,9 +29789,37 @@ class Grouping {
     ++group.members.count;
   }
 
+  /// Memory should be busy all the time, so the members that read an array each prefetch a part of its next
+  /// block, by how long they take. What a member writes is in cache already.
+  WEFT_SHARED static void share_fetches(const Group& group) {
+    constexpr Index cost_of_a_pass = 12;
+    for (Task* task : group.members) {
+      if (!task->nest.code.fetches_ahead) continue;
+      for (int use = 0; use < task->uses.size(); ++use) {
+        Index total = 0, begin = 0, end = 0;
+        bool is_written = false;
+        for (const Task* member : group.members) {
+          bool reads = false;
+          for (const Use& other : member->uses) {
+            if (other.storage != task->uses[use].storage) continue;
+            is_written = is_written || other.writes;
+            reads = reads || other.offset == task->uses[use].offset;
+          }
+          if (member == task) begin = total;
+          if (reads && member->nest.code.fetches_ahead) total += cost_of_a_pass + member->nest.cost;
+          if (member == task) end = total;
+        }
+        const auto part = [&](Index cost) {
+          return static_cast<int>(cost * FetchShare::whole / greater(total, 1));
+        };
+        task->nest.streams[use].fetches = {part(begin), is_written ? 0 : part(end) - part(begin)};
+      }
+    }
+  }
+
   /// Nothing moves ahead of an addition to a total, which frees its term's memory for the next.
   bool is_in_reach(const Task& first, const Task* later) const {
-    return later != tasks_.end() && later - &first < lookahead && !(later->adds && later->group < 0);
+    return later != tasks_.end() && later - &first < lookahead && !(later->sums_terms && later->group < 0);
   }
 
   // Small tasks go first, so that they do not hold back a later member of a large group.
@@ -24793,6 +30063,12 @@ class Program {
   Index temporary_bytes() const { return temporary_bytes_; }
   Items<Group> groups() const { return groups_; }
   const Storage& storage(const Use& use) const { return storages_[use.storage]; }
+  bool has_epilogue(int group) const { return epilogue_rows_[group] > 0; }
+
+  WEFT_SHARED Origin origin_of(const Use& use) const {
+    if (use.storage < 0) return {zeros_base};
+    return {storage(use).origin.base, storage(use).origin.offset + use.offset};
+  }
 
   /// Completes a run's table of addresses, whose arrays' entries the caller fills in.
   WEFT_SHARED static void add_own_bases(std::byte** bases, std::byte* temporaries) {
@@ -24813,6 +30089,10 @@ class Program {
       return index + 1;
     }
     for (int i = 0; i < task.uses.size(); ++i) task.arrays[i].data = origin_of(task.uses[i]).resolve(bases);
+    if (task.components != nullptr) {
+      task.components->run(*task.components, task.arrays);
+      return index + 1;
+    }
     if (task.adds) {
       const Strided& total = task.arrays.back();
       if (const Strided& so_far = task.arrays.end()[-2]; so_far.data != total.data) copy_array(total, so_far);
@@ -24902,11 +30182,6 @@ class Program {
     return row;
   }
 
-  WEFT_SHARED Origin origin_of(const Use& use) const {
-    if (use.storage < 0) return {zeros_base};
-    return {storage(use).origin.base, storage(use).origin.offset + use.offset};
-  }
-
   WEFT_SHARED void list_nests(const Group& group, Sweep& sweep, Arena& arena) const {
     const Items<Task*> members = group.members;
     int use_count = 0;
@@ -24940,6 +30215,8 @@ class Program {
 }  // namespace weft::detail::inline WEFT_ISA
 
 // ---- weft/cpu/schedule/task_maker.hpp
+
+// ---- weft/cpu/schedule/task_space.hpp
 
 // ---- weft/cpu/schedule/overlap_index.hpp
 
@@ -25038,10 +30315,9 @@ inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Turns steps into tasks: orders each stage's loops, lays temporaries out to match, and sends a result
-/// through a temporary where writing it in place could change what is still to be read, or where a later step
-/// may throw.
-class TaskMaker {
+/// The tasks that have been made so far, and where each stored array lies. A result goes through a temporary
+/// where writing it in place could change what is still to be read, or where a later step may throw.
+class TaskSpace {
  public:
   /// Which results a run that throws must leave as they were.
   struct Guard {
@@ -25049,11 +30325,10 @@ class TaskMaker {
     bool any_step_may_throw;
   };
 
-  TaskMaker(const Arguments& arguments, const PlanCode& code, const Strided* outputs, Arena& arena,
-            Guard guard = {})
+ protected:
+  TaskSpace(const Arguments& arguments, const Strided* outputs, Arena& arena, Guard guard)
       : arguments_(arguments),
         plan_(arguments.plan),
-        kernels_(code.kernels),
         outputs_(outputs),
         arena_(arena),
         inputs_(plan_.input_slots, arena),
@@ -25070,25 +30345,7 @@ class TaskMaker {
       inputs_.add(addresses(arguments.inputs[slot]), stored);
     }
     inputs_.finish();
-    for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
-      const Step& step = plan_.steps[step_];
-      if (step.kind == Kind::view) add_view(step);
-      if (step.kind == Kind::array) add_array_op(step);
-      if (step.kind == Kind::elementwise) add_stage(step, code.stages[step_]);
-    }
-    for (int i = 0; i < plan_.results.size(); ++i) {
-      const int stored = plan_.results[i].stored;
-      if (!made_.storages[locations_[stored].storage].is_temporary() || element_count(outputs[i].shape) == 0)
-        continue;
-      add_copy(external(stored, outputs[i], plan_.input_slots + i), outputs[i].shape, stored).waits_for_all =
-          true;
-    }
   }
-
-  const Tasks& tasks() const { return made_; }
-
- private:
-  static constexpr Index beyond_cache_bytes = Index{24} << 20;
 
   struct Location {
     int storage;
@@ -25119,6 +30376,10 @@ class TaskMaker {
             arguments_.shape_of(stored), location.strides};
   }
 
+  int last_reader(int stored) const {
+    return overlay_ != nullptr ? overlay_->plan.last_readers[stored] : plan_.stored[stored].last_reader;
+  }
+
   bool is_guarded(int stored) const { return plan_.stored[stored].output >= first_guarded_; }
 
   WEFT_SHARED Task& add_task(int uses) {
@@ -25134,6 +30395,106 @@ class TaskMaker {
     if (!writes) ++storage.readers;
     if (writes && !storage.is_temporary() && is_guarded(storage.stored)) task.after = last_throwing_task_;
   }
+
+  WEFT_SHARED void add_array(Task& task, int stored, bool writes) {
+    use(task, locations_[stored], writes);
+    task.arrays.push(array_of(stored));
+  }
+
+  /// For a result that needs exactly these strides, and that must not overlap what its step reads.
+  WEFT_SHARED void place_dense(int stored, const Dims& strides) {
+    const int output = plan_.stored[stored].output;
+    const bool fits =
+        output >= 0 && same_elements(outputs_[output], {outputs_[output].data, plan_.stored[stored].dtype,
+                                                        arguments_.shape_of(stored), strides});
+    if (!fits || !place_in_output(stored, false)) locations_[stored] = temporary(stored, strides);
+  }
+
+  /// Places a result straight in the caller's array, if that is safe. `in_step` says that the step writes
+  /// each element just after reading its operands' elements at the same position.
+  WEFT_SHARED bool place_in_output(int stored, bool in_step) {
+    const int output = plan_.stored[stored].output;
+    if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
+    // An op checks before it writes, but a total is first copied to where it is added to.
+    const int first_safe_step = last_throwing_step_ + (adds_ ? 1 : 0);
+    if (is_guarded(stored) && step_ < first_safe_step) return false;
+    const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
+    for (const int input : overwritten) {
+      const int storage = locations_[input].storage;
+      if (last_reader(input) > step_ || made_.storages[storage].overwritten_as >= 0) return false;
+      for (const int read : reads_) {
+        if (read < 0 || locations_[read].storage != storage) continue;
+        if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
+      }
+    }
+    locations_[stored] = external(stored, outputs_[output], plan_.input_slots + output);
+    for (const int input : overwritten)
+      made_.storages[locations_[input].storage].overwritten_as = locations_[stored].storage;
+    return true;
+  }
+
+  const Arguments& arguments_;
+  const Plan& plan_;
+  const Strided* outputs_;
+  Arena& arena_;
+  OverlapIndex inputs_;  // of stored arrays
+  int first_guarded_;
+  int last_throwing_step_;
+  int last_throwing_task_ = -1;
+  Tasks made_;
+  Items<Location> locations_;  // by stored array
+  const Overlay* overlay_ = nullptr;
+  int step_ = 0;            // whose place the next task takes
+  Items<const int> reads_;  // the stored arrays that it reads
+  bool adds_ = false;       // to a total
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Turns steps into tasks: orders each stage's loops, and lays temporaries out to match.
+class TaskMaker : TaskSpace {
+ public:
+  using TaskSpace::Guard;
+
+  TaskMaker(const Arguments& arguments, const PlanCode& code, const Strided* outputs, Arena& arena,
+            Guard guard = {})
+      : TaskSpace(arguments, outputs, arena, guard), kernels_(code.kernels) {
+    const Scratch scratch;
+    overlay_ = code.overlay != nullptr ? code.overlay(arguments, code, arena) : nullptr;
+    const bool has_sums = overlay_ == nullptr && code.view_sums != nullptr;
+    const Items<ViewSum> sums = has_sums ? code.view_sums(arguments, *scratch) : Items<ViewSum>{};
+    for (int at = 0; at < (overlay_ != nullptr ? overlay_->plan.order.size() : plan_.steps.size()); ++at) {
+      const Scheduled next = overlay_ != nullptr ? overlay_->plan.order[at] : Scheduled{at, at};
+      step_ = next.position;
+      if (next.stage >= 0) {
+        add_components(next.stage, code);
+        continue;
+      }
+      const Step& step = plan_.steps[next.step];
+      reads_ = plan_.links[step.reads];
+      adds_ = step.adds;
+      if (has_sums && sums[at].terms.size() > 0) add_view_sum(sums[at].terms);
+      if (has_sums && sums[at].is_replaced) continue;
+      if (step.kind == Kind::view) add_view(step);
+      if (step.kind == Kind::array) add_array_op(step);
+      if (step.kind == Kind::elementwise) add_stage(step, code.stages[next.step]);
+    }
+    for (int i = 0; i < plan_.results.size(); ++i) {
+      const int stored = plan_.results[i].stored;
+      if (!made_.storages[locations_[stored].storage].is_temporary() || element_count(outputs[i].shape) == 0)
+        continue;
+      add_copy(external(stored, outputs[i], plan_.input_slots + i), outputs[i].shape, stored).waits_for_all =
+          true;
+    }
+  }
+
+  const Tasks& tasks() const { return made_; }
+  bool has_overlay() const { return overlay_ != nullptr; }
+
+ private:
+  static constexpr Index beyond_cache_bytes = Index{24} << 20;
 
   WEFT_SHARED void add_view(const Step& step) {
     const int source = plan_.links[step.reads.first];
@@ -25169,7 +30530,7 @@ class TaskMaker {
     Task& task = add_task(step.reads.count + 1);
     task.op = step.op;
     task.array_op = kernels_[step.node];
-    task.adds = step.adds;
+    task.sums_terms = task.adds = step.adds;
     task.attributes = arguments_.attributes(step.attributes);
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
     task.work = element_count(shape);
@@ -25178,46 +30539,62 @@ class TaskMaker {
         task.uses.push({});
         task.arrays.push({nullptr, {}, arguments_.shapes[plan_.links[step.shapes.first + i]], {}});
       } else {
-        use(task, locations_[stored], false);
-        task.arrays.push(array_of(stored));
+        add_array(task, stored, false);
       }
     }
-    use(task, locations_[step.result], true);
-    task.arrays.push(array_of(step.result));
+    add_array(task, step.result, true);
     if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
   }
 
-  /// For a result that needs exactly these strides, and that must not overlap what its step reads.
-  WEFT_SHARED void place_dense(int stored, const Dims& strides) {
-    const int output = plan_.stored[stored].output;
-    const bool fits =
-        output >= 0 && same_elements(outputs_[output], {outputs_[output].data, plan_.stored[stored].dtype,
-                                                        arguments_.shape_of(stored), strides});
-    if (!fits || !place_in_output(stored, false)) locations_[stored] = temporary(stored, strides);
+  /// The chain that ends at this step, as one op. sum_of_boxes.hpp describes its operands and attributes.
+  WEFT_SHARED void add_view_sum(Items<const BoxTerm> terms) {
+    const Step& last = plan_.steps[step_];
+    const Shape& shape = arguments_.shape_of(last.result);
+    Items<int> operands = arena_.reserve<int>(2 * terms.size());
+    Items<Index> attributes = arena_.reserve<Index>(terms.size() * (1 + shape.size()));
+    for (const BoxTerm& term : terms) {
+      operands.push(term.array);
+      operands.push(term.scale < 0 ? term.array : term.scale);
+      attributes.push(Literal::of(term.factor).bits);
+      for (const Index position : term.corner) attributes.push(position);
+    }
+    reads_ = operands;
+    adds_ = false;
+    place_dense(last.result, row_major_strides(shape));
+    Task& task = add_task(operands.size() + 1);
+    task.op = last.op;
+    task.sums_terms = true;
+    task.array_op = &arena_.reserve<Kernel>(1).push({.run = kernels_[last.node]->add_boxes});
+    task.attributes = attributes.data();
+    task.arrays = arena_.reserve<Strided>(operands.size() + 1);
+    task.work = element_count(shape);
+    for (const int operand : operands) add_array(task, operand, false);
+    add_array(task, last.result, true);
   }
 
-  /// Places a result straight in the caller's array, if that is safe. `in_step` says that the step writes
-  /// each element just after reading its operands' elements at the same position.
-  WEFT_SHARED bool place_in_output(int stored, bool in_step) {
-    const int output = plan_.stored[stored].output;
-    if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
-    // An op checks before it writes, but a total is first copied to where it is added to.
-    const int first_safe_step = last_throwing_step_ + (plan_.steps[step_].adds ? 1 : 0);
-    if (is_guarded(stored) && step_ < first_safe_step) return false;
-    const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
-    for (const int input : overwritten) {
-      const int storage = locations_[input].storage;
-      if (plan_.stored[input].last_reader > step_ || made_.storages[storage].overwritten_as >= 0)
-        return false;
-      for (const int read : plan_.links[plan_.steps[step_].reads]) {
-        if (read < 0 || locations_[read].storage != storage) continue;
-        if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
-      }
+  // A result may go over an array that the stage reads, if each item then takes its own place.
+  WEFT_SHARED void add_components(int index, const PlanCode& code) {
+    static constexpr Kernel no_op{};
+    const ComponentStage& stage = overlay_->plan.stages[index];
+    const Items<const ItemAccess> reads = overlay_->plan.accesses[stage.reads];
+    Task& task = add_task(reads.size() + stage.results.count);
+    task.array_op = &no_op;
+    task.arrays = arena_.reserve<Strided>(reads.size() + stage.results.count);
+    task.work = element_count(overlay_->domains[index]);
+    Items<int> read_arrays = arena_.reserve<int>(reads.size());
+    for (const ItemAccess& read : reads) add_array(task, read_arrays.push(read.stored), false);
+    reads_ = read_arrays;
+    adds_ = false;
+    for (const ItemAccess& result : overlay_->plan.accesses[stage.results]) {
+      const Shape& shape = arguments_.shape_of(result.stored);
+      bool in_step = !result.reduces;
+      for (const ItemAccess& read : reads)
+        in_step = in_step && (read.roles == result.roles || arguments_.shape_of(read.stored) != shape);
+      if (!place_in_output(result.stored, in_step))
+        locations_[result.stored] = temporary(result.stored, strides_in_order(shape, result.outer_axes));
+      add_array(task, result.stored, true);
     }
-    locations_[stored] = external(stored, outputs_[output], plan_.input_slots + output);
-    for (const int input : overwritten)
-      made_.storages[locations_[input].storage].overwritten_as = locations_[stored].storage;
-    return true;
+    task.components = overlay_->prepare(*overlay_, index, task.arrays, code, arena_);
   }
 
   // Sinks whose shapes turn out to differ get a pass each, in which the kernel's other results are thrown
@@ -25304,7 +30681,7 @@ class TaskMaker {
   WEFT_SHARED bool is_far_result(int stored, const Stream& stream, const Task& task) {
     if (task.work * stream.element_size < beyond_cache_bytes || stream.access != Access::store) return false;
     const Storage& storage = made_.storages[locations_[stored].storage];
-    return plan_.stored[stored].last_reader < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
+    return last_reader(stored) < 0 && task.nest.extent.back() * stream.element_size >= 1024 &&
            (storage.is_temporary() || inputs_.overlapping(addresses(array_of(stored))).size() == 0);
   }
 
@@ -25346,18 +30723,7 @@ class TaskMaker {
     place_dense(stored, strides);
   }
 
-  const Arguments& arguments_;
-  const Plan& plan_;
   const Kernel* const* kernels_;
-  const Strided* outputs_;
-  Arena& arena_;
-  OverlapIndex inputs_;  // of stored arrays
-  int first_guarded_;
-  int last_throwing_step_;
-  int last_throwing_task_ = -1;
-  Tasks made_;
-  Items<Location> locations_;  // by stored array
-  int step_ = 0;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -25402,18 +30768,40 @@ WEFT_SHARED void ProgramCache::prepare(Arguments& arguments, const PlanCode& cod
   plan_ = &arguments.plan;
   keep_attributes(arguments);
   arrays_ = arena_.reserve<Footprint>(arguments.inputs.size() + outputs.size());
-  layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * (2 * max_rank + 1));
+  layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * layout_words);
   for (const Strided& input : arguments.inputs) keep_layout(input);
   fills_outputs_ = true;
   for (int i = 0; i < outputs.size(); ++i) {
     keep_layout(outputs[i]);
     fills_outputs_ = fills_outputs_ && outputs[i].shape == arguments.shape_of(plan_->results[i].stored);
   }
+  read_slots_ = arena_.reserve<int>(arguments.inputs.size());
+  for (const Stored& stored : plan_->stored) {
+    if (stored.slot >= 0) read_slots_.push(stored.slot);
+  }
   leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
   for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
+  if (code.uses_twins) arguments.twins = find_twins(arguments.inputs);
   const TaskMaker maker(arguments, code, outputs.begin(), arena_);
+  twins_ = maker.has_overlay() ? arguments.twins : Items<int>{};
   program_ = &arena_.reserve<Program>(1).push(Program(maker.tasks(), true, true, arena_));
   is_ready_ = true;
+}
+
+WEFT_SHARED Items<int> ProgramCache::find_twins(Items<const Strided> inputs) {
+  constexpr int most_searched = 128;  // which keeps the time linear
+  Items<int> distinct = arena_.reserve<int>(most_searched);
+  Items<int> twins = arena_.reserve<int>(inputs.size());
+  for (const Strided& input : inputs) {
+    const int* twin = distinct.begin();
+    while (twin != distinct.end() &&
+           !(inputs[*twin].dtype == input.dtype && same_array(inputs[*twin], input)))
+      ++twin;
+    const bool is_new = twin == distinct.end();
+    twins.push(is_new ? twins.size() : *twin);
+    if (is_new && distinct.size() < most_searched) distinct.push(twins.back());
+  }
+  return twins;
 }
 
 WEFT_SHARED void ProgramCache::keep_attributes(Arguments& arguments) {
@@ -25431,7 +30819,7 @@ WEFT_SHARED void ProgramCache::keep_layout(Strided array) {
   array.data = nullptr;
   arrays_.push({addresses(array), array.shape.empty() ? array.element_size() : 0});
   layouts_.push(array.shape.size());
-  for (int axis = 0; axis < array.shape.size(); ++axis) {
+  for (int axis = 0; axis < max_rank; ++axis) {
     layouts_.push(array.shape[axis]);
     layouts_.push(array.strides[axis]);
   }
@@ -25446,11 +30834,11 @@ namespace weft::detail::inline WEFT_ISA {
 class Bindings {
  public:
   template <class Node>
-  Bindings(const Node& node, Arena& arena)
-      : arena_(arena),
-        code_(code_of<Node>()),
-        arguments_(code_.plan, arena),
-        last_(program_cache_of<Node>()) {
+  Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {}
+
+  template <class Node>
+  Bindings(const Node& node, const PlanCode& code, Arena& arena)
+      : arena_(arena), code_(code), arguments_(code_.plan, arena), last_(program_cache_of<Node>()) {
     report<tables_of<Node>.mistake>();
     node.bind(*this);
     arguments_.infer_shapes(arena);
@@ -25480,8 +30868,8 @@ class Bindings {
   template <class Node>
   void add_repeated_input(const std::vector<Expression<Node>>& terms) {
     using T = typename Node::Types;
-    const Strided first = terms[0].node.held.elements();
-    for (const auto& term : terms) Arguments::expect_same(Node::label, first, term.node.held.elements());
+    const Strided first = terms[0].node.elements();
+    for (const auto& term : terms) Arguments::expect_same(Node::label, first, term.node.elements());
     add_input(first);
     T& count = arena_.take<T>(1)[0] = static_cast<T>(terms.size());
     add_input(row_major(&count, dtype_of<T>, {}));
@@ -25520,6 +30908,11 @@ class Bindings {
 #include <optional>
 #include <type_traits>
 #include <utility>
+
+// ---- weft/eval/resizing.hpp
+
+#include <cstddef>
+#include <type_traits>
 #include <vector>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -25549,12 +30942,61 @@ struct Resizing<xt::xarray_container<C, L, S, Tag>> : ResizingXtensor<xt::xarray
 
 template <class T, class Allocator>
 struct Resizing<std::vector<T, Allocator>> {
-  static constexpr bool possible = true;
+  static constexpr bool possible = std::is_default_constructible_v<T>;
 
   static std::vector<T, Allocator> with_shape(const std::vector<T, Allocator>& old, const Shape& shape) {
     return std::vector<T, Allocator>(static_cast<std::size_t>(shape[0]), old.get_allocator());
   }
 };
+
+/// `std::valarray`, whose header is slow to compile.
+template <template <class> class Valarray, Element T>
+  requires requires(const Valarray<T>& array) { array.cshift(1); }
+struct Resizing<Valarray<T>> {
+  static constexpr bool possible = true;
+
+  static Valarray<T> with_shape(const Valarray<T>& /*old*/, const Shape& shape) {
+    return Valarray<T>(static_cast<std::size_t>(shape[0]));
+  }
+};
+
+/// Eigen's `Matrix` and `Array`.
+template <template <class, int, int, int, int, int> class Plain, class T, int Rows, int Columns, int Options,
+          int MostRows, int MostColumns>
+  requires EigenContainer<Plain<T, Rows, Columns, Options, MostRows, MostColumns>>
+struct Resizing<Plain<T, Rows, Columns, Options, MostRows, MostColumns>> {
+  using A = Plain<T, Rows, Columns, Options, MostRows, MostColumns>;
+  static constexpr bool possible = !is_inline<A>;
+  static constexpr Shape largest =
+      ViewOf<A>::rank == 1 ? Shape{Rows == 1 ? MostColumns : MostRows} : Shape{MostRows, MostColumns};
+
+  static A with_shape(const A& /*old*/, const Shape& shape) {
+    A array;
+    if constexpr (ViewOf<A>::rank == 1) {
+      array.resize(shape[0]);
+    } else {
+      array.resize(shape[0], shape[1]);
+    }
+    return array;
+  }
+};
+
+/// Whether a resizable array's type allows a shape: its rank, its fixed extents and any bounds on the others.
+template <class A>
+bool can_take(const Shape& shape) {
+  if (ViewOf<A>::rank == dynamic) return true;
+  if (!may_equal(shape, ExtentsOf<A>::shape())) return false;
+  if constexpr (requires { Resizing<A>::largest; }) {
+    for (int axis = 0; const Index most : Resizing<A>::largest) {
+      if (shape[axis++] > most && most != dynamic) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
 
 inline void expect_fits(const char* caller, const Shape& result, const Strided& target) {
   if (!broadcasts_to(result, target.shape)) {
@@ -25580,7 +31022,7 @@ class Destination {
   Strided open(const Shape& shape, const char* caller = "assign") {
     Strided target = erase_type(view(array_));
     if constexpr (MayResize && Resizing<A>::possible) {
-      if (target.shape != shape && (Viewed::rank == dynamic || Viewed::rank == shape.size())) {
+      if (target.shape != shape && can_take<A>(shape)) {
         return erase_type(view(replacement_.emplace(Resizing<A>::with_shape(array_, shape))));
       }
     }
@@ -25650,6 +31092,1333 @@ inline void copy_result(const char* /*caller*/, Tensor& out, const Strided& resu
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/eval/fixed_call.hpp
+
+#include <tuple>
+
+// ---- weft/cpu/fixed/fixed_plan.hpp
+
+// ---- weft/cpu/fixed/fixed_stage.hpp
+
+// ---- weft/cpu/fixed/fixed_layout.hpp
+
+// ---- weft/cpu/fixed/fixed_sum.hpp
+
+// ---- weft/cpu/fixed/fixed_nest.hpp
+
+// ---- weft/cpu/fixed/fixed_lanes.hpp
+
+#include <array>
+#include <cstring>
+
+// Loads and stores of a register whose lanes lie at offsets that are known at compile time. Each half of the
+// register is moved whole if it can be, and otherwise in its own halves, down to single elements. No memory
+// is touched beyond the lanes', so a compiler can forward a store to the loads that follow it.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Bools are held as the bytes that they are stored as.
+template <class T>
+using StoredAs = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
+template <class T>
+using BatchOf = simd::Batch<simd::Lane<StoredAs<T>>>;
+
+/// The first `count` lanes are in use.
+struct LaneOffsets {
+  int count = 0;
+  int of[simd::lanes]{};
+
+  constexpr bool is_spaced(int first, int length, int step) const {
+    for (int lane = first + 1; lane < first + length; ++lane) {
+      if (lane >= count || of[lane] != of[lane - 1] + step) return false;
+    }
+    return true;
+  }
+};
+
+/// The caller's array may be of `long long` where `T` is `long`, or the like.
+template <class T>
+WEFT_INLINE T load_element(const T* source) {
+  T element;
+  std::memcpy(&element, source, sizeof(T));
+  return element;
+}
+
+template <LaneOffsets Offsets, int First, int Length, class T>
+WEFT_INLINE auto load_lanes(const T* source) {
+  using Lane = simd::Lane<StoredAs<T>>;
+  using Vector [[gnu::vector_size(Length * sizeof(Lane))]] = Lane;
+  if constexpr (First >= Offsets.count) {
+    return Vector{};
+  } else if constexpr (sizeof(T) >= 4 && Offsets.is_spaced(First, Length, 1)) {
+    Vector values;
+    std::memcpy(&values, source + Offsets.of[First], sizeof(values));
+    return values;
+  } else if constexpr (Length > simd::quad<Lane>) {
+    return simd::join_vectors(load_lanes<Offsets, First, Length / 2>(source),
+                              load_lanes<Offsets, First + Length / 2, Length / 2>(source),
+                              std::make_index_sequence<std::size_t{Length}>{});
+  } else {
+    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      return Vector{(First + I < Offsets.count
+                         ? static_cast<Lane>(load_element(source + Offsets.of[First + I]))
+                         : Lane{})...};
+    }(std::make_integer_sequence<int, Length>{});
+  }
+}
+
+/// Lanes that are not in use hold 0, or with `Spreads` perhaps the one element that all the others hold.
+template <LaneOffsets Offsets, bool Spreads, class T>
+WEFT_INLINE BatchOf<T> load_batch(const T* source) {
+  using Lane = typename BatchOf<T>::value_type;
+  constexpr int size = BatchOf<T>::size;
+  if constexpr (Offsets.is_spaced(0, Spreads ? Offsets.count : size, 0)) {
+    return BatchOf<T>(static_cast<Lane>(load_element(source + Offsets.of[0])));
+  } else if constexpr (sizeof(T) < 4 && Offsets.is_spaced(0, size, 1)) {
+    return simd::load(reinterpret_cast<const StoredAs<T>*>(source) + Offsets.of[0]).part[0];
+  } else {
+    return simd::from_vector<Lane>(load_lanes<Offsets, 0, size>(source));
+  }
+}
+
+template <LaneOffsets Offsets, int First, int Length, class T, class Vector>
+WEFT_INLINE void store_lanes(T* target, Vector all) {
+  if constexpr (First >= Offsets.count) {
+    return;
+  } else if constexpr (Length == 1) {
+    const auto element = static_cast<T>(all[First]);
+    std::memcpy(target + Offsets.of[First], &element, sizeof(T));
+  } else if constexpr (sizeof(T) >= 4 && Length * sizeof(T) >= 16 && Offsets.is_spaced(First, Length, 1)) {
+    [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      const auto values = __builtin_shufflevector(all, all, (First + I)...);
+      std::memcpy(target + Offsets.of[First], &values, sizeof(values));
+    }(std::make_integer_sequence<int, Length>{});
+  } else {
+    store_lanes<Offsets, First, Length / 2>(target, all);
+    store_lanes<Offsets, First + Length / 2, Length / 2>(target, all);
+  }
+}
+
+template <LaneOffsets Offsets, class T>
+WEFT_INLINE void store_batch(T* target, BatchOf<T> batch) {
+  constexpr int size = BatchOf<T>::size;
+  if constexpr (sizeof(T) < 4 && Offsets.is_spaced(0, size, 1)) {
+    simd::store(reinterpret_cast<StoredAs<T>*>(target) + Offsets.of[0], simd::Pack<StoredAs<T>>{{batch}});
+  } else {
+    store_lanes<Offsets, 0, size>(target, simd::as_vector<typename BatchOf<T>::value_type>(batch));
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Loops whose extents and strides are constants. The elements are numbered in the order of the loops, and
+// taken a *turn* of a few registers at a time. Turns are cut so that the elements of each lie alike, which
+// lets one piece of code serve them all.
+namespace weft::detail::inline WEFT_ISA {
+
+template <int Streams>
+struct FixedNest {
+  Shape extents;
+  Dims strides[std::size_t{Streams}];
+  Index row = 1;   // elements
+  Index turn = 1;  // the same; a row ends with a shorter one, if any are left
+
+  /// Orders the loops by the strides of the first stream, and merges those that it can. With `packs_rows`,
+  /// short rows share a register.
+  constexpr FixedNest(const Shape& shape, const Dims* by_axis, Index longest_turn, bool packs_rows) {
+    Dims order;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      int at = order.size();
+      while (at > 0 && by_axis[0][static_cast<int>(order[at - 1])] < by_axis[0][axis]) --at;
+      if (shape[axis] > 1) order.insert(at, axis);
+    }
+    for (const Index each : order) {
+      const int axis = static_cast<int>(each);
+      bool merges = !extents.empty();
+      for (int i = 0; merges && i < Streams; ++i)
+        merges = strides[i].back() == by_axis[i][axis] * shape[axis];
+      const int loop = merges ? extents.size() - 1 : extents.size();
+      merges ? void(extents[loop] *= shape[axis]) : extents.push_back(shape[axis]);
+      for (int i = 0; i < Streams; ++i)
+        merges ? void(strides[i][loop] = by_axis[i][axis]) : strides[i].push_back(by_axis[i][axis]);
+    }
+    row = extents.empty() ? 1 : extents.back();
+    for (int loop = extents.size() - 2; packs_rows && row % simd::lanes != 0 && loop >= 0; --loop) {
+      Index share = greater(longest_turn / row, 1);
+      while (extents[loop] % share != 0) --share;
+      row *= share;
+      if (share < extents[loop]) break;
+    }
+    turn = lesser(row, longest_turn);
+  }
+
+  constexpr Index size() const { return element_count(extents); }
+  constexpr Index inner_stride(int stream) const { return extents.empty() ? 0 : strides[stream].back(); }
+
+  constexpr LaneOffsets lanes_of(int stream, Index first, Index count) const {
+    LaneOffsets offsets{static_cast<int>(count)};
+    for (int lane = 0; lane < count; ++lane) {
+      Index element = first + lane;
+      for (int loop = extents.size() - 1; loop >= 0; element /= extents[loop--])
+        offsets.of[lane] += static_cast<int>(element % extents[loop] * strides[stream][loop]);
+    }
+    return offsets;
+  }
+};
+
+/// Where one of a nest's elements lies in a stream.
+template <const auto& Nest, int Stream, int Loop = Nest.extents.size() - 1>
+WEFT_INLINE Index offset_in(Index element) {
+  if constexpr (Loop < 0) {
+    return 0;
+  } else {
+    constexpr auto extent = static_cast<std::size_t>(Nest.extents[Loop]);
+    constexpr Index stride = Nest.strides[Stream][Loop];
+    if constexpr (Loop == 0) return element * stride;
+    return static_cast<Index>(static_cast<std::size_t>(element) % extent) * stride +
+           offset_in<Nest, Stream, Loop - 1>(static_cast<Index>(static_cast<std::size_t>(element) / extent));
+  }
+}
+
+/// `Count` elements of a nest: from `within` on, in the row that starts at `row_start`.
+template <const auto& Nest, int Count>
+struct Turn {
+  Index row_start;
+  Index within;
+
+  template <class T>
+  static constexpr int batches = static_cast<int>(ceil_div(Count, BatchOf<T>::size));
+  static constexpr int packs = batches<float>;
+
+  template <class T>
+  static constexpr int used_lanes(int batch) {
+    return static_cast<int>(lesser(Count - batch * Index{BatchOf<T>::size}, BatchOf<T>::size));
+  }
+
+  template <int Stream, int Batch, bool Spreads = true, class T>
+  WEFT_INLINE BatchOf<T> load(const T* first) const {
+    return load_batch<lanes<Stream, Batch, T>, Spreads>(start<Stream>(first));
+  }
+
+  template <int Stream, int Batch, class T>
+  WEFT_INLINE void store(T* first, BatchOf<T> batch) const {
+    store_batch<lanes<Stream, Batch, T>>(start<Stream>(first), batch);
+  }
+
+  /// A register that is not in use repeats the one before, so that the work on it is dropped.
+  template <int Stream, int Pack, class T>
+  WEFT_INLINE simd::Pack<T> load_pack(const T* first) const {
+    if constexpr (std::is_same_v<T, bool>) {
+      return simd::to_mask({{load<Stream, Pack>(first)}});
+    } else if constexpr (sizeof(T) == 8) {
+      return {{load<Stream, 2 * Pack>(first),
+               load<Stream, (2 * Pack + 1 < batches<T> ? 2 * Pack + 1 : 2 * Pack)>(first)}};
+    } else {
+      return {{load<Stream, Pack>(first)}};
+    }
+  }
+
+  template <int Stream, int Pack, class T>
+  WEFT_INLINE void store_pack(T* first, const simd::Pack<T>& pack) const {
+    if constexpr (std::is_same_v<T, bool>) {
+      store<Stream, Pack>(first, simd::to_bytes(pack).part[0]);
+    } else {
+      store<Stream, Pack * simd::Pack<T>::parts>(first, pack.part[0]);
+      if constexpr (sizeof(T) == 8 && 2 * Pack + 1 < batches<T>)
+        store<Stream, 2 * Pack + 1>(first, pack.part[1]);
+    }
+  }
+
+ private:
+  template <int Stream, int Batch, class T>
+  static constexpr LaneOffsets lanes =
+      Nest.lanes_of(Stream, Batch* Index{BatchOf<T>::size}, used_lanes<T>(Batch));
+
+  template <int Stream, class T>
+  WEFT_INLINE T* start(T* first) const {
+    constexpr Index stride = Nest.inner_stride(Stream);
+    return first + offset_in<Nest, Stream>(row_start) + within * stride;
+  }
+};
+
+/// A loop that is unrolled in full if it has at most `Most` rounds.
+template <Index Count, Index Most>
+WEFT_INLINE void repeat(const auto& body) {
+  if constexpr (Count == 1) {
+    body(Index{0});
+  } else if constexpr (Count <= Most) {
+#pragma GCC unroll 32
+    for (Index round = 0; round < Count; ++round) body(round);
+  } else {
+#pragma GCC unroll 1
+    for (Index round = 0; round < Count; ++round) body(round);
+  }
+}
+
+/// Calls `body(turn)`. Up to `Most` turns are unrolled.
+template <const auto& Nest, Index Most>
+WEFT_INLINE void for_each_turn(const auto& body) {
+  constexpr Index row = Nest.row;
+  constexpr Index turn = Nest.turn;
+  repeat<Nest.size() / row, Most / ceil_div(row, turn)>([&](Index index) WEFT_INLINE_LAMBDA {
+    repeat<row / turn, Most>([&](Index at)
+                                 WEFT_INLINE_LAMBDA { body(Turn<Nest, int{turn}>{index * row, at * turn}); });
+    if constexpr (row % turn != 0) body(Turn<Nest, int{row % turn}>{index * row, row - row % turn});
+  });
+}
+
+template <int Count>
+WEFT_INLINE void for_each_index(const auto& body) {
+  [&]<int... I>(std::integer_sequence<int, I...>)
+      WEFT_INLINE_LAMBDA { (body(std::integral_constant<int, I>{}), ...); }(UpTo<Count>{});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Products and reductions of small arrays with constant shapes. If the terms of one result lie side by side,
+// they go across the lanes, and a register's count of results fold their lanes together. Otherwise the
+// results do.
+namespace weft::detail::inline WEFT_ISA {
+
+/// A Summation over arrays with these strides.
+struct FixedSummation {
+  Summation loops;
+  Dims result;
+  Dims operands[2];
+  Dims addend;  // by the result's axis; empty if there is none
+  bool is_product = false;
+  bool has_addend = false;
+  bool averages = false;
+  Literal identity{};
+
+  /// The streams are the result, the two operands and the addend.
+  constexpr FixedNest<4> over_results(Index longest_turn, bool packs_rows = false) const {
+    Shape shape;
+    Dims strides[4]{result};
+    for (int axis = 0; const Index each : loops.result) {
+      const int label = static_cast<int>(each);
+      shape.push_back(label < 0 ? 1 : loops.extents[label]);
+      for (int i = 0; i < 2; ++i)
+        strides[1 + i].push_back(Summation::stride_along(label, loops.operands[i], operands[i]));
+      strides[3].push_back(has_addend ? addend[axis++] : 0);
+    }
+    return {shape, strides, longest_turn, packs_rows};
+  }
+
+  /// The streams are the two operands.
+  constexpr FixedNest<2> over_terms(Index longest_turn) const {
+    Shape shape;
+    Dims strides[2];
+    for (int label = 0; label < Summation::most_labels; ++label) {
+      if (!loops.is_summed(label)) continue;
+      shape.push_back(loops.extents[label]);
+      for (int i = 0; i < 2; ++i)
+        strides[i].push_back(Summation::stride_along(label, loops.operands[i], operands[i]));
+    }
+    return {shape, strides, longest_turn, false};
+  }
+};
+
+/// `Reduction` is the kernel of a reduction, and is not used by a product.
+template <const FixedSummation& Sum, class T, const Kernel* Reduction>
+class FixedSum {
+  using Batch = BatchOf<T>;
+  using Lane = typename Batch::value_type;
+  static constexpr int width = Batch::size;
+  static constexpr FixedNest<2> terms = Sum.over_terms(4 * width);
+  static constexpr Index term_count = terms.size();
+  static constexpr bool folds =
+      terms.row >= 4 && terms.inner_stride(0) == 1 && (!Sum.is_product || terms.inner_stride(1) == 1);
+  // Rows of one quad share a register, since a quad is loaded whole or from one element.
+  static constexpr FixedNest<4> results =
+      Sum.over_results(folds ? width : 4 * width, !folds && Sum.over_results(width).row == simd::quad<Lane>);
+  static constexpr Index work = results.size() * term_count / width;
+
+ public:
+  WEFT_INLINE static void run(T* result, const T* a, const T* b, const T* addend) {
+    for_each_turn<results, (work <= 128 ? 16 : 1)>(
+        [&]<int Count>(Turn<results, Count> turn) WEFT_INLINE_LAMBDA {
+          Batch totals[std::size_t{turn.template batches<T>}];
+          if constexpr (folds) {
+            totals[0] = across_terms<Count>(turn.row_start + turn.within, a, b);
+            if constexpr (Sum.has_addend) totals[0] = simd::add(totals[0], turn.template load<3, 0>(addend));
+          } else {
+            across_results(totals, turn, a, b, addend);
+          }
+          for_each_index<turn.template batches<T>>([&](auto batch) WEFT_INLINE_LAMBDA {
+            if constexpr (Sum.averages)
+              totals[batch] = simd::divide(totals[batch], Batch(static_cast<Lane>(term_count)));
+            turn.template store<0, batch>(result, totals[batch]);
+          });
+        });
+  }
+
+ private:
+  WEFT_INLINE static Batch identity() { return Batch(static_cast<Lane>(Sum.identity.template as<T>())); }
+
+  WEFT_INLINE static Batch combine(Batch a, Batch b) {
+    if constexpr (Sum.is_product) {
+      return simd::add(a, b);
+    } else {
+      return apply_to_packs<Reduction->compute, T>(simd::repeated<T>(a), simd::repeated<T>(b)).part[0];
+    }
+  }
+
+  /// With `starts`, the total has no terms yet.
+  WEFT_INLINE static Batch with_term(Batch total, bool starts, Batch a, [[maybe_unused]] Batch b) {
+    if constexpr (Sum.is_product) {
+      return starts ? simd::mul(a, b) : simd::fma(a, b, total);
+    } else {
+      return starts ? a : combine(total, a);
+    }
+  }
+
+  // Each total is kept in several chains, so that a term need not wait for the one before.
+  template <int Count>
+  WEFT_INLINE static void across_results(Batch* totals, Turn<results, Count> turn, const T* a, const T* b,
+                                         const T* addend) {
+    constexpr int batches = turn.template batches<T>;
+    constexpr int chains = term_count < 8 ? 1 : batches > 2 ? 2 : 4;
+    Batch parts[std::size_t{chains}][std::size_t{batches}];
+    const auto add_term = [&](auto chain, Index term, bool starts) WEFT_INLINE_LAMBDA {
+      for_each_index<batches>([&](auto batch) WEFT_INLINE_LAMBDA {
+        if constexpr (Sum.has_addend && chain == 0) {
+          if (starts) parts[0][batch] = turn.template load<3, batch>(addend);
+        }
+        parts[chain][batch] = with_term(parts[chain][batch], starts && !(Sum.has_addend && chain == 0),
+                                        turn.template load<1, batch>(a + offset_in<terms, 0>(term)),
+                                        turn.template load<2, batch>(b + offset_in<terms, 1>(term)));
+      });
+    };
+    for_each_index<chains>([&](auto chain) WEFT_INLINE_LAMBDA { add_term(chain, chain, true); });
+    repeat<term_count / chains - 1, 8>([&](Index round) WEFT_INLINE_LAMBDA {
+      for_each_index<chains>(
+          [&](auto chain) WEFT_INLINE_LAMBDA { add_term(chain, (round + 1) * chains + chain, false); });
+    });
+    for_each_index<term_count % chains>(
+        [&](auto chain) WEFT_INLINE_LAMBDA { add_term(chain, term_count / chains * chains + chain, false); });
+    for_each_index<batches>([&](auto batch) WEFT_INLINE_LAMBDA {
+      if constexpr (chains == 4) parts[0][batch] = combine(parts[0][batch], parts[2][batch]);
+      if constexpr (chains == 4) parts[1][batch] = combine(parts[1][batch], parts[3][batch]);
+      totals[batch] =
+          chains == 1 ? parts[0][batch] : combine(parts[0][batch], parts[chains > 1 ? 1 : 0][batch]);
+    });
+  }
+
+  template <int Count>
+  WEFT_INLINE static Batch across_terms(Index first, const T* a, const T* b) {
+    constexpr Index a_step = results.inner_stride(1);
+    constexpr Index b_step = results.inner_stride(2);
+    constexpr int chains = Count > 2 ? 1 : Turn<terms, int{terms.turn}>::template batches<T>;
+    constexpr bool is_one_turn = term_count == terms.turn;
+    a += offset_in<results, 1>(first);
+    b += offset_in<results, 2>(first);
+    Batch parts[std::size_t{Count}][std::size_t{chains}];
+    for_each_index<Count * chains>([&](auto i)
+                                       WEFT_INLINE_LAMBDA { parts[i / chains][i % chains] = identity(); });
+    for_each_turn<terms, 2>([&]<int Terms>(Turn<terms, Terms> turn) WEFT_INLINE_LAMBDA {
+      for_each_index<turn.template batches<T> * Count>([&](auto i) WEFT_INLINE_LAMBDA {
+        constexpr int batch = i / Count;
+        constexpr int used = Turn<terms, Terms>::template used_lanes<T>(batch);
+        Batch term = turn.template load<0, batch, false>(a + i % Count * a_step);
+        if constexpr (used < width && Sum.identity.bits != 0)
+          term = simd::select(simd::mask_part<StoredAs<T>>(simd::first_lanes(used), 0), term, identity());
+        Batch& total = parts[i % Count][batch % chains];
+        total = with_term(total, is_one_turn && batch < chains, term,
+                          turn.template load<1, batch, false>(b + i % Count * b_step));
+      });
+    });
+    Batch totals[std::size_t{Count}];
+    for_each_index<Count>([&](auto i) WEFT_INLINE_LAMBDA {
+      if constexpr (chains > 2) parts[i][0] = combine(parts[i][0], parts[i][2]);
+      if constexpr (chains > 3) parts[i][1] = combine(parts[i][1], parts[i][3]);
+      totals[i] = chains == 1 ? parts[i][0] : combine(parts[i][0], parts[i][chains > 1 ? 1 : 0]);
+    });
+    return fold<Count, 0, width>(totals);
+  }
+
+  /// Lane `i` of each run of `Span` lanes combines that run of `totals[First + i]`.
+  template <int Count, int First, int Span>
+  WEFT_INLINE static Batch fold(const Batch* totals) {
+    if constexpr (Span == 1) {
+      return totals[First];
+    } else {
+      const Batch a = fold<Count, First, Span / 2>(totals);
+      Batch b = a;
+      if constexpr (First + Span / 2 < Count) b = fold<Count, First + Span / 2, Span / 2>(totals);
+      if constexpr (Span <= simd::quad<Lane> && sizeof(Lane) == 4) {
+        // Two such steps leave the four totals of each quad in order.
+        return combine(simd::shuffle_quads<simd::QuadPicks{0, 2, 4, 6}>(a, b),
+                       simd::shuffle_quads<simd::QuadPicks{1, 3, 5, 7}>(a, b));
+      } else {
+        return combine(simd::alternate_runs<Span / 2, 0>(a, b), simd::alternate_runs<Span / 2, 1>(a, b));
+      }
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Where the arrays of a plan lie when every shape is a constant: an input where the caller has it, and all
+// else in a local array of its own.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Whether a plan has only static shapes, and small ones.
+constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) {
+  constexpr Index most_computed = 1024;  // in one array
+  constexpr Index most_in_all = 20 * Index{1024};
+  if (plan.is_deferred || plan.mistake != Mistake::none || plan.attribute_slots > 0) return false;
+  for (const ShapeStep& step : plan.shape_steps) {
+    const bool may_refuse = step.op->kind == Kind::view && step.op->may_throw;  // in its shape rule
+    if (step.op->kind != Kind::elementwise && (element_count(shapes[step.result]) < 1 || may_refuse))
+      return false;
+  }
+  Index elements = 0;
+  for (const Stored& stored : plan.stored) elements += element_count(shapes[stored.shape]);
+  for (const Sink& sink : plan.sinks) {
+    if (element_count(shapes[sink.domain]) > most_computed) return false;
+    elements += sink.reduces ? element_count(shapes[sink.domain]) : 0;
+  }
+  for (const Step& step : plan.steps) {
+    if (step.kind != Kind::array) continue;
+    if (element_count(shapes[plan.stored[step.result].shape]) > most_computed) return false;
+  }
+  return elements <= most_in_all;
+}
+
+struct FixedPlace {
+  int home = 0;  // the stored array whose memory it is
+  Index offset = 0;
+  Dims strides;
+  int outer_axes = 0;  // as in Extents
+};
+
+/// `ResultOrder` are the `outer_axes` of the destinations, or `dynamic`.
+template <class Node, int... ResultOrder>
+struct FixedLayout {
+  static constexpr const Plan& plan = plan_of<Node>;
+  static constexpr Items<const Shape> shapes = static_shapes_of<Node>;
+
+  static constexpr const Shape& shape_of(int stored) { return shapes[plan.stored[stored].shape]; }
+  static constexpr int read(const Step& step, int operand) { return plan.links[step.reads.first + operand]; }
+  static constexpr const Index* attributes(AttributeRef ref) { return plan.words.begin() + ref.words.first; }
+
+  static constexpr auto with_shapes(Range classes, auto call) {
+    List<Shape> in;
+    for (const int each : plan.links[classes]) in.push(shapes[each]);
+    return call(Shapes{in.begin(), in.end()});
+  }
+
+  static constexpr std::optional<Summation> summation(const Step& step) {
+    if (!step.op->has_contraction || !is_floating(plan.stored[step.result].dtype)) return std::nullopt;
+    return with_shapes(step.shapes, [&](Shapes in) {
+      const auto product = step.op->contraction(attributes(step.attributes), in);
+      return product ? std::optional(Summation::of_product(*product, in, shape_of(step.result)))
+                     : std::nullopt;
+    });
+  }
+
+  /// Whether an array op is computed here, and not by its own kernel, which wants a row-major result.
+  static constexpr bool is_spelled_out(const Step& step) {
+    return step.op->has_place || step.op->meaning == Meaning::joins || summation(step);
+  }
+
+  /// A new array lies as the first operand of its rank does.
+  static constexpr int order_for(const Step& step, int rank, const FixedPlace* so_far) {
+    for (const int stored : plan.links[step.reads]) {
+      if (stored >= 0 && plan.stored[stored].rank == rank) return so_far[stored].outer_axes;
+    }
+    return rank;
+  }
+
+  /// A view that needs a copy, as a reshape of a transpose does, is the home of that copy.
+  static constexpr std::array places = [] {
+    constexpr int result_orders[]{ResultOrder...};
+    std::array<FixedPlace, std::size_t{plan.stored.size()}> all{};
+    FixedPlace* found = all.data();
+    const auto own = [&](int stored, int order) {
+      found[stored] = {stored, 0, strides_in_order(shape_of(stored), order), order};
+    };
+    const auto made_by = [&](const Step& step, int stored) {
+      const int output = plan.stored[stored].output;
+      const int rank = plan.stored[stored].rank;
+      if (step.kind == Kind::array && !is_spelled_out(step)) return own(stored, rank);
+      own(stored, output >= 0 && result_orders[output] != dynamic ? result_orders[output]
+                  : output >= 0                                   ? rank
+                                                                  : order_for(step, rank, found));
+    };
+    for (int stored = 0; stored < plan.stored.size(); ++stored) own(stored, plan.stored[stored].outer_axes);
+    for (const Step& step : plan.steps) {
+      for (const Sink& sink : plan.sinks[step.sinks]) made_by(step, sink.stored);
+      if (step.kind == Kind::array) made_by(step, step.result);
+      if (step.kind != Kind::view) continue;
+      const FixedPlace source = found[read(step, 0)];
+      const auto seen = with_shapes(step.shapes, [&](Shapes in) {
+        return step.op->place(attributes(step.attributes), in, source.strides, shape_of(step.result));
+      });
+      const bool is_reversed = seen && seen->strides.size() > 1 && seen->strides[0] == 1;
+      if (seen)
+        found[step.result] = {source.home, source.offset + seen->offset, seen->strides,
+                              is_reversed ? 0 : seen->strides.size()};
+    }
+    return all;
+  }();
+
+  static constexpr const FixedPlace& place(int stored) { return places.data()[stored]; }
+
+  /// The strides with which an array is read at a shape, or zeros if it has no part in that shape.
+  static constexpr Dims strides_at(int stored, const Shape& shape) {
+    if (!broadcasts_to(shape_of(stored), shape)) return Dims::filled(shape.size(), 0);
+    return broadcast_strides(shape_of(stored), place(stored).strides, shape.size());
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// One pass of a fused stage, for the sinks that have the shape of sink `Leader`. A sink that reduces stores
+/// its terms first. `Arrays` has `at<stored>()`.
+template <class Layout, const auto& Traced, int StepIndex, int Leader,
+          class Lines = UpTo<Layout::plan.steps[StepIndex].instructions.count>,
+          class Reads = UpTo<Layout::plan.steps[StepIndex].reads.count>,
+          class Sinks = UpTo<Layout::plan.steps[StepIndex].sinks.count>>
+class FixedStage;
+
+template <class Layout, const auto& Traced, int StepIndex, int Leader, int... Line, int... Read, int... Out>
+class FixedStage<Layout, Traced, StepIndex, Leader, std::integer_sequence<int, Line...>,
+                 std::integer_sequence<int, Read...>, std::integer_sequence<int, Out...>> {
+  static constexpr Step step = Layout::plan.steps[StepIndex];
+  static constexpr const Instruction* lines = Layout::plan.instructions.begin() + step.instructions.first;
+  static constexpr const Sink* sinks = Layout::plan.sinks.begin() + step.sinks.first;
+  static constexpr Shape domain = Layout::shapes[sinks[Leader].domain];
+
+  static constexpr bool is_active(int sink) { return Layout::shapes[sinks[sink].domain] == domain; }
+
+  static constexpr Dims strides_of(int sink) {
+    if (is_active(sink) && !sinks[sink].reduces) return Layout::place(sinks[sink].stored).strides;
+    return strides_in_order(domain, Layout::order_for(step, domain.size(), Layout::places.data()));
+  }
+
+  // The streams are the leader again, which orders the loops, then the sinks and then the reads.
+  static constexpr int first_read = 1 + sizeof...(Out);
+  static constexpr Dims all_strides[]{strides_of(Leader), strides_of(is_active(Out) ? Out : Leader)...,
+                                      Layout::strides_at(Layout::read(step, Read), domain)...};
+  static constexpr int most_packs = step.cost > 100 ? 1 : step.has_wide_lanes ? 2 : 4;
+  static constexpr FixedNest<first_read + sizeof...(Read)> nest{domain, all_strides,
+                                                                most_packs* Index{simd::lanes}, true};
+
+  template <int I>
+  using Source = TypeOf<lines[sinks[I].instruction].dtype>;
+  template <int I>
+  using Terms = Register<I, Source<I>[sinks[I].reduces && is_active(I) ? std::size_t{nest.size()} : 1]>;
+
+  template <int I>
+  static constexpr FixedSummation summation = [] {
+    const Sink& sink = sinks[I];
+    const AxisSet reduced = Layout::with_shapes(sink.shapes, [&](Shapes in) {
+      return sink.op->reduced_axes(Layout::attributes(sink.attributes), in);
+    });
+    return FixedSummation{
+        .loops = Summation::of_reduction(reduced, domain, Layout::shape_of(sink.stored).size()),
+        .result = Layout::place(sink.stored).strides,
+        .operands = {strides_of(I), {}},
+        .addend = {},
+        .averages = sink.op->meaning == Meaning::averages,
+        .identity = Traced.kernels[sink.node]->identity};
+  }();
+
+  template <int I, int Packs>
+  using Value = PackRegister<I, lines[I].dtype, Packs>;
+
+  template <int I, int Count, int Packs = Turn<nest, Count>::packs>
+  WEFT_INLINE static void compute(auto& values, Turn<nest, Count> turn, auto& arrays) {
+    constexpr Instruction line = lines[I];
+    auto& result = static_cast<Value<I, Packs>&>(values).value;
+    if constexpr (line.form == Form::load) {
+      for_each_index<Packs>([&](auto pack) WEFT_INLINE_LAMBDA {
+        result[pack] =
+            turn.template load_pack<first_read + I, pack>(arrays.template at<Layout::read(step, I)>());
+      });
+    } else if constexpr (line.form == Form::constant) {
+      splat_into(result, line.literal.as<TypeOf<line.dtype>>());
+    } else {
+      constexpr Form form = line.form == Form::quotient ? Form::divide : line.form;
+      call<function_of<form, line.dtype, Packs>(Traced.kernels[line.node]), Packs>(
+          result, static_cast<Value<line.operands[0], Packs>&>(values).value,
+          static_cast<Value<line.operands[1], Packs>&>(values).value,
+          static_cast<Value<line.operands[2], Packs>&>(values).value,
+          static_cast<Value<line.operands[3], Packs>&>(values).value);
+    }
+  }
+
+  template <int I, int Count, int Packs = Turn<nest, Count>::packs>
+  WEFT_INLINE static void drain(auto& values, Turn<nest, Count> turn, auto& arrays, auto& terms) {
+    if constexpr (is_active(I)) {
+      auto* target = sinks[I].reduces ? static_cast<Terms<I>&>(terms).value
+                                      : reinterpret_cast<Source<I>*>(arrays.template at<sinks[I].stored>());
+      for_each_index<Packs>([&](auto pack) WEFT_INLINE_LAMBDA {
+        turn.template store_pack<1 + I, pack>(
+            target, static_cast<Value<sinks[I].instruction, Packs>&>(values).value[pack]);
+      });
+    }
+  }
+
+  template <int I>
+  WEFT_INLINE static void reduce(auto& arrays, auto& terms) {
+    if constexpr (is_active(I) && sinks[I].reduces) {
+      const Source<I>* all = static_cast<Terms<I>&>(terms).value;
+      FixedSum<summation<I>, Source<I>, Traced.kernels[sinks[I].node]>::run(
+          reinterpret_cast<Source<I>*>(arrays.template at<sinks[I].stored>()), all, all, all);
+    }
+  }
+
+ public:
+  static constexpr bool is_first_of_its_shape = ((Out >= Leader || !is_active(Out)) && ...);
+
+  WEFT_INLINE static void run(auto& arrays) {
+    Registers<Terms<Out>...> terms;
+    for_each_turn<nest, (step.cost <= 16 ? 4 : 1)>([&]<int Count>(Turn<nest, Count> turn) WEFT_INLINE_LAMBDA {
+      Registers<Value<Line, Turn<nest, Count>::packs>...> values;
+      [[maybe_unused]] const bool each[]{(compute<Line>(values, turn, arrays), true)...};
+      (drain<Out>(values, turn, arrays, terms), ...);
+    });
+    (reduce<Out>(arrays, terms), ...);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// A small formula whose shapes are all static runs as straight-line code: its plan's steps one after another,
+// each with constant loops, on local arrays that the compiler keeps in registers where it can. There is no
+// Program, and nothing outlives the call.
+namespace weft::detail::inline WEFT_ISA {
+
+/// A copy between two constant layouts of one shape.
+struct FixedMove {
+  Shape shape;
+  Dims strides[2];  // the target's, then the source's
+  Index target_offset = 0;
+  bool adds = false;
+};
+
+template <const FixedMove& Move>
+inline constexpr FixedNest<2> nest_of_move{Move.shape, Move.strides, 4 * Index{simd::lanes}, true};
+
+template <const FixedMove& Move, class T>
+WEFT_INLINE void move_fixed(T* target, const T* source) {
+  for_each_turn<nest_of_move<Move>, 8>([&](auto turn) WEFT_INLINE_LAMBDA {
+    for_each_index<decltype(turn)::template batches<T>>([&](auto batch) WEFT_INLINE_LAMBDA {
+      auto values = turn.template load<1, batch>(source);
+      if constexpr (Move.adds)
+        values = simd::add(turn.template load<0, batch>(target + Move.target_offset), values);
+      turn.template store<0, batch>(target + Move.target_offset, values);
+    });
+  });
+}
+
+template <class Node, int... ResultOrder>
+class FixedPlan {
+ public:
+  using Layout = FixedLayout<Node, ResultOrder...>;
+  static constexpr const Plan& plan = Layout::plan;
+
+  /// How a caller's array must lie.
+  static constexpr Dims strides_of_result(int output) {
+    constexpr int orders[]{ResultOrder...};
+    const Shape& shape = Layout::shape_of(plan.results[output].stored);
+    return strides_in_order(shape, orders[output] == dynamic ? shape.size() : orders[output]);
+  }
+
+  /// `inputs` are by slot. Every input is read before any output is written.
+  WEFT_INLINE static void run(const std::byte* const* inputs, std::byte* const* outputs) {
+    Arrays arrays;
+    arrays.inputs = inputs;
+    for_each_index<plan.steps.size()>([&](auto index) WEFT_INLINE_LAMBDA { run_step<index>(arrays); });
+    for_each_index<plan.results.size()>([&](auto output) WEFT_INLINE_LAMBDA {
+      constexpr int stored = plan.results[output].stored;
+      move_fixed<to_caller<output>>(reinterpret_cast<Type<stored>*>(outputs[output]),
+                                    arrays.template at<stored>());
+    });
+  }
+
+  WEFT_NOINLINE static void run_apart(const std::byte* const* inputs, std::byte* const* outputs) {
+    run(inputs, outputs);
+  }
+
+ private:
+  template <int Stored>
+  using Type = TypeOf<plan.stored[Stored].dtype>;
+
+  static constexpr bool is_local(int stored) {
+    return Layout::place(stored).home == stored && plan.stored[stored].slot < 0;
+  }
+
+  template <int Stored>
+  using Local =
+      Register<Stored,
+               Type<Stored>[is_local(Stored) ? std::size_t{element_count(Layout::shape_of(Stored))} : 1]>;
+
+  struct Arrays {
+    template <int Stored>
+    WEFT_INLINE Type<Stored>* at() {
+      constexpr FixedPlace place = Layout::place(Stored);
+      if constexpr (constexpr int slot = plan.stored[place.home].slot; slot >= 0) {
+        return reinterpret_cast<Type<Stored>*>(const_cast<std::byte*>(inputs[slot])) + place.offset;
+      } else {
+        return static_cast<Local<place.home>&>(locals).value + place.offset;
+      }
+    }
+
+    template <int... Stored>
+    static Registers<Local<Stored>...> all_locals(std::integer_sequence<int, Stored...>);
+
+    const std::byte* const* inputs;
+    decltype(all_locals(UpTo<plan.stored.size()>{})) locals;
+  };
+
+  template <int Output, int Stored = plan.results[Output].stored>
+  static constexpr FixedMove to_caller{Layout::shape_of(Stored),
+                                       {strides_of_result(Output), Layout::place(Stored).strides}};
+
+  template <int From, int To>
+  static constexpr FixedMove whole_copy{Layout::shape_of(To),
+                                        {Layout::place(To).strides, Layout::place(From).strides}};
+
+  template <int From>
+  static constexpr FixedMove row_major_copy{
+      Layout::shape_of(From), {row_major_strides(Layout::shape_of(From)), Layout::place(From).strides}};
+
+  /// One operand of a concatenation, or the gradient of a view, to its place in the result.
+  template <int StepIndex, int Operand>
+  static constexpr FixedMove part_move = [] {
+    const Step& step = plan.steps[StepIndex];
+    const Dims& strides = Layout::place(step.result).strides;
+    const int part = Layout::read(step, Operand);
+    Placement placement{strides};
+    if (step.op->has_place) {
+      placement = *Layout::with_shapes(step.shapes, [&](Shapes in) {
+        return step.op->place(Layout::attributes(step.attributes), in.subspan(1), strides, in[0]);
+      });
+    } else {
+      const int axis =
+          std::countr_zero(step.op->cut_axes(Layout::attributes(step.attributes), strides.size()).bits);
+      for (int earlier = 0; earlier < Operand; ++earlier)
+        placement.offset += Layout::shape_of(Layout::read(step, earlier))[axis] * strides[axis];
+    }
+    return FixedMove{Layout::shape_of(part),
+                     {placement.strides, Layout::place(part).strides},
+                     placement.offset,
+                     step.adds};
+  }();
+
+  /// The total that a step adds to, or its bias, or -1.
+  static constexpr int addend_of(const Step& step) {
+    return step.adds || (step.op->has_contraction && step.reads.count > 2)
+               ? Layout::read(step, step.reads.count - 1)
+               : -1;
+  }
+
+  template <int StepIndex>
+  static constexpr FixedSummation product = [] {
+    const Step& step = plan.steps[StepIndex];
+    const int addend = addend_of(step);
+    return FixedSummation{
+        *Layout::summation(step),
+        Layout::place(step.result).strides,
+        {Layout::place(Layout::read(step, 0)).strides, Layout::place(Layout::read(step, 1)).strides},
+        addend < 0 ? Dims{} : Layout::strides_at(addend, Layout::shape_of(step.result)),
+        true,
+        addend >= 0};
+  }();
+
+  template <int StepIndex>
+  WEFT_INLINE static void run_step(Arrays& arrays) {
+    constexpr Step step = plan.steps[StepIndex];
+    if constexpr (step.kind == Kind::elementwise) {
+      for_each_index<step.sinks.count>([&](auto sink) WEFT_INLINE_LAMBDA {
+        using Stage = FixedStage<Layout, first_attempt<Node>, StepIndex, sink>;
+        if constexpr (Stage::is_first_of_its_shape) Stage::run(arrays);
+      });
+    } else if constexpr (step.kind == Kind::array) {
+      run_array_op<StepIndex, step.result>(arrays);
+    } else if constexpr (is_local(step.result)) {
+      move_fixed<row_major_copy<Layout::read(step, 0)>>(arrays.template at<step.result>(),
+                                                        arrays.template at<Layout::read(step, 0)>());
+    }
+  }
+
+  template <int StepIndex, int Result>
+  WEFT_INLINE static void run_array_op(Arrays& arrays) {
+    constexpr Step step = plan.steps[StepIndex];
+    constexpr int addend = addend_of(step);
+    auto* result = arrays.template at<Result>();
+    if constexpr (Layout::summation(step).has_value()) {
+      FixedSum<product<StepIndex>, Type<Result>, nullptr>::run(
+          result, arrays.template at<Layout::read(step, 0)>(), arrays.template at<Layout::read(step, 1)>(),
+          arrays.template at<(addend < 0 ? Result : addend)>());
+    } else {
+      if constexpr (step.adds) move_fixed<whole_copy<addend, Result>>(result, arrays.template at<addend>());
+      if constexpr (step.op->has_place && !step.adds)
+        std::memset(result, 0, sizeof(typename Local<Result>::Held));
+      if constexpr (Layout::is_spelled_out(step)) {
+        for_each_index<(plan.steps[StepIndex].op->has_place ? 1 : plan.steps[StepIndex].reads.count)>(
+            [&](auto part) WEFT_INLINE_LAMBDA {
+              move_fixed<part_move<StepIndex, part>>(
+                  result, arrays.template at<Layout::read(plan.steps[StepIndex], part)>());
+            });
+      } else {
+        call_kernel<StepIndex>(arrays, UpTo<step.shapes.count>{});
+      }
+    }
+  }
+
+  template <int Stored, int ShapeClass>
+  WEFT_INLINE static Strided erased(Arrays& arrays) {
+    if constexpr (Stored < 0) {
+      return {nullptr, {}, Layout::shapes[ShapeClass], {}};
+    } else {
+      return {reinterpret_cast<std::byte*>(arrays.template at<Stored>()), plan.stored[Stored].dtype,
+              Layout::shape_of(Stored), Layout::place(Stored).strides};
+    }
+  }
+
+  template <int StepIndex, int... Operand>
+  WEFT_INLINE static void call_kernel(Arrays& arrays, std::integer_sequence<int, Operand...> /*operands*/) {
+    constexpr Step step = plan.steps[StepIndex];
+    constexpr Kernel kernel = *first_attempt<Node>.kernels[step.node];
+    const Strided operands[]{
+        erased<Layout::read(step, Operand), plan.links[step.shapes.first + Operand]>(arrays)...};
+    constexpr ArrayFunction function = step.adds ? kernel.add_to : kernel.run;
+    function(*step.op, Layout::attributes(step.attributes), Operands(operands, sizeof...(Operand)),
+             erased<step.result, 0>(arrays), {});
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Hands a caller's arrays to a FixedPlan. Those that lie as their types suggest are used where they are. If
+// any does not, all go through copies on the stack.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Node>
+concept SmallAndStatic = Node::facts.has_extents && Node::facts.is_all_static && !Node::facts.has_list &&
+                         is_small_and_static(plan_of<Node>, static_shapes_of<Node>);
+
+/// A copy that broadcasts, and takes no scratch memory.
+WEFT_NOINLINE inline void copy_small(const Strided& to, const Strided& from, int axis = 0,
+                                     Index to_offset = 0, Index from_offset = 0) {
+  const Index size = to.element_size();
+  const auto step = [&](const Strided& array, int back) {
+    const int own = array.shape.size() - back;
+    return own < 0 || array.shape[own] == 1 ? 0 : array.strides[own] * size;
+  };
+  const int left = to.shape.size() - axis;
+  if (left <= 2) {
+    return copy_plane({to.data + to_offset, step(to, 2), step(to, 1)},
+                      {from.data + from_offset, step(from, 2), step(from, 1)}, left == 2 ? to.shape[axis] : 1,
+                      left > 0 ? to.shape.back() : 1, size);
+  }
+  for (Index at = 0; at < to.shape[axis]; ++at)
+    copy_small(to, from, axis + 1, to_offset + at * step(to, left), from_offset + at * step(from, left));
+}
+
+template <class Node, int... ResultOrder>
+class FixedCall {
+  using Code = FixedPlan<Node, ResultOrder...>;
+  using Layout = typename Code::Layout;
+  static constexpr const Plan& plan = Code::plan;
+  static constexpr std::size_t slots = plan.input_slots;
+
+ public:
+  template <bool MayResize, class... Arrays>
+  WEFT_INLINE static void run(const Node& node, Arrays&... arrays) {
+    if constexpr ((Array<Arrays> && ...) && has_constant_slots) {
+      const std::byte* inputs[slots];
+      std::uint64_t scalars[slots];  // copied, so that the expression need not be in memory
+      std::byte* outputs[sizeof...(Arrays)];
+      bool fits = true;
+      node.template visit_inputs<0>([&](auto slot, const auto& array) WEFT_INLINE_LAMBDA {
+        fits &= take_input<slot>(inputs, scalars, array);
+      });
+      [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+        ((fits &= take_output<I>(outputs[I], compact(arrays))), ...);
+      }(UpTo<sizeof...(Arrays)>{});
+      if (fits) [[likely]] {
+        if constexpr (is_inlined)
+          return Code::run(inputs, outputs);
+        else
+          return Code::run_apart(inputs, outputs);
+      }
+    }
+    Described given;
+    if constexpr (has_constant_slots) {
+      node.template visit_inputs<0>([&](auto slot, const auto& array)
+                                        WEFT_INLINE_LAMBDA { given.describe(slot, array); });
+    } else {
+      node.bind(given);
+    }
+    run_with_copies<MayResize>(given, UpTo<sizeof...(Arrays)>{}, rebuilt(arrays)...);
+  }
+
+ private:
+  /// Whether the plan's code goes into the caller, whose compiler can then merge the parts that hold one
+  /// number.
+  static constexpr bool is_inlined = plan.instructions.size() <= 128;
+  static constexpr bool has_constant_slots = requires(const Node& node) { node.template visit_inputs<0>(0); };
+
+  /// The first slot to mention the same name.
+  static constexpr int first_of(int slot) {
+    for (const Repeat& repeat : plan.repeats) {
+      if (repeat.slot == slot) return repeat.first_slot;
+    }
+    return slot;
+  }
+
+  /// Returns -1 for a repeat, or for an input that nothing reads.
+  static constexpr int stored_at(int slot) {
+    for (int stored = 0; stored < plan.stored.size(); ++stored) {
+      if (plan.stored[stored].slot == slot) return stored;
+    }
+    return -1;
+  }
+
+  template <int Output>
+  static constexpr Dims result_strides = Code::strides_of_result(Output);
+  template <int Stored>
+  static constexpr Dims input_strides = Layout::place(Stored).strides;
+
+  template <int Stored, const Dims& Strides>
+  WEFT_INLINE static bool lies_as(const auto& array) {
+    constexpr int rank = plan.stored[Stored].rank;
+    bool same = static_cast<int>(array.shape.size()) == rank;
+    for_each_index<rank>([&](auto axis) WEFT_INLINE_LAMBDA {
+      constexpr Index extent = Layout::shape_of(Stored)[axis];
+      constexpr Index stride = Strides[axis];
+      same = same && array.shape.begin()[axis] == extent &&
+             (extent == 1 || array.strides.begin()[axis] == stride);
+    });
+    return same;
+  }
+
+  template <int Slot, int Rank>
+  WEFT_INLINE static bool take_input(const std::byte** inputs, std::uint64_t* scalars,
+                                     const Compact<Rank>& array) {
+    constexpr int first = first_of(Slot);
+    constexpr int stored = stored_at(first);
+    if constexpr (Rank == 0) {
+      const std::size_t size = size_of(array.dtype);
+      if (first != Slot) return std::memcmp(scalars + first, array.data, size) == 0;
+      inputs[Slot] = static_cast<const std::byte*>(std::memcpy(scalars + Slot, array.data, size));
+      return true;
+    } else {
+      if (first == Slot) inputs[Slot] = array.data;
+      if constexpr (stored >= 0)
+        return inputs[first] == array.data && lies_as<stored, input_strides<stored>>(array);
+      return inputs[first] == array.data;
+    }
+  }
+
+  template <int Output>
+  WEFT_INLINE static bool take_output(std::byte*& data, const auto& array) {
+    data = array.data;
+    return lies_as<plan.results[Output].stored, result_strides<Output>>(array);
+  }
+
+  /// A View is large, and is thus put in memory only for a call that does not fit.
+  template <class A>
+  WEFT_INLINE static decltype(auto) rebuilt(A& array) {
+    if constexpr (is_view<std::remove_const_t<A>>) {
+      const auto located = locate(array);
+      return std::remove_const_t<A>{located.data, located.shape, located.strides};
+    } else {
+      return (array);
+    }
+  }
+
+  /// Each slot's layout, for a call that does not fit.
+  struct Described {
+    struct Input {
+      std::byte* data;
+      DType dtype;
+      int rank;
+      Index shape[max_rank];
+      Index strides[max_rank];
+      std::uint64_t scalar;
+    };
+
+    Input inputs[slots];
+    int next = 0;
+
+    void add_input(const auto& array) { describe(next++, array); }
+
+    template <int Rank>
+    WEFT_INLINE void describe(int slot, const Compact<Rank>& array) {
+      Input& input = inputs[slot];
+      input.data = Rank > 0 ? array.data : reinterpret_cast<std::byte*>(&input.scalar);
+      input.dtype = array.dtype;
+      input.rank = Rank;
+      if constexpr (Rank == 0) std::memcpy(input.data, array.data, size_of(array.dtype));
+      for_each_index<Rank>([&](auto axis) WEFT_INLINE_LAMBDA {
+        input.shape[axis] = array.shape[axis];
+        input.strides[axis] = array.strides[axis];
+      });
+    }
+
+    bool has_strides(int slot, const Dims& strides) const {
+      const Input& input = inputs[slot];
+      for (int axis = 0; axis < input.rank; ++axis) {
+        if (input.shape[axis] > 1 && input.strides[axis] != strides[axis]) return false;
+      }
+      return true;
+    }
+
+    /// A quick test for two mentions of a name, whose extents are known to agree.
+    bool is_same(int a, int b) const {
+      const Input& first = inputs[a];
+      return first.data == inputs[b].data &&
+             std::equal(first.strides, first.strides + first.rank, inputs[b].strides);
+    }
+
+    Strided operator[](int slot) const {
+      const Input& input = inputs[slot];
+      const auto rank = static_cast<std::size_t>(input.rank);
+      return {input.data, input.dtype, std::span(input.shape, rank), std::span(input.strides, rank)};
+    }
+  };
+
+  template <bool MayResize, int... I, class... Arrays>
+  WEFT_NOINLINE static void run_with_copies(const Described& given,
+                                            std::integer_sequence<int, I...> /*results*/,
+                                            Arrays&&... arrays) {
+    for (const Repeat& repeat : plan.repeats) {
+      if (!given.is_same(repeat.first_slot, repeat.slot))
+        Arguments::expect_same(repeat.name, given[repeat.first_slot], given[repeat.slot]);
+    }
+    const std::byte* inputs[slots];
+    for (std::size_t slot = 0; slot < slots; ++slot) {
+      inputs[slot] = given.inputs[slot].data;
+      const int stored = stored_by_slot[slot];
+      if (stored < 0 || given.has_strides(static_cast<int>(slot), Layout::place(stored).strides)) continue;
+      Strided copy{nullptr, plan.stored[stored].dtype, Layout::shape_of(stored),
+                   Layout::place(stored).strides};
+      inputs[slot] = copy.data = static_cast<std::byte*>(__builtin_alloca(bytes_of(copy)));
+      copy_small(copy, given[static_cast<int>(slot)]);
+    }
+    std::tuple<Destination<std::remove_reference_t<Arrays>, TypeOf<plan.stored[plan.results[I].stored].dtype>,
+                           plan.results[I].rank, MayResize>...>
+    destinations(arrays...);
+    const Strided targets[]{std::get<I>(destinations).open(Layout::shape_of(plan.results[I].stored))...};
+    Strided results[]{
+        {targets[I].data, targets[I].dtype, Layout::shape_of(plan.results[I].stored), result_strides<I>}...};
+    for (std::size_t i = 0; i < sizeof...(I); ++i) {
+      if (!same_elements(results[i], targets[i]))
+        results[i].data = static_cast<std::byte*>(__builtin_alloca(bytes_of(results[i])));
+    }
+    std::byte* const outputs[]{results[I].data...};
+    Code::run_apart(inputs, outputs);
+    ((results[I].data == targets[I].data ? void() : copy_small(targets[I], results[I])), ...);
+    (std::get<I>(destinations).close(), ...);
+  }
+
+  static std::size_t bytes_of(const Strided& array) {
+    return static_cast<std::size_t>(element_count(array.shape) * array.element_size());
+  }
+
+  static constexpr std::array stored_by_slot = [] {
+    std::array<int, slots> stored{};
+    for (int slot = 0; int& each : stored) each = stored_at(slot++);
+    return stored;
+  }();
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/eval/target.hpp
+
+// What `assign` may write to, beside arrays: a number, and a view of an input such as `slice(x, 0)`.
+namespace weft::detail {
+
+template <class Node>
+struct ViewOfInput {
+  static constexpr bool is_one = false;
+};
+
+template <Name Label, class T, int Rank, class Held, class Known>
+struct ViewOfInput<InputLeaf<Label, T, Rank, Held, Known>> {
+  static constexpr bool is_one = !std::is_same_v<Held, HeldScalar<T>>;
+
+  static Strided elements(const InputLeaf<Label, T, Rank, Held, Known>& leaf) {
+    if (!leaf.is_writable)
+      fail<ValueError>("assign: the destination is a view of a const or temporary array");
+    return leaf.elements();
+  }
+};
+
+template <class Op, class Attributes, class Operand>
+  requires(Op::kind == Kind::view)
+struct ViewOfInput<Application<AppendOp<Op>, Attributes, Operand>> {
+  static constexpr bool is_one = ViewOfInput<Operand>::is_one;
+
+  static Strided elements(const Application<AppendOp<Op>, Attributes, Operand>& node) {
+    const Strided whole = ViewOfInput<Operand>::elements(static_cast<const Child<1, Operand>&>(node).node);
+    const auto attributes = static_cast<const Child<0, Attributes>&>(node).node.value();
+    const Shape shape = Op::shape(attributes, {&whole.shape, 1});
+    const std::optional<Placement> placement = Op::place(attributes, {&whole.shape, 1}, whole.strides, shape);
+    if (!placement)
+      fail<ShapeError>("assign: the destination's ", Op::name, " to ", shape,
+                       " would need a copy of its operand");
+    return {whole.data + placement->offset * whole.element_size(), whole.dtype, shape, placement->strides};
+  }
+};
+
+template <class A>
+concept NumberTarget = std::is_lvalue_reference_v<A> && Element<std::remove_reference_t<A>>;
+
+/// An array or a Tensor stays as it is, and anything else becomes a View.
+template <class A>
+WEFT_INLINE decltype(auto) as_target(A& out) {
+  if constexpr (Element<A>) {
+    return View<A, 0>{&out, {}, {}};
+  } else if constexpr (AnyExpression<A>) {
+    using Node = decltype(out.node);
+    static_assert(
+        ViewOfInput<Node>::is_one,
+        "weft: a formula cannot be assigned to; a destination is an array, or a slice, transpose or "
+        "reshape of an input");
+    if constexpr (ViewOfInput<Node>::is_one) {
+      const Strided seen = ViewOfInput<Node>::elements(out.node);
+      return View<typename Node::Types, rank_of_node<Node>()>{seen.as<typename Node::Types>(), seen.shape,
+                                                              seen.strides};
+    } else {
+      return View<typename Node::Types>{};
+    }
+  } else {
+    return (out);
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/expr/sharing.hpp
+
+// Parts of an expression that were written once and used often.
+//
+// `auto` copies a part for each use, so the steps of an integrator make a tree of hundreds of nodes. Only its
+// type is known at compile time, and that does not tell whether two copies of `0.5 * x` hold one number. So a
+// formula that would gain much is also compiled on a guess: that parts of one type are equal. Each call
+// checks the guess, and takes the formula as it stands if it is wrong. `Sharing` says how bold a guess is.
+namespace weft::detail {
+
+/// What a guess makes of an expression.
+struct Guessed {
+  static constexpr int most_met = 1024;
+
+  int cost = 0;
+  int parts = 0;  // of different types
+  int met = 0;
+  std::uint16_t order[most_met]{};  // as a Trace's `met_parts`
+};
+
+template <class Node, Sharing Guess>
+inline constexpr Guessed guessed = [] {
+  TraceFor<Node> trace;
+  trace.guess = Guess;
+  Node::replay(trace, nullptr);
+  Guessed found{0, trace.shared_parts.size(), trace.met_parts.size()};
+  for (const Trace::Node& node : trace.nodes) found.cost += node.op->cost;
+  for (int at = 0; at < lesser(found.met, Guessed::most_met); ++at)
+    found.order[at] = static_cast<std::uint16_t>(trace.met_parts[at]);
+  return found;
+}();
+
+/// Passes an expression's values on to `Bindings`, but for those in the parts that a guess drops. If
+/// `Bindings` is empty, it compares those parts with the ones that are kept.
+template <Sharing Guess, int Parts, class Bindings>
+class SharingWalk {
+ public:
+  bool holds = true;
+
+  SharingWalk(const Guessed& known, Bindings& bindings) : bindings_(bindings), next_(known.order) {}
+
+  void add_input(const auto& array) { bindings_.add_input(array); }
+  void add_attributes(const auto& attributes) { bindings_.add_attributes(attributes); }
+
+  template <class Node>
+  bool skips(const Node& node) {
+    if constexpr (Node::is_covered_by(Guess)) {
+      const void*& first = firsts_[*next_++];
+      if constexpr (std::is_empty_v<Bindings>)
+        holds = holds && (first == nullptr || node.equals(*static_cast<const Node*>(first)));
+      if (first != nullptr) return true;
+      first = &node;
+    }
+    return false;
+  }
+
+ private:
+  Bindings& bindings_;
+  const std::uint16_t* next_;
+  const void* firsts_[Parts + 1]{};
+};
+
+/// An expression, on the guess.
+template <class Node, Sharing Guess>
+struct Shared {
+  using Types = typename Node::Types;
+  static constexpr TreeFacts facts = Node::facts;
+
+  const Node& node;
+
+  template <class Builder>
+  static constexpr auto replay(Builder& builder, const Shared* /*self*/) {
+    builder.guess = Guess;
+    return Node::replay(builder, nullptr);
+  }
+
+  template <class Bindings>
+  void bind(Bindings& bindings) const {
+    SharingWalk<Guess, guessed<Node, Guess>.parts, Bindings> walk(guessed<Node, Guess>, bindings);
+    node.bind(walk);
+  }
+
+  bool is_right() const {
+    Unbound none;
+    SharingWalk<Guess, guessed<Node, Guess>.parts, Unbound> walk(guessed<Node, Guess>, none);
+    node.bind(walk);
+    return walk.holds;
+  }
+
+ private:
+  struct Unbound {
+    void add_input(const auto& /*array*/) {}
+    void add_attributes(const auto& /*attributes*/) {}
+  };
+};
+
+/// Whether a guess is worth compiling, beside the formula as it stands and any more careful guess.
+template <class Node, Sharing Guess>
+consteval bool is_worth_guessing() {
+  constexpr int least_saving = 16;
+  if constexpr (Node::facts.op_count < 5 || !Node::facts.holds_unnamed || Node::facts.has_list) {
+    return false;
+  } else if constexpr (guessed<Node, Sharing::any_part>.met == guessed<Node, Sharing::any_part>.parts) {
+    return false;
+  } else if constexpr (guessed<Node, Guess>.met > Guessed::most_met) {
+    return false;
+  } else {
+    const auto pays = [](int cost, int otherwise) {
+      return 2 * cost < otherwise && otherwise - cost >= least_saving;
+    };
+    const int as_it_stands = guessed<Node, Sharing::nothing>.cost;
+    const int by_sums = guessed<Node, Sharing::sums>.cost;
+    if (Guess == Sharing::sums) return pays(by_sums, as_it_stands);
+    return pays(guessed<Node, Guess>.cost, pays(by_sums, as_it_stands) ? by_sums : as_it_stands);
+  }
+}
+
+}  // namespace weft::detail
+
 namespace weft {
 namespace detail::inline WEFT_ISA {
 
@@ -25665,21 +32434,56 @@ using ResultType = std::tuple_element_t<I, AsTuple<typename Node::Types>>;
 template <class Node, std::size_t I>
 inline constexpr int result_rank = tables_of<Node>.results[I].rank;
 
+/// Of a formula that `has_extents`.
+template <class Node, std::size_t I>
+inline constexpr Shape result_shape =
+    tables_of<Node>.is_deferred || tables_of<Node>.mistake != Mistake::none
+        ? unranked
+        : static_shapes_of<Node>[plan_of<Node>.stored[plan_of<Node>.results[I].stored].shape];
+
 template <class Node, std::size_t I, int Rank = result_rank<Node, I>>
-using ResultArray =
-    std::conditional_t<Rank == dynamic, xt::xarray<ResultType<Node, I>>,
-                       xt::xtensor<ResultType<Node, I>, static_cast<std::size_t>(Rank < 0 ? 0 : Rank)>>;
+struct NewResult {
+  using type =
+      std::conditional_t<Rank == dynamic, xt::xarray<ResultType<Node, I>>,
+                         xt::xtensor<ResultType<Node, I>, static_cast<std::size_t>(Rank < 0 ? 0 : Rank)>>;
+};
+template <class Node, std::size_t I, int Rank>
+  requires(Node::facts.states_extents && SmallAndStatic<Node>)
+struct NewResult<Node, I, Rank> {
+  template <int... Axis>
+  static xt::xtensor_fixed<ResultType<Node, I>, xt::xshape<std::size_t{result_shape<Node, I>[Axis]}...>>
+      fixed(std::integer_sequence<int, Axis...>);
+  using type = decltype(fixed(UpTo<Rank>{}));
+};
+
+template <class Node, std::size_t I>
+consteval auto sizes_of_result() {
+  std::array<std::size_t, std::size_t{result_rank<Node, I>}> sizes{};
+  for (int axis = 0; std::size_t& size : sizes)
+    size = static_cast<std::size_t>(result_shape<Node, I>[axis++]);
+  return sizes;
+}
 
 template <class Node>
 consteval bool can_run() {
   static_assert(
-      Node::has_data,
+      Node::facts.has_data,
       "weft: a variable has no data to evaluate; use weft::input, or run weft::reflect's graph in a Session");
-  return Node::has_data;
+  return Node::facts.has_data;
 }
 
 template <class A>
-concept Writable = Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor>;
+concept Writable =
+    Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor> || NumberTarget<A> || AnyExpression<A>;
+
+/// The `outer_axes` of a destination's Extents, where they matter and have the result's rank.
+template <class Node, std::size_t I, class A>
+inline constexpr int likely_order_of = [] {
+  if constexpr (Node::facts.has_extents && Array<A>) {
+    if (ExtentsOf<A>::rank == result_rank<Node, I>) return ExtentsOf<A>::outer_axes;
+  }
+  return dynamic;
+}();
 
 /// Runs a call whose arrays are laid out as the last call's were.
 template <class Node, class... Arrays>
@@ -25702,28 +32506,84 @@ WEFT_NOINLINE void assign_results(const Node& node, std::index_sequence<I...> /*
   std::tuple<Destination<Arrays, ResultType<Node, I>, result_rank<Node, I>, MayResize>...> destinations(
       arrays...);
   const Scratch scratch;
-  Bindings bindings(node, *scratch);
+  Bindings bindings(node, code_of<Node, likely_order_of<Node, I, Arrays>...>(), *scratch);
   const Strided outputs[]{std::get<I>(destinations).open(bindings.result_shape(I))...};
   bindings.run(outputs);
   (std::get<I>(destinations).close(), ...);
 }
 
+template <class Node, std::size_t I, class A>
+consteval void check_destination() {
+  if constexpr (Node::facts.has_extents && Array<A>) {
+    static_assert(result_shape<Node, I> == unranked || result_rank<Node, I> > ExtentsOf<A>::rank ||
+                      broadcasts_to(result_shape<Node, I>, ExtentsOf<A>::shape()),
+                  "weft: the extents of the result differ from those of the destination's type");
+  }
+}
+
+template <bool MayResize, class Node, std::size_t... I, class... Arrays>
+WEFT_INLINE void run_formula(const Node& node, std::index_sequence<I...> results, Arrays&... arrays) {
+  (check_destination<Node, I, Arrays>(), ...);
+  if constexpr (SmallAndStatic<Node>) {
+    // One long pass is better off with no local copy of its result.
+    if constexpr (may_run_dense(plan_of<Node>) &&
+                  (greater(element_count(result_shape<Node, I>), 0) + ...) > 256) {
+      if (try_dense_call(node, arrays...)) return;
+    }
+    FixedCall<Node, likely_order_of<Node, I, Arrays>...>::template run<MayResize>(node, arrays...);
+  } else {
+    if (try_dense_call(node, arrays...) || try_again(node, arrays...)) return;
+    assign_results<MayResize>(node, results, arrays...);
+  }
+}
+
+template <bool MayResize, Sharing Guess, class Node, class... Arrays>
+WEFT_INLINE bool try_guess([[maybe_unused]] const Node& node, [[maybe_unused]] Arrays&... arrays) {
+  if constexpr (is_worth_guessing<Node, Guess>()) {
+    const Shared<Node, Guess> shared{node};
+    if (!shared.is_right()) return false;
+    run_formula<MayResize>(shared, std::index_sequence_for<Arrays...>{}, arrays...);
+    return true;
+  } else {
+    return false;
+  }
+}
+
+template <bool MayResize, class Node, class... Arrays>
+void run_best_form(const Node& node, Arrays&&... arrays) {
+  if (try_guess<MayResize, Sharing::any_part>(node, arrays...) ||
+      try_guess<MayResize, Sharing::sums>(node, arrays...))
+    return;
+  run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
+}
+
+/// All of it is inlined, so that the caller's compiler sees through the expression.
+template <bool MayResize, class Node, class... Arrays>
+WEFT_INLINE void run_inlined(const Node& node, Arrays&&... arrays) {
+  run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
+}
+
 template <bool MayResize = true, class Node, class... Arrays>
-void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
+WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
   static_assert(
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
   if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
-    if (try_dense_call(expression.node, arrays...) || try_again(expression.node, arrays...)) return;
-    assign_results<MayResize>(expression.node, std::index_sequence_for<Arrays...>{}, arrays...);
+    if constexpr (SmallAndStatic<Node>) {
+      run_inlined<MayResize>(expression.node, as_target(arrays)...);
+    } else {
+      run_best_form<MayResize>(expression.node, as_target(arrays)...);
+    }
   }
 }
 
 template <class Node>
-auto evaluate(const Expression<Node>& expression) {
+WEFT_INLINE auto evaluate(const Expression<Node>& expression) {
   if constexpr (can_run<Node>()) {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      std::tuple<ResultArray<Node, I>...> results;
+    return [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
+      std::tuple<typename NewResult<Node, I>::type...> results;
+      if constexpr (SmallAndStatic<Node> && !Node::facts.states_extents)
+        (std::get<I>(results).resize(sizes_of_result<Node, I>()), ...);
       assign_all(expression, std::get<I>(results)...);
       if constexpr (is_tuple<typename Node::Types>) {
         return results;
@@ -25735,7 +32595,7 @@ auto evaluate(const Expression<Node>& expression) {
 }
 
 template <class First, class... Rest>
-decltype(auto) one_expression(First&& first, Rest&&... rest) {
+WEFT_INLINE decltype(auto) one_expression(First&& first, Rest&&... rest) {
   constexpr bool is_traced = (Handle<First> || ... || Handle<Rest>);
   static_assert(
       !is_traced,
@@ -25753,19 +32613,21 @@ decltype(auto) one_expression(First&& first, Rest&&... rest) {
 
 inline namespace WEFT_ISA {
 
-/// Computes an expression into a new `xt::xtensor`, or an `xt::xarray` if its rank is dynamic. Several
-/// expressions, or one with several results, are computed together and give a `std::tuple`.
+/// Computes an expression into a new `xt::xtensor`, or an `xt::xarray` if its rank is dynamic. A small one
+/// whose extents are all static, and some of them stated, gives an `xt::xtensor_fixed`. Several expressions,
+/// or one with several results, are computed together and give a `std::tuple`.
 template <detail::Operand... Formulas>
   requires(sizeof...(Formulas) > 0)
-auto eval(Formulas&&... formulas) {
+WEFT_INLINE auto eval(Formulas&&... formulas) {
   return detail::evaluate(detail::one_expression(std::forward<Formulas>(formulas)...));
 }
 
 /// Computes an expression into the caller's memory, as if its inputs had been copied first. A container is
-/// resized to fit; a view keeps its shape.
+/// resized to fit; a view, which may be a `slice` of an input, keeps its shape. A number takes a scalar
+/// result.
 template <detail::Writable Out, detail::Operand Formula>
-void assign(Out&& out, Formula&& formula) {
-  if constexpr (detail::Scalar<Formula> && detail::Array<Out>) {
+WEFT_INLINE void assign(Out&& out, Formula&& formula) {
+  if constexpr (detail::Scalar<Formula> && !std::is_same_v<std::remove_cvref_t<Out>, Tensor>) {
     using T = detail::ElementOf<Out>;
     detail::assign_all<false>(detail::as_expression(detail::to_node<T>(formula)), out);
   } else {
@@ -25775,17 +32637,19 @@ void assign(Out&& out, Formula&& formula) {
 
 /// Several results in one pass: `assign(std::tie(p, q), a, b)`.
 template <class... Outs, detail::Operand... Formulas>
-void assign(std::tuple<Outs...> outs, Formulas&&... formulas) {
+WEFT_INLINE void assign(std::tuple<Outs...> outs, Formulas&&... formulas) {
   const auto& expression = detail::one_expression(std::forward<Formulas>(formulas)...);
-  std::apply([&](auto&... each) { detail::assign_all(expression, each...); }, outs);
+  [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
+    detail::assign_all(expression, std::get<I>(outs)...);
+  }(std::index_sequence_for<Outs...>{});
 }
 
 // These never change the destination's shape.
-#define WEFT_COMPOUND_ASSIGNMENT(symbol, Op)                               \
-  template <detail::Array Out, class Node>                                 \
-  Out&& operator symbol(Out && out, const Expression<Node>& formula) {     \
-    detail::assign_all<false>(weft::apply<detail::Op>(out, formula), out); \
-    return std::forward<Out>(out);                                         \
+#define WEFT_COMPOUND_ASSIGNMENT(symbol, Op)                                       \
+  template <detail::Array Out, class Node>                                         \
+  WEFT_INLINE Out&& operator symbol(Out && out, const Expression<Node>& formula) { \
+    detail::assign_all<false>(weft::apply<detail::Op>(out, formula), out);         \
+    return std::forward<Out>(out);                                                 \
   }
 WEFT_COMPOUND_ASSIGNMENT(+=, Add)
 WEFT_COMPOUND_ASSIGNMENT(-=, Sub)
@@ -28742,6 +35606,55 @@ WEFT_SHARED inline Strided take_samples(const Strided& all, std::span<const Inde
 #include <map>
 #include <mutex>
 
+// ---- weft/cpu/calls/bound_call.hpp
+
+// On a few registers' worth of elements, working out what to do takes longer than doing it. So a small task
+// becomes *bound calls*: plain functions whose addresses, steps and counts are written down once.
+namespace weft::detail::inline WEFT_ISA {
+
+struct BoundCall {
+  using Function = void (*)(const BoundCall& call);
+  static constexpr int most_operands = 4;
+
+  Function function = nullptr;
+  Index count = 0;               // of elements
+  Index steps[most_operands]{};  // each function says of what
+  const void* context = nullptr;
+  std::byte* result = nullptr;
+  std::byte* operands[most_operands]{};
+};
+
+/// `packs` are only room for the operands, so that the op's code is there once for whole packs and the last.
+template <PackFunction Function, class Result, std::size_t... I, class... T>
+WEFT_INLINE void compute_packs(const BoundCall& call, std::index_sequence<I...> /*operands*/,
+                               simd::Pack<T>... packs) {
+  const std::byte* from[]{call.operands[I]...};
+  const Index steps[]{call.steps[I]...};
+  std::byte* to = call.result;
+  Index left = call.count;
+#pragma GCC unroll 1
+  do {
+    if (left >= simd::lanes) [[likely]] {
+      ((packs = load_pack<T>(from[I], Full{})), ...);
+    } else {
+      ((packs = load_pack<T>(from[I], static_cast<int>(left))), ...);
+    }
+    store_pack(to, apply_to_packs<Function, Result>(packs...), Full{});
+    to += simd::lanes * Index{sizeof(Result)};
+    ((from[I] += steps[I]), ...);
+    left -= simd::lanes;
+  } while (left > 0);
+}
+
+/// One elementwise op on a row. `steps` are the bytes from one of an operand's packs to its next. It reads
+/// nothing past the row, but stores whole packs.
+template <PackFunction Function, class Result, class... T>
+void compute_row(const BoundCall& call) {
+  compute_packs<Function, Result>(call, std::index_sequence_for<T...>{}, simd::Pack<T>{}...);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // Finds an op's kernel at run time, by its OpInfo and a dtype.
 namespace weft::detail::inline WEFT_ISA {
 
@@ -28782,10 +35695,20 @@ struct Floats {
   }
 };
 
+/// An elementwise op's `tiled_kernel_of`, with the code for small stages too.
+template <class Op, class T>
+inline constexpr Kernel kernel_with_rows = []<int... I>(std::integer_sequence<int, I...>) {
+  Kernel kernel = tiled_kernel_of<Op, T>;
+  kernel.compute_row = compute_row<compute_erased<Op, T>, TypeOf<Op::result_type(dtype_of<T>)>,
+                                   TypeOf<type_for(Op::role(I), dtype_of<T>)>...>;
+  return kernel;
+}(std::make_integer_sequence<int, read_count<Op>()>{});
+
 template <class Op, class T, Floats Wanted>
 consteval const Kernel* kernel_or_null() {
   if constexpr (runs_at<Op>(dtype_of<T>) && Wanted.allow(dtype_of<T>) &&
                 Wanted.allow(Op::result_type(dtype_of<T>))) {
+    if constexpr (Op::kind == Kind::elementwise) return &kernel_with_rows<Op, T>;
     return &tiled_kernel_of<Op, T>;
   } else {
     return nullptr;
@@ -29670,25 +36593,6 @@ class ProgressBar {
 // NOLINTBEGIN(google-explicit-constructor)
 namespace weft {
 
-namespace detail {
-
-template <class A>
-concept AnyArray = Array<A> || std::is_same_v<A, Tensor> || std::is_same_v<A, Strided>;
-
-inline const Strided& strided_of(const Strided& array) { return array; }
-
-inline Strided strided_of(const Tensor& tensor) {
-  if (!tensor.defined()) fail<ValueError>("the tensor is undefined");
-  return row_major(const_cast<std::byte*>(tensor.bytes().data()), tensor.dtype(), tensor.shape());
-}
-
-template <Array A>
-Strided strided_of(const A& array) {
-  return erase_type(view(array));
-}
-
-}  // namespace detail
-
 /// A node, by its Value or by its full name.
 class NodeRef {
  public:
@@ -29705,6 +36609,13 @@ class NodeRef {
     const int node = graph.names.find(ref.name_);
     if (node < 0) detail::fail<ValueError>("the graph has no node named \"", ref.name_, '"');
     return node;
+  }
+
+  /// Whether it is this node, whose name is empty if it has none to be found by. That takes no lock.
+  friend bool refers_to(const NodeRef& ref, const detail::GraphBuilder& graph, int node,
+                        std::string_view name) {
+    if (ref.is_named_) return ref.name_ == name && !name.empty();
+    return ref.value_.node() == node && &ref.value_.builder() == &graph;
   }
 
  private:
@@ -29728,13 +36639,8 @@ class Feed {
   /// Checked against the node. A number, or a tensor of 16-bit floats, is converted into the arena.
   friend detail::Strided elements_for(const Node& node, const Feed& feed, detail::Arena& arena) {
     detail::Strided elements = feed.elements_;
-    if (feed.number_ && (detail::is_floating(node.dtype) || !detail::is_floating(elements.dtype))) {
-      elements.data = arena.take_bytes(sizeof(Index));
-      detail::visit_dtype(node.dtype, [&]<class T>(T) {
-        *elements.as<T>() = detail::is_floating(elements.dtype)
-                                ? static_cast<T>(feed.number_->as<double>())
-                                : detail::convert_scalar<T>(feed.number_->bits);
-      });
+    if (feed.is_number_for(node.dtype)) {
+      elements.data = feed.store_number(node.dtype, arena.take_bytes(sizeof(Index)));
       elements.dtype = node.dtype;
     }
     if (elements.dtype > DType::boolean && node.dtype == DType::float32) {
@@ -29753,7 +36659,31 @@ class Feed {
     return elements;
   }
 
+  /// The first element, if the feed is row-major and of the planned type and shape, or else null. A number is
+  /// converted into `room`.
+  friend std::byte* elements_as(const detail::Strided& planned, const Feed& feed, std::byte* room) {
+    const detail::Strided& elements = feed.elements_;
+    if (elements.shape != planned.shape) return nullptr;
+    if (feed.is_number_for(planned.dtype)) return feed.store_number(planned.dtype, room);
+    const bool fits =
+        elements.dtype == planned.dtype && detail::is_row_major(elements.shape, elements.strides);
+    return fits ? elements.data : nullptr;
+  }
+
  private:
+  bool is_number_for(DType dtype) const {
+    return number_ && (detail::is_floating(dtype) || !detail::is_floating(elements_.dtype));
+  }
+
+  std::byte* store_number(DType dtype, std::byte* room) const {
+    detail::visit_dtype(dtype, [&]<class T>(T) {
+      *reinterpret_cast<T*>(room) = detail::is_floating(elements_.dtype)
+                                        ? static_cast<T>(number_->as<double>())
+                                        : detail::convert_scalar<T>(number_->bits);
+    });
+    return room;
+  }
+
   NodeRef node_;
   detail::Strided elements_;
   std::optional<detail::Literal> number_;
@@ -31249,6 +38179,705 @@ class Specializer final : public Expansion {
 #include <chrono>
 #include <vector>
 
+// ---- weft/cpu/calls/bound_program.hpp
+
+#include <array>
+
+// ---- weft/cpu/calls/product_calls.hpp
+
+#include <array>
+#include <optional>
+
+// ---- weft/cpu/calls/call_list.hpp
+
+#include <span>
+#include <vector>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Where a call reads or writes: in memory of the list's own, or else at an offset from one of a run's bases.
+struct Place {
+  Origin origin{};
+  std::byte* own = nullptr;
+
+  bool is_own() const { return origin.base == Origin::in_block; }
+  Place after(Index bytes) const { return {{origin.base, origin.offset + bytes}, own}; }
+};
+
+/// Bound calls in their order. It knows which of their addresses hang on each base.
+class CallList {
+ public:
+  explicit CallList(std::size_t bases) : mentions_(bases) {}
+
+  /// Operands that are not named stay null.
+  WEFT_SHARED void add(const BoundCall& call, const Place& result = {},
+                       std::span<const Place> operands = {}) {
+    calls_.push_back(call);
+    for (int operand = -1; operand < std::ssize(operands); ++operand) {
+      const Place& place = operand < 0 ? result : operands[static_cast<std::size_t>(operand)];
+      const Mention mention{calls_.size() - 1, operand, place.origin.offset};
+      if (place.is_own()) {
+        point(mention, place.own);
+      } else {
+        mentions_[static_cast<std::size_t>(place.origin.base)].push_back(mention);
+      }
+    }
+  }
+
+  /// Memory that lasts as long as the list.
+  std::byte* keep(Index bytes) { return arena_.take_bytes(bytes); }
+
+  /// Memory for values between calls, which is handed out anew after each `forget_values`.
+  WEFT_SHARED Place take_value(Index bytes) {
+    bytes = round_up(bytes, alignment);
+    if (values_used_ + bytes > values_room_) {
+      values_room_ = 2 * greater(values_room_, bytes);
+      values_ = keep(values_room_);
+      values_used_ = 0;
+    }
+    return Place{{}, values_}.after(std::exchange(values_used_, values_used_ + bytes));
+  }
+
+  void forget_values() { values_used_ = 0; }
+
+  /// Each base must be set before a run, and again whenever it moves.
+  void set_base(std::size_t base, std::byte* address) {
+    for (const Mention& mention : mentions_[base]) point(mention, address);
+  }
+
+  WEFT_INLINE void run() const {
+    for (const BoundCall& call : calls_) call.function(call);
+  }
+
+ private:
+  struct Mention {
+    std::size_t call;
+    int operand;  // or -1 for the result
+    Index offset;
+  };
+
+  void point(const Mention& mention, std::byte* base) {
+    BoundCall& call = calls_[mention.call];
+    (mention.operand < 0 ? call.result : call.operands[mention.operand]) =
+        base == nullptr ? nullptr : base + mention.offset;
+  }
+
+  std::vector<BoundCall> calls_;
+  std::vector<std::vector<Mention>> mentions_;  // by base
+  Arena arena_{std::size_t{1} << 12};
+  std::byte* values_ = nullptr;
+  Index values_used_ = 0;
+  Index values_room_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Small matrix products as calls, one for each row of the result. A call's operands are a vector, a matrix
+// and perhaps a bias. Its `steps` are the depth, the vector's step, and the matrix's step that is not 1.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+class ProductCalls {
+ public:
+  /// Declines unless the task is a small product whose operands it can read in place.
+  static bool add(CallList& calls, const Program& program, const Task& task) {
+    std::optional<Product<T>> product = task.op->id == id_of<MatMul>           ? of_matmul(task)
+                                        : task.op->id == id_of<FullyConnected> ? of_fully_connected(task)
+                                                                               : std::nullopt;
+    if (!product) return false;
+    const auto place = [&](int use) { return Place{program.origin_of(task.uses[use])}; };
+    const bool has_bias = task.uses.size() > 3;
+    std::array operands{place(0), place(1), has_bias ? place(2) : Place{}};
+    if (product->columns == 1 && !has_bias) {
+      product = product->transposed();
+      std::swap(operands[0], operands[1]);
+    }
+    const auto [rows, columns, depth, a, b, c, addend, a_rows, a_columns] = *product;
+    const bool has_dots = a.column_step == 1 && b.row_step == 1 && depth > 1;
+    if (!is_small(*product, has_dots) || !(has_dots || b.column_step == 1 || columns == 1)) return false;
+    const BoundCall call{!has_dots                  ? add_scaled_rows
+                         : depth % width_of<T> == 0 ? take_dots<false>
+                                                    : take_dots<true>,
+                         columns,
+                         {depth, a.column_step, has_dots ? b.column_step : b.row_step}};
+    for (Index row = 0; row < rows; ++row, operands[0] = operands[0].after(a.row_step * Index{sizeof(T)}))
+      calls.add(call, place(task.uses.size() - 1).after(row * columns * Index{sizeof(T)}), operands);
+    return true;
+  }
+
+ private:
+  using Batch = simd::Batch<T>;
+  static constexpr int width = Batch::size;
+  static constexpr int dots_together = width < 8 ? 8 : width;
+
+  /// Beyond these, gemm's register patches and its order of reading make up for setting them up.
+  static bool is_small(const Product<T>& product, bool has_dots) {
+    constexpr Index most_depth = 256, most_columns = 512, most_rows = 8;
+    const Index rows = product.rows, columns = product.columns, depth = product.depth;
+    if (depth == 0 || depth > most_depth || columns > most_columns || rows > most_rows) return false;
+    // A few columns have too few sums to hide the latency of long ones.
+    if (columns < dots_together && rows * depth > most_depth) return false;
+    // So have the narrow passes that end a wide result, which gemm takes a whole row at a time.
+    if (!has_dots && depth > 64 && columns >= 2 * patch_width<T> && columns % (4 * width) != 0) return false;
+    // Adding up a dot product's lanes costs about as much as one more register of it.
+    const Index work = rows * columns * (has_dots ? round_up(depth, width) + width : depth);
+    return work * Index{sizeof(T)} <= (rows <= 3 ? 56 : 24) * Index{1024};
+  }
+
+  static std::optional<Product<T>> of_matmul(const Task& task) {
+    const auto [c, a, b] = matrices_of<T>(decode<MatmulOptions>(task.attributes),
+                                          {task.arrays[2], task.arrays[0], task.arrays[1]});
+    if (c.rows * c.columns != element_count(task.arrays[2].shape)) return {};
+    return Product<T>{c.rows, c.columns, a.columns, a.first, b.first, c.first};
+  }
+
+  static std::optional<Product<T>> of_fully_connected(const Task& task) {
+    const Strided &x = task.arrays[0], &w = task.arrays[1], &bias = task.arrays[2];
+    const Index hidden = w.shape[0], inputs = w.shape[1];
+    const Index samples = element_count(task.arrays.back().shape) / hidden;
+    const bool is_matrix = x.shape.size() == 2 && x.shape[0] == samples;
+    if (!(is_matrix || is_row_major(x.shape, x.strides)) || !is_row_major(bias.shape, bias.strides))
+      return {};
+    return Product<T>{samples,
+                      hidden,
+                      inputs,
+                      {nullptr, is_matrix ? x.strides[0] : inputs, is_matrix ? x.strides[1] : 1},
+                      {nullptr, w.strides[1], w.strides[0]},
+                      {}};
+  }
+
+  struct Arrays {
+    T* result;
+    const T* vector;
+    const T* matrix;
+    const T* bias;
+    Index columns, depth, vector_step, matrix_step;
+
+    explicit Arrays(const BoundCall& call)
+        : result(reinterpret_cast<T*>(call.result)),
+          vector(reinterpret_cast<const T*>(call.operands[0])),
+          matrix(reinterpret_cast<const T*>(call.operands[1])),
+          bias(reinterpret_cast<const T*>(call.operands[2])),
+          columns(call.count),
+          depth(call.steps[0]),
+          vector_step(call.steps[1]),
+          matrix_step(call.steps[2]) {}
+
+    WEFT_INLINE void finish(Index column, Batch sums, auto lanes) const {
+      lanes.store(result + column, bias == nullptr ? sums : simd::add(sums, lanes.load(bias + column)));
+    }
+  };
+
+  /// For a matrix whose rows are contiguous. It sums in the order of gemm's patches.
+  static void add_scaled_rows(const BoundCall& call) {
+    const Arrays arrays(call);
+    Index column = 0;
+    const auto has = [&](Index registers) { return column + registers * width <= arrays.columns; };
+    while (has(8)) scale_registers<8>(arrays, column, AllLanes<T>{});
+    if (has(4)) scale_registers<4>(arrays, column, AllLanes<T>{});
+    if (has(2)) scale_registers<2>(arrays, column, AllLanes<T>{});
+    if (has(1)) scale_registers<1>(arrays, column, AllLanes<T>{});
+    if (column < arrays.columns)
+      scale_registers<1>(arrays, column, FirstLanes<T>{static_cast<int>(arrays.columns - column)});
+  }
+
+  /// Computes `Count` registers of the result, and moves `column` past them.
+  template <int Count>
+  WEFT_INLINE static void scale_registers(const Arrays& arrays, Index& column, auto lanes) {
+    const T* factor = arrays.vector;
+    const T* row = arrays.matrix + column;
+    Batch sums[Count];
+#pragma GCC unroll 8
+    for (Batch& sum : sums) sum = Batch(T{0});
+    for (Index left = arrays.depth; left > 0;
+         --left, factor += arrays.vector_step, row += arrays.matrix_step) {
+      const Batch scale(*factor);
+#pragma GCC unroll 8
+      for (int i = 0; i < Count; ++i) sums[i] = simd::fma(scale, lanes.load(row + i * width), sums[i]);
+    }
+#pragma GCC unroll 8
+    for (const Batch& sum : sums) arrays.finish(std::exchange(column, column + width), sum, lanes);
+  }
+
+  /// For a contiguous vector, and a matrix whose columns are contiguous. A last group of columns overlaps the
+  /// one before it.
+  template <bool IsRagged>
+  static void take_dots(const BoundCall& call) {
+    constexpr int together = dots_together;
+    const Arrays arrays(call);
+    if (arrays.columns < together) {
+      for (Index column = 0; column < arrays.columns; ++column) {
+        Batch products[1];
+        multiply_columns<IsRagged>(products, arrays, column);
+        const T sum = simd::fold(products[0], [](Batch x, Batch y) { return simd::add(x, y); });
+        arrays.result[column] = arrays.bias == nullptr ? sum : sum + arrays.bias[column];
+      }
+      return;
+    }
+    for (Index next = 0; next < arrays.columns; next += together) {
+      const Index column = lesser(next, arrays.columns - together);
+      Batch products[together];
+      multiply_columns<IsRagged>(products, arrays, column);
+#pragma GCC unroll 4
+      for (int i = 0; i < together; i += width)
+        arrays.finish(column + i, lane_totals<width>(products + i), AllLanes<T>{});
+    }
+  }
+
+  /// Leaves each column's dot product spread over the lanes of a register.
+  template <bool IsRagged, int Count>
+  WEFT_INLINE static void multiply_columns(Batch (&sums)[Count], const Arrays& arrays, Index column) {
+    const auto multiply = [&](Index k, auto lanes, bool adds) WEFT_INLINE_LAMBDA {
+      const Batch factors = lanes.load(arrays.vector + k);
+      const T* from = arrays.matrix + column * arrays.matrix_step + k;
+#pragma GCC unroll 16
+      for (int i = 0; i < Count; ++i) {
+        const Batch elements = lanes.load(from);
+        if (i + 1 < Count) from += arrays.matrix_step;
+        asm("" : "+r"(from));  // or GCC keeps a pointer for each column, and spills them
+        sums[i] = adds ? simd::fma(factors, elements, sums[i]) : simd::mul(factors, elements);
+      }
+    };
+    const Index whole = (arrays.depth - 1) & -width;
+    if constexpr (IsRagged) {
+      multiply(whole, FirstLanes<T>{static_cast<int>(arrays.depth - whole)}, false);
+    } else {
+      multiply(whole, AllLanes<T>{}, false);
+    }
+    for (Index k = 0; k < whole; k += width) multiply(k, AllLanes<T>{}, true);
+  }
+
+  /// Each run of `Count` lanes holds a partial total of each register, in order.
+  template <int Count>
+  WEFT_INLINE static Batch lane_totals(const Batch* registers) {
+    constexpr int run = Count / 2;
+    if constexpr (Count == 1) {
+      return registers[0];
+    } else if constexpr (const Batch a = lane_totals<run>(registers), b = lane_totals<run>(registers + run);
+                         run >= simd::quad<T>) {
+      return simd::add(simd::alternate_runs<run, 0>(a, b), simd::alternate_runs<run, 1>(a, b));
+    } else {
+      constexpr auto all = std::make_index_sequence<width>{};
+      const auto x = simd::as_vector<T>(a), y = simd::as_vector<T>(b);
+      return simd::add(simd::from_vector<T>(simd::interleave<run, 0, T>(x, y, all)),
+                       simd::from_vector<T>(simd::interleave<run, 1, T>(x, y, all)));
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/calls/stage_calls.hpp
+
+#include <algorithm>
+#include <vector>
+
+// ---- weft/cpu/calls/row_calls.hpp
+
+#include <array>
+#include <cstring>
+
+// What the calls of all small nests share: the nest's rows, and moving a row's elements.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Elements of `size` bytes, which lie `step` bytes apart.
+struct PlacedRow {
+  Place place;
+  Index size = 0;
+  Index step = 0;
+};
+
+/// A nest as rows of its innermost loop, each of which gets calls of its own.
+struct NestRows {
+  static constexpr Index most_elements = 512;
+
+  const Nest& nest;
+  Index columns = nest.extent.back();
+  Index count = nest.elements() / columns;
+
+  /// Whether the loops of a sweep would cost more than they save.
+  WEFT_SHARED bool are_few() const {
+    constexpr Index most_rows = 8, most_strided_elements = 64;
+    bool is_strided = false;
+    for (const Stream& stream : nest.streams) {
+      const Index step = stream.stride[nest.rank() - 1];
+      is_strided = is_strided || (step != 0 && step != stream.element_size);
+    }
+    return count <= most_rows && nest.elements() <= (is_strided ? most_strided_elements : most_elements);
+  }
+
+  /// One row of the stream that starts at `first`.
+  WEFT_SHARED PlacedRow of(int stream, Place first, Index row) const {
+    const Stream& walked = nest.streams[stream];
+    for (int axis = nest.rank() - 2; axis >= 0; row /= nest.extent[axis--])
+      first = first.after(row % nest.extent[axis] * walked.stride[axis]);
+    return {first, walked.element_size, walked.stride[nest.rank() - 1]};
+  }
+};
+
+/// Fills a pack with one element.
+template <class Bits>
+void spread_element(const BoundCall& call) {
+  Bits element;
+  std::memcpy(&element, call.operands[0], sizeof(Bits));
+  store_pack(call.result, simd::splat(element), Full{});
+}
+
+/// `steps` are the source's and the target's.
+template <class Bits>
+void copy_each_element(const BoundCall& call) {
+  const BoundCall copy = call;
+  for (Index i = 0; i < copy.count; ++i)
+    std::memmove(copy.result + i * copy.steps[1], copy.operands[0] + i * copy.steps[0], sizeof(Bits));
+}
+
+inline void copy_dense_row(const BoundCall& call) {
+  std::memmove(call.result, call.operands[0], static_cast<std::size_t>(call.count * call.steps[0]));
+}
+
+WEFT_SHARED inline void add_row_copy(CallList& calls, const PlacedRow& to, const PlacedRow& from,
+                                     Index count) {
+  BoundCall call{copy_dense_row, count, {from.step, to.step}};
+  if (count == 1 || from.step != from.size || to.step != to.size)
+    visit_element_size(to.size, [&]<class Bits>(Bits) { call.function = copy_each_element<Bits>; });
+  calls.add(call, to.place, std::array{from.place});
+}
+
+/// Gives a pack of copies of the row's first element.
+WEFT_SHARED inline PlacedRow add_spread(CallList& calls, const PlacedRow& from) {
+  const PlacedRow pack{calls.take_value(simd::lanes * from.size), from.size, 0};
+  visit_element_size(from.size, [&]<class Bits>(Bits) {
+    calls.add({spread_element<Bits>}, pack.place, std::array{from.place});
+  });
+  return pack;
+}
+
+/// For a nest from `copy_nest`.
+WEFT_SHARED inline void add_copy(CallList& calls, const NestRows& rows, const Place& to, const Place& from) {
+  for (Index row = 0; row < rows.count; ++row)
+    add_row_copy(calls, rows.of(1, to, row), rows.of(0, from, row), rows.columns);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Turns a small interpreted stage into calls: for each row, one for each line, from memory to memory. It
+/// computes only the packs that the row has, where a chain would take a whole block.
+class StageCalls {
+ public:
+  /// A chain keeps its values in registers, so it wins on many cheap lines, whatever it costs to start.
+  WEFT_SHARED static bool suits(const TiledStage& stage, const NestRows& rows) {
+    constexpr Index cheap_cost = 4, registers_per_call = 6, most_registers = 480, most_calls = 256;
+    const Items<const Instruction> lines = stage.lines();
+    const int first = stage.step().start_of(Section::body);
+    const Index cheap = std::count_if(lines.begin() + first, lines.end(), [](const Instruction& line) {
+      return line.form != Form::op || line.op->cost <= cheap_cost;
+    });
+    const Index registers = ceil_div(rows.columns, simd::lanes) * (stage.step().has_wide_lanes ? 2 : 1);
+    return rows.are_few() && rows.count * lines.size() <= most_calls &&
+           rows.count * cheap * (registers + registers_per_call) <= most_registers;
+  }
+
+  WEFT_SHARED StageCalls(CallList& calls, const Program& program, const Task& task, const TiledStage& stage)
+      : calls_(calls),
+        program_(program),
+        task_(task),
+        stage_(stage),
+        rows_{task.nest},
+        loads_(start_of(Section::constants)),
+        values_(static_cast<std::size_t>(stage.lines().size())) {
+    calls.forget_values();
+    for (int line = 0; line < start_of(Section::array_loads); ++line)
+      value(line) = add_spread(calls, stream_row(line, 0));
+    for (int line = loads_; line < start_of(Section::hoisted); ++line) value(line) = constant(line);
+    for (int line = start_of(Section::hoisted); line < start_of(Section::body); ++line)
+      add_line(line, take_row(line, 0), simd::lanes);
+    add_to_totals(start_totals);
+    for (Index row = 0; row < rows_.count; ++row) add_row(row);
+    add_to_totals(finish_totals);
+  }
+
+ private:
+  int start_of(Section section) const { return stage_.step().start_of(section); }
+  PlacedRow& value(int line) { return values_[static_cast<std::size_t>(line)]; }
+  Index element_size(int line) const { return static_cast<Index>(size_of(stage_.lines()[line].dtype)); }
+  const Stream& sink_stream(int sink) const { return task_.nest.streams[loads_ + sink]; }
+
+  WEFT_SHARED PlacedRow stream_row(int stream, Index row) const {
+    return rows_.of(stream, {program_.origin_of(task_.uses[stream])}, row);
+  }
+
+  /// Room for a line's value, in whole packs. With a `step` of 0, one pack stands for the row.
+  WEFT_SHARED PlacedRow take_row(int line, Index step) {
+    const Index elements = step == 0 ? simd::lanes : round_up(rows_.columns, simd::lanes);
+    return {calls_.take_value(elements * element_size(line)), element_size(line), step};
+  }
+
+  WEFT_SHARED PlacedRow constant(int line) {
+    std::byte* pack = calls_.keep(simd::lanes * element_size(line));
+    visit_dtype(stage_.lines()[line].dtype, [&]<class T>(T) {
+      std::fill_n(reinterpret_cast<T*>(pack), simd::lanes, stage_.lines()[line].literal.as<T>());
+    });
+    return {{{}, pack}, element_size(line), 0};
+  }
+
+  /// The row itself, or a copy whose elements lie side by side.
+  WEFT_SHARED PlacedRow dense(int line, const PlacedRow& row) {
+    if (row.step == row.size) return row;
+    const PlacedRow copy = take_row(line, row.size);
+    add_row_copy(calls_, copy, row, rows_.columns);
+    return copy;
+  }
+
+  WEFT_SHARED void add_row(Index row) {
+    for (int load = start_of(Section::array_loads); load < loads_; ++load) {
+      const PlacedRow loaded = stream_row(load, row);
+      value(load) = loaded.step == 0 ? add_spread(calls_, loaded) : dense(load, loaded);
+      // A sink reads it after the lines, which may have stored a result over it by then.
+      if (loaded.step == loaded.size && is_stored_as_loaded(load))
+        add_row_copy(calls_, value(load) = take_row(load, loaded.size), loaded, rows_.columns);
+    }
+    const Items<const Sink> sinks = stage_.sinks();
+    List<bool> is_stored(sinks.size(), false);
+    for (int line = start_of(Section::body); line < stage_.lines().size(); ++line) {
+      int sink = 0;
+      while (sink < sinks.size() && !(sinks[sink].instruction == line && may_compute_into(sink))) ++sink;
+      if (sink < sinks.size()) is_stored[sink] = true;
+      add_line(line,
+               sink < sinks.size() ? stream_row(loads_ + sink, row) : take_row(line, element_size(line)),
+               rows_.columns);
+    }
+    // A reduction may read an input that a result is about to be written over.
+    for (int sink = 0; sink < sinks.size(); ++sink) {
+      if (sink_stream(sink).access == Access::reduce) add_reduction(sink, stream_row(loads_ + sink, row));
+    }
+    for (int sink = 0; sink < sinks.size(); ++sink) {
+      if (sink_stream(sink).access == Access::store && !is_stored[sink])
+        add_row_copy(calls_, stream_row(loads_ + sink, row), value(sinks[sink].instruction), rows_.columns);
+    }
+  }
+
+  WEFT_SHARED bool is_stored_as_loaded(int load) const {
+    const Items<const Sink> sinks = stage_.sinks();
+    for (int sink = 0; sinks.size() > 1 && sink < sinks.size(); ++sink) {
+      if (sinks[sink].instruction == load && sink_stream(sink).access == Access::store) return true;
+    }
+    return false;
+  }
+
+  /// Whether a result has room for whole packs, and holds nothing that later lines read.
+  WEFT_SHARED bool may_compute_into(int sink) const {
+    const Stream& stream = sink_stream(sink);
+    if (stream.access != Access::store || stream.stride[task_.nest.rank() - 1] != stream.element_size)
+      return false;
+    const Use& store = task_.uses[loads_ + sink];
+    const Storage& target = program_.storage(store);
+    const Index room = target.is_temporary() && rows_.count == 1 ? round_up(target.bytes, alignment)
+                                                                 : rows_.columns * stream.element_size;
+    if (round_up(rows_.columns, simd::lanes) * stream.element_size > room) return false;
+    for (int load = start_of(Section::array_loads); load < loads_; ++load) {
+      if (task_.uses[load].storage < 0 || stage_.last_use(load) <= stage_.sinks()[sink].instruction) continue;
+      const Storage& read = program_.storage(task_.uses[load]);
+      const bool is_taken_over =
+          read.is_temporary() && target.is_temporary() && read.origin.offset == target.origin.offset;
+      if (is_taken_over || read.overwritten_as == store.storage) return false;
+    }
+    return true;
+  }
+
+  WEFT_SHARED void add_line(int index, const PlacedRow& result, Index count) {
+    const Instruction& line = stage_.lines()[index];
+    value(index) = result;
+    if (line.form == Form::copy)
+      return add_row_copy(calls_, {result.place, result.size, result.size}, value(line.operands[0]), count);
+    BoundCall call{line.form == Form::op          ? stage_.kernel(line.node).compute_row
+                   : line.dtype == DType::float32 ? form_function<float>(line.form)
+                                                  : form_function<double>(line.form),
+                   count};
+    std::array<Place, BoundCall::most_operands> operands;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      operands[i] = value(line.operands[i]).place;
+      call.steps[i] = value(line.operands[i]).step * simd::lanes;
+    }
+    calls_.add(call, result.place, operands);
+  }
+
+  template <class T>
+  static BoundCall::Function form_function(Form form) {
+    switch (form) {
+      case Form::fma: return compute_row<compute_form<Form::fma, T>, T, T, T, T>;
+      case Form::fms: return compute_row<compute_form<Form::fms, T>, T, T, T, T>;
+      case Form::fnma: return compute_row<compute_form<Form::fnma, T>, T, T, T, T>;
+      case Form::quotient: return compute_row<compute_quotients<T, 1>, T, T, T, T>;
+      default: return compute_row<compute_form<Form::reciprocal, T>, T, T, T, T>;
+    }
+  }
+
+  // The calls of a reduction have its Stream as their context.
+
+  bool folds_rows(const Stream& stream) const { return stream.stride[task_.nest.rank() - 1] == 0; }
+
+  /// Whether each result comes from one row alone.
+  bool has_row_results(const Stream& stream) const {
+    return folds_rows(stream) && stream.terms == rows_.columns;
+  }
+
+  WEFT_SHARED void add_to_totals(BoundCall::Function function) {
+    for (int sink = 0; sink < stage_.sinks().size(); ++sink) {
+      const Stream& stream = sink_stream(sink);
+      if (stream.access != Access::reduce || has_row_results(stream)) continue;
+      calls_.add({function, task_.nest.result_bytes(stream) / stream.element_size, {}, &stream},
+                 stream_row(loads_ + sink, 0).place);
+    }
+  }
+
+  WEFT_SHARED void add_reduction(int sink, const PlacedRow& totals) {
+    const Stream& stream = sink_stream(sink);
+    const int line = stage_.sinks()[sink].instruction;
+    std::array<Place, 2> operands{dense(line, value(line)).place};
+    BoundCall call{folds_rows(stream) ? fold_into_total : combine_with_totals, rows_.columns, {}, &stream};
+    if (has_row_results(stream)) {
+      call.function = reduce_row;
+      operands[1].own = calls_.keep(sizeof(WidestPack));
+      stream.reducer->fill_identity(operands[1].own, Index{sizeof(WidestPack)} / stream.element_size);
+    }
+    calls_.add(call, totals.place, operands);
+  }
+
+  using WidestPack = simd::Pack<std::uint64_t>;
+
+  static const Stream& stream_of(const BoundCall& call) { return *static_cast<const Stream*>(call.context); }
+  static const Reducer& reducer_of(const BoundCall& call) { return *stream_of(call).reducer; }
+
+  static void start_totals(const BoundCall& call) { reducer_of(call).fill_identity(call.result, call.count); }
+
+  static void combine_with_totals(const BoundCall& call) {
+    reducer_of(call).combine(call.result, call.operands[0], call.count);
+  }
+
+  static void fold_into_total(const BoundCall& call) {
+    reducer_of(call).fold_rows(call.result, 0, call.operands[0], 1, call.count);
+  }
+
+  static void finish_totals(const BoundCall& call) {
+    reducer_of(call).finish(call.result, call.count, stream_of(call).terms);
+  }
+
+  /// The second operand is a pack of the reduction's identity.
+  WEFT_SHARED static void reduce_row(const BoundCall& call) {
+    WidestPack pack = load_pack<std::uint64_t>(call.operands[1], Full{});
+    reducer_of(call).gather_into_pack(&pack, call.operands[0], call.count);
+    reducer_of(call).fold_pack(call.result, &pack, call.count);
+  }
+
+  CallList& calls_;
+  const Program& program_;
+  const Task& task_;
+  const TiledStage& stage_;
+  NestRows rows_;
+  int loads_;
+  std::vector<PlacedRow> values_;  // by line, in the row at hand
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// A Program of interpreted stages as one list of bound calls. A small stage, copy, product or concatenation
+/// is spelt out, and any other group is one call back into the Program. Which is which depends on sizes
+/// alone.
+class BoundProgram {
+ public:
+  /// `bases` is the table of addresses for all runs.
+  WEFT_SHARED BoundProgram(const Program& program, std::span<std::byte* const> bases)
+      : program_(program), bases_(bases.data()), calls_(bases.size()) {
+    const Items<Group> groups = program.groups();
+    for (int index = 0; index < groups.size(); ++index) {
+      const Task& task = *groups[index].members[0];
+      if (groups[index].members.size() == 1 &&
+          (task.array_op != nullptr ? add_array_op(task) : add_nest(task)))
+        continue;
+      calls_.add({run_group, index, {}, this});
+      leave(groups[index]);
+      if (program.has_epilogue(index)) leave(groups[++index]);
+    }
+    for (std::size_t base = 0; base < bases.size(); ++base) follow_base(base);
+  }
+
+  BoundProgram(const BoundProgram&) = delete;
+  BoundProgram& operator=(const BoundProgram&) = delete;
+  ~BoundProgram() = default;
+
+  const Program& program() const { return program_; }
+
+  /// That of the tasks that are left to the Program, component stages aside.
+  Index unbound_work() const { return unbound_work_; }
+
+  /// For whenever an entry of `bases` has changed.
+  void follow_base(std::size_t base) { calls_.set_base(base, bases_[base]); }
+
+  WEFT_INLINE void run() const { calls_.run(); }
+
+ private:
+  WEFT_SHARED static void run_group(const BoundCall& call) {
+    const auto& self = *static_cast<const BoundProgram*>(call.context);
+    self.program_.run_group(static_cast<int>(call.count), self.bases_);
+  }
+
+  void leave(const Group& group) {
+    for (const Task* task : group.members) unbound_work_ += task->components == nullptr ? task->work : 0;
+  }
+
+  WEFT_SHARED Place place_of(const Use& use) const { return {program_.origin_of(use)}; }
+
+  WEFT_SHARED bool add_nest(const Task& task) {
+    const NestRows rows{task.nest};
+    const TiledStage* stage = TiledStage::behind(task.nest.code);
+    if (stage != nullptr && StageCalls::suits(*stage, rows)) {
+      StageCalls(calls_, program_, task, *stage);
+      return true;
+    }
+    if (!is_copy(task.nest) || !rows.are_few()) return false;
+    add_copy(calls_, rows, place_of(task.uses[1]), place_of(task.uses[0]));
+    return true;
+  }
+
+  WEFT_SHARED bool add_array_op(const Task& task) {
+    if (task.components != nullptr || task.adds) return false;
+    if (task.op->id == id_of<Concat>) return add_concat(task);
+    const DType dtype = task.arrays.back().dtype;
+    return dtype == DType::float32
+               ? ProductCalls<float>::add(calls_, program_, task)
+               : dtype == DType::float64 && ProductCalls<double>::add(calls_, program_, task);
+  }
+
+  WEFT_SHARED bool add_concat(const Task& task) {
+    const Strided& result = task.arrays.back();
+    const int axis = decode<Axes>(task.attributes).only(Concat::name, result.shape.size());
+    for (const bool adds : {false, true}) {
+      Place to = place_of(task.uses.back());
+      for (int i = 0; i + 1 < task.arrays.size(); ++i) {
+        const Strided& part = task.arrays[i];
+        if (element_count(part.shape) == 0) continue;
+        std::array<Stream, 2> streams;
+        const Nest nest = copy_nest(streams, {nullptr, result.dtype, part.shape, result.strides}, part);
+        if (!NestRows{nest}.are_few()) return false;
+        if (adds) add_copy(calls_, {nest}, to, place_of(task.uses[i]));
+        to = to.after(part.shape[axis] * result.strides[axis] * result.element_size());
+      }
+    }
+    return true;
+  }
+
+  Program program_;
+  std::byte* const* bases_;
+  CallList calls_;
+  Index unbound_work_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // ---- weft/session/graph_trace.hpp
 
 #include <map>
@@ -31492,76 +39121,132 @@ class Executable {
     }
     for (const Source& source : traced_.sources)
       inputs_.push_back(row_major(nullptr, graph.dtype(source.node), source.shape));
+    bases_.resize(first_array_base + inputs_.size() + outputs_.size());
+    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
+      if (const auto& tensor = traced_.sources[slot].tensor)
+        held_.push_back({tensor.get(), &inputs_[slot], input_base(slot)});
+    }
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      set_base(output_base(i), first_byte(output(i)));
+      output_bytes_.push_back(std::ssize(output(i).bytes()));
+      if (i >= own) held_.push_back({&output(i), &outputs_[i], output_base(i)});
+    }
+    find_tensors();
   }
 
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable() = default;
 
-  /// Whether the tensors that it reads and updates still have the types and shapes that it was planned for.
-  WEFT_SHARED bool is_current() const {
-    const auto fits = [](const Tensor& tensor, const Strided& planned) {
-      return tensor.defined() && tensor.dtype() == planned.dtype && tensor.shape() == planned.shape;
-    };
-    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
-      const auto& tensor = traced_.sources[slot].tensor;
-      if (tensor && !fits(*tensor, inputs_[slot])) return false;
+  /// Notes where the tensors that it reads and updates now lie, as each run but the first needs. Returns
+  /// false unless they still have the types and shapes that it was planned for.
+  WEFT_SHARED bool find_tensors() {
+    bool fit = true;
+    for (const auto& [tensor, planned, base] : held_) {
+      set_base(base, first_byte(*tensor));
+      fit =
+          fit && tensor->defined() && tensor->dtype() == planned->dtype && tensor->shape() == planned->shape;
     }
-    for (std::size_t i = 0; i < targets_.size(); ++i) {
-      if (!fits(*targets_[i], outputs_[results.size() + i])) return false;
+    return fit;
+  }
+
+  const Strided& planned_feed(std::size_t slot) const { return inputs_[slot]; }
+
+  /// Has the next run read a feed's row-major elements where they lie. Returns false if it will write over
+  /// them, as it does over an earlier result.
+  WEFT_SHARED bool feed_in_place(std::size_t slot, std::byte* elements, Index bytes) {
+    const ByteRange read{address_of(elements), address_of(elements) + bytes};
+    for (std::size_t i = 0; i < output_bytes_.size(); ++i) {
+      const Index written = address_of(bases_[output_base(i)]);
+      if (read.overlaps({written, written + output_bytes_[i]})) return false;
     }
+    set_base(input_base(slot), elements);
     return true;
   }
 
-  WEFT_SHARED void run(std::span<const Strided> feeds) {
-    const Scratch scratch;
-    const std::span<std::byte*> bases =
-        scratch->take<std::byte*>(first_array_base + inputs_.size() + outputs_.size());
-    const std::span<std::byte*> inputs = bases.subspan(first_array_base, inputs_.size());
-    const std::span<std::byte*> outputs = bases.last(outputs_.size());
-    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = output(i).bytes().data();
-    for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
-      inputs[slot] = slot < feeds.size()
-                         ? dense_and_apart(feeds[slot], outputs, *scratch)
-                         : const_cast<std::byte*>(traced_.sources[slot].tensor->bytes().data());
+  /// Takes the feeds in place, or else copies them.
+  WEFT_SHARED void feed(std::span<const Strided> feeds, Arena& scratch) {
+    for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
+      const Strided& fed = feeds[slot];
+      if (is_row_major(fed.shape, fed.strides) &&
+          feed_in_place(slot, fed.data, element_count(fed.shape) * fed.element_size())) {
+        continue;
+      }
+      const Strided copy = scratch_array(scratch, fed.dtype, fed.shape);
+      copy_array(copy, fed);
+      set_base(input_base(slot), copy.data);
     }
-    if (!program_) prepare(inputs, outputs);
-    Program::add_own_bases(bases.data(), scratch->take_bytes(program_->temporary_bytes()));
-    options_.check_nan || options_.profile ? run_watched(bases.data()) : program_->run(bases.data());
   }
 
+  WEFT_SHARED void run() { keeps_temporaries_ ? bound_->run() : run_in_scratch(); }
+
  private:
+  /// A tensor that others may change between runs.
+  struct Held {
+    const Tensor* tensor;
+    const Strided* planned;
+    std::size_t base;
+  };
+
+  /// Temporaries of at most this size have memory of their own, so that a run needs no scratch.
+  static constexpr Index most_kept_bytes = 16 * Index{1024};
+
   bool fuses() const { return options_.fuse && !options_.check_nan && !options_.profile; }
 
   const Plan& plan() const { return tiled_->code().plan; }
 
   Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
 
-  /// A feed is copied if it has gaps, or if it is an earlier result that this run will write over.
-  WEFT_SHARED std::byte* dense_and_apart(const Strided& feed, std::span<std::byte* const> outputs,
-                                         Arena& arena) {
-    const ByteRange read = addresses(feed);
-    bool usable = is_row_major(feed.shape, feed.strides);
-    for (std::size_t i = 0; usable && i < outputs.size(); ++i) {
-      const Index bytes = std::ssize(std::as_const(output(i)).bytes());
-      usable = !read.overlaps({address_of(outputs[i]), address_of(outputs[i]) + bytes});
-    }
-    if (usable) return feed.data;
-    const Strided copy = scratch_array(arena, feed.dtype, feed.shape);
-    copy_array(copy, feed);
-    return copy.data;
+  static std::size_t input_base(std::size_t slot) { return first_array_base + slot; }
+  std::size_t output_base(std::size_t i) const { return input_base(inputs_.size() + i); }
+
+  WEFT_INLINE void set_base(std::size_t base, std::byte* address) {
+    if (bases_[base] == address) return;
+    bases_[base] = address;
+    if (bound_) bound_->follow_base(base);
   }
 
-  WEFT_SHARED void prepare(std::span<std::byte* const> inputs, std::span<std::byte* const> outputs) {
-    for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].data = inputs[i];
-    for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[i].data = outputs[i];
+  WEFT_SHARED WEFT_NOINLINE void run_in_scratch() {
+    if (!program_) prepare();
+    const Scratch scratch;
+    if (!keeps_temporaries_) set_base(temporaries_base, scratch->take_bytes(program_->temporary_bytes()));
+    if (bound_) return bound_->run();
+    options_.check_nan || options_.profile ? run_watched(bases_.data()) : program_->run(bases_.data());
+  }
+
+  WEFT_SHARED void prepare() {
+    Program::add_own_bases(bases_.data(), nullptr);
+    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) inputs_[slot].data = bases_[input_base(slot)];
+    for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = bases_[output_base(i)];
     Arguments arguments(plan(), arena_);
     arguments.inputs = inputs_;
     arguments.shapes = traced_.shapes;
-    const TaskMaker maker(arguments, tiled_->code(), outputs_.data(), arena_,
-                          {static_cast<int>(results.size()), options_.check_nan});
-    const Program program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
-    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(program.temporary_bytes()));
+    PlanCode code = tiled_->code();
+    const auto make_tasks = [&] {
+      return TaskMaker(arguments, code, outputs_.data(), arena_,
+                       {static_cast<int>(results.size()), options_.check_nan});
+    };
+    const auto schedule = [&](const TaskMaker& maker) {
+      return Program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
+    };
+    const TaskMaker maker = make_tasks();
+    Program program = schedule(maker);
+    if (fuses()) bound_ = std::make_unique<BoundProgram>(program, bases_);
+    // Component stages pay off on many items. On a few, calls are faster, if they can do all the same work.
+    const auto has_many_items = [](const Task& task) {
+      return task.components != nullptr && task.work > NestRows::most_elements;
+    };
+    if (maker.has_overlay() && std::ranges::none_of(maker.tasks().tasks, has_many_items)) {
+      code.overlay = nullptr;
+      auto plain = std::make_unique<BoundProgram>(schedule(make_tasks()), bases_);
+      if (plain->unbound_work() <= bound_->unbound_work()) bound_ = std::move(plain);
+      program = bound_->program();
+    }
+    const Index bytes = program.temporary_bytes();
+    if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(bytes));
+    const bool keeps = bound_ && bytes <= most_kept_bytes;
+    if (keeps) set_base(temporaries_base, arena_.take_bytes(bytes));
+    keeps_temporaries_ = keeps;
     program_ = program;
   }
 
@@ -31608,15 +39293,20 @@ class Executable {
   std::vector<std::shared_ptr<Tensor>> targets_;
   std::vector<Strided> inputs_;
   std::vector<Strided> outputs_;
+  std::vector<Index> output_bytes_;
+  std::vector<std::byte*> bases_;  // of the next run
+  std::vector<Held> held_;
   Arena arena_{std::size_t{1} << 15};
   std::optional<Program> program_;
+  std::unique_ptr<BoundProgram> bound_;  // the same, unless each node runs by itself
+  bool keeps_temporaries_ = false;
 };
 
 /// What passes compute constants with.
 WEFT_SHARED inline Evaluate evaluator(const SessionOptions& options, Kernels kernels) {
   return [=](GraphBuilder& graph, std::span<const int> nodes) {
     Executable once(graph, {}, {}, nodes, {}, options, kernels);
-    once.run({});
+    once.run();
     return std::move(once.results);
   };
 }
@@ -31628,9 +39318,9 @@ WEFT_SHARED inline Evaluate evaluator(const SessionOptions& options, Kernels ker
 // what is left, and later ones run that again.
 namespace weft::detail::inline WEFT_ISA {
 
-WEFT_SHARED inline bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
-  const Scratch scratch;
+WEFT_SHARED WEFT_INLINE bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
   for (const auto& [slot, value] : assumptions.feed_values) {
+    const Scratch scratch;
     if (std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
       return false;
   }
@@ -31648,35 +39338,16 @@ class PreparedRuns {
   PreparedRuns(const Graph& graph, const SessionOptions& options, Kernels kernels)
       : graph_(builder_of(graph).shared_from_this()), options_(options), kernels_(kernels) {}
 
-  WEFT_SHARED const std::vector<Tensor>& run(ListOf<Feed> feeds, ListOf<NodeRef> fetches,
-                                             ListOf<Update> updates) {
-    const Scratch scratch;
-    const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
-    const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());
-    {
-      const std::lock_guard lock(graph_->mutex);
-      auto next = nodes.begin();
-      for (auto array = arrays.begin(); const Feed& feed : feeds) {
-        *next = position_in(*graph_, feed.node());
-        *array++ = elements_for((*graph_)[*next++], feed, *scratch);
-      }
-      for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
-      for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
-      for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
-      bring_to_front({nodes, arrays, updates.size()});
+  WEFT_SHARED const std::vector<Tensor>& run(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
+                                             const ListOf<Update>& updates) {
+    for (auto each = prepared_.begin(); each != prepared_.end(); ++each) {
+      if (!repeats(*each, feeds, fetches, updates)) continue;
+      if (each != prepared_.begin()) prepared_.splice(prepared_.begin(), prepared_, each);
+      each->executable->run();
+      ++*run_count_->data<Index>();
+      return each->executable->results;
     }
-    Executable& executable = *prepared_.front().executable;
-    try {
-      executable.run(arrays);
-    } catch (...) {
-      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
-        *tensor = {};
-      throw;
-    }
-    prepared_.front().first_assigned.clear();
-    ++*run_count_->data<Index>();
-    if (prepared_.size() > most_prepared) prepared_.pop_back();
-    return executable.results;
+    return look_up_and_run(feeds, fetches, updates);
   }
 
   WEFT_SHARED std::vector<Timing> timings() const {
@@ -31695,6 +39366,7 @@ class PreparedRuns {
 
  private:
   static constexpr std::size_t most_prepared = 8;
+  static constexpr Index most_kept_feed_bytes = 4096;
 
   struct Request {
     std::span<const int> nodes;  // fed, fetched, new values, and their parameters
@@ -31702,21 +39374,92 @@ class PreparedRuns {
     std::size_t updates;
   };
 
+  struct PreparedFeed {
+    Index bytes;
+    AlignedBytes room;  // for a number or a copy, unless the feed is large
+  };
+
   struct Prepared {
     std::vector<int> nodes;
     std::vector<Shape> shapes;
     std::size_t updates;
+    std::vector<std::string> names{};  // by which `nodes` are found, or empty
+    std::vector<PreparedFeed> feeds{};
     std::shared_ptr<GraphBuilder> copy{};  // if the run works on a specialised graph
     Assumptions assumptions{};
     std::unique_ptr<Executable> executable{};
     std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
   };
 
+  /// Whether a call asks for a run that is prepared, with row-major feeds. If so, that is ready to go.
+  /// It reads nothing of the graph, which another thread may be adding to.
+  WEFT_SHARED bool repeats(Prepared& prepared, const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
+                           const ListOf<Update>& updates) const {
+    if (feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
+        feeds.size() + fetches.size() + 2 * updates.size() != prepared.nodes.size()) {
+      return false;
+    }
+    bool same = true;
+    auto expect = [&, node = prepared.nodes.begin(),
+                   name = prepared.names.begin()](const NodeRef& ref) mutable {
+      same = same && refers_to(ref, *graph_, *node++, *name++);
+    };
+    for (const Feed& feed : feeds) expect(feed.node());
+    for (const NodeRef& fetch : fetches) expect(fetch);
+    for (const Update& update : updates) expect(update.value);
+    for (const Update& update : updates) expect(update.parameter);
+    Executable& executable = *prepared.executable;
+    if (!same || !prepared.first_assigned.empty() || !executable.find_tensors()) return false;
+    for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
+      const auto& [bytes, room] = prepared.feeds[slot];
+      std::byte* elements = elements_as(executable.planned_feed(slot), feeds[slot], room.get());
+      if (elements == nullptr) return false;
+      if (executable.feed_in_place(slot, elements, bytes)) continue;
+      if (room == nullptr) return false;
+      std::memcpy(room.get(), elements, static_cast<std::size_t>(bytes));
+      executable.feed_in_place(slot, room.get(), bytes);
+    }
+    return prepared.assumptions.feed_values.empty() && still_hold(prepared.assumptions, {});
+  }
+
+  WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(const ListOf<Feed>& feeds,
+                                                                       const ListOf<NodeRef>& fetches,
+                                                                       const ListOf<Update>& updates) {
+    const Scratch scratch;
+    const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
+    const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());
+    {
+      const std::lock_guard lock(graph_->mutex);
+      auto next = nodes.begin();
+      for (auto array = arrays.begin(); const Feed& feed : feeds) {
+        *next = position_in(*graph_, feed.node());
+        *array++ = elements_for((*graph_)[*next++], feed, *scratch);
+      }
+      for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
+      for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
+      for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
+      bring_to_front({nodes, arrays, updates.size()});
+    }
+    Executable& executable = *prepared_.front().executable;
+    try {
+      executable.feed(arrays, *scratch);
+      executable.run();
+    } catch (...) {
+      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
+        *tensor = {};
+      throw;
+    }
+    prepared_.front().first_assigned.clear();
+    ++*run_count_->data<Index>();
+    if (prepared_.size() > most_prepared) prepared_.pop_back();
+    return executable.results;
+  }
+
   WEFT_SHARED void bring_to_front(const Request& request) {
     const auto found = std::ranges::find_if(prepared_, [&](const Prepared& each) {
       return each.updates == request.updates && std::ranges::equal(each.nodes, request.nodes) &&
              std::ranges::equal(each.shapes, request.feeds, {}, {}, &Strided::shape) &&
-             each.executable->is_current() && still_hold(each.assumptions, request.feeds);
+             each.executable->find_tensors() && still_hold(each.assumptions, request.feeds);
     });
     found == prepared_.end() ? prepared_.push_front(prepare(request))
                              : prepared_.splice(prepared_.begin(), prepared_, found);
@@ -31732,6 +39475,14 @@ class PreparedRuns {
         fail<ValueError>("Session: \"", (*graph_)[node].name, "\" is fed twice");
       feeds.push_back({node, request.feeds[i].shape, nullptr});
       made.shapes.push_back(request.feeds[i].shape);
+      const Index bytes = element_count(request.feeds[i].shape) * request.feeds[i].element_size();
+      made.feeds.push_back({bytes, bytes <= most_kept_feed_bytes
+                                       ? allocate_aligned(static_cast<std::size_t>(bytes))
+                                       : nullptr});
+    }
+    for (const int node : request.nodes) {
+      const std::string& name = (*graph_)[node].name;
+      made.names.push_back(graph_->names.find(name) == node ? name : std::string());
     }
     std::vector<std::shared_ptr<Tensor>> targets;
     std::set<const Tensor*> updated;
@@ -31859,7 +39610,8 @@ Kernels kernels_for() {
   if constexpr (std::is_same_v<A, Tensor>) {
     return Kernels::of<>();
   } else {
-    return Kernels::of<std::conditional_t<std::is_same_v<typename A::value_type, double>, double, float>>();
+    return Kernels::of<
+        std::conditional_t<std::is_same_v<typename ViewOf<A>::value_type, double>, double, float>>();
   }
 }
 

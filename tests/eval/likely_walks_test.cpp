@@ -61,3 +61,17 @@ TEST_CASE("a wrong guess gives the right result") {
   CHECK(values(sum(product, axis<0>)) == Numbers{total});
   CHECK(values(sum(product)) == Numbers{total});
 }
+
+namespace {
+
+struct OwnTanh : weft::ElementwiseOp {
+  static constexpr std::string_view name = "Tanh";
+  static auto compute(auto x) { return x + x; }
+};
+
+}  // namespace
+
+TEST_CASE("a user's op keeps its own kernel when it has the name of one of weft's") {
+  const std::vector<float> ones(67, 1);
+  support::check_values(weft::apply<OwnTanh>(ones), {67}, support::Numbers(67, 2));
+}

@@ -107,3 +107,25 @@ TEST_CASE("points need no temporary array, whether or not their extents are stat
                  twice_turned(input<"p">(weft::view(points.data(), {count, 3}))));
   CHECK(allocation_count() - before < 10);  // the first call of this type of expression
 }
+
+TEST_CASE("items that lie column-major keep their rows and columns") {
+  using Item = xt::xtensor_fixed<double, xt::xshape<2, 3>, xt::layout_type::column_major, false>;
+  const xt::xtensor<double, 3> plain = random_array({21, 2, 3}, 1);
+  xt::xtensor<double, 3, xt::layout_type::column_major> turned;
+  std::vector<Item> items(21);
+  std::vector<Item> doubled;
+  weft::assign(items, input(plain));
+  weft::assign(turned, transpose(input(plain), axis<1, 2, 0>));
+  const Numbers sums = values(sum(input(plain), axis<2>));
+  check_close(values(sum(input(items), axis<2>)), sums, 1e-15);
+  check_close(values(transpose(sum(input<"t", 2, 3, dynamic>(turned), axis<1>))), sums, 1e-15);
+  const auto [top, bottom] = weft::unstack(input<"p", dynamic, 2, 3>(plain), axis<1>);
+  weft::assign(doubled, stack(axis<1>, top + top, 2 * bottom));
+  check_close(values(doubled), values(input(plain) * 2), 0);
+}
+
+TEST_CASE("a join may have an empty part") {
+  const xt::xtensor<float, 2> points = random_array<float>({100, 3}, 1);
+  const xt::xtensor<float, 2> none = xt::zeros<float>({100, 0});
+  check_close(values(concat(axis<1>, input(none), input(points), input(none))), values(points), 0);
+}

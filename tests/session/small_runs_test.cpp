@@ -220,3 +220,14 @@ TEST_CASE("a call that only resembles a prepared one is not taken for it") {
   *weights = Tensor(Numbers{1, 2});
   as_prepared();
 }
+
+TEST_CASE("a sum over an axis of one element reads a parameter before its update") {
+  weft::Graph graph;
+  const auto tensor =
+      shared_tensor(xt::xtensor<float, 2>{{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}});
+  const Numbers before = numbers(*tensor);
+  const weft::Value p = graph.parameter("p", tensor);
+  const weft::Value total = sum(p, weft::axis<0>);
+  CHECK(numbers(make_session(graph).run({}, {total}, {{p, p + p}})[0]) == before);
+  CHECK(numbers(*tensor)[15] == 32);
+}

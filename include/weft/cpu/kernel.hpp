@@ -59,7 +59,8 @@ struct PlanCode {
   const Kernel* const* kernels;  ///< By traced node.
   /// If the plan may have component stages: those for these arguments, or null.
   const Overlay* (*overlay)(const Arguments& arguments, const PlanCode& code, Arena& arena) = nullptr;
-  bool uses_twins = false;  ///< `overlay` does.
+  bool uses_twins = false;                                                          ///< `overlay` does.
+  Items<ViewSum> (*view_sums)(const Arguments& arguments, Arena& arena) = nullptr;  ///< If it may have any.
 };
 
 /// A run gets a table of addresses: these two, then each input's, then each output's.

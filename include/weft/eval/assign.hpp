@@ -48,6 +48,14 @@ struct NewResult<Node, I, Rank> {
   using type = decltype(fixed(UpTo<Rank>{}));
 };
 
+template <class Node, std::size_t I>
+consteval auto sizes_of_result() {
+  std::array<std::size_t, std::size_t{result_rank<Node, I>}> sizes{};
+  for (int axis = 0; std::size_t& size : sizes)
+    size = static_cast<std::size_t>(result_shape<Node, I>[axis++]);
+  return sizes;
+}
+
 template <class Node>
 consteval bool can_run() {
   static_assert(
@@ -166,6 +174,8 @@ WEFT_INLINE auto evaluate(const Expression<Node>& expression) {
   if constexpr (can_run<Node>()) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
       std::tuple<typename NewResult<Node, I>::type...> results;
+      if constexpr (SmallAndStatic<Node> && !Node::facts.states_extents)
+        (std::get<I>(results).resize(sizes_of_result<Node, I>()), ...);
       assign_all(expression, std::get<I>(results)...);
       if constexpr (is_tuple<typename Node::Types>) {
         return results;
@@ -195,8 +205,9 @@ WEFT_INLINE decltype(auto) one_expression(First&& first, Rest&&... rest) {
 
 inline namespace WEFT_ISA {
 
-/// Computes an expression into a new `xt::xtensor`, or an `xt::xarray` if its rank is dynamic. Several
-/// expressions, or one with several results, are computed together and give a `std::tuple`.
+/// Computes an expression into a new `xt::xtensor`, or an `xt::xarray` if its rank is dynamic. A small one
+/// whose extents are all static, and some of them stated, gives an `xt::xtensor_fixed`. Several expressions,
+/// or one with several results, are computed together and give a `std::tuple`.
 template <detail::Operand... Formulas>
   requires(sizeof...(Formulas) > 0)
 WEFT_INLINE auto eval(Formulas&&... formulas) {

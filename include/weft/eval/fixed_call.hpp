@@ -13,18 +13,22 @@ template <class Node>
 concept SmallAndStatic = Node::facts.has_extents && Node::facts.is_all_static && !Node::facts.has_list &&
                          is_small_and_static(plan_of<Node>, static_shapes_of<Node>);
 
-/// With broadcasting, and with no scratch memory.
-WEFT_NOINLINE inline void copy_one_by_one(const Strided& to, const Strided& from, int axis = 0,
-                                          Index to_offset = 0, Index from_offset = 0) {
+/// A copy that broadcasts, and takes no scratch memory.
+WEFT_NOINLINE inline void copy_small(const Strided& to, const Strided& from, int axis = 0,
+                                     Index to_offset = 0, Index from_offset = 0) {
   const Index size = to.element_size();
-  if (axis == to.shape.size()) {
-    std::memcpy(to.data + to_offset * size, from.data + from_offset * size, static_cast<std::size_t>(size));
-    return;
+  const auto step = [&](const Strided& array, int back) {
+    const int own = array.shape.size() - back;
+    return own < 0 || array.shape[own] == 1 ? 0 : array.strides[own] * size;
+  };
+  const int left = to.shape.size() - axis;
+  if (left <= 2) {
+    return copy_plane({to.data + to_offset, step(to, 2), step(to, 1)},
+                      {from.data + from_offset, step(from, 2), step(from, 1)}, left == 2 ? to.shape[axis] : 1,
+                      left > 0 ? to.shape.back() : 1, size);
   }
-  const int own = axis - to.shape.size() + from.shape.size();
-  const Index step = own < 0 || from.shape[own] == 1 ? 0 : from.strides[own];
   for (Index at = 0; at < to.shape[axis]; ++at)
-    copy_one_by_one(to, from, axis + 1, to_offset + at * to.strides[axis], from_offset + at * step);
+    copy_small(to, from, axis + 1, to_offset + at * step(to, left), from_offset + at * step(from, left));
 }
 
 template <class Node, int... ResultOrder>
@@ -62,11 +66,12 @@ class FixedCall {
     } else {
       node.bind(given);
     }
-    run_on_copies<MayResize>(given, UpTo<sizeof...(Arrays)>{}, rebuilt(arrays)...);
+    run_with_copies<MayResize>(given, UpTo<sizeof...(Arrays)>{}, rebuilt(arrays)...);
   }
 
  private:
-  /// The caller's compiler then merges what a repeated number made a second copy of.
+  /// Whether the plan's code goes into the caller, whose compiler can then merge the parts that hold one
+  /// number.
   static constexpr bool is_inlined = plan.instructions.size() <= 128;
   static constexpr bool has_constant_slots = requires(const Node& node) { node.template visit_inputs<0>(0); };
 
@@ -168,6 +173,21 @@ class FixedCall {
       });
     }
 
+    bool has_strides(int slot, const Dims& strides) const {
+      const Input& input = inputs[slot];
+      for (int axis = 0; axis < input.rank; ++axis) {
+        if (input.shape[axis] > 1 && input.strides[axis] != strides[axis]) return false;
+      }
+      return true;
+    }
+
+    /// A quick test for two mentions of a name, whose extents are known to agree.
+    bool is_same(int a, int b) const {
+      const Input& first = inputs[a];
+      return first.data == inputs[b].data &&
+             std::equal(first.strides, first.strides + first.rank, inputs[b].strides);
+    }
+
     Strided operator[](int slot) const {
       const Input& input = inputs[slot];
       const auto rank = static_cast<std::size_t>(input.rank);
@@ -175,48 +195,49 @@ class FixedCall {
     }
   };
 
-  static constexpr Index room_for(int stored) {
-    return round_up(
-        element_count(Layout::shape_of(stored)) * static_cast<Index>(size_of(plan.stored[stored].dtype)), 8);
-  }
-
-  static constexpr Index room_for_copies = [] {
-    Index bytes = 0;
-    for (int stored = 0; stored < plan.stored.size(); ++stored)
-      bytes += plan.stored[stored].slot >= 0 || plan.stored[stored].output >= 0 ? room_for(stored) : 0;
-    return bytes;
-  }();
-
   template <bool MayResize, int... I, class... Arrays>
-  [[gnu::noinline, gnu::cold]] static void run_on_copies(const Described& given,
-                                                         std::integer_sequence<int, I...> /*results*/,
-                                                         Arrays&&... arrays) {
-    for (const Repeat& repeat : plan.repeats)
-      Arguments::expect_same(repeat.name, given[repeat.first_slot], given[repeat.slot]);
-    alignas(alignment) std::byte room[std::size_t{room_for_copies}];
-    std::byte* free = room;
-    const auto copy_of = [&](int stored, const Dims& strides) {
-      return Strided{std::exchange(free, free + room_for(stored)), plan.stored[stored].dtype,
-                     Layout::shape_of(stored), strides};
-    };
-    const std::byte* inputs[slots]{};
-    for (std::size_t slot = 0; slot < slots; ++slot) {
-      const int stored = stored_at(static_cast<int>(slot));
-      if (stored < 0) continue;
-      const Strided copy = copy_of(stored, Layout::place(stored).strides);
-      copy_one_by_one(copy, given[static_cast<int>(slot)]);
-      inputs[slot] = copy.data;
+  WEFT_NOINLINE static void run_with_copies(const Described& given,
+                                            std::integer_sequence<int, I...> /*results*/,
+                                            Arrays&&... arrays) {
+    for (const Repeat& repeat : plan.repeats) {
+      if (!given.is_same(repeat.first_slot, repeat.slot))
+        Arguments::expect_same(repeat.name, given[repeat.first_slot], given[repeat.slot]);
     }
-    const Strided results[]{copy_of(plan.results[I].stored, result_strides<I>)...};
+    const std::byte* inputs[slots];
+    for (std::size_t slot = 0; slot < slots; ++slot) {
+      inputs[slot] = given.inputs[slot].data;
+      const int stored = stored_by_slot[slot];
+      if (stored < 0 || given.has_strides(static_cast<int>(slot), Layout::place(stored).strides)) continue;
+      Strided copy{nullptr, plan.stored[stored].dtype, Layout::shape_of(stored),
+                   Layout::place(stored).strides};
+      inputs[slot] = copy.data = static_cast<std::byte*>(__builtin_alloca(bytes_of(copy)));
+      copy_small(copy, given[static_cast<int>(slot)]);
+    }
     std::tuple<Destination<std::remove_reference_t<Arrays>, TypeOf<plan.stored[plan.results[I].stored].dtype>,
                            plan.results[I].rank, MayResize>...>
     destinations(arrays...);
-    const Strided targets[]{std::get<I>(destinations).open(results[I].shape)...};
+    const Strided targets[]{std::get<I>(destinations).open(Layout::shape_of(plan.results[I].stored))...};
+    Strided results[]{
+        {targets[I].data, targets[I].dtype, Layout::shape_of(plan.results[I].stored), result_strides<I>}...};
+    for (std::size_t i = 0; i < sizeof...(I); ++i) {
+      if (!same_elements(results[i], targets[i]))
+        results[i].data = static_cast<std::byte*>(__builtin_alloca(bytes_of(results[i])));
+    }
     std::byte* const outputs[]{results[I].data...};
     Code::run_apart(inputs, outputs);
-    (copy_one_by_one(targets[I], results[I]), ...);
+    ((results[I].data == targets[I].data ? void() : copy_small(targets[I], results[I])), ...);
     (std::get<I>(destinations).close(), ...);
   }
+
+  static std::size_t bytes_of(const Strided& array) {
+    return static_cast<std::size_t>(element_count(array.shape) * array.element_size());
+  }
+
+  static constexpr std::array stored_by_slot = [] {
+    std::array<int, slots> stored{};
+    for (int slot = 0; int& each : stored) each = stored_at(slot++);
+    return stored;
+  }();
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

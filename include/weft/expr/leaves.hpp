@@ -89,55 +89,62 @@ inline constexpr bool is_stated = false;
 template <class Known>
 inline constexpr bool is_stated<Stated<Known>> = true;
 
+template <class Known>
+concept HasStaticExtent = Known::has_static;
+
+template <class Known>
+concept HasStaticShape = is_known(Known::shape());
+
 /// `Known` are its Extents, or void if those would tell nothing.
 template <Name Label, class T, int Rank, class Held, class Known = void>
 struct InputLeaf : NamedLeaf<Label, T> {
-  static constexpr TreeFacts facts{.has_extents = requires {requires Known::has_static;
-}, .states_extents = is_stated<Known>,
-    .is_all_static = Rank == 0 || requires { requires is_known(Known::shape()); },
-    .holds_unnamed = Label.view().empty(), .is_unnamed_number = Label.view().empty() && Rank == 0,
-    .input_count = 1
-};  // namespace detail
+  static constexpr TreeFacts facts{.has_extents = HasStaticExtent<Known>,
+                                   .states_extents = is_stated<Known>,
+                                   .is_all_static = Rank == 0 || HasStaticShape<Known>,
+                                   .holds_unnamed = Label.view().empty(),
+                                   .is_unnamed_number = Label.view().empty() && Rank == 0,
+                                   .input_count = 1};
 
-Held held;
-// A whole word, since GCC does not see through copies of a struct with padding.
-[[no_unique_address]] std::conditional_t<std::is_same_v<Held, HeldScalar<T>>, std::false_type, Index>
-    is_writable{};
+  Held held;
+  // A whole word, since GCC does not see through copies of a struct with padding.
+  [[no_unique_address]] std::conditional_t<std::is_same_v<Held, HeldScalar<T>>, std::false_type, Index>
+      is_writable{};
 
-template <class Builder>
-static constexpr HandleOf<Builder, T> replay(Builder& builder, [[maybe_unused]] const InputLeaf* self) {
-  if constexpr (Builder::typed) {
-    const int node = builder.input(Label.view(), dtype_of<T>, Rank);
-    if constexpr (!std::is_void_v<Known>) builder.note_extents(node, Known::outer_axes, Known::shape());
-    return {builder, node};
-  } else {
-    return {builder, builder.array(Label.view(), self->elements())};
+  template <class Builder>
+  static constexpr HandleOf<Builder, T> replay(Builder& builder, [[maybe_unused]] const InputLeaf* self) {
+    if constexpr (Builder::typed) {
+      const int node = builder.input(Label.view(), dtype_of<T>, Rank);
+      if constexpr (!std::is_void_v<Known>) builder.note_extents(node, Known::outer_axes, Known::shape());
+      return {builder, node};
+    } else {
+      return {builder, builder.array(Label.view(), self->elements())};
+    }
   }
-}
 
-WEFT_INLINE decltype(auto) elements() const {
-  if constexpr (is_stated<Known>) {
-    const auto& given = held.elements();
-    if (!Known::admits(given.shape)) refuse(held);
-    return Compact<Rank>{given.data, dtype_of<T>, per_axis<Rank>(given.shape), per_axis<Rank>(given.strides)};
-  } else {
-    return held.elements();
+  WEFT_INLINE decltype(auto) elements() const {
+    if constexpr (is_stated<Known>) {
+      const auto& given = held.elements();
+      if (!Known::admits(given.shape)) refuse(held);
+      return Compact<Rank>{given.data, dtype_of<T>, per_axis<Rank>(given.shape),
+                           per_axis<Rank>(given.strides)};
+    } else {
+      return held.elements();
+    }
   }
-}
 
-void bind(auto& bindings) const { bindings.add_input(elements()); }
-template <int Slot>
-WEFT_INLINE void visit_inputs(const auto& visit) const {
-  visit(std::integral_constant<int, Slot>{}, elements());
-}
-bool equals(const InputLeaf& other) const { return held == other.held; }
+  void bind(auto& bindings) const { bindings.add_input(elements()); }
+  template <int Slot>
+  WEFT_INLINE void visit_inputs(const auto& visit) const {
+    visit(std::integral_constant<int, Slot>{}, elements());
+  }
+  bool equals(const InputLeaf& other) const { return held == other.held; }
 
-private:
-[[noreturn, gnu::cold, gnu::noinline]] static void refuse(Held given) {
-  fail<ShapeError>("input \"", Label.view(), "\": shape ", Strided(given.elements()).shape,
-                   " does not have the stated extents ", Known::shape());
-}
-};  // namespace weft
+ private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(Held given) {
+    fail<ShapeError>("input \"", Label.view(), "\": shape ", Strided(given.elements()).shape,
+                     " does not have the stated extents ", Known::shape());
+  }
+};
 
 template <Name Label, class T>
 struct VariableLeaf : NamedLeaf<Label, T> {

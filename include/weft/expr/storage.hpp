@@ -212,7 +212,8 @@ constexpr Index span_of(const Shape& shape, const Dims& strides) {
   return element_count(shape) == 0 ? 0 : last + 1;
 }
 
-/// Unless its extents are `Stated`, an input has one type for all containers, so that a list may mix them.
+/// Unless its extents are `Stated`, containers of a run-time size share one type, so that a list of inputs
+/// may mix them.
 template <bool Stated = false, bool HasLabel = true, Array A>
 [[gnu::always_inline]] inline auto hold(A&& array) {
   using Plain = std::remove_cvref_t<A>;

@@ -10,19 +10,39 @@
 // cheaper. And since those terms are mostly multiples of one array, the stage that makes them need not run.
 namespace weft::detail {
 
+/// `factor` times any `scale` times `array`, which lies from `corner` on.
+struct BoxTerm {
+  int array = 0;
+  Dims corner;
+  int scale = -1;  // a stored scalar
+  double factor = 1;
+};
+
+inline constexpr int most_boxes = 64;
+
+/// What becomes of one step of a plan.
+struct ViewSum {
+  bool is_replaced = false;
+  Items<BoxTerm> terms;  // if it ends a chain
+};
+
 /// Finds the chains that can be summed in one pass, in the place of their last step.
 class ViewSums {
  public:
-  /// `factor` times any `scale` times `array`, which lies from `corner` on.
-  struct Term {
-    int array = 0;
-    Dims corner;
-    int scale = -1;  // a stored scalar
-    double factor = 1;
-  };
+  /// By step.
+  WEFT_SHARED static Items<ViewSum> find(const Arguments& arguments, Arena& arena) {
+    const ViewSums chains(arguments, arena);
+    const Items<ViewSum> found = arena.take<ViewSum>(arguments.plan.steps.size());
+    for (int step = 0; step < found.size(); ++step) {
+      const bool ends_chain = chains.links_[step].previous >= 0 && !chains.is_skipped(step);
+      found[step] = {ends_chain || chains.is_skipped(step),
+                     ends_chain ? chains.terms_of(step) : Items<BoxTerm>{}};
+    }
+    return found;
+  }
 
-  /// A chain has at most `longest` steps.
-  WEFT_SHARED ViewSums(const Arguments& arguments, int longest, Arena& arena)
+ private:
+  WEFT_SHARED ViewSums(const Arguments& arguments, Arena& arena)
       : arguments_(arguments),
         plan_(arguments.plan),
         arena_(arena),
@@ -36,7 +56,7 @@ class ViewSums {
         if (read >= 0) ++sources_[read].readers;
       }
     }
-    for (int index = 0; index < plan_.steps.size(); ++index) link_to_total(index, longest);
+    for (int index = 0; index < plan_.steps.size(); ++index) link_to_total(index);
     for (int index = 0; index < plan_.steps.size(); ++index) {
       if (links_[index].is_skipped || links_[index].previous >= 0) --sources_[read(index, 0)].readers;
     }
@@ -51,16 +71,15 @@ class ViewSums {
 
   /// Whether a later step does this one's work.
   bool is_skipped(int step) const { return links_[step].is_skipped; }
-  bool ends_chain(int step) const { return links_[step].previous >= 0 && !is_skipped(step); }
 
-  WEFT_SHARED Items<Term> terms_of(int last) const {
-    Items<Term> terms = arena_.reserve<Term>(links_[last].length + 1);
+  WEFT_SHARED Items<BoxTerm> terms_of(int last) const {
+    Items<BoxTerm> terms = arena_.reserve<BoxTerm>(links_[last].length + 1);
     for (int index = last; index >= 0; index = links_[index].previous) {
       const Step& step = plan_.steps[index];
       const Source& source = sources_[read(index, 0)];
       const bool is_made = source.sink == nullptr || !is_skipped(source.step);
-      Term& term = terms.push(is_made ? Term{read(index, 0), {}}
-                                      : *as_multiple(plan_.steps[source.step], *source.sink));
+      BoxTerm& term = terms.push(is_made ? BoxTerm{read(index, 0), {}}
+                                         : *as_multiple(plan_.steps[source.step], *source.sink));
       term.corner = *corner_of(step);
       if (step.adds && links_[index].previous < 0)
         terms.push({read(index, step.reads.count - 1), Dims::filled(term.corner.size(), 0)});
@@ -68,7 +87,6 @@ class ViewSums {
     return terms;
   }
 
- private:
   static constexpr Index shortest_row = 16;
   static constexpr int most_arrays = 4;  // that a chain keeps alive
 
@@ -104,12 +122,12 @@ class ViewSums {
     return multiple ? multiple->array : read(step, 0);
   }
 
-  WEFT_SHARED void link_to_total(int index, int longest) {
+  WEFT_SHARED void link_to_total(int index) {
     const Step& step = plan_.steps[index];
     if (!step.adds) return;
     const int total = read(index, step.reads.count - 1);
     const int earlier = sources_[total].step;
-    if (earlier < 0 || !is_only_read_by(total, 1) || links_[earlier].length >= longest) return;
+    if (earlier < 0 || !is_only_read_by(total, 1) || links_[earlier].length + 1 >= most_boxes) return;
     bool may_wait = corner_of(plan_.steps[earlier]) && corner_of(step);
     for (const int stored : plan_.links[plan_.steps[earlier].reads])
       may_wait = may_wait && (stored < 0 || keeps(stored));
@@ -142,10 +160,10 @@ class ViewSums {
   }
 
   /// What a sink gives, if that is a multiple of an array that its stage loads.
-  WEFT_SHARED std::optional<Term> as_multiple(const Step& stage, const Sink& sink) const {
+  WEFT_SHARED std::optional<BoxTerm> as_multiple(const Step& stage, const Sink& sink) const {
     const Items<const Instruction> lines = plan_.instructions[stage.instructions];
     const auto loaded = [&](int line) { return plan_.links[stage.reads.first + line]; };
-    Term term;
+    BoxTerm term;
     int at = sink.instruction;
     while (lines[at].form == Form::op) {
       const Instruction& line = lines[at];
@@ -179,5 +197,13 @@ class ViewSums {
   Items<Link> links_;      // by step
   Items<Source> sources_;  // by stored array
 };
+
+/// Whether a plan has a chain at all.
+constexpr bool adds_views(const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    if (step.adds && step.op->has_place) return true;
+  }
+  return false;
+}
 
 }  // namespace weft::detail

@@ -60,8 +60,8 @@ class Executable {
   Executable& operator=(const Executable&) = delete;
   ~Executable() = default;
 
-  /// Notes where the tensors that it reads and updates now lie, as each run but the first needs. Fails unless
-  /// they still have the types and shapes that it was planned for.
+  /// Notes where the tensors that it reads and updates now lie, as each run but the first needs. Returns
+  /// false unless they still have the types and shapes that it was planned for.
   WEFT_SHARED bool find_tensors() {
     bool fit = true;
     for (const auto& [tensor, planned, base] : held_) {
@@ -74,8 +74,8 @@ class Executable {
 
   const Strided& planned_feed(std::size_t slot) const { return inputs_[slot]; }
 
-  /// Has the next run read a feed's row-major elements where they lie. Fails if it will write over them, as
-  /// it does over an earlier result.
+  /// Has the next run read a feed's row-major elements where they lie. Returns false if it will write over
+  /// them, as it does over an earlier result.
   WEFT_SHARED bool feed_in_place(std::size_t slot, std::byte* elements, Index bytes) {
     const ByteRange read{address_of(elements), address_of(elements) + bytes};
     for (std::size_t i = 0; i < output_bytes_.size(); ++i) {

@@ -36,8 +36,7 @@ template <class A>
 inline constexpr bool is_inline = false;
 
 template <int Rank>
-using AxesUpTo = std::make_integer_sequence < int,
-      Rank<0 ? 0 : Rank>;
+using AxesUpTo = std::make_integer_sequence<int, greater(Rank, 0)>;
 
 template <bool ColumnMajor, Index... Each>
 using ExtentsInOrder = Extents<(ColumnMajor && sizeof...(Each) > 1 ? 0 : int{sizeof...(Each)}), Each...>;

@@ -81,6 +81,9 @@ class StageCalls {
     for (int load = start_of(Section::array_loads); load < loads_; ++load) {
       const PlacedRow loaded = stream_row(load, row);
       value(load) = loaded.step == 0 ? add_spread(calls_, loaded) : dense(load, loaded);
+      // A sink reads it after the lines, which may have stored a result over it by then.
+      if (loaded.step == loaded.size && is_stored_as_loaded(load))
+        add_row_copy(calls_, value(load) = take_row(load, loaded.size), loaded, rows_.columns);
     }
     const Items<const Sink> sinks = stage_.sinks();
     List<bool> is_stored(sinks.size(), false);
@@ -100,6 +103,14 @@ class StageCalls {
       if (sink_stream(sink).access == Access::store && !is_stored[sink])
         add_row_copy(calls_, stream_row(loads_ + sink, row), value(sinks[sink].instruction), rows_.columns);
     }
+  }
+
+  WEFT_SHARED bool is_stored_as_loaded(int load) const {
+    const Items<const Sink> sinks = stage_.sinks();
+    for (int sink = 0; sinks.size() > 1 && sink < sinks.size(); ++sink) {
+      if (sinks[sink].instruction == load && sink_stream(sink).access == Access::store) return true;
+    }
+    return false;
   }
 
   /// Whether a result has room for whole packs, and holds nothing that later lines read.

@@ -115,8 +115,9 @@ WEFT_SHARED inline void move_items(std::byte* to, const ItemLayout& target, std:
     if (wanted[component] < 0) continue;
     const Plane into{to + target.offsets[component] + done * target.item_step, 0, target.item_step};
     const Plane out_of{from + source.offsets[component] + done * source.item_step, 1, source.item_step};
-    is_buffer&& target.item_step == size ? gather_into_buffer(into.data, out_of, 1, count - done, size)
-                                         : copy_plane(into, out_of, 1, count - done, size);
+    const bool gathers = is_buffer && target.item_step == size;
+    gathers ? gather_into_buffer(into.data, out_of, 1, count - done, size)
+            : copy_plane(into, out_of, 1, count - done, size);
   }
 }
 

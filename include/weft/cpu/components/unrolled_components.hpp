@@ -94,7 +94,6 @@ class UnrolledComponents {
   static constexpr ComponentStage stage = Tables.stages[StageIndex];
   static constexpr const ComponentLine* lines = Tables.lines.begin() + stage.lines.first;
   static constexpr const ItemAccess* accesses = Tables.accesses.begin() + stage.reads.first;
-  static constexpr const int* links = Tables.links.begin() + accesses[0].lines.first;
   static constexpr int access_count = stage.reads.count + stage.results.count;
   static constexpr int component_total = accesses[access_count - 1].lines.end() - accesses[0].lines.first;
 
@@ -144,6 +143,21 @@ class UnrolledComponents {
     Index item;
   };
 
+  /// An access's components, in the order in which the kernel expects them in memory.
+  template <int Access>
+  static constexpr auto in_memory = [] {
+    const Shape item = item_shape(accesses[Access].roles);
+    const int outer_axes = accesses[Access].interleaved ? accesses[Access].outer_axes : item.size();
+    std::array<int, std::size_t{accesses[Access].lines.count}> components{};
+    for (int component = 0; const Index position : offsets_of(item, strides_in_order(item, outer_axes)))
+      components.begin()[position] = component++;
+    return components;
+  }();
+
+  /// The line of the component at a position in memory, or -1.
+  template <int Access, int At>
+  static constexpr int line_at = Tables.links[accesses[Access].lines.first + in_memory<Access>[At]];
+
   template <int Access, int... C>
   WEFT_INLINE static void load(Values& values, const Position& position,
                                std::integer_sequence<int, C...> all) {
@@ -154,7 +168,7 @@ class UnrolledComponents {
     };
     simd::Pack<T> packs[sizeof...(C)];
     if (!accesses[Access].varies() || (stage.rank > 1 && position.stays[Access])) {
-      ((packs[C] = simd::splat(*component(C))), ...);
+      ((packs[C] = simd::splat(*component(in_memory<Access>[C]))), ...);
     } else if constexpr (accesses[Access].interleaved) {
       ItemPacks<T, sizeof...(C), halves>::load(packs, component(0) + position.item * Index{sizeof...(C)},
                                                all);
@@ -162,7 +176,8 @@ class UnrolledComponents {
       (ItemPacks<T, 1, halves>::load(packs + C, component(C) + position.item, UpTo<1>{}), ...);
     }
     auto* bank = static_cast<Bank<int(dtype_at(Access))>&>(values).value;
-    ((links[first + C] >= 0 ? void(bank[places.of_line[greater(links[first + C], 0)]] = packs[C]) : void()),
+    ((line_at<Access, C> >= 0 ? void(bank[places.of_line[greater(line_at<Access, C>, 0)]] = packs[C])
+                              : void()),
      ...);
   }
 
@@ -173,7 +188,7 @@ class UnrolledComponents {
     constexpr int first = accesses[Access].lines.first - accesses[0].lines.first;
     const auto component = [&](int c)
                                WEFT_INLINE_LAMBDA { return reinterpret_cast<T*>(position.at[first + c]); };
-    const simd::Pack<T> packs[]{*value<links[first + C]>(values)...};
+    const simd::Pack<T> packs[]{*value<line_at<Access, C>>(values)...};
     if constexpr (accesses[Access].interleaved) {
       ItemPacks<T, sizeof...(C), halves>::store(component(0) + position.item * Index{sizeof...(C)}, packs,
                                                 all);

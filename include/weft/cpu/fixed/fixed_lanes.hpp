@@ -30,6 +30,14 @@ struct LaneOffsets {
   }
 };
 
+/// The caller's array may be of `long long` where `T` is `long`, or the like.
+template <class T>
+WEFT_INLINE T load_element(const T* source) {
+  T element;
+  std::memcpy(&element, source, sizeof(T));
+  return element;
+}
+
 template <LaneOffsets Offsets, int First, int Length, class T>
 WEFT_INLINE auto load_lanes(const T* source) {
   using Lane = simd::Lane<StoredAs<T>>;
@@ -46,8 +54,9 @@ WEFT_INLINE auto load_lanes(const T* source) {
                               std::make_index_sequence<std::size_t{Length}>{});
   } else {
     return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-      return Vector{
-          (First + I < Offsets.count ? static_cast<Lane>(source[Offsets.of[First + I]]) : Lane{})...};
+      return Vector{(First + I < Offsets.count
+                         ? static_cast<Lane>(load_element(source + Offsets.of[First + I]))
+                         : Lane{})...};
     }(std::make_integer_sequence<int, Length>{});
   }
 }
@@ -58,7 +67,7 @@ WEFT_INLINE BatchOf<T> load_batch(const T* source) {
   using Lane = typename BatchOf<T>::value_type;
   constexpr int size = BatchOf<T>::size;
   if constexpr (Offsets.is_spaced(0, Spreads ? Offsets.count : size, 0)) {
-    return BatchOf<T>(static_cast<Lane>(source[Offsets.of[0]]));
+    return BatchOf<T>(static_cast<Lane>(load_element(source + Offsets.of[0])));
   } else if constexpr (sizeof(T) < 4 && Offsets.is_spaced(0, size, 1)) {
     return simd::load(reinterpret_cast<const StoredAs<T>*>(source) + Offsets.of[0]).part[0];
   } else {
@@ -71,7 +80,8 @@ WEFT_INLINE void store_lanes(T* target, Vector all) {
   if constexpr (First >= Offsets.count) {
     return;
   } else if constexpr (Length == 1) {
-    target[Offsets.of[First]] = static_cast<T>(all[First]);
+    const auto element = static_cast<T>(all[First]);
+    std::memcpy(target + Offsets.of[First], &element, sizeof(T));
   } else if constexpr (sizeof(T) >= 4 && Length * sizeof(T) >= 16 && Offsets.is_spaced(First, Length, 1)) {
     [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
       const auto values = __builtin_shufflevector(all, all, (First + I)...);

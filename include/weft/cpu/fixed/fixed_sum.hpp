@@ -21,7 +21,7 @@ struct FixedSummation {
   Literal identity{};
 
   /// The streams are the result, the two operands and the addend.
-  constexpr FixedNest<4> over_results(Index longest_turn) const {
+  constexpr FixedNest<4> over_results(Index longest_turn, bool packs_rows = false) const {
     Shape shape;
     Dims strides[4]{result};
     for (int axis = 0; const Index each : loops.result) {
@@ -31,7 +31,7 @@ struct FixedSummation {
         strides[1 + i].push_back(Summation::stride_along(label, loops.operands[i], operands[i]));
       strides[3].push_back(has_addend ? addend[axis++] : 0);
     }
-    return {shape, strides, longest_turn, false};
+    return {shape, strides, longest_turn, packs_rows};
   }
 
   /// The streams are the two operands.
@@ -58,7 +58,9 @@ class FixedSum {
   static constexpr Index term_count = terms.size();
   static constexpr bool folds =
       terms.row >= 4 && terms.inner_stride(0) == 1 && (!Sum.is_product || terms.inner_stride(1) == 1);
-  static constexpr FixedNest<4> results = Sum.over_results(folds ? width : 4 * width);
+  // Rows of one quad share a register, since a quad is loaded whole or from one element.
+  static constexpr FixedNest<4> results =
+      Sum.over_results(folds ? width : 4 * width, !folds && Sum.over_results(width).row == simd::quad<Lane>);
   static constexpr Index work = results.size() * term_count / width;
 
  public:

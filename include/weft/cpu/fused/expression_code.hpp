@@ -114,14 +114,17 @@ PlanCode code_of() {
     return code;
   } else if constexpr (tables_of<Node>.mistake != Mistake::none) {
     return {plan_of<Node>, nullptr, nullptr};
-  } else if constexpr (HasStaticOverlay<Node, ResultOrder...>) {
-    return {plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data(),
-            StaticOverlay<Node, ResultOrder...>::find};
-  } else if constexpr (may_gain_from_components(plan_of<Node>)) {
-    return {plan_of<Node>, stages_of<Node>.data(), kernels_with_tiles_of<Node>.data(), overlay_for_tiles,
-            true};
   } else {
-    return {plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data()};
+    PlanCode code{plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data()};
+    if constexpr (adds_views(plan_of<Node>)) code.view_sums = ViewSums::find;
+    if constexpr (HasStaticOverlay<Node, ResultOrder...>) {
+      code.overlay = StaticOverlay<Node, ResultOrder...>::find;
+    } else if constexpr (may_gain_from_components(plan_of<Node>)) {
+      code.kernels = kernels_with_tiles_of<Node>.data();
+      code.overlay = overlay_for_tiles;
+      code.uses_twins = true;
+    }
+    return code;
   }
 }
 

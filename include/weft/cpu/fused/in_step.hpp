@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include <weft/cpu/loops/cursor.hpp>
-#include <weft/ops/elementwise/math.hpp>
+#include <weft/ops/nn/normalize.hpp>
 #include <weft/plan/plan.hpp>
 
 // An elementary function is one long chain of instructions that wait for each other. A processor looks too
@@ -16,12 +16,10 @@ enum class InStep : std::uint8_t { no, exp, tanh, sin, cos };
 
 consteval InStep in_step_as(const Instruction& line, int packs) {
   if (packs == 1 || line.form != Form::op || line.dtype != DType::float32 || WEFT_AVX512) return InStep::no;
-  const OpInfo& op = *line.op;
-  return op.id == id_of<Exp>    ? InStep::exp
-         : op.id == id_of<Tanh> ? InStep::tanh
-         : op.id == id_of<Sin>  ? InStep::sin
-         : op.id == id_of<Cos>  ? InStep::cos
-                                : InStep::no;
+  // Not by `id`, since a user's op may have the same name.
+  if (line.op == &op_info<Exp> || line.op == &op_info<Weight>) return InStep::exp;
+  if (line.op == &op_info<Tanh>) return InStep::tanh;
+  return line.op == &op_info<Sin> ? InStep::sin : line.op == &op_info<Cos> ? InStep::cos : InStep::no;
 }
 
 template <InStep Function, class T, std::size_t Packs>

@@ -33,6 +33,7 @@ class TiledPlan {
   WEFT_SHARED PlanCode code() const {
     PlanCode code{plan_, codes_.data(), kernels_.data(), nullptr, true};
     if (fuses_) code.overlay = overlay_for_links;
+    if (fuses_) code.view_sums = ViewSums::find;
     return code;
   }
 

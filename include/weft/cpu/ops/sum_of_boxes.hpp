@@ -5,13 +5,12 @@
 #include <cstdint>
 
 #include <weft/cpu/ops/array_kernel.hpp>
+#include <weft/plan/view_sums.hpp>
 
 // Adds up multiples of arrays that each cover a *box* of the result, as the gradients of a stencil's slices
 // do, in one pass. The boxes' edges cut each row into *segments*, and each is summed in registers over the
 // terms that cover it. Where edges lie close together, a *frame* of one register masks each term's lanes.
 namespace weft::detail::inline WEFT_ISA {
-
-inline constexpr int most_boxes = 64;
 
 template <class T>
 class SumOfBoxes {

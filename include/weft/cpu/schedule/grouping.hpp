@@ -99,7 +99,7 @@ class Grouping {
 
   /// Nothing moves ahead of an addition to a total, which frees its term's memory for the next.
   bool is_in_reach(const Task& first, const Task* later) const {
-    return later != tasks_.end() && later - &first < lookahead && !(later->adds && later->group < 0);
+    return later != tasks_.end() && later - &first < lookahead && !(later->sums_terms && later->group < 0);
   }
 
   // Small tasks go first, so that they do not hold back a later member of a large group.

@@ -16,10 +16,8 @@ class TaskMaker : TaskSpace {
       : TaskSpace(arguments, outputs, arena, guard), kernels_(code.kernels) {
     const Scratch scratch;
     overlay_ = code.overlay != nullptr ? code.overlay(arguments, code, arena) : nullptr;
-    std::optional<ViewSums> sums;
-    if (overlay_ == nullptr &&
-        std::any_of(plan_.steps.begin(), plan_.steps.end(), [](const Step& step) { return step.adds; }))
-      sums.emplace(arguments, most_boxes - 1, *scratch);
+    const bool has_sums = overlay_ == nullptr && code.view_sums != nullptr;
+    const Items<ViewSum> sums = has_sums ? code.view_sums(arguments, *scratch) : Items<ViewSum>{};
     for (int at = 0; at < (overlay_ != nullptr ? overlay_->plan.order.size() : plan_.steps.size()); ++at) {
       const Scheduled next = overlay_ != nullptr ? overlay_->plan.order[at] : Scheduled{at, at};
       step_ = next.position;
@@ -30,8 +28,8 @@ class TaskMaker : TaskSpace {
       const Step& step = plan_.steps[next.step];
       reads_ = plan_.links[step.reads];
       adds_ = step.adds;
-      if (sums && sums->ends_chain(at)) add_view_sum(sums->terms_of(at));
-      if (sums && (sums->ends_chain(at) || sums->is_skipped(at))) continue;
+      if (has_sums && sums[at].terms.size() > 0) add_view_sum(sums[at].terms);
+      if (has_sums && sums[at].is_replaced) continue;
       if (step.kind == Kind::view) add_view(step);
       if (step.kind == Kind::array) add_array_op(step);
       if (step.kind == Kind::elementwise) add_stage(step, code.stages[next.step]);
@@ -85,7 +83,7 @@ class TaskMaker : TaskSpace {
     Task& task = add_task(step.reads.count + 1);
     task.op = step.op;
     task.array_op = kernels_[step.node];
-    task.adds = step.adds;
+    task.sums_terms = task.adds = step.adds;
     task.attributes = arguments_.attributes(step.attributes);
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
     task.work = element_count(shape);
@@ -102,12 +100,12 @@ class TaskMaker : TaskSpace {
   }
 
   /// The chain that ends at this step, as one op. sum_of_boxes.hpp describes its operands and attributes.
-  WEFT_SHARED void add_view_sum(Items<const ViewSums::Term> terms) {
+  WEFT_SHARED void add_view_sum(Items<const BoxTerm> terms) {
     const Step& last = plan_.steps[step_];
     const Shape& shape = arguments_.shape_of(last.result);
     Items<int> operands = arena_.reserve<int>(2 * terms.size());
     Items<Index> attributes = arena_.reserve<Index>(terms.size() * (1 + shape.size()));
-    for (const ViewSums::Term& term : terms) {
+    for (const BoxTerm& term : terms) {
       operands.push(term.array);
       operands.push(term.scale < 0 ? term.array : term.scale);
       attributes.push(Literal::of(term.factor).bits);
@@ -118,6 +116,7 @@ class TaskMaker : TaskSpace {
     place_dense(last.result, row_major_strides(shape));
     Task& task = add_task(operands.size() + 1);
     task.op = last.op;
+    task.sums_terms = true;
     task.array_op = &arena_.reserve<Kernel>(1).push({.run = kernels_[last.node]->add_boxes});
     task.attributes = attributes.data();
     task.arrays = arena_.reserve<Strided>(operands.size() + 1);

@@ -45,6 +45,7 @@ struct Task {
   const ComponentTask* components = nullptr;  // in place of the op's kernel; it may have several results
   Items<Strided> arrays;
   Index work = 0;
+  bool sums_terms = false;     // of a gradient, whose memory it thus frees
   bool waits_for_all = false;  // a copy into a result that the inputs overlap
   int after = -1;              // a task that may throw, which must run before this one stores a result
   int group = -1;

@@ -36,6 +36,12 @@ class ComponentPlanner {
       if (!expansion.is_sound) return {};
       add_stage(expansion, step);
     }
+    for (int index = plan_.steps.size() - 1; index >= 0; --index) {
+      const Step& step = plan_.steps[index];
+      if (step.kind != Kind::view) continue;
+      int& last = made_.last_readers[axes_.read(step, 0)];
+      last = static_cast<int>(greater(last, made_.last_readers[step.result]));
+    }
     return std::move(made_);
   }
 
@@ -57,10 +63,7 @@ class ComponentPlanner {
   constexpr void note_read(int stored, int position) {
     const int source = axes_.steps[stored];
     if (source >= 0 && groups_.is_inlined(source)) schedule(source, position);
-    for (;; stored = axes_.read(plan_.steps[axes_.steps[stored]], 0)) {
-      made_.last_readers[stored] = position;
-      if (axes_.steps[stored] < 0 || plan_.steps[axes_.steps[stored]].kind != Kind::view) return;
-    }
+    made_.last_readers[stored] = position;
   }
 
   constexpr void schedule(int step, int position) {

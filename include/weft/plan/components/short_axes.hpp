@@ -142,12 +142,17 @@ class ShortAxes {
   }
 
  private:
-  static constexpr int most_components = 256;
+  static constexpr int most_components = 216;  // as in the products of two 6x6 matrices
 
-  constexpr bool cuts_long_axis(const Step& step, const Shape& shape) const {
-    const AxisSet cut = step.op->cut_axes(attributes(step.attributes), shape.size());
-    for (int axis = 0; axis < shape.size(); ++axis) {
-      if (cut.has(axis) && shape[axis] == dynamic) return true;
+  /// An empty axis counts as long, and one part of a join may have it.
+  constexpr bool cuts_long_axis(const Step& step, const Shape& whole) const {
+    const AxisSet cut = step.op->cut_axes(attributes(step.attributes), whole.size());
+    for (int axis = 0; axis < whole.size(); ++axis) {
+      if (cut.has(axis) && whole[axis] == dynamic) return true;
+      for (const int operand : plan.links[step.shapes]) {
+        if (cut.has(axis) && shapes[operand].size() == whole.size() && shapes[operand][axis] == dynamic)
+          return true;
+      }
     }
     return false;
   }

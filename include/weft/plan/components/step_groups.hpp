@@ -17,10 +17,13 @@ class StepGroups {
         most_lines_(axes.is_static ? 1500 : 16384),
         marks_(axes.plan.steps.size()) {
     for (int step = 0; step < marks_.size(); ++step) admit(step);
-    for (int step = 0; step < marks_.size(); ++step) {
-      const Mark& group = marks_[leader_of(step)];
-      marks_[step].is_member = marks_[step].is_member && (group.gains || takes_all);
+    for (int step = 0, lines = 0; step < marks_.size(); ++step) {
+      Mark& mark = marks_[step];
+      if (!mark.is_member || mark.joined >= 0) continue;
+      mark.gains = (mark.gains || takes_all) && lines + mark.lines <= most_lines_in_all;
+      lines += mark.gains ? mark.lines : 0;
     }
+    for (int step = 0; step < marks_.size(); ++step) marks_[step].is_member &= marks_[leader_of(step)].gains;
   }
 
   constexpr bool is_inlined(int step) const { return marks_[step].is_inlined; }
@@ -51,6 +54,7 @@ class StepGroups {
   }
 
   static constexpr int most_inlined_lines = 256;
+  static constexpr int most_lines_in_all = 32768;  // which bounds the memory that planning takes
   static constexpr Index least_interpreted_items = 48;
   static constexpr int most_steps = 96;  // which bounds the recursion that expands a group
 
