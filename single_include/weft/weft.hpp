@@ -24478,8 +24478,8 @@ class ViewSums {
     return terms;
   }
 
-  static constexpr Index shortest_row = 16;
-  static constexpr int most_arrays = 4;  // that a chain keeps alive
+  static constexpr Index shortest_row = 16;  // floats in the widest register
+  static constexpr int most_arrays = 4;      // that a chain keeps alive
 
   struct Link {
     int previous = -1;
@@ -38835,7 +38835,7 @@ class BoundProgram {
     const NestRows rows{task.nest};
     const TiledStage* stage = TiledStage::behind(task.nest.code);
     if (stage != nullptr && StageCalls::suits(*stage, rows)) {
-      StageCalls(calls_, program_, task, *stage);
+      const StageCalls added(calls_, program_, task, *stage);
       return true;
     }
     if (!is_copy(task.nest) || !rows.are_few()) return false;

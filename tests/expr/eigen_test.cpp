@@ -24,7 +24,7 @@ Matrix counting(Eigen::Index rows, Eigen::Index columns) {
 /// Compares weft's reading with Eigen's own.
 template <class Dense>
 void check_read(const Dense& dense) {
-  const Eigen::MatrixXf copy = dense;
+  const Eigen::MatrixXf copy = dense;  // NOLINT(performance-unnecessary-copy-initialization): of any type
   Numbers negated;
   for (Eigen::Index i = 0; i < copy.rows(); ++i) {
     for (Eigen::Index j = 0; j < copy.cols(); ++j) negated.push_back(-copy(i, j));

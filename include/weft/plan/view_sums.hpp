@@ -87,8 +87,8 @@ class ViewSums {
     return terms;
   }
 
-  static constexpr Index shortest_row = 16;
-  static constexpr int most_arrays = 4;  // that a chain keeps alive
+  static constexpr Index shortest_row = 16;  // floats in the widest register
+  static constexpr int most_arrays = 4;      // that a chain keeps alive
 
   struct Link {
     int previous = -1;

@@ -110,4 +110,19 @@ TEST_CASE("any number of threads gives the same bits") {
   }
   omp_set_num_threads(usual);
 }
+
+TEST_CASE("sums over points and over pairs of them have the same bits on any number of threads") {
+  const int usual = omp_get_max_threads();
+  const xt::xtensor<float, 2> points = random_array<float>({1500, 3}, 1);
+  const auto p = weft::input<"p", weft::dynamic, 3>(points);
+  const auto apart = expand_dims(p, weft::axis<0>) - expand_dims(p, weft::axis<1>);
+  const auto slope = weft::grad<"p">(sum(rsqrt(sum(apart * apart, weft::axis<2>) + 1)));
+  omp_set_num_threads(1);
+  const weft::Tensor alone = computed(slope);
+  for (const int threads : {2, 7}) {
+    omp_set_num_threads(threads);
+    CHECK(computed(slope) == alone);
+  }
+  omp_set_num_threads(usual);
+}
 #endif

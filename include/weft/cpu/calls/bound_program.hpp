@@ -58,7 +58,7 @@ class BoundProgram {
     const NestRows rows{task.nest};
     const TiledStage* stage = TiledStage::behind(task.nest.code);
     if (stage != nullptr && StageCalls::suits(*stage, rows)) {
-      StageCalls(calls_, program_, task, *stage);
+      const StageCalls added(calls_, program_, task, *stage);
       return true;
     }
     if (!is_copy(task.nest) || !rows.are_few()) return false;
