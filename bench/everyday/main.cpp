@@ -1,3 +1,5 @@
+#include <initializer_list>
+
 #include "topics.hpp"
 
 int main() {

@@ -77,7 +77,7 @@ struct Shared {
   }
 
   template <class Bindings>
-  void bind(Bindings& bindings) const {
+  WEFT_NOINLINE void bind(Bindings& bindings) const {
     SharingWalk<Guess, guessed<Node, Guess>.parts, Bindings> walk(guessed<Node, Guess>, bindings);
     node.bind(walk);
   }

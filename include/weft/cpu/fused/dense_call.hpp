@@ -27,7 +27,6 @@ class DenseCall {
  public:
   template <class Elements>
   WEFT_INLINE void add_input(const Elements& array) {
-    if (bound_ >= plan.input_slots) __builtin_unreachable();  // which a guess hides from the compiler
     inputs_[bound_++] = std::is_same_v<Elements, Compact<0>> ? scalar(array) : dense(array);
   }
 
