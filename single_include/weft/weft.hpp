@@ -25388,12 +25388,27 @@ WEFT_INLINE Batch<T> quad_of(const Batch<T>* components) {
   }
 }
 
+/// Quads `First` and `First + 1` of two blocks that follow each other, on AVX.
+template <int Count, int First, class T, int... I>
+WEFT_INLINE Batch<T> neighbouring_quads(const Batch<T>* blocks, std::integer_sequence<int, I...> /*lanes*/) {
+  constexpr int size = quad<T>;
+  return from_vector<T>(
+      __builtin_shufflevector(as_vector<T>(blocks[First % Count]), as_vector<T>(blocks[(First + 1) % Count]),
+                              (I % size + (First + I / size) / Count * size + I / size * 2 * size)...));
+}
+
 /// The reverse of `load_items`.
 template <int Count, class T>
 WEFT_INLINE void store_items(T* target, const Batch<T>* components) {
   [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
     const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
-    (store_quads(target + C * quad<T>, Count * quad<T>, quad_of<Count, C>(placed)), ...);
+    const Batch<T> blocks[]{quad_of<Count, C>(placed)...};
+    if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
+      constexpr auto all = std::make_integer_sequence<int, 2 * quad<T>>{};
+      (neighbouring_quads<Count, 2 * C>(blocks, all).store_unaligned(target + 2 * C * quad<T>), ...);
+    } else {
+      (store_quads(target + C * quad<T>, Count * quad<T>, blocks[C]), ...);
+    }
   }(std::make_integer_sequence<int, Count>{});
 }
 
@@ -29393,7 +29408,6 @@ class DenseCall {
  public:
   template <class Elements>
   WEFT_INLINE void add_input(const Elements& array) {
-    if (bound_ >= plan.input_slots) __builtin_unreachable();  // which a guess hides from the compiler
     inputs_[bound_++] = std::is_same_v<Elements, Compact<0>> ? scalar(array) : dense(array);
   }
 
@@ -32377,7 +32391,7 @@ struct Shared {
   }
 
   template <class Bindings>
-  void bind(Bindings& bindings) const {
+  WEFT_NOINLINE void bind(Bindings& bindings) const {
     SharingWalk<Guess, guessed<Node, Guess>.parts, Bindings> walk(guessed<Node, Guess>, bindings);
     node.bind(walk);
   }
