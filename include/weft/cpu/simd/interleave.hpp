@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include <weft/cpu/simd/shuffle.hpp>
+#include <weft/cpu/simd/interleave_registers.hpp>
 
 // Between items that lie side by side in memory, as the points of an (N, 3) array do, and a register for each
 // of their components. A quad's worth of items fills as many quads as an item has components: a *block*. Each
@@ -90,8 +90,13 @@ WEFT_INLINE Batch<T> load_across_blocks(const T* first) {
 template <int Count, class T>
 WEFT_INLINE void load_items(Batch<T>* components, const T* source) {
   [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
+    if constexpr (WEFT_AVX512) {
+      const Batch<T> items[]{Batch<T>::load_unaligned(source + C * Batch<T>::size)...};
+      RegisterTransposition<T, Count>::to_components(components, items);
+    } else {
     const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
     ((components[C] = component_of<Count, C>(block)), ...);
+    }
   }(std::make_integer_sequence<int, Count>{});
 }
 
@@ -148,6 +153,11 @@ WEFT_INLINE Batch<T> neighbouring_quads(const Batch<T>* blocks, std::integer_seq
 template <int Count, class T>
 WEFT_INLINE void store_items(T* target, const Batch<T>* components) {
   [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
+    if constexpr (WEFT_AVX512) {
+      Batch<T> items[sizeof...(C)];
+      RegisterTransposition<T, Count>::to_items(items, components);
+      (items[C].store_unaligned(target + C * Batch<T>::size), ...);
+    } else {
     const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
     const Batch<T> blocks[]{quad_of<Count, C>(placed)...};
     if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
@@ -155,6 +165,7 @@ WEFT_INLINE void store_items(T* target, const Batch<T>* components) {
       (neighbouring_quads<Count, 2 * C>(blocks, all).store_unaligned(target + 2 * C * quad<T>), ...);
     } else {
       (store_quads(target + C * quad<T>, Count * quad<T>, blocks[C]), ...);
+    }
     }
   }(std::make_integer_sequence<int, Count>{});
 }
