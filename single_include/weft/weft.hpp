@@ -16178,6 +16178,10 @@ inline constexpr int lanes = Batch<float>::size;
 template <class T>
 using Lane = std::conditional_t<(sizeof(T) < 4), std::int32_t, T>;
 
+/// Bools are stored as bytes.
+template <class T>
+using StoredAs = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
 /// `lanes` elements, in one register or two.
 template <class T>
 struct Pack {
@@ -18306,6 +18310,15 @@ struct Nest {
     return count;
   }
 
+  /// Where a stream is after so many runs through the `inner_axes`.
+  Index offset_of(int stream, Index runs, int inner_axes = 1) const {
+    const Index* stride = streams[stream].stride;
+    Index offset = 0;
+    for (int axis = rank() - inner_axes - 1; axis > 0; runs /= extent[axis--])
+      offset += runs % extent[axis] * stride[axis];
+    return offset + runs * stride[0];
+  }
+
   /// Whether its arrays are likely to be in the second-level cache.
   bool is_in_cache() const { return elements() <= Index{1} << 17; }
 
@@ -19194,8 +19207,14 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
 /// Whether it came from `copy_nest`.
 WEFT_SHARED bool is_copy(const Nest& nest);
 
+/// An array of up to so many elements is copied with no use of the thread's scratch memory.
+inline constexpr Index small_array_elements = 1024;
+
 /// Copies between arrays that do not overlap.
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from);
+
+/// The same on this thread alone, and with no scratch memory whatever the size.
+WEFT_SHARED void copy_by_planes(const Strided& to, const Strided& from);
 
 inline Strided scratch_array(Arena& arena, DType dtype, const Shape& shape) {
   return row_major(arena.take_bytes(element_count(shape) * static_cast<Index>(size_of(dtype))), dtype, shape);
@@ -19209,11 +19228,28 @@ inline Strided contiguous(const Strided& array, Arena& arena) {
   return copy;
 }
 
-/// The same for as long as this lives. It touches the thread's scratch memory only for a copy.
+/// Room for one array, for as long as this lives: inside it if the array is small, and otherwise in the
+/// thread's scratch memory.
+class LocalRoom {
+ public:
+  Strided take(DType dtype, const Shape& shape) {
+    return element_count(shape) <= small_array_elements ? row_major(small_, dtype, shape)
+                                                        : scratch_array(*scratch_.emplace(), dtype, shape);
+  }
+
+ private:
+  std::optional<Scratch> scratch_;
+  alignas(double) std::byte small_[small_array_elements * sizeof(double)];
+};
+
+/// An array's elements in row-major order, for as long as this lives.
 class Contiguous {
  public:
   explicit Contiguous(const Strided& array) : data_(array.data) {
-    if (!is_row_major(array.shape, array.strides)) data_ = contiguous(array, *scratch_.emplace()).data;
+    if (is_row_major(array.shape, array.strides)) return;
+    const Strided copy = room_.take(array.dtype, array.shape);
+    copy_array(copy, array);
+    data_ = copy.data;
   }
 
   template <class T>
@@ -19222,7 +19258,7 @@ class Contiguous {
   }
 
  private:
-  std::optional<Scratch> scratch_;
+  LocalRoom room_;
   const std::byte* data_;
 };
 
@@ -19459,11 +19495,12 @@ struct StreamLayout {
 
   Index size() const { return stream->element_size; }
   bool reduces() const { return stream->access == Access::reduce; }
-  bool stores() const { return stream->access == Access::store; }
   bool folds() const { return reduces() && column_step == 0; }
   bool accumulates_down() const { return reduces() && row_step == 0; }
   bool is_discarded() const { return stream->access == Access::discard; }
-  bool is_strided() const { return column_step != size() && (column_step != 0 || stores()); }
+  bool is_strided() const {
+    return column_step != size() && (column_step != 0 || stream->access == Access::store);
+  }
   Walk walk() const { return reduces() ? Walk::accumulate : column_step == 0 ? Walk::stay : Walk::along; }
 
   /// Tells a kernel what to prefetch in a call that reads so many bytes. A share of the next as many is gone
@@ -19734,13 +19771,10 @@ class ByStrips {
  public:
   static bool suits(const StreamLayouts& layouts) {
     const int unroll = layouts.nest().code.unroll;
-    // Beyond the cache, long rows are only read, and only of a few arrays.
-    const bool takes_long_rows =
-        layouts.nest().is_in_cache() ||
-        (long_rows_in(layouts) <= most_long_rows / 2 && !layouts.any(&StreamLayout::stores));
+    // Memory is fetched best in order, so long rows go down only while they are in cache.
     const auto is_unfit = [&](const StreamLayout& layout) {
       return layout.folds() || layout.is_strided() || layout.row_step % unroll != 0 ||
-             (!takes_long_rows && has_long_rows(layout));
+             (!layouts.nest().is_in_cache() && std::abs(layout.row_step) > 1024);
     };
     return unroll > 1 && layouts.nest().rank() > 1 && layouts.columns() >= simd::lanes &&
            layouts.any(&StreamLayout::accumulates_down) && !layouts.any(is_unfit);
@@ -19752,8 +19786,6 @@ class ByStrips {
       const Index row_bytes = std::abs(layout.row_step);
       if (row_bytes > 256) height_ = lesser(height_, row_bytes > 2048 ? 4 : 8);
     }
-    if (const Index count = long_rows_in(layouts); count > 0 && !layouts.nest().is_in_cache())
-      height_ = lesser(height_, most_long_rows / count);
   }
 
   WEFT_NOINLINE void run(const StreamLayouts& layouts, std::byte* scratch, std::byte* const* origins,
@@ -19774,7 +19806,7 @@ class ByStrips {
         port.pack_step = layout.row_step >> packs_shift;
         port.fetch_drift = 0;
         port.fetch_lines = 0;
-        if (!has_long_rows(layout)) layout.aim_fetches(port, 0);
+        layout.aim_fetches(port, 0);
       }
     };
     for (Index top = 0; top < rows; top += edge_height) {
@@ -19799,16 +19831,6 @@ class ByStrips {
 
  private:
   static constexpr Index edge_height = 128;
-  static constexpr Index long_row_bytes = 1024;
-  static constexpr Index most_long_rows = 8;  // that are fetched from memory at full speed side by side
-
-  static bool has_long_rows(const StreamLayout& layout) { return std::abs(layout.row_step) > long_row_bytes; }
-
-  static Index long_rows_in(const StreamLayouts& layouts) {
-    Index count = 0;
-    for (const StreamLayout& layout : layouts) count += has_long_rows(layout) ? 1 : 0;
-    return count;
-  }
 
   Index height_ = edge_height;  // fewer of long rows, which prefetchers follow only a few at a time
 };
@@ -20292,8 +20314,23 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
 
 WEFT_SHARED bool is_copy(const Nest& nest) { return nest.code.kernel == copy_kernel; }
 
-WEFT_SHARED void copy_array(const Strided& to, const Strided& from) {
+WEFT_SHARED void copy_by_planes(const Strided& to, const Strided& from) {
   if (element_count(to.shape) == 0) return;
+  std::array<Stream, 2> streams;
+  const Nest nest = copy_nest(streams, to, from);
+  const int last = nest.rank() - 1;
+  const Index rows = last > 0 ? nest.extent[last - 1] : 1;
+  for (Index index = 0, planes = nest.elements() / (rows * nest.extent[last]); index < planes; ++index) {
+    const auto plane = [&](int stream, std::byte* first) {
+      const Index* stride = nest.streams[stream].stride;
+      return Plane{first + nest.offset_of(stream, index, 2), last > 0 ? stride[last - 1] : 0, stride[last]};
+    };
+    copy_plane(plane(1, to.data), plane(0, from.data), rows, nest.extent[last], to.element_size());
+  }
+}
+
+WEFT_SHARED void copy_array(const Strided& to, const Strided& from) {
+  if (element_count(to.shape) <= small_array_elements) return copy_by_planes(to, from);
   std::array<Stream, 2> streams;
   const Nest nest = copy_nest(streams, to, from);
   const std::array<Origin, 2> origins{{{0}, {1}}};
@@ -20588,8 +20625,8 @@ struct ArrayKernel<OneHot<Result>> {
 
   template <class T>
   static void run(const OneHotOptions& options, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const Index* indices = contiguous(in[0], *scratch).template as<Index>();
+    const Contiguous dense(in[0]);
+    const Index* indices = dense.as<Index>();
     const AroundAxis size(result.shape, resolve_axis(name, options.axis, result.shape.size()));
     const auto on = checked_number<Result>(name, options.on_value);
     std::fill_n(result.as<Result>(), element_count(result.shape),
@@ -23809,8 +23846,8 @@ void multiply_along(AxisSet reduced, const Strided& x, const Strided& result) {
   };
   const Strided wanted = Others ? arranged(result) : result;
   const bool in_place = is_row_major(wanted.shape, wanted.strides);
-  std::optional<Scratch> scratch;
-  const Strided made = in_place ? wanted : scratch_array(*scratch.emplace(), wanted.dtype, wanted.shape);
+  LocalRoom room;
+  const Strided made = in_place ? wanted : room.take(wanted.dtype, wanted.shape);
   (as_rows ? Lines::of_rows : Lines::of_columns)(made.as<T>(), Contiguous(arranged(x)).as<T>(), lines,
                                                  length);
   if (!in_place) copy_array(wanted, made);
@@ -24254,6 +24291,15 @@ struct PlanTables : PlanCounts {
   Table<int, 7> links;
   Table<Index, 8> words;
 
+  /// The stored array that is one of a step's operands, or -1 if that gives only a shape.
+  constexpr int read(const Step& step, int operand) const { return links[step.reads.first + operand]; }
+
+  /// What an array op adds its result to: an earlier total, a product's bias, or -1.
+  constexpr int addend_of(const Step& step) const {
+    return step.adds || (step.op->has_contraction && step.reads.count > 2) ? read(step, step.reads.count - 1)
+                                                                           : -1;
+  }
+
   /// Calls `visit(mine, theirs, index)` for each table.
   constexpr void zip(const auto& other, auto visit) {
     static_cast<PlanCounts&>(*this) = other;
@@ -24449,7 +24495,7 @@ class ViewSums {
     }
     for (int index = 0; index < plan_.steps.size(); ++index) link_to_total(index);
     for (int index = 0; index < plan_.steps.size(); ++index) {
-      if (links_[index].is_skipped || links_[index].previous >= 0) --sources_[read(index, 0)].readers;
+      if (links_[index].is_skipped || links_[index].previous >= 0) --sources_[term_of(index)].readers;
     }
     for (int index = 0; index < plan_.steps.size(); ++index) {
       const Step& step = plan_.steps[index];
@@ -24467,13 +24513,13 @@ class ViewSums {
     Items<BoxTerm> terms = arena_.reserve<BoxTerm>(links_[last].length + 1);
     for (int index = last; index >= 0; index = links_[index].previous) {
       const Step& step = plan_.steps[index];
-      const Source& source = sources_[read(index, 0)];
+      const Source& source = sources_[term_of(index)];
       const bool is_made = source.sink == nullptr || !is_skipped(source.step);
-      BoxTerm& term = terms.push(is_made ? BoxTerm{read(index, 0), {}}
+      BoxTerm& term = terms.push(is_made ? BoxTerm{term_of(index), {}}
                                          : *as_multiple(plan_.steps[source.step], *source.sink));
       term.corner = *corner_of(step);
       if (step.adds && links_[index].previous < 0)
-        terms.push({read(index, step.reads.count - 1), Dims::filled(term.corner.size(), 0)});
+        terms.push({plan_.addend_of(step), Dims::filled(term.corner.size(), 0)});
     }
     return terms;
   }
@@ -24494,7 +24540,7 @@ class ViewSums {
     int readers = 0;  // in the end, those that are in no chain
   };
 
-  int read(int step, int operand) const { return plan_.links[plan_.steps[step].reads.first + operand]; }
+  int term_of(int step) const { return plan_.read(plan_.steps[step], 0); }
   bool is_only_read_by(int stored, int count) const {
     return sources_[stored].readers == count && plan_.stored[stored].output < 0;
   }
@@ -24507,16 +24553,16 @@ class ViewSums {
   }
 
   WEFT_SHARED int array_behind(int step) const {
-    const Source& source = sources_[read(step, 0)];
+    const Source& source = sources_[term_of(step)];
     const auto multiple =
         source.sink != nullptr ? as_multiple(plan_.steps[source.step], *source.sink) : std::nullopt;
-    return multiple ? multiple->array : read(step, 0);
+    return multiple ? multiple->array : term_of(step);
   }
 
   WEFT_SHARED void link_to_total(int index) {
     const Step& step = plan_.steps[index];
     if (!step.adds) return;
-    const int total = read(index, step.reads.count - 1);
+    const int total = plan_.addend_of(step);
     const int earlier = sources_[total].step;
     if (earlier < 0 || !is_only_read_by(total, 1) || links_[earlier].length + 1 >= most_boxes) return;
     bool may_wait = corner_of(plan_.steps[earlier]) && corner_of(step);
@@ -24553,7 +24599,6 @@ class ViewSums {
   /// What a sink gives, if that is a multiple of an array that its stage loads.
   WEFT_SHARED std::optional<BoxTerm> as_multiple(const Step& stage, const Sink& sink) const {
     const Items<const Instruction> lines = plan_.instructions[stage.instructions];
-    const auto loaded = [&](int line) { return plan_.links[stage.reads.first + line]; };
     BoxTerm term;
     int at = sink.instruction;
     while (lines[at].form == Form::op) {
@@ -24569,13 +24614,13 @@ class ViewSums {
         term.factor *= lines[other].literal.as<double>();
       } else if (line.op->algebra == Algebra::multiply && other < stage.start_of(Section::array_loads) &&
                  term.scale < 0) {
-        term.scale = loaded(other);
+        term.scale = plan_.read(stage, other);
       } else if (line.op->meaning != Meaning::passes) {
         return std::nullopt;
       }
     }
     if (lines[at].form != Form::load) return std::nullopt;
-    term.array = loaded(at);
+    term.array = plan_.read(stage, at);
     const Shape& shape = arguments_.shape_of(sink.stored);
     const bool fits = arguments_.shapes[sink.domain] == shape && arguments_.shape_of(term.array) == shape;
     return fits && keeps(term.array) && (term.scale < 0 || keeps(term.scale)) ? std::optional(term)
@@ -25257,9 +25302,121 @@ WEFT_SHARED const Overlay* overlay_for_links(const Arguments& arguments, const P
 
 #include <array>
 
+// ---- weft/cpu/simd/interleave_registers.hpp
+
+#include <bit>
+
+// Between `Count` registers of items as they lie in memory and a register for each component, for processors
+// on which any shuffle of two whole registers is one cheap instruction.
+//
+// An even count is halved, by parting the even elements from the odd ones. With an odd count, each lane holds
+// every component once, in one register or another. So the registers are *rotated*, each lane by its own
+// distance, one bit of that distance at a time. The last rotation also puts the items in order.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+template <class T, int Count>
+class RegisterTransposition {
+  static constexpr int size = Batch<T>::size;
+  using Half = RegisterTransposition<T, (Count + 1) / 2>;
+
+ public:
+  /// Component `c` goes to `components[c * Step]`.
+  template <int Step = 1>
+  WEFT_INLINE static void to_components(Batch<T>* components, const Batch<T>* items) {
+    if constexpr (Count == 1) {
+      *components = *items;
+    } else if constexpr (Count % 2 == 0) {
+      Batch<T> parted[2][std::size_t{Count / 2}];
+      each([&]<int R>() WEFT_INLINE_LAMBDA {
+        parted[R % 2][R / 2] = shuffle<Parting, R % 2>(items[R / 2 * 2], items[R / 2 * 2 + 1]);
+      });
+      Half::template to_components<2 * Step>(components, parted[0]);
+      Half::template to_components<2 * Step>(components + Step, parted[1]);
+    } else {
+      Batch<T> rotated[std::size_t{Count}];
+      each([&]<int R>() WEFT_INLINE_LAMBDA { rotated[first_component(R)] = items[R]; });
+      rotate<farthest, -1>(rotated);
+      each([&]<int C>() WEFT_INLINE_LAMBDA {
+        components[C * Step] = shuffle<IntoOrder, C>(rotated[C], rotated[(C + Count - 1) % Count]);
+      });
+    }
+  }
+
+  template <int Step = 1>
+  WEFT_INLINE static void to_items(Batch<T>* items, const Batch<T>* components) {
+    if constexpr (Count == 1) {
+      *items = *components;
+    } else if constexpr (Count % 2 == 0) {
+      Batch<T> parted[2][std::size_t{Count / 2}];
+      Half::template to_items<2 * Step>(parted[0], components);
+      Half::template to_items<2 * Step>(parted[1], components + Step);
+      each([&]<int R>() WEFT_INLINE_LAMBDA {
+        items[R] = shuffle<Joining, R % 2>(parted[0][R / 2], parted[1][R / 2]);
+      });
+    } else {
+      Batch<T> rotated[std::size_t{Count}];
+      each([&]<int C>() WEFT_INLINE_LAMBDA {
+        rotated[C] = shuffle<OutOfOrder, C>(components[C * Step], components[(C + 1) % Count * Step]);
+      });
+      rotate<farthest, 1>(rotated);
+      each([&]<int R>() WEFT_INLINE_LAMBDA { items[R] = rotated[first_component(R)]; });
+    }
+  }
+
+ private:
+  static constexpr int farthest = int{std::bit_floor(unsigned{(Count < size ? Count : size) - 1})};
+
+  static constexpr int first_component(int in_register) { return in_register * size % Count; }
+  static constexpr bool moves(int lane, int distance) { return (lane % Count & distance) != 0; }
+
+  enum Pattern : std::uint8_t { Parting, Joining, Rotation, IntoOrder, OutOfOrder };
+
+  /// A lane of the first register, or from `size` on, of the second.
+  static constexpr int pick(Pattern pattern, int which, int lane) {
+    if (pattern == Parting) return 2 * lane + which;
+    if (pattern == Joining) return (which * size + lane) / 2 + lane % 2 * size;
+    if (pattern == Rotation) return lane + (moves(lane, which) ? size : 0);
+    if (pattern == IntoOrder) return pick(Rotation, 1, (lane * Count + which) % size);
+    const int component = (which + (moves(lane, 1) ? 1 : 0)) % Count;
+    int item = 0;
+    while ((item * Count + component) % size != lane) ++item;
+    return item + (moves(lane, 1) ? size : 0);
+  }
+
+  template <Pattern P, int Which>
+  WEFT_INLINE static Batch<T> shuffle(Batch<T> a, Batch<T> b) {
+    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      return from_vector<T>(__builtin_shufflevector(as_vector<T>(a), as_vector<T>(b), pick(P, Which, I)...));
+    }(std::make_integer_sequence<int, size>{});
+  }
+
+  /// By each distance from `Distance` down to 2.
+  template <int Distance, int Direction>
+  WEFT_INLINE static void rotate(Batch<T>* registers) {
+    if constexpr (Distance > 1) {
+      Batch<T> before[std::size_t{Count}];
+      each([&]<int R>() WEFT_INLINE_LAMBDA { before[R] = registers[R]; });
+      each([&]<int R>() WEFT_INLINE_LAMBDA {
+        registers[R] =
+            shuffle<Rotation, Distance>(before[R], before[(R + Count + Direction * Distance) % Count]);
+      });
+      rotate<Distance / 2, Direction>(registers);
+    }
+  }
+
+  WEFT_INLINE static void each(const auto& body) {
+    [&]<int... R>(std::integer_sequence<int, R...>) WEFT_INLINE_LAMBDA {
+      (body.template operator()<R>(), ...);
+    }(std::make_integer_sequence<int, Count>{});
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
 // Between items that lie side by side in memory, as the points of an (N, 3) array do, and a register for each
 // of their components. A quad's worth of items fills as many quads as an item has components: a *block*. Each
 // quad of a register is loaded from a block of its own, so every shuffle stays within quads.
+// AVX-512 shuffles whole registers instead.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// For each lane of a quad: its place in the same quad of `a`, or from `quad<T>` on, of `b`.
@@ -25343,8 +25500,13 @@ WEFT_INLINE Batch<T> load_across_blocks(const T* first) {
 template <int Count, class T>
 WEFT_INLINE void load_items(Batch<T>* components, const T* source) {
   [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
-    const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
-    ((components[C] = component_of<Count, C>(block)), ...);
+    if constexpr (WEFT_AVX512) {
+      const Batch<T> items[]{Batch<T>::load_unaligned(source + C * Batch<T>::size)...};
+      RegisterTransposition<T, Count>::to_components(components, items);
+    } else {
+      const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
+      ((components[C] = component_of<Count, C>(block)), ...);
+    }
   }(std::make_integer_sequence<int, Count>{});
 }
 
@@ -25401,13 +25563,19 @@ WEFT_INLINE Batch<T> neighbouring_quads(const Batch<T>* blocks, std::integer_seq
 template <int Count, class T>
 WEFT_INLINE void store_items(T* target, const Batch<T>* components) {
   [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
-    const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
-    const Batch<T> blocks[]{quad_of<Count, C>(placed)...};
-    if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
-      constexpr auto all = std::make_integer_sequence<int, 2 * quad<T>>{};
-      (neighbouring_quads<Count, 2 * C>(blocks, all).store_unaligned(target + 2 * C * quad<T>), ...);
+    if constexpr (WEFT_AVX512) {
+      Batch<T> items[sizeof...(C)];
+      RegisterTransposition<T, Count>::to_items(items, components);
+      (items[C].store_unaligned(target + C * Batch<T>::size), ...);
     } else {
-      (store_quads(target + C * quad<T>, Count * quad<T>, blocks[C]), ...);
+      const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
+      const Batch<T> blocks[]{quad_of<Count, C>(placed)...};
+      if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
+        constexpr auto all = std::make_integer_sequence<int, 2 * quad<T>>{};
+        (neighbouring_quads<Count, 2 * C>(blocks, all).store_unaligned(target + 2 * C * quad<T>), ...);
+      } else {
+        (store_quads(target + C * quad<T>, Count * quad<T>, blocks[C]), ...);
+      }
     }
   }(std::make_integer_sequence<int, Count>{});
 }
@@ -25460,6 +25628,8 @@ struct Transposer {
     count -= count % width;
     if (step == components && step == 2) return dense(first, count, plane(0), plane(1));
     if (step == components && step == 3) return dense(first, count, plane(0), plane(1), plane(2));
+    if (WEFT_AVX512 && step == components && step == 4)
+      return dense(first, count, plane(0), plane(1), plane(2), plane(3));
     if (components < simd::quad<T>) return 0;
     for (int done = 0; done < components; done += simd::quad<T>) {
       const int start = static_cast<int>(lesser(done, components - simd::quad<T>));
@@ -25712,7 +25882,8 @@ class ComponentLoops : public ComponentTask {
         rows_in_unit_ > 1 ? greater(256, static_cast<Index>(std::sqrt(static_cast<double>(rows())))) : 1;
     for (Index done = 0; done < rows_in_unit_; ++done) {
       const Index row = first_row + done;
-      for (int i = 0; i < passages_.size(); ++i) frame.rows[i] = frame.arrays[i].data + row_offset(i, row);
+      for (int i = 0; i < passages_.size(); ++i)
+        frame.rows[i] = frame.arrays[i].data + nest_.offset_of(i, row);
       if (done % band == 0) start_band(frame, done == 0);
       for (Index column = first; column < whole; column += tile_)
         run_tile(frame, run_index * rows() + row, column, lesser(tile_, whole - column));
@@ -25720,14 +25891,6 @@ class ComponentLoops : public ComponentTask {
       if ((done + 1) % band == 0 || done + 1 == rows_in_unit_)
         end_band(frame, first, done + 1 == rows_in_unit_ ? end - first : 0);
     }
-  }
-
-  Index row_offset(int array, Index row) const {
-    const Index* stride = nest_.streams[array].stride;
-    Index offset = 0;
-    for (int axis = nest_.rank() - 2; axis > 0; row /= nest_.extent[axis--])
-      offset += row % nest_.extent[axis] * stride[axis];
-    return offset + row * stride[0];
   }
 
   WEFT_SHARED void run_tile(Frame& frame, Index partial, Index column, Index count) const {
@@ -26093,12 +26256,17 @@ class InterpretedComponents : public ComponentKernel {
         compute(line, values, tile_group);
         continue;
       }
-      visit_dtype(lines_[line].dtype, [&]<class T>(T) {
-        const T constant = lines_[line].literal.as<T>();
-        std::memcpy(element, &constant, sizeof(T));
+      if (code.component < 0) {
+        visit_dtype(lines_[line].dtype, [&]<class T>(T) {
+          const T constant = lines_[line].literal.as<T>();
+          std::memcpy(element, &constant, sizeof(T));
+        });
+      }
+      visit_element_size(code.size, [&]<class Bits>(Bits bits) {
+        std::memcpy(&bits, code.component >= 0 ? call.at[code.component] : element, sizeof(Bits));
+        for (Index at = 0; at < tile_group; ++at)
+          std::memcpy(values[line].data + at * Index{sizeof(Bits)}, &bits, sizeof(Bits));
       });
-      copy_plane({values[line].data, 0, code.size},
-                 {code.component >= 0 ? call.at[code.component] : element, 0, 0}, 1, tile_group, code.size);
     }
   }
 
@@ -26355,7 +26523,6 @@ class ShortAxes {
   }
 
   constexpr const Shape& shape_of(int stored) const { return shapes[plan.stored[stored].shape]; }
-  constexpr int read(const Step& step, int operand) const { return plan.links[step.reads.first + operand]; }
 
   constexpr bool knows(AttributeRef ref) const { return ref.slot < 0 || !is_static; }
   constexpr const Index* attributes(AttributeRef ref) const {
@@ -26390,10 +26557,10 @@ class ShortAxes {
 
   /// For a view or its gradient: what the view is of, and what it shows.
   constexpr const Shape& whole_shape(const Step& step) const {
-    return shape_of(step.kind == Kind::view ? read(step, 0) : step.result);
+    return shape_of(step.kind == Kind::view ? plan.read(step, 0) : step.result);
   }
   constexpr const Shape& seen_shape(const Step& step) const {
-    return shape_of(step.kind == Kind::view ? step.result : read(step, 0));
+    return shape_of(step.kind == Kind::view ? step.result : plan.read(step, 0));
   }
 
   /// Where a view looks in a row-major array, given extents for the long axes of both.
@@ -26504,8 +26671,8 @@ class ShortAxes {
     }
     const bool sums_items = sums_long_axis(*loops);
     const bool is_batched = ranks[0] == ranks[1] && !sums_items;
-    const bool has_addend = step.adds || (step.reads.count > 2 && read(step, 2) >= 0);
-    if (greater(ranks[0], ranks[1]) < rank || (sums_items && (rank > 1 || has_addend))) return {};
+    if (greater(ranks[0], ranks[1]) < rank || (sums_items && (rank > 1 || plan.addend_of(step) >= 0)))
+      return {};
     if (terms > (is_batched ? 512 : is_static ? 64 : 36)) return {};
     const Shape& result = shape_of(step.result);
     const bool has_short_rows = component_count(result) > 1 ? result.back() != dynamic : terms <= 4;
@@ -26554,7 +26721,7 @@ class StepGroups {
   constexpr int behind_views(int stored) const {
     for (int step = 0; (step = axes_.steps[stored]) >= 0 && marks_[step].is_inlined;) {
       if (axes_.plan.steps[step].kind != Kind::view) break;
-      stored = axes_.read(axes_.plan.steps[step], 0);
+      stored = axes_.plan.read(axes_.plan.steps[step], 0);
     }
     return stored;
   }
@@ -26840,7 +27007,7 @@ class GroupExpansion {
     for (int index = 0; index <= sink.instruction; ++index) {
       if (!is_needed[index]) continue;
       const Instruction& line = lines[index];
-      const Range made = line.form == Form::load ? broadcast(axes_.read(step, index), roles)
+      const Range made = line.form == Form::load ? broadcast(plan_.read(step, index), roles)
                          : line.form == Form::constant
                              ? take(count, builder.constant(line.dtype, line.literal))
                              : take(count);
@@ -26865,7 +27032,7 @@ class GroupExpansion {
         is_view ? whole[source] = seen[axis] : seen[axis] = whole[source];
     }
     const Placement placement = *axes_.place(step, item_shape(whole), item_shape(seen));
-    const Range from = components(axes_.read(step, 0), is_view ? whole : seen);
+    const Range from = components(plan_.read(step, 0), is_view ? whole : seen);
     if (is_view) return picked(from, item_shape(seen), placement);
     const Range spread = start_of_total(step, roles);
     for (int next = from.first;
@@ -26879,11 +27046,9 @@ class GroupExpansion {
   /// New places that hold what an array op adds its result to: an earlier total, a bias, or nothing.
   constexpr Range start_of_total(const Step& step, const Roles& roles) {
     const int count = component_count(roles);
-    const int last = step.adds || (step.op->has_contraction && step.reads.count > 2)
-                         ? axes_.read(step, step.reads.count - 1)
-                         : -1;
-    if (last < 0) return take(count, builder.nothing(plan_.stored[step.result].dtype));
-    return picked(broadcast(last, roles), {count}, {{1}});
+    const int addend = plan_.addend_of(step);
+    if (addend < 0) return take(count, builder.nothing(plan_.stored[step.result].dtype));
+    return picked(broadcast(addend, roles), {count}, {{1}});
   }
 
   constexpr Range joined(const Step& step, const Roles& roles) {
@@ -26921,7 +27086,7 @@ class GroupExpansion {
     for (int i = 0; i < (sink != nullptr ? 1 : 2); ++i) {
       const Dims& labels = loops.operands[i];
       const Roles roles = by_label.along(labels);
-      from[i] = sink != nullptr ? line_of(step, *sink, roles) : components(axes_.read(step, i), roles);
+      from[i] = sink != nullptr ? line_of(step, *sink, roles) : components(plan_.read(step, i), roles);
       const Dims strides = row_major_strides(item_shape(roles));
       Dims by_result;
       Dims by_term;
@@ -26998,7 +27163,7 @@ class ComponentPlanner {
     for (int index = plan_.steps.size() - 1; index >= 0; --index) {
       const Step& step = plan_.steps[index];
       if (step.kind != Kind::view) continue;
-      int& last = made_.last_readers[axes_.read(step, 0)];
+      int& last = made_.last_readers[plan_.read(step, 0)];
       last = static_cast<int>(greater(last, made_.last_readers[step.result]));
     }
     return std::move(made_);
@@ -27586,7 +27751,7 @@ namespace weft::detail::inline WEFT_ISA {
 template <class T, int Count, bool Halves>
 struct ItemPacks {
   using Pack = simd::Pack<T>;
-  using Whole = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+  using Whole = simd::StoredAs<T>;
   using Lane = simd::Lane<Whole>;
   using Batch = simd::Batch<Lane>;
   static constexpr int parts = Halves ? 1 : simd::Pack<Whole>::parts;
@@ -27718,6 +27883,10 @@ class UnrolledComponents {
     Index item;
   };
 
+  /// In `Position::at`.
+  template <int Access>
+  static constexpr int first_component = accesses[Access].lines.first - accesses[0].lines.first;
+
   /// An access's components, in the order in which the kernel expects them in memory.
   template <int Access>
   static constexpr auto in_memory = [] {
@@ -27737,9 +27906,8 @@ class UnrolledComponents {
   WEFT_INLINE static void load(Values& values, const Position& position,
                                std::integer_sequence<int, C...> all) {
     using T = TypeOf<dtype_at(Access)>;
-    constexpr int first = accesses[Access].lines.first - accesses[0].lines.first;
     const auto component = [&](int c) WEFT_INLINE_LAMBDA {
-      return reinterpret_cast<const T*>(position.at[first + c]);
+      return reinterpret_cast<const T*>(position.at[first_component<Access> + c]);
     };
     simd::Pack<T> packs[sizeof...(C)];
     if (!accesses[Access].varies() || (stage.rank > 1 && position.stays[Access])) {
@@ -27760,9 +27928,9 @@ class UnrolledComponents {
   WEFT_INLINE static void store(Values& values, const Position& position,
                                 std::integer_sequence<int, C...> all) {
     using T = TypeOf<dtype_at(Access)>;
-    constexpr int first = accesses[Access].lines.first - accesses[0].lines.first;
-    const auto component = [&](int c)
-                               WEFT_INLINE_LAMBDA { return reinterpret_cast<T*>(position.at[first + c]); };
+    const auto component = [&](int c) WEFT_INLINE_LAMBDA {
+      return reinterpret_cast<T*>(position.at[first_component<Access> + c]);
+    };
     const simd::Pack<T> packs[]{*value<line_at<Access, C>>(values)...};
     if constexpr (accesses[Access].interleaved) {
       ItemPacks<T, sizeof...(C), halves>::store(component(0) + position.item * Index{sizeof...(C)}, packs,
@@ -27786,6 +27954,25 @@ class UnrolledComponents {
     }
   }
 
+  /// A turn of large items is a burst of loads and then a long computation, in which memory would idle. So
+  /// each line of the stage fetches its share of the turn after next.
+  template <int Varying, int... Access>
+  WEFT_INLINE static void fetch_ahead(const Position& position, std::integer_sequence<int, Access...>) {
+    (fetch_ahead<Varying, Access>(position), ...);
+  }
+
+  template <int Varying, int Access>
+  WEFT_INLINE static void fetch_ahead([[maybe_unused]] const Position& position) {
+    constexpr Index item_bytes = accesses[Access].lines.count * Index{size_of(dtype_at(Access))};
+    constexpr Index cache_lines = item_bytes * width / cache_line;
+    constexpr int sharers = stage.lines.count - stage.first_varying;
+    if constexpr (accesses[Access].interleaved && cache_lines >= 4) {
+      for (Index at = cache_lines * Varying / sharers; at < cache_lines * (Varying + 1) / sharers; ++at)
+        prefetch(position.at[first_component<Access>],
+                 (position.item + 2 * width) * item_bytes + at * cache_line);
+    }
+  }
+
   template <int... Uniform, int... Varying, int... Result>
   WEFT_INLINE static void loop(const ComponentKernel::Call& call, Index count,
                                std::integer_sequence<int, Uniform...>, std::integer_sequence<int, Varying...>,
@@ -27798,7 +27985,8 @@ class UnrolledComponents {
     [[maybe_unused]] const bool before[]{true, (compute<Uniform>(values, position), true)...};
     for (; position.item < count; position.item += width) {
       [[maybe_unused]] const bool each[]{true,
-                                         (compute<stage.first_varying + Varying>(values, position), true)...};
+                                         (fetch_ahead<Varying>(position, UpTo<access_count>{}),
+                                          compute<stage.first_varying + Varying>(values, position), true)...};
       (store<stage.reads.count + Result>(values, position,
                                          UpTo<accesses[stage.reads.count + Result].lines.count>{}),
        ...);
@@ -29427,7 +29615,7 @@ class DenseCall {
     Port ports[std::size_t{reads + sinks}];
     alignas(alignment) std::byte totals[std::size_t{sinks}][simd::lanes * sizeof(double)];  // a pack each
     unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
-      constexpr Stored source = plan.stored[plan.links[step.reads.first + read]];
+      constexpr Stored source = plan.stored[plan.read(step, read)];
       const Span& input = inputs_[source.slot];
       constexpr auto size = static_cast<Index>(size_of(source.dtype));
       ports[read] = {input.data, 0, Walk::along, size};
@@ -29505,7 +29693,7 @@ class DenseCall {
   WEFT_INLINE bool overlap_partly(const Span* outputs) const {
     bool partly = false;
     unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
-      const Span& in = inputs_[plan.stored[plan.links[step.reads.first + read]].slot];
+      const Span& in = inputs_[plan.stored[plan.read(step, read)].slot];
       for (int output = 0; output < sinks; ++output) {
         const Span& out = outputs[output];
         const Index lead = address_of(out.data) - address_of(in.data);
@@ -30316,7 +30504,7 @@ inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
     const Step& step = plan.steps[index];
     if (!may_throw(step)) continue;
     if (step.shapes.count > 1 && step.op->role(1) == Role::index) {
-      const Step*& pick = first_user[plan.links[step.reads.first + 1]];
+      const Step*& pick = first_user[plan.read(step, 1)];
       if (pick != nullptr && adds_back(arguments, *pick, step)) continue;
       if (pick == nullptr) pick = &step;
     }
@@ -30365,6 +30553,12 @@ class TaskSpace {
     int storage;
     Index offset;  // bytes
     Dims strides;
+  };
+
+  /// What the task that makes a result reads.
+  struct Reading {
+    Items<const int> arrays;
+    bool adds = false;  // to a total
   };
 
   Index element_size(int stored) const { return static_cast<Index>(size_of(plan_.stored[stored].dtype)); }
@@ -30416,27 +30610,27 @@ class TaskSpace {
   }
 
   /// For a result that needs exactly these strides, and that must not overlap what its step reads.
-  WEFT_SHARED void place_dense(int stored, const Dims& strides) {
+  WEFT_SHARED void place_dense(int stored, const Dims& strides, const Reading& reading) {
     const int output = plan_.stored[stored].output;
     const bool fits =
         output >= 0 && same_elements(outputs_[output], {outputs_[output].data, plan_.stored[stored].dtype,
                                                         arguments_.shape_of(stored), strides});
-    if (!fits || !place_in_output(stored, false)) locations_[stored] = temporary(stored, strides);
+    if (!fits || !place_in_output(stored, reading, false)) locations_[stored] = temporary(stored, strides);
   }
 
   /// Places a result straight in the caller's array, if that is safe. `in_step` says that the step writes
   /// each element just after reading its operands' elements at the same position.
-  WEFT_SHARED bool place_in_output(int stored, bool in_step) {
+  WEFT_SHARED bool place_in_output(int stored, const Reading& reading, bool in_step) {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
     // An op checks before it writes, but a total is first copied to where it is added to.
-    const int first_safe_step = last_throwing_step_ + (adds_ ? 1 : 0);
+    const int first_safe_step = last_throwing_step_ + (reading.adds ? 1 : 0);
     if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
       const int storage = locations_[input].storage;
       if (last_reader(input) > step_ || made_.storages[storage].overwritten_as >= 0) return false;
-      for (const int read : reads_) {
+      for (const int read : reading.arrays) {
         if (read < 0 || locations_[read].storage != storage) continue;
         if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
       }
@@ -30458,9 +30652,7 @@ class TaskSpace {
   Tasks made_;
   Items<Location> locations_;  // by stored array
   const Overlay* overlay_ = nullptr;
-  int step_ = 0;            // whose place the next task takes
-  Items<const int> reads_;  // the stored arrays that it reads
-  bool adds_ = false;       // to a total
+  int step_ = 0;  // whose place the next task takes
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -30487,8 +30679,6 @@ class TaskMaker : TaskSpace {
         continue;
       }
       const Step& step = plan_.steps[next.step];
-      reads_ = plan_.links[step.reads];
-      adds_ = step.adds;
       if (has_sums && sums[at].terms.size() > 0) add_view_sum(sums[at].terms);
       if (has_sums && sums[at].is_replaced) continue;
       if (step.kind == Kind::view) add_view(step);
@@ -30510,8 +30700,10 @@ class TaskMaker : TaskSpace {
  private:
   static constexpr Index beyond_cache_bytes = Index{24} << 20;
 
+  Reading reading_of(const Step& step) const { return {plan_.links[step.reads], step.adds}; }
+
   WEFT_SHARED void add_view(const Step& step) {
-    const int source = plan_.links[step.reads.first];
+    const int source = plan_.read(step, 0);
     const Shapes shapes = arguments_.gather_shapes(step.shapes, arena_);
     const auto place_over = [&](const Location& base) {
       const auto placement = step.op->place(arguments_.attributes(step.attributes), shapes, base.strides,
@@ -30539,7 +30731,7 @@ class TaskMaker : TaskSpace {
 
   WEFT_SHARED void add_array_op(const Step& step) {
     const Shape& shape = arguments_.shape_of(step.result);
-    place_dense(step.result, row_major_strides(shape));
+    place_dense(step.result, row_major_strides(shape), reading_of(step));
     if (element_count(shape) == 0) return;
     Task& task = add_task(step.reads.count + 1);
     task.op = step.op;
@@ -30549,7 +30741,7 @@ class TaskMaker : TaskSpace {
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
     task.work = element_count(shape);
     for (int i = 0; i < step.reads.count; ++i) {
-      if (const int stored = plan_.links[step.reads.first + i]; stored < 0) {
+      if (const int stored = plan_.read(step, i); stored < 0) {
         task.uses.push({});
         task.arrays.push({nullptr, {}, arguments_.shapes[plan_.links[step.shapes.first + i]], {}});
       } else {
@@ -30572,9 +30764,7 @@ class TaskMaker : TaskSpace {
       attributes.push(Literal::of(term.factor).bits);
       for (const Index position : term.corner) attributes.push(position);
     }
-    reads_ = operands;
-    adds_ = false;
-    place_dense(last.result, row_major_strides(shape));
+    place_dense(last.result, row_major_strides(shape), {operands});
     Task& task = add_task(operands.size() + 1);
     task.op = last.op;
     task.sums_terms = true;
@@ -30597,14 +30787,12 @@ class TaskMaker : TaskSpace {
     task.work = element_count(overlay_->domains[index]);
     Items<int> read_arrays = arena_.reserve<int>(reads.size());
     for (const ItemAccess& read : reads) add_array(task, read_arrays.push(read.stored), false);
-    reads_ = read_arrays;
-    adds_ = false;
     for (const ItemAccess& result : overlay_->plan.accesses[stage.results]) {
       const Shape& shape = arguments_.shape_of(result.stored);
       bool in_step = !result.reduces;
       for (const ItemAccess& read : reads)
         in_step = in_step && (read.roles == result.roles || arguments_.shape_of(read.stored) != shape);
-      if (!place_in_output(result.stored, in_step))
+      if (!place_in_output(result.stored, {read_arrays}, in_step))
         locations_[result.stored] = temporary(result.stored, strides_in_order(shape, result.outer_axes));
       add_array(task, result.stored, true);
     }
@@ -30669,7 +30857,7 @@ class TaskMaker : TaskSpace {
       if (!active) continue;
       if (sink.reduces) reduced[i] = start_reduction(sink, domain, stream[i]);
       locations_[sink.stored].storage = -1;
-      if (stream[i].access == Access::store && place_in_output(sink.stored, one_pass)) {
+      if (stream[i].access == Access::store && place_in_output(sink.stored, reading_of(step), one_pass)) {
         for_each_kept_axis(domain, reduced[i], sink.stored, [&](int axis, int own_axis) {
           stream[i].stride[axis] = locations_[sink.stored].strides[own_axis] * stream[i].element_size;
         });
@@ -30682,7 +30870,8 @@ class TaskMaker : TaskSpace {
         continue;
       }
       if (locations_[sinks[i].stored].storage < 0)
-        follow_order(sinks[i].stored, stream[i], domain, reduced[i], order);
+        place_dense(sinks[i].stored, follow_order(sinks[i].stored, stream[i], domain, reduced[i], order),
+                    reading_of(step));
       use(task, locations_[sinks[i].stored], true);
     }
     set_loops(task.nest, domain, order);
@@ -30720,7 +30909,8 @@ class TaskMaker : TaskSpace {
     }
   }
 
-  WEFT_SHARED void follow_order(int stored, Stream& stream, const Shape& domain, AxisSet reduced,
+  /// Lays a stream out densely in the order of the loops, and returns its array's strides.
+  WEFT_SHARED Dims follow_order(int stored, Stream& stream, const Shape& domain, AxisSet reduced,
                                 const Dims& order) {
     Index by_axis[max_rank];
     Index stride = 1;
@@ -30734,7 +30924,7 @@ class TaskMaker : TaskSpace {
     Dims strides = Dims::filled(arguments_.shape_of(stored).size(), 0);
     for_each_kept_axis(domain, reduced, stored,
                        [&](int axis, int own_axis) { strides[own_axis] = by_axis[axis]; });
-    place_dense(stored, strides);
+    return strides;
   }
 
   const Kernel* const* kernels_;
@@ -31130,12 +31320,8 @@ inline void copy_result(const char* /*caller*/, Tensor& out, const Strided& resu
 // is touched beyond the lanes', so a compiler can forward a store to the loads that follow it.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Bools are held as the bytes that they are stored as.
 template <class T>
-using StoredAs = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
-
-template <class T>
-using BatchOf = simd::Batch<simd::Lane<StoredAs<T>>>;
+using BatchOf = simd::Batch<simd::Lane<simd::StoredAs<T>>>;
 
 /// The first `count` lanes are in use.
 struct LaneOffsets {
@@ -31160,7 +31346,7 @@ WEFT_INLINE T load_element(const T* source) {
 
 template <LaneOffsets Offsets, int First, int Length, class T>
 WEFT_INLINE auto load_lanes(const T* source) {
-  using Lane = simd::Lane<StoredAs<T>>;
+  using Lane = simd::Lane<simd::StoredAs<T>>;
   using Vector [[gnu::vector_size(Length * sizeof(Lane))]] = Lane;
   if constexpr (First >= Offsets.count) {
     return Vector{};
@@ -31189,7 +31375,7 @@ WEFT_INLINE BatchOf<T> load_batch(const T* source) {
   if constexpr (Offsets.is_spaced(0, Spreads ? Offsets.count : size, 0)) {
     return BatchOf<T>(static_cast<Lane>(load_element(source + Offsets.of[0])));
   } else if constexpr (sizeof(T) < 4 && Offsets.is_spaced(0, size, 1)) {
-    return simd::load(reinterpret_cast<const StoredAs<T>*>(source) + Offsets.of[0]).part[0];
+    return simd::load(reinterpret_cast<const simd::StoredAs<T>*>(source) + Offsets.of[0]).part[0];
   } else {
     return simd::from_vector<Lane>(load_lanes<Offsets, 0, size>(source));
   }
@@ -31217,7 +31403,8 @@ template <LaneOffsets Offsets, class T>
 WEFT_INLINE void store_batch(T* target, BatchOf<T> batch) {
   constexpr int size = BatchOf<T>::size;
   if constexpr (sizeof(T) < 4 && Offsets.is_spaced(0, size, 1)) {
-    simd::store(reinterpret_cast<StoredAs<T>*>(target) + Offsets.of[0], simd::Pack<StoredAs<T>>{{batch}});
+    simd::store(reinterpret_cast<simd::StoredAs<T>*>(target) + Offsets.of[0],
+                simd::Pack<simd::StoredAs<T>>{{batch}});
   } else {
     store_lanes<Offsets, 0, size>(target, simd::as_vector<typename BatchOf<T>::value_type>(batch));
   }
@@ -31389,6 +31576,35 @@ WEFT_INLINE void for_each_index(const auto& body) {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/cpu/simd/fold_together.hpp
+
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// Combines the lanes of each of `Count` registers, into that register's own lane of the result. Lanes from
+/// `Filled` on hold the identity. On the way there, lane `i` of each run of `Span` lanes combines that run of
+/// `registers[i]`.
+template <int Count, int Filled, class T, int Span = Batch<T>::size>
+WEFT_INLINE Batch<T> fold_together(const Batch<T>* registers, const auto& combine) {
+  constexpr int half = Span / 2;
+  if constexpr (Span == 1) {
+    return *registers;
+  } else {
+    const Batch<T> a = fold_together<Count, Filled, T, half>(registers, combine);
+    Batch<T> b = a;
+    if constexpr (half < Count) b = fold_together<Count - half, Filled, T, half>(registers + half, combine);
+    if constexpr (Span <= quad<T> && sizeof(T) == 4) {
+      // Two such steps leave the four totals of each quad in order.
+      return combine(shuffle_quads<QuadPicks{0, 2, 4, 6}>(a, b), shuffle_quads<QuadPicks{1, 3, 5, 7}>(a, b));
+    } else if constexpr (half < Filled) {
+      return combine(alternate_runs<half, 0>(a, b), alternate_runs<half, 1>(a, b));
+    } else {
+      return half < Count ? alternate_runs<half, 0>(a, b) : a;
+    }
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
 // Products and reductions of small arrays with constant shapes. If the terms of one result lie side by side,
 // they go across the lanes, and a register's count of results fold their lanes together. Otherwise the
 // results do.
@@ -31536,7 +31752,8 @@ class FixedSum {
         constexpr int used = Turn<terms, Terms>::template used_lanes<T>(batch);
         Batch term = turn.template load<0, batch, false>(a + i % Count * a_step);
         if constexpr (used < width && Sum.identity.bits != 0)
-          term = simd::select(simd::mask_part<StoredAs<T>>(simd::first_lanes(used), 0), term, identity());
+          term =
+              simd::select(simd::mask_part<simd::StoredAs<T>>(simd::first_lanes(used), 0), term, identity());
         Batch& total = parts[i % Count][batch % chains];
         total = with_term(total, is_one_turn && batch < chains, term,
                           turn.template load<1, batch, false>(b + i % Count * b_step));
@@ -31548,26 +31765,8 @@ class FixedSum {
       if constexpr (chains > 3) parts[i][1] = combine(parts[i][1], parts[i][3]);
       totals[i] = chains == 1 ? parts[i][0] : combine(parts[i][0], parts[i][chains > 1 ? 1 : 0]);
     });
-    return fold<Count, 0, width>(totals);
-  }
-
-  /// Lane `i` of each run of `Span` lanes combines that run of `totals[First + i]`.
-  template <int Count, int First, int Span>
-  WEFT_INLINE static Batch fold(const Batch* totals) {
-    if constexpr (Span == 1) {
-      return totals[First];
-    } else {
-      const Batch a = fold<Count, First, Span / 2>(totals);
-      Batch b = a;
-      if constexpr (First + Span / 2 < Count) b = fold<Count, First + Span / 2, Span / 2>(totals);
-      if constexpr (Span <= simd::quad<Lane> && sizeof(Lane) == 4) {
-        // Two such steps leave the four totals of each quad in order.
-        return combine(simd::shuffle_quads<simd::QuadPicks{0, 2, 4, 6}>(a, b),
-                       simd::shuffle_quads<simd::QuadPicks{1, 3, 5, 7}>(a, b));
-      } else {
-        return combine(simd::alternate_runs<Span / 2, 0>(a, b), simd::alternate_runs<Span / 2, 1>(a, b));
-      }
-    }
+    return simd::fold_together<Count, int{terms.turn}, Lane>(
+        totals, [](Batch x, Batch y) WEFT_INLINE_LAMBDA { return combine(x, y); });
   }
 };
 
@@ -31579,7 +31778,6 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// Whether a plan has only static shapes, and small ones.
 constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) {
-  constexpr Index most_computed = 1024;  // in one array
   constexpr Index most_in_all = 20 * Index{1024};
   if (plan.is_deferred || plan.mistake != Mistake::none || plan.attribute_slots > 0) return false;
   for (const ShapeStep& step : plan.shape_steps) {
@@ -31590,12 +31788,12 @@ constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) 
   Index elements = 0;
   for (const Stored& stored : plan.stored) elements += element_count(shapes[stored.shape]);
   for (const Sink& sink : plan.sinks) {
-    if (element_count(shapes[sink.domain]) > most_computed) return false;
+    if (element_count(shapes[sink.domain]) > small_array_elements) return false;
     elements += sink.reduces ? element_count(shapes[sink.domain]) : 0;
   }
   for (const Step& step : plan.steps) {
     if (step.kind != Kind::array) continue;
-    if (element_count(shapes[plan.stored[step.result].shape]) > most_computed) return false;
+    if (element_count(shapes[plan.stored[step.result].shape]) > small_array_elements) return false;
   }
   return elements <= most_in_all;
 }
@@ -31614,7 +31812,6 @@ struct FixedLayout {
   static constexpr Items<const Shape> shapes = static_shapes_of<Node>;
 
   static constexpr const Shape& shape_of(int stored) { return shapes[plan.stored[stored].shape]; }
-  static constexpr int read(const Step& step, int operand) { return plan.links[step.reads.first + operand]; }
   static constexpr const Index* attributes(AttributeRef ref) { return plan.words.begin() + ref.words.first; }
 
   static constexpr auto with_shapes(Range classes, auto call) {
@@ -31666,7 +31863,7 @@ struct FixedLayout {
       for (const Sink& sink : plan.sinks[step.sinks]) made_by(step, sink.stored);
       if (step.kind == Kind::array) made_by(step, step.result);
       if (step.kind != Kind::view) continue;
-      const FixedPlace source = found[read(step, 0)];
+      const FixedPlace source = found[plan.read(step, 0)];
       const auto seen = with_shapes(step.shapes, [&](Shapes in) {
         return step.op->place(attributes(step.attributes), in, source.strides, shape_of(step.result));
       });
@@ -31717,7 +31914,7 @@ class FixedStage<Layout, Traced, StepIndex, Leader, std::integer_sequence<int, L
   // The streams are the leader again, which orders the loops, then the sinks and then the reads.
   static constexpr int first_read = 1 + sizeof...(Out);
   static constexpr Dims all_strides[]{strides_of(Leader), strides_of(is_active(Out) ? Out : Leader)...,
-                                      Layout::strides_at(Layout::read(step, Read), domain)...};
+                                      Layout::strides_at(Layout::plan.read(step, Read), domain)...};
   static constexpr int most_packs = step.cost > 100 ? 1 : step.has_wide_lanes ? 2 : 4;
   static constexpr FixedNest<first_read + sizeof...(Read)> nest{domain, all_strides,
                                                                 most_packs* Index{simd::lanes}, true};
@@ -31752,7 +31949,7 @@ class FixedStage<Layout, Traced, StepIndex, Leader, std::integer_sequence<int, L
     if constexpr (line.form == Form::load) {
       for_each_index<Packs>([&](auto pack) WEFT_INLINE_LAMBDA {
         result[pack] =
-            turn.template load_pack<first_read + I, pack>(arrays.template at<Layout::read(step, I)>());
+            turn.template load_pack<first_read + I, pack>(arrays.template at<Layout::plan.read(step, I)>());
       });
     } else if constexpr (line.form == Form::constant) {
       splat_into(result, line.literal.as<TypeOf<line.dtype>>());
@@ -31908,7 +32105,7 @@ class FixedPlan {
   static constexpr FixedMove part_move = [] {
     const Step& step = plan.steps[StepIndex];
     const Dims& strides = Layout::place(step.result).strides;
-    const int part = Layout::read(step, Operand);
+    const int part = plan.read(step, Operand);
     Placement placement{strides};
     if (step.op->has_place) {
       placement = *Layout::with_shapes(step.shapes, [&](Shapes in) {
@@ -31918,7 +32115,7 @@ class FixedPlan {
       const int axis =
           std::countr_zero(step.op->cut_axes(Layout::attributes(step.attributes), strides.size()).bits);
       for (int earlier = 0; earlier < Operand; ++earlier)
-        placement.offset += Layout::shape_of(Layout::read(step, earlier))[axis] * strides[axis];
+        placement.offset += Layout::shape_of(plan.read(step, earlier))[axis] * strides[axis];
     }
     return FixedMove{Layout::shape_of(part),
                      {placement.strides, Layout::place(part).strides},
@@ -31926,21 +32123,14 @@ class FixedPlan {
                      step.adds};
   }();
 
-  /// The total that a step adds to, or its bias, or -1.
-  static constexpr int addend_of(const Step& step) {
-    return step.adds || (step.op->has_contraction && step.reads.count > 2)
-               ? Layout::read(step, step.reads.count - 1)
-               : -1;
-  }
-
   template <int StepIndex>
   static constexpr FixedSummation product = [] {
     const Step& step = plan.steps[StepIndex];
-    const int addend = addend_of(step);
+    const int addend = plan.addend_of(step);
     return FixedSummation{
         *Layout::summation(step),
         Layout::place(step.result).strides,
-        {Layout::place(Layout::read(step, 0)).strides, Layout::place(Layout::read(step, 1)).strides},
+        {Layout::place(plan.read(step, 0)).strides, Layout::place(plan.read(step, 1)).strides},
         addend < 0 ? Dims{} : Layout::strides_at(addend, Layout::shape_of(step.result)),
         true,
         addend >= 0};
@@ -31957,19 +32147,19 @@ class FixedPlan {
     } else if constexpr (step.kind == Kind::array) {
       run_array_op<StepIndex, step.result>(arrays);
     } else if constexpr (is_local(step.result)) {
-      move_fixed<row_major_copy<Layout::read(step, 0)>>(arrays.template at<step.result>(),
-                                                        arrays.template at<Layout::read(step, 0)>());
+      move_fixed<row_major_copy<plan.read(step, 0)>>(arrays.template at<step.result>(),
+                                                     arrays.template at<plan.read(step, 0)>());
     }
   }
 
   template <int StepIndex, int Result>
   WEFT_INLINE static void run_array_op(Arrays& arrays) {
     constexpr Step step = plan.steps[StepIndex];
-    constexpr int addend = addend_of(step);
+    constexpr int addend = plan.addend_of(step);
     auto* result = arrays.template at<Result>();
     if constexpr (Layout::summation(step).has_value()) {
       FixedSum<product<StepIndex>, Type<Result>, nullptr>::run(
-          result, arrays.template at<Layout::read(step, 0)>(), arrays.template at<Layout::read(step, 1)>(),
+          result, arrays.template at<plan.read(step, 0)>(), arrays.template at<plan.read(step, 1)>(),
           arrays.template at<(addend < 0 ? Result : addend)>());
     } else {
       if constexpr (step.adds) move_fixed<whole_copy<addend, Result>>(result, arrays.template at<addend>());
@@ -31979,7 +32169,7 @@ class FixedPlan {
         for_each_index<(plan.steps[StepIndex].op->has_place ? 1 : plan.steps[StepIndex].reads.count)>(
             [&](auto part) WEFT_INLINE_LAMBDA {
               move_fixed<part_move<StepIndex, part>>(
-                  result, arrays.template at<Layout::read(plan.steps[StepIndex], part)>());
+                  result, arrays.template at<plan.read(plan.steps[StepIndex], part)>());
             });
       } else {
         call_kernel<StepIndex>(arrays, UpTo<step.shapes.count>{});
@@ -32002,7 +32192,7 @@ class FixedPlan {
     constexpr Step step = plan.steps[StepIndex];
     constexpr Kernel kernel = *first_attempt<Node>.kernels[step.node];
     const Strided operands[]{
-        erased<Layout::read(step, Operand), plan.links[step.shapes.first + Operand]>(arrays)...};
+        erased<plan.read(step, Operand), plan.links[step.shapes.first + Operand]>(arrays)...};
     constexpr ArrayFunction function = step.adds ? kernel.add_to : kernel.run;
     function(*step.op, Layout::attributes(step.attributes), Operands(operands, sizeof...(Operand)),
              erased<step.result, 0>(arrays), {});
@@ -32018,24 +32208,6 @@ namespace weft::detail::inline WEFT_ISA {
 template <class Node>
 concept SmallAndStatic = Node::facts.has_extents && Node::facts.is_all_static && !Node::facts.has_list &&
                          is_small_and_static(plan_of<Node>, static_shapes_of<Node>);
-
-/// A copy that broadcasts, and takes no scratch memory.
-WEFT_NOINLINE inline void copy_small(const Strided& to, const Strided& from, int axis = 0,
-                                     Index to_offset = 0, Index from_offset = 0) {
-  const Index size = to.element_size();
-  const auto step = [&](const Strided& array, int back) {
-    const int own = array.shape.size() - back;
-    return own < 0 || array.shape[own] == 1 ? 0 : array.strides[own] * size;
-  };
-  const int left = to.shape.size() - axis;
-  if (left <= 2) {
-    return copy_plane({to.data + to_offset, step(to, 2), step(to, 1)},
-                      {from.data + from_offset, step(from, 2), step(from, 1)}, left == 2 ? to.shape[axis] : 1,
-                      left > 0 ? to.shape.back() : 1, size);
-  }
-  for (Index at = 0; at < to.shape[axis]; ++at)
-    copy_small(to, from, axis + 1, to_offset + at * step(to, left), from_offset + at * step(from, left));
-}
 
 template <class Node, int... ResultOrder>
 class FixedCall {
@@ -32217,7 +32389,7 @@ class FixedCall {
       Strided copy{nullptr, plan.stored[stored].dtype, Layout::shape_of(stored),
                    Layout::place(stored).strides};
       inputs[slot] = copy.data = static_cast<std::byte*>(__builtin_alloca(bytes_of(copy)));
-      copy_small(copy, given[static_cast<int>(slot)]);
+      copy_by_planes(copy, given[static_cast<int>(slot)]);
     }
     std::tuple<Destination<std::remove_reference_t<Arrays>, TypeOf<plan.stored[plan.results[I].stored].dtype>,
                            plan.results[I].rank, MayResize>...>
@@ -32231,7 +32403,7 @@ class FixedCall {
     }
     std::byte* const outputs[]{results[I].data...};
     Code::run_apart(inputs, outputs);
-    ((results[I].data == targets[I].data ? void() : copy_small(targets[I], results[I])), ...);
+    ((results[I].data == targets[I].data ? void() : copy_by_planes(targets[I], results[I])), ...);
     (std::get<I>(destinations).close(), ...);
   }
 
@@ -38418,12 +38590,13 @@ class ProductCalls {
   template <bool IsRagged>
   static void take_dots(const BoundCall& call) {
     constexpr int together = dots_together;
+    const auto add = [](Batch x, Batch y) WEFT_INLINE_LAMBDA { return simd::add(x, y); };
     const Arrays arrays(call);
     if (arrays.columns < together) {
       for (Index column = 0; column < arrays.columns; ++column) {
         Batch products[1];
         multiply_columns<IsRagged>(products, arrays, column);
-        const T sum = simd::fold(products[0], [](Batch x, Batch y) { return simd::add(x, y); });
+        const T sum = simd::fold(products[0], add);
         arrays.result[column] = arrays.bias == nullptr ? sum : sum + arrays.bias[column];
       }
       return;
@@ -38434,7 +38607,7 @@ class ProductCalls {
       multiply_columns<IsRagged>(products, arrays, column);
 #pragma GCC unroll 4
       for (int i = 0; i < together; i += width)
-        arrays.finish(column + i, lane_totals<width>(products + i), AllLanes<T>{});
+        arrays.finish(column + i, simd::fold_together<width, width, T>(products + i, add), AllLanes<T>{});
     }
   }
 
@@ -38459,23 +38632,6 @@ class ProductCalls {
       multiply(whole, AllLanes<T>{}, false);
     }
     for (Index k = 0; k < whole; k += width) multiply(k, AllLanes<T>{}, true);
-  }
-
-  /// Each run of `Count` lanes holds a partial total of each register, in order.
-  template <int Count>
-  WEFT_INLINE static Batch lane_totals(const Batch* registers) {
-    constexpr int run = Count / 2;
-    if constexpr (Count == 1) {
-      return registers[0];
-    } else if constexpr (const Batch a = lane_totals<run>(registers), b = lane_totals<run>(registers + run);
-                         run >= simd::quad<T>) {
-      return simd::add(simd::alternate_runs<run, 0>(a, b), simd::alternate_runs<run, 1>(a, b));
-    } else {
-      constexpr auto all = std::make_index_sequence<width>{};
-      const auto x = simd::as_vector<T>(a), y = simd::as_vector<T>(b);
-      return simd::add(simd::from_vector<T>(simd::interleave<run, 0, T>(x, y, all)),
-                       simd::from_vector<T>(simd::interleave<run, 1, T>(x, y, all)));
-    }
   }
 };
 
@@ -38521,11 +38677,9 @@ struct NestRows {
   }
 
   /// One row of the stream that starts at `first`.
-  WEFT_SHARED PlacedRow of(int stream, Place first, Index row) const {
+  WEFT_SHARED PlacedRow of(int stream, const Place& first, Index row) const {
     const Stream& walked = nest.streams[stream];
-    for (int axis = nest.rank() - 2; axis >= 0; row /= nest.extent[axis--])
-      first = first.after(row % nest.extent[axis] * walked.stride[axis]);
-    return {first, walked.element_size, walked.stride[nest.rank() - 1]};
+    return {first.after(nest.offset_of(stream, row)), walked.element_size, walked.stride[nest.rank() - 1]};
   }
 };
 

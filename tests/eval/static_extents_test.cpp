@@ -119,6 +119,33 @@ TEST_CASE("a small static formula allocates nothing, and leaves nothing on its t
   CHECK(spaced[22] != 0);
 }
 
+TEST_CASE("ops with kernels of their own allocate nothing on small static arrays of any layout") {
+  const float grid[2][3]{{1, 5, 3}, {4, 2, 6}};
+  const weft::Index picks[2]{2, 0};
+  std::array<float, 2> products{};
+  std::array<weft::Index, 3> greatest{};
+  std::array<std::array<float, 2>, 3> running{};
+  std::array<std::array<float, 2>, 2> picked{};
+  std::array<std::array<float, 3>, 2> slopes{};
+  std::size_t allocations = 1;
+  std::thread([&] {
+    const std::size_t before = allocation_count();
+    const auto x = input<"x">(grid);
+    const auto turned = transpose(x, weft::axis<1, 0>);
+    weft::assign(std::tie(products, greatest, running, picked), prod(x, weft::axis<1>),
+                 argmax(turned, weft::axis<1>), cumsum(turned, weft::axis<0>),
+                 gather(turned, picks, weft::axis<0>));
+    weft::assign(slopes, weft::grad<"x">(sum(prod(x, weft::axis<1>))));
+    allocations = allocation_count() - before;
+  }).join();
+  CHECK(allocations == 0);
+  check_values(products, {2}, {15, 48});
+  check_values(greatest, {3}, {1, 0, 1});
+  check_values(running, {3, 2}, {1, 4, 6, 6, 9, 12});
+  check_values(picked, {2, 2}, {3, 6, 1, 4});
+  check_values(slopes, {2, 3}, {15, 3, 5, 12, 24, 8});
+}
+
 TEST_CASE("one name for two small arrays is an error") {
   const std::array<float, 2> a{1, 2};
   const std::array<float, 2> b{1, 2};

@@ -13,24 +13,6 @@ template <class Node>
 concept SmallAndStatic = Node::facts.has_extents && Node::facts.is_all_static && !Node::facts.has_list &&
                          is_small_and_static(plan_of<Node>, static_shapes_of<Node>);
 
-/// A copy that broadcasts, and takes no scratch memory.
-WEFT_NOINLINE inline void copy_small(const Strided& to, const Strided& from, int axis = 0,
-                                     Index to_offset = 0, Index from_offset = 0) {
-  const Index size = to.element_size();
-  const auto step = [&](const Strided& array, int back) {
-    const int own = array.shape.size() - back;
-    return own < 0 || array.shape[own] == 1 ? 0 : array.strides[own] * size;
-  };
-  const int left = to.shape.size() - axis;
-  if (left <= 2) {
-    return copy_plane({to.data + to_offset, step(to, 2), step(to, 1)},
-                      {from.data + from_offset, step(from, 2), step(from, 1)}, left == 2 ? to.shape[axis] : 1,
-                      left > 0 ? to.shape.back() : 1, size);
-  }
-  for (Index at = 0; at < to.shape[axis]; ++at)
-    copy_small(to, from, axis + 1, to_offset + at * step(to, left), from_offset + at * step(from, left));
-}
-
 template <class Node, int... ResultOrder>
 class FixedCall {
   using Code = FixedPlan<Node, ResultOrder...>;
@@ -211,7 +193,7 @@ class FixedCall {
       Strided copy{nullptr, plan.stored[stored].dtype, Layout::shape_of(stored),
                    Layout::place(stored).strides};
       inputs[slot] = copy.data = static_cast<std::byte*>(__builtin_alloca(bytes_of(copy)));
-      copy_small(copy, given[static_cast<int>(slot)]);
+      copy_by_planes(copy, given[static_cast<int>(slot)]);
     }
     std::tuple<Destination<std::remove_reference_t<Arrays>, TypeOf<plan.stored[plan.results[I].stored].dtype>,
                            plan.results[I].rank, MayResize>...>
@@ -225,7 +207,7 @@ class FixedCall {
     }
     std::byte* const outputs[]{results[I].data...};
     Code::run_apart(inputs, outputs);
-    ((results[I].data == targets[I].data ? void() : copy_small(targets[I], results[I])), ...);
+    ((results[I].data == targets[I].data ? void() : copy_by_planes(targets[I], results[I])), ...);
     (std::get<I>(destinations).close(), ...);
   }
 

@@ -158,6 +158,15 @@ struct PlanTables : PlanCounts {
   Table<int, 7> links;
   Table<Index, 8> words;
 
+  /// The stored array that is one of a step's operands, or -1 if that gives only a shape.
+  constexpr int read(const Step& step, int operand) const { return links[step.reads.first + operand]; }
+
+  /// What an array op adds its result to: an earlier total, a product's bias, or -1.
+  constexpr int addend_of(const Step& step) const {
+    return step.adds || (step.op->has_contraction && step.reads.count > 2) ? read(step, step.reads.count - 1)
+                                                                           : -1;
+  }
+
   /// Calls `visit(mine, theirs, index)` for each table.
   constexpr void zip(const auto& other, auto visit) {
     static_cast<PlanCounts&>(*this) = other;

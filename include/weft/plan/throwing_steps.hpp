@@ -34,7 +34,7 @@ inline int find_last_throwing_step(const Arguments& arguments, Arena& arena) {
     const Step& step = plan.steps[index];
     if (!may_throw(step)) continue;
     if (step.shapes.count > 1 && step.op->role(1) == Role::index) {
-      const Step*& pick = first_user[plan.links[step.reads.first + 1]];
+      const Step*& pick = first_user[plan.read(step, 1)];
       if (pick != nullptr && adds_back(arguments, *pick, step)) continue;
       if (pick == nullptr) pick = &step;
     }

@@ -58,7 +58,7 @@ class ViewSums {
     }
     for (int index = 0; index < plan_.steps.size(); ++index) link_to_total(index);
     for (int index = 0; index < plan_.steps.size(); ++index) {
-      if (links_[index].is_skipped || links_[index].previous >= 0) --sources_[read(index, 0)].readers;
+      if (links_[index].is_skipped || links_[index].previous >= 0) --sources_[term_of(index)].readers;
     }
     for (int index = 0; index < plan_.steps.size(); ++index) {
       const Step& step = plan_.steps[index];
@@ -76,13 +76,13 @@ class ViewSums {
     Items<BoxTerm> terms = arena_.reserve<BoxTerm>(links_[last].length + 1);
     for (int index = last; index >= 0; index = links_[index].previous) {
       const Step& step = plan_.steps[index];
-      const Source& source = sources_[read(index, 0)];
+      const Source& source = sources_[term_of(index)];
       const bool is_made = source.sink == nullptr || !is_skipped(source.step);
-      BoxTerm& term = terms.push(is_made ? BoxTerm{read(index, 0), {}}
+      BoxTerm& term = terms.push(is_made ? BoxTerm{term_of(index), {}}
                                          : *as_multiple(plan_.steps[source.step], *source.sink));
       term.corner = *corner_of(step);
       if (step.adds && links_[index].previous < 0)
-        terms.push({read(index, step.reads.count - 1), Dims::filled(term.corner.size(), 0)});
+        terms.push({plan_.addend_of(step), Dims::filled(term.corner.size(), 0)});
     }
     return terms;
   }
@@ -103,7 +103,7 @@ class ViewSums {
     int readers = 0;  // in the end, those that are in no chain
   };
 
-  int read(int step, int operand) const { return plan_.links[plan_.steps[step].reads.first + operand]; }
+  int term_of(int step) const { return plan_.read(plan_.steps[step], 0); }
   bool is_only_read_by(int stored, int count) const {
     return sources_[stored].readers == count && plan_.stored[stored].output < 0;
   }
@@ -116,16 +116,16 @@ class ViewSums {
   }
 
   WEFT_SHARED int array_behind(int step) const {
-    const Source& source = sources_[read(step, 0)];
+    const Source& source = sources_[term_of(step)];
     const auto multiple =
         source.sink != nullptr ? as_multiple(plan_.steps[source.step], *source.sink) : std::nullopt;
-    return multiple ? multiple->array : read(step, 0);
+    return multiple ? multiple->array : term_of(step);
   }
 
   WEFT_SHARED void link_to_total(int index) {
     const Step& step = plan_.steps[index];
     if (!step.adds) return;
-    const int total = read(index, step.reads.count - 1);
+    const int total = plan_.addend_of(step);
     const int earlier = sources_[total].step;
     if (earlier < 0 || !is_only_read_by(total, 1) || links_[earlier].length + 1 >= most_boxes) return;
     bool may_wait = corner_of(plan_.steps[earlier]) && corner_of(step);
@@ -162,7 +162,6 @@ class ViewSums {
   /// What a sink gives, if that is a multiple of an array that its stage loads.
   WEFT_SHARED std::optional<BoxTerm> as_multiple(const Step& stage, const Sink& sink) const {
     const Items<const Instruction> lines = plan_.instructions[stage.instructions];
-    const auto loaded = [&](int line) { return plan_.links[stage.reads.first + line]; };
     BoxTerm term;
     int at = sink.instruction;
     while (lines[at].form == Form::op) {
@@ -178,13 +177,13 @@ class ViewSums {
         term.factor *= lines[other].literal.as<double>();
       } else if (line.op->algebra == Algebra::multiply && other < stage.start_of(Section::array_loads) &&
                  term.scale < 0) {
-        term.scale = loaded(other);
+        term.scale = plan_.read(stage, other);
       } else if (line.op->meaning != Meaning::passes) {
         return std::nullopt;
       }
     }
     if (lines[at].form != Form::load) return std::nullopt;
-    term.array = loaded(at);
+    term.array = plan_.read(stage, at);
     const Shape& shape = arguments_.shape_of(sink.stored);
     const bool fits = arguments_.shapes[sink.domain] == shape && arguments_.shape_of(term.array) == shape;
     return fits && keeps(term.array) && (term.scale < 0 || keeps(term.scale)) ? std::optional(term)

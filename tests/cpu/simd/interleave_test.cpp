@@ -30,5 +30,5 @@ void check_items() {
 TEMPLATE_TEST_CASE("items go to a register for each component, and back", "", float, double) {
   []<int... Count>(std::integer_sequence<int, Count...>) {
     (check_items<TestType, Count>(), ...);
-  }(std::integer_sequence<int, 2, 3, 4, 5, 6, 7, 9, 12>{});
+  }(std::integer_sequence<int, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 25, 36>{});
 }

@@ -6,6 +6,7 @@
 #include <weft/cpu/calls/call_list.hpp>
 #include <weft/cpu/ops/products_impl.hpp>
 #include <weft/cpu/schedule/program.hpp>
+#include <weft/cpu/simd/fold_together.hpp>
 
 // Small matrix products as calls, one for each row of the result. A call's operands are a vector, a matrix
 // and perhaps a bias. Its `steps` are the depth, the vector's step, and the matrix's step that is not 1.
@@ -139,12 +140,13 @@ class ProductCalls {
   template <bool IsRagged>
   static void take_dots(const BoundCall& call) {
     constexpr int together = dots_together;
+    const auto add = [](Batch x, Batch y) WEFT_INLINE_LAMBDA { return simd::add(x, y); };
     const Arrays arrays(call);
     if (arrays.columns < together) {
       for (Index column = 0; column < arrays.columns; ++column) {
         Batch products[1];
         multiply_columns<IsRagged>(products, arrays, column);
-        const T sum = simd::fold(products[0], [](Batch x, Batch y) { return simd::add(x, y); });
+        const T sum = simd::fold(products[0], add);
         arrays.result[column] = arrays.bias == nullptr ? sum : sum + arrays.bias[column];
       }
       return;
@@ -155,7 +157,7 @@ class ProductCalls {
       multiply_columns<IsRagged>(products, arrays, column);
 #pragma GCC unroll 4
       for (int i = 0; i < together; i += width)
-        arrays.finish(column + i, lane_totals<width>(products + i), AllLanes<T>{});
+        arrays.finish(column + i, simd::fold_together<width, width, T>(products + i, add), AllLanes<T>{});
     }
   }
 
@@ -180,23 +182,6 @@ class ProductCalls {
       multiply(whole, AllLanes<T>{}, false);
     }
     for (Index k = 0; k < whole; k += width) multiply(k, AllLanes<T>{}, true);
-  }
-
-  /// Each run of `Count` lanes holds a partial total of each register, in order.
-  template <int Count>
-  WEFT_INLINE static Batch lane_totals(const Batch* registers) {
-    constexpr int run = Count / 2;
-    if constexpr (Count == 1) {
-      return registers[0];
-    } else if constexpr (const Batch a = lane_totals<run>(registers), b = lane_totals<run>(registers + run);
-                         run >= simd::quad<T>) {
-      return simd::add(simd::alternate_runs<run, 0>(a, b), simd::alternate_runs<run, 1>(a, b));
-    } else {
-      constexpr auto all = std::make_index_sequence<width>{};
-      const auto x = simd::as_vector<T>(a), y = simd::as_vector<T>(b);
-      return simd::add(simd::from_vector<T>(simd::interleave<run, 0, T>(x, y, all)),
-                       simd::from_vector<T>(simd::interleave<run, 1, T>(x, y, all)));
-    }
   }
 };
 

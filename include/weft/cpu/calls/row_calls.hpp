@@ -36,11 +36,9 @@ struct NestRows {
   }
 
   /// One row of the stream that starts at `first`.
-  WEFT_SHARED PlacedRow of(int stream, Place first, Index row) const {
+  WEFT_SHARED PlacedRow of(int stream, const Place& first, Index row) const {
     const Stream& walked = nest.streams[stream];
-    for (int axis = nest.rank() - 2; axis >= 0; row /= nest.extent[axis--])
-      first = first.after(row % nest.extent[axis] * walked.stride[axis]);
-    return {first, walked.element_size, walked.stride[nest.rank() - 1]};
+    return {first.after(nest.offset_of(stream, row)), walked.element_size, walked.stride[nest.rank() - 1]};
   }
 };
 

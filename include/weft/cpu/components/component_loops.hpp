@@ -184,7 +184,8 @@ class ComponentLoops : public ComponentTask {
         rows_in_unit_ > 1 ? greater(256, static_cast<Index>(std::sqrt(static_cast<double>(rows())))) : 1;
     for (Index done = 0; done < rows_in_unit_; ++done) {
       const Index row = first_row + done;
-      for (int i = 0; i < passages_.size(); ++i) frame.rows[i] = frame.arrays[i].data + row_offset(i, row);
+      for (int i = 0; i < passages_.size(); ++i)
+        frame.rows[i] = frame.arrays[i].data + nest_.offset_of(i, row);
       if (done % band == 0) start_band(frame, done == 0);
       for (Index column = first; column < whole; column += tile_)
         run_tile(frame, run_index * rows() + row, column, lesser(tile_, whole - column));
@@ -192,14 +193,6 @@ class ComponentLoops : public ComponentTask {
       if ((done + 1) % band == 0 || done + 1 == rows_in_unit_)
         end_band(frame, first, done + 1 == rows_in_unit_ ? end - first : 0);
     }
-  }
-
-  Index row_offset(int array, Index row) const {
-    const Index* stride = nest_.streams[array].stride;
-    Index offset = 0;
-    for (int axis = nest_.rank() - 2; axis > 0; row /= nest_.extent[axis--])
-      offset += row % nest_.extent[axis] * stride[axis];
-    return offset + row * stride[0];
   }
 
   WEFT_SHARED void run_tile(Frame& frame, Index partial, Index column, Index count) const {

@@ -151,12 +151,17 @@ class InterpretedComponents : public ComponentKernel {
         compute(line, values, tile_group);
         continue;
       }
-      visit_dtype(lines_[line].dtype, [&]<class T>(T) {
-        const T constant = lines_[line].literal.as<T>();
-        std::memcpy(element, &constant, sizeof(T));
+      if (code.component < 0) {
+        visit_dtype(lines_[line].dtype, [&]<class T>(T) {
+          const T constant = lines_[line].literal.as<T>();
+          std::memcpy(element, &constant, sizeof(T));
+        });
+      }
+      visit_element_size(code.size, [&]<class Bits>(Bits bits) {
+        std::memcpy(&bits, code.component >= 0 ? call.at[code.component] : element, sizeof(Bits));
+        for (Index at = 0; at < tile_group; ++at)
+          std::memcpy(values[line].data + at * Index{sizeof(Bits)}, &bits, sizeof(Bits));
       });
-      copy_plane({values[line].data, 0, code.size},
-                 {code.component >= 0 ? call.at[code.component] : element, 0, 0}, 1, tile_group, code.size);
     }
   }
 

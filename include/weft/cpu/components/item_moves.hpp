@@ -50,6 +50,8 @@ struct Transposer {
     count -= count % width;
     if (step == components && step == 2) return dense(first, count, plane(0), plane(1));
     if (step == components && step == 3) return dense(first, count, plane(0), plane(1), plane(2));
+    if (WEFT_AVX512 && step == components && step == 4)
+      return dense(first, count, plane(0), plane(1), plane(2), plane(3));
     if (components < simd::quad<T>) return 0;
     for (int done = 0; done < components; done += simd::quad<T>) {
       const int start = static_cast<int>(lesser(done, components - simd::quad<T>));

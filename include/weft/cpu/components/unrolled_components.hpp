@@ -2,6 +2,7 @@
 
 #include <weft/cpu/components/overlay.hpp>
 #include <weft/cpu/fused/fused_stage.hpp>
+#include <weft/cpu/prefetch.hpp>
 #include <weft/cpu/simd/interleave.hpp>
 
 // Turns a component stage of a constant plan into straight-line SIMD code, with a variable for each line.
@@ -11,7 +12,7 @@ namespace weft::detail::inline WEFT_ISA {
 template <class T, int Count, bool Halves>
 struct ItemPacks {
   using Pack = simd::Pack<T>;
-  using Whole = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+  using Whole = simd::StoredAs<T>;
   using Lane = simd::Lane<Whole>;
   using Batch = simd::Batch<Lane>;
   static constexpr int parts = Halves ? 1 : simd::Pack<Whole>::parts;
@@ -143,6 +144,10 @@ class UnrolledComponents {
     Index item;
   };
 
+  /// In `Position::at`.
+  template <int Access>
+  static constexpr int first_component = accesses[Access].lines.first - accesses[0].lines.first;
+
   /// An access's components, in the order in which the kernel expects them in memory.
   template <int Access>
   static constexpr auto in_memory = [] {
@@ -162,9 +167,8 @@ class UnrolledComponents {
   WEFT_INLINE static void load(Values& values, const Position& position,
                                std::integer_sequence<int, C...> all) {
     using T = TypeOf<dtype_at(Access)>;
-    constexpr int first = accesses[Access].lines.first - accesses[0].lines.first;
     const auto component = [&](int c) WEFT_INLINE_LAMBDA {
-      return reinterpret_cast<const T*>(position.at[first + c]);
+      return reinterpret_cast<const T*>(position.at[first_component<Access> + c]);
     };
     simd::Pack<T> packs[sizeof...(C)];
     if (!accesses[Access].varies() || (stage.rank > 1 && position.stays[Access])) {
@@ -185,9 +189,9 @@ class UnrolledComponents {
   WEFT_INLINE static void store(Values& values, const Position& position,
                                 std::integer_sequence<int, C...> all) {
     using T = TypeOf<dtype_at(Access)>;
-    constexpr int first = accesses[Access].lines.first - accesses[0].lines.first;
-    const auto component = [&](int c)
-                               WEFT_INLINE_LAMBDA { return reinterpret_cast<T*>(position.at[first + c]); };
+    const auto component = [&](int c) WEFT_INLINE_LAMBDA {
+      return reinterpret_cast<T*>(position.at[first_component<Access> + c]);
+    };
     const simd::Pack<T> packs[]{*value<line_at<Access, C>>(values)...};
     if constexpr (accesses[Access].interleaved) {
       ItemPacks<T, sizeof...(C), halves>::store(component(0) + position.item * Index{sizeof...(C)}, packs,
@@ -211,6 +215,25 @@ class UnrolledComponents {
     }
   }
 
+  /// A turn of large items is a burst of loads and then a long computation, in which memory would idle. So
+  /// each line of the stage fetches its share of the turn after next.
+  template <int Varying, int... Access>
+  WEFT_INLINE static void fetch_ahead(const Position& position, std::integer_sequence<int, Access...>) {
+    (fetch_ahead<Varying, Access>(position), ...);
+  }
+
+  template <int Varying, int Access>
+  WEFT_INLINE static void fetch_ahead([[maybe_unused]] const Position& position) {
+    constexpr Index item_bytes = accesses[Access].lines.count * Index{size_of(dtype_at(Access))};
+    constexpr Index cache_lines = item_bytes * width / cache_line;
+    constexpr int sharers = stage.lines.count - stage.first_varying;
+    if constexpr (accesses[Access].interleaved && cache_lines >= 4) {
+      for (Index at = cache_lines * Varying / sharers; at < cache_lines * (Varying + 1) / sharers; ++at)
+        prefetch(position.at[first_component<Access>],
+                 (position.item + 2 * width) * item_bytes + at * cache_line);
+    }
+  }
+
   template <int... Uniform, int... Varying, int... Result>
   WEFT_INLINE static void loop(const ComponentKernel::Call& call, Index count,
                                std::integer_sequence<int, Uniform...>, std::integer_sequence<int, Varying...>,
@@ -223,7 +246,8 @@ class UnrolledComponents {
     [[maybe_unused]] const bool before[]{true, (compute<Uniform>(values, position), true)...};
     for (; position.item < count; position.item += width) {
       [[maybe_unused]] const bool each[]{true,
-                                         (compute<stage.first_varying + Varying>(values, position), true)...};
+                                         (fetch_ahead<Varying>(position, UpTo<access_count>{}),
+                                          compute<stage.first_varying + Varying>(values, position), true)...};
       (store<stage.reads.count + Result>(values, position,
                                          UpTo<accesses[stage.reads.count + Result].lines.count>{}),
        ...);

@@ -10,12 +10,8 @@
 // is touched beyond the lanes', so a compiler can forward a store to the loads that follow it.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Bools are held as the bytes that they are stored as.
 template <class T>
-using StoredAs = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
-
-template <class T>
-using BatchOf = simd::Batch<simd::Lane<StoredAs<T>>>;
+using BatchOf = simd::Batch<simd::Lane<simd::StoredAs<T>>>;
 
 /// The first `count` lanes are in use.
 struct LaneOffsets {
@@ -40,7 +36,7 @@ WEFT_INLINE T load_element(const T* source) {
 
 template <LaneOffsets Offsets, int First, int Length, class T>
 WEFT_INLINE auto load_lanes(const T* source) {
-  using Lane = simd::Lane<StoredAs<T>>;
+  using Lane = simd::Lane<simd::StoredAs<T>>;
   using Vector [[gnu::vector_size(Length * sizeof(Lane))]] = Lane;
   if constexpr (First >= Offsets.count) {
     return Vector{};
@@ -69,7 +65,7 @@ WEFT_INLINE BatchOf<T> load_batch(const T* source) {
   if constexpr (Offsets.is_spaced(0, Spreads ? Offsets.count : size, 0)) {
     return BatchOf<T>(static_cast<Lane>(load_element(source + Offsets.of[0])));
   } else if constexpr (sizeof(T) < 4 && Offsets.is_spaced(0, size, 1)) {
-    return simd::load(reinterpret_cast<const StoredAs<T>*>(source) + Offsets.of[0]).part[0];
+    return simd::load(reinterpret_cast<const simd::StoredAs<T>*>(source) + Offsets.of[0]).part[0];
   } else {
     return simd::from_vector<Lane>(load_lanes<Offsets, 0, size>(source));
   }
@@ -97,7 +93,8 @@ template <LaneOffsets Offsets, class T>
 WEFT_INLINE void store_batch(T* target, BatchOf<T> batch) {
   constexpr int size = BatchOf<T>::size;
   if constexpr (sizeof(T) < 4 && Offsets.is_spaced(0, size, 1)) {
-    simd::store(reinterpret_cast<StoredAs<T>*>(target) + Offsets.of[0], simd::Pack<StoredAs<T>>{{batch}});
+    simd::store(reinterpret_cast<simd::StoredAs<T>*>(target) + Offsets.of[0],
+                simd::Pack<simd::StoredAs<T>>{{batch}});
   } else {
     store_lanes<Offsets, 0, size>(target, simd::as_vector<typename BatchOf<T>::value_type>(batch));
   }

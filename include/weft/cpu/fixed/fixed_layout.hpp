@@ -2,6 +2,7 @@
 
 #include <weft/cpu/fixed/fixed_sum.hpp>
 #include <weft/cpu/fused/expression_plan.hpp>
+#include <weft/cpu/loops/copy.hpp>
 
 // Where the arrays of a plan lie when every shape is a constant: an input where the caller has it, and all
 // else in a local array of its own.
@@ -9,7 +10,6 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// Whether a plan has only static shapes, and small ones.
 constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) {
-  constexpr Index most_computed = 1024;  // in one array
   constexpr Index most_in_all = 20 * Index{1024};
   if (plan.is_deferred || plan.mistake != Mistake::none || plan.attribute_slots > 0) return false;
   for (const ShapeStep& step : plan.shape_steps) {
@@ -20,12 +20,12 @@ constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) 
   Index elements = 0;
   for (const Stored& stored : plan.stored) elements += element_count(shapes[stored.shape]);
   for (const Sink& sink : plan.sinks) {
-    if (element_count(shapes[sink.domain]) > most_computed) return false;
+    if (element_count(shapes[sink.domain]) > small_array_elements) return false;
     elements += sink.reduces ? element_count(shapes[sink.domain]) : 0;
   }
   for (const Step& step : plan.steps) {
     if (step.kind != Kind::array) continue;
-    if (element_count(shapes[plan.stored[step.result].shape]) > most_computed) return false;
+    if (element_count(shapes[plan.stored[step.result].shape]) > small_array_elements) return false;
   }
   return elements <= most_in_all;
 }
@@ -44,7 +44,6 @@ struct FixedLayout {
   static constexpr Items<const Shape> shapes = static_shapes_of<Node>;
 
   static constexpr const Shape& shape_of(int stored) { return shapes[plan.stored[stored].shape]; }
-  static constexpr int read(const Step& step, int operand) { return plan.links[step.reads.first + operand]; }
   static constexpr const Index* attributes(AttributeRef ref) { return plan.words.begin() + ref.words.first; }
 
   static constexpr auto with_shapes(Range classes, auto call) {
@@ -96,7 +95,7 @@ struct FixedLayout {
       for (const Sink& sink : plan.sinks[step.sinks]) made_by(step, sink.stored);
       if (step.kind == Kind::array) made_by(step, step.result);
       if (step.kind != Kind::view) continue;
-      const FixedPlace source = found[read(step, 0)];
+      const FixedPlace source = found[plan.read(step, 0)];
       const auto seen = with_shapes(step.shapes, [&](Shapes in) {
         return step.op->place(attributes(step.attributes), in, source.strides, shape_of(step.result));
       });

@@ -107,7 +107,7 @@ class FixedPlan {
   static constexpr FixedMove part_move = [] {
     const Step& step = plan.steps[StepIndex];
     const Dims& strides = Layout::place(step.result).strides;
-    const int part = Layout::read(step, Operand);
+    const int part = plan.read(step, Operand);
     Placement placement{strides};
     if (step.op->has_place) {
       placement = *Layout::with_shapes(step.shapes, [&](Shapes in) {
@@ -117,7 +117,7 @@ class FixedPlan {
       const int axis =
           std::countr_zero(step.op->cut_axes(Layout::attributes(step.attributes), strides.size()).bits);
       for (int earlier = 0; earlier < Operand; ++earlier)
-        placement.offset += Layout::shape_of(Layout::read(step, earlier))[axis] * strides[axis];
+        placement.offset += Layout::shape_of(plan.read(step, earlier))[axis] * strides[axis];
     }
     return FixedMove{Layout::shape_of(part),
                      {placement.strides, Layout::place(part).strides},
@@ -125,21 +125,14 @@ class FixedPlan {
                      step.adds};
   }();
 
-  /// The total that a step adds to, or its bias, or -1.
-  static constexpr int addend_of(const Step& step) {
-    return step.adds || (step.op->has_contraction && step.reads.count > 2)
-               ? Layout::read(step, step.reads.count - 1)
-               : -1;
-  }
-
   template <int StepIndex>
   static constexpr FixedSummation product = [] {
     const Step& step = plan.steps[StepIndex];
-    const int addend = addend_of(step);
+    const int addend = plan.addend_of(step);
     return FixedSummation{
         *Layout::summation(step),
         Layout::place(step.result).strides,
-        {Layout::place(Layout::read(step, 0)).strides, Layout::place(Layout::read(step, 1)).strides},
+        {Layout::place(plan.read(step, 0)).strides, Layout::place(plan.read(step, 1)).strides},
         addend < 0 ? Dims{} : Layout::strides_at(addend, Layout::shape_of(step.result)),
         true,
         addend >= 0};
@@ -156,19 +149,19 @@ class FixedPlan {
     } else if constexpr (step.kind == Kind::array) {
       run_array_op<StepIndex, step.result>(arrays);
     } else if constexpr (is_local(step.result)) {
-      move_fixed<row_major_copy<Layout::read(step, 0)>>(arrays.template at<step.result>(),
-                                                        arrays.template at<Layout::read(step, 0)>());
+      move_fixed<row_major_copy<plan.read(step, 0)>>(arrays.template at<step.result>(),
+                                                     arrays.template at<plan.read(step, 0)>());
     }
   }
 
   template <int StepIndex, int Result>
   WEFT_INLINE static void run_array_op(Arrays& arrays) {
     constexpr Step step = plan.steps[StepIndex];
-    constexpr int addend = addend_of(step);
+    constexpr int addend = plan.addend_of(step);
     auto* result = arrays.template at<Result>();
     if constexpr (Layout::summation(step).has_value()) {
       FixedSum<product<StepIndex>, Type<Result>, nullptr>::run(
-          result, arrays.template at<Layout::read(step, 0)>(), arrays.template at<Layout::read(step, 1)>(),
+          result, arrays.template at<plan.read(step, 0)>(), arrays.template at<plan.read(step, 1)>(),
           arrays.template at<(addend < 0 ? Result : addend)>());
     } else {
       if constexpr (step.adds) move_fixed<whole_copy<addend, Result>>(result, arrays.template at<addend>());
@@ -178,7 +171,7 @@ class FixedPlan {
         for_each_index<(plan.steps[StepIndex].op->has_place ? 1 : plan.steps[StepIndex].reads.count)>(
             [&](auto part) WEFT_INLINE_LAMBDA {
               move_fixed<part_move<StepIndex, part>>(
-                  result, arrays.template at<Layout::read(plan.steps[StepIndex], part)>());
+                  result, arrays.template at<plan.read(plan.steps[StepIndex], part)>());
             });
       } else {
         call_kernel<StepIndex>(arrays, UpTo<step.shapes.count>{});
@@ -201,7 +194,7 @@ class FixedPlan {
     constexpr Step step = plan.steps[StepIndex];
     constexpr Kernel kernel = *first_attempt<Node>.kernels[step.node];
     const Strided operands[]{
-        erased<Layout::read(step, Operand), plan.links[step.shapes.first + Operand]>(arrays)...};
+        erased<plan.read(step, Operand), plan.links[step.shapes.first + Operand]>(arrays)...};
     constexpr ArrayFunction function = step.adds ? kernel.add_to : kernel.run;
     function(*step.op, Layout::attributes(step.attributes), Operands(operands, sizeof...(Operand)),
              erased<step.result, 0>(arrays), {});

@@ -30,7 +30,7 @@ class FixedStage<Layout, Traced, StepIndex, Leader, std::integer_sequence<int, L
   // The streams are the leader again, which orders the loops, then the sinks and then the reads.
   static constexpr int first_read = 1 + sizeof...(Out);
   static constexpr Dims all_strides[]{strides_of(Leader), strides_of(is_active(Out) ? Out : Leader)...,
-                                      Layout::strides_at(Layout::read(step, Read), domain)...};
+                                      Layout::strides_at(Layout::plan.read(step, Read), domain)...};
   static constexpr int most_packs = step.cost > 100 ? 1 : step.has_wide_lanes ? 2 : 4;
   static constexpr FixedNest<first_read + sizeof...(Read)> nest{domain, all_strides,
                                                                 most_packs* Index{simd::lanes}, true};
@@ -65,7 +65,7 @@ class FixedStage<Layout, Traced, StepIndex, Leader, std::integer_sequence<int, L
     if constexpr (line.form == Form::load) {
       for_each_index<Packs>([&](auto pack) WEFT_INLINE_LAMBDA {
         result[pack] =
-            turn.template load_pack<first_read + I, pack>(arrays.template at<Layout::read(step, I)>());
+            turn.template load_pack<first_read + I, pack>(arrays.template at<Layout::plan.read(step, I)>());
       });
     } else if constexpr (line.form == Form::constant) {
       splat_into(result, line.literal.as<TypeOf<line.dtype>>());

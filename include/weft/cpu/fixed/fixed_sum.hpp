@@ -1,7 +1,7 @@
 #pragma once
 
 #include <weft/cpu/fixed/fixed_nest.hpp>
-#include <weft/cpu/simd/interleave.hpp>
+#include <weft/cpu/simd/fold_together.hpp>
 #include <weft/plan/summation.hpp>
 
 // Products and reductions of small arrays with constant shapes. If the terms of one result lie side by side,
@@ -151,7 +151,8 @@ class FixedSum {
         constexpr int used = Turn<terms, Terms>::template used_lanes<T>(batch);
         Batch term = turn.template load<0, batch, false>(a + i % Count * a_step);
         if constexpr (used < width && Sum.identity.bits != 0)
-          term = simd::select(simd::mask_part<StoredAs<T>>(simd::first_lanes(used), 0), term, identity());
+          term =
+              simd::select(simd::mask_part<simd::StoredAs<T>>(simd::first_lanes(used), 0), term, identity());
         Batch& total = parts[i % Count][batch % chains];
         total = with_term(total, is_one_turn && batch < chains, term,
                           turn.template load<1, batch, false>(b + i % Count * b_step));
@@ -163,26 +164,8 @@ class FixedSum {
       if constexpr (chains > 3) parts[i][1] = combine(parts[i][1], parts[i][3]);
       totals[i] = chains == 1 ? parts[i][0] : combine(parts[i][0], parts[i][chains > 1 ? 1 : 0]);
     });
-    return fold<Count, 0, width>(totals);
-  }
-
-  /// Lane `i` of each run of `Span` lanes combines that run of `totals[First + i]`.
-  template <int Count, int First, int Span>
-  WEFT_INLINE static Batch fold(const Batch* totals) {
-    if constexpr (Span == 1) {
-      return totals[First];
-    } else {
-      const Batch a = fold<Count, First, Span / 2>(totals);
-      Batch b = a;
-      if constexpr (First + Span / 2 < Count) b = fold<Count, First + Span / 2, Span / 2>(totals);
-      if constexpr (Span <= simd::quad<Lane> && sizeof(Lane) == 4) {
-        // Two such steps leave the four totals of each quad in order.
-        return combine(simd::shuffle_quads<simd::QuadPicks{0, 2, 4, 6}>(a, b),
-                       simd::shuffle_quads<simd::QuadPicks{1, 3, 5, 7}>(a, b));
-      } else {
-        return combine(simd::alternate_runs<Span / 2, 0>(a, b), simd::alternate_runs<Span / 2, 1>(a, b));
-      }
-    }
+    return simd::fold_together<Count, int{terms.turn}, Lane>(
+        totals, [](Batch x, Batch y) WEFT_INLINE_LAMBDA { return combine(x, y); });
   }
 };
 

@@ -46,7 +46,7 @@ class DenseCall {
     Port ports[std::size_t{reads + sinks}];
     alignas(alignment) std::byte totals[std::size_t{sinks}][simd::lanes * sizeof(double)];  // a pack each
     unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
-      constexpr Stored source = plan.stored[plan.links[step.reads.first + read]];
+      constexpr Stored source = plan.stored[plan.read(step, read)];
       const Span& input = inputs_[source.slot];
       constexpr auto size = static_cast<Index>(size_of(source.dtype));
       ports[read] = {input.data, 0, Walk::along, size};
@@ -124,7 +124,7 @@ class DenseCall {
   WEFT_INLINE bool overlap_partly(const Span* outputs) const {
     bool partly = false;
     unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
-      const Span& in = inputs_[plan.stored[plan.links[step.reads.first + read]].slot];
+      const Span& in = inputs_[plan.stored[plan.read(step, read)].slot];
       for (int output = 0; output < sinks; ++output) {
         const Span& out = outputs[output];
         const Index lead = address_of(out.data) - address_of(in.data);

@@ -14,13 +14,10 @@ class ByStrips {
  public:
   static bool suits(const StreamLayouts& layouts) {
     const int unroll = layouts.nest().code.unroll;
-    // Beyond the cache, long rows are only read, and only of a few arrays.
-    const bool takes_long_rows =
-        layouts.nest().is_in_cache() ||
-        (long_rows_in(layouts) <= most_long_rows / 2 && !layouts.any(&StreamLayout::stores));
+    // Memory is fetched best in order, so long rows go down only while they are in cache.
     const auto is_unfit = [&](const StreamLayout& layout) {
       return layout.folds() || layout.is_strided() || layout.row_step % unroll != 0 ||
-             (!takes_long_rows && has_long_rows(layout));
+             (!layouts.nest().is_in_cache() && std::abs(layout.row_step) > 1024);
     };
     return unroll > 1 && layouts.nest().rank() > 1 && layouts.columns() >= simd::lanes &&
            layouts.any(&StreamLayout::accumulates_down) && !layouts.any(is_unfit);
@@ -32,8 +29,6 @@ class ByStrips {
       const Index row_bytes = std::abs(layout.row_step);
       if (row_bytes > 256) height_ = lesser(height_, row_bytes > 2048 ? 4 : 8);
     }
-    if (const Index count = long_rows_in(layouts); count > 0 && !layouts.nest().is_in_cache())
-      height_ = lesser(height_, most_long_rows / count);
   }
 
   WEFT_NOINLINE void run(const StreamLayouts& layouts, std::byte* scratch, std::byte* const* origins,
@@ -54,7 +49,7 @@ class ByStrips {
         port.pack_step = layout.row_step >> packs_shift;
         port.fetch_drift = 0;
         port.fetch_lines = 0;
-        if (!has_long_rows(layout)) layout.aim_fetches(port, 0);
+        layout.aim_fetches(port, 0);
       }
     };
     for (Index top = 0; top < rows; top += edge_height) {
@@ -79,16 +74,6 @@ class ByStrips {
 
  private:
   static constexpr Index edge_height = 128;
-  static constexpr Index long_row_bytes = 1024;
-  static constexpr Index most_long_rows = 8;  // that are fetched from memory at full speed side by side
-
-  static bool has_long_rows(const StreamLayout& layout) { return std::abs(layout.row_step) > long_row_bytes; }
-
-  static Index long_rows_in(const StreamLayouts& layouts) {
-    Index count = 0;
-    for (const StreamLayout& layout : layouts) count += has_long_rows(layout) ? 1 : 0;
-    return count;
-  }
 
   Index height_ = edge_height;  // fewer of long rows, which prefetchers follow only a few at a time
 };

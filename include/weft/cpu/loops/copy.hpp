@@ -18,8 +18,14 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
 /// Whether it came from `copy_nest`.
 WEFT_SHARED bool is_copy(const Nest& nest);
 
+/// An array of up to so many elements is copied with no use of the thread's scratch memory.
+inline constexpr Index small_array_elements = 1024;
+
 /// Copies between arrays that do not overlap.
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from);
+
+/// The same on this thread alone, and with no scratch memory whatever the size.
+WEFT_SHARED void copy_by_planes(const Strided& to, const Strided& from);
 
 inline Strided scratch_array(Arena& arena, DType dtype, const Shape& shape) {
   return row_major(arena.take_bytes(element_count(shape) * static_cast<Index>(size_of(dtype))), dtype, shape);
@@ -33,11 +39,28 @@ inline Strided contiguous(const Strided& array, Arena& arena) {
   return copy;
 }
 
-/// The same for as long as this lives. It touches the thread's scratch memory only for a copy.
+/// Room for one array, for as long as this lives: inside it if the array is small, and otherwise in the
+/// thread's scratch memory.
+class LocalRoom {
+ public:
+  Strided take(DType dtype, const Shape& shape) {
+    return element_count(shape) <= small_array_elements ? row_major(small_, dtype, shape)
+                                                        : scratch_array(*scratch_.emplace(), dtype, shape);
+  }
+
+ private:
+  std::optional<Scratch> scratch_;
+  alignas(double) std::byte small_[small_array_elements * sizeof(double)];
+};
+
+/// An array's elements in row-major order, for as long as this lives.
 class Contiguous {
  public:
   explicit Contiguous(const Strided& array) : data_(array.data) {
-    if (!is_row_major(array.shape, array.strides)) data_ = contiguous(array, *scratch_.emplace()).data;
+    if (is_row_major(array.shape, array.strides)) return;
+    const Strided copy = room_.take(array.dtype, array.shape);
+    copy_array(copy, array);
+    data_ = copy.data;
   }
 
   template <class T>
@@ -46,7 +69,7 @@ class Contiguous {
   }
 
  private:
-  std::optional<Scratch> scratch_;
+  LocalRoom room_;
   const std::byte* data_;
 };
 

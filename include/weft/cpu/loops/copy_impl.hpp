@@ -24,8 +24,23 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
 
 WEFT_SHARED bool is_copy(const Nest& nest) { return nest.code.kernel == copy_kernel; }
 
-WEFT_SHARED void copy_array(const Strided& to, const Strided& from) {
+WEFT_SHARED void copy_by_planes(const Strided& to, const Strided& from) {
   if (element_count(to.shape) == 0) return;
+  std::array<Stream, 2> streams;
+  const Nest nest = copy_nest(streams, to, from);
+  const int last = nest.rank() - 1;
+  const Index rows = last > 0 ? nest.extent[last - 1] : 1;
+  for (Index index = 0, planes = nest.elements() / (rows * nest.extent[last]); index < planes; ++index) {
+    const auto plane = [&](int stream, std::byte* first) {
+      const Index* stride = nest.streams[stream].stride;
+      return Plane{first + nest.offset_of(stream, index, 2), last > 0 ? stride[last - 1] : 0, stride[last]};
+    };
+    copy_plane(plane(1, to.data), plane(0, from.data), rows, nest.extent[last], to.element_size());
+  }
+}
+
+WEFT_SHARED void copy_array(const Strided& to, const Strided& from) {
+  if (element_count(to.shape) <= small_array_elements) return copy_by_planes(to, from);
   std::array<Stream, 2> streams;
   const Nest nest = copy_nest(streams, to, from);
   const std::array<Origin, 2> origins{{{0}, {1}}};

@@ -93,6 +93,15 @@ struct Nest {
     return count;
   }
 
+  /// Where a stream is after so many runs through the `inner_axes`.
+  Index offset_of(int stream, Index runs, int inner_axes = 1) const {
+    const Index* stride = streams[stream].stride;
+    Index offset = 0;
+    for (int axis = rank() - inner_axes - 1; axis > 0; runs /= extent[axis--])
+      offset += runs % extent[axis] * stride[axis];
+    return offset + runs * stride[0];
+  }
+
   /// Whether its arrays are likely to be in the second-level cache.
   bool is_in_cache() const { return elements() <= Index{1} << 17; }
 

@@ -21,11 +21,12 @@ struct StreamLayout {
 
   Index size() const { return stream->element_size; }
   bool reduces() const { return stream->access == Access::reduce; }
-  bool stores() const { return stream->access == Access::store; }
   bool folds() const { return reduces() && column_step == 0; }
   bool accumulates_down() const { return reduces() && row_step == 0; }
   bool is_discarded() const { return stream->access == Access::discard; }
-  bool is_strided() const { return column_step != size() && (column_step != 0 || stores()); }
+  bool is_strided() const {
+    return column_step != size() && (column_step != 0 || stream->access == Access::store);
+  }
   Walk walk() const { return reduces() ? Walk::accumulate : column_step == 0 ? Walk::stay : Walk::along; }
 
   /// Tells a kernel what to prefetch in a call that reads so many bytes. A share of the next as many is gone

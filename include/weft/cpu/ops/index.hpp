@@ -140,8 +140,8 @@ struct ArrayKernel<OneHot<Result>> {
 
   template <class T>
   static void run(const OneHotOptions& options, Operands in, const Strided& result) {
-    const Scratch scratch;
-    const Index* indices = contiguous(in[0], *scratch).template as<Index>();
+    const Contiguous dense(in[0]);
+    const Index* indices = dense.as<Index>();
     const AroundAxis size(result.shape, resolve_axis(name, options.axis, result.shape.size()));
     const auto on = checked_number<Result>(name, options.on_value);
     std::fill_n(result.as<Result>(), element_count(result.shape),

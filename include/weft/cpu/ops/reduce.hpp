@@ -38,8 +38,8 @@ void multiply_along(AxisSet reduced, const Strided& x, const Strided& result) {
   };
   const Strided wanted = Others ? arranged(result) : result;
   const bool in_place = is_row_major(wanted.shape, wanted.strides);
-  std::optional<Scratch> scratch;
-  const Strided made = in_place ? wanted : scratch_array(*scratch.emplace(), wanted.dtype, wanted.shape);
+  LocalRoom room;
+  const Strided made = in_place ? wanted : room.take(wanted.dtype, wanted.shape);
   (as_rows ? Lines::of_rows : Lines::of_columns)(made.as<T>(), Contiguous(arranged(x)).as<T>(), lines,
                                                  length);
   if (!in_place) copy_array(wanted, made);

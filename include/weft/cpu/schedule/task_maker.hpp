@@ -26,8 +26,6 @@ class TaskMaker : TaskSpace {
         continue;
       }
       const Step& step = plan_.steps[next.step];
-      reads_ = plan_.links[step.reads];
-      adds_ = step.adds;
       if (has_sums && sums[at].terms.size() > 0) add_view_sum(sums[at].terms);
       if (has_sums && sums[at].is_replaced) continue;
       if (step.kind == Kind::view) add_view(step);
@@ -49,8 +47,10 @@ class TaskMaker : TaskSpace {
  private:
   static constexpr Index beyond_cache_bytes = Index{24} << 20;
 
+  Reading reading_of(const Step& step) const { return {plan_.links[step.reads], step.adds}; }
+
   WEFT_SHARED void add_view(const Step& step) {
-    const int source = plan_.links[step.reads.first];
+    const int source = plan_.read(step, 0);
     const Shapes shapes = arguments_.gather_shapes(step.shapes, arena_);
     const auto place_over = [&](const Location& base) {
       const auto placement = step.op->place(arguments_.attributes(step.attributes), shapes, base.strides,
@@ -78,7 +78,7 @@ class TaskMaker : TaskSpace {
 
   WEFT_SHARED void add_array_op(const Step& step) {
     const Shape& shape = arguments_.shape_of(step.result);
-    place_dense(step.result, row_major_strides(shape));
+    place_dense(step.result, row_major_strides(shape), reading_of(step));
     if (element_count(shape) == 0) return;
     Task& task = add_task(step.reads.count + 1);
     task.op = step.op;
@@ -88,7 +88,7 @@ class TaskMaker : TaskSpace {
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
     task.work = element_count(shape);
     for (int i = 0; i < step.reads.count; ++i) {
-      if (const int stored = plan_.links[step.reads.first + i]; stored < 0) {
+      if (const int stored = plan_.read(step, i); stored < 0) {
         task.uses.push({});
         task.arrays.push({nullptr, {}, arguments_.shapes[plan_.links[step.shapes.first + i]], {}});
       } else {
@@ -111,9 +111,7 @@ class TaskMaker : TaskSpace {
       attributes.push(Literal::of(term.factor).bits);
       for (const Index position : term.corner) attributes.push(position);
     }
-    reads_ = operands;
-    adds_ = false;
-    place_dense(last.result, row_major_strides(shape));
+    place_dense(last.result, row_major_strides(shape), {operands});
     Task& task = add_task(operands.size() + 1);
     task.op = last.op;
     task.sums_terms = true;
@@ -136,14 +134,12 @@ class TaskMaker : TaskSpace {
     task.work = element_count(overlay_->domains[index]);
     Items<int> read_arrays = arena_.reserve<int>(reads.size());
     for (const ItemAccess& read : reads) add_array(task, read_arrays.push(read.stored), false);
-    reads_ = read_arrays;
-    adds_ = false;
     for (const ItemAccess& result : overlay_->plan.accesses[stage.results]) {
       const Shape& shape = arguments_.shape_of(result.stored);
       bool in_step = !result.reduces;
       for (const ItemAccess& read : reads)
         in_step = in_step && (read.roles == result.roles || arguments_.shape_of(read.stored) != shape);
-      if (!place_in_output(result.stored, in_step))
+      if (!place_in_output(result.stored, {read_arrays}, in_step))
         locations_[result.stored] = temporary(result.stored, strides_in_order(shape, result.outer_axes));
       add_array(task, result.stored, true);
     }
@@ -208,7 +204,7 @@ class TaskMaker : TaskSpace {
       if (!active) continue;
       if (sink.reduces) reduced[i] = start_reduction(sink, domain, stream[i]);
       locations_[sink.stored].storage = -1;
-      if (stream[i].access == Access::store && place_in_output(sink.stored, one_pass)) {
+      if (stream[i].access == Access::store && place_in_output(sink.stored, reading_of(step), one_pass)) {
         for_each_kept_axis(domain, reduced[i], sink.stored, [&](int axis, int own_axis) {
           stream[i].stride[axis] = locations_[sink.stored].strides[own_axis] * stream[i].element_size;
         });
@@ -221,7 +217,8 @@ class TaskMaker : TaskSpace {
         continue;
       }
       if (locations_[sinks[i].stored].storage < 0)
-        follow_order(sinks[i].stored, stream[i], domain, reduced[i], order);
+        place_dense(sinks[i].stored, follow_order(sinks[i].stored, stream[i], domain, reduced[i], order),
+                    reading_of(step));
       use(task, locations_[sinks[i].stored], true);
     }
     set_loops(task.nest, domain, order);
@@ -259,7 +256,8 @@ class TaskMaker : TaskSpace {
     }
   }
 
-  WEFT_SHARED void follow_order(int stored, Stream& stream, const Shape& domain, AxisSet reduced,
+  /// Lays a stream out densely in the order of the loops, and returns its array's strides.
+  WEFT_SHARED Dims follow_order(int stored, Stream& stream, const Shape& domain, AxisSet reduced,
                                 const Dims& order) {
     Index by_axis[max_rank];
     Index stride = 1;
@@ -273,7 +271,7 @@ class TaskMaker : TaskSpace {
     Dims strides = Dims::filled(arguments_.shape_of(stored).size(), 0);
     for_each_kept_axis(domain, reduced, stored,
                        [&](int axis, int own_axis) { strides[own_axis] = by_axis[axis]; });
-    place_dense(stored, strides);
+    return strides;
   }
 
   const Kernel* const* kernels_;

@@ -44,6 +44,12 @@ class TaskSpace {
     Dims strides;
   };
 
+  /// What the task that makes a result reads.
+  struct Reading {
+    Items<const int> arrays;
+    bool adds = false;  // to a total
+  };
+
   Index element_size(int stored) const { return static_cast<Index>(size_of(plan_.stored[stored].dtype)); }
 
   Index bytes_of(int stored) const {
@@ -93,27 +99,27 @@ class TaskSpace {
   }
 
   /// For a result that needs exactly these strides, and that must not overlap what its step reads.
-  WEFT_SHARED void place_dense(int stored, const Dims& strides) {
+  WEFT_SHARED void place_dense(int stored, const Dims& strides, const Reading& reading) {
     const int output = plan_.stored[stored].output;
     const bool fits =
         output >= 0 && same_elements(outputs_[output], {outputs_[output].data, plan_.stored[stored].dtype,
                                                         arguments_.shape_of(stored), strides});
-    if (!fits || !place_in_output(stored, false)) locations_[stored] = temporary(stored, strides);
+    if (!fits || !place_in_output(stored, reading, false)) locations_[stored] = temporary(stored, strides);
   }
 
   /// Places a result straight in the caller's array, if that is safe. `in_step` says that the step writes
   /// each element just after reading its operands' elements at the same position.
-  WEFT_SHARED bool place_in_output(int stored, bool in_step) {
+  WEFT_SHARED bool place_in_output(int stored, const Reading& reading, bool in_step) {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
     // An op checks before it writes, but a total is first copied to where it is added to.
-    const int first_safe_step = last_throwing_step_ + (adds_ ? 1 : 0);
+    const int first_safe_step = last_throwing_step_ + (reading.adds ? 1 : 0);
     if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
       const int storage = locations_[input].storage;
       if (last_reader(input) > step_ || made_.storages[storage].overwritten_as >= 0) return false;
-      for (const int read : reads_) {
+      for (const int read : reading.arrays) {
         if (read < 0 || locations_[read].storage != storage) continue;
         if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
       }
@@ -135,9 +141,7 @@ class TaskSpace {
   Tasks made_;
   Items<Location> locations_;  // by stored array
   const Overlay* overlay_ = nullptr;
-  int step_ = 0;            // whose place the next task takes
-  Items<const int> reads_;  // the stored arrays that it reads
-  bool adds_ = false;       // to a total
+  int step_ = 0;  // whose place the next task takes
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

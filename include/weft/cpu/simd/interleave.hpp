@@ -7,6 +7,7 @@
 // Between items that lie side by side in memory, as the points of an (N, 3) array do, and a register for each
 // of their components. A quad's worth of items fills as many quads as an item has components: a *block*. Each
 // quad of a register is loaded from a block of its own, so every shuffle stays within quads.
+// AVX-512 shuffles whole registers instead.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// For each lane of a quad: its place in the same quad of `a`, or from `quad<T>` on, of `b`.
@@ -94,8 +95,8 @@ WEFT_INLINE void load_items(Batch<T>* components, const T* source) {
       const Batch<T> items[]{Batch<T>::load_unaligned(source + C * Batch<T>::size)...};
       RegisterTransposition<T, Count>::to_components(components, items);
     } else {
-    const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
-    ((components[C] = component_of<Count, C>(block)), ...);
+      const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
+      ((components[C] = component_of<Count, C>(block)), ...);
     }
   }(std::make_integer_sequence<int, Count>{});
 }
@@ -158,14 +159,14 @@ WEFT_INLINE void store_items(T* target, const Batch<T>* components) {
       RegisterTransposition<T, Count>::to_items(items, components);
       (items[C].store_unaligned(target + C * Batch<T>::size), ...);
     } else {
-    const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
-    const Batch<T> blocks[]{quad_of<Count, C>(placed)...};
-    if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
-      constexpr auto all = std::make_integer_sequence<int, 2 * quad<T>>{};
-      (neighbouring_quads<Count, 2 * C>(blocks, all).store_unaligned(target + 2 * C * quad<T>), ...);
-    } else {
-      (store_quads(target + C * quad<T>, Count * quad<T>, blocks[C]), ...);
-    }
+      const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
+      const Batch<T> blocks[]{quad_of<Count, C>(placed)...};
+      if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
+        constexpr auto all = std::make_integer_sequence<int, 2 * quad<T>>{};
+        (neighbouring_quads<Count, 2 * C>(blocks, all).store_unaligned(target + 2 * C * quad<T>), ...);
+      } else {
+        (store_quads(target + C * quad<T>, Count * quad<T>, blocks[C]), ...);
+      }
     }
   }(std::make_integer_sequence<int, Count>{});
 }

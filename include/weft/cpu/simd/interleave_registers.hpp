@@ -95,7 +95,8 @@ class RegisterTransposition {
       Batch<T> before[std::size_t{Count}];
       each([&]<int R>() WEFT_INLINE_LAMBDA { before[R] = registers[R]; });
       each([&]<int R>() WEFT_INLINE_LAMBDA {
-        registers[R] = shuffle<Rotation, Distance>(before[R], before[(R + Count + Direction * Distance) % Count]);
+        registers[R] =
+            shuffle<Rotation, Distance>(before[R], before[(R + Count + Direction * Distance) % Count]);
       });
       rotate<Distance / 2, Direction>(registers);
     }

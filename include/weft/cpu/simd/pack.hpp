@@ -19,6 +19,10 @@ inline constexpr int lanes = Batch<float>::size;
 template <class T>
 using Lane = std::conditional_t<(sizeof(T) < 4), std::int32_t, T>;
 
+/// Bools are stored as bytes.
+template <class T>
+using StoredAs = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
 /// `lanes` elements, in one register or two.
 template <class T>
 struct Pack {

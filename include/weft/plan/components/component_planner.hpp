@@ -39,7 +39,7 @@ class ComponentPlanner {
     for (int index = plan_.steps.size() - 1; index >= 0; --index) {
       const Step& step = plan_.steps[index];
       if (step.kind != Kind::view) continue;
-      int& last = made_.last_readers[axes_.read(step, 0)];
+      int& last = made_.last_readers[plan_.read(step, 0)];
       last = static_cast<int>(greater(last, made_.last_readers[step.result]));
     }
     return std::move(made_);

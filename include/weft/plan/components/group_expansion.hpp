@@ -178,7 +178,7 @@ class GroupExpansion {
     for (int index = 0; index <= sink.instruction; ++index) {
       if (!is_needed[index]) continue;
       const Instruction& line = lines[index];
-      const Range made = line.form == Form::load ? broadcast(axes_.read(step, index), roles)
+      const Range made = line.form == Form::load ? broadcast(plan_.read(step, index), roles)
                          : line.form == Form::constant
                              ? take(count, builder.constant(line.dtype, line.literal))
                              : take(count);
@@ -203,7 +203,7 @@ class GroupExpansion {
         is_view ? whole[source] = seen[axis] : seen[axis] = whole[source];
     }
     const Placement placement = *axes_.place(step, item_shape(whole), item_shape(seen));
-    const Range from = components(axes_.read(step, 0), is_view ? whole : seen);
+    const Range from = components(plan_.read(step, 0), is_view ? whole : seen);
     if (is_view) return picked(from, item_shape(seen), placement);
     const Range spread = start_of_total(step, roles);
     for (int next = from.first;
@@ -217,11 +217,9 @@ class GroupExpansion {
   /// New places that hold what an array op adds its result to: an earlier total, a bias, or nothing.
   constexpr Range start_of_total(const Step& step, const Roles& roles) {
     const int count = component_count(roles);
-    const int last = step.adds || (step.op->has_contraction && step.reads.count > 2)
-                         ? axes_.read(step, step.reads.count - 1)
-                         : -1;
-    if (last < 0) return take(count, builder.nothing(plan_.stored[step.result].dtype));
-    return picked(broadcast(last, roles), {count}, {{1}});
+    const int addend = plan_.addend_of(step);
+    if (addend < 0) return take(count, builder.nothing(plan_.stored[step.result].dtype));
+    return picked(broadcast(addend, roles), {count}, {{1}});
   }
 
   constexpr Range joined(const Step& step, const Roles& roles) {
@@ -259,7 +257,7 @@ class GroupExpansion {
     for (int i = 0; i < (sink != nullptr ? 1 : 2); ++i) {
       const Dims& labels = loops.operands[i];
       const Roles roles = by_label.along(labels);
-      from[i] = sink != nullptr ? line_of(step, *sink, roles) : components(axes_.read(step, i), roles);
+      from[i] = sink != nullptr ? line_of(step, *sink, roles) : components(plan_.read(step, i), roles);
       const Dims strides = row_major_strides(item_shape(roles));
       Dims by_result;
       Dims by_term;

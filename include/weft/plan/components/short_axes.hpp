@@ -46,7 +46,6 @@ class ShortAxes {
   }
 
   constexpr const Shape& shape_of(int stored) const { return shapes[plan.stored[stored].shape]; }
-  constexpr int read(const Step& step, int operand) const { return plan.links[step.reads.first + operand]; }
 
   constexpr bool knows(AttributeRef ref) const { return ref.slot < 0 || !is_static; }
   constexpr const Index* attributes(AttributeRef ref) const {
@@ -81,10 +80,10 @@ class ShortAxes {
 
   /// For a view or its gradient: what the view is of, and what it shows.
   constexpr const Shape& whole_shape(const Step& step) const {
-    return shape_of(step.kind == Kind::view ? read(step, 0) : step.result);
+    return shape_of(step.kind == Kind::view ? plan.read(step, 0) : step.result);
   }
   constexpr const Shape& seen_shape(const Step& step) const {
-    return shape_of(step.kind == Kind::view ? step.result : read(step, 0));
+    return shape_of(step.kind == Kind::view ? step.result : plan.read(step, 0));
   }
 
   /// Where a view looks in a row-major array, given extents for the long axes of both.
@@ -195,8 +194,8 @@ class ShortAxes {
     }
     const bool sums_items = sums_long_axis(*loops);
     const bool is_batched = ranks[0] == ranks[1] && !sums_items;
-    const bool has_addend = step.adds || (step.reads.count > 2 && read(step, 2) >= 0);
-    if (greater(ranks[0], ranks[1]) < rank || (sums_items && (rank > 1 || has_addend))) return {};
+    if (greater(ranks[0], ranks[1]) < rank || (sums_items && (rank > 1 || plan.addend_of(step) >= 0)))
+      return {};
     if (terms > (is_batched ? 512 : is_static ? 64 : 36)) return {};
     const Shape& result = shape_of(step.result);
     const bool has_short_rows = component_count(result) > 1 ? result.back() != dynamic : terms <= 4;

@@ -38,7 +38,7 @@ class StepGroups {
   constexpr int behind_views(int stored) const {
     for (int step = 0; (step = axes_.steps[stored]) >= 0 && marks_[step].is_inlined;) {
       if (axes_.plan.steps[step].kind != Kind::view) break;
-      stored = axes_.read(axes_.plan.steps[step], 0);
+      stored = axes_.plan.read(axes_.plan.steps[step], 0);
     }
     return stored;
   }
