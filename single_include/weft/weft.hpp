@@ -4747,6 +4747,12 @@ concept WellFormedOp = std::derived_from<Op, OpBase> &&
                        } && (Op::kind == Kind::elementwise ? Op::arity > 0 : KnowsItsSize<Op>) &&
                        (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
 
+/// For use at compile time, where GCC's sanitizers let it tell only that two constants' addresses are equal,
+/// and not that they differ.
+constexpr bool same_address(const void* a, const void* b) {
+  return (!std::is_constant_evaluated() || __builtin_constant_p(a == b)) && a == b;
+}
+
 /// Equal for ops that compute the same.
 template <class Op>
 inline constexpr Hash id_of = [] {
@@ -5724,7 +5730,7 @@ class Trace {
   /// The position among `shared_parts` of the first part of a type. If it is new, it has no results yet.
   constexpr int meet_shared(const void* type) {
     int part = 0;
-    while (part < shared_parts.size() && shared_parts[part].type != type) ++part;
+    while (part < shared_parts.size() && !same_address(shared_parts[part].type, type)) ++part;
     if (part == shared_parts.size()) shared_parts.push({type});
     met_parts.push(part);
     return part;
@@ -5815,8 +5821,9 @@ class Trace {
 
   constexpr bool matches(const Node& node, const Node& wanted, const int* operands, int count) const {
     const AttributeRef attributes = wanted.attributes;
-    if (node.op != wanted.op || node.operand_type != wanted.operand_type || node.operands.count != count ||
-        node.attributes.slot != attributes.slot || node.attributes.words.count != attributes.words.count) {
+    if (!same_address(node.op, wanted.op) || node.operand_type != wanted.operand_type ||
+        node.operands.count != count || node.attributes.slot != attributes.slot ||
+        node.attributes.words.count != attributes.words.count) {
       return false;
     }
     for (int i = 0; i < count; ++i) {
@@ -9304,6 +9311,13 @@ constexpr H regrouped(const AxisGroups& groups, H x, Like... like) {
   return apply_with<View>(Given<AxisGroups>{groups}, x, like...);
 }
 
+/// What precedes the first `mark`, or all of the text. GCC's sanitizers keep `find` from compile time.
+constexpr std::string_view text_before(std::string_view mark, std::string_view text) {
+  std::size_t length = 0;
+  while (length < text.size() && !text.substr(length).starts_with(mark)) ++length;
+  return text.substr(0, length);
+}
+
 /// A letter for each axis. The axes that an ellipsis stands for are -1, -2 and so on, from its last.
 struct Labels : Dims {
   constexpr Labels() = default;
@@ -9372,7 +9386,7 @@ struct EinsumTerm {
         return {x, all};
       }
     }
-    if (spelled.find("...") != std::string_view::npos)
+    if (text_before("...", spelled) != spelled)
       fail<ValueError>("einsum: an ellipsis needs a Graph's value of known rank");
     // These views change nothing, but refuse any other rank once it is known.
     return {named.empty() ? reshape(x, Shape{}) : transpose(x, named.positions(named)), named};
@@ -9406,15 +9420,16 @@ template <class H, std::size_t Count>
 constexpr H contract(std::string_view equation, const std::array<H, Count>& operands) {
   if (std::ranges::any_of(equation, [](char letter) { return letter < ' ' || letter > '~'; }))
     fail<ValueError>("einsum: the equation must be printable ASCII");
-  const std::size_t arrow = equation.find("->");
-  std::string_view inputs = equation.substr(0, arrow);
-  if (arrow == std::string_view::npos || std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
+  std::string_view inputs = text_before("->", equation);
+  const std::size_t arrow = inputs.size();
+  if (arrow == equation.size() || std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
     fail<ValueError>("einsum: the equation \"", equation, "\" needs ", Count, " terms and then ->");
   std::array<EinsumTerm<H>, Count> terms;
   Index unnamed = 0;
   for (std::size_t i = 0; i < Count; ++i) {
-    terms[i] = EinsumTerm<H>::of(operands[i], inputs.substr(0, inputs.find(',')));
-    inputs.remove_prefix(inputs.find(',') + 1);
+    const std::string_view term = text_before(",", inputs);
+    terms[i] = EinsumTerm<H>::of(operands[i], term);
+    if (i + 1 < Count) inputs.remove_prefix(term.size() + 1);
     for (const Index label : terms[i].labels) unnamed = greater(unnamed, -label);
   }
   const Labels wanted(equation.substr(arrow + 2), unnamed);
@@ -18310,6 +18325,11 @@ struct Nest {
     return count;
   }
 
+  void swap_loops(int a, int b) {
+    std::swap(extent[a], extent[b]);
+    for (Stream& stream : streams) std::swap(stream.stride[a], stream.stride[b]);
+  }
+
   /// Where a stream is after so many runs through the `inner_axes`.
   Index offset_of(int stream, Index runs, int inner_axes = 1) const {
     const Index* stride = streams[stream].stride;
@@ -19207,10 +19227,11 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
 /// Whether it came from `copy_nest`.
 WEFT_SHARED bool is_copy(const Nest& nest);
 
-/// An array of up to so many elements is copied with no use of the thread's scratch memory.
+/// An array of up to so many elements may lie on the stack, and is copied with no scratch memory. So this is
+/// also the largest array that a small static formula computes.
 inline constexpr Index small_array_elements = 1024;
 
-/// Copies between arrays that do not overlap.
+/// Copies between arrays that do not overlap, and broadcasts the source.
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from);
 
 /// The same on this thread alone, and with no scratch memory whatever the size.
@@ -20316,16 +20337,30 @@ WEFT_SHARED bool is_copy(const Nest& nest) { return nest.code.kernel == copy_ker
 
 WEFT_SHARED void copy_by_planes(const Strided& to, const Strided& from) {
   if (element_count(to.shape) == 0) return;
+  const Index size = to.element_size();
+  if (const int rank = to.shape.size(); rank <= 2) {
+    const auto plane = [&](const Strided& array) {
+      const auto step = [&](int axis) {
+        return axis < 0 || array.shape[axis] == 1 ? 0 : array.strides[axis] * size;
+      };
+      return Plane{array.data, step(array.shape.size() - 2), step(array.shape.size() - 1)};
+    };
+    return copy_plane(plane(to), plane(from), rank == 2 ? to.shape[0] : 1, rank > 0 ? to.shape.back() : 1,
+                      size);
+  }
   std::array<Stream, 2> streams;
-  const Nest nest = copy_nest(streams, to, from);
+  Nest nest = copy_nest(streams, to, from);
   const int last = nest.rank() - 1;
+  for (int axis = 0; axis < last - 1; ++axis) {  // the rows are the longest of the outer loops
+    if (nest.extent[axis] > nest.extent[last - 1]) nest.swap_loops(axis, last - 1);
+  }
   const Index rows = last > 0 ? nest.extent[last - 1] : 1;
   for (Index index = 0, planes = nest.elements() / (rows * nest.extent[last]); index < planes; ++index) {
     const auto plane = [&](int stream, std::byte* first) {
       const Index* stride = nest.streams[stream].stride;
       return Plane{first + nest.offset_of(stream, index, 2), last > 0 ? stride[last - 1] : 0, stride[last]};
     };
-    copy_plane(plane(1, to.data), plane(0, from.data), rows, nest.extent[last], to.element_size());
+    copy_plane(plane(1, to.data), plane(0, from.data), rows, nest.extent[last], size);
   }
 }
 
@@ -25780,10 +25815,8 @@ class ComponentLoops : public ComponentTask {
     }
     set_loops(nest_, domain, memory_order(domain, nest_.streams));
     const int last = nest_.rank() - 1;
-    if (last > 0 && columns() < 8 * Index{kernel_->width} && nest_.extent[last - 1] > columns()) {
-      std::swap(nest_.extent[last - 1], nest_.extent[last]);
-      for (Stream& stream : nest_.streams) std::swap(stream.stride[last - 1], stream.stride[last]);
-    }
+    if (last > 0 && columns() < 8 * Index{kernel_->width} && nest_.extent[last - 1] > columns())
+      nest_.swap_loops(last - 1, last);
   }
 
   WEFT_SHARED void describe(int index, const ItemAccess& access, const Strided& array, Items<const int> lines,
@@ -26386,7 +26419,8 @@ class LineBuilder {
       const ComponentLine& other = lines[index];
       // GCC 12 crashes on a constant expression that tests two neighbouring bytes with `&&`.
       if (other.form != line.form) return false;
-      bool same = other.dtype == line.dtype && other.literal.bits == line.literal.bits && other.op == line.op;
+      bool same = other.dtype == line.dtype && other.literal.bits == line.literal.bits &&
+                  same_address(other.op, line.op);
       for (int i = 0; i < max_fused_operands; ++i) same = same && other.operands[i] == line.operands[i];
       return same;
     });
@@ -26854,21 +26888,21 @@ class GroupExpansion {
 
   constexpr void add_result(int stored) {
     const Step& step = plan_.steps[axes_.steps[stored]];
-    const Sink* sink = step.kind == Kind::elementwise ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
-    ItemAccess result{stored,
-                      in_order(sink != nullptr ? axes_.shapes[sink->domain] : axes_.shape_of(stored))};
-    if (sink != nullptr ? sink->reduces : step.op->has_contraction) {
-      const Summation loops = sink != nullptr ? axes_.summation(*sink) : *axes_.summation(step);
+    const bool is_stage = step.kind == Kind::elementwise;
+    const Sink* sink = is_stage ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
+    ItemAccess result{stored, in_order(is_stage ? axes_.shapes[sink->domain] : axes_.shape_of(stored))};
+    if (is_stage ? sink->reduces : step.op->has_contraction) {
+      const Summation loops = is_stage ? axes_.summation(*sink) : *axes_.summation(step);
       LabelRoles by_label{};
       for (int at = 0, next = 0; at < Summation::most_labels; ++at) {
-        const int label = sink != nullptr ? at : Summation::most_labels - 1 - at;  // the outermost first
+        const int label = is_stage ? at : Summation::most_labels - 1 - at;  // the outermost first
         by_label.of[label] = loops.extents[label] == dynamic ? domain_axis(next++) : loops.extents[label];
       }
       result.roles = by_label.along(loops.result);
       if (ShortAxes::sums_long_axis(loops)) {
         result.lines = sum_up(step, sink, loops, by_label);
         result.reduces = true;
-        result.node = sink != nullptr ? sink->node : -1;
+        result.node = is_stage ? sink->node : -1;
         result.short_terms = component_count(short_summed(loops));
         assume(plan_.stored[stored].shape, result.roles);
       }
@@ -26947,11 +26981,12 @@ class GroupExpansion {
   }
 
   constexpr Range compute(const Step& step, int stored, const Roles& roles) {
-    const Sink* sink = step.kind == Kind::elementwise ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
-    if (sink != nullptr && !sink->reduces) return line_of(step, *sink, roles);
-    if (sink == nullptr && !step.op->has_contraction)
+    const bool is_stage = step.kind == Kind::elementwise;
+    const Sink* sink = is_stage ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
+    if (is_stage && !sink->reduces) return line_of(step, *sink, roles);
+    if (!is_stage && !step.op->has_contraction)
       return step.op->has_place ? through_view(step, roles) : joined(step, roles);
-    const Summation loops = sink != nullptr ? axes_.summation(*sink) : *axes_.summation(step);
+    const Summation loops = is_stage ? axes_.summation(*sink) : *axes_.summation(step);
     LabelRoles by_label{};
     for (int label = 0; label < Summation::most_labels; ++label) by_label.of[label] = loops.extents[label];
     for (int axis = 0; axis < roles.size(); ++axis) {
@@ -26962,7 +26997,7 @@ class GroupExpansion {
     }
     if (!is_sound) return load(stored, roles);
     const Range totals = sum_up(step, sink, loops, by_label);
-    if (sink != nullptr && sink->op->meaning == Meaning::averages) {
+    if (is_stage && sink->op->meaning == Meaning::averages) {
       const int count = builder.constant(plan_.stored[stored].dtype,
                                          Literal::of(1.0 * component_count(short_summed(loops))));
       for (int at = totals.first; at < totals.end(); ++at)
@@ -27076,17 +27111,18 @@ class GroupExpansion {
     return extents;
   }
 
-  /// A reduction, if there is a sink, or else a product, over its short axes alone.
+  /// A stage's reduction, or else a product, over its short axes alone.
   constexpr Range sum_up(const Step& step, const Sink* sink, const Summation& loops,
                          const LabelRoles& by_label) {
+    const bool is_stage = step.kind == Kind::elementwise;
     const Roles result = by_label.along(loops.result);
     Range from[2];
     ScratchList<Index> kept[2];
     ScratchList<Index> summed[2];
-    for (int i = 0; i < (sink != nullptr ? 1 : 2); ++i) {
+    for (int i = 0; i < (is_stage ? 1 : 2); ++i) {
       const Dims& labels = loops.operands[i];
       const Roles roles = by_label.along(labels);
-      from[i] = sink != nullptr ? line_of(step, *sink, roles) : components(plan_.read(step, i), roles);
+      from[i] = is_stage ? line_of(step, *sink, roles) : components(plan_.read(step, i), roles);
       const Dims strides = row_major_strides(item_shape(roles));
       Dims by_result;
       Dims by_term;
@@ -27100,16 +27136,16 @@ class GroupExpansion {
       kept[i] = offsets_of(item_shape(result), by_result, from[i].first);
       summed[i] = offsets_of(short_summed(loops), by_term);
     }
-    const Range totals = sink != nullptr ? take(kept[0].size()) : start_of_total(step, result);
+    const Range totals = is_stage ? take(kept[0].size()) : start_of_total(step, result);
     for (int component = 0; component < totals.count; ++component) {
       int& total = pool[totals.first + component];
       for (int term = 0; term < summed[0].size(); ++term) {
         const auto factor = [&](int i) {
           return pool[static_cast<int>(kept[i][component] + summed[i][term])];
         };
-        total = sink == nullptr ? builder.arithmetic(Form::fma, factor(0), factor(1), total)
-                : term == 0     ? factor(0)
-                                : builder.combine(*sink, total, factor(0));
+        total = !is_stage   ? builder.arithmetic(Form::fma, factor(0), factor(1), total)
+                : term == 0 ? factor(0)
+                            : builder.combine(*sink, total, factor(0));
       }
     }
     return totals;
@@ -27375,9 +27411,10 @@ enum class InStep : std::uint8_t { no, exp, tanh, sin, cos };
 consteval InStep in_step_as(const Instruction& line, int packs) {
   if (packs == 1 || line.form != Form::op || line.dtype != DType::float32 || WEFT_AVX512) return InStep::no;
   // Not by `id`, since a user's op may have the same name.
-  if (line.op == &op_info<Exp> || line.op == &op_info<Weight>) return InStep::exp;
-  if (line.op == &op_info<Tanh>) return InStep::tanh;
-  return line.op == &op_info<Sin> ? InStep::sin : line.op == &op_info<Cos> ? InStep::cos : InStep::no;
+  const auto is = [&](const OpInfo& op) { return same_address(line.op, &op); };
+  if (is(op_info<Exp>) || is(op_info<Weight>)) return InStep::exp;
+  if (is(op_info<Tanh>)) return InStep::tanh;
+  return is(op_info<Sin>) ? InStep::sin : is(op_info<Cos>) ? InStep::cos : InStep::no;
 }
 
 template <InStep Function, class T, std::size_t Packs>
@@ -27883,7 +27920,7 @@ class UnrolledComponents {
     Index item;
   };
 
-  /// In `Position::at`.
+  /// Where an access's components start in `Position::at`.
   template <int Access>
   static constexpr int first_component = accesses[Access].lines.first - accesses[0].lines.first;
 
@@ -27954,8 +27991,9 @@ class UnrolledComponents {
     }
   }
 
-  /// A turn of large items is a burst of loads and then a long computation, in which memory would idle. So
-  /// each line of the stage fetches its share of the turn after next.
+  /// A turn of large items is a burst of loads, a long computation and a burst of stores. So that memory does
+  /// not idle meanwhile, each of the stage's lines prefetches a share of the operands and results of the turn
+  /// after next.
   template <int Varying, int... Access>
   WEFT_INLINE static void fetch_ahead(const Position& position, std::integer_sequence<int, Access...>) {
     (fetch_ahead<Varying, Access>(position), ...);
@@ -29497,7 +29535,7 @@ constexpr bool may_gain_from_components(const Plan& plan) {
     };
     const bool may_pair = step.kind == Kind::view && op.keeps_axes && plan.stored[step.result].rank > 2;
     if ((op.has_cut_axes || op.has_contraction || may_pair) &&
-        (has_rows(step.result) || has_rows(plan.links[step.reads.first])))
+        (has_rows(step.result) || has_rows(plan.read(step, 0))))
       return true;
   }
   return false;

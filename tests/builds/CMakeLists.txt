@@ -19,6 +19,13 @@ if(NOT WEFT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   weft_test(lifetime ../expr/lifetime_test.cpp ../support/arrays.cpp HEADER_ONLY FLAGS -fsanitize=address)
   target_link_options(lifetime_tests PRIVATE -fsanitize=address)
   set_target_properties(lifetime_tests PROPERTIES UNITY_BUILD ON)
+
+  # With the compiler's default instructions, since the narrow ones have code of their own.
+  add_executable(undefined_tests undefined_test.cpp)
+  target_compile_options(undefined_tests PRIVATE -fsanitize=undefined -fno-sanitize-recover=all)
+  target_link_options(undefined_tests PRIVATE -fsanitize=undefined)
+  target_link_libraries(undefined_tests PRIVATE weft::weft Catch2::Catch2WithMain)
+  add_test(NAME undefined COMMAND undefined_tests)
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -184,6 +184,12 @@ concept WellFormedOp = std::derived_from<Op, OpBase> &&
                        } && (Op::kind == Kind::elementwise ? Op::arity > 0 : KnowsItsSize<Op>) &&
                        (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
 
+/// For use at compile time, where GCC's sanitizers let it tell only that two constants' addresses are equal,
+/// and not that they differ.
+constexpr bool same_address(const void* a, const void* b) {
+  return (!std::is_constant_evaluated() || __builtin_constant_p(a == b)) && a == b;
+}
+
 /// Equal for ops that compute the same.
 template <class Op>
 inline constexpr Hash id_of = [] {

@@ -103,7 +103,7 @@ class Trace {
   /// The position among `shared_parts` of the first part of a type. If it is new, it has no results yet.
   constexpr int meet_shared(const void* type) {
     int part = 0;
-    while (part < shared_parts.size() && shared_parts[part].type != type) ++part;
+    while (part < shared_parts.size() && !same_address(shared_parts[part].type, type)) ++part;
     if (part == shared_parts.size()) shared_parts.push({type});
     met_parts.push(part);
     return part;
@@ -194,8 +194,9 @@ class Trace {
 
   constexpr bool matches(const Node& node, const Node& wanted, const int* operands, int count) const {
     const AttributeRef attributes = wanted.attributes;
-    if (node.op != wanted.op || node.operand_type != wanted.operand_type || node.operands.count != count ||
-        node.attributes.slot != attributes.slot || node.attributes.words.count != attributes.words.count) {
+    if (!same_address(node.op, wanted.op) || node.operand_type != wanted.operand_type ||
+        node.operands.count != count || node.attributes.slot != attributes.slot ||
+        node.attributes.words.count != attributes.words.count) {
       return false;
     }
     for (int i = 0; i < count; ++i) {

@@ -82,10 +82,8 @@ class ComponentLoops : public ComponentTask {
     }
     set_loops(nest_, domain, memory_order(domain, nest_.streams));
     const int last = nest_.rank() - 1;
-    if (last > 0 && columns() < 8 * Index{kernel_->width} && nest_.extent[last - 1] > columns()) {
-      std::swap(nest_.extent[last - 1], nest_.extent[last]);
-      for (Stream& stream : nest_.streams) std::swap(stream.stride[last - 1], stream.stride[last]);
-    }
+    if (last > 0 && columns() < 8 * Index{kernel_->width} && nest_.extent[last - 1] > columns())
+      nest_.swap_loops(last - 1, last);
   }
 
   WEFT_SHARED void describe(int index, const ItemAccess& access, const Strided& array, Items<const int> lines,

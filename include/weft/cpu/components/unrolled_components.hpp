@@ -144,7 +144,7 @@ class UnrolledComponents {
     Index item;
   };
 
-  /// In `Position::at`.
+  /// Where an access's components start in `Position::at`.
   template <int Access>
   static constexpr int first_component = accesses[Access].lines.first - accesses[0].lines.first;
 
@@ -215,8 +215,9 @@ class UnrolledComponents {
     }
   }
 
-  /// A turn of large items is a burst of loads and then a long computation, in which memory would idle. So
-  /// each line of the stage fetches its share of the turn after next.
+  /// A turn of large items is a burst of loads, a long computation and a burst of stores. So that memory does
+  /// not idle meanwhile, each of the stage's lines prefetches a share of the operands and results of the turn
+  /// after next.
   template <int Varying, int... Access>
   WEFT_INLINE static void fetch_ahead(const Position& position, std::integer_sequence<int, Access...>) {
     (fetch_ahead<Varying, Access>(position), ...);

@@ -55,7 +55,7 @@ constexpr bool may_gain_from_components(const Plan& plan) {
     };
     const bool may_pair = step.kind == Kind::view && op.keeps_axes && plan.stored[step.result].rank > 2;
     if ((op.has_cut_axes || op.has_contraction || may_pair) &&
-        (has_rows(step.result) || has_rows(plan.links[step.reads.first])))
+        (has_rows(step.result) || has_rows(plan.read(step, 0))))
       return true;
   }
   return false;

@@ -17,9 +17,10 @@ enum class InStep : std::uint8_t { no, exp, tanh, sin, cos };
 consteval InStep in_step_as(const Instruction& line, int packs) {
   if (packs == 1 || line.form != Form::op || line.dtype != DType::float32 || WEFT_AVX512) return InStep::no;
   // Not by `id`, since a user's op may have the same name.
-  if (line.op == &op_info<Exp> || line.op == &op_info<Weight>) return InStep::exp;
-  if (line.op == &op_info<Tanh>) return InStep::tanh;
-  return line.op == &op_info<Sin> ? InStep::sin : line.op == &op_info<Cos> ? InStep::cos : InStep::no;
+  const auto is = [&](const OpInfo& op) { return same_address(line.op, &op); };
+  if (is(op_info<Exp>) || is(op_info<Weight>)) return InStep::exp;
+  if (is(op_info<Tanh>)) return InStep::tanh;
+  return is(op_info<Sin>) ? InStep::sin : is(op_info<Cos>) ? InStep::cos : InStep::no;
 }
 
 template <InStep Function, class T, std::size_t Packs>

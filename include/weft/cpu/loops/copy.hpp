@@ -18,10 +18,11 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
 /// Whether it came from `copy_nest`.
 WEFT_SHARED bool is_copy(const Nest& nest);
 
-/// An array of up to so many elements is copied with no use of the thread's scratch memory.
+/// An array of up to so many elements may lie on the stack, and is copied with no scratch memory. So this is
+/// also the largest array that a small static formula computes.
 inline constexpr Index small_array_elements = 1024;
 
-/// Copies between arrays that do not overlap.
+/// Copies between arrays that do not overlap, and broadcasts the source.
 WEFT_SHARED void copy_array(const Strided& to, const Strided& from);
 
 /// The same on this thread alone, and with no scratch memory whatever the size.

@@ -26,16 +26,30 @@ WEFT_SHARED bool is_copy(const Nest& nest) { return nest.code.kernel == copy_ker
 
 WEFT_SHARED void copy_by_planes(const Strided& to, const Strided& from) {
   if (element_count(to.shape) == 0) return;
+  const Index size = to.element_size();
+  if (const int rank = to.shape.size(); rank <= 2) {
+    const auto plane = [&](const Strided& array) {
+      const auto step = [&](int axis) {
+        return axis < 0 || array.shape[axis] == 1 ? 0 : array.strides[axis] * size;
+      };
+      return Plane{array.data, step(array.shape.size() - 2), step(array.shape.size() - 1)};
+    };
+    return copy_plane(plane(to), plane(from), rank == 2 ? to.shape[0] : 1, rank > 0 ? to.shape.back() : 1,
+                      size);
+  }
   std::array<Stream, 2> streams;
-  const Nest nest = copy_nest(streams, to, from);
+  Nest nest = copy_nest(streams, to, from);
   const int last = nest.rank() - 1;
+  for (int axis = 0; axis < last - 1; ++axis) {  // the rows are the longest of the outer loops
+    if (nest.extent[axis] > nest.extent[last - 1]) nest.swap_loops(axis, last - 1);
+  }
   const Index rows = last > 0 ? nest.extent[last - 1] : 1;
   for (Index index = 0, planes = nest.elements() / (rows * nest.extent[last]); index < planes; ++index) {
     const auto plane = [&](int stream, std::byte* first) {
       const Index* stride = nest.streams[stream].stride;
       return Plane{first + nest.offset_of(stream, index, 2), last > 0 ? stride[last - 1] : 0, stride[last]};
     };
-    copy_plane(plane(1, to.data), plane(0, from.data), rows, nest.extent[last], to.element_size());
+    copy_plane(plane(1, to.data), plane(0, from.data), rows, nest.extent[last], size);
   }
 }
 

@@ -93,6 +93,11 @@ struct Nest {
     return count;
   }
 
+  void swap_loops(int a, int b) {
+    std::swap(extent[a], extent[b]);
+    for (Stream& stream : streams) std::swap(stream.stride[a], stream.stride[b]);
+  }
+
   /// Where a stream is after so many runs through the `inner_axes`.
   Index offset_of(int stream, Index runs, int inner_axes = 1) const {
     const Index* stride = streams[stream].stride;

@@ -81,6 +81,13 @@ constexpr H regrouped(const AxisGroups& groups, H x, Like... like) {
   return apply_with<View>(Given<AxisGroups>{groups}, x, like...);
 }
 
+/// What precedes the first `mark`, or all of the text. GCC's sanitizers keep `find` from compile time.
+constexpr std::string_view text_before(std::string_view mark, std::string_view text) {
+  std::size_t length = 0;
+  while (length < text.size() && !text.substr(length).starts_with(mark)) ++length;
+  return text.substr(0, length);
+}
+
 /// A letter for each axis. The axes that an ellipsis stands for are -1, -2 and so on, from its last.
 struct Labels : Dims {
   constexpr Labels() = default;
@@ -149,7 +156,7 @@ struct EinsumTerm {
         return {x, all};
       }
     }
-    if (spelled.find("...") != std::string_view::npos)
+    if (text_before("...", spelled) != spelled)
       fail<ValueError>("einsum: an ellipsis needs a Graph's value of known rank");
     // These views change nothing, but refuse any other rank once it is known.
     return {named.empty() ? reshape(x, Shape{}) : transpose(x, named.positions(named)), named};
@@ -183,15 +190,16 @@ template <class H, std::size_t Count>
 constexpr H contract(std::string_view equation, const std::array<H, Count>& operands) {
   if (std::ranges::any_of(equation, [](char letter) { return letter < ' ' || letter > '~'; }))
     fail<ValueError>("einsum: the equation must be printable ASCII");
-  const std::size_t arrow = equation.find("->");
-  std::string_view inputs = equation.substr(0, arrow);
-  if (arrow == std::string_view::npos || std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
+  std::string_view inputs = text_before("->", equation);
+  const std::size_t arrow = inputs.size();
+  if (arrow == equation.size() || std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
     fail<ValueError>("einsum: the equation \"", equation, "\" needs ", Count, " terms and then ->");
   std::array<EinsumTerm<H>, Count> terms;
   Index unnamed = 0;
   for (std::size_t i = 0; i < Count; ++i) {
-    terms[i] = EinsumTerm<H>::of(operands[i], inputs.substr(0, inputs.find(',')));
-    inputs.remove_prefix(inputs.find(',') + 1);
+    const std::string_view term = text_before(",", inputs);
+    terms[i] = EinsumTerm<H>::of(operands[i], term);
+    if (i + 1 < Count) inputs.remove_prefix(term.size() + 1);
     for (const Index label : terms[i].labels) unnamed = greater(unnamed, -label);
   }
   const Labels wanted(equation.substr(arrow + 2), unnamed);

@@ -25,21 +25,21 @@ class GroupExpansion {
 
   constexpr void add_result(int stored) {
     const Step& step = plan_.steps[axes_.steps[stored]];
-    const Sink* sink = step.kind == Kind::elementwise ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
-    ItemAccess result{stored,
-                      in_order(sink != nullptr ? axes_.shapes[sink->domain] : axes_.shape_of(stored))};
-    if (sink != nullptr ? sink->reduces : step.op->has_contraction) {
-      const Summation loops = sink != nullptr ? axes_.summation(*sink) : *axes_.summation(step);
+    const bool is_stage = step.kind == Kind::elementwise;
+    const Sink* sink = is_stage ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
+    ItemAccess result{stored, in_order(is_stage ? axes_.shapes[sink->domain] : axes_.shape_of(stored))};
+    if (is_stage ? sink->reduces : step.op->has_contraction) {
+      const Summation loops = is_stage ? axes_.summation(*sink) : *axes_.summation(step);
       LabelRoles by_label{};
       for (int at = 0, next = 0; at < Summation::most_labels; ++at) {
-        const int label = sink != nullptr ? at : Summation::most_labels - 1 - at;  // the outermost first
+        const int label = is_stage ? at : Summation::most_labels - 1 - at;  // the outermost first
         by_label.of[label] = loops.extents[label] == dynamic ? domain_axis(next++) : loops.extents[label];
       }
       result.roles = by_label.along(loops.result);
       if (ShortAxes::sums_long_axis(loops)) {
         result.lines = sum_up(step, sink, loops, by_label);
         result.reduces = true;
-        result.node = sink != nullptr ? sink->node : -1;
+        result.node = is_stage ? sink->node : -1;
         result.short_terms = component_count(short_summed(loops));
         assume(plan_.stored[stored].shape, result.roles);
       }
@@ -118,11 +118,12 @@ class GroupExpansion {
   }
 
   constexpr Range compute(const Step& step, int stored, const Roles& roles) {
-    const Sink* sink = step.kind == Kind::elementwise ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
-    if (sink != nullptr && !sink->reduces) return line_of(step, *sink, roles);
-    if (sink == nullptr && !step.op->has_contraction)
+    const bool is_stage = step.kind == Kind::elementwise;
+    const Sink* sink = is_stage ? &plan_.sinks[axes_.sinks[stored]] : nullptr;
+    if (is_stage && !sink->reduces) return line_of(step, *sink, roles);
+    if (!is_stage && !step.op->has_contraction)
       return step.op->has_place ? through_view(step, roles) : joined(step, roles);
-    const Summation loops = sink != nullptr ? axes_.summation(*sink) : *axes_.summation(step);
+    const Summation loops = is_stage ? axes_.summation(*sink) : *axes_.summation(step);
     LabelRoles by_label{};
     for (int label = 0; label < Summation::most_labels; ++label) by_label.of[label] = loops.extents[label];
     for (int axis = 0; axis < roles.size(); ++axis) {
@@ -133,7 +134,7 @@ class GroupExpansion {
     }
     if (!is_sound) return load(stored, roles);
     const Range totals = sum_up(step, sink, loops, by_label);
-    if (sink != nullptr && sink->op->meaning == Meaning::averages) {
+    if (is_stage && sink->op->meaning == Meaning::averages) {
       const int count = builder.constant(plan_.stored[stored].dtype,
                                          Literal::of(1.0 * component_count(short_summed(loops))));
       for (int at = totals.first; at < totals.end(); ++at)
@@ -247,17 +248,18 @@ class GroupExpansion {
     return extents;
   }
 
-  /// A reduction, if there is a sink, or else a product, over its short axes alone.
+  /// A stage's reduction, or else a product, over its short axes alone.
   constexpr Range sum_up(const Step& step, const Sink* sink, const Summation& loops,
                          const LabelRoles& by_label) {
+    const bool is_stage = step.kind == Kind::elementwise;
     const Roles result = by_label.along(loops.result);
     Range from[2];
     ScratchList<Index> kept[2];
     ScratchList<Index> summed[2];
-    for (int i = 0; i < (sink != nullptr ? 1 : 2); ++i) {
+    for (int i = 0; i < (is_stage ? 1 : 2); ++i) {
       const Dims& labels = loops.operands[i];
       const Roles roles = by_label.along(labels);
-      from[i] = sink != nullptr ? line_of(step, *sink, roles) : components(plan_.read(step, i), roles);
+      from[i] = is_stage ? line_of(step, *sink, roles) : components(plan_.read(step, i), roles);
       const Dims strides = row_major_strides(item_shape(roles));
       Dims by_result;
       Dims by_term;
@@ -271,16 +273,16 @@ class GroupExpansion {
       kept[i] = offsets_of(item_shape(result), by_result, from[i].first);
       summed[i] = offsets_of(short_summed(loops), by_term);
     }
-    const Range totals = sink != nullptr ? take(kept[0].size()) : start_of_total(step, result);
+    const Range totals = is_stage ? take(kept[0].size()) : start_of_total(step, result);
     for (int component = 0; component < totals.count; ++component) {
       int& total = pool[totals.first + component];
       for (int term = 0; term < summed[0].size(); ++term) {
         const auto factor = [&](int i) {
           return pool[static_cast<int>(kept[i][component] + summed[i][term])];
         };
-        total = sink == nullptr ? builder.arithmetic(Form::fma, factor(0), factor(1), total)
-                : term == 0     ? factor(0)
-                                : builder.combine(*sink, total, factor(0));
+        total = !is_stage   ? builder.arithmetic(Form::fma, factor(0), factor(1), total)
+                : term == 0 ? factor(0)
+                            : builder.combine(*sink, total, factor(0));
       }
     }
     return totals;

@@ -92,7 +92,8 @@ class LineBuilder {
       const ComponentLine& other = lines[index];
       // GCC 12 crashes on a constant expression that tests two neighbouring bytes with `&&`.
       if (other.form != line.form) return false;
-      bool same = other.dtype == line.dtype && other.literal.bits == line.literal.bits && other.op == line.op;
+      bool same = other.dtype == line.dtype && other.literal.bits == line.literal.bits &&
+                  same_address(other.op, line.op);
       for (int i = 0; i < max_fused_operands; ++i) same = same && other.operands[i] == line.operands[i];
       return same;
     });
