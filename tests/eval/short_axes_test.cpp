@@ -19,7 +19,36 @@ constexpr auto cross = weft::fuse([](auto a, auto b) {
 
 using Points = Of<dynamic, 3>;
 
+/// Whether a formula would be interpreted item by item, had its extents been found at run time.
+template <class Node>
+bool goes_by_items(const weft::Expression<Node>& /*formula*/) {
+  using namespace weft::detail;
+  const Scratch scratch;
+  const ShortAxes axes(plan_of<Node>, static_shapes_of<Node>, false);
+  return ComponentPlanner(axes).plan().stages.size() > 0;
+}
+
+template <Index... Extents>
+auto shaped() {
+  return input<"x", Extents...>(weft::view(static_cast<const float*>(nullptr), {Extents...}));
+}
+
 }  // namespace
+
+TEST_CASE("points go by items at run time, and the small images of a network do not") {
+  const auto points = shaped<100, 3>();
+  const auto apart = expand_dims(points, axis<0>) - expand_dims(points, axis<1>);
+  CHECK(goes_by_items(cross(points, 2 * points)));
+  CHECK(goes_by_items(sum(apart * apart, axis<2>)));
+  CHECK(goes_by_items(weft::grad<"x">(sum(exp(slice(points, whole, at<0>))))));
+
+  const auto images = shaped<100, 4, 4, 32>();
+  CHECK_FALSE(goes_by_items(mean(relu(images), axis<1, 2>)));
+  CHECK_FALSE(goes_by_items(relu(slice(images, whole, static_range<1>, static_range<1>))));
+  CHECK_FALSE(goes_by_items(concat(axis<1>, relu(images), images)));
+  CHECK_FALSE(goes_by_items(weft::grad<"x">(sum(exp(slice(images, whole, at<0>))))));
+  CHECK_FALSE(goes_by_items(weft::grad<"x">(sum(exp(slice(shaped<100, 7, 7>(), whole, at<0>))))));
+}
 
 TEST_CASE("slices and stacks of short axes") {
   check_short_axes<float, Of<dynamic, 4>, Points>([](auto q, auto p) {

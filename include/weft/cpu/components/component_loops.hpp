@@ -82,8 +82,15 @@ class ComponentLoops : public ComponentTask {
     }
     set_loops(nest_, domain, memory_order(domain, nest_.streams));
     const int last = nest_.rank() - 1;
-    if (last > 0 && columns() < 8 * Index{kernel_->width} && nest_.extent[last - 1] > columns())
-      nest_.swap_loops(last - 1, last);
+    if (last == 0) return;
+    // Short rows cost less than gathering each plane of an image from far and wide.
+    bool has_planes = false;
+    for (int i = 0; const Stream& stream : nest_.streams) {
+      has_planes |= component_count(accesses[i++].roles) > 1 && stream.stride[last] == stream.element_size &&
+                    stream.stride[last - 1] != 0;
+    }
+    const Index fewest_columns = has_planes ? longest_short_axis + 1 : 8 * Index{kernel_->width};
+    if (columns() < fewest_columns && nest_.extent[last - 1] > columns()) nest_.swap_loops(last - 1, last);
   }
 
   WEFT_SHARED void describe(int index, const ItemAccess& access, const Strided& array, Items<const int> lines,

@@ -54,7 +54,8 @@ constexpr bool may_gain_from_components(const Plan& plan) {
       return stored >= 0 && (plan.stored[stored].rank > 1 || plan.stored[stored].rank == dynamic);
     };
     const bool may_pair = step.kind == Kind::view && op.keeps_axes && plan.stored[step.result].rank > 2;
-    if ((op.has_cut_axes || op.has_contraction || may_pair) &&
+    const bool places_parts = step.kind == Kind::array && op.has_cut_axes;  // a join, or a slice's gradient
+    if ((places_parts || op.has_contraction || may_pair) &&
         (has_rows(step.result) || has_rows(plan.read(step, 0))))
       return true;
   }

@@ -90,14 +90,14 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
   // Memory would lie idle while a stage computes at length, or takes its turn at rows that others read too.
   static constexpr bool is_one_of_several = Tables.steps.size() > 1 && likely.whole_count <= 2 &&
                                             (likely.any_stays || (sinks[Out].reduces || ...)) &&
-                                            !likely.goes_down;
+                                            (likely.any_stays || !likely.goes_down);
   static constexpr bool fetches_ahead = unroll > 1 &&
                                         (is_one_of_several ||
                                          step.cost >= 6 * (likely.whole_count + int{sizeof...(Out)}));
 
   /// A cheap body would feel the branches that serve all layouts, so it is also compiled for the likeliest.
   static void run(const void* /*context*/, const Port* ports, Index rows, Index columns, int width) {
-    if (is_cheap && (width == 0 || likely.goes_down) &&
+    if (is_cheap && (width == 0 || (likely.goes_down && width == simd::lanes)) &&
         (Reader<Array>::Held::template expects<expected>(ports[arrays + Array]) && ...) &&
         (Writer<Out>::Held::template expects<expected>(ports[constants + Out]) && ...))
       return loops<expected>(ports, rows, columns, width);

@@ -30,6 +30,7 @@ class ShortAxes {
         is_static(at_compile_time),
         steps(plan.stored.size(), -1),
         sinks(plan.stored.size(), -1),
+        known_(known),
         attribute_slots_(attribute_slots) {
     for (Shape shape : known) {
       for (Index& extent : shape) extent = extent < 1 || extent > longest_short_axis ? dynamic : extent;
@@ -122,10 +123,23 @@ class ShortAxes {
   }
 
   constexpr Verdict judge(const Step& step) const {
+    int largest = 1;
     for (const int stored : plan.links[step.reads]) {
-      if (stored >= 0 && component_count(shape_of(stored)) > most_components) return {};
+      if (stored >= 0) largest = static_cast<int>(greater(largest, component_count(shape_of(stored))));
     }
-    if (step.kind == Kind::elementwise) return judge_stage(step);
+    if (largest > most_components) return {};
+    Verdict verdict = step.kind == Kind::elementwise ? judge_stage(step) : judge_op(step);
+    if (step.kind == Kind::elementwise || !step.op->has_contraction)
+      verdict.gains = verdict.gains && largest <= most_gaining_components;
+    return verdict;
+  }
+
+ private:
+  static constexpr int most_components = 216;  // as in the products of two 6x6 matrices
+  /// A larger item, such as a 7x7 image, fills the rows of ordinary loops.
+  static constexpr int most_gaining_components = 36;
+
+  constexpr Verdict judge_op(const Step& step) const {
     const Shape& result = shape_of(step.result);
     const int components = component_count(result);
     if (!knows(step.attributes) || components > most_components) return {};
@@ -134,14 +148,24 @@ class ShortAxes {
       const Shape seen = item_shape(seen_shape(step));
       const bool moves = component_count(whole_shape(step)) != component_count(seen) ||
                          !is_row_major(seen, place(step, item_shape(whole_shape(step)), seen)->strides);
-      return {long_rank(result), step.kind == Kind::view ? 0 : components, moves};
+      // Interpreted lines read a view no faster than a fused stage's loops do.
+      if (step.kind == Kind::view) return {long_rank(result), 0, moves && is_static};
+      return {long_rank(result), components,
+              moves && components <= most_gaining_components && (is_static || result.back() != dynamic)};
     }
     if (step.op->meaning != Meaning::joins || cuts_long_axis(step, result)) return {};
-    return {long_rank(result), components, true};
+    return {long_rank(result), components, !has_small_planes(step.result)};
   }
 
- private:
-  static constexpr int most_components = 216;  // as in the products of two 6x6 matrices
+  /// Whether the long axes inside the short ones are too short to go across the lanes, as an image's channels
+  /// are. Only run time tells.
+  constexpr bool has_small_planes(int stored) const {
+    const Shape& actual = known_[plan.stored[stored].shape];
+    Index plane = 1;
+    for (int axis = actual.size() - 1; axis >= 0 && shape_of(stored)[axis] <= 1; --axis)
+      plane *= actual[axis];
+    return !is_static && plane > 1 && plane < 256 && long_rank(shape_of(stored)) > 1;
+  }
 
   /// An empty axis counts as long, and one part of a join may have it.
   constexpr bool cuts_long_axis(const Step& step, const Shape& whole) const {
@@ -156,7 +180,15 @@ class ShortAxes {
     return false;
   }
 
-  // Interpreted lines lose to a fused stage's loops over short rows, unless those have a long axis more.
+  /// Whether a stage goes over pairs of items: none of its operands has all the long axes of its domain.
+  constexpr bool takes_pairs(const Step& step, int rank) const {
+    for (const int stored : plan.links[step.reads]) {
+      if (long_rank(shape_of(stored)) >= rank) return false;
+    }
+    return true;
+  }
+
+  // Interpreted lines lose to a fused stage's loops, except on pairs of items, which those would store.
   constexpr Verdict judge_stage(const Step& step) const {
     Verdict verdict{long_rank(shapes[plan.sinks[step.sinks.first].domain])};
     for (const Sink& sink : plan.sinks[step.sinks]) {
@@ -169,7 +201,7 @@ class ShortAxes {
         if (!knows(sink.attributes) || source != plan.stored[sink.stored].dtype) return {};
         if (verdict.rank > 2 && sums_long_axis(summation(sink))) return {};
       }
-      if (components == 1 || !(is_static || (sink.reduces && verdict.rank > 1))) continue;
+      if (components == 1 || !(is_static || (sink.reduces && takes_pairs(step, verdict.rank)))) continue;
       const auto differs = [&](int stored) {
         return !shape_of(stored).empty() && shape_of(stored) != domain;
       };
@@ -196,13 +228,15 @@ class ShortAxes {
     const bool is_batched = ranks[0] == ranks[1] && !sums_items;
     if (greater(ranks[0], ranks[1]) < rank || (sums_items && (rank > 1 || plan.addend_of(step) >= 0)))
       return {};
-    if (terms > (is_batched ? 512 : is_static ? 64 : 36)) return {};
+    const Index most_batched_terms = is_static ? 8 * 8 * 8 : 7 * 7 * 7;
+    if (terms > (is_batched ? most_batched_terms : is_static ? 64 : 36)) return {};
     const Shape& result = shape_of(step.result);
     const bool has_short_rows = component_count(result) > 1 ? result.back() != dynamic : terms <= 4;
     return {rank, static_cast<int>(terms),
             terms > 1 && (is_static || is_batched || (has_short_rows && !sums_items))};
   }
 
+  Items<const Shape> known_;  // by class, with the long extents
   Items<const Items<const Index>> attribute_slots_;
 };
 
