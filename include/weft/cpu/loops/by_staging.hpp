@@ -106,7 +106,7 @@ class ByStaging {
     const bool dense = plane.column_step == size && (rows == 1 || plane.row_step == columns * size);
     if (dense) {
       Port port(plane.data, 0, layout.walk(), size);
-      layout.aim_fetches(port, 0);  // a call takes less than a block
+      layout.aim_fetches(port);  // a call takes too little of a block to have a share in the next
       return port;
     }
     if (layout.stream->access != Access::read) return {buffer, 0, Walk::along, size};

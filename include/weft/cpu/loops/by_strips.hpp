@@ -49,7 +49,7 @@ class ByStrips {
         port.pack_step = layout.row_step >> packs_shift;
         port.fetch_drift = 0;
         port.fetch_lines = 0;
-        layout.aim_fetches(port, 0);
+        layout.aim_fetches(port);
       }
     };
     for (Index top = 0; top < rows; top += edge_height) {

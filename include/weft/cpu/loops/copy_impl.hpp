@@ -24,19 +24,30 @@ WEFT_SHARED Nest copy_nest(Items<Stream> streams, const Strided& to, const Strid
 
 WEFT_SHARED bool is_copy(const Nest& nest) { return nest.code.kernel == copy_kernel; }
 
+/// For at most two axes, where making a nest would take longer than a small copy does.
+inline void copy_two_axes(const Strided& to, const Strided& from) {
+  const Index size = to.element_size();
+  const auto plane_of = [&](const Strided& array) {
+    const auto step = [&](int axis) {
+      return axis < 0 || array.shape[axis] == 1 ? 0 : array.strides[axis] * size;
+    };
+    return Plane{array.data, step(array.shape.size() - 2), step(array.shape.size() - 1)};
+  };
+  const auto by_rows = [&](const Plane& target, const Plane& source, Index rows, Index columns) {
+    const bool is_one_row =
+        target.row_step == columns * target.column_step && source.row_step == columns * source.column_step;
+    copy_plane(target, source, is_one_row ? 1 : rows, is_one_row ? rows * columns : columns, size);
+  };
+  const Plane target = plane_of(to), source = plane_of(from);
+  const Index rows = to.shape.size() == 2 ? to.shape[0] : 1, columns = to.shape.empty() ? 1 : to.shape.back();
+  const bool has_dense_columns = target.row_step == size && source.row_step == size;
+  if (has_dense_columns) return by_rows(target.transposed(), source.transposed(), columns, rows);
+  by_rows(target, source, rows, columns);
+}
+
 WEFT_SHARED void copy_by_planes(const Strided& to, const Strided& from) {
   if (element_count(to.shape) == 0) return;
-  const Index size = to.element_size();
-  if (const int rank = to.shape.size(); rank <= 2) {
-    const auto plane = [&](const Strided& array) {
-      const auto step = [&](int axis) {
-        return axis < 0 || array.shape[axis] == 1 ? 0 : array.strides[axis] * size;
-      };
-      return Plane{array.data, step(array.shape.size() - 2), step(array.shape.size() - 1)};
-    };
-    return copy_plane(plane(to), plane(from), rank == 2 ? to.shape[0] : 1, rank > 0 ? to.shape.back() : 1,
-                      size);
-  }
+  if (to.shape.size() <= 2) return copy_two_axes(to, from);
   std::array<Stream, 2> streams;
   Nest nest = copy_nest(streams, to, from);
   const int last = nest.rank() - 1;
@@ -49,7 +60,7 @@ WEFT_SHARED void copy_by_planes(const Strided& to, const Strided& from) {
       const Index* stride = nest.streams[stream].stride;
       return Plane{first + nest.offset_of(stream, index, 2), last > 0 ? stride[last - 1] : 0, stride[last]};
     };
-    copy_plane(plane(1, to.data), plane(0, from.data), rows, nest.extent[last], size);
+    copy_plane(plane(1, to.data), plane(0, from.data), rows, nest.extent[last], to.element_size());
   }
 }
 

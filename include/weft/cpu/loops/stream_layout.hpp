@@ -30,8 +30,8 @@ struct StreamLayout {
   Walk walk() const { return reduces() ? Walk::accumulate : column_step == 0 ? Walk::stay : Walk::along; }
 
   /// Tells a kernel what to prefetch in a call that reads so many bytes. A share of the next as many is gone
-  /// through more slowly than these are.
-  void aim_fetches(Port& port, Index bytes) const {
+  /// through more slowly than these are. With no count, it prefetches at the usual distance.
+  void aim_fetches(Port& port, Index bytes = 0) const {
     constexpr Index usual_elements = 4096, largest_block = Index{128} << 10;
     if (!is_fetched) return;
     const FetchShare share = bytes > 0 && bytes <= largest_block ? stream->fetches : FetchShare{};
