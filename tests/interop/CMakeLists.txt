@@ -23,11 +23,14 @@ target_link_libraries(mpi_probe PRIVATE $<$<BOOL:${mpi_library}>:${mpi_library}>
 target_link_libraries(mxnet_probe PRIVATE weft::compiled)
 target_link_libraries(tensorflow_probe PRIVATE weft::compiled)
 
-add_library(dlpack_probe MODULE EXCLUDE_FROM_ALL dlpack/library.cpp)
-target_include_directories(dlpack_probe PRIVATE ..)
-target_link_libraries(dlpack_probe PRIVATE weft::weft)
-set_target_properties(dlpack_probe PROPERTIES PREFIX "" SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-add_dependencies(interop_programs dlpack_probe)
+foreach(name IN ITEMS dlpack numpy)
+  add_library(${name}_probe MODULE EXCLUDE_FROM_ALL ${name}/library.cpp)
+  target_include_directories(${name}_probe PRIVATE ..)
+  target_link_libraries(${name}_probe PRIVATE weft::weft)
+  set_target_properties(${name}_probe PROPERTIES PREFIX "" SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(interop_programs ${name}_probe)
+endforeach()
+target_link_libraries(numpy_probe PRIVATE weft::compiled)
 
 set(selection ${CMAKE_CURRENT_BINARY_DIR}/ops_to_register.h)
 add_custom_command(OUTPUT ${selection} DEPENDS weft_command selective/dense.pbtxt

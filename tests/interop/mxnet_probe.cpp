@@ -260,7 +260,7 @@ int main(int count, char** arguments) {
     each.write(root / name, build(each));
   }
 
-  op_table::AsGraph table(DType::float32);
+  op_table::AsGraph table(DType::float32, op_table::all_rows);
   const Values rows = table.results_for(op_table::mxnet);
   Case{std::move(table.graph), {}}.write(root / "table", rows);
 

@@ -161,7 +161,7 @@ void export_all(const std::string& folder) {
     export_family(graph, build(graph, graph.variable("x", DType::float32, {dynamic, 4, 9, 8})), input,
                   folder + name);
   }
-  op_table::AsGraph table(DType::float32);
+  op_table::AsGraph table(DType::float32, op_table::all_rows);
   table.graph.add_output(table.graph.variable("x", DType::float32));  // which the checks feed to every graph
   export_family(table.graph, table.results_for(op_table::tensorflow), input, folder + "/table");
   write_graph_def(folder + "/expression.pb",

@@ -43,7 +43,7 @@ std::set<std::string_view> names_of(weft::detail::OpSet<Op...> /*ops*/) {
 
 /// Runs each row that a framework has, and again after `round_trip` has exported and imported it.
 void check_round_trips(op_table::Lacks framework, auto round_trip) {
-  const AsGraph table(DType::float32);
+  const AsGraph table(DType::float32, op_table::all_rows);
   for (const auto& [row, result, operands] : table.rows) {
     CAPTURE(row.formula);
     if ((row.lacks & framework) != 0) {
@@ -61,7 +61,7 @@ void check_round_trips(op_table::Lacks framework, auto round_trip) {
 }  // namespace
 
 TEST_CASE("every op has first and second gradients in a Session, and every listed op is in the table") {
-  AsGraph table(DType::float64);
+  AsGraph table(DType::float64, op_table::all_rows);
   for (const AsGraph::Built& built : table.rows) {
     CAPTURE(built.row.formula);
     for (const Value operand : has_slope(built) ? built.operands : std::vector<Value>{}) {

@@ -1,21 +1,22 @@
-#include "ops/op_table.hpp"
+#pragma once
+
+#include "ops/table/row.hpp"
 #include "support/sessions.hpp"
 
-using namespace support;
-using op_table::AsGraph;
-using op_table::Row;
-using weft::input;
+namespace op_table {
 
-namespace {
+using namespace support;
 
 /// Holds each row's expression against its reference, against finite differences and against a Session.
 class ExpressionChecks {
  public:
+  explicit ExpressionChecks(auto family) : table_(weft::DType::float64, family) { family(*this); }
+
   void unary(const Row& row, auto formula, double (*reference)(double)) {
     const auto xs = AsGraph::drawn(row, {37}).as<double>();
     Numbers expected;
     for (const double x : xs) expected.push_back(reference(x));
-    check<"x">(row, formula(input<"x">(xs)), {37}, expected);
+    check<"x">(row, formula(weft::input<"x">(xs)), {37}, expected);
   }
 
   void binary(const Row& row, auto formula, double (*reference)(double, double)) {
@@ -25,16 +26,16 @@ class ExpressionChecks {
     for (const double a : as) {
       for (const double b : bs) expected.push_back(reference(a, b));
     }
-    check<"a", "b">(row, formula(input<"a">(as), input<"b">(bs)), {3, 5}, expected);
+    check<"a", "b">(row, formula(weft::input<"a">(as), weft::input<"b">(bs)), {3, 5}, expected);
   }
 
   template <int Order>
-  void array(const Row& row, op_table::AsExpression<Order> /*order*/, auto formula) {
+  void array(const Row& row, AsExpression<Order> /*order*/, auto formula) {
     CAPTURE(row.formula);
     const weft::Tensor in_session = next_in_session();
     if constexpr (Order > 0) {
-      const auto y =
-          formula(input<"x">(AsGraph::drawn(row, {2, 3, 4}).as<double>()), input(AsGraph::labels()));
+      const auto y = formula(weft::input<"x">(AsGraph::drawn(row, {2, 3, 4}).as<double>()),
+                             weft::input(AsGraph::labels()));
       check_values(y, in_session.shape(), numbers(in_session), 1e-12);
       if constexpr (Order == 1) {
         CHECK(weft::check_gradient<"x">(y));
@@ -53,7 +54,7 @@ class ExpressionChecks {
     check_values(y, shape, expected, 1e-14);
     check_values(next_in_session(), shape, expected, 1e-14);
     if constexpr (std::is_floating_point_v<typename Formula::value_type>) {
-      if ((row.lacks & op_table::slope) == 0) CHECK(weft::check_gradient<By...>(y));
+      if ((row.lacks & slope) == 0) CHECK(weft::check_gradient<By...>(y));
     }
   }
 
@@ -61,14 +62,8 @@ class ExpressionChecks {
     return weft::Session(table_.graph).run({}, {table_.rows[next_++].result})[0];
   }
 
-  AsGraph table_{weft::DType::float64};
+  AsGraph table_;
   std::size_t next_ = 0;
 };
 
-}  // namespace
-
-TEST_CASE("every op's expression agrees with its reference, its differences and a Session") {
-  ExpressionChecks checks;
-  op_table::elementwise_rows(checks);
-  op_table::array_rows(checks);
-}
+}  // namespace op_table
