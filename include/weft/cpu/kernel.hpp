@@ -8,9 +8,12 @@
 #include <weft/cpu/interpreter/chain.hpp>
 #include <weft/cpu/interpreter/tile_function.hpp>
 #include <weft/cpu/loops/cursor.hpp>
+#include <weft/cpu/ops/boxes.hpp>
 #include <weft/cpu/ops/cumsum.hpp>
+#include <weft/cpu/ops/diagonals.hpp>
 #include <weft/cpu/ops/index.hpp>
 #include <weft/cpu/ops/pooling.hpp>
+#include <weft/cpu/ops/positions.hpp>
 #include <weft/cpu/ops/products.hpp>
 #include <weft/cpu/ops/random.hpp>
 #include <weft/cpu/ops/reduce.hpp>
@@ -63,10 +66,11 @@ struct PlanCode {
   Items<ViewSum> (*view_sums)(const Arguments& arguments, Arena& arena) = nullptr;  ///< If it may have any.
 };
 
-/// A run gets a table of addresses: these two, then each input's, then each output's.
+/// A run gets a table of addresses: these three, then each input's, then each output's.
 inline constexpr int temporaries_base = 0;
 inline constexpr int zeros_base = 1;
-inline constexpr int first_array_base = 2;
+inline constexpr int counting_base = 2;
+inline constexpr int first_array_base = 3;
 
 /// How many operands an elementwise op reads. Those that give only a shape come last.
 template <class Op>

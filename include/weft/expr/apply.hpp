@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/expr/leaves.hpp>
+#include <weft/expr/self_contained.hpp>
 
 // One call for every op: on handles it appends a node to their builder, and on anything else it makes an
 // expression whose replay comes back here with handles.
@@ -74,11 +74,25 @@ int node_as(Builder& builder, const A& operand, DType wanted) {
   }
 }
 
-template <Role R, class Builder, class A, class Data>
+/// Whether int32 holds every value of an integer type.
+constexpr bool fits_int32(DType dtype) {
+  return dtype == DType::int32 || (is_integer(dtype) && size_of(dtype) < 4);
+}
+
+template <class Op, Role R, class Builder, class A, class Data>
 constexpr int operand_node(Builder& builder, const A& operand, Data data) {
   if constexpr (Handle<A> && !Builder::typed) builder.expect_own(operand);
-  if constexpr (R == Role::shape && Handle<A>) {
+  if constexpr (SelfContained<A>) {
+    return operand_node<Op, R>(builder, append_node(builder, operand.node), data);
+  } else if constexpr (R == Role::shape && Handle<A>) {
     return operand.node();
+  } else if constexpr (R == Role::index && Op::takes_int32_indices && Handle<A>) {
+    if constexpr (Builder::typed) {
+      return node_as(builder, operand,
+                     StaticType<fits_int32(dtype_of<ElementOf<A>>) ? DType::int32 : DType::int64>{});
+    } else {
+      return node_as(builder, operand, fits_int32(operand.dtype()) ? DType::int32 : DType::int64);
+    }
   } else if constexpr (Builder::typed) {
     return node_as(builder, operand, StaticType<type_for(R, Data::value)>{});
   } else {
@@ -103,7 +117,7 @@ constexpr ResultHandle<Op, A...> append_op(std::index_sequence<I...> /*positions
           builder.data_type(Op::name, Op::types, Op::role, std::array{run_time_type(operands)...}));
     }
   }();
-  const int nodes[]{operand_node<Op::role(I)>(builder, operands, data)...};
+  const int nodes[]{operand_node<Op, Op::role(I)>(builder, operands, data)...};
   return {builder, builder.template append<Op>(data, record(builder, attributes), nodes)};
 }
 

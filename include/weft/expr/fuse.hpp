@@ -49,6 +49,8 @@ struct Fused {
   static constexpr auto as_argument(Builder& builder, const A& argument, [[maybe_unused]] const All&... all) {
     if constexpr (AttributeArgument<A> || Handle<A>) {
       return argument;
+    } else if constexpr (SelfContained<A>) {
+      return append_node(builder, argument.node);
     } else if constexpr (Builder::typed) {
       using T = FusedScalar<A, All...>;
       return Traced<Builder, T>(builder, node_as(builder, argument, StaticType<dtype_of<T>>{}));

@@ -231,7 +231,7 @@ consteval auto known_extents() {
 }
 
 template <Name Label, Index... Given, class A>
-[[gnu::always_inline]] inline auto make_input(A&& array) {
+[[gnu::always_inline]] constexpr auto make_input(A&& array) {
   if constexpr (Element<std::remove_cvref_t<A>>) {
     static_assert(sizeof...(Given) == 0, "weft: a scalar has no extents to state");
     using T = ElementOf<A>;
@@ -251,7 +251,7 @@ template <Name Label, Index... Given, class A>
 }
 
 template <class A, class StandIn>
-AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
+constexpr AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
   return {{}, given};
 }
 

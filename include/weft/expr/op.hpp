@@ -47,7 +47,8 @@ enum class Meaning : std::uint8_t {
   selects,  ///< condition ? a : b
   sums,
   averages,
-  joins,  ///< Puts its operands end to end, along the axis that `cut_axes` gives.
+  counts,  ///< Gives each element its position in row-major order.
+  joins,   ///< Puts its operands end to end, along the axis that `cut_axes` gives.
 };
 
 /// What becomes of a gradient on its way back through an op.
@@ -104,6 +105,7 @@ struct OpBase {
   static constexpr bool accumulates = false;
   static constexpr bool reads_text = false;
   static constexpr bool widens = false;
+  static constexpr bool takes_int32_indices = false;
   static constexpr int variant = 0;
 
   static constexpr Role role(int /*operand*/) { return Role::data; }

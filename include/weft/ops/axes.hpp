@@ -4,8 +4,7 @@
 #include <limits>
 #include <string_view>
 
-#include <weft/expr/attributes.hpp>
-#include <weft/expr/op.hpp>
+#include <weft/expr/expression.hpp>
 
 namespace weft {
 namespace detail {
@@ -44,6 +43,22 @@ struct Axes {
   /// Stands in for a list whose length is not known at compile time.
   static constexpr Index uncounted = (std::numeric_limits<Index>::max)();
 };
+
+/// Axes and one number. Its words begin with those of its axes, so `axes_of` can pass them on alone.
+template <Name Field>
+struct AxesWith : Axes {
+  Index number = 0;
+
+  static constexpr void fields(auto& self, auto&& field) {
+    Axes::fields(self, field);
+    field(Field.letters, self.number);
+  }
+};
+
+/// The axes of attributes that derive from `Axes`, for the builder of a handle.
+constexpr Recorded<Axes> axes_of(const Handle auto& handle, const auto& attributes) {
+  return {record(handle.builder(), attributes)};
+}
 
 template <int... Each>
 struct StaticAxes {

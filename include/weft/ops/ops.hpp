@@ -27,9 +27,13 @@
 #include <weft/ops/reduce/prod.hpp>
 #include <weft/ops/shape/concat.hpp>
 #include <weft/ops/shape/pad.hpp>
+#include <weft/ops/shape/reorder.hpp>
 #include <weft/ops/shape/slice.hpp>
+#include <weft/ops/shape/stretch.hpp>
 #include <weft/ops/shape/tile.hpp>
+#include <weft/ops/shape/triangle.hpp>
 #include <weft/ops/shape/unstack.hpp>
+#include <weft/ops/sources/ranges.hpp>
 
 // The list of all ops.
 namespace weft::detail {

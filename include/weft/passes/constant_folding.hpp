@@ -11,7 +11,8 @@ namespace weft::detail {
 using FoldedNodes = std::map<int, std::shared_ptr<const Tensor>>;
 
 /// The values of the nodes that depend on constants alone and that the rest of a run reads. Views are left
-/// as views, so that a transposed weight keeps its strides. `known` holds those folded before.
+/// as views, so that a transposed weight keeps its strides, and sources as sources, which take no memory.
+/// `known` holds those folded before.
 WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<const int> feeds,
                                               std::span<const int> wanted, FoldedNodes& known,
                                               const Evaluate& evaluate) {
@@ -22,6 +23,7 @@ WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<con
   for (int node = 0; node < graph.size(); ++node) {
     is_constant[node] =
         needed[node] && !fed[node] && (graph.op(node).kind != Kind::input || graph[node].frozen) &&
+        graph.op(node).id != id_of<Outline> &&
         std::ranges::all_of(graph.operands(node), [&](int operand) { return is_constant[operand]; });
   }
 

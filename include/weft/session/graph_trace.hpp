@@ -187,9 +187,9 @@ class GraphTrace {
              : trace.is_one(operands[1]) ? passes(operands[0])
                                          : -1;
     }
-    for (const Hash op :
-         {id_of<Identity>, id_of<StopGradient>, id_of<PreventGradient>, id_of<BroadcastLike>, id_of<SumLike>,
-          id_of<ReshapeLike>, id_of<Reshape>, id_of<Seed>, id_of<PlaceholderWithDefault>}) {
+    for (const Hash op : {id_of<Identity>, id_of<StopGradient>, id_of<PreventGradient>, id_of<BroadcastLike>,
+                          id_of<SumLike>, id_of<ReshapeLike>, id_of<Reshape>, id_of<Seed>, id_of<BroadcastTo>,
+                          id_of<PlaceholderWithDefault>}) {
       if (record.info->id == op) return passes(operands[0]);
     }
     return -1;

@@ -62,7 +62,9 @@ struct LikelyShapes {
         shape.long_axes &= step.operands.count == 1 ? ~axes : axes;
       } else if (step.op->keeps_axes) {
         shape = of[operands[0]];
-        shape.long_axes &= ~likely_axes(plan, step.attributes, shape.rank);
+        // A reduction shrinks these axes, and positions along an axis keep only that.
+        const unsigned axes = likely_axes(plan, step.attributes, shape.rank);
+        shape.long_axes &= step.op->role(0) == Role::shape ? axes : ~axes;
       }
       for (int axis = 0; has_known && axis < shape.rank; ++axis) {
         if (known[step.result][axis] == 1) shape.long_axes &= ~(1U << (shape.rank - 1 - axis));

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include <weft/cpu/loops/staging.hpp>
+#include <weft/cpu/loops/counting.hpp>
 #include <weft/cpu/loops/stream_layout.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -103,6 +103,10 @@ class ByStaging {
   Port open_buffer(const StreamLayout& layout, std::byte* buffer, const Plane& plane, Index rows,
                    Index columns, const std::byte*& gathered_from) const {
     const Index size = layout.size();
+    if (layout.counts()) {
+      count_into_buffer(buffer, plane, rows, columns);
+      return {buffer, 0, Walk::along, size};
+    }
     const bool dense = plane.column_step == size && (rows == 1 || plane.row_step == columns * size);
     if (dense) {
       Port port(plane.data, 0, layout.walk(), size);

@@ -76,6 +76,7 @@ struct Stream {
   Index terms;          // of a reduction: elements per result
   bool bypasses_cache;  // of a store that nothing reads soon
   FetchShare fetches{};
+  bool counts = false;  // it reads positions, which have no memory: see counting.hpp
 };
 
 /// Loops, outermost first, around a kernel.

@@ -19,11 +19,12 @@ class PlaneRunner {
   PlaneRunner() = default;
 
   PlaneRunner(const Nest& nest, Arena& arena) : layouts_(nest, arena) {
-    if (ByStacks::suits(layouts_)) {
+    const bool counts = layouts_.any(&StreamLayout::counts);
+    if (!counts && ByStacks::suits(layouts_)) {
       way_ = ByStacks(layouts_);
-    } else if (ByStrips::suits(layouts_)) {
+    } else if (!counts && ByStrips::suits(layouts_)) {
       way_ = ByStrips(layouts_);
-    } else if (ByStaging::suits(layouts_)) {
+    } else if (counts || ByStaging::suits(layouts_)) {
       way_ = ByStaging(layouts_);
     } else {
       way_ = ByRows(layouts_, arena);

@@ -21,6 +21,7 @@ struct StreamLayout {
 
   Index size() const { return stream->element_size; }
   bool reduces() const { return stream->access == Access::reduce; }
+  bool counts() const { return stream->counts; }
   bool folds() const { return reduces() && column_step == 0; }
   bool accumulates_down() const { return reduces() && row_step == 0; }
   bool is_discarded() const { return stream->access == Access::discard; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include <weft/cpu/loops/copy.hpp>
 #include <weft/cpu/loops/sweep.hpp>
@@ -40,7 +41,7 @@ class Program {
   bool has_epilogue(int group) const { return epilogue_rows_[group] > 0; }
 
   WEFT_SHARED Origin origin_of(const Use& use) const {
-    if (use.storage < 0) return {zeros_base};
+    if (use.storage < 0) return {use.storage == Use::of_positions ? counting_base : zeros_base};
     return {storage(use).origin.base, storage(use).origin.offset + use.offset};
   }
 
@@ -49,6 +50,7 @@ class Program {
     alignas(8) static constexpr std::byte zeros[8]{};
     bases[temporaries_base] = temporaries;
     bases[zeros_base] = const_cast<std::byte*>(zeros);
+    bases[counting_base] = std::bit_cast<std::byte*>(counting_address);
   }
 
   void run(std::byte* const* bases) const {

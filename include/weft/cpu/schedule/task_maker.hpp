@@ -76,8 +76,28 @@ class TaskMaker : TaskSpace {
     return task;
   }
 
+  /// Whether an array of positions is too large to be worth storing, and only loop nests read it.
+  WEFT_SHARED bool is_counted_in_loops(const Step& step) const {
+    const Stored& array = plan_.stored[step.result];
+    if (array.output >= 0 || element_count(arguments_.shape_of(step.result)) <= small_array_elements)
+      return false;
+    for (const Step* later = &step; later <= &plan_.steps[array.last_reader]; ++later) {
+      for (const int read : plan_.links[later->reads]) {
+        if (read == step.result && later->kind != Kind::elementwise) return false;
+      }
+    }
+    for (int i = 0; overlay_ != nullptr && i < overlay_->plan.accesses.size(); ++i) {
+      if (overlay_->plan.accesses[i].stored == step.result) return false;
+    }
+    return true;
+  }
+
   WEFT_SHARED void add_array_op(const Step& step) {
     const Shape& shape = arguments_.shape_of(step.result);
+    if (step.op->meaning == Meaning::counts && is_counted_in_loops(step)) {
+      locations_[step.result] = {Use::of_positions, 0, row_major_strides(shape)};
+      return;
+    }
     place_dense(step.result, row_major_strides(shape), reading_of(step));
     if (element_count(shape) == 0) return;
     Task& task = add_task(step.reads.count + 1);
@@ -186,7 +206,8 @@ class TaskMaker : TaskSpace {
       *stream = {{}, element_size(stored), Access::read, nullptr, 1, false};
       if (one_pass || broadcasts_to(arguments_.shape_of(stored), domain)) {
         set_strides(*stream, arguments_.shape_of(stored), locations_[stored].strides, domain.size());
-        use(task, locations_[stored], false);
+        stream->counts = locations_[stored].storage == Use::of_positions;
+        stream->counts ? void(task.uses.push({Use::of_positions})) : use(task, locations_[stored], false);
       } else {
         task.uses.push({});
       }

@@ -28,6 +28,8 @@ struct Storage {
 
 /// A place in a storage that a task reads or writes.
 struct Use {
+  static constexpr int of_positions = -2;  // in place of a storage
+
   int storage = -1;
   Index offset = 0;  // bytes
   bool writes = false;

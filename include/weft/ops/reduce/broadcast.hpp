@@ -36,23 +36,34 @@ struct SumLike : ReductionOp {
   static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
 };
 
-/// A caller's seed, which must not be larger than the result that it weighs.
-struct Seed : ViewOp {
-  static constexpr std::string_view name = "Seed";
+/// A view of the first operand at the shape of the second, which it must broadcast to.
+struct BroadcastTo : ViewOp {
+  static constexpr std::string_view name = "BroadcastTo";
   static constexpr int arity = 2;
   static constexpr int shape_like = 1;
 
   static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     if (!broadcasts_to(in[0], in[1]))
-      fail<ShapeError>(name, ": shape ", in[0], " does not fit the result's, ", in[1]);
+      fail<ShapeError>(name, ": shape ", in[0], " does not broadcast to ", in[1]);
     return in[1];
   }
   static constexpr Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides,
                                    const Shape& result) {
     return {broadcast_strides(in[0], strides, result.size())};
   }
-  static constexpr auto gradient(auto g, auto /*y*/, auto seed, auto /*like*/) {
-    return weft::apply<SumLike>(g, seed);
+  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*like*/) {
+    return weft::apply<SumLike>(g, x);
+  }
+};
+
+/// A caller's seed, which must not be larger than the result that it weighs.
+struct Seed : BroadcastTo {
+  static constexpr std::string_view name = "Seed";
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (!broadcasts_to(in[0], in[1]))
+      fail<ShapeError>(name, ": shape ", in[0], " does not fit the result's, ", in[1]);
+    return in[1];
   }
 };
 

@@ -17,6 +17,18 @@ struct PadOptions {
   }
 };
 
+/// How an array goes on past its ends, shown for `a b c`.
+enum class PadMode : std::uint8_t {
+  reflect,    ///< c b | a b c | b a
+  symmetric,  ///< b a | a b c | c b
+  wrap,       ///< b c | a b c | a b
+  edge,       ///< a a | a b c | c c
+};
+
+constexpr std::string_view name_of(PadMode mode) {
+  return std::array{"reflect", "symmetric", "wrap", "edge"}[static_cast<std::size_t>(mode)];
+}
+
 namespace detail {
 
 constexpr Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
@@ -78,12 +90,74 @@ struct Pad : ArrayOp {
   }
 };
 
+struct Extension {
+  Dims before{};
+  Dims after{};
+  PadMode mode{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("before", self.before);
+    field("after", self.after);
+    field("mode", self.mode);
+  }
+
+  /// Where the result starts along each axis of the operand.
+  constexpr Dims starts(int rank) const {
+    Dims positions = Dims::filled(rank, 0);
+    for (int axis = 0; axis < before.size(); ++axis) positions[axis] = -before[axis];
+    return positions;
+  }
+};
+
+struct Extend;
+
+struct ExtendGradient : ArrayOp {
+  static constexpr std::string_view name = "ExtendGradient";
+  using Attributes = Extension;
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 1;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+
+  static constexpr auto gradient(Recorded<Extension> by, auto g, auto /*y*/, auto /*x*/, auto /*like*/) {
+    return apply_with<Extend>(by, g);
+  }
+};
+
+/// Pads an array with its own elements.
+struct Extend : ArrayOp {
+  static constexpr std::string_view name = "Extend";
+  using Attributes = Extension;
+  static constexpr Flow flow = Flow::routes;
+
+  static constexpr Shape shape(const Extension& by, Shapes in) {
+    const Shape result = padded_shape({by.before, by.after}, in[0], 1);
+    for (int axis = 0; axis < result.size(); ++axis) {
+      if (in[0][axis] == 0 && result[axis] > 0)
+        fail<ShapeError>("Pad: axis ", axis, " of shape ", in[0], " has no elements to pad with");
+    }
+    return result;
+  }
+
+  static constexpr auto gradient(Recorded<Extension> by, auto g, auto /*y*/, auto x) {
+    return apply_with<ExtendGradient>(by, g, x);
+  }
+};
+
 }  // namespace detail
 
 /// Surrounds an array with a constant.
 template <detail::ArrayOperand X>
 WEFT_INLINE constexpr auto pad(X&& x, const PadOptions& options) {
   return detail::apply_with<detail::Pad>(detail::Given<PadOptions>{options}, std::forward<X>(x));
+}
+
+/// Surrounds an array with its own elements. `value` is not used.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto pad(X&& x, const PadOptions& options, PadMode mode) {
+  return detail::apply_with<detail::Extend>(
+      detail::Given<detail::Extension>{{options.before, options.after, mode}}, std::forward<X>(x));
 }
 
 }  // namespace weft
