@@ -8,7 +8,9 @@
 #undef min
 #undef max
 
+// First, so that a compile error does not start with a long chain of includes.
 #include <weft/eval.hpp>
+#include <weft/expr/apply.hpp>
 #include <weft/nn/trainer.hpp>
 #include <weft/session.hpp>
 

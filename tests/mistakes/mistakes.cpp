@@ -1,7 +1,7 @@
-// Each mistake must fail to compile, and its first error must hold the words in its comment. With none, this
-// compiles.
+// Each mistake must fail to compile, and its first error must hold the words in its comment. All its output
+// must fit 30 lines. With none, this compiles.
 
-#include <iostream>
+#include <list>
 
 #include <weft/eval.hpp>
 #include <weft/graph/graph.hpp>
@@ -38,8 +38,8 @@ int main() {
   const xt::xtensor<float, 2> doubled = x * 2;
 #elif MISTAKE == 12  // call weft::eval
   if (weft::all(x > 0)) return 1;
-#elif MISTAKE == 13  // call weft::eval
-  std::cout << x * 2;
+#elif MISTAKE == 13  // write weft::axis<1>
+  weft::eval(weft::softmax(x, 1));
 #elif MISTAKE == 14  // use weft::maximum
   weft::eval(weft::max(x, 0.0F));
 #elif MISTAKE == 15  // name the inputs
@@ -59,5 +59,21 @@ int main() {
   weft::assign(wider, weft::input<"m", 2, 2>(matrix) * 2);
 #elif MISTAKE == 22  // a formula cannot be assigned to
   weft::assign(x * 2, x);
+#elif MISTAKE == 23  // write weft::axis<1>
+  weft::eval(weft::expand_dims(matrix, 1) * 2);
+#elif MISTAKE == 24  // without std::
+  weft::eval(weft::fuse([](auto a) { return std::exp(a) + 1; })(x));
+#elif MISTAKE == 25  // without std::
+  weft::eval(weft::fuse([](auto a) { return a * std::pow(a, 2); })(x));
+#elif MISTAKE == 26  // write tensor.as<float>
+  weft::eval(x + weft::Tensor(matrix));
+#elif MISTAKE == 27  // copy them into a std::vector
+  weft::eval(weft::grad<"l">(weft::sum(weft::input<"l">(std::list<float>{1, 2}))));
+#elif MISTAKE == 28  // copy them into a std::vector
+  weft::eval(weft::exp(std::vector<std::vector<float> >{}));
+#elif MISTAKE == 29  // takes weft::axis
+  weft::eval(weft::sum(x, 1));
+#elif MISTAKE == 30  // must be integers
+  weft::eval(weft::take(x, x));
 #endif
 }

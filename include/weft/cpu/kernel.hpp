@@ -9,6 +9,7 @@
 #include <weft/cpu/interpreter/tile_function.hpp>
 #include <weft/cpu/loops/cursor.hpp>
 #include <weft/cpu/ops/boxes.hpp>
+#include <weft/cpu/ops/cumprod.hpp>
 #include <weft/cpu/ops/cumsum.hpp>
 #include <weft/cpu/ops/diagonals.hpp>
 #include <weft/cpu/ops/index.hpp>
@@ -18,8 +19,10 @@
 #include <weft/cpu/ops/random.hpp>
 #include <weft/cpu/ops/reduce.hpp>
 #include <weft/cpu/ops/round_narrow.hpp>
+#include <weft/cpu/ops/scatter_add.hpp>
 #include <weft/cpu/ops/search.hpp>
 #include <weft/cpu/ops/shape.hpp>
+#include <weft/cpu/ops/sort.hpp>
 #include <weft/cpu/ops/sum_of_boxes.hpp>
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>

@@ -65,6 +65,17 @@ struct Math<simd::Pack<T>> {
   WEFT_INLINE static auto convert(const simd::Pack<T>& x) {
     return simd::convert<To>(x);
   }
+
+  WEFT_INLINE static auto random_bits(const auto&... operands) { return simd::random_bits(operands...); }
+  WEFT_INLINE static auto random_below(const auto&... operands) { return simd::random_below(operands...); }
+  template <class To>
+  WEFT_INLINE static auto random_fraction(const auto&... operands) {
+    return simd::random_fraction<To>(operands...);
+  }
+  template <class To>
+  WEFT_INLINE static auto random_normal(const auto&... operands) {
+    return simd::random_normal<To>(operands...);
+  }
 };
 
 }  // namespace weft::detail

@@ -57,11 +57,15 @@ consteval auto sizes_of_result() {
 }
 
 template <class Node>
-consteval bool can_run() {
+consteval auto can_run() {
   static_assert(
       Node::facts.has_data,
       "weft: a variable has no data to evaluate; use weft::input, or run weft::reflect's graph in a Session");
-  return Node::facts.has_data;
+  if constexpr (Node::facts.has_data) {
+    report<tables_of<Node>.mistake>();
+    return tables_of<Node>.mistake == Mistake::none;
+  }
+  return false;
 }
 
 template <class A>
@@ -183,6 +187,8 @@ WEFT_INLINE auto evaluate(const Expression<Node>& expression) {
         return std::move(std::get<0>(results));
       }
     }(std::make_index_sequence<result_count<Node>>{});
+  } else {
+    return xt::xarray<ResultType<Node, 0>>();  // so that no more errors follow
   }
 }
 
@@ -192,7 +198,9 @@ WEFT_INLINE decltype(auto) one_expression(First&& first, Rest&&... rest) {
   static_assert(
       !is_traced,
       "weft: a Graph's value runs in a weft::Session, and one inside fuse must be returned, not evaluated");
-  if constexpr (sizeof...(Rest) > 0) {
+  if constexpr (is_traced) {
+    return to_expression(0.0F);
+  } else if constexpr (sizeof...(Rest) > 0) {
     return gather_results(std::forward<First>(first), std::forward<Rest>(rest)...);
   } else if constexpr (AnyExpression<First>) {
     return std::forward<First>(first);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <weft/expr/self_contained.hpp>
+#include <weft/expr/unsupported.hpp>
 
 // One call for every op: on handles it appends a node to their builder, and on anything else it makes an
 // expression whose replay comes back here with handles.
@@ -162,9 +163,14 @@ WEFT_INLINE constexpr auto make_op_expression(std::index_sequence<I...> /*positi
                                               const Attributes& attributes, A&&... operands) {
   constexpr Signature signature = signature_of<Op, std::remove_cvref_t<A>...>;
   report<signature.mistake>();
-  return make_application<AppendOp<Op>>(
-      to_node<void>(attributes),
-      to_node<TypeOf<type_for(Op::role(I), signature.data)>>(std::forward<A>(operands))...);
+  if constexpr (signature.mistake == Mistake::none) {
+    return make_application<AppendOp<Op>>(
+        to_node<void>(attributes),
+        to_node<TypeOf<type_for(Op::role(I), signature.data)>>(std::forward<A>(operands))...);
+  } else {
+    using Result = TypeOf<Op::result_type(Op::operand_type(signature.data))>;
+    return make_application<AfterMistake<Result>>(to_node<double>(std::forward<A>(operands))...);
+  }
 }
 
 // Gradient rules call op functions whose own rules are still being compiled, so return types must be
@@ -217,7 +223,9 @@ WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
   template <detail::ArrayOperand X>                                      \
   WEFT_INLINE constexpr detail::Applied<detail::Op, X> function(X&& x) { \
     return weft::apply<detail::Op>(std::forward<X>(x));                  \
-  }
+  }                                                                      \
+  template <class = void>                                                \
+  detail::StandIn<> function(detail::Unsupported container);
 
 #define WEFT_BINARY(function, Op)                                                  \
   template <class A, class B>                                                      \

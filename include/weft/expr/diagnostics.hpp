@@ -59,6 +59,23 @@ constexpr auto report_unevaluated() {
                 "weft::assign(out, expression)");
 }
 
+template <class Dependent>
+constexpr auto report_tested() {
+  static_assert(
+      sizeof(Dependent) == 0,
+      "weft: a traced value has no value yet, so `if` cannot test it; use weft::where(condition, a, b)");
+  return true;
+}
+
+template <bool IsMade>
+constexpr auto report_plain_number() {
+  static_assert(
+      !IsMade,
+      "weft: a fused function takes and gives traced values, not plain numbers; write exp(x) and the "
+      "like without std::");
+  return true;
+}
+
 /// A mistake in a Graph, whose types are known only at run time.
 constexpr const char* explain(Mistake mistake) {
   switch (mistake) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
-#include <iosfwd>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -41,11 +40,6 @@ struct Expression {
   explicit operator Result() const {
     detail::report_unevaluated<Result>();
     return {};
-  }
-
-  friend std::ostream& operator<<(std::ostream& stream, const Expression& /*formula*/) {
-    detail::report_unevaluated<Node>();
-    return stream;
   }
 };
 
@@ -87,10 +81,16 @@ struct Replayed<Builder, std::tuple<T...>> {
 
 template <class Handles>
 struct TypesOf {
-  static_assert(
-      is_traced<Handles>,
-      "weft: a fused function must return a traced value or a std::tuple of them; pass arrays as arguments");
   using type = typename Handles::value_type;
+};
+template <class Other>
+  requires(!is_traced<Other> && !is_tuple<Other>)
+struct TypesOf<Other> {
+  static_assert(
+      std::is_arithmetic_v<Other>,
+      "weft: a fused function must return a traced value or a std::tuple of them; pass arrays as arguments");
+  static_assert(!std::is_arithmetic_v<Other> || report_plain_number<std::is_arithmetic_v<Other>>());
+  using type = float;
 };
 template <class... Handles>
 struct TypesOf<std::tuple<Handles...>> {
@@ -256,10 +256,24 @@ struct Probe<Node> {
   using type = typename Node::Argument;
 };
 
+/// Stands in for a function whose mistake has been reported, so that no more errors follow.
+template <class Result = float>
+struct AfterMistake {
+  template <class Builder, class T>
+  constexpr HandleOf<Builder, Result> operator()(const Traced<Builder, T>& first,
+                                                 const auto&... /*rest*/) const {
+    if constexpr (Builder::typed)
+      return {first.builder(), first.builder().input("", dtype_of<Result>, dynamic)};
+    return {first.builder(), first.node()};
+  }
+};
+
 /// A stateless function applied to other nodes: one op, a composite, or a user's fused function.
 template <class Function, class... Nodes>
 struct Application : BranchOf<Nodes...> {
-  using Types = typename TypesOf<std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>>::type;
+  using Probed = std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>;
+  using Types = typename TypesOf<Probed>::type;
+  using Called = std::conditional_t<is_traced<Probed> || is_tuple<Probed>, Function, AfterMistake<>>;
 
   using Children = std::index_sequence_for<Nodes...>;
 
@@ -278,11 +292,11 @@ struct Application : BranchOf<Nodes...> {
       if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
         const int part = builder.meet_shared(&type_tag<Application>);
         if (builder.shared_parts[part].results < 0)
-          keep_shared(builder, part, Application::template replay_into<Result>(builder, self, Function{}));
+          keep_shared(builder, part, Application::template replay_into<Result>(builder, self, Called{}));
         return handles_to<Result>(builder, builder.edges.begin() + builder.shared_parts[part].results);
       }
     }
-    return Application::template replay_into<Result>(builder, self, Function{});
+    return Application::template replay_into<Result>(builder, self, Called{});
   }
 
   void bind(auto& bindings) const {

@@ -9,6 +9,7 @@
 
 #include <weft/core/error.hpp>
 #include <weft/core/list.hpp>
+#include <weft/expr/diagnostics.hpp>
 #include <weft/expr/op.hpp>
 #include <weft/expr/signature.hpp>
 
@@ -47,11 +48,16 @@ class Traced {
 
   template <class Bool>
     requires std::same_as<Bool, bool>
-  explicit constexpr operator Bool() const {
-    static_assert(
-        sizeof(Bool) == 0,
-        "weft: a traced value has no value yet, so `if` cannot test it; use weft::where(condition, a, b)");
+  explicit constexpr operator Bool() const noexcept(detail::report_tested<Bool>()) {
     return false;
+  }
+
+  /// It only explains a call such as `std::exp(x)`.
+  template <std::same_as<double> Number>
+    requires Builder::typed
+  constexpr operator Number() const  // NOLINT(google-explicit-constructor)
+      noexcept(detail::report_plain_number<std::is_same_v<Number, double>>()) {
+    return 0;
   }
 
  private:

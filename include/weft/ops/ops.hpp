@@ -5,11 +5,13 @@
 #include <weft/ops/elementwise/remainder.hpp>
 #include <weft/ops/elementwise/round_narrow.hpp>
 #include <weft/ops/elementwise/tan.hpp>
+#include <weft/ops/index/bins.hpp>
 #include <weft/ops/index/gather.hpp>
 #include <weft/ops/index/one_hot.hpp>
 #include <weft/ops/index/top_k.hpp>
 #include <weft/ops/linalg/einsum.hpp>
 #include <weft/ops/linalg/matmul.hpp>
+#include <weft/ops/mistaken_calls.hpp>
 #include <weft/ops/nn/batch_norm.hpp>
 #include <weft/ops/nn/bias_add.hpp>
 #include <weft/ops/nn/binary_cross_entropy.hpp>
@@ -22,17 +24,23 @@
 #include <weft/ops/nn/pooling.hpp>
 #include <weft/ops/nn/random.hpp>
 #include <weft/ops/nn/recurrent.hpp>
+#include <weft/ops/other_names.hpp>
 #include <weft/ops/reduce/argmax.hpp>
+#include <weft/ops/reduce/cumprod.hpp>
 #include <weft/ops/reduce/cumsum.hpp>
 #include <weft/ops/reduce/prod.hpp>
+#include <weft/ops/reduce/statistics.hpp>
 #include <weft/ops/shape/concat.hpp>
+#include <weft/ops/shape/joined_list.hpp>
 #include <weft/ops/shape/pad.hpp>
 #include <weft/ops/shape/reorder.hpp>
+#include <weft/ops/shape/repeat.hpp>
 #include <weft/ops/shape/slice.hpp>
 #include <weft/ops/shape/stretch.hpp>
 #include <weft/ops/shape/tile.hpp>
 #include <weft/ops/shape/triangle.hpp>
 #include <weft/ops/shape/unstack.hpp>
+#include <weft/ops/sources/random.hpp>
 #include <weft/ops/sources/ranges.hpp>
 
 // The list of all ops.

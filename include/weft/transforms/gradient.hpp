@@ -42,13 +42,13 @@ struct Differentiated<Names<By...>, Node, Weights...> : BranchOf<Node, Weights..
                                                                   const Differentiated* self) {
     using Results = typename Replayed<Builder, Types>::type;
     return Differentiated::template replay_into<Results>(builder, self, [&](auto value, auto... weights) {
-      if constexpr (((NamedType<Node, By>::found >= 0) && ...)) {
+      if constexpr (sizeof...(By) > 0 && ((NamedType<Node, By>::found >= 0) && ...)) {
         Backward<Builder> backward(builder, builder.size(), std::array{builder.find_input(By.view())...});
         backward.seed(value.node(), weights.node()...);
         backward.run();
         return Results{value, {builder, backward.gradient(builder.find_input(By.view()))}...};
       } else {
-        return Results{};
+        return Results{value, AfterMistake<typename NamedType<Node, By>::type>{}(value)...};
       }
     });
   }
@@ -86,7 +86,8 @@ WEFT_INLINE constexpr auto value_and_grad(const Expression<Node>& formula, Seed&
 template <detail::Name... By, class Node, detail::Operand... Seed>
   requires(sizeof...(Seed) <= 1)
 WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
-  return detail::make_application<detail::AfterFirst<sizeof...(By)>>(
+  return detail::make_application<
+      std::conditional_t<sizeof...(By) == 0, detail::Pick<0>, detail::AfterFirst<sizeof...(By)>>>(
       weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
 }
 

@@ -33,6 +33,7 @@ class DenseCall {
   WEFT_INLINE void add_attributes(const auto& /*attributes*/) { fits_ = false; }
   WEFT_INLINE void add_repeated_input(const auto& /*terms*/) { fits_ = false; }
   WEFT_INLINE void add_sum(const auto& /*terms*/) { fits_ = false; }
+  WEFT_INLINE void add_joined(const auto& /*parts*/, const auto& /*along*/) { fits_ = false; }
 
   /// Runs the stage unless the arrays need more thought. It never throws: errors are the general way's.
   template <class... Elements>

@@ -6,104 +6,123 @@
 #include <numeric>
 
 #include <weft/cpu/loops/staging.hpp>
-#include <weft/cpu/ops/array_kernel.hpp>
-#include <weft/ops/index/gather.hpp>
+#include <weft/cpu/ops/indices.hpp>
 #include <weft/ops/index/one_hot.hpp>
+#include <weft/ops/index/scatter.hpp>
 #include <weft/ops/index/top_k.hpp>
 #include <weft/ops/nn/losses.hpp>
 
-// Kernels that pick elements by index, add their gradients back, and find or mark positions.
+// Kernels that pick elements by index, put them back, and find or mark positions.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Indices in row-major order, each checked against the extent that it picks from.
-class CheckedIndices {
+/// The places that an op picks from an array of some shape. The indices are checked as this is made.
+template <class Op>
+class Picks {
  public:
-  CheckedIndices(std::string_view op, const char* noun, const Strided& given, Index bound)
-      : dense_(given), count_(element_count(given.shape)) {
-    const auto is_outside = [bound](Index index) {
-      return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
-    };
-    if (std::count_if(begin(), end(), is_outside) > 0)  // unlike a search, this vectorises
-      fail<ValueError>(op, ": ", noun, ' ', *std::find_if(begin(), end(), is_outside),
-                       " is out of range [0, ", bound, ')');
+  Picks(std::string_view name, const typename Op::Attributes& attributes, const Shape& whole,
+        const Strided& indices)
+      : size_(whole, axis_of(attributes, whole)),
+        count_(element_count(indices.shape)),
+        is_narrow_(indices.dtype == DType::int32),
+        indices_(indices) {
+    const IndexBound bound{picks_labels ? PickLabel::function : name, picks_labels ? "label" : "index",
+                           size_.length};
+    is_narrow_ ? bound.check(indices_.as<std::int32_t>(), count_) : bound.check(indices_.as<Index>(), count_);
   }
 
-  const Index* begin() const { return dense_.as<Index>(); }
-  const Index* end() const { return begin() + count_; }
+  /// Calls `visit(offset among the picked, offset in the whole, count)` for each run of picked elements.
+  void for_each(auto visit) const {
+    is_narrow_ ? for_each(indices_.as<std::int32_t>(), visit) : for_each(indices_.as<Index>(), visit);
+  }
 
  private:
-  Contiguous dense_;
-  Index count_;
-};
+  static constexpr bool picks_labels = std::is_same_v<Op, PickLabel>;
 
-// For each op that picks: calls `visit(offset in the result, offset in the whole, count)` for each run of
-// picked elements.
+  static int axis_of(const Axes& along, const Shape& whole) { return along.only(Op::name, whole.size()); }
+  static int axis_of(NoAttributes /*none*/, const Shape& whole) { return whole.size() - 1; }
 
-void for_each_pick(Gather /*op*/, const Axes& axes, const Shape& whole, const Strided& given, auto visit) {
-  const AroundAxis size(whole, axes.only(Gather::name, whole.size()));
-  const CheckedIndices indices(Gather::name, "index", given, size.length);
-  for (Index outer = 0, part = 0; outer < size.outer; ++outer) {
-    for (const Index index : indices) {
-      visit(part, (outer * size.length + index) * size.inner, size.inner);
-      part += size.inner;
+  template <class I>
+  void for_each(const I* indices, auto visit) const {
+    const AroundAxis size = size_;
+    constexpr bool shares_indices = std::is_same_v<Op, Gather>;
+    const Index count =
+        shares_indices ? count_ : count_ / greater(size.outer * size.inner, 1);  // in each line
+    for (Index outer = 0, part = 0; outer < size.outer; ++outer) {
+      const Index start = outer * size.length * size.inner;
+      if (size.inner == 1) {
+        for (Index i = 0; i < count; ++i, ++part)
+          visit(part, start + indices[shares_indices ? i : part], Index{1});
+      } else if constexpr (shares_indices) {
+        for (Index i = 0; i < count; ++i, part += size.inner)
+          visit(part, start + indices[i] * size.inner, size.inner);
+      } else if constexpr (!picks_labels) {
+        for (Index i = 0; i < count; ++i) {
+          for (Index inner = 0; inner < size.inner; ++inner, ++part)
+            visit(part, start + indices[part] * size.inner + inner, Index{1});
+        }
+      }
     }
   }
-}
 
-void for_each_pick(PickLabel /*op*/, NoAttributes /*none*/, const Shape& logits, const Strided& given,
-                   auto visit) {
-  for (Index row = 0;
-       const Index label : CheckedIndices(PickLabel::function, "label", given, logits.back())) {
-    visit(row, row * logits.back() + label, 1);
-    ++row;
-  }
-}
+  AroundAxis size_;
+  Index count_;
+  bool is_narrow_;
+  Contiguous indices_;
+};
 
-void for_each_pick(TakeAlong /*op*/, const Selection& top, const Shape& whole, const Strided& given,
-                   auto visit) {
-  const AroundAxis size(whole, Axes{top.axis}.only(TakeAlong::name, whole.size()));
-  for (Index part = 0; const Index index : CheckedIndices(TakeAlong::name, "index", given, size.length)) {
-    visit(part, (part / (top.k * size.inner) * size.length + index) * size.inner + part % size.inner, 1);
-    ++part;
-  }
+/// Copies picked elements out of the whole, or `Back` into it.
+template <bool Back, class Op>
+void move_picks(const Picks<Op>& picks, const Strided& to, const Strided& from) {
+  const Contiguous dense(from);
+  visit_element_size(to.element_size(), [&]<class Bits>(Bits) {
+    constexpr Index size = sizeof(Bits);
+    picks.for_each([target = to.data, source = dense.as<std::byte>()](Index part, Index place,
+                                                                      Index count) WEFT_INLINE_LAMBDA {
+      std::memcpy(target + (Back ? place : part) * size, source + (Back ? part : place) * size,
+                  static_cast<std::size_t>(count * size));
+    });
+  });
 }
 
 template <class Op>
   requires std::derived_from<Op, Picking<Op, typename Op::Attributes>>
 struct ArrayKernel<Op> {
   static void move(const typename Op::Attributes& attributes, Operands in, const Strided& result) {
-    const Contiguous dense(in[0]);
-    const auto* whole = dense.as<std::byte>();
-    visit_element_size(result.element_size(), [&]<class Bits>(Bits) {
-      constexpr Index size = sizeof(Bits);
-      for_each_pick(Op{}, attributes, in[0].shape, in[1], [&](Index part, Index source, Index count) {
-        count == 1 ? std::memcpy(result.data + part * size, whole + source * size, size)
-                   : std::memcpy(result.data + part * size, whole + source * size,
-                                 static_cast<std::size_t>(count * size));
-      });
-    });
+    move_picks<false>(Picks<Op>(Op::name, attributes, in[0].shape, in[1]), result, in[0]);
   }
 };
 
 template <class Op>
+struct ArrayKernel<Overwrite<Op>> {
+  static void move(const Axes& along, Operands in, const Strided& result) {
+    const Picks<Op> picks(Overwrite<Op>::name, along, result.shape, in[1]);
+    copy_array(result, in[2]);
+    move_picks<true>(picks, result, in[0]);
+  }
+};
+
+/// For the ops that pick single elements. A gather's rows are added in scatter_add.hpp.
+template <class Op>
+  requires(!std::is_same_v<Op, Gather>)
 struct ArrayKernel<AddBack<Op>> {
   template <class T>
   static void run(const typename Op::Attributes& attributes, Operands in, const Strided& result) {
-    // The indices are checked before anything is written.
-    for_each_pick(Op{}, attributes, result.shape, in[1],
-                  [](Index /*part*/, Index /*source*/, Index /*count*/) {});
+    const Picks<Op> picks(Op::name, attributes, result.shape, in[1]);
     clear_array(result);
-    add_to<T>(attributes, in, result);
+    add<T>(picks, in[0], result);
   }
 
   template <class T>
   static void add_to(const typename Op::Attributes& attributes, Operands in, const Strided& total) {
-    const Contiguous dense(in[0]);
-    const T* picked = dense.as<T>();
-    T* whole = total.as<T>();
-    for_each_pick(Op{}, attributes, total.shape, in[1], [&](Index part, Index source, Index count) {
-      count == 1 ? void(whole[source] += picked[part])
-                 : add_elements<T>(whole + source, picked + part, count);
+    add<T>(Picks<Op>(Op::name, attributes, total.shape, in[1]), in[0], total);
+  }
+
+ private:
+  template <class T>
+  static void add(const Picks<Op>& picks, const Strided& terms, const Strided& total) {
+    const Contiguous dense(terms);
+    picks.for_each([whole = total.as<T>(), picked = dense.as<T>()](Index part, Index place, Index /*one*/) {
+      whole[place] += picked[part];
     });
   }
 };
@@ -114,21 +133,21 @@ struct ArrayKernel<TopIndices> {
   static void run(const Selection& top, Operands in, const Strided& result) {
     const Scratch scratch;
     const T* data = contiguous(in[0], *scratch).template as<T>();
-    const AroundAxis size(in[0].shape, Axes{top.axis}.only(TopIndices::name, in[0].shape.size()));
+    const AroundAxis size(in[0].shape, top.only(TopIndices::name, in[0].shape.size()));
     parallel_for(size.outer * size.inner, 16 * size.length, [&](Index begin, Index end) {
       const Scratch own;
       Index* order = own->take<Index>(size.length).data();
       for (Index line = begin; line < end; ++line) {
         const T* values = data + line / size.inner * size.length * size.inner + line % size.inner;
         std::iota(order, order + size.length, 0);
-        std::partial_sort(order, order + top.k, order + size.length, [&](Index i, Index j) {
+        std::partial_sort(order, order + top.number, order + size.length, [&](Index i, Index j) {
           const T a = values[i * size.inner];
           const T b = values[j * size.inner];
           if (a != a || b != b) return a != a && (b == b || i < j);  // NOLINT(misc-redundant-expression): NaN
           return a > b || (a == b && i < j);
         });
-        Index* found = result.as<Index>() + line / size.inner * top.k * size.inner + line % size.inner;
-        for (Index rank = 0; rank < top.k; ++rank) found[rank * size.inner] = order[rank];
+        Index* found = result.as<Index>() + line / size.inner * top.number * size.inner + line % size.inner;
+        for (Index rank = 0; rank < top.number; ++rank) found[rank * size.inner] = order[rank];
       }
     });
   }

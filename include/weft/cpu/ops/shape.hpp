@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 
 #include <weft/cpu/ops/array_kernel.hpp>
 #include <weft/ops/shape/concat.hpp>
 #include <weft/ops/shape/pad.hpp>
+#include <weft/ops/shape/repeat.hpp>
 #include <weft/ops/shape/tile.hpp>
 
 // Kernels that join, pad and repeat arrays, and that send a gradient back through a view.
@@ -100,6 +102,34 @@ struct ArrayKernel<TileGradient> {
                          add_elements<T>(to.as<T>() + copy / count * run, from.as<T>() + copy * run, run);
                        }
                      });
+  }
+};
+
+template <std::same_as<RepeatEach> Op>
+struct ArrayKernel<Op> {
+  static void move(const Repetition& each, Operands in, const Strided& result) {
+    const AroundAxis size(in[0].shape, each.only(Op::name, result.shape.size()));
+    const Contiguous dense(in[0]);
+    copy_array(row_major(result.data, result.dtype, {size.outer * size.length, each.number, size.inner}),
+               row_major(const_cast<std::byte*>(dense.as<std::byte>()), result.dtype,
+                         {size.outer * size.length, 1, size.inner}));
+  }
+};
+
+template <std::same_as<RepeatGradient> Op>
+struct ArrayKernel<Op> {
+  template <class T>
+  static void run(const Repetition& each, Operands in, const Strided& result) {
+    const AroundAxis size(result.shape, each.only(Op::name, result.shape.size()));
+    const Index slices = size.outer * size.length;
+    const Contiguous dense(in[0]);
+    clear_array(result);
+    if (size.inner == 1 && each.number > 0)
+      return ReducerOf<Adding, T>::table.fold_rows(result.data, 1, dense.as<std::byte>(), slices,
+                                                   each.number);
+    for (Index copy = 0; copy < slices * each.number; ++copy)
+      add_elements<T>(result.as<T>() + copy / each.number * size.inner, dense.as<T>() + copy * size.inner,
+                      size.inner);
   }
 };
 

@@ -49,6 +49,7 @@ class ProgramCache {
 
     void add_repeated_input(const auto& /*terms*/) { holds_ = false; }
     void add_sum(const auto& /*terms*/) { holds_ = false; }
+    void add_joined(const auto& /*parts*/, const auto& /*along*/) { holds_ = false; }
 
     bool holds() const { return holds_; }
 

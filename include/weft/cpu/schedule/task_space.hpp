@@ -113,14 +113,16 @@ class TaskSpace {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
     // An op checks before it writes, but a total is first copied to where it is added to.
-    const int first_safe_step = last_throwing_step_ + (reading.adds ? 1 : 0);
+    const int* total = reading.adds ? reading.arrays.end() - 1 : nullptr;
+    const bool adds_in_place = reading.adds && same_elements(array_of(*total), outputs_[output]);
+    const int first_safe_step = last_throwing_step_ + (reading.adds && !adds_in_place ? 1 : 0);
     if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
       const int storage = locations_[input].storage;
       if (last_reader(input) > step_ || made_.storages[storage].overwritten_as >= 0) return false;
-      for (const int read : reading.arrays) {
-        if (read < 0 || locations_[read].storage != storage) continue;
+      for (const int& read : reading.arrays) {
+        if (read < 0 || locations_[read].storage != storage || (adds_in_place && &read == total)) continue;
         if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
       }
     }

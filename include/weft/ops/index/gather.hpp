@@ -10,6 +10,7 @@ struct IndexingOp : ArrayOp {
   static constexpr int arity = 2;
   static constexpr Flow flow = Flow::routes;
   static constexpr bool may_throw = true;
+  static constexpr bool takes_int32_indices = true;
   static constexpr Role role(int operand) {
     return operand == 0 ? Role::data : operand == 1 ? Role::index : Role::shape;
   }
@@ -20,6 +21,7 @@ template <class Op>
 struct AddBack : IndexingOp {
   static constexpr std::string_view name = Op::gradient_name;
   using Attributes = typename Op::Attributes;
+  using Picked = Op;
   static constexpr int arity = 3;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 2;

@@ -3,20 +3,12 @@
 #include <tuple>
 
 #include <weft/expr/fuse.hpp>
-#include <weft/ops/index/gather.hpp>
+#include <weft/ops/index/take.hpp>
 
 namespace weft {
 namespace detail {
 
-struct Selection {
-  Index k{};
-  Dims axis{};
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("k", self.k);
-    field("axis", self.axis);
-  }
-};
+using Selection = AxesWith<"k">;
 
 struct TopIndices : ArrayOp {
   static constexpr std::string_view name = "TopIndices";
@@ -26,28 +18,21 @@ struct TopIndices : ArrayOp {
   static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
 
   static constexpr Shape shape(const Selection& top, Shapes in) {
-    const int axis = Axes{top.axis}.only("TopK", in[0].size());
-    if (top.k < 0 || (in[0][axis] != dynamic && top.k > in[0][axis])) {
-      fail<ShapeError>("TopK: axis ", axis, " of shape ", in[0], " has no top ", top.k);
+    const int axis = top.only("TopK", in[0].size());
+    if (top.number < 0 || (in[0][axis] != dynamic && top.number > in[0][axis])) {
+      fail<ShapeError>("TopK: axis ", axis, " of shape ", in[0], " has no top ", top.number);
     }
     Shape result = in[0];
-    result[axis] = top.k;
+    result[axis] = top.number;
     return result;
   }
-};
-
-/// Picks with indices of the operand's own rank.
-struct TakeAlong : Picking<TakeAlong, Selection> {
-  static constexpr std::string_view name = "TakeAlong";
-  static constexpr std::string_view gradient_name = "TakeAlongGradient";
-  static constexpr int shape_like = 1;
 };
 
 struct TopK {
   static constexpr int results = 2;
   constexpr auto operator()(auto x, auto top) const {
     const auto indices = apply_with<TopIndices>(top, x);
-    return std::tuple{apply_with<TakeAlong>(top, x, indices), indices};
+    return std::tuple{apply_with<TakeAlong>(axes_of(x, top), x, indices), indices};
   }
 };
 
@@ -57,8 +42,8 @@ struct TopK {
 /// equal values comes first, and a NaN before every number.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
 WEFT_INLINE constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
-  return detail::Composite<"top_k", detail::TopK>{}(
-      std::forward<X>(x), detail::Given<detail::Selection>{{k, along.value().axis}});
+  return detail::Composite<"top_k", detail::TopK>{}(std::forward<X>(x),
+                                                    detail::Given<detail::Selection>{{along.value(), k}});
 }
 
 }  // namespace weft

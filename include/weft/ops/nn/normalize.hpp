@@ -68,13 +68,6 @@ constexpr auto in_form(auto kept, [[maybe_unused]] auto axes) {
 }
 
 template <Reduced Form>
-struct Variance {
-  constexpr auto operator()(auto x, auto axes) const {
-    return in_form<Form>(moments_along(as_floating(x), axes).variance, axes);
-  }
-};
-
-template <Reduced Form>
 struct LogSumExp {
   constexpr auto operator()(auto x, auto axes) const {
     const auto top = stop_gradient((weft::max)(x, axes, keepdims));
@@ -105,14 +98,6 @@ struct LayerNorm {
 };
 
 }  // namespace detail
-
-/// The mean squared distance from the mean. It takes the options of any reduction.
-template <detail::ArrayOperand X, class... Options>
-WEFT_INLINE constexpr auto variance(X&& x, Options... options) {
-  using Parsed = detail::ReductionOptions<Options...>;
-  return detail::Composite<"variance", detail::Variance<Parsed::form>>{}(std::forward<X>(x),
-                                                                         Parsed::axes(options...));
-}
 
 /// `log(sum(exp(x)))` without overflow. It takes the options of any reduction.
 template <detail::ArrayOperand X, class... Options>

@@ -70,4 +70,10 @@ WEFT_INLINE constexpr auto cumsum(X&& x, [[maybe_unused]] const Axes& along) {
   }
 }
 
+/// The same of all elements, as one vector.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto cumsum(X&& x) {
+  return weft::cumsum(weft::ravel(std::forward<X>(x)), axis<0>);
+}
+
 }  // namespace weft

@@ -152,4 +152,5 @@ struct Selecting {
   template <detail::ArrayOperand X, class... Options>                                                      \
   WEFT_INLINE constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
     return detail::reduce<detail::Op>(std::forward<X>(x), options...);                                     \
-  }
+  }                                                                                                        \
+  detail::StandIn<> function(detail::Unsupported container, auto... options);

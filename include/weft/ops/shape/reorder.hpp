@@ -110,7 +110,7 @@ struct Roll : ArrayOp {
 
 struct RollFlat {
   constexpr auto operator()(auto x, auto shift) const {
-    return weft::apply<ReshapeLike>(apply_with<Roll>(axis<0>, reshape<dynamic>(x), shift), x);
+    return weft::apply<ReshapeLike>(apply_with<Roll>(axis<0>, weft::ravel(x), shift), x);
   }
 };
 

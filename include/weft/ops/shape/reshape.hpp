@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 
 #include <weft/ops/axes.hpp>
@@ -8,6 +9,10 @@
 
 // Views that keep every element: reshape, transpose, and adding or dropping axes of extent 1.
 namespace weft {
+
+/// In the shape that `reshape` is given: the extent that the operand has at the same axis.
+inline constexpr Index same_extent = (std::numeric_limits<Index>::min)();
+
 namespace detail {
 
 struct ViewOp : OpBase {
@@ -85,20 +90,43 @@ struct Reshape : Reshaping {
     static constexpr Attributes value() { return {Dims{Extent...}}; }
   };
 
+  static std::string spelled(const Dims& shape) {
+    std::string all = text(shape);
+    const std::string same = text(same_extent);
+    for (auto at = all.find(same); at != std::string::npos; at = all.find(same))
+      all.replace(at, same.size(), "same_extent");
+    return all;
+  }
+
+  static void describe(const Attributes& to, KnownShapes /*in*/, auto& attributes) {
+    if (!to.shape.empty()) attributes["shape"] = spelled(to.shape);
+  }
+
   static constexpr int rank(const Attributes& to, Ranks /*in*/) {
     return to.counted ? to.shape.size() : dynamic;
   }
 
   static constexpr Shape shape(const Attributes& to, Shapes in) {
     Shape result = to.shape;
+    Shape from = in[0];
+    AxisSet
+        kept;  // These count as 1 meanwhile, so that the others can be checked where they are dynamic or 0.
+    for (int axis = 0; axis < lesser(result.size(), from.size()); ++axis) {
+      if (result[axis] != same_extent) continue;
+      kept.add(axis);
+      result[axis] = from[axis] = 1;
+    }
     Index* inferred = std::find(result.begin(), result.end(), -1);
     if (inferred != result.end()) *inferred = 1;
-    const Index have = element_count(in[0]);
+    const Index have = element_count(from);
     const Index given = element_count(result);
     const bool fits =
         inferred == result.end() ? may_equal(have, given) : given > 0 && (have < 0 || have % given == 0);
-    if (given < 0 || !fits) fail<ShapeError>(name, ": cannot give shape ", in[0], " the shape ", to.shape);
+    if (given < 0 || !fits)
+      fail<ShapeError>(name, ": cannot give shape ", in[0], " the shape ", spelled(to.shape));
     if (inferred != result.end()) *inferred = have == dynamic ? dynamic : have / given;
+    for (int axis = 0; axis < result.size(); ++axis)
+      result[axis] = kept.has(axis) ? in[0][axis] : result[axis];
     return result;
   }
 };
@@ -211,7 +239,8 @@ constexpr Dims order_moving(int rank, int from, int to) {
 
 }  // namespace detail
 
-/// The same elements, in row-major order, under another shape. One extent may be -1.
+/// The same elements, in row-major order, under another shape. One extent may be -1, and any may be
+/// `same_extent`.
 template <detail::ArrayOperand X, std::size_t N>
 WEFT_INLINE constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
   using To = detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<int{N}>>;
@@ -229,6 +258,12 @@ WEFT_INLINE constexpr auto reshape(X&& x, const Extents& shape) {
 template <Index First, Index... Rest, detail::ArrayOperand X>
 WEFT_INLINE constexpr auto reshape(X&& x) {
   return detail::apply_with<detail::Reshape>(detail::Reshape::To<First, Rest...>{}, std::forward<X>(x));
+}
+
+/// All elements as one vector.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto ravel(X&& x) {
+  return weft::reshape<dynamic>(std::forward<X>(x));
 }
 
 /// Keeps the first axis, and joins the rest into one.

@@ -18,6 +18,10 @@ constexpr auto count_along(auto like, auto axes) {
 template <class T>
 using RangeArithmetic = std::conditional_t<std::is_floating_point_v<T>, double, Index>;
 
+/// `start + count * step`, with the product rounded as NumPy rounds it: the middle of `linspace(-1, 1, 11)`
+/// is then 0. The negation keeps a plan from making it one multiply-add.
+constexpr auto spaced(auto start, auto count, auto step) { return start - -(count * step); }
+
 template <class T>
 struct Counted {
   constexpr auto operator()(auto like) const {
@@ -28,7 +32,7 @@ struct Counted {
 template <class T>
 struct Arange {
   constexpr auto operator()(auto like, auto start, auto step) const {
-    return weft::cast<T>(typed_like(step, positions(like)) * step + start);
+    return weft::cast<T>(spaced(start, typed_like(step, positions(like)), step));
   }
 };
 
@@ -65,11 +69,11 @@ struct Linspace {
     const auto stop = weft::cast<double>(last);
     const auto position = weft::cast<double>(positions(like));
     const auto steps = maximum(count_along<double>(like, AllAxes{}) - (HasEndpoint ? 1 : 0), 1);
-    const auto spaced = position * ((stop - start) / steps) + start;
+    const auto numbers = spaced(start, position, (stop - start) / steps);
     if constexpr (HasEndpoint) {
-      return weft::cast<T>(where(position == steps, stop, spaced));
+      return weft::cast<T>(where(position == steps, stop, numbers));
     } else {
-      return weft::cast<T>(spaced);
+      return weft::cast<T>(numbers);
     }
   }
 };

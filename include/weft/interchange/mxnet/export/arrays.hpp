@@ -19,10 +19,11 @@ WEFT_SHARED inline Written write_reshape(const Writer& w, Shape to) {
 
 WEFT_SHARED inline Written write_top(const Writer& w, const char* wanted, DType dtype) {
   const auto top = w.attributes<Selection>();
-  if (top.k == 0) w.refuse("has no elements, which MXNet cannot express");
-  return w.op("topk", {w.in[0]},
-              {{"axis", spell(top.axis[0])}, {"k", spell(top.k)}, {"ret_typ", wanted}, {"dtype", "int32"}},
-              dtype);
+  if (top.number == 0) w.refuse("has no elements, which MXNet cannot express");
+  return w.op(
+      "topk", {w.in[0]},
+      {{"axis", spell(top.axis[0])}, {"k", spell(top.number)}, {"ret_typ", wanted}, {"dtype", "int32"}},
+      dtype);
 }
 
 WEFT_SHARED inline void add_array_exporters(Exporters& table) {

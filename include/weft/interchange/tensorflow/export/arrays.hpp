@@ -19,8 +19,7 @@ WEFT_SHARED inline Written listed_axes(const Writer& w) {
 inline Dims selected_axis_last(const Writer& w) {
   Dims order;
   while (order.size() < w.shape(0).size()) order.push_back(order.size());
-  std::swap(order[resolve_axis(w.node.op, w.attributes<Selection>().axis[0], order.size())],
-            order[order.size() - 1]);
+  std::swap(order[resolve_axis(w.node.op, w.axis(), order.size())], order[order.size() - 1]);
   return order;
 }
 
@@ -116,7 +115,8 @@ WEFT_SHARED inline void add_array_exporters(Exporters& table) {
   });
   table.add("TopIndices", [](const Writer& w) {
     const Dims order = selected_axis_last(w);
-    const Written top = w.op("TopKV2", {w.transpose(w.in[0], order), w.integer(w.attributes<Selection>().k)});
+    const Written top =
+        w.op("TopKV2", {w.transpose(w.in[0], order), w.integer(w.attributes<Selection>().number)});
     return w.cast(w.transpose(w.result(top, 1, DType::int32), order), DType::int64);
   });
   table.add("TakeAlong", [](const Writer& w) {
