@@ -38,10 +38,13 @@ class Row:
         return np.from_dlpack(Result(result))
 
     def in_numpy(self, operands):
-        """Computed in double, whatever the floating type."""
+        """Computed in double, whatever the floating type, which the row may name as `dtype`."""
+        dtype = next(iter(operands.values())).dtype
         wide = {name: x.astype(float) if x.dtype.kind == "f" else x for name, x in operands.items()}
         with np.errstate(all="ignore"):
-            return np.asarray(eval(self.numpy, {"np": np, "special": special, "linalg": linalg, **wide}))
+            return np.asarray(
+                eval(self.numpy, {"np": np, "special": special, "linalg": linalg, "dtype": dtype, **wide})
+            )
 
 
 class Result:

@@ -11,6 +11,9 @@ namespace op_table {
 inline constexpr auto all_rows = [](auto& visit) {
   elementwise_rows(visit);
   array_rows(visit);
+  source_rows(visit);
+  rearranging_rows(visit);
+  indexing_rows(visit);
   linalg_rows(visit);
 };
 

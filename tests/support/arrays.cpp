@@ -8,9 +8,11 @@
 namespace {
 
 std::atomic<std::size_t> allocations{0};
+std::atomic<std::size_t> bytes{0};
 
 void* allocate(std::size_t size, std::size_t alignment) {
   ++allocations;
+  bytes += size;
   // aligned_alloc needs the size rounded up, which would hide small overruns from AddressSanitizer.
   void* memory = nullptr;
   if (posix_memalign(&memory, std::max(alignment, sizeof memory), size) != 0) throw std::bad_alloc();
@@ -33,6 +35,7 @@ void operator delete(void* memory, std::size_t /*size*/, std::align_val_t /*alig
 
 namespace support {
 
+std::size_t allocated_bytes() { return bytes; }
 std::size_t allocation_count() { return allocations; }
 
 Numbers numbers(const weft::Tensor& tensor) {

@@ -64,4 +64,7 @@ void check_values(const Source& source, const weft::Shape& shape, const Numbers&
 /// How many times this process has called `operator new`.
 std::size_t allocation_count();
 
+/// And for how many bytes in all.
+std::size_t allocated_bytes();
+
 }  // namespace support

@@ -67,14 +67,14 @@ struct Math<simd::Pack<T>> {
   }
 
   WEFT_INLINE static auto random_bits(const auto&... operands) { return simd::random_bits(operands...); }
-  WEFT_INLINE static auto random_below(const auto&... operands) { return simd::random_below(operands...); }
+  WEFT_INLINE static auto bits_below(const auto&... operands) { return simd::bits_below(operands...); }
   template <class To>
-  WEFT_INLINE static auto random_fraction(const auto&... operands) {
-    return simd::random_fraction<To>(operands...);
+  WEFT_INLINE static auto bits_to_fraction(const auto&... operands) {
+    return simd::bits_to_fraction<To>(operands...);
   }
   template <class To>
-  WEFT_INLINE static auto random_normal(const auto&... operands) {
-    return simd::random_normal<To>(operands...);
+  WEFT_INLINE static auto bits_to_normal(const auto&... operands) {
+    return simd::bits_to_normal<To>(operands...);
   }
 };
 

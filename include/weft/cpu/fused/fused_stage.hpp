@@ -57,8 +57,11 @@ consteval int calls_for(const Instruction& line, int packs) {
 }
 
 /// How many packs a stage computes together: as many as the registers hold.
-consteval int unroll_of(const Step& step) {
+consteval int unroll_of(const Step& step, const Instruction* lines) {
   if (step.cost >= 400) return 1;  // counted loads then cost nothing worth compiling the body twice for
+  for (int line = 0; line < step.instructions.count; ++line) {
+    if (in_step_as(lines[line], 4) == InStep::random_bits) return 4;  // its rounds are worth some spills
+  }
   const bool holds_little = step.count_of(Section::array_loads) + step.sinks.count <= 2;
   const int most_cost = simd::lanes > 8 ? 64 : holds_little ? 32 : 16;
   return step.cost <= most_cost && !step.has_wide_lanes ? 4 : 2;
@@ -84,7 +87,7 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
   static constexpr Step step = Tables.steps[StepIndex];
   static constexpr const Sink* sinks = Tables.sinks.begin() + step.sinks.first;
   static constexpr bool is_cheap = step.cost <= 40;
-  static constexpr int unroll = unroll_of(step);
+  static constexpr int unroll = unroll_of(step, Tables.instructions.begin() + step.instructions.first);
   static constexpr LikelyWalks<sizeof...(Array)> likely{refer_to(Tables), step,
                                                         likely_shapes<Tables, Traced>.of};
   // Memory would lie idle while a stage computes at length, or takes its turn at rows that others read too.

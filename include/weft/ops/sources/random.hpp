@@ -9,10 +9,8 @@
 namespace weft {
 namespace detail {
 
-/// The base of an op whose operands are a key and a position.
+/// The base of an op whose operands are 64 bits each.
 struct DrawingOp : ElementwiseOp {
-  static constexpr int arity = 2;
-  static constexpr int cost = 80;
   static constexpr Types types = Types::all;
   static constexpr bool on_packs = true;
   static constexpr Role role(int /*operand*/) { return Role::index; }
@@ -21,6 +19,8 @@ struct DrawingOp : ElementwiseOp {
 
 struct RandomBits : DrawingOp {
   static constexpr std::string_view name = "RandomBits";
+  static constexpr int arity = 2;
+  static constexpr int cost = 80;
   template <class V>
   WEFT_INLINE static V compute(const V& key, const V& position) {
     return Math<V>::random_bits(key, position);
@@ -28,40 +28,46 @@ struct RandomBits : DrawingOp {
 };
 
 template <class T>
-struct RandomFraction : DrawingOp {
-  static constexpr std::string_view name = "RandomFraction";
+struct BitsToFraction : DrawingOp {
+  static constexpr std::string_view name = "BitsToFraction";
+  static constexpr int cost = 4;
   static constexpr int variant = static_cast<int>(dtype_of<T>);
   static constexpr DType result_type(DType /*operand*/) { return dtype_of<T>; }
   template <class V>
-  WEFT_INLINE static auto compute(const V& key, const V& position) {
-    return Math<V>::template random_fraction<T>(key, position);
+  WEFT_INLINE static auto compute(const V& bits) {
+    return Math<V>::template bits_to_fraction<T>(bits);
   }
 };
 
 template <class T>
-struct RandomNormal : DrawingOp {
-  static constexpr std::string_view name = "RandomNormal";
+struct BitsToNormal : DrawingOp {
+  static constexpr std::string_view name = "BitsToNormal";
+  static constexpr int cost = 40;
   static constexpr int variant = static_cast<int>(dtype_of<T>);
   static constexpr DType result_type(DType /*operand*/) { return dtype_of<T>; }
   template <class V>
-  WEFT_INLINE static auto compute(const V& key, const V& position) {
-    return Math<V>::template random_normal<T>(key, position);
+  WEFT_INLINE static auto compute(const V& bits) {
+    return Math<V>::template bits_to_normal<T>(bits);
   }
 };
 
-/// A third operand is the bound, taken as unsigned.
-struct RandomBelow : DrawingOp {
-  static constexpr std::string_view name = "RandomBelow";
-  static constexpr int arity = 3;
+/// The bound is taken as unsigned.
+struct BitsBelow : DrawingOp {
+  static constexpr std::string_view name = "BitsBelow";
+  static constexpr int arity = 2;
   template <class V>
-  WEFT_INLINE static V compute(const V& key, const V& position, const V& bound) {
-    return Math<V>::random_below(key, position, bound);
+  WEFT_INLINE static V compute(const V& bits, const V& bound) {
+    return Math<V>::bits_below(bits, bound);
   }
 };
 
-template <class Op>
+constexpr auto bits_like(auto key, auto like) { return weft::apply<RandomBits>(key, positions(like)); }
+
+template <class Conversion>
 struct Drawn {
-  constexpr auto operator()(auto key, auto like) const { return weft::apply<Op>(key, positions(like)); }
+  constexpr auto operator()(auto key, auto like) const {
+    return weft::apply<Conversion>(bits_like(key, like));
+  }
 };
 
 template <class T>
@@ -69,7 +75,7 @@ struct DrawnIntegers {
   constexpr auto operator()(auto key, auto like, auto low, auto high) const {
     const auto first = weft::cast<Index>(low);
     const auto span = weft::cast<Index>(high) - first;
-    return weft::cast<T>(weft::apply<RandomBelow>(key, positions(like), span) + first);
+    return weft::cast<T>(weft::apply<BitsBelow>(bits_like(key, like), span) + first);
   }
 };
 
@@ -77,7 +83,7 @@ struct DrawnIntegers {
 struct DrawnEvents {
   constexpr auto operator()(auto key, auto like, auto probability) const {
     const auto fractions =
-        Drawn<RandomFraction<double>>{}(key, weft::apply<BroadcastLike>(like, probability));
+        Drawn<BitsToFraction<double>>{}(key, weft::apply<BroadcastLike>(like, probability));
     return fractions < weft::cast<double>(probability);
   }
 };
@@ -97,7 +103,7 @@ constexpr auto fold_in(Key&& key, Number&& number) {
 /// In [0, 1).
 template <std::floating_point T = float, detail::Operand Key, detail::ShapeArgument S>
 constexpr auto random_uniform(Key&& key, const S& shape) {
-  return detail::Composite<"random_uniform", detail::Drawn<detail::RandomFraction<T>>>{}(
+  return detail::Composite<"random_uniform", detail::Drawn<detail::BitsToFraction<T>>>{}(
       detail::whole_number(std::forward<Key>(key)), detail::outline(shape));
 }
 
@@ -109,7 +115,7 @@ constexpr auto random_uniform(Key&& key, const detail::Integer (&shape)[N]) {
 /// With mean 0 and variance 1.
 template <std::floating_point T = float, detail::Operand Key, detail::ShapeArgument S>
 constexpr auto random_normal(Key&& key, const S& shape) {
-  return detail::Composite<"random_normal", detail::Drawn<detail::RandomNormal<T>>>{}(
+  return detail::Composite<"random_normal", detail::Drawn<detail::BitsToNormal<T>>>{}(
       detail::whole_number(std::forward<Key>(key)), detail::outline(shape));
 }
 

@@ -62,7 +62,8 @@ using RangeType = Canonical<std::conditional_t<
     !std::is_void_v<T>, T,
     std::conditional_t<(std::integral<Numbers> && ...), Index, std::common_type_t<Numbers...>>>>;
 
-template <class T, bool HasEndpoint>
+/// With a void `T`, the result has the floating type of the end that is a formula.
+template <class T, bool HasEndpoint, bool FirstIsFormula>
 struct Linspace {
   constexpr auto operator()(auto like, auto first, auto last) const {
     const auto start = weft::cast<double>(first);
@@ -70,10 +71,11 @@ struct Linspace {
     const auto position = weft::cast<double>(positions(like));
     const auto steps = maximum(count_along<double>(like, AllAxes{}) - (HasEndpoint ? 1 : 0), 1);
     const auto numbers = spaced(start, position, (stop - start) / steps);
-    if constexpr (HasEndpoint) {
-      return weft::cast<T>(where(position == steps, stop, numbers));
+    const auto exact = HasEndpoint ? where(position == steps, stop, numbers) : numbers;
+    if constexpr (std::is_void_v<T>) {
+      return typed_like(as_floating(std::get<FirstIsFormula ? 0 : 1>(std::tuple(first, last))), exact);
     } else {
-      return weft::cast<T>(numbers);
+      return weft::cast<T>(exact);
     }
   }
 };
@@ -116,13 +118,15 @@ constexpr auto arange(const Stop& stop) {
 /// Leaves `stop` out of a `linspace`.
 inline constexpr detail::NoEndpoint no_endpoint;
 
-/// `count` numbers from `start` to `stop`, which may be formulas of rank 0. Unless `T` is given, they are
-/// doubles if either end is, and otherwise floats.
+/// `count` numbers from `start` to `stop`, which may be formulas of rank 0. Unless `T` is given, they
+/// have the type of such a formula, or else are doubles if either end is one, and otherwise floats.
 template <class T = void, detail::Operand Start, detail::Operand Stop, detail::ExtentArgument Count,
           std::same_as<detail::NoEndpoint>... Options>
 constexpr auto linspace(Start&& start, Stop&& stop, const Count& count, Options... /*options*/) {
-  using Result = detail::RangeType<T, detail::EndType<Start>, detail::EndType<Stop>>;
-  return detail::Composite<"linspace", detail::Linspace<Result, sizeof...(Options) == 0>>{}(
+  using Result = std::conditional_t<detail::Scalar<Start> && detail::Scalar<Stop>,
+                                    detail::RangeType<T, detail::EndType<Start>, detail::EndType<Stop>>, T>;
+  return detail::Composite<"linspace",
+                           detail::Linspace<Result, sizeof...(Options) == 0, !detail::Scalar<Start>>>{}(
       detail::outline(count), detail::scalar_as<double>(std::forward<Start>(start)),
       detail::scalar_as<double>(std::forward<Stop>(stop)));
 }

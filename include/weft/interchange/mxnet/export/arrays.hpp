@@ -14,6 +14,7 @@ WEFT_SHARED inline Written write_reshape(const Writer& w, Shape to) {
   const auto& from = w.operand(0).shape;
   if (std::ranges::count(to, 0) > 0) w.refuse("has no elements, which MXNet cannot express");
   if (from && !from->empty() && !to.empty() && to[0] > 0 && to[0] == (*from)[0]) to[0] = 0;
+  std::ranges::replace(to, same_extent, 0);
   return w.reshape(w.in[0], to);
 }
 

@@ -65,6 +65,12 @@ WEFT_SHARED inline void add_slicing_ops(Converters& table) {
       x = sliced_along(x, resolve_axis(op.node.op, axis, op.rank()), range({}, {}, -1));
     return x;
   });
+  add<"diag">(table, [](auto& op) {
+    const Index offset = op.integer("k", 0);
+    op.expect(offset > -(Index{1} << 31) && offset < Index{1} << 31, "k is ", offset);
+    const auto named = axes(op.integer("axis1", 0), op.integer("axis2", 1));
+    return op.rank() == 1 ? diag(op[0], offset) : diagonal(moveaxis(op[0], named, axis<-2, -1>), offset);
+  });
   add<"take">(table, [](auto& op) {
     const int axis = op.axis_of("axis", 0);
     return gather(op[0], indices_within(op[1], op.extent(0, axis), op.choice("mode", "clip wrap raise")),

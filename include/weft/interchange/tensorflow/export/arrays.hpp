@@ -131,8 +131,15 @@ WEFT_SHARED inline void add_array_exporters(Exporters& table) {
     return w.gather(w.in[0], is_column ? w.squeeze(w.in[1], {rows}) : w.in[1], rows, rows);
   });
 
-  table.add("Reshape",
-            [](const Writer& w) { return w.reshape(w.in[0], w.attributes<Reshape::Attributes>().shape); });
+  table.add("Reshape", [](const Writer& w) {
+    const Dims shape = w.attributes<Reshape::Attributes>().shape;
+    if (std::ranges::count(shape, same_extent) == 0) return w.reshape(w.in[0], shape);
+    std::vector<Written> extents;
+    for (int axis = 0; axis < shape.size(); ++axis)
+      extents.push_back(shape[axis] == same_extent ? w.expand(w.extent(w.in[0], axis), 0)
+                                                   : w.integers({shape[axis]}));
+    return w.op("Reshape", {w.in[0], w.concat(extents, 0)});
+  });
   table.add("JoinGroups PartGroups",
             [](const Writer& w) { return w.reshape(w.in[0], w.shape_to_reshape_to()); });
   table.add("ReshapeLike", [](const Writer& w) { return w.op("Reshape", {w.in[0], w.shape_of(w.in[1])}); });

@@ -73,6 +73,8 @@ struct Writer : exporting::NodeExport<Written> {
   }
 
   Written shape_of(const Written& x) const { return op("Shape", {x}, {}, DType::int32); }
+  /// A scalar.
+  Written extent(const Written& x, Index axis) const { return slice(shape_of(x), {{axis}, {axis + 1}, {0}}); }
   Written reshape(const Written& x, const Dims& shape) const { return op("Reshape", {x, integers(shape)}); }
   Written transpose(const Written& x, const Dims& order) const {
     return op("Transpose", {x, integers(order)});

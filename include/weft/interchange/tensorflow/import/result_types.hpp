@@ -31,7 +31,8 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
     return known(attr_of(node, key).type.value_or(usual));
   };
   if (result == 1 && is_one_of(node.op, "TopK TopKV2")) return named_by("index_type");
-  if (is_one_of(node.op, "Shape ShapeN Size VariableShape")) return named_by("out_type");
+  if (is_one_of(node.op, "Shape ShapeN Size VariableShape LowerBound UpperBound"))
+    return named_by("out_type");
   if (is_one_of(node.op, "ArgMax ArgMin Where")) return named_by("output_type", DataType::DT_INT64);
   if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs")) return named_by("T");
   if (node.op == "Range") return named_by("Tidx");

@@ -50,6 +50,23 @@ Value gather_in_batches(const auto& op, int axis, int batch) {
       result);
 }
 
+/// For an op whose indices each name several leading axes: the data with those joined, and indices into that.
+auto as_rows_and_indices(const auto& op) {
+  Shape data = op.shape(0);
+  Shape picks = op.shape(1);
+  const Index depth = op.extent(1, -1);
+  op.expect(depth <= data.size(), "indices of shape ", picks, " name more axes than shape ", data, " has");
+  picks.erase(picks.size() - 1);
+  auto flat = spread(op, op.number(DType::int64, 0), picks);
+  data.insert(0, 1);
+  for (Index axis = 0; axis < depth; ++axis) {
+    flat = joined_index(flat, as_type(sliced_along(op[1], picks.size(), axis), DType::int64), data[1]);
+    data[0] *= data[1];
+    data.erase(1);
+  }
+  return std::pair{reshape(op[0], data), flat};
+}
+
 WEFT_SHARED inline void add_slicing_ops(Converters& table) {
   add<"StridedSlice">(table, [](auto& op) {
     const std::vector<Index> begin = op.integers(1);
@@ -157,23 +174,11 @@ WEFT_SHARED inline void add_slicing_ops(Converters& table) {
                              static_cast<int>(batch));
   });
   add<"GatherNd">(table, [](auto& op) {
-    Shape data = op.shape(0);
-    Shape picks = op.shape(1);
-    const Index depth = op.extent(1, -1);
-    op.expect(depth <= data.size(), "indices of shape ", picks, " name more axes than shape ", data, " has");
-    picks.erase(picks.size() - 1);
-    auto flat = spread(op, op.number(DType::int64, 0), picks);
-    data.insert(0, 1);
-    for (Index axis = 0; axis < depth; ++axis) {
-      flat = joined_index(flat, as_type(sliced_along(op[1], picks.size(), axis), DType::int64), data[1]);
-      data[0] *= data[1];
-      data.erase(1);
-    }
-    const auto rows = reshape(op[0], data);
+    const auto [rows, flat] = as_rows_and_indices(op);
     const std::string policy = op.attr("bad_indices_policy").s.value_or("");
     if (policy.empty() || op.choice("bad_indices_policy", "DEFAULT ERROR IGNORE") != "IGNORE")
       return gather(rows, flat);
-    Dims zero_row = Dims::filled(data.size(), 0);
+    Dims zero_row = Dims::filled(op.partial_shape(rows).size(), 0);
     zero_row[0] = 1;
     return gather(pad(rows, {.before = zero_row}), flat + 1);
   });
