@@ -11,7 +11,7 @@ TEST_CASE("nonzero and selection by a mask give what NumPy does") {
   const auto [rows, columns] = nonzero(x);
   check_values(rows, {4}, {0, 0, 1, 1});
   check_values(columns, {4}, {1, 2, 0, 2});
-  CHECK(weft::nonzero(xt::xarray<int>{{0}, {3}}).size() == 2);
+  CHECK(weft::nonzero(xt::xarray<int>{{0, 1}, {3, 0}}).size() == 2);
   check_values(extract(x > 0, x), {2}, {5, 2});
   check_values(extract(x > 9, x), {0}, {});
   check_values(weft::grad<"x">(sum(square(extract(x > 0, x)))), {2, 3}, {0, 10, 0, 0, 0, 4});
@@ -56,7 +56,7 @@ TEST_CASE("concat and stack take a run-time list of arrays or of expressions") {
   STATIC_CHECK(std::is_same_v<decltype(weft::eval(stacked)), xt::xtensor<double, 2>>);
   check_values(stacked, {2, 3}, {1, 3, 5, 2, 4, 6});
   const weft::Graph graph = weft::reflect(stacked);
-  check_values(weft::Session(graph).run({}, graph.outputs())[0], {2, 3}, {1, 3, 5, 2, 4, 6});
+  check_values(weft::Session(graph).run({}, {graph.outputs()[0]})[0], {2, 3}, {1, 3, 5, 2, 4, 6});
 
   const std::vector scaled{input(parts[0]) * 2, input(parts[2]) * 3};
   weft::assign(parts[0], weft::concat(axis<-1>, scaled));

@@ -274,6 +274,8 @@ def slicing(c):
     yield sym.split(c.x((2, 6, 3)), c.pick(1, 2, 3))
     yield sym.split(x, shape[axis], axis=axis, squeeze_axis=True)
     yield sym.reverse(x, c.pick(0, (0, 1)))
+    yield sym.diag(x, k=c.int(1 - shape[1], shape[0] - 1), axis1=1, axis2=0)
+    yield sym.diag(sym.reshape(x, (-1,)), k=c.int(-2, 2))
     yield sym.take(x, c.halves(c.shape(1, 2), -16, 16), axis=axis, mode=c.pick("clip", "wrap"))
     yield sym.Embedding(c.halves(c.shape(1, 2), 0, 8), input_dim=5, output_dim=c.int(1, 4))
     places = c.halves(tuple(np.delete(shape, axis)), -16, 16)

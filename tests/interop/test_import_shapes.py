@@ -108,6 +108,28 @@ def test_gathering(c):
 
 
 @checked
+def test_scattering_and_searching(c):
+    shape, dtype = c.shape(2, 4), number_type(c)
+    x, depth, offset = c.input(shape, dtype), c.int(1, len(shape)), c.int(1 - shape[-2], shape[-1] - 1)
+    indices = c.given(c.random.integers(shape[:depth], size=[5, depth]))
+    updates = c.input([5, *shape[depth:]], dtype)
+    diagonal = {"k": offset, "padding_value": c.given(c.int(0, 2), dtype)}
+    rising = c.given(np.sort(c.random.integers(-3, 3, [2, 6])), dtype)
+    return [
+        raw.TensorScatterUpdate(tensor=x, indices=indices, updates=updates),
+        raw.TensorScatterAdd(tensor=x, indices=indices, updates=updates),
+        raw.Roll(
+            input=x, shift=c.given(c.ints(-7, 7, 2)), axis=c.given([any_axis(c, len(shape)) for _ in "ab"])
+        ),
+        raw.Cumprod(x=x, axis=c.given(any_axis(c, len(shape))), exclusive=c.flag(), reverse=c.flag()),
+        raw.MatrixDiagPartV3(input=x, **diagonal),
+        raw.MatrixDiagV3(diagonal=x, num_rows=-1, num_cols=-1, **diagonal),
+        raw.LowerBound(sorted_inputs=rising, values=c.input([2, 4], dtype)),
+        raw.UpperBound(sorted_inputs=rising, values=rising, out_type=tf.int64),
+    ]
+
+
+@checked
 def test_passing_on(c):
     shape = c.shape()
     x = c.input(shape, c.pick(np.float32, np.float64))

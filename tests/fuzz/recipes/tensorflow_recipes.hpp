@@ -59,6 +59,9 @@ ReverseV2 F(2,3) [1]
 GatherV2 F(2,3,4) I(2,5) 2 batch_dims=1
 GatherV2 F(2,3,4) [0,2] 1
 GatherNd F(2,3,4) [0,1|1,2]
+TensorScatterAdd F(2,3,4) [0,1|1,2] F(2,4)
+TensorScatterUpdate F(2,3,4) [0,1|1,2] F(2,4)
+Roll F(2,3) [1,-4] [0,1]
 SpaceToBatchND F(1,4,6,3) [2,2] [1,1|0,0]
 BatchToSpaceND F(4,3,5,1) [2,2] [1,1|0,0]
 DepthToSpace|SpaceToDepth F(1,4,4,8) block_size=2 data_format=NHWC

@@ -53,7 +53,7 @@ inline constexpr auto source_rows = [](auto& visit) {
   ARRAY(0, linspace(-1.0, 2.0, extent_of(x, axis<2>), no_endpoint), "np.linspace(-1, 2, x.shape[2], endpoint=False)");
   ARRAY(0, eye<int>(extent_of(x, axis<1>), extent_of(x, axis<2>), -1), "np.eye(*x.shape[1:], -1)");
   ARRAY(1, part<0>(meshgrid(slice(x, 0, 0), slice(x, 1, range(), 0), slice(x, range(), 1, 1))), "np.meshgrid(x[0, 0], x[1, :, 0], x[:, 1, 1])[0]", nothing, numbers);
-  ARRAY(0, part<1>(meshgrid<Indexing::ij>(slice(x, 0, 0), slice(x, 1, range(), 0))), "np.meshgrid(x[0, 0], x[1, :, 0], indexing='ij')[1]");
+  ARRAY(0, -part<1>(meshgrid<Indexing::ij>(slice(x, 0, 0), slice(x, 1, range(), 0))), "-np.meshgrid(x[0, 0], x[1, :, 0], indexing='ij')[1]");
   ARRAY(0, random_normal<double>(fold_in(5, 1), shape_from(x)) * random_uniform<double>(6, shape_from(x)), "", exports);
   ARRAY(0, where(random_bernoulli(1, shape_from(x), x / 2), random_integers(2, {4}, -3, 9), 0), "", exports);
   // clang-format on
@@ -62,20 +62,20 @@ inline constexpr auto source_rows = [](auto& visit) {
 inline constexpr auto rearranging_rows = [](auto& visit) {
   using namespace weft;
   // clang-format off
-  ARRAY(2, broadcast_to(slice(x, range(), range(0, 1)), shape_from(x)), "np.broadcast_to(x[:, :1], x.shape)", nothing, numbers);
-  ARRAY(0, part<1>(broadcast_arrays(x, expand_dims(labels, axis<2>))), "np.broadcast_arrays(x, labels[..., None])[1]");
+  ARRAY(1, broadcast_to(slice(x, range(), range(0, 1)), shape_from(x)), "np.broadcast_to(x[:, :1], x.shape)", nothing, numbers);
+  ARRAY(0, -part<1>(broadcast_arrays(x, expand_dims(labels, axis<2>))), "-np.broadcast_arrays(x, labels[..., None])[1]");
   ARRAY(0, reshape(x, {same_extent, 1, -1}), "x.reshape(len(x), 1, -1)");
-  ARRAY(2, moveaxis(flip(x, axis<0, -1>), axis<0, 1>, axis<-1, 0>), "np.moveaxis(np.flip(x, (0, -1)), (0, 1), (-1, 0))", nothing, numbers);
+  ARRAY(1, moveaxis(flip(x, axis<0, -1>), axis<0, 1>, axis<-1, 0>), "np.moveaxis(np.flip(x, (0, -1)), (0, 1), (-1, 0))", nothing, numbers);
   ARRAY(0, flip(x), "np.flip(x)");
-  ARRAY(2, roll(x, -5, axis<1, 2>), "np.roll(x, -5, (1, 2))", nothing, numbers);
+  ARRAY(1, roll(x, -5, axis<1, 2>), "np.roll(x, -5, (1, 2))", nothing, numbers);
   ARRAY(0, roll(x, 7), "np.roll(x, 7)");
-  ARRAY(2, repeat(repeat(x, 3, axis<1>), 2), "x.repeat(3, 1).repeat(2)", nothing, numbers);
+  ARRAY(1, repeat(repeat(x, 3, axis<1>), 2), "x.repeat(3, 1).repeat(2)", nothing, numbers);
   ARRAY(1, tril(x, 1) * 2 + triu(x), "np.tril(x, 1) * 2 + np.triu(x)", nothing, numbers);
-  ARRAY(2, diagonal(x, 1), "x.diagonal(1, -2, -1)", nothing, numbers);
-  ARRAY(2, diag(diag(slice(x, 0), -1), 2), "np.diag(np.diag(x[0], -1), 2)", nothing, numbers);
+  ARRAY(1, diagonal(x, 1), "x.diagonal(1, -2, -1)", nothing, numbers);
+  ARRAY(1, diag(diag(slice(x, 0), -1), 2), "np.diag(np.diag(x[0], -1), 2)", nothing, numbers);
   ARRAY(0, trace(x), "x.trace(0, -2, -1)", nothing, numbers);
-  ARRAY(2, diff<2>(diff(x, axis<1>)), "np.diff(np.diff(x, axis=1), 2)", nothing, numbers);
-  ARRAY(2, pad(x, {.before = {1, 0, 9}, .after = {0, 7, 2}}, PadMode::reflect), "np.pad(x, ((1, 0), (0, 7), (9, 2)), 'reflect')", nothing, numbers);
+  ARRAY(1, diff<2>(diff(x, axis<1>)), "np.diff(np.diff(x, axis=1), 2)", nothing, numbers);
+  ARRAY(1, pad(x, {.before = {1, 0, 9}, .after = {0, 7, 2}}, PadMode::reflect), "np.pad(x, ((1, 0), (0, 7), (9, 2)), 'reflect')", nothing, numbers);
   ARRAY(0, pad(x, {.before = {3, 0, 9}, .after = {0, 7, 2}}, PadMode::symmetric), "np.pad(x, ((3, 0), (0, 7), (9, 2)), 'symmetric')");
   ARRAY(0, pad(x, {.before = {3, 0, 9}, .after = {0, 7, 2}}, PadMode::wrap), "np.pad(x, ((3, 0), (0, 7), (9, 2)), 'wrap')");
   ARRAY(0, pad(x, {.after = {2, 1, 3}}, PadMode::edge), "np.pad(x, ((0, 2), (0, 1), (0, 3)), 'edge')");
@@ -91,15 +91,15 @@ inline constexpr auto indexing_rows = [](auto& visit) {
   using namespace weft;
   // clang-format off
   ARRAY(1, take(x, labels - 2, axis<2>), "x.take(labels - 2, 2)", nothing, numbers);
-  ARRAY(2, take_along_axis(x, expand_dims(slice(labels, range(0, 1)) - 2, axis<2>)), "np.take_along_axis(x, labels[:1, :, None] - 2, 2)", mxnet, numbers);
+  ARRAY(1, take_along_axis(x, expand_dims(slice(labels, range(0, 1)) - 2, axis<2>)), "np.take_along_axis(x, labels[:1, :, None] - 2, 2)", mxnet, numbers);
   ARRAY(0, take_along_axis(x, argsort(-x, axis<1>), axis<1>), "np.take_along_axis(x, (-x).argsort(1), 1)", mxnet);
-  ARRAY(2, put_along_axis(x, expand_dims(labels, axis<2>), slice(x, range(), range(), range(0, 1)) * 2), "(y := x.copy(), np.put_along_axis(y, labels[..., None], x[..., :1] * 2, 2))[0]", exports, numbers);
+  ARRAY(1, put_along_axis(x, expand_dims(labels, axis<2>), slice(x, range(), range(), range(0, 1)) * 2), "(y := x.copy(), np.put_along_axis(y, labels[..., None], x[..., :1] * 2, 2))[0]", exports, numbers);
   ARRAY(2, scatter(x, slice(labels, 1), transpose(slice(x, range(), range(), range(0, 1)), {0, 2, 1}) * 2, axis<2>), "(y := x.copy(), y.__setitem__((..., labels[1]), x[:, None, :, 0] * 2))[0]", mxnet, numbers);
-  ARRAY(2, scatter_add(transpose(x), labels, slice(x, 1, 1, 1)), "(y := x.T.copy(), np.add.at(y, labels, x[1, 1, 1]))[0]", mxnet, numbers);
+  ARRAY(1, scatter_add(transpose(x), labels, slice(x, 1, 1, 1)), "(y := x.T.copy(), np.add.at(y, labels, x[1, 1, 1]))[0]", mxnet, numbers);
   ARRAY(1, segment_sum(x, slice(labels, 0), 5, axis<1>), "np.stack([x[:, labels[0] == i].sum(1) for i in range(5)], 1)", mxnet, numbers);
   ARRAY(0, bincount(labels, 6), "np.bincount(labels.ravel(), minlength=6)", mxnet);
   ARRAY(1, bincount(labels, 4, slice(x, range(), range(), 0)), "np.bincount(labels.ravel(), x[..., 0].ravel(), 4)", mxnet);
-  ARRAY(2, sort(x), "np.sort(x)", nothing, numbers);
+  ARRAY(1, sort(x), "np.sort(x)", nothing, numbers);
   ARRAY(0, sort(x, axis<1>, {.descending = true}), "np.flip(np.sort(x, 1), 1)", nothing, numbers);
   ARRAY(0, argsort(x), "x.argsort(stable=True)", nothing, numbers);
   ARRAY(0, argsort(x, axis<0>, {.descending = true}), "len(x) - 1 - x[::-1].argsort(0, stable=True)[::-1]", nothing, numbers);
@@ -109,7 +109,7 @@ inline constexpr auto indexing_rows = [](auto& visit) {
   ARRAY(0, histogram(x, 10, 0.75, 2), "np.histogram(x.astype(dtype), 10, (0.75, 2))[0]", mxnet, numbers);
   ARRAY(0, histogram(x, 7), "np.histogram(x[np.isfinite(x)], 7)[0]", mxnet);
   ARRAY(0, histogram(x, square(arange(4))), "np.histogram(x, np.arange(4) ** 2)[0]", mxnet, numbers);
-  ARRAY(2, interp(slice(x, 1), cumsum(slice(x, 0, 0)) / 4 + 0.5, slice(x, 0, 1)), "np.interp(x[1], x[0, 0].astype(dtype).cumsum() / 4 + 0.5, x[0, 1])", mxnet | special_values);
+  ARRAY(1, interp(slice(x, 1), cumsum(slice(x, 0, 0)) / 4 + 0.5, slice(x, 0, 1)), "np.interp(x[1], x[0, 0].astype(dtype).cumsum() / 4 + 0.5, x[0, 1])", mxnet | special_values);
   // clang-format on
 };
 

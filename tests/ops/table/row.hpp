@@ -50,7 +50,7 @@ auto part(const auto& results) {
 /// are these or greater.
 #define ARRAY(order, formula, numpy, ...)                                           \
   visit.array(Row{#formula, "", numpy, 0.5, 2, __VA_ARGS__}, AsExpression<order>{}, \
-              [](auto x, [[maybe_unused]] auto labels) { return formula; })
+              []([[maybe_unused]] auto x, [[maybe_unused]] auto labels) { return formula; })
 
 /// Every row as nodes of one Graph, each on parameters of its own.
 struct AsGraph {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <concepts>
+#include <cstring>
 #include <limits>
 #include <numeric>
 #include <type_traits>
 
+#include <weft/core/floats.hpp>
 #include <weft/cpu/ops/lines.hpp>
 #include <weft/cpu/sort/quicksort.hpp>
 #include <weft/ops/index/sort.hpp>

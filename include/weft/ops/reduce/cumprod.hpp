@@ -52,7 +52,8 @@ struct Cumprod : ScanningOp<Cumprod> {
   template <Handle H>
   static constexpr H gradient(Recorded<Axes> along, H g, H y, H x) {
     const H later = apply_with<Recurrence<true>>(along, x, g);
-    return later * previous(y, along, 1);
+    const H earlier = previous(y, along, 1);
+    return later * where(later == 0 && isnan(earlier * 0), 0, earlier);  // an unused element gets 0
   }
 };
 
