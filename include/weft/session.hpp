@@ -9,6 +9,7 @@
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+#include <weft/core/printing.hpp>
 #include <weft/cpu/release_scratch.hpp>
 #include <weft/expr/apply.hpp>
 #include <weft/graph/gradients.hpp>

@@ -75,5 +75,7 @@ int main() {
   weft::eval(weft::sum(x, 1));
 #elif MISTAKE == 30  // must be integers
   weft::eval(weft::take(x, x));
+#elif MISTAKE == 31  // keep the shape and use weft::where
+  weft::unique(weft::Graph().variable("v"));
 #endif
 }

@@ -69,6 +69,8 @@ TEST_CASE("indices and updates that do not fit are named") {
       weft::eval(weft::scatter_add(x, three, x)),
       ContainsSubstring("scatter_add") && ContainsSubstring("(2, 3) does not broadcast to (3, 3)"));
   CHECK_THROWS_WITH(weft::eval(weft::take_along_axis(x, three)), ContainsSubstring("differ in rank"));
+  CHECK_THROWS_WITH(weft::eval(weft::segment_sum(x, three, 2)),
+                    ContainsSubstring("(3,) do not fit shape (2, 3) at axis 0"));
   CHECK_THROWS_WITH(weft::eval(weft::take(x, -7)), ContainsSubstring("index -7 is out of range"));
 }
 
@@ -88,6 +90,7 @@ TEST_CASE("interp is level beyond its knots, and takes the slope to the right of
   const auto y = weft::interp(input<"x">(at), knots, heights);
   check_values(y, {7}, {0, 0, 1, 5, 6, 6, not_a_number});
   check_values(weft::grad<"x">(sum(slice(y, weft::range(0, 6)))), {7}, {0, 2, 2, 0.5, 0, 0, 0});
+  check_values(weft::interp(1, std::vector<int>{0, 2}, std::vector<int>{0, 1}), {}, {0.5});
   check_values(weft::interp(7, Numbers{1}, Numbers{3}), {}, {3});
 }
 

@@ -36,6 +36,8 @@ TEST_CASE("ranges have NumPy's lengths, types and roundings") {
 
   CHECK_THROWS_WITH(weft::arange(0, 1, 0), ContainsSubstring("the step is 0"));
   CHECK_THROWS_WITH(weft::arange(0.0, double{not_a_number}), ContainsSubstring("too many steps"));
+  CHECK_THROWS_WITH(weft::eval(weft::linspace(Numbers{0, 1}, 2, 2)),
+                    ContainsSubstring("(2,) does not broadcast to ()"));
   CHECK_THROWS_WITH(weft::zeros(-2), ContainsSubstring("-2 is negative"));
   CHECK_THROWS_WITH(weft::eval(weft::zeros({2, -1})), ContainsSubstring("negative extent"));
 }
@@ -54,6 +56,8 @@ TEST_CASE("sources take no memory, in an expression or in a Session") {
   double found = 0;
   CHECK(bytes_taken_by([&] { found = *session.run({{scale, 2}}, {spread})[0].data<double>(); }) < count / 2);
   CHECK(std::abs(found - 4) < 0.02);
+  check_values(weft::Session(graph, {.check_nan = true, .profile = true}).run({{scale, 2}}, {spread})[0], {},
+               {found}, 1e-12);
 }
 
 TEST_CASE("positions are counted right whatever the loops' order") {

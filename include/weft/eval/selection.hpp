@@ -11,12 +11,31 @@
 
 // Functions whose result's size depends on the elements of an operand. That operand is evaluated at once.
 // Those that go on to pick from `x` give an expression, which can be differentiated.
-namespace weft::inline WEFT_ISA {
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// An operand whose elements are needed now, as an expression.
+template <class X>
+auto needed_now(X&& x) {
+  static_assert(
+      !Handle<X>,
+      "weft: a size that depends on the data cannot be in a Graph or a fused function; keep the shape "
+      "and use weft::where, or give the length");
+  if constexpr (Handle<X>) {
+    return StandIn<>{};
+  } else {
+    return to_expression(std::forward<X>(x));
+  }
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
 
 /// The row-major positions of the elements that are not 0.
 template <detail::ArrayOperand X>
 xt::xtensor<Index, 1> flatnonzero(X&& x) {
-  const auto mask = weft::eval(weft::cast<bool>(std::forward<X>(x)));
+  const auto mask = weft::eval(weft::cast<bool>(detail::needed_now(std::forward<X>(x))));
   auto found = xt::xtensor<Index, 1>::from_shape({static_cast<std::size_t>(weft::eval(weft::sum(mask))())});
   const bool* is_set = mask.data();
   // Each position is written, and kept if it counts, since a branch would be mispredicted.
@@ -29,7 +48,7 @@ xt::xtensor<Index, 1> flatnonzero(X&& x) {
 /// of them if the rank is dynamic.
 template <detail::ArrayOperand X>
 auto nonzero(X&& x) {
-  const auto formula = detail::to_expression(std::forward<X>(x));
+  const auto formula = detail::needed_now(std::forward<X>(x));
   const Shape extents = weft::shape(formula);
   constexpr int rank = detail::rank_of_node<decltype(formula.node)>();
   using Indices = xt::xtensor<Index, 1>;
@@ -52,8 +71,8 @@ auto nonzero(X&& x) {
 template <detail::ArrayOperand Mask, detail::ArrayOperand X,
           detail::AxesArgument Axes = detail::StaticAxes<0>>
 auto compress(Mask&& mask, X&& x, const Axes& along = {}) {
-  const auto chosen = detail::to_expression(std::forward<Mask>(mask));
-  const auto whole = detail::to_expression(std::forward<X>(x));
+  const auto chosen = detail::needed_now(std::forward<Mask>(mask));
+  const auto whole = detail::needed_now(std::forward<X>(x));
   const Shape have = weft::shape(chosen), extents = weft::shape(whole);
   const int axis = along.value().only("compress", extents.size());
   if (have != Shape{extents[axis]})
@@ -65,8 +84,8 @@ auto compress(Mask&& mask, X&& x, const Axes& along = {}) {
 /// The elements for which a mask of the same shape is true, as one vector.
 template <detail::ArrayOperand Mask, detail::ArrayOperand X>
 auto extract(Mask&& mask, X&& x) {
-  const auto chosen = detail::to_expression(std::forward<Mask>(mask));
-  const auto whole = detail::to_expression(std::forward<X>(x));
+  const auto chosen = detail::needed_now(std::forward<Mask>(mask));
+  const auto whole = detail::needed_now(std::forward<X>(x));
   if (const Shape have = weft::shape(chosen), wanted = weft::shape(whole); have != wanted)
     detail::fail<ShapeError>("extract: a mask of shape ", have, " does not fit shape ", wanted);
   return weft::gather(weft::ravel(whole), weft::flatnonzero(chosen));
@@ -78,10 +97,11 @@ auto repeat(X&& x, Counts&& counts, const Axes& along) {
   detail::report<detail::is_integer(dtype_of<detail::ElementOf<Counts>>)
                      ? detail::Mistake::none
                      : detail::Mistake::index_not_integer>();
-  const auto whole = detail::to_expression(std::forward<X>(x));
+  const auto whole = detail::needed_now(std::forward<X>(x));
   const Shape extents = weft::shape(whole);
   const Index length = extents[along.value().only("repeat", extents.size())];
-  const auto each = weft::eval(weft::broadcast_to(weft::cast<Index>(std::forward<Counts>(counts)), {length}));
+  const auto each = weft::eval(
+      weft::broadcast_to(weft::cast<Index>(detail::needed_now(std::forward<Counts>(counts))), {length}));
   std::vector<Index> indices;
   for (Index index = 0; const Index count : each) {
     if (count < 0) detail::fail<ValueError>("repeat: the count ", count, " is negative");
@@ -98,10 +118,11 @@ auto repeat(X&& x, Counts&& counts) {
 /// Up to the greatest label.
 template <detail::ArrayOperand Labels>
 auto bincount(Labels&& labels) {
-  auto given = weft::eval(std::forward<Labels>(labels));
+  auto given = weft::eval(detail::needed_now(std::forward<Labels>(labels)));
   const Index greatest = given.size() == 0 ? -1 : static_cast<Index>(weft::eval((weft::max)(given))());
   const Index length = given.size() == 0 ? 0 : std::clamp<Index>(greatest, 0, Index{1} << 62) + 1;
   return weft::bincount(std::move(given), length);
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -54,14 +54,16 @@ inline namespace WEFT_ISA {
 /// All NaNs count as one value.
 template <detail::ArrayOperand X>
 auto unique(X&& x) {
-  return detail::count_runs(weft::eval(weft::sort(weft::ravel(std::forward<X>(x)))), true).values;
+  return detail::count_runs(weft::eval(weft::sort(weft::ravel(detail::needed_now(std::forward<X>(x))))), true)
+      .values;
 }
 
 // In these, each NaN is a value of its own.
 
 template <detail::ArrayOperand X>
 auto unique_counts(X&& x) {
-  return detail::count_runs(weft::eval(weft::sort(weft::ravel(std::forward<X>(x)))), false);
+  return detail::count_runs(weft::eval(weft::sort(weft::ravel(detail::needed_now(std::forward<X>(x))))),
+                            false);
 }
 
 template <detail::ArrayOperand X>
@@ -72,7 +74,7 @@ auto unique_values(X&& x) {
 template <detail::ArrayOperand X>
 auto unique_all(X&& x) {
   using T = detail::ElementOf<X>;
-  const auto given = weft::eval(std::forward<X>(x));
+  const auto given = weft::eval(detail::needed_now(std::forward<X>(x)));
   const auto order = weft::eval(weft::argsort(weft::ravel(given)));
   auto [values, counts] = detail::count_runs<T>(weft::eval(weft::gather(weft::ravel(given), order)), false);
   UniqueAll<T> found{std::move(values), counts, xt::xarray<Index>::from_shape(given.shape()), counts};

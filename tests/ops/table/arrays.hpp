@@ -97,6 +97,7 @@ inline constexpr auto indexing_rows = [](auto& visit) {
   ARRAY(2, scatter(x, slice(labels, 1), transpose(slice(x, range(), range(), range(0, 1)), {0, 2, 1}) * 2, axis<2>), "(y := x.copy(), y.__setitem__((..., labels[1]), x[:, None, :, 0] * 2))[0]", mxnet, numbers);
   ARRAY(1, scatter_add(transpose(x), labels, slice(x, 1, 1, 1)), "(y := x.T.copy(), np.add.at(y, labels, x[1, 1, 1]))[0]", mxnet, numbers);
   ARRAY(1, segment_sum(x, slice(labels, 0), 5, axis<1>), "np.stack([x[:, labels[0] == i].sum(1) for i in range(5)], 1)", mxnet, numbers);
+  ARRAY(0, segment_sum(x, labels, 4), "np.stack([x[labels == i].sum(0) for i in range(4)])", mxnet);
   ARRAY(0, bincount(labels, 6), "np.bincount(labels.ravel(), minlength=6)", mxnet);
   ARRAY(1, bincount(labels, 4, slice(x, range(), range(), 0)), "np.bincount(labels.ravel(), x[..., 0].ravel(), 4)", mxnet);
   ARRAY(1, sort(x), "np.sort(x)", nothing, numbers);

@@ -54,8 +54,10 @@ constexpr auto outline_of_edges(Index bins) {
 }
 
 struct Interp {
-  constexpr auto operator()(auto x, auto knots, auto given) const {
-    const auto values = weft::apply<BroadcastTo>(given, knots);
+  constexpr auto operator()(auto given_x, auto given_knots, auto given_values) const {
+    const auto x = as_floating(given_x);
+    const auto knots = as_floating(given_knots);
+    const auto values = weft::apply<BroadcastTo>(as_floating(given_values), knots);
     const auto after = place_among<Side::right>(knots, x);
     const auto left = maximum(after - 1, 0);
     const auto right = minimum(after, count_along<Index>(knots, AllAxes{}) - 1);

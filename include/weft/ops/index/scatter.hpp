@@ -29,7 +29,8 @@ struct Overwrite : IndexingOp {
   static constexpr std::tuple<Contribution, NoGradient, H> gradient(Recorded<Axes> along, H g, H /*y*/,
                                                                     H updates, auto indices, H /*x*/) {
     const auto own = positions(updates);
-    const auto winners = apply_with<Overwrite>(along, own, indices, Filled{}(typed_like(own, 0), g));
+    const auto winners =
+        apply_with<Overwrite>(along, own, indices, weft::apply<BroadcastLike>(typed_like(own, 0), g));
     const auto counts = apply_with<Op>(along, winners, indices) == own;
     const H zeros = weft::apply<BroadcastTo>(typed_like(g, 0), updates);
     return {only_where(counts, apply_with<Op>(along, g, indices)), no_gradient,
@@ -78,9 +79,35 @@ constexpr auto as_summed(Traced<Builder, T> x) {
   }
 }
 
+/// The shape of the second operand, with one axis in place of those that the third, the segments, has too.
+struct SegmentsOutline : OutliningOp {
+  static constexpr std::string_view name = "SegmentsOutline";
+  using Attributes = AxesWith<"count">;
+  static constexpr int arity = 3;
+
+  static constexpr int rank(const Attributes& /*along*/, Ranks in) {
+    return in[1] == dynamic || in[2] == dynamic || in[2] > in[1] ? dynamic : in[1] - in[2] + 1;
+  }
+
+  static constexpr Shape shape(const Attributes& along, Shapes in) {
+    if (along.number < 0) fail<ShapeError>(name, ": the count ", along.number, " is negative");
+    Shape result = in[1];
+    const int axis = along.only(name, result.size());
+    for (const Index extent : in[2]) {
+      if (axis == result.size() || !may_equal(extent, result[axis]))
+        fail<ShapeError>(name, ": segments of shape ", in[2], " do not fit shape ", in[1], " at axis ", axis);
+      result.erase(axis);
+    }
+    if (along.axis[0] < 0 && in[2].size() != 1)
+      fail<ShapeError>(name, ": a negative axis needs a vector of segments");
+    result.insert(axis, along.number);
+    return result;
+  }
+};
+
 struct SegmentSum {
   constexpr auto operator()(auto values, auto segments, auto count) const {
-    const auto like = apply_with<Resized>(count, constant<false>, values);
+    const auto like = apply_with<SegmentsOutline>(count, constant<false>, values, segments);
     return sums_by_index(as_summed(values), segments, like, axes_of(values, count));
   }
 };
@@ -122,15 +149,15 @@ WEFT_INLINE constexpr auto put_along_axis(X&& x, Indices&& indices, Updates&& up
       std::forward<X>(x), std::forward<Indices>(indices), std::forward<Updates>(updates), along);
 }
 
-/// The sum of each of `count` segments. `segments` is a vector that names one for each slice of `values`
-/// along the axis, in any order.
+/// The sum of each of `count` segments. `segments` names one for each slice of `values`, in any order, and
+/// has the extents that `values` has from the axis on.
 template <detail::ArrayOperand Values, detail::ArrayOperand Segments,
           detail::AxesArgument Axes = detail::StaticAxes<0>>
 WEFT_INLINE constexpr auto segment_sum(Values&& values, Segments&& segments, detail::Integer count,
                                        const Axes& along = {}) {
   return detail::Composite<"segment_sum", detail::SegmentSum>{}(
       std::forward<Values>(values), std::forward<Segments>(segments),
-      detail::Given<detail::Resized::Attributes>{{along.value(), count.value}});
+      detail::Given<detail::SegmentsOutline::Attributes>{{along.value(), count.value}});
 }
 
 /// How often each label in [0, length) occurs, as int64, or else the sum of its weights. Any other label is

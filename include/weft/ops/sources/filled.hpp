@@ -8,7 +8,9 @@ namespace weft {
 namespace detail {
 
 struct Filled {
-  constexpr auto operator()(auto value, auto like) const { return weft::apply<BroadcastLike>(value, like); }
+  constexpr auto operator()(auto value, auto like) const {
+    return weft::apply<BroadcastLike>(value, holding(like, value));
+  }
 };
 
 struct FullLike {
@@ -17,7 +19,9 @@ struct FullLike {
 
 template <int Value>
 struct FilledLike {
-  constexpr auto operator()(auto like) const { return FullLike{}(like, Value); }
+  constexpr auto operator()(auto like) const {
+    return weft::apply<BroadcastLike>(typed_like(like, Value), like);
+  }
 };
 
 }  // namespace detail

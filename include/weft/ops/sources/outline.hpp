@@ -65,20 +65,8 @@ struct Outline : OutliningOp {
   }
 };
 
-/// The shape of its second operand, but for one extent.
-struct Resized : OutliningOp {
-  static constexpr std::string_view name = "Resized";
-  using Attributes = AxesWith<"extent">;
-  static constexpr int arity = 2;
-  static constexpr int rank(const Attributes& /*along*/, Ranks in) { return in[1]; }
-
-  static constexpr Shape shape(const Attributes& along, Shapes in) {
-    if (along.number < 0) fail<ShapeError>(name, ": the count ", along.number, " is negative");
-    Shape result = in[1];
-    result[along.only(name, result.size())] = along.number;
-    return result;
-  }
-};
+/// The same outline, once an operand is checked to broadcast to it.
+constexpr auto holding(auto like, auto operand) { return weft::apply<BroadcastTo>(operand, like); }
 
 /// An expression or a handle, held for one of its extents.
 template <class Operand>

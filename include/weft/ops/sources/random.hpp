@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/ops/elementwise/logic.hpp>
+#include <weft/ops/elementwise/piecewise.hpp>
 #include <weft/ops/sources/filled.hpp>
 #include <weft/ops/sources/positions.hpp>
 
@@ -74,16 +74,15 @@ template <class T>
 struct DrawnIntegers {
   constexpr auto operator()(auto key, auto like, auto low, auto high) const {
     const auto first = weft::cast<Index>(low);
-    const auto span = weft::cast<Index>(high) - first;
-    return weft::cast<T>(weft::apply<BitsBelow>(bits_like(key, like), span) + first);
+    const auto span = maximum(weft::cast<Index>(high), first) - first;
+    return weft::cast<T>(weft::apply<BitsBelow>(bits_like(key, holding(like, span)), span) + first);
   }
 };
 
 // In double, so that a rare event keeps its rate.
 struct DrawnEvents {
   constexpr auto operator()(auto key, auto like, auto probability) const {
-    const auto fractions =
-        Drawn<BitsToFraction<double>>{}(key, weft::apply<BroadcastLike>(like, probability));
+    const auto fractions = Drawn<BitsToFraction<double>>{}(key, holding(like, probability));
     return fractions < weft::cast<double>(probability);
   }
 };

@@ -69,7 +69,9 @@ struct Linspace {
     const auto start = weft::cast<double>(first);
     const auto stop = weft::cast<double>(last);
     const auto position = weft::cast<double>(positions(like));
-    const auto steps = maximum(count_along<double>(like, AllAxes{}) - (HasEndpoint ? 1 : 0), 1);
+    const auto count = count_along<double>(like, AllAxes{});
+    const auto steps =
+        weft::apply<BroadcastLike>(maximum(count - (HasEndpoint ? 1 : 0), 1), holding(count, stop - start));
     const auto numbers = spaced(start, position, (stop - start) / steps);
     const auto exact = HasEndpoint ? where(position == steps, stop, numbers) : numbers;
     if constexpr (std::is_void_v<T>) {

@@ -32,7 +32,7 @@ inline Written extended(const Writer& w, Written x, int axis, Index before, Inde
 }
 
 WEFT_SHARED inline void add_indexing_exporters(Exporters& table) {
-  table.add("Outline Resized", [](const Writer& w) {
+  table.add("Outline SegmentsOutline", [](const Writer& w) {
     if (!w.node.shape || element_count(*w.node.shape) <= 0) w.refuse("needs a known shape that has elements");
     return w.op("_zeros", {}, {{"shape", text(w.node.shape->empty() ? Shape{1} : *w.node.shape)}},
                 DType::float32);

@@ -16,14 +16,6 @@ inline int only_axis(const Writer& w, std::size_t input = 0) {
   return resolve_axis(w.node.op, w.axis(), w.shape(input).size());
 }
 
-/// The shape of an operand, with another extent at one axis.
-inline Written shape_but(const Writer& w, std::size_t input, int axis, Index extent) {
-  Dims kept = Dims::filled(w.shape(input).size(), 1), added = Dims::filled(kept.size(), 0);
-  kept[axis] = 0;
-  added[axis] = extent;
-  return w.op("AddV2", {w.op("Mul", {w.shape_of(w.in[input]), w.integers(kept)}), w.integers(added)});
-}
-
 WEFT_SHARED inline void add_source_exporters(Exporters& table) {
   table.add("Outline", [](const Writer& w) {
     const auto wanted = w.attributes<Outline::Attributes>();
@@ -38,15 +30,22 @@ WEFT_SHARED inline void add_source_exporters(Exporters& table) {
     }
     return w.op("BroadcastTo", {w.in[0], w.concat(extents, 0)});
   });
-  table.add("Resized", [](const Writer& w) {
-    return w.op("BroadcastTo",
-                {w.in[0], shape_but(w, 1, only_axis(w, 1), w.attributes<Resized::Attributes>().number)});
+  table.add("SegmentsOutline", [](const Writer& w) {
+    const int axis = only_axis(w, 1);
+    const Written extents = w.shape_of(w.in[1]);
+    const Written before = w.slice(extents, {{0}, {axis}, {1}});
+    const Written after = w.slice(extents, {{axis + w.shape(2).size()}, {Slicing::open_end}, {1}});
+    const Written count = w.integers({w.attributes<SegmentsOutline::Attributes>().number});
+    return w.op("BroadcastTo", {w.in[0], w.concat({before, count, after}, 0)});
   });
   table.add("BroadcastTo",
             [](const Writer& w) { return w.op("BroadcastTo", {w.in[0], w.shape_of(w.in[1])}); });
   table.add("BroadcastAcross", [](const Writer& w) {
-    return w.op("BroadcastTo",
-                {w.in[0], w.op("BroadcastArgs", {w.shape_of(w.in[0]), shape_but(w, 1, only_axis(w), 1)})});
+    Dims kept = Dims::filled(w.shape().size(), 1), added = Dims::filled(kept.size(), 0);
+    std::swap(kept[only_axis(w)], added[only_axis(w)]);
+    const Written other =
+        w.op("AddV2", {w.op("Mul", {w.shape_of(w.in[1]), w.integers(kept)}), w.integers(added)});
+    return w.op("BroadcastTo", {w.in[0], w.op("BroadcastArgs", {w.shape_of(w.in[0]), other})});
   });
   table.add("Positions", [](const Writer& w) {
     const Written all = count_to(w, w.op("Size", w.in, {}, DType::int32));
