@@ -6,25 +6,36 @@ Usage: .deps/tools/bin/python tools/fit_coefficients.py. `./dev format` sets up 
 import re
 import subprocess
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from mpmath import (
+    acos,
+    asin,
     atan,
     atanh,
+    cbrt,
     cos,
+    cosh,
+    cot,
     coth,
+    digamma,
     erf,
     erfc,
+    erfinv,
     exp,
     expm1,
+    findroot,
     log,
     log1p,
+    loggamma,
     mp,
     mpf,
     pi,
     polyval,
     sin,
+    sinh,
     sqrt,
     tanh,
     taylor,
@@ -52,22 +63,25 @@ def atanh_series(z: Real) -> Real:
     return (2 * atanh(sqrt(z)) / sqrt(z) - 2) / z
 
 
-def polynomials(single: bool) -> Iterator[str]:
-    def fit(
-        name: str,
-        comment: str,
-        function: Function,
-        weight: Function,
-        span: tuple[Real, Real],
-        terms: tuple[int, int],
-    ) -> Iterator[str]:
-        """`terms` is for float, then double; 0 leaves the polynomial out."""
-        if count := terms[0 if single else 1]:
-            if single or not terms[0]:
-                yield f"// {comment}"
-            values = decimals(minimax(function, weight, *span, count), single)
-            yield f"static constexpr std::array {name}{values};"
+def fit_for(
+    single: bool,
+    name: str,
+    comment: str,
+    function: Function,
+    weight: Function,
+    span: tuple[Real, Real],
+    terms: tuple[int, int],
+) -> Iterator[str]:
+    """`terms` is for float, then double; 0 leaves the polynomial out."""
+    if count := terms[0 if single else 1]:
+        if single or not terms[0]:
+            yield f"// {comment}"
+        values = decimals(minimax(function, weight, *span, count), single)
+        yield f"static constexpr std::array {name}{values};"
 
+
+def polynomials(single: bool) -> Iterator[str]:
+    fit = partial(fit_for, single)
     h = log(2) / 2 * 1.002
     angles = (0, (pi / 4 * 1.01) ** 2)
     shift, top = (2, mpf(10.125)) if single else (4, mpf(27.5))
@@ -154,6 +168,62 @@ def polynomials(single: bool) -> Iterator[str]:
         (8, 20),
     )
     yield from fit(
+        "atan_near",
+        "The same for |t| <= tan(pi / 8)",
+        lambda z: (atan(sqrt(z)) / sqrt(z) - 1) / z,
+        lambda z: z,
+        (0, 0.1716),
+        (0, 10),
+    )
+    yield from fit(
+        "acos",
+        "acos(a) = sqrt(1 - a) (pi / 2 + a P(a)), 0 <= a <= 1",
+        lambda a: (acos(a) / sqrt(1 - a) - pi / 2) / a,
+        lambda a: a,
+        (0, 1),
+        (7, 0),
+    )
+    yield from fit(
+        "cot",
+        "r cot(r) = 1 + z P(z), z = r^2, |r| <= 1.01 pi / 4",
+        lambda z: (sqrt(z) * cot(sqrt(z)) - 1) / z,
+        lambda z: z,
+        angles,
+        (4, 9),
+    )
+    yield from fit(
+        "asin",
+        "asin(s) = s + s z P(z), z = s^2 <= 1/4",
+        lambda z: (asin(sqrt(z)) / sqrt(z) - 1) / z,
+        lambda z: z,
+        (0, 0.25),
+        (5, 12),
+    )
+    yield from fit(
+        "sinh",
+        "sinh(r) = r + r z P(z), z = r^2, |r| <= ln(2) / 2",
+        lambda z: (sinh(sqrt(z)) / sqrt(z) - 1) / z,
+        lambda z: z,
+        (0, h * h),
+        (3, 5),
+    )
+    yield from fit(
+        "cosh",
+        "cosh(r) = 1 + z P(z), likewise",
+        lambda z: (cosh(sqrt(z)) - 1) / z,
+        lambda z: z,
+        (0, h * h),
+        (3, 5),
+    )
+    yield from fit(
+        "inverse_cbrt",
+        "1 / cbrt(m) is roughly P(m), 3/4 <= m <= 3/2",
+        lambda m: 1 / cbrt(m),
+        cbrt,
+        (0.75, 1.5),
+        (6, 6),
+    )
+    yield from fit(
         "erf_near",
         "erf(a) = a + a P(a^2), a <= 1",
         lambda z: erf(sqrt(z)) / sqrt(z) - 1,
@@ -176,6 +246,126 @@ def polynomials(single: bool) -> Iterator[str]:
         lambda u: (u + 1) / 2,
         (-1, 2 * top / (top + shift) - 1),
         (9, 21),
+    )
+
+
+def scaled_tail(s: Real) -> Real:
+    """exp(s^2 / 2) ndtr(-s)"""
+    return exp(s * s / 2) * erfc(s / sqrt(2)) / 2
+
+
+def normal_polynomials(single: bool) -> Iterator[str]:
+    fit = partial(fit_for, single)
+    shift, reach = (3, mpf(5)) if single else (5, mpf(6.25))
+
+    def excess(u: Real) -> Real:
+        t = (u + 1) / 2
+        s = shift * t / (1 - t)
+        return (2 * (1 + s) * scaled_tail(s) - 1) / t
+
+    def central(v: Real) -> Real:
+        a = sqrt(-expm1(-v - reach / 2))
+        return erfinv(a) / a
+
+    def far(u: Real) -> Real:
+        product = exp(-1 / u**2)
+        c = product / (1 + sqrt(1 - product))
+        return u * findroot(lambda s: log(erfc(s / sqrt(2)) / c), sqrt(2) / u)
+
+    middle = (-reach / 2, reach / 2)
+    yield from fit(
+        "normal_tail",
+        "2 (1 + s) exp(s^2 / 2) ndtr(-s) = 1 + t P(2 t - 1), t = s / (s + 3) (double: s + 5), s >= 0",
+        excess,
+        lambda u: (u + 1) / 2,
+        (-1, 1),
+        (10, 23),
+    )
+    yield from fit(
+        "erfinv",
+        "erfinv(a) = a P(w - 2.5), w = -log(1 - a^2) <= 5 (double: w - 3.125, 6.25)",
+        central,
+        lambda v: 1 / central(v),
+        middle,
+        (10, 24),
+    )
+    yield from fit(
+        "ndtri",
+        "The same times sqrt(2)",
+        lambda v: sqrt(2) * central(v),
+        lambda v: 1 / central(v),
+        middle,
+        (10, 24),
+    )
+    yield from fit(
+        "ndtri_far",
+        "sqrt(2) erfinv(a) is roughly P(u) / u, u = 1 / sqrt(w), for greater w",
+        far,
+        lambda _: 1,
+        (1 / sqrt(104 if single else 745), 1 / sqrt(reach)),
+        (5, 5),
+    )
+
+
+def gamma_polynomials(single: bool) -> Iterator[str]:
+    fit = partial(fit_for, single)
+    root = findroot(digamma, 1.5)
+
+    def stirling(z: Real) -> Real:
+        x = 1 / sqrt(z)
+        return (loggamma(x) - (x - 0.5) * log(x) + x - log(2 * pi) / 2) * x
+
+    def digamma_far(z: Real) -> Real:
+        x = 1 / sqrt(z)
+        return (log(x) - 1 / (2 * x) - digamma(x)) / z
+
+    yield from fit(
+        "lgamma_near_1",
+        "lgamma(1 + d) = d (d - 1) P(d), |d| <= 1/2",
+        lambda d: loggamma(1 + d) / (d * (d - 1)),
+        lambda _: 1,
+        (-0.5, 0.5),
+        (12, 27),
+    )
+    yield from fit(
+        "lgamma_near_2",
+        "lgamma(2 + d) = d (d + 1) P(d), likewise",
+        lambda d: loggamma(2 + d) / (d * (d + 1)),
+        lambda _: 1,
+        (-0.5, 0.5),
+        (8, 18),
+    )
+    yield from fit(
+        "lgamma_far",
+        "lgamma(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(z) / x, z = 1 / x^2, x >= 8",
+        stirling,
+        sqrt,
+        (0, 1 / 64),
+        (2, 6),
+    )
+    yield from fit(
+        "digamma_near_2",
+        "digamma(y) = (y - digamma_root) P(y - 2) / y, 1 <= y <= 3",
+        lambda d: digamma(2 + d) * (2 + d) / (2 + d - root),
+        lambda _: 1,
+        (-1, 1),
+        (10, 21),
+    )
+    yield from fit(
+        "digamma_far",
+        "digamma(x) = log(x) - 1 / (2 x) - z P(z), z = 1 / x^2, x >= 8",
+        digamma_far,
+        lambda z: z,
+        (0, 1 / 64),
+        (2, 6),
+    )
+    yield from fit(
+        "cot_pi",
+        "pi cot(pi d) = (1 - 4 z) (1 + z P(z)) / d, z = d^2 <= 1/4",
+        lambda z: (pi * sqrt(z) * cot(pi * sqrt(z)) / (1 - 4 * z) - 1) / z,
+        lambda z: z,
+        (0, 0.25),
+        (6, 14),
     )
 
 
@@ -207,12 +397,16 @@ def constants(single: bool) -> Iterator[str]:
     yield from split(
         "half_pi_fused", "Full-width parts, for targets with an FMA.", pi / 2, [24] * 3, [53] * 3
     )
+    yield from split(
+        "digamma_root", "The positive zero of digamma.", findroot(digamma, 1.5), [24] * 2, [53] * 2
+    )
     yield from split("two_thirds", "The cubic term of 2 atanh(s).", mpf(2) / 3, [24] * 2, [53] * 2)
 
 
 def coefficients(single: bool) -> str:
     opening = f"template <>\nstruct Coefficients<{'float' if single else 'double'}> {{"
-    return "\n".join([opening, *polynomials(single), "", *constants(single), "};"])
+    fits = [*polynomials(single), *normal_polynomials(single), *gamma_polynomials(single)]
+    return "\n".join([opening, *fits, "", *constants(single), "};"])
 
 
 def table(name: str, columns: list[list[Real]]) -> str:

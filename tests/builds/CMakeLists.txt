@@ -1,6 +1,6 @@
 # What must hold under particular compiler flags, macros and orders of inclusion.
 
-weft_test(fast_math fast_math_test.cpp HEADER_ONLY FLAGS -O2 -ffast-math)
+weft_test(fast_math fast_math*_test.cpp HEADER_ONLY FLAGS -O2 -ffast-math)
 
 add_library(min_max_macros OBJECT min_max_macros.cpp)
 target_link_libraries(min_max_macros PRIVATE header_only_options)

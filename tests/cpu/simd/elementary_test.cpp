@@ -122,6 +122,28 @@ TEMPLATE_TEST_CASE("values that users expect to be exact", "", float, double) {
                {"sigmoid", -infinity, 0, 0},
                {"softplus", 1000, 0, 1000},
                {"softplus", -infinity, 0, 0},
+               {"tan", -T{0}, 0, -T{0}},
+               {"asin", 1, 0, std::numbers::pi_v<T> / 2},
+               {"acos", 1, 0, 0},
+               {"acos", -1, 0, std::numbers::pi_v<T>},
+               {"atan", infinity, 0, std::numbers::pi_v<T> / 2},
+               {"cosh", 0, 0, 1},
+               {"acosh", 1, 0, 0},
+               {"atanh", -1, 0, -infinity},
+               {"hypot", 3, 4, 5},
+               {"hypot", nan, -infinity, infinity},
+               {"silu", -infinity, 0, -T{0}},
+               {"silu", 1e30f, 0, 1e30f},
+               {"ndtr", 0, 0, 0.5},
+               {"ndtr", infinity, 0, 1},
+               {"ndtri", 0.5, 0, 0},
+               {"ndtri", 0, 0, -infinity},
+               {"erfinv", 1, 0, infinity},
+               {"lgamma", 1, 0, 0},
+               {"lgamma", 2, 0, 0},
+               {"lgamma", -3, 0, infinity},
+               {"digamma", 0, 0, -infinity},
+               {"digamma", -3, 0, nan},
                {"pow", 0, 0, 1},
                {"pow", 1, nan, 1},
                {"pow", nan, 0, 1},
@@ -138,6 +160,48 @@ TEMPLATE_TEST_CASE("values that users expect to be exact", "", float, double) {
     CAPTURE(name, x, y, result);
     CHECK(same(result, expected));
   }
+}
+
+TEMPLATE_TEST_CASE("whole powers and their inverses are exact", "", float, double) {
+  using T = TestType;
+  using Limits = std::numeric_limits<T>;
+  for (int n = Limits::min_exponent - Limits::digits; n < Limits::max_exponent; ++n) {
+    REQUIRE(call("exp2", static_cast<T>(n)) == std::ldexp(T{1}, n));
+    REQUIRE(call("log2", std::ldexp(T{1}, n)) == static_cast<T>(n));
+  }
+  for (int n = Limits::min_exponent10; n <= Limits::max_exponent10; ++n)
+    REQUIRE(call("log10", static_cast<T>(std::pow(10.0L, n))) == static_cast<T>(n));
+  for (int n = -256; n <= 256; ++n) REQUIRE(call("cbrt", static_cast<T>(n * n * n)) == static_cast<T>(n));
+}
+
+TEMPLATE_TEST_CASE("fmod is exact for quotients of every size", "", float, double) {
+  const auto functions = measure::functions<TestType>();
+  const auto& fmod = *std::ranges::find(functions, "fmod", &measure::Function<TestType>::name);
+  CHECK(measure::worst_error(fmod, measure::arguments(fmod, 40'000)).ulps == 0);
+}
+
+TEMPLATE_TEST_CASE("digamma keeps its digits beside its positive zero", "", float, double) {
+  auto x = static_cast<TestType>(1.4616321449683623);
+  for (int i = 0; i < 8; ++i) x = std::nextafter(x, TestType{0});
+  for (int i = 0; i < 16; ++i, x = std::nextafter(x, TestType{2}))
+    CHECK(measure::ulps(call("digamma", x), measure::exact::polygamma(0, x)) <= 4);
+}
+
+TEMPLATE_TEST_CASE("functions on the bits of floats agree with the standard library", "", float, double) {
+  using T = TestType;
+  using B = simd::Batch<T>;
+  int differences = 0;
+  for (const T x : edges<T>()) {
+    differences += !same(simd::trunc(B(x)).get(0), std::trunc(x));
+    differences += simd::is_inf(B(x)).get(0) != std::isinf(x);
+    differences += simd::is_finite(B(x)).get(0) != std::isfinite(x);
+    differences += simd::has_sign_bit(B(x)).get(0) != std::signbit(x);
+    for (const T y : edges<T>()) {
+      differences += !same(simd::copysign(B(x), B(y)).get(0), std::copysign(x, y));
+      differences += !same(simd::nextafter(B(x), B(y)).get(0), std::nextafter(x, y));
+    }
+  }
+  CHECK(differences == 0);
 }
 
 TEMPLATE_TEST_CASE("bounded functions stay within their bounds", "", float, double) {

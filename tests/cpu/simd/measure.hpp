@@ -12,6 +12,8 @@
 
 #include <weft/cpu/simd/simd.hpp>
 
+#include "references.hpp"
+
 // The elementary functions beside their references, and their error in ULPs. Shared with bench/accuracy.cpp.
 namespace measure {
 
@@ -23,43 +25,62 @@ struct Function {
   simd::Batch<T> (*batch)(simd::Batch<T>, simd::Batch<T>);
   long double (*exact)(long double, long double);
   bool binary;
+  /// For a result that is a difference of terms: their size. An error counts in ULPs of that, if it is
+  /// greater.
+  long double (*terms)(long double) = nullptr;
 
   T operator()(T x, T y = 0) const { return batch(simd::Batch<T>(x), simd::Batch<T>(y)).get(0); }
 };
-
-// Through a pointer, so that -ffast-math cannot put an x87 instruction in the library's place.
-inline long double libm(long double (*function)(long double), long double x) {
-  const volatile auto hidden = function;
-  return hidden(x);
-}
-inline long double libm(long double (*function)(long double, long double), long double x, long double y) {
-  const volatile auto hidden = function;
-  return hidden(x, y);
-}
 
 template <class T>
 std::vector<Function<T>> functions() {
   using B = simd::Batch<T>;
   using L = long double;
 #define UNARY(name, exact) {#name, [](B x, B) { return simd::name(x); }, [](L x, L) { return exact; }, false}
+#define IN_LIBM(name) UNARY(name, libm(::name##l, x))
 #define BINARY(name) \
   {#name, [](B x, B y) { return simd::name(x, y); }, [](L x, L y) { return libm(::name##l, x, y); }, true}
-  return {UNARY(sqrt, libm(::sqrtl, x)),
+  return {IN_LIBM(sqrt),
           UNARY(rsqrt, 1 / libm(::sqrtl, x)),
-          UNARY(exp, libm(::expl, x)),
-          UNARY(expm1, libm(::expm1l, x)),
-          UNARY(log, libm(::logl, x)),
-          UNARY(log1p, libm(::log1pl, x)),
-          UNARY(sin, libm(::sinl, x)),
-          UNARY(cos, libm(::cosl, x)),
-          UNARY(tanh, libm(::tanhl, x)),
-          UNARY(erf, libm(::erfl, x)),
-          UNARY(erfc, libm(::erfcl, x)),
+          IN_LIBM(exp),
+          IN_LIBM(expm1),
+          IN_LIBM(log),
+          IN_LIBM(log1p),
+          IN_LIBM(sin),
+          IN_LIBM(cos),
+          IN_LIBM(tanh),
+          IN_LIBM(erf),
+          IN_LIBM(erfc),
           UNARY(sigmoid, 1 / (1 + libm(::expl, -x))),
           UNARY(softplus, x > 100 ? x : libm(::log1pl, libm(::expl, x))),
+          IN_LIBM(tan),
+          IN_LIBM(asin),
+          IN_LIBM(acos),
+          IN_LIBM(atan),
+          IN_LIBM(sinh),
+          IN_LIBM(cosh),
+          IN_LIBM(asinh),
+          IN_LIBM(acosh),
+          IN_LIBM(atanh),
+          IN_LIBM(exp2),
+          IN_LIBM(log2),
+          IN_LIBM(log10),
+          IN_LIBM(cbrt),
+          UNARY(silu, exact::silu(x)),
+          UNARY(erfinv, exact::erfinv(x)),
+          UNARY(ndtr, exact::ndtr(x)),
+          UNARY(log_ndtr, exact::log_ndtr(x)),
+          UNARY(ndtri, exact::ndtri(x)),
+          {"lgamma", [](B x, B) { return simd::lgamma(x); }, [](L x, L) { return libm(::lgammal, x); }, false,
+           [](L x) { return x < 0 ? 2 + libm(::lgammal, 1 - x) : 0; }},
+          {"digamma", [](B x, B) { return simd::digamma(x); }, [](L x, L) { return exact::polygamma(0, x); },
+           false, [](L x) { return x < 0 ? 2 + libm(::log1pl, -x) : 0; }},
           BINARY(pow),
-          BINARY(atan2)};
+          BINARY(atan2),
+          BINARY(hypot),
+          BINARY(fmod)};
 #undef UNARY
+#undef IN_LIBM
 #undef BINARY
 }
 
@@ -97,7 +118,11 @@ Arguments<T> arguments(const Function<T>& function, std::size_t count) {
   };
   Arguments<T> result;
   for (std::size_t i = 0; i < count; ++i) {
-    const T x = static_cast<T>(draw());
+    T x = static_cast<T>(draw());
+    // Most arguments of a function on [-1, 1] are folded into it.
+    const bool is_bounded = function.name == "asin" || function.name == "acos" || function.name == "atanh" ||
+                            function.name == "erfinv" || function.name == "ndtri";
+    if (is_bounded && i % 8 != 0 && std::abs(x) > 1) x = i % 2 == 0 ? 1 / x : std::exp(-std::abs(x));
     double y = function.binary ? draw() : 0;
     // Most exponents are chosen to spread the powers over the whole range.
     if (function.name == "pow" && i % 4 != 0 && x != 0 && std::abs(x) != 1) {
@@ -110,9 +135,17 @@ Arguments<T> arguments(const Function<T>& function, std::size_t count) {
   return result;
 }
 
+/// By its bits, which -ffast-math leaves alone.
+template <class T>
+bool is_normal(T x) {
+  const volatile simd::Bits<T> bits = std::bit_cast<simd::Bits<T>>(x),
+                               exponent = bits & simd::infinity_bits<T>;
+  return exponent != 0 && exponent != simd::infinity_bits<T>;
+}
+
 /// Subnormal results count in units of the smallest subnormal. A wrong NaN, infinity or sign is a huge error.
 template <class T>
-double ulps(T result, long double exact) {
+double ulps(T result, long double exact, long double terms = 0) {
   using Limits = std::numeric_limits<T>;
   using Bits = simd::Bits<T>;
   constexpr double wrong = 1e9;
@@ -122,9 +155,9 @@ double ulps(T result, long double exact) {
   const Bits got_size = got & ~sign, wanted_size = wanted & ~sign;
   if (got_size > infinity || wanted_size > infinity)
     return got_size > infinity && wanted_size > infinity ? 0 : wrong;
-  if ((got ^ wanted) & sign) return wrong;
+  if (((got ^ wanted) & sign) && terms == 0) return wrong;
   if (got_size == infinity || wanted_size == infinity) return got == wanted ? 0 : wrong;
-  const int exponent = (std::max)(std::ilogb(exact), Limits::min_exponent - 1);
+  const int exponent = (std::max)(std::ilogb((std::max)(std::abs(exact), terms)), Limits::min_exponent - 1);
   return static_cast<double>(std::ldexp(std::abs(result - exact), Limits::digits - 1 - exponent));
 }
 
@@ -134,7 +167,7 @@ struct Worst {
   T x = 0, y = 0;
 };
 
-/// The number of arguments is a multiple of the batch size.
+/// The number of arguments is a multiple of the batch size. Under -ffast-math only normal numbers count.
 template <class T>
 Worst<T> worst_error(const Function<T>& function, const Arguments<T>& arguments) {
   using B = simd::Batch<T>;
@@ -144,7 +177,11 @@ Worst<T> worst_error(const Function<T>& function, const Arguments<T>& arguments)
     T results[B::size];
     function.batch(B::load_unaligned(x), B::load_unaligned(y)).store_unaligned(results);
     for (std::size_t i = 0; i < B::size; ++i) {
-      const double error = ulps(results[i], function.exact(x[i], y[i]));
+      const long double exact = function.exact(x[i], y[i]);
+      const bool is_promised = !WEFT_FAST_MATH || (is_normal(x[i]) && (!function.binary || is_normal(y[i])) &&
+                                                   is_normal(static_cast<T>(exact)));
+      if (!is_promised) continue;
+      const double error = ulps(results[i], exact, function.terms ? function.terms(x[i]) : 0);
       if (error > worst.ulps) worst = {error, x[i], y[i]};
     }
   }

@@ -61,6 +61,13 @@ WEFT_INLINE Batch<T> from_exponent(Batch<Bits<T>> bits) {
   return reinterpret<T>(shift_left<mantissa_bits<T>>(bits));
 }
 
+/// A product that is only multiplied further, and so cannot be contracted. Unlike `mul`, it lets the compiler
+/// see what two calls have in common, such as the sine and the cosine of one angle.
+template <class T>
+WEFT_INLINE Batch<T> factor(Batch<T> a, Batch<T> b) {
+  return pin(pin(a) * pin(b));
+}
+
 /// Horner's rule, lowest power first. A long polynomial runs its high terms as two chains, to halve the
 /// latency.
 template <class T, std::size_t N>
@@ -80,6 +87,24 @@ WEFT_INLINE Batch<T> polynomial(Batch<T> x, const std::array<T, N>& terms) {
 #pragma GCC unroll 16
   for (std::size_t i = serial; i > 0; --i) sum = fma(sum, x, Batch<T>(terms[i - 1]));
   return sum;
+}
+
+/// Estrin's scheme: the low half of the terms, plus the high half times a power of x. It has the least
+/// latency, and rounds a little worse than `polynomial`.
+template <std::size_t First = 0, std::size_t Span = 32, class T, std::size_t N>
+WEFT_INLINE Batch<T> polynomial_by_halves(Batch<T> x, const std::array<T, N>& terms) {
+  static_assert(N <= 32);
+  if constexpr (Span == 1) {
+    return Batch<T>(terms[First]);
+  } else if constexpr (First + Span / 2 >= N) {
+    return polynomial_by_halves<First, Span / 2>(x, terms);
+  } else {
+    Batch<T> power = x;
+#pragma GCC unroll 4
+    for (std::size_t reached = 1; reached < Span / 2; reached *= 2) power = factor(power, power);
+    return fma(polynomial_by_halves<First + Span / 2, Span / 2>(x, terms), power,
+               polynomial_by_halves<First, Span / 2>(x, terms));
+  }
 }
 
 #ifdef __AVX2__

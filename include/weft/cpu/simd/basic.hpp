@@ -207,7 +207,7 @@ inline constexpr bool has_rounding = true;
 #endif
 
 /// In the order of x86's rounding modes.
-enum class Rounding { nearest, down, up };
+enum class Rounding { nearest, down, up, towards_zero };
 
 template <Rounding Mode, class T>
 WEFT_INLINE Batch<T> round_natively(Batch<T> x) {
@@ -225,11 +225,12 @@ WEFT_INLINE Batch<T> round_natively(Batch<T> x) {
     return WEFT_X86(round_pd)(x, mode);
 #endif
 #else
-  constexpr bool down = Mode == Rounding::down, up = Mode == Rounding::up;
+  constexpr bool down = Mode == Rounding::down, up = Mode == Rounding::up,
+                 nearest = Mode == Rounding::nearest;
   if constexpr (sizeof(T) == 4)
-    return down ? vrndmq_f32(x) : up ? vrndpq_f32(x) : vrndnq_f32(x);
+    return down ? vrndmq_f32(x) : up ? vrndpq_f32(x) : nearest ? vrndnq_f32(x) : vrndq_f32(x);
   else
-    return down ? vrndmq_f64(x) : up ? vrndpq_f64(x) : vrndnq_f64(x);
+    return down ? vrndmq_f64(x) : up ? vrndpq_f64(x) : nearest ? vrndnq_f64(x) : vrndq_f64(x);
 #endif
 }
 
@@ -266,6 +267,17 @@ WEFT_INLINE Batch<T> ceil(Batch<T> x) {
     return round_natively<Rounding::up>(x);
   } else {
     return negate(floor(negate(x)));
+  }
+}
+
+template <class T>
+WEFT_INLINE Batch<T> trunc(Batch<T> x) {
+  if constexpr (std::is_integral_v<T>) {
+    return x;
+  } else if constexpr (has_rounding) {
+    return round_natively<Rounding::towards_zero>(x);
+  } else {
+    return times_sign(floor(abs(x)), x);
   }
 }
 

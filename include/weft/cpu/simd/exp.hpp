@@ -110,19 +110,29 @@ WEFT_INLINE Batch<T> expm1_reduced(Batch<T> r) {
   return fma(polynomial(r, Coefficients<T>::expm1), mul(r, r), r);
 }
 
+/// Exact for a whole x.
+template <class T>
+WEFT_INLINE Batch<T> exp2(Batch<T> x) {
+  x = at_most(x, number<T>(129, 1025));
+  const Exponent<T> exponent(x, 1);
+  const Batch<T> ln2 = number<T>(std::numbers::ln2), r = mul(sub(x, exponent.n), ln2);
+  return scale(fma(polynomial(r, Coefficients<T>::exp), r, number<T>(1)), exponent, mul(x, ln2));
+}
+
 /// exp(high + low) in two parts, to be finished by `scale`. For functions that need the argument's extra
 /// digits; high + low must not exceed exp_highest by much.
 template <class T>
 struct ExtendedExp {
   Batch<T> argument;
   Exponent<T> exponent;
-  Batch<T> mantissa;
+  Batch<T> mantissa_less_1, mantissa;
 
   WEFT_INLINE ExtendedExp(Batch<T> high, Batch<T> low)
       : argument(add(high, low)), exponent(argument, std::numbers::log2e) {
     const auto& ln2 = Coefficients<T>::ln2;
     const Batch<T> r = add(fnma(exponent.n, Batch<T>(ln2[0]), high), fnma(exponent.n, Batch<T>(ln2[1]), low));
-    mantissa = add(expm1_reduced(r), number<T>(1));
+    mantissa_less_1 = expm1_reduced(r);
+    mantissa = add(mantissa_less_1, number<T>(1));
   }
 };
 
@@ -197,6 +207,23 @@ template <class T>
 WEFT_INLINE Batch<T> sigmoid(Batch<T> x) {
   const ExpQuotient<T> power(at_most(x, number<T>(20, 40)));
   return divide(power.top, add(power.top, power.bottom));
+}
+
+/// x sigmoid(x). The power of two comes last, since the sigmoid is subnormal before the product is.
+template <class T>
+WEFT_INLINE Batch<T> silu(Batch<T> x) {
+  const Batch<T> bounded = at_most(x, number<T>(20, 40));
+  const Exponent<T> exponent(bounded, std::numbers::log2e);
+  const Batch<T> r = exponent.remainder(bounded), z = mul(r, r);
+  const Batch<T> c = fma(polynomial(z, Coefficients<T>::half_coth), z, number<T>(2)), top = add(c, r),
+                 bottom = sub(c, r);
+  if (all(abs(x) < number<T>(80, 700))) [[likely]] {
+    const Batch<T> power = from_exponent<T>(to_bits(exponent.shifted) + Batch<Bits<T>>(Bits<T>{1}));
+    return mul(divide(top, fma(top, power, bottom)), mul(x, power));
+  }
+  constexpr double further = 7;  // exceeds the logarithm of any |x| at which exp underflows
+  const Batch<T> share = divide(top, add(scale<Range::moderate>(top, exponent, bounded), bottom));
+  return times_sign(scale(mul(share, abs(x)), exponent, add(bounded, number<T>(further))), x);
 }
 
 /// The derivative of tanh: 4 e / (1 + e)^2, where e = exp(-2 |x|).

@@ -75,6 +75,24 @@ WEFT_INLINE Batch<T> log(Batch<T> x) {
              log1p_reduced(sub(parts.mantissa, number<T>(1)), Coefficients<T>::log));
 }
 
+/// Exact for a power of two.
+template <class T>
+WEFT_INLINE Batch<T> log2(Batch<T> x) {
+  const Decomposed<T> parts = decompose(x);
+  return fma(log1p_reduced(sub(parts.mantissa, number<T>(1)), Coefficients<T>::log),
+             number<T>(std::numbers::log2e), parts.exponent);
+}
+
+/// Whole for a power of ten, since the leading part of exponent log10(2) is exact and is added last.
+template <class T>
+WEFT_INLINE Batch<T> log10(Batch<T> x) {
+  constexpr double high = 0x1.344p-2, low = 4.605038981195214e-6;
+  const Decomposed<T> parts = decompose(x);
+  const Batch<T> fraction = log1p_reduced(sub(parts.mantissa, number<T>(1)), Coefficients<T>::log);
+  return fma(parts.exponent, number<T>(high),
+             fma(fraction, number<T>(std::numbers::log10e), mul(parts.exponent, number<T>(low))));
+}
+
 template <class T>
 WEFT_INLINE Batch<T> log1p(Batch<T> x) {
   const Batch<T> one = number<T>(1);
