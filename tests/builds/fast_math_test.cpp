@@ -26,11 +26,14 @@ TEST_CASE("ops that use infinity or NaN inside still work under -ffast-math") {
   CHECK(std::abs(shares(1, 2) - 0.5F) < 2e-7F);
 }
 
-TEST_CASE("the check that guards a histogram's buckets still sees infinity and NaN under -ffast-math") {
+TEST_CASE("the tests for finite numbers still see infinity and NaN under -ffast-math") {
   const std::vector<std::uint64_t> bits{0x7FF0ULL << 48, 0xFFF8ULL << 48, 0x7FE0ULL << 48};
   std::vector<double> values(bits.size());
   std::memcpy(values.data(), bits.data(), bits.size() * sizeof(double));
   CHECK_FALSE(weft::detail::is_finite(values[0]));
   CHECK_FALSE(weft::detail::is_finite(values[1]));
   CHECK(weft::detail::is_finite(values[2]));
+  const auto [infinite, finite] = weft::eval(weft::isinf(values), weft::isfinite(values));
+  CHECK(infinite == xt::xtensor<bool, 1>{true, false, false});
+  CHECK(finite == xt::xtensor<bool, 1>{false, false, true});
 }

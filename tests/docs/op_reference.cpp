@@ -58,7 +58,7 @@ std::string attributes() {
 template <class Op>
 std::string row() {
   constexpr std::array kinds{"", "", "elementwise", "reduction", "view", "array"};
-  constexpr std::array types{"floats", "numbers", "bools", "all"};
+  constexpr std::array types{"floats", "numbers", "bools", "all", "integers"};
   return detail::text("| ", Op::name, " | ", kinds.at(static_cast<std::size_t>(Op::kind)), " | ",
                       operands<Op>(), " | ", types.at(static_cast<std::size_t>(Op::types)), " | ",
                       attributes<typename Op::Attributes>(), " | ", has_rule<Op> ? "yes" : "no", " |\n");
@@ -111,6 +111,7 @@ int main(int count, char** arguments) {
   const std::filesystem::path root = WEFT_ROOT;
   Rows rows;
   add_rows(rows, detail::ListedOps{});
+  add_rows(rows, detail::UnlistedElementwiseOps{});
   add_rows(rows, UnlistedOps{});
   if (!lists_every_struct(rows, root / "include/weft/ops")) return 1;
 

@@ -187,6 +187,9 @@ def elementwise(c):
             for op in ["reciprocal", "sqrt", "rsqrt", "log", "log1p", "log2", "log10", "tan"]
         ]
     )
+    inside = c.x(shape, -0.9, 0.9)
+    yield sym.Group([op(inside) for op in (sym.arcsin, sym.arccos, sym.arcsinh, sym.arctanh, sym.erfinv)])
+    yield sym.Group([sym.arccosh(positive + 1), sym.gammaln(positive)])
     k = c.pick(-1.5, 0.5, 2)
     yield sym.Group(
         [x + y, x - y, x * y, x / positive, positive**x, x % y, sym.hypot(x, y), sym.add_n(x, y, x)]

@@ -42,6 +42,9 @@ Values elementwise(Graph& /*graph*/, Value x) {
           where((x > 0 && x <= 0.5) || !(x >= -0.5), clip(x, -0.7, 0.3), stop_gradient(x)),
           (x < 0) ^ (whole == 3) ^ (whole != 4) ^ isnan(x),
           whole / -3,
+          log_ndtr(x * 30),
+          apply<detail::LogNdtrSlope>(x * 30) / (abs(x * 30) + 1),
+          apply<detail::Trigamma>(positive) + apply<detail::Tetragamma>(positive),
           binary_cross_entropy(sigmoid(x), positive / 2),
           fake_quantize(x, -1, 1, {.num_bits = 4}),
           placeholder_with_default(x, {dynamic, 4, 9, 8})};

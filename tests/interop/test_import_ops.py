@@ -28,6 +28,29 @@ def test_unary(c):
 
 
 @checked
+def test_special_functions(c):
+    values = c.values(c.shape(), c.pick(np.float32, np.float64))
+    x, inside, above_one = c.feed(values), c.feed(np.tanh(values) * 0.9), c.feed(np.abs(values) + 1.5)
+    return [
+        *(op(x=x) for op in (raw.Atan, raw.Sinh, raw.Cosh, raw.Asinh)),
+        *(op(x=inside) for op in (raw.Asin, raw.Acos, raw.Atanh, raw.Erfinv)),
+        *(op(x=above_one) for op in (raw.Acosh, raw.Lgamma, raw.Digamma)),
+        raw.Polygamma(a=values.dtype.type(c.pick(0, 1, 2)), x=above_one),
+        raw.Ndtri(x=1 / above_one),
+        raw.Xlogy(x=tf.round(x), y=tf.abs(tf.round(x)) * above_one),
+        raw.NextAfter(x1=x, x2=inside) > x,
+    ]
+
+
+@checked
+def test_bitwise(c):
+    shape, dtype = c.shape(), c.pick(np.int8, np.uint8, np.int32, np.int64)
+    x, y = (c.feed((c.values(shape) * 40).astype(np.int64).astype(dtype)) for _ in "xy")
+    ops = raw.BitwiseAnd, raw.BitwiseOr, raw.BitwiseXor, raw.LeftShift, raw.RightShift
+    return [raw.Invert(x=x), *(op(x=x, y=y) for op in ops)]
+
+
+@checked
 def test_binary(c):
     shape, dtype = c.shape(), number_type(c)
     divisor = c.values([c.pick(1, extent) for extent in shape[c.int(0, len(shape)) :]], dtype)

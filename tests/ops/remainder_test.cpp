@@ -64,6 +64,24 @@ TEST_CASE("remainders of integers take the sign of the divisor, or of the divide
   check_values(weft::remainder(std::vector<std::uint8_t>{255, 3}, 7), {2}, {3, 3});
 }
 
+TEST_CASE("floor_divide goes by the true quotient, not the rounded one") {
+  const Numbers a{1, -1, 6, -0.0, 0, -1, 1e308, -1e-300, 1, 0, inf, 0x1p53 - 1};
+  const Numbers b{0.1, 0.1, -3, 2, -2, inf, inf, 1e300, 0, 0, 2, 2};
+  const Numbers expected{9, -10, -2, -0.0, -0.0, -1, 0, -1, inf, not_a_number, not_a_number, 0x1p52 - 1};
+  CHECK(std::ranges::equal(values(weft::floor_divide(a, b)), expected, is_same));
+
+  constexpr int lowest = std::numeric_limits<int>::lowest();
+  check_values(weft::floor_divide(std::vector{7, -7, -6, -5, lowest}, std::vector{-2, 2, 3, 0, -1}), {5},
+               {-4, -4, -2, 0, lowest});
+}
+
+TEST_CASE("isclose holds infinities and NaN apart unless told") {
+  const Numbers a{1, 1, inf, inf, 1, not_a_number};
+  const Numbers b{1 + 1e-6, 1.001, inf, -inf, inf, not_a_number};
+  check_values(weft::isclose(a, b), {6}, {1, 0, 1, 0, 0, 0});
+  check_values(weft::isclose(a, b, 0.01, 0, true), {6}, {1, 1, 1, 0, 0, 1});
+}
+
 TEST_CASE("a remainder's slope by the divisor is minus the whole quotient") {
   const auto a = input<"a">(std::vector{7.5, -7.5});
   const auto b = input<"b">(std::vector{2.0, 2.0});

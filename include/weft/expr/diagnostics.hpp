@@ -12,6 +12,7 @@ enum class Mistake : std::uint8_t {
   needs_floats,
   needs_numbers,
   needs_bools,
+  needs_integers,
   condition_not_bool,
   index_not_integer,
   axis_out_of_range,
@@ -35,6 +36,8 @@ constexpr auto report() {
                 "weft: this op does not take bool operands; convert them with weft::cast<T>");
   static_assert(M != needs_bools,
                 "weft: logic needs bool operands; compare first, or convert with weft::cast<bool>");
+  static_assert(M != needs_integers,
+                "weft: this op needs integer operands; convert them with weft::cast<int>");
   static_assert(M != condition_not_bool,
                 "weft: a condition must be bool; compare first, as in where(x > 0, a, b)");
   static_assert(M != index_not_integer,
@@ -67,6 +70,7 @@ constexpr const char* explain(Mistake mistake) {
     case Mistake::needs_floats: return "the operands must be float32 or float64";
     case Mistake::needs_numbers: return "the operands must be numbers";
     case Mistake::needs_bools: return "the operands must be bool";
+    case Mistake::needs_integers: return "the operands must be integers";
     case Mistake::condition_not_bool: return "the condition must be bool";
     default: return "indices and labels must be integers";
   }

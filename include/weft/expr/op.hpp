@@ -18,7 +18,7 @@
 namespace weft {
 
 /// The element types that an op accepts.
-enum class Types : std::uint8_t { floats, numbers, bools, all };
+enum class Types : std::uint8_t { floats, numbers, bools, all, integers };
 
 namespace detail {
 

@@ -52,6 +52,10 @@ constexpr Signature find_signature(Types accepted, Role (*role_of)(int),
   }
   if (!has_data) return {operands[0].dtype, signature.mistake};
   signature.data = data.dtype;
+  if (accepted == Types::integers) {
+    if (!is_integer(data.dtype) || has_fraction) signature.mistake = Mistake::needs_integers;
+    return {signature.mistake == Mistake::none ? data.dtype : DType::int32, signature.mistake};
+  }
   if (signature.mistake != Mistake::none) {
     return {accepted == Types::bools ? DType::boolean : DType::float32, signature.mistake};
   }

@@ -77,6 +77,12 @@ inline std::optional<Index> only_axis(const GraphBuilder& graph, int node) {
   return fits ? std::optional(along[0]) : std::nullopt;
 }
 
+/// Whether an `elu` or a `leaky_relu` is what frameworks have: float32, with a literal for its second
+/// operand.
+inline bool has_literal_slope(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+  return graph.dtype(node) == DType::float32 && number_in(graph[graph[node].inputs[1]]);
+}
+
 /// Whether a batch norm is what frameworks fuse: float32, four given vectors of one length, and a literal
 /// epsilon.
 inline bool is_plain_batch_norm(const GraphBuilder& graph, int node) {

@@ -2,9 +2,16 @@
 
 #include <weft/ops/elementwise/accumulate.hpp>
 #include <weft/ops/elementwise/activations.hpp>
+#include <weft/ops/elementwise/bitwise.hpp>
+#include <weft/ops/elementwise/floating_point.hpp>
+#include <weft/ops/elementwise/gamma.hpp>
+#include <weft/ops/elementwise/hyperbolic.hpp>
+#include <weft/ops/elementwise/ndtr.hpp>
+#include <weft/ops/elementwise/operator_names.hpp>
+#include <weft/ops/elementwise/powers.hpp>
 #include <weft/ops/elementwise/remainder.hpp>
 #include <weft/ops/elementwise/round_narrow.hpp>
-#include <weft/ops/elementwise/tan.hpp>
+#include <weft/ops/elementwise/trigonometry.hpp>
 #include <weft/ops/index/gather.hpp>
 #include <weft/ops/index/one_hot.hpp>
 #include <weft/ops/index/top_k.hpp>
@@ -72,6 +79,13 @@ using OtherOps = OpSet<SumLike, Peak, RoundNarrow, Count, ProdGradient, Concat, 
 using ListedOps = decltype(ElementwiseOps{} + ViewOps{} + OtherOps{} + WithEveryType<ByResultType>{} +
                            InEachForm<Sum, Mean, Prod, Max, Min, All, Any, ArgMax, ArgMin>{} +
                            PartialsOf<MatMul, FullyConnected, ConvolvingOp>{});
+
+/// weft::compiled has these built too. Without it they are compiled only where they are added to a Graph.
+using UnlistedElementwiseOps =
+    OpSet<Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Exp2, Log2, Log10, Cbrt, Hypot, Xlogy, Erfinv,
+          Ndtr, LogNdtr, LogNdtrSlope, Ndtri, Lgamma, Digamma, Trigamma, Tetragamma, Silu, Trunc, CopySign,
+          SignBit, NextAfter, IsInf, IsFinite, BitwiseAnd, BitwiseOr, BitwiseXor, Invert, LeftShift,
+          RightShift>;
 
 /// Returns -1 for an op that is not in the list.
 template <class Wanted, class... Op>

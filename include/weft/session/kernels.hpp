@@ -18,12 +18,18 @@ using TabledOps = std::conditional_t<compiles_selected_ops, WithEveryType<AddedB
 
 #ifdef WEFT_COMPILED
 const KernelRow* find_compiled_kernels(Hash op);
+const KernelRow* find_compiled_elementwise_kernels(Hash op);
 #endif
 
 template <class Op>
 bool enrol_once() {
   static const bool is_enrolled = [] {
-    if constexpr (has_kernels<Op>) {
+#ifdef WEFT_COMPILED
+    if constexpr (position_in_list<Op>(UnlistedElementwiseOps{}) >= 0) {
+      return EnrolledKernels::of_program().add(op_info<Op>, *find_compiled_elementwise_kernels(id_of<Op>));
+    } else
+#endif
+        if constexpr (has_kernels<Op>) {
       return EnrolledKernels::of_program().add(op_info<Op>, kernel_row<Op>);
     } else {
       return EnrolledKernels::of_program().add(op_info<Op>, kernel_row<typename Op::RunsAs>);

@@ -8,6 +8,7 @@ namespace fuzz {
 inline const std::vector<std::string> mxnet_recipes = recipes_in(R"(
 _copy|negative|abs|sign|square|floor|trunc|logical_not|round|rint|reciprocal|sqrt|rsqrt|cbrt|exp F(2,3)
 log|log2|sin|tan|arctan|sinh|erf|degrees|relu|sigmoid|softsign|hard_sigmoid|zeros_like|shape_array F(2,3)
+arcsin|arccos|arcsinh|arccosh|arctanh|erfinv|gammaln F(2,3)
 Flatten|squeeze|transpose|SoftmaxActivation|LogisticRegressionOutput|Dropout|L2Normalization F(2,1,3)
 elemwise_add|elemwise_div|_power|_hypot|_mod|_equal|_logical_xor|add_n|Concat|stack F(2,3) f(2,3)
 broadcast_mul|broadcast_div|broadcast_maximum|broadcast_mod|broadcast_lesser F(2,3) f(1,3)

@@ -8,6 +8,10 @@ namespace fuzz {
 inline const std::vector<std::string> tensorflow_recipes = recipes_in(R"(
 Abs|Neg|Sign|Floor|Ceil|Round|Square|Sqrt|Rsqrt|Reciprocal|Exp|Expm1|Log|Log1p|Sin|Cos|Tan|Tanh F(2,3)
 Erf|Erfc|IsNan|IsInf|IsFinite|Relu|Relu6|Sigmoid|Softplus|Softsign|Elu|Selu|Softmax|LogSoftmax F(2,3)
+Asin|Acos|Atan|Sinh|Cosh|Asinh|Acosh|Atanh|Erfinv|Ndtri|Lgamma|Digamma F(2,3)
+Polygamma 1 F(2,3)
+Xlogy|NextAfter F(2,3) f(3)
+BitwiseAnd|BitwiseOr|BitwiseXor|Invert|LeftShift|RightShift I(2,3) 3
 Identity|StopGradient|PreventGradient|CheckNumerics|PlaceholderWithDefault|ZerosLike|OnesLike F(-1,3)
 Shape|Size|Rank|Where|Squeeze F(2,1,3)
 Add|Sub|Mul|RealDiv|DivNoNan|Pow|Atan2|Minimum|Maximum|SquaredDifference|Equal|Less|GreaterEqual F(2,3) f(3)

@@ -36,7 +36,7 @@ class ExpressionChecks {
     if constexpr (Order > 0) {
       const auto y = formula(weft::input<"x">(AsGraph::drawn(row, {2, 3, 4}).as<double>()),
                              weft::input(AsGraph::labels()));
-      check_values(y, in_session.shape(), numbers(in_session), 1e-12);
+      check_values(y, in_session.shape(), support::numbers(in_session), 1e-12);
       if constexpr (Order == 1) {
         CHECK(weft::check_gradient<"x">(y));
       } else {

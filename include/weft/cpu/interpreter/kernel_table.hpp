@@ -27,6 +27,7 @@ consteval bool runs_at(DType dtype) {
     return dtype != result && (both_wide || widened_type(dtype) == result || widened_type(result) == dtype);
   }
   if (Op::widens && widened_type(dtype) != dtype) return false;
+  if (Op::types == Types::integers) return is_integer(dtype);
   const bool as_itself =
       Op::types == Types::all ||
       (Op::types == Types::bools ? dtype == DType::boolean

@@ -41,6 +41,14 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"LogicalNot", "logical_not"},
     {"Where", "_npi_where"},
     {"Neg", "negative"},
+    {"Asin", "arcsin"},
+    {"Acos", "arccos"},
+    {"Atan", "arctan"},
+    {"Asinh", "arcsinh"},
+    {"Acosh", "arccosh"},
+    {"Atanh", "arctanh"},
+    {"Lgamma", "gammaln"},
+    {"Hypot", "broadcast_hypot"},
     {"Atan2", "_npi_arctan2"},
     {"Relu", "Activation", "relu"},
     {"Sigmoid", "Activation", "sigmoid"},
@@ -57,7 +65,7 @@ inline constexpr Counterpart mxnet_counterparts[]{
 /// The same for the ops whose name MXNet only spells in lower case.
 inline constexpr std::string_view mxnet_namesakes =
     "Square Abs Sign Floor Ceil Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Erf Sum Mean Prod Max Min ArgMax "
-    "ArgMin Transpose Squeeze Tile";
+    "ArgMin Transpose Squeeze Tile Trunc Log2 Log10 Cbrt Sinh Cosh Erfinv";
 
 inline std::string lower_case(std::string_view letters) {
   std::string lower(letters);

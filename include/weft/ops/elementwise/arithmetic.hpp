@@ -86,15 +86,9 @@ WEFT_UNARY(square, Square)
 /// `a / b`, but 0 where `b` is 0.
 WEFT_BINARY(div_no_nan, DivNoNan)
 
-#define WEFT_REBINDING(symbol, Op)                                                                      \
-  template <class Builder, class T>                                                                     \
-  constexpr Traced<Builder, T>& operator symbol(Traced<Builder, T>& a, const detail::Operand auto& b) { \
-    return a = weft::apply<detail::Op>(a, b);                                                           \
-  }
-WEFT_REBINDING(+=, Add)
-WEFT_REBINDING(-=, Sub)
-WEFT_REBINDING(*=, Mul)
-WEFT_REBINDING(/=, Div)
-#undef WEFT_REBINDING
+WEFT_REBINDING(+=, +)
+WEFT_REBINDING(-=, -)
+WEFT_REBINDING(*=, *)
+WEFT_REBINDING(/=, /)
 
 }  // namespace weft

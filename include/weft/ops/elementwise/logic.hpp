@@ -106,14 +106,10 @@ WEFT_OPERATOR(>, Greater)
 WEFT_OPERATOR(>=, GreaterEqual)
 WEFT_UNARY(isnan, IsNan)
 
-// Both xtensor's spelling and NumPy's.
+// NumPy's spellings are in bitwise.hpp.
 WEFT_OPERATOR(&&, LogicalAnd)
-WEFT_OPERATOR(&, LogicalAnd)
 WEFT_OPERATOR(||, LogicalOr)
-WEFT_OPERATOR(|, LogicalOr)
-WEFT_OPERATOR(^, LogicalXor)
 WEFT_PREFIX_OPERATOR(!, LogicalNot)
-WEFT_PREFIX_OPERATOR(~, LogicalNot)
 
 /// `a` where the condition holds and `b` elsewhere. The branch not taken adds nothing to a gradient, not even
 /// NaN.

@@ -51,3 +51,10 @@ struct PrefixResult<Op, X> {
   WEFT_INLINE constexpr typename detail::PrefixResult<detail::Op, X>::type operator symbol(X&& x) { \
     return weft::apply<detail::Op>(std::forward<X>(x));                                             \
   }
+
+// `a += b` and its like, which make a handle refer to the new node.
+#define WEFT_REBINDING(symbol, plain)                                                                   \
+  template <class Builder, class T>                                                                     \
+  constexpr Traced<Builder, T>& operator symbol(Traced<Builder, T>& a, const detail::Operand auto& b) { \
+    return a = a plain b;                                                                               \
+  }

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include <weft/ops/elementwise/arithmetic.hpp>
+#include <weft/ops/elementwise/yielding.hpp>
 
 // Ops with kinks and steps. All of them pass a NaN on.
 namespace weft {
@@ -70,6 +71,11 @@ struct Ceil : Stepped {
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::ceil(x); }
 };
 
+struct Trunc : Stepped {
+  static constexpr std::string_view name = "Trunc";
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::trunc(x); }
+};
+
 struct Round : Stepped {
   static constexpr std::string_view name = "Round";
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::round(x); }
@@ -83,6 +89,7 @@ WEFT_UNARY(abs, Abs)
 WEFT_UNARY(sign, Sign)
 WEFT_UNARY(floor, Floor)
 WEFT_UNARY(ceil, Ceil)
+WEFT_YIELDING_UNARY(trunc, weft::apply<detail::Trunc>)
 
 /// Halves go to the even neighbour.
 WEFT_UNARY(round, Round)

@@ -5,6 +5,7 @@
 
 #include <weft/interchange/mxnet/export/arrays.hpp>
 #include <weft/interchange/mxnet/export/export.hpp>
+#include <weft/interchange/mxnet/export/functions.hpp>
 #include <weft/interchange/mxnet/export/layers.hpp>
 #include <weft/interchange/mxnet/export/math.hpp>
 #include <weft/interchange/mxnet/import/imported_op.hpp>
@@ -128,8 +129,8 @@ inline namespace WEFT_ISA {
 WEFT_SHARED ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs) {
   using namespace detail::to_mxnet;
   return detail::exporting::export_with<Writer>(
-      Exporter(), {add_math_exporters, add_array_exporters, add_layer_exporters}, "export_symbol", graph,
-      outputs);
+      Exporter(), {add_math_exporters, add_function_exporters, add_array_exporters, add_layer_exporters},
+      "export_symbol", graph, outputs);
 }
 
 }  // namespace WEFT_ISA

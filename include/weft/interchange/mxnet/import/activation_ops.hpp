@@ -24,17 +24,17 @@ WEFT_SHARED inline void add_activations(Converters& table) {
     const std::string_view kind = op.choice("act_type", "leaky rrelu prelu elu selu gelu");
     op.attributes.pass_over("slope lower_bound upper_bound");  // each kind reads only its own
     if (kind == "gelu") return gelu(x);
-    if (kind == "elu") return where(x > 0, x, op.number("slope", 0.25) * expm1(x));
-    if (kind == "selu") return 1.0507009873554805 * where(x > 0, x, 1.6732632423543772 * expm1(x));
-    if (kind == "leaky") return where(x > 0, x, x * op.number("slope", 0.25));
+    if (kind == "elu") return elu(x, op.number("slope", 0.25));
+    if (kind == "selu") return 1.0507009873554805 * elu(x, 1.6732632423543772);
+    if (kind == "leaky") return leaky_relu(x, op.number("slope", 0.25));
     if (kind == "rrelu")
-      return where(x > 0, x, x * ((op.number("lower_bound", 0.125) + op.number("upper_bound", 0.334)) / 2));
+      return leaky_relu(x, (op.number("lower_bound", 0.125) + op.number("upper_bound", 0.334)) / 2);
     Shape slopes = op.shape(1);
     if (slopes.size() == 1 && op.rank() > 1) slopes.insert(0, 1);
     while (slopes.size() < op.rank()) slopes.push_back(1);
     op.expect(broadcasts_to(slopes, op.partial_shape(x)), "gamma ", op.shape(1), " does not fit data ",
               op.partial_shape(x));
-    return where(x > 0, x, x * reshape(op[1], slopes));
+    return leaky_relu(x, reshape(op[1], slopes));
   });
   add<"hard_sigmoid">(
       table, [](auto& op) { return clip(op[0] * op.number("alpha", 0.2) + op.number("beta", 0.5), 0, 1); });

@@ -2,7 +2,6 @@
 
 #include <numbers>
 
-#include <weft/core/floats.hpp>
 #include <weft/interchange/mxnet/import/symbol_op_use.hpp>
 
 // Elementwise ops.
@@ -20,37 +19,6 @@ inline DType type_with_scalar(const Attributes& op, DType array) {
 
 /// Integers compute as floats, and the result is converted back.
 auto real(const auto& op) { return is_floating(op[0].dtype()) ? op[0] : as_type(op[0], DType::float32); }
-
-auto truncated(auto x) { return where(x < 0, ceil(x), floor(x)); }
-
-/// A step of Newton's method makes up for the rounding of the exponent.
-auto cube_root(auto x) {
-  const auto rough = sign(x) * pow(abs(x), 1.0 / 3);
-  return where(rough == 0 || abs(rough) == infinity, rough, rough + (x / square(rough) - rough) / 3);
-}
-
-/// `exp(abs(x)) / 2`, which is finite a little further out than `exp`.
-auto half_exp(auto x) {
-  const auto root = exp(abs(x) * 0.5);
-  return root * 0.5 * root;
-}
-
-/// Through double, so that the logarithm of a power of the base is whole.
-auto log_to_base(auto x, double log_of_base) { return log(as_type(x, DType::float64)) / log_of_base; }
-
-/// A power of two that brings doubles up to `largest` to where their squares neither overflow nor vanish.
-auto scale_for_squares(auto largest) {
-  const auto is_tiny = as_type(largest < 0x1p-400, DType::float64);
-  return where(largest > 0x1p400, 0x1p-600, is_tiny * 0x1p600 + (1 - is_tiny));
-}
-
-auto hypotenuse(auto given_a, auto given_b) {
-  const auto a = as_type(given_a, DType::float64);
-  const auto b = as_type(given_b, DType::float64);
-  const auto scale = scale_for_squares(maximum(abs(a), abs(b)));
-  return where(abs(a) == infinity || abs(b) == infinity, infinity,
-               sqrt(square(a * scale) + square(b * scale)) / scale);
-}
 
 template <Name Ops, class Op>
 void add_real(Converters& table) {
@@ -98,11 +66,11 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add<"square", Square>(table);
   add<"floor", Floor>(table);
   add<"ceil", Ceil>(table);
-  add<"trunc fix">(table, [](auto& op) { return truncated(op[0]); });
+  add<"trunc fix", Trunc>(table);
   add<"logical_not">(table, [](auto& op) { return op[0] == 0; });
   // Halves go away from zero in `round`, and down in `rint`.
   add<"round">(table, [](auto& op) {
-    const auto whole = truncated(op[0]);
+    const auto whole = trunc(op[0]);
     return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
   });
   add<"rint">(table, [](auto& op) {
@@ -118,25 +86,26 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add<"reciprocal">(table, [](auto& op) { return 1 / real(op); });
   add_real<"sqrt", Sqrt>(table);
   add_real<"rsqrt", Rsqrt>(table);
-  add<"cbrt">(table, [](auto& op) { return cube_root(real(op)); });
+  add_real<"cbrt", Cbrt>(table);
   add_real<"exp", Exp>(table);
   add_real<"expm1", Expm1>(table);
   add_real<"log", Log>(table);
   add_real<"log1p", Log1p>(table);
-  add<"log2">(table, [](auto& op) { return log_to_base(op[0], std::numbers::ln2); });
-  add<"log10">(table, [](auto& op) { return log_to_base(op[0], std::numbers::ln10); });
+  add_real<"log2", Log2>(table);
+  add_real<"log10", Log10>(table);
   add_real<"sin", Sin>(table);
   add_real<"cos", Cos>(table);
   add_real<"tan", Tan>(table);
-  add<"arctan">(table, [](auto& op) { return atan2(real(op), 1); });
-  add<"sinh">(table, [](auto& op) {
-    const auto x = real(op);
-    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
-  });
-  add<"cosh">(table, [](auto& op) {
-    const auto x = real(op);
-    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
-  });
+  add_real<"arcsin", Asin>(table);
+  add_real<"arccos", Acos>(table);
+  add_real<"arctan", Atan>(table);
+  add_real<"sinh", Sinh>(table);
+  add_real<"cosh", Cosh>(table);
+  add_real<"arcsinh", Asinh>(table);
+  add_real<"arccosh", Acosh>(table);
+  add_real<"arctanh", Atanh>(table);
+  add_real<"erfinv", Erfinv>(table);
+  add_real<"gammaln", Lgamma>(table);
   add_real<"erf", Erf>(table);
   add<"degrees">(table, [](auto& op) { return real(op) * (180 / pi); });
   add<"radians">(table, [](auto& op) { return real(op) * (pi / 180); });
@@ -148,7 +117,8 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add_binary<"_power broadcast_power _power_scalar _rpower_scalar", Pow>(table);
   add_binary<"_maximum broadcast_maximum _maximum_scalar", Maximum>(table);
   add_binary<"_minimum broadcast_minimum _minimum_scalar", Minimum>(table);
-  add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) { return hypotenuse(a, b); });
+  add_binary<"_hypot broadcast_hypot _hypot_scalar">(
+      table, [](auto a, auto b) { return hypot(as_floating(a), as_floating(b)); });
   // MXNet takes the remainder of integers as doubles too, which rounds those above 2^53.
   add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto a, auto b) {
     const DType floating = is_floating(a.dtype()) ? a.dtype() : DType::float64;
@@ -176,7 +146,7 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add_binary<"_logical_or broadcast_logical_or _logical_or_scalar">(
       table, [](auto a, auto b) { return a != 0 || b != 0; });
   add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
-      table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
+      table, [](auto a, auto b) { return logical_xor(a != 0, b != 0); });
   add<"_npi_where">(table, [](auto& op) { return where(op[0] != 0, op[1], op[2]); });
   // A vector of conditions picks whole rows.
   add<"where">(table, [](auto& op) {

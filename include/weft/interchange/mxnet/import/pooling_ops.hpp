@@ -119,7 +119,7 @@ WEFT_SHARED inline void add_pooling(Converters& table) {
     const Index power = kind == "lp" ? op.positive("p_value") : 1;
     if (power > 3) op.refuse("p_value", "1, 2 or 3");
     const auto pooled = pool_windows(op, power == 1 ? x : power == 2 ? square(x) : square(x) * x, kind);
-    return power == 1 ? pooled : power == 2 ? sqrt(pooled) : cube_root(pooled);
+    return power == 1 ? pooled : power == 2 ? sqrt(pooled) : cbrt(pooled);
   });
 }
 

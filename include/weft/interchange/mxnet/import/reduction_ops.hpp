@@ -4,6 +4,12 @@
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
+/// A power of two that brings doubles up to `largest` to where their squares neither overflow nor vanish.
+auto scale_for_squares(auto largest) {
+  const auto is_tiny = as_type(largest < 0x1p-400, DType::float64);
+  return where(largest > 0x1p400, 0x1p-600, is_tiny * 0x1p600 + (1 - is_tiny));
+}
+
 /// No axes mean all of them, even with `exclude`.
 inline Dims reduced_axes(const SymbolOpUse& op) {
   const Dims given = op.dims("axis");

@@ -8,6 +8,7 @@
 
 #include <weft/interchange/tensorflow/export/arrays.hpp>
 #include <weft/interchange/tensorflow/export/export.hpp>
+#include <weft/interchange/tensorflow/export/functions.hpp>
 #include <weft/interchange/tensorflow/export/layers.hpp>
 #include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
@@ -134,8 +135,9 @@ inline namespace WEFT_ISA {
 
 WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs) {
   using namespace detail::tensorflow;
-  return detail::exporting::export_with<Writer>(Exporter(), {add_array_exporters, add_layer_exporters},
-                                                "export_graph_def", graph, outputs);
+  return detail::exporting::export_with<Writer>(
+      Exporter(), {add_array_exporters, add_function_exporters, add_layer_exporters}, "export_graph_def",
+      graph, outputs);
 }
 
 }  // namespace WEFT_ISA
