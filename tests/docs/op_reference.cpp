@@ -19,7 +19,16 @@ namespace {
 namespace detail = weft::detail;
 using detail::Role;
 
-using UnlistedOps = detail::OpSet<detail::SplitPart<0>, detail::ViewGradient<detail::SplitPart<0>>>;
+using UnlistedOps = decltype([] {
+  using namespace weft::detail;
+  return OpSet<SplitPart<0>, ViewGradient<SplitPart<0>>, ViewGradient<Diagonal>, Outline, Positions,
+               PositionsAlong, RandomBits, BitsToFraction<float>, BitsToNormal<float>, BitsBelow, BroadcastTo,
+               BroadcastAcross, Flip, MoveAxis<false>, MoveAxis<true>, Roll, RepeatEach, RepeatGradient,
+               Extend, ExtendGradient, Diagonal, Diag, DiagGradient, Trim<true>, Trim<false>,
+               ViewGradient<Trim<true>>, ViewGradient<Trim<false>>, Cumprod, Recurrence<true>,
+               Recurrence<false>, ScatterAdd, Overwrite<Gather>, Overwrite<TakeAlong>, SegmentsOutline, Sort,
+               ArgSort, SearchSorted>{};
+}());
 
 // A rule is a template, so it shows only by making the name ambiguous.
 struct NamesGradient {
@@ -58,7 +67,7 @@ std::string attributes() {
 template <class Op>
 std::string row() {
   constexpr std::array kinds{"", "", "elementwise", "reduction", "view", "array"};
-  constexpr std::array types{"floats", "numbers", "bools", "all"};
+  constexpr std::array types{"floats", "numbers", "bools", "all", "integers"};
   return detail::text("| ", Op::name, " | ", kinds.at(static_cast<std::size_t>(Op::kind)), " | ",
                       operands<Op>(), " | ", types.at(static_cast<std::size_t>(Op::types)), " | ",
                       attributes<typename Op::Attributes>(), " | ", has_rule<Op> ? "yes" : "no", " |\n");
@@ -111,6 +120,7 @@ int main(int count, char** arguments) {
   const std::filesystem::path root = WEFT_ROOT;
   Rows rows;
   add_rows(rows, detail::ListedOps{});
+  add_rows(rows, detail::UnlistedElementwiseOps{});
   add_rows(rows, UnlistedOps{});
   if (!lists_every_struct(rows, root / "include/weft/ops")) return 1;
 

@@ -8,6 +8,7 @@
 
 #include <weft/interchange/tensorflow/export/arrays.hpp>
 #include <weft/interchange/tensorflow/export/export.hpp>
+#include <weft/interchange/tensorflow/export/functions.hpp>
 #include <weft/interchange/tensorflow/export/indexing.hpp>
 #include <weft/interchange/tensorflow/export/layers.hpp>
 #include <weft/interchange/tensorflow/format/node_names.hpp>
@@ -137,8 +138,8 @@ WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Valu
   using namespace detail::tensorflow;
   return detail::exporting::export_with<Writer>(
       Exporter(),
-      {add_array_exporters, add_layer_exporters, add_source_exporters, add_rearranging_exporters,
-       add_sorting_exporters},
+      {add_array_exporters, add_function_exporters, add_layer_exporters, add_source_exporters,
+       add_rearranging_exporters, add_sorting_exporters},
       "export_graph_def", graph, outputs);
 }
 
