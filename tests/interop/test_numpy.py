@@ -10,7 +10,8 @@ from conftest import BUILD
 from scipy import linalg, special
 from test_dlpack import PLAIN, capsule_pointer, new_capsule
 
-DTYPES = "float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool".split()
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+DTYPES = ["float32", "float64", *INTEGERS, "bool"]
 LACKS_SPECIAL_VALUES, TAKES_FLOATS, TAKES_INTEGERS = 8, 1, 2
 
 library = ctypes.CDLL(BUILD / "numpy_probe.so")
@@ -26,8 +27,7 @@ class Row:
         self.lacks, self.takes = map(int, numbers[2:])
 
     def dtypes(self):
-        floats, integers = DTYPES[:2], DTYPES[2:-1]
-        return floats * bool(self.takes & TAKES_FLOATS) + integers * bool(self.takes & TAKES_INTEGERS)
+        return DTYPES[:2] * bool(self.takes & TAKES_FLOATS) + INTEGERS * bool(self.takes & TAKES_INTEGERS)
 
     def in_weft(self, operands):
         capsules = [operand.__dlpack__() for operand in operands]
@@ -121,7 +121,7 @@ def test_row_matches_numpy(row):
                 continue
             with np.errstate(over="ignore"):
                 expected = expected.astype(actual.dtype)
-            # An element of an array op may be a difference of others, so its error is relative to the largest.
+            # An array op's element may be a difference of others, so its error is relative to the largest.
             tolerance = 16 * np.finfo(actual.dtype).eps
             largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             floor = np.finfo(actual.dtype).tiny if row.kind in ("unary", "binary") else tolerance * largest
