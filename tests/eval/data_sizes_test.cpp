@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "support/sessions.hpp"
 
 using namespace support;
@@ -57,6 +59,12 @@ TEST_CASE("concat and stack take a run-time list of arrays or of expressions") {
   check_values(stacked, {2, 3}, {1, 3, 5, 2, 4, 6});
   const weft::Graph graph = weft::reflect(stacked);
   check_values(weft::Session(graph).run({}, {graph.outputs()[0]})[0], {2, 3}, {1, 3, 5, 2, 4, 6});
+
+  check_values(weft::concat(std::vector<std::array<double, 2>>{{1, 2}, {3, 4}}), {4}, {1, 2, 3, 4});
+  const auto is_single = [](const Numbers& part) { return part.size() == 1; };
+  check_values(weft::stack(parts | std::views::filter(is_single)), {2, 1}, {7, 3});
+  check_values(weft::accumulate_n(parts | std::views::filter(is_single)), {1}, {10});
+  CHECK(parts[1] == Numbers{7});
 
   const std::vector scaled{input(parts[0]) * 2, input(parts[2]) * 3};
   weft::assign(parts[0], weft::concat(axis<-1>, scaled));

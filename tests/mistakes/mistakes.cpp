@@ -77,5 +77,7 @@ int main() {
   weft::eval(weft::take(x, x));
 #elif MISTAKE == 31  // keep the shape and use weft::where
   weft::unique(weft::Graph().variable("v"));
+#elif MISTAKE == 32  // write diff<2>
+  weft::eval(weft::diff(x, 2));
 #endif
 }

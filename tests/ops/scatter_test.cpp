@@ -53,6 +53,17 @@ TEST_CASE("a scatter_add may read the array that it adds to") {
   CHECK(table == Numbers{5, 3, 6});
 }
 
+TEST_CASE("scatters into their own operand take no memory") {
+  Numbers table(1 << 20, 1);
+  const std::vector<int> indices{5, 7};
+  weft::release_scratch();
+  const std::size_t before = allocated_bytes();
+  weft::assign(table, weft::scatter(table, indices, 3));
+  weft::assign(table, weft::scatter_add(table, indices, 1));
+  CHECK(allocated_bytes() - before < table.size());
+  CHECK(Numbers(table.begin() + 4, table.begin() + 8) == Numbers{1, 4, 1, 4});
+}
+
 TEST_CASE("only the last update to a place has a gradient, even where the others' slopes are NaN") {
   const Numbers table{-1, 4}, updates{-1, 4};
   const auto written =
@@ -71,6 +82,7 @@ TEST_CASE("indices and updates that do not fit are named") {
   CHECK_THROWS_WITH(weft::eval(weft::take_along_axis(x, three)), ContainsSubstring("differ in rank"));
   CHECK_THROWS_WITH(weft::eval(weft::segment_sum(x, three, 2)),
                     ContainsSubstring("(3,) do not fit shape (2, 3) at axis 0"));
+  CHECK_THROWS_WITH(weft::eval(weft::bincount(three, 0)), ContainsSubstring("out of range [0, 0)"));
   CHECK_THROWS_WITH(weft::eval(weft::take(x, -7)), ContainsSubstring("index -7 is out of range"));
 }
 
@@ -91,6 +103,7 @@ TEST_CASE("interp is level beyond its knots, and takes the slope to the right of
   check_values(y, {7}, {0, 0, 1, 5, 6, 6, not_a_number});
   check_values(weft::grad<"x">(sum(slice(y, weft::range(0, 6)))), {7}, {0, 2, 2, 0.5, 0, 0, 0});
   check_values(weft::interp(1, std::vector<int>{0, 2}, std::vector<int>{0, 1}), {}, {0.5});
+  check_values(weft::interp(Numbers{0.5, 1.5}, Numbers{0, 1, 2}, Numbers{-inf, 0, inf}), {2}, {-inf, inf});
   check_values(weft::interp(7, Numbers{1}, Numbers{3}), {}, {3});
 }
 
@@ -98,5 +111,8 @@ TEST_CASE("cumprod's gradient is right at zeros, and is not spoilt by a later Na
   const Numbers x{2, 0, 3, not_a_number, 5};
   const auto first_three = slice(cumprod(input<"x">(x)), weft::range(0, 3));
   check_values(weft::grad<"x">(sum(first_three)), {5}, {1, 8, 0, 0, 0});
+  const auto divided = cumprod(input<"x">(Numbers{1, 2, 3}) / Numbers{1, -2, 0});
+  // The first element's two uses would cancel, were they counted with their slopes.
+  check_values(weft::grad<"x">(sum(slice(divided, weft::range(0, 2)) * Numbers{1, 3})), {3}, {-2, -1.5, 0});
   check_values(weft::grad<"x">(weft::stddev(input<"x">(Numbers{3, 3}))), {2}, {0, 0});
 }

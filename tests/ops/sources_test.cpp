@@ -32,6 +32,7 @@ TEST_CASE("ranges have NumPy's lengths, types and roundings") {
   const auto line = weft::eval(weft::linspace(-1.0, 1.0, 11));
   CHECK(Numbers{line(0), line(5), line(10)} == Numbers{-1, 0, 1});
   CHECK(weft::eval(weft::linspace(0.0, 0.3, 50))(49) == 0.3);
+  check_values(weft::linspace<int>(-3, 0, 3), {3}, {-3, -2, 0});
   check_values(weft::linspace(2.0, 3.0, 1), {1}, {2});
 
   CHECK_THROWS_WITH(weft::arange(0, 1, 0), ContainsSubstring("the step is 0"));

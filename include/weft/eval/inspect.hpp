@@ -24,6 +24,12 @@ Shape shape(const X& x) {
   }
 }
 
+/// Of a Graph's value: as far as it is known.
+template <detail::Handle X>
+auto shape(const X& x) {
+  return x.shape();
+}
+
 /// Evaluates an expression, and prints each result as xtensor prints arrays.
 template <class Node>
 std::ostream& operator<<(std::ostream& stream, const Expression<Node>& formula) {

@@ -116,12 +116,13 @@ auto repeat(X&& x, Counts&& counts) {
 }
 
 /// Up to the greatest label.
-template <detail::ArrayOperand Labels>
-auto bincount(Labels&& labels) {
+template <detail::ArrayOperand Labels, detail::ArrayOperand... Weights>
+  requires(sizeof...(Weights) <= 1)
+auto bincount(Labels&& labels, Weights&&... weights) {
   auto given = weft::eval(detail::needed_now(std::forward<Labels>(labels)));
   const Index greatest = given.size() == 0 ? -1 : static_cast<Index>(weft::eval((weft::max)(given))());
   const Index length = given.size() == 0 ? 0 : std::clamp<Index>(greatest, 0, Index{1} << 62) + 1;
-  return weft::bincount(std::move(given), length);
+  return weft::bincount(std::move(given), length, std::forward<Weights>(weights)...);
 }
 
 }  // namespace WEFT_ISA

@@ -47,8 +47,9 @@ enum class Meaning : std::uint8_t {
   selects,  ///< condition ? a : b
   sums,
   averages,
-  counts,  ///< Gives each element its position in row-major order.
-  joins,   ///< Puts its operands end to end, along the axis that `cut_axes` gives.
+  overwrites,  ///< Gives its last operand with some elements changed, and can do so in place.
+  counts,      ///< Gives each element its position in row-major order.
+  joins,       ///< Puts its operands end to end, along the axis that `cut_axes` gives.
 };
 
 /// What becomes of a gradient on its way back through an op.

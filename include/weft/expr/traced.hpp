@@ -48,15 +48,16 @@ class Traced {
 
   template <class Bool>
     requires std::same_as<Bool, bool>
-  explicit constexpr operator Bool() const noexcept(detail::report_tested<Bool>()) {
+  explicit constexpr operator Bool() const {
+    detail::report_tested<Bool>();
     return false;
   }
 
   /// It only explains a call such as `std::exp(x)`.
   template <std::same_as<double> Number>
     requires Builder::typed
-  constexpr operator Number() const  // NOLINT(google-explicit-constructor)
-      noexcept(detail::report_plain_number<std::is_same_v<Number, double>>()) {
+  constexpr operator Number() const {  // NOLINT(google-explicit-constructor)
+    detail::report_plain_number<std::is_same_v<Number, double>>();
     return 0;
   }
 
@@ -123,6 +124,7 @@ struct Contribution {
   int value = -1;
   int mask = -1;
   int slope = -1;
+  int route = -1;
 };
 
 /// A gradient that counts only where `mask` holds. Elsewhere it may be anything, NaN included.
@@ -133,6 +135,11 @@ constexpr Contribution only_where(const Handle auto& mask, const Handle auto& va
 /// A product, kept in two parts so that a mask can go back the way of the first.
 constexpr Contribution times_slope(const Handle auto& routed, const Handle auto& slope) {
   return {routed.node(), -1, slope.node()};
+}
+
+/// A gradient, and the same with every slope taken as 1, which tells what elements a result uses.
+constexpr Contribution by_route(const Handle auto& route, const Handle auto& value) {
+  return {value.node(), -1, -1, route.node()};
 }
 
 template <class Builder>

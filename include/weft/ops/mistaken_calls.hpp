@@ -3,41 +3,47 @@
 #include <concepts>
 #include <type_traits>
 
-#include <weft/expr/apply.hpp>
+#include <weft/ops/elementwise/accumulate.hpp>
 
-// Overloads that only explain a mistake. Each returns its operand, so that no more errors follow.
+// Overloads that only explain a mistake. Each has a usable type, so that no more errors follow, and none
+// needs a body.
 namespace weft {
 namespace detail {
 
-template <class Number, class X>
-constexpr auto explain_axis(const X& x) {
-  static_assert(sizeof(Number) == 0,
+template <bool IsOrder>
+constexpr auto report_plain_axis() {
+  static_assert(IsOrder,
                 "weft: an axis is not a plain number; write weft::axis<1>, or weft::axes(i) for one that is "
                 "known at run time");
-  if constexpr (Symbolic<X>) {
-    return x;
-  } else {
-    return StandIn<>{};
-  }
+  static_assert(!IsOrder,
+                "weft: the order of a difference is a template argument; write diff<2>(x, weft::axis<0>)");
+  return true;
 }
+
+/// It takes a conversion, so that any other library's function of the same name wins.
+template <bool IsOrder = false>
+struct PlainNumber {
+  template <std::integral Number>
+  PlainNumber(Number /*given*/) noexcept(report_plain_axis<IsOrder && sizeof(Number) != 0>()) {
+  }  // NOLINT(*-explicit-constructor)
+};
+
+template <class X>
+using OperandOrStandIn = std::conditional_t<Symbolic<X>, X, StandIn<>>;
 
 }  // namespace detail
 
-#define WEFT_AXIS_FIRST(function)                                                 \
-  template <std::integral Number, detail::ArrayOperand X>                         \
-  constexpr auto function(Number /*axis*/, const X& x, const auto&... /*rest*/) { \
-    return detail::explain_axis<Number>(x);                                       \
-  }
-#define WEFT_AXIS_SECOND(function)                                                \
-  template <detail::ArrayOperand X, std::integral Number>                         \
-  constexpr auto function(const X& x, Number /*axis*/, const auto&... /*rest*/) { \
-    return detail::explain_axis<Number>(x);                                       \
-  }
-#define WEFT_AXIS_THIRD(function)                                                \
-  template <detail::ArrayOperand X, detail::Operand Other, std::integral Number> \
-  constexpr auto function(const X& x, const Other& /*other*/, Number /*axis*/) { \
-    return detail::explain_axis<Number>(x);                                      \
-  }
+// After the function's name come its parameters between the operand and the axis.
+#define WEFT_AXIS_AFTER(function, ...)                                                                   \
+  template <detail::ArrayOperand X>                                                                      \
+  detail::OperandOrStandIn<X> function(const X& x, __VA_OPT__(__VA_ARGS__, ) detail::PlainNumber<> axis, \
+                                       const auto&... rest);
+#define WEFT_AXIS_FIRST(function)                                                                    \
+  template <class X>                                                                                 \
+    requires detail::ArrayOperand<X> || detail::ListOfOperands<X>                                    \
+  detail::OperandOrStandIn<X> function(detail::PlainNumber<> axis, const X& x, const auto&... rest); \
+  template <detail::ListOfOperands X>                                                                \
+  detail::StandIn<> function(const X& parts, detail::PlainNumber<> axis);
 #define WEFT_UNSUPPORTED_BESIDE(symbol)                         \
   template <detail::Symbolic X>                                 \
   X operator symbol(const X& x, detail::Unsupported container); \
@@ -46,33 +52,39 @@ constexpr auto explain_axis(const X& x) {
 
 WEFT_AXIS_FIRST(concat)
 WEFT_AXIS_FIRST(stack)
-WEFT_AXIS_SECOND(argsort)
-WEFT_AXIS_SECOND(cumprod)
-WEFT_AXIS_SECOND(cumsum)
-WEFT_AXIS_SECOND(diff)
-WEFT_AXIS_SECOND(expand_dims)
-WEFT_AXIS_SECOND(flip)
-WEFT_AXIS_SECOND(layer_norm)
-WEFT_AXIS_SECOND(log_softmax)
-WEFT_AXIS_SECOND(moveaxis)
-WEFT_AXIS_SECOND(softmax)
-WEFT_AXIS_SECOND(sort)
-WEFT_AXIS_SECOND(squeeze)
-WEFT_AXIS_THIRD(bias_add)
-WEFT_AXIS_THIRD(gather)
-WEFT_AXIS_THIRD(repeat)
-WEFT_AXIS_THIRD(roll)
-WEFT_AXIS_THIRD(take)
-WEFT_AXIS_THIRD(take_along_axis)
-WEFT_AXIS_THIRD(top_k)
+WEFT_AXIS_AFTER(argsort)
+WEFT_AXIS_AFTER(cumprod)
+WEFT_AXIS_AFTER(cumsum)
+WEFT_AXIS_AFTER(expand_dims)
+WEFT_AXIS_AFTER(flip)
+WEFT_AXIS_AFTER(layer_norm)
+WEFT_AXIS_AFTER(log_softmax)
+WEFT_AXIS_AFTER(moveaxis)
+WEFT_AXIS_AFTER(softmax)
+WEFT_AXIS_AFTER(sort)
+WEFT_AXIS_AFTER(squeeze)
+WEFT_AXIS_AFTER(bias_add, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(gather, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(repeat, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(roll, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(take, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(take_along_axis, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(top_k, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(compress, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(put_along_axis, const detail::Operand auto& indices, const detail::Operand auto& updates)
+WEFT_AXIS_AFTER(scatter, const detail::Operand auto& indices, const detail::Operand auto& updates)
+WEFT_AXIS_AFTER(scatter_add, const detail::Operand auto& indices, const detail::Operand auto& updates)
+WEFT_AXIS_AFTER(segment_sum, const detail::Operand auto& indices, const detail::Operand auto& updates)
 WEFT_UNSUPPORTED_BESIDE(+)
 WEFT_UNSUPPORTED_BESIDE(-)
 WEFT_UNSUPPORTED_BESIDE(*)
 WEFT_UNSUPPORTED_BESIDE(/)
 
+template <detail::ArrayOperand X>
+detail::OperandOrStandIn<X> diff(const X& x, detail::PlainNumber<true> order, const auto&... rest);
+
 #undef WEFT_AXIS_FIRST
-#undef WEFT_AXIS_SECOND
-#undef WEFT_AXIS_THIRD
+#undef WEFT_AXIS_AFTER
 #undef WEFT_UNSUPPORTED_BESIDE
 
 }  // namespace weft

@@ -191,6 +191,7 @@ class Backward {
       if (parts[i].value < 0 || !passes(node, i)) continue;
       const int operand = operand_of(node, i);
       Cotangent part{parts[i].value, operand, parts[i].mask};
+      if (hits[i].route >= 0) hits[i].value = hits[i].route;
       if (hits[i].value >= 0)
         part = {math_.masked(part), operand, -1, math_.masked({hits[i].value, operand, hits[i].mask})};
       if (parts[i].slope >= 0)

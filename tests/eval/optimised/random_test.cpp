@@ -82,6 +82,8 @@ TEST_CASE("random arrays have their distributions") {
   const auto wide =
       weft::eval(weft::random_integers(3, draws, std::numeric_limits<Index>::min(), Index{1} << 62));
   CHECK(std::abs(weft::eval(mean(weft::input(wide) < 0))() - 2.0 / 3) < 0.002);
+  const auto words = weft::random_integers<std::uint64_t>(3, draws, 0, ~std::uint64_t{0});
+  CHECK(std::abs(weft::eval(mean(words))() / 0x1p63 - 1) < 0.003);
   const auto rates =
       weft::eval(mean(weft::random_bernoulli(4, {draws, 4}, Numbers{0, 0.001, 0.5, 1}), weft::axis<0>));
   CHECK((rates(0) == 0 && std::abs(rates(1) - 0.001) < 1.3e-4 && std::abs(rates(2) - 0.5) < 0.002 &&

@@ -64,6 +64,7 @@ inline constexpr auto rearranging_rows = [](auto& visit) {
   // clang-format off
   ARRAY(1, broadcast_to(slice(x, range(), range(0, 1)), shape_from(x)), "np.broadcast_to(x[:, :1], x.shape)", nothing, numbers);
   ARRAY(0, -part<1>(broadcast_arrays(x, expand_dims(labels, axis<2>))), "-np.broadcast_arrays(x, labels[..., None])[1]");
+  ARRAY(0, reshape(x, shape_from(transpose(x))), "x.reshape(x.T.shape)");
   ARRAY(0, reshape(x, {same_extent, 1, -1}), "x.reshape(len(x), 1, -1)");
   ARRAY(1, moveaxis(flip(x, axis<0, -1>), axis<0, 1>, axis<-1, 0>), "np.moveaxis(np.flip(x, (0, -1)), (0, 1), (-1, 0))", nothing, numbers);
   ARRAY(0, flip(x), "np.flip(x)");
@@ -97,7 +98,7 @@ inline constexpr auto indexing_rows = [](auto& visit) {
   ARRAY(2, scatter(x, slice(labels, 1), transpose(slice(x, range(), range(), range(0, 1)), {0, 2, 1}) * 2, axis<2>), "(y := x.copy(), y.__setitem__((..., labels[1]), x[:, None, :, 0] * 2))[0]", mxnet, numbers);
   ARRAY(1, scatter_add(transpose(x), labels, slice(x, 1, 1, 1)), "(y := x.T.copy(), np.add.at(y, labels, x[1, 1, 1]))[0]", mxnet, numbers);
   ARRAY(1, segment_sum(x, slice(labels, 0), 5, axis<1>), "np.stack([x[:, labels[0] == i].sum(1) for i in range(5)], 1)", mxnet, numbers);
-  ARRAY(0, segment_sum(x, labels, 4), "np.stack([x[labels == i].sum(0) for i in range(4)])", mxnet);
+  ARRAY(0, segment_sum(x, labels, extent_of(x, axis<2>)), "np.stack([x[labels == i].sum(0) for i in range(x.shape[2])])", mxnet);
   ARRAY(0, bincount(labels, 6), "np.bincount(labels.ravel(), minlength=6)", mxnet);
   ARRAY(1, bincount(labels, 4, slice(x, range(), range(), 0)), "np.bincount(labels.ravel(), x[..., 0].ravel(), 4)", mxnet);
   ARRAY(1, sort(x), "np.sort(x)", nothing, numbers);

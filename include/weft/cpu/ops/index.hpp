@@ -96,7 +96,7 @@ template <class Op>
 struct ArrayKernel<Overwrite<Op>> {
   static void move(const Axes& along, Operands in, const Strided& result) {
     const Picks<Op> picks(Overwrite<Op>::name, along, result.shape, in[1]);
-    copy_array(result, in[2]);
+    if (!same_elements(result, in[2])) copy_array(result, in[2]);
     move_picks<true>(picks, result, in[0]);
   }
 };

@@ -47,7 +47,10 @@ class TaskMaker : TaskSpace {
  private:
   static constexpr Index beyond_cache_bytes = Index{24} << 20;
 
-  Reading reading_of(const Step& step) const { return {plan_.links[step.reads], step.adds}; }
+  Reading reading_of(const Step& step) const {
+    return {plan_.links[step.reads], step.adds,
+            step.kind == Kind::array && step.op->meaning == Meaning::overwrites};
+  }
 
   WEFT_SHARED void add_view(const Step& step) {
     const int source = plan_.read(step, 0);
@@ -99,7 +102,10 @@ class TaskMaker : TaskSpace {
       return;
     }
     place_dense(step.result, row_major_strides(shape), reading_of(step));
-    if (element_count(shape) == 0) return;
+    // Updates that have no place to go are an error, which the op reports.
+    const bool has_updates = step.op->may_throw && step.op->shape_like == 2 &&
+                             element_count(arguments_.shape_of(plan_.read(step, 0))) > 0;
+    if (element_count(shape) == 0 && !has_updates) return;
     Task& task = add_task(step.reads.count + 1);
     task.op = step.op;
     task.array_op = kernels_[step.node];

@@ -47,7 +47,8 @@ class TaskSpace {
   /// What the task that makes a result reads.
   struct Reading {
     Items<const int> arrays;
-    bool adds = false;  // to a total
+    bool adds = false;        // to the last of them, a total
+    bool overwrites = false;  // parts of the last of them
   };
 
   Index element_size(int stored) const { return static_cast<Index>(size_of(plan_.stored[stored].dtype)); }
@@ -113,16 +114,16 @@ class TaskSpace {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
     // An op checks before it writes, but a total is first copied to where it is added to.
-    const int* total = reading.adds ? reading.arrays.end() - 1 : nullptr;
-    const bool adds_in_place = reading.adds && same_elements(array_of(*total), outputs_[output]);
-    const int first_safe_step = last_throwing_step_ + (reading.adds && !adds_in_place ? 1 : 0);
+    const int* changed = reading.adds || reading.overwrites ? reading.arrays.end() - 1 : nullptr;
+    const bool is_in_place = changed != nullptr && same_elements(array_of(*changed), outputs_[output]);
+    const int first_safe_step = last_throwing_step_ + (reading.adds && !is_in_place ? 1 : 0);
     if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
       const int storage = locations_[input].storage;
       if (last_reader(input) > step_ || made_.storages[storage].overwritten_as >= 0) return false;
       for (const int& read : reading.arrays) {
-        if (read < 0 || locations_[read].storage != storage || (adds_in_place && &read == total)) continue;
+        if (read < 0 || locations_[read].storage != storage || (is_in_place && &read == changed)) continue;
         if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
       }
     }

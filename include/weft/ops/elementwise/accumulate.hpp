@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ranges>
+#include <utility>
 #include <vector>
 
 #include <weft/expr/fuse.hpp>
@@ -70,6 +71,25 @@ struct TermList : Leaf {
 template <class List>
 concept ListOfOperands = std::ranges::forward_range<List> && ArrayOperand<std::ranges::range_value_t<List>>;
 
+/// An item of a `List&&`, for an expression to hold. It is referred to if it outlives the list, and moved if
+/// the list is a temporary container. A temporary view may show a caller's arrays or own some, so its items
+/// are copied.
+template <class List, class Item>
+decltype(auto) to_be_held(Item& item) {
+  if constexpr (!std::is_lvalue_reference_v<std::ranges::range_reference_t<List>>) {
+    return std::remove_const_t<Item>(std::move(item));
+  } else if constexpr (std::ranges::borrowed_range<List>) {
+    return std::as_const(item);
+  } else if constexpr (std::ranges::view<std::remove_cvref_t<List>>) {
+    return std::remove_const_t<Item>(item);
+  } else {
+    return std::remove_const_t<Item>(std::move(item));
+  }
+}
+
+template <class List>
+using HeldItem = decltype(to_be_held<List>(std::declval<std::ranges::range_reference_t<List>&>()));
+
 }  // namespace detail
 
 /// The sum of the operands.
@@ -87,10 +107,8 @@ constexpr auto accumulate_n(Terms&& terms) {
   if constexpr (detail::Handle<Term>) {
     return detail::accumulate_handles(terms.begin()->builder(), terms, [](const Term& term) { return term; });
   } else {
-    using Passed = std::conditional_t<std::ranges::borrowed_range<Terms>, const Term&, Term>;
-    detail::TermList<decltype(detail::to_expression(std::declval<Passed>()).node)> list;
-    for (auto&& term : terms)
-      list.terms.push_back(detail::to_expression(static_cast<Passed>(std::move(term))));
+    detail::TermList<decltype(detail::to_expression(std::declval<detail::HeldItem<Terms>>()).node)> list;
+    for (auto&& term : terms) list.terms.push_back(detail::to_expression(detail::to_be_held<Terms>(term)));
     return detail::as_expression(std::move(list));
   }
 }

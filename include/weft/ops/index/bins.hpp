@@ -63,9 +63,11 @@ struct Interp {
     const auto right = minimum(after, count_along<Index>(knots, AllAxes{}) - 1);
     const auto start = gather(knots, left);
     const auto base = gather(values, left);
-    const auto rise = gather(values, right) - base;
-    const auto line = rise / (gather(knots, right) - start) * (x - start) + base;
-    return where(left == right || (x == start && isnan(line)), where(isnan(x), x, base), line);
+    const auto top = gather(values, right);
+    const auto line = (top - base) / (gather(knots, right) - start) * (x - start) + base;
+    // Beside an infinite value the line is NaN, where the sum of the two values is what it tends to.
+    const auto between = where(isnan(line), where(x == start, base, base + top), line);
+    return where(left == right, where(isnan(x), x, base), between);
   }
 };
 

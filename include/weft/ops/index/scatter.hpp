@@ -22,6 +22,7 @@ struct Overwrite : IndexingOp {
   static constexpr int arity = 3;
   static constexpr int shape_like = 2;
   static constexpr Flow flow = Flow::drops;
+  static constexpr Meaning meaning = Meaning::overwrites;
   static constexpr Role role(int operand) { return operand == 1 ? Role::index : Role::data; }
 
   // Of the updates to one place, only the last counts. Writing their positions shows which that is.
@@ -79,18 +80,18 @@ constexpr auto as_summed(Traced<Builder, T> x) {
   }
 }
 
-/// The shape of the second operand, with one axis in place of those that the third, the segments, has too.
+/// The shape of the second operand, with the one axis of the fourth in place of those that the third, the
+/// segments, has too.
 struct SegmentsOutline : OutliningOp {
   static constexpr std::string_view name = "SegmentsOutline";
-  using Attributes = AxesWith<"count">;
-  static constexpr int arity = 3;
+  using Attributes = Axes;
+  static constexpr int arity = 4;
 
   static constexpr int rank(const Attributes& /*along*/, Ranks in) {
     return in[1] == dynamic || in[2] == dynamic || in[2] > in[1] ? dynamic : in[1] - in[2] + 1;
   }
 
   static constexpr Shape shape(const Attributes& along, Shapes in) {
-    if (along.number < 0) fail<ShapeError>(name, ": the count ", along.number, " is negative");
     Shape result = in[1];
     const int axis = along.only(name, result.size());
     for (const Index extent : in[2]) {
@@ -100,15 +101,15 @@ struct SegmentsOutline : OutliningOp {
     }
     if (along.axis[0] < 0 && in[2].size() != 1)
       fail<ShapeError>(name, ": a negative axis needs a vector of segments");
-    result.insert(axis, along.number);
+    result.insert(axis, in[3][0]);
     return result;
   }
 };
 
 struct SegmentSum {
-  constexpr auto operator()(auto values, auto segments, auto count) const {
-    const auto like = apply_with<SegmentsOutline>(count, constant<false>, values, segments);
-    return sums_by_index(as_summed(values), segments, like, axes_of(values, count));
+  constexpr auto operator()(auto values, auto segments, auto count, auto along) const {
+    const auto like = apply_with<SegmentsOutline>(along, constant<false>, values, segments, count);
+    return sums_by_index(as_summed(values), segments, like, along);
   }
 };
 
@@ -151,13 +152,12 @@ WEFT_INLINE constexpr auto put_along_axis(X&& x, Indices&& indices, Updates&& up
 
 /// The sum of each of `count` segments. `segments` names one for each slice of `values`, in any order, and
 /// has the extents that `values` has from the axis on.
-template <detail::ArrayOperand Values, detail::ArrayOperand Segments,
+template <detail::ArrayOperand Values, detail::ArrayOperand Segments, detail::ExtentArgument Count,
           detail::AxesArgument Axes = detail::StaticAxes<0>>
-WEFT_INLINE constexpr auto segment_sum(Values&& values, Segments&& segments, detail::Integer count,
+WEFT_INLINE constexpr auto segment_sum(Values&& values, Segments&& segments, const Count& count,
                                        const Axes& along = {}) {
   return detail::Composite<"segment_sum", detail::SegmentSum>{}(
-      std::forward<Values>(values), std::forward<Segments>(segments),
-      detail::Given<detail::SegmentsOutline::Attributes>{{along.value(), count.value}});
+      std::forward<Values>(values), std::forward<Segments>(segments), detail::outline(count), along);
 }
 
 /// How often each label in [0, length) occurs, as int64, or else the sum of its weights. Any other label is

@@ -121,6 +121,11 @@ WEFT_INLINE constexpr auto sort(X&& x, const Axes& along, const SortOptions& opt
                                                             detail::ordering(along, options));
 }
 
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto sort(X&& x, const SortOptions& options) {
+  return weft::sort(std::forward<X>(x), axis<-1>, options);
+}
+
 /// The int64 positions that would sort an axis. Equal elements keep their order.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
 WEFT_INLINE constexpr auto argsort(X&& x, const Axes& along = {}) {
@@ -130,6 +135,11 @@ WEFT_INLINE constexpr auto argsort(X&& x, const Axes& along = {}) {
 template <detail::ArrayOperand X, detail::AxesArgument Axes>
 WEFT_INLINE constexpr auto argsort(X&& x, const Axes& along, const SortOptions& options) {
   return detail::apply_with<detail::ArgSort>(detail::ordering(along, options), std::forward<X>(x));
+}
+
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto argsort(X&& x, const SortOptions& options) {
+  return weft::argsort(std::forward<X>(x), axis<-1>, options);
 }
 
 /// The int64 position at which each value would go into a vector that rises.

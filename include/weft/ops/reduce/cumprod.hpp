@@ -1,7 +1,7 @@
 #pragma once
 
 #include <weft/ops/elementwise/logic.hpp>
-#include <weft/ops/reduce/reduction.hpp>
+#include <weft/ops/reduce/broadcast.hpp>
 #include <weft/ops/shape/reorder.hpp>
 #include <weft/ops/sources/positions.hpp>
 
@@ -46,14 +46,17 @@ struct Recurrence : ScanningOp<Recurrence<Backwards>> {
 
 struct Cumprod : ScanningOp<Cumprod> {
   static constexpr std::string_view name = "Cumprod";
+  static constexpr Flow flow = Flow::scales;
   static constexpr DType operand_type(DType given) { return total_type(given); }
 
   // With no division, so that it is right where an element is 0.
   template <Handle H>
-  static constexpr H gradient(Recorded<Axes> along, H g, H y, H x) {
+  static constexpr Contribution gradient(Recorded<Axes> along, H g, H y, H x) {
     const H later = apply_with<Recurrence<true>>(along, x, g);
     const H earlier = previous(y, along, 1);
-    return later * where(later == 0 && isnan(earlier * 0), 0, earlier);  // an unused element gets 0
+    const H value = later * where(later == 0 && isnan(earlier * 0), 0, earlier);  // an unused element gets 0
+    return by_route(apply_with<Recurrence<true>>(along, weft::apply<BroadcastTo>(typed_like(x, 1), x), g),
+                    value);
   }
 };
 

@@ -40,7 +40,7 @@ struct Diff {
   constexpr auto operator()(auto x, auto along) const {
     for (int done = 0; done < Order; ++done) {
       const auto later = apply_with<Trim<true>>(along, x);
-      x = later - apply_with<Trim<false>>(along, x);
+      x = typed_like(x, later - apply_with<Trim<false>>(along, x));
     }
     return x;
   }

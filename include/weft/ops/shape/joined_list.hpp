@@ -41,22 +41,17 @@ struct JoinedList : Leaf {
   void bind(auto& bindings) const { bindings.add_joined(parts, along); }
 };
 
-/// `prepare` makes an expression of each part. Those of a temporary list are moved into theirs.
+/// `prepare` makes an expression of each part.
 template <class Parts>
 auto join_list(const Axes& along, Parts&& parts, auto prepare) {
   if (std::ranges::empty(parts)) fail<ValueError>(Concat::name, ": the list of operands is empty");
-  using Part = std::ranges::range_value_t<Parts>;
-  constexpr bool is_named =
-      std::ranges::borrowed_range<Parts> && std::is_lvalue_reference_v<std::ranges::range_reference_t<Parts>>;
-  using Passed = std::conditional_t<is_named, const Part&, Part>;
-  JoinedList<decltype(prepare(std::declval<Passed>()).node)> list{{}, {}, along};
-  for (auto&& part : parts) list.parts.push_back(prepare(static_cast<Passed>(std::move(part))));
+  JoinedList<decltype(prepare(std::declval<HeldItem<Parts>>()).node)> list{{}, {}, along};
+  for (auto&& part : parts) list.parts.push_back(prepare(to_be_held<Parts>(part)));
   return as_expression(std::move(list));
 }
 
 template <class List>
-concept ListOfArrays =
-    ListOfOperands<List> && !ArrayOperand<List> && !Handle<std::ranges::range_value_t<List>>;
+concept ListOfArrays = ListOfOperands<List> && !Handle<std::ranges::range_value_t<List>>;
 
 }  // namespace detail
 
@@ -74,6 +69,18 @@ auto stack(const Axes& along, Parts&& parts) {
   return detail::join_list(along.value(), std::forward<Parts>(parts), [&]<class Part>(Part&& part) {
     return weft::expand_dims(std::forward<Part>(part), along);
   });
+}
+
+// With the axis last, as in NumPy.
+
+template <detail::ListOfOperands Parts, detail::AxesArgument Axes = detail::StaticAxes<0>>
+auto concat(Parts&& parts, const Axes& along = {}) {
+  return weft::concat(along, std::forward<Parts>(parts));
+}
+
+template <detail::ListOfOperands Parts, detail::AxesArgument Axes = detail::StaticAxes<0>>
+auto stack(Parts&& parts, const Axes& along = {}) {
+  return weft::stack(along, std::forward<Parts>(parts));
 }
 
 }  // namespace weft

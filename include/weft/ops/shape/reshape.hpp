@@ -63,6 +63,12 @@ struct ReshapeLike : Reshaping {
   static constexpr std::string_view name = "ReshapeLike";
   static constexpr int arity = 2;
   static constexpr int shape_like = 1;
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (!may_equal(element_count(in[0]), element_count(in[1])))
+      fail<ShapeError>("Reshape: cannot give shape ", in[0], " the shape ", in[1]);
+    return in[1];
+  }
 };
 
 struct Reshape : Reshaping {

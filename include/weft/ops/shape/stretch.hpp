@@ -49,6 +49,12 @@ constexpr auto broadcast_to(X&& x, const detail::Integer (&shape)[N]) {
   return weft::broadcast_to(std::forward<X>(x), detail::braced(shape));
 }
 
+/// A `reshape` to a shape that comes from `shape_from`.
+template <detail::ArrayOperand X, class Like>
+constexpr auto reshape(X&& x, const detail::ShapeOf<Like>& shape) {
+  return weft::apply<detail::ReshapeLike>(std::forward<X>(x), shape.operand);
+}
+
 /// Views of all operands at the shape that they broadcast to together.
 template <detail::ArrayOperand... X>
   requires(sizeof...(X) > 0)
@@ -64,7 +70,8 @@ constexpr Shape broadcast_shapes(std::initializer_list<Shape> shapes) {
   return joined;
 }
 
-/// With `xy`, the first vector of a `meshgrid` runs along the rows. With `ij`, vector i runs along axis i.
+/// With `xy`, the first vector of a `meshgrid` runs along axis 1, and the second along axis 0. With `ij`,
+/// vector i runs along axis i.
 enum class Indexing : std::uint8_t { xy, ij };
 
 /// A view for each vector, with its coordinate at every point of their grid.

@@ -73,9 +73,11 @@ struct Drawn {
 template <class T>
 struct DrawnIntegers {
   constexpr auto operator()(auto key, auto like, auto low, auto high) const {
-    const auto first = weft::cast<Index>(low);
-    const auto span = maximum(weft::cast<Index>(high), first) - first;
-    return weft::cast<T>(weft::apply<BitsBelow>(bits_like(key, holding(like, span)), span) + first);
+    using Wide = std::conditional_t<std::is_same_v<T, std::uint64_t>, T, Index>;
+    const auto first = weft::cast<Wide>(low);
+    const auto span = maximum(weft::cast<Wide>(high), first) - first;
+    return weft::cast<T>(weft::cast<Wide>(weft::apply<BitsBelow>(bits_like(key, holding(like, span)), span)) +
+                         first);
   }
 };
 

@@ -77,7 +77,7 @@ struct Linspace {
     if constexpr (std::is_void_v<T>) {
       return typed_like(as_floating(std::get<FirstIsFormula ? 0 : 1>(std::tuple(first, last))), exact);
     } else {
-      return weft::cast<T>(exact);
+      return weft::cast<T>(std::is_integral_v<T> ? floor(exact) : exact);
     }
   }
 };

@@ -35,8 +35,7 @@ WEFT_SHARED inline void add_source_exporters(Exporters& table) {
     const Written extents = w.shape_of(w.in[1]);
     const Written before = w.slice(extents, {{0}, {axis}, {1}});
     const Written after = w.slice(extents, {{axis + w.shape(2).size()}, {Slicing::open_end}, {1}});
-    const Written count = w.integers({w.attributes<SegmentsOutline::Attributes>().number});
-    return w.op("BroadcastTo", {w.in[0], w.concat({before, count, after}, 0)});
+    return w.op("BroadcastTo", {w.in[0], w.concat({before, w.shape_of(w.in[3]), after}, 0)});
   });
   table.add("BroadcastTo",
             [](const Writer& w) { return w.op("BroadcastTo", {w.in[0], w.shape_of(w.in[1])}); });
