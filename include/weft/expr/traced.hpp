@@ -48,16 +48,15 @@ class Traced {
 
   template <class Bool>
     requires std::same_as<Bool, bool>
-  explicit constexpr operator Bool() const {
-    detail::report_tested<Bool>();
+  explicit constexpr operator Bool() const noexcept(detail::report_tested<Bool>()) {
     return false;
   }
 
   /// It only explains a call such as `std::exp(x)`.
   template <std::same_as<double> Number>
     requires Builder::typed
-  constexpr operator Number() const {  // NOLINT(google-explicit-constructor)
-    detail::report_plain_number<std::is_same_v<Number, double>>();
+  constexpr operator Number() const  // NOLINT(google-explicit-constructor)
+      noexcept(detail::report_plain_number<std::is_same_v<Number, double>>()) {
     return 0;
   }
 

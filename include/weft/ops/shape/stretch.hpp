@@ -70,8 +70,7 @@ constexpr Shape broadcast_shapes(std::initializer_list<Shape> shapes) {
   return joined;
 }
 
-/// With `xy`, the first vector of a `meshgrid` runs along axis 1, and the second along axis 0. With `ij`,
-/// vector i runs along axis i.
+/// With `ij`, vector i of a `meshgrid` runs along axis i. With `xy`, the first two change places.
 enum class Indexing : std::uint8_t { xy, ij };
 
 /// A view for each vector, with its coordinate at every point of their grid.
