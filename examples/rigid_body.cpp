@@ -13,12 +13,6 @@ namespace {
 
 using weft::axis;
 
-constexpr auto cross(auto a, auto b) {
-  const auto [ax, ay, az] = weft::unstack<3>(a, axis<-1>);
-  const auto [bx, by, bz] = weft::unstack<3>(b, axis<-1>);
-  return weft::stack(axis<-1>, ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx);
-}
-
 /// Turns points by a unit quaternion (x, y, z, w), and then moves them.
 constexpr auto posed = weft::fuse([](auto points, auto rotation, auto shift) {
   const auto u = weft::slice(rotation, weft::static_range<0, 3>);

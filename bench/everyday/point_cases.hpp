@@ -2,7 +2,7 @@
 
 // Work on (N, 2), (N, 3) and (N, 4) points, beside loops over Eigen's fixed-size vectors and over plain
 // numbers, which the compiler may vectorise. `Spelling` has weft's `points<"name", K>(data, count)`,
-// `matrix<"name">(data)`, `cross(a, b)` and `rotate(q, p)`.
+// `matrix<"name">(data)` and `rotate(q, p)`.
 
 #include <Eigen/Geometry>
 
@@ -98,7 +98,7 @@ class PointCases {
 
   void cross_products() {
     race(
-        "cross", 3, 3, Spelling::cross(points<"p", 3>(a_), points<"q", 3>(b_)),
+        "cross", 3, 3, weft::cross(points<"p", 3>(a_), points<"q", 3>(b_)),
         [](Index i, Real* a, Real* b, Real* out) {
           Point<3>(out + 3 * i) = Point<3>(a + 3 * i).cross(Point<3>(b + 3 * i));
         },

@@ -17,12 +17,6 @@ struct WithExtents {
     return weft::input<Label, 3, 3>(weft::view(data, {3, 3}));
   }
 
-  static auto cross(auto a, auto b) {
-    const auto [ax, ay, az] = weft::unstack(a, axis<1>);
-    const auto [bx, by, bz] = weft::unstack(b, axis<1>);
-    return weft::stack(axis<1>, ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx);
-  }
-
   static auto rotate(auto q, auto p) {
     const auto u = weft::slice(q, weft::whole, weft::static_range<0, 3>);
     const auto w = weft::slice(q, weft::whole, weft::static_range<3, 4>);

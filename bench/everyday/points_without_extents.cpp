@@ -17,12 +17,6 @@ struct WithoutExtents {
     return points<Label, 3>(data, 3);
   }
 
-  static auto cross(auto a, auto b) {
-    const auto c = [](auto v, int i) { return weft::slice(v, range(), i); };
-    return weft::stack(weft::axis<1>, c(a, 1) * c(b, 2) - c(a, 2) * c(b, 1),
-                       c(a, 2) * c(b, 0) - c(a, 0) * c(b, 2), c(a, 0) * c(b, 1) - c(a, 1) * c(b, 0));
-  }
-
   static auto rotate(auto q, auto p) {
     const auto u = weft::slice(q, range(), range(0, 3));
     const auto w = weft::slice(q, range(), range(3, 4));

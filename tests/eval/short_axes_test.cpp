@@ -3,6 +3,7 @@
 using namespace support;
 using weft::at;
 using weft::axis;
+using weft::cross;
 using weft::input;
 using weft::keepdims;
 using weft::range;
@@ -10,12 +11,6 @@ using weft::static_range;
 using weft::whole;
 
 namespace {
-
-constexpr auto cross = weft::fuse([](auto a, auto b) {
-  const auto [ax, ay, az] = weft::unstack<3>(a, axis<-1>);
-  const auto [bx, by, bz] = weft::unstack<3>(b, axis<-1>);
-  return stack(axis<-1>, ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx);
-});
 
 using Points = Of<dynamic, 3>;
 

@@ -61,6 +61,16 @@ TEST_CASE("einsum sums products over the labels that its result lacks") {
   check_values(einsum<"i,j->ij">(std::vector{1, 2}, std::vector{3, -4}), {2, 2}, {3, -4, 6, -8});
 }
 
+TEST_CASE("einsum takes diagonals, an implied result and an ellipsis in a static equation") {
+  const auto cube = random_array({3, 2, 3, 3}, 4);
+  check_values(einsum<"ijii->ji">(cube), {2, 3}, summed_plainly({"ijii", "ji"}, {Tensor(cube)}));
+  const xt::xtensor<double, 3> ranked = a;
+  const xt::xtensor<double, 2> vectors = c;
+  check_values(einsum<"...ij,...j">(ranked, vectors), {2, 3},
+               summed_plainly({"bij", "bj", "bi"}, {Tensor(a), Tensor(c)}), 1e-14);
+  CHECK_THROWS_WITH(computed(einsum<"ii">(c)), ContainsSubstring("must have one extent"));
+}
+
 TEST_CASE("einsum has a gradient") {
   check_values(weft::grad<"b">(einsum<"aij,jik->ka">(a, input<"b">(b))), {4, 3, 5},
                summed_plainly({"aij", "k", "jik"}, {Tensor(a), Tensor(Numbers(5, 1))}), 1e-14);
@@ -88,10 +98,10 @@ TEST_CASE("einsum refuses an equation that does not fit its operands") {
   weft::Graph graph;
   const weft::Value x = graph.constant(Tensor(a));
   const weft::Value y = graph.constant(Tensor(b));
-  CHECK_THROWS_WITH(einsum("ijk", x), ContainsSubstring("and then ->"));
+  CHECK_THROWS_WITH(einsum("ijk->ii", x), ContainsSubstring("repeats a label"));
   CHECK_THROWS_WITH(einsum("ijk->i", x, y), ContainsSubstring("needs 2 terms"));
   CHECK_THROWS_WITH(einsum("ij->i", x), ContainsSubstring("does not label the axes"));
-  CHECK_THROWS_WITH(einsum("iij->j", x), ContainsSubstring("diagonal"));
+  CHECK_THROWS_WITH(einsum("iij->j", x), ContainsSubstring("must have one extent"));
   CHECK_THROWS_WITH(einsum("ijk->l", x), ContainsSubstring("no operand has the label l"));
   CHECK_THROWS_WITH(einsum("ij\n->i", x), ContainsSubstring("printable"));
   CHECK_THROWS_WITH(einsum("aij,ijk->ak", x, y), ContainsSubstring("extents 3 and 4"));

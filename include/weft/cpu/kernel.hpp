@@ -7,6 +7,7 @@
 #include <weft/cpu/epilogue.hpp>
 #include <weft/cpu/interpreter/chain.hpp>
 #include <weft/cpu/interpreter/tile_function.hpp>
+#include <weft/cpu/linalg/kernels.hpp>
 #include <weft/cpu/loops/cursor.hpp>
 #include <weft/cpu/ops/boxes.hpp>
 #include <weft/cpu/ops/cumprod.hpp>

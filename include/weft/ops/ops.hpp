@@ -16,8 +16,13 @@
 #include <weft/ops/index/gather.hpp>
 #include <weft/ops/index/one_hot.hpp>
 #include <weft/ops/index/top_k.hpp>
+#include <weft/ops/linalg/determinant.hpp>
 #include <weft/ops/linalg/einsum.hpp>
 #include <weft/ops/linalg/matmul.hpp>
+#include <weft/ops/linalg/norm.hpp>
+#include <weft/ops/linalg/products.hpp>
+#include <weft/ops/linalg/pseudo_inverse.hpp>
+#include <weft/ops/linalg/qr.hpp>
 #include <weft/ops/mistaken_calls.hpp>
 #include <weft/ops/nn/batch_norm.hpp>
 #include <weft/ops/nn/bias_add.hpp>

@@ -7,8 +7,10 @@
 
 #include <weft/expr/attribute_text.hpp>
 #include <weft/expr/fuse.hpp>
+#include <weft/ops/linalg/group_axes.hpp>
 #include <weft/ops/linalg/matmul.hpp>
 #include <weft/ops/reduce/reduce.hpp>
+#include <weft/ops/shape/triangle.hpp>
 
 // Einstein summation as transposes, sums and matrix products. A term is an operand with a label for each
 // axis. To multiply two terms, each sums away the labels that nothing else has. The rest fall into four
@@ -24,11 +26,16 @@ namespace detail {
 struct AxisGroups {
   int batch{};
   int rows{};
+  bool counts_last = false;  ///< `rows` counts the third group instead, which needs no rank.
 
   static constexpr void fields(auto& self, auto&& field) {
     field("batch", self.batch);
     field("rows", self.rows);
+    field("", self.counts_last);
   }
+
+  /// Where the second group ends.
+  constexpr int end(int rank) const { return counts_last ? rank - rows : batch + rows; }
 };
 
 /// Keeps the batch axes, and joins each of the other two groups into one axis.
@@ -38,10 +45,13 @@ struct JoinGroups : Reshaping {
   static constexpr int rank(const AxisGroups& groups, Ranks /*in*/) { return groups.batch + 2; }
 
   static constexpr Shape shape(const AxisGroups& groups, Shapes in) {
+    const int end = groups.end(in[0].size());
+    if (end < 0 || end > in[0].size())
+      fail<ShapeError>(name, ": shape ", in[0], " lacks ", groups.rows, " axes");
     Shape result;
     while (result.size() < groups.batch) result.push_back(in[0][result.size()]);
-    result.push_back(extent_product(in[0], groups.batch, groups.batch + groups.rows));
-    result.push_back(extent_product(in[0], groups.batch + groups.rows, in[0].size()));
+    result.push_back(extent_product(in[0], groups.batch, end));
+    result.push_back(extent_product(in[0], end, in[0].size()));
     return result;
   }
 };
@@ -53,14 +63,16 @@ struct PartGroups : Reshaping {
   static constexpr int arity = 3;
 
   static constexpr int rank(const AxisGroups& groups, Ranks in) {
-    return in[1] < 0 || in[2] < 0 ? dynamic : groups.batch + 2 * groups.rows + in[2] - in[1];
+    if (in[1] < 0 || in[2] < 0) return dynamic;
+    const int depth = in[1] - groups.end(in[1]);
+    return depth > in[1] || depth > in[2] ? bad_axis : in[1] + in[2] - groups.batch - 2 * depth;
   }
 
   static constexpr Shape shape(const AxisGroups& groups, Shapes in) {
     Shape result;
     int right = groups.batch;
     for (int axis = 0; axis < in[1].size(); ++axis) {
-      if (axis < groups.batch + groups.rows) {
+      if (axis < groups.end(in[1].size())) {
         result.push_back(in[axis < groups.batch ? 0 : 1][axis]);
       } else if (!may_equal(in[1][axis], in[2][right++])) {
         fail<ShapeError>(name, ": axes to sum over have extents ", in[1][axis], " and ", in[2][right - 1]);
@@ -96,10 +108,10 @@ struct Labels : Dims {
   constexpr Labels(std::string_view term, Index unnamed) {
     for (std::size_t at = 0; at < term.size(); ++at) {
       if (term.substr(at).starts_with("...")) {
-        for (Index label = -unnamed; label < 0; ++label) add(label, term);
+        for (Index label = -unnamed; label < 0; ++label) push_back(label);
         at += 2;
       } else if (term[at] != ' ') {
-        add(static_cast<unsigned char>(term[at]), term);
+        push_back(static_cast<unsigned char>(term[at]));
       }
     }
   }
@@ -133,10 +145,13 @@ struct Labels : Dims {
     return found;
   }
 
- private:
-  constexpr void add(Index label, std::string_view term) {
-    if (has(label)) fail<ValueError>("einsum: weft does not support the diagonal in \"", term, '"');
-    push_back(label);
+  /// The first two positions that have one label, or none.
+  constexpr Dims repeat() const {
+    for (int second = 1; second < size(); ++second) {
+      const Index first = std::find(begin(), end(), (*this)[second]) - begin();
+      if (first < second) return {first, second};
+    }
+    return {};
   }
 };
 
@@ -148,18 +163,28 @@ struct EinsumTerm {
   /// Reads an operand's part of the equation, and makes sure of the operand's rank.
   static constexpr EinsumTerm of(H x, std::string_view spelled) {
     const Labels named(spelled, 0);
+    const int rank = known_rank(x);
+    if (rank == dynamic && text_before("...", spelled) != spelled)
+      fail<ValueError>("einsum: an ellipsis needs an operand of known rank");
+    const Labels all(spelled, rank - named.size());
     if constexpr (!BuilderAmong<H>::typed) {
-      if (const auto shape = x.shape()) {
-        const Labels all(spelled, shape->size() - named.size());
-        if (all.size() != shape->size())
-          fail<ShapeError>("einsum: \"", spelled, "\" does not label the axes of shape ", *shape);
-        return {x, all};
-      }
+      if (rank == all.size()) return {x, all};
+      if (rank != dynamic)
+        fail<ShapeError>("einsum: \"", spelled, "\" does not label the axes of shape ", *x.shape());
     }
-    if (text_before("...", spelled) != spelled)
-      fail<ValueError>("einsum: an ellipsis needs a Graph's value of known rank");
     // These views change nothing, but refuse any other rank once it is known.
-    return {named.empty() ? reshape(x, Shape{}) : transpose(x, named.positions(named)), named};
+    return {all.empty() ? reshape(x, Shape{}) : transpose(x, order_moving(all.size(), 0, 0)), all};
+  }
+
+  /// With a diagonal in place of any axes that share a label.
+  constexpr EinsumTerm without_repeats() const {
+    const Dims pair = labels.repeat();
+    if (pair.empty()) return *this;
+    Labels left = labels;
+    left.erase(static_cast<int>(pair[1]));
+    left.erase(static_cast<int>(pair[0]));
+    left.push_back(labels[static_cast<int>(pair[0])]);
+    return EinsumTerm{diagonal(Moved<Moving::equals_to_end>{}(x, axes(pair))), left}.without_repeats();
   }
 
   constexpr H in_order(const Labels& order) const { return transpose(x, labels.positions(order)); }
@@ -185,6 +210,17 @@ struct EinsumTerm {
   }
 };
 
+/// The result of an equation that states none: an ellipsis, and then the letters that occur once, in order.
+constexpr Labels implied_result(std::string_view inputs, Index unnamed) {
+  Labels implied("...", unnamed);
+  for (char letter = '!'; letter <= '~'; ++letter) {
+    int count = 0;
+    for (const char each : inputs) count += each == letter ? 1 : 0;
+    if (count == 1 && letter != ',') implied.push_back(letter);
+  }
+  return implied;
+}
+
 /// Multiplies the operands from left to right.
 template <class H, std::size_t Count>
 constexpr H contract(std::string_view equation, const std::array<H, Count>& operands) {
@@ -192,17 +228,19 @@ constexpr H contract(std::string_view equation, const std::array<H, Count>& oper
     fail<ValueError>("einsum: the equation must be printable ASCII");
   std::string_view inputs = text_before("->", equation);
   const std::size_t arrow = inputs.size();
-  if (arrow == equation.size() || std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
-    fail<ValueError>("einsum: the equation \"", equation, "\" needs ", Count, " terms and then ->");
+  if (std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
+    fail<ValueError>("einsum: the equation \"", equation, "\" needs ", Count, " terms");
   std::array<EinsumTerm<H>, Count> terms;
   Index unnamed = 0;
   for (std::size_t i = 0; i < Count; ++i) {
     const std::string_view term = text_before(",", inputs);
-    terms[i] = EinsumTerm<H>::of(operands[i], term);
+    terms[i] = EinsumTerm<H>::of(operands[i], term).without_repeats();
     if (i + 1 < Count) inputs.remove_prefix(term.size() + 1);
     for (const Index label : terms[i].labels) unnamed = greater(unnamed, -label);
   }
-  const Labels wanted(equation.substr(arrow + 2), unnamed);
+  const Labels wanted = arrow == equation.size() ? implied_result(equation, unnamed)
+                                                 : Labels(equation.substr(arrow + 2), unnamed);
+  if (!wanted.repeat().empty()) fail<ValueError>("einsum: the result of \"", equation, "\" repeats a label");
   const auto needed_from = [&](std::size_t first) {
     return [&, first](Index label) {
       const auto has_it = [&](const EinsumTerm<H>& term) { return term.labels.has(label); };
@@ -245,8 +283,8 @@ auto einsum(std::string_view equation, const X&... operands) {
                                                        operands...);
 }
 
-/// Einstein summation, as `numpy.einsum`: `einsum<"bij,bj->bi">(a, x)`. The equation states its result, and
-/// no term repeats a label. An ellipsis needs a Graph's values of known rank.
+/// Einstein summation, as `numpy.einsum`: `einsum<"bij,bj->bi">(a, x)`. An ellipsis needs
+/// operands whose ranks are known at compile time, or to their Graph.
 template <detail::Name Equation, detail::ArrayOperand... X>
 WEFT_INLINE constexpr auto einsum(X&&... operands) {
   return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
