@@ -98,6 +98,23 @@ def products(c):
     yield sym.linalg.gemm2(c.x((m, 2, k)), c.x((k, 2, n)), axis=0)
 
 
+def linear_algebra(c):
+    batch, (size, sides), on_right = c.shape(0, 2), c.ints(1, 4, 2), c.flag()
+    noise = c.random.uniform(-0.1, 0.1, (*batch, size, size))
+    symmetric = noise + noise.swapaxes(-1, -2) + np.diag(np.arange(1, size + 1))
+    a = c.given(symmetric.astype(np.float32))
+    b = c.x((*batch, sides, size) if on_right else (*batch, size, sides))
+    yield sym.linalg.trsm(a, b, rightside=on_right, transpose=c.flag(), lower=c.flag(), alpha=c.real())
+    yield sym.linalg.potrf(a, lower=c.flag())
+    yield sym.linalg.inverse(a)
+    yield sym.linalg.det(a)
+    yield from sym.linalg.slogdet(-a)
+    yield from sym.linalg.gelqf(c.x((*batch, size, size + sides)))
+    vectors, values = sym.linalg.syevd(a)
+    yield sym.abs(vectors)
+    yield values
+
+
 def pooling(c):
     count = c.int(1, 3)
     x = c.x((2, c.int(1, 3), *c.ints(4, 9, count)))

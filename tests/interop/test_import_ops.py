@@ -137,6 +137,33 @@ def test_products(c):
 
 
 @checked
+def test_linear_algebra(c):
+    (rows, size, sides), batch, dtype = c.ints(1, 20, 3), c.shape(0, 2), np.float64
+    near_identity = c.values([*batch, size, size], dtype) / (4 * size) + np.eye(size)
+    a, b = c.feed(near_identity), c.input([*batch, size, sides], dtype)
+    oblong = c.input([*batch, rows, size], dtype)
+    values, vectors = raw.SelfAdjointEigV2(input=a)
+    singular, u, v = raw.Svd(input=oblong)
+    results = [
+        raw.MatrixSolve(matrix=a, rhs=b, adjoint=c.flag()),
+        raw.MatrixTriangularSolve(matrix=a, rhs=b, lower=c.flag(), adjoint=c.flag()),
+        raw.MatrixInverse(input=a, adjoint=c.flag()),
+        raw.Cholesky(input=a),
+        raw.MatrixDeterminant(input=a),
+        *raw.LogMatrixDeterminant(input=-a),
+        *raw.Qr(input=oblong),
+        values,
+        singular,
+        raw.SelfAdjointEigV2(input=a, compute_v=False)[0],
+        raw.Svd(input=oblong, compute_uv=False)[0],
+        *(tf.abs(signed) for signed in (vectors, u, v)),
+    ]
+    for result in results:
+        c.expect(result)
+    return tf.matmul(u, v, transpose_b=True)
+
+
+@checked
 def test_widening_products(c):
     (m, k, n), batch = c.ints(1, 20, 3), c.shape(0, 2)
     x, y = (

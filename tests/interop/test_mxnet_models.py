@@ -16,6 +16,7 @@ ROUNDS = int(os.environ.get("WEFT_ROUNDS", "6"))
 OWN_FAMILIES = [
     "convolution",
     "products",
+    "linear_algebra",
     "pooling",
     "normalization",
     "first_versions",

@@ -28,6 +28,8 @@ FullyConnected F(2,3,4) f(5,12) f(5) num_hidden=5 flatten=1 no_bias=0
 dot F(2,3) f(4,5,3) transpose_a=0 transpose_b=1
 batch_dot F(5,2,3) f(5,4,3) transpose_b=1
 _linalg_gemm2 F(5,2,3) f(5,4,3) transpose_b=1 axis=-2 alpha=2
+_linalg_trsm F(2,3,3) f(2,4,3) rightside=1 transpose=0 lower=1 alpha=2
+_linalg_potrf|_linalg_inverse|_linalg_det|_linalg_slogdet|_linalg_gelqf|_linalg_syevd F(2,3,3)
 Convolution F(1,4,6,7) f(8,2,3,3) f(8) kernel=(3,3) stride=(1,1) pad=(1,1) dilate=(1,1) num_filter=8
   num_group=2; BatchNorm $1 f(8) f(8) f(8) f(8) fix_gamma=0; Pooling $1 kernel=(2,2)
 Convolution F(1,9,4) f(4,3,1) kernel=(3,) stride=(2,) num_filter=4 num_group=4 no_bias=1 layout=NWC

@@ -77,6 +77,9 @@ Einsum F(2,3,4) f(4,5) equation=abc,cd->dab
 Einsum F(2,3,4) F(1,4) equation=...bc,...c->b...
 Einsum I(2,3) equation=ab->b
 BroadcastArgs|BroadcastGradientArgs [2,1] [4,1,3]
+MatrixSolve|MatrixTriangularSolve F(2,3,3) F(2,3,4) adjoint=true
+Cholesky|MatrixInverse|MatrixDeterminant|LogMatrixDeterminant|SelfAdjointEigV2 F(2,3,3)
+Qr|Svd F(2,13,3) full_matrices=false
 BatchMatMulV3 I(2,3) f(3,4) Tout=:f
 Conv2D|DepthwiseConv2dNative F(1,6,7,2) f(3,3,2,4) strides=[1,1,1,1] padding=SAME dilations=[1,1,1,1]
 Conv2D F(1,4,6,7) f(2,3,2,8) strides=[1,1,2,2] padding=EXPLICIT explicit_paddings=[0,0,0,0,1,2,2,1]

@@ -8,6 +8,7 @@
 #include <weft/interchange/mxnet/export/functions.hpp>
 #include <weft/interchange/mxnet/export/indexing.hpp>
 #include <weft/interchange/mxnet/export/layers.hpp>
+#include <weft/interchange/mxnet/export/linalg.hpp>
 #include <weft/interchange/mxnet/export/math.hpp>
 #include <weft/interchange/mxnet/import/imported_op.hpp>
 
@@ -132,7 +133,7 @@ WEFT_SHARED ExportedSymbol export_symbol(const Graph& graph, const std::vector<V
   return detail::exporting::export_with<Writer>(
       Exporter(),
       {add_math_exporters, add_function_exporters, add_array_exporters, add_layer_exporters,
-       add_indexing_exporters},
+       add_indexing_exporters, add_linalg_exporters},
       "export_symbol", graph, outputs);
 }
 

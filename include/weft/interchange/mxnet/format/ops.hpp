@@ -79,6 +79,8 @@ inline int usual_output_count(const Symbol::Node& node) {
   if (is_one_of(op, "BatchNorm BatchNorm_v1 _contrib_SyncBatchNorm LayerNorm InstanceNorm GroupNorm"))
     return 3;
   if (is_one_of(op, "Dropout LRN L2Normalization _contrib_box_nms")) return 2;
+  if (is_one_of(op, "_linalg_gelqf _linalg_syevd")) return 2;
+  if (is_one_of(op, "_linalg_det _linalg_slogdet")) return op == "_linalg_det" ? 3 : 4;
   if (op == "RNN" && is_true(attr_or(node, "state_outputs", "")))
     return attr_or(node, "mode", "") == "lstm" ? 3 : 2;
   const std::string_view declared = attr_or(node, "num_outputs", "1");

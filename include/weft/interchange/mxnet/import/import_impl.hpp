@@ -12,6 +12,7 @@
 #include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/interchange/mxnet/import/imported_op.hpp>
 #include <weft/interchange/mxnet/import/layer_ops.hpp>
+#include <weft/interchange/mxnet/import/linalg_ops.hpp>
 #include <weft/interchange/mxnet/import/math_ops.hpp>
 #include <weft/interchange/mxnet/import/recurrent_ops.hpp>
 #include <weft/interchange/mxnet/import/reduction_ops.hpp>
@@ -21,15 +22,16 @@ namespace weft {
 namespace detail::inline WEFT_ISA::from_mxnet {
 
 WEFT_SHARED inline const Converters& converters() {
-  static const Converters& all =
-      make_table<SymbolOpUse>({add_math_ops, add_activations, add_layer_ops, add_pooling, add_reductions,
-                               add_shape_ops, add_slicing_ops, add_image_ops, add_recurrent_ops});
+  static const Converters& all = make_table<SymbolOpUse>(
+      {add_math_ops, add_activations, add_layer_ops, add_linalg_ops, add_pooling, add_reductions,
+       add_shape_ops, add_slicing_ops, add_image_ops, add_recurrent_ops});
   return all;
 }
 
 /// How many results of an op its users see.
 inline int visible_output_count(const Symbol::Node& node) {
   if (node.op == "topk") return mxnet::attr_or(node, "ret_typ", "") == "both" ? 2 : 1;
+  if (is_one_of(node.op, "_linalg_slogdet _linalg_gelqf _linalg_syevd")) return 2;
   const bool shows_all =
       is_one_of(node.op, "RNN SliceChannel") || mxnet::is_true(mxnet::attr_or(node, "output_mean_var", ""));
   return shows_all ? mxnet::usual_output_count(node) : 1;
@@ -38,7 +40,9 @@ inline int visible_output_count(const Symbol::Node& node) {
 /// What MXNet appends to a node's name for one of its results.
 inline std::string result_suffix(const Symbol::Node& node, std::size_t result) {
   const bool has_values = node.op == "topk" && mxnet::attr_or(node, "ret_typ", "indices") != "indices";
-  if (node.op == "SliceChannel" || has_values) return text("_output", result);
+  if (has_values ||
+      is_one_of(node.op, "SliceChannel _linalg_det _linalg_slogdet _linalg_gelqf _linalg_syevd"))
+    return text("_output", result);
   if (result == 0) return node.op == "make_loss" ? "_loss" : "_output";
   if (node.op == "RNN") return result == 1 ? "_state_output" : "_statecell_output";
   if (node.op.find("Norm") == std::string::npos) return text("_output", result);

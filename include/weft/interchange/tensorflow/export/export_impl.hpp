@@ -11,6 +11,7 @@
 #include <weft/interchange/tensorflow/export/functions.hpp>
 #include <weft/interchange/tensorflow/export/indexing.hpp>
 #include <weft/interchange/tensorflow/export/layers.hpp>
+#include <weft/interchange/tensorflow/export/linalg.hpp>
 #include <weft/interchange/tensorflow/format/node_names.hpp>
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
 
@@ -139,7 +140,7 @@ WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Valu
   return detail::exporting::export_with<Writer>(
       Exporter(),
       {add_array_exporters, add_function_exporters, add_layer_exporters, add_source_exporters,
-       add_rearranging_exporters, add_sorting_exporters},
+       add_rearranging_exporters, add_sorting_exporters, add_linalg_exporters},
       "export_graph_def", graph, outputs);
 }
 

@@ -11,6 +11,7 @@
 #include <weft/interchange/tensorflow/import/imported_op.hpp>
 #include <weft/interchange/tensorflow/import/indexing_ops.hpp>
 #include <weft/interchange/tensorflow/import/layer_ops.hpp>
+#include <weft/interchange/tensorflow/import/linalg_ops.hpp>
 #include <weft/interchange/tensorflow/import/list_ops.hpp>
 #include <weft/interchange/tensorflow/import/math_ops.hpp>
 #include <weft/interchange/tensorflow/import/reduction_ops.hpp>
@@ -29,7 +30,7 @@ namespace detail::inline WEFT_ISA::tensorflow {
 WEFT_SHARED inline const Converters& converters() {
   static const Converters& all = make_table<NodeDefUse>(
       {add_math_ops, add_reductions, add_source_ops, add_shape_ops, add_slicing_ops, add_image_ops,
-       add_layer_ops, add_control_ops, add_list_ops, add_gradient_ops, add_indexing_ops});
+       add_layer_ops, add_control_ops, add_list_ops, add_gradient_ops, add_indexing_ops, add_linalg_ops});
   return all;
 }
 

@@ -52,7 +52,8 @@ inline std::size_t declared_count(const NodeDef& node, const Library& library) {
   if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3 BroadcastGradientArgs") ||
       is_merge(node) || node.op.ends_with("CrossEntropyWithLogits"))
     return 2;
-  if (node.op.starts_with("FusedBatchNorm")) return 3;
+  if (is_one_of(node.op, "LogMatrixDeterminant Qr SelfAdjointEigV2")) return 2;
+  if (node.op.starts_with("FusedBatchNorm") || node.op == "Svd") return 3;
   if (node.op == "ShapeN") return node.input.size();
   if (is_one_of(node.op, "Split SplitV Unpack")) {
     const Index count = attr_of(node, node.op == "Unpack" ? "num" : "num_split").i.value_or(1);
