@@ -122,6 +122,7 @@ int main(int count, char** arguments) {
   add_rows(rows, detail::ListedOps{});
   add_rows(rows, detail::UnlistedElementwiseOps{});
   add_rows(rows, UnlistedOps{});
+  add_rows(rows, detail::UnlistedLinalgOps{});
   if (!lists_every_struct(rows, root / "include/weft/ops")) return 1;
 
   const std::string page = contents(root / "docs/ops.md");

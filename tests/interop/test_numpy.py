@@ -103,7 +103,20 @@ def array_operands(random, row, dtype, is_special):
     return {"x": x, "labels": random.integers(0, 4, shape[:2], dtype=np.int32)}
 
 
-OPERANDS = {"unary": unary_operands, "binary": binary_operands, "array": array_operands}
+def matrix_operands(random, row, dtype, is_special):
+    """Sizes that are unrolled, that go across the lanes and that are blocked, each as often."""
+    low, high = [(2, 5), (5, 17), (17, 60), (100, 260)][random.choice(4, p=[0.3, 0.3, 0.3, 0.1])]
+    least, most = sorted(random.integers(low, high, 2))
+    rows, columns = {"tall": (most, least), "wide": (least, most)}.get(row.kind, (most, most))
+    count = random.integers(1, 40 if most < 17 else 3)
+    a = drawn(random, row, (count, rows, columns), dtype) / most**0.5 + np.eye(rows, columns)
+    if row.kind == "square":
+        a = np.array([random.permutation(each) for each in a])
+    return {"a": a.astype(dtype), "b": drawn(random, row, (count, rows, random.integers(1, 20)), dtype)}
+
+
+MATRICES = dict.fromkeys(["square", "definite", "tall", "wide"], matrix_operands)
+OPERANDS = {**MATRICES, "unary": unary_operands, "binary": binary_operands, "array": array_operands}
 ROWS = [Row(*each) for each in enumerate(library.describe_rows().decode().splitlines())]
 
 
@@ -123,6 +136,8 @@ def test_row_matches_numpy(row):
                 expected = expected.astype(actual.dtype)
             # An array op's element may be a difference of others, so its error is relative to the largest.
             tolerance = 16 * np.finfo(actual.dtype).eps
+            if row.kind in MATRICES:  # rounding errors add up along a row
+                tolerance *= max(operands["a"].shape[1:]) ** 0.5
             largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             floor = np.finfo(actual.dtype).tiny if row.kind in ("unary", "binary") else tolerance * largest
             np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=floor, err_msg=dtype)

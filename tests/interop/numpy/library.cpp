@@ -30,6 +30,10 @@ struct Rows {
   }
   void binary(const Row& row, auto formula, auto /*reference*/) { of_two(row, "binary", formula); }
   void array(const Row& row, auto /*order*/, auto formula) { of_two(row, "array", formula); }
+  void matrices(const Row& row, op_table::Matrices kind, auto /*order*/, auto formula) {
+    constexpr std::string_view names[]{"square", "definite", "tall", "wide"};
+    of_two(row, names[static_cast<int>(kind)], formula);
+  }
 
   void of_two(const Row& row, std::string_view kind, auto formula) {
     entries.push_back({row, kind, [=](const Values& in) { return formula(in[0], in[1]); }});

@@ -47,6 +47,18 @@ class ExpressionChecks {
     }
   }
 
+  template <int Order>
+  void matrices(const Row& row, Matrices kind, AsExpression<Order> /*order*/, auto formula) {
+    CAPTURE(row.formula);
+    const weft::Tensor in_session = next_in_session();
+    if constexpr (Order > 0) {
+      const auto y = formula(weft::input<"a">(AsGraph::drawn(row, kind).as<double>()),
+                             weft::input(AsGraph::drawn(row, AsGraph::sides_of(kind)).as<double>()));
+      check_values(y, in_session.shape(), support::numbers(in_session), 1e-12);
+      CHECK(weft::check_gradient<"a">(y));
+    }
+  }
+
  private:
   template <weft::detail::Name... By, class Formula>
   void check(const Row& row, const Formula& y, const weft::Shape& shape, const Numbers& expected) {

@@ -52,6 +52,15 @@ auto part(const auto& results) {
   visit.array(Row{#formula, "", numpy, 0.5, 2, __VA_ARGS__}, AsExpression<order>{}, \
               []([[maybe_unused]] auto x, [[maybe_unused]] auto labels) { return formula; })
 
+/// What a row's matrices are. All are well conditioned, and a square one needs its rows exchanged.
+enum class Matrices : std::uint8_t { square, definite, tall, wide };
+
+/// A row on `a`, a batch of matrices of that kind, and `b`, as many with the same number of rows.
+#define MATRICES(order, kind, formula, numpy, ...)                                              \
+  visit.matrices(Row{#formula, "", numpy, -0.3, 0.3, special_values __VA_OPT__(|) __VA_ARGS__}, \
+                 Matrices::kind, AsExpression<order>{},                                         \
+                 [](auto a, [[maybe_unused]] auto b) { return formula; })
+
 /// Every row as nodes of one Graph, each on parameters of its own.
 struct AsGraph {
   struct Built {
@@ -86,6 +95,19 @@ struct AsGraph {
     }
     return tensor;
   }
+  static weft::Tensor drawn(const Row& row, Matrices kind, weft::DType dtype = weft::DType::float64) {
+    const weft::Index rows = kind == Matrices::tall ? 4 : 3;
+    const weft::Index columns = kind == Matrices::wide ? 4 : 3;
+    weft::Tensor tensor = drawn(row, {2, rows, columns}, dtype);
+    for (weft::Index i = 0; i < 6; ++i) {
+      const weft::Index column = (kind == Matrices::square ? i + 1 : i) % 3;
+      const weft::Index at = (i / 3 * rows + i % 3) * columns + column;
+      const auto large = static_cast<float>(1 + column);
+      dtype == weft::DType::float64 ? tensor.data<double>()[at] += large : tensor.data<float>()[at] += large;
+    }
+    return tensor;
+  }
+  static weft::Shape sides_of(Matrices kind) { return {2, kind == Matrices::tall ? 4 : 3, 2}; }
   static xt::xtensor<int, 2> labels() { return {{0, 3, 1}, {2, 2, 0}}; }
 
   void unary(const Row& row, auto formula, auto /*reference*/) {
@@ -100,6 +122,12 @@ struct AsGraph {
   void array(const Row& row, auto /*order*/, auto formula) {
     const weft::Value x = operand(row, {2, 3, 4});
     rows.push_back({row, formula(x, graph.constant(weft::Tensor(labels()))), {x}});
+  }
+  void matrices(const Row& row, Matrices kind, auto /*order*/, auto formula) {
+    const weft::Value a = graph.parameter("operand" + std::to_string(graph.size()),
+                                          std::make_shared<weft::Tensor>(drawn(row, kind, dtype_)));
+    const weft::Value b = operand(row, sides_of(kind));
+    rows.push_back({row, formula(a, b), {a, b}});
   }
 
  private:
