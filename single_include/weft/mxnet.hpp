@@ -173,6 +173,12 @@ inline std::optional<Index> only_axis(const GraphBuilder& graph, int node) {
   return fits ? std::optional(along[0]) : std::nullopt;
 }
 
+/// Whether an `elu` or a `leaky_relu` is what frameworks have: float32, with a literal for its second
+/// operand.
+inline bool has_literal_slope(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+  return graph.dtype(node) == DType::float32 && number_in(graph[graph[node].inputs[1]]);
+}
+
 /// Whether a batch norm is what frameworks fuse: float32, four given vectors of one length, and a literal
 /// epsilon.
 inline bool is_plain_batch_norm(const GraphBuilder& graph, int node) {
@@ -418,15 +424,17 @@ WEFT_SHARED inline Written write_reshape(const Writer& w, Shape to) {
   const auto& from = w.operand(0).shape;
   if (std::ranges::count(to, 0) > 0) w.refuse("has no elements, which MXNet cannot express");
   if (from && !from->empty() && !to.empty() && to[0] > 0 && to[0] == (*from)[0]) to[0] = 0;
+  std::ranges::replace(to, same_extent, 0);
   return w.reshape(w.in[0], to);
 }
 
 WEFT_SHARED inline Written write_top(const Writer& w, const char* wanted, DType dtype) {
   const auto top = w.attributes<Selection>();
-  if (top.k == 0) w.refuse("has no elements, which MXNet cannot express");
-  return w.op("topk", {w.in[0]},
-              {{"axis", spell(top.axis[0])}, {"k", spell(top.k)}, {"ret_typ", wanted}, {"dtype", "int32"}},
-              dtype);
+  if (top.number == 0) w.refuse("has no elements, which MXNet cannot express");
+  return w.op(
+      "topk", {w.in[0]},
+      {{"axis", spell(top.axis[0])}, {"k", spell(top.number)}, {"ret_typ", wanted}, {"dtype", "int32"}},
+      dtype);
 }
 
 WEFT_SHARED inline void add_array_exporters(Exporters& table) {
@@ -535,6 +543,171 @@ WEFT_SHARED inline void add_array_exporters(Exporters& table) {
     while (order.size() < w.shape().size()) order.push_back(order.size());
     order.insert(resolve_axis(w.node.op, options.axis, order.size() + 1), order.size());
     return w.transpose(marks, order);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::to_mxnet
+#endif
+
+// ---- weft/interchange/mxnet/export/functions.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_FUNCTIONS_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_FUNCTIONS_HPP
+
+#include <numbers>
+
+// The elementwise functions that MXNet has only in parts, or under other terms.
+namespace weft::detail::inline WEFT_ISA::to_mxnet {
+
+/// Only the reciprocal tells -0 from 0.
+WEFT_SHARED inline Written write_sign_bit(const Writer& w, Written x) {
+  const auto is_negative = [&](Written y) { return w.with_scalar("_lesser_scalar", y, 0); };
+  if (!is_floating(x.dtype)) return is_negative(x);
+  return w.op("broadcast_logical_or", {is_negative(x), is_negative(w.op("reciprocal", {x}))});
+}
+
+WEFT_SHARED inline void add_function_exporters(Exporters& table) {
+  table.add("Exp2", [](const Writer& w) { return w.with_scalar("_rpower_scalar", w.in[0], 2); });
+  table.add("Silu", [](const Writer& w) { return w.op("elemwise_mul", {w.in[0], w.op("sigmoid", w.in)}); });
+  table.add("Xlogy", [](const Writer& w) {
+    const Written is_number = w.op("_equal", {w.in[1], w.in[1]});
+    const Written vanishes =
+        w.op("broadcast_logical_and", {w.with_scalar("_equal_scalar", w.in[0], 0), is_number});
+    return w.where(vanishes, w.op("zeros_like", {w.in[0]}),
+                   w.op("broadcast_mul", {w.in[0], w.op("log", {w.in[1]})}));
+  });
+  // MXNet has no erfc, so these two work in double, which leaves float's digits down to about 1e-9.
+  table.add("Ndtr", [](const Writer& w) {
+    const Written erf = w.op("erf", {w.times(w.cast(w.in[0], DType::float64), std::numbers::sqrt2 / 2)});
+    return w.times(w.with_scalar("_plus_scalar", erf, 1), 0.5);
+  });
+  table.add("Ndtri", [](const Writer& w) {
+    const Written centred = w.with_scalar("_minus_scalar", w.times(w.cast(w.in[0], DType::float64), 2), 1);
+    return w.times(w.op("erfinv", {centred}), std::numbers::sqrt2);
+  });
+
+  // x - x is 0 for a finite x, and NaN for any other.
+  table.add("IsFinite IsInf", [](const Writer& w) {
+    const Written x = w.in[0];
+    const Written is_finite = w.with_scalar("_equal_scalar", w.op("elemwise_sub", {x, x}), 0);
+    return w.node.op == "IsFinite" ? is_finite : w.op("elemwise_sub", {w.op("_equal", {x, x}), is_finite});
+  });
+  table.add("SignBit", [](const Writer& w) { return write_sign_bit(w, w.in[0]); });
+  table.add("CopySign", [](const Writer& w) {
+    const Written sign = w.with_scalar("_rminus_scalar", w.times(write_sign_bit(w, w.in[1]), 2), 1);
+    return w.op("broadcast_mul", {w.op("abs", {w.in[0]}), sign});
+  });
+
+  table.add(
+      "elu leaky_relu",
+      [](const Writer& w) {
+        return w.op("LeakyReLU", {w.in[0]},
+                    {{"act_type", w.node.op == "elu" ? "elu" : "leaky"},
+                     {"slope", spell(*exporting::number_in(w.operand(1)))}});
+      },
+      exporting::has_literal_slope);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::to_mxnet
+#endif
+
+// ---- weft/interchange/mxnet/export/indexing.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_INDEXING_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_INDEXING_HPP
+
+#include <string>
+
+// MXNet's spelling of sources, and of the ops that rearrange and sort.
+namespace weft::detail::inline WEFT_ISA::to_mxnet {
+
+inline Index known_extent(const Writer& w, Index axis) {
+  const Index extent = w.shape()[resolve_axis(w.node.op, axis, w.shape().size())];
+  if (extent <= 0) w.refuse("needs the extent of axis ", axis, " to be known, and not 0");
+  return extent;
+}
+
+inline Written count_between(const Writer& w, Index start, Index stop) {
+  return w.op("_arange", {}, {{"start", spell(start)}, {"stop", spell(stop)}, {"dtype", "float64"}},
+              DType::float64);
+}
+
+/// One axis of a padded array.
+inline Written extended(const Writer& w, Written x, int axis, Index before, Index after, PadMode mode) {
+  const Index extent = known_extent(w, axis);
+  Written place = count_between(w, -before, extent + after);
+  if (mode == PadMode::reflect || mode == PadMode::symmetric) {
+    const auto far = static_cast<double>(2 * extent - (mode == PadMode::reflect ? 2 : 1));
+    const Written phase =
+        w.with_scalar("_mod_scalar", place, mode == PadMode::reflect && far > 0 ? far : far + 1);
+    place = w.op("_minimum", {phase, w.with_scalar("_rminus_scalar", phase, far)});
+  }
+  return w.op("take", {x, place}, {{"axis", spell(axis)}, {"mode", mode == PadMode::edge ? "clip" : "wrap"}});
+}
+
+WEFT_SHARED inline void add_indexing_exporters(Exporters& table) {
+  table.add("Outline SegmentsOutline", [](const Writer& w) {
+    if (!w.node.shape || element_count(*w.node.shape) <= 0) w.refuse("needs a known shape that has elements");
+    return w.op("_zeros", {}, {{"shape", text(w.node.shape->empty() ? Shape{1} : *w.node.shape)}},
+                DType::float32);
+  });
+  table.add("BroadcastTo", [](const Writer& w) { return w.spread(w.in[0], {w.in[1]}); });
+  table.add("BroadcastAcross",
+            [](const Writer& w) { return w.spread(w.in[0], {w.part(w.in[1], w.axis(), 0, 1)}); });
+  table.add("Positions", [](const Writer& w) {
+    return w.reshape(count_between(w, 0, element_count(w.known_shape())), w.shape());
+  });
+  table.add("PositionsAlong", [](const Writer& w) {
+    return w.reshape(count_between(w, 0, known_extent(w, w.axis())), *w.node.shape);
+  });
+  table.add("Flip", [](const Writer& w) {
+    const AxisSet flipped = w.attributes<Axes>().resolve(w.node.op, w.shape().size());
+    Written x = w.in[0];
+    for (int axis = 0; axis < w.shape().size(); ++axis)
+      x = flipped.has(axis) ? w.op("reverse", {x}, {{"axis", spell(axis)}}) : x;
+    return x;
+  });
+  table.add("MoveAxis", [](const Writer& w) {
+    Dims order = w.attributes<AxisMove>().order(w.shape().size()).axes;
+    for (Index& axis : order) axis += axis < 0 ? order.size() : 0;
+    return w.transpose(w.in[0], order);
+  });
+  table.add("Roll", [](const Writer& w) {
+    Written x = w.in[0];
+    for (const Index axis : w.attributes<Axes>().axis) {
+      const Written places = w.op(
+          "broadcast_sub", {count_between(w, 0, known_extent(w, axis)), w.cast(w.in[1], DType::float64)});
+      x = w.op("take", {x, places}, {{"axis", spell(axis)}, {"mode", "wrap"}});
+    }
+    return x;
+  });
+  table.add("TrimFirst", [](const Writer& w) { return w.part(w.in[0], w.axis(), 1, 0); });
+  table.add("TrimLast", [](const Writer& w) { return w.part(w.in[0], w.axis(), 0, -1); });
+  table.add("Repeat", [](const Writer& w) {
+    return w.op("repeat", {w.in[0]},
+                {{"axis", spell(w.axis())}, {"repeats", spell(w.attributes<Repetition>().number)}});
+  });
+  table.add("Extend", [](const Writer& w) {
+    const auto by = w.attributes<Extension>();
+    Written x = w.in[0];
+    for (int axis = 0; axis < greater(by.before.size(), by.after.size()); ++axis) {
+      const Index before = by.before.empty() ? 0 : by.before[axis],
+                  after = by.after.empty() ? 0 : by.after[axis];
+      if (before + after > 0) x = extended(w, x, axis, before, after, by.mode);
+    }
+    return x;
+  });
+  table.add("Diagonal Diag", [](const Writer& w) {
+    return w.op("diag", {w.in[0]},
+                {{"k", spell(w.attributes<WhichDiagonal>().offset)}, {"axis1", "-2"}, {"axis2", "-1"}});
+  });
+  table.add("Sort ArgSort", [](const Writer& w) {
+    const bool gives_values = w.node.op == "Sort";
+    return w.op("topk", {w.in[0]},
+                {{"axis", spell(w.axis())},
+                 {"k", "0"},
+                 {"is_ascend", spell(!w.attributes<Ordering>().descending)},
+                 {"ret_typ", gives_values ? "value" : "indices"},
+                 {"dtype", "int32"}},
+                gives_values ? w.in[0].dtype : DType::int32);
   });
 }
 
@@ -780,6 +953,81 @@ WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
                 {{"num_hidden", spell(hidden)},
                  {"flatten", spell(options.flatten)},
                  {"no_bias", spell(w.node.inputs.size() < 3)}});
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::to_mxnet
+#endif
+
+// ---- weft/interchange/mxnet/export/linalg.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_EXPORT_LINALG_HPP
+#define WEFT_INTERCHANGE_MXNET_EXPORT_LINALG_HPP
+
+// ---- weft/interchange/factor_rows.hpp
+#ifndef WEFT_INTERCHANGE_FACTOR_ROWS_HPP
+#define WEFT_INTERCHANGE_FACTOR_ROWS_HPP
+
+#include <utility>
+
+namespace weft::detail::exporting {
+
+/// Where the rows of a FactorRows node start and end, as Python counts. An end of 0 is the end of the axis.
+std::pair<Index, Index> rows_of_factor(const auto& w) {
+  const Index rows = w.node.shape ? (*w.node.shape)[w.node.shape->size() - 2] : dynamic;
+  if (rows < 1) w.refuse("needs the extents of its matrices to be known");
+  const auto which = w.template attributes<WhichFactor>();
+  if (which.is_first) return {0, rows};
+  return {-rows - which.rows_after, -which.rows_after};
+}
+
+}  // namespace weft::detail::exporting
+#endif
+
+// MXNet's spelling of weft's linear algebra. It has no general solver and no SVD. Factors are packed as in
+// ops/linalg/packed_factors.hpp.
+namespace weft::detail::inline WEFT_ISA::to_mxnet {
+
+/// For an array of the first operand's rank.
+WEFT_SHARED inline Written with_matrices_transposed(const Writer& w, Written x) {
+  const int last = w.shape(0).size() - 1;
+  return w.op("SwapAxis", {x}, {{"dim1", spell(last - 1)}, {"dim2", spell(last)}});
+}
+
+inline Written second_result(Written first) { return {{first.edge.node, 1}, first.dtype}; }
+
+WEFT_SHARED inline void add_linalg_exporters(Exporters& table) {
+  table.add("SolveLower SolveUpper", [](const Writer& w) {
+    const bool has_vectors = are_vectors(w.shape(0).size(), w.shape(1).size());
+    const Written b = has_vectors ? w.expand(w.in[1], -1) : w.in[1];
+    const auto corner = [&](Written x) { return w.part(w.part(x, -1, 0, 1), -2, 0, 1); };
+    const Written x = w.op("_linalg_trsm", {w.spread(w.in[0], {corner(b)}), w.spread(b, {corner(w.in[0])})},
+                           {{"lower", spell(w.node.op == "SolveLower")}});
+    return has_vectors ? w.squeeze(x, {-1}) : x;
+  });
+  table.add("Cholesky", [](const Writer& w) { return w.op("_linalg_potrf", w.in); });
+  table.add("Inverse", [](const Writer& w) { return w.op("_linalg_inverse", w.in); });
+  table.add("Determinant", [](const Writer& w) { return w.op("_linalg_det", w.in); });
+  table.add("LogDeterminant", [](const Writer& w) {
+    const Written sign = w.op("_linalg_slogdet", w.in);
+    const int last = w.shape(0).size() - 2;
+    if (last == 0) return w.concat({sign, second_result(sign)}, 0);
+    return w.concat({w.expand(sign, last), w.expand(second_result(sign), last)}, last);
+  });
+  table.add("Qr", [](const Writer& w) {
+    const MatrixShape a(w.node.op, w.shape(0));
+    if (a.rows != dynamic && a.rows < a.columns) w.refuse("has no counterpart for wide matrices");
+    const Written q = w.op("_linalg_gelqf", {with_matrices_transposed(w, w.in[0])});
+    return w.concat({with_matrices_transposed(w, q), second_result(q)}, a.batch.size());
+  });
+  table.add("Eigenvalues", [](const Writer& w) { return second_result(w.op("_linalg_syevd", w.in)); });
+  table.add("Eigh", [](const Writer& w) {
+    const Written vectors = w.op("_linalg_syevd", w.in);
+    const int rows = w.shape(0).size() - 2;
+    return w.concat({with_matrices_transposed(w, vectors), w.expand(second_result(vectors), rows)}, rows);
+  });
+  table.add("FactorRows", [](const Writer& w) {
+    const auto [first, last] = exporting::rows_of_factor(w);
+    return w.part(w.in[0], -2, first, last);
   });
 }
 
@@ -1769,8 +2017,10 @@ inline namespace WEFT_ISA {
 WEFT_SHARED ExportedSymbol export_symbol(const Graph& graph, const std::vector<Value>& outputs) {
   using namespace detail::to_mxnet;
   return detail::exporting::export_with<Writer>(
-      Exporter(), {add_math_exporters, add_array_exporters, add_layer_exporters}, "export_symbol", graph,
-      outputs);
+      Exporter(),
+      {add_math_exporters, add_function_exporters, add_array_exporters, add_layer_exporters,
+       add_indexing_exporters, add_linalg_exporters},
+      "export_symbol", graph, outputs);
 }
 
 }  // namespace WEFT_ISA
@@ -1851,17 +2101,17 @@ WEFT_SHARED inline void add_activations(Converters& table) {
     const std::string_view kind = op.choice("act_type", "leaky rrelu prelu elu selu gelu");
     op.attributes.pass_over("slope lower_bound upper_bound");  // each kind reads only its own
     if (kind == "gelu") return gelu(x);
-    if (kind == "elu") return where(x > 0, x, op.number("slope", 0.25) * expm1(x));
-    if (kind == "selu") return 1.0507009873554805 * where(x > 0, x, 1.6732632423543772 * expm1(x));
-    if (kind == "leaky") return where(x > 0, x, x * op.number("slope", 0.25));
+    if (kind == "elu") return elu(x, op.number("slope", 0.25));
+    if (kind == "selu") return 1.0507009873554805 * elu(x, 1.6732632423543772);
+    if (kind == "leaky") return leaky_relu(x, op.number("slope", 0.25));
     if (kind == "rrelu")
-      return where(x > 0, x, x * ((op.number("lower_bound", 0.125) + op.number("upper_bound", 0.334)) / 2));
+      return leaky_relu(x, (op.number("lower_bound", 0.125) + op.number("upper_bound", 0.334)) / 2);
     Shape slopes = op.shape(1);
     if (slopes.size() == 1 && op.rank() > 1) slopes.insert(0, 1);
     while (slopes.size() < op.rank()) slopes.push_back(1);
     op.expect(broadcasts_to(slopes, op.partial_shape(x)), "gamma ", op.shape(1), " does not fit data ",
               op.partial_shape(x));
-    return where(x > 0, x, x * reshape(op[1], slopes));
+    return leaky_relu(x, reshape(op[1], slopes));
   });
   add<"hard_sigmoid">(
       table, [](auto& op) { return clip(op[0] * op.number("alpha", 0.2) + op.number("beta", 0.5), 0, 1); });
@@ -2186,6 +2436,12 @@ WEFT_SHARED inline void add_slicing_ops(Converters& table) {
       x = sliced_along(x, resolve_axis(op.node.op, axis, op.rank()), range({}, {}, -1));
     return x;
   });
+  add<"diag">(table, [](auto& op) {
+    const Index offset = op.integer("k", 0);
+    op.expect(offset > -(Index{1} << 31) && offset < Index{1} << 31, "k is ", offset);
+    const auto named = axes(op.integer("axis1", 0), op.integer("axis2", 1));
+    return op.rank() == 1 ? diag(op[0], offset) : diagonal(moveaxis(op[0], named, axis<-2, -1>), offset);
+  });
   add<"take">(table, [](auto& op) {
     const int axis = op.axis_of("axis", 0);
     return gather(op[0], indices_within(op[1], op.extent(0, axis), op.choice("mode", "clip wrap raise")),
@@ -2389,37 +2645,6 @@ inline DType type_with_scalar(const Attributes& op, DType array) {
 /// Integers compute as floats, and the result is converted back.
 auto real(const auto& op) { return is_floating(op[0].dtype()) ? op[0] : as_type(op[0], DType::float32); }
 
-auto truncated(auto x) { return where(x < 0, ceil(x), floor(x)); }
-
-/// A step of Newton's method makes up for the rounding of the exponent.
-auto cube_root(auto x) {
-  const auto rough = sign(x) * pow(abs(x), 1.0 / 3);
-  return where(rough == 0 || abs(rough) == infinity, rough, rough + (x / square(rough) - rough) / 3);
-}
-
-/// `exp(abs(x)) / 2`, which is finite a little further out than `exp`.
-auto half_exp(auto x) {
-  const auto root = exp(abs(x) * 0.5);
-  return root * 0.5 * root;
-}
-
-/// Through double, so that the logarithm of a power of the base is whole.
-auto log_to_base(auto x, double log_of_base) { return log(as_type(x, DType::float64)) / log_of_base; }
-
-/// A power of two that brings doubles up to `largest` to where their squares neither overflow nor vanish.
-auto scale_for_squares(auto largest) {
-  const auto is_tiny = as_type(largest < 0x1p-400, DType::float64);
-  return where(largest > 0x1p400, 0x1p-600, is_tiny * 0x1p600 + (1 - is_tiny));
-}
-
-auto hypotenuse(auto given_a, auto given_b) {
-  const auto a = as_type(given_a, DType::float64);
-  const auto b = as_type(given_b, DType::float64);
-  const auto scale = scale_for_squares(maximum(abs(a), abs(b)));
-  return where(abs(a) == infinity || abs(b) == infinity, infinity,
-               sqrt(square(a * scale) + square(b * scale)) / scale);
-}
-
 template <Name Ops, class Op>
 void add_real(Converters& table) {
   add<Ops>(table, [](auto& op) { return weft::apply<Op>(real(op)); });
@@ -2466,11 +2691,11 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add<"square", Square>(table);
   add<"floor", Floor>(table);
   add<"ceil", Ceil>(table);
-  add<"trunc fix">(table, [](auto& op) { return truncated(op[0]); });
+  add<"trunc fix", Trunc>(table);
   add<"logical_not">(table, [](auto& op) { return op[0] == 0; });
   // Halves go away from zero in `round`, and down in `rint`.
   add<"round">(table, [](auto& op) {
-    const auto whole = truncated(op[0]);
+    const auto whole = trunc(op[0]);
     return whole + where(2 * abs(op[0] - whole) >= 1, sign(op[0]), 0);
   });
   add<"rint">(table, [](auto& op) {
@@ -2486,25 +2711,26 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add<"reciprocal">(table, [](auto& op) { return 1 / real(op); });
   add_real<"sqrt", Sqrt>(table);
   add_real<"rsqrt", Rsqrt>(table);
-  add<"cbrt">(table, [](auto& op) { return cube_root(real(op)); });
+  add_real<"cbrt", Cbrt>(table);
   add_real<"exp", Exp>(table);
   add_real<"expm1", Expm1>(table);
   add_real<"log", Log>(table);
   add_real<"log1p", Log1p>(table);
-  add<"log2">(table, [](auto& op) { return log_to_base(op[0], std::numbers::ln2); });
-  add<"log10">(table, [](auto& op) { return log_to_base(op[0], std::numbers::ln10); });
+  add_real<"log2", Log2>(table);
+  add_real<"log10", Log10>(table);
   add_real<"sin", Sin>(table);
   add_real<"cos", Cos>(table);
   add_real<"tan", Tan>(table);
-  add<"arctan">(table, [](auto& op) { return atan2(real(op), 1); });
-  add<"sinh">(table, [](auto& op) {
-    const auto x = real(op);
-    return where(abs(x) > 40, sign(x) * half_exp(x), (expm1(x) - expm1(-x)) * 0.5);
-  });
-  add<"cosh">(table, [](auto& op) {
-    const auto x = real(op);
-    return where(abs(x) > 40, half_exp(x), (exp(x) + exp(-x)) * 0.5);
-  });
+  add_real<"arcsin", Asin>(table);
+  add_real<"arccos", Acos>(table);
+  add_real<"arctan", Atan>(table);
+  add_real<"sinh", Sinh>(table);
+  add_real<"cosh", Cosh>(table);
+  add_real<"arcsinh", Asinh>(table);
+  add_real<"arccosh", Acosh>(table);
+  add_real<"arctanh", Atanh>(table);
+  add_real<"erfinv", Erfinv>(table);
+  add_real<"gammaln", Lgamma>(table);
   add_real<"erf", Erf>(table);
   add<"degrees">(table, [](auto& op) { return real(op) * (180 / pi); });
   add<"radians">(table, [](auto& op) { return real(op) * (pi / 180); });
@@ -2516,7 +2742,8 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add_binary<"_power broadcast_power _power_scalar _rpower_scalar", Pow>(table);
   add_binary<"_maximum broadcast_maximum _maximum_scalar", Maximum>(table);
   add_binary<"_minimum broadcast_minimum _minimum_scalar", Minimum>(table);
-  add_binary<"_hypot broadcast_hypot _hypot_scalar">(table, [](auto a, auto b) { return hypotenuse(a, b); });
+  add_binary<"_hypot broadcast_hypot _hypot_scalar">(
+      table, [](auto a, auto b) { return hypot(as_floating(a), as_floating(b)); });
   // MXNet takes the remainder of integers as doubles too, which rounds those above 2^53.
   add_binary<"_mod broadcast_mod _mod_scalar _rmod_scalar">(table, [](auto a, auto b) {
     const DType floating = is_floating(a.dtype()) ? a.dtype() : DType::float64;
@@ -2544,7 +2771,7 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add_binary<"_logical_or broadcast_logical_or _logical_or_scalar">(
       table, [](auto a, auto b) { return a != 0 || b != 0; });
   add_binary<"_logical_xor broadcast_logical_xor _logical_xor_scalar">(
-      table, [](auto a, auto b) { return (a != 0) ^ (b != 0); });
+      table, [](auto a, auto b) { return logical_xor(a != 0, b != 0); });
   add<"_npi_where">(table, [](auto& op) { return where(op[0] != 0, op[1], op[2]); });
   // A vector of conditions picks whole rows.
   add<"where">(table, [](auto& op) {
@@ -2672,7 +2899,7 @@ WEFT_SHARED inline void add_pooling(Converters& table) {
     const Index power = kind == "lp" ? op.positive("p_value") : 1;
     if (power > 3) op.refuse("p_value", "1, 2 or 3");
     const auto pooled = pool_windows(op, power == 1 ? x : power == 2 ? square(x) : square(x) * x, kind);
-    return power == 1 ? pooled : power == 2 ? sqrt(pooled) : cube_root(pooled);
+    return power == 1 ? pooled : power == 2 ? sqrt(pooled) : cbrt(pooled);
   });
 }
 
@@ -2806,6 +3033,52 @@ WEFT_SHARED inline void add_layer_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::from_mxnet
 #endif
 
+// ---- weft/interchange/mxnet/import/linalg_ops.hpp
+#ifndef WEFT_INTERCHANGE_MXNET_IMPORT_LINALG_OPS_HPP
+#define WEFT_INTERCHANGE_MXNET_IMPORT_LINALG_OPS_HPP
+
+// Linear algebra.
+namespace weft::detail::inline WEFT_ISA::from_mxnet {
+
+/// One matrix's number has shape (1,).
+Value per_matrix(const auto& op, auto numbers) {
+  return op.rank() == 2 ? expand_dims(numbers, axis<0>) : numbers;
+}
+
+WEFT_SHARED inline void add_linalg_ops(Converters& table) {
+  // `x a = b` is `a' x' = b'`.
+  add<"_linalg_trsm">(table, [](auto& op) {
+    op.expect(op.rank(1) == op.rank(), "the inputs must be matrices of one rank");
+    const bool is_on_right = op.flag("rightside");
+    const bool transposes = op.flag("transpose") != is_on_right;
+    const auto a = transposes ? matrix_transpose(op[0]) : op[0];
+    const auto b = (is_on_right ? matrix_transpose(op[1]) : op[1]) * op.number("alpha", 1);
+    const auto x = op.flag("lower", true) != transposes ? solve_triangular(a, b, lower_triangle)
+                                                        : solve_triangular(a, b, upper_triangle);
+    return is_on_right ? matrix_transpose(x) : x;
+  });
+  add<"_linalg_potrf">(table, [](auto& op) {
+    return op.flag("lower", true) ? cholesky(op[0]) : matrix_transpose(cholesky(matrix_transpose(op[0])));
+  });
+  add<"_linalg_inverse">(table, [](auto& op) { return inv(op[0]); });
+  add<"_linalg_det">(table, [](auto& op) { return per_matrix(op, det(op[0])); });
+  add<"_linalg_slogdet">(table, [](auto& op) {
+    const auto [sign, logarithm] = slogdet(op[0]);
+    return Values{per_matrix(op, sign), per_matrix(op, logarithm)};
+  });
+  add<"_linalg_gelqf">(table, [](auto& op) {
+    const auto [q, r] = qr(matrix_transpose(op[0]));
+    return Values{matrix_transpose(q), matrix_transpose(r)};
+  });
+  add<"_linalg_syevd">(table, [](auto& op) {
+    const auto [values, vectors] = eigh(op[0]);
+    return Values{matrix_transpose(vectors), values};
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::from_mxnet
+#endif
+
 // ---- weft/interchange/mxnet/import/recurrent_ops.hpp
 #ifndef WEFT_INTERCHANGE_MXNET_IMPORT_RECURRENT_OPS_HPP
 #define WEFT_INTERCHANGE_MXNET_IMPORT_RECURRENT_OPS_HPP
@@ -2910,6 +3183,12 @@ WEFT_SHARED inline void add_recurrent_ops(Converters& table) {
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
+/// A power of two that brings doubles up to `largest` to where their squares neither overflow nor vanish.
+auto scale_for_squares(auto largest) {
+  const auto is_tiny = as_type(largest < 0x1p-400, DType::float64);
+  return where(largest > 0x1p400, 0x1p-600, is_tiny * 0x1p600 + (1 - is_tiny));
+}
+
 /// No axes mean all of them, even with `exclude`.
 inline Dims reduced_axes(const SymbolOpUse& op) {
   const Dims given = op.dims("axis");
@@ -2979,15 +3258,16 @@ namespace weft {
 namespace detail::inline WEFT_ISA::from_mxnet {
 
 WEFT_SHARED inline const Converters& converters() {
-  static const Converters& all =
-      make_table<SymbolOpUse>({add_math_ops, add_activations, add_layer_ops, add_pooling, add_reductions,
-                               add_shape_ops, add_slicing_ops, add_image_ops, add_recurrent_ops});
+  static const Converters& all = make_table<SymbolOpUse>(
+      {add_math_ops, add_activations, add_layer_ops, add_linalg_ops, add_pooling, add_reductions,
+       add_shape_ops, add_slicing_ops, add_image_ops, add_recurrent_ops});
   return all;
 }
 
 /// How many results of an op its users see.
 inline int visible_output_count(const Symbol::Node& node) {
   if (node.op == "topk") return mxnet::attr_or(node, "ret_typ", "") == "both" ? 2 : 1;
+  if (is_one_of(node.op, "_linalg_slogdet _linalg_gelqf _linalg_syevd")) return 2;
   const bool shows_all =
       is_one_of(node.op, "RNN SliceChannel") || mxnet::is_true(mxnet::attr_or(node, "output_mean_var", ""));
   return shows_all ? mxnet::usual_output_count(node) : 1;
@@ -2996,7 +3276,9 @@ inline int visible_output_count(const Symbol::Node& node) {
 /// What MXNet appends to a node's name for one of its results.
 inline std::string result_suffix(const Symbol::Node& node, std::size_t result) {
   const bool has_values = node.op == "topk" && mxnet::attr_or(node, "ret_typ", "indices") != "indices";
-  if (node.op == "SliceChannel" || has_values) return text("_output", result);
+  if (has_values ||
+      is_one_of(node.op, "SliceChannel _linalg_det _linalg_slogdet _linalg_gelqf _linalg_syevd"))
+    return text("_output", result);
   if (result == 0) return node.op == "make_loss" ? "_loss" : "_output";
   if (node.op == "RNN") return result == 1 ? "_state_output" : "_statecell_output";
   if (node.op.find("Norm") == std::string::npos) return text("_output", result);

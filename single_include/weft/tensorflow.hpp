@@ -165,6 +165,12 @@ inline std::optional<Index> only_axis(const GraphBuilder& graph, int node) {
   return fits ? std::optional(along[0]) : std::nullopt;
 }
 
+/// Whether an `elu` or a `leaky_relu` is what frameworks have: float32, with a literal for its second
+/// operand.
+inline bool has_literal_slope(const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+  return graph.dtype(node) == DType::float32 && number_in(graph[graph[node].inputs[1]]);
+}
+
 /// Whether a batch norm is what frameworks fuse: float32, four given vectors of one length, and a literal
 /// epsilon.
 inline bool is_plain_batch_norm(const GraphBuilder& graph, int node) {
@@ -355,6 +361,8 @@ struct Writer : exporting::NodeExport<Written> {
   }
 
   Written shape_of(const Written& x) const { return op("Shape", {x}, {}, DType::int32); }
+  /// A scalar.
+  Written extent(const Written& x, Index axis) const { return slice(shape_of(x), {{axis}, {axis + 1}, {0}}); }
   Written reshape(const Written& x, const Dims& shape) const { return op("Reshape", {x, integers(shape)}); }
   Written transpose(const Written& x, const Dims& order) const {
     return op("Transpose", {x, integers(order)});
@@ -426,8 +434,7 @@ WEFT_SHARED inline Written listed_axes(const Writer& w) {
 inline Dims selected_axis_last(const Writer& w) {
   Dims order;
   while (order.size() < w.shape(0).size()) order.push_back(order.size());
-  std::swap(order[resolve_axis(w.node.op, w.attributes<Selection>().axis[0], order.size())],
-            order[order.size() - 1]);
+  std::swap(order[resolve_axis(w.node.op, w.axis(), order.size())], order[order.size() - 1]);
   return order;
 }
 
@@ -523,7 +530,8 @@ WEFT_SHARED inline void add_array_exporters(Exporters& table) {
   });
   table.add("TopIndices", [](const Writer& w) {
     const Dims order = selected_axis_last(w);
-    const Written top = w.op("TopKV2", {w.transpose(w.in[0], order), w.integer(w.attributes<Selection>().k)});
+    const Written top =
+        w.op("TopKV2", {w.transpose(w.in[0], order), w.integer(w.attributes<Selection>().number)});
     return w.cast(w.transpose(w.result(top, 1, DType::int32), order), DType::int64);
   });
   table.add("TakeAlong", [](const Writer& w) {
@@ -538,8 +546,15 @@ WEFT_SHARED inline void add_array_exporters(Exporters& table) {
     return w.gather(w.in[0], is_column ? w.squeeze(w.in[1], {rows}) : w.in[1], rows, rows);
   });
 
-  table.add("Reshape",
-            [](const Writer& w) { return w.reshape(w.in[0], w.attributes<Reshape::Attributes>().shape); });
+  table.add("Reshape", [](const Writer& w) {
+    const Dims shape = w.attributes<Reshape::Attributes>().shape;
+    if (std::ranges::count(shape, same_extent) == 0) return w.reshape(w.in[0], shape);
+    std::vector<Written> extents;
+    for (int axis = 0; axis < shape.size(); ++axis)
+      extents.push_back(shape[axis] == same_extent ? w.expand(w.extent(w.in[0], axis), 0)
+                                                   : w.integers({shape[axis]}));
+    return w.op("Reshape", {w.in[0], w.concat(extents, 0)});
+  });
   table.add("JoinGroups PartGroups",
             [](const Writer& w) { return w.reshape(w.in[0], w.shape_to_reshape_to()); });
   table.add("ReshapeLike", [](const Writer& w) { return w.op("Reshape", {w.in[0], w.shape_of(w.in[1])}); });
@@ -598,6 +613,321 @@ WEFT_SHARED inline void add_array_exporters(Exporters& table) {
     return w.bare("PlaceholderWithDefault", w.in,
                   {{"dtype", type_attr(w.node.dtype)}, {"shape", {.shape = to_shape_proto(*w.node.shape)}}},
                   w.node.dtype);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/export/functions.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_FUNCTIONS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_FUNCTIONS_HPP
+
+#include <numbers>
+#include <string_view>
+#include <vector>
+
+// TensorFlow's spelling of the special functions, and of the ops on the bits of floats and integers.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// Shorthands for the formulas of the ops that TensorFlow has only in parts.
+struct Formulas {
+  const Writer& w;
+
+  /// An op of `x` and a number of the same type.
+  Written with(std::string_view kind, const Written& x, double number) const {
+    return w.op(kind, {x, w.number(x.dtype, number)});
+  }
+  Written test(std::string_view kind, const std::vector<Written>& operands) const {
+    return w.op(kind, operands, {}, DType::boolean);
+  }
+  Written is_below(const Written& x, double limit) const {
+    return test("Less", {x, w.number(x.dtype, limit)});
+  }
+  Written either(const Written& a, const Written& b) const {
+    return w.bare("LogicalOr", {a, b}, {}, DType::boolean);
+  }
+  Written where(const Written& condition, const Written& a, const Written& b) const {
+    return w.op("SelectV2", {condition, a, b}, {{"T", type_attr(a.dtype)}}, a.dtype);
+  }
+
+  /// Only the reciprocal tells -0 from 0.
+  Written sign_bit(const Written& given) const {
+    const Written x = floating(given);
+    return either(is_below(x, 0), is_below(w.op("Reciprocal", {x}), 0));
+  }
+  Written floating(const Written& x) const { return is_floating(x.dtype) ? x : w.cast(x, DType::float32); }
+
+  Written ndtr(const Written& x) const {
+    return w.times(w.op("Erfc", {w.times(x, -std::numbers::sqrt2 / 2)}), 0.5);
+  }
+
+  /// Below this `ndtr` nears the end of a float's range, and `far_slope` has all the digits of a double.
+  static constexpr double far_tail = -12;
+
+  /// The density over `ndtr`, by Laplace's continued fraction.
+  Written far_slope(const Written& x) const {
+    Written fraction = w.op("Neg", {x});
+    for (int level = 12; level > 0; --level)
+      fraction = w.op("Sub", {w.op("RealDiv", {w.number(x.dtype, level), fraction}), x});
+    return fraction;
+  }
+  Written log_density(const Written& x) const {
+    constexpr double log_root_two_pi = 0.9189385332046728;
+    return with("Sub", w.op("Mul", {w.times(x, -0.5), x}), log_root_two_pi);
+  }
+};
+
+WEFT_SHARED inline Written write_log_ndtr(const Writer& w) {
+  const Formulas f{w};
+  const Written& x = w.in[0];
+  const Written far = w.op("Sub", {f.log_density(x), w.op("Log", {f.far_slope(x)})});
+  const Written above = w.op("Log1p", {w.op("Neg", {f.ndtr(w.op("Neg", {x}))})});
+  return f.where(f.is_below(x, 0), f.where(f.is_below(x, Formulas::far_tail), far, w.op("Log", {f.ndtr(x)})),
+                 above);
+}
+
+WEFT_SHARED inline Written write_hypot(const Writer& w) {
+  const Formulas f{w};
+  const std::vector sides{w.op("Abs", {w.in[0]}), w.op("Abs", {w.in[1]})};
+  const Written larger = w.op("Maximum", sides);
+  const Written ratio = w.op("DivNoNan", {w.op("Minimum", sides), larger});
+  const Written length = w.op("Mul", {larger, w.op("Sqrt", {f.with("AddV2", w.op("Square", {ratio}), 1)})});
+  return f.where(f.either(f.test("IsInf", {sides[0]}), f.test("IsInf", {sides[1]})),
+                 w.number(w.node.dtype, infinity), length);
+}
+
+/// TensorFlow leaves a count that is out of range to the device.
+WEFT_SHARED inline Written write_shift(const Writer& w) {
+  const Formulas f{w};
+  const DType dtype = w.node.dtype;
+  const Written last_bit = w.number(dtype, 8 * size_of(dtype) - 1);
+  const Written count = w.op("BitwiseAnd", {w.in[1], last_bit});
+  const Written emptied = w.op(w.node.op, {w.op(w.node.op, {w.in[0], last_bit}), w.number(dtype, 1)});
+  return f.where(f.test("Equal", {count, w.in[1]}), w.op(w.node.op, {w.in[0], count}), emptied);
+}
+
+WEFT_SHARED inline void add_function_exporters(Exporters& table) {
+  // The ops that have the same name there.
+  table.add(
+      "Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Erfinv Ndtri Lgamma Digamma Xlogy NextAfter BitwiseAnd "
+      "BitwiseOr BitwiseXor Invert",
+      [](const Writer& w) { return w.op(w.node.op, w.in); });
+  table.add("IsInf IsFinite", [](const Writer& w) {
+    return w.op(w.node.op, {Formulas{w}.floating(w.in[0])}, {}, DType::boolean);
+  });
+  table.add("LeftShift RightShift", write_shift);
+  table.add("Trigamma Tetragamma", [](const Writer& w) {
+    return w.op("Polygamma", {w.number(w.node.dtype, w.node.op == "Trigamma" ? 1 : 2), w.in[0]});
+  });
+
+  table.add("Exp2", [](const Writer& w) { return w.op("Pow", {w.number(w.node.dtype, 2), w.in[0]}); });
+  // Through double, so that a float's logarithm of a power of the base is whole.
+  table.add("Log2 Log10", [](const Writer& w) {
+    const double log_of_base = w.node.op == "Log2" ? std::numbers::ln2 : std::numbers::ln10;
+    return w.cast(Formulas{w}.with("RealDiv", w.op("Log", {w.cast(w.in[0], DType::float64)}), log_of_base),
+                  w.node.dtype);
+  });
+  table.add("Cbrt", [](const Writer& w) {
+    const Written root = Formulas{w}.with("Pow", w.cast(w.op("Abs", w.in), DType::float64), 1.0 / 3);
+    return w.op("Mul", {w.op("Sign", w.in), w.cast(root, w.node.dtype)});
+  });
+  table.add("Hypot", write_hypot);
+  table.add("Ndtr", [](const Writer& w) { return Formulas{w}.ndtr(w.in[0]); });
+  table.add("LogNdtr", write_log_ndtr);
+  table.add("LogNdtrSlope", [](const Writer& w) {
+    const Formulas f{w};
+    const Written& x = w.in[0];
+    return f.where(f.is_below(x, Formulas::far_tail), f.far_slope(x),
+                   w.op("RealDiv", {w.op("Exp", {f.log_density(x)}), f.ndtr(x)}));
+  });
+
+  table.add("Trunc", [](const Writer& w) {
+    if (!is_floating(w.node.dtype)) return w.in[0];
+    const Formulas f{w};
+    return f.where(f.is_below(w.in[0], 0), w.op("Ceil", w.in), w.op("Floor", w.in));
+  });
+  table.add("SignBit", [](const Writer& w) { return Formulas{w}.sign_bit(w.in[0]); });
+  table.add("CopySign", [](const Writer& w) {
+    const Formulas f{w};
+    const Written size = w.op("Abs", {w.in[0]});
+    return f.where(f.sign_bit(w.in[1]), w.op("Neg", {size}), size);
+  });
+
+  table.add("Silu", [](const Writer& w) { return w.op("Mul", {w.in[0], w.op("Sigmoid", w.in)}); });
+  table.add(
+      "leaky_relu",
+      [](const Writer& w) {
+        const auto slope = static_cast<float>(*exporting::number_in(w.operand(1)));
+        return w.op("LeakyRelu", {w.in[0]}, {{"alpha", {.f = slope}}});
+      },
+      exporting::has_literal_slope);
+  table.add(
+      "elu", [](const Writer& w) { return w.op("Elu", {w.in[0]}); },
+      [](const GraphBuilder& graph, int node, const List<int>& /*readers*/) {
+        return exporting::number_in(graph[graph[node].inputs[1]]) == 1.0;
+      });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/export/indexing.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_INDEXING_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_INDEXING_HPP
+
+#include <vector>
+
+// TensorFlow's spelling of sources, and of the ops that rearrange, sort and scatter.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// From 0 up to an int32 scalar.
+inline Written count_to(const Writer& w, const Written& end) {
+  return w.bare("Range", {w.integer(0), end, w.integer(1)}, {}, DType::int32);
+}
+
+inline int only_axis(const Writer& w, std::size_t input = 0) {
+  return resolve_axis(w.node.op, w.axis(), w.shape(input).size());
+}
+
+WEFT_SHARED inline void add_source_exporters(Exporters& table) {
+  table.add("Outline", [](const Writer& w) {
+    const auto wanted = w.attributes<Outline::Attributes>();
+    if (wanted.axes.empty()) return w.op("BroadcastTo", {w.in[0], w.integers(wanted.shape)});
+    std::vector<Written> extents;
+    for (int next = 0; const Index extent : wanted.shape) {
+      if (extent == dynamic) ++next;
+      extents.push_back(
+          extent == dynamic
+              ? w.expand(w.extent(w.in[static_cast<std::size_t>(next)], wanted.axes[next - 1]), 0)
+              : w.integers({extent}));
+    }
+    return w.op("BroadcastTo", {w.in[0], w.concat(extents, 0)});
+  });
+  table.add("SegmentsOutline", [](const Writer& w) {
+    const int axis = only_axis(w, 1);
+    const Written extents = w.shape_of(w.in[1]);
+    const Written before = w.slice(extents, {{0}, {axis}, {1}});
+    const Written after = w.slice(extents, {{axis + w.shape(2).size()}, {Slicing::open_end}, {1}});
+    return w.op("BroadcastTo", {w.in[0], w.concat({before, w.shape_of(w.in[3]), after}, 0)});
+  });
+  table.add("BroadcastTo",
+            [](const Writer& w) { return w.op("BroadcastTo", {w.in[0], w.shape_of(w.in[1])}); });
+  table.add("BroadcastAcross", [](const Writer& w) {
+    Dims kept = Dims::filled(w.shape().size(), 1), added = Dims::filled(kept.size(), 0);
+    std::swap(kept[only_axis(w)], added[only_axis(w)]);
+    const Written other =
+        w.op("AddV2", {w.op("Mul", {w.shape_of(w.in[1]), w.integers(kept)}), w.integers(added)});
+    return w.op("BroadcastTo", {w.in[0], w.op("BroadcastArgs", {w.shape_of(w.in[0]), other})});
+  });
+  table.add("Positions", [](const Writer& w) {
+    const Written all = count_to(w, w.op("Size", w.in, {}, DType::int32));
+    return w.op("Reshape", {w.cast(all, DType::int64), w.shape_of(w.in[0])});
+  });
+  table.add("PositionsAlong", [](const Writer& w) {
+    Dims shape = Dims::filled(w.shape().size(), 1);
+    shape[only_axis(w)] = -1;
+    return w.reshape(w.cast(count_to(w, w.extent(w.in[0], w.axis())), DType::int64), shape);
+  });
+}
+
+/// One axis of a padded array, as indices into the operand's.
+inline Written extended_indices(const Writer& w, const Written& extent, Index before, Index after,
+                                PadMode mode) {
+  const auto plus = [&](const Written& x, Index number) { return w.op("AddV2", {x, w.integer(number)}); };
+  const Written place = plus(count_to(w, plus(extent, before + after)), -before);
+  if (mode == PadMode::wrap) return w.op("FloorMod", {place, extent});
+  if (mode == PadMode::edge)
+    return w.op("Minimum", {w.op("Maximum", {place, w.integer(0)}), plus(extent, -1)});
+  const Written far = plus(w.times(extent, 2), mode == PadMode::reflect ? -2 : -1);
+  const Written period = mode == PadMode::reflect ? w.op("Maximum", {far, w.integer(1)}) : plus(far, 1);
+  const Written phase = w.op("FloorMod", {place, period});
+  return w.op("Minimum", {phase, w.op("Sub", {far, phase})});
+}
+
+WEFT_SHARED inline void add_rearranging_exporters(Exporters& table) {
+  table.add("Flip", [](const Writer& w) { return w.op("ReverseV2", {w.in[0], listed_axes(w)}); });
+  table.add("MoveAxis", [](const Writer& w) {
+    Dims order = w.attributes<AxisMove>().order(w.shape().size()).axes;
+    for (Index& axis : order) axis += axis < 0 ? order.size() : 0;
+    return w.transpose(w.in[0], order);
+  });
+  table.add("Roll", [](const Writer& w) {
+    const Written along = listed_axes(w);
+    return w.op("Roll", {w.in[0], w.op("BroadcastTo", {w.in[1], w.shape_of(along)}), along},
+                {{"Tshift", type_attr(DType::int64)}, {"Taxis", type_attr(DType::int32)}});
+  });
+  table.add("TrimFirst TrimLast", [](const Writer& w) {
+    Slicing by;
+    while (by.step.size() < only_axis(w)) by.add(weft::range());
+    by.add(w.node.op == "TrimFirst" ? weft::range(1) : weft::range(0, -1));
+    return w.slice(w.in[0], by);
+  });
+  table.add("Repeat", [](const Writer& w) {
+    const Index count = w.attributes<Repetition>().number;
+    const Written places = count_to(w, w.op("Mul", {w.extent(w.in[0], w.axis()), w.integer(count)}));
+    return w.gather(w.in[0], w.op("FloorDiv", {places, w.integer(greater(count, 1))}), w.axis());
+  });
+  // MirrorPad would refuse a margin that is wider than the array.
+  table.add("Extend", [](const Writer& w) {
+    const auto by = w.attributes<Extension>();
+    Written x = w.in[0];
+    for (int axis = 0; axis < greater(by.before.size(), by.after.size()); ++axis) {
+      const Index before = by.before.empty() ? 0 : by.before[axis],
+                  after = by.after.empty() ? 0 : by.after[axis];
+      if (before + after > 0)
+        x = w.gather(x, extended_indices(w, w.extent(x, axis), before, after, by.mode), axis);
+    }
+    return x;
+  });
+  table.add("Diagonal Diag", [](const Writer& w) {
+    const Written offset = w.integer(w.attributes<WhichDiagonal>().offset), zero = w.number(w.node.dtype, 0);
+    if (w.node.op == "Diagonal" || w.shape().size() == 2)
+      return w.op("MatrixDiagPartV3", {w.in[0], offset, zero});
+    return w.op("MatrixDiagV3", {w.in[0], offset, w.integer(-1), w.integer(-1), zero});
+  });
+}
+
+/// TensorFlow scatters along the first axis alone.
+inline Written write_scatter(const Writer& w, std::string_view kind, const Written& whole) {
+  const int axis = only_axis(w, 2), rank = w.shape(2).size(), index_rank = w.shape(1).size();
+  Dims picks_first;
+  for (int each = 0; each < index_rank; ++each) picks_first.push_back(axis + each);
+  for (int each = 0; each < rank - 1; ++each) picks_first.push_back(each < axis ? each : each + index_rank);
+  const auto moved = [&](const Written& x, const Dims& order) {
+    return axis == 0 ? x : w.transpose(x, order);
+  };
+  const Written indices = w.expand(index_rank == 0 ? w.expand(w.in[1], 0) : w.in[1], -1);
+  const Written updates = index_rank == 0 ? w.expand(w.in[0], 0) : moved(w.in[0], picks_first);
+  return moved(w.op(kind, {moved(whole, order_moving(rank, axis, 0)), indices, updates},
+                    {{"Tindices", type_attr(indices.dtype)}}),
+               order_moving(rank, 0, axis));
+}
+
+WEFT_SHARED inline void add_sorting_exporters(Exporters& table) {
+  table.add("ScatterAdd", [](const Writer& w) {
+    return write_scatter(w, "TensorScatterAdd",
+                         w.op("BroadcastTo", {w.number(w.node.dtype, 0), w.shape_of(w.in[2])}));
+  });
+  table.add("Scatter", [](const Writer& w) { return write_scatter(w, "TensorScatterUpdate", w.in[2]); });
+  table.add("Cumprod", [](const Writer& w) { return w.op("Cumprod", {w.in[0], w.integer(w.axis())}); });
+  table.add("Sort ArgSort", [](const Writer& w) {
+    const DType dtype = w.in[0].dtype;
+    const auto ordered = [&](const Written& x) {
+      if (w.attributes<Ordering>().descending) return x;
+      return is_floating(dtype) ? w.op("Neg", {x}) : w.op("Sub", {w.number(dtype, -1), x});
+    };
+    const Dims order = selected_axis_last(w);
+    const Written top = w.op("TopKV2", {ordered(w.transpose(w.in[0], order)), w.extent(w.in[0], w.axis())});
+    return w.transpose(
+        w.node.op == "Sort" ? ordered(top) : w.cast(w.result(top, 1, DType::int32), DType::int64), order);
+  });
+  table.add("SearchSorted", [](const Writer& w) {
+    const bool is_left = w.attributes<SearchSorted::Attributes>().side == Side::left;
+    const Written found =
+        w.op(is_left ? "LowerBound" : "UpperBound", {w.expand(w.in[0], 0), w.reshape(w.in[1], {1, -1})},
+             {{"out_type", type_attr(DType::int64)}}, DType::int64);
+    return w.op("Reshape", {found, w.shape_of(w.in[1])});
   });
 }
 
@@ -793,6 +1123,97 @@ WEFT_SHARED inline void add_layer_exporters(Exporters& table) {
         exported_product(w, x, w.in[1], flattens ? 2 : rank_or_dynamic(w, 0), 2, {.transpose_b = true});
     return w.in.size() > 2 ? w.op("AddV2", {y, w.in[2]}) : y;
   });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/export/linalg.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_EXPORT_LINALG_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_EXPORT_LINALG_HPP
+
+// ---- weft/interchange/factor_rows.hpp
+#ifndef WEFT_INTERCHANGE_FACTOR_ROWS_HPP
+#define WEFT_INTERCHANGE_FACTOR_ROWS_HPP
+
+#include <utility>
+
+namespace weft::detail::exporting {
+
+/// Where the rows of a FactorRows node start and end, as Python counts. An end of 0 is the end of the axis.
+std::pair<Index, Index> rows_of_factor(const auto& w) {
+  const Index rows = w.node.shape ? (*w.node.shape)[w.node.shape->size() - 2] : dynamic;
+  if (rows < 1) w.refuse("needs the extents of its matrices to be known");
+  const auto which = w.template attributes<WhichFactor>();
+  if (which.is_first) return {0, rows};
+  return {-rows - which.rows_after, -which.rows_after};
+}
+
+}  // namespace weft::detail::exporting
+#endif
+
+// TensorFlow's spelling of weft's linear algebra. Factors are packed as in ops/linalg/packed_factors.hpp.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// For an array of the first operand's rank.
+WEFT_SHARED inline Written with_matrices_transposed(const Writer& w, const Written& x) {
+  const int rank = w.shape(0).size();
+  return w.transpose(x, order_moving(rank, rank - 1, rank - 2));
+}
+
+/// TensorFlow's solvers take no vectors, and MatrixSolve does not broadcast.
+WEFT_SHARED inline Written write_solve(const Writer& w) {
+  const bool has_vectors = are_vectors(w.shape(0).size(), w.shape(1).size());
+  Written a = w.in[0];
+  Written b = has_vectors ? w.expand(w.in[1], -1) : w.in[1];
+  if (w.shape(0).size() > 2 || w.shape(1).size() > 2) {
+    const auto extents = [&](const Written& x, Index first, Index last) {
+      return w.slice(w.shape_of(x), {{first}, {last}, {1}});
+    };
+    const Written batch = w.op("BroadcastArgs", {extents(a, 0, -2), extents(b, 0, -2)});
+    for (Written* x : {&a, &b})
+      *x = w.op("BroadcastTo", {*x, w.concat({batch, extents(*x, -2, Slicing::open_end)}, 0)});
+  }
+  const Written x = w.node.op == "Solve" ? w.op("MatrixSolve", {a, b})
+                                         : w.op("MatrixTriangularSolve", {a, b},
+                                                {{"lower", {.b = w.node.op == "SolveLower"}}});
+  return has_vectors ? w.squeeze(x, {-1}) : x;
+}
+
+WEFT_SHARED inline void add_linalg_exporters(Exporters& table) {
+  table.add("Solve SolveLower SolveUpper", write_solve);
+  table.add("Cholesky", [](const Writer& w) { return w.op("Cholesky", w.in); });
+  table.add("Inverse", [](const Writer& w) { return w.op("MatrixInverse", w.in); });
+  table.add("Determinant", [](const Writer& w) { return w.op("MatrixDeterminant", w.in); });
+  table.add("LogDeterminant", [](const Writer& w) {
+    const Written sign = w.op("LogMatrixDeterminant", w.in);
+    return w.concat({w.expand(sign, -1), w.expand(w.result(sign, 1, sign.dtype), -1)}, -1);
+  });
+  table.add("Qr", [](const Writer& w) {
+    const Written q = w.op("Qr", w.in);
+    return w.concat({q, with_matrices_transposed(w, w.result(q, 1, q.dtype))}, -2);
+  });
+  table.add("Eigenvalues",
+            [](const Writer& w) { return w.op("SelfAdjointEigV2", w.in, {{"compute_v", {.b = false}}}); });
+  table.add("Eigh", [](const Writer& w) {
+    const Written values = w.op("SelfAdjointEigV2", w.in);
+    return w.concat({w.result(values, 1, values.dtype), w.expand(values, -2)}, -2);
+  });
+  table.add("SingularValues",
+            [](const Writer& w) { return w.op("Svd", w.in, {{"compute_uv", {.b = false}}}); });
+  table.add("Svd", [](const Writer& w) {
+    const Written values = w.op("Svd", w.in);
+    return w.concat(
+        {w.result(values, 1, values.dtype), w.result(values, 2, values.dtype), w.expand(values, -2)}, -2);
+  });
+  table.add("FactorRows", [](const Writer& w) {
+    const auto [first, last] = exporting::rows_of_factor(w);
+    Slicing by;
+    while (by.step.size() < w.shape(0).size() - 2) by.add(range());
+    by.add(last == 0 ? range(first, {}) : range(first, last));
+    return w.slice(w.in[0], by);
+  });
+  table.add("AsPseudoInverse", [](const Writer& w) { return w.in[0]; });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
@@ -2197,8 +2618,11 @@ inline namespace WEFT_ISA {
 
 WEFT_SHARED GraphDef export_graph_def(const Graph& graph, const std::vector<Value>& outputs) {
   using namespace detail::tensorflow;
-  return detail::exporting::export_with<Writer>(Exporter(), {add_array_exporters, add_layer_exporters},
-                                                "export_graph_def", graph, outputs);
+  return detail::exporting::export_with<Writer>(
+      Exporter(),
+      {add_array_exporters, add_function_exporters, add_layer_exporters, add_source_exporters,
+       add_rearranging_exporters, add_sorting_exporters, add_linalg_exporters},
+      "export_graph_def", graph, outputs);
 }
 
 }  // namespace WEFT_ISA
@@ -2643,6 +3067,286 @@ WEFT_SHARED inline void add_gradient_ops(Converters& table) {
 }  // namespace weft::detail::inline WEFT_ISA::tensorflow
 #endif
 
+// ---- weft/interchange/tensorflow/import/indexing_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_INDEXING_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_INDEXING_OPS_HPP
+
+// ---- weft/interchange/tensorflow/import/slicing_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+// Ops that pick elements.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+Values split_into(const auto& op, int input, Index along, const std::vector<Index>& sizes) {
+  const int axis = resolve_axis("Split", along, op.rank(input));
+  Values parts;
+  Index start = 0;
+  for (const Index size : sizes) {
+    op.expect(op.bounded(size) >= 0, "a part has size ", size);
+    parts.push_back(sliced_along(op[input], axis, weft::range(start, start + size)));
+    start += size;
+  }
+  if (start != op.extent(input, axis))
+    fail<ShapeError>(sizes.size(), " parts of ", start, " in all do not make up axis ", axis, " of shape ",
+                     op.partial_shape(op[input]));
+  return parts;
+}
+
+/// Indices outside [0, extent) become -1, so that they stay out of range when axes are joined.
+Value joined_index(auto outer, auto inner, Index extent) {
+  return where(outer >= 0 && inner >= 0 && inner < extent, outer * extent + inner, -1);
+}
+
+/// The first `batch` axes of the indices go with those of the data.
+Value gather_in_batches(const auto& op, int axis, int batch) {
+  const Shape data = op.shape(0);
+  const Shape given = op.shape(1);
+  op.expect(batch >= 0 && batch <= axis && batch <= given.size() &&
+                std::equal(data.begin(), data.begin() + batch, given.begin()),
+            "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
+  const Index count = extent_product(data, 0, batch);
+  const Index rows = extent_product(data, batch, axis);
+  const auto picks =
+      reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
+  const auto flat = joined_index(op.counting({count, rows, 1}), picks, data[axis]);
+  Shape result = data;
+  result.erase(axis);
+  for (int each = batch; each < given.size(); ++each) result.insert(axis + each - batch, given[each]);
+  return reshape(
+      gather(reshape(op[0], Shape{count * rows * data[axis], extent_product(data, axis + 1, data.size())}),
+             flat),
+      result);
+}
+
+/// For an op whose indices each name several leading axes: the data with those joined, and indices into that.
+auto as_rows_and_indices(const auto& op) {
+  Shape data = op.shape(0);
+  Shape picks = op.shape(1);
+  const Index depth = op.extent(1, -1);
+  op.expect(depth <= data.size(), "indices of shape ", picks, " name more axes than shape ", data, " has");
+  picks.erase(picks.size() - 1);
+  auto flat = spread(op, op.number(DType::int64, 0), picks);
+  data.insert(0, 1);
+  for (Index axis = 0; axis < depth; ++axis) {
+    flat = joined_index(flat, as_type(sliced_along(op[1], picks.size(), axis), DType::int64), data[1]);
+    data[0] *= data[1];
+    data.erase(1);
+  }
+  return std::pair{reshape(op[0], data), flat};
+}
+
+WEFT_SHARED inline void add_slicing_ops(Converters& table) {
+  add<"StridedSlice">(table, [](auto& op) {
+    const std::vector<Index> begin = op.integers(1);
+    const std::vector<Index> end = op.integers(2);
+    const std::vector<Index> steps = op.integers(3);
+    op.expect(end.size() == begin.size() && steps.size() == begin.size() && begin.size() < 32,
+              "begin, end and strides must be equally long");
+    const auto mask = [&](const char* key) {
+      return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
+    };
+    const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
+    const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
+    op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
+    const int named =
+        static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
+    op.attributes.pass_over("begin_mask end_mask shrink_axis_mask");  // an earlier mask may cover every entry
+    Slicing by;
+    Dims added;
+    int result_axis = 0;
+    for (std::size_t i = 0; i < begin.size(); ++i) {
+      if (has("ellipsis_mask", i)) {
+        for (int left = op.rank(0) - named; left > 0; --left, ++result_axis) by.add(weft::range());
+      } else if (has("new_axis_mask", i)) {
+        added.push_back(result_axis++);
+      } else if (has("shrink_axis_mask", i)) {
+        op.expect(steps[i] > 0, "an index must have a positive stride");
+        by.add(clamped(begin[i]));
+      } else {
+        by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
+                           has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
+                           clamped(steps[i])));
+        ++result_axis;
+      }
+    }
+    return added.empty() ? sliced(op[0], by) : expand_dims(sliced(op[0], by), axes(added));
+  });
+  add<"Slice">(table, [](auto& op) {
+    const Dims begin = op.dims(1);
+    const Dims size = op.dims(2);
+    op.expect(begin.size() == op.rank(0) && size.size() == op.rank(0),
+              "begin and size need a number for each axis");
+    Slicing by;
+    for (int axis = 0; axis < begin.size(); ++axis) {
+      const Index end = size[axis] == -1 ? op.extent(0, axis) : begin[axis] + size[axis];
+      if (begin[axis] < 0 || end < begin[axis] || end > op.extent(0, axis))
+        fail<ShapeError>("begin ", begin, " and size ", size, " do not fit shape ", op.partial_shape(op[0]));
+      by.add(weft::range(begin[axis], end));
+    }
+    return sliced(op[0], by);
+  });
+  add<"Split">(table, [](auto& op) {
+    const Index count = op.integer("num_split");
+    op.expect(count > 0 && count <= most_results, "num_split is ", count);
+    return split_into(
+        op, 1, op.scalar(0),
+        std::vector<Index>(static_cast<std::size_t>(count), op.extent(1, op.scalar(0)) / count));
+  });
+  add<"SplitV">(table, [](auto& op) {
+    std::vector<Index> sizes = op.integers(1);
+    op.expect(sizes.size() <= most_results, "it has too many results");
+    op.expect(op.integer("num_split", std::ssize(sizes)) == std::ssize(sizes), "num_split is not the ",
+              sizes.size(), " of its sizes");
+    Index given = 0;
+    for (const Index size : sizes) given += op.bounded(size);
+    if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
+      *rest = op.extent(0, op.scalar(2)) - given - 1;
+    return split_into(op, 0, op.scalar(2), sizes);
+  });
+  add<"Unpack">(table, [](auto& op) {
+    const int axis = resolve_axis("Unpack", op.integer("axis", 0), op.rank(0));
+    if (op.extent(0, axis) != op.integer("num"))
+      fail<ShapeError>("axis ", axis, " of shape ", op.partial_shape(op[0]), " does not have extent ",
+                       op.integer("num"));
+    op.expect(op.integer("num") <= most_results, "it has too many results");
+    Values parts;
+    for (Index each = 0; each < op.extent(0, axis); ++each) parts.push_back(sliced_along(op[0], axis, each));
+    return parts;
+  });
+  add<"ReverseV2">(table, [](auto& op) {
+    const AxisSet reversed = resolve_axes("ReverseV2", op.dims(1), op.rank(0));
+    Slicing by;
+    for (int axis = 0; axis < op.rank(0); ++axis) by.add(weft::range({}, {}, reversed.has(axis) ? -1 : 1));
+    return sliced(op[0], by);
+  });
+  add<"MirrorPad">(table, [](auto& op) {
+    const auto [before, after] = op.pairs(1, op.rank(0));
+    const Index skipped = op.choice("mode", "REFLECT SYMMETRIC") == "REFLECT" ? 1 : 0;
+    auto x = op[0];
+    for (int axis = 0; axis < before.size(); ++axis) {
+      if (before[axis] + after[axis] == 0) continue;
+      const Index extent = op.extent(0, axis);
+      op.expect(greater(before[axis], after[axis]) + skipped <= extent, "the padding exceeds axis ", axis);
+      const auto mirrored = sliced_along(x, axis, weft::range({}, {}, -1));
+      x = concat(axes(axis),
+                 sliced_along(mirrored, axis, weft::range(extent - skipped - before[axis], extent - skipped)),
+                 x, sliced_along(mirrored, axis, weft::range(skipped, skipped + after[axis])));
+    }
+    return x;
+  });
+  add<"Gather GatherV2 ResourceGather">(table, [](auto& op) {
+    Index batch = op.integer("batch_dims", 0);
+    if (batch == 0) return gather(op[0], op[1], axes(op.size() > 2 ? op.scalar(2) : 0));
+    batch = resolve_axis("GatherV2", batch < 0 ? batch + op.rank(1) : batch, op.rank(1) + 1);
+    return gather_in_batches(op, resolve_axis("GatherV2", op.size() > 2 ? op.scalar(2) : batch, op.rank(0)),
+                             static_cast<int>(batch));
+  });
+  add<"GatherNd">(table, [](auto& op) {
+    const auto [rows, flat] = as_rows_and_indices(op);
+    const std::string policy = op.attr("bad_indices_policy").s.value_or("");
+    if (policy.empty() || op.choice("bad_indices_policy", "DEFAULT ERROR IGNORE") != "IGNORE")
+      return gather(rows, flat);
+    Dims zero_row = Dims::filled(op.partial_shape(rows).size(), 0);
+    zero_row[0] = 1;
+    return gather(pad(rows, {.before = zero_row}), flat + 1);
+  });
+  // Zeros outside so many diagonals below and above the main one. A negative count keeps them all.
+  add<"MatrixBandPart">(table, [](auto& op) {
+    const auto below = op.counting({op.extent(0, -2), 1}) - op.counting({op.extent(0, -1)});
+    const auto lower = as_type(op.of_rank(1, 0), DType::int64);
+    const auto upper = as_type(op.of_rank(2, 0), DType::int64);
+    return where((lower < 0 || below <= lower) && (upper < 0 || -below <= upper), op[0],
+                 op.number(op[0].dtype(), 0));
+  });
+  add<"Where">(table, [](auto& op) {
+    const Shape shape = op.shape(0);
+    const Dims strides = row_major_strides(shape);
+    const std::vector<double> elements = op.template elements<double>(op[0]);
+    const Index count = std::ssize(elements) - std::ranges::count(elements, 0.0);
+    auto places = op.template buffer<Index>(count * shape.size());
+    auto next = places.begin();
+    for (Index position = 0; const double element : elements) {
+      for (int axis = 0; element != 0 && axis < shape.size(); ++axis)
+        *next++ = position / strides[axis] % shape[axis];
+      ++position;
+    }
+    return op.constant(DType::int64, {count, shape.size()}, places);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// Ops that scatter, search, roll, and take or make diagonals.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// Of an op that could take a band of them. Their alignment matters only in a band.
+Index one_diagonal(const auto& op) {
+  const Dims band = op.dims(1);
+  op.expect(band.size() == 1 || (band.size() == 2 && band[0] == band[1]), "weft supports one diagonal, not ",
+            band);
+  op.attributes.pass_over("align");
+  return op.bounded(band[0]);
+}
+
+WEFT_SHARED inline void add_indexing_ops(Converters& table) {
+  add<"Roll">(table, [](auto& op) {
+    const std::vector<Index> shifts = op.integers(1), along = op.integers(2);
+    op.expect(shifts.size() == along.size(), "shift and axis must be equally long");
+    auto x = op[0];
+    for (std::size_t i = 0; i < along.size(); ++i) x = roll(x, shifts[i], axes(along[i]));
+    return x;
+  });
+  add<"MatrixDiagPartV2 MatrixDiagPartV3">(table, [](auto& op) { return diagonal(op[0], one_diagonal(op)); });
+  add<"MatrixDiagV2 MatrixDiagV3">(table, [](auto& op) {
+    const Index offset = one_diagonal(op), size = op.extent(0, -1) + std::abs(offset);
+    for (const int given : {2, 3})
+      op.expect(op.scalar(given) == -1 || op.scalar(given) == size,
+                "weft supports only square matrices here");
+    PadOptions margin{.after = Dims::filled(op.rank(0), 0)};
+    margin.after[op.rank(0) - 1] = std::abs(offset);
+    const auto square = spread(op, op.done(), {size, size});
+    return where(diagonal_numbers(square) == offset,
+                 expand_dims(pad(op[0], margin), axes(offset < 0 ? -2 : -1)), op.of_rank(4, 0));
+  });
+  add<"TensorScatterUpdate TensorScatterAdd">(table, [](auto& op) {
+    const std::string policy = op.attr("bad_indices_policy").s.value_or("");
+    if (!policy.empty()) op.choice("bad_indices_policy", "DEFAULT ERROR");
+    const auto [rows, flat] = as_rows_and_indices(op);
+    const Shape wanted = op.partial_shape(gather(rows, flat));
+    op.expect(may_equal(op.partial_shape(op[2]), wanted), "the updates must have shape ", wanted);
+    return reshape(
+        op.node.op == "TensorScatterAdd" ? scatter_add(rows, flat, op[2]) : scatter(rows, flat, op[2]),
+        op.shape(0));
+  });
+  add<"Cumprod">(table, [](auto& op) {
+    const auto along = axes(op.scalar(1));
+    const auto turned = [&](auto x) { return op.flag("reverse") ? flip(x, along) : x; };
+    const auto products = as_type(cumprod(turned(op[0]), along), op[0].dtype());
+    return turned(op.flag("exclusive") ? previous(products, axes_of(products, along), 1) : products);
+  });
+  add<"LowerBound UpperBound">(table, [](auto& op) {
+    const Index rows = op.extent(0, 0);
+    op.expect(rows == op.extent(1, 0) && rows <= most_results,
+              "the inputs need the same number of rows, at most ", most_results);
+    Values found{as_type(sliced_along(op.of_rank(1, 2), 0, weft::range(0, 0)), DType::int64)};
+    for (Index row = 0; row < rows; ++row) {
+      found.push_back(searchsorted(slice(op.of_rank(0, 2), row),
+                                   sliced_along(op[1], 0, weft::range(row, row + 1)),
+                                   op.node.op == "LowerBound" ? Side::left : Side::right));
+    }
+    return as_type(concat(axis<0>, found), op.type("out_type", DataType::DT_INT32));
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
 // ---- weft/interchange/tensorflow/import/layer_ops.hpp
 #ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LAYER_OPS_HPP
 #define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LAYER_OPS_HPP
@@ -2846,6 +3550,64 @@ WEFT_SHARED inline void add_layer_ops(Converters& table) {
     }
     const bool is_narrow = op.attr("dtype").type == DataType::DT_BFLOAT16;
     return is_narrow ? round_to(x, DType::bfloat16) : x;
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tensorflow
+#endif
+
+// ---- weft/interchange/tensorflow/import/linalg_ops.hpp
+#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LINALG_OPS_HPP
+#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_LINALG_OPS_HPP
+
+// Linear algebra. Where TensorFlow stops at a singular matrix, weft gives NaN or infinity.
+namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+Value adjoint_if_asked(const auto& op) { return op.flag("adjoint") ? matrix_transpose(op[0]) : op[0]; }
+
+/// With the rank of the first input, so that it is never taken for a batch of vectors.
+Value right_hand_matrices(const auto& op) {
+  op.expect(op.rank(1) >= 2, "the right-hand side must be a matrix");
+  return op.rank(1) == op.rank(0) - 1 ? expand_dims(op[1], axis<0>) : op[1];
+}
+
+WEFT_SHARED inline void add_linalg_ops(Converters& table) {
+  add<"MatrixSolve">(table, [](auto& op) { return solve(adjoint_if_asked(op), right_hand_matrices(op)); });
+  add<"MatrixTriangularSolve">(table, [](auto& op) {
+    const auto a = adjoint_if_asked(op);
+    const auto b = right_hand_matrices(op);
+    return op.flag("lower", true) != op.flag("adjoint") ? solve_triangular(a, b, lower_triangle)
+                                                        : solve_triangular(a, b, upper_triangle);
+  });
+  add<"Cholesky">(table, [](auto& op) { return cholesky(op[0]); });
+  add<"MatrixInverse">(table, [](auto& op) { return inv(adjoint_if_asked(op)); });
+  add<"MatrixDeterminant">(table, [](auto& op) { return det(op[0]); });
+  add<"LogMatrixDeterminant">(table, [](auto& op) {
+    const auto [sign, logarithm] = slogdet(op[0]);
+    return Values{sign, logarithm};
+  });
+  add<"Qr">(table, [](auto& op) {
+    op.expect(!op.flag("full_matrices") || op.extent(0, -2) <= op.extent(0, -1),
+              "weft does not support full_matrices for tall matrices");
+    const auto [q, r] = qr(op[0]);
+    return Values{q, r};
+  });
+  // Vectors that are not asked for are empty.
+  add<"SelfAdjointEigV2">(table, [](auto& op) {
+    if (!op.flag("compute_v", true)) return Values{eigvalsh(op[0]), op.filled(op[0].dtype(), {0}, 0)};
+    const auto [values, vectors] = eigh(op[0]);
+    return Values{values, vectors};
+  });
+  add<"Svd">(table, [](auto& op) {
+    const bool is_full = op.flag("full_matrices");
+    if (!op.flag("compute_uv", true)) {
+      const auto empty = op.filled(op[0].dtype(), {0}, 0);
+      return Values{svdvals(op[0]), empty, empty};
+    }
+    op.expect(!is_full || op.extent(0, -2) == op.extent(0, -1),
+              "weft supports full_matrices only for square matrices");
+    const auto [u, values, vt] = svd(op[0]);
+    return Values{values, u, matrix_transpose(vt)};
   });
 }
 
@@ -3090,16 +3852,30 @@ inline bool are_incomparable(const NodeDefUse& op) {
   return false;
 }
 
+/// TensorFlow's CPU kernels shift by the nearest count that is in range.
+auto clamped_count(auto count) { return clip(count, 0, 8 * size_of(count.dtype()) - 1); }
+
 WEFT_SHARED inline void add_math_ops(Converters& table) {
   add_namesakes<Abs, Neg, Sign, Floor, Ceil, Square, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Sin, Cos, Tan, Tanh,
                 Erf, Erfc, IsNan, LogicalNot, Relu, Sigmoid, Softplus>(table);
   add_namesakes<Sub, Mul, DivNoNan, Pow, Atan2, Minimum, Maximum, Less, LessEqual, Greater, GreaterEqual,
                 LogicalAnd, LogicalOr>(table);
+  add_namesakes<Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Erfinv, Ndtri, Lgamma, Digamma, IsInf,
+                IsFinite, NextAfter, BitwiseAnd, BitwiseOr, BitwiseXor, Invert>(table);
 
   add<"Round Rint", Round>(table);
   add<"Reciprocal Inv">(table, [](auto& op) { return 1 / op[0]; });
-  add<"IsInf">(table, [](auto& op) { return abs(op[0]) == infinity; });
-  add<"IsFinite">(table, [](auto& op) { return abs(op[0]) < infinity; });
+  add<"Polygamma">(table, [](auto& op) {
+    const auto order = op.template scalar<double>(0);
+    op.expect(order == 0 || order == 1 || order == 2, "weft has the orders 0, 1 and 2, not ", order);
+    return order == 0   ? digamma(op[1])
+           : order == 1 ? weft::apply<Trigamma>(op[1])
+                        : weft::apply<Tetragamma>(op[1]);
+  });
+  // TensorFlow's is 0 beside a NaN too.
+  add<"Xlogy">(table, [](auto& op) { return xlogy(op[0], where(op[0] == 0 && isnan(op[1]), 1, op[1])); });
+  add<"LeftShift">(table, [](auto& op) { return op[0] << clamped_count(op[1]); });
+  add<"RightShift">(table, [](auto& op) { return op[0] >> clamped_count(op[1]); });
   add<"Cast">(table, [](auto& op) {
     const auto x = as_type(op[0], op.type("DstT"));
     const DataType to = *op.attr("DstT").type;
@@ -3110,8 +3886,8 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
 
   add<"Relu6">(table, [](auto& op) { return clip(op[0], 0, 6); });
   add<"Softsign">(table, [](auto& op) { return op[0] / (abs(op[0]) + 1); });
-  add<"LeakyRelu">(table, [](auto& op) { return where(op[0] > 0, op[0], op[0] * op.real("alpha", 0.2F)); });
-  add<"Elu">(table, [](auto& op) { return where(op[0] < 0, expm1(op[0]), op[0]); });
+  add<"LeakyRelu">(table, [](auto& op) { return leaky_relu(op[0], op.real("alpha", 0.2F)); });
+  add<"Elu">(table, [](auto& op) { return elu(op[0]); });
   add<"Selu">(table, [](auto& op) {
     return where(op[0] < 0, 1.7580993408473768 * expm1(op[0]), 1.0507009873554805 * op[0]);
   });
@@ -3125,14 +3901,10 @@ WEFT_SHARED inline void add_math_ops(Converters& table) {
   add<"Mod TruncateMod">(table, [](auto& op) { return fmod(op[0], op[1]); });
   add<"FloorMod">(table, [](auto& op) { return remainder(op[0], op[1]); });
   add<"FloorDiv">(table, [](auto& op) {
-    const auto ratio = op[0] / op[1];
-    if (is_floating(ratio.dtype())) return floor(ratio);
-    return where(has_other_sign(op[0] - ratio * op[1], op[1]), ratio - 1, ratio);
+    // Of floats it is the floor of the rounded ratio, so 1 by 0.1 is 10.
+    return is_floating(op[0].dtype()) ? floor(op[0] / op[1]) : floor_divide(op[0], op[1]);
   });
-  add<"TruncateDiv">(table, [](auto& op) {
-    const auto ratio = op[0] / op[1];
-    return is_floating(ratio.dtype()) ? sign(ratio) * floor(abs(ratio)) : ratio;
-  });
+  add<"TruncateDiv">(table, [](auto& op) { return trunc(op[0] / op[1]); });
 
   add<"Equal">(table, [](auto& op) {
     return are_incomparable(op) ? op.number(DType::boolean, false) : op[0] == op[1];
@@ -3252,7 +4024,8 @@ inline DType declared_type(const NodeDef& node, std::size_t result, const Librar
     return known(attr_of(node, key).type.value_or(usual));
   };
   if (result == 1 && is_one_of(node.op, "TopK TopKV2")) return named_by("index_type");
-  if (is_one_of(node.op, "Shape ShapeN Size VariableShape")) return named_by("out_type");
+  if (is_one_of(node.op, "Shape ShapeN Size VariableShape LowerBound UpperBound"))
+    return named_by("out_type");
   if (is_one_of(node.op, "ArgMax ArgMin Where")) return named_by("output_type", DataType::DT_INT64);
   if (is_one_of(node.op, "BroadcastArgs BroadcastGradientArgs")) return named_by("T");
   if (node.op == "Range") return named_by("Tidx");
@@ -3272,7 +4045,8 @@ inline std::size_t declared_count(const NodeDef& node, const Library& library) {
   if (is_one_of(node.op, "Switch RefSwitch TopK TopKV2 TensorArrayV3 BroadcastGradientArgs") ||
       is_merge(node) || node.op.ends_with("CrossEntropyWithLogits"))
     return 2;
-  if (node.op.starts_with("FusedBatchNorm")) return 3;
+  if (is_one_of(node.op, "LogMatrixDeterminant Qr SelfAdjointEigV2")) return 2;
+  if (node.op.starts_with("FusedBatchNorm") || node.op == "Svd") return 3;
   if (node.op == "ShapeN") return node.input.size();
   if (is_one_of(node.op, "Split SplitV Unpack")) {
     const Index count = attr_of(node, node.op == "Unpack" ? "num" : "num_split").i.value_or(1);
@@ -3388,212 +4162,6 @@ WEFT_SHARED inline void add_shape_ops(Converters& table) {
     if (op.size() < 3) return padded;
     return where(pad(weft::apply<BroadcastLike>(op.done(), op[0]), {before, after}), padded,
                  op.of_rank(2, 0));
-  });
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::tensorflow
-#endif
-
-// ---- weft/interchange/tensorflow/import/slicing_ops.hpp
-#ifndef WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
-#define WEFT_INTERCHANGE_TENSORFLOW_IMPORT_SLICING_OPS_HPP
-
-#include <algorithm>
-#include <bit>
-#include <vector>
-
-// Ops that pick elements.
-namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-Values split_into(const auto& op, int input, Index along, const std::vector<Index>& sizes) {
-  const int axis = resolve_axis("Split", along, op.rank(input));
-  Values parts;
-  Index start = 0;
-  for (const Index size : sizes) {
-    op.expect(op.bounded(size) >= 0, "a part has size ", size);
-    parts.push_back(sliced_along(op[input], axis, weft::range(start, start + size)));
-    start += size;
-  }
-  if (start != op.extent(input, axis))
-    fail<ShapeError>(sizes.size(), " parts of ", start, " in all do not make up axis ", axis, " of shape ",
-                     op.partial_shape(op[input]));
-  return parts;
-}
-
-/// Indices outside [0, extent) become -1, so that they stay out of range when axes are joined.
-Value joined_index(auto outer, auto inner, Index extent) {
-  return where(outer >= 0 && inner >= 0 && inner < extent, outer * extent + inner, -1);
-}
-
-/// The first `batch` axes of the indices go with those of the data.
-Value gather_in_batches(const auto& op, int axis, int batch) {
-  const Shape data = op.shape(0);
-  const Shape given = op.shape(1);
-  op.expect(batch >= 0 && batch <= axis && batch <= given.size() &&
-                std::equal(data.begin(), data.begin() + batch, given.begin()),
-            "shapes ", data, " and ", given, " do not share ", batch, " batch axes before axis ", axis);
-  const Index count = extent_product(data, 0, batch);
-  const Index rows = extent_product(data, batch, axis);
-  const auto picks =
-      reshape(as_type(op[1], DType::int64), Shape{count, 1, extent_product(given, batch, given.size())});
-  const auto flat = joined_index(op.counting({count, rows, 1}), picks, data[axis]);
-  Shape result = data;
-  result.erase(axis);
-  for (int each = batch; each < given.size(); ++each) result.insert(axis + each - batch, given[each]);
-  return reshape(
-      gather(reshape(op[0], Shape{count * rows * data[axis], extent_product(data, axis + 1, data.size())}),
-             flat),
-      result);
-}
-
-WEFT_SHARED inline void add_slicing_ops(Converters& table) {
-  add<"StridedSlice">(table, [](auto& op) {
-    const std::vector<Index> begin = op.integers(1);
-    const std::vector<Index> end = op.integers(2);
-    const std::vector<Index> steps = op.integers(3);
-    op.expect(end.size() == begin.size() && steps.size() == begin.size() && begin.size() < 32,
-              "begin, end and strides must be equally long");
-    const auto mask = [&](const char* key) {
-      return static_cast<std::uint32_t>(op.integer(key, 0)) & ((1U << begin.size()) - 1);
-    };
-    const auto has = [&](const char* key, std::size_t entry) { return (mask(key) >> entry & 1U) != 0; };
-    const auto clamped = [](Index bound) { return std::clamp(bound, -Slicing::open_end, Slicing::open_end); };
-    op.expect(std::popcount(mask("ellipsis_mask")) <= 1, "it has more than one ellipsis");
-    const int named =
-        static_cast<int>(begin.size()) - std::popcount(mask("ellipsis_mask") | mask("new_axis_mask"));
-    op.attributes.pass_over("begin_mask end_mask shrink_axis_mask");  // an earlier mask may cover every entry
-    Slicing by;
-    Dims added;
-    int result_axis = 0;
-    for (std::size_t i = 0; i < begin.size(); ++i) {
-      if (has("ellipsis_mask", i)) {
-        for (int left = op.rank(0) - named; left > 0; --left, ++result_axis) by.add(weft::range());
-      } else if (has("new_axis_mask", i)) {
-        added.push_back(result_axis++);
-      } else if (has("shrink_axis_mask", i)) {
-        op.expect(steps[i] > 0, "an index must have a positive stride");
-        by.add(clamped(begin[i]));
-      } else {
-        by.add(weft::range(has("begin_mask", i) ? std::nullopt : std::optional(clamped(begin[i])),
-                           has("end_mask", i) ? std::nullopt : std::optional(clamped(end[i])),
-                           clamped(steps[i])));
-        ++result_axis;
-      }
-    }
-    return added.empty() ? sliced(op[0], by) : expand_dims(sliced(op[0], by), axes(added));
-  });
-  add<"Slice">(table, [](auto& op) {
-    const Dims begin = op.dims(1);
-    const Dims size = op.dims(2);
-    op.expect(begin.size() == op.rank(0) && size.size() == op.rank(0),
-              "begin and size need a number for each axis");
-    Slicing by;
-    for (int axis = 0; axis < begin.size(); ++axis) {
-      const Index end = size[axis] == -1 ? op.extent(0, axis) : begin[axis] + size[axis];
-      if (begin[axis] < 0 || end < begin[axis] || end > op.extent(0, axis))
-        fail<ShapeError>("begin ", begin, " and size ", size, " do not fit shape ", op.partial_shape(op[0]));
-      by.add(weft::range(begin[axis], end));
-    }
-    return sliced(op[0], by);
-  });
-  add<"Split">(table, [](auto& op) {
-    const Index count = op.integer("num_split");
-    op.expect(count > 0 && count <= most_results, "num_split is ", count);
-    return split_into(
-        op, 1, op.scalar(0),
-        std::vector<Index>(static_cast<std::size_t>(count), op.extent(1, op.scalar(0)) / count));
-  });
-  add<"SplitV">(table, [](auto& op) {
-    std::vector<Index> sizes = op.integers(1);
-    op.expect(sizes.size() <= most_results, "it has too many results");
-    op.expect(op.integer("num_split", std::ssize(sizes)) == std::ssize(sizes), "num_split is not the ",
-              sizes.size(), " of its sizes");
-    Index given = 0;
-    for (const Index size : sizes) given += op.bounded(size);
-    if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end())
-      *rest = op.extent(0, op.scalar(2)) - given - 1;
-    return split_into(op, 0, op.scalar(2), sizes);
-  });
-  add<"Unpack">(table, [](auto& op) {
-    const int axis = resolve_axis("Unpack", op.integer("axis", 0), op.rank(0));
-    if (op.extent(0, axis) != op.integer("num"))
-      fail<ShapeError>("axis ", axis, " of shape ", op.partial_shape(op[0]), " does not have extent ",
-                       op.integer("num"));
-    op.expect(op.integer("num") <= most_results, "it has too many results");
-    Values parts;
-    for (Index each = 0; each < op.extent(0, axis); ++each) parts.push_back(sliced_along(op[0], axis, each));
-    return parts;
-  });
-  add<"ReverseV2">(table, [](auto& op) {
-    const AxisSet reversed = resolve_axes("ReverseV2", op.dims(1), op.rank(0));
-    Slicing by;
-    for (int axis = 0; axis < op.rank(0); ++axis) by.add(weft::range({}, {}, reversed.has(axis) ? -1 : 1));
-    return sliced(op[0], by);
-  });
-  add<"MirrorPad">(table, [](auto& op) {
-    const auto [before, after] = op.pairs(1, op.rank(0));
-    const Index skipped = op.choice("mode", "REFLECT SYMMETRIC") == "REFLECT" ? 1 : 0;
-    auto x = op[0];
-    for (int axis = 0; axis < before.size(); ++axis) {
-      if (before[axis] + after[axis] == 0) continue;
-      const Index extent = op.extent(0, axis);
-      op.expect(greater(before[axis], after[axis]) + skipped <= extent, "the padding exceeds axis ", axis);
-      const auto mirrored = sliced_along(x, axis, weft::range({}, {}, -1));
-      x = concat(axes(axis),
-                 sliced_along(mirrored, axis, weft::range(extent - skipped - before[axis], extent - skipped)),
-                 x, sliced_along(mirrored, axis, weft::range(skipped, skipped + after[axis])));
-    }
-    return x;
-  });
-  add<"Gather GatherV2 ResourceGather">(table, [](auto& op) {
-    Index batch = op.integer("batch_dims", 0);
-    if (batch == 0) return gather(op[0], op[1], axes(op.size() > 2 ? op.scalar(2) : 0));
-    batch = resolve_axis("GatherV2", batch < 0 ? batch + op.rank(1) : batch, op.rank(1) + 1);
-    return gather_in_batches(op, resolve_axis("GatherV2", op.size() > 2 ? op.scalar(2) : batch, op.rank(0)),
-                             static_cast<int>(batch));
-  });
-  add<"GatherNd">(table, [](auto& op) {
-    Shape data = op.shape(0);
-    Shape picks = op.shape(1);
-    const Index depth = op.extent(1, -1);
-    op.expect(depth <= data.size(), "indices of shape ", picks, " name more axes than shape ", data, " has");
-    picks.erase(picks.size() - 1);
-    auto flat = spread(op, op.number(DType::int64, 0), picks);
-    data.insert(0, 1);
-    for (Index axis = 0; axis < depth; ++axis) {
-      flat = joined_index(flat, as_type(sliced_along(op[1], picks.size(), axis), DType::int64), data[1]);
-      data[0] *= data[1];
-      data.erase(1);
-    }
-    const auto rows = reshape(op[0], data);
-    const std::string policy = op.attr("bad_indices_policy").s.value_or("");
-    if (policy.empty() || op.choice("bad_indices_policy", "DEFAULT ERROR IGNORE") != "IGNORE")
-      return gather(rows, flat);
-    Dims zero_row = Dims::filled(data.size(), 0);
-    zero_row[0] = 1;
-    return gather(pad(rows, {.before = zero_row}), flat + 1);
-  });
-  // Zeros outside so many diagonals below and above the main one. A negative count keeps them all.
-  add<"MatrixBandPart">(table, [](auto& op) {
-    const auto below = op.counting({op.extent(0, -2), 1}) - op.counting({op.extent(0, -1)});
-    const auto lower = as_type(op.of_rank(1, 0), DType::int64);
-    const auto upper = as_type(op.of_rank(2, 0), DType::int64);
-    return where((lower < 0 || below <= lower) && (upper < 0 || -below <= upper), op[0],
-                 op.number(op[0].dtype(), 0));
-  });
-  add<"Where">(table, [](auto& op) {
-    const Shape shape = op.shape(0);
-    const Dims strides = row_major_strides(shape);
-    const std::vector<double> elements = op.template elements<double>(op[0]);
-    const Index count = std::ssize(elements) - std::ranges::count(elements, 0.0);
-    auto places = op.template buffer<Index>(count * shape.size());
-    auto next = places.begin();
-    for (Index position = 0; const double element : elements) {
-      for (int axis = 0; element != 0 && axis < shape.size(); ++axis)
-        *next++ = position / strides[axis] % shape[axis];
-      ++position;
-    }
-    return op.constant(DType::int64, {count, shape.size()}, places);
   });
 }
 
@@ -4018,9 +4586,9 @@ namespace weft {
 namespace detail::inline WEFT_ISA::tensorflow {
 
 WEFT_SHARED inline const Converters& converters() {
-  static const Converters& all =
-      make_table<NodeDefUse>({add_math_ops, add_reductions, add_source_ops, add_shape_ops, add_slicing_ops,
-                              add_image_ops, add_layer_ops, add_control_ops, add_list_ops, add_gradient_ops});
+  static const Converters& all = make_table<NodeDefUse>(
+      {add_math_ops, add_reductions, add_source_ops, add_shape_ops, add_slicing_ops, add_image_ops,
+       add_layer_ops, add_control_ops, add_list_ops, add_gradient_ops, add_indexing_ops, add_linalg_ops});
   return all;
 }
 

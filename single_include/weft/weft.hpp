@@ -46,6 +46,8 @@
 #undef min
 #undef max
 
+// First, so that a compile error does not start with a long chain of includes.
+
 // ---- weft/draw/dot.hpp
 
 #include <filesystem>
@@ -4356,6 +4358,103 @@ using HashIndex = BasicHashIndex<OnHeap>;
 template <class T>
 inline constexpr bool std::ranges::enable_borrowed_range<weft::detail::Items<T>> = true;
 
+// ---- weft/expr/diagnostics.hpp
+
+#include <cstdint>
+
+namespace weft::detail {
+
+/// What can be wrong with a formula before any array is seen.
+enum class Mistake : std::uint8_t {
+  none,
+  mixed_types,
+  fraction_with_integers,
+  needs_floats,
+  needs_numbers,
+  needs_bools,
+  needs_integers,
+  condition_not_bool,
+  index_not_integer,
+  axis_out_of_range,
+  one_name_two_types,
+  no_gradient_rule,
+  extents_differ,
+};
+
+/// Turns a mistake into one compile error.
+template <Mistake M>
+constexpr auto report() {
+  using enum Mistake;
+  static_assert(M != mixed_types,
+                "weft: the operands have different element types; convert one with weft::cast<T>");
+  static_assert(
+      M != fraction_with_integers,
+      "weft: a floating-point scalar cannot join an integer array; convert the array with weft::cast<float>");
+  static_assert(M != needs_floats,
+                "weft: this op needs float or double operands; convert them with weft::cast<float>");
+  static_assert(M != needs_numbers,
+                "weft: this op does not take bool operands; convert them with weft::cast<T>");
+  static_assert(M != needs_bools,
+                "weft: logic needs bool operands; compare first, or convert with weft::cast<bool>");
+  static_assert(M != needs_integers,
+                "weft: this op needs integer operands; convert them with weft::cast<int>");
+  static_assert(M != condition_not_bool,
+                "weft: a condition must be bool; compare first, as in where(x > 0, a, b)");
+  static_assert(M != index_not_integer,
+                "weft: indices and labels must be integers; convert them with weft::cast<int>");
+  static_assert(M != axis_out_of_range,
+                "weft: an axis is out of range for the operand's rank; axes count from 0, or back from -1");
+  static_assert(M != one_name_two_types,
+                "weft: one name is given to two different arrays; rename one of the inputs");
+  static_assert(
+      M != no_gradient_rule,
+      "weft: an op on the gradient's path has no rule; give it a static gradient(g, y, operands...), or "
+      "wrap it in weft::stop_gradient");
+  static_assert(M != extents_differ,
+                "weft: extents that are known at compile time do not fit an op of this formula; compare the "
+                "operands' shapes, and any static index");
+}
+
+template <class Dependent>
+constexpr auto report_unevaluated() {
+  static_assert(sizeof(Dependent) == 0,
+                "weft: an expression has no value until it runs; call weft::eval(expression), or "
+                "weft::assign(out, expression)");
+}
+
+template <class Dependent>
+constexpr auto report_tested() {
+  static_assert(
+      sizeof(Dependent) == 0,
+      "weft: a traced value has no value yet, so `if` cannot test it; use weft::where(condition, a, b)");
+  return true;
+}
+
+template <bool IsMade>
+constexpr auto report_plain_number() {
+  static_assert(
+      !IsMade,
+      "weft: a fused function takes and gives traced values, not plain numbers; write exp(x) and the "
+      "like without std::");
+  return true;
+}
+
+/// A mistake in a Graph, whose types are known only at run time.
+constexpr const char* explain(Mistake mistake) {
+  switch (mistake) {
+    case Mistake::mixed_types: return "the operands have different element types";
+    case Mistake::fraction_with_integers: return "a floating-point scalar cannot join integers";
+    case Mistake::needs_floats: return "the operands must be float32 or float64";
+    case Mistake::needs_numbers: return "the operands must be numbers";
+    case Mistake::needs_bools: return "the operands must be bool";
+    case Mistake::needs_integers: return "the operands must be integers";
+    case Mistake::condition_not_bool: return "the condition must be bool";
+    default: return "indices and labels must be integers";
+  }
+}
+
+}  // namespace weft::detail
+
 // ---- weft/expr/op.hpp
 
 #include <bit>
@@ -4581,7 +4680,7 @@ A read_back(const Builder& builder, Recorded<A> recorded) {
 namespace weft {
 
 /// The element types that an op accepts.
-enum class Types : std::uint8_t { floats, numbers, bools, all };
+enum class Types : std::uint8_t { floats, numbers, bools, all, integers };
 
 namespace detail {
 
@@ -4610,7 +4709,9 @@ enum class Meaning : std::uint8_t {
   selects,  ///< condition ? a : b
   sums,
   averages,
-  joins,  ///< Puts its operands end to end, along the axis that `cut_axes` gives.
+  overwrites,  ///< Gives its last operand with some elements changed, and can do so in place.
+  counts,      ///< Gives each element its position in row-major order.
+  joins,       ///< Puts its operands end to end, along the axis that `cut_axes` gives.
 };
 
 /// What becomes of a gradient on its way back through an op.
@@ -4667,6 +4768,7 @@ struct OpBase {
   static constexpr bool accumulates = false;
   static constexpr bool reads_text = false;
   static constexpr bool widens = false;
+  static constexpr bool takes_int32_indices = false;
   static constexpr int variant = 0;
 
   static constexpr Role role(int /*operand*/) { return Role::data; }
@@ -4860,82 +4962,6 @@ struct ElementwiseOp : detail::OpBase {
 #include <span>
 #include <utility>
 
-// ---- weft/expr/diagnostics.hpp
-
-#include <cstdint>
-
-namespace weft::detail {
-
-/// What can be wrong with a formula before any array is seen.
-enum class Mistake : std::uint8_t {
-  none,
-  mixed_types,
-  fraction_with_integers,
-  needs_floats,
-  needs_numbers,
-  needs_bools,
-  condition_not_bool,
-  index_not_integer,
-  axis_out_of_range,
-  one_name_two_types,
-  no_gradient_rule,
-  extents_differ,
-};
-
-/// Turns a mistake into one compile error.
-template <Mistake M>
-constexpr auto report() {
-  using enum Mistake;
-  static_assert(M != mixed_types,
-                "weft: the operands have different element types; convert one with weft::cast<T>");
-  static_assert(
-      M != fraction_with_integers,
-      "weft: a floating-point scalar cannot join an integer array; convert the array with weft::cast<float>");
-  static_assert(M != needs_floats,
-                "weft: this op needs float or double operands; convert them with weft::cast<float>");
-  static_assert(M != needs_numbers,
-                "weft: this op does not take bool operands; convert them with weft::cast<T>");
-  static_assert(M != needs_bools,
-                "weft: logic needs bool operands; compare first, or convert with weft::cast<bool>");
-  static_assert(M != condition_not_bool,
-                "weft: a condition must be bool; compare first, as in where(x > 0, a, b)");
-  static_assert(M != index_not_integer,
-                "weft: indices and labels must be integers; convert them with weft::cast<int>");
-  static_assert(M != axis_out_of_range,
-                "weft: an axis is out of range for the operand's rank; axes count from 0, or back from -1");
-  static_assert(M != one_name_two_types,
-                "weft: one name is given to two different arrays; rename one of the inputs");
-  static_assert(
-      M != no_gradient_rule,
-      "weft: an op on the gradient's path has no rule; give it a static gradient(g, y, operands...), or "
-      "wrap it in weft::stop_gradient");
-  static_assert(M != extents_differ,
-                "weft: extents that are known at compile time do not fit an op of this formula; compare the "
-                "operands' shapes, and any static index");
-}
-
-template <class Dependent>
-constexpr auto report_unevaluated() {
-  static_assert(sizeof(Dependent) == 0,
-                "weft: an expression has no value until it runs; call weft::eval(expression), or "
-                "weft::assign(out, expression)");
-}
-
-/// A mistake in a Graph, whose types are known only at run time.
-constexpr const char* explain(Mistake mistake) {
-  switch (mistake) {
-    case Mistake::mixed_types: return "the operands have different element types";
-    case Mistake::fraction_with_integers: return "a floating-point scalar cannot join integers";
-    case Mistake::needs_floats: return "the operands must be float32 or float64";
-    case Mistake::needs_numbers: return "the operands must be numbers";
-    case Mistake::needs_bools: return "the operands must be bool";
-    case Mistake::condition_not_bool: return "the condition must be bool";
-    default: return "indices and labels must be integers";
-  }
-}
-
-}  // namespace weft::detail
-
 // The typing rules. They run at compile time for expressions and at run time for graphs.
 namespace weft::detail {
 
@@ -4980,6 +5006,10 @@ constexpr Signature find_signature(Types accepted, Role (*role_of)(int),
   }
   if (!has_data) return {operands[0].dtype, signature.mistake};
   signature.data = data.dtype;
+  if (accepted == Types::integers) {
+    if (!is_integer(data.dtype) || has_fraction) signature.mistake = Mistake::needs_integers;
+    return {signature.mistake == Mistake::none ? data.dtype : DType::int32, signature.mistake};
+  }
   if (signature.mistake != Mistake::none) {
     return {accepted == Types::bools ? DType::boolean : DType::float32, signature.mistake};
   }
@@ -5062,11 +5092,16 @@ class Traced {
 
   template <class Bool>
     requires std::same_as<Bool, bool>
-  explicit constexpr operator Bool() const {
-    static_assert(
-        sizeof(Bool) == 0,
-        "weft: a traced value has no value yet, so `if` cannot test it; use weft::where(condition, a, b)");
+  explicit constexpr operator Bool() const noexcept(detail::report_tested<Bool>()) {
     return false;
+  }
+
+  /// It only explains a call such as `std::exp(x)`.
+  template <std::same_as<double> Number>
+    requires Builder::typed
+  constexpr operator Number() const  // NOLINT(google-explicit-constructor)
+      noexcept(detail::report_plain_number<std::is_same_v<Number, double>>()) {
+    return 0;
   }
 
  private:
@@ -5132,6 +5167,7 @@ struct Contribution {
   int value = -1;
   int mask = -1;
   int slope = -1;
+  int route = -1;
 };
 
 /// A gradient that counts only where `mask` holds. Elsewhere it may be anything, NaN included.
@@ -5142,6 +5178,11 @@ constexpr Contribution only_where(const Handle auto& mask, const Handle auto& va
 /// A product, kept in two parts so that a mask can go back the way of the first.
 constexpr Contribution times_slope(const Handle auto& routed, const Handle auto& slope) {
   return {routed.node(), -1, slope.node()};
+}
+
+/// A gradient, and the same with every slope taken as 1, which tells what elements a result uses.
+constexpr Contribution by_route(const Handle auto& route, const Handle auto& value) {
+  return {value.node(), -1, -1, route.node()};
 }
 
 template <class Builder>
@@ -5342,6 +5383,7 @@ Spelled spell_attributes(const A& attributes) {
 // ---- weft/ops/elementwise/accumulate.hpp
 
 #include <ranges>
+#include <utility>
 #include <vector>
 
 // ---- weft/expr/fuse.hpp
@@ -5357,6 +5399,8 @@ Spelled spell_attributes(const A& attributes) {
 #include <span>
 #include <type_traits>
 #include <utility>
+
+// ---- weft/expr/self_contained.hpp
 
 // ---- weft/expr/leaves.hpp
 
@@ -5564,7 +5608,6 @@ using ScratchList = List<T, InScratch>;
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
-#include <iosfwd>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -5948,11 +5991,6 @@ struct Expression {
     detail::report_unevaluated<Result>();
     return {};
   }
-
-  friend std::ostream& operator<<(std::ostream& stream, const Expression& /*formula*/) {
-    detail::report_unevaluated<Node>();
-    return stream;
-  }
 };
 
 namespace detail {
@@ -5993,10 +6031,16 @@ struct Replayed<Builder, std::tuple<T...>> {
 
 template <class Handles>
 struct TypesOf {
-  static_assert(
-      is_traced<Handles>,
-      "weft: a fused function must return a traced value or a std::tuple of them; pass arrays as arguments");
   using type = typename Handles::value_type;
+};
+template <class Other>
+  requires(!is_traced<Other> && !is_tuple<Other>)
+struct TypesOf<Other> {
+  static_assert(
+      std::is_arithmetic_v<Other>,
+      "weft: a fused function must return a traced value or a std::tuple of them; pass arrays as arguments");
+  static_assert(!std::is_arithmetic_v<Other> || report_plain_number<std::is_arithmetic_v<Other>>());
+  using type = float;
 };
 template <class... Handles>
 struct TypesOf<std::tuple<Handles...>> {
@@ -6162,10 +6206,24 @@ struct Probe<Node> {
   using type = typename Node::Argument;
 };
 
+/// Stands in for a function whose mistake has been reported, so that no more errors follow.
+template <class Result = float>
+struct AfterMistake {
+  template <class Builder, class T>
+  constexpr HandleOf<Builder, Result> operator()(const Traced<Builder, T>& first,
+                                                 const auto&... /*rest*/) const {
+    if constexpr (Builder::typed)
+      return {first.builder(), first.builder().input("", dtype_of<Result>, dynamic)};
+    return {first.builder(), first.node()};
+  }
+};
+
 /// A stateless function applied to other nodes: one op, a composite, or a user's fused function.
 template <class Function, class... Nodes>
 struct Application : BranchOf<Nodes...> {
-  using Types = typename TypesOf<std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>>::type;
+  using Probed = std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>;
+  using Types = typename TypesOf<Probed>::type;
+  using Called = std::conditional_t<is_traced<Probed> || is_tuple<Probed>, Function, AfterMistake<>>;
 
   using Children = std::index_sequence_for<Nodes...>;
 
@@ -6184,11 +6242,11 @@ struct Application : BranchOf<Nodes...> {
       if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
         const int part = builder.meet_shared(&type_tag<Application>);
         if (builder.shared_parts[part].results < 0)
-          keep_shared(builder, part, Application::template replay_into<Result>(builder, self, Function{}));
+          keep_shared(builder, part, Application::template replay_into<Result>(builder, self, Called{}));
         return handles_to<Result>(builder, builder.edges.begin() + builder.shared_parts[part].results);
       }
     }
-    return Application::template replay_into<Result>(builder, self, Function{});
+    return Application::template replay_into<Result>(builder, self, Called{});
   }
 
   void bind(auto& bindings) const {
@@ -6699,7 +6757,7 @@ consteval auto known_extents() {
 }
 
 template <Name Label, Index... Given, class A>
-[[gnu::always_inline]] inline auto make_input(A&& array) {
+[[gnu::always_inline]] constexpr auto make_input(A&& array) {
   if constexpr (Element<std::remove_cvref_t<A>>) {
     static_assert(sizeof...(Given) == 0, "weft: a scalar has no extents to state");
     using T = ElementOf<A>;
@@ -6719,7 +6777,7 @@ template <Name Label, Index... Given, class A>
 }
 
 template <class A, class StandIn>
-AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
+constexpr AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
   return {{}, given};
 }
 
@@ -6779,6 +6837,117 @@ template <detail::Name Label, Element T = float>
 Expression<detail::VariableLeaf<Label, detail::Canonical<T>>> variable(const Shape& shape) {
   return {{{}, shape}};
 }
+
+}  // namespace weft
+
+// An expression that holds numbers and no arrays, such as `2 * arange(3)`, may join the values of a Graph or
+// of a fused function: it is appended to their builder, with its numbers as constants.
+namespace weft::detail {
+
+template <class Node>
+inline constexpr bool holds_only_numbers = false;
+template <class T>
+inline constexpr bool holds_only_numbers<InputLeaf<"", T, 0, HeldScalar<T>>> = true;
+template <class T, auto Value>
+inline constexpr bool holds_only_numbers<ConstantLeaf<T, Value>> = true;
+template <class Tag>
+inline constexpr bool holds_only_numbers<TagLeaf<Tag>> = true;
+template <class A, class StandIn>
+inline constexpr bool holds_only_numbers<AttributeLeaf<A, StandIn>> = true;
+template <class Function, class... Nodes>
+inline constexpr bool holds_only_numbers<Application<Function, Nodes...>> =
+    (holds_only_numbers<Nodes> && ...);
+
+template <class A>
+concept SelfContained = is_expression<A> && holds_only_numbers<decltype(A::node)>;
+
+template <class Builder, class Node>
+constexpr auto append_node(Builder& builder, const Node& node);
+
+template <class Builder, class Function, class... Nodes, std::size_t... I>
+constexpr auto append_application(Builder& builder, const Application<Function, Nodes...>& node,
+                                  std::index_sequence<I...> /*children*/) {
+  // Only braces fix the order in which arguments are evaluated.
+  return std::apply(Function{},
+                    std::tuple{append_node(builder, static_cast<const Child<I, Nodes>&>(node).node)...});
+}
+
+/// As `replay`, but with the values that the node holds.
+template <class Builder, class Node>
+constexpr auto append_node(Builder& builder, const Node& node) {
+  if constexpr (requires { typename Node::Children; }) {
+    return append_application(builder, node, typename Node::Children{});
+  } else if constexpr (requires { node.held; }) {
+    using T = typename Node::Types;
+    return HandleOf<Builder, T>(builder, builder.constant(dtype_of<T>, Literal::of(node.held.value)));
+  } else if constexpr (requires { node.attributes; }) {
+    return typename Node::Argument{record(builder, node.attributes)};
+  } else {
+    return Node::replay(builder, &node);
+  }
+}
+
+/// A scalar as an operand of type `T`, whatever the arrays beside it. Any other operand stays as it is.
+template <class T, class A>
+WEFT_INLINE constexpr decltype(auto) scalar_as(A&& operand) {
+  if constexpr (Scalar<A>) {
+    return as_expression(to_node<T>(operand));
+  } else {
+    return std::forward<A>(operand);
+  }
+}
+
+/// An operand that counts or names something: a scalar is an int64, and an unsigned one wraps.
+template <class A>
+WEFT_INLINE constexpr decltype(auto) whole_number(A&& operand) {
+  if constexpr (Scalar<A>)
+    report<is_integer(dtype_of<ElementOf<A>>) ? Mistake::none : Mistake::index_not_integer>();
+  if constexpr (Element<std::remove_cvref_t<A>>) {
+    return scalar_as<Index>(static_cast<Index>(operand));
+  } else {
+    return scalar_as<Index>(std::forward<A>(operand));
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/expr/unsupported.hpp
+
+#include <ranges>
+#include <type_traits>
+
+// What a newcomer may take for an operand. A function that has an overload for `Unsupported` says in one
+// sentence why it is none. Any overload that needs no conversion wins over that one.
+namespace weft {
+namespace detail {
+
+template <class A>
+concept WouldBeArray = std::is_same_v<A, Tensor> || (std::ranges::range<const A> && !Operand<const A&>);
+
+template <class A>
+constexpr auto report_unsupported() {
+  static_assert(!std::is_same_v<A, Tensor>,
+                "weft: a Tensor's type is known only at run time; write tensor.as<float>(), or in a Graph "
+                "graph.constant(tensor)");
+  static_assert(std::is_same_v<A, Tensor>,
+                "weft: this container does not hold numbers in one block of memory; copy them into a "
+                "std::vector or an xt::xtensor, or use weft::view(pointer, shape)");
+  return true;
+}
+
+struct Unsupported {
+  template <WouldBeArray A>
+  Unsupported(const A& /*container*/) noexcept(report_unsupported<A>()) {}  // NOLINT(*-explicit-constructor)
+};
+
+/// What such an overload gives, so that no more errors follow.
+template <Name Label = "">
+using StandIn = Expression<InputLeaf<Label, float, dynamic, HeldView<dynamic>>>;
+
+}  // namespace detail
+
+template <detail::Name Label = "", Index... Extents>
+detail::StandIn<Label> input(detail::Unsupported container);
 
 }  // namespace weft
 
@@ -6849,11 +7018,25 @@ int node_as(Builder& builder, const A& operand, DType wanted) {
   }
 }
 
-template <Role R, class Builder, class A, class Data>
+/// Whether int32 holds every value of an integer type.
+constexpr bool fits_int32(DType dtype) {
+  return dtype == DType::int32 || (is_integer(dtype) && size_of(dtype) < 4);
+}
+
+template <class Op, Role R, class Builder, class A, class Data>
 constexpr int operand_node(Builder& builder, const A& operand, Data data) {
   if constexpr (Handle<A> && !Builder::typed) builder.expect_own(operand);
-  if constexpr (R == Role::shape && Handle<A>) {
+  if constexpr (SelfContained<A>) {
+    return operand_node<Op, R>(builder, append_node(builder, operand.node), data);
+  } else if constexpr (R == Role::shape && Handle<A>) {
     return operand.node();
+  } else if constexpr (R == Role::index && Op::takes_int32_indices && Handle<A>) {
+    if constexpr (Builder::typed) {
+      return node_as(builder, operand,
+                     StaticType<fits_int32(dtype_of<ElementOf<A>>) ? DType::int32 : DType::int64>{});
+    } else {
+      return node_as(builder, operand, fits_int32(operand.dtype()) ? DType::int32 : DType::int64);
+    }
   } else if constexpr (Builder::typed) {
     return node_as(builder, operand, StaticType<type_for(R, Data::value)>{});
   } else {
@@ -6878,7 +7061,7 @@ constexpr ResultHandle<Op, A...> append_op(std::index_sequence<I...> /*positions
           builder.data_type(Op::name, Op::types, Op::role, std::array{run_time_type(operands)...}));
     }
   }();
-  const int nodes[]{operand_node<Op::role(I)>(builder, operands, data)...};
+  const int nodes[]{operand_node<Op, Op::role(I)>(builder, operands, data)...};
   return {builder, builder.template append<Op>(data, record(builder, attributes), nodes)};
 }
 
@@ -6923,9 +7106,14 @@ WEFT_INLINE constexpr auto make_op_expression(std::index_sequence<I...> /*positi
                                               const Attributes& attributes, A&&... operands) {
   constexpr Signature signature = signature_of<Op, std::remove_cvref_t<A>...>;
   report<signature.mistake>();
-  return make_application<AppendOp<Op>>(
-      to_node<void>(attributes),
-      to_node<TypeOf<type_for(Op::role(I), signature.data)>>(std::forward<A>(operands))...);
+  if constexpr (signature.mistake == Mistake::none) {
+    return make_application<AppendOp<Op>>(
+        to_node<void>(attributes),
+        to_node<TypeOf<type_for(Op::role(I), signature.data)>>(std::forward<A>(operands))...);
+  } else {
+    using Result = TypeOf<Op::result_type(Op::operand_type(signature.data))>;
+    return make_application<AfterMistake<Result>>(to_node<double>(std::forward<A>(operands))...);
+  }
 }
 
 // Gradient rules call op functions whose own rules are still being compiled, so return types must be
@@ -6978,7 +7166,9 @@ WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
   template <detail::ArrayOperand X>                                      \
   WEFT_INLINE constexpr detail::Applied<detail::Op, X> function(X&& x) { \
     return weft::apply<detail::Op>(std::forward<X>(x));                  \
-  }
+  }                                                                      \
+  template <class = void>                                                \
+  detail::StandIn<> function(detail::Unsupported container);
 
 #define WEFT_BINARY(function, Op)                                                  \
   template <class A, class B>                                                      \
@@ -7030,6 +7220,8 @@ struct Fused {
   static constexpr auto as_argument(Builder& builder, const A& argument, [[maybe_unused]] const All&... all) {
     if constexpr (AttributeArgument<A> || Handle<A>) {
       return argument;
+    } else if constexpr (SelfContained<A>) {
+      return append_node(builder, argument.node);
     } else if constexpr (Builder::typed) {
       using T = FusedScalar<A, All...>;
       return Traced<Builder, T>(builder, node_as(builder, argument, StaticType<dtype_of<T>>{}));
@@ -7319,6 +7511,13 @@ struct PrefixResult<Op, X> {
     return weft::apply<detail::Op>(std::forward<X>(x));                                             \
   }
 
+// `a += b` and its like, which make a handle refer to the new node.
+#define WEFT_REBINDING(symbol, plain)                                                                   \
+  template <class Builder, class T>                                                                     \
+  constexpr Traced<Builder, T>& operator symbol(Traced<Builder, T>& a, const detail::Operand auto& b) { \
+    return a = a plain b;                                                                               \
+  }
+
 namespace weft {
 namespace detail {
 
@@ -7420,14 +7619,10 @@ WEFT_OPERATOR(>, Greater)
 WEFT_OPERATOR(>=, GreaterEqual)
 WEFT_UNARY(isnan, IsNan)
 
-// Both xtensor's spelling and NumPy's.
+// NumPy's spellings are in bitwise.hpp.
 WEFT_OPERATOR(&&, LogicalAnd)
-WEFT_OPERATOR(&, LogicalAnd)
 WEFT_OPERATOR(||, LogicalOr)
-WEFT_OPERATOR(|, LogicalOr)
-WEFT_OPERATOR(^, LogicalXor)
 WEFT_PREFIX_OPERATOR(!, LogicalNot)
-WEFT_PREFIX_OPERATOR(~, LogicalNot)
 
 /// `a` where the condition holds and `b` elsewhere. The branch not taken adds nothing to a gradient, not even
 /// NaN.
@@ -7523,16 +7718,10 @@ WEFT_UNARY(square, Square)
 /// `a / b`, but 0 where `b` is 0.
 WEFT_BINARY(div_no_nan, DivNoNan)
 
-#define WEFT_REBINDING(symbol, Op)                                                                      \
-  template <class Builder, class T>                                                                     \
-  constexpr Traced<Builder, T>& operator symbol(Traced<Builder, T>& a, const detail::Operand auto& b) { \
-    return a = weft::apply<detail::Op>(a, b);                                                           \
-  }
-WEFT_REBINDING(+=, Add)
-WEFT_REBINDING(-=, Sub)
-WEFT_REBINDING(*=, Mul)
-WEFT_REBINDING(/=, Div)
-#undef WEFT_REBINDING
+WEFT_REBINDING(+=, +)
+WEFT_REBINDING(-=, -)
+WEFT_REBINDING(*=, *)
+WEFT_REBINDING(/=, /)
 
 }  // namespace weft
 
@@ -7600,6 +7789,25 @@ struct TermList : Leaf {
 template <class List>
 concept ListOfOperands = std::ranges::forward_range<List> && ArrayOperand<std::ranges::range_value_t<List>>;
 
+/// An item of a `List&&`, for an expression to hold. It is referred to if it outlives the list, and moved if
+/// the list is a temporary container. A temporary view may show a caller's arrays or own some, so its items
+/// are copied.
+template <class List, class Item>
+decltype(auto) to_be_held(Item& item) {
+  if constexpr (!std::is_lvalue_reference_v<std::ranges::range_reference_t<List>>) {
+    return std::remove_const_t<Item>(std::move(item));
+  } else if constexpr (std::ranges::borrowed_range<List>) {
+    return std::as_const(item);
+  } else if constexpr (std::ranges::view<std::remove_cvref_t<List>>) {
+    return std::remove_const_t<Item>(item);
+  } else {
+    return std::remove_const_t<Item>(std::move(item));
+  }
+}
+
+template <class List>
+using HeldItem = decltype(to_be_held<List>(std::declval<std::ranges::range_reference_t<List>&>()));
+
 }  // namespace detail
 
 /// The sum of the operands.
@@ -7617,10 +7825,8 @@ constexpr auto accumulate_n(Terms&& terms) {
   if constexpr (detail::Handle<Term>) {
     return detail::accumulate_handles(terms.begin()->builder(), terms, [](const Term& term) { return term; });
   } else {
-    using Passed = std::conditional_t<std::ranges::borrowed_range<Terms>, const Term&, Term>;
-    detail::TermList<decltype(detail::to_expression(std::declval<Passed>()).node)> list;
-    for (auto&& term : terms)
-      list.terms.push_back(detail::to_expression(static_cast<Passed>(std::move(term))));
+    detail::TermList<decltype(detail::to_expression(std::declval<detail::HeldItem<Terms>>()).node)> list;
+    for (auto&& term : terms) list.terms.push_back(detail::to_expression(detail::to_be_held<Terms>(term)));
     return detail::as_expression(std::move(list));
   }
 }
@@ -7630,6 +7836,7 @@ constexpr auto accumulate_n(Terms&& terms) {
 // ---- weft/ops/elementwise/activations.hpp
 
 #include <numbers>
+#include <utility>
 
 // ---- weft/ops/elementwise/math.hpp
 
@@ -7684,6 +7891,7 @@ class AttributeText {
 // ---- weft/ops/shape/reshape.hpp
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 
 // ---- weft/ops/axes.hpp
@@ -7729,6 +7937,22 @@ struct Axes {
   /// Stands in for a list whose length is not known at compile time.
   static constexpr Index uncounted = (std::numeric_limits<Index>::max)();
 };
+
+/// Axes and one number. Its words begin with those of its axes, so `axes_of` can pass them on alone.
+template <Name Field>
+struct AxesWith : Axes {
+  Index number = 0;
+
+  static constexpr void fields(auto& self, auto&& field) {
+    Axes::fields(self, field);
+    field(Field.letters, self.number);
+  }
+};
+
+/// The axes of attributes that derive from `Axes`, for the builder of a handle.
+constexpr Recorded<Axes> axes_of(const Handle auto& handle, const auto& attributes) {
+  return {record(handle.builder(), attributes)};
+}
 
 template <int... Each>
 struct StaticAxes {
@@ -7777,6 +8001,10 @@ inline constexpr detail::KeepDims keepdims;
 
 // Views that keep every element: reshape, transpose, and adding or dropping axes of extent 1.
 namespace weft {
+
+/// In the shape that `reshape` is given: the extent that the operand has at the same axis.
+inline constexpr Index same_extent = (std::numeric_limits<Index>::min)();
+
 namespace detail {
 
 struct ViewOp : OpBase {
@@ -7827,6 +8055,12 @@ struct ReshapeLike : Reshaping {
   static constexpr std::string_view name = "ReshapeLike";
   static constexpr int arity = 2;
   static constexpr int shape_like = 1;
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (!may_equal(element_count(in[0]), element_count(in[1])))
+      fail<ShapeError>("Reshape: cannot give shape ", in[0], " the shape ", in[1]);
+    return in[1];
+  }
 };
 
 struct Reshape : Reshaping {
@@ -7854,20 +8088,43 @@ struct Reshape : Reshaping {
     static constexpr Attributes value() { return {Dims{Extent...}}; }
   };
 
+  static std::string spelled(const Dims& shape) {
+    std::string all = text(shape);
+    const std::string same = text(same_extent);
+    for (auto at = all.find(same); at != std::string::npos; at = all.find(same))
+      all.replace(at, same.size(), "same_extent");
+    return all;
+  }
+
+  static void describe(const Attributes& to, KnownShapes /*in*/, auto& attributes) {
+    if (!to.shape.empty()) attributes["shape"] = spelled(to.shape);
+  }
+
   static constexpr int rank(const Attributes& to, Ranks /*in*/) {
     return to.counted ? to.shape.size() : dynamic;
   }
 
   static constexpr Shape shape(const Attributes& to, Shapes in) {
     Shape result = to.shape;
+    Shape from = in[0];
+    AxisSet
+        kept;  // These count as 1 meanwhile, so that the others can be checked where they are dynamic or 0.
+    for (int axis = 0; axis < lesser(result.size(), from.size()); ++axis) {
+      if (result[axis] != same_extent) continue;
+      kept.add(axis);
+      result[axis] = from[axis] = 1;
+    }
     Index* inferred = std::find(result.begin(), result.end(), -1);
     if (inferred != result.end()) *inferred = 1;
-    const Index have = element_count(in[0]);
+    const Index have = element_count(from);
     const Index given = element_count(result);
     const bool fits =
         inferred == result.end() ? may_equal(have, given) : given > 0 && (have < 0 || have % given == 0);
-    if (given < 0 || !fits) fail<ShapeError>(name, ": cannot give shape ", in[0], " the shape ", to.shape);
+    if (given < 0 || !fits)
+      fail<ShapeError>(name, ": cannot give shape ", in[0], " the shape ", spelled(to.shape));
     if (inferred != result.end()) *inferred = have == dynamic ? dynamic : have / given;
+    for (int axis = 0; axis < result.size(); ++axis)
+      result[axis] = kept.has(axis) ? in[0][axis] : result[axis];
     return result;
   }
 };
@@ -7980,7 +8237,8 @@ constexpr Dims order_moving(int rank, int from, int to) {
 
 }  // namespace detail
 
-/// The same elements, in row-major order, under another shape. One extent may be -1.
+/// The same elements, in row-major order, under another shape. One extent may be -1, and any may be
+/// `same_extent`.
 template <detail::ArrayOperand X, std::size_t N>
 WEFT_INLINE constexpr auto reshape(X&& x, const detail::Integer (&shape)[N]) {
   using To = detail::Given<detail::Reshape::Attributes, detail::Reshape::OfRank<int{N}>>;
@@ -7998,6 +8256,12 @@ WEFT_INLINE constexpr auto reshape(X&& x, const Extents& shape) {
 template <Index First, Index... Rest, detail::ArrayOperand X>
 WEFT_INLINE constexpr auto reshape(X&& x) {
   return detail::apply_with<detail::Reshape>(detail::Reshape::To<First, Rest...>{}, std::forward<X>(x));
+}
+
+/// All elements as one vector.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto ravel(X&& x) {
+  return weft::reshape<dynamic>(std::forward<X>(x));
 }
 
 /// Keeps the first axis, and joins the rest into one.
@@ -8203,6 +8467,55 @@ WEFT_INLINE constexpr auto placeholder_with_default(X&& x, const Shape& shape,
 
 #include <tuple>
 
+// ---- weft/ops/elementwise/yielding.hpp
+
+#include <type_traits>
+#include <utility>
+
+// Functions that *yield*: where an unqualified call also finds xtensor's function of that name, or a template
+// of the program's own, that one is called. So `asin(array)` stays xtensor's after `using namespace weft`,
+// and `weft::asin(array)` is weft's. An empty pack of parameters does this, since it loses a tie between
+// templates.
+//
+// The return types are deduced, so that operands are checked only once the function is chosen. A gradient
+// rule that can lead back to itself must therefore call `weft::apply` instead.
+namespace weft::detail {
+
+/// Only an empty pack satisfies it.
+template <class T>
+concept Absent = false;
+
+template <class A, class B>
+concept ArrayAndOperand = static_cast<bool>(Operand<A> && Operand<B> && (ArrayOperand<A> || ArrayOperand<B>));
+
+/// xtensor's functions would take weft's operand for a scalar, so here weft's must win.
+template <class A, class B>
+concept MeetsXtensor = static_cast<bool>((Symbolic<A> && xt::is_xexpression<std::remove_cvref_t<B>>::value) ||
+                                         (Symbolic<B> && xt::is_xexpression<std::remove_cvref_t<A>>::value));
+
+}  // namespace weft::detail
+
+// After the name comes what to call with the operands.
+#define WEFT_YIELDING_UNARY(function, ...)                  \
+  template <detail::ArrayOperand X, detail::Absent... None> \
+  WEFT_INLINE constexpr auto function(X&& x, None...) {     \
+    return __VA_ARGS__(std::forward<X>(x));                 \
+  }                                                         \
+  template <class = void>                                   \
+  detail::StandIn<> function(detail::Unsupported container);
+
+#define WEFT_YIELDING_BINARY(function, ...)                     \
+  template <class A, class B, detail::Absent... None>           \
+    requires detail::ArrayAndOperand<A, B>                      \
+  WEFT_INLINE constexpr auto function(A&& a, B&& b, None...) {  \
+    return __VA_ARGS__(std::forward<A>(a), std::forward<B>(b)); \
+  }                                                             \
+  template <class A, class B>                                   \
+    requires detail::MeetsXtensor<A, B>                         \
+  WEFT_INLINE constexpr auto function(A&& a, B&& b) {           \
+    return __VA_ARGS__(std::forward<A>(a), std::forward<B>(b)); \
+  }
+
 // Ops with kinks and steps. All of them pass a NaN on.
 namespace weft {
 namespace detail {
@@ -8269,6 +8582,11 @@ struct Ceil : Stepped {
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::ceil(x); }
 };
 
+struct Trunc : Stepped {
+  static constexpr std::string_view name = "Trunc";
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::trunc(x); }
+};
+
 struct Round : Stepped {
   static constexpr std::string_view name = "Round";
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::round(x); }
@@ -8282,6 +8600,7 @@ WEFT_UNARY(abs, Abs)
 WEFT_UNARY(sign, Sign)
 WEFT_UNARY(floor, Floor)
 WEFT_UNARY(ceil, Ceil)
+WEFT_YIELDING_UNARY(trunc, weft::apply<detail::Trunc>)
 
 /// Halves go to the even neighbour.
 WEFT_UNARY(round, Round)
@@ -8467,6 +8786,24 @@ struct Gelu : ElementwiseOp {
   }
 };
 
+struct Silu : ElementwiseOp {
+  static constexpr std::string_view name = "Silu";
+  static constexpr int cost = 24;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::silu(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) {
+    const auto finite = clip(x, -800, 800);  // the sigmoid's slope is 0 beyond
+    return g * (sigmoid(x) + 0.25 * finite * weft::apply<TanhSlope>(0.5 * x));
+  }
+};
+
+struct Elu {
+  constexpr auto operator()(auto x, auto alpha) const { return where(x > 0, x, alpha * expm1(x)); }
+};
+
+struct LeakyRelu {
+  constexpr auto operator()(auto x, auto slope) const { return where(x > 0, x, slope * x); }
+};
+
 }  // namespace detail
 
 WEFT_UNARY(relu, Relu)
@@ -8476,6 +8813,539 @@ WEFT_UNARY(softplus, Softplus)
 /// The exact form, `x * erfc(-x / sqrt(2)) / 2`.
 WEFT_UNARY(gelu, Gelu)
 
+/// `x * sigmoid(x)`
+WEFT_YIELDING_UNARY(silu, weft::apply<detail::Silu>)
+
+/// `x` where that is positive, and `alpha * expm1(x)` elsewhere.
+template <detail::ArrayOperand X, detail::Operand Alpha = double, detail::Absent... None>
+WEFT_INLINE constexpr auto elu(X&& x, Alpha&& alpha = 1.0, None... /*none*/) {
+  return detail::Composite<"elu", detail::Elu>{}(std::forward<X>(x), std::forward<Alpha>(alpha));
+}
+
+/// `x` where that is positive, and `slope * x` elsewhere. The slope may be an array that is learnt.
+template <detail::ArrayOperand X, detail::Operand Slope = double, detail::Absent... None>
+WEFT_INLINE constexpr auto leaky_relu(X&& x, Slope&& slope = 0.01, None... /*none*/) {
+  return detail::Composite<"leaky_relu", detail::LeakyRelu>{}(std::forward<X>(x), std::forward<Slope>(slope));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/bitwise.hpp
+
+#include <type_traits>
+#include <utility>
+
+// `&`, `|`, `^` and `~`, which are bitwise on integers and logical on bools, and the shifts.
+namespace weft {
+namespace detail {
+
+struct Bitwise : CheapOp {
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::integers;
+};
+
+struct BitwiseAnd : Bitwise {
+  static constexpr std::string_view name = "BitwiseAnd";
+  WEFT_INLINE static auto compute(auto a, auto b) { return a & b; }
+};
+
+struct BitwiseOr : Bitwise {
+  static constexpr std::string_view name = "BitwiseOr";
+  WEFT_INLINE static auto compute(auto a, auto b) { return a | b; }
+};
+
+struct BitwiseXor : Bitwise {
+  static constexpr std::string_view name = "BitwiseXor";
+  WEFT_INLINE static auto compute(auto a, auto b) { return a ^ b; }
+};
+
+struct Invert : Bitwise {
+  static constexpr std::string_view name = "Invert";
+  static constexpr int arity = 1;
+  WEFT_INLINE static auto compute(auto x) { return ~x; }
+};
+
+struct LeftShift : Bitwise {
+  static constexpr std::string_view name = "LeftShift";
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::left_shift(a, b); }
+};
+
+struct RightShift : Bitwise {
+  static constexpr std::string_view name = "RightShift";
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::right_shift(a, b); }
+};
+
+template <class A>
+concept UntypedHandle = Handle<A> && std::is_void_v<typename std::remove_cvref_t<A>::value_type>;
+
+template <class A>
+constexpr bool holds_integers([[maybe_unused]] const A& operand) {
+  if constexpr (Handle<A>) return is_integer(operand.dtype());
+  return false;
+}
+
+/// Applies the op that suits the operands' type, which a Graph knows only at run time.
+template <class OnIntegers, class OnBools, class... A>
+WEFT_INLINE constexpr auto apply_by_type(A&&... operands) {
+  if constexpr ((UntypedHandle<A> || ...)) {
+    return (holds_integers(operands) || ...) ? weft::apply<OnIntegers>(operands...)
+                                             : weft::apply<OnBools>(operands...);
+  } else {
+    constexpr bool are_integers = ((!Scalar<A> && is_integer(dtype_of<ElementOf<A>>)) || ...);
+    return weft::apply<std::conditional_t<are_integers, OnIntegers, OnBools>>(std::forward<A>(operands)...);
+  }
+}
+
+}  // namespace detail
+
+#define WEFT_BITWISE(symbol, function, Kind)                                                        \
+  template <class A, class B>                                                                       \
+    requires detail::OperatorOperands<A, B>                                                         \
+  WEFT_INLINE constexpr auto operator symbol(A&& a, B&& b) {                                        \
+    return detail::apply_by_type<detail::Bitwise##Kind, detail::Logical##Kind>(std::forward<A>(a),  \
+                                                                               std::forward<B>(b)); \
+  }                                                                                                 \
+  WEFT_YIELDING_BINARY(function, detail::apply_by_type<detail::Bitwise##Kind, detail::Logical##Kind>)
+WEFT_BITWISE(&, bitwise_and, And)
+WEFT_BITWISE(|, bitwise_or, Or)
+WEFT_BITWISE(^, bitwise_xor, Xor)
+#undef WEFT_BITWISE
+
+template <detail::Symbolic X>
+WEFT_INLINE constexpr auto operator~(X&& x) {
+  return detail::apply_by_type<detail::Invert, detail::LogicalNot>(std::forward<X>(x));
+}
+WEFT_YIELDING_UNARY(bitwise_invert, detail::apply_by_type<detail::Invert, detail::LogicalNot>)
+
+// A count that is negative, or not below the number of bits, shifts every bit out, as in NumPy. That leaves
+// 0, or -1 of a negative number that is shifted right.
+WEFT_OPERATOR(<<, LeftShift)
+WEFT_OPERATOR(>>, RightShift)
+WEFT_YIELDING_BINARY(bitwise_left_shift, weft::apply<detail::LeftShift>)
+WEFT_YIELDING_BINARY(bitwise_right_shift, weft::apply<detail::RightShift>)
+
+WEFT_REBINDING(&=, &)
+WEFT_REBINDING(|=, |)
+WEFT_REBINDING(^=, ^)
+WEFT_REBINDING(<<=, <<)
+WEFT_REBINDING(>>=, >>)
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/floating_point.hpp
+
+#include <tuple>
+#include <utility>
+
+// Ops on the way that floats are held: their signs, their spacing, infinities and rounding errors.
+namespace weft {
+namespace detail {
+
+struct IsInf : Comparison {
+  static constexpr std::string_view name = "IsInf";
+  static constexpr int arity = 1;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::is_inf(x); }
+};
+
+struct IsFinite : Comparison {
+  static constexpr std::string_view name = "IsFinite";
+  static constexpr int arity = 1;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::is_finite(x); }
+};
+
+struct SignBit : Comparison {
+  static constexpr std::string_view name = "SignBit";
+  static constexpr int arity = 1;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::has_sign_bit(x); }
+};
+
+struct CopySign : CheapOp {
+  static constexpr std::string_view name = "CopySign";
+  static constexpr int arity = 2;
+  static constexpr Flow flow = Flow::routes;
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::copysign(a, b); }
+  static constexpr auto gradient(auto g, auto y, auto a, auto /*b*/) {
+    return std::tuple{only_where(a != 0, where(y == a, g, -g)), no_gradient};
+  }
+};
+
+struct NextAfter : ElementwiseOp {
+  static constexpr std::string_view name = "NextAfter";
+  static constexpr int arity = 2;
+  static constexpr Flow flow = Flow::routes;
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::nextafter(a, b); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*a*/, auto /*b*/) {
+    return std::tuple{g, no_gradient};
+  }
+};
+
+struct Tolerance {
+  double value;
+  constexpr Tolerance(double given) : value(given) {}  // NOLINT(google-explicit-constructor)
+};
+
+struct IsClose {
+  static constexpr double usual_rtol = 1e-5;
+  static constexpr double usual_atol = 1e-8;
+
+  constexpr auto operator()(auto given_a, auto given_b, auto rtol, auto atol, auto equal_nan) const {
+    const auto a = as_floating(given_a);
+    const auto b = as_floating(given_b);
+    const auto is_near = abs(a - b) <= atol + rtol * abs(b) && weft::apply<IsFinite>(b);
+    return is_near || a == b || (equal_nan && isnan(a) && isnan(b));
+  }
+};
+
+}  // namespace detail
+
+WEFT_YIELDING_UNARY(isinf, weft::apply<detail::IsInf>)
+WEFT_YIELDING_UNARY(isfinite, weft::apply<detail::IsFinite>)
+
+/// True for -0 too.
+WEFT_YIELDING_UNARY(signbit, weft::apply<detail::SignBit>)
+
+/// The size of `a` with the sign bit of `b`.
+WEFT_YIELDING_BINARY(copysign, weft::apply<detail::CopySign>)
+
+/// The neighbour of `a` in the direction of `b`.
+WEFT_YIELDING_BINARY(nextafter, weft::apply<detail::NextAfter>)
+
+/// `abs(a - b) <= atol + rtol * abs(b)`, as NumPy's. An infinity is close only to itself. Integers are
+/// compared as doubles.
+template <class A, class B>
+  requires detail::OperatorOperands<A, B>
+WEFT_INLINE constexpr auto isclose(A&& a, B&& b, double rtol = detail::IsClose::usual_rtol,
+                                   double atol = detail::IsClose::usual_atol, bool equal_nan = false) {
+  return detail::Composite<"isclose", detail::IsClose>{}(std::forward<A>(a), std::forward<B>(b), rtol, atol,
+                                                         equal_nan);
+}
+
+// The same for plain arrays. These two yield to xtensor's, whose default arguments rule out the usual way:
+// the first by a conversion, and the second by taking `b` as a pack.
+template <class A, class B>
+  requires detail::ArrayAndOperand<A, B>
+WEFT_INLINE constexpr auto isclose(A&& a, B&& b, detail::Tolerance rtol,
+                                   double atol = detail::IsClose::usual_atol, bool equal_nan = false) {
+  return detail::Composite<"isclose", detail::IsClose>{}(std::forward<A>(a), std::forward<B>(b), rtol.value,
+                                                         atol, equal_nan);
+}
+template <class A, class... B>
+  requires(sizeof...(B) == 1 && (detail::ArrayAndOperand<A, B> && ...))
+WEFT_INLINE constexpr auto isclose(A&& a, B&&... b) {
+  return weft::isclose(std::forward<A>(a), std::forward<B>(b)...,
+                       detail::Tolerance(detail::IsClose::usual_rtol));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/gamma.hpp
+
+// The logarithm of the gamma function, and its first three derivatives.
+namespace weft {
+namespace detail {
+
+/// It has no gradient rule, so a fourth derivative of `lgamma` is refused.
+struct Tetragamma : ElementwiseOp {
+  static constexpr std::string_view name = "Tetragamma";
+  static constexpr int cost = 64;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::tetragamma(x); }
+};
+
+struct Trigamma : ElementwiseOp {
+  static constexpr std::string_view name = "Trigamma";
+  static constexpr int cost = 64;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::trigamma(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<Tetragamma>(x); }
+};
+
+struct Digamma : ElementwiseOp {
+  static constexpr std::string_view name = "Digamma";
+  static constexpr int cost = 64;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::digamma(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<Trigamma>(x); }
+};
+
+struct Lgamma : ElementwiseOp {
+  static constexpr std::string_view name = "Lgamma";
+  static constexpr int cost = 64;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::lgamma(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<Digamma>(x); }
+};
+
+}  // namespace detail
+
+/// `log(abs(gamma(x)))`. It can be differentiated three times.
+WEFT_YIELDING_UNARY(lgamma, weft::apply<detail::Lgamma>)
+
+/// The derivative of `lgamma`. It is -infinity at 0, infinity at -0 and NaN at the negative integers.
+WEFT_YIELDING_UNARY(digamma, weft::apply<detail::Digamma>)
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/hyperbolic.hpp
+
+// ---- weft/ops/elementwise/powers.hpp
+
+#include <numbers>
+#include <tuple>
+
+// Powers, roots and logarithms beyond those of math.hpp.
+namespace weft {
+namespace detail {
+
+struct Exp2 : ElementwiseOp {
+  static constexpr std::string_view name = "Exp2";
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::exp2(x); }
+  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * (std::numbers::ln2 * y); }
+};
+
+struct Log2 : ElementwiseOp {
+  static constexpr std::string_view name = "Log2";
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log2(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * std::numbers::log2e / x; }
+};
+
+struct Log10 : ElementwiseOp {
+  static constexpr std::string_view name = "Log10";
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log10(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * std::numbers::log10e / x; }
+};
+
+struct Cbrt : ElementwiseOp {
+  static constexpr std::string_view name = "Cbrt";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::cbrt(x); }
+  static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g / (3 * square(y)); }
+};
+
+struct Hypot : ElementwiseOp {
+  static constexpr std::string_view name = "Hypot";
+  static constexpr int arity = 2;
+  static constexpr int cost = 24;
+  WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::hypot(a, b); }
+  static constexpr auto gradient(auto g, auto y, auto a, auto b) {
+    const auto slope = [&](auto side) {
+      return where(abs(side) == infinity, sign(side), div_no_nan(side, y));
+    };
+    return std::tuple{g * slope(a), g * slope(b)};
+  }
+};
+
+struct Xlogy : ElementwiseOp {
+  static constexpr std::string_view name = "Xlogy";
+  static constexpr int arity = 2;
+  static constexpr int cost = 20;
+  template <class V>
+  WEFT_INLINE static V compute(V x, V y) {
+    return Math<V>::select((x == V(0)) & ~Math<V>::is_nan(y), V(0), Math<V>::mul(x, Math<V>::log(y)));
+  }
+  static constexpr auto gradient(auto g, auto /*result*/, auto x, auto y) {
+    const auto usable = where(x == 0 && y <= 0, 1, y);
+    return std::tuple{g * log(usable), g * (x / usable)};
+  }
+};
+
+struct LogAddExp {
+  constexpr auto operator()(auto a, auto b) const {
+    // Not `maximum` and `minimum`: they share a gradient at a tie, which loses the second derivative there.
+    const auto larger = where(a > b, a, b);
+    const auto smaller = where(a > b, b, a);
+    return where(a == b && abs(a) == infinity, 0.5 * (a + b), larger + softplus(smaller - larger));
+  }
+};
+
+}  // namespace detail
+
+WEFT_YIELDING_UNARY(exp2, weft::apply<detail::Exp2>)
+WEFT_YIELDING_UNARY(log2, weft::apply<detail::Log2>)
+WEFT_YIELDING_UNARY(log10, weft::apply<detail::Log10>)
+WEFT_YIELDING_UNARY(cbrt, weft::apply<detail::Cbrt>)
+
+/// `sqrt(a * a + b * b)`, without overflow or underflow on the way. Its gradient at the origin is 0.
+WEFT_YIELDING_BINARY(hypot, weft::apply<detail::Hypot>)
+
+/// `a * log(b)`, but 0 where `a` is 0 and `b` is not NaN. Its gradient at (0, 0) is 0.
+WEFT_YIELDING_BINARY(xlogy, weft::apply<detail::Xlogy>)
+
+/// `log(exp(a) + exp(b))`, without overflow.
+WEFT_YIELDING_BINARY(logaddexp, detail::Composite<"logaddexp", detail::LogAddExp>{})
+
+}  // namespace weft
+
+// The hyperbolic functions and their inverses. `tanh` is in math.hpp.
+namespace weft {
+namespace detail {
+
+struct Cosh;
+
+struct Sinh : ElementwiseOp {
+  static constexpr std::string_view name = "Sinh";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::sinh(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<Cosh>(x); }
+};
+
+struct Cosh : ElementwiseOp {
+  static constexpr std::string_view name = "Cosh";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::cosh(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<Sinh>(x); }
+};
+
+struct Asinh : ElementwiseOp {
+  static constexpr std::string_view name = "Asinh";
+  static constexpr int cost = 48;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::asinh(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / weft::apply<Hypot>(x, 1); }
+};
+
+struct Acosh : ElementwiseOp {
+  static constexpr std::string_view name = "Acosh";
+  static constexpr int cost = 48;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::acosh(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * (rsqrt(x - 1) * rsqrt(x + 1)); }
+};
+
+struct Atanh : ElementwiseOp {
+  static constexpr std::string_view name = "Atanh";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::atanh(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / ((1 - x) * (1 + x)); }
+};
+
+}  // namespace detail
+
+WEFT_YIELDING_UNARY(sinh, weft::apply<detail::Sinh>)
+WEFT_YIELDING_UNARY(cosh, weft::apply<detail::Cosh>)
+WEFT_YIELDING_UNARY(asinh, weft::apply<detail::Asinh>)
+WEFT_YIELDING_UNARY(acosh, weft::apply<detail::Acosh>)
+WEFT_YIELDING_UNARY(atanh, weft::apply<detail::Atanh>)
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/ndtr.hpp
+
+#include <numbers>
+
+// The standard normal distribution under SciPy's names, and the inverse of the error function.
+namespace weft {
+namespace detail {
+
+struct Ndtr : ElementwiseOp {
+  static constexpr std::string_view name = "Ndtr";
+  static constexpr int cost = 32;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::ndtr(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) {
+    constexpr double peak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    return g * (peak * exp(-0.5 * square(clip(x, -40, 40))));  // the density is 0 beyond
+  }
+};
+
+/// The density over `ndtr`, which stays of moderate size where both of them underflow.
+struct LogNdtrSlope : ElementwiseOp {
+  static constexpr std::string_view name = "LogNdtrSlope";
+  static constexpr int cost = 64;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log_ndtr_slope(x); }
+  static constexpr auto gradient(
+      auto g, auto y,
+      auto x) {  // Far below zero x + y cancels. There it is 1 / (s + 2 / (s + 3 / ...)), for s = -x.
+    auto fraction = -x;
+    for (int level = 8; level > 1; --level) fraction = level / fraction - x;
+    const auto is_far = x < -by_precision(x, 6, 25);
+    return -g * (y * where(is_far, 1 / fraction, minimum(x, 40) + y));
+  }
+};
+
+struct LogNdtr : ElementwiseOp {
+  static constexpr std::string_view name = "LogNdtr";
+  static constexpr int cost = 64;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log_ndtr(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * weft::apply<LogNdtrSlope>(x); }
+};
+
+/// The density at a `z` <= 0 whose `ndtr` is `tail`. `exp(-z * z / 2)` would magnify the rounding of `z`.
+constexpr auto density_from_tail(auto z, auto tail) {
+  return tail * weft::apply<LogNdtrSlope>(maximum(z, -40));
+}
+
+struct Ndtri : ElementwiseOp {
+  static constexpr std::string_view name = "Ndtri";
+  static constexpr int cost = 48;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::ndtri(x); }
+  static constexpr auto gradient(auto g, auto y, auto x) {
+    const auto is_lower = x < 0.5;
+    return g / density_from_tail(where(is_lower, y, -y), where(is_lower, x, 1 - x));
+  }
+};
+
+struct Erfinv : ElementwiseOp {
+  static constexpr std::string_view name = "Erfinv";
+  static constexpr int cost = 48;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::erfinv(x); }
+  static constexpr auto gradient(auto g, auto y, auto x) {
+    constexpr double sqrt2 = std::numbers::sqrt2;
+    const auto inwards = where(x < 0, typed_like(x, 1), -1);
+    return g / (sqrt2 * density_from_tail(sqrt2 * (inwards * y), 1 + inwards * x));
+  }
+};
+
+}  // namespace detail
+
+/// The probability that a standard normal variable is below `x`.
+WEFT_YIELDING_UNARY(ndtr, weft::apply<detail::Ndtr>)
+
+/// `log(ndtr(x))`, with all its digits in both tails.
+WEFT_YIELDING_UNARY(log_ndtr, weft::apply<detail::LogNdtr>)
+
+/// The inverse of `ndtr`.
+WEFT_YIELDING_UNARY(ndtri, weft::apply<detail::Ndtri>)
+
+WEFT_YIELDING_UNARY(erfinv, weft::apply<detail::Erfinv>)
+
+}  // namespace weft
+
+// ---- weft/ops/elementwise/operator_names.hpp
+
+#include <utility>
+
+// The operators under the names of the Python array API. Unlike the operators, they take plain arrays too.
+namespace weft {
+namespace detail {
+
+template <class X>
+WEFT_INLINE constexpr auto one_over(X&& x) {
+  return weft::apply<Div>(constant<1>, std::forward<X>(x));
+}
+
+}  // namespace detail
+
+WEFT_YIELDING_BINARY(add, weft::apply<detail::Add>)
+WEFT_YIELDING_BINARY(subtract, weft::apply<detail::Sub>)
+WEFT_YIELDING_BINARY(multiply, weft::apply<detail::Mul>)
+WEFT_YIELDING_BINARY(divide, weft::apply<detail::Div>)
+WEFT_YIELDING_UNARY(reciprocal, detail::one_over)
+WEFT_YIELDING_UNARY(negative, weft::apply<detail::Neg>)
+WEFT_YIELDING_UNARY(positive, weft::apply<detail::Identity>)
+WEFT_PREFIX_OPERATOR(+, Identity)
+WEFT_YIELDING_BINARY(equal, weft::apply<detail::Equal>)
+WEFT_YIELDING_BINARY(not_equal, weft::apply<detail::NotEqual>)
+WEFT_YIELDING_BINARY(logical_xor, weft::apply<detail::LogicalXor>)
+
+/// All of weft, and the names that are class templates in `std`. In `weft` itself, those would make
+/// `greater<int>()` ambiguous in a program that uses both namespaces.
+namespace array_api {
+
+using namespace weft;  // NOLINT(google-build-using-namespace)
+
+WEFT_YIELDING_BINARY(less, weft::apply<detail::Less>)
+WEFT_YIELDING_BINARY(less_equal, weft::apply<detail::LessEqual>)
+WEFT_YIELDING_BINARY(greater, weft::apply<detail::Greater>)
+WEFT_YIELDING_BINARY(greater_equal, weft::apply<detail::GreaterEqual>)
+WEFT_YIELDING_BINARY(logical_and, weft::apply<detail::LogicalAnd>)
+WEFT_YIELDING_BINARY(logical_or, weft::apply<detail::LogicalOr>)
+WEFT_YIELDING_UNARY(logical_not, weft::apply<detail::LogicalNot>)
+
+}  // namespace array_api
 }  // namespace weft
 
 // ---- weft/ops/elementwise/remainder.hpp
@@ -8484,7 +9354,7 @@ WEFT_UNARY(gelu, Gelu)
 #include <type_traits>
 #include <utility>
 
-// Remainders that hold however large the quotient is, which `a - floor(a / b) * b` does not.
+// Remainders and whole quotients that hold where `a / b` is rounded, which `a - floor(a / b) * b` does not.
 namespace weft {
 namespace detail {
 
@@ -8508,7 +9378,9 @@ struct FloorMod : ElementwiseOp {
 };
 
 /// Whether `b` and the remainder of a truncating division by it lie on opposite sides of zero.
-constexpr auto has_other_sign(auto rest, auto b) { return rest != 0 && ((rest < 0) ^ (b < 0)); }
+constexpr auto has_other_sign(auto rest, auto b) {
+  return rest != 0 && weft::apply<LogicalXor>(rest < 0, b < 0);
+}
 
 /// Of a quotient that is rounded down, or else towards zero.
 template <bool Floored>
@@ -8527,6 +9399,23 @@ struct Remainder {
   }
 };
 
+struct FloorDivide {
+  template <class A>
+  constexpr auto operator()(A a, auto b) const {
+    const auto ratio = a / b;
+    if constexpr (!std::is_integral_v<typename A::value_type>) {
+      if (is_floating(a.dtype())) {
+        // A ratio that was rounded up to a whole number leaves a remainder that is nearly the divisor.
+        const auto whole = floor(ratio);
+        const auto rest = weft::apply<FloorMod>(a, b);
+        const auto quotient = where(whole == ratio && !(abs(rest) < abs(b) - abs(rest)), whole - 1, whole);
+        return stop_gradient(where(abs(a) == infinity && b != 0, rest, quotient));
+      }
+    }
+    return where(has_other_sign(a - ratio * b, b) && b != 0, ratio - 1, ratio);
+  }
+};
+
 }  // namespace detail
 
 /// Python's `a % b`, which has the sign of `b`. By zero it is NaN for floats, and `a` for integers.
@@ -8542,6 +9431,17 @@ template <detail::Operand A, detail::Operand B>
 WEFT_INLINE constexpr auto fmod(A&& a, B&& b) {
   return detail::Composite<"fmod", detail::Remainder<false>>{}(std::forward<A>(a), std::forward<B>(b));
 }
+
+/// `fmod`, so that `a / b * b + a % b` is `a` for integers, as in C++. Python's `%` is `remainder`.
+template <class A, class B>
+  requires detail::OperatorOperands<A, B>
+WEFT_INLINE constexpr auto operator%(A&& a, B&& b) {
+  return weft::fmod(std::forward<A>(a), std::forward<B>(b));
+}
+WEFT_REBINDING(%=, %)
+
+/// Python's `a // b`, the quotient that goes with `remainder`: 1 by 0.1 is 9. By zero it is what `a / b` is.
+WEFT_YIELDING_BINARY(floor_divide, detail::Composite<"floor_divide", detail::FloorDivide>{})
 
 }  // namespace weft
 
@@ -8579,26 +9479,54 @@ WEFT_INLINE constexpr auto round_to(X&& x, DType narrow) {
 
 }  // namespace weft
 
-// ---- weft/ops/elementwise/tan.hpp
+// ---- weft/ops/elementwise/trigonometry.hpp
 
+// The tangent and the inverse functions. `sin`, `cos` and `atan2` are in math.hpp.
 namespace weft {
 namespace detail {
 
 struct Tan : ElementwiseOp {
   static constexpr std::string_view name = "Tan";
-  static constexpr int cost = 32;
-  template <class V>
-  WEFT_INLINE static V compute(V x) {
-    return Math<V>::divide(Math<V>::sin(x), Math<V>::cos(x));
-  }
+  static constexpr int cost = 24;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::tan(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return g * (1 + square(y)); }
+};
+
+struct Asin : ElementwiseOp {
+  static constexpr std::string_view name = "Asin";
+  static constexpr int cost = 24;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::asin(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * rsqrt((1 - x) * (1 + x)); }
+};
+
+struct Acos : ElementwiseOp {
+  static constexpr std::string_view name = "Acos";
+  static constexpr int cost = 24;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::acos(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return -g * rsqrt((1 - x) * (1 + x)); }
+};
+
+struct Atan : ElementwiseOp {
+  static constexpr std::string_view name = "Atan";
+  static constexpr int cost = 24;
+  WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::atan(x); }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g / (1 + square(x)); }
 };
 
 }  // namespace detail
 
 WEFT_UNARY(tan, Tan)
+WEFT_YIELDING_UNARY(asin, weft::apply<detail::Asin>)
+WEFT_YIELDING_UNARY(acos, weft::apply<detail::Acos>)
+WEFT_YIELDING_UNARY(atan, weft::apply<detail::Atan>)
 
 }  // namespace weft
+
+// ---- weft/ops/index/bins.hpp
+
+// ---- weft/ops/index/scatter.hpp
+
+// ---- weft/ops/index/take.hpp
 
 // ---- weft/ops/index/gather.hpp
 
@@ -8752,7 +9680,8 @@ struct Selecting {
   template <detail::ArrayOperand X, class... Options>                                                      \
   WEFT_INLINE constexpr detail::ReducedBy<detail::Op, X, Options...> function(X&& x, Options... options) { \
     return detail::reduce<detail::Op>(std::forward<X>(x), options...);                                     \
-  }
+  }                                                                                                        \
+  detail::StandIn<> function(detail::Unsupported container, auto... options);
 
 namespace weft {
 namespace detail {
@@ -8762,6 +9691,7 @@ struct IndexingOp : ArrayOp {
   static constexpr int arity = 2;
   static constexpr Flow flow = Flow::routes;
   static constexpr bool may_throw = true;
+  static constexpr bool takes_int32_indices = true;
   static constexpr Role role(int operand) {
     return operand == 0 ? Role::data : operand == 1 ? Role::index : Role::shape;
   }
@@ -8772,6 +9702,7 @@ template <class Op>
 struct AddBack : IndexingOp {
   static constexpr std::string_view name = Op::gradient_name;
   using Attributes = typename Op::Attributes;
+  using Picked = Op;
   static constexpr int arity = 3;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 2;
@@ -8823,6 +9754,1208 @@ WEFT_INLINE constexpr auto gather(X&& x, Indices&& indices, const Axes& along = 
 template <detail::ArrayOperand Table, detail::Operand Indices>
 WEFT_INLINE constexpr auto embedding(Table&& table, Indices&& indices) {
   return gather(std::forward<Table>(table), std::forward<Indices>(indices));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/sources/ranges.hpp
+
+// ---- weft/ops/reduce/reduce.hpp
+
+namespace weft {
+namespace detail {
+
+template <Reduced Form>
+struct Sum : AlongAxes<Sum<Form>, Form, ReductionOp> {
+  static constexpr std::string_view name = "Sum";
+  static constexpr Types types = Types::all;
+  static constexpr Flow flow = Flow::routes;
+  using Rule = Adding;
+  static constexpr DType operand_type(DType given) { return total_type(given); }
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto /*x*/) {
+    return Sum::unreduce(axes, g);
+  }
+};
+
+/// How many elements lie along some axes, in the operand's type.
+struct Count : ArrayOp {
+  static constexpr std::string_view name = "Count";
+  using Attributes = Axes;
+  static constexpr Role role(int /*operand*/) { return Role::shape; }
+  static constexpr int rank(const Axes& /*axes*/, Ranks /*in*/) { return 0; }
+  static constexpr Shape shape(const Axes& /*axes*/, Shapes /*in*/) { return {}; }
+
+  static constexpr Index of(const Axes& axes, const Shape& shape) {
+    const AxisSet counted = axes.resolve(name, shape.size());
+    Index count = 1;
+    for (int axis = 0; axis < shape.size(); ++axis) count *= counted.has(axis) ? shape[axis] : 1;
+    return count;
+  }
+};
+
+template <Reduced Form>
+struct Mean : AlongAxes<Mean<Form>, Form, ReductionOp> {
+  static constexpr std::string_view name = "Mean";
+  static constexpr Types types = Types::all;
+  static constexpr Flow flow = Flow::routes;
+  using Rule = Averaging;
+  static constexpr DType operand_type(DType given) { return is_floating(given) ? given : DType::float64; }
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto x) {
+    return Mean::unreduce(axes, g) / apply_with<Count>(axes, x);
+  }
+};
+
+template <bool Greatest, Reduced Form>
+struct Extreme : AlongAxes<Extreme<Greatest, Form>, Form, ReductionOp> {
+  static constexpr std::string_view name = Greatest ? "Max" : "Min";
+  static constexpr bool allows_empty = false;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr bool widens = true;
+  using Rule = Selecting<Greatest>;
+
+  /// Ties share the gradient evenly.
+  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
+    const auto chosen = x == Extreme::unreduce(axes, y);
+    return only_where(chosen, Extreme::unreduce(axes, g) / sum(typed_like(x, chosen), axes, keepdims));
+  }
+};
+
+template <Reduced Form>
+using Max = Extreme<true, Form>;
+template <Reduced Form>
+using Min = Extreme<false, Form>;
+
+/// Works on bytes of 0 and 1, which is how bools are stored.
+template <bool Every, Reduced Form>
+struct Quantifier : AlongAxes<Quantifier<Every, Form>, Form, ReductionOp> {
+  static constexpr std::string_view name = Every ? "All" : "Any";
+  static constexpr Types types = Types::bools;
+  static constexpr DType operand_type(DType /*given*/) { return DType::uint8; }
+  static constexpr DType result_type(DType /*operand*/) { return DType::boolean; }
+
+  struct Rule : Selecting<!Every> {
+    template <class T>
+    static constexpr T identity() {
+      return Every ? 1 : 0;
+    }
+  };
+};
+
+template <Reduced Form>
+using All = Quantifier<true, Form>;
+template <Reduced Form>
+using Any = Quantifier<false, Form>;
+
+}  // namespace detail
+
+// Each takes an operand, then `axis<...>` or `axes(...)` unless all axes are meant, then `keepdims` if
+// wanted.
+
+WEFT_REDUCTION(sum, Sum)
+WEFT_REDUCTION(mean, Mean)
+// In parentheses for the macros of windows.h.
+WEFT_REDUCTION((max), Max)
+WEFT_REDUCTION((min), Min)
+
+template <detail::ArrayOperand X, class... Options>
+WEFT_INLINE constexpr auto any(X&& x, Options... options) {
+  return detail::reduce<detail::Any>(weft::cast<bool>(std::forward<X>(x)), options...);
+}
+
+template <detail::ArrayOperand X, class... Options>
+WEFT_INLINE constexpr auto all(X&& x, Options... options) {
+  return detail::reduce<detail::All>(weft::cast<bool>(std::forward<X>(x)), options...);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/sources/filled.hpp
+
+// ---- weft/ops/sources/outline.hpp
+
+#include <concepts>
+#include <tuple>
+
+// ---- weft/ops/reduce/broadcast.hpp
+
+// Broadcasting made explicit, and its undoing. The backward pass is their main user.
+namespace weft::detail {
+
+/// The first operand, broadcast with the shape of the second.
+struct BroadcastLike : PassingOp {
+  static constexpr std::string_view name = "BroadcastLike";
+  static constexpr int arity = 2;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
+};
+
+/// Sums the first operand down to the shape of the second, which broadcasts to it.
+struct SumLike : ReductionOp {
+  static constexpr std::string_view name = "SumLike";
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 1;
+  static constexpr Flow flow = Flow::routes;
+  using Rule = Adding;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+
+  static constexpr AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
+    AxisSet reduced;
+    const int lead = in[0].size() - in[1].size();
+    for (int axis = 0; axis < in[0].size(); ++axis) {
+      if (axis < lead || in[1][axis - lead] == 1) reduced.add(axis);
+    }
+    return reduced;
+  }
+
+  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
+};
+
+/// A view of the first operand at the shape of the second, which it must broadcast to.
+struct BroadcastTo : ViewOp {
+  static constexpr std::string_view name = "BroadcastTo";
+  static constexpr int arity = 2;
+  static constexpr int shape_like = 1;
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (!broadcasts_to(in[0], in[1]))
+      fail<ShapeError>(name, ": shape ", in[0], " does not broadcast to ", in[1]);
+    return in[1];
+  }
+  static constexpr Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides,
+                                   const Shape& result) {
+    return {broadcast_strides(in[0], strides, result.size())};
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*like*/) {
+    return weft::apply<SumLike>(g, x);
+  }
+};
+
+/// A caller's seed, which must not be larger than the result that it weighs.
+struct Seed : BroadcastTo {
+  static constexpr std::string_view name = "Seed";
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    if (!broadcasts_to(in[0], in[1]))
+      fail<ShapeError>(name, ": shape ", in[0], " does not fit the result's, ", in[1]);
+    return in[1];
+  }
+};
+
+}  // namespace weft::detail
+
+// A source takes its shape from an *outline*: an operand that has the shape, and is never computed. So the
+// extents of a source may be numbers, or follow those of other values.
+namespace weft {
+namespace detail {
+
+/// The base of an op that is there only for its shape.
+struct OutliningOp : ViewOp {
+  static constexpr Placement place(const auto& /*attributes*/, Shapes /*in*/, const Dims& /*strides*/,
+                                   const Shape& result) {
+    return {Dims::filled(result.size(), 0)};
+  }
+};
+
+/// Its first operand is a scalar. Each of the others gives one extent.
+struct Outline : OutliningOp {
+  static constexpr std::string_view name = "Outline";
+  static constexpr int arity = variadic;
+
+  struct Attributes {
+    Dims shape{};         // `dynamic` where an operand gives the extent
+    Dims axes{};          // of those operands
+    bool counted = true;  // false in a stand-in of unknown rank
+
+    static constexpr void fields(auto& self, auto&& field) {
+      field("shape", self.shape);
+      field("axes", self.axes);
+      field("", self.counted);
+    }
+  };
+
+  template <int Rank>
+  struct OfRank {
+    using Attributes = Outline::Attributes;
+    static constexpr Attributes value() { return {Dims::filled(Rank, 1), {}, Rank != dynamic}; }
+  };
+
+  template <Index... Extent>
+  struct Static {
+    using Attributes = Outline::Attributes;
+    static constexpr Attributes value() { return {Dims{Extent...}}; }
+  };
+
+  static constexpr int rank(const Attributes& wanted, Ranks /*in*/) {
+    return wanted.counted ? wanted.shape.size() : dynamic;
+  }
+
+  static constexpr Shape shape(const Attributes& wanted, Shapes in) {
+    Shape result = wanted.shape;
+    for (int next = 0; Index & extent : result) {
+      if (extent >= 0) continue;
+      if (extent != dynamic || next == wanted.axes.size())
+        fail<ShapeError>(name, ": shape ", wanted.shape, " has a negative extent");
+      const Shape& followed = in[static_cast<std::size_t>(next) + 1];
+      extent = followed[resolve_axis(name, wanted.axes[next++], followed.size())];
+    }
+    element_count(result);  // which refuses too many
+    return result;
+  }
+};
+
+/// The same outline, once an operand is checked to broadcast to it.
+constexpr auto holding(auto like, auto operand) { return weft::apply<BroadcastTo>(operand, like); }
+
+/// An expression or a handle, held for one of its extents.
+template <class Operand>
+struct ExtentOf {
+  Operand operand;
+  Index axis;
+};
+
+/// An expression or a handle, held for its shape.
+template <class Operand>
+struct ShapeOf {
+  Operand operand;
+};
+
+template <class T>
+concept FollowedExtent = requires(const T& part) { ExtentOf{part.operand, part.axis}; };
+
+template <class T>
+concept ExtentArgument = std::integral<T> || FollowedExtent<T>;
+
+template <class T>
+inline constexpr bool is_followed_shape = false;
+template <class Operand>
+inline constexpr bool is_followed_shape<ShapeOf<Operand>> = true;
+
+template <class T>
+concept ShapeArgument = ExtentArgument<T> || is_followed_shape<T> || std::convertible_to<T, Shape>;
+
+template <class X>
+WEFT_INLINE constexpr auto handle_or_expression(X&& x) {
+  if constexpr (Handle<X>) {
+    return x;
+  } else {
+    return to_expression(std::forward<X>(x));
+  }
+}
+
+template <ExtentArgument... Parts>
+constexpr auto outline_of_parts(const Parts&... parts) {
+  Given<Outline::Attributes, Outline::OfRank<int{sizeof...(Parts)}>> wanted;
+  [[maybe_unused]] const auto add = [&]<class Part>(const Part& part) {
+    if constexpr (FollowedExtent<Part>) {
+      wanted.given.shape.push_back(dynamic);
+      wanted.given.axes.push_back(part.axis);
+      return std::tuple(part.operand);
+    } else {
+      if (std::cmp_less(part, 0)) fail<ShapeError>("the extent ", part, " is negative");
+      wanted.given.shape.push_back(static_cast<Index>(part));
+      return std::tuple();
+    }
+  };
+  const auto followed = std::apply([](const auto&... each) { return std::tuple_cat(each...); },
+                                   std::tuple<decltype(add(parts))...>{add(parts)...});
+  return std::apply(
+      [&](const auto&... each) { return apply_with<Outline>(wanted, constant<false>, each...); }, followed);
+}
+
+template <int Rank>
+constexpr auto outline_of_rank(const Shape& shape) {
+  return apply_with<Outline>(Given<Outline::Attributes, Outline::OfRank<Rank>>{{shape}}, constant<false>);
+}
+
+/// The outline for whatever stands for a shape.
+template <ShapeArgument S>
+constexpr auto outline(const S& shape) {
+  if constexpr (is_followed_shape<S>) {
+    return shape.operand;
+  } else if constexpr (ExtentArgument<S>) {
+    return outline_of_parts(shape);
+  } else {
+    return outline_of_rank<rank_of_extents<S>>(shape);
+  }
+}
+
+template <std::size_t N>
+constexpr auto braced(const Integer (&shape)[N]) {
+  return ShapeOf{outline_of_rank<int{N}>(Shape(shape))};
+}
+
+}  // namespace detail
+
+/// One extent of an operand, which may be known only when the formula runs. It stands for a count, as in
+/// `arange(extent_of(x, axis<0>))`.
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+constexpr auto extent_of(X&& x, const Axes& along) {
+  const Dims axis = along.value().axis;
+  if (axis.size() != 1) detail::fail<ShapeError>("extent_of: takes one axis, not ", axis);
+  return detail::ExtentOf{detail::handle_or_expression(std::forward<X>(x)), axis[0]};
+}
+
+/// A shape whose extents are integers or come from `extent_of`.
+template <detail::ExtentArgument... Parts>
+constexpr auto shape_from(const Parts&... parts) {
+  return detail::ShapeOf{detail::outline_of_parts(parts...)};
+}
+
+/// The shape that an operand has when the formula runs.
+template <detail::ArrayOperand X>
+constexpr auto shape_from(X&& x) {
+  return detail::ShapeOf{detail::handle_or_expression(std::forward<X>(x))};
+}
+
+}  // namespace weft
+
+// Arrays of one value. They take no memory: a pass that reads one holds the value in a register.
+namespace weft {
+namespace detail {
+
+struct Filled {
+  constexpr auto operator()(auto value, auto like) const {
+    return weft::apply<BroadcastLike>(value, holding(like, value));
+  }
+};
+
+struct FullLike {
+  constexpr auto operator()(auto like, auto value) const { return Filled{}(typed_like(like, value), like); }
+};
+
+template <int Value>
+struct FilledLike {
+  constexpr auto operator()(auto like) const {
+    return weft::apply<BroadcastLike>(typed_like(like, Value), like);
+  }
+};
+
+}  // namespace detail
+
+/// An array of `value`, which is a scalar or a formula of rank 0. Unless `T` is given, it has that one's
+/// type.
+template <class T = void, detail::ShapeArgument S, detail::Operand V>
+constexpr auto full(const S& shape, V&& value) {
+  using Wanted = detail::Canonical<std::conditional_t<std::is_void_v<T>, detail::ElementOf<V>, T>>;
+  constexpr detail::Composite<"full", detail::Filled> composite;
+  if constexpr (detail::Scalar<V> || std::is_void_v<T>) {
+    return composite(detail::scalar_as<Wanted>(std::forward<V>(value)), detail::outline(shape));
+  } else {
+    return composite(weft::cast<Wanted>(std::forward<V>(value)), detail::outline(shape));
+  }
+}
+
+template <class T = void, std::size_t N, detail::Operand V>
+constexpr auto full(const detail::Integer (&shape)[N], V&& value) {
+  return weft::full<T>(detail::braced(shape), std::forward<V>(value));
+}
+
+template <Element T = float, detail::ShapeArgument S>
+constexpr auto zeros(const S& shape) {
+  return weft::full<T>(shape, constant<0>);
+}
+
+template <Element T = float, std::size_t N>
+constexpr auto zeros(const detail::Integer (&shape)[N]) {
+  return weft::zeros<T>(detail::braced(shape));
+}
+
+template <Element T = float, detail::ShapeArgument S>
+constexpr auto ones(const S& shape) {
+  return weft::full<T>(shape, constant<1>);
+}
+
+template <Element T = float, std::size_t N>
+constexpr auto ones(const detail::Integer (&shape)[N]) {
+  return weft::ones<T>(detail::braced(shape));
+}
+
+// These have the shape and the type of `x`, whose elements are never read.
+
+template <detail::ArrayOperand X, detail::Operand V>
+WEFT_INLINE constexpr auto full_like(X&& x, V&& value) {
+  return detail::Composite<"full_like", detail::FullLike>{}(std::forward<X>(x), std::forward<V>(value));
+}
+
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto zeros_like(X&& x) {
+  return detail::Composite<"zeros_like", detail::FilledLike<0>>{}(std::forward<X>(x));
+}
+
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto ones_like(X&& x) {
+  return detail::Composite<"ones_like", detail::FilledLike<1>>{}(std::forward<X>(x));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/sources/positions.hpp
+
+// Ranges, masks and random numbers are elementwise functions of positions.
+namespace weft::detail {
+
+/// The base of an op whose int64 result counts up from 0 in row-major order. Its operand gives only a shape.
+struct CountingOp : ArrayOp {
+  static constexpr Role role(int /*operand*/) { return Role::shape; }
+  static constexpr DType operand_type(DType /*given*/) { return DType::int64; }
+};
+
+/// Each element's position among all. A back end counts these as it goes, and need not store them.
+struct Positions : CountingOp {
+  static constexpr std::string_view name = "Positions";
+  static constexpr int shape_like = 0;
+  static constexpr Meaning meaning = Meaning::counts;
+};
+
+/// The positions along one axis, with an extent of 1 for each other axis.
+struct PositionsAlong : CountingOp {
+  static constexpr std::string_view name = "PositionsAlong";
+  using Attributes = Axes;
+  static constexpr bool keeps_axes = true;
+  static constexpr int rank(const Axes& along, Ranks in) { return along.rank_after(in[0], false, false); }
+
+  static constexpr Shape shape(const Axes& along, Shapes in) {
+    const int axis = along.only(name, in[0].size());
+    Shape result = Shape::filled(in[0].size(), 1);
+    result[axis] = in[0][axis];
+    return result;
+  }
+};
+
+template <Handle H>
+constexpr Applied<Positions, H> positions(const H& like) {
+  return weft::apply<Positions>(like);
+}
+
+template <Handle H>
+constexpr Applied<PositionsAlong, H> positions(const H& like, const auto& along) {
+  return apply_with<PositionsAlong>(along, like);
+}
+
+}  // namespace weft::detail
+
+// Evenly spaced numbers. Fractions are worked out in double, and rounded to their type once.
+namespace weft {
+namespace detail {
+
+/// How many elements a handle has along some axes, as a `T`.
+template <class T>
+constexpr auto count_along(auto like, auto axes) {
+  return apply_with<Count>(axes, weft::cast<T>(like));
+}
+
+template <class T>
+using RangeArithmetic = std::conditional_t<std::is_floating_point_v<T>, double, Index>;
+
+/// `start + count * step`, with the product rounded as NumPy rounds it: the middle of `linspace(-1, 1, 11)`
+/// is then 0. The negation keeps a plan from making it one multiply-add.
+constexpr auto spaced(auto start, auto count, auto step) { return start - -(count * step); }
+
+template <class T>
+struct Counted {
+  constexpr auto operator()(auto like) const {
+    return weft::cast<T>(weft::cast<RangeArithmetic<T>>(positions(like)));
+  }
+};
+
+template <class T>
+struct Arange {
+  constexpr auto operator()(auto like, auto start, auto step) const {
+    return weft::cast<T>(spaced(start, typed_like(step, positions(like)), step));
+  }
+};
+
+/// `numpy.arange`'s length.
+template <class Number>
+constexpr Index range_length(Number start, Number stop, Number step) {
+  if (step == 0) fail<ValueError>("arange: the step is 0");
+  if constexpr (std::is_integral_v<Number>) {
+    if (step > 0 ? stop <= start : stop >= start) return 0;
+    const auto span =
+        static_cast<std::uint64_t>(greater(start, stop)) - static_cast<std::uint64_t>(lesser(start, stop));
+    const std::uint64_t steps =
+        (span - 1) / (step > 0 ? static_cast<std::uint64_t>(step) : -static_cast<std::uint64_t>(step));
+    if (steps < std::uint64_t{1} << 59) return static_cast<Index>(steps) + 1;
+  } else {
+    const double steps = (stop - start) / step;
+    if (steps <= 0) return 0;
+    if (steps < 0x1p59)
+      return static_cast<Index>(steps) + (static_cast<double>(static_cast<Index>(steps)) < steps ? 1 : 0);
+  }
+  fail<ValueError>("arange: there are too many steps of ", step, " from ", start, " to ", stop);
+}
+
+/// The type of a range, unless the caller names one: int64 from integers, and else the widest of the floats.
+template <class T, class... Numbers>
+using RangeType = Canonical<std::conditional_t<
+    !std::is_void_v<T>, T,
+    std::conditional_t<(std::integral<Numbers> && ...), Index, std::common_type_t<Numbers...>>>>;
+
+/// With a void `T`, the result has the floating type of the end that is a formula.
+template <class T, bool HasEndpoint, bool FirstIsFormula>
+struct Linspace {
+  constexpr auto operator()(auto like, auto first, auto last) const {
+    const auto start = weft::cast<double>(first);
+    const auto stop = weft::cast<double>(last);
+    const auto position = weft::cast<double>(positions(like));
+    const auto count = count_along<double>(like, AllAxes{});
+    const auto steps =
+        weft::apply<BroadcastLike>(maximum(count - (HasEndpoint ? 1 : 0), 1), holding(count, stop - start));
+    const auto numbers = spaced(start, position, (stop - start) / steps);
+    const auto exact = HasEndpoint ? where(position == steps, stop, numbers) : numbers;
+    if constexpr (std::is_void_v<T>) {
+      return typed_like(as_floating(std::get<FirstIsFormula ? 0 : 1>(std::tuple(first, last))), exact);
+    } else {
+      return weft::cast<T>(std::is_integral_v<T> ? floor(exact) : exact);
+    }
+  }
+};
+
+/// The floating type of an end of a range, or float if it has none.
+template <class A>
+using EndType = std::conditional_t<std::is_floating_point_v<ElementOf<A>>, ElementOf<A>, float>;
+
+struct NoEndpoint {};
+
+}  // namespace detail
+
+/// From `start` up to, and not including, `stop`.
+template <class T = void, Element Start, Element Stop, Element Step = int>
+constexpr auto arange(Start start, Stop stop, Step step = 1) {
+  using Number = detail::RangeArithmetic<std::common_type_t<Start, Stop, Step>>;
+  const auto first = static_cast<Number>(start);
+  const auto stride = static_cast<Number>(step);
+  using Result = detail::RangeType<T, Start, Stop, Step>;
+  using Spacing = detail::RangeArithmetic<std::common_type_t<Result, Number>>;
+  return detail::Composite<"arange", detail::Arange<Result>>{}(
+      detail::outline(detail::range_length(first, static_cast<Number>(stop), stride)),
+      detail::scalar_as<Spacing>(first), detail::scalar_as<Spacing>(stride));
+}
+
+/// From 0, in steps of 1. `stop` is a number, or comes from `extent_of`.
+template <class T = void, class Stop>
+  requires Element<Stop> || detail::FollowedExtent<Stop>
+constexpr auto arange(const Stop& stop) {
+  using Number = std::conditional_t<Element<Stop>, Stop, Index>;
+  constexpr detail::Composite<"arange", detail::Counted<detail::RangeType<T, Number>>> composite;
+  if constexpr (Element<Stop>) {
+    using Wide = detail::RangeArithmetic<Stop>;
+    return composite(detail::outline(detail::range_length<Wide>(0, static_cast<Wide>(stop), 1)));
+  } else {
+    return composite(detail::outline(stop));
+  }
+}
+
+/// Leaves `stop` out of a `linspace`.
+inline constexpr detail::NoEndpoint no_endpoint;
+
+/// `count` numbers from `start` to `stop`, which may be formulas of rank 0. Unless `T` is given, they
+/// have the type of such a formula, or else are doubles if either end is one, and otherwise floats.
+template <class T = void, detail::Operand Start, detail::Operand Stop, detail::ExtentArgument Count,
+          std::same_as<detail::NoEndpoint>... Options>
+constexpr auto linspace(Start&& start, Stop&& stop, const Count& count, Options... /*options*/) {
+  using Result = std::conditional_t<detail::Scalar<Start> && detail::Scalar<Stop>,
+                                    detail::RangeType<T, detail::EndType<Start>, detail::EndType<Stop>>, T>;
+  return detail::Composite<"linspace",
+                           detail::Linspace<Result, sizeof...(Options) == 0, !detail::Scalar<Start>>>{}(
+      detail::outline(count), detail::scalar_as<double>(std::forward<Start>(start)),
+      detail::scalar_as<double>(std::forward<Stop>(stop)));
+}
+
+}  // namespace weft
+
+// Picking with NumPy's indices, which may count back from the end.
+namespace weft {
+namespace detail {
+
+/// Picks with indices whose shape is the operand's, but for one axis.
+struct TakeAlong : Picking<TakeAlong, Axes> {
+  static constexpr std::string_view name = "TakeAlong";
+  static constexpr std::string_view gradient_name = "TakeAlongGradient";
+  static constexpr int shape_like = 1;
+
+  static constexpr Shape shape(const Axes& along, Shapes in) {
+    Shape wanted = in[0];
+    wanted[along.only(name, wanted.size())] = dynamic;
+    if (!may_equal(wanted, in[1]))
+      fail<ShapeError>(name, ": indices of shape ", in[1], " do not fit shape ", in[0], " outside axis ",
+                       along.axis[0]);
+    return in[1];
+  }
+};
+
+/// A view of the first operand, broadcast with the second along every axis but one.
+struct BroadcastAcross : ViewOp {
+  static constexpr std::string_view name = "BroadcastAcross";
+  using Attributes = Axes;
+  static constexpr int arity = 2;
+  static constexpr int rank(const Axes& along, Ranks in) { return along.rank_after(in[0], false, false); }
+
+  static constexpr Shape shape(const Axes& along, Shapes in) {
+    if (in[0].size() != in[1].size())
+      fail<ShapeError>(name, ": shapes ", in[0], " and ", in[1], " differ in rank");
+    const int axis = along.only(name, in[0].size());
+    Shape other = in[1];
+    other[axis] = 1;
+    return broadcast_shapes(name, in[0], other);
+  }
+
+  static constexpr Placement place(const Axes& /*along*/, Shapes in, const Dims& strides,
+                                   const Shape& result) {
+    return {broadcast_strides(in[0], strides, result.size())};
+  }
+  static constexpr auto gradient(auto g, auto /*y*/, auto x, auto /*other*/) {
+    return weft::apply<SumLike>(g, x);
+  }
+};
+
+/// As int64. Anything but integers is a mistake.
+template <class Builder, class T>
+constexpr auto as_indices(Traced<Builder, T> indices) {
+  if constexpr (Builder::typed) {
+    report<is_integer(dtype_of<T>) ? Mistake::none : Mistake::index_not_integer>();
+  } else if (!is_integer(indices.dtype())) {
+    fail<TypeError>(explain(Mistake::index_not_integer), ", not ", indices.dtype());
+  }
+  return weft::cast<Index>(indices);
+}
+
+/// Indices into an axis of `x`, all counted from its start. One that is out of range stays as it is.
+constexpr auto from_start(auto indices, auto x, auto along) {
+  const auto given = as_indices(indices);
+  const auto wrapped = given + count_along<Index>(x, along);
+  return where(given < 0 && wrapped >= 0, wrapped, given);
+}
+
+struct Take {
+  constexpr auto operator()(auto x, auto indices, auto along) const {
+    return apply_with<Gather>(along, x, from_start(indices, x, along));
+  }
+};
+
+struct TakeAlongAxis {
+  constexpr auto operator()(auto x, auto indices, auto along) const {
+    const auto whole = apply_with<BroadcastAcross>(along, x, indices);
+    return apply_with<TakeAlong>(along, whole,
+                                 apply_with<BroadcastAcross>(along, from_start(indices, x, along), x));
+  }
+};
+
+}  // namespace detail
+
+/// As `gather`, but an index may be negative.
+template <detail::ArrayOperand X, detail::Operand Indices, detail::AxesArgument Axes>
+WEFT_INLINE constexpr auto take(X&& x, Indices&& indices, const Axes& along) {
+  return detail::Composite<"take", detail::Take>{}(
+      std::forward<X>(x), detail::whole_number(std::forward<Indices>(indices)), along);
+}
+
+/// The same among all elements, in row-major order.
+template <detail::ArrayOperand X, detail::Operand Indices>
+WEFT_INLINE constexpr auto take(X&& x, Indices&& indices) {
+  return weft::take(weft::ravel(std::forward<X>(x)), std::forward<Indices>(indices), axis<0>);
+}
+
+/// Picks from each line along an axis with indices of its own, such as `argsort` gives. They have the rank of
+/// `x`, and the other axes broadcast.
+template <detail::ArrayOperand X, detail::ArrayOperand Indices,
+          detail::AxesArgument Axes = detail::StaticAxes<-1>>
+WEFT_INLINE constexpr auto take_along_axis(X&& x, Indices&& indices, const Axes& along = {}) {
+  return detail::Composite<"take_along_axis", detail::TakeAlongAxis>{}(std::forward<X>(x),
+                                                                       std::forward<Indices>(indices), along);
+}
+
+}  // namespace weft
+
+// Picking in reverse: each update goes to the place that its index would pick from.
+namespace weft {
+namespace detail {
+
+/// A gather's gradient, for any numbers.
+struct ScatterAdd : AddBack<Gather> {
+  static constexpr std::string_view name = "ScatterAdd";
+  static constexpr Types types = Types::numbers;
+  static constexpr bool widens = true;
+};
+
+/// Its operands are the updates, their indices, and the array that they are written over.
+template <class Op>
+struct Overwrite : IndexingOp {
+  static constexpr std::string_view name = std::is_same_v<Op, Gather> ? "Scatter" : "PutAlong";
+  using Attributes = Axes;
+  using Picked = Op;
+  static constexpr int arity = 3;
+  static constexpr int shape_like = 2;
+  static constexpr Flow flow = Flow::drops;
+  static constexpr Meaning meaning = Meaning::overwrites;
+  static constexpr Role role(int operand) { return operand == 1 ? Role::index : Role::data; }
+
+  // Of the updates to one place, only the last counts. Writing their positions shows which that is.
+  template <Handle H>
+  static constexpr std::tuple<Contribution, NoGradient, H> gradient(Recorded<Axes> along, H g, H /*y*/,
+                                                                    H updates, auto indices, H /*x*/) {
+    const auto own = positions(updates);
+    const auto winners =
+        apply_with<Overwrite>(along, own, indices, weft::apply<BroadcastLike>(typed_like(own, 0), g));
+    const auto counts = apply_with<Op>(along, winners, indices) == own;
+    const H zeros = weft::apply<BroadcastTo>(typed_like(g, 0), updates);
+    return {only_where(counts, apply_with<Op>(along, g, indices)), no_gradient,
+            apply_with<Overwrite>(along, zeros, indices, g)};
+  }
+};
+
+/// Updates at the shape that picking from `x` would give.
+template <class Op>
+constexpr auto as_picked(auto updates, auto x, auto indices, auto along) {
+  return weft::apply<BroadcastTo>(updates, apply_with<Op>(along, x, indices));
+}
+
+struct Scatter {
+  constexpr auto operator()(auto x, auto indices, auto updates, auto along) const {
+    return apply_with<Overwrite<Gather>>(along, as_picked<Gather>(updates, x, indices, along), indices, x);
+  }
+};
+
+struct PutAlongAxis {
+  constexpr auto operator()(auto x, auto given, auto updates, auto along) const {
+    const auto indices = apply_with<BroadcastAcross>(along, from_start(given, x, along), x);
+    return apply_with<Overwrite<TakeAlong>>(along, as_picked<TakeAlong>(updates, x, indices, along), indices,
+                                            x);
+  }
+};
+
+/// The sums of the updates to each place of an array shaped as `like`.
+constexpr auto sums_by_index(auto updates, auto indices, auto like, auto along) {
+  return apply_with<ScatterAdd>(along, as_picked<Gather>(updates, like, indices, along), indices, like);
+}
+
+struct AddAtIndices {
+  constexpr auto operator()(auto x, auto indices, auto updates, auto along) const {
+    return x + sums_by_index(updates, indices, x, along);
+  }
+};
+
+/// Bools and integers in the type that `sum` gives them.
+template <class Builder, class T>
+constexpr auto as_summed(Traced<Builder, T> x) {
+  if constexpr (Builder::typed) {
+    return weft::cast<TypeOf<total_type(dtype_of<T>)>>(x);
+  } else {
+    return Traced<Builder, T>(x.builder(), x.builder().cast(x.node(), total_type(x.dtype())));
+  }
+}
+
+/// The shape of the second operand, with the one axis of the fourth in place of those that the third, the
+/// segments, has too.
+struct SegmentsOutline : OutliningOp {
+  static constexpr std::string_view name = "SegmentsOutline";
+  using Attributes = Axes;
+  static constexpr int arity = 4;
+
+  static constexpr int rank(const Attributes& /*along*/, Ranks in) {
+    return in[1] == dynamic || in[2] == dynamic || in[2] > in[1] ? dynamic : in[1] - in[2] + 1;
+  }
+
+  static constexpr Shape shape(const Attributes& along, Shapes in) {
+    Shape result = in[1];
+    const int axis = along.only(name, result.size());
+    for (const Index extent : in[2]) {
+      if (axis == result.size() || !may_equal(extent, result[axis]))
+        fail<ShapeError>(name, ": segments of shape ", in[2], " do not fit shape ", in[1], " at axis ", axis);
+      result.erase(axis);
+    }
+    if (along.axis[0] < 0 && in[2].size() != 1)
+      fail<ShapeError>(name, ": a negative axis needs a vector of segments");
+    result.insert(axis, in[3][0]);
+    return result;
+  }
+};
+
+struct SegmentSum {
+  constexpr auto operator()(auto values, auto segments, auto count, auto along) const {
+    const auto like = apply_with<SegmentsOutline>(along, constant<false>, values, segments, count);
+    return sums_by_index(as_summed(values), segments, like, along);
+  }
+};
+
+struct Bincount {
+  constexpr auto operator()(auto labels, auto like, auto weights) const {
+    return sums_by_index(as_summed(weights), labels, like, axis<0>);
+  }
+};
+
+}  // namespace detail
+
+// An index must lie in [0, extent). `updates` broadcast to the shape of `gather(x, indices, along)`.
+
+/// `x` with the updates in place of what the indices pick. Of several for one place, the last counts.
+template <detail::ArrayOperand X, detail::Operand Indices, detail::Operand Updates,
+          detail::AxesArgument Axes = detail::StaticAxes<0>>
+WEFT_INLINE constexpr auto scatter(X&& x, Indices&& indices, Updates&& updates, const Axes& along = {}) {
+  return detail::Composite<"scatter", detail::Scatter>{}(std::forward<X>(x),
+                                                         detail::whole_number(std::forward<Indices>(indices)),
+                                                         std::forward<Updates>(updates), along);
+}
+
+/// `x` with every update added to what its index picks, as by `numpy.add.at`.
+template <detail::ArrayOperand X, detail::Operand Indices, detail::Operand Updates,
+          detail::AxesArgument Axes = detail::StaticAxes<0>>
+WEFT_INLINE constexpr auto scatter_add(X&& x, Indices&& indices, Updates&& updates, const Axes& along = {}) {
+  return detail::Composite<"scatter_add", detail::AddAtIndices>{}(
+      std::forward<X>(x), detail::whole_number(std::forward<Indices>(indices)),
+      std::forward<Updates>(updates), along);
+}
+
+/// `x` with the updates in place of what `take_along_axis` would pick.
+template <detail::ArrayOperand X, detail::ArrayOperand Indices, detail::Operand Updates,
+          detail::AxesArgument Axes = detail::StaticAxes<-1>>
+WEFT_INLINE constexpr auto put_along_axis(X&& x, Indices&& indices, Updates&& updates,
+                                          const Axes& along = {}) {
+  return detail::Composite<"put_along_axis", detail::PutAlongAxis>{}(
+      std::forward<X>(x), std::forward<Indices>(indices), std::forward<Updates>(updates), along);
+}
+
+/// The sum of each of `count` segments. `segments` names one for each slice of `values`, in any order, and
+/// has the extents that `values` has from the axis on.
+template <detail::ArrayOperand Values, detail::ArrayOperand Segments, detail::ExtentArgument Count,
+          detail::AxesArgument Axes = detail::StaticAxes<0>>
+WEFT_INLINE constexpr auto segment_sum(Values&& values, Segments&& segments, const Count& count,
+                                       const Axes& along = {}) {
+  return detail::Composite<"segment_sum", detail::SegmentSum>{}(
+      std::forward<Values>(values), std::forward<Segments>(segments), detail::outline(count), along);
+}
+
+/// How often each label in [0, length) occurs, as int64, or else the sum of its weights. Any other label is
+/// an error.
+template <detail::ArrayOperand Labels, detail::ExtentArgument Length,
+          detail::Operand Weights = Constant<Index{1}>>
+constexpr auto bincount(Labels&& labels, const Length& length, Weights&& weights = {}) {
+  return detail::Composite<"bincount", detail::Bincount>{}(
+      std::forward<Labels>(labels), detail::outline(length),
+      detail::scalar_as<detail::ElementOf<std::conditional_t<detail::Scalar<Weights>, Weights, Index>>>(
+          std::forward<Weights>(weights)));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/index/sort.hpp
+
+// Sorting, and searching what is sorted. NaN counts as greater than any number.
+namespace weft {
+
+struct SortOptions {
+  bool descending{};
+};
+
+/// Whether `searchsorted` gives the place before the elements that equal a value, or the place after them.
+enum class Side : std::uint8_t { left, right };
+
+constexpr std::string_view name_of(Side side) { return side == Side::left ? "left" : "right"; }
+
+namespace detail {
+
+struct Ordering : Axes {
+  bool descending = false;
+
+  static constexpr void fields(auto& self, auto&& field) {
+    Axes::fields(self, field);
+    field("descending", self.descending);
+  }
+};
+
+template <class Along>
+struct Ascending {
+  using Attributes = Ordering;
+  static constexpr Ordering value() { return {Along::value()}; }
+};
+
+template <class Along, class... Options>
+constexpr auto ordering([[maybe_unused]] const Along& along, const Options&... options) {
+  if constexpr (std::is_empty_v<Along> && sizeof...(Options) == 0) {
+    return Ascending<Along>{};
+  } else {
+    return Given<Ordering>{{along.value(), options.descending...}};
+  }
+}
+
+template <class Op>
+struct SortingOp : ArrayOp {
+  using Attributes = Ordering;
+  static constexpr int shape_like = 0;
+  static constexpr DType operand_type(DType given) { return size_of(given) < 4 ? DType::int32 : given; }
+
+  static constexpr Shape shape(const Ordering& order, Shapes in) {
+    if (in[0][order.only(Op::name, in[0].size())] > (std::numeric_limits<std::int32_t>::max)())
+      fail<ShapeError>(Op::name, ": sorts lines of under 2^31 elements, unlike those of shape ", in[0]);
+    return in[0];
+  }
+};
+
+struct ArgSort : SortingOp<ArgSort> {
+  static constexpr std::string_view name = "ArgSort";
+  static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
+};
+
+struct Sort : SortingOp<Sort> {
+  static constexpr std::string_view name = "Sort";
+  static constexpr Flow flow = Flow::routes;
+
+  static constexpr auto gradient(Recorded<Ordering> order, auto g, auto /*y*/, auto x) {
+    return apply_with<AddBack<TakeAlong>>(axes_of(x, order), g, apply_with<ArgSort>(order, x), x);
+  }
+};
+
+struct SortInOwnType {
+  constexpr auto operator()(auto x, auto order) const { return typed_like(x, apply_with<Sort>(order, x)); }
+};
+
+struct SearchSorted : ArrayOp {
+  static constexpr std::string_view name = "SearchSorted";
+  static constexpr int arity = 2;
+  static constexpr int shape_like = 1;
+  static constexpr DType operand_type(DType given) { return size_of(given) < 4 ? DType::int32 : given; }
+  static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
+
+  struct Attributes {
+    Side side = Side::left;
+    static constexpr void fields(auto& self, auto&& field) { field("side", self.side); }
+  };
+
+  template <Side Which>
+  struct On {
+    using Attributes = SearchSorted::Attributes;
+    static constexpr Attributes value() { return {Which}; }
+  };
+
+  static constexpr Shape shape(const Attributes& /*side*/, Shapes in) {
+    if (in[0].size() != 1) fail<ShapeError>(name, ": searches a vector, not shape ", in[0]);
+    return in[1];
+  }
+};
+
+template <Side Which>
+constexpr auto place_among(auto sorted, auto values) {
+  return apply_with<SearchSorted>(SearchSorted::On<Which>{}, sorted, values);
+}
+
+struct IsIn {
+  constexpr auto operator()(auto x, auto given) const {
+    const auto sorted = SortInOwnType{}(weft::ravel(given), ordering(axis<0>));
+    const auto first = place_among<Side::left>(sorted, x);
+    return first != place_among<Side::right>(sorted, x) && !isnan(x);
+  }
+};
+
+}  // namespace detail
+
+template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
+WEFT_INLINE constexpr auto sort(X&& x, const Axes& along = {}) {
+  return detail::Composite<"sort", detail::SortInOwnType>{}(std::forward<X>(x), detail::ordering(along));
+}
+
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+WEFT_INLINE constexpr auto sort(X&& x, const Axes& along, const SortOptions& options) {
+  return detail::Composite<"sort", detail::SortInOwnType>{}(std::forward<X>(x),
+                                                            detail::ordering(along, options));
+}
+
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto sort(X&& x, const SortOptions& options) {
+  return weft::sort(std::forward<X>(x), axis<-1>, options);
+}
+
+/// The int64 positions that would sort an axis. Equal elements keep their order.
+template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
+WEFT_INLINE constexpr auto argsort(X&& x, const Axes& along = {}) {
+  return detail::apply_with<detail::ArgSort>(detail::ordering(along), std::forward<X>(x));
+}
+
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+WEFT_INLINE constexpr auto argsort(X&& x, const Axes& along, const SortOptions& options) {
+  return detail::apply_with<detail::ArgSort>(detail::ordering(along, options), std::forward<X>(x));
+}
+
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto argsort(X&& x, const SortOptions& options) {
+  return weft::argsort(std::forward<X>(x), axis<-1>, options);
+}
+
+/// The int64 position at which each value would go into a vector that rises.
+template <detail::ArrayOperand Sorted, detail::Operand Values>
+WEFT_INLINE constexpr auto searchsorted(Sorted&& sorted, Values&& values, Side side = Side::left) {
+  return detail::apply_with<detail::SearchSorted>(detail::Given<detail::SearchSorted::Attributes>{{side}},
+                                                  std::forward<Sorted>(sorted), std::forward<Values>(values));
+}
+
+/// Whether each element of `x` equals one of `given`.
+template <detail::Operand X, detail::ArrayOperand Given>
+WEFT_INLINE constexpr auto isin(X&& x, Given&& given) {
+  return detail::Composite<"isin", detail::IsIn>{}(std::forward<X>(x), std::forward<Given>(given));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/shape/diff.hpp
+
+namespace weft {
+namespace detail {
+
+/// A view without the first element along an axis, or without the last.
+template <bool First>
+struct Trim : ViewOp {
+  static constexpr std::string_view name = First ? "TrimFirst" : "TrimLast";
+  static constexpr std::string_view gradient_name = First ? "TrimFirstGradient" : "TrimLastGradient";
+  using Attributes = Axes;
+  static constexpr Flow flow = Flow::drops;
+  static constexpr int rank(const Axes& along, Ranks in) { return along.rank_after(in[0], false, false); }
+  static constexpr AxisSet cut_axes(const Axes& along, int rank) { return along.resolve(name, rank); }
+
+  static constexpr Shape shape(const Axes& along, Shapes in) {
+    Shape result = in[0];
+    Index& extent = result[along.only(name, result.size())];
+    if (extent > 0) --extent;
+    return result;
+  }
+
+  static constexpr Placement place(const Axes& along, Shapes /*in*/, const Dims& strides,
+                                   const Shape& result) {
+    const int axis = along.only(name, strides.size());
+    return {strides, First && result[axis] > 0 ? strides[axis] : 0};
+  }
+
+  static constexpr auto gradient(Recorded<Axes> along, auto g, auto /*y*/, auto x) {
+    return apply_with<ViewGradient<Trim>>(along, g, x);
+  }
+};
+
+template <int Order>
+struct Diff {
+  constexpr auto operator()(auto x, auto along) const {
+    for (int done = 0; done < Order; ++done) {
+      const auto later = apply_with<Trim<true>>(along, x);
+      x = typed_like(x, later - apply_with<Trim<false>>(along, x));
+    }
+    return x;
+  }
+};
+
+}  // namespace detail
+
+/// Each element less the one before it along an axis, `Order` times over.
+template <int Order = 1, detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
+  requires(Order > 0)
+WEFT_INLINE constexpr auto diff(X&& x, const Axes& along = {}) {
+  return detail::Composite<"diff", detail::Diff<Order>>{}(std::forward<X>(x), along);
+}
+
+}  // namespace weft
+
+// Functions of the interval that each element falls into.
+namespace weft {
+namespace detail {
+
+/// The counts of the labels from 1 on. Label 0 stands for "in no bin".
+constexpr auto count_bins(auto labels, auto edges) {
+  return apply_with<Trim<true>>(axis<0>, Bincount{}(labels, edges, typed_like(weft::cast<Index>(labels), 1)));
+}
+
+struct HistogramByEdges {
+  constexpr auto operator()(auto x, auto given) const {
+    const auto values = weft::cast<double>(x);
+    const auto edges = weft::cast<double>(given);
+    const auto last = count_along<Index>(edges, AllAxes{}) - 1;
+    const auto bin = minimum(place_among<Side::right>(edges, values), last);
+    return count_bins(where(values <= apply_with<Gather>(axis<0>, edges, last), bin, 0), edges);
+  }
+};
+
+/// The bin that a division gives may be off by one, so it is held against the edges that `linspace` gives.
+struct EvenHistogram {
+  constexpr auto operator()(auto given, auto like_edges, auto first, auto last) const {
+    const auto x = as_floating(given);
+    const auto margin = weft::cast<double>(weft::cast<double>(first) == weft::cast<double>(last)) * 0.5;
+    const auto low = weft::cast<double>(first) - margin;
+    const auto high = weft::cast<double>(last) + margin;
+    const auto bins = count_along<double>(like_edges, AllAxes{}) - 1;
+    const auto edge = [&](auto number) { return typed_like(x, spaced(low, number, (high - low) / bins)); };
+    const auto guess = clip(floor((weft::cast<double>(x) - low) * (bins / (high - low))), 0, bins - 1);
+    const auto bin =
+        where(x < edge(guess), guess, where(x < edge(guess + 1), guess + 1, minimum(guess + 2, bins)));
+    const auto is_inside = x >= typed_like(x, low) && x <= typed_like(x, high);
+    return count_bins(weft::cast<std::int32_t>(where(is_inside, bin, 0)), like_edges);
+  }
+};
+
+struct HistogramOfAll {
+  constexpr auto operator()(auto x, auto like_edges) const {
+    const auto is_finite = abs(as_floating(x)) < infinity;
+    const auto low = (weft::min)(where(is_finite, as_floating(x), infinity));
+    return EvenHistogram{}(x, like_edges, low, (weft::max)(where(is_finite, as_floating(x), -infinity)));
+  }
+};
+
+constexpr auto outline_of_edges(Index bins) {
+  if (bins < 1 || bins >= Index{1} << 30) fail<ValueError>("histogram: cannot have ", bins, " bins");
+  return outline(bins + 1);
+}
+
+struct Interp {
+  constexpr auto operator()(auto given_x, auto given_knots, auto given_values) const {
+    const auto x = as_floating(given_x);
+    const auto knots = as_floating(given_knots);
+    const auto values = weft::apply<BroadcastTo>(as_floating(given_values), knots);
+    const auto after = place_among<Side::right>(knots, x);
+    const auto left = maximum(after - 1, 0);
+    const auto right = minimum(after, count_along<Index>(knots, AllAxes{}) - 1);
+    const auto start = gather(knots, left);
+    const auto base = gather(values, left);
+    const auto top = gather(values, right);
+    const auto line = (top - base) / (gather(knots, right) - start) * (x - start) + base;
+    // Beside an infinite value the line is NaN, where the sum of the two values is what it tends to.
+    const auto between = where(isnan(line), where(x == start, base, base + top), line);
+    return where(left == right, where(isnan(x), x, base), between);
+  }
+};
+
+}  // namespace detail
+
+// A histogram gives int64 counts of all the elements of `x`. A bin holds its lower edge, and the last one its
+// upper edge too. NaN and elements in no bin are left out.
+
+/// Between the elements of a vector that rises.
+template <detail::ArrayOperand X, detail::ArrayOperand Edges>
+constexpr auto histogram(X&& x, Edges&& edges) {
+  return detail::Composite<"histogram", detail::HistogramByEdges>{}(std::forward<X>(x),
+                                                                    std::forward<Edges>(edges));
+}
+
+/// Between the elements of `linspace(low, high, bins + 1)`.
+template <detail::ArrayOperand X, detail::Operand Low, detail::Operand High>
+constexpr auto histogram(X&& x, detail::Integer bins, Low&& low, High&& high) {
+  if constexpr (Element<std::remove_cvref_t<Low>> && Element<std::remove_cvref_t<High>>) {
+    const double width = static_cast<double>(high) - static_cast<double>(low);
+    if (!(width >= 0 && width <= (std::numeric_limits<double>::max)()))
+      detail::fail<ValueError>("histogram: ", +low, " to ", +high, " is not a finite range that rises");
+  }
+  return detail::Composite<"histogram", detail::EvenHistogram>{}(
+      std::forward<X>(x), detail::outline_of_edges(bins.value),
+      detail::scalar_as<double>(std::forward<Low>(low)), detail::scalar_as<double>(std::forward<High>(high)));
+}
+
+/// The same from the least finite element to the greatest.
+template <detail::ArrayOperand X>
+constexpr auto histogram(X&& x, detail::Integer bins) {
+  return detail::Composite<"histogram", detail::HistogramOfAll>{}(std::forward<X>(x),
+                                                                  detail::outline_of_edges(bins.value));
+}
+
+/// The function that joins the points (`knots`, `values`) by straight lines, and is level beyond them.
+/// `knots` is a vector that rises. At a knot, the slope is that to its right.
+template <detail::Operand X, detail::ArrayOperand Knots, detail::ArrayOperand Values>
+constexpr auto interp(X&& x, Knots&& knots, Values&& values) {
+  return detail::Composite<"interp", detail::Interp>{}(std::forward<X>(x), std::forward<Knots>(knots),
+                                                       std::forward<Values>(values));
 }
 
 }  // namespace weft
@@ -8886,15 +11019,7 @@ WEFT_INLINE constexpr auto one_hot(Indices&& indices, const OneHotOptions& optio
 namespace weft {
 namespace detail {
 
-struct Selection {
-  Index k{};
-  Dims axis{};
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("k", self.k);
-    field("axis", self.axis);
-  }
-};
+using Selection = AxesWith<"k">;
 
 struct TopIndices : ArrayOp {
   static constexpr std::string_view name = "TopIndices";
@@ -8904,28 +11029,21 @@ struct TopIndices : ArrayOp {
   static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
 
   static constexpr Shape shape(const Selection& top, Shapes in) {
-    const int axis = Axes{top.axis}.only("TopK", in[0].size());
-    if (top.k < 0 || (in[0][axis] != dynamic && top.k > in[0][axis])) {
-      fail<ShapeError>("TopK: axis ", axis, " of shape ", in[0], " has no top ", top.k);
+    const int axis = top.only("TopK", in[0].size());
+    if (top.number < 0 || (in[0][axis] != dynamic && top.number > in[0][axis])) {
+      fail<ShapeError>("TopK: axis ", axis, " of shape ", in[0], " has no top ", top.number);
     }
     Shape result = in[0];
-    result[axis] = top.k;
+    result[axis] = top.number;
     return result;
   }
-};
-
-/// Picks with indices of the operand's own rank.
-struct TakeAlong : Picking<TakeAlong, Selection> {
-  static constexpr std::string_view name = "TakeAlong";
-  static constexpr std::string_view gradient_name = "TakeAlongGradient";
-  static constexpr int shape_like = 1;
 };
 
 struct TopK {
   static constexpr int results = 2;
   constexpr auto operator()(auto x, auto top) const {
     const auto indices = apply_with<TopIndices>(top, x);
-    return std::tuple{apply_with<TakeAlong>(top, x, indices), indices};
+    return std::tuple{apply_with<TakeAlong>(axes_of(x, top), x, indices), indices};
   }
 };
 
@@ -8935,18 +11053,118 @@ struct TopK {
 /// equal values comes first, and a NaN before every number.
 template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<-1>>
 WEFT_INLINE constexpr auto top_k(X&& x, Index k, const Axes& along = {}) {
-  return detail::Composite<"top_k", detail::TopK>{}(
-      std::forward<X>(x), detail::Given<detail::Selection>{{k, along.value().axis}});
+  return detail::Composite<"top_k", detail::TopK>{}(std::forward<X>(x),
+                                                    detail::Given<detail::Selection>{{along.value(), k}});
 }
 
 }  // namespace weft
 
-// ---- weft/ops/linalg/einsum.hpp
+// ---- weft/ops/linalg/determinant.hpp
 
-#include <algorithm>
-#include <array>
-#include <string_view>
-#include <utility>
+#include <tuple>
+
+// ---- weft/ops/linalg/solve.hpp
+
+#include <tuple>
+
+// ---- weft/ops/linalg/right_sides.hpp
+
+// ---- weft/ops/linalg/matrices.hpp
+
+// ---- weft/ops/linalg/group_axes.hpp
+
+// Transposes that need not know their operand's rank.
+namespace weft {
+namespace detail {
+
+/// Or `dynamic`.
+template <Handle H>
+constexpr int known_rank(const H& x) {
+  if constexpr (BuilderAmong<H>::typed) {
+    return x.builder().nodes[x.node()].rank;
+  } else {
+    const auto shape = x.shape();
+    return shape ? shape->size() : dynamic;
+  }
+}
+
+enum class Moving : std::uint8_t {
+  to_end,
+  equals_to_end,  ///< The axes must have one extent.
+  to_front,
+  if_any_to_front,  ///< A vector stays as it is.
+};
+
+/// Brings axes to one end, in the order of their list. The others keep their order.
+template <Moving How, bool Inverse = false>
+struct GroupAxes : ViewOp {
+  static constexpr std::string_view name = Inverse ? "GroupAxesGradient" : "GroupAxes";
+  static constexpr int variant = static_cast<int>(How);
+  using Attributes = Axes;
+  static constexpr int rank(const Axes& /*axes*/, Ranks in) { return in[0]; }
+
+  static constexpr Permutation order(const Axes& axes, int rank) {
+    if (How == Moving::if_any_to_front && rank == 1) return {{0}};
+    const AxisSet moved = axes.resolve(name, rank);
+    Dims all;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (!moved.has(axis)) all.push_back(axis);
+    }
+    for (int count = 0; const Index axis : axes.axis)
+      all.insert(How < Moving::to_front ? all.size() : count++, resolve_axis(name, axis, rank));
+    return {all};
+  }
+
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
+    const Shape result = Transpose<Inverse>::permuted(order(axes, in[0].size()), in[0]);
+    if (How == Moving::equals_to_end && !Inverse && !may_equal(result[result.size() - 2], result.back()))
+      fail<ShapeError>(name, ": axes ", axes.axis, " of shape ", in[0], " must have one extent");
+    return result;
+  }
+
+  static constexpr Placement place(const Axes& axes, Shapes /*in*/, const Dims& strides,
+                                   const Shape& /*result*/) {
+    return {Transpose<Inverse>::permuted(order(axes, strides.size()), strides)};
+  }
+
+  template <class H>
+  static constexpr H gradient(Recorded<Axes> axes, H g, H /*y*/, H /*x*/) {
+    return apply_with<GroupAxes<How, !Inverse>>(axes, g);
+  }
+};
+
+/// Where a Graph knows enough this is a plain transpose, which every framework has.
+template <Moving How>
+struct Moved {
+  template <Handle H>
+  constexpr H operator()(H x, auto axes) const {
+    if constexpr (!BuilderAmong<H>::typed) {
+      if (const auto shape = x.shape()) {
+        const Axes listed = read_back(x.builder(), Recorded<Axes>{record(x.builder(), axes)});
+        const Shape result = GroupAxes<How>::shape(listed, {&*shape, 1});
+        if (How != Moving::equals_to_end || (result.back() >= 0 && result[result.size() - 2] >= 0))
+          return transpose(x, GroupAxes<How>::order(listed, shape->size()).axes);
+      }
+    }
+    return apply_with<GroupAxes<How>>(axes, x);
+  }
+};
+
+template <Handle H>
+constexpr H transposed(H matrices) {
+  return Moved<Moving::to_end>{}(matrices, axis<-2>);
+}
+
+}  // namespace detail
+
+/// Swaps the last two axes.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto matrix_transpose(X&& x) {
+  return detail::Composite<"matrix_transpose", detail::Moved<detail::Moving::to_end>>{}(std::forward<X>(x),
+                                                                                        axis<-2>);
+}
+
+}  // namespace weft
 
 // ---- weft/ops/linalg/matmul.hpp
 
@@ -9131,114 +11349,775 @@ WEFT_INLINE constexpr auto matmul(A&& a, B&& b, const MatmulOptions& options) {
 
 }  // namespace weft
 
-// ---- weft/ops/reduce/reduce.hpp
+// ---- weft/ops/shape/triangle.hpp
+
+// Diagonals and triangles of the matrices in the last two axes. Diagonal 0 is the main one, and those above
+// it count up.
+namespace weft {
+namespace detail {
+
+struct WhichDiagonal {
+  Index offset = 0;
+
+  static constexpr void fields(auto& self, auto&& field) { field("offset", self.offset); }
+};
+
+struct Diagonal : ViewOp {
+  static constexpr std::string_view name = "Diagonal";
+  static constexpr std::string_view gradient_name = "DiagonalGradient";
+  using Attributes = WhichDiagonal;
+  static constexpr Flow flow = Flow::drops;
+
+  static constexpr int rank(const WhichDiagonal& /*which*/, Ranks in) {
+    return in[0] == dynamic ? dynamic : in[0] < 2 ? bad_axis : in[0] - 1;
+  }
+
+  static constexpr Shape shape(const WhichDiagonal& which, Shapes in) {
+    const int last = in[0].size() - 1;
+    if (last < 1) fail<ShapeError>(name, ": shape ", in[0], " has fewer than two axes");
+    const Index rows = in[0][last - 1], columns = in[0][last];
+    const Index length =
+        which.offset < 0 ? lesser(rows + which.offset, columns) : lesser(rows, columns - which.offset);
+    Shape result = in[0];
+    result.erase(last);
+    result[last - 1] = rows == dynamic || columns == dynamic ? dynamic : greater(length, 0);
+    return result;
+  }
+
+  static constexpr AxisSet cut_axes(const WhichDiagonal& /*which*/, int rank) { return {3U << (rank - 2)}; }
+
+  static constexpr Placement place(const WhichDiagonal& which, Shapes /*in*/, const Dims& strides,
+                                   const Shape& result) {
+    const int last = strides.size() - 1;
+    Placement placement{strides};
+    placement.strides.erase(last);
+    placement.strides[last - 1] += strides[last];
+    if (result.back() > 0)
+      placement.offset = which.offset * (which.offset < 0 ? -strides[last - 1] : strides[last]);
+    return placement;
+  }
+
+  static constexpr auto gradient(Recorded<WhichDiagonal> which, auto g, auto /*y*/, auto x) {
+    return apply_with<ViewGradient<Diagonal>>(which, g, x);
+  }
+};
+
+struct Diag;
+
+/// `Diag` the other way, to the shape of its second operand.
+struct DiagGradient : ArrayOp {
+  static constexpr std::string_view name = "DiagGradient";
+  using Attributes = WhichDiagonal;
+  static constexpr int arity = 2;
+  static constexpr int shape_like = 1;
+  static constexpr Flow flow = Flow::drops;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+
+  static constexpr auto gradient(Recorded<WhichDiagonal> which, auto g, auto /*y*/, auto /*x*/,
+                                 auto /*like*/) {
+    return apply_with<Diag>(which, g);
+  }
+};
+
+/// Not a composite, since what it does depends on a rank that may be known only at run time.
+struct Diag : ArrayOp {
+  static constexpr std::string_view name = "Diag";
+  using Attributes = WhichDiagonal;
+  static constexpr Flow flow = Flow::drops;
+
+  static constexpr int rank(const WhichDiagonal& /*which*/, Ranks in) {
+    return in[0] == 1 ? 2 : in[0] == 2 ? 1 : dynamic;
+  }
+
+  static constexpr Shape shape(const WhichDiagonal& which, Shapes in) {
+    if (in[0].size() == 2) return Diagonal::shape(which, in);
+    if (in[0].size() != 1) fail<ShapeError>(name, ": shape ", in[0], " is neither a vector's nor a matrix's");
+    constexpr Index far = Index{1} << 32;  // too far for any matrix, as `element_count` will say
+    const Index margin = lesser(greater(which.offset, -greater(which.offset, -far)), far);
+    const Shape square = Shape::filled(2, in[0][0] == dynamic ? dynamic : in[0][0] + margin);
+    element_count(square);
+    return square;
+  }
+
+  static constexpr auto gradient(Recorded<WhichDiagonal> which, auto g, auto /*y*/, auto x) {
+    return apply_with<DiagGradient>(which, g, x);
+  }
+};
+
+/// The diagonal that each element of some matrices is on.
+constexpr auto diagonal_numbers(auto matrices) {
+  const auto rows = positions(matrices, axis<-2>);
+  return positions(matrices, axis<-1>) - rows;
+}
+
+/// Identity matrices that broadcast against these, and have their type.
+constexpr auto eye_like(auto matrices) { return typed_like(matrices, diagonal_numbers(matrices) == 0); }
+
+/// A matrix for each vector in the last axis, which is its diagonal.
+constexpr auto diagonal_matrices(auto vectors) {
+  const auto column = expand_dims(vectors, axis<-1>);
+  const auto rows = positions(column, axis<-2>);
+  return where(rows == positions(expand_dims(vectors, axis<-2>), axis<-1>), column, 0);
+}
+
+template <bool Lower>
+struct Triangle {
+  constexpr auto operator()(auto x, auto offset) const {
+    const auto zero = typed_like(x, 0);
+    return where(Lower ? diagonal_numbers(x) <= offset : diagonal_numbers(x) >= offset, x, zero);
+  }
+};
+
+template <class T>
+struct Eye {
+  constexpr auto operator()(auto like, auto offset) const {
+    return weft::cast<T>(diagonal_numbers(like) == offset);
+  }
+};
+
+struct SumOfDiagonal {
+  constexpr auto operator()(auto x, auto which) const {
+    return sum(apply_with<Diagonal>(which, x), axis<-1>);
+  }
+};
+
+/// With no offset, the attributes are static.
+template <std::integral... Offset>
+  requires(sizeof...(Offset) <= 1)
+constexpr auto which_diagonal([[maybe_unused]] Offset... offset) {
+  if constexpr (sizeof...(Offset) == 0) {
+    return Defaults<WhichDiagonal>{};
+  } else {
+    return Given<WhichDiagonal>{{static_cast<Index>(offset)...}};
+  }
+}
+
+}  // namespace detail
+
+/// Zeroes what lies above a diagonal.
+template <detail::ArrayOperand X, detail::Operand Offset = Constant<0>>
+WEFT_INLINE constexpr auto tril(X&& x, Offset&& offset = {}) {
+  return detail::Composite<"tril", detail::Triangle<true>>{}(
+      std::forward<X>(x), detail::whole_number(std::forward<Offset>(offset)));
+}
+
+/// Zeroes what lies below a diagonal.
+template <detail::ArrayOperand X, detail::Operand Offset = Constant<0>>
+WEFT_INLINE constexpr auto triu(X&& x, Offset&& offset = {}) {
+  return detail::Composite<"triu", detail::Triangle<false>>{}(
+      std::forward<X>(x), detail::whole_number(std::forward<Offset>(offset)));
+}
+
+/// A view of one diagonal, the main one unless an offset is given.
+template <detail::ArrayOperand X, std::integral... Offset>
+WEFT_INLINE constexpr auto diagonal(X&& x, Offset... offset) {
+  return detail::apply_with<detail::Diagonal>(detail::which_diagonal(offset...), std::forward<X>(x));
+}
+
+/// The sum of one diagonal.
+template <detail::ArrayOperand X, std::integral... Offset>
+WEFT_INLINE constexpr auto trace(X&& x, Offset... offset) {
+  return detail::Composite<"trace", detail::SumOfDiagonal>{}(std::forward<X>(x),
+                                                             detail::which_diagonal(offset...));
+}
+
+/// The matrix that has a vector as a diagonal, or that diagonal of a matrix.
+template <detail::ArrayOperand X, std::integral... Offset>
+WEFT_INLINE constexpr auto diag(X&& x, Offset... offset) {
+  return detail::apply_with<detail::Diag>(detail::which_diagonal(offset...), std::forward<X>(x));
+}
+
+/// A matrix with ones on a diagonal. Each extent is an integer, or comes from `extent_of`.
+template <Element T = float, detail::ExtentArgument Rows, detail::ExtentArgument Columns,
+          detail::Operand Offset = Constant<0>>
+constexpr auto eye(const Rows& rows, const Columns& columns, Offset&& offset = {}) {
+  return detail::Composite<"eye", detail::Eye<detail::Canonical<T>>>{}(
+      detail::outline_of_parts(rows, columns), detail::whole_number(std::forward<Offset>(offset)));
+}
+
+template <Element T = float, detail::ExtentArgument Size>
+constexpr auto eye(const Size& size) {
+  return weft::eye<T>(size, size);
+}
+
+/// The same with static extents: `eye<3>()`.
+template <Index Size, Element T = float>
+constexpr auto eye() {
+  return detail::Composite<"eye", detail::Eye<detail::Canonical<T>>>{}(
+      detail::apply_with<detail::Outline>(detail::Outline::Static<Size, Size>{}, constant<false>),
+      detail::whole_number(constant<0>));
+}
+
+}  // namespace weft
+
+// What the ops on matrices share. An operand's last two axes are a matrix, and any before them are its
+// *batch* axes.
+namespace weft::detail {
+
+struct MatrixOp : ArrayOp {
+  static constexpr Types types = Types::floats;
+  /// How many of the result's axes are not batch axes.
+  static constexpr int result_axes = 2;
+};
+
+struct MatrixShape {
+  Shape batch;
+  Index rows;
+  Index columns;
+
+  constexpr MatrixShape(std::string_view op, const Shape& shape) : batch(shape) {
+    if (shape.size() < 2) fail<ShapeError>(op, ": shape ", shape, " is not a matrix, or a batch of them");
+    rows = shape[shape.size() - 2];
+    columns = shape.back();
+    batch.erase(batch.size() - 1);
+    batch.erase(batch.size() - 1);
+  }
+
+  static constexpr MatrixShape square(std::string_view op, const Shape& shape) {
+    MatrixShape matrices(op, shape);
+    if (!may_equal(matrices.rows, matrices.columns))
+      fail<ShapeError>(op, ": the matrices of shape ", shape, " are not square");
+    matrices.rows = matrices.columns = greater(matrices.rows, matrices.columns);
+    return matrices;
+  }
+
+  /// `dynamic` if either is.
+  constexpr Index least() const { return lesser(rows, columns); }
+
+  /// A shape with the same batch axes.
+  constexpr Shape with(const Dims& extents) const {
+    Shape shape = batch;
+    for (const Index extent : extents) shape.push_back(extent);
+    return shape;
+  }
+};
+
+/// `thirds / 3 * rows * columns * least` for each matrix: the leading term of a factorisation's work.
+constexpr Index cubic_flops(const Shape& matrices, Index thirds) {
+  return element_count(matrices) * lesser(matrices[matrices.size() - 2], matrices.back()) * thirds / 3;
+}
+
+/// Square matrices in, and the same shape out.
+template <class Op, Index Thirds>
+struct SquareMatrixOp : MatrixOp {
+  static constexpr int shape_like = 0;
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    MatrixShape::square(Op::name, in[0]);
+    return in[0];
+  }
+  static constexpr Index flops(NoAttributes /*none*/, Shapes in, const Shape& /*result*/) {
+    return cubic_flops(in[0], Thirds);
+  }
+};
+
+/// The gradient by a lower triangle that stands for a symmetric matrix, from that by the whole matrix.
+template <class H>
+constexpr H folded_into_lower(H g) {
+  return tril(g) + tril(transposed(g), -1);
+}
+
+}  // namespace weft::detail
+
+// The right-hand side `b` of `a x = b` holds vectors or matrices. The ranks alone say which, so that a
+// formula's meaning never changes with the size of its batch.
+namespace weft::detail {
+
+constexpr bool are_vectors(int a_rank, int b_rank) { return b_rank == 1 || b_rank == a_rank - 1; }
+
+/// The shape of `x`.
+constexpr Shape solution_shape(std::string_view op, const MatrixShape& a, Shapes in) {
+  const bool has_vectors = are_vectors(in[0].size(), in[1].size());
+  const auto expect = [&](bool holds, const char* what) {
+    if (holds) return;
+    fail<ShapeError>(op, ": shapes ", in[0], " and ", in[1], ": ", what,
+                     has_vectors && in[1].size() > 1
+                         ? "; a right-hand side with one axis less is a batch of vectors, so give a matrix "
+                           "that the batch shares its own axis with expand_dims"
+                         : "");
+  };
+  expect(!in[1].empty(), "the right-hand side is a scalar");
+  Shape columns = in[1];
+  if (has_vectors) columns.push_back(1);
+  MatrixShape x(op, columns);
+  expect(may_equal(a.rows, x.rows), "their numbers of rows differ");
+  for (int back = 1; back <= lesser(a.batch.size(), x.batch.size()); ++back) {
+    const Index left = a.batch[a.batch.size() - back];
+    const Index right = x.batch[x.batch.size() - back];
+    expect(left == 1 || right == 1 || may_equal(left, right), "the batch axes do not broadcast");
+  }
+  x.batch = broadcast_shapes(op, a.batch, x.batch);
+  return has_vectors ? x.with({a.columns}) : x.with({a.columns, x.columns});
+}
+
+/// Gives the first operand a last axis of extent 1, or takes it away, if the third holds vectors for the
+/// second.
+template <bool Adds>
+struct ColumnAxis : Reshaping {
+  static constexpr std::string_view name = Adds ? "AsColumns" : "FromColumns";
+  static constexpr int arity = 3;
+
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    if (in[0] < 0 || in[1] < 0 || in[2] < 0) return dynamic;
+    return in[0] + (are_vectors(in[1], in[2]) ? (Adds ? 1 : -1) : 0);
+  }
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    solution_shape(name, MatrixShape(name, in[1]), in.subspan(1));
+    Shape result = in[0];
+    if (are_vectors(in[1].size(), in[2].size())) Adds ? result.push_back(1) : result.erase(result.size() - 1);
+    return result;
+  }
+
+  /// Where a Graph knows the ranks, it gets an op that every framework has.
+  template <class H>
+  static constexpr H of(H x, H a, H b) {
+    if constexpr (!BuilderAmong<H>::typed) {
+      if (a.shape() && b.shape()) {
+        const Shape in[]{*a.shape(), *b.shape()};
+        solution_shape(name, MatrixShape(name, in[0]), in);
+        if (!are_vectors(in[0].size(), in[1].size())) return x;
+        return Adds ? expand_dims(x, axis<-1>) : squeeze(x, axis<-1>);
+      }
+    }
+    return weft::apply<ColumnAxis>(x, a, b);
+  }
+};
+
+}  // namespace weft::detail
+
+// Systems of equations with square matrices.
+namespace weft {
+namespace detail {
+
+template <class Op, Index Thirds>
+struct Solving : MatrixOp {
+  static constexpr int arity = 2;
+
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    if (in[0] < 2 || in[1] < 1) return dynamic;
+    return are_vectors(in[0], in[1]) ? in[0] - 1 : static_cast<int>(greater(in[0], in[1]));
+  }
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    return solution_shape(Op::name, MatrixShape::square(Op::name, in[0]), in);
+  }
+
+  static constexpr Index flops(NoAttributes /*none*/, Shapes in, const Shape& result) {
+    return cubic_flops(in[0], Thirds) + (Thirds > 0 ? 2 : 1) * element_count(result) * in[0].back();
+  }
+
+  /// The gradient by every element of `a`, from that by `b` before its batch axes are summed.
+  template <class H>
+  static constexpr H by_matrix(H by_sides, H y, H a, H b) {
+    const H columns = ColumnAxis<true>::of(-by_sides, a, b);
+    return weft::apply<SumLike>(matmul(columns, transposed(ColumnAxis<true>::of(y, a, b))), a);
+  }
+};
+
+struct Solve : Solving<Solve, 2> {
+  static constexpr std::string_view name = "Solve";
+
+  template <class H>
+  static constexpr std::tuple<H, H> gradient(H g, H y, H a, H b) {
+    const H by_sides = weft::apply<Solve>(transposed(a), g);
+    return {by_matrix(by_sides, y, a, b), weft::apply<SumLike>(by_sides, b)};
+  }
+};
+
+template <bool Lower>
+struct SolveTriangular : Solving<SolveTriangular<Lower>, 0> {
+  static constexpr std::string_view name = Lower ? "SolveLower" : "SolveUpper";
+
+  template <class H>
+  static constexpr std::tuple<H, H> gradient(H g, H y, H a, H b) {
+    const H by_sides = weft::apply<SolveTriangular<!Lower>>(transposed(a), g);
+    const H whole = SolveTriangular::by_matrix(by_sides, y, a, b);
+    return {Lower ? tril(whole) : triu(whole), weft::apply<SumLike>(by_sides, b)};
+  }
+};
+
+struct Inverse : SquareMatrixOp<Inverse, 8> {
+  static constexpr std::string_view name = "Inverse";
+
+  template <class H>
+  static constexpr H gradient(H g, H y, H /*a*/) {
+    return matmul(transposed(y), matmul(-g, transposed(y)));
+  }
+};
+
+struct Cholesky : SquareMatrixOp<Cholesky, 1> {
+  static constexpr std::string_view name = "Cholesky";
+
+  /// `inv(y') * P * inv(y)`, where P is the lower triangle of `y' g` with half its diagonal.
+  template <class H>
+  static constexpr H gradient(H g, H y, H /*a*/) {
+    const auto divided = [&](H x) -> H { return weft::apply<SolveTriangular<false>>(transposed(y), x); };
+    const H product = matmul(transposed(y), g);
+    return folded_into_lower(divided(transposed(divided((tril(product) + tril(product, -1)) * 0.5))));
+  }
+};
+
+template <bool Lower>
+struct TriangleTag {};
+
+template <int Exponent>
+struct MatrixPower {
+  template <class H>
+  constexpr H operator()(H a) const {
+    a = Moved<Moving::equals_to_end>{}(a, axis<-2, -1>);  // changes nothing, but refuses other shapes
+    if constexpr (Exponent == 0) {
+      return weft::apply<BroadcastLike>(eye_like(a), a);
+    } else if constexpr (Exponent < 0) {
+      return by_squaring(H(weft::apply<Inverse>(a)), -Index{Exponent});
+    } else {
+      return by_squaring(a, Exponent);
+    }
+  }
+
+ private:
+  template <class H>
+  static constexpr H by_squaring(H a, Index exponent) {
+    if (exponent == 1) return a;
+    const H even = by_squaring(H(matmul(a, a)), exponent / 2);
+    return exponent % 2 == 0 ? even : matmul(even, a);
+  }
+};
+
+}  // namespace detail
+
+inline constexpr detail::TriangleTag<true> lower_triangle;
+inline constexpr detail::TriangleTag<false> upper_triangle;
+
+/// The `x` of `a x = b`, by elimination with partial pivoting. `b` holds vectors if it has one axis, or one
+/// less than `a`, and otherwise matrices. Batch axes broadcast.
+template <detail::ArrayOperand A, detail::ArrayOperand B>
+WEFT_INLINE constexpr auto solve(A&& a, B&& b) {
+  return weft::apply<detail::Solve>(std::forward<A>(a), std::forward<B>(b));
+}
+
+/// As `solve`, but reads only the `lower_triangle` or the `upper_triangle` of `a`.
+template <detail::ArrayOperand A, detail::ArrayOperand B, bool Lower>
+WEFT_INLINE constexpr auto solve_triangular(A&& a, B&& b, detail::TriangleTag<Lower> /*which*/) {
+  return weft::apply<detail::SolveTriangular<Lower>>(std::forward<A>(a), std::forward<B>(b));
+}
+
+WEFT_UNARY(inv, Inverse)
+
+/// The lower triangular L with `L L' = a`. It reads the lower triangle of `a`.
+WEFT_UNARY(cholesky, Cholesky)
+
+/// A negative power is that of the inverse.
+template <int Exponent, detail::ArrayOperand A>
+WEFT_INLINE constexpr auto matrix_power(A&& a) {
+  return detail::Composite<"matrix_power", detail::MatrixPower<Exponent>>{}(std::forward<A>(a));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/shape/unstack.hpp
+
+// ---- weft/expr/static_shapes.hpp
+
+// Shapes as far as they are known at compile time. The ops' own shape rules work them out, with `dynamic` for
+// any extent that is not known. A rule that fails ends the constant evaluation, and that is how a mismatch is
+// found.
+namespace weft::detail {
+
+/// Stands for a shape whose rank is dynamic.
+inline constexpr Shape unranked{dynamic - 1};
+
+constexpr Shape static_shape_of(const Trace& trace, int node, const List<Shape>& by_class) {
+  const Trace::Node& traced = trace.nodes[node];
+  const OpInfo& op = *traced.op;
+  const Index* words = trace.words.begin() + traced.attributes.words.first;
+  Shape open = traced.rank == dynamic ? unranked : Shape::filled(traced.rank, dynamic);
+  if (traced.operands.count == 0) {
+    for (int axis = 0; axis + 1 < traced.attributes.words.count; ++axis) open[axis] = words[axis + 1];
+    return open;
+  }
+  List<Shape> in;
+  bool is_ranked = traced.rank != dynamic;
+  for (const int operand : trace.operands(node)) {
+    in.push(by_class[trace.nodes[operand].shape_class]);
+    is_ranked = is_ranked && trace.nodes[operand].rank != dynamic;
+  }
+  if (!is_ranked) return open;
+  if (op.has_partial_shape) return op.partial_shape(words, {in.begin(), in.end()});
+  const bool is_static = traced.attributes.slot < 0 || op.kind == Kind::elementwise;
+  return is_static ? op.result_shape(words, {in.begin(), in.end()}) : open;
+}
+
+/// By shape class.
+constexpr List<Shape> static_shapes(const Trace& trace) {
+  List<Shape> shapes(trace.shapes.size());
+  List<bool> is_set(trace.shapes.size(), false);
+  is_set[ShapeClasses::scalar] = true;
+  for (int node = 0; node < trace.size() && trace.mistake == Mistake::none; ++node) {
+    const int shape_class = trace.nodes[node].shape_class;
+    if (is_set[shape_class] && trace.op(node).kind <= Kind::elementwise) continue;
+    const Shape shape = static_shape_of(trace, node, shapes);
+    if (!std::exchange(is_set[shape_class], true)) shapes[shape_class] = shape;
+  }
+  return shapes;
+}
+
+/// The static shape of an expression's first result. Without `Infers`, it only replays.
+template <class Node, bool Infers = true>
+constexpr Shape find_static_shape() {
+  constexpr int most_nodes = 600;  // more could pass a compiler's limit on steps, which looks like a mismatch
+  TraceFor<Node> trace;
+  int first = -1;
+  for_each_result(Node::replay(trace, nullptr), [&](int node) { first = first < 0 ? node : first; });
+  if (!Infers || trace.size() > most_nodes) return unranked;
+  return static_shapes(trace)[trace.nodes[first].shape_class];
+}
+
+template <class Node, bool Infers>
+concept Evaluates =
+    requires { typename std::integral_constant<int, find_static_shape<Node, Infers>().size()>; };
+
+template <class Node>
+concept ExtentsDiffer = Node::facts.has_extents && !Evaluates<Node, true> && Evaluates<Node, false>;
+
+template <class Node>
+inline constexpr Shape static_shape = [] {
+  report<ExtentsDiffer<Node> ? Mistake::extents_differ : Mistake::none>();
+  if constexpr (ExtentsDiffer<Node>) {
+    return unranked;
+  } else {
+    return find_static_shape<Node>();
+  }
+}();
+
+}  // namespace weft::detail
+
+// ---- weft/ops/shape/split.hpp
+
+#include <tuple>
+#include <utility>
 
 namespace weft {
 namespace detail {
 
-template <Reduced Form>
-struct Sum : AlongAxes<Sum<Form>, Form, ReductionOp> {
-  static constexpr std::string_view name = "Sum";
-  static constexpr Types types = Types::all;
-  static constexpr Flow flow = Flow::routes;
-  using Rule = Adding;
-  static constexpr DType operand_type(DType given) { return total_type(given); }
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto /*x*/) {
-    return Sum::unreduce(axes, g);
+struct Splitting {
+  Dims axis{};
+  Index parts{};
+  Dims sizes{};  // empty for equal parts
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("axis", self.axis);
+    field("parts", self.parts);
+    field("sizes", self.sizes);
   }
 };
 
-/// How many elements lie along some axes, in the operand's type.
-struct Count : ArrayOp {
-  static constexpr std::string_view name = "Count";
-  using Attributes = Axes;
-  static constexpr Role role(int /*operand*/) { return Role::shape; }
-  static constexpr int rank(const Axes& /*axes*/, Ranks /*in*/) { return 0; }
-  static constexpr Shape shape(const Axes& /*axes*/, Shapes /*in*/) { return {}; }
+template <int Part>
+struct SplitPart : ViewOp {
+  static constexpr std::string_view name = "Split";
+  static constexpr std::string_view gradient_name = "SplitGradient";
+  static constexpr int variant = Part;
+  using Attributes = Splitting;
+  static constexpr Flow flow = Flow::drops;
 
-  static constexpr Index of(const Axes& axes, const Shape& shape) {
-    const AxisSet counted = axes.resolve(name, shape.size());
-    Index count = 1;
-    for (int axis = 0; axis < shape.size(); ++axis) count *= counted.has(axis) ? shape[axis] : 1;
-    return count;
+  static void describe(const Splitting& /*by*/, KnownShapes /*in*/, auto& spelled) {
+    spelled["part"] = text(Part);
   }
-};
 
-template <Reduced Form>
-struct Mean : AlongAxes<Mean<Form>, Form, ReductionOp> {
-  static constexpr std::string_view name = "Mean";
-  static constexpr Types types = Types::all;
-  static constexpr Flow flow = Flow::routes;
-  using Rule = Averaging;
-  static constexpr DType operand_type(DType given) { return is_floating(given) ? given : DType::float64; }
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto /*y*/, auto x) {
-    return Mean::unreduce(axes, g) / apply_with<Count>(axes, x);
-  }
-};
-
-template <bool Greatest, Reduced Form>
-struct Extreme : AlongAxes<Extreme<Greatest, Form>, Form, ReductionOp> {
-  static constexpr std::string_view name = Greatest ? "Max" : "Min";
-  static constexpr bool allows_empty = false;
-  static constexpr Flow flow = Flow::routes;
-  static constexpr bool widens = true;
-  using Rule = Selecting<Greatest>;
-
-  /// Ties share the gradient evenly.
-  static constexpr auto gradient(Recorded<Axes> axes, auto g, auto y, auto x) {
-    const auto chosen = x == Extreme::unreduce(axes, y);
-    return only_where(chosen, Extreme::unreduce(axes, g) / sum(typed_like(x, chosen), axes, keepdims));
-  }
-};
-
-template <Reduced Form>
-using Max = Extreme<true, Form>;
-template <Reduced Form>
-using Min = Extreme<false, Form>;
-
-/// Works on bytes of 0 and 1, which is how bools are stored.
-template <bool Every, Reduced Form>
-struct Quantifier : AlongAxes<Quantifier<Every, Form>, Form, ReductionOp> {
-  static constexpr std::string_view name = Every ? "All" : "Any";
-  static constexpr Types types = Types::bools;
-  static constexpr DType operand_type(DType /*given*/) { return DType::uint8; }
-  static constexpr DType result_type(DType /*operand*/) { return DType::boolean; }
-
-  struct Rule : Selecting<!Every> {
-    template <class T>
-    static constexpr T identity() {
-      return Every ? 1 : 0;
+  static constexpr Shape shape(const Splitting& by, Shapes in) {
+    const int axis = Axes{by.axis}.only(name, in[0].size());
+    Shape result = in[0];
+    if (by.sizes.empty()) {
+      if (result[axis] == dynamic) return result;
+      if (result[axis] % by.parts != 0)
+        fail<ShapeError>(name, ": axis ", axis, " of shape ", in[0], " has no ", by.parts, " equal parts");
+      result[axis] /= by.parts;
+      return result;
     }
-  };
+    Index total = 0;
+    for (const Index size : by.sizes) total += size;
+    if (!is_known(by.sizes) || !may_equal(total, result[axis])) {
+      fail<ShapeError>(name, ": sizes ", by.sizes, " do not add up to axis ", axis, " of shape ", in[0]);
+    }
+    result[axis] = by.sizes[Part];
+    return result;
+  }
+
+  static constexpr AxisSet cut_axes(const Splitting& by, int rank) {
+    return resolve_axes(name, by.axis, rank);
+  }
+
+  static constexpr Placement place(const Splitting& by, Shapes /*in*/, const Dims& strides,
+                                   const Shape& result) {
+    const int axis = Axes{by.axis}.only(name, result.size());
+    Index start = 0;
+    for (int earlier = 0; earlier < Part; ++earlier)
+      start += by.sizes.empty() ? result[axis] : by.sizes[earlier];
+    return {strides, start * strides[axis]};
+  }
+
+  static constexpr auto gradient(Recorded<Splitting> by, auto g, auto /*y*/, auto x) {
+    return apply_with<ViewGradient<SplitPart>>(by, g, x);
+  }
 };
 
-template <Reduced Form>
-using All = Quantifier<true, Form>;
-template <Reduced Form>
-using Any = Quantifier<false, Form>;
+template <int Count>
+struct Split {
+  static constexpr int results = Count;
+  constexpr auto operator()(auto x, auto by) const {
+    return [&]<int... Part>(std::integer_sequence<int, Part...>) {
+      return std::tuple{apply_with<SplitPart<Part>>(by, x)...};
+    }(std::make_integer_sequence<int, Count>{});
+  }
+};
+
+template <int Count, class Along>
+struct EqualParts {
+  using Attributes = Splitting;
+  static constexpr Splitting value() { return {Along::value().axis, Count}; }
+};
+
+template <int Count, class Along>
+constexpr auto equal_parts([[maybe_unused]] const Along& along) {
+  if constexpr (std::is_empty_v<Along>) {
+    return EqualParts<Count, Along>{};
+  } else {
+    return Given<Splitting>{{along.value().axis, Count}};
+  }
+}
+
+template <int Count, class X>
+WEFT_INLINE constexpr auto split_by(X&& x, const auto& by) {
+  static_assert(Count > 0, "weft: split needs at least one part");
+  return Composite<"split", Split<Count>>{}(std::forward<X>(x), by);
+}
 
 }  // namespace detail
 
-// Each takes an operand, then `axis<...>` or `axes(...)` unless all axes are meant, then `keepdims` if
-// wanted.
-
-WEFT_REDUCTION(sum, Sum)
-WEFT_REDUCTION(mean, Mean)
-// In parentheses for the macros of windows.h.
-WEFT_REDUCTION((max), Max)
-WEFT_REDUCTION((min), Min)
-
-template <detail::ArrayOperand X, class... Options>
-WEFT_INLINE constexpr auto any(X&& x, Options... options) {
-  return detail::reduce<detail::Any>(weft::cast<bool>(std::forward<X>(x)), options...);
+/// Equal parts along an axis, as views: `auto [a, b] = split<2>(x, axis<1>)`.
+template <int Count, detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<0>>
+WEFT_INLINE constexpr auto split(X&& x, const Axes& along = {}) {
+  return detail::split_by<Count>(std::forward<X>(x), detail::equal_parts<Count>(along));
 }
 
-template <detail::ArrayOperand X, class... Options>
-WEFT_INLINE constexpr auto all(X&& x, Options... options) {
-  return detail::reduce<detail::All>(weft::cast<bool>(std::forward<X>(x)), options...);
+/// Parts of the given sizes.
+template <detail::ArrayOperand X, std::size_t Count, detail::AxesArgument Axes = detail::StaticAxes<0>>
+WEFT_INLINE constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& along = {}) {
+  return detail::split_by<int{Count}>(
+      std::forward<X>(x), detail::Given<detail::Splitting>{{along.value().axis, Count, Dims(sizes)}});
 }
 
 }  // namespace weft
+
+namespace weft {
+namespace detail {
+
+template <int Count, class Along>
+struct Unstack {
+  static constexpr int results = Count;
+  constexpr auto operator()(auto x) const {
+    return [&]<int... Part>(std::integer_sequence<int, Part...>) {
+      return std::tuple{squeeze(apply_with<SplitPart<Part>>(EqualParts<Count, Along>{}, x), Along{})...};
+    }(std::make_integer_sequence<int, Count>{});
+  }
+};
+
+template <class X, int Axis>
+consteval int static_extent() {
+  if constexpr (Handle<X>) {
+    return dynamic;
+  } else {
+    const Shape shape = static_shape<decltype(to_expression(std::declval<X>()).node)>;
+    return is_axis(Axis, shape.size()) ? static_cast<int>(shape[Axis < 0 ? Axis + shape.size() : Axis])
+                                       : dynamic;
+  }
+}
+
+}  // namespace detail
+
+/// The slices along an axis, as views: `auto [x, y, z] = unstack(p, axis<1>)`. Where the axis's extent is not
+/// known at compile time, and inside `fuse`, give their count: `unstack<3>(p, axis<1>)`.
+template <int Count = dynamic, detail::ArrayOperand X, int Axis = 0>
+WEFT_INLINE constexpr auto unstack(X&& x, detail::StaticAxes<Axis> /*along*/ = {}) {
+  constexpr int count = [] {
+    if constexpr (Count == dynamic) return detail::static_extent<X, Axis>();
+    return Count;
+  }();
+  static_assert(count > 0,
+                "weft: unstack needs an axis whose extent is known at compile time; name that axis, or give "
+                "the count, as in unstack<3>(p, axis<1>)");
+  using Parts = detail::Unstack<(count > 0 ? count : 1), detail::StaticAxes<Axis>>;
+  return detail::Composite<"unstack", Parts>{}(std::forward<X>(x));
+}
+
+}  // namespace weft
+
+namespace weft {
+namespace detail {
+
+/// `det(a) * inv(a)`, which a singular matrix has too. Only its own gradient needs the inverse.
+struct Adjugate : SquareMatrixOp<Adjugate, 8> {
+  static constexpr std::string_view name = "Adjugate";
+
+  template <class H>
+  static constexpr H gradient(H g, H y, H a) {
+    const H inverse = transposed(H(weft::apply<Inverse>(a)));
+    return sum(g * y, axis<-2, -1>, keepdims) * inverse - matmul(inverse, matmul(g, transposed(y)));
+  }
+};
+
+/// With `AsLogarithm`, the result has a last axis of two: the sign, and the logarithm of the magnitude.
+template <bool AsLogarithm>
+struct Determinant : MatrixOp {
+  static constexpr std::string_view name = AsLogarithm ? "LogDeterminant" : "Determinant";
+  static constexpr int result_axes = AsLogarithm ? 1 : 0;
+
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] < 2 ? dynamic : in[0] - 2 + result_axes;
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    return MatrixShape::square(name, in[0]).with(AsLogarithm ? Dims{2} : Dims{});
+  }
+  static constexpr Index flops(NoAttributes /*none*/, Shapes in, const Shape& /*result*/) {
+    return cubic_flops(in[0], 2);
+  }
+
+  template <class H>
+  static constexpr H gradient(H g, H /*y*/, H a) {
+    if constexpr (AsLogarithm) {
+      const H by_logarithm = apply_with<SplitPart<1>>(EqualParts<2, StaticAxes<-1>>{}, g);
+      return expand_dims(by_logarithm, axis<-1>) * transposed(H(weft::apply<Inverse>(a)));
+    } else {
+      return expand_dims(g, axis<-2, -1>) * transposed(H(weft::apply<Adjugate>(a)));
+    }
+  }
+};
+
+struct SignAndLogDeterminant {
+  static constexpr int results = 2;
+  constexpr auto operator()(auto a) const {
+    return Unstack<2, StaticAxes<-1>>{}(weft::apply<Determinant<true>>(a));
+  }
+};
+
+}  // namespace detail
+
+/// It overflows or underflows only if the answer does. Its gradient is right at a singular matrix too.
+WEFT_UNARY(det, Determinant<false>)
+
+/// The determinant's sign, and the logarithm of its magnitude: 0 and -infinity for a singular matrix.
+template <detail::ArrayOperand A>
+WEFT_INLINE constexpr auto slogdet(A&& a) {
+  return detail::Composite<"slogdet", detail::SignAndLogDeterminant>{}(std::forward<A>(a));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/linalg/einsum.hpp
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
 
 // Einstein summation as transposes, sums and matrix products. A term is an operand with a label for each
 // axis. To multiply two terms, each sums away the labels that nothing else has. The rest fall into four
@@ -9254,11 +12133,16 @@ namespace detail {
 struct AxisGroups {
   int batch{};
   int rows{};
+  bool counts_last = false;  ///< `rows` counts the third group instead, which needs no rank.
 
   static constexpr void fields(auto& self, auto&& field) {
     field("batch", self.batch);
     field("rows", self.rows);
+    field("", self.counts_last);
   }
+
+  /// Where the second group ends.
+  constexpr int end(int rank) const { return counts_last ? rank - rows : batch + rows; }
 };
 
 /// Keeps the batch axes, and joins each of the other two groups into one axis.
@@ -9268,10 +12152,13 @@ struct JoinGroups : Reshaping {
   static constexpr int rank(const AxisGroups& groups, Ranks /*in*/) { return groups.batch + 2; }
 
   static constexpr Shape shape(const AxisGroups& groups, Shapes in) {
+    const int end = groups.end(in[0].size());
+    if (end < 0 || end > in[0].size())
+      fail<ShapeError>(name, ": shape ", in[0], " lacks ", groups.rows, " axes");
     Shape result;
     while (result.size() < groups.batch) result.push_back(in[0][result.size()]);
-    result.push_back(extent_product(in[0], groups.batch, groups.batch + groups.rows));
-    result.push_back(extent_product(in[0], groups.batch + groups.rows, in[0].size()));
+    result.push_back(extent_product(in[0], groups.batch, end));
+    result.push_back(extent_product(in[0], end, in[0].size()));
     return result;
   }
 };
@@ -9283,14 +12170,16 @@ struct PartGroups : Reshaping {
   static constexpr int arity = 3;
 
   static constexpr int rank(const AxisGroups& groups, Ranks in) {
-    return in[1] < 0 || in[2] < 0 ? dynamic : groups.batch + 2 * groups.rows + in[2] - in[1];
+    if (in[1] < 0 || in[2] < 0) return dynamic;
+    const int depth = in[1] - groups.end(in[1]);
+    return depth > in[1] || depth > in[2] ? bad_axis : in[1] + in[2] - groups.batch - 2 * depth;
   }
 
   static constexpr Shape shape(const AxisGroups& groups, Shapes in) {
     Shape result;
     int right = groups.batch;
     for (int axis = 0; axis < in[1].size(); ++axis) {
-      if (axis < groups.batch + groups.rows) {
+      if (axis < groups.end(in[1].size())) {
         result.push_back(in[axis < groups.batch ? 0 : 1][axis]);
       } else if (!may_equal(in[1][axis], in[2][right++])) {
         fail<ShapeError>(name, ": axes to sum over have extents ", in[1][axis], " and ", in[2][right - 1]);
@@ -9326,10 +12215,10 @@ struct Labels : Dims {
   constexpr Labels(std::string_view term, Index unnamed) {
     for (std::size_t at = 0; at < term.size(); ++at) {
       if (term.substr(at).starts_with("...")) {
-        for (Index label = -unnamed; label < 0; ++label) add(label, term);
+        for (Index label = -unnamed; label < 0; ++label) push_back(label);
         at += 2;
       } else if (term[at] != ' ') {
-        add(static_cast<unsigned char>(term[at]), term);
+        push_back(static_cast<unsigned char>(term[at]));
       }
     }
   }
@@ -9363,10 +12252,13 @@ struct Labels : Dims {
     return found;
   }
 
- private:
-  constexpr void add(Index label, std::string_view term) {
-    if (has(label)) fail<ValueError>("einsum: weft does not support the diagonal in \"", term, '"');
-    push_back(label);
+  /// The first two positions that have one label, or none.
+  constexpr Dims repeat() const {
+    for (int second = 1; second < size(); ++second) {
+      const Index first = std::find(begin(), end(), (*this)[second]) - begin();
+      if (first < second) return {first, second};
+    }
+    return {};
   }
 };
 
@@ -9378,18 +12270,28 @@ struct EinsumTerm {
   /// Reads an operand's part of the equation, and makes sure of the operand's rank.
   static constexpr EinsumTerm of(H x, std::string_view spelled) {
     const Labels named(spelled, 0);
+    const int rank = known_rank(x);
+    if (rank == dynamic && text_before("...", spelled) != spelled)
+      fail<ValueError>("einsum: an ellipsis needs an operand of known rank");
+    const Labels all(spelled, rank - named.size());
     if constexpr (!BuilderAmong<H>::typed) {
-      if (const auto shape = x.shape()) {
-        const Labels all(spelled, shape->size() - named.size());
-        if (all.size() != shape->size())
-          fail<ShapeError>("einsum: \"", spelled, "\" does not label the axes of shape ", *shape);
-        return {x, all};
-      }
+      if (rank == all.size()) return {x, all};
+      if (rank != dynamic)
+        fail<ShapeError>("einsum: \"", spelled, "\" does not label the axes of shape ", *x.shape());
     }
-    if (text_before("...", spelled) != spelled)
-      fail<ValueError>("einsum: an ellipsis needs a Graph's value of known rank");
     // These views change nothing, but refuse any other rank once it is known.
-    return {named.empty() ? reshape(x, Shape{}) : transpose(x, named.positions(named)), named};
+    return {all.empty() ? reshape(x, Shape{}) : transpose(x, order_moving(all.size(), 0, 0)), all};
+  }
+
+  /// With a diagonal in place of any axes that share a label.
+  constexpr EinsumTerm without_repeats() const {
+    const Dims pair = labels.repeat();
+    if (pair.empty()) return *this;
+    Labels left = labels;
+    left.erase(static_cast<int>(pair[1]));
+    left.erase(static_cast<int>(pair[0]));
+    left.push_back(labels[static_cast<int>(pair[0])]);
+    return EinsumTerm{diagonal(Moved<Moving::equals_to_end>{}(x, axes(pair))), left}.without_repeats();
   }
 
   constexpr H in_order(const Labels& order) const { return transpose(x, labels.positions(order)); }
@@ -9415,6 +12317,17 @@ struct EinsumTerm {
   }
 };
 
+/// The result of an equation that states none: an ellipsis, and then the letters that occur once, in order.
+constexpr Labels implied_result(std::string_view inputs, Index unnamed) {
+  Labels implied("...", unnamed);
+  for (char letter = '!'; letter <= '~'; ++letter) {
+    int count = 0;
+    for (const char each : inputs) count += each == letter ? 1 : 0;
+    if (count == 1 && letter != ',') implied.push_back(letter);
+  }
+  return implied;
+}
+
 /// Multiplies the operands from left to right.
 template <class H, std::size_t Count>
 constexpr H contract(std::string_view equation, const std::array<H, Count>& operands) {
@@ -9422,17 +12335,19 @@ constexpr H contract(std::string_view equation, const std::array<H, Count>& oper
     fail<ValueError>("einsum: the equation must be printable ASCII");
   std::string_view inputs = text_before("->", equation);
   const std::size_t arrow = inputs.size();
-  if (arrow == equation.size() || std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
-    fail<ValueError>("einsum: the equation \"", equation, "\" needs ", Count, " terms and then ->");
+  if (std::ranges::count(inputs, ',') + 1 != std::ssize(operands))
+    fail<ValueError>("einsum: the equation \"", equation, "\" needs ", Count, " terms");
   std::array<EinsumTerm<H>, Count> terms;
   Index unnamed = 0;
   for (std::size_t i = 0; i < Count; ++i) {
     const std::string_view term = text_before(",", inputs);
-    terms[i] = EinsumTerm<H>::of(operands[i], term);
+    terms[i] = EinsumTerm<H>::of(operands[i], term).without_repeats();
     if (i + 1 < Count) inputs.remove_prefix(term.size() + 1);
     for (const Index label : terms[i].labels) unnamed = greater(unnamed, -label);
   }
-  const Labels wanted(equation.substr(arrow + 2), unnamed);
+  const Labels wanted = arrow == equation.size() ? implied_result(equation, unnamed)
+                                                 : Labels(equation.substr(arrow + 2), unnamed);
+  if (!wanted.repeat().empty()) fail<ValueError>("einsum: the result of \"", equation, "\" repeats a label");
   const auto needed_from = [&](std::size_t first) {
     return [&, first](Index label) {
       const auto has_it = [&](const EinsumTerm<H>& term) { return term.labels.has(label); };
@@ -9475,8 +12390,8 @@ auto einsum(std::string_view equation, const X&... operands) {
                                                        operands...);
 }
 
-/// Einstein summation, as `numpy.einsum`: `einsum<"bij,bj->bi">(a, x)`. The equation states its result, and
-/// no term repeats a label. An ellipsis needs a Graph's values of known rank.
+/// Einstein summation, as `numpy.einsum`: `einsum<"bij,bj->bi">(a, x)`. An ellipsis needs
+/// operands whose ranks are known at compile time, or to their Graph.
 template <detail::Name Equation, detail::ArrayOperand... X>
 WEFT_INLINE constexpr auto einsum(X&&... operands) {
   return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
@@ -9484,50 +12399,203 @@ WEFT_INLINE constexpr auto einsum(X&&... operands) {
 
 }  // namespace weft
 
-// ---- weft/ops/nn/batch_norm.hpp
+// ---- weft/ops/linalg/norm.hpp
+
+#include <cstdint>
+#include <type_traits>
+
+// ---- weft/ops/linalg/spectra.hpp
 
 #include <tuple>
 
-// ---- weft/ops/nn/bias_add.hpp
+// ---- weft/ops/linalg/packed_factors.hpp
 
-namespace weft {
-namespace detail {
+// An op has one result, so a factorisation *packs* its factors into one matrix, one below the other. For an
+// m x n operand each has k = min(m, n) columns:
+//   QR: Q (m rows), R' (n rows);   SVD: U (m), V (n), the values (1);   eigh: the vectors (m), the values
+//   (1).
+namespace weft::detail {
 
-/// A vector, shaped to broadcast along one axis of the second operand.
-struct AlongAxis : Reshaping {
-  static constexpr std::string_view name = "AlongAxis";
-  using Attributes = Axes;
-  static constexpr int arity = 2;
-  static constexpr bool keeps_axes = true;
-  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[1], false, false); }
+/// The shape of packed factors.
+constexpr Shape packed_shape(const MatrixShape& a, bool has_first, bool has_second, bool has_values) {
+  const Index first = has_first ? a.rows : 0;
+  const Index second = has_second ? a.columns : 0;
+  return a.with({first < 0 || second < 0 ? dynamic : first + second + (has_values ? 1 : 0), a.least()});
+}
 
-  static constexpr Shape shape(const Axes& axes, Shapes in) {
-    const int axis = axes.only(name, in[1].size());
-    if (!may_equal(in[0], Shape{in[1][axis]})) {
-      fail<ShapeError>(name, ": shape ", in[0], " is not one value for each index on axis ", axis,
-                       " of shape ", in[1]);
-    }
-    Shape result = Shape::filled(in[1].size(), 1);
-    result[axis] = in[0][0];
-    return result;
+/// Which rows of packed factors are meant: the first m, or else the n or 1 that end before `rows_after` more.
+struct WhichFactor {
+  bool is_first{};
+  bool is_values{};
+  Index rows_after{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("is_first", self.is_first);
+    field("is_values", self.is_values);
+    field("rows_after", self.rows_after);
   }
 };
 
-struct BiasAdd {
-  constexpr auto operator()(auto x, auto bias, auto axes) const {
-    return x + apply_with<AlongAxis>(axes, bias, x);
+/// One factor. The second operand is the matrix that was factored.
+struct FactorRows : ViewOp {
+  static constexpr std::string_view name = "FactorRows";
+  static constexpr std::string_view gradient_name = "FactorRowsGradient";
+  using Attributes = WhichFactor;
+  static constexpr int arity = 2;
+  static constexpr Flow flow = Flow::drops;
+
+  static constexpr Shape shape(const WhichFactor& which, Shapes in) {
+    Shape result = in[0];
+    result[result.size() - 2] = which.is_values ? 1 : in[1][in[1].size() - (which.is_first ? 2 : 1)];
+    return result;
+  }
+
+  static constexpr AxisSet cut_axes(const WhichFactor& /*which*/, int rank) { return {1U << (rank - 2)}; }
+
+  static constexpr Placement place(const WhichFactor& which, Shapes in, const Dims& strides,
+                                   const Shape& result) {
+    const int rows = result.size() - 2;
+    return {strides, which.is_first ? 0 : (in[0][rows] - result[rows] - which.rows_after) * strides[rows]};
+  }
+
+  template <class H>
+  static constexpr H gradient(Recorded<WhichFactor> which, H g, H /*y*/, H packed, auto a) {
+    return apply_with<ViewGradient<FactorRows>>(which, g, packed, a);
+  }
+};
+
+template <class H>
+constexpr H first_factor(H packed, H a) {
+  return apply_with<FactorRows>(Given<WhichFactor>{{.is_first = true}}, packed, a);
+}
+
+template <class H>
+constexpr H second_factor(H packed, H a, Index rows_after) {
+  return apply_with<FactorRows>(Given<WhichFactor>{{.rows_after = rows_after}}, packed, a);
+}
+
+/// As a matrix of one row.
+template <class H>
+constexpr H packed_values(H packed, H a) {
+  return apply_with<FactorRows>(Given<WhichFactor>{{.is_values = true}}, packed, a);
+}
+
+}  // namespace weft::detail
+
+// Eigenvalues of symmetric matrices, and singular values. The gradients divide by the gaps between values,
+// and leave out a term whose gap is 0. So those of the values alone are finite.
+namespace weft {
+namespace detail {
+
+template <bool WithVectors>
+struct Eigh : MatrixOp {
+  static constexpr std::string_view name = WithVectors ? "Eigh" : "Eigenvalues";
+  static constexpr int result_axes = WithVectors ? 2 : 1;
+
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] < 2 ? dynamic : in[0] - 2 + result_axes;
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    const MatrixShape a = MatrixShape::square(name, in[0]);
+    return WithVectors ? packed_shape(a, true, false, true) : a.with({a.rows});
+  }
+  static constexpr Index flops(NoAttributes /*none*/, Shapes in, const Shape& /*result*/) {
+    return cubic_flops(in[0], WithVectors ? 27 : 4);
+  }
+
+  template <class H>
+  static constexpr H gradient(H g, H y, H a) {
+    if constexpr (WithVectors) {
+      const H v = first_factor(y, a);
+      const H values = packed_values(y, a);
+      const H turning = div_no_nan(matmul(transposed(v), first_factor(g, a)), values - transposed(values));
+      return folded_into_lower<H>(matmul(v * packed_values(g, a) + matmul(v, turning), transposed(v)));
+    } else {
+      const H v = first_factor<H>(weft::apply<Eigh<true>>(a), a);
+      return folded_into_lower<H>(matmul(v * expand_dims(g, axis<-2>), transposed(v)));
+    }
+  }
+};
+
+template <bool WithVectors>
+struct Svd : MatrixOp {
+  static constexpr std::string_view name = WithVectors ? "Svd" : "SingularValues";
+  static constexpr int result_axes = WithVectors ? 2 : 1;
+
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] < 2 ? dynamic : in[0] - 2 + result_axes;
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    const MatrixShape a(name, in[0]);
+    return WithVectors ? packed_shape(a, true, true, true) : a.with({a.least()});
+  }
+  static constexpr Index flops(NoAttributes /*none*/, Shapes in, const Shape& /*result*/) {
+    return cubic_flops(in[0], WithVectors ? 63 : 8);
+  }
+
+  /// U, the values as a matrix of one row, and V.
+  template <class H>
+  static constexpr std::tuple<H, H, H> unpack(H packed, H a) {
+    return {first_factor(packed, a), packed_values(packed, a), second_factor(packed, a, 1)};
+  }
+
+  template <class H>
+  static constexpr H gradient(H g, H y, H a) {
+    if constexpr (WithVectors) {
+      const auto [u, values, v] = unpack(y, a);
+      const auto [by_u, by_values, by_v] = unpack(g, a);
+      const H along_u = matmul(transposed(u), by_u);
+      const H along_v = matmul(transposed(v), by_v);
+      const H skew_u = along_u - transposed(along_u);
+      const H skew_v = along_v - transposed(along_v);
+      const H turning = div_no_nan(skew_u + skew_v, values - transposed(values)) +
+                        div_no_nan(skew_u - skew_v, values + transposed(values));
+      const H outside_u = div_no_nan(by_u - matmul(u, along_u), values);
+      const H outside_v = div_no_nan(by_v - matmul(v, along_v), values);
+      return matmul(u * by_values + matmul(u, turning * 0.5) + outside_u, transposed(v)) +
+             matmul(u, transposed(outside_v));
+    } else {
+      const auto [u, values, v] = unpack<H>(weft::apply<Svd<true>>(a), a);
+      return matmul(u * expand_dims(g, axis<-2>), transposed(v));
+    }
+  }
+};
+
+struct EighFactors {
+  static constexpr int results = 2;
+  constexpr auto operator()(auto a) const {
+    const auto packed = weft::apply<Eigh<true>>(a);
+    return std::tuple{squeeze(packed_values(packed, a), axis<-2>), first_factor(packed, a)};
+  }
+};
+
+struct SvdFactors {
+  static constexpr int results = 3;
+  constexpr auto operator()(auto a) const {
+    const auto [u, values, v] = Svd<true>::unpack(weft::apply<Svd<true>>(a), a);
+    return std::tuple{u, squeeze(values, axis<-2>), transposed(v)};
   }
 };
 
 }  // namespace detail
 
-/// Adds a vector along one axis, whose extent it must match.
-template <detail::ArrayOperand X, detail::ArrayOperand Bias,
-          detail::AxesArgument Axes = detail::StaticAxes<-1>>
-WEFT_INLINE constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
-  return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias),
-                                                          along);
+/// The eigenvalues of symmetric matrices in rising order, and the eigenvectors as columns. The largest
+/// element of each vector is positive. It reads the lower triangle.
+template <detail::ArrayOperand A>
+WEFT_INLINE constexpr auto eigh(A&& a) {
+  return detail::Composite<"eigh", detail::EighFactors>{}(std::forward<A>(a));
 }
+
+WEFT_UNARY(eigvalsh, Eigh<false>)
+
+/// For m x n matrices, with k the lesser: U (m x k), the k singular values in falling order, and V' (k x n).
+/// The largest element of each row of V' is positive.
+template <detail::ArrayOperand A>
+WEFT_INLINE constexpr auto svd(A&& a) {
+  return detail::Composite<"svd", detail::SvdFactors>{}(std::forward<A>(a));
+}
+
+WEFT_UNARY(svdvals, Svd<false>)
 
 }  // namespace weft
 
@@ -9594,13 +12662,6 @@ constexpr auto in_form(auto kept, [[maybe_unused]] auto axes) {
 }
 
 template <Reduced Form>
-struct Variance {
-  constexpr auto operator()(auto x, auto axes) const {
-    return in_form<Form>(moments_along(as_floating(x), axes).variance, axes);
-  }
-};
-
-template <Reduced Form>
 struct LogSumExp {
   constexpr auto operator()(auto x, auto axes) const {
     const auto top = stop_gradient((weft::max)(x, axes, keepdims));
@@ -9632,14 +12693,6 @@ struct LayerNorm {
 
 }  // namespace detail
 
-/// The mean squared distance from the mean. It takes the options of any reduction.
-template <detail::ArrayOperand X, class... Options>
-WEFT_INLINE constexpr auto variance(X&& x, Options... options) {
-  using Parsed = detail::ReductionOptions<Options...>;
-  return detail::Composite<"variance", detail::Variance<Parsed::form>>{}(std::forward<X>(x),
-                                                                         Parsed::axes(options...));
-}
-
 /// `log(sum(exp(x)))` without overflow. It takes the options of any reduction.
 template <detail::ArrayOperand X, class... Options>
 WEFT_INLINE constexpr auto logsumexp(X&& x, Options... options) {
@@ -9667,114 +12720,136 @@ WEFT_INLINE constexpr auto layer_norm(X&& x, const Axes& axes = {}, const Epsilo
 
 }  // namespace weft
 
-// ---- weft/ops/reduce/broadcast.hpp
-
-// Broadcasting made explicit, and its undoing. The backward pass is their main user.
-namespace weft::detail {
-
-/// The first operand, broadcast with the shape of the second.
-struct BroadcastLike : PassingOp {
-  static constexpr std::string_view name = "BroadcastLike";
-  static constexpr int arity = 2;
-  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
-};
-
-/// Sums the first operand down to the shape of the second, which broadcasts to it.
-struct SumLike : ReductionOp {
-  static constexpr std::string_view name = "SumLike";
-  static constexpr int arity = 2;
-  static constexpr Types types = Types::floats;
-  static constexpr int shape_like = 1;
-  static constexpr Flow flow = Flow::routes;
-  using Rule = Adding;
-  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
-
-  static constexpr AxisSet reduced_axes(NoAttributes /*none*/, Shapes in) {
-    AxisSet reduced;
-    const int lead = in[0].size() - in[1].size();
-    for (int axis = 0; axis < in[0].size(); ++axis) {
-      if (axis < lead || in[1][axis - lead] == 1) reduced.add(axis);
-    }
-    return reduced;
-  }
-
-  static constexpr auto gradient(auto g, auto /*y*/, auto /*x*/, auto /*like*/) { return g; }
-};
-
-/// A caller's seed, which must not be larger than the result that it weighs.
-struct Seed : ViewOp {
-  static constexpr std::string_view name = "Seed";
-  static constexpr int arity = 2;
-  static constexpr int shape_like = 1;
-
-  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
-    if (!broadcasts_to(in[0], in[1]))
-      fail<ShapeError>(name, ": shape ", in[0], " does not fit the result's, ", in[1]);
-    return in[1];
-  }
-  static constexpr Placement place(NoAttributes /*none*/, Shapes in, const Dims& strides,
-                                   const Shape& result) {
-    return {broadcast_strides(in[0], strides, result.size())};
-  }
-  static constexpr auto gradient(auto g, auto /*y*/, auto seed, auto /*like*/) {
-    return weft::apply<SumLike>(g, seed);
-  }
-};
-
-}  // namespace weft::detail
-
 namespace weft {
+
+/// The orders of norms that are not numbers.
+enum class Norm : std::uint8_t { frobenius, nuclear, infinity, negative_infinity };
+
 namespace detail {
 
-struct BatchNormInference {
-  constexpr auto operator()(auto x, auto gamma, auto beta, auto mean, auto variance, auto channel,
-                            auto epsilon) const {
-    const auto along = [&](auto vector) { return apply_with<AlongAxis>(channel, vector, x); };
-    return (x - along(mean)) * along(gamma * rsqrt(variance + epsilon)) + along(beta);
+/// A plain sum of squares tells whether it is within range. If not, the elements are scaled by a power of
+/// two, which is just large enough for the squares of subnormal numbers to be exact.
+template <Reduced Form>
+struct EuclideanNorm {
+  constexpr auto operator()(auto given, auto axes) const {
+    const auto x = as_floating(given);
+    const auto number = [&](double for_float, double for_double) {
+      return typed_like(x, by_precision(x, for_float, for_double));
+    };
+    const auto rough = apply_with<Sum<Form>>(axes, square(stop_gradient(x)));
+    const auto by_range = [&](auto total, auto if_large, auto if_small) {
+      return where(total > number(0x1p126, 0x1p1022), if_large,
+                   where(total < number(0x1p-100, 0x1p-960), if_small, number(1, 1)));
+    };
+    const auto scale = by_range(Sum<Form>::unreduce({record(x.builder(), axes)}, rough),
+                                number(0x1p-65, 0x1p-513), number(0x1p75, 0x1p537));
+    const auto total = apply_with<Sum<Form>>(axes, square(x * scale));
+    return where(total == 0, 0, sqrt(total)) *
+           by_range(rough, number(0x1p65, 0x1p513), number(0x1p-75, 0x1p-537));
   }
 };
 
-struct BatchNormTraining {
-  static constexpr int results = 3;
-  constexpr auto operator()(auto x, auto gamma, auto beta, auto channel, auto epsilon) const {
-    const auto scale = apply_with<AlongAxis>(channel, gamma, x);
-    const auto count = apply_with<Count>(AllAxes{}, x) / apply_with<Count>(AllAxes{}, gamma);
-    const auto [mean, centred, variance] =
-        moments(x, [&](auto terms) { return weft::apply<SumLike>(terms, scale) / count; });
-    return std::tuple{centred * (scale * rsqrt(variance + epsilon)) + apply_with<AlongAxis>(channel, beta, x),
-                      weft::apply<ReshapeLike>(mean, gamma), weft::apply<ReshapeLike>(variance, gamma)};
+template <auto Order>
+constexpr bool is_order(auto other) {
+  if constexpr (std::is_same_v<decltype(Order), Norm> == std::is_same_v<decltype(other), Norm>) {
+    return Order == other;
+  } else {
+    return false;
+  }
+}
+
+template <auto Order, Reduced Form>
+struct VectorNorm {
+  static_assert(!is_order<Order>(Norm::frobenius) && !is_order<Order>(Norm::nuclear),
+                "weft: that order is a matrix_norm's; a vector_norm's is a number or an infinity");
+
+  constexpr auto operator()(auto x, auto axes) const {
+    const auto sizes = abs(as_floating(x));
+    if constexpr (is_order<Order>(2)) {
+      return EuclideanNorm<Form>{}(x, axes);
+    } else if constexpr (is_order<Order>(Norm::infinity)) {
+      return apply_with<Max<Form>>(axes, sizes);
+    } else if constexpr (is_order<Order>(Norm::negative_infinity)) {
+      return apply_with<Min<Form>>(axes, sizes);
+    } else if constexpr (is_order<Order>(0)) {
+      return apply_with<Sum<Form>>(axes, typed_like(sizes, sizes != 0));
+    } else if constexpr (is_order<Order>(1)) {
+      return apply_with<Sum<Form>>(axes, sizes);
+    } else {
+      constexpr auto order = static_cast<double>(Order);
+      const auto top = stop_gradient(apply_with<Extreme<(order > 0), Reduced::kept>>(axes, sizes));
+      const auto decides = top == 0 || top == infinity;
+      const auto total = sum(pow(sizes / top, order), axes, keepdims);
+      return in_form<Form>(where(decides, top, top * pow(total, 1 / order)), axes);
+    }
+  }
+};
+
+template <auto Order, bool Keeps>
+struct MatrixNorm {
+  template <class H>
+  constexpr auto operator()(H given) const {
+    const auto norms = of(as_floating(given));
+    if constexpr (Keeps) {
+      return expand_dims(norms, axis<-2, -1>);
+    } else {
+      return norms;
+    }
+  }
+
+ private:
+  template <class H>
+  static constexpr H of(H a) {
+    constexpr bool is_least =
+        is_order<Order>(-1) || is_order<Order>(-2) || is_order<Order>(Norm::negative_infinity);
+    using Pick = Extreme<!is_least, Reduced::dropped>;
+    if constexpr (is_order<Order>(Norm::frobenius)) {
+      return EuclideanNorm<Reduced::dropped>{}(a, axis<-2, -1>);
+    } else if constexpr (is_order<Order>(Norm::nuclear)) {
+      return sum(weft::apply<Svd<false>>(a), axis<-1>);
+    } else if constexpr (is_order<Order>(2) || is_order<Order>(-2)) {
+      return apply_with<Pick>(axis<-1>, weft::apply<Svd<false>>(a));
+    } else if constexpr (is_order<Order>(1) || is_order<Order>(-1)) {
+      return apply_with<Pick>(axis<-1>, sum(abs(a), axis<-2>));
+    } else {
+      static_assert(std::is_same_v<decltype(Order), Norm>,
+                    "weft: the order of a matrix_norm is 1, 2, -1, -2 or one of weft::Norm");
+      return apply_with<Pick>(axis<-1>, sum(abs(a), axis<-1>));
+    }
   }
 };
 
 }  // namespace detail
 
-/// Normalises by given statistics. All but `x` have one value for each index on the channel axis.
-template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
-          detail::ArrayOperand Mean, detail::ArrayOperand Variance,
-          detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
-WEFT_INLINE constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
-                                      const Axes& channel = {}, const Epsilon& epsilon = {}) {
-  return detail::Composite<"batch_norm", detail::BatchNormInference>{}(
-      std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), std::forward<Mean>(mean),
-      std::forward<Variance>(variance), channel, epsilon);
+/// The root of the sum of squares, which overflows or underflows only if the answer does. Its gradient at 0
+/// is 0. It takes the options of any reduction.
+template <detail::ArrayOperand X, class... Options>
+WEFT_INLINE constexpr auto norm(X&& x, Options... options) {
+  using Parsed = detail::ReductionOptions<Options...>;
+  return detail::Composite<"norm", detail::EuclideanNorm<Parsed::form>>{}(std::forward<X>(x),
+                                                                          Parsed::axes(options...));
 }
 
-/// Normalises by the batch's own statistics, and has three results: `auto [y, mean, variance] = ...`.
-template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
-          detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
-WEFT_INLINE constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
-                                               const Epsilon& epsilon = {}) {
-  return detail::Composite<"batch_norm", detail::BatchNormTraining>{}(
-      std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), channel, epsilon);
+/// `vector_norm<1>(x, axis<1>)`, `vector_norm<Norm::infinity>(x)`. Order 0 counts what is not zero.
+template <auto Order = 2, detail::ArrayOperand X, class... Options>
+WEFT_INLINE constexpr auto vector_norm(X&& x, Options... options) {
+  using Parsed = detail::ReductionOptions<Options...>;
+  return detail::Composite<"vector_norm", detail::VectorNorm<Order, Parsed::form>>{}(
+      std::forward<X>(x), Parsed::axes(options...));
+}
+
+/// Of the last two axes. It may take `keepdims`.
+template <auto Order = Norm::frobenius, detail::ArrayOperand A, std::same_as<detail::KeepDims>... Keeps>
+WEFT_INLINE constexpr auto matrix_norm(A&& a, Keeps... /*keepdims*/) {
+  return detail::Composite<"matrix_norm", detail::MatrixNorm<Order, (sizeof...(Keeps) > 0)>>{}(
+      std::forward<A>(a));
 }
 
 }  // namespace weft
 
-// ---- weft/ops/nn/binary_cross_entropy.hpp
+// ---- weft/ops/linalg/products.hpp
 
-#include <functional>
-#include <tuple>
+#include <type_traits>
 
 // ---- weft/ops/shape/concat.hpp
 
@@ -9886,6 +12961,447 @@ Part stack(const Axes& along, std::vector<Part> parts) {
 }
 
 }  // namespace weft
+
+// Products of vectors and tensors, in terms of `matmul` and of elementwise ops.
+namespace weft {
+namespace detail {
+
+template <int Count>
+struct TensorDot {
+  static_assert(Count >= 0,
+                "weft: tensordot needs a number of axes that is known at compile time; list them "
+                "as weft::axis<...> or weft::axes(i, j)");
+
+  template <class H>
+  constexpr H operator()(H a, auto b) const {
+    const AxisGroups groups{0, Count, true};
+    const H left = regrouped<JoinGroups>(groups, a);
+    const H product = matmul(left, regrouped<JoinGroups>({0, Count}, b));
+    return regrouped<PartGroups>(groups, product, a, b);
+  }
+};
+
+template <class Axes>
+inline constexpr int axis_count = dynamic;
+template <int... Each>
+inline constexpr int axis_count<StaticAxes<Each...>> = sizeof...(Each);
+template <int Count>
+inline constexpr int axis_count<Given<Axes, CountedAxes<Count>>> = Count;
+
+struct Dot {
+  template <class H>
+  constexpr H operator()(H a, auto b) const {
+    const int rank = known_rank(b);
+    if (rank == 0 || known_rank(a) == 0) return a * b;
+    if (rank == 1 || rank == 2) return matmul(a, b);
+    return TensorDot<1>{}(a, Moved<Moving::if_any_to_front>{}(b, axis<-2>));
+  }
+};
+
+struct VecDot {
+  constexpr auto operator()(auto a, auto b, auto along) const { return sum(a * b, along); }
+};
+
+struct Outer {
+  constexpr auto operator()(auto a, auto b) const {
+    return expand_dims(a, axis<-1>) * expand_dims(b, axis<-2>);
+  }
+};
+
+template <class Along>
+struct Cross {
+  constexpr auto operator()(auto a, auto b) const {
+    const auto [ax, ay, az] = Unstack<3, Along>{}(a);
+    const auto [bx, by, bz] = Unstack<3, Along>{}(b);
+    return Stack{}(Along{}, ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx);
+  }
+};
+
+}  // namespace detail
+
+/// Sums products over the last `Count` axes of `a` and the first of `b`.
+template <int Count = 2, detail::ArrayOperand A, detail::ArrayOperand B>
+WEFT_INLINE constexpr auto tensordot(A&& a, B&& b) {
+  return detail::Composite<"tensordot", detail::TensorDot<Count>>{}(std::forward<A>(a), std::forward<B>(b));
+}
+
+/// The same over pairs of axes: `tensordot(a, b, axis<0, 2>, axis<1, 0>)`.
+template <detail::ArrayOperand A, detail::ArrayOperand B, detail::AxesArgument OfA, detail::AxesArgument OfB>
+WEFT_INLINE constexpr auto tensordot(A&& a, B&& b, const OfA& of_a, const OfB& of_b) {
+  using detail::Composite, detail::Moved, detail::Moving;
+  static_assert(detail::axis_count<OfA> == detail::axis_count<OfB>,
+                "weft: tensordot needs as many axes of one operand as of the other");
+  return weft::tensordot<detail::axis_count<OfA>>(
+      Composite<"tensordot", Moved<Moving::to_end>>{}(std::forward<A>(a), of_a),
+      Composite<"tensordot", Moved<Moving::to_front>>{}(std::forward<B>(b), of_b));
+}
+
+/// As `numpy.dot`: over the last axis of `a`, and the last but one, or the only one, of `b`. For a batch of
+/// pairs of vectors, use `vecdot`.
+template <detail::ArrayOperand A, detail::ArrayOperand B>
+WEFT_INLINE constexpr auto dot(A&& a, B&& b) {
+  return detail::Composite<"dot", detail::Dot>{}(std::forward<A>(a), std::forward<B>(b));
+}
+
+/// `sum(a * b, axis)`.
+template <detail::ArrayOperand A, detail::ArrayOperand B, detail::AxesArgument Axes = detail::StaticAxes<-1>>
+WEFT_INLINE constexpr auto vecdot(A&& a, B&& b, const Axes& along = {}) {
+  return detail::Composite<"vecdot", detail::VecDot>{}(std::forward<A>(a), std::forward<B>(b), along);
+}
+
+/// Of the vectors along the last axes. The other axes broadcast, as in `numpy.matmul`, and are not flattened.
+template <detail::ArrayOperand A, detail::ArrayOperand B>
+WEFT_INLINE constexpr auto outer(A&& a, B&& b) {
+  return detail::Composite<"outer", detail::Outer>{}(std::forward<A>(a), std::forward<B>(b));
+}
+
+/// Of the vectors along an axis of extent 3. The other axes broadcast.
+template <detail::ArrayOperand A, detail::ArrayOperand B, int Axis = -1>
+WEFT_INLINE constexpr auto cross(A&& a, B&& b, detail::StaticAxes<Axis> /*along*/ = {}) {
+  return detail::Composite<"cross", detail::Cross<detail::StaticAxes<Axis>>>{}(std::forward<A>(a),
+                                                                               std::forward<B>(b));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/linalg/pseudo_inverse.hpp
+
+#include <limits>
+#include <tuple>
+
+// What rests on the singular values that count: those above a tolerance times the largest. The tolerance is
+// the type's epsilon times the greater extent, unless it is given.
+namespace weft {
+namespace detail {
+
+/// Passes on the pseudo-inverse of its second operand, and gives it Golub and Pereyra's gradient. The SVD's
+/// own would be wrong where singular values repeat.
+struct AsPseudoInverse : MatrixOp {
+  static constexpr std::string_view name = "AsPseudoInverse";
+  static constexpr int arity = 2;
+  static constexpr int shape_like = 0;
+
+  template <class H>
+  static constexpr std::tuple<NoGradient, H> gradient(H g, H y, H /*value*/, H a) {
+    // Products are grouped so that none is square in the number of rows, which least squares has many of.
+    const H yt = transposed(y);
+    const H projection = matmul(y, a);
+    const H left = matmul(transposed(g), matmul(y, yt));
+    const H right = matmul(yt, matmul(y, transposed(g)));
+    return {no_gradient, left - matmul(a, matmul(y, left)) + right - matmul(right, projection) -
+                             matmul(yt, matmul(g, yt))};
+  }
+};
+
+/// Which of the singular values of `a`, along the last axis, count.
+template <class H>
+constexpr auto counting_values(H values, H a, auto... tolerance) {
+  const H largest = (weft::max)(values, axis<-1>, keepdims);
+  if constexpr (sizeof...(tolerance) > 0) {
+    return values > (largest * ... * typed_like(a, tolerance));
+  } else {
+    const double epsilon =
+        by_precision(a, std::numeric_limits<float>::epsilon(), std::numeric_limits<double>::epsilon());
+    return values >
+           largest * (maximum(apply_with<Count>(axis<-2>, a), apply_with<Count>(axis<-1>, a)) * epsilon);
+  }
+}
+
+struct PseudoInverse {
+  template <class H>
+  constexpr H operator()(H a, auto... tolerance) const {
+    const H fixed = stop_gradient(a);
+    const auto [u, values, v] = Svd<true>::unpack<H>(weft::apply<Svd<true>>(fixed), fixed);
+    const H scaled = where(counting_values(values, fixed, tolerance...), v / values, 0);
+    return weft::apply<AsPseudoInverse>(matmul(scaled, transposed(u)), a);
+  }
+};
+
+struct LeastSquares {
+  /// One step of refinement makes up for multiplying by an explicit inverse.
+  template <class H>
+  constexpr H operator()(H a, auto b, auto... tolerance) const {
+    const H sides = ColumnAxis<true>::of<H>(b, a, b);
+    const H inverse = PseudoInverse{}(a, tolerance...);
+    const H rough = matmul(inverse, sides);
+    return ColumnAxis<false>::of<H>(rough + matmul(inverse, sides - matmul(a, rough)), a, b);
+  }
+};
+
+struct MatrixRank {
+  constexpr auto operator()(auto a, auto... tolerance) const {
+    return sum(counting_values(weft::apply<Svd<false>>(a), a, tolerance...), axis<-1>);
+  }
+};
+
+template <class... Tolerance>
+concept OptionalTolerance = sizeof...(Tolerance) <= 1 && (Scalar<Tolerance> && ...);
+
+}  // namespace detail
+
+/// The pseudo-inverse of Moore and Penrose.
+template <detail::ArrayOperand A, class... Tolerance>
+  requires detail::OptionalTolerance<Tolerance...>
+WEFT_INLINE constexpr auto pinv(A&& a, Tolerance... tolerance) {
+  return detail::Composite<"pinv", detail::PseudoInverse>{}(std::forward<A>(a), std::move(tolerance)...);
+}
+
+/// The shortest of the `x` that bring `a x` nearest to `b`. The shapes of `b` are as in `solve`.
+template <detail::ArrayOperand A, detail::ArrayOperand B, class... Tolerance>
+  requires detail::OptionalTolerance<Tolerance...>
+WEFT_INLINE constexpr auto lstsq(A&& a, B&& b, Tolerance... tolerance) {
+  return detail::Composite<"lstsq", detail::LeastSquares>{}(std::forward<A>(a), std::forward<B>(b),
+                                                            std::move(tolerance)...);
+}
+
+/// As int64.
+template <detail::ArrayOperand A, class... Tolerance>
+  requires detail::OptionalTolerance<Tolerance...>
+WEFT_INLINE constexpr auto matrix_rank(A&& a, Tolerance... tolerance) {
+  return detail::Composite<"matrix_rank", detail::MatrixRank>{}(std::forward<A>(a), std::move(tolerance)...);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/linalg/qr.hpp
+
+#include <tuple>
+
+namespace weft {
+namespace detail {
+
+struct Qr : MatrixOp {
+  static constexpr std::string_view name = "Qr";
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    return packed_shape(MatrixShape(name, in[0]), true, true, false);
+  }
+  static constexpr Index flops(NoAttributes /*none*/, Shapes in, const Shape& /*result*/) {
+    return cubic_flops(in[0], 8);
+  }
+
+  template <class H>
+  static constexpr std::tuple<H, H> unpack(H packed, H a) {
+    return {first_factor(packed, a), transposed(second_factor(packed, a, 0))};
+  }
+
+  /// Q depends only on the leading square of R, which a rectangular identity picks out.
+  template <class H>
+  static constexpr H gradient(H g, H y, H a) {
+    const auto [q, r] = unpack(y, a);
+    const auto [by_q, by_r] = unpack(g, a);
+    const H along = matmul(transposed(q), by_q);
+    const H turning = along - matmul(by_r, transposed(r));
+    const H by_leading = by_q + matmul(q, tril(turning - transposed(turning), -1) - along);
+    const H leading = weft::apply<BroadcastLike>(eye_like(r), r);
+    const H inverse = weft::apply<SolveTriangular<true>>(matmul(leading, transposed(r)), leading);
+    return matmul(q, by_r) + matmul(by_leading, inverse);
+  }
+};
+
+struct QrFactors {
+  static constexpr int results = 2;
+  constexpr auto operator()(auto a) const { return Qr::unpack(weft::apply<Qr>(a), a); }
+};
+
+}  // namespace detail
+
+/// For m x n matrices, with k the lesser: Q (m x k) with orthonormal columns, and the upper triangular R
+/// (k x n). The signs are NumPy's.
+template <detail::ArrayOperand A>
+WEFT_INLINE constexpr auto qr(A&& a) {
+  return detail::Composite<"qr", detail::QrFactors>{}(std::forward<A>(a));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/mistaken_calls.hpp
+
+#include <concepts>
+#include <type_traits>
+
+// Overloads that only explain a mistake. Each has a usable type, so that no more errors follow, and none
+// needs a body.
+namespace weft {
+namespace detail {
+
+template <bool IsOrder>
+constexpr auto report_plain_axis() {
+  static_assert(IsOrder,
+                "weft: an axis is not a plain number; write weft::axis<1>, or weft::axes(i) for one that is "
+                "known at run time");
+  static_assert(!IsOrder,
+                "weft: the order of a difference is a template argument; write diff<2>(x, weft::axis<0>)");
+  return true;
+}
+
+/// It takes a conversion, so that any other library's function of the same name wins.
+template <bool IsOrder = false>
+struct PlainNumber {
+  template <std::integral Number>
+  PlainNumber(Number /*given*/) noexcept(report_plain_axis<IsOrder && sizeof(Number) != 0>()) {
+  }  // NOLINT(*-explicit-constructor)
+};
+
+template <class X>
+using OperandOrStandIn = std::conditional_t<Symbolic<X>, X, StandIn<>>;
+
+}  // namespace detail
+
+// After the function's name come its parameters between the operand and the axis.
+#define WEFT_AXIS_AFTER(function, ...)                                                                   \
+  template <detail::ArrayOperand X>                                                                      \
+  detail::OperandOrStandIn<X> function(const X& x, __VA_OPT__(__VA_ARGS__, ) detail::PlainNumber<> axis, \
+                                       const auto&... rest);
+#define WEFT_AXIS_FIRST(function)                                                                    \
+  template <class X>                                                                                 \
+    requires detail::ArrayOperand<X> || detail::ListOfOperands<X>                                    \
+  detail::OperandOrStandIn<X> function(detail::PlainNumber<> axis, const X& x, const auto&... rest); \
+  template <detail::ListOfOperands X>                                                                \
+  detail::StandIn<> function(const X& parts, detail::PlainNumber<> axis);
+#define WEFT_UNSUPPORTED_BESIDE(symbol)                         \
+  template <detail::Symbolic X>                                 \
+  X operator symbol(const X& x, detail::Unsupported container); \
+  template <detail::Symbolic X>                                 \
+  X operator symbol(detail::Unsupported container, const X& x);
+
+WEFT_AXIS_FIRST(concat)
+WEFT_AXIS_FIRST(stack)
+WEFT_AXIS_AFTER(argsort)
+WEFT_AXIS_AFTER(cumprod)
+WEFT_AXIS_AFTER(cumsum)
+WEFT_AXIS_AFTER(expand_dims)
+WEFT_AXIS_AFTER(flip)
+WEFT_AXIS_AFTER(layer_norm)
+WEFT_AXIS_AFTER(log_softmax)
+WEFT_AXIS_AFTER(moveaxis)
+WEFT_AXIS_AFTER(softmax)
+WEFT_AXIS_AFTER(sort)
+WEFT_AXIS_AFTER(squeeze)
+WEFT_AXIS_AFTER(bias_add, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(gather, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(repeat, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(roll, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(take, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(take_along_axis, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(top_k, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(compress, const detail::Operand auto& other)
+WEFT_AXIS_AFTER(put_along_axis, const detail::Operand auto& indices, const detail::Operand auto& updates)
+WEFT_AXIS_AFTER(scatter, const detail::Operand auto& indices, const detail::Operand auto& updates)
+WEFT_AXIS_AFTER(scatter_add, const detail::Operand auto& indices, const detail::Operand auto& updates)
+WEFT_AXIS_AFTER(segment_sum, const detail::Operand auto& indices, const detail::Operand auto& updates)
+WEFT_UNSUPPORTED_BESIDE(+)
+WEFT_UNSUPPORTED_BESIDE(-)
+WEFT_UNSUPPORTED_BESIDE(*)
+WEFT_UNSUPPORTED_BESIDE(/)
+
+template <detail::ArrayOperand X>
+detail::OperandOrStandIn<X> diff(const X& x, detail::PlainNumber<true> order, const auto&... rest);
+
+#undef WEFT_AXIS_FIRST
+#undef WEFT_AXIS_AFTER
+#undef WEFT_UNSUPPORTED_BESIDE
+
+}  // namespace weft
+
+// ---- weft/ops/nn/batch_norm.hpp
+
+#include <tuple>
+
+// ---- weft/ops/nn/bias_add.hpp
+
+namespace weft {
+namespace detail {
+
+/// A vector, shaped to broadcast along one axis of the second operand.
+struct AlongAxis : Reshaping {
+  static constexpr std::string_view name = "AlongAxis";
+  using Attributes = Axes;
+  static constexpr int arity = 2;
+  static constexpr bool keeps_axes = true;
+  static constexpr int rank(const Axes& axes, Ranks in) { return axes.rank_after(in[1], false, false); }
+
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
+    const int axis = axes.only(name, in[1].size());
+    if (!may_equal(in[0], Shape{in[1][axis]})) {
+      fail<ShapeError>(name, ": shape ", in[0], " is not one value for each index on axis ", axis,
+                       " of shape ", in[1]);
+    }
+    Shape result = Shape::filled(in[1].size(), 1);
+    result[axis] = in[0][0];
+    return result;
+  }
+};
+
+struct BiasAdd {
+  constexpr auto operator()(auto x, auto bias, auto axes) const {
+    return x + apply_with<AlongAxis>(axes, bias, x);
+  }
+};
+
+}  // namespace detail
+
+/// Adds a vector along one axis, whose extent it must match.
+template <detail::ArrayOperand X, detail::ArrayOperand Bias,
+          detail::AxesArgument Axes = detail::StaticAxes<-1>>
+WEFT_INLINE constexpr auto bias_add(X&& x, Bias&& bias, const Axes& along = {}) {
+  return detail::Composite<"bias_add", detail::BiasAdd>{}(std::forward<X>(x), std::forward<Bias>(bias),
+                                                          along);
+}
+
+}  // namespace weft
+
+namespace weft {
+namespace detail {
+
+struct BatchNormInference {
+  constexpr auto operator()(auto x, auto gamma, auto beta, auto mean, auto variance, auto channel,
+                            auto epsilon) const {
+    const auto along = [&](auto vector) { return apply_with<AlongAxis>(channel, vector, x); };
+    return (x - along(mean)) * along(gamma * rsqrt(variance + epsilon)) + along(beta);
+  }
+};
+
+struct BatchNormTraining {
+  static constexpr int results = 3;
+  constexpr auto operator()(auto x, auto gamma, auto beta, auto channel, auto epsilon) const {
+    const auto scale = apply_with<AlongAxis>(channel, gamma, x);
+    const auto count = apply_with<Count>(AllAxes{}, x) / apply_with<Count>(AllAxes{}, gamma);
+    const auto [mean, centred, variance] =
+        moments(x, [&](auto terms) { return weft::apply<SumLike>(terms, scale) / count; });
+    return std::tuple{centred * (scale * rsqrt(variance + epsilon)) + apply_with<AlongAxis>(channel, beta, x),
+                      weft::apply<ReshapeLike>(mean, gamma), weft::apply<ReshapeLike>(variance, gamma)};
+  }
+};
+
+}  // namespace detail
+
+/// Normalises by given statistics. All but `x` have one value for each index on the channel axis.
+template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
+          detail::ArrayOperand Mean, detail::ArrayOperand Variance,
+          detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
+WEFT_INLINE constexpr auto batch_norm(X&& x, Gamma&& gamma, Beta&& beta, Mean&& mean, Variance&& variance,
+                                      const Axes& channel = {}, const Epsilon& epsilon = {}) {
+  return detail::Composite<"batch_norm", detail::BatchNormInference>{}(
+      std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), std::forward<Mean>(mean),
+      std::forward<Variance>(variance), channel, epsilon);
+}
+
+/// Normalises by the batch's own statistics, and has three results: `auto [y, mean, variance] = ...`.
+template <detail::ArrayOperand X, detail::ArrayOperand Gamma, detail::ArrayOperand Beta,
+          detail::AxesArgument Axes = detail::StaticAxes<1>, detail::Operand Epsilon = Constant<1e-5>>
+WEFT_INLINE constexpr auto batch_norm_training(X&& x, Gamma&& gamma, Beta&& beta, const Axes& channel = {},
+                                               const Epsilon& epsilon = {}) {
+  return detail::Composite<"batch_norm", detail::BatchNormTraining>{}(
+      std::forward<X>(x), std::forward<Gamma>(gamma), std::forward<Beta>(beta), channel, epsilon);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/nn/binary_cross_entropy.hpp
+
+#include <functional>
+#include <tuple>
 
 namespace weft {
 namespace detail {
@@ -10465,6 +13981,18 @@ struct PadOptions {
   }
 };
 
+/// How an array goes on past its ends, shown for `a b c`.
+enum class PadMode : std::uint8_t {
+  reflect,    ///< c b | a b c | b a
+  symmetric,  ///< b a | a b c | c b
+  wrap,       ///< b c | a b c | a b
+  edge,       ///< a a | a b c | c c
+};
+
+constexpr std::string_view name_of(PadMode mode) {
+  return std::array{"reflect", "symmetric", "wrap", "edge"}[static_cast<std::size_t>(mode)];
+}
+
 namespace detail {
 
 constexpr Shape padded_shape(const PadOptions& padding, const Shape& given, Index sign) {
@@ -10526,12 +14054,74 @@ struct Pad : ArrayOp {
   }
 };
 
+struct Extension {
+  Dims before{};
+  Dims after{};
+  PadMode mode{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("before", self.before);
+    field("after", self.after);
+    field("mode", self.mode);
+  }
+
+  /// Where the result starts along each axis of the operand.
+  constexpr Dims starts(int rank) const {
+    Dims positions = Dims::filled(rank, 0);
+    for (int axis = 0; axis < before.size(); ++axis) positions[axis] = -before[axis];
+    return positions;
+  }
+};
+
+struct Extend;
+
+struct ExtendGradient : ArrayOp {
+  static constexpr std::string_view name = "ExtendGradient";
+  using Attributes = Extension;
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 1;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+
+  static constexpr auto gradient(Recorded<Extension> by, auto g, auto /*y*/, auto /*x*/, auto /*like*/) {
+    return apply_with<Extend>(by, g);
+  }
+};
+
+/// Pads an array with its own elements.
+struct Extend : ArrayOp {
+  static constexpr std::string_view name = "Extend";
+  using Attributes = Extension;
+  static constexpr Flow flow = Flow::routes;
+
+  static constexpr Shape shape(const Extension& by, Shapes in) {
+    const Shape result = padded_shape({by.before, by.after}, in[0], 1);
+    for (int axis = 0; axis < result.size(); ++axis) {
+      if (in[0][axis] == 0 && result[axis] > 0)
+        fail<ShapeError>("Pad: axis ", axis, " of shape ", in[0], " has no elements to pad with");
+    }
+    return result;
+  }
+
+  static constexpr auto gradient(Recorded<Extension> by, auto g, auto /*y*/, auto x) {
+    return apply_with<ExtendGradient>(by, g, x);
+  }
+};
+
 }  // namespace detail
 
 /// Surrounds an array with a constant.
 template <detail::ArrayOperand X>
 WEFT_INLINE constexpr auto pad(X&& x, const PadOptions& options) {
   return detail::apply_with<detail::Pad>(detail::Given<PadOptions>{options}, std::forward<X>(x));
+}
+
+/// Surrounds an array with its own elements. `value` is not used.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto pad(X&& x, const PadOptions& options, PadMode mode) {
+  return detail::apply_with<detail::Extend>(
+      detail::Given<detail::Extension>{{options.before, options.after, mode}}, std::forward<X>(x));
 }
 
 }  // namespace weft
@@ -11288,123 +14878,6 @@ WEFT_INLINE constexpr auto dropout(X&& x, const Rate& rate, const Seed& seed) {
 #include <tuple>
 #include <utility>
 
-// ---- weft/ops/shape/split.hpp
-
-#include <tuple>
-#include <utility>
-
-namespace weft {
-namespace detail {
-
-struct Splitting {
-  Dims axis{};
-  Index parts{};
-  Dims sizes{};  // empty for equal parts
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("axis", self.axis);
-    field("parts", self.parts);
-    field("sizes", self.sizes);
-  }
-};
-
-template <int Part>
-struct SplitPart : ViewOp {
-  static constexpr std::string_view name = "Split";
-  static constexpr std::string_view gradient_name = "SplitGradient";
-  static constexpr int variant = Part;
-  using Attributes = Splitting;
-  static constexpr Flow flow = Flow::drops;
-
-  static void describe(const Splitting& /*by*/, KnownShapes /*in*/, auto& spelled) {
-    spelled["part"] = text(Part);
-  }
-
-  static constexpr Shape shape(const Splitting& by, Shapes in) {
-    const int axis = Axes{by.axis}.only(name, in[0].size());
-    Shape result = in[0];
-    if (by.sizes.empty()) {
-      if (result[axis] == dynamic) return result;
-      if (result[axis] % by.parts != 0)
-        fail<ShapeError>(name, ": axis ", axis, " of shape ", in[0], " has no ", by.parts, " equal parts");
-      result[axis] /= by.parts;
-      return result;
-    }
-    Index total = 0;
-    for (const Index size : by.sizes) total += size;
-    if (!is_known(by.sizes) || !may_equal(total, result[axis])) {
-      fail<ShapeError>(name, ": sizes ", by.sizes, " do not add up to axis ", axis, " of shape ", in[0]);
-    }
-    result[axis] = by.sizes[Part];
-    return result;
-  }
-
-  static constexpr AxisSet cut_axes(const Splitting& by, int rank) {
-    return resolve_axes(name, by.axis, rank);
-  }
-
-  static constexpr Placement place(const Splitting& by, Shapes /*in*/, const Dims& strides,
-                                   const Shape& result) {
-    const int axis = Axes{by.axis}.only(name, result.size());
-    Index start = 0;
-    for (int earlier = 0; earlier < Part; ++earlier)
-      start += by.sizes.empty() ? result[axis] : by.sizes[earlier];
-    return {strides, start * strides[axis]};
-  }
-
-  static constexpr auto gradient(Recorded<Splitting> by, auto g, auto /*y*/, auto x) {
-    return apply_with<ViewGradient<SplitPart>>(by, g, x);
-  }
-};
-
-template <int Count>
-struct Split {
-  static constexpr int results = Count;
-  constexpr auto operator()(auto x, auto by) const {
-    return [&]<int... Part>(std::integer_sequence<int, Part...>) {
-      return std::tuple{apply_with<SplitPart<Part>>(by, x)...};
-    }(std::make_integer_sequence<int, Count>{});
-  }
-};
-
-template <int Count, class Along>
-struct EqualParts {
-  using Attributes = Splitting;
-  static constexpr Splitting value() { return {Along::value().axis, Count}; }
-};
-
-template <int Count, class Along>
-constexpr auto equal_parts([[maybe_unused]] const Along& along) {
-  if constexpr (std::is_empty_v<Along>) {
-    return EqualParts<Count, Along>{};
-  } else {
-    return Given<Splitting>{{along.value().axis, Count}};
-  }
-}
-
-template <int Count, class X>
-WEFT_INLINE constexpr auto split_by(X&& x, const auto& by) {
-  static_assert(Count > 0, "weft: split needs at least one part");
-  return Composite<"split", Split<Count>>{}(std::forward<X>(x), by);
-}
-
-}  // namespace detail
-
-/// Equal parts along an axis, as views: `auto [a, b] = split<2>(x, axis<1>)`.
-template <int Count, detail::ArrayOperand X, detail::AxesArgument Axes = detail::StaticAxes<0>>
-WEFT_INLINE constexpr auto split(X&& x, const Axes& along = {}) {
-  return detail::split_by<Count>(std::forward<X>(x), detail::equal_parts<Count>(along));
-}
-
-/// Parts of the given sizes.
-template <detail::ArrayOperand X, std::size_t Count, detail::AxesArgument Axes = detail::StaticAxes<0>>
-WEFT_INLINE constexpr auto split(X&& x, const detail::Integer (&sizes)[Count], const Axes& along = {}) {
-  return detail::split_by<int{Count}>(
-      std::forward<X>(x), detail::Given<detail::Splitting>{{along.value().axis, Count, Dims(sizes)}});
-}
-
-}  // namespace weft
-
 // One time step of a recurrent network, with the gates in the order of MXNet, PyTorch and cuDNN.
 //
 // `state` is (batch, size), `weight` is (gates * size, size) and `bias` is (gates * size). `from_input`, of
@@ -11476,31 +14949,229 @@ WEFT_INLINE constexpr auto gru_cell(X&&... operands) {
 
 }  // namespace weft
 
-// ---- weft/ops/reduce/argmax.hpp
+// ---- weft/ops/other_names.hpp
+
+#include <utility>
+
+// ---- weft/ops/reduce/cumprod.hpp
+
+// ---- weft/ops/shape/reorder.hpp
+
+// Ops that put elements or axes in another order.
+namespace weft {
+namespace detail {
+
+struct Flip : ViewOp {
+  static constexpr std::string_view name = "Flip";
+  using Attributes = Axes;
+  static constexpr int shape_like = 0;
+  static constexpr AxisSet cut_axes(const Axes& axes, int rank) { return axes.resolve(name, rank); }
+
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
+    axes.resolve(name, in[0].size());
+    return in[0];
+  }
+
+  static constexpr Placement place(const Axes& axes, Shapes in, const Dims& strides,
+                                   const Shape& /*result*/) {
+    const AxisSet flipped = axes.resolve(name, strides.size());
+    Placement placement{strides};
+    for (int axis = 0; axis < strides.size(); ++axis) {
+      if (!flipped.has(axis) || in[0][axis] < 2) continue;
+      placement.offset += (in[0][axis] - 1) * strides[axis];
+      placement.strides[axis] = -strides[axis];
+    }
+    return placement;
+  }
+
+  template <Handle H>
+  static constexpr H gradient(Recorded<Axes> axes, H g, H /*y*/, H /*x*/) {
+    return apply_with<Flip>(axes, g);
+  }
+};
+
+struct AxisMove {
+  Dims source{};
+  Dims destination{};
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("source", self.source);
+    field("destination", self.destination);
+  }
+
+  /// As a transposition. The axes that are not named keep their order.
+  constexpr Permutation order(int rank) const {
+    if (source.size() != destination.size())
+      fail<ShapeError>("MoveAxis: axes ", source, " and ", destination, " differ in number");
+    const AxisSet moved = resolve_axes("MoveAxis", source, rank);
+    const AxisSet taken = resolve_axes("MoveAxis", destination, rank);
+    Dims axes = Dims::filled(rank, 0);
+    for (int i = 0; i < source.size(); ++i) axes[resolve_axis("MoveAxis", destination[i], rank)] = source[i];
+    for (int from = 0, to = 0; from < rank; ++from) {
+      if (moved.has(from)) continue;
+      while (taken.has(to)) ++to;
+      axes[to++] = from;
+    }
+    return {axes};
+  }
+};
+
+template <class Source, class Destination>
+struct StaticMove {
+  using Attributes = AxisMove;
+  static constexpr AxisMove value() { return {Source::value().axis, Destination::value().axis}; }
+};
+
+template <bool Back>
+struct MoveAxis : ViewOp {
+  static constexpr std::string_view name = Back ? "MoveAxisGradient" : "MoveAxis";
+  using Attributes = AxisMove;
+
+  static constexpr Shape shape(const AxisMove& move, Shapes in) {
+    return Transpose<Back>::permuted(move.order(in[0].size()), in[0]);
+  }
+
+  static constexpr Placement place(const AxisMove& move, Shapes /*in*/, const Dims& strides,
+                                   const Shape& /*result*/) {
+    return {Transpose<Back>::permuted(move.order(strides.size()), strides)};
+  }
+
+  static constexpr auto gradient(Recorded<AxisMove> move, auto g, auto /*y*/, auto /*x*/) {
+    return apply_with<MoveAxis<!Back>>(move, g);
+  }
+};
+
+/// Its second operand is the shift.
+struct Roll : ArrayOp {
+  static constexpr std::string_view name = "Roll";
+  using Attributes = Axes;
+  static constexpr int arity = 2;
+  static constexpr int shape_like = 0;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::index; }
+
+  static constexpr Shape shape(const Axes& axes, Shapes in) {
+    if (!in[1].empty()) fail<ShapeError>(name, ": the shift must be one integer, not of shape ", in[1]);
+    axes.resolve(name, in[0].size());
+    return in[0];
+  }
+
+  template <Handle H>
+  static constexpr H gradient(Recorded<Axes> axes, H g, H /*y*/, H /*x*/, auto shift) {
+    return apply_with<Roll>(axes, g, -shift);
+  }
+};
+
+struct RollFlat {
+  constexpr auto operator()(auto x, auto shift) const {
+    return weft::apply<ReshapeLike>(apply_with<Roll>(axis<0>, weft::ravel(x), shift), x);
+  }
+};
+
+}  // namespace detail
+
+/// A view that runs backwards along some axes, or along all.
+template <detail::ArrayOperand X, detail::AxesArgument Axes = detail::AllAxes>
+WEFT_INLINE constexpr auto flip(X&& x, const Axes& along = {}) {
+  return detail::apply_with<detail::Flip>(along, std::forward<X>(x));
+}
+
+/// A view with some axes in new places: `moveaxis(x, axis<0>, axis<-1>)`.
+template <detail::ArrayOperand X, detail::AxesArgument Source, detail::AxesArgument Destination>
+WEFT_INLINE constexpr auto moveaxis(X&& x, [[maybe_unused]] const Source& source,
+                                    [[maybe_unused]] const Destination& destination) {
+  using Op = detail::MoveAxis<false>;
+  if constexpr (std::is_empty_v<Source> && std::is_empty_v<Destination>) {
+    return detail::apply_with<Op>(detail::StaticMove<Source, Destination>{}, std::forward<X>(x));
+  } else {
+    return detail::apply_with<Op>(
+        detail::Given<detail::AxisMove>{{source.value().axis, destination.value().axis}}, std::forward<X>(x));
+  }
+}
+
+/// Moves elements `shift` places on along each of some axes. Those that pass the end come in at the start.
+template <detail::ArrayOperand X, detail::Operand Shift, detail::AxesArgument Axes>
+WEFT_INLINE constexpr auto roll(X&& x, Shift&& shift, const Axes& along) {
+  return detail::apply_with<detail::Roll>(along, std::forward<X>(x), std::forward<Shift>(shift));
+}
+
+/// The same in row-major order, across all axes.
+template <detail::ArrayOperand X, detail::Operand Shift>
+WEFT_INLINE constexpr auto roll(X&& x, Shift&& shift) {
+  return detail::Composite<"roll", detail::RollFlat>{}(std::forward<X>(x),
+                                                       detail::whole_number(std::forward<Shift>(shift)));
+}
+
+}  // namespace weft
 
 namespace weft {
 namespace detail {
 
-template <bool Greatest, Reduced Form>
-struct ArgExtreme : AlongAxes<ArgExtreme<Greatest, Form>, Form, ArrayOp> {
-  static constexpr std::string_view name = Greatest ? "ArgMax" : "ArgMin";
-  static constexpr bool allows_empty = false;
-  static constexpr bool widens = true;
-  static constexpr DType operand_type(DType given) { return given == DType::boolean ? DType::uint8 : given; }
-  static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
+/// Each element's predecessor along an axis, or `first` where it has none.
+template <Handle H>
+constexpr H previous(H x, Recorded<Axes> along, int first) {
+  const auto is_first = positions(x, along) == 0;
+  return where(is_first, first, apply_with<Roll>(along, x, 1));
+}
+
+template <class Op>
+struct ScanningOp : ArrayOp {
+  using Attributes = Axes;
+  static constexpr int shape_like = 0;
+
+  static constexpr Shape shape(const Axes& along, Shapes in) {
+    along.only(Op::name, in[0].size());
+    return in[0];
+  }
+  static Index flops(const Axes& /*along*/, Shapes in, const Shape& result) {
+    return std::ssize(in) * element_count(result);
+  }
 };
 
-template <Reduced Form>
-using ArgMax = ArgExtreme<true, Form>;
-template <Reduced Form>
-using ArgMin = ArgExtreme<false, Form>;
+/// `y[i] = a[i] * y[i - 1] + b[i]`, or backwards `y[i] = a[i + 1] * y[i + 1] + b[i]`. Each is the other's
+/// transpose. A `y` of 0 adds nothing to the next, even if `a` is NaN.
+template <bool Backwards>
+struct Recurrence : ScanningOp<Recurrence<Backwards>> {
+  static constexpr std::string_view name = Backwards ? "CumprodGradient" : "CumprodSecondGradient";
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::floats;
+
+  template <Handle H>
+  static constexpr std::tuple<H, H> gradient(Recorded<Axes> along, H g, H y, H a, H /*b*/) {
+    const H by_b = apply_with<Recurrence<!Backwards>>(along, a, g);
+    return {Backwards ? y * previous(by_b, along, 0) : by_b * previous(y, along, 0), by_b};
+  }
+};
+
+struct Cumprod : ScanningOp<Cumprod> {
+  static constexpr std::string_view name = "Cumprod";
+  static constexpr Flow flow = Flow::scales;
+  static constexpr DType operand_type(DType given) { return total_type(given); }
+
+  // With no division, so that it is right where an element is 0.
+  template <Handle H>
+  static constexpr Contribution gradient(Recorded<Axes> along, H g, H y, H x) {
+    const H later = apply_with<Recurrence<true>>(along, x, g);
+    const H earlier = previous(y, along, 1);
+    const H value = later * where(later == 0 && isnan(earlier * 0), 0, earlier);  // an unused element gets 0
+    return by_route(apply_with<Recurrence<true>>(along, weft::apply<BroadcastTo>(typed_like(x, 1), x), g),
+                    value);
+  }
+};
 
 }  // namespace detail
 
-// The int64 position of the first greatest or least element, or of the first NaN. Over several axes, it
-// counts through them in row-major order.
-WEFT_REDUCTION(argmax, ArgMax)
-WEFT_REDUCTION(argmin, ArgMin)
+/// Running products along an axis.
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+WEFT_INLINE constexpr auto cumprod(X&& x, const Axes& along) {
+  return detail::apply_with<detail::Cumprod>(along, std::forward<X>(x));
+}
+
+/// The same of all elements, as one vector.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto cumprod(X&& x) {
+  return weft::cumprod(weft::ravel(std::forward<X>(x)), axis<0>);
+}
 
 }  // namespace weft
 
@@ -11574,6 +15245,152 @@ WEFT_INLINE constexpr auto cumsum(X&& x, [[maybe_unused]] const Axes& along) {
   }
 }
 
+/// The same of all elements, as one vector.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto cumsum(X&& x) {
+  return weft::cumsum(weft::ravel(std::forward<X>(x)), axis<0>);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/reduce/statistics.hpp
+
+#include <tuple>
+
+namespace weft {
+namespace detail {
+
+template <int Count>
+struct LostDegrees {};
+
+template <class Option>
+inline constexpr int lost_degrees = 0;
+template <int Count>
+inline constexpr int lost_degrees<LostDegrees<Count>> = Count;
+
+template <Reduced Form, int Lost>
+struct Variance {
+  constexpr auto operator()(auto given, auto axes) const {
+    const auto x = as_floating(given);
+    auto spread = in_form<Form>(moments_along(x, axes).variance, axes);
+    if constexpr (Lost != 0) {
+      const auto count = apply_with<Count>(axes, x);
+      spread = spread * (count / maximum(count - Lost, 0));
+    }
+    return spread;
+  }
+};
+
+template <Reduced Form, int Lost>
+struct Deviation {
+  constexpr auto operator()(auto x, auto axes) const {
+    const auto spread = Variance<Form, Lost>{}(x, axes);
+    return where(spread == 0, 0, sqrt(spread));
+  }
+};
+
+template <class Option>
+constexpr auto unless_lost_degrees(const Option& option) {
+  return std::tuple(option);
+}
+template <int Count>
+constexpr auto unless_lost_degrees(const LostDegrees<Count>& /*option*/) {
+  return std::tuple();
+}
+
+/// Calls a composite of the options of any reduction, and of `ddof`.
+template <Name Label, template <Reduced, int> class Function, class X, class... Options>
+WEFT_INLINE constexpr auto measure_spread(X&& x, const Options&... options) {
+  return std::apply(
+      [&]<class... Usual>(const Usual&... usual) WEFT_INLINE_LAMBDA {
+        using Parsed = ReductionOptions<Usual...>;
+        return Composite<Label, Function<Parsed::form, (0 + ... + lost_degrees<Options>)>>{}(
+            std::forward<X>(x), Parsed::axes(usual...));
+      },
+      std::tuple_cat(unless_lost_degrees(options)...));
+}
+
+}  // namespace detail
+
+/// Has `variance` and `stddev` divide by so many fewer than the count: `ddof<1>` for a sample.
+template <int Count>
+inline constexpr detail::LostDegrees<Count> ddof;
+
+// These take the options of any reduction.
+
+/// The mean squared distance from the mean.
+template <detail::ArrayOperand X, class... Options>
+WEFT_INLINE constexpr auto variance(X&& x, Options... options) {
+  return detail::measure_spread<"variance", detail::Variance>(std::forward<X>(x), options...);
+}
+
+/// The square root of the variance. Where that is 0, so is the gradient.
+template <detail::ArrayOperand X, class... Options>
+WEFT_INLINE constexpr auto stddev(X&& x, Options... options) {
+  return detail::measure_spread<"stddev", detail::Deviation>(std::forward<X>(x), options...);
+}
+
+template <detail::ArrayOperand X, class... Options>
+WEFT_INLINE constexpr auto count_nonzero(X&& x, Options... options) {
+  return weft::sum(weft::cast<bool>(std::forward<X>(x)), options...);
+}
+
+}  // namespace weft
+
+// The Python array API's names for functions that weft has under others.
+namespace weft {
+
+#define WEFT_OTHER_NAME(other, function)                               \
+  template <detail::ArrayOperand X, class... Options>                  \
+  WEFT_INLINE constexpr auto other(X&& x, const Options&... options) { \
+    return weft::function(std::forward<X>(x), options...);             \
+  }
+
+WEFT_OTHER_NAME(cumulative_prod, cumprod)
+WEFT_OTHER_NAME(cumulative_sum, cumsum)
+WEFT_OTHER_NAME(permute_dims, transpose)
+WEFT_OTHER_NAME(var, variance)
+
+#undef WEFT_OTHER_NAME
+
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto permute_dims(X&& x, const Dims& order) {
+  return weft::transpose(std::forward<X>(x), order);
+}
+
+template <Element To, detail::ArrayOperand X>
+WEFT_INLINE constexpr auto astype(X&& x) {
+  return weft::cast<To>(std::forward<X>(x));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/reduce/argmax.hpp
+
+namespace weft {
+namespace detail {
+
+template <bool Greatest, Reduced Form>
+struct ArgExtreme : AlongAxes<ArgExtreme<Greatest, Form>, Form, ArrayOp> {
+  static constexpr std::string_view name = Greatest ? "ArgMax" : "ArgMin";
+  static constexpr bool allows_empty = false;
+  static constexpr bool widens = true;
+  static constexpr DType operand_type(DType given) { return given == DType::boolean ? DType::uint8 : given; }
+  static constexpr DType result_type(DType /*operand*/) { return DType::int64; }
+};
+
+template <Reduced Form>
+using ArgMax = ArgExtreme<true, Form>;
+template <Reduced Form>
+using ArgMin = ArgExtreme<false, Form>;
+
+}  // namespace detail
+
+// The int64 position of the first greatest or least element, or of the first NaN. Over several axes, it
+// counts through them in row-major order.
+WEFT_REDUCTION(argmax, ArgMax)
+WEFT_REDUCTION(argmin, ArgMin)
+
 }  // namespace weft
 
 // ---- weft/ops/reduce/prod.hpp
@@ -11621,6 +15438,230 @@ struct Prod : AlongAxes<Prod<Form>, Form, ArrayOp> {
 
 /// It takes the options of any reduction, and overflows or vanishes only if the whole product does.
 WEFT_REDUCTION(prod, Prod)
+
+}  // namespace weft
+
+// ---- weft/ops/shape/joined_list.hpp
+
+#include <vector>
+
+namespace weft {
+namespace detail {
+
+/// Arrays or expressions, joined, whose number a plan cannot know. A plan sees an input, which binding makes.
+template <class Node>
+struct JoinedList : Leaf {
+  using Types = typename Node::Types;
+  static constexpr TreeFacts facts{.has_data = Node::facts.has_data, .has_list = true};
+
+  template <Name Wanted>
+  static constexpr int named_type = [] {
+    static_assert(
+        Node::template named_type<Wanted> < 0,
+        "weft: a run-time list cannot be differentiated at compile time; pass the parts to concat or "
+        "stack as arguments, or use weft::gradients on a Graph");
+    return Node::template named_type<Wanted>;
+  }();
+
+  std::vector<Expression<Node>> parts;
+  Axes along;
+
+  template <class Builder>
+  static constexpr HandleOf<Builder, Types> replay(Builder& builder,
+                                                   [[maybe_unused]] const JoinedList* self) {
+    if constexpr (Builder::typed) {
+      return {builder, builder.input("", dtype_of<Types>, rank_of_node<Node>())};
+    } else {
+      std::vector<HandleOf<Builder, Types>> handles;
+      for (const auto& part : self->parts) handles.push_back(Node::replay(builder, &part.node));
+      return weft::concat(Given<Axes>{self->along}, handles);
+    }
+  }
+
+  void bind(auto& bindings) const { bindings.add_joined(parts, along); }
+};
+
+/// `prepare` makes an expression of each part.
+template <class Parts>
+auto join_list(const Axes& along, Parts&& parts, auto prepare) {
+  if (std::ranges::empty(parts)) fail<ValueError>(Concat::name, ": the list of operands is empty");
+  JoinedList<decltype(prepare(std::declval<HeldItem<Parts>>()).node)> list{{}, {}, along};
+  for (auto&& part : parts) list.parts.push_back(prepare(to_be_held<Parts>(part)));
+  return as_expression(std::move(list));
+}
+
+template <class List>
+concept ListOfArrays = ListOfOperands<List> && !Handle<std::ranges::range_value_t<List>>;
+
+}  // namespace detail
+
+// The same as for arguments, of a list of arrays or of expressions, such as a `std::vector`.
+
+template <detail::AxesArgument Axes, detail::ListOfArrays Parts>
+auto concat(const Axes& along, Parts&& parts) {
+  return detail::join_list(along.value(), std::forward<Parts>(parts), []<class Part>(Part&& part) {
+    return detail::to_expression(std::forward<Part>(part));
+  });
+}
+
+template <detail::AxesArgument Axes, detail::ListOfArrays Parts>
+auto stack(const Axes& along, Parts&& parts) {
+  return detail::join_list(along.value(), std::forward<Parts>(parts), [&]<class Part>(Part&& part) {
+    return weft::expand_dims(std::forward<Part>(part), along);
+  });
+}
+
+// With the axis last, as in NumPy.
+
+template <detail::ListOfOperands Parts, detail::AxesArgument Axes = detail::StaticAxes<0>>
+auto concat(Parts&& parts, const Axes& along = {}) {
+  return weft::concat(along, std::forward<Parts>(parts));
+}
+
+template <detail::ListOfOperands Parts, detail::AxesArgument Axes = detail::StaticAxes<0>>
+auto stack(Parts&& parts, const Axes& along = {}) {
+  return weft::stack(along, std::forward<Parts>(parts));
+}
+
+}  // namespace weft
+
+// ---- weft/ops/shape/repeat.hpp
+
+namespace weft {
+namespace detail {
+
+using Repetition = AxesWith<"repeats">;
+
+struct RepeatEach;
+
+struct RepeatGradient : ArrayOp {
+  static constexpr std::string_view name = "RepeatGradient";
+  using Attributes = Repetition;
+  static constexpr int arity = 2;
+  static constexpr Types types = Types::floats;
+  static constexpr int shape_like = 1;
+  static constexpr Flow flow = Flow::routes;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::data : Role::shape; }
+
+  static constexpr auto gradient(Recorded<Repetition> each, auto g, auto /*y*/, auto /*x*/, auto /*like*/) {
+    return apply_with<RepeatEach>(each, g);
+  }
+};
+
+struct RepeatEach : ArrayOp {
+  static constexpr std::string_view name = "Repeat";
+  using Attributes = Repetition;
+  static constexpr Flow flow = Flow::drops;  // every element, if the count is 0
+
+  static constexpr Shape shape(const Repetition& each, Shapes in) {
+    if (each.number < 0) fail<ShapeError>(name, ": the count ", each.number, " is negative");
+    Shape result = in[0];
+    Index& extent = result[each.only(name, result.size())];
+    extent = element_count({extent, each.number});
+    return result;
+  }
+
+  static constexpr auto gradient(Recorded<Repetition> each, auto g, auto /*y*/, auto x) {
+    return apply_with<RepeatGradient>(each, g, x);
+  }
+};
+
+}  // namespace detail
+
+/// Each slice along an axis, `count` times in a row.
+template <detail::ArrayOperand X, detail::AxesArgument Axes>
+WEFT_INLINE constexpr auto repeat(X&& x, detail::Integer count, const Axes& along) {
+  return detail::apply_with<detail::RepeatEach>(
+      detail::Given<detail::Repetition>{{along.value(), count.value}}, std::forward<X>(x));
+}
+
+/// The same for each element, as one vector.
+template <detail::ArrayOperand X>
+WEFT_INLINE constexpr auto repeat(X&& x, detail::Integer count) {
+  return weft::repeat(weft::ravel(std::forward<X>(x)), count, axis<0>);
+}
+
+}  // namespace weft
+
+// ---- weft/ops/shape/stretch.hpp
+
+#include <tuple>
+
+// Views that show elements more than once.
+namespace weft {
+namespace detail {
+
+template <int Count>
+struct BroadcastArrays {
+  static constexpr int results = Count;
+  constexpr auto operator()(auto first, auto... rest) const {
+    auto like = first;
+    ((like = weft::apply<BroadcastLike>(like, rest)), ...);
+    return std::tuple{weft::apply<BroadcastTo>(first, like), weft::apply<BroadcastTo>(rest, like)...};
+  }
+};
+
+template <int Count, bool SwapsFirstTwo>
+struct Meshgrid {
+  static constexpr int results = Count;
+
+  template <int Which, int... Axis>
+  static constexpr auto laid_along(auto x, std::integer_sequence<int, Axis...> /*axes*/) {
+    constexpr int own = SwapsFirstTwo && Count > 1 && Which < 2 ? 1 - Which : Which;
+    return reshape<(Axis == own ? dynamic : 1)...>(x);
+  }
+
+  constexpr auto operator()(auto... vectors) const {
+    return [&]<int... Which>(std::integer_sequence<int, Which...> axes) {
+      return std::apply(BroadcastArrays<Count>{}, std::tuple{laid_along<Which>(vectors, axes)...});
+    }(std::make_integer_sequence<int, Count>{});
+  }
+};
+
+}  // namespace detail
+
+/// A view of `x` at a shape that it broadcasts to.
+template <detail::Operand X, detail::ShapeArgument S>
+constexpr auto broadcast_to(X&& x, const S& shape) {
+  return weft::apply<detail::BroadcastTo>(std::forward<X>(x), detail::outline(shape));
+}
+
+template <detail::Operand X, std::size_t N>
+constexpr auto broadcast_to(X&& x, const detail::Integer (&shape)[N]) {
+  return weft::broadcast_to(std::forward<X>(x), detail::braced(shape));
+}
+
+/// A `reshape` to a shape that comes from `shape_from`.
+template <detail::ArrayOperand X, class Like>
+constexpr auto reshape(X&& x, const detail::ShapeOf<Like>& shape) {
+  return weft::apply<detail::ReshapeLike>(std::forward<X>(x), shape.operand);
+}
+
+/// Views of all operands at the shape that they broadcast to together.
+template <detail::ArrayOperand... X>
+  requires(sizeof...(X) > 0)
+constexpr auto broadcast_arrays(X&&... arrays) {
+  return detail::Composite<"broadcast_arrays", detail::BroadcastArrays<int{sizeof...(X)}>>{}(
+      std::forward<X>(arrays)...);
+}
+
+/// The shape that some shapes broadcast to together.
+constexpr Shape broadcast_shapes(std::initializer_list<Shape> shapes) {
+  Shape joined;
+  for (const Shape& shape : shapes) joined = detail::broadcast_shapes("broadcast_shapes", joined, shape);
+  return joined;
+}
+
+/// With `ij`, vector i of a `meshgrid` runs along axis i. With `xy`, the first two change places.
+enum class Indexing : std::uint8_t { xy, ij };
+
+/// A view for each vector, with its coordinate at every point of their grid.
+template <Indexing Order = Indexing::xy, detail::ArrayOperand... X>
+  requires(sizeof...(X) > 0)
+constexpr auto meshgrid(X&&... vectors) {
+  return detail::Composite<"meshgrid", detail::Meshgrid<int{sizeof...(X)}, Order == Indexing::xy>>{}(
+      std::forward<X>(vectors)...);
+}
 
 }  // namespace weft
 
@@ -11703,122 +15744,167 @@ X tile(const X& x, const Counts& counts) {
 
 }  // namespace weft
 
-// ---- weft/ops/shape/unstack.hpp
+// ---- weft/ops/sources/random.hpp
 
-// ---- weft/expr/static_shapes.hpp
-
-// Shapes as far as they are known at compile time. The ops' own shape rules work them out, with `dynamic` for
-// any extent that is not known. A rule that fails ends the constant evaluation, and that is how a mismatch is
-// found.
-namespace weft::detail {
-
-/// Stands for a shape whose rank is dynamic.
-inline constexpr Shape unranked{dynamic - 1};
-
-constexpr Shape static_shape_of(const Trace& trace, int node, const List<Shape>& by_class) {
-  const Trace::Node& traced = trace.nodes[node];
-  const OpInfo& op = *traced.op;
-  const Index* words = trace.words.begin() + traced.attributes.words.first;
-  Shape open = traced.rank == dynamic ? unranked : Shape::filled(traced.rank, dynamic);
-  if (traced.operands.count == 0) {
-    for (int axis = 0; axis + 1 < traced.attributes.words.count; ++axis) open[axis] = words[axis + 1];
-    return open;
-  }
-  List<Shape> in;
-  bool is_ranked = traced.rank != dynamic;
-  for (const int operand : trace.operands(node)) {
-    in.push(by_class[trace.nodes[operand].shape_class]);
-    is_ranked = is_ranked && trace.nodes[operand].rank != dynamic;
-  }
-  if (!is_ranked) return open;
-  if (op.has_partial_shape) return op.partial_shape(words, {in.begin(), in.end()});
-  const bool is_static = traced.attributes.slot < 0 || op.kind == Kind::elementwise;
-  return is_static ? op.result_shape(words, {in.begin(), in.end()}) : open;
-}
-
-/// By shape class.
-constexpr List<Shape> static_shapes(const Trace& trace) {
-  List<Shape> shapes(trace.shapes.size());
-  List<bool> is_set(trace.shapes.size(), false);
-  is_set[ShapeClasses::scalar] = true;
-  for (int node = 0; node < trace.size() && trace.mistake == Mistake::none; ++node) {
-    const int shape_class = trace.nodes[node].shape_class;
-    if (is_set[shape_class] && trace.op(node).kind <= Kind::elementwise) continue;
-    const Shape shape = static_shape_of(trace, node, shapes);
-    if (!std::exchange(is_set[shape_class], true)) shapes[shape_class] = shape;
-  }
-  return shapes;
-}
-
-/// The static shape of an expression's first result. Without `Infers`, it only replays.
-template <class Node, bool Infers = true>
-constexpr Shape find_static_shape() {
-  constexpr int most_nodes = 600;  // more could pass a compiler's limit on steps, which looks like a mismatch
-  TraceFor<Node> trace;
-  int first = -1;
-  for_each_result(Node::replay(trace, nullptr), [&](int node) { first = first < 0 ? node : first; });
-  if (!Infers || trace.size() > most_nodes) return unranked;
-  return static_shapes(trace)[trace.nodes[first].shape_class];
-}
-
-template <class Node, bool Infers>
-concept Evaluates =
-    requires { typename std::integral_constant<int, find_static_shape<Node, Infers>().size()>; };
-
-template <class Node>
-concept ExtentsDiffer = Node::facts.has_extents && !Evaluates<Node, true> && Evaluates<Node, false>;
-
-template <class Node>
-inline constexpr Shape static_shape = [] {
-  report<ExtentsDiffer<Node> ? Mistake::extents_differ : Mistake::none>();
-  if constexpr (ExtentsDiffer<Node>) {
-    return unranked;
-  } else {
-    return find_static_shape<Node>();
-  }
-}();
-
-}  // namespace weft::detail
-
+// Random arrays. Each element is a function of a *key*, which is any 64-bit integer, and of its own position
+// in row-major order. So it needs no state and no memory, and does not depend on threads.
 namespace weft {
 namespace detail {
 
-template <int Count, class Along>
-struct Unstack {
-  static constexpr int results = Count;
-  constexpr auto operator()(auto x) const {
-    return [&]<int... Part>(std::integer_sequence<int, Part...>) {
-      return std::tuple{squeeze(apply_with<SplitPart<Part>>(EqualParts<Count, Along>{}, x), Along{})...};
-    }(std::make_integer_sequence<int, Count>{});
+/// The base of an op whose operands are 64 bits each.
+struct DrawingOp : ElementwiseOp {
+  static constexpr Types types = Types::all;
+  static constexpr bool on_packs = true;
+  static constexpr Role role(int /*operand*/) { return Role::index; }
+  static constexpr DType operand_type(DType /*given*/) { return DType::int64; }
+};
+
+struct RandomBits : DrawingOp {
+  static constexpr std::string_view name = "RandomBits";
+  static constexpr int arity = 2;
+  static constexpr int cost = 80;
+  template <class V>
+  WEFT_INLINE static V compute(const V& key, const V& position) {
+    return Math<V>::random_bits(key, position);
   }
 };
 
-template <class X, int Axis>
-consteval int static_extent() {
-  if constexpr (Handle<X>) {
-    return dynamic;
-  } else {
-    const Shape shape = static_shape<decltype(to_expression(std::declval<X>()).node)>;
-    return is_axis(Axis, shape.size()) ? static_cast<int>(shape[Axis < 0 ? Axis + shape.size() : Axis])
-                                       : dynamic;
+template <class T>
+struct BitsToFraction : DrawingOp {
+  static constexpr std::string_view name = "BitsToFraction";
+  static constexpr int cost = 4;
+  static constexpr int variant = static_cast<int>(dtype_of<T>);
+  static constexpr DType result_type(DType /*operand*/) { return dtype_of<T>; }
+  template <class V>
+  WEFT_INLINE static auto compute(const V& bits) {
+    return Math<V>::template bits_to_fraction<T>(bits);
   }
-}
+};
+
+template <class T>
+struct BitsToNormal : DrawingOp {
+  static constexpr std::string_view name = "BitsToNormal";
+  static constexpr int cost = 40;
+  static constexpr int variant = static_cast<int>(dtype_of<T>);
+  static constexpr DType result_type(DType /*operand*/) { return dtype_of<T>; }
+  template <class V>
+  WEFT_INLINE static auto compute(const V& bits) {
+    return Math<V>::template bits_to_normal<T>(bits);
+  }
+};
+
+/// The bound is taken as unsigned.
+struct BitsBelow : DrawingOp {
+  static constexpr std::string_view name = "BitsBelow";
+  static constexpr int arity = 2;
+  template <class V>
+  WEFT_INLINE static V compute(const V& bits, const V& bound) {
+    return Math<V>::bits_below(bits, bound);
+  }
+};
+
+constexpr auto bits_like(auto key, auto like) { return weft::apply<RandomBits>(key, positions(like)); }
+
+template <class Conversion>
+struct Drawn {
+  constexpr auto operator()(auto key, auto like) const {
+    return weft::apply<Conversion>(bits_like(key, like));
+  }
+};
+
+template <class T>
+struct DrawnIntegers {
+  constexpr auto operator()(auto key, auto like, auto low, auto high) const {
+    using Wide = std::conditional_t<std::is_same_v<T, std::uint64_t>, T, Index>;
+    const auto first = weft::cast<Wide>(low);
+    const auto span = maximum(weft::cast<Wide>(high), first) - first;
+    return weft::cast<T>(weft::cast<Wide>(weft::apply<BitsBelow>(bits_like(key, holding(like, span)), span)) +
+                         first);
+  }
+};
+
+// In double, so that a rare event keeps its rate.
+struct DrawnEvents {
+  constexpr auto operator()(auto key, auto like, auto probability) const {
+    const auto fractions = Drawn<BitsToFraction<double>>{}(key, holding(like, probability));
+    return fractions < weft::cast<double>(probability);
+  }
+};
 
 }  // namespace detail
 
-/// The slices along an axis, as views: `auto [x, y, z] = unstack(p, axis<1>)`. Where the axis's extent is not
-/// known at compile time, and inside `fuse`, give their count: `unstack<3>(p, axis<1>)`.
-template <int Count = dynamic, detail::ArrayOperand X, int Axis = 0>
-WEFT_INLINE constexpr auto unstack(X&& x, detail::StaticAxes<Axis> /*along*/ = {}) {
-  constexpr int count = [] {
-    if constexpr (Count == dynamic) return detail::static_extent<X, Axis>();
-    return Count;
-  }();
-  static_assert(count > 0,
-                "weft: unstack needs an axis whose extent is known at compile time; name that axis, or give "
-                "the count, as in unstack<3>(p, axis<1>)");
-  using Parts = detail::Unstack<(count > 0 ? count : 1), detail::StaticAxes<Axis>>;
-  return detail::Composite<"unstack", Parts>{}(std::forward<X>(x));
+// A key is an integer, or an operand that holds one. Equal keys give equal numbers, so each array needs its
+// own.
+
+/// Another key for each number, which is as good as unrelated to `key`.
+template <detail::Operand Key, detail::Operand Number>
+constexpr auto fold_in(Key&& key, Number&& number) {
+  return weft::apply<detail::RandomBits>(detail::whole_number(std::forward<Key>(key)),
+                                         detail::whole_number(std::forward<Number>(number)));
+}
+
+/// In [0, 1).
+template <std::floating_point T = float, detail::Operand Key, detail::ShapeArgument S>
+constexpr auto random_uniform(Key&& key, const S& shape) {
+  return detail::Composite<"random_uniform", detail::Drawn<detail::BitsToFraction<T>>>{}(
+      detail::whole_number(std::forward<Key>(key)), detail::outline(shape));
+}
+
+template <std::floating_point T = float, detail::Operand Key, std::size_t N>
+constexpr auto random_uniform(Key&& key, const detail::Integer (&shape)[N]) {
+  return weft::random_uniform<T>(std::forward<Key>(key), detail::braced(shape));
+}
+
+/// With mean 0 and variance 1.
+template <std::floating_point T = float, detail::Operand Key, detail::ShapeArgument S>
+constexpr auto random_normal(Key&& key, const S& shape) {
+  return detail::Composite<"random_normal", detail::Drawn<detail::BitsToNormal<T>>>{}(
+      detail::whole_number(std::forward<Key>(key)), detail::outline(shape));
+}
+
+template <std::floating_point T = float, detail::Operand Key, std::size_t N>
+constexpr auto random_normal(Key&& key, const detail::Integer (&shape)[N]) {
+  return weft::random_normal<T>(std::forward<Key>(key), detail::braced(shape));
+}
+
+/// In [low, high). A value's chance is off by at most 2^-64.
+template <std::integral T = Index, detail::Operand Key, detail::ShapeArgument S, detail::Operand Low,
+          detail::Operand High>
+constexpr auto random_integers(Key&& key, const S& shape, Low&& low, High&& high) {
+  if constexpr (std::integral<std::remove_cvref_t<Low>> && std::integral<std::remove_cvref_t<High>>) {
+    if (!std::cmp_less(+low, +high))
+      detail::fail<ValueError>("random_integers: [", +low, ", ", +high, ") is empty");
+    detail::convert_scalar<T>(low);
+    detail::convert_scalar<T>(high - 1);
+  }
+  return detail::Composite<"random_integers", detail::DrawnIntegers<detail::Canonical<T>>>{}(
+      detail::whole_number(std::forward<Key>(key)), detail::outline(shape),
+      detail::whole_number(std::forward<Low>(low)), detail::whole_number(std::forward<High>(high)));
+}
+
+template <std::integral T = Index, detail::Operand Key, std::size_t N, detail::Operand Low,
+          detail::Operand High>
+constexpr auto random_integers(Key&& key, const detail::Integer (&shape)[N], Low&& low, High&& high) {
+  return weft::random_integers<T>(std::forward<Key>(key), detail::braced(shape), std::forward<Low>(low),
+                                  std::forward<High>(high));
+}
+
+/// Bools that are true with a probability, which may be an array.
+template <detail::Operand Key, detail::ShapeArgument S, detail::Operand Probability>
+constexpr auto random_bernoulli(Key&& key, const S& shape, Probability&& probability) {
+  if constexpr (Element<std::remove_cvref_t<Probability>>) {
+    if (!(probability >= 0 && probability <= 1))
+      detail::fail<ValueError>("random_bernoulli: the probability ", probability, " is not in [0, 1]");
+  }
+  return detail::Composite<"random_bernoulli", detail::DrawnEvents>{}(
+      detail::whole_number(std::forward<Key>(key)), detail::outline(shape),
+      detail::scalar_as<double>(std::forward<Probability>(probability)));
+}
+
+template <detail::Operand Key, std::size_t N, detail::Operand Probability>
+constexpr auto random_bernoulli(Key&& key, const detail::Integer (&shape)[N], Probability&& probability) {
+  return weft::random_bernoulli(std::forward<Key>(key), detail::braced(shape),
+                                std::forward<Probability>(probability));
 }
 
 }  // namespace weft
@@ -11864,6 +15950,13 @@ using OtherOps = OpSet<SumLike, Peak, RoundNarrow, Count, ProdGradient, Concat, 
 using ListedOps = decltype(ElementwiseOps{} + ViewOps{} + OtherOps{} + WithEveryType<ByResultType>{} +
                            InEachForm<Sum, Mean, Prod, Max, Min, All, Any, ArgMax, ArgMin>{} +
                            PartialsOf<MatMul, FullyConnected, ConvolvingOp>{});
+
+/// weft::compiled has these built too. Without it they are compiled only where they are added to a Graph.
+using UnlistedElementwiseOps =
+    OpSet<Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Exp2, Log2, Log10, Cbrt, Hypot, Xlogy, Erfinv,
+          Ndtr, LogNdtr, LogNdtrSlope, Ndtri, Lgamma, Digamma, Trigamma, Tetragamma, Silu, Trunc, CopySign,
+          SignBit, NextAfter, IsInf, IsFinite, BitwiseAnd, BitwiseOr, BitwiseXor, Invert, LeftShift,
+          RightShift>;
 
 /// Returns -1 for an op that is not in the list.
 template <class Wanted, class... Op>
@@ -12908,6 +17001,8 @@ inline int usual_output_count(const Symbol::Node& node) {
   if (is_one_of(op, "BatchNorm BatchNorm_v1 _contrib_SyncBatchNorm LayerNorm InstanceNorm GroupNorm"))
     return 3;
   if (is_one_of(op, "Dropout LRN L2Normalization _contrib_box_nms")) return 2;
+  if (is_one_of(op, "_linalg_gelqf _linalg_syevd")) return 2;
+  if (is_one_of(op, "_linalg_det _linalg_slogdet")) return op == "_linalg_det" ? 3 : 4;
   if (op == "RNN" && is_true(attr_or(node, "state_outputs", "")))
     return attr_or(node, "mode", "") == "lstm" ? 3 : 2;
   const std::string_view declared = attr_or(node, "num_outputs", "1");
@@ -13105,6 +17200,14 @@ inline constexpr Counterpart mxnet_counterparts[]{
     {"LogicalNot", "logical_not"},
     {"Where", "_npi_where"},
     {"Neg", "negative"},
+    {"Asin", "arcsin"},
+    {"Acos", "arccos"},
+    {"Atan", "arctan"},
+    {"Asinh", "arcsinh"},
+    {"Acosh", "arccosh"},
+    {"Atanh", "arctanh"},
+    {"Lgamma", "gammaln"},
+    {"Hypot", "broadcast_hypot"},
     {"Atan2", "_npi_arctan2"},
     {"Relu", "Activation", "relu"},
     {"Sigmoid", "Activation", "sigmoid"},
@@ -13121,7 +17224,7 @@ inline constexpr Counterpart mxnet_counterparts[]{
 /// The same for the ops whose name MXNet only spells in lower case.
 inline constexpr std::string_view mxnet_namesakes =
     "Square Abs Sign Floor Ceil Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Erf Sum Mean Prod Max Min ArgMax "
-    "ArgMin Transpose Squeeze Tile";
+    "ArgMin Transpose Squeeze Tile Trunc Log2 Log10 Cbrt Sinh Cosh Erfinv";
 
 inline std::string lower_case(std::string_view letters) {
   std::string lower(letters);
@@ -13998,6 +18101,7 @@ class Backward {
       if (parts[i].value < 0 || !passes(node, i)) continue;
       const int operand = operand_of(node, i);
       Cotangent part{parts[i].value, operand, parts[i].mask};
+      if (hits[i].route >= 0) hits[i].value = hits[i].route;
       if (hits[i].value >= 0)
         part = {math_.masked(part), operand, -1, math_.masked({hits[i].value, operand, hits[i].mask})};
       if (parts[i].slope >= 0)
@@ -15239,13 +19343,13 @@ struct Differentiated<Names<By...>, Node, Weights...> : BranchOf<Node, Weights..
                                                                   const Differentiated* self) {
     using Results = typename Replayed<Builder, Types>::type;
     return Differentiated::template replay_into<Results>(builder, self, [&](auto value, auto... weights) {
-      if constexpr (((NamedType<Node, By>::found >= 0) && ...)) {
+      if constexpr (sizeof...(By) > 0 && ((NamedType<Node, By>::found >= 0) && ...)) {
         Backward<Builder> backward(builder, builder.size(), std::array{builder.find_input(By.view())...});
         backward.seed(value.node(), weights.node()...);
         backward.run();
         return Results{value, {builder, backward.gradient(builder.find_input(By.view()))}...};
       } else {
-        return Results{};
+        return Results{value, AfterMistake<typename NamedType<Node, By>::type>{}(value)...};
       }
     });
   }
@@ -15283,7 +19387,8 @@ WEFT_INLINE constexpr auto value_and_grad(const Expression<Node>& formula, Seed&
 template <detail::Name... By, class Node, detail::Operand... Seed>
   requires(sizeof...(Seed) <= 1)
 WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
-  return detail::make_application<detail::AfterFirst<sizeof...(By)>>(
+  return detail::make_application<
+      std::conditional_t<sizeof...(By) == 0, detail::Pick<0>, detail::AfterFirst<sizeof...(By)>>>(
       weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
 }
 
@@ -15301,6 +19406,8 @@ WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed)
 #pragma push_macro("max")
 #undef min
 #undef max
+
+// First, so that a compile error does not start with a long chain of includes.
 
 // ---- weft/cpu/release_scratch.hpp
 
@@ -16041,7 +20148,7 @@ inline constexpr bool has_rounding = true;
 #endif
 
 /// In the order of x86's rounding modes.
-enum class Rounding { nearest, down, up };
+enum class Rounding { nearest, down, up, towards_zero };
 
 template <Rounding Mode, class T>
 WEFT_INLINE Batch<T> round_natively(Batch<T> x) {
@@ -16059,11 +20166,12 @@ WEFT_INLINE Batch<T> round_natively(Batch<T> x) {
     return WEFT_X86(round_pd)(x, mode);
 #endif
 #else
-  constexpr bool down = Mode == Rounding::down, up = Mode == Rounding::up;
+  constexpr bool down = Mode == Rounding::down, up = Mode == Rounding::up,
+                 nearest = Mode == Rounding::nearest;
   if constexpr (sizeof(T) == 4)
-    return down ? vrndmq_f32(x) : up ? vrndpq_f32(x) : vrndnq_f32(x);
+    return down ? vrndmq_f32(x) : up ? vrndpq_f32(x) : nearest ? vrndnq_f32(x) : vrndq_f32(x);
   else
-    return down ? vrndmq_f64(x) : up ? vrndpq_f64(x) : vrndnq_f64(x);
+    return down ? vrndmq_f64(x) : up ? vrndpq_f64(x) : nearest ? vrndnq_f64(x) : vrndq_f64(x);
 #endif
 }
 
@@ -16100,6 +20208,17 @@ WEFT_INLINE Batch<T> ceil(Batch<T> x) {
     return round_natively<Rounding::up>(x);
   } else {
     return negate(floor(negate(x)));
+  }
+}
+
+template <class T>
+WEFT_INLINE Batch<T> trunc(Batch<T> x) {
+  if constexpr (std::is_integral_v<T>) {
+    return x;
+  } else if constexpr (has_rounding) {
+    return round_natively<Rounding::towards_zero>(x);
+  } else {
+    return times_sign(floor(abs(x)), x);
   }
 }
 
@@ -16848,6 +20967,13 @@ WEFT_INLINE Batch<T> from_exponent(Batch<Bits<T>> bits) {
   return reinterpret<T>(shift_left<mantissa_bits<T>>(bits));
 }
 
+/// A product that is only multiplied further, and so cannot be contracted. Unlike `mul`, it lets the compiler
+/// see what two calls have in common, such as the sine and the cosine of one angle.
+template <class T>
+WEFT_INLINE Batch<T> factor(Batch<T> a, Batch<T> b) {
+  return pin(pin(a) * pin(b));
+}
+
 /// Horner's rule, lowest power first. A long polynomial runs its high terms as two chains, to halve the
 /// latency.
 template <class T, std::size_t N>
@@ -16867,6 +20993,24 @@ WEFT_INLINE Batch<T> polynomial(Batch<T> x, const std::array<T, N>& terms) {
 #pragma GCC unroll 16
   for (std::size_t i = serial; i > 0; --i) sum = fma(sum, x, Batch<T>(terms[i - 1]));
   return sum;
+}
+
+/// Estrin's scheme: the low half of the terms, plus the high half times a power of x. It has the least
+/// latency, and rounds a little worse than `polynomial`.
+template <std::size_t First = 0, std::size_t Span = 32, class T, std::size_t N>
+WEFT_INLINE Batch<T> polynomial_by_halves(Batch<T> x, const std::array<T, N>& terms) {
+  static_assert(N <= 32);
+  if constexpr (Span == 1) {
+    return Batch<T>(terms[First]);
+  } else if constexpr (First + Span / 2 >= N) {
+    return polynomial_by_halves<First, Span / 2>(x, terms);
+  } else {
+    Batch<T> power = x;
+#pragma GCC unroll 4
+    for (std::size_t reached = 1; reached < Span / 2; reached *= 2) power = factor(power, power);
+    return fma(polynomial_by_halves<First + Span / 2, Span / 2>(x, terms), power,
+               polynomial_by_halves<First, Span / 2>(x, terms));
+  }
 }
 
 #ifdef __AVX2__
@@ -16964,6 +21108,20 @@ struct Coefficients<float> {
   // atan(t) = t + t z P(z), z = t^2 <= 1
   static constexpr std::array atan{-0.33333167f, 0.1999414f,   -0.1421422f,   0.10678978f,
                                    -0.07580645f, 0.043554194f, -0.016581526f, 0.0029746639f};
+  // acos(a) = sqrt(1 - a) (pi / 2 + a P(a)), 0 <= a <= 1
+  static constexpr std::array acos{-0.21459971f, 0.08898942f,   -0.05022598f,  0.031021832f,
+                                   -0.01726197f, 0.0067880154f, -0.0012943917f};
+  // r cot(r) = 1 + z P(z), z = r^2, |r| <= 1.01 pi / 4
+  static constexpr std::array cot{-0.33333305f, -0.022226484f, -0.0020963533f, -0.00024819266f};
+  // asin(s) = s + s z P(z), z = s^2 <= 1/4
+  static constexpr std::array asin{0.16666754f, 0.07495243f, 0.04547689f, 0.024148628f, 0.04221682f};
+  // sinh(r) = r + r z P(z), z = r^2, |r| <= ln(2) / 2
+  static constexpr std::array sinh{0.16666667f, 0.008333289f, 0.00019905198f};
+  // cosh(r) = 1 + z P(z), likewise
+  static constexpr std::array cosh{0.5f, 0.041666266f, 0.0013946444f};
+  // 1 / cbrt(m) is roughly P(m), 3/4 <= m <= 3/2
+  static constexpr std::array inverse_cbrt{1.9603115f,  -2.2982032f, 2.4337509f,
+                                           -1.5598458f, 0.54292417f, -0.07893926f};
   // erf(a) = a + a P(a^2), a <= 1
   static constexpr std::array erf_near{0.12837917f,  -0.37612626f,  0.112836f,    -0.026854444f,
                                        0.005189533f, -0.000802082f, 7.889052e-05f};
@@ -16973,6 +21131,38 @@ struct Coefficients<float> {
   // (1 + 2 a) exp(a^2) erfc(a) = 1 + t P(2 t - 1), t = a / (a + 2), a <= 10.125 (double: a + 4, 27.5)
   static constexpr std::array erfc{0.5539568f,   -0.7394847f,  0.40742195f,    -0.0793113f,   -0.029097859f,
                                    0.012978002f, 0.004286983f, -0.0016590153f, -0.0008023787f};
+  // 2 (1 + s) exp(s^2 / 2) ndtr(-s) = 1 + t P(2 t - 1), t = s / (s + 3) (double: s + 5), s >= 0
+  static constexpr std::array normal_tail{-0.0557768f,    -0.33033016f,  0.26459962f,   -0.0839458f,
+                                          -0.0069509917f, 0.011607045f,  0.0003363156f, -0.0017976409f,
+                                          -9.380108e-05f, 0.00023678107f};
+  // erfinv(a) = a P(w - 2.5), w = -log(1 - a^2) <= 5 (double: w - 3.125, 6.25)
+  static constexpr std::array erfinv{1.5014094f,     0.24664028f,     -0.004177387f,  -0.0012527419f,
+                                     0.00021834443f, -4.9633536e-06f, -3.462702e-06f, 4.661721e-07f,
+                                     2.32324e-08f,   -8.791177e-09f};
+  // The same times sqrt(2)
+  static constexpr std::array ndtri{2.1233134f,     0.34880203f,    -0.005907717f, -0.0017716446f,
+                                    0.00030878565f, -7.019242e-06f, -4.897e-06f,   6.592669e-07f,
+                                    3.2855574e-08f, -1.2432602e-08f};
+  // sqrt(2) erfinv(a) is roughly P(u) / u, u = 1 / sqrt(w), for greater w
+  static constexpr std::array ndtri_far{1.4166341f, -0.09778084f, -1.0158366f, 2.1884105f, -1.3633721f};
+  // lgamma(1 + d) = d (d - 1) P(d), |d| <= 1/2
+  static constexpr std::array lgamma_near_1{0.5772157f,   -0.24525125f, 0.155437f,   -0.11515814f,
+                                            0.09211542f,  -0.07699969f, 0.06875132f, -0.06252343f,
+                                            0.038046256f, -0.02654129f, 0.08818504f, -0.09260936f};
+  // lgamma(2 + d) = d (d + 1) P(d), likewise
+  static constexpr std::array lgamma_near_2{0.42278433f,   -0.10031728f,   0.032965798f,  -0.012385217f,
+                                            0.0049828715f, -0.0020956579f, 0.0010138303f, -0.00046265541f};
+  // lgamma(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(z) / x, z = 1 / x^2, x >= 8
+  static constexpr std::array lgamma_far{0.083333276f, -0.0027624757f};
+  // digamma(y) = (y - digamma_root) P(y - 2) / y, 1 <= y <= 3
+  static constexpr std::array digamma_near_2{1.570615f,      0.26382965f,   -0.0427388f,     0.009897473f,
+                                             -0.0026589446f, 0.0007722565f, -0.00022704869f, 6.9542984e-05f,
+                                             -3.068578e-05f, 1.0524509e-05f};
+  // digamma(x) = log(x) - 1 / (2 x) - z P(z), z = 1 / x^2, x >= 8
+  static constexpr std::array digamma_far{0.083332926f, -0.008248615f};
+  // pi cot(pi d) = (1 - 4 z) (1 + z P(z)) / d, z = d^2 <= 1/4
+  static constexpr std::array cot_pi{0.71012795f, 0.6761748f, 0.6615844f,
+                                     0.74825823f, 0.2238208f, 1.7568178f};
 
   // Constants as sums. The leading parts end in zeros, so that their multiples are exact without an FMA.
   static constexpr std::array ln2{0x1.62e4p-1f, 0x1.7f7d1cp-20f};
@@ -16981,6 +21171,8 @@ struct Coefficients<float> {
                                       0x1.a62634p-58f};
   // Full-width parts, for targets with an FMA.
   static constexpr std::array half_pi_fused{0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
+  // The positive zero of digamma.
+  static constexpr std::array digamma_root{0x1.762d86p+0f, 0x1.ab5f2p-27f};
   // The cubic term of 2 atanh(s).
   static constexpr std::array two_thirds{0x1.555556p-1f, -0x1.555556p-26f};
 };
@@ -17040,6 +21232,24 @@ struct Coefficients<double> {
       -0.052538068864113746, 0.04723297854120657,   -0.04221729524307478,    0.03669376384781718,
       -0.029985942222037505, 0.02208560492055816,   -0.013995415191961715,   0.007263663619153262,
       -0.002919501660331088, 0.0008435420114749451, -0.00015480972645396705, 1.3490573805956978e-05};
+  // The same for |t| <= tan(pi / 8)
+  static constexpr std::array atan_near{-0.3333333333333021, 0.1999999999910364,   -0.14285714196435445,
+                                        0.111111066996258,   -0.09090783433635437, 0.07690081978378663,
+                                        -0.0664123403056225, 0.05693099768194055,  -0.043606348502120126,
+                                        0.02127778094146118};
+  static constexpr std::array cot{-0.33333333333333465,    -0.022222222222140417,   -0.0021164021181849803,
+                                  -0.00021164019261351143, -2.1377913791061576e-05, -2.1639885416673944e-06,
+                                  -2.2018276104844477e-07, -2.0993920994754623e-08, -3.115781058345458e-09};
+  static constexpr std::array asin{0.16666666666665383,  0.07500000000342961,   0.0446428568235367,
+                                   0.030381959329298196, 0.022371753567687055,  0.01735977044613402,
+                                   0.013884605014625935, 0.012173236101982305,  0.006511041156955489,
+                                   0.019573390149660395, -0.016293261630563077, 0.031958408107791395};
+  static constexpr std::array sinh{0.16666666666666677, 0.008333333333321433, 0.00019841269886680015,
+                                   2.7557243603173074e-06, 2.510926362657457e-08};
+  static constexpr std::array cosh{0.5000000000000013, 0.04166666666651193, 0.001388888894793717,
+                                   2.480148897244513e-05, 2.763163346711772e-07};
+  static constexpr std::array inverse_cbrt{1.9603115613685083,  -2.298203166228638, 2.433750952770734,
+                                           -1.5598458179696182, 0.5429241676791846, -0.07893925711486698};
   static constexpr std::array erf_near{
       0.12837916709551256,    -0.3761263890318355,     0.11283791670945251,    -0.026866170643275896,
       0.00522397760742136,    -0.0008548325989619287,  0.00012055295318817097, -1.4924744642206521e-05,
@@ -17057,12 +21267,67 @@ struct Coefficients<double> {
                                    -1.708984183961226e-05, -3.171138013885114e-05, 9.242772296980562e-06,
                                    2.176431586553177e-06,  -1.548631928641745e-06, -9.226394280404152e-08,
                                    2.0238255478672054e-07, 7.943576293489932e-10,  -1.6720842393119258e-08};
+  static constexpr std::array normal_tail{
+      -0.1539366805998489,    -0.21227244673618736,   0.33639392044004107,     -0.29638451089911183,
+      0.19078033903392588,    -0.09263248605953203,   0.031950824448706956,    -0.0058628217735427245,
+      -0.0008414675983448299, 0.0008726339600138639,  -0.00014329740996937078, -7.11327963819701e-05,
+      3.1548496190593235e-05, 4.690483430251823e-06,  -4.972042949166446e-06,  -2.5718816385473697e-07,
+      7.689139475239217e-07,  1.5551990641418508e-08, -1.208584532806757e-07,  -2.484935547263148e-09,
+      1.706364871205501e-08,  3.510137400016097e-10,  -1.4926230162423606e-09};
+  static constexpr std::array erfinv{
+      1.6536545626831027,      0.24015818242558826,     -0.006033670871427754,   -0.0007407025341539546,
+      0.00018673420802425614,  -1.3882523395791824e-05, -1.3654691844349357e-06, 4.234788190776777e-07,
+      -2.9070382774546238e-08, -4.112661977731812e-09,  1.0512183981960826e-09,  -5.4142390027141544e-11,
+      -1.2976958211134326e-11, 2.6303545989835455e-12,  -8.11701005088404e-14,   -3.998978475560702e-14,
+      6.594701523763603e-15,   -4.2864741302867287e-17, -1.3003917438842966e-16, 1.5759708571977497e-17,
+      1.1444154260603684e-18,  -3.575468036017438e-19,  -1.0091412099411048e-21, 3.3756933618869193e-21};
+  static constexpr std::array ndtri{
+      2.338620710026593,       0.3396349587011388,      -0.00853289917726862,    -0.0010475115694846431,
+      0.00026408204954690186,  -1.9632852866290592e-05, -1.931065039630415e-06,  5.98889489317394e-07,
+      -4.1111729583140495e-08, -5.816182346364485e-09,  1.4866473157450207e-09,  -7.656890227567738e-11,
+      -1.8352190300535064e-11, 3.719883147732974e-12,   -1.1479185699878937e-13, -5.655409595776029e-14,
+      9.326316334709003e-15,   -6.061989849812909e-17,  -1.8390316405991723e-16, 2.22875936015381e-17,
+      1.618447816523557e-18,   -5.056475388367354e-19,  -1.4271411854483053e-21, 4.77395133479331e-21};
+  static constexpr std::array ndtri_far{1.415252746690626, -0.0685796420019043, -1.2244107135102884,
+                                        2.7965350595965273, -1.984455252799265};
+  static constexpr std::array lgamma_near_1{
+      0.5772156649015329,   -0.245251368522581,    0.15543426586396067,  -0.1151465425635248,
+      0.09223900846253445,  -0.07731816857647393,  0.06673172845542441,  -0.05877793838606443,
+      0.05255631369528119,  -0.04754324076091514,  0.04341120831434568,  -0.03994046608650564,
+      0.03698331334389996,  -0.03448125920022775,  0.032306849279735136, -0.0298841007164562,
+      0.027810247049906128, -0.029793044417971364, 0.030293148781673555, -0.010821859745684998,
+      0.002810563807496703, -0.06596895006363702,  0.08111051250224773,  0.06671988205703995,
+      -0.08907851245254667, -0.10752655331967884,  0.1189895245307719};
+  static constexpr std::array lgamma_near_2{
+      0.42278433509846713,    -0.10031730167435395,   0.03296500062115357,    -0.012384192193364573,
+      0.004998641164937573,   -0.002108130834385597,  0.0009153769124382198,  -0.0004057073849001027,
+      0.00018255283950172163, -8.309532763297097e-05, 3.816659643808675e-05,  -1.7659782715795354e-05,
+      8.237521619699058e-06,  -3.858085401901424e-06, 1.7489432754855331e-06, -8.168488482962057e-07,
+      5.237677124556643e-07,  -2.563602957182321e-07};
+  static constexpr std::array lgamma_far{0.0833333333333331,    -0.0027777777773585538,
+                                         0.000793650576476915,  -0.0005951896854464528,
+                                         0.0008364588294993155, -0.001633438920776756};
+  static constexpr std::array digamma_near_2{
+      1.5706150772082106,      0.263829629238102,     -0.04273912064774277,    0.00989785118231621,
+      -0.0026564137226096104,  0.0007704444902904894, -0.00023392420027039623, 7.310841253512446e-05,
+      -2.3288654611370143e-05, 7.515410304317266e-06, -2.4472389705321473e-06, 8.021320284614418e-07,
+      -2.6410878903404935e-07, 8.694524698745776e-08, -2.8731649931437153e-08, 9.90402472614337e-09,
+      -3.335569500784589e-09,  8.106983757101818e-10, -2.4784165506187024e-10, 2.1519333569166524e-10,
+      -7.601031871420777e-11};
+  static constexpr std::array digamma_far{0.08333333333332583,  -0.008333333323901935,
+                                          0.003968250007006953, -0.004165898003372808,
+                                          0.00749953608289719,  -0.017270806360924956};
+  static constexpr std::array cot_pi{
+      0.7101318663035346,   0.6758809977963787, 0.6688378666411467, 0.6671967915435522, 0.6667965642766195,
+      0.6667309053301879,   0.666157836722455,  0.6725982813488787, 0.6183177701748749, 0.9471913553063532,
+      -0.47472743219517993, 3.8047745665149613, -4.71237439283415,  5.362365986507767};
 
   static constexpr std::array ln2{0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
   static constexpr std::array half_pi{0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69,
                                       0x1.b839a252049c1p-104};
   static constexpr std::array half_pi_fused{0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54,
                                             -0x1.f1976b7ed8fbcp-110};
+  static constexpr std::array digamma_root{0x1.762d86356be3fp+0, 0x1.b86a722197829p-54};
   static constexpr std::array two_thirds{0x1.5555555555555p-1, 0x1.5555555555555p-55};
 };
 
@@ -17290,19 +21555,29 @@ WEFT_INLINE Batch<T> expm1_reduced(Batch<T> r) {
   return fma(polynomial(r, Coefficients<T>::expm1), mul(r, r), r);
 }
 
+/// Exact for a whole x.
+template <class T>
+WEFT_INLINE Batch<T> exp2(Batch<T> x) {
+  x = at_most(x, number<T>(129, 1025));
+  const Exponent<T> exponent(x, 1);
+  const Batch<T> ln2 = number<T>(std::numbers::ln2), r = mul(sub(x, exponent.n), ln2);
+  return scale(fma(polynomial(r, Coefficients<T>::exp), r, number<T>(1)), exponent, mul(x, ln2));
+}
+
 /// exp(high + low) in two parts, to be finished by `scale`. For functions that need the argument's extra
 /// digits; high + low must not exceed exp_highest by much.
 template <class T>
 struct ExtendedExp {
   Batch<T> argument;
   Exponent<T> exponent;
-  Batch<T> mantissa;
+  Batch<T> mantissa_less_1, mantissa;
 
   WEFT_INLINE ExtendedExp(Batch<T> high, Batch<T> low)
       : argument(add(high, low)), exponent(argument, std::numbers::log2e) {
     const auto& ln2 = Coefficients<T>::ln2;
     const Batch<T> r = add(fnma(exponent.n, Batch<T>(ln2[0]), high), fnma(exponent.n, Batch<T>(ln2[1]), low));
-    mantissa = add(expm1_reduced(r), number<T>(1));
+    mantissa_less_1 = expm1_reduced(r);
+    mantissa = add(mantissa_less_1, number<T>(1));
   }
 };
 
@@ -17377,6 +21652,23 @@ template <class T>
 WEFT_INLINE Batch<T> sigmoid(Batch<T> x) {
   const ExpQuotient<T> power(at_most(x, number<T>(20, 40)));
   return divide(power.top, add(power.top, power.bottom));
+}
+
+/// x sigmoid(x). The power of two comes last, since the sigmoid is subnormal before the product is.
+template <class T>
+WEFT_INLINE Batch<T> silu(Batch<T> x) {
+  const Batch<T> bounded = at_most(x, number<T>(20, 40));
+  const Exponent<T> exponent(bounded, std::numbers::log2e);
+  const Batch<T> r = exponent.remainder(bounded), z = mul(r, r);
+  const Batch<T> c = fma(polynomial(z, Coefficients<T>::half_coth), z, number<T>(2)), top = add(c, r),
+                 bottom = sub(c, r);
+  if (all(abs(x) < number<T>(80, 700))) [[likely]] {
+    const Batch<T> power = from_exponent<T>(to_bits(exponent.shifted) + Batch<Bits<T>>(Bits<T>{1}));
+    return mul(divide(top, fma(top, power, bottom)), mul(x, power));
+  }
+  constexpr double further = 7;  // exceeds the logarithm of any |x| at which exp underflows
+  const Batch<T> share = divide(top, add(scale<Range::moderate>(top, exponent, bounded), bottom));
+  return times_sign(scale(mul(share, abs(x)), exponent, add(bounded, number<T>(further))), x);
 }
 
 /// The derivative of tanh: 4 e / (1 + e)^2, where e = exp(-2 |x|).
@@ -17481,6 +21773,67 @@ WEFT_INLINE Batch<T> gelu(Batch<T> x) {
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
+// ---- weft/cpu/simd/float_bits.hpp
+
+#include <type_traits>
+
+// Functions that read or change the bits of floats. The tests are right even under -ffast-math.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// The bits of |x|, which are ordered as the sizes are, with NaN above infinity.
+template <class T>
+WEFT_INLINE auto size_bits(Batch<T> x) {
+  return reinterpret<std::make_signed_t<Bits<T>>>(pin(abs(pin(x))));
+}
+
+template <class T>
+WEFT_INLINE Mask<T> is_inf(Batch<T> x) {
+  if constexpr (std::is_integral_v<T>) {
+    return Mask<T>(false);
+  } else {
+    using Signed = std::make_signed_t<Bits<T>>;
+    return mask_cast<T>(size_bits(x) == Batch<Signed>(Signed{infinity_bits<T>}));
+  }
+}
+
+template <class T>
+WEFT_INLINE Mask<T> is_finite(Batch<T> x) {
+  if constexpr (std::is_integral_v<T>) {
+    return Mask<T>(true);
+  } else {
+    using Signed = std::make_signed_t<Bits<T>>;
+    return mask_cast<T>(size_bits(x) < Batch<Signed>(Signed{infinity_bits<T>}));
+  }
+}
+
+template <class T>
+WEFT_INLINE Mask<T> has_sign_bit(Batch<T> x) {
+  if constexpr (std::is_unsigned_v<T>) {
+    return Mask<T>(false);
+  } else {
+    using Signed = std::make_signed_t<Bits<T>>;
+    return mask_cast<T>(reinterpret<Signed>(x) < Batch<Signed>(Signed{0}));
+  }
+}
+
+template <class T>
+WEFT_INLINE Batch<T> copysign(Batch<T> size, Batch<T> sign) {
+  return times_sign(abs(size), sign);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> nextafter(Batch<T> from, Batch<T> to) {
+  const Batch<T> zero(T{0});
+  const Batch<Bits<T>> one(Bits<T>{1});
+  const Mask<T> moves_out = (from < to) != (from < zero);
+  const Batch<T> next =
+      select(moves_out, reinterpret<T>(to_bits(from) + one), reinterpret<T>(to_bits(from) - one));
+  const Batch<T> moved = select(from == zero, reinterpret<T>(sign_of(to) | one), next);
+  return select(either_is_nan(from, to), add(from, to), select(from == to, to, moved));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
 // ---- weft/cpu/simd/fmod.hpp
 
 #include <cmath>
@@ -17497,24 +21850,70 @@ WEFT_NOINLINE Batch<T> fmod_by_lanes(Batch<T> a, Batch<T> b) {
   return Batch<T>::load_unaligned(values);
 }
 
-/// Exact, as `std::fmod`. Below the limit here, the floor of the rounded quotient is right or one too large.
-/// Either way a fused multiply-add gives the remainder without error, and a negative one needs the divisor
-/// added.
+/// Below this, the floor of a rounded quotient is right or one too large.
 template <class T>
-WEFT_INLINE Batch<T> fmod(Batch<T> a, Batch<T> b) {
+inline constexpr double largest_quotient = sizeof(T) == 4 ? 0x1p22 : 0x1p51;
+
+/// Without an FMA, `exact_product` can overflow beyond this.
+template <class T>
+inline constexpr double largest_splittable = sizeof(T) == 4 ? 0x1p110 : 0x1p990;
+
+/// The remainder of two positive numbers whose `quotient` is below `largest_quotient`. The subtraction has no
+/// error, and a negative result needs the divisor added.
+template <class T>
+WEFT_INLINE Batch<T> short_remainder(Batch<T> size, Batch<T> unit, Batch<T> quotient) {
+  Batch<T> rest;
   if constexpr (has_fma) {
-    const Batch<T> size = abs(a), unit = abs(b), quotient = divide(size, unit);
-    if (xsimd::all(quotient < number<T>(0x1p22, 0x1p51) && unit < positive_infinity<T>())) {
-      const Batch<T> rest = fnma(floor(quotient), unit, size);
-      return times_sign(select(rest < number<T>(0), add(rest, unit), rest), a);
+    rest = fnma(floor(quotient), unit, size);
+  } else {
+    const Extended<T> multiple = exact_product(floor(quotient), unit);
+    rest = sub(sub(size, multiple.high), multiple.low);
+  }
+  return select(rest < number<T>(0), add(rest, unit), rest);
+}
+
+/// Long division: each round takes away multiples of the divisor times a power of two.
+template <class T>
+WEFT_NOINLINE Batch<T> long_fmod(Batch<T> a, Batch<T> b) {
+  const Batch<T> zero = number<T>(0), limit = number<T>(largest_quotient<T>);
+  const Mask<T> is_undefined = ~is_finite(a) | is_nan(b) | (b == zero),
+                is_ordinary = ~is_undefined & is_finite(b);
+  const Batch<T> unit = select(is_ordinary, abs(b), number<T>(1));
+  Batch<T> rest = select(is_ordinary, abs(a), zero), step = unit;
+  if (!has_fma && xsimd::any(at_least(rest, unit) > number<T>(largest_splittable<T>)))
+    return fmod_by_lanes(a, b);
+  for (bool is_done = false; !is_done;) {
+    const Batch<T> quotient = at_most(divide(rest, step), number<T>(0x1p120, 0x1p1000));
+    if (const Mask<T> is_too_fine = quotient >= limit; xsimd::any(is_too_fine)) {
+      const Batch<T> leading_bit = quotient & positive_infinity<T>();
+      step = select(is_too_fine, mul(step, mul(leading_bit, number<T>(2 / largest_quotient<T>))), step);
+    } else {
+      rest = short_remainder(rest, step, quotient);
+      is_done = xsimd::all(step == unit);
+      step = unit;
     }
   }
-  return fmod_by_lanes(a, b);
+  return select(is_ordinary, times_sign(rest, a), select(is_undefined, not_a_number<T>(), a));
+}
+
+/// Exact, as `std::fmod`.
+template <class T>
+WEFT_INLINE Batch<T> fmod(Batch<T> a, Batch<T> b) {
+  const Batch<T> size = abs(a), unit = abs(b), quotient = divide(size, unit);
+  const Mask<T> fits =
+      has_fma ? unit < positive_infinity<T>() : at_least(size, unit) < number<T>(largest_splittable<T>);
+  if (xsimd::all((quotient < number<T>(largest_quotient<T>)) & fits)) [[likely]]
+    return times_sign(short_remainder(size, unit, quotient), a);
+  return long_fmod(a, b);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
-// ---- weft/cpu/simd/pow.hpp
+// ---- weft/cpu/simd/gamma.hpp
+
+#include <array>
+#include <cstddef>
+#include <numbers>
 
 // ---- weft/cpu/simd/log.hpp
 
@@ -17589,6 +21988,24 @@ WEFT_INLINE Batch<T> log(Batch<T> x) {
              log1p_reduced(sub(parts.mantissa, number<T>(1)), Coefficients<T>::log));
 }
 
+/// Exact for a power of two.
+template <class T>
+WEFT_INLINE Batch<T> log2(Batch<T> x) {
+  const Decomposed<T> parts = decompose(x);
+  return fma(log1p_reduced(sub(parts.mantissa, number<T>(1)), Coefficients<T>::log),
+             number<T>(std::numbers::log2e), parts.exponent);
+}
+
+/// Whole for a power of ten, since the leading part of exponent log10(2) is exact and is added last.
+template <class T>
+WEFT_INLINE Batch<T> log10(Batch<T> x) {
+  constexpr double high = 0x1.344p-2, low = 4.605038981195214e-6;
+  const Decomposed<T> parts = decompose(x);
+  const Batch<T> fraction = log1p_reduced(sub(parts.mantissa, number<T>(1)), Coefficients<T>::log);
+  return fma(parts.exponent, number<T>(high),
+             fma(fraction, number<T>(std::numbers::log10e), mul(parts.exponent, number<T>(low))));
+}
+
 template <class T>
 WEFT_INLINE Batch<T> log1p(Batch<T> x) {
   const Batch<T> one = number<T>(1);
@@ -17615,6 +22032,462 @@ WEFT_INLINE Batch<T> softplus(Batch<T> x) {
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
+
+// The logarithm of the gamma function, and its derivatives. A large argument has Stirling's series. A small
+// one is moved by whole steps, with gamma(x + 1) = x gamma(x), and a negative one is *reflected*, with
+// gamma(x) gamma(1 - x) = pi / sin(pi x). These functions are long, so they are not inlined.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// Where the fits of Stirling's series begin.
+inline constexpr int stirling_start = 8;
+
+/// pi cot(pi x), which is infinite for a whole x.
+template <class T>
+WEFT_INLINE Batch<T> cot_pi(Batch<T> x) {
+  const Batch<T> one = number<T>(1), d = sub(x, round(x)), z = mul(d, d), twice = add(d, d);
+  const Batch<T> zeros = mul(sub(one, twice), add(one, twice));
+  return divide(fma(mul(polynomial(z, Coefficients<T>::cot_pi), z), zeros, zeros), d);
+}
+
+/// (pi / sin(pi x))^2, from `cot_pi(x)`.
+template <class T>
+WEFT_INLINE Batch<T> squared_cosecant(Batch<T> cotangent) {
+  return fma(cotangent, cotangent, number<T>(std::numbers::pi * std::numbers::pi));
+}
+
+/// For x >= -1/2. The zeros at 1 and 2 are factors, so results near them keep their digits.
+template <class T>
+WEFT_INLINE Batch<T> lgamma_unreflected(Batch<T> x) {
+  using C = Coefficients<T>;
+  const Batch<T> zero = number<T>(0), one = number<T>(1), half = number<T>(0.5);
+  const Mask<T> is_large = x >= number<T>(stirling_start);
+  const Batch<T> nearest = round(x), d = sub(x, nearest), n = select(is_large, zero, nearest);
+  Batch<T> product = select(n == zero, abs(x), one);
+#pragma GCC unroll 8
+  for (int step = 2; step < stirling_start; ++step)
+    product = mul(product, select(n > number<T>(step), add(d, number<T>(step)), one));
+  const Batch<T> logarithm = log(product);
+
+  const Mask<T> is_near_2 = n > one;
+  const Batch<T> series = select(is_near_2, polynomial(d, C::lgamma_near_2), polynomial(d, C::lgamma_near_1));
+  const Batch<T> small = fma(fma(d, d, select(is_near_2, d, negate(d))), series,
+                             select(n == zero, negate(logarithm), logarithm));
+
+  constexpr double log_root_two_pi = 0.9189385332046728;
+  const Batch<T> inverse = divide(one, at_least(at_most(x, number<T>(0x1p60)), one));
+  const Batch<T> rest =
+      fma(polynomial(mul(inverse, inverse), C::lgamma_far), inverse, number<T>(log_root_two_pi - 0.5));
+  return select(is_large, fma(sub(x, half), sub(logarithm, one), rest), small);
+}
+
+template <class T>
+WEFT_NOINLINE Batch<T> lgamma(Batch<T> x) {
+  const Mask<T> reflects = x < number<T>(-0.5);
+  const Batch<T> direct = lgamma_unreflected(select(reflects, negate(x), x));
+  if (xsimd::none(reflects)) return direct;
+  const Batch<T> logarithm = log(divide(squared_cosecant(cot_pi(x)), mul(x, x)));
+  return select(reflects,
+                select(x == round(x), positive_infinity<T>(), fms(logarithm, number<T>(0.5), direct)),
+                direct);
+}
+
+/// For x >= 0. The zero is a factor here too.
+template <class T>
+WEFT_INLINE Batch<T> digamma_unreflected(Batch<T> x) {
+  using C = Coefficients<T>;
+  const Batch<T> zero = number<T>(0), one = number<T>(1), three = number<T>(3), inverse = divide(one, x);
+  const Mask<T> is_large = x >= number<T>(stirling_start), is_small = x < one;
+  Batch<T> y = select(is_large, one, select(is_small, add(x, one), x)),
+           steps = select(is_small, negate(inverse), zero);
+  for (int step = 3; step < stirling_start; ++step) {
+    const Mask<T> moves = y >= three;
+    if (xsimd::none(moves)) break;
+    y = select(moves, sub(y, one), y);
+    steps = select(moves, add(steps, divide(one, y)), steps);
+  }
+  const Batch<T> offset = sub(sub(y, Batch<T>(C::digamma_root[0])), Batch<T>(C::digamma_root[1]));
+  const Batch<T> moved = fma(divide(offset, y), polynomial(sub(y, number<T>(2)), C::digamma_near_2), steps);
+  if (xsimd::none(is_large)) return moved;
+  const Batch<T> z = mul(inverse, inverse);
+  return select(is_large, sub(log(x), fma(polynomial(z, C::digamma_far), z, mul(inverse, number<T>(0.5)))),
+                moved);
+}
+
+/// -infinity at 0, infinity at -0 and NaN at the other poles, as in SciPy.
+template <class T>
+WEFT_NOINLINE Batch<T> digamma(Batch<T> x) {
+  const Mask<T> reflects = x < number<T>(0);
+  const Batch<T> direct = digamma_unreflected(select(reflects, sub(number<T>(1), x), x));
+  if (xsimd::none(reflects)) return direct;
+  return select(reflects, select(x == round(x), not_a_number<T>(), sub(direct, cot_pi(x))), direct);
+}
+
+/// The first or second derivative of digamma. For x >= 0 it is a multiple of the sum of 1 / (x + k)^(Order +
+/// 1) over all k >= 0. The first terms are added up, and the Euler-Maclaurin formula gives the others.
+template <int Order, class T>
+WEFT_NOINLINE Batch<T> polygamma(Batch<T> x) {
+  static_assert(Order == 1 || Order == 2);
+  static constexpr auto terms = [] {
+    constexpr double bernoulli[]{1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
+                                 5.0 / 66, -691.0 / 2730, 7.0 / 6,  -3617.0 / 510};
+    std::array<T, sizeof(T) == 4 ? 4 : 8> scaled{};
+    for (std::size_t k = 0; k < scaled.size(); ++k)
+      scaled[k] = static_cast<T>(bernoulli[k] * (Order == 1 ? 1 : 2 * static_cast<double>(k) + 3));
+    return scaled;
+  }();
+  constexpr int steps = sizeof(T) == 4 ? 4 : 10;
+  const Batch<T> one = number<T>(1);
+  const Mask<T> reflects = x < number<T>(0);
+  const Batch<T> y = select(reflects, sub(one, x), x), far = divide(one, add(y, number<T>(steps)));
+  const Batch<T> leading = Order == 1 ? far : mul(far, far);
+  Batch<T> sum =
+      fma(mul(fma(polynomial(mul(far, far), terms), far, number<T>(0.5 * Order)), far), leading, leading);
+  for (int k = steps - 1; k >= 0; --k) {
+    const Batch<T> base = add(y, number<T>(k)), power = Order == 1 ? base : mul(base, base);
+    sum = add(sum, divide(number<T>(Order), mul(power, base)));
+  }
+  const Batch<T> direct = Order == 1 ? sum : negate(sum);
+  if (xsimd::none(reflects)) return direct;
+  const Batch<T> cotangent = cot_pi(x), pole = squared_cosecant(cotangent);
+  return select(reflects, Order == 1 ? sub(pole, direct) : fnma(add(cotangent, cotangent), pole, direct),
+                direct);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> trigamma(Batch<T> x) {
+  return polygamma<1>(x);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> tetragamma(Batch<T> x) {
+  return polygamma<2>(x);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// ---- weft/cpu/simd/hyperbolic.hpp
+
+#include <numbers>
+
+// ---- weft/cpu/simd/sqrt.hpp
+
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// Correctly rounded, even under -ffast-math.
+template <class T>
+WEFT_INLINE Batch<T> sqrt(Batch<T> x) {
+#if WEFT_FAST_MATH && defined(WEFT_X86)
+  if constexpr (sizeof(T) == 4) {
+    auto root = x.data;
+#ifdef __AVX__
+    asm("vsqrtps %0, %0" : "+v"(root));
+#else
+    asm("sqrtps %0, %0" : "+x"(root));
+#endif
+    return root;
+  }
+#endif
+#if WEFT_AVX512
+  if constexpr (sizeof(T) == 4)
+    return _mm512_maskz_sqrt_ps(0xffff, x);
+  else
+    return pin(Batch<T>(_mm512_maskz_sqrt_pd(0xff, pin(x))));
+#elif defined(WEFT_X86)
+  return pin(xsimd::sqrt(pin(x)));
+#else
+  // xsimd's float root on NEON is an estimate.
+  if constexpr (sizeof(T) == 4)
+    return vsqrtq_f32(x);
+  else
+    return pin(Batch<T>(vsqrtq_f64(pin(x))));
+#endif
+}
+
+template <class T>
+WEFT_INLINE Batch<T> rsqrt(Batch<T> x) {
+#if WEFT_AVX512
+  // A 14-bit estimate, times the series of 1 / sqrt(1 - error). The estimate is exact for 0 and infinity.
+  Batch<T> estimate, series = number<T>(0.5);
+  if constexpr (sizeof(T) == 4)
+    estimate = _mm512_maskz_rsqrt14_ps(0xffff, x);
+  else
+    estimate = _mm512_maskz_rsqrt14_pd(0xff, x);
+  const Batch<T> error = fnma(mul(x, estimate), estimate, number<T>(1));
+  if constexpr (sizeof(T) == 8) series = fma(fma(error, number<T>(0.3125), number<T>(0.375)), error, series);
+  return select(is_nan(error), estimate, fma(mul(estimate, error), series, estimate));
+#else
+  return divide(number<T>(1), sqrt(x));
+#endif
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// sinh, cosh and the three inverses. tanh is in exp.hpp.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// For a >= 0. With a = n ln(2) + r, the addition theorems give the result from short series in r, and from
+/// the sinh and cosh of n ln(2), which are (2^n -+ 2^-n) / 2. So nothing is divided.
+template <bool Cosine, class T>
+WEFT_INLINE Batch<T> sinh_or_cosh(Batch<T> a) {
+  using Words = Batch<Bits<T>>;
+  a = at_most(a, number<T>(89.6, 710.6));
+  const Exponent<T> exponent(a, std::numbers::log2e);
+  const Batch<T> r = exponent.remainder(a), z = mul(r, r);
+  const Batch<T> sinh_r = fma(mul(polynomial(z, Coefficients<T>::sinh), z), r, r);
+  const Batch<T> cosh_r_less_1 = mul(polynomial(z, Coefficients<T>::cosh), z);
+  // Half the result first, from 2^(n - 2) and 2^(-n - 2), since 2^(n - 1) can overflow when the result does
+  // not.
+  const Batch<T> rising = from_exponent<T>(to_bits(exponent.shifted) - Words(Bits<T>{1}));
+  const Batch<T> falling = reinterpret<T>(to_bits(number<T>(0.25)) + to_bits(number<T>(0.25)) -
+                                          to_bits(at_most(rising, number<T>(0x1p60))));
+  const Batch<T> even = add(rising, falling), odd = sub(rising, falling);
+  const Batch<T> same = Cosine ? even : odd, other = Cosine ? odd : even;
+  const Batch<T> half = add(same, fma(other, sinh_r, mul(same, cosh_r_less_1)));
+  return add(half, half);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> sinh(Batch<T> x) {
+  const Batch<T> a = abs(x);
+  return select(a < number<T>(0x1p-60), x, times_sign(sinh_or_cosh<false>(a), x));
+}
+
+template <class T>
+WEFT_INLINE Batch<T> cosh(Batch<T> x) {
+  return sinh_or_cosh<true>(abs(x));
+}
+
+/// Beyond this, asinh(a) and acosh(a) are log(2 a) to the last digit. Squares up to here do not overflow.
+inline constexpr double hyperbola_is_straight = 0x1p30;
+
+/// log1p(excess), or log(2 a) where the hyperbola is straight.
+template <class T>
+WEFT_INLINE Batch<T> hyperbolic_angle(Batch<T> a, Batch<T> excess) {
+  const Mask<T> is_straight = a > number<T>(hyperbola_is_straight);
+  const Batch<T> angle = log1p(select(is_straight, sub(a, number<T>(1)), excess));
+  return select(is_straight, add(angle, number<T>(std::numbers::ln2)), angle);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> asinh(Batch<T> x) {
+  const Batch<T> a = abs(x), one = number<T>(1), bounded = at_most(a, number<T>(hyperbola_is_straight));
+  const Batch<T> root = sqrt(fma(bounded, bounded, one));
+  return times_sign(hyperbolic_angle(a, fma(bounded, divide(bounded, add(root, one)), bounded)), x);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> acosh(Batch<T> x) {
+  // The lower bound keeps the root's argument negative for every x below 1.
+  const Batch<T> t = sub(at_least(at_most(x, number<T>(hyperbola_is_straight)), number<T>(0)), number<T>(1));
+  return hyperbolic_angle(x, add(t, sqrt(fma(t, t, add(t, t)))));
+}
+
+template <class T>
+WEFT_INLINE Batch<T> atanh(Batch<T> x) {
+  const Batch<T> a = abs(x);
+  return mul(log1p(divide(add(a, a), sub(number<T>(1), a))), times_sign(number<T>(0.5), x));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// ---- weft/cpu/simd/inverse_trigonometry.hpp
+
+#include <numbers>
+
+// Angles from sines, cosines and slopes.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// asin(a) for an `a` up to 1/2. For a greater one it is asin(sqrt((1 - a) / 2)), which is half of acos(a).
+template <class T>
+WEFT_INLINE Batch<T> reduced_asin(Batch<T> a) {
+  const Batch<T> half = number<T>(0.5), versed = fnma(a, half, half);
+  const Batch<T> z = at_most(versed, mul(a, a)), s = at_most(sqrt(versed), a);
+  return fma(mul(polynomial(z, Coefficients<T>::asin), z), s, s);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> asin(Batch<T> x) {
+  const Batch<T> a = abs(x), angle = reduced_asin(a);
+  return times_sign(
+      select(a > number<T>(0.5), fnma(angle, number<T>(2), number<T>(std::numbers::pi / 2)), angle), x);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> acos(Batch<T> x) {
+  const Batch<T> a = abs(x), right = number<T>(std::numbers::pi / 2);
+  const Batch<T> nearest_end = sub(right, times_sign(right, x));  // 0 or pi
+  if constexpr (sizeof(T) == 4) {
+    const Batch<T> series = fma(polynomial(a, Coefficients<T>::acos), a, right);
+    return fma(times_sign(sqrt(sub(number<T>(1), a)), x), series, nearest_end);
+  } else {
+    const Batch<T> angle = times_sign(reduced_asin(a), x);
+    return select(a > number<T>(0.5), fma(angle, number<T>(2), nearest_end), sub(right, angle));
+  }
+}
+
+/// The angle is measured from a multiple of pi / 2 in float. Double takes the nearest multiple of pi / 4,
+/// which halves its series.
+template <class T>
+WEFT_INLINE Batch<T> atan(Batch<T> x) {
+  using std::numbers::pi, std::numbers::sqrt2;
+  const Batch<T> a = abs(x), one = number<T>(1);
+  if constexpr (sizeof(T) == 4) {
+    const Batch<T> t = at_most(divide(one, a), a), z = mul(t, t);
+    const Batch<T> angle = fma(polynomial_by_halves(z, Coefficients<T>::atan), mul(z, t), t);
+    return times_sign(select(a > one, sub(number<T>(pi / 2), angle), angle), x);
+  } else {
+    const Mask<T> is_flat = a<number<T>(sqrt2 - 1), is_steep = a> number<T>(sqrt2 + 1);
+    const auto by_slope = [&](Batch<T> flat, Batch<T> between, Batch<T> steep) WEFT_INLINE_LAMBDA {
+      return select(is_steep, steep, select(is_flat, flat, between));
+    };
+    const Batch<T> t = divide(by_slope(a, sub(a, one), number<T>(-1)), by_slope(one, add(a, one), a)),
+                   z = mul(t, t);
+    const Batch<T> start = by_slope(number<T>(0), number<T>(pi / 4), number<T>(pi / 2));
+    return times_sign(fma(polynomial_by_halves(z, Coefficients<T>::atan_near), mul(z, t), add(start, t)), x);
+  }
+}
+
+/// With the special values of C99.
+template <class T>
+WEFT_INLINE Batch<T> atan2(Batch<T> y, Batch<T> x) {
+  const Batch<T> zero = number<T>(0), one = number<T>(1), rise = abs(y), run = abs(x);
+  const Mask<T> steep = rise > run;
+  const Batch<T> slope = divide(select(steep, run, rise), select(steep, rise, run));
+  const Batch<T> t = select(rise == run, select(run == zero, zero, one), slope), z = mul(t, t);
+  Batch<T> angle = fma(mul(polynomial(z, Coefficients<T>::atan), z), t, t);
+  angle = select(steep, sub(number<T>(std::numbers::pi / 2), angle), angle);
+  angle = select(times_sign(one, x) < zero, sub(number<T>(std::numbers::pi), angle), angle);
+  return times_sign(angle, y);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// ---- weft/cpu/simd/ndtr.hpp
+
+#include <numbers>
+
+// The standard normal distribution: `ndtr` is its cumulative function, and `ndtri` the inverse. For s >= 0,
+// the *tail* ndtr(-s) is exp(-s^2 / 2) times the *scaled tail*, which falls only as 1 / s and so never
+// underflows.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+inline constexpr double sqrt_two_pi = 2.5066282746310007;
+
+/// The scaled tail as (1 + excess) / divisor.
+template <class T>
+struct ScaledTail {
+  Batch<T> excess, divisor;
+
+  /// `s` must be finite.
+  WEFT_INLINE explicit ScaledTail(Batch<T> s) {
+    const Batch<T> two = number<T>(2), t = divide(s, add(s, number<T>(3, 5)));
+    excess = mul(polynomial_by_halves(fms(t, two, number<T>(1)), Coefficients<T>::normal_tail), t);
+    divisor = fma(s, two, two);
+  }
+
+  /// The 1 is added last, so that only one rounding is of its size.
+  WEFT_INLINE Batch<T> times_1_plus(Batch<T> x) const {
+    return divide(add(fma(excess, add(x, number<T>(1)), x), number<T>(1)), divisor);
+  }
+};
+
+/// Beyond this the tail and the density are zero.
+template <class T>
+inline constexpr double normal_reach = sizeof(T) == 4 ? 14.49 : 38.8;
+
+/// exp(-s^2 / 2), from a square with extra digits, since the result magnifies an error in it.
+template <class T>
+WEFT_INLINE ExtendedExp<T> bell_curve(Batch<T> s) {
+  const Extended<T> exponent = exact_product(mul(s, number<T>(-0.5)), s);
+  return {exponent.high, exponent.low};
+}
+
+template <class T>
+WEFT_INLINE Batch<T> ndtr(Batch<T> x) {
+  // ndtr(s) is 1 long before ndtr(-s) underflows, so positive arguments stop short of that.
+  const Batch<T> s = abs(at_least(at_most(x, number<T>(9)), number<T>(-normal_reach<T>)));
+  const ExtendedExp<T> bell = bell_curve(s);
+  const Batch<T> tail = scale<Range::moderate>(ScaledTail<T>(s).times_1_plus(bell.mantissa_less_1),
+                                               bell.exponent, bell.argument);
+  return select(x < number<T>(0), tail, sub(number<T>(1), tail));
+}
+
+/// log(scaled tail) - x^2 / 2 below zero, and log(1 - tail) above. The two share one logarithm.
+template <class T>
+WEFT_INLINE Batch<T> log_ndtr(Batch<T> x) {
+  const Batch<T> one = number<T>(1), s = at_most(abs(x), number<T>(0x1p60));
+  const Mask<T> is_below = x < number<T>(0);
+  const ExtendedExp<T> bell = bell_curve(at_most(s, number<T>(normal_reach<T>)));
+  const Batch<T> scaled = ScaledTail<T>(s).times_1_plus(select(is_below, number<T>(0), bell.mantissa_less_1));
+  const Batch<T> tail = scale<Range::moderate>(scaled, bell.exponent, bell.argument);
+  const Batch<T> rest = sub(one, tail), lost = select(is_below, number<T>(0), sub(sub(one, rest), tail));
+  // What 1 - tail rounded away goes back into the mantissa. Its exponent is 0 or -1.
+  const Decomposed<T> parts = decompose(select(is_below, scaled, rest));
+  const Batch<T> f = fma(lost, sub(one, parts.exponent), sub(parts.mantissa, one));
+  const Batch<T> logarithm =
+      fma(parts.exponent, number<T>(std::numbers::ln2), log1p_reduced(f, Coefficients<T>::log));
+  const Batch<T> result = select(is_below, fma(mul(x, number<T>(-0.5)), x, logarithm), logarithm);
+  return negate(abs(result));  // -0 where the tail vanishes
+}
+
+/// The derivative of `log_ndtr`: the density over `ndtr`.
+template <class T>
+WEFT_NOINLINE Batch<T> log_ndtr_slope(Batch<T> x) {
+  const Batch<T> one = number<T>(1), far = number<T>(0x1p60), s = at_most(abs(x), far);
+  const ScaledTail<T> scaled(s);
+  const ExtendedExp<T> bell = bell_curve(at_most(s, number<T>(normal_reach<T>)));
+  const auto finish = [&](Batch<T> value) WEFT_INLINE_LAMBDA {
+    return scale<Range::moderate>(value, bell.exponent, bell.argument);
+  };
+  const Batch<T> peak = number<T>(1 / sqrt_two_pi);
+  const Batch<T> above =
+      divide(finish(mul(bell.mantissa, peak)), sub(one, finish(scaled.times_1_plus(bell.mantissa_less_1))));
+  const Batch<T> below = divide(mul(scaled.divisor, peak), add(one, scaled.excess));
+  return select(x < number<T>(0), select(s < far, below, negate(x)), above);
+}
+
+/// The s whose two tails add up to `c`, by Newton's method on their logarithm. `w` is -log(c (2 - c)).
+template <class T>
+WEFT_NOINLINE Batch<T> far_quantile(Batch<T> c, Batch<T> w) {
+  const Batch<T> root = sqrt(w), wanted = log(c);
+  Batch<T> s = mul(root, polynomial(divide(number<T>(1), root), Coefficients<T>::ndtri_far));
+  for (int step = 0; step < (sizeof(T) == 4 ? 1 : 2); ++step) {
+    const Batch<T> both = ScaledTail<T>(s).times_1_plus(number<T>(1));
+    const Batch<T> error = sub(log(both), fma(mul(s, number<T>(0.5)), s, wanted));
+    s = fma(error, mul(both, number<T>(sqrt_two_pi / 2)), s);
+  }
+  return select(c == number<T>(0), positive_infinity<T>(), s);
+}
+
+/// erfinv(a), or with `Normal` sqrt(2) times that. `c` is 1 - a, and the smaller of the two must be exact.
+/// Over `a`, it is a smooth function of w = -log(1 - a^2).
+template <bool Normal, class T>
+WEFT_INLINE Batch<T> quantile(Batch<T> a, Batch<T> c) {
+  const Batch<T> logarithm = log(fma(c, a, c)), centred = sub(number<T>(-2.5, -3.125), logarithm);
+  const Batch<T> central =
+      mul(a, polynomial(centred, Normal ? Coefficients<T>::ndtri : Coefficients<T>::erfinv));
+  const Mask<T> is_far = centred > number<T>(2.5, 3.125);
+  if (xsimd::none(is_far)) [[likely]]
+    return central;
+  const Batch<T> far = far_quantile(c, negate(logarithm));
+  return select(is_far, Normal ? far : mul(far, number<T>(std::numbers::sqrt2 / 2)), central);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> erfinv(Batch<T> x) {
+  const Batch<T> a = abs(x);
+  return times_sign(quantile<false>(a, sub(number<T>(1), a)), x);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> ndtri(Batch<T> p) {
+  const Batch<T> one = number<T>(1), tail = at_most(p, sub(one, p)), c = add(tail, tail);
+  return times_sign(quantile<true>(sub(one, c), c), sub(p, number<T>(0.5)));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// ---- weft/cpu/simd/pow.hpp
 
 // Powers, as exp(y log(x)). The exponential magnifies any error in its argument, so the logarithm and the
 // product are carried as Extended numbers.
@@ -17684,6 +22557,234 @@ WEFT_INLINE Batch<T> power(Batch<T> base, Batch<T> exponent) {
       base = simd::mul(base, base);
     }
     return power;
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// ---- weft/cpu/simd/random.hpp
+
+#include <cstdint>
+#include <numbers>
+#include <utility>
+
+// Random numbers from a key and a position, by Threefry-2x32 with 20 rounds (Salmon, Moraes, Dror and Shaw,
+// "Parallel random numbers: as easy as 1, 2, 3", 2011).
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// A pack of 64-bit numbers, in halves. `Word` is the 32-bit unsigned integer.
+template <class Word>
+struct Halves {
+  Batch<Word> high;
+  Batch<Word> low;
+
+  template <class T>
+  WEFT_INLINE static Halves of(const Pack<T>& numbers) {
+    const auto a = to_bits(numbers.part[0]), b = to_bits(numbers.part[1]);
+    return {low_words<Word>(shift_right<32>(a), shift_right<32>(b)), low_words<Word>(a, b)};
+  }
+
+  template <int Part>
+  WEFT_INLINE Batch<std::uint64_t> joined() const {
+    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      return from_vector<std::uint64_t>(__builtin_shufflevector(
+          as_vector<Word>(low), as_vector<Word>(high), (Part * lanes / 2 + I / 2 + I % 2 * lanes)...));
+    }(std::make_integer_sequence<int, lanes>{});
+  }
+};
+
+template <int... Turn, class Word, std::size_t N>
+WEFT_INLINE void threefry_rounds(Halves<Word> (&states)[N]) {
+  const auto round = [&]<int By>() WEFT_INLINE_LAMBDA {
+    WEFT_FOR_EACH(i, N) {
+      auto& [high, low] = states[i];
+      high += low;
+      low = opaque((shift_left<By>(low) | shift_right<32 - By>(low)) ^ high);
+    }
+  };
+  (round.template operator()<Turn>(), ...);
+}
+
+/// Each round waits for the last, so several packs go through them in step.
+template <std::size_t N, class T, class Word = std::uint32_t>
+WEFT_INLINE void random_bits_of_each(Pack<T>* bits, const Pack<T>* keys, const Pack<T>* positions) {
+  Batch<Word> schedules[N][3];
+  Halves<Word> states[N];
+  WEFT_FOR_EACH(i, N) {
+    const auto [high, low] = Halves<Word>::of(keys[i]);
+    schedules[i][0] = high;
+    schedules[i][1] = low;
+    schedules[i][2] = high ^ low ^ Batch<Word>(0x1BD11BDAU);
+    states[i] = Halves<Word>::of(positions[i]);
+  }
+#pragma GCC unroll 6
+  for (Word step = 0; step <= 5; ++step) {
+    if (step > 0)
+      step % 2 == 1 ? threefry_rounds<13, 15, 26, 6>(states) : threefry_rounds<17, 29, 16, 24>(states);
+    WEFT_FOR_EACH(i, N) {
+      states[i].high += schedules[i][step % 3];
+      states[i].low += schedules[i][(step + 1) % 3] + Batch<Word>(step);
+    }
+  }
+  WEFT_FOR_EACH(i, N)
+  bits[i] = {
+      {reinterpret<T>(states[i].template joined<0>()), reinterpret<T>(states[i].template joined<1>())}};
+}
+
+template <class T>
+WEFT_INLINE Pack<T> random_bits(const Pack<T>& key, const Pack<T>& position) {
+  Pack<T> bits;
+  random_bits_of_each<1>(&bits, &key, &position);
+  return bits;
+}
+
+/// The leading bits as a fraction in [0, 1).
+template <class T>
+WEFT_INLINE Batch<T> as_fraction(Batch<Bits<T>> bits) {
+  const Batch<T> one(T{1});
+  return sub(reinterpret<T>(shift_right < sizeof(T) == 4 ? 9 : 12 > (bits) | to_bits(one)), one);
+}
+
+template <class T, class Integer>
+WEFT_INLINE Pack<T> bits_to_fraction(const Pack<Integer>& bits) {
+  if constexpr (sizeof(T) == 4) {
+    const auto [high, low] = Halves<Bits<T>>::of(bits);
+    return {{as_fraction<T>(high ^ low)}};
+  } else {
+    return {{as_fraction<T>(to_bits(bits.part[0])), as_fraction<T>(to_bits(bits.part[1]))}};
+  }
+}
+
+/// Box and Muller's method: a radius from `tail`, in (0, 1], times the cosine of a random angle. The first of
+/// the angle's bits is the sign, and the others give 2 r, in the first quadrant, where the cosine is 1 - 2
+/// sin(r)^2.
+template <class T>
+WEFT_INLINE Batch<T> as_normal(Batch<T> tail, Batch<Bits<T>> angle) {
+  const Batch<T> r = mul(as_fraction<T>(shift_left<1>(angle)), number<T>(std::numbers::pi / 4)),
+                 z = mul(r, r);
+  const Batch<T> sine = fma(mul(polynomial(z, Coefficients<T>::sin), z), r, r);
+  const Batch<T> radius = sqrt(mul(log(tail), number<T>(-2)));
+  return times_sign(mul(radius, fnma(sine, add(sine, sine), number<T>(1))), reinterpret<T>(angle));
+}
+
+/// The radius takes 32 bits for a float and 40 for a double, which reach to 6.7 and 7.5.
+template <class T, class Integer>
+WEFT_INLINE Pack<T> bits_to_normal(const Pack<Integer>& bits) {
+  if constexpr (sizeof(T) == 4) {
+    const auto [high, low] = Halves<Bits<T>>::of(bits);
+    return {{as_normal(fma(to_floating<T>(high), number<T>(0x1p-32), number<T>(0x1p-33)), low)}};
+  } else {
+    const auto from = [](Batch<Bits<T>> word) WEFT_INLINE_LAMBDA {
+      const Batch<Bits<T>> half_step(Bits<T>{1} << 39);  // so that the angles lie evenly about the middle
+      return as_normal(add(as_fraction<T>(shift_left<24>(shift_right<24>(word))), number<T>(0x1p-41)),
+                       shift_left<40>(word) | half_step);
+    };
+    return {{from(to_bits(bits.part[0])), from(to_bits(bits.part[1]))}};
+  }
+}
+
+/// The upper half of the product of two unsigned 64-bit numbers.
+template <class T>
+WEFT_INLINE Pack<T> bits_below(const Pack<T>& bits, const Pack<T>& bound) {
+  using Words = Batch<Bits<T>>;
+  Pack<T> result = bits;
+  for (int i = 0; i < 2; ++i) {
+    const Words a = to_bits(result.part[i]), b = to_bits(bound.part[i]), lower(0xFFFFFFFFU);
+    const Words a_high = shift_right<32>(a), b_high = shift_right<32>(b);
+    const Words first = mul(a_high, b & lower) + shift_right<32>(mul(a & lower, b & lower));
+    const Words second = mul(a & lower, b_high) + (first & lower);
+    result.part[i] = reinterpret<T>(mul(a_high, b_high) + shift_right<32>(first) + shift_right<32>(second));
+  }
+  return result;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// ---- weft/cpu/simd/roots.hpp
+
+// The cube root, and the root of a sum of two squares.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// With |x| = w 2^(3 n) and w near 1, the root is cbrt(w) 2^n. An estimate u of 1 / cbrt(w) gives it as w
+/// u^2, and lets Newton's method do without division. The root of an exact cube is exact.
+template <class T>
+WEFT_INLINE Batch<T> cbrt(Batch<T> x) {
+  const Batch<T> one = number<T>(1), third = number<T>(1.0 / 3),
+                 shifter = number<T>(integer_shifter<T> + exponent_bias<T>);
+  const Decomposed<T> parts = decompose(abs(x));
+  const Batch<T> shifted_n = fma(parts.exponent, third, shifter);
+  const Batch<T> rest = fnma(sub(shifted_n, shifter), number<T>(3), parts.exponent);  // -1, 0 or 1
+  const Batch<T> w = mul(parts.mantissa, from_exponent<T>(to_bits(add(rest, shifter))));
+  constexpr double up = 1.2599210498948732,
+                   down = 1 / up;  // a parabola goes through these three of 2^(-rest / 3)
+  const Batch<T> of_rest =
+      fma(fma(rest, number<T>((down + up) / 2 - 1), number<T>((down - up) / 2)), rest, one);
+  Batch<T> u = mul(polynomial(parts.mantissa, Coefficients<T>::inverse_cbrt), of_rest);
+  if constexpr (sizeof(T) == 8) u = fma(fnma(mul(w, u), mul(u, u), one), mul(u, third), u);
+  const Batch<T> u_squared = mul(u, u), rough = mul(w, u_squared);
+  Batch<T> residual;
+  if constexpr (has_fma) {
+    residual = fnma(mul(rough, rough), rough, w);
+  } else {
+    const Extended<T> cube = exact_product(mul(rough, rough), rough);
+    residual = sub(sub(w, cube.high), cube.low);
+  }
+  const Batch<T> root =
+      mul(fma(residual, mul(u_squared, third), rough), from_exponent<T>(to_bits(shifted_n)));
+  return select(abs(parts.exponent) < number<T>(2000), times_sign(root, x), x);
+}
+
+/// Scaled by a power of two where the squares would overflow or vanish. Infinity wins over NaN, as in C99.
+template <class T>
+WEFT_INLINE Batch<T> hypot(Batch<T> x, Batch<T> y) {
+  const Batch<T> a = abs(x), b = abs(y), one = number<T>(1);
+  const Mask<T> is_steep = a < b;
+  const Batch<T> larger = select(is_steep, b, a), smaller = select(is_steep, a, b);
+  const auto length = [](Batch<T> run, Batch<T> rise)
+                          WEFT_INLINE_LAMBDA { return sqrt(fma(run, run, mul(rise, rise))); };
+  const Batch<T> most = number<T>(0x1p50, 0x1p500), least = number<T>(0x1p-50, 0x1p-450);
+  if (xsimd::all((a <= most) & (b <= most) & (larger >= least))) [[likely]]
+    return length(larger, smaller);
+  const Batch<T> up = number<T>(0x1p100, 0x1p700), down = number<T>(0x1p-100, 0x1p-700);
+  const Mask<T> is_huge = larger > most, is_tiny = larger < least;
+  const Batch<T> there = select(is_huge, down, select(is_tiny, up, one)),
+                 back = select(is_huge, up, select(is_tiny, down, one));
+  return select(is_inf(a) | is_inf(b), positive_infinity<T>(),
+                mul(length(mul(larger, there), mul(smaller, there)), back));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// ---- weft/cpu/simd/shifts.hpp
+
+#include <type_traits>
+
+// Shifts of integers, each lane by its own count. A count that is negative, or not below the number of bits,
+// shifts every bit out, as in NumPy.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// Shifts zeros in.
+template <bool Left, class T>
+WEFT_INLINE Batch<T> shift_bits(Batch<T> x, Batch<T> count) {
+  constexpr T last_bit = 8 * sizeof(T) - 1;
+  const Batch<T> zero(T{0}), legal = count & Batch<T>(last_bit);
+  const auto bits = as_vector<Bits<T>>(x), by = as_vector<Bits<T>>(legal);
+  return select(legal == count, from_vector<T>(Left ? bits << by : bits >> by), zero);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> left_shift(Batch<T> x, Batch<T> count) {
+  return shift_bits<true>(x, count);
+}
+
+/// A negative number is inverted before and after, which shifts ones in. AVX2 has no such shift for 64 bits.
+template <class T>
+WEFT_INLINE Batch<T> right_shift(Batch<T> x, Batch<T> count) {
+  if constexpr (std::is_unsigned_v<T>) {
+    return shift_bits<false>(x, count);
+  } else {
+    const Batch<T> ones_if_negative = shift_right<8 * sizeof(T) - 1>(x);
+    return shift_bits<false>(x ^ ones_if_negative, count) ^ ones_if_negative;
   }
 }
 
@@ -17834,67 +22935,14 @@ WEFT_INLINE void transpose_block(T* target, std::ptrdiff_t target_step, const T*
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
 
-// ---- weft/cpu/simd/sqrt.hpp
-
-namespace weft::detail::inline WEFT_ISA::simd {
-
-/// Correctly rounded, even under -ffast-math.
-template <class T>
-WEFT_INLINE Batch<T> sqrt(Batch<T> x) {
-#if WEFT_FAST_MATH && defined(WEFT_X86)
-  if constexpr (sizeof(T) == 4) {
-    auto root = x.data;
-#ifdef __AVX__
-    asm("vsqrtps %0, %0" : "+v"(root));
-#else
-    asm("sqrtps %0, %0" : "+x"(root));
-#endif
-    return root;
-  }
-#endif
-#if WEFT_AVX512
-  if constexpr (sizeof(T) == 4)
-    return _mm512_maskz_sqrt_ps(0xffff, x);
-  else
-    return pin(Batch<T>(_mm512_maskz_sqrt_pd(0xff, pin(x))));
-#elif defined(WEFT_X86)
-  return pin(xsimd::sqrt(pin(x)));
-#else
-  // xsimd's float root on NEON is an estimate.
-  if constexpr (sizeof(T) == 4)
-    return vsqrtq_f32(x);
-  else
-    return pin(Batch<T>(vsqrtq_f64(pin(x))));
-#endif
-}
-
-template <class T>
-WEFT_INLINE Batch<T> rsqrt(Batch<T> x) {
-#if WEFT_AVX512
-  // A 14-bit estimate, times the series of 1 / sqrt(1 - error). The estimate is exact for 0 and infinity.
-  Batch<T> estimate, series = number<T>(0.5);
-  if constexpr (sizeof(T) == 4)
-    estimate = _mm512_maskz_rsqrt14_ps(0xffff, x);
-  else
-    estimate = _mm512_maskz_rsqrt14_pd(0xff, x);
-  const Batch<T> error = fnma(mul(x, estimate), estimate, number<T>(1));
-  if constexpr (sizeof(T) == 8) series = fma(fma(error, number<T>(0.3125), number<T>(0.375)), error, series);
-  return select(is_nan(error), estimate, fma(mul(estimate, error), series, estimate));
-#else
-  return divide(number<T>(1), sqrt(x));
-#endif
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::simd
-
 // ---- weft/cpu/simd/trigonometry.hpp
 
 #include <cmath>
 #include <cstddef>
 #include <numbers>
 
-// Sine, cosine and atan2. An angle is reduced to r = |x| - n pi / 2, with |r| <= pi / 4. The two low bits of
-// n, the *quadrant*, then say whether sin(r) or cos(r) is wanted, and with which sign.
+// Sine, cosine and tangent. An angle is reduced to r = |x| - n pi / 2, with |r| <= pi / 4. The two low bits
+// of n, the *quadrant*, then say whether sin(r) or cos(r) is wanted, and with which sign.
 namespace weft::detail::inline WEFT_ISA::simd {
 
 /// Up to here, subtracting multiples of pi / 2 part by part keeps every digit of the remainder.
@@ -17902,8 +22950,10 @@ template <class T>
 inline constexpr double largest_reducible =
     sizeof(T) == 4 ? (has_fma ? 0x1p17 : 0x1p12) : (has_fma ? 0x1p30 : 0x1p20);
 
+enum class Circular { sin, cos, tan };
+
 /// Replaces the results for arguments beyond `largest_reducible` with the C library's.
-template <bool Cosine, class T>
+template <Circular Function, class T>
 [[gnu::cold]] WEFT_NOINLINE Batch<T> redo_huge_angles(Batch<T> x, Batch<T> result) {
   T angles[Batch<T>::size], results[Batch<T>::size];
   x.store_unaligned(angles);
@@ -17911,16 +22961,24 @@ template <bool Cosine, class T>
   for (std::size_t i = 0; i < Batch<T>::size; ++i) {
     const double angle = angles[i];
     if (std::abs(angle) > largest_reducible<T>)
-      results[i] = static_cast<T>(Cosine ? std::cos(angle) : std::sin(angle));
+      results[i] = static_cast<T>(Function == Circular::sin   ? std::sin(angle)
+                                  : Function == Circular::cos ? std::cos(angle)
+                                                              : std::tan(angle));
   }
   return Batch<T>::load_unaligned(results);
 }
 
-/// A product that is only multiplied further, and so cannot be contracted. Unlike `mul`, it lets the compiler
-/// see what the sine and the cosine of one angle have in common.
+/// angle - n pi / 2
 template <class T>
-WEFT_INLINE Batch<T> factor(Batch<T> a, Batch<T> b) {
-  return pin(pin(a) * pin(b));
+WEFT_INLINE Batch<T> less_right_angles(Batch<T> angle, Batch<T> n) {
+  if constexpr (has_fma) {
+#pragma GCC unroll 8
+    for (const T part : Coefficients<T>::half_pi_fused) angle = fnma(n, Batch<T>(part), angle);
+  } else {
+#pragma GCC unroll 8
+    for (const T part : Coefficients<T>::half_pi) angle = fnma(n, Batch<T>(part), angle);
+  }
+  return angle;
 }
 
 template <bool Cosine, class T, std::size_t N>
@@ -17932,17 +22990,7 @@ WEFT_INLINE void sin_or_cos_of_each(Batch<T> (&x)[N]) {
   WEFT_FOR_EACH(i, N - 1) is_huge = is_huge | (abs(x[i + 1]) > limit);
   Batch<T> shifted[N], r[N], sine[N], cosine[N], result[N];
   WEFT_FOR_EACH(i, N) shifted[i] = fma(abs(x[i]), number<T>(2 / std::numbers::pi), shifter);
-  WEFT_FOR_EACH(i, N) {
-    const Batch<T> n = sub(shifted[i], shifter);
-    r[i] = abs(x[i]);
-    if constexpr (has_fma) {
-#pragma GCC unroll 8
-      for (const T part : C::half_pi_fused) r[i] = fnma(n, Batch<T>(part), r[i]);
-    } else {
-#pragma GCC unroll 8
-      for (const T part : C::half_pi) r[i] = fnma(n, Batch<T>(part), r[i]);
-    }
-  }
+  WEFT_FOR_EACH(i, N) r[i] = less_right_angles(abs(x[i]), sub(shifted[i], shifter));
   WEFT_FOR_EACH(i, N) {
     const Batch<T> z = factor(r[i], r[i]);
     sine[i] = fma(factor(polynomial(z, C::sin), z), r[i], r[i]);
@@ -17956,7 +23004,7 @@ WEFT_INLINE void sin_or_cos_of_each(Batch<T> (&x)[N]) {
     result[i] = times_sign(value, Cosine ? upper : flip_sign(upper, to_bits(x[i])));
   }
   if (xsimd::any(is_huge)) [[unlikely]] {
-    WEFT_FOR_EACH(i, N) result[i] = redo_huge_angles<Cosine>(x[i], result[i]);
+    WEFT_FOR_EACH(i, N) result[i] = redo_huge_angles<Cosine ? Circular::cos : Circular::sin>(x[i], result[i]);
   }
   WEFT_FOR_EACH(i, N) x[i] = result[i];
 }
@@ -17978,17 +23026,20 @@ WEFT_INLINE Batch<T> cos(Batch<T> x) {
   return sin_or_cos<true>(x);
 }
 
-/// With the special values of C99.
+/// With c = r cot(r), whose series is short, the tangent is r / c in an even quadrant and -c / r in an odd
+/// one.
 template <class T>
-WEFT_INLINE Batch<T> atan2(Batch<T> y, Batch<T> x) {
-  const Batch<T> zero = number<T>(0), one = number<T>(1), rise = abs(y), run = abs(x);
-  const Mask<T> steep = rise > run;
-  const Batch<T> slope = divide(select(steep, run, rise), select(steep, rise, run));
-  const Batch<T> t = select(rise == run, select(run == zero, zero, one), slope), z = mul(t, t);
-  Batch<T> angle = fma(mul(polynomial(z, Coefficients<T>::atan), z), t, t);
-  angle = select(steep, sub(number<T>(std::numbers::pi / 2), angle), angle);
-  angle = select(times_sign(one, x) < zero, sub(number<T>(std::numbers::pi), angle), angle);
-  return times_sign(angle, y);
+WEFT_INLINE Batch<T> tan(Batch<T> x) {
+  const Batch<T> size = abs(x), shifter = number<T>(integer_shifter<T>);
+  const Batch<T> shifted = fma(size, number<T>(2 / std::numbers::pi), shifter);
+  const Batch<T> r = less_right_angles(size, sub(shifted, shifter)), z = mul(r, r);
+  const Batch<T> c = fma(polynomial(z, Coefficients<T>::cot), z, number<T>(1));
+  const Batch<Bits<T>> one(Bits<T>{1});
+  const Mask<T> is_odd = mask_cast<T>((to_bits(shifted) & one) == one);
+  const Batch<T> result = times_sign(divide(select(is_odd, negate(c), r), select(is_odd, r, c)), x);
+  if (xsimd::any(size > number<T>(largest_reducible<T>))) [[unlikely]]
+    return redo_huge_angles<Circular::tan>(x, result);
+  return result;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::simd
@@ -18002,40 +23053,72 @@ inline namespace WEFT_ISA {
 
 struct BatchMath {
   WEFT_FROM_SIMD(abs)
+  WEFT_FROM_SIMD(acos)
+  WEFT_FROM_SIMD(acosh)
   WEFT_FROM_SIMD(add)
+  WEFT_FROM_SIMD(asin)
+  WEFT_FROM_SIMD(asinh)
+  WEFT_FROM_SIMD(atan)
   WEFT_FROM_SIMD(atan2)
+  WEFT_FROM_SIMD(atanh)
+  WEFT_FROM_SIMD(cbrt)
   WEFT_FROM_SIMD(ceil)
+  WEFT_FROM_SIMD(copysign)
   WEFT_FROM_SIMD(cos)
+  WEFT_FROM_SIMD(cosh)
+  WEFT_FROM_SIMD(digamma)
   WEFT_FROM_SIMD(divide)
   WEFT_FROM_SIMD(erf)
   WEFT_FROM_SIMD(erfc)
+  WEFT_FROM_SIMD(erfinv)
   WEFT_FROM_SIMD(exp)
+  WEFT_FROM_SIMD(exp2)
   WEFT_FROM_SIMD(expm1)
   WEFT_FROM_SIMD(floor)
   WEFT_FROM_SIMD(fma)
   WEFT_FROM_SIMD(fmod)
   WEFT_FROM_SIMD(fnma)
   WEFT_FROM_SIMD(gelu)
+  WEFT_FROM_SIMD(has_sign_bit)
+  WEFT_FROM_SIMD(hypot)
+  WEFT_FROM_SIMD(is_finite)
+  WEFT_FROM_SIMD(is_inf)
   WEFT_FROM_SIMD(is_nan)
+  WEFT_FROM_SIMD(left_shift)
+  WEFT_FROM_SIMD(lgamma)
   WEFT_FROM_SIMD(log)
+  WEFT_FROM_SIMD(log10)
   WEFT_FROM_SIMD(log1p)
+  WEFT_FROM_SIMD(log2)
+  WEFT_FROM_SIMD(log_ndtr)
+  WEFT_FROM_SIMD(log_ndtr_slope)
   WEFT_FROM_SIMD(maximum)
   WEFT_FROM_SIMD(minimum)
   WEFT_FROM_SIMD(mul)
+  WEFT_FROM_SIMD(ndtr)
+  WEFT_FROM_SIMD(ndtri)
   WEFT_FROM_SIMD(negate)
+  WEFT_FROM_SIMD(nextafter)
   WEFT_FROM_SIMD(positive_part)
   WEFT_FROM_SIMD(power)
+  WEFT_FROM_SIMD(right_shift)
   WEFT_FROM_SIMD(round)
   WEFT_FROM_SIMD(rsqrt)
   WEFT_FROM_SIMD(select)
   WEFT_FROM_SIMD(sigmoid)
   WEFT_FROM_SIMD(sign)
+  WEFT_FROM_SIMD(silu)
   WEFT_FROM_SIMD(sin)
+  WEFT_FROM_SIMD(sinh)
   WEFT_FROM_SIMD(softplus)
   WEFT_FROM_SIMD(sqrt)
   WEFT_FROM_SIMD(sub)
+  WEFT_FROM_SIMD(tan)
   WEFT_FROM_SIMD(tanh)
   WEFT_FROM_SIMD(tanh_slope)
+  WEFT_FROM_SIMD(tetragamma)
+  WEFT_FROM_SIMD(trigamma)
+  WEFT_FROM_SIMD(trunc)
 };
 
 #undef WEFT_FROM_SIMD
@@ -18054,6 +23137,17 @@ struct Math<simd::Pack<T>> {
   template <class To>
   WEFT_INLINE static auto convert(const simd::Pack<T>& x) {
     return simd::convert<To>(x);
+  }
+
+  WEFT_INLINE static auto random_bits(const auto&... operands) { return simd::random_bits(operands...); }
+  WEFT_INLINE static auto bits_below(const auto&... operands) { return simd::bits_below(operands...); }
+  template <class To>
+  WEFT_INLINE static auto bits_to_fraction(const auto&... operands) {
+    return simd::bits_to_fraction<To>(operands...);
+  }
+  template <class To>
+  WEFT_INLINE static auto bits_to_normal(const auto&... operands) {
+    return simd::bits_to_normal<To>(operands...);
   }
 };
 
@@ -18308,6 +23402,7 @@ struct Stream {
   Index terms;          // of a reduction: elements per result
   bool bypasses_cache;  // of a store that nothing reads soon
   FetchShare fetches{};
+  bool counts = false;  // it reads positions, which have no memory: see counting.hpp
 };
 
 /// Loops, outermost first, around a kernel.
@@ -19082,10 +24177,13 @@ inline constexpr ChainCode chain_code{
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// ---- weft/cpu/ops/cumsum.hpp
+// ---- weft/cpu/linalg/kernels.hpp
 
-#include <algorithm>
-#include <type_traits>
+// ---- weft/cpu/linalg/batched.hpp
+
+// ---- weft/cpu/linalg/lanes.hpp
+
+// ---- weft/cpu/linalg/matrix_batch.hpp
 
 // ---- weft/cpu/gemm/matrix.hpp
 
@@ -19205,6 +24303,1823 @@ void copy_matrix(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+/// The extents of one problem: a matrix, and how many right-hand sides come with it.
+struct Sizes {
+  Index rows;
+  Index columns;
+  Index sides = 0;
+
+  constexpr Index least() const { return lesser(rows, columns); }
+  constexpr Index most() const { return greater(rows, columns); }
+};
+
+/// An operand's matrices, numbered along the first `batch_rank` axes of the result, to which they broadcast.
+template <class T>
+class MatrixBatch {
+ public:
+  Matrix<T> first;
+  Index rows = 0;
+  Index columns = 0;
+  Index step = 0;  ///< From one matrix to the next, if `is_even`.
+  bool is_even = true;
+
+  MatrixBatch() = default;
+
+  /// With `of_vectors`, the last axis alone is a matrix of one column.
+  WEFT_INLINE MatrixBatch(const Strided& array, bool of_vectors, const Shape& result, int batch_rank)
+      : array_(&array),
+        result_(&result),
+        batch_rank_(batch_rank),
+        own_rank_(array.shape.size() - (of_vectors ? 1 : 2)) {
+    first = {array.as<T>(), array.strides[own_rank_], of_vectors ? 1 : array.strides[own_rank_ + 1]};
+    rows = array.shape[own_rank_];
+    columns = of_vectors ? 1 : array.shape[own_rank_ + 1];
+    Index inner = 1;
+    for (int axis = batch_rank - 1; axis >= 0; inner *= result[axis--]) {
+      if (inner == 1) step = stride(axis);
+      is_even = is_even && (result[axis] == 1 || stride(axis) == step * inner);
+    }
+  }
+
+  Matrix<T> operator[](Index index) const {
+    Index offset = is_even ? index * step : 0;
+    for (int axis = batch_rank_ - 1; axis >= 0 && !is_even; index /= (*result_)[axis--])
+      offset += index % (*result_)[axis] * stride(axis);
+    return {first.data + offset, first.row_step, first.column_step};
+  }
+
+  bool is_row_major() const { return is_dense(first, rows, columns); }
+  bool is_column_major() const { return is_dense(first.transposed(), columns, rows); }
+
+ private:
+  static bool is_dense(Matrix<T> matrix, Index height, Index width) {
+    return (width == 1 || matrix.column_step == 1) && (height == 1 || matrix.row_step == width);
+  }
+
+  Index stride(int axis) const {
+    const int own = axis - (batch_rank_ - own_rank_);
+    return own < 0 || array_->shape[own] == 1 ? 0 : array_->strides[own];
+  }
+
+  const Strided* array_ = nullptr;
+  const Shape* result_ = nullptr;
+  int batch_rank_ = 0;
+  int own_rank_ = 0;
+};
+
+/// The same rows, last first.
+template <class T>
+WEFT_INLINE Matrix<T> upside_down(Matrix<T> matrix, Index rows) {
+  return {matrix.data + (rows - 1) * matrix.row_step, -matrix.row_step, matrix.column_step};
+}
+
+/// With both axes reversed, which makes an upper triangle a lower one.
+template <class T>
+WEFT_INLINE Matrix<T> half_turned(Matrix<T> square, Index size) {
+  return upside_down(upside_down(square, size).transposed(), size).transposed();
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// ---- weft/cpu/linalg/scaling.hpp
+
+#include <limits>
+#include <numbers>
+
+// Scaling by powers of two, which is exact, and keeps squares and long products within range.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+using simd::Batch;
+
+template <class T>
+WEFT_INLINE T first_lane(Batch<T> x) {
+  return simd::as_vector<T>(x)[0];
+}
+
+template <class T>
+WEFT_INLINE Batch<T> not_a_number() {
+  return simd::opaque(simd::reinterpret<T>(Batch<simd::Bits<T>>(~simd::sign_bit<T>)));
+}
+
+/// The power of two just below a number's magnitude, as far as it and its reciprocal are normal numbers.
+template <class T>
+struct Scale {
+  Batch<T> unit;
+  Batch<T> reciprocal;
+
+  WEFT_INLINE explicit Scale(Batch<T> x) {
+    using Bits = Batch<simd::Bits<T>>;
+    constexpr T least = (std::numeric_limits<T>::min)();
+    unit = simd::reinterpret<T>(simd::to_bits(x) & Bits(simd::infinity_bits<T>));
+    unit = simd::at_most(simd::at_least(unit, Batch<T>(least)), Batch<T>(1 / least));
+    const Bits one = simd::to_bits(Batch<T>(1));
+    reciprocal = simd::reinterpret<T>(one + one - simd::to_bits(unit));
+  }
+};
+
+/// A product that neither overflows nor underflows on the way: a fraction times a power of two.
+template <class T>
+class ScaledProduct {
+ public:
+  WEFT_INLINE explicit ScaledProduct(Batch<T> sign) : fraction_(sign) {}
+
+  WEFT_INLINE void multiply(Batch<T> factor) {
+    fraction_ = take_exponent(simd::mul(fraction_, take_exponent(factor)));
+  }
+
+  WEFT_INLINE Batch<T> times(Batch<T> x) const {
+    const Batch<T> limit(2 * (bias - 1));
+    const Batch<T> exponent = simd::at_most(simd::at_least(exponent_, simd::negate(limit)), limit);
+    const Batch<T> half = simd::floor(simd::mul(exponent, Batch<T>(0.5)));
+    return simd::mul(simd::mul(simd::mul(x, power_of_two(half)), fraction_),
+                     power_of_two(simd::sub(exponent, half)));
+  }
+
+  WEFT_INLINE Batch<T> sign() const { return simd::sign(fraction_); }
+
+  WEFT_INLINE Batch<T> log_of_magnitude() const {
+    return simd::fma(exponent_, Batch<T>(std::numbers::ln2_v<T>), simd::log(simd::abs(fraction_)));
+  }
+
+ private:
+  static constexpr int shift = simd::mantissa_bits<T>;
+  static constexpr T bias = std::numeric_limits<T>::max_exponent - 1;
+  /// A small whole number that is added to this one shows in the lowest bits.
+  static constexpr T shifter = static_cast<T>(simd::Bits<T>{1} << shift);
+
+  WEFT_INLINE static Batch<T> power_of_two(Batch<T> exponent) {
+    return simd::shift_left<shift>(simd::add(exponent, Batch<T>(shifter + bias)));
+  }
+
+  WEFT_INLINE Batch<T> take_exponent(Batch<T> x) {
+    const Scale<T> scale(x);
+    const auto bits = simd::shift_right<shift>(simd::to_bits(scale.unit)) | simd::to_bits(Batch<T>(shifter));
+    exponent_ = simd::add(exponent_, simd::sub(simd::reinterpret<T>(bits), Batch<T>(shifter + bias)));
+    return simd::mul(x, scale.reciprocal);
+  }
+
+  Batch<T> fraction_;
+  Batch<T> exponent_ = Batch<T>(T{0});
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// ---- weft/cpu/simd/interleave.hpp
+
+#include <array>
+
+// ---- weft/cpu/simd/interleave_registers.hpp
+
+#include <bit>
+
+// Between `Count` registers of items as they lie in memory and a register for each component, for processors
+// on which any shuffle of two whole registers is one cheap instruction.
+//
+// An even count is halved, by parting the even elements from the odd ones. With an odd count, each lane holds
+// every component once, in one register or another. So the registers are *rotated*, each lane by its own
+// distance, one bit of that distance at a time. The last rotation also puts the items in order.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+template <class T, int Count>
+class RegisterTransposition {
+  static constexpr int size = Batch<T>::size;
+  using Half = RegisterTransposition<T, (Count + 1) / 2>;
+
+ public:
+  /// Component `c` goes to `components[c * Step]`.
+  template <int Step = 1>
+  WEFT_INLINE static void to_components(Batch<T>* components, const Batch<T>* items) {
+    if constexpr (Count == 1) {
+      *components = *items;
+    } else if constexpr (Count % 2 == 0) {
+      Batch<T> parted[2][std::size_t{Count / 2}];
+      each([&]<int R>() WEFT_INLINE_LAMBDA {
+        parted[R % 2][R / 2] = shuffle<Parting, R % 2>(items[R / 2 * 2], items[R / 2 * 2 + 1]);
+      });
+      Half::template to_components<2 * Step>(components, parted[0]);
+      Half::template to_components<2 * Step>(components + Step, parted[1]);
+    } else {
+      Batch<T> rotated[std::size_t{Count}];
+      each([&]<int R>() WEFT_INLINE_LAMBDA { rotated[first_component(R)] = items[R]; });
+      rotate<farthest, -1>(rotated);
+      each([&]<int C>() WEFT_INLINE_LAMBDA {
+        components[C * Step] = shuffle<IntoOrder, C>(rotated[C], rotated[(C + Count - 1) % Count]);
+      });
+    }
+  }
+
+  template <int Step = 1>
+  WEFT_INLINE static void to_items(Batch<T>* items, const Batch<T>* components) {
+    if constexpr (Count == 1) {
+      *items = *components;
+    } else if constexpr (Count % 2 == 0) {
+      Batch<T> parted[2][std::size_t{Count / 2}];
+      Half::template to_items<2 * Step>(parted[0], components);
+      Half::template to_items<2 * Step>(parted[1], components + Step);
+      each([&]<int R>() WEFT_INLINE_LAMBDA {
+        items[R] = shuffle<Joining, R % 2>(parted[0][R / 2], parted[1][R / 2]);
+      });
+    } else {
+      Batch<T> rotated[std::size_t{Count}];
+      each([&]<int C>() WEFT_INLINE_LAMBDA {
+        rotated[C] = shuffle<OutOfOrder, C>(components[C * Step], components[(C + 1) % Count * Step]);
+      });
+      rotate<farthest, 1>(rotated);
+      each([&]<int R>() WEFT_INLINE_LAMBDA { items[R] = rotated[first_component(R)]; });
+    }
+  }
+
+ private:
+  static constexpr int farthest = int{std::bit_floor(unsigned{(Count < size ? Count : size) - 1})};
+
+  static constexpr int first_component(int in_register) { return in_register * size % Count; }
+  static constexpr bool moves(int lane, int distance) { return (lane % Count & distance) != 0; }
+
+  enum Pattern : std::uint8_t { Parting, Joining, Rotation, IntoOrder, OutOfOrder };
+
+  /// A lane of the first register, or from `size` on, of the second.
+  static constexpr int pick(Pattern pattern, int which, int lane) {
+    if (pattern == Parting) return 2 * lane + which;
+    if (pattern == Joining) return (which * size + lane) / 2 + lane % 2 * size;
+    if (pattern == Rotation) return lane + (moves(lane, which) ? size : 0);
+    if (pattern == IntoOrder) return pick(Rotation, 1, (lane * Count + which) % size);
+    const int component = (which + (moves(lane, 1) ? 1 : 0)) % Count;
+    int item = 0;
+    while ((item * Count + component) % size != lane) ++item;
+    return item + (moves(lane, 1) ? size : 0);
+  }
+
+  template <Pattern P, int Which>
+  WEFT_INLINE static Batch<T> shuffle(Batch<T> a, Batch<T> b) {
+    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      return from_vector<T>(__builtin_shufflevector(as_vector<T>(a), as_vector<T>(b), pick(P, Which, I)...));
+    }(std::make_integer_sequence<int, size>{});
+  }
+
+  /// By each distance from `Distance` down to 2.
+  template <int Distance, int Direction>
+  WEFT_INLINE static void rotate(Batch<T>* registers) {
+    if constexpr (Distance > 1) {
+      Batch<T> before[std::size_t{Count}];
+      each([&]<int R>() WEFT_INLINE_LAMBDA { before[R] = registers[R]; });
+      each([&]<int R>() WEFT_INLINE_LAMBDA {
+        registers[R] =
+            shuffle<Rotation, Distance>(before[R], before[(R + Count + Direction * Distance) % Count]);
+      });
+      rotate<Distance / 2, Direction>(registers);
+    }
+  }
+
+  WEFT_INLINE static void each(const auto& body) {
+    [&]<int... R>(std::integer_sequence<int, R...>) WEFT_INLINE_LAMBDA {
+      (body.template operator()<R>(), ...);
+    }(std::make_integer_sequence<int, Count>{});
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// Between items that lie side by side in memory, as the points of an (N, 3) array do, and a register for each
+// of their components. A quad's worth of items fills as many quads as an item has components: a *block*. Each
+// quad of a register is loaded from a block of its own, so every shuffle stays within quads.
+// AVX-512 shuffles whole registers instead.
+namespace weft::detail::inline WEFT_ISA::simd {
+
+/// For each lane of a quad: its place in the same quad of `a`, or from `quad<T>` on, of `b`.
+using QuadPicks = std::array<int, 4>;
+
+template <QuadPicks Picks, class T>
+WEFT_INLINE Batch<T> shuffle_quads(Batch<T> a, Batch<T> b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+    constexpr int size = quad<T>;
+    return from_vector<T>(__builtin_shufflevector(
+        as_vector<T>(a), as_vector<T>(b),
+        (I / size * size + Picks[I % size] % size + Picks[I % size] / size * int{sizeof...(I)})...));
+  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
+}
+
+/// Lane `i` of each quad comes from that lane of `registers[From[i]]`.
+template <QuadPicks From, int Lane = 1, class T>
+WEFT_INLINE Batch<T> blend_quads(Batch<T> so_far, const Batch<T>* registers) {
+  if constexpr (Lane == 4) {
+    return so_far;
+  } else if constexpr (From[Lane] == From[0] || From[Lane] == From[Lane - 1]) {
+    return blend_quads<From, Lane + 1>(so_far, registers);
+  } else {
+    constexpr auto pick = [](std::size_t lane) {
+      return static_cast<int>(lane) + (From[lane] == From[Lane] ? 4 : 0);
+    };
+    return blend_quads<From, Lane + 1>(
+        shuffle_quads<QuadPicks{pick(0), pick(1), pick(2), pick(3)}>(so_far, registers[From[Lane]]),
+        registers);
+  }
+}
+
+/// With an odd count, a component's four elements lie in four different lanes, so blends can collect them.
+/// With an even one, neighbouring components share a first step.
+template <int Count, int C, class T>
+WEFT_INLINE Batch<T> component_of(const Batch<T>* block) {
+  if constexpr (quad<T> == 2) {
+    return shuffle_quads<QuadPicks{C % 2, 2 + (Count + C) % 2}>(block[C / 2], block[(Count + C) / 2]);
+  } else if constexpr (Count == 3) {  // five shuffles for all, against nine steps
+    const Batch<T> xy = shuffle_quads<QuadPicks{2, 3, 5, 6}>(block[1], block[2]);
+    const Batch<T> yz = shuffle_quads<QuadPicks{1, 2, 4, 5}>(block[0], block[1]);
+    return C == 0   ? shuffle_quads<QuadPicks{0, 3, 4, 6}>(block[0], xy)
+           : C == 1 ? shuffle_quads<QuadPicks{0, 2, 5, 7}>(yz, xy)
+                    : shuffle_quads<QuadPicks{1, 3, 4, 7}>(yz, block[2]);
+  } else if constexpr (Count % 2 == 1) {
+    constexpr QuadPicks lanes_of_items{C % 4, (Count + C) % 4, (2 * Count + C) % 4, (3 * Count + C) % 4};
+    constexpr QuadPicks from = [&] {
+      QuadPicks registers{};
+      for (int item = 0; item < 4; ++item) registers.begin()[(item * Count + C) % 4] = (item * Count + C) / 4;
+      return registers;
+    }();
+    const Batch<T> collected = blend_quads<from>(block[from[0]], block);
+    return shuffle_quads<lanes_of_items>(collected, collected);
+  } else {
+    constexpr int a = C / 2 * 2;
+    constexpr int b = Count + a;
+    constexpr QuadPicks pairs{a % 4, a % 4 + 1, 4 + b % 4, 5 + b % 4};
+    return shuffle_quads<QuadPicks{C % 2, 2 + C % 2, 4 + C % 2, 6 + C % 2}>(
+        shuffle_quads<pairs>(block[a / 4], block[b / 4]),
+        shuffle_quads<pairs>(block[a / 4 + Count / 2], block[b / 4 + Count / 2]));
+  }
+}
+
+/// The same quad of each block. On AVX, where there are few loads, a blend of two is cheaper than inserting
+/// one.
+template <int Count, class T>
+WEFT_INLINE Batch<T> load_across_blocks(const T* first) {
+  if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
+    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      return from_vector<T>(
+          __builtin_shufflevector(as_vector<T>(Batch<T>::load_unaligned(first)),
+                                  as_vector<T>(Batch<T>::load_unaligned(first + (Count - 1) * quad<T>)),
+                                  (I < quad<T> ? I : I + 2 * quad<T>)...));
+    }(std::make_integer_sequence<int, 2 * quad<T>>{});
+  } else {
+    return from_vector<T>(load_quads<Batch<T>::size / quad<T>>(first, Count * quad<T>));
+  }
+}
+
+/// Reads `Batch<T>::size` items of `Count` components each.
+template <int Count, class T>
+WEFT_INLINE void load_items(Batch<T>* components, const T* source) {
+  [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
+    if constexpr (WEFT_AVX512) {
+      const Batch<T> items[]{Batch<T>::load_unaligned(source + C * Batch<T>::size)...};
+      RegisterTransposition<T, Count>::to_components(components, items);
+    } else {
+      const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
+      ((components[C] = component_of<Count, C>(block)), ...);
+    }
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+/// Puts each item in the lane that it has in memory, for an odd count.
+template <int Count, int C, class T>
+WEFT_INLINE Batch<T> in_lanes_of_memory(Batch<T> component) {
+  if constexpr (quad<T> == 2 || Count % 2 == 0 || Count == 3) {
+    return component;
+  } else {
+    constexpr auto item = [](int lane) { return (lane + 4 - C % 4) * Count % 4; };  // Count * Count % 4 is 1
+    return shuffle_quads<QuadPicks{item(0), item(1), item(2), item(3)}>(component, component);
+  }
+}
+
+template <int Count, int Quad, class T>
+WEFT_INLINE Batch<T> quad_of(const Batch<T>* components) {
+  constexpr int e = Quad * quad<T>;  // its first element
+  if constexpr (quad<T> == 2) {
+    return shuffle_quads<QuadPicks{e / Count, 2 + (e + 1) / Count}>(components[e % Count],
+                                                                    components[(e + 1) % Count]);
+  } else if constexpr (Count == 3) {
+    constexpr QuadPicks evens{0, 2, 4, 6};
+    constexpr QuadPicks odds{1, 3, 5, 7};
+    constexpr QuadPicks mixed{0, 2, 5, 7};
+    const Batch<T> xy = shuffle_quads<evens>(components[0], components[1]);
+    const Batch<T> yz = shuffle_quads<odds>(components[1], components[2]);
+    const Batch<T> zx = shuffle_quads<mixed>(components[2], components[0]);
+    return Quad == 0   ? shuffle_quads<evens>(xy, zx)
+           : Quad == 1 ? shuffle_quads<mixed>(yz, xy)
+                       : shuffle_quads<odds>(zx, yz);
+  } else if constexpr (Count % 2 == 1) {
+    constexpr QuadPicks from{e % Count, (e + 1) % Count, (e + 2) % Count, (e + 3) % Count};
+    return blend_quads<from>(components[from[0]], components);
+  } else {
+    constexpr int first = e / Count;
+    constexpr int second = (e + 2) / Count;
+    constexpr auto zipped = [](int item) { return item < 2 ? QuadPicks{0, 4, 1, 5} : QuadPicks{2, 6, 3, 7}; };
+    return shuffle_quads<QuadPicks{first % 2 * 2, first % 2 * 2 + 1, 4 + second % 2 * 2, 5 + second % 2 * 2}>(
+        shuffle_quads<zipped(first)>(components[e % Count], components[e % Count + 1]),
+        shuffle_quads<zipped(second)>(components[(e + 2) % Count], components[(e + 2) % Count + 1]));
+  }
+}
+
+/// Quads `First` and `First + 1` of two blocks that follow each other, on AVX.
+template <int Count, int First, class T, int... I>
+WEFT_INLINE Batch<T> neighbouring_quads(const Batch<T>* blocks, std::integer_sequence<int, I...> /*lanes*/) {
+  constexpr int size = quad<T>;
+  return from_vector<T>(
+      __builtin_shufflevector(as_vector<T>(blocks[First % Count]), as_vector<T>(blocks[(First + 1) % Count]),
+                              (I % size + (First + I / size) / Count * size + I / size * 2 * size)...));
+}
+
+/// The reverse of `load_items`.
+template <int Count, class T>
+WEFT_INLINE void store_items(T* target, const Batch<T>* components) {
+  [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
+    if constexpr (WEFT_AVX512) {
+      Batch<T> items[sizeof...(C)];
+      RegisterTransposition<T, Count>::to_items(items, components);
+      (items[C].store_unaligned(target + C * Batch<T>::size), ...);
+    } else {
+      const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
+      const Batch<T> blocks[]{quad_of<Count, C>(placed)...};
+      if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
+        constexpr auto all = std::make_integer_sequence<int, 2 * quad<T>>{};
+        (neighbouring_quads<Count, 2 * C>(blocks, all).store_unaligned(target + 2 * C * quad<T>), ...);
+      } else {
+        (store_quads(target + C * quad<T>, Count * quad<T>, blocks[C]), ...);
+      }
+    }
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::simd
+
+// Small matrices across the lanes. A *group* is as many matrices as a register has lanes, held as one matrix
+// of registers: register (i, j) has element (i, j) of each. An algorithm on it reads as it would on numbers,
+// but selects where it would branch, so no lane's result depends on another's.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+template <class T>
+using Group = Matrix<Batch<T>>;
+
+template <class T>
+WEFT_INLINE void exchange_where(simd::Mask<T> mask, Batch<T>& a, Batch<T>& b) {
+  const Batch<T> old = a;
+  a = simd::select(mask, b, a);
+  b = simd::select(mask, old, b);
+}
+
+template <class T>
+WEFT_INLINE void set_identity(Group<T> group, Index rows, Index columns) {
+#pragma GCC unroll 4
+  for (Index i = 0; i < rows; ++i) {
+#pragma GCC unroll 4
+    for (Index j = 0; j < columns; ++j) group(i, j) = Batch<T>(i == j ? T{1} : T{0});
+  }
+}
+
+/// Reads `length` consecutive elements, at least a quad of them, of matrices that lie `step` apart.
+template <class T>
+WEFT_INLINE void load_run(Batch<T>* to, Index to_step, const T* from, Index length, Index step) {
+  for (Index next = 0; next < length; next += simd::quad<T>) {
+    const Index at = lesser(next, length - simd::quad<T>);
+    Batch<T> quad[simd::quad<T>];
+    simd::load_columns(quad, from + at, step);
+#pragma GCC unroll 4
+    for (Index i = 0; i < simd::quad<T>; ++i) to[(at + i) * to_step] = quad[i];
+  }
+}
+
+/// Reads `count` matrices from number `first` on, in any layout, as a row-major group. Spare lanes repeat the
+/// last.
+template <class T>
+WEFT_NOINLINE void load_group(Batch<T>* group, const MatrixBatch<T>& batch, Index first, Index count) {
+  const Index rows = batch.rows;
+  const Index columns = batch.columns;
+  const Matrix<T> matrix = batch[first];
+  const bool is_whole = count == width_of<T> && batch.is_even;
+  const auto fill = [&](auto read) WEFT_INLINE_LAMBDA {
+    for (Index i = 0; i < rows; ++i) {
+#pragma GCC unroll 1
+      for (Index j = 0; j < columns; ++j) group[i * columns + j] = read(&matrix(i, j));
+    }
+  };
+  if (count == 1 || (batch.is_even && batch.step == 0)) {
+    fill([](const T* element) { return Batch<T>(*element); });
+  } else if (is_whole && batch.step == 1) {
+    fill([](const T* element) { return Batch<T>::load_unaligned(element); });
+  } else if (is_whole && batch.is_row_major() && rows * columns >= simd::quad<T>) {
+    load_run(group, 1, matrix.data, rows * columns, batch.step);
+  } else if (is_whole && matrix.row_step == 1 && rows >= simd::quad<T>) {
+    for (Index j = 0; j < columns; ++j) load_run(group + j, columns, &matrix(0, j), rows, batch.step);
+  } else {
+    Index offsets[width_of<T>];
+#pragma GCC unroll 1
+    for (Index lane = 0; lane < width_of<T>; ++lane)
+      offsets[lane] = batch[first + lesser(lane, count - 1)].data - matrix.data;
+    fill([&](const T* element) {
+      T lanes[width_of<T>];
+      for (Index lane = 0; lane < width_of<T>; ++lane) lanes[lane] = element[offsets[lane]];
+      return Batch<T>::load_unaligned(lanes);
+    });
+  }
+}
+
+/// Writes `count` results of `length` elements each, one after another.
+template <class T>
+WEFT_NOINLINE void store_group(T* results, const Batch<T>* group, Index length, Index count) {
+  if (count == width_of<T> && length >= simd::quad<T>) {
+    for (Index next = 0; next < length; next += simd::quad<T>) {
+      const Index at = lesser(next, length - simd::quad<T>);
+      Batch<T> quad[simd::quad<T>];
+#pragma GCC unroll 4
+      for (Index i = 0; i < simd::quad<T>; ++i) quad[i] = group[at + i];
+      simd::store_columns(results + at, length, quad);
+    }
+    return;
+  }
+  for (Index at = 0; at < length; ++at) {
+    T lanes[width_of<T>];
+    group[at].store_unaligned(lanes);
+#pragma GCC unroll 1
+    for (Index lane = 0; lane < count; ++lane) results[lane * length + at] = lanes[lane];
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// Runs a *method* on every matrix of a batch. The sizes alone choose the way, so a matrix gets the same bits
+// wherever it stands, and on any number of threads. A method has:
+//   `result_size(sizes)`: the elements of one matrix's result;
+//   `on_group(result, a, b, spare, sizes)`, for sizes up to `most_in_lanes`. The arrays are row-major groups
+//     (see lanes.hpp) that it may overwrite, and `spare` has a register for each row;
+//   `on_one(result, a, b, sizes)`, for larger ones. The operands are the caller's;
+//   `most_unrolled`: square sizes from 2 up to this get straight-line code;
+//   `takes_sides`: whether there is a `b`.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+template <class T>
+struct Problems {
+  MatrixBatch<T> a;
+  MatrixBatch<T> b;
+  T* results;
+  Index count;
+
+  Sizes sizes() const { return {a.rows, a.columns, b.columns}; }
+};
+
+/// Matrices [begin, end), of any small size and layout.
+template <class Method, class T>
+WEFT_NOINLINE void run_groups(const Problems<T>& problems, Index begin, Index end, Batch<T>* registers) {
+  const Sizes sizes = problems.sizes();
+  const Index length = Method::result_size(sizes);
+  Batch<T>* const b = registers + sizes.rows * sizes.columns;
+  Batch<T>* const result = b + sizes.rows * sizes.sides;
+  for (Index first = begin; first < end; first += width_of<T>) {
+    const Index count = lesser(width_of<T>, end - first);
+    load_group(registers, problems.a, first, count);
+    if constexpr (Method::takes_sides) load_group(b, problems.b, first, count);
+    Method::on_group(result, registers, b, result + length, sizes);
+    store_group(problems.results + first * length, result, length, count);
+  }
+}
+
+/// The same for square matrices of one size, with at most one right-hand side. They stay in registers.
+template <class Method, int Size, class T>
+WEFT_NOINLINE void run_unrolled(const Problems<T>& problems, Index begin, Index end) {
+  constexpr Sizes sizes{Size, Size, Method::takes_sides ? 1 : 0};
+  constexpr int area = Size * Size;
+  constexpr int length = Method::result_size(sizes);
+  const bool is_transposed = !problems.a.is_row_major();
+  const bool is_dense_a =
+      problems.a.is_even && problems.a.step == area && (!is_transposed || problems.a.is_column_major());
+  const bool is_dense_b = problems.b.is_even && problems.b.step == Size && problems.b.is_row_major();
+  const bool is_single = problems.count == 1;
+  Batch<T> staged[std::size_t{area}];
+  const auto move = [](Batch<T>* to, const Batch<T>* from, int count) WEFT_INLINE_LAMBDA {
+#pragma GCC unroll 16
+    for (int i = 0; i < count; ++i) to[i] = from[i];
+  };
+  for (Index first = begin; first < end; first += width_of<T>) {
+    const Index count = lesser(width_of<T>, end - first);
+    const bool is_whole = count == width_of<T>;
+    Batch<T> a[std::size_t{area}];
+    Batch<T> b[std::size_t{Size}];
+    Batch<T> result[std::size_t{length}];
+    if (is_whole && is_dense_a) {
+      simd::load_items<area>(a, problems.a.first.data + first * area);
+      if (is_transposed) {
+#pragma GCC unroll 16
+        for (int at = 0; at < area; ++at) {
+          if (at / Size < at % Size) std::swap(a[at], a[at % Size * Size + at / Size]);
+        }
+      }
+    } else if (is_single) {
+#pragma GCC unroll 16
+      for (int at = 0; at < area; ++at) a[at] = Batch<T>(problems.a.first(at / Size, at % Size));
+    } else {
+      load_group(staged, problems.a, first, count);
+      move(a, staged, area);
+    }
+    if (Method::takes_sides && is_whole && is_dense_b) {
+      simd::load_items<Size>(b, problems.b.first.data + first * Size);
+    } else if (Method::takes_sides && is_single) {
+#pragma GCC unroll 4
+      for (int i = 0; i < Size; ++i) b[i] = Batch<T>(problems.b.first(i, 0));
+    } else if (Method::takes_sides) {
+      load_group(staged, problems.b, first, count);
+      move(b, staged, Size);
+    }
+    Method::on_group(result, a, b, staged, sizes);
+    if (is_single) {
+#pragma GCC unroll 16
+      for (int at = 0; at < length; ++at) problems.results[at] = first_lane(result[at]);
+    } else if (!is_whole) {
+      move(staged, result, length);
+      store_group(problems.results + first * length, staged, length, count);
+    } else if constexpr (length == 1) {
+      result[0].store_unaligned(problems.results + first);
+    } else {
+      simd::store_items<length>(problems.results + first * length, result);
+    }
+  }
+}
+
+template <class Method, int Size = Method::most_unrolled, class T>
+WEFT_INLINE void run_small(const Problems<T>& problems, Index begin, Index end) {
+  const Sizes sizes = problems.sizes();
+  if constexpr (Size >= 2) {
+    if (sizes.rows == Size && sizes.columns == Size && sizes.sides <= 1)
+      return run_unrolled<Method, Size>(problems, begin, end);
+    run_small<Method, Size - 1>(problems, begin, end);
+  } else {
+    constexpr Index on_stack = 208;  // enough for any 8x8 problem
+    const Index needed = sizes.rows * (sizes.columns + sizes.sides + 1) + Method::result_size(sizes);
+    if (needed <= on_stack) {
+      Batch<T> registers[on_stack];
+      return run_groups<Method>(problems, begin, end, registers);
+    }
+    const Scratch scratch;
+    run_groups<Method>(problems, begin, end, take_elements<Batch<T>>(scratch, needed));
+  }
+}
+
+template <class Method, class T>
+WEFT_INLINE void run_batch(const Problems<T>& problems) {
+  const Sizes sizes = problems.sizes();
+  const Index length = Method::result_size(sizes);
+  if (problems.count == 0 || length == 0) return;
+  const bool is_small = greater(sizes.most(), sizes.sides) <= Method::most_in_lanes;
+  const Index together = is_small ? width_of<T> : 1;
+  const Index work = together * sizes.rows * (sizes.columns + sizes.sides) * sizes.least();
+  const Index pieces = is_small ? ceil_div(problems.count, width_of<T>) : problems.count;
+  parallel_for(pieces, work, [&](Index begin, Index end) {
+    if (is_small)
+      return run_small<Method>(problems, begin * together, lesser(end * together, problems.count));
+    for (Index i = begin; i < end; ++i)
+      Method::on_one(problems.results + i * length, problems.a[i], problems.b[i], sizes);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// ---- weft/cpu/linalg/large_elimination.hpp
+
+#include <utility>
+
+// ---- weft/cpu/linalg/rows.hpp
+
+#include <bit>
+#include <cstring>
+#include <type_traits>
+
+// Large matrices are worked on one at a time, with the lanes along their rows. They are copied into *padded*
+// matrices, whose rows end in at least a register of zeros. So every loop takes whole registers, and a range
+// of columns may be rounded up.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+template <class T>
+WEFT_INLINE Batch<T> load(const T* source) {
+  return Batch<T>::load_unaligned(source);
+}
+
+/// The start of the register that holds a column.
+template <class T>
+constexpr Index register_of(Index column) {
+  return column / width_of<T> * width_of<T>;
+}
+
+template <class T>
+void set_zero(T* elements, Index count) {
+  std::memset(elements, 0, static_cast<std::size_t>(count) * sizeof(T));
+}
+
+template <class T>
+Matrix<T> padded_zeros(const Scratch& scratch, Index rows, Index columns) {
+  const Index step = round_up(columns, width_of<T>) + width_of<T>;
+  const Matrix<T> matrix{take_elements<T>(scratch, rows * step), step};
+  set_zero(matrix.data, rows * step);
+  return matrix;
+}
+
+template <class T>
+Matrix<T> padded_identity(const Scratch& scratch, Index rows, Index columns) {
+  const Matrix<T> matrix = padded_zeros<T>(scratch, rows, columns);
+  for (Index i = 0; i < rows; ++i) matrix(i, i) = 1;
+  return matrix;
+}
+
+/// One copy of the code for all callers.
+template <class T>
+WEFT_NOINLINE void copy(Matrix<T> to, Matrix<T> from, Index rows, Index columns) {
+  copy_matrix(to, from, rows, columns);
+}
+
+template <class T>
+Matrix<T> padded_copy(const Scratch& scratch, Matrix<T> from, Index rows, Index columns) {
+  const Matrix<T> matrix = padded_zeros<T>(scratch, rows, columns);
+  copy(matrix, from, rows, columns);
+  return matrix;
+}
+
+template <class T>
+WEFT_INLINE void transform_row(T* row, Index length, auto function) {
+  for (Index j = 0; j < length; j += width_of<T>) function(load(row + j)).store_unaligned(row + j);
+}
+
+template <class T>
+WEFT_INLINE void scale_row(T* row, Index length, Batch<T> factor) {
+  transform_row(row, length, [&](Batch<T> x) WEFT_INLINE_LAMBDA { return simd::mul(x, factor); });
+}
+
+template <class T>
+WEFT_INLINE void divide_row(T* row, Index length, T divisor) {
+  transform_row(row, length,
+                [&](Batch<T> x) WEFT_INLINE_LAMBDA { return simd::divide(x, Batch<T>(divisor)); });
+}
+
+template <class T>
+WEFT_INLINE void swap_rows(T* a, T* b, Index length) {
+  for (Index j = 0; j < length; j += width_of<T>) {
+    const Batch<T> old = load(a + j);
+    load(b + j).store_unaligned(a + j);
+    old.store_unaligned(b + j);
+  }
+}
+
+template <class T>
+WEFT_INLINE T sum_of_lanes(Batch<T> x) {
+  return simd::fold(x, [](Batch<T> a, Batch<T> b) WEFT_INLINE_LAMBDA { return simd::add(a, b); });
+}
+
+template <class T>
+WEFT_INLINE T product_of_rows(const T* a, const T* b, Index length) {
+  Batch<T> total(T{0});
+  for (Index j = 0; j < length; j += width_of<T>) total = simd::fma(load(a + j), load(b + j), total);
+  return sum_of_lanes(total);
+}
+
+/// NaN if any element is, since magnitudes are compared as integers.
+template <class T>
+WEFT_INLINE T largest_magnitude(const T* row, Index length) {
+  const auto larger = [](Batch<T> a, Batch<T> b) WEFT_INLINE_LAMBDA {
+    using Signed = std::make_signed_t<simd::Bits<T>>;
+    return simd::reinterpret<T>(simd::maximum(simd::reinterpret<Signed>(a), simd::reinterpret<Signed>(b)));
+  };
+  Batch<T> largest(T{0});
+  for (Index j = 0; j < length; j += width_of<T>) largest = larger(largest, simd::abs(load(row + j)));
+  return simd::fold(largest, larger);
+}
+
+/// Of the first element of the largest magnitude, or 0 if there is a NaN.
+template <class T>
+Index position_of_largest(const T* row, Index length) {
+  const Batch<T> largest(largest_magnitude(row, length));
+  for (Index j = 0; j < length; j += width_of<T>) {
+    const auto found = (simd::abs(load(row + j)) == largest).mask();
+    if (found != 0) return lesser(j + std::countr_zero(found), length - 1);
+  }
+  return 0;
+}
+
+template <int Rows, int Registers, class T>
+WEFT_INLINE void subtract_patch(Matrix<T> c, Matrix<T> a, Matrix<T> b, Index depth) {
+  Batch<T> rest[std::size_t{Rows * Registers}];
+  const auto place = [&](int at) WEFT_INLINE_LAMBDA {
+    return c.data + at / Registers * c.row_step + at % Registers * width_of<T>;
+  };
+#pragma GCC unroll 16
+  for (int at = 0; at < Rows * Registers; ++at) rest[at] = load(place(at));
+#pragma GCC unroll 1
+  for (; depth > 0; --depth, a.data += a.column_step, b.data += b.row_step) {
+    Batch<T> row[std::size_t{Registers}];
+#pragma GCC unroll 4
+    for (int j = 0; j < Registers; ++j) row[j] = simd::opaque(load(b.data + j * width_of<T>));
+#pragma GCC unroll 4
+    for (int i = 0; i < Rows; ++i) {
+      const Batch<T> factor(a.data[i * a.row_step]);
+#pragma GCC unroll 4
+      for (int j = 0; j < Registers; ++j)
+        rest[i * Registers + j] = simd::fnma(factor, row[j], rest[i * Registers + j]);
+    }
+  }
+#pragma GCC unroll 16
+  for (int at = 0; at < Rows * Registers; ++at) rest[at].store_unaligned(place(at));
+}
+
+/// `subtract_product` for a fixed number of rows.
+template <int Rows, class T>
+WEFT_NOINLINE void subtract_strip(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, Index columns,
+                                  Index depth) {
+  constexpr int registers = WEFT_AVX512 || Rows == 1 ? 4 : 3;
+  const auto from = [](Matrix<T> matrix, Index j) { return Matrix<T>{matrix.data + j, matrix.row_step}; };
+  Index j = 0;
+  for (; j + (registers - 1) * width_of<T> < columns; j += registers * width_of<T>)
+    subtract_patch<Rows, registers>(from(c, j), a, from(b, j), depth);
+  for (; j + width_of<T> < columns; j += 2 * width_of<T>)
+    subtract_patch<Rows, 2>(from(c, j), a, from(b, j), depth);
+  if (j < columns) subtract_patch<Rows, 1>(from(c, j), a, from(b, j), depth);
+}
+
+/// `c -= a b`, where `c` and `b` are padded, and `a` has any strides. Unlike `gemm` it neither packs nor
+/// plans, which suits the shallow products of a factorisation, and it is much less to compile.
+template <class T>
+WEFT_INLINE void subtract_product(Matrix<T> c, Matrix<T> a, Matrix<T> b, Index rows, Index columns,
+                                  Index depth) {
+  if (depth == 0) return;
+  Index i = 0;
+  for (; i + 4 <= rows; i += 4) subtract_strip<4>(c.from(i, 0), a.from(i, 0), b, columns, depth);
+  for (; i < rows; ++i) subtract_strip<1>(c.from(i, 0), a.from(i, 0), b, columns, depth);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// ---- weft/cpu/linalg/small_elimination.hpp
+
+// Gaussian elimination, substitution and Cholesky's factor, on groups of small matrices. With a constant size
+// of up to 4, the loops unroll into straight-line code.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+/// Makes `a` upper triangular, with partial pivoting, and does the same to the rows of `x`. What it leaves
+/// below the diagonal means nothing. Returns the sign of the permutation.
+template <class T>
+WEFT_INLINE Batch<T> eliminate(Group<T> a, Group<T> x, Index size, Index sides) {
+  Batch<T> sign(T{1});
+#pragma GCC unroll 4
+  for (Index k = 0; k < size - 1; ++k) {
+#pragma GCC unroll 4
+    for (Index i = k + 1; i < size; ++i) {
+      const auto is_better = simd::abs(a(i, k)) > simd::abs(a(k, k));
+      sign = simd::select(is_better, simd::negate(sign), sign);
+#pragma GCC unroll 4
+      for (Index j = k; j < size; ++j) exchange_where<T>(is_better, a(k, j), a(i, j));
+#pragma GCC unroll 4
+      for (Index j = 0; j < sides; ++j) exchange_where<T>(is_better, x(k, j), x(i, j));
+    }
+    const Batch<T> pivot = simd::select(a(k, k) == Batch<T>(T{0}), Batch<T>(T{1}), a(k, k));
+#pragma GCC unroll 4
+    for (Index i = k + 1; i < size; ++i) {
+      // A true quotient, so that equal rows cancel exactly.
+      const Batch<T> factor = simd::divide(a(i, k), pivot);
+#pragma GCC unroll 4
+      for (Index j = k + 1; j < size; ++j) a(i, j) = simd::fnma(factor, a(k, j), a(i, j));
+#pragma GCC unroll 4
+      for (Index j = 0; j < sides; ++j) x(i, j) = simd::fnma(factor, x(k, j), x(i, j));
+    }
+  }
+  return sign;
+}
+
+/// Replaces `x` with the solution for the lower triangle of `a`.
+template <class T>
+WEFT_INLINE void substitute(Group<T> a, Group<T> x, Index size, Index sides) {
+#pragma GCC unroll 4
+  for (Index i = 0; i < size; ++i) {
+#pragma GCC unroll 4
+    for (Index j = 0; j < sides; ++j) {
+      Batch<T> rest = x(i, j);
+#pragma GCC unroll 4
+      for (Index k = 0; k < i; ++k) rest = simd::fnma(a(i, k), x(k, j), rest);
+      x(i, j) = simd::divide(rest, a(i, i));
+    }
+  }
+}
+
+/// Replaces the square `x` with `sign * det(a) * inv(a) * x`, for the lower triangle of `a`, singular or not.
+/// The determinant's factor 0 cancels the division by it: it clears the rows before, and the right-hand sides
+/// after.
+template <class T>
+WEFT_INLINE void multiply_by_adjugate(Group<T> a, Group<T> x, Index size, Batch<T> sign) {
+  const Batch<T> zero(T{0});
+  ScaledProduct<T> pivots(sign);
+  simd::Mask<T> is_past_zero(false);
+#pragma GCC unroll 4
+  for (Index i = 0; i < size; ++i) {
+    const auto is_zero = a(i, i) == zero;
+    const Batch<T> pivot = simd::select(is_zero, Batch<T>(T{1}), a(i, i));
+#pragma GCC unroll 4
+    for (Index j = 0; j < size; ++j) {
+      Batch<T> rest = simd::select(is_past_zero, zero, x(i, j));
+#pragma GCC unroll 4
+      for (Index k = 0; k < i; ++k) {
+        rest = simd::fnma(a(i, k), x(k, j), rest);
+        x(k, j) = simd::select(is_zero, zero, x(k, j));
+      }
+      x(i, j) = simd::divide(rest, pivot);
+    }
+    is_past_zero = is_past_zero | is_zero;
+    pivots.multiply(pivot);
+  }
+#pragma GCC unroll 4
+  for (Index i = 0; i < size; ++i) {
+#pragma GCC unroll 4
+    for (Index j = 0; j < size; ++j) x(i, j) = pivots.times(x(i, j));
+  }
+}
+
+/// The root of what is left on the diagonal, or NaN if the matrix is not positive definite.
+template <class T>
+WEFT_INLINE Batch<T> root_of_pivot(Batch<T> pivot) {
+  return simd::select(pivot > Batch<T>(T{0}), simd::sqrt(pivot), not_a_number<T>());
+}
+
+/// Reads the lower triangle of `a`, and writes all of `factor`.
+template <class T>
+WEFT_INLINE void find_cholesky_factor(Group<T> a, Group<T> factor, Index size) {
+#pragma GCC unroll 4
+  for (Index j = 0; j < size; ++j) {
+    const auto rest_of = [&](Index i) WEFT_INLINE_LAMBDA {
+      Batch<T> rest = a(i, j);
+#pragma GCC unroll 4
+      for (Index k = 0; k < j; ++k) rest = simd::fnma(factor(i, k), factor(j, k), rest);
+      return rest;
+    };
+    factor(j, j) = root_of_pivot(rest_of(j));
+    const Batch<T> reciprocal = simd::divide(Batch<T>(T{1}), factor(j, j));
+#pragma GCC unroll 4
+    for (Index i = j + 1; i < size; ++i) {
+      factor(i, j) = simd::mul(rest_of(i), reciprocal);
+      factor(j, i) = Batch<T>(T{0});
+    }
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// Gaussian elimination, substitution and Cholesky's factor, on one padded matrix. Each goes through it a
+// *block* of rows or columns at a time, so that most of the work is products of matrices.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+inline constexpr Index block_size = 16;  // a whole number of registers on every target
+
+/// Finishes the rows of `x` in order. From each it takes those before, times that row of `factors`, and then
+/// calls `finish(row)`. With `is_upper`, the columns before a block's diagonal are left alone.
+template <class T>
+WEFT_INLINE void sweep_rows(Matrix<T> factors, Matrix<T> x, Index size, Index columns, bool is_upper,
+                            auto finish) {
+  for (Index block = 0; block < size; block += block_size) {
+    const Index end = lesser(block + block_size, size);
+    const Index first = is_upper ? block : 0;
+    const auto subtract = [&](Index row, Index rows, Index from) {
+      subtract_product(x.from(row, first), factors.from(row, from), x.from(from, first), rows,
+                       columns - first, row - from);
+    };
+    subtract(block, end - block, 0);
+    for (Index i = block; i < end; ++i) {
+      if (i % 4 == 0) subtract(i, lesser(4, end - i), block);
+      subtract(i, 1, i - i % 4);
+      finish(i);
+    }
+  }
+}
+
+/// Replaces the padded `x` with the solution for the lower triangle of `a`, which has any strides.
+template <class T>
+WEFT_NOINLINE void substitute_rows(Matrix<T> a, Matrix<T> x, Index size, Index sides,
+                                   bool has_unit_diagonal) {
+  sweep_rows(a, x, size, sides, false, [&](Index i) {
+    if (!has_unit_diagonal) divide_row(&x(i, 0), sides, a(i, i));
+  });
+}
+
+/// Factors a block of columns, which `panel` holds as rows, and notes each pivot's position. `factors` is a
+/// padded row to work in.
+template <class T>
+void factor_panel(Matrix<T> panel, Index count, Index length, Matrix<T> factors, Index* pivots) {
+  T numbers[block_size];
+  for (Index j = 0; j < block_size; ++j) numbers[j] = static_cast<T>(j);
+  for (Index k = 0; k < count; ++k) {
+    T* const column = &panel(k, 0);
+    pivots[k] = k + position_of_largest(column + k, length - k);
+    for (Index j = 0; j < count; ++j) std::swap(panel(j, k), panel(j, pivots[k]));
+    const Batch<T> pivot(column[k] == 0 ? 1 : column[k]);
+    for (Index i = 0; i < length; i += width_of<T>) {
+      const auto is_below = i < block_size ? load(numbers + i) > Batch<T>(numbers[k]) : simd::Mask<T>(true);
+      const Batch<T> factor = simd::divide(load(column + i), pivot);
+      simd::select(is_below, factor, Batch<T>(T{0})).store_unaligned(factors.data + i);
+      simd::select(is_below, factor, load(column + i)).store_unaligned(column + i);
+    }
+    subtract_product(panel.from(k + 1, 0), panel.from(k + 1, k), factors, count - k - 1, length, 1);
+  }
+}
+
+/// As `eliminate`, for one padded matrix and its right-hand sides.
+template <class T>
+WEFT_NOINLINE T eliminate_rows(Matrix<T> a, Matrix<T> x, Index size, Index sides) {
+  const Scratch scratch;
+  const Matrix<T> panel = padded_zeros<T>(scratch, block_size + 1, size);
+  T sign = 1;
+  for (Index block = 0; block < size; block += block_size) {
+    const Index length = size - block;
+    const Index count = lesser(block_size, length);
+    const Matrix<T> corner = a.from(block, block);
+    for (Index j = 0; j < count; ++j) Batch<T>(T{0}).store_unaligned(&panel(j, length));
+    copy(panel, corner.transposed(), count, length);
+    Index pivots[block_size];
+    factor_panel(panel, count, length, panel.from(block_size, 0), pivots);
+    for (Index k = 0; k < count; ++k) {
+      if (pivots[k] == k) continue;
+      sign = -sign;
+      swap_rows(&corner(k, 0), &corner(pivots[k], 0), length);
+      if (sides > 0) swap_rows(&x(block + k, 0), &x(block + pivots[k], 0), sides);
+    }
+    const Matrix<T> lower = panel.transposed();
+    copy(corner, lower, count, count);
+    const auto update = [&](Matrix<T> rest, Index columns) {
+      if (columns == 0) return;
+      substitute_rows(lower, rest, count, columns, true);
+      subtract_product(rest.from(count, 0), lower.from(count, 0), rest, length - count, columns, count);
+    };
+    update(corner.from(0, count), length - count);
+    update(x.from(block, 0), sides);
+  }
+  return sign;
+}
+
+/// As `multiply_by_adjugate`, for a padded `x`.
+template <class T>
+void multiply_rows_by_adjugate(Matrix<T> a, Matrix<T> x, Index size, T sign) {
+  ScaledProduct<T> pivots{Batch<T>(sign)};
+  Index first = 0;  // of the rows that no zero has cleared
+  for (Index i = 0, zeros = 0; i < size; ++i) {
+    if (zeros > 0) set_zero(&x(i, 0), size);
+    subtract_product(x.from(i, 0), a.from(i, first), x.from(first, 0), 1, size, i - first);
+    if (a(i, i) == 0) {
+      for (++zeros; first < i; ++first) set_zero(&x(first, 0), size);
+    } else {
+      divide_row(&x(i, 0), size, a(i, i));
+      pivots.multiply(Batch<T>(a(i, i)));
+    }
+  }
+  for (Index i = 0; i < size; ++i)
+    transform_row(&x(i, 0), size, [&](Batch<T> each) WEFT_INLINE_LAMBDA { return pivots.times(each); });
+}
+
+/// Replaces the upper triangle of the padded `a` with the transpose of Cholesky's factor.
+template <class T>
+WEFT_NOINLINE void find_cholesky_rows(Matrix<T> a, Index size) {
+  sweep_rows(a.transposed(), a, size, size, true, [&](Index i) {
+    const Batch<T> root = root_of_pivot(Batch<T>(a(i, i)));
+    const Index first = register_of<T>(i);
+    scale_row(&a(i, first), size - first, simd::divide(Batch<T>(T{1}), root));
+    a(i, i) = first_lane(root);
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// ---- weft/cpu/linalg/large_spectra.hpp
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+// ---- weft/cpu/linalg/large_reflections.hpp
+
+// ---- weft/cpu/linalg/reflection.hpp
+
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+/// Householder's reflection `I - weight * v * v'`, which turns a vector into `(image, 0, 0, ...)`. The
+/// *head* of `v` is 1, and its *tail* is the vector's, times `tail_factor`. The signs are LAPACK's.
+template <class T>
+struct Reflection {
+  Batch<T> image;
+  Batch<T> weight;
+  Batch<T> tail_factor;
+
+  /// The vector must be scaled, so that its squares are within range.
+  WEFT_INLINE Reflection(Batch<T> head, Batch<T> tail_squares) {
+    const Batch<T> zero(T{0});
+    const auto is_done = tail_squares == zero;
+    const Batch<T> length = simd::sqrt(simd::fma(head, head, tail_squares));
+    image = simd::select(is_done, head, simd::select(head < zero, length, simd::negate(length)));
+    weight = simd::select(is_done, zero, simd::divide(simd::sub(image, head), image));
+    tail_factor = simd::select(is_done, zero, simd::divide(Batch<T>(T{1}), simd::sub(head, image)));
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// Householder's reflections on one padded matrix: QR, and the reductions to three and to two diagonals. The
+// vectors that they act on are rows, so callers pass the transpose.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+/// A sequence of reflections of rows of `length` elements. Number `k` leaves the first `k + shift` alone.
+template <class T>
+class Reflections {
+ public:
+  Reflections(const Scratch& scratch, Index count, Index length, Index shift)
+      : vectors_(padded_zeros<T>(scratch, count, length)),
+        weights_(take_elements<T>(scratch, count)),
+        length_(length),
+        shift_(shift) {}
+
+  /// With zeros before its head.
+  Matrix<T> vector(Index k) const { return vectors_.from(k, 0); }
+  T weight(Index k) const { return weights_[k]; }
+
+  /// Appends the reflection that clears the first row of `x` after the head, and returns the head's image.
+  WEFT_NOINLINE T append(Matrix<T> x) {
+    const Index head = count_ + shift_;
+    const Index length = length_ - head;
+    T* const v = &vectors_(count_, head);
+    for (Index j = 0; j < length; ++j) v[j] = x(0, head + j);
+    const Scale<T> scale{Batch<T>(largest_magnitude(v, length))};
+    scale_row(v, length, scale.reciprocal);
+    const Reflection<T> reflection(Batch<T>(*v), Batch<T>(product_of_rows(v + 1, v + 1, length - 1)));
+    scale_row(v, length, reflection.tail_factor);
+    *v = 1;
+    weights_[count_++] = first_lane(reflection.weight);
+    return first_lane(simd::mul(reflection.image, scale.unit));
+  }
+
+  /// Applies number `k` to the rows of a padded matrix.
+  WEFT_NOINLINE void apply(Index k, Matrix<T> x, Index rows) const {
+    Index i = 0;
+    for (; i + 8 <= rows; i += 8) apply_to<8>(k, x.from(i, 0));
+    for (; i + 4 <= rows; i += 4) apply_to<4>(k, x.from(i, 0));
+    for (; i < rows; ++i) apply_to<1>(k, x.from(i, 0));
+  }
+
+  /// The first columns of the product of all, as the rows of a padded matrix.
+  Matrix<T> basis(const Scratch& scratch, Index rows) const {
+    const Matrix<T> q = padded_identity<T>(scratch, rows, length_);
+    for (Index first = 0; first < rows; first += rows_in_cache) {
+      const Index end = lesser(first + rows_in_cache, rows);
+      for (Index k = lesser(count_, end - shift_) - 1; k >= 0; --k) apply(k, q.from(first, 0), end - first);
+    }
+    return q;
+  }
+
+  /// So many rows stay in the first cache while the reflections pass over them.
+  static constexpr Index rows_in_cache = 8;
+
+ private:
+  template <int Rows>
+  WEFT_INLINE void apply_to(Index k, Matrix<T> x) const {
+    const T* const v = &vectors_(k, 0);
+    const Index first = register_of<T>(k + shift_);
+    const Index end = length_;
+    Batch<T> along[std::size_t{Rows}];
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i) along[i] = Batch<T>(T{0});
+    for (Index j = first; j < end; j += width_of<T>) {
+#pragma GCC unroll 8
+      for (int i = 0; i < Rows; ++i)
+        along[i] = simd::fma(load(v + j), load(x.data + i * x.row_step + j), along[i]);
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i) along[i] = Batch<T>(sum_of_lanes(along[i]) * weights_[k]);
+    for (Index j = first; j < end; j += width_of<T>) {
+      const Batch<T> part = load(v + j);
+#pragma GCC unroll 8
+      for (int i = 0; i < Rows; ++i) {
+        T* const place = x.data + i * x.row_step + j;
+        simd::fnma(along[i], part, load(place)).store_unaligned(place);
+      }
+    }
+  }
+
+  Matrix<T> vectors_;
+  T* weights_;
+  Index length_;
+  Index shift_;
+  Index count_ = 0;
+};
+
+/// Leaves the transpose of R in the lower triangle of `columns`, which holds the matrix's columns as rows.
+/// Returns the columns of Q as rows.
+template <class T>
+Matrix<T> find_qr_rows(const Scratch& scratch, Matrix<T> columns, Sizes sizes) {
+  constexpr Index together = Reflections<T>::rows_in_cache;
+  Reflections<T> reflections(scratch, sizes.least(), sizes.rows, 0);
+  for (Index first = 0; first < sizes.columns; first += together) {
+    const Index end = lesser(first + together, sizes.columns);
+    for (Index k = 0; k < lesser(end, sizes.least()); ++k) {
+      if (k >= first) columns(k, k) = reflections.append(columns.from(k, 0));
+      const Index next = greater(first, k + 1);
+      reflections.apply(k, columns.from(next, 0), end - next);
+    }
+  }
+  return reflections.basis(scratch, sizes.least());
+}
+
+/// A matrix of which only a diagonal and its neighbour matter. The iterations on it run in double, which
+/// costs no more.
+struct TwoDiagonals {
+  double* main;
+  double* next;
+  Index size;
+
+  TwoDiagonals(const Scratch& scratch, Index count)
+      : main(take_elements<double>(scratch, count)),
+        next(take_elements<double>(scratch, count)),
+        size(count) {}
+};
+
+/// Reduces the symmetric `a`, of which it reads both triangles, to `Q T Q'` with a tridiagonal T.
+template <class T>
+Reflections<T> tridiagonalise(const Scratch& scratch, Matrix<T> a, const TwoDiagonals& band) {
+  const Index size = band.size;
+  Reflections<T> reflections(scratch, size, size, 1);
+  const Matrix<T> pair = padded_zeros<T>(scratch, 2, size);
+  T* const v = &pair(0, 0);
+  T* const w = &pair(1, 0);
+  for (Index k = 0; k + 1 < size; ++k) {
+    band.main[k] = a(k, k);
+    band.next[k] = reflections.append(a.from(k, 0));
+    // Reflecting both sides subtracts `v w' + w v'`, where w is `weight * a v`, less half its part along v.
+    const Index first = register_of<T>(k + 1);
+    const Index rows = size - k - 1;
+    const Matrix<T> rest = a.from(k + 1, first);
+    std::memcpy(v, reflections.vector(k).data, static_cast<std::size_t>(pair.row_step) * sizeof(T));
+    set_zero(w, pair.row_step);
+    subtract_product(pair.from(1, first), pair.from(0, k + 1), rest, 1, size - first, rows);
+    scale_row(w + first, size - first, Batch<T>(-reflections.weight(k)));
+    T along = product_of_rows(v + first, w + first, size - first) * reflections.weight(k) / 2;
+    subtract_product(pair.from(1, first), {&along}, pair.from(0, first), 1, size - first, 1);
+    subtract_product(rest, upside_down(pair, 2).transposed().from(k + 1, 0), pair.from(0, first), rows,
+                     size - first, 2);
+  }
+  band.main[size - 1] = a(size - 1, size - 1);
+  return reflections;
+}
+
+/// Reduces a tall matrix, whose columns are the rows of `columns`, to `U B V'` with an upper bidiagonal B.
+/// `left` gets the reflections of U, and `right` those of V.
+template <class T>
+void bidiagonalise(Matrix<T> columns, Index length, const TwoDiagonals& band, Reflections<T>& left,
+                   Reflections<T>& right) {
+  const Scratch scratch;
+  const Matrix<T> sum = padded_zeros<T>(scratch, 1, length);
+  for (Index k = 0; k < band.size; ++k) {
+    const Index rows = band.size - k - 1;
+    band.main[k] = left.append(columns.from(k, 0));
+    if (rows == 0) break;
+    left.apply(k, columns.from(k + 1, 0), rows);
+    band.next[k] = right.append(columns.transposed().from(k, 0));
+    const Index first = register_of<T>(k + 1);
+    const Matrix<T> rest = columns.from(k + 1, first);
+    const Matrix<T> v = right.vector(k).from(0, k + 1);
+    set_zero(sum.data, sum.row_step);
+    subtract_product(sum, v, rest, 1, length - first, rows);
+    scale_row(sum.data, length - first, Batch<T>(-right.weight(k)));
+    subtract_product(rest, v.transposed(), sum, rows, length - first, 1);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// ---- weft/cpu/linalg/rotations.hpp
+
+#include <cmath>
+
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+/// Givens' rotation that turns `(x, y)` into `(length, 0)`, for numbers whose squares do not overflow.
+struct Rotation {
+  double cosine = 1;
+  double sine = 0;
+  double length = 0;
+
+  Rotation() = default;
+  WEFT_INLINE Rotation(double x, double y) {
+    const double squares = x * x + y * y;
+    length = squares > 1e-290 ? std::sqrt(squares) : std::hypot(x, y);
+    if (length == 0) return;
+    cosine = x / length;
+    sine = y / length;
+  }
+
+  WEFT_INLINE void turn(double& x, double& y) const {
+    const double old = x;
+    x = cosine * x + sine * y;
+    y = cosine * y - sine * old;
+  }
+};
+
+/// The padded rows that collect an iteration's rotations. With a length of 0 there are none.
+template <class T>
+struct RotatedRows {
+  Matrix<T> rows;
+  Index length = 0;
+
+  /// Rotation `k` turns rows `k` and `k + 1`, for each `k` in [first, last).
+  void turn_neighbours(const Rotation* rotations, Index first, Index last) const {
+    turn(rows.from(first, 0), rotations + first, last - first);
+  }
+
+  void turn_pair(const Rotation& rotation, Index first, Index second) const {
+    turn({rows.from(first, 0).data, (second - first) * rows.row_step}, &rotation, 1);
+  }
+
+ private:
+  WEFT_NOINLINE void turn(Matrix<T> x, const Rotation* rotations, Index count) const {
+    Index j = 0;
+    for (; j + 3 * width_of<T> < length; j += 4 * width_of<T>)
+      turn_strip<4>(x.data + j, x.row_step, rotations, count);
+    for (; j < length; j += width_of<T>) turn_strip<1>(x.data + j, x.row_step, rotations, count);
+  }
+
+  /// The row that two rotations share stays in registers.
+  template <int Registers>
+  WEFT_INLINE static void turn_strip(T* row, Index step, const Rotation* rotations, Index count) {
+    Batch<T> shared[std::size_t{Registers}];
+#pragma GCC unroll 4
+    for (int j = 0; j < Registers; ++j) shared[j] = load(row + j * width_of<T>);
+    for (Index k = 0; k < count; ++k, row += step) {
+      const Batch<T> cosine(static_cast<T>(rotations[k].cosine));
+      const Batch<T> sine(static_cast<T>(rotations[k].sine));
+#pragma GCC unroll 4
+      for (int j = 0; j < Registers; ++j) {
+        const Batch<T> next = load(row + step + j * width_of<T>);
+        simd::fma(cosine, shared[j], simd::mul(sine, next)).store_unaligned(row + j * width_of<T>);
+        shared[j] = simd::fnma(sine, shared[j], simd::mul(cosine, next));
+      }
+    }
+#pragma GCC unroll 4
+    for (int j = 0; j < Registers; ++j) shared[j].store_unaligned(row + j * width_of<T>);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// Eigenvalues and singular values of one large matrix. It is scaled to about 1 and reduced to a band. Then
+// implicitly shifted QR steps chase a *bulge* down the band, until all but its diagonal is negligible.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+inline constexpr Index most_steps_per_value = 30;
+
+/// The eigenvalue of `{{first, off}, {off, last}}` that is nearer to `last`.
+inline double wilkinson_shift(double first, double off, double last) {
+  const double gap = (first - last) / 2;
+  const double radius = std::sqrt(gap * gap + off * off);
+  return radius == 0 ? last : last - off * off / (gap < 0 ? gap - radius : gap + radius);
+}
+
+/// Calls `step(first, last)` on the last part of the band that does not fall apart, until none is left.
+/// Returns whether that happened in time.
+template <class T>
+WEFT_INLINE bool iterate_on_band(const TwoDiagonals& band, auto step) {
+  constexpr double epsilon = std::numeric_limits<T>::epsilon();
+  const auto parts_after = [&](Index k) {
+    const double beside = std::abs(band.main[k]) + std::abs(band.main[k + 1]);
+    if (std::abs(band.next[k]) > epsilon / 4 * (beside + epsilon)) return false;
+    band.next[k] = 0;
+    return true;
+  };
+  Index steps_left = most_steps_per_value * band.size;
+  for (Index last = band.size - 1; last > 0;) {
+    Index first = last;
+    while (first > 0 && !parts_after(first - 1)) --first;
+    if (first == last) {
+      --last;
+    } else if (steps_left-- > 0) {
+      step(first, last);
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+template <class T>
+WEFT_NOINLINE bool diagonalise_tridiagonal(const TwoDiagonals& band, RotatedRows<T> vectors) {
+  const Scratch scratch;
+  auto* const rotations = take_elements<Rotation>(scratch, band.size);
+  double* const main = band.main;
+  double* const next = band.next;
+  return iterate_on_band<T>(band, [&](Index first, Index last) {
+    double x = main[first] - wilkinson_shift(main[last - 1], next[last - 1], main[last]);
+    double bulge = next[first];
+    for (Index k = first; k < last; ++k) {
+      const auto [cosine, sine, length] = rotations[k] = Rotation(x, bulge);
+      if (k > first) next[k - 1] = length;
+      const double mixed = sine * (main[k + 1] - main[k]) + 2 * cosine * next[k];
+      main[k] += sine * mixed;
+      main[k + 1] -= sine * mixed;
+      x = next[k] = cosine * mixed - next[k];
+      if (k + 1 == last) break;
+      bulge = sine * next[k + 1];
+      next[k + 1] *= cosine;
+    }
+    vectors.turn_neighbours(rotations, first, last);
+  });
+}
+
+/// A zero on the diagonal would stop the bulge, so this parts the band there. Returns whether there was one.
+template <class T>
+bool part_at_zero(const TwoDiagonals& band, Index first, Index last, RotatedRows<T> left,
+                  RotatedRows<T> right) {
+  constexpr double epsilon = std::numeric_limits<T>::epsilon();
+  Index zero = last;
+  while (zero >= first && std::abs(band.main[zero]) > epsilon * epsilon) --zero;
+  if (zero < first) return false;
+  band.main[zero] = 0;
+  // Its neighbour is chased along its row, or else up the last column.
+  const bool goes_up = zero == last;
+  double bulge = std::exchange(band.next[goes_up ? last - 1 : zero], 0);
+  for (Index k = goes_up ? last - 1 : zero + 1; k >= first && k <= last; k += goes_up ? -1 : 1) {
+    const Rotation rotation(band.main[k], bulge);
+    band.main[k] = rotation.length;
+    (goes_up ? right : left).turn_pair(rotation, k, zero);
+    bulge = 0;
+    if (k != (goes_up ? first : last)) rotation.turn(band.next[goes_up ? k - 1 : k], bulge);
+  }
+  return true;
+}
+
+/// The values that it leaves may be negative.
+template <class T>
+WEFT_NOINLINE bool diagonalise_bidiagonal(const TwoDiagonals& band, RotatedRows<T> left,
+                                          RotatedRows<T> right) {
+  const Scratch scratch;
+  auto* const of_rows = take_elements<Rotation>(scratch, band.size);
+  auto* const of_columns = take_elements<Rotation>(scratch, band.size);
+  double* const main = band.main;
+  double* const next = band.next;
+  return iterate_on_band<T>(band, [&](Index first, Index last) {
+    if (part_at_zero(band, first, last, left, right)) return;
+    const auto column_squares = [&](Index k) {
+      return main[k] * main[k] + (k > first ? next[k - 1] * next[k - 1] : 0);
+    };
+    double x = column_squares(first) - wilkinson_shift(column_squares(last - 1),
+                                                       main[last - 1] * next[last - 1], column_squares(last));
+    double bulge = main[first] * next[first];
+    for (Index k = first; k < last; ++k) {
+      const Rotation columns = of_columns[k] = Rotation(x, bulge);
+      if (k > first) next[k - 1] = columns.length;
+      columns.turn(main[k], next[k]);
+      const Rotation rows = of_rows[k] = Rotation(main[k], columns.sine * main[k + 1]);
+      main[k] = rows.length;
+      main[k + 1] *= columns.cosine;
+      rows.turn(next[k], main[k + 1]);
+      if (k + 1 == last) break;
+      x = next[k];
+      bulge = rows.sine * next[k + 1];
+      next[k + 1] *= rows.cosine;
+    }
+    left.turn_neighbours(of_rows, first, last);
+    right.turn_neighbours(of_columns, first, last);
+  });
+}
+
+/// Scales a padded matrix to about 1. Returns the factor that undoes that, or 0 if the matrix is not finite.
+template <class T>
+T normalise_rows(Matrix<T> a, Index rows) {
+  const T largest = largest_magnitude(a.data, rows * a.row_step);
+  const Scale<T> scale{Batch<T>(largest)};
+  scale_row(a.data, rows * a.row_step, scale.reciprocal);
+  return is_finite(largest) ? first_lane(scale.unit) : 0;
+}
+
+/// Sorts the values with their vectors, gives the vectors of `second` a positive largest element, and writes
+/// the result: the columns of `first` and of `second`, and then a row of the values.
+template <class T>
+WEFT_NOINLINE void write_spectrum(T* result, const TwoDiagonals& band, T unit, bool is_rising,
+                                  RotatedRows<T> first, RotatedRows<T> second) {
+  double* const values = band.main;
+  for (Index k = 0; k < band.size; ++k) {
+    Index best = k;
+    for (Index other = k + 1; other < band.size; ++other) {
+      if (is_rising ? values[other] < values[best] : values[other] > values[best]) best = other;
+    }
+    std::swap(values[k], values[best]);
+    result[(first.length + second.length) * band.size + k] = static_cast<T>(values[k]) * unit;
+    if (second.length == 0) continue;
+    const Batch<T> sign(second.rows(best, position_of_largest(&second.rows(best, 0), second.length)) < 0 ? -1
+                                                                                                         : 1);
+    for (const RotatedRows<T>& vectors : {first, second}) {
+      swap_rows(vectors.rows.from(k, 0).data, vectors.rows.from(best, 0).data, vectors.length);
+      scale_row(vectors.rows.from(k, 0).data, vectors.length, sign);
+    }
+  }
+  for (const RotatedRows<T>& vectors : {first, second}) {
+    if (vectors.length > 0)
+      copy<T>({result, band.size}, vectors.rows.transposed(), vectors.length, band.size);
+    result += vectors.length * band.size;
+  }
+}
+
+template <class T>
+void set_not_a_number(T* elements, Index count) {
+  std::memset(elements, 0xFF, static_cast<std::size_t>(count) * sizeof(T));
+}
+
+/// As `find_eigenvalues`, for one matrix of any strides.
+template <class T>
+void find_large_eigenvalues(Matrix<T> matrix, T* result, Index size, bool with_vectors) {
+  const Scratch scratch;
+  const Matrix<T> a = padded_copy(scratch, matrix.transposed(), size, size);
+  for (Index i = 0; i < size; ++i) {
+    for (Index j = 0; j < i; ++j) a(i, j) = matrix(i, j);
+  }
+  if (const T unit = normalise_rows(a, size); unit != 0) {
+    const TwoDiagonals band(scratch, size);
+    const Reflections<T> reflections = tridiagonalise(scratch, a, band);
+    RotatedRows<T> vectors;
+    if (with_vectors) vectors = {reflections.basis(scratch, size), size};
+    if (diagonalise_tridiagonal(band, vectors)) return write_spectrum(result, band, unit, true, {}, vectors);
+  }
+  set_not_a_number(result, with_vectors ? (size + 1) * size : size);
+}
+
+/// As `find_singular_values`, for one matrix of any strides.
+template <class T>
+void find_large_singular_values(Matrix<T> matrix, T* result, Sizes sizes, bool with_vectors) {
+  const Scratch scratch;
+  const Index length = sizes.most();
+  const Index count = sizes.least();
+  const bool is_tall = sizes.rows >= sizes.columns;
+  const Matrix<T> columns = padded_copy(scratch, is_tall ? matrix.transposed() : matrix, count, length);
+  if (const T unit = normalise_rows(columns, count); unit != 0) {
+    const TwoDiagonals band(scratch, count);
+    Reflections<T> of_left(scratch, count, length, 0);
+    Reflections<T> of_right(scratch, count, count, 1);
+    bidiagonalise(columns, length, band, of_left, of_right);
+    RotatedRows<T> left;
+    RotatedRows<T> right;
+    if (with_vectors) {
+      left = {of_left.basis(scratch, count), length};
+      right = {of_right.basis(scratch, count), count};
+    }
+    if (diagonalise_bidiagonal(band, left, right)) {
+      for (Index k = 0; k < count; ++k) {
+        if (band.main[k] < 0) scale_row(right.rows.from(k, 0).data, right.length, Batch<T>(T{-1}));
+        band.main[k] = std::abs(band.main[k]);
+      }
+      return write_spectrum(result, band, unit, false, is_tall ? left : right, is_tall ? right : left);
+    }
+  }
+  set_not_a_number(result, with_vectors ? (length + count + 1) * count : count);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// ---- weft/cpu/linalg/small_spectra.hpp
+
+#include <limits>
+#include <utility>
+
+// ---- weft/cpu/linalg/small_qr.hpp
+
+// QR by Householder's reflections, on groups of small matrices.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+/// Reflects the columns of `x`. The tail of the reflection's vector is in the first column of `v`.
+template <class T>
+WEFT_INLINE void reflect_columns(Group<T> x, Group<T> v, Batch<T> weight, Index rows, Index columns) {
+  for (Index j = 0; j < columns; ++j) {
+    Batch<T> along = x(0, j);
+    for (Index i = 1; i < rows; ++i) along = simd::fma(v(i, 0), x(i, j), along);
+    along = simd::mul(along, weight);
+    x(0, j) = simd::sub(x(0, j), along);
+    for (Index i = 1; i < rows; ++i) x(i, j) = simd::fnma(along, v(i, 0), x(i, j));
+  }
+}
+
+/// Leaves R in the upper triangle of `a`, and writes `q`. `weights` has room for a value for each column of
+/// `q`.
+template <class T>
+void find_qr(Group<T> a, Group<T> q, Batch<T>* weights, Sizes sizes) {
+  const Index rows = sizes.rows;
+  for (Index k = 0; k < sizes.least(); ++k) {
+    Batch<T> largest(T{0});
+    for (Index i = k; i < rows; ++i) largest = simd::at_least(simd::abs(a(i, k)), largest);
+    const Scale<T> scale(largest);
+    Batch<T> squares(T{0});
+    for (Index i = k + 1; i < rows; ++i) {
+      a(i, k) = simd::mul(a(i, k), scale.reciprocal);
+      squares = simd::fma(a(i, k), a(i, k), squares);
+    }
+    const Reflection<T> reflection(simd::mul(a(k, k), scale.reciprocal), squares);
+    a(k, k) = simd::mul(reflection.image, scale.unit);
+    for (Index i = k + 1; i < rows; ++i) a(i, k) = simd::mul(a(i, k), reflection.tail_factor);
+    weights[k] = reflection.weight;
+    reflect_columns<T>(a.from(k, k + 1), a.from(k, k), weights[k], rows - k, sizes.columns - k - 1);
+  }
+  set_identity<T>(q, rows, sizes.least());
+  for (Index k = sizes.least() - 1; k >= 0; --k)
+    reflect_columns<T>(q.from(k, k), a.from(k, k), weights[k], rows - k, sizes.least() - k);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
+
+// Eigenvalues and singular values of groups of small matrices, by Jacobi's methods: each *sweep* rotates
+// every pair of columns once. A lane that has converged rotates by an angle of 0 while it waits for the
+// others, which changes at most the sign of a zero.
+namespace weft::detail::inline WEFT_ISA::linalg {
+
+inline constexpr int most_jacobi_sweeps = 40;
+
+/// The rotation that makes the symmetric matrix `{{first, off}, {off, second}}` diagonal.
+template <class T>
+struct JacobiRotation {
+  Batch<T> tangent;
+  Batch<T> sine;
+  Batch<T> half_tangent;  ///< Of half the angle.
+
+  WEFT_INLINE static simd::Mask<T> is_needed(Batch<T> first, Batch<T> second, Batch<T> off, T tolerance) {
+    const Batch<T> limit = simd::fma(simd::abs(simd::mul(first, second)), Batch<T>(tolerance * tolerance),
+                                     Batch<T>((std::numeric_limits<T>::min)()));
+    return simd::mul(off, off) > limit;
+  }
+
+  WEFT_INLINE JacobiRotation(Batch<T> first, Batch<T> second, Batch<T> off, simd::Mask<T> is_active) {
+    const Batch<T> zero(T{0});
+    const Batch<T> one(T{1});
+    const Batch<T> gap = simd::mul(simd::sub(second, first), Batch<T>(0.5));
+    const Batch<T> radius = simd::sqrt(simd::fma(gap, gap, simd::mul(off, off)));
+    const Batch<T> run = simd::add(gap, simd::select(gap < zero, simd::negate(radius), radius));
+    tangent = simd::select(is_active, simd::divide(off, run), zero);
+    const Batch<T> secant = simd::sqrt(simd::fma(tangent, tangent, one));
+    sine = simd::divide(tangent, secant);
+    half_tangent = simd::divide(tangent, simd::add(secant, one));
+  }
+
+  /// As a correction, since a small angle's cosine rounds to 1, and would lengthen the vectors each time.
+  WEFT_INLINE void turn(Batch<T>& x, Batch<T>& y) const {
+    const Batch<T> old = x;
+    x = simd::fnma(sine, simd::fma(half_tangent, old, y), old);
+    y = simd::fma(sine, simd::fnma(half_tangent, y, old), y);
+  }
+
+  WEFT_INLINE void turn_columns(Group<T> x, Index rows, Index p, Index q) const {
+    for (Index i = 0; i < rows; ++i) turn(x(i, p), x(i, q));
+  }
+};
+
+/// Scales a group's matrices to about 1, and results back.
+template <class T>
+class Normalised {
+ public:
+  Normalised(Batch<T>* elements, Index count) {
+    Batch<T> largest(T{0});
+    for (Index i = 0; i < count; ++i) largest = simd::maximum(largest, simd::abs(elements[i]));
+    const Scale<T> scale(largest);
+    for (Index i = 0; i < count; ++i) elements[i] = simd::mul(elements[i], scale.reciprocal);
+    unit_ = scale.unit;
+    zero_or_nan_ = simd::mul(largest, simd::opaque(Batch<T>(T{0})));
+  }
+
+  /// The last `values` of the results scale with the matrix. Every zero becomes positive, and all the results
+  /// of a matrix that is not finite become NaN.
+  void finish(Batch<T>* results, Index count, Index values) const {
+    for (Index i = 0; i < count; ++i)
+      results[i] = simd::fma(results[i], i < count - values ? Batch<T>(T{1}) : unit_, zero_or_nan_);
+  }
+
+ private:
+  Batch<T> unit_;
+  Batch<T> zero_or_nan_;
+};
+
+/// Sorts the columns by the last row.
+template <class T>
+void sort_columns(Group<T> x, Index rows, Index columns, bool is_rising) {
+  for (Index p = 0; p < columns; ++p) {
+    for (Index q = p + 1; q < columns; ++q) {
+      const auto is_wrong = is_rising ? x(rows - 1, q) < x(rows - 1, p) : x(rows - 1, q) > x(rows - 1, p);
+      for (Index i = 0; i < rows; ++i) exchange_where<T>(is_wrong, x(i, p), x(i, q));
+    }
+  }
+}
+
+/// Negates each column whose largest element, from row `first` on, is negative.
+template <class T>
+void orient_columns(Group<T> x, Index first, Index rows, Index columns) {
+  for (Index j = 0; j < columns; ++j) {
+    Batch<T> largest = x(first, j);
+    for (Index i = first + 1; i < rows; ++i)
+      largest = simd::select(simd::abs(x(i, j)) > simd::abs(largest), x(i, j), largest);
+    for (Index i = 0; i < rows; ++i) x(i, j) = simd::times_sign(x(i, j), largest);
+  }
+}
+
+/// Reads the lower triangle of the row-major `elements`. The result's rows are those of the eigenvectors, if
+/// they are wanted, and then the eigenvalues.
+template <class T>
+void find_eigenvalues(Batch<T>* elements, Batch<T>* result, Index size, bool with_vectors) {
+  const Group<T> a{elements, size};
+  const Group<T> vectors{result, size};
+  const Index vector_rows = with_vectors ? size : 0;
+  for (Index i = 0; i < size; ++i) {
+    for (Index j = 0; j < i; ++j) a(j, i) = a(i, j);
+  }
+  const Normalised<T> normalised(elements, size * size);
+  set_identity<T>(vectors, vector_rows, size);
+  const auto lower = [&](Index i, Index j)
+                         WEFT_INLINE_LAMBDA -> Batch<T>& { return a(greater(i, j), lesser(i, j)); };
+  bool has_turned = true;
+  for (int sweep = 0; sweep < most_jacobi_sweeps && std::exchange(has_turned, false); ++sweep) {
+    for (Index p = 0; p < size; ++p) {
+      for (Index q = p + 1; q < size; ++q) {
+        const Batch<T> off = a(q, p);
+        const auto is_active =
+            JacobiRotation<T>::is_needed(a(p, p), a(q, q), off, std::numeric_limits<T>::epsilon() / 2);
+        if (is_active.mask() == 0) continue;
+        has_turned = true;
+        const JacobiRotation<T> rotation(a(p, p), a(q, q), off, is_active);
+        a(p, p) = simd::fnma(rotation.tangent, off, a(p, p));
+        a(q, q) = simd::fma(rotation.tangent, off, a(q, q));
+        a(q, p) = simd::select(is_active, Batch<T>(T{0}), off);
+        for (Index i = 0; i < size; ++i) {
+          if (i != p && i != q) rotation.turn(lower(i, p), lower(i, q));
+        }
+        rotation.turn_columns(vectors, vector_rows, p, q);
+      }
+    }
+  }
+  for (Index j = 0; j < size; ++j) vectors(vector_rows, j) = a(j, j);
+  sort_columns<T>(vectors, vector_rows + 1, size, true);
+  if (with_vectors) orient_columns<T>(vectors, 0, size, size);
+  normalised.finish(result, (vector_rows + 1) * size, size);
+}
+
+template <class T>
+WEFT_INLINE Batch<T> product_of_columns(Group<T> x, Index rows, Index p, Index q) {
+  Batch<T> total(T{0});
+  for (Index i = 0; i < rows; ++i) total = simd::fma(x(i, p), x(i, q), total);
+  return total;
+}
+
+/// Rotates the columns of `x` until they are orthogonal, and those of `turns` with them.
+template <class T>
+void orthogonalise_columns(Group<T> x, Index rows, Index columns, Group<T> turns, Index turn_rows) {
+  const T tolerance = std::numeric_limits<T>::epsilon() * (1 + static_cast<T>(rows) / 8);
+  bool has_turned = true;
+  for (int sweep = 0; sweep < most_jacobi_sweeps && std::exchange(has_turned, false); ++sweep) {
+    for (Index p = 0; p < columns; ++p) {
+      for (Index q = p + 1; q < columns; ++q) {
+        const Batch<T> first = product_of_columns<T>(x, rows, p, p);
+        const Batch<T> second = product_of_columns<T>(x, rows, q, q);
+        const Batch<T> off = product_of_columns<T>(x, rows, p, q);
+        const auto is_active = JacobiRotation<T>::is_needed(first, second, off, tolerance);
+        if (is_active.mask() == 0) continue;
+        has_turned = true;
+        const JacobiRotation<T> rotation(first, second, off, is_active);
+        rotation.turn_columns(x, rows, p, q);
+        rotation.turn_columns(turns, turn_rows, p, q);
+      }
+    }
+  }
+}
+
+/// The result's rows are those of U and of V, if they are wanted, and then the singular values. `spare` has
+/// room for `sizes.least()` values.
+template <class T>
+void find_singular_values(Batch<T>* elements, Batch<T>* result, Batch<T>* spare, Sizes sizes,
+                          bool with_vectors) {
+  const Index length = sizes.most();
+  const Index count = sizes.least();
+  const bool is_tall = sizes.rows >= sizes.columns;
+  const Index vector_rows = with_vectors ? length + count : 0;
+  const Group<T> a = is_tall ? Group<T>{elements, sizes.columns} : Group<T>{elements, 1, sizes.columns};
+  const Group<T> all{result, count};
+  const Group<T> turns = all.from(is_tall && with_vectors ? length : 0, 0);
+  const Normalised<T> normalised(elements, length * count);
+  set_identity<T>(turns, with_vectors ? count : 0, count);
+  orthogonalise_columns<T>(a, length, count, turns, with_vectors ? count : 0);
+  for (Index j = 0; j < count; ++j) all(vector_rows, j) = simd::sqrt(product_of_columns<T>(a, length, j, j));
+  if (with_vectors) {
+    // QR gives the columns a length of 1, and finds a direction for those that have none, which come last.
+    const Group<T> directions = all.from(is_tall ? 0 : count, 0);
+    for (Index i = 0; i < length * count; ++i) directions.data[i] = a(i / count, i % count);
+    sort_columns<T>(all, vector_rows + 1, count, false);
+    for (Index i = 0; i < length * count; ++i) elements[i] = directions.data[i];
+    const Group<T> triangle{elements, count};
+    find_qr<T>(triangle, directions, spare, {length, count});
+    for (Index j = 0; j < count; ++j) {
+      const auto is_reversed = triangle(j, j) < Batch<T>(T{0});
+      for (Index i = 0; i < count; ++i)
+        turns(i, j) = simd::select(is_reversed, simd::negate(turns(i, j)), turns(i, j));
+    }
+    orient_columns<T>(all, sizes.rows, vector_rows, count);
+  } else {
+    sort_columns<T>(all, 1, count, false);
+  }
+  normalised.finish(result, (vector_rows + 1) * count, count);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::linalg
 
 // ---- weft/cpu/ops/array_kernel.hpp
 
@@ -19516,6 +26431,7 @@ struct StreamLayout {
 
   Index size() const { return stream->element_size; }
   bool reduces() const { return stream->access == Access::reduce; }
+  bool counts() const { return stream->counts; }
   bool folds() const { return reduces() && column_step == 0; }
   bool accumulates_down() const { return reduces() && row_step == 0; }
   bool is_discarded() const { return stream->access == Access::discard; }
@@ -19661,6 +26577,44 @@ class ByRows {
 #include <cstdlib>
 #include <utility>
 
+// ---- weft/cpu/loops/counting.hpp
+
+#include <cstddef>
+
+// A stream of positions has no memory. Its loops move a pointer as for any other stream, but through made-up
+// addresses: position i is at `counting_address` plus i integers. A buffer is filled from that pointer alone.
+namespace weft::detail::inline WEFT_ISA {
+
+inline constexpr Index counting_address = Index{1} << 20;
+
+inline void count_into(Index* numbers, Index count, Index first, Index step) {
+  using Batch = simd::Batch<Index>;
+  constexpr Index width = Batch::size;
+  static constexpr Index lane_numbers[]{0, 1, 2, 3, 4, 5, 6, 7};
+  Index done = 0;
+  if (count >= 4 * width) {
+    const Batch stride(width * step);
+    Batch next = Batch(first) + simd::mul(Batch::load_unaligned(lane_numbers), Batch(step));
+    for (; done + 2 * width <= count; done += 2 * width, next += stride + stride) {
+      next.store_unaligned(numbers + done);
+      (next + stride).store_unaligned(numbers + done + width);
+    }
+  }
+  for (; done < count; ++done) numbers[done] = first + done * step;
+}
+
+/// Fills a dense buffer with the positions that a plane of made-up addresses stands for.
+WEFT_NOINLINE inline void count_into_buffer(std::byte* buffer, const Plane& from, Index rows, Index columns) {
+  constexpr Index size = sizeof(Index);
+  auto* numbers = reinterpret_cast<Index*>(buffer);
+  const Index first = (address_of(from.data) - counting_address) / size;
+  if (from.row_step == columns * from.column_step) columns *= std::exchange(rows, 1);
+  for (Index row = 0; row < rows; ++row)
+    count_into(numbers + row * columns, columns, first + row * from.row_step / size, from.column_step / size);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 namespace weft::detail::inline WEFT_ISA {
 
 inline void combine_into_first_row(const Stream& stream, std::byte* buffer, Index rows, Index columns) {
@@ -19756,6 +26710,10 @@ class ByStaging {
   Port open_buffer(const StreamLayout& layout, std::byte* buffer, const Plane& plane, Index rows,
                    Index columns, const std::byte*& gathered_from) const {
     const Index size = layout.size();
+    if (layout.counts()) {
+      count_into_buffer(buffer, plane, rows, columns);
+      return {buffer, 0, Walk::along, size};
+    }
     const bool dense = plane.column_step == size && (rows == 1 || plane.row_step == columns * size);
     if (dense) {
       Port port(plane.data, 0, layout.walk(), size);
@@ -19986,11 +26944,12 @@ class PlaneRunner {
   PlaneRunner() = default;
 
   PlaneRunner(const Nest& nest, Arena& arena) : layouts_(nest, arena) {
-    if (ByStacks::suits(layouts_)) {
+    const bool counts = layouts_.any(&StreamLayout::counts);
+    if (!counts && ByStacks::suits(layouts_)) {
       way_ = ByStacks(layouts_);
-    } else if (ByStrips::suits(layouts_)) {
+    } else if (!counts && ByStrips::suits(layouts_)) {
       way_ = ByStrips(layouts_);
-    } else if (ByStaging::suits(layouts_)) {
+    } else if (counts || ByStaging::suits(layouts_)) {
       way_ = ByStaging(layouts_);
     } else {
       way_ = ByRows(layouts_, arena);
@@ -20434,6 +27393,500 @@ inline Strided part_at(const Placement& placement, const Strided& whole, const S
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// The kernels of linear algebra. Each is a method, as batched.hpp describes them.
+namespace weft::detail::inline WEFT_ISA {
+namespace linalg {
+
+template <class Op, class T>
+void run_on_matrices(Operands in, const Strided& result) {
+  const bool has_vectors = Op::arity == 2 && are_vectors(in[0].shape.size(), in[1].shape.size());
+  const int batch_rank = result.shape.size() - (has_vectors ? 1 : Op::result_axes);
+  Problems<T> problems{{in[0], false, result.shape, batch_rank}, {}, result.as<T>(), 1};
+  if constexpr (Op::arity == 2) problems.b = {in[1], has_vectors, result.shape, batch_rank};
+  for (int axis = 0; axis < batch_rank; ++axis) problems.count *= result.shape[axis];
+  run_batch<ArrayKernel<Op>>(problems);
+}
+
+template <class Op, int MostInLanes, int MostUnrolled = 0>
+struct MatrixKernel {
+  static constexpr Index most_in_lanes = MostInLanes;
+  static constexpr int most_unrolled = MostUnrolled;
+  static constexpr bool takes_sides = Op::arity == 2;
+
+  template <class T>
+  static void run(NoAttributes /*none*/, Operands in, const Strided& result) {
+    run_on_matrices<Op, T>(in, result);
+  }
+};
+
+template <class T>
+WEFT_INLINE void copy_registers(Batch<T>* to, const Batch<T>* from, Index count) {
+#pragma GCC unroll 4
+  for (Index i = 0; i < count; ++i) to[i] = from[i];
+}
+
+/// Replaces `x` with the solution.
+template <class T>
+WEFT_INLINE void solve_group(Batch<T>* a, Batch<T>* x, Index size, Index sides) {
+  eliminate<T>({a, size}, {x, sides}, size, sides);
+  substitute<T>(half_turned(Group<T>{a, size}, size), upside_down(Group<T>{x, sides}, size), size, sides);
+}
+
+/// Overwrites the padded `x`.
+template <class T>
+void solve_one(T* result, Matrix<T> matrix, Matrix<T> x, Index size, Index sides) {
+  const Scratch scratch;
+  const Matrix<T> a = padded_copy(scratch, matrix, size, size);
+  eliminate_rows(a, x, size, sides);
+  substitute_rows(half_turned(a, size), upside_down(x, size), size, sides, false);
+  copy<T>({result, sides}, x, size, sides);
+}
+
+}  // namespace linalg
+
+template <>
+struct ArrayKernel<Solve> : linalg::MatrixKernel<Solve, 16, 4> {
+  static constexpr Index result_size(linalg::Sizes sizes) { return sizes.rows * sizes.sides; }
+
+  template <class V>
+  WEFT_INLINE static void on_group(V* result, V* a, V* b, V* /*spare*/, linalg::Sizes sizes) {
+    linalg::copy_registers(result, b, result_size(sizes));
+    linalg::solve_group(a, result, sizes.rows, sizes.sides);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> b, linalg::Sizes sizes) {
+    const Scratch scratch;
+    linalg::solve_one(result, a, linalg::padded_copy(scratch, b, sizes.rows, sizes.sides), sizes.rows,
+                      sizes.sides);
+  }
+};
+
+template <>
+struct ArrayKernel<Inverse> : linalg::MatrixKernel<Inverse, 16, 4> {
+  static constexpr Index result_size(linalg::Sizes sizes) { return sizes.rows * sizes.rows; }
+
+  template <class V>
+  WEFT_INLINE static void on_group(V* result, V* a, V* /*b*/, V* /*spare*/, linalg::Sizes sizes) {
+    linalg::set_identity(Matrix<V>{result, sizes.rows}, sizes.rows, sizes.rows);
+    linalg::solve_group(a, result, sizes.rows, sizes.rows);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> /*b*/, linalg::Sizes sizes) {
+    const Scratch scratch;
+    const Index size = sizes.rows;
+    linalg::solve_one(result, a, linalg::padded_identity<T>(scratch, size, size), size, size);
+  }
+};
+
+template <bool Lower>
+struct ArrayKernel<SolveTriangular<Lower>> : linalg::MatrixKernel<SolveTriangular<Lower>, 16, 3> {
+  static constexpr Index result_size(linalg::Sizes sizes) { return sizes.rows * sizes.sides; }
+
+  template <class V>
+  WEFT_INLINE static void on_group(V* result, V* a, V* b, V* /*spare*/, linalg::Sizes sizes) {
+    linalg::copy_registers(result, b, result_size(sizes));
+    const Index size = sizes.rows;
+    const Matrix<V> triangle{a, size};
+    const Matrix<V> x{result, sizes.sides};
+    linalg::substitute(Lower ? triangle : linalg::half_turned(triangle, size),
+                       Lower ? x : linalg::upside_down(x, size), size, sizes.sides);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> b, linalg::Sizes sizes) {
+    const Scratch scratch;
+    const Index size = sizes.rows;
+    const Matrix<T> x = linalg::padded_copy(scratch, b, size, sizes.sides);
+    linalg::substitute_rows(Lower ? a : linalg::half_turned(a, size),
+                            Lower ? x : linalg::upside_down(x, size), size, sizes.sides, false);
+    linalg::copy<T>({result, sizes.sides}, x, size, sizes.sides);
+  }
+};
+
+template <>
+struct ArrayKernel<Cholesky> : linalg::MatrixKernel<Cholesky, 16, 4> {
+  static constexpr Index result_size(linalg::Sizes sizes) { return sizes.rows * sizes.rows; }
+
+  template <class V>
+  WEFT_INLINE static void on_group(V* result, V* a, V* /*b*/, V* /*spare*/, linalg::Sizes sizes) {
+    linalg::find_cholesky_factor(Matrix<V>{a, sizes.rows}, Matrix<V>{result, sizes.rows}, sizes.rows);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> /*b*/, linalg::Sizes sizes) {
+    const Scratch scratch;
+    const Index size = sizes.rows;
+    const Matrix<T> upper = linalg::padded_copy(scratch, a.transposed(), size, size);
+    linalg::find_cholesky_rows(upper, size);
+    linalg::copy<T>({result, size}, upper.transposed(), size, size);
+    for (Index i = 0; i < size; ++i) linalg::set_zero(result + i * size + i + 1, size - i - 1);
+  }
+};
+
+template <bool AsLogarithm>
+struct ArrayKernel<Determinant<AsLogarithm>> : linalg::MatrixKernel<Determinant<AsLogarithm>, 16, 3> {
+  static constexpr Index result_size(linalg::Sizes /*sizes*/) { return AsLogarithm ? 2 : 1; }
+
+  template <class V>
+  WEFT_INLINE static void on_group(V* result, V* a, V* /*b*/, V* /*spare*/, linalg::Sizes sizes) {
+    const Matrix<V> triangle{a, sizes.rows};
+    from_pivots(result, linalg::eliminate(triangle, {}, sizes.rows, 0), triangle, sizes.rows);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> /*b*/, linalg::Sizes sizes) {
+    const Scratch scratch;
+    const Matrix<T> triangle = linalg::padded_copy(scratch, a, sizes.rows, sizes.rows);
+    simd::Batch<T> found[2];
+    from_pivots(found, simd::Batch<T>(linalg::eliminate_rows(triangle, {}, sizes.rows, 0)), triangle,
+                sizes.rows);
+    for (Index i = 0; i < result_size(sizes); ++i) result[i] = linalg::first_lane(found[i]);
+  }
+
+ private:
+  template <class T>
+  WEFT_INLINE static void from_pivots(simd::Batch<T>* result, simd::Batch<T> sign, auto triangle,
+                                      Index size) {
+    linalg::ScaledProduct<T> product(sign);
+#pragma GCC unroll 4
+    for (Index i = 0; i < size; ++i) product.multiply(simd::Batch<T>(triangle(i, i)));
+    if constexpr (AsLogarithm) {
+      result[0] = product.sign();
+      result[1] = product.log_of_magnitude();
+    } else {
+      result[0] = product.times(simd::Batch<T>(T{1}));
+    }
+  }
+};
+
+template <>
+struct ArrayKernel<Adjugate> : linalg::MatrixKernel<Adjugate, 16> {
+  static constexpr Index result_size(linalg::Sizes sizes) { return sizes.rows * sizes.rows; }
+
+  template <class V>
+  static void on_group(V* result, V* a, V* /*b*/, V* /*spare*/, linalg::Sizes sizes) {
+    const Index size = sizes.rows;
+    const Matrix<V> triangle{a, size};
+    const Matrix<V> x{result, size};
+    linalg::set_identity(x, size, size);
+    const V sign = linalg::eliminate(triangle, x, size, size);
+    linalg::multiply_by_adjugate(linalg::half_turned(triangle, size), linalg::upside_down(x, size), size,
+                                 sign);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> /*b*/, linalg::Sizes sizes) {
+    const Scratch scratch;
+    const Index size = sizes.rows;
+    const Matrix<T> triangle = linalg::padded_copy(scratch, a, size, size);
+    const Matrix<T> x = linalg::padded_identity<T>(scratch, size, size);
+    const T sign = linalg::eliminate_rows(triangle, x, size, size);
+    linalg::multiply_rows_by_adjugate(linalg::half_turned(triangle, size), linalg::upside_down(x, size), size,
+                                      sign);
+    linalg::copy<T>({result, size}, x, size, size);
+  }
+};
+
+template <>
+struct ArrayKernel<Qr> : linalg::MatrixKernel<Qr, 12> {
+  static constexpr Index result_size(linalg::Sizes sizes) {
+    return (sizes.rows + sizes.columns) * sizes.least();
+  }
+
+  template <class V>
+  static void on_group(V* result, V* a, V* /*b*/, V* spare, linalg::Sizes sizes) {
+    const Matrix<V> triangle{a, sizes.columns};
+    linalg::find_qr(triangle, {result, sizes.least()}, spare, sizes);
+    write_triangle(result, triangle.transposed(), sizes);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> /*b*/, linalg::Sizes sizes) {
+    const Scratch scratch;
+    const Matrix<T> columns = linalg::padded_copy(scratch, a.transposed(), sizes.columns, sizes.rows);
+    const Matrix<T> q = linalg::find_qr_rows(scratch, columns, sizes);
+    linalg::copy<T>({result, sizes.least()}, q.transposed(), sizes.rows, sizes.least());
+    write_triangle(result, columns, sizes);
+  }
+
+ private:
+  template <class V>
+  static void write_triangle(V* result, Matrix<V> lower, linalg::Sizes sizes) {
+    result += sizes.rows * sizes.least();
+    for (Index i = 0; i < sizes.columns; ++i) {
+      for (Index j = 0; j < sizes.least(); ++j) *result++ = j <= i ? lower(i, j) : V(0.0F);
+    }
+  }
+};
+
+template <bool WithVectors>
+struct ArrayKernel<Eigh<WithVectors>> : linalg::MatrixKernel<Eigh<WithVectors>, 8> {
+  static constexpr Index result_size(linalg::Sizes sizes) {
+    return (WithVectors ? sizes.rows + 1 : 1) * sizes.rows;
+  }
+
+  template <class V>
+  static void on_group(V* result, V* a, V* /*b*/, V* /*spare*/, linalg::Sizes sizes) {
+    linalg::find_eigenvalues(a, result, sizes.rows, WithVectors);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> /*b*/, linalg::Sizes sizes) {
+    linalg::find_large_eigenvalues(a, result, sizes.rows, WithVectors);
+  }
+};
+
+template <bool WithVectors>
+struct ArrayKernel<Svd<WithVectors>> : linalg::MatrixKernel<Svd<WithVectors>, 8> {
+  static constexpr Index result_size(linalg::Sizes sizes) {
+    return (WithVectors ? sizes.rows + sizes.columns + 1 : 1) * sizes.least();
+  }
+
+  template <class V>
+  static void on_group(V* result, V* a, V* /*b*/, V* spare, linalg::Sizes sizes) {
+    linalg::find_singular_values(a, result, spare, sizes, WithVectors);
+  }
+
+  template <class T>
+  static void on_one(T* result, Matrix<T> a, Matrix<T> /*b*/, linalg::Sizes sizes) {
+    linalg::find_large_singular_values(a, result, sizes, WithVectors);
+  }
+};
+
+template <>
+struct ArrayKernel<AsPseudoInverse> {
+  template <class T>
+  static void run(NoAttributes /*none*/, Operands in, const Strided& result) {
+    copy_array(result, in[0]);
+  }
+};
+
+/// Declares, or with an empty `prefix` builds, the kernels that weft::compiled holds.
+#define WEFT_COMPILED_LINALG(prefix, T)                                                              \
+  prefix template void linalg::run_on_matrices<Solve, T>(Operands, const Strided&);                  \
+  prefix template void linalg::run_on_matrices<SolveTriangular<true>, T>(Operands, const Strided&);  \
+  prefix template void linalg::run_on_matrices<SolveTriangular<false>, T>(Operands, const Strided&); \
+  prefix template void linalg::run_on_matrices<Inverse, T>(Operands, const Strided&);                \
+  prefix template void linalg::run_on_matrices<Cholesky, T>(Operands, const Strided&);               \
+  prefix template void linalg::run_on_matrices<Determinant<true>, T>(Operands, const Strided&);      \
+  prefix template void linalg::run_on_matrices<Determinant<false>, T>(Operands, const Strided&);     \
+  prefix template void linalg::run_on_matrices<Adjugate, T>(Operands, const Strided&);               \
+  prefix template void linalg::run_on_matrices<Qr, T>(Operands, const Strided&);                     \
+  prefix template void linalg::run_on_matrices<Eigh<true>, T>(Operands, const Strided&);             \
+  prefix template void linalg::run_on_matrices<Eigh<false>, T>(Operands, const Strided&);            \
+  prefix template void linalg::run_on_matrices<Svd<true>, T>(Operands, const Strided&);              \
+  prefix template void linalg::run_on_matrices<Svd<false>, T>(Operands, const Strided&)
+
+#ifdef WEFT_COMPILED
+WEFT_COMPILED_LINALG(extern, float);
+WEFT_COMPILED_LINALG(extern, double);
+#endif
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/ops/boxes.hpp
+
+#include <concepts>
+
+// Kernels whose result is made of a few boxes of their operand. Each axis of the result falls into *runs*,
+// along which the operand is read forwards, backwards or in one place, and a box takes one run of each axis.
+namespace weft::detail::inline WEFT_ISA {
+
+struct Run {
+  Index first;  // in the operand
+  Index step;
+  Index length;
+};
+
+/// The run that starts at `position` of an axis that goes on for ever in both directions.
+constexpr Run run_from(Index position, Index extent, PadMode mode) {
+  constexpr Index endless = (std::numeric_limits<Index>::max)();
+  if (extent == 1) return {0, 0, endless};
+  if (mode == PadMode::edge) {
+    if (position < 0) return {0, 0, -position};
+    return position < extent ? Run{position, 1, extent - position} : Run{extent - 1, 0, endless};
+  }
+  const Index period = mode == PadMode::wrap        ? extent
+                       : mode == PadMode::symmetric ? 2 * extent
+                                                    : 2 * extent - 2;
+  const Index phase = (position % period + period) % period;
+  if (phase < extent) return {phase, 1, extent - phase};
+  return {period - phase - (mode == PadMode::symmetric ? 1 : 0), -1, period - phase};
+}
+
+/// Calls `visit(part of made, part of source)` for each box. `made` starts at `starts` in the endless source.
+template <class Visit>
+void for_each_box(const Strided& made, const Strided& source, const Dims& starts, PadMode mode, Visit visit,
+                  int axis = 0) {
+  if (axis == made.shape.size()) return visit(made, source);
+  for (Index done = 0; done < made.shape[axis];) {
+    const Run run = run_from(starts[axis] + done, source.shape[axis], mode);
+    Strided to = made, from = source;
+    to.shape[axis] = from.shape[axis] = lesser(run.length, made.shape[axis] - done);
+    to.data += done * made.strides[axis] * made.element_size();
+    from.data += run.first * source.strides[axis] * source.element_size();
+    from.strides[axis] *= run.step;
+    for_each_box(to, from, starts, mode, visit, axis + 1);
+    done += to.shape[axis];
+  }
+}
+
+inline constexpr auto copy_box = [](const auto& to, const auto& from) { copy_array(to, from); };
+
+template <std::same_as<Roll> Op>
+struct ArrayKernel<Op> {
+  static void move(const Axes& axes, Operands in, const Strided& result) {
+    const AxisSet rolled = axes.resolve(Op::name, result.shape.size());
+    Dims starts = Dims::filled(result.shape.size(), 0);
+    for (int axis = 0; axis < starts.size(); ++axis)
+      starts[axis] = rolled.has(axis) ? -(*in[1].as<Index>() % result.shape[axis]) : 0;
+    for_each_box(result, in[0], starts, PadMode::wrap, copy_box);
+  }
+};
+
+template <std::same_as<Extend> Op>
+struct ArrayKernel<Op> {
+  static void move(const Extension& by, Operands in, const Strided& result) {
+    for_each_box(result, in[0], by.starts(result.shape.size()), by.mode, copy_box);
+  }
+};
+
+template <std::same_as<ExtendGradient> Op>
+struct ArrayKernel<Op> {
+  template <class T>
+  static void run(const Extension& by, Operands in, const Strided& result) {
+    clear_array(result);
+    for_each_box(in[0], result, by.starts(result.shape.size()), by.mode,
+                 [](const Strided& term, const Strided& total) { add_array<T>(total, term); });
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/ops/cumprod.hpp
+
+#include <concepts>
+#include <optional>
+
+// ---- weft/cpu/ops/lines.hpp
+
+// For a kernel that wants one axis in a certain place: last, so that its lines are rows, or first, so that
+// they are columns.
+namespace weft::detail::inline WEFT_ISA {
+
+inline Strided with_axis_at(Strided array, int axis, int place) {
+  for (Dims* dims : {&array.shape, &array.strides}) {
+    const Index moved = (*dims)[axis];
+    dims->erase(axis);
+    dims->insert(place, moved);
+  }
+  return array;
+}
+
+/// Row-major memory in which to make an array: its own, if that is row-major.
+class DenseResult {
+ public:
+  explicit DenseResult(const Strided& wanted)
+      : wanted_(wanted),
+        made_(is_row_major(wanted.shape, wanted.strides) ? wanted : room_.take(wanted.dtype, wanted.shape)) {}
+
+  template <class T>
+  T* as() const {
+    return made_.as<T>();
+  }
+
+  void finish() const {
+    if (made_.data != wanted_.data) copy_array(wanted_, made_);
+  }
+
+ private:
+  LocalRoom room_;
+  Strided wanted_;
+  Strided made_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Running products, and the recurrences of their gradients. Elements are taken one after another, so the bits
+// are NumPy's. Neighbouring lines are the lanes of a register.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Op>
+  requires std::derived_from<Op, ScanningOp<Op>>
+struct ArrayKernel<Op> {
+  template <class T>
+  static void run(const Axes& along, Operands in, const Strided& result) {
+    const int axis = along.only(Op::name, result.shape.size());
+    const AroundAxis given(result.shape, axis);
+    const int place = given.inner < simd::lanes && given.outer > 1 ? 0 : axis;
+    const Strided arranged = with_axis_at(result, axis, place);
+    const AroundAxis size(arranged.shape, place);
+    const Contiguous factors(with_axis_at(in[0], axis, place));
+    std::optional<Contiguous> terms;
+    if (!is_product) terms.emplace(with_axis_at(in[1], axis, place));
+    const DenseResult made(arranged);
+    parallel_for(size.outer, 4 * size.length * size.inner, [&](Index outer, Index end) {
+      for (; outer < end; ++outer) {
+        const Index start = (outer * size.length + (is_backwards ? size.length - 1 : 0)) * size.inner;
+        scan(made.as<T>() + start, factors.as<T>() + start,
+             (terms ? *terms : factors).template as<T>() + start, size.length, size.inner);
+      }
+    });
+    made.finish();
+  }
+
+ private:
+  static constexpr bool is_product = std::is_same_v<Op, Cumprod>;
+  static constexpr bool is_backwards = std::is_same_v<Op, Recurrence<true>>;
+
+  template <class T>
+  WEFT_INLINE static simd::Batch<T> next(simd::Batch<T> last, simd::Batch<T> factor, simd::Batch<T> term) {
+    if constexpr (is_product) return simd::mul(last, factor);
+    return simd::select(last == simd::Batch<T>(T{0}), term, simd::fma(last, factor, term));
+  }
+
+  template <class T>
+  static void scan(T* to, const T* factors, const T* terms, Index length, Index columns) {
+    using Batch = simd::Batch<T>;
+    const Index step = is_backwards ? -columns : columns;
+    const Index factor_lag = is_backwards ? step : 0;
+    std::copy_n(terms, columns, to);
+    if (columns == 1) {
+      Batch last(*to);
+      for (Index at = step, left = length - 1; left > 0; --left, at += step) {
+        last = next(last, Batch(factors[at - factor_lag]), Batch(terms[at]));
+        to[at] = simd::as_vector<T>(last)[0];
+      }
+      return;
+    }
+    // A few rows at a time, so that memory is read in order and the last row is in a register.
+    constexpr Index height = 8;
+    for (Index top = 1; top < length; top += height) {
+      for (Index column = 0; column < columns; column += simd::lanes) {
+        const int count = static_cast<int>(lesser(simd::lanes, columns - column));
+        Index at = top * step + column;
+        simd::Pack<T> last = simd::load_first(to + at - step, count);
+        for (Index left = lesser(height, length - top); left > 0; --left, at += step) {
+          const auto factor = simd::load_first(factors + at - factor_lag, count);
+          const auto term = simd::load_first(terms + at, count);
+          for (int i = 0; i < simd::Pack<T>::parts; ++i)
+            last.part[i] = next(last.part[i], factor.part[i], term.part[i]);
+          simd::store_first(to + at, last, count);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/ops/cumsum.hpp
+
+#include <algorithm>
+#include <type_traits>
+
 // Running totals.
 namespace weft::detail::inline WEFT_ISA {
 
@@ -20536,6 +27989,27 @@ struct ArrayKernel<Cumsum<Flipped>> {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/cpu/ops/diagonals.hpp
+
+#include <concepts>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Op>
+  requires std::same_as<Op, Diag> || std::same_as<Op, DiagGradient>
+struct ArrayKernel<Op> {
+  static void move(const WhichDiagonal& which, Operands in, const Strided& result) {
+    const auto diagonal_of = [&](const Strided& matrix, const Shape& shape) {
+      return part_at(Diagonal::place(which, {}, matrix.strides, shape), matrix, shape);
+    };
+    if (result.shape.size() == 1) return copy_array(result, diagonal_of(in[0], result.shape));
+    clear_array(result);
+    copy_array(diagonal_of(result, in[0].shape), in[0]);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // ---- weft/cpu/ops/index.hpp
 
 #include <algorithm>
@@ -20543,98 +28017,161 @@ struct ArrayKernel<Cumsum<Flipped>> {
 #include <cstring>
 #include <numeric>
 
-// Kernels that pick elements by index, add their gradients back, and find or mark positions.
+// ---- weft/cpu/ops/indices.hpp
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+// The indices of an op that picks or scatters, which come as int32 or as int64.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Indices in row-major order, each checked against the extent that it picks from.
-class CheckedIndices {
- public:
-  CheckedIndices(std::string_view op, const char* noun, const Strided& given, Index bound)
-      : dense_(given), count_(element_count(given.shape)) {
-    const auto is_outside = [bound](Index index) {
-      return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(bound);
-    };
-    if (std::count_if(begin(), end(), is_outside) > 0)  // unlike a search, this vectorises
-      fail<ValueError>(op, ": ", noun, ' ', *std::find_if(begin(), end(), is_outside),
-                       " is out of range [0, ", bound, ')');
-  }
+/// The extent that indices pick from, and the words for one that is outside it.
+struct IndexBound {
+  std::string_view op;
+  const char* noun;
+  Index extent;
 
-  const Index* begin() const { return dense_.as<Index>(); }
-  const Index* end() const { return begin() + count_; }
-
- private:
-  Contiguous dense_;
-  Index count_;
-};
-
-// For each op that picks: calls `visit(offset in the result, offset in the whole, count)` for each run of
-// picked elements.
-
-void for_each_pick(Gather /*op*/, const Axes& axes, const Shape& whole, const Strided& given, auto visit) {
-  const AroundAxis size(whole, axes.only(Gather::name, whole.size()));
-  const CheckedIndices indices(Gather::name, "index", given, size.length);
-  for (Index outer = 0, part = 0; outer < size.outer; ++outer) {
-    for (const Index index : indices) {
-      visit(part, (outer * size.length + index) * size.inner, size.inner);
-      part += size.inner;
+  template <class I>
+  WEFT_NOINLINE void check(const I* indices, Index count) const {
+    using Batch = simd::Batch<std::make_unsigned_t<I>>;
+    constexpr Index width = Batch::size;
+    const Index last = lesser(extent - 1, (std::numeric_limits<I>::max)());
+    const Batch greatest(static_cast<std::make_unsigned_t<I>>(last));
+    Batch signs(0U);  // of each index, and of what is left above it
+    for (Index at = 0; at + width <= count; at += width) {
+      const Batch each =
+          simd::reinterpret<std::make_unsigned_t<I>>(simd::Batch<I>::load_unaligned(indices + at));
+      signs |= each | (greatest - each);
+    }
+    const bool any_outside = any(simd::reinterpret<I>(signs) < simd::Batch<I>(0));
+    for (Index at = any_outside ? 0 : count / width * width; at < count; ++at) {
+      if (indices[at] < 0 || indices[at] > last)
+        fail<ValueError>(op, ": ", noun, ' ', indices[at], " is out of range [0, ", extent, ')');
     }
   }
+};
+
+/// Calls `visit(first index)`, with the indices in row-major order.
+template <class Visit>
+void visit_indices(const Strided& given, Visit visit) {
+  const Contiguous dense(given);
+  given.dtype == DType::int32 ? visit(dense.as<std::int32_t>()) : visit(dense.as<Index>());
 }
 
-void for_each_pick(PickLabel /*op*/, NoAttributes /*none*/, const Shape& logits, const Strided& given,
-                   auto visit) {
-  for (Index row = 0;
-       const Index label : CheckedIndices(PickLabel::function, "label", given, logits.back())) {
-    visit(row, row * logits.back() + label, 1);
-    ++row;
-  }
-}
+}  // namespace weft::detail::inline WEFT_ISA
 
-void for_each_pick(TakeAlong /*op*/, const Selection& top, const Shape& whole, const Strided& given,
-                   auto visit) {
-  const AroundAxis size(whole, Axes{top.axis}.only(TakeAlong::name, whole.size()));
-  for (Index part = 0; const Index index : CheckedIndices(TakeAlong::name, "index", given, size.length)) {
-    visit(part, (part / (top.k * size.inner) * size.length + index) * size.inner + part % size.inner, 1);
-    ++part;
+// Kernels that pick elements by index, put them back, and find or mark positions.
+namespace weft::detail::inline WEFT_ISA {
+
+/// The places that an op picks from an array of some shape. The indices are checked as this is made.
+template <class Op>
+class Picks {
+ public:
+  Picks(std::string_view name, const typename Op::Attributes& attributes, const Shape& whole,
+        const Strided& indices)
+      : size_(whole, axis_of(attributes, whole)),
+        count_(element_count(indices.shape)),
+        is_narrow_(indices.dtype == DType::int32),
+        indices_(indices) {
+    const IndexBound bound{picks_labels ? PickLabel::function : name, picks_labels ? "label" : "index",
+                           size_.length};
+    is_narrow_ ? bound.check(indices_.as<std::int32_t>(), count_) : bound.check(indices_.as<Index>(), count_);
   }
+
+  /// Calls `visit(offset among the picked, offset in the whole, count)` for each run of picked elements.
+  void for_each(auto visit) const {
+    is_narrow_ ? for_each(indices_.as<std::int32_t>(), visit) : for_each(indices_.as<Index>(), visit);
+  }
+
+ private:
+  static constexpr bool picks_labels = std::is_same_v<Op, PickLabel>;
+
+  static int axis_of(const Axes& along, const Shape& whole) { return along.only(Op::name, whole.size()); }
+  static int axis_of(NoAttributes /*none*/, const Shape& whole) { return whole.size() - 1; }
+
+  template <class I>
+  void for_each(const I* indices, auto visit) const {
+    const AroundAxis size = size_;
+    constexpr bool shares_indices = std::is_same_v<Op, Gather>;
+    const Index count =
+        shares_indices ? count_ : count_ / greater(size.outer * size.inner, 1);  // in each line
+    for (Index outer = 0, part = 0; outer < size.outer; ++outer) {
+      const Index start = outer * size.length * size.inner;
+      if (size.inner == 1) {
+        for (Index i = 0; i < count; ++i, ++part)
+          visit(part, start + indices[shares_indices ? i : part], Index{1});
+      } else if constexpr (shares_indices) {
+        for (Index i = 0; i < count; ++i, part += size.inner)
+          visit(part, start + indices[i] * size.inner, size.inner);
+      } else if constexpr (!picks_labels) {
+        for (Index i = 0; i < count; ++i) {
+          for (Index inner = 0; inner < size.inner; ++inner, ++part)
+            visit(part, start + indices[part] * size.inner + inner, Index{1});
+        }
+      }
+    }
+  }
+
+  AroundAxis size_;
+  Index count_;
+  bool is_narrow_;
+  Contiguous indices_;
+};
+
+/// Copies picked elements out of the whole, or `Back` into it.
+template <bool Back, class Op>
+void move_picks(const Picks<Op>& picks, const Strided& to, const Strided& from) {
+  const Contiguous dense(from);
+  visit_element_size(to.element_size(), [&]<class Bits>(Bits) {
+    constexpr Index size = sizeof(Bits);
+    picks.for_each([target = to.data, source = dense.as<std::byte>()](Index part, Index place,
+                                                                      Index count) WEFT_INLINE_LAMBDA {
+      std::memcpy(target + (Back ? place : part) * size, source + (Back ? part : place) * size,
+                  static_cast<std::size_t>(count * size));
+    });
+  });
 }
 
 template <class Op>
   requires std::derived_from<Op, Picking<Op, typename Op::Attributes>>
 struct ArrayKernel<Op> {
   static void move(const typename Op::Attributes& attributes, Operands in, const Strided& result) {
-    const Contiguous dense(in[0]);
-    const auto* whole = dense.as<std::byte>();
-    visit_element_size(result.element_size(), [&]<class Bits>(Bits) {
-      constexpr Index size = sizeof(Bits);
-      for_each_pick(Op{}, attributes, in[0].shape, in[1], [&](Index part, Index source, Index count) {
-        count == 1 ? std::memcpy(result.data + part * size, whole + source * size, size)
-                   : std::memcpy(result.data + part * size, whole + source * size,
-                                 static_cast<std::size_t>(count * size));
-      });
-    });
+    move_picks<false>(Picks<Op>(Op::name, attributes, in[0].shape, in[1]), result, in[0]);
   }
 };
 
 template <class Op>
+struct ArrayKernel<Overwrite<Op>> {
+  static void move(const Axes& along, Operands in, const Strided& result) {
+    const Picks<Op> picks(Overwrite<Op>::name, along, result.shape, in[1]);
+    if (!same_elements(result, in[2])) copy_array(result, in[2]);
+    move_picks<true>(picks, result, in[0]);
+  }
+};
+
+/// For the ops that pick single elements. A gather's rows are added in scatter_add.hpp.
+template <class Op>
+  requires(!std::is_same_v<Op, Gather>)
 struct ArrayKernel<AddBack<Op>> {
   template <class T>
   static void run(const typename Op::Attributes& attributes, Operands in, const Strided& result) {
-    // The indices are checked before anything is written.
-    for_each_pick(Op{}, attributes, result.shape, in[1],
-                  [](Index /*part*/, Index /*source*/, Index /*count*/) {});
+    const Picks<Op> picks(Op::name, attributes, result.shape, in[1]);
     clear_array(result);
-    add_to<T>(attributes, in, result);
+    add<T>(picks, in[0], result);
   }
 
   template <class T>
   static void add_to(const typename Op::Attributes& attributes, Operands in, const Strided& total) {
-    const Contiguous dense(in[0]);
-    const T* picked = dense.as<T>();
-    T* whole = total.as<T>();
-    for_each_pick(Op{}, attributes, total.shape, in[1], [&](Index part, Index source, Index count) {
-      count == 1 ? void(whole[source] += picked[part])
-                 : add_elements<T>(whole + source, picked + part, count);
+    add<T>(Picks<Op>(Op::name, attributes, total.shape, in[1]), in[0], total);
+  }
+
+ private:
+  template <class T>
+  static void add(const Picks<Op>& picks, const Strided& terms, const Strided& total) {
+    const Contiguous dense(terms);
+    picks.for_each([whole = total.as<T>(), picked = dense.as<T>()](Index part, Index place, Index /*one*/) {
+      whole[place] += picked[part];
     });
   }
 };
@@ -20645,21 +28182,21 @@ struct ArrayKernel<TopIndices> {
   static void run(const Selection& top, Operands in, const Strided& result) {
     const Scratch scratch;
     const T* data = contiguous(in[0], *scratch).template as<T>();
-    const AroundAxis size(in[0].shape, Axes{top.axis}.only(TopIndices::name, in[0].shape.size()));
+    const AroundAxis size(in[0].shape, top.only(TopIndices::name, in[0].shape.size()));
     parallel_for(size.outer * size.inner, 16 * size.length, [&](Index begin, Index end) {
       const Scratch own;
       Index* order = own->take<Index>(size.length).data();
       for (Index line = begin; line < end; ++line) {
         const T* values = data + line / size.inner * size.length * size.inner + line % size.inner;
         std::iota(order, order + size.length, 0);
-        std::partial_sort(order, order + top.k, order + size.length, [&](Index i, Index j) {
+        std::partial_sort(order, order + top.number, order + size.length, [&](Index i, Index j) {
           const T a = values[i * size.inner];
           const T b = values[j * size.inner];
           if (a != a || b != b) return a != a && (b == b || i < j);  // NOLINT(misc-redundant-expression): NaN
           return a > b || (a == b && i < j);
         });
-        Index* found = result.as<Index>() + line / size.inner * top.k * size.inner + line % size.inner;
-        for (Index rank = 0; rank < top.k; ++rank) found[rank * size.inner] = order[rank];
+        Index* found = result.as<Index>() + line / size.inner * top.number * size.inner + line % size.inner;
+        for (Index rank = 0; rank < top.number; ++rank) found[rank * size.inner] = order[rank];
       }
     });
   }
@@ -21068,6 +28605,21 @@ void Pools<T, Max>::route(const PoolingAttributes& options, Operands in, const S
 
 }  // namespace weft::detail::inline WEFT_ISA
 #endif
+
+// ---- weft/cpu/ops/positions.hpp
+
+#include <concepts>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <std::derived_from<CountingOp> Op>
+struct ArrayKernel<Op> {
+  static void move(const typename Op::Attributes& /*attributes*/, Operands /*in*/, const Strided& result) {
+    count_into(result.as<Index>(), element_count(result.shape), 0, 1);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
 
 // ---- weft/cpu/ops/products.hpp
 
@@ -23943,6 +31495,146 @@ struct ArrayKernel<RoundNarrow> {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/cpu/ops/scatter_add.hpp
+
+#include <algorithm>
+#include <concepts>
+#include <type_traits>
+
+// Adds each row of updates to the row of a table that its index names.
+namespace weft::detail::inline WEFT_ISA {
+
+/// `T` is unsigned for integers, which wrap.
+template <class T, class I>
+class RowSums {
+ public:
+  /// The updates of one table. With a `step` of 0, all rows are the first.
+  struct Updates {
+    const T* rows;
+    Index step;
+    const I* indices;
+    Index count;
+  };
+
+  RowSums(const IndexBound& bound, Index width) : bound_(bound), width_(width), size_(bound.extent * width) {}
+
+  /// Checks the indices before it writes. If the table `is_new`, what it holds does not count.
+  void add(T* table, const Updates& updates, bool is_new) const {
+    const Index ways = width_ == 1 && size_ <= most_in_four_ways ? 4 : 1;
+    const Index block = greater(shortest_block, 16 * ways * bound_.extent);
+    if (updates.count > block) return add_by_blocks(table, updates, is_new, ways, block);
+    bound_.check(updates.indices, updates.count);
+    if (is_new) std::fill_n(table, size_, T{});
+    add_rows(table, 0, updates);
+  }
+
+ private:
+  static constexpr Index shortest_block = 4096;
+  static constexpr Index most_in_four_ways = 512;
+
+  // A float stops growing after 2^24 ones, so each block is summed by itself. An addition waits for the last
+  // one to its place, so neighbouring updates go to different copies of a small table.
+  void add_by_blocks(T* table, const Updates& updates, bool is_new, Index ways, Index block) const {
+    const Scratch scratch;
+    T* sums = scratch->take<T>((ways + 1) * size_).data();
+    T* parts = sums + size_;
+    std::fill_n(sums, (ways + 1) * size_, T{});
+    for (Index done = 0; done < updates.count; done += block) {
+      const Updates next{updates.rows + done * updates.step, updates.step, updates.indices + done,
+                         lesser(block, updates.count - done)};
+      bound_.check(next.indices, next.count);
+      add_rows(parts, ways > 1 ? size_ : 0, next);
+      if (std::is_integral_v<T> && done + block < updates.count) continue;
+      for (Index way = 0; way < ways; ++way) add_row(sums, parts + way * size_, size_);
+      std::fill_n(parts, ways * size_, T{});
+    }
+    is_new ? void(std::copy_n(sums, size_, table)) : add_row(table, sums, size_);
+  }
+
+  WEFT_INLINE static void add_row(T* to, const T* from, Index width) {
+    using Batch = simd::Batch<T>;
+    Index at = 0;
+    for (; at + Index{Batch::size} <= width; at += Index{Batch::size})
+      (Batch::load_unaligned(to + at) + Batch::load_unaligned(from + at)).store_unaligned(to + at);
+    for (; at < width; ++at) to[at] += from[at];
+  }
+
+  template <int Width>
+  static void add_narrow_rows(T* table, Updates updates) {
+    for (const I* end = updates.indices + updates.count; updates.indices != end;
+         updates.rows += updates.step) {
+      T* row = table + Index{*updates.indices++} * Width;
+      T sums[std::size_t{Width}];
+#pragma GCC unroll 4
+      for (int i = 0; i < Width; ++i) sums[i] = row[i] + updates.rows[i];
+#pragma GCC unroll 4
+      for (int i = 0; i < Width; ++i) row[i] = sums[i];
+    }
+  }
+
+  static void add_elements(T* table, Index copies_apart, Updates updates) {
+    T* const tables[]{table, table + copies_apart, table + 2 * copies_apart, table + 3 * copies_apart};
+    const auto add_all = [&](auto update) WEFT_INLINE_LAMBDA {
+      Index at = 0;
+      for (; at + 4 <= updates.count; at += 4) {
+#pragma GCC unroll 4
+        for (int way = 0; way < 4; ++way) tables[way][updates.indices[at + way]] += update(at + way);
+      }
+      for (; at < updates.count; ++at) table[updates.indices[at]] += update(at);
+    };
+    if (updates.step != 0) return add_all([&](Index at) { return updates.rows[at]; });
+    if (updates.count > 0) add_all([each = updates.rows[0]](Index /*at*/) { return each; });
+  }
+
+  WEFT_NOINLINE void add_rows(T* table, Index copies_apart, Updates updates) const {
+    const Index width = width_;
+    if (width == 1) return add_elements(table, copies_apart, updates);
+    if (width == 2) return add_narrow_rows<2>(table, updates);
+    if (width == 3) return add_narrow_rows<3>(table, updates);
+    if (width == 4) return add_narrow_rows<4>(table, updates);
+    for (Index at = 0; at < updates.count; ++at)
+      add_row(table + updates.indices[at] * width, updates.rows + at * updates.step, width);
+  }
+
+  IndexBound bound_;
+  Index width_;
+  Index size_;
+};
+
+template <std::derived_from<AddBack<Gather>> Op>
+struct ArrayKernel<Op> {
+  template <class T>
+  static void run(const Axes& along, Operands in, const Strided& result) {
+    add<T>(along, in, result, true);
+  }
+
+  template <class T>
+  static void add_to(const Axes& along, Operands in, const Strided& total) {
+    add<T>(along, in, total, false);
+  }
+
+ private:
+  template <class Element>
+  static void add(const Axes& along, Operands in, const Strided& total, bool is_new) {
+    using T = typename std::conditional_t<std::is_integral_v<Element>, std::make_unsigned<Element>,
+                                          std::type_identity<Element>>::type;
+    const AroundAxis size(total.shape, along.only(Op::name, total.shape.size()));
+    const Index count = element_count(in[1].shape);
+    const bool is_one_number = size.inner == 1 && in[0].strides == Dims::filled(in[0].shape.size(), 0);
+    const Contiguous updates(is_one_number ? row_major(in[0].data, in[0].dtype, {}) : in[0]);
+    const Index step = is_one_number ? 0 : size.inner;
+    visit_indices(in[1], [&]<class I>(const I* indices) {
+      const RowSums<T, I> sums({Op::name, "index", size.length}, size.inner);
+      for (Index outer = 0; outer < size.outer; ++outer) {
+        sums.add(total.as<T>() + outer * size.length * size.inner,
+                 {updates.as<T>() + outer * count * step, step, indices, count}, is_new);
+      }
+    });
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // ---- weft/cpu/ops/search.hpp
 
 #include <algorithm>
@@ -24069,6 +31761,7 @@ struct ArrayKernel<ArgExtreme<Greatest, Form>> {
 // ---- weft/cpu/ops/shape.hpp
 
 #include <algorithm>
+#include <concepts>
 
 // Kernels that join, pad and repeat arrays, and that send a gradient back through a view.
 namespace weft::detail::inline WEFT_ISA {
@@ -24163,6 +31856,463 @@ struct ArrayKernel<TileGradient> {
                          add_elements<T>(to.as<T>() + copy / count * run, from.as<T>() + copy * run, run);
                        }
                      });
+  }
+};
+
+template <std::same_as<RepeatEach> Op>
+struct ArrayKernel<Op> {
+  static void move(const Repetition& each, Operands in, const Strided& result) {
+    const AroundAxis size(in[0].shape, each.only(Op::name, result.shape.size()));
+    const Contiguous dense(in[0]);
+    copy_array(row_major(result.data, result.dtype, {size.outer * size.length, each.number, size.inner}),
+               row_major(const_cast<std::byte*>(dense.as<std::byte>()), result.dtype,
+                         {size.outer * size.length, 1, size.inner}));
+  }
+};
+
+template <std::same_as<RepeatGradient> Op>
+struct ArrayKernel<Op> {
+  template <class T>
+  static void run(const Repetition& each, Operands in, const Strided& result) {
+    const AroundAxis size(result.shape, each.only(Op::name, result.shape.size()));
+    const Index slices = size.outer * size.length;
+    const Contiguous dense(in[0]);
+    clear_array(result);
+    if (size.inner == 1 && each.number > 0)
+      return ReducerOf<Adding, T>::table.fold_rows(result.data, 1, dense.as<std::byte>(), slices,
+                                                   each.number);
+    for (Index copy = 0; copy < slices * each.number; ++copy)
+      add_elements<T>(result.as<T>() + copy / each.number * size.inner, dense.as<T>() + copy * size.inner,
+                      size.inner);
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/ops/sort.hpp
+
+#include <concepts>
+#include <cstring>
+#include <limits>
+#include <numeric>
+#include <type_traits>
+
+// ---- weft/cpu/sort/quicksort.hpp
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+// ---- weft/cpu/sort/network.hpp
+
+#include <utility>
+
+// Bitonic sorting networks on a table with a register for each row. Two sorted runs are merged by comparing
+// each element with its mirror image, and then with those a half, a quarter and so on of a run away. Runs lie
+// down the columns, so most comparisons are between whole registers.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Signed integer keys, side by side. If they are `Indexed`, each has an index, which breaks ties.
+template <class Key, bool Indexed>
+struct SortKeys {
+  Key* keys;
+  Key* indices;
+
+  SortKeys after(Index count) const { return {keys + count, Indexed ? indices + count : nullptr}; }
+};
+
+template <class Key, bool Indexed>
+class SortingNetwork {
+ public:
+  using Batch = simd::Batch<Key>;
+  static constexpr int width = Batch::size;
+
+  SortingNetwork(SortKeys<Key, Indexed> table, Index rows) : table_(table), rows_(rows) {}
+
+  /// Sorts each column by itself.
+  WEFT_NOINLINE void sort_columns() const {
+    for (Index run = 1; run < rows_; run *= 2) {
+      for (Index middle = run; middle < rows_; middle += 2 * run) {
+        for (Index i = lesser(run, rows_ - middle); i > 0; --i) order_rows(middle - i, middle + i - 1);
+      }
+      finish_columns(run / 2);
+    }
+  }
+
+  /// Sorts all, column after column. The rows number a power of two, and at least two.
+  void sort_all() const {
+    sort_columns();
+    merge_columns<1>();
+  }
+
+ private:
+  struct Row {
+    Batch keys;
+    Batch indices;
+  };
+
+  WEFT_INLINE Row load(Index row) const {
+    const Batch keys = Batch::load_unaligned(table_.keys + row * width);
+    return {keys, Indexed ? Batch::load_unaligned(table_.indices + row * width) : keys};
+  }
+
+  WEFT_INLINE void store(Index row, const Row& values) const {
+    values.keys.store_unaligned(table_.keys + row * width);
+    if constexpr (Indexed) values.indices.store_unaligned(table_.indices + row * width);
+  }
+
+  /// Leaves the lesser of each lane in `a`.
+  WEFT_INLINE static void order(Row& a, Row& b) {
+    const Row first = a;
+    if constexpr (Indexed) {
+      const auto swaps = (b.keys < a.keys) | ((b.keys == a.keys) & (b.indices < a.indices));
+      a = {simd::select(swaps, b.keys, a.keys), simd::select(swaps, b.indices, a.indices)};
+      b = {simd::select(swaps, first.keys, b.keys), simd::select(swaps, first.indices, b.indices)};
+    } else {
+      a.keys = simd::minimum(a.keys, b.keys);
+      b.keys = simd::maximum(first.keys, b.keys);
+    }
+  }
+
+  /// Each lane takes the one whose number differs from its own by the bits of `Flip`: from `high` if its own
+  /// number has the bit `High`, and else from `low`.
+  template <int Flip, int High>
+  WEFT_INLINE static Row shuffled(const Row& low, const Row& high) {
+    const auto shuffle = []<int... I>(Batch a, Batch b, std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
+      return simd::from_vector<Key>(__builtin_shufflevector(simd::as_vector<Key>(a), simd::as_vector<Key>(b),
+                                                            ((I ^ Flip) + ((I & High) != 0 ? width : 0))...));
+    };
+    constexpr auto lanes = std::make_integer_sequence<int, width>{};
+    return {shuffle(low.keys, high.keys, lanes), shuffle(low.indices, high.indices, lanes)};
+  }
+
+  WEFT_INLINE void order_rows(Index upper, Index lower) const {
+    Row a = load(upper), b = load(lower);
+    order(a, b);
+    store(upper, a);
+    store(lower, b);
+  }
+
+  /// Compares rows that are `distance` apart, then half that, and so on: two such steps in one pass.
+  WEFT_NOINLINE void finish_columns(Index distance) const {
+    const SortingNetwork self = *this;  // which no store can change
+    for (; distance > 1; distance /= 4) {
+      const Index half = distance / 2;
+      for (Index first = 0; first + half < self.rows_; first += 2 * distance) {
+        for (Index row = first; row < first + half; ++row) self.order_four(row, half);
+      }
+    }
+    for (Index row = 0; distance == 1 && row + 1 < self.rows_; row += 2) self.order_rows(row, row + 1);
+  }
+
+  // A row past the end counts as greater than all, so comparing with it changes nothing.
+  WEFT_INLINE void order_four(Index row, Index step) const {
+    if (row + 3 * step >= rows_) [[unlikely]] {
+      if (row + 2 * step < rows_) order_rows(row, row + 2 * step);
+      if (row + step < rows_) order_rows(row, row + step);
+      return;
+    }
+    Row a = load(row), b = load(row + step), c = load(row + 2 * step), d = load(row + 3 * step);
+    order(a, c);
+    order(b, d);
+    order(a, b);
+    order(c, d);
+    store(row, a);
+    store(row + step, b);
+    store(row + 2 * step, c);
+    store(row + 3 * step, d);
+  }
+
+  template <int Distance>
+  WEFT_INLINE static Row finish_lanes(Row row) {
+    if constexpr (Distance == 0) {
+      return row;
+    } else {
+      Row other = shuffled<Distance, 0>(row, row);
+      order(row, other);
+      return finish_lanes<Distance / 2>(shuffled<0, Distance>(row, other));
+    }
+  }
+
+  /// Merges the runs of `Columns` columns in pairs, and so on until there is one.
+  template <int Columns>
+  void merge_columns() const {
+    constexpr int mirror = 2 * Columns - 1;
+    const SortingNetwork self = *this;
+    for (Index upper = 0, lower = self.rows_ - 1; upper < lower; ++upper, --lower) {
+      Row low = self.load(upper), high = self.load(lower);
+      high = shuffled<mirror, 0>(high, high);
+      order(low, high);
+      self.store(upper, finish_lanes<Columns / 2>(shuffled<0, Columns>(low, high)));
+      self.store(lower, finish_lanes<Columns / 2>(shuffled<mirror, Columns>(low, high)));
+    }
+    finish_columns(rows_ / 2);
+    if constexpr (2 * Columns < width) merge_columns<2 * Columns>();
+  }
+
+  SortKeys<Key, Indexed> table_;
+  Index rows_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Sorts one long line: it is parted around medians of samples until a network can sort each piece in cache.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Key, bool Indexed>
+class Quicksort {
+ public:
+  using Keys = SortKeys<Key, Indexed>;
+
+  static Keys take_keys(Arena& arena, Index count) {
+    return {arena.take<Key>(count).data(), Indexed ? arena.take<Key>(count).data() : nullptr};
+  }
+
+  // If the pivots keep failing, the network sorts what is left, in n log^2 n steps.
+  static void sort(Keys line, Index count, int splits_left = 48) {
+    for (; count > longest_piece && splits_left > 0; --splits_left) {
+      auto [key, index] = pivot_of(line, count);
+      Index lower = partition(line, count, key, index);
+      if (lower > 0) {
+        sort(line, lower, splits_left - 1);
+      } else {  // the pivot is the least key, so those that equal it are in place once they come first
+        lower = key == greatest ? count : partition(line, count, key + 1, index);
+      }
+      line = line.after(lower);
+      count -= lower;
+    }
+    if (count > 1) sort_by_network(line, count);
+  }
+
+ private:
+  using Network = SortingNetwork<Key, Indexed>;
+
+  static constexpr Key greatest = (std::numeric_limits<Key>::max)();
+  static constexpr Index longest_piece = 256 * Network::width;
+
+  static void sort_by_network(Keys line, Index count) {
+    constexpr Index size = sizeof(Key), width = Network::width;
+    const auto rows =
+        static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(greater(ceil_div(count, width), 2))));
+    const Scratch scratch;
+    const Keys table = take_keys(*scratch, rows * width);
+    const auto pad = [&](Key* to, const Key* from) {
+      std::fill(std::copy_n(from, count, to), to + rows * width, greatest);
+    };
+    pad(table.keys, line.keys);
+    if constexpr (Indexed) pad(table.indices, line.indices);
+    Network(table, rows).sort_all();
+    Key* in_order = scratch->take<Key>(rows * width).data();
+    const auto unload = [&](Key* to, Key* from) {
+      copy_plane({reinterpret_cast<std::byte*>(in_order), rows * size, size},
+                 {reinterpret_cast<std::byte*>(from), size, width * size}, width, rows, size);
+      std::copy_n(in_order, count, to);
+    };
+    unload(line.keys, table.keys);
+    if constexpr (Indexed) unload(line.indices, table.indices);
+  }
+
+  /// A key and its index.
+  static std::pair<Key, Key> pivot_of(Keys line, Index count) {
+    constexpr Index samples = 32;
+    Key keys[samples], indices[samples]{};
+    for (Index i = 0; i < samples; ++i) {
+      const Index at =
+          i * (count / samples) + i * i % (count / samples);  // uneven, as data may have a period
+      keys[i] = line.keys[at];
+      if constexpr (Indexed) indices[i] = line.indices[at];
+    }
+    sort_by_network({keys, indices}, samples);
+    return {keys[samples / 2], indices[samples / 2]};
+  }
+
+  /// Moves what precedes the pivot to the front, with no branch to mispredict, and returns how much that is.
+  static Index partition(Keys line, Index count, Key pivot, [[maybe_unused]] Key pivot_index) {
+    Index lower = 0;
+#pragma GCC unroll 4
+    for (Index at = 0; at < count; ++at) {
+      const Key key = line.keys[at];
+      line.keys[at] = line.keys[lower];
+      line.keys[lower] = key;
+      if constexpr (Indexed) {
+        const Key index = line.indices[at];
+        line.indices[at] = line.indices[lower];
+        line.indices[lower] = index;
+        lower += Index{key < pivot} | (Index{key == pivot} & Index{index < pivot_index});
+      } else {
+        lower += Index{key < pivot};
+      }
+    }
+    return lower;
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// Every type is sorted as signed integers of its width, its *keys*, which have the same order.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Sorts the rows of a dense matrix, or gives the positions that would.
+template <class T, bool Indexed>
+class RowSorter {
+ public:
+  using Result = std::conditional_t<Indexed, Index, T>;
+
+  RowSorter(Index length, bool descending) : length_(length), inversion_(descending ? Key{-1} : Key{0}) {}
+
+  void sort(Result* to, const T* from, Index rows) const {
+    const Index group = length_ <= longest_in_lanes ? width : 1;
+    parallel_for(ceil_div(rows, group), 32 * group * length_, [&](Index first, Index last) {
+      const Scratch scratch;
+      const auto table = Sorter::take_keys(*scratch, round_up(group * length_, width));
+      for (Index row = first * group, end = lesser(last * group, rows); row < end;) {
+        const Index count = group > 1 && 4 * (end - row) > width ? lesser(width, end - row) : 1;
+        count > 1 ? sort_in_lanes(to + row * length_, from + row * length_, count, table)
+                  : sort_one(to + row * length_, from + row * length_, table);
+        row += count;
+      }
+    });
+  }
+
+ private:
+  using Key = std::make_signed_t<simd::Bits<T>>;
+  using Batch = simd::Batch<Key>;
+  using Sorter = Quicksort<Key, Indexed>;
+  using Keys = typename Sorter::Keys;
+
+  static constexpr Index width = Batch::size;
+  static constexpr Index size = sizeof(T);
+  static constexpr Index longest_in_lanes = 256;
+  static constexpr Key sign = (std::numeric_limits<Key>::min)();
+
+  /// Between a number's bits and its key, either way.
+  WEFT_INLINE static Batch recoded(Batch bits) {
+    if constexpr (std::is_floating_point_v<T>)
+      return simd::select(bits < Batch(0), bits ^ Batch(~sign), bits);
+    return std::is_signed_v<T> ? bits : bits ^ Batch(sign);
+  }
+
+  // A NaN loses its sign, and so comes last. Where ties matter, all NaNs are equal, and so are both zeros.
+  void make_keys(Key* keys, Index count) const {
+    for (Index at = 0; at < count; at += width) {
+      Batch bits = Batch::load_unaligned(keys + at);
+      if constexpr (std::is_floating_point_v<T>) {
+        constexpr Key infinite = ~sign ^ ((Key{1} << (std::numeric_limits<T>::digits - 1)) - 1);
+        const Batch magnitude = bits & Batch(~sign);
+        bits = simd::select(magnitude > Batch(infinite), Indexed ? Batch(~sign) : magnitude, bits);
+        if constexpr (Indexed) bits = simd::select(magnitude == Batch(0), magnitude, bits);
+      }
+      (recoded(bits) ^ Batch(inversion_)).store_unaligned(keys + at);
+    }
+  }
+
+  void make_numbers(Key* keys, Index count) const {
+    for (Index at = 0; at < count; at += width)
+      recoded(Batch::load_unaligned(keys + at) ^ Batch(inversion_)).store_unaligned(keys + at);
+  }
+
+  void sort_one(Result* to, const T* from, Keys line) const {
+    const auto bytes = static_cast<std::size_t>(length_ * size);
+    std::memcpy(line.keys, from, bytes);
+    make_keys(line.keys, length_);
+    if constexpr (Indexed) std::iota(line.indices, line.indices + length_, 0);
+    Sorter::sort(line, length_);
+    if constexpr (Indexed) {
+      std::copy_n(line.indices, length_, to);
+    } else {
+      make_numbers(line.keys, length_);
+      std::memcpy(to, line.keys, bytes);
+    }
+  }
+
+  /// Gives each of up to a register's count of rows a lane.
+  void sort_in_lanes(Result* to, const T* from, Index rows, Keys table) const {
+    const Plane columns{reinterpret_cast<std::byte*>(table.keys), size, width * size};
+    const auto as_rows = [&](const T* first) {
+      return Plane{reinterpret_cast<std::byte*>(const_cast<T*>(first)), length_ * size, size};
+    };
+    copy_plane(columns, as_rows(from), rows, length_, size);
+    make_keys(table.keys, length_ * width);
+    for (Index i = 0; Indexed && i < length_; ++i)
+      Batch(static_cast<Key>(i)).store_unaligned(table.indices + i * width);
+    SortingNetwork<Key, Indexed>(table, length_).sort_columns();
+    if constexpr (Indexed) {
+      for (Index row = 0; row < rows; ++row) {
+        for (Index i = 0, length = length_; i < length; ++i) *to++ = table.indices[i * width + row];
+      }
+    } else {
+      make_numbers(table.keys, length_ * width);
+      copy_plane(as_rows(to), columns, rows, length_, size);
+    }
+  }
+
+  Index length_;
+  Key inversion_;
+};
+
+template <class Op>
+  requires std::derived_from<Op, SortingOp<Op>>
+struct ArrayKernel<Op> {
+  template <class T>
+  static void run(const Ordering& order, Operands in, const Strided& result) {
+    using Sorter = RowSorter<T, std::is_same_v<Op, ArgSort>>;
+    const int axis = order.only(Op::name, result.shape.size());
+    const int last = result.shape.size() - 1;
+    const Contiguous rows(with_axis_at(in[0], axis, last));
+    const DenseResult sorted(with_axis_at(result, axis, last));
+    Sorter(result.shape[axis], order.descending)
+        .sort(sorted.as<typename Sorter::Result>(), rows.as<T>(),
+              element_count(result.shape) / result.shape[axis]);
+    sorted.finish();
+  }
+};
+
+/// Halves the range with no branch, for several values at once, so that their loads overlap.
+template <std::same_as<SearchSorted> Op>
+struct ArrayKernel<Op> {
+  template <class T>
+  static void run(const SearchSorted::Attributes& options, Operands in, const Strided& result) {
+    if (in[0].shape[0] == 0) return clear_array(result);
+    const Contiguous values(in[1]);
+    const auto search_all = options.side == Side::left ? search<Side::left, T> : search<Side::right, T>;
+    parallel_for(element_count(result.shape), 32, [&](Index begin, Index end) {
+      search_all(result.as<Index>() + begin, values.as<T>() + begin, end - begin, in[0]);
+    });
+  }
+
+ private:
+  template <Side Which, std::size_t Count, class T>
+  WEFT_INLINE static void search_together(Index* found, const T* values, const Strided& sorted) {
+    const T* const first = sorted.as<T>();
+    const Index stride = sorted.strides[0];
+    const auto precedes = [&](Index at, T value) WEFT_INLINE_LAMBDA {
+      return Index{Which == Side::left ? first[at * stride] < value : first[at * stride] <= value};
+    };
+    Index low[Count]{};
+    for (Index left = sorted.shape[0]; left > 1; left -= left / 2) {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < Count; ++i)
+        low[i] += left / 2 & -precedes(low[i] + left / 2 - 1, values[i]);
+    }
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < Count; ++i) found[i] = low[i] + precedes(low[i], values[i]);
+  }
+
+  template <Side Which, class T>
+  static void search(Index* found, const T* values, Index count, const Strided& sorted) {
+    constexpr Index together = 8;
+    Index at = 0;
+    for (; at + together <= count; at += together)
+      search_together<Which, together>(found + at, values + at, sorted);
+    for (; at < count; ++at) search_together<Which, 1>(found + at, values + at, sorted);
+    if constexpr (std::is_floating_point_v<T>) {
+      Index place_of_nan = sorted.shape[0];
+      const T top = static_cast<T>(infinity);
+      if (Which == Side::left) search_together<Side::right, 1>(&place_of_nan, &top, sorted);
+      for (at = 0; at < count; ++at) {
+        if (values[at] != values[at]) found[at] = place_of_nan;  // NOLINT(misc-redundant-expression)
+      }
+    }
   }
 };
 
@@ -24958,10 +33108,11 @@ struct PlanCode {
   Items<ViewSum> (*view_sums)(const Arguments& arguments, Arena& arena) = nullptr;  ///< If it may have any.
 };
 
-/// A run gets a table of addresses: these two, then each input's, then each output's.
+/// A run gets a table of addresses: these three, then each input's, then each output's.
 inline constexpr int temporaries_base = 0;
 inline constexpr int zeros_base = 1;
-inline constexpr int first_array_base = 2;
+inline constexpr int counting_base = 2;
+inline constexpr int first_array_base = 3;
 
 /// How many operands an elementwise op reads. Those that give only a shape come last.
 template <class Op>
@@ -25343,290 +33494,6 @@ WEFT_SHARED const Overlay* overlay_for_links(const Arguments& arguments, const P
 #include <cmath>
 
 // ---- weft/cpu/components/item_moves.hpp
-
-// ---- weft/cpu/simd/interleave.hpp
-
-#include <array>
-
-// ---- weft/cpu/simd/interleave_registers.hpp
-
-#include <bit>
-
-// Between `Count` registers of items as they lie in memory and a register for each component, for processors
-// on which any shuffle of two whole registers is one cheap instruction.
-//
-// An even count is halved, by parting the even elements from the odd ones. With an odd count, each lane holds
-// every component once, in one register or another. So the registers are *rotated*, each lane by its own
-// distance, one bit of that distance at a time. The last rotation also puts the items in order.
-namespace weft::detail::inline WEFT_ISA::simd {
-
-template <class T, int Count>
-class RegisterTransposition {
-  static constexpr int size = Batch<T>::size;
-  using Half = RegisterTransposition<T, (Count + 1) / 2>;
-
- public:
-  /// Component `c` goes to `components[c * Step]`.
-  template <int Step = 1>
-  WEFT_INLINE static void to_components(Batch<T>* components, const Batch<T>* items) {
-    if constexpr (Count == 1) {
-      *components = *items;
-    } else if constexpr (Count % 2 == 0) {
-      Batch<T> parted[2][std::size_t{Count / 2}];
-      each([&]<int R>() WEFT_INLINE_LAMBDA {
-        parted[R % 2][R / 2] = shuffle<Parting, R % 2>(items[R / 2 * 2], items[R / 2 * 2 + 1]);
-      });
-      Half::template to_components<2 * Step>(components, parted[0]);
-      Half::template to_components<2 * Step>(components + Step, parted[1]);
-    } else {
-      Batch<T> rotated[std::size_t{Count}];
-      each([&]<int R>() WEFT_INLINE_LAMBDA { rotated[first_component(R)] = items[R]; });
-      rotate<farthest, -1>(rotated);
-      each([&]<int C>() WEFT_INLINE_LAMBDA {
-        components[C * Step] = shuffle<IntoOrder, C>(rotated[C], rotated[(C + Count - 1) % Count]);
-      });
-    }
-  }
-
-  template <int Step = 1>
-  WEFT_INLINE static void to_items(Batch<T>* items, const Batch<T>* components) {
-    if constexpr (Count == 1) {
-      *items = *components;
-    } else if constexpr (Count % 2 == 0) {
-      Batch<T> parted[2][std::size_t{Count / 2}];
-      Half::template to_items<2 * Step>(parted[0], components);
-      Half::template to_items<2 * Step>(parted[1], components + Step);
-      each([&]<int R>() WEFT_INLINE_LAMBDA {
-        items[R] = shuffle<Joining, R % 2>(parted[0][R / 2], parted[1][R / 2]);
-      });
-    } else {
-      Batch<T> rotated[std::size_t{Count}];
-      each([&]<int C>() WEFT_INLINE_LAMBDA {
-        rotated[C] = shuffle<OutOfOrder, C>(components[C * Step], components[(C + 1) % Count * Step]);
-      });
-      rotate<farthest, 1>(rotated);
-      each([&]<int R>() WEFT_INLINE_LAMBDA { items[R] = rotated[first_component(R)]; });
-    }
-  }
-
- private:
-  static constexpr int farthest = int{std::bit_floor(unsigned{(Count < size ? Count : size) - 1})};
-
-  static constexpr int first_component(int in_register) { return in_register * size % Count; }
-  static constexpr bool moves(int lane, int distance) { return (lane % Count & distance) != 0; }
-
-  enum Pattern : std::uint8_t { Parting, Joining, Rotation, IntoOrder, OutOfOrder };
-
-  /// A lane of the first register, or from `size` on, of the second.
-  static constexpr int pick(Pattern pattern, int which, int lane) {
-    if (pattern == Parting) return 2 * lane + which;
-    if (pattern == Joining) return (which * size + lane) / 2 + lane % 2 * size;
-    if (pattern == Rotation) return lane + (moves(lane, which) ? size : 0);
-    if (pattern == IntoOrder) return pick(Rotation, 1, (lane * Count + which) % size);
-    const int component = (which + (moves(lane, 1) ? 1 : 0)) % Count;
-    int item = 0;
-    while ((item * Count + component) % size != lane) ++item;
-    return item + (moves(lane, 1) ? size : 0);
-  }
-
-  template <Pattern P, int Which>
-  WEFT_INLINE static Batch<T> shuffle(Batch<T> a, Batch<T> b) {
-    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-      return from_vector<T>(__builtin_shufflevector(as_vector<T>(a), as_vector<T>(b), pick(P, Which, I)...));
-    }(std::make_integer_sequence<int, size>{});
-  }
-
-  /// By each distance from `Distance` down to 2.
-  template <int Distance, int Direction>
-  WEFT_INLINE static void rotate(Batch<T>* registers) {
-    if constexpr (Distance > 1) {
-      Batch<T> before[std::size_t{Count}];
-      each([&]<int R>() WEFT_INLINE_LAMBDA { before[R] = registers[R]; });
-      each([&]<int R>() WEFT_INLINE_LAMBDA {
-        registers[R] =
-            shuffle<Rotation, Distance>(before[R], before[(R + Count + Direction * Distance) % Count]);
-      });
-      rotate<Distance / 2, Direction>(registers);
-    }
-  }
-
-  WEFT_INLINE static void each(const auto& body) {
-    [&]<int... R>(std::integer_sequence<int, R...>) WEFT_INLINE_LAMBDA {
-      (body.template operator()<R>(), ...);
-    }(std::make_integer_sequence<int, Count>{});
-  }
-};
-
-}  // namespace weft::detail::inline WEFT_ISA::simd
-
-// Between items that lie side by side in memory, as the points of an (N, 3) array do, and a register for each
-// of their components. A quad's worth of items fills as many quads as an item has components: a *block*. Each
-// quad of a register is loaded from a block of its own, so every shuffle stays within quads.
-// AVX-512 shuffles whole registers instead.
-namespace weft::detail::inline WEFT_ISA::simd {
-
-/// For each lane of a quad: its place in the same quad of `a`, or from `quad<T>` on, of `b`.
-using QuadPicks = std::array<int, 4>;
-
-template <QuadPicks Picks, class T>
-WEFT_INLINE Batch<T> shuffle_quads(Batch<T> a, Batch<T> b) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-    constexpr int size = quad<T>;
-    return from_vector<T>(__builtin_shufflevector(
-        as_vector<T>(a), as_vector<T>(b),
-        (I / size * size + Picks[I % size] % size + Picks[I % size] / size * int{sizeof...(I)})...));
-  }(std::make_integer_sequence<int, int{Batch<T>::size}>{});
-}
-
-/// Lane `i` of each quad comes from that lane of `registers[From[i]]`.
-template <QuadPicks From, int Lane = 1, class T>
-WEFT_INLINE Batch<T> blend_quads(Batch<T> so_far, const Batch<T>* registers) {
-  if constexpr (Lane == 4) {
-    return so_far;
-  } else if constexpr (From[Lane] == From[0] || From[Lane] == From[Lane - 1]) {
-    return blend_quads<From, Lane + 1>(so_far, registers);
-  } else {
-    constexpr auto pick = [](std::size_t lane) {
-      return static_cast<int>(lane) + (From[lane] == From[Lane] ? 4 : 0);
-    };
-    return blend_quads<From, Lane + 1>(
-        shuffle_quads<QuadPicks{pick(0), pick(1), pick(2), pick(3)}>(so_far, registers[From[Lane]]),
-        registers);
-  }
-}
-
-/// With an odd count, a component's four elements lie in four different lanes, so blends can collect them.
-/// With an even one, neighbouring components share a first step.
-template <int Count, int C, class T>
-WEFT_INLINE Batch<T> component_of(const Batch<T>* block) {
-  if constexpr (quad<T> == 2) {
-    return shuffle_quads<QuadPicks{C % 2, 2 + (Count + C) % 2}>(block[C / 2], block[(Count + C) / 2]);
-  } else if constexpr (Count == 3) {  // five shuffles for all, against nine steps
-    const Batch<T> xy = shuffle_quads<QuadPicks{2, 3, 5, 6}>(block[1], block[2]);
-    const Batch<T> yz = shuffle_quads<QuadPicks{1, 2, 4, 5}>(block[0], block[1]);
-    return C == 0   ? shuffle_quads<QuadPicks{0, 3, 4, 6}>(block[0], xy)
-           : C == 1 ? shuffle_quads<QuadPicks{0, 2, 5, 7}>(yz, xy)
-                    : shuffle_quads<QuadPicks{1, 3, 4, 7}>(yz, block[2]);
-  } else if constexpr (Count % 2 == 1) {
-    constexpr QuadPicks lanes_of_items{C % 4, (Count + C) % 4, (2 * Count + C) % 4, (3 * Count + C) % 4};
-    constexpr QuadPicks from = [&] {
-      QuadPicks registers{};
-      for (int item = 0; item < 4; ++item) registers.begin()[(item * Count + C) % 4] = (item * Count + C) / 4;
-      return registers;
-    }();
-    const Batch<T> collected = blend_quads<from>(block[from[0]], block);
-    return shuffle_quads<lanes_of_items>(collected, collected);
-  } else {
-    constexpr int a = C / 2 * 2;
-    constexpr int b = Count + a;
-    constexpr QuadPicks pairs{a % 4, a % 4 + 1, 4 + b % 4, 5 + b % 4};
-    return shuffle_quads<QuadPicks{C % 2, 2 + C % 2, 4 + C % 2, 6 + C % 2}>(
-        shuffle_quads<pairs>(block[a / 4], block[b / 4]),
-        shuffle_quads<pairs>(block[a / 4 + Count / 2], block[b / 4 + Count / 2]));
-  }
-}
-
-/// The same quad of each block. On AVX, where there are few loads, a blend of two is cheaper than inserting
-/// one.
-template <int Count, class T>
-WEFT_INLINE Batch<T> load_across_blocks(const T* first) {
-  if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
-    return [&]<int... I>(std::integer_sequence<int, I...>) WEFT_INLINE_LAMBDA {
-      return from_vector<T>(
-          __builtin_shufflevector(as_vector<T>(Batch<T>::load_unaligned(first)),
-                                  as_vector<T>(Batch<T>::load_unaligned(first + (Count - 1) * quad<T>)),
-                                  (I < quad<T> ? I : I + 2 * quad<T>)...));
-    }(std::make_integer_sequence<int, 2 * quad<T>>{});
-  } else {
-    return from_vector<T>(load_quads<Batch<T>::size / quad<T>>(first, Count * quad<T>));
-  }
-}
-
-/// Reads `Batch<T>::size` items of `Count` components each.
-template <int Count, class T>
-WEFT_INLINE void load_items(Batch<T>* components, const T* source) {
-  [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
-    if constexpr (WEFT_AVX512) {
-      const Batch<T> items[]{Batch<T>::load_unaligned(source + C * Batch<T>::size)...};
-      RegisterTransposition<T, Count>::to_components(components, items);
-    } else {
-      const Batch<T> block[]{load_across_blocks<Count>(source + C * quad<T>)...};
-      ((components[C] = component_of<Count, C>(block)), ...);
-    }
-  }(std::make_integer_sequence<int, Count>{});
-}
-
-/// Puts each item in the lane that it has in memory, for an odd count.
-template <int Count, int C, class T>
-WEFT_INLINE Batch<T> in_lanes_of_memory(Batch<T> component) {
-  if constexpr (quad<T> == 2 || Count % 2 == 0 || Count == 3) {
-    return component;
-  } else {
-    constexpr auto item = [](int lane) { return (lane + 4 - C % 4) * Count % 4; };  // Count * Count % 4 is 1
-    return shuffle_quads<QuadPicks{item(0), item(1), item(2), item(3)}>(component, component);
-  }
-}
-
-template <int Count, int Quad, class T>
-WEFT_INLINE Batch<T> quad_of(const Batch<T>* components) {
-  constexpr int e = Quad * quad<T>;  // its first element
-  if constexpr (quad<T> == 2) {
-    return shuffle_quads<QuadPicks{e / Count, 2 + (e + 1) / Count}>(components[e % Count],
-                                                                    components[(e + 1) % Count]);
-  } else if constexpr (Count == 3) {
-    constexpr QuadPicks evens{0, 2, 4, 6};
-    constexpr QuadPicks odds{1, 3, 5, 7};
-    constexpr QuadPicks mixed{0, 2, 5, 7};
-    const Batch<T> xy = shuffle_quads<evens>(components[0], components[1]);
-    const Batch<T> yz = shuffle_quads<odds>(components[1], components[2]);
-    const Batch<T> zx = shuffle_quads<mixed>(components[2], components[0]);
-    return Quad == 0   ? shuffle_quads<evens>(xy, zx)
-           : Quad == 1 ? shuffle_quads<mixed>(yz, xy)
-                       : shuffle_quads<odds>(zx, yz);
-  } else if constexpr (Count % 2 == 1) {
-    constexpr QuadPicks from{e % Count, (e + 1) % Count, (e + 2) % Count, (e + 3) % Count};
-    return blend_quads<from>(components[from[0]], components);
-  } else {
-    constexpr int first = e / Count;
-    constexpr int second = (e + 2) / Count;
-    constexpr auto zipped = [](int item) { return item < 2 ? QuadPicks{0, 4, 1, 5} : QuadPicks{2, 6, 3, 7}; };
-    return shuffle_quads<QuadPicks{first % 2 * 2, first % 2 * 2 + 1, 4 + second % 2 * 2, 5 + second % 2 * 2}>(
-        shuffle_quads<zipped(first)>(components[e % Count], components[e % Count + 1]),
-        shuffle_quads<zipped(second)>(components[(e + 2) % Count], components[(e + 2) % Count + 1]));
-  }
-}
-
-/// Quads `First` and `First + 1` of two blocks that follow each other, on AVX.
-template <int Count, int First, class T, int... I>
-WEFT_INLINE Batch<T> neighbouring_quads(const Batch<T>* blocks, std::integer_sequence<int, I...> /*lanes*/) {
-  constexpr int size = quad<T>;
-  return from_vector<T>(
-      __builtin_shufflevector(as_vector<T>(blocks[First % Count]), as_vector<T>(blocks[(First + 1) % Count]),
-                              (I % size + (First + I / size) / Count * size + I / size * 2 * size)...));
-}
-
-/// The reverse of `load_items`.
-template <int Count, class T>
-WEFT_INLINE void store_items(T* target, const Batch<T>* components) {
-  [&]<int... C>(std::integer_sequence<int, C...>) WEFT_INLINE_LAMBDA {
-    if constexpr (WEFT_AVX512) {
-      Batch<T> items[sizeof...(C)];
-      RegisterTransposition<T, Count>::to_items(items, components);
-      (items[C].store_unaligned(target + C * Batch<T>::size), ...);
-    } else {
-      const Batch<T> placed[]{in_lanes_of_memory<Count, C>(components[C])...};
-      const Batch<T> blocks[]{quad_of<Count, C>(placed)...};
-      if constexpr (Batch<T>::size == 2 * quad<T> && Count <= 3) {
-        constexpr auto all = std::make_integer_sequence<int, 2 * quad<T>>{};
-        (neighbouring_quads<Count, 2 * C>(blocks, all).store_unaligned(target + 2 * C * quad<T>), ...);
-      } else {
-        (store_quads(target + C * quad<T>, Count * quad<T>, blocks[C]), ...);
-      }
-    }
-  }(std::make_integer_sequence<int, Count>{});
-}
-
-}  // namespace weft::detail::inline WEFT_ISA::simd
 
 // Copies a run of items from one layout to another, for arrays that do not lie as a kernel wants them.
 namespace weft::detail::inline WEFT_ISA {
@@ -27458,26 +35325,34 @@ WEFT_SHARED const Overlay* overlay_for_links(const Arguments& arguments, const P
 // and share one test for rare arguments. The bits are those of a pack on its own.
 namespace weft::detail::inline WEFT_ISA {
 
-enum class InStep : std::uint8_t { no, exp, tanh, sin, cos };
+enum class InStep : std::uint8_t { no, random_bits, exp, tanh, sin, cos };
 
 consteval InStep in_step_as(const Instruction& line, int packs) {
-  if (packs == 1 || line.form != Form::op || line.dtype != DType::float32 || WEFT_AVX512) return InStep::no;
+  if (packs == 1 || line.form != Form::op) return InStep::no;
   // Not by `id`, since a user's op may have the same name.
   const auto is = [&](const OpInfo& op) { return same_address(line.op, &op); };
+  if (is(op_info<RandomBits>)) return InStep::random_bits;
+  if (line.dtype != DType::float32 || WEFT_AVX512) return InStep::no;
   if (is(op_info<Exp>) || is(op_info<Weight>)) return InStep::exp;
   if (is(op_info<Tanh>)) return InStep::tanh;
   return is(op_info<Sin>) ? InStep::sin : is(op_info<Cos>) ? InStep::cos : InStep::no;
 }
 
 template <InStep Function, class T, std::size_t Packs>
-WEFT_INLINE void compute_in_step(void* results, const void* arguments, const void* /*second*/,
+WEFT_INLINE void compute_in_step(void* results, const void* arguments, [[maybe_unused]] const void* second,
                                  const void* /*third*/, const void* /*fourth*/) {
-  simd::Batch<T> x[Packs];
-  WEFT_FOR_EACH(i, Packs) x[i] = static_cast<const simd::Pack<T>*>(arguments)[i].part[0];
-  if constexpr (Function == InStep::exp) simd::exp_of_each(x);
-  if constexpr (Function == InStep::tanh) simd::tanh_of_each(x);
-  if constexpr (Function >= InStep::sin) simd::sin_or_cos_of_each<Function == InStep::cos>(x);
-  WEFT_FOR_EACH(i, Packs) static_cast<simd::Pack<T>*>(results)[i].part[0] = x[i];
+  using Pack = simd::Pack<T>;
+  if constexpr (Function == InStep::random_bits) {
+    simd::random_bits_of_each<Packs>(static_cast<Pack*>(results), static_cast<const Pack*>(arguments),
+                                     static_cast<const Pack*>(second));
+  } else {
+    simd::Batch<T> x[Packs];
+    WEFT_FOR_EACH(i, Packs) x[i] = static_cast<const Pack*>(arguments)[i].part[0];
+    if constexpr (Function == InStep::exp) simd::exp_of_each(x);
+    if constexpr (Function == InStep::tanh) simd::tanh_of_each(x);
+    if constexpr (Function >= InStep::sin) simd::sin_or_cos_of_each<Function == InStep::cos>(x);
+    WEFT_FOR_EACH(i, Packs) static_cast<Pack*>(results)[i].part[0] = x[i];
+  }
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -27543,7 +35418,9 @@ struct LikelyShapes {
         shape.long_axes &= step.operands.count == 1 ? ~axes : axes;
       } else if (step.op->keeps_axes) {
         shape = of[operands[0]];
-        shape.long_axes &= ~likely_axes(plan, step.attributes, shape.rank);
+        // A reduction shrinks these axes, and positions along an axis keep only that.
+        const unsigned axes = likely_axes(plan, step.attributes, shape.rank);
+        shape.long_axes &= step.op->role(0) == Role::shape ? axes : ~axes;
       }
       for (int axis = 0; has_known && axis < shape.rank; ++axis) {
         if (known[step.result][axis] == 1) shape.long_axes &= ~(1U << (shape.rank - 1 - axis));
@@ -27679,8 +35556,11 @@ consteval int calls_for(const Instruction& line, int packs) {
 }
 
 /// How many packs a stage computes together: as many as the registers hold.
-consteval int unroll_of(const Step& step) {
+consteval int unroll_of(const Step& step, const Instruction* lines) {
   if (step.cost >= 400) return 1;  // counted loads then cost nothing worth compiling the body twice for
+  for (int line = 0; line < step.instructions.count; ++line) {
+    if (in_step_as(lines[line], 4) == InStep::random_bits) return 4;  // its rounds are worth some spills
+  }
   const bool holds_little = step.count_of(Section::array_loads) + step.sinks.count <= 2;
   const int most_cost = simd::lanes > 8 ? 64 : holds_little ? 32 : 16;
   return step.cost <= most_cost && !step.has_wide_lanes ? 4 : 2;
@@ -27706,7 +35586,7 @@ struct FusedStage<Tables, Traced, StepIndex, std::integer_sequence<int, Line...>
   static constexpr Step step = Tables.steps[StepIndex];
   static constexpr const Sink* sinks = Tables.sinks.begin() + step.sinks.first;
   static constexpr bool is_cheap = step.cost <= 40;
-  static constexpr int unroll = unroll_of(step);
+  static constexpr int unroll = unroll_of(step, Tables.instructions.begin() + step.instructions.first);
   static constexpr LikelyWalks<sizeof...(Array)> likely{refer_to(Tables), step,
                                                         likely_shapes<Tables, Traced>.of};
   // Memory would lie idle while a stage computes at length, or takes its turn at rows that others read too.
@@ -29693,6 +37573,7 @@ class DenseCall {
   WEFT_INLINE void add_attributes(const auto& /*attributes*/) { fits_ = false; }
   WEFT_INLINE void add_repeated_input(const auto& /*terms*/) { fits_ = false; }
   WEFT_INLINE void add_sum(const auto& /*terms*/) { fits_ = false; }
+  WEFT_INLINE void add_joined(const auto& /*parts*/, const auto& /*along*/) { fits_ = false; }
 
   /// Runs the stage unless the arrays need more thought. It never throws: errors are the general way's.
   template <class... Elements>
@@ -29865,6 +37746,7 @@ class ProgramCache {
 
     void add_repeated_input(const auto& /*terms*/) { holds_ = false; }
     void add_sum(const auto& /*terms*/) { holds_ = false; }
+    void add_joined(const auto& /*parts*/, const auto& /*along*/) { holds_ = false; }
 
     bool holds() const { return holds_; }
 
@@ -29951,6 +37833,7 @@ ProgramCache& program_cache_of() {
 // ---- weft/cpu/schedule/program.hpp
 
 #include <algorithm>
+#include <bit>
 
 // ---- weft/cpu/schedule/memory_plan.hpp
 
@@ -29988,6 +37871,8 @@ struct Storage {
 
 /// A place in a storage that a task reads or writes.
 struct Use {
+  static constexpr int of_positions = -2;  // in place of a storage
+
   int storage = -1;
   Index offset = 0;  // bytes
   bool writes = false;
@@ -30359,7 +38244,7 @@ class Program {
   bool has_epilogue(int group) const { return epilogue_rows_[group] > 0; }
 
   WEFT_SHARED Origin origin_of(const Use& use) const {
-    if (use.storage < 0) return {zeros_base};
+    if (use.storage < 0) return {use.storage == Use::of_positions ? counting_base : zeros_base};
     return {storage(use).origin.base, storage(use).origin.offset + use.offset};
   }
 
@@ -30368,6 +38253,7 @@ class Program {
     alignas(8) static constexpr std::byte zeros[8]{};
     bases[temporaries_base] = temporaries;
     bases[zeros_base] = const_cast<std::byte*>(zeros);
+    bases[counting_base] = std::bit_cast<std::byte*>(counting_address);
   }
 
   void run(std::byte* const* bases) const {
@@ -30649,7 +38535,8 @@ class TaskSpace {
   /// What the task that makes a result reads.
   struct Reading {
     Items<const int> arrays;
-    bool adds = false;  // to a total
+    bool adds = false;        // to the last of them, a total
+    bool overwrites = false;  // parts of the last of them
   };
 
   Index element_size(int stored) const { return static_cast<Index>(size_of(plan_.stored[stored].dtype)); }
@@ -30715,14 +38602,16 @@ class TaskSpace {
     const int output = plan_.stored[stored].output;
     if (output < 0 || outputs_[output].shape != arguments_.shape_of(stored)) return false;
     // An op checks before it writes, but a total is first copied to where it is added to.
-    const int first_safe_step = last_throwing_step_ + (reading.adds ? 1 : 0);
+    const int* changed = reading.adds || reading.overwrites ? reading.arrays.end() - 1 : nullptr;
+    const bool is_in_place = changed != nullptr && same_elements(array_of(*changed), outputs_[output]);
+    const int first_safe_step = last_throwing_step_ + (reading.adds && !is_in_place ? 1 : 0);
     if (is_guarded(stored) && step_ < first_safe_step) return false;
     const Items<int> overwritten = inputs_.overlapping(addresses(outputs_[output]));
     for (const int input : overwritten) {
       const int storage = locations_[input].storage;
       if (last_reader(input) > step_ || made_.storages[storage].overwritten_as >= 0) return false;
-      for (const int read : reading.arrays) {
-        if (read < 0 || locations_[read].storage != storage) continue;
+      for (const int& read : reading.arrays) {
+        if (read < 0 || locations_[read].storage != storage || (is_in_place && &read == changed)) continue;
         if (!in_step || !same_elements(array_of(read), outputs_[output])) return false;
       }
     }
@@ -30791,7 +38680,10 @@ class TaskMaker : TaskSpace {
  private:
   static constexpr Index beyond_cache_bytes = Index{24} << 20;
 
-  Reading reading_of(const Step& step) const { return {plan_.links[step.reads], step.adds}; }
+  Reading reading_of(const Step& step) const {
+    return {plan_.links[step.reads], step.adds,
+            step.kind == Kind::array && step.op->meaning == Meaning::overwrites};
+  }
 
   WEFT_SHARED void add_view(const Step& step) {
     const int source = plan_.read(step, 0);
@@ -30820,10 +38712,33 @@ class TaskMaker : TaskSpace {
     return task;
   }
 
+  /// Whether an array of positions is too large to be worth storing, and only loop nests read it.
+  WEFT_SHARED bool is_counted_in_loops(const Step& step) const {
+    const Stored& array = plan_.stored[step.result];
+    if (array.output >= 0 || element_count(arguments_.shape_of(step.result)) <= small_array_elements)
+      return false;
+    for (const Step* later = &step; later <= &plan_.steps[array.last_reader]; ++later) {
+      for (const int read : plan_.links[later->reads]) {
+        if (read == step.result && later->kind != Kind::elementwise) return false;
+      }
+    }
+    for (int i = 0; overlay_ != nullptr && i < overlay_->plan.accesses.size(); ++i) {
+      if (overlay_->plan.accesses[i].stored == step.result) return false;
+    }
+    return true;
+  }
+
   WEFT_SHARED void add_array_op(const Step& step) {
     const Shape& shape = arguments_.shape_of(step.result);
+    if (step.op->meaning == Meaning::counts && is_counted_in_loops(step)) {
+      locations_[step.result] = {Use::of_positions, 0, row_major_strides(shape)};
+      return;
+    }
     place_dense(step.result, row_major_strides(shape), reading_of(step));
-    if (element_count(shape) == 0) return;
+    // Updates that have no place to go are an error, which the op reports.
+    const bool has_updates = step.op->may_throw && step.op->shape_like == 2 &&
+                             element_count(arguments_.shape_of(plan_.read(step, 0))) > 0;
+    if (element_count(shape) == 0 && !has_updates) return;
     Task& task = add_task(step.reads.count + 1);
     task.op = step.op;
     task.array_op = kernels_[step.node];
@@ -30930,7 +38845,8 @@ class TaskMaker : TaskSpace {
       *stream = {{}, element_size(stored), Access::read, nullptr, 1, false};
       if (one_pass || broadcasts_to(arguments_.shape_of(stored), domain)) {
         set_strides(*stream, arguments_.shape_of(stored), locations_[stored].strides, domain.size());
-        use(task, locations_[stored], false);
+        stream->counts = locations_[stored].storage == Use::of_positions;
+        stream->counts ? void(task.uses.push({Use::of_positions})) : use(task, locations_[stored], false);
       } else {
         task.uses.push({});
       }
@@ -31132,11 +39048,26 @@ class Bindings {
   Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {}
 
   template <class Node>
-  Bindings(const Node& node, const PlanCode& code, Arena& arena)
-      : arena_(arena), code_(code), arguments_(code_.plan, arena), last_(program_cache_of<Node>()) {
+  Bindings(const Node& node, const PlanCode& code, Arena& arena, bool runs_lists = true)
+      : arena_(arena),
+        code_(code),
+        arguments_(code_.plan, arena),
+        last_(program_cache_of<Node>()),
+        runs_lists_(runs_lists) {
     report<tables_of<Node>.mistake>();
     node.bind(*this);
     arguments_.infer_shapes(arena);
+  }
+
+  /// Of the first result, with nothing computed.
+  template <class Node>
+  static Shape shape_of(const Node& node) {
+    const Scratch scratch;
+    if constexpr (tables_of<Node>.is_deferred) {
+      return Bindings(node, code_of<Node>(), *scratch, false).result_shape(0);
+    } else {
+      return Bindings(node, {plan_of<Node>, nullptr, nullptr}, *scratch, false).result_shape(0);
+    }
   }
 
   const Shape& result_shape(int index) const {
@@ -31175,10 +39106,8 @@ class Bindings {
   void add_sum(const std::vector<Expression<Node>>& terms) {
     using T = typename Node::Types;
     Shape shape;
-    for (const auto& term : terms) {
-      const Scratch scratch;
-      shape = broadcast_shapes("accumulate_n", shape, Bindings(term.node, *scratch).result_shape(0));
-    }
+    for (const auto& term : terms) shape = broadcast_shapes("accumulate_n", shape, shape_of(term.node));
+    if (!runs_lists_) return add_input(row_major(nullptr, dtype_of<T>, shape));
     const Strided total = scratch_array(arena_, dtype_of<T>, shape);
     clear_array(total);
     for (const auto& term : terms) {
@@ -31189,11 +39118,31 @@ class Bindings {
     add_input(total);
   }
 
+  /// The parts of a list end to end, as an input.
+  template <class Node>
+  void add_joined(const std::vector<Expression<Node>>& parts, const Axes& along) {
+    constexpr DType dtype = dtype_of<typename Node::Types>;
+    const Items<Shape> shapes = arena_.take<Shape>(parts.size());
+    for (int i = 0; const auto& part : parts) shapes[i++] = shape_of(part.node);
+    const Shape shape = Concat::shape(along, {shapes.begin(), shapes.end()});
+    if (!runs_lists_) return add_input(row_major(nullptr, dtype, shape));
+    Strided place = scratch_array(arena_, dtype, shape);
+    add_input(place);
+    const int axis = along.only(Concat::name, shape.size());
+    for (int i = 0; const auto& part : parts) {
+      const Scratch scratch;
+      place.shape = shapes[i++];
+      Bindings(part.node, *scratch).run(&place);
+      place.data += place.shape[axis] * place.strides[axis] * place.element_size();
+    }
+  }
+
  private:
   Arena& arena_;
   PlanCode code_;
   Arguments arguments_;
   ProgramCache& last_;
+  bool runs_lists_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -32742,11 +40691,15 @@ consteval auto sizes_of_result() {
 }
 
 template <class Node>
-consteval bool can_run() {
+consteval auto can_run() {
   static_assert(
       Node::facts.has_data,
       "weft: a variable has no data to evaluate; use weft::input, or run weft::reflect's graph in a Session");
-  return Node::facts.has_data;
+  if constexpr (Node::facts.has_data) {
+    report<tables_of<Node>.mistake>();
+    return tables_of<Node>.mistake == Mistake::none;
+  }
+  return false;
 }
 
 template <class A>
@@ -32868,6 +40821,8 @@ WEFT_INLINE auto evaluate(const Expression<Node>& expression) {
         return std::move(std::get<0>(results));
       }
     }(std::make_index_sequence<result_count<Node>>{});
+  } else {
+    return xt::xarray<ResultType<Node, 0>>();  // so that no more errors follow
   }
 }
 
@@ -32877,7 +40832,9 @@ WEFT_INLINE decltype(auto) one_expression(First&& first, Rest&&... rest) {
   static_assert(
       !is_traced,
       "weft: a Graph's value runs in a weft::Session, and one inside fuse must be returned, not evaluated");
-  if constexpr (sizeof...(Rest) > 0) {
+  if constexpr (is_traced) {
+    return to_expression(0.0F);
+  } else if constexpr (sizeof...(Rest) > 0) {
     return gather_results(std::forward<First>(first), std::forward<Rest>(rest)...);
   } else if constexpr (AnyExpression<First>) {
     return std::forward<First>(first);
@@ -33046,6 +41003,346 @@ GradientCheck check_gradient(const Expression<Node>& formula, const GradientChec
        bindings, detail::slot_named<Node, By>, weights, gradients[next++], options, By.view(), worst),
    ...);
   return worst;
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+// ---- weft/eval/unique.hpp
+
+// ---- weft/eval/selection.hpp
+
+#include <array>
+#include <vector>
+
+// ---- weft/eval/inspect.hpp
+
+#include <ostream>
+#include <tuple>
+
+// ---- weft/core/printing.hpp
+
+#include <algorithm>
+#include <concepts>
+#include <ostream>
+
+// ---- weft/core/widen.hpp
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace weft::detail {
+
+constexpr float from_bfloat16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+constexpr float from_float16(std::uint16_t bits) {
+  const std::uint32_t sign = (bits & 0x8000U) << 16;
+  const std::uint32_t exponent = (bits >> 10) & 0x1FU;
+  const std::uint32_t fraction = bits & 0x3FFU;
+  const std::uint32_t magnitude = exponent == 0
+                                      ? std::bit_cast<std::uint32_t>(static_cast<float>(fraction) * 0x1p-24F)
+                                      : (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
+  return std::bit_cast<float>(sign | magnitude);
+}
+
+inline void widen(DType narrow, const std::byte* elements, Index count, float* wide) {
+  for (Index i = 0; i < count; ++i) {
+    std::uint16_t bits = 0;
+    std::memcpy(&bits, elements + 2 * i, sizeof bits);
+    wide[i] = narrow == DType::float16 ? from_float16(bits) : from_bfloat16(bits);
+  }
+}
+
+/// float16 and bfloat16 become float32, exactly. Any other tensor is returned as it is.
+inline Tensor widened(Tensor tensor) {
+  if (!tensor.defined() || (tensor.dtype() != DType::float16 && tensor.dtype() != DType::bfloat16))
+    return tensor;
+  Tensor wide(DType::float32, tensor.shape());
+  widen(tensor.dtype(), tensor.bytes().data(), tensor.size(), wide.data<float>());
+  return wide;
+}
+
+}  // namespace weft::detail
+
+#if __has_include(<xtensor/io/xio.hpp>)
+#include <xtensor/io/xio.hpp>
+#else
+#include <xtensor/xio.hpp>
+#endif
+
+namespace weft {
+
+/// As xtensor prints arrays. A template, so that only a program that prints compiles it.
+template <std::same_as<Tensor> Printed>
+std::ostream& operator<<(std::ostream& stream, const Printed& tensor) {
+  if (!tensor.defined()) return stream << "undefined";
+  if (tensor.dtype() > DType::boolean) {
+    Printed wide(DType::float32, tensor.shape());
+    detail::widen(tensor.dtype(), tensor.bytes().data(), tensor.size(), wide.template data<float>());
+    return stream << wide;
+  }
+  return detail::visit_dtype(tensor.dtype(), [&]<class T>(T) -> std::ostream& {
+    // Few types, since each is slow to compile.
+    using Shown = std::conditional_t<std::is_floating_point_v<T>, double,
+                                     std::conditional_t<std::is_same_v<T, bool> || sizeof(T) == 8, T, Index>>;
+    auto shown = xt::xarray<Shown>::from_shape(tensor.shape());
+    std::copy_n(tensor.template data<T>(), tensor.size(), shown.data());
+    return stream << shown;
+  });
+}
+
+}  // namespace weft
+
+// Shapes of formulas, and printing.
+namespace weft::inline WEFT_ISA {
+
+/// The shape of an array, or the one that an expression's result would have. Nothing is computed, and arrays
+/// that do not fit the formula throw as they would in `eval`.
+template <class X>
+  requires detail::AnyArray<X> || detail::AnyExpression<X>
+Shape shape(const X& x) {
+  if constexpr (detail::AnyExpression<X>) {
+    static_assert(!detail::is_tuple<typename X::value_type>,
+                  "weft: an expression with several results has several shapes; pick one with weft::get<I>");
+    if constexpr (detail::can_run<decltype(x.node)>()) return detail::Bindings::shape_of(x.node);
+    return {};
+  } else {
+    return detail::strided_of(x).shape;
+  }
+}
+
+/// Of a Graph's value: as far as it is known.
+template <detail::Handle X>
+auto shape(const X& x) {
+  return x.shape();
+}
+
+/// Evaluates an expression, and prints each result as xtensor prints arrays.
+template <class Node>
+std::ostream& operator<<(std::ostream& stream, const Expression<Node>& formula) {
+  if constexpr (detail::is_tuple<typename Node::Types>) {
+    std::apply(
+        [&](const auto& first, const auto&... rest) {
+          ((stream << first), ..., (stream << '\n' << rest));
+        },
+        weft::eval(formula));
+    return stream;
+  } else {
+    return stream << weft::eval(formula);
+  }
+}
+
+}  // namespace weft::inline WEFT_ISA
+
+// Functions whose result's size depends on the elements of an operand. That operand is evaluated at once.
+// Those that go on to pick from `x` give an expression, which can be differentiated.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// An operand whose elements are needed now, as an expression.
+template <class X>
+auto needed_now(X&& x) {
+  static_assert(
+      !Handle<X>,
+      "weft: a size that depends on the data cannot be in a Graph or a fused function; keep the shape "
+      "and use weft::where, or give the length");
+  if constexpr (Handle<X>) {
+    return StandIn<>{};
+  } else {
+    return to_expression(std::forward<X>(x));
+  }
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// The row-major positions of the elements that are not 0.
+template <detail::ArrayOperand X>
+xt::xtensor<Index, 1> flatnonzero(X&& x) {
+  const auto mask = weft::eval(weft::cast<bool>(detail::needed_now(std::forward<X>(x))));
+  auto found = xt::xtensor<Index, 1>::from_shape({static_cast<std::size_t>(weft::eval(weft::sum(mask))())});
+  const bool* is_set = mask.data();
+  // Each position is written, and kept if it counts, since a branch would be mispredicted.
+  for (Index *next = found.data(), *end = next + found.size(), at = 0; next != end; next += is_set[at++])
+    *next = at;
+  return found;
+}
+
+/// For each axis, the indices of the elements that are not 0: a `std::array` of vectors, or a `std::vector`
+/// of them if the rank is dynamic.
+template <detail::ArrayOperand X>
+auto nonzero(X&& x) {
+  const auto formula = detail::needed_now(std::forward<X>(x));
+  const Shape extents = weft::shape(formula);
+  constexpr int rank = detail::rank_of_node<decltype(formula.node)>();
+  using Indices = xt::xtensor<Index, 1>;
+  std::conditional_t<rank == dynamic, std::vector<Indices>,
+                     std::array<Indices, std::size_t{detail::greater(rank, 0)}>>
+      by_axis;
+  if constexpr (rank == dynamic) by_axis.resize(static_cast<std::size_t>(extents.size()));
+  if (extents.empty()) detail::fail<ShapeError>("nonzero: a scalar has no axes");
+  by_axis[0] = weft::flatnonzero(formula);
+  for (std::size_t axis = by_axis.size() - 1; axis > 0; --axis) {
+    const Index extent = extents[static_cast<int>(axis)];
+    by_axis[axis] = by_axis[0];
+    for (Index& index : by_axis[axis]) index %= extent;
+    for (Index& rest : by_axis[0]) rest /= extent;
+  }
+  return by_axis;
+}
+
+/// The slices along an axis for which a vector is true: NumPy's `x[mask]`.
+template <detail::ArrayOperand Mask, detail::ArrayOperand X,
+          detail::AxesArgument Axes = detail::StaticAxes<0>>
+auto compress(Mask&& mask, X&& x, const Axes& along = {}) {
+  const auto chosen = detail::needed_now(std::forward<Mask>(mask));
+  const auto whole = detail::needed_now(std::forward<X>(x));
+  const Shape have = weft::shape(chosen), extents = weft::shape(whole);
+  const int axis = along.value().only("compress", extents.size());
+  if (have != Shape{extents[axis]})
+    detail::fail<ShapeError>("compress: a mask of shape ", have, " does not fit axis ", axis, " of shape ",
+                             extents);
+  return weft::gather(whole, weft::flatnonzero(chosen), along);
+}
+
+/// The elements for which a mask of the same shape is true, as one vector.
+template <detail::ArrayOperand Mask, detail::ArrayOperand X>
+auto extract(Mask&& mask, X&& x) {
+  const auto chosen = detail::needed_now(std::forward<Mask>(mask));
+  const auto whole = detail::needed_now(std::forward<X>(x));
+  if (const Shape have = weft::shape(chosen), wanted = weft::shape(whole); have != wanted)
+    detail::fail<ShapeError>("extract: a mask of shape ", have, " does not fit shape ", wanted);
+  return weft::gather(weft::ravel(whole), weft::flatnonzero(chosen));
+}
+
+/// Each slice along an axis, as many times in a row as a vector says.
+template <detail::ArrayOperand X, detail::ArrayOperand Counts, detail::AxesArgument Axes>
+auto repeat(X&& x, Counts&& counts, const Axes& along) {
+  detail::report<detail::is_integer(dtype_of<detail::ElementOf<Counts>>)
+                     ? detail::Mistake::none
+                     : detail::Mistake::index_not_integer>();
+  const auto whole = detail::needed_now(std::forward<X>(x));
+  const Shape extents = weft::shape(whole);
+  const Index length = extents[along.value().only("repeat", extents.size())];
+  const auto each = weft::eval(
+      weft::broadcast_to(weft::cast<Index>(detail::needed_now(std::forward<Counts>(counts))), {length}));
+  std::vector<Index> indices;
+  for (Index index = 0; const Index count : each) {
+    if (count < 0) detail::fail<ValueError>("repeat: the count ", count, " is negative");
+    indices.insert(indices.end(), static_cast<std::size_t>(count), index++);
+  }
+  return weft::gather(whole, std::move(indices), along);
+}
+
+template <detail::ArrayOperand X, detail::ArrayOperand Counts>
+auto repeat(X&& x, Counts&& counts) {
+  return weft::repeat(weft::ravel(std::forward<X>(x)), std::forward<Counts>(counts), axis<0>);
+}
+
+/// Up to the greatest label.
+template <detail::ArrayOperand Labels, detail::ArrayOperand... Weights>
+  requires(sizeof...(Weights) <= 1)
+auto bincount(Labels&& labels, Weights&&... weights) {
+  auto given = weft::eval(detail::needed_now(std::forward<Labels>(labels)));
+  const Index greatest = given.size() == 0 ? -1 : static_cast<Index>(weft::eval((weft::max)(given))());
+  const Index length = given.size() == 0 ? 0 : std::clamp<Index>(greatest, 0, Index{1} << 62) + 1;
+  return weft::bincount(std::move(given), length, std::forward<Weights>(weights)...);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+// The distinct elements of an array, in rising order. These run at once, since the data decides the size.
+namespace weft {
+
+template <class T>
+struct UniqueCounts {
+  xt::xtensor<T, 1> values;
+  xt::xtensor<Index, 1> counts;
+};
+
+template <class T>
+struct UniqueInverse {
+  xt::xtensor<T, 1> values;
+  xt::xarray<Index> inverse_indices;  ///< For each element, its place among `values`.
+};
+
+template <class T>
+struct UniqueAll {
+  xt::xtensor<T, 1> values;
+  xt::xtensor<Index, 1> indices;  ///< The row-major position where each first occurs.
+  xt::xarray<Index> inverse_indices;
+  xt::xtensor<Index, 1> counts;
+};
+
+namespace detail::inline WEFT_ISA {
+
+/// The runs of equal elements in a sorted vector.
+template <class T>
+UniqueCounts<T> count_runs(const xt::xtensor<T, 1>& sorted, bool joins_nans) {
+  const auto starts_run = [&](std::size_t at) {
+    const T before = sorted[at - 1];
+    return sorted[at] != before &&
+           !(joins_nans && before != before);  // NOLINT(misc-redundant-expression): NaN
+  };
+  std::size_t runs = sorted.size() > 0 ? 1 : 0;
+  for (std::size_t at = 1; at < sorted.size(); ++at) runs += std::size_t{starts_run(at)};
+  UniqueCounts<T> found{xt::xtensor<T, 1>::from_shape({runs}), xt::zeros<Index>({runs})};
+  for (std::size_t at = 0, run = 0; at < sorted.size(); ++at) {
+    run += std::size_t{at > 0 && starts_run(at)};
+    found.values[run] = sorted[at];
+    ++found.counts[run];
+  }
+  return found;
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// All NaNs count as one value.
+template <detail::ArrayOperand X>
+auto unique(X&& x) {
+  return detail::count_runs(weft::eval(weft::sort(weft::ravel(detail::needed_now(std::forward<X>(x))))), true)
+      .values;
+}
+
+// In these, each NaN is a value of its own.
+
+template <detail::ArrayOperand X>
+auto unique_counts(X&& x) {
+  return detail::count_runs(weft::eval(weft::sort(weft::ravel(detail::needed_now(std::forward<X>(x))))),
+                            false);
+}
+
+template <detail::ArrayOperand X>
+auto unique_values(X&& x) {
+  return weft::unique_counts(std::forward<X>(x)).values;
+}
+
+template <detail::ArrayOperand X>
+auto unique_all(X&& x) {
+  using T = detail::ElementOf<X>;
+  const auto given = weft::eval(detail::needed_now(std::forward<X>(x)));
+  const auto order = weft::eval(weft::argsort(weft::ravel(given)));
+  auto [values, counts] = detail::count_runs<T>(weft::eval(weft::gather(weft::ravel(given), order)), false);
+  UniqueAll<T> found{std::move(values), counts, xt::xarray<Index>::from_shape(given.shape()), counts};
+  const Index* next = order.data();
+  for (std::size_t run = 0; run < found.counts.size(); ++run) {
+    found.indices[run] = *next;
+    for (Index left = found.counts[run]; left > 0; --left)
+      found.inverse_indices.data()[*next++] = static_cast<Index>(run);
+  }
+  return found;
+}
+
+template <detail::ArrayOperand X>
+auto unique_inverse(X&& x) {
+  auto found = weft::unique_all(std::forward<X>(x));
+  return UniqueInverse<detail::ElementOf<X>>{std::move(found.values), std::move(found.inverse_indices)};
 }
 
 }  // namespace WEFT_ISA
@@ -35813,6 +44110,8 @@ WEFT_SHARED void write_safetensors(std::ostream& stream, const SafeTensors& cont
 #undef min
 #undef max
 
+// First, so that a compile error does not start with a long chain of includes.
+
 // ---- weft/nn/trainer.hpp
 
 #include <functional>
@@ -35951,6 +44250,7 @@ consteval bool runs_at(DType dtype) {
     return dtype != result && (both_wide || widened_type(dtype) == result || widened_type(result) == dtype);
   }
   if (Op::widens && widened_type(dtype) != dtype) return false;
+  if (Op::types == Types::integers) return is_integer(dtype);
   const bool as_itself =
       Op::types == Types::all ||
       (Op::types == Types::bools ? dtype == DType::boolean
@@ -36068,12 +44368,18 @@ using TabledOps = std::conditional_t<compiles_selected_ops, WithEveryType<AddedB
 
 #ifdef WEFT_COMPILED
 const KernelRow* find_compiled_kernels(Hash op);
+const KernelRow* find_compiled_elementwise_kernels(Hash op);
 #endif
 
 template <class Op>
 bool enrol_once() {
   static const bool is_enrolled = [] {
-    if constexpr (has_kernels<Op>) {
+#ifdef WEFT_COMPILED
+    if constexpr (position_in_list<Op>(UnlistedElementwiseOps{}) >= 0) {
+      return EnrolledKernels::of_program().add(op_info<Op>, *find_compiled_elementwise_kernels(id_of<Op>));
+    } else
+#endif
+        if constexpr (has_kernels<Op>) {
       return EnrolledKernels::of_program().add(op_info<Op>, kernel_row<Op>);
     } else {
       return EnrolledKernels::of_program().add(op_info<Op>, kernel_row<typename Op::RunsAs>);
@@ -36237,46 +44543,6 @@ WEFT_SHARED Tensor converted(Tensor tensor, DType dtype, std::string_view what);
 #ifndef WEFT_COMPILED
 
 // ---- weft/core/convert_impl.hpp
-
-// ---- weft/core/widen.hpp
-
-#include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-
-namespace weft::detail {
-
-constexpr float from_bfloat16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-
-constexpr float from_float16(std::uint16_t bits) {
-  const std::uint32_t sign = (bits & 0x8000U) << 16;
-  const std::uint32_t exponent = (bits >> 10) & 0x1FU;
-  const std::uint32_t fraction = bits & 0x3FFU;
-  const std::uint32_t magnitude = exponent == 0
-                                      ? std::bit_cast<std::uint32_t>(static_cast<float>(fraction) * 0x1p-24F)
-                                      : (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
-  return std::bit_cast<float>(sign | magnitude);
-}
-
-inline void widen(DType narrow, const std::byte* elements, Index count, float* wide) {
-  for (Index i = 0; i < count; ++i) {
-    std::uint16_t bits = 0;
-    std::memcpy(&bits, elements + 2 * i, sizeof bits);
-    wide[i] = narrow == DType::float16 ? from_float16(bits) : from_bfloat16(bits);
-  }
-}
-
-/// float16 and bfloat16 become float32, exactly. Any other tensor is returned as it is.
-inline Tensor widened(Tensor tensor) {
-  if (!tensor.defined() || (tensor.dtype() != DType::float16 && tensor.dtype() != DType::bfloat16))
-    return tensor;
-  Tensor wide(DType::float32, tensor.shape());
-  widen(tensor.dtype(), tensor.bytes().data(), tensor.size(), wide.data<float>());
-  return wide;
-}
-
-}  // namespace weft::detail
 
 namespace weft::detail {
 
@@ -38018,7 +46284,8 @@ namespace weft::detail {
 using FoldedNodes = std::map<int, std::shared_ptr<const Tensor>>;
 
 /// The values of the nodes that depend on constants alone and that the rest of a run reads. Views are left
-/// as views, so that a transposed weight keeps its strides. `known` holds those folded before.
+/// as views, so that a transposed weight keeps its strides, and sources as sources, which take no memory.
+/// `known` holds those folded before.
 WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<const int> feeds,
                                               std::span<const int> wanted, FoldedNodes& known,
                                               const Evaluate& evaluate) {
@@ -38029,6 +46296,7 @@ WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<con
   for (int node = 0; node < graph.size(); ++node) {
     is_constant[node] =
         needed[node] && !fed[node] && (graph.op(node).kind != Kind::input || graph[node].frozen) &&
+        graph.op(node).id != id_of<Outline> &&
         std::ranges::all_of(graph.operands(node), [&](int operand) { return is_constant[operand]; });
   }
 
@@ -39321,9 +47589,9 @@ class GraphTrace {
              : trace.is_one(operands[1]) ? passes(operands[0])
                                          : -1;
     }
-    for (const Hash op :
-         {id_of<Identity>, id_of<StopGradient>, id_of<PreventGradient>, id_of<BroadcastLike>, id_of<SumLike>,
-          id_of<ReshapeLike>, id_of<Reshape>, id_of<Seed>, id_of<PlaceholderWithDefault>}) {
+    for (const Hash op : {id_of<Identity>, id_of<StopGradient>, id_of<PreventGradient>, id_of<BroadcastLike>,
+                          id_of<SumLike>, id_of<ReshapeLike>, id_of<Reshape>, id_of<Seed>, id_of<BroadcastTo>,
+                          id_of<PlaceholderWithDefault>}) {
       if (record.info->id == op) return passes(operands[0]);
     }
     return -1;
@@ -40625,6 +48893,8 @@ extern template class Trainer<AdamW>;
 #pragma push_macro("max")
 #undef min
 #undef max
+
+// First, so that a compile error does not start with a long chain of includes.
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

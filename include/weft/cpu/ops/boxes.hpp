@@ -49,6 +49,8 @@ void for_each_box(const Strided& made, const Strided& source, const Dims& starts
   }
 }
 
+inline constexpr auto copy_box = [](const auto& to, const auto& from) { copy_array(to, from); };
+
 template <std::same_as<Roll> Op>
 struct ArrayKernel<Op> {
   static void move(const Axes& axes, Operands in, const Strided& result) {
@@ -56,14 +58,14 @@ struct ArrayKernel<Op> {
     Dims starts = Dims::filled(result.shape.size(), 0);
     for (int axis = 0; axis < starts.size(); ++axis)
       starts[axis] = rolled.has(axis) ? -(*in[1].as<Index>() % result.shape[axis]) : 0;
-    for_each_box(result, in[0], starts, PadMode::wrap, copy_array);
+    for_each_box(result, in[0], starts, PadMode::wrap, copy_box);
   }
 };
 
 template <std::same_as<Extend> Op>
 struct ArrayKernel<Op> {
   static void move(const Extension& by, Operands in, const Strided& result) {
-    for_each_box(result, in[0], by.starts(result.shape.size()), by.mode, copy_array);
+    for_each_box(result, in[0], by.starts(result.shape.size()), by.mode, copy_box);
   }
 };
 
