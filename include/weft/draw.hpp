@@ -9,9 +9,10 @@
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+#include <weft/expr/apply.hpp>
+// The rest.
 #include <weft/draw/dot.hpp>
 #include <weft/draw/summary_writer.hpp>
-#include <weft/expr/apply.hpp>
 #include <weft/graph/gradients.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/transforms/gradient.hpp>

@@ -9,12 +9,13 @@
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+#include <weft/expr/apply.hpp>
+// The rest.
 #include <weft/core/tensor.hpp>
 #include <weft/cpu/release_scratch.hpp>
 #include <weft/eval/assign.hpp>
 #include <weft/eval/check_gradient.hpp>
 #include <weft/eval/unique.hpp>
-#include <weft/expr/apply.hpp>
 #include <weft/ops/ops.hpp>
 #include <weft/transforms/gradient.hpp>
 

@@ -9,8 +9,9 @@
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
-#include <weft/eval.hpp>
 #include <weft/expr/apply.hpp>
+// The rest.
+#include <weft/eval.hpp>
 #include <weft/nn/trainer.hpp>
 #include <weft/session.hpp>
 

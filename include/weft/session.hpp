@@ -9,9 +9,10 @@
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+#include <weft/expr/apply.hpp>
+// The rest.
 #include <weft/core/printing.hpp>
 #include <weft/cpu/release_scratch.hpp>
-#include <weft/expr/apply.hpp>
 #include <weft/graph/gradients.hpp>
 #include <weft/graph/reflect.hpp>
 #include <weft/session/session.hpp>

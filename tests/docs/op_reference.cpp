@@ -21,7 +21,7 @@ using detail::Role;
 
 using UnlistedOps = decltype([] {
   using namespace weft::detail;
-  return OpSet<SplitPart<0>, ViewGradient<SplitPart<0>>, ViewGradient<Diagonal>, Outline, Positions,
+  return OpSet<SplitPart<0>, ViewGradient<SplitPart<0>>, ViewGradient<Diagonal>, Outline, Holding, Positions,
                PositionsAlong, RandomBits, BitsToFraction<float>, BitsToNormal<float>, BitsBelow, BroadcastTo,
                BroadcastAcross, Flip, MoveAxis<false>, MoveAxis<true>, Roll, RepeatEach, RepeatGradient,
                Extend, ExtendGradient, Diagonal, Diag, DiagGradient, Trim<true>, Trim<false>,

@@ -79,5 +79,7 @@ int main() {
   weft::unique(weft::Graph().variable("v"));
 #elif MISTAKE == 32  // write diff<2>
   weft::eval(weft::diff(x, 2));
+#elif MISTAKE == 33  // give each axis a letter
+  weft::eval(weft::einsum<"...ii">(xt::xarray<float>(matrix)));
 #endif
 }

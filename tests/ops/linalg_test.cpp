@@ -257,6 +257,27 @@ TEST_CASE("gradients hold where eigenvalues and singular values repeat") {
   check_values(results[4], {2, 2}, {0, -1, 0, 0}, 1e-15);
 }
 
+TEST_CASE("a null vector has its gradient, and least squares has one at any scale") {
+  const xt::xtensor<double, 2> singular{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}};
+  CHECK(weft::check_gradient<"a">(square(
+      weft::dot(slice(weft::get<2>(weft::svd(weft::input<"a">(singular))), 2), Numbers{0.3, 0.5, -0.7}))));
+
+  const auto slope_at = [](float scale) {
+    const xt::xtensor<float, 2> a{{scale, 0}, {scale, scale}, {scale, 2 * scale}};
+    return values(
+        weft::grad<"a">(weft::lstsq(weft::input<"a">(a), std::vector{scale, 2 * scale, 4 * scale})) * scale);
+  };
+  for (const float scale : {1e-20F, 1e24F}) check_close(slope_at(scale), slope_at(1), 1e-5);
+}
+
+TEST_CASE("vecdot of integers is exact, and least squares takes no rows") {
+  const std::vector<int> large{100'000, 100'000};
+  check_values(weft::vecdot(large, large), {}, {2e10});
+  const Tensor solution =
+      run([](Value a) { return Values{lstsq(a, sum(a, axis<1>))}; }, Tensor(weft::DType::float64, {0, 2}))[0];
+  check_values(solution, {2}, {0, 0});
+}
+
 TEST_CASE("least squares gives the shortest solution, on arrays of dynamic rank") {
   const xt::xarray<double> a{{1, 1}, {1, 1}, {1, 1}};
   const xt::xarray<double> b{1, 2, 6};

@@ -83,6 +83,9 @@ TEST_CASE("indices and updates that do not fit are named") {
   CHECK_THROWS_WITH(weft::eval(weft::segment_sum(x, three, 2)),
                     ContainsSubstring("(3,) do not fit shape (2, 3) at axis 0"));
   CHECK_THROWS_WITH(weft::eval(weft::bincount(three, 0)), ContainsSubstring("out of range [0, 0)"));
+  CHECK_THROWS_WITH(
+      weft::eval(weft::put_along_axis(slice(weft::input(x), weft::range(0, 1)), weft::zeros<int>({5, 1}), 0)),
+      ContainsSubstring("(5, 1) do not fit shape (1, 3)"));
   CHECK_THROWS_WITH(weft::eval(weft::take(x, -7)), ContainsSubstring("index -7 is out of range"));
 }
 

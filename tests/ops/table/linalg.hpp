@@ -38,6 +38,7 @@ inline constexpr auto linalg_rows = [](auto& visit) {
   ARRAY(0, dot(x, matrix_transpose(x)), "np.dot(x, x.mT)", special_values);
   ARRAY(0, dot(x, slice(x, 0, 1)), "np.dot(x, x[0, 1])", special_values);
   ARRAY(0, vecdot(x, slice(x, 0)), "np.vecdot(x, x[0])");
+  ARRAY(0, vecdot(transpose(x), slice(x, 0, 1), axis<0>), "np.vecdot(x.T, x[0, 1], axis=0)", special_values);
   ARRAY(0, outer(x, slice(x, 0, 1)), "x[..., None] * x[0, 1]");
   ARRAY(0, cross(slice(x, range(), range(0, 3)), slice(x * x, 0, range(0, 3)), axis<-2>), "np.cross(x[:, :3], (x * x)[0, :3], axis=-2)");
   ARRAY(0, norm(x), "np.linalg.norm(x)");

@@ -25,6 +25,12 @@ struct Overwrite : IndexingOp {
   static constexpr Meaning meaning = Meaning::overwrites;
   static constexpr Role role(int operand) { return operand == 1 ? Role::index : Role::data; }
 
+  static constexpr Shape shape(const Axes& along, Shapes in) {
+    const Shape picked_from[]{in[2], in[1]};
+    Op::shape(along, picked_from);
+    return in[2];
+  }
+
   // Of the updates to one place, only the last counts. Writing their positions shows which that is.
   template <Handle H>
   static constexpr std::tuple<Contribution, NoGradient, H> gradient(Recorded<Axes> along, H g, H /*y*/,
@@ -69,16 +75,6 @@ struct AddAtIndices {
     return x + sums_by_index(updates, indices, x, along);
   }
 };
-
-/// Bools and integers in the type that `sum` gives them.
-template <class Builder, class T>
-constexpr auto as_summed(Traced<Builder, T> x) {
-  if constexpr (Builder::typed) {
-    return weft::cast<TypeOf<total_type(dtype_of<T>)>>(x);
-  } else {
-    return Traced<Builder, T>(x.builder(), x.builder().cast(x.node(), total_type(x.dtype())));
-  }
-}
 
 /// The shape of the second operand, with the one axis of the fourth in place of those that the third, the
 /// segments, has too.

@@ -56,7 +56,7 @@ struct SignAndLogDeterminant {
 
 }  // namespace detail
 
-/// It overflows or underflows only if the answer does. Its gradient is right at a singular matrix too.
+/// The product of the pivots does not overflow on the way. Its gradient is right at a singular matrix too.
 WEFT_UNARY(det, Determinant<false>)
 
 /// The determinant's sign, and the logarithm of its magnitude: 0 and -infinity for a singular matrix.

@@ -263,6 +263,15 @@ struct StaticEinsum {
   }
 };
 
+template <Name Equation, class X>
+consteval bool lacks_rank_for_ellipsis() {
+  if constexpr (!Handle<X> && text_before("...", Equation.view()) != Equation.view()) {
+    return rank_of_node<decltype(to_expression(std::declval<X>()).node)>() == dynamic;
+  } else {
+    return false;
+  }
+}
+
 struct Einsum {
   struct Attributes {
     AttributeText equation{};
@@ -287,7 +296,16 @@ auto einsum(std::string_view equation, const X&... operands) {
 /// operands whose ranks are known at compile time, or to their Graph.
 template <detail::Name Equation, detail::ArrayOperand... X>
 WEFT_INLINE constexpr auto einsum(X&&... operands) {
-  return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
+  constexpr bool lacks_ranks = (detail::lacks_rank_for_ellipsis<Equation, X>() || ...);
+  static_assert(
+      !lacks_ranks,
+      "weft: an ellipsis in einsum needs ranks that are known at compile time; give each axis a letter, or "
+      "state the extents, as in input<\"a\", dynamic, dynamic>(array)");
+  if constexpr (lacks_ranks) {
+    return weft::zeros(Shape{});
+  } else {
+    return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
+  }
 }
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 
 #include <weft/ops/linalg/einsum.hpp>
 #include <weft/ops/linalg/group_axes.hpp>
+#include <weft/ops/reduce/reduce.hpp>
 #include <weft/ops/shape/concat.hpp>
 #include <weft/ops/shape/unstack.hpp>
 
@@ -43,8 +44,22 @@ struct Dot {
   }
 };
 
+template <class Axes>
+inline constexpr bool counts_from_end = false;
+template <int Axis>
+inline constexpr bool counts_from_end<StaticAxes<Axis>> = Axis < 0;
+
+/// An axis that counts from the start is each operand's own, whatever their ranks.
+template <bool CountsFromEnd>
 struct VecDot {
-  constexpr auto operator()(auto a, auto b, auto along) const { return sum(a * b, along); }
+  constexpr auto operator()(auto a, auto b, auto along) const {
+    if constexpr (CountsFromEnd) {
+      return sum(as_summed(a) * as_summed(b), along);
+    } else {
+      const auto left = Moved<Moving::to_end>{}(a, along);
+      return VecDot<true>{}(left, Moved<Moving::to_end>{}(b, along), axis<-1>);
+    }
+  }
 };
 
 struct Outer {
@@ -88,10 +103,11 @@ WEFT_INLINE constexpr auto dot(A&& a, B&& b) {
   return detail::Composite<"dot", detail::Dot>{}(std::forward<A>(a), std::forward<B>(b));
 }
 
-/// `sum(a * b, axis)`.
+/// The sum of products along an axis of each operand. Integers are multiplied and added in 64 bits.
 template <detail::ArrayOperand A, detail::ArrayOperand B, detail::AxesArgument Axes = detail::StaticAxes<-1>>
 WEFT_INLINE constexpr auto vecdot(A&& a, B&& b, const Axes& along = {}) {
-  return detail::Composite<"vecdot", detail::VecDot>{}(std::forward<A>(a), std::forward<B>(b), along);
+  return detail::Composite<"vecdot", detail::VecDot<detail::counts_from_end<Axes>>>{}(
+      std::forward<A>(a), std::forward<B>(b), along);
 }
 
 /// Of the vectors along the last axes. The other axes broadcast, as in `numpy.matmul`, and are not flattened.

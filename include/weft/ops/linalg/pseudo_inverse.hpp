@@ -25,7 +25,9 @@ struct AsPseudoInverse : MatrixOp {
     // Products are grouped so that none is square in the number of rows, which least squares has many of.
     const H yt = transposed(y);
     const H projection = matmul(y, a);
-    const H left = matmul(transposed(g), matmul(y, yt));
+    const H total = stop_gradient(sum(abs(y), axis<-2, -1>, keepdims));  // keeps y y' within range
+    const H scale = where(total == 0, 1, total);
+    const H left = matmul(transposed(g), matmul(y / scale, yt)) * scale;
     const H right = matmul(yt, matmul(y, transposed(g)));
     return {no_gradient, left - matmul(a, matmul(y, left)) + right - matmul(right, projection) -
                              matmul(yt, matmul(g, yt))};
@@ -35,7 +37,8 @@ struct AsPseudoInverse : MatrixOp {
 /// Which of the singular values of `a`, along the last axis, count.
 template <class H>
 constexpr auto counting_values(H values, H a, auto... tolerance) {
-  const H largest = (weft::max)(values, axis<-1>, keepdims);
+  const H first = where(positions(values, axis<-1>) == 0, values, 0);
+  const H largest = sum(first, axis<-1>, keepdims);  // unlike `max`, also of no values
   if constexpr (sizeof...(tolerance) > 0) {
     return values > (largest * ... * typed_like(a, tolerance));
   } else {
@@ -93,7 +96,7 @@ WEFT_INLINE constexpr auto lstsq(A&& a, B&& b, Tolerance... tolerance) {
                                                             std::move(tolerance)...);
 }
 
-/// As int64.
+/// As int64. It is 0 for a matrix that is not finite.
 template <detail::ArrayOperand A, class... Tolerance>
   requires detail::OptionalTolerance<Tolerance...>
 WEFT_INLINE constexpr auto matrix_rank(A&& a, Tolerance... tolerance) {

@@ -72,8 +72,10 @@ struct Svd : MatrixOp {
       const H skew_v = along_v - transposed(along_v);
       const H turning = div_no_nan(skew_u + skew_v, values - transposed(values)) +
                         div_no_nan(skew_u - skew_v, values + transposed(values));
-      const H outside_u = div_no_nan(by_u - matmul(u, along_u), values);
-      const H outside_v = div_no_nan(by_v - matmul(v, along_v), values);
+      // Nothing lies outside a square factor but rounding error, which a tiny value would blow up.
+      const H excess = apply_with<Count>(axis<-2>, a) - apply_with<Count>(axis<-1>, a);
+      const H outside_u = where(excess > 0, div_no_nan(by_u - matmul(u, along_u), values), 0);
+      const H outside_v = where(excess < 0, div_no_nan(by_v - matmul(v, along_v), values), 0);
       return matmul(u * by_values + matmul(u, turning * 0.5) + outside_u, transposed(v)) +
              matmul(u, transposed(outside_v));
     } else {

@@ -108,6 +108,16 @@ constexpr DType total_type(DType given) {
   return given >= DType::uint8 && given <= DType::uint64 ? DType::uint64 : DType::int64;
 }
 
+/// Bools and integers in the type that `sum` gives them.
+template <class Builder, class T>
+constexpr auto as_summed(Traced<Builder, T> x) {
+  if constexpr (Builder::typed) {
+    return weft::cast<TypeOf<total_type(dtype_of<T>)>>(x);
+  } else {
+    return Traced<Builder, T>(x.builder(), x.builder().cast(x.node(), total_type(x.dtype())));
+  }
+}
+
 struct Adding {
   static constexpr Meaning meaning = Meaning::sums;
   static constexpr bool averages = false;

@@ -14,7 +14,9 @@ struct Filled {
 };
 
 struct FullLike {
-  constexpr auto operator()(auto like, auto value) const { return Filled{}(typed_like(like, value), like); }
+  constexpr auto operator()(auto like, auto value) const {
+    return weft::apply<BroadcastLike>(typed_like(like, value), like);
+  }
 };
 
 template <int Value>

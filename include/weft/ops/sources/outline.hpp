@@ -65,8 +65,16 @@ struct Outline : OutliningOp {
   }
 };
 
-/// The same outline, once an operand is checked to broadcast to it.
-constexpr auto holding(auto like, auto operand) { return weft::apply<BroadcastTo>(operand, like); }
+/// The shape of its second operand, once the first is checked to broadcast to it. A plan would skip the check
+/// of a `BroadcastTo` that is never computed, since that has no shape of its own to work out.
+struct Holding : OutliningOp {
+  static constexpr std::string_view name = "Holding";
+  static constexpr int arity = 2;
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) { return in[1]; }
+  static constexpr Shape shape(NoAttributes none, Shapes in) { return BroadcastTo::shape(none, in); }
+};
+
+constexpr auto holding(auto like, auto operand) { return weft::apply<Holding>(operand, like); }
 
 /// An expression or a handle, held for one of its extents.
 template <class Operand>

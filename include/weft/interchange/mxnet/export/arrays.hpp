@@ -47,7 +47,10 @@ WEFT_SHARED inline void add_array_exporters(Exporters& table) {
     for (const Index axis : added) x = w.expand(x, axis);
     return x;
   });
-  table.add("Squeeze", [](const Writer& w) { return w.squeeze(w.in[0], w.attributes<Axes>().axis); });
+  table.add("Squeeze", [](const Writer& w) {
+    const auto along = w.attributes<Axes>();
+    return along.all ? w.reshape(w.in[0], {}) : w.squeeze(w.in[0], along.axis);
+  });
   table.add("Transpose", [](const Writer& w) {
     Dims order = w.attributes<Permutation>().axes;
     for (Index& axis : order) axis = resolve_axis(w.node.op, axis, order.size());

@@ -37,7 +37,7 @@ WEFT_SHARED inline void add_indexing_exporters(Exporters& table) {
     return w.op("_zeros", {}, {{"shape", text(w.node.shape->empty() ? Shape{1} : *w.node.shape)}},
                 DType::float32);
   });
-  table.add("BroadcastTo", [](const Writer& w) { return w.spread(w.in[0], {w.in[1]}); });
+  table.add("BroadcastTo Holding", [](const Writer& w) { return w.spread(w.in[0], {w.in[1]}); });
   table.add("BroadcastAcross",
             [](const Writer& w) { return w.spread(w.in[0], {w.part(w.in[1], w.axis(), 0, 1)}); });
   table.add("Positions", [](const Writer& w) {
