@@ -457,7 +457,10 @@ WEFT_SHARED inline void add_array_exporters(Exporters& table) {
     for (const Index axis : added) x = w.expand(x, axis);
     return x;
   });
-  table.add("Squeeze", [](const Writer& w) { return w.squeeze(w.in[0], w.attributes<Axes>().axis); });
+  table.add("Squeeze", [](const Writer& w) {
+    const auto along = w.attributes<Axes>();
+    return along.all ? w.reshape(w.in[0], {}) : w.squeeze(w.in[0], along.axis);
+  });
   table.add("Transpose", [](const Writer& w) {
     Dims order = w.attributes<Permutation>().axes;
     for (Index& axis : order) axis = resolve_axis(w.node.op, axis, order.size());
@@ -649,7 +652,7 @@ WEFT_SHARED inline void add_indexing_exporters(Exporters& table) {
     return w.op("_zeros", {}, {{"shape", text(w.node.shape->empty() ? Shape{1} : *w.node.shape)}},
                 DType::float32);
   });
-  table.add("BroadcastTo", [](const Writer& w) { return w.spread(w.in[0], {w.in[1]}); });
+  table.add("BroadcastTo Holding", [](const Writer& w) { return w.spread(w.in[0], {w.in[1]}); });
   table.add("BroadcastAcross",
             [](const Writer& w) { return w.spread(w.in[0], {w.part(w.in[1], w.axis(), 0, 1)}); });
   table.add("Positions", [](const Writer& w) {

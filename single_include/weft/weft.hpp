@@ -48,31 +48,296 @@
 
 // First, so that a compile error does not start with a long chain of includes.
 
-// ---- weft/draw/dot.hpp
+// ---- weft/expr/apply.hpp
 
-#include <filesystem>
-#include <string>
+#include <array>
+#include <span>
+#include <type_traits>
+#include <utility>
 
-// ---- weft/interchange/tensorflow/format/graph_def.hpp
+// ---- weft/expr/self_contained.hpp
 
-#include <cstdint>
-#include <map>
+// ---- weft/expr/leaves.hpp
+
 #include <optional>
-#include <string>
+#include <type_traits>
+#include <utility>
+
+// ---- weft/core/arena.hpp
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
 #include <vector>
 
-// ---- weft/interchange/tensorflow/format/data_type.hpp
+// ---- weft/core/list.hpp
 
 #include <cstdint>
-#include <string>
-#include <string_view>
-
-// ---- weft/io/protobuf/members.hpp
-
-#include <cstdint>
-#include <string>
-#include <string_view>
+#include <ranges>
 #include <utility>
+
+namespace weft::detail {
+
+struct OnHeap {
+  template <class T>
+  static constexpr T* allocate(int count) {
+    return new T[unsigned(count)];
+  }
+  template <class T>
+  static constexpr void release(T* items) {
+    delete[] items;
+  }
+};
+
+/// A growable array indexed by int. In constant evaluation it takes a small part of `std::vector`'s steps,
+/// which is what keeps large plans within the compilers' default limits.
+template <class T, class Memory = OnHeap>
+class List {
+ public:
+  constexpr List() = default;
+  constexpr explicit List(int size, const T& value = {})
+      : items_(Memory::template allocate<T>(size)), size_(size), room_(size) {
+    for (int i = 0; i < size; ++i) items_[i] = value;
+  }
+  constexpr List(List&& other) noexcept { swap(other); }
+  constexpr List& operator=(List&& other) noexcept {
+    swap(other);
+    return *this;
+  }
+  List(const List&) = delete;
+  List& operator=(const List&) = delete;
+  constexpr ~List() { Memory::release(items_); }
+
+  constexpr int size() const { return size_; }
+  constexpr T& operator[](int index) { return items_[index]; }
+  constexpr const T& operator[](int index) const { return items_[index]; }
+  constexpr T* begin() { return items_; }
+  constexpr T* end() { return items_ + size_; }
+  constexpr const T* begin() const { return items_; }
+  constexpr const T* end() const { return items_ + size_; }
+
+  /// Returns the new item's index.
+  constexpr int push(T item) {
+    if (size_ == room_) grow();
+    items_[size_] = item;
+    return size_++;
+  }
+
+  constexpr void truncate(int size) { size_ = size; }
+
+ private:
+  constexpr void swap(List& other) {
+    std::swap(items_, other.items_);
+    std::swap(size_, other.size_);
+    std::swap(room_, other.room_);
+  }
+
+  constexpr void grow() {
+    room_ = 4 * room_ + 8;
+    T* larger = Memory::template allocate<T>(room_);
+    for (int i = 0; i < size_; ++i) larger[i] = items_[i];
+    Memory::release(items_);
+    items_ = larger;
+  }
+
+  T* items_ = nullptr;
+  int size_ = 0;
+  int room_ = 0;
+};
+
+/// Consecutive items of some List.
+struct Range {
+  int first = 0;
+  int count = 0;
+
+  constexpr int end() const { return first + count; }
+};
+
+/// A span indexed by int, which compiles much faster than `std::span`.
+template <class T>
+struct Items {
+  T* first = nullptr;
+  int count = 0;
+
+  constexpr Items() = default;
+  constexpr Items(T* items, int size) : first(items), count(size) {}
+  template <std::ranges::borrowed_range Others>
+    requires std::is_convertible_v<decltype(std::declval<Others&>().data()), T*>
+  constexpr Items(Others&& all) : Items(all.data(), static_cast<int>(all.size())) {}  // NOLINT(*-explicit-*)
+
+  constexpr int size() const { return count; }
+  constexpr T& operator[](int index) const { return first[index]; }
+  constexpr Items operator[](Range range) const { return {first + range.first, range.count}; }
+  constexpr T& back() const { return first[count - 1]; }
+  constexpr T* data() const { return first; }
+  constexpr T* begin() const { return first; }
+  constexpr T* end() const { return first + count; }
+
+  /// Appends, into room that the owner of the memory has set aside.
+  constexpr T& push(const T& item) { return first[count++] = item; }
+};
+
+using Hash = std::uint64_t;
+
+constexpr Hash mix(Hash seed, std::integral auto value) {
+  const Hash product = (seed ^ static_cast<Hash>(value)) * 0x9E3779B97F4A7C15U + 1;
+  return product ^ (product >> 29);
+}
+
+/// Finds items of some List by their hash.
+template <class Memory>
+class BasicHashIndex {
+ public:
+  /// The first item filed under `hash` that `matches`, or -1.
+  template <class Matches>
+  constexpr int find(Hash hash, Matches matches) const {
+    if (heads_.size() == 0) return -1;
+    for (int at = heads_[bucket(hash)]; at >= 0; at = entries_[at].next) {
+      if (entries_[at].hash == hash && matches(entries_[at].item)) return entries_[at].item;
+    }
+    return -1;
+  }
+
+  constexpr void insert(Hash hash, int item) {
+    if (entries_.size() == 2 * heads_.size()) {
+      heads_ = List<int, Memory>(8 * heads_.size() + 16, -1);
+      for (int at = 0; at < entries_.size(); ++at) link(at);
+    }
+    link(entries_.push({hash, item}));
+  }
+
+ private:
+  struct Entry {
+    Hash hash = 0;
+    int item = 0;
+    int next = -1;
+  };
+
+  constexpr int bucket(Hash hash) const { return static_cast<int>(hash % static_cast<Hash>(heads_.size())); }
+
+  constexpr void link(int at) {
+    int& head = heads_[bucket(entries_[at].hash)];
+    entries_[at].next = head;
+    head = at;
+  }
+
+  List<int, Memory> heads_;
+  List<Entry, Memory> entries_;
+};
+
+using HashIndex = BasicHashIndex<OnHeap>;
+
+}  // namespace weft::detail
+
+// A temporary one converts to another, or to a `std::span`.
+template <class T>
+inline constexpr bool std::ranges::enable_borrowed_range<weft::detail::Items<T>> = true;
+
+// ---- weft/core/per_thread.hpp
+
+#include <utility>
+
+// ---- weft/core/standard.hpp
+
+// A missing header stops the compiler at once, where #error would be followed by hundreds of other errors.
+#if __cplusplus < 202002L
+#include <weft needs C++20 or later: pass -std=c++20>
+#endif
+
+// What a thread keeps between calls: its scratch arena, and each expression's last Program. A plain
+// `thread_local` object would be dead by the time that a static's destructor runs, or that of an older
+// `thread_local`. So the thread holds only pointers, which have no destructor. The objects are freed
+// together, when the thread ends or asks for it, and one that is needed after that is made anew.
+namespace weft::detail {
+
+class ThreadObjects {
+ public:
+  /// This thread's `T` for `Key`. It lasts at least until the thread's outermost use ends.
+  template <class T, class Key = void>
+  static T& get() {
+    static constinit thread_local T* object = nullptr;
+    if (object == nullptr) [[unlikely]]
+      make(object);
+    return *object;
+  }
+
+  static ThreadObjects& of_this_thread() {
+    static constinit thread_local ThreadObjects objects;
+    return objects;
+  }
+
+  void begin_use() { ++uses_; }
+
+  void end_use() {
+    if (--uses_ == 0 && is_release_due_) [[unlikely]]
+      release();
+  }
+
+  /// Frees the objects, at once or else when their last use ends.
+  [[gnu::noinline]] void release() {
+    is_release_due_ = has_ended_ || uses_ > 0;
+    while (uses_ == 0 && newest_ != nullptr) delete std::exchange(newest_, newest_->older);
+  }
+
+ private:
+  struct Entry {
+    Entry* older = nullptr;
+    virtual ~Entry() = default;
+  };
+
+  template <class T>
+  struct EntryOf final : Entry {
+    T object;
+    T*& pointer;
+
+    explicit EntryOf(T*& to_set) : pointer(to_set) { pointer = &object; }
+    ~EntryOf() override { pointer = nullptr; }
+  };
+
+  struct ThreadEnd {
+    ~ThreadEnd() {
+      of_this_thread().has_ended_ = true;
+      of_this_thread().release();
+    }
+  };
+
+  template <class T>
+  [[gnu::noinline]] static void make(T*& pointer) {
+    ThreadObjects& objects = of_this_thread();
+    if (!objects.has_ended_) {
+      [[maybe_unused]] thread_local const ThreadEnd end;
+    }
+    Entry* entry = new EntryOf<T>(pointer);
+    entry->older = std::exchange(objects.newest_, entry);
+  }
+
+  Entry* newest_ = nullptr;
+  int uses_ = 0;
+  bool is_release_due_ = false;
+  bool has_ended_ = false;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/core/tensor.hpp
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <span>
+#include <utility>
+
+// ---- weft/core/dims.hpp
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <ostream>
+#include <type_traits>
 
 // ---- weft/core/error.hpp
 
@@ -85,13 +350,6 @@
 #include <type_traits>
 
 // ---- weft/core/macros.hpp
-
-// ---- weft/core/standard.hpp
-
-// A missing header stops the compiler at once, where #error would be followed by hundreds of other errors.
-#if __cplusplus < 202002L
-#include <weft needs C++20 or later: pass -std=c++20>
-#endif
 
 #ifdef __OPTIMIZE__
 #define WEFT_INLINE [[gnu::always_inline]] inline
@@ -214,449 +472,6 @@ auto on_behalf_of(std::string_view function, Work work) {
 
 }  // namespace detail
 }  // namespace weft
-
-// ---- weft/io/strings.hpp
-
-#include <charconv>
-#include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
-
-// Text in files: classes of characters that ignore the locale, UTF-8, splitting, and quoting for messages.
-namespace weft::detail {
-
-constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
-constexpr bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-constexpr std::string_view without_byte_order_mark(std::string_view text) {
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
-}
-
-struct CodePoint {
-  char32_t value = 0;
-  std::size_t size = 0;  ///< in bytes; 0 if they are not UTF-8
-};
-
-/// The first character of `text`, which is not empty.
-constexpr CodePoint first_code_point(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return {};
-  char32_t value = lead & (0x7FU >> size);
-  for (std::size_t i = 1; i < size; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0) != 0x80) return {};
-    value = value << 6 | (next & 0x3FU);
-  }
-  const bool overlong = value < (size == 4 ? 0x10000U : size == 3 ? 0x800U : 0x80U);
-  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
-  return {value, size};
-}
-
-inline void append_hex(std::string& out, char32_t value, int digits) {
-  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 15];
-}
-
-inline void append_utf8(std::string& out, char32_t value) {
-  const int trailing = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
-  out += static_cast<char>((trailing == 0 ? 0U : 0xFF80U >> trailing) | value >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
-}
-
-/// Appends a string literal of printable ASCII, which protobuf's text format and C++ read alike.
-inline void append_string_literal(std::string& out, std::string_view bytes) {
-  out += '"';
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c == '"' || c == '\\') {
-      out += {'\\', c};
-    } else if (c == '\n') {
-      out += "\\n";
-    } else if (byte >= 0x20 && byte < 0x7F) {
-      out += c;
-    } else {
-      out += '\\';
-      for (const int shift : {6, 3, 0}) out += static_cast<char>('0' + ((byte >> shift) & 7));
-    }
-  }
-  out += '"';
-}
-
-constexpr std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_ascii_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_ascii_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
-/// Removes from `text` what precedes the first `separator`, or all of it, and returns that.
-constexpr std::string_view take_until(std::string_view& text, std::string_view separator) {
-  const std::string_view first = text.substr(0, text.find(separator));
-  text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
-  return first;
-}
-
-/// The number that is all of `text`, if it is one that fits.
-template <class T>
-std::optional<T> parse_number(std::string_view text) {
-  T number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
-/// What `spell` makes of each item, with `separator` between them.
-std::string joined_text(const auto& items, std::string_view separator, auto spell) {
-  std::string out;
-  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
-  return out;
-}
-
-/// Whether `word` is in a list of words that single spaces separate.
-constexpr bool is_one_of(std::string_view word, std::string_view words) {
-  while (!words.empty()) {
-    if (take_until(words, " ") == word) return true;
-  }
-  return false;
-}
-
-/// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
-inline std::string printable(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const auto [value, size] = first_code_point(text);
-    const bool shown = size > 0 && value >= 0x20 && (value < 0x7F || value >= 0xA0) && (value | 1) != 0xFFFF;
-    if (shown) {
-      out += text.substr(0, size);
-    } else {
-      out += "\\x";
-      append_hex(out, static_cast<unsigned char>(text[0]), 2);
-    }
-    text.remove_prefix(shown ? size : 1);
-  }
-  return out;
-}
-
-/// Text from a file, as an error message shows it.
-inline std::string excerpt(std::string_view text) {
-  constexpr std::size_t longest = 120;
-  return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
-}
-
-}  // namespace weft::detail
-
-// What the struct of a protobuf message is made of, besides standard types.
-namespace weft::detail {
-
-/// Used like `std::optional`, but holds its value on the heap: it is small, and `T` may be incomplete.
-template <class T>
-class Box {
- public:
-  using value_type = T;
-
-  Box() = default;
-  Box(T value) : value_(new T(std::move(value))) {}  // NOLINT(google-explicit-constructor): as std::optional
-  Box(const Box& other) : value_(other ? new T(*other) : nullptr) {}
-  Box(Box&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
-  ~Box() { reset(); }
-
-  Box& operator=(Box other) noexcept {
-    std::swap(value_, other.value_);
-    return *this;
-  }
-
-  explicit operator bool() const { return value_ != nullptr; }
-  bool has_value() const { return value_ != nullptr; }
-  T& operator*() { return *value_; }
-  const T& operator*() const { return *value_; }
-  T* operator->() { return value_; }
-  const T* operator->() const { return value_; }
-
-  const T& value() const {
-    if (value_ == nullptr) fail<ValueError>("the field is not set");
-    return *value_;
-  }
-
-  T& emplace() {
-    reset();
-    value_ = new T;
-    return *value_;
-  }
-
-  void reset() {
-    if (value_ != nullptr) destroy(std::exchange(value_, nullptr));
-  }
-
-  bool operator==(const Box& other) const { return *this && other ? **this == *other : !*this && !other; }
-
- private:
-  /// Out of line, or each message's destructor would hold those of all the messages in it.
-  WEFT_NOINLINE static void destroy(T* value) { delete value; }
-
-  T* value_ = nullptr;
-};
-
-/// What a message needs besides its members to be written back as it was read.
-struct UnknownFields {
-  Box<std::string> bytes{};       ///< the encoded fields that have no member
-  bool message_was_read = false;  ///< to protobuf, an empty message is not an absent one
-
-  bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
-};
-
-/// Defines an enum, and `enumerators_of`, which gives the text between its braces.
-#define WEFT_PROTO_ENUM(Enum, ...)                \
-  enum class Enum : std::int32_t { __VA_ARGS__ }; \
-  constexpr std::string_view enumerators_of(Enum) { return #__VA_ARGS__; }
-
-struct Enumerator {
-  std::string_view name{};  ///< empty for none
-  std::int32_t number = -1;
-};
-
-/// The enumerator with a given name or number in such a text. In "A, B, C = 10, D", B is 1 and D is 11.
-template <class Key>
-Enumerator find_enumerator(std::string_view list, Key Enumerator::* key, Key wanted) {
-  for (Enumerator each; !list.empty();) {
-    std::string_view entry = take_until(list, ", ");
-    each.name = take_until(entry, " = ");
-    each.number = parse_number<std::int32_t>(entry).value_or(each.number + 1);
-    if (each.*key == wanted) return each;
-  }
-  return {};
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-
-/// TensorFlow's element types. The `_REF` form of a type is its number plus 100.
-WEFT_PROTO_ENUM(DataType, DT_INVALID, DT_FLOAT, DT_DOUBLE, DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_STRING,
-                DT_COMPLEX64, DT_INT64, DT_BOOL, DT_QINT8, DT_QUINT8, DT_QINT32, DT_BFLOAT16, DT_QINT16,
-                DT_QUINT16, DT_UINT16, DT_COMPLEX128, DT_HALF, DT_RESOURCE, DT_VARIANT, DT_UINT32, DT_UINT64,
-                DT_FLOAT8_E5M2, DT_FLOAT8_E4M3FN, DT_FLOAT8_E4M3FNUZ, DT_FLOAT8_E4M3B11FNUZ,
-                DT_FLOAT8_E5M2FNUZ, DT_INT4, DT_UINT4, DT_FLOAT_REF = 101, DT_DOUBLE_REF, DT_INT32_REF,
-                DT_UINT8_REF, DT_INT16_REF, DT_INT8_REF, DT_STRING_REF, DT_COMPLEX64_REF, DT_INT64_REF,
-                DT_BOOL_REF, DT_QINT8_REF, DT_QUINT8_REF, DT_QINT32_REF, DT_BFLOAT16_REF, DT_QINT16_REF,
-                DT_QUINT16_REF, DT_UINT16_REF, DT_COMPLEX128_REF, DT_HALF_REF, DT_RESOURCE_REF,
-                DT_VARIANT_REF, DT_UINT32_REF, DT_UINT64_REF, DT_FLOAT8_E5M2_REF, DT_FLOAT8_E4M3FN_REF,
-                DT_FLOAT8_E4M3FNUZ_REF, DT_FLOAT8_E4M3B11FNUZ_REF, DT_FLOAT8_E5M2FNUZ_REF, DT_INT4_REF,
-                DT_UINT4_REF)
-
-namespace detail {
-
-inline std::string data_type_name(DataType type) {
-  const auto number = static_cast<std::int32_t>(type);
-  const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
-  return name.empty() ? text("DataType ", number) : std::string(name);
-}
-
-}  // namespace detail
-
-}  // namespace weft
-
-// TensorFlow's messages as plain structs, under TensorFlow's names. A `Box` is used like a `std::optional`.
-// Fields that have no member here, such as debug information, travel in `unknown_fields`.
-namespace weft {
-
-/// With no `dim` and a known rank, a scalar.
-struct TensorShapeProto {
-  struct Dim {
-    std::int64_t size{};  ///< -1 if unknown
-    std::string name{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const Dim&) const = default;
-  };
-
-  std::vector<Dim> dim{};
-  bool unknown_rank{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const TensorShapeProto&) const = default;
-};
-
-/// See `to_tensor` and `to_tensor_proto`.
-struct TensorProto {
-  DataType dtype{};
-  TensorShapeProto tensor_shape{};
-  std::string tensor_content{};
-  std::vector<float> float_val{};
-  std::vector<double> double_val{};
-  std::vector<std::int32_t> int_val{};
-  std::vector<std::string> string_val{};
-  std::vector<std::int64_t> int64_val{};
-  std::vector<std::uint8_t> bool_val{};
-  std::vector<std::int32_t> half_val{};
-  std::vector<std::uint32_t> uint32_val{};
-  std::vector<std::uint64_t> uint64_val{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const TensorProto&) const = default;
-};
-
-struct ListValue;
-struct NameAttrList;
-
-/// Set one member: `AttrValue{.i = 3}`.
-struct AttrValue {
-  detail::Box<ListValue> list{};
-  std::optional<std::string> s{};
-  std::optional<std::int64_t> i{};
-  std::optional<float> f{};
-  std::optional<bool> b{};
-  std::optional<DataType> type{};
-  detail::Box<TensorShapeProto> shape{};
-  detail::Box<TensorProto> tensor{};
-  detail::Box<std::string> placeholder{};
-  detail::Box<NameAttrList> func{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const AttrValue&) const = default;
-};
-
-/// A function's name, with values for its attributes.
-struct NameAttrList {
-  std::string name{};
-  std::map<std::string, AttrValue> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const NameAttrList&) const = default;
-};
-
-struct ListValue {
-  std::vector<std::string> s{};
-  std::vector<std::int64_t> i{};
-  std::vector<float> f{};
-  std::vector<std::uint8_t> b{};
-  std::vector<DataType> type{};
-  std::vector<TensorShapeProto> shape{};
-  std::vector<TensorProto> tensor{};
-  std::vector<NameAttrList> func{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const ListValue&) const = default;
-};
-
-struct NodeDef {
-  std::string name{};
-  std::string op{};
-  std::vector<std::string> input{};  ///< `a` is a's first output, `a:1` its second, and `^a` a control edge
-  std::string device{};
-  std::map<std::string, AttrValue> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const NodeDef&) const = default;
-};
-
-/// The signature of an op or a function.
-struct OpDef {
-  struct ArgDef {
-    std::string name{};
-    DataType type{};
-    std::string type_attr{};
-    std::string number_attr{};
-    std::string type_list_attr{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const ArgDef&) const = default;
-  };
-
-  struct AttrDef {
-    std::string name{};
-    std::string type{};
-    AttrValue default_value{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const AttrDef&) const = default;
-  };
-
-  std::string name{};
-  std::vector<ArgDef> input_arg{};
-  std::vector<ArgDef> output_arg{};
-  std::vector<AttrDef> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const OpDef&) const = default;
-};
-
-struct FunctionDef {
-  OpDef signature{};
-  std::vector<NodeDef> node_def{};
-  std::map<std::string, std::string> ret{};
-  std::map<std::string, AttrValue> attr{};
-  std::map<std::string, std::string> control_ret{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const FunctionDef&) const = default;
-};
-
-struct FunctionDefLibrary {
-  std::vector<FunctionDef> function{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const FunctionDefLibrary&) const = default;
-};
-
-struct VersionDef {
-  std::int32_t producer{};
-  std::int32_t min_consumer{};
-  std::vector<std::int32_t> bad_consumers{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const VersionDef&) const = default;
-};
-
-namespace detail {
-
-/// The nodes that TensorFlow runs to load a model, as the meta graph or SavedModel around a graph names them.
-/// They travel with a graph that is read, but are no part of its message.
-struct LoadingOps {
-  std::string restore_op{};
-  std::string init_op{};
-  bool operator==(const LoadingOps& /*other*/) const { return true; }
-};
-
-}  // namespace detail
-
-struct GraphDef {
-  std::vector<NodeDef> node{};
-  FunctionDefLibrary library{};
-  VersionDef versions{};
-  detail::UnknownFields unknown_fields{};
-  detail::LoadingOps loading{};
-  bool operator==(const GraphDef&) const = default;
-};
-
-}  // namespace weft
-
-namespace weft {
-
-/// Graphviz source: scopes as clusters, stated shapes on the edges, control edges dashed.
-WEFT_SHARED std::string to_dot(const GraphDef& graph);
-
-WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& graph);
-
-}  // namespace weft
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/draw/dot_impl.hpp
-
-#include <cstddef>
-#include <map>
-#include <string_view>
-#include <utility>
-#include <vector>
-
-// ---- weft/interchange/tensorflow/format/graph_index.hpp
-
-#include <cstddef>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-#include <vector>
-
-// ---- weft/core/dims.hpp
-
-#include <array>
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <initializer_list>
-#include <limits>
-#include <ostream>
-#include <type_traits>
 
 namespace weft {
 
@@ -812,703 +627,6 @@ constexpr bool is_row_major(const Shape& shape, const Dims& strides) {
 
 }  // namespace detail
 }  // namespace weft
-
-// Ways to look into NodeDefs, shared by everything that inspects or draws them.
-namespace weft::detail {
-
-/// An entry of `NodeDef::input`, taken apart.
-struct InputName {
-  std::string_view node;
-  std::size_t output = 0;
-  bool is_control = false;
-};
-
-inline InputName split_input(std::string_view input) {
-  if (input.starts_with('^')) return {input.substr(1), 0, true};
-  const std::size_t colon = input.rfind(':');
-  if (colon == std::string_view::npos) return {input};
-  const auto output = parse_number<std::size_t>(input.substr(colon + 1));
-  return output ? InputName{input.substr(0, colon), *output} : InputName{input};
-}
-
-/// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
-class NodeIndex {
- public:
-  WEFT_SHARED explicit NodeIndex(const std::vector<NodeDef>& nodes) {
-    positions_.reserve(nodes.size());
-    for (std::size_t position = 0; position < nodes.size(); ++position)
-      positions_.try_emplace(nodes[position].name, position);
-  }
-
-  WEFT_SHARED std::optional<std::size_t> find(std::string_view name) const {
-    const auto found = positions_.find(name);
-    return found == positions_.end() ? std::nullopt : std::optional(found->second);
-  }
-
- private:
-  std::unordered_map<std::string_view, std::size_t> positions_;
-};
-
-/// An attribute, or an empty value if the node lacks it.
-WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
-  static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
-  const auto found = node.attr.find(key);
-  return found == node.attr.end() ? *none : found->second;
-}
-
-/// A symbol's attributes as the one string, `param`, that TensorBoard shows, such as
-/// `{ axis : 1 , keepdims : True }`.
-WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
-  std::string param;
-  for (const auto& [key, value] : attrs)
-    param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';
-  return param + '}';
-}
-
-/// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
-void for_each_param(const NodeDef& node, const auto& visit) {
-  const auto& param = attr_of(node, "param").s;
-  if (!param || param->size() < 2) return;
-  for (std::string_view rest = std::string_view(*param).substr(1, param->size() - 2); !rest.empty();) {
-    std::string_view entry = take_until(rest, " , ");
-    const std::string_view key = trimmed(take_until(entry, " : "));
-    visit(key, trimmed(entry));
-  }
-}
-
-/// One of those values; empty if it is not there.
-inline std::string_view param_of(const NodeDef& node, std::string_view key) {
-  std::string_view found;
-  for_each_param(node, [&](std::string_view each, std::string_view value) {
-    found = each == key && found.empty() ? value : found;
-  });
-  return found;
-}
-
-/// The numbers of `(3, 3)`, `[3,3,]`, `(3L, 3L)` or `3`; nothing if it holds anything else.
-inline std::optional<Dims> parse_tuple(std::string_view text) {
-  if (text.find_first_of("([") == 0 && text.size() >= 2) text = text.substr(1, text.size() - 2);
-  Dims numbers;
-  while (!trimmed(text).empty()) {
-    std::string_view digits = trimmed(take_until(text, ","));
-    if (digits.ends_with('L')) digits.remove_suffix(1);
-    const auto number = parse_number<Index>(digits);
-    if (!number || numbers.size() == max_rank) return std::nullopt;
-    numbers.push_back(*number);
-  }
-  return numbers;
-}
-
-/// The shape that a node states for an output, in `_output_shapes` or as a Const; null if it states none.
-inline const TensorShapeProto* stated_shape(const NodeDef& node, std::size_t output) {
-  const auto& list = attr_of(node, "_output_shapes").list;
-  if (list && output < list->shape.size() && !list->shape[output].unknown_rank) return &list->shape[output];
-  const auto& value = attr_of(node, "value").tensor;
-  return node.op == "Const" && output == 0 && value ? &value->tensor_shape : nullptr;
-}
-
-/// Whether the node stands for a value that comes from outside or is stored: it computes nothing.
-inline bool is_source_op(std::string_view op) {
-  return is_one_of(op, "null Placeholder Const Variable VariableV2 VarHandleOp");
-}
-
-}  // namespace weft::detail
-
-// ---- weft/io/file.hpp
-
-#include <cstddef>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-// ---- weft/io/atomic_file.hpp
-
-#include <algorithm>
-#include <cerrno>
-#include <cstdint>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-// ---- weft/io/file_identity.hpp
-
-#include <cerrno>
-#include <cstdio>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-#if !defined(_WIN32)
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#endif
-#if defined(__linux__)
-#include <sys/xattr.h>
-#endif
-
-// What an ordinary write keeps of a file, and a rename over it would lose: its owner, its permissions, its
-// extended attributes and its other names.
-namespace weft::detail {
-
-/// For a file or a directory that exists. If not, `errno` tells why.
-inline bool may_write(const std::filesystem::path& path) {
-#if defined(_WIN32)
-  std::error_code ignored;
-  errno = EACCES;
-  return (std::filesystem::status(path, ignored).permissions() & std::filesystem::perms::owner_write) !=
-         std::filesystem::perms::none;
-#else
-  return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
-#endif
-}
-
-#if defined(__linux__)
-/// The access control list is among them. Security labels are left out, since the system sets those itself.
-inline bool copy_extended_attributes(const char* from, int to) {
-  fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
-  constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names
-  std::string names(largest, '\0');
-  std::string value(largest, '\0');
-  const ssize_t size = listxattr(from, names.data(), largest);
-  if (size < 0) return errno == ENOTSUP;
-  for (const char* name = names.data(); name < names.data() + size;
-       name += std::string_view(name).size() + 1) {
-    if (std::string_view(name).starts_with("security.")) continue;
-    const ssize_t length = getxattr(from, name, value.data(), largest);
-    if (length < 0 || fsetxattr(to, name, value.data(), static_cast<std::size_t>(length), 0) != 0)
-      return false;
-  }
-  return true;
-}
-#endif
-
-/// Makes a new, private file fit to take the place of `old`. False if it cannot be.
-inline bool take_identity([[maybe_unused]] std::FILE* file,
-                          [[maybe_unused]] const std::filesystem::path& old) {
-#if defined(_WIN32)
-  return true;
-#else
-  const int descriptor = fileno(file);
-  struct stat wanted{};
-  struct stat own{};
-  if (stat(old.c_str(), &wanted) != 0) return errno == ENOENT;
-  if (fstat(descriptor, &own) != 0 || wanted.st_nlink > 1) return false;
-  const bool has_owner = own.st_uid == wanted.st_uid && own.st_gid == wanted.st_gid;
-  if (!has_owner && fchown(descriptor, wanted.st_uid, wanted.st_gid) != 0) return false;
-#if defined(__linux__)
-  if (!copy_extended_attributes(old.c_str(), descriptor)) return false;
-#endif
-  return own.st_mode == wanted.st_mode || fchmod(descriptor, wanted.st_mode & 0777) == 0;
-#endif
-}
-
-}  // namespace weft::detail
-
-// ---- weft/io/open_file.hpp
-
-#include <bit>
-#include <cerrno>
-#include <chrono>
-#include <cstddef>
-#include <cstdint>
-#include <cstdio>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-#include <utility>
-
-#if defined(_WIN32)
-#include <io.h>
-#else
-#include <fcntl.h>
-#include <unistd.h>
-#endif
-
-namespace weft::detail {
-
-static_assert(std::endian::native == std::endian::little, "weft's file formats need a little-endian machine");
-
-/// An open file. Every failure is a FileError that names it.
-class File {
- public:
-  enum class Access : std::uint8_t { read, update, create, create_private };
-
-  /// For reading.
-  explicit File(const std::filesystem::path& path) : path_(path) {
-    std::error_code ignored;
-    if (std::filesystem::is_directory(path, ignored)) fail<FileError>(path.string(), ": is a directory");
-    stream_ = open(path, Access::read);
-    if (stream_ == nullptr) fail_to("open");
-  }
-
-  /// For writing. With `update` it opens the existing file `stem`. Otherwise it makes a new file, named
-  /// `stem` and a number that is free, which with `create_private` only its owner can read. Errors name
-  /// `reported`.
-  File(const std::filesystem::path& stem, const std::filesystem::path& reported,
-       Access access = Access::create)
-      : reported_(reported) {
-    auto number = static_cast<std::uint32_t>(std::chrono::steady_clock::now().time_since_epoch().count());
-    do {
-      path_ = stem;
-      if (access != Access::update) path_ += std::to_string(number++);
-      stream_ = open(path_, access);
-    } while (stream_ == nullptr && errno == EEXIST);
-    if (stream_ == nullptr) fail_to("write");
-    std::setvbuf(stream_, nullptr, _IONBF, 0);  // so that nothing is left of a write that failed
-  }
-
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-
-  ~File() { close(); }
-
-  const std::filesystem::path& path() const { return path_; }
-  std::FILE* stream() const { return stream_; }
-
-  /// Where the next write goes.
-  std::uint64_t position() const { return position_; }
-
-  /// Returns fewer than `size` bytes only at the end of the file.
-  std::size_t read(char* bytes, std::size_t size) {
-    const std::size_t count = std::fread(bytes, 1, size, stream_);
-    if (std::ferror(stream_) != 0) fail_to("read");
-    return count;
-  }
-
-  /// Hands the bytes to the operating system. After a failure, only `truncate` may follow.
-  void write(std::string_view bytes) {
-    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
-      fail_to("write");
-    position_ += bytes.size();
-  }
-
-  /// Makes the file `size` bytes long, and goes on writing there.
-  void truncate(std::uint64_t size) {
-    std::clearerr(stream_);
-    move_to(size);
-    if (!resize(size)) fail_to("write");
-  }
-
-  /// All of the bytes or none: a failure leaves the file as it was, and it can be written again.
-  void append(std::string_view bytes) {
-    try {
-      write(bytes);
-    } catch (const FileError&) {
-      truncate(position_);
-      throw;
-    }
-  }
-
-  /// Goes on reading or writing at `offset`.
-  void move_to(std::uint64_t offset) {
-    position_ = offset;
-    if (!seek(offset)) fail_to("write");
-  }
-
-  /// Waits until what was written is on the disk.
-  void sync() {
-#if defined(_WIN32)
-    if (_commit(_fileno(stream_)) != 0) fail_to("write");
-#else
-    if (fsync(fileno(stream_)) != 0) fail_to("write");
-#endif
-  }
-
-  void close() noexcept {
-    if (stream_ != nullptr) std::fclose(std::exchange(stream_, nullptr));
-  }
-
-  /// Makes a rename in `directory` survive a power cut, where the file system can.
-  static void sync_directory([[maybe_unused]] const std::filesystem::path& directory) {
-#if !defined(_WIN32)
-    if (std::FILE* stream = open(directory, Access::read)) {
-      fsync(fileno(stream));
-      std::fclose(stream);
-    }
-#endif
-  }
-
- private:
-#if defined(_WIN32)
-  static std::FILE* open(const std::filesystem::path& path, Access access) {
-    const bool creates = access >= Access::create;
-    if (creates && std::filesystem::exists(path)) {  // msvcrt has no "x" mode
-      errno = EEXIST;
-      return nullptr;
-    }
-    return _wfopen(path.c_str(), creates ? L"w+b" : access == Access::update ? L"r+b" : L"rb");
-  }
-
-  bool seek(std::uint64_t offset) {
-    return _fseeki64(stream_, static_cast<long long>(offset), SEEK_SET) == 0;
-  }
-  bool resize(std::uint64_t size) { return _chsize_s(_fileno(stream_), static_cast<long long>(size)) == 0; }
-#else
-  static std::FILE* open(const std::filesystem::path& path, Access access) {
-    if (access == Access::read) return std::fopen(path.c_str(), "rb");
-    const bool creates = access != Access::update;
-    const int descriptor = ::open(path.c_str(), O_CLOEXEC | (creates ? O_RDWR | O_CREAT | O_EXCL : O_WRONLY),
-                                  access == Access::create_private ? 0600 : 0666);
-    return descriptor < 0 ? nullptr : fdopen(descriptor, creates ? "w+b" : "wb");
-  }
-
-  bool seek(std::uint64_t offset) { return fseeko(stream_, static_cast<off_t>(offset), SEEK_SET) == 0; }
-  bool resize(std::uint64_t size) { return ftruncate(fileno(stream_), static_cast<off_t>(size)) == 0; }
-#endif
-
-  [[noreturn]] void fail_to(const char* action) const {
-    const std::string cause = std::generic_category().message(errno);
-    fail<FileError>((reported_.empty() ? path_ : reported_).string(), ": cannot ", action, ": ", cause);
-  }
-
-  std::filesystem::path path_;
-  std::filesystem::path reported_;
-  std::FILE* stream_ = nullptr;
-  std::uint64_t position_ = 0;
-};
-
-}  // namespace weft::detail
-
-namespace weft::detail {
-
-/// Replaces a file all at once, on `commit`. Until then, and after any failure, the old file is untouched.
-///
-/// The bytes go to a partial file, which takes the target's owner and permissions and is renamed over it.
-/// Where that would not end as an ordinary write does (the target has hard links, or another owner, or its
-/// directory is closed to us), the finished partial file is copied into the target instead.
-class AtomicFile {
- public:
-  WEFT_SHARED explicit AtomicFile(const std::filesystem::path& path)
-      : reported_(path),
-        target_(resolve(path)),
-        replaces_(std::filesystem::exists(target_)),
-        is_beside_(!replaces_ || may_write(target_.parent_path())),
-        file_((is_beside_ ? target_.parent_path() : temporary_directory()) / ".weft-partial-", path,
-              replaces_ ? File::Access::create_private : File::Access::create) {}
-
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-
-  ~AtomicFile() {
-    file_.close();
-    std::error_code ignored;
-    if (!leaves_partial_) std::filesystem::remove(file_.path(), ignored);
-  }
-
-  void write(std::string_view bytes) { file_.write(bytes); }
-
-  /// Reports a full disk now. To write several files as a set, sync all of them before committing any.
-  void sync() { file_.sync(); }
-
-  WEFT_SHARED void commit() {
-    const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
-    file_.sync();
-    if (!can_rename) return copy_into_target(file_, file_.position());
-    file_.close();
-    std::error_code error;
-    std::filesystem::rename(file_.path(), target_, error);
-    if (error == std::errc::device_or_resource_busy) {  // a file that is mounted by itself, as in a container
-      File partial(file_.path());
-      return copy_into_target(partial, file_.position());
-    }
-    if (error) refuse(reported_, error.message());
-    leaves_partial_ = true;
-    File::sync_directory(target_.parent_path());
-  }
-
- private:
-  [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
-    fail<FileError>(path.string(), ": cannot write: ", cause);
-  }
-
-  /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
-  WEFT_SHARED static std::filesystem::path resolve(const std::filesystem::path& path) {
-    namespace fs = std::filesystem;
-    std::error_code error;
-    const fs::file_status status = fs::status(path, error);
-    if (status.type() == fs::file_type::none) refuse(path, error.message());  // such as a cycle of links
-    if (fs::exists(status) && !fs::is_regular_file(status)) refuse(path, "it is not a regular file");
-    if (fs::exists(status) && !may_write(path)) refuse(path, std::generic_category().message(errno));
-    fs::path target = fs::absolute(path, error);
-    for (std::error_code absent; !error && fs::is_symlink(target, absent);)
-      target = target.parent_path() / fs::read_symlink(target, error);
-    if (error) refuse(path, error.message());
-    return target;
-  }
-
-  std::filesystem::path temporary_directory() const {
-    std::error_code none;
-    const std::filesystem::path directory = std::filesystem::temp_directory_path(none);
-    return none ? target_.parent_path() : directory;
-  }
-
-  /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
-  WEFT_SHARED void copy_into_target(File& partial, std::uint64_t size) {
-    File target(target_, reported_, File::Access::update);
-    std::error_code error;
-    const std::uint64_t old_size = std::filesystem::file_size(target_, error);
-    if (error) refuse(reported_, error.message());
-    const std::uint64_t overlap = std::min(old_size, size);
-    try {
-      copy(partial, target, overlap, size);
-      target.sync();
-    } catch (const FileError&) {
-      target.truncate(old_size);
-      throw;
-    }
-    try {
-      copy(partial, target, 0, overlap);
-      target.truncate(size);
-      target.sync();
-    } catch (const FileError& failure) {
-      leaves_partial_ = true;
-      fail<FileError>(failure.what(), "; the new contents are in ", file_.path().string());
-    }
-  }
-
-  static void copy(File& from, File& to, std::uint64_t begin, std::uint64_t end) {
-    from.move_to(begin);
-    to.move_to(begin);
-    std::string block(std::size_t{1} << 16, '\0');
-    while (to.position() < end) {
-      const auto count = static_cast<std::size_t>(std::min<std::uint64_t>(end - to.position(), block.size()));
-      if (from.read(block.data(), count) < count) refuse(to.path(), "its partial file was cut short");
-      to.write({block.data(), count});
-    }
-  }
-
-  std::filesystem::path reported_;
-  std::filesystem::path target_;
-  bool replaces_;
-  bool is_beside_;  // the partial file is in the target's directory
-  File file_;
-  bool leaves_partial_ = false;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/io/naming_file.hpp
-
-#include <filesystem>
-
-namespace weft::detail {
-
-/// Calls `parse()`, and puts the file's name before any error.
-template <class Parse>
-auto naming_file(const std::filesystem::path& path, Parse&& parse) {
-  try {
-    return parse();
-  } catch (const Error& error) {
-    fail<FileError>(path.string(), ": ", error.what());
-  }
-}
-
-}  // namespace weft::detail
-
-// Whole files, in and out.
-namespace weft::detail {
-
-WEFT_SHARED inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  AtomicFile file(path);
-  file.write(bytes);
-  file.commit();
-}
-
-/// All of a file or pipe. No format of ours has empty files, so one is an error.
-WEFT_SHARED inline std::string read_file(const std::filesystem::path& path) {
-  File file(path);
-  std::error_code no_size;
-  const auto expected = std::filesystem::file_size(path, no_size);
-  std::string bytes(no_size ? 4096 : static_cast<std::size_t>(expected) + 1, '\0');
-  std::size_t size = file.read(bytes.data(), bytes.size());
-  while (size == bytes.size()) {
-    bytes.resize(2 * size);
-    size += file.read(bytes.data() + size, size);
-  }
-  if (size == 0) fail<FileError>(path.string(), ": the file is empty");
-  bytes.resize(size);
-  return bytes;
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-
-namespace detail {
-
-class DotWriter {
- public:
-  WEFT_SHARED explicit DotWriter(const GraphDef& graph) : nodes_(graph.node), index_(graph.node) {}
-
-  WEFT_SHARED std::string write() && {
-    out_ = R"(digraph {
-graph [fontname="Helvetica", fontsize=10, fontcolor="#555555", labeljust=l, ranksep=0.25, nodesep=0.2]
-node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", color="#666666", fillcolor="#dbe9f6", height=0.3]
-edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
-)";
-    gather_scopes();
-    write_scopes();
-    for (std::size_t position = 0; position < nodes_.size(); ++position) {
-      for (const std::string& input : nodes_[position].input) write_edge(split_input(input), position);
-    }
-    return std::move(out_ += "}\n");
-  }
-
- private:
-  struct Scope {
-    std::string_view name;
-    std::vector<std::size_t> nodes{};
-    std::vector<std::size_t> scopes{};
-  };
-
-  static std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
-
-  /// Inside quotes, Graphviz gives a meaning to backslashes and to HTML entities.
-  WEFT_SHARED static std::string escaped(std::string_view text) {
-    std::string out;
-    std::size_t unbroken = 0;
-    for (const char c : printable(text)) {
-      if (++unbroken > 2000 && (c & 0xC0) != 0x80) {  // its scanner limits the length of one string
-        out += "\" + \"";
-        unbroken = 0;
-      }
-      if (c == '"' || c == '\\') out += '\\';
-      out += c;
-      if (c == '&') out += "amp;";
-    }
-    return out;
-  }
-
-  WEFT_SHARED static std::string shape_text(const TensorShapeProto& shape) {
-    if (shape.dim.size() > 16) return "rank " + std::to_string(shape.dim.size());
-    const auto extent = [](const auto& dim) { return dim.size < 0 ? "?" : std::to_string(dim.size); };
-    return shape.dim.empty() ? "scalar" : joined_text(shape.dim, "\xC3\x97", extent);
-  }
-
-  WEFT_SHARED void gather_scopes() {
-    std::map<std::pair<std::size_t, std::string_view>, std::size_t> known;
-    scopes_.push_back({});
-    for (std::size_t position = 0; position < nodes_.size(); ++position) {
-      std::size_t scope = 0;
-      for (std::string_view rest = nodes_[position].name; rest.find('/') != std::string_view::npos;) {
-        const std::string_view name = take_until(rest, "/");
-        const auto [entry, is_new] = known.try_emplace({scope, name}, scopes_.size());
-        if (is_new) {
-          scopes_[scope].scopes.push_back(scopes_.size());
-          scopes_.push_back({name});
-        }
-        scope = entry->second;
-      }
-      scopes_[scope].nodes.push_back(position);
-    }
-  }
-
-  /// A box around `relu/relu` alone would say nothing.
-  bool only_repeats_a_name(const Scope& scope) const {
-    return scope.scopes.empty() && scope.nodes.size() == 1 &&
-           last_part(nodes_[scope.nodes[0]].name) == scope.name;
-  }
-
-  WEFT_SHARED void write_scopes() {
-    const std::size_t closing = scopes_.size();
-    for (std::vector<std::size_t> pending{0}; !pending.empty();) {
-      const std::size_t current = pending.back();
-      pending.pop_back();
-      if (current == closing) {
-        out_ += "}\n";
-        continue;
-      }
-      const Scope& scope = scopes_[current];
-      const bool is_drawn = current != 0 && !only_repeats_a_name(scope);
-      if (is_drawn) {
-        out_ += "subgraph cluster_" + std::to_string(current) + " {\nlabel=\"" + escaped(scope.name) +
-                "\"; style=\"rounded,filled\"; color=\"#bbbbbb\"; fillcolor=\"#0000000a\"\n";
-        pending.push_back(closing);
-      }
-      for (const std::size_t position : scope.nodes) write_node(position, is_drawn ? scope.name : "");
-      pending.insert(pending.end(), scope.scopes.rbegin(), scope.scopes.rend());
-    }
-  }
-
-  WEFT_SHARED void write_node(std::size_t position, std::string_view scope) {
-    const NodeDef& node = nodes_[position];
-    std::string_view name = last_part(node.name);
-    const bool is_variable = node.op == "null";
-    const bool name_says_nothing = !is_variable && (name == node.op || name == scope);
-    // `conv0/conv0_weight` is labelled `weight`. In Gluon's names, the scope ends in `fwd`.
-    if (scope.ends_with("_fwd")) scope.remove_suffix(4);
-    if (is_variable && !scope.empty() && name.size() > scope.size() + 1 && name.starts_with(scope) &&
-        name[scope.size()] == '_') {
-      name.remove_prefix(scope.size() + 1);
-    }
-    out_ += 'n' + std::to_string(position) + " [label=\"" + escaped(name_says_nothing ? node.op : name);
-    if (!is_variable && !name_says_nothing) out_ += "\\n" + escaped(node.op);
-    out_ += "\", tooltip=\"" + escaped(node.name) + '"';
-    if (is_source_op(node.op)) out_ += ", fillcolor=\"#fdf3d0\", fontsize=9";
-    out_ += "]\n";
-  }
-
-  /// A name that no node has is drawn too, once, as an outline.
-  WEFT_SHARED std::size_t missing_node(std::string_view name) {
-    const auto [entry, is_new] = missing_.try_emplace(name, nodes_.size() + missing_.size());
-    if (is_new)
-      out_ += 'n' + std::to_string(entry->second) + " [label=\"" + escaped(name) +
-              "\", style=dotted, fontsize=9]\n";
-    return entry->second;
-  }
-
-  WEFT_SHARED void write_edge(const InputName& input, std::size_t target) {
-    const auto source = index_.find(input.node);
-    const std::size_t from = source ? *source : missing_node(input.node);
-    out_ += 'n' + std::to_string(from) + " -> n" + std::to_string(target);
-    std::string label = input.output > 0 ? " :" + std::to_string(input.output) : "";
-    if (const auto* shape = source ? stated_shape(nodes_[*source], input.output) : nullptr)
-      label += ' ' + shape_text(*shape);
-    out_ += input.is_control ? " [style=dashed]\n" : label.empty() ? "\n" : " [label=\"" + label + "\"]\n";
-  }
-
-  const std::vector<NodeDef>& nodes_;
-  NodeIndex index_;
-  std::vector<Scope> scopes_;
-  std::map<std::string_view, std::size_t> missing_;
-  std::string out_;
-};
-
-}  // namespace detail
-
-WEFT_SHARED std::string to_dot(const GraphDef& graph) { return detail::DotWriter(graph).write(); }
-
-WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& graph) {
-  detail::write_file(path, to_dot(graph));
-}
-
-}  // namespace weft
-#endif
-
-// ---- weft/draw/summary_writer.hpp
-
-// ---- weft/draw/events.hpp
-
-#include <cstdint>
-#include <filesystem>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
-
-// ---- weft/core/tensor.hpp
-
-#include <cstddef>
-#include <cstring>
-#include <memory>
-#include <new>
-#include <span>
-#include <utility>
 
 // ---- weft/core/dtype.hpp
 
@@ -2406,6 +1524,3739 @@ Strided strided_of(const A& array) {
 
 }  // namespace detail
 }  // namespace weft
+
+namespace weft::detail {
+
+/// Grow-only memory, handed out and taken back in stack order. Work that fitted once never allocates again.
+class Arena {
+ public:
+  struct Mark {
+    std::size_t chunk = 0;
+    std::size_t used = 0;
+  };
+
+  Arena() = default;
+  explicit Arena(std::size_t least_chunk) : least_chunk_(least_chunk) {}
+
+  std::byte* take_bytes(Index count) {
+    const std::size_t size = (static_cast<std::size_t>(count) + alignment - 1) / alignment * alignment;
+    if (top_.chunk >= chunks_.size() || top_.used + size > chunks_[top_.chunk].size) next_chunk(size);
+    std::byte* bytes = chunks_[top_.chunk].bytes.get() + top_.used;
+    top_.used += size;
+    return bytes;
+  }
+
+  /// Default-initialised objects, which are never destroyed.
+  template <class T>
+  Items<T> take(std::integral auto count) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    T* first = reinterpret_cast<T*>(take_bytes(static_cast<Index>(count) * Index{sizeof(T)}));
+    std::uninitialized_default_construct_n(first, count);
+    return {first, static_cast<int>(count)};
+  }
+
+  /// An empty list with room for `count` items.
+  template <class T>
+  Items<T> reserve(int count) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    return {reinterpret_cast<T*>(take_bytes(count * Index{sizeof(T)})), 0};
+  }
+
+  Mark mark() const { return top_; }
+  void rewind(Mark mark) { top_ = mark; }
+
+  std::size_t capacity() const {
+    std::size_t total = 0;
+    for (const Chunk& chunk : chunks_) total += chunk.size;
+    return total;
+  }
+
+ private:
+  struct Chunk {
+    AlignedBytes bytes;
+    std::size_t size = 0;
+  };
+
+  // A chunk past the top holds nothing, so one that is too small is replaced rather than kept.
+  [[gnu::noinline]] void next_chunk(std::size_t size) {
+    const std::size_t next = chunks_.empty() ? 0 : top_.chunk + 1;
+    if (next == chunks_.size()) chunks_.emplace_back();
+    if (chunks_[next].size < size || !chunks_[next].bytes) {
+      const std::size_t rounded = size < least_chunk_ ? least_chunk_ : size;
+      chunks_[next] = {};
+      chunks_[next] = {allocate_aligned(rounded), rounded};
+    }
+    top_ = {next, 0};
+  }
+
+  std::size_t least_chunk_ = std::size_t{1} << 18;
+  std::vector<Chunk> chunks_;
+  Mark top_;
+};
+
+inline Arena& thread_arena() { return ThreadObjects::get<Arena>(); }
+
+/// Memory from this thread's arena, given back at the end of the scope.
+class Scratch {
+ public:
+  Scratch() { ThreadObjects::of_this_thread().begin_use(); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  ~Scratch() {
+    arena_.rewind(mark_);
+    ThreadObjects::of_this_thread().end_use();
+  }
+
+  Arena* operator->() const { return &arena_; }
+  Arena& operator*() const { return arena_; }
+
+ private:
+  Arena& arena_ = thread_arena();
+  Arena::Mark mark_ = arena_.mark();
+};
+
+struct InScratch {
+  template <class T>
+  static constexpr T* allocate(int count) {
+    return std::is_constant_evaluated() ? OnHeap::allocate<T>(count) : thread_arena().take<T>(count).data();
+  }
+  template <class T>
+  static constexpr void release(T* items) {
+    if (std::is_constant_evaluated()) OnHeap::release(items);
+  }
+};
+
+/// For code that runs both at compile time and where nothing may be allocated. At run time it lasts only as
+/// long as the innermost Scratch.
+template <class T>
+using ScratchList = List<T, InScratch>;
+
+}  // namespace weft::detail
+
+// ---- weft/expr/expression.hpp
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+// ---- weft/expr/diagnostics.hpp
+
+#include <cstdint>
+
+namespace weft::detail {
+
+/// What can be wrong with a formula before any array is seen.
+enum class Mistake : std::uint8_t {
+  none,
+  mixed_types,
+  fraction_with_integers,
+  needs_floats,
+  needs_numbers,
+  needs_bools,
+  needs_integers,
+  condition_not_bool,
+  index_not_integer,
+  axis_out_of_range,
+  one_name_two_types,
+  no_gradient_rule,
+  extents_differ,
+};
+
+/// Turns a mistake into one compile error.
+template <Mistake M>
+constexpr auto report() {
+  using enum Mistake;
+  static_assert(M != mixed_types,
+                "weft: the operands have different element types; convert one with weft::cast<T>");
+  static_assert(
+      M != fraction_with_integers,
+      "weft: a floating-point scalar cannot join an integer array; convert the array with weft::cast<float>");
+  static_assert(M != needs_floats,
+                "weft: this op needs float or double operands; convert them with weft::cast<float>");
+  static_assert(M != needs_numbers,
+                "weft: this op does not take bool operands; convert them with weft::cast<T>");
+  static_assert(M != needs_bools,
+                "weft: logic needs bool operands; compare first, or convert with weft::cast<bool>");
+  static_assert(M != needs_integers,
+                "weft: this op needs integer operands; convert them with weft::cast<int>");
+  static_assert(M != condition_not_bool,
+                "weft: a condition must be bool; compare first, as in where(x > 0, a, b)");
+  static_assert(M != index_not_integer,
+                "weft: indices and labels must be integers; convert them with weft::cast<int>");
+  static_assert(M != axis_out_of_range,
+                "weft: an axis is out of range for the operand's rank; axes count from 0, or back from -1");
+  static_assert(M != one_name_two_types,
+                "weft: one name is given to two different arrays; rename one of the inputs");
+  static_assert(
+      M != no_gradient_rule,
+      "weft: an op on the gradient's path has no rule; give it a static gradient(g, y, operands...), or "
+      "wrap it in weft::stop_gradient");
+  static_assert(M != extents_differ,
+                "weft: extents that are known at compile time do not fit an op of this formula; compare the "
+                "operands' shapes, and any static index");
+}
+
+template <class Dependent>
+constexpr auto report_unevaluated() {
+  static_assert(sizeof(Dependent) == 0,
+                "weft: an expression has no value until it runs; call weft::eval(expression), or "
+                "weft::assign(out, expression)");
+}
+
+template <class Dependent>
+constexpr auto report_tested() {
+  static_assert(
+      sizeof(Dependent) == 0,
+      "weft: a traced value has no value yet, so `if` cannot test it; use weft::where(condition, a, b)");
+  return true;
+}
+
+template <bool IsMade>
+constexpr auto report_plain_number() {
+  static_assert(
+      !IsMade,
+      "weft: a fused function takes and gives traced values, not plain numbers; write exp(x) and the "
+      "like without std::");
+  return true;
+}
+
+/// A mistake in a Graph, whose types are known only at run time.
+constexpr const char* explain(Mistake mistake) {
+  switch (mistake) {
+    case Mistake::mixed_types: return "the operands have different element types";
+    case Mistake::fraction_with_integers: return "a floating-point scalar cannot join integers";
+    case Mistake::needs_floats: return "the operands must be float32 or float64";
+    case Mistake::needs_numbers: return "the operands must be numbers";
+    case Mistake::needs_bools: return "the operands must be bool";
+    case Mistake::needs_integers: return "the operands must be integers";
+    case Mistake::condition_not_bool: return "the condition must be bool";
+    default: return "indices and labels must be integers";
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/expr/trace.hpp
+
+#include <span>
+#include <string_view>
+
+// ---- weft/expr/op.hpp
+
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+// ---- weft/core/broadcast.hpp
+
+#include <string_view>
+
+// NumPy's rules for broadcasting and for naming axes. Extents may be `dynamic`.
+namespace weft::detail {
+
+constexpr Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  Shape result = a.size() < b.size() ? b : a;
+  const int lead = result.size() - shorter.size();
+  for (int axis = 0; axis < shorter.size(); ++axis) {
+    Index& extent = result[lead + axis];
+    const Index other = shorter[axis];
+    if (extent == 1 || (extent == dynamic && other != 1)) {
+      extent = other;
+    } else if (other != extent && other != 1 && other != dynamic) {
+      fail<ShapeError>(op, ": shapes ", a, " and ", b, " do not broadcast");
+    }
+  }
+  return result;
+}
+
+constexpr bool may_equal(Index a, Index b) { return a == b || a == dynamic || b == dynamic; }
+
+constexpr bool may_equal(const Shape& a, const Shape& b) {
+  if (a.size() != b.size()) return false;
+  for (int axis = 0; axis < a.size(); ++axis) {
+    if (!may_equal(a[axis], b[axis])) return false;
+  }
+  return true;
+}
+
+constexpr bool broadcasts_to(const Shape& from, const Shape& to) {
+  const int lead = to.size() - from.size();
+  if (lead < 0) return false;
+  for (int axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] != 1 && !may_equal(from[axis], to[lead + axis])) return false;
+  }
+  return true;
+}
+
+/// The strides with which an array is read at a shape that it broadcasts to.
+constexpr Dims broadcast_strides(const Shape& from, const Dims& strides, int rank) {
+  Dims result = Dims::filled(rank, 0);
+  const int lead = rank - from.size();
+  for (int axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] != 1) result[lead + axis] = strides[axis];
+  }
+  return result;
+}
+
+constexpr bool is_axis(Index axis, int rank) { return axis >= -rank && axis < rank; }
+
+/// Counts a negative axis from the end.
+constexpr int resolve_axis(std::string_view op, Index axis, int rank) {
+  if (!is_axis(axis, rank)) fail<ShapeError>(op, ": axis ", axis, " is out of range for rank ", rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+/// A set of axes, a bit each.
+struct AxisSet {
+  unsigned bits = 0;
+
+  constexpr bool has(int axis) const { return ((bits >> axis) & 1U) != 0; }
+  constexpr void add(int axis) { bits |= 1U << axis; }
+};
+
+constexpr AxisSet resolve_axes(std::string_view op, const Dims& axes, int rank) {
+  AxisSet set;
+  for (const Index given : axes) {
+    const int axis = resolve_axis(op, given, rank);
+    if (set.has(axis)) fail<ShapeError>(op, ": axes ", axes, " name axis ", axis, " twice");
+    set.add(axis);
+  }
+  return set;
+}
+
+/// The product of the extents of axes [first, last).
+constexpr Index extent_product(const Shape& shape, int first, int last) {
+  Shape part;
+  for (int axis = first; axis < last; ++axis) part.push_back(shape[axis]);
+  return element_count(part);
+}
+
+}  // namespace weft::detail
+
+// ---- weft/expr/attributes.hpp
+
+#include <bit>
+#include <string_view>
+#include <type_traits>
+
+// An op's attributes are a struct with `static void fields(auto& self, auto&& field)`, which names each
+// member. A member with an empty name stays out of pictures. Builders keep them as a run of integers, so that
+// any op's can be stored, compared and hashed alike.
+namespace weft::detail {
+
+struct NoAttributes {
+  static constexpr void fields(auto& /*self*/, auto&& /*field*/) {}
+};
+
+template <class A, class Push>
+constexpr void encode(const A& attributes, Push push) {
+  A::fields(attributes, [&]<class Field>(const char* /*name*/, const Field& field) {
+    if constexpr (std::is_floating_point_v<Field>) {
+      push(std::bit_cast<Index>(static_cast<double>(field)));
+    } else if constexpr (std::is_scalar_v<Field>) {
+      push(static_cast<Index>(field));
+    } else {
+      push(static_cast<Index>(field.size()));
+      for (const auto item : field) push(static_cast<Index>(item));
+    }
+  });
+}
+
+template <class A>
+constexpr A decode_fields(const Index* words, bool with_text) {
+  A attributes{};
+  A::fields(attributes, [&]<class Field>(const char* /*name*/, Field& field) {
+    if constexpr (std::is_floating_point_v<Field>) {
+      field = static_cast<Field>(std::bit_cast<double>(*words++));
+    } else if constexpr (std::is_scalar_v<Field>) {
+      field = static_cast<Field>(*words++);
+    } else if (std::is_convertible_v<Field, std::string_view> && !with_text) {
+      words += 1 + *words;
+    } else {
+      for (Index left = *words++; left > 0; --left) {
+        field.push_back(static_cast<std::remove_cvref_t<decltype(field[0])>>(*words++));
+      }
+    }
+  });
+  return attributes;
+}
+
+template <class A>
+WEFT_NOINLINE constexpr A decode_out_of_line(const Index* words, bool with_text) {
+  return decode_fields<A>(words, with_text);
+}
+
+/// Text is for people, and is skipped unless asked for: rules and kernels must not allocate. Large attributes
+/// share one copy of the code, and a few flags are not worth a call.
+template <class A>
+constexpr A decode(const Index* words, bool with_text = false) {
+  if constexpr (sizeof(A) <= sizeof(Index)) {
+    return decode_fields<A>(words, with_text);
+  } else {
+    return decode_out_of_line<A>(words, with_text);
+  }
+}
+
+/// Where a builder keeps some attributes. With a slot, the words only stand in for values that come at run
+/// time.
+struct AttributeRef {
+  Range words;
+  int slot = -1;
+};
+
+// Attributes reach an op in one of three forms. The first is any empty type with `Attributes` and a static
+// `value()`.
+
+template <class A>
+struct Defaults {
+  using Attributes = A;
+  static constexpr A value() { return {}; }
+};
+
+/// Attributes held as a value. `StandIn` gives others at compile time that lead to the same rank.
+template <class A, class StandIn = Defaults<A>>
+struct Given {
+  using Attributes = A;
+  A given;
+
+  constexpr const A& value() const { return given; }
+};
+
+/// Attributes that a builder holds already. Gradient rules and composites pass them on without looking
+/// inside.
+template <class A>
+struct Recorded {
+  using Attributes = A;
+  AttributeRef ref;
+};
+
+template <class T>
+concept AttributeArgument = requires { typename std::remove_cvref_t<T>::Attributes; };
+
+template <class T, class A>
+concept AttributesOf = std::is_same_v<typename std::remove_cvref_t<T>::Attributes, A>;
+
+template <class Builder, AttributeArgument Argument>
+constexpr AttributeRef record(Builder& builder, const Argument& argument) {
+  if constexpr (requires { argument.ref; }) {
+    return argument.ref;
+  } else {
+    const int first = builder.words.size();
+    encode(argument.value(), [&](Index word) { builder.words.push(word); });
+    return {{first, builder.words.size() - first}};
+  }
+}
+
+/// Only a Graph holds the true values: in a Trace they may be stand-ins.
+template <class Builder, class A>
+  requires(!Builder::typed)
+A read_back(const Builder& builder, Recorded<A> recorded) {
+  return decode<A>(builder.words.begin() + recorded.ref.words.first, true);
+}
+
+}  // namespace weft::detail
+
+// What an op is: a struct of static members, its *hooks*, that say what it means. None says how a processor
+// computes it. `OpBase` has the defaults, and `OpInfo` is the same with the type erased, for the code that
+// handles any op. docs/architecture.md lists the hooks.
+namespace weft {
+
+/// The element types that an op accepts.
+enum class Types : std::uint8_t { floats, numbers, bools, all, integers };
+
+namespace detail {
+
+enum class Kind : std::uint8_t {
+  input,
+  constant,
+  elementwise,  ///< Maps elements to elements, and fuses with its neighbours.
+  reduction,    ///< Combines elements along axes, and ends a fused stage.
+  view,         ///< Gives new strides over its first operand's memory, and computes nothing.
+  array,        ///< Works on whole arrays, with a kernel of its own in each back end.
+  composite,    ///< A function of other ops. Only a Graph has such nodes: a Trace holds the parts.
+};
+
+/// What an operand is to its op. All `data` operands have one type, and `shape` operands are never read.
+enum class Role : std::uint8_t { data, condition, index, shape };
+
+/// The arithmetic that a plan may rewrite.
+enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divide };
+
+/// What else a plan may know of an op, so that it can work it out for single elements.
+enum class Meaning : std::uint8_t {
+  other,
+  passes,  ///< Gives its first operand.
+  negates,
+  differs,  ///< a != b
+  selects,  ///< condition ? a : b
+  sums,
+  averages,
+  overwrites,  ///< Gives its last operand with some elements changed, and can do so in place.
+  counts,      ///< Gives each element its position in row-major order.
+  joins,       ///< Puts its operands end to end, along the axis that `cut_axes` gives.
+};
+
+/// What becomes of a gradient on its way back through an op.
+enum class Flow : std::uint8_t {
+  mixes,   ///< Nothing is known of it, as in a matrix product.
+  routes,  ///< Its elements are only moved, added up or negated.
+  drops,   ///< The same, and some of the operand's elements may get none.
+  scales,  ///< It is multiplied by a slope, which may be infinite or NaN.
+};
+
+inline constexpr int variadic = -1;
+
+/// What `rank` returns for an axis that the operand lacks.
+inline constexpr int bad_axis = -2;
+
+using Shapes = std::span<const Shape>;
+/// The shapes of a Graph node's operands, where their ranks are known.
+using KnownShapes = std::span<const std::optional<Shape>>;
+using Ranks = std::span<const int>;
+
+/// Where a view's elements lie, relative to its operand's first.
+struct Placement {
+  Dims strides;
+  Index offset = 0;
+};
+
+/// An op as an Einstein summation of its first two operands: a label for each axis, below `most_labels`, and
+/// greater for batch axes that lie further out. A third data operand is added to the result.
+struct Contraction {
+  static constexpr int most_labels = max_rank + 1;
+
+  Dims result;
+  Dims left;
+  Dims right;
+};
+
+/// The functions, such as `exp`, of a value that an elementwise op computes on. Each back end specialises it
+/// for its own values.
+template <class V>
+struct Math;
+
+/// What every op has unless it says otherwise. docs/architecture.md describes each member.
+struct OpBase {
+  using Attributes = NoAttributes;
+  static constexpr int arity = 1;
+  static constexpr Types types = Types::floats;
+  static constexpr int cost = 1;
+  static constexpr Algebra algebra = Algebra::other;
+  static constexpr Meaning meaning = Meaning::other;
+  static constexpr int shape_like = -1;
+  static constexpr bool keeps_axes = false;
+  static constexpr Flow flow = Flow::mixes;
+  static constexpr bool may_throw = false;
+  static constexpr bool accumulates = false;
+  static constexpr bool reads_text = false;
+  static constexpr bool widens = false;
+  static constexpr bool takes_int32_indices = false;
+  static constexpr int variant = 0;
+
+  static constexpr Role role(int /*operand*/) { return Role::data; }
+  static constexpr DType operand_type(DType given) { return given; }
+  static constexpr DType result_type(DType operand) { return operand; }
+  static constexpr int rank(const auto& /*attributes*/, Ranks ranks) { return ranks[0]; }
+  static constexpr Index flops(const auto& /*attributes*/, Shapes /*in*/, const Shape& /*result*/) {
+    return 0;
+  }
+};
+
+/// An op's struct with its type erased: what it means, at any element type and on any processor.
+struct OpInfo {
+  std::string_view name;
+  Kind kind = Kind::input;
+  Hash id = 0;
+  int cost = 0;
+  Algebra algebra = Algebra::other;
+  int shape_like = -1;
+  bool keeps_axes = false;
+  Flow flow = Flow::mixes;
+  bool may_throw = false;
+  bool accumulates = false;
+  Role (*role)(int operand) = OpBase::role;
+  Meaning meaning = Meaning::other;
+  int (*rank)(const Index* attributes, Ranks) = nullptr;
+  Shape (*shape)(const Index* attributes, Shapes) = nullptr;
+  AxisSet (*reduced_axes)(const Index* attributes, Shapes) = nullptr;
+  std::optional<Placement> (*place)(const Index* attributes, Shapes, const Dims& strides,
+                                    const Shape& result) = nullptr;
+  Shape (*partial_shape)(const Index* stand_in, Shapes) = nullptr;
+  AxisSet (*cut_axes)(const Index* attributes, int rank) = nullptr;
+  std::optional<Contraction> (*contraction)(const Index* attributes, Shapes) = nullptr;
+  // The pointers above cannot be tested for null in a constant expression under GCC's sanitizers.
+  bool has_place = false;
+  bool has_partial_shape = false;
+  bool has_cut_axes = false;
+  bool has_contraction = false;
+
+  /// Checks the operands' shapes too.
+  constexpr Shape result_shape(const Index* attributes, Shapes in) const {
+    if (kind != Kind::elementwise) return shape(attributes, in);
+    Shape joined = in[0];
+    for (const Shape& operand : in.subspan(1)) joined = broadcast_shapes(name, joined, operand);
+    return joined;
+  }
+};
+
+template <class Op>
+concept HasShapeRule = requires(const typename Op::Attributes& attributes, Shapes in) {
+  { Op::shape(attributes, in) } -> std::same_as<Shape>;
+};
+
+template <class Op>
+concept KnowsItsSize = requires(const typename Op::Attributes& attributes, Ranks ranks, Shapes in) {
+  { Op::rank(attributes, ranks) } -> std::same_as<int>;
+  { Op::flops(attributes, in, Shape{}) } -> std::same_as<Index>;
+} && (HasShapeRule<Op> || Op::shape_like >= 0);
+
+template <class Op>
+concept Places = requires(const typename Op::Attributes& attributes, Shapes in) {
+  { Op::place(attributes, in, Dims{}, Shape{}) } -> std::convertible_to<std::optional<Placement>>;
+};
+
+template <class Op>
+concept Reduces = requires(const typename Op::Attributes& attributes, Shapes in) {
+  { Op::reduced_axes(attributes, in) } -> std::same_as<AxisSet>;
+  { Op::Rule::template identity<float>() } -> std::same_as<float>;
+};
+
+/// An op has all that its kind needs. A back end checks `compute`, since only it has values to compute on.
+template <class Op>
+concept WellFormedOp = std::derived_from<Op, OpBase> &&
+                       requires {
+                         { Op::name } -> std::convertible_to<std::string_view>;
+                         { Op::role(0) } -> std::same_as<Role>;
+                         { Op::result_type(Op::operand_type(DType{})) } -> std::same_as<DType>;
+                       } && (Op::kind == Kind::elementwise ? Op::arity > 0 : KnowsItsSize<Op>) &&
+                       (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
+
+/// For use at compile time, where GCC's sanitizers let it tell only that two constants' addresses are equal,
+/// and not that they differ.
+constexpr bool same_address(const void* a, const void* b) {
+  return (!std::is_constant_evaluated() || __builtin_constant_p(a == b)) && a == b;
+}
+
+/// Equal for ops that compute the same.
+template <class Op>
+inline constexpr Hash id_of = [] {
+  Hash id = Op::variant;
+  for (const char letter : std::string_view(Op::name)) id = mix(id, letter);
+  return id;
+}();
+
+template <WellFormedOp Op>
+consteval OpInfo describe_op() {
+  using A = typename Op::Attributes;
+  OpInfo info{Op::name,       Op::kind, id_of<Op>,     Op::cost,        Op::algebra, Op::shape_like,
+              Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role,    Op::meaning};
+  if constexpr (Op::kind != Kind::elementwise) {
+    info.rank = [](const Index* words, Ranks ranks) {
+      if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
+      return Op::rank(decode<A>(words), ranks);
+    };
+  }
+  if constexpr (HasShapeRule<Op>) {
+    info.shape = [](const Index* words, Shapes shapes) {
+      return Op::shape(decode<A>(words, Op::reads_text), shapes);
+    };
+  } else if constexpr (Op::shape_like >= 0) {
+    info.shape = [](const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
+  }
+  if constexpr (Op::kind == Kind::reduction) {
+    if constexpr (requires { Op::Rule::meaning; }) info.meaning = Op::Rule::meaning;
+    info.reduced_axes = [](const Index* words, Shapes shapes) {
+      return Op::reduced_axes(decode<A>(words), shapes);
+    };
+  }
+  if constexpr (requires { Op::partial_shape; }) {
+    info.has_partial_shape = true;
+    info.partial_shape = [](const Index* words, Shapes in) {
+      return Op::partial_shape(decode<A>(words), in);
+    };
+  }
+  if constexpr (requires(const A& attributes) { Op::cut_axes(attributes, 0); }) {
+    info.has_cut_axes = true;
+    info.cut_axes = [](const Index* words, int rank) { return Op::cut_axes(decode<A>(words), rank); };
+  }
+  if constexpr (requires(const A& attributes) { Op::contraction(attributes, Shapes{}); }) {
+    info.has_contraction = true;
+    info.contraction = [](const Index* words, Shapes in) { return Op::contraction(decode<A>(words), in); };
+  }
+  if constexpr (Places<Op>) {
+    info.has_place = true;
+    info.place = [](const Index* words, Shapes shapes, const Dims& strides,
+                    const Shape& result) -> std::optional<Placement> {
+      return Op::place(decode<A>(words), shapes, strides, result);
+    };
+  }
+  return info;
+}
+
+template <class Op>
+inline constexpr OpInfo op_info = describe_op<Op>();
+
+inline constexpr OpInfo input_info{"Input", Kind::input};
+inline constexpr OpInfo constant_info{"Const", Kind::constant};
+
+/// A scalar of any element type: the bits of a double, or an integer.
+struct Literal {
+  Index bits = 0;
+
+  template <class T>
+  static constexpr Literal of(T value) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return {std::bit_cast<Index>(static_cast<double>(value))};
+    } else {
+      return {static_cast<Index>(value)};
+    }
+  }
+
+  template <class T>
+  constexpr T as() const {
+    if constexpr (std::is_floating_point_v<T>) {
+      return static_cast<T>(std::bit_cast<double>(bits));
+    } else {
+      return static_cast<T>(bits);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// The base of an op that maps elements to elements. It adds a `name`, a `compute` on xsimd batches and, to
+/// be differentiable, a `gradient`. It may override `arity`, `types` and `cost`. Call it through
+/// `weft::apply`.
+struct ElementwiseOp : detail::OpBase {
+  static constexpr detail::Kind kind = detail::Kind::elementwise;
+  /// Roughly, instructions per batch. A costly result that two passes need is stored rather than computed
+  /// twice.
+  static constexpr int cost = 16;
+  static constexpr bool widens = true;
+  static constexpr detail::Flow flow = detail::Flow::scales;
+};
+
+}  // namespace weft
+
+// ---- weft/expr/shape_classes.hpp
+
+#include <bit>
+#include <cstdint>
+
+namespace weft::detail {
+
+/// Shapes as far as they can be told apart before any is known. Nodes of one class always have equal shapes,
+/// so a plan works each class out once per call, and the backward pass knows where no broadcast can have
+/// happened.
+class ShapeClasses {
+ public:
+  static constexpr int scalar = 0;
+
+  struct Class {
+    std::uint64_t sources = 0;  // the independent shapes that are broadcast together here
+    bool tracked = true;        // false past 64 sources: such a class equals only itself
+    int node = -1;              // the first node to have it
+    int left = -1;              // with `right`, the classes it is the broadcast of
+    int right = -1;
+  };
+
+  constexpr ShapeClasses() { classes_.push({}); }
+
+  constexpr int size() const { return classes_.size(); }
+  constexpr const Class& operator[](int index) const { return classes_[index]; }
+
+  /// A new independent shape. Broadcasting it with the class `within`, if there is one, gives `within`.
+  constexpr int source(int node, int within = -1) {
+    if (within_.size() == 64) return classes_.push({0, false, node});
+    return classes_.push({std::uint64_t{1} << within_.push(within), true, node});
+  }
+
+  constexpr int broadcast(int a, int b, int node) {
+    if (covers(a, b)) return a;
+    if (covers(b, a)) return b;
+    const Class joined{classes_[a].sources | classes_[b].sources, classes_[a].tracked && classes_[b].tracked,
+                       node, a, b};
+    for (int i = 0; joined.tracked && i < classes_.size(); ++i) {
+      if (classes_[i].tracked && classes_[i].sources == joined.sources) return i;
+    }
+    return classes_.push(joined);
+  }
+
+ private:
+  constexpr bool covers(int a, int b) const {
+    if (a == b || b == scalar) return true;
+    if (!classes_[b].tracked) return false;
+    for (auto extra = classes_[b].sources & ~classes_[a].sources; extra != 0; extra &= extra - 1) {
+      const int within = within_[std::countr_zero(extra)];
+      if (within < 0 || !covers(a, within)) return false;
+    }
+    return true;
+  }
+
+  List<Class> classes_;
+  List<int> within_;  // by source
+};
+
+}  // namespace weft::detail
+
+// ---- weft/expr/traced.hpp
+
+#include <concepts>
+#include <span>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+// ---- weft/expr/signature.hpp
+
+#include <limits>
+#include <span>
+#include <utility>
+
+// The typing rules. They run at compile time for expressions and at run time for graphs.
+namespace weft::detail {
+
+/// An operand's type. A weak one is a plain scalar, which takes its type from the arrays beside it.
+struct OperandType {
+  DType dtype = DType::float32;
+  bool weak = false;
+};
+
+struct Signature {
+  DType data = DType::float32;  // of the data operands, or else of the first, before the op promotes it
+  Mistake mistake = Mistake::none;
+};
+
+/// The type that scalars agree on when no array says: the widest floating one, or else the widest.
+constexpr DType join_scalars(DType a, DType b) {
+  if (is_floating(a) != is_floating(b)) return is_floating(a) ? a : b;
+  return size_of(b) > size_of(a) || a == DType::boolean ? b : a;
+}
+
+constexpr Signature find_signature(Types accepted, Role (*role_of)(int),
+                                   std::span<const OperandType> operands) {
+  Signature signature;
+  OperandType data{DType::boolean, true};
+  bool has_data = false;
+  bool has_fraction = false;
+  for (int i = 0; const OperandType& operand : operands) {
+    const Role role = role_of(i++);
+    if (role == Role::condition && operand.dtype != DType::boolean)
+      signature.mistake = Mistake::condition_not_bool;
+    if (role == Role::index && !is_integer(operand.dtype)) signature.mistake = Mistake::index_not_integer;
+    if (role != Role::data) continue;
+    has_data = true;
+    if (operand.weak) {
+      has_fraction = has_fraction || is_floating(operand.dtype);
+      if (data.weak) data.dtype = join_scalars(data.dtype, operand.dtype);
+    } else if (data.weak) {
+      data = operand;
+    } else if (data.dtype != operand.dtype) {
+      signature.mistake = Mistake::mixed_types;
+    }
+  }
+  if (!has_data) return {operands[0].dtype, signature.mistake};
+  signature.data = data.dtype;
+  if (accepted == Types::integers) {
+    if (!is_integer(data.dtype) || has_fraction) signature.mistake = Mistake::needs_integers;
+    return {signature.mistake == Mistake::none ? data.dtype : DType::int32, signature.mistake};
+  }
+  if (signature.mistake != Mistake::none) {
+    return {accepted == Types::bools ? DType::boolean : DType::float32, signature.mistake};
+  }
+  if (accepted == Types::bools && data.dtype != DType::boolean) return {DType::boolean, Mistake::needs_bools};
+  if (is_floating(data.dtype)) return signature;
+  if (accepted == Types::floats) return {DType::float32, Mistake::needs_floats};
+  if (has_fraction) return {DType::float32, Mistake::fraction_with_integers};
+  if (accepted == Types::numbers && !is_integer(data.dtype)) return {DType::float32, Mistake::needs_numbers};
+  return signature;
+}
+
+/// The type that an operand must have when the data operands have type `data`.
+constexpr DType type_for(Role role, DType data) {
+  return role == Role::condition ? DType::boolean : role == Role::index ? DType::int64 : data;
+}
+
+/// The type of a plain scalar passed to a fused function: that of the first floating array, if there is one.
+constexpr DType fused_scalar_type(DType scalar, std::span<const OperandType> operands) {
+  if (scalar == DType::boolean) return scalar;
+  for (const OperandType& operand : operands) {
+    if (!operand.weak && is_floating(operand.dtype)) return operand.dtype;
+  }
+  for (const OperandType& operand : operands) {
+    if (!operand.weak && is_integer(operand.dtype) && is_integer(scalar)) return operand.dtype;
+  }
+  return scalar;
+}
+
+/// Converts a plain scalar, refusing one that an integer type cannot hold. A fraction is dropped.
+template <class T, class Scalar>
+constexpr T convert_scalar(Scalar value) {
+  if constexpr (std::is_integral_v<T> && std::is_integral_v<Scalar> && !std::is_same_v<Scalar, bool>) {
+    if (std::cmp_less(+value, +(std::numeric_limits<T>::min)()) ||
+        std::cmp_greater(+value, +(std::numeric_limits<T>::max)())) {
+      fail<ValueError>("the scalar ", +value, " does not fit the array's type, ", dtype_of<T>);
+    }
+  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> &&
+                       std::is_floating_point_v<Scalar>) {
+    const auto least = static_cast<double>((std::numeric_limits<T>::min)());
+    if (!(value - least > -1 && value < static_cast<double>((std::numeric_limits<T>::max)()) + 1))
+      fail<ValueError>("the scalar ", value, " does not fit the array's type, ", dtype_of<T>);
+  }
+  return static_cast<T>(value);
+}
+
+}  // namespace weft::detail
+
+// Handles, and what a *builder* must offer for ops to be called on them. A *typed* builder, the Trace, knows
+// element types at compile time; a Graph knows them at run time. Gradient rules are ordinary ops on handles,
+// so they serve both.
+namespace weft {
+
+/// A handle to one node of a builder: what a fused function receives, and what a Graph's values are. Calling
+/// an op on it appends a node. `T` is the element type, or void where the builder keeps types at run time.
+template <class Builder, class T>
+class Traced {
+ public:
+  using value_type = T;
+
+  constexpr Traced() = default;
+  constexpr Traced(Builder& builder, int node) : builder_(&builder), node_(node) {}
+
+  constexpr Builder& builder() const {
+    if constexpr (!Builder::typed) {
+      if (builder_ == nullptr) detail::fail<ValueError>("the value is empty: it belongs to no graph");
+    }
+    return *builder_;
+  }
+
+  /// Its position in the graph.
+  constexpr int node() const { return node_; }
+  constexpr DType dtype() const { return builder().dtype(node_); }
+
+  /// Of a Graph's value: an optional Shape, which is empty if the rank is unknown. Extents may be `dynamic`.
+  auto shape() const
+    requires(!Builder::typed)
+  {
+    return builder().shape_of(node_);
+  }
+
+  template <class Bool>
+    requires std::same_as<Bool, bool>
+  explicit constexpr operator Bool() const noexcept(detail::report_tested<Bool>()) {
+    return false;
+  }
+
+  /// It only explains a call such as `std::exp(x)`.
+  template <std::same_as<double> Number>
+    requires Builder::typed
+  constexpr operator Number() const  // NOLINT(google-explicit-constructor)
+      noexcept(detail::report_plain_number<std::is_same_v<Number, double>>()) {
+    return 0;
+  }
+
+ private:
+  Builder* builder_ = nullptr;
+  int node_ = -1;
+};
+
+/// What a gradient rule returns for an operand whose derivative is zero or undefined.
+struct NoGradient {};
+inline constexpr NoGradient no_gradient;
+
+namespace detail {
+
+/// What op functions, replay and the backward pass need of the constexpr Trace and of the run-time Graph.
+/// Both also have `append<Op>(dtype, attributes, operands)`, where a typed builder takes the dtype as a
+/// compile-time constant.
+template <class B>
+concept NodeBuilder = requires(B builder, int node, std::string_view name) {
+  { B::typed } -> std::convertible_to<bool>;
+  { builder.words } -> std::same_as<List<Index>&>;
+  { builder.constant(DType{}, Literal{}) } -> std::same_as<int>;
+  { builder.dtype(node) } -> std::same_as<DType>;
+  { builder.op(node) } -> std::same_as<const OpInfo&>;
+  { builder.operands(node) } -> std::same_as<std::span<const int>>;
+  { builder.attributes(node) } -> std::same_as<AttributeRef>;
+  { builder.same_shape(node, node) } -> std::same_as<bool>;
+  builder.close_scope(builder.open_scope(name));
+};
+
+/// Closes a scope of a builder, also when an op inside it throws.
+template <class Builder>
+class NameScope {
+ public:
+  constexpr NameScope(Builder& builder, int outer) : builder_(builder), outer_(outer) {}
+  NameScope(const NameScope&) = delete;
+  NameScope& operator=(const NameScope&) = delete;
+  constexpr ~NameScope() { builder_.close_scope(outer_); }
+
+ private:
+  Builder& builder_;
+  int outer_;
+};
+
+template <class T>
+inline constexpr bool is_traced = false;
+template <class Builder, class T>
+inline constexpr bool is_traced<Traced<Builder, T>> = true;
+
+template <class T>
+concept Handle = is_traced<std::remove_cvref_t<T>>;
+
+/// The element type of a handle that is passed on only for its shape.
+struct Unread {};
+
+template <DType D>
+using StaticType = std::integral_constant<DType, D>;
+
+template <class Builder, class T>
+using HandleOf = Traced<Builder, std::conditional_t<Builder::typed, T, void>>;
+
+/// The nodes that a gradient rule gives one operand, or -1.
+struct Contribution {
+  int value = -1;
+  int mask = -1;
+  int slope = -1;
+  int route = -1;
+};
+
+/// A gradient that counts only where `mask` holds. Elsewhere it may be anything, NaN included.
+constexpr Contribution only_where(const Handle auto& mask, const Handle auto& value) {
+  return {value.node(), mask.node()};
+}
+
+/// A product, kept in two parts so that a mask can go back the way of the first.
+constexpr Contribution times_slope(const Handle auto& routed, const Handle auto& slope) {
+  return {routed.node(), -1, slope.node()};
+}
+
+/// A gradient, and the same with every slope taken as 1, which tells what elements a result uses.
+constexpr Contribution by_route(const Handle auto& route, const Handle auto& value) {
+  return {value.node(), -1, -1, route.node()};
+}
+
+template <class Builder>
+using GradientRule = void (*)(Builder& builder, int node, int cotangent, Contribution* per_operand);
+
+constexpr Contribution contribution(NoGradient /*none*/) { return {}; }
+constexpr Contribution contribution(const Handle auto& value) { return {value.node()}; }
+constexpr Contribution contribution(Contribution given) { return given; }
+
+template <class Op, class... Handles>
+constexpr auto call_rule(AttributeRef attributes, const Handles&... handles) {
+  using A = typename Op::Attributes;
+  if constexpr (requires { Op::gradient(Recorded<A>{attributes}, handles...); }) {
+    return Op::gradient(Recorded<A>{attributes}, handles...);
+  } else if constexpr (requires { Op::gradient(handles...); }) {
+    return Op::gradient(handles...);
+  } else {
+    return nullptr;
+  }
+}
+
+template <Role R, class T>
+using ElementFor = std::conditional_t<R == Role::shape, Unread, TypeOf<type_for(R, dtype_of<T>)>>;
+
+/// Applies an op's gradient rule to one node. `T` is the type of its data operands.
+template <class Op, class T, class Builder>
+constexpr void apply_gradient_rule(Builder& builder, int node, int cotangent, Contribution* per_operand) {
+  using Result = HandleOf<Builder, TypeOf<Op::result_type(dtype_of<T>)>>;
+  const Result g(builder, cotangent);
+  const Result y(builder, node);
+  if constexpr (Op::arity == variadic) {
+    List<HandleOf<Builder, T>> operands;
+    for (const int operand : builder.operands(node)) operands.push({builder, operand});
+    const Recorded<typename Op::Attributes> attributes{builder.attributes(node)};
+    if constexpr (requires { Op::gradients(attributes, g, operands); }) {
+      for (const auto& gradient : Op::gradients(attributes, g, operands))
+        *per_operand++ = contribution(gradient);
+    } else {
+      for (int i = 0; i < operands.size(); ++i) {
+        if (Op::role(i) != Role::data) continue;
+        const auto gradient = call_rule<Op>(builder.attributes(node), g, y, operands, i);
+        if constexpr (std::is_null_pointer_v<decltype(gradient)>) {
+          builder.lacks_gradient(node);
+        } else {
+          per_operand[i] = contribution(gradient);
+        }
+      }
+    }
+  } else {
+    [&]<int... I>(std::integer_sequence<int, I...>) {
+      const auto gradients =
+          call_rule<Op>(builder.attributes(node), g, y,
+                        HandleOf<Builder, ElementFor<Op::role(I), T>>(builder, builder.operands(node)[I])...);
+      using Gradients = std::remove_const_t<decltype(gradients)>;
+      if constexpr (std::is_null_pointer_v<Gradients>) {
+        builder.lacks_gradient(node);
+      } else if constexpr (requires { std::tuple_size<Gradients>::value; }) {
+        ((per_operand[I] = contribution(std::get<I>(gradients))), ...);
+      } else {
+        per_operand[0] = contribution(gradients);
+      }
+    }(std::make_integer_sequence<int, Op::arity>{});
+  }
+}
+
+}  // namespace detail
+}  // namespace weft
+
+// A formula as a flat list of nodes, which the backward pass extends and the planner reads.
+//
+// `sum(x * x + 1)` gives five nodes: the input, Mul, an input for the 1, Add and Sum. Each holds an op's
+// description, its types and its rank. Extents are worked out apart (static_shapes.hpp). A *slot* is a place
+// where a value comes in at run time: there is one for each mention of an input, and one for each set of
+// attributes that is not known at compile time.
+namespace weft::detail {
+
+/// Which parts of an expression are taken to be equal if their types are. See sharing.hpp.
+enum class Sharing : std::uint8_t {
+  any_part,  ///< But for one with a number of its own: `2 * x` and `3 * x` are common side by side.
+  sums,      ///< And functions of several results. Terms that differ only in their numbers stay apart.
+  nothing,
+};
+
+/// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one
+/// at compile time, and a Session fills one at run time.
+class Trace {
+ public:
+  static constexpr bool typed = true;
+
+  struct Node {
+    const OpInfo* op = nullptr;
+    DType operand_type = DType::float32;  // at which the op computes
+    DType dtype = DType::float32;
+    int rank = 0;
+    int shape_class = ShapeClasses::scalar;
+    Range operands;
+    AttributeRef attributes;
+    Literal literal;
+    int slot = -1;  // of an input
+    std::string_view composite{};
+  };
+
+  /// One mention of an input. Mentions of one name share a node.
+  struct Slot {
+    std::string_view name;
+    int node = -1;
+  };
+
+  List<Node> nodes;
+  List<int> edges;
+  List<Index> words;
+  List<Slot> slots;
+  ShapeClasses shapes;
+  std::span<const Shape> known_shapes;  // by class, in a trace that is made at run time
+  int attribute_slots = 0;
+  std::string_view composite;  // of the nodes that are being added
+  Mistake mistake = Mistake::none;
+
+  /// A part of an expression that `guess` covers: its type, and where its results start among `edges`.
+  struct SharedPart {
+    const void* type = nullptr;
+    int results = -1;
+  };
+
+  Sharing guess = Sharing::nothing;
+  List<SharedPart> shared_parts;
+  List<int> met_parts;  // in the order of replay
+
+  constexpr int size() const { return nodes.size(); }
+  constexpr DType dtype(int node) const { return nodes[node].dtype; }
+  constexpr const OpInfo& op(int node) const { return *nodes[node].op; }
+  constexpr AttributeRef attributes(int node) const { return nodes[node].attributes; }
+  constexpr bool same_shape(int a, int b) const { return nodes[a].shape_class == nodes[b].shape_class; }
+  constexpr int open_scope(std::string_view /*name*/) const { return 0; }
+  constexpr void close_scope(int /*outer*/) const {}
+
+  constexpr std::span<const int> operands(int node) const {
+    return {edges.begin() + nodes[node].operands.first, static_cast<std::size_t>(nodes[node].operands.count)};
+  }
+
+  constexpr int find_input(std::string_view name) const {
+    for (const Slot& slot : slots) {
+      if (slot.name == name) return slot.node;
+    }
+    return -1;
+  }
+
+  constexpr int input(std::string_view name, DType dtype, int rank) {
+    int node = name.empty() ? -1 : find_input(name);
+    if (node < 0) {
+      const int shape_class = rank == 0 ? ShapeClasses::scalar : shapes.source(nodes.size());
+      node = nodes.push({&input_info, dtype, dtype, rank, shape_class, {}, {}, {}, slots.size()});
+    } else if (nodes[node].dtype != dtype || nodes[node].rank != rank) {
+      mistake = Mistake::one_name_two_types;
+    }
+    slots.push({name, node});
+    return node;
+  }
+
+  /// The position among `shared_parts` of the first part of a type. If it is new, it has no results yet.
+  constexpr int meet_shared(const void* type) {
+    int part = 0;
+    while (part < shared_parts.size() && !same_address(shared_parts[part].type, type)) ++part;
+    if (part == shared_parts.size()) shared_parts.push({type});
+    met_parts.push(part);
+    return part;
+  }
+
+  /// Keeps an input's Extents as its attributes: the outer axes, and then each extent.
+  constexpr void note_extents(int input, int outer_axes, const Shape& extents) {
+    Range& noted = nodes[input].attributes.words;
+    if (noted.count == 0) {
+      noted = {words.push(outer_axes), 1 + extents.size()};
+      for (const Index extent : extents) words.push(extent);
+    }
+    for (int axis = 0; axis < extents.size() && axis + 1 < noted.count; ++axis) {
+      Index& known = words[noted.first + 1 + axis];
+      if (!may_equal(known, extents[axis])) mistake = Mistake::one_name_two_types;
+      if (known == dynamic) known = extents[axis];
+    }
+  }
+
+  constexpr int constant(DType dtype, Literal literal) {
+    const Hash hash = mix(static_cast<Hash>(dtype), literal.bits);
+    const int known = index_.find(hash, [&](int node) {
+      return op(node).kind == Kind::constant && nodes[node].dtype == dtype &&
+             nodes[node].literal.bits == literal.bits;
+    });
+    if (known >= 0) return known;
+    index_.insert(hash, nodes.size());
+    return nodes.push({&constant_info, dtype, dtype, 0, ShapeClasses::scalar, {}, {}, literal});
+  }
+
+  template <class Op, DType D>
+  constexpr int append(StaticType<D> /*dtype*/, AttributeRef attributes, std::span<const int> operands) {
+    return append({&op_info<Op>, D, Op::result_type(D), 0, ShapeClasses::scalar, {}, attributes, {}},
+                  operands);
+  }
+
+  /// Adds a node whose class is that of a known shape.
+  constexpr int append_known(Node node, std::span<const int> operands, bool merges) {
+    const int count = static_cast<int>(operands.size());
+    const Hash hash = hash_of(node, operands.data(), count);
+    const int known = merges ? find(hash, node, operands.data(), count) : -1;
+    if (known >= 0) return known;
+    node.operands = {edges.size(), count};
+    for (const int operand : operands) edges.push(operand);
+    if (merges) index_.insert(hash, nodes.size());
+    return nodes.push(node);
+  }
+
+  /// A node's op on other operands, of the same shapes and types.
+  constexpr int repeat_on(int node, std::span<const int> changed) {
+    return append_known(nodes[node], changed, true);
+  }
+
+  /// Adds a node whose rank and shape class are still to be worked out.
+  constexpr int append(Node node, std::span<const int> operand_list) {
+    const int* operands = operand_list.data();
+    const int count = static_cast<int>(operand_list.size());
+    if (node.op->algebra == Algebra::multiply) {
+      if (is_one(operands[0])) return operands[1];
+      if (is_one(operands[1])) return operands[0];
+    }
+    const Hash hash = hash_of(node, operands, count);
+    const int known = find(hash, node, operands, count);
+    if (known >= 0) return known;
+
+    node.operands = {edges.size(), count};
+    node.composite = composite;
+    for (int i = 0; i < count; ++i) edges.push(operands[i]);
+    node.op->kind == Kind::elementwise ? broadcast_operands(node, operands) : apply_rank_rule(node, operands);
+    index_.insert(hash, nodes.size());
+    return nodes.push(node);
+  }
+
+  constexpr bool is_one(int node) const {
+    return nodes[node].literal.bits == (is_floating(nodes[node].dtype) ? Literal::of(1.0).bits : 1);
+  }
+
+ private:
+  static constexpr Hash hash_of(const Node& node, const int* operands, int count) {
+    Hash hash = mix(node.op->id, node.attributes.slot);
+    for (int i = 0; i < count; ++i) hash = mix(hash, operands[i]);
+    return hash;
+  }
+
+  constexpr int find(Hash hash, const Node& wanted, const int* operands, int count) const {
+    return index_.find(hash, [&](int node) { return matches(nodes[node], wanted, operands, count); });
+  }
+
+  constexpr bool matches(const Node& node, const Node& wanted, const int* operands, int count) const {
+    const AttributeRef attributes = wanted.attributes;
+    if (!same_address(node.op, wanted.op) || node.operand_type != wanted.operand_type ||
+        node.operands.count != count || node.attributes.slot != attributes.slot ||
+        node.attributes.words.count != attributes.words.count) {
+      return false;
+    }
+    for (int i = 0; i < count; ++i) {
+      if (edges[node.operands.first + i] != operands[i]) return false;
+    }
+    for (int i = 0; i < attributes.words.count; ++i) {
+      if (words[node.attributes.words.first + i] != words[attributes.words.first + i]) return false;
+    }
+    return true;
+  }
+
+  constexpr void broadcast_operands(Node& node, const int* operands) {
+    for (int i = 0; i < node.operands.count; ++i) {
+      const Node& operand = nodes[operands[i]];
+      if (node.rank != dynamic && (operand.rank == dynamic || operand.rank > node.rank))
+        node.rank = operand.rank;
+      node.shape_class = shapes.broadcast(node.shape_class, operand.shape_class, nodes.size());
+    }
+  }
+
+  constexpr void apply_rank_rule(Node& node, const int* operands) {
+    const OpInfo& info = *node.op;
+    List<int> ranks;
+    for (int i = 0; i < node.operands.count; ++i) ranks.push(nodes[operands[i]].rank);
+    node.rank = info.rank(words.begin() + node.attributes.words.first, {ranks.begin(), ranks.end()});
+    if (node.rank == bad_axis) {
+      mistake = Mistake::axis_out_of_range;
+      node.rank = dynamic;
+    }
+    if (info.shape_like >= 0) {
+      node.shape_class = nodes[operands[info.shape_like]].shape_class;
+    } else if (node.rank != 0) {
+      const bool fits_operand = info.keeps_axes && info.kind != Kind::view;
+      node.shape_class = shapes.source(nodes.size(), fits_operand ? nodes[operands[0]].shape_class : -1);
+    }
+  }
+
+  HashIndex index_;
+};
+
+/// For a trace that is only asked about ranks and names.
+struct NoBackEnd {
+  using Code = bool;
+  template <class Op, class T>
+  static constexpr Code code_of = false;
+};
+
+/// A Trace that keeps, beside its nodes, what can only be had while an op's type is at hand: a back end's
+/// code for it, and its gradient rule. Plain formulas do without the rules, and compile faster.
+template <class BackEnd, bool KeepsRules>
+class AnnotatedTrace : public Trace {
+ public:
+  template <class Op, DType D>
+  constexpr int append(StaticType<D> dtype, AttributeRef attributes, std::span<const int> operands) {
+    Note note{BackEnd::template code_of<Op, TypeOf<D>>};
+    if constexpr (KeepsRules && is_floating(D) && is_floating(Op::result_type(D)))
+      note.rule = apply_gradient_rule<Op, TypeOf<D>, AnnotatedTrace>;
+    const int first_new = size();
+    return annotate(Trace::append<Op>(dtype, attributes, operands), first_new, note);
+  }
+
+  constexpr int repeat_on(int node, std::span<const int> changed) {
+    const int first_new = size();
+    return annotate(Trace::repeat_on(node, changed), first_new, notes_[node]);
+  }
+
+  /// Empty for an input or a constant.
+  constexpr typename BackEnd::Code code(int node) const {
+    return node < notes_.size() ? notes_[node].code : Note{}.code;
+  }
+
+  constexpr void differentiate(int node, int cotangent, Contribution* per_operand) {
+    notes_[node].rule(*this, node, cotangent, per_operand);
+  }
+  constexpr void lacks_gradient(int /*node*/) { mistake = Mistake::no_gradient_rule; }
+  constexpr int open_gradient_scope(int /*forward*/) const { return 0; }
+
+ private:
+  struct Note {
+    typename BackEnd::Code code{};
+    GradientRule<AnnotatedTrace> rule = nullptr;
+  };
+
+  constexpr int annotate(int node, int first_new, Note note) {
+    if (node < first_new) return node;
+    while (notes_.size() < node) notes_.push({});
+    return notes_.push(note);
+  }
+
+  List<Note> notes_;  // by node
+};
+
+static_assert(NodeBuilder<Trace>);
+
+}  // namespace weft::detail
+
+// An expression is a tree whose shape is in its type, and whose leaves hold the arrays. It has no code to
+// compute itself. It can be *replayed*: that walks the tree and calls each op's function on handles, which
+// appends the ops to a builder, a Trace or a Graph. It can also be *bound*: that hands over its arrays.
+namespace weft {
+
+/// A formula that has not run yet. It holds its operands by value, so it may outlive the code that built it.
+template <class Node>
+struct Expression {
+  /// The element type, or a `std::tuple` of them where there are several results.
+  using value_type = typename Node::Types;
+
+  Node node;
+
+  // These only explain a forgotten `eval`.
+
+  template <class Result>
+    requires std::derived_from<Result, xt::xcontainer<Result>>
+  operator Result() const {  // NOLINT(google-explicit-constructor)
+    detail::report_unevaluated<Result>();
+    return {};
+  }
+
+  template <class Result>
+    requires std::is_arithmetic_v<Result>
+  explicit operator Result() const {
+    detail::report_unevaluated<Result>();
+    return {};
+  }
+};
+
+namespace detail {
+
+/// A string as a template argument.
+template <std::size_t N>
+struct Name {
+  char letters[N]{};
+
+  constexpr Name(const char (&literal)[N]) {
+    std::copy_n(literal, N, letters);
+  }  // NOLINT(google-explicit-constructor)
+  constexpr std::string_view view() const { return {letters, N - 1}; }
+};
+
+template <class T>
+inline constexpr bool is_expression = false;
+template <class Node>
+inline constexpr bool is_expression<Expression<Node>> = true;
+
+template <class T>
+concept AnyExpression = is_expression<std::remove_cvref_t<T>>;
+
+template <class T>
+inline constexpr bool is_tuple = false;
+template <class... T>
+inline constexpr bool is_tuple<std::tuple<T...>> = true;
+
+/// From element types to the handles that replay gives, and back.
+template <class Builder, class Types>
+struct Replayed {
+  using type = HandleOf<Builder, Types>;
+};
+template <class Builder, class... T>
+struct Replayed<Builder, std::tuple<T...>> {
+  using type = std::tuple<HandleOf<Builder, T>...>;
+};
+
+template <class Handles>
+struct TypesOf {
+  using type = typename Handles::value_type;
+};
+template <class Other>
+  requires(!is_traced<Other> && !is_tuple<Other>)
+struct TypesOf<Other> {
+  static_assert(
+      std::is_arithmetic_v<Other>,
+      "weft: a fused function must return a traced value or a std::tuple of them; pass arrays as arguments");
+  static_assert(!std::is_arithmetic_v<Other> || report_plain_number<std::is_arithmetic_v<Other>>());
+  using type = float;
+};
+template <class... Handles>
+struct TypesOf<std::tuple<Handles...>> {
+  using type = std::tuple<typename TypesOf<Handles>::type...>;
+};
+
+/// Calls `visit(node)` for a handle, or for each of a tuple of them.
+template <class Handles, class Visit>
+constexpr void for_each_result(const Handles& handles, Visit visit) {
+  if constexpr (is_tuple<Handles>) {
+    std::apply([&](const auto&... each) { (visit(each.node()), ...); }, handles);
+  } else {
+    visit(handles.node());
+  }
+}
+
+/// The reverse: handles to the given nodes.
+template <class Handles, class Builder>
+constexpr Handles handles_to(Builder& builder, const int* nodes) {
+  if constexpr (is_tuple<Handles>) {
+    Handles handles;
+    std::apply([&](auto&... each) { ((each = {builder, *nodes++}), ...); }, handles);
+    return handles;
+  } else {
+    return {builder, *nodes};
+  }
+}
+
+template <class Handles>
+constexpr void keep_shared(Trace& trace, int part, const Handles& results) {
+  trace.shared_parts[part].results = trace.edges.size();
+  for_each_result(results, [&](int node) { trace.edges.push(node); });
+}
+
+/// What the type of a node tells of it and of all below it.
+struct TreeFacts {
+  bool has_gradient = false;
+  bool has_data = true;
+  bool has_extents = false;     // some are known at compile time
+  bool states_extents = false;  // and the user wrote them out
+  bool is_all_static = true;
+  bool has_list = false;       // of a run-time length
+  bool holds_unnamed = false;  // an array or a number that only run time tells from another
+  bool holds_attributes = false;
+  bool is_unnamed_number = false;
+  int op_count = 0;
+  int input_count = 0;
+
+  static constexpr TreeFacts above(std::initializer_list<TreeFacts> children, bool differentiates = false) {
+    TreeFacts all{.has_gradient = differentiates, .op_count = 1};
+    for (const TreeFacts& child : children) {
+      all.has_gradient |= child.has_gradient;
+      all.has_data &= child.has_data;
+      all.has_extents |= child.has_extents;
+      all.states_extents |= child.states_extents;
+      all.is_all_static &= child.is_all_static;
+      all.has_list |= child.has_list;
+      all.holds_unnamed |= child.holds_unnamed;
+      all.holds_attributes |= child.holds_attributes;
+      all.op_count += child.op_count;
+      all.input_count += child.input_count;
+    }
+    return all;
+  }
+};
+
+/// What every node of an expression has, beside:
+///   `Types`, its element type;
+///   `static replay(builder, self)`, which appends it to a builder. `self` is null when only its type is
+///   known.
+/// `bind(bindings)` hands over its run-time values in the order that replay mentions them.
+struct Leaf {
+  static constexpr TreeFacts facts{};
+
+  /// The element type of the input with a given name, as an integer, or -1.
+  template <Name>
+  static constexpr int named_type = -1;
+
+  void bind(auto& /*bindings*/) const {}
+  template <int First>
+  WEFT_INLINE void visit_inputs(const auto& /*visit*/) const {}
+  bool equals(const Leaf& /*other*/) const { return true; }
+};
+
+template <std::size_t I, class Node>
+struct Child {
+  Node node;
+};
+
+template <class Indices, class... Nodes>
+struct Branch;
+
+/// A node with others below it.
+template <std::size_t... I, class... Nodes>
+struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
+  static constexpr TreeFacts facts = TreeFacts::above({Nodes::facts...});
+
+  template <Name Wanted>
+  static constexpr int named_type = (std::max)({-1, Nodes::template named_type<Wanted>...});
+
+  void bind(auto& bindings) const { (Child<I, Nodes>::node.bind(bindings), ...); }
+
+  /// Calls `visit(slot, elements)` for each input, where the slot is a constant that counts from `First`. It
+  /// leaves no call that would need the tree to be in memory.
+  template <int First>
+  WEFT_INLINE void visit_inputs(const auto& visit) const {
+    (Child<I, Nodes>::node.template visit_inputs<First + inputs_before(I)>(visit), ...);
+  }
+
+  static constexpr int inputs_before(std::size_t child) {
+    return (0 + ... + (I < child ? Nodes::facts.input_count : 0));
+  }
+
+  bool equals(const Branch& other) const {
+    return (Child<I, Nodes>::node.equals(static_cast<const Child<I, Nodes>&>(other).node) && ...);
+  }
+
+  /// Replays the children from left to right, and calls `function` on what they give.
+  template <class Result, class Builder, class Function>
+  static constexpr Result replay_into(Builder& builder, [[maybe_unused]] const Branch* self,
+                                      Function function) {
+    if constexpr (Builder::typed) {
+      return InOrder<Result>{function, Nodes::replay(builder, nullptr)...}.result;
+    } else {
+      return InOrder<Result>{function, Nodes::replay(builder, &self->Child<I, Nodes>::node)...}.result;
+    }
+  }
+
+ private:
+  // Only braces fix the order in which arguments are evaluated.
+  template <class Result>
+  struct InOrder {
+    Result result;
+
+    constexpr InOrder(const auto& function, const auto&... arguments) : result(function(arguments...)) {}
+  };
+};
+
+template <class... Nodes>
+using BranchOf = Branch<std::index_sequence_for<Nodes...>, Nodes...>;
+
+template <class Node, class BackEnd = NoBackEnd>
+using TraceFor = AnnotatedTrace<BackEnd, Node::facts.has_gradient>;
+
+template <class Node>
+constexpr int rank_of_node() {
+  TraceFor<Node> trace;
+  const int node = Node::replay(trace, nullptr).node();
+  return trace.nodes[node].rank;
+}
+
+/// Its address stands for the type.
+template <class T>
+inline constexpr char type_tag = 0;
+
+template <class Node>
+struct Probe {
+  using type = typename Replayed<Trace, typename Node::Types>::type;
+};
+template <class Node>
+  requires requires { typename Node::Argument; }
+struct Probe<Node> {
+  using type = typename Node::Argument;
+};
+
+/// Stands in for a function whose mistake has been reported, so that no more errors follow.
+template <class Result = float>
+struct AfterMistake {
+  template <class Builder, class T>
+  constexpr HandleOf<Builder, Result> operator()(const Traced<Builder, T>& first,
+                                                 const auto&... /*rest*/) const {
+    if constexpr (Builder::typed)
+      return {first.builder(), first.builder().input("", dtype_of<Result>, dynamic)};
+    return {first.builder(), first.node()};
+  }
+};
+
+/// A stateless function applied to other nodes: one op, a composite, or a user's fused function.
+template <class Function, class... Nodes>
+struct Application : BranchOf<Nodes...> {
+  using Probed = std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>;
+  using Types = typename TypesOf<Probed>::type;
+  using Called = std::conditional_t<is_traced<Probed> || is_tuple<Probed>, Function, AfterMistake<>>;
+
+  using Children = std::index_sequence_for<Nodes...>;
+
+  /// Whether a guess takes two of this type to be equal.
+  static constexpr bool is_covered_by(Sharing guess) {
+    if (guess == Sharing::nothing || !Application::facts.holds_unnamed) return false;
+    if (is_tuple<Types>) return true;
+    if (Application::facts.holds_attributes || (Nodes::facts.is_unnamed_number || ...)) return false;
+    return guess == Sharing::any_part || requires { requires Function::is_sum; };
+  }
+
+  template <class Builder>
+  static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder, const Application* self) {
+    using Result = typename Replayed<Builder, Types>::type;
+    if constexpr (Builder::typed && is_covered_by(Sharing::any_part)) {
+      if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
+        const int part = builder.meet_shared(&type_tag<Application>);
+        if (builder.shared_parts[part].results < 0)
+          keep_shared(builder, part, Application::template replay_into<Result>(builder, self, Called{}));
+        return handles_to<Result>(builder, builder.edges.begin() + builder.shared_parts[part].results);
+      }
+    }
+    return Application::template replay_into<Result>(builder, self, Called{});
+  }
+
+  void bind(auto& bindings) const {
+    if constexpr (requires { bindings.skips(*this); }) {
+      if (bindings.skips(*this)) return;
+    }
+    BranchOf<Nodes...>::bind(bindings);
+  }
+};
+
+template <class Node>
+WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node);
+
+template <class Function, class... Nodes, std::size_t... I>
+WEFT_INLINE constexpr Application<Function, Nodes...> leaf_by_leaf(
+    const Application<Function, Nodes...>& node, std::index_sequence<I...> /*children*/) {
+  return {{{taken(static_cast<const Child<I, Nodes>&>(node).node)}...}};
+}
+
+/// A copy, or the node moved. A small formula on static shapes runs in nanoseconds, but only if the compiler
+/// sees through the copies that built it. It does not if they are of whole trees.
+template <class Node>
+WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node) {
+  using Plain = std::remove_cvref_t<Node>;
+  if constexpr (Plain::facts.is_all_static && Plain::facts.has_extents && Plain::facts.op_count <= 128 &&
+                requires { typename Plain::Children; }) {
+    return leaf_by_leaf(node, typename Plain::Children{});
+  } else {
+    return std::forward<Node>(node);
+  }
+}
+
+template <class Function, class... Nodes>
+WEFT_INLINE constexpr Expression<Application<Function, std::remove_cvref_t<Nodes>...>> make_application(
+    Nodes&&... nodes) {
+  return {{{{taken(std::forward<Nodes>(nodes))}...}}};
+}
+
+}  // namespace detail
+}  // namespace weft
+
+// ---- weft/expr/storage.hpp
+
+#include <cstring>
+#include <memory>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+namespace xt {
+template <class CT, class S, layout_type L, class FST>
+class xstrided_view;
+}  // namespace xt
+
+// Who owns a leaf's elements. A container that has a name is referred to, so it may be refilled or resized
+// between evaluations. A temporary one is moved to the heap and shared by all copies of the expression,
+// unless it is small and of a fixed size. A view is copied. The leaf's type never mentions the array's, which
+// keeps xtensor's functions out of argument-dependent lookup.
+namespace weft::detail {
+
+/// One of Eigen's maps, blocks, `Ref`s and wrappers.
+template <class A>
+concept EigenView = EigenArray<A> && !EigenContainer<A>;
+
+/// Any matrix converts to a `Ref<const T>`, since that may keep a copy.
+template <class A>
+concept EigenRef = requires { typename A::PointerType; } && std::is_convertible_v<typename A::PlainObject, A>;
+
+template <class A>
+concept EigenBorrower = EigenView<A> && std::is_trivially_destructible_v<A> && !EigenRef<A>;
+
+/// False if `A` is known never to own them.
+template <class A>
+struct OwnsElements : std::bool_constant<!std::ranges::enable_borrowed_range<A> && !is_view<A> &&
+                                         !Mdspan<A> && !EigenBorrower<A>> {};
+
+template <class Closure>
+using ClosureOwns = std::conjunction<std::negation<std::is_lvalue_reference<Closure>>,
+                                     OwnsElements<std::remove_cvref_t<Closure>>>;
+
+template <class Closure, class... Slices>
+struct OwnsElements<xt::xview<Closure, Slices...>> : ClosureOwns<Closure> {};
+template <class Closure, class S, xt::layout_type L, class Storage>
+struct OwnsElements<xt::xstrided_view<Closure, S, L, Storage>> : ClosureOwns<Closure> {};
+template <class Closure, xt::layout_type L, class S, class Tag>
+struct OwnsElements<xt::xarray_adaptor<Closure, L, S, Tag>> : ClosureOwns<Closure> {};
+template <class Closure, std::size_t N, xt::layout_type L, class Tag>
+struct OwnsElements<xt::xtensor_adaptor<Closure, N, L, Tag>> : ClosureOwns<Closure> {};
+template <class Closure, std::size_t N, xt::layout_type L, class Tag>
+struct OwnsElements<xt::xtensor_view<Closure, N, L, Tag>> : ClosureOwns<Closure> {};
+template <class Closure, class S, xt::layout_type L, bool Sharable, class Tag>
+struct OwnsElements<xt::xfixed_adaptor<Closure, S, L, Sharable, Tag>> : ClosureOwns<Closure> {};
+template <class Pointer, class Allocator>
+struct OwnsElements<xt::xbuffer_adaptor<Pointer, xt::no_ownership, Allocator>> : std::false_type {};
+
+/// A view that may own what it shows, but never moves it. If it has a name, it is copied like any other.
+template <class A>
+concept FixedView =
+    EigenView<A> || std::ranges::enable_view<A> || requires(const A& array) { array.expression(); };
+
+/// A range with no destructor has no memory to free. Either its elements lie inside it, or it only points at
+/// them, and the type does not tell which.
+template <class A>
+concept InlineOrView = RangeArray<A> && std::is_class_v<A> && std::is_trivially_destructible_v<A> &&
+                       !requires { std::tuple_size<A>::value; };
+
+/// An expression of xtensor's or Eigen's with no memory of its own, such as `a + b`. It is evaluated when it
+/// becomes an operand.
+template <class A>
+concept LazyArray =
+    !Array<A> && (xt::is_xexpression<std::remove_cvref_t<A>>::value || EigenDense<std::remove_cvref_t<A>>);
+
+template <class A>
+auto evaluate_lazy(A& array) {
+  if constexpr (EigenDense<A>) {
+    return typename A::PlainObject(array);
+  } else {
+    return xt::temporary_type_t<std::remove_const_t<A>>(array);
+  }
+}
+
+// Each way to hold an array has `elements()`, and an `==` that is true only if both surely show the same
+// ones.
+
+template <class Pointer, int Rank>
+struct HeldContainer {
+  Pointer container;
+  CompactFor<Rank> (*describe)(const void*);
+
+  WEFT_INLINE CompactFor<Rank> elements() const { return describe(std::to_address(container)); }
+  bool operator==(const HeldContainer&) const = default;
+};
+
+template <class A>
+inline auto describe_container(const void* container) {
+  return compact(*static_cast<const A*>(container));
+}
+
+/// The same with the function in its type, where it can be inlined.
+template <auto Describe>
+struct HeldKnownContainer {
+  const void* container;
+
+  WEFT_INLINE auto elements() const { return Describe(container); }
+  bool operator==(const HeldKnownContainer&) const = default;
+};
+
+/// A named array whose type tells all but where it is.
+template <class T, auto Shape, auto Strides>
+struct HeldInline {
+  static constexpr int rank = Shape.size();
+  std::byte* data;
+
+  WEFT_INLINE Compact<rank> elements() const {
+    return {data, dtype_of<T>, per_axis<rank>(Shape), per_axis<rank>(Strides)};
+  }
+  bool operator==(const HeldInline&) const = default;
+};
+
+/// A copy of a small temporary one. With no name, nothing needs the copies to be one array.
+template <class T, auto Shape, auto Strides, std::size_t Count>
+struct HeldCopy {
+  T values[Count];
+
+  WEFT_INLINE auto elements() const {
+    return HeldInline<T, Shape, Strides>{reinterpret_cast<std::byte*>(const_cast<T*>(values))}.elements();
+  }
+  bool operator==(const HeldCopy& other) const {
+    return std::memcmp(values, other.values, sizeof(values)) == 0;
+  }
+};
+
+/// Copied word by word. An expression is copied at every op, and a copy in wide blocks has to wait for the
+/// narrow stores before it.
+template <int Rank>
+struct HeldView {
+  Compact<Rank> viewed;
+
+  [[gnu::always_inline]] explicit HeldView(const Compact<Rank>& array) {
+    viewed.data = array.data;
+    viewed.dtype = array.dtype;
+#pragma GCC unroll 8
+    for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
+      viewed.shape[axis] = array.shape[axis];
+      viewed.strides[axis] = array.strides[axis];
+    }
+  }
+  [[gnu::always_inline]] HeldView(const HeldView& other) : HeldView(other.viewed) {}
+  HeldView& operator=(const HeldView&) = default;
+  ~HeldView() = default;
+
+  WEFT_INLINE const Compact<Rank>& elements() const { return viewed; }
+
+  WEFT_INLINE bool operator==(const HeldView& other) const {
+    bool same = viewed.data == other.viewed.data && viewed.dtype == other.viewed.dtype;
+#pragma GCC unroll 8
+    for (std::size_t axis = 0; axis < viewed.shape.size(); ++axis)
+      same &= viewed.shape[axis] == other.viewed.shape[axis] &&
+              viewed.strides[axis] == other.viewed.strides[axis];
+    return same;
+  }
+};
+
+template <>
+struct HeldView<dynamic> {
+  Strided viewed;
+
+  const Strided& elements() const { return viewed; }
+
+  bool operator==(const HeldView& other) const {
+    return viewed.dtype == other.viewed.dtype && same_elements(viewed, other.viewed);
+  }
+};
+
+/// A named `InlineOrView`: a container if its elements lie inside it, and otherwise a view.
+template <int Rank>
+struct HeldRange {
+  HeldView<Rank> view;
+  HeldContainer<const void*, Rank> owner{};
+
+  template <InlineOrView A>
+  explicit HeldRange(const A& range) : view(compact(range)) {
+    const Index offset =
+        address_of(view.viewed.data) - address_of(reinterpret_cast<const std::byte*>(std::addressof(range)));
+    if (offset >= 0 && offset < Index{sizeof(A)}) owner = {std::addressof(range), describe_container<A>};
+  }
+
+  Compact<Rank> elements() const { return owner.container != nullptr ? owner.elements() : view.elements(); }
+
+  bool operator==(const HeldRange& other) const {
+    return owner == other.owner && (owner.container != nullptr || view == other.view);
+  }
+};
+
+template <class T>
+struct HeldScalar {
+  T value;
+
+  WEFT_INLINE Compact<0> elements() const {
+    return {reinterpret_cast<std::byte*>(const_cast<T*>(&value)), dtype_of<T>, {}, {}};
+  }
+
+  bool operator==(const HeldScalar& other) const { return std::memcmp(&value, &other.value, sizeof(T)) == 0; }
+};
+
+/// How many elements reach from an array's first to its last, where no stride is negative.
+constexpr Index span_of(const Shape& shape, const Dims& strides) {
+  Index last = 0;
+  for (int axis = 0; axis < shape.size(); ++axis) last += (shape[axis] - 1) * strides[axis];
+  return element_count(shape) == 0 ? 0 : last + 1;
+}
+
+/// Unless its extents are `Stated`, containers of a run-time size share one type, so that a list of inputs
+/// may mix them.
+template <bool Stated = false, bool HasLabel = true, Array A>
+[[gnu::always_inline]] inline auto hold(A&& array) {
+  using Plain = std::remove_cvref_t<A>;
+  constexpr int rank = ViewOf<const Plain>::rank;
+  constexpr bool is_named = std::is_lvalue_reference_v<A>;
+  if constexpr (!OwnsElements<Plain>::value || (is_named && FixedView<Plain>)) {
+    return HeldView<rank>{compact(std::as_const(array))};
+  } else if constexpr (is_inline<Plain> && (is_named || (!HasLabel && sizeof(Plain) <= 512))) {
+    using T = Canonical<typename ViewOf<Plain>::value_type>;
+    constexpr auto shape = per_axis<rank>(ExtentsOf<Plain>::shape());
+    constexpr auto strides = per_axis<rank>(strides_of_type<Plain, T, ExtentsOf<Plain>>());
+    if constexpr (is_named) {
+      return HeldInline<T, shape, strides>{compact(array).data};
+    } else {
+      constexpr Index count = span_of(shape, strides);
+      HeldCopy<T, shape, strides, std::size_t{greater(count, 1)}> copy{};
+      if constexpr (count > 0) std::memcpy(copy.values, compact(array).data, sizeof(copy.values));
+      return copy;
+    }
+  } else if constexpr (is_named && InlineOrView<Plain>) {
+    return HeldRange<rank>(array);
+  } else if constexpr (is_named && Stated) {
+    return HeldKnownContainer<describe_container<Plain>>{std::addressof(array)};
+  } else if constexpr (is_named) {
+    return HeldContainer<const void*, rank>{std::addressof(array), describe_container<Plain>};
+  } else {
+    return HeldContainer<std::shared_ptr<const void>, rank>{
+        std::make_shared<const Plain>(std::forward<A>(array)), describe_container<Plain>};
+  }
+}
+
+}  // namespace weft::detail
+
+// What can be an operand, and the leaf of an expression that each kind becomes.
+namespace weft {
+
+template <auto Value>
+struct Constant {
+  static constexpr auto value = Value;
+};
+
+/// A scalar that is known at compile time, so that subexpressions which hold it can be merged.
+template <auto Value>
+inline constexpr Constant<Value> constant;
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_constant = false;
+template <auto Value>
+inline constexpr bool is_constant<Constant<Value>> = true;
+
+/// A number that takes its type from the arrays beside it.
+template <class T>
+concept Scalar = Element<std::remove_cvref_t<T>> || is_constant<std::remove_cvref_t<T>>;
+
+/// What makes a call weft's own.
+template <class T>
+concept Symbolic = AnyExpression<T> || Handle<T>;
+
+template <class T>
+concept ArrayOperand = Symbolic<T> || Array<T> || LazyArray<T>;
+
+template <class T>
+concept Operand = ArrayOperand<T> || Scalar<T>;
+
+constexpr auto scalar_value(Element auto scalar) { return scalar; }
+template <auto Value>
+constexpr auto scalar_value(Constant<Value> /*constant*/) {
+  return Value;
+}
+
+/// An operand's element type.
+template <class A>
+struct ElementOfHelper {
+  using type = std::conditional_t<Element<typename A::value_type>, typename A::value_type, float>;
+  static_assert(!is_tuple<typename A::value_type>,
+                "weft: an expression with several results cannot be an operand; pick one with weft::get<I>");
+};
+template <Scalar A>
+struct ElementOfHelper<A> {
+  using type = decltype(scalar_value(std::declval<A>()));
+};
+template <Array A>
+struct ElementOfHelper<A> {
+  using type = typename ViewOf<A>::value_type;
+};
+
+template <class A>
+using ElementOf = Canonical<typename ElementOfHelper<std::remove_cvref_t<A>>::type>;
+
+template <class A>
+inline constexpr OperandType operand_type_of{dtype_of<ElementOf<A>>, Scalar<A>};
+template <AttributeArgument A>
+inline constexpr OperandType operand_type_of<A>{DType::boolean, true};
+
+template <Name Label, class T>
+struct NamedLeaf : Leaf {
+  using Types = T;
+  static constexpr std::string_view label = Label.view();
+
+  template <Name Wanted>
+  static constexpr int named_type = Wanted.view() == Label.view() ? static_cast<int>(dtype_of<T>) : -1;
+};
+
+/// Extents that the user wrote out, and that each call checks.
+template <class Known>
+struct Stated : Known {};
+
+template <class Known>
+inline constexpr bool is_stated = false;
+template <class Known>
+inline constexpr bool is_stated<Stated<Known>> = true;
+
+template <class Known>
+concept HasStaticExtent = Known::has_static;
+
+template <class Known>
+concept HasStaticShape = is_known(Known::shape());
+
+/// `Known` are its Extents, or void if those would tell nothing.
+template <Name Label, class T, int Rank, class Held, class Known = void>
+struct InputLeaf : NamedLeaf<Label, T> {
+  static constexpr TreeFacts facts{.has_extents = HasStaticExtent<Known>,
+                                   .states_extents = is_stated<Known>,
+                                   .is_all_static = Rank == 0 || HasStaticShape<Known>,
+                                   .holds_unnamed = Label.view().empty(),
+                                   .is_unnamed_number = Label.view().empty() && Rank == 0,
+                                   .input_count = 1};
+
+  Held held;
+  // A whole word, since GCC does not see through copies of a struct with padding.
+  [[no_unique_address]] std::conditional_t<std::is_same_v<Held, HeldScalar<T>>, std::false_type, Index>
+      is_writable{};
+
+  template <class Builder>
+  static constexpr HandleOf<Builder, T> replay(Builder& builder, [[maybe_unused]] const InputLeaf* self) {
+    if constexpr (Builder::typed) {
+      const int node = builder.input(Label.view(), dtype_of<T>, Rank);
+      if constexpr (!std::is_void_v<Known>) builder.note_extents(node, Known::outer_axes, Known::shape());
+      return {builder, node};
+    } else {
+      return {builder, builder.array(Label.view(), self->elements())};
+    }
+  }
+
+  WEFT_INLINE decltype(auto) elements() const {
+    if constexpr (is_stated<Known>) {
+      const auto& given = held.elements();
+      if (!Known::admits(given.shape)) refuse(held);
+      return Compact<Rank>{given.data, dtype_of<T>, per_axis<Rank>(given.shape),
+                           per_axis<Rank>(given.strides)};
+    } else {
+      return held.elements();
+    }
+  }
+
+  void bind(auto& bindings) const { bindings.add_input(elements()); }
+  template <int Slot>
+  WEFT_INLINE void visit_inputs(const auto& visit) const {
+    visit(std::integral_constant<int, Slot>{}, elements());
+  }
+  bool equals(const InputLeaf& other) const { return held == other.held; }
+
+ private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(Held given) {
+    fail<ShapeError>("input \"", Label.view(), "\": shape ", Strided(given.elements()).shape,
+                     " does not have the stated extents ", Known::shape());
+  }
+};
+
+template <Name Label, class T>
+struct VariableLeaf : NamedLeaf<Label, T> {
+  static constexpr TreeFacts facts{.has_data = false};
+  std::optional<Shape> shape;
+
+  template <class Builder>
+  static HandleOf<Builder, T> replay(Builder& builder, const VariableLeaf* self) {
+    return {builder, builder.variable(Label.view(), dtype_of<T>, self->shape)};
+  }
+};
+
+template <class T, auto Value>
+struct ConstantLeaf : Leaf {
+  using Types = T;
+
+  template <class Builder>
+  static constexpr HandleOf<Builder, T> replay(Builder& builder, const ConstantLeaf* /*self*/) {
+    return {builder, builder.constant(dtype_of<T>, Literal::of(convert_scalar<T>(Value)))};
+  }
+};
+
+/// Attributes that are known at compile time.
+template <class Tag>
+struct TagLeaf : Leaf {
+  using Argument = Tag;
+
+  static constexpr Tag replay(auto& /*builder*/, const TagLeaf* /*self*/) { return {}; }
+  static constexpr auto value() { return Tag::value(); }
+};
+
+template <class A, class StandIn>
+struct AttributeLeaf : Leaf {
+  using Argument = Recorded<A>;
+  static constexpr TreeFacts facts{.holds_attributes = true};
+
+  Given<A, StandIn> attributes;
+
+  template <class Builder>
+  static constexpr Recorded<A> replay(Builder& builder, [[maybe_unused]] const AttributeLeaf* self) {
+    if constexpr (Builder::typed) {
+      return {{record(builder, StandIn{}).words, builder.attribute_slots++}};
+    } else {
+      return {record(builder, self->attributes)};
+    }
+  }
+
+  const A& value() const { return attributes.given; }
+  void bind(auto& bindings) const { bindings.add_attributes(attributes.given); }
+
+  bool equals(const AttributeLeaf& other) const {
+    const Scratch scratch;
+    ScratchList<Index> words;
+    encode(value(), [&](Index word) { words.push(word); });
+    int next = 0;
+    bool same = true;
+    encode(other.value(), [&](Index word) { same = same && next < words.size() && words[next++] == word; });
+    return same && next == words.size();
+  }
+};
+
+/// What is known of an array from its type, and from the extents that are `Given`, if any are.
+template <class A, Index... Given>
+consteval auto known_extents() {
+  using Own = ExtentsOf<A>;
+  constexpr int rank = ViewOf<A>::rank;
+  if constexpr (sizeof...(Given) == 0) {
+    return std::type_identity<
+        std::conditional_t<Own::has_static || Own::outer_axes != Own::rank, Own, void>>{};
+  } else if constexpr (rank == dynamic) {
+    return std::type_identity<Stated<Extents<sizeof...(Given), Given...>>>{};
+  } else {
+    constexpr bool fits = may_equal(Own::shape(), {Given...});
+    static_assert(
+        fits,
+        "weft: the stated extents do not fit the array's type; give one for each axis, or show flat memory "
+        "at a shape with weft::view(pointer, shape)");
+    return []<int... Axis>(std::integer_sequence<int, Axis...>) {
+      constexpr Shape given = fits ? Shape{Given...} : Own::shape();
+      return std::type_identity<
+          Stated<Extents<Own::outer_axes, greater(given[Axis], Own::shape()[Axis])...>>>{};
+    }(std::make_integer_sequence<int, rank>{});
+  }
+}
+
+template <Name Label, Index... Given, class A>
+[[gnu::always_inline]] constexpr auto make_input(A&& array) {
+  if constexpr (Element<std::remove_cvref_t<A>>) {
+    static_assert(sizeof...(Given) == 0, "weft: a scalar has no extents to state");
+    using T = ElementOf<A>;
+    return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
+  } else if constexpr (LazyArray<A>) {
+    return make_input<Label, Given...>(evaluate_lazy(array));
+  } else {
+    using Plain = std::remove_cvref_t<A>;
+    using Known = typename decltype(known_extents<const Plain, Given...>())::type;
+    constexpr int own_rank = ViewOf<const Plain>::rank;
+    constexpr int rank = own_rank == dynamic && sizeof...(Given) > 0 ? int{sizeof...(Given)} : own_rank;
+    constexpr bool is_writable = !std::is_const_v<typename LocatedOf<A>::element_type> &&
+                                 (std::is_lvalue_reference_v<A> || !OwnsElements<Plain>::value);
+    auto held = hold<(sizeof...(Given) > 0), !Label.view().empty()>(std::forward<A>(array));
+    return InputLeaf<Label, ElementOf<A>, rank, decltype(held), Known>{{}, std::move(held), is_writable};
+  }
+}
+
+template <class A, class StandIn>
+constexpr AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
+  return {{}, given};
+}
+
+/// The node for any argument of an op. A plain scalar becomes a `T`.
+template <class T, class A>
+[[gnu::always_inline]] constexpr decltype(auto) to_node(A&& argument) {
+  using Plain = std::remove_cvref_t<A>;
+  if constexpr (is_expression<Plain>) {
+    return (std::forward<A>(argument).node);
+  } else if constexpr (is_constant<Plain>) {
+    return ConstantLeaf<T, Plain::value>{};
+  } else if constexpr (Scalar<A>) {
+    return make_input<"">(convert_scalar<T>(argument));
+  } else if constexpr (!AttributeArgument<A>) {
+    return make_input<"">(std::forward<A>(argument));
+  } else if constexpr (std::is_empty_v<Plain>) {
+    return TagLeaf<Plain>{};
+  } else {
+    return make_attribute_leaf(argument);
+  }
+}
+
+template <class Node>
+WEFT_INLINE constexpr Expression<Node> as_expression(Node node) {
+  return {std::move(node)};
+}
+
+template <class A>
+WEFT_INLINE constexpr auto to_expression(A&& operand) {
+  if constexpr (AnyExpression<A>) {
+    return std::forward<A>(operand);
+  } else {
+    return as_expression(to_node<ElementOf<A>>(std::forward<A>(operand)));
+  }
+}
+
+}  // namespace detail
+
+/// An array or a scalar as an expression. Inputs of one name are one input, and gradients are taken by name.
+/// Extents, if any are given, are known at compile time and checked at each call: `input<"p", dynamic,
+/// 3>(points)`.
+template <detail::Name Label = "", Index... Extents, class A>
+  requires(detail::Array<A> || detail::LazyArray<A> || Element<std::remove_cvref_t<A>>)
+[[gnu::always_inline]] inline auto input(A&& array) {
+  static_assert(((Extents >= dynamic) && ...),
+                "weft: an extent is a number that is not negative, or weft::dynamic");
+  return detail::as_expression(detail::make_input<Label, Extents...>(std::forward<A>(array)));
+}
+
+/// An input with no data yet, for `reflect`. Extents may be `dynamic`; with no shape, so is the rank.
+template <detail::Name Label, Element T = float>
+Expression<detail::VariableLeaf<Label, detail::Canonical<T>>> variable() {
+  return {};
+}
+
+template <detail::Name Label, Element T = float>
+Expression<detail::VariableLeaf<Label, detail::Canonical<T>>> variable(const Shape& shape) {
+  return {{{}, shape}};
+}
+
+}  // namespace weft
+
+// An expression that holds numbers and no arrays, such as `2 * arange(3)`, may join the values of a Graph or
+// of a fused function: it is appended to their builder, with its numbers as constants.
+namespace weft::detail {
+
+template <class Node>
+inline constexpr bool holds_only_numbers = false;
+template <class T>
+inline constexpr bool holds_only_numbers<InputLeaf<"", T, 0, HeldScalar<T>>> = true;
+template <class T, auto Value>
+inline constexpr bool holds_only_numbers<ConstantLeaf<T, Value>> = true;
+template <class Tag>
+inline constexpr bool holds_only_numbers<TagLeaf<Tag>> = true;
+template <class A, class StandIn>
+inline constexpr bool holds_only_numbers<AttributeLeaf<A, StandIn>> = true;
+template <class Function, class... Nodes>
+inline constexpr bool holds_only_numbers<Application<Function, Nodes...>> =
+    (holds_only_numbers<Nodes> && ...);
+
+template <class A>
+concept SelfContained = is_expression<A> && holds_only_numbers<decltype(A::node)>;
+
+template <class Builder, class Node>
+constexpr auto append_node(Builder& builder, const Node& node);
+
+template <class Builder, class Function, class... Nodes, std::size_t... I>
+constexpr auto append_application(Builder& builder, const Application<Function, Nodes...>& node,
+                                  std::index_sequence<I...> /*children*/) {
+  // Only braces fix the order in which arguments are evaluated.
+  return std::apply(Function{},
+                    std::tuple{append_node(builder, static_cast<const Child<I, Nodes>&>(node).node)...});
+}
+
+/// As `replay`, but with the values that the node holds.
+template <class Builder, class Node>
+constexpr auto append_node(Builder& builder, const Node& node) {
+  if constexpr (requires { typename Node::Children; }) {
+    return append_application(builder, node, typename Node::Children{});
+  } else if constexpr (requires { node.held; }) {
+    using T = typename Node::Types;
+    return HandleOf<Builder, T>(builder, builder.constant(dtype_of<T>, Literal::of(node.held.value)));
+  } else if constexpr (requires { node.attributes; }) {
+    return typename Node::Argument{record(builder, node.attributes)};
+  } else {
+    return Node::replay(builder, &node);
+  }
+}
+
+/// A scalar as an operand of type `T`, whatever the arrays beside it. Any other operand stays as it is.
+template <class T, class A>
+WEFT_INLINE constexpr decltype(auto) scalar_as(A&& operand) {
+  if constexpr (Scalar<A>) {
+    return as_expression(to_node<T>(operand));
+  } else {
+    return std::forward<A>(operand);
+  }
+}
+
+/// An operand that counts or names something: a scalar is an int64, and an unsigned one wraps.
+template <class A>
+WEFT_INLINE constexpr decltype(auto) whole_number(A&& operand) {
+  if constexpr (Scalar<A>)
+    report<is_integer(dtype_of<ElementOf<A>>) ? Mistake::none : Mistake::index_not_integer>();
+  if constexpr (Element<std::remove_cvref_t<A>>) {
+    return scalar_as<Index>(static_cast<Index>(operand));
+  } else {
+    return scalar_as<Index>(std::forward<A>(operand));
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/expr/unsupported.hpp
+
+#include <ranges>
+#include <type_traits>
+
+// What a newcomer may take for an operand. A function that has an overload for `Unsupported` says in one
+// sentence why it is none. Any overload that needs no conversion wins over that one.
+namespace weft {
+namespace detail {
+
+template <class A>
+concept WouldBeArray = std::is_same_v<A, Tensor> || (std::ranges::range<const A> && !Operand<const A&>);
+
+template <class A>
+constexpr auto report_unsupported() {
+  static_assert(!std::is_same_v<A, Tensor>,
+                "weft: a Tensor's type is known only at run time; write tensor.as<float>(), or in a Graph "
+                "graph.constant(tensor)");
+  static_assert(std::is_same_v<A, Tensor>,
+                "weft: this container does not hold numbers in one block of memory; copy them into a "
+                "std::vector or an xt::xtensor, or use weft::view(pointer, shape)");
+  return true;
+}
+
+struct Unsupported {
+  template <WouldBeArray A>
+  Unsupported(const A& /*container*/) noexcept(report_unsupported<A>()) {}  // NOLINT(*-explicit-constructor)
+};
+
+/// What such an overload gives, so that no more errors follow.
+template <Name Label = "">
+using StandIn = Expression<InputLeaf<Label, float, dynamic, HeldView<dynamic>>>;
+
+}  // namespace detail
+
+template <detail::Name Label = "", Index... Extents>
+detail::StandIn<Label> input(detail::Unsupported container);
+
+}  // namespace weft
+
+// One call for every op: on handles it appends a node to their builder, and on anything else it makes an
+// expression whose replay comes back here with handles.
+namespace weft {
+namespace detail {
+
+template <class To>
+struct Cast;
+
+template <class First, class... Rest>
+constexpr auto& builder_among(const First& first, const Rest&... rest) {
+  if constexpr (Handle<First>) {
+    return first.builder();
+  } else {
+    return builder_among(rest...);
+  }
+}
+
+template <class... A>
+using BuilderAmong = std::remove_reference_t<decltype(builder_among(std::declval<A>()...))>;
+
+template <class Op, class... A>
+inline constexpr Signature signature_of =
+    find_signature(Op::types, Op::role, std::array<OperandType, sizeof...(A)>{operand_type_of<A>...});
+
+template <class A>
+constexpr OperandType run_time_type(const A& argument) {
+  if constexpr (Handle<A>) {
+    return {argument.dtype()};
+  } else {
+    return operand_type_of<A>;
+  }
+}
+
+/// The node for a handle or a scalar, converted to a type that is known at compile time.
+template <class Builder, class A, DType D>
+constexpr int node_as(Builder& builder, const A& operand, StaticType<D> /*wanted*/) {
+  static_assert(
+      Handle<A> || Scalar<A> || !Builder::typed,
+      "weft: a fused function cannot use arrays or expressions from outside; pass them as arguments");
+  static_assert(
+      Handle<A> || Scalar<A> || Builder::typed,
+      "weft: a Graph's value cannot join an array or an expression; use graph.constant(weft::Tensor(array))");
+  if constexpr (Scalar<A>) {
+    return builder.constant(D, Literal::of(convert_scalar<TypeOf<D>>(scalar_value(operand))));
+  } else if constexpr (!Handle<A>) {
+    return 0;
+  } else if constexpr (!Builder::typed) {
+    return builder.cast(operand.node(), D);
+  } else if constexpr (dtype_of<ElementOf<A>> == D) {
+    return operand.node();
+  } else {
+    return builder.template append<Cast<TypeOf<D>>>(StaticType<dtype_of<ElementOf<A>>>{}, {},
+                                                    std::array{operand.node()});
+  }
+}
+
+template <class Builder, class A>
+int node_as(Builder& builder, const A& operand, DType wanted) {
+  if constexpr (Handle<A>) {
+    return builder.cast(operand.node(), wanted);
+  } else if constexpr (Scalar<A>) {
+    return builder.scalar(operand_type_of<A>.dtype, Literal::of(scalar_value(operand)), wanted);
+  } else {
+    return node_as(builder, operand, StaticType<DType::float32>{});  // which says what is wrong
+  }
+}
+
+/// Whether int32 holds every value of an integer type.
+constexpr bool fits_int32(DType dtype) {
+  return dtype == DType::int32 || (is_integer(dtype) && size_of(dtype) < 4);
+}
+
+template <class Op, Role R, class Builder, class A, class Data>
+constexpr int operand_node(Builder& builder, const A& operand, Data data) {
+  if constexpr (Handle<A> && !Builder::typed) builder.expect_own(operand);
+  if constexpr (SelfContained<A>) {
+    return operand_node<Op, R>(builder, append_node(builder, operand.node), data);
+  } else if constexpr (R == Role::shape && Handle<A>) {
+    return operand.node();
+  } else if constexpr (R == Role::index && Op::takes_int32_indices && Handle<A>) {
+    if constexpr (Builder::typed) {
+      return node_as(builder, operand,
+                     StaticType<fits_int32(dtype_of<ElementOf<A>>) ? DType::int32 : DType::int64>{});
+    } else {
+      return node_as(builder, operand, fits_int32(operand.dtype()) ? DType::int32 : DType::int64);
+    }
+  } else if constexpr (Builder::typed) {
+    return node_as(builder, operand, StaticType<type_for(R, Data::value)>{});
+  } else {
+    return node_as(builder, operand, type_for(R, data));
+  }
+}
+
+template <class Op, class... A>
+using ResultHandle =
+    HandleOf<BuilderAmong<A...>, TypeOf<Op::result_type(Op::operand_type(signature_of<Op, A...>.data))>>;
+
+template <class Op, std::size_t... I, class... A>
+constexpr ResultHandle<Op, A...> append_op(std::index_sequence<I...> /*positions*/, const auto& attributes,
+                                           const A&... operands) {
+  auto& builder = builder_among(operands...);
+  const auto data = [&] {
+    if constexpr (BuilderAmong<A...>::typed) {
+      report<signature_of<Op, A...>.mistake>();
+      return StaticType<Op::operand_type(signature_of<Op, A...>.data)>{};
+    } else {
+      return Op::operand_type(
+          builder.data_type(Op::name, Op::types, Op::role, std::array{run_time_type(operands)...}));
+    }
+  }();
+  const int nodes[]{operand_node<Op, Op::role(I)>(builder, operands, data)...};
+  return {builder, builder.template append<Op>(data, record(builder, attributes), nodes)};
+}
+
+/// Appends an op whose operands, all of one type, are not counted at compile time.
+template <class Op, class Builder, class T>
+constexpr Traced<Builder, T> append_list(const auto& attributes, const Traced<Builder, T>* operands,
+                                         int count) {
+  if (count == 0) fail<ValueError>(Op::name, ": the list of operands is empty");
+  Builder& builder = operands[0].builder();
+  List<int> nodes;
+  for (int i = 0; i < count; ++i) nodes.push(operands[i].node());
+  const auto data = [&] {
+    if constexpr (Builder::typed) {
+      return StaticType<dtype_of<T>>{};
+    } else {
+      List<OperandType> types;
+      for (int i = 0; i < count; ++i) {
+        builder.expect_own(operands[i]);
+        types.push({operands[i].dtype()});
+      }
+      return Op::operand_type(builder.data_type(Op::name, Op::types, Op::role, {types.begin(), types.end()}));
+    }
+  }();
+  return {builder,
+          builder.template append<Op>(data, record(builder, attributes), {nodes.begin(), nodes.end()})};
+}
+
+template <class Op>
+struct AppendOp {
+  static constexpr bool is_sum = Op::algebra == Algebra::add || Op::algebra == Algebra::subtract;
+
+  template <AttributeArgument Attributes, class... A>
+  constexpr ResultHandle<Op, A...> operator()(const Attributes& attributes, const A&... operands) const {
+    static_assert(Op::arity == variadic || Op::arity == int{sizeof...(A)},
+                  "weft: the number of operands differs from the op's `arity`");
+    return append_op<Op>(std::index_sequence_for<A...>{}, attributes, operands...);
+  }
+};
+
+template <class Op, std::size_t... I, class Attributes, class... A>
+WEFT_INLINE constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/,
+                                              const Attributes& attributes, A&&... operands) {
+  constexpr Signature signature = signature_of<Op, std::remove_cvref_t<A>...>;
+  report<signature.mistake>();
+  if constexpr (signature.mistake == Mistake::none) {
+    return make_application<AppendOp<Op>>(
+        to_node<void>(attributes),
+        to_node<TypeOf<type_for(Op::role(I), signature.data)>>(std::forward<A>(operands))...);
+  } else {
+    using Result = TypeOf<Op::result_type(Op::operand_type(signature.data))>;
+    return make_application<AfterMistake<Result>>(to_node<double>(std::forward<A>(operands))...);
+  }
+}
+
+// Gradient rules call op functions whose own rules are still being compiled, so return types must be
+// declared.
+template <class Op, class Attributes, class... A>
+struct AppliedHelper {};
+template <class Op, AttributeArgument Attributes, Operand... A>
+  requires(!Handle<A> && ...)
+struct AppliedHelper<Op, Attributes, A...> {
+  using type = decltype(make_op_expression<Op>(std::index_sequence_for<A...>{}, std::declval<Attributes>(),
+                                               std::declval<A>()...));
+};
+template <class Op, AttributeArgument Attributes, Operand... A>
+  requires(Handle<A> || ...)
+struct AppliedHelper<Op, Attributes, A...> {
+  using type = ResultHandle<Op, std::remove_cvref_t<A>...>;
+};
+
+template <class Op, class Attributes, class... A>
+using AppliedWith = typename AppliedHelper<Op, Attributes, A...>::type;
+
+template <class Op, class... A>
+using Applied = AppliedWith<Op, Defaults<typename Op::Attributes>, A...>;
+
+template <class Op, AttributeArgument Attributes, Operand... A>
+WEFT_INLINE constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attributes,
+                                                                   A&&... operands) {
+  if constexpr ((Handle<A> || ...)) {
+    return AppendOp<Op>{}(attributes, operands...);
+  } else {
+    return make_op_expression<Op>(std::index_sequence_for<A...>{}, attributes, std::forward<A>(operands)...);
+  }
+}
+
+}  // namespace detail
+
+/// Calls an op, such as one that derives from ElementwiseOp, on any operands.
+template <class Op, detail::Operand... A>
+WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
+  static_assert(
+      detail::WellFormedOp<Op>,
+      "weft: an op of your own derives from weft::ElementwiseOp, and has a static constexpr `name`");
+  return detail::apply_with<Op>(detail::Defaults<typename Op::Attributes>{}, std::forward<A>(operands)...);
+}
+
+}  // namespace weft
+
+// Functions rather than objects, so that argument-dependent lookup finds them inside a fused function.
+#define WEFT_UNARY(function, Op)                                         \
+  template <detail::ArrayOperand X>                                      \
+  WEFT_INLINE constexpr detail::Applied<detail::Op, X> function(X&& x) { \
+    return weft::apply<detail::Op>(std::forward<X>(x));                  \
+  }                                                                      \
+  template <class = void>                                                \
+  detail::StandIn<> function(detail::Unsupported container);
+
+#define WEFT_BINARY(function, Op)                                                  \
+  template <class A, class B>                                                      \
+    requires detail::Operand<A> && detail::Operand<B> &&                           \
+             (detail::ArrayOperand<A> || detail::ArrayOperand<B>)                  \
+  WEFT_INLINE constexpr detail::Applied<detail::Op, A, B> function(A&& a, B&& b) { \
+    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));        \
+  }
+// The rest.
+
+// ---- weft/draw/dot.hpp
+
+#include <filesystem>
+#include <string>
+
+// ---- weft/interchange/tensorflow/format/graph_def.hpp
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// ---- weft/interchange/tensorflow/format/data_type.hpp
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// ---- weft/io/protobuf/members.hpp
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+// ---- weft/io/strings.hpp
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Text in files: classes of characters that ignore the locale, UTF-8, splitting, and quoting for messages.
+namespace weft::detail {
+
+constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+struct CodePoint {
+  char32_t value = 0;
+  std::size_t size = 0;  ///< in bytes; 0 if they are not UTF-8
+};
+
+/// The first character of `text`, which is not empty.
+constexpr CodePoint first_code_point(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return {};
+  char32_t value = lead & (0x7FU >> size);
+  for (std::size_t i = 1; i < size; ++i) {
+    const auto next = static_cast<unsigned char>(text[i]);
+    if ((next & 0xC0) != 0x80) return {};
+    value = value << 6 | (next & 0x3FU);
+  }
+  const bool overlong = value < (size == 4 ? 0x10000U : size == 3 ? 0x800U : 0x80U);
+  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
+  return {value, size};
+}
+
+inline void append_hex(std::string& out, char32_t value, int digits) {
+  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 15];
+}
+
+inline void append_utf8(std::string& out, char32_t value) {
+  const int trailing = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
+  out += static_cast<char>((trailing == 0 ? 0U : 0xFF80U >> trailing) | value >> (6 * trailing));
+  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
+}
+
+/// Appends a string literal of printable ASCII, which protobuf's text format and C++ read alike.
+inline void append_string_literal(std::string& out, std::string_view bytes) {
+  out += '"';
+  for (const char c : bytes) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == '"' || c == '\\') {
+      out += {'\\', c};
+    } else if (c == '\n') {
+      out += "\\n";
+    } else if (byte >= 0x20 && byte < 0x7F) {
+      out += c;
+    } else {
+      out += '\\';
+      for (const int shift : {6, 3, 0}) out += static_cast<char>('0' + ((byte >> shift) & 7));
+    }
+  }
+  out += '"';
+}
+
+constexpr std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_ascii_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_ascii_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// Removes from `text` what precedes the first `separator`, or all of it, and returns that.
+constexpr std::string_view take_until(std::string_view& text, std::string_view separator) {
+  const std::string_view first = text.substr(0, text.find(separator));
+  text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
+  return first;
+}
+
+/// The number that is all of `text`, if it is one that fits.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+/// What `spell` makes of each item, with `separator` between them.
+std::string joined_text(const auto& items, std::string_view separator, auto spell) {
+  std::string out;
+  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
+  return out;
+}
+
+/// Whether `word` is in a list of words that single spaces separate.
+constexpr bool is_one_of(std::string_view word, std::string_view words) {
+  while (!words.empty()) {
+    if (take_until(words, " ") == word) return true;
+  }
+  return false;
+}
+
+/// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
+inline std::string printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const auto [value, size] = first_code_point(text);
+    const bool shown = size > 0 && value >= 0x20 && (value < 0x7F || value >= 0xA0) && (value | 1) != 0xFFFF;
+    if (shown) {
+      out += text.substr(0, size);
+    } else {
+      out += "\\x";
+      append_hex(out, static_cast<unsigned char>(text[0]), 2);
+    }
+    text.remove_prefix(shown ? size : 1);
+  }
+  return out;
+}
+
+/// Text from a file, as an error message shows it.
+inline std::string excerpt(std::string_view text) {
+  constexpr std::size_t longest = 120;
+  return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
+}
+
+}  // namespace weft::detail
+
+// What the struct of a protobuf message is made of, besides standard types.
+namespace weft::detail {
+
+/// Used like `std::optional`, but holds its value on the heap: it is small, and `T` may be incomplete.
+template <class T>
+class Box {
+ public:
+  using value_type = T;
+
+  Box() = default;
+  Box(T value) : value_(new T(std::move(value))) {}  // NOLINT(google-explicit-constructor): as std::optional
+  Box(const Box& other) : value_(other ? new T(*other) : nullptr) {}
+  Box(Box&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
+  ~Box() { reset(); }
+
+  Box& operator=(Box other) noexcept {
+    std::swap(value_, other.value_);
+    return *this;
+  }
+
+  explicit operator bool() const { return value_ != nullptr; }
+  bool has_value() const { return value_ != nullptr; }
+  T& operator*() { return *value_; }
+  const T& operator*() const { return *value_; }
+  T* operator->() { return value_; }
+  const T* operator->() const { return value_; }
+
+  const T& value() const {
+    if (value_ == nullptr) fail<ValueError>("the field is not set");
+    return *value_;
+  }
+
+  T& emplace() {
+    reset();
+    value_ = new T;
+    return *value_;
+  }
+
+  void reset() {
+    if (value_ != nullptr) destroy(std::exchange(value_, nullptr));
+  }
+
+  bool operator==(const Box& other) const { return *this && other ? **this == *other : !*this && !other; }
+
+ private:
+  /// Out of line, or each message's destructor would hold those of all the messages in it.
+  WEFT_NOINLINE static void destroy(T* value) { delete value; }
+
+  T* value_ = nullptr;
+};
+
+/// What a message needs besides its members to be written back as it was read.
+struct UnknownFields {
+  Box<std::string> bytes{};       ///< the encoded fields that have no member
+  bool message_was_read = false;  ///< to protobuf, an empty message is not an absent one
+
+  bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
+};
+
+/// Defines an enum, and `enumerators_of`, which gives the text between its braces.
+#define WEFT_PROTO_ENUM(Enum, ...)                \
+  enum class Enum : std::int32_t { __VA_ARGS__ }; \
+  constexpr std::string_view enumerators_of(Enum) { return #__VA_ARGS__; }
+
+struct Enumerator {
+  std::string_view name{};  ///< empty for none
+  std::int32_t number = -1;
+};
+
+/// The enumerator with a given name or number in such a text. In "A, B, C = 10, D", B is 1 and D is 11.
+template <class Key>
+Enumerator find_enumerator(std::string_view list, Key Enumerator::* key, Key wanted) {
+  for (Enumerator each; !list.empty();) {
+    std::string_view entry = take_until(list, ", ");
+    each.name = take_until(entry, " = ");
+    each.number = parse_number<std::int32_t>(entry).value_or(each.number + 1);
+    if (each.*key == wanted) return each;
+  }
+  return {};
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+
+/// TensorFlow's element types. The `_REF` form of a type is its number plus 100.
+WEFT_PROTO_ENUM(DataType, DT_INVALID, DT_FLOAT, DT_DOUBLE, DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_STRING,
+                DT_COMPLEX64, DT_INT64, DT_BOOL, DT_QINT8, DT_QUINT8, DT_QINT32, DT_BFLOAT16, DT_QINT16,
+                DT_QUINT16, DT_UINT16, DT_COMPLEX128, DT_HALF, DT_RESOURCE, DT_VARIANT, DT_UINT32, DT_UINT64,
+                DT_FLOAT8_E5M2, DT_FLOAT8_E4M3FN, DT_FLOAT8_E4M3FNUZ, DT_FLOAT8_E4M3B11FNUZ,
+                DT_FLOAT8_E5M2FNUZ, DT_INT4, DT_UINT4, DT_FLOAT_REF = 101, DT_DOUBLE_REF, DT_INT32_REF,
+                DT_UINT8_REF, DT_INT16_REF, DT_INT8_REF, DT_STRING_REF, DT_COMPLEX64_REF, DT_INT64_REF,
+                DT_BOOL_REF, DT_QINT8_REF, DT_QUINT8_REF, DT_QINT32_REF, DT_BFLOAT16_REF, DT_QINT16_REF,
+                DT_QUINT16_REF, DT_UINT16_REF, DT_COMPLEX128_REF, DT_HALF_REF, DT_RESOURCE_REF,
+                DT_VARIANT_REF, DT_UINT32_REF, DT_UINT64_REF, DT_FLOAT8_E5M2_REF, DT_FLOAT8_E4M3FN_REF,
+                DT_FLOAT8_E4M3FNUZ_REF, DT_FLOAT8_E4M3B11FNUZ_REF, DT_FLOAT8_E5M2FNUZ_REF, DT_INT4_REF,
+                DT_UINT4_REF)
+
+namespace detail {
+
+inline std::string data_type_name(DataType type) {
+  const auto number = static_cast<std::int32_t>(type);
+  const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
+  return name.empty() ? text("DataType ", number) : std::string(name);
+}
+
+}  // namespace detail
+
+}  // namespace weft
+
+// TensorFlow's messages as plain structs, under TensorFlow's names. A `Box` is used like a `std::optional`.
+// Fields that have no member here, such as debug information, travel in `unknown_fields`.
+namespace weft {
+
+/// With no `dim` and a known rank, a scalar.
+struct TensorShapeProto {
+  struct Dim {
+    std::int64_t size{};  ///< -1 if unknown
+    std::string name{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const Dim&) const = default;
+  };
+
+  std::vector<Dim> dim{};
+  bool unknown_rank{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const TensorShapeProto&) const = default;
+};
+
+/// See `to_tensor` and `to_tensor_proto`.
+struct TensorProto {
+  DataType dtype{};
+  TensorShapeProto tensor_shape{};
+  std::string tensor_content{};
+  std::vector<float> float_val{};
+  std::vector<double> double_val{};
+  std::vector<std::int32_t> int_val{};
+  std::vector<std::string> string_val{};
+  std::vector<std::int64_t> int64_val{};
+  std::vector<std::uint8_t> bool_val{};
+  std::vector<std::int32_t> half_val{};
+  std::vector<std::uint32_t> uint32_val{};
+  std::vector<std::uint64_t> uint64_val{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const TensorProto&) const = default;
+};
+
+struct ListValue;
+struct NameAttrList;
+
+/// Set one member: `AttrValue{.i = 3}`.
+struct AttrValue {
+  detail::Box<ListValue> list{};
+  std::optional<std::string> s{};
+  std::optional<std::int64_t> i{};
+  std::optional<float> f{};
+  std::optional<bool> b{};
+  std::optional<DataType> type{};
+  detail::Box<TensorShapeProto> shape{};
+  detail::Box<TensorProto> tensor{};
+  detail::Box<std::string> placeholder{};
+  detail::Box<NameAttrList> func{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const AttrValue&) const = default;
+};
+
+/// A function's name, with values for its attributes.
+struct NameAttrList {
+  std::string name{};
+  std::map<std::string, AttrValue> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const NameAttrList&) const = default;
+};
+
+struct ListValue {
+  std::vector<std::string> s{};
+  std::vector<std::int64_t> i{};
+  std::vector<float> f{};
+  std::vector<std::uint8_t> b{};
+  std::vector<DataType> type{};
+  std::vector<TensorShapeProto> shape{};
+  std::vector<TensorProto> tensor{};
+  std::vector<NameAttrList> func{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const ListValue&) const = default;
+};
+
+struct NodeDef {
+  std::string name{};
+  std::string op{};
+  std::vector<std::string> input{};  ///< `a` is a's first output, `a:1` its second, and `^a` a control edge
+  std::string device{};
+  std::map<std::string, AttrValue> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const NodeDef&) const = default;
+};
+
+/// The signature of an op or a function.
+struct OpDef {
+  struct ArgDef {
+    std::string name{};
+    DataType type{};
+    std::string type_attr{};
+    std::string number_attr{};
+    std::string type_list_attr{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const ArgDef&) const = default;
+  };
+
+  struct AttrDef {
+    std::string name{};
+    std::string type{};
+    AttrValue default_value{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const AttrDef&) const = default;
+  };
+
+  std::string name{};
+  std::vector<ArgDef> input_arg{};
+  std::vector<ArgDef> output_arg{};
+  std::vector<AttrDef> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OpDef&) const = default;
+};
+
+struct FunctionDef {
+  OpDef signature{};
+  std::vector<NodeDef> node_def{};
+  std::map<std::string, std::string> ret{};
+  std::map<std::string, AttrValue> attr{};
+  std::map<std::string, std::string> control_ret{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const FunctionDef&) const = default;
+};
+
+struct FunctionDefLibrary {
+  std::vector<FunctionDef> function{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const FunctionDefLibrary&) const = default;
+};
+
+struct VersionDef {
+  std::int32_t producer{};
+  std::int32_t min_consumer{};
+  std::vector<std::int32_t> bad_consumers{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const VersionDef&) const = default;
+};
+
+namespace detail {
+
+/// The nodes that TensorFlow runs to load a model, as the meta graph or SavedModel around a graph names them.
+/// They travel with a graph that is read, but are no part of its message.
+struct LoadingOps {
+  std::string restore_op{};
+  std::string init_op{};
+  bool operator==(const LoadingOps& /*other*/) const { return true; }
+};
+
+}  // namespace detail
+
+struct GraphDef {
+  std::vector<NodeDef> node{};
+  FunctionDefLibrary library{};
+  VersionDef versions{};
+  detail::UnknownFields unknown_fields{};
+  detail::LoadingOps loading{};
+  bool operator==(const GraphDef&) const = default;
+};
+
+}  // namespace weft
+
+namespace weft {
+
+/// Graphviz source: scopes as clusters, stated shapes on the edges, control edges dashed.
+WEFT_SHARED std::string to_dot(const GraphDef& graph);
+
+WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& graph);
+
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/draw/dot_impl.hpp
+
+#include <cstddef>
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// ---- weft/interchange/tensorflow/format/graph_index.hpp
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+// Ways to look into NodeDefs, shared by everything that inspects or draws them.
+namespace weft::detail {
+
+/// An entry of `NodeDef::input`, taken apart.
+struct InputName {
+  std::string_view node;
+  std::size_t output = 0;
+  bool is_control = false;
+};
+
+inline InputName split_input(std::string_view input) {
+  if (input.starts_with('^')) return {input.substr(1), 0, true};
+  const std::size_t colon = input.rfind(':');
+  if (colon == std::string_view::npos) return {input};
+  const auto output = parse_number<std::size_t>(input.substr(colon + 1));
+  return output ? InputName{input.substr(0, colon), *output} : InputName{input};
+}
+
+/// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
+class NodeIndex {
+ public:
+  WEFT_SHARED explicit NodeIndex(const std::vector<NodeDef>& nodes) {
+    positions_.reserve(nodes.size());
+    for (std::size_t position = 0; position < nodes.size(); ++position)
+      positions_.try_emplace(nodes[position].name, position);
+  }
+
+  WEFT_SHARED std::optional<std::size_t> find(std::string_view name) const {
+    const auto found = positions_.find(name);
+    return found == positions_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  std::unordered_map<std::string_view, std::size_t> positions_;
+};
+
+/// An attribute, or an empty value if the node lacks it.
+WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
+  static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
+  const auto found = node.attr.find(key);
+  return found == node.attr.end() ? *none : found->second;
+}
+
+/// A symbol's attributes as the one string, `param`, that TensorBoard shows, such as
+/// `{ axis : 1 , keepdims : True }`.
+WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
+  std::string param;
+  for (const auto& [key, value] : attrs)
+    param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';
+  return param + '}';
+}
+
+/// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
+void for_each_param(const NodeDef& node, const auto& visit) {
+  const auto& param = attr_of(node, "param").s;
+  if (!param || param->size() < 2) return;
+  for (std::string_view rest = std::string_view(*param).substr(1, param->size() - 2); !rest.empty();) {
+    std::string_view entry = take_until(rest, " , ");
+    const std::string_view key = trimmed(take_until(entry, " : "));
+    visit(key, trimmed(entry));
+  }
+}
+
+/// One of those values; empty if it is not there.
+inline std::string_view param_of(const NodeDef& node, std::string_view key) {
+  std::string_view found;
+  for_each_param(node, [&](std::string_view each, std::string_view value) {
+    found = each == key && found.empty() ? value : found;
+  });
+  return found;
+}
+
+/// The numbers of `(3, 3)`, `[3,3,]`, `(3L, 3L)` or `3`; nothing if it holds anything else.
+inline std::optional<Dims> parse_tuple(std::string_view text) {
+  if (text.find_first_of("([") == 0 && text.size() >= 2) text = text.substr(1, text.size() - 2);
+  Dims numbers;
+  while (!trimmed(text).empty()) {
+    std::string_view digits = trimmed(take_until(text, ","));
+    if (digits.ends_with('L')) digits.remove_suffix(1);
+    const auto number = parse_number<Index>(digits);
+    if (!number || numbers.size() == max_rank) return std::nullopt;
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+/// The shape that a node states for an output, in `_output_shapes` or as a Const; null if it states none.
+inline const TensorShapeProto* stated_shape(const NodeDef& node, std::size_t output) {
+  const auto& list = attr_of(node, "_output_shapes").list;
+  if (list && output < list->shape.size() && !list->shape[output].unknown_rank) return &list->shape[output];
+  const auto& value = attr_of(node, "value").tensor;
+  return node.op == "Const" && output == 0 && value ? &value->tensor_shape : nullptr;
+}
+
+/// Whether the node stands for a value that comes from outside or is stored: it computes nothing.
+inline bool is_source_op(std::string_view op) {
+  return is_one_of(op, "null Placeholder Const Variable VariableV2 VarHandleOp");
+}
+
+}  // namespace weft::detail
+
+// ---- weft/io/file.hpp
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/io/atomic_file.hpp
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/io/file_identity.hpp
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+#if !defined(_WIN32)
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+#if defined(__linux__)
+#include <sys/xattr.h>
+#endif
+
+// What an ordinary write keeps of a file, and a rename over it would lose: its owner, its permissions, its
+// extended attributes and its other names.
+namespace weft::detail {
+
+/// For a file or a directory that exists. If not, `errno` tells why.
+inline bool may_write(const std::filesystem::path& path) {
+#if defined(_WIN32)
+  std::error_code ignored;
+  errno = EACCES;
+  return (std::filesystem::status(path, ignored).permissions() & std::filesystem::perms::owner_write) !=
+         std::filesystem::perms::none;
+#else
+  return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+#endif
+}
+
+#if defined(__linux__)
+/// The access control list is among them. Security labels are left out, since the system sets those itself.
+inline bool copy_extended_attributes(const char* from, int to) {
+  fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
+  constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names
+  std::string names(largest, '\0');
+  std::string value(largest, '\0');
+  const ssize_t size = listxattr(from, names.data(), largest);
+  if (size < 0) return errno == ENOTSUP;
+  for (const char* name = names.data(); name < names.data() + size;
+       name += std::string_view(name).size() + 1) {
+    if (std::string_view(name).starts_with("security.")) continue;
+    const ssize_t length = getxattr(from, name, value.data(), largest);
+    if (length < 0 || fsetxattr(to, name, value.data(), static_cast<std::size_t>(length), 0) != 0)
+      return false;
+  }
+  return true;
+}
+#endif
+
+/// Makes a new, private file fit to take the place of `old`. False if it cannot be.
+inline bool take_identity([[maybe_unused]] std::FILE* file,
+                          [[maybe_unused]] const std::filesystem::path& old) {
+#if defined(_WIN32)
+  return true;
+#else
+  const int descriptor = fileno(file);
+  struct stat wanted{};
+  struct stat own{};
+  if (stat(old.c_str(), &wanted) != 0) return errno == ENOENT;
+  if (fstat(descriptor, &own) != 0 || wanted.st_nlink > 1) return false;
+  const bool has_owner = own.st_uid == wanted.st_uid && own.st_gid == wanted.st_gid;
+  if (!has_owner && fchown(descriptor, wanted.st_uid, wanted.st_gid) != 0) return false;
+#if defined(__linux__)
+  if (!copy_extended_attributes(old.c_str(), descriptor)) return false;
+#endif
+  return own.st_mode == wanted.st_mode || fchmod(descriptor, wanted.st_mode & 0777) == 0;
+#endif
+}
+
+}  // namespace weft::detail
+
+// ---- weft/io/open_file.hpp
+
+#include <bit>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#if defined(_WIN32)
+#include <io.h>
+#else
+#include <fcntl.h>
+#include <unistd.h>
+#endif
+
+namespace weft::detail {
+
+static_assert(std::endian::native == std::endian::little, "weft's file formats need a little-endian machine");
+
+/// An open file. Every failure is a FileError that names it.
+class File {
+ public:
+  enum class Access : std::uint8_t { read, update, create, create_private };
+
+  /// For reading.
+  explicit File(const std::filesystem::path& path) : path_(path) {
+    std::error_code ignored;
+    if (std::filesystem::is_directory(path, ignored)) fail<FileError>(path.string(), ": is a directory");
+    stream_ = open(path, Access::read);
+    if (stream_ == nullptr) fail_to("open");
+  }
+
+  /// For writing. With `update` it opens the existing file `stem`. Otherwise it makes a new file, named
+  /// `stem` and a number that is free, which with `create_private` only its owner can read. Errors name
+  /// `reported`.
+  File(const std::filesystem::path& stem, const std::filesystem::path& reported,
+       Access access = Access::create)
+      : reported_(reported) {
+    auto number = static_cast<std::uint32_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+    do {
+      path_ = stem;
+      if (access != Access::update) path_ += std::to_string(number++);
+      stream_ = open(path_, access);
+    } while (stream_ == nullptr && errno == EEXIST);
+    if (stream_ == nullptr) fail_to("write");
+    std::setvbuf(stream_, nullptr, _IONBF, 0);  // so that nothing is left of a write that failed
+  }
+
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  ~File() { close(); }
+
+  const std::filesystem::path& path() const { return path_; }
+  std::FILE* stream() const { return stream_; }
+
+  /// Where the next write goes.
+  std::uint64_t position() const { return position_; }
+
+  /// Returns fewer than `size` bytes only at the end of the file.
+  std::size_t read(char* bytes, std::size_t size) {
+    const std::size_t count = std::fread(bytes, 1, size, stream_);
+    if (std::ferror(stream_) != 0) fail_to("read");
+    return count;
+  }
+
+  /// Hands the bytes to the operating system. After a failure, only `truncate` may follow.
+  void write(std::string_view bytes) {
+    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
+      fail_to("write");
+    position_ += bytes.size();
+  }
+
+  /// Makes the file `size` bytes long, and goes on writing there.
+  void truncate(std::uint64_t size) {
+    std::clearerr(stream_);
+    move_to(size);
+    if (!resize(size)) fail_to("write");
+  }
+
+  /// All of the bytes or none: a failure leaves the file as it was, and it can be written again.
+  void append(std::string_view bytes) {
+    try {
+      write(bytes);
+    } catch (const FileError&) {
+      truncate(position_);
+      throw;
+    }
+  }
+
+  /// Goes on reading or writing at `offset`.
+  void move_to(std::uint64_t offset) {
+    position_ = offset;
+    if (!seek(offset)) fail_to("write");
+  }
+
+  /// Waits until what was written is on the disk.
+  void sync() {
+#if defined(_WIN32)
+    if (_commit(_fileno(stream_)) != 0) fail_to("write");
+#else
+    if (fsync(fileno(stream_)) != 0) fail_to("write");
+#endif
+  }
+
+  void close() noexcept {
+    if (stream_ != nullptr) std::fclose(std::exchange(stream_, nullptr));
+  }
+
+  /// Makes a rename in `directory` survive a power cut, where the file system can.
+  static void sync_directory([[maybe_unused]] const std::filesystem::path& directory) {
+#if !defined(_WIN32)
+    if (std::FILE* stream = open(directory, Access::read)) {
+      fsync(fileno(stream));
+      std::fclose(stream);
+    }
+#endif
+  }
+
+ private:
+#if defined(_WIN32)
+  static std::FILE* open(const std::filesystem::path& path, Access access) {
+    const bool creates = access >= Access::create;
+    if (creates && std::filesystem::exists(path)) {  // msvcrt has no "x" mode
+      errno = EEXIST;
+      return nullptr;
+    }
+    return _wfopen(path.c_str(), creates ? L"w+b" : access == Access::update ? L"r+b" : L"rb");
+  }
+
+  bool seek(std::uint64_t offset) {
+    return _fseeki64(stream_, static_cast<long long>(offset), SEEK_SET) == 0;
+  }
+  bool resize(std::uint64_t size) { return _chsize_s(_fileno(stream_), static_cast<long long>(size)) == 0; }
+#else
+  static std::FILE* open(const std::filesystem::path& path, Access access) {
+    if (access == Access::read) return std::fopen(path.c_str(), "rb");
+    const bool creates = access != Access::update;
+    const int descriptor = ::open(path.c_str(), O_CLOEXEC | (creates ? O_RDWR | O_CREAT | O_EXCL : O_WRONLY),
+                                  access == Access::create_private ? 0600 : 0666);
+    return descriptor < 0 ? nullptr : fdopen(descriptor, creates ? "w+b" : "wb");
+  }
+
+  bool seek(std::uint64_t offset) { return fseeko(stream_, static_cast<off_t>(offset), SEEK_SET) == 0; }
+  bool resize(std::uint64_t size) { return ftruncate(fileno(stream_), static_cast<off_t>(size)) == 0; }
+#endif
+
+  [[noreturn]] void fail_to(const char* action) const {
+    const std::string cause = std::generic_category().message(errno);
+    fail<FileError>((reported_.empty() ? path_ : reported_).string(), ": cannot ", action, ": ", cause);
+  }
+
+  std::filesystem::path path_;
+  std::filesystem::path reported_;
+  std::FILE* stream_ = nullptr;
+  std::uint64_t position_ = 0;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Replaces a file all at once, on `commit`. Until then, and after any failure, the old file is untouched.
+///
+/// The bytes go to a partial file, which takes the target's owner and permissions and is renamed over it.
+/// Where that would not end as an ordinary write does (the target has hard links, or another owner, or its
+/// directory is closed to us), the finished partial file is copied into the target instead.
+class AtomicFile {
+ public:
+  WEFT_SHARED explicit AtomicFile(const std::filesystem::path& path)
+      : reported_(path),
+        target_(resolve(path)),
+        replaces_(std::filesystem::exists(target_)),
+        is_beside_(!replaces_ || may_write(target_.parent_path())),
+        file_((is_beside_ ? target_.parent_path() : temporary_directory()) / ".weft-partial-", path,
+              replaces_ ? File::Access::create_private : File::Access::create) {}
+
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  ~AtomicFile() {
+    file_.close();
+    std::error_code ignored;
+    if (!leaves_partial_) std::filesystem::remove(file_.path(), ignored);
+  }
+
+  void write(std::string_view bytes) { file_.write(bytes); }
+
+  /// Reports a full disk now. To write several files as a set, sync all of them before committing any.
+  void sync() { file_.sync(); }
+
+  WEFT_SHARED void commit() {
+    const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
+    file_.sync();
+    if (!can_rename) return copy_into_target(file_, file_.position());
+    file_.close();
+    std::error_code error;
+    std::filesystem::rename(file_.path(), target_, error);
+    if (error == std::errc::device_or_resource_busy) {  // a file that is mounted by itself, as in a container
+      File partial(file_.path());
+      return copy_into_target(partial, file_.position());
+    }
+    if (error) refuse(reported_, error.message());
+    leaves_partial_ = true;
+    File::sync_directory(target_.parent_path());
+  }
+
+ private:
+  [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
+    fail<FileError>(path.string(), ": cannot write: ", cause);
+  }
+
+  /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
+  WEFT_SHARED static std::filesystem::path resolve(const std::filesystem::path& path) {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    if (status.type() == fs::file_type::none) refuse(path, error.message());  // such as a cycle of links
+    if (fs::exists(status) && !fs::is_regular_file(status)) refuse(path, "it is not a regular file");
+    if (fs::exists(status) && !may_write(path)) refuse(path, std::generic_category().message(errno));
+    fs::path target = fs::absolute(path, error);
+    for (std::error_code absent; !error && fs::is_symlink(target, absent);)
+      target = target.parent_path() / fs::read_symlink(target, error);
+    if (error) refuse(path, error.message());
+    return target;
+  }
+
+  std::filesystem::path temporary_directory() const {
+    std::error_code none;
+    const std::filesystem::path directory = std::filesystem::temp_directory_path(none);
+    return none ? target_.parent_path() : directory;
+  }
+
+  /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
+  WEFT_SHARED void copy_into_target(File& partial, std::uint64_t size) {
+    File target(target_, reported_, File::Access::update);
+    std::error_code error;
+    const std::uint64_t old_size = std::filesystem::file_size(target_, error);
+    if (error) refuse(reported_, error.message());
+    const std::uint64_t overlap = std::min(old_size, size);
+    try {
+      copy(partial, target, overlap, size);
+      target.sync();
+    } catch (const FileError&) {
+      target.truncate(old_size);
+      throw;
+    }
+    try {
+      copy(partial, target, 0, overlap);
+      target.truncate(size);
+      target.sync();
+    } catch (const FileError& failure) {
+      leaves_partial_ = true;
+      fail<FileError>(failure.what(), "; the new contents are in ", file_.path().string());
+    }
+  }
+
+  static void copy(File& from, File& to, std::uint64_t begin, std::uint64_t end) {
+    from.move_to(begin);
+    to.move_to(begin);
+    std::string block(std::size_t{1} << 16, '\0');
+    while (to.position() < end) {
+      const auto count = static_cast<std::size_t>(std::min<std::uint64_t>(end - to.position(), block.size()));
+      if (from.read(block.data(), count) < count) refuse(to.path(), "its partial file was cut short");
+      to.write({block.data(), count});
+    }
+  }
+
+  std::filesystem::path reported_;
+  std::filesystem::path target_;
+  bool replaces_;
+  bool is_beside_;  // the partial file is in the target's directory
+  File file_;
+  bool leaves_partial_ = false;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/io/naming_file.hpp
+
+#include <filesystem>
+
+namespace weft::detail {
+
+/// Calls `parse()`, and puts the file's name before any error.
+template <class Parse>
+auto naming_file(const std::filesystem::path& path, Parse&& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    fail<FileError>(path.string(), ": ", error.what());
+  }
+}
+
+}  // namespace weft::detail
+
+// Whole files, in and out.
+namespace weft::detail {
+
+WEFT_SHARED inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+/// All of a file or pipe. No format of ours has empty files, so one is an error.
+WEFT_SHARED inline std::string read_file(const std::filesystem::path& path) {
+  File file(path);
+  std::error_code no_size;
+  const auto expected = std::filesystem::file_size(path, no_size);
+  std::string bytes(no_size ? 4096 : static_cast<std::size_t>(expected) + 1, '\0');
+  std::size_t size = file.read(bytes.data(), bytes.size());
+  while (size == bytes.size()) {
+    bytes.resize(2 * size);
+    size += file.read(bytes.data() + size, size);
+  }
+  if (size == 0) fail<FileError>(path.string(), ": the file is empty");
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+
+namespace detail {
+
+class DotWriter {
+ public:
+  WEFT_SHARED explicit DotWriter(const GraphDef& graph) : nodes_(graph.node), index_(graph.node) {}
+
+  WEFT_SHARED std::string write() && {
+    out_ = R"(digraph {
+graph [fontname="Helvetica", fontsize=10, fontcolor="#555555", labeljust=l, ranksep=0.25, nodesep=0.2]
+node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", color="#666666", fillcolor="#dbe9f6", height=0.3]
+edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
+)";
+    gather_scopes();
+    write_scopes();
+    for (std::size_t position = 0; position < nodes_.size(); ++position) {
+      for (const std::string& input : nodes_[position].input) write_edge(split_input(input), position);
+    }
+    return std::move(out_ += "}\n");
+  }
+
+ private:
+  struct Scope {
+    std::string_view name;
+    std::vector<std::size_t> nodes{};
+    std::vector<std::size_t> scopes{};
+  };
+
+  static std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
+
+  /// Inside quotes, Graphviz gives a meaning to backslashes and to HTML entities.
+  WEFT_SHARED static std::string escaped(std::string_view text) {
+    std::string out;
+    std::size_t unbroken = 0;
+    for (const char c : printable(text)) {
+      if (++unbroken > 2000 && (c & 0xC0) != 0x80) {  // its scanner limits the length of one string
+        out += "\" + \"";
+        unbroken = 0;
+      }
+      if (c == '"' || c == '\\') out += '\\';
+      out += c;
+      if (c == '&') out += "amp;";
+    }
+    return out;
+  }
+
+  WEFT_SHARED static std::string shape_text(const TensorShapeProto& shape) {
+    if (shape.dim.size() > 16) return "rank " + std::to_string(shape.dim.size());
+    const auto extent = [](const auto& dim) { return dim.size < 0 ? "?" : std::to_string(dim.size); };
+    return shape.dim.empty() ? "scalar" : joined_text(shape.dim, "\xC3\x97", extent);
+  }
+
+  WEFT_SHARED void gather_scopes() {
+    std::map<std::pair<std::size_t, std::string_view>, std::size_t> known;
+    scopes_.push_back({});
+    for (std::size_t position = 0; position < nodes_.size(); ++position) {
+      std::size_t scope = 0;
+      for (std::string_view rest = nodes_[position].name; rest.find('/') != std::string_view::npos;) {
+        const std::string_view name = take_until(rest, "/");
+        const auto [entry, is_new] = known.try_emplace({scope, name}, scopes_.size());
+        if (is_new) {
+          scopes_[scope].scopes.push_back(scopes_.size());
+          scopes_.push_back({name});
+        }
+        scope = entry->second;
+      }
+      scopes_[scope].nodes.push_back(position);
+    }
+  }
+
+  /// A box around `relu/relu` alone would say nothing.
+  bool only_repeats_a_name(const Scope& scope) const {
+    return scope.scopes.empty() && scope.nodes.size() == 1 &&
+           last_part(nodes_[scope.nodes[0]].name) == scope.name;
+  }
+
+  WEFT_SHARED void write_scopes() {
+    const std::size_t closing = scopes_.size();
+    for (std::vector<std::size_t> pending{0}; !pending.empty();) {
+      const std::size_t current = pending.back();
+      pending.pop_back();
+      if (current == closing) {
+        out_ += "}\n";
+        continue;
+      }
+      const Scope& scope = scopes_[current];
+      const bool is_drawn = current != 0 && !only_repeats_a_name(scope);
+      if (is_drawn) {
+        out_ += "subgraph cluster_" + std::to_string(current) + " {\nlabel=\"" + escaped(scope.name) +
+                "\"; style=\"rounded,filled\"; color=\"#bbbbbb\"; fillcolor=\"#0000000a\"\n";
+        pending.push_back(closing);
+      }
+      for (const std::size_t position : scope.nodes) write_node(position, is_drawn ? scope.name : "");
+      pending.insert(pending.end(), scope.scopes.rbegin(), scope.scopes.rend());
+    }
+  }
+
+  WEFT_SHARED void write_node(std::size_t position, std::string_view scope) {
+    const NodeDef& node = nodes_[position];
+    std::string_view name = last_part(node.name);
+    const bool is_variable = node.op == "null";
+    const bool name_says_nothing = !is_variable && (name == node.op || name == scope);
+    // `conv0/conv0_weight` is labelled `weight`. In Gluon's names, the scope ends in `fwd`.
+    if (scope.ends_with("_fwd")) scope.remove_suffix(4);
+    if (is_variable && !scope.empty() && name.size() > scope.size() + 1 && name.starts_with(scope) &&
+        name[scope.size()] == '_') {
+      name.remove_prefix(scope.size() + 1);
+    }
+    out_ += 'n' + std::to_string(position) + " [label=\"" + escaped(name_says_nothing ? node.op : name);
+    if (!is_variable && !name_says_nothing) out_ += "\\n" + escaped(node.op);
+    out_ += "\", tooltip=\"" + escaped(node.name) + '"';
+    if (is_source_op(node.op)) out_ += ", fillcolor=\"#fdf3d0\", fontsize=9";
+    out_ += "]\n";
+  }
+
+  /// A name that no node has is drawn too, once, as an outline.
+  WEFT_SHARED std::size_t missing_node(std::string_view name) {
+    const auto [entry, is_new] = missing_.try_emplace(name, nodes_.size() + missing_.size());
+    if (is_new)
+      out_ += 'n' + std::to_string(entry->second) + " [label=\"" + escaped(name) +
+              "\", style=dotted, fontsize=9]\n";
+    return entry->second;
+  }
+
+  WEFT_SHARED void write_edge(const InputName& input, std::size_t target) {
+    const auto source = index_.find(input.node);
+    const std::size_t from = source ? *source : missing_node(input.node);
+    out_ += 'n' + std::to_string(from) + " -> n" + std::to_string(target);
+    std::string label = input.output > 0 ? " :" + std::to_string(input.output) : "";
+    if (const auto* shape = source ? stated_shape(nodes_[*source], input.output) : nullptr)
+      label += ' ' + shape_text(*shape);
+    out_ += input.is_control ? " [style=dashed]\n" : label.empty() ? "\n" : " [label=\"" + label + "\"]\n";
+  }
+
+  const std::vector<NodeDef>& nodes_;
+  NodeIndex index_;
+  std::vector<Scope> scopes_;
+  std::map<std::string_view, std::size_t> missing_;
+  std::string out_;
+};
+
+}  // namespace detail
+
+WEFT_SHARED std::string to_dot(const GraphDef& graph) { return detail::DotWriter(graph).write(); }
+
+WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& graph) {
+  detail::write_file(path, to_dot(graph));
+}
+
+}  // namespace weft
+#endif
+
+// ---- weft/draw/summary_writer.hpp
+
+// ---- weft/draw/events.hpp
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
 
 namespace weft::detail {
 
@@ -4186,1071 +7037,6 @@ class Budget {
 #include <string_view>
 #include <vector>
 
-// ---- weft/expr/traced.hpp
-
-#include <concepts>
-#include <span>
-#include <string_view>
-#include <tuple>
-#include <type_traits>
-#include <utility>
-
-// ---- weft/core/list.hpp
-
-#include <cstdint>
-#include <ranges>
-#include <utility>
-
-namespace weft::detail {
-
-struct OnHeap {
-  template <class T>
-  static constexpr T* allocate(int count) {
-    return new T[unsigned(count)];
-  }
-  template <class T>
-  static constexpr void release(T* items) {
-    delete[] items;
-  }
-};
-
-/// A growable array indexed by int. In constant evaluation it takes a small part of `std::vector`'s steps,
-/// which is what keeps large plans within the compilers' default limits.
-template <class T, class Memory = OnHeap>
-class List {
- public:
-  constexpr List() = default;
-  constexpr explicit List(int size, const T& value = {})
-      : items_(Memory::template allocate<T>(size)), size_(size), room_(size) {
-    for (int i = 0; i < size; ++i) items_[i] = value;
-  }
-  constexpr List(List&& other) noexcept { swap(other); }
-  constexpr List& operator=(List&& other) noexcept {
-    swap(other);
-    return *this;
-  }
-  List(const List&) = delete;
-  List& operator=(const List&) = delete;
-  constexpr ~List() { Memory::release(items_); }
-
-  constexpr int size() const { return size_; }
-  constexpr T& operator[](int index) { return items_[index]; }
-  constexpr const T& operator[](int index) const { return items_[index]; }
-  constexpr T* begin() { return items_; }
-  constexpr T* end() { return items_ + size_; }
-  constexpr const T* begin() const { return items_; }
-  constexpr const T* end() const { return items_ + size_; }
-
-  /// Returns the new item's index.
-  constexpr int push(T item) {
-    if (size_ == room_) grow();
-    items_[size_] = item;
-    return size_++;
-  }
-
-  constexpr void truncate(int size) { size_ = size; }
-
- private:
-  constexpr void swap(List& other) {
-    std::swap(items_, other.items_);
-    std::swap(size_, other.size_);
-    std::swap(room_, other.room_);
-  }
-
-  constexpr void grow() {
-    room_ = 4 * room_ + 8;
-    T* larger = Memory::template allocate<T>(room_);
-    for (int i = 0; i < size_; ++i) larger[i] = items_[i];
-    Memory::release(items_);
-    items_ = larger;
-  }
-
-  T* items_ = nullptr;
-  int size_ = 0;
-  int room_ = 0;
-};
-
-/// Consecutive items of some List.
-struct Range {
-  int first = 0;
-  int count = 0;
-
-  constexpr int end() const { return first + count; }
-};
-
-/// A span indexed by int, which compiles much faster than `std::span`.
-template <class T>
-struct Items {
-  T* first = nullptr;
-  int count = 0;
-
-  constexpr Items() = default;
-  constexpr Items(T* items, int size) : first(items), count(size) {}
-  template <std::ranges::borrowed_range Others>
-    requires std::is_convertible_v<decltype(std::declval<Others&>().data()), T*>
-  constexpr Items(Others&& all) : Items(all.data(), static_cast<int>(all.size())) {}  // NOLINT(*-explicit-*)
-
-  constexpr int size() const { return count; }
-  constexpr T& operator[](int index) const { return first[index]; }
-  constexpr Items operator[](Range range) const { return {first + range.first, range.count}; }
-  constexpr T& back() const { return first[count - 1]; }
-  constexpr T* data() const { return first; }
-  constexpr T* begin() const { return first; }
-  constexpr T* end() const { return first + count; }
-
-  /// Appends, into room that the owner of the memory has set aside.
-  constexpr T& push(const T& item) { return first[count++] = item; }
-};
-
-using Hash = std::uint64_t;
-
-constexpr Hash mix(Hash seed, std::integral auto value) {
-  const Hash product = (seed ^ static_cast<Hash>(value)) * 0x9E3779B97F4A7C15U + 1;
-  return product ^ (product >> 29);
-}
-
-/// Finds items of some List by their hash.
-template <class Memory>
-class BasicHashIndex {
- public:
-  /// The first item filed under `hash` that `matches`, or -1.
-  template <class Matches>
-  constexpr int find(Hash hash, Matches matches) const {
-    if (heads_.size() == 0) return -1;
-    for (int at = heads_[bucket(hash)]; at >= 0; at = entries_[at].next) {
-      if (entries_[at].hash == hash && matches(entries_[at].item)) return entries_[at].item;
-    }
-    return -1;
-  }
-
-  constexpr void insert(Hash hash, int item) {
-    if (entries_.size() == 2 * heads_.size()) {
-      heads_ = List<int, Memory>(8 * heads_.size() + 16, -1);
-      for (int at = 0; at < entries_.size(); ++at) link(at);
-    }
-    link(entries_.push({hash, item}));
-  }
-
- private:
-  struct Entry {
-    Hash hash = 0;
-    int item = 0;
-    int next = -1;
-  };
-
-  constexpr int bucket(Hash hash) const { return static_cast<int>(hash % static_cast<Hash>(heads_.size())); }
-
-  constexpr void link(int at) {
-    int& head = heads_[bucket(entries_[at].hash)];
-    entries_[at].next = head;
-    head = at;
-  }
-
-  List<int, Memory> heads_;
-  List<Entry, Memory> entries_;
-};
-
-using HashIndex = BasicHashIndex<OnHeap>;
-
-}  // namespace weft::detail
-
-// A temporary one converts to another, or to a `std::span`.
-template <class T>
-inline constexpr bool std::ranges::enable_borrowed_range<weft::detail::Items<T>> = true;
-
-// ---- weft/expr/diagnostics.hpp
-
-#include <cstdint>
-
-namespace weft::detail {
-
-/// What can be wrong with a formula before any array is seen.
-enum class Mistake : std::uint8_t {
-  none,
-  mixed_types,
-  fraction_with_integers,
-  needs_floats,
-  needs_numbers,
-  needs_bools,
-  needs_integers,
-  condition_not_bool,
-  index_not_integer,
-  axis_out_of_range,
-  one_name_two_types,
-  no_gradient_rule,
-  extents_differ,
-};
-
-/// Turns a mistake into one compile error.
-template <Mistake M>
-constexpr auto report() {
-  using enum Mistake;
-  static_assert(M != mixed_types,
-                "weft: the operands have different element types; convert one with weft::cast<T>");
-  static_assert(
-      M != fraction_with_integers,
-      "weft: a floating-point scalar cannot join an integer array; convert the array with weft::cast<float>");
-  static_assert(M != needs_floats,
-                "weft: this op needs float or double operands; convert them with weft::cast<float>");
-  static_assert(M != needs_numbers,
-                "weft: this op does not take bool operands; convert them with weft::cast<T>");
-  static_assert(M != needs_bools,
-                "weft: logic needs bool operands; compare first, or convert with weft::cast<bool>");
-  static_assert(M != needs_integers,
-                "weft: this op needs integer operands; convert them with weft::cast<int>");
-  static_assert(M != condition_not_bool,
-                "weft: a condition must be bool; compare first, as in where(x > 0, a, b)");
-  static_assert(M != index_not_integer,
-                "weft: indices and labels must be integers; convert them with weft::cast<int>");
-  static_assert(M != axis_out_of_range,
-                "weft: an axis is out of range for the operand's rank; axes count from 0, or back from -1");
-  static_assert(M != one_name_two_types,
-                "weft: one name is given to two different arrays; rename one of the inputs");
-  static_assert(
-      M != no_gradient_rule,
-      "weft: an op on the gradient's path has no rule; give it a static gradient(g, y, operands...), or "
-      "wrap it in weft::stop_gradient");
-  static_assert(M != extents_differ,
-                "weft: extents that are known at compile time do not fit an op of this formula; compare the "
-                "operands' shapes, and any static index");
-}
-
-template <class Dependent>
-constexpr auto report_unevaluated() {
-  static_assert(sizeof(Dependent) == 0,
-                "weft: an expression has no value until it runs; call weft::eval(expression), or "
-                "weft::assign(out, expression)");
-}
-
-template <class Dependent>
-constexpr auto report_tested() {
-  static_assert(
-      sizeof(Dependent) == 0,
-      "weft: a traced value has no value yet, so `if` cannot test it; use weft::where(condition, a, b)");
-  return true;
-}
-
-template <bool IsMade>
-constexpr auto report_plain_number() {
-  static_assert(
-      !IsMade,
-      "weft: a fused function takes and gives traced values, not plain numbers; write exp(x) and the "
-      "like without std::");
-  return true;
-}
-
-/// A mistake in a Graph, whose types are known only at run time.
-constexpr const char* explain(Mistake mistake) {
-  switch (mistake) {
-    case Mistake::mixed_types: return "the operands have different element types";
-    case Mistake::fraction_with_integers: return "a floating-point scalar cannot join integers";
-    case Mistake::needs_floats: return "the operands must be float32 or float64";
-    case Mistake::needs_numbers: return "the operands must be numbers";
-    case Mistake::needs_bools: return "the operands must be bool";
-    case Mistake::needs_integers: return "the operands must be integers";
-    case Mistake::condition_not_bool: return "the condition must be bool";
-    default: return "indices and labels must be integers";
-  }
-}
-
-}  // namespace weft::detail
-
-// ---- weft/expr/op.hpp
-
-#include <bit>
-#include <concepts>
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string_view>
-
-// ---- weft/core/broadcast.hpp
-
-#include <string_view>
-
-// NumPy's rules for broadcasting and for naming axes. Extents may be `dynamic`.
-namespace weft::detail {
-
-constexpr Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
-  const Shape& shorter = a.size() < b.size() ? a : b;
-  Shape result = a.size() < b.size() ? b : a;
-  const int lead = result.size() - shorter.size();
-  for (int axis = 0; axis < shorter.size(); ++axis) {
-    Index& extent = result[lead + axis];
-    const Index other = shorter[axis];
-    if (extent == 1 || (extent == dynamic && other != 1)) {
-      extent = other;
-    } else if (other != extent && other != 1 && other != dynamic) {
-      fail<ShapeError>(op, ": shapes ", a, " and ", b, " do not broadcast");
-    }
-  }
-  return result;
-}
-
-constexpr bool may_equal(Index a, Index b) { return a == b || a == dynamic || b == dynamic; }
-
-constexpr bool may_equal(const Shape& a, const Shape& b) {
-  if (a.size() != b.size()) return false;
-  for (int axis = 0; axis < a.size(); ++axis) {
-    if (!may_equal(a[axis], b[axis])) return false;
-  }
-  return true;
-}
-
-constexpr bool broadcasts_to(const Shape& from, const Shape& to) {
-  const int lead = to.size() - from.size();
-  if (lead < 0) return false;
-  for (int axis = 0; axis < from.size(); ++axis) {
-    if (from[axis] != 1 && !may_equal(from[axis], to[lead + axis])) return false;
-  }
-  return true;
-}
-
-/// The strides with which an array is read at a shape that it broadcasts to.
-constexpr Dims broadcast_strides(const Shape& from, const Dims& strides, int rank) {
-  Dims result = Dims::filled(rank, 0);
-  const int lead = rank - from.size();
-  for (int axis = 0; axis < from.size(); ++axis) {
-    if (from[axis] != 1) result[lead + axis] = strides[axis];
-  }
-  return result;
-}
-
-constexpr bool is_axis(Index axis, int rank) { return axis >= -rank && axis < rank; }
-
-/// Counts a negative axis from the end.
-constexpr int resolve_axis(std::string_view op, Index axis, int rank) {
-  if (!is_axis(axis, rank)) fail<ShapeError>(op, ": axis ", axis, " is out of range for rank ", rank);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-/// A set of axes, a bit each.
-struct AxisSet {
-  unsigned bits = 0;
-
-  constexpr bool has(int axis) const { return ((bits >> axis) & 1U) != 0; }
-  constexpr void add(int axis) { bits |= 1U << axis; }
-};
-
-constexpr AxisSet resolve_axes(std::string_view op, const Dims& axes, int rank) {
-  AxisSet set;
-  for (const Index given : axes) {
-    const int axis = resolve_axis(op, given, rank);
-    if (set.has(axis)) fail<ShapeError>(op, ": axes ", axes, " name axis ", axis, " twice");
-    set.add(axis);
-  }
-  return set;
-}
-
-/// The product of the extents of axes [first, last).
-constexpr Index extent_product(const Shape& shape, int first, int last) {
-  Shape part;
-  for (int axis = first; axis < last; ++axis) part.push_back(shape[axis]);
-  return element_count(part);
-}
-
-}  // namespace weft::detail
-
-// ---- weft/expr/attributes.hpp
-
-#include <bit>
-#include <string_view>
-#include <type_traits>
-
-// An op's attributes are a struct with `static void fields(auto& self, auto&& field)`, which names each
-// member. A member with an empty name stays out of pictures. Builders keep them as a run of integers, so that
-// any op's can be stored, compared and hashed alike.
-namespace weft::detail {
-
-struct NoAttributes {
-  static constexpr void fields(auto& /*self*/, auto&& /*field*/) {}
-};
-
-template <class A, class Push>
-constexpr void encode(const A& attributes, Push push) {
-  A::fields(attributes, [&]<class Field>(const char* /*name*/, const Field& field) {
-    if constexpr (std::is_floating_point_v<Field>) {
-      push(std::bit_cast<Index>(static_cast<double>(field)));
-    } else if constexpr (std::is_scalar_v<Field>) {
-      push(static_cast<Index>(field));
-    } else {
-      push(static_cast<Index>(field.size()));
-      for (const auto item : field) push(static_cast<Index>(item));
-    }
-  });
-}
-
-template <class A>
-constexpr A decode_fields(const Index* words, bool with_text) {
-  A attributes{};
-  A::fields(attributes, [&]<class Field>(const char* /*name*/, Field& field) {
-    if constexpr (std::is_floating_point_v<Field>) {
-      field = static_cast<Field>(std::bit_cast<double>(*words++));
-    } else if constexpr (std::is_scalar_v<Field>) {
-      field = static_cast<Field>(*words++);
-    } else if (std::is_convertible_v<Field, std::string_view> && !with_text) {
-      words += 1 + *words;
-    } else {
-      for (Index left = *words++; left > 0; --left) {
-        field.push_back(static_cast<std::remove_cvref_t<decltype(field[0])>>(*words++));
-      }
-    }
-  });
-  return attributes;
-}
-
-template <class A>
-WEFT_NOINLINE constexpr A decode_out_of_line(const Index* words, bool with_text) {
-  return decode_fields<A>(words, with_text);
-}
-
-/// Text is for people, and is skipped unless asked for: rules and kernels must not allocate. Large attributes
-/// share one copy of the code, and a few flags are not worth a call.
-template <class A>
-constexpr A decode(const Index* words, bool with_text = false) {
-  if constexpr (sizeof(A) <= sizeof(Index)) {
-    return decode_fields<A>(words, with_text);
-  } else {
-    return decode_out_of_line<A>(words, with_text);
-  }
-}
-
-/// Where a builder keeps some attributes. With a slot, the words only stand in for values that come at run
-/// time.
-struct AttributeRef {
-  Range words;
-  int slot = -1;
-};
-
-// Attributes reach an op in one of three forms. The first is any empty type with `Attributes` and a static
-// `value()`.
-
-template <class A>
-struct Defaults {
-  using Attributes = A;
-  static constexpr A value() { return {}; }
-};
-
-/// Attributes held as a value. `StandIn` gives others at compile time that lead to the same rank.
-template <class A, class StandIn = Defaults<A>>
-struct Given {
-  using Attributes = A;
-  A given;
-
-  constexpr const A& value() const { return given; }
-};
-
-/// Attributes that a builder holds already. Gradient rules and composites pass them on without looking
-/// inside.
-template <class A>
-struct Recorded {
-  using Attributes = A;
-  AttributeRef ref;
-};
-
-template <class T>
-concept AttributeArgument = requires { typename std::remove_cvref_t<T>::Attributes; };
-
-template <class T, class A>
-concept AttributesOf = std::is_same_v<typename std::remove_cvref_t<T>::Attributes, A>;
-
-template <class Builder, AttributeArgument Argument>
-constexpr AttributeRef record(Builder& builder, const Argument& argument) {
-  if constexpr (requires { argument.ref; }) {
-    return argument.ref;
-  } else {
-    const int first = builder.words.size();
-    encode(argument.value(), [&](Index word) { builder.words.push(word); });
-    return {{first, builder.words.size() - first}};
-  }
-}
-
-/// Only a Graph holds the true values: in a Trace they may be stand-ins.
-template <class Builder, class A>
-  requires(!Builder::typed)
-A read_back(const Builder& builder, Recorded<A> recorded) {
-  return decode<A>(builder.words.begin() + recorded.ref.words.first, true);
-}
-
-}  // namespace weft::detail
-
-// What an op is: a struct of static members, its *hooks*, that say what it means. None says how a processor
-// computes it. `OpBase` has the defaults, and `OpInfo` is the same with the type erased, for the code that
-// handles any op. docs/architecture.md lists the hooks.
-namespace weft {
-
-/// The element types that an op accepts.
-enum class Types : std::uint8_t { floats, numbers, bools, all, integers };
-
-namespace detail {
-
-enum class Kind : std::uint8_t {
-  input,
-  constant,
-  elementwise,  ///< Maps elements to elements, and fuses with its neighbours.
-  reduction,    ///< Combines elements along axes, and ends a fused stage.
-  view,         ///< Gives new strides over its first operand's memory, and computes nothing.
-  array,        ///< Works on whole arrays, with a kernel of its own in each back end.
-  composite,    ///< A function of other ops. Only a Graph has such nodes: a Trace holds the parts.
-};
-
-/// What an operand is to its op. All `data` operands have one type, and `shape` operands are never read.
-enum class Role : std::uint8_t { data, condition, index, shape };
-
-/// The arithmetic that a plan may rewrite.
-enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divide };
-
-/// What else a plan may know of an op, so that it can work it out for single elements.
-enum class Meaning : std::uint8_t {
-  other,
-  passes,  ///< Gives its first operand.
-  negates,
-  differs,  ///< a != b
-  selects,  ///< condition ? a : b
-  sums,
-  averages,
-  overwrites,  ///< Gives its last operand with some elements changed, and can do so in place.
-  counts,      ///< Gives each element its position in row-major order.
-  joins,       ///< Puts its operands end to end, along the axis that `cut_axes` gives.
-};
-
-/// What becomes of a gradient on its way back through an op.
-enum class Flow : std::uint8_t {
-  mixes,   ///< Nothing is known of it, as in a matrix product.
-  routes,  ///< Its elements are only moved, added up or negated.
-  drops,   ///< The same, and some of the operand's elements may get none.
-  scales,  ///< It is multiplied by a slope, which may be infinite or NaN.
-};
-
-inline constexpr int variadic = -1;
-
-/// What `rank` returns for an axis that the operand lacks.
-inline constexpr int bad_axis = -2;
-
-using Shapes = std::span<const Shape>;
-/// The shapes of a Graph node's operands, where their ranks are known.
-using KnownShapes = std::span<const std::optional<Shape>>;
-using Ranks = std::span<const int>;
-
-/// Where a view's elements lie, relative to its operand's first.
-struct Placement {
-  Dims strides;
-  Index offset = 0;
-};
-
-/// An op as an Einstein summation of its first two operands: a label for each axis, below `most_labels`, and
-/// greater for batch axes that lie further out. A third data operand is added to the result.
-struct Contraction {
-  static constexpr int most_labels = max_rank + 1;
-
-  Dims result;
-  Dims left;
-  Dims right;
-};
-
-/// The functions, such as `exp`, of a value that an elementwise op computes on. Each back end specialises it
-/// for its own values.
-template <class V>
-struct Math;
-
-/// What every op has unless it says otherwise. docs/architecture.md describes each member.
-struct OpBase {
-  using Attributes = NoAttributes;
-  static constexpr int arity = 1;
-  static constexpr Types types = Types::floats;
-  static constexpr int cost = 1;
-  static constexpr Algebra algebra = Algebra::other;
-  static constexpr Meaning meaning = Meaning::other;
-  static constexpr int shape_like = -1;
-  static constexpr bool keeps_axes = false;
-  static constexpr Flow flow = Flow::mixes;
-  static constexpr bool may_throw = false;
-  static constexpr bool accumulates = false;
-  static constexpr bool reads_text = false;
-  static constexpr bool widens = false;
-  static constexpr bool takes_int32_indices = false;
-  static constexpr int variant = 0;
-
-  static constexpr Role role(int /*operand*/) { return Role::data; }
-  static constexpr DType operand_type(DType given) { return given; }
-  static constexpr DType result_type(DType operand) { return operand; }
-  static constexpr int rank(const auto& /*attributes*/, Ranks ranks) { return ranks[0]; }
-  static constexpr Index flops(const auto& /*attributes*/, Shapes /*in*/, const Shape& /*result*/) {
-    return 0;
-  }
-};
-
-/// An op's struct with its type erased: what it means, at any element type and on any processor.
-struct OpInfo {
-  std::string_view name;
-  Kind kind = Kind::input;
-  Hash id = 0;
-  int cost = 0;
-  Algebra algebra = Algebra::other;
-  int shape_like = -1;
-  bool keeps_axes = false;
-  Flow flow = Flow::mixes;
-  bool may_throw = false;
-  bool accumulates = false;
-  Role (*role)(int operand) = OpBase::role;
-  Meaning meaning = Meaning::other;
-  int (*rank)(const Index* attributes, Ranks) = nullptr;
-  Shape (*shape)(const Index* attributes, Shapes) = nullptr;
-  AxisSet (*reduced_axes)(const Index* attributes, Shapes) = nullptr;
-  std::optional<Placement> (*place)(const Index* attributes, Shapes, const Dims& strides,
-                                    const Shape& result) = nullptr;
-  Shape (*partial_shape)(const Index* stand_in, Shapes) = nullptr;
-  AxisSet (*cut_axes)(const Index* attributes, int rank) = nullptr;
-  std::optional<Contraction> (*contraction)(const Index* attributes, Shapes) = nullptr;
-  // The pointers above cannot be tested for null in a constant expression under GCC's sanitizers.
-  bool has_place = false;
-  bool has_partial_shape = false;
-  bool has_cut_axes = false;
-  bool has_contraction = false;
-
-  /// Checks the operands' shapes too.
-  constexpr Shape result_shape(const Index* attributes, Shapes in) const {
-    if (kind != Kind::elementwise) return shape(attributes, in);
-    Shape joined = in[0];
-    for (const Shape& operand : in.subspan(1)) joined = broadcast_shapes(name, joined, operand);
-    return joined;
-  }
-};
-
-template <class Op>
-concept HasShapeRule = requires(const typename Op::Attributes& attributes, Shapes in) {
-  { Op::shape(attributes, in) } -> std::same_as<Shape>;
-};
-
-template <class Op>
-concept KnowsItsSize = requires(const typename Op::Attributes& attributes, Ranks ranks, Shapes in) {
-  { Op::rank(attributes, ranks) } -> std::same_as<int>;
-  { Op::flops(attributes, in, Shape{}) } -> std::same_as<Index>;
-} && (HasShapeRule<Op> || Op::shape_like >= 0);
-
-template <class Op>
-concept Places = requires(const typename Op::Attributes& attributes, Shapes in) {
-  { Op::place(attributes, in, Dims{}, Shape{}) } -> std::convertible_to<std::optional<Placement>>;
-};
-
-template <class Op>
-concept Reduces = requires(const typename Op::Attributes& attributes, Shapes in) {
-  { Op::reduced_axes(attributes, in) } -> std::same_as<AxisSet>;
-  { Op::Rule::template identity<float>() } -> std::same_as<float>;
-};
-
-/// An op has all that its kind needs. A back end checks `compute`, since only it has values to compute on.
-template <class Op>
-concept WellFormedOp = std::derived_from<Op, OpBase> &&
-                       requires {
-                         { Op::name } -> std::convertible_to<std::string_view>;
-                         { Op::role(0) } -> std::same_as<Role>;
-                         { Op::result_type(Op::operand_type(DType{})) } -> std::same_as<DType>;
-                       } && (Op::kind == Kind::elementwise ? Op::arity > 0 : KnowsItsSize<Op>) &&
-                       (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
-
-/// For use at compile time, where GCC's sanitizers let it tell only that two constants' addresses are equal,
-/// and not that they differ.
-constexpr bool same_address(const void* a, const void* b) {
-  return (!std::is_constant_evaluated() || __builtin_constant_p(a == b)) && a == b;
-}
-
-/// Equal for ops that compute the same.
-template <class Op>
-inline constexpr Hash id_of = [] {
-  Hash id = Op::variant;
-  for (const char letter : std::string_view(Op::name)) id = mix(id, letter);
-  return id;
-}();
-
-template <WellFormedOp Op>
-consteval OpInfo describe_op() {
-  using A = typename Op::Attributes;
-  OpInfo info{Op::name,       Op::kind, id_of<Op>,     Op::cost,        Op::algebra, Op::shape_like,
-              Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role,    Op::meaning};
-  if constexpr (Op::kind != Kind::elementwise) {
-    info.rank = [](const Index* words, Ranks ranks) {
-      if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
-      return Op::rank(decode<A>(words), ranks);
-    };
-  }
-  if constexpr (HasShapeRule<Op>) {
-    info.shape = [](const Index* words, Shapes shapes) {
-      return Op::shape(decode<A>(words, Op::reads_text), shapes);
-    };
-  } else if constexpr (Op::shape_like >= 0) {
-    info.shape = [](const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
-  }
-  if constexpr (Op::kind == Kind::reduction) {
-    if constexpr (requires { Op::Rule::meaning; }) info.meaning = Op::Rule::meaning;
-    info.reduced_axes = [](const Index* words, Shapes shapes) {
-      return Op::reduced_axes(decode<A>(words), shapes);
-    };
-  }
-  if constexpr (requires { Op::partial_shape; }) {
-    info.has_partial_shape = true;
-    info.partial_shape = [](const Index* words, Shapes in) {
-      return Op::partial_shape(decode<A>(words), in);
-    };
-  }
-  if constexpr (requires(const A& attributes) { Op::cut_axes(attributes, 0); }) {
-    info.has_cut_axes = true;
-    info.cut_axes = [](const Index* words, int rank) { return Op::cut_axes(decode<A>(words), rank); };
-  }
-  if constexpr (requires(const A& attributes) { Op::contraction(attributes, Shapes{}); }) {
-    info.has_contraction = true;
-    info.contraction = [](const Index* words, Shapes in) { return Op::contraction(decode<A>(words), in); };
-  }
-  if constexpr (Places<Op>) {
-    info.has_place = true;
-    info.place = [](const Index* words, Shapes shapes, const Dims& strides,
-                    const Shape& result) -> std::optional<Placement> {
-      return Op::place(decode<A>(words), shapes, strides, result);
-    };
-  }
-  return info;
-}
-
-template <class Op>
-inline constexpr OpInfo op_info = describe_op<Op>();
-
-inline constexpr OpInfo input_info{"Input", Kind::input};
-inline constexpr OpInfo constant_info{"Const", Kind::constant};
-
-/// A scalar of any element type: the bits of a double, or an integer.
-struct Literal {
-  Index bits = 0;
-
-  template <class T>
-  static constexpr Literal of(T value) {
-    if constexpr (std::is_floating_point_v<T>) {
-      return {std::bit_cast<Index>(static_cast<double>(value))};
-    } else {
-      return {static_cast<Index>(value)};
-    }
-  }
-
-  template <class T>
-  constexpr T as() const {
-    if constexpr (std::is_floating_point_v<T>) {
-      return static_cast<T>(std::bit_cast<double>(bits));
-    } else {
-      return static_cast<T>(bits);
-    }
-  }
-};
-
-}  // namespace detail
-
-/// The base of an op that maps elements to elements. It adds a `name`, a `compute` on xsimd batches and, to
-/// be differentiable, a `gradient`. It may override `arity`, `types` and `cost`. Call it through
-/// `weft::apply`.
-struct ElementwiseOp : detail::OpBase {
-  static constexpr detail::Kind kind = detail::Kind::elementwise;
-  /// Roughly, instructions per batch. A costly result that two passes need is stored rather than computed
-  /// twice.
-  static constexpr int cost = 16;
-  static constexpr bool widens = true;
-  static constexpr detail::Flow flow = detail::Flow::scales;
-};
-
-}  // namespace weft
-
-// ---- weft/expr/signature.hpp
-
-#include <limits>
-#include <span>
-#include <utility>
-
-// The typing rules. They run at compile time for expressions and at run time for graphs.
-namespace weft::detail {
-
-/// An operand's type. A weak one is a plain scalar, which takes its type from the arrays beside it.
-struct OperandType {
-  DType dtype = DType::float32;
-  bool weak = false;
-};
-
-struct Signature {
-  DType data = DType::float32;  // of the data operands, or else of the first, before the op promotes it
-  Mistake mistake = Mistake::none;
-};
-
-/// The type that scalars agree on when no array says: the widest floating one, or else the widest.
-constexpr DType join_scalars(DType a, DType b) {
-  if (is_floating(a) != is_floating(b)) return is_floating(a) ? a : b;
-  return size_of(b) > size_of(a) || a == DType::boolean ? b : a;
-}
-
-constexpr Signature find_signature(Types accepted, Role (*role_of)(int),
-                                   std::span<const OperandType> operands) {
-  Signature signature;
-  OperandType data{DType::boolean, true};
-  bool has_data = false;
-  bool has_fraction = false;
-  for (int i = 0; const OperandType& operand : operands) {
-    const Role role = role_of(i++);
-    if (role == Role::condition && operand.dtype != DType::boolean)
-      signature.mistake = Mistake::condition_not_bool;
-    if (role == Role::index && !is_integer(operand.dtype)) signature.mistake = Mistake::index_not_integer;
-    if (role != Role::data) continue;
-    has_data = true;
-    if (operand.weak) {
-      has_fraction = has_fraction || is_floating(operand.dtype);
-      if (data.weak) data.dtype = join_scalars(data.dtype, operand.dtype);
-    } else if (data.weak) {
-      data = operand;
-    } else if (data.dtype != operand.dtype) {
-      signature.mistake = Mistake::mixed_types;
-    }
-  }
-  if (!has_data) return {operands[0].dtype, signature.mistake};
-  signature.data = data.dtype;
-  if (accepted == Types::integers) {
-    if (!is_integer(data.dtype) || has_fraction) signature.mistake = Mistake::needs_integers;
-    return {signature.mistake == Mistake::none ? data.dtype : DType::int32, signature.mistake};
-  }
-  if (signature.mistake != Mistake::none) {
-    return {accepted == Types::bools ? DType::boolean : DType::float32, signature.mistake};
-  }
-  if (accepted == Types::bools && data.dtype != DType::boolean) return {DType::boolean, Mistake::needs_bools};
-  if (is_floating(data.dtype)) return signature;
-  if (accepted == Types::floats) return {DType::float32, Mistake::needs_floats};
-  if (has_fraction) return {DType::float32, Mistake::fraction_with_integers};
-  if (accepted == Types::numbers && !is_integer(data.dtype)) return {DType::float32, Mistake::needs_numbers};
-  return signature;
-}
-
-/// The type that an operand must have when the data operands have type `data`.
-constexpr DType type_for(Role role, DType data) {
-  return role == Role::condition ? DType::boolean : role == Role::index ? DType::int64 : data;
-}
-
-/// The type of a plain scalar passed to a fused function: that of the first floating array, if there is one.
-constexpr DType fused_scalar_type(DType scalar, std::span<const OperandType> operands) {
-  if (scalar == DType::boolean) return scalar;
-  for (const OperandType& operand : operands) {
-    if (!operand.weak && is_floating(operand.dtype)) return operand.dtype;
-  }
-  for (const OperandType& operand : operands) {
-    if (!operand.weak && is_integer(operand.dtype) && is_integer(scalar)) return operand.dtype;
-  }
-  return scalar;
-}
-
-/// Converts a plain scalar, refusing one that an integer type cannot hold. A fraction is dropped.
-template <class T, class Scalar>
-constexpr T convert_scalar(Scalar value) {
-  if constexpr (std::is_integral_v<T> && std::is_integral_v<Scalar> && !std::is_same_v<Scalar, bool>) {
-    if (std::cmp_less(+value, +(std::numeric_limits<T>::min)()) ||
-        std::cmp_greater(+value, +(std::numeric_limits<T>::max)())) {
-      fail<ValueError>("the scalar ", +value, " does not fit the array's type, ", dtype_of<T>);
-    }
-  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> &&
-                       std::is_floating_point_v<Scalar>) {
-    const auto least = static_cast<double>((std::numeric_limits<T>::min)());
-    if (!(value - least > -1 && value < static_cast<double>((std::numeric_limits<T>::max)()) + 1))
-      fail<ValueError>("the scalar ", value, " does not fit the array's type, ", dtype_of<T>);
-  }
-  return static_cast<T>(value);
-}
-
-}  // namespace weft::detail
-
-// Handles, and what a *builder* must offer for ops to be called on them. A *typed* builder, the Trace, knows
-// element types at compile time; a Graph knows them at run time. Gradient rules are ordinary ops on handles,
-// so they serve both.
-namespace weft {
-
-/// A handle to one node of a builder: what a fused function receives, and what a Graph's values are. Calling
-/// an op on it appends a node. `T` is the element type, or void where the builder keeps types at run time.
-template <class Builder, class T>
-class Traced {
- public:
-  using value_type = T;
-
-  constexpr Traced() = default;
-  constexpr Traced(Builder& builder, int node) : builder_(&builder), node_(node) {}
-
-  constexpr Builder& builder() const {
-    if constexpr (!Builder::typed) {
-      if (builder_ == nullptr) detail::fail<ValueError>("the value is empty: it belongs to no graph");
-    }
-    return *builder_;
-  }
-
-  /// Its position in the graph.
-  constexpr int node() const { return node_; }
-  constexpr DType dtype() const { return builder().dtype(node_); }
-
-  /// Of a Graph's value: an optional Shape, which is empty if the rank is unknown. Extents may be `dynamic`.
-  auto shape() const
-    requires(!Builder::typed)
-  {
-    return builder().shape_of(node_);
-  }
-
-  template <class Bool>
-    requires std::same_as<Bool, bool>
-  explicit constexpr operator Bool() const noexcept(detail::report_tested<Bool>()) {
-    return false;
-  }
-
-  /// It only explains a call such as `std::exp(x)`.
-  template <std::same_as<double> Number>
-    requires Builder::typed
-  constexpr operator Number() const  // NOLINT(google-explicit-constructor)
-      noexcept(detail::report_plain_number<std::is_same_v<Number, double>>()) {
-    return 0;
-  }
-
- private:
-  Builder* builder_ = nullptr;
-  int node_ = -1;
-};
-
-/// What a gradient rule returns for an operand whose derivative is zero or undefined.
-struct NoGradient {};
-inline constexpr NoGradient no_gradient;
-
-namespace detail {
-
-/// What op functions, replay and the backward pass need of the constexpr Trace and of the run-time Graph.
-/// Both also have `append<Op>(dtype, attributes, operands)`, where a typed builder takes the dtype as a
-/// compile-time constant.
-template <class B>
-concept NodeBuilder = requires(B builder, int node, std::string_view name) {
-  { B::typed } -> std::convertible_to<bool>;
-  { builder.words } -> std::same_as<List<Index>&>;
-  { builder.constant(DType{}, Literal{}) } -> std::same_as<int>;
-  { builder.dtype(node) } -> std::same_as<DType>;
-  { builder.op(node) } -> std::same_as<const OpInfo&>;
-  { builder.operands(node) } -> std::same_as<std::span<const int>>;
-  { builder.attributes(node) } -> std::same_as<AttributeRef>;
-  { builder.same_shape(node, node) } -> std::same_as<bool>;
-  builder.close_scope(builder.open_scope(name));
-};
-
-/// Closes a scope of a builder, also when an op inside it throws.
-template <class Builder>
-class NameScope {
- public:
-  constexpr NameScope(Builder& builder, int outer) : builder_(builder), outer_(outer) {}
-  NameScope(const NameScope&) = delete;
-  NameScope& operator=(const NameScope&) = delete;
-  constexpr ~NameScope() { builder_.close_scope(outer_); }
-
- private:
-  Builder& builder_;
-  int outer_;
-};
-
-template <class T>
-inline constexpr bool is_traced = false;
-template <class Builder, class T>
-inline constexpr bool is_traced<Traced<Builder, T>> = true;
-
-template <class T>
-concept Handle = is_traced<std::remove_cvref_t<T>>;
-
-/// The element type of a handle that is passed on only for its shape.
-struct Unread {};
-
-template <DType D>
-using StaticType = std::integral_constant<DType, D>;
-
-template <class Builder, class T>
-using HandleOf = Traced<Builder, std::conditional_t<Builder::typed, T, void>>;
-
-/// The nodes that a gradient rule gives one operand, or -1.
-struct Contribution {
-  int value = -1;
-  int mask = -1;
-  int slope = -1;
-  int route = -1;
-};
-
-/// A gradient that counts only where `mask` holds. Elsewhere it may be anything, NaN included.
-constexpr Contribution only_where(const Handle auto& mask, const Handle auto& value) {
-  return {value.node(), mask.node()};
-}
-
-/// A product, kept in two parts so that a mask can go back the way of the first.
-constexpr Contribution times_slope(const Handle auto& routed, const Handle auto& slope) {
-  return {routed.node(), -1, slope.node()};
-}
-
-/// A gradient, and the same with every slope taken as 1, which tells what elements a result uses.
-constexpr Contribution by_route(const Handle auto& route, const Handle auto& value) {
-  return {value.node(), -1, -1, route.node()};
-}
-
-template <class Builder>
-using GradientRule = void (*)(Builder& builder, int node, int cotangent, Contribution* per_operand);
-
-constexpr Contribution contribution(NoGradient /*none*/) { return {}; }
-constexpr Contribution contribution(const Handle auto& value) { return {value.node()}; }
-constexpr Contribution contribution(Contribution given) { return given; }
-
-template <class Op, class... Handles>
-constexpr auto call_rule(AttributeRef attributes, const Handles&... handles) {
-  using A = typename Op::Attributes;
-  if constexpr (requires { Op::gradient(Recorded<A>{attributes}, handles...); }) {
-    return Op::gradient(Recorded<A>{attributes}, handles...);
-  } else if constexpr (requires { Op::gradient(handles...); }) {
-    return Op::gradient(handles...);
-  } else {
-    return nullptr;
-  }
-}
-
-template <Role R, class T>
-using ElementFor = std::conditional_t<R == Role::shape, Unread, TypeOf<type_for(R, dtype_of<T>)>>;
-
-/// Applies an op's gradient rule to one node. `T` is the type of its data operands.
-template <class Op, class T, class Builder>
-constexpr void apply_gradient_rule(Builder& builder, int node, int cotangent, Contribution* per_operand) {
-  using Result = HandleOf<Builder, TypeOf<Op::result_type(dtype_of<T>)>>;
-  const Result g(builder, cotangent);
-  const Result y(builder, node);
-  if constexpr (Op::arity == variadic) {
-    List<HandleOf<Builder, T>> operands;
-    for (const int operand : builder.operands(node)) operands.push({builder, operand});
-    const Recorded<typename Op::Attributes> attributes{builder.attributes(node)};
-    if constexpr (requires { Op::gradients(attributes, g, operands); }) {
-      for (const auto& gradient : Op::gradients(attributes, g, operands))
-        *per_operand++ = contribution(gradient);
-    } else {
-      for (int i = 0; i < operands.size(); ++i) {
-        if (Op::role(i) != Role::data) continue;
-        const auto gradient = call_rule<Op>(builder.attributes(node), g, y, operands, i);
-        if constexpr (std::is_null_pointer_v<decltype(gradient)>) {
-          builder.lacks_gradient(node);
-        } else {
-          per_operand[i] = contribution(gradient);
-        }
-      }
-    }
-  } else {
-    [&]<int... I>(std::integer_sequence<int, I...>) {
-      const auto gradients =
-          call_rule<Op>(builder.attributes(node), g, y,
-                        HandleOf<Builder, ElementFor<Op::role(I), T>>(builder, builder.operands(node)[I])...);
-      using Gradients = std::remove_const_t<decltype(gradients)>;
-      if constexpr (std::is_null_pointer_v<Gradients>) {
-        builder.lacks_gradient(node);
-      } else if constexpr (requires { std::tuple_size<Gradients>::value; }) {
-        ((per_operand[I] = contribution(std::get<I>(gradients))), ...);
-      } else {
-        per_operand[0] = contribution(gradients);
-      }
-    }(std::make_integer_sequence<int, Op::arity>{});
-  }
-}
-
-}  // namespace detail
-}  // namespace weft
-
 namespace weft {
 
 /// One op of a Graph, and its result. An op with several has a node for each: `name`, `name:1` and so on.
@@ -5392,1791 +7178,6 @@ Spelled spell_attributes(const A& attributes) {
 #include <tuple>
 #include <type_traits>
 #include <utility>
-
-// ---- weft/expr/apply.hpp
-
-#include <array>
-#include <span>
-#include <type_traits>
-#include <utility>
-
-// ---- weft/expr/self_contained.hpp
-
-// ---- weft/expr/leaves.hpp
-
-#include <optional>
-#include <type_traits>
-#include <utility>
-
-// ---- weft/core/arena.hpp
-
-#include <cstddef>
-#include <memory>
-#include <type_traits>
-#include <vector>
-
-// ---- weft/core/per_thread.hpp
-
-#include <utility>
-
-// What a thread keeps between calls: its scratch arena, and each expression's last Program. A plain
-// `thread_local` object would be dead by the time that a static's destructor runs, or that of an older
-// `thread_local`. So the thread holds only pointers, which have no destructor. The objects are freed
-// together, when the thread ends or asks for it, and one that is needed after that is made anew.
-namespace weft::detail {
-
-class ThreadObjects {
- public:
-  /// This thread's `T` for `Key`. It lasts at least until the thread's outermost use ends.
-  template <class T, class Key = void>
-  static T& get() {
-    static constinit thread_local T* object = nullptr;
-    if (object == nullptr) [[unlikely]]
-      make(object);
-    return *object;
-  }
-
-  static ThreadObjects& of_this_thread() {
-    static constinit thread_local ThreadObjects objects;
-    return objects;
-  }
-
-  void begin_use() { ++uses_; }
-
-  void end_use() {
-    if (--uses_ == 0 && is_release_due_) [[unlikely]]
-      release();
-  }
-
-  /// Frees the objects, at once or else when their last use ends.
-  [[gnu::noinline]] void release() {
-    is_release_due_ = has_ended_ || uses_ > 0;
-    while (uses_ == 0 && newest_ != nullptr) delete std::exchange(newest_, newest_->older);
-  }
-
- private:
-  struct Entry {
-    Entry* older = nullptr;
-    virtual ~Entry() = default;
-  };
-
-  template <class T>
-  struct EntryOf final : Entry {
-    T object;
-    T*& pointer;
-
-    explicit EntryOf(T*& to_set) : pointer(to_set) { pointer = &object; }
-    ~EntryOf() override { pointer = nullptr; }
-  };
-
-  struct ThreadEnd {
-    ~ThreadEnd() {
-      of_this_thread().has_ended_ = true;
-      of_this_thread().release();
-    }
-  };
-
-  template <class T>
-  [[gnu::noinline]] static void make(T*& pointer) {
-    ThreadObjects& objects = of_this_thread();
-    if (!objects.has_ended_) {
-      [[maybe_unused]] thread_local const ThreadEnd end;
-    }
-    Entry* entry = new EntryOf<T>(pointer);
-    entry->older = std::exchange(objects.newest_, entry);
-  }
-
-  Entry* newest_ = nullptr;
-  int uses_ = 0;
-  bool is_release_due_ = false;
-  bool has_ended_ = false;
-};
-
-}  // namespace weft::detail
-
-namespace weft::detail {
-
-/// Grow-only memory, handed out and taken back in stack order. Work that fitted once never allocates again.
-class Arena {
- public:
-  struct Mark {
-    std::size_t chunk = 0;
-    std::size_t used = 0;
-  };
-
-  Arena() = default;
-  explicit Arena(std::size_t least_chunk) : least_chunk_(least_chunk) {}
-
-  std::byte* take_bytes(Index count) {
-    const std::size_t size = (static_cast<std::size_t>(count) + alignment - 1) / alignment * alignment;
-    if (top_.chunk >= chunks_.size() || top_.used + size > chunks_[top_.chunk].size) next_chunk(size);
-    std::byte* bytes = chunks_[top_.chunk].bytes.get() + top_.used;
-    top_.used += size;
-    return bytes;
-  }
-
-  /// Default-initialised objects, which are never destroyed.
-  template <class T>
-  Items<T> take(std::integral auto count) {
-    static_assert(std::is_trivially_destructible_v<T>);
-    T* first = reinterpret_cast<T*>(take_bytes(static_cast<Index>(count) * Index{sizeof(T)}));
-    std::uninitialized_default_construct_n(first, count);
-    return {first, static_cast<int>(count)};
-  }
-
-  /// An empty list with room for `count` items.
-  template <class T>
-  Items<T> reserve(int count) {
-    static_assert(std::is_trivially_copyable_v<T>);
-    return {reinterpret_cast<T*>(take_bytes(count * Index{sizeof(T)})), 0};
-  }
-
-  Mark mark() const { return top_; }
-  void rewind(Mark mark) { top_ = mark; }
-
-  std::size_t capacity() const {
-    std::size_t total = 0;
-    for (const Chunk& chunk : chunks_) total += chunk.size;
-    return total;
-  }
-
- private:
-  struct Chunk {
-    AlignedBytes bytes;
-    std::size_t size = 0;
-  };
-
-  // A chunk past the top holds nothing, so one that is too small is replaced rather than kept.
-  [[gnu::noinline]] void next_chunk(std::size_t size) {
-    const std::size_t next = chunks_.empty() ? 0 : top_.chunk + 1;
-    if (next == chunks_.size()) chunks_.emplace_back();
-    if (chunks_[next].size < size || !chunks_[next].bytes) {
-      const std::size_t rounded = size < least_chunk_ ? least_chunk_ : size;
-      chunks_[next] = {};
-      chunks_[next] = {allocate_aligned(rounded), rounded};
-    }
-    top_ = {next, 0};
-  }
-
-  std::size_t least_chunk_ = std::size_t{1} << 18;
-  std::vector<Chunk> chunks_;
-  Mark top_;
-};
-
-inline Arena& thread_arena() { return ThreadObjects::get<Arena>(); }
-
-/// Memory from this thread's arena, given back at the end of the scope.
-class Scratch {
- public:
-  Scratch() { ThreadObjects::of_this_thread().begin_use(); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  ~Scratch() {
-    arena_.rewind(mark_);
-    ThreadObjects::of_this_thread().end_use();
-  }
-
-  Arena* operator->() const { return &arena_; }
-  Arena& operator*() const { return arena_; }
-
- private:
-  Arena& arena_ = thread_arena();
-  Arena::Mark mark_ = arena_.mark();
-};
-
-struct InScratch {
-  template <class T>
-  static constexpr T* allocate(int count) {
-    return std::is_constant_evaluated() ? OnHeap::allocate<T>(count) : thread_arena().take<T>(count).data();
-  }
-  template <class T>
-  static constexpr void release(T* items) {
-    if (std::is_constant_evaluated()) OnHeap::release(items);
-  }
-};
-
-/// For code that runs both at compile time and where nothing may be allocated. At run time it lasts only as
-/// long as the innermost Scratch.
-template <class T>
-using ScratchList = List<T, InScratch>;
-
-}  // namespace weft::detail
-
-// ---- weft/expr/expression.hpp
-
-#include <algorithm>
-#include <concepts>
-#include <cstddef>
-#include <string_view>
-#include <tuple>
-#include <type_traits>
-#include <utility>
-
-// ---- weft/expr/trace.hpp
-
-#include <span>
-#include <string_view>
-
-// ---- weft/expr/shape_classes.hpp
-
-#include <bit>
-#include <cstdint>
-
-namespace weft::detail {
-
-/// Shapes as far as they can be told apart before any is known. Nodes of one class always have equal shapes,
-/// so a plan works each class out once per call, and the backward pass knows where no broadcast can have
-/// happened.
-class ShapeClasses {
- public:
-  static constexpr int scalar = 0;
-
-  struct Class {
-    std::uint64_t sources = 0;  // the independent shapes that are broadcast together here
-    bool tracked = true;        // false past 64 sources: such a class equals only itself
-    int node = -1;              // the first node to have it
-    int left = -1;              // with `right`, the classes it is the broadcast of
-    int right = -1;
-  };
-
-  constexpr ShapeClasses() { classes_.push({}); }
-
-  constexpr int size() const { return classes_.size(); }
-  constexpr const Class& operator[](int index) const { return classes_[index]; }
-
-  /// A new independent shape. Broadcasting it with the class `within`, if there is one, gives `within`.
-  constexpr int source(int node, int within = -1) {
-    if (within_.size() == 64) return classes_.push({0, false, node});
-    return classes_.push({std::uint64_t{1} << within_.push(within), true, node});
-  }
-
-  constexpr int broadcast(int a, int b, int node) {
-    if (covers(a, b)) return a;
-    if (covers(b, a)) return b;
-    const Class joined{classes_[a].sources | classes_[b].sources, classes_[a].tracked && classes_[b].tracked,
-                       node, a, b};
-    for (int i = 0; joined.tracked && i < classes_.size(); ++i) {
-      if (classes_[i].tracked && classes_[i].sources == joined.sources) return i;
-    }
-    return classes_.push(joined);
-  }
-
- private:
-  constexpr bool covers(int a, int b) const {
-    if (a == b || b == scalar) return true;
-    if (!classes_[b].tracked) return false;
-    for (auto extra = classes_[b].sources & ~classes_[a].sources; extra != 0; extra &= extra - 1) {
-      const int within = within_[std::countr_zero(extra)];
-      if (within < 0 || !covers(a, within)) return false;
-    }
-    return true;
-  }
-
-  List<Class> classes_;
-  List<int> within_;  // by source
-};
-
-}  // namespace weft::detail
-
-// A formula as a flat list of nodes, which the backward pass extends and the planner reads.
-//
-// `sum(x * x + 1)` gives five nodes: the input, Mul, an input for the 1, Add and Sum. Each holds an op's
-// description, its types and its rank. Extents are worked out apart (static_shapes.hpp). A *slot* is a place
-// where a value comes in at run time: there is one for each mention of an input, and one for each set of
-// attributes that is not known at compile time.
-namespace weft::detail {
-
-/// Which parts of an expression are taken to be equal if their types are. See sharing.hpp.
-enum class Sharing : std::uint8_t {
-  any_part,  ///< But for one with a number of its own: `2 * x` and `3 * x` are common side by side.
-  sums,      ///< And functions of several results. Terms that differ only in their numbers stay apart.
-  nothing,
-};
-
-/// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one
-/// at compile time, and a Session fills one at run time.
-class Trace {
- public:
-  static constexpr bool typed = true;
-
-  struct Node {
-    const OpInfo* op = nullptr;
-    DType operand_type = DType::float32;  // at which the op computes
-    DType dtype = DType::float32;
-    int rank = 0;
-    int shape_class = ShapeClasses::scalar;
-    Range operands;
-    AttributeRef attributes;
-    Literal literal;
-    int slot = -1;  // of an input
-    std::string_view composite{};
-  };
-
-  /// One mention of an input. Mentions of one name share a node.
-  struct Slot {
-    std::string_view name;
-    int node = -1;
-  };
-
-  List<Node> nodes;
-  List<int> edges;
-  List<Index> words;
-  List<Slot> slots;
-  ShapeClasses shapes;
-  std::span<const Shape> known_shapes;  // by class, in a trace that is made at run time
-  int attribute_slots = 0;
-  std::string_view composite;  // of the nodes that are being added
-  Mistake mistake = Mistake::none;
-
-  /// A part of an expression that `guess` covers: its type, and where its results start among `edges`.
-  struct SharedPart {
-    const void* type = nullptr;
-    int results = -1;
-  };
-
-  Sharing guess = Sharing::nothing;
-  List<SharedPart> shared_parts;
-  List<int> met_parts;  // in the order of replay
-
-  constexpr int size() const { return nodes.size(); }
-  constexpr DType dtype(int node) const { return nodes[node].dtype; }
-  constexpr const OpInfo& op(int node) const { return *nodes[node].op; }
-  constexpr AttributeRef attributes(int node) const { return nodes[node].attributes; }
-  constexpr bool same_shape(int a, int b) const { return nodes[a].shape_class == nodes[b].shape_class; }
-  constexpr int open_scope(std::string_view /*name*/) const { return 0; }
-  constexpr void close_scope(int /*outer*/) const {}
-
-  constexpr std::span<const int> operands(int node) const {
-    return {edges.begin() + nodes[node].operands.first, static_cast<std::size_t>(nodes[node].operands.count)};
-  }
-
-  constexpr int find_input(std::string_view name) const {
-    for (const Slot& slot : slots) {
-      if (slot.name == name) return slot.node;
-    }
-    return -1;
-  }
-
-  constexpr int input(std::string_view name, DType dtype, int rank) {
-    int node = name.empty() ? -1 : find_input(name);
-    if (node < 0) {
-      const int shape_class = rank == 0 ? ShapeClasses::scalar : shapes.source(nodes.size());
-      node = nodes.push({&input_info, dtype, dtype, rank, shape_class, {}, {}, {}, slots.size()});
-    } else if (nodes[node].dtype != dtype || nodes[node].rank != rank) {
-      mistake = Mistake::one_name_two_types;
-    }
-    slots.push({name, node});
-    return node;
-  }
-
-  /// The position among `shared_parts` of the first part of a type. If it is new, it has no results yet.
-  constexpr int meet_shared(const void* type) {
-    int part = 0;
-    while (part < shared_parts.size() && !same_address(shared_parts[part].type, type)) ++part;
-    if (part == shared_parts.size()) shared_parts.push({type});
-    met_parts.push(part);
-    return part;
-  }
-
-  /// Keeps an input's Extents as its attributes: the outer axes, and then each extent.
-  constexpr void note_extents(int input, int outer_axes, const Shape& extents) {
-    Range& noted = nodes[input].attributes.words;
-    if (noted.count == 0) {
-      noted = {words.push(outer_axes), 1 + extents.size()};
-      for (const Index extent : extents) words.push(extent);
-    }
-    for (int axis = 0; axis < extents.size() && axis + 1 < noted.count; ++axis) {
-      Index& known = words[noted.first + 1 + axis];
-      if (!may_equal(known, extents[axis])) mistake = Mistake::one_name_two_types;
-      if (known == dynamic) known = extents[axis];
-    }
-  }
-
-  constexpr int constant(DType dtype, Literal literal) {
-    const Hash hash = mix(static_cast<Hash>(dtype), literal.bits);
-    const int known = index_.find(hash, [&](int node) {
-      return op(node).kind == Kind::constant && nodes[node].dtype == dtype &&
-             nodes[node].literal.bits == literal.bits;
-    });
-    if (known >= 0) return known;
-    index_.insert(hash, nodes.size());
-    return nodes.push({&constant_info, dtype, dtype, 0, ShapeClasses::scalar, {}, {}, literal});
-  }
-
-  template <class Op, DType D>
-  constexpr int append(StaticType<D> /*dtype*/, AttributeRef attributes, std::span<const int> operands) {
-    return append({&op_info<Op>, D, Op::result_type(D), 0, ShapeClasses::scalar, {}, attributes, {}},
-                  operands);
-  }
-
-  /// Adds a node whose class is that of a known shape.
-  constexpr int append_known(Node node, std::span<const int> operands, bool merges) {
-    const int count = static_cast<int>(operands.size());
-    const Hash hash = hash_of(node, operands.data(), count);
-    const int known = merges ? find(hash, node, operands.data(), count) : -1;
-    if (known >= 0) return known;
-    node.operands = {edges.size(), count};
-    for (const int operand : operands) edges.push(operand);
-    if (merges) index_.insert(hash, nodes.size());
-    return nodes.push(node);
-  }
-
-  /// A node's op on other operands, of the same shapes and types.
-  constexpr int repeat_on(int node, std::span<const int> changed) {
-    return append_known(nodes[node], changed, true);
-  }
-
-  /// Adds a node whose rank and shape class are still to be worked out.
-  constexpr int append(Node node, std::span<const int> operand_list) {
-    const int* operands = operand_list.data();
-    const int count = static_cast<int>(operand_list.size());
-    if (node.op->algebra == Algebra::multiply) {
-      if (is_one(operands[0])) return operands[1];
-      if (is_one(operands[1])) return operands[0];
-    }
-    const Hash hash = hash_of(node, operands, count);
-    const int known = find(hash, node, operands, count);
-    if (known >= 0) return known;
-
-    node.operands = {edges.size(), count};
-    node.composite = composite;
-    for (int i = 0; i < count; ++i) edges.push(operands[i]);
-    node.op->kind == Kind::elementwise ? broadcast_operands(node, operands) : apply_rank_rule(node, operands);
-    index_.insert(hash, nodes.size());
-    return nodes.push(node);
-  }
-
-  constexpr bool is_one(int node) const {
-    return nodes[node].literal.bits == (is_floating(nodes[node].dtype) ? Literal::of(1.0).bits : 1);
-  }
-
- private:
-  static constexpr Hash hash_of(const Node& node, const int* operands, int count) {
-    Hash hash = mix(node.op->id, node.attributes.slot);
-    for (int i = 0; i < count; ++i) hash = mix(hash, operands[i]);
-    return hash;
-  }
-
-  constexpr int find(Hash hash, const Node& wanted, const int* operands, int count) const {
-    return index_.find(hash, [&](int node) { return matches(nodes[node], wanted, operands, count); });
-  }
-
-  constexpr bool matches(const Node& node, const Node& wanted, const int* operands, int count) const {
-    const AttributeRef attributes = wanted.attributes;
-    if (!same_address(node.op, wanted.op) || node.operand_type != wanted.operand_type ||
-        node.operands.count != count || node.attributes.slot != attributes.slot ||
-        node.attributes.words.count != attributes.words.count) {
-      return false;
-    }
-    for (int i = 0; i < count; ++i) {
-      if (edges[node.operands.first + i] != operands[i]) return false;
-    }
-    for (int i = 0; i < attributes.words.count; ++i) {
-      if (words[node.attributes.words.first + i] != words[attributes.words.first + i]) return false;
-    }
-    return true;
-  }
-
-  constexpr void broadcast_operands(Node& node, const int* operands) {
-    for (int i = 0; i < node.operands.count; ++i) {
-      const Node& operand = nodes[operands[i]];
-      if (node.rank != dynamic && (operand.rank == dynamic || operand.rank > node.rank))
-        node.rank = operand.rank;
-      node.shape_class = shapes.broadcast(node.shape_class, operand.shape_class, nodes.size());
-    }
-  }
-
-  constexpr void apply_rank_rule(Node& node, const int* operands) {
-    const OpInfo& info = *node.op;
-    List<int> ranks;
-    for (int i = 0; i < node.operands.count; ++i) ranks.push(nodes[operands[i]].rank);
-    node.rank = info.rank(words.begin() + node.attributes.words.first, {ranks.begin(), ranks.end()});
-    if (node.rank == bad_axis) {
-      mistake = Mistake::axis_out_of_range;
-      node.rank = dynamic;
-    }
-    if (info.shape_like >= 0) {
-      node.shape_class = nodes[operands[info.shape_like]].shape_class;
-    } else if (node.rank != 0) {
-      const bool fits_operand = info.keeps_axes && info.kind != Kind::view;
-      node.shape_class = shapes.source(nodes.size(), fits_operand ? nodes[operands[0]].shape_class : -1);
-    }
-  }
-
-  HashIndex index_;
-};
-
-/// For a trace that is only asked about ranks and names.
-struct NoBackEnd {
-  using Code = bool;
-  template <class Op, class T>
-  static constexpr Code code_of = false;
-};
-
-/// A Trace that keeps, beside its nodes, what can only be had while an op's type is at hand: a back end's
-/// code for it, and its gradient rule. Plain formulas do without the rules, and compile faster.
-template <class BackEnd, bool KeepsRules>
-class AnnotatedTrace : public Trace {
- public:
-  template <class Op, DType D>
-  constexpr int append(StaticType<D> dtype, AttributeRef attributes, std::span<const int> operands) {
-    Note note{BackEnd::template code_of<Op, TypeOf<D>>};
-    if constexpr (KeepsRules && is_floating(D) && is_floating(Op::result_type(D)))
-      note.rule = apply_gradient_rule<Op, TypeOf<D>, AnnotatedTrace>;
-    const int first_new = size();
-    return annotate(Trace::append<Op>(dtype, attributes, operands), first_new, note);
-  }
-
-  constexpr int repeat_on(int node, std::span<const int> changed) {
-    const int first_new = size();
-    return annotate(Trace::repeat_on(node, changed), first_new, notes_[node]);
-  }
-
-  /// Empty for an input or a constant.
-  constexpr typename BackEnd::Code code(int node) const {
-    return node < notes_.size() ? notes_[node].code : Note{}.code;
-  }
-
-  constexpr void differentiate(int node, int cotangent, Contribution* per_operand) {
-    notes_[node].rule(*this, node, cotangent, per_operand);
-  }
-  constexpr void lacks_gradient(int /*node*/) { mistake = Mistake::no_gradient_rule; }
-  constexpr int open_gradient_scope(int /*forward*/) const { return 0; }
-
- private:
-  struct Note {
-    typename BackEnd::Code code{};
-    GradientRule<AnnotatedTrace> rule = nullptr;
-  };
-
-  constexpr int annotate(int node, int first_new, Note note) {
-    if (node < first_new) return node;
-    while (notes_.size() < node) notes_.push({});
-    return notes_.push(note);
-  }
-
-  List<Note> notes_;  // by node
-};
-
-static_assert(NodeBuilder<Trace>);
-
-}  // namespace weft::detail
-
-// An expression is a tree whose shape is in its type, and whose leaves hold the arrays. It has no code to
-// compute itself. It can be *replayed*: that walks the tree and calls each op's function on handles, which
-// appends the ops to a builder, a Trace or a Graph. It can also be *bound*: that hands over its arrays.
-namespace weft {
-
-/// A formula that has not run yet. It holds its operands by value, so it may outlive the code that built it.
-template <class Node>
-struct Expression {
-  /// The element type, or a `std::tuple` of them where there are several results.
-  using value_type = typename Node::Types;
-
-  Node node;
-
-  // These only explain a forgotten `eval`.
-
-  template <class Result>
-    requires std::derived_from<Result, xt::xcontainer<Result>>
-  operator Result() const {  // NOLINT(google-explicit-constructor)
-    detail::report_unevaluated<Result>();
-    return {};
-  }
-
-  template <class Result>
-    requires std::is_arithmetic_v<Result>
-  explicit operator Result() const {
-    detail::report_unevaluated<Result>();
-    return {};
-  }
-};
-
-namespace detail {
-
-/// A string as a template argument.
-template <std::size_t N>
-struct Name {
-  char letters[N]{};
-
-  constexpr Name(const char (&literal)[N]) {
-    std::copy_n(literal, N, letters);
-  }  // NOLINT(google-explicit-constructor)
-  constexpr std::string_view view() const { return {letters, N - 1}; }
-};
-
-template <class T>
-inline constexpr bool is_expression = false;
-template <class Node>
-inline constexpr bool is_expression<Expression<Node>> = true;
-
-template <class T>
-concept AnyExpression = is_expression<std::remove_cvref_t<T>>;
-
-template <class T>
-inline constexpr bool is_tuple = false;
-template <class... T>
-inline constexpr bool is_tuple<std::tuple<T...>> = true;
-
-/// From element types to the handles that replay gives, and back.
-template <class Builder, class Types>
-struct Replayed {
-  using type = HandleOf<Builder, Types>;
-};
-template <class Builder, class... T>
-struct Replayed<Builder, std::tuple<T...>> {
-  using type = std::tuple<HandleOf<Builder, T>...>;
-};
-
-template <class Handles>
-struct TypesOf {
-  using type = typename Handles::value_type;
-};
-template <class Other>
-  requires(!is_traced<Other> && !is_tuple<Other>)
-struct TypesOf<Other> {
-  static_assert(
-      std::is_arithmetic_v<Other>,
-      "weft: a fused function must return a traced value or a std::tuple of them; pass arrays as arguments");
-  static_assert(!std::is_arithmetic_v<Other> || report_plain_number<std::is_arithmetic_v<Other>>());
-  using type = float;
-};
-template <class... Handles>
-struct TypesOf<std::tuple<Handles...>> {
-  using type = std::tuple<typename TypesOf<Handles>::type...>;
-};
-
-/// Calls `visit(node)` for a handle, or for each of a tuple of them.
-template <class Handles, class Visit>
-constexpr void for_each_result(const Handles& handles, Visit visit) {
-  if constexpr (is_tuple<Handles>) {
-    std::apply([&](const auto&... each) { (visit(each.node()), ...); }, handles);
-  } else {
-    visit(handles.node());
-  }
-}
-
-/// The reverse: handles to the given nodes.
-template <class Handles, class Builder>
-constexpr Handles handles_to(Builder& builder, const int* nodes) {
-  if constexpr (is_tuple<Handles>) {
-    Handles handles;
-    std::apply([&](auto&... each) { ((each = {builder, *nodes++}), ...); }, handles);
-    return handles;
-  } else {
-    return {builder, *nodes};
-  }
-}
-
-template <class Handles>
-constexpr void keep_shared(Trace& trace, int part, const Handles& results) {
-  trace.shared_parts[part].results = trace.edges.size();
-  for_each_result(results, [&](int node) { trace.edges.push(node); });
-}
-
-/// What the type of a node tells of it and of all below it.
-struct TreeFacts {
-  bool has_gradient = false;
-  bool has_data = true;
-  bool has_extents = false;     // some are known at compile time
-  bool states_extents = false;  // and the user wrote them out
-  bool is_all_static = true;
-  bool has_list = false;       // of a run-time length
-  bool holds_unnamed = false;  // an array or a number that only run time tells from another
-  bool holds_attributes = false;
-  bool is_unnamed_number = false;
-  int op_count = 0;
-  int input_count = 0;
-
-  static constexpr TreeFacts above(std::initializer_list<TreeFacts> children, bool differentiates = false) {
-    TreeFacts all{.has_gradient = differentiates, .op_count = 1};
-    for (const TreeFacts& child : children) {
-      all.has_gradient |= child.has_gradient;
-      all.has_data &= child.has_data;
-      all.has_extents |= child.has_extents;
-      all.states_extents |= child.states_extents;
-      all.is_all_static &= child.is_all_static;
-      all.has_list |= child.has_list;
-      all.holds_unnamed |= child.holds_unnamed;
-      all.holds_attributes |= child.holds_attributes;
-      all.op_count += child.op_count;
-      all.input_count += child.input_count;
-    }
-    return all;
-  }
-};
-
-/// What every node of an expression has, beside:
-///   `Types`, its element type;
-///   `static replay(builder, self)`, which appends it to a builder. `self` is null when only its type is
-///   known.
-/// `bind(bindings)` hands over its run-time values in the order that replay mentions them.
-struct Leaf {
-  static constexpr TreeFacts facts{};
-
-  /// The element type of the input with a given name, as an integer, or -1.
-  template <Name>
-  static constexpr int named_type = -1;
-
-  void bind(auto& /*bindings*/) const {}
-  template <int First>
-  WEFT_INLINE void visit_inputs(const auto& /*visit*/) const {}
-  bool equals(const Leaf& /*other*/) const { return true; }
-};
-
-template <std::size_t I, class Node>
-struct Child {
-  Node node;
-};
-
-template <class Indices, class... Nodes>
-struct Branch;
-
-/// A node with others below it.
-template <std::size_t... I, class... Nodes>
-struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
-  static constexpr TreeFacts facts = TreeFacts::above({Nodes::facts...});
-
-  template <Name Wanted>
-  static constexpr int named_type = (std::max)({-1, Nodes::template named_type<Wanted>...});
-
-  void bind(auto& bindings) const { (Child<I, Nodes>::node.bind(bindings), ...); }
-
-  /// Calls `visit(slot, elements)` for each input, where the slot is a constant that counts from `First`. It
-  /// leaves no call that would need the tree to be in memory.
-  template <int First>
-  WEFT_INLINE void visit_inputs(const auto& visit) const {
-    (Child<I, Nodes>::node.template visit_inputs<First + inputs_before(I)>(visit), ...);
-  }
-
-  static constexpr int inputs_before(std::size_t child) {
-    return (0 + ... + (I < child ? Nodes::facts.input_count : 0));
-  }
-
-  bool equals(const Branch& other) const {
-    return (Child<I, Nodes>::node.equals(static_cast<const Child<I, Nodes>&>(other).node) && ...);
-  }
-
-  /// Replays the children from left to right, and calls `function` on what they give.
-  template <class Result, class Builder, class Function>
-  static constexpr Result replay_into(Builder& builder, [[maybe_unused]] const Branch* self,
-                                      Function function) {
-    if constexpr (Builder::typed) {
-      return InOrder<Result>{function, Nodes::replay(builder, nullptr)...}.result;
-    } else {
-      return InOrder<Result>{function, Nodes::replay(builder, &self->Child<I, Nodes>::node)...}.result;
-    }
-  }
-
- private:
-  // Only braces fix the order in which arguments are evaluated.
-  template <class Result>
-  struct InOrder {
-    Result result;
-
-    constexpr InOrder(const auto& function, const auto&... arguments) : result(function(arguments...)) {}
-  };
-};
-
-template <class... Nodes>
-using BranchOf = Branch<std::index_sequence_for<Nodes...>, Nodes...>;
-
-template <class Node, class BackEnd = NoBackEnd>
-using TraceFor = AnnotatedTrace<BackEnd, Node::facts.has_gradient>;
-
-template <class Node>
-constexpr int rank_of_node() {
-  TraceFor<Node> trace;
-  const int node = Node::replay(trace, nullptr).node();
-  return trace.nodes[node].rank;
-}
-
-/// Its address stands for the type.
-template <class T>
-inline constexpr char type_tag = 0;
-
-template <class Node>
-struct Probe {
-  using type = typename Replayed<Trace, typename Node::Types>::type;
-};
-template <class Node>
-  requires requires { typename Node::Argument; }
-struct Probe<Node> {
-  using type = typename Node::Argument;
-};
-
-/// Stands in for a function whose mistake has been reported, so that no more errors follow.
-template <class Result = float>
-struct AfterMistake {
-  template <class Builder, class T>
-  constexpr HandleOf<Builder, Result> operator()(const Traced<Builder, T>& first,
-                                                 const auto&... /*rest*/) const {
-    if constexpr (Builder::typed)
-      return {first.builder(), first.builder().input("", dtype_of<Result>, dynamic)};
-    return {first.builder(), first.node()};
-  }
-};
-
-/// A stateless function applied to other nodes: one op, a composite, or a user's fused function.
-template <class Function, class... Nodes>
-struct Application : BranchOf<Nodes...> {
-  using Probed = std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>;
-  using Types = typename TypesOf<Probed>::type;
-  using Called = std::conditional_t<is_traced<Probed> || is_tuple<Probed>, Function, AfterMistake<>>;
-
-  using Children = std::index_sequence_for<Nodes...>;
-
-  /// Whether a guess takes two of this type to be equal.
-  static constexpr bool is_covered_by(Sharing guess) {
-    if (guess == Sharing::nothing || !Application::facts.holds_unnamed) return false;
-    if (is_tuple<Types>) return true;
-    if (Application::facts.holds_attributes || (Nodes::facts.is_unnamed_number || ...)) return false;
-    return guess == Sharing::any_part || requires { requires Function::is_sum; };
-  }
-
-  template <class Builder>
-  static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder, const Application* self) {
-    using Result = typename Replayed<Builder, Types>::type;
-    if constexpr (Builder::typed && is_covered_by(Sharing::any_part)) {
-      if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
-        const int part = builder.meet_shared(&type_tag<Application>);
-        if (builder.shared_parts[part].results < 0)
-          keep_shared(builder, part, Application::template replay_into<Result>(builder, self, Called{}));
-        return handles_to<Result>(builder, builder.edges.begin() + builder.shared_parts[part].results);
-      }
-    }
-    return Application::template replay_into<Result>(builder, self, Called{});
-  }
-
-  void bind(auto& bindings) const {
-    if constexpr (requires { bindings.skips(*this); }) {
-      if (bindings.skips(*this)) return;
-    }
-    BranchOf<Nodes...>::bind(bindings);
-  }
-};
-
-template <class Node>
-WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node);
-
-template <class Function, class... Nodes, std::size_t... I>
-WEFT_INLINE constexpr Application<Function, Nodes...> leaf_by_leaf(
-    const Application<Function, Nodes...>& node, std::index_sequence<I...> /*children*/) {
-  return {{{taken(static_cast<const Child<I, Nodes>&>(node).node)}...}};
-}
-
-/// A copy, or the node moved. A small formula on static shapes runs in nanoseconds, but only if the compiler
-/// sees through the copies that built it. It does not if they are of whole trees.
-template <class Node>
-WEFT_INLINE constexpr std::remove_cvref_t<Node> taken(Node&& node) {
-  using Plain = std::remove_cvref_t<Node>;
-  if constexpr (Plain::facts.is_all_static && Plain::facts.has_extents && Plain::facts.op_count <= 128 &&
-                requires { typename Plain::Children; }) {
-    return leaf_by_leaf(node, typename Plain::Children{});
-  } else {
-    return std::forward<Node>(node);
-  }
-}
-
-template <class Function, class... Nodes>
-WEFT_INLINE constexpr Expression<Application<Function, std::remove_cvref_t<Nodes>...>> make_application(
-    Nodes&&... nodes) {
-  return {{{{taken(std::forward<Nodes>(nodes))}...}}};
-}
-
-}  // namespace detail
-}  // namespace weft
-
-// ---- weft/expr/storage.hpp
-
-#include <cstring>
-#include <memory>
-#include <ranges>
-#include <type_traits>
-#include <utility>
-
-namespace xt {
-template <class CT, class S, layout_type L, class FST>
-class xstrided_view;
-}  // namespace xt
-
-// Who owns a leaf's elements. A container that has a name is referred to, so it may be refilled or resized
-// between evaluations. A temporary one is moved to the heap and shared by all copies of the expression,
-// unless it is small and of a fixed size. A view is copied. The leaf's type never mentions the array's, which
-// keeps xtensor's functions out of argument-dependent lookup.
-namespace weft::detail {
-
-/// One of Eigen's maps, blocks, `Ref`s and wrappers.
-template <class A>
-concept EigenView = EigenArray<A> && !EigenContainer<A>;
-
-/// Any matrix converts to a `Ref<const T>`, since that may keep a copy.
-template <class A>
-concept EigenRef = requires { typename A::PointerType; } && std::is_convertible_v<typename A::PlainObject, A>;
-
-template <class A>
-concept EigenBorrower = EigenView<A> && std::is_trivially_destructible_v<A> && !EigenRef<A>;
-
-/// False if `A` is known never to own them.
-template <class A>
-struct OwnsElements : std::bool_constant<!std::ranges::enable_borrowed_range<A> && !is_view<A> &&
-                                         !Mdspan<A> && !EigenBorrower<A>> {};
-
-template <class Closure>
-using ClosureOwns = std::conjunction<std::negation<std::is_lvalue_reference<Closure>>,
-                                     OwnsElements<std::remove_cvref_t<Closure>>>;
-
-template <class Closure, class... Slices>
-struct OwnsElements<xt::xview<Closure, Slices...>> : ClosureOwns<Closure> {};
-template <class Closure, class S, xt::layout_type L, class Storage>
-struct OwnsElements<xt::xstrided_view<Closure, S, L, Storage>> : ClosureOwns<Closure> {};
-template <class Closure, xt::layout_type L, class S, class Tag>
-struct OwnsElements<xt::xarray_adaptor<Closure, L, S, Tag>> : ClosureOwns<Closure> {};
-template <class Closure, std::size_t N, xt::layout_type L, class Tag>
-struct OwnsElements<xt::xtensor_adaptor<Closure, N, L, Tag>> : ClosureOwns<Closure> {};
-template <class Closure, std::size_t N, xt::layout_type L, class Tag>
-struct OwnsElements<xt::xtensor_view<Closure, N, L, Tag>> : ClosureOwns<Closure> {};
-template <class Closure, class S, xt::layout_type L, bool Sharable, class Tag>
-struct OwnsElements<xt::xfixed_adaptor<Closure, S, L, Sharable, Tag>> : ClosureOwns<Closure> {};
-template <class Pointer, class Allocator>
-struct OwnsElements<xt::xbuffer_adaptor<Pointer, xt::no_ownership, Allocator>> : std::false_type {};
-
-/// A view that may own what it shows, but never moves it. If it has a name, it is copied like any other.
-template <class A>
-concept FixedView =
-    EigenView<A> || std::ranges::enable_view<A> || requires(const A& array) { array.expression(); };
-
-/// A range with no destructor has no memory to free. Either its elements lie inside it, or it only points at
-/// them, and the type does not tell which.
-template <class A>
-concept InlineOrView = RangeArray<A> && std::is_class_v<A> && std::is_trivially_destructible_v<A> &&
-                       !requires { std::tuple_size<A>::value; };
-
-/// An expression of xtensor's or Eigen's with no memory of its own, such as `a + b`. It is evaluated when it
-/// becomes an operand.
-template <class A>
-concept LazyArray =
-    !Array<A> && (xt::is_xexpression<std::remove_cvref_t<A>>::value || EigenDense<std::remove_cvref_t<A>>);
-
-template <class A>
-auto evaluate_lazy(A& array) {
-  if constexpr (EigenDense<A>) {
-    return typename A::PlainObject(array);
-  } else {
-    return xt::temporary_type_t<std::remove_const_t<A>>(array);
-  }
-}
-
-// Each way to hold an array has `elements()`, and an `==` that is true only if both surely show the same
-// ones.
-
-template <class Pointer, int Rank>
-struct HeldContainer {
-  Pointer container;
-  CompactFor<Rank> (*describe)(const void*);
-
-  WEFT_INLINE CompactFor<Rank> elements() const { return describe(std::to_address(container)); }
-  bool operator==(const HeldContainer&) const = default;
-};
-
-template <class A>
-inline auto describe_container(const void* container) {
-  return compact(*static_cast<const A*>(container));
-}
-
-/// The same with the function in its type, where it can be inlined.
-template <auto Describe>
-struct HeldKnownContainer {
-  const void* container;
-
-  WEFT_INLINE auto elements() const { return Describe(container); }
-  bool operator==(const HeldKnownContainer&) const = default;
-};
-
-/// A named array whose type tells all but where it is.
-template <class T, auto Shape, auto Strides>
-struct HeldInline {
-  static constexpr int rank = Shape.size();
-  std::byte* data;
-
-  WEFT_INLINE Compact<rank> elements() const {
-    return {data, dtype_of<T>, per_axis<rank>(Shape), per_axis<rank>(Strides)};
-  }
-  bool operator==(const HeldInline&) const = default;
-};
-
-/// A copy of a small temporary one. With no name, nothing needs the copies to be one array.
-template <class T, auto Shape, auto Strides, std::size_t Count>
-struct HeldCopy {
-  T values[Count];
-
-  WEFT_INLINE auto elements() const {
-    return HeldInline<T, Shape, Strides>{reinterpret_cast<std::byte*>(const_cast<T*>(values))}.elements();
-  }
-  bool operator==(const HeldCopy& other) const {
-    return std::memcmp(values, other.values, sizeof(values)) == 0;
-  }
-};
-
-/// Copied word by word. An expression is copied at every op, and a copy in wide blocks has to wait for the
-/// narrow stores before it.
-template <int Rank>
-struct HeldView {
-  Compact<Rank> viewed;
-
-  [[gnu::always_inline]] explicit HeldView(const Compact<Rank>& array) {
-    viewed.data = array.data;
-    viewed.dtype = array.dtype;
-#pragma GCC unroll 8
-    for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
-      viewed.shape[axis] = array.shape[axis];
-      viewed.strides[axis] = array.strides[axis];
-    }
-  }
-  [[gnu::always_inline]] HeldView(const HeldView& other) : HeldView(other.viewed) {}
-  HeldView& operator=(const HeldView&) = default;
-  ~HeldView() = default;
-
-  WEFT_INLINE const Compact<Rank>& elements() const { return viewed; }
-
-  WEFT_INLINE bool operator==(const HeldView& other) const {
-    bool same = viewed.data == other.viewed.data && viewed.dtype == other.viewed.dtype;
-#pragma GCC unroll 8
-    for (std::size_t axis = 0; axis < viewed.shape.size(); ++axis)
-      same &= viewed.shape[axis] == other.viewed.shape[axis] &&
-              viewed.strides[axis] == other.viewed.strides[axis];
-    return same;
-  }
-};
-
-template <>
-struct HeldView<dynamic> {
-  Strided viewed;
-
-  const Strided& elements() const { return viewed; }
-
-  bool operator==(const HeldView& other) const {
-    return viewed.dtype == other.viewed.dtype && same_elements(viewed, other.viewed);
-  }
-};
-
-/// A named `InlineOrView`: a container if its elements lie inside it, and otherwise a view.
-template <int Rank>
-struct HeldRange {
-  HeldView<Rank> view;
-  HeldContainer<const void*, Rank> owner{};
-
-  template <InlineOrView A>
-  explicit HeldRange(const A& range) : view(compact(range)) {
-    const Index offset =
-        address_of(view.viewed.data) - address_of(reinterpret_cast<const std::byte*>(std::addressof(range)));
-    if (offset >= 0 && offset < Index{sizeof(A)}) owner = {std::addressof(range), describe_container<A>};
-  }
-
-  Compact<Rank> elements() const { return owner.container != nullptr ? owner.elements() : view.elements(); }
-
-  bool operator==(const HeldRange& other) const {
-    return owner == other.owner && (owner.container != nullptr || view == other.view);
-  }
-};
-
-template <class T>
-struct HeldScalar {
-  T value;
-
-  WEFT_INLINE Compact<0> elements() const {
-    return {reinterpret_cast<std::byte*>(const_cast<T*>(&value)), dtype_of<T>, {}, {}};
-  }
-
-  bool operator==(const HeldScalar& other) const { return std::memcmp(&value, &other.value, sizeof(T)) == 0; }
-};
-
-/// How many elements reach from an array's first to its last, where no stride is negative.
-constexpr Index span_of(const Shape& shape, const Dims& strides) {
-  Index last = 0;
-  for (int axis = 0; axis < shape.size(); ++axis) last += (shape[axis] - 1) * strides[axis];
-  return element_count(shape) == 0 ? 0 : last + 1;
-}
-
-/// Unless its extents are `Stated`, containers of a run-time size share one type, so that a list of inputs
-/// may mix them.
-template <bool Stated = false, bool HasLabel = true, Array A>
-[[gnu::always_inline]] inline auto hold(A&& array) {
-  using Plain = std::remove_cvref_t<A>;
-  constexpr int rank = ViewOf<const Plain>::rank;
-  constexpr bool is_named = std::is_lvalue_reference_v<A>;
-  if constexpr (!OwnsElements<Plain>::value || (is_named && FixedView<Plain>)) {
-    return HeldView<rank>{compact(std::as_const(array))};
-  } else if constexpr (is_inline<Plain> && (is_named || (!HasLabel && sizeof(Plain) <= 512))) {
-    using T = Canonical<typename ViewOf<Plain>::value_type>;
-    constexpr auto shape = per_axis<rank>(ExtentsOf<Plain>::shape());
-    constexpr auto strides = per_axis<rank>(strides_of_type<Plain, T, ExtentsOf<Plain>>());
-    if constexpr (is_named) {
-      return HeldInline<T, shape, strides>{compact(array).data};
-    } else {
-      constexpr Index count = span_of(shape, strides);
-      HeldCopy<T, shape, strides, std::size_t{greater(count, 1)}> copy{};
-      if constexpr (count > 0) std::memcpy(copy.values, compact(array).data, sizeof(copy.values));
-      return copy;
-    }
-  } else if constexpr (is_named && InlineOrView<Plain>) {
-    return HeldRange<rank>(array);
-  } else if constexpr (is_named && Stated) {
-    return HeldKnownContainer<describe_container<Plain>>{std::addressof(array)};
-  } else if constexpr (is_named) {
-    return HeldContainer<const void*, rank>{std::addressof(array), describe_container<Plain>};
-  } else {
-    return HeldContainer<std::shared_ptr<const void>, rank>{
-        std::make_shared<const Plain>(std::forward<A>(array)), describe_container<Plain>};
-  }
-}
-
-}  // namespace weft::detail
-
-// What can be an operand, and the leaf of an expression that each kind becomes.
-namespace weft {
-
-template <auto Value>
-struct Constant {
-  static constexpr auto value = Value;
-};
-
-/// A scalar that is known at compile time, so that subexpressions which hold it can be merged.
-template <auto Value>
-inline constexpr Constant<Value> constant;
-
-namespace detail {
-
-template <class T>
-inline constexpr bool is_constant = false;
-template <auto Value>
-inline constexpr bool is_constant<Constant<Value>> = true;
-
-/// A number that takes its type from the arrays beside it.
-template <class T>
-concept Scalar = Element<std::remove_cvref_t<T>> || is_constant<std::remove_cvref_t<T>>;
-
-/// What makes a call weft's own.
-template <class T>
-concept Symbolic = AnyExpression<T> || Handle<T>;
-
-template <class T>
-concept ArrayOperand = Symbolic<T> || Array<T> || LazyArray<T>;
-
-template <class T>
-concept Operand = ArrayOperand<T> || Scalar<T>;
-
-constexpr auto scalar_value(Element auto scalar) { return scalar; }
-template <auto Value>
-constexpr auto scalar_value(Constant<Value> /*constant*/) {
-  return Value;
-}
-
-/// An operand's element type.
-template <class A>
-struct ElementOfHelper {
-  using type = std::conditional_t<Element<typename A::value_type>, typename A::value_type, float>;
-  static_assert(!is_tuple<typename A::value_type>,
-                "weft: an expression with several results cannot be an operand; pick one with weft::get<I>");
-};
-template <Scalar A>
-struct ElementOfHelper<A> {
-  using type = decltype(scalar_value(std::declval<A>()));
-};
-template <Array A>
-struct ElementOfHelper<A> {
-  using type = typename ViewOf<A>::value_type;
-};
-
-template <class A>
-using ElementOf = Canonical<typename ElementOfHelper<std::remove_cvref_t<A>>::type>;
-
-template <class A>
-inline constexpr OperandType operand_type_of{dtype_of<ElementOf<A>>, Scalar<A>};
-template <AttributeArgument A>
-inline constexpr OperandType operand_type_of<A>{DType::boolean, true};
-
-template <Name Label, class T>
-struct NamedLeaf : Leaf {
-  using Types = T;
-  static constexpr std::string_view label = Label.view();
-
-  template <Name Wanted>
-  static constexpr int named_type = Wanted.view() == Label.view() ? static_cast<int>(dtype_of<T>) : -1;
-};
-
-/// Extents that the user wrote out, and that each call checks.
-template <class Known>
-struct Stated : Known {};
-
-template <class Known>
-inline constexpr bool is_stated = false;
-template <class Known>
-inline constexpr bool is_stated<Stated<Known>> = true;
-
-template <class Known>
-concept HasStaticExtent = Known::has_static;
-
-template <class Known>
-concept HasStaticShape = is_known(Known::shape());
-
-/// `Known` are its Extents, or void if those would tell nothing.
-template <Name Label, class T, int Rank, class Held, class Known = void>
-struct InputLeaf : NamedLeaf<Label, T> {
-  static constexpr TreeFacts facts{.has_extents = HasStaticExtent<Known>,
-                                   .states_extents = is_stated<Known>,
-                                   .is_all_static = Rank == 0 || HasStaticShape<Known>,
-                                   .holds_unnamed = Label.view().empty(),
-                                   .is_unnamed_number = Label.view().empty() && Rank == 0,
-                                   .input_count = 1};
-
-  Held held;
-  // A whole word, since GCC does not see through copies of a struct with padding.
-  [[no_unique_address]] std::conditional_t<std::is_same_v<Held, HeldScalar<T>>, std::false_type, Index>
-      is_writable{};
-
-  template <class Builder>
-  static constexpr HandleOf<Builder, T> replay(Builder& builder, [[maybe_unused]] const InputLeaf* self) {
-    if constexpr (Builder::typed) {
-      const int node = builder.input(Label.view(), dtype_of<T>, Rank);
-      if constexpr (!std::is_void_v<Known>) builder.note_extents(node, Known::outer_axes, Known::shape());
-      return {builder, node};
-    } else {
-      return {builder, builder.array(Label.view(), self->elements())};
-    }
-  }
-
-  WEFT_INLINE decltype(auto) elements() const {
-    if constexpr (is_stated<Known>) {
-      const auto& given = held.elements();
-      if (!Known::admits(given.shape)) refuse(held);
-      return Compact<Rank>{given.data, dtype_of<T>, per_axis<Rank>(given.shape),
-                           per_axis<Rank>(given.strides)};
-    } else {
-      return held.elements();
-    }
-  }
-
-  void bind(auto& bindings) const { bindings.add_input(elements()); }
-  template <int Slot>
-  WEFT_INLINE void visit_inputs(const auto& visit) const {
-    visit(std::integral_constant<int, Slot>{}, elements());
-  }
-  bool equals(const InputLeaf& other) const { return held == other.held; }
-
- private:
-  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(Held given) {
-    fail<ShapeError>("input \"", Label.view(), "\": shape ", Strided(given.elements()).shape,
-                     " does not have the stated extents ", Known::shape());
-  }
-};
-
-template <Name Label, class T>
-struct VariableLeaf : NamedLeaf<Label, T> {
-  static constexpr TreeFacts facts{.has_data = false};
-  std::optional<Shape> shape;
-
-  template <class Builder>
-  static HandleOf<Builder, T> replay(Builder& builder, const VariableLeaf* self) {
-    return {builder, builder.variable(Label.view(), dtype_of<T>, self->shape)};
-  }
-};
-
-template <class T, auto Value>
-struct ConstantLeaf : Leaf {
-  using Types = T;
-
-  template <class Builder>
-  static constexpr HandleOf<Builder, T> replay(Builder& builder, const ConstantLeaf* /*self*/) {
-    return {builder, builder.constant(dtype_of<T>, Literal::of(convert_scalar<T>(Value)))};
-  }
-};
-
-/// Attributes that are known at compile time.
-template <class Tag>
-struct TagLeaf : Leaf {
-  using Argument = Tag;
-
-  static constexpr Tag replay(auto& /*builder*/, const TagLeaf* /*self*/) { return {}; }
-  static constexpr auto value() { return Tag::value(); }
-};
-
-template <class A, class StandIn>
-struct AttributeLeaf : Leaf {
-  using Argument = Recorded<A>;
-  static constexpr TreeFacts facts{.holds_attributes = true};
-
-  Given<A, StandIn> attributes;
-
-  template <class Builder>
-  static constexpr Recorded<A> replay(Builder& builder, [[maybe_unused]] const AttributeLeaf* self) {
-    if constexpr (Builder::typed) {
-      return {{record(builder, StandIn{}).words, builder.attribute_slots++}};
-    } else {
-      return {record(builder, self->attributes)};
-    }
-  }
-
-  const A& value() const { return attributes.given; }
-  void bind(auto& bindings) const { bindings.add_attributes(attributes.given); }
-
-  bool equals(const AttributeLeaf& other) const {
-    const Scratch scratch;
-    ScratchList<Index> words;
-    encode(value(), [&](Index word) { words.push(word); });
-    int next = 0;
-    bool same = true;
-    encode(other.value(), [&](Index word) { same = same && next < words.size() && words[next++] == word; });
-    return same && next == words.size();
-  }
-};
-
-/// What is known of an array from its type, and from the extents that are `Given`, if any are.
-template <class A, Index... Given>
-consteval auto known_extents() {
-  using Own = ExtentsOf<A>;
-  constexpr int rank = ViewOf<A>::rank;
-  if constexpr (sizeof...(Given) == 0) {
-    return std::type_identity<
-        std::conditional_t<Own::has_static || Own::outer_axes != Own::rank, Own, void>>{};
-  } else if constexpr (rank == dynamic) {
-    return std::type_identity<Stated<Extents<sizeof...(Given), Given...>>>{};
-  } else {
-    constexpr bool fits = may_equal(Own::shape(), {Given...});
-    static_assert(
-        fits,
-        "weft: the stated extents do not fit the array's type; give one for each axis, or show flat memory "
-        "at a shape with weft::view(pointer, shape)");
-    return []<int... Axis>(std::integer_sequence<int, Axis...>) {
-      constexpr Shape given = fits ? Shape{Given...} : Own::shape();
-      return std::type_identity<
-          Stated<Extents<Own::outer_axes, greater(given[Axis], Own::shape()[Axis])...>>>{};
-    }(std::make_integer_sequence<int, rank>{});
-  }
-}
-
-template <Name Label, Index... Given, class A>
-[[gnu::always_inline]] constexpr auto make_input(A&& array) {
-  if constexpr (Element<std::remove_cvref_t<A>>) {
-    static_assert(sizeof...(Given) == 0, "weft: a scalar has no extents to state");
-    using T = ElementOf<A>;
-    return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
-  } else if constexpr (LazyArray<A>) {
-    return make_input<Label, Given...>(evaluate_lazy(array));
-  } else {
-    using Plain = std::remove_cvref_t<A>;
-    using Known = typename decltype(known_extents<const Plain, Given...>())::type;
-    constexpr int own_rank = ViewOf<const Plain>::rank;
-    constexpr int rank = own_rank == dynamic && sizeof...(Given) > 0 ? int{sizeof...(Given)} : own_rank;
-    constexpr bool is_writable = !std::is_const_v<typename LocatedOf<A>::element_type> &&
-                                 (std::is_lvalue_reference_v<A> || !OwnsElements<Plain>::value);
-    auto held = hold<(sizeof...(Given) > 0), !Label.view().empty()>(std::forward<A>(array));
-    return InputLeaf<Label, ElementOf<A>, rank, decltype(held), Known>{{}, std::move(held), is_writable};
-  }
-}
-
-template <class A, class StandIn>
-constexpr AttributeLeaf<A, StandIn> make_attribute_leaf(const Given<A, StandIn>& given) {
-  return {{}, given};
-}
-
-/// The node for any argument of an op. A plain scalar becomes a `T`.
-template <class T, class A>
-[[gnu::always_inline]] constexpr decltype(auto) to_node(A&& argument) {
-  using Plain = std::remove_cvref_t<A>;
-  if constexpr (is_expression<Plain>) {
-    return (std::forward<A>(argument).node);
-  } else if constexpr (is_constant<Plain>) {
-    return ConstantLeaf<T, Plain::value>{};
-  } else if constexpr (Scalar<A>) {
-    return make_input<"">(convert_scalar<T>(argument));
-  } else if constexpr (!AttributeArgument<A>) {
-    return make_input<"">(std::forward<A>(argument));
-  } else if constexpr (std::is_empty_v<Plain>) {
-    return TagLeaf<Plain>{};
-  } else {
-    return make_attribute_leaf(argument);
-  }
-}
-
-template <class Node>
-WEFT_INLINE constexpr Expression<Node> as_expression(Node node) {
-  return {std::move(node)};
-}
-
-template <class A>
-WEFT_INLINE constexpr auto to_expression(A&& operand) {
-  if constexpr (AnyExpression<A>) {
-    return std::forward<A>(operand);
-  } else {
-    return as_expression(to_node<ElementOf<A>>(std::forward<A>(operand)));
-  }
-}
-
-}  // namespace detail
-
-/// An array or a scalar as an expression. Inputs of one name are one input, and gradients are taken by name.
-/// Extents, if any are given, are known at compile time and checked at each call: `input<"p", dynamic,
-/// 3>(points)`.
-template <detail::Name Label = "", Index... Extents, class A>
-  requires(detail::Array<A> || detail::LazyArray<A> || Element<std::remove_cvref_t<A>>)
-[[gnu::always_inline]] inline auto input(A&& array) {
-  static_assert(((Extents >= dynamic) && ...),
-                "weft: an extent is a number that is not negative, or weft::dynamic");
-  return detail::as_expression(detail::make_input<Label, Extents...>(std::forward<A>(array)));
-}
-
-/// An input with no data yet, for `reflect`. Extents may be `dynamic`; with no shape, so is the rank.
-template <detail::Name Label, Element T = float>
-Expression<detail::VariableLeaf<Label, detail::Canonical<T>>> variable() {
-  return {};
-}
-
-template <detail::Name Label, Element T = float>
-Expression<detail::VariableLeaf<Label, detail::Canonical<T>>> variable(const Shape& shape) {
-  return {{{}, shape}};
-}
-
-}  // namespace weft
-
-// An expression that holds numbers and no arrays, such as `2 * arange(3)`, may join the values of a Graph or
-// of a fused function: it is appended to their builder, with its numbers as constants.
-namespace weft::detail {
-
-template <class Node>
-inline constexpr bool holds_only_numbers = false;
-template <class T>
-inline constexpr bool holds_only_numbers<InputLeaf<"", T, 0, HeldScalar<T>>> = true;
-template <class T, auto Value>
-inline constexpr bool holds_only_numbers<ConstantLeaf<T, Value>> = true;
-template <class Tag>
-inline constexpr bool holds_only_numbers<TagLeaf<Tag>> = true;
-template <class A, class StandIn>
-inline constexpr bool holds_only_numbers<AttributeLeaf<A, StandIn>> = true;
-template <class Function, class... Nodes>
-inline constexpr bool holds_only_numbers<Application<Function, Nodes...>> =
-    (holds_only_numbers<Nodes> && ...);
-
-template <class A>
-concept SelfContained = is_expression<A> && holds_only_numbers<decltype(A::node)>;
-
-template <class Builder, class Node>
-constexpr auto append_node(Builder& builder, const Node& node);
-
-template <class Builder, class Function, class... Nodes, std::size_t... I>
-constexpr auto append_application(Builder& builder, const Application<Function, Nodes...>& node,
-                                  std::index_sequence<I...> /*children*/) {
-  // Only braces fix the order in which arguments are evaluated.
-  return std::apply(Function{},
-                    std::tuple{append_node(builder, static_cast<const Child<I, Nodes>&>(node).node)...});
-}
-
-/// As `replay`, but with the values that the node holds.
-template <class Builder, class Node>
-constexpr auto append_node(Builder& builder, const Node& node) {
-  if constexpr (requires { typename Node::Children; }) {
-    return append_application(builder, node, typename Node::Children{});
-  } else if constexpr (requires { node.held; }) {
-    using T = typename Node::Types;
-    return HandleOf<Builder, T>(builder, builder.constant(dtype_of<T>, Literal::of(node.held.value)));
-  } else if constexpr (requires { node.attributes; }) {
-    return typename Node::Argument{record(builder, node.attributes)};
-  } else {
-    return Node::replay(builder, &node);
-  }
-}
-
-/// A scalar as an operand of type `T`, whatever the arrays beside it. Any other operand stays as it is.
-template <class T, class A>
-WEFT_INLINE constexpr decltype(auto) scalar_as(A&& operand) {
-  if constexpr (Scalar<A>) {
-    return as_expression(to_node<T>(operand));
-  } else {
-    return std::forward<A>(operand);
-  }
-}
-
-/// An operand that counts or names something: a scalar is an int64, and an unsigned one wraps.
-template <class A>
-WEFT_INLINE constexpr decltype(auto) whole_number(A&& operand) {
-  if constexpr (Scalar<A>)
-    report<is_integer(dtype_of<ElementOf<A>>) ? Mistake::none : Mistake::index_not_integer>();
-  if constexpr (Element<std::remove_cvref_t<A>>) {
-    return scalar_as<Index>(static_cast<Index>(operand));
-  } else {
-    return scalar_as<Index>(std::forward<A>(operand));
-  }
-}
-
-}  // namespace weft::detail
-
-// ---- weft/expr/unsupported.hpp
-
-#include <ranges>
-#include <type_traits>
-
-// What a newcomer may take for an operand. A function that has an overload for `Unsupported` says in one
-// sentence why it is none. Any overload that needs no conversion wins over that one.
-namespace weft {
-namespace detail {
-
-template <class A>
-concept WouldBeArray = std::is_same_v<A, Tensor> || (std::ranges::range<const A> && !Operand<const A&>);
-
-template <class A>
-constexpr auto report_unsupported() {
-  static_assert(!std::is_same_v<A, Tensor>,
-                "weft: a Tensor's type is known only at run time; write tensor.as<float>(), or in a Graph "
-                "graph.constant(tensor)");
-  static_assert(std::is_same_v<A, Tensor>,
-                "weft: this container does not hold numbers in one block of memory; copy them into a "
-                "std::vector or an xt::xtensor, or use weft::view(pointer, shape)");
-  return true;
-}
-
-struct Unsupported {
-  template <WouldBeArray A>
-  Unsupported(const A& /*container*/) noexcept(report_unsupported<A>()) {}  // NOLINT(*-explicit-constructor)
-};
-
-/// What such an overload gives, so that no more errors follow.
-template <Name Label = "">
-using StandIn = Expression<InputLeaf<Label, float, dynamic, HeldView<dynamic>>>;
-
-}  // namespace detail
-
-template <detail::Name Label = "", Index... Extents>
-detail::StandIn<Label> input(detail::Unsupported container);
-
-}  // namespace weft
-
-// One call for every op: on handles it appends a node to their builder, and on anything else it makes an
-// expression whose replay comes back here with handles.
-namespace weft {
-namespace detail {
-
-template <class To>
-struct Cast;
-
-template <class First, class... Rest>
-constexpr auto& builder_among(const First& first, const Rest&... rest) {
-  if constexpr (Handle<First>) {
-    return first.builder();
-  } else {
-    return builder_among(rest...);
-  }
-}
-
-template <class... A>
-using BuilderAmong = std::remove_reference_t<decltype(builder_among(std::declval<A>()...))>;
-
-template <class Op, class... A>
-inline constexpr Signature signature_of =
-    find_signature(Op::types, Op::role, std::array<OperandType, sizeof...(A)>{operand_type_of<A>...});
-
-template <class A>
-constexpr OperandType run_time_type(const A& argument) {
-  if constexpr (Handle<A>) {
-    return {argument.dtype()};
-  } else {
-    return operand_type_of<A>;
-  }
-}
-
-/// The node for a handle or a scalar, converted to a type that is known at compile time.
-template <class Builder, class A, DType D>
-constexpr int node_as(Builder& builder, const A& operand, StaticType<D> /*wanted*/) {
-  static_assert(
-      Handle<A> || Scalar<A> || !Builder::typed,
-      "weft: a fused function cannot use arrays or expressions from outside; pass them as arguments");
-  static_assert(
-      Handle<A> || Scalar<A> || Builder::typed,
-      "weft: a Graph's value cannot join an array or an expression; use graph.constant(weft::Tensor(array))");
-  if constexpr (Scalar<A>) {
-    return builder.constant(D, Literal::of(convert_scalar<TypeOf<D>>(scalar_value(operand))));
-  } else if constexpr (!Handle<A>) {
-    return 0;
-  } else if constexpr (!Builder::typed) {
-    return builder.cast(operand.node(), D);
-  } else if constexpr (dtype_of<ElementOf<A>> == D) {
-    return operand.node();
-  } else {
-    return builder.template append<Cast<TypeOf<D>>>(StaticType<dtype_of<ElementOf<A>>>{}, {},
-                                                    std::array{operand.node()});
-  }
-}
-
-template <class Builder, class A>
-int node_as(Builder& builder, const A& operand, DType wanted) {
-  if constexpr (Handle<A>) {
-    return builder.cast(operand.node(), wanted);
-  } else if constexpr (Scalar<A>) {
-    return builder.scalar(operand_type_of<A>.dtype, Literal::of(scalar_value(operand)), wanted);
-  } else {
-    return node_as(builder, operand, StaticType<DType::float32>{});  // which says what is wrong
-  }
-}
-
-/// Whether int32 holds every value of an integer type.
-constexpr bool fits_int32(DType dtype) {
-  return dtype == DType::int32 || (is_integer(dtype) && size_of(dtype) < 4);
-}
-
-template <class Op, Role R, class Builder, class A, class Data>
-constexpr int operand_node(Builder& builder, const A& operand, Data data) {
-  if constexpr (Handle<A> && !Builder::typed) builder.expect_own(operand);
-  if constexpr (SelfContained<A>) {
-    return operand_node<Op, R>(builder, append_node(builder, operand.node), data);
-  } else if constexpr (R == Role::shape && Handle<A>) {
-    return operand.node();
-  } else if constexpr (R == Role::index && Op::takes_int32_indices && Handle<A>) {
-    if constexpr (Builder::typed) {
-      return node_as(builder, operand,
-                     StaticType<fits_int32(dtype_of<ElementOf<A>>) ? DType::int32 : DType::int64>{});
-    } else {
-      return node_as(builder, operand, fits_int32(operand.dtype()) ? DType::int32 : DType::int64);
-    }
-  } else if constexpr (Builder::typed) {
-    return node_as(builder, operand, StaticType<type_for(R, Data::value)>{});
-  } else {
-    return node_as(builder, operand, type_for(R, data));
-  }
-}
-
-template <class Op, class... A>
-using ResultHandle =
-    HandleOf<BuilderAmong<A...>, TypeOf<Op::result_type(Op::operand_type(signature_of<Op, A...>.data))>>;
-
-template <class Op, std::size_t... I, class... A>
-constexpr ResultHandle<Op, A...> append_op(std::index_sequence<I...> /*positions*/, const auto& attributes,
-                                           const A&... operands) {
-  auto& builder = builder_among(operands...);
-  const auto data = [&] {
-    if constexpr (BuilderAmong<A...>::typed) {
-      report<signature_of<Op, A...>.mistake>();
-      return StaticType<Op::operand_type(signature_of<Op, A...>.data)>{};
-    } else {
-      return Op::operand_type(
-          builder.data_type(Op::name, Op::types, Op::role, std::array{run_time_type(operands)...}));
-    }
-  }();
-  const int nodes[]{operand_node<Op, Op::role(I)>(builder, operands, data)...};
-  return {builder, builder.template append<Op>(data, record(builder, attributes), nodes)};
-}
-
-/// Appends an op whose operands, all of one type, are not counted at compile time.
-template <class Op, class Builder, class T>
-constexpr Traced<Builder, T> append_list(const auto& attributes, const Traced<Builder, T>* operands,
-                                         int count) {
-  if (count == 0) fail<ValueError>(Op::name, ": the list of operands is empty");
-  Builder& builder = operands[0].builder();
-  List<int> nodes;
-  for (int i = 0; i < count; ++i) nodes.push(operands[i].node());
-  const auto data = [&] {
-    if constexpr (Builder::typed) {
-      return StaticType<dtype_of<T>>{};
-    } else {
-      List<OperandType> types;
-      for (int i = 0; i < count; ++i) {
-        builder.expect_own(operands[i]);
-        types.push({operands[i].dtype()});
-      }
-      return Op::operand_type(builder.data_type(Op::name, Op::types, Op::role, {types.begin(), types.end()}));
-    }
-  }();
-  return {builder,
-          builder.template append<Op>(data, record(builder, attributes), {nodes.begin(), nodes.end()})};
-}
-
-template <class Op>
-struct AppendOp {
-  static constexpr bool is_sum = Op::algebra == Algebra::add || Op::algebra == Algebra::subtract;
-
-  template <AttributeArgument Attributes, class... A>
-  constexpr ResultHandle<Op, A...> operator()(const Attributes& attributes, const A&... operands) const {
-    static_assert(Op::arity == variadic || Op::arity == int{sizeof...(A)},
-                  "weft: the number of operands differs from the op's `arity`");
-    return append_op<Op>(std::index_sequence_for<A...>{}, attributes, operands...);
-  }
-};
-
-template <class Op, std::size_t... I, class Attributes, class... A>
-WEFT_INLINE constexpr auto make_op_expression(std::index_sequence<I...> /*positions*/,
-                                              const Attributes& attributes, A&&... operands) {
-  constexpr Signature signature = signature_of<Op, std::remove_cvref_t<A>...>;
-  report<signature.mistake>();
-  if constexpr (signature.mistake == Mistake::none) {
-    return make_application<AppendOp<Op>>(
-        to_node<void>(attributes),
-        to_node<TypeOf<type_for(Op::role(I), signature.data)>>(std::forward<A>(operands))...);
-  } else {
-    using Result = TypeOf<Op::result_type(Op::operand_type(signature.data))>;
-    return make_application<AfterMistake<Result>>(to_node<double>(std::forward<A>(operands))...);
-  }
-}
-
-// Gradient rules call op functions whose own rules are still being compiled, so return types must be
-// declared.
-template <class Op, class Attributes, class... A>
-struct AppliedHelper {};
-template <class Op, AttributeArgument Attributes, Operand... A>
-  requires(!Handle<A> && ...)
-struct AppliedHelper<Op, Attributes, A...> {
-  using type = decltype(make_op_expression<Op>(std::index_sequence_for<A...>{}, std::declval<Attributes>(),
-                                               std::declval<A>()...));
-};
-template <class Op, AttributeArgument Attributes, Operand... A>
-  requires(Handle<A> || ...)
-struct AppliedHelper<Op, Attributes, A...> {
-  using type = ResultHandle<Op, std::remove_cvref_t<A>...>;
-};
-
-template <class Op, class Attributes, class... A>
-using AppliedWith = typename AppliedHelper<Op, Attributes, A...>::type;
-
-template <class Op, class... A>
-using Applied = AppliedWith<Op, Defaults<typename Op::Attributes>, A...>;
-
-template <class Op, AttributeArgument Attributes, Operand... A>
-WEFT_INLINE constexpr AppliedWith<Op, Attributes, A...> apply_with(const Attributes& attributes,
-                                                                   A&&... operands) {
-  if constexpr ((Handle<A> || ...)) {
-    return AppendOp<Op>{}(attributes, operands...);
-  } else {
-    return make_op_expression<Op>(std::index_sequence_for<A...>{}, attributes, std::forward<A>(operands)...);
-  }
-}
-
-}  // namespace detail
-
-/// Calls an op, such as one that derives from ElementwiseOp, on any operands.
-template <class Op, detail::Operand... A>
-WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
-  static_assert(
-      detail::WellFormedOp<Op>,
-      "weft: an op of your own derives from weft::ElementwiseOp, and has a static constexpr `name`");
-  return detail::apply_with<Op>(detail::Defaults<typename Op::Attributes>{}, std::forward<A>(operands)...);
-}
-
-}  // namespace weft
-
-// Functions rather than objects, so that argument-dependent lookup finds them inside a fused function.
-#define WEFT_UNARY(function, Op)                                         \
-  template <detail::ArrayOperand X>                                      \
-  WEFT_INLINE constexpr detail::Applied<detail::Op, X> function(X&& x) { \
-    return weft::apply<detail::Op>(std::forward<X>(x));                  \
-  }                                                                      \
-  template <class = void>                                                \
-  detail::StandIn<> function(detail::Unsupported container);
-
-#define WEFT_BINARY(function, Op)                                                  \
-  template <class A, class B>                                                      \
-    requires detail::Operand<A> && detail::Operand<B> &&                           \
-             (detail::ArrayOperand<A> || detail::ArrayOperand<B>)                  \
-  WEFT_INLINE constexpr detail::Applied<detail::Op, A, B> function(A&& a, B&& b) { \
-    return weft::apply<detail::Op>(std::forward<A>(a), std::forward<B>(b));        \
-  }
 
 // Functions of handles that act as ops: a user's fused function, and weft's own composites.
 namespace weft {
@@ -9636,6 +9637,16 @@ constexpr DType total_type(DType given) {
   return given >= DType::uint8 && given <= DType::uint64 ? DType::uint64 : DType::int64;
 }
 
+/// Bools and integers in the type that `sum` gives them.
+template <class Builder, class T>
+constexpr auto as_summed(Traced<Builder, T> x) {
+  if constexpr (Builder::typed) {
+    return weft::cast<TypeOf<total_type(dtype_of<T>)>>(x);
+  } else {
+    return Traced<Builder, T>(x.builder(), x.builder().cast(x.node(), total_type(x.dtype())));
+  }
+}
+
 struct Adding {
   static constexpr Meaning meaning = Meaning::sums;
   static constexpr bool averages = false;
@@ -10004,8 +10015,16 @@ struct Outline : OutliningOp {
   }
 };
 
-/// The same outline, once an operand is checked to broadcast to it.
-constexpr auto holding(auto like, auto operand) { return weft::apply<BroadcastTo>(operand, like); }
+/// The shape of its second operand, once the first is checked to broadcast to it. A plan would skip the check
+/// of a `BroadcastTo` that is never computed, since that has no shape of its own to work out.
+struct Holding : OutliningOp {
+  static constexpr std::string_view name = "Holding";
+  static constexpr int arity = 2;
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) { return in[1]; }
+  static constexpr Shape shape(NoAttributes none, Shapes in) { return BroadcastTo::shape(none, in); }
+};
+
+constexpr auto holding(auto like, auto operand) { return weft::apply<Holding>(operand, like); }
 
 /// An expression or a handle, held for one of its extents.
 template <class Operand>
@@ -10121,7 +10140,9 @@ struct Filled {
 };
 
 struct FullLike {
-  constexpr auto operator()(auto like, auto value) const { return Filled{}(typed_like(like, value), like); }
+  constexpr auto operator()(auto like, auto value) const {
+    return weft::apply<BroadcastLike>(typed_like(like, value), like);
+  }
 };
 
 template <int Value>
@@ -10491,6 +10512,12 @@ struct Overwrite : IndexingOp {
   static constexpr Meaning meaning = Meaning::overwrites;
   static constexpr Role role(int operand) { return operand == 1 ? Role::index : Role::data; }
 
+  static constexpr Shape shape(const Axes& along, Shapes in) {
+    const Shape picked_from[]{in[2], in[1]};
+    Op::shape(along, picked_from);
+    return in[2];
+  }
+
   // Of the updates to one place, only the last counts. Writing their positions shows which that is.
   template <Handle H>
   static constexpr std::tuple<Contribution, NoGradient, H> gradient(Recorded<Axes> along, H g, H /*y*/,
@@ -10535,16 +10562,6 @@ struct AddAtIndices {
     return x + sums_by_index(updates, indices, x, along);
   }
 };
-
-/// Bools and integers in the type that `sum` gives them.
-template <class Builder, class T>
-constexpr auto as_summed(Traced<Builder, T> x) {
-  if constexpr (Builder::typed) {
-    return weft::cast<TypeOf<total_type(dtype_of<T>)>>(x);
-  } else {
-    return Traced<Builder, T>(x.builder(), x.builder().cast(x.node(), total_type(x.dtype())));
-  }
-}
 
 /// The shape of the second operand, with the one axis of the fourth in place of those that the third, the
 /// segments, has too.
@@ -10895,7 +10912,7 @@ struct HistogramOfAll {
   }
 };
 
-constexpr auto outline_of_edges(Index bins) {
+constexpr auto outline_of_edges(std::integral auto bins) {
   if (bins < 1 || bins >= Index{1} << 30) fail<ValueError>("histogram: cannot have ", bins, " bins");
   return outline(bins + 1);
 }
@@ -12101,7 +12118,7 @@ struct SignAndLogDeterminant {
 
 }  // namespace detail
 
-/// It overflows or underflows only if the answer does. Its gradient is right at a singular matrix too.
+/// The product of the pivots does not overflow on the way. Its gradient is right at a singular matrix too.
 WEFT_UNARY(det, Determinant<false>)
 
 /// The determinant's sign, and the logarithm of its magnitude: 0 and -infinity for a singular matrix.
@@ -12370,6 +12387,15 @@ struct StaticEinsum {
   }
 };
 
+template <Name Equation, class X>
+consteval bool lacks_rank_for_ellipsis() {
+  if constexpr (!Handle<X> && text_before("...", Equation.view()) != Equation.view()) {
+    return rank_of_node<decltype(to_expression(std::declval<X>()).node)>() == dynamic;
+  } else {
+    return false;
+  }
+}
+
 struct Einsum {
   struct Attributes {
     AttributeText equation{};
@@ -12394,7 +12420,16 @@ auto einsum(std::string_view equation, const X&... operands) {
 /// operands whose ranks are known at compile time, or to their Graph.
 template <detail::Name Equation, detail::ArrayOperand... X>
 WEFT_INLINE constexpr auto einsum(X&&... operands) {
-  return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
+  constexpr bool lacks_ranks = (detail::lacks_rank_for_ellipsis<Equation, X>() || ...);
+  static_assert(
+      !lacks_ranks,
+      "weft: an ellipsis in einsum needs ranks that are known at compile time; give each axis a letter, or "
+      "state the extents, as in input<\"a\", dynamic, dynamic>(array)");
+  if constexpr (lacks_ranks) {
+    return weft::zeros(Shape{});
+  } else {
+    return detail::Composite<"einsum", detail::StaticEinsum<Equation>>{}(std::forward<X>(operands)...);
+  }
 }
 
 }  // namespace weft
@@ -12550,8 +12585,10 @@ struct Svd : MatrixOp {
       const H skew_v = along_v - transposed(along_v);
       const H turning = div_no_nan(skew_u + skew_v, values - transposed(values)) +
                         div_no_nan(skew_u - skew_v, values + transposed(values));
-      const H outside_u = div_no_nan(by_u - matmul(u, along_u), values);
-      const H outside_v = div_no_nan(by_v - matmul(v, along_v), values);
+      // Nothing lies outside a square factor but rounding error, which a tiny value would blow up.
+      const H excess = apply_with<Count>(axis<-2>, a) - apply_with<Count>(axis<-1>, a);
+      const H outside_u = where(excess > 0, div_no_nan(by_u - matmul(u, along_u), values), 0);
+      const H outside_v = where(excess < 0, div_no_nan(by_v - matmul(v, along_v), values), 0);
       return matmul(u * by_values + matmul(u, turning * 0.5) + outside_u, transposed(v)) +
              matmul(u, transposed(outside_v));
     } else {
@@ -12998,8 +13035,22 @@ struct Dot {
   }
 };
 
+template <class Axes>
+inline constexpr bool counts_from_end = false;
+template <int Axis>
+inline constexpr bool counts_from_end<StaticAxes<Axis>> = Axis < 0;
+
+/// An axis that counts from the start is each operand's own, whatever their ranks.
+template <bool CountsFromEnd>
 struct VecDot {
-  constexpr auto operator()(auto a, auto b, auto along) const { return sum(a * b, along); }
+  constexpr auto operator()(auto a, auto b, auto along) const {
+    if constexpr (CountsFromEnd) {
+      return sum(as_summed(a) * as_summed(b), along);
+    } else {
+      const auto left = Moved<Moving::to_end>{}(a, along);
+      return VecDot<true>{}(left, Moved<Moving::to_end>{}(b, along), axis<-1>);
+    }
+  }
 };
 
 struct Outer {
@@ -13043,10 +13094,11 @@ WEFT_INLINE constexpr auto dot(A&& a, B&& b) {
   return detail::Composite<"dot", detail::Dot>{}(std::forward<A>(a), std::forward<B>(b));
 }
 
-/// `sum(a * b, axis)`.
+/// The sum of products along an axis of each operand. Integers are multiplied and added in 64 bits.
 template <detail::ArrayOperand A, detail::ArrayOperand B, detail::AxesArgument Axes = detail::StaticAxes<-1>>
 WEFT_INLINE constexpr auto vecdot(A&& a, B&& b, const Axes& along = {}) {
-  return detail::Composite<"vecdot", detail::VecDot>{}(std::forward<A>(a), std::forward<B>(b), along);
+  return detail::Composite<"vecdot", detail::VecDot<detail::counts_from_end<Axes>>>{}(
+      std::forward<A>(a), std::forward<B>(b), along);
 }
 
 /// Of the vectors along the last axes. The other axes broadcast, as in `numpy.matmul`, and are not flattened.
@@ -13086,7 +13138,9 @@ struct AsPseudoInverse : MatrixOp {
     // Products are grouped so that none is square in the number of rows, which least squares has many of.
     const H yt = transposed(y);
     const H projection = matmul(y, a);
-    const H left = matmul(transposed(g), matmul(y, yt));
+    const H total = stop_gradient(sum(abs(y), axis<-2, -1>, keepdims));  // keeps y y' within range
+    const H scale = where(total == 0, 1, total);
+    const H left = matmul(transposed(g), matmul(y / scale, yt)) * scale;
     const H right = matmul(yt, matmul(y, transposed(g)));
     return {no_gradient, left - matmul(a, matmul(y, left)) + right - matmul(right, projection) -
                              matmul(yt, matmul(g, yt))};
@@ -13096,7 +13150,8 @@ struct AsPseudoInverse : MatrixOp {
 /// Which of the singular values of `a`, along the last axis, count.
 template <class H>
 constexpr auto counting_values(H values, H a, auto... tolerance) {
-  const H largest = (weft::max)(values, axis<-1>, keepdims);
+  const H first = where(positions(values, axis<-1>) == 0, values, 0);
+  const H largest = sum(first, axis<-1>, keepdims);  // unlike `max`, also of no values
   if constexpr (sizeof...(tolerance) > 0) {
     return values > (largest * ... * typed_like(a, tolerance));
   } else {
@@ -13154,7 +13209,7 @@ WEFT_INLINE constexpr auto lstsq(A&& a, B&& b, Tolerance... tolerance) {
                                                             std::move(tolerance)...);
 }
 
-/// As int64.
+/// As int64. It is 0 for a matrix that is not finite.
 template <detail::ArrayOperand A, class... Tolerance>
   requires detail::OptionalTolerance<Tolerance...>
 WEFT_INLINE constexpr auto matrix_rank(A&& a, Tolerance... tolerance) {
@@ -19408,6 +19463,7 @@ WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed)
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+// The rest.
 
 // ---- weft/cpu/release_scratch.hpp
 
@@ -28046,9 +28102,20 @@ struct IndexBound {
     }
     const bool any_outside = any(simd::reinterpret<I>(signs) < simd::Batch<I>(0));
     for (Index at = any_outside ? 0 : count / width * width; at < count; ++at) {
-      if (indices[at] < 0 || indices[at] > last)
-        fail<ValueError>(op, ": ", noun, ' ', indices[at], " is out of range [0, ", extent, ')');
+      checked(indices[at]);
     }
+  }
+
+  WEFT_INLINE Index checked(Index index) const {
+    if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(extent)) [[unlikely]]
+      refuse(op, noun, index, extent);
+    return index;
+  }
+
+ private:
+  [[noreturn, gnu::cold]] WEFT_NOINLINE static void refuse(std::string_view op, const char* noun, Index index,
+                                                           Index extent) {
+    fail<ValueError>(op, ": ", noun, ' ', index, " is out of range [0, ", extent, ')');
   }
 };
 
@@ -31499,6 +31566,7 @@ struct ArrayKernel<RoundNarrow> {
 
 #include <algorithm>
 #include <concepts>
+#include <cstring>
 #include <type_traits>
 
 // Adds each row of updates to the row of a table that its index names.
@@ -31508,7 +31576,7 @@ namespace weft::detail::inline WEFT_ISA {
 template <class T, class I>
 class RowSums {
  public:
-  /// The updates of one table. With a `step` of 0, all rows are the first.
+  /// The updates of one table. `step` is the width of a row, or 0 if one number stands for all.
   struct Updates {
     const T* rows;
     Index step;
@@ -31518,14 +31586,15 @@ class RowSums {
 
   RowSums(const IndexBound& bound, Index width) : bound_(bound), width_(width), size_(bound.extent * width) {}
 
-  /// Checks the indices before it writes. If the table `is_new`, what it holds does not count.
+  /// A bad index leaves the table as it was. If the table `is_new`, what it holds does not count.
   void add(T* table, const Updates& updates, bool is_new) const {
     const Index ways = width_ == 1 && size_ <= most_in_four_ways ? 4 : 1;
     const Index block = greater(shortest_block, 16 * ways * bound_.extent);
     if (updates.count > block) return add_by_blocks(table, updates, is_new, ways, block);
     bound_.check(updates.indices, updates.count);
     if (is_new) std::fill_n(table, size_, T{});
-    add_rows(table, 0, updates);
+    width_ == 1 ? add_elements(table, 0, updates, [](Index index) { return index; })
+                : add_rows(table, 0, updates);
   }
 
  private:
@@ -31542,7 +31611,6 @@ class RowSums {
     for (Index done = 0; done < updates.count; done += block) {
       const Updates next{updates.rows + done * updates.step, updates.step, updates.indices + done,
                          lesser(block, updates.count - done)};
-      bound_.check(next.indices, next.count);
       add_rows(parts, ways > 1 ? size_ : 0, next);
       if (std::is_integral_v<T> && done + block < updates.count) continue;
       for (Index way = 0; way < ways; ++way) add_row(sums, parts + way * size_, size_);
@@ -31551,49 +31619,58 @@ class RowSums {
     is_new ? void(std::copy_n(sums, size_, table)) : add_row(table, sums, size_);
   }
 
-  WEFT_INLINE static void add_row(T* to, const T* from, Index width) {
-    using Batch = simd::Batch<T>;
-    Index at = 0;
-    for (; at + Index{Batch::size} <= width; at += Index{Batch::size})
-      (Batch::load_unaligned(to + at) + Batch::load_unaligned(from + at)).store_unaligned(to + at);
-    for (; at < width; ++at) to[at] += from[at];
+  /// Adds as many pieces of `Width` elements as fit, and then the rest in smaller ones.
+  template <Index Width = Index{simd::Batch<T>::size}>
+  WEFT_INLINE static void add_row(T* to, const T* from, Index count) {
+    constexpr bool is_widest = Width == Index{simd::Batch<T>::size};
+    for (; count >= Width; count -= Width, to += Width, from += Width) {
+      using Piece [[gnu::vector_size(std::size_t{Width} * sizeof(T))]] = T;
+      Piece sum, term;
+      std::memcpy(&sum, to, sizeof(Piece));
+      std::memcpy(&term, from, sizeof(Piece));
+      sum += term;
+      std::memcpy(to, &sum, sizeof(Piece));
+      if (!is_widest) return add_rest<Width>(to + Width, from + Width, count - Width);
+    }
+    if (!is_widest || count > 0) add_rest<Width>(to, from, count);
   }
 
-  template <int Width>
-  static void add_narrow_rows(T* table, Updates updates) {
-    for (const I* end = updates.indices + updates.count; updates.indices != end;
-         updates.rows += updates.step) {
-      T* row = table + Index{*updates.indices++} * Width;
-      T sums[std::size_t{Width}];
-#pragma GCC unroll 4
-      for (int i = 0; i < Width; ++i) sums[i] = row[i] + updates.rows[i];
-#pragma GCC unroll 4
-      for (int i = 0; i < Width; ++i) row[i] = sums[i];
+  template <Index Width>
+  WEFT_INLINE static void add_rest(T* to, const T* from, Index count) {
+    if constexpr (Width > 2) {
+      add_row<Width / 2>(to, from, count);
+    } else if (count > 0) {
+      *to += *from;
     }
   }
 
-  static void add_elements(T* table, Index copies_apart, Updates updates) {
+  WEFT_INLINE static void add_elements(T* table, Index copies_apart, Updates updates, auto place) {
     T* const tables[]{table, table + copies_apart, table + 2 * copies_apart, table + 3 * copies_apart};
     const auto add_all = [&](auto update) WEFT_INLINE_LAMBDA {
       Index at = 0;
       for (; at + 4 <= updates.count; at += 4) {
 #pragma GCC unroll 4
-        for (int way = 0; way < 4; ++way) tables[way][updates.indices[at + way]] += update(at + way);
+        for (int way = 0; way < 4; ++way) tables[way][place(updates.indices[at + way])] += update(at + way);
       }
-      for (; at < updates.count; ++at) table[updates.indices[at]] += update(at);
+      for (; at < updates.count; ++at) table[place(updates.indices[at])] += update(at);
     };
     if (updates.step != 0) return add_all([&](Index at) { return updates.rows[at]; });
     if (updates.count > 0) add_all([each = updates.rows[0]](Index /*at*/) { return each; });
   }
 
+  /// Checks each index as it goes.
   WEFT_NOINLINE void add_rows(T* table, Index copies_apart, Updates updates) const {
-    const Index width = width_;
-    if (width == 1) return add_elements(table, copies_apart, updates);
-    if (width == 2) return add_narrow_rows<2>(table, updates);
-    if (width == 3) return add_narrow_rows<3>(table, updates);
-    if (width == 4) return add_narrow_rows<4>(table, updates);
-    for (Index at = 0; at < updates.count; ++at)
-      add_row(table + updates.indices[at] * width, updates.rows + at * updates.step, width);
+    const IndexBound bound = bound_;  // which no store can change
+    const auto add_each = [&](auto width) WEFT_INLINE_LAMBDA {
+      for (const I* end = updates.indices + updates.count; updates.indices != end; updates.rows += width)
+        add_row(table + bound.checked(*updates.indices++) * width, updates.rows, width);
+    };
+    if (width_ == 1)
+      return add_elements(table, copies_apart, updates, [&](Index index) { return bound.checked(index); });
+    if (width_ == 2) return add_each(std::integral_constant<Index, 2>{});
+    if (width_ == 3) return add_each(std::integral_constant<Index, 3>{});
+    if (width_ == 4) return add_each(std::integral_constant<Index, 4>{});
+    add_each(width_);
   }
 
   IndexBound bound_;
@@ -41141,6 +41218,10 @@ std::ostream& operator<<(std::ostream& stream, const Expression<Node>& formula) 
 namespace weft {
 namespace detail::inline WEFT_ISA {
 
+/// A vector of indices. It depends on a type so that only a program that calls these functions compiles it.
+template <class Dependent>
+using IndexVector = xt::xtensor<std::conditional_t<true, Index, Dependent>, 1>;
+
 /// An operand whose elements are needed now, as an expression.
 template <class X>
 auto needed_now(X&& x) {
@@ -41161,9 +41242,9 @@ inline namespace WEFT_ISA {
 
 /// The row-major positions of the elements that are not 0.
 template <detail::ArrayOperand X>
-xt::xtensor<Index, 1> flatnonzero(X&& x) {
+detail::IndexVector<X> flatnonzero(X&& x) {
   const auto mask = weft::eval(weft::cast<bool>(detail::needed_now(std::forward<X>(x))));
-  auto found = xt::xtensor<Index, 1>::from_shape({static_cast<std::size_t>(weft::eval(weft::sum(mask))())});
+  auto found = detail::IndexVector<X>::from_shape({static_cast<std::size_t>(weft::eval(weft::sum(mask))())});
   const bool* is_set = mask.data();
   // Each position is written, and kept if it counts, since a branch would be mispredicted.
   for (Index *next = found.data(), *end = next + found.size(), at = 0; next != end; next += is_set[at++])
@@ -41178,7 +41259,7 @@ auto nonzero(X&& x) {
   const auto formula = detail::needed_now(std::forward<X>(x));
   const Shape extents = weft::shape(formula);
   constexpr int rank = detail::rank_of_node<decltype(formula.node)>();
-  using Indices = xt::xtensor<Index, 1>;
+  using Indices = detail::IndexVector<X>;
   std::conditional_t<rank == dynamic, std::vector<Indices>,
                      std::array<Indices, std::size_t{detail::greater(rank, 0)}>>
       by_axis;
@@ -41290,7 +41371,7 @@ UniqueCounts<T> count_runs(const xt::xtensor<T, 1>& sorted, bool joins_nans) {
   };
   std::size_t runs = sorted.size() > 0 ? 1 : 0;
   for (std::size_t at = 1; at < sorted.size(); ++at) runs += std::size_t{starts_run(at)};
-  UniqueCounts<T> found{xt::xtensor<T, 1>::from_shape({runs}), xt::zeros<Index>({runs})};
+  UniqueCounts<T> found{xt::xtensor<T, 1>::from_shape({runs}), IndexVector<T>({runs}, 0)};
   for (std::size_t at = 0, run = 0; at < sorted.size(); ++at) {
     run += std::size_t{at > 0 && starts_run(at)};
     found.values[run] = sorted[at];
@@ -41329,7 +41410,8 @@ auto unique_all(X&& x) {
   const auto given = weft::eval(detail::needed_now(std::forward<X>(x)));
   const auto order = weft::eval(weft::argsort(weft::ravel(given)));
   auto [values, counts] = detail::count_runs<T>(weft::eval(weft::gather(weft::ravel(given), order)), false);
-  UniqueAll<T> found{std::move(values), counts, xt::xarray<Index>::from_shape(given.shape()), counts};
+  UniqueAll<T> found{std::move(values), counts, {}, counts};
+  found.inverse_indices.resize(given.shape());
   const Index* next = order.data();
   for (std::size_t run = 0; run < found.counts.size(); ++run) {
     found.indices[run] = *next;
@@ -44111,6 +44193,7 @@ WEFT_SHARED void write_safetensors(std::ostream& stream, const SafeTensors& cont
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+// The rest.
 
 // ---- weft/nn/trainer.hpp
 
@@ -48895,6 +48978,7 @@ extern template class Trainer<AdamW>;
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+// The rest.
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

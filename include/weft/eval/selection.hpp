@@ -14,6 +14,10 @@
 namespace weft {
 namespace detail::inline WEFT_ISA {
 
+/// A vector of indices. It depends on a type so that only a program that calls these functions compiles it.
+template <class Dependent>
+using IndexVector = xt::xtensor<std::conditional_t<true, Index, Dependent>, 1>;
+
 /// An operand whose elements are needed now, as an expression.
 template <class X>
 auto needed_now(X&& x) {
@@ -34,9 +38,9 @@ inline namespace WEFT_ISA {
 
 /// The row-major positions of the elements that are not 0.
 template <detail::ArrayOperand X>
-xt::xtensor<Index, 1> flatnonzero(X&& x) {
+detail::IndexVector<X> flatnonzero(X&& x) {
   const auto mask = weft::eval(weft::cast<bool>(detail::needed_now(std::forward<X>(x))));
-  auto found = xt::xtensor<Index, 1>::from_shape({static_cast<std::size_t>(weft::eval(weft::sum(mask))())});
+  auto found = detail::IndexVector<X>::from_shape({static_cast<std::size_t>(weft::eval(weft::sum(mask))())});
   const bool* is_set = mask.data();
   // Each position is written, and kept if it counts, since a branch would be mispredicted.
   for (Index *next = found.data(), *end = next + found.size(), at = 0; next != end; next += is_set[at++])
@@ -51,7 +55,7 @@ auto nonzero(X&& x) {
   const auto formula = detail::needed_now(std::forward<X>(x));
   const Shape extents = weft::shape(formula);
   constexpr int rank = detail::rank_of_node<decltype(formula.node)>();
-  using Indices = xt::xtensor<Index, 1>;
+  using Indices = detail::IndexVector<X>;
   std::conditional_t<rank == dynamic, std::vector<Indices>,
                      std::array<Indices, std::size_t{detail::greater(rank, 0)}>>
       by_axis;

@@ -38,7 +38,7 @@ UniqueCounts<T> count_runs(const xt::xtensor<T, 1>& sorted, bool joins_nans) {
   };
   std::size_t runs = sorted.size() > 0 ? 1 : 0;
   for (std::size_t at = 1; at < sorted.size(); ++at) runs += std::size_t{starts_run(at)};
-  UniqueCounts<T> found{xt::xtensor<T, 1>::from_shape({runs}), xt::zeros<Index>({runs})};
+  UniqueCounts<T> found{xt::xtensor<T, 1>::from_shape({runs}), IndexVector<T>({runs}, 0)};
   for (std::size_t at = 0, run = 0; at < sorted.size(); ++at) {
     run += std::size_t{at > 0 && starts_run(at)};
     found.values[run] = sorted[at];
@@ -77,7 +77,8 @@ auto unique_all(X&& x) {
   const auto given = weft::eval(detail::needed_now(std::forward<X>(x)));
   const auto order = weft::eval(weft::argsort(weft::ravel(given)));
   auto [values, counts] = detail::count_runs<T>(weft::eval(weft::gather(weft::ravel(given), order)), false);
-  UniqueAll<T> found{std::move(values), counts, xt::xarray<Index>::from_shape(given.shape()), counts};
+  UniqueAll<T> found{std::move(values), counts, {}, counts};
+  found.inverse_indices.resize(given.shape());
   const Index* next = order.data();
   for (std::size_t run = 0; run < found.counts.size(); ++run) {
     found.indices[run] = *next;

@@ -29,9 +29,20 @@ struct IndexBound {
     }
     const bool any_outside = any(simd::reinterpret<I>(signs) < simd::Batch<I>(0));
     for (Index at = any_outside ? 0 : count / width * width; at < count; ++at) {
-      if (indices[at] < 0 || indices[at] > last)
-        fail<ValueError>(op, ": ", noun, ' ', indices[at], " is out of range [0, ", extent, ')');
+      checked(indices[at]);
     }
+  }
+
+  WEFT_INLINE Index checked(Index index) const {
+    if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(extent)) [[unlikely]]
+      refuse(op, noun, index, extent);
+    return index;
+  }
+
+ private:
+  [[noreturn, gnu::cold]] WEFT_NOINLINE static void refuse(std::string_view op, const char* noun, Index index,
+                                                           Index extent) {
+    fail<ValueError>(op, ": ", noun, ' ', index, " is out of range [0, ", extent, ')');
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <concepts>
+#include <cstring>
 #include <type_traits>
 
 #include <weft/cpu/ops/indices.hpp>
@@ -14,7 +15,7 @@ namespace weft::detail::inline WEFT_ISA {
 template <class T, class I>
 class RowSums {
  public:
-  /// The updates of one table. With a `step` of 0, all rows are the first.
+  /// The updates of one table. `step` is the width of a row, or 0 if one number stands for all.
   struct Updates {
     const T* rows;
     Index step;
@@ -24,14 +25,15 @@ class RowSums {
 
   RowSums(const IndexBound& bound, Index width) : bound_(bound), width_(width), size_(bound.extent * width) {}
 
-  /// Checks the indices before it writes. If the table `is_new`, what it holds does not count.
+  /// A bad index leaves the table as it was. If the table `is_new`, what it holds does not count.
   void add(T* table, const Updates& updates, bool is_new) const {
     const Index ways = width_ == 1 && size_ <= most_in_four_ways ? 4 : 1;
     const Index block = greater(shortest_block, 16 * ways * bound_.extent);
     if (updates.count > block) return add_by_blocks(table, updates, is_new, ways, block);
     bound_.check(updates.indices, updates.count);
     if (is_new) std::fill_n(table, size_, T{});
-    add_rows(table, 0, updates);
+    width_ == 1 ? add_elements(table, 0, updates, [](Index index) { return index; })
+                : add_rows(table, 0, updates);
   }
 
  private:
@@ -48,7 +50,6 @@ class RowSums {
     for (Index done = 0; done < updates.count; done += block) {
       const Updates next{updates.rows + done * updates.step, updates.step, updates.indices + done,
                          lesser(block, updates.count - done)};
-      bound_.check(next.indices, next.count);
       add_rows(parts, ways > 1 ? size_ : 0, next);
       if (std::is_integral_v<T> && done + block < updates.count) continue;
       for (Index way = 0; way < ways; ++way) add_row(sums, parts + way * size_, size_);
@@ -57,49 +58,58 @@ class RowSums {
     is_new ? void(std::copy_n(sums, size_, table)) : add_row(table, sums, size_);
   }
 
-  WEFT_INLINE static void add_row(T* to, const T* from, Index width) {
-    using Batch = simd::Batch<T>;
-    Index at = 0;
-    for (; at + Index{Batch::size} <= width; at += Index{Batch::size})
-      (Batch::load_unaligned(to + at) + Batch::load_unaligned(from + at)).store_unaligned(to + at);
-    for (; at < width; ++at) to[at] += from[at];
+  /// Adds as many pieces of `Width` elements as fit, and then the rest in smaller ones.
+  template <Index Width = Index{simd::Batch<T>::size}>
+  WEFT_INLINE static void add_row(T* to, const T* from, Index count) {
+    constexpr bool is_widest = Width == Index{simd::Batch<T>::size};
+    for (; count >= Width; count -= Width, to += Width, from += Width) {
+      using Piece [[gnu::vector_size(std::size_t{Width} * sizeof(T))]] = T;
+      Piece sum, term;
+      std::memcpy(&sum, to, sizeof(Piece));
+      std::memcpy(&term, from, sizeof(Piece));
+      sum += term;
+      std::memcpy(to, &sum, sizeof(Piece));
+      if (!is_widest) return add_rest<Width>(to + Width, from + Width, count - Width);
+    }
+    if (!is_widest || count > 0) add_rest<Width>(to, from, count);
   }
 
-  template <int Width>
-  static void add_narrow_rows(T* table, Updates updates) {
-    for (const I* end = updates.indices + updates.count; updates.indices != end;
-         updates.rows += updates.step) {
-      T* row = table + Index{*updates.indices++} * Width;
-      T sums[std::size_t{Width}];
-#pragma GCC unroll 4
-      for (int i = 0; i < Width; ++i) sums[i] = row[i] + updates.rows[i];
-#pragma GCC unroll 4
-      for (int i = 0; i < Width; ++i) row[i] = sums[i];
+  template <Index Width>
+  WEFT_INLINE static void add_rest(T* to, const T* from, Index count) {
+    if constexpr (Width > 2) {
+      add_row<Width / 2>(to, from, count);
+    } else if (count > 0) {
+      *to += *from;
     }
   }
 
-  static void add_elements(T* table, Index copies_apart, Updates updates) {
+  WEFT_INLINE static void add_elements(T* table, Index copies_apart, Updates updates, auto place) {
     T* const tables[]{table, table + copies_apart, table + 2 * copies_apart, table + 3 * copies_apart};
     const auto add_all = [&](auto update) WEFT_INLINE_LAMBDA {
       Index at = 0;
       for (; at + 4 <= updates.count; at += 4) {
 #pragma GCC unroll 4
-        for (int way = 0; way < 4; ++way) tables[way][updates.indices[at + way]] += update(at + way);
+        for (int way = 0; way < 4; ++way) tables[way][place(updates.indices[at + way])] += update(at + way);
       }
-      for (; at < updates.count; ++at) table[updates.indices[at]] += update(at);
+      for (; at < updates.count; ++at) table[place(updates.indices[at])] += update(at);
     };
     if (updates.step != 0) return add_all([&](Index at) { return updates.rows[at]; });
     if (updates.count > 0) add_all([each = updates.rows[0]](Index /*at*/) { return each; });
   }
 
+  /// Checks each index as it goes.
   WEFT_NOINLINE void add_rows(T* table, Index copies_apart, Updates updates) const {
-    const Index width = width_;
-    if (width == 1) return add_elements(table, copies_apart, updates);
-    if (width == 2) return add_narrow_rows<2>(table, updates);
-    if (width == 3) return add_narrow_rows<3>(table, updates);
-    if (width == 4) return add_narrow_rows<4>(table, updates);
-    for (Index at = 0; at < updates.count; ++at)
-      add_row(table + updates.indices[at] * width, updates.rows + at * updates.step, width);
+    const IndexBound bound = bound_;  // which no store can change
+    const auto add_each = [&](auto width) WEFT_INLINE_LAMBDA {
+      for (const I* end = updates.indices + updates.count; updates.indices != end; updates.rows += width)
+        add_row(table + bound.checked(*updates.indices++) * width, updates.rows, width);
+    };
+    if (width_ == 1)
+      return add_elements(table, copies_apart, updates, [&](Index index) { return bound.checked(index); });
+    if (width_ == 2) return add_each(std::integral_constant<Index, 2>{});
+    if (width_ == 3) return add_each(std::integral_constant<Index, 3>{});
+    if (width_ == 4) return add_each(std::integral_constant<Index, 4>{});
+    add_each(width_);
   }
 
   IndexBound bound_;

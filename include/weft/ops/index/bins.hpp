@@ -48,7 +48,7 @@ struct HistogramOfAll {
   }
 };
 
-constexpr auto outline_of_edges(Index bins) {
+constexpr auto outline_of_edges(std::integral auto bins) {
   if (bins < 1 || bins >= Index{1} << 30) fail<ValueError>("histogram: cannot have ", bins, " bins");
   return outline(bins + 1);
 }
