@@ -10317,12 +10317,11 @@ using RangeType = Canonical<std::conditional_t<
 template <class T, bool HasEndpoint, bool FirstIsFormula>
 struct Linspace {
   constexpr auto operator()(auto like, auto first, auto last) const {
-    const auto start = weft::cast<double>(first);
-    const auto stop = weft::cast<double>(last);
-    const auto position = weft::cast<double>(positions(like));
     const auto count = count_along<double>(like, AllAxes{});
-    const auto steps =
-        weft::apply<BroadcastLike>(maximum(count - (HasEndpoint ? 1 : 0), 1), holding(count, stop - start));
+    const auto start = weft::apply<BroadcastTo>(weft::cast<double>(first), count);  // which refuses an array
+    const auto stop = weft::apply<BroadcastTo>(weft::cast<double>(last), count);
+    const auto position = weft::cast<double>(positions(like));
+    const auto steps = maximum(count - (HasEndpoint ? 1 : 0), 1);
     const auto numbers = spaced(start, position, (stop - start) / steps);
     const auto exact = HasEndpoint ? where(position == steps, stop, numbers) : numbers;
     if constexpr (std::is_void_v<T>) {
@@ -13140,9 +13139,9 @@ struct AsPseudoInverse : MatrixOp {
     const H projection = matmul(y, a);
     const H total = stop_gradient(sum(abs(y), axis<-2, -1>, keepdims));  // keeps y y' within range
     const H scale = where(total == 0, 1, total);
-    const H left = matmul(transposed(g), matmul(y / scale, yt)) * scale;
+    const H left = matmul(transposed(g), matmul(y / scale, yt));
     const H right = matmul(yt, matmul(y, transposed(g)));
-    return {no_gradient, left - matmul(a, matmul(y, left)) + right - matmul(right, projection) -
+    return {no_gradient, (left - matmul(a, matmul(y, left))) * scale + right - matmul(right, projection) -
                              matmul(yt, matmul(g, yt))};
   }
 };

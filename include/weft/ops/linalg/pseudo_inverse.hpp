@@ -27,9 +27,9 @@ struct AsPseudoInverse : MatrixOp {
     const H projection = matmul(y, a);
     const H total = stop_gradient(sum(abs(y), axis<-2, -1>, keepdims));  // keeps y y' within range
     const H scale = where(total == 0, 1, total);
-    const H left = matmul(transposed(g), matmul(y / scale, yt)) * scale;
+    const H left = matmul(transposed(g), matmul(y / scale, yt));
     const H right = matmul(yt, matmul(y, transposed(g)));
-    return {no_gradient, left - matmul(a, matmul(y, left)) + right - matmul(right, projection) -
+    return {no_gradient, (left - matmul(a, matmul(y, left))) * scale + right - matmul(right, projection) -
                              matmul(yt, matmul(g, yt))};
   }
 };

@@ -66,12 +66,11 @@ using RangeType = Canonical<std::conditional_t<
 template <class T, bool HasEndpoint, bool FirstIsFormula>
 struct Linspace {
   constexpr auto operator()(auto like, auto first, auto last) const {
-    const auto start = weft::cast<double>(first);
-    const auto stop = weft::cast<double>(last);
-    const auto position = weft::cast<double>(positions(like));
     const auto count = count_along<double>(like, AllAxes{});
-    const auto steps =
-        weft::apply<BroadcastLike>(maximum(count - (HasEndpoint ? 1 : 0), 1), holding(count, stop - start));
+    const auto start = weft::apply<BroadcastTo>(weft::cast<double>(first), count);  // which refuses an array
+    const auto stop = weft::apply<BroadcastTo>(weft::cast<double>(last), count);
+    const auto position = weft::cast<double>(positions(like));
+    const auto steps = maximum(count - (HasEndpoint ? 1 : 0), 1);
     const auto numbers = spaced(start, position, (stop - start) / steps);
     const auto exact = HasEndpoint ? where(position == steps, stop, numbers) : numbers;
     if constexpr (std::is_void_v<T>) {
