@@ -18,17 +18,18 @@ void compare_bincount(Index count, Index bins) {
   const Buffer<int> labels(count, 1, 0, static_cast<double>(bins) - 0.5);
   const Buffer<std::int64_t> counts(bins, 2);
   const Buffer sample(1, 3);
+  const auto middle = bins / 2;
   compare({"scatter", "bincount " + std::to_string(count) + " into " + std::to_string(bins), {sample.span()}},
           {{"weft",
             [&] {
               weft::assign(counts.span(), weft::bincount(labels.span(), bins));
-              sample.data()[0] = static_cast<Real>(counts.data()[bins / 2]);
+              sample.data()[0] = static_cast<Real>(counts.data()[middle]);
             }},
            {"loop", [&] {
               std::int64_t* const table = counts.data();
               std::fill_n(table, bins, 0);
               for (const int label : labels.span()) ++table[label];
-              sample.data()[0] = static_cast<Real>(table[bins / 2]);
+              sample.data()[0] = static_cast<Real>(table[middle]);
             }}});
 }
 

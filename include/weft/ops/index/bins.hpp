@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/core/floats.hpp>
 #include <weft/ops/index/scatter.hpp>
 #include <weft/ops/index/sort.hpp>
 #include <weft/ops/shape/diff.hpp>
