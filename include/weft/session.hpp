@@ -9,6 +9,8 @@
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+#include <weft/expr/diagnostics.hpp>
+// Next, for the same reason.
 #include <weft/expr/apply.hpp>
 // The rest.
 #include <weft/core/printing.hpp>

@@ -681,10 +681,10 @@ struct Formulas {
 WEFT_SHARED inline Written write_log_ndtr(const Writer& w) {
   const Formulas f{w};
   const Written& x = w.in[0];
-  const Written far = w.op("Sub", {f.log_density(x), w.op("Log", {f.far_slope(x)})});
+  const Written in_tail = w.op("Sub", {f.log_density(x), w.op("Log", {f.far_slope(x)})});
   const Written above = w.op("Log1p", {w.op("Neg", {f.ndtr(w.op("Neg", {x}))})});
-  return f.where(f.is_below(x, 0), f.where(f.is_below(x, Formulas::far_tail), far, w.op("Log", {f.ndtr(x)})),
-                 above);
+  return f.where(f.is_below(x, 0),
+                 f.where(f.is_below(x, Formulas::far_tail), in_tail, w.op("Log", {f.ndtr(x)})), above);
 }
 
 WEFT_SHARED inline Written write_hypot(const Writer& w) {
@@ -839,10 +839,11 @@ inline Written extended_indices(const Writer& w, const Written& extent, Index be
   if (mode == PadMode::wrap) return w.op("FloorMod", {place, extent});
   if (mode == PadMode::edge)
     return w.op("Minimum", {w.op("Maximum", {place, w.integer(0)}), plus(extent, -1)});
-  const Written far = plus(w.times(extent, 2), mode == PadMode::reflect ? -2 : -1);
-  const Written period = mode == PadMode::reflect ? w.op("Maximum", {far, w.integer(1)}) : plus(far, 1);
+  const Written round_trip = plus(w.times(extent, 2), mode == PadMode::reflect ? -2 : -1);
+  const Written period =
+      mode == PadMode::reflect ? w.op("Maximum", {round_trip, w.integer(1)}) : plus(round_trip, 1);
   const Written phase = w.op("FloorMod", {place, period});
-  return w.op("Minimum", {phase, w.op("Sub", {far, phase})});
+  return w.op("Minimum", {phase, w.op("Sub", {round_trip, phase})});
 }
 
 WEFT_SHARED inline void add_rearranging_exporters(Exporters& table) {

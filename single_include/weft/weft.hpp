@@ -48,6 +48,137 @@
 
 // First, so that a compile error does not start with a long chain of includes.
 
+// ---- weft/expr/diagnostics.hpp
+
+#include <cstdint>
+
+// ---- weft/core/standard.hpp
+
+// A missing header stops the compiler at once, where #error would be followed by hundreds of other errors.
+#if __cplusplus < 202002L
+#include <weft needs C++20 or later: pass -std=c++20>
+#endif
+
+namespace weft::detail {
+
+/// What can be wrong with a formula before any array is seen.
+enum class Mistake : std::uint8_t {
+  none,
+  mixed_types,
+  fraction_with_integers,
+  needs_floats,
+  needs_numbers,
+  needs_bools,
+  needs_integers,
+  condition_not_bool,
+  index_not_integer,
+  axis_out_of_range,
+  one_name_two_types,
+  no_gradient_rule,
+  extents_differ,
+};
+
+/// For the condition of a static_assert. Clang spends three more lines on one that is a comparison.
+template <auto A, auto B>
+inline constexpr bool differ = A != B;
+
+/// Turns a mistake into one compile error.
+template <Mistake M>
+constexpr auto report() {
+  using enum Mistake;
+  static_assert(differ<M, mixed_types>,
+                "weft: the operands have different element types; convert one with weft::cast<T>");
+  static_assert(
+      differ<M, fraction_with_integers>,
+      "weft: a floating-point scalar cannot join an integer array; convert the array with weft::cast<float>");
+  static_assert(differ<M, needs_floats>,
+                "weft: this op needs float or double operands; convert them with weft::cast<float>");
+  static_assert(differ<M, needs_numbers>,
+                "weft: this op does not take bool operands; convert them with weft::cast<T>");
+  static_assert(differ<M, needs_bools>,
+                "weft: logic needs bool operands; compare first, or convert with weft::cast<bool>");
+  static_assert(differ<M, needs_integers>,
+                "weft: this op needs integer operands; convert them with weft::cast<int>");
+  static_assert(differ<M, condition_not_bool>,
+                "weft: a condition must be bool; compare first, as in where(x > 0, a, b)");
+  static_assert(differ<M, index_not_integer>,
+                "weft: indices and labels must be integers; convert them with weft::cast<int>");
+  static_assert(differ<M, axis_out_of_range>,
+                "weft: an axis is out of range for the operand's rank; axes count from 0, or back from -1");
+  static_assert(differ<M, one_name_two_types>,
+                "weft: one name is given to two different arrays; rename one of the inputs");
+  static_assert(
+      differ<M, no_gradient_rule>,
+      "weft: an op on the gradient's path has no rule; give it a static gradient(g, y, operands...), or "
+      "wrap it in weft::stop_gradient");
+  static_assert(differ<M, extents_differ>,
+                "weft: extents that are known at compile time do not fit an op of this formula; compare the "
+                "operands' shapes, and any static index");
+}
+
+template <class Dependent>
+constexpr auto report_unevaluated() {
+  static_assert(differ<sizeof(Dependent), sizeof(Dependent)>,
+                "weft: an expression has no value until it runs; call weft::eval(expression), or "
+                "weft::assign(out, expression)");
+}
+
+template <class Dependent>
+constexpr auto report_tested() {
+  static_assert(
+      differ<sizeof(Dependent), sizeof(Dependent)>,
+      "weft: a traced value has no value yet, so `if` cannot test it; use weft::where(condition, a, b)");
+  return true;
+}
+
+template <bool IsMade>
+constexpr auto report_plain_number() {
+  static_assert(
+      !IsMade,
+      "weft: a fused function takes and gives traced values, not plain numbers; write exp(x) and the "
+      "like without std::");
+  return true;
+}
+
+template <bool AreKnown>
+constexpr auto report_reduction_options() {
+  static_assert(
+      AreKnown,
+      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims; "
+      "to compare two operands, use weft::maximum or weft::minimum");
+  return true;
+}
+
+template <bool IsWritable, bool HasType, bool HasRank>
+constexpr auto report_destination() {
+  static_assert(IsWritable,
+                "weft: the destination is read-only; assign into an array or view that is not const");
+  static_assert(
+      HasType,
+      "weft: the result and the destination have different element types; convert with weft::cast<T>");
+  static_assert(
+      HasRank,
+      "weft: the result has more axes than the destination; reduce or reshape it, or use a destination of "
+      "its rank");
+}
+
+/// A mistake in a Graph, whose types are known only at run time.
+constexpr const char* explain(Mistake mistake) {
+  switch (mistake) {
+    case Mistake::mixed_types: return "the operands have different element types";
+    case Mistake::fraction_with_integers: return "a floating-point scalar cannot join integers";
+    case Mistake::needs_floats: return "the operands must be float32 or float64";
+    case Mistake::needs_numbers: return "the operands must be numbers";
+    case Mistake::needs_bools: return "the operands must be bool";
+    case Mistake::needs_integers: return "the operands must be integers";
+    case Mistake::condition_not_bool: return "the condition must be bool";
+    default: return "indices and labels must be integers";
+  }
+}
+
+}  // namespace weft::detail
+// Next, for the same reason.
+
 // ---- weft/expr/apply.hpp
 
 #include <array>
@@ -236,13 +367,6 @@ inline constexpr bool std::ranges::enable_borrowed_range<weft::detail::Items<T>>
 // ---- weft/core/per_thread.hpp
 
 #include <utility>
-
-// ---- weft/core/standard.hpp
-
-// A missing header stops the compiler at once, where #error would be followed by hundreds of other errors.
-#if __cplusplus < 202002L
-#include <weft needs C++20 or later: pass -std=c++20>
-#endif
 
 // What a thread keeps between calls: its scratch arena, and each expression's last Program. A plain
 // `thread_local` object would be dead by the time that a static's destructor runs, or that of an older
@@ -1643,103 +1767,6 @@ using ScratchList = List<T, InScratch>;
 #include <tuple>
 #include <type_traits>
 #include <utility>
-
-// ---- weft/expr/diagnostics.hpp
-
-#include <cstdint>
-
-namespace weft::detail {
-
-/// What can be wrong with a formula before any array is seen.
-enum class Mistake : std::uint8_t {
-  none,
-  mixed_types,
-  fraction_with_integers,
-  needs_floats,
-  needs_numbers,
-  needs_bools,
-  needs_integers,
-  condition_not_bool,
-  index_not_integer,
-  axis_out_of_range,
-  one_name_two_types,
-  no_gradient_rule,
-  extents_differ,
-};
-
-/// Turns a mistake into one compile error.
-template <Mistake M>
-constexpr auto report() {
-  using enum Mistake;
-  static_assert(M != mixed_types,
-                "weft: the operands have different element types; convert one with weft::cast<T>");
-  static_assert(
-      M != fraction_with_integers,
-      "weft: a floating-point scalar cannot join an integer array; convert the array with weft::cast<float>");
-  static_assert(M != needs_floats,
-                "weft: this op needs float or double operands; convert them with weft::cast<float>");
-  static_assert(M != needs_numbers,
-                "weft: this op does not take bool operands; convert them with weft::cast<T>");
-  static_assert(M != needs_bools,
-                "weft: logic needs bool operands; compare first, or convert with weft::cast<bool>");
-  static_assert(M != needs_integers,
-                "weft: this op needs integer operands; convert them with weft::cast<int>");
-  static_assert(M != condition_not_bool,
-                "weft: a condition must be bool; compare first, as in where(x > 0, a, b)");
-  static_assert(M != index_not_integer,
-                "weft: indices and labels must be integers; convert them with weft::cast<int>");
-  static_assert(M != axis_out_of_range,
-                "weft: an axis is out of range for the operand's rank; axes count from 0, or back from -1");
-  static_assert(M != one_name_two_types,
-                "weft: one name is given to two different arrays; rename one of the inputs");
-  static_assert(
-      M != no_gradient_rule,
-      "weft: an op on the gradient's path has no rule; give it a static gradient(g, y, operands...), or "
-      "wrap it in weft::stop_gradient");
-  static_assert(M != extents_differ,
-                "weft: extents that are known at compile time do not fit an op of this formula; compare the "
-                "operands' shapes, and any static index");
-}
-
-template <class Dependent>
-constexpr auto report_unevaluated() {
-  static_assert(sizeof(Dependent) == 0,
-                "weft: an expression has no value until it runs; call weft::eval(expression), or "
-                "weft::assign(out, expression)");
-}
-
-template <class Dependent>
-constexpr auto report_tested() {
-  static_assert(
-      sizeof(Dependent) == 0,
-      "weft: a traced value has no value yet, so `if` cannot test it; use weft::where(condition, a, b)");
-  return true;
-}
-
-template <bool IsMade>
-constexpr auto report_plain_number() {
-  static_assert(
-      !IsMade,
-      "weft: a fused function takes and gives traced values, not plain numbers; write exp(x) and the "
-      "like without std::");
-  return true;
-}
-
-/// A mistake in a Graph, whose types are known only at run time.
-constexpr const char* explain(Mistake mistake) {
-  switch (mistake) {
-    case Mistake::mixed_types: return "the operands have different element types";
-    case Mistake::fraction_with_integers: return "a floating-point scalar cannot join integers";
-    case Mistake::needs_floats: return "the operands must be float32 or float64";
-    case Mistake::needs_numbers: return "the operands must be numbers";
-    case Mistake::needs_bools: return "the operands must be bool";
-    case Mistake::needs_integers: return "the operands must be integers";
-    case Mistake::condition_not_bool: return "the condition must be bool";
-    default: return "indices and labels must be integers";
-  }
-}
-
-}  // namespace weft::detail
 
 // ---- weft/expr/trace.hpp
 
@@ -3154,7 +3181,7 @@ struct AfterMistake {
 /// A stateless function applied to other nodes: one op, a composite, or a user's fused function.
 template <class Function, class... Nodes>
 struct Application : BranchOf<Nodes...> {
-  using Probed = std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>;
+  using Probed = decltype(Function{}(std::declval<const typename Probe<Nodes>::type&>()...));
   using Types = typename TypesOf<Probed>::type;
   using Called = std::conditional_t<is_traced<Probed> || is_tuple<Probed>, Function, AfterMistake<>>;
 
@@ -3833,7 +3860,7 @@ WEFT_INLINE constexpr decltype(auto) scalar_as(A&& operand) {
 /// An operand that counts or names something: a scalar is an int64, and an unsigned one wraps.
 template <class A>
 WEFT_INLINE constexpr decltype(auto) whole_number(A&& operand) {
-  if constexpr (Scalar<A>)
+  if constexpr (Scalar<A> || AnyExpression<A> || Array<A>)
     report<is_integer(dtype_of<ElementOf<A>>) ? Mistake::none : Mistake::index_not_integer>();
   if constexpr (Element<std::remove_cvref_t<A>>) {
     return scalar_as<Index>(static_cast<Index>(operand));
@@ -7200,6 +7227,14 @@ class Restored {
 template <class A, class... All>
 using FusedScalar = TypeOf<fused_scalar_type(operand_type_of<A>.dtype, std::array{operand_type_of<All>...})>;
 
+template <class... All, class A>
+WEFT_INLINE constexpr decltype(auto) fused_node(A&& argument) {
+  return to_node<FusedScalar<std::remove_cvref_t<A>, std::remove_cvref_t<All>...>>(std::forward<A>(argument));
+}
+
+template <class A, class... All>
+using FusedNode = std::remove_cvref_t<decltype(fused_node<All...>(std::declval<A>()))>;
+
 /// A stateless function as an op. A name, if it has one, becomes a scope in pictures.
 template <Name Label, class Function>
 struct Fused {
@@ -7211,8 +7246,9 @@ struct Fused {
       const NameScope scope(builder, builder.open_scope(Label.view()));
       return Function{}(as_argument(builder, arguments, arguments...)...);
     } else {
-      return make_application<Fused>(to_node<FusedScalar<std::remove_cvref_t<A>, std::remove_cvref_t<A>...>>(
-          std::forward<A>(arguments))...);
+      // Not through `make_application`, which would lengthen every error in the function.
+      using Node = Application<Fused, FusedNode<A, A...>...>;
+      return Expression<Node>{{{{taken(fused_node<A...>(std::forward<A>(arguments)))}...}}};
     }
   }
 
@@ -9547,10 +9583,8 @@ template <class... Options>
 struct ReductionOptions {
   static constexpr bool keeps = (std::is_same_v<Options, KeepDims> || ...);
   static constexpr bool has_axes = (AxesArgument<Options> || ...);
-  static_assert(
-      sizeof...(Options) == int{keeps} + int{has_axes},
-      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims; "
-      "to compare two operands, use weft::maximum or weft::minimum");
+  static constexpr bool are_known = sizeof...(Options) == int{keeps} + int{has_axes};
+  static_assert(report_reduction_options<are_known>());
 
   static constexpr Reduced form = keeps ? Reduced::kept : has_axes ? Reduced::dropped : Reduced::all_dropped;
 
@@ -11448,8 +11482,8 @@ struct Diag : ArrayOp {
   static constexpr Shape shape(const WhichDiagonal& which, Shapes in) {
     if (in[0].size() == 2) return Diagonal::shape(which, in);
     if (in[0].size() != 1) fail<ShapeError>(name, ": shape ", in[0], " is neither a vector's nor a matrix's");
-    constexpr Index far = Index{1} << 32;  // too far for any matrix, as `element_count` will say
-    const Index margin = lesser(greater(which.offset, -greater(which.offset, -far)), far);
+    constexpr Index furthest = Index{1} << 32;  // too far for any matrix, as `element_count` will say
+    const Index margin = lesser(greater(which.offset, -greater(which.offset, -furthest)), furthest);
     const Shape square = Shape::filled(2, in[0][0] == dynamic ? dynamic : in[0][0] + margin);
     element_count(square);
     return square;
@@ -19462,6 +19496,7 @@ WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed)
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+// Next, for the same reason.
 // The rest.
 
 // ---- weft/cpu/release_scratch.hpp
@@ -21838,7 +21873,8 @@ namespace weft::detail::inline WEFT_ISA::simd {
 /// The bits of |x|, which are ordered as the sizes are, with NaN above infinity.
 template <class T>
 WEFT_INLINE auto size_bits(Batch<T> x) {
-  return reinterpret<std::make_signed_t<Bits<T>>>(pin(abs(pin(x))));
+  const auto bits = reinterpret<std::make_signed_t<Bits<T>>>(abs(pin(x)));
+  return WEFT_FAST_MATH ? opaque(bits) : bits;
 }
 
 template <class T>
@@ -22125,14 +22161,14 @@ WEFT_INLINE Batch<T> lgamma_unreflected(Batch<T> x) {
 
   const Mask<T> is_near_2 = n > one;
   const Batch<T> series = select(is_near_2, polynomial(d, C::lgamma_near_2), polynomial(d, C::lgamma_near_1));
-  const Batch<T> small = fma(fma(d, d, select(is_near_2, d, negate(d))), series,
-                             select(n == zero, negate(logarithm), logarithm));
+  const Batch<T> of_small = fma(fma(d, d, select(is_near_2, d, negate(d))), series,
+                                select(n == zero, negate(logarithm), logarithm));
 
   constexpr double log_root_two_pi = 0.9189385332046728;
   const Batch<T> inverse = divide(one, at_least(at_most(x, number<T>(0x1p60)), one));
   const Batch<T> rest =
       fma(polynomial(mul(inverse, inverse), C::lgamma_far), inverse, number<T>(log_root_two_pi - 0.5));
-  return select(is_large, fma(sub(x, half), sub(logarithm, one), rest), small);
+  return select(is_large, fma(sub(x, half), sub(logarithm, one), rest), of_small);
 }
 
 template <class T>
@@ -22193,10 +22229,11 @@ WEFT_NOINLINE Batch<T> polygamma(Batch<T> x) {
   constexpr int steps = sizeof(T) == 4 ? 4 : 10;
   const Batch<T> one = number<T>(1);
   const Mask<T> reflects = x < number<T>(0);
-  const Batch<T> y = select(reflects, sub(one, x), x), far = divide(one, add(y, number<T>(steps)));
-  const Batch<T> leading = Order == 1 ? far : mul(far, far);
+  const Batch<T> y = select(reflects, sub(one, x), x), inverse = divide(one, add(y, number<T>(steps)));
+  const Batch<T> leading = Order == 1 ? inverse : mul(inverse, inverse);
   Batch<T> sum =
-      fma(mul(fma(polynomial(mul(far, far), terms), far, number<T>(0.5 * Order)), far), leading, leading);
+      fma(mul(fma(polynomial(mul(inverse, inverse), terms), inverse, number<T>(0.5 * Order)), inverse),
+          leading, leading);
   for (int k = steps - 1; k >= 0; --k) {
     const Batch<T> base = add(y, number<T>(k)), power = Order == 1 ? base : mul(base, base);
     sum = add(sum, divide(number<T>(Order), mul(power, base)));
@@ -22488,7 +22525,7 @@ WEFT_INLINE Batch<T> log_ndtr(Batch<T> x) {
 /// The derivative of `log_ndtr`: the density over `ndtr`.
 template <class T>
 WEFT_NOINLINE Batch<T> log_ndtr_slope(Batch<T> x) {
-  const Batch<T> one = number<T>(1), far = number<T>(0x1p60), s = at_most(abs(x), far);
+  const Batch<T> one = number<T>(1), limit = number<T>(0x1p60), s = at_most(abs(x), limit);
   const ScaledTail<T> scaled(s);
   const ExtendedExp<T> bell = bell_curve(at_most(s, number<T>(normal_reach<T>)));
   const auto finish = [&](Batch<T> value) WEFT_INLINE_LAMBDA {
@@ -22498,7 +22535,7 @@ WEFT_NOINLINE Batch<T> log_ndtr_slope(Batch<T> x) {
   const Batch<T> above =
       divide(finish(mul(bell.mantissa, peak)), sub(one, finish(scaled.times_1_plus(bell.mantissa_less_1))));
   const Batch<T> below = divide(mul(scaled.divisor, peak), add(one, scaled.excess));
-  return select(x < number<T>(0), select(s < far, below, negate(x)), above);
+  return select(x < number<T>(0), select(s < limit, below, negate(x)), above);
 }
 
 /// The s whose two tails add up to `c`, by Newton's method on their logarithm. `w` is -log(c (2 - c)).
@@ -22524,8 +22561,8 @@ WEFT_INLINE Batch<T> quantile(Batch<T> a, Batch<T> c) {
   const Mask<T> is_far = centred > number<T>(2.5, 3.125);
   if (xsimd::none(is_far)) [[likely]]
     return central;
-  const Batch<T> far = far_quantile(c, negate(logarithm));
-  return select(is_far, Normal ? far : mul(far, number<T>(std::numbers::sqrt2 / 2)), central);
+  const Batch<T> tail = far_quantile(c, negate(logarithm));
+  return select(is_far, Normal ? tail : mul(tail, number<T>(std::numbers::sqrt2 / 2)), central);
 }
 
 template <class T>
@@ -39331,6 +39368,17 @@ inline void expect_fits(const char* caller, const Shape& result, const Strided& 
   }
 }
 
+/// Makes a compile error of an array that cannot take a result of this type and rank.
+template <class A, class T, int Rank>
+consteval auto check_destination() {
+  if constexpr (!std::is_same_v<A, Tensor>) {
+    using Viewed = ViewOf<A>;
+    report_destination<!std::is_const_v<std::remove_pointer_t<decltype(Viewed::data)>>,
+                       dtype_of<typename Viewed::value_type> == dtype_of<T>,
+                       Viewed::rank == dynamic || Rank <= Viewed::rank>();
+  }
+}
+
 /// Where one result goes. A container of another shape is replaced only after the run, since it may be an
 /// input, and so that an error leaves it as it was. Any other destination keeps its shape, and the result is
 /// broadcast to it.
@@ -39357,17 +39405,6 @@ class Destination {
   }
 
  private:
-  using Viewed = ViewOf<A>;
-  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(Viewed::data)>>,
-                "weft: the destination is read-only; assign into an array or view that is not const");
-  static_assert(
-      dtype_of<typename Viewed::value_type> == dtype_of<T>,
-      "weft: the result and the destination have different element types; convert with weft::cast<T>");
-  static_assert(
-      Viewed::rank == dynamic || Rank <= Viewed::rank,
-      "weft: the result has more axes than the destination; reduce or reshape it, or use a destination of "
-      "its rank");
-
   A& array_;
   std::optional<std::conditional_t<Resizing<A>::possible, A, bool>> replacement_;
 };
@@ -39399,6 +39436,7 @@ void copy_result(const char* caller, A& out, const Strided& result) {
   using T = typename ViewOf<A>::value_type;
   if (result.dtype != dtype_of<T>)
     fail<TypeError>(caller, ": the result is ", result.dtype, ", but the destination holds ", dtype_of<T>);
+  check_destination<A, T, dynamic>();
   Destination<A, T, dynamic, true> destination(out);
   copy_array(destination.open(result.shape, caller), result);
   destination.close();
@@ -40819,7 +40857,7 @@ WEFT_NOINLINE void assign_results(const Node& node, std::index_sequence<I...> /*
 }
 
 template <class Node, std::size_t I, class A>
-consteval void check_destination() {
+consteval void check_extents() {
   if constexpr (Node::facts.has_extents && Array<A>) {
     static_assert(result_shape<Node, I> == unranked || result_rank<Node, I> > ExtentsOf<A>::rank ||
                       broadcasts_to(result_shape<Node, I>, ExtentsOf<A>::shape()),
@@ -40829,7 +40867,7 @@ consteval void check_destination() {
 
 template <bool MayResize, class Node, std::size_t... I, class... Arrays>
 WEFT_INLINE void run_formula(const Node& node, std::index_sequence<I...> results, Arrays&... arrays) {
-  (check_destination<Node, I, Arrays>(), ...);
+  (check_extents<Node, I, Arrays>(), ...);
   if constexpr (SmallAndStatic<Node>) {
     // One long pass is better off with no local copy of its result.
     if constexpr (may_run_dense(plan_of<Node>) &&
@@ -40869,12 +40907,18 @@ WEFT_INLINE void run_inlined(const Node& node, Arrays&&... arrays) {
   run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
 }
 
+template <class Node, class... Targets, std::size_t... I>
+consteval auto check_destinations(std::index_sequence<I...> /*results*/) {
+  (check_destination<std::remove_reference_t<Targets>, ResultType<Node, I>, result_rank<Node, I>>(), ...);
+}
+
 template <bool MayResize = true, class Node, class... Arrays>
 WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
   static_assert(
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
   if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
+    check_destinations<Node, decltype(as_target(arrays))...>(std::index_sequence_for<Arrays...>{});
     if constexpr (SmallAndStatic<Node>) {
       run_inlined<MayResize>(expression.node, as_target(arrays)...);
     } else {
@@ -44192,6 +44236,7 @@ WEFT_SHARED void write_safetensors(std::ostream& stream, const SafeTensors& cont
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+// Next, for the same reason.
 // The rest.
 
 // ---- weft/nn/trainer.hpp
@@ -48977,6 +49022,7 @@ extern template class Trainer<AdamW>;
 #undef max
 
 // First, so that a compile error does not start with a long chain of includes.
+// Next, for the same reason.
 // The rest.
 
 #pragma pop_macro("max")

@@ -11,6 +11,11 @@ string(REGEX MATCH "error: [^\n]*" first "${printed}")
 if(NOT first MATCHES "weft: .*${WORDS}")
   message(FATAL_ERROR "the first error should say \"${WORDS}\":\n${printed}")
 endif()
+# The precompiled header's place in Clang's chain of includes is no part of what a user sees.
+string(REGEX REPLACE "In file included from [^\n]*(<built-in>|cmake_pch)[^\n]*\n" "" printed "${printed}")
+# Clang cannot call <cmath> in a constant expression, and goes on to say that too, at length.
+string(REGEX REPLACE "(In file included from [^\n]*\n)*[^\n]*error: constexpr variable .*non-constexpr function 'pow'.*" ""
+                     printed "${printed}")
 string(REGEX MATCHALL "\n" lines "${printed}")
 list(LENGTH lines length)
 if(length GREATER 30)

@@ -109,7 +109,7 @@ WEFT_NOINLINE void assign_results(const Node& node, std::index_sequence<I...> /*
 }
 
 template <class Node, std::size_t I, class A>
-consteval void check_destination() {
+consteval void check_extents() {
   if constexpr (Node::facts.has_extents && Array<A>) {
     static_assert(result_shape<Node, I> == unranked || result_rank<Node, I> > ExtentsOf<A>::rank ||
                       broadcasts_to(result_shape<Node, I>, ExtentsOf<A>::shape()),
@@ -119,7 +119,7 @@ consteval void check_destination() {
 
 template <bool MayResize, class Node, std::size_t... I, class... Arrays>
 WEFT_INLINE void run_formula(const Node& node, std::index_sequence<I...> results, Arrays&... arrays) {
-  (check_destination<Node, I, Arrays>(), ...);
+  (check_extents<Node, I, Arrays>(), ...);
   if constexpr (SmallAndStatic<Node>) {
     // One long pass is better off with no local copy of its result.
     if constexpr (may_run_dense(plan_of<Node>) &&
@@ -159,12 +159,18 @@ WEFT_INLINE void run_inlined(const Node& node, Arrays&&... arrays) {
   run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
 }
 
+template <class Node, class... Targets, std::size_t... I>
+consteval auto check_destinations(std::index_sequence<I...> /*results*/) {
+  (check_destination<std::remove_reference_t<Targets>, ResultType<Node, I>, result_rank<Node, I>>(), ...);
+}
+
 template <bool MayResize = true, class Node, class... Arrays>
 WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... arrays) {
   static_assert(
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
   if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
+    check_destinations<Node, decltype(as_target(arrays))...>(std::index_sequence_for<Arrays...>{});
     if constexpr (SmallAndStatic<Node>) {
       run_inlined<MayResize>(expression.node, as_target(arrays)...);
     } else {

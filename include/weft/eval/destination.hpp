@@ -26,6 +26,17 @@ inline void expect_fits(const char* caller, const Shape& result, const Strided& 
   }
 }
 
+/// Makes a compile error of an array that cannot take a result of this type and rank.
+template <class A, class T, int Rank>
+consteval auto check_destination() {
+  if constexpr (!std::is_same_v<A, Tensor>) {
+    using Viewed = ViewOf<A>;
+    report_destination<!std::is_const_v<std::remove_pointer_t<decltype(Viewed::data)>>,
+                       dtype_of<typename Viewed::value_type> == dtype_of<T>,
+                       Viewed::rank == dynamic || Rank <= Viewed::rank>();
+  }
+}
+
 /// Where one result goes. A container of another shape is replaced only after the run, since it may be an
 /// input, and so that an error leaves it as it was. Any other destination keeps its shape, and the result is
 /// broadcast to it.
@@ -52,17 +63,6 @@ class Destination {
   }
 
  private:
-  using Viewed = ViewOf<A>;
-  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(Viewed::data)>>,
-                "weft: the destination is read-only; assign into an array or view that is not const");
-  static_assert(
-      dtype_of<typename Viewed::value_type> == dtype_of<T>,
-      "weft: the result and the destination have different element types; convert with weft::cast<T>");
-  static_assert(
-      Viewed::rank == dynamic || Rank <= Viewed::rank,
-      "weft: the result has more axes than the destination; reduce or reshape it, or use a destination of "
-      "its rank");
-
   A& array_;
   std::optional<std::conditional_t<Resizing<A>::possible, A, bool>> replacement_;
 };
@@ -94,6 +94,7 @@ void copy_result(const char* caller, A& out, const Strided& result) {
   using T = typename ViewOf<A>::value_type;
   if (result.dtype != dtype_of<T>)
     fail<TypeError>(caller, ": the result is ", result.dtype, ", but the destination holds ", dtype_of<T>);
+  check_destination<A, T, dynamic>();
   Destination<A, T, dynamic, true> destination(out);
   copy_array(destination.open(result.shape, caller), result);
   destination.close();

@@ -271,7 +271,7 @@ struct AfterMistake {
 /// A stateless function applied to other nodes: one op, a composite, or a user's fused function.
 template <class Function, class... Nodes>
 struct Application : BranchOf<Nodes...> {
-  using Probed = std::invoke_result_t<Function, const typename Probe<Nodes>::type&...>;
+  using Probed = decltype(Function{}(std::declval<const typename Probe<Nodes>::type&>()...));
   using Types = typename TypesOf<Probed>::type;
   using Called = std::conditional_t<is_traced<Probed> || is_tuple<Probed>, Function, AfterMistake<>>;
 

@@ -28,6 +28,14 @@ class Restored {
 template <class A, class... All>
 using FusedScalar = TypeOf<fused_scalar_type(operand_type_of<A>.dtype, std::array{operand_type_of<All>...})>;
 
+template <class... All, class A>
+WEFT_INLINE constexpr decltype(auto) fused_node(A&& argument) {
+  return to_node<FusedScalar<std::remove_cvref_t<A>, std::remove_cvref_t<All>...>>(std::forward<A>(argument));
+}
+
+template <class A, class... All>
+using FusedNode = std::remove_cvref_t<decltype(fused_node<All...>(std::declval<A>()))>;
+
 /// A stateless function as an op. A name, if it has one, becomes a scope in pictures.
 template <Name Label, class Function>
 struct Fused {
@@ -39,8 +47,9 @@ struct Fused {
       const NameScope scope(builder, builder.open_scope(Label.view()));
       return Function{}(as_argument(builder, arguments, arguments...)...);
     } else {
-      return make_application<Fused>(to_node<FusedScalar<std::remove_cvref_t<A>, std::remove_cvref_t<A>...>>(
-          std::forward<A>(arguments))...);
+      // Not through `make_application`, which would lengthen every error in the function.
+      using Node = Application<Fused, FusedNode<A, A...>...>;
+      return Expression<Node>{{{{taken(fused_node<A...>(std::forward<A>(arguments)))}...}}};
     }
   }
 

@@ -11,7 +11,8 @@ namespace weft::detail::inline WEFT_ISA::simd {
 /// The bits of |x|, which are ordered as the sizes are, with NaN above infinity.
 template <class T>
 WEFT_INLINE auto size_bits(Batch<T> x) {
-  return reinterpret<std::make_signed_t<Bits<T>>>(pin(abs(pin(x))));
+  const auto bits = reinterpret<std::make_signed_t<Bits<T>>>(abs(pin(x)));
+  return WEFT_FAST_MATH ? opaque(bits) : bits;
 }
 
 template <class T>

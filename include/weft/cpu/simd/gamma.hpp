@@ -45,14 +45,14 @@ WEFT_INLINE Batch<T> lgamma_unreflected(Batch<T> x) {
 
   const Mask<T> is_near_2 = n > one;
   const Batch<T> series = select(is_near_2, polynomial(d, C::lgamma_near_2), polynomial(d, C::lgamma_near_1));
-  const Batch<T> small = fma(fma(d, d, select(is_near_2, d, negate(d))), series,
-                             select(n == zero, negate(logarithm), logarithm));
+  const Batch<T> of_small = fma(fma(d, d, select(is_near_2, d, negate(d))), series,
+                                select(n == zero, negate(logarithm), logarithm));
 
   constexpr double log_root_two_pi = 0.9189385332046728;
   const Batch<T> inverse = divide(one, at_least(at_most(x, number<T>(0x1p60)), one));
   const Batch<T> rest =
       fma(polynomial(mul(inverse, inverse), C::lgamma_far), inverse, number<T>(log_root_two_pi - 0.5));
-  return select(is_large, fma(sub(x, half), sub(logarithm, one), rest), small);
+  return select(is_large, fma(sub(x, half), sub(logarithm, one), rest), of_small);
 }
 
 template <class T>
@@ -113,10 +113,11 @@ WEFT_NOINLINE Batch<T> polygamma(Batch<T> x) {
   constexpr int steps = sizeof(T) == 4 ? 4 : 10;
   const Batch<T> one = number<T>(1);
   const Mask<T> reflects = x < number<T>(0);
-  const Batch<T> y = select(reflects, sub(one, x), x), far = divide(one, add(y, number<T>(steps)));
-  const Batch<T> leading = Order == 1 ? far : mul(far, far);
+  const Batch<T> y = select(reflects, sub(one, x), x), inverse = divide(one, add(y, number<T>(steps)));
+  const Batch<T> leading = Order == 1 ? inverse : mul(inverse, inverse);
   Batch<T> sum =
-      fma(mul(fma(polynomial(mul(far, far), terms), far, number<T>(0.5 * Order)), far), leading, leading);
+      fma(mul(fma(polynomial(mul(inverse, inverse), terms), inverse, number<T>(0.5 * Order)), inverse),
+          leading, leading);
   for (int k = steps - 1; k >= 0; --k) {
     const Batch<T> base = add(y, number<T>(k)), power = Order == 1 ? base : mul(base, base);
     sum = add(sum, divide(number<T>(Order), mul(power, base)));

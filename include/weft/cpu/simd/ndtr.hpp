@@ -75,7 +75,7 @@ WEFT_INLINE Batch<T> log_ndtr(Batch<T> x) {
 /// The derivative of `log_ndtr`: the density over `ndtr`.
 template <class T>
 WEFT_NOINLINE Batch<T> log_ndtr_slope(Batch<T> x) {
-  const Batch<T> one = number<T>(1), far = number<T>(0x1p60), s = at_most(abs(x), far);
+  const Batch<T> one = number<T>(1), limit = number<T>(0x1p60), s = at_most(abs(x), limit);
   const ScaledTail<T> scaled(s);
   const ExtendedExp<T> bell = bell_curve(at_most(s, number<T>(normal_reach<T>)));
   const auto finish = [&](Batch<T> value) WEFT_INLINE_LAMBDA {
@@ -85,7 +85,7 @@ WEFT_NOINLINE Batch<T> log_ndtr_slope(Batch<T> x) {
   const Batch<T> above =
       divide(finish(mul(bell.mantissa, peak)), sub(one, finish(scaled.times_1_plus(bell.mantissa_less_1))));
   const Batch<T> below = divide(mul(scaled.divisor, peak), add(one, scaled.excess));
-  return select(x < number<T>(0), select(s < far, below, negate(x)), above);
+  return select(x < number<T>(0), select(s < limit, below, negate(x)), above);
 }
 
 /// The s whose two tails add up to `c`, by Newton's method on their logarithm. `w` is -log(c (2 - c)).
@@ -111,8 +111,8 @@ WEFT_INLINE Batch<T> quantile(Batch<T> a, Batch<T> c) {
   const Mask<T> is_far = centred > number<T>(2.5, 3.125);
   if (xsimd::none(is_far)) [[likely]]
     return central;
-  const Batch<T> far = far_quantile(c, negate(logarithm));
-  return select(is_far, Normal ? far : mul(far, number<T>(std::numbers::sqrt2 / 2)), central);
+  const Batch<T> tail = far_quantile(c, negate(logarithm));
+  return select(is_far, Normal ? tail : mul(tail, number<T>(std::numbers::sqrt2 / 2)), central);
 }
 
 template <class T>

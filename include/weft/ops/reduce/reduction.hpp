@@ -18,10 +18,8 @@ template <class... Options>
 struct ReductionOptions {
   static constexpr bool keeps = (std::is_same_v<Options, KeepDims> || ...);
   static constexpr bool has_axes = (AxesArgument<Options> || ...);
-  static_assert(
-      sizeof...(Options) == int{keeps} + int{has_axes},
-      "weft: after its operand, a reduction takes weft::axis<...> or weft::axes(...), and weft::keepdims; "
-      "to compare two operands, use weft::maximum or weft::minimum");
+  static constexpr bool are_known = sizeof...(Options) == int{keeps} + int{has_axes};
+  static_assert(report_reduction_options<are_known>());
 
   static constexpr Reduced form = keeps ? Reduced::kept : has_axes ? Reduced::dropped : Reduced::all_dropped;
 

@@ -86,8 +86,8 @@ struct Diag : ArrayOp {
   static constexpr Shape shape(const WhichDiagonal& which, Shapes in) {
     if (in[0].size() == 2) return Diagonal::shape(which, in);
     if (in[0].size() != 1) fail<ShapeError>(name, ": shape ", in[0], " is neither a vector's nor a matrix's");
-    constexpr Index far = Index{1} << 32;  // too far for any matrix, as `element_count` will say
-    const Index margin = lesser(greater(which.offset, -greater(which.offset, -far)), far);
+    constexpr Index furthest = Index{1} << 32;  // too far for any matrix, as `element_count` will say
+    const Index margin = lesser(greater(which.offset, -greater(which.offset, -furthest)), furthest);
     const Shape square = Shape::filled(2, in[0][0] == dynamic ? dynamic : in[0][0] + margin);
     element_count(square);
     return square;

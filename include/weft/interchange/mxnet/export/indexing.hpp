@@ -23,10 +23,10 @@ inline Written extended(const Writer& w, Written x, int axis, Index before, Inde
   const Index extent = known_extent(w, axis);
   Written place = count_between(w, -before, extent + after);
   if (mode == PadMode::reflect || mode == PadMode::symmetric) {
-    const auto far = static_cast<double>(2 * extent - (mode == PadMode::reflect ? 2 : 1));
-    const Written phase =
-        w.with_scalar("_mod_scalar", place, mode == PadMode::reflect && far > 0 ? far : far + 1);
-    place = w.op("_minimum", {phase, w.with_scalar("_rminus_scalar", phase, far)});
+    const auto round_trip = static_cast<double>(2 * extent - (mode == PadMode::reflect ? 2 : 1));
+    const Written phase = w.with_scalar(
+        "_mod_scalar", place, mode == PadMode::reflect && round_trip > 0 ? round_trip : round_trip + 1);
+    place = w.op("_minimum", {phase, w.with_scalar("_rminus_scalar", phase, round_trip)});
   }
   return w.op("take", {x, place}, {{"axis", spell(axis)}, {"mode", mode == PadMode::edge ? "clip" : "wrap"}});
 }

@@ -61,10 +61,10 @@ struct Formulas {
 WEFT_SHARED inline Written write_log_ndtr(const Writer& w) {
   const Formulas f{w};
   const Written& x = w.in[0];
-  const Written far = w.op("Sub", {f.log_density(x), w.op("Log", {f.far_slope(x)})});
+  const Written in_tail = w.op("Sub", {f.log_density(x), w.op("Log", {f.far_slope(x)})});
   const Written above = w.op("Log1p", {w.op("Neg", {f.ndtr(w.op("Neg", {x}))})});
-  return f.where(f.is_below(x, 0), f.where(f.is_below(x, Formulas::far_tail), far, w.op("Log", {f.ndtr(x)})),
-                 above);
+  return f.where(f.is_below(x, 0),
+                 f.where(f.is_below(x, Formulas::far_tail), in_tail, w.op("Log", {f.ndtr(x)})), above);
 }
 
 WEFT_SHARED inline Written write_hypot(const Writer& w) {

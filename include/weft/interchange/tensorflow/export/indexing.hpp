@@ -65,10 +65,11 @@ inline Written extended_indices(const Writer& w, const Written& extent, Index be
   if (mode == PadMode::wrap) return w.op("FloorMod", {place, extent});
   if (mode == PadMode::edge)
     return w.op("Minimum", {w.op("Maximum", {place, w.integer(0)}), plus(extent, -1)});
-  const Written far = plus(w.times(extent, 2), mode == PadMode::reflect ? -2 : -1);
-  const Written period = mode == PadMode::reflect ? w.op("Maximum", {far, w.integer(1)}) : plus(far, 1);
+  const Written round_trip = plus(w.times(extent, 2), mode == PadMode::reflect ? -2 : -1);
+  const Written period =
+      mode == PadMode::reflect ? w.op("Maximum", {round_trip, w.integer(1)}) : plus(round_trip, 1);
   const Written phase = w.op("FloorMod", {place, period});
-  return w.op("Minimum", {phase, w.op("Sub", {far, phase})});
+  return w.op("Minimum", {phase, w.op("Sub", {round_trip, phase})});
 }
 
 WEFT_SHARED inline void add_rearranging_exporters(Exporters& table) {
