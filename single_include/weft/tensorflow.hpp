@@ -849,9 +849,7 @@ inline Written extended_indices(const Writer& w, const Written& extent, Index be
 WEFT_SHARED inline void add_rearranging_exporters(Exporters& table) {
   table.add("Flip", [](const Writer& w) { return w.op("ReverseV2", {w.in[0], listed_axes(w)}); });
   table.add("MoveAxis", [](const Writer& w) {
-    Dims order = w.attributes<AxisMove>().order(w.shape().size()).axes;
-    for (Index& axis : order) axis += axis < 0 ? order.size() : 0;
-    return w.transpose(w.in[0], order);
+    return w.transpose(w.in[0], w.attributes<AxisMove>().order(w.shape().size()).axes);
   });
   table.add("Roll", [](const Writer& w) {
     const Written along = listed_axes(w);
@@ -873,12 +871,9 @@ WEFT_SHARED inline void add_rearranging_exporters(Exporters& table) {
   table.add("Extend", [](const Writer& w) {
     const auto by = w.attributes<Extension>();
     Written x = w.in[0];
-    for (int axis = 0; axis < greater(by.before.size(), by.after.size()); ++axis) {
-      const Index before = by.before.empty() ? 0 : by.before[axis],
-                  after = by.after.empty() ? 0 : by.after[axis];
-      if (before + after > 0)
-        x = w.gather(x, extended_indices(w, w.extent(x, axis), before, after, by.mode), axis);
-    }
+    by.for_each_padded_axis([&](int axis, Index before, Index after) {
+      x = w.gather(x, extended_indices(w, w.extent(x, axis), before, after, by.mode), axis);
+    });
     return x;
   });
   table.add("Diagonal Diag", [](const Writer& w) {

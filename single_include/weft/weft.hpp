@@ -8144,8 +8144,8 @@ struct Reshape : Reshaping {
   static constexpr Shape shape(const Attributes& to, Shapes in) {
     Shape result = to.shape;
     Shape from = in[0];
-    AxisSet
-        kept;  // These count as 1 meanwhile, so that the others can be checked where they are dynamic or 0.
+    // These count as 1 meanwhile, so that the others can be checked where they are dynamic or 0.
+    AxisSet kept;
     for (int axis = 0; axis < lesser(result.size(), from.size()); ++axis) {
       if (result[axis] != same_extent) continue;
       kept.add(axis);
@@ -9283,9 +9283,8 @@ struct LogNdtrSlope : ElementwiseOp {
   static constexpr std::string_view name = "LogNdtrSlope";
   static constexpr int cost = 64;
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log_ndtr_slope(x); }
-  static constexpr auto gradient(
-      auto g, auto y,
-      auto x) {  // Far below zero x + y cancels. There it is 1 / (s + 2 / (s + 3 / ...)), for s = -x.
+  static constexpr auto gradient(auto g, auto y, auto x) {
+    // Far below zero x + y cancels. There it is 1 / (s + 2 / (s + 3 / ...)), for s = -x.
     auto fraction = -x;
     for (int level = 8; level > 1; --level) fraction = level / fraction - x;
     const auto is_far = x < -by_precision(x, 6, 25);
@@ -9747,7 +9746,6 @@ template <class Op>
 struct AddBack : IndexingOp {
   static constexpr std::string_view name = Op::gradient_name;
   using Attributes = typename Op::Attributes;
-  using Picked = Op;
   static constexpr int arity = 3;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 2;
@@ -10538,7 +10536,6 @@ template <class Op>
 struct Overwrite : IndexingOp {
   static constexpr std::string_view name = std::is_same_v<Op, Gather> ? "Scatter" : "PutAlong";
   using Attributes = Axes;
-  using Picked = Op;
   static constexpr int arity = 3;
   static constexpr int shape_like = 2;
   static constexpr Flow flow = Flow::drops;
@@ -10939,7 +10936,7 @@ struct EvenHistogram {
 
 struct HistogramOfAll {
   constexpr auto operator()(auto x, auto like_edges) const {
-    const auto is_finite = abs(as_floating(x)) < infinity;
+    const auto is_finite = isfinite(as_floating(x));
     const auto low = (weft::min)(where(is_finite, as_floating(x), infinity));
     return EvenHistogram{}(x, like_edges, low, (weft::max)(where(is_finite, as_floating(x), -infinity)));
   }
@@ -11502,13 +11499,6 @@ constexpr auto diagonal_numbers(auto matrices) {
 
 /// Identity matrices that broadcast against these, and have their type.
 constexpr auto eye_like(auto matrices) { return typed_like(matrices, diagonal_numbers(matrices) == 0); }
-
-/// A matrix for each vector in the last axis, which is its diagonal.
-constexpr auto diagonal_matrices(auto vectors) {
-  const auto column = expand_dims(vectors, axis<-1>);
-  const auto rows = positions(column, axis<-2>);
-  return where(rows == positions(expand_dims(vectors, axis<-2>), axis<-1>), column, 0);
-}
 
 template <bool Lower>
 struct Triangle {
@@ -12480,8 +12470,9 @@ WEFT_INLINE constexpr auto einsum(X&&... operands) {
 
 // An op has one result, so a factorisation *packs* its factors into one matrix, one below the other. For an
 // m x n operand each has k = min(m, n) columns:
-//   QR: Q (m rows), R' (n rows);   SVD: U (m), V (n), the values (1);   eigh: the vectors (m), the values
-//   (1).
+//   QR: Q (m rows), R' (n rows)
+//   SVD: U (m), V (n), the values (1)
+//   eigh: the vectors (m), the values (1)
 namespace weft::detail {
 
 /// The shape of packed factors.
@@ -14153,6 +14144,14 @@ struct Extension {
     field("mode", self.mode);
   }
 
+  /// Calls `visit(axis, before, after)` for each axis that grows.
+  void for_each_padded_axis(auto visit) const {
+    for (int axis = 0; axis < greater(before.size(), after.size()); ++axis) {
+      const Index first = before.empty() ? 0 : before[axis], last = after.empty() ? 0 : after[axis];
+      if (first + last > 0) visit(axis, first, last);
+    }
+  }
+
   /// Where the result starts along each axis of the operand.
   constexpr Dims starts(int rank) const {
     Dims positions = Dims::filled(rank, 0);
@@ -15094,7 +15093,8 @@ struct AxisMove {
     const AxisSet moved = resolve_axes("MoveAxis", source, rank);
     const AxisSet taken = resolve_axes("MoveAxis", destination, rank);
     Dims axes = Dims::filled(rank, 0);
-    for (int i = 0; i < source.size(); ++i) axes[resolve_axis("MoveAxis", destination[i], rank)] = source[i];
+    for (int i = 0; i < source.size(); ++i)
+      axes[resolve_axis("MoveAxis", destination[i], rank)] = resolve_axis("MoveAxis", source[i], rank);
     for (int from = 0, to = 0; from < rank; ++from) {
       if (moved.has(from)) continue;
       while (taken.has(to)) ++to;
@@ -22428,7 +22428,8 @@ WEFT_INLINE Batch<T> atan(Batch<T> x) {
     const Batch<T> angle = fma(polynomial_by_halves(z, Coefficients<T>::atan), mul(z, t), t);
     return times_sign(select(a > one, sub(number<T>(pi / 2), angle), angle), x);
   } else {
-    const Mask<T> is_flat = a<number<T>(sqrt2 - 1), is_steep = a> number<T>(sqrt2 + 1);
+    const Mask<T> is_flat = a < number<T>(sqrt2 - 1);
+    const Mask<T> is_steep = a > number<T>(sqrt2 + 1);
     const auto by_slope = [&](Batch<T> flat, Batch<T> between, Batch<T> steep) WEFT_INLINE_LAMBDA {
       return select(is_steep, steep, select(is_flat, flat, between));
     };
@@ -22734,7 +22735,8 @@ WEFT_INLINE Pack<T> random_bits(const Pack<T>& key, const Pack<T>& position) {
 template <class T>
 WEFT_INLINE Batch<T> as_fraction(Batch<Bits<T>> bits) {
   const Batch<T> one(T{1});
-  return sub(reinterpret<T>(shift_right < sizeof(T) == 4 ? 9 : 12 > (bits) | to_bits(one)), one);
+  constexpr int spare_bits = 8 * sizeof(T) - mantissa_bits<T>;
+  return sub(reinterpret<T>(shift_right<spare_bits>(bits) | to_bits(one)), one);
 }
 
 template <class T, class Integer>
@@ -24491,11 +24493,6 @@ WEFT_INLINE T first_lane(Batch<T> x) {
   return simd::as_vector<T>(x)[0];
 }
 
-template <class T>
-WEFT_INLINE Batch<T> not_a_number() {
-  return simd::opaque(simd::reinterpret<T>(Batch<simd::Bits<T>>(~simd::sign_bit<T>)));
-}
-
 /// The power of two just below a number's magnitude, as far as it and its reciprocal are normal numbers.
 template <class T>
 struct Scale {
@@ -24538,12 +24535,12 @@ class ScaledProduct {
 
  private:
   static constexpr int shift = simd::mantissa_bits<T>;
-  static constexpr T bias = std::numeric_limits<T>::max_exponent - 1;
+  static constexpr T bias = simd::exponent_bias<T>;
   /// A small whole number that is added to this one shows in the lowest bits.
   static constexpr T shifter = static_cast<T>(simd::Bits<T>{1} << shift);
 
   WEFT_INLINE static Batch<T> power_of_two(Batch<T> exponent) {
-    return simd::shift_left<shift>(simd::add(exponent, Batch<T>(shifter + bias)));
+    return simd::from_exponent<T>(simd::to_bits(simd::add(exponent, Batch<T>(shifter + bias))));
   }
 
   WEFT_INLINE Batch<T> take_exponent(Batch<T> x) {
@@ -25329,7 +25326,7 @@ WEFT_INLINE void multiply_by_adjugate(Group<T> a, Group<T> x, Index size, Batch<
 /// The root of what is left on the diagonal, or NaN if the matrix is not positive definite.
 template <class T>
 WEFT_INLINE Batch<T> root_of_pivot(Batch<T> pivot) {
-  return simd::select(pivot > Batch<T>(T{0}), simd::sqrt(pivot), not_a_number<T>());
+  return simd::select(pivot > Batch<T>(T{0}), simd::sqrt(pivot), simd::not_a_number<T>());
 }
 
 /// Reads the lower triangle of `a`, and writes all of `factor`.
@@ -32310,7 +32307,7 @@ class RowSorter {
     for (Index at = 0; at < count; at += width) {
       Batch bits = Batch::load_unaligned(keys + at);
       if constexpr (std::is_floating_point_v<T>) {
-        constexpr Key infinite = ~sign ^ ((Key{1} << (std::numeric_limits<T>::digits - 1)) - 1);
+        constexpr Key infinite = simd::infinity_bits<T>;
         const Batch magnitude = bits & Batch(~sign);
         bits = simd::select(magnitude > Batch(infinite), Indexed ? Batch(~sign) : magnitude, bits);
         if constexpr (Indexed) bits = simd::select(magnitude == Batch(0), magnitude, bits);

@@ -16,11 +16,6 @@ WEFT_INLINE T first_lane(Batch<T> x) {
   return simd::as_vector<T>(x)[0];
 }
 
-template <class T>
-WEFT_INLINE Batch<T> not_a_number() {
-  return simd::opaque(simd::reinterpret<T>(Batch<simd::Bits<T>>(~simd::sign_bit<T>)));
-}
-
 /// The power of two just below a number's magnitude, as far as it and its reciprocal are normal numbers.
 template <class T>
 struct Scale {
@@ -63,12 +58,12 @@ class ScaledProduct {
 
  private:
   static constexpr int shift = simd::mantissa_bits<T>;
-  static constexpr T bias = std::numeric_limits<T>::max_exponent - 1;
+  static constexpr T bias = simd::exponent_bias<T>;
   /// A small whole number that is added to this one shows in the lowest bits.
   static constexpr T shifter = static_cast<T>(simd::Bits<T>{1} << shift);
 
   WEFT_INLINE static Batch<T> power_of_two(Batch<T> exponent) {
-    return simd::shift_left<shift>(simd::add(exponent, Batch<T>(shifter + bias)));
+    return simd::from_exponent<T>(simd::to_bits(simd::add(exponent, Batch<T>(shifter + bias))));
   }
 
   WEFT_INLINE Batch<T> take_exponent(Batch<T> x) {

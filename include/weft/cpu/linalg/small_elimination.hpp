@@ -87,7 +87,7 @@ WEFT_INLINE void multiply_by_adjugate(Group<T> a, Group<T> x, Index size, Batch<
 /// The root of what is left on the diagonal, or NaN if the matrix is not positive definite.
 template <class T>
 WEFT_INLINE Batch<T> root_of_pivot(Batch<T> pivot) {
-  return simd::select(pivot > Batch<T>(T{0}), simd::sqrt(pivot), not_a_number<T>());
+  return simd::select(pivot > Batch<T>(T{0}), simd::sqrt(pivot), simd::not_a_number<T>());
 }
 
 /// Reads the lower triangle of `a`, and writes all of `factor`.

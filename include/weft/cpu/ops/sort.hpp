@@ -59,7 +59,7 @@ class RowSorter {
     for (Index at = 0; at < count; at += width) {
       Batch bits = Batch::load_unaligned(keys + at);
       if constexpr (std::is_floating_point_v<T>) {
-        constexpr Key infinite = ~sign ^ ((Key{1} << (std::numeric_limits<T>::digits - 1)) - 1);
+        constexpr Key infinite = simd::infinity_bits<T>;
         const Batch magnitude = bits & Batch(~sign);
         bits = simd::select(magnitude > Batch(infinite), Indexed ? Batch(~sign) : magnitude, bits);
         if constexpr (Indexed) bits = simd::select(magnitude == Batch(0), magnitude, bits);

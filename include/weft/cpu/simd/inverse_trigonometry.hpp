@@ -48,7 +48,8 @@ WEFT_INLINE Batch<T> atan(Batch<T> x) {
     const Batch<T> angle = fma(polynomial_by_halves(z, Coefficients<T>::atan), mul(z, t), t);
     return times_sign(select(a > one, sub(number<T>(pi / 2), angle), angle), x);
   } else {
-    const Mask<T> is_flat = a<number<T>(sqrt2 - 1), is_steep = a> number<T>(sqrt2 + 1);
+    const Mask<T> is_flat = a < number<T>(sqrt2 - 1);
+    const Mask<T> is_steep = a > number<T>(sqrt2 + 1);
     const auto by_slope = [&](Batch<T> flat, Batch<T> between, Batch<T> steep) WEFT_INLINE_LAMBDA {
       return select(is_steep, steep, select(is_flat, flat, between));
     };

@@ -82,7 +82,8 @@ WEFT_INLINE Pack<T> random_bits(const Pack<T>& key, const Pack<T>& position) {
 template <class T>
 WEFT_INLINE Batch<T> as_fraction(Batch<Bits<T>> bits) {
   const Batch<T> one(T{1});
-  return sub(reinterpret<T>(shift_right < sizeof(T) == 4 ? 9 : 12 > (bits) | to_bits(one)), one);
+  constexpr int spare_bits = 8 * sizeof(T) - mantissa_bits<T>;
+  return sub(reinterpret<T>(shift_right<spare_bits>(bits) | to_bits(one)), one);
 }
 
 template <class T, class Integer>

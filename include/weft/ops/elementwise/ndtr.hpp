@@ -24,9 +24,8 @@ struct LogNdtrSlope : ElementwiseOp {
   static constexpr std::string_view name = "LogNdtrSlope";
   static constexpr int cost = 64;
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::log_ndtr_slope(x); }
-  static constexpr auto gradient(
-      auto g, auto y,
-      auto x) {  // Far below zero x + y cancels. There it is 1 / (s + 2 / (s + 3 / ...)), for s = -x.
+  static constexpr auto gradient(auto g, auto y, auto x) {
+    // Far below zero x + y cancels. There it is 1 / (s + 2 / (s + 3 / ...)), for s = -x.
     auto fraction = -x;
     for (int level = 8; level > 1; --level) fraction = level / fraction - x;
     const auto is_far = x < -by_precision(x, 6, 25);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/core/floats.hpp>
+#include <weft/ops/elementwise/floating_point.hpp>
 #include <weft/ops/index/scatter.hpp>
 #include <weft/ops/index/sort.hpp>
 #include <weft/ops/shape/diff.hpp>
@@ -43,7 +44,7 @@ struct EvenHistogram {
 
 struct HistogramOfAll {
   constexpr auto operator()(auto x, auto like_edges) const {
-    const auto is_finite = abs(as_floating(x)) < infinity;
+    const auto is_finite = isfinite(as_floating(x));
     const auto low = (weft::min)(where(is_finite, as_floating(x), infinity));
     return EvenHistogram{}(x, like_edges, low, (weft::max)(where(is_finite, as_floating(x), -infinity)));
   }

@@ -21,7 +21,6 @@ template <class Op>
 struct AddBack : IndexingOp {
   static constexpr std::string_view name = Op::gradient_name;
   using Attributes = typename Op::Attributes;
-  using Picked = Op;
   static constexpr int arity = 3;
   static constexpr Types types = Types::floats;
   static constexpr int shape_like = 2;

@@ -18,7 +18,6 @@ template <class Op>
 struct Overwrite : IndexingOp {
   static constexpr std::string_view name = std::is_same_v<Op, Gather> ? "Scatter" : "PutAlong";
   using Attributes = Axes;
-  using Picked = Op;
   static constexpr int arity = 3;
   static constexpr int shape_like = 2;
   static constexpr Flow flow = Flow::drops;

@@ -4,8 +4,9 @@
 
 // An op has one result, so a factorisation *packs* its factors into one matrix, one below the other. For an
 // m x n operand each has k = min(m, n) columns:
-//   QR: Q (m rows), R' (n rows);   SVD: U (m), V (n), the values (1);   eigh: the vectors (m), the values
-//   (1).
+//   QR: Q (m rows), R' (n rows)
+//   SVD: U (m), V (n), the values (1)
+//   eigh: the vectors (m), the values (1)
 namespace weft::detail {
 
 /// The shape of packed factors.

@@ -101,6 +101,14 @@ struct Extension {
     field("mode", self.mode);
   }
 
+  /// Calls `visit(axis, before, after)` for each axis that grows.
+  void for_each_padded_axis(auto visit) const {
+    for (int axis = 0; axis < greater(before.size(), after.size()); ++axis) {
+      const Index first = before.empty() ? 0 : before[axis], last = after.empty() ? 0 : after[axis];
+      if (first + last > 0) visit(axis, first, last);
+    }
+  }
+
   /// Where the result starts along each axis of the operand.
   constexpr Dims starts(int rank) const {
     Dims positions = Dims::filled(rank, 0);

@@ -52,7 +52,8 @@ struct AxisMove {
     const AxisSet moved = resolve_axes("MoveAxis", source, rank);
     const AxisSet taken = resolve_axes("MoveAxis", destination, rank);
     Dims axes = Dims::filled(rank, 0);
-    for (int i = 0; i < source.size(); ++i) axes[resolve_axis("MoveAxis", destination[i], rank)] = source[i];
+    for (int i = 0; i < source.size(); ++i)
+      axes[resolve_axis("MoveAxis", destination[i], rank)] = resolve_axis("MoveAxis", source[i], rank);
     for (int from = 0, to = 0; from < rank; ++from) {
       if (moved.has(from)) continue;
       while (taken.has(to)) ++to;

@@ -115,8 +115,8 @@ struct Reshape : Reshaping {
   static constexpr Shape shape(const Attributes& to, Shapes in) {
     Shape result = to.shape;
     Shape from = in[0];
-    AxisSet
-        kept;  // These count as 1 meanwhile, so that the others can be checked where they are dynamic or 0.
+    // These count as 1 meanwhile, so that the others can be checked where they are dynamic or 0.
+    AxisSet kept;
     for (int axis = 0; axis < lesser(result.size(), from.size()); ++axis) {
       if (result[axis] != same_extent) continue;
       kept.add(axis);

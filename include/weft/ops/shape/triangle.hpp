@@ -107,13 +107,6 @@ constexpr auto diagonal_numbers(auto matrices) {
 /// Identity matrices that broadcast against these, and have their type.
 constexpr auto eye_like(auto matrices) { return typed_like(matrices, diagonal_numbers(matrices) == 0); }
 
-/// A matrix for each vector in the last axis, which is its diagonal.
-constexpr auto diagonal_matrices(auto vectors) {
-  const auto column = expand_dims(vectors, axis<-1>);
-  const auto rows = positions(column, axis<-2>);
-  return where(rows == positions(expand_dims(vectors, axis<-2>), axis<-1>), column, 0);
-}
-
 template <bool Lower>
 struct Triangle {
   constexpr auto operator()(auto x, auto offset) const {

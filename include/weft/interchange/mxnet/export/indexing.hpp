@@ -54,9 +54,7 @@ WEFT_SHARED inline void add_indexing_exporters(Exporters& table) {
     return x;
   });
   table.add("MoveAxis", [](const Writer& w) {
-    Dims order = w.attributes<AxisMove>().order(w.shape().size()).axes;
-    for (Index& axis : order) axis += axis < 0 ? order.size() : 0;
-    return w.transpose(w.in[0], order);
+    return w.transpose(w.in[0], w.attributes<AxisMove>().order(w.shape().size()).axes);
   });
   table.add("Roll", [](const Writer& w) {
     Written x = w.in[0];
@@ -76,11 +74,8 @@ WEFT_SHARED inline void add_indexing_exporters(Exporters& table) {
   table.add("Extend", [](const Writer& w) {
     const auto by = w.attributes<Extension>();
     Written x = w.in[0];
-    for (int axis = 0; axis < greater(by.before.size(), by.after.size()); ++axis) {
-      const Index before = by.before.empty() ? 0 : by.before[axis],
-                  after = by.after.empty() ? 0 : by.after[axis];
-      if (before + after > 0) x = extended(w, x, axis, before, after, by.mode);
-    }
+    by.for_each_padded_axis(
+        [&](int axis, Index before, Index after) { x = extended(w, x, axis, before, after, by.mode); });
     return x;
   });
   table.add("Diagonal Diag", [](const Writer& w) {
