@@ -56,6 +56,12 @@ Kernels libm_kernels() {
       KERNEL(signbit, std::signbit(x) ? y : x),
       KERNEL(isinf, std::isinf(x) ? y : x),
       KERNEL(isfinite, std::isfinite(x) ? x : y),
+      KERNEL(isclose, x == y || (std::abs(x - y) <= Real(1e-8) + Real(1e-5) * std::abs(y) && std::isfinite(y))
+                          ? y
+                          : x),
+      KERNEL(bitwise_and, static_cast<Real>(static_cast<int>(x) & static_cast<int>(y))),
+      KERNEL(left_shift, static_cast<Real>(static_cast<int>(x) << static_cast<int>(y))),
+      KERNEL(integer_remainder, static_cast<Real>(static_cast<int>(x * 100) % static_cast<int>(y))),
       KERNEL(silu, x / (1 + std::exp(-x))),
       KERNEL(elu, x > 0 ? x : std::expm1(x)),
       KERNEL(leaky_relu, x > 0 ? x : Real(0.01) * x),

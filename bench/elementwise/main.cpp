@@ -10,11 +10,23 @@
 
 int main() {
   using Range = std::pair<double, double>;
-  const std::map<std::string, Range> ranges{
-      {"tan", {-9, 9}},      {"asin", {-1, 1}},   {"acos", {-1, 1}},    {"atanh", {-0.99, 0.99}},
-      {"acosh", {1, 9}},     {"log2", {0.1, 9}},  {"log10", {0.1, 9}},  {"erfc", {-4, 4}},
-      {"erfinv", {-1, 1}},   {"lgamma", {0, 20}}, {"digamma", {0, 20}}, {"ndtr", {-4, 4}},
-      {"log_ndtr", {-4, 4}}, {"ndtri", {0, 1}},   {"xlogy", {0.1, 9}}};
+  const std::map<std::string, Range> ranges{{"tan", {-9, 9}},
+                                            {"asin", {-1, 1}},
+                                            {"acos", {-1, 1}},
+                                            {"atanh", {-0.99, 0.99}},
+                                            {"acosh", {1, 9}},
+                                            {"log2", {0.1, 9}},
+                                            {"log10", {0.1, 9}},
+                                            {"erfc", {-4, 4}},
+                                            {"erfinv", {-1, 1}},
+                                            {"lgamma", {0, 20}},
+                                            {"digamma", {0, 20}},
+                                            {"ndtr", {-4, 4}},
+                                            {"log_ndtr", {-4, 4}},
+                                            {"ndtri", {0, 1}},
+                                            {"xlogy", {0.1, 9}},
+                                            {"left_shift", {0, 20}},
+                                            {"integer_remainder", {1, 99}}};
   const std::vector<std::pair<std::string, bench::Kernels>> libraries{
       {"weft", bench::weft_kernels()}, {"Eigen", bench::eigen_kernels()}, {"libm", bench::libm_kernels()}};
 

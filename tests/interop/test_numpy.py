@@ -16,7 +16,7 @@ LACKS_SPECIAL_VALUES, TAKES_FLOATS, TAKES_INTEGERS = 8, 1, 2
 
 library = ctypes.CDLL(BUILD / "numpy_probe.so")
 library.describe_rows.restype = library.last_error.restype = c_char_p
-library.run_row.restype = c_void_p
+library.run_row.restype = library.run_at_once.restype = c_void_p
 
 
 class Row:
@@ -141,3 +141,31 @@ def test_row_matches_numpy(row):
             largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             floor = np.finfo(actual.dtype).tiny if row.kind in ("unary", "binary") else tolerance * largest
             np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=floor, err_msg=dtype)
+
+
+AT_ONCE = {
+    "flatnonzero": lambda x, labels: np.flatnonzero(x),
+    "nonzero": lambda x, labels: np.stack(np.nonzero(x)),
+    "extract": lambda x, labels: x[x > 0],
+    "compress": lambda x, labels: x[labels > 1],
+    "repeat": lambda x, labels: x.repeat(labels, 0),
+    "bincount": lambda x, labels: np.bincount(labels),
+    "unique": lambda x, labels: np.unique(x),
+    "counts": lambda x, labels: np.unique_counts(x).counts,
+    "indices": lambda x, labels: np.unique_all(x).indices,
+    "inverse": lambda x, labels: np.unique_all(x).inverse_indices,
+    "concat": lambda x, labels: np.concat([x] * 3, 1),
+}
+
+
+@pytest.mark.parametrize("name", AT_ONCE)
+def test_size_from_data_matches_numpy(name):
+    random = np.random.default_rng(zlib.crc32(name.encode()))
+    for _ in range(20):
+        x = random.choice(special_numbers("float64"), random.integers(1, 40, 2))
+        labels = random.integers(0, 4, len(x), dtype=np.int32)
+        capsules = [laid_out(random, operand).__dlpack__() for operand in (x, labels)]
+        result = library.run_at_once(
+            name.encode(), *(c_void_p(capsule_pointer(each, PLAIN)) for each in capsules)
+        )
+        np.testing.assert_array_equal(np.from_dlpack(Result(result)), AT_ONCE[name](x, labels), strict=True)

@@ -1,10 +1,13 @@
-// Runs the rows of the table of ops on NumPy's arrays, for test_numpy.py.
+// Runs the rows of the table of ops, and the functions that no Graph can hold, on NumPy's arrays, for
+// test_numpy.py.
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include <weft/dlpack.hpp>
+#include <weft/eval.hpp>
 #include <weft/session.hpp>
 
 #include "ops/op_table.hpp"
@@ -49,6 +52,33 @@ const std::vector<Rows::Entry>& entries() {
   return rows.entries;
 }
 
+using Matrix = weft::View<const double, 2>;
+using Labels = weft::View<const int, 1>;
+
+#define AT_ONCE(name, formula)                                            \
+  {#name, []([[maybe_unused]] Matrix x, [[maybe_unused]] Labels labels) { \
+     return weft::Tensor(weft::eval(formula));                            \
+   }}
+
+const std::map<std::string, weft::Tensor (*)(Matrix, Labels)>& at_once() {
+  using namespace weft;
+  static const std::map<std::string, Tensor (*)(Matrix, Labels)> functions{
+      AT_ONCE(flatnonzero, flatnonzero(x)),
+      AT_ONCE(nonzero, stack(nonzero(x))),
+      AT_ONCE(extract, extract(input(x) > 0, x)),
+      AT_ONCE(compress, compress(input(labels) > 1, x)),
+      AT_ONCE(repeat, repeat(x, labels, axis<0>)),
+      AT_ONCE(bincount, bincount(labels)),
+      AT_ONCE(unique, unique(x)),
+      AT_ONCE(counts, unique_counts(x).counts),
+      AT_ONCE(indices, unique_all(x).indices),
+      AT_ONCE(inverse, unique_inverse(x).inverse_indices),
+      AT_ONCE(concat, concat(std::vector(3, x), axis<1>))};
+  return functions;
+}
+
+#undef AT_ONCE
+
 std::string message;
 
 }  // namespace
@@ -85,6 +115,12 @@ void* run_row(int index, const DLManagedTensor* const* operands, const int* dtyp
     message = error.what();
     return nullptr;
   }
+}
+
+/// `labels` has one element for each row of `x`.
+void* run_at_once(const char* name, const DLManagedTensor* x, const DLManagedTensor* labels) {
+  return weft::to_dlpack<DLManagedTensor>(
+      at_once().at(name)(weft::from_dlpack<const double, 2>(*x), weft::from_dlpack<const int, 1>(*labels)));
 }
 
 const char* last_error() { return message.c_str(); }
