@@ -46,6 +46,9 @@ weft_test(formats io/*_test.cpp interchange/*_test.cpp interchange/*/format/*_te
           draw/inspection_test.cpp LINK weft_zlib)
 set_target_properties(formats_tests PROPERTIES UNITY_BUILD ON)
 
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(cuda)
+endif()
 add_subdirectory(builds)
 add_subdirectory(command)
 add_subdirectory(mistakes)

@@ -10,7 +10,7 @@
 #include <string>
 
 #include <weft/graph/spelling.hpp>
-#include <weft/ops/ops.hpp>
+#include <weft/ops/all_ops.hpp>
 
 #include "ops/op_table.hpp"
 
@@ -18,17 +18,6 @@ namespace {
 
 namespace detail = weft::detail;
 using detail::Role;
-
-using UnlistedOps = decltype([] {
-  using namespace weft::detail;
-  return OpSet<SplitPart<0>, ViewGradient<SplitPart<0>>, ViewGradient<Diagonal>, Outline, Holding, Positions,
-               PositionsAlong, RandomBits, BitsToFraction<float>, BitsToNormal<float>, BitsBelow, BroadcastTo,
-               BroadcastAcross, Flip, MoveAxis<false>, MoveAxis<true>, Roll, RepeatEach, RepeatGradient,
-               Extend, ExtendGradient, Diagonal, Diag, DiagGradient, Trim<true>, Trim<false>,
-               ViewGradient<Trim<true>>, ViewGradient<Trim<false>>, Cumprod, Recurrence<true>,
-               Recurrence<false>, ScatterAdd, Overwrite<Gather>, Overwrite<TakeAlong>, SegmentsOutline, Sort,
-               ArgSort, SearchSorted>{};
-}());
 
 // A rule is a template, so it shows only by making the name ambiguous.
 struct NamesGradient {
@@ -107,7 +96,7 @@ bool lists_every_struct(const Rows& rows, const std::filesystem::path& folder) {
     const std::string source = contents(header);
     for (std::sregex_iterator match(source.begin(), source.end(), declaration), end; match != end; ++match) {
       if (rows.contains(match->str(1))) continue;
-      std::cerr << match->str(1) << " is in neither ListedOps nor this program's UnlistedOps\n";
+      std::cerr << match->str(1) << " is in no list of ops/ops.hpp or ops/all_ops.hpp\n";
       complete = false;
     }
   }
@@ -120,9 +109,7 @@ int main(int count, char** arguments) {
   const std::filesystem::path root = WEFT_ROOT;
   Rows rows;
   add_rows(rows, detail::ListedOps{});
-  add_rows(rows, detail::UnlistedElementwiseOps{});
-  add_rows(rows, UnlistedOps{});
-  add_rows(rows, detail::UnlistedLinalgOps{});
+  add_rows(rows, detail::AllUnlistedOps{});
   if (!lists_every_struct(rows, root / "include/weft/ops")) return 1;
 
   const std::string page = contents(root / "docs/ops.md");

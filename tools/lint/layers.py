@@ -22,6 +22,7 @@ STANDS_ON = {
     "format": ["io"],  # the file formats within interchange/, which know nothing of ops
     "interchange": ["format", "session"],
     "draw": ["interchange"],
+    "cuda": ["eval", "session", "io"],
     "nn": ["eval", "interchange"],
 }
 # What these headers must not bring in, even through others.

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include <weft/core/device.hpp>
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
 #include <weft/core/strided.hpp>
@@ -30,6 +31,7 @@ inline AlignedBytes allocate_aligned(std::size_t size) {
 }  // namespace detail
 
 /// An owning, row-major, 64-byte-aligned array whose element type is chosen at run time. Copies are deep.
+/// What a GPU has written to it is fetched when its elements are next asked for.
 class Tensor {
  public:
   /// An undefined tensor: no type, shape or elements.
@@ -63,7 +65,7 @@ class Tensor {
   Tensor(const Tensor& other) : dtype_(other.dtype_), shape_(other.shape_) {
     if (!other.defined()) return;
     storage_ = detail::allocate_aligned(other.byte_count());
-    std::memcpy(storage_.get(), other.storage_.get(), other.byte_count());
+    std::memcpy(storage_.get(), other.to_read(), other.byte_count());
   }
 
   Tensor& operator=(const Tensor& other) { return *this = Tensor(other); }
@@ -76,20 +78,20 @@ class Tensor {
   const Shape& shape() const { return shape_; }
   Index size() const { return defined() ? detail::element_count(shape_) : 0; }
 
-  std::span<std::byte> bytes() { return {storage_.get(), byte_count()}; }
-  std::span<const std::byte> bytes() const { return {storage_.get(), byte_count()}; }
+  std::span<std::byte> bytes() { return {to_change(), byte_count()}; }
+  std::span<const std::byte> bytes() const { return {to_read(), byte_count()}; }
 
   /// The first element. Throws TypeError unless `T` is the tensor's type.
   template <Element T>
   T* data() {
     expect(dtype_of<T>);
-    return reinterpret_cast<T*>(storage_.get());
+    return reinterpret_cast<T*>(to_change());
   }
 
   template <Element T>
   const T* data() const {
     expect(dtype_of<T>);
-    return reinterpret_cast<const T*>(storage_.get());
+    return reinterpret_cast<const T*>(to_read());
   }
 
   /// The elements as an xtensor adaptor, which is also an operand and a destination for expressions.
@@ -110,17 +112,33 @@ class Tensor {
   }
 
   /// `bytes().data()`, without counting the elements.
-  friend std::byte* first_byte(const Tensor& tensor) { return tensor.storage_.get(); }
+  friend std::byte* first_byte(const Tensor& tensor) { return tensor.to_change(); }
+
+  friend const detail::MirrorSlot& mirror_of(const Tensor& tensor) { return tensor.mirror_; }
+
+  /// Frees the copies that devices hold.
+  friend void keep_on_host(Tensor& tensor) {
+    tensor.to_read();
+    tensor.mirror_ = {};
+  }
 
   /// Equal type, shape and bits.
   friend bool operator==(const Tensor& a, const Tensor& b) {
     if (!a.defined() || !b.defined()) return a.defined() == b.defined();
     return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ &&
-           std::memcmp(a.storage_.get(), b.storage_.get(), a.byte_count()) == 0;
+           std::memcmp(a.to_read(), b.to_read(), a.byte_count()) == 0;
   }
 
  private:
   std::size_t byte_count() const { return static_cast<std::size_t>(size()) * size_of(dtype_); }
+
+  std::byte* on_host(bool may_change) const {
+    if (detail::Mirror* mirror = mirror_.get(); mirror != nullptr) [[unlikely]]
+      mirror->yield_to_host(storage_.get(), may_change);
+    return storage_.get();
+  }
+  const std::byte* to_read() const { return on_host(false); }
+  std::byte* to_change() const { return on_host(true); }
 
   void expect(DType wanted) const {
     if (!defined()) detail::fail<ValueError>("the tensor is undefined");
@@ -136,6 +154,7 @@ class Tensor {
   DType dtype_ = DType::float32;
   Shape shape_;
   detail::AlignedBytes storage_;
+  detail::MirrorSlot mirror_;
 };
 
 namespace detail {
@@ -153,6 +172,20 @@ inline Strided strided_of(const Tensor& tensor) {
 template <Array A>
 Strided strided_of(const A& array) {
   return compact(array);
+}
+
+template <class A>
+concept ArrayAnywhere = AnyArray<A> || DeviceArray<A> || std::is_same_v<A, Resident>;
+
+template <ArrayAnywhere A>
+Resident resident_of(const A& array) {
+  if constexpr (std::is_same_v<A, Resident>) {
+    return array;
+  } else if constexpr (DeviceArray<A>) {
+    return resident(array);
+  } else {
+    return {strided_of(array)};
+  }
 }
 
 }  // namespace detail

@@ -76,14 +76,6 @@ inline constexpr int zeros_base = 1;
 inline constexpr int counting_base = 2;
 inline constexpr int first_array_base = 3;
 
-/// How many operands an elementwise op reads. Those that give only a shape come last.
-template <class Op>
-consteval int read_count() {
-  int count = 0;
-  while (count < Op::arity && Op::role(count) != Role::shape) ++count;
-  return count;
-}
-
 template <class Op, class T, class... Packs>
 WEFT_INLINE auto compute_pack(const Packs&... packs) {
   using Result = TypeOf<Op::result_type(dtype_of<T>)>;

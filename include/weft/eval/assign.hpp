@@ -58,9 +58,7 @@ consteval auto sizes_of_result() {
 
 template <class Node>
 consteval auto can_run() {
-  static_assert(
-      Node::facts.has_data,
-      "weft: a variable has no data to evaluate; use weft::input, or run weft::reflect's graph in a Session");
+  report_variable<Node::facts.has_data>();
   if constexpr (Node::facts.has_data) {
     report<tables_of<Node>.mistake>();
     return tables_of<Node>.mistake == Mistake::none;
@@ -69,8 +67,8 @@ consteval auto can_run() {
 }
 
 template <class A>
-concept Writable =
-    Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor> || NumberTarget<A> || AnyExpression<A>;
+concept Writable = Array<A> || DeviceArray<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor> ||
+                   NumberTarget<A> || AnyExpression<A>;
 
 /// The `outer_axes` of a destination's Extents, where they matter and have the result's rank.
 template <class Node, std::size_t I, class A>
@@ -169,7 +167,12 @@ WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... array
   static_assert(
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
-  if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
+  if constexpr (Node::facts.reads_device || (is_device_target<std::remove_const_t<Arrays>> || ...)) {
+    constexpr bool writes_host = !(is_device_target<std::remove_const_t<Arrays>> && ...);
+    report_mixed_memory<Node::facts.reads_host, writes_host>();
+    if constexpr (!Node::facts.reads_host && !writes_host && result_count<Node> == sizeof...(Arrays))
+      DeviceCall<Node>::template assign<MayResize>(expression.node, arrays...);
+  } else if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
     check_destinations<Node, decltype(as_target(arrays))...>(std::index_sequence_for<Arrays...>{});
     if constexpr (SmallAndStatic<Node>) {
       run_inlined<MayResize>(expression.node, as_target(arrays)...);
@@ -181,7 +184,10 @@ WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... array
 
 template <class Node>
 WEFT_INLINE auto evaluate(const Expression<Node>& expression) {
-  if constexpr (can_run<Node>()) {
+  if constexpr (Node::facts.reads_device) {
+    report_mixed_memory<Node::facts.reads_host, false>();
+    return DeviceCall<Node>::evaluate(expression.node);
+  } else if constexpr (can_run<Node>()) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
       std::tuple<typename NewResult<Node, I>::type...> results;
       if constexpr (SmallAndStatic<Node> && !Node::facts.states_extents)
@@ -220,7 +226,8 @@ WEFT_INLINE decltype(auto) one_expression(First&& first, Rest&&... rest) {
 inline namespace WEFT_ISA {
 
 /// Computes an expression into a new `xt::xtensor`, or an `xt::xarray` if its rank is dynamic. A small one
-/// whose extents are all static, and some of them stated, gives an `xt::xtensor_fixed`. Several expressions,
+/// whose extents are all static, and some of them stated, gives an `xt::xtensor_fixed`, and one
+/// on device arrays a `cuda::Array`. Several expressions,
 /// or one with several results, are computed together and give a `std::tuple`.
 template <detail::Operand... Formulas>
   requires(sizeof...(Formulas) > 0)

@@ -10,7 +10,9 @@ namespace weft::detail::inline WEFT_ISA {
 class Bindings {
  public:
   template <class Node>
-  Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {}
+  Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {
+    report_host_only<Node::facts.reads_device>();
+  }
 
   template <class Node>
   Bindings(const Node& node, const PlanCode& code, Arena& arena, bool runs_lists = true)

@@ -12,15 +12,20 @@ namespace weft::inline WEFT_ISA {
 /// The shape of an array, or the one that an expression's result would have. Nothing is computed, and arrays
 /// that do not fit the formula throw as they would in `eval`.
 template <class X>
-  requires detail::AnyArray<X> || detail::AnyExpression<X>
+  requires detail::ArrayAnywhere<X> || detail::AnyExpression<X>
 Shape shape(const X& x) {
   if constexpr (detail::AnyExpression<X>) {
     static_assert(!detail::is_tuple<typename X::value_type>,
                   "weft: an expression with several results has several shapes; pick one with weft::get<I>");
-    if constexpr (detail::can_run<decltype(x.node)>()) return detail::Bindings::shape_of(x.node);
+    using Node = decltype(x.node);
+    if constexpr (Node::facts.reads_device) {
+      return detail::DeviceCall<Node>::shape_of(x.node);
+    } else if constexpr (detail::can_run<Node>()) {
+      return detail::Bindings::shape_of(x.node);
+    }
     return {};
   } else {
-    return detail::strided_of(x).shape;
+    return detail::resident_of(x).shape;
   }
 }
 

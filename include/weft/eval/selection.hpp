@@ -27,6 +27,9 @@ auto needed_now(X&& x) {
       "and use weft::where, or give the length");
   if constexpr (Handle<X>) {
     return StandIn<>{};
+  } else if constexpr (decltype(to_expression(std::forward<X>(x)).node)::facts.reads_device) {
+    report_host_only<!Handle<X>>();
+    return StandIn<>{};
   } else {
     return to_expression(std::forward<X>(x));
   }

@@ -107,6 +107,36 @@ constexpr auto report_destination() {
       "its rank");
 }
 
+template <bool IsView>
+constexpr auto report_assigned_formula() {
+  static_assert(IsView,
+                "weft: a formula cannot be assigned to; a destination is an array, or a slice, transpose or "
+                "reshape of an input");
+}
+
+template <bool HasData>
+constexpr auto report_variable() {
+  static_assert(
+      HasData,
+      "weft: a variable has no data to evaluate; use weft::input, or run weft::reflect's graph in a Session");
+}
+
+template <bool ReadsHost, bool WritesHost>
+constexpr auto report_mixed_memory() {
+  static_assert(!ReadsHost,
+                "weft: host and device arrays cannot meet in a formula; copy the host's to the device with "
+                "weft::cuda::Array(array)");
+  static_assert(ReadsHost || !WritesHost,
+                "weft: a formula on device arrays cannot write to the host; assign it to a "
+                "weft::cuda::Array, and call to_host() on that");
+}
+
+template <bool ReadsDevice>
+constexpr auto report_host_only() {
+  static_assert(!ReadsDevice,
+                "weft: this function runs only on the host; pass it a device array's to_host()");
+}
+
 /// A mistake in a Graph, whose types are known only at run time.
 constexpr const char* explain(Mistake mistake) {
   switch (mistake) {

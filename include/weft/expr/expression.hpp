@@ -136,6 +136,8 @@ struct TreeFacts {
   bool holds_unnamed = false;  // an array or a number that only run time tells from another
   bool holds_attributes = false;
   bool is_unnamed_number = false;
+  bool reads_host = false;  // an array there, since numbers go anywhere
+  bool reads_device = false;
   int op_count = 0;
   int input_count = 0;
 
@@ -150,6 +152,8 @@ struct TreeFacts {
       all.has_list |= child.has_list;
       all.holds_unnamed |= child.holds_unnamed;
       all.holds_attributes |= child.holds_attributes;
+      all.reads_host |= child.reads_host;
+      all.reads_device |= child.reads_device;
       all.op_count += child.op_count;
       all.input_count += child.input_count;
     }

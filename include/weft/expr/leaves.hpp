@@ -33,7 +33,7 @@ concept Scalar = Element<std::remove_cvref_t<T>> || is_constant<std::remove_cvre
 
 /// What makes a call weft's own.
 template <class T>
-concept Symbolic = AnyExpression<T> || Handle<T>;
+concept Symbolic = AnyExpression<T> || Handle<T> || DeviceArray<T>;
 
 template <class T>
 concept ArrayOperand = Symbolic<T> || Array<T> || LazyArray<T>;
@@ -98,12 +98,15 @@ concept HasStaticShape = is_known(Known::shape());
 /// `Known` are its Extents, or void if those would tell nothing.
 template <Name Label, class T, int Rank, class Held, class Known = void>
 struct InputLeaf : NamedLeaf<Label, T> {
-  static constexpr TreeFacts facts{.has_extents = HasStaticExtent<Known>,
-                                   .states_extents = is_stated<Known>,
-                                   .is_all_static = Rank == 0 || HasStaticShape<Known>,
-                                   .holds_unnamed = Label.view().empty(),
-                                   .is_unnamed_number = Label.view().empty() && Rank == 0,
-                                   .input_count = 1};
+  static constexpr TreeFacts facts{
+      .has_extents = HasStaticExtent<Known>,
+      .states_extents = is_stated<Known>,
+      .is_all_static = Rank == 0 || HasStaticShape<Known>,
+      .holds_unnamed = Label.view().empty(),
+      .is_unnamed_number = Label.view().empty() && Rank == 0,
+      .reads_host = !is_held_on_device<Held> && !std::is_same_v<Held, HeldScalar<T>>,
+      .reads_device = is_held_on_device<Held>,
+      .input_count = 1};
 
   Held held;
   // A whole word, since GCC does not see through copies of a struct with padding.
@@ -116,13 +119,21 @@ struct InputLeaf : NamedLeaf<Label, T> {
       const int node = builder.input(Label.view(), dtype_of<T>, Rank);
       if constexpr (!std::is_void_v<Known>) builder.note_extents(node, Known::outer_axes, Known::shape());
       return {builder, node};
+    } else if constexpr (is_held_on_device<Held>) {
+      static_assert(!is_held_on_device<Held>,
+                    "weft: a Graph cannot hold a device array; use weft::variable in its place, and feed it");
+      return {};
     } else {
       return {builder, builder.array(Label.view(), self->elements())};
     }
   }
 
   WEFT_INLINE decltype(auto) elements() const {
-    if constexpr (is_stated<Known>) {
+    if constexpr (is_stated<Known> && is_held_on_device<Held>) {
+      Resident given = held.elements();
+      if (!Known::admits(given.shape)) refuse(held);
+      return given;
+    } else if constexpr (is_stated<Known>) {
       const auto& given = held.elements();
       if (!Known::admits(given.shape)) refuse(held);
       return Compact<Rank>{given.data, dtype_of<T>, per_axis<Rank>(given.shape),
@@ -236,6 +247,15 @@ template <Name Label, Index... Given, class A>
     static_assert(sizeof...(Given) == 0, "weft: a scalar has no extents to state");
     using T = ElementOf<A>;
     return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
+  } else if constexpr (DeviceArray<A>) {
+    using Plain = std::remove_cvref_t<A>;
+    constexpr int stated = sizeof...(Given);
+    using Known = std::conditional_t<stated == 0, void, Stated<Extents<stated, Given...>>>;
+    constexpr bool is_writable = !std::is_const_v<typename Plain::element_type> &&
+                                 (!Plain::owns_elements || std::is_same_v<A, Plain&>);
+    auto held = hold_on_device(std::forward<A>(array));
+    return InputLeaf<Label, ElementOf<A>, stated == 0 ? Plain::rank : stated, decltype(held), Known>{
+        {}, std::move(held), is_writable};
   } else if constexpr (LazyArray<A>) {
     return make_input<Label, Given...>(evaluate_lazy(array));
   } else {
@@ -294,7 +314,8 @@ WEFT_INLINE constexpr auto to_expression(A&& operand) {
 /// Extents, if any are given, are known at compile time and checked at each call: `input<"p", dynamic,
 /// 3>(points)`.
 template <detail::Name Label = "", Index... Extents, class A>
-  requires(detail::Array<A> || detail::LazyArray<A> || Element<std::remove_cvref_t<A>>)
+  requires(detail::Array<A> || detail::DeviceArray<A> || detail::LazyArray<A> ||
+           Element<std::remove_cvref_t<A>>)
 [[gnu::always_inline]] inline auto input(A&& array) {
   static_assert(((Extents >= dynamic) && ...),
                 "weft: an extent is a number that is not negative, or weft::dynamic");

@@ -187,6 +187,14 @@ concept WellFormedOp = std::derived_from<Op, OpBase> &&
                        } && (Op::kind == Kind::elementwise ? Op::arity > 0 : KnowsItsSize<Op>) &&
                        (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
 
+/// How many operands an elementwise op reads. Those that give only a shape come last.
+template <class Op>
+consteval int read_count() {
+  int count = 0;
+  while (count < Op::arity && Op::role(count) != Role::shape) ++count;
+  return count;
+}
+
 /// For use at compile time, where GCC's sanitizers let it tell only that two constants' addresses are equal,
 /// and not that they differ.
 constexpr bool same_address(const void* a, const void* b) {

@@ -62,7 +62,7 @@ WEFT_INLINE constexpr decltype(auto) scalar_as(A&& operand) {
 /// An operand that counts or names something: a scalar is an int64, and an unsigned one wraps.
 template <class A>
 WEFT_INLINE constexpr decltype(auto) whole_number(A&& operand) {
-  if constexpr (Scalar<A> || AnyExpression<A> || Array<A>)
+  if constexpr (Scalar<A> || AnyExpression<A> || Array<A> || DeviceArray<A>)
     report<is_integer(dtype_of<ElementOf<A>>) ? Mistake::none : Mistake::index_not_integer>();
   if constexpr (Element<std::remove_cvref_t<A>>) {
     return scalar_as<Index>(static_cast<Index>(operand));

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/device.hpp>
 #include <weft/core/strided.hpp>
 #include <weft/core/view.hpp>
 
@@ -204,6 +205,37 @@ struct HeldScalar {
 
   bool operator==(const HeldScalar& other) const { return std::memcmp(&value, &other.value, sizeof(T)) == 0; }
 };
+
+/// A device array. `Source` points at a container, or is a view's elements.
+template <class Source>
+struct HeldOnDevice {
+  Source source;
+  Resident (*describe)(const Source&);
+
+  Resident elements() const { return describe(source); }
+  bool operator==(const HeldOnDevice& other) const { return same_elements(elements(), other.elements()); }
+};
+
+template <class Held>
+inline constexpr bool is_held_on_device = false;
+template <class Source>
+inline constexpr bool is_held_on_device<HeldOnDevice<Source>> = true;
+
+template <DeviceArray A>
+auto hold_on_device(A&& array) {
+  using Plain = std::remove_cvref_t<A>;
+  constexpr auto describe = [](const auto& pointer) {
+    return resident(*static_cast<const Plain*>(std::to_address(pointer)));
+  };
+  if constexpr (!Plain::owns_elements) {
+    return HeldOnDevice<Resident>{resident(array), [](const Resident& elements) { return elements; }};
+  } else if constexpr (std::is_lvalue_reference_v<A>) {
+    return HeldOnDevice<const void*>{std::addressof(array), describe};
+  } else {
+    return HeldOnDevice<std::shared_ptr<const void>>{std::make_shared<const Plain>(std::forward<A>(array)),
+                                                     describe};
+  }
+}
 
 /// How many elements reach from an array's first to its last, where no stride is negative.
 constexpr Index span_of(const Shape& shape, const Dims& strides) {

@@ -52,6 +52,10 @@ inline constexpr GraphOp graph_op_of = [] {
 template <class Op>
 struct Enrolling {};
 
+/// The same for a second back end, beside the CPU's.
+template <class Op>
+struct EnrollingOnDevices {};
+
 #ifdef WEFT_COMPILED
 const GraphOp& listed_graph_op(int position);
 #endif
@@ -65,6 +69,7 @@ const GraphOp& graph_op() {
 #endif
   {
     if constexpr (requires { enrol(Enrolling<Op>{}); }) enrol(Enrolling<Op>{});
+    if constexpr (requires { enrol(EnrollingOnDevices<Op>{}); }) enrol(EnrollingOnDevices<Op>{});
     return graph_op_of<Op>;
   }
 }

@@ -31,6 +31,7 @@ struct ModelState {
   int revision = 0;                    // changes when graphs that were built from the model go stale
   std::uint64_t seed = 0;
   Random random;
+  Device device;
   std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
 
   void draw_run_seed() { *run_seed->data<Index>() = static_cast<Index>(random() >> 1); }

@@ -12,6 +12,7 @@
 #include <weft/core/convert.hpp>
 #include <weft/eval/assign.hpp>
 #include <weft/nn/checkpoint.hpp>
+#include <weft/nn/device_step.hpp>
 #include <weft/nn/finite.hpp>
 #include <weft/nn/parameter.hpp>
 #include <weft/ops/ops.hpp>
@@ -61,6 +62,9 @@ struct AdamWOptions {
 
 namespace detail::inline WEFT_ISA {
 
+// A rule's `step` calls `apply(slots, update, numbers...)`. From the weight, its gradient, those slots of its
+// state and the numbers, the fused function `update` gives the new weight and slots.
+
 struct SgdRule {
   using Options = SgdOptions;
   static constexpr std::string_view name = "SGD";
@@ -74,8 +78,7 @@ struct SgdRule {
   }
 
   template <class T>
-  static void step(const Options& o, Index /*steps*/, std::span<T> weight, std::span<T> gradient,
-                   std::array<std::span<T>, 1> state) {
+  static void step(const Options& o, Index /*steps*/, auto apply) {
     constexpr auto update =
         fuse([](auto w, auto g, auto velocity, auto rate, auto momentum, auto nesterov, auto decay) {
           g = g + decay * w;
@@ -83,10 +86,9 @@ struct SgdRule {
           return std::tuple(w - rate * where(nesterov, g + momentum * velocity, velocity), velocity);
         });
     constexpr auto plain =
-        fuse([](auto w, auto g, auto rate, auto decay) { return w - rate * (g + decay * w); });
-    if (o.momentum == 0) return assign(weight, plain(weight, gradient, o.learning_rate, o.weight_decay));
-    assign(std::tie(weight, state[0]),
-           update(weight, gradient, state[0], o.learning_rate, o.momentum, o.nesterov, o.weight_decay));
+        fuse([](auto w, auto g, auto rate, auto decay) { return std::tuple(w - rate * (g + decay * w)); });
+    if (o.momentum == 0) return apply(std::index_sequence<>{}, plain, o.learning_rate, o.weight_decay);
+    apply(std::index_sequence<0>{}, update, o.learning_rate, o.momentum, o.nesterov, o.weight_decay);
   }
 };
 
@@ -118,16 +120,13 @@ struct AdamRule {
   }
 
   template <class T>
-  static void step(const Options& o, Index steps, std::span<T> weight, std::span<T> gradient,
-                   std::array<std::span<T>, 2> state) {
+  static void step(const Options& o, Index steps, auto apply) {
     const auto warmed = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(steps)); };
     // Below this the square of a gradient vanishes, and nothing would be left to divide by.
     const double epsilon = (std::max)(o.epsilon, std::sqrt(double{(std::numeric_limits<T>::min)()}));
-    assign(std::tie(weight, state[0], state[1]),
-           fuse(AdamUpdate{})(weight, gradient, state[0], state[1], 1 - o.beta1, 1 - o.beta2,
-                              o.learning_rate / warmed(o.beta1), 1 / std::sqrt(warmed(o.beta2)), epsilon,
-                              decoupled ? 0 : o.weight_decay,
-                              decoupled ? 1 - o.learning_rate * o.weight_decay : 1));
+    apply(std::index_sequence<0, 1>{}, fuse(AdamUpdate{}), 1 - o.beta1, 1 - o.beta2,
+          o.learning_rate / warmed(o.beta1), 1 / std::sqrt(warmed(o.beta2)), epsilon,
+          decoupled ? 0 : o.weight_decay, decoupled ? 1 - o.learning_rate * o.weight_decay : 1);
   }
 };
 
@@ -205,10 +204,26 @@ class Optimizer {
   }
 
   template <class T>
-  void expect_usable(const Parameter& parameter) const {
+  T greatest_gradient() const {
+    return static_cast<T>(Rule::greatest_gradient(options, (std::numeric_limits<T>::max)()));
+  }
+
+  /// Calls `visit(parameter, T{})` for each parameter that has a floating gradient.
+  static void for_each_learning(std::span<const Parameter> parameters, auto visit) {
+    for (const Parameter& parameter : parameters) {
+      if (!parameter.gradient->defined()) continue;
+      if (parameter.gradient->dtype() == DType::float32) visit(parameter, float{});
+      if (parameter.gradient->dtype() == DType::float64) visit(parameter, double{});
+    }
+  }
+
+  template <class T>
+  void expect_usable(const Parameter& parameter) {
     const Tensor& gradient = *parameter.gradient;
-    const auto limit = static_cast<T>(Rule::greatest_gradient(options, (std::numeric_limits<T>::max)()));
-    if (all_within(gradient.data<T>(), gradient.size(), limit)) return;
+    if (parameter.device == Device::cpu()
+            ? all_within(gradient.data<T>(), gradient.size(), greatest_gradient<T>())
+            : on_devices_[parameter.name].passed_check())
+      return;
     fail<ValueError>(Rule::name, ": step ", steps_ + 1, ": the gradient of \"", parameter.name, "\" is ",
                      all_finite(gradient) ? "so large that the step might overflow" : "not finite",
                      "; nothing was changed");
@@ -234,33 +249,42 @@ class Optimizer {
 
   template <class T>
   void move(const Parameter& parameter) {
-    const auto count = static_cast<std::size_t>(parameter.value->size());
-    const auto elements = [count](Tensor& tensor) { return std::span<T>(tensor.data<T>(), count); };
-    const auto state =
-        std::apply([&](auto&... slot) { return std::array{elements(slot)...}; }, state_[parameter.name]);
-    Rule::template step<T>(options, steps_, elements(*parameter.value), elements(*parameter.gradient), state);
+    State& state = state_[parameter.name];
+    const auto apply = [&]<std::size_t... Slot>(std::index_sequence<Slot...> /*slots*/, auto update,
+                                                auto... numbers) {
+      if (parameter.device != Device::cpu())
+        return on_devices_[parameter.name].move(
+            parameter, std::array<Tensor*, sizeof...(Slot)>{&state[Slot]...}, update, numbers...);
+      const auto count = static_cast<std::size_t>(parameter.value->size());
+      const auto elements = [count](Tensor& tensor) { return std::span<T>(tensor.data<T>(), count); };
+      const std::span<T> weight = elements(*parameter.value);
+      assign(std::tuple(weight, elements(state[Slot])...),
+             update(weight, elements(*parameter.gradient), elements(state[Slot])..., numbers...));
+    };
+    if (parameter.device == Device::cpu() && on_devices_.erase(parameter.name) > 0) {
+      for (Tensor& slot : state) keep_on_host(slot);
+    }
+    Rule::template step<T>(options, steps_, apply);
   }
 
   std::map<std::string, State> state_;
+  std::map<std::string, DeviceStep> on_devices_;
   Index steps_ = 0;
 };
 
 template <class Rule>
 void Optimizer<Rule>::step(std::span<const Parameter> parameters) {
   check(options);
-  for (const Parameter& parameter : parameters) {
-    if (!parameter.gradient->defined()) continue;
-    if (parameter.gradient->dtype() == DType::float32) expect_usable<float>(parameter);
-    if (parameter.gradient->dtype() == DType::float64) expect_usable<double>(parameter);
-  }
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) {
+    if (parameter.device != Device::cpu())
+      on_devices_[parameter.name].start_check(parameter, greatest_gradient<T>());
+  });
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) { expect_usable<T>(parameter); });
   for (const Parameter& parameter : parameters) {
     if (parameter.gradient->defined()) expect_fits(parameter);
   }
   ++steps_;
-  for (const Parameter& parameter : parameters) {
-    if (!parameter.gradient->defined()) continue;
-    parameter.value->dtype() == DType::float32 ? move<float>(parameter) : move<double>(parameter);
-  }
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) { move<T>(parameter); });
 }
 
 #ifdef WEFT_COMPILED

@@ -17,6 +17,7 @@ struct Parameter {
   std::shared_ptr<Tensor> value = std::make_shared<Tensor>();
   /// Undefined until a training step, and always for a statistic.
   std::shared_ptr<Tensor> gradient = std::make_shared<Tensor>();
+  Device device{};  ///< Where an optimizer moves it.
 };
 
 /// How many inputs and outputs one weight lies among.

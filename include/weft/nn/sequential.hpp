@@ -31,8 +31,7 @@ Kernels kernels_for() {
   if constexpr (std::is_same_v<A, Tensor>) {
     return Kernels::of<>();
   } else {
-    return Kernels::of<
-        std::conditional_t<std::is_same_v<typename ViewOf<A>::value_type, double>, double, float>>();
+    return Kernels::of<std::conditional_t<std::is_same_v<ElementOf<A>, double>, double, float>>();
   }
 }
 
@@ -99,25 +98,29 @@ class Sequential {
     return *this;
   }
 
+  /// Where it runs and trains from now on. Its parameters, and an optimizer's state for them, go there when
+  /// they are next used.
+  WEFT_SHARED Sequential& to(Device device);
+
   /// Those made or loaded so far, in order. Their tensors may be changed between runs.
   const std::vector<Parameter>& parameters() const { return state_.parameters; }
 
   WEFT_SHARED Tensor& parameter(const std::string& name);
 
   /// The output for a batch. In training it also updates statistics.
-  template <detail::AnyArray A>
+  template <detail::ArrayAnywhere A>
   Tensor operator()(const A& batch, Mode mode = Mode::inference) {
-    return run(detail::strided_of(batch), mode, detail::kernels_for<A>());
+    return run(detail::resident_of(batch), mode, detail::kernels_for<A>());
   }
 
   /// The same in inference, into the caller's array or Tensor, which is treated as `assign` treats it. It
   /// allocates nothing after the first batch of a shape.
-  template <class Out, detail::AnyArray A>
+  template <class Out, detail::ArrayAnywhere A>
     requires detail::Array<Out> || std::is_same_v<Out, Tensor&>
   void predict_into(Out&& out, const A& batch) {
     detail::copy_result(
         "predict_into", out,
-        detail::strided_of(run(detail::strided_of(batch), Mode::inference, detail::kernels_for<A>())));
+        detail::strided_of(run(detail::resident_of(batch), Mode::inference, detail::kernels_for<A>())));
   }
 
   /// Adds the model, in inference mode, to the graph of `x`.
@@ -180,7 +183,7 @@ class Sequential {
   WEFT_SHARED detail::Forward forward(Value x, Mode mode, detail::ModelState& state, Purpose purpose) const;
 
   /// The result is the Session's, and lasts until the next run.
-  WEFT_SHARED const Tensor& run(const detail::Strided& input, Mode mode, Kernels kernels);
+  WEFT_SHARED const Tensor& run(const detail::Resident& input, Mode mode, Kernels kernels);
 
   static Value add_data(Graph& graph, DType dtype, const std::optional<Shape>& shape) {
     return shape ? graph.variable("data", dtype, *shape) : graph.variable("data", dtype);

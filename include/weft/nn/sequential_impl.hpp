@@ -17,6 +17,19 @@ WEFT_SHARED void Sequential::add_layer(Layer layer) {
   ++state_.revision;
 }
 
+WEFT_SHARED Sequential& Sequential::to(Device device) {
+  if (device == state_.device) return *this;
+  for (Parameter& parameter : state_.parameters) {
+    keep_on_host(*parameter.value);
+    keep_on_host(*parameter.gradient);
+    parameter.device = device;
+  }
+  state_.device = device;
+  built_.clear();
+  ++state_.revision;
+  return *this;
+}
+
 WEFT_SHARED Tensor& Sequential::parameter(const std::string& name) {
   const auto found = std::ranges::find(state_.parameters, name, &Parameter::name);
   if (found == state_.parameters.end())
@@ -73,6 +86,7 @@ WEFT_SHARED detail::Forward Sequential::add_to_graph(Value x, Mode mode) {
   try {
     detail::Forward made = forward(x, mode, state, Purpose::run);
     if (found) settle(state, *found);
+    for (Parameter& parameter : state.parameters) parameter.device = state.device;
     input_type_ = x.dtype();
     input_shape_ = shape;
     return made;
@@ -122,14 +136,14 @@ WEFT_SHARED detail::Forward Sequential::forward(Value x, Mode mode, detail::Mode
   return finished(std::move(context));
 }
 
-WEFT_SHARED const Tensor& Sequential::run(const detail::Strided& input, Mode mode, Kernels kernels) {
+WEFT_SHARED const Tensor& Sequential::run(const detail::Resident& input, Mode mode, Kernels kernels) {
   const auto matches = [&](const Built& built) {
     return built.mode == mode && detail::has_form(built.input, input);
   };
   Built& built = detail::find_or_build(built_, matches, [&] {
     Graph graph;
     const Value data = graph.variable("data", input.dtype, input.shape);
-    return Built{mode, data, add_to_graph(data, mode), Session(graph, {}, kernels)};
+    return Built{mode, data, add_to_graph(data, mode), Session(graph, {.device = state_.device}, kernels)};
   });
   const auto output = [&]() -> const Tensor& {
     const Tensor& result =

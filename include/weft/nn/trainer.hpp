@@ -55,9 +55,9 @@ class Trainer {
 
   /// One step on one batch. Returns the mean loss, from before the step. If that or a gradient is not finite,
   /// it throws a ValueError. A step that throws changes nothing.
-  template <detail::AnyArray Inputs, detail::AnyArray Labels>
+  template <detail::ArrayAnywhere Inputs, detail::ArrayAnywhere Labels>
   double step(const Inputs& inputs, const Labels& labels) {
-    return run(detail::strided_of(inputs), detail::strided_of(labels), detail::kernels_for<Inputs>());
+    return run(detail::resident_of(inputs), detail::resident_of(labels), detail::kernels_for<Inputs>());
   }
 
   template <detail::AnyArray Inputs>
@@ -140,7 +140,7 @@ class Trainer {
   void finish_epoch(const detail::Strided& inputs, const detail::Strided& labels, const FitOptions& options,
                     Kernels kernels);
 
-  double run(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels);
+  double run(const detail::Resident& inputs, const detail::Resident& labels, Kernels kernels);
 
   Built build(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
     if (!inputs.shape.empty() && inputs.shape[0] == 0)
@@ -165,7 +165,7 @@ class Trainer {
             loss,
             std::move(forward.updates),
             state_of(model_).revision,
-            Session(graph, {}, kernels),
+            Session(graph, {.device = state_of(model_).device}, kernels),
             std::move(training)};
   }
 
@@ -191,8 +191,8 @@ void Trainer<Optimizer>::finish_epoch(const detail::Strided& inputs, const detai
     const Index count = detail::lesser(options.batch_size, samples - done);
     const std::span<const Index> chosen(order_.data() + done, static_cast<std::size_t>(count));
     const detail::Scratch scratch;
-    total_loss += static_cast<double>(count) * run(detail::take_samples(inputs, chosen, *scratch),
-                                                   detail::take_samples(labels, chosen, *scratch), kernels);
+    total_loss += static_cast<double>(count) * run({detail::take_samples(inputs, chosen, *scratch)},
+                                                   {detail::take_samples(labels, chosen, *scratch)}, kernels);
     done += count;
     progress_.position = done % samples;
     progress_.epochs += done / samples;
@@ -204,7 +204,7 @@ void Trainer<Optimizer>::finish_epoch(const detail::Strided& inputs, const detai
 }
 
 template <class Optimizer>
-double Trainer<Optimizer>::run(const detail::Strided& inputs, const detail::Strided& labels,
+double Trainer<Optimizer>::run(const detail::Resident& inputs, const detail::Resident& labels,
                                Kernels kernels) {
   const auto matches = [&](const Built& each) {
     return each.revision == state_of(model_).revision && detail::has_form(each.inputs, inputs) &&

@@ -24,8 +24,10 @@ class TrainingRun {
   template <class Work>
   decltype(auto) attempt(ModelState& model, Work work) {
     const Random random = model.random;
-    for (Statistic& each : statistics_)
-      each.before.assign(each.tensor->bytes().begin(), each.tensor->bytes().end());
+    for (Statistic& each : statistics_) {
+      const std::span<const std::byte> bytes = std::as_const(*each.tensor).bytes();
+      each.before.assign(bytes.begin(), bytes.end());
+    }
     model.draw_run_seed();
     try {
       return work();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cmath>
+#include <limits>
+
 #include <weft/ops/shape/reshape.hpp>
 
 namespace weft::detail {
@@ -9,6 +12,17 @@ struct ArrayOp : OpBase {
   static constexpr Kind kind = Kind::array;
   static constexpr Types types = Types::all;
 };
+
+/// An attribute that becomes an element, which it must fit.
+template <class T>
+T checked_number(std::string_view op, double value) {
+  using Limits = std::numeric_limits<T>;
+  const bool in_range =
+      value >= static_cast<double>(Limits::lowest()) && value < static_cast<double>((Limits::max)()) + 1;
+  if (std::is_integral_v<T> && (!in_range || value != std::trunc(value)))
+    fail<ValueError>(op, ": ", value, " is not a value of type ", dtype_of<T>);
+  return static_cast<T>(value);
+}
 
 /// Appends an op on `first` and then a list of others.
 template <class Op, class H>

@@ -228,6 +228,9 @@ class Specializer final : public Expansion {
       if (only_shapes_)
         fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
                          '"');
+      if (feeds_[slot].data == nullptr && element_count(feeds_[slot].shape) > 0)
+        fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
+                         "\", so feed it from the host");
       known_[input] = std::make_shared<Tensor>(assumptions.feed_values[slot] = copy_to_tensor(feeds_[slot]));
       return;
     }

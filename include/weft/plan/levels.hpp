@@ -27,7 +27,10 @@ class Levels {
 
   /// Unless it `fuses`, every op's result is stored.
   constexpr Levels(const Lowering& lowering, bool fuses)
-      : lowering_(lowering), standings_(lowering.nodes.size()), fuses_(fuses) {
+      : lowering_(lowering),
+        standings_(lowering.nodes.size()),
+        fuses_(fuses),
+        worth_storing_(lowering.target().worth_storing) {
     for (int node = 0; node < standings_.size(); ++node) find_level(node);
     for (int node = standings_.size() - 1; node >= 0; --node) pass_on_needs(node);
   }
@@ -42,7 +45,6 @@ class Levels {
   }
 
  private:
-  static constexpr int worth_storing = 8;
   static constexpr int worth_hoisting = 4;
   static constexpr int most_rises = 4;
 
@@ -69,7 +71,7 @@ class Levels {
       if (ready > standing.level) standing.level = ready;
       if (elementwise && !from.uniform) {
         standing.uniform = false;
-        if (!waits && standing.cost < worth_storing) standing.cost += from.cost;
+        if (!waits && standing.cost < worth_storing_) standing.cost += from.cost;
       }
     }
     if (standing.level >= count_) count_ = standing.level + 1;
@@ -104,7 +106,7 @@ class Levels {
 
   constexpr void pass_on_needs(int node) {
     Standing& standing = standings_[node];
-    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing &&
+    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing_ &&
         !standing.uniform) {
       standing.stored = true;
       standing.level = standing.first_need;
@@ -124,6 +126,7 @@ class Levels {
   const Lowering& lowering_;
   List<Standing> standings_;
   bool fuses_;
+  int worth_storing_;
   int count_ = 1;
 };
 

@@ -48,6 +48,8 @@ class Lowering {
     return {edges.begin() + nodes[node].operands.first, nodes[node].operands.count};
   }
 
+  constexpr const Target& target() const { return target_; }
+
   /// Whether a result depends on a traced node's elements.
   constexpr bool is_needed(int traced) const { return facts_[traced].needed; }
 

@@ -21,6 +21,7 @@ inline constexpr int max_fused_operands = 4;
 struct Target {
   int lanes;  ///< Floats in a register.
   bool has_fma;
+  int worth_storing = 8;  ///< The cost from which a value that two passes need is not computed twice.
 };
 
 /// What a line does.

@@ -26,21 +26,11 @@ class Executable {
       : graph_(graph),
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
-        tiled_(make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses())),
+        tiled_(make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_))),
         targets_(std::move(targets)) {
-    const std::size_t own = wanted.size() - targets_.size();
-    for (std::size_t i = 0; i < wanted.size(); ++i) {
-      const Stored& stored = plan().stored[plan().results[static_cast<int>(i)].stored];
-      const Shape& shape = traced_.shapes[static_cast<std::size_t>(stored.shape)];
-      if (i < own && graph.budget) graph.budget->take(stored.dtype, shape);
-      if (i < own) results.emplace_back(stored.dtype, shape);
-      const Tensor& tensor = output(i);
-      if (tensor.dtype() != stored.dtype || tensor.shape() != shape) {
-        fail<ShapeError>("Session: node \"", graph[wanted[i]].name, "\" is ", stored.dtype, ' ', shape,
-                         ", but the parameter that it updates is ", tensor.dtype(), ' ', tensor.shape());
-      }
-      outputs_.push_back(row_major(nullptr, stored.dtype, shape));
-    }
+    results = traced_.make_results(wanted, targets_);
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+      outputs_.push_back(row_major(nullptr, output(i).dtype(), output(i).shape()));
     for (const Source& source : traced_.sources)
       inputs_.push_back(row_major(nullptr, graph.dtype(source.node), source.shape));
     bases_.resize(first_array_base + inputs_.size() + outputs_.size());
@@ -51,7 +41,7 @@ class Executable {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       set_base(output_base(i), first_byte(output(i)));
       output_bytes_.push_back(std::ssize(output(i).bytes()));
-      if (i >= own) held_.push_back({&output(i), &outputs_[i], output_base(i)});
+      if (i >= results.size()) held_.push_back({&output(i), &outputs_[i], output_base(i)});
     }
     find_tensors();
   }
@@ -113,8 +103,6 @@ class Executable {
   /// Temporaries of at most this size have memory of their own, so that a run needs no scratch.
   static constexpr Index most_kept_bytes = 16 * Index{1024};
 
-  bool fuses() const { return options_.fuse && !options_.check_nan && !options_.profile; }
-
   const Plan& plan() const { return tiled_->code().plan; }
 
   Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
@@ -149,11 +137,11 @@ class Executable {
                        {static_cast<int>(results.size()), options_.check_nan});
     };
     const auto schedule = [&](const TaskMaker& maker) {
-      return Program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
+      return Program(maker.tasks(), fuses(options_), options_.reuse_memory, arena_);
     };
     const TaskMaker maker = make_tasks();
     Program program = schedule(maker);
-    if (fuses()) bound_ = std::make_unique<BoundProgram>(program, bases_);
+    if (fuses(options_)) bound_ = std::make_unique<BoundProgram>(program, bases_);
     // Component stages pay off on many items. On a few, calls are faster, if they can do all the same work.
     const auto has_many_items = [](const Task& task) {
       return task.components != nullptr && task.work > NestRows::most_elements;
@@ -175,7 +163,7 @@ class Executable {
   WEFT_SHARED void run_watched(std::byte* const* bases) {
     using Clock = std::chrono::steady_clock;
     for (std::size_t slot = 0; options_.check_nan && slot < inputs_.size(); ++slot) {
-      expect_no_nan(traced_.sources[slot].node, bases[first_array_base + slot],
+      expect_no_nan(graph_, traced_.sources[slot].node, bases[first_array_base + slot],
                     element_count(inputs_[slot].shape) * inputs_[slot].element_size());
     }
     timings.clear();
@@ -188,24 +176,8 @@ class Executable {
       const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.back());
       const int node = traced_.origins[static_cast<std::size_t>(plan().stored[written.stored].node)];
       if (options_.profile) timings.push_back({{graph_, node}, before, after - before});
-      if (options_.check_nan) expect_no_nan(node, written.origin.resolve(bases), written.bytes);
+      if (options_.check_nan) expect_no_nan(graph_, node, written.origin.resolve(bases), written.bytes);
     }
-  }
-
-  WEFT_SHARED void expect_no_nan(int node, const std::byte* elements, Index bytes) const {
-    const std::lock_guard lock(graph_.mutex);
-    const NodeRecord& record = graph_[node];
-    const auto search = [&]<class Bits>(Bits infinity) {
-      for (Index at = 0; at < bytes; at += Index{sizeof(Bits)}) {
-        Bits bits = 0;
-        std::memcpy(&bits, elements + at, sizeof(Bits));
-        if (Bits(bits << 1) <= Bits(infinity << 1)) continue;
-        fail<ValueError>("Session: node \"", record.name, "\" (", record.op,
-                         record.inputs.empty() ? ") holds" : ") made", " a NaN");
-      }
-    };
-    if (record.dtype == DType::float32) search(simd::infinity_bits<float>);
-    if (record.dtype == DType::float64) search(simd::infinity_bits<double>);
   }
 
   GraphBuilder& graph_;
@@ -224,8 +196,9 @@ class Executable {
   bool keeps_temporaries_ = false;
 };
 
-/// What passes compute constants with.
-WEFT_SHARED inline Evaluate evaluator(const SessionOptions& options, Kernels kernels) {
+/// What passes compute constants with, which is the CPU.
+WEFT_SHARED inline Evaluate evaluator(SessionOptions options, Kernels kernels) {
+  options.device = Device::cpu();
   return [=](GraphBuilder& graph, std::span<const int> nodes) {
     Executable once(graph, {}, {}, nodes, {}, options, kernels);
     once.run();

@@ -52,11 +52,18 @@ class Feed {
   template <detail::AnyArray A>
   Feed(NodeRef node, const A& array) : node_(node), elements_(detail::strided_of(array)) {}
 
+  Feed(NodeRef node, const detail::Resident& array) : node_(node), elements_(array), device_(array.device) {}
+
+  template <detail::DeviceArray A>
+  Feed(NodeRef node, const A& array) : Feed(node, resident(array)) {}
+
   template <Element T>
   Feed(NodeRef node, T number)
       : node_(node), elements_{nullptr, dtype_of<T>, {}, {}}, number_(detail::Literal::of(number)) {}
 
   const NodeRef& node() const { return node_; }
+
+  friend int device_of(const Feed& feed) { return feed.device_; }
 
   /// Checked against the node. A number, or a tensor of 16-bit floats, is converted into the arena.
   friend detail::Strided elements_for(const Node& node, const Feed& feed, detail::Arena& arena) {
@@ -85,7 +92,7 @@ class Feed {
   /// converted into `room`.
   friend std::byte* elements_as(const detail::Strided& planned, const Feed& feed, std::byte* room) {
     const detail::Strided& elements = feed.elements_;
-    if (elements.shape != planned.shape) return nullptr;
+    if (elements.shape != planned.shape || feed.device_ != detail::Resident::host) return nullptr;
     if (feed.is_number_for(planned.dtype)) return feed.store_number(planned.dtype, room);
     const bool fits =
         elements.dtype == planned.dtype && detail::is_row_major(elements.shape, elements.strides);
@@ -109,6 +116,7 @@ class Feed {
   NodeRef node_;
   detail::Strided elements_;
   std::optional<detail::Literal> number_;
+  int device_ = detail::Resident::host;
 };
 
 /// A new value for a parameter's tensor, stored as if after everything else was computed.

@@ -20,6 +20,28 @@ struct Source {
   std::shared_ptr<const Tensor> tensor;  // null for a feed
 };
 
+inline bool fuses(const SessionOptions& options) {
+  return options.fuse && !options.check_nan && !options.profile;
+}
+
+/// For `check_nan`. The elements are the node's own.
+WEFT_SHARED inline void expect_no_nan(const GraphBuilder& graph, int node, const std::byte* elements,
+                                      Index bytes) {
+  const std::lock_guard lock(graph.mutex);
+  const NodeRecord& record = graph[node];
+  const auto search = [&]<class Bits>(Bits infinity) {
+    for (Index at = 0; at < bytes; at += Index{sizeof(Bits)}) {
+      Bits bits = 0;
+      std::memcpy(&bits, elements + at, sizeof(Bits));
+      if (Bits(bits << 1) <= Bits(infinity << 1)) continue;
+      fail<ValueError>("Session: node \"", record.name, "\" (", record.op,
+                       record.inputs.empty() ? ") holds" : ") made", " a NaN");
+    }
+  };
+  if (record.dtype == DType::float32) search(simd::infinity_bits<float>);
+  if (record.dtype == DType::float64) search(simd::infinity_bits<double>);
+}
+
 /// Copies the part of a Graph that a run needs into a Trace, with every shape worked out and checked.
 class GraphTrace {
  public:
@@ -28,7 +50,7 @@ class GraphTrace {
   std::vector<Source> sources;  // by slot: the given ones, then the graph's own tensors
   std::vector<Shape> shapes{Shape{}};
   std::vector<int> origins;            // by traced node: the Graph's
-  std::vector<const Kernel*> kernels;  // by traced node
+  std::vector<const Kernel*> kernels;  // the CPU's, by traced node
 
   WEFT_SHARED GraphTrace(const GraphBuilder& graph, std::vector<Source> given,
                          const std::map<int, std::shared_ptr<const Tensor>>& folded,
@@ -56,7 +78,29 @@ class GraphTrace {
     }
   }
 
+  /// New tensors for the first of the wanted nodes. The others are written over `targets`, which must fit.
+  WEFT_SHARED std::vector<Tensor> make_results(std::span<const int> wanted,
+                                               std::span<const std::shared_ptr<Tensor>> targets) const {
+    std::vector<Tensor> results;
+    const std::size_t own = wanted.size() - targets.size();
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const DType dtype = trace.dtype(outputs[static_cast<int>(i)]);
+      const Shape& shape = shape_of(outputs[static_cast<int>(i)]);
+      if (i < own) {
+        if (graph_.budget) graph_.budget->take(dtype, shape);
+        results.emplace_back(dtype, shape);
+      } else if (const Tensor& tensor = *targets[i - own];
+                 tensor.dtype() != dtype || tensor.shape() != shape) {
+        fail<ShapeError>("Session: node \"", graph_[wanted[i]].name, "\" is ", dtype, ' ', shape,
+                         ", but the parameter that it updates is ", tensor.dtype(), ' ', tensor.shape());
+      }
+    }
+    return results;
+  }
+
  private:
+  bool is_for_cpu() const { return options_.device == Device::cpu(); }
+
   WEFT_SHARED int class_of(const Shape& shape) {
     if (shape.empty()) return ShapeClasses::scalar;
     const auto [known, added] =
@@ -123,7 +167,7 @@ class GraphTrace {
                        {},
                        {},
                        {}};
-    if (op.kind != Kind::view) choose_kernel(record, traced, operands);
+    if (op.kind != Kind::view && is_for_cpu()) choose_kernel(record, traced, operands);
     traced.attributes = {{trace.words.size(), record.words.words.count}};
     for (int word = 0; word < record.words.words.count; ++word) trace.words.push(attributes_of(record)[word]);
     return add_cast(record, trace.append_known(traced, operands, options_.merge_nodes), record.dtype);
@@ -159,7 +203,7 @@ class GraphTrace {
       const Trace::Node from = trace.nodes[operand];
       if (from.dtype == next) continue;
       const OpInfo* cast = visit_dtype(next, []<class T>(T) { return &op_info<Cast<T>>; });
-      require(record, *cast, from.dtype);
+      if (is_for_cpu()) require(record, *cast, from.dtype);
       operand = trace.append_known({cast, from.dtype, next, from.rank, from.shape_class, {}, {}, {}},
                                    std::array{operand}, options_.merge_nodes);
     }

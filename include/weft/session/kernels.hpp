@@ -59,6 +59,11 @@ class Kernels {
   template <std::floating_point... Types>
   static Kernels of();
 
+  /// Enough for a Session on a device that folds no constants.
+  static Kernels none() {
+    return {[](detail::Hash /*op*/) -> const detail::KernelRow* { return nullptr; }, {}};
+  }
+
   /// Returns null if there is none.
   friend const detail::Kernel* find_kernel(Kernels kernels, const detail::OpInfo& op, DType dtype) {
     const auto at = static_cast<std::size_t>(dtype);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/core/device.hpp>
 #include <weft/graph/timing.hpp>
 
 namespace weft {
@@ -14,6 +15,8 @@ struct SessionOptions {
   // Either of these has every node run by itself.
   bool check_nan = false;  ///< Throws a ValueError that names the first node to make a NaN.
   bool profile = false;    ///< See `Session::timings`.
+
+  Device device{};
 };
 
 }  // namespace weft

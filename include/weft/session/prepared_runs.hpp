@@ -8,6 +8,7 @@
 #include <weft/passes/safe_folding.hpp>
 #include <weft/passes/shared_folds.hpp>
 #include <weft/passes/specializer.hpp>
+#include <weft/session/device_executable.hpp>
 #include <weft/session/executable.hpp>
 #include <weft/session/feed.hpp>
 
@@ -19,7 +20,9 @@ namespace weft::detail::inline WEFT_ISA {
 WEFT_SHARED WEFT_INLINE bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
   for (const auto& [slot, value] : assumptions.feed_values) {
     const Scratch scratch;
-    if (std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
+    if (value.size() == 0) continue;
+    if (feeds[slot].data == nullptr ||
+        std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
       return false;
   }
   for (const auto& [tensor, value] : assumptions.parameter_values) {
@@ -51,9 +54,10 @@ class PreparedRuns {
   WEFT_SHARED std::vector<Timing> timings() const {
     if (prepared_.empty()) return {};
     const Prepared& last = prepared_.front();
-    if (!last.copy) return last.executable->timings;
+    const std::vector<Timing>& parts = last.on_device ? last.on_device->timings : last.executable->timings;
+    if (!last.copy) return parts;
     std::vector<Timing> timings;
-    for (const Timing& part : last.executable->timings) {
+    for (const Timing& part : parts) {
       const int origin = (*last.copy)[part.node.node()].origin;
       if (timings.empty() || timings.back().node.node() != origin)
         timings.push_back({{*graph_, origin}, part.start});
@@ -67,8 +71,8 @@ class PreparedRuns {
   static constexpr Index most_kept_feed_bytes = 4096;
 
   struct Request {
-    std::span<const int> nodes;  // fed, fetched, new values, and their parameters
-    std::span<const Strided> feeds;
+    std::span<const int> nodes;      // fed, fetched, new values, and their parameters
+    std::span<const Strided> feeds;  // with no elements, if they are on a device
     std::size_t updates;
   };
 
@@ -86,6 +90,7 @@ class PreparedRuns {
     std::shared_ptr<GraphBuilder> copy{};  // if the run works on a specialised graph
     Assumptions assumptions{};
     std::unique_ptr<Executable> executable{};
+    std::unique_ptr<DeviceExecutable> on_device{};          // in its place
     std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
   };
 
@@ -93,7 +98,7 @@ class PreparedRuns {
   /// It reads nothing of the graph, which another thread may be adding to.
   WEFT_SHARED bool repeats(Prepared& prepared, const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
                            const ListOf<Update>& updates) const {
-    if (feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
+    if (!prepared.executable || feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
         feeds.size() + fetches.size() + 2 * updates.size() != prepared.nodes.size()) {
       return false;
     }
@@ -125,23 +130,35 @@ class PreparedRuns {
                                                                        const ListOf<Update>& updates) {
     const Scratch scratch;
     const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
+    const Items<Resident> fed = scratch->take<Resident>(feeds.size());
     const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());
     {
       const std::lock_guard lock(graph_->mutex);
       auto next = nodes.begin();
-      for (auto array = arrays.begin(); const Feed& feed : feeds) {
-        *next = position_in(*graph_, feed.node());
-        *array++ = elements_for((*graph_)[*next++], feed, *scratch);
+      for (int slot = 0; const Feed& feed : feeds) {
+        const NodeRecord& record = (*graph_)[*next++ = position_in(*graph_, feed.node())];
+        Strided& array = arrays.begin()[slot] = elements_for(record, feed, *scratch);
+        fed[slot++] = {array, device_of(feed)};
+        if (device_of(feed) == Resident::host) continue;
+        if (options_.device == Device::cpu())
+          fail<ValueError>("Session: \"", record.name,
+                           "\" is fed a device array, but the run is on the CPU; feed its to_host(), or "
+                           "choose that device");
+        array.data = nullptr;
       }
       for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
       for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
       for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
       bring_to_front({nodes, arrays, updates.size()});
     }
-    Executable& executable = *prepared_.front().executable;
+    const Prepared& prepared = prepared_.front();
     try {
-      executable.feed(arrays, *scratch);
-      executable.run();
+      if (prepared.on_device) {
+        prepared.on_device->run(fed, *scratch);
+      } else {
+        prepared.executable->feed(arrays, *scratch);
+        prepared.executable->run();
+      }
     } catch (...) {
       for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
         *tensor = {};
@@ -150,14 +167,15 @@ class PreparedRuns {
     prepared_.front().first_assigned.clear();
     ++*run_count_->data<Index>();
     if (prepared_.size() > most_prepared) prepared_.pop_back();
-    return executable.results;
+    return prepared.on_device ? prepared.on_device->results : prepared.executable->results;
   }
 
   WEFT_SHARED void bring_to_front(const Request& request) {
     const auto found = std::ranges::find_if(prepared_, [&](const Prepared& each) {
       return each.updates == request.updates && std::ranges::equal(each.nodes, request.nodes) &&
              std::ranges::equal(each.shapes, request.feeds, {}, {}, &Strided::shape) &&
-             each.executable->find_tensors() && still_hold(each.assumptions, request.feeds);
+             (each.on_device ? each.on_device->fits_tensors() : each.executable->find_tensors()) &&
+             still_hold(each.assumptions, request.feeds);
     });
     found == prepared_.end() ? prepared_.push_front(prepare(request))
                              : prepared_.splice(prepared_.begin(), prepared_, found);
@@ -204,10 +222,24 @@ class PreparedRuns {
                             ? fold_constants(*graph_, request.nodes.first(feeds.size()), wanted, folded_,
                                              evaluator(options_, kernels_))
                             : FoldedNodes{};
-    made.executable = std::make_unique<Executable>(*graph_, std::move(feeds), folded, wanted,
-                                                   std::move(targets), options_, kernels_);
+    plan(made, *graph_, std::move(feeds), folded, wanted, std::move(targets));
     return made;
   }
+
+  WEFT_SHARED void plan(Prepared& made, GraphBuilder& graph, std::vector<Source> feeds,
+                        const FoldedNodes& folded, std::span<const int> wanted,
+                        std::vector<std::shared_ptr<Tensor>> targets) const {
+    if (options_.device == Device::cpu()) {
+      made.executable = std::make_unique<Executable>(graph, std::move(feeds), folded, wanted,
+                                                     std::move(targets), options_, kernels_);
+    } else {
+      made.on_device = std::make_unique<DeviceExecutable>(graph, std::move(feeds), folded, wanted,
+                                                          std::move(targets), options_);
+    }
+  }
+
+  /// Channels last is what the CPU's convolutions want.
+  bool folds_layouts() const { return options_.fuse && options_.device == Device::cpu(); }
 
   WEFT_SHARED bool has_composites(const List<bool>& needed) const {
     for (int node = 0; node < graph_->size(); ++node) {
@@ -224,7 +256,7 @@ class PreparedRuns {
       const NodeRecord& record = (*graph_)[node];
       if (!needed[node]) continue;
       if (record.deferred) return true;
-      if (options_.fuse && slides_over_planes(*graph_, node) && ++windows > 1) return true;
+      if (folds_layouts() && slides_over_planes(*graph_, node) && ++windows > 1) return true;
       if (options_.fold_constants && has_weights(*record.info) && is_constant[record.inputs[1]]) return true;
       is_constant[node] = record.inputs.empty() ? record.frozen : is_constant[record.inputs[0]];
     }
@@ -240,7 +272,7 @@ class PreparedRuns {
     made.copy = special.graph;
     if (rewrites) made.assumptions = std::move(special.assumptions);
     if (rewrites && options_.fold_constants) made.copy = fold_scales(*made.copy, special.results, evaluate);
-    if (rewrites && options_.fuse) made.copy = fold_layouts(made.copy, special.results);
+    if (rewrites && folds_layouts()) made.copy = fold_layouts(made.copy, special.results);
     made.copy->budget = special.graph->budget;
     std::vector<int> fed;
     for (Source& feed : feeds) fed.push_back(feed.node = static_cast<int>(fed.size()));
@@ -251,8 +283,7 @@ class PreparedRuns {
     for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) made.first_assigned.push_back(tensor);
     try {
-      made.executable = std::make_unique<Executable>(*made.copy, std::move(feeds), folded, special.results,
-                                                     std::move(targets), options_, kernels_);
+      plan(made, *made.copy, std::move(feeds), folded, special.results, std::move(targets));
     } catch (...) {
       for (const auto& [tensor, value] : first_values) *tensor = {};
       throw;

@@ -2,16 +2,6 @@
 
 #include "ops/table/row.hpp"
 
-namespace weft::detail {
-
-using UnlistedLinalgOps =
-    OpSet<GroupAxes<Moving::to_end>, GroupAxes<Moving::to_end, true>, ColumnAxis<true>, ColumnAxis<false>,
-          Solve, SolveTriangular<true>, SolveTriangular<false>, Inverse, Cholesky, Adjugate,
-          Determinant<false>, Determinant<true>, FactorRows, ViewGradient<FactorRows>, Qr, Eigh<true>,
-          Eigh<false>, Svd<true>, Svd<false>, AsPseudoInverse>;
-
-}  // namespace weft::detail
-
 namespace op_table {
 
 /// `f(a)` for symmetric `a`, and `u f(s) v'` for any: neither depends on the signs of the vectors.

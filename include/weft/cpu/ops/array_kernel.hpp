@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-#include <limits>
 #include <span>
 
 #include <weft/core/strided.hpp>
@@ -35,17 +33,6 @@ struct AroundAxis {
         inner(extent_product(shape, last, shape.size())) {}
   AroundAxis(const Shape& shape, int axis) : AroundAxis(shape, axis, axis + 1) {}
 };
-
-/// An attribute that becomes an element, which it must fit.
-template <class T>
-T checked_number(std::string_view op, double value) {
-  using Limits = std::numeric_limits<T>;
-  const bool in_range =
-      value >= static_cast<double>(Limits::lowest()) && value < static_cast<double>((Limits::max)()) + 1;
-  if (std::is_integral_v<T> && (!in_range || value != std::trunc(value)))
-    fail<ValueError>(op, ": ", value, " is not a value of type ", dtype_of<T>);
-  return static_cast<T>(value);
-}
 
 /// The part of `whole` that a view shows.
 inline Strided part_at(const Placement& placement, const Strided& whole, const Shape& shape) {

@@ -32,7 +32,10 @@ inline constexpr bool is_named_input<InputLeaf<Label, T, Rank, Held, Known>> = !
 template <class Node>
 struct TermList : Leaf {
   using Types = typename Node::Types;
-  static constexpr TreeFacts facts{.has_data = Node::facts.has_data, .has_list = true};
+  static constexpr TreeFacts facts{.has_data = Node::facts.has_data,
+                                   .has_list = true,
+                                   .reads_host = Node::facts.reads_host,
+                                   .reads_device = Node::facts.reads_device};
 
   template <Name Wanted>
   static constexpr int named_type = [] {

@@ -12,7 +12,10 @@ namespace detail {
 template <class Node>
 struct JoinedList : Leaf {
   using Types = typename Node::Types;
-  static constexpr TreeFacts facts{.has_data = Node::facts.has_data, .has_list = true};
+  static constexpr TreeFacts facts{.has_data = Node::facts.has_data,
+                                   .has_list = true,
+                                   .reads_host = Node::facts.reads_host,
+                                   .reads_device = Node::facts.reads_device};
 
   template <Name Wanted>
   static constexpr int named_type = [] {

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <list>
+#include <memory>
+
+#include <weft/core/per_thread.hpp>
+#include <weft/cuda/runtime/memory.hpp>
+
+namespace weft::detail::gpu {
+
+/// This thread's `T` for a device and the current stream, so that streams never share scratch memory. Only
+/// the last few are kept.
+template <class T>
+T& per_stream(const Context& context) {
+  constexpr std::size_t most_kept = 16;
+  struct Entry {
+    const Context* context;
+    void* stream;
+    T object{};
+  };
+  auto& entries = ThreadObjects::get<std::list<Entry>>();
+  const auto found = std::ranges::find_if(entries, [&](const Entry& entry) {
+    return entry.context == &context && entry.stream == current_stream();
+  });
+  found == entries.end() ? entries.push_front({&context, current_stream()})
+                         : entries.splice(entries.begin(), entries, found);
+  if (entries.size() > most_kept) entries.pop_back();
+  return entries.front().object;
+}
+
+/// Room for a run's temporaries. It only grows.
+inline std::byte* workspace(const Context& context, Index bytes) {
+  auto& memory = per_stream<Memory>(context);
+  if (memory.bytes() < bytes) {
+    memory = {};
+    memory = {context, bytes};
+  }
+  return memory.use();
+}
+
+/// A handle of cuBLAS or cuDNN that works on the current stream. The context must be current.
+template <class Api>
+void* handle_of(const Context& context) {
+  struct Handle {
+    std::shared_ptr<void> owned;
+  };
+  std::shared_ptr<void>& handle = per_stream<Handle>(context).owned;
+  if (!handle) {
+    void* made = nullptr;
+    loaded<Api>().create(&made);
+    handle.reset(made, [&context](void* old) {
+      const Context::Current current(context);
+      loaded<Api>().destroy.unchecked(old);
+    });
+  }
+  // Each time, since a new stream may have the address of one that is gone.
+  loaded<Api>().set_stream(handle.get(), current_stream());
+  return handle.get();
+}
+
+}  // namespace weft::detail::gpu
