@@ -23,7 +23,7 @@ add_library(weft::weft ALIAS weft)
 target_compile_features(weft INTERFACE cxx_std_20)
 target_include_directories(weft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # xsimd comes first, so that an older one beside xtensor does not hide it.
-target_link_libraries(weft INTERFACE xsimd xtensor nlohmann_json::nlohmann_json)
+target_link_libraries(weft INTERFACE xsimd xtensor nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all)

@@ -1,4 +1,4 @@
-// Trains a CNN on Fashion-MNIST: fashion_mnist DATA LOGS.
+// Trains a CNN on Fashion-MNIST: fashion_mnist DATA LOGS [--device cuda].
 // DATA holds the four IDX files, unzipped. LOGS gets TensorBoard's events and a checkpoint: kill the program
 // at any time, and the same command carries on.
 
@@ -7,8 +7,10 @@
 #include <fstream>
 #include <iostream>
 #include <iterator>
+#include <string>
 #include <vector>
 
+#include <weft/cuda.hpp>
 #include <weft/weft.hpp>
 
 namespace {
@@ -48,13 +50,14 @@ double accuracy(weft::Sequential& model, const Samples& samples) {
   return static_cast<double>(right) / static_cast<double>(count);
 }
 
-void train(const std::filesystem::path& data, const std::filesystem::path& logs) {
+void train(const std::filesystem::path& data, const std::filesystem::path& logs, weft::Device device) {
   using weft::Activation;
   weft::Sequential model(
       weft::Conv2D{.filters = 16, .kernel = {3, 3}, .pad = {1, 1}, .activation = Activation::relu},
       weft::MaxPool2D{},
       weft::Conv2D{.filters = 32, .kernel = {3, 3}, .pad = {1, 1}, .activation = Activation::relu},
       weft::MaxPool2D{}, weft::Flatten{}, weft::Dense{128, Activation::relu}, weft::Dense{10});
+  model.to(device);
   weft::Adam optimizer({.learning_rate = 2e-3});
   weft::Trainer trainer(model, optimizer, weft::loss::cross_entropy);
   const auto checkpoint = logs / "checkpoint.safetensors";
@@ -83,11 +86,14 @@ void train(const std::filesystem::path& data, const std::filesystem::path& logs)
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3) {
-    std::cerr << "usage: fashion_mnist DATA LOGS\n";
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  const bool names_device =
+      words.size() == 4 && words[2] == "--device" && (words[3] == "cpu" || words[3] == "cuda");
+  if (words.size() != 2 && !names_device) {
+    std::cerr << "usage: fashion_mnist DATA LOGS [--device cpu|cuda]\n";
     return 2;
   }
-  train(argv[1], argv[2]);
+  train(words[0], words[1], names_device && words[3] == "cuda" ? weft::cuda::Device(0) : weft::Device::cpu());
 } catch (const weft::Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

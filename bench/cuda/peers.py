@@ -71,7 +71,7 @@ def plain_formulas(xp: Any) -> Formulas:
         "broadcast": (lambda a, column, row: xp.clip(a * column + row, 0, math.inf), "akr"),
         "squared_distance": (lambda a, b: xp.sum((a - b) * (a - b)), "ab"),
         "column_dot": (lambda a, b: xp.sum(a * b, 0), "ab"),
-        "adam": (functools.partial(adam, xp), "cdea"),
+        "adam": (lambda p, m, v, g: adam(xp, p, m, v, g), "cdea"),
     }
 
 
@@ -119,22 +119,20 @@ def jax_formulas() -> Formulas:
 
 def cupy_formulas() -> Formulas:
     """CuPy has no gradients."""
+    fuse = cupy.fuse(kernel_name="fused")
 
     def layer_norm(x: Array, scale: Array, bias: Array) -> Array:
         return normalise(x, x.mean(-1, keepdims=True), x.var(-1, keepdims=True), scale, bias)
 
-    normalise = cupy.fuse(
+    normalise = fuse(
         lambda x, mean, variance, scale, bias: (x - mean) / cupy.sqrt(variance + 1e-5) * scale + bias
     )
-    squares, products = cupy.fuse(lambda a, b: (a - b) * (a - b)), cupy.multiply
-    fused = {
-        name: (cupy.fuse(function), letters) for name, (function, letters) in plain_formulas(cupy).items()
-    }
+    squares, products = fuse(lambda a, b: (a - b) * (a - b)), cupy.multiply
+    fused = {name: (fuse(function), letters) for name, (function, letters) in plain_formulas(cupy).items()}
     return fused | {
-        "broadcast": (cupy.fuse(lambda a, column, row: cupy.maximum(a * column + row, 0)), "akr"),
+        "broadcast": (fuse(lambda a, column, row: cupy.maximum(a * column + row, 0)), "akr"),
         "squared_distance": (lambda a, b: squares(a, b).sum(), "ab"),
         "column_dot": (lambda a, b: products(a, b).sum(0), "ab"),
-        "adam": (cupy.fuse(lambda p, m, v, g: adam(cupy, p, m, v, g)), "cdea"),
         "softmax": (lambda x: cupyx.scipy.special.softmax(x, -1), "a"),
         "layer_norm": (layer_norm, "ars"),
     }

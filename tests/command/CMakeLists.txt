@@ -7,3 +7,8 @@ target_compile_definitions(command_tests PRIVATE WEFT_COMMAND="$<TARGET_FILE:wef
 target_link_libraries(command_tests PRIVATE Catch2::Catch2WithMain nlohmann_json::nlohmann_json)
 add_dependencies(command_tests weft_command)
 add_test(NAME command COMMAND command_tests)
+if(TARGET cuda_stand_in)
+  target_compile_definitions(command_tests PRIVATE WEFT_HAS_STAND_IN)
+  add_dependencies(command_tests cuda_stand_in)
+  set_tests_properties(command PROPERTIES ENVIRONMENT "${WEFT_ON_STAND_IN}")
+endif()

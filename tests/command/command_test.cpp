@@ -317,6 +317,25 @@ TEST_CASE_METHOD(Shell, "run writes all of its outputs or none") {
   CHECK(contents(*this / "y.npy").ends_with("\x80\xbf"));
 }
 
+#ifdef WEFT_HAS_STAND_IN
+TEST_CASE_METHOD(Shell, "run takes a device") {
+  write("sum.pbtxt", R"(node { name: "y" op: "Sum" input: ["x", "axis"] }
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node { name: "axis" op: "Const" attr { key: "value" value { tensor { dtype: DT_INT32 int_val: 0 } } } }
+    node { name: "w" op: "Const" attr { key: "value" value { tensor {
+      dtype: DT_FLOAT tensor_shape { dim { size: 3 } } float_val: [1, 2, 5] } } } })");
+  REQUIRE(weft("run sum.pbtxt --fetch w=x.npy --device cpu") == 0);
+  const std::string run = "run sum.pbtxt --feed x=x.npy --fetch y=y.npy --device ";
+  for (const std::string device : {"cuda", "cuda:1 --profile logs"}) {
+    REQUIRE(weft(run + device) == 0);
+    CHECK(contents(*this / "y.npy").ends_with(std::string("\0\0\0\x41", 4)));  // 8.0f
+  }
+  CHECK(weft(run + "cuda:7") == 1);
+  CHECK_THAT(err, ContainsSubstring("no device 7"));
+  for (const std::string device : {"gpu", "cuda:", "cuda:1x"}) CHECK(weft(run + device) == 2);
+}
+#endif
+
 TEST_CASE_METHOD(Shell, "board writes a log that reads back") {
   CHECK(weft("board net.json \"my logs\"") == 0);
   CHECK_THAT(out, ContainsSubstring("tensorboard --logdir 'my logs'"));

@@ -93,6 +93,8 @@ TEST_CASE("lists of a run-time length are summed and joined on the device") {
   const std::vector<Vector> parts{Vector(std::vector{1.0F, 2.0F}), Vector(std::vector{10.0F, 20.0F})};
   check_values(weft::eval(weft::accumulate_n(parts) * 2).to_host(), {2}, {22, 44});
   check_values(weft::eval(weft::stack(parts, axis<1>) + 1).to_host(), {2, 2}, {2, 11, 3, 21});
+  check_count(&StandInCounts::launches, 0,
+              [&] { CHECK(weft::shape(weft::concat(parts)) == weft::Shape{4}); });
 }
 
 TEST_CASE("a formula with no arrays runs where its destination is, with the CPU's random numbers") {
@@ -140,6 +142,7 @@ TEST_CASE("numbers and parts that are equal in one call may differ in the next")
   check_values(difference(x, x, 2, 2), {2}, {0, 0});
   check_values(difference(x, x, 3, 2), {2}, {1, 2});
   check_values(difference(y, x, 2, 2), {2}, {8, 10});
+  check_values(difference(y, y, 0.1F, 0.1F), {2}, {0, 0});
   CHECK_THROWS_WITH(weft::eval(input<"x">(x) + input<"x">(y)), ContainsSubstring("two different arrays"));
 }
 

@@ -30,7 +30,7 @@ class Setting {
 
 TEST_CASE("the benchmark's formulas take as few launches and bytes as they can") {
   const std::map<std::string_view, int> more_launches{
-      {"squared_distance", 2}, {"column_dot", 2}, {"layer_norm_all_gradients", 3}};
+      {"squared_distance", 2}, {"column_dot", 2}, {"layer_norm_all_gradients", 4}};
   for (const weft::Shape& shape : {weft::Shape{8192, 4096}, weft::Shape{131072, 256}}) {
     const auto matrix = [&] { return bench::Matrix::uninitialized(shape); };
     const auto row = [&] { return bench::Vector::uninitialized({shape[1]}); };

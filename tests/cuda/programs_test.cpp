@@ -154,6 +154,10 @@ TEST_CASE("convolutions, pooling and their gradients agree with the CPU") {
       fetches.add_with_gradients(graph, deconvolution(x, w, bias, options), {x, w},
                                  text("deconvolution ", i));
     }
+    const Value kernel = images(4, 2, 2, 2);
+    fetches.add_with_gradients(graph,
+                               deconvolution(x, kernel, {.dilate = {2, 3}, .layout = layout, .adj = {1, 2}}),
+                               {x, kernel}, "a deconvolution that is longer than its windows reach");
     const weft::PoolingOptions window{.kernel = {3, 2},
                                       .stride = {2, 1},
                                       .pad = {1, 1},
@@ -184,4 +188,14 @@ TEST_CASE("factors of matrices that a whole block shares agree with the CPU") {
       fetches.add(each, text("factor ", i++, " at size ", size));
   }
   fetches.check(graph, 1e-9);
+}
+
+TEST_CASE("a sum of thousands of arrays, and a long chain of ops, are cut into kernels that compile") {
+  weft::Graph graph;
+  Fetches fetches;
+  Value total = random_parameter(graph, {3});
+  for (int left = 4500; left > 0; --left) total += random_parameter(graph, {3});
+  for (int left = 2000; left > 0; --left) total = total * 0.999 + 0.5;
+  fetches.add(total, "the total");
+  fetches.check(graph, 1e-10);
 }

@@ -98,6 +98,12 @@ TEST_CASE("a Session on the device names the node that made a NaN, and times eac
   CHECK_THROWS_WITH(session.run({{x, std::vector{2.0F, 0.0F}}}, {y}), ContainsSubstring("(Log) made a NaN"));
   CHECK_THROWS_WITH(session.run({{x, std::vector{2.0F, not_a_number}}}, {y}),
                     ContainsSubstring("holds a NaN"));
+
+  const auto kept = shared_tensor(std::vector{0.0F, 0.0F});
+  const std::vector<weft::Update> updates{{graph.parameter("kept", kept), sqrt(x)}};
+  session.run({{x, std::vector{4.0F, 9.0F}}}, {}, updates);
+  CHECK_THROWS_AS(session.run({{x, std::vector{1.0F, -1.0F}}}, {}, updates), weft::ValueError);
+  CHECK(numbers(*kept) == Numbers{2, 3});
 }
 
 TEST_CASE("a XOR model that is trained on the CPU, moved to the device and saved there loads anywhere",

@@ -1,4 +1,5 @@
-// Every public header after <windows.h> and its macros. It is only compiled.
+// The public headers after <windows.h> and its macros, but for cuda.hpp, which needs dlopen.
+// It is only compiled.
 
 #ifdef _WIN32
 #include <windows.h>

@@ -12,7 +12,7 @@ from .chart import chart
 from .results import Result, by_group, speedups, table
 
 SOURCES = Path(__file__).resolve().parents[2] / "bench"
-UNTIMED = {"accuracy"}
+UNTIMED = {"accuracy", "cuda"}  # ./dev gpu builds the second
 
 
 def select(pattern: str) -> tuple[list[str], str]:

@@ -19,6 +19,6 @@ target_compile_options(weft_command PRIVATE $<$<STREQUAL:$<CONFIG>,>:-O1>)
 # One translation unit, since most of the time to compile any of these files goes to the headers.
 set_target_properties(weft_command PROPERTIES OUTPUT_NAME weft RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-# The parser needs no speed, and is slow to optimise.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# The parser and the GPU's planner need no speed, and are slow to optimise.
+set_source_files_properties(main.cpp device.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS weft_command)

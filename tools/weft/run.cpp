@@ -15,6 +15,7 @@
 #include <weft/session/session.hpp>
 
 #include "command.hpp"
+#include "device.hpp"
 #include "graph_file.hpp"
 #include "model_file.hpp"
 
@@ -59,6 +60,7 @@ void run_graph(const Arguments& arguments) {
     if (!paths.insert(std::filesystem::absolute(output.path).lexically_normal()).second)
       throw UsageError("--fetch writes " + detail::excerpt(output.path) + " twice");
   }
+  const Device device = chosen_device(arguments);
   Graph graph;
   import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
 
@@ -69,7 +71,7 @@ void run_graph(const Arguments& arguments) {
   std::vector<NodeRef> fetches;
   for (const NamedFile& output : outputs) fetches.emplace_back(output.name);
 
-  Session session(graph, {.profile = arguments.has(profile_option)});
+  Session session(graph, {.profile = arguments.has(profile_option), .device = device});
   const std::vector<Tensor>& results = session.run(feeds, fetches);
   std::list<detail::AtomicFile> files;  // none replaces an old one until all else has succeeded
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -96,8 +98,9 @@ Command run_command() {
           .details =
               "Any tensor may be fed or fetched, as NAME or NAME:1. Only the nodes between them run.\n"
               "A feed takes its tensor's type where NumPy's same_kind rule allows it and the values fit.",
-          .options = {params_option, feed_option, fetch_option, profile_option, max_iterations_option,
-                      max_nesting_option, max_nodes_option, max_tensor_bytes_option, max_total_bytes_option},
+          .options = {params_option, feed_option, fetch_option, device_option, profile_option,
+                      max_iterations_option, max_nesting_option, max_nodes_option, max_tensor_bytes_option,
+                      max_total_bytes_option},
           .run = run_graph};
 }
 

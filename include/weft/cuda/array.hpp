@@ -22,8 +22,11 @@ class Array : public OnDevice<T, Rank, true> {
         "weft: the host's array and the device's have different element types; convert with weft::cast<T>");
     const detail::Strided given = detail::strided_of(array);
     *this = uninitialized(given.shape, device);
-    detail::gpu::upload(
-        memory_, detail::is_row_major(given.shape, given.strides) ? given.data : first_byte(Tensor(array)));
+    if (detail::is_row_major(given.shape, given.strides)) {
+      detail::gpu::upload(memory_, given.data);
+    } else {
+      detail::gpu::upload(memory_, Tensor(array).bytes().data());
+    }
   }
 
   /// The result of a Session on that device is copied there, and not through the host.

@@ -17,10 +17,8 @@ namespace gpu {
 /// Gathers an expression's run-time values.
 class Binder {
  public:
-  /// Temporaries that stand for lists of a run-time length.
-  std::vector<Memory> lists;
-
-  explicit Binder(Operands& operands) : operands_(operands) {
+  /// Unless it `runs_lists`, a list of a run-time length gets room, but is not computed.
+  Binder(Operands& operands, bool runs_lists) : operands_(operands), runs_lists_(runs_lists) {
     operands.inputs.clear();
     operands.words.clear();
     operands.attributes.clear();
@@ -56,6 +54,7 @@ class Binder {
     for (const auto& term : terms)
       shape = broadcast_shapes("accumulate_n", shape, DeviceCall<Node>::shape_of(term.node));
     auto total = add_list(terms[0].node, shape);
+    if (!runs_lists_) return;
     weft::assign(total, 0);
     for (const auto& term : terms) weft::assign(total, total + term);
   }
@@ -65,6 +64,7 @@ class Binder {
     const Items<Shape> shapes = scratch_->take<Shape>(parts.size());
     for (int i = 0; const auto& part : parts) shapes[i++] = DeviceCall<Node>::shape_of(part.node);
     const auto whole = add_list(parts[0].node, Concat::shape(along, {shapes.begin(), shapes.end()}));
+    if (!runs_lists_) return;
     const int axis = along.only(Concat::name, whole.shape().size());
     auto* next = whole.data();
     for (int i = 0; const auto& part : parts) {
@@ -78,13 +78,15 @@ class Binder {
   cuda::View<T> add_list(const Node& first, const Shape& shape) {
     const cuda::Device device(DeviceCall<Node>::device_of(first));
     auto* data = reinterpret_cast<T*>(
-        lists.emplace_back(context_of(device), element_count(shape) * Index{sizeof(T)}).use());
+        lists_.emplace_back(context_of(device), element_count(shape) * Index{sizeof(T)}).use());
     const cuda::View<T> list(weft::view(data, shape), device);
     add_input(resident(list));
     return list;
   }
 
   Operands& operands_;
+  bool runs_lists_;
+  std::vector<Memory> lists_;
   Scratch scratch_;  // which also keeps the thread's Formulas alive
 };
 
@@ -144,15 +146,15 @@ class Target {
 
 template <class Node>
 struct DeviceCall {
-  static Shape shape_of(const Node& node) { return Bound(node).runner.result_shape(0); }
+  static Shape shape_of(const Node& node) { return Bound(node, false).runner.result_shape(0); }
 
   /// That of its first array.
-  static int device_of(const Node& node) { return Bound(node).device().value_or(0); }
+  static int device_of(const Node& node) { return Bound(node, false).device().value_or(0); }
 
   template <bool MayResize, class... Arrays>
   static void assign(const Node& node, Arrays&... arrays) {
     with_arrays<MayResize>(
-        node, std::index_sequence_for<Arrays...>{},
+        node, std::index_sequence_for<Arrays...>{}, true,
         [](gpu::Runner& runner, const auto&... call) { runner.run(call...); }, arrays...);
   }
 
@@ -173,7 +175,7 @@ struct DeviceCall {
     const auto describe = [&](gpu::Runner& runner, const auto&... call) {
       found = runner.program_for(call...).kernels();
     };
-    std::apply([&](auto&... each) { with_arrays<true>(node, Results{}, describe, each...); }, results);
+    std::apply([&](auto&... each) { with_arrays<true>(node, Results{}, false, describe, each...); }, results);
     return found;
   }
 
@@ -199,10 +201,11 @@ struct DeviceCall {
 
   struct Bound {
     gpu::Formula& formula = gpu::Formula::of<Node>();
-    gpu::Binder binder{formula.operands};
+    gpu::Binder binder;
     gpu::Runner& runner;
 
-    explicit Bound(const Node& node) : runner((node.bind(binder), formula.runner())) {
+    Bound(const Node& node, bool runs_lists)
+        : binder(formula.operands, runs_lists), runner((node.bind(binder), formula.runner())) {
       report<checked.mistake>();
     }
 
@@ -224,11 +227,11 @@ struct DeviceCall {
 
   /// Calls `use(runner, context, inputs and outputs)`.
   template <bool MayResize, std::size_t... I, class... Arrays>
-  static void with_arrays(const Node& node, std::index_sequence<I...> /*results*/, auto use,
+  static void with_arrays(const Node& node, std::index_sequence<I...> /*results*/, bool runs, auto use,
                           Arrays&... arrays) {
     const Scratch scratch;  // which keeps the thread's Formulas alive
     std::tuple<gpu::Target<Arrays, ResultType<Node, I>, checked.ranks[I], MayResize>...> targets(arrays...);
-    Bound bound(node);
+    Bound bound(node, runs);
     std::optional<int> device = bound.device();
     ((device = device ? device : std::get<I>(targets).device()), ...);
     std::vector<Resident>& all = bound.formula.operands.inputs;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <vector>
 
 #include <weft/cuda/array.hpp>
@@ -29,23 +28,18 @@ class Formula {
       key_.push_back(input.shape.size());
       key_.insert(key_.end(), input.shape.begin(), input.shape.end());
     }
-    const auto found = std::ranges::find_if(kept_, [&](const Kept& each) {
+    const auto matches = [&](const Kept& each) {
       return each.key == key_ && std::ranges::all_of(each.twins, [&](const auto& pair) {
                return operands.are_twins(pair.first, pair.second);
              });
-    });
-    if (found != kept_.end()) {
-      kept_.splice(kept_.begin(), kept_, found);
-    } else {
-      kept_.emplace_front(key_, ShapedTrace(*trace_, outputs_, code_of_, operands));
-      if (kept_.size() > most_kept) kept_.pop_back();
-    }
-    return kept_.front().runner;
+    };
+    const auto add = [&](auto& kept) {
+      kept.emplace_front(key_, ShapedTrace(*trace_, outputs_, code_of_, operands));
+    };
+    return kept_.find_or_add(matches, add).runner;
   }
 
  private:
-  static constexpr std::size_t most_kept = 16;
-
   struct Kept {
     std::vector<Index> key;
     std::vector<std::pair<int, int>> twins;
@@ -69,7 +63,7 @@ class Formula {
   List<int> outputs_;
   std::function<const OpCode*(int)> code_of_;
   std::vector<Index> key_;
-  std::list<Kept> kept_;  // the most recently used first
+  Recent<Kept, 16> kept_;
 };
 
 }  // namespace weft::detail::gpu

@@ -55,6 +55,7 @@ class Trace {
   List<Slot> slots;
   ShapeClasses shapes;
   std::span<const Shape> known_shapes;  // by class, in a trace that is made at run time
+  bool has_distinct_inputs = false;  // as in a Graph. An expression's may be copies of one number or array.
   int attribute_slots = 0;
   std::string_view composite;  // of the nodes that are being added
   Mistake mistake = Mistake::none;

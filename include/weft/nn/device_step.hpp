@@ -38,9 +38,10 @@ class DeviceStep {
   /// Waits for the device.
   bool passed_check() const { return *verdict_->data<bool>(); }
 
+  /// A rehearsal changes nothing. It compiles and allocates what the move needs, so that only it can fail.
   template <std::size_t Slots, class Function, class... Numbers>
-  void move(const Parameter& parameter, const std::array<Tensor*, Slots>& state, Function update,
-            Numbers... numbers) {
+  void move(bool is_rehearsal, const Parameter& parameter, const std::array<Tensor*, Slots>& state,
+            Function update, Numbers... numbers) {
     std::array<Tensor*, 2 + Slots> tensors{parameter.value.get(), parameter.gradient.get()};
     std::ranges::copy(state, tensors.begin() + 2);
     if (!move_ || !move_->is_for(parameter.device, tensors)) {
@@ -52,16 +53,22 @@ class DeviceStep {
         made->numbers.push_back(*next++ =
                                     made->graph.variable(text("number", made->numbers.size()), dtype, {}));
       }
+      made->is_real = made->graph.variable("is_real", DType::boolean, {});
+      const auto update_of = [&](std::size_t i, Value moved) {
+        return Update{made->operands[i], where(made->is_real, moved, made->operands[i])};
+      };
       std::apply(
           [&](Value weight, auto... slots) {
             [[maybe_unused]] std::size_t slot = 2;
-            made->updates = {{made->operands[0], weight}, {made->operands[slot++], slots}...};
+            made->updates = {update_of(0, weight), update_of(slot++, slots)...};
           },
           std::apply(update, arguments));
       move_ = std::move(made);
     }
+    if (is_rehearsal && move_->has_run) return;
     auto next = move_->numbers.begin();
-    move_->session.run({Feed(*next++, numbers)...}, {}, move_->updates);
+    move_->session.run({Feed(*next++, numbers)..., {move_->is_real, !is_rehearsal}}, {}, move_->updates);
+    move_->has_run = true;
   }
 
  private:
@@ -75,6 +82,8 @@ class DeviceStep {
     std::vector<Value> numbers;
     std::vector<NodeRef> fetches;
     std::vector<Update> updates;
+    Value is_real;
+    bool has_run = false;
 
     Built(Device where, std::span<Tensor* const> given) : device(where), tensors(given.begin(), given.end()) {
       for (Tensor* tensor : tensors)

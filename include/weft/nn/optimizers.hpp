@@ -248,13 +248,14 @@ class Optimizer {
   }
 
   template <class T>
-  void move(const Parameter& parameter) {
+  void move(const Parameter& parameter, bool is_rehearsal) {
     State& state = state_[parameter.name];
     const auto apply = [&]<std::size_t... Slot>(std::index_sequence<Slot...> /*slots*/, auto update,
                                                 auto... numbers) {
       if (parameter.device != Device::cpu())
-        return on_devices_[parameter.name].move(
-            parameter, std::array<Tensor*, sizeof...(Slot)>{&state[Slot]...}, update, numbers...);
+        return on_devices_[parameter.name].move(is_rehearsal, parameter,
+                                                std::array<Tensor*, sizeof...(Slot)>{&state[Slot]...}, update,
+                                                numbers...);
       const auto count = static_cast<std::size_t>(parameter.value->size());
       const auto elements = [count](Tensor& tensor) { return std::span<T>(tensor.data<T>(), count); };
       const std::span<T> weight = elements(*parameter.value);
@@ -264,7 +265,7 @@ class Optimizer {
     if (parameter.device == Device::cpu() && on_devices_.erase(parameter.name) > 0) {
       for (Tensor& slot : state) keep_on_host(slot);
     }
-    Rule::template step<T>(options, steps_, apply);
+    Rule::template step<T>(options, steps_ + 1, apply);
   }
 
   std::map<std::string, State> state_;
@@ -283,8 +284,11 @@ void Optimizer<Rule>::step(std::span<const Parameter> parameters) {
   for (const Parameter& parameter : parameters) {
     if (parameter.gradient->defined()) expect_fits(parameter);
   }
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) {
+    if (parameter.device != Device::cpu()) move<T>(parameter, true);
+  });
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) { move<T>(parameter, false); });
   ++steps_;
-  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) { move<T>(parameter); });
 }
 
 #ifdef WEFT_COMPILED

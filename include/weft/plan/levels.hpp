@@ -20,6 +20,7 @@ class Levels {
     bool uniform = false;
     int cost = 0;   // of computing it from stored arrays
     int rises = 0;  // how often the level rises along the unstored nodes that lead to it
+    int ops = 1;    // in it and the unstored nodes that lead to it, if the target limits those
     int first_need = (std::numeric_limits<int>::max)();
     int last_need = -1;
     bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
@@ -65,6 +66,10 @@ class Levels {
         waits = !fused || (!fuses_ && source.form != Form::constant) || lowering_.is_spread(source.origin) ||
                 (elementwise && !from.uniform && from.cost >= worth_hoisting &&
                  lowering_.is_smaller(source.origin, lowered.origin));
+        if (const int most = lowering_.target().most_fused; most > 0 && !waits) {
+          waits = standing.ops + from.ops > most && source.operands.count > 0;
+          if (!waits) standing.ops += from.ops;
+        }
         from.stored = from.stored || waits;
       }
       const int ready = from.level + (waits ? 1 : 0);

@@ -165,7 +165,7 @@ class Lowering {
       const OpInfo& op = *traced.op;
       Facts& facts = facts_[node];
       facts.likeness = mix(op.id, traced.literal.bits);
-      if (op.kind == Kind::input && !trace.known_shapes.empty())
+      if (op.kind == Kind::input && trace.has_distinct_inputs)
         facts.likeness = mix(facts.likeness, traced.slot);
       if (op.kind == Kind::input && traced.rank != 0) {
         for (const char letter : trace.slots[traced.slot].name) facts.likeness = mix(facts.likeness, letter);

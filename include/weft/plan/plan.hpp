@@ -22,6 +22,8 @@ struct Target {
   int lanes;  ///< Floats in a register.
   bool has_fma;
   int worth_storing = 8;  ///< The cost from which a value that two passes need is not computed twice.
+  int most_fused =
+      0;  ///< If not 0: how many ops may lie behind a value, counting each use, before it is stored.
 };
 
 /// What a line does.

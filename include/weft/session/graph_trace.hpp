@@ -72,6 +72,7 @@ class GraphTrace {
     }
     for (const int node : wanted) outputs.push(traced_[node]);
     trace.known_shapes = shapes;
+    trace.has_distinct_inputs = true;
     for (const Trace::Node& node : trace.nodes) {
       const bool computes = node.operands.count > 0 && node.op->kind != Kind::view;
       kernels.push_back(computes ? find_kernel(available, *node.op, node.operand_type) : nullptr);

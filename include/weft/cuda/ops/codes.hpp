@@ -36,15 +36,6 @@ consteval OpCode elementwise_code(std::integer_sequence<int, I...> /*operands*/)
   }
 }
 
-template <class Rule>
-Combination combination_of(DType dtype) {
-  const Literal identity =
-      visit_dtype(dtype, []<class T>(T) { return Literal::of(Rule::template identity<T>()); });
-  using Value = Symbol<double>;
-  return {PatternWriter::write(*Rule::combine(Value(Phrase{"$0"}), Value(Phrase{"$1"})).phrase, dtype),
-          spell_literal(dtype, identity)};
-}
-
 /// `T` is the type of the symbols. That matters only to a user's op that looks at their `value_type`.
 template <class Op, class T>
 inline constexpr OpCode op_code = []() -> OpCode {

@@ -81,10 +81,12 @@ class CudnnPlan {
     wanted_ == Factor::y ? use(for_y) : wanted_ == Factor::x ? use(for_x) : use(for_w);
   }
 
-  /// Those that go through Fourier transforms, where one NaN or one huge element spoils a whole image.
-  bool is_spectral(int algorithm) const {
-    if (wanted_ == Factor::y) return algorithm == 4 || algorithm == 5;
-    return algorithm == 2 || algorithm == (wanted_ == Factor::x ? 3 : 6);
+  /// In those, one NaN or one huge element spoils a whole image.
+  bool is_fourier(int algorithm) const {
+    const auto& algorithms = wanted_ == Factor::y   ? Cudnn::fourier_forward
+                             : wanted_ == Factor::x ? Cudnn::fourier_by_data
+                                                    : Cudnn::fourier_by_filter;
+    return std::ranges::count(algorithms, algorithm) > 0;
   }
 
   // The first by cuDNN's own rating that keeps full precision and gives the same bits on every run. Nothing
@@ -101,7 +103,7 @@ class CudnnPlan {
       const bool uses_tensor_cores =
           rating.math_type != Cudnn::fma_math && rating.math_type != Cudnn::default_math;
       if (rating.status != 0 || rating.determinism != Cudnn::deterministic || uses_tensor_cores ||
-          is_spectral(rating.algorithm))
+          is_fourier(rating.algorithm))
         continue;
       int status = 0;
       pick(api_.measure_forward, api_.measure_by_data, api_.measure_by_filter, [&](const auto& measure) {
@@ -123,32 +125,33 @@ class CudnnPlan {
   int algorithm_ = 0;
 };
 
-/// cuDNN pads both sides alike. Where that gives other windows, it gets images that are padded already.
+/// cuDNN pads both sides alike. Where that gives other windows, it gets images that are padded or cut
+/// already.
 class PaddedImages {
  public:
   Window window;
+  Shape shape;
+  bool is_needed = false;
 
-  PaddedImages(const Window& given, const Place& x, const Shape& y)
-      : window(given), images_(x), shape_(x.shape) {
+  PaddedImages(const Window& given, const Shape& x, const Shape& y) : window(given), shape(x), shared_(x) {
     for (const auto& [sliding, axis] : {std::pair(&window.rows, 2), std::pair(&window.columns, 3)}) {
-      const Index room = x.shape[axis] + 2 * sliding->pad_before - sliding->span();
+      const Index room = x[axis] + 2 * sliding->pad_before - sliding->span();
       if (room >= 0 && room / sliding->stride + 1 == y[axis]) continue;
-      shape_[axis] = greater(sliding->reach(y[axis]), sliding->pad_before + x.shape[axis]);
+      is_needed = true;
+      shape[axis] = sliding->reach(y[axis]);
       before_[axis] = std::exchange(sliding->pad_before, 0);
+      shared_[axis] = std::clamp<Index>(shape[axis] - before_[axis], 0, x[axis]);
     }
   }
 
-  bool is_needed() const { return shape_ != images_.shape; }
-  const Shape& shape() const { return shape_; }
-
-  /// The part of padded images that holds the given ones.
-  Place inside(const Place& padded) const {
-    return padded.slice(2, before_[2], images_.shape[2]).slice(3, before_[3], images_.shape[3]);
+  // The pixels that both have.
+  Place in_given(const Place& given) const { return given.seen({given.strides}, shared_); }
+  Place in_padded(const Place& padded) const {
+    return padded.slice(2, before_[2], shared_[2]).slice(3, before_[3], shared_[3]);
   }
 
  private:
-  Place images_;
-  Shape shape_;
+  Shape shared_;
   Dims before_{0, 0, 0, 0};
 };
 
@@ -162,14 +165,14 @@ inline void add_convolution(const OpCall& call, const ConvolutionOptions& option
     return ConvolvingOp::sliding(options, axes, axis, given.w.shape,
                                  given.x.shape[axes.first_spatial + axis]);
   }),
-                            planes[1], planes[0].shape);
+                            planes[1].shape, planes[0].shape);
 
   const auto [made, first, second] = CudnnPlan::roles(wanted);
   const Place target = planes[made];
-  if (padded.is_needed()) {
-    const Place images = std::exchange(planes[1], tasks.temporary(target.dtype, padded.shape()));
+  if (padded.is_needed) {
+    const Place images = std::exchange(planes[1], tasks.temporary(target.dtype, padded.shape));
     if (wanted != Factor::x) tasks.clear(planes[1]);
-    if (wanted != Factor::x) tasks.copy(padded.inside(planes[1]), images);
+    if (wanted != Factor::x) tasks.copy(padded.in_padded(planes[1]), padded.in_given(images));
   }
   for (const std::size_t operand : {first, second}) planes[operand] = tasks.dense(planes[operand]);
   if (planes[made] == target && (call.adds || !target.is_dense()))
@@ -185,8 +188,10 @@ inline void add_convolution(const OpCall& call, const ConvolutionOptions& option
            .call = [plan](const Context& context, std::span<std::byte* const> at) { plan->run(context, at); },
            .calls_library = true});
   if (planes[made] == target) return;
-  const Place computed = wanted == Factor::x ? padded.inside(planes[made]) : planes[made];
-  call.adds ? tasks.add_to(target, computed) : tasks.copy(target, computed);
+  const Place computed = wanted == Factor::x ? padded.in_padded(planes[made]) : planes[made];
+  const Place reached = wanted == Factor::x ? padded.in_given(target) : target;
+  if (!call.adds && reached != target) tasks.clear(target);
+  call.adds ? tasks.add_to(reached, computed) : tasks.copy(reached, computed);
 }
 
 template <bool Transposed>

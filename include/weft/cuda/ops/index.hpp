@@ -67,6 +67,7 @@ class Picks {
     fault_ = call.fault_note(name, picks_labels ? "label" : "index", extent_);
   }
 
+  /// The note is not marked as written: that is atomic, and so need not keep nests apart.
   int checked(Nest& nest, const Place& indices) const {
     return nest.call(DType::int64, "checked",
                      {nest.load(indices), nest.number(extent_), nest.address(fault_)});

@@ -28,6 +28,16 @@ struct OpCall {
 template <class Op>
 struct ArrayTasks {};
 
+/// From a reduction's `Rule`.
+template <class Rule>
+Combination combination_of(DType dtype) {
+  const Literal identity =
+      visit_dtype(dtype, []<class T>(T) { return Literal::of(Rule::template identity<T>()); });
+  using Value = Symbol<double>;
+  return {PatternWriter::write(*Rule::combine(Value(Phrase{"$0"}), Value(Phrase{"$1"})).phrase, dtype),
+          spell_literal(dtype, identity)};
+}
+
 /// An array as three axes: those before one, that one, and those after it.
 inline Shape around_axis(const Shape& shape, int axis) {
   return {extent_product(shape, 0, axis), shape[axis], extent_product(shape, axis + 1, shape.size())};

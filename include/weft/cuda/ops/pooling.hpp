@@ -2,6 +2,7 @@
 
 #include <weft/cuda/ops/op_code.hpp>
 #include <weft/ops/nn/pooling.hpp>
+#include <weft/ops/reduce/reduction.hpp>
 
 // Pooling and its gradients, with a thread for each element of the result. The *fine* images are those that
 // are pooled, and the *coarse* ones have a pixel for each window.
@@ -158,7 +159,7 @@ struct ArrayTasks<Pooling<Max>> {
     }
     Nest nest(fine.shape, {only_axis(2).bits | only_axis(3).bits});
     const int total = nest.reduce(
-        nest.load(fine), Max ? Combination{"maximum($0, $1)", "-infinity()"} : Combination::sum(fine.dtype));
+        nest.load(fine), Max ? combination_of<Selecting<true>>(fine.dtype) : Combination::sum(fine.dtype));
     nest.store(coarse, Max ? total
                            : nest.call(fine.dtype, "divide",
                                        {total, nest.load(Place::constant(fine.dtype, nest.column_count()))}));

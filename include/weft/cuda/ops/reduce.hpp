@@ -14,13 +14,6 @@ inline Shape shape_of_rows(Shape shape, AxisSet reduced) {
   return shape;
 }
 
-template <bool Greatest>
-Combination selection(DType dtype) {
-  const Literal identity =
-      visit_dtype(dtype, []<class T>(T) { return Literal::of(Selecting<Greatest>::template identity<T>()); });
-  return {Greatest ? "maximum($0, $1)" : "minimum($0, $1)", spell_literal(dtype, identity)};
-}
-
 /// It is the least position that holds the extreme. The two reductions become one kernel where rows allow.
 template <bool Greatest, Reduced Form>
 struct ArrayTasks<ArgExtreme<Greatest, Form>> {
@@ -29,14 +22,14 @@ struct ArrayTasks<ArgExtreme<Greatest, Form>> {
     const AxisSet reduced = axes.resolve(call.op.name, x.rank());
     const Place extremes = call.tasks.temporary(x.dtype, shape_of_rows(x.shape, reduced));
     Nest first(x.shape, reduced);
-    first.store(extremes, first.reduce(first.load(x), selection<Greatest>(x.dtype)));
+    first.store(extremes, first.reduce(first.load(x), combination_of<Selecting<Greatest>>(x.dtype)));
     call.tasks.add(std::move(first));
 
     Nest second(x.shape, reduced);
     const int position = second.load(Place::positions(shape_of_rows(x.shape, {~reduced.bits})));
     const int found = second.line(DType::int64, "$0 == $1 || is_nan($0) ? $2 : $3",
                                   {second.load(x), second.load(extremes), position, second.number(x.size())});
-    second.store_by_row(call.result, second.reduce(found, selection<false>(DType::int64)));
+    second.store_by_row(call.result, second.reduce(found, combination_of<Selecting<false>>(DType::int64)));
     call.tasks.add(std::move(second));
   }
 };

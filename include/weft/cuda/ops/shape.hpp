@@ -10,21 +10,29 @@
 namespace weft::detail::gpu {
 
 inline constexpr std::string_view device_padding = R"cuda(
-// Where a position of an axis that goes on for ever lies. The modes are reflect, symmetric, wrap and edge.
+// The modes are reflect, symmetric, wrap and edge.
+template <int Mode> int64 period_of(int64 extent) { return Mode == 2 ? extent : Mode == 1 ? 2 * extent : 2 * extent - 2; }
+
+// Where a position of an axis that goes on for ever lies.
 template <int Mode> int64 folded(int64 position, int64 extent) {
   if (Mode == 3 || extent == 1) return clip(position, 0LL, extent - 1);
-  const int64 period = Mode == 2 ? extent : Mode == 1 ? 2 * extent : 2 * extent - 2;
+  const int64 period = period_of<Mode>(extent);
   const int64 phase = (position % period + period) % period;
   return phase < extent ? phase : period - phase - Mode;
 }
 
 // The sum of a padded line's elements that are copies of one.
 template <int Mode, class T> T sum_of_copies(const T* line, int64 stride, int64 own, int64 before, int64 extent, int64 after) {
-  Total<T> sum = line[(before + own) * stride];
-  for (int64 pad = 0; pad < before + after; ++pad) {
-    const int64 at = pad < before ? pad : pad + extent;
-    if (folded<Mode>(at - before, extent) == own) sum += line[at * stride];
+  const int64 total = before + extent + after, first = before + own;
+  Total<T> sum = 0;
+  if (Mode == 3 || extent == 1) {
+    for (int64 at = own == 0 ? 0 : first; at < (own == extent - 1 ? total : first + 1); ++at) sum += line[at * stride];
+    return T(sum);
   }
+  const int64 period = period_of<Mode>(extent), mirror = period - own - Mode;
+  for (int64 at = first % period; at < total; at += period) sum += line[at * stride];
+  if (Mode == 2 || mirror % period == own) return T(sum);
+  for (int64 at = (before + mirror) % period; at < total; at += period) sum += line[at * stride];
   return T(sum);
 }
 )cuda";

@@ -14,8 +14,6 @@ namespace weft::detail::gpu {
 inline constexpr Index sort_tile = 1024;
 
 inline constexpr std::string_view device_sort = R"cuda(
-constexpr int sort_tile = 1024;
-
 // All NaNs are equal and come last, and both zeros are equal.
 template <class T> Bits<T> sort_key(T x) {
   constexpr Bits<T> top = Bits<T>(1) << (8 * sizeof(Bits<T>) - 1);
@@ -46,11 +44,11 @@ void merge_runs(Key* keys, int32* order, const Key* old_keys, const int32* old_o
 }
 
 // A block takes as many whole lines as fit in a tile, or one tile of a longer line.
-template <class Key> void sort_tiles(Key* keys, int32* order, const Key* given, int64 total, int64 length) {
-  __shared__ Key tile_keys[2][sort_tile];
-  __shared__ int32 tile_order[2][sort_tile];
-  const int64 tiles = (length + sort_tile - 1) / sort_tile, start = blockIdx.x % tiles * sort_tile;
-  const int width = int(minimum(length - start, int64(sort_tile))), step = tiles > 1 ? width : sort_tile / width * width;
+template <int Tile, class Key> void sort_tiles(Key* keys, int32* order, const Key* given, int64 total, int64 length) {
+  __shared__ Key tile_keys[2][Tile];
+  __shared__ int32 tile_order[2][Tile];
+  const int64 tiles = (length + Tile - 1) / Tile, start = blockIdx.x % tiles * Tile;
+  const int width = int(minimum(length - start, int64(Tile))), step = tiles > 1 ? width : Tile / width * width;
   const int64 first = tiles > 1 ? blockIdx.x / tiles * length + start : int64(blockIdx.x) * step;
   const int count = int(minimum(total - first, int64(step)));
   for (int i = threadIdx.x; i < count; i += blockDim.x) {
@@ -106,7 +104,7 @@ Sorted sort_keys(TaskList& tasks, const Shape& shape, int axis, DType key_type, 
   Sorted done = make_room();
   tasks.add(Task{.operands = {done.keys, done.order, given, Place::constant(total), Place::constant(length)},
                  .written = 2,
-                 .routine = "sort_tiles",
+                 .routine = text("sort_tiles<", sort_tile, '>'),
                  .blocks = length > sort_tile ? flat[0] * ceil_div(length, sort_tile)
                                               : ceil_div(flat[0], sort_tile / length),
                  .threads = total <= 128 ? 32 : 256});

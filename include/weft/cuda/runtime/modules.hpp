@@ -13,13 +13,19 @@ namespace weft::detail::gpu {
 
 /// The module with this source, loaded into the current context for good.
 inline void* module_of(const Context& context, const std::string& source) {
-  struct Loaded {
-    std::mutex mutex;
-    std::map<std::pair<int, std::string>, void*> modules;
+  struct Module {
+    std::mutex loading;
+    void* handle = nullptr;
   };
-  static auto* const all = new Loaded;
-  const std::lock_guard lock(all->mutex);
-  void*& module = all->modules[{context.index, source}];
+  struct Modules {
+    std::mutex finding;
+    std::map<std::pair<int, std::string>, Module> by_source;
+  };
+  static auto* const all = new Modules;
+  std::unique_lock finding(all->finding);
+  auto& [loading, module] = all->by_source[{context.index, source}];
+  finding.unlock();
+  const std::lock_guard lock(loading);
   if (module != nullptr) return module;
   const CacheEntry entry(describe_compilation(source, context.architecture));
   void* made = nullptr;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <list>
 #include <memory>
 
 #include <weft/core/per_thread.hpp>
 #include <weft/cuda/runtime/memory.hpp>
+#include <weft/cuda/runtime/recent.hpp>
 
 namespace weft::detail::gpu {
 
@@ -13,20 +12,16 @@ namespace weft::detail::gpu {
 /// the last few are kept.
 template <class T>
 T& per_stream(const Context& context) {
-  constexpr std::size_t most_kept = 16;
   struct Entry {
     const Context* context;
     void* stream;
     T object{};
   };
-  auto& entries = ThreadObjects::get<std::list<Entry>>();
-  const auto found = std::ranges::find_if(entries, [&](const Entry& entry) {
+  const auto matches = [&](const Entry& entry) {
     return entry.context == &context && entry.stream == current_stream();
-  });
-  found == entries.end() ? entries.push_front({&context, current_stream()})
-                         : entries.splice(entries.begin(), entries, found);
-  if (entries.size() > most_kept) entries.pop_back();
-  return entries.front().object;
+  };
+  const auto add = [&](auto& entries) { entries.push_front({&context, current_stream()}); };
+  return ThreadObjects::get<Recent<Entry, 16>>().find_or_add(matches, add).object;
 }
 
 /// Room for a run's temporaries. It only grows.

@@ -119,7 +119,8 @@ class Geometry {
       Nest::for_each_place(nest_, [&](const Place& place, bool, bool) {
         merges = merges && place.strides[loops.back().axis] == place.strides[axis] * extent;
       });
-      merges ? void(loops.back() = {loops.back().extent * extent, axis}) : loops.push_back({extent, axis});
+      if (!merges) loops.push_back({1, axis});
+      loops.back() = {loops.back().extent * extent, axis};
     }
   }
 
@@ -195,7 +196,9 @@ class Geometry {
   void lay_out_across_rows() {
     const Index packs = row_count / lanes;
     // Narrower blocks where there would be few, but never less than a sector of memory.
-    const Index widest = packs >= enough_threads ? usual_threads : std::clamp<Index>(packs * parts / 128, lanes == 1 ? 8 : 2, warp);
+    const Index widest = packs >= enough_threads
+                             ? usual_threads
+                             : std::clamp<Index>(packs * parts / 128, lanes == 1 ? 8 : 2, warp);
     row_threads = power_of_two(lesser(packs, widest), usual_threads);
     column_threads = power_of_two(column_count, usual_threads / row_threads);
     const Index share = ceil_div(column_count, column_threads);

@@ -9,7 +9,7 @@
 namespace weft::detail::gpu {
 
 /// Kernels note an index that is out of range in a word of memory, and go on. The host reads all the words
-/// once, after the last such kernel. That is the only place where a run waits for the device.
+/// once, after the last such kernel. So a run with indices waits for the device there.
 class IndexChecks {
  public:
   IndexChecks(TaskList& tasks, std::size_t most) : tasks_(tasks), most_(most) {}

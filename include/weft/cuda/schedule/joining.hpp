@@ -25,12 +25,11 @@ inline bool spread_over_columns(Nest& nest, const Nest& whole) {
 
 /// Whether a thread of one might read or write an element that another thread of the other writes.
 inline bool might_race(const Nest& first, const Nest& second) {
-  bool races = false;
+  bool races = first.writes_through_addresses() || second.writes_through_addresses();
   Nest::for_each_place(first, [&](const Place& a, bool writes_a, bool is_plain_a) {
-    races = races || (writes_a && !is_plain_a);
     Nest::for_each_place(second, [&](const Place& b, bool writes_b, bool is_plain_b) {
       const bool meet = a.origin == Origin::memory && a.storage == b.storage && (writes_a || writes_b);
-      races = races || (writes_b && !is_plain_b) || (meet && !(is_plain_a && is_plain_b && a == b));
+      races = races || (meet && !(is_plain_a && is_plain_b && a == b));
     });
   });
   return races;
@@ -63,8 +62,9 @@ inline bool join(Nest& into, Nest next) {
   }
   for (Outlet& outlet : next.outlets) {
     outlet.term = moved[outlet.term];
-    const auto stored = outlet_at(*outlet.place);
-    stored == into.outlets.end() ? into.outlets.push_back(outlet) : void(*stored = outlet);
+    if (const auto earlier = outlet_at(*outlet.place); earlier != into.outlets.end())
+      into.outlets.erase(earlier);
+    into.outlets.push_back(outlet);
   }
   return true;
 }

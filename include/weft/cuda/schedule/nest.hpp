@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -52,7 +53,7 @@ struct Combination {
 
 class Nest {
  public:
-  /// Of a line that loops or reaches far into memory. A thread does few of those, and never one twice.
+  /// Of a line that loops or reaches far into memory. A thread takes one turn of such a nest.
   static constexpr int heavy = 200;
 
   Shape shape;
@@ -69,6 +70,8 @@ class Nest {
   }
 
   bool reduces() const { return reduced.bits != 0; }
+  /// Such a nest joins no other.
+  bool writes_through_addresses() const { return std::ranges::any_of(terms, &Term::writes); }
   const Term& operator[](int term) const { return terms[static_cast<std::size_t>(term)]; }
   int size() const { return static_cast<int>(terms.size()); }
 
@@ -141,9 +144,13 @@ class Nest {
 
   /// Equal terms are one. Constants are not, so that the source does not depend on their values.
   int add(Term term) {
-    const bool may_merge = !term.has_place() || term.place.origin != Origin::constant;
-    const auto found = may_merge ? std::ranges::find(terms, term) : terms.end();
-    if (found != terms.end()) return static_cast<int>(found - terms.begin());
+    if (!term.has_place() || term.place.origin != Origin::constant) {
+      const Hash hash = hash_of(term);
+      for (auto [known, end] = index_.equal_range(hash); known != end; ++known) {
+        if ((*this)[known->second] == term) return known->second;
+      }
+      index_.emplace(hash, size());
+    }
     terms.push_back(std::move(term));
     return size() - 1;
   }
@@ -176,21 +183,28 @@ class Nest {
       if (moved[term] < 0) continue;
       for (const int operand : (*this)[term].operands) moved[operand] = 0;
     }
-    std::vector<Term> kept;
-    for (int index = 0; Term & term : terms) {
-      if (moved[index++] < 0) continue;
-      moved[index - 1] = static_cast<int>(kept.size());
+    index_.clear();
+    for (int index = 0; Term & term : std::exchange(terms, {})) {
       for (int& operand : term.operands) operand = moved[operand];
-      kept.push_back(std::move(term));
+      if (moved[index] >= 0) moved[index] = add(std::move(term));
+      ++index;
     }
     for (Outlet& outlet : outlets) outlet.term = moved[outlet.term];
-    terms = std::move(kept);
   }
 
  private:
+  /// Not of the strides, whose axes may change.
+  static Hash hash_of(const Term& term) {
+    Hash hash = mix(mix(std::hash<std::string>{}(term.pattern), term.place.storage), term.place.offset);
+    for (const int operand : term.operands) hash = mix(hash, operand);
+    return hash;
+  }
+
   Place spread(const Place& place) const {
     return place.seen({broadcast_strides(place.shape, place.strides, shape.size())}, {});
   }
+
+  std::unordered_multimap<Hash, int> index_;  // of the terms
 };
 
 }  // namespace weft::detail::gpu

@@ -127,9 +127,8 @@ class Program {
         });
         task->nest->prune();
       }
-      task->for_each_storage([&](int storage, bool writes) {
-        is_read[storage] |= !writes || !task->nest || !task->nest->outlets[0].place;
-      });
+      const bool may_read_all = !task->nest || task->nest->writes_through_addresses();
+      task->for_each_storage([&](int storage, bool writes) { is_read[storage] |= !writes || may_read_all; });
     }
     std::erase_if(list.tasks, [](const Task& task) { return task.nest && task.nest->outlets.empty(); });
   }

@@ -37,26 +37,17 @@ class Runner {
     find_sharing(arrays);
     key_.assign(1, context.index);
     for (auto shared = sharing_.begin(); const Resident& array : arrays) {
-      key_.insert(key_.end(), {array.device, misalignment(array), shared->storage,
-                               shared->is_alone     ? 0
-                               : shared->is_tangled ? 1
-                                                    : 2,
-                               array.shape.size()});
+      key_.insert(key_.end(), {array.device, misalignment(array), shared->storage, Index{shared->is_alone},
+                               Index{shared->is_tangled}, array.shape.size()});
       key_.insert(key_.end(), array.shape.begin(), array.shape.end());
       key_.insert(key_.end(), array.strides.begin(), array.strides.end());
       ++shared;
     }
-    if (const auto found = std::ranges::find(kept_, key_, &Kept::key); found != kept_.end()) {
-      kept_.splice(kept_.begin(), kept_, found);
-    } else {
-      make_program(context, arrays);
-    }
-    return kept_.front().program;
+    const auto matches = [&](const Kept& each) { return each.key == key_; };
+    return kept_.find_or_add(matches, [&](auto& kept) { add_program(kept, context, arrays); }).program;
   }
 
  private:
-  static constexpr std::size_t most_kept = 8;
-
   struct Kept {
     std::vector<Index> key;
     Program program;
@@ -110,7 +101,7 @@ class Runner {
     }
   }
 
-  void make_program(const Context& context, std::span<const Resident> arrays) {
+  void add_program(std::list<Kept>& kept, const Context& context, std::span<const Resident> arrays) {
     std::vector<Argument> arguments;
     std::vector<Index> misalignments;
     for (auto shared = sharing_.begin(); const Resident& array : arrays) {
@@ -126,12 +117,11 @@ class Runner {
       misalignments.push_back(misalignment(array));
       ++shared;
     }
-    kept_.emplace_front(key_, TaskMaker::make(spelt_, context, arguments), std::move(misalignments));
-    if (kept_.size() > most_kept) kept_.pop_back();
+    kept.emplace_front(key_, TaskMaker::make(spelt_, context, arguments), std::move(misalignments));
   }
 
   SpeltPlan spelt_;
-  std::list<Kept> kept_;  // the most recently used first
+  Recent<Kept, 8> kept_;
   // Of the current run. They keep their memory, so that the next allocates nothing.
   std::vector<Sharing> sharing_;
   std::vector<Reach> reaches_;

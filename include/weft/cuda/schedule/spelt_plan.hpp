@@ -10,8 +10,9 @@
 
 namespace weft::detail::gpu {
 
-/// A GPU computes a value twice sooner than it stores and loads it.
-inline constexpr Target gpu_target{.lanes = 4, .has_fma = true, .worth_storing = 100};
+/// A GPU computes a value twice sooner than it stores and loads it. A kernel's parameters are limited, and a
+/// long one is slow to compile.
+inline constexpr Target gpu_target{.lanes = 4, .has_fma = true, .worth_storing = 100, .most_fused = 1000};
 
 /// The Plan of a Trace whose shapes are known, with a GPU's code for its ops.
 class SpeltPlan {

@@ -36,7 +36,9 @@ inline Dims memory_order(const Nest& nest) {
   return order;
 }
 
-inline bool runs_across_rows(const Nest& nest) { return !nest.reduced.has(static_cast<int>(memory_order(nest).back())); }
+inline bool runs_across_rows(const Nest& nest) {
+  return !nest.reduced.has(static_cast<int>(memory_order(nest).back()));
+}
 
 /// Sets how a reducing nest meets memory, and in how many parts.
 inline void choose_parts(Nest& nest) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -65,7 +65,9 @@ class TaskMaker {
 
   const Place& place_result(int stored, bool must_be_dense) {
     const Shape& shape = spelt_.shape_of(stored);
-    if (const int index = plan_.stored[stored].output; index >= 0 && step_ > spelt_.last_throwing_step()) {
+    // A run that is not fused may be watched, and its watcher may throw at any step.
+    const bool may_still_throw = step_ <= spelt_.last_throwing_step() || !spelt_.fuses();
+    if (const int index = plan_.stored[stored].output; index >= 0 && !may_still_throw) {
       const Argument& output = outputs_.begin()[index];
       if (output.is_alone && output.place.shape == shape && (!must_be_dense || output.place.is_dense()))
         return places_[stored] = output.place;
@@ -150,31 +152,34 @@ class TaskMaker {
     return terms;
   }
 
-  // A nest reduces along one set of axes, so a stage may become several. Those along the last axis go first,
-  // since the stores most likely belong with them.
+  // A nest reduces along one set of axes and has a bounded number of outlets, so a stage may become several.
+  // Reductions along the last axis go first, since the stores most likely belong with them.
   void add_stage(const Step& step) {
+    constexpr std::size_t most_sinks = 64;
+    enum Turn : std::uint8_t { along_rows, stores, others };
     const Items<const Sink> sinks = plan_.sinks[step.sinks];
     const Shape& domain = spelt_.shapes()[sinks[0].domain];
-    std::vector<unsigned> groups;
-    const auto axes_of = [&](const Sink& sink) {
-      return sink.reduces ? Nest(domain, sink.op->reduced_axes(spelt_.words_of(sink.attributes),
-                                                               spelt_.shapes_of(sink.shapes)))
-                                .reduced.bits
-                          : 0;
-    };
+    std::map<std::pair<Turn, unsigned>, std::vector<const Sink*>> groups;
     for (const Sink& sink : sinks) {
-      if (std::ranges::count(groups, axes_of(sink)) == 0) groups.push_back(axes_of(sink));
+      AxisSet axes;
+      if (sink.reduces)
+        axes = Nest(domain,
+                    sink.op->reduced_axes(spelt_.words_of(sink.attributes), spelt_.shapes_of(sink.shapes)))
+                   .reduced;
+      groups[{axes.bits == 0                ? stores
+              : axes.has(domain.size() - 1) ? along_rows
+                                            : others,
+              axes.bits}]
+          .push_back(&sink);
     }
-    std::ranges::sort(groups, {}, [&](unsigned axes) {
-      return std::pair(axes == 0 ? 1 : axes >> (domain.size() - 1) != 0 ? 0 : 2, axes);
-    });
-    for (const unsigned axes : groups) {
-      Nest nest(domain, {axes});
-      const List<int> terms = add_lines(step, nest);
-      for (const Sink& sink : sinks) {
-        if (axes_of(sink) == axes) add_sink(sink, terms[sink.instruction], nest);
+    for (const auto& [kind, members] : groups) {
+      for (std::size_t first = 0; first < members.size(); first += most_sinks) {
+        Nest nest(domain, {kind.second});
+        const List<int> terms = add_lines(step, nest);
+        for (std::size_t i = first; i < (std::min)(first + most_sinks, members.size()); ++i)
+          add_sink(*members[i], terms[members[i]->instruction], nest);
+        tasks_.add(std::move(nest));
       }
-      tasks_.add(std::move(nest));
     }
     for (const Sink& sink : sinks) mark(sink.stored);
   }

@@ -45,7 +45,7 @@ BUILTIN(exp) BUILTIN(exp2) BUILTIN(expm1) BUILTIN(log) BUILTIN(log2) BUILTIN(log
 BUILTIN(sqrt) BUILTIN(rsqrt) BUILTIN(cbrt) BUILTIN(sin) BUILTIN(cos) BUILTIN(tan) BUILTIN(asin) BUILTIN(acos)
 BUILTIN(atan) BUILTIN(sinh) BUILTIN(cosh) BUILTIN(tanh) BUILTIN(asinh) BUILTIN(acosh) BUILTIN(atanh)
 BUILTIN(erf) BUILTIN(erfc) BUILTIN(erfinv) BUILTIN(lgamma) UNARY(ndtr, normcdf) UNARY(ndtri, normcdfinv)
-UNARY(abs, fabs) BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(hypot) BINARY(nextafter) BINARY(pow)
+UNARY(abs, fabs) BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(nextafter) BINARY(pow)
 ROUNDING(floor, floor) ROUNDING(ceil, ceil) ROUNDING(trunc, trunc) ROUNDING(round, rint)
 inline float fma(float a, float b, float c) { return ::fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return ::fma(a, b, c); }
@@ -90,6 +90,12 @@ template <class T> T maximum(T a, T b) { return b > a || is_nan(b) ? b : a; }
 template <class T> T clip(T x, T low, T high) { return minimum(maximum(x, low), high); }
 template <class T> T positive_part(T x) { return maximum(x, T(0)); }
 template <class T> T sign(T x) { return is_nan(x) ? x : T(int(x > T(0)) - int(less(x, T(0)))); }
+// CUDA's own overflows at the greatest number.
+template <class T> T hypot(T a, T b) {
+  const T larger = maximum(abs(a), abs(b));
+  if (larger > T(0x1p30) * minimum(abs(a), abs(b))) return larger;
+  if constexpr (is_same<T, float>) return ::hypotf(a, b); else return ::hypot(a, b);
+}
 template <class T> T round_half_away(T x) { return abs(x - trunc(x)) == T(0.5) ? trunc(x) + sign(x) : round(x); }
 
 template <class T> T power(T base, T exponent) {
