@@ -193,9 +193,7 @@ def report(program: str, rows: int, columns: int, peers: list[str]) -> None:
         print(f"| {name} | {line['launches']} | {1e6 * seconds:.0f} | {share:.0%} |", *ratios, flush=True)
     if "torch.compile" in peers:
         greeks = next(line["seconds"] for line in own if line["name"] == "black_scholes_greeks")
-        print(
-            f"\nThe Greeks take {greeks / time_autograd(given):.2f} of the time of torch.compile with autograd."
-        )
+        print(f"\nThe Greeks, over torch.compile with autograd: {greeks / time_autograd(given):.2f}")
 
 
 def main() -> None:

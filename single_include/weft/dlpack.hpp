@@ -40,15 +40,23 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <type_traits>
 #include <utility>
 
-namespace weft {
-namespace detail::dlpack {
+// ---- weft/core/dlpack.hpp
+#ifndef WEFT_CORE_DLPACK_HPP
+#define WEFT_CORE_DLPACK_HPP
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+// Reads and checks the caller's DLPack structs.
+namespace weft::detail::dlpack {
 
 // The values of dlpack.h's constants.
-enum Device : std::uint8_t { cpu = 1, cuda_host = 3, rocm_host = 11, cuda_managed = 13 };
+enum Device : std::uint8_t { cpu = 1, cuda = 2, cuda_host = 3, rocm_host = 11, cuda_managed = 13 };
 enum Code : std::uint8_t { signed_integer = 0, unsigned_integer = 1, floating = 2, bfloat = 4, boolean = 6 };
 inline constexpr unsigned major_version = 1;
 inline constexpr unsigned read_only_flag = 1;
@@ -81,10 +89,17 @@ inline std::string type_name(int code, int bits) {
   return text(bits, "-bit elements of type code ", code);
 }
 
+inline void expect_device(int device, bool wants_gpu) {
+  if (device == cuda_managed ||
+      (wants_gpu ? device == cuda : device == cpu || device == cuda_host || device == rocm_host))
+    return;
+  fail<ValueError>("from_dlpack: the tensor is on a device of type ", device,
+                   wants_gpu        ? "; copy it to a CUDA device first, or view it with weft::from_dlpack"
+                   : device == cuda ? "; copy it to the CPU first, or view it with weft::cuda::from_dlpack"
+                                    : "; copy it to the CPU first");
+}
+
 void expect_elements(const Plain auto& tensor, DType dtype) {
-  const auto device = static_cast<int>(tensor.device.device_type);
-  if (device != cpu && device != cuda_host && device != rocm_host && device != cuda_managed)
-    fail<ValueError>("from_dlpack: the tensor is on a device of type ", device, "; copy it to the CPU first");
   if (tensor.dtype.lanes != 1)
     fail<TypeError>("from_dlpack: the tensor's elements have ", int{tensor.dtype.lanes}, " lanes, not 1");
   if (tensor.dtype.code != code_of(dtype) || tensor.dtype.bits != bits_of(dtype)) {
@@ -105,49 +120,31 @@ Shape shape_of(const Plain auto& tensor, int rank) {
   return shape;
 }
 
-/// All that an exported tensor points at. `A` is a reference if the array is only lent.
-template <class D, class A>
-struct Exported {
-  explicit Exported(A&& given) : array(std::forward<A>(given)) {}
+template <class D>
+concept Readable = Plain<std::remove_pointer_t<D>> || Managed<std::remove_pointer_t<D>>;
 
-  A array;
-  Strided elements = strided_of(array);
-  D managed{};
-};
-
-template <class A>
-inline constexpr bool is_read_only = std::is_const_v<A>;
-template <Array A>
-inline constexpr bool is_read_only<A> = std::is_const_v<typename LocatedOf<A>::element_type>;
-
-}  // namespace detail::dlpack
-
-/// Views a `DLTensor`, a `DLManagedTensor` or a `DLManagedTensorVersioned`, which stays the caller's to
-/// delete. `T` must be const if the tensor is read-only.
-template <Element T, int Rank = dynamic, class D>
-  requires detail::dlpack::Plain<D> || detail::dlpack::Managed<D>
-View<T, Rank> from_dlpack(const D& tensor) {
-  using detail::fail;
-  namespace dlpack = detail::dlpack;
-  if constexpr (dlpack::Versioned<D>) {
-    if (tensor.version.major != dlpack::major_version) {
+template <class T, int Rank, class D>
+View<T, Rank> view_of(const D& tensor, bool wants_gpu) {
+  if constexpr (Versioned<D>) {
+    if (tensor.version.major != major_version) {
       fail<ValueError>("from_dlpack: the tensor is of DLPack version ", tensor.version.major, ", not ",
-                       dlpack::major_version);
+                       major_version);
     }
-    if (!std::is_const_v<T> && (tensor.flags & dlpack::read_only_flag) != 0)
+    if (!std::is_const_v<T> && (tensor.flags & read_only_flag) != 0)
       fail<ValueError>("from_dlpack: the tensor is read-only; ask for const elements");
   }
-  if constexpr (dlpack::Managed<D>) {
-    return weft::from_dlpack<T, Rank>(tensor.dl_tensor);
+  if constexpr (Managed<D>) {
+    return view_of<T, Rank>(tensor.dl_tensor, wants_gpu);
   } else {
-    dlpack::expect_elements(tensor, dtype_of<T>);
-    const Shape shape = dlpack::shape_of(tensor, Rank);
-    const bool is_empty = detail::element_count(shape) == 0;
-    Dims strides = detail::row_major_strides(shape);
+    expect_device(static_cast<int>(tensor.device.device_type), wants_gpu);
+    expect_elements(tensor, dtype_of<T>);
+    const Shape shape = shape_of(tensor, Rank);
+    const bool is_empty = element_count(shape) == 0;
+    Dims strides = row_major_strides(shape);
     if (is_empty) return {nullptr, shape, strides};
     if (tensor.data == nullptr) fail<ValueError>("from_dlpack: the tensor's data is null");
     std::byte* first = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
-    if (detail::address_of(first) % Index{alignof(T)} != 0)
+    if (address_of(first) % Index{alignof(T)} != 0)
       fail<ValueError>("from_dlpack: the tensor's elements are not aligned to ", alignof(T), " bytes");
     for (int axis = 0; tensor.strides != nullptr && axis < shape.size(); ++axis)
       strides[axis] = tensor.strides[axis];
@@ -155,17 +152,49 @@ View<T, Rank> from_dlpack(const D& tensor) {
   }
 }
 
-template <Element T, int Rank = dynamic, class D>
-  requires detail::dlpack::Plain<D> || detail::dlpack::Managed<D>
-View<T, Rank> from_dlpack(const D* tensor) {
-  if (tensor == nullptr) detail::fail<ValueError>("from_dlpack: the tensor is null");
-  return weft::from_dlpack<T, Rank>(*tensor);
+template <class T, int Rank, class D>
+View<T, Rank> view_of(D* tensor, bool wants_gpu) {
+  if (tensor == nullptr) fail<ValueError>("from_dlpack: the tensor is null");
+  return view_of<T, Rank>(*tensor, wants_gpu);
+}
+
+}  // namespace weft::detail::dlpack
+#endif
+
+namespace weft {
+namespace detail::dlpack {
+
+/// All that an exported tensor points at. `A` is a reference if the array is only lent.
+template <class D, class A>
+struct Exported {
+  explicit Exported(A&& given) : array(std::forward<A>(given)) {}
+
+  A array;
+  Resident elements = resident_of(array);
+  D managed{};
+};
+
+template <class A>
+inline constexpr bool is_read_only = std::is_const_v<A>;
+template <Array A>
+inline constexpr bool is_read_only<A> = std::is_const_v<typename LocatedOf<A>::element_type>;
+template <DeviceArray A>
+inline constexpr bool is_read_only<A> =
+    std::is_const_v<typename A::element_type> || (A::owns_elements && std::is_const_v<A>);
+
+}  // namespace detail::dlpack
+
+/// Views a `DLTensor`, a `DLManagedTensor` or a `DLManagedTensorVersioned`, which stays the caller's to
+/// delete. `T` must be const if the tensor is read-only.
+template <Element T, int Rank = dynamic, detail::dlpack::Readable D>
+View<T, Rank> from_dlpack(const D& tensor) {
+  return detail::dlpack::view_of<T, Rank>(tensor, false);
 }
 
 /// A new `DLManagedTensor` or `DLManagedTensorVersioned` that shows a Tensor's or an array's own elements.
 /// It owns a temporary or moved container until its `deleter` is called. Any other elements must outlive it.
 template <detail::dlpack::Managed D, class A>
-  requires detail::Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor>
+  requires detail::Array<A> || detail::DeviceArray<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor>
 [[nodiscard]] D* to_dlpack(A&& array) {
   namespace dlpack = detail::dlpack;
   using Exported = dlpack::Exported<D, A>;
@@ -175,7 +204,7 @@ template <detail::dlpack::Managed D, class A>
       "weft: a DLManagedTensor cannot be read-only; export const elements as a DLManagedTensorVersioned");
 
   auto* exported = new Exported(std::forward<A>(array));
-  detail::Strided& elements = exported->elements;
+  detail::Resident& elements = exported->elements;
   D& managed = exported->managed;
   managed.manager_ctx = exported;
   managed.deleter = [](D* self) { delete static_cast<Exported*>(self->manager_ctx); };
@@ -185,7 +214,10 @@ template <detail::dlpack::Managed D, class A>
   }
   auto& tensor = managed.dl_tensor;
   tensor.data = elements.data;
-  tensor.device.device_type = static_cast<decltype(tensor.device.device_type)>(dlpack::cpu);
+  const bool is_on_host = elements.device == detail::Resident::host;
+  tensor.device.device_type =
+      static_cast<decltype(tensor.device.device_type)>(is_on_host ? dlpack::cpu : dlpack::cuda);
+  tensor.device.device_id = is_on_host ? 0 : elements.device;
   tensor.ndim = elements.shape.size();
   tensor.dtype = {dlpack::code_of(elements.dtype), static_cast<std::uint8_t>(dlpack::bits_of(elements.dtype)),
                   1};

@@ -162,6 +162,36 @@ constexpr auto report_destination() {
       "its rank");
 }
 
+template <bool IsView>
+constexpr auto report_assigned_formula() {
+  static_assert(IsView,
+                "weft: a formula cannot be assigned to; a destination is an array, or a slice, transpose or "
+                "reshape of an input");
+}
+
+template <bool HasData>
+constexpr auto report_variable() {
+  static_assert(
+      HasData,
+      "weft: a variable has no data to evaluate; use weft::input, or run weft::reflect's graph in a Session");
+}
+
+template <bool ReadsHost, bool WritesHost>
+constexpr auto report_mixed_memory() {
+  static_assert(!ReadsHost,
+                "weft: host and device arrays cannot meet in a formula; copy the host's to the device with "
+                "weft::cuda::Array(array)");
+  static_assert(ReadsHost || !WritesHost,
+                "weft: a formula on device arrays cannot write to the host; assign it to a "
+                "weft::cuda::Array, and call to_host() on that");
+}
+
+template <bool ReadsDevice>
+constexpr auto report_host_only() {
+  static_assert(!ReadsDevice,
+                "weft: this function runs only on the host; pass it a device array's to_host()");
+}
+
 /// A mistake in a Graph, whose types are known only at run time.
 constexpr const char* explain(Mistake mistake) {
   switch (mistake) {
@@ -452,16 +482,12 @@ class ThreadObjects {
 #include <span>
 #include <utility>
 
-// ---- weft/core/dims.hpp
+// ---- weft/core/device.hpp
 
-#include <array>
-#include <concepts>
+#include <atomic>
 #include <cstddef>
-#include <cstdint>
-#include <initializer_list>
-#include <limits>
-#include <ostream>
 #include <type_traits>
+#include <utility>
 
 // ---- weft/core/error.hpp
 
@@ -596,6 +622,23 @@ auto on_behalf_of(std::string_view function, Work work) {
 
 }  // namespace detail
 }  // namespace weft
+
+// ---- weft/core/strided.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+// ---- weft/core/dims.hpp
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <ostream>
+#include <type_traits>
 
 namespace weft {
 
@@ -871,12 +914,6 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
 
 }  // namespace detail
 }  // namespace weft
-
-// ---- weft/core/strided.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
 
 // ---- weft/core/view.hpp
 
@@ -1503,6 +1540,85 @@ inline ByteRange addresses(const Strided& array) {
 
 }  // namespace weft::detail
 
+// What the rest of weft knows of GPUs. The back end itself comes with <weft/cuda.hpp>.
+namespace weft {
+
+/// A GPU, its driver or one of its libraries is missing, is out of memory, or cannot do what is asked.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+namespace detail {
+class Accelerator;
+}  // namespace detail
+
+/// Where a Session or a model computes: the CPU, unless it is made from a `cuda::Device`.
+struct Device {
+  const detail::Accelerator* accelerator = nullptr;
+
+  static constexpr Device cpu() { return {}; }
+  friend bool operator==(const Device&, const Device&) = default;
+};
+
+namespace detail {
+
+/// Elements, and whose memory they are in: the host's, or that of the GPU with that index.
+struct Resident : Strided {
+  static constexpr int host = -1;
+  int device = host;
+};
+
+/// It has an `element_type`, a `value_type`, a `rank`, `owns_elements` and a friend `resident(array)`.
+template <class A>
+concept DeviceArray = requires { requires std::remove_cvref_t<A>::is_on_device; };
+
+/// The copies that devices keep of a Tensor.
+class Mirror {
+ public:
+  virtual ~Mirror() = default;
+
+  /// Brings the host's copy up to date. If that `may_change`, the others go stale.
+  virtual void yield_to_host(std::byte* elements, bool may_change) = 0;
+};
+
+/// Owns the Mirror that a Tensor gets when a device first reads it, which several threads may do at once.
+class MirrorSlot {
+ public:
+  MirrorSlot() = default;
+  MirrorSlot(MirrorSlot&& other) noexcept : mirror_(other.take()) {}
+  MirrorSlot& operator=(MirrorSlot&& other) noexcept {
+    Mirror* const given = other.take();
+    delete take();
+    mirror_.store(given, std::memory_order_relaxed);
+    return *this;
+  }
+  ~MirrorSlot() { delete get(); }
+
+  Mirror* get() const { return mirror_.load(std::memory_order_acquire); }
+
+  template <class Kind>
+  Kind& get_or_make() const {
+    if (Mirror* known = get(); known == nullptr) {
+      Mirror* const made = new Kind;
+      if (!mirror_.compare_exchange_strong(known, made)) delete made;
+    }
+    return static_cast<Kind&>(*get());
+  }
+
+ private:
+  Mirror* take() {
+    Mirror* const taken = get();
+    mirror_.store(nullptr, std::memory_order_relaxed);
+    return taken;
+  }
+
+  mutable std::atomic<Mirror*> mirror_{nullptr};
+};
+
+}  // namespace detail
+}  // namespace weft
+
 namespace weft {
 namespace detail {
 
@@ -1521,6 +1637,7 @@ inline AlignedBytes allocate_aligned(std::size_t size) {
 }  // namespace detail
 
 /// An owning, row-major, 64-byte-aligned array whose element type is chosen at run time. Copies are deep.
+/// What a GPU has written to it is fetched when its elements are next asked for.
 class Tensor {
  public:
   /// An undefined tensor: no type, shape or elements.
@@ -1554,7 +1671,7 @@ class Tensor {
   Tensor(const Tensor& other) : dtype_(other.dtype_), shape_(other.shape_) {
     if (!other.defined()) return;
     storage_ = detail::allocate_aligned(other.byte_count());
-    std::memcpy(storage_.get(), other.storage_.get(), other.byte_count());
+    std::memcpy(storage_.get(), other.to_read(), other.byte_count());
   }
 
   Tensor& operator=(const Tensor& other) { return *this = Tensor(other); }
@@ -1567,20 +1684,20 @@ class Tensor {
   const Shape& shape() const { return shape_; }
   Index size() const { return defined() ? detail::element_count(shape_) : 0; }
 
-  std::span<std::byte> bytes() { return {storage_.get(), byte_count()}; }
-  std::span<const std::byte> bytes() const { return {storage_.get(), byte_count()}; }
+  std::span<std::byte> bytes() { return {to_change(), byte_count()}; }
+  std::span<const std::byte> bytes() const { return {to_read(), byte_count()}; }
 
   /// The first element. Throws TypeError unless `T` is the tensor's type.
   template <Element T>
   T* data() {
     expect(dtype_of<T>);
-    return reinterpret_cast<T*>(storage_.get());
+    return reinterpret_cast<T*>(to_change());
   }
 
   template <Element T>
   const T* data() const {
     expect(dtype_of<T>);
-    return reinterpret_cast<const T*>(storage_.get());
+    return reinterpret_cast<const T*>(to_read());
   }
 
   /// The elements as an xtensor adaptor, which is also an operand and a destination for expressions.
@@ -1601,17 +1718,33 @@ class Tensor {
   }
 
   /// `bytes().data()`, without counting the elements.
-  friend std::byte* first_byte(const Tensor& tensor) { return tensor.storage_.get(); }
+  friend std::byte* first_byte(const Tensor& tensor) { return tensor.to_change(); }
+
+  friend const detail::MirrorSlot& mirror_of(const Tensor& tensor) { return tensor.mirror_; }
+
+  /// Frees the copies that devices hold.
+  friend void keep_on_host(Tensor& tensor) {
+    tensor.to_read();
+    tensor.mirror_ = {};
+  }
 
   /// Equal type, shape and bits.
   friend bool operator==(const Tensor& a, const Tensor& b) {
     if (!a.defined() || !b.defined()) return a.defined() == b.defined();
     return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ &&
-           std::memcmp(a.storage_.get(), b.storage_.get(), a.byte_count()) == 0;
+           std::memcmp(a.to_read(), b.to_read(), a.byte_count()) == 0;
   }
 
  private:
   std::size_t byte_count() const { return static_cast<std::size_t>(size()) * size_of(dtype_); }
+
+  std::byte* on_host(bool may_change) const {
+    if (detail::Mirror* mirror = mirror_.get(); mirror != nullptr) [[unlikely]]
+      mirror->yield_to_host(storage_.get(), may_change);
+    return storage_.get();
+  }
+  const std::byte* to_read() const { return on_host(false); }
+  std::byte* to_change() const { return on_host(true); }
 
   void expect(DType wanted) const {
     if (!defined()) detail::fail<ValueError>("the tensor is undefined");
@@ -1627,6 +1760,7 @@ class Tensor {
   DType dtype_ = DType::float32;
   Shape shape_;
   detail::AlignedBytes storage_;
+  detail::MirrorSlot mirror_;
 };
 
 namespace detail {
@@ -1644,6 +1778,20 @@ inline Strided strided_of(const Tensor& tensor) {
 template <Array A>
 Strided strided_of(const A& array) {
   return compact(array);
+}
+
+template <class A>
+concept ArrayAnywhere = AnyArray<A> || DeviceArray<A> || std::is_same_v<A, Resident>;
+
+template <ArrayAnywhere A>
+Resident resident_of(const A& array) {
+  if constexpr (std::is_same_v<A, Resident>) {
+    return array;
+  } else if constexpr (DeviceArray<A>) {
+    return resident(array);
+  } else {
+    return {strided_of(array)};
+  }
 }
 
 }  // namespace detail
@@ -2167,6 +2315,14 @@ concept WellFormedOp = std::derived_from<Op, OpBase> &&
                        } && (Op::kind == Kind::elementwise ? Op::arity > 0 : KnowsItsSize<Op>) &&
                        (Op::kind != Kind::view || Places<Op>) && (Op::kind != Kind::reduction || Reduces<Op>);
 
+/// How many operands an elementwise op reads. Those that give only a shape come last.
+template <class Op>
+consteval int read_count() {
+  int count = 0;
+  while (count < Op::arity && Op::role(count) != Role::shape) ++count;
+  return count;
+}
+
 /// For use at compile time, where GCC's sanitizers let it tell only that two constants' addresses are equal,
 /// and not that they differ.
 constexpr bool same_address(const void* a, const void* b) {
@@ -2685,6 +2841,7 @@ class Trace {
   List<Slot> slots;
   ShapeClasses shapes;
   std::span<const Shape> known_shapes;  // by class, in a trace that is made at run time
+  bool has_distinct_inputs = false;  // as in a Graph. An expression's may be copies of one number or array.
   int attribute_slots = 0;
   std::string_view composite;  // of the nodes that are being added
   Mistake mistake = Mistake::none;
@@ -3046,6 +3203,8 @@ struct TreeFacts {
   bool holds_unnamed = false;  // an array or a number that only run time tells from another
   bool holds_attributes = false;
   bool is_unnamed_number = false;
+  bool reads_host = false;  // an array there, since numbers go anywhere
+  bool reads_device = false;
   int op_count = 0;
   int input_count = 0;
 
@@ -3060,6 +3219,8 @@ struct TreeFacts {
       all.has_list |= child.has_list;
       all.holds_unnamed |= child.holds_unnamed;
       all.holds_attributes |= child.holds_attributes;
+      all.reads_host |= child.reads_host;
+      all.reads_device |= child.reads_device;
       all.op_count += child.op_count;
       all.input_count += child.input_count;
     }
@@ -3452,6 +3613,37 @@ struct HeldScalar {
   bool operator==(const HeldScalar& other) const { return std::memcmp(&value, &other.value, sizeof(T)) == 0; }
 };
 
+/// A device array. `Source` points at a container, or is a view's elements.
+template <class Source>
+struct HeldOnDevice {
+  Source source;
+  Resident (*describe)(const Source&);
+
+  Resident elements() const { return describe(source); }
+  bool operator==(const HeldOnDevice& other) const { return same_elements(elements(), other.elements()); }
+};
+
+template <class Held>
+inline constexpr bool is_held_on_device = false;
+template <class Source>
+inline constexpr bool is_held_on_device<HeldOnDevice<Source>> = true;
+
+template <DeviceArray A>
+auto hold_on_device(A&& array) {
+  using Plain = std::remove_cvref_t<A>;
+  constexpr auto describe = [](const auto& pointer) {
+    return resident(*static_cast<const Plain*>(std::to_address(pointer)));
+  };
+  if constexpr (!Plain::owns_elements) {
+    return HeldOnDevice<Resident>{resident(array), [](const Resident& elements) { return elements; }};
+  } else if constexpr (std::is_lvalue_reference_v<A>) {
+    return HeldOnDevice<const void*>{std::addressof(array), describe};
+  } else {
+    return HeldOnDevice<std::shared_ptr<const void>>{std::make_shared<const Plain>(std::forward<A>(array)),
+                                                     describe};
+  }
+}
+
 /// How many elements reach from an array's first to its last, where no stride is negative.
 constexpr Index span_of(const Shape& shape, const Dims& strides) {
   Index last = 0;
@@ -3519,7 +3711,7 @@ concept Scalar = Element<std::remove_cvref_t<T>> || is_constant<std::remove_cvre
 
 /// What makes a call weft's own.
 template <class T>
-concept Symbolic = AnyExpression<T> || Handle<T>;
+concept Symbolic = AnyExpression<T> || Handle<T> || DeviceArray<T>;
 
 template <class T>
 concept ArrayOperand = Symbolic<T> || Array<T> || LazyArray<T>;
@@ -3584,12 +3776,15 @@ concept HasStaticShape = is_known(Known::shape());
 /// `Known` are its Extents, or void if those would tell nothing.
 template <Name Label, class T, int Rank, class Held, class Known = void>
 struct InputLeaf : NamedLeaf<Label, T> {
-  static constexpr TreeFacts facts{.has_extents = HasStaticExtent<Known>,
-                                   .states_extents = is_stated<Known>,
-                                   .is_all_static = Rank == 0 || HasStaticShape<Known>,
-                                   .holds_unnamed = Label.view().empty(),
-                                   .is_unnamed_number = Label.view().empty() && Rank == 0,
-                                   .input_count = 1};
+  static constexpr TreeFacts facts{
+      .has_extents = HasStaticExtent<Known>,
+      .states_extents = is_stated<Known>,
+      .is_all_static = Rank == 0 || HasStaticShape<Known>,
+      .holds_unnamed = Label.view().empty(),
+      .is_unnamed_number = Label.view().empty() && Rank == 0,
+      .reads_host = !is_held_on_device<Held> && !std::is_same_v<Held, HeldScalar<T>>,
+      .reads_device = is_held_on_device<Held>,
+      .input_count = 1};
 
   Held held;
   // A whole word, since GCC does not see through copies of a struct with padding.
@@ -3602,13 +3797,21 @@ struct InputLeaf : NamedLeaf<Label, T> {
       const int node = builder.input(Label.view(), dtype_of<T>, Rank);
       if constexpr (!std::is_void_v<Known>) builder.note_extents(node, Known::outer_axes, Known::shape());
       return {builder, node};
+    } else if constexpr (is_held_on_device<Held>) {
+      static_assert(!is_held_on_device<Held>,
+                    "weft: a Graph cannot hold a device array; use weft::variable in its place, and feed it");
+      return {};
     } else {
       return {builder, builder.array(Label.view(), self->elements())};
     }
   }
 
   WEFT_INLINE decltype(auto) elements() const {
-    if constexpr (is_stated<Known>) {
+    if constexpr (is_stated<Known> && is_held_on_device<Held>) {
+      Resident given = held.elements();
+      if (!Known::admits(given.shape)) refuse(held);
+      return given;
+    } else if constexpr (is_stated<Known>) {
       const auto& given = held.elements();
       if (!Known::admits(given.shape)) refuse(held);
       return Compact<Rank>{given.data, dtype_of<T>, per_axis<Rank>(given.shape),
@@ -3722,6 +3925,15 @@ template <Name Label, Index... Given, class A>
     static_assert(sizeof...(Given) == 0, "weft: a scalar has no extents to state");
     using T = ElementOf<A>;
     return InputLeaf<Label, T, 0, HeldScalar<T>>{{}, {static_cast<T>(array)}};
+  } else if constexpr (DeviceArray<A>) {
+    using Plain = std::remove_cvref_t<A>;
+    constexpr int stated = sizeof...(Given);
+    using Known = std::conditional_t<stated == 0, void, Stated<Extents<stated, Given...>>>;
+    constexpr bool is_writable = !std::is_const_v<typename Plain::element_type> &&
+                                 (!Plain::owns_elements || std::is_same_v<A, Plain&>);
+    auto held = hold_on_device(std::forward<A>(array));
+    return InputLeaf<Label, ElementOf<A>, stated == 0 ? Plain::rank : stated, decltype(held), Known>{
+        {}, std::move(held), is_writable};
   } else if constexpr (LazyArray<A>) {
     return make_input<Label, Given...>(evaluate_lazy(array));
   } else {
@@ -3780,7 +3992,8 @@ WEFT_INLINE constexpr auto to_expression(A&& operand) {
 /// Extents, if any are given, are known at compile time and checked at each call: `input<"p", dynamic,
 /// 3>(points)`.
 template <detail::Name Label = "", Index... Extents, class A>
-  requires(detail::Array<A> || detail::LazyArray<A> || Element<std::remove_cvref_t<A>>)
+  requires(detail::Array<A> || detail::DeviceArray<A> || detail::LazyArray<A> ||
+           Element<std::remove_cvref_t<A>>)
 [[gnu::always_inline]] inline auto input(A&& array) {
   static_assert(((Extents >= dynamic) && ...),
                 "weft: an extent is a number that is not negative, or weft::dynamic");
@@ -3860,7 +4073,7 @@ WEFT_INLINE constexpr decltype(auto) scalar_as(A&& operand) {
 /// An operand that counts or names something: a scalar is an int64, and an unsigned one wraps.
 template <class A>
 WEFT_INLINE constexpr decltype(auto) whole_number(A&& operand) {
-  if constexpr (Scalar<A> || AnyExpression<A> || Array<A>)
+  if constexpr (Scalar<A> || AnyExpression<A> || Array<A> || DeviceArray<A>)
     report<is_integer(dtype_of<ElementOf<A>>) ? Mistake::none : Mistake::index_not_integer>();
   if constexpr (Element<std::remove_cvref_t<A>>) {
     return scalar_as<Index>(static_cast<Index>(operand));
@@ -7787,7 +8000,10 @@ inline constexpr bool is_named_input<InputLeaf<Label, T, Rank, Held, Known>> = !
 template <class Node>
 struct TermList : Leaf {
   using Types = typename Node::Types;
-  static constexpr TreeFacts facts{.has_data = Node::facts.has_data, .has_list = true};
+  static constexpr TreeFacts facts{.has_data = Node::facts.has_data,
+                                   .has_list = true,
+                                   .reads_host = Node::facts.reads_host,
+                                   .reads_device = Node::facts.reads_device};
 
   template <Name Wanted>
   static constexpr int named_type = [] {
@@ -7924,6 +8140,9 @@ class AttributeText {
 }  // namespace weft::detail
 
 // ---- weft/ops/array_op.hpp
+
+#include <cmath>
+#include <limits>
 
 // ---- weft/ops/shape/reshape.hpp
 
@@ -8345,6 +8564,17 @@ struct ArrayOp : OpBase {
   static constexpr Kind kind = Kind::array;
   static constexpr Types types = Types::all;
 };
+
+/// An attribute that becomes an element, which it must fit.
+template <class T>
+T checked_number(std::string_view op, double value) {
+  using Limits = std::numeric_limits<T>;
+  const bool in_range =
+      value >= static_cast<double>(Limits::lowest()) && value < static_cast<double>((Limits::max)()) + 1;
+  if (std::is_integral_v<T> && (!in_range || value != std::trunc(value)))
+    fail<ValueError>(op, ": ", value, " is not a value of type ", dtype_of<T>);
+  return static_cast<T>(value);
+}
 
 /// Appends an op on `first` and then a list of others.
 template <class Op, class H>
@@ -15540,7 +15770,10 @@ namespace detail {
 template <class Node>
 struct JoinedList : Leaf {
   using Types = typename Node::Types;
-  static constexpr TreeFacts facts{.has_data = Node::facts.has_data, .has_list = true};
+  static constexpr TreeFacts facts{.has_data = Node::facts.has_data,
+                                   .has_list = true,
+                                   .reads_host = Node::facts.reads_host,
+                                   .reads_device = Node::facts.reads_device};
 
   template <Name Wanted>
   static constexpr int named_type = [] {
@@ -16102,6 +16335,10 @@ inline constexpr GraphOp graph_op_of = [] {
 template <class Op>
 struct Enrolling {};
 
+/// The same for a second back end, beside the CPU's.
+template <class Op>
+struct EnrollingOnDevices {};
+
 #ifdef WEFT_COMPILED
 const GraphOp& listed_graph_op(int position);
 #endif
@@ -16115,6 +16352,7 @@ const GraphOp& graph_op() {
 #endif
   {
     if constexpr (requires { enrol(Enrolling<Op>{}); }) enrol(Enrolling<Op>{});
+    if constexpr (requires { enrol(EnrollingOnDevices<Op>{}); }) enrol(EnrollingOnDevices<Op>{});
     return graph_op_of<Op>;
   }
 }
@@ -26212,8 +26450,6 @@ void find_singular_values(Batch<T>* elements, Batch<T>* result, Batch<T>* spare,
 
 // ---- weft/cpu/ops/array_kernel.hpp
 
-#include <cmath>
-#include <limits>
 #include <span>
 
 // ---- weft/cpu/loops/copy.hpp
@@ -27463,17 +27699,6 @@ struct AroundAxis {
         inner(extent_product(shape, last, shape.size())) {}
   AroundAxis(const Shape& shape, int axis) : AroundAxis(shape, axis, axis + 1) {}
 };
-
-/// An attribute that becomes an element, which it must fit.
-template <class T>
-T checked_number(std::string_view op, double value) {
-  using Limits = std::numeric_limits<T>;
-  const bool in_range =
-      value >= static_cast<double>(Limits::lowest()) && value < static_cast<double>((Limits::max)()) + 1;
-  if (std::is_integral_v<T> && (!in_range || value != std::trunc(value)))
-    fail<ValueError>(op, ": ", value, " is not a value of type ", dtype_of<T>);
-  return static_cast<T>(value);
-}
 
 /// The part of `whole` that a view shows.
 inline Strided part_at(const Placement& placement, const Strided& whole, const Shape& shape) {
@@ -32460,6 +32685,9 @@ inline constexpr int max_fused_operands = 4;
 struct Target {
   int lanes;  ///< Floats in a register.
   bool has_fma;
+  int worth_storing = 8;  ///< The cost from which a value that two passes need is not computed twice.
+  int most_fused =
+      0;  ///< If not 0: how many ops may lie behind a value, counting each use, before it is stored.
 };
 
 /// What a line does.
@@ -33223,14 +33451,6 @@ inline constexpr int temporaries_base = 0;
 inline constexpr int zeros_base = 1;
 inline constexpr int counting_base = 2;
 inline constexpr int first_array_base = 3;
-
-/// How many operands an elementwise op reads. Those that give only a shape come last.
-template <class Op>
-consteval int read_count() {
-  int count = 0;
-  while (count < Op::arity && Op::role(count) != Role::shape) ++count;
-  return count;
-}
 
 template <class Op, class T, class... Packs>
 WEFT_INLINE auto compute_pack(const Packs&... packs) {
@@ -36143,6 +36363,8 @@ class Lowering {
     return {edges.begin() + nodes[node].operands.first, nodes[node].operands.count};
   }
 
+  constexpr const Target& target() const { return target_; }
+
   /// Whether a result depends on a traced node's elements.
   constexpr bool is_needed(int traced) const { return facts_[traced].needed; }
 
@@ -36258,7 +36480,7 @@ class Lowering {
       const OpInfo& op = *traced.op;
       Facts& facts = facts_[node];
       facts.likeness = mix(op.id, traced.literal.bits);
-      if (op.kind == Kind::input && !trace.known_shapes.empty())
+      if (op.kind == Kind::input && trace.has_distinct_inputs)
         facts.likeness = mix(facts.likeness, traced.slot);
       if (op.kind == Kind::input && traced.rank != 0) {
         for (const char letter : trace.slots[traced.slot].name) facts.likeness = mix(facts.likeness, letter);
@@ -36373,6 +36595,7 @@ class Levels {
     bool uniform = false;
     int cost = 0;   // of computing it from stored arrays
     int rises = 0;  // how often the level rises along the unstored nodes that lead to it
+    int ops = 1;    // in it and the unstored nodes that lead to it, if the target limits those
     int first_need = (std::numeric_limits<int>::max)();
     int last_need = -1;
     bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
@@ -36380,7 +36603,10 @@ class Levels {
 
   /// Unless it `fuses`, every op's result is stored.
   constexpr Levels(const Lowering& lowering, bool fuses)
-      : lowering_(lowering), standings_(lowering.nodes.size()), fuses_(fuses) {
+      : lowering_(lowering),
+        standings_(lowering.nodes.size()),
+        fuses_(fuses),
+        worth_storing_(lowering.target().worth_storing) {
     for (int node = 0; node < standings_.size(); ++node) find_level(node);
     for (int node = standings_.size() - 1; node >= 0; --node) pass_on_needs(node);
   }
@@ -36395,7 +36621,6 @@ class Levels {
   }
 
  private:
-  static constexpr int worth_storing = 8;
   static constexpr int worth_hoisting = 4;
   static constexpr int most_rises = 4;
 
@@ -36416,13 +36641,17 @@ class Levels {
         waits = !fused || (!fuses_ && source.form != Form::constant) || lowering_.is_spread(source.origin) ||
                 (elementwise && !from.uniform && from.cost >= worth_hoisting &&
                  lowering_.is_smaller(source.origin, lowered.origin));
+        if (const int most = lowering_.target().most_fused; most > 0 && !waits) {
+          waits = standing.ops + from.ops > most && source.operands.count > 0;
+          if (!waits) standing.ops += from.ops;
+        }
         from.stored = from.stored || waits;
       }
       const int ready = from.level + (waits ? 1 : 0);
       if (ready > standing.level) standing.level = ready;
       if (elementwise && !from.uniform) {
         standing.uniform = false;
-        if (!waits && standing.cost < worth_storing) standing.cost += from.cost;
+        if (!waits && standing.cost < worth_storing_) standing.cost += from.cost;
       }
     }
     if (standing.level >= count_) count_ = standing.level + 1;
@@ -36457,7 +36686,7 @@ class Levels {
 
   constexpr void pass_on_needs(int node) {
     Standing& standing = standings_[node];
-    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing &&
+    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing_ &&
         !standing.uniform) {
       standing.stored = true;
       standing.level = standing.first_need;
@@ -36477,6 +36706,7 @@ class Levels {
   const Lowering& lowering_;
   List<Standing> standings_;
   bool fuses_;
+  int worth_storing_;
   int count_ = 1;
 };
 
@@ -39155,7 +39385,9 @@ namespace weft::detail::inline WEFT_ISA {
 class Bindings {
  public:
   template <class Node>
-  Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {}
+  Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {
+    report_host_only<Node::facts.reads_device>();
+  }
 
   template <class Node>
   Bindings(const Node& node, const PlanCode& code, Arena& arena, bool runs_lists = true)
@@ -40585,10 +40817,10 @@ template <Name Label, class T, int Rank, class Held, class Known>
 struct ViewOfInput<InputLeaf<Label, T, Rank, Held, Known>> {
   static constexpr bool is_one = !std::is_same_v<Held, HeldScalar<T>>;
 
-  static Strided elements(const InputLeaf<Label, T, Rank, Held, Known>& leaf) {
+  static Resident elements(const InputLeaf<Label, T, Rank, Held, Known>& leaf) {
     if (!leaf.is_writable)
       fail<ValueError>("assign: the destination is a view of a const or temporary array");
-    return leaf.elements();
+    return resident_of<std::conditional_t<is_held_on_device<Held>, Resident, Strided>>(leaf.elements());
   }
 };
 
@@ -40597,20 +40829,31 @@ template <class Op, class Attributes, class Operand>
 struct ViewOfInput<Application<AppendOp<Op>, Attributes, Operand>> {
   static constexpr bool is_one = ViewOfInput<Operand>::is_one;
 
-  static Strided elements(const Application<AppendOp<Op>, Attributes, Operand>& node) {
-    const Strided whole = ViewOfInput<Operand>::elements(static_cast<const Child<1, Operand>&>(node).node);
+  static Resident elements(const Application<AppendOp<Op>, Attributes, Operand>& node) {
+    const Resident whole = ViewOfInput<Operand>::elements(static_cast<const Child<1, Operand>&>(node).node);
     const auto attributes = static_cast<const Child<0, Attributes>&>(node).node.value();
     const Shape shape = Op::shape(attributes, {&whole.shape, 1});
     const std::optional<Placement> placement = Op::place(attributes, {&whole.shape, 1}, whole.strides, shape);
     if (!placement)
       fail<ShapeError>("assign: the destination's ", Op::name, " to ", shape,
                        " would need a copy of its operand");
-    return {whole.data + placement->offset * whole.element_size(), whole.dtype, shape, placement->strides};
+    return {{whole.data + placement->offset * whole.element_size(), whole.dtype, shape, placement->strides},
+            whole.device};
   }
 };
 
 template <class A>
 concept NumberTarget = std::is_lvalue_reference_v<A> && Element<std::remove_reference_t<A>>;
+
+/// Whether a destination is a device array, or a view of one.
+template <class A>
+inline constexpr bool is_device_target = DeviceArray<A>;
+template <class Node>
+inline constexpr bool is_device_target<Expression<Node>> = Node::facts.reads_device;
+
+/// Runs a formula on a GPU. It is defined in <weft/cuda.hpp>, which device arrays come with.
+template <class Node>
+struct DeviceCall;
 
 /// An array or a Tensor stays as it is, and anything else becomes a View.
 template <class A>
@@ -40619,10 +40862,7 @@ WEFT_INLINE decltype(auto) as_target(A& out) {
     return View<A, 0>{&out, {}, {}};
   } else if constexpr (AnyExpression<A>) {
     using Node = decltype(out.node);
-    static_assert(
-        ViewOfInput<Node>::is_one,
-        "weft: a formula cannot be assigned to; a destination is an array, or a slice, transpose or "
-        "reshape of an input");
+    report_assigned_formula<ViewOfInput<Node>::is_one>();
     if constexpr (ViewOfInput<Node>::is_one) {
       const Strided seen = ViewOfInput<Node>::elements(out.node);
       return View<typename Node::Types, rank_of_node<Node>()>{seen.as<typename Node::Types>(), seen.shape,
@@ -40803,9 +41043,7 @@ consteval auto sizes_of_result() {
 
 template <class Node>
 consteval auto can_run() {
-  static_assert(
-      Node::facts.has_data,
-      "weft: a variable has no data to evaluate; use weft::input, or run weft::reflect's graph in a Session");
+  report_variable<Node::facts.has_data>();
   if constexpr (Node::facts.has_data) {
     report<tables_of<Node>.mistake>();
     return tables_of<Node>.mistake == Mistake::none;
@@ -40814,8 +41052,8 @@ consteval auto can_run() {
 }
 
 template <class A>
-concept Writable =
-    Array<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor> || NumberTarget<A> || AnyExpression<A>;
+concept Writable = Array<A> || DeviceArray<A> || std::is_same_v<std::remove_cvref_t<A>, Tensor> ||
+                   NumberTarget<A> || AnyExpression<A>;
 
 /// The `outer_axes` of a destination's Extents, where they matter and have the result's rank.
 template <class Node, std::size_t I, class A>
@@ -40914,7 +41152,12 @@ WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... array
   static_assert(
       result_count<Node> == sizeof...(Arrays),
       "weft: the numbers of results and destinations differ; give one destination each, with std::tie");
-  if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
+  if constexpr (Node::facts.reads_device || (is_device_target<std::remove_const_t<Arrays>> || ...)) {
+    constexpr bool writes_host = !(is_device_target<std::remove_const_t<Arrays>> && ...);
+    report_mixed_memory<Node::facts.reads_host, writes_host>();
+    if constexpr (!Node::facts.reads_host && !writes_host && result_count<Node> == sizeof...(Arrays))
+      DeviceCall<Node>::template assign<MayResize>(expression.node, arrays...);
+  } else if constexpr (can_run<Node>() && result_count<Node> == sizeof...(Arrays)) {
     check_destinations<Node, decltype(as_target(arrays))...>(std::index_sequence_for<Arrays...>{});
     if constexpr (SmallAndStatic<Node>) {
       run_inlined<MayResize>(expression.node, as_target(arrays)...);
@@ -40926,7 +41169,10 @@ WEFT_INLINE void assign_all(const Expression<Node>& expression, Arrays&... array
 
 template <class Node>
 WEFT_INLINE auto evaluate(const Expression<Node>& expression) {
-  if constexpr (can_run<Node>()) {
+  if constexpr (Node::facts.reads_device) {
+    report_mixed_memory<Node::facts.reads_host, false>();
+    return DeviceCall<Node>::evaluate(expression.node);
+  } else if constexpr (can_run<Node>()) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) WEFT_INLINE_LAMBDA {
       std::tuple<typename NewResult<Node, I>::type...> results;
       if constexpr (SmallAndStatic<Node> && !Node::facts.states_extents)
@@ -40965,7 +41211,8 @@ WEFT_INLINE decltype(auto) one_expression(First&& first, Rest&&... rest) {
 inline namespace WEFT_ISA {
 
 /// Computes an expression into a new `xt::xtensor`, or an `xt::xarray` if its rank is dynamic. A small one
-/// whose extents are all static, and some of them stated, gives an `xt::xtensor_fixed`. Several expressions,
+/// whose extents are all static, and some of them stated, gives an `xt::xtensor_fixed`, and one
+/// on device arrays a `cuda::Array`. Several expressions,
 /// or one with several results, are computed together and give a `std::tuple`.
 template <detail::Operand... Formulas>
   requires(sizeof...(Formulas) > 0)
@@ -41218,15 +41465,20 @@ namespace weft::inline WEFT_ISA {
 /// The shape of an array, or the one that an expression's result would have. Nothing is computed, and arrays
 /// that do not fit the formula throw as they would in `eval`.
 template <class X>
-  requires detail::AnyArray<X> || detail::AnyExpression<X>
+  requires detail::ArrayAnywhere<X> || detail::AnyExpression<X>
 Shape shape(const X& x) {
   if constexpr (detail::AnyExpression<X>) {
     static_assert(!detail::is_tuple<typename X::value_type>,
                   "weft: an expression with several results has several shapes; pick one with weft::get<I>");
-    if constexpr (detail::can_run<decltype(x.node)>()) return detail::Bindings::shape_of(x.node);
+    using Node = decltype(x.node);
+    if constexpr (Node::facts.reads_device) {
+      return detail::DeviceCall<Node>::shape_of(x.node);
+    } else if constexpr (detail::can_run<Node>()) {
+      return detail::Bindings::shape_of(x.node);
+    }
     return {};
   } else {
-    return detail::strided_of(x).shape;
+    return detail::resident_of(x).shape;
   }
 }
 
@@ -41270,6 +41522,9 @@ auto needed_now(X&& x) {
       "weft: a size that depends on the data cannot be in a Graph or a fused function; keep the shape "
       "and use weft::where, or give the length");
   if constexpr (Handle<X>) {
+    return StandIn<>{};
+  } else if constexpr (decltype(to_expression(std::forward<X>(x)).node)::facts.reads_device) {
+    report_host_only<!Handle<X>>();
     return StandIn<>{};
   } else {
     return to_expression(std::forward<X>(x));
@@ -44533,6 +44788,11 @@ class Kernels {
   template <std::floating_point... Types>
   static Kernels of();
 
+  /// Enough for a Session on a device that folds no constants.
+  static Kernels none() {
+    return {[](detail::Hash /*op*/) -> const detail::KernelRow* { return nullptr; }, {}};
+  }
+
   /// Returns null if there is none.
   friend const detail::Kernel* find_kernel(Kernels kernels, const detail::OpInfo& op, DType dtype) {
     const auto at = static_cast<std::size_t>(dtype);
@@ -44829,34 +45089,12 @@ void load(std::istream& stream, Object& object, const Limits& limits = {}) {
 
 }  // namespace weft
 
-// ---- weft/nn/finite.hpp
+// ---- weft/nn/device_step.hpp
 
-#include <bit>
-#include <limits>
-
-namespace weft::detail::inline WEFT_ISA {
-
-/// Whether no element is NaN or greater in size than `limit`. It compares bits, which -ffast-math leaves
-/// alone.
-template <class T>
-bool all_within(const T* elements, Index count, T limit = (std::numeric_limits<T>::max)()) {
-  using Words = simd::Batch<simd::Bits<T>>;
-  const Words most(std::bit_cast<simd::Bits<T>>(limit));
-  Words borrows(simd::Bits<T>{0});
-  const auto note = [&](const simd::Pack<T>& pack) WEFT_INLINE_LAMBDA {
-    for (const auto& part : pack.part) borrows |= most - simd::to_bits(simd::abs(part));
-  };
-  for (; count >= simd::lanes; count -= simd::lanes, elements += simd::lanes) note(simd::load(elements));
-  if (count > 0) note(simd::load_first(elements, static_cast<int>(count)));
-  return (simd::fold(borrows, [](Words a, Words b) { return a | b; }) & simd::sign_bit<T>) == 0;
-}
-
-WEFT_SHARED inline bool all_finite(const Tensor& tensor) {
-  if (tensor.dtype() == DType::float32) return all_within(tensor.data<float>(), tensor.size());
-  return tensor.dtype() != DType::float64 || all_within(tensor.data<double>(), tensor.size());
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
+#include <array>
+#include <memory>
+#include <tuple>
+#include <vector>
 
 // ---- weft/nn/parameter.hpp
 
@@ -44874,6 +45112,7 @@ struct Parameter {
   std::shared_ptr<Tensor> value = std::make_shared<Tensor>();
   /// Undefined until a training step, and always for a statistic.
   std::shared_ptr<Tensor> gradient = std::make_shared<Tensor>();
+  Device device{};  ///< Where an optimizer moves it.
 };
 
 /// How many inputs and outputs one weight lies among.
@@ -44921,331 +45160,9 @@ WEFT_SHARED inline Initializer he_normal() {
 }  // namespace init
 }  // namespace weft
 
-// The formulas and defaults are PyTorch's.
-namespace weft {
+// ---- weft/session/session.hpp
 
-struct SgdOptions {
-  double learning_rate = 1e-3;
-  double momentum = 0;
-  bool nesterov = false;
-  double weight_decay = 0;
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("learning_rate", self.learning_rate);
-    field("momentum", self.momentum);
-    field("nesterov", self.nesterov);
-    field("weight_decay", self.weight_decay);
-  }
-};
-
-struct AdamOptions {
-  double learning_rate = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double epsilon = 1e-8;
-  double weight_decay = 0;
-
-  static constexpr void fields(auto& self, auto&& field) {
-    field("learning_rate", self.learning_rate);
-    field("beta1", self.beta1);
-    field("beta2", self.beta2);
-    field("epsilon", self.epsilon);
-    field("weight_decay", self.weight_decay);
-  }
-};
-
-struct AdamWOptions {
-  double learning_rate = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double epsilon = 1e-8;
-  double weight_decay = 1e-2;
-
-  static constexpr void fields(auto& self, auto&& field) { AdamOptions::fields(self, field); }
-};
-
-namespace detail::inline WEFT_ISA {
-
-struct SgdRule {
-  using Options = SgdOptions;
-  static constexpr std::string_view name = "SGD";
-  static constexpr std::array slots{"momentum_buffer"};
-
-  static void check(const Options& /*options*/) {}
-
-  /// It leaves room for the velocity and the weight to gather many such steps.
-  static double greatest_gradient(const Options& o, double greatest_number) {
-    return greatest_number / 1024 / (std::max)(o.learning_rate, 1.0);
-  }
-
-  template <class T>
-  static void step(const Options& o, Index /*steps*/, std::span<T> weight, std::span<T> gradient,
-                   std::array<std::span<T>, 1> state) {
-    constexpr auto update =
-        fuse([](auto w, auto g, auto velocity, auto rate, auto momentum, auto nesterov, auto decay) {
-          g = g + decay * w;
-          velocity = momentum * velocity + g;
-          return std::tuple(w - rate * where(nesterov, g + momentum * velocity, velocity), velocity);
-        });
-    constexpr auto plain =
-        fuse([](auto w, auto g, auto rate, auto decay) { return w - rate * (g + decay * w); });
-    if (o.momentum == 0) return assign(weight, plain(weight, gradient, o.learning_rate, o.weight_decay));
-    assign(std::tie(weight, state[0]),
-           update(weight, gradient, state[0], o.learning_rate, o.momentum, o.nesterov, o.weight_decay));
-  }
-};
-
-struct AdamUpdate {
-  constexpr auto operator()(auto w, auto g, auto m, auto v, auto rate1, auto rate2, auto step_size,
-                            auto correction, auto epsilon, auto decay, auto kept) const {
-    g = g + decay * w;
-    m = m + rate1 * (g - m);
-    v = v + rate2 * (square(g) - v);
-    return std::tuple(kept * w - step_size * m / (sqrt(v) * correction + epsilon), m, v);
-  }
-};
-
-/// Adam adds the weight decay to the gradient, and AdamW shrinks the weight itself.
-template <class AdamLike>
-struct AdamRule {
-  using Options = AdamLike;
-  static constexpr bool decoupled = std::is_same_v<Options, AdamWOptions>;
-  static constexpr std::string_view name = decoupled ? "AdamW" : "Adam";
-  static constexpr std::array slots{"exp_avg", "exp_avg_sq"};
-
-  static double greatest_gradient(const Options& /*options*/, double greatest_number) {
-    return std::sqrt(greatest_number) / 2;
-  }
-
-  static void check(const Options& o) {
-    if (o.beta1 >= 1 || o.beta2 >= 1)
-      fail<ValueError>(name, ": the betas ", o.beta1, " and ", o.beta2, " must be below 1");
-  }
-
-  template <class T>
-  static void step(const Options& o, Index steps, std::span<T> weight, std::span<T> gradient,
-                   std::array<std::span<T>, 2> state) {
-    const auto warmed = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(steps)); };
-    // Below this the square of a gradient vanishes, and nothing would be left to divide by.
-    const double epsilon = (std::max)(o.epsilon, std::sqrt(double{(std::numeric_limits<T>::min)()}));
-    assign(std::tie(weight, state[0], state[1]),
-           fuse(AdamUpdate{})(weight, gradient, state[0], state[1], 1 - o.beta1, 1 - o.beta2,
-                              o.learning_rate / warmed(o.beta1), 1 / std::sqrt(warmed(o.beta2)), epsilon,
-                              decoupled ? 0 : o.weight_decay,
-                              decoupled ? 1 - o.learning_rate * o.weight_decay : 1));
-  }
-};
-
-template <class Rule>
-class Optimizer {
- public:
-  /// May be changed between steps, as a schedule does.
-  typename Rule::Options options;
-
-  explicit Optimizer(const typename Rule::Options& given = {}) : options(given) { check(options); }
-
-  Index steps() const { return steps_; }
-
-  /// Moves each parameter that has a gradient. State is kept by name. A gradient that is not finite, or that
-  /// might overflow, is a ValueError, and then nothing moves.
-  void step(std::span<const Parameter> parameters);
-
-  friend void add_state(const Optimizer& optimizer, Checkpoint& saved) {
-    saved.metadata["weft.optimizer"] = Rule::name;
-    saved.metadata["weft.optimizer.steps"] = spell(optimizer.steps_);
-    Rule::Options::fields(optimizer.options, [&](const char* name, auto value) {
-      saved.metadata[text("weft.optimizer.", name)] = spell(value);
-    });
-    for (const auto& [name, state] : optimizer.state_) {
-      for (std::size_t slot = 0; slot < state.size(); ++slot) saved.tensors[key_of(name, slot)] = state[slot];
-    }
-  }
-
-  friend std::function<void()> stage_state(Optimizer& optimizer, Checkpoint& saved) {
-    if (const std::string kind = saved_text(saved, "weft.optimizer"); kind != Rule::name) {
-      fail<FileError>("the checkpoint's optimizer is ", kind, ", not ", Rule::name);
-    }
-    Optimizer loaded;
-    loaded.steps_ = saved_number<Index>(saved, "weft.optimizer.steps");
-    Rule::Options::fields(loaded.options, [&]<class T>(const char* name, T& value) {
-      value = saved_number<T>(saved, text("weft.optimizer.", name));
-    });
-    check(loaded.options);
-    for (const auto& [key, tensor] : saved.tensors) {
-      if (!key.starts_with(optimizer_prefix)) continue;
-      const std::string name = key.substr(optimizer_prefix.size(), key.rfind('.') - optimizer_prefix.size());
-      const auto parameter = saved.tensors.find(name);
-      const auto known = optimizer.state_.find(name);
-      const Tensor& like = parameter != saved.tensors.end()  ? parameter->second
-                           : known != optimizer.state_.end() ? known->second[0]
-                                                             : tensor;
-      if (!loaded.state_.contains(name)) loaded.state_[name] = saved_slots(saved, name, like);
-    }
-    return [&optimizer, loaded = std::move(loaded)]() mutable { optimizer = std::move(loaded); };
-  }
-
- private:
-  using State = std::array<Tensor, Rule::slots.size()>;
-
-  static std::string key_of(const std::string& name, std::size_t slot) {
-    return text(optimizer_prefix, name, '.', Rule::slots[slot]);
-  }
-
-  static State saved_slots(const SafeTensors& saved, const std::string& name, const Tensor& like) {
-    State state;
-    for (std::size_t slot = 0; slot < state.size(); ++slot) {
-      const auto found = saved.tensors.find(key_of(name, slot));
-      if (found == saved.tensors.end()) fail<FileError>("the checkpoint has no \"", key_of(name, slot), '"');
-      expect_saved(found->first, found->second, like.dtype(), like.shape());
-      state[slot] = found->second;
-    }
-    return state;
-  }
-
-  static void check(const typename Rule::Options& given) {
-    Rule::Options::fields(given, [](const char* name, double value) {
-      if (!(value >= 0)) fail<ValueError>(Rule::name, ": ", name, " cannot be ", value);
-    });
-    Rule::check(given);
-  }
-
-  template <class T>
-  void expect_usable(const Parameter& parameter) const {
-    const Tensor& gradient = *parameter.gradient;
-    const auto limit = static_cast<T>(Rule::greatest_gradient(options, (std::numeric_limits<T>::max)()));
-    if (all_within(gradient.data<T>(), gradient.size(), limit)) return;
-    fail<ValueError>(Rule::name, ": step ", steps_ + 1, ": the gradient of \"", parameter.name, "\" is ",
-                     all_finite(gradient) ? "so large that the step might overflow" : "not finite",
-                     "; nothing was changed");
-  }
-
-  void expect_fits(const Parameter& parameter) {
-    const Tensor& value = *parameter.value;
-    const auto expect_alike = [&](const char* what, const Tensor& other) {
-      if (!value.defined() || !is_floating(value.dtype()) || other.dtype() != value.dtype() ||
-          other.shape() != value.shape()) {
-        fail<ShapeError>(Rule::name, ": \"", parameter.name, "\" is ", describe(value), ", and its ", what,
-                         " is ", describe(other));
-      }
-    };
-    expect_alike("gradient", *parameter.gradient);
-    for (Tensor& slot : state_[parameter.name]) {
-      if (!slot.defined()) slot = Tensor(value.dtype(), value.shape());
-      if (is_floating(slot.dtype()) && slot.dtype() != value.dtype())  // loaded in the other precision
-        slot = converted(slot, value.dtype(), text("the state of \"", parameter.name, '"'));
-      expect_alike("state", slot);
-    }
-  }
-
-  template <class T>
-  void move(const Parameter& parameter) {
-    const auto count = static_cast<std::size_t>(parameter.value->size());
-    const auto elements = [count](Tensor& tensor) { return std::span<T>(tensor.data<T>(), count); };
-    const auto state =
-        std::apply([&](auto&... slot) { return std::array{elements(slot)...}; }, state_[parameter.name]);
-    Rule::template step<T>(options, steps_, elements(*parameter.value), elements(*parameter.gradient), state);
-  }
-
-  std::map<std::string, State> state_;
-  Index steps_ = 0;
-};
-
-template <class Rule>
-void Optimizer<Rule>::step(std::span<const Parameter> parameters) {
-  check(options);
-  for (const Parameter& parameter : parameters) {
-    if (!parameter.gradient->defined()) continue;
-    if (parameter.gradient->dtype() == DType::float32) expect_usable<float>(parameter);
-    if (parameter.gradient->dtype() == DType::float64) expect_usable<double>(parameter);
-  }
-  for (const Parameter& parameter : parameters) {
-    if (parameter.gradient->defined()) expect_fits(parameter);
-  }
-  ++steps_;
-  for (const Parameter& parameter : parameters) {
-    if (!parameter.gradient->defined()) continue;
-    parameter.value->dtype() == DType::float32 ? move<float>(parameter) : move<double>(parameter);
-  }
-}
-
-#ifdef WEFT_COMPILED
-extern template class Optimizer<SgdRule>;
-extern template class Optimizer<AdamRule<AdamOptions>>;
-extern template class Optimizer<AdamRule<AdamWOptions>>;
-#endif
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
-
-/// Each has `options`, `step(parameters)` and `steps()`.
-using Sgd = detail::Optimizer<detail::SgdRule>;
-using Adam = detail::Optimizer<detail::AdamRule<AdamOptions>>;
-using AdamW = detail::Optimizer<detail::AdamRule<AdamWOptions>>;
-
-}  // namespace WEFT_ISA
-}  // namespace weft
-
-// ---- weft/nn/progress_bar.hpp
-
-#include <chrono>
-#include <iomanip>
-#include <ostream>
-#include <string>
-
-namespace weft::detail {
-
-/// One line for an epoch, redrawn a few times a second.
-class ProgressBar {
- public:
-  ProgressBar(std::ostream* stream, Index epoch, Index epochs, Index samples)
-      : stream_(stream), epoch_(epoch), epochs_(epochs), samples_(samples) {}
-
-  WEFT_SHARED void show(Index done, double loss, bool is_last) {
-    if (stream_ == nullptr) return;
-    const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
-    if (!is_last && seconds < shown_ + 0.25) return;
-    shown_ = seconds;
-    std::string bar(static_cast<std::size_t>(width * done / samples_), '=');
-    bar.resize(width, ' ');
-    *stream_ << text("\repoch ", epoch_ + 1, '/', epochs_, " [", bar, "] ", done, '/', samples_, "  loss ",
-                     &std::fixed, std::setprecision(4), loss, "  ", std::setprecision(1), seconds, " s",
-                     is_last ? '\n' : ' ')
-             << std::flush;
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr int width = 24;
-
-  std::ostream* stream_;
-  Index epoch_;
-  Index epochs_;
-  Index samples_;
-  Clock::time_point start_ = Clock::now();
-  double shown_ = 0;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/nn/sequential.hpp
-
-#include <functional>
-#include <list>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
-// ---- weft/nn/layers.hpp
-
-// ---- weft/nn/layer_context.hpp
-
-#include <functional>
-#include <map>
-#include <set>
-#include <string>
-#include <utility>
 #include <vector>
 
 // ---- weft/session/feed.hpp
@@ -45297,11 +45214,18 @@ class Feed {
   template <detail::AnyArray A>
   Feed(NodeRef node, const A& array) : node_(node), elements_(detail::strided_of(array)) {}
 
+  Feed(NodeRef node, const detail::Resident& array) : node_(node), elements_(array), device_(array.device) {}
+
+  template <detail::DeviceArray A>
+  Feed(NodeRef node, const A& array) : Feed(node, resident(array)) {}
+
   template <Element T>
   Feed(NodeRef node, T number)
       : node_(node), elements_{nullptr, dtype_of<T>, {}, {}}, number_(detail::Literal::of(number)) {}
 
   const NodeRef& node() const { return node_; }
+
+  friend int device_of(const Feed& feed) { return feed.device_; }
 
   /// Checked against the node. A number, or a tensor of 16-bit floats, is converted into the arena.
   friend detail::Strided elements_for(const Node& node, const Feed& feed, detail::Arena& arena) {
@@ -45330,7 +45254,7 @@ class Feed {
   /// converted into `room`.
   friend std::byte* elements_as(const detail::Strided& planned, const Feed& feed, std::byte* room) {
     const detail::Strided& elements = feed.elements_;
-    if (elements.shape != planned.shape) return nullptr;
+    if (elements.shape != planned.shape || feed.device_ != detail::Resident::host) return nullptr;
     if (feed.is_number_for(planned.dtype)) return feed.store_number(planned.dtype, room);
     const bool fits =
         elements.dtype == planned.dtype && detail::is_row_major(elements.shape, elements.strides);
@@ -45354,6 +45278,7 @@ class Feed {
   NodeRef node_;
   detail::Strided elements_;
   std::optional<detail::Literal> number_;
+  int device_ = detail::Resident::host;
 };
 
 /// A new value for a parameter's tensor, stored as if after everything else was computed.
@@ -45376,551 +45301,6 @@ struct ListOf : std::span<const T> {
 }  // namespace weft
 // NOLINTEND(google-explicit-constructor)
 
-namespace weft {
-
-enum class Mode : std::uint8_t { inference, training };
-
-struct ParameterOptions {
-  Initializer init = init::xavier_uniform();
-  bool learns = true;           ///< False for a statistic.
-  int inferred_axis = dynamic;  ///< The axis whose extent follows from the input, which pictures show as 0.
-  bool optional = false;        ///< Whether a checkpoint may lack it.
-};
-
-namespace detail {
-
-/// What a model holds between runs.
-struct ModelState {
-  std::vector<Parameter> parameters;   // in the order of first use
-  std::set<std::string> unsettled;     // loaded, and not used since; see parameter_loading.hpp
-  std::vector<std::string> unchecked;  // paths of the layers that the last load left open
-  int revision = 0;                    // changes when graphs that were built from the model go stale
-  std::uint64_t seed = 0;
-  Random random;
-  std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
-
-  void draw_run_seed() { *run_seed->data<Index>() = static_cast<Index>(random() >> 1); }
-};
-
-/// What adding a model's layers to a graph leaves to know.
-struct Forward {
-  struct Use {
-    std::string name;
-    Value value;
-    Value latest;  // of a statistic that was updated
-    bool learns;
-    bool optional;
-  };
-
-  struct LayerOutput {
-    std::string name;
-    std::string kind;
-    Value output;
-    std::size_t uses;  // so far
-  };
-
-  Value output;
-  std::vector<Use> uses;
-  std::vector<Update> updates;
-  std::vector<LayerOutput> layers;
-  std::vector<std::string> open;  // in a survey, the paths of layers that may not have asked for everything
-};
-
-/// Why a model's layers are applied. Only a run makes parameters: otherwise one that the model lacks becomes
-/// a variable with no value. A survey steps over a layer that throws, and a blind one, whose input has no
-/// shape, also over a user's layer that reads a shape which is not known.
-enum class Purpose : std::uint8_t { run, picture, survey, blind_survey };
-
-/// Names a layer's nodes as Gluon does.
-struct LayerNaming {
-  GraphBuilder& graph;
-  std::string label;
-
-  /// The layer's label, then `suffix`, in a scope of the same name.
-  WEFT_SHARED Value one_op(Value op, std::string_view suffix = "_fwd") const;
-
-  /// Puts several ops in that scope.
-  Value ops(auto build) const {
-    const NameScope scope(graph, graph.names.depth());
-    graph.names.open_path(label + "_fwd");
-    return build();
-  }
-};
-
-}  // namespace detail
-
-/// What a layer asks for its parameters, the mode and random seeds, while it adds its ops to a graph.
-class LayerContext {
- public:
-  WEFT_SHARED LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode,
-                           detail::Purpose purpose)
-      : graph_(graph),
-        model_(model),
-        mode_(mode),
-        purpose_(purpose),
-        prefix_(graph.names.next("hybridsequential") + '_') {}
-
-  Mode mode() const { return mode_; }
-
-  /// The layer's parameter of this name, made on first use. Asking again gives the same one, which ties
-  /// weights; a statistic then has its latest value.
-  WEFT_SHARED Value parameter(const std::string& name, DType dtype, const Shape& shape,
-                              const ParameterOptions& options = {});
-
-  /// Stores a statistic's next value at the end of each run.
-  WEFT_SHARED void update(Value statistic, Value next);
-
-  /// An integer that differs from call to call, and from one training run to the next.
-  WEFT_SHARED Value seed();
-
-  /// Applies a layer inside this one. Its parameters' names start with `name` and a dot.
-  template <class L>
-  Value apply(const std::string& name, const L& layer, Value x) {
-    if constexpr (requires { L::kind; }) {
-      return enter(name, L::kind, true, x, [&] { return layer(x, *this); });
-    } else if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
-      return enter(name, "lambda", false, x, [&] { return layer(x, *this); });
-    } else {
-      return enter(name, "lambda", false, x, [&] { return layer(x); });
-    }
-  }
-
-  friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
-  WEFT_SHARED friend detail::Forward finished(LayerContext&& context) {
-    for (const Use& use : context.forward_.uses) {
-      if (use.latest.node() != use.value.node()) context.forward_.updates.push_back({use.value, use.latest});
-    }
-    return std::move(context.forward_);
-  }
-
- private:
-  using Use = detail::Forward::Use;
-
-  /// Not a `std::exception`, which the layer might catch.
-  struct UnknownShape {};
-
-  WEFT_SHARED Value enter(const std::string& name, std::string_view kind, bool is_built_in, Value x,
-                          const std::function<Value()>& layer);
-
-  /// A layer that cannot finish is left open, and a variable stands for its output. weft's own layers need no
-  /// shapes. A user's may go on where only the batch size is unknown, but might then have asked for more.
-  WEFT_SHARED Value survey(bool is_built_in, Value x, const std::function<Value()>& call_layer);
-
-  // Each parameter has a generator of its own, so its values do not depend on when it is first used.
-  WEFT_SHARED std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
-                                             const ParameterOptions& options);
-
-  WEFT_SHARED void describe(detail::NodeRecord& node, const ParameterOptions& options) const;
-
-  detail::GraphBuilder& graph_;
-  detail::ModelState& model_;
-  Mode mode_;
-  detail::Purpose purpose_;
-  std::string prefix_;
-  std::string path_;   // of parameters' names
-  std::string label_;  // of the layer's nodes
-  std::map<std::string, int> counts_;
-  Value seed_;
-  int seeds_given_ = 0;
-  detail::Forward forward_;
-};
-
-}  // namespace weft
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/nn/layer_context_impl.hpp
-
-namespace weft {
-
-namespace detail {
-
-WEFT_SHARED inline Tensor initial_value(DType dtype, const Shape& shape, const Initializer& initializer,
-                                        Random random) {
-  Tensor tensor(dtype, shape);
-  const auto count = static_cast<double>(tensor.size());
-  const Fans fans = shape.size() < 2
-                        ? Fans{count, count}
-                        : Fans{count / static_cast<double>(shape[0]), count / static_cast<double>(shape[1])};
-  visit_dtype(dtype, [&]<class T>(T) {
-    std::generate_n(tensor.data<T>(), tensor.size(),
-                    [&] { return static_cast<T>(initializer.draw(random, fans)); });
-  });
-  return tensor;
-}
-
-WEFT_SHARED Value LayerNaming::one_op(Value op, std::string_view suffix) const {
-  NodeRecord& node = graph[op.node()];
-  graph.names.forget(node.name);
-  node.group = node.name = text(label, suffix);
-  graph.names.bind(node.name, op.node());
-  return op;
-}
-
-}  // namespace detail
-
-WEFT_SHARED Value LayerContext::parameter(const std::string& name, DType dtype, const Shape& shape,
-                                          const ParameterOptions& options) {
-  const std::string key = path_ + name;
-  const auto known = std::ranges::find(model_.parameters, key, &Parameter::name);
-  std::shared_ptr<Tensor> tensor = known == model_.parameters.end() ? nullptr : known->value;
-  const bool creates = purpose_ == detail::Purpose::run;
-  if (tensor && creates && (tensor->dtype() != dtype || !detail::may_equal(tensor->shape(), shape))) {
-    detail::fail<ShapeError>("parameter \"", key, "\" is ", tensor->dtype(), ' ', tensor->shape(),
-                             ", but this input needs ", dtype, ' ', shape);
-  }
-  const auto used = std::ranges::find(forward_.uses, key, &Use::name);
-  if (used != forward_.uses.end()) return used->latest;
-  if (!tensor && creates) tensor = create(key, dtype, shape, options);
-  const int node = graph_.input(label_ + '_' + name, dtype, tensor ? tensor->shape() : shape, tensor);
-  describe(graph_[node], options);
-  forward_.uses.push_back({key, {graph_, node}, {graph_, node}, options.learns, options.optional});
-  return {graph_, node};
-}
-
-WEFT_SHARED void LayerContext::update(Value statistic, Value next) {
-  graph_.expect_own(statistic);
-  const auto find = [&](Value Use::* which) {
-    return std::ranges::find(forward_.uses, statistic.node(),
-                             [&](const Use& use) { return (use.*which).node(); });
-  };
-  const auto use = find(&Use::value) != forward_.uses.end() ? find(&Use::value) : find(&Use::latest);
-  if (use == forward_.uses.end())
-    detail::fail<ValueError>("update: \"", graph_[statistic.node()].name,
-                             "\" is not one of the model's parameters");
-  use->latest = next;
-}
-
-WEFT_SHARED Value LayerContext::enter(const std::string& name, std::string_view kind, bool is_built_in,
-                                      Value x, const std::function<Value()>& layer) {
-  const std::string outer_path = std::exchange(path_, path_ + name + '.');
-  const std::string outer_label =
-      std::exchange(label_, detail::text(prefix_, kind, counts_[std::string(kind)]++));
-  const auto call = [&] { return is_built_in ? layer() : naming(*this).ops(layer); };
-  x = purpose_ < detail::Purpose::survey ? call() : survey(is_built_in, x, call);
-  if (outer_path.empty()) forward_.layers.push_back({name, std::string(kind), x, forward_.uses.size()});
-  path_ = outer_path;
-  label_ = outer_label;
-  return forward_.output = x;
-}
-
-WEFT_SHARED Value LayerContext::survey(bool is_built_in, Value x, const std::function<Value()>& call_layer) {
-  const auto outer_watcher = std::exchange(graph_.on_shape_read, nullptr);
-  if (purpose_ == detail::Purpose::blind_survey && !is_built_in) {
-    graph_.on_shape_read = [this, path = path_](const std::optional<Shape>& shape) {
-      if (shape && detail::is_known(*shape)) return;
-      forward_.open.push_back(path);
-      if (!shape || std::find(shape->begin() + 1, shape->end(), Index{dynamic}) != shape->end())
-        throw UnknownShape{};
-    };
-  }
-  try {
-    x = call_layer();
-  } catch (...) {
-    forward_.open.push_back(path_);
-    const DType dtype = detail::is_floating(x.dtype()) ? x.dtype() : DType::float32;
-    x = {graph_, graph_.input(label_ + "_output", dtype, std::nullopt)};
-  }
-  graph_.on_shape_read = outer_watcher;
-  return x;
-}
-
-WEFT_SHARED std::shared_ptr<Tensor> LayerContext::create(const std::string& key, DType dtype,
-                                                         const Shape& shape,
-                                                         const ParameterOptions& options) {
-  if (!detail::is_known(shape))
-    detail::fail<ShapeError>("parameter \"", key, "\": the input leaves its shape ", shape, " unknown");
-  detail::Hash hash = detail::mix(model_.seed, 0);
-  for (const char letter : key) hash = detail::mix(hash, static_cast<unsigned char>(letter));
-  return model_.parameters
-      .emplace_back(Parameter{
-          key, std::make_shared<Tensor>(detail::initial_value(dtype, shape, options.init, Random(hash)))})
-      .value;
-}
-
-WEFT_SHARED void LayerContext::describe(detail::NodeRecord& node, const ParameterOptions& options) const {
-  Shape declared = *node.shape;
-  if (options.inferred_axis != dynamic) declared[options.inferred_axis] = dynamic;
-  node.group = label_ + "_fwd";
-  node.attributes = {{"__dtype__", detail::spell(detail::mxnet_type_code(node.dtype))},
-                     {"__lr_mult__", "1.0"},
-                     {"__shape__", detail::mxnet_shape(declared)},
-                     {"__wd_mult__", "1.0"}};
-  if (!options.init.name.empty()) node.attributes["__init__"] = options.init.name;
-}
-
-WEFT_SHARED Value LayerContext::seed() {
-  if (seed_.node() < 0)
-    seed_ = {graph_, graph_.input(prefix_ + "seed", DType::int64, Shape{}, model_.run_seed)};
-  return seed_ + seeds_given_++;
-}
-
-}  // namespace weft
-#endif
-
-// A layer holds only its settings: its model owns the parameters, which have PyTorch's names and shapes. Each
-// `operator()` is a template, so that only the layers in use are compiled.
-namespace weft {
-
-enum class Activation : std::uint8_t { none, relu, sigmoid, tanh, softplus };
-
-namespace detail::inline WEFT_ISA {
-
-inline Index extent_of(Value x, int axis) {
-  const auto shape = x.shape();
-  return shape ? (*shape)[resolve_axis("layer", axis, shape->size())] : dynamic;
-}
-
-WEFT_SHARED Value activate(Activation activation, Value x, LayerContext& context);
-
-struct ActivationLayer {
-  static constexpr std::string_view kind = "activation";
-  Activation activation;
-
-  WEFT_SHARED Value operator()(Value x, LayerContext& context) const {
-    return activate(activation, x, context);
-  }
-};
-
-inline void expect_positive(const char* what, Index count) {
-  if (count < 1) fail<ValueError>(what, " must be positive, not ", count);
-}
-
-}  // namespace detail::inline WEFT_ISA
-
-inline namespace WEFT_ISA {
-
-/// A sample is all axes after the first.
-struct Dense {
-  static constexpr std::string_view kind = "dense";
-  Index units = 0;
-  Activation activation{};
-  bool use_bias = true;
-  Initializer init = init::xavier_uniform();
-
-  auto operator()(auto x, LayerContext& context) const {
-    detail::expect_positive("Dense: units", units);
-    const auto shape = x.shape();
-    const Index inputs = shape ? detail::extent_product(*shape, 1, shape->size()) : dynamic;
-    const Value weight =
-        context.parameter("weight", x.dtype(), {units, inputs}, {.init = init, .inferred_axis = 1});
-    const Value y =
-        use_bias ? fully_connected(x, weight, context.parameter("bias", x.dtype(), {units}, {init::zeros()}))
-                 : fully_connected(x, weight);
-    return detail::activate(activation, naming(context).one_op(y), context);
-  }
-};
-
-/// Works on NCHW images.
-struct Conv2D {
-  static constexpr std::string_view kind = "conv";
-  Index filters = 0;
-  Dims kernel{};
-  Dims stride{};
-  Dims pad{};
-  Dims dilate{};
-  Index groups = 1;
-  Activation activation{};
-  bool use_bias = true;
-  Initializer init = init::xavier_uniform();
-
-  auto operator()(auto x, LayerContext& context) const {
-    detail::expect_positive("Conv2D: filters", filters);
-    detail::expect_positive("Conv2D: groups", groups);
-    if (kernel.size() != 2 || !detail::is_known(kernel))
-      detail::fail<ValueError>("Conv2D: the kernel must be a height and a width, not ", kernel);
-    const Index channels = detail::extent_of(x, 1);
-    const Value weight =
-        context.parameter("weight", x.dtype(),
-                          {filters, channels == dynamic ? channels : channels / groups, kernel[0], kernel[1]},
-                          {.init = init, .inferred_axis = 1});
-    const ConvolutionOptions options{kernel, stride, dilate, pad, filters, groups, !use_bias};
-    const Value y =
-        use_bias ? convolution(x, weight, context.parameter("bias", x.dtype(), {filters}, {init::zeros()}),
-                               options)
-                 : convolution(x, weight, options);
-    return detail::activate(activation, naming(context).one_op(y), context);
-  }
-};
-
-struct MaxPool2D {
-  static constexpr std::string_view kind = "pool";
-  Dims kernel{2, 2};
-  Dims stride{};  ///< The kernel, if empty.
-  Dims pad{};
-
-  auto operator()(auto x, LayerContext& context) const {
-    return naming(context).one_op(max_pool(x, {kernel, stride, pad}));
-  }
-};
-
-struct AveragePool2D {
-  static constexpr std::string_view kind = "pool";
-  Dims kernel{2, 2};
-  Dims stride{};  ///< The kernel, if empty.
-  Dims pad{};
-
-  auto operator()(auto x, LayerContext& context) const {
-    return naming(context).one_op(average_pool(x, {kernel, stride, pad}));
-  }
-};
-
-struct GlobalAveragePool2D {
-  static constexpr std::string_view kind = "pool";
-
-  auto operator()(auto x, LayerContext& context) const {
-    return naming(context).one_op(global_average_pool(x));
-  }
-};
-
-struct Flatten {
-  static constexpr std::string_view kind = "flatten";
-
-  auto operator()(auto x, LayerContext& context) const { return naming(context).one_op(flatten(x)); }
-};
-
-/// Does nothing in inference.
-struct Dropout {
-  static constexpr std::string_view kind = "dropout";
-  double rate = 0.5;
-
-  Value operator()(auto x, LayerContext& context) const {
-    if (context.mode() == Mode::inference) return x;
-    return naming(context).ops([&] { return dropout(x, rate, context.seed()); });
-  }
-};
-
-/// Normalises along axis 1: by the batch in training, and in inference by running averages of those batches.
-struct BatchNorm {
-  static constexpr std::string_view kind = "batchnorm";
-  double momentum = 0.1;  ///< The weight of each new batch in the averages.
-  double epsilon = 1e-5;
-
-  Value operator()(auto x, LayerContext& context) const {
-    using V = decltype(x);
-    const auto vector = [&](const char* name, const Initializer& init, bool learns) -> V {
-      return context.parameter(name, x.dtype(), {detail::extent_of(x, 1)}, {init, learns, 0});
-    };
-    const V gamma = vector("weight", init::ones(), true);
-    const V beta = vector("bias", init::zeros(), true);
-    const V running_mean = vector("running_mean", init::zeros(), false);
-    const V running_variance = vector("running_var", init::ones(), false);
-    const V batches = context.parameter("num_batches_tracked", DType::int64, {},
-                                        {.init = init::zeros(), .learns = false, .optional = true});
-    return naming(context).ops([&] {
-      if (context.mode() == Mode::inference)
-        return batch_norm(x, gamma, beta, running_mean, running_variance, axis<1>, epsilon);
-      const auto [y, mean, variance] = batch_norm_training(x, gamma, beta, axis<1>, epsilon);
-      const V count = detail::apply_with<detail::Count>(detail::AllAxes{}, x) /
-                      detail::apply_with<detail::Count>(detail::AllAxes{}, gamma);
-      context.update(running_mean, running_mean + momentum * (mean - running_mean));
-      context.update(
-          running_variance,
-          running_variance + momentum * (variance * count / maximum(count - 1, 1) - running_variance));
-      context.update(batches, batches + 1);
-      return y;
-    });
-  }
-};
-
-/// Turns integers in [0, count) into rows of floats.
-struct Embedding {
-  static constexpr std::string_view kind = "embedding";
-  Index count = 0;
-  Index size = 0;
-  Initializer init = init::normal(1);
-
-  auto operator()(auto x, LayerContext& context) const {
-    detail::expect_positive("Embedding: count", count);
-    detail::expect_positive("Embedding: size", size);
-    const Value table = context.parameter("weight", DType::float32, {count, size}, {init});
-    return naming(context).one_op(embedding(table, cast<Index>(x)));
-  }
-};
-
-}  // namespace WEFT_ISA
-}  // namespace weft
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/nn/layers_impl.hpp
-
-namespace weft::detail::inline WEFT_ISA {
-
-WEFT_SHARED Value activate(Activation activation, Value x, LayerContext& context) {
-  switch (activation) {
-    case Activation::relu: return naming(context).one_op(relu(x), "_relu_fwd");
-    case Activation::sigmoid: return naming(context).one_op(sigmoid(x), "_sigmoid_fwd");
-    case Activation::tanh: return naming(context).one_op(tanh(x), "_tanh_fwd");
-    case Activation::softplus: return naming(context).one_op(softplus(x), "_softrelu_fwd");
-    default: return x;
-  }
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-#endif
-
-// ---- weft/nn/training_run.hpp
-
-#include <algorithm>
-#include <memory>
-#include <string>
-#include <vector>
-
-namespace weft::detail::inline WEFT_ISA {
-
-/// Runs a model so that its statistics and its random state change only if all goes well.
-class TrainingRun {
- public:
-  WEFT_SHARED explicit TrainingRun(const Forward& forward) {
-    for (const Forward::Use& use : forward.uses) {
-      if (use.latest.node() != use.value.node())
-        statistics_.push_back({use.name, use.value.builder()[use.value.node()].value});
-    }
-  }
-
-  /// Draws the run's seed and calls `work`.
-  template <class Work>
-  decltype(auto) attempt(ModelState& model, Work work) {
-    const Random random = model.random;
-    for (Statistic& each : statistics_)
-      each.before.assign(each.tensor->bytes().begin(), each.tensor->bytes().end());
-    model.draw_run_seed();
-    try {
-      return work();
-    } catch (...) {
-      model.random = random;
-      for (const Statistic& each : statistics_) std::ranges::copy(each.before, each.tensor->bytes().begin());
-      throw;
-    }
-  }
-
-  /// `where` starts the message.
-  void expect_finite_statistics(const auto&... where) const {
-    for (const Statistic& each : statistics_) {
-      if (!all_finite(*each.tensor))
-        fail<ValueError>(where..., ": the batch would leave \"", each.name,
-                         "\" not finite; nothing was changed");
-    }
-  }
-
- private:
-  struct Statistic {
-    std::string name;
-    std::shared_ptr<Tensor> tensor;
-    std::vector<std::byte> before{};
-  };
-
-  std::vector<Statistic> statistics_;
-};
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-// ---- weft/session/session.hpp
-
-#include <memory>
-#include <vector>
-
 // ---- weft/session/options.hpp
 
 namespace weft {
@@ -45935,6 +45315,8 @@ struct SessionOptions {
   // Either of these has every node run by itself.
   bool check_nan = false;  ///< Throws a ValueError that names the first node to make a NaN.
   bool profile = false;    ///< See `Session::timings`.
+
+  Device device{};
 };
 
 }  // namespace weft
@@ -46821,6 +46203,9 @@ class Specializer final : public Expansion {
       if (only_shapes_)
         fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
                          '"');
+      if (feeds_[slot].data == nullptr && element_count(feeds_[slot].shape) > 0)
+        fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
+                         "\", so feed it from the host");
       known_[input] = std::make_shared<Tensor>(assumptions.feed_values[slot] = copy_to_tensor(feeds_[slot]));
       return;
     }
@@ -46842,6 +46227,387 @@ class Specializer final : public Expansion {
 };
 
 }  // namespace weft::detail
+
+// ---- weft/session/device_executable.hpp
+
+#include <chrono>
+#include <vector>
+
+// ---- weft/session/accelerator.hpp
+
+#include <functional>
+#include <memory>
+#include <span>
+
+// What a Session asks of a back end other than the CPU's.
+namespace weft::detail {
+
+/// A Trace with known shapes, planned for one device.
+class DeviceRun {
+ public:
+  /// Is told of each traced node once it is done, and may ask for a copy of its elements.
+  using Watcher = std::function<void(int node, const std::function<Tensor()>& elements)>;
+
+  virtual ~DeviceRun() = default;
+
+  /// The trace's inputs are the feeds and then the tensors. A feed on the host is row-major. `watcher` may be
+  /// empty.
+  virtual void run(Items<const Resident> feeds, Items<const Tensor* const> tensors,
+                   Items<Tensor* const> outputs, const Watcher& watcher) = 0;
+};
+
+class Accelerator {
+ public:
+  virtual ~Accelerator() = default;
+
+  virtual std::unique_ptr<DeviceRun> prepare(const Trace& trace, const List<int>& outputs,
+                                             bool fuses) const = 0;
+
+  /// A copy on the host.
+  virtual Tensor fetch(const Resident& array) const = 0;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/session/graph_trace.hpp
+
+#include <map>
+#include <memory>
+#include <vector>
+
+// From a Graph to the Trace that the planner reads. A *source* is an array that a run reads and does not
+// compute.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Where a run finds the elements of one node that it does not compute.
+struct Source {
+  int node = 0;
+  Shape shape;
+  std::shared_ptr<const Tensor> tensor;  // null for a feed
+};
+
+inline bool fuses(const SessionOptions& options) {
+  return options.fuse && !options.check_nan && !options.profile;
+}
+
+/// For `check_nan`. The elements are the node's own.
+WEFT_SHARED inline void expect_no_nan(const GraphBuilder& graph, int node, const std::byte* elements,
+                                      Index bytes) {
+  const std::lock_guard lock(graph.mutex);
+  const NodeRecord& record = graph[node];
+  const auto search = [&]<class Bits>(Bits infinity) {
+    for (Index at = 0; at < bytes; at += Index{sizeof(Bits)}) {
+      Bits bits = 0;
+      std::memcpy(&bits, elements + at, sizeof(Bits));
+      if (Bits(bits << 1) <= Bits(infinity << 1)) continue;
+      fail<ValueError>("Session: node \"", record.name, "\" (", record.op,
+                       record.inputs.empty() ? ") holds" : ") made", " a NaN");
+    }
+  };
+  if (record.dtype == DType::float32) search(simd::infinity_bits<float>);
+  if (record.dtype == DType::float64) search(simd::infinity_bits<double>);
+}
+
+/// Copies the part of a Graph that a run needs into a Trace, with every shape worked out and checked.
+class GraphTrace {
+ public:
+  Trace trace;
+  List<int> outputs;
+  std::vector<Source> sources;  // by slot: the given ones, then the graph's own tensors
+  std::vector<Shape> shapes{Shape{}};
+  std::vector<int> origins;            // by traced node: the Graph's
+  std::vector<const Kernel*> kernels;  // the CPU's, by traced node
+
+  WEFT_SHARED GraphTrace(const GraphBuilder& graph, std::vector<Source> given,
+                         const std::map<int, std::shared_ptr<const Tensor>>& folded,
+                         std::span<const int> wanted, const SessionOptions& options, Kernels available)
+      : sources(std::move(given)),
+        graph_(graph),
+        options_(options),
+        available_(available),
+        traced_(graph.size(), -1) {
+    for (int slot = 0; const Source& source : sources) traced_[source.node] = add_input(source, slot++);
+    const List<bool> needed =
+        needed_nodes(graph, wanted, [&](int node) { return traced_[node] >= 0 || folded.contains(node); });
+    expect_fed(graph, needed, [&](int node) { return traced_[node] >= 0; });
+    for (int node = 0; node < graph.size(); ++node) {
+      if (!needed[node] || traced_[node] >= 0) continue;
+      const auto value = folded.find(node);
+      traced_[node] = value != folded.end() ? add_tensor(node, value->second, true) : add(node);
+      origins.resize(static_cast<std::size_t>(trace.size()), node);
+    }
+    for (const int node : wanted) outputs.push(traced_[node]);
+    trace.known_shapes = shapes;
+    trace.has_distinct_inputs = true;
+    for (const Trace::Node& node : trace.nodes) {
+      const bool computes = node.operands.count > 0 && node.op->kind != Kind::view;
+      kernels.push_back(computes ? find_kernel(available, *node.op, node.operand_type) : nullptr);
+    }
+  }
+
+  /// New tensors for the first of the wanted nodes. The others are written over `targets`, which must fit.
+  WEFT_SHARED std::vector<Tensor> make_results(std::span<const int> wanted,
+                                               std::span<const std::shared_ptr<Tensor>> targets) const {
+    std::vector<Tensor> results;
+    const std::size_t own = wanted.size() - targets.size();
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const DType dtype = trace.dtype(outputs[static_cast<int>(i)]);
+      const Shape& shape = shape_of(outputs[static_cast<int>(i)]);
+      if (i < own) {
+        if (graph_.budget) graph_.budget->take(dtype, shape);
+        results.emplace_back(dtype, shape);
+      } else if (const Tensor& tensor = *targets[i - own];
+                 tensor.dtype() != dtype || tensor.shape() != shape) {
+        fail<ShapeError>("Session: node \"", graph_[wanted[i]].name, "\" is ", dtype, ' ', shape,
+                         ", but the parameter that it updates is ", tensor.dtype(), ' ', tensor.shape());
+      }
+    }
+    return results;
+  }
+
+ private:
+  bool is_for_cpu() const { return options_.device == Device::cpu(); }
+
+  WEFT_SHARED int class_of(const Shape& shape) {
+    if (shape.empty()) return ShapeClasses::scalar;
+    const auto [known, added] =
+        classes_.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
+    if (added) shapes.push_back(shape);
+    return known->second;
+  }
+
+  const Shape& shape_of(int traced) const {
+    return shapes[static_cast<std::size_t>(trace.nodes[traced].shape_class)];
+  }
+
+  WEFT_SHARED int add_input(const Source& source, int slot) {
+    trace.slots.push({{}, trace.size()});
+    origins.push_back(source.node);
+    const DType dtype = graph_.dtype(source.node);
+    return trace.nodes.push(
+        {&input_info, dtype, dtype, source.shape.size(), class_of(source.shape), {}, {}, {}, slot});
+  }
+
+  WEFT_SHARED int add_scalar(DType dtype, const void* value) {
+    return trace.constant(
+        dtype, visit_dtype(dtype, [&]<class T>(T) { return Literal::of(*static_cast<const T*>(value)); }));
+  }
+
+  WEFT_SHARED int add_tensor(int node, const std::shared_ptr<const Tensor>& tensor, bool frozen) {
+    const NodeRecord& record = graph_[node];
+    expect_fitting_tensor(record, *tensor);
+    if (frozen && tensor->shape().empty() && record.dtype <= DType::boolean)
+      return add_scalar(record.dtype, tensor->bytes().data());
+    sources.push_back({node, tensor->shape(), tensor});
+    return add_input(sources.back(), trace.slots.size());
+  }
+
+  WEFT_SHARED int add(int node) {
+    const NodeRecord& record = graph_[node];
+    const OpInfo& op = *record.info;
+    if (op.kind == Kind::input)
+      return add_tensor(node, record.value, record.frozen && options_.fold_constants);
+    if (op.kind == Kind::constant) return trace.constant(record.dtype, record.literal);
+
+    std::vector<int> operands;
+    std::vector<Shape> in;
+    for (const int operand : record.inputs) {
+      operands.push_back(traced_[operand]);
+      in.push_back(shape_of(traced_[operand]));
+    }
+    const Shape shape = result_shape(record, in);
+    if (options_.merge_nodes && !options_.check_nan) {
+      if (const int same = simplified(record, operands, shape); same >= 0) return same;
+    }
+    if (op.name == Cast<float>::name) return add_cast(record, operands[0], record.dtype);
+    if (op.id == id_of<Count> && options_.fold_constants) {
+      const Index count = Count::of(decode<Axes>(attributes_of(record)), in[0]);
+      return trace.constant(record.dtype, visit_dtype(record.dtype, [&]<class T>(T) {
+                              return Literal::of(static_cast<T>(count));
+                            }));
+    }
+    Trace::Node traced{op.id == id_of<BinaryCrossEntropy> ? take_logits(operands[0]) : &op,
+                       record.operand_type,
+                       record.dtype,
+                       shape.size(),
+                       class_of(shape),
+                       {},
+                       {},
+                       {}};
+    if (op.kind != Kind::view && is_for_cpu()) choose_kernel(record, traced, operands);
+    traced.attributes = {{trace.words.size(), record.words.words.count}};
+    for (int word = 0; word < record.words.words.count; ++word) trace.words.push(attributes_of(record)[word]);
+    return add_cast(record, trace.append_known(traced, operands, options_.merge_nodes), record.dtype);
+  }
+
+  /// An op with no kernel for a narrow integer type runs on widened operands.
+  WEFT_SHARED void choose_kernel(const NodeRecord& record, Trace::Node& traced, std::vector<int>& operands) {
+    const Kernel* kernel = find_kernel(available_, *traced.op, traced.operand_type);
+    if (kernel == nullptr) {
+      traced.operand_type = widened_type(traced.operand_type);
+      kernel = &require(record, *traced.op, traced.operand_type);
+      traced.dtype = kernel->result;
+      for (int i = 0; int& operand : operands) {
+        if (traced.op->role(i++) == Role::data) operand = add_cast(record, operand, traced.operand_type);
+      }
+    }
+    // An op that differs from another only in its gradient rule becomes that one, and may merge with it.
+    if (kernel->op->id == traced.op->id && !compiles_selected_ops) traced.op = kernel->op;
+  }
+
+  /// The op for a binary cross entropy, whose operand this changes to logits if it can.
+  WEFT_SHARED const OpInfo* take_logits(int& probabilities) {
+    const int logits = logits_behind(trace, probabilities, std::identity{});
+    if (logits < 0) return &op_info<BinaryCrossEntropy>;
+    probabilities = logits;
+    return &op_info<BinaryCrossEntropyWithLogits>;
+  }
+
+  /// By way of the widened types.
+  WEFT_SHARED int add_cast(const NodeRecord& record, int operand, DType wanted) {
+    if (trace.dtype(operand) == wanted) return operand;
+    for (const DType next : {widened_type(trace.dtype(operand)), widened_type(wanted), wanted}) {
+      const Trace::Node from = trace.nodes[operand];
+      if (from.dtype == next) continue;
+      const OpInfo* cast = visit_dtype(next, []<class T>(T) { return &op_info<Cast<T>>; });
+      if (is_for_cpu()) require(record, *cast, from.dtype);
+      operand = trace.append_known({cast, from.dtype, next, from.rank, from.shape_class, {}, {}, {}},
+                                   std::array{operand}, options_.merge_nodes);
+    }
+    return operand;
+  }
+
+  const Index* attributes_of(const NodeRecord& record) const {
+    return graph_.words.begin() + record.words.words.first;
+  }
+
+  WEFT_SHARED Shape result_shape(const NodeRecord& record, Shapes in) const {
+    try {
+      return record.info->result_shape(attributes_of(record), in);
+    } catch (const ShapeError& error) {
+      fail_in_node(record, error);
+    }
+  }
+
+  /// The operand to which a node is equal, now that shapes are known, or -1.
+  WEFT_SHARED int simplified(const NodeRecord& record, std::span<const int> operands,
+                             const Shape& shape) const {
+    const auto passes = [&](int operand) { return shape_of(operand) == shape ? operand : -1; };
+    if (record.info->algebra == Algebra::multiply) {
+      return trace.is_one(operands[0])   ? passes(operands[1])
+             : trace.is_one(operands[1]) ? passes(operands[0])
+                                         : -1;
+    }
+    for (const Hash op : {id_of<Identity>, id_of<StopGradient>, id_of<PreventGradient>, id_of<BroadcastLike>,
+                          id_of<SumLike>, id_of<ReshapeLike>, id_of<Reshape>, id_of<Seed>, id_of<BroadcastTo>,
+                          id_of<PlaceholderWithDefault>}) {
+      if (record.info->id == op) return passes(operands[0]);
+    }
+    return -1;
+  }
+
+  WEFT_SHARED const Kernel& require(const NodeRecord& record, const OpInfo& op, DType dtype) const {
+    const Kernel* kernel = find_kernel(available_, op, dtype);
+    if (kernel == nullptr) {
+      fail<TypeError>("Session: its kernels lack ", record.op, " from ", record.operand_type, " to ",
+                      record.dtype, ", which node \"", record.name, "\" needs");
+    }
+    return *kernel;
+  }
+
+  const GraphBuilder& graph_;
+  SessionOptions options_;
+  Kernels available_;
+  List<int> traced_;  // by the Graph's node
+  std::map<std::vector<Index>, int> classes_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// As an Executable, for the device in the options.
+class DeviceExecutable {
+ public:
+  std::vector<Tensor> results;
+  std::vector<Timing> timings;
+
+  WEFT_SHARED DeviceExecutable(GraphBuilder& graph, std::vector<Source> feeds, const FoldedNodes& folded,
+                               std::span<const int> wanted, std::vector<std::shared_ptr<Tensor>> targets,
+                               const SessionOptions& options)
+      : graph_(graph),
+        options_(options),
+        traced_(graph, std::move(feeds), folded, wanted, options, Kernels::none()),
+        targets_(std::move(targets)) {
+    results = traced_.make_results(wanted, targets_);
+    for (const Source& source : traced_.sources) {
+      if (source.tensor) tensors_.push_back(source.tensor.get());
+    }
+    for (Tensor& result : results) outputs_.push_back(&result);
+    for (const std::shared_ptr<Tensor>& target : targets_) outputs_.push_back(target.get());
+    for (const Tensor* tensor : tensors_) planned_.push_back({tensor, tensor->dtype(), tensor->shape()});
+    for (const Tensor* tensor : outputs_) planned_.push_back({tensor, tensor->dtype(), tensor->shape()});
+    run_ = options.device.accelerator->prepare(traced_.trace, traced_.outputs, fuses(options));
+  }
+
+  DeviceExecutable(const DeviceExecutable&) = delete;
+  DeviceExecutable& operator=(const DeviceExecutable&) = delete;
+  ~DeviceExecutable() = default;
+
+  /// Whether the tensors that it reads and updates still have the types and shapes that it was planned for.
+  WEFT_SHARED bool fits_tensors() const {
+    for (const auto& [tensor, dtype, shape] : planned_) {
+      if (!tensor->defined() || tensor->dtype() != dtype || tensor->shape() != shape) return false;
+    }
+    return true;
+  }
+
+  WEFT_SHARED void run(Items<Resident> feeds, Arena& scratch) {
+    for (Resident& feed : feeds) {
+      if (feed.device == Resident::host) feed = {contiguous(feed, scratch)};
+    }
+    options_.check_nan || options_.profile ? run_watched(feeds) : run_->run(feeds, tensors_, outputs_, {});
+  }
+
+ private:
+  struct Planned {
+    const Tensor* tensor;
+    DType dtype;
+    Shape shape;
+  };
+
+  WEFT_SHARED void run_watched(Items<Resident> feeds) {
+    using Clock = std::chrono::steady_clock;
+    const auto check = [&](int node, const Tensor& elements) {
+      expect_no_nan(graph_, node, elements.bytes().data(), std::ssize(elements.bytes()));
+    };
+    for (int slot = 0; const Source& source : traced_.sources) {
+      if (!options_.check_nan) break;
+      check(source.node, source.tensor ? *source.tensor : options_.device.accelerator->fetch(feeds[slot++]));
+    }
+    timings.clear();
+    const auto start = Clock::now();
+    const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
+    double before = 0;
+    run_->run(feeds, tensors_, outputs_, [&](int traced, const std::function<Tensor()>& elements) {
+      const int node = traced_.origins[static_cast<std::size_t>(traced)];
+      if (options_.profile) timings.push_back({{graph_, node}, before, seconds() - before});
+      if (options_.check_nan) check(node, elements());
+      before = seconds();
+    });
+  }
+
+  GraphBuilder& graph_;
+  SessionOptions options_;
+  GraphTrace traced_;
+  std::vector<std::shared_ptr<Tensor>> targets_;
+  std::vector<const Tensor*> tensors_;
+  std::vector<Tensor*> outputs_;
+  std::vector<Planned> planned_;
+  std::unique_ptr<DeviceRun> run_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
 
 // ---- weft/session/executable.hpp
 
@@ -47529,216 +47295,6 @@ class BoundProgram {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// ---- weft/session/graph_trace.hpp
-
-#include <map>
-#include <memory>
-#include <vector>
-
-// From a Graph to the Trace that the planner reads. A *source* is an array that a run reads and does not
-// compute.
-namespace weft::detail::inline WEFT_ISA {
-
-/// Where a run finds the elements of one node that it does not compute.
-struct Source {
-  int node = 0;
-  Shape shape;
-  std::shared_ptr<const Tensor> tensor;  // null for a feed
-};
-
-/// Copies the part of a Graph that a run needs into a Trace, with every shape worked out and checked.
-class GraphTrace {
- public:
-  Trace trace;
-  List<int> outputs;
-  std::vector<Source> sources;  // by slot: the given ones, then the graph's own tensors
-  std::vector<Shape> shapes{Shape{}};
-  std::vector<int> origins;            // by traced node: the Graph's
-  std::vector<const Kernel*> kernels;  // by traced node
-
-  WEFT_SHARED GraphTrace(const GraphBuilder& graph, std::vector<Source> given,
-                         const std::map<int, std::shared_ptr<const Tensor>>& folded,
-                         std::span<const int> wanted, const SessionOptions& options, Kernels available)
-      : sources(std::move(given)),
-        graph_(graph),
-        options_(options),
-        available_(available),
-        traced_(graph.size(), -1) {
-    for (int slot = 0; const Source& source : sources) traced_[source.node] = add_input(source, slot++);
-    const List<bool> needed =
-        needed_nodes(graph, wanted, [&](int node) { return traced_[node] >= 0 || folded.contains(node); });
-    expect_fed(graph, needed, [&](int node) { return traced_[node] >= 0; });
-    for (int node = 0; node < graph.size(); ++node) {
-      if (!needed[node] || traced_[node] >= 0) continue;
-      const auto value = folded.find(node);
-      traced_[node] = value != folded.end() ? add_tensor(node, value->second, true) : add(node);
-      origins.resize(static_cast<std::size_t>(trace.size()), node);
-    }
-    for (const int node : wanted) outputs.push(traced_[node]);
-    trace.known_shapes = shapes;
-    for (const Trace::Node& node : trace.nodes) {
-      const bool computes = node.operands.count > 0 && node.op->kind != Kind::view;
-      kernels.push_back(computes ? find_kernel(available, *node.op, node.operand_type) : nullptr);
-    }
-  }
-
- private:
-  WEFT_SHARED int class_of(const Shape& shape) {
-    if (shape.empty()) return ShapeClasses::scalar;
-    const auto [known, added] =
-        classes_.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
-    if (added) shapes.push_back(shape);
-    return known->second;
-  }
-
-  const Shape& shape_of(int traced) const {
-    return shapes[static_cast<std::size_t>(trace.nodes[traced].shape_class)];
-  }
-
-  WEFT_SHARED int add_input(const Source& source, int slot) {
-    trace.slots.push({{}, trace.size()});
-    origins.push_back(source.node);
-    const DType dtype = graph_.dtype(source.node);
-    return trace.nodes.push(
-        {&input_info, dtype, dtype, source.shape.size(), class_of(source.shape), {}, {}, {}, slot});
-  }
-
-  WEFT_SHARED int add_scalar(DType dtype, const void* value) {
-    return trace.constant(
-        dtype, visit_dtype(dtype, [&]<class T>(T) { return Literal::of(*static_cast<const T*>(value)); }));
-  }
-
-  WEFT_SHARED int add_tensor(int node, const std::shared_ptr<const Tensor>& tensor, bool frozen) {
-    const NodeRecord& record = graph_[node];
-    expect_fitting_tensor(record, *tensor);
-    if (frozen && tensor->shape().empty() && record.dtype <= DType::boolean)
-      return add_scalar(record.dtype, tensor->bytes().data());
-    sources.push_back({node, tensor->shape(), tensor});
-    return add_input(sources.back(), trace.slots.size());
-  }
-
-  WEFT_SHARED int add(int node) {
-    const NodeRecord& record = graph_[node];
-    const OpInfo& op = *record.info;
-    if (op.kind == Kind::input)
-      return add_tensor(node, record.value, record.frozen && options_.fold_constants);
-    if (op.kind == Kind::constant) return trace.constant(record.dtype, record.literal);
-
-    std::vector<int> operands;
-    std::vector<Shape> in;
-    for (const int operand : record.inputs) {
-      operands.push_back(traced_[operand]);
-      in.push_back(shape_of(traced_[operand]));
-    }
-    const Shape shape = result_shape(record, in);
-    if (options_.merge_nodes && !options_.check_nan) {
-      if (const int same = simplified(record, operands, shape); same >= 0) return same;
-    }
-    if (op.name == Cast<float>::name) return add_cast(record, operands[0], record.dtype);
-    if (op.id == id_of<Count> && options_.fold_constants) {
-      const Index count = Count::of(decode<Axes>(attributes_of(record)), in[0]);
-      return trace.constant(record.dtype, visit_dtype(record.dtype, [&]<class T>(T) {
-                              return Literal::of(static_cast<T>(count));
-                            }));
-    }
-    Trace::Node traced{op.id == id_of<BinaryCrossEntropy> ? take_logits(operands[0]) : &op,
-                       record.operand_type,
-                       record.dtype,
-                       shape.size(),
-                       class_of(shape),
-                       {},
-                       {},
-                       {}};
-    if (op.kind != Kind::view) choose_kernel(record, traced, operands);
-    traced.attributes = {{trace.words.size(), record.words.words.count}};
-    for (int word = 0; word < record.words.words.count; ++word) trace.words.push(attributes_of(record)[word]);
-    return add_cast(record, trace.append_known(traced, operands, options_.merge_nodes), record.dtype);
-  }
-
-  /// An op with no kernel for a narrow integer type runs on widened operands.
-  WEFT_SHARED void choose_kernel(const NodeRecord& record, Trace::Node& traced, std::vector<int>& operands) {
-    const Kernel* kernel = find_kernel(available_, *traced.op, traced.operand_type);
-    if (kernel == nullptr) {
-      traced.operand_type = widened_type(traced.operand_type);
-      kernel = &require(record, *traced.op, traced.operand_type);
-      traced.dtype = kernel->result;
-      for (int i = 0; int& operand : operands) {
-        if (traced.op->role(i++) == Role::data) operand = add_cast(record, operand, traced.operand_type);
-      }
-    }
-    // An op that differs from another only in its gradient rule becomes that one, and may merge with it.
-    if (kernel->op->id == traced.op->id && !compiles_selected_ops) traced.op = kernel->op;
-  }
-
-  /// The op for a binary cross entropy, whose operand this changes to logits if it can.
-  WEFT_SHARED const OpInfo* take_logits(int& probabilities) {
-    const int logits = logits_behind(trace, probabilities, std::identity{});
-    if (logits < 0) return &op_info<BinaryCrossEntropy>;
-    probabilities = logits;
-    return &op_info<BinaryCrossEntropyWithLogits>;
-  }
-
-  /// By way of the widened types.
-  WEFT_SHARED int add_cast(const NodeRecord& record, int operand, DType wanted) {
-    if (trace.dtype(operand) == wanted) return operand;
-    for (const DType next : {widened_type(trace.dtype(operand)), widened_type(wanted), wanted}) {
-      const Trace::Node from = trace.nodes[operand];
-      if (from.dtype == next) continue;
-      const OpInfo* cast = visit_dtype(next, []<class T>(T) { return &op_info<Cast<T>>; });
-      require(record, *cast, from.dtype);
-      operand = trace.append_known({cast, from.dtype, next, from.rank, from.shape_class, {}, {}, {}},
-                                   std::array{operand}, options_.merge_nodes);
-    }
-    return operand;
-  }
-
-  const Index* attributes_of(const NodeRecord& record) const {
-    return graph_.words.begin() + record.words.words.first;
-  }
-
-  WEFT_SHARED Shape result_shape(const NodeRecord& record, Shapes in) const {
-    try {
-      return record.info->result_shape(attributes_of(record), in);
-    } catch (const ShapeError& error) {
-      fail_in_node(record, error);
-    }
-  }
-
-  /// The operand to which a node is equal, now that shapes are known, or -1.
-  WEFT_SHARED int simplified(const NodeRecord& record, std::span<const int> operands,
-                             const Shape& shape) const {
-    const auto passes = [&](int operand) { return shape_of(operand) == shape ? operand : -1; };
-    if (record.info->algebra == Algebra::multiply) {
-      return trace.is_one(operands[0])   ? passes(operands[1])
-             : trace.is_one(operands[1]) ? passes(operands[0])
-                                         : -1;
-    }
-    for (const Hash op : {id_of<Identity>, id_of<StopGradient>, id_of<PreventGradient>, id_of<BroadcastLike>,
-                          id_of<SumLike>, id_of<ReshapeLike>, id_of<Reshape>, id_of<Seed>, id_of<BroadcastTo>,
-                          id_of<PlaceholderWithDefault>}) {
-      if (record.info->id == op) return passes(operands[0]);
-    }
-    return -1;
-  }
-
-  WEFT_SHARED const Kernel& require(const NodeRecord& record, const OpInfo& op, DType dtype) const {
-    const Kernel* kernel = find_kernel(available_, op, dtype);
-    if (kernel == nullptr) {
-      fail<TypeError>("Session: its kernels lack ", record.op, " from ", record.operand_type, " to ",
-                      record.dtype, ", which node \"", record.name, "\" needs");
-    }
-    return *kernel;
-  }
-
-  const GraphBuilder& graph_;
-  SessionOptions options_;
-  Kernels available_;
-  List<int> traced_;  // by the Graph's node
-  std::map<std::vector<Index>, int> classes_;
-};
-
-}  // namespace weft::detail::inline WEFT_ISA
-
 namespace weft::detail::inline WEFT_ISA {
 
 /// Part of a Graph, planned for feeds of certain shapes. Its first results are its own tensors, and the rest
@@ -47755,21 +47311,11 @@ class Executable {
       : graph_(graph),
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
-        tiled_(make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses())),
+        tiled_(make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_))),
         targets_(std::move(targets)) {
-    const std::size_t own = wanted.size() - targets_.size();
-    for (std::size_t i = 0; i < wanted.size(); ++i) {
-      const Stored& stored = plan().stored[plan().results[static_cast<int>(i)].stored];
-      const Shape& shape = traced_.shapes[static_cast<std::size_t>(stored.shape)];
-      if (i < own && graph.budget) graph.budget->take(stored.dtype, shape);
-      if (i < own) results.emplace_back(stored.dtype, shape);
-      const Tensor& tensor = output(i);
-      if (tensor.dtype() != stored.dtype || tensor.shape() != shape) {
-        fail<ShapeError>("Session: node \"", graph[wanted[i]].name, "\" is ", stored.dtype, ' ', shape,
-                         ", but the parameter that it updates is ", tensor.dtype(), ' ', tensor.shape());
-      }
-      outputs_.push_back(row_major(nullptr, stored.dtype, shape));
-    }
+    results = traced_.make_results(wanted, targets_);
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+      outputs_.push_back(row_major(nullptr, output(i).dtype(), output(i).shape()));
     for (const Source& source : traced_.sources)
       inputs_.push_back(row_major(nullptr, graph.dtype(source.node), source.shape));
     bases_.resize(first_array_base + inputs_.size() + outputs_.size());
@@ -47780,7 +47326,7 @@ class Executable {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       set_base(output_base(i), first_byte(output(i)));
       output_bytes_.push_back(std::ssize(output(i).bytes()));
-      if (i >= own) held_.push_back({&output(i), &outputs_[i], output_base(i)});
+      if (i >= results.size()) held_.push_back({&output(i), &outputs_[i], output_base(i)});
     }
     find_tensors();
   }
@@ -47842,8 +47388,6 @@ class Executable {
   /// Temporaries of at most this size have memory of their own, so that a run needs no scratch.
   static constexpr Index most_kept_bytes = 16 * Index{1024};
 
-  bool fuses() const { return options_.fuse && !options_.check_nan && !options_.profile; }
-
   const Plan& plan() const { return tiled_->code().plan; }
 
   Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
@@ -47878,11 +47422,11 @@ class Executable {
                        {static_cast<int>(results.size()), options_.check_nan});
     };
     const auto schedule = [&](const TaskMaker& maker) {
-      return Program(maker.tasks(), fuses(), options_.reuse_memory, arena_);
+      return Program(maker.tasks(), fuses(options_), options_.reuse_memory, arena_);
     };
     const TaskMaker maker = make_tasks();
     Program program = schedule(maker);
-    if (fuses()) bound_ = std::make_unique<BoundProgram>(program, bases_);
+    if (fuses(options_)) bound_ = std::make_unique<BoundProgram>(program, bases_);
     // Component stages pay off on many items. On a few, calls are faster, if they can do all the same work.
     const auto has_many_items = [](const Task& task) {
       return task.components != nullptr && task.work > NestRows::most_elements;
@@ -47904,7 +47448,7 @@ class Executable {
   WEFT_SHARED void run_watched(std::byte* const* bases) {
     using Clock = std::chrono::steady_clock;
     for (std::size_t slot = 0; options_.check_nan && slot < inputs_.size(); ++slot) {
-      expect_no_nan(traced_.sources[slot].node, bases[first_array_base + slot],
+      expect_no_nan(graph_, traced_.sources[slot].node, bases[first_array_base + slot],
                     element_count(inputs_[slot].shape) * inputs_[slot].element_size());
     }
     timings.clear();
@@ -47917,24 +47461,8 @@ class Executable {
       const Storage& written = program_->storage(program_->groups()[index].members[0]->uses.back());
       const int node = traced_.origins[static_cast<std::size_t>(plan().stored[written.stored].node)];
       if (options_.profile) timings.push_back({{graph_, node}, before, after - before});
-      if (options_.check_nan) expect_no_nan(node, written.origin.resolve(bases), written.bytes);
+      if (options_.check_nan) expect_no_nan(graph_, node, written.origin.resolve(bases), written.bytes);
     }
-  }
-
-  WEFT_SHARED void expect_no_nan(int node, const std::byte* elements, Index bytes) const {
-    const std::lock_guard lock(graph_.mutex);
-    const NodeRecord& record = graph_[node];
-    const auto search = [&]<class Bits>(Bits infinity) {
-      for (Index at = 0; at < bytes; at += Index{sizeof(Bits)}) {
-        Bits bits = 0;
-        std::memcpy(&bits, elements + at, sizeof(Bits));
-        if (Bits(bits << 1) <= Bits(infinity << 1)) continue;
-        fail<ValueError>("Session: node \"", record.name, "\" (", record.op,
-                         record.inputs.empty() ? ") holds" : ") made", " a NaN");
-      }
-    };
-    if (record.dtype == DType::float32) search(simd::infinity_bits<float>);
-    if (record.dtype == DType::float64) search(simd::infinity_bits<double>);
   }
 
   GraphBuilder& graph_;
@@ -47953,8 +47481,9 @@ class Executable {
   bool keeps_temporaries_ = false;
 };
 
-/// What passes compute constants with.
-WEFT_SHARED inline Evaluate evaluator(const SessionOptions& options, Kernels kernels) {
+/// What passes compute constants with, which is the CPU.
+WEFT_SHARED inline Evaluate evaluator(SessionOptions options, Kernels kernels) {
+  options.device = Device::cpu();
   return [=](GraphBuilder& graph, std::span<const int> nodes) {
     Executable once(graph, {}, {}, nodes, {}, options, kernels);
     once.run();
@@ -47972,7 +47501,9 @@ namespace weft::detail::inline WEFT_ISA {
 WEFT_SHARED WEFT_INLINE bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
   for (const auto& [slot, value] : assumptions.feed_values) {
     const Scratch scratch;
-    if (std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
+    if (value.size() == 0) continue;
+    if (feeds[slot].data == nullptr ||
+        std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
       return false;
   }
   for (const auto& [tensor, value] : assumptions.parameter_values) {
@@ -48004,9 +47535,10 @@ class PreparedRuns {
   WEFT_SHARED std::vector<Timing> timings() const {
     if (prepared_.empty()) return {};
     const Prepared& last = prepared_.front();
-    if (!last.copy) return last.executable->timings;
+    const std::vector<Timing>& parts = last.on_device ? last.on_device->timings : last.executable->timings;
+    if (!last.copy) return parts;
     std::vector<Timing> timings;
-    for (const Timing& part : last.executable->timings) {
+    for (const Timing& part : parts) {
       const int origin = (*last.copy)[part.node.node()].origin;
       if (timings.empty() || timings.back().node.node() != origin)
         timings.push_back({{*graph_, origin}, part.start});
@@ -48020,8 +47552,8 @@ class PreparedRuns {
   static constexpr Index most_kept_feed_bytes = 4096;
 
   struct Request {
-    std::span<const int> nodes;  // fed, fetched, new values, and their parameters
-    std::span<const Strided> feeds;
+    std::span<const int> nodes;      // fed, fetched, new values, and their parameters
+    std::span<const Strided> feeds;  // with no elements, if they are on a device
     std::size_t updates;
   };
 
@@ -48039,6 +47571,7 @@ class PreparedRuns {
     std::shared_ptr<GraphBuilder> copy{};  // if the run works on a specialised graph
     Assumptions assumptions{};
     std::unique_ptr<Executable> executable{};
+    std::unique_ptr<DeviceExecutable> on_device{};          // in its place
     std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
   };
 
@@ -48046,7 +47579,7 @@ class PreparedRuns {
   /// It reads nothing of the graph, which another thread may be adding to.
   WEFT_SHARED bool repeats(Prepared& prepared, const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
                            const ListOf<Update>& updates) const {
-    if (feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
+    if (!prepared.executable || feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
         feeds.size() + fetches.size() + 2 * updates.size() != prepared.nodes.size()) {
       return false;
     }
@@ -48078,23 +47611,35 @@ class PreparedRuns {
                                                                        const ListOf<Update>& updates) {
     const Scratch scratch;
     const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
+    const Items<Resident> fed = scratch->take<Resident>(feeds.size());
     const std::span<int> nodes = scratch->take<int>(feeds.size() + fetches.size() + 2 * updates.size());
     {
       const std::lock_guard lock(graph_->mutex);
       auto next = nodes.begin();
-      for (auto array = arrays.begin(); const Feed& feed : feeds) {
-        *next = position_in(*graph_, feed.node());
-        *array++ = elements_for((*graph_)[*next++], feed, *scratch);
+      for (int slot = 0; const Feed& feed : feeds) {
+        const NodeRecord& record = (*graph_)[*next++ = position_in(*graph_, feed.node())];
+        Strided& array = arrays.begin()[slot] = elements_for(record, feed, *scratch);
+        fed[slot++] = {array, device_of(feed)};
+        if (device_of(feed) == Resident::host) continue;
+        if (options_.device == Device::cpu())
+          fail<ValueError>("Session: \"", record.name,
+                           "\" is fed a device array, but the run is on the CPU; feed its to_host(), or "
+                           "choose that device");
+        array.data = nullptr;
       }
       for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
       for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
       for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
       bring_to_front({nodes, arrays, updates.size()});
     }
-    Executable& executable = *prepared_.front().executable;
+    const Prepared& prepared = prepared_.front();
     try {
-      executable.feed(arrays, *scratch);
-      executable.run();
+      if (prepared.on_device) {
+        prepared.on_device->run(fed, *scratch);
+      } else {
+        prepared.executable->feed(arrays, *scratch);
+        prepared.executable->run();
+      }
     } catch (...) {
       for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
         *tensor = {};
@@ -48103,14 +47648,15 @@ class PreparedRuns {
     prepared_.front().first_assigned.clear();
     ++*run_count_->data<Index>();
     if (prepared_.size() > most_prepared) prepared_.pop_back();
-    return executable.results;
+    return prepared.on_device ? prepared.on_device->results : prepared.executable->results;
   }
 
   WEFT_SHARED void bring_to_front(const Request& request) {
     const auto found = std::ranges::find_if(prepared_, [&](const Prepared& each) {
       return each.updates == request.updates && std::ranges::equal(each.nodes, request.nodes) &&
              std::ranges::equal(each.shapes, request.feeds, {}, {}, &Strided::shape) &&
-             each.executable->find_tensors() && still_hold(each.assumptions, request.feeds);
+             (each.on_device ? each.on_device->fits_tensors() : each.executable->find_tensors()) &&
+             still_hold(each.assumptions, request.feeds);
     });
     found == prepared_.end() ? prepared_.push_front(prepare(request))
                              : prepared_.splice(prepared_.begin(), prepared_, found);
@@ -48157,10 +47703,24 @@ class PreparedRuns {
                             ? fold_constants(*graph_, request.nodes.first(feeds.size()), wanted, folded_,
                                              evaluator(options_, kernels_))
                             : FoldedNodes{};
-    made.executable = std::make_unique<Executable>(*graph_, std::move(feeds), folded, wanted,
-                                                   std::move(targets), options_, kernels_);
+    plan(made, *graph_, std::move(feeds), folded, wanted, std::move(targets));
     return made;
   }
+
+  WEFT_SHARED void plan(Prepared& made, GraphBuilder& graph, std::vector<Source> feeds,
+                        const FoldedNodes& folded, std::span<const int> wanted,
+                        std::vector<std::shared_ptr<Tensor>> targets) const {
+    if (options_.device == Device::cpu()) {
+      made.executable = std::make_unique<Executable>(graph, std::move(feeds), folded, wanted,
+                                                     std::move(targets), options_, kernels_);
+    } else {
+      made.on_device = std::make_unique<DeviceExecutable>(graph, std::move(feeds), folded, wanted,
+                                                          std::move(targets), options_);
+    }
+  }
+
+  /// Channels last is what the CPU's convolutions want.
+  bool folds_layouts() const { return options_.fuse && options_.device == Device::cpu(); }
 
   WEFT_SHARED bool has_composites(const List<bool>& needed) const {
     for (int node = 0; node < graph_->size(); ++node) {
@@ -48177,7 +47737,7 @@ class PreparedRuns {
       const NodeRecord& record = (*graph_)[node];
       if (!needed[node]) continue;
       if (record.deferred) return true;
-      if (options_.fuse && slides_over_planes(*graph_, node) && ++windows > 1) return true;
+      if (folds_layouts() && slides_over_planes(*graph_, node) && ++windows > 1) return true;
       if (options_.fold_constants && has_weights(*record.info) && is_constant[record.inputs[1]]) return true;
       is_constant[node] = record.inputs.empty() ? record.frozen : is_constant[record.inputs[0]];
     }
@@ -48193,7 +47753,7 @@ class PreparedRuns {
     made.copy = special.graph;
     if (rewrites) made.assumptions = std::move(special.assumptions);
     if (rewrites && options_.fold_constants) made.copy = fold_scales(*made.copy, special.results, evaluate);
-    if (rewrites && options_.fuse) made.copy = fold_layouts(made.copy, special.results);
+    if (rewrites && folds_layouts()) made.copy = fold_layouts(made.copy, special.results);
     made.copy->budget = special.graph->budget;
     std::vector<int> fed;
     for (Source& feed : feeds) fed.push_back(feed.node = static_cast<int>(fed.size()));
@@ -48204,8 +47764,7 @@ class PreparedRuns {
     for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) made.first_assigned.push_back(tensor);
     try {
-      made.executable = std::make_unique<Executable>(*made.copy, std::move(feeds), folded, special.results,
-                                                     std::move(targets), options_, kernels_);
+      plan(made, *made.copy, std::move(feeds), folded, special.results, std::move(targets));
     } catch (...) {
       for (const auto& [tensor, value] : first_values) *tensor = {};
       throw;
@@ -48243,6 +47802,1028 @@ WEFT_SHARED std::vector<Timing> Session::timings() const { return runs_->timings
 }  // namespace weft::inline WEFT_ISA
 #endif
 
+namespace weft::detail::inline WEFT_ISA {
+
+/// An optimizer's work on one parameter that is on a device, as two small Graphs.
+class DeviceStep {
+ public:
+  DeviceStep() = default;
+  /// A copy starts anew, since the Graphs refer to the first optimizer's state.
+  DeviceStep(const DeviceStep& /*other*/) {}
+  DeviceStep& operator=(const DeviceStep& other) {
+    if (this != &other) check_ = move_ = nullptr;
+    return *this;
+  }
+  ~DeviceStep() = default;
+
+  /// Starts finding out whether no element of the gradient is NaN or greater in size than `limit`.
+  template <class T>
+  void start_check(const Parameter& parameter, T limit) {
+    if (const std::array tensors{parameter.gradient.get()};
+        !check_ || !check_->is_for(parameter.device, tensors)) {
+      auto made = std::make_shared<Built>(parameter.device, tensors);
+      made->numbers = {made->graph.variable("limit", dtype_of<T>, {})};
+      made->fetches = {weft::all(weft::abs(made->operands[0]) <= made->numbers[0])};
+      check_ = std::move(made);
+    }
+    verdict_ = check_->session.run({{check_->numbers[0], limit}}, check_->fetches).data();
+  }
+
+  /// Waits for the device.
+  bool passed_check() const { return *verdict_->data<bool>(); }
+
+  /// A rehearsal changes nothing. It compiles and allocates what the move needs, so that only it can fail.
+  template <std::size_t Slots, class Function, class... Numbers>
+  void move(bool is_rehearsal, const Parameter& parameter, const std::array<Tensor*, Slots>& state,
+            Function update, Numbers... numbers) {
+    std::array<Tensor*, 2 + Slots> tensors{parameter.value.get(), parameter.gradient.get()};
+    std::ranges::copy(state, tensors.begin() + 2);
+    if (!move_ || !move_->is_for(parameter.device, tensors)) {
+      auto made = std::make_shared<Built>(parameter.device, tensors);
+      std::array<Value, 2 + Slots + sizeof...(Numbers)> arguments;
+      auto next = std::ranges::copy(made->operands, arguments.begin()).out;
+      for (const bool is_flag : {std::is_same_v<Numbers, bool>...}) {
+        const DType dtype = is_flag ? DType::boolean : parameter.value->dtype();
+        made->numbers.push_back(*next++ =
+                                    made->graph.variable(text("number", made->numbers.size()), dtype, {}));
+      }
+      made->is_real = made->graph.variable("is_real", DType::boolean, {});
+      const auto update_of = [&](std::size_t i, Value moved) {
+        return Update{made->operands[i], where(made->is_real, moved, made->operands[i])};
+      };
+      std::apply(
+          [&](Value weight, auto... slots) {
+            [[maybe_unused]] std::size_t slot = 2;
+            made->updates = {update_of(0, weight), update_of(slot++, slots)...};
+          },
+          std::apply(update, arguments));
+      move_ = std::move(made);
+    }
+    if (is_rehearsal && move_->has_run) return;
+    auto next = move_->numbers.begin();
+    move_->session.run({Feed(*next++, numbers)..., {move_->is_real, !is_rehearsal}}, {}, move_->updates);
+    move_->has_run = true;
+  }
+
+ private:
+  /// It does not own the tensors, so it runs only after `is_for` has found them again.
+  struct Built {
+    Device device;
+    std::vector<Tensor*> tensors;
+    Graph graph;
+    Session session{graph, {.fold_constants = false, .device = device}, Kernels::none()};
+    std::vector<Value> operands;
+    std::vector<Value> numbers;
+    std::vector<NodeRef> fetches;
+    std::vector<Update> updates;
+    Value is_real;
+    bool has_run = false;
+
+    Built(Device where, std::span<Tensor* const> given) : device(where), tensors(given.begin(), given.end()) {
+      for (Tensor* tensor : tensors)
+        operands.push_back(
+            graph.parameter(text("tensor", operands.size()), {std::shared_ptr<void>(), tensor}));
+    }
+
+    bool is_for(Device where, std::span<Tensor* const> given) const {
+      return where == device && std::ranges::equal(tensors, given) &&
+             operands[0].dtype() == given[0]->dtype() && operands[0].shape() == given[0]->shape();
+    }
+  };
+
+  std::shared_ptr<Built> check_;
+  std::shared_ptr<Built> move_;
+  const Tensor* verdict_ = nullptr;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/nn/finite.hpp
+
+#include <bit>
+#include <limits>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Whether no element is NaN or greater in size than `limit`. It compares bits, which -ffast-math leaves
+/// alone.
+template <class T>
+bool all_within(const T* elements, Index count, T limit = (std::numeric_limits<T>::max)()) {
+  using Words = simd::Batch<simd::Bits<T>>;
+  const Words most(std::bit_cast<simd::Bits<T>>(limit));
+  Words borrows(simd::Bits<T>{0});
+  const auto note = [&](const simd::Pack<T>& pack) WEFT_INLINE_LAMBDA {
+    for (const auto& part : pack.part) borrows |= most - simd::to_bits(simd::abs(part));
+  };
+  for (; count >= simd::lanes; count -= simd::lanes, elements += simd::lanes) note(simd::load(elements));
+  if (count > 0) note(simd::load_first(elements, static_cast<int>(count)));
+  return (simd::fold(borrows, [](Words a, Words b) { return a | b; }) & simd::sign_bit<T>) == 0;
+}
+
+WEFT_SHARED inline bool all_finite(const Tensor& tensor) {
+  if (tensor.dtype() == DType::float32) return all_within(tensor.data<float>(), tensor.size());
+  return tensor.dtype() != DType::float64 || all_within(tensor.data<double>(), tensor.size());
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// The formulas and defaults are PyTorch's.
+namespace weft {
+
+struct SgdOptions {
+  double learning_rate = 1e-3;
+  double momentum = 0;
+  bool nesterov = false;
+  double weight_decay = 0;
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("learning_rate", self.learning_rate);
+    field("momentum", self.momentum);
+    field("nesterov", self.nesterov);
+    field("weight_decay", self.weight_decay);
+  }
+};
+
+struct AdamOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("learning_rate", self.learning_rate);
+    field("beta1", self.beta1);
+    field("beta2", self.beta2);
+    field("epsilon", self.epsilon);
+    field("weight_decay", self.weight_decay);
+  }
+};
+
+struct AdamWOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 1e-2;
+
+  static constexpr void fields(auto& self, auto&& field) { AdamOptions::fields(self, field); }
+};
+
+namespace detail::inline WEFT_ISA {
+
+// A rule's `step` calls `apply(slots, update, numbers...)`. From the weight, its gradient, those slots of its
+// state and the numbers, the fused function `update` gives the new weight and slots.
+
+struct SgdRule {
+  using Options = SgdOptions;
+  static constexpr std::string_view name = "SGD";
+  static constexpr std::array slots{"momentum_buffer"};
+
+  static void check(const Options& /*options*/) {}
+
+  /// It leaves room for the velocity and the weight to gather many such steps.
+  static double greatest_gradient(const Options& o, double greatest_number) {
+    return greatest_number / 1024 / (std::max)(o.learning_rate, 1.0);
+  }
+
+  template <class T>
+  static void step(const Options& o, Index /*steps*/, auto apply) {
+    constexpr auto update =
+        fuse([](auto w, auto g, auto velocity, auto rate, auto momentum, auto nesterov, auto decay) {
+          g = g + decay * w;
+          velocity = momentum * velocity + g;
+          return std::tuple(w - rate * where(nesterov, g + momentum * velocity, velocity), velocity);
+        });
+    constexpr auto plain =
+        fuse([](auto w, auto g, auto rate, auto decay) { return std::tuple(w - rate * (g + decay * w)); });
+    if (o.momentum == 0) return apply(std::index_sequence<>{}, plain, o.learning_rate, o.weight_decay);
+    apply(std::index_sequence<0>{}, update, o.learning_rate, o.momentum, o.nesterov, o.weight_decay);
+  }
+};
+
+struct AdamUpdate {
+  constexpr auto operator()(auto w, auto g, auto m, auto v, auto rate1, auto rate2, auto step_size,
+                            auto correction, auto epsilon, auto decay, auto kept) const {
+    g = g + decay * w;
+    m = m + rate1 * (g - m);
+    v = v + rate2 * (square(g) - v);
+    return std::tuple(kept * w - step_size * m / (sqrt(v) * correction + epsilon), m, v);
+  }
+};
+
+/// Adam adds the weight decay to the gradient, and AdamW shrinks the weight itself.
+template <class AdamLike>
+struct AdamRule {
+  using Options = AdamLike;
+  static constexpr bool decoupled = std::is_same_v<Options, AdamWOptions>;
+  static constexpr std::string_view name = decoupled ? "AdamW" : "Adam";
+  static constexpr std::array slots{"exp_avg", "exp_avg_sq"};
+
+  static double greatest_gradient(const Options& /*options*/, double greatest_number) {
+    return std::sqrt(greatest_number) / 2;
+  }
+
+  static void check(const Options& o) {
+    if (o.beta1 >= 1 || o.beta2 >= 1)
+      fail<ValueError>(name, ": the betas ", o.beta1, " and ", o.beta2, " must be below 1");
+  }
+
+  template <class T>
+  static void step(const Options& o, Index steps, auto apply) {
+    const auto warmed = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(steps)); };
+    // Below this the square of a gradient vanishes, and nothing would be left to divide by.
+    const double epsilon = (std::max)(o.epsilon, std::sqrt(double{(std::numeric_limits<T>::min)()}));
+    apply(std::index_sequence<0, 1>{}, fuse(AdamUpdate{}), 1 - o.beta1, 1 - o.beta2,
+          o.learning_rate / warmed(o.beta1), 1 / std::sqrt(warmed(o.beta2)), epsilon,
+          decoupled ? 0 : o.weight_decay, decoupled ? 1 - o.learning_rate * o.weight_decay : 1);
+  }
+};
+
+template <class Rule>
+class Optimizer {
+ public:
+  /// May be changed between steps, as a schedule does.
+  typename Rule::Options options;
+
+  explicit Optimizer(const typename Rule::Options& given = {}) : options(given) { check(options); }
+
+  Index steps() const { return steps_; }
+
+  /// Moves each parameter that has a gradient. State is kept by name. A gradient that is not finite, or that
+  /// might overflow, is a ValueError, and then nothing moves.
+  void step(std::span<const Parameter> parameters);
+
+  friend void add_state(const Optimizer& optimizer, Checkpoint& saved) {
+    saved.metadata["weft.optimizer"] = Rule::name;
+    saved.metadata["weft.optimizer.steps"] = spell(optimizer.steps_);
+    Rule::Options::fields(optimizer.options, [&](const char* name, auto value) {
+      saved.metadata[text("weft.optimizer.", name)] = spell(value);
+    });
+    for (const auto& [name, state] : optimizer.state_) {
+      for (std::size_t slot = 0; slot < state.size(); ++slot) saved.tensors[key_of(name, slot)] = state[slot];
+    }
+  }
+
+  friend std::function<void()> stage_state(Optimizer& optimizer, Checkpoint& saved) {
+    if (const std::string kind = saved_text(saved, "weft.optimizer"); kind != Rule::name) {
+      fail<FileError>("the checkpoint's optimizer is ", kind, ", not ", Rule::name);
+    }
+    Optimizer loaded;
+    loaded.steps_ = saved_number<Index>(saved, "weft.optimizer.steps");
+    Rule::Options::fields(loaded.options, [&]<class T>(const char* name, T& value) {
+      value = saved_number<T>(saved, text("weft.optimizer.", name));
+    });
+    check(loaded.options);
+    for (const auto& [key, tensor] : saved.tensors) {
+      if (!key.starts_with(optimizer_prefix)) continue;
+      const std::string name = key.substr(optimizer_prefix.size(), key.rfind('.') - optimizer_prefix.size());
+      const auto parameter = saved.tensors.find(name);
+      const auto known = optimizer.state_.find(name);
+      const Tensor& like = parameter != saved.tensors.end()  ? parameter->second
+                           : known != optimizer.state_.end() ? known->second[0]
+                                                             : tensor;
+      if (!loaded.state_.contains(name)) loaded.state_[name] = saved_slots(saved, name, like);
+    }
+    return [&optimizer, loaded = std::move(loaded)]() mutable { optimizer = std::move(loaded); };
+  }
+
+ private:
+  using State = std::array<Tensor, Rule::slots.size()>;
+
+  static std::string key_of(const std::string& name, std::size_t slot) {
+    return text(optimizer_prefix, name, '.', Rule::slots[slot]);
+  }
+
+  static State saved_slots(const SafeTensors& saved, const std::string& name, const Tensor& like) {
+    State state;
+    for (std::size_t slot = 0; slot < state.size(); ++slot) {
+      const auto found = saved.tensors.find(key_of(name, slot));
+      if (found == saved.tensors.end()) fail<FileError>("the checkpoint has no \"", key_of(name, slot), '"');
+      expect_saved(found->first, found->second, like.dtype(), like.shape());
+      state[slot] = found->second;
+    }
+    return state;
+  }
+
+  static void check(const typename Rule::Options& given) {
+    Rule::Options::fields(given, [](const char* name, double value) {
+      if (!(value >= 0)) fail<ValueError>(Rule::name, ": ", name, " cannot be ", value);
+    });
+    Rule::check(given);
+  }
+
+  template <class T>
+  T greatest_gradient() const {
+    return static_cast<T>(Rule::greatest_gradient(options, (std::numeric_limits<T>::max)()));
+  }
+
+  /// Calls `visit(parameter, T{})` for each parameter that has a floating gradient.
+  static void for_each_learning(std::span<const Parameter> parameters, auto visit) {
+    for (const Parameter& parameter : parameters) {
+      if (!parameter.gradient->defined()) continue;
+      if (parameter.gradient->dtype() == DType::float32) visit(parameter, float{});
+      if (parameter.gradient->dtype() == DType::float64) visit(parameter, double{});
+    }
+  }
+
+  template <class T>
+  void expect_usable(const Parameter& parameter) {
+    const Tensor& gradient = *parameter.gradient;
+    if (parameter.device == Device::cpu()
+            ? all_within(gradient.data<T>(), gradient.size(), greatest_gradient<T>())
+            : on_devices_[parameter.name].passed_check())
+      return;
+    fail<ValueError>(Rule::name, ": step ", steps_ + 1, ": the gradient of \"", parameter.name, "\" is ",
+                     all_finite(gradient) ? "so large that the step might overflow" : "not finite",
+                     "; nothing was changed");
+  }
+
+  void expect_fits(const Parameter& parameter) {
+    const Tensor& value = *parameter.value;
+    const auto expect_alike = [&](const char* what, const Tensor& other) {
+      if (!value.defined() || !is_floating(value.dtype()) || other.dtype() != value.dtype() ||
+          other.shape() != value.shape()) {
+        fail<ShapeError>(Rule::name, ": \"", parameter.name, "\" is ", describe(value), ", and its ", what,
+                         " is ", describe(other));
+      }
+    };
+    expect_alike("gradient", *parameter.gradient);
+    for (Tensor& slot : state_[parameter.name]) {
+      if (!slot.defined()) slot = Tensor(value.dtype(), value.shape());
+      if (is_floating(slot.dtype()) && slot.dtype() != value.dtype())  // loaded in the other precision
+        slot = converted(slot, value.dtype(), text("the state of \"", parameter.name, '"'));
+      expect_alike("state", slot);
+    }
+  }
+
+  template <class T>
+  void move(const Parameter& parameter, bool is_rehearsal) {
+    State& state = state_[parameter.name];
+    const auto apply = [&]<std::size_t... Slot>(std::index_sequence<Slot...> /*slots*/, auto update,
+                                                auto... numbers) {
+      if (parameter.device != Device::cpu())
+        return on_devices_[parameter.name].move(is_rehearsal, parameter,
+                                                std::array<Tensor*, sizeof...(Slot)>{&state[Slot]...}, update,
+                                                numbers...);
+      const auto count = static_cast<std::size_t>(parameter.value->size());
+      const auto elements = [count](Tensor& tensor) { return std::span<T>(tensor.data<T>(), count); };
+      const std::span<T> weight = elements(*parameter.value);
+      assign(std::tuple(weight, elements(state[Slot])...),
+             update(weight, elements(*parameter.gradient), elements(state[Slot])..., numbers...));
+    };
+    if (parameter.device == Device::cpu() && on_devices_.erase(parameter.name) > 0) {
+      for (Tensor& slot : state) keep_on_host(slot);
+    }
+    Rule::template step<T>(options, steps_ + 1, apply);
+  }
+
+  std::map<std::string, State> state_;
+  std::map<std::string, DeviceStep> on_devices_;
+  Index steps_ = 0;
+};
+
+template <class Rule>
+void Optimizer<Rule>::step(std::span<const Parameter> parameters) {
+  check(options);
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) {
+    if (parameter.device != Device::cpu())
+      on_devices_[parameter.name].start_check(parameter, greatest_gradient<T>());
+  });
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) { expect_usable<T>(parameter); });
+  for (const Parameter& parameter : parameters) {
+    if (parameter.gradient->defined()) expect_fits(parameter);
+  }
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) {
+    if (parameter.device != Device::cpu()) move<T>(parameter, true);
+  });
+  for_each_learning(parameters, [&]<class T>(const Parameter& parameter, T) { move<T>(parameter, false); });
+  ++steps_;
+}
+
+#ifdef WEFT_COMPILED
+extern template class Optimizer<SgdRule>;
+extern template class Optimizer<AdamRule<AdamOptions>>;
+extern template class Optimizer<AdamRule<AdamWOptions>>;
+#endif
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// Each has `options`, `step(parameters)` and `steps()`.
+using Sgd = detail::Optimizer<detail::SgdRule>;
+using Adam = detail::Optimizer<detail::AdamRule<AdamOptions>>;
+using AdamW = detail::Optimizer<detail::AdamRule<AdamWOptions>>;
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+// ---- weft/nn/progress_bar.hpp
+
+#include <chrono>
+#include <iomanip>
+#include <ostream>
+#include <string>
+
+namespace weft::detail {
+
+/// One line for an epoch, redrawn a few times a second.
+class ProgressBar {
+ public:
+  ProgressBar(std::ostream* stream, Index epoch, Index epochs, Index samples)
+      : stream_(stream), epoch_(epoch), epochs_(epochs), samples_(samples) {}
+
+  WEFT_SHARED void show(Index done, double loss, bool is_last) {
+    if (stream_ == nullptr) return;
+    const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
+    if (!is_last && seconds < shown_ + 0.25) return;
+    shown_ = seconds;
+    std::string bar(static_cast<std::size_t>(width * done / samples_), '=');
+    bar.resize(width, ' ');
+    *stream_ << text("\repoch ", epoch_ + 1, '/', epochs_, " [", bar, "] ", done, '/', samples_, "  loss ",
+                     &std::fixed, std::setprecision(4), loss, "  ", std::setprecision(1), seconds, " s",
+                     is_last ? '\n' : ' ')
+             << std::flush;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr int width = 24;
+
+  std::ostream* stream_;
+  Index epoch_;
+  Index epochs_;
+  Index samples_;
+  Clock::time_point start_ = Clock::now();
+  double shown_ = 0;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/nn/sequential.hpp
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+// ---- weft/nn/layers.hpp
+
+// ---- weft/nn/layer_context.hpp
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace weft {
+
+enum class Mode : std::uint8_t { inference, training };
+
+struct ParameterOptions {
+  Initializer init = init::xavier_uniform();
+  bool learns = true;           ///< False for a statistic.
+  int inferred_axis = dynamic;  ///< The axis whose extent follows from the input, which pictures show as 0.
+  bool optional = false;        ///< Whether a checkpoint may lack it.
+};
+
+namespace detail {
+
+/// What a model holds between runs.
+struct ModelState {
+  std::vector<Parameter> parameters;   // in the order of first use
+  std::set<std::string> unsettled;     // loaded, and not used since; see parameter_loading.hpp
+  std::vector<std::string> unchecked;  // paths of the layers that the last load left open
+  int revision = 0;                    // changes when graphs that were built from the model go stale
+  std::uint64_t seed = 0;
+  Random random;
+  Device device;
+  std::shared_ptr<Tensor> run_seed = std::make_shared<Tensor>(Index{0});
+
+  void draw_run_seed() { *run_seed->data<Index>() = static_cast<Index>(random() >> 1); }
+};
+
+/// What adding a model's layers to a graph leaves to know.
+struct Forward {
+  struct Use {
+    std::string name;
+    Value value;
+    Value latest;  // of a statistic that was updated
+    bool learns;
+    bool optional;
+  };
+
+  struct LayerOutput {
+    std::string name;
+    std::string kind;
+    Value output;
+    std::size_t uses;  // so far
+  };
+
+  Value output;
+  std::vector<Use> uses;
+  std::vector<Update> updates;
+  std::vector<LayerOutput> layers;
+  std::vector<std::string> open;  // in a survey, the paths of layers that may not have asked for everything
+};
+
+/// Why a model's layers are applied. Only a run makes parameters: otherwise one that the model lacks becomes
+/// a variable with no value. A survey steps over a layer that throws, and a blind one, whose input has no
+/// shape, also over a user's layer that reads a shape which is not known.
+enum class Purpose : std::uint8_t { run, picture, survey, blind_survey };
+
+/// Names a layer's nodes as Gluon does.
+struct LayerNaming {
+  GraphBuilder& graph;
+  std::string label;
+
+  /// The layer's label, then `suffix`, in a scope of the same name.
+  WEFT_SHARED Value one_op(Value op, std::string_view suffix = "_fwd") const;
+
+  /// Puts several ops in that scope.
+  Value ops(auto build) const {
+    const NameScope scope(graph, graph.names.depth());
+    graph.names.open_path(label + "_fwd");
+    return build();
+  }
+};
+
+}  // namespace detail
+
+/// What a layer asks for its parameters, the mode and random seeds, while it adds its ops to a graph.
+class LayerContext {
+ public:
+  WEFT_SHARED LayerContext(detail::GraphBuilder& graph, detail::ModelState& model, Mode mode,
+                           detail::Purpose purpose)
+      : graph_(graph),
+        model_(model),
+        mode_(mode),
+        purpose_(purpose),
+        prefix_(graph.names.next("hybridsequential") + '_') {}
+
+  Mode mode() const { return mode_; }
+
+  /// The layer's parameter of this name, made on first use. Asking again gives the same one, which ties
+  /// weights; a statistic then has its latest value.
+  WEFT_SHARED Value parameter(const std::string& name, DType dtype, const Shape& shape,
+                              const ParameterOptions& options = {});
+
+  /// Stores a statistic's next value at the end of each run.
+  WEFT_SHARED void update(Value statistic, Value next);
+
+  /// An integer that differs from call to call, and from one training run to the next.
+  WEFT_SHARED Value seed();
+
+  /// Applies a layer inside this one. Its parameters' names start with `name` and a dot.
+  template <class L>
+  Value apply(const std::string& name, const L& layer, Value x) {
+    if constexpr (requires { L::kind; }) {
+      return enter(name, L::kind, true, x, [&] { return layer(x, *this); });
+    } else if constexpr (std::is_invocable_v<L, Value, LayerContext&>) {
+      return enter(name, "lambda", false, x, [&] { return layer(x, *this); });
+    } else {
+      return enter(name, "lambda", false, x, [&] { return layer(x); });
+    }
+  }
+
+  friend detail::LayerNaming naming(const LayerContext& context) { return {context.graph_, context.label_}; }
+  WEFT_SHARED friend detail::Forward finished(LayerContext&& context) {
+    for (const Use& use : context.forward_.uses) {
+      if (use.latest.node() != use.value.node()) context.forward_.updates.push_back({use.value, use.latest});
+    }
+    return std::move(context.forward_);
+  }
+
+ private:
+  using Use = detail::Forward::Use;
+
+  /// Not a `std::exception`, which the layer might catch.
+  struct UnknownShape {};
+
+  WEFT_SHARED Value enter(const std::string& name, std::string_view kind, bool is_built_in, Value x,
+                          const std::function<Value()>& layer);
+
+  /// A layer that cannot finish is left open, and a variable stands for its output. weft's own layers need no
+  /// shapes. A user's may go on where only the batch size is unknown, but might then have asked for more.
+  WEFT_SHARED Value survey(bool is_built_in, Value x, const std::function<Value()>& call_layer);
+
+  // Each parameter has a generator of its own, so its values do not depend on when it is first used.
+  WEFT_SHARED std::shared_ptr<Tensor> create(const std::string& key, DType dtype, const Shape& shape,
+                                             const ParameterOptions& options);
+
+  WEFT_SHARED void describe(detail::NodeRecord& node, const ParameterOptions& options) const;
+
+  detail::GraphBuilder& graph_;
+  detail::ModelState& model_;
+  Mode mode_;
+  detail::Purpose purpose_;
+  std::string prefix_;
+  std::string path_;   // of parameters' names
+  std::string label_;  // of the layer's nodes
+  std::map<std::string, int> counts_;
+  Value seed_;
+  int seeds_given_ = 0;
+  detail::Forward forward_;
+};
+
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/nn/layer_context_impl.hpp
+
+namespace weft {
+
+namespace detail {
+
+WEFT_SHARED inline Tensor initial_value(DType dtype, const Shape& shape, const Initializer& initializer,
+                                        Random random) {
+  Tensor tensor(dtype, shape);
+  const auto count = static_cast<double>(tensor.size());
+  const Fans fans = shape.size() < 2
+                        ? Fans{count, count}
+                        : Fans{count / static_cast<double>(shape[0]), count / static_cast<double>(shape[1])};
+  visit_dtype(dtype, [&]<class T>(T) {
+    std::generate_n(tensor.data<T>(), tensor.size(),
+                    [&] { return static_cast<T>(initializer.draw(random, fans)); });
+  });
+  return tensor;
+}
+
+WEFT_SHARED Value LayerNaming::one_op(Value op, std::string_view suffix) const {
+  NodeRecord& node = graph[op.node()];
+  graph.names.forget(node.name);
+  node.group = node.name = text(label, suffix);
+  graph.names.bind(node.name, op.node());
+  return op;
+}
+
+}  // namespace detail
+
+WEFT_SHARED Value LayerContext::parameter(const std::string& name, DType dtype, const Shape& shape,
+                                          const ParameterOptions& options) {
+  const std::string key = path_ + name;
+  const auto known = std::ranges::find(model_.parameters, key, &Parameter::name);
+  std::shared_ptr<Tensor> tensor = known == model_.parameters.end() ? nullptr : known->value;
+  const bool creates = purpose_ == detail::Purpose::run;
+  if (tensor && creates && (tensor->dtype() != dtype || !detail::may_equal(tensor->shape(), shape))) {
+    detail::fail<ShapeError>("parameter \"", key, "\" is ", tensor->dtype(), ' ', tensor->shape(),
+                             ", but this input needs ", dtype, ' ', shape);
+  }
+  const auto used = std::ranges::find(forward_.uses, key, &Use::name);
+  if (used != forward_.uses.end()) return used->latest;
+  if (!tensor && creates) tensor = create(key, dtype, shape, options);
+  const int node = graph_.input(label_ + '_' + name, dtype, tensor ? tensor->shape() : shape, tensor);
+  describe(graph_[node], options);
+  forward_.uses.push_back({key, {graph_, node}, {graph_, node}, options.learns, options.optional});
+  return {graph_, node};
+}
+
+WEFT_SHARED void LayerContext::update(Value statistic, Value next) {
+  graph_.expect_own(statistic);
+  const auto find = [&](Value Use::* which) {
+    return std::ranges::find(forward_.uses, statistic.node(),
+                             [&](const Use& use) { return (use.*which).node(); });
+  };
+  const auto use = find(&Use::value) != forward_.uses.end() ? find(&Use::value) : find(&Use::latest);
+  if (use == forward_.uses.end())
+    detail::fail<ValueError>("update: \"", graph_[statistic.node()].name,
+                             "\" is not one of the model's parameters");
+  use->latest = next;
+}
+
+WEFT_SHARED Value LayerContext::enter(const std::string& name, std::string_view kind, bool is_built_in,
+                                      Value x, const std::function<Value()>& layer) {
+  const std::string outer_path = std::exchange(path_, path_ + name + '.');
+  const std::string outer_label =
+      std::exchange(label_, detail::text(prefix_, kind, counts_[std::string(kind)]++));
+  const auto call = [&] { return is_built_in ? layer() : naming(*this).ops(layer); };
+  x = purpose_ < detail::Purpose::survey ? call() : survey(is_built_in, x, call);
+  if (outer_path.empty()) forward_.layers.push_back({name, std::string(kind), x, forward_.uses.size()});
+  path_ = outer_path;
+  label_ = outer_label;
+  return forward_.output = x;
+}
+
+WEFT_SHARED Value LayerContext::survey(bool is_built_in, Value x, const std::function<Value()>& call_layer) {
+  const auto outer_watcher = std::exchange(graph_.on_shape_read, nullptr);
+  if (purpose_ == detail::Purpose::blind_survey && !is_built_in) {
+    graph_.on_shape_read = [this, path = path_](const std::optional<Shape>& shape) {
+      if (shape && detail::is_known(*shape)) return;
+      forward_.open.push_back(path);
+      if (!shape || std::find(shape->begin() + 1, shape->end(), Index{dynamic}) != shape->end())
+        throw UnknownShape{};
+    };
+  }
+  try {
+    x = call_layer();
+  } catch (...) {
+    forward_.open.push_back(path_);
+    const DType dtype = detail::is_floating(x.dtype()) ? x.dtype() : DType::float32;
+    x = {graph_, graph_.input(label_ + "_output", dtype, std::nullopt)};
+  }
+  graph_.on_shape_read = outer_watcher;
+  return x;
+}
+
+WEFT_SHARED std::shared_ptr<Tensor> LayerContext::create(const std::string& key, DType dtype,
+                                                         const Shape& shape,
+                                                         const ParameterOptions& options) {
+  if (!detail::is_known(shape))
+    detail::fail<ShapeError>("parameter \"", key, "\": the input leaves its shape ", shape, " unknown");
+  detail::Hash hash = detail::mix(model_.seed, 0);
+  for (const char letter : key) hash = detail::mix(hash, static_cast<unsigned char>(letter));
+  return model_.parameters
+      .emplace_back(Parameter{
+          key, std::make_shared<Tensor>(detail::initial_value(dtype, shape, options.init, Random(hash)))})
+      .value;
+}
+
+WEFT_SHARED void LayerContext::describe(detail::NodeRecord& node, const ParameterOptions& options) const {
+  Shape declared = *node.shape;
+  if (options.inferred_axis != dynamic) declared[options.inferred_axis] = dynamic;
+  node.group = label_ + "_fwd";
+  node.attributes = {{"__dtype__", detail::spell(detail::mxnet_type_code(node.dtype))},
+                     {"__lr_mult__", "1.0"},
+                     {"__shape__", detail::mxnet_shape(declared)},
+                     {"__wd_mult__", "1.0"}};
+  if (!options.init.name.empty()) node.attributes["__init__"] = options.init.name;
+}
+
+WEFT_SHARED Value LayerContext::seed() {
+  if (seed_.node() < 0)
+    seed_ = {graph_, graph_.input(prefix_ + "seed", DType::int64, Shape{}, model_.run_seed)};
+  return seed_ + seeds_given_++;
+}
+
+}  // namespace weft
+#endif
+
+// A layer holds only its settings: its model owns the parameters, which have PyTorch's names and shapes. Each
+// `operator()` is a template, so that only the layers in use are compiled.
+namespace weft {
+
+enum class Activation : std::uint8_t { none, relu, sigmoid, tanh, softplus };
+
+namespace detail::inline WEFT_ISA {
+
+inline Index extent_of(Value x, int axis) {
+  const auto shape = x.shape();
+  return shape ? (*shape)[resolve_axis("layer", axis, shape->size())] : dynamic;
+}
+
+WEFT_SHARED Value activate(Activation activation, Value x, LayerContext& context);
+
+struct ActivationLayer {
+  static constexpr std::string_view kind = "activation";
+  Activation activation;
+
+  WEFT_SHARED Value operator()(Value x, LayerContext& context) const {
+    return activate(activation, x, context);
+  }
+};
+
+inline void expect_positive(const char* what, Index count) {
+  if (count < 1) fail<ValueError>(what, " must be positive, not ", count);
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// A sample is all axes after the first.
+struct Dense {
+  static constexpr std::string_view kind = "dense";
+  Index units = 0;
+  Activation activation{};
+  bool use_bias = true;
+  Initializer init = init::xavier_uniform();
+
+  auto operator()(auto x, LayerContext& context) const {
+    detail::expect_positive("Dense: units", units);
+    const auto shape = x.shape();
+    const Index inputs = shape ? detail::extent_product(*shape, 1, shape->size()) : dynamic;
+    const Value weight =
+        context.parameter("weight", x.dtype(), {units, inputs}, {.init = init, .inferred_axis = 1});
+    const Value y =
+        use_bias ? fully_connected(x, weight, context.parameter("bias", x.dtype(), {units}, {init::zeros()}))
+                 : fully_connected(x, weight);
+    return detail::activate(activation, naming(context).one_op(y), context);
+  }
+};
+
+/// Works on NCHW images.
+struct Conv2D {
+  static constexpr std::string_view kind = "conv";
+  Index filters = 0;
+  Dims kernel{};
+  Dims stride{};
+  Dims pad{};
+  Dims dilate{};
+  Index groups = 1;
+  Activation activation{};
+  bool use_bias = true;
+  Initializer init = init::xavier_uniform();
+
+  auto operator()(auto x, LayerContext& context) const {
+    detail::expect_positive("Conv2D: filters", filters);
+    detail::expect_positive("Conv2D: groups", groups);
+    if (kernel.size() != 2 || !detail::is_known(kernel))
+      detail::fail<ValueError>("Conv2D: the kernel must be a height and a width, not ", kernel);
+    const Index channels = detail::extent_of(x, 1);
+    const Value weight =
+        context.parameter("weight", x.dtype(),
+                          {filters, channels == dynamic ? channels : channels / groups, kernel[0], kernel[1]},
+                          {.init = init, .inferred_axis = 1});
+    const ConvolutionOptions options{kernel, stride, dilate, pad, filters, groups, !use_bias};
+    const Value y =
+        use_bias ? convolution(x, weight, context.parameter("bias", x.dtype(), {filters}, {init::zeros()}),
+                               options)
+                 : convolution(x, weight, options);
+    return detail::activate(activation, naming(context).one_op(y), context);
+  }
+};
+
+struct MaxPool2D {
+  static constexpr std::string_view kind = "pool";
+  Dims kernel{2, 2};
+  Dims stride{};  ///< The kernel, if empty.
+  Dims pad{};
+
+  auto operator()(auto x, LayerContext& context) const {
+    return naming(context).one_op(max_pool(x, {kernel, stride, pad}));
+  }
+};
+
+struct AveragePool2D {
+  static constexpr std::string_view kind = "pool";
+  Dims kernel{2, 2};
+  Dims stride{};  ///< The kernel, if empty.
+  Dims pad{};
+
+  auto operator()(auto x, LayerContext& context) const {
+    return naming(context).one_op(average_pool(x, {kernel, stride, pad}));
+  }
+};
+
+struct GlobalAveragePool2D {
+  static constexpr std::string_view kind = "pool";
+
+  auto operator()(auto x, LayerContext& context) const {
+    return naming(context).one_op(global_average_pool(x));
+  }
+};
+
+struct Flatten {
+  static constexpr std::string_view kind = "flatten";
+
+  auto operator()(auto x, LayerContext& context) const { return naming(context).one_op(flatten(x)); }
+};
+
+/// Does nothing in inference.
+struct Dropout {
+  static constexpr std::string_view kind = "dropout";
+  double rate = 0.5;
+
+  Value operator()(auto x, LayerContext& context) const {
+    if (context.mode() == Mode::inference) return x;
+    return naming(context).ops([&] { return dropout(x, rate, context.seed()); });
+  }
+};
+
+/// Normalises along axis 1: by the batch in training, and in inference by running averages of those batches.
+struct BatchNorm {
+  static constexpr std::string_view kind = "batchnorm";
+  double momentum = 0.1;  ///< The weight of each new batch in the averages.
+  double epsilon = 1e-5;
+
+  Value operator()(auto x, LayerContext& context) const {
+    using V = decltype(x);
+    const auto vector = [&](const char* name, const Initializer& init, bool learns) -> V {
+      return context.parameter(name, x.dtype(), {detail::extent_of(x, 1)}, {init, learns, 0});
+    };
+    const V gamma = vector("weight", init::ones(), true);
+    const V beta = vector("bias", init::zeros(), true);
+    const V running_mean = vector("running_mean", init::zeros(), false);
+    const V running_variance = vector("running_var", init::ones(), false);
+    const V batches = context.parameter("num_batches_tracked", DType::int64, {},
+                                        {.init = init::zeros(), .learns = false, .optional = true});
+    return naming(context).ops([&] {
+      if (context.mode() == Mode::inference)
+        return batch_norm(x, gamma, beta, running_mean, running_variance, axis<1>, epsilon);
+      const auto [y, mean, variance] = batch_norm_training(x, gamma, beta, axis<1>, epsilon);
+      const V count = detail::apply_with<detail::Count>(detail::AllAxes{}, x) /
+                      detail::apply_with<detail::Count>(detail::AllAxes{}, gamma);
+      context.update(running_mean, running_mean + momentum * (mean - running_mean));
+      context.update(
+          running_variance,
+          running_variance + momentum * (variance * count / maximum(count - 1, 1) - running_variance));
+      context.update(batches, batches + 1);
+      return y;
+    });
+  }
+};
+
+/// Turns integers in [0, count) into rows of floats.
+struct Embedding {
+  static constexpr std::string_view kind = "embedding";
+  Index count = 0;
+  Index size = 0;
+  Initializer init = init::normal(1);
+
+  auto operator()(auto x, LayerContext& context) const {
+    detail::expect_positive("Embedding: count", count);
+    detail::expect_positive("Embedding: size", size);
+    const Value table = context.parameter("weight", DType::float32, {count, size}, {init});
+    return naming(context).one_op(embedding(table, cast<Index>(x)));
+  }
+};
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/nn/layers_impl.hpp
+
+namespace weft::detail::inline WEFT_ISA {
+
+WEFT_SHARED Value activate(Activation activation, Value x, LayerContext& context) {
+  switch (activation) {
+    case Activation::relu: return naming(context).one_op(relu(x), "_relu_fwd");
+    case Activation::sigmoid: return naming(context).one_op(sigmoid(x), "_sigmoid_fwd");
+    case Activation::tanh: return naming(context).one_op(tanh(x), "_tanh_fwd");
+    case Activation::softplus: return naming(context).one_op(softplus(x), "_softrelu_fwd");
+    default: return x;
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+// ---- weft/nn/training_run.hpp
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Runs a model so that its statistics and its random state change only if all goes well.
+class TrainingRun {
+ public:
+  WEFT_SHARED explicit TrainingRun(const Forward& forward) {
+    for (const Forward::Use& use : forward.uses) {
+      if (use.latest.node() != use.value.node())
+        statistics_.push_back({use.name, use.value.builder()[use.value.node()].value});
+    }
+  }
+
+  /// Draws the run's seed and calls `work`.
+  template <class Work>
+  decltype(auto) attempt(ModelState& model, Work work) {
+    const Random random = model.random;
+    for (Statistic& each : statistics_) {
+      const std::span<const std::byte> bytes = std::as_const(*each.tensor).bytes();
+      each.before.assign(bytes.begin(), bytes.end());
+    }
+    model.draw_run_seed();
+    try {
+      return work();
+    } catch (...) {
+      model.random = random;
+      for (const Statistic& each : statistics_) std::ranges::copy(each.before, each.tensor->bytes().begin());
+      throw;
+    }
+  }
+
+  /// `where` starts the message.
+  void expect_finite_statistics(const auto&... where) const {
+    for (const Statistic& each : statistics_) {
+      if (!all_finite(*each.tensor))
+        fail<ValueError>(where..., ": the batch would leave \"", each.name,
+                         "\" not finite; nothing was changed");
+    }
+  }
+
+ private:
+  struct Statistic {
+    std::string name;
+    std::shared_ptr<Tensor> tensor;
+    std::vector<std::byte> before{};
+  };
+
+  std::vector<Statistic> statistics_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 namespace weft {
 namespace detail {
 class Survey;
@@ -48261,8 +48842,7 @@ Kernels kernels_for() {
   if constexpr (std::is_same_v<A, Tensor>) {
     return Kernels::of<>();
   } else {
-    return Kernels::of<
-        std::conditional_t<std::is_same_v<typename ViewOf<A>::value_type, double>, double, float>>();
+    return Kernels::of<std::conditional_t<std::is_same_v<ElementOf<A>, double>, double, float>>();
   }
 }
 
@@ -48329,25 +48909,29 @@ class Sequential {
     return *this;
   }
 
+  /// Where it runs and trains from now on. Its parameters, and an optimizer's state for them, go there when
+  /// they are next used.
+  WEFT_SHARED Sequential& to(Device device);
+
   /// Those made or loaded so far, in order. Their tensors may be changed between runs.
   const std::vector<Parameter>& parameters() const { return state_.parameters; }
 
   WEFT_SHARED Tensor& parameter(const std::string& name);
 
   /// The output for a batch. In training it also updates statistics.
-  template <detail::AnyArray A>
+  template <detail::ArrayAnywhere A>
   Tensor operator()(const A& batch, Mode mode = Mode::inference) {
-    return run(detail::strided_of(batch), mode, detail::kernels_for<A>());
+    return run(detail::resident_of(batch), mode, detail::kernels_for<A>());
   }
 
   /// The same in inference, into the caller's array or Tensor, which is treated as `assign` treats it. It
   /// allocates nothing after the first batch of a shape.
-  template <class Out, detail::AnyArray A>
+  template <class Out, detail::ArrayAnywhere A>
     requires detail::Array<Out> || std::is_same_v<Out, Tensor&>
   void predict_into(Out&& out, const A& batch) {
     detail::copy_result(
         "predict_into", out,
-        detail::strided_of(run(detail::strided_of(batch), Mode::inference, detail::kernels_for<A>())));
+        detail::strided_of(run(detail::resident_of(batch), Mode::inference, detail::kernels_for<A>())));
   }
 
   /// Adds the model, in inference mode, to the graph of `x`.
@@ -48410,7 +48994,7 @@ class Sequential {
   WEFT_SHARED detail::Forward forward(Value x, Mode mode, detail::ModelState& state, Purpose purpose) const;
 
   /// The result is the Session's, and lasts until the next run.
-  WEFT_SHARED const Tensor& run(const detail::Strided& input, Mode mode, Kernels kernels);
+  WEFT_SHARED const Tensor& run(const detail::Resident& input, Mode mode, Kernels kernels);
 
   static Value add_data(Graph& graph, DType dtype, const std::optional<Shape>& shape) {
     return shape ? graph.variable("data", dtype, *shape) : graph.variable("data", dtype);
@@ -48634,6 +49218,19 @@ WEFT_SHARED void Sequential::add_layer(Layer layer) {
   ++state_.revision;
 }
 
+WEFT_SHARED Sequential& Sequential::to(Device device) {
+  if (device == state_.device) return *this;
+  for (Parameter& parameter : state_.parameters) {
+    keep_on_host(*parameter.value);
+    keep_on_host(*parameter.gradient);
+    parameter.device = device;
+  }
+  state_.device = device;
+  built_.clear();
+  ++state_.revision;
+  return *this;
+}
+
 WEFT_SHARED Tensor& Sequential::parameter(const std::string& name) {
   const auto found = std::ranges::find(state_.parameters, name, &Parameter::name);
   if (found == state_.parameters.end())
@@ -48690,6 +49287,7 @@ WEFT_SHARED detail::Forward Sequential::add_to_graph(Value x, Mode mode) {
   try {
     detail::Forward made = forward(x, mode, state, Purpose::run);
     if (found) settle(state, *found);
+    for (Parameter& parameter : state.parameters) parameter.device = state.device;
     input_type_ = x.dtype();
     input_shape_ = shape;
     return made;
@@ -48739,14 +49337,14 @@ WEFT_SHARED detail::Forward Sequential::forward(Value x, Mode mode, detail::Mode
   return finished(std::move(context));
 }
 
-WEFT_SHARED const Tensor& Sequential::run(const detail::Strided& input, Mode mode, Kernels kernels) {
+WEFT_SHARED const Tensor& Sequential::run(const detail::Resident& input, Mode mode, Kernels kernels) {
   const auto matches = [&](const Built& built) {
     return built.mode == mode && detail::has_form(built.input, input);
   };
   Built& built = detail::find_or_build(built_, matches, [&] {
     Graph graph;
     const Value data = graph.variable("data", input.dtype, input.shape);
-    return Built{mode, data, add_to_graph(data, mode), Session(graph, {}, kernels)};
+    return Built{mode, data, add_to_graph(data, mode), Session(graph, {.device = state_.device}, kernels)};
   });
   const auto output = [&]() -> const Tensor& {
     const Tensor& result =
@@ -48826,9 +49424,9 @@ class Trainer {
 
   /// One step on one batch. Returns the mean loss, from before the step. If that or a gradient is not finite,
   /// it throws a ValueError. A step that throws changes nothing.
-  template <detail::AnyArray Inputs, detail::AnyArray Labels>
+  template <detail::ArrayAnywhere Inputs, detail::ArrayAnywhere Labels>
   double step(const Inputs& inputs, const Labels& labels) {
-    return run(detail::strided_of(inputs), detail::strided_of(labels), detail::kernels_for<Inputs>());
+    return run(detail::resident_of(inputs), detail::resident_of(labels), detail::kernels_for<Inputs>());
   }
 
   template <detail::AnyArray Inputs>
@@ -48911,7 +49509,7 @@ class Trainer {
   void finish_epoch(const detail::Strided& inputs, const detail::Strided& labels, const FitOptions& options,
                     Kernels kernels);
 
-  double run(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels);
+  double run(const detail::Resident& inputs, const detail::Resident& labels, Kernels kernels);
 
   Built build(const detail::Strided& inputs, const detail::Strided& labels, Kernels kernels) {
     if (!inputs.shape.empty() && inputs.shape[0] == 0)
@@ -48936,7 +49534,7 @@ class Trainer {
             loss,
             std::move(forward.updates),
             state_of(model_).revision,
-            Session(graph, {}, kernels),
+            Session(graph, {.device = state_of(model_).device}, kernels),
             std::move(training)};
   }
 
@@ -48962,8 +49560,8 @@ void Trainer<Optimizer>::finish_epoch(const detail::Strided& inputs, const detai
     const Index count = detail::lesser(options.batch_size, samples - done);
     const std::span<const Index> chosen(order_.data() + done, static_cast<std::size_t>(count));
     const detail::Scratch scratch;
-    total_loss += static_cast<double>(count) * run(detail::take_samples(inputs, chosen, *scratch),
-                                                   detail::take_samples(labels, chosen, *scratch), kernels);
+    total_loss += static_cast<double>(count) * run({detail::take_samples(inputs, chosen, *scratch)},
+                                                   {detail::take_samples(labels, chosen, *scratch)}, kernels);
     done += count;
     progress_.position = done % samples;
     progress_.epochs += done / samples;
@@ -48975,7 +49573,7 @@ void Trainer<Optimizer>::finish_epoch(const detail::Strided& inputs, const detai
 }
 
 template <class Optimizer>
-double Trainer<Optimizer>::run(const detail::Strided& inputs, const detail::Strided& labels,
+double Trainer<Optimizer>::run(const detail::Resident& inputs, const detail::Resident& labels,
                                Kernels kernels) {
   const auto matches = [&](const Built& each) {
     return each.revision == state_of(model_).revision && detail::has_form(each.inputs, inputs) &&

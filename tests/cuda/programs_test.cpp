@@ -92,11 +92,14 @@ TEST_CASE("sorts, scans, scatters and products of long lines agree with the CPU"
       const std::string label = text(shape, " along ", along);
       fetches.add(argsort(tied, axes, {.descending = along == 0}), "argsort of " + label);
       fetches.add(sort(tied, axes), "sort of " + label);
+      fetches.add(std::get<1>(top_k(weft::cast<float>(tied), std::min<Index>(shape[along], 4), axes)),
+                  "the top of " + label);
       fetches.add(cumsum(x, axes, {.exclusive = along == 0, .reverse = shape[0] == 3}), "cumsum of " + label);
       fetches.add_with_gradients(graph, prod(exp2(x / 16), axes), {x}, "prod of " + label);
     }
     const Value bins = weft::cast<int>(abs(x) * 3.4);
     fetches.add(bincount(bins, 7), "counts");
+    fetches.add_with_gradients(graph, gather(x, slice(bins, 0, range(0, 9)) / 7), {x}, "rows");
     fetches.add(bincount(bins, 7, x), "weighted counts");
     fetches.add(bincount(bins * 100, 700, x), "sparse counts");
     fetches.add(scatter(slice(x, 0), ravel(bins), ravel(x)), "the last of many updates");

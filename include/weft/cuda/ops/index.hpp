@@ -8,12 +8,17 @@
 // one place form a *segment*. Those are taken in order, and so every run gives the same bits.
 namespace weft::detail::gpu {
 
-inline constexpr std::string_view device_index_check = R"cuda(
+inline constexpr std::string_view device_indexing = R"cuda(
 // An index that is out of range is noted, and read as 0.
 inline int64 checked(int64 index, int64 extent, uint64* fault) {
   if (uint64(index) < uint64(extent)) return index;
   atomicMax(fault, uint64(index));
   return 0;
+}
+
+// For integers, whose sum does not depend on the order.
+template <class T> void add_atomically(T* line, int64 stride, int64 place, T update) {
+  atomicAdd(reinterpret_cast<Bits<T>*>(line + place * stride), Bits<T>(update));
 }
 )cuda";
 
@@ -63,7 +68,7 @@ class Picks {
                                       ? call.op.name
                                       : Op::name;
     if (extent_ == 0) fail<ValueError>(name, ": an index is out of range [0, 0)");
-    call.tasks.use(device_index_check);
+    call.tasks.use(device_indexing);
     fault_ = call.fault_note(name, picks_labels ? "label" : "index", extent_);
   }
 
@@ -85,10 +90,18 @@ class Picks {
       for (int after = axis + 1; shares_indices && after < whole.rank(); ++after)
         indices = indices.with_new_axis(indices.rank());
     }
+    // An index that many elements share is checked once.
+    const bool checks_ahead = 16 * indices.size() <= call_.result.size();
+    if (checks_ahead) {
+      Nest check(indices.shape);
+      const int index = checked(check, indices);
+      check.store(indices = call_.tasks.temporary(DType::int64, indices.shape), index);
+      call_.tasks.add(std::move(check));
+    }
     Nest nest(call_.result.shape);
-    nest.store(call_.result,
-               nest.line(whole.dtype, "$0[$1 * $2]",
-                         {nest.address(lines), checked(nest, indices), nest.number(whole.strides[axis])}, 8));
+    const int index = checks_ahead ? nest.load(indices) : checked(nest, indices);
+    nest.store(call_.result, nest.line(whole.dtype, "$0[$1 * $2]",
+                                       {nest.address(lines), index, nest.number(whole.strides[axis])}, 8));
     call_.tasks.add(std::move(nest));
   }
 
@@ -98,13 +111,20 @@ class Picks {
     const Place total = call_.result.with_shape(around_axis(call_.result.shape, axis));
     const Shape shape{total.shape[0], call_.in[0].size() / (total.shape[0] * total.shape[2]), total.shape[2]};
     const Index count = shape[1];
-    const Place updates = tasks.in_memory(tasks.reshaped(call_.in[0], shape));
+    const Place updates = tasks.reshaped(call_.in[0], shape);
     const Place indices = tasks.reshaped(call_.in[1], shares_indices ? Shape{1, count, 1} : shape);
+    if (adds && is_integer(total.dtype) && total.element_size() >= 4) {
+      Nest nest(shape);
+      nest.perform("add_atomically", {nest.address(total.slice(1, 0, 1), true), nest.number(total.strides[1]),
+                                      checked(nest, indices), nest.load(updates)});
+      return tasks.add(std::move(nest));
+    }
     const DType key_type = extent_ >> 32 != 0 ? DType::uint64 : DType::uint32;
     const Sorted sorted = sort_keys(tasks, indices.shape, 1, key_type, [&](Nest& nest) {
       return nest.line(key_type, "$0", {checked(nest, indices)});
     });
     tasks.use(device_segments);
+    const Place stored = tasks.in_memory(updates);
 
     // Where places have many updates each, several threads share a segment.
     const Index shares = adds && count > 16 * extent_
@@ -116,8 +136,8 @@ class Picks {
     };
     const int segments =
         nest.aggregate(text("Updates<", type_name(key_type), ", ", type_name(total.dtype), '>'),
-                       {line(sorted.keys), line(sorted.order), nest.number(count), line(updates),
-                        nest.number(updates.strides[1])});
+                       {line(sorted.keys), line(sorted.order), nest.number(count), line(stored),
+                        nest.number(stored.strides[1])});
     if (shares > 0) {
       const int share =
           nest.call(total.dtype, "sum_share",

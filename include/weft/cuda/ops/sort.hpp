@@ -147,7 +147,36 @@ template <>
 struct ArrayTasks<TopIndices> {
   static void add(const Selection& top, const OpCall& call) {
     const int axis = top.only(call.op.name, call.result.rank());
+    if (top.number <= 16 && size_of(call.in[0].dtype) <= 4 && call.in[0].shape[axis] >> 32 == 0)
+      return add_rounds(call, axis);
     call.tasks.copy(call.result, order_of(call.tasks, call.in[0], axis, true).slice(axis, 0, top.number));
+  }
+
+ private:
+  /// A key and its position fit one word, and each round finds the least word after the last round's. The
+  /// rounds become one kernel where rows allow.
+  static void add_rounds(const OpCall& call, int axis) {
+    call.tasks.use(device_sort);
+    const Place& x = call.in[0];
+    std::vector<Place> rounds;  // each holds what it found, plus 1
+    Place least = Place::constant(DType::uint64, 0);
+    for (Index rank = 0; rank < call.result.shape[axis]; ++rank) {
+      Nest nest(x.shape, only_axis(axis));
+      const int word = nest.line(DType::uint64, "uint64(~sort_key($0)) << 32 | uint64($1)",
+                                 {nest.load(x), nest.coordinate(axis)});
+      const int left = nest.line(DType::uint64, "$0 >= $1 ? $0 : ~0ULL", {word, nest.load(least)});
+      const int found = nest.reduce(left, combination_of<Selecting<false>>(DType::uint64));
+      nest.store(least = call.tasks.temporary(DType::uint64, x.slice(axis, 0, 1).shape),
+                 nest.line(DType::uint64, "$0 + 1", {found}));
+      rounds.push_back(least);
+      call.tasks.add(std::move(nest));
+    }
+    for (Index rank = 0; const Place& after : rounds) {
+      Nest nest(after.shape);
+      nest.store(call.result.slice(axis, rank++, 1),
+                 nest.line(DType::int64, "uint32($0 - 1)", {nest.load(after)}));
+      call.tasks.add(std::move(nest));
+    }
   }
 };
 

@@ -184,7 +184,7 @@ class Geometry {
     is_resident = parts == 1 && packs <= largest_team * most;
     if (is_resident) {
       const Index wanted = std::clamp<Index>(row_count * packs / enough_threads, 1, lesser(most, 4));
-      column_threads = power_of_two(greater(ceil_div(packs, wanted), lesser(packs, 8)), largest_team);
+      column_threads = power_of_two(greater(ceil_div(packs, wanted), packs < 8 ? 1 : 8), largest_team);
       turns = static_cast<int>(ceil_div(packs, column_threads));
       row_threads = power_of_two(row_count, greater(128 / column_threads, 1));
     } else {

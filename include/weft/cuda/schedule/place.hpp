@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include <weft/core/broadcast.hpp>
 #include <weft/expr/op.hpp>
