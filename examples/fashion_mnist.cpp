@@ -10,8 +10,10 @@
 #include <string>
 #include <vector>
 
-#include <weft/cuda.hpp>
 #include <weft/weft.hpp>
+#ifdef __linux__
+#include <weft/cuda.hpp>
+#endif
 
 namespace {
 
@@ -83,17 +85,23 @@ void train(const std::filesystem::path& data, const std::filesystem::path& logs,
   std::cout << "test accuracy " << 100 * accuracy(model, test) << "%\n";
 }
 
+weft::Device device_named(const std::string& name) {
+#ifdef __linux__
+  if (name == "cuda") return weft::cuda::Device(0);
+#endif
+  if (name != "cpu") throw weft::DeviceError("there is no device named " + name);
+  return weft::Device::cpu();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::vector<std::string> words(argv + 1, argv + argc);
-  const bool names_device =
-      words.size() == 4 && words[2] == "--device" && (words[3] == "cpu" || words[3] == "cuda");
-  if (words.size() != 2 && !names_device) {
+  const bool names_device = argc == 5 && std::string(argv[3]) == "--device";
+  if (argc != 3 && !names_device) {
     std::cerr << "usage: fashion_mnist DATA LOGS [--device cpu|cuda]\n";
     return 2;
   }
-  train(words[0], words[1], names_device && words[3] == "cuda" ? weft::cuda::Device(0) : weft::Device::cpu());
+  train(argv[1], argv[2], device_named(names_device ? argv[4] : "cpu"));
 } catch (const weft::Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

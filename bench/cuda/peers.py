@@ -170,14 +170,14 @@ def time_autograd(given: dict[str, torch.Tensor]) -> float:
     )
 
 
-def run_weft(program: str, rows: int, columns: int, mode: str) -> list[dict[str, Any]]:
+def run_weft(program: list[str], rows: int, columns: int, mode: str) -> list[dict[str, Any]]:
     printed = subprocess.run(
-        [program, str(rows), str(columns), mode], check=True, stdout=subprocess.PIPE, text=True
+        [*program, str(rows), str(columns), mode], check=True, stdout=subprocess.PIPE, text=True
     )
     return [json.loads(line) for line in printed.stdout.splitlines()]
 
 
-def report(program: str, rows: int, columns: int, peers: list[str]) -> None:
+def report(program: list[str], rows: int, columns: int, peers: list[str]) -> None:
     own = run_weft(program, rows, columns, "device")
     given = operands(rows, columns)
     target = torch.empty_like(given["a"])
@@ -198,7 +198,7 @@ def report(program: str, rows: int, columns: int, peers: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", help="the build of main.cpp")
+    parser.add_argument("program", nargs="+", help="the command that runs the build of main.cpp")
     parser.add_argument("--shapes", nargs="*", default=["8192x4096", "131072x256"])
     parser.add_argument("--peers", nargs="*", default=["torch.compile", "JAX", "CuPy"])
     arguments = parser.parse_args()

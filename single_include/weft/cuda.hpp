@@ -3251,10 +3251,10 @@ struct Cudnn final : Library {
   static constexpr int default_math = 0;
   static constexpr int fma_math = 3;  ///< Rules out TF32.
   static constexpr int deterministic = 1;
-  // The algorithms that go through Fourier transforms.
-  static constexpr std::array fourier_forward{4, 5};
-  static constexpr std::array fourier_by_data{2, 3};
-  static constexpr std::array fourier_by_filter{2, 6};
+  // The algorithms that go through Fourier's or Winograd's transforms.
+  static constexpr std::array transforming_forward{4, 5, 6, 7};
+  static constexpr std::array transforming_by_data{2, 3, 4, 5};
+  static constexpr std::array transforming_by_filter{2, 6, 4, 5};
 
   /// Each takes the handle, the two operands' descriptors, the convolution's and the result's.
   using Rate = int(void*, void*, void*, void*, void*, int, int*, AlgorithmRating*);
@@ -3949,11 +3949,11 @@ class CudnnPlan {
     wanted_ == Factor::y ? use(for_y) : wanted_ == Factor::x ? use(for_x) : use(for_w);
   }
 
-  /// In those, one NaN or one huge element spoils a whole image.
-  bool is_fourier(int algorithm) const {
-    const auto& algorithms = wanted_ == Factor::y   ? Cudnn::fourier_forward
-                             : wanted_ == Factor::x ? Cudnn::fourier_by_data
-                                                    : Cudnn::fourier_by_filter;
+  /// In those, one infinity or NaN spoils results that it has no part in.
+  bool transforms(int algorithm) const {
+    const auto& algorithms = wanted_ == Factor::y   ? Cudnn::transforming_forward
+                             : wanted_ == Factor::x ? Cudnn::transforming_by_data
+                                                    : Cudnn::transforming_by_filter;
     return std::ranges::count(algorithms, algorithm) > 0;
   }
 
@@ -3971,7 +3971,7 @@ class CudnnPlan {
       const bool uses_tensor_cores =
           rating.math_type != Cudnn::fma_math && rating.math_type != Cudnn::default_math;
       if (rating.status != 0 || rating.determinism != Cudnn::deterministic || uses_tensor_cores ||
-          is_fourier(rating.algorithm))
+          transforms(rating.algorithm))
         continue;
       int status = 0;
       pick(api_.measure_forward, api_.measure_by_data, api_.measure_by_filter, [&](const auto& measure) {
@@ -5422,14 +5422,14 @@ template <class T> struct Line {
   T& operator[](int64 at) const { return first[at * stride]; }
 };
 
-template <class T> T sum_of(Line<T> x, int64 count) {
+template <class T> Total<T> sum_of(Line<T> x, int64 count) {
   Total<T> sum = 0;
 #pragma unroll 4
   for (int64 at = 0; at < count; ++at) sum += x[at];
-  return T(sum);
+  return sum;
 }
 
-template <bool Exclusive, class T> void running_sum(Line<T> y, Line<T> x, int64 count, T before) {
+template <bool Exclusive, class T> void running_sum(Line<T> y, Line<T> x, int64 count, Total<T> before) {
   Total<T> sum = before;
 #pragma unroll 4
   for (int64 at = 0; at < count; ++at) {
@@ -5472,15 +5472,16 @@ inline void add_running_sums(TaskList& tasks, const Place& y, const Place& x, in
   const Index length = x.shape[axis];
   const bool has_enough_lines = x.size() / length >= Index{1} << 16 && std::abs(x.strides[axis]) != 1;
   const Index chunk = has_enough_lines || length <= 32 ? length : 16;
-  Place starts = Place::constant(x.dtype, 0);
+  const DType total_type = is_floating(x.dtype) ? DType::float64 : x.dtype;
+  Place starts = Place::constant(total_type, 0);
   if (chunk < length) {
     Nest nest = over_chunks(x, axis, chunk);
-    const Place totals = tasks.temporary(x.dtype, nest.shape);
+    const Place totals = tasks.temporary(total_type, nest.shape);
     nest.store(totals,
-               nest.call(x.dtype, "sum_of",
+               nest.call(total_type, "sum_of",
                          {lines_of(nest, x, axis, chunk), chunk_length(nest, x, axis, chunk)}, Nest::heavy));
     tasks.add(std::move(nest));
-    starts = tasks.temporary(x.dtype, totals.shape);
+    starts = tasks.temporary(total_type, totals.shape);
     add_running_sums(tasks, starts, totals, axis, true);
   }
   Nest nest = over_chunks(x, axis, chunk);
@@ -5694,7 +5695,9 @@ consteval OpCode elementwise_code(std::integer_sequence<int, I...> /*operands*/)
 /// `T` is the type of the symbols. That matters only to a user's op that looks at their `value_type`.
 template <class Op, class T>
 inline constexpr OpCode op_code = []() -> OpCode {
-  if constexpr (Op::kind == Kind::elementwise) {
+  if constexpr (requires { requires Op::is_cpu_only; }) {
+    return {};
+  } else if constexpr (Op::kind == Kind::elementwise) {
     return elementwise_code<Op, T>(std::make_integer_sequence<int, read_count<Op>()>{});
   } else if constexpr (Op::kind == Kind::reduction) {
     return {.combine = combination_of<typename Op::Rule>};
@@ -5801,7 +5804,7 @@ class SpeltPlan {
   static std::string spell(const Trace::Node& node, const OpCode* code) try {
     if (code == nullptr) refuse(*node.op, "; include <weft/cuda.hpp> in the file that adds it to the Graph");
     if (code->spell == nullptr)
-      refuse(*node.op, ", since its compute() takes only xsimd batches; let it take any type");
+      refuse(*node.op, ", since it is_cpu_only, or its compute() takes only xsimd batches");
     return code->spell(node.operand_type);
   } catch (const symbolic::Branches&) {
     refuse(*node.op, ", since its compute() branches on its operands; use select");

@@ -10,7 +10,8 @@ target_precompile_headers(cuda_tests REUSE_FROM test_support)
 add_dependencies(cuda_tests cuda_stand_in)
 
 set(here ${CMAKE_CURRENT_BINARY_DIR})
-set(WEFT_ON_STAND_IN LD_LIBRARY_PATH=${here}/stand_in WEFT_CUDA_CACHE= CACHE INTERNAL "A test's environment")
+string(JOIN : libraries ${here}/stand_in $ENV{LD_LIBRARY_PATH})
+set(WEFT_ON_STAND_IN LD_LIBRARY_PATH=${libraries} WEFT_CUDA_CACHE= CACHE INTERNAL "A test's environment")
 set(WEFT_KEEPING_SOURCES STAND_IN_SOURCES=${here}/sources CACHE INTERNAL "More of it")
 
 # cuda_test(NAME FILTER [VARIABLE=VALUE...])

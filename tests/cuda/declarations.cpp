@@ -152,12 +152,20 @@ static_assert(Cudnn::nchw == CUDNN_TENSOR_NCHW);
 static_assert(Cudnn::float32 == CUDNN_DATA_FLOAT);
 static_assert(Cudnn::float64 == CUDNN_DATA_DOUBLE);
 static_assert(Cudnn::cross_correlation == CUDNN_CROSS_CORRELATION);
-static_assert(Cudnn::fourier_forward ==
-              std::array<int, 2>{CUDNN_CONVOLUTION_FWD_ALGO_FFT, CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING});
-static_assert(Cudnn::fourier_by_data == std::array<int, 2>{CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT,
-                                                           CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING});
-static_assert(Cudnn::fourier_by_filter == std::array<int, 2>{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT,
-                                                             CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING});
+static_assert(Cudnn::transforming_forward ==
+              std::array<int, 4>{CUDNN_CONVOLUTION_FWD_ALGO_FFT, CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING,
+                                 CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD,
+                                 CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED});
+static_assert(Cudnn::transforming_by_data ==
+              std::array<int, 4>{CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT,
+                                 CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING,
+                                 CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD,
+                                 CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED});
+static_assert(Cudnn::transforming_by_filter ==
+              std::array<int, 4>{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT,
+                                 CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING,
+                                 CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD,
+                                 CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED});
 static_assert(Cudnn::default_math == CUDNN_DEFAULT_MATH);
 static_assert(Cudnn::fma_math == CUDNN_FMA_MATH);
 static_assert(Cudnn::deterministic == CUDNN_DETERMINISTIC);

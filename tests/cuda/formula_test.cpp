@@ -39,6 +39,12 @@ struct OnlyBatches : weft::ElementwiseOp {
   }
 };
 
+struct OnlyOnCpu : weft::ElementwiseOp {
+  static constexpr std::string_view name = "OnlyOnCpu";
+  static constexpr bool is_cpu_only = true;
+  static auto compute(auto x) { return decltype(x)(x.get(0)); }
+};
+
 struct Branching : weft::ElementwiseOp {
   static constexpr std::string_view name = "Branching";
   template <class Batch>
@@ -229,6 +235,7 @@ TEST_CASE("each thing that a device cannot do is an error that says which") {
                     ContainsSubstring("out of memory: 4398046511104 bytes"));
   CHECK_THROWS_WITH(weft::eval(weft::apply<OnlyBatches>(x)),
                     ContainsSubstring("OnlyBatches has no GPU kernel"));
+  CHECK_THROWS_WITH(weft::eval(weft::apply<OnlyOnCpu>(x)), ContainsSubstring("OnlyOnCpu has no GPU kernel"));
   CHECK_THROWS_WITH(weft::eval(weft::apply<Branching>(x)), ContainsSubstring("branches on its operands"));
   CHECK_THROWS_WITH(weft::eval(weft::apply<Masking>(x)),
                     ContainsSubstring("did not compile") && ContainsSubstring("error"));

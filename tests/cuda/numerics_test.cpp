@@ -115,6 +115,9 @@ TEST_CASE("tails, cancellation and dropped elements give the promised results") 
            p.gradient(sum(binary_cross_entropy(sigmoid(logits), p.array({1, 0}))), logits), {-1, 1}, 1e-6);
   p.expect("a constant channel", layer_norm(p.array<float>(xt::ones<float>({10, 10}) * 54321.9F)),
            Numbers(100, 0));
+  xt::xarray<float> cancelling = xt::zeros<float>({40});
+  cancelling[15] = -(cancelling[16] = cancelling[17] = 3e38F);
+  p.expect("a running sum whose parts overflow", slice(cumsum(p.array(cancelling)), -1), {3e38F});
   p.expect("a long product", prod(tile(p.array({2, 0.5}), {5000})), {1});
   const Value tiny = p.array({1e-30F, 1e-30F, 2});
   p.expect("a product's gradient", p.gradient(prod(tiny), tiny), {2e-30, 2e-30, 0}, 1e-6);
@@ -178,6 +181,15 @@ TEST_CASE("large arrays agree with the CPU", "[.large]") {
         },
         y);
   }
+}
+
+TEST_CASE("an infinite pixel reaches only the windows that hold it", "[.large]") {
+  xt::xtensor<float, 4> images = xt::ones<float>({32, 64, 28, 28});
+  images(0, 0, 9, 9) = inf;
+  const xt::xtensor<float, 4> weights = xt::ones<float>({64, 64, 3, 3});
+  check_formula(
+      0, [](const auto& x, const auto& w) { return weft::convolution(x, w, {.pad = {1, 1}}); }, images,
+      weights);
 }
 
 TEST_CASE("arrays of over 2^32 elements are indexed in 64 bits", "[.large]") {

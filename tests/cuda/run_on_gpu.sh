@@ -29,7 +29,7 @@ for step; do
   case $step in
     tests) in_shards tests "~[.],[large]" ;;
     memcheck | racecheck) in_shards "$step" "~[.]" "${sanitizer[@]}" "$step" ;;
-    benchmarks) python3 peers.py ./bench_cuda ;;
+    benchmarks) python3 peers.py env "LD_LIBRARY_PATH=$own_libraries" ./bench_cuda ;;
     *) echo "there is no step $step" >&2 && exit 2 ;;
   esac
 done

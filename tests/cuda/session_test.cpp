@@ -38,7 +38,10 @@ void check_training(Optimizer optimizer) {
   }
   for (const weft::Parameter& parameter : model.parameters())
     check_same(*parameter.value, twin.parameter(parameter.name), 1e-8);
-  check_same(model(cuda::Array(images)), twin(images), 1e-8);
+  cuda::Array<double, 2> predicted;
+  check_count(&StandInCounts::downloaded_bytes, 0,
+              [&] { model.predict_into(predicted, cuda::Array(images)); });
+  check_same(weft::Tensor(predicted.to_host()), twin(images), 1e-8);
 }
 
 }  // namespace

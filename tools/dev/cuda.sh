@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # ./dev cuda and ./dev gpu. docs/cuda.md says what each checks.
 
+[[ $(uname) == Linux ]] || fail "the CUDA back end needs Linux"
+
 # Sets cuda_includes and nvrtc, from the installed toolkit if it has all that is needed, and else from NVIDIA's wheels.
 need_cuda_files() {
   local home=${CUDA_HOME:-/usr/local/cuda}
@@ -33,8 +35,8 @@ train_on_stand_in() {
     head -c $((16 + 4 * 28 * 28)) /dev/zero > "$data/$part-images-idx3-ubyte"
     head -c $((8 + 4)) /dev/zero > "$data/$part-labels-idx1-ubyte"
   done
-  LD_LIBRARY_PATH=$1/stand_in WEFT_CUDA_CACHE='' STAND_IN_SOURCES=$1/sources \
-    "$build/examples/fashion_mnist" "$data" "$data/logs" --device cuda 2> /dev/null | grep "test accuracy 100%"
+  LD_LIBRARY_PATH=$1/stand_in${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} WEFT_CUDA_CACHE='' STAND_IN_SOURCES=$1/sources \
+    "$build/examples/fashion_mnist" "$data" "$data/logs" --device cuda | grep "test accuracy 100%"
 }
 
 dev_gpu() {

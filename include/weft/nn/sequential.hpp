@@ -123,6 +123,13 @@ class Sequential {
         detail::strided_of(run(detail::resident_of(batch), Mode::inference, detail::kernels_for<A>())));
   }
 
+  /// The same into a `cuda::Array`, which is replaced.
+  template <detail::DeviceArray Out, detail::ArrayAnywhere A>
+    requires Out::owns_elements
+  void predict_into(Out& out, const A& batch) {
+    out = Out(run(detail::resident_of(batch), Mode::inference, detail::kernels_for<A>()), out.device());
+  }
+
   /// Adds the model, in inference mode, to the graph of `x`.
   WEFT_SHARED Value operator()(Value x);
 

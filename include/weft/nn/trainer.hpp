@@ -60,17 +60,20 @@ class Trainer {
     return run(detail::resident_of(inputs), detail::resident_of(labels), detail::kernels_for<Inputs>());
   }
 
-  template <detail::AnyArray Inputs>
+  template <detail::ArrayAnywhere Inputs>
   double step(const Inputs& inputs, const std::vector<bool>& labels) {
     return step(inputs, detail::unpacked(labels));
   }
 
   /// Goes through the samples, which lie along the first axis, in batches. An epoch's last batch may be
   /// smaller.
-  template <detail::AnyArray Inputs, detail::AnyArray Labels>
+  template <detail::ArrayAnywhere Inputs, detail::ArrayAnywhere Labels>
   void fit(const Inputs& inputs, const Labels& labels, const FitOptions& options = {}) {
-    const detail::Strided all_inputs = detail::strided_of(inputs);
-    const detail::Strided all_labels = detail::strided_of(labels);
+    static_assert(
+        !detail::DeviceArray<Inputs> && !detail::DeviceArray<Labels>,
+        "weft: fit takes its samples on the host, and moves each batch; give device arrays to step");
+    const detail::Resident all_inputs = detail::resident_of(inputs);
+    const detail::Resident all_labels = detail::resident_of(labels);
     if (all_inputs.shape.empty() || all_labels.shape.empty() || all_inputs.shape[0] != all_labels.shape[0] ||
         all_inputs.shape[0] == 0) {
       detail::fail<ShapeError>("fit: inputs ", all_inputs.shape, " and labels ", all_labels.shape,

@@ -28,10 +28,10 @@ struct Cudnn final : Library {
   static constexpr int default_math = 0;
   static constexpr int fma_math = 3;  ///< Rules out TF32.
   static constexpr int deterministic = 1;
-  // The algorithms that go through Fourier transforms.
-  static constexpr std::array fourier_forward{4, 5};
-  static constexpr std::array fourier_by_data{2, 3};
-  static constexpr std::array fourier_by_filter{2, 6};
+  // The algorithms that go through Fourier's or Winograd's transforms.
+  static constexpr std::array transforming_forward{4, 5, 6, 7};
+  static constexpr std::array transforming_by_data{2, 3, 4, 5};
+  static constexpr std::array transforming_by_filter{2, 6, 4, 5};
 
   /// Each takes the handle, the two operands' descriptors, the convolution's and the result's.
   using Rate = int(void*, void*, void*, void*, void*, int, int*, AlgorithmRating*);

@@ -39,7 +39,9 @@ consteval OpCode elementwise_code(std::integer_sequence<int, I...> /*operands*/)
 /// `T` is the type of the symbols. That matters only to a user's op that looks at their `value_type`.
 template <class Op, class T>
 inline constexpr OpCode op_code = []() -> OpCode {
-  if constexpr (Op::kind == Kind::elementwise) {
+  if constexpr (requires { requires Op::is_cpu_only; }) {
+    return {};
+  } else if constexpr (Op::kind == Kind::elementwise) {
     return elementwise_code<Op, T>(std::make_integer_sequence<int, read_count<Op>()>{});
   } else if constexpr (Op::kind == Kind::reduction) {
     return {.combine = combination_of<typename Op::Rule>};

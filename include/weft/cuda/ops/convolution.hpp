@@ -81,11 +81,11 @@ class CudnnPlan {
     wanted_ == Factor::y ? use(for_y) : wanted_ == Factor::x ? use(for_x) : use(for_w);
   }
 
-  /// In those, one NaN or one huge element spoils a whole image.
-  bool is_fourier(int algorithm) const {
-    const auto& algorithms = wanted_ == Factor::y   ? Cudnn::fourier_forward
-                             : wanted_ == Factor::x ? Cudnn::fourier_by_data
-                                                    : Cudnn::fourier_by_filter;
+  /// In those, one infinity or NaN spoils results that it has no part in.
+  bool transforms(int algorithm) const {
+    const auto& algorithms = wanted_ == Factor::y   ? Cudnn::transforming_forward
+                             : wanted_ == Factor::x ? Cudnn::transforming_by_data
+                                                    : Cudnn::transforming_by_filter;
     return std::ranges::count(algorithms, algorithm) > 0;
   }
 
@@ -103,7 +103,7 @@ class CudnnPlan {
       const bool uses_tensor_cores =
           rating.math_type != Cudnn::fma_math && rating.math_type != Cudnn::default_math;
       if (rating.status != 0 || rating.determinism != Cudnn::deterministic || uses_tensor_cores ||
-          is_fourier(rating.algorithm))
+          transforms(rating.algorithm))
         continue;
       int status = 0;
       pick(api_.measure_forward, api_.measure_by_data, api_.measure_by_filter, [&](const auto& measure) {

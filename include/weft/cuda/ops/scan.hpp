@@ -15,14 +15,14 @@ template <class T> struct Line {
   T& operator[](int64 at) const { return first[at * stride]; }
 };
 
-template <class T> T sum_of(Line<T> x, int64 count) {
+template <class T> Total<T> sum_of(Line<T> x, int64 count) {
   Total<T> sum = 0;
 #pragma unroll 4
   for (int64 at = 0; at < count; ++at) sum += x[at];
-  return T(sum);
+  return sum;
 }
 
-template <bool Exclusive, class T> void running_sum(Line<T> y, Line<T> x, int64 count, T before) {
+template <bool Exclusive, class T> void running_sum(Line<T> y, Line<T> x, int64 count, Total<T> before) {
   Total<T> sum = before;
 #pragma unroll 4
   for (int64 at = 0; at < count; ++at) {
@@ -65,15 +65,16 @@ inline void add_running_sums(TaskList& tasks, const Place& y, const Place& x, in
   const Index length = x.shape[axis];
   const bool has_enough_lines = x.size() / length >= Index{1} << 16 && std::abs(x.strides[axis]) != 1;
   const Index chunk = has_enough_lines || length <= 32 ? length : 16;
-  Place starts = Place::constant(x.dtype, 0);
+  const DType total_type = is_floating(x.dtype) ? DType::float64 : x.dtype;
+  Place starts = Place::constant(total_type, 0);
   if (chunk < length) {
     Nest nest = over_chunks(x, axis, chunk);
-    const Place totals = tasks.temporary(x.dtype, nest.shape);
+    const Place totals = tasks.temporary(total_type, nest.shape);
     nest.store(totals,
-               nest.call(x.dtype, "sum_of",
+               nest.call(total_type, "sum_of",
                          {lines_of(nest, x, axis, chunk), chunk_length(nest, x, axis, chunk)}, Nest::heavy));
     tasks.add(std::move(nest));
-    starts = tasks.temporary(x.dtype, totals.shape);
+    starts = tasks.temporary(total_type, totals.shape);
     add_running_sums(tasks, starts, totals, axis, true);
   }
   Nest nest = over_chunks(x, axis, chunk);

@@ -92,7 +92,7 @@ class SpeltPlan {
   static std::string spell(const Trace::Node& node, const OpCode* code) try {
     if (code == nullptr) refuse(*node.op, "; include <weft/cuda.hpp> in the file that adds it to the Graph");
     if (code->spell == nullptr)
-      refuse(*node.op, ", since its compute() takes only xsimd batches; let it take any type");
+      refuse(*node.op, ", since it is_cpu_only, or its compute() takes only xsimd batches");
     return code->spell(node.operand_type);
   } catch (const symbolic::Branches&) {
     refuse(*node.op, ", since its compute() branches on its operands; use select");
