@@ -4951,9 +4951,9 @@ template <int Mode, class T> T sum_of_copies(const T* line, int64 stride, int64 
     for (int64 at = own == 0 ? 0 : first; at < (own == extent - 1 ? total : first + 1); ++at) sum += line[at * stride];
     return T(sum);
   }
-  const int64 period = period_of<Mode>(extent), mirror = period - own - Mode;
+  const int64 period = period_of<Mode>(extent), mirror = Mode == 2 ? own : period - own - Mode;
   for (int64 at = first % period; at < total; at += period) sum += line[at * stride];
-  if (Mode == 2 || mirror % period == own) return T(sum);
+  if (mirror % period == own) return T(sum);
   for (int64 at = (before + mirror) % period; at < total; at += period) sum += line[at * stride];
   return T(sum);
 }
