@@ -28,4 +28,6 @@ if(WEFT_SANITIZE STREQUAL "thread")
 
   # libomp is not instrumented. It loads Archer, which describes its synchronisation to ThreadSanitizer.
   set_tests_properties(threads race PROPERTIES ENVIRONMENT TSAN_OPTIONS=ignore_noninstrumented_modules=1)
+  add_dependencies(threads_tests cuda_stand_in)
+  set_property(TEST threads APPEND PROPERTY ENVIRONMENT ${WEFT_ON_STAND_IN})
 endif()
