@@ -41211,9 +41211,9 @@ WEFT_INLINE decltype(auto) one_expression(First&& first, Rest&&... rest) {
 inline namespace WEFT_ISA {
 
 /// Computes an expression into a new `xt::xtensor`, or an `xt::xarray` if its rank is dynamic. A small one
-/// whose extents are all static, and some of them stated, gives an `xt::xtensor_fixed`, and one
-/// on device arrays a `cuda::Array`. Several expressions,
-/// or one with several results, are computed together and give a `std::tuple`.
+/// whose extents are all static, and some of them stated, gives an `xt::xtensor_fixed`, and one on device
+/// arrays a `cuda::Array`. Several expressions, or one with several results, are computed together and give a
+/// `std::tuple`.
 template <detail::Operand... Formulas>
   requires(sizeof...(Formulas) > 0)
 WEFT_INLINE auto eval(Formulas&&... formulas) {
