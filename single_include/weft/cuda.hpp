@@ -47,7 +47,6 @@
 #ifndef WEFT_CUDA_EVAL_HPP
 #define WEFT_CUDA_EVAL_HPP
 
-#include <list>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -1886,15 +1885,15 @@ class TaskList {
     add(std::move(nest));
   }
 
-  Place copy_of(const Place& place, DType dtype) {
-    const Place made = temporary(dtype, place.shape);
+  // These copy only if they must.
+
+  Place dense(const Place& place) {
+    if (place.is_dense()) return place;
+    const Place made = temporary(place.dtype, place.shape);
     copy(made, place);
     return made;
   }
 
-  // These copy only if they must.
-
-  Place dense(const Place& place) { return place.is_dense() ? place : copy_of(place, place.dtype); }
   Place in_memory(const Place& place) { return place.origin == Origin::memory ? place : dense(place); }
 
   Place reshaped(const Place& place, const Shape& shape) {
@@ -4192,7 +4191,7 @@ Sorted sort_keys(TaskList& tasks, const Shape& shape, int axis, DType key_type, 
   nest.store(unarranged(given), make_key(nest));
   tasks.add(std::move(nest));
   if (length == 1)
-    return {unarranged(given), unarranged(tasks.copy_of(Place::constant(0).broadcast(flat), DType::int32))};
+    return {unarranged(given), unarranged(tasks.dense(Place::constant(DType::int32, 0).broadcast(flat)))};
 
   Sorted done = make_room();
   tasks.add(Task{.operands = {done.keys, done.order, given, Place::constant(total), Place::constant(length)},
@@ -5404,7 +5403,6 @@ struct ArrayTasks<FullyConnected> {
 #define WEFT_CUDA_OPS_REDUCE_HPP
 
 #include <array>
-#include <limits>
 
 // ---- weft/cuda/ops/scan.hpp
 #ifndef WEFT_CUDA_OPS_SCAN_HPP
@@ -6557,7 +6555,6 @@ struct DeviceCall {
   template <bool MayResize, std::size_t... I, class... Arrays>
   static void with_arrays(const Node& node, std::index_sequence<I...> /*results*/, bool runs, auto use,
                           Arrays&... arrays) {
-    const Scratch scratch;  // which keeps the thread's Formulas alive
     std::tuple<gpu::Target<Arrays, ResultType<Node, I>, checked.ranks[I], MayResize>...> targets(arrays...);
     Bound bound(node, runs);
     std::optional<int> device = bound.device();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -229,7 +228,6 @@ struct DeviceCall {
   template <bool MayResize, std::size_t... I, class... Arrays>
   static void with_arrays(const Node& node, std::index_sequence<I...> /*results*/, bool runs, auto use,
                           Arrays&... arrays) {
-    const Scratch scratch;  // which keeps the thread's Formulas alive
     std::tuple<gpu::Target<Arrays, ResultType<Node, I>, checked.ranks[I], MayResize>...> targets(arrays...);
     Bound bound(node, runs);
     std::optional<int> device = bound.device();

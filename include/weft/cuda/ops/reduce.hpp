@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <limits>
 
 #include <weft/cuda/ops/scan.hpp>
 

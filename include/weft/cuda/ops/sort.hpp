@@ -99,7 +99,7 @@ Sorted sort_keys(TaskList& tasks, const Shape& shape, int axis, DType key_type, 
   nest.store(unarranged(given), make_key(nest));
   tasks.add(std::move(nest));
   if (length == 1)
-    return {unarranged(given), unarranged(tasks.copy_of(Place::constant(0).broadcast(flat), DType::int32))};
+    return {unarranged(given), unarranged(tasks.dense(Place::constant(DType::int32, 0).broadcast(flat)))};
 
   Sorted done = make_room();
   tasks.add(Task{.operands = {done.keys, done.order, given, Place::constant(total), Place::constant(length)},

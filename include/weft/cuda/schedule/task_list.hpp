@@ -117,15 +117,15 @@ class TaskList {
     add(std::move(nest));
   }
 
-  Place copy_of(const Place& place, DType dtype) {
-    const Place made = temporary(dtype, place.shape);
+  // These copy only if they must.
+
+  Place dense(const Place& place) {
+    if (place.is_dense()) return place;
+    const Place made = temporary(place.dtype, place.shape);
     copy(made, place);
     return made;
   }
 
-  // These copy only if they must.
-
-  Place dense(const Place& place) { return place.is_dense() ? place : copy_of(place, place.dtype); }
   Place in_memory(const Place& place) { return place.origin == Origin::memory ? place : dense(place); }
 
   Place reshaped(const Place& place, const Shape& shape) {
