@@ -1,6 +1,7 @@
 #include <weft/cpu/components/components_impl.hpp>
 #include <weft/cpu/interpreter/interpreter_impl.hpp>
 #include <weft/cpu/loops/copy_impl.hpp>
+#include <weft/cpu/nested/loop_task_impl.hpp>
 #include <weft/cpu/ops/pooling_impl.hpp>
 #include <weft/cpu/ops/products_impl.hpp>
 #include <weft/cpu/schedule/program_cache_impl.hpp>

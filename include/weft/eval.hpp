@@ -19,7 +19,7 @@
 #include <weft/eval/check_gradient.hpp>
 #include <weft/eval/unique.hpp>
 #include <weft/ops/ops.hpp>
-#include <weft/transforms/gradient.hpp>
+#include <weft/transforms/transforms.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

@@ -18,7 +18,7 @@
 #include <weft/graph/gradients.hpp>
 #include <weft/graph/reflect.hpp>
 #include <weft/session/session.hpp>
-#include <weft/transforms/gradient.hpp>
+#include <weft/transforms/transforms.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

@@ -15,8 +15,8 @@ STANDS_ON = {
     "plan": ["expr"],
     "graph": ["transforms"],
     "passes": ["graph"],
-    "cpu": ["ops", "plan"],
-    "eval": ["cpu", "transforms"],
+    "cpu": ["transforms", "plan"],
+    "eval": ["cpu"],
     "session": ["cpu", "passes"],
     "io": ["core"],
     "format": ["io"],  # the file formats within interchange/, which know nothing of ops

@@ -146,7 +146,8 @@ WEFT_INLINE bool try_guess([[maybe_unused]] const Node& node, [[maybe_unused]] A
 template <bool MayResize, class Node, class... Arrays>
 void run_best_form(const Node& node, Arrays&&... arrays) {
   if (try_guess<MayResize, Sharing::any_part>(node, arrays...) ||
-      try_guess<MayResize, Sharing::sums>(node, arrays...))
+      try_guess<MayResize, Sharing::sums>(node, arrays...) ||
+      try_guess<MayResize, Sharing::calls>(node, arrays...))
     return;
   run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
 }

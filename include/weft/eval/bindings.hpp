@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/cpu/fused/expression_code.hpp>
+#include <weft/cpu/nested/static_loop.hpp>
 #include <weft/cpu/schedule/program_cache.hpp>
 #include <weft/plan/arguments.hpp>
 

@@ -128,6 +128,7 @@ constexpr void keep_shared(Trace& trace, int part, const Handles& results) {
 /// What the type of a node tells of it and of all below it.
 struct TreeFacts {
   bool has_gradient = false;
+  bool may_transform = false;  // it has a transform, or a fused function that may hide one
   bool has_data = true;
   bool has_extents = false;     // some are known at compile time
   bool states_extents = false;  // and the user wrote them out
@@ -145,6 +146,7 @@ struct TreeFacts {
     TreeFacts all{.has_gradient = differentiates, .op_count = 1};
     for (const TreeFacts& child : children) {
       all.has_gradient |= child.has_gradient;
+      all.may_transform |= child.may_transform;
       all.has_data &= child.has_data;
       all.has_extents |= child.has_extents;
       all.states_extents |= child.states_extents;
@@ -236,8 +238,25 @@ struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
 template <class... Nodes>
 using BranchOf = Branch<std::index_sequence_for<Nodes...>, Nodes...>;
 
+/// A transform calls this on a builder that knows too little, which ends a constant evaluation.
+inline void demand_transforms() {}
+
+template <class Node>
+constexpr bool replay_plainly() {
+  Trace trace;
+  Node::replay(trace, nullptr);
+  return true;
+}
+
+/// The type of a fused function does not tell what it calls, so it is tried.
+template <class Node>
+concept Transforms =
+    Node::facts.may_transform && !requires { typename std::bool_constant<replay_plainly<Node>()>; };
+
 template <class Node, class BackEnd = NoBackEnd>
-using TraceFor = AnnotatedTrace<BackEnd, Node::facts.has_gradient>;
+using TraceFor = AnnotatedTrace<BackEnd, Transforms<Node>           ? Knows::transforms
+                                         : Node::facts.has_gradient ? Knows::gradients
+                                                                    : Knows::ops>;
 
 template <class Node>
 constexpr int rank_of_node() {
@@ -281,8 +300,16 @@ struct Application : BranchOf<Nodes...> {
 
   using Children = std::index_sequence_for<Nodes...>;
 
+  static constexpr bool is_call = requires { requires Function::may_transform; };
+  static constexpr TreeFacts facts = [] {
+    TreeFacts all = BranchOf<Nodes...>::facts;
+    all.may_transform |= is_call;
+    return all;
+  }();
+
   /// Whether a guess takes two of this type to be equal.
   static constexpr bool is_covered_by(Sharing guess) {
+    if (guess == Sharing::calls) return is_call;
     if (guess == Sharing::nothing || !Application::facts.holds_unnamed) return false;
     if (is_tuple<Types>) return true;
     if (Application::facts.holds_attributes || (Nodes::facts.is_unnamed_number || ...)) return false;
@@ -292,7 +319,7 @@ struct Application : BranchOf<Nodes...> {
   template <class Builder>
   static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder, const Application* self) {
     using Result = typename Replayed<Builder, Types>::type;
-    if constexpr (Builder::typed && is_covered_by(Sharing::any_part)) {
+    if constexpr (Builder::typed && (is_call || is_covered_by(Sharing::any_part))) {
       if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
         const int part = builder.meet_shared(&type_tag<Application>);
         if (builder.shared_parts[part].results < 0)

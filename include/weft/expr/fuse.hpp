@@ -39,6 +39,9 @@ using FusedNode = std::remove_cvref_t<decltype(fused_node<All...>(std::declval<A
 /// A stateless function as an op. A name, if it has one, becomes a scope in pictures.
 template <Name Label, class Function>
 struct Fused {
+  using Unfused = Function;
+  static constexpr bool may_transform = !requires { requires Function::is_own; };
+
   template <class... A>
     requires((Operand<A> || AttributeArgument<A>) && ...)
   WEFT_INLINE constexpr auto operator()(A&&... arguments) const {
@@ -73,6 +76,8 @@ struct Fused {
 /// One of weft's own functions that is made of other ops. Errors name it, not them.
 template <Name Label, class Function>
 struct Named {
+  static constexpr bool is_own = true;
+
   template <class... A>
   constexpr auto operator()(const A&... arguments) const {
     auto& builder = builder_among(arguments...);
@@ -88,6 +93,8 @@ struct Named {
 
 template <Name Label, class Function>
 struct AppendComposite {
+  static constexpr bool is_own = true;
+
   template <class... A>
   constexpr auto operator()(const A&... arguments) const {
     using Builder = BuilderAmong<A...>;

@@ -32,8 +32,9 @@ enum class Kind : std::uint8_t {
   composite,    ///< A function of other ops. Only a Graph has such nodes: a Trace holds the parts.
 };
 
-/// What an operand is to its op. All `data` operands have one type, and `shape` operands are never read.
-enum class Role : std::uint8_t { data, condition, index, shape };
+/// What an operand is to its op. All `data` operands have one type, `shape` operands are never read, and an
+/// `opaque` one may have any type and gets no gradient.
+enum class Role : std::uint8_t { data, condition, index, shape, opaque };
 
 /// The arithmetic that a plan may rewrite.
 enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divide };
@@ -50,6 +51,13 @@ enum class Meaning : std::uint8_t {
   overwrites,  ///< Gives its last operand with some elements changed, and can do so in place.
   counts,      ///< Gives each element its position in row-major order.
   joins,       ///< Puts its operands end to end, along the axis that `cut_axes` gives.
+  checks,      ///< Its shape rule runs even if nothing needs the shape.
+  // The parts of a loop, which ops/loops/parts.hpp describes.
+  turn,
+  item,
+  state,
+  loop,
+  loop_result,
 };
 
 /// What becomes of a gradient on its way back through an op.
@@ -132,19 +140,42 @@ struct OpInfo {
   bool accumulates = false;
   Role (*role)(int operand) = OpBase::role;
   Meaning meaning = Meaning::other;
-  int (*rank)(const Index* attributes, Ranks) = nullptr;
-  Shape (*shape)(const Index* attributes, Shapes) = nullptr;
-  AxisSet (*reduced_axes)(const Index* attributes, Shapes) = nullptr;
-  std::optional<Placement> (*place)(const Index* attributes, Shapes, const Dims& strides,
-                                    const Shape& result) = nullptr;
-  Shape (*partial_shape)(const Index* stand_in, Shapes) = nullptr;
-  AxisSet (*cut_axes)(const Index* attributes, int rank) = nullptr;
-  std::optional<Contraction> (*contraction)(const Index* attributes, Shapes) = nullptr;
+  int (*rank_rule)(const OpInfo&, const Index*, Ranks) = nullptr;
+  Shape (*shape_rule)(const OpInfo&, const Index*, Shapes) = nullptr;
+  Shape (*partial_shape_rule)(const OpInfo&, const Index*, Shapes) = nullptr;
+  AxisSet (*reduced_axes_rule)(const OpInfo&, const Index*, Shapes) = nullptr;
+  std::optional<Placement> (*place_rule)(const OpInfo&, const Index*, Shapes, const Dims&,
+                                         const Shape&) = nullptr;
+  AxisSet (*cut_axes_rule)(const OpInfo&, const Index*, int) = nullptr;
+  std::optional<Contraction> (*contraction_rule)(const OpInfo&, const Index*, Shapes) = nullptr;
   // The pointers above cannot be tested for null in a constant expression under GCC's sanitizers.
   bool has_place = false;
   bool has_partial_shape = false;
   bool has_cut_axes = false;
   bool has_contraction = false;
+  int mapped_axes = 0;              ///< See mapped_op.hpp.
+  const OpInfo* of_item = nullptr;  ///< If there are any: the op with one fewer.
+
+  constexpr int rank(const Index* attributes, Ranks in) const { return rank_rule(*this, attributes, in); }
+  constexpr Shape shape(const Index* attributes, Shapes in) const {
+    return shape_rule(*this, attributes, in);
+  }
+  constexpr Shape partial_shape(const Index* stand_in, Shapes in) const {
+    return partial_shape_rule(*this, stand_in, in);
+  }
+  constexpr AxisSet reduced_axes(const Index* attributes, Shapes in) const {
+    return reduced_axes_rule(*this, attributes, in);
+  }
+  constexpr std::optional<Placement> place(const Index* attributes, Shapes in, const Dims& strides,
+                                           const Shape& result) const {
+    return place_rule(*this, attributes, in, strides, result);
+  }
+  constexpr AxisSet cut_axes(const Index* attributes, int of_rank) const {
+    return cut_axes_rule(*this, attributes, of_rank);
+  }
+  constexpr std::optional<Contraction> contraction(const Index* attributes, Shapes in) const {
+    return contraction_rule(*this, attributes, in);
+  }
 
   /// Checks the operands' shapes too.
   constexpr Shape result_shape(const Index* attributes, Shapes in) const {
@@ -215,41 +246,41 @@ consteval OpInfo describe_op() {
   OpInfo info{Op::name,       Op::kind, id_of<Op>,     Op::cost,        Op::algebra, Op::shape_like,
               Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role,    Op::meaning};
   if constexpr (Op::kind != Kind::elementwise) {
-    info.rank = [](const Index* words, Ranks ranks) {
+    info.rank_rule = [](const OpInfo& /*op*/, const Index* words, Ranks ranks) {
       if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
       return Op::rank(decode<A>(words), ranks);
     };
   }
   if constexpr (HasShapeRule<Op>) {
-    info.shape = [](const Index* words, Shapes shapes) {
+    info.shape_rule = [](const OpInfo& /*op*/, const Index* words, Shapes shapes) {
       return Op::shape(decode<A>(words, Op::reads_text), shapes);
     };
   } else if constexpr (Op::shape_like >= 0) {
-    info.shape = [](const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
+    info.shape_rule = [](const OpInfo& /*op*/, const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
   }
   if constexpr (Op::kind == Kind::reduction) {
     if constexpr (requires { Op::Rule::meaning; }) info.meaning = Op::Rule::meaning;
-    info.reduced_axes = [](const Index* words, Shapes shapes) {
+    info.reduced_axes_rule = [](const OpInfo& /*op*/, const Index* words, Shapes shapes) {
       return Op::reduced_axes(decode<A>(words), shapes);
     };
   }
   if constexpr (requires { Op::partial_shape; }) {
     info.has_partial_shape = true;
-    info.partial_shape = [](const Index* words, Shapes in) {
+    info.partial_shape_rule = [](const OpInfo& /*op*/, const Index* words, Shapes in) {
       return Op::partial_shape(decode<A>(words), in);
     };
   }
   if constexpr (requires(const A& attributes) { Op::cut_axes(attributes, 0); }) {
     info.has_cut_axes = true;
-    info.cut_axes = [](const Index* words, int rank) { return Op::cut_axes(decode<A>(words), rank); };
+    info.cut_axes_rule = [](const OpInfo& /*op*/, const Index* words, int rank) { return Op::cut_axes(decode<A>(words), rank); };
   }
   if constexpr (requires(const A& attributes) { Op::contraction(attributes, Shapes{}); }) {
     info.has_contraction = true;
-    info.contraction = [](const Index* words, Shapes in) { return Op::contraction(decode<A>(words), in); };
+    info.contraction_rule = [](const OpInfo& /*op*/, const Index* words, Shapes in) { return Op::contraction(decode<A>(words), in); };
   }
   if constexpr (Places<Op>) {
     info.has_place = true;
-    info.place = [](const Index* words, Shapes shapes, const Dims& strides,
+    info.place_rule = [](const OpInfo& /*op*/, const Index* words, Shapes shapes, const Dims& strides,
                     const Shape& result) -> std::optional<Placement> {
       return Op::place(decode<A>(words), shapes, strides, result);
     };

@@ -33,6 +33,9 @@ class ShapeClasses {
     return classes_.push({std::uint64_t{1} << within_.push(within), true, node});
   }
 
+  /// For a copy that is only read.
+  constexpr void restore(const Class& each) { classes_.push(each); }
+
   constexpr int broadcast(int a, int b, int node) {
     if (covers(a, b)) return a;
     if (covers(b, a)) return b;

@@ -96,11 +96,18 @@ struct Shared {
   };
 };
 
+template <class Node>
+concept RepeatsCalls = Transforms<Node> && !Node::facts.has_list &&
+                       guessed<Node, Sharing::calls>.met > guessed<Node, Sharing::calls>.parts &&
+                       guessed<Node, Sharing::calls>.met <= Guessed::most_met;
+
 /// Whether a guess is worth compiling, beside the formula as it stands and any more careful guess.
 template <class Node, Sharing Guess>
 consteval bool is_worth_guessing() {
   constexpr int least_saving = 16;
-  if constexpr (Node::facts.op_count < 5 || !Node::facts.holds_unnamed || Node::facts.has_list) {
+  if constexpr (Transforms<Node> || Guess == Sharing::calls) {
+    return RepeatsCalls<Node> && Guess == Sharing::calls;
+  } else if constexpr (Node::facts.op_count < 5 || !Node::facts.holds_unnamed || Node::facts.has_list) {
     return false;
   } else if constexpr (guessed<Node, Sharing::any_part>.met == guessed<Node, Sharing::any_part>.parts) {
     return false;

@@ -5,7 +5,7 @@
 
 #include <weft/core/list.hpp>
 #include <weft/expr/diagnostics.hpp>
-#include <weft/expr/op.hpp>
+#include <weft/expr/mapped_op.hpp>
 #include <weft/expr/shape_classes.hpp>
 #include <weft/expr/traced.hpp>
 
@@ -21,14 +21,19 @@ namespace weft::detail {
 enum class Sharing : std::uint8_t {
   any_part,  ///< But for one with a number of its own: `2 * x` and `3 * x` are common side by side.
   sums,      ///< And functions of several results. Terms that differ only in their numbers stay apart.
+  calls,     ///< Only fused functions and transforms, whose loops would otherwise run once for each copy.
   nothing,
 };
+
+/// What a builder knows of its ops, beyond their OpInfo. A formula that needs less compiles faster.
+enum class Knows : std::uint8_t { ops, gradients, transforms };
 
 /// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one
 /// at compile time, and a Session fills one at run time.
 class Trace {
  public:
   static constexpr bool typed = true;
+  static constexpr Knows knows = Knows::ops;
 
   struct Node {
     const OpInfo* op = nullptr;
@@ -246,28 +251,51 @@ struct NoBackEnd {
 };
 
 /// A Trace that keeps, beside its nodes, what can only be had while an op's type is at hand: a back end's
-/// code for it, and its gradient rule. Plain formulas do without the rules, and compile faster.
-template <class BackEnd, bool KeepsRules>
+/// code for it, its gradient rule, and its form under `vmap`.
+template <class BackEnd, Knows Level>
 class AnnotatedTrace : public Trace {
  public:
+  static constexpr Knows knows = Level;
+
   template <class Op, DType D>
   constexpr int append(StaticType<D> dtype, AttributeRef attributes, std::span<const int> operands) {
     Note note{BackEnd::template code_of<Op, TypeOf<D>>};
-    if constexpr (KeepsRules && is_floating(D) && is_floating(Op::result_type(D)))
+    if constexpr (Level != Knows::ops && is_floating(D) && is_floating(Op::result_type(D)))
       note.rule = apply_gradient_rule<Op, TypeOf<D>, AnnotatedTrace>;
+    if constexpr (Level == Knows::transforms && Op::kind != Kind::elementwise) note.mapped = mapped_infos<Op>;
     const int first_new = size();
     return annotate(Trace::append<Op>(dtype, attributes, operands), first_new, note);
   }
 
+  /// For an op that has neither code nor a gradient rule, and so needs no type at compile time.
+  template <class Op>
+  constexpr int append(DType dtype, AttributeRef attributes, std::span<const int> operands) {
+    const int first_new = size();
+    const Node node{&op_info<Op>, dtype, dtype, 0, ShapeClasses::scalar, {}, attributes, {}};
+    return annotate(Trace::append(node, operands), first_new, {.mapped = mapped_infos<Op>});
+  }
+
+  /// Adds `changed`, which is a node of `source` with other attributes or a mapped op.
+  constexpr int append_changed(const AnnotatedTrace& source, int node, Node changed,
+                               std::span<const int> operands) {
+    const int first_new = size();
+    const Note note = source.note_of(node);
+    changed.rank = 0;
+    changed.shape_class = ShapeClasses::scalar;
+    composite = changed.composite;
+    return annotate(Trace::append(changed, operands), first_new, note);
+  }
+
   constexpr int repeat_on(int node, std::span<const int> changed) {
     const int first_new = size();
-    return annotate(Trace::repeat_on(node, changed), first_new, notes_[node]);
+    return annotate(Trace::repeat_on(node, changed), first_new, note_of(node));
   }
 
   /// Empty for an input or a constant.
-  constexpr typename BackEnd::Code code(int node) const {
-    return node < notes_.size() ? notes_[node].code : Note{}.code;
-  }
+  constexpr typename BackEnd::Code code(int node) const { return note_of(node).code; }
+
+  /// A node's op with one more mapped axis.
+  constexpr const OpInfo* mapped(int node) const { return notes_[node].mapped[op(node).mapped_axes]; }
 
   constexpr void differentiate(int node, int cotangent, Contribution* per_operand) {
     notes_[node].rule(*this, node, cotangent, per_operand);
@@ -279,7 +307,10 @@ class AnnotatedTrace : public Trace {
   struct Note {
     typename BackEnd::Code code{};
     GradientRule<AnnotatedTrace> rule = nullptr;
+    const OpInfo* const* mapped = nullptr;
   };
+
+  constexpr Note note_of(int node) const { return node < notes_.size() ? notes_[node] : Note{}; }
 
   constexpr int annotate(int node, int first_new, Note note) {
     if (node < first_new) return node;

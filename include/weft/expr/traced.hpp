@@ -169,7 +169,9 @@ constexpr void apply_gradient_rule(Builder& builder, int node, int cotangent, Co
   using Result = HandleOf<Builder, TypeOf<Op::result_type(dtype_of<T>)>>;
   const Result g(builder, cotangent);
   const Result y(builder, node);
-  if constexpr (Op::arity == variadic) {
+  if constexpr (requires { Op::differentiate(builder, node, cotangent, per_operand); }) {
+    Op::differentiate(builder, node, cotangent, per_operand);
+  } else if constexpr (Op::arity == variadic) {
     List<HandleOf<Builder, T>> operands;
     for (const int operand : builder.operands(node)) operands.push({builder, operand});
     const Recorded<typename Op::Attributes> attributes{builder.attributes(node)};

@@ -26,6 +26,7 @@ WEFT_SHARED Tensor copy_to_tensor(const Strided& array);
 class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  public:
   static constexpr bool typed = false;
+  static constexpr Knows knows = Knows::transforms;
 
   NodeRecords nodes;
   std::vector<int> outputs;
@@ -100,8 +101,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   template <Name Label, class Function, class... Arguments>
   void append_composite(int* results, Arguments... arguments);
 
-  /// Adds a composite's parts, in the current scope, and returns its results.
-  WEFT_SHARED std::vector<int> add_parts(int composite_node);
+  /// Adds a composite's parts on some operands, in the current scope, and returns its results.
+  WEFT_SHARED std::vector<int> add_parts(int composite_node, std::span<const int> operands);
 
   /// Puts a composite's parts on `operands` of this graph, has `add` add each, and returns the results.
   template <class Add>

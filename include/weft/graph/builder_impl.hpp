@@ -278,9 +278,9 @@ WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& p
   return first;
 }
 
-WEFT_SHARED std::vector<int> GraphBuilder::add_parts(int composite_node) {
+WEFT_SHARED std::vector<int> GraphBuilder::add_parts(int composite_node, std::span<const int> operands) {
   const NodeRecord whole = (*this)[composite_node];
-  return copy_parts(*whole.parts, whole.inputs, [&](NodeRecord part) {
+  return copy_parts(*whole.parts, {operands.begin(), operands.end()}, [&](NodeRecord part) {
     return part.info->kind == Kind::constant ? constant(part.dtype, part.literal) : add_op(std::move(part));
   });
 }

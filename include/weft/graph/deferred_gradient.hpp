@@ -4,7 +4,7 @@
 #include <utility>
 
 #include <weft/graph/deferred.hpp>
-#include <weft/transforms/backward.hpp>
+#include <weft/transforms/loop_gradient.hpp>
 
 namespace weft::detail {
 

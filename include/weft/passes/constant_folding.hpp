@@ -23,7 +23,7 @@ WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<con
   for (int node = 0; node < graph.size(); ++node) {
     is_constant[node] =
         needed[node] && !fed[node] && (graph.op(node).kind != Kind::input || graph[node].frozen) &&
-        graph.op(node).id != id_of<Outline> &&
+        graph.op(node).id != id_of<Outline> && graph.op(node).meaning != Meaning::turn &&
         std::ranges::all_of(graph.operands(node), [&](int operand) { return is_constant[operand]; });
   }
 

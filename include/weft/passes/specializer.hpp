@@ -165,7 +165,7 @@ class Specializer final : public Expansion {
   }
 
   WEFT_SHARED Value expand(const NodeRecord& record) {
-    const auto [known, is_new] = expanded_.try_emplace(record.deferred.get());
+    const auto [known, is_new] = expanded_.try_emplace({record.deferred.get(), record.inputs});
     if (is_new) {
       Values operands;
       for (const int operand : record.inputs) operands.push_back(copy_of(operand));
@@ -246,7 +246,7 @@ class Specializer final : public Expansion {
   Evaluate evaluate_;
   Rewriter copies_;
   bool only_shapes_;
-  std::map<const Deferred*, Values> expanded_;
+  std::map<std::pair<const Deferred*, std::vector<int>>, Values> expanded_;  // by op and operands
   std::map<int, std::shared_ptr<Tensor>> known_;
   std::set<int> remembered_;
 };

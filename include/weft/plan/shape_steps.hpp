@@ -19,7 +19,7 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
   List<bool> class_needed(classes.size(), false);
   List<bool> node_needed(trace.size(), false);
   for (int node = trace.size() - 1, last_class = classes.size() - 1; node >= 0; --node) {
-    node_needed[node] = lowering.is_needed(node);
+    node_needed[node] = lowering.is_needed(node) || trace.op(node).meaning == Meaning::checks;
     if (node_needed[node]) class_needed[trace.nodes[node].shape_class] = true;
     for (; classes[last_class].node == node; --last_class) {
       if (!class_needed[last_class]) continue;

@@ -8,7 +8,7 @@
 #include <weft/cpu/interpreter/tiled_plan.hpp>
 #include <weft/cpu/schedule/program.hpp>
 #include <weft/cpu/schedule/task_maker.hpp>
-#include <weft/session/graph_trace.hpp>
+#include <weft/session/lowered_trace.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -26,8 +26,9 @@ class Executable {
       : graph_(graph),
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
-        tiled_(make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_))),
         targets_(std::move(targets)) {
+    if (needs_lowering(traced_.trace)) lowered_ = std::make_unique<LoweredPlan>(traced_, kernels, fuses(options_));
+    tiled_ = lowered_ ? lowered_->plan() : make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_));
     results = traced_.make_results(wanted, targets_);
     for (std::size_t i = 0; i < wanted.size(); ++i)
       outputs_.push_back(row_major(nullptr, output(i).dtype(), output(i).shape()));
@@ -183,6 +184,7 @@ class Executable {
   GraphBuilder& graph_;
   SessionOptions options_;
   GraphTrace traced_;
+  std::unique_ptr<LoweredPlan> lowered_;  // if the run has loops or the like
   std::shared_ptr<const TiledPlan> tiled_;
   std::vector<std::shared_ptr<Tensor>> targets_;
   std::vector<Strided> inputs_;

@@ -69,7 +69,7 @@ class Kernels {
     const auto at = static_cast<std::size_t>(dtype);
     if (const detail::KernelRow* row = detail::EnrolledKernels::of_program().find(op)) return (*row)[at];
     // The gradients of all views have one kernel.
-    const detail::KernelRow* row = kernels.find_(op.place == nullptr ? op.id : view_gradient);
+    const detail::KernelRow* row = kernels.find_(op.has_place ? view_gradient : op.id);
     const detail::Kernel* kernel = row == nullptr ? nullptr : (*row)[at];
     return kernel != nullptr && kernels.floats_.allow(dtype) && kernels.floats_.allow(kernel->result)
                ? kernel

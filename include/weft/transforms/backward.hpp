@@ -13,15 +13,25 @@
 // `g * exp(x)` to `x`. Then Exp's rule adds `g * x * exp(x)` to that.
 namespace weft::detail {
 
+/// A result of a loop, and its gradient.
+struct SeededResult {
+  int result = -1;
+  int gradient = -1;
+};
+
+/// Defined in loop_gradient.hpp.
+template <class Builder>
+class LoopGradient;
+
 /// Reverse-mode differentiation, for either builder.
 template <NodeBuilder Builder>
 class Backward {
  public:
-  /// Nodes from `node_count` on play no part.
-  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs)
-      : builder_(builder), math_(builder), facts_(Builder::typed ? node_count : builder.size()) {
+  /// Nodes from `node_count` on play no part, and those before `first` do not vary.
+  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs, int first = 0)
+      : builder_(builder), math_(builder), facts_(first, Builder::typed ? node_count : builder.size()) {
     for (const int input : inputs) facts_[input].is_input = true;
-    for (int node = 0; node < node_count; ++node) {
+    for (int node = first; node < node_count; ++node) {
       learn_facts(node, node);
       if constexpr (!Builder::typed) {
         if (builder_[node].parts) open_composite(node);
@@ -39,6 +49,13 @@ class Backward {
         {weights < 0 ? math_.constant(output, 1) : math_.template emit<Seed>(weights, output), output});
   }
 
+  /// The same with any cotangent.
+  constexpr void seed_with(int output, const Cotangent& cotangent) {
+    if (varies(output)) add(facts_[output].first_equal, cotangent);
+  }
+
+  constexpr bool varies(int node) const { return facts_[node].varies; }
+
   constexpr void run() {
     for (int at = order_.size() - 1; at >= 0; --at) {
       const int node = order_[at];
@@ -46,6 +63,9 @@ class Backward {
       const NameScope scope(builder_, builder_.open_gradient_scope(facts_[node].owner));
       if constexpr (!Builder::typed) {
         if (pass_to_part(node) || propagate_by_logits(node)) continue;
+      }
+      if constexpr (Builder::knows == Knows::transforms) {
+        if (propagate_in_loop(node)) continue;
       }
       propagate(node);
     }
@@ -67,7 +87,26 @@ class Backward {
     int first_equal = -1;
     int owner = -1;  // the composite that it is a part of, or else itself
     int part = -1;   // of a composite that varies: the part that gives this result
-    Cotangent pending;
+    Cotangent pending{};
+  };
+
+  /// By node, from some first one on.
+  class FactsFrom {
+   public:
+    constexpr FactsFrom(int first, int end) : first_(first), all_(end - first) {}
+    constexpr int size() const { return first_ + all_.size(); }
+    constexpr int push(const Facts& facts) { return first_ + all_.push(facts); }
+    constexpr Facts operator[](int node) const {
+      return node < first_ ? Facts{.first_equal = node} : all_[node - first_];
+    }
+    constexpr Facts& operator[](int node) {
+      return node < first_ ? earlier_ = {.first_equal = node} : all_[node - first_];
+    }
+
+   private:
+    int first_;
+    List<Facts> all_;
+    Facts earlier_;
   };
 
   constexpr void learn_facts(int node, int owner) {
@@ -92,7 +131,7 @@ class Backward {
     if (builder_[node].result == 0) {
       const NameScope scope(builder_, builder_.open_gradient_scope(node));
       results_ = {};
-      for (const int result : builder_.add_parts(node)) results_.push(result);
+      for (const int result : builder_.add_parts(node, builder_.operands(node))) results_.push(result);
       while (facts_.size() < builder_.size()) learn_facts(order_[order_.push(facts_.push({}))], node);
     }
     Facts& facts = facts_[node];
@@ -114,7 +153,7 @@ class Backward {
   bool may_merge(int node) const {
     const std::string_view op = builder_.op(node).name;
     return !facts_[node].is_input && !builder_.operands(node).empty() && !builder_[node].deferred &&
-           op != Identity::name && op != PlaceholderWithDefault::name && !builder_[node].parts;
+           builder_.op(node).meaning < Meaning::turn && op != Identity::name && op != PlaceholderWithDefault::name && !builder_[node].parts;
   }
 
   // A loop that derives the same array from a value at each step gets one total for them all.
@@ -156,6 +195,23 @@ class Backward {
       if (facts_[between].pending.value >= 0) propagate(between);
     }
     return true;
+  }
+
+  // The gradients of a loop's results wait for the loop, which comes before them all.
+  constexpr bool propagate_in_loop(int node) {
+    const Meaning meaning = builder_.op(node).meaning;
+    if (meaning == Meaning::loop_result) {
+      const int gradient = math_.filled(math_.settled(facts_[node].pending, node, false));
+      loop_seeds_.push({node, gradient});
+      facts_[operand_of(node, 0)].pending.value = gradient;
+    } else if (meaning == Meaning::loop) {
+      List<SeededResult> seeds;
+      for (const SeededResult& seed : loop_seeds_) {
+        if (operand_of(seed.result, 0) == node) seeds.push(seed);
+      }
+      LoopGradient<Builder>(builder_, node, seeds).send_to(*this);
+    }
+    return meaning == Meaning::loop_result || meaning == Meaning::loop;
   }
 
   constexpr void propagate(int node) {
@@ -216,7 +272,8 @@ class Backward {
 
   Builder& builder_;
   CotangentMath<Builder> math_;
-  List<Facts> facts_;
+  FactsFrom facts_;
+  List<SeededResult> loop_seeds_;
   List<int> order_;    // operands before their readers
   List<int> results_;  // the parts that give the results of the last composite
 };

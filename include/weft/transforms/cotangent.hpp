@@ -41,7 +41,7 @@ class CotangentMath {
     Cotangent total{emit<Add>(first, masked(b)), a.domain};
     if (all_count) return total;
     if (a.mask >= 0 && b.mask >= 0) {
-      total.mask = emit_logic<LogicalOr>(a.mask, b.mask);
+      total.mask = either(a.mask, b.mask);
     } else {
       const int earlier = hits_of(a);
       total.hits = emit<Add>(earlier, hits_of(b));
@@ -83,6 +83,8 @@ class CotangentMath {
   }
 
   constexpr int both(int a, int b) { return a < 0 ? b : b < 0 ? a : emit_logic<LogicalAnd>(a, b); }
+
+  constexpr int either(int a, int b) { return emit_logic<LogicalOr>(a, b); }
 
   constexpr int constant(int like, double value) {
     return builder_.constant(builder_.dtype(like), Literal::of(value));

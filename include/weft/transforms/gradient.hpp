@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include <weft/expr/fuse.hpp>
-#include <weft/transforms/backward.hpp>
+#include <weft/transforms/loop_gradient.hpp>
 
 namespace weft {
 namespace detail {
@@ -42,13 +42,15 @@ struct Differentiated<Names<By...>, Node, Weights...> : BranchOf<Node, Weights..
                                                                   const Differentiated* self) {
     using Results = typename Replayed<Builder, Types>::type;
     return Differentiated::template replay_into<Results>(builder, self, [&](auto value, auto... weights) {
-      if constexpr (sizeof...(By) > 0 && ((NamedType<Node, By>::found >= 0) && ...)) {
+      if constexpr (sizeof...(By) == 0 || ((NamedType<Node, By>::found < 0) || ...)) {
+        return Results{value, AfterMistake<typename NamedType<Node, By>::type>{}(value)...};
+      } else if constexpr (Builder::knows == Knows::ops) {
+        return Results{value, {builder, builder.find_input(By.view())}...};  // which have the right shapes
+      } else {
         Backward<Builder> backward(builder, builder.size(), std::array{builder.find_input(By.view())...});
         backward.seed(value.node(), weights.node()...);
         backward.run();
         return Results{value, {builder, backward.gradient(builder.find_input(By.view()))}...};
-      } else {
-        return Results{value, AfterMistake<typename NamedType<Node, By>::type>{}(value)...};
       }
     });
   }

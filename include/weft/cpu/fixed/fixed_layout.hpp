@@ -8,6 +8,27 @@
 // else in a local array of its own.
 namespace weft::detail::inline WEFT_ISA {
 
+/// Calls `call` with the shapes of some classes.
+constexpr auto with_static_shapes(const Plan& plan, Items<const Shape> shapes, Range classes, auto call) {
+  List<Shape> in;
+  for (const int each : plan.links[classes]) in.push(shapes[each]);
+  return call(Shapes{in.begin(), in.end()});
+}
+
+constexpr std::optional<Summation> static_summation(const Plan& plan, Items<const Shape> shapes, const Step& step) {
+  const Stored& result = plan.stored[step.result];
+  if (!step.op->has_contraction || !is_floating(result.dtype)) return std::nullopt;
+  return with_static_shapes(plan, shapes, step.shapes, [&](Shapes in) {
+    const auto product = step.op->contraction(plan.words.begin() + step.attributes.words.first, in);
+    return product ? std::optional(Summation::of_product(*product, in, shapes[result.shape])) : std::nullopt;
+  });
+}
+
+/// Whether an array op is computed by the plan's own code, and not by its own kernel, which wants a row-major result.
+constexpr bool is_spelled_out(const Plan& plan, Items<const Shape> shapes, const Step& step) {
+  return step.op->has_place || step.op->meaning == Meaning::joins || static_summation(plan, shapes, step);
+}
+
 /// Whether a plan has only static shapes, and small ones.
 constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) {
   constexpr Index most_in_all = 20 * Index{1024};
@@ -25,6 +46,7 @@ constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) 
   }
   for (const Step& step : plan.steps) {
     if (step.kind != Kind::array) continue;
+    if (is_nested(step) && !is_spelled_out(plan, shapes, step)) return false;
     if (element_count(shapes[plan.stored[step.result].shape]) > small_array_elements) return false;
   }
   return elements <= most_in_all;
@@ -47,24 +69,12 @@ struct FixedLayout {
   static constexpr const Index* attributes(AttributeRef ref) { return plan.words.begin() + ref.words.first; }
 
   static constexpr auto with_shapes(Range classes, auto call) {
-    List<Shape> in;
-    for (const int each : plan.links[classes]) in.push(shapes[each]);
-    return call(Shapes{in.begin(), in.end()});
+    return with_static_shapes(plan, shapes, classes, call);
   }
-
   static constexpr std::optional<Summation> summation(const Step& step) {
-    if (!step.op->has_contraction || !is_floating(plan.stored[step.result].dtype)) return std::nullopt;
-    return with_shapes(step.shapes, [&](Shapes in) {
-      const auto product = step.op->contraction(attributes(step.attributes), in);
-      return product ? std::optional(Summation::of_product(*product, in, shape_of(step.result)))
-                     : std::nullopt;
-    });
+    return static_summation(plan, shapes, step);
   }
-
-  /// Whether an array op is computed here, and not by its own kernel, which wants a row-major result.
-  static constexpr bool is_spelled_out(const Step& step) {
-    return step.op->has_place || step.op->meaning == Meaning::joins || summation(step);
-  }
+  static constexpr bool is_spelled_out(const Step& step) { return WEFT_ISA::is_spelled_out(plan, shapes, step); }
 
   /// A new array lies as the first operand of its rank does.
   static constexpr int order_for(const Step& step, int rank, const FixedPlace* so_far) {

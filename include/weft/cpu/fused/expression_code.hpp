@@ -8,6 +8,7 @@
 #include <weft/cpu/fused/expression_plan.hpp>
 #include <weft/cpu/fused/fused_stage.hpp>
 #include <weft/cpu/interpreter/interpreter.hpp>
+#include <weft/cpu/nested/interpreted_pieces.hpp>
 
 // An expression's kernels, as constants.
 namespace weft::detail::inline WEFT_ISA {
@@ -31,6 +32,20 @@ inline constexpr auto stages_of = []<int... I>(std::integer_sequence<int, I...>)
   return std::array<StageCode, sizeof...(I)>{stage_code<Node, I>()...};
 }(std::make_integer_sequence<int, tables_of<Node>.steps.size()>{});
 
+/// Defined in cpu/nested/static_loop.hpp.
+template <class Node, int StepIndex>
+struct StaticLoop;
+
+template <class Node, int... StepIndex>
+constexpr void add_loop_kernels([[maybe_unused]] const Kernel** kernels, std::integer_sequence<int, StepIndex...> /*steps*/) {
+  [[maybe_unused]] const auto add = [&]<int I>(std::integral_constant<int, I>) {
+    constexpr Step step = tables_of<Node>.steps[I];
+    if constexpr (is_nested(step) && step.op->meaning == Meaning::loop) kernels[step.node] = &StaticLoop<Node, I>::kernel;
+    return true;
+  };
+  [[maybe_unused]] const bool each[]{true, add(std::integral_constant<int, StepIndex>{})...};
+}
+
 /// Only those of array ops and reductions. The others are inlined in the stages, and need no address.
 template <class Node>
 inline constexpr auto kernels_of = [] {
@@ -42,6 +57,7 @@ inline constexpr auto kernels_of = [] {
   for (const Sink& sink : plan_of<Node>.sinks) {
     if (sink.reduces) keep(sink.node);
   }
+  if constexpr (InPieces<Node>) add_loop_kernels<Node>(kernels.data(), UpTo<tables_of<Node>.steps.size()>{});
   return kernels;
 }();
 
@@ -103,7 +119,16 @@ concept HasStaticOverlay = Node::facts.has_extents && (sizeof...(ResultOrder) > 
 /// StaticOverlay.
 template <class Node, int... ResultOrder>
 PlanCode code_of() {
-  if constexpr (tables_of<Node>.is_deferred) {
+  if constexpr (tables_of<Node>.is_deferred && InPieces<Node>) {
+    // It is never destroyed, so that it serves at exit too.
+    static const auto* const piece = [] {
+      using Whole = typename PlaceOfPiece<Node>::Whole;
+      TraceFor<Whole, MappingBackEnd<true>> whole;
+      return new InterpretedPiece(cut_into_pieces<Whole>(whole, false), PlaceOfPiece<Node>::position, true,
+                                  [](const auto& trace, int node) { return trace.code(node); });
+    }();
+    return piece->plan()->code();
+  } else if constexpr (tables_of<Node>.is_deferred) {
     static const PlanCode code = [] {
       TraceFor<Node, CpuBackEnd<true>> trace;
       List<int> outputs;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/cpu/loops/copy.hpp>
+#include <weft/cpu/nested/nested_code.hpp>
 #include <weft/cpu/schedule/task_space.hpp>
 #include <weft/plan/view_sums.hpp>
 
@@ -29,7 +30,8 @@ class TaskMaker : TaskSpace {
       if (has_sums && sums[at].terms.size() > 0) add_view_sum(sums[at].terms);
       if (has_sums && sums[at].is_replaced) continue;
       if (step.kind == Kind::view) add_view(step);
-      if (step.kind == Kind::array) add_array_op(step);
+      if (step.kind == Kind::array && step.op->meaning != Meaning::loop_result)
+        is_nested(step) ? add_nested(step) : add_array_op(step);
       if (step.kind == Kind::elementwise) add_stage(step, code.stages[next.step]);
     }
     for (int i = 0; i < plan_.results.size(); ++i) {
@@ -46,6 +48,7 @@ class TaskMaker : TaskSpace {
 
  private:
   static constexpr Index beyond_cache_bytes = Index{24} << 20;
+  static constexpr Kernel no_op{};
 
   Reading reading_of(const Step& step) const {
     return {plan_.links[step.reads], step.adds,
@@ -113,6 +116,12 @@ class TaskMaker : TaskSpace {
     task.attributes = arguments_.attributes(step.attributes);
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
     task.work = element_count(shape);
+    add_operands(task, step);
+    add_array(task, step.result, true);
+    note_throwing(step);
+  }
+
+  WEFT_SHARED void add_operands(Task& task, const Step& step) {
     for (int i = 0; i < step.reads.count; ++i) {
       if (const int stored = plan_.read(step, i); stored < 0) {
         task.uses.push({});
@@ -121,7 +130,39 @@ class TaskMaker : TaskSpace {
         add_array(task, stored, false);
       }
     }
-    add_array(task, step.result, true);
+  }
+
+  // A loop also writes the results of the later steps that stand for them. Either kind of step may throw when
+  // it has written a part of its results, so then those are not the caller's arrays.
+  WEFT_SHARED void add_nested(const Step& step) {
+    Items<int> results = arena_.reserve<int>(plan_.steps.size());
+    Items<int> positions = arena_.reserve<int>(plan_.steps.size());
+    results.push(step.result);
+    for (const Step& later : plan_.steps) {
+      if (later.kind != Kind::array || later.op->meaning != Meaning::loop_result || plan_.read(later, 0) != step.result)
+        continue;
+      results.push(later.result);
+      positions.push(static_cast<int>(*arguments_.attributes(later.attributes)));
+    }
+    for (const int result : results) {
+      const Dims strides = row_major_strides(arguments_.shape_of(result));
+      step.op->may_throw ? void(locations_[result] = temporary(result, strides))
+                         : place_dense(result, strides, reading_of(step));
+    }
+    if (element_count(arguments_.shape_of(step.result)) == 0) return;
+    Task& task = add_task(step.reads.count + results.size());
+    task.array_op = &no_op;
+    task.arrays = arena_.reserve<Strided>(step.reads.count + results.size());
+    task.work = element_count(arguments_.shape_of(results.back()));
+    add_operands(task, step);
+    for (const int result : results) add_array(task, result, true);
+    note_throwing(step);
+    const Kernel& kernel = *kernels_[step.node];
+    task.components = kernel.nested->prepare(
+        {*step.op, arguments_.attributes(step.attributes), kernel, task.arrays, positions, arguments_}, arena_);
+  }
+
+  void note_throwing(const Step& step) {
     if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
   }
 
@@ -151,7 +192,6 @@ class TaskMaker : TaskSpace {
 
   // A result may go over an array that the stage reads, if each item then takes its own place.
   WEFT_SHARED void add_components(int index, const PlanCode& code) {
-    static constexpr Kernel no_op{};
     const ComponentStage& stage = overlay_->plan.stages[index];
     const Items<const ItemAccess> reads = overlay_->plan.accesses[stage.reads];
     Task& task = add_task(reads.size() + stage.results.count);

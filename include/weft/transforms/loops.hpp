@@ -1,0 +1,207 @@
+#pragma once
+
+#include <weft/transforms/loop_tracing.hpp>
+
+namespace weft {
+
+/// Which of its states a loop's gradient stores.
+enum class Tape : std::uint8_t {
+  every_state,
+  square_root,  ///< About twice the square root of their number, for one more run of the loop.
+};
+
+namespace detail {
+
+/// How a state or a sequence lies among a loop's flat arguments.
+template <std::size_t Count, bool IsTuple>
+struct Packing {
+  static constexpr std::size_t count = Count;
+  template <std::size_t First>
+  using From = PickRun<First, Count, IsTuple>;
+};
+
+template <class T>
+struct PackingOf : Packing<1, false> {};
+template <TupleLike T>
+struct PackingOf<T> : Packing<std::tuple_size_v<T>, true> {};
+
+template <class T>
+using PackingFor = Packing<PackingOf<std::remove_cvref_t<T>>::count, TupleLike<T>>;
+
+/// References to one value, or to each of a tuple.
+template <class T>
+WEFT_INLINE constexpr auto unpacked(T&& packed) {
+  if constexpr (TupleLike<T>) {
+    return std::apply([]<class... Each>(Each&&... each) { return std::forward_as_tuple(std::forward<Each>(each)...); },
+                      std::forward<T>(packed));
+  } else {
+    return std::forward_as_tuple(std::forward<T>(packed));
+  }
+}
+
+/// A loop's flat arguments: its states, its sequences, and its parameters.
+template <class State, std::size_t Sequences, class... A>
+struct LoopArguments {
+  std::tuple<A...> all;
+
+  constexpr auto states() const { return PickRun<0, State::count>{}(all); }
+  constexpr auto sequences() const { return PickRun<State::count, Sequences>{}(all); }
+
+  /// Calls a step or a condition on flat states, perhaps an item, and the parameters.
+  template <class Function>
+  constexpr auto call(const auto& flat_states, const auto&... item) const {
+    constexpr std::size_t first = State::count + Sequences;
+    return std::apply(
+        [&](const auto&... parameters) {
+          return call_function<Function>(typename State::template From<0>{}(flat_states), item..., parameters...);
+        },
+        PickRun<first, sizeof...(A) - first>{}(all));
+  }
+};
+
+template <Tape Kept>
+constexpr auto trace_with_tape(const auto&... arguments) {
+  if constexpr (Kept == Tape::square_root) {
+    return trace_in_rounds(arguments...);
+  } else {
+    return trace_loop(arguments...);
+  }
+}
+
+template <class Step, Tape Kept, class State>
+struct Iterate {
+  template <class... A>
+  constexpr auto operator()(const Handle auto& turns, const A&... given) const {
+    const LoopArguments<State, 0, A...> arguments{{given...}};
+    const auto body = [&](const auto& states, const auto& /*items*/) {
+      return std::pair(flattened(arguments.template call<Step>(states)), std::tuple());
+    };
+    return typename State::template From<0>{}(trace_with_tape<Kept>(turns, arguments.states(), std::tuple(), body).first);
+  }
+};
+
+/// The condition is carried as one more state. A turn changes the others only where it holds, so that the loop
+/// can go through `vmap`.
+template <class Condition, class Step, class State>
+struct While {
+  template <class... A>
+  constexpr auto operator()(const Handle auto& turns, const A&... given) const {
+    const LoopArguments<State, 0, A...> arguments{{given...}};
+    const auto with_condition = [&](const auto& states) {
+      const auto holds = arguments.template call<Condition>(states);
+      return std::tuple_cat(std::tuple(holds && true), states);
+    };
+    const auto body = [&](const auto& carried, const auto& /*items*/) {
+      const auto states = PickRun<1, State::count>{}(carried);
+      const auto nexts = flattened(arguments.template call<Step>(states));
+      const auto chosen = [&]<std::size_t... I>(std::index_sequence<I...>) {
+        return std::tuple{where(std::get<0>(carried), std::get<I>(nexts), std::get<I>(states))...};
+      }(std::make_index_sequence<std::tuple_size_v<decltype(nexts)>>{});
+      return std::pair(with_condition(chosen), std::tuple());
+    };
+    return typename State::template From<1>{}(
+        trace_loop(turns, with_condition(arguments.states()), std::tuple(), body, {.by_first_state = true}).first);
+  }
+};
+
+/// Gives the last states and then the outputs, flat.
+template <class Step, Tape Kept, class State, class Sequence>
+struct Scan {
+  template <class... A>
+  static constexpr auto stepped(const LoopArguments<State, Sequence::count, A...>& arguments, const auto& states,
+                                const auto& items) {
+    const auto both = arguments.template call<Step>(states, typename Sequence::template From<0>{}(items));
+    static_assert(PackingFor<decltype(both)>::count == 2,
+                  "weft: scan's step must return two things, as in std::tuple{state, output}");
+    return both;
+  }
+
+  template <class... A>
+  constexpr auto operator()(const A&... given) const {
+    const LoopArguments<State, Sequence::count, A...> arguments{{given...}};
+    const auto body = [&](const auto& states, const auto& items) {
+      const auto [state, output] = stepped(arguments, states, items);
+      return std::pair(flattened(state), flattened(output));
+    };
+    const auto turns = std::apply([](const auto&... each) { return weft::apply<Turns>(each...); }, arguments.sequences());
+    const auto [last, outputs] = trace_with_tape<Kept>(turns, arguments.states(), arguments.sequences(), body);
+    return std::tuple_cat(last, outputs);
+  }
+};
+
+/// The outline of a loop's turns.
+template <class Count>
+constexpr auto turns_for(const Count& count) {
+  static_assert(ExtentArgument<Count>,
+                "weft: a count of steps is an integer, or an extent such as weft::extent_of(x, weft::axis<0>); "
+                "for one that the data decides, use weft::while_loop");
+  if constexpr (ExtentArgument<Count>) {
+    if constexpr (std::integral<Count>) {
+      if (std::cmp_less(count, 0)) fail<ValueError>("loop: the count of steps, ", count, ", is negative");
+    }
+    return outline(count);
+  } else {
+    return outline(0);
+  }
+}
+
+template <class Function, class... Tuples>
+WEFT_INLINE constexpr auto call_flat(Tuples&&... arguments) {
+  return std::apply(Function{}, std::tuple_cat(std::forward<Tuples>(arguments)...));
+}
+
+/// Some results of a flat tuple of handles, or of an expression.
+template <class Pick, class Results>
+constexpr auto picked(const Results& results) {
+  if constexpr (AnyExpression<Results>) {
+    return make_application<Pick>(results.node);
+  } else {
+    return Pick{}(results);
+  }
+}
+
+}  // namespace detail
+
+/// The state after `count` steps. `step(state, parameters...)` gives the next state, which is one value or a
+/// tuple of them. It is traced once, as a fused function is, and must capture nothing.
+template <Tape Kept = Tape::every_state, detail::Transformable Step, class State, class... Parameters>
+constexpr auto iterate(Step /*step*/, const auto& count, State&& state, Parameters&&... parameters) {
+  detail::check_stateless<Step>();
+  return detail::call_flat<detail::Transform<"iterate", detail::Iterate<Step, Kept, detail::PackingFor<State>>>>(
+      std::tuple(detail::turns_for(count)), detail::unpacked(std::forward<State>(state)),
+      std::forward_as_tuple(std::forward<Parameters>(parameters)...));
+}
+
+/// As `iterate`, while `condition(state, parameters...)` holds, and for at most `most_steps`. If the condition
+/// is an array, each element of the state stops by itself.
+template <detail::Transformable Condition, detail::Transformable Step, class State, class... Parameters>
+constexpr auto while_loop(Condition /*condition*/, Step /*step*/, const auto& most_steps, State&& state,
+                          Parameters&&... parameters) {
+  detail::check_stateless<Condition>();
+  detail::check_stateless<Step>();
+  return detail::call_flat<detail::Transform<"while_loop", detail::While<Condition, Step, detail::PackingFor<State>>>>(
+      std::tuple(detail::turns_for(most_steps)), detail::unpacked(std::forward<State>(state)),
+      std::forward_as_tuple(std::forward<Parameters>(parameters)...));
+}
+
+/// A step for each item along the first axis of `sequence`. `step(state, item, parameters...)` gives
+/// `{state, output}`, and this gives the last state and the outputs stacked. The sequence and the output may be
+/// tuples too.
+template <Tape Kept = Tape::every_state, detail::Transformable Step, class State, class Sequence, class... Parameters>
+constexpr auto scan(Step /*step*/, State&& state, Sequence&& sequence, Parameters&&... parameters) {
+  detail::check_stateless<Step>();
+  using States = detail::PackingFor<State>;
+  const auto flat =
+      detail::call_flat<detail::Transform<"scan", detail::Scan<Step, Kept, States, detail::PackingFor<Sequence>>>>(
+          detail::unpacked(std::forward<State>(state)), detail::unpacked(std::forward<Sequence>(sequence)),
+          std::forward_as_tuple(std::forward<Parameters>(parameters)...));
+  constexpr std::size_t outputs = std::tuple_size_v<std::remove_const_t<decltype(flat)>> - States::count;
+  if constexpr (!detail::TupleLike<State> && outputs == 1) {
+    return flat;
+  } else {
+    return std::tuple(detail::picked<typename States::template From<0>>(flat),
+                      detail::picked<detail::PickRun<States::count, outputs, outputs != 1>>(flat));
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,304 @@
+#pragma once
+
+#include <weft/expr/static_shapes.hpp>
+#include <weft/ops/loops/run_loop.hpp>
+#include <weft/transforms/lowering/batching.hpp>
+
+// Cuts a trace with loops into *pieces*, each of which is planned by itself: the formula, in which a loop is
+// one op, and the body of each loop. A piece holds only what its results need.
+namespace weft::detail {
+
+template <class AnyTrace>
+struct Piece {
+  AnyTrace trace;
+  List<int> outputs;
+};
+
+template <class AnyTrace>
+class Pieces {
+ public:
+  /// With `notes_extents`, the inputs of each body get what is known of their shapes.
+  constexpr Pieces(AnyTrace& whole, List<int> outputs, bool notes_extents) : whole_(whole) {
+    lower_transforms(whole, outputs);
+    if (notes_extents && has_loops()) extents_ = static_shapes(whole);
+    for (int node = 0; node < whole.size(); ++node) {
+      const int shape_class = whole.nodes[node].shape_class;
+      while (first_of_class_.size() <= shape_class) first_of_class_.push(-1);
+      if (first_of_class_[shape_class] < 0) first_of_class_[shape_class] = node;
+    }
+    Cutter(*this, nullptr).cut_formula(outputs);
+  }
+
+  /// The formula is the first.
+  constexpr int size() const { return all_.pieces.size(); }
+  constexpr const Piece<AnyTrace>& operator[](int index) const { return *all_.pieces[index]; }
+  constexpr Piece<AnyTrace>& operator[](int index) { return *all_.pieces[index]; }
+
+ private:
+  /// What the piece around a loop must know of it.
+  struct Call {
+    LoopLayout layout;
+    bool may_throw = false;
+    Range sources;  // in `lists_`: for each input of the body a node, or minus one minus one that gives only a shape
+    Range results;  // the same: for each output of the body, the value that it is
+    int loop = -1;
+  };
+
+  /// Makes one piece.
+  class Cutter {
+   public:
+    constexpr Cutter(Pieces& pieces, const LoopBody<AnyTrace>* body)
+        : pieces_(pieces),
+          whole_(pieces.whole_),
+          body_(body),
+          index_(pieces.all_.pieces.push(new Piece<AnyTrace>{})),
+          piece_(pieces[index_]),
+          trace_(piece_.trace),
+          marks_(body == nullptr ? whole_.size() : body->loop),
+          by_class_(pieces.first_of_class_.size(), -1) {
+      trace_.has_distinct_inputs = body != nullptr || whole_.has_distinct_inputs;
+      if constexpr (requires { trace_.share_shapes(whole_); }) trace_.share_shapes(whole_);
+    }
+
+    constexpr void cut_formula(const List<int>& outputs) {
+      for (const Trace::Slot& slot : whole_.slots) copy_input(slot);
+      copy_needed(outputs);
+      for (const int output : outputs) piece_.outputs.push(marks_[output].copy);
+      for (int node = 0; node < whole_.size(); ++node) {
+        if (whole_.op(node).meaning == Meaning::checks) outline_of(node);
+      }
+      trace_.attribute_slots = whole_.attribute_slots;
+      if (whole_.mistake != Mistake::none) trace_.mistake = whole_.mistake;
+    }
+
+    constexpr Call cut_body(const List<int>& results) {
+      Call call{{.body = index_, .reversed = body_->order().reversed}, false, {}, {}, body_->loop};
+      List<int> values;  // by output
+      List<int> roots;
+      for (const int node : body_->members) {
+        if (!body_->is_own(node, Meaning::state)) continue;
+        if (node == body_->operand(Loop::goes_on)) call.layout.goes_on = values.size();
+        values.push(node);
+        roots.push(body_->next_of(node));
+        marks_[node].copy = add_input(node, body_->source_of(node));
+      }
+      call.layout.states = values.size();
+      List<int> totals;
+      for (const bool sums : {true, false}) {
+        for (const int result : results) {
+          if (!(sums ? is_a<LoopSum>(whole_, result) : is_a<LoopStack>(whole_, result))) continue;
+          const int value = operand_of(whole_, result, 1);
+          values.push(result);
+          roots.push(value);
+          if (sums) totals.push(add_input(value, -1 - result));
+        }
+      }
+      call.layout.sums = totals.size();
+      for (const int node : body_->members) {
+        if (body_->is_own(node, Meaning::item)) marks_[node].copy = add_input(node, body_->source_of(node));
+      }
+      call.layout.items = sources_.size() - call.layout.carried();
+      copy_needed(roots);
+      for (const int root : roots) piece_.outputs.push(marks_[root].copy);
+      for (int i = 0; i < totals.size(); ++i) {
+        int& output = piece_.outputs[call.layout.states + i];
+        output = append_floating<Add>(trace_, {totals[i], output});
+      }
+      for (const Trace::Node& node : trace_.nodes) {
+        call.may_throw = call.may_throw || node.op->may_throw;
+        if (node.attributes.slot >= 0) trace_.attribute_slots = whole_.attribute_slots;
+      }
+      call.sources = pieces_.keep(sources_);
+      call.results = pieces_.keep(values);
+      return call;
+    }
+
+   private:
+    struct Mark {
+      bool is_needed = false;
+      int copy = -1;
+      int call = -1;  // of a loop
+    };
+
+    constexpr int& of_class(int node) { return by_class_[whole_.nodes[node].shape_class]; }
+
+    constexpr int remember(int node, int copy) {
+      if (of_class(node) < 0) of_class(node) = copy;
+      if constexpr (requires { trace_.note_origin(copy, whole_, node); }) trace_.note_origin(copy, whole_, node);
+      return copy;
+    }
+
+    /// Inputs that surely have one shape share a class, as they did in the whole.
+    constexpr int input_like(int node, std::string_view name) {
+      const int input = trace_.input(name, whole_.dtype(node), whole_.nodes[node].rank);
+      if (!whole_.known_shapes.empty()) trace_.nodes[input].shape_class = whole_.nodes[node].shape_class;
+      if (of_class(node) >= 0) trace_.nodes[input].shape_class = trace_.nodes[of_class(node)].shape_class;
+      return remember(node, input);
+    }
+
+    constexpr void copy_input(const Trace::Slot& slot) {
+      const int input = marks_[slot.node].copy = input_like(slot.node, slot.name);
+      trace_.nodes[input].attributes = copied(whole_.attributes(slot.node));
+    }
+
+    /// Of a body.
+    constexpr int add_input(int like, int source) {
+      sources_.push(source);
+      const int input = input_like(like, {});
+      const int rank = whole_.nodes[like].rank;
+      if (pieces_.extents_.size() > 0 && rank > 0)
+        trace_.note_extents(input, rank, pieces_.extents_[whole_.nodes[like].shape_class]);
+      return input;
+    }
+
+    constexpr AttributeRef copied(AttributeRef ref) {
+      const int first = trace_.words.size();
+      for (int word = ref.words.first; word < ref.words.end(); ++word) trace_.words.push(whole_.words[word]);
+      return {{first, ref.words.count}, ref.slot};
+    }
+
+    /// A constant is made again in a body, even if it has been given a shape.
+    constexpr bool is_captured(int node) const {
+      if (body_ == nullptr || body_->is_inside(node)) return false;
+      const int source = is_a<BroadcastLike>(whole_, node) ? operand_of(whole_, node, 0) : node;
+      return whole_.op(source).kind != Kind::constant;
+    }
+
+    constexpr void copy_needed(const List<int>& roots) {
+      for (const int root : roots) marks_[root].is_needed = true;
+      for (int node = marks_.size() - 1; node >= 0; --node) {
+        if (marks_[node].is_needed && marks_[node].copy < 0 && !is_captured(node)) need_operands(node);
+      }
+      for (int node = 0; node < marks_.size(); ++node) {
+        if (marks_[node].is_needed && is_captured(node)) marks_[node].copy = add_input(node, node);
+      }
+      for (int node = 0; node < marks_.size(); ++node) {
+        if (marks_[node].is_needed && marks_[node].copy < 0) marks_[node].copy = remember(node, copy(node));
+      }
+    }
+
+    constexpr void need_operands(int node) {
+      const OpInfo& op = whole_.op(node);
+      if (op.meaning == Meaning::loop) return cut_inner(node);
+      if (op.meaning == Meaning::loop_result) {
+        marks_[operand_of(whole_, node, 0)].is_needed = true;
+        return;
+      }
+      if (op.meaning >= Meaning::turn || (op.kind == Kind::view && op.role(0) == Role::shape))
+        fail<ValueError>("a value from inside a loop, a vmap or a Jacobian cannot be used outside it");
+      for (int i = 0; const int operand : whole_.operands(node)) {
+        if (op.role(i++) != Role::shape) marks_[operand].is_needed = true;
+      }
+    }
+
+    constexpr void cut_inner(int loop) {
+      const List<int> results =
+          results_of(whole_, loop, marks_.size(), [&](int node) { return marks_[node].is_needed; });
+      const LoopBody body(whole_, loop, span_of(values_of(whole_, results)));
+      const Call call = Cutter(pieces_, &body).cut_body(results);
+      marks_[loop].call = calls_.push(call);
+      marks_[body.operand(Loop::limit)].is_needed = true;
+      for (int at = call.sources.first; at < call.sources.end(); ++at) {
+        if (pieces_.lists_[at] >= 0) marks_[pieces_.lists_[at]].is_needed = true;
+      }
+    }
+
+    constexpr int copy(int node) {
+      const OpInfo& op = whole_.op(node);
+      if (op.kind == Kind::constant) return trace_.constant(whole_.dtype(node), whole_.nodes[node].literal);
+      if (op.meaning == Meaning::loop) return run_loop(calls_[marks_[node].call]);
+      if (op.meaning == Meaning::loop_result) return run_result(node);
+      return copy_op(node, false);
+    }
+
+    constexpr int copy_op(int node, bool only_shape) {
+      List<int> operands = list_of(whole_.operands(node));
+      for (int i = 0; int& operand : operands)
+        operand = only_shape || whole_.op(node).role(i++) == Role::shape ? outline_of(operand) : marks_[operand].copy;
+      Trace::Node changed = whole_.nodes[node];
+      changed.attributes = copied(changed.attributes);
+      return trace_.append_changed(whole_, node, changed, span_of(operands));
+    }
+
+    /// Any node with the shape of one of the whole's. It may be one that cannot be computed.
+    constexpr int outline_of(int node) {
+      if (whole_.nodes[node].rank == 0) return trace_.constant(DType::boolean, {});
+      const bool checks = whole_.op(node).meaning == Meaning::checks && body_ == nullptr;
+      if (checks && marks_[node].copy < 0) marks_[node].copy = remember(node, copy_op(node, true));
+      if (of_class(node) >= 0) return of_class(node);
+      if (body_ != nullptr) return add_input(node, -1 - node);
+      const int first = pieces_.first_of_class_[whole_.nodes[node].shape_class];
+      return remember(first, copy_op(first, true));
+    }
+
+    constexpr int run_loop(const Call& call) {
+      List<int> operands;
+      operands.push(outline_of(operand_of(whole_, operand_of(whole_, call.loop, Loop::turn), 0)));
+      operands.push(marks_[operand_of(whole_, call.loop, Loop::limit)].copy);
+      for (int at = call.sources.first; at < call.sources.end(); ++at) {
+        const int source = pieces_.lists_[at];
+        operands.push(source >= 0 ? marks_[source].copy : zeros_like(-1 - source));
+      }
+      return call.may_throw ? append_bare<RunLoop<true>>(trace_, DType::int64, span_of(operands), call.layout)
+                            : append_bare<RunLoop<false>>(trace_, DType::int64, span_of(operands), call.layout);
+    }
+
+    constexpr int zeros_like(int node) {
+      const DType dtype = whole_.dtype(node);
+      return append_bare<BroadcastTo>(trace_, dtype, std::array{trace_.constant(dtype, {}), outline_of(node)});
+    }
+
+    constexpr int run_result(int result) {
+      const Mark& loop = marks_[operand_of(whole_, result, 0)];
+      if (is_a<LoopCount>(whole_, result)) return loop.copy;
+      const int wanted = is_a<LoopFinal>(whole_, result) ? operand_of(whole_, result, 1) : result;
+      int position = 0;
+      while (pieces_.lists_[calls_[loop.call].results.first + position] != wanted) ++position;
+      return append_bare<RunResult>(trace_, whole_.dtype(result), std::array{loop.copy, outline_of(result)},
+                                    {position});
+    }
+
+    Pieces& pieces_;
+    const AnyTrace& whole_;
+    const LoopBody<AnyTrace>* body_;  // null for the formula
+    int index_;
+    Piece<AnyTrace>& piece_;
+    AnyTrace& trace_;
+    List<Mark> marks_;    // by node of the whole
+    List<int> by_class_;  // of the whole: a node of the piece that has that shape
+    List<int> sources_;
+    List<Call> calls_;
+  };
+
+  struct Owned {
+    List<Piece<AnyTrace>*> pieces;
+
+    constexpr Owned() = default;
+    Owned(const Owned&) = delete;
+    Owned& operator=(const Owned&) = delete;
+    constexpr ~Owned() {
+      for (Piece<AnyTrace>* piece : pieces) delete piece;
+    }
+  };
+
+  constexpr bool has_loops() const {
+    for (int node = 0; node < whole_.size(); ++node) {
+      if (is_a<Turn>(whole_, node) && !known_attributes<Turn>(whole_, node).independent) return true;
+    }
+    return false;
+  }
+
+  constexpr Range keep(const List<int>& nodes) {
+    const Range kept{lists_.size(), nodes.size()};
+    for (const int node : nodes) lists_.push(node);
+    return kept;
+  }
+
+  const AnyTrace& whole_;
+  List<Shape> extents_;       // by class
+  List<int> first_of_class_;  // a node
+  List<int> lists_;
+  Owned all_;
+};
+
+}  // namespace weft::detail
