@@ -54,7 +54,7 @@ TEST_CASE("a Graph's scan is as long as its feed, and allocates nothing after th
   weft::Graph graph;
   const Value items = graph.variable("items", DType::float64, {weft::dynamic});
   const auto [total, outputs] = weft::scan(accumulate, 1, items);
-  const std::vector<Value> fetches{total, outputs, weft::gradients(graph, {outputs}, {items})[0]};
+  const std::vector<weft::NodeRef> fetches{total, outputs, weft::gradients(graph, {outputs}, {items})[0]};
   weft::Session session = make_session(graph);
   check_values(session.run({{items, Numbers{}}}, fetches)[0], {}, {1});
   const Numbers three{1, 2, 3};
@@ -72,7 +72,7 @@ TEST_CASE("an expression with transforms reflects into a Graph that gives the sa
   constexpr auto power = [](auto rate) { return weft::iterate(grow, 3, 1, rate); };
   const weft::Graph graph = weft::reflect(weft::jacobian<"r">(weft::vmap(power)(weft::input<"r">(rates))));
   for (const weft::SessionOptions& options : {weft::SessionOptions{}, no_passes, {.check_nan = true}, {.profile = true}})
-    check_values(make_session(graph, options).run({{graph["r"], rates}}, graph.outputs())[0], {2, 2}, {0.75, 0, 0, 12});
+    check_values(make_session(graph, options).run({{graph["r"], rates}}, {graph.outputs()[0]})[0], {2, 2}, {0.75, 0, 0, 12});
 }
 
 TEST_CASE("a value from inside a Jacobian cannot be fetched") {

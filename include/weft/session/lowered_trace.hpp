@@ -33,6 +33,8 @@ class KnownTrace : public Trace {
 
   void share_shapes(const KnownTrace& whole) { common_ = whole.common_; }
 
+  const Shape& shape_of(int node) const { return common_->shapes.begin()[nodes[node].shape_class]; }
+
   /// The Graph's node that one of these comes from.
   int origin(int node) const { return node < std::ssize(origins_) ? origins_.begin()[node] : origins_.back(); }
   void note_origin(int node, const KnownTrace& source, int from) {
@@ -59,7 +61,7 @@ class KnownTrace : public Trace {
  private:
   int add(Node node, std::span<const int> operands) {
     std::vector<Shape> in;
-    for (const int operand : operands) in.push_back(common_->shapes.begin()[nodes[operand].shape_class]);
+    for (const int operand : operands) in.push_back(shape_of(operand));
     const Shape shape = node.op->result_shape(words.begin() + node.attributes.words.first, in);
     node.rank = shape.size();
     node.shape_class = common_->class_of(shape);

@@ -33,17 +33,33 @@ inline constexpr auto stages_of = []<int... I>(std::integer_sequence<int, I...>)
 }(std::make_integer_sequence<int, tables_of<Node>.steps.size()>{});
 
 /// Defined in cpu/nested/static_loop.hpp.
-template <class Node, int StepIndex>
+template <class Body>
 struct StaticLoop;
 
-template <class Node, int... StepIndex>
-constexpr void add_loop_kernels([[maybe_unused]] const Kernel** kernels, std::integer_sequence<int, StepIndex...> /*steps*/) {
-  [[maybe_unused]] const auto add = [&]<int I>(std::integral_constant<int, I>) {
-    constexpr Step step = tables_of<Node>.steps[I];
-    if constexpr (is_nested(step) && step.op->meaning == Meaning::loop) kernels[step.node] = &StaticLoop<Node, I>::kernel;
-    return true;
-  };
-  [[maybe_unused]] const bool each[]{true, add(std::integral_constant<int, StepIndex>{})...};
+/// Gives each loop of a piece its kernel. `kernels` are by node.
+template <class Node>
+constexpr void add_loop_kernels(const Kernel** kernels) {
+  using Whole = typename PlaceOfPiece<Node>::Whole;
+  constexpr auto loops = frozen_pieces<Whole>.loops_in(PlaceOfPiece<Node>::position);
+  [&]<int... Body>(std::integer_sequence<int, Body...>) {
+    const auto add = [&]<int Position>(std::integral_constant<int, Position>) {
+      if constexpr (loops.node_of[Position] >= 0) kernels[loops.node_of[Position]] = &StaticLoop<PieceOf<Whole, Position>>::kernel;
+    };
+    (add(std::integral_constant<int, Body>{}), ...);
+  }(UpTo<frozen_pieces<Whole>.pieces.size()>{});
+}
+
+/// For a piece that is too large to unroll. Its loops need not be.
+template <class Node>
+PlanCode plan_piece_for_good() {
+  constexpr int position = PlaceOfPiece<Node>::position;
+  const auto& frozen = tiled_pieces<typename PlaceOfPiece<Node>::Whole>;
+  Trace trace;
+  const List<int> outputs = frozen.thaw(position, trace);
+  const Kernel* const* first = frozen.kernels.begin() + frozen.pieces[position].nodes.first;
+  std::vector<const Kernel*> kernels(first, first + trace.size());
+  add_loop_kernels<Node>(kernels.data());
+  return plan_for_good(trace, outputs, std::move(kernels));
 }
 
 /// Only those of array ops and reductions. The others are inlined in the stages, and need no address.
@@ -57,7 +73,7 @@ inline constexpr auto kernels_of = [] {
   for (const Sink& sink : plan_of<Node>.sinks) {
     if (sink.reduces) keep(sink.node);
   }
-  if constexpr (InPieces<Node>) add_loop_kernels<Node>(kernels.data(), UpTo<tables_of<Node>.steps.size()>{});
+  if constexpr (HasFrozenPieces<Node>) add_loop_kernels<Node>(kernels.data());
   return kernels;
 }();
 
@@ -119,15 +135,17 @@ concept HasStaticOverlay = Node::facts.has_extents && (sizeof...(ResultOrder) > 
 /// StaticOverlay.
 template <class Node, int... ResultOrder>
 PlanCode code_of() {
-  if constexpr (tables_of<Node>.is_deferred && InPieces<Node>) {
+  if constexpr (tables_of<Node>.is_deferred && HasFrozenPieces<Node>) {
+    static const PlanCode code = plan_piece_for_good<Node>();
+    return code;
+  } else if constexpr (tables_of<Node>.is_deferred && InPieces<Node>) {
     // It is never destroyed, so that it serves at exit too.
-    static const auto* const piece = [] {
-      using Whole = typename PlaceOfPiece<Node>::Whole;
-      TraceFor<Whole, MappingBackEnd<true>> whole;
-      return new InterpretedPiece(cut_into_pieces<Whole>(whole, false), PlaceOfPiece<Node>::position, true,
+    static const auto* const formula = [] {
+      TraceFor<Node, MappingBackEnd<true>> whole;
+      return new InterpretedPiece(cut_into_pieces<Node>(whole, false), 0, true,
                                   [](const auto& trace, int node) { return trace.code(node); });
     }();
-    return piece->plan()->code();
+    return formula->plan()->code();
   } else if constexpr (tables_of<Node>.is_deferred) {
     static const PlanCode code = [] {
       TraceFor<Node, CpuBackEnd<true>> trace;

@@ -25,6 +25,8 @@ struct PlaceOfPiece<PieceOf<Root, Position>> : PieceOf<Root, Position> {};
 template <class Node>
 concept InPieces = Transforms<typename PlaceOfPiece<Node>::Whole>;
 
+inline constexpr int most_pieces = 32;
+
 struct FrozenPiece {
   Range nodes;
   Range edges;
@@ -35,6 +37,7 @@ struct FrozenPiece {
   int attribute_slots = 0;
   bool has_distinct_inputs = false;
   Mistake mistake = Mistake::none;
+  LoopLayout layout;
 };
 
 template <class Keeping>
@@ -60,6 +63,22 @@ struct PieceTables {
     visit(classes, other.classes, 6U);
   }
 
+  struct Loops {
+    int node_of[most_pieces];  // by the piece that is its body, or -1
+  };
+
+  constexpr Loops loops_in(int position) const {
+    Loops loops{};
+    for (int& node : loops.node_of) node = -1;
+    const FrozenPiece& piece = pieces[position];
+    for (int index = 0; index < piece.nodes.count; ++index) {
+      const Trace::Node& node = nodes[piece.nodes.first + index];
+      if (node.op->meaning == Meaning::loop)
+        loops.node_of[decode<LoopLayout>(words.begin() + piece.words.first + node.attributes.words.first).body] = index;
+    }
+    return loops;
+  }
+
   /// Fills an empty trace with one piece, and returns its outputs.
   constexpr List<int> thaw(int position, Trace& trace) const {
     const FrozenPiece& piece = pieces[position];
@@ -80,19 +99,19 @@ struct PieceTables {
   }
 };
 
-inline constexpr PlanSizes room_for_pieces{32, 2000, 2000, 5000, 3000, 500, 1500};
+inline constexpr PlanSizes room_for_pieces{most_pieces, 2000, 2000, 5000, 3000, 500, 1500};
 
 /// The Pieces of an expression, which refer to `whole`, an empty trace.
 template <class Node, class AnyTrace>
-constexpr Pieces<AnyTrace> cut_into_pieces(AnyTrace& whole, bool notes_extents) {
+constexpr Pieces<AnyTrace> cut_into_pieces(AnyTrace& whole, bool unrolls) {
   List<int> outputs;
   for_each_result(Node::replay(whole, nullptr), [&](int node) { outputs.push(node); });
-  return {whole, std::move(outputs), notes_extents};
+  return {whole, std::move(outputs), unrolls};
 }
 
-template <class Node>
+template <class Node, bool Tiled = false, PlanSizes Room = room_for_pieces>
 constexpr auto freeze_pieces() {
-  TraceFor<Node, MappingBackEnd<false>> whole;
+  TraceFor<Node, MappingBackEnd<Tiled>> whole;
   const auto pieces = cut_into_pieces<Node>(whole, true);
   PieceTables<InLists> tables;
   const auto keep = [](auto& table, const auto& list) {
@@ -101,16 +120,16 @@ constexpr auto freeze_pieces() {
     return kept;
   };
   for (int position = 0; position < pieces.size(); ++position) {
-    const auto& [trace, outputs] = pieces[position];
+    const auto& [trace, outputs, layout] = pieces[position];
     const Range classes{tables.classes.size(), trace.shapes.size() - 1};
     for (int index = 1; index < trace.shapes.size(); ++index) tables.classes.push(trace.shapes[index]);
     for (int node = 0; node < trace.size(); ++node) tables.kernels.push(trace.code(node));
     tables.pieces.push({keep(tables.nodes, trace.nodes), keep(tables.numbers, trace.edges),
                         keep(tables.words, trace.words), keep(tables.slots, trace.slots), classes,
                         keep(tables.numbers, outputs), trace.attribute_slots, trace.has_distinct_inputs,
-                        trace.mistake});
+                        trace.mistake, layout});
   }
-  return freeze<room_for_pieces>(tables);
+  return freeze<Room>(tables);
 }
 
 /// Otherwise it is too large, or its shapes do not fit, and it is left to run time.
@@ -119,5 +138,9 @@ concept Freezes = std::bool_constant<fits_within(sizes_of(freeze_pieces<Node>())
 
 template <class Node>
 inline constexpr auto frozen_pieces = freeze_pieces<Node>();
+
+/// The same with the interpreter's kernels, for a piece that is too large to unroll.
+template <class Node>
+inline constexpr auto tiled_pieces = freeze_pieces<Node, true, sizes_of(frozen_pieces<Node>)>();
 
 }  // namespace weft::detail::inline WEFT_ISA

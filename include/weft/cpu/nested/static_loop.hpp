@@ -2,6 +2,7 @@
 
 #include <weft/cpu/fixed/fixed_plan.hpp>
 #include <weft/cpu/fused/expression_code.hpp>
+#include <weft/cpu/nested/item_kernel.hpp>
 #include <weft/cpu/nested/loop_task.hpp>
 
 // The code of a loop in an expression. Its body is compiled as a formula of its own would be.
@@ -54,20 +55,20 @@ class FixedLoop {
   }
 };
 
-template <class Node, int StepIndex>
+template <class Body>
 struct StaticLoop {
-  static constexpr LoopLayout layout =
-      decode<LoopLayout>(plan_of<Node>.words.begin() + plan_of<Node>.steps[StepIndex].attributes.words.first);
-  using Body = PieceOf<typename PlaceOfPiece<Node>::Whole, layout.body>;
+  static constexpr FrozenPiece piece = frozen_pieces<typename Body::Whole>.pieces[Body::position];
 
   static constexpr NestedCode nested = []<int... Output>(std::integer_sequence<int, Output...>) {
-    if constexpr (sizeof...(Output) > 0 && is_small_and_static(plan_of<Body>, static_shapes_of<Body>)) {
+    if constexpr (HasItemKernel<Body>) {
+      return NestedCode{ItemKernel<Body>::prepare};
+    } else if constexpr (sizeof...(Output) > 0 && is_small_and_static(plan_of<Body>, static_shapes_of<Body>)) {
       const auto shapes_only = [](const void*) { return PlanCode{plan_of<Body>, nullptr, nullptr}; };
-      return NestedCode{prepare_loop, nullptr, shapes_only, nullptr, FixedLoop<Body, layout, Output...>::run};
+      return NestedCode{prepare_loop, nullptr, shapes_only, nullptr, FixedLoop<Body, piece.layout, Output...>::run};
     } else {
       return NestedCode{prepare_loop, nullptr, [](const void*) { return code_of<Body, (void(Output), dynamic)...>(); }};
     }
-  }(UpTo<plan_of<Body>.results.size()>{});
+  }(UpTo<piece.outputs.count>{});
 
   static constexpr Kernel kernel{.nested = &nested};
 };

@@ -16,6 +16,7 @@ struct LoopLayout {
   int items = 0;
   int goes_on = -1;  ///< The state that may end the loop early.
   bool reversed = false;
+  bool has_item_kernel = false;  ///< See transforms/lowering/lower.hpp.
 
   static constexpr void fields(auto& self, auto&& field) {
     field("body", self.body);
@@ -24,6 +25,7 @@ struct LoopLayout {
     field("items", self.items);
     field("goes_on", self.goes_on);
     field("reversed", self.reversed);
+    field("has_item_kernel", self.has_item_kernel);
   }
 
   constexpr int carried() const { return states + sums; }

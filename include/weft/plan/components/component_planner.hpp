@@ -75,60 +75,11 @@ class ComponentPlanner {
   }
 
   constexpr void add_stage(GroupExpansion& expansion, int group) {
-    ComponentStage stage{groups_.rank_of(group)};
-    const ScratchList<int> numbers = copy_lines(expansion, stage);
-    const auto copy_access = [&](ItemAccess access) {
-      const int first = made_.links.size();
-      for (int at = access.lines.first; at < access.lines.end(); ++at)
-        made_.links.push(numbers[expansion.pool[at]]);
-      access.lines.first = first;
-      made_.accesses.push(access);
-    };
-    stage.reads = {made_.accesses.size(), expansion.reads.size()};
-    for (const ItemAccess& read : expansion.reads) {
-      note_read(read.stored, group);
-      copy_access(read);
-    }
-    stage.results = {made_.accesses.size(), expansion.results.size()};
-    for (const ItemAccess& result : expansion.results) copy_access(result);
+    ComponentStage stage = copy_stage(expansion, groups_.rank_of(group), made_);
+    for (const ItemAccess& read : expansion.reads) note_read(read.stored, group);
     stage.assumed = {made_.assumed.size(), expansion.assumed.size()};
     for (const AssumedShape& shape : expansion.assumed) made_.assumed.push(shape);
     made_.order.push({group, -1, made_.stages.push(stage)});
-  }
-
-  /// Keeps the lines that a result needs, each close to its first use. Returns their new numbers.
-  constexpr ScratchList<int> copy_lines(const GroupExpansion& expansion, ComponentStage& stage) {
-    const ScratchList<ComponentLine>& lines = expansion.builder.lines;
-    ScratchList<int> numbers(lines.size(), -1);
-    ScratchList<int> in_order;
-    ScratchList<int> stack;
-    for (const ItemAccess& result : expansion.results) {
-      for (int at = result.lines.first; at < result.lines.end(); ++at) {
-        for (stack.push(expansion.pool[at]); stack.size() > 0;) {
-          const int depth = stack.size();
-          const int line = stack[depth - 1];
-          for (int i = 0; numbers[line] < 0 && i < lines[line].operand_count; ++i) {
-            if (numbers[lines[line].operands[i]] < 0) stack.push(lines[line].operands[i]);
-          }
-          if (stack.size() > depth) continue;
-          if (numbers[line] < 0) numbers[line] = in_order.push(line);
-          stack.truncate(depth - 1);
-        }
-      }
-    }
-    stage.lines.first = made_.lines.size();
-    for (const bool varies : {false, true}) {
-      stage.first_varying = stage.lines.count;
-      for (const int index : in_order) {
-        if (lines[index].varies != varies) continue;
-        ComponentLine line = lines[index];
-        for (int& operand : line.operands) operand = line.operand_count > 0 ? numbers[operand] : operand;
-        numbers[index] = stage.lines.count++;
-        stage.cost += !varies ? 0 : line.form == Form::op ? line.op->cost : 1;
-        made_.lines.push(line);
-      }
-    }
-    return numbers;
   }
 
   const ShortAxes& axes_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/plan/components/line_builder.hpp>
+#include <weft/plan/components/stage_draft.hpp>
 #include <weft/plan/components/step_groups.hpp>
 
 namespace weft::detail {
@@ -8,12 +8,8 @@ namespace weft::detail {
 /// Spells out one group of steps, component by component. It goes from each result back to the arrays in
 /// memory, and tells each array on the way the roles of its axes. One array may be met in several roles, as
 /// the points are in `expand_dims(p, axis<0>) - expand_dims(p, axis<1>)`.
-class GroupExpansion {
+class GroupExpansion : public StageDraft {
  public:
-  LineBuilder builder;
-  ScratchList<int> pool;  // of lines, which the accesses' ranges refer to
-  ScratchList<ItemAccess> reads;
-  ScratchList<ItemAccess> results;
   ScratchList<AssumedShape> assumed;
   /// False if a static extent meets a long axis. That takes one operand which states the extent, and another
   /// which leaves it open.
@@ -69,12 +65,6 @@ class GroupExpansion {
     return shape;
   }
 
-  constexpr Range take(int count, int line = -1) {
-    const Range taken{pool.size(), count};
-    while (pool.size() < taken.end()) pool.push(line);
-    return taken;
-  }
-
   constexpr void assume(int shape, const Roles& roles) {
     if (roles.empty()) return;
     for (const AssumedShape& each : assumed) {
@@ -109,12 +99,7 @@ class GroupExpansion {
   }
 
   constexpr Range load(int stored, const Roles& roles) {
-    const Range lines = take(component_count(roles));
-    for (int component = 0; component < lines.count; ++component)
-      pool[lines.first + component] =
-          builder.load(plan_.stored[stored].dtype, reads.size(), component, long_rank(roles) > 0);
-    reads.push({stored, roles, lines});
-    return lines;
+    return StageDraft::load(stored, plan_.stored[stored].dtype, roles);
   }
 
   constexpr Range compute(const Step& step, int stored, const Roles& roles) {
@@ -152,13 +137,6 @@ class GroupExpansion {
     if (lines.count == component_count(roles)) return lines;
     const Shape item = item_shape(own);
     return picked(lines, item_shape(roles), {broadcast_strides(item, row_major_strides(item), roles.size())});
-  }
-
-  constexpr Range picked(Range lines, const Shape& shape, const Placement& placement) {
-    const int first = pool.size();
-    for (const Index offset : offsets_of(shape, placement.strides, placement.offset))
-      pool.push(pool[lines.first + static_cast<int>(offset)]);
-    return {first, pool.size() - first};
   }
 
   /// What a sink stores or reduces. The stage's sinks share a table of where each line's components start.
@@ -240,49 +218,26 @@ class GroupExpansion {
     return whole;
   }
 
-  static constexpr Shape short_summed(const Summation& loops) {
-    Shape extents;
-    for (int label = 0; label < Summation::most_labels; ++label) {
-      if (loops.is_summed(label) && loops.extents[label] != dynamic) extents.push_back(loops.extents[label]);
-    }
-    return extents;
-  }
-
   /// A stage's reduction, or else a product, over its short axes alone.
   constexpr Range sum_up(const Step& step, const Sink* sink, const Summation& loops,
                          const LabelRoles& by_label) {
     const bool is_stage = step.kind == Kind::elementwise;
     const Roles result = by_label.along(loops.result);
     Range from[2];
-    ScratchList<Index> kept[2];
-    ScratchList<Index> summed[2];
+    TermOffsets offsets[2];
     for (int i = 0; i < (is_stage ? 1 : 2); ++i) {
-      const Dims& labels = loops.operands[i];
-      const Roles roles = by_label.along(labels);
+      const Roles roles = by_label.along(loops.operands[i]);
       from[i] = is_stage ? line_of(step, *sink, roles) : components(plan_.read(step, i), roles);
-      const Dims strides = row_major_strides(item_shape(roles));
-      Dims by_result;
-      Dims by_term;
-      for (const Index label : loops.result)
-        by_result.push_back(label < 0 ? 0
-                                      : Summation::stride_along(static_cast<int>(label), labels, strides));
-      for (int label = 0; label < Summation::most_labels; ++label) {
-        if (loops.is_summed(label) && loops.extents[label] != dynamic)
-          by_term.push_back(Summation::stride_along(label, labels, strides));
-      }
-      kept[i] = offsets_of(item_shape(result), by_result, from[i].first);
-      summed[i] = offsets_of(short_summed(loops), by_term);
+      offsets[i] = term_offsets(loops, i, item_shape(result), item_shape(roles));
     }
-    const Range totals = is_stage ? take(kept[0].size()) : start_of_total(step, result);
+    const Range totals = is_stage ? take(offsets[0].kept.size()) : start_of_total(step, result);
     for (int component = 0; component < totals.count; ++component) {
       int& total = pool[totals.first + component];
-      for (int term = 0; term < summed[0].size(); ++term) {
-        const auto factor = [&](int i) {
-          return pool[static_cast<int>(kept[i][component] + summed[i][term])];
-        };
+      for (int term = 0; term < offsets[0].summed.size(); ++term) {
+        const auto factor = [&](int i) { return pool[from[i].first + offsets[i].at(component, term)]; };
         total = !is_stage   ? builder.arithmetic(Form::fma, factor(0), factor(1), total)
                 : term == 0 ? factor(0)
-                            : builder.combine(*sink, total, factor(0));
+                            : builder.combine(*sink->op, sink->node, total, factor(0));
       }
     }
     return totals;

@@ -62,17 +62,16 @@ class LineBuilder {
   }
 
   /// Two terms of a reduction, as one.
-  constexpr int combine(const Sink& sink, int a, int b) {
-    const bool adds = sink.op->meaning != Meaning::other && is_floating(lines[a].dtype);
-    return adds ? arithmetic(Form::add, a, b)
-                : intern({Form::op, lines[a].dtype, false, 2, {a, b, a, a}, sink.node, sink.op});
+  constexpr int combine(const OpInfo& op, int node, int a, int b) {
+    const bool adds = op.meaning != Meaning::other && is_floating(lines[a].dtype);
+    return adds ? arithmetic(Form::add, a, b) : intern({Form::op, lines[a].dtype, false, 2, {a, b, a, a}, node, &op});
   }
 
- private:
   constexpr bool is_nothing(int line) const {
     return lines[line].form == Form::constant && lines[line].operands[0] == 1;
   }
 
+ private:
   constexpr double value(int line) const { return lines[line].literal.as<double>(); }
 
   /// Whether it is a small whole number of a floating type, which adds up exactly.

@@ -30,6 +30,8 @@ class Batching {
         is_batched_(body_.following([&](int node) { return body_.is_variable(node); }, false)),
         copies_(loop, -1) {}
 
+  constexpr const LoopBody<AnyTrace>& body() const { return body_; }
+
   constexpr bool is_possible() const {
     for (const int node : body_.members) {
       if (is_batched_[node] && trace_.op(node).mapped_axes == most_mapped_axes) return false;
@@ -204,46 +206,5 @@ class Batching {
   List<int> copies_;       // the same
   List<int> swaps_;
 };
-
-/// Whether a trace holds what only `lower_transforms` and the pieces can deal with.
-constexpr bool needs_lowering(const Trace& trace) {
-  for (const Trace::Node& node : trace.nodes) {
-    const OpInfo& op = *node.op;
-    if (op.kind == Kind::view && (op.meaning != Meaning::other || op.role(0) == Role::shape)) return true;
-  }
-  return false;
-}
-
-/// Batches every loop that has no state, from the inside out, and drops the nodes that were there only for
-/// derivatives. It appends to the trace, and changes `outputs`.
-template <class AnyTrace>
-constexpr void lower_transforms(AnyTrace& trace, List<int>& outputs) {
-  const int count = trace.size();
-  List<bool> is_needed(count, false);
-  for (const int output : outputs) is_needed[output] = true;
-  for (int node = count - 1; node >= 0; --node) {
-    int i = 0;
-    for (const int operand : trace.operands(node)) {
-      if (is_needed[node] && trace.op(node).role(i++) != Role::shape) is_needed[operand] = true;
-    }
-  }
-  List<int> now(count, -1);
-  for (int node = 0; node < count; ++node) {
-    if (!is_needed[node] || now[node] >= 0) continue;
-    const OpInfo& op = trace.op(node);
-    const bool passes = is_a<Identity>(trace, node) || (op.kind == Kind::view && op.meaning == Meaning::passes);
-    now[node] = passes ? now[operand_of(trace, node, 0)] : repeat_on_copies(trace, node, now);
-    if (op.meaning != Meaning::loop || !known_attributes<Turn>(trace, operand_of(trace, node, 0)).independent)
-      continue;
-    const List<int> results = results_of(trace, node, count, [&](int each) { return is_needed[each]; });
-    List<int> repeats;
-    for (const int result : results) repeats.push(repeat_on_copies(trace, result, now));
-    Batching batching(trace, now[node], repeats);
-    if (!batching.is_possible()) continue;
-    batching.copy_body();
-    for (int i = 0; i < results.size(); ++i) now[results[i]] = batching.replacement(repeats[i]);
-  }
-  for (int& output : outputs) output = now[output];
-}
 
 }  // namespace weft::detail

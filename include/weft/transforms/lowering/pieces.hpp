@@ -1,8 +1,7 @@
 #pragma once
 
-#include <weft/expr/static_shapes.hpp>
 #include <weft/ops/loops/run_loop.hpp>
-#include <weft/transforms/lowering/batching.hpp>
+#include <weft/transforms/lowering/lower.hpp>
 
 // Cuts a trace with loops into *pieces*, each of which is planned by itself: the formula, in which a loop is
 // one op, and the body of each loop. A piece holds only what its results need.
@@ -12,15 +11,15 @@ template <class AnyTrace>
 struct Piece {
   AnyTrace trace;
   List<int> outputs;
+  LoopLayout layout;  ///< Of a body.
 };
 
 template <class AnyTrace>
 class Pieces {
  public:
-  /// With `notes_extents`, the inputs of each body get what is known of their shapes.
-  constexpr Pieces(AnyTrace& whole, List<int> outputs, bool notes_extents) : whole_(whole) {
-    lower_transforms(whole, outputs);
-    if (notes_extents && has_loops()) extents_ = static_shapes(whole);
+  /// For a caller that `unrolls` them, the inputs of each body get what is known of their shapes.
+  constexpr Pieces(AnyTrace& whole, List<int> outputs, bool unrolls) : whole_(whole), notes_extents_(unrolls) {
+    item_kernels_ = lower_transforms(whole, outputs, unrolls);
     for (int node = 0; node < whole.size(); ++node) {
       const int shape_class = whole.nodes[node].shape_class;
       while (first_of_class_.size() <= shape_class) first_of_class_.push(-1);
@@ -51,6 +50,7 @@ class Pieces {
         : pieces_(pieces),
           whole_(pieces.whole_),
           body_(body),
+          has_item_kernel_(body != nullptr && std::ranges::count(pieces.item_kernels_, body->turn) > 0),
           index_(pieces.all_.pieces.push(new Piece<AnyTrace>{})),
           piece_(pieces[index_]),
           trace_(piece_.trace),
@@ -72,7 +72,8 @@ class Pieces {
     }
 
     constexpr Call cut_body(const List<int>& results) {
-      Call call{{.body = index_, .reversed = body_->order().reversed}, false, {}, {}, body_->loop};
+      Call call{{.body = index_, .reversed = body_->order().reversed, .has_item_kernel = has_item_kernel_},
+                false, {}, {}, body_->loop};
       List<int> values;  // by output
       List<int> roots;
       for (const int node : body_->members) {
@@ -108,6 +109,7 @@ class Pieces {
         call.may_throw = call.may_throw || node.op->may_throw;
         if (node.attributes.slot >= 0) trace_.attribute_slots = whole_.attribute_slots;
       }
+      piece_.layout = call.layout;
       call.sources = pieces_.keep(sources_);
       call.results = pieces_.keep(values);
       return call;
@@ -146,8 +148,7 @@ class Pieces {
       sources_.push(source);
       const int input = input_like(like, {});
       const int rank = whole_.nodes[like].rank;
-      if (pieces_.extents_.size() > 0 && rank > 0)
-        trace_.note_extents(input, rank, pieces_.extents_[whole_.nodes[like].shape_class]);
+      if (pieces_.notes_extents_ && rank > 0) trace_.note_extents(input, rank, pieces_.known_shape_of(like));
       return input;
     }
 
@@ -157,9 +158,11 @@ class Pieces {
       return {{first, ref.words.count}, ref.slot};
     }
 
-    /// A constant is made again in a body, even if it has been given a shape.
+    /// A constant is made again in a body, even if it has been given a shape. In a map, so is all that follows
+    /// from constants and shapes, since an item kernel works that out at compile time.
     constexpr bool is_captured(int node) const {
       if (body_ == nullptr || body_->is_inside(node)) return false;
+      if (has_item_kernel_) return !pieces_.is_foldable(node);
       const int source = is_a<BroadcastLike>(whole_, node) ? operand_of(whole_, node, 0) : node;
       return whole_.op(source).kind != Kind::constant;
     }
@@ -220,12 +223,16 @@ class Pieces {
       return trace_.append_changed(whole_, node, changed, span_of(operands));
     }
 
+    constexpr int scalar() { return trace_.constant(DType::boolean, {}); }
+
     /// Any node with the shape of one of the whole's. It may be one that cannot be computed.
     constexpr int outline_of(int node) {
-      if (whole_.nodes[node].rank == 0) return trace_.constant(DType::boolean, {});
+      if (whole_.nodes[node].rank == 0) return scalar();
       const bool checks = whole_.op(node).meaning == Meaning::checks && body_ == nullptr;
       if (checks && marks_[node].copy < 0) marks_[node].copy = remember(node, copy_op(node, true));
       if (of_class(node) >= 0) return of_class(node);
+      if (const Shape shape = pieces_.known_shape_of(node); is_known(shape))
+        return remember(node, append_bare<Outline>(trace_, DType::boolean, std::array{scalar()}, {shape}));
       if (body_ != nullptr) return add_input(node, -1 - node);
       const int first = pieces_.first_of_class_[whole_.nodes[node].shape_class];
       return remember(first, copy_op(first, true));
@@ -261,6 +268,7 @@ class Pieces {
     Pieces& pieces_;
     const AnyTrace& whole_;
     const LoopBody<AnyTrace>* body_;  // null for the formula
+    bool has_item_kernel_;
     int index_;
     Piece<AnyTrace>& piece_;
     AnyTrace& trace_;
@@ -281,11 +289,23 @@ class Pieces {
     }
   };
 
-  constexpr bool has_loops() const {
-    for (int node = 0; node < whole_.size(); ++node) {
-      if (is_a<Turn>(whole_, node) && !known_attributes<Turn>(whole_, node).independent) return true;
+  /// As far as it is known.
+  constexpr Shape known_shape_of(int node) {
+    if constexpr (requires { whole_.shape_of(node); }) return whole_.shape_of(node);
+    if (extents_.size() == 0) extents_ = static_shapes(whole_);
+    return extents_[whole_.nodes[node].shape_class];
+  }
+
+  constexpr bool is_foldable(int node) {
+    while (is_foldable_.size() <= node) {
+      const int next = is_foldable_.size();
+      bool folds = whole_.op(next).kind != Kind::input && can_be_spelled_out(whole_, next) && whole_.op(next).cost <= 1;
+      for (int i = 0; const int operand : whole_.operands(next)) {
+        folds = folds && (whole_.op(next).role(i++) == Role::shape || is_foldable_[operand]) && is_item_sized(known_shape_of(operand));
+      }
+      is_foldable_.push(folds && is_item_sized(known_shape_of(next)));
     }
-    return false;
+    return is_foldable_[node];
   }
 
   constexpr Range keep(const List<int>& nodes) {
@@ -295,8 +315,11 @@ class Pieces {
   }
 
   const AnyTrace& whole_;
+  bool notes_extents_;
+  List<int> item_kernels_;    // their Turns
   List<Shape> extents_;       // by class
   List<int> first_of_class_;  // a node
+  List<bool> is_foldable_;    // by node
   List<int> lists_;
   Owned all_;
 };
