@@ -21,6 +21,7 @@ ruff() {
 
 compile_check() {
   need_environment
+  need_autodiff_peers
   configure "$build/lint" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DWEFT_BUILD_BENCHMARKS=ON
   run_tool lint --build "$build/lint" --jobs "$jobs" "$1" "${paths[@]}"
 }

@@ -66,6 +66,14 @@ need_prefix() {
   echo "$*" > "$prefix/packages"
 }
 
+# The C++ peers of bench/gradbench. Their headers and Adept's static library need none of their dependencies, which
+# would hold the environment to an old OpenBLAS.
+need_autodiff_peers() {
+  [[ -d $env_dir ]] || return 0
+  need_prefix "$root/.deps/autodiff" --no-deps adept cppad ceres-solver=2.2
+  export CMAKE_PREFIX_PATH=$CMAKE_PREFIX_PATH:$root/.deps/autodiff
+}
+
 # need_venv NAME REQUIREMENTS: the Python environment .deps/NAME.
 need_venv() {
   local venv=$root/.deps/$1 requirements=$root/$2

@@ -1,0 +1,1 @@
+"""The inputs and the JAX peers of ../gradbench.py."""
