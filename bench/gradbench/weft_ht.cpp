@@ -36,27 +36,40 @@ int generations_below_root(const std::vector<int>& parents) {
   return depths.empty() ? 0 : std::ranges::max(depths);
 }
 
-constexpr auto skin = weft::fuse([](auto theta, auto transforms, auto weights, auto positions, auto mirror) {
-  const auto affine = weft::reshape<dynamic, 12>(weft::slice(transforms, whole, static_range<0, 3>));
-  const auto blended = weft::reshape<dynamic, 3, 4>(weft::matmul(weights, affine));
-  const auto posed = weft::sum(blended * weft::expand_dims(positions, axis<1>), axis<2>) * mirror;
-  return rotate(weft::slice(theta, static_range<0, 3>), posed) + weft::slice(theta, static_range<3, 6>);
+/// A skinned place is linear in the bones' matrices. This is its factor for each column of each.
+constexpr auto influences = weft::fuse([](auto weights, auto positions) {
+  return weft::flatten(weft::expand_dims(positions, axis<2>) * weft::expand_dims(weights, axis<1>));
 });
 
-auto vertices(const ht::Input& in) {
+/// Those columns in the world, as (4 * bones, 3). Each vertex's weights add up to 1, so the global pose can
+/// be a part of them.
+constexpr auto posed_columns = weft::fuse([](auto theta, auto transforms, auto mirror) {
+  const auto columns = weft::transpose(transforms, axis<2, 0, 1>);
+  const auto turned = rotate(weft::slice(theta, static_range<0, 3>),
+                             weft::slice(columns, whole, whole, static_range<0, 3>) * mirror);
+  const auto moves =
+      weft::slice(columns, whole, whole, static_range<3, 4>) * weft::slice(theta, static_range<3, 6>);
+  return weft::reshape<dynamic, 3>(turned + moves);
+});
+
+auto bone_columns(const ht::Input& in) {
   const ht::Model& model = in.data.model;
   const auto theta = weft::input<"theta", ht::pose_size>(in.theta);
   const auto relatives = weft::matmul(model.base_relatives, joint_rotations(theta, ht::joint_angles));
   const auto absolutes = weft::iterate(chain_to_parents, generations_below_root(model.parents), relatives,
                                        relatives, model.parents);
-  return skin(theta, weft::matmul(absolutes, model.inverse_base_absolutes), model.weights,
-              weft::input<"positions", dynamic, 4>(model.base_positions),
-              std::array{model.is_mirrored ? -1.0 : 1.0, 1.0, 1.0});
+  return posed_columns(theta, weft::matmul(absolutes, model.inverse_base_absolutes),
+                       std::array{model.is_mirrored ? -1.0 : 1.0, 1.0, 1.0});
+}
+
+auto vertex_influences(const ht::Input& in) {
+  return influences(weft::input<"weights">(in.data.model.weights),
+                    weft::input<"positions">(in.data.model.base_positions));
 }
 
 auto vertex_errors(const ht::Input& in) {
-  return weft::input<"points", dynamic, 3>(in.data.points) -
-         weft::gather(vertices(in), in.data.correspondences);
+  return in.data.points -
+         weft::matmul(weft::gather(vertex_influences(in), in.data.correspondences), bone_columns(in));
 }
 
 constexpr auto triangle_error = weft::fuse([](auto u, auto corners, auto point) {
@@ -66,7 +79,8 @@ constexpr auto triangle_error = weft::fuse([](auto u, auto corners, auto point) 
 
 auto for_each_point(auto function, const ht::Input& in) {
   const auto triangles = weft::input<"triangles", dynamic, 3>(in.data.model.triangles);
-  const auto corners = weft::gather(vertices(in), weft::gather(triangles, in.data.correspondences));
+  const auto corners = weft::gather(weft::matmul(vertex_influences(in), bone_columns(in)),
+                                    weft::gather(triangles, in.data.correspondences));
   return weft::vmap(function)(weft::input<"us", dynamic, 2>(in.us), corners,
                               weft::input<"points", dynamic, 3>(in.data.points));
 }

@@ -6,12 +6,14 @@
 namespace {
 
 using namespace gradbench;
-using weft::axis;
+
+constexpr auto horner_step = [](auto total, auto coefficient, auto t) {
+  return std::tuple{total * t + coefficient, std::tuple{}};
+};
 
 constexpr auto squared_error = weft::fuse([](auto x, auto t) {
-  const auto exponents = weft::expand_dims(weft::arange(weft::extent_of(x, axis<0>)), axis<1>);
-  const auto powers = weft::cumprod(weft::where(exponents == 0, 1.0, t), axis<0>);
-  return 0.5 * weft::sum(weft::square(weft::sign(t) - weft::matmul(x, powers)));
+  const auto [fitted, none] = weft::scan(horner_step, 0, weft::flip(x), t);
+  return 0.5 * weft::sum(weft::square(weft::sign(t) - fitted));
 });
 
 auto objective(const llsq::Input& in) {

@@ -10,26 +10,33 @@ namespace {
 using namespace gradbench;
 using weft::axis;
 
-/// Gives the layer's output, and its next state. An item is the layer's parameters and its state.
-constexpr auto through_layer = [](auto x, auto item) {
-  const auto [weight, bias] = weft::unstack<2>(std::get<0>(item), axis<0>);
-  const auto [hidden, cell] = weft::unstack<2>(std::get<1>(item), axis<0>);
-  const auto [forget, in, out, change] =
-      weft::unstack<4>(weft::stack(axis<0>, x, hidden, x, hidden) * weight + bias, axis<0>);
-  const auto next_cell = cell * weft::sigmoid(forget) + weft::sigmoid(in) * weft::tanh(change);
-  const auto next_hidden = weft::sigmoid(out) * weft::tanh(next_cell);
-  return std::tuple{next_hidden, weft::stack(axis<0>, next_hidden, next_cell)};
+/// The gates that depend on the layer's input come ready, for the whole sequence.
+constexpr auto through_time = [](auto state, auto gates, auto in_weight, auto in_bias, auto change_weight,
+                                 auto change_bias) {
+  const auto [hidden, cell] = state;
+  const auto [forget, out] = gates;
+  const auto change = weft::tanh(hidden * change_weight + change_bias);
+  const auto next_cell = cell * forget + weft::sigmoid(hidden * in_weight + in_bias) * change;
+  const auto next_hidden = out * weft::tanh(next_cell);
+  return std::tuple{std::tuple{next_hidden, next_cell}, next_hidden};
 };
 
-constexpr auto through_time = [](auto states, auto x, auto layers) {
-  const auto [top, next_states] = weft::scan(through_layer, x, std::tuple{layers, states});
-  return std::tuple{next_states, top};
+/// An item is a layer's parameters and its first state.
+constexpr auto through_layers = [](auto xs, auto item) {
+  const auto [weights, biases] = weft::unstack<2>(std::get<0>(item), axis<0>);
+  const auto [forget_weight, in_weight, out_weight, change_weight] = weft::unstack<4>(weights, axis<0>);
+  const auto [forget_bias, in_bias, out_bias, change_bias] = weft::unstack<4>(biases, axis<0>);
+  const std::tuple gates{weft::sigmoid(xs * forget_weight + forget_bias),
+                         weft::sigmoid(xs * out_weight + out_bias)};
+  const auto [last, hiddens] = weft::scan(through_time, weft::unstack<2>(std::get<1>(item), axis<0>), gates,
+                                          in_weight, in_bias, change_weight, change_bias);
+  return std::tuple{hiddens, std::tuple{}};
 };
 
 constexpr auto loss = weft::fuse([](auto layers, auto extra, auto states, auto sequence) {
   const auto [in_weight, out_weight, out_bias] = weft::unstack<3>(extra, axis<0>);
   const auto inputs = weft::slice(sequence, weft::range(0, -1)) * in_weight;
-  const auto [last, tops] = weft::scan(through_time, states, inputs, layers);
+  const auto [tops, none] = weft::scan(through_layers, inputs, std::tuple{layers, states});
   const auto scores = tops * out_weight + out_bias;
   const auto normaliser = weft::log(weft::sum(weft::exp(scores), axis<1>, weft::keepdims) + 2);
   return -weft::mean(weft::slice(sequence, weft::range(1, {})) * (scores - normaliser));

@@ -13,9 +13,8 @@ struct Cube : weft::ElementwiseOp {
   static constexpr auto gradient(auto g, auto /*y*/, auto x) { return g * 3 * x * x; }
 };
 
-constexpr auto polar = weft::fuse([](auto radius, auto angle) {
-  return weft::stack(axis<0>, radius * cos(angle), radius * sin(angle));
-});
+constexpr auto polar = weft::fuse(
+    [](auto radius, auto angle) { return weft::stack(axis<0>, radius * cos(angle), radius * sin(angle)); });
 
 /// Whether a Jacobian's plan has the join that it needs only if the mode is left to run time.
 template <class Node>
@@ -34,7 +33,8 @@ TEST_CASE("jvp is the derivative along the tangents, which broadcast") {
   const auto [value, slope] = weft::eval(weft::value_and_jvp<"x", "w">(weft::apply<Cube>(x) * w, 1, 10));
   check_values(value, {3}, {2, 16, 54});
   check_values(slope, {3}, {16, 104, 324});
-  CHECK_THROWS_WITH(weft::eval(weft::jvp<"x">(x * x, Numbers{1, 2})), ContainsSubstring("(2,) does not broadcast to (3,)"));
+  CHECK_THROWS_WITH(weft::eval(weft::jvp<"x">(x * x, Numbers{1, 2})),
+                    ContainsSubstring("(2,) does not broadcast to (3,)"));
 }
 
 TEST_CASE("a Jacobian has the result's axes and then the input's, whichever mode its shapes pick") {
@@ -62,7 +62,8 @@ TEST_CASE("an infinite slope stays in its own element of a Jacobian") {
   const Numbers two{0, 4};
   check_values(weft::jacobian<"x">(sqrt(input<"x", 2>(two))), {2, 2}, {inf, 0, 0, 0.25});
   const Numbers three{0, 4, 1};
-  check_values(weft::jacobian<"x">(slice(sqrt(input<"x", 3>(three)), weft::static_range<0, 2>)), {2, 3}, {inf, 0, 0, 0, 0.25, 0});
+  check_values(weft::jacobian<"x">(slice(sqrt(input<"x", 3>(three)), weft::static_range<0, 2>)), {2, 3},
+               {inf, 0, 0, 0, 0.25, 0});
 }
 
 TEST_CASE("a Hessian, and its product with a vector, match closed forms") {
@@ -82,12 +83,14 @@ TEST_CASE("derivatives of a fused function go by position, and compose") {
   check_values(by_angle, {2}, {0, 2});
   check_values(weft::jvp<1>(polar)(2.0, 0.0, 3.0), {2}, {0, 6});
   check_values(weft::jacobian<1>(weft::hessian<1>(polar))(2.0, 0.0), {2}, {0, -2});
-  const auto [xx, xy, yx, yy] = weft::eval(weft::hessian<0, 1>([](auto x, auto y) { return x * x * y; })(3.0, 5.0));
+  const auto [xx, xy, yx, yy] =
+      weft::eval(weft::hessian<0, 1>([](auto x, auto y) { return x * x * y; })(3.0, 5.0));
   CHECK(Numbers{xx(), xy(), yx(), yy()} == Numbers{10, 6, 6, 0});
 }
 
 TEST_CASE("a derivative inside a fused function is by its own argument alone") {
-  constexpr auto outer = weft::fuse([](auto x) { return x * weft::grad<0>([](auto a, auto b) { return a * b; })(x, x); });
+  constexpr auto outer =
+      weft::fuse([](auto x) { return x * weft::grad<0>([](auto a, auto b) { return a * b; })(x, x); });
   const auto [value, slope] = weft::eval(weft::value_and_grad<"x">(outer(input<"x">(3.0))));
   CHECK(value() == 9);
   CHECK(slope() == 6);

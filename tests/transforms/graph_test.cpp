@@ -19,7 +19,8 @@ TEST_CASE("a Graph gives Jacobians, Hessians and their products") {
   const Value f = sum(x * x * x) * sum(x);
   const Value v = graph.constant(weft::Tensor(Numbers{1, -1}));
   const auto results = make_session(graph).run(
-      {{x, Numbers{1, 2}}}, {weft::jacobian(graph, x * sum(x), x), weft::hessian(graph, f, x), weft::hvp(graph, f, x, v)});
+      {{x, Numbers{1, 2}}},
+      {weft::jacobian(graph, x * sum(x), x), weft::hessian(graph, f, x), weft::hvp(graph, f, x, v)});
   check_values(results[0], {2, 2}, {4, 1, 2, 5});
   check_values(results[1], {2, 2}, {24, 15, 15, 60});
   check_values(results[2], {2}, {9, -45});
@@ -33,8 +34,8 @@ TEST_CASE("a Graph refuses derivatives that make no sense") {
   CHECK_THROWS_WITH(weft::jacobian(graph, x, n), ContainsSubstring("jacobian: node \"n\" is int32"));
   CHECK_THROWS_WITH(weft::jvp(graph, {x}, {x}, {}), ContainsSubstring("1 inputs but 0 tangents"));
   CHECK_THROWS_WITH(weft::jvp(graph, {x}, {x}, {narrow}), ContainsSubstring("tangent 0 is float32"));
-  CHECK_THROWS_WITH(weft::iterate([](auto state) { return state > 0; }, 2, x), ContainsSubstring("a step makes it bool"));
-
+  CHECK_THROWS_WITH(weft::iterate([](auto state) { return state > 0; }, 2, x),
+                    ContainsSubstring("a step makes it bool"));
 }
 
 TEST_CASE("a loop is one node, and neither it nor its gradient grows with the steps") {
@@ -71,8 +72,10 @@ TEST_CASE("an expression with transforms reflects into a Graph that gives the sa
   const Numbers rates{0.5, 2};
   constexpr auto power = [](auto rate) { return weft::iterate(grow, 3, 1, rate); };
   const weft::Graph graph = weft::reflect(weft::jacobian<"r">(weft::vmap(power)(weft::input<"r">(rates))));
-  for (const weft::SessionOptions& options : {weft::SessionOptions{}, no_passes, {.check_nan = true}, {.profile = true}})
-    check_values(make_session(graph, options).run({{graph["r"], rates}}, {graph.outputs()[0]})[0], {2, 2}, {0.75, 0, 0, 12});
+  for (const weft::SessionOptions& options :
+       {weft::SessionOptions{}, no_passes, {.check_nan = true}, {.profile = true}})
+    check_values(make_session(graph, options).run({{graph["r"], rates}}, {graph.outputs()[0]})[0], {2, 2},
+                 {0.75, 0, 0, 12});
 }
 
 TEST_CASE("a value from inside a Jacobian cannot be fetched") {

@@ -18,7 +18,8 @@ constexpr auto filter = [](auto level, auto sample, auto decay) {
 
 template <class Node>
 int loop_count(const weft::Expression<Node>& /*formula*/) {
-  return static_cast<int>(std::ranges::count_if(weft::detail::plan_of<weft::detail::Shared<Node, weft::detail::Sharing::calls>>.steps,
+  return static_cast<int>(std::ranges::count_if(
+      weft::detail::plan_of<weft::detail::Shared<Node, weft::detail::Sharing::calls>>.steps,
       [](const auto& step) { return step.kind == weft::detail::Kind::array && step.op->name == "RunLoop"; }));
 }
 
@@ -45,6 +46,15 @@ TEST_CASE("a state may be a tuple, whose parts share one run of the loop") {
   CHECK(loop_count(both) == 2);
 }
 
+TEST_CASE("forward mode runs a loop once, for its value and all directions") {
+  constexpr auto power = [](auto rates) { return sum(weft::iterate(grow, 3, 1, rates)); };
+  const auto both = weft::value_and_jacobian(power)(std::array{2.0, 3.0});
+  const auto [value, slopes] = weft::eval(both);
+  check_values(value, {}, {35});
+  check_values(slopes, {2}, {12, 27});
+  CHECK(loop_count(both) == 1);
+}
+
 TEST_CASE("a state takes the axes that a step gives it, but keeps its extents") {
   const Numbers rates{2, 3};
   check_values(weft::iterate(grow, 2, 1, rates), {2}, {4, 9});
@@ -68,7 +78,8 @@ TEST_CASE("a scan's state, sequence and output may each be a tuple, of any types
     return std::tuple{std::tuple{total + value, count + weft::cast<int>(wanted)}, std::tuple{total, count}};
   };
   const xt::xtensor<bool, 1> wanted{true, false, true};
-  const auto [state, outputs] = weft::scan(step, std::tuple{0.0, input(0)}, std::tuple{Numbers{1, 2, 3}, wanted});
+  const auto [state, outputs] =
+      weft::scan(step, std::tuple{0.0, input(0)}, std::tuple{Numbers{1, 2, 3}, wanted});
   const auto [total, count, totals, counts] = weft::eval(state, outputs);
   CHECK(total() == 6);
   CHECK(count() == 2);
@@ -81,7 +92,8 @@ TEST_CASE("the square-root tape gives the same gradient in far less memory") {
   const Numbers start(1000, 0.5);
   const auto a = input<"a">(1.5);
   weft::release_scratch();
-  const Numbers thrifty = values(weft::grad<"a">(weft::iterate<weft::Tape::square_root>(settle, 2001, start, a)));
+  const Numbers thrifty =
+      values(weft::grad<"a">(weft::iterate<weft::Tape::square_root>(settle, 2001, start, a)));
   CHECK(weft::detail::thread_arena().capacity() < 2001 * 1000 * sizeof(double) / 8);
   check_close(thrifty, values(weft::grad<"a">(weft::iterate(settle, 2001, start, a))), 1e-12);
 }
@@ -100,9 +112,12 @@ TEST_CASE("a loop and its gradient allocate nothing after the first call") {
 }
 
 TEST_CASE("a loop that throws leaves its destination as it was") {
-  constexpr auto walk = [](auto total, auto index, auto table) { return std::tuple{total, gather(table, index)}; };
+  constexpr auto walk = [](auto total, auto index, auto table) {
+    return std::tuple{total, gather(table, index)};
+  };
   Numbers out{0, 0};
-  CHECK_THROWS_AS(weft::assign(out, weft::get<1>(weft::scan(walk, 0, std::vector{1, 2}, Numbers{5, 6}))), weft::Error);
+  CHECK_THROWS_AS(weft::assign(out, weft::get<1>(weft::scan(walk, 0, std::vector{1, 2}, Numbers{5, 6}))),
+                  weft::Error);
   CHECK(out == Numbers{0, 0});
 }
 

@@ -1,5 +1,5 @@
-// Seeded programs of nested loops, maps and derivatives. Forward mode, reverse mode and finite differences must
-// agree with each other, and with the same program when C++ unrolls its loops.
+// Seeded programs of nested loops, maps and derivatives. Forward mode, reverse mode and finite differences
+// must agree with each other, and with the same program when C++ unrolls its loops.
 
 #include <functional>
 
@@ -38,13 +38,16 @@ constexpr auto scanning_step = [](Value state, Value item, Value parameter) {
 constexpr auto counting_step = [](std::tuple<Value, Value> state, Value parameter) {
   return std::tuple{std::get<0>(state) + 1, inner(std::get<1>(state), parameter)};
 };
-constexpr auto is_early = [](std::tuple<Value, Value> state, Value /*parameter*/) { return std::get<0>(state) < 2; };
+constexpr auto is_early = [](std::tuple<Value, Value> state, Value /*parameter*/) {
+  return std::get<0>(state) < 2;
+};
 
 Value rows_of(Value a, Value b) { return weft::stack(axis<0>, a, b, a * b); }
 
 Value iterated(const Program& body, int count, bool saves_memory, Value a, Value b) {
   if (!body.is_unrolled)
-    return saves_memory ? weft::iterate<weft::Tape::square_root>(step, count, a, b) : weft::iterate(step, count, a, b);
+    return saves_memory ? weft::iterate<weft::Tape::square_root>(step, count, a, b)
+                        : weft::iterate(step, count, a, b);
   for (int turn = 0; turn < count; ++turn) a = body(a, b);
   return a;
 }
@@ -70,7 +73,8 @@ Value scanned(const Program& body, bool saves_memory, Value a, Value b) {
 /// It takes one step or two, as the data decides.
 Value stopped_early(const Program& body, Value a, Value b) {
   const Value start = weft::cast<double>(sum(a) > 0);
-  if (!body.is_unrolled) return std::get<1>(weft::while_loop(is_early, counting_step, 5, std::tuple{start, a}, b));
+  if (!body.is_unrolled)
+    return std::get<1>(weft::while_loop(is_early, counting_step, 5, std::tuple{start, a}, b));
   const Value once = body(a, b);
   return where(start > 0, once, body(once, b));
 }
@@ -79,7 +83,8 @@ Value mapped(const Program& body, bool shares, Value a, Value b) {
   const Value rows = rows_of(a, b);
   const Value others = shares ? weft::stack(axis<0>, b, b, b) : rows_of(b, -a);
   if (!body.is_unrolled)
-    return mean(shares ? weft::vmap<weft::shared<1>>(step)(rows, b) : weft::vmap(step)(rows, others), axis<0>);
+    return mean(shares ? weft::vmap<weft::shared<1>>(step)(rows, b) : weft::vmap(step)(rows, others),
+                axis<0>);
   Value total = a * 0;
   for (int row = 0; row < 3; ++row) total = total + body(slice(rows, row), slice(others, row));
   return total / 3;
@@ -118,7 +123,9 @@ Value Program::operator()(Value a, Value b) const {
       case 1: made.push_back(x / (y * y + 1)); break;
       case 2: made.push_back(softmax(x) - y / 2); break;
       case 3: made.push_back(tanh(matmul(rows_of(x, y), y))); break;
-      case 4: made.push_back(weft::concat(axis<0>, slice(x, weft::range(1, {})), slice(y, weft::range(0, 1)))); break;
+      case 4:
+        made.push_back(weft::concat(axis<0>, slice(x, weft::range(1, {})), slice(y, weft::range(0, 1))));
+        break;
       case 5: made.push_back(cos(cumsum(x * y, axis<0>))); break;
       default: made.push_back(x * mean(y) + weft::roll(y, 1, axis<0>) / 2); break;
     }
@@ -162,7 +169,8 @@ struct Outcome {
 
 }  // namespace
 
-TEST_CASE("random programs of loops, maps and derivatives agree in every mode, and with their unrolled forms") {
+TEST_CASE(
+    "random programs of loops, maps and derivatives agree in every mode, and with their unrolled forms") {
   for (std::uint64_t seed = 0; seed < 90; ++seed) {
     CAPTURE(seed);
     const int depth = 1 + static_cast<int>(seed % 3);

@@ -11,15 +11,20 @@ constexpr auto is_rough = [](auto x, auto a) { return abs(x * x - a) > 1e-13; };
 constexpr auto heron = [](auto x, auto a) { return (x + a / x) / 2; };
 constexpr auto root = weft::fuse([](auto a) { return weft::while_loop(is_rough, heron, 100, 1.0, a); });
 
-constexpr auto opaque_root = [](auto a) { return prevent_gradient(root(a), "the solver is not differentiated"); };
-constexpr auto implicit_root = weft::with_gradient(opaque_root, [](auto g, auto y, auto /*a*/) { return g / (2 * y); });
+constexpr auto opaque_root = [](auto a) {
+  return prevent_gradient(root(a), "the solver is not differentiated");
+};
+constexpr auto implicit_root =
+    weft::with_gradient(opaque_root, [](auto g, auto y, auto /*a*/) { return g / (2 * y); });
 
 }  // namespace
 
 TEST_CASE("while_loop stops when its condition fails, or at its bound") {
   constexpr auto is_small = [](auto x) { return x < 100; };
   constexpr auto twice = [](auto x) { return x * 2; };
-  const auto doubled = [&](weft::Index bound, double start) { return values(weft::while_loop(is_small, twice, bound, start)); };
+  const auto doubled = [&](weft::Index bound, double start) {
+    return values(weft::while_loop(is_small, twice, bound, start));
+  };
   CHECK(doubled(weft::Index{1} << 50, 3) == Numbers{192});
   CHECK(doubled(2, 3) == Numbers{12});
   CHECK(doubled(2, 500) == Numbers{500});
@@ -41,7 +46,8 @@ TEST_CASE("each element, and each item of a vmap, stops by itself") {
 TEST_CASE("a given gradient serves every mode and order") {
   const auto a = input<"a">(Numbers{4, 16});
   check_values(weft::grad<"a">(implicit_root(a)), {2}, {0.25, 0.125}, 1e-12);
-  check_values(weft::hessian<"a">(sum(weft::vmap(implicit_root)(a))), {2, 2}, {-1. / 32, 0, 0, -1. / 256}, 1e-12);
+  check_values(weft::hessian<"a">(sum(weft::vmap(implicit_root)(a))), {2, 2}, {-1. / 32, 0, 0, -1. / 256},
+               1e-12);
   CHECK(weft::check_gradient<"a">(weft::jvp<"a">(implicit_root(a), 1)));
 }
 
@@ -54,6 +60,7 @@ TEST_CASE("a given gradient may be of several results and arguments, and check_g
   const auto a = input<"a">(Numbers{1, 2});
   const auto [product, total] = right(a, input<"b">(3.0), 0);
   CHECK(weft::check_gradient<"a", "b">(product * total));
-  constexpr auto wrong = weft::with_gradient([](auto x) { return x * x; }, [](auto g, auto /*y*/, auto x) { return g * x; });
+  constexpr auto wrong =
+      weft::with_gradient([](auto x) { return x * x; }, [](auto g, auto /*y*/, auto x) { return g * x; });
   CHECK_FALSE(weft::check_gradient<"a">(wrong(a)));
 }

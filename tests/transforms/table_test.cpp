@@ -77,9 +77,10 @@ class TransformChecks {
     const Value v = weft::random_uniform<double>(2, weft::shape_from(x));
     const Value expected = sum(weft::gradients(graph, {y}, {x}, {u})[0] * v);
     check_same(graph, sum(weft::jvp(graph, {y}, {x}, {v})[0] * u), expected);
-    for (const auto mode : {weft::detail::Mode::forward, weft::detail::Mode::reverse}) {
+    for (const auto mode : {weft::detail::JacobianMode::forward, weft::detail::JacobianMode::reverse}) {
       const std::array by{x.node()};
-      const Value jacobian(y.builder(), weft::detail::Jacobians(y.builder(), y.node(), std::span(by)).in(mode)[0]);
+      const Value jacobian(y.builder(),
+                           weft::detail::Jacobians(y.builder(), y.node(), std::span(by)).in(mode)[0]);
       const Value matrix = reshape(jacobian, shape_from(outer(ravel(u), ravel(v))));
       check_same(graph, matmul(ravel(u), matmul(matrix, ravel(v))), expected);
     }
@@ -89,8 +90,18 @@ class TransformChecks {
 }  // namespace
 
 TEST_CASE("the array rows go through the transforms") { const TransformChecks checks(op_table::array_rows); }
-TEST_CASE("the source rows go through the transforms") { const TransformChecks checks(op_table::source_rows); }
-TEST_CASE("the rearranging rows go through the transforms") { const TransformChecks checks(op_table::rearranging_rows); }
-TEST_CASE("the indexing rows go through the transforms") { const TransformChecks checks(op_table::indexing_rows); }
-TEST_CASE("the elementwise rows go through the transforms") { const TransformChecks checks(op_table::elementwise_rows); }
-TEST_CASE("the linalg rows go through the transforms") { const TransformChecks checks(op_table::linalg_rows); }
+TEST_CASE("the source rows go through the transforms") {
+  const TransformChecks checks(op_table::source_rows);
+}
+TEST_CASE("the rearranging rows go through the transforms") {
+  const TransformChecks checks(op_table::rearranging_rows);
+}
+TEST_CASE("the indexing rows go through the transforms") {
+  const TransformChecks checks(op_table::indexing_rows);
+}
+TEST_CASE("the elementwise rows go through the transforms") {
+  const TransformChecks checks(op_table::elementwise_rows);
+}
+TEST_CASE("the linalg rows go through the transforms") {
+  const TransformChecks checks(op_table::linalg_rows);
+}

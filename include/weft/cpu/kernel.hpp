@@ -56,7 +56,7 @@ struct Kernel {
   Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
   ArrayFunction add_boxes = nullptr;                     // of a view's gradient: sums several of them
   void (*compute_row)(const BoundCall& call) = nullptr;  // for a Session's small stages
-  const NestedCode* nested = nullptr;  // of a loop, or of an array op that may be mapped
+  const NestedCode* nested = nullptr;                    // of a loop, or of an array op that may be mapped
 };
 
 struct Overlay;

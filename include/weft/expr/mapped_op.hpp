@@ -58,7 +58,8 @@ struct MappedRules {
   }
 
   static constexpr AxisSet reduced_axes(const OpInfo& op, const Index* attributes, Shapes in) {
-    return {of_items(in, [&](Shapes items) { return op.of_item->reduced_axes(attributes, items); }).bits << 1U};
+    return {of_items(in, [&](Shapes items) { return op.of_item->reduced_axes(attributes, items); }).bits
+            << 1U};
   }
 
   static constexpr std::optional<Placement> place(const OpInfo& op, const Index* attributes, Shapes in,

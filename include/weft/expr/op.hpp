@@ -256,7 +256,9 @@ consteval OpInfo describe_op() {
       return Op::shape(decode<A>(words, Op::reads_text), shapes);
     };
   } else if constexpr (Op::shape_like >= 0) {
-    info.shape_rule = [](const OpInfo& /*op*/, const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
+    info.shape_rule = [](const OpInfo& /*op*/, const Index* /*words*/, Shapes shapes) {
+      return shapes[Op::shape_like];
+    };
   }
   if constexpr (Op::kind == Kind::reduction) {
     if constexpr (requires { Op::Rule::meaning; }) info.meaning = Op::Rule::meaning;
@@ -272,16 +274,20 @@ consteval OpInfo describe_op() {
   }
   if constexpr (requires(const A& attributes) { Op::cut_axes(attributes, 0); }) {
     info.has_cut_axes = true;
-    info.cut_axes_rule = [](const OpInfo& /*op*/, const Index* words, int rank) { return Op::cut_axes(decode<A>(words), rank); };
+    info.cut_axes_rule = [](const OpInfo& /*op*/, const Index* words, int rank) {
+      return Op::cut_axes(decode<A>(words), rank);
+    };
   }
   if constexpr (requires(const A& attributes) { Op::contraction(attributes, Shapes{}); }) {
     info.has_contraction = true;
-    info.contraction_rule = [](const OpInfo& /*op*/, const Index* words, Shapes in) { return Op::contraction(decode<A>(words), in); };
+    info.contraction_rule = [](const OpInfo& /*op*/, const Index* words, Shapes in) {
+      return Op::contraction(decode<A>(words), in);
+    };
   }
   if constexpr (Places<Op>) {
     info.has_place = true;
     info.place_rule = [](const OpInfo& /*op*/, const Index* words, Shapes shapes, const Dims& strides,
-                    const Shape& result) -> std::optional<Placement> {
+                         const Shape& result) -> std::optional<Placement> {
       return Op::place(decode<A>(words), shapes, strides, result);
     };
   }

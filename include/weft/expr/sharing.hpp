@@ -97,9 +97,10 @@ struct Shared {
 };
 
 template <class Node>
-concept RepeatsCalls = Transforms<Node> && !Node::facts.has_list &&
-                       guessed<Node, Sharing::calls>.met > guessed<Node, Sharing::calls>.parts &&
-                       guessed<Node, Sharing::calls>.met <= Guessed::most_met;
+concept RepeatsCalls =
+    Transforms<Node> && !Node::facts.has_list &&
+    guessed<Node, Sharing::calls>.met >
+        guessed<Node, Sharing::calls>.parts&& guessed<Node, Sharing::calls>.met <= Guessed::most_met;
 
 /// Whether a guess is worth compiling, beside the formula as it stands and any more careful guess.
 template <class Node, Sharing Guess>

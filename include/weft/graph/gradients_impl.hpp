@@ -21,7 +21,8 @@ inline std::vector<Value> values_in(GraphBuilder& builder, const std::vector<int
 
 /// `Kind` is as in transforms/derivatives.hpp.
 template <class Kind>
-std::vector<Value> add_derivatives(Graph& graph, const std::vector<Value>& outputs, const std::vector<Value>& inputs,
+std::vector<Value> add_derivatives(Graph& graph, const std::vector<Value>& outputs,
+                                   const std::vector<Value>& inputs,
                                    const std::vector<Value>& tangents = {}) {
   constexpr std::string_view function = Kind::label.view();
   if (inputs.empty()) fail<ValueError>(function, ": there is no input to differentiate by");
@@ -34,8 +35,9 @@ std::vector<Value> add_derivatives(Graph& graph, const std::vector<Value>& outpu
   };
   GraphBuilder& builder = builder_of(graph);
   return values_in(builder, builder.add_batch([&] {
-    const List<int> found = derivatives_of<Kind>(builder, nodes(outputs), nodes(inputs), nodes(tangents));
-    return std::vector(found.begin() + (Kind::lower_orders ? inputs.size() : 0), found.end());
+    const List<int> found = with_derivatives<Kind>(builder, nodes(outputs), nodes(inputs), nodes(tangents));
+    return std::vector(found.begin() + outputs.size() + (Kind::lower_orders ? inputs.size() : 0),
+                       found.end());
   }));
 }
 

@@ -27,8 +27,10 @@ class Executable {
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
         targets_(std::move(targets)) {
-    if (needs_lowering(traced_.trace)) lowered_ = std::make_unique<LoweredPlan>(traced_, kernels, fuses(options_));
-    tiled_ = lowered_ ? lowered_->plan() : make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_));
+    if (needs_lowering(traced_.trace))
+      lowered_ = std::make_unique<LoweredPlan>(traced_, kernels, fuses(options_));
+    tiled_ = lowered_ ? lowered_->plan()
+                      : make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_));
     results = traced_.make_results(wanted, targets_);
     for (std::size_t i = 0; i < wanted.size(); ++i)
       outputs_.push_back(row_major(nullptr, output(i).dtype(), output(i).shape()));

@@ -21,7 +21,8 @@ class KnownTrace : public Trace {
     std::map<const OpInfo*, OpInfo> mapped_ops;
 
     int class_of(const Shape& shape) {
-      const auto [known, is_new] = classes.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
+      const auto [known, is_new] =
+          classes.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
       if (is_new) shapes.push_back(shape);
       return known->second;
     }
@@ -36,7 +37,9 @@ class KnownTrace : public Trace {
   const Shape& shape_of(int node) const { return common_->shapes.begin()[nodes[node].shape_class]; }
 
   /// The Graph's node that one of these comes from.
-  int origin(int node) const { return node < std::ssize(origins_) ? origins_.begin()[node] : origins_.back(); }
+  int origin(int node) const {
+    return node < std::ssize(origins_) ? origins_.begin()[node] : origins_.back();
+  }
   void note_origin(int node, const KnownTrace& source, int from) {
     origins_.resize(static_cast<std::size_t>(greater(node + 1, std::ssize(origins_))), source.origin(from));
   }
@@ -52,7 +55,9 @@ class KnownTrace : public Trace {
     return added;
   }
 
-  int repeat_on(int node, std::span<const int> operands) { return append_changed(*this, node, Node(nodes[node]), operands); }
+  int repeat_on(int node, std::span<const int> operands) {
+    return append_changed(*this, node, Node(nodes[node]), operands);
+  }
 
   const OpInfo* mapped(int node) const {
     return &common_->mapped_ops.try_emplace(&op(node), describe_mapped(op(node))).first->second;
@@ -82,9 +87,11 @@ class LoweredPlan {
     Pieces pieces(whole, std::move(traced.outputs), false);
     traced.shapes = common_.shapes;
     for (int index = 0; index < pieces.size(); ++index) pieces[index].trace.known_shapes = traced.shapes;
-    formula_.emplace(pieces, 0, fuses, [&](const Trace& trace, int node) { return kernel_for(trace.nodes[node], available); });
+    formula_.emplace(pieces, 0, fuses,
+                     [&](const Trace& trace, int node) { return kernel_for(trace.nodes[node], available); });
     traced.origins.clear();
-    for (int node = 0; node < pieces[0].trace.size(); ++node) traced.origins.push_back(pieces[0].trace.origin(node));
+    for (int node = 0; node < pieces[0].trace.size(); ++node)
+      traced.origins.push_back(pieces[0].trace.origin(node));
     traced.outputs = std::move(pieces[0].outputs);
     traced.trace = std::move(pieces[0].trace);
   }
@@ -99,7 +106,8 @@ class LoweredPlan {
 
   WEFT_SHARED const Kernel* kernel_for(const Trace::Node& node, Kernels available) {
     const OpInfo* op = node.op;
-    if (node.operands.count == 0 || op->kind == Kind::view || op->meaning == Meaning::loop_result) return nullptr;
+    if (node.operands.count == 0 || op->kind == Kind::view || op->meaning == Meaning::loop_result)
+      return nullptr;
     while (op->mapped_axes > 0) op = op->of_item;
     const Kernel* kernel = find_kernel(available, *op, node.operand_type);
     if (kernel == nullptr || !runs_by_items(*node.op)) return kernel;

@@ -8,7 +8,7 @@
 // Appending nodes by their positions, where types are known only as values. These serve both builders.
 namespace weft::detail {
 
-constexpr std::span<const int> span_of(const List<int>& nodes) { return {nodes.begin(), nodes.end()}; }
+constexpr std::span<const int> as_span(const List<int>& nodes) { return {nodes.begin(), nodes.end()}; }
 
 constexpr List<int> list_of(std::span<const int> nodes) {
   List<int> list;
@@ -46,7 +46,8 @@ constexpr int append_outline(Builder& builder, std::initializer_list<int> operan
 
 /// At the type of the first operand, which is float or double.
 template <class Op, NodeBuilder Builder>
-constexpr int append_floating(Builder& builder, std::initializer_list<int> given, AttributeRef attributes = {}) {
+constexpr int append_floating(Builder& builder, std::initializer_list<int> given,
+                              AttributeRef attributes = {}) {
   const std::span<const int> operands(given.begin(), given.size());
   if (builder.dtype(operands[0]) == DType::float32)
     return builder.template append<Op>(StaticType<DType::float32>{}, attributes, operands);
@@ -95,8 +96,8 @@ class LoopMaker {
   /// `turns` is a vector as long as the loop.
   constexpr LoopMaker(Builder& builder, int turns, bool independent, bool reversed = false)
       : builder_(builder),
-        turn_(append_bare<Turn>(builder, DType::int64, std::array{turns},
-                                {new_identity(builder), reversed, independent})) {}
+        turn_(append_bare<LoopTurn>(builder, DType::int64, std::array{turns},
+                                    {new_identity(builder), reversed, independent})) {}
 
   constexpr int turn() const { return turn_; }
 
@@ -119,7 +120,7 @@ class LoopMaker {
     for (const List<int>* part : {&states, &nexts, &values}) {
       for (const int node : *part) operands.push(node);
     }
-    loop_ = append_bare<Loop>(builder_, DType::float32, span_of(operands), {states.size()});
+    loop_ = append_bare<Loop>(builder_, DType::float32, as_span(operands), {states.size()});
   }
 
   /// `Result` is a LoopResult. `like` has its shape.
@@ -135,7 +136,8 @@ class LoopMaker {
       const int turns = operand_of(builder, operand_of(builder, loop, Loop::turn), 0);
       like = append_outline<JoinedOutline>(builder, {turns, value});
     }
-    return append_bare<Result>(builder, builder.dtype(value), std::array{loop, value, like < 0 ? value : like});
+    return append_bare<Result>(builder, builder.dtype(value),
+                               std::array{loop, value, like < 0 ? value : like});
   }
 
  private:

@@ -153,7 +153,8 @@ class Backward {
   bool may_merge(int node) const {
     const std::string_view op = builder_.op(node).name;
     return !facts_[node].is_input && !builder_.operands(node).empty() && !builder_[node].deferred &&
-           builder_.op(node).meaning < Meaning::turn && op != Identity::name && op != PlaceholderWithDefault::name && !builder_[node].parts;
+           builder_.op(node).meaning < Meaning::turn && op != Identity::name &&
+           op != PlaceholderWithDefault::name && !builder_[node].parts;
   }
 
   // A loop that derives the same array from a value at each step gets one total for them all.

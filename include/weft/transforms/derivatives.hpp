@@ -11,8 +11,9 @@ namespace detail {
 
 template <class... H>
 consteval void check_differentiable(std::type_identity<std::tuple<H...>> /*handles*/) {
-  static_assert(((std::is_void_v<typename H::value_type> || std::is_floating_point_v<typename H::value_type>) && ...),
-                "weft: derivatives are of float or double values, and by them; convert with weft::cast");
+  static_assert(
+      ((std::is_void_v<typename H::value_type> || std::is_floating_point_v<typename H::value_type>) && ...),
+      "weft: derivatives are of float or double values, and by them; convert with weft::cast");
 }
 
 /// The same for a Graph, whose types are known only at run time.
@@ -23,8 +24,8 @@ constexpr void expect_differentiable(const NodeBuilder auto& builder, std::span<
   }
 }
 
-// A kind has `Results<Outputs, Inputs>`, a tuple of handles, and `of`, which lists their nodes. With the value,
-// they follow the outputs. Without it, the first `lower_orders` of them are dropped too.
+// A *kind* has `Results<Outputs, Inputs>`, a tuple of handles, and `of`, which lists their nodes. With
+// `lower_orders`, the first derivatives come first, and are given only with the value.
 
 struct OfOneResult {
   static constexpr bool takes_tangents = false;
@@ -67,7 +68,8 @@ struct HessianTimesVector : OfOneResult {
   static constexpr Name label = "hvp";
   static constexpr bool takes_tangents = true;
   static constexpr List<int> of(auto& builder, auto outputs, auto inputs, auto tangents) {
-    return tangents_of(builder, span_of(gradients_of(builder, outputs[0], inputs)), inputs, tangents);
+    List<int> gradients = gradients_of(builder, outputs[0], inputs);
+    return tangents_of(builder, {gradients.begin(), gradients.end()}, inputs, tangents);
   }
 };
 
@@ -83,35 +85,41 @@ struct Tangent {
   }
 };
 
+/// The outputs, and then their derivatives.
 template <class Kind>
-constexpr List<int> derivatives_of(NodeBuilder auto& builder, const List<int>& outputs, const List<int>& inputs,
-                                   const List<int>& tangents) {
-  expect_differentiable(builder, span_of(outputs));
+constexpr List<int> with_derivatives(NodeBuilder auto& builder, const List<int>& outputs,
+                                     const List<int>& inputs, const List<int>& tangents) {
+  expect_differentiable(builder, as_span(outputs));
   for (int i = 0; i < tangents.size(); ++i) {
     if (builder.dtype(tangents[i]) == builder.dtype(inputs[i])) continue;
-    fail<TypeError>(Kind::label.view(), ": tangent ", i, " is ", builder.dtype(tangents[i]), ", but its input is ",
-                    builder.dtype(inputs[i]));
+    fail<TypeError>(Kind::label.view(), ": tangent ", i, " is ", builder.dtype(tangents[i]),
+                    ", but its input is ", builder.dtype(inputs[i]));
   }
-  return Kind::of(builder, span_of(outputs), span_of(inputs), span_of(tangents));
+  List<int> all = list_of(as_span(outputs));
+  const List<int> derivatives =
+      Kind::of(builder, std::span(all.begin(), all.end()), as_span(inputs), as_span(tangents));
+  for (const int derivative : derivatives) all.push(derivative);
+  return all;
 }
 
 /// All three are tuples of handles.
 template <class Kind, bool WithValue, class Outputs, class Inputs, class Tangents>
 constexpr auto derive(const Outputs& outputs, const Inputs& inputs, const Tangents& tangents) {
   check_differentiable(std::type_identity<decltype(std::tuple_cat(outputs, inputs))>{});
-  static_assert(!Kind::takes_one_result || std::tuple_size_v<Outputs> == 1,
-                "weft: this derivative is of one result; pick one with weft::get<I>, or join them with weft::concat");
-  static_assert(std::is_same_v<Tangents, std::conditional_t<Kind::takes_tangents, Inputs, std::tuple<>>>,
-                "weft: give one tangent for each input that is differentiated by, of that input's element type");
-  const auto derivatives = transformed<typename Kind::template Results<Outputs, Inputs>>(
+  static_assert(
+      !Kind::takes_one_result || std::tuple_size_v<Outputs> == 1,
+      "weft: this derivative is of one result; pick one with weft::get<I>, or join them with weft::concat");
+  static_assert(
+      std::is_same_v<Tangents, std::conditional_t<Kind::takes_tangents, Inputs, std::tuple<>>>,
+      "weft: give one tangent for each input that is differentiated by, of that input's element type");
+  using Derivatives = typename Kind::template Results<Outputs, Inputs>;
+  const auto all = transformed<decltype(std::tuple_cat(outputs, Derivatives{}))>(
       std::get<0>(inputs).builder(), [&](auto& builder) {
-        return derivatives_of<Kind>(builder, nodes_of(outputs), nodes_of(inputs), nodes_of(tangents));
+        return with_derivatives<Kind>(builder, nodes_of(outputs), nodes_of(inputs), nodes_of(tangents));
       });
-  if constexpr (WithValue) {
-    return std::tuple_cat(outputs, derivatives);
-  } else {
-    return results_from<Kind::lower_orders ? std::tuple_size_v<Inputs> : 0>(derivatives);
-  }
+  constexpr std::size_t dropped =
+      std::tuple_size_v<Outputs> + (Kind::lower_orders ? std::tuple_size_v<Inputs> : 0);
+  return results_from<WithValue ? 0 : dropped>(all);
 }
 
 template <Name Label, class T>
@@ -135,7 +143,8 @@ struct ByName {
 
 template <class Kind, bool WithValue, Name... By, class Node, class... Tangents>
 WEFT_INLINE constexpr auto derive_by_name(const Expression<Node>& formula, Tangents&&... tangents) {
-  static_assert(sizeof...(By) > 0, "weft: name the inputs to differentiate by, as in jacobian<\"x\">(formula)");
+  static_assert(sizeof...(By) > 0,
+                "weft: name the inputs to differentiate by, as in jacobian<\"x\">(formula)");
   using Function = ByName<Kind, WithValue, NamedInput<By, typename NamedType<Node, By>::type>...>;
   if constexpr (sizeof...(By) == 0 || ((NamedType<Node, By>::found < 0) || ...)) {
     return formula;
@@ -161,7 +170,7 @@ struct ByPosition {
     using Inputs = std::tuple<std::tuple_element_t<By, decltype(arguments)>...>;
     const auto inputs = transformed<Inputs>(builder_among(all...), [&](auto& builder) {
       List<int> nodes = nodes_of(Inputs(std::get<By>(arguments)...));
-      expect_differentiable(builder, span_of(nodes));
+      expect_differentiable(builder, as_span(nodes));
       for (int& node : nodes) node = apart(builder, node);
       return nodes;
     });
@@ -183,17 +192,18 @@ constexpr auto derive_by_position() {
 
 }  // namespace detail
 
-#define WEFT_DERIVATIVE_OF_FUNCTION(function, Kind, with_value)                      \
-  template <std::size_t... By, detail::Transformable Function>                       \
-  constexpr auto function(Function /*f*/) {                                          \
-    return detail::derive_by_position<detail::Kind, with_value, Function, By...>();  \
+#define WEFT_DERIVATIVE_OF_FUNCTION(function, Kind, with_value)                     \
+  template <std::size_t... By, detail::Transformable Function>                      \
+  constexpr auto function(Function /*f*/) {                                         \
+    return detail::derive_by_position<detail::Kind, with_value, Function, By...>(); \
   }
 
-#define WEFT_DERIVATIVE(function, Kind, with_value)                                                       \
-  template <detail::Name... By, class Node, detail::Operand... Tangents>                                  \
-  WEFT_INLINE constexpr auto function(const Expression<Node>& formula, Tangents&&... tangents) {          \
-    return detail::derive_by_name<detail::Kind, with_value, By...>(formula, std::forward<Tangents>(tangents)...); \
-  }                                                                                                       \
+#define WEFT_DERIVATIVE(function, Kind, with_value)                                                      \
+  template <detail::Name... By, class Node, detail::Operand... Tangents>                                 \
+  WEFT_INLINE constexpr auto function(const Expression<Node>& formula, Tangents&&... tangents) {         \
+    return detail::derive_by_name<detail::Kind, with_value, By...>(formula,                              \
+                                                                   std::forward<Tangents>(tangents)...); \
+  }                                                                                                      \
   WEFT_DERIVATIVE_OF_FUNCTION(function, Kind, with_value)
 
 // Each takes an expression and the names of inputs, as in `jacobian<"x">(e)`, or a fused function and the

@@ -7,11 +7,15 @@
 // gradient. For an elementwise op that rule gives the tangent too, and for any other its transpose does.
 namespace weft::detail {
 
+/// Defined in loop_tangent.hpp.
+template <class Builder>
+class LoopTangent;
+
 template <NodeBuilder Builder>
-class Forward {
+class ForwardMode {
  public:
   /// Nodes before `first` have no tangent.
-  constexpr Forward(Builder& builder, int first)
+  constexpr ForwardMode(Builder& builder, int first)
       : builder_(builder), math_(builder), first_(first), marks_(builder.size() - first) {}
 
   /// The tangent need only broadcast to the node's shape.
@@ -29,15 +33,24 @@ class Forward {
     }
   }
 
+  constexpr bool varies(int node) const { return tangent_of(node) >= 0; }
+
   /// After `run`: at the node's own shape.
   constexpr int tangent(int node) {
-    return tangent_of(node) < 0 ? number_like(builder_, 0, node) : filled_like(builder_, tangent_of(node), node);
+    return tangent_of(node) < 0 ? number_like(builder_, 0, node)
+                                : filled_like(builder_, tangent_of(node), node);
+  }
+
+  /// After `run`: the node, or an equal one that is computed beside its tangent. A loop then runs only once.
+  constexpr int value(int node) const {
+    return node < first_ || marks_[node - first_].value < 0 ? node : marks_[node - first_].value;
   }
 
  private:
   struct Mark {
     bool is_needed = false;
     int tangent = -1;
+    int value = -1;
   };
 
   constexpr int end() const { return first_ + marks_.size(); }
@@ -61,7 +74,7 @@ class Forward {
     const OpInfo& op = builder_.op(node);
     if (op.meaning == Meaning::loop_result) return need(operand_of(builder_, node, 0));
     if (op.meaning == Meaning::loop) {
-      const LoopBody body(builder_, node, span_of(values_of(builder_, needed_results(node))));
+      const LoopBody body(builder_, node, as_span(values_of(builder_, needed_results(node))));
       for (const int capture : body.captures) need(capture);
       for (const int member : body.members) {
         if (body.is_variable(member)) need(body.source_of(member));
@@ -87,9 +100,14 @@ class Forward {
     if constexpr (!Builder::typed) {
       if (builder_[node].parts) return visit_composite(node, operands);
     }
+    List<int> values = list_of(as_span(operands));
+    for (int i = 0; i < values.size(); ++i)
+      values[i] = op.role(i) == Role::shape ? values[i] : value(values[i]);
+    if (!std::ranges::equal(values, operands)) mark(node).value = builder_.repeat_on(node, as_span(values));
     if (op.kind == Kind::elementwise) return visit_elementwise(node, operands);
-    const bool is_linear = (op.kind == Kind::view && op.flow != Flow::mixes) || op.meaning == Meaning::joins ||
-                           op.meaning == Meaning::sums || op.meaning == Meaning::averages;
+    const bool is_linear = (op.kind == Kind::view && op.flow != Flow::mixes) ||
+                           op.meaning == Meaning::joins || op.meaning == Meaning::sums ||
+                           op.meaning == Meaning::averages;
     is_linear ? repeat_on_tangents(node) : transpose_rule(node, operands);
   }
 
@@ -98,7 +116,7 @@ class Forward {
     for (int i = 0; i < operands.size(); ++i) {
       if (builder_.op(node).role(i) == Role::data) operands[i] = tangent(operands[i]);
     }
-    add(node, builder_.repeat_on(node, span_of(operands)));
+    add(node, builder_.repeat_on(node, as_span(operands)));
   }
 
   constexpr void visit_elementwise(int node, const List<int>& operands) {
@@ -106,7 +124,7 @@ class Forward {
     for (int i = 0; i < operands.size(); ++i) {
       if (!has_tangent(node, i)) continue;
       List<Contribution> parts(operands.size());
-      builder_.differentiate(node, tangent_of(operands[i]), parts.begin());
+      builder_.differentiate(value(node), tangent_of(operands[i]), parts.begin());
       if (parts[i].value < 0) continue;
       const int term = math_.masked({parts[i].value, node, parts[i].mask});
       const bool may_be_steep = builder_.op(node).flow == Flow::scales && builder_.op(node).cost > 1;
@@ -126,11 +144,12 @@ class Forward {
   constexpr void transpose_rule(int node, const List<int>& operands) {
     const int stand_in = apart(builder_, number_like(builder_, 1, node));
     List<Contribution> parts(operands.size());
-    builder_.differentiate(node, stand_in, parts.begin());
+    builder_.differentiate(value(node), stand_in, parts.begin());
     for (int i = 0; i < parts.size(); ++i) {
       Contribution& part = parts[i];
       if (!has_tangent(node, i)) part = {};
-      if (part.value >= 0 && part.slope >= 0) part.value = append_floating<Mul>(builder_, {part.value, part.slope});
+      if (part.value >= 0 && part.slope >= 0)
+        part.value = append_floating<Mul>(builder_, {part.value, part.slope});
       if (part.value >= 0) part.value = math_.masked({part.value, operands[i], part.mask});
     }
     Backward<Builder> backward(builder_, builder_.size(), std::array{stand_in}, stand_in);
@@ -146,79 +165,30 @@ class Forward {
     const int first_result = node - static_cast<int>(builder_[node].result);
     if (std::exchange(last_composite_, first_result) == first_result) return;
     const int first_new = builder_.size();
-    List<int> copies = list_of(span_of(operands));
-    for (int& copy : copies) copy = tangent_of(copy) < 0 ? copy : apart(builder_, copy);
-    const auto results = builder_.add_parts(node, span_of(copies));
-    Forward inner(builder_, first_new);
+    List<int> copies = list_of(as_span(operands));
+    for (int& copy : copies) copy = tangent_of(copy) < 0 ? copy : apart(builder_, value(copy));
+    const auto results = builder_.add_parts(node, as_span(copies));
+    ForwardMode inner(builder_, first_new);
     for (int i = 0; i < copies.size(); ++i) {
       if (copies[i] != operands[i]) inner.seed(copies[i], tangent_of(operands[i]));
     }
     inner.run(results);
     for (int result = first_result; const int part : results) {
       if (inner.tangent_of(part) >= 0) add(result, inner.tangent_of(part));
+      if (inner.value(part) != part) mark(result).value = inner.value(part);
       ++result;
     }
   }
 
-  /// A new loop carries the states and their tangents side by side, so nothing is stored.
   constexpr void visit_loop(int loop) {
     const List<int> results = needed_results(loop);
-    const LoopBody body(builder_, loop, span_of(values_of(builder_, results)));
-    const List<bool> varies = body.following(
-        [&](int node) { return tangent_of(body.is_variable(node) ? body.source_of(node) : node) >= 0; }, true);
-    List<int> wanted;
-    for (const int result : results) {
-      if (varies[operand_of(builder_, result, 1)]) wanted.push(result);
-    }
-    if (wanted.size() > 0) make_joint_loop(body, varies, wanted);
-  }
-
-  constexpr void make_joint_loop(const LoopBody<Builder>& body, const List<bool>& varies,
-                                 const List<int>& results) {
-    LoopMaker joint(builder_, body.turns(), body.order().independent, body.order().reversed);
-    BodyCopy copy(builder_, body);
-    List<int> moving;  // captures and variables
-    List<int> tangents(body.loop, -1);
-    for (const int node : body.captures) {
-      if (varies[node]) tangents[moving[moving.push(node)]] = tangent_of(node);
-    }
-    for (const int node : body.members) {
-      if (!body.is_variable(node)) continue;
-      const auto variable_on = [&](int source) {
-        return body.is_own(node, Meaning::state) ? joint.state(source) : joint.item(source, node);
-      };
-      copy.replace(node, variable_on(body.source_of(node)));
-      if (varies[node]) tangents[moving[moving.push(node)]] = variable_on(tangent(body.source_of(node)));
-    }
-    List<int> states;
-    for (const int node : body.members) {
-      if (body.is_own(node, Meaning::state)) states.push(node);
-    }
-    if (body.may_end_early()) joint.goes_on = copy[body.operand(Loop::goes_on)];
-    joint.limit = body.operand(Loop::limit);
-    for (const int node : moving) copy.replace(node, apart(builder_, copy[node]));
-    copy.copy_members();
-
-    Forward inner(builder_, joint.turn());
-    for (const int node : moving) inner.seed(copy[node], tangents[node]);
-    List<int> outputs = values_of(builder_, results);
-    for (const int state : states) outputs.push(body.next_of(state));
-    for (int& output : outputs) output = copy[output];
-    inner.run(span_of(outputs));
-    for (const int state : states) {
-      joint.nexts.push(copy[body.next_of(state)]);
-      if (varies[state]) joint.nexts.push(inner.tangent(copy[body.next_of(state)]));
-    }
+    const LoopBody body(builder_, loop, as_span(values_of(builder_, results)));
+    LoopTangent<Builder> joint(builder_, body, *this);
+    if (!joint.varies(results)) return;
+    joint.trace(results);
     for (int i = 0; i < results.size(); ++i) {
-      const bool is_final = is_a<LoopFinal>(builder_, results[i]);
-      joint.values.push(is_final ? tangents[operand_of(builder_, results[i], 1)] : inner.tangent(outputs[i]));
-    }
-    joint.close();
-    for (int i = 0; const int result : results) {
-      const int value = joint.values[i++];
-      add(result, is_a<LoopFinal>(builder_, result)   ? joint.template result<LoopFinal>(value, result)
-                  : is_a<LoopStack>(builder_, result) ? joint.template result<LoopStack>(value, result)
-                                                      : joint.template result<LoopSum>(value, result));
+      mark(results[i]).value = joint.value(results[i], i);
+      if (const int tangent = joint.tangent(results[i], i); tangent >= 0) add(results[i], tangent);
     }
   }
 

@@ -45,7 +45,8 @@ struct PickRun {
   constexpr auto operator()(const auto& all) const {
     if constexpr (AsTuple) {
       return [&]<std::size_t... I>(std::index_sequence<I...>) {
-        return std::tuple<std::tuple_element_t<First + I, std::remove_cvref_t<decltype(all)>>...>(std::get<First + I>(all)...);
+        return std::tuple<std::tuple_element_t<First + I, std::remove_cvref_t<decltype(all)>>...>(
+            std::get<First + I>(all)...);
       }(std::make_index_sequence<Count>{});
     } else {
       return std::get<First>(all);

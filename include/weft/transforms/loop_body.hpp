@@ -31,7 +31,7 @@ class LoopBody {
 
   constexpr int operand(int i) const { return operand_of(builder_, loop, i); }
   constexpr int turns() const { return operand_of(builder_, turn, 0); }
-  constexpr Turn::Attributes order() const { return known_attributes<Turn>(builder_, turn); }
+  constexpr LoopTurn::Attributes order() const { return known_attributes<LoopTurn>(builder_, turn); }
   constexpr bool may_end_early() const { return operand(Loop::goes_on) != turn; }
   constexpr bool is_inside(int node) const { return marks_[node].is_inside; }
 
@@ -44,6 +44,8 @@ class LoopBody {
 
   /// The start of a state, or the sequence of an item.
   constexpr int source_of(int variable) const { return operand_of(builder_, variable, 0); }
+
+  constexpr int source_or_self(int node) const { return is_variable(node) ? source_of(node) : node; }
 
   constexpr int next_of(int state) const {
     int position = Loop::first_state;
@@ -180,7 +182,7 @@ class BodyCopy {
       if (copies_[node] >= 0) continue;
       List<int> operands;
       for (const int operand : builder_.operands(node)) operands.push((*this)[operand]);
-      copy(node, span_of(operands));
+      copy(node, as_span(operands));
     }
   }
 
@@ -194,9 +196,9 @@ class BodyCopy {
       }
     }
     if (builder_.op(node).meaning == Meaning::turn) {
-      Turn::Attributes order = known_attributes<Turn>(builder_, node);
+      LoopTurn::Attributes order = known_attributes<LoopTurn>(builder_, node);
       order.identity = new_identity(builder_);
-      copies_[node] = append_bare<Turn>(builder_, DType::int64, operands, order);
+      copies_[node] = append_bare<LoopTurn>(builder_, DType::int64, operands, order);
     } else {
       copies_[node] = builder_.repeat_on(node, operands);
     }

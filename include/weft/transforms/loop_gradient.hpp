@@ -6,33 +6,35 @@
 namespace weft::detail {
 
 /// The gradient of a loop is a loop over the same turns, in the other order. The states of the first are
-/// stacked, and are the items of the second, which computes the body again and then differentiates it. Its own
-/// states are their gradients. An item's gradient is stacked, and a captured value's is summed.
+/// stacked, and are the items of the second, which computes the body again and then differentiates it. Its
+/// own states are their gradients. An item's gradient is stacked, and a captured value's is summed.
 template <class Builder>
 class LoopGradient {
  public:
   constexpr LoopGradient(Builder& builder, int loop, const List<SeededResult>& seeds)
       : builder_(builder),
         seeds_(seeds),
-        body_(builder, loop, span_of(seeded_values(builder, seeds))),
+        body_(builder, loop, as_span(seeded_values(builder, seeds))),
         back_(builder, body_.turns(), body_.order().independent, !body_.order().reversed),
         copy_(builder, body_) {}
 
   /// Adds the gradients by what the loop reads to `outer`.
   constexpr void send_to(Backward<Builder>& outer) {
-    const List<bool> varies = body_.following(
-        [&](int node) { return outer.varies(body_.is_variable(node) ? body_.source_of(node) : node); }, true);
+    const List<bool> varies =
+        body_.following([&](int node) { return outer.varies(body_.source_or_self(node)); }, true);
     copy_body(varies);
     const List<int> gradients = differentiate_body();
-    back_.limit = body_.may_end_early() ? LoopMaker<Builder>::template result_of<LoopCount>(builder_, body_.loop, body_.turn)
-                                        : body_.operand(Loop::limit);
+    back_.limit = body_.may_end_early()
+                      ? LoopMaker<Builder>::template result_of<LoopCount>(builder_, body_.loop, body_.turn)
+                      : body_.operand(Loop::limit);
     for (int i = 0; i < varying_.size(); ++i)
       (body_.is_own(varying_[i], Meaning::state) ? back_.nexts : back_.values).push(gradients[i]);
     back_.close();
     for (int i = 0, state = 0; i < varying_.size(); ++i) {
       const int node = varying_[i];
-      const int source = body_.is_variable(node) ? body_.source_of(node) : node;
-      const int gradient = body_.is_own(node, Meaning::state) ? back_.template result<LoopFinal>(back_.states[state++])
+      const int source = body_.source_or_self(node);
+      const int gradient = body_.is_own(node, Meaning::state)
+                               ? back_.template result<LoopFinal>(back_.states[state++])
                            : body_.is_variable(node) ? back_.template result<LoopStack>(gradients[i], source)
                                                      : back_.template result<LoopSum>(gradients[i], source);
       outer.seed_with(source, {gradient, source});
@@ -55,15 +57,19 @@ class LoopGradient {
     for (const int node : body_.members) {
       if (body_.is_own(node, Meaning::item)) stand_in(node, back_.item(body_.source_of(node), node));
       if (body_.is_own(node, Meaning::state))
-        stand_in(node, back_.item(LoopMaker<Builder>::template result_of<LoopStack>(builder_, body_.loop, node), node));
+        stand_in(
+            node,
+            back_.item(LoopMaker<Builder>::template result_of<LoopStack>(builder_, body_.loop, node), node));
     }
     copy_.copy_members();
   }
 
   /// By each node that varies.
   constexpr List<int> differentiate_body() {
-    Backward<Builder> inner(builder_, builder_.size(), span_of(by_), back_.turn());
-    const auto seed = [&](int value, int gradient) { inner.seed_with(copy_[value], {gradient, copy_[value]}); };
+    Backward<Builder> inner(builder_, builder_.size(), as_span(by_), back_.turn());
+    const auto seed = [&](int value, int gradient) {
+      inner.seed_with(copy_[value], {gradient, copy_[value]});
+    };
     for (const int node : varying_) {
       if (body_.is_own(node, Meaning::state)) seed(body_.next_of(node), back_.state(final_gradient(node)));
     }

@@ -10,7 +10,7 @@
 namespace weft::detail {
 
 struct LoopEnding {
-  int limit = -1;        ///< A node, as for Loop.
+  int limit = -1;               ///< A node, as for Loop.
   bool by_first_state = false;  ///< Which then holds bools.
 };
 
@@ -22,8 +22,8 @@ constexpr void for_each_handle(Handles& handles, auto visit) {
 /// Traces a body once. If a step broadcasts a state to more axes, it gives the start those instead, and
 /// returns false.
 template <class Builder, class States, class Sequences>
-constexpr bool trace_body(LoopMaker<Builder>& loop, Builder& builder, States& starts, const Sequences& sequences,
-                          const auto& body) {
+constexpr bool trace_body(LoopMaker<Builder>& loop, Builder& builder, States& starts,
+                          const Sequences& sequences, const auto& body) {
   States states = starts;
   Sequences items = sequences;
   for_each_handle(states, [&](auto& state) { state = {builder, loop.state(state.node())}; });
@@ -35,8 +35,10 @@ constexpr bool trace_body(LoopMaker<Builder>& loop, Builder& builder, States& st
   for_each_handle(starts, [&, i = 0]<class H>(H& start) mutable {
     H next(builder, loop.nexts[i]);
     if (next.dtype() != start.dtype())
-      fail<TypeError>("loop: state ", i, " starts as ", start.dtype(), ", but a step makes it ", next.dtype());
-    if (known_rank(start) != dynamic && (known_rank(next) == dynamic || known_rank(next) > known_rank(start))) {
+      fail<TypeError>("loop: state ", i, " starts as ", start.dtype(), ", but a step makes it ",
+                      next.dtype());
+    if (known_rank(start) != dynamic &&
+        (known_rank(next) == dynamic || known_rank(next) > known_rank(start))) {
       start = weft::apply<BroadcastLike>(start, next);
       is_steady = false;
     } else if (known_rank(next) != known_rank(start)) {
@@ -53,24 +55,26 @@ constexpr auto trace_loop(const Handle auto& turns, const States& given, const S
                           const Body& body, LoopEnding ending = {}) {
   using Stepped = decltype(body(given, sequences));
   using Outputs = typename Stepped::second_type;
-  static_assert(std::is_same_v<typename Stepped::first_type, States>,
-                "weft: a step must give a state like the one that it takes: as many values, of the same element "
-                "types; convert with weft::cast<T>");
+  static_assert(
+      std::is_same_v<typename Stepped::first_type, States>,
+      "weft: a step must give a state like the one that it takes: as many values, of the same element "
+      "types; convert with weft::cast<T>");
   constexpr std::size_t state_count = std::tuple_size_v<States>;
-  const auto all = transformed<decltype(std::tuple_cat(given, Outputs{}))>(turns.builder(), [&](auto& builder) {
-    States starts = given;
-    for (std::size_t round = 0;; ++round) {
-      LoopMaker loop(builder, turns.node(), false);
-      if (!trace_body(loop, builder, starts, sequences, body) && round < state_count) continue;
-      loop.limit = ending.limit;
-      if (ending.by_first_state) loop.goes_on = loop.states[0];
-      loop.close();
-      List<int> results;
-      for (const int state : loop.states) results.push(loop.template result<LoopFinal>(state));
-      for (const int value : loop.values) results.push(loop.template result<LoopStack>(value));
-      return results;
-    }
-  });
+  const auto all =
+      transformed<decltype(std::tuple_cat(given, Outputs{}))>(turns.builder(), [&](auto& builder) {
+        States starts = given;
+        for (std::size_t round = 0;; ++round) {
+          LoopMaker loop(builder, turns.node(), false);
+          if (!trace_body(loop, builder, starts, sequences, body) && round < state_count) continue;
+          loop.limit = ending.limit;
+          if (ending.by_first_state) loop.goes_on = loop.states[0];
+          loop.close();
+          List<int> results;
+          for (const int state : loop.states) results.push(loop.template result<LoopFinal>(state));
+          for (const int value : loop.values) results.push(loop.template result<LoopStack>(value));
+          return results;
+        }
+      });
   return std::pair(PickRun<0, state_count>{}(all), PickRun<state_count, std::tuple_size_v<Outputs>>{}(all));
 }
 
@@ -85,18 +89,25 @@ constexpr auto trace_in_rounds(const Handle auto& turns, const States& starts, c
   const auto grid = weft::apply<RoundsOutline>(turns);
   const auto rounds = weft::apply<Turns>(grid);
   const auto round = weft::apply<ItemOutline>(grid);
-  const auto count_of = [](const auto& vector) { return weft::cast<Index>(count_along<double>(positions(vector), AllAxes{})); };
-  const auto in_grid = [&](const auto& sequence) { return gather(sequence, minimum(positions(grid), count_of(turns) - 1)); };
+  const auto count_of = [](const auto& vector) {
+    return weft::cast<Index>(count_along<double>(positions(vector), AllAxes{}));
+  };
+  const auto in_grid = [&](const auto& sequence) {
+    return gather(sequence, minimum(positions(grid), count_of(turns) - 1));
+  };
   const auto left = count_of(turns) - positions(rounds) * count_of(round);
-  const auto [last, stacks] = trace_loop(
-      rounds, starts, std::tuple_cat(std::tuple(left), each(sequences, in_grid)), [&](const States& states, const auto& items) {
-        return trace_loop(round, states, PickRun<1, std::tuple_size_v<Sequences>>{}(items), body, {std::get<0>(items).node()});
-      });
+  const auto [last, stacks] =
+      trace_loop(rounds, starts, std::tuple_cat(std::tuple(left), each(sequences, in_grid)),
+                 [&](const States& states, const auto& items) {
+                   return trace_loop(round, states, PickRun<1, std::tuple_size_v<Sequences>>{}(items), body,
+                                     {std::get<0>(items).node()});
+                 });
   return std::pair(last, each(stacks, [&](const auto& stack) {
-    const auto item = weft::apply<ItemOutline>(weft::apply<ItemOutline>(stack));
-    const auto rows = apply_with<JoinGroups>(Given<AxisGroups>{{0, 2}}, stack);
-    return weft::apply<ReshapeLike>(gather(rows, positions(turns)), weft::apply<JoinedOutline>(turns, item));
-  }));
+                     const auto item = weft::apply<ItemOutline>(weft::apply<ItemOutline>(stack));
+                     const auto rows = apply_with<JoinGroups>(Given<AxisGroups>{{0, 2}}, stack);
+                     return weft::apply<ReshapeLike>(gather(rows, positions(turns)),
+                                                     weft::apply<JoinedOutline>(turns, item));
+                   }));
 }
 
 }  // namespace weft::detail

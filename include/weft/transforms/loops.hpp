@@ -32,8 +32,9 @@ using PackingFor = Packing<PackingOf<std::remove_cvref_t<T>>::count, TupleLike<T
 template <class T>
 WEFT_INLINE constexpr auto unpacked(T&& packed) {
   if constexpr (TupleLike<T>) {
-    return std::apply([]<class... Each>(Each&&... each) { return std::forward_as_tuple(std::forward<Each>(each)...); },
-                      std::forward<T>(packed));
+    return std::apply(
+        []<class... Each>(Each&&... each) { return std::forward_as_tuple(std::forward<Each>(each)...); },
+        std::forward<T>(packed));
   } else {
     return std::forward_as_tuple(std::forward<T>(packed));
   }
@@ -53,7 +54,8 @@ struct LoopArguments {
     constexpr std::size_t first = State::count + Sequences;
     return std::apply(
         [&](const auto&... parameters) {
-          return call_function<Function>(typename State::template From<0>{}(flat_states), item..., parameters...);
+          return call_function<Function>(typename State::template From<0>{}(flat_states), item...,
+                                         parameters...);
         },
         PickRun<first, sizeof...(A) - first>{}(all));
   }
@@ -76,12 +78,13 @@ struct Iterate {
     const auto body = [&](const auto& states, const auto& /*items*/) {
       return std::pair(flattened(arguments.template call<Step>(states)), std::tuple());
     };
-    return typename State::template From<0>{}(trace_with_tape<Kept>(turns, arguments.states(), std::tuple(), body).first);
+    return typename State::template From<0>{}(
+        trace_with_tape<Kept>(turns, arguments.states(), std::tuple(), body).first);
   }
 };
 
-/// The condition is carried as one more state. A turn changes the others only where it holds, so that the loop
-/// can go through `vmap`.
+/// The condition is carried as one more state. A turn changes the others only where it holds, so that the
+/// loop can go through `vmap`.
 template <class Condition, class Step, class State>
 struct While {
   template <class... A>
@@ -100,7 +103,8 @@ struct While {
       return std::pair(with_condition(chosen), std::tuple());
     };
     return typename State::template From<1>{}(
-        trace_loop(turns, with_condition(arguments.states()), std::tuple(), body, {.by_first_state = true}).first);
+        trace_loop(turns, with_condition(arguments.states()), std::tuple(), body, {.by_first_state = true})
+            .first);
   }
 };
 
@@ -108,8 +112,8 @@ struct While {
 template <class Step, Tape Kept, class State, class Sequence>
 struct Scan {
   template <class... A>
-  static constexpr auto stepped(const LoopArguments<State, Sequence::count, A...>& arguments, const auto& states,
-                                const auto& items) {
+  static constexpr auto stepped(const LoopArguments<State, Sequence::count, A...>& arguments,
+                                const auto& states, const auto& items) {
     const auto both = arguments.template call<Step>(states, typename Sequence::template From<0>{}(items));
     static_assert(PackingFor<decltype(both)>::count == 2,
                   "weft: scan's step must return two things, as in std::tuple{state, output}");
@@ -123,8 +127,10 @@ struct Scan {
       const auto [state, output] = stepped(arguments, states, items);
       return std::pair(flattened(state), flattened(output));
     };
-    const auto turns = std::apply([](const auto&... each) { return weft::apply<Turns>(each...); }, arguments.sequences());
-    const auto [last, outputs] = trace_with_tape<Kept>(turns, arguments.states(), arguments.sequences(), body);
+    const auto turns =
+        std::apply([](const auto&... each) { return weft::apply<Turns>(each...); }, arguments.sequences());
+    const auto [last, outputs] =
+        trace_with_tape<Kept>(turns, arguments.states(), arguments.sequences(), body);
     return std::tuple_cat(last, outputs);
   }
 };
@@ -132,9 +138,10 @@ struct Scan {
 /// The outline of a loop's turns.
 template <class Count>
 constexpr auto turns_for(const Count& count) {
-  static_assert(ExtentArgument<Count>,
-                "weft: a count of steps is an integer, or an extent such as weft::extent_of(x, weft::axis<0>); "
-                "for one that the data decides, use weft::while_loop");
+  static_assert(
+      ExtentArgument<Count>,
+      "weft: a count of steps is an integer, or an extent such as weft::extent_of(x, weft::axis<0>); "
+      "for one that the data decides, use weft::while_loop");
   if constexpr (ExtentArgument<Count>) {
     if constexpr (std::integral<Count>) {
       if (std::cmp_less(count, 0)) fail<ValueError>("loop: the count of steps, ", count, ", is negative");
@@ -167,34 +174,37 @@ constexpr auto picked(const Results& results) {
 template <Tape Kept = Tape::every_state, detail::Transformable Step, class State, class... Parameters>
 constexpr auto iterate(Step /*step*/, const auto& count, State&& state, Parameters&&... parameters) {
   detail::check_stateless<Step>();
-  return detail::call_flat<detail::Transform<"iterate", detail::Iterate<Step, Kept, detail::PackingFor<State>>>>(
+  return detail::call_flat<
+      detail::Transform<"iterate", detail::Iterate<Step, Kept, detail::PackingFor<State>>>>(
       std::tuple(detail::turns_for(count)), detail::unpacked(std::forward<State>(state)),
       std::forward_as_tuple(std::forward<Parameters>(parameters)...));
 }
 
-/// As `iterate`, while `condition(state, parameters...)` holds, and for at most `most_steps`. If the condition
-/// is an array, each element of the state stops by itself.
+/// As `iterate`, while `condition(state, parameters...)` holds, and for at most `most_steps`. If the
+/// condition is an array, each element of the state stops by itself.
 template <detail::Transformable Condition, detail::Transformable Step, class State, class... Parameters>
 constexpr auto while_loop(Condition /*condition*/, Step /*step*/, const auto& most_steps, State&& state,
                           Parameters&&... parameters) {
   detail::check_stateless<Condition>();
   detail::check_stateless<Step>();
-  return detail::call_flat<detail::Transform<"while_loop", detail::While<Condition, Step, detail::PackingFor<State>>>>(
+  return detail::call_flat<
+      detail::Transform<"while_loop", detail::While<Condition, Step, detail::PackingFor<State>>>>(
       std::tuple(detail::turns_for(most_steps)), detail::unpacked(std::forward<State>(state)),
       std::forward_as_tuple(std::forward<Parameters>(parameters)...));
 }
 
 /// A step for each item along the first axis of `sequence`. `step(state, item, parameters...)` gives
-/// `{state, output}`, and this gives the last state and the outputs stacked. The sequence and the output may be
-/// tuples too.
-template <Tape Kept = Tape::every_state, detail::Transformable Step, class State, class Sequence, class... Parameters>
+/// `{state, output}`, and this gives the last state and the outputs stacked. The sequence and the output may
+/// be tuples too.
+template <Tape Kept = Tape::every_state, detail::Transformable Step, class State, class Sequence,
+          class... Parameters>
 constexpr auto scan(Step /*step*/, State&& state, Sequence&& sequence, Parameters&&... parameters) {
   detail::check_stateless<Step>();
   using States = detail::PackingFor<State>;
-  const auto flat =
-      detail::call_flat<detail::Transform<"scan", detail::Scan<Step, Kept, States, detail::PackingFor<Sequence>>>>(
-          detail::unpacked(std::forward<State>(state)), detail::unpacked(std::forward<Sequence>(sequence)),
-          std::forward_as_tuple(std::forward<Parameters>(parameters)...));
+  const auto flat = detail::call_flat<
+      detail::Transform<"scan", detail::Scan<Step, Kept, States, detail::PackingFor<Sequence>>>>(
+      detail::unpacked(std::forward<State>(state)), detail::unpacked(std::forward<Sequence>(sequence)),
+      std::forward_as_tuple(std::forward<Parameters>(parameters)...));
   constexpr std::size_t outputs = std::tuple_size_v<std::remove_const_t<decltype(flat)>> - States::count;
   if constexpr (!detail::TupleLike<State> && outputs == 1) {
     return flat;

@@ -25,7 +25,7 @@ struct Mapping {
       List<int> sequences;
       for_each_mapped(arguments, [&](const auto& argument) { sequences.push(argument.node()); });
       if (sequences.size() == 0) fail<ShapeError>("vmap: every argument is shared or a scalar");
-      LoopMaker map(builder, append_bare<Turns>(builder, DType::boolean, span_of(sequences)), true);
+      LoopMaker map(builder, append_bare<Turns>(builder, DType::boolean, as_span(sequences)), true);
       for_each_mapped(arguments, [&](auto& argument) { argument = {builder, map.item(argument.node())}; });
       map.values = nodes_of(flattened(std::apply(Function{}, arguments)));
       map.close();

@@ -37,9 +37,9 @@ struct GivenGradient<Rule, HasSeveral, std::tuple<R*...>, std::tuple<A*...>> : V
       all[0] = all[1 + results.size()];
       const AttributeRef which = record(builder, Given<Attributes>{{results.size()}});
       if constexpr (Builder::typed) {
-        results.push(builder.template append<GivenGradient>(StaticType<dtype_of<T>>{}, which, span_of(all)));
+        results.push(builder.template append<GivenGradient>(StaticType<dtype_of<T>>{}, which, as_span(all)));
       } else {
-        results.push(builder.template append<GivenGradient>(builder.dtype(all[0]), which, span_of(all)));
+        results.push(builder.template append<GivenGradient>(builder.dtype(all[0]), which, as_span(all)));
       }
     };
     (append(static_cast<R*>(nullptr)), ...);
@@ -51,15 +51,17 @@ struct GivenGradient<Rule, HasSeveral, std::tuple<R*...>, std::tuple<A*...>> : V
   static constexpr void differentiate(Builder& builder, int node, int cotangent, Contribution* per_operand) {
     using Results = std::tuple<HandleOf<Builder, R>...>;
     const List<int> operands = list_of(builder.operands(node));
-    const List<int> results = append_all(builder, span_of(operands).subspan(1));
-    List<int> seeds = list_of(span_of(results));
+    const List<int> results = append_all(builder, as_span(operands).subspan(1));
+    List<int> seeds = list_of(as_span(results));
     for (int& seed : seeds) seed = is_floating(builder.dtype(seed)) ? number_like(builder, 0, seed) : seed;
     seeds[static_cast<int>(known_attributes<GivenGradient>(builder, node).position)] = cotangent;
     const auto unpacked = [&](const List<int>& nodes) {
       return PickRun<0, sizeof...(R), HasSeveral>{}(handles_to<Results>(builder, nodes.begin()));
     };
     const auto gradients = std::apply(
-        [&](const auto&... arguments) { return call_function<Rule>(unpacked(seeds), unpacked(results), arguments...); },
+        [&](const auto&... arguments) {
+          return call_function<Rule>(unpacked(seeds), unpacked(results), arguments...);
+        },
         handles_to<std::tuple<HandleOf<Builder, A>...>>(builder, operands.begin() + first_argument));
     int next = first_argument;
     const auto take = [&](const auto& gradient) {
@@ -67,8 +69,9 @@ struct GivenGradient<Rule, HasSeveral, std::tuple<R*...>, std::tuple<A*...>> : V
       ++next;
     };
     if constexpr (TupleLike<decltype(gradients)>) {
-      static_assert(std::tuple_size_v<decltype(gradients)> == sizeof...(A),
-                    "weft: a gradient rule gives a tuple with one gradient, or weft::no_gradient, for each argument");
+      static_assert(
+          std::tuple_size_v<decltype(gradients)> == sizeof...(A),
+          "weft: a gradient rule gives a tuple with one gradient, or weft::no_gradient, for each argument");
       std::apply([&](const auto&... each) { (take(each), ...); }, gradients);
     } else {
       take(gradients);
@@ -80,7 +83,8 @@ struct GivenGradient<Rule, HasSeveral, std::tuple<R*...>, std::tuple<A*...>> : V
   static constexpr int fitted(auto& builder, int gradient, int argument) {
     if (gradient < 0) return gradient;
     if (builder.dtype(gradient) != builder.dtype(argument))
-      fail<TypeError>("with_gradient: the rule gives ", builder.dtype(gradient), " for an argument of type ", builder.dtype(argument));
+      fail<TypeError>("with_gradient: the rule gives ", builder.dtype(gradient), " for an argument of type ",
+                      builder.dtype(argument));
     if (builder.same_shape(gradient, argument)) return gradient;
     return append_floating<SumLike>(builder, {filled_like(builder, gradient, argument), argument});
   }
@@ -97,9 +101,10 @@ struct WithGradient {
  private:
   template <bool HasSeveral, class... R, class... A>
   static constexpr std::tuple<R...> marked(const std::tuple<R...>& results, const A&... arguments) {
-    using Op = GivenGradient<Rule, HasSeveral, std::tuple<typename R::value_type*...>, std::tuple<typename A::value_type*...>>;
+    using Op = GivenGradient<Rule, HasSeveral, std::tuple<typename R::value_type*...>,
+                             std::tuple<typename A::value_type*...>>;
     return transformed<std::tuple<R...>>(builder_among(arguments...), [&](auto& builder) {
-      return Op::append_all(builder, span_of(nodes_of(std::tuple_cat(results, std::tuple(arguments...)))));
+      return Op::append_all(builder, as_span(nodes_of(std::tuple_cat(results, std::tuple(arguments...)))));
     });
   }
 };

@@ -15,7 +15,8 @@ constexpr auto with_static_shapes(const Plan& plan, Items<const Shape> shapes, R
   return call(Shapes{in.begin(), in.end()});
 }
 
-constexpr std::optional<Summation> static_summation(const Plan& plan, Items<const Shape> shapes, const Step& step) {
+constexpr std::optional<Summation> static_summation(const Plan& plan, Items<const Shape> shapes,
+                                                    const Step& step) {
   const Stored& result = plan.stored[step.result];
   if (!step.op->has_contraction || !is_floating(result.dtype)) return std::nullopt;
   return with_static_shapes(plan, shapes, step.shapes, [&](Shapes in) {
@@ -24,7 +25,8 @@ constexpr std::optional<Summation> static_summation(const Plan& plan, Items<cons
   });
 }
 
-/// Whether an array op is computed by the plan's own code, and not by its own kernel, which wants a row-major result.
+/// Whether an array op is computed by the plan's own code, and not by its own kernel, which wants a row-major
+/// result.
 constexpr bool is_spelled_out(const Plan& plan, Items<const Shape> shapes, const Step& step) {
   return step.op->has_place || step.op->meaning == Meaning::joins || static_summation(plan, shapes, step);
 }
@@ -74,7 +76,9 @@ struct FixedLayout {
   static constexpr std::optional<Summation> summation(const Step& step) {
     return static_summation(plan, shapes, step);
   }
-  static constexpr bool is_spelled_out(const Step& step) { return WEFT_ISA::is_spelled_out(plan, shapes, step); }
+  static constexpr bool is_spelled_out(const Step& step) {
+    return WEFT_ISA::is_spelled_out(plan, shapes, step);
+  }
 
   /// A new array lies as the first operand of its rank does.
   static constexpr int order_for(const Step& step, int rank, const FixedPlace* so_far) {

@@ -43,7 +43,8 @@ constexpr void add_loop_kernels(const Kernel** kernels) {
   constexpr auto loops = frozen_pieces<Whole>.loops_in(PlaceOfPiece<Node>::position);
   [&]<int... Body>(std::integer_sequence<int, Body...>) {
     const auto add = [&]<int Position>(std::integral_constant<int, Position>) {
-      if constexpr (loops.node_of[Position] >= 0) kernels[loops.node_of[Position]] = &StaticLoop<PieceOf<Whole, Position>>::kernel;
+      if constexpr (loops.node_of[Position] >= 0)
+        kernels[loops.node_of[Position]] = &StaticLoop<PieceOf<Whole, Position>>::kernel;
     };
     (add(std::integral_constant<int, Body>{}), ...);
   }(UpTo<frozen_pieces<Whole>.pieces.size()>{});

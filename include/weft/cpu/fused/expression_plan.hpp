@@ -37,7 +37,8 @@ constexpr Planned<Room, HasExtents> plan_trace(const Trace& trace, const List<in
   if (trace.size() > most_unrolled_nodes || trace.shapes.size() > 2 * most_unrolled_nodes)
     return defer_plan<Room, HasExtents>(trace, outputs);
   Planned<Room, HasExtents> planned{freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
-  for (; planned.nodes < trace.size(); ++planned.nodes) planned.kernels[planned.nodes] = kernel_of(planned.nodes);
+  for (; planned.nodes < trace.size(); ++planned.nodes)
+    planned.kernels[planned.nodes] = kernel_of(planned.nodes);
   if constexpr (HasExtents) {
     for (int index = 0; const Shape& shape : static_shapes(trace)) planned.shapes[index++] = shape;
   }

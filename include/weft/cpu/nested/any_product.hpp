@@ -27,7 +27,8 @@ class AnyProduct {
       return stride_of(a, loops_.operands[0], left) > stride_of(b, loops_.operands[0], left);
     });
     const auto first_of = [&](const Dims& labels) {
-      return labels.empty() ? loops_.result.end() : std::find(loops_.result.begin(), loops_.result.end(), labels[0]);
+      return labels.empty() ? loops_.result.end()
+                            : std::find(loops_.result.begin(), loops_.result.end(), labels[0]);
     };
     rows_ = first_of(free_[1]) < first_of(free_[0]) ? 1 : 0;
   }
@@ -37,8 +38,10 @@ class AnyProduct {
     const Scratch scratch;
     const int columns = 1 - rows_;
     const Strided factors[]{
-        as_matrices(grouped(in.data()[rows_], loops_.operands[rows_], free_[rows_], depth_), free_[rows_], *scratch),
-        as_matrices(grouped(in.data()[columns], loops_.operands[columns], depth_, free_[columns]), depth_, *scratch)};
+        as_matrices(grouped(in.data()[rows_], loops_.operands[rows_], free_[rows_], depth_), free_[rows_],
+                    *scratch),
+        as_matrices(grouped(in.data()[columns], loops_.operands[columns], depth_, free_[columns]), depth_,
+                    *scratch)};
     const Strided wanted = grouped(result, loops_.result, free_[rows_], free_[columns]);
     const bool is_direct = is_row_major(wanted.shape, wanted.strides);
     const Strided made = is_direct ? wanted : scratch_array(*scratch, wanted.dtype, wanted.shape);

@@ -4,8 +4,8 @@
 #include <weft/plan/plan.hpp>
 #include <weft/transforms/lowering/pieces.hpp>
 
-// The pieces of an expression with transforms, as a constant. Each is then planned in a constant evaluation of
-// its own, which keeps every one of those within the compilers' limits.
+// The pieces of an expression with transforms, as a constant. Each is then planned in a constant evaluation
+// of its own, which keeps every one of those within the compilers' limits.
 namespace weft::detail::inline WEFT_ISA {
 
 /// Stands for one piece of an expression where the expression's own type would.
@@ -74,7 +74,8 @@ struct PieceTables {
     for (int index = 0; index < piece.nodes.count; ++index) {
       const Trace::Node& node = nodes[piece.nodes.first + index];
       if (node.op->meaning == Meaning::loop)
-        loops.node_of[decode<LoopLayout>(words.begin() + piece.words.first + node.attributes.words.first).body] = index;
+        loops.node_of[decode<LoopLayout>(words.begin() + piece.words.first + node.attributes.words.first)
+                          .body] = index;
     }
     return loops;
   }

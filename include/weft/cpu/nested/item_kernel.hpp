@@ -21,12 +21,14 @@ class ItemTask : public ComponentTask {
     for (int at = first_body_operand + layout.sums; at + 1 < first_result; ++at) task.order_.push(at);
     task.reads_ = task.order_.size();
     task.order_.count += step.positions.size();
-    for (int at = first_result; const int position : step.positions) task.order_[task.reads_ + position] = at++;
+    for (int at = first_result; const int position : step.positions)
+      task.order_[task.reads_ + position] = at++;
     Shape domain = step.arrays[0].shape;
     if (domain[0] == 0) return &task;
     overlay.domains = {&domain, 1};
     constexpr Plan no_plan{};
-    task.stage_ = prepare_components(overlay, 0, task.in_order(step.arrays, arena), {no_plan, nullptr, nullptr}, arena);
+    task.stage_ =
+        prepare_components(overlay, 0, task.in_order(step.arrays, arena), {no_plan, nullptr, nullptr}, arena);
     return &task;
   }
 
@@ -69,7 +71,8 @@ class ItemKernel {
     const Trace::Node* stored;
     const Kernel* const* kernels;
   };
-  static constexpr Nodes nodes{frozen.nodes.begin() + piece.nodes.first, frozen.kernels.begin() + piece.nodes.first};
+  static constexpr Nodes nodes{frozen.nodes.begin() + piece.nodes.first,
+                               frozen.kernels.begin() + piece.nodes.first};
 
  public:
   static const ComponentTask* prepare(const NestedStep& step, Arena& arena) {

@@ -10,8 +10,8 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// A RunLoop. Each state has two buffers, which its body reads and writes in turns, and a sum is added to where
-/// it lies.
+/// A RunLoop. Each state has two buffers, which its body reads and writes in turns, and a sum is added to
+/// where it lies.
 class LoopTask : public ComponentTask {
  public:
   WEFT_SHARED void prepare(const NestedStep& step, Arena& arena) {
@@ -31,7 +31,8 @@ class LoopTask : public ComponentTask {
     arguments.attribute_slots = step.arguments.attribute_slots;
     for (int slot = 0; slot < inputs_; ++slot) arguments.inputs.push(body_input(step.arrays, slot));
     // A Session's plans know their shapes, and share one list of them.
-    code.plan.shape_classes == 0 ? void(arguments.shapes = step.arguments.shapes) : arguments.infer_shapes(arena);
+    code.plan.shape_classes == 0 ? void(arguments.shapes = step.arguments.shapes)
+                                 : arguments.infer_shapes(arena);
     const Items<Strided> outputs = arena.take<Strided>(results_.size());
     for (int i = 0; i < outputs.size(); ++i) {
       const int stored = code.plan.results[i].stored;
@@ -47,7 +48,9 @@ class LoopTask : public ComponentTask {
 
  private:
   int count_result() const { return first_body_operand + inputs_; }
-  bool is_item(int slot) const { return slot >= layout_.carried() && slot < layout_.carried() + layout_.items; }
+  bool is_item(int slot) const {
+    return slot >= layout_.carried() && slot < layout_.carried() + layout_.items;
+  }
   static Index bytes_of(const Strided& array) { return element_count(array.shape) * array.element_size(); }
 
   /// Tasks look at addresses only to see what overlaps.
@@ -59,7 +62,8 @@ class LoopTask : public ComponentTask {
     Strided input = arrays[first_body_operand + slot];
     input.data = made_up_address(slot);
     if (slot < layout_.carried()) input.strides = row_major_strides(input.shape);
-    if (is_item(slot)) input = {input.data, input.dtype, without_first(input.shape), without_first(input.strides)};
+    if (is_item(slot))
+      input = {input.data, input.dtype, without_first(input.shape), without_first(input.strides)};
     return input;
   }
 
@@ -77,11 +81,13 @@ class LoopTask : public ComponentTask {
       body.at[index] = array.data + (layout_.reversed ? (count - 1) * step : 0);
       steps[index] = layout_.reversed ? -step : step;
     };
-    for (int slot = 0; slot < inputs_; ++slot) start(slot, readied_input(arrays, slot, *scratch), is_item(slot));
+    for (int slot = 0; slot < inputs_; ++slot)
+      start(slot, readied_input(arrays, slot, *scratch), is_item(slot));
     for (int i = 0; i < results_.size(); ++i) {
       const bool is_state = i < layout_.states;
       const Strided& like = arrays[is_state ? first_body_operand + i : results_[i]];
-      start(inputs_ + i, is_state ? scratch_array(*scratch, like.dtype, like.shape) : like, i >= layout_.carried());
+      start(inputs_ + i, is_state ? scratch_array(*scratch, like.dtype, like.shape) : like,
+            i >= layout_.carried());
     }
     const Index taken = *arrays[count_result()].as<Index>() =
         run_fixed_ != nullptr ? run_fixed_(body, count) : run_program(arrays, bases, body, count);
@@ -90,7 +96,8 @@ class LoopTask : public ComponentTask {
       const Strided& result = arrays[results_[i]];
       if (i < layout_.states) std::copy_n(body.at[i], bytes_of(result), result.data);
       if (i >= layout_.carried() && taken < length)
-        std::fill(result.data + bytes_of(result) / length * taken, result.data + bytes_of(result), std::byte{});
+        std::fill(result.data + bytes_of(result) / length * taken, result.data + bytes_of(result),
+                  std::byte{});
     }
   }
 
@@ -116,7 +123,8 @@ class LoopTask : public ComponentTask {
       if (layout_.goes_on >= 0 && std::none_of(body.at[layout_.goes_on], body.at[layout_.goes_on] + flags,
                                                [](std::byte flag) { return flag != std::byte{}; }))
         return turn;
-      for (int i = layout_.carried(); turn > 0 && i < inputs_ + results_.size(); ++i) body.at[i] += body.steps[i];
+      for (int i = layout_.carried(); turn > 0 && i < inputs_ + results_.size(); ++i)
+        body.at[i] += body.steps[i];
       program_.run(bases);
       for (int i = 0; i < layout_.states; ++i) std::swap(body.at[i], body.at[inputs_ + i]);
     }

@@ -7,8 +7,8 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// A mapped array op (see expr/mapped_op.hpp). A product or a join takes all items at once, and any other op's
-/// kernel is called for each.
+/// A mapped array op (see expr/mapped_op.hpp). A product or a join takes all items at once, and any other
+/// op's kernel is called for each.
 class MappedTask : public ComponentTask {
  public:
   template <class...>
@@ -59,7 +59,8 @@ class MappedTask : public ComponentTask {
     const Items<Index> steps = scratch->take<Index>(arrays.size());
     for (int i = 0; const Strided& array : arrays) {
       const bool is_read = !array.strides.empty();
-      items[i] = {array.data, array.dtype, without_first(array.shape), is_read ? without_first(array.strides) : Dims{}};
+      items[i] = {array.data, array.dtype, without_first(array.shape),
+                  is_read ? without_first(array.strides) : Dims{}};
       steps[i++] = is_read && array.shape[0] > 1 ? array.strides[0] * array.element_size() : 0;
     }
     for (Index item = 0, count = batch_extent(arrays, 0); item < count; ++item) {

@@ -15,13 +15,15 @@ class FixedLoop {
   static constexpr int inputs = plan.input_slots;
 
   template <int I, int Stored = plan.results[I].stored>
-  using Carried = Register<I, TypeOf<plan.stored[Stored].dtype>[std::size_t{
-                                  I < Layout.carried() ? element_count(static_shapes_of<Body>[plan.stored[Stored].shape]) : 1}]>;
+  using Carried = Register<
+      I, TypeOf<plan.stored[Stored].dtype>[std::size_t{
+             I < Layout.carried() ? element_count(static_shapes_of<Body>[plan.stored[Stored].shape]) : 1}]>;
 
  public:
   static Index run(const BodyArrays& arrays, Index count) {
     Registers<Carried<Output>...> carried;
-    const auto local = [&](auto i) WEFT_INLINE_LAMBDA -> auto& { return static_cast<Carried<i>&>(carried).value; };
+    const auto local = [&](auto i)
+                           WEFT_INLINE_LAMBDA -> auto& { return static_cast<Carried<i>&>(carried).value; };
     std::byte* at[std::size_t{inputs} + sizeof...(Output)];
     Index steps[std::size_t{inputs} + sizeof...(Output)];
     for_each_index<inputs + int{sizeof...(Output)}>([&](auto i) WEFT_INLINE_LAMBDA {
@@ -35,12 +37,12 @@ class FixedLoop {
     Index turn = 0;
     for (; turn < count; ++turn) {
       if constexpr (Layout.goes_on >= 0) {
-        if (std::ranges::none_of(local(std::integral_constant<int, Layout.goes_on>{}), std::identity{})) break;
+        if (std::ranges::none_of(local(std::integral_constant<int, Layout.goes_on>{}), std::identity{}))
+          break;
       }
       std::byte* now[std::size_t{inputs} + sizeof...(Output)];
-      for_each_index<inputs + int{sizeof...(Output)}>([&](auto i) WEFT_INLINE_LAMBDA {
-        now[i] = moves(i) ? at[i] + turn * steps[i] : at[i];
-      });
+      for_each_index<inputs + int{sizeof...(Output)}>(
+          [&](auto i) WEFT_INLINE_LAMBDA { now[i] = moves(i) ? at[i] + turn * steps[i] : at[i]; });
       FixedPlan<Body, (void(Output), dynamic)...>::run(now, now + inputs);
     }
     for_each_index<Layout.carried()>(
@@ -62,11 +64,14 @@ struct StaticLoop {
   static constexpr NestedCode nested = []<int... Output>(std::integer_sequence<int, Output...>) {
     if constexpr (HasItemKernel<Body>) {
       return NestedCode{ItemKernel<Body>::prepare};
-    } else if constexpr (sizeof...(Output) > 0 && is_small_and_static(plan_of<Body>, static_shapes_of<Body>)) {
+    } else if constexpr (sizeof...(Output) > 0 &&
+                         is_small_and_static(plan_of<Body>, static_shapes_of<Body>)) {
       const auto shapes_only = [](const void*) { return PlanCode{plan_of<Body>, nullptr, nullptr}; };
-      return NestedCode{prepare_loop, nullptr, shapes_only, nullptr, FixedLoop<Body, piece.layout, Output...>::run};
+      return NestedCode{prepare_loop, nullptr, shapes_only, nullptr,
+                        FixedLoop<Body, piece.layout, Output...>::run};
     } else {
-      return NestedCode{prepare_loop, nullptr, [](const void*) { return code_of<Body, (void(Output), dynamic)...>(); }};
+      return NestedCode{prepare_loop, nullptr,
+                        [](const void*) { return code_of<Body, (void(Output), dynamic)...>(); }};
     }
   }(UpTo<piece.outputs.count>{});
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include <weft/cpu/loops/cursor.hpp>
 #include <weft/cpu/loops/staging.hpp>
 #include <weft/cpu/ops/indices.hpp>
 #include <weft/ops/index/one_hot.hpp>
@@ -70,6 +71,17 @@ class Picks {
   Contiguous indices_;
 };
 
+/// A few elements are copied here, since a call would take longer than they do.
+WEFT_INLINE void copy_run(std::byte* to, const std::byte* from, Index bytes) {
+  constexpr Index piece = 16;
+  if (bytes < piece || bytes > 8 * piece) return void(std::memcpy(to, from, static_cast<std::size_t>(bytes)));
+  for (Index done = 0; done < bytes - piece; done += piece) {
+    std::memcpy(to + done, from + done, piece);
+    keep_order();  // or the compiler makes the loop a call again
+  }
+  std::memcpy(to + bytes - piece, from + bytes - piece, piece);
+}
+
 /// Copies picked elements out of the whole, or `Back` into it.
 template <bool Back, class Op>
 void move_picks(const Picks<Op>& picks, const Strided& to, const Strided& from) {
@@ -78,8 +90,7 @@ void move_picks(const Picks<Op>& picks, const Strided& to, const Strided& from) 
     constexpr Index size = sizeof(Bits);
     picks.for_each([target = to.data, source = dense.as<std::byte>()](Index part, Index place,
                                                                       Index count) WEFT_INLINE_LAMBDA {
-      std::memcpy(target + (Back ? place : part) * size, source + (Back ? part : place) * size,
-                  static_cast<std::size_t>(count * size));
+      copy_run(target + (Back ? place : part) * size, source + (Back ? part : place) * size, count * size);
     });
   });
 }

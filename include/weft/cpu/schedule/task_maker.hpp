@@ -139,7 +139,8 @@ class TaskMaker : TaskSpace {
     Items<int> positions = arena_.reserve<int>(plan_.steps.size());
     results.push(step.result);
     for (const Step& later : plan_.steps) {
-      if (later.kind != Kind::array || later.op->meaning != Meaning::loop_result || plan_.read(later, 0) != step.result)
+      if (later.kind != Kind::array || later.op->meaning != Meaning::loop_result ||
+          plan_.read(later, 0) != step.result)
         continue;
       results.push(later.result);
       positions.push(static_cast<int>(*arguments_.attributes(later.attributes)));
@@ -159,7 +160,8 @@ class TaskMaker : TaskSpace {
     note_throwing(step);
     const Kernel& kernel = *kernels_[step.node];
     task.components = kernel.nested->prepare(
-        {*step.op, arguments_.attributes(step.attributes), kernel, task.arrays, positions, arguments_}, arena_);
+        {*step.op, arguments_.attributes(step.attributes), kernel, task.arrays, positions, arguments_},
+        arena_);
   }
 
   void note_throwing(const Step& step) {

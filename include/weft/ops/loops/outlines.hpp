@@ -22,7 +22,8 @@ struct Turns : DerivedOutline {
     for (const Shape& sequence : in) {
       if (sequence.empty()) fail<ShapeError>("vmap or scan: a scalar has no first axis to go along");
       if (!may_equal(length, sequence[0]))
-        fail<ShapeError>("vmap or scan: the first axes have different extents, ", length, " and ", sequence[0]);
+        fail<ShapeError>("vmap or scan: the first axes have different extents, ", length, " and ",
+                         sequence[0]);
       length = greater(length, sequence[0]);
     }
     return {length};
@@ -62,7 +63,8 @@ struct RoundsOutline : DerivedOutline {
     const Index turns = in[0][0];
     if (turns == dynamic) return {dynamic, dynamic};
     Index length = 1;
-    for (Index bit = Index{1} << 30; bit > 0; bit /= 2) length += (length + bit) * (length + bit) <= turns ? bit : 0;
+    for (Index bit = Index{1} << 30; bit > 0; bit /= 2)
+      length += (length + bit) * (length + bit) <= turns ? bit : 0;
     return {ceil_div(turns, length), length};
   }
 };
@@ -94,7 +96,9 @@ struct Directions : DerivedOutline {
 struct AlignItems : Reshaping {
   static constexpr std::string_view name = "AlignItems";
   static constexpr int arity = 2;
-  static constexpr int rank(NoAttributes /*none*/, Ranks in) { return in[1] == dynamic ? dynamic : in[1] + 1; }
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[1] == dynamic ? dynamic : in[1] + 1;
+  }
   static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     Shape aligned = in[0];
     while (aligned.size() <= in[1].size()) aligned.insert(1, 1);

@@ -2,10 +2,10 @@
 
 #include <weft/ops/loops/outlines.hpp>
 
-// A loop, as nodes among the others of a builder. Its *body* is whatever depends on the value of its Turn, so
-// what does not is computed once, outside. For `x = x * a + item`, over a sequence:
+// A loop, as nodes among the others of a builder. Its *body* is whatever depends on the value of its
+// LoopTurn, so what does not is computed once, outside. For `x = x * a + item`, over a sequence:
 //
-//   turn = Turn(turns)          x = LoopState(start, turn)        item = LoopItem(sequence, turn)
+//   turn = LoopTurn(turns)          x = LoopState(start, turn)        item = LoopItem(sequence, turn)
 //   loop = Loop(turn, x, x * a + item)                            end = LoopFinal(loop, x)
 //
 // `vmap` and Jacobians make loops with no state. None of these ops has a kernel or a gradient rule: the
@@ -18,8 +18,8 @@ struct LoopPart : OutliningOp {
 };
 
 /// Its operand is a vector as long as the loop.
-struct Turn : LoopPart {
-  static constexpr std::string_view name = "Turn";
+struct LoopTurn : LoopPart {
+  static constexpr std::string_view name = "LoopTurn";
   static constexpr Meaning meaning = Meaning::turn;
   static constexpr Role role(int /*operand*/) { return Role::shape; }
 
@@ -39,7 +39,7 @@ struct Turn : LoopPart {
   static constexpr Shape shape(const Attributes& /*turn*/, Shapes /*in*/) { return {}; }
 };
 
-/// One item of a sequence. Operands: the sequence, the Turn, and one that has an item's shape.
+/// One item of a sequence. Operands: the sequence, the LoopTurn, and one that has an item's shape.
 struct LoopItem : LoopPart {
   static constexpr std::string_view name = "LoopItem";
   static constexpr Meaning meaning = Meaning::item;
@@ -49,7 +49,7 @@ struct LoopItem : LoopPart {
   }
 };
 
-/// A value that is handed from turn to turn. Operands: its start and the Turn.
+/// A value that is handed from turn to turn. Operands: its start and the LoopTurn.
 struct LoopState : LoopItem {
   static constexpr std::string_view name = "LoopState";
   static constexpr Meaning meaning = Meaning::state;
@@ -80,8 +80,8 @@ struct Loop : LoopPart {
 
   static constexpr void expect_steady(int state, const Shape& start, const Shape& next) {
     if (may_equal(start, next)) return;
-    fail<ShapeError>("loop: state ", state, " starts with shape ", start, ", but a step gives it shape ", next,
-                     "; give it that shape from the start, with weft::broadcast_to");
+    fail<ShapeError>("loop: state ", state, " starts with shape ", start, ", but a step gives it shape ",
+                     next, "; give it that shape from the start, with weft::broadcast_to");
   }
 
   static constexpr int rank(const Attributes& /*loop*/, Ranks /*in*/) { return 0; }
@@ -116,7 +116,7 @@ struct LoopSum : LoopResult {
   static constexpr std::string_view name = "LoopSum";
 };
 
-/// How many turns were taken. Its value is the Turn.
+/// How many turns were taken. Its value is the LoopTurn.
 struct LoopCount : LoopResult {
   static constexpr std::string_view name = "LoopCount";
 };

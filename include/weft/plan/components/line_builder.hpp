@@ -64,7 +64,8 @@ class LineBuilder {
   /// Two terms of a reduction, as one.
   constexpr int combine(const OpInfo& op, int node, int a, int b) {
     const bool adds = op.meaning != Meaning::other && is_floating(lines[a].dtype);
-    return adds ? arithmetic(Form::add, a, b) : intern({Form::op, lines[a].dtype, false, 2, {a, b, a, a}, node, &op});
+    return adds ? arithmetic(Form::add, a, b)
+                : intern({Form::op, lines[a].dtype, false, 2, {a, b, a, a}, node, &op});
   }
 
   constexpr bool is_nothing(int line) const {

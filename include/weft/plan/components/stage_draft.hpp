@@ -23,7 +23,8 @@ struct TermOffsets {
 };
 
 /// `result` and `item` are the shapes of one item of the result and of the operand.
-constexpr TermOffsets term_offsets(const Summation& loops, int operand, const Shape& result, const Shape& item) {
+constexpr TermOffsets term_offsets(const Summation& loops, int operand, const Shape& result,
+                                   const Shape& item) {
   const Dims& labels = loops.operands[operand];
   const Dims strides = row_major_strides(item);
   Dims by_result;
@@ -109,7 +110,8 @@ constexpr ComponentStage copy_stage(const StageDraft& draft, int rank, Component
     const Range copied{made.accesses.size(), accesses.size()};
     for (ItemAccess access : accesses) {
       const int first = made.links.size();
-      for (int at = access.lines.first; at < access.lines.end(); ++at) made.links.push(numbers[draft.pool[at]]);
+      for (int at = access.lines.first; at < access.lines.end(); ++at)
+        made.links.push(numbers[draft.pool[at]]);
       access.lines.first = first;
       made.accesses.push(access);
     }

@@ -11,11 +11,12 @@ constexpr int repeat_on_copies(AnyTrace& trace, int node, const List<int>& copie
   List<int> operands = list_of(trace.operands(node));
   bool changed = false;
   for (int i = 0; int& operand : operands) {
-    if (trace.op(node).role(i++) == Role::shape || copies[operand] < 0 || copies[operand] == operand) continue;
+    if (trace.op(node).role(i++) == Role::shape || copies[operand] < 0 || copies[operand] == operand)
+      continue;
     operand = copies[operand];
     changed = true;
   }
-  return changed ? trace.repeat_on(node, span_of(operands)) : node;
+  return changed ? trace.repeat_on(node, as_span(operands)) : node;
 }
 
 /// Takes all the turns of a loop with no state at once. A value that differs from turn to turn is *batched*:
@@ -26,7 +27,7 @@ class Batching {
  public:
   constexpr Batching(AnyTrace& trace, int loop, const List<int>& results)
       : trace_(trace),
-        body_(trace, loop, span_of(values_of(trace, results))),
+        body_(trace, loop, as_span(values_of(trace, results))),
         is_batched_(body_.following([&](int node) { return body_.is_variable(node); }, false)),
         copies_(loop, -1) {}
 
@@ -67,7 +68,8 @@ class Batching {
 
   template <class Op>
   constexpr int view(std::initializer_list<int> operands, const typename Op::Attributes& attributes = {}) {
-    return append_bare<Op>(trace_, trace_.dtype(*operands.begin()), {operands.begin(), operands.size()}, attributes);
+    return append_bare<Op>(trace_, trace_.dtype(*operands.begin()), {operands.begin(), operands.size()},
+                           attributes);
   }
 
   /// With a whole first axis, even if it is the same for every turn.
@@ -109,7 +111,7 @@ class Batching {
   constexpr int append_as(int node, const OpInfo* op, const List<int>& operands) {
     Trace::Node changed = trace_.nodes[node];
     changed.op = op;
-    return trace_.append_changed(trace_, node, changed, span_of(operands));
+    return trace_.append_changed(trace_, node, changed, as_span(operands));
   }
 
   constexpr int batch_elementwise(int node) {
@@ -127,11 +129,13 @@ class Batching {
   }
 
   constexpr bool has_bias(int node) const {
-    return trace_.op(node).has_contraction && operand_count(node) > 2 && trace_.op(node).role(2) == Role::data;
+    return trace_.op(node).has_contraction && operand_count(node) > 2 &&
+           trace_.op(node).role(2) == Role::data;
   }
 
   constexpr int batch_with_bias(int node) {
-    const bool has_batched_factor = has_batch(operand_of(trace_, node, 0)) || has_batch(operand_of(trace_, node, 1));
+    const bool has_batched_factor =
+        has_batch(operand_of(trace_, node, 0)) || has_batch(operand_of(trace_, node, 1));
     List<int> factors = list_of(trace_.operands(node).first(2));
     for (int& factor : factors) factor = copy_of(factor);
     const int product = has_batched_factor ? map(node, 2) : append_as(node, &trace_.op(node), factors);
@@ -147,7 +151,8 @@ class Batching {
       if (i == op.shape_like && sums) {
         operands.push(view<ExpandDims>({operand}, {{0}}));
       } else {
-        operands.push(i == op.shape_like || op.meaning == Meaning::joins ? batched(operand) : with_first_axis(operand));
+        operands.push(i == op.shape_like || op.meaning == Meaning::joins ? batched(operand)
+                                                                         : with_first_axis(operand));
       }
     }
     return append_as(node, trace_.mapped(node), operands);
@@ -159,9 +164,10 @@ class Batching {
     for (int i = 0; i < operands.size(); ++i) {
       const int state = i - states;
       const bool is_next = state >= Loop::first_state && state < Loop::first_state + states;
-      operands[i] = is_next && is_batched_[operand_of(trace_, node, state)] ? batched(operands[i]) : copy_of(operands[i]);
+      operands[i] = is_next && is_batched_[operand_of(trace_, node, state)] ? batched(operands[i])
+                                                                            : copy_of(operands[i]);
     }
-    return trace_.repeat_on(node, span_of(operands));
+    return trace_.repeat_on(node, as_span(operands));
   }
 
   constexpr int batch_loop_part(int node) {
@@ -174,7 +180,8 @@ class Batching {
     if (is_a<LoopItem>(trace_, node)) {
       const int sequence = swapped(copies_[first]);
       const int like = operand_of(trace_, node, 2);
-      return on({sequence, second, has_batch(like) ? copies_[like] : append_outline<ItemOutline>(trace_, {sequence})});
+      return on({sequence, second,
+                 has_batch(like) ? copies_[like] : append_outline<ItemOutline>(trace_, {sequence})});
     }
     if (!is_a<LoopStack>(trace_, node)) return on({copies_[first], second, second});
     return swapped(LoopMaker<AnyTrace>::template result_of<LoopStack>(trace_, copies_[first], second));
@@ -192,7 +199,7 @@ class Batching {
       const bool adds = op.algebra == Algebra::add && is_whole(0) && is_whole(1);
       if (adds || op.has_place || is_a<SumLike>(trace_, node)) {
         for (int i = 0; i < (adds ? 2 : 1); ++i) operands[i] = summed(operands[i]);
-        return trace_.repeat_on(node, span_of(operands));
+        return trace_.repeat_on(node, as_span(operands));
       }
       if (op.accumulates && op.shape_like >= 0 && op.role(op.shape_like) == Role::shape)
         return view<ReshapeLike>({map(node, operands.size(), true), node});

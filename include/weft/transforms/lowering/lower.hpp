@@ -17,7 +17,8 @@ constexpr bool needs_lowering(const Trace& trace) {
 }
 
 constexpr bool is_map(const Trace& trace, int node) {
-  return is_a<Loop>(trace, node) && known_attributes<Turn>(trace, operand_of(trace, node, Loop::turn)).independent;
+  return is_a<Loop>(trace, node) &&
+         known_attributes<LoopTurn>(trace, operand_of(trace, node, Loop::turn)).independent;
 }
 
 constexpr bool is_in_another_map(const Trace& trace, int loop, int end) {
@@ -31,13 +32,16 @@ constexpr bool is_in_another_map(const Trace& trace, int loop, int end) {
 constexpr bool can_be_spelled_out(const Trace& trace, int node) {
   const OpInfo& op = trace.op(node);
   if (trace.attributes(node).slot >= 0 || op.may_throw || op.meaning >= Meaning::turn) return false;
-  return op.kind != Kind::array || op.has_place || op.meaning == Meaning::joins || op.meaning == Meaning::counts ||
-         (op.has_contraction && is_floating(trace.dtype(node)));
+  return op.kind != Kind::array || op.has_place || op.meaning == Meaning::joins ||
+         op.meaning == Meaning::counts || (op.has_contraction && is_floating(trace.dtype(node)));
 }
 
-constexpr bool is_item_sized(const Shape& shape) { return element_count(shape) >= 1 && element_count(shape) <= 256; }
+constexpr bool is_item_sized(const Shape& shape) {
+  return element_count(shape) >= 1 && element_count(shape) <= 256;
+}
 
-/// Whether a map is long, and its body has short static axes and can be spelled out. Maps of scalars are better batched, since they then fuse with their neighbours.
+/// Whether a map is long, and its body has short static axes and can be spelled out. Maps of scalars are
+/// better batched, since they then fuse with their neighbours.
 template <class AnyTrace>
 constexpr bool suits_item_kernel(const AnyTrace& trace, const LoopBody<AnyTrace>& body) {
   constexpr Index most_lines = 4000;
@@ -61,7 +65,8 @@ constexpr bool suits_item_kernel(const AnyTrace& trace, const LoopBody<AnyTrace>
     }
     if (!is_item_sized(shapes[trace.nodes[node].shape_class])) return false;
     if (op.has_contraction) {
-      const auto product = op.contraction(trace.words.begin() + trace.attributes(node).words.first, {in.begin(), in.end()});
+      const auto product =
+          op.contraction(trace.words.begin() + trace.attributes(node).words.first, {in.begin(), in.end()});
       if (!product) return false;
       largest *= in[0].empty() ? 1 : std::ranges::max(in[0]);
     }
@@ -71,8 +76,8 @@ constexpr bool suits_item_kernel(const AnyTrace& trace, const LoopBody<AnyTrace>
 }
 
 /// Batches every loop that has no state, from the inside out, and drops the nodes that were there only for
-/// derivatives. It appends to the trace, and changes `outputs`. If the caller `unrolls`, it leaves the loops that
-/// suit an item kernel, and returns their Turns.
+/// derivatives. It appends to the trace, and changes `outputs`. If the caller `unrolls`, it leaves the loops
+/// that suit an item kernel, and returns their Turns.
 template <class AnyTrace>
 constexpr List<int> lower_transforms(AnyTrace& trace, List<int>& outputs, bool unrolls) {
   const int count = trace.size();
@@ -89,7 +94,8 @@ constexpr List<int> lower_transforms(AnyTrace& trace, List<int>& outputs, bool u
   for (int node = 0; node < count; ++node) {
     if (!is_needed[node] || now[node] >= 0) continue;
     const OpInfo& op = trace.op(node);
-    const bool passes = is_a<Identity>(trace, node) || (op.kind == Kind::view && op.meaning == Meaning::passes);
+    const bool passes =
+        is_a<Identity>(trace, node) || (op.kind == Kind::view && op.meaning == Meaning::passes);
     now[node] = passes ? now[operand_of(trace, node, 0)] : repeat_on_copies(trace, node, now);
     if (!is_map(trace, node)) continue;
     const List<int> results = results_of(trace, node, count, [&](int each) { return is_needed[each]; });

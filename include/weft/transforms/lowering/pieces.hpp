@@ -18,7 +18,8 @@ template <class AnyTrace>
 class Pieces {
  public:
   /// For a caller that `unrolls` them, the inputs of each body get what is known of their shapes.
-  constexpr Pieces(AnyTrace& whole, List<int> outputs, bool unrolls) : whole_(whole), notes_extents_(unrolls) {
+  constexpr Pieces(AnyTrace& whole, List<int> outputs, bool unrolls)
+      : whole_(whole), notes_extents_(unrolls) {
     item_kernels_ = lower_transforms(whole, outputs, unrolls);
     for (int node = 0; node < whole.size(); ++node) {
       const int shape_class = whole.nodes[node].shape_class;
@@ -38,7 +39,8 @@ class Pieces {
   struct Call {
     LoopLayout layout;
     bool may_throw = false;
-    Range sources;  // in `lists_`: for each input of the body a node, or minus one minus one that gives only a shape
+    Range sources;  // in `lists_`: for each input of the body a node, or minus one minus one that gives only
+                    // a shape
     Range results;  // the same: for each output of the body, the value that it is
     int loop = -1;
   };
@@ -73,7 +75,10 @@ class Pieces {
 
     constexpr Call cut_body(const List<int>& results) {
       Call call{{.body = index_, .reversed = body_->order().reversed, .has_item_kernel = has_item_kernel_},
-                false, {}, {}, body_->loop};
+                false,
+                {},
+                {},
+                body_->loop};
       List<int> values;  // by output
       List<int> roots;
       for (const int node : body_->members) {
@@ -126,7 +131,8 @@ class Pieces {
 
     constexpr int remember(int node, int copy) {
       if (of_class(node) < 0) of_class(node) = copy;
-      if constexpr (requires { trace_.note_origin(copy, whole_, node); }) trace_.note_origin(copy, whole_, node);
+      if constexpr (requires { trace_.note_origin(copy, whole_, node); })
+        trace_.note_origin(copy, whole_, node);
       return copy;
     }
 
@@ -158,8 +164,8 @@ class Pieces {
       return {{first, ref.words.count}, ref.slot};
     }
 
-    /// A constant is made again in a body, even if it has been given a shape. In a map, so is all that follows
-    /// from constants and shapes, since an item kernel works that out at compile time.
+    /// A constant is made again in a body, even if it has been given a shape. In a map, so is all that
+    /// follows from constants and shapes, since an item kernel works that out at compile time.
     constexpr bool is_captured(int node) const {
       if (body_ == nullptr || body_->is_inside(node)) return false;
       if (has_item_kernel_) return !pieces_.is_foldable(node);
@@ -197,7 +203,7 @@ class Pieces {
     constexpr void cut_inner(int loop) {
       const List<int> results =
           results_of(whole_, loop, marks_.size(), [&](int node) { return marks_[node].is_needed; });
-      const LoopBody body(whole_, loop, span_of(values_of(whole_, results)));
+      const LoopBody body(whole_, loop, as_span(values_of(whole_, results)));
       const Call call = Cutter(pieces_, &body).cut_body(results);
       marks_[loop].call = calls_.push(call);
       marks_[body.operand(Loop::limit)].is_needed = true;
@@ -217,10 +223,11 @@ class Pieces {
     constexpr int copy_op(int node, bool only_shape) {
       List<int> operands = list_of(whole_.operands(node));
       for (int i = 0; int& operand : operands)
-        operand = only_shape || whole_.op(node).role(i++) == Role::shape ? outline_of(operand) : marks_[operand].copy;
+        operand = only_shape || whole_.op(node).role(i++) == Role::shape ? outline_of(operand)
+                                                                         : marks_[operand].copy;
       Trace::Node changed = whole_.nodes[node];
       changed.attributes = copied(changed.attributes);
-      return trace_.append_changed(whole_, node, changed, span_of(operands));
+      return trace_.append_changed(whole_, node, changed, as_span(operands));
     }
 
     constexpr int scalar() { return trace_.constant(DType::boolean, {}); }
@@ -246,13 +253,15 @@ class Pieces {
         const int source = pieces_.lists_[at];
         operands.push(source >= 0 ? marks_[source].copy : zeros_like(-1 - source));
       }
-      return call.may_throw ? append_bare<RunLoop<true>>(trace_, DType::int64, span_of(operands), call.layout)
-                            : append_bare<RunLoop<false>>(trace_, DType::int64, span_of(operands), call.layout);
+      return call.may_throw
+                 ? append_bare<RunLoop<true>>(trace_, DType::int64, as_span(operands), call.layout)
+                 : append_bare<RunLoop<false>>(trace_, DType::int64, as_span(operands), call.layout);
     }
 
     constexpr int zeros_like(int node) {
       const DType dtype = whole_.dtype(node);
-      return append_bare<BroadcastTo>(trace_, dtype, std::array{trace_.constant(dtype, {}), outline_of(node)});
+      return append_bare<BroadcastTo>(trace_, dtype,
+                                      std::array{trace_.constant(dtype, {}), outline_of(node)});
     }
 
     constexpr int run_result(int result) {
@@ -299,9 +308,11 @@ class Pieces {
   constexpr bool is_foldable(int node) {
     while (is_foldable_.size() <= node) {
       const int next = is_foldable_.size();
-      bool folds = whole_.op(next).kind != Kind::input && can_be_spelled_out(whole_, next) && whole_.op(next).cost <= 1;
+      bool folds = whole_.op(next).kind != Kind::input && can_be_spelled_out(whole_, next) &&
+                   whole_.op(next).cost <= 1;
       for (int i = 0; const int operand : whole_.operands(next)) {
-        folds = folds && (whole_.op(next).role(i++) == Role::shape || is_foldable_[operand]) && is_item_sized(known_shape_of(operand));
+        folds = folds && (whole_.op(next).role(i++) == Role::shape || is_foldable_[operand]) &&
+                is_item_sized(known_shape_of(operand));
       }
       is_foldable_.push(folds && is_item_sized(known_shape_of(next)));
     }
