@@ -117,6 +117,8 @@ template <class Op>
 inline constexpr const OpInfo* mapped_infos[most_mapped_axes]{&mapped_info<Op, 1>, &mapped_info<Op, 2>,
                                                               &mapped_info<Op, 3>, &mapped_info<Op, 4>};
 
+constexpr const OpInfo& unmapped(const OpInfo& op) { return op.mapped_axes > 0 ? unmapped(*op.of_item) : op; }
+
 /// Whether a mapped op needs more than the kernel of the op itself.
 constexpr bool runs_by_items(const OpInfo& op) {
   return op.mapped_axes > 0 && op.kind == Kind::array && !op.has_place;

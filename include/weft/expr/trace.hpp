@@ -294,6 +294,9 @@ class AnnotatedTrace : public Trace {
   /// Empty for an input or a constant.
   constexpr typename BackEnd::Code code(int node) const { return note_of(node).code; }
 
+  /// For nodes that were copied in from elsewhere, in order.
+  constexpr void restore_code(typename BackEnd::Code code) { notes_.push({code}); }
+
   /// A node's op with one more mapped axis.
   constexpr const OpInfo* mapped(int node) const { return notes_[node].mapped[op(node).mapped_axes]; }
 

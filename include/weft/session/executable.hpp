@@ -8,7 +8,7 @@
 #include <weft/cpu/interpreter/tiled_plan.hpp>
 #include <weft/cpu/schedule/program.hpp>
 #include <weft/cpu/schedule/task_maker.hpp>
-#include <weft/session/lowered_trace.hpp>
+#include <weft/session/lowered_plan.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -10,15 +10,25 @@ namespace weft::detail {
 
 constexpr std::span<const int> as_span(const List<int>& nodes) { return {nodes.begin(), nodes.end()}; }
 
-constexpr List<int> list_of(std::span<const int> nodes) {
+constexpr List<int> list_of(const auto& nodes) {
   List<int> list;
   for (const int node : nodes) list.push(node);
   return list;
 }
 
-constexpr int operand_of(const NodeBuilder auto& builder, int node, int i) {
-  return builder.operands(node)[static_cast<std::size_t>(i)];
+// A `std::span` takes many steps in a constant expression, so these two go around a Trace's.
+
+template <NodeBuilder Builder>
+constexpr Items<const int> operands_of(const Builder& builder, int node) {
+  if constexpr (Builder::typed) {
+    const Range range = builder.nodes[node].operands;
+    return {builder.edges.begin() + range.first, range.count};
+  } else {
+    return builder.operands(node);
+  }
 }
+
+constexpr int operand_of(const NodeBuilder auto& builder, int node, int i) { return operands_of(builder, node).first[i]; }
 
 template <class Op>
 constexpr bool is_a(const NodeBuilder auto& builder, int node) {

@@ -95,7 +95,7 @@ constexpr List<int> with_derivatives(NodeBuilder auto& builder, const List<int>&
     fail<TypeError>(Kind::label.view(), ": tangent ", i, " is ", builder.dtype(tangents[i]),
                     ", but its input is ", builder.dtype(inputs[i]));
   }
-  List<int> all = list_of(as_span(outputs));
+  List<int> all = list_of(outputs);
   const List<int> derivatives =
       Kind::of(builder, std::span(all.begin(), all.end()), as_span(inputs), as_span(tangents));
   for (const int derivative : derivatives) all.push(derivative);

@@ -80,7 +80,7 @@ class ForwardMode {
         if (body.is_variable(member)) need(body.source_of(member));
       }
     } else if (!is_a<StopGradient>(builder_, node)) {
-      for (int i = 0; const int operand : builder_.operands(node)) {
+      for (int i = 0; const int operand : operands_of(builder_, node)) {
         if (op.role(i++) == Role::data) need(operand);
       }
     }
@@ -93,14 +93,14 @@ class ForwardMode {
   constexpr void visit(int node) {
     const OpInfo& op = builder_.op(node);
     if (op.meaning == Meaning::loop) return visit_loop(node);
-    const List<int> operands = list_of(builder_.operands(node));
+    const List<int> operands = list_of(operands_of(builder_, node));
     bool varies = false;
     for (int i = 0; i < operands.size(); ++i) varies = varies || has_tangent(node, i);
     if (!varies || op.meaning == Meaning::loop_result) return;
     if constexpr (!Builder::typed) {
       if (builder_[node].parts) return visit_composite(node, operands);
     }
-    List<int> values = list_of(as_span(operands));
+    List<int> values = list_of(operands);
     for (int i = 0; i < values.size(); ++i)
       values[i] = op.role(i) == Role::shape ? values[i] : value(values[i]);
     if (!std::ranges::equal(values, operands)) mark(node).value = builder_.repeat_on(node, as_span(values));
@@ -112,7 +112,7 @@ class ForwardMode {
   }
 
   constexpr void repeat_on_tangents(int node) {
-    List<int> operands = list_of(builder_.operands(node));
+    List<int> operands = list_of(operands_of(builder_, node));
     for (int i = 0; i < operands.size(); ++i) {
       if (builder_.op(node).role(i) == Role::data) operands[i] = tangent(operands[i]);
     }
@@ -165,7 +165,7 @@ class ForwardMode {
     const int first_result = node - static_cast<int>(builder_[node].result);
     if (std::exchange(last_composite_, first_result) == first_result) return;
     const int first_new = builder_.size();
-    List<int> copies = list_of(as_span(operands));
+    List<int> copies = list_of(operands);
     for (int& copy : copies) copy = tangent_of(copy) < 0 ? copy : apart(builder_, value(copy));
     const auto results = builder_.add_parts(node, as_span(copies));
     ForwardMode inner(builder_, first_new);

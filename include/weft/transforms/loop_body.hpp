@@ -4,6 +4,15 @@
 
 namespace weft::detail {
 
+constexpr LoopTurn::Attributes order_of(const NodeBuilder auto& builder, int loop) {
+  return known_attributes<LoopTurn>(builder, operand_of(builder, loop, Loop::turn));
+}
+
+/// Whether a node is a Loop whose turns are independent.
+constexpr bool is_map(const NodeBuilder auto& builder, int node) {
+  return is_a<Loop>(builder, node) && order_of(builder, node).independent;
+}
+
 /// The part of a loop's body that some of its values need. A loop inside it belongs to it whole.
 template <NodeBuilder Builder>
 class LoopBody {
@@ -31,7 +40,7 @@ class LoopBody {
 
   constexpr int operand(int i) const { return operand_of(builder_, loop, i); }
   constexpr int turns() const { return operand_of(builder_, turn, 0); }
-  constexpr LoopTurn::Attributes order() const { return known_attributes<LoopTurn>(builder_, turn); }
+  constexpr LoopTurn::Attributes order() const { return order_of(builder_, loop); }
   constexpr bool may_end_early() const { return operand(Loop::goes_on) != turn; }
   constexpr bool is_inside(int node) const { return marks_[node].is_inside; }
 
@@ -93,7 +102,7 @@ class LoopBody {
       if (marks_[node].is_inside) continue;
       const OpInfo& op = builder_.op(node);
       int i = 0;
-      for (const int read : builder_.operands(node))
+      for (const int read : operands_of(builder_, node))
         marks_[node].is_inside |= op.role(i++) != Role::shape && marks_[read].is_inside;
       if (!marks_[node].is_inside || op.meaning < Meaning::turn) continue;
       if (const int own = turn_of(node); own == turn) {
@@ -114,7 +123,7 @@ class LoopBody {
       if (is_own(node, Meaning::state)) reach(next_of(node));
       if (is_variable(node)) continue;
       int i = 0;
-      for (const int read : builder_.operands(node)) {
+      for (const int read : operands_of(builder_, node)) {
         if (builder_.op(node).role(i++) != Role::shape) reach(read);
       }
     }
@@ -124,7 +133,7 @@ class LoopBody {
     const OpInfo& op = builder_.op(node);
     if (op.meaning == Meaning::loop || (by_derivatives && !is_floating(builder_.dtype(node)))) return false;
     int i = 0;
-    for (const int read : builder_.operands(node)) {
+    for (const int read : operands_of(builder_, node)) {
       const Role role = op.role(i++);
       if (follows[read] && (by_derivatives ? role == Role::data : role != Role::shape)) return true;
     }
@@ -181,7 +190,7 @@ class BodyCopy {
     for (const int node : body_.members) {
       if (copies_[node] >= 0) continue;
       List<int> operands;
-      for (const int operand : builder_.operands(node)) operands.push((*this)[operand]);
+      for (const int operand : operands_of(builder_, node)) operands.push((*this)[operand]);
       copy(node, as_span(operands));
     }
   }

@@ -50,9 +50,9 @@ struct GivenGradient<Rule, HasSeveral, std::tuple<R*...>, std::tuple<A*...>> : V
   template <class Builder>
   static constexpr void differentiate(Builder& builder, int node, int cotangent, Contribution* per_operand) {
     using Results = std::tuple<HandleOf<Builder, R>...>;
-    const List<int> operands = list_of(builder.operands(node));
+    const List<int> operands = list_of(operands_of(builder, node));
     const List<int> results = append_all(builder, as_span(operands).subspan(1));
-    List<int> seeds = list_of(as_span(results));
+    List<int> seeds = list_of(results);
     for (int& seed : seeds) seed = is_floating(builder.dtype(seed)) ? number_like(builder, 0, seed) : seed;
     seeds[static_cast<int>(known_attributes<GivenGradient>(builder, node).position)] = cotangent;
     const auto unpacked = [&](const List<int>& nodes) {

@@ -140,11 +140,12 @@ PlanCode code_of() {
     static const PlanCode code = plan_piece_for_good<Node>();
     return code;
   } else if constexpr (tables_of<Node>.is_deferred && InPieces<Node>) {
+    if constexpr (tables_of<Node>.mistake == Mistake::none) warn_of_size<Node>();
     // It is never destroyed, so that it serves at exit too.
     static const auto* const formula = [] {
       TraceFor<Node, MappingBackEnd<true>> whole;
-      return new InterpretedPiece(cut_into_pieces<Node>(whole, false), 0, true,
-                                  [](const auto& trace, int node) { return trace.code(node); });
+      const List<int> outputs = replay_and_lower<Node>(whole, false);
+      return new InterpretedPiece(Pieces(whole, outputs), 0, true, [](const auto& trace, int node) { return trace.code(node); });
     }();
     return formula->plan()->code();
   } else if constexpr (tables_of<Node>.is_deferred) {

@@ -52,19 +52,21 @@ class ItemTask : public ComponentTask {
   const ComponentTask* stage_ = nullptr;  // null if there are no items
 };
 
+template <class Body>
+constexpr ComponentDraft spell_out_items() {
+  const auto& frozen = frozen_pieces<typename Body::Whole>;
+  Trace body;
+  const List<int> outputs = frozen.thaw(Body::position, body);
+  return ItemLines::of(body, outputs, frozen.pieces[Body::position].layout);
+}
+
 /// `Body` is a PieceOf.
 template <class Body>
 class ItemKernel {
   static constexpr const auto& frozen = frozen_pieces<typename Body::Whole>;
   static constexpr FrozenPiece piece = frozen.pieces[Body::position];
 
-  static constexpr ComponentDraft draft() {
-    Trace body;
-    const List<int> outputs = frozen.thaw(Body::position, body);
-    return ItemLines::of(body, outputs, piece.layout);
-  }
-
-  static constexpr auto tables = freeze<sizes_of(draft())>(draft());
+  static constexpr auto tables = freeze<sizes_of(spell_out_items<Body>())>(spell_out_items<Body>());
 
   /// In place of a plan and of its trace, both by node.
   struct Nodes {
@@ -81,7 +83,9 @@ class ItemKernel {
   }
 };
 
+/// A map that is to have one goes item by item if the compiler runs out of steps.
 template <class Body>
-concept HasItemKernel = frozen_pieces<typename Body::Whole>.pieces[Body::position].layout.has_item_kernel;
+concept HasItemKernel = frozen_pieces<typename Body::Whole>.pieces[Body::position].layout.has_item_kernel &&
+ std::bool_constant<(sizes_of(spell_out_items<Body>())[0] > 0)>::value;
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -3,7 +3,7 @@
 #include <weft/ops/loops/run_loop.hpp>
 #include <weft/plan/components/line_passes.hpp>
 #include <weft/plan/summation.hpp>
-#include <weft/transforms/lowering/lower.hpp>
+#include <weft/transforms/lowering/item_kernels.hpp>
 
 namespace weft::detail {
 
@@ -62,7 +62,7 @@ class ItemLines : StageDraft {
       return take(1, builder.constant(body_.dtype(node), body_.nodes[node].literal));
     if (op.kind == Kind::elementwise) return elementwise(node);
     List<Shape> shapes;
-    for (const int each : body_.operands(node)) shapes.push(shape_of(each));
+    for (const int each : operands_of(body_, node)) shapes.push(shape_of(each));
     const Shapes in(shapes.begin(), shapes.end());
     if (op.kind == Kind::view)
       return picked(lines_of_[operand(node, 0)], shape_of(node),

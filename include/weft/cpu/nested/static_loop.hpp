@@ -62,6 +62,7 @@ struct StaticLoop {
   static constexpr FrozenPiece piece = frozen_pieces<typename Body::Whole>.pieces[Body::position];
 
   static constexpr NestedCode nested = []<int... Output>(std::integer_sequence<int, Output...>) {
+    if constexpr (piece.layout.has_item_kernel && !HasItemKernel<Body>) warn_of_size<Body>();
     if constexpr (HasItemKernel<Body>) {
       return NestedCode{ItemKernel<Body>::prepare};
     } else if constexpr (sizeof...(Output) > 0 &&

@@ -139,9 +139,7 @@ class TaskMaker : TaskSpace {
     Items<int> positions = arena_.reserve<int>(plan_.steps.size());
     results.push(step.result);
     for (const Step& later : plan_.steps) {
-      if (later.kind != Kind::array || later.op->meaning != Meaning::loop_result ||
-          plan_.read(later, 0) != step.result)
-        continue;
+      if (!gives_result_of(plan_, later, step)) continue;
       results.push(later.result);
       positions.push(static_cast<int>(*arguments_.attributes(later.attributes)));
     }

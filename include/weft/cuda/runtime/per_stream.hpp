@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include <weft/core/per_thread.hpp>
 #include <weft/cuda/runtime/memory.hpp>
@@ -24,9 +25,12 @@ T& per_stream(const Context& context) {
   return ThreadObjects::get<Recent<Entry, 16>>().find_or_add(matches, add).object;
 }
 
-/// Room for a run's temporaries. It only grows.
-inline std::byte* workspace(const Context& context, Index bytes) {
-  auto& memory = per_stream<Memory>(context);
+/// Room for the temporaries of one piece of a formula: a loop's body runs while the formula's are in use. It
+/// only grows.
+inline std::byte* workspace(const Context& context, Index bytes, int piece) {
+  auto& all = per_stream<std::vector<Memory>>(context);
+  if (piece >= std::ssize(all)) all.resize(static_cast<std::size_t>(piece) + 1);
+  Memory& memory = all.begin()[piece];
   if (memory.bytes() < bytes) {
     memory = {};
     memory = {context, bytes};

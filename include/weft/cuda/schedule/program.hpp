@@ -75,11 +75,11 @@ class Program {
   const cuda::Kernels& kernels() const { return kernels_; }
 
   /// `bases` has an address or a number's bits for each argument, and room for two more.
-  void run(std::span<Index> bases, const DeviceRun::Watcher& watcher) {
+  void run(std::span<Index> bases, int piece, const DeviceRun::Watcher& watcher) {
     const Context::Current current(context_);
     if (!is_loaded_) load();
     const Scratch scratch;  // which keeps the thread's workspace alive
-    bases.begin()[arguments_] = workspace_bytes_ > 0 ? address_of(workspace(context_, workspace_bytes_)) : 0;
+    bases.begin()[arguments_] = workspace_bytes_ > 0 ? address_of(workspace(context_, workspace_bytes_, piece)) : 0;
     bases.begin()[arguments_ + 1] = 0;
     for (const Launch& launch : launches_) {
       for (auto word = words_.begin(); const Parameter& each : launch.parameters)

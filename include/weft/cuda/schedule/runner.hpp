@@ -1,132 +1,74 @@
 #pragma once
 
-#include <algorithm>
-#include <list>
-#include <span>
-#include <tuple>
+#include <deque>
+#include <map>
+#include <optional>
 #include <vector>
 
-#include <weft/cuda/schedule/program.hpp>
-#include <weft/cuda/schedule/task_maker.hpp>
+#include <weft/cuda/schedule/piece_runner.hpp>
+#include <weft/transforms/lowering/known_pieces.hpp>
 
 namespace weft::detail::gpu {
 
-/// Runs a plan on arrays: its inputs, and then its outputs. An input on the host is a scalar. It keeps a
-/// Program for each of the last few ways in which they were laid out, aligned and overlapped.
+/// Runs a trace with known shapes on arrays: its inputs, and then its outputs. One with transforms is lowered
+/// first, and has a PieceRunner for the body of each loop too.
 class Runner {
  public:
-  Runner(const Trace& trace, const List<int>& outputs, std::vector<const OpCode*> codes, bool fuses)
-      : spelt_(trace, outputs, std::move(codes), fuses) {}
-
-  const Shape& result_shape(int index) const { return spelt_.shape_of(spelt_.plan().results[index].stored); }
-
-  void run(const Context& context, std::span<const Resident> arrays, const DeviceRun::Watcher& watcher = {}) {
-    Program& program = program_for(context, arrays);
-    bases_.assign(arrays.size() + 2, 0);
-    for (auto base = bases_.begin(); const Resident& array : arrays) {
-      if (array.device == Resident::host) {
-        std::memcpy(&*base++, array.data, size_of(array.dtype));
-      } else {
-        *base++ = address_of(array.data);
-      }
+  /// `codes` are by node, and null where there is none.
+  Runner(const Trace& trace, const List<int>& outputs, std::vector<const OpCode*> codes, bool fuses) {
+    if (!needs_lowering(trace)) {
+      pieces_.emplace_back(trace, outputs, std::move(codes), fuses, 0, RunPiece());
+      return;
     }
-    program.run(bases_, watcher);
+    const Pieces<KnownTrace>& lowered = *lowered_.emplace(trace, outputs);
+    const CodesByOp known = by_op(trace, codes);
+    const auto run_piece = [this](int piece, const Context& context, std::span<const Resident> arrays) {
+      pieces_.begin()[piece].run(context, arrays);
+    };
+    for (int index = 0; index < lowered.size(); ++index) {
+      const Piece<KnownTrace>& piece = lowered[index];
+      pieces_.emplace_back(piece.trace, piece.outputs, codes_of(piece.trace, known), fuses || index > 0, index, run_piece);
+    }
   }
 
-  Program& program_for(const Context& context, std::span<const Resident> arrays) {
-    find_sharing(arrays);
-    key_.assign(1, context.index);
-    for (auto shared = sharing_.begin(); const Resident& array : arrays) {
-      key_.insert(key_.end(), {array.device, misalignment(array), shared->storage, Index{shared->is_alone},
-                               Index{shared->is_tangled}, array.shape.size()});
-      key_.insert(key_.end(), array.shape.begin(), array.shape.end());
-      key_.insert(key_.end(), array.strides.begin(), array.strides.end());
-      ++shared;
-    }
-    const auto matches = [&](const Kept& each) { return each.key == key_; };
-    return kept_.find_or_add(matches, [&](auto& kept) { add_program(kept, context, arrays); }).program;
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner() = default;
+
+  const Shape& result_shape(int index) const { return pieces_[0].result_shape(index); }
+  Program& program_for(const Context& context, std::span<const Resident> arrays) { return pieces_[0].program_for(context, arrays); }
+
+  void run(const Context& context, std::span<const Resident> arrays, const DeviceRun::Watcher& watcher = {}) {
+    if (!lowered_ || !watcher) return pieces_[0].run(context, arrays, watcher);
+    pieces_[0].run(context, arrays, [&](int node, const auto& elements) { watcher((**lowered_)[0].trace.origin(node), elements); });
   }
 
  private:
-  struct Kept {
-    std::vector<Index> key;
-    Program program;
+  using CodesByOp = std::map<std::pair<const OpInfo*, DType>, const OpCode*>;
 
-    Kept(std::vector<Index> given, TaskList tasks, std::vector<Index> misalignments)
-        : key(std::move(given)), program(std::move(tasks), std::move(misalignments)) {}
-  };
-
-  struct Sharing {
-    int storage;
-    bool is_alone = true;
-    bool is_tangled = false;
-  };
-
-  struct Reach {
-    ByteRange bytes;
-    int array;
-  };
-
-  static Index misalignment(const Resident& array) {
-    return array.device == Resident::host ? 0 : address_of(array.data) % 16;
+  /// With those of the ops that lowering may add.
+  static CodesByOp by_op(const Trace& trace, const std::vector<const OpCode*>& codes) {
+    CodesByOp known;
+    for (auto code = codes.begin(); const Trace::Node& node : trace.nodes) known[{node.op, node.operand_type}] = *code++;
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      known[{&op_info<Add>, dtype}] = &op_code<Add, double>;
+      known[{&op_info<BroadcastLike>, dtype}] = &op_code<BroadcastLike, double>;
+      known[{&op_info<SumLike>, dtype}] = &op_code<SumLike, double>;
+    }
+    return known;
   }
 
-  /// Arrays that start at one address with one type are one storage. Any other overlap is a tangle.
-  void find_sharing(std::span<const Resident> arrays) {
-    sharing_.clear();
-    reaches_.clear();
-    for (int index = 0; const Resident& array : arrays) {
-      sharing_.push_back({index});
-      if (const ByteRange bytes = addresses(array); array.device != Resident::host && bytes.end > bytes.begin)
-        reaches_.push_back({bytes, index});
-      ++index;
+  static std::vector<const OpCode*> codes_of(const Trace& piece, const CodesByOp& known) {
+    std::vector<const OpCode*> codes;
+    for (const Trace::Node& node : piece.nodes) {
+      const auto found = known.find({&unmapped(*node.op), node.operand_type});
+      codes.push_back(found == known.end() ? nullptr : found->second);
     }
-    std::ranges::sort(reaches_, {},
-                      [](const Reach& reach) { return std::pair(reach.bytes.begin, reach.array); });
-    for (auto first = reaches_.begin(), last = first; first != reaches_.end(); first = last) {
-      bool is_tangled = false;
-      Index end = first->bytes.end;
-      for (++last; last != reaches_.end() && last->bytes.begin < end; ++last) {
-        end = greater(end, last->bytes.end);
-        const Resident& array = arrays.begin()[last->array];
-        const Resident& previous = arrays.begin()[last[-1].array];
-        const bool is_twin = array.data == previous.data && array.dtype == previous.dtype;
-        if (is_twin) sharing_.begin()[last->array].storage = sharing_.begin()[last[-1].array].storage;
-        is_tangled = is_tangled || !is_twin;
-      }
-      for (auto each = first; last - first > 1 && each != last; ++each) {
-        sharing_.begin()[each->array].is_alone = false;
-        sharing_.begin()[each->array].is_tangled = is_tangled;
-      }
-    }
+    return codes;
   }
 
-  void add_program(std::list<Kept>& kept, const Context& context, std::span<const Resident> arrays) {
-    std::vector<Argument> arguments;
-    std::vector<Index> misalignments;
-    for (auto shared = sharing_.begin(); const Resident& array : arrays) {
-      const bool is_number = array.device == Resident::host;
-      if (!is_number && array.device != context.index && element_count(array.shape) > 0) {
-        fail<ValueError>("cuda: arrays on devices ", context.index, " and ", array.device,
-                         " cannot meet; copy one over with cuda::Array(array.to_host(), device)");
-      }
-      arguments.push_back({{is_number ? Origin::number : Origin::memory, shared->storage, 0, array.dtype,
-                            array.shape, array.strides},
-                           shared->is_alone,
-                           shared->is_tangled});
-      misalignments.push_back(misalignment(array));
-      ++shared;
-    }
-    kept.emplace_front(key_, TaskMaker::make(spelt_, context, arguments), std::move(misalignments));
-  }
-
-  SpeltPlan spelt_;
-  Recent<Kept, 8> kept_;
-  // Of the current run. They keep their memory, so that the next allocates nothing.
-  std::vector<Sharing> sharing_;
-  std::vector<Reach> reaches_;
-  std::vector<Index> key_;
-  std::vector<Index> bases_;
+  std::optional<KnownPieces> lowered_;
+  std::deque<PieceRunner> pieces_;
 };
 
 }  // namespace weft::detail::gpu

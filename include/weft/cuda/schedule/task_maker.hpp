@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include <weft/cuda/ops/mapped.hpp>
 #include <weft/cuda/schedule/index_checks.hpp>
+#include <weft/cuda/schedule/loop_call.hpp>
 #include <weft/cuda/schedule/spelt_plan.hpp>
 
 namespace weft::detail::gpu {
@@ -21,8 +23,9 @@ struct Argument {
 /// that made it.
 class TaskMaker {
  public:
-  static TaskList make(const SpeltPlan& spelt, const Context& context, std::span<const Argument> arguments) {
+  static TaskList make(const SpeltPlan& spelt, const Context& context, std::span<const Argument> arguments, const RunPiece& run_piece) {
     TaskMaker maker(spelt, context, arguments);
+    maker.run_piece_ = run_piece;
     maker.add_steps();
     maker.add_outputs();
     return std::move(maker.tasks_);
@@ -46,7 +49,7 @@ class TaskMaker {
     for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
       const Step& step = plan_.steps[step_];
       if (step.kind == Kind::view) add_view(step);
-      if (step.kind == Kind::array) add_array_op(step);
+      if (step.kind == Kind::array && step.op->meaning != Meaning::loop_result) add_array_op(step);
       if (step.kind == Kind::elementwise) add_stage(step);
       if (step_ == spelt_.last_throwing_step()) checks_.finish();
     }
@@ -118,6 +121,7 @@ class TaskMaker {
       operands.push_back(stored >= 0 ? places_[stored] : Place::positions(shapes.begin()[i]));
       ++i;
     }
+    if (step.op->meaning == Meaning::loop) return add_loop(step, operands);
     const int last = plan_.read(step, step.reads.count - 1);
     const bool in_place =
         (step.adds || step.op->meaning == Meaning::overwrites) && may_take_over(step, last, operands);
@@ -130,8 +134,28 @@ class TaskMaker {
     const auto fault_note = [&](std::string_view op, const char* noun, Index extent) {
       return checks_.add(op, noun, extent);
     };
-    spelt_.code_of(step.node).add_tasks({tasks_, *step.op, words, operands, result, step.adds, fault_note});
+    const OpCall call{tasks_, *step.op, words, operands, result, step.adds, fault_note};
+    runs_by_items(*step.op) ? add_mapped(spelt_.code_of(step.node), call) : spelt_.code_of(step.node).add_tasks(call);
     mark(step.result);
+  }
+
+  // A loop also writes the results of the later steps that stand for them.
+  void add_loop(const Step& step, std::span<const Place> operands) {
+    const auto layout = decode<LoopLayout>(spelt_.words_of(step.attributes));
+    std::vector<Place> outputs(static_cast<std::size_t>(layout.states));
+    std::vector<int> results;
+    for (const Step& later : plan_.steps) {
+      if (!gives_result_of(plan_, later, step)) continue;
+      const auto position = static_cast<std::size_t>(*spelt_.words_of(later.attributes));
+      outputs.resize((std::max)(outputs.size(), position + 1));
+      outputs[position] = place_result(results.emplace_back(later.result), true);
+    }
+    for (int state = 0; state < layout.states; ++state) {
+      const Place& start = operands.begin()[first_body_operand + state];
+      if (Place& output = outputs.begin()[state]; output.storage < 0) output = tasks_.temporary(start.dtype, start.shape);
+    }
+    LoopCall::add(tasks_, layout, operands, outputs, place_result(step.result, true), run_piece_);
+    for (const int result : results) mark(result);
   }
 
   /// Returns the term of each line.
@@ -210,6 +234,7 @@ class TaskMaker {
   IndexChecks checks_;
   List<Place> places_;  // by stored array
   int step_ = 0;
+  RunPiece run_piece_;
 };
 
 }  // namespace weft::detail::gpu

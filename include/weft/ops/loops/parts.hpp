@@ -27,11 +27,13 @@ struct LoopTurn : LoopPart {
     Index identity = 0;
     bool reversed = false;
     bool independent = false;  // of each other, and so may all run at once
+    bool has_item_kernel = false;  // see transforms/lowering/item_kernels.hpp
 
     static constexpr void fields(auto& self, auto&& field) {
       field("", self.identity);
       field("reversed", self.reversed);
       field("independent", self.independent);
+      field("", self.has_item_kernel);
     }
   };
 

@@ -15,8 +15,9 @@ struct LoopLayout {
   int sums = 0;
   int items = 0;
   int goes_on = -1;  ///< The state that may end the loop early.
+  bool is_limited = false;
   bool reversed = false;
-  bool has_item_kernel = false;  ///< See transforms/lowering/lower.hpp.
+  bool has_item_kernel = false;  ///< See transforms/lowering/item_kernels.hpp.
 
   static constexpr void fields(auto& self, auto&& field) {
     field("body", self.body);
@@ -24,6 +25,7 @@ struct LoopLayout {
     field("sums", self.sums);
     field("items", self.items);
     field("goes_on", self.goes_on);
+    field("is_limited", self.is_limited);
     field("reversed", self.reversed);
     field("has_item_kernel", self.has_item_kernel);
   }

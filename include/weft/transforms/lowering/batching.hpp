@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/ops/index/gather.hpp>
 #include <weft/ops/shape/reorder.hpp>
 #include <weft/transforms/loop_body.hpp>
 
@@ -8,7 +9,7 @@ namespace weft::detail {
 /// A node on the copies of what it reads. `copies` are by node, and -1 where there is none.
 template <class AnyTrace>
 constexpr int repeat_on_copies(AnyTrace& trace, int node, const List<int>& copies) {
-  List<int> operands = list_of(trace.operands(node));
+  List<int> operands = list_of(operands_of(trace, node));
   bool changed = false;
   for (int i = 0; int& operand : operands) {
     if (trace.op(node).role(i++) == Role::shape || copies[operand] < 0 || copies[operand] == operand)
@@ -31,8 +32,6 @@ class Batching {
         is_batched_(body_.following([&](int node) { return body_.is_variable(node); }, false)),
         copies_(loop, -1) {}
 
-  constexpr const LoopBody<AnyTrace>& body() const { return body_; }
-
   constexpr bool is_possible() const {
     for (const int node : body_.members) {
       if (is_batched_[node] && trace_.op(node).mapped_axes == most_mapped_axes) return false;
@@ -50,7 +49,8 @@ class Batching {
                       : op.kind == Kind::elementwise ? batch_elementwise(node)
                       : is_a<SumLike>(trace_, node)  ? batch_sum_like(node)
                       : has_bias(node)               ? batch_with_bias(node)
-                                                     : map(node, operand_count(node));
+                                                     : is_plain_gather(node) ? batch_gather(node)
+ : map(node, operand_count(node));
     }
   }
 
@@ -115,7 +115,8 @@ class Batching {
   }
 
   constexpr int batch_elementwise(int node) {
-    List<int> operands = list_of(trace_.operands(node));
+    if (is_a<Identity>(trace_, node)) return copies_[operand_of(trace_, node, 0)];
+    List<int> operands = list_of(operands_of(trace_, node));
     for (int& operand : operands) operand = broadcastable(operand, node);
     return append_as(node, &trace_.op(node), operands);
   }
@@ -142,6 +143,24 @@ class Batching {
     return append_floating<Add>(trace_, {product, broadcastable(operand_of(trace_, node, 2), node)});
   }
 
+  constexpr Index gather_axis(int node) const { return known_attributes<Gather>(trace_, node).axis[0]; }
+
+  /// Whether a gather, or its gradient, is still one when batched: if the indices are shared, or else the rows.
+  constexpr bool is_plain_gather(int node) const {
+    const bool gathers = is_a<Gather>(trace_, node);
+    if ((!gathers && !is_a<AddBack<Gather>>(trace_, node)) || trace_.attributes(node).slot >= 0) return false;
+    return !has_batch(operand_of(trace_, node, 1)) || (gathers && !has_batch(operand_of(trace_, node, 0)) && gather_axis(node) == 0);
+  }
+
+  constexpr int batch_gather(int node) {
+    List<int> operands = list_of(operands_of(trace_, node));
+    Trace::Node changed = trace_.nodes[node];
+    if (has_batch(operands[0]) && gather_axis(node) >= 0)
+      changed.attributes = record(trace_, Given<Axes>{{{gather_axis(node) + 1}}});
+    for (int i = 0; i < operands.size(); ++i) operands[i] = i == 2 ? batched(operands[i]) : copy_of(operands[i]);
+    return trace_.append_changed(trace_, node, changed, as_span(operands));
+  }
+
   /// With `sums`, the result has one item: the sum of all.
   constexpr int map(int node, int count, bool sums = false) {
     const OpInfo& op = trace_.op(node);
@@ -159,7 +178,7 @@ class Batching {
   }
 
   constexpr int copy_loop(int node) {
-    List<int> operands = list_of(trace_.operands(node));
+    List<int> operands = list_of(operands_of(trace_, node));
     const int states = known_attributes<Loop>(trace_, node).states;
     for (int i = 0; i < operands.size(); ++i) {
       const int state = i - states;
@@ -174,7 +193,7 @@ class Batching {
     const int first = operand_of(trace_, node, 0);
     const int second = copy_of(operand_of(trace_, node, 1));
     const auto on = [&](std::initializer_list<int> operands) {
-      return append_as(node, &trace_.op(node), list_of({operands.begin(), operands.size()}));
+      return append_as(node, &trace_.op(node), list_of(operands));
     };
     if (is_a<LoopState>(trace_, node)) return on({batched(first), second});
     if (is_a<LoopItem>(trace_, node)) {
@@ -195,10 +214,14 @@ class Batching {
       return has_batch(operand_of(trace_, node, i)) && trace_.same_shape(operand_of(trace_, node, i), node);
     };
     if (has_batch(node) && op.meaning < Meaning::turn) {
-      List<int> operands = list_of(trace_.operands(node));
+      List<int> operands = list_of(operands_of(trace_, node));
       const bool adds = op.algebra == Algebra::add && is_whole(0) && is_whole(1);
       if (adds || op.has_place || is_a<SumLike>(trace_, node)) {
         for (int i = 0; i < (adds ? 2 : 1); ++i) operands[i] = summed(operands[i]);
+        return trace_.repeat_on(node, as_span(operands));
+      }
+      if (is_a<AddBack<Gather>>(trace_, node) && trace_.attributes(node).slot < 0 && gather_axis(node) == 0 && has_batch(operands[1])) {
+        for (int i = 0; i < 2; ++i) operands[i] = batched(operands[i]);
         return trace_.repeat_on(node, as_span(operands));
       }
       if (op.accumulates && op.shape_like >= 0 && op.role(op.shape_like) == Role::shape)

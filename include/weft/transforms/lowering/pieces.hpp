@@ -1,7 +1,7 @@
 #pragma once
 
 #include <weft/ops/loops/run_loop.hpp>
-#include <weft/transforms/lowering/lower.hpp>
+#include <weft/transforms/lowering/item_kernels.hpp>
 
 // Cuts a trace with loops into *pieces*, each of which is planned by itself: the formula, in which a loop is
 // one op, and the body of each loop. A piece holds only what its results need.
@@ -17,10 +17,9 @@ struct Piece {
 template <class AnyTrace>
 class Pieces {
  public:
-  /// For a caller that `unrolls` them, the inputs of each body get what is known of their shapes.
-  constexpr Pieces(AnyTrace& whole, List<int> outputs, bool unrolls)
-      : whole_(whole), notes_extents_(unrolls) {
-    item_kernels_ = lower_transforms(whole, outputs, unrolls);
+  /// `whole` has been lowered. `shapes` are its static ones, by class, or empty if those are of no use.
+  constexpr Pieces(const AnyTrace& whole, const List<int>& outputs, Items<const Shape> shapes = {})
+      : whole_(whole), static_shapes_(shapes) {
     for (int node = 0; node < whole.size(); ++node) {
       const int shape_class = whole.nodes[node].shape_class;
       while (first_of_class_.size() <= shape_class) first_of_class_.push(-1);
@@ -39,9 +38,9 @@ class Pieces {
   struct Call {
     LoopLayout layout;
     bool may_throw = false;
-    Range sources;  // in `lists_`: for each input of the body a node, or minus one minus one that gives only
-                    // a shape
-    Range results;  // the same: for each output of the body, the value that it is
+    // Both are in `lists_`.
+    Range sources;  // for each input of the body: a node, or `~node` if only its shape matters
+    Range results;  // for each output of the body: the state or the result that it is
     int loop = -1;
   };
 
@@ -52,7 +51,7 @@ class Pieces {
         : pieces_(pieces),
           whole_(pieces.whole_),
           body_(body),
-          has_item_kernel_(body != nullptr && std::ranges::count(pieces.item_kernels_, body->turn) > 0),
+          has_item_kernel_(body != nullptr && body->order().has_item_kernel),
           index_(pieces.all_.pieces.push(new Piece<AnyTrace>{})),
           piece_(pieces[index_]),
           trace_(piece_.trace),
@@ -74,7 +73,8 @@ class Pieces {
     }
 
     constexpr Call cut_body(const List<int>& results) {
-      Call call{{.body = index_, .reversed = body_->order().reversed, .has_item_kernel = has_item_kernel_},
+      Call call{{.body = index_, .is_limited = whole_.op(body_->operand(Loop::limit)).kind != Kind::constant || whole_.nodes[body_->operand(Loop::limit)].literal.bits >= 0,
+ .reversed = body_->order().reversed, .has_item_kernel = has_item_kernel_},
                 false,
                 {},
                 {},
@@ -96,7 +96,7 @@ class Pieces {
           const int value = operand_of(whole_, result, 1);
           values.push(result);
           roots.push(value);
-          if (sums) totals.push(add_input(value, -1 - result));
+          if (sums) totals.push(add_input(value, ~result));
         }
       }
       call.layout.sums = totals.size();
@@ -154,7 +154,7 @@ class Pieces {
       sources_.push(source);
       const int input = input_like(like, {});
       const int rank = whole_.nodes[like].rank;
-      if (pieces_.notes_extents_ && rank > 0) trace_.note_extents(input, rank, pieces_.known_shape_of(like));
+      if (pieces_.static_shapes_.size() > 0 && rank > 0) trace_.note_extents(input, rank, pieces_.known_shape_of(like));
       return input;
     }
 
@@ -195,7 +195,7 @@ class Pieces {
       }
       if (op.meaning >= Meaning::turn || (op.kind == Kind::view && op.role(0) == Role::shape))
         fail<ValueError>("a value from inside a loop, a vmap or a Jacobian cannot be used outside it");
-      for (int i = 0; const int operand : whole_.operands(node)) {
+      for (int i = 0; const int operand : operands_of(whole_, node)) {
         if (op.role(i++) != Role::shape) marks_[operand].is_needed = true;
       }
     }
@@ -215,13 +215,14 @@ class Pieces {
     constexpr int copy(int node) {
       const OpInfo& op = whole_.op(node);
       if (op.kind == Kind::constant) return trace_.constant(whole_.dtype(node), whole_.nodes[node].literal);
+      if (is_a<Identity>(whole_, node)) return marks_[operand_of(whole_, node, 0)].copy;
       if (op.meaning == Meaning::loop) return run_loop(calls_[marks_[node].call]);
       if (op.meaning == Meaning::loop_result) return run_result(node);
       return copy_op(node, false);
     }
 
     constexpr int copy_op(int node, bool only_shape) {
-      List<int> operands = list_of(whole_.operands(node));
+      List<int> operands = list_of(operands_of(whole_, node));
       for (int i = 0; int& operand : operands)
         operand = only_shape || whole_.op(node).role(i++) == Role::shape ? outline_of(operand)
                                                                          : marks_[operand].copy;
@@ -240,7 +241,7 @@ class Pieces {
       if (of_class(node) >= 0) return of_class(node);
       if (const Shape shape = pieces_.known_shape_of(node); is_known(shape))
         return remember(node, append_bare<Outline>(trace_, DType::boolean, std::array{scalar()}, {shape}));
-      if (body_ != nullptr) return add_input(node, -1 - node);
+      if (body_ != nullptr) return add_input(node, ~node);
       const int first = pieces_.first_of_class_[whole_.nodes[node].shape_class];
       return remember(first, copy_op(first, true));
     }
@@ -251,7 +252,7 @@ class Pieces {
       operands.push(marks_[operand_of(whole_, call.loop, Loop::limit)].copy);
       for (int at = call.sources.first; at < call.sources.end(); ++at) {
         const int source = pieces_.lists_[at];
-        operands.push(source >= 0 ? marks_[source].copy : zeros_like(-1 - source));
+        operands.push(source >= 0 ? marks_[source].copy : zeros_like(~source));
       }
       return call.may_throw
                  ? append_bare<RunLoop<true>>(trace_, DType::int64, as_span(operands), call.layout)
@@ -299,10 +300,9 @@ class Pieces {
   };
 
   /// As far as it is known.
-  constexpr Shape known_shape_of(int node) {
+  constexpr Shape known_shape_of(int node) const {
     if constexpr (requires { whole_.shape_of(node); }) return whole_.shape_of(node);
-    if (extents_.size() == 0) extents_ = static_shapes(whole_);
-    return extents_[whole_.nodes[node].shape_class];
+    return static_shapes_.size() == 0 ? unranked : static_shapes_[whole_.nodes[node].shape_class];
   }
 
   constexpr bool is_foldable(int node) {
@@ -310,7 +310,7 @@ class Pieces {
       const int next = is_foldable_.size();
       bool folds = whole_.op(next).kind != Kind::input && can_be_spelled_out(whole_, next) &&
                    whole_.op(next).cost <= 1;
-      for (int i = 0; const int operand : whole_.operands(next)) {
+      for (int i = 0; const int operand : operands_of(whole_, next)) {
         folds = folds && (whole_.op(next).role(i++) == Role::shape || is_foldable_[operand]) &&
                 is_item_sized(known_shape_of(operand));
       }
@@ -326,9 +326,7 @@ class Pieces {
   }
 
   const AnyTrace& whole_;
-  bool notes_extents_;
-  List<int> item_kernels_;    // their Turns
-  List<Shape> extents_;       // by class
+  Items<const Shape> static_shapes_;
   List<int> first_of_class_;  // a node
   List<bool> is_foldable_;    // by node
   List<int> lists_;
