@@ -10,7 +10,6 @@ namespace bench {
 namespace {
 
 using weft::axis;
-using weft::dynamic;
 using weft::input;
 
 /// Of a negative binomial regression, by its eight coefficients.
@@ -69,19 +68,15 @@ struct Mixture {
   }
 
   void with_weft() {
-    constexpr auto density = [](auto point, auto offsets, auto means, auto factors) {
-      const auto z = sum(factors * expand_dims(point - means, axis<1>), axis<2>);
-      return logsumexp(offsets - 0.5 * sum(z * z, axis<1>));
-    };
-    const auto weights = input<"alpha", parts>(alpha.span());
-    const auto logs = input<"q", parts, D>(weft::view(q.data(), {parts, D}));
-    const auto factors = weft::tril(input<"l", parts, D, D>(weft::view(l.data(), {parts, D, D})), -1) +
-                         weft::expand_dims(exp(logs), axis<2>) * weft::eye<double>(D);
-    const auto densities = weft::vmap<weft::shared<1, 2, 3>>(density)(
-        input<"x", dynamic, D>(weft::view(x.data(), {points, D})), weights + sum(logs, axis<1>),
-        input<"mu", parts, D>(weft::view(mu.data(), {parts, D})), factors);
+    const auto weights = input<"alpha">(alpha.span());
+    const auto logs = input<"q">(weft::view(q.data(), {parts, D}));
+    const auto factors = weft::tril(input<"l">(weft::view(l.data(), {parts, D, D})), -1) +
+                         expand_dims(exp(logs), axis<2>) * weft::eye<double>(D);
+    const auto centred = weft::transpose(weft::view(x.data(), {points, D})) -
+                         expand_dims(input<"mu">(weft::view(mu.data(), {parts, D})), axis<2>);
+    const auto terms = expand_dims(weights + sum(logs, axis<1>), axis<1>) - 0.5 * sum(square(matmul(factors, centred)), axis<1>);
     weft::assign(std::tie(value, by_alpha, by_mu, by_q, by_l),
-                 weft::value_and_grad<"alpha", "mu", "q", "l">(sum(densities) - points * logsumexp(weights)));
+                 weft::value_and_grad<"alpha", "mu", "q", "l">(sum(logsumexp(terms, axis<0>)) - points * logsumexp(weights)));
     report();
   }
 

@@ -84,6 +84,18 @@ int main() {
   weft::eval(weft::diff(x, 2));
 #elif MISTAKE == 33   // give each axis a letter
   weft::eval(weft::einsum<"...ii">(xt::xarray<float>(matrix)));
+#elif MISTAKE == 34   // pass the values as
+  weft::eval(weft::iterate([scale = matrix(0, 0)](auto state) { return state * scale; }, 3, x));
+#elif MISTAKE == 35   // use weft::while_loop
+  weft::eval(weft::iterate([](auto state) { return state * 2; }, weft::sum(n), x));
+#elif MISTAKE == 36   // a state like the one that it takes
+  weft::eval(weft::iterate([](auto state) { return state > 0; }, 3, x));
+#elif MISTAKE == 37   // must return two things
+  weft::eval(weft::scan([](auto total, auto item) { return total + item; }, 0, x));
+#elif MISTAKE == 38   // positions count from 0
+  weft::eval(weft::jacobian<1>([](auto a) { return a * a; })(x));
+#elif MISTAKE == 39   // name one with weft::input
+  weft::eval(weft::hessian<"y">(weft::sum(x)));
 #elif MISTAKE == 100  // copy the host's to the device
   weft::eval(x + weft::cuda::Array(matrix));
 #elif MISTAKE == 101  // copy the host's to the device

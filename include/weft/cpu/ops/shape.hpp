@@ -20,12 +20,22 @@ inline Strided seen_part(const OpInfo& op, const Index* attributes, Operands in,
   return part_at(*op.place(attributes, shapes, whole.strides, in[0].shape), whole, in[0].shape);
 }
 
+/// Makes a row-major array `part` at `place`, which is a view of it, and `filler` elsewhere.
+template <class T>
+void surround(const Strided& whole, const Strided& place, const Strided& part, T filler) {
+  T* const end = whole.as<T>() + element_count(whole.shape);
+  const Index count = element_count(place.shape);
+  const bool is_one_run = count > 0 && is_row_major(place.shape, place.strides);
+  std::fill(whole.as<T>(), is_one_run ? place.as<T>() : end, filler);
+  if (is_one_run) std::fill(place.as<T>() + count, end, filler);
+  copy_array(place, part);
+}
+
 // One kernel serves the gradients of all views, since it asks the op where to look.
 template <class T>
 void spread_over_view(const OpInfo& op, const Index* attributes, Operands in, const Strided& result,
                       const Epilogue& /*done*/) {
-  clear_array(result);
-  copy_array(seen_part(op, attributes, in, result), in[0]);
+  surround(result, seen_part(op, attributes, in, result), in[0], T{});
 }
 
 template <class T>
@@ -51,8 +61,8 @@ template <>
 struct ArrayKernel<Pad> {
   template <class T>
   static void run(const PadOptions& padding, Operands in, const Strided& result) {
-    std::fill_n(result.as<T>(), element_count(result.shape), checked_number<T>(Pad::name, padding.value));
-    copy_array(part_at(Unpad::place(padding, {}, result.strides, {}), result, in[0].shape), in[0]);
+    const Strided place = part_at(Unpad::place(padding, {}, result.strides, {}), result, in[0].shape);
+    surround(result, place, in[0], checked_number<T>(Pad::name, padding.value));
   }
 };
 

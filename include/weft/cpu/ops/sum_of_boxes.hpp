@@ -110,7 +110,8 @@ class SumOfBoxes {
   /// `offsets` say where each term's row would have its column 0, and are followed by room for the later
   /// axes'.
   void add_from(int axis, T* target, std::uint64_t terms, Index* offsets) const {
-    if (axis == last_) return add_row(target, terms, offsets);
+    // The second test only shows the compiler that the recursion ends.
+    if (axis == last_ || axis == max_rank - 1) return add_row(target, terms, offsets);
     const int count = boxes_.size();
     Index* inner = offsets + count;
     Index steps[most_boxes];

@@ -212,10 +212,26 @@ class TaskMaker : TaskSpace {
     task.components = overlay_->prepare(*overlay_, index, task.arrays, code, arena_);
   }
 
+  /// Whether a stage that undoes or makes a broadcast turns out to copy one temporary to another. A plan that
+  /// knew its shapes has no such stage.
+  WEFT_SHARED bool only_copies(const Step& step) const {
+    if (plan_.shape_classes == 0 || step.sinks.count != 1 || step.reads.count != 1) return false;
+    for (const Instruction& line : plan_.instructions[step.instructions]) {
+      if (line.form != Form::load && (line.form != Form::op || line.op->meaning != Meaning::passes)) return false;
+    }
+    const Sink& sink = plan_.sinks[step.sinks.first];
+    const int source = plan_.read(step, 0);
+    const int storage = locations_[source].storage;
+    return plan_.stored[sink.stored].output < 0 && (!sink.reduces || sink.op->shape_like >= 0) && storage >= 0 &&
+           made_.storages[storage].is_temporary() && arguments_.shape_of(source) == arguments_.shapes[sink.domain] &&
+           arguments_.shape_of(source) == arguments_.shape_of(sink.stored);
+  }
+
   // Sinks whose shapes turn out to differ get a pass each, in which the kernel's other results are thrown
   // away.
   WEFT_SHARED void add_stage(const Step& step, const StageCode& code) {
     const Items<const Sink> sinks = plan_.sinks[step.sinks];
+    if (only_copies(step)) return void(locations_[sinks[0].stored] = locations_[plan_.read(step, 0)]);
     const auto domain_of = [&](const Sink& sink) -> const Shape& { return arguments_.shapes[sink.domain]; };
     bool one_pass = true;
     for (const Sink& sink : sinks) one_pass = one_pass && domain_of(sink) == domain_of(sinks[0]);
