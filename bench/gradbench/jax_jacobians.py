@@ -74,13 +74,13 @@ def ht(given: Input) -> Job:
 
     def jacobian(theta: Array, us: Array, data: Input) -> Array:
         model = data["model"]
+        influences = model["weights"][:, :, None] * model["base_positions"][:, None]
+        influences = influences.reshape(len(influences), -1)
 
         def errors(pose: Array) -> tuple[Array, Array]:
-            affine = bone_transforms(pose, model, parents)[:, :3]
-            posed = jnp.sum(
-                jnp.tensordot(model["weights"], affine, 1) * model["base_positions"][:, None], axis=2
-            )
-            corners = (rotate(pose[:3], posed) + pose[3:6])[model["triangles"][data["correspondences"]]]
+            columns = bone_transforms(pose, model, parents).transpose(0, 2, 1).reshape(-1, 4)
+            posed = influences @ (rotate(pose[:3], columns[:, :3]) + columns[:, 3:] * pose[3:6])
+            corners = posed[model["triangles"][data["correspondences"]]]
             return jax.vmap(triangle_error)(us, corners, data["points"]), corners
 
         by_pose, corners = jax.jacfwd(errors, has_aux=True)(theta)

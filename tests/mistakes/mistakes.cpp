@@ -96,6 +96,8 @@ int main() {
   weft::eval(weft::jacobian<1>([](auto a) { return a * a; })(x));
 #elif MISTAKE == 39   // name one with weft::input
   weft::eval(weft::hessian<"y">(weft::sum(x)));
+#elif MISTAKE == 40   // every one of the loop's parameters
+  weft::eval(weft::iterate([](auto state) { return state * 2; }, 3, x, x));
 #elif MISTAKE == 100  // copy the host's to the device
   weft::eval(x + weft::cuda::Array(matrix));
 #elif MISTAKE == 101  // copy the host's to the device

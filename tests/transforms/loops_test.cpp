@@ -60,7 +60,7 @@ TEST_CASE("a state takes the axes that a step gives it, but keeps its extents") 
   check_values(weft::iterate(grow, 2, 1, rates), {2}, {4, 9});
   check_values(weft::iterate(grow, 0, 1, rates), {2}, {1, 1});
   CHECK_THROWS_WITH(weft::eval(weft::iterate(grow, 2, Numbers{1}, rates)),
-                    ContainsSubstring("state 0 starts with shape (1,), but a step gives it shape (2,)"));
+                    ContainsSubstring("a state starts with shape (1,), but a step gives it shape (2,)"));
 }
 
 TEST_CASE("scan gives the last state and every output") {

@@ -43,6 +43,15 @@ TEST_CASE("each element, and each item of a vmap, stops by itself") {
   CHECK(weft::check_gradient<"a">(weft::jvp<"a">(root(a), 1)));
 }
 
+TEST_CASE("a condition with fewer axes than the state stops whole rows") {
+  constexpr auto is_light = [](auto x) { return sum(x, weft::axis<1>) < 20; };
+  constexpr auto twice = [](auto x) { return x * 2; };
+  const xt::xtensor<double, 2> rows{{1, 1}, {100, 100}};
+  check_values(weft::while_loop(is_light, twice, 10, rows), {2, 2}, {16, 16, 100, 100});
+  const auto x = input<"x">(xt::xarray<double>{{1, 1, 1}, {4, 4, 4}});
+  check_values(weft::grad<"x">(weft::while_loop(is_light, twice, 10, x)), {2, 3}, {8, 8, 8, 2, 2, 2});
+}
+
 TEST_CASE("a given gradient serves every mode and order") {
   const auto a = input<"a">(Numbers{4, 16});
   check_values(weft::grad<"a">(implicit_root(a)), {2}, {0.25, 0.125}, 1e-12);

@@ -114,3 +114,18 @@ TEST_CASE("a vmap that throws leaves its destination as it was") {
   weft::assign(out, pick(tables, std::vector{1, 0}));
   CHECK(out == Numbers{2, 3});
 }
+
+TEST_CASE("any and all of static items") {
+  const std::vector<std::array<double, 3>> points(20, {1, 2, 3});
+  constexpr auto signed_sum = [](auto p) { return where(all(p > 0) && any(p > 2), 1., -1.) * sum(p); };
+  CHECK(values(weft::vmap(signed_sum)(points)) == Numbers(20, 6));
+}
+
+TEST_CASE("the gradient by a matrix that the loops of all items share") {
+  constexpr auto step = [](auto h, auto w) { return tanh(matmul(h, w)); };
+  constexpr auto run = [](auto h, auto w) { return weft::iterate(step, 3, h, w); };
+  const xt::xtensor<double, 2> starts{{1, 2}, {-1, 0.5}, {0.25, 3}};
+  const auto w = weft::input<"w">(xt::xtensor<double, 2>{{0.1, 0.2}, {-0.3, 0.4}});
+  check_values(weft::grad<"w">(weft::vmap<weft::shared<1>>(run)(starts, w)), {2, 2},
+               values(weft::grad<"w">(step(step(step(starts, w), w), w))), 1e-12);
+}

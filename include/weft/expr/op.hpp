@@ -60,6 +60,8 @@ enum class Meaning : std::uint8_t {
   loop_result,
 };
 
+constexpr bool is_loop_part(Meaning meaning) { return meaning >= Meaning::turn; }
+
 /// What becomes of a gradient on its way back through an op.
 enum class Flow : std::uint8_t {
   mixes,   ///< Nothing is known of it, as in a matrix product.

@@ -16,7 +16,7 @@ namespace weft::detail {
 /// A result of a loop, and its gradient.
 struct SeededResult {
   int result = -1;
-  int gradient = -1;
+  Cotangent gradient;  // see CotangentMath::portable
 };
 
 /// Defined in loop_gradient.hpp.
@@ -27,10 +27,13 @@ class LoopGradient;
 template <NodeBuilder Builder>
 class Backward {
  public:
-  /// Nodes from `node_count` on play no part, and those before `first` do not vary.
-  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs, int first = 0)
+  /// Nodes from `node_count` on play no part, and those before `first` do not vary. The cotangents of
+  /// `masked_inputs` go on elsewhere, and so keep track of the elements that count.
+  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs, int first = 0,
+                     std::span<const int> masked_inputs = {})
       : builder_(builder), math_(builder), facts_(first, Builder::typed ? node_count : builder.size()) {
     for (const int input : inputs) facts_[input].is_input = true;
+    for (const int input : masked_inputs) facts_[input].needs_mask = true;
     for (int node = first; node < node_count; ++node) {
       learn_facts(node, node);
       if constexpr (!Builder::typed) {
@@ -55,6 +58,7 @@ class Backward {
   }
 
   constexpr bool varies(int node) const { return facts_[node].varies; }
+  constexpr bool needs_mask(int node) const { return facts_[node].needs_mask; }
 
   constexpr void run() {
     for (int at = order_.size() - 1; at >= 0; --at) {
@@ -77,6 +81,12 @@ class Backward {
     const Cotangent found = facts_[input].pending;
     return math_.filled(found.value < 0 ? Cotangent{math_.constant(input, 0), input}
                                         : math_.settled(found, input, false));
+  }
+
+  /// The same as a portable cotangent. If nothing has reached the input, no element counts.
+  constexpr Cotangent cotangent(int input) {
+    const Cotangent found = facts_[input].pending;
+    return found.value < 0 ? math_.unused(input) : math_.portable(found, input);
   }
 
  private:
@@ -153,7 +163,7 @@ class Backward {
   bool may_merge(int node) const {
     const std::string_view op = builder_.op(node).name;
     return !facts_[node].is_input && !builder_.operands(node).empty() && !builder_[node].deferred &&
-           builder_.op(node).meaning < Meaning::turn && op != Identity::name &&
+           !is_loop_part(builder_.op(node).meaning) && op != Identity::name &&
            op != PlaceholderWithDefault::name && !builder_[node].parts;
   }
 
@@ -202,9 +212,8 @@ class Backward {
   constexpr bool propagate_in_loop(int node) {
     const Meaning meaning = builder_.op(node).meaning;
     if (meaning == Meaning::loop_result) {
-      const int gradient = math_.filled(math_.settled(facts_[node].pending, node, false));
-      loop_seeds_.push({node, gradient});
-      facts_[operand_of(node, 0)].pending.value = gradient;
+      loop_seeds_.push({node, cotangent(node)});
+      facts_[operand_of(node, 0)].pending.value = facts_[node].pending.value;
     } else if (meaning == Meaning::loop) {
       List<SeededResult> seeds;
       for (const SeededResult& seed : loop_seeds_) {

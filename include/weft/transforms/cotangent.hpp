@@ -58,6 +58,18 @@ class CotangentMath {
     return {value, node, -1, emit<SumLike>(hits_of(cotangent), node)};
   }
 
+  /// The same with no mask, and with its value and any hits at the node's shape, as a loop can carry them.
+  constexpr Cotangent portable(const Cotangent& cotangent, int node) {
+    const Cotangent own = settled(cotangent, node, true);
+    return {filled(own), node, -1, own.all_count() ? -1 : hits_of(own)};
+  }
+
+  /// The portable cotangent of a node that no result uses.
+  constexpr Cotangent unused(int node) {
+    const int zeros = filled({constant(node, 0), node});
+    return {zeros, node, -1, zeros};
+  }
+
   /// The value with its mask applied, at the full shape of its domain.
   constexpr int filled(const Cotangent& cotangent) {
     const int value = masked(cotangent);

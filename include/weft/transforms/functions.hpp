@@ -36,9 +36,6 @@ constexpr auto flattened(const Nested& nested) {
   }
 }
 
-template <class Nested>
-inline constexpr std::size_t flat_count = std::tuple_size_v<decltype(flattened(std::declval<Nested>()))>;
-
 /// `Count` items of a tuple. With `AsTuple` false, the one item itself.
 template <std::size_t First, std::size_t Count, bool AsTuple = true>
 struct PickRun {

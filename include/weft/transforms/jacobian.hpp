@@ -32,7 +32,7 @@ class Jacobians {
   /// The mode with fewer directions, as far as that is known. A loop is better off in forward mode while its
   /// directions fit a register, since it then runs once and stores nothing.
   constexpr JacobianMode best_mode() {
-    constexpr Index few = 16;
+    constexpr Index few = 16;  // so many directions cost less than compiling both modes does
     constexpr Index in_a_register = 4;
     if (has_imported_ops()) return JacobianMode::reverse;
     List<Shape> shapes;
@@ -184,7 +184,7 @@ class Jacobians {
   std::span<const int> inputs_;
   int first_;
   bool is_chosen_later_ = false;
-  bool has_columns_ = false;  // surely, by the last input
+  bool has_columns_ = false;  // whether the last input is known to have elements
 };
 
 /// The tangents of some outputs, given those of some inputs, which must broadcast to them. An output may

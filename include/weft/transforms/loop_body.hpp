@@ -104,7 +104,7 @@ class LoopBody {
       int i = 0;
       for (const int read : operands_of(builder_, node))
         marks_[node].is_inside |= op.role(i++) != Role::shape && marks_[read].is_inside;
-      if (!marks_[node].is_inside || op.meaning < Meaning::turn) continue;
+      if (!marks_[node].is_inside || !is_loop_part(op.meaning)) continue;
       if (const int own = turn_of(node); own == turn) {
         marks_[node].is_inside = is_variable(node);
       } else if (!std::exchange(marks_[own].is_inside, true)) {

@@ -35,7 +35,7 @@ constexpr bool trace_body(LoopMaker<Builder>& loop, Builder& builder, States& st
   for_each_handle(starts, [&, i = 0]<class H>(H& start) mutable {
     H next(builder, loop.nexts[i]);
     if (next.dtype() != start.dtype())
-      fail<TypeError>("loop: state ", i, " starts as ", start.dtype(), ", but a step makes it ",
+      fail<TypeError>("loop: a state starts as ", start.dtype(), ", but a step makes it ",
                       next.dtype());
     if (known_rank(start) != dynamic &&
         (known_rank(next) == dynamic || known_rank(next) > known_rank(start))) {
@@ -58,7 +58,7 @@ constexpr auto trace_loop(const Handle auto& turns, const States& given, const S
   static_assert(
       std::is_same_v<typename Stepped::first_type, States>,
       "weft: a step must give a state like the one that it takes: as many values, of the same element "
-      "types; convert with weft::cast<T>");
+      "types; convert with weft::cast<T>, and start an integer beside floats as weft::input(0)");
   constexpr std::size_t state_count = std::tuple_size_v<States>;
   const auto all =
       transformed<decltype(std::tuple_cat(given, Outputs{}))>(turns.builder(), [&](auto& builder) {

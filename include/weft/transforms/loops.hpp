@@ -54,6 +54,8 @@ struct LoopArguments {
     constexpr std::size_t first = State::count + Sequences;
     return std::apply(
         [&](const auto&... parameters) {
+          static_assert(std::is_invocable_v<Function, decltype(typename State::template From<0>{}(flat_states)), decltype(item)..., decltype(parameters)...> || requires { typename Function::Unfused; },
+                        "weft: a step or a condition takes the state, any item, and then every one of the loop's parameters");
           return call_function<Function>(typename State::template From<0>{}(flat_states), item...,
                                          parameters...);
         },
@@ -83,6 +85,13 @@ struct Iterate {
   }
 };
 
+/// A condition with fewer axes than the state goes along its leading ones.
+constexpr auto stepped_where(const Handle auto& holds, const Handle auto& next, const Handle auto& state) {
+  const int rank = known_rank(holds);
+  const bool fits = rank == 0 || (rank != dynamic && known_rank(state) != dynamic && rank >= known_rank(state));
+  return where(fits ? holds : weft::apply<AlignLeading>(holds, state), next, state);
+}
+
 /// The condition is carried as one more state. A turn changes the others only where it holds, so that the
 /// loop can go through `vmap`.
 template <class Condition, class Step, class State>
@@ -98,7 +107,7 @@ struct While {
       const auto states = PickRun<1, State::count>{}(carried);
       const auto nexts = flattened(arguments.template call<Step>(states));
       const auto chosen = [&]<std::size_t... I>(std::index_sequence<I...>) {
-        return std::tuple{where(std::get<0>(carried), std::get<I>(nexts), std::get<I>(states))...};
+        return std::tuple{stepped_where(std::get<0>(carried), std::get<I>(nexts), std::get<I>(states))...};
       }(std::make_index_sequence<std::tuple_size_v<decltype(nexts)>>{});
       return std::pair(with_condition(chosen), std::tuple());
     };
@@ -181,7 +190,7 @@ constexpr auto iterate(Step /*step*/, const auto& count, State&& state, Paramete
 }
 
 /// As `iterate`, while `condition(state, parameters...)` holds, and for at most `most_steps`. If the
-/// condition is an array, each element of the state stops by itself.
+/// condition is an array, it goes along the state's leading axes, and each element or row stops by itself.
 template <detail::Transformable Condition, detail::Transformable Step, class State, class... Parameters>
 constexpr auto while_loop(Condition /*condition*/, Step /*step*/, const auto& most_steps, State&& state,
                           Parameters&&... parameters) {

@@ -13,7 +13,7 @@ struct GivenGradient;
 template <class Rule, bool HasSeveral, class... R, class... A>
 struct GivenGradient<Rule, HasSeveral, std::tuple<R*...>, std::tuple<A*...>> : ViewOp {
   static constexpr std::string_view name = "GivenGradient";
-  using Attributes = LoopState::Attributes;
+  using Attributes = WhichOne;
   static constexpr int arity = variadic;
   static constexpr int shape_like = 0;
   static constexpr Meaning meaning = Meaning::passes;
@@ -112,8 +112,8 @@ struct WithGradient {
 }  // namespace detail
 
 /// `f` as a fused function whose derivatives, of every order and mode, come from `rule` and not from how `f`
-/// is computed. As for an op, `rule(g, y, arguments...)` gives the gradient by each argument. If `f` gives a
-/// tuple, `g` and `y` are tuples.
+/// is computed. As for an op, `rule(g, y, arguments...)` gives the gradient by each argument. It must be
+/// linear in `g`. If `f` gives a tuple, `g` and `y` are tuples.
 template <detail::Transformable Function, detail::Transformable Rule>
 constexpr auto with_gradient(Function /*f*/, Rule /*rule*/) {
   detail::check_stateless<Function>();

@@ -36,7 +36,7 @@ class LoopTask : public ComponentTask {
     const Items<Strided> outputs = arena.take<Strided>(results_.size());
     for (int i = 0; i < outputs.size(); ++i) {
       const int stored = code.plan.results[i].stored;
-      if (i < layout_.states) Loop::expect_steady(i, arguments.inputs[i].shape, arguments.shape_of(stored));
+      if (i < layout_.states) Loop::expect_steady(arguments.inputs[i].shape, arguments.shape_of(stored));
       const bool is_sum = i >= layout_.states && i < layout_.carried();
       outputs[i] = row_major(made_up_address(is_sum ? i : inputs_ + i), code.plan.stored[stored].dtype,
                              arguments.shape_of(stored));

@@ -11,7 +11,7 @@ namespace detail {
 
 struct Relu : Arithmetic<1> {
   static constexpr std::string_view name = "Relu";
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::positive_part(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return only_where(y > 0, g); }
 };

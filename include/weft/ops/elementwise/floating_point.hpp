@@ -31,7 +31,7 @@ struct SignBit : Comparison {
 struct CopySign : CheapOp {
   static constexpr std::string_view name = "CopySign";
   static constexpr int arity = 2;
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::copysign(a, b); }
   static constexpr auto gradient(auto g, auto y, auto a, auto /*b*/) {
     return std::tuple{only_where(a != 0, where(y == a, g, -g)), no_gradient};

@@ -82,7 +82,7 @@ struct LogicalNot : Logic {
 struct Where : CheapOp {
   static constexpr std::string_view name = "Where";
   static constexpr Meaning meaning = Meaning::selects;
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   static constexpr int arity = 3;
   static constexpr Types types = Types::all;
   static constexpr bool on_packs = true;

@@ -17,7 +17,7 @@ constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses)
 
 struct Minimum : Arithmetic<2> {
   static constexpr std::string_view name = "Minimum";
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::minimum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a > b, a < b);
@@ -26,7 +26,7 @@ struct Minimum : Arithmetic<2> {
 
 struct Maximum : Arithmetic<2> {
   static constexpr std::string_view name = "Maximum";
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::maximum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a<b, a> b);
@@ -35,7 +35,7 @@ struct Maximum : Arithmetic<2> {
 
 struct Clip : Arithmetic<3> {
   static constexpr std::string_view name = "Clip";
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   template <class V>
   WEFT_INLINE static V compute(V x, V low, V high) {
     return Math<V>::minimum(Math<V>::maximum(x, low), high);

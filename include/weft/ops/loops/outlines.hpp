@@ -106,4 +106,18 @@ struct AlignItems : Reshaping {
   }
 };
 
+/// Adds axes of extent 1 at the end, up to the rank of the second operand.
+struct AlignLeading : Reshaping {
+  static constexpr std::string_view name = "AlignLeading";
+  static constexpr int arity = 2;
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] == dynamic || in[1] == dynamic ? dynamic : greater(in[0], in[1]);
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Shape aligned = in[0];
+    while (aligned.size() < in[1].size()) aligned.push_back(1);
+    return aligned;
+  }
+};
+
 }  // namespace weft::detail

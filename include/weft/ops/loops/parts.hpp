@@ -12,6 +12,12 @@
 // transforms know them, and transforms/lowering/ replaces them before a plan is made.
 namespace weft::detail {
 
+/// Attributes that tell several nodes on the same operands apart.
+struct WhichOne {
+  Index position = 0;
+  static constexpr void fields(auto& self, auto&& field) { field("position", self.position); }
+};
+
 /// The base of the parts. They have no elements of their own.
 struct LoopPart : OutliningOp {
   static constexpr int arity = variadic;
@@ -52,15 +58,12 @@ struct LoopItem : LoopPart {
 };
 
 /// A value that is handed from turn to turn. Operands: its start and the LoopTurn.
-struct LoopState : LoopItem {
+struct LoopState : LoopPart {
   static constexpr std::string_view name = "LoopState";
   static constexpr Meaning meaning = Meaning::state;
   static constexpr int shape_like = 0;
-
-  struct Attributes {
-    Index position = 0;
-    static constexpr void fields(auto& self, auto&& field) { field("position", self.position); }
-  };
+  static constexpr Role role(int operand) { return LoopItem::role(operand); }
+  using Attributes = WhichOne;
 };
 
 /// Its first operands are named below. Then come the states, their next values, and all else that a result
@@ -80,9 +83,9 @@ struct Loop : LoopPart {
     static constexpr void fields(auto& self, auto&& field) { field("states", self.states); }
   };
 
-  static constexpr void expect_steady(int state, const Shape& start, const Shape& next) {
+  static constexpr void expect_steady(const Shape& start, const Shape& next) {
     if (may_equal(start, next)) return;
-    fail<ShapeError>("loop: state ", state, " starts with shape ", start, ", but a step gives it shape ",
+    fail<ShapeError>("loop: a state starts with shape ", start, ", but a step gives it shape ",
                      next, "; give it that shape from the start, with weft::broadcast_to");
   }
 
@@ -90,7 +93,7 @@ struct Loop : LoopPart {
   static constexpr Shape shape(const Attributes& loop, Shapes in) {
     const Shape* states = in.data() + first_state;
     for (int state = 0; state < loop.states; ++state)
-      expect_steady(state, states[state], states[loop.states + state]);
+      expect_steady(states[state], states[loop.states + state]);
     return {};
   }
 };
@@ -99,6 +102,7 @@ struct Loop : LoopPart {
 /// shape.
 struct LoopResult : LoopPart {
   static constexpr Meaning meaning = Meaning::loop_result;
+  static constexpr Flow flow = Flow::scales;
   static constexpr int shape_like = 2;
   static constexpr Role role(int operand) { return operand < 2 ? Role::data : Role::shape; }
 };
@@ -118,7 +122,7 @@ struct LoopSum : LoopResult {
   static constexpr std::string_view name = "LoopSum";
 };
 
-/// How many turns were taken. Its value is the LoopTurn.
+/// How many turns were taken. Its second operand is the LoopTurn.
 struct LoopCount : LoopResult {
   static constexpr std::string_view name = "LoopCount";
 };

@@ -52,7 +52,7 @@ inline constexpr int first_body_operand = 2;
 /// One more array that a RunLoop writes. Operands: that, and one with this one's shape.
 struct RunResult : ArrayOp {
   static constexpr std::string_view name = "RunResult";
-  using Attributes = LoopState::Attributes;
+  using Attributes = WhichOne;
   static constexpr int arity = 2;
   static constexpr Meaning meaning = Meaning::loop_result;
   static constexpr int shape_like = 1;

@@ -30,7 +30,8 @@ class Batching {
       : trace_(trace),
         body_(trace, loop, as_span(values_of(trace, results))),
         is_batched_(body_.following([&](int node) { return body_.is_variable(node); }, false)),
-        copies_(loop, -1) {}
+        copies_(loop, -1),
+ terms_(loop, -1) {}
 
   constexpr bool is_possible() const {
     for (const int node : body_.members) {
@@ -45,7 +46,7 @@ class Batching {
       copies_[node] = body_.is_variable(node)        ? body_.source_of(node)
                       : op.meaning == Meaning::loop  ? copy_loop(node)
                       : !is_batched_[node]           ? repeat_on_copies(trace_, node, copies_)
-                      : op.meaning >= Meaning::turn  ? batch_loop_part(node)
+                      : is_loop_part(op.meaning)  ? batch_loop_part(node)
                       : op.kind == Kind::elementwise ? batch_elementwise(node)
                       : is_a<SumLike>(trace_, node)  ? batch_sum_like(node)
                       : has_bias(node)               ? batch_with_bias(node)
@@ -186,6 +187,10 @@ class Batching {
       operands[i] = is_next && is_batched_[operand_of(trace_, node, state)] ? batched(operands[i])
                                                                             : copy_of(operands[i]);
     }
+    for (const int result : body_.members) {
+      if (is_a<LoopSum>(trace_, result) && operand_of(trace_, result, 0) == node && is_batched_[result])
+        terms_[result] = operands[operands.push(summed(operand_of(trace_, result, 1)))];
+    }
     return trace_.repeat_on(node, as_span(operands));
   }
 
@@ -213,7 +218,9 @@ class Batching {
     const auto is_whole = [&](int i) {
       return has_batch(operand_of(trace_, node, i)) && trace_.same_shape(operand_of(trace_, node, i), node);
     };
-    if (has_batch(node) && op.meaning < Meaning::turn) {
+    if (node < terms_.size() && terms_[node] >= 0)
+      return LoopMaker<AnyTrace>::template result_of<LoopSum>(trace_, copies_[operand_of(trace_, node, 0)], terms_[node]);
+    if (has_batch(node) && !is_loop_part(op.meaning)) {
       List<int> operands = list_of(operands_of(trace_, node));
       const bool adds = op.algebra == Algebra::add && is_whole(0) && is_whole(1);
       if (adds || op.has_place || is_a<SumLike>(trace_, node)) {
@@ -234,6 +241,7 @@ class Batching {
   LoopBody<AnyTrace> body_;
   List<bool> is_batched_;  // by node
   List<int> copies_;       // the same
+  List<int> terms_;  // by LoopSum of a loop inside: its term, summed over the batch
   List<int> swaps_;
 };
 

@@ -12,7 +12,8 @@ namespace weft::detail {
 /// Whether a node can be computed element by element, given its shapes.
 constexpr bool can_be_spelled_out(const Trace& trace, int node) {
   const OpInfo& op = trace.op(node);
-  if (trace.attributes(node).slot >= 0 || op.may_throw || op.meaning >= Meaning::turn) return false;
+  if (trace.attributes(node).slot >= 0 || op.may_throw || is_loop_part(op.meaning)) return false;
+  if (op.kind == Kind::reduction) return trace.dtype(node) == trace.dtype(operand_of(trace, node, 0));
   return op.kind != Kind::array || op.has_place || op.meaning == Meaning::joins ||
          op.meaning == Meaning::counts || (op.has_contraction && is_floating(trace.dtype(node)));
 }
@@ -66,7 +67,7 @@ class ItemKernelChoice {
   constexpr Index lines_of(int node) const {
     const OpInfo& op = trace_.op(node);
     if (!is_item_sized(shape_of(node))) return -1;
-    if (op.meaning >= Meaning::turn) return 0;
+    if (is_loop_part(op.meaning)) return 0;
     if (!can_be_spelled_out(trace_, node)) return -1;
     Index largest = element_count(shape_of(node));
     List<Shape> in;

@@ -193,7 +193,7 @@ class Pieces {
         marks_[operand_of(whole_, node, 0)].is_needed = true;
         return;
       }
-      if (op.meaning >= Meaning::turn || (op.kind == Kind::view && op.role(0) == Role::shape))
+      if (is_loop_part(op.meaning) || (op.kind == Kind::view && op.role(0) == Role::shape))
         fail<ValueError>("a value from inside a loop, a vmap or a Jacobian cannot be used outside it");
       for (int i = 0; const int operand : operands_of(whole_, node)) {
         if (op.role(i++) != Role::shape) marks_[operand].is_needed = true;
