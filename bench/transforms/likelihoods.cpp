@@ -74,9 +74,11 @@ struct Mixture {
                          expand_dims(exp(logs), axis<2>) * weft::eye<double>(D);
     const auto centred = weft::transpose(weft::view(x.data(), {points, D})) -
                          expand_dims(input<"mu">(weft::view(mu.data(), {parts, D})), axis<2>);
-    const auto terms = expand_dims(weights + sum(logs, axis<1>), axis<1>) - 0.5 * sum(square(matmul(factors, centred)), axis<1>);
+    const auto terms = expand_dims(weights + sum(logs, axis<1>), axis<1>) -
+                       0.5 * sum(square(matmul(factors, centred)), axis<1>);
     weft::assign(std::tie(value, by_alpha, by_mu, by_q, by_l),
-                 weft::value_and_grad<"alpha", "mu", "q", "l">(sum(logsumexp(terms, axis<0>)) - points * logsumexp(weights)));
+                 weft::value_and_grad<"alpha", "mu", "q", "l">(sum(logsumexp(terms, axis<0>)) -
+                                                               points * logsumexp(weights)));
     report();
   }
 

@@ -940,6 +940,15 @@ Array(const A&, Device = Device())
 #ifndef WEFT_CUDA_SCHEDULE_RUNNER_HPP
 #define WEFT_CUDA_SCHEDULE_RUNNER_HPP
 
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+// ---- weft/cuda/schedule/piece_runner.hpp
+#ifndef WEFT_CUDA_SCHEDULE_PIECE_RUNNER_HPP
+#define WEFT_CUDA_SCHEDULE_PIECE_RUNNER_HPP
+
 #include <algorithm>
 #include <list>
 #include <span>
@@ -1155,6 +1164,7 @@ inline void* module_of(const Context& context, const std::string& source) {
 #define WEFT_CUDA_RUNTIME_PER_STREAM_HPP
 
 #include <memory>
+#include <vector>
 
 // ---- weft/cuda/runtime/recent.hpp
 #ifndef WEFT_CUDA_RUNTIME_RECENT_HPP
@@ -1206,9 +1216,12 @@ T& per_stream(const Context& context) {
   return ThreadObjects::get<Recent<Entry, 16>>().find_or_add(matches, add).object;
 }
 
-/// Room for a run's temporaries. It only grows.
-inline std::byte* workspace(const Context& context, Index bytes) {
-  auto& memory = per_stream<Memory>(context);
+/// Room for the temporaries of one piece of a formula: a loop's body runs while the formula's are in use. It
+/// only grows.
+inline std::byte* workspace(const Context& context, Index bytes, int piece) {
+  auto& all = per_stream<std::vector<Memory>>(context);
+  if (piece >= std::ssize(all)) all.resize(static_cast<std::size_t>(piece) + 1);
+  Memory& memory = all.begin()[piece];
   if (memory.bytes() < bytes) {
     memory = {};
     memory = {context, bytes};
@@ -2985,11 +2998,12 @@ class Program {
   const cuda::Kernels& kernels() const { return kernels_; }
 
   /// `bases` has an address or a number's bits for each argument, and room for two more.
-  void run(std::span<Index> bases, const DeviceRun::Watcher& watcher) {
+  void run(std::span<Index> bases, int piece, const DeviceRun::Watcher& watcher) {
     const Context::Current current(context_);
     if (!is_loaded_) load();
     const Scratch scratch;  // which keeps the thread's workspace alive
-    bases.begin()[arguments_] = workspace_bytes_ > 0 ? address_of(workspace(context_, workspace_bytes_)) : 0;
+    bases.begin()[arguments_] =
+        workspace_bytes_ > 0 ? address_of(workspace(context_, workspace_bytes_, piece)) : 0;
     bases.begin()[arguments_ + 1] = 0;
     for (const Launch& launch : launches_) {
       for (auto word = words_.begin(); const Parameter& each : launch.parameters)
@@ -3139,71 +3153,11 @@ class Program {
 #include <string>
 #include <vector>
 
-// ---- weft/cuda/schedule/index_checks.hpp
-#ifndef WEFT_CUDA_SCHEDULE_INDEX_CHECKS_HPP
-#define WEFT_CUDA_SCHEDULE_INDEX_CHECKS_HPP
+// ---- weft/cuda/ops/mapped.hpp
+#ifndef WEFT_CUDA_OPS_MAPPED_HPP
+#define WEFT_CUDA_OPS_MAPPED_HPP
 
-#include <string_view>
-#include <vector>
-
-namespace weft::detail::gpu {
-
-/// Kernels note an index that is out of range in a word of memory, and go on. The host reads all the words
-/// once, after the last such kernel. So a run with indices waits for the device there.
-class IndexChecks {
- public:
-  IndexChecks(TaskList& tasks, std::size_t most) : tasks_(tasks), most_(most) {}
-
-  /// The word for one op.
-  Place add(std::string_view op, const char* noun, Index extent) {
-    if (bounds_.empty()) {
-      notes_ = tasks_.temporary(DType::uint64, {most_});
-      const auto clear = [bytes = most_ * sizeof(Index)](const Context& /*context*/,
-                                                         std::span<std::byte* const> at) {
-        driver().fill_bytes(as_address(at[0]), 0, bytes, current_stream());
-      };
-      tasks_.add(Task{.operands = {notes_}, .written = 1, .call = clear});
-    }
-    bounds_.push_back({op, noun, extent});
-    return notes_.slice(0, std::ssize(bounds_) - 1, 1).without_axis(0);
-  }
-
-  void finish() {
-    if (bounds_.empty()) return;
-    auto check = [bounds = bounds_, found = std::vector<Index>(bounds_.size())](
-                     const Context& context, std::span<std::byte* const> at) mutable {
-      download(found.data(), context, at[0], std::ssize(found) * Index{sizeof(Index)});
-      for (auto index = found.begin(); const auto& [op, noun, extent] : bounds) {
-        if (*index != 0) fail<ValueError>(op, ": ", noun, ' ', *index, " is out of range [0, ", extent, ')');
-        ++index;
-      }
-    };
-    tasks_.add(Task{.operands = {notes_}, .call = std::move(check)});
-    tasks_.fence();
-  }
-
- private:
-  struct Bound {
-    std::string_view op;
-    const char* noun;
-    Index extent;
-  };
-
-  TaskList& tasks_;
-  std::size_t most_;
-  Place notes_;
-  std::vector<Bound> bounds_;
-};
-
-}  // namespace weft::detail::gpu
-#endif
-
-// ---- weft/cuda/schedule/spelt_plan.hpp
-#ifndef WEFT_CUDA_SCHEDULE_SPELT_PLAN_HPP
-#define WEFT_CUDA_SCHEDULE_SPELT_PLAN_HPP
-
-#include <string>
-#include <utility>
+#include <optional>
 #include <vector>
 
 // ---- weft/cuda/ops/codes.hpp
@@ -5718,6 +5672,217 @@ struct GpuBackEnd {
 }  // namespace weft::detail::gpu
 #endif
 
+// Array ops under `vmap` (see expr/mapped_op.hpp). A product or a join takes all items at once, and any other
+// op adds its tasks for each.
+namespace weft::detail::gpu {
+
+inline Index batch_extent(const OpCall& call, int axis) {
+  for (const Place& operand : call.in) {
+    if (operand.shape[axis] != 1) return operand.shape[axis];
+  }
+  return call.result.shape[axis];
+}
+
+inline void add_for_each_item(const OpCode& code, const OpCall& call) {
+  if (call.op.mapped_axes == 0) return code.add_tasks(call);
+  for (Index item = 0; item < batch_extent(call, 0); ++item) {
+    const auto item_of = [&](const Place& all) {
+      return all.slice(0, all.shape[0] == 1 ? 0 : item, 1).without_axis(0);
+    };
+    std::vector<Place> operands;
+    for (const Place& operand : call.in) operands.push_back(item_of(operand));
+    add_for_each_item(code, {call.tasks, *call.op.of_item, call.words, operands, item_of(call.result),
+                             call.adds, call.fault_note});
+  }
+}
+
+/// `code` is that of the op itself.
+inline void add_mapped(const OpCode& code, OpCall call) {
+  std::vector<Shape> shapes;
+  for (const Place& operand : call.in) shapes.push_back(operand.shape);
+  if (const auto product = call.op.has_contraction ? call.op.contraction(call.words, shapes) : std::nullopt) {
+    return add_contraction(call.tasks, {call.result, product->result}, {call.in[0], product->left},
+                           {call.in[1], product->right}, false);
+  }
+  if (call.op.meaning == Meaning::joins)
+    return ArrayTasks<Concat>::add(
+        {{std::countr_zero(call.op.cut_axes(call.words, call.result.rank()).bits)}}, call);
+  for (int axis = 0; axis < call.op.mapped_axes; ++axis)
+    call.adds |= batch_extent(call, axis) != call.result.shape[axis];
+  if (call.adds) call.tasks.clear(call.result);
+  std::optional<Place> note;  // one for all the items
+  call.fault_note = [&note, make = call.fault_note](auto... about) {
+    return note ? *note : note.emplace(make(about...));
+  };
+  add_for_each_item(code, call);
+}
+
+}  // namespace weft::detail::gpu
+#endif
+
+// ---- weft/cuda/schedule/index_checks.hpp
+#ifndef WEFT_CUDA_SCHEDULE_INDEX_CHECKS_HPP
+#define WEFT_CUDA_SCHEDULE_INDEX_CHECKS_HPP
+
+#include <string_view>
+#include <vector>
+
+namespace weft::detail::gpu {
+
+/// Kernels note an index that is out of range in a word of memory, and go on. The host reads all the words
+/// once, after the last such kernel. So a run with indices waits for the device there.
+class IndexChecks {
+ public:
+  IndexChecks(TaskList& tasks, std::size_t most) : tasks_(tasks), most_(most) {}
+
+  /// The word for one op.
+  Place add(std::string_view op, const char* noun, Index extent) {
+    if (bounds_.empty()) {
+      notes_ = tasks_.temporary(DType::uint64, {most_});
+      const auto clear = [bytes = most_ * sizeof(Index)](const Context& /*context*/,
+                                                         std::span<std::byte* const> at) {
+        driver().fill_bytes(as_address(at[0]), 0, bytes, current_stream());
+      };
+      tasks_.add(Task{.operands = {notes_}, .written = 1, .call = clear});
+    }
+    bounds_.push_back({op, noun, extent});
+    return notes_.slice(0, std::ssize(bounds_) - 1, 1).without_axis(0);
+  }
+
+  void finish() {
+    if (bounds_.empty()) return;
+    auto check = [bounds = bounds_, found = std::vector<Index>(bounds_.size())](
+                     const Context& context, std::span<std::byte* const> at) mutable {
+      download(found.data(), context, at[0], std::ssize(found) * Index{sizeof(Index)});
+      for (auto index = found.begin(); const auto& [op, noun, extent] : bounds) {
+        if (*index != 0) fail<ValueError>(op, ": ", noun, ' ', *index, " is out of range [0, ", extent, ')');
+        ++index;
+      }
+    };
+    tasks_.add(Task{.operands = {notes_}, .call = std::move(check)});
+    tasks_.fence();
+  }
+
+ private:
+  struct Bound {
+    std::string_view op;
+    const char* noun;
+    Index extent;
+  };
+
+  TaskList& tasks_;
+  std::size_t most_;
+  Place notes_;
+  std::vector<Bound> bounds_;
+};
+
+}  // namespace weft::detail::gpu
+#endif
+
+// ---- weft/cuda/schedule/loop_call.hpp
+#ifndef WEFT_CUDA_SCHEDULE_LOOP_CALL_HPP
+#define WEFT_CUDA_SCHEDULE_LOOP_CALL_HPP
+
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace weft::detail::gpu {
+
+/// Runs one of a formula's pieces on its inputs and then its outputs.
+using RunPiece = std::function<void(int piece, const Context& context, std::span<const Resident> arrays)>;
+
+/// A loop is a HostCall that launches its body's kernels for each turn. States and sums are changed in place.
+/// It waits for the device only to read a limit, or whether to go on.
+class LoopCall {
+ public:
+  /// `operands` are a RunLoop's. `outputs` are dense, one for each of its body's, and `count` is its own
+  /// result.
+  static void add(TaskList& tasks, const LoopLayout& layout, std::span<const Place> operands,
+                  const std::vector<Place>& outputs, const Place& count, RunPiece run_piece) {
+    const std::span<const Place> inputs = operands.subspan(first_body_operand);
+    std::vector<Place> places = outputs;
+    for (int i = 0; const Place& output : outputs) {
+      if (i < layout.carried()) tasks.copy(output, inputs.begin()[i]);
+      if (i++ >= layout.carried() && (layout.is_limited || layout.goes_on >= 0)) tasks.clear(output);
+    }
+    places.push_back(count);
+    for (const Place& input : inputs.subspan(static_cast<std::size_t>(layout.carried())))
+      places.push_back(tasks.in_memory(input));
+    if (layout.is_limited) places.push_back(tasks.in_memory(operands[1]));
+    LoopCall call(layout, operands[0].shape[0], std::move(run_piece));
+    for (int i = 0; i < layout.carried(); ++i) call.add_array(places, i, false);
+    for (int i = 0; i < std::ssize(inputs) - layout.carried(); ++i)
+      call.add_array(places, static_cast<int>(outputs.size()) + 1 + i, i < layout.items);
+    for (int i = 0; i < std::ssize(outputs); ++i) call.add_array(places, i, i >= layout.carried());
+    call.count_at_ = outputs.size();
+    call.limit_at_ = places.size() - 1;
+    tasks.add(Task{.operands = std::move(places), .written = outputs.size() + 1, .call = std::move(call)});
+  }
+
+  void operator()(const Context& context, std::span<std::byte* const> at) {
+    Index limit = -1;
+    if (layout_.is_limited) download(&limit, context, at[limit_at_], sizeof(limit));
+    const Index count = limit < 0 ? length_ : lesser(limit, length_);
+    Index taken = 0;
+    for (; taken < count && goes_on(context, at); ++taken) {
+      for (auto array = arrays_.begin(); const auto& [operand, step] : ways_) {
+        array->device = context.index;
+        array++->data = at[operand] + (layout_.reversed ? count - 1 - taken : taken) * step;
+      }
+      run_piece_(layout_.body, context, arrays_);
+    }
+    if (layout_.goes_on < 0) return;  // and then nothing reads the count
+    driver().upload(as_address(at[count_at_]), &taken, sizeof(taken), current_stream());
+    driver().wait_for_stream(current_stream());
+  }
+
+ private:
+  /// How one of the body's arrays moves through one of the task's operands.
+  struct Way {
+    std::size_t operand;
+    Index step;  // bytes
+  };
+
+  LoopCall(const LoopLayout& layout, Index length, RunPiece run_piece)
+      : layout_(layout), length_(length), run_piece_(std::move(run_piece)) {}
+
+  void add_array(const std::vector<Place>& places, int operand, bool moves) {
+    const Place& whole = places.begin()[operand];
+    const Place seen = moves ? whole.without_axis(0) : whole;
+    if (std::ssize(arrays_) == layout_.goes_on) flags_.resize(static_cast<std::size_t>(seen.size()));
+    arrays_.push_back({{nullptr, seen.dtype, seen.shape, seen.strides}});
+    ways_.push_back({static_cast<std::size_t>(operand), moves ? whole.strides[0] * whole.element_size() : 0});
+  }
+
+  bool goes_on(const Context& context, std::span<std::byte* const> at) {
+    if (layout_.goes_on < 0) return true;
+    download(flags_.data(), context, at.begin()[layout_.goes_on], std::ssize(flags_));
+    return std::ranges::count(flags_, std::byte{}) < std::ssize(flags_);
+  }
+
+  LoopLayout layout_;
+  Index length_;
+  RunPiece run_piece_;
+  std::vector<Resident> arrays_;  // the body's inputs and then its outputs
+  std::vector<Way> ways_;         // the same
+  std::vector<std::byte> flags_;
+  std::size_t count_at_ = 0;  // among the task's operands
+  std::size_t limit_at_ = 0;
+};
+
+}  // namespace weft::detail::gpu
+#endif
+
+// ---- weft/cuda/schedule/spelt_plan.hpp
+#ifndef WEFT_CUDA_SCHEDULE_SPELT_PLAN_HPP
+#define WEFT_CUDA_SCHEDULE_SPELT_PLAN_HPP
+
+#include <string>
+#include <utility>
+#include <vector>
+
 namespace weft::detail::gpu {
 
 /// A GPU computes a value twice sooner than it stores and loads it. A kernel's parameters are limited, and a
@@ -5746,7 +5911,8 @@ class SpeltPlan {
     for (const Step& step : plan_.steps) {
       if (step.kind == Kind::view) is_view_[step.result] = true;
       if (step.kind != Kind::array || is_known_ahead(*step.op)) continue;
-      if (const OpCode* code = codes_.begin()[step.node]; code == nullptr || code->add_tasks == nullptr)
+      const OpCode* code = codes_.begin()[step.node];
+      if (!is_loop_part(step.op->meaning) && (code == nullptr || code->add_tasks == nullptr))
         refuse(*step.op);
       throwing_steps_ += may_throw(step) ? 1U : 0U;
     }
@@ -5836,8 +6002,10 @@ struct Argument {
 /// that made it.
 class TaskMaker {
  public:
-  static TaskList make(const SpeltPlan& spelt, const Context& context, std::span<const Argument> arguments) {
+  static TaskList make(const SpeltPlan& spelt, const Context& context, std::span<const Argument> arguments,
+                       const RunPiece& run_piece) {
     TaskMaker maker(spelt, context, arguments);
+    maker.run_piece_ = run_piece;
     maker.add_steps();
     maker.add_outputs();
     return std::move(maker.tasks_);
@@ -5861,7 +6029,7 @@ class TaskMaker {
     for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
       const Step& step = plan_.steps[step_];
       if (step.kind == Kind::view) add_view(step);
-      if (step.kind == Kind::array) add_array_op(step);
+      if (step.kind == Kind::array && step.op->meaning != Meaning::loop_result) add_array_op(step);
       if (step.kind == Kind::elementwise) add_stage(step);
       if (step_ == spelt_.last_throwing_step()) checks_.finish();
     }
@@ -5933,6 +6101,7 @@ class TaskMaker {
       operands.push_back(stored >= 0 ? places_[stored] : Place::positions(shapes.begin()[i]));
       ++i;
     }
+    if (step.op->meaning == Meaning::loop) return add_loop(step, operands);
     const int last = plan_.read(step, step.reads.count - 1);
     const bool in_place =
         (step.adds || step.op->meaning == Meaning::overwrites) && may_take_over(step, last, operands);
@@ -5945,8 +6114,30 @@ class TaskMaker {
     const auto fault_note = [&](std::string_view op, const char* noun, Index extent) {
       return checks_.add(op, noun, extent);
     };
-    spelt_.code_of(step.node).add_tasks({tasks_, *step.op, words, operands, result, step.adds, fault_note});
+    const OpCall call{tasks_, *step.op, words, operands, result, step.adds, fault_note};
+    runs_by_items(*step.op) ? add_mapped(spelt_.code_of(step.node), call)
+                            : spelt_.code_of(step.node).add_tasks(call);
     mark(step.result);
+  }
+
+  // A loop also writes the results of the later steps that stand for them.
+  void add_loop(const Step& step, std::span<const Place> operands) {
+    const auto layout = decode<LoopLayout>(spelt_.words_of(step.attributes));
+    std::vector<Place> outputs(static_cast<std::size_t>(layout.states));
+    std::vector<int> results;
+    for (const Step& later : plan_.steps) {
+      if (!gives_result_of(plan_, later, step)) continue;
+      const auto position = static_cast<std::size_t>(*spelt_.words_of(later.attributes));
+      outputs.resize((std::max)(outputs.size(), position + 1));
+      outputs[position] = place_result(results.emplace_back(later.result), true);
+    }
+    for (int state = 0; state < layout.states; ++state) {
+      const Place& start = operands.begin()[first_body_operand + state];
+      if (Place& output = outputs.begin()[state]; output.storage < 0)
+        output = tasks_.temporary(start.dtype, start.shape);
+    }
+    LoopCall::add(tasks_, layout, operands, outputs, place_result(step.result, true), run_piece_);
+    for (const int result : results) mark(result);
   }
 
   /// Returns the term of each line.
@@ -6025,6 +6216,7 @@ class TaskMaker {
   IndexChecks checks_;
   List<Place> places_;  // by stored array
   int step_ = 0;
+  RunPiece run_piece_;
 };
 
 }  // namespace weft::detail::gpu
@@ -6034,10 +6226,11 @@ namespace weft::detail::gpu {
 
 /// Runs a plan on arrays: its inputs, and then its outputs. An input on the host is a scalar. It keeps a
 /// Program for each of the last few ways in which they were laid out, aligned and overlapped.
-class Runner {
+class PieceRunner {
  public:
-  Runner(const Trace& trace, const List<int>& outputs, std::vector<const OpCode*> codes, bool fuses)
-      : spelt_(trace, outputs, std::move(codes), fuses) {}
+  PieceRunner(const Trace& trace, const List<int>& outputs, std::vector<const OpCode*> codes, bool fuses,
+              int piece, RunPiece run_piece)
+      : spelt_(trace, outputs, std::move(codes), fuses), piece_(piece), run_piece_(std::move(run_piece)) {}
 
   const Shape& result_shape(int index) const { return spelt_.shape_of(spelt_.plan().results[index].stored); }
 
@@ -6051,7 +6244,7 @@ class Runner {
         *base++ = address_of(array.data);
       }
     }
-    program.run(bases_, watcher);
+    program.run(bases_, piece_, watcher);
   }
 
   Program& program_for(const Context& context, std::span<const Resident> arrays) {
@@ -6138,16 +6331,91 @@ class Runner {
       misalignments.push_back(misalignment(array));
       ++shared;
     }
-    kept.emplace_front(key_, TaskMaker::make(spelt_, context, arguments), std::move(misalignments));
+    kept.emplace_front(key_, TaskMaker::make(spelt_, context, arguments, run_piece_),
+                       std::move(misalignments));
   }
 
   SpeltPlan spelt_;
-  Recent<Kept, 8> kept_;
+  int piece_;
+  RunPiece run_piece_;
+  Recent<Kept, 16> kept_;  // as many alignments as the items of a loop can have
   // Of the current run. They keep their memory, so that the next allocates nothing.
   std::vector<Sharing> sharing_;
   std::vector<Reach> reaches_;
   std::vector<Index> key_;
   std::vector<Index> bases_;
+};
+
+}  // namespace weft::detail::gpu
+#endif
+
+namespace weft::detail::gpu {
+
+/// Runs a trace with known shapes on arrays: its inputs, and then its outputs. One with transforms is lowered
+/// first, and has a PieceRunner for the body of each loop too.
+class Runner {
+ public:
+  /// `codes` are by node, and null where there is none.
+  Runner(const Trace& trace, const List<int>& outputs, std::vector<const OpCode*> codes, bool fuses) {
+    if (!needs_lowering(trace)) {
+      pieces_.emplace_back(trace, outputs, std::move(codes), fuses, 0, RunPiece());
+      return;
+    }
+    const Pieces<KnownTrace>& lowered = *lowered_.emplace(trace, outputs);
+    const CodesByOp known = by_op(trace, codes);
+    const auto run_piece = [this](int piece, const Context& context, std::span<const Resident> arrays) {
+      pieces_.begin()[piece].run(context, arrays);
+    };
+    for (int index = 0; index < lowered.size(); ++index) {
+      const Piece<KnownTrace>& piece = lowered[index];
+      pieces_.emplace_back(piece.trace, piece.outputs, codes_of(piece.trace, known), fuses || index > 0,
+                           index, run_piece);
+    }
+  }
+
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner() = default;
+
+  const Shape& result_shape(int index) const { return pieces_[0].result_shape(index); }
+  Program& program_for(const Context& context, std::span<const Resident> arrays) {
+    return pieces_[0].program_for(context, arrays);
+  }
+
+  void run(const Context& context, std::span<const Resident> arrays, const DeviceRun::Watcher& watcher = {}) {
+    if (!lowered_ || !watcher) return pieces_[0].run(context, arrays, watcher);
+    pieces_[0].run(context, arrays, [&](int node, const auto& elements) {
+      watcher((**lowered_)[0].trace.origin(node), elements);
+    });
+  }
+
+ private:
+  using CodesByOp = std::map<std::pair<const OpInfo*, DType>, const OpCode*>;
+
+  /// With those of the ops that lowering may add.
+  static CodesByOp by_op(const Trace& trace, const std::vector<const OpCode*>& codes) {
+    CodesByOp known;
+    for (auto code = codes.begin(); const Trace::Node& node : trace.nodes)
+      known[{node.op, node.operand_type}] = *code++;
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      known[{&op_info<Add>, dtype}] = &op_code<Add, double>;
+      known[{&op_info<BroadcastLike>, dtype}] = &op_code<BroadcastLike, double>;
+      known[{&op_info<SumLike>, dtype}] = &op_code<SumLike, double>;
+    }
+    return known;
+  }
+
+  static std::vector<const OpCode*> codes_of(const Trace& piece, const CodesByOp& known) {
+    std::vector<const OpCode*> codes;
+    for (const Trace::Node& node : piece.nodes) {
+      const auto found = known.find({&unmapped(*node.op), node.operand_type});
+      codes.push_back(found == known.end() ? nullptr : found->second);
+    }
+    return codes;
+  }
+
+  std::optional<KnownPieces> lowered_;
+  std::deque<PieceRunner> pieces_;
 };
 
 }  // namespace weft::detail::gpu

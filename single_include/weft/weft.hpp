@@ -1921,6 +1921,8 @@ using ScratchList = List<T, InScratch>;
 #include <span>
 #include <string_view>
 
+// ---- weft/expr/mapped_op.hpp
+
 // ---- weft/expr/op.hpp
 
 #include <bit>
@@ -2160,8 +2162,9 @@ enum class Kind : std::uint8_t {
   composite,    ///< A function of other ops. Only a Graph has such nodes: a Trace holds the parts.
 };
 
-/// What an operand is to its op. All `data` operands have one type, and `shape` operands are never read.
-enum class Role : std::uint8_t { data, condition, index, shape };
+/// What an operand is to its op. All `data` operands have one type, `shape` operands are never read, and an
+/// `opaque` one may have any type and gets no gradient.
+enum class Role : std::uint8_t { data, condition, index, shape, opaque };
 
 /// The arithmetic that a plan may rewrite.
 enum class Algebra : std::uint8_t { other, add, subtract, multiply, square, divide };
@@ -2178,7 +2181,16 @@ enum class Meaning : std::uint8_t {
   overwrites,  ///< Gives its last operand with some elements changed, and can do so in place.
   counts,      ///< Gives each element its position in row-major order.
   joins,       ///< Puts its operands end to end, along the axis that `cut_axes` gives.
+  checks,      ///< Its shape rule runs even if nothing needs the shape.
+  // The parts of a loop, which ops/loops/parts.hpp describes.
+  turn,
+  item,
+  state,
+  loop,
+  loop_result,
 };
+
+constexpr bool is_loop_part(Meaning meaning) { return meaning >= Meaning::turn; }
 
 /// What becomes of a gradient on its way back through an op.
 enum class Flow : std::uint8_t {
@@ -2260,19 +2272,42 @@ struct OpInfo {
   bool accumulates = false;
   Role (*role)(int operand) = OpBase::role;
   Meaning meaning = Meaning::other;
-  int (*rank)(const Index* attributes, Ranks) = nullptr;
-  Shape (*shape)(const Index* attributes, Shapes) = nullptr;
-  AxisSet (*reduced_axes)(const Index* attributes, Shapes) = nullptr;
-  std::optional<Placement> (*place)(const Index* attributes, Shapes, const Dims& strides,
-                                    const Shape& result) = nullptr;
-  Shape (*partial_shape)(const Index* stand_in, Shapes) = nullptr;
-  AxisSet (*cut_axes)(const Index* attributes, int rank) = nullptr;
-  std::optional<Contraction> (*contraction)(const Index* attributes, Shapes) = nullptr;
+  int (*rank_rule)(const OpInfo&, const Index*, Ranks) = nullptr;
+  Shape (*shape_rule)(const OpInfo&, const Index*, Shapes) = nullptr;
+  Shape (*partial_shape_rule)(const OpInfo&, const Index*, Shapes) = nullptr;
+  AxisSet (*reduced_axes_rule)(const OpInfo&, const Index*, Shapes) = nullptr;
+  std::optional<Placement> (*place_rule)(const OpInfo&, const Index*, Shapes, const Dims&,
+                                         const Shape&) = nullptr;
+  AxisSet (*cut_axes_rule)(const OpInfo&, const Index*, int) = nullptr;
+  std::optional<Contraction> (*contraction_rule)(const OpInfo&, const Index*, Shapes) = nullptr;
   // The pointers above cannot be tested for null in a constant expression under GCC's sanitizers.
   bool has_place = false;
   bool has_partial_shape = false;
   bool has_cut_axes = false;
   bool has_contraction = false;
+  int mapped_axes = 0;              ///< See mapped_op.hpp.
+  const OpInfo* of_item = nullptr;  ///< If there are any: the op with one fewer.
+
+  constexpr int rank(const Index* attributes, Ranks in) const { return rank_rule(*this, attributes, in); }
+  constexpr Shape shape(const Index* attributes, Shapes in) const {
+    return shape_rule(*this, attributes, in);
+  }
+  constexpr Shape partial_shape(const Index* stand_in, Shapes in) const {
+    return partial_shape_rule(*this, stand_in, in);
+  }
+  constexpr AxisSet reduced_axes(const Index* attributes, Shapes in) const {
+    return reduced_axes_rule(*this, attributes, in);
+  }
+  constexpr std::optional<Placement> place(const Index* attributes, Shapes in, const Dims& strides,
+                                           const Shape& result) const {
+    return place_rule(*this, attributes, in, strides, result);
+  }
+  constexpr AxisSet cut_axes(const Index* attributes, int of_rank) const {
+    return cut_axes_rule(*this, attributes, of_rank);
+  }
+  constexpr std::optional<Contraction> contraction(const Index* attributes, Shapes in) const {
+    return contraction_rule(*this, attributes, in);
+  }
 
   /// Checks the operands' shapes too.
   constexpr Shape result_shape(const Index* attributes, Shapes in) const {
@@ -2343,42 +2378,48 @@ consteval OpInfo describe_op() {
   OpInfo info{Op::name,       Op::kind, id_of<Op>,     Op::cost,        Op::algebra, Op::shape_like,
               Op::keeps_axes, Op::flow, Op::may_throw, Op::accumulates, Op::role,    Op::meaning};
   if constexpr (Op::kind != Kind::elementwise) {
-    info.rank = [](const Index* words, Ranks ranks) {
+    info.rank_rule = [](const OpInfo& /*op*/, const Index* words, Ranks ranks) {
       if constexpr (Op::shape_like >= 0) return ranks[Op::shape_like];
       return Op::rank(decode<A>(words), ranks);
     };
   }
   if constexpr (HasShapeRule<Op>) {
-    info.shape = [](const Index* words, Shapes shapes) {
+    info.shape_rule = [](const OpInfo& /*op*/, const Index* words, Shapes shapes) {
       return Op::shape(decode<A>(words, Op::reads_text), shapes);
     };
   } else if constexpr (Op::shape_like >= 0) {
-    info.shape = [](const Index* /*words*/, Shapes shapes) { return shapes[Op::shape_like]; };
+    info.shape_rule = [](const OpInfo& /*op*/, const Index* /*words*/, Shapes shapes) {
+      return shapes[Op::shape_like];
+    };
   }
   if constexpr (Op::kind == Kind::reduction) {
     if constexpr (requires { Op::Rule::meaning; }) info.meaning = Op::Rule::meaning;
-    info.reduced_axes = [](const Index* words, Shapes shapes) {
+    info.reduced_axes_rule = [](const OpInfo& /*op*/, const Index* words, Shapes shapes) {
       return Op::reduced_axes(decode<A>(words), shapes);
     };
   }
   if constexpr (requires { Op::partial_shape; }) {
     info.has_partial_shape = true;
-    info.partial_shape = [](const Index* words, Shapes in) {
+    info.partial_shape_rule = [](const OpInfo& /*op*/, const Index* words, Shapes in) {
       return Op::partial_shape(decode<A>(words), in);
     };
   }
   if constexpr (requires(const A& attributes) { Op::cut_axes(attributes, 0); }) {
     info.has_cut_axes = true;
-    info.cut_axes = [](const Index* words, int rank) { return Op::cut_axes(decode<A>(words), rank); };
+    info.cut_axes_rule = [](const OpInfo& /*op*/, const Index* words, int rank) {
+      return Op::cut_axes(decode<A>(words), rank);
+    };
   }
   if constexpr (requires(const A& attributes) { Op::contraction(attributes, Shapes{}); }) {
     info.has_contraction = true;
-    info.contraction = [](const Index* words, Shapes in) { return Op::contraction(decode<A>(words), in); };
+    info.contraction_rule = [](const OpInfo& /*op*/, const Index* words, Shapes in) {
+      return Op::contraction(decode<A>(words), in);
+    };
   }
   if constexpr (Places<Op>) {
     info.has_place = true;
-    info.place = [](const Index* words, Shapes shapes, const Dims& strides,
-                    const Shape& result) -> std::optional<Placement> {
+    info.place_rule = [](const OpInfo& /*op*/, const Index* words, Shapes shapes, const Dims& strides,
+                         const Shape& result) -> std::optional<Placement> {
       return Op::place(decode<A>(words), shapes, strides, result);
     };
   }
@@ -2430,6 +2471,130 @@ struct ElementwiseOp : detail::OpBase {
 
 }  // namespace weft
 
+// An op under `vmap`. Every operand of a *mapped* op has one more axis in front, of the batch's extent or of
+// 1, and so has the result. Its rules are those of the op for one item, so no op needs a rule of its own.
+//
+// Where the result takes its shape from an operand whose first extent is 1, the items' results are summed.
+namespace weft::detail {
+
+/// A `vmap` that would need more is run as a loop.
+inline constexpr int most_mapped_axes = 4;
+
+constexpr Dims without_first(Dims dims) {
+  dims.erase(0);
+  return dims;
+}
+
+constexpr Dims with_first(Index first, Dims dims) {
+  dims.insert(0, first);
+  return dims;
+}
+
+struct MappedRules {
+  /// Calls `rule` with the shapes of one item. It allocates only for very many operands.
+  static constexpr auto of_items(Shapes in, auto rule) {
+    constexpr std::size_t few = 16;
+    Shape on_stack[few];
+    List<Shape> on_heap;
+    if (in.size() > few) on_heap = List<Shape>(static_cast<int>(in.size()));
+    Shape* items = in.size() > few ? on_heap.begin() : on_stack;
+    for (std::size_t i = 0; i < in.size(); ++i) items[i] = without_first(in[i]);
+    return rule(Shapes{items, in.size()});
+  }
+
+  static constexpr Index batch_extent(const OpInfo& op, Shapes in) {
+    if (op.shape_like >= 0) return in[static_cast<std::size_t>(op.shape_like)][0];
+    Index extent = 1;
+    for (const Shape& shape : in) extent = extent == 1 || shape[0] > 1 ? shape[0] : extent;
+    return extent;
+  }
+
+  static constexpr int rank(const OpInfo& op, const Index* attributes, Ranks in) {
+    List<int> items;
+    for (const int each : in) items.push(each == dynamic ? dynamic : each - 1);
+    const int item = op.of_item->rank(attributes, {items.begin(), items.end()});
+    return item < 0 ? item : item + 1;
+  }
+
+  static constexpr Shape shape(const OpInfo& op, const Index* attributes, Shapes in) {
+    return with_first(batch_extent(op, in),
+                      of_items(in, [&](Shapes items) { return op.of_item->shape(attributes, items); }));
+  }
+
+  static constexpr Shape partial_shape(const OpInfo& op, const Index* stand_in, Shapes in) {
+    return with_first(batch_extent(op, in),
+                      of_items(in, [&](Shapes items) { return op.of_item->partial_shape(stand_in, items); }));
+  }
+
+  static constexpr AxisSet reduced_axes(const OpInfo& op, const Index* attributes, Shapes in) {
+    return {of_items(in, [&](Shapes items) { return op.of_item->reduced_axes(attributes, items); }).bits
+            << 1U};
+  }
+
+  static constexpr std::optional<Placement> place(const OpInfo& op, const Index* attributes, Shapes in,
+                                                  const Dims& strides, const Shape& result) {
+    const std::optional<Placement> item = of_items(in, [&](Shapes items) {
+      return op.of_item->place(attributes, items, without_first(strides), without_first(result));
+    });
+    if (!item) return item;
+    return Placement{with_first(strides[0], item->strides), item->offset};
+  }
+
+  static constexpr AxisSet cut_axes(const OpInfo& op, const Index* attributes, int rank) {
+    return {op.of_item->cut_axes(attributes, rank - 1).bits << 1U};
+  }
+
+  static constexpr std::optional<Contraction> contraction(const OpInfo& op, const Index* attributes,
+                                                          Shapes in) {
+    const std::optional<Contraction> item =
+        of_items(in, [&](Shapes items) { return op.of_item->contraction(attributes, items); });
+    if (!item) return item;
+    Index label = 0;
+    for (const Dims& labels : {item->result, item->left, item->right}) {
+      for (const Index each : labels) label = greater(label, each + 1);
+    }
+    if (label == Contraction::most_labels) return std::nullopt;
+    return Contraction{with_first(label, item->result), with_first(label, item->left),
+                       with_first(label, item->right)};
+  }
+};
+
+/// The description refers to `item`.
+constexpr OpInfo describe_mapped(const OpInfo& item) {
+  OpInfo op = item;
+  op.id = mix(item.id, ++op.mapped_axes);
+  op.of_item = &item;
+  op.accumulates = item.accumulates && item.has_place;
+  if (item.meaning == Meaning::overwrites) op.meaning = Meaning::other;
+  op.rank_rule = MappedRules::rank;
+  op.shape_rule = MappedRules::shape;
+  op.partial_shape_rule = MappedRules::partial_shape;
+  op.reduced_axes_rule = MappedRules::reduced_axes;
+  op.place_rule = MappedRules::place;
+  op.cut_axes_rule = MappedRules::cut_axes;
+  op.contraction_rule = MappedRules::contraction;
+  return op;
+}
+
+template <class Op, int Axes>
+inline constexpr OpInfo mapped_info = describe_mapped(mapped_info<Op, Axes - 1>);
+template <class Op>
+inline constexpr OpInfo mapped_info<Op, 1> = describe_mapped(op_info<Op>);
+
+/// By the number of mapped axes, from 1.
+template <class Op>
+inline constexpr const OpInfo* mapped_infos[most_mapped_axes]{&mapped_info<Op, 1>, &mapped_info<Op, 2>,
+                                                              &mapped_info<Op, 3>, &mapped_info<Op, 4>};
+
+constexpr const OpInfo& unmapped(const OpInfo& op) { return op.mapped_axes > 0 ? unmapped(*op.of_item) : op; }
+
+/// Whether a mapped op needs more than the kernel of the op itself.
+constexpr bool runs_by_items(const OpInfo& op) {
+  return op.mapped_axes > 0 && op.kind == Kind::array && !op.has_place;
+}
+
+}  // namespace weft::detail
+
 // ---- weft/expr/shape_classes.hpp
 
 #include <bit>
@@ -2462,6 +2627,9 @@ class ShapeClasses {
     if (within_.size() == 64) return classes_.push({0, false, node});
     return classes_.push({std::uint64_t{1} << within_.push(within), true, node});
   }
+
+  /// For a copy that is only read.
+  constexpr void restore(const Class& each) { classes_.push(each); }
 
   constexpr int broadcast(int a, int b, int node) {
     if (covers(a, b)) return a;
@@ -2757,7 +2925,9 @@ constexpr void apply_gradient_rule(Builder& builder, int node, int cotangent, Co
   using Result = HandleOf<Builder, TypeOf<Op::result_type(dtype_of<T>)>>;
   const Result g(builder, cotangent);
   const Result y(builder, node);
-  if constexpr (Op::arity == variadic) {
+  if constexpr (requires { Op::differentiate(builder, node, cotangent, per_operand); }) {
+    Op::differentiate(builder, node, cotangent, per_operand);
+  } else if constexpr (Op::arity == variadic) {
     List<HandleOf<Builder, T>> operands;
     for (const int operand : builder.operands(node)) operands.push({builder, operand});
     const Recorded<typename Op::Attributes> attributes{builder.attributes(node)};
@@ -2807,14 +2977,19 @@ namespace weft::detail {
 enum class Sharing : std::uint8_t {
   any_part,  ///< But for one with a number of its own: `2 * x` and `3 * x` are common side by side.
   sums,      ///< And functions of several results. Terms that differ only in their numbers stay apart.
+  calls,     ///< Only fused functions and transforms, whose loops would otherwise run once for each copy.
   nothing,
 };
+
+/// What a builder knows of its ops, beyond their OpInfo. A formula that needs less compiles faster.
+enum class Knows : std::uint8_t { ops, gradients, transforms };
 
 /// A flat list of typed nodes in dependency order, with equal nodes merged. Expressions are replayed into one
 /// at compile time, and a Session fills one at run time.
 class Trace {
  public:
   static constexpr bool typed = true;
+  static constexpr Knows knows = Knows::ops;
 
   struct Node {
     const OpInfo* op = nullptr;
@@ -3032,28 +3207,54 @@ struct NoBackEnd {
 };
 
 /// A Trace that keeps, beside its nodes, what can only be had while an op's type is at hand: a back end's
-/// code for it, and its gradient rule. Plain formulas do without the rules, and compile faster.
-template <class BackEnd, bool KeepsRules>
+/// code for it, its gradient rule, and its form under `vmap`.
+template <class BackEnd, Knows Level>
 class AnnotatedTrace : public Trace {
  public:
+  static constexpr Knows knows = Level;
+
   template <class Op, DType D>
   constexpr int append(StaticType<D> dtype, AttributeRef attributes, std::span<const int> operands) {
     Note note{BackEnd::template code_of<Op, TypeOf<D>>};
-    if constexpr (KeepsRules && is_floating(D) && is_floating(Op::result_type(D)))
+    if constexpr (Level != Knows::ops && is_floating(D) && is_floating(Op::result_type(D)))
       note.rule = apply_gradient_rule<Op, TypeOf<D>, AnnotatedTrace>;
+    if constexpr (Level == Knows::transforms && Op::kind != Kind::elementwise) note.mapped = mapped_infos<Op>;
     const int first_new = size();
     return annotate(Trace::append<Op>(dtype, attributes, operands), first_new, note);
   }
 
+  /// For an op that has neither code nor a gradient rule, and so needs no type at compile time.
+  template <class Op>
+  constexpr int append(DType dtype, AttributeRef attributes, std::span<const int> operands) {
+    const int first_new = size();
+    const Node node{&op_info<Op>, dtype, dtype, 0, ShapeClasses::scalar, {}, attributes, {}};
+    return annotate(Trace::append(node, operands), first_new, {.mapped = mapped_infos<Op>});
+  }
+
+  /// Adds `changed`, which is a node of `source` with other attributes or a mapped op.
+  constexpr int append_changed(const AnnotatedTrace& source, int node, Node changed,
+                               std::span<const int> operands) {
+    const int first_new = size();
+    const Note note = source.note_of(node);
+    changed.rank = 0;
+    changed.shape_class = ShapeClasses::scalar;
+    composite = changed.composite;
+    return annotate(Trace::append(changed, operands), first_new, note);
+  }
+
   constexpr int repeat_on(int node, std::span<const int> changed) {
     const int first_new = size();
-    return annotate(Trace::repeat_on(node, changed), first_new, notes_[node]);
+    return annotate(Trace::repeat_on(node, changed), first_new, note_of(node));
   }
 
   /// Empty for an input or a constant.
-  constexpr typename BackEnd::Code code(int node) const {
-    return node < notes_.size() ? notes_[node].code : Note{}.code;
-  }
+  constexpr typename BackEnd::Code code(int node) const { return note_of(node).code; }
+
+  /// For nodes that were copied in from elsewhere, in order.
+  constexpr void restore_code(typename BackEnd::Code code) { notes_.push({code}); }
+
+  /// A node's op with one more mapped axis.
+  constexpr const OpInfo* mapped(int node) const { return notes_[node].mapped[op(node).mapped_axes]; }
 
   constexpr void differentiate(int node, int cotangent, Contribution* per_operand) {
     notes_[node].rule(*this, node, cotangent, per_operand);
@@ -3065,7 +3266,10 @@ class AnnotatedTrace : public Trace {
   struct Note {
     typename BackEnd::Code code{};
     GradientRule<AnnotatedTrace> rule = nullptr;
+    const OpInfo* const* mapped = nullptr;
   };
+
+  constexpr Note note_of(int node) const { return node < notes_.size() ? notes_[node] : Note{}; }
 
   constexpr int annotate(int node, int first_new, Note note) {
     if (node < first_new) return node;
@@ -3195,6 +3399,7 @@ constexpr void keep_shared(Trace& trace, int part, const Handles& results) {
 /// What the type of a node tells of it and of all below it.
 struct TreeFacts {
   bool has_gradient = false;
+  bool may_transform = false;  // it has a transform, or a fused function that may hide one
   bool has_data = true;
   bool has_extents = false;     // some are known at compile time
   bool states_extents = false;  // and the user wrote them out
@@ -3212,6 +3417,7 @@ struct TreeFacts {
     TreeFacts all{.has_gradient = differentiates, .op_count = 1};
     for (const TreeFacts& child : children) {
       all.has_gradient |= child.has_gradient;
+      all.may_transform |= child.may_transform;
       all.has_data &= child.has_data;
       all.has_extents |= child.has_extents;
       all.states_extents |= child.states_extents;
@@ -3303,8 +3509,25 @@ struct Branch<std::index_sequence<I...>, Nodes...> : Child<I, Nodes>... {
 template <class... Nodes>
 using BranchOf = Branch<std::index_sequence_for<Nodes...>, Nodes...>;
 
+/// A transform calls this on a builder that knows too little, which ends a constant evaluation.
+inline void demand_transforms() {}
+
+template <class Node>
+constexpr bool replay_plainly() {
+  Trace trace;
+  Node::replay(trace, nullptr);
+  return true;
+}
+
+/// The type of a fused function does not tell what it calls, so it is tried.
+template <class Node>
+concept Transforms =
+    Node::facts.may_transform && !requires { typename std::bool_constant<replay_plainly<Node>()>; };
+
 template <class Node, class BackEnd = NoBackEnd>
-using TraceFor = AnnotatedTrace<BackEnd, Node::facts.has_gradient>;
+using TraceFor = AnnotatedTrace<BackEnd, Transforms<Node>           ? Knows::transforms
+                                         : Node::facts.has_gradient ? Knows::gradients
+                                                                    : Knows::ops>;
 
 template <class Node>
 constexpr int rank_of_node() {
@@ -3348,8 +3571,16 @@ struct Application : BranchOf<Nodes...> {
 
   using Children = std::index_sequence_for<Nodes...>;
 
+  static constexpr bool is_call = requires { requires Function::may_transform; };
+  static constexpr TreeFacts facts = [] {
+    TreeFacts all = BranchOf<Nodes...>::facts;
+    all.may_transform |= is_call;
+    return all;
+  }();
+
   /// Whether a guess takes two of this type to be equal.
   static constexpr bool is_covered_by(Sharing guess) {
+    if (guess == Sharing::calls) return is_call;
     if (guess == Sharing::nothing || !Application::facts.holds_unnamed) return false;
     if (is_tuple<Types>) return true;
     if (Application::facts.holds_attributes || (Nodes::facts.is_unnamed_number || ...)) return false;
@@ -3359,7 +3590,7 @@ struct Application : BranchOf<Nodes...> {
   template <class Builder>
   static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder, const Application* self) {
     using Result = typename Replayed<Builder, Types>::type;
-    if constexpr (Builder::typed && is_covered_by(Sharing::any_part)) {
+    if constexpr (Builder::typed && (is_call || is_covered_by(Sharing::any_part))) {
       if (builder.guess != Sharing::nothing && is_covered_by(builder.guess)) {
         const int part = builder.meet_shared(&type_tag<Application>);
         if (builder.shared_parts[part].results < 0)
@@ -7451,6 +7682,9 @@ using FusedNode = std::remove_cvref_t<decltype(fused_node<All...>(std::declval<A
 /// A stateless function as an op. A name, if it has one, becomes a scope in pictures.
 template <Name Label, class Function>
 struct Fused {
+  using Unfused = Function;
+  static constexpr bool may_transform = !requires { requires Function::is_own; };
+
   template <class... A>
     requires((Operand<A> || AttributeArgument<A>) && ...)
   WEFT_INLINE constexpr auto operator()(A&&... arguments) const {
@@ -7485,6 +7719,8 @@ struct Fused {
 /// One of weft's own functions that is made of other ops. Errors name it, not them.
 template <Name Label, class Function>
 struct Named {
+  static constexpr bool is_own = true;
+
   template <class... A>
   constexpr auto operator()(const A&... arguments) const {
     auto& builder = builder_among(arguments...);
@@ -7500,6 +7736,8 @@ struct Named {
 
 template <Name Label, class Function>
 struct AppendComposite {
+  static constexpr bool is_own = true;
+
   template <class... A>
   constexpr auto operator()(const A&... arguments) const {
     using Builder = BuilderAmong<A...>;
@@ -7845,7 +8083,7 @@ struct LogicalNot : Logic {
 struct Where : CheapOp {
   static constexpr std::string_view name = "Where";
   static constexpr Meaning meaning = Meaning::selects;
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   static constexpr int arity = 3;
   static constexpr Types types = Types::all;
   static constexpr bool on_packs = true;
@@ -8795,7 +9033,7 @@ constexpr auto split_between(auto g, auto a, auto b, auto a_loses, auto b_loses)
 
 struct Minimum : Arithmetic<2> {
   static constexpr std::string_view name = "Minimum";
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::minimum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a > b, a < b);
@@ -8804,7 +9042,7 @@ struct Minimum : Arithmetic<2> {
 
 struct Maximum : Arithmetic<2> {
   static constexpr std::string_view name = "Maximum";
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::maximum(a, b); }
   static constexpr auto gradient(auto g, auto /*y*/, auto a, auto b) {
     return split_between(g, a, b, a<b, a> b);
@@ -8813,7 +9051,7 @@ struct Maximum : Arithmetic<2> {
 
 struct Clip : Arithmetic<3> {
   static constexpr std::string_view name = "Clip";
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   template <class V>
   WEFT_INLINE static V compute(V x, V low, V high) {
     return Math<V>::minimum(Math<V>::maximum(x, low), high);
@@ -9021,7 +9259,7 @@ namespace detail {
 
 struct Relu : Arithmetic<1> {
   static constexpr std::string_view name = "Relu";
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   WEFT_INLINE static auto compute(auto x) { return Math<decltype(x)>::positive_part(x); }
   static constexpr auto gradient(auto g, auto y, auto /*x*/) { return only_where(y > 0, g); }
 };
@@ -9229,7 +9467,7 @@ struct SignBit : Comparison {
 struct CopySign : CheapOp {
   static constexpr std::string_view name = "CopySign";
   static constexpr int arity = 2;
-  static constexpr Flow flow = Flow::routes;
+  static constexpr Flow flow = Flow::drops;
   WEFT_INLINE static auto compute(auto a, auto b) { return Math<decltype(a)>::copysign(a, b); }
   static constexpr auto gradient(auto g, auto y, auto a, auto /*b*/) {
     return std::tuple{only_where(a != 0, where(y == a, g, -g)), no_gradient};
@@ -16481,6 +16719,7 @@ WEFT_SHARED Tensor copy_to_tensor(const Strided& array);
 class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
  public:
   static constexpr bool typed = false;
+  static constexpr Knows knows = Knows::transforms;
 
   NodeRecords nodes;
   std::vector<int> outputs;
@@ -16555,8 +16794,8 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   template <Name Label, class Function, class... Arguments>
   void append_composite(int* results, Arguments... arguments);
 
-  /// Adds a composite's parts, in the current scope, and returns its results.
-  WEFT_SHARED std::vector<int> add_parts(int composite_node);
+  /// Adds a composite's parts on some operands, in the current scope, and returns its results.
+  WEFT_SHARED std::vector<int> add_parts(int composite_node, std::span<const int> operands);
 
   /// Puts a composite's parts on `operands` of this graph, has `add` add each, and returns the results.
   template <class Add>
@@ -16931,9 +17170,9 @@ WEFT_SHARED int GraphBuilder::finish_composite(NodeRecord whole, GraphBuilder& p
   return first;
 }
 
-WEFT_SHARED std::vector<int> GraphBuilder::add_parts(int composite_node) {
+WEFT_SHARED std::vector<int> GraphBuilder::add_parts(int composite_node, std::span<const int> operands) {
   const NodeRecord whole = (*this)[composite_node];
-  return copy_parts(*whole.parts, whole.inputs, [&](NodeRecord part) {
+  return copy_parts(*whole.parts, {operands.begin(), operands.end()}, [&](NodeRecord part) {
     return part.info->kind == Kind::constant ? constant(part.dtype, part.literal) : add_op(std::move(part));
   });
 }
@@ -18120,11 +18359,558 @@ WEFT_SHARED std::vector<Value> gradients(Graph& graph, const std::vector<Value>&
                                          const std::vector<Value>& inputs,
                                          const std::vector<Value>& seeds = {});
 
+/// Adds the derivative of each output along the tangents, which broadcast to their inputs.
+WEFT_SHARED std::vector<Value> jvp(Graph& graph, const std::vector<Value>& outputs,
+                                   const std::vector<Value>& inputs, const std::vector<Value>& tangents);
+
+/// Adds a value with the output's axes and then the input's.
+WEFT_SHARED Value jacobian(Graph& graph, Value output, Value input);
+
+/// The same by each input. In reverse mode they share one pass.
+WEFT_SHARED std::vector<Value> jacobian(Graph& graph, Value output, const std::vector<Value>& inputs);
+
+/// Adds the Jacobian of the Jacobian.
+WEFT_SHARED Value hessian(Graph& graph, Value output, Value input);
+
+/// Adds the Hessian times a vector.
+WEFT_SHARED Value hvp(Graph& graph, Value output, Value input, Value vector);
+
 }  // namespace weft
 
 #ifndef WEFT_COMPILED
 
 // ---- weft/graph/gradients_impl.hpp
+
+// ---- weft/transforms/derivatives.hpp
+
+// ---- weft/transforms/functions.hpp
+
+#include <tuple>
+#include <type_traits>
+
+// ---- weft/transforms/appending.hpp
+
+#include <atomic>
+#include <initializer_list>
+
+// ---- weft/ops/loops/parts.hpp
+
+// ---- weft/ops/loops/outlines.hpp
+
+// The shapes that loops, `vmap` and Jacobians need, as outlines: operands that are never computed.
+namespace weft::detail {
+
+/// The base of an outline that follows from its operands' shapes.
+struct DerivedOutline : OutliningOp {
+  static constexpr int arity = variadic;
+  static constexpr Role role(int /*operand*/) { return Role::shape; }
+};
+
+/// A vector as long as the first axes of its operands, which must agree.
+struct Turns : DerivedOutline {
+  static constexpr std::string_view name = "Turns";
+  static constexpr Meaning meaning = Meaning::checks;
+  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 1; }
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Index length = dynamic;
+    for (const Shape& sequence : in) {
+      if (sequence.empty()) fail<ShapeError>("vmap or scan: a scalar has no first axis to go along");
+      if (!may_equal(length, sequence[0]))
+        fail<ShapeError>("vmap or scan: the first axes have different extents, ", length, " and ",
+                         sequence[0]);
+      length = greater(length, sequence[0]);
+    }
+    return {length};
+  }
+};
+
+/// Its operand's shape, without the first axis.
+struct ItemOutline : DerivedOutline {
+  static constexpr std::string_view name = "ItemOutline";
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] == dynamic ? dynamic : in[0] == 0 ? bad_axis : in[0] - 1;
+  }
+  static constexpr Shape shape(NoAttributes none, Shapes in) {
+    Turns::shape(none, in);
+    return without_first(in[0]);
+  }
+};
+
+/// The axes of its first operand, and then those of its second.
+struct JoinedOutline : DerivedOutline {
+  static constexpr std::string_view name = "JoinedOutline";
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] == dynamic || in[1] == dynamic ? dynamic : in[0] + in[1];
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Shape joined = in[0];
+    for (const Index extent : in[1]) joined.push_back(extent);
+    return joined;
+  }
+};
+
+/// For a vector of `n` turns: about the square root of `n` rounds, and the turns in each.
+struct RoundsOutline : DerivedOutline {
+  static constexpr std::string_view name = "RoundsOutline";
+  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 2; }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    const Index turns = in[0][0];
+    if (turns == dynamic) return {dynamic, dynamic};
+    Index length = 1;
+    for (Index bit = Index{1} << 30; bit > 0; bit /= 2)
+      length += (length + bit) * (length + bit) <= turns ? bit : 0;
+    return {ceil_div(turns, length), length};
+  }
+};
+
+/// A vector with an element for each direction of a Jacobian: for each element of the first operand. Any
+/// others are the result and then the inputs. Forward mode then has no directions if it would need more than
+/// reverse mode, and reverse mode has none otherwise.
+struct Directions : DerivedOutline {
+  static constexpr std::string_view name = "Directions";
+
+  struct Attributes {
+    bool forward = false;
+    static constexpr void fields(auto& self, auto&& field) { field("forward", self.forward); }
+  };
+
+  static constexpr int rank(const Attributes& /*mode*/, Ranks /*in*/) { return 1; }
+  static constexpr Shape shape(const Attributes& mode, Shapes in) {
+    if (in.size() == 1) return {element_count(in[0])};
+    Index inputs = 0;
+    for (const Shape& shape : in) {
+      if (!is_known(shape)) return {dynamic};
+    }
+    for (const Shape& input : in.subspan(2)) inputs += element_count(input);
+    return {(inputs <= element_count(in[1])) == mode.forward ? element_count(in[0]) : 0};
+  }
+};
+
+/// Adds axes of extent 1 after the first, until each item has the rank of the second operand.
+struct AlignItems : Reshaping {
+  static constexpr std::string_view name = "AlignItems";
+  static constexpr int arity = 2;
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[1] == dynamic ? dynamic : in[1] + 1;
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Shape aligned = in[0];
+    while (aligned.size() <= in[1].size()) aligned.insert(1, 1);
+    return aligned;
+  }
+};
+
+/// Adds axes of extent 1 at the end, up to the rank of the second operand.
+struct AlignLeading : Reshaping {
+  static constexpr std::string_view name = "AlignLeading";
+  static constexpr int arity = 2;
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] == dynamic || in[1] == dynamic ? dynamic : greater(in[0], in[1]);
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Shape aligned = in[0];
+    while (aligned.size() < in[1].size()) aligned.push_back(1);
+    return aligned;
+  }
+};
+
+}  // namespace weft::detail
+
+// A loop, as nodes among the others of a builder. Its *body* is whatever depends on the value of its
+// LoopTurn, so what does not is computed once, outside. For `x = x * a + item`, over a sequence:
+//
+//   turn = LoopTurn(turns)          x = LoopState(start, turn)        item = LoopItem(sequence, turn)
+//   loop = Loop(turn, x, x * a + item)                            end = LoopFinal(loop, x)
+//
+// `vmap` and Jacobians make loops with no state. None of these ops has a kernel or a gradient rule: the
+// transforms know them, and transforms/lowering/ replaces them before a plan is made.
+namespace weft::detail {
+
+/// Attributes that tell several nodes on the same operands apart.
+struct WhichOne {
+  Index position = 0;
+  static constexpr void fields(auto& self, auto&& field) { field("position", self.position); }
+};
+
+/// The base of the parts. They have no elements of their own.
+struct LoopPart : OutliningOp {
+  static constexpr int arity = variadic;
+};
+
+/// Its operand is a vector as long as the loop.
+struct LoopTurn : LoopPart {
+  static constexpr std::string_view name = "LoopTurn";
+  static constexpr Meaning meaning = Meaning::turn;
+  static constexpr Role role(int /*operand*/) { return Role::shape; }
+
+  struct Attributes {
+    Index identity = 0;
+    bool reversed = false;
+    bool independent = false;      // of each other, and so may all run at once
+    bool has_item_kernel = false;  // see transforms/lowering/item_kernels.hpp
+
+    static constexpr void fields(auto& self, auto&& field) {
+      field("", self.identity);
+      field("reversed", self.reversed);
+      field("independent", self.independent);
+      field("", self.has_item_kernel);
+    }
+  };
+
+  static constexpr int rank(const Attributes& /*turn*/, Ranks /*in*/) { return 0; }
+  static constexpr Shape shape(const Attributes& /*turn*/, Shapes /*in*/) { return {}; }
+};
+
+/// One item of a sequence. Operands: the sequence, the LoopTurn, and one that has an item's shape.
+struct LoopItem : LoopPart {
+  static constexpr std::string_view name = "LoopItem";
+  static constexpr Meaning meaning = Meaning::item;
+  static constexpr int shape_like = 2;
+  static constexpr Role role(int operand) {
+    return operand == 0 ? Role::data : operand == 1 ? Role::opaque : Role::shape;
+  }
+};
+
+/// A value that is handed from turn to turn. Operands: its start and the LoopTurn.
+struct LoopState : LoopPart {
+  static constexpr std::string_view name = "LoopState";
+  static constexpr Meaning meaning = Meaning::state;
+  static constexpr int shape_like = 0;
+  static constexpr Role role(int operand) { return LoopItem::role(operand); }
+  using Attributes = WhichOne;
+};
+
+/// Its first operands are named below. Then come the states, their next values, and all else that a result
+/// may take from the body, so that this node follows the whole body.
+struct Loop : LoopPart {
+  static constexpr std::string_view name = "Loop";
+  static constexpr Meaning meaning = Meaning::loop;
+  static constexpr Role role(int /*operand*/) { return Role::data; }
+
+  static constexpr int turn = 0;
+  static constexpr int limit = 1;    ///< An int64: only the turns below it are taken, unless it is negative.
+  static constexpr int goes_on = 2;  ///< A state of bools, if the loop may end early: when all are false.
+  static constexpr int first_state = 3;
+
+  struct Attributes {
+    int states = 0;
+    static constexpr void fields(auto& self, auto&& field) { field("states", self.states); }
+  };
+
+  static constexpr void expect_steady(const Shape& start, const Shape& next) {
+    if (may_equal(start, next)) return;
+    fail<ShapeError>("loop: a state starts with shape ", start, ", but a step gives it shape ", next,
+                     "; give it that shape from the start, with weft::broadcast_to");
+  }
+
+  static constexpr int rank(const Attributes& /*loop*/, Ranks /*in*/) { return 0; }
+  static constexpr Shape shape(const Attributes& loop, Shapes in) {
+    const Shape* states = in.data() + first_state;
+    for (int state = 0; state < loop.states; ++state)
+      expect_steady(states[state], states[loop.states + state]);
+    return {};
+  }
+};
+
+/// The base of what a loop gives. Operands: the Loop, a value of its body, and one that has the result's
+/// shape.
+struct LoopResult : LoopPart {
+  static constexpr Meaning meaning = Meaning::loop_result;
+  static constexpr Flow flow = Flow::scales;
+  static constexpr int shape_like = 2;
+  static constexpr Role role(int operand) { return operand < 2 ? Role::data : Role::shape; }
+};
+
+/// A state after the last turn.
+struct LoopFinal : LoopResult {
+  static constexpr std::string_view name = "LoopFinal";
+};
+
+/// A value at every turn, along a new first axis. It is 0 for the turns that are not taken.
+struct LoopStack : LoopResult {
+  static constexpr std::string_view name = "LoopStack";
+};
+
+/// The sum of a value over the turns.
+struct LoopSum : LoopResult {
+  static constexpr std::string_view name = "LoopSum";
+};
+
+/// How many turns were taken. Its second operand is the LoopTurn.
+struct LoopCount : LoopResult {
+  static constexpr std::string_view name = "LoopCount";
+};
+
+}  // namespace weft::detail
+
+// Appending nodes by their positions, where types are known only as values. These serve both builders.
+namespace weft::detail {
+
+constexpr std::span<const int> as_span(const List<int>& nodes) { return {nodes.begin(), nodes.end()}; }
+
+constexpr List<int> list_of(const auto& nodes) {
+  List<int> list;
+  for (const int node : nodes) list.push(node);
+  return list;
+}
+
+// A `std::span` takes many steps in a constant expression, so these two go around a Trace's.
+
+template <NodeBuilder Builder>
+constexpr Items<const int> operands_of(const Builder& builder, int node) {
+  if constexpr (Builder::typed) {
+    const Range range = builder.nodes[node].operands;
+    return {builder.edges.begin() + range.first, range.count};
+  } else {
+    return builder.operands(node);
+  }
+}
+
+constexpr int operand_of(const NodeBuilder auto& builder, int node, int i) {
+  return operands_of(builder, node).first[i];
+}
+
+template <class Op>
+constexpr bool is_a(const NodeBuilder auto& builder, int node) {
+  return builder.op(node).id == id_of<Op>;
+}
+
+/// For attributes that are known at compile time.
+template <class Op>
+constexpr typename Op::Attributes known_attributes(const NodeBuilder auto& builder, int node) {
+  return decode<typename Op::Attributes>(builder.words.begin() + builder.attributes(node).words.first);
+}
+
+/// For an op that needs neither a kernel nor a gradient rule.
+template <class Op, NodeBuilder Builder>
+constexpr int append_bare(Builder& builder, DType dtype, std::span<const int> operands,
+                          const typename Op::Attributes& attributes = {}) {
+  return builder.template append<Op>(dtype, record(builder, Given<typename Op::Attributes>{attributes}),
+                                     operands);
+}
+
+template <class Op, NodeBuilder Builder>
+constexpr int append_outline(Builder& builder, std::initializer_list<int> operands) {
+  return append_bare<Op>(builder, DType::boolean, {operands.begin(), operands.size()});
+}
+
+/// At the type of the first operand, which is float or double.
+template <class Op, NodeBuilder Builder>
+constexpr int append_floating(Builder& builder, std::initializer_list<int> given,
+                              AttributeRef attributes = {}) {
+  const std::span<const int> operands(given.begin(), given.size());
+  if (builder.dtype(operands[0]) == DType::float32)
+    return builder.template append<Op>(StaticType<DType::float32>{}, attributes, operands);
+  return builder.template append<Op>(StaticType<DType::float64>{}, attributes, operands);
+}
+
+/// A floating `value` at the shape of `like`.
+constexpr int filled_like(NodeBuilder auto& builder, int value, int like) {
+  return builder.same_shape(value, like) ? value : append_floating<BroadcastLike>(builder, {value, like});
+}
+
+constexpr int number_like(NodeBuilder auto& builder, double number, int like) {
+  return filled_like(builder, builder.constant(builder.dtype(like), Literal::of(number)), like);
+}
+
+/// An attribute that keeps a node from merging with any other. A Graph's nodes are copied among builders.
+template <NodeBuilder Builder>
+constexpr Index new_identity([[maybe_unused]] const Builder& builder) {
+  if constexpr (Builder::typed) {
+    return builder.size();
+  } else {
+    return ++[]() -> std::atomic<Index>& {
+      static std::atomic<Index> last;
+      return last;
+    }();
+  }
+}
+
+/// A floating value as a new node, so that a derivative by it counts only the uses that follow.
+constexpr int apart(NodeBuilder auto& builder, int value) {
+  const int first = builder.words.push(0);  // the length of the Identity's name
+  builder.words.push(new_identity(builder));
+  return append_floating<Identity>(builder, {value}, {{first, 2}});
+}
+
+/// Appends the parts of one loop.
+template <NodeBuilder Builder>
+class LoopMaker {
+ public:
+  List<int> states;
+  List<int> nexts;
+  List<int> values;  ///< All else that is to be stacked or summed.
+  int limit = -1;
+  int goes_on = -1;
+
+  /// `turns` is a vector as long as the loop.
+  constexpr LoopMaker(Builder& builder, int turns, bool independent, bool reversed = false)
+      : builder_(builder),
+        turn_(append_bare<LoopTurn>(builder, DType::int64, std::array{turns},
+                                    {new_identity(builder), reversed, independent})) {}
+
+  constexpr int turn() const { return turn_; }
+
+  constexpr int state(int start) {
+    return states[states.push(
+        append_bare<LoopState>(builder_, builder_.dtype(start), std::array{start, turn_}, {states.size()}))];
+  }
+
+  constexpr int item(int sequence, int like = -1) {
+    if (like < 0) like = append_outline<ItemOutline>(builder_, {sequence});
+    return append_bare<LoopItem>(builder_, builder_.dtype(sequence), std::array{sequence, turn_, like});
+  }
+
+  /// After this come the results.
+  constexpr void close() {
+    List<int> operands;
+    operands.push(turn_);
+    operands.push(limit >= 0 ? limit : builder_.constant(DType::int64, Literal::of(-1)));
+    operands.push(goes_on >= 0 ? goes_on : turn_);
+    for (const List<int>* part : {&states, &nexts, &values}) {
+      for (const int node : *part) operands.push(node);
+    }
+    loop_ = append_bare<Loop>(builder_, DType::float32, as_span(operands), {states.size()});
+  }
+
+  /// `Result` is a LoopResult. `like` has its shape.
+  template <class Result>
+  constexpr int result(int value, int like = -1) {
+    return result_of<Result>(builder_, loop_, value, like);
+  }
+
+  /// The same of any loop.
+  template <class Result>
+  static constexpr int result_of(Builder& builder, int loop, int value, int like = -1) {
+    if (like < 0 && std::is_same_v<Result, LoopStack>) {
+      const int turns = operand_of(builder, operand_of(builder, loop, Loop::turn), 0);
+      like = append_outline<JoinedOutline>(builder, {turns, value});
+    }
+    return append_bare<Result>(builder, builder.dtype(value),
+                               std::array{loop, value, like < 0 ? value : like});
+  }
+
+ private:
+  Builder& builder_;
+  int turn_;
+  int loop_ = -1;
+};
+
+}  // namespace weft::detail
+
+// What the transforms of functions share: calling a user's function, and becoming a fused function in turn.
+namespace weft::detail {
+
+/// A fused function, or a lambda that could be one.
+template <class F>
+concept Transformable = std::is_class_v<F> && !Operand<F>;
+
+template <class F>
+consteval void check_stateless() {
+  static_assert(std::is_empty_v<F> && std::is_default_constructible_v<F>,
+                "weft: a transform or a loop needs a function that captures nothing; pass the values as "
+                "arguments instead");
+}
+
+template <class T>
+concept TupleLike = !Operand<T> && requires { std::tuple_size<std::remove_cvref_t<T>>::value; };
+
+/// One value or nested tuples of them, as one tuple.
+template <class Nested>
+constexpr auto flattened(const Nested& nested) {
+  if constexpr (TupleLike<Nested>) {
+    return std::apply([](const auto&... each) { return std::tuple_cat(flattened(each)...); }, nested);
+  } else {
+    static_assert(Handle<Nested>,
+                  "weft: a function that is transformed, or a loop's step, must return traced values or "
+                  "tuples of them");
+    return std::tuple(nested);
+  }
+}
+
+/// `Count` items of a tuple. With `AsTuple` false, the one item itself.
+template <std::size_t First, std::size_t Count, bool AsTuple = true>
+struct PickRun {
+  constexpr auto operator()(const auto& all) const {
+    if constexpr (AsTuple) {
+      return [&]<std::size_t... I>(std::index_sequence<I...>) {
+        return std::tuple<std::tuple_element_t<First + I, std::remove_cvref_t<decltype(all)>>...>(
+            std::get<First + I>(all)...);
+      }(std::make_index_sequence<Count>{});
+    } else {
+      return std::get<First>(all);
+    }
+  }
+};
+
+/// A tuple's items from `First` on, or the last alone if it is the only one.
+template <std::size_t First, class Tuple>
+constexpr auto results_from(const Tuple& all) {
+  constexpr std::size_t count = std::tuple_size_v<Tuple> - First;
+  return PickRun<First, count, count != 1>{}(all);
+}
+
+template <class... H>
+constexpr List<int> nodes_of(const std::tuple<H...>& handles) {
+  List<int> nodes;
+  for_each_result(handles, [&](int node) { nodes.push(node); });
+  return nodes;
+}
+
+/// A fused function takes no tuples, but the function inside it may.
+template <class F, class... A>
+constexpr auto call_function(const A&... arguments) {
+  if constexpr ((is_tuple<A> || ...) && requires { typename F::Unfused; }) {
+    return typename F::Unfused{}(arguments...);
+  } else {
+    return F{}(arguments...);
+  }
+}
+
+/// Handles to the nodes that `make(builder)` lists. It is compiled only for a builder that can take it.
+template <class Handles, class Builder>
+constexpr Handles transformed(Builder& builder, [[maybe_unused]] const auto& make) {
+  if constexpr (Builder::knows == Knows::transforms) {
+    return handles_to<Handles>(builder, make(builder).begin());
+  } else {
+    demand_transforms();
+    return {};
+  }
+}
+
+template <class Function, int Count>
+struct WithResults : Function {
+  static constexpr int results = Count;
+};
+
+/// In a Graph it is a composite, whose number of results follows from its arguments.
+template <Name Label, class Function>
+struct OneNode {
+  template <class... A>
+  constexpr auto operator()(const A&... arguments) const {
+    using Results = decltype(Function{}(arguments...));
+    if constexpr (BuilderAmong<A...>::typed) {
+      return Function{}(arguments...);
+    } else if constexpr (is_tuple<Results>) {
+      return AppendComposite<Label, WithResults<Function, int{std::tuple_size_v<Results>}>>{}(arguments...);
+    } else {
+      return AppendComposite<Label, Function>{}(arguments...);
+    }
+  }
+};
+
+/// The fused function that a transform gives.
+template <Name Label, class Function>
+using Transform = Fused<"", OneNode<Label, Function>>;
+
+}  // namespace weft::detail
+
+// ---- weft/transforms/gradient.hpp
+
+#include <tuple>
+
+// ---- weft/transforms/loop_gradient.hpp
 
 // ---- weft/transforms/backward.hpp
 
@@ -18172,7 +18958,7 @@ class CotangentMath {
     Cotangent total{emit<Add>(first, masked(b)), a.domain};
     if (all_count) return total;
     if (a.mask >= 0 && b.mask >= 0) {
-      total.mask = emit_logic<LogicalOr>(a.mask, b.mask);
+      total.mask = either(a.mask, b.mask);
     } else {
       const int earlier = hits_of(a);
       total.hits = emit<Add>(earlier, hits_of(b));
@@ -18187,6 +18973,18 @@ class CotangentMath {
     const int value = emit<SumLike>(filled(cotangent), node);
     if (cotangent.all_count() || !keeps_hits) return {value, node};
     return {value, node, -1, emit<SumLike>(hits_of(cotangent), node)};
+  }
+
+  /// The same with no mask, and with its value and any hits at the node's shape, as a loop can carry them.
+  constexpr Cotangent portable(const Cotangent& cotangent, int node) {
+    const Cotangent own = settled(cotangent, node, true);
+    return {filled(own), node, -1, own.all_count() ? -1 : hits_of(own)};
+  }
+
+  /// The portable cotangent of a node that no result uses.
+  constexpr Cotangent unused(int node) {
+    const int zeros = filled({constant(node, 0), node});
+    return {zeros, node, -1, zeros};
   }
 
   /// The value with its mask applied, at the full shape of its domain.
@@ -18214,6 +19012,8 @@ class CotangentMath {
   }
 
   constexpr int both(int a, int b) { return a < 0 ? b : b < 0 ? a : emit_logic<LogicalAnd>(a, b); }
+
+  constexpr int either(int a, int b) { return emit_logic<LogicalOr>(a, b); }
 
   constexpr int constant(int like, double value) {
     return builder_.constant(builder_.dtype(like), Literal::of(value));
@@ -18249,15 +19049,28 @@ class CotangentMath {
 // `g * exp(x)` to `x`. Then Exp's rule adds `g * x * exp(x)` to that.
 namespace weft::detail {
 
+/// A result of a loop, and its gradient.
+struct SeededResult {
+  int result = -1;
+  Cotangent gradient;  // see CotangentMath::portable
+};
+
+/// Defined in loop_gradient.hpp.
+template <class Builder>
+class LoopGradient;
+
 /// Reverse-mode differentiation, for either builder.
 template <NodeBuilder Builder>
 class Backward {
  public:
-  /// Nodes from `node_count` on play no part.
-  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs)
-      : builder_(builder), math_(builder), facts_(Builder::typed ? node_count : builder.size()) {
+  /// Nodes from `node_count` on play no part, and those before `first` do not vary. The cotangents of
+  /// `masked_inputs` go on elsewhere, and so keep track of the elements that count.
+  constexpr Backward(Builder& builder, int node_count, std::span<const int> inputs, int first = 0,
+                     std::span<const int> masked_inputs = {})
+      : builder_(builder), math_(builder), facts_(first, Builder::typed ? node_count : builder.size()) {
     for (const int input : inputs) facts_[input].is_input = true;
-    for (int node = 0; node < node_count; ++node) {
+    for (const int input : masked_inputs) facts_[input].needs_mask = true;
+    for (int node = first; node < node_count; ++node) {
       learn_facts(node, node);
       if constexpr (!Builder::typed) {
         if (builder_[node].parts) open_composite(node);
@@ -18275,6 +19088,14 @@ class Backward {
         {weights < 0 ? math_.constant(output, 1) : math_.template emit<Seed>(weights, output), output});
   }
 
+  /// The same with any cotangent.
+  constexpr void seed_with(int output, const Cotangent& cotangent) {
+    if (varies(output)) add(facts_[output].first_equal, cotangent);
+  }
+
+  constexpr bool varies(int node) const { return facts_[node].varies; }
+  constexpr bool needs_mask(int node) const { return facts_[node].needs_mask; }
+
   constexpr void run() {
     for (int at = order_.size() - 1; at >= 0; --at) {
       const int node = order_[at];
@@ -18282,6 +19103,9 @@ class Backward {
       const NameScope scope(builder_, builder_.open_gradient_scope(facts_[node].owner));
       if constexpr (!Builder::typed) {
         if (pass_to_part(node) || propagate_by_logits(node)) continue;
+      }
+      if constexpr (Builder::knows == Knows::transforms) {
+        if (propagate_in_loop(node)) continue;
       }
       propagate(node);
     }
@@ -18295,6 +19119,12 @@ class Backward {
                                         : math_.settled(found, input, false));
   }
 
+  /// The same as a portable cotangent. If nothing has reached the input, no element counts.
+  constexpr Cotangent cotangent(int input) {
+    const Cotangent found = facts_[input].pending;
+    return found.value < 0 ? math_.unused(input) : math_.portable(found, input);
+  }
+
  private:
   struct Facts {
     bool is_input = false;
@@ -18303,7 +19133,26 @@ class Backward {
     int first_equal = -1;
     int owner = -1;  // the composite that it is a part of, or else itself
     int part = -1;   // of a composite that varies: the part that gives this result
-    Cotangent pending;
+    Cotangent pending{};
+  };
+
+  /// By node, from some first one on.
+  class FactsFrom {
+   public:
+    constexpr FactsFrom(int first, int end) : first_(first), all_(end - first) {}
+    constexpr int size() const { return first_ + all_.size(); }
+    constexpr int push(const Facts& facts) { return first_ + all_.push(facts); }
+    constexpr Facts operator[](int node) const {
+      return node < first_ ? Facts{.first_equal = node} : all_[node - first_];
+    }
+    constexpr Facts& operator[](int node) {
+      return node < first_ ? earlier_ = {.first_equal = node} : all_[node - first_];
+    }
+
+   private:
+    int first_;
+    List<Facts> all_;
+    Facts earlier_;
   };
 
   constexpr void learn_facts(int node, int owner) {
@@ -18328,7 +19177,7 @@ class Backward {
     if (builder_[node].result == 0) {
       const NameScope scope(builder_, builder_.open_gradient_scope(node));
       results_ = {};
-      for (const int result : builder_.add_parts(node)) results_.push(result);
+      for (const int result : builder_.add_parts(node, builder_.operands(node))) results_.push(result);
       while (facts_.size() < builder_.size()) learn_facts(order_[order_.push(facts_.push({}))], node);
     }
     Facts& facts = facts_[node];
@@ -18350,7 +19199,8 @@ class Backward {
   bool may_merge(int node) const {
     const std::string_view op = builder_.op(node).name;
     return !facts_[node].is_input && !builder_.operands(node).empty() && !builder_[node].deferred &&
-           op != Identity::name && op != PlaceholderWithDefault::name && !builder_[node].parts;
+           !is_loop_part(builder_.op(node).meaning) && op != Identity::name &&
+           op != PlaceholderWithDefault::name && !builder_[node].parts;
   }
 
   // A loop that derives the same array from a value at each step gets one total for them all.
@@ -18392,6 +19242,22 @@ class Backward {
       if (facts_[between].pending.value >= 0) propagate(between);
     }
     return true;
+  }
+
+  // The gradients of a loop's results wait for the loop, which comes before them all.
+  constexpr bool propagate_in_loop(int node) {
+    const Meaning meaning = builder_.op(node).meaning;
+    if (meaning == Meaning::loop_result) {
+      loop_seeds_.push({node, cotangent(node)});
+      facts_[operand_of(node, 0)].pending.value = facts_[node].pending.value;
+    } else if (meaning == Meaning::loop) {
+      List<SeededResult> seeds;
+      for (const SeededResult& seed : loop_seeds_) {
+        if (operand_of(seed.result, 0) == node) seeds.push(seed);
+      }
+      LoopGradient<Builder>(builder_, node, seeds).send_to(*this);
+    }
+    return meaning == Meaning::loop_result || meaning == Meaning::loop;
   }
 
   constexpr void propagate(int node) {
@@ -18452,14 +19318,1295 @@ class Backward {
 
   Builder& builder_;
   CotangentMath<Builder> math_;
-  List<Facts> facts_;
+  FactsFrom facts_;
+  List<SeededResult> loop_seeds_;
   List<int> order_;    // operands before their readers
   List<int> results_;  // the parts that give the results of the last composite
 };
 
 }  // namespace weft::detail
 
+// ---- weft/transforms/loop_body.hpp
+
+namespace weft::detail {
+
+constexpr LoopTurn::Attributes order_of(const NodeBuilder auto& builder, int loop) {
+  return known_attributes<LoopTurn>(builder, operand_of(builder, loop, Loop::turn));
+}
+
+/// Whether a node is a Loop whose turns are independent.
+constexpr bool is_map(const NodeBuilder auto& builder, int node) {
+  return is_a<Loop>(builder, node) && order_of(builder, node).independent;
+}
+
+/// The part of a loop's body that some of its values need. A loop inside it belongs to it whole.
+template <NodeBuilder Builder>
+class LoopBody {
+ public:
+  const int loop;
+  const int turn;
+  const int state_count;
+  List<int> members;   ///< In order. The loop's own states and items are among them.
+  List<int> captures;  ///< What the other members read from outside.
+
+  constexpr LoopBody(const Builder& builder, int loop_node, std::span<const int> values)
+      : loop(loop_node),
+        turn(operand_of(builder, loop, Loop::turn)),
+        state_count(known_attributes<Loop>(builder, loop).states),
+        builder_(builder),
+        marks_(loop) {
+    find_inside();
+    for (const int value : values) reach(value);
+    if (may_end_early()) reach(operand(Loop::goes_on));
+    follow_reads();
+    for (int node = 0; node < loop; ++node) {
+      if (marks_[node].is_reached) (marks_[node].is_inside ? members : captures).push(node);
+    }
+  }
+
+  constexpr int operand(int i) const { return operand_of(builder_, loop, i); }
+  constexpr int turns() const { return operand_of(builder_, turn, 0); }
+  constexpr LoopTurn::Attributes order() const { return order_of(builder_, loop); }
+  constexpr bool may_end_early() const { return operand(Loop::goes_on) != turn; }
+  constexpr bool is_inside(int node) const { return marks_[node].is_inside; }
+
+  constexpr bool is_own(int node, Meaning part) const {
+    return builder_.op(node).meaning == part && operand_of(builder_, node, 1) == turn;
+  }
+  constexpr bool is_variable(int node) const {
+    return is_own(node, Meaning::state) || is_own(node, Meaning::item);
+  }
+
+  /// The start of a state, or the sequence of an item.
+  constexpr int source_of(int variable) const { return operand_of(builder_, variable, 0); }
+
+  constexpr int source_or_self(int node) const { return is_variable(node) ? source_of(node) : node; }
+
+  constexpr int next_of(int state) const {
+    int position = Loop::first_state;
+    while (operand(position) != state) ++position;
+    return operand(position + state_count);
+  }
+
+  /// By node: whether it `is_source`, or follows from one in any turn. With `by_derivatives`, only ways that
+  /// a derivative can take count.
+  constexpr List<bool> following(auto is_source, bool by_derivatives) const {
+    List<bool> follows(loop, false);
+    for (const int capture : captures) follows[capture] = is_source(capture);
+    for (const int node : members) follows[node] = is_variable(node) && is_source(node);
+    for (bool again = true; again;) {
+      again = false;
+      for (const int node : members) {
+        if (builder_.op(node).meaning == Meaning::loop) again |= pass_to_states(node, follows);
+        if (!follows[node] && !is_variable(node)) follows[node] = reads_any(node, follows, by_derivatives);
+      }
+      again |= pass_to_states(loop, follows);
+    }
+    return follows;
+  }
+
+ private:
+  struct Mark {
+    bool is_inside = false;
+    bool is_reached = false;
+  };
+
+  /// Of a loop's part, or else -1.
+  constexpr int turn_of(int node) const {
+    switch (builder_.op(node).meaning) {
+      case Meaning::item:
+      case Meaning::state: return operand_of(builder_, node, 1);
+      case Meaning::loop: return operand_of(builder_, node, Loop::turn);
+      case Meaning::loop_result: return turn_of(operand_of(builder_, node, 0));
+      default: return -1;
+    }
+  }
+
+  constexpr void find_inside() {
+    marks_[turn].is_inside = true;
+    for (int node = turn + 1; node < loop; ++node) {
+      if (marks_[node].is_inside) continue;
+      const OpInfo& op = builder_.op(node);
+      int i = 0;
+      for (const int read : operands_of(builder_, node))
+        marks_[node].is_inside |= op.role(i++) != Role::shape && marks_[read].is_inside;
+      if (!marks_[node].is_inside || !is_loop_part(op.meaning)) continue;
+      if (const int own = turn_of(node); own == turn) {
+        marks_[node].is_inside = is_variable(node);
+      } else if (!std::exchange(marks_[own].is_inside, true)) {
+        node = own;  // and once more from there
+      }
+    }
+  }
+
+  constexpr void reach(int node) {
+    if (node != turn && !std::exchange(marks_[node].is_reached, true) && is_inside(node)) unread_.push(node);
+  }
+
+  constexpr void follow_reads() {
+    for (int at = 0; at < unread_.size(); ++at) {
+      const int node = unread_[at];
+      if (is_own(node, Meaning::state)) reach(next_of(node));
+      if (is_variable(node)) continue;
+      int i = 0;
+      for (const int read : operands_of(builder_, node)) {
+        if (builder_.op(node).role(i++) != Role::shape) reach(read);
+      }
+    }
+  }
+
+  constexpr bool reads_any(int node, const List<bool>& follows, bool by_derivatives) const {
+    const OpInfo& op = builder_.op(node);
+    if (op.meaning == Meaning::loop || (by_derivatives && !is_floating(builder_.dtype(node)))) return false;
+    int i = 0;
+    for (const int read : operands_of(builder_, node)) {
+      const Role role = op.role(i++);
+      if (follows[read] && (by_derivatives ? role == Role::data : role != Role::shape)) return true;
+    }
+    return false;
+  }
+
+  /// Returns whether that changed anything.
+  constexpr bool pass_to_states(int of_loop, List<bool>& follows) const {
+    const int count = known_attributes<Loop>(builder_, of_loop).states;
+    bool changed = false;
+    for (int i = Loop::first_state; i < Loop::first_state + count; ++i) {
+      if (follows[operand_of(builder_, of_loop, i + count)])
+        changed |= !std::exchange(follows[operand_of(builder_, of_loop, i)], true);
+    }
+    return changed;
+  }
+
+  const Builder& builder_;
+  List<Mark> marks_;  // by node
+  List<int> unread_;
+};
+
+/// The results of a loop for which `is_wanted` holds.
+constexpr List<int> results_of(const NodeBuilder auto& builder, int loop, int end, auto is_wanted) {
+  List<int> results;
+  for (int node = loop + 1; node < end; ++node) {
+    if (is_wanted(node) && builder.op(node).meaning == Meaning::loop_result &&
+        operand_of(builder, node, 0) == loop)
+      results.push(node);
+  }
+  return results;
+}
+
+/// What some results take from their loop's body.
+constexpr List<int> values_of(const NodeBuilder auto& builder, const List<int>& results) {
+  List<int> values;
+  for (const int result : results) values.push(operand_of(builder, result, 1));
+  return values;
+}
+
+/// A body once more, for another loop.
+template <NodeBuilder Builder>
+class BodyCopy {
+ public:
+  constexpr BodyCopy(Builder& builder, const LoopBody<Builder>& body)
+      : builder_(builder), body_(body), copies_(body.loop, -1) {}
+
+  /// The node itself, if it has no copy.
+  constexpr int operator[](int node) const { return copies_[node] < 0 ? node : copies_[node]; }
+  constexpr int replace(int node, int by) { return copies_[node] = by; }
+
+  /// Once the variables have been replaced.
+  constexpr void copy_members() {
+    for (const int node : body_.members) {
+      if (copies_[node] >= 0) continue;
+      List<int> operands;
+      for (const int operand : operands_of(builder_, node)) operands.push((*this)[operand]);
+      copy(node, as_span(operands));
+    }
+  }
+
+ private:
+  constexpr void copy(int node, std::span<const int> operands) {
+    if constexpr (!Builder::typed) {
+      if (builder_[node].parts) {
+        int result = node - static_cast<int>(builder_[node].result);
+        for (const int part : builder_.add_parts(node, operands)) copies_[result++] = part;
+        return;
+      }
+    }
+    if (builder_.op(node).meaning == Meaning::turn) {
+      LoopTurn::Attributes order = known_attributes<LoopTurn>(builder_, node);
+      order.identity = new_identity(builder_);
+      copies_[node] = append_bare<LoopTurn>(builder_, DType::int64, operands, order);
+    } else {
+      copies_[node] = builder_.repeat_on(node, operands);
+    }
+  }
+
+  Builder& builder_;
+  const LoopBody<Builder>& body_;
+  List<int> copies_;  // by node
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// The gradient of a loop is a loop over the same turns, in the other order. The states of the first are
+/// stacked, and are the items of the second, which computes the body again and then differentiates it. Its
+/// own states are their gradients. An item's gradient is stacked, and a captured value's is summed.
+/// A gradient's hits (see cotangent.hpp) go the same way beside it.
+template <class Builder>
+class LoopGradient {
+ public:
+  constexpr LoopGradient(Builder& builder, int loop, const List<SeededResult>& seeds)
+      : builder_(builder),
+        math_(builder),
+        seeds_(seeds),
+        body_(builder, loop, as_span(seeded_values(builder, seeds))),
+        back_(builder, body_.turns(), body_.order().independent, !body_.order().reversed),
+        copy_(builder, body_) {}
+
+  /// Adds the gradients by what the loop reads to `outer`.
+  constexpr void send_to(Backward<Builder>& outer) {
+    const List<bool> varies =
+        body_.following([&](int node) { return outer.varies(body_.source_or_self(node)); }, true);
+    copy_body(varies);
+    find_masked(outer);
+    const List<Cotangent> gradients = differentiate_body();
+    back_.limit = body_.may_end_early()
+                      ? LoopMaker<Builder>::template result_of<LoopCount>(builder_, body_.loop, body_.turn)
+                      : body_.operand(Loop::limit);
+    for (int i = 0; i < varying_.size(); ++i) {
+      List<int>& kept = is_state(varying_[i]) ? back_.nexts : back_.values;
+      kept.push(gradients[i].value);
+      if (gradients[i].hits >= 0) kept.push(gradients[i].hits);
+    }
+    back_.close();
+    for (int i = 0, state = 0; i < varying_.size(); ++i) {
+      const int node = varying_[i];
+      const int source = body_.source_or_self(node);
+      const auto collected = [&](int value) {
+        if (value < 0) return value;
+        return is_state(node)            ? back_.template result<LoopFinal>(back_.states[state++])
+               : body_.is_variable(node) ? back_.template result<LoopStack>(value, source)
+                                         : back_.template result<LoopSum>(value, source);
+      };
+      outer.seed_with(source, {collected(gradients[i].value), source, -1, collected(gradients[i].hits)});
+    }
+  }
+
+ private:
+  static constexpr List<int> seeded_values(const Builder& builder, const List<SeededResult>& seeds) {
+    List<int> values;
+    for (const SeededResult& seed : seeds) values.push(operand_of(builder, seed.result, 1));
+    return values;
+  }
+
+  constexpr void copy_body(const List<bool>& varies) {
+    const auto stand_in = [&](int node, int value) {
+      if (varies[node]) varying_.push(node);
+      copy_.replace(node, varies[node] ? by_[by_.push(apart(builder_, value))] : value);
+    };
+    for (const int node : body_.captures) stand_in(node, node);
+    for (const int node : body_.members) {
+      if (body_.is_own(node, Meaning::item)) stand_in(node, back_.item(body_.source_of(node), node));
+      if (body_.is_own(node, Meaning::state))
+        stand_in(
+            node,
+            back_.item(LoopMaker<Builder>::template result_of<LoopStack>(builder_, body_.loop, node), node));
+    }
+    copy_.copy_members();
+  }
+
+  constexpr bool is_state(int node) const { return body_.is_own(node, Meaning::state); }
+
+  /// A state needs hits unless every turn surely uses all of it.
+  constexpr void find_masked(const Backward<Builder>& outer) {
+    is_masked_ = List<bool>(body_.loop, false);
+    for (const int node : varying_) {
+      is_masked_[node] =
+          is_state(node) ? !final_gradient(node).all_count() : outer.needs_mask(body_.source_or_self(node));
+    }
+    for (bool again = true; std::exchange(again, false);) {
+      const List<bool> is_used = wholly_used();
+      for (const int node : varying_) {
+        if (is_state(node) && !is_used[node]) again |= !std::exchange(is_masked_[node], true);
+      }
+    }
+  }
+
+  /// By node: whether a gradient surely reaches all its elements, if one reaches all of each unmasked state.
+  constexpr List<bool> wholly_used() const {
+    List<bool> is_used(body_.loop, false);
+    for (const int node : varying_) {
+      if (is_state(node) && !is_masked_[node]) is_used[body_.next_of(node)] = true;
+    }
+    for (const auto& [result, gradient] : seeds_) {
+      if (!is_a<LoopFinal>(builder_, result) && gradient.all_count())
+        is_used[operand_of(builder_, result, 1)] = true;
+    }
+    for (int at = body_.members.size() - 1; at >= 0; --at) {
+      const int node = body_.members[at];
+      const OpInfo& op = builder_.op(node);
+      const bool may_choose = op.kind == Kind::reduction && op.meaning == Meaning::other;
+      if (!is_used[node] || op.flow == Flow::drops || may_choose || is_loop_part(op.meaning)) continue;
+      if constexpr (!Builder::typed) {
+        if (builder_[node].parts) continue;
+      }
+      for (int i = 0; const int operand : operands_of(builder_, node))
+        is_used[operand] |= op.role(i++) == Role::data;
+    }
+    return is_used;
+  }
+
+  /// By each node that varies.
+  constexpr List<Cotangent> differentiate_body() {
+    List<int> masked;
+    for (int i = 0; i < by_.size(); ++i) {
+      if (is_masked_[varying_[i]]) masked.push(by_[i]);
+    }
+    Backward<Builder> inner(builder_, builder_.size(), as_span(by_), back_.turn(), as_span(masked));
+    const auto seed = [&](int value, const Cotangent& from, auto bring_in) {
+      inner.seed_with(copy_[value],
+                      {bring_in(from.value), copy_[value], -1, from.hits < 0 ? -1 : bring_in(from.hits)});
+    };
+    for (const int node : varying_) {
+      if (!is_state(node)) continue;
+      Cotangent last = final_gradient(node);
+      if (is_masked_[node]) last.hits = math_.hits_of(last);
+      seed(body_.next_of(node), last, [&](int start) { return back_.state(start); });
+    }
+    for (const SeededResult& each : seeds_) {
+      const int value = operand_of(builder_, each.result, 1);
+      if (is_a<LoopStack>(builder_, each.result))
+        seed(value, each.gradient, [&](int stack) { return back_.item(stack, value); });
+      if (is_a<LoopSum>(builder_, each.result)) seed(value, each.gradient, [](int same) { return same; });
+    }
+    inner.run();
+    List<Cotangent> gradients;
+    for (int i = 0; i < by_.size(); ++i) {
+      Cotangent& found = gradients[gradients.push(inner.cotangent(by_[i]))];
+      // A state's hits become 0 or 1, so that they do not fade over the turns.
+      if (!is_masked_[varying_[i]]) {
+        found.hits = -1;
+      } else if (is_state(varying_[i])) {
+        found.hits = math_.hits_of({found.value, found.domain, math_.mask_of(found)});
+      }
+    }
+    return gradients;
+  }
+
+  constexpr Cotangent final_gradient(int state) {
+    const int start = body_.source_of(state);
+    Cotangent total;
+    for (const auto& [result, gradient] : seeds_) {
+      if (!is_a<LoopFinal>(builder_, result) || operand_of(builder_, result, 1) != state) continue;
+      const Cotangent more{gradient.value, start, -1, gradient.hits};
+      total = total.value < 0 ? more : math_.sum(total, more, start);
+    }
+    return total.value < 0 ? math_.unused(start) : total;
+  }
+
+  Builder& builder_;
+  CotangentMath<Builder> math_;
+  const List<SeededResult>& seeds_;
+  LoopBody<Builder> body_;
+  LoopMaker<Builder> back_;
+  BodyCopy<Builder> copy_;
+  List<int> varying_;     // the captures and variables that need a gradient
+  List<int> by_;          // their copies
+  List<bool> is_masked_;  // by node: whether its gradient has hits
+};
+
+}  // namespace weft::detail
+
 namespace weft {
+namespace detail {
+
+template <class Node, Name Wanted>
+struct NamedType {
+  static constexpr int found = Node::template named_type<Wanted>;
+  static_assert(found >= 0,
+                "weft: the expression has no input of that name; name one with weft::input<\"name\">");
+  static_assert(found < 0 || is_floating(DType(found)),
+                "weft: gradients are taken by float or double inputs; convert the array before naming it");
+  using type = std::conditional_t<found == static_cast<int>(DType::float64), double, float>;
+};
+
+template <Name... Each>
+struct Names {};
+
+template <class Names, class Node, class... Weights>
+struct Differentiated;
+
+/// A formula's value, then its gradient by each name.
+template <Name... By, class Node, class... Weights>
+struct Differentiated<Names<By...>, Node, Weights...> : BranchOf<Node, Weights...> {
+  static_assert(
+      std::is_floating_point_v<typename Node::Types>,
+      "weft: only one result of type float or double can be differentiated; use weft::cast or weft::get");
+  static_assert(
+      (std::is_same_v<typename Node::Types, typename Weights::Types> && ...),
+      "weft: the seed and the expression have different element types; convert one with weft::cast<T>");
+
+  using Types = std::tuple<typename Node::Types, typename NamedType<Node, By>::type...>;
+  static constexpr TreeFacts facts = TreeFacts::above({Node::facts, Weights::facts...}, true);
+
+  template <class Builder>
+  static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder,
+                                                                  const Differentiated* self) {
+    using Results = typename Replayed<Builder, Types>::type;
+    return Differentiated::template replay_into<Results>(builder, self, [&](auto value, auto... weights) {
+      if constexpr (sizeof...(By) == 0 || ((NamedType<Node, By>::found < 0) || ...)) {
+        return Results{value, AfterMistake<typename NamedType<Node, By>::type>{}(value)...};
+      } else if constexpr (Builder::knows == Knows::ops) {
+        return Results{value, {builder, builder.find_input(By.view())}...};  // which have the right shapes
+      } else {
+        Backward<Builder> backward(builder, builder.size(), std::array{builder.find_input(By.view())...});
+        backward.seed(value.node(), weights.node()...);
+        backward.run();
+        return Results{value, {builder, backward.gradient(builder.find_input(By.view()))}...};
+      }
+    });
+  }
+};
+
+template <std::size_t Count>
+struct AfterFirst {
+  constexpr auto operator()(const auto& results) const {
+    if constexpr (Count == 1) {
+      return std::get<1>(results);
+    } else {
+      return std::apply([](const auto& /*value*/, const auto&... rest) { return std::tuple(rest...); },
+                        results);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// The value of `formula`, then its gradient by each named input. A result that is not a scalar is weighed by
+/// `seed`, or else by ones, and summed.
+template <detail::Name... By, class Node, detail::Operand... Seed>
+  requires(sizeof...(Seed) <= 1)
+WEFT_INLINE constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
+  static_assert(sizeof...(By) > 0, "weft: name the inputs to differentiate by, as in grad<\"x\">(formula)");
+  using T = typename Node::Types;
+  using Result =
+      detail::Differentiated<detail::Names<By...>, Node,
+                             std::remove_cvref_t<decltype(detail::to_node<T>(std::declval<Seed>()))>...>;
+  return Expression<Result>{
+      {{{detail::taken(formula.node)}, {detail::to_node<T>(std::forward<Seed>(seed))}...}}};
+}
+
+/// The gradients alone.
+template <detail::Name... By, class Node, detail::Operand... Seed>
+  requires(sizeof...(Seed) <= 1)
+WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
+  return detail::make_application<
+      std::conditional_t<sizeof...(By) == 0, detail::Pick<0>, detail::AfterFirst<sizeof...(By)>>>(
+      weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
+}
+
+}  // namespace weft
+
+// ---- weft/transforms/jacobian.hpp
+
+// ---- weft/transforms/loop_tangent.hpp
+
+// ---- weft/transforms/forward.hpp
+
+// Forward-mode differentiation. It visits nodes from the first to the last, and gives each a *tangent*: its
+// derivative along the tangents of the inputs. An op has only its gradient rule, which is linear in the
+// gradient. For an elementwise op that rule gives the tangent too, and for any other its transpose does.
+namespace weft::detail {
+
+/// Defined in loop_tangent.hpp.
+template <class Builder>
+class LoopTangent;
+
+template <NodeBuilder Builder>
+class ForwardMode {
+ public:
+  /// Nodes before `first` have no tangent.
+  constexpr ForwardMode(Builder& builder, int first)
+      : builder_(builder), math_(builder), first_(first), marks_(builder.size() - first) {}
+
+  /// The tangent need only broadcast to the node's shape.
+  constexpr void seed(int node, int tangent) { add(node, tangent); }
+
+  constexpr void run(std::span<const int> outputs) {
+    for (const int output : outputs) need(output);
+    for (int node = end() - 1; node >= first_; --node) {
+      if (mark(node).is_needed) need_operands(node);
+    }
+    for (int node = first_; node < end(); ++node) {
+      if (!mark(node).is_needed) continue;
+      const NameScope scope(builder_, builder_.open_gradient_scope(node));
+      visit(node);
+    }
+  }
+
+  constexpr bool varies(int node) const { return tangent_of(node) >= 0; }
+
+  /// After `run`: at the node's own shape.
+  constexpr int tangent(int node) {
+    return tangent_of(node) < 0 ? number_like(builder_, 0, node)
+                                : filled_like(builder_, tangent_of(node), node);
+  }
+
+  /// After `run`: the node, or an equal one that is computed beside its tangent. A loop then runs only once.
+  constexpr int value(int node) const {
+    return node < first_ || marks_[node - first_].value < 0 ? node : marks_[node - first_].value;
+  }
+
+ private:
+  struct Mark {
+    bool is_needed = false;
+    int tangent = -1;
+    int value = -1;
+  };
+
+  constexpr int end() const { return first_ + marks_.size(); }
+  constexpr Mark& mark(int node) { return marks_[node - first_]; }
+  constexpr int tangent_of(int node) const { return node < first_ ? -1 : marks_[node - first_].tangent; }
+
+  constexpr void need(int node) {
+    if (node >= first_ && is_floating(builder_.dtype(node))) mark(node).is_needed = true;
+  }
+
+  constexpr void add(int node, int tangent) {
+    int& total = mark(node).tangent;
+    total = total < 0 ? tangent : append_floating<Add>(builder_, {total, tangent});
+  }
+
+  constexpr List<int> needed_results(int loop) {
+    return results_of(builder_, loop, end(), [&](int node) { return mark(node).is_needed; });
+  }
+
+  constexpr void need_operands(int node) {
+    const OpInfo& op = builder_.op(node);
+    if (op.meaning == Meaning::loop_result) return need(operand_of(builder_, node, 0));
+    if (op.meaning == Meaning::loop) {
+      const LoopBody body(builder_, node, as_span(values_of(builder_, needed_results(node))));
+      for (const int capture : body.captures) need(capture);
+      for (const int member : body.members) {
+        if (body.is_variable(member)) need(body.source_of(member));
+      }
+    } else if (!is_a<StopGradient>(builder_, node)) {
+      for (int i = 0; const int operand : operands_of(builder_, node)) {
+        if (op.role(i++) == Role::data) need(operand);
+      }
+    }
+  }
+
+  constexpr bool has_tangent(int node, int i) const {
+    return builder_.op(node).role(i) == Role::data && tangent_of(operand_of(builder_, node, i)) >= 0;
+  }
+
+  constexpr void visit(int node) {
+    const OpInfo& op = builder_.op(node);
+    if (op.meaning == Meaning::loop) return visit_loop(node);
+    const List<int> operands = list_of(operands_of(builder_, node));
+    bool varies = false;
+    for (int i = 0; i < operands.size(); ++i) varies = varies || has_tangent(node, i);
+    if (!varies || op.meaning == Meaning::loop_result) return;
+    if constexpr (!Builder::typed) {
+      if (builder_[node].parts) return visit_composite(node, operands);
+    }
+    List<int> values = list_of(operands);
+    for (int i = 0; i < values.size(); ++i)
+      values[i] = op.role(i) == Role::shape ? values[i] : value(values[i]);
+    if (!std::ranges::equal(values, operands)) mark(node).value = builder_.repeat_on(node, as_span(values));
+    if (op.kind == Kind::elementwise) return visit_elementwise(node, operands);
+    const bool is_linear = (op.kind == Kind::view && op.flow != Flow::mixes) ||
+                           op.meaning == Meaning::joins || op.meaning == Meaning::sums ||
+                           op.meaning == Meaning::averages;
+    is_linear ? repeat_on_tangents(node) : transpose_rule(node, operands);
+  }
+
+  constexpr void repeat_on_tangents(int node) {
+    List<int> operands = list_of(operands_of(builder_, node));
+    for (int i = 0; i < operands.size(); ++i) {
+      if (builder_.op(node).role(i) == Role::data) operands[i] = tangent(operands[i]);
+    }
+    add(node, builder_.repeat_on(node, as_span(operands)));
+  }
+
+  constexpr void visit_elementwise(int node, const List<int>& operands) {
+    if (builder_.op(node).name == Cast<float>::name) return repeat_on_tangents(node);
+    for (int i = 0; i < operands.size(); ++i) {
+      if (!has_tangent(node, i)) continue;
+      List<Contribution> parts(operands.size());
+      builder_.differentiate(value(node), tangent_of(operands[i]), parts.begin());
+      if (parts[i].value < 0) continue;
+      const int term = math_.masked({parts[i].value, node, parts[i].mask});
+      const bool may_be_steep = builder_.op(node).flow == Flow::scales && builder_.op(node).cost > 1;
+      add(node, may_be_steep ? zero_where_idle(term, tangent_of(operands[i])) : term);
+    }
+  }
+
+  /// An element that does not move adds nothing, even where its slope is infinite. Only a NaN is replaced,
+  /// since any other term may still have a derivative.
+  constexpr int zero_where_idle(int term, int moved) {
+    const int is_number = append_floating<Equal>(builder_, {term, term});
+    const int moves = append_floating<NotEqual>(builder_, {moved, math_.constant(moved, 0)});
+    return math_.masked({term, term, math_.either(is_number, moves)});
+  }
+
+  /// Applies the gradient rule to a stand-in, and differentiates that by the stand-in.
+  constexpr void transpose_rule(int node, const List<int>& operands) {
+    const int stand_in = apart(builder_, number_like(builder_, 1, node));
+    List<Contribution> parts(operands.size());
+    builder_.differentiate(value(node), stand_in, parts.begin());
+    for (int i = 0; i < parts.size(); ++i) {
+      Contribution& part = parts[i];
+      if (!has_tangent(node, i)) part = {};
+      if (part.value >= 0 && part.slope >= 0)
+        part.value = append_floating<Mul>(builder_, {part.value, part.slope});
+      if (part.value >= 0) part.value = math_.masked({part.value, operands[i], part.mask});
+    }
+    Backward<Builder> backward(builder_, builder_.size(), std::array{stand_in}, stand_in);
+    for (int i = 0; i < parts.size(); ++i) {
+      if (parts[i].value >= 0) backward.seed_with(parts[i].value, {tangent_of(operands[i]), operands[i]});
+    }
+    backward.run();
+    add(node, backward.gradient(stand_in));
+  }
+
+  /// All the results of a composite get their tangents with the first that needs one.
+  void visit_composite(int node, const List<int>& operands) {
+    const int first_result = node - static_cast<int>(builder_[node].result);
+    if (std::exchange(last_composite_, first_result) == first_result) return;
+    const int first_new = builder_.size();
+    List<int> copies = list_of(operands);
+    for (int& copy : copies) copy = tangent_of(copy) < 0 ? copy : apart(builder_, value(copy));
+    const auto results = builder_.add_parts(node, as_span(copies));
+    ForwardMode inner(builder_, first_new);
+    for (int i = 0; i < copies.size(); ++i) {
+      if (copies[i] != operands[i]) inner.seed(copies[i], tangent_of(operands[i]));
+    }
+    inner.run(results);
+    for (int result = first_result; const int part : results) {
+      if (inner.tangent_of(part) >= 0) add(result, inner.tangent_of(part));
+      if (inner.value(part) != part) mark(result).value = inner.value(part);
+      ++result;
+    }
+  }
+
+  constexpr void visit_loop(int loop) {
+    const List<int> results = needed_results(loop);
+    const LoopBody body(builder_, loop, as_span(values_of(builder_, results)));
+    LoopTangent<Builder> joint(builder_, body, *this);
+    if (!joint.varies(results)) return;
+    joint.trace(results);
+    for (int i = 0; i < results.size(); ++i) {
+      mark(results[i]).value = joint.value(results[i], i);
+      if (const int tangent = joint.tangent(results[i], i); tangent >= 0) add(results[i], tangent);
+    }
+  }
+
+  Builder& builder_;
+  CotangentMath<Builder> math_;
+  int first_;
+  List<Mark> marks_;  // by node, from the first
+  int last_composite_ = -1;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// The tangent of a loop is a loop that carries each state and its tangent side by side, so nothing is
+/// stored.
+template <class Builder>
+class LoopTangent {
+ public:
+  constexpr LoopTangent(Builder& builder, const LoopBody<Builder>& body, ForwardMode<Builder>& outer)
+      : builder_(builder),
+        body_(body),
+        outer_(outer),
+        varies_(body.following([&](int node) { return outer.varies(body.source_or_self(node)); }, true)),
+        joint_(builder, body.turns(), body.order().independent, body.order().reversed),
+        copy_(builder, body) {}
+
+  constexpr bool varies(const List<int>& results) const {
+    return std::ranges::any_of(results, [&](int result) { return varies_[operand_of(builder_, result, 1)]; });
+  }
+
+  constexpr void trace(const List<int>& results) {
+    copy_body();
+    ForwardMode<Builder> inner(builder_, joint_.turn());
+    for (const Moving& each : moving_) inner.seed(copy_[each.node], each.tangent);
+    List<int> outputs = values_of(builder_, results);
+    for (const int state : states_) outputs.push(body_.next_of(state));
+    for (int& output : outputs) output = copy_[output];
+    inner.run(as_span(outputs));
+    for (const int state : states_) {
+      joint_.nexts.push(inner.value(copy_[body_.next_of(state)]));
+      if (varies_[state]) joint_.nexts.push(inner.tangent(copy_[body_.next_of(state)]));
+    }
+    for (int i = 0; i < results.size(); ++i) {
+      const bool has_tangent = varies_[operand_of(builder_, results[i], 1)];
+      joint_.values.push(inner.value(outputs[i]));
+      joint_.values.push(has_tangent ? inner.tangent(outputs[i]) : outputs[i]);
+    }
+    joint_.close();
+  }
+
+  /// After `trace`: what takes the place of a result, given its position among those.
+  constexpr int value(int result, int position) { return result_like(result, position, 0); }
+
+  /// Or -1.
+  constexpr int tangent(int result, int position) {
+    return varies_[operand_of(builder_, result, 1)] ? result_like(result, position, 1) : -1;
+  }
+
+ private:
+  /// A captured value or a variable that has a tangent.
+  struct Moving {
+    int node = -1;
+    int tangent = -1;
+  };
+
+  constexpr void copy_body() {
+    for (const int node : body_.captures) {
+      copy_.replace(node, outer_.value(node));
+      if (varies_[node]) moving_.push({node, outer_.tangent(node)});
+    }
+    for (const int node : body_.members) {
+      if (!body_.is_variable(node)) continue;
+      const bool is_state = body_.is_own(node, Meaning::state);
+      const auto variable_on = [&](int source) {
+        return is_state ? joint_.state(source) : joint_.item(source, node);
+      };
+      if (is_state) states_.push(node);
+      copy_.replace(node, variable_on(outer_.value(body_.source_of(node))));
+      if (varies_[node]) moving_.push({node, variable_on(outer_.tangent(body_.source_of(node)))});
+    }
+    if (body_.may_end_early()) joint_.goes_on = copy_[body_.operand(Loop::goes_on)];
+    joint_.limit = body_.operand(Loop::limit);
+    for (const Moving& each : moving_) copy_.replace(each.node, apart(builder_, copy_[each.node]));
+    copy_.copy_members();
+  }
+
+  /// `part` is 0 for the value and 1 for the tangent.
+  constexpr int result_like(int result, int position, int part) {
+    if (is_a<LoopStack>(builder_, result))
+      return joint_.template result<LoopStack>(joint_.values[2 * position + part], result);
+    if (is_a<LoopSum>(builder_, result))
+      return joint_.template result<LoopSum>(joint_.values[2 * position + part], result);
+    int at = part;
+    for (const int* state = states_.begin(); *state != operand_of(builder_, result, 1); ++state)
+      at += varies_[*state] ? 2 : 1;
+    return joint_.template result<LoopFinal>(joint_.states[at], result);
+  }
+
+  Builder& builder_;
+  const LoopBody<Builder>& body_;
+  ForwardMode<Builder>& outer_;
+  List<bool> varies_;  // by node
+  LoopMaker<Builder> joint_;
+  BodyCopy<Builder> copy_;
+  List<int> states_;  // of the first loop
+  List<Moving> moving_;
+};
+
+}  // namespace weft::detail
+
+// A Jacobian is a loop with no state, over the directions: each turn takes the derivative along one element
+// of the input, or of one element of the result. Lowering then takes all the turns at once.
+namespace weft::detail {
+
+enum class JacobianMode : std::uint8_t {
+  forward,
+  reverse,
+  by_shapes,  ///< Both are there, and the one that would need more directions gets none.
+};
+
+/// The Jacobians of one result by some inputs. Each has its input's type.
+template <class Builder>
+class Jacobians {
+ public:
+  constexpr Jacobians(Builder& builder, int result, std::span<const int> inputs)
+      : builder_(builder),
+        result_(result),
+        value_(result),
+        inputs_(inputs),
+        first_(*std::ranges::min_element(inputs)) {}
+
+  /// The mode with fewer directions, as far as that is known. A loop is better off in forward mode while its
+  /// directions fit a register, since it then runs once and stores nothing.
+  constexpr JacobianMode best_mode() {
+    constexpr Index few = 16;  // so many directions cost less than compiling both modes does
+    constexpr Index in_a_register = 4;
+    if (has_imported_ops()) return JacobianMode::reverse;
+    List<Shape> shapes;
+    if constexpr (Builder::typed) shapes = static_shapes(builder_);
+    const auto count_of = [&](int node) -> Index {
+      if constexpr (Builder::typed) {
+        return element_count(shapes[builder_.nodes[node].shape_class]);
+      } else {
+        return builder_[node].shape ? element_count(*builder_[node].shape) : dynamic;
+      }
+    };
+    const Index rows = count_of(result_);
+    Index columns = 0;
+    for (const int input : inputs_)
+      columns = columns < 0 || count_of(input) < 0 ? dynamic : columns + count_of(input);
+    has_columns_ = count_of(inputs_.back()) > 0;
+    if (inputs_.size() == 1 && has_columns_ && columns <= in_a_register && has_loops())
+      return JacobianMode::forward;
+    if (rows >= 0 && columns >= 0) return columns <= rows ? JacobianMode::forward : JacobianMode::reverse;
+    if (greater(rows, columns) < 0 || greater(rows, columns) > few) return JacobianMode::by_shapes;
+    return rows < 0 ? JacobianMode::forward : JacobianMode::reverse;
+  }
+
+  /// By input.
+  constexpr List<int> in(JacobianMode mode) {
+    is_chosen_later_ = mode == JacobianMode::by_shapes;
+    List<int> found(static_cast<int>(inputs_.size()));
+    if (mode != JacobianMode::forward) found = by_rows();
+    for (int i = 0; const int input : inputs_) {
+      int& jacobian = found[i++];
+      if (mode == JacobianMode::forward) jacobian = by_columns(input);
+      if (mode == JacobianMode::by_shapes) jacobian = end_to_end(jacobian, by_columns(input));
+      const int flattened_rank = rank_of(mode == JacobianMode::forward ? input : result_);
+      if (mode == JacobianMode::by_shapes || flattened_rank > 1 || flattened_rank == dynamic)
+        jacobian = append_floating<ReshapeLike>(
+            builder_, {jacobian, append_outline<JoinedOutline>(builder_, {result_, input})});
+    }
+    return found;
+  }
+
+  /// After `in`: the result, or an equal node that is computed beside the Jacobian.
+  constexpr int value() const { return value_; }
+
+ private:
+  using Integers = HandleOf<Builder, Index>;
+
+  constexpr int rank_of(int node) const { return known_rank(Integers(builder_, node)); }
+
+  /// Their forward mode would expand each of them three times.
+  constexpr bool has_imported_ops() const {
+    if constexpr (!Builder::typed) {
+      for (int node = first_; node <= result_; ++node) {
+        if (builder_[node].deferred) return true;
+      }
+    }
+    return false;
+  }
+
+  constexpr bool has_loops() const {
+    for (int node = first_; node < result_; ++node) {
+      if (is_a<LoopTurn>(builder_, node) && !known_attributes<LoopTurn>(builder_, node).independent)
+        return true;
+    }
+    return false;
+  }
+
+  /// A vector with an element for each of a node's.
+  constexpr int directions(int node, bool forward) {
+    List<int> operands;
+    operands.push(node);
+    if (is_chosen_later_) operands.push(result_);
+    for (int i = 0; is_chosen_later_ && i < std::ssize(inputs_); ++i) operands.push(inputs_.begin()[i]);
+    return append_bare<Directions>(builder_, DType::boolean, as_span(operands), {forward});
+  }
+
+  /// Bools at a node's shape, of which the one at the turn's position is true.
+  constexpr int one_hot(LoopMaker<Builder>& map, int turns, int node) {
+    const Integers turn(builder_, map.item(positions(Integers(builder_, turns)).node(), map.turn()));
+    return (positions(Integers(builder_, node)) == turn).node();
+  }
+
+  constexpr int converted(int node, DType wanted) {
+    if (builder_.dtype(node) == wanted) return node;
+    return wanted == DType::float32 ? append_floating<Cast<float>>(builder_, {node})
+                                    : append_floating<Cast<double>>(builder_, {node});
+  }
+
+  constexpr int tangent_along(int input, int direction) {
+    ForwardMode<Builder> forward(builder_, first_);
+    forward.seed(input, direction);
+    forward.run(std::array{result_});
+    value_ = forward.value(result_);
+    return converted(forward.tangent(result_), builder_.dtype(input));
+  }
+
+  /// With the result's axes, and then one for the input unless that is a scalar.
+  constexpr int by_columns(int input) {
+    CotangentMath math(builder_);
+    if (rank_of(input) == 0 && !is_chosen_later_) return tangent_along(input, math.constant(input, 1));
+    const int turns = directions(input, true);
+    LoopMaker map(builder_, turns, true);
+    const int column =
+        tangent_along(input, math.masked({math.constant(input, 1), input, one_hot(map, turns, input)}));
+    map.values.push(column);
+    map.values.push(value_);
+    map.close();
+    if (value_ != result_)
+      value_ = has_columns_ ? first_item(map.template result<LoopStack>(value_)) : result_;
+    return append_floating<MoveAxis<false>>(builder_, {map.template result<LoopStack>(column)},
+                                            record(builder_, StaticMove<StaticAxes<0>, StaticAxes<-1>>{}));
+  }
+
+  constexpr int first_item(int stack) {
+    return append_floating<Slice>(builder_, {stack}, record(builder_, SlicingOf<StaticIndex<0>>{}));
+  }
+
+  // The mask keeps the slopes of the other elements, which may be infinite, out of a row.
+  constexpr List<int> gradients_where(int mask) {
+    Backward<Builder> backward(builder_, builder_.size(), inputs_, first_);
+    backward.seed_with(result_, {CotangentMath(builder_).constant(result_, 1), result_, mask});
+    backward.run();
+    List<int> gradients;
+    for (const int input : inputs_) gradients.push(backward.gradient(input));
+    return gradients;
+  }
+
+  /// With one axis for the result unless that is a scalar, and then the input's.
+  constexpr List<int> by_rows() {
+    if (rank_of(result_) == 0 && !is_chosen_later_) return gradients_where(-1);
+    const int turns = directions(result_, false);
+    LoopMaker map(builder_, turns, true);
+    map.values = gradients_where(one_hot(map, turns, result_));
+    map.close();
+    List<int> rows;
+    for (const int value : map.values) rows.push(map.template result<LoopStack>(value));
+    return rows;
+  }
+
+  constexpr int end_to_end(int first, int second) {
+    const AttributeRef flat = record(builder_, Reshape::To<dynamic>{});
+    const int start = append_floating<Reshape>(builder_, {first}, flat);
+    return append_floating<Concat>(builder_, {start, append_floating<Reshape>(builder_, {second}, flat)},
+                                   record(builder_, StaticAxes<0>{}));
+  }
+
+  Builder& builder_;
+  int result_;
+  int value_;
+  std::span<const int> inputs_;
+  int first_;
+  bool is_chosen_later_ = false;
+  bool has_columns_ = false;  // whether the last input is known to have elements
+};
+
+/// The tangents of some outputs, given those of some inputs, which must broadcast to them. An output may
+/// become an equal node that is computed beside its tangent.
+template <class Builder>
+constexpr List<int> tangents_of(Builder& builder, std::span<int> outputs, std::span<const int> inputs,
+                                std::span<const int> tangents) {
+  ForwardMode<Builder> forward(builder, *std::ranges::min_element(inputs));
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const bool surely_fits = builder.same_shape(tangents[i], inputs[i]) ||
+                             known_rank(HandleOf<Builder, bool>(builder, tangents[i])) == 0;
+    forward.seed(inputs[i],
+                 surely_fits ? tangents[i] : append_floating<BroadcastTo>(builder, {tangents[i], inputs[i]}));
+  }
+  forward.run(outputs);
+  List<int> found;
+  for (int& output : outputs) found.push(forward.tangent(std::exchange(output, forward.value(output))));
+  return found;
+}
+
+/// The gradients of the sum of a result's elements.
+template <class Builder>
+constexpr List<int> gradients_of(Builder& builder, int result, std::span<const int> inputs) {
+  Backward<Builder> backward(builder, builder.size(), inputs, *std::ranges::min_element(inputs));
+  backward.seed(result);
+  backward.run();
+  List<int> found;
+  for (const int input : inputs) found.push(backward.gradient(input));
+  return found;
+}
+
+/// The result may become an equal node, as in `tangents_of`.
+template <class Builder>
+constexpr List<int> jacobians_of(Builder& builder, int& result, std::span<const int> inputs) {
+  Jacobians jacobians(builder, result, inputs);
+  List<int> found = jacobians.in(jacobians.best_mode());
+  result = jacobians.value();
+  return found;
+}
+
+/// The first derivatives by each input, and then those of each of them by each input.
+template <class Builder>
+constexpr List<int> hessians_of(Builder& builder, int& result, std::span<const int> inputs) {
+  List<int> found = jacobians_of(builder, result, inputs);
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    for (const int block : Jacobians(builder, found[i], inputs).in(JacobianMode::forward)) found.push(block);
+  }
+  return found;
+}
+
+}  // namespace weft::detail
+
+// Each kind of derivative is written once, on handles, and serves expressions by name and fused functions by
+// position.
+namespace weft {
+namespace detail {
+
+template <class... H>
+consteval void check_differentiable(std::type_identity<std::tuple<H...>> /*handles*/) {
+  static_assert(
+      ((std::is_void_v<typename H::value_type> || std::is_floating_point_v<typename H::value_type>) && ...),
+      "weft: derivatives are of float or double values, and by them; convert with weft::cast");
+}
+
+/// The same for a Graph, whose types are known only at run time.
+constexpr void expect_differentiable(const NodeBuilder auto& builder, std::span<const int> nodes) {
+  for (const int node : nodes) {
+    if (!is_floating(builder.dtype(node)))
+      fail<TypeError>("derivatives are of float32 or float64 values, and by them, not ", builder.dtype(node));
+  }
+}
+
+// A *kind* has `Results<Outputs, Inputs>`, a tuple of handles, and `of`, which lists their nodes. With
+// `lower_orders`, the first derivatives come first, and are given only with the value.
+
+struct OfOneResult {
+  static constexpr bool takes_tangents = false;
+  static constexpr bool takes_one_result = true;
+  static constexpr bool lower_orders = false;
+  template <class Outputs, class Inputs>
+  using Results = Inputs;
+};
+
+struct Gradient : OfOneResult {
+  static constexpr Name label = "grad";
+  static constexpr List<int> of(auto& builder, auto outputs, auto inputs, auto /*tangents*/) {
+    return gradients_of(builder, outputs[0], inputs);
+  }
+};
+
+struct Jacobian : OfOneResult {
+  static constexpr Name label = "jacobian";
+  static constexpr List<int> of(auto& builder, auto outputs, auto inputs, auto /*tangents*/) {
+    return jacobians_of(builder, outputs[0], inputs);
+  }
+};
+
+struct Hessian : OfOneResult {
+  static constexpr Name label = "hessian";
+  static constexpr bool lower_orders = true;
+
+  template <class Inputs, class... Each>
+  static auto blocks(Inputs inputs, std::tuple<Each...>)
+      -> decltype(std::tuple_cat(inputs, (void(sizeof(Each)), Inputs{})...));
+  template <class Outputs, class Inputs>
+  using Results = decltype(blocks(Inputs{}, Inputs{}));
+
+  static constexpr List<int> of(auto& builder, auto outputs, auto inputs, auto /*tangents*/) {
+    return hessians_of(builder, outputs[0], inputs);
+  }
+};
+
+struct HessianTimesVector : OfOneResult {
+  static constexpr Name label = "hvp";
+  static constexpr bool takes_tangents = true;
+  static constexpr List<int> of(auto& builder, auto outputs, auto inputs, auto tangents) {
+    List<int> gradients = gradients_of(builder, outputs[0], inputs);
+    return tangents_of(builder, {gradients.begin(), gradients.end()}, inputs, tangents);
+  }
+};
+
+struct Tangent {
+  static constexpr Name label = "jvp";
+  static constexpr bool takes_tangents = true;
+  static constexpr bool takes_one_result = false;
+  static constexpr bool lower_orders = false;
+  template <class Outputs, class Inputs>
+  using Results = Outputs;
+  static constexpr List<int> of(auto& builder, auto outputs, auto inputs, auto tangents) {
+    return tangents_of(builder, outputs, inputs, tangents);
+  }
+};
+
+/// The outputs, and then their derivatives.
+template <class Kind>
+constexpr List<int> with_derivatives(NodeBuilder auto& builder, const List<int>& outputs,
+                                     const List<int>& inputs, const List<int>& tangents) {
+  expect_differentiable(builder, as_span(outputs));
+  for (int i = 0; i < tangents.size(); ++i) {
+    if (builder.dtype(tangents[i]) == builder.dtype(inputs[i])) continue;
+    fail<TypeError>(Kind::label.view(), ": tangent ", i, " is ", builder.dtype(tangents[i]),
+                    ", but its input is ", builder.dtype(inputs[i]));
+  }
+  List<int> all = list_of(outputs);
+  const List<int> derivatives =
+      Kind::of(builder, std::span(all.begin(), all.end()), as_span(inputs), as_span(tangents));
+  for (const int derivative : derivatives) all.push(derivative);
+  return all;
+}
+
+/// All three are tuples of handles.
+template <class Kind, bool WithValue, class Outputs, class Inputs, class Tangents>
+constexpr auto derive(const Outputs& outputs, const Inputs& inputs, const Tangents& tangents) {
+  check_differentiable(std::type_identity<decltype(std::tuple_cat(outputs, inputs))>{});
+  static_assert(
+      !Kind::takes_one_result || std::tuple_size_v<Outputs> == 1,
+      "weft: this derivative is of one result; pick one with weft::get<I>, or join them with weft::concat");
+  static_assert(
+      std::is_same_v<Tangents, std::conditional_t<Kind::takes_tangents, Inputs, std::tuple<>>>,
+      "weft: give one tangent for each input that is differentiated by, of that input's element type");
+  using Derivatives = typename Kind::template Results<Outputs, Inputs>;
+  const auto all = transformed<decltype(std::tuple_cat(outputs, Derivatives{}))>(
+      std::get<0>(inputs).builder(), [&](auto& builder) {
+        return with_derivatives<Kind>(builder, nodes_of(outputs), nodes_of(inputs), nodes_of(tangents));
+      });
+  constexpr std::size_t dropped =
+      std::tuple_size_v<Outputs> + (Kind::lower_orders ? std::tuple_size_v<Inputs> : 0);
+  return results_from<WithValue ? 0 : dropped>(all);
+}
+
+template <Name Label, class T>
+struct NamedInput {
+  template <class Builder>
+  static constexpr HandleOf<Builder, T> in(Builder& builder) {
+    return {builder, builder.find_input(Label.view())};
+  }
+};
+
+template <class Kind, bool WithValue, class... Inputs>
+struct ByName {
+  static constexpr bool may_transform = true;
+
+  constexpr auto operator()(const auto& value, const auto&... tangents) const {
+    const auto outputs = flattened(value);
+    return derive<Kind, WithValue>(outputs, std::tuple(Inputs::in(std::get<0>(outputs).builder())...),
+                                   std::tuple<std::remove_cvref_t<decltype(tangents)>...>(tangents...));
+  }
+};
+
+template <class Kind, bool WithValue, Name... By, class Node, class... Tangents>
+WEFT_INLINE constexpr auto derive_by_name(const Expression<Node>& formula, Tangents&&... tangents) {
+  static_assert(sizeof...(By) > 0,
+                "weft: name the inputs to differentiate by, as in jacobian<\"x\">(formula)");
+  using Function = ByName<Kind, WithValue, NamedInput<By, typename NamedType<Node, By>::type>...>;
+  if constexpr (sizeof...(By) == 0 || ((NamedType<Node, By>::found < 0) || ...)) {
+    return formula;
+  } else if constexpr (sizeof...(Tangents) == sizeof...(By)) {
+    return make_application<Function>(
+        formula.node, to_node<typename NamedType<Node, By>::type>(std::forward<Tangents>(tangents))...);
+  } else {
+    return make_application<Function>(formula.node, to_node<double>(std::forward<Tangents>(tangents))...);
+  }
+}
+
+/// Its arguments are the function's, and then any tangents.
+template <class Kind, bool WithValue, class Function, std::size_t... By>
+struct ByPosition {
+  template <class... A>
+  constexpr auto operator()(const A&... all) const {
+    constexpr std::size_t tangent_count = Kind::takes_tangents ? sizeof...(By) : 0;
+    static_assert(((By + tangent_count < sizeof...(A)) && ...),
+                  "weft: a derivative is by an argument that the call lacks; positions count from 0, and any "
+                  "tangents follow the function's own arguments");
+    constexpr std::size_t own_count = sizeof...(A) - tangent_count;
+    auto arguments = PickRun<0, own_count>{}(std::tuple(all...));
+    using Inputs = std::tuple<std::tuple_element_t<By, decltype(arguments)>...>;
+    const auto inputs = transformed<Inputs>(builder_among(all...), [&](auto& builder) {
+      List<int> nodes = nodes_of(Inputs(std::get<By>(arguments)...));
+      expect_differentiable(builder, as_span(nodes));
+      for (int& node : nodes) node = apart(builder, node);
+      return nodes;
+    });
+    std::tie(std::get<By>(arguments)...) = inputs;
+    return derive<Kind, WithValue>(flattened(std::apply(Function{}, arguments)), inputs,
+                                   PickRun<own_count, tangent_count>{}(std::tuple(all...)));
+  }
+};
+
+template <class Kind, bool WithValue, class Function, std::size_t... By>
+constexpr auto derive_by_position() {
+  check_stateless<Function>();
+  if constexpr (sizeof...(By) == 0) {
+    return derive_by_position<Kind, WithValue, Function, 0>();
+  } else {
+    return Transform<Kind::label, ByPosition<Kind, WithValue, Function, By...>>{};
+  }
+}
+
+}  // namespace detail
+
+#define WEFT_DERIVATIVE_OF_FUNCTION(function, Kind, with_value)                     \
+  template <std::size_t... By, detail::Transformable Function>                      \
+  constexpr auto function(Function /*f*/) {                                         \
+    return detail::derive_by_position<detail::Kind, with_value, Function, By...>(); \
+  }
+
+#define WEFT_DERIVATIVE(function, Kind, with_value)                                                      \
+  template <detail::Name... By, class Node, detail::Operand... Tangents>                                 \
+  WEFT_INLINE constexpr auto function(const Expression<Node>& formula, Tangents&&... tangents) {         \
+    return detail::derive_by_name<detail::Kind, with_value, By...>(formula,                              \
+                                                                   std::forward<Tangents>(tangents)...); \
+  }                                                                                                      \
+  WEFT_DERIVATIVE_OF_FUNCTION(function, Kind, with_value)
+
+// Each takes an expression and the names of inputs, as in `jacobian<"x">(e)`, or a fused function and the
+// positions of arguments, as in `jacobian<1>(f)`. With no position it is the first.
+
+/// The derivative along a tangent for each input: `jvp<"x">(e, tangent)`, or `jvp<0>(f)(x, tangent)`.
+WEFT_DERIVATIVE(jvp, Tangent, false)
+WEFT_DERIVATIVE(value_and_jvp, Tangent, true)
+
+/// For each input, an array with the result's axes and then the input's.
+WEFT_DERIVATIVE(jacobian, Jacobian, false)
+WEFT_DERIVATIVE(value_and_jacobian, Jacobian, true)
+
+/// The Jacobian of the Jacobian. By several inputs it gives every block, row by row.
+WEFT_DERIVATIVE(hessian, Hessian, false)
+WEFT_DERIVATIVE(value_grad_and_hessian, Hessian, true)
+
+/// The Hessian times a vector, with no Hessian: the `jvp` of the gradient.
+WEFT_DERIVATIVE(hvp, HessianTimesVector, false)
+
+WEFT_DERIVATIVE_OF_FUNCTION(grad, Gradient, false)
+WEFT_DERIVATIVE_OF_FUNCTION(value_and_grad, Gradient, true)
+
+#undef WEFT_DERIVATIVE
+#undef WEFT_DERIVATIVE_OF_FUNCTION
+
+}  // namespace weft
+
+namespace weft {
+namespace detail {
+
+inline int floating_node(const Graph& graph, Value value, std::string_view function) {
+  const Node node = graph.node(value);
+  if (!is_floating(node.dtype))
+    fail<TypeError>(function, ": node \"", node.name, "\" is ", node.dtype, ", not float32 or float64");
+  return value.node();
+}
+
+inline std::vector<Value> values_in(GraphBuilder& builder, const std::vector<int>& nodes) {
+  std::vector<Value> values;
+  for (const int node : nodes) values.emplace_back(builder, node);
+  return values;
+}
+
+/// `Kind` is as in transforms/derivatives.hpp.
+template <class Kind>
+std::vector<Value> add_derivatives(Graph& graph, const std::vector<Value>& outputs,
+                                   const std::vector<Value>& inputs,
+                                   const std::vector<Value>& tangents = {}) {
+  constexpr std::string_view function = Kind::label.view();
+  if (inputs.empty()) fail<ValueError>(function, ": there is no input to differentiate by");
+  if (Kind::takes_tangents && tangents.size() != inputs.size())
+    fail<ValueError>(function, ": there are ", inputs.size(), " inputs but ", tangents.size(), " tangents");
+  const auto nodes = [&](const std::vector<Value>& values) {
+    List<int> found;
+    for (const Value value : values) found.push(floating_node(graph, value, function));
+    return found;
+  };
+  GraphBuilder& builder = builder_of(graph);
+  return values_in(builder, builder.add_batch([&] {
+    const List<int> found = with_derivatives<Kind>(builder, nodes(outputs), nodes(inputs), nodes(tangents));
+    return std::vector(found.begin() + outputs.size() + (Kind::lower_orders ? inputs.size() : 0),
+                       found.end());
+  }));
+}
+
+}  // namespace detail
 
 WEFT_SHARED std::vector<Value> gradients(Graph& graph, const std::vector<Value>& outputs,
                                          const std::vector<Value>& inputs, const std::vector<Value>& seeds) {
@@ -18468,14 +20615,7 @@ WEFT_SHARED std::vector<Value> gradients(Graph& graph, const std::vector<Value>&
     detail::fail<ValueError>("gradients: there are ", outputs.size(), " outputs but ", seeds.size(),
                              " seeds");
   }
-  const auto floating_node = [&](Value value) {
-    const Node node = graph.node(value);
-    if (!detail::is_floating(node.dtype)) {
-      detail::fail<TypeError>("gradients: node \"", node.name, "\" is ", node.dtype,
-                              ", not float32 or float64");
-    }
-    return value.node();
-  };
+  const auto floating_node = [&](Value value) { return detail::floating_node(graph, value, "gradients"); };
   std::vector<int> by;
   for (const Value input : inputs) by.push_back(floating_node(input));
 
@@ -18494,9 +20634,28 @@ WEFT_SHARED std::vector<Value> gradients(Graph& graph, const std::vector<Value>&
     for (const int input : by) nodes.push_back(backward.gradient(input));
     return nodes;
   });
-  std::vector<Value> values;
-  for (const int node : found) values.emplace_back(builder, node);
-  return values;
+  return detail::values_in(builder, found);
+}
+
+WEFT_SHARED std::vector<Value> jvp(Graph& graph, const std::vector<Value>& outputs,
+                                   const std::vector<Value>& inputs, const std::vector<Value>& tangents) {
+  return detail::add_derivatives<detail::Tangent>(graph, outputs, inputs, tangents);
+}
+
+WEFT_SHARED Value jacobian(Graph& graph, Value output, Value input) {
+  return detail::add_derivatives<detail::Jacobian>(graph, {output}, {input})[0];
+}
+
+WEFT_SHARED std::vector<Value> jacobian(Graph& graph, Value output, const std::vector<Value>& inputs) {
+  return detail::add_derivatives<detail::Jacobian>(graph, {output}, inputs);
+}
+
+WEFT_SHARED Value hessian(Graph& graph, Value output, Value input) {
+  return detail::add_derivatives<detail::Hessian>(graph, {output}, {input})[0];
+}
+
+WEFT_SHARED Value hvp(Graph& graph, Value output, Value input, Value vector) {
+  return detail::add_derivatives<detail::HessianTimesVector>(graph, {output}, {input}, {vector})[0];
 }
 
 }  // namespace weft
@@ -19627,98 +21786,6 @@ WEFT_SHARED void write_meta_graph_def(const std::filesystem::path& path, const M
 
 }  // namespace weft
 #endif
-
-// ---- weft/transforms/gradient.hpp
-
-#include <tuple>
-
-namespace weft {
-namespace detail {
-
-template <class Node, Name Wanted>
-struct NamedType {
-  static constexpr int found = Node::template named_type<Wanted>;
-  static_assert(found >= 0,
-                "weft: the expression has no input of that name; name one with weft::input<\"name\">");
-  static_assert(found < 0 || is_floating(DType(found)),
-                "weft: gradients are taken by float or double inputs; convert the array before naming it");
-  using type = std::conditional_t<found == static_cast<int>(DType::float64), double, float>;
-};
-
-template <Name... Each>
-struct Names {};
-
-template <class Names, class Node, class... Weights>
-struct Differentiated;
-
-/// A formula's value, then its gradient by each name.
-template <Name... By, class Node, class... Weights>
-struct Differentiated<Names<By...>, Node, Weights...> : BranchOf<Node, Weights...> {
-  static_assert(
-      std::is_floating_point_v<typename Node::Types>,
-      "weft: only one result of type float or double can be differentiated; use weft::cast or weft::get");
-  static_assert(
-      (std::is_same_v<typename Node::Types, typename Weights::Types> && ...),
-      "weft: the seed and the expression have different element types; convert one with weft::cast<T>");
-
-  using Types = std::tuple<typename Node::Types, typename NamedType<Node, By>::type...>;
-  static constexpr TreeFacts facts = TreeFacts::above({Node::facts, Weights::facts...}, true);
-
-  template <class Builder>
-  static constexpr typename Replayed<Builder, Types>::type replay(Builder& builder,
-                                                                  const Differentiated* self) {
-    using Results = typename Replayed<Builder, Types>::type;
-    return Differentiated::template replay_into<Results>(builder, self, [&](auto value, auto... weights) {
-      if constexpr (sizeof...(By) > 0 && ((NamedType<Node, By>::found >= 0) && ...)) {
-        Backward<Builder> backward(builder, builder.size(), std::array{builder.find_input(By.view())...});
-        backward.seed(value.node(), weights.node()...);
-        backward.run();
-        return Results{value, {builder, backward.gradient(builder.find_input(By.view()))}...};
-      } else {
-        return Results{value, AfterMistake<typename NamedType<Node, By>::type>{}(value)...};
-      }
-    });
-  }
-};
-
-template <std::size_t Count>
-struct AfterFirst {
-  constexpr auto operator()(const auto& results) const {
-    if constexpr (Count == 1) {
-      return std::get<1>(results);
-    } else {
-      return std::apply([](const auto& /*value*/, const auto&... rest) { return std::tuple(rest...); },
-                        results);
-    }
-  }
-};
-
-}  // namespace detail
-
-/// The value of `formula`, then its gradient by each named input. A result that is not a scalar is weighed by
-/// `seed`, or else by ones, and summed.
-template <detail::Name... By, class Node, detail::Operand... Seed>
-  requires(sizeof...(Seed) <= 1)
-WEFT_INLINE constexpr auto value_and_grad(const Expression<Node>& formula, Seed&&... seed) {
-  static_assert(sizeof...(By) > 0, "weft: name the inputs to differentiate by, as in grad<\"x\">(formula)");
-  using T = typename Node::Types;
-  using Result =
-      detail::Differentiated<detail::Names<By...>, Node,
-                             std::remove_cvref_t<decltype(detail::to_node<T>(std::declval<Seed>()))>...>;
-  return Expression<Result>{
-      {{{detail::taken(formula.node)}, {detail::to_node<T>(std::forward<Seed>(seed))}...}}};
-}
-
-/// The gradients alone.
-template <detail::Name... By, class Node, detail::Operand... Seed>
-  requires(sizeof...(Seed) <= 1)
-WEFT_INLINE constexpr auto grad(const Expression<Node>& formula, Seed&&... seed) {
-  return detail::make_application<
-      std::conditional_t<sizeof...(By) == 0, detail::Pick<0>, detail::AfterFirst<sizeof...(By)>>>(
-      weft::value_and_grad<By...>(formula, std::forward<Seed>(seed)...).node);
-}
-
-}  // namespace weft
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")
@@ -28444,6 +30511,17 @@ class Picks {
   Contiguous indices_;
 };
 
+/// A few elements are copied here, since a call would take longer than they do.
+WEFT_INLINE void copy_run(std::byte* to, const std::byte* from, Index bytes) {
+  constexpr Index piece = 16;
+  if (bytes < piece || bytes > 8 * piece) return void(std::memcpy(to, from, static_cast<std::size_t>(bytes)));
+  for (Index done = 0; done < bytes - piece; done += piece) {
+    std::memcpy(to + done, from + done, piece);
+    keep_order();  // or the compiler makes the loop a call again
+  }
+  std::memcpy(to + bytes - piece, from + bytes - piece, piece);
+}
+
 /// Copies picked elements out of the whole, or `Back` into it.
 template <bool Back, class Op>
 void move_picks(const Picks<Op>& picks, const Strided& to, const Strided& from) {
@@ -28452,8 +30530,7 @@ void move_picks(const Picks<Op>& picks, const Strided& to, const Strided& from) 
     constexpr Index size = sizeof(Bits);
     picks.for_each([target = to.data, source = dense.as<std::byte>()](Index part, Index place,
                                                                       Index count) WEFT_INLINE_LAMBDA {
-      std::memcpy(target + (Back ? place : part) * size, source + (Back ? part : place) * size,
-                  static_cast<std::size_t>(count * size));
+      copy_run(target + (Back ? place : part) * size, source + (Back ? part : place) * size, count * size);
     });
   });
 }
@@ -32109,12 +34186,22 @@ inline Strided seen_part(const OpInfo& op, const Index* attributes, Operands in,
   return part_at(*op.place(attributes, shapes, whole.strides, in[0].shape), whole, in[0].shape);
 }
 
+/// Makes a row-major array `part` at `place`, which is a view of it, and `filler` elsewhere.
+template <class T>
+void surround(const Strided& whole, const Strided& place, const Strided& part, T filler) {
+  T* const end = whole.as<T>() + element_count(whole.shape);
+  const Index count = element_count(place.shape);
+  const bool is_one_run = count > 0 && is_row_major(place.shape, place.strides);
+  std::fill(whole.as<T>(), is_one_run ? place.as<T>() : end, filler);
+  if (is_one_run) std::fill(place.as<T>() + count, end, filler);
+  copy_array(place, part);
+}
+
 // One kernel serves the gradients of all views, since it asks the op where to look.
 template <class T>
 void spread_over_view(const OpInfo& op, const Index* attributes, Operands in, const Strided& result,
                       const Epilogue& /*done*/) {
-  clear_array(result);
-  copy_array(seen_part(op, attributes, in, result), in[0]);
+  surround(result, seen_part(op, attributes, in, result), in[0], T{});
 }
 
 template <class T>
@@ -32140,8 +34227,8 @@ template <>
 struct ArrayKernel<Pad> {
   template <class T>
   static void run(const PadOptions& padding, Operands in, const Strided& result) {
-    std::fill_n(result.as<T>(), element_count(result.shape), checked_number<T>(Pad::name, padding.value));
-    copy_array(part_at(Unpad::place(padding, {}, result.strides, {}), result, in[0].shape), in[0]);
+    const Strided place = part_at(Unpad::place(padding, {}, result.strides, {}), result, in[0].shape);
+    surround(result, place, in[0], checked_number<T>(Pad::name, padding.value));
   }
 };
 
@@ -32849,6 +34936,12 @@ struct PlanTables : PlanCounts {
   }
 };
 
+/// Whether a step only stands for one more array that a loop's step writes.
+constexpr bool gives_result_of(const auto& plan, const Step& later, const Step& loop) {
+  return later.kind == Kind::array && later.op->meaning == Meaning::loop_result &&
+         plan.read(later, 0) == loop.result;
+}
+
 struct InLists {
   template <class T, std::size_t>
   using Table = List<T>;
@@ -33281,7 +35374,8 @@ class SumOfBoxes {
   /// `offsets` say where each term's row would have its column 0, and are followed by room for the later
   /// axes'.
   void add_from(int axis, T* target, std::uint64_t terms, Index* offsets) const {
-    if (axis == last_) return add_row(target, terms, offsets);
+    // The second test only shows the compiler that the recursion ends.
+    if (axis == last_ || axis == max_rank - 1) return add_row(target, terms, offsets);
     const int count = boxes_.size();
     Index* inner = offsets + count;
     Index steps[most_boxes];
@@ -33416,6 +35510,7 @@ using ArrayFunction = void (*)(const OpInfo& op, const Index* attributes, Operan
                                const Strided& result, const Epilogue& done);
 
 struct BoundCall;
+struct NestedCode;
 
 /// An op at one element type.
 struct Kernel {
@@ -33431,6 +35526,7 @@ struct Kernel {
   Index (*grain)(const Index* attributes, const Shape& result) = nullptr;  // if it takes an epilogue
   ArrayFunction add_boxes = nullptr;                     // of a view's gradient: sums several of them
   void (*compute_row)(const BoundCall& call) = nullptr;  // for a Session's small stages
+  const NestedCode* nested = nullptr;                    // of a loop, or of an array op that may be mapped
 };
 
 struct Overlay;
@@ -34542,6 +36638,8 @@ class InterpretedComponents : public ComponentKernel {
 
 // ---- weft/plan/components/group_expansion.hpp
 
+// ---- weft/plan/components/stage_draft.hpp
+
 // ---- weft/plan/components/line_builder.hpp
 
 #include <initializer_list>
@@ -34604,17 +36702,17 @@ class LineBuilder {
   }
 
   /// Two terms of a reduction, as one.
-  constexpr int combine(const Sink& sink, int a, int b) {
-    const bool adds = sink.op->meaning != Meaning::other && is_floating(lines[a].dtype);
+  constexpr int combine(const OpInfo& op, int node, int a, int b) {
+    const bool adds = op.meaning != Meaning::other && is_floating(lines[a].dtype);
     return adds ? arithmetic(Form::add, a, b)
-                : intern({Form::op, lines[a].dtype, false, 2, {a, b, a, a}, sink.node, sink.op});
+                : intern({Form::op, lines[a].dtype, false, 2, {a, b, a, a}, node, &op});
   }
 
- private:
   constexpr bool is_nothing(int line) const {
     return lines[line].form == Form::constant && lines[line].operands[0] == 1;
   }
 
+ private:
   constexpr double value(int line) const { return lines[line].literal.as<double>(); }
 
   /// Whether it is a small whole number of a floating type, which adds up exactly.
@@ -34648,12 +36746,6 @@ class LineBuilder {
 };
 
 }  // namespace weft::detail
-
-// ---- weft/plan/components/step_groups.hpp
-
-// ---- weft/plan/components/short_axes.hpp
-
-#include <optional>
 
 // ---- weft/plan/summation.hpp
 
@@ -34730,6 +36822,133 @@ struct Summation {
 };
 
 }  // namespace weft::detail
+
+namespace weft::detail {
+
+/// The extents of the short axes that are summed over.
+constexpr Shape short_summed(const Summation& loops) {
+  Shape extents;
+  for (int label = 0; label < Summation::most_labels; ++label) {
+    if (loops.is_summed(label) && loops.extents[label] != dynamic) extents.push_back(loops.extents[label]);
+  }
+  return extents;
+}
+
+/// Which of an operand's components are the terms of each component of a sum over short axes.
+struct TermOffsets {
+  ScratchList<Index> kept;
+  ScratchList<Index> summed;
+
+  constexpr int at(int component, int term) const { return static_cast<int>(kept[component] + summed[term]); }
+};
+
+/// `result` and `item` are the shapes of one item of the result and of the operand.
+constexpr TermOffsets term_offsets(const Summation& loops, int operand, const Shape& result,
+                                   const Shape& item) {
+  const Dims& labels = loops.operands[operand];
+  const Dims strides = row_major_strides(item);
+  Dims by_result;
+  Dims by_term;
+  for (const Index label : loops.result)
+    by_result.push_back(label < 0 ? 0 : Summation::stride_along(static_cast<int>(label), labels, strides));
+  for (int label = 0; label < Summation::most_labels; ++label) {
+    if (loops.is_summed(label) && loops.extents[label] != dynamic)
+      by_term.push_back(Summation::stride_along(label, labels, strides));
+  }
+  return {offsets_of(result, by_result), offsets_of(short_summed(loops), by_term)};
+}
+
+/// A component stage while it is being spelled out. Many of its lines may be needed by no result.
+struct StageDraft {
+  LineBuilder builder;
+  ScratchList<int> pool;  // of lines, which the accesses' ranges refer to
+  ScratchList<ItemAccess> reads;
+  ScratchList<ItemAccess> results;
+
+  constexpr Range take(int count, int line = -1) {
+    const Range taken{pool.size(), count};
+    while (pool.size() < taken.end()) pool.push(line);
+    return taken;
+  }
+
+  constexpr Range picked(Range lines, const Shape& shape, const Placement& placement) {
+    const int first = pool.size();
+    for (const Index offset : offsets_of(shape, placement.strides, placement.offset))
+      pool.push(pool[lines.first + static_cast<int>(offset)]);
+    return {first, pool.size() - first};
+  }
+
+  constexpr Range load(int stored, DType dtype, const Roles& roles) {
+    const Range lines = take(component_count(roles));
+    for (int component = 0; component < lines.count; ++component)
+      pool[lines.first + component] = builder.load(dtype, reads.size(), component, long_rank(roles) > 0);
+    reads.push({stored, roles, lines});
+    return lines;
+  }
+};
+
+/// Keeps the lines that a result needs, each close to its first use. Returns their new numbers.
+constexpr ScratchList<int> copy_lines(const StageDraft& draft, ComponentStage& stage, ComponentDraft& made) {
+  const ScratchList<ComponentLine>& lines = draft.builder.lines;
+  ScratchList<int> numbers(lines.size(), -1);
+  ScratchList<int> in_order;
+  ScratchList<int> stack;
+  for (const ItemAccess& result : draft.results) {
+    for (int at = result.lines.first; at < result.lines.end(); ++at) {
+      for (stack.push(draft.pool[at]); stack.size() > 0;) {
+        const int depth = stack.size();
+        const int line = stack[depth - 1];
+        for (int i = 0; numbers[line] < 0 && i < lines[line].operand_count; ++i) {
+          if (numbers[lines[line].operands[i]] < 0) stack.push(lines[line].operands[i]);
+        }
+        if (stack.size() > depth) continue;
+        if (numbers[line] < 0) numbers[line] = in_order.push(line);
+        stack.truncate(depth - 1);
+      }
+    }
+  }
+  stage.lines.first = made.lines.size();
+  for (const bool varies : {false, true}) {
+    stage.first_varying = stage.lines.count;
+    for (const int index : in_order) {
+      if (lines[index].varies != varies) continue;
+      ComponentLine line = lines[index];
+      for (int& operand : line.operands) operand = line.operand_count > 0 ? numbers[operand] : operand;
+      numbers[index] = stage.lines.count++;
+      stage.cost += !varies ? 0 : line.form == Form::op ? line.op->cost : 1;
+      made.lines.push(line);
+    }
+  }
+  return numbers;
+}
+
+/// Adds a draft's lines and accesses to `made`, and returns the stage that has them.
+constexpr ComponentStage copy_stage(const StageDraft& draft, int rank, ComponentDraft& made) {
+  ComponentStage stage{rank};
+  const ScratchList<int> numbers = copy_lines(draft, stage, made);
+  const auto copy_accesses = [&](const ScratchList<ItemAccess>& accesses) {
+    const Range copied{made.accesses.size(), accesses.size()};
+    for (ItemAccess access : accesses) {
+      const int first = made.links.size();
+      for (int at = access.lines.first; at < access.lines.end(); ++at)
+        made.links.push(numbers[draft.pool[at]]);
+      access.lines.first = first;
+      made.accesses.push(access);
+    }
+    return copied;
+  };
+  stage.reads = copy_accesses(draft.reads);
+  stage.results = copy_accesses(draft.results);
+  return stage;
+}
+
+}  // namespace weft::detail
+
+// ---- weft/plan/components/step_groups.hpp
+
+// ---- weft/plan/components/short_axes.hpp
+
+#include <optional>
 
 // Which steps of a plan treat each item by itself. component_plan.hpp defines the terms.
 namespace weft::detail {
@@ -35120,12 +37339,8 @@ namespace weft::detail {
 /// Spells out one group of steps, component by component. It goes from each result back to the arrays in
 /// memory, and tells each array on the way the roles of its axes. One array may be met in several roles, as
 /// the points are in `expand_dims(p, axis<0>) - expand_dims(p, axis<1>)`.
-class GroupExpansion {
+class GroupExpansion : public StageDraft {
  public:
-  LineBuilder builder;
-  ScratchList<int> pool;  // of lines, which the accesses' ranges refer to
-  ScratchList<ItemAccess> reads;
-  ScratchList<ItemAccess> results;
   ScratchList<AssumedShape> assumed;
   /// False if a static extent meets a long axis. That takes one operand which states the extent, and another
   /// which leaves it open.
@@ -35181,12 +37396,6 @@ class GroupExpansion {
     return shape;
   }
 
-  constexpr Range take(int count, int line = -1) {
-    const Range taken{pool.size(), count};
-    while (pool.size() < taken.end()) pool.push(line);
-    return taken;
-  }
-
   constexpr void assume(int shape, const Roles& roles) {
     if (roles.empty()) return;
     for (const AssumedShape& each : assumed) {
@@ -35221,12 +37430,7 @@ class GroupExpansion {
   }
 
   constexpr Range load(int stored, const Roles& roles) {
-    const Range lines = take(component_count(roles));
-    for (int component = 0; component < lines.count; ++component)
-      pool[lines.first + component] =
-          builder.load(plan_.stored[stored].dtype, reads.size(), component, long_rank(roles) > 0);
-    reads.push({stored, roles, lines});
-    return lines;
+    return StageDraft::load(stored, plan_.stored[stored].dtype, roles);
   }
 
   constexpr Range compute(const Step& step, int stored, const Roles& roles) {
@@ -35264,13 +37468,6 @@ class GroupExpansion {
     if (lines.count == component_count(roles)) return lines;
     const Shape item = item_shape(own);
     return picked(lines, item_shape(roles), {broadcast_strides(item, row_major_strides(item), roles.size())});
-  }
-
-  constexpr Range picked(Range lines, const Shape& shape, const Placement& placement) {
-    const int first = pool.size();
-    for (const Index offset : offsets_of(shape, placement.strides, placement.offset))
-      pool.push(pool[lines.first + static_cast<int>(offset)]);
-    return {first, pool.size() - first};
   }
 
   /// What a sink stores or reduces. The stage's sinks share a table of where each line's components start.
@@ -35352,49 +37549,26 @@ class GroupExpansion {
     return whole;
   }
 
-  static constexpr Shape short_summed(const Summation& loops) {
-    Shape extents;
-    for (int label = 0; label < Summation::most_labels; ++label) {
-      if (loops.is_summed(label) && loops.extents[label] != dynamic) extents.push_back(loops.extents[label]);
-    }
-    return extents;
-  }
-
   /// A stage's reduction, or else a product, over its short axes alone.
   constexpr Range sum_up(const Step& step, const Sink* sink, const Summation& loops,
                          const LabelRoles& by_label) {
     const bool is_stage = step.kind == Kind::elementwise;
     const Roles result = by_label.along(loops.result);
     Range from[2];
-    ScratchList<Index> kept[2];
-    ScratchList<Index> summed[2];
+    TermOffsets offsets[2];
     for (int i = 0; i < (is_stage ? 1 : 2); ++i) {
-      const Dims& labels = loops.operands[i];
-      const Roles roles = by_label.along(labels);
+      const Roles roles = by_label.along(loops.operands[i]);
       from[i] = is_stage ? line_of(step, *sink, roles) : components(plan_.read(step, i), roles);
-      const Dims strides = row_major_strides(item_shape(roles));
-      Dims by_result;
-      Dims by_term;
-      for (const Index label : loops.result)
-        by_result.push_back(label < 0 ? 0
-                                      : Summation::stride_along(static_cast<int>(label), labels, strides));
-      for (int label = 0; label < Summation::most_labels; ++label) {
-        if (loops.is_summed(label) && loops.extents[label] != dynamic)
-          by_term.push_back(Summation::stride_along(label, labels, strides));
-      }
-      kept[i] = offsets_of(item_shape(result), by_result, from[i].first);
-      summed[i] = offsets_of(short_summed(loops), by_term);
+      offsets[i] = term_offsets(loops, i, item_shape(result), item_shape(roles));
     }
-    const Range totals = is_stage ? take(kept[0].size()) : start_of_total(step, result);
+    const Range totals = is_stage ? take(offsets[0].kept.size()) : start_of_total(step, result);
     for (int component = 0; component < totals.count; ++component) {
       int& total = pool[totals.first + component];
-      for (int term = 0; term < summed[0].size(); ++term) {
-        const auto factor = [&](int i) {
-          return pool[static_cast<int>(kept[i][component] + summed[i][term])];
-        };
+      for (int term = 0; term < offsets[0].summed.size(); ++term) {
+        const auto factor = [&](int i) { return pool[from[i].first + offsets[i].at(component, term)]; };
         total = !is_stage   ? builder.arithmetic(Form::fma, factor(0), factor(1), total)
                 : term == 0 ? factor(0)
-                            : builder.combine(*sink, total, factor(0));
+                            : builder.combine(*sink->op, sink->node, total, factor(0));
       }
     }
     return totals;
@@ -35484,60 +37658,11 @@ class ComponentPlanner {
   }
 
   constexpr void add_stage(GroupExpansion& expansion, int group) {
-    ComponentStage stage{groups_.rank_of(group)};
-    const ScratchList<int> numbers = copy_lines(expansion, stage);
-    const auto copy_access = [&](ItemAccess access) {
-      const int first = made_.links.size();
-      for (int at = access.lines.first; at < access.lines.end(); ++at)
-        made_.links.push(numbers[expansion.pool[at]]);
-      access.lines.first = first;
-      made_.accesses.push(access);
-    };
-    stage.reads = {made_.accesses.size(), expansion.reads.size()};
-    for (const ItemAccess& read : expansion.reads) {
-      note_read(read.stored, group);
-      copy_access(read);
-    }
-    stage.results = {made_.accesses.size(), expansion.results.size()};
-    for (const ItemAccess& result : expansion.results) copy_access(result);
+    ComponentStage stage = copy_stage(expansion, groups_.rank_of(group), made_);
+    for (const ItemAccess& read : expansion.reads) note_read(read.stored, group);
     stage.assumed = {made_.assumed.size(), expansion.assumed.size()};
     for (const AssumedShape& shape : expansion.assumed) made_.assumed.push(shape);
     made_.order.push({group, -1, made_.stages.push(stage)});
-  }
-
-  /// Keeps the lines that a result needs, each close to its first use. Returns their new numbers.
-  constexpr ScratchList<int> copy_lines(const GroupExpansion& expansion, ComponentStage& stage) {
-    const ScratchList<ComponentLine>& lines = expansion.builder.lines;
-    ScratchList<int> numbers(lines.size(), -1);
-    ScratchList<int> in_order;
-    ScratchList<int> stack;
-    for (const ItemAccess& result : expansion.results) {
-      for (int at = result.lines.first; at < result.lines.end(); ++at) {
-        for (stack.push(expansion.pool[at]); stack.size() > 0;) {
-          const int depth = stack.size();
-          const int line = stack[depth - 1];
-          for (int i = 0; numbers[line] < 0 && i < lines[line].operand_count; ++i) {
-            if (numbers[lines[line].operands[i]] < 0) stack.push(lines[line].operands[i]);
-          }
-          if (stack.size() > depth) continue;
-          if (numbers[line] < 0) numbers[line] = in_order.push(line);
-          stack.truncate(depth - 1);
-        }
-      }
-    }
-    stage.lines.first = made_.lines.size();
-    for (const bool varies : {false, true}) {
-      stage.first_varying = stage.lines.count;
-      for (const int index : in_order) {
-        if (lines[index].varies != varies) continue;
-        ComponentLine line = lines[index];
-        for (int& operand : line.operands) operand = line.operand_count > 0 ? numbers[operand] : operand;
-        numbers[index] = stage.lines.count++;
-        stage.cost += !varies ? 0 : line.form == Form::op ? line.op->cost : 1;
-        made_.lines.push(line);
-      }
-    }
-    return numbers;
   }
 
   const ShortAxes& axes_;
@@ -36308,6 +38433,1214 @@ class UnrolledComponents {
 
 // ---- weft/cpu/fused/expression_plan.hpp
 
+// ---- weft/cpu/nested/frozen_pieces.hpp
+
+// ---- weft/cpu/nested/mapped_task.hpp
+
+#include <optional>
+
+// ---- weft/cpu/nested/any_product.hpp
+
+#include <algorithm>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Any Einstein summation of two arrays as one batched MatMul. Its labels fall into the four groups that
+/// ops/linalg/einsum.hpp describes, so a matrix that many vectors share is read once.
+class AnyProduct {
+ public:
+  AnyProduct(const Contraction& product, const Strided& left, const Strided& right, const Strided& result)
+      : loops_(Summation::of_product(product, std::array{left.shape, right.shape}, result.shape)) {
+    const auto only_in = [&](int side, Index label) {
+      return !Summation::has(loops_.operands[1 - side], static_cast<int>(label));
+    };
+    for (const Index label : loops_.result) {
+      if (label == Summation::unlabelled) continue;
+      (only_in(0, label) ? free_[0] : only_in(1, label) ? free_[1] : batch_).push_back(label);
+    }
+    for (int label = 0; label < Summation::most_labels; ++label) {
+      if (loops_.is_summed(label)) depth_.push_back(label);
+    }
+    std::sort(depth_.begin(), depth_.end(), [&](Index a, Index b) {
+      return stride_of(a, loops_.operands[0], left) > stride_of(b, loops_.operands[0], left);
+    });
+    const auto first_of = [&](const Dims& labels) {
+      return labels.empty() ? loops_.result.end()
+                            : std::find(loops_.result.begin(), loops_.result.end(), labels[0]);
+    };
+    rows_ = first_of(free_[1]) < first_of(free_[0]) ? 1 : 0;
+  }
+
+  void run(const Kernel& matmul, Operands in, const Strided& result) const {
+    if (element_count(in[0].shape) == 0 || element_count(in[1].shape) == 0) return clear_array(result);
+    const Scratch scratch;
+    const int columns = 1 - rows_;
+    const Strided factors[]{
+        as_matrices(grouped(in.data()[rows_], loops_.operands[rows_], free_[rows_], depth_), free_[rows_],
+                    *scratch),
+        as_matrices(grouped(in.data()[columns], loops_.operands[columns], depth_, free_[columns]), depth_,
+                    *scratch)};
+    const Strided wanted = grouped(result, loops_.result, free_[rows_], free_[columns]);
+    const bool is_direct = is_row_major(wanted.shape, wanted.strides);
+    const Strided made = is_direct ? wanted : scratch_array(*scratch, wanted.dtype, wanted.shape);
+    constexpr Index not_transposed[2]{};
+    matmul.run(*matmul.op, not_transposed, Operands(factors, 2),
+               row_major(made.data, made.dtype, matrices_shape(made.shape, free_[rows_])), {});
+    if (!is_direct) copy_array(wanted, made);
+  }
+
+ private:
+  static Index stride_of(Index label, const Dims& labels, const Strided& array) {
+    return Summation::stride_along(static_cast<int>(label), labels, array.strides);
+  }
+
+  /// A view with an axis for each label of the batch and of two more groups.
+  Strided grouped(const Strided& array, const Dims& labels, const Dims& rows, const Dims& columns) const {
+    Strided view{array.data, array.dtype, {}, {}};
+    for (const Dims* group : {&batch_, &rows, &columns}) {
+      for (const Index label : *group) {
+        view.shape.push_back(loops_.extents[label]);
+        view.strides.push_back(stride_of(label, labels, array));
+      }
+    }
+    return view;
+  }
+
+  Shape matrices_shape(const Shape& shape, const Dims& rows) const {
+    const int first_column = batch_.size() + rows.size();
+    return {extent_product(shape, 0, batch_.size()), extent_product(shape, batch_.size(), first_column),
+            extent_product(shape, first_column, shape.size())};
+  }
+
+  /// With one axis for each group. That needs a copy unless the strides allow it.
+  Strided as_matrices(const Strided& view, const Dims& rows, Arena& arena) const {
+    const Shape shape = matrices_shape(view.shape, rows);
+    if (const auto placement = restride(view.shape, view.strides, shape))
+      return {view.data, view.dtype, shape, placement->strides};
+    return row_major(contiguous(view, arena).data, view.dtype, shape);
+  }
+
+  Summation loops_;
+  Dims batch_;
+  Dims free_[2];  // the labels of the result that only one operand has
+  Dims depth_;
+  int rows_ = 0;  // the operand whose free labels come first in the result
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/nested/nested_code.hpp
+
+// Steps that run other code many times: loops, and mapped array ops. The schedule reaches them through
+// pointers, so that only a formula that may have any compiles them.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Such a step, with arrays that have their shapes and strides but no addresses yet.
+struct NestedStep {
+  const OpInfo& op;
+  const Index* attributes;
+  const Kernel& kernel;
+  Items<const Strided> arrays;  ///< Its operands and its result, and then any more that a loop writes.
+  Items<const int> positions;   ///< Of those last ones, among the outputs of the loop's body.
+  const Arguments& arguments;
+};
+
+/// The arrays of a loop's body at its first turn: the inputs, and then the outputs.
+struct BodyArrays {
+  std::byte** at;
+  const Index* steps;  ///< In bytes, from turn to turn.
+};
+
+struct NestedCode {
+  const ComponentTask* (*prepare)(const NestedStep& step, Arena& arena) = nullptr;
+  const Kernel* matmul = nullptr;  ///< For a mapped product.
+  PlanCode (*body)(const void* context) = nullptr;
+  const void* context = nullptr;
+  /// Of a body whose shapes are small and static: takes at most `count` turns, and returns how many. All
+  /// arrays are row-major, and what is carried is changed in place.
+  Index (*run_fixed)(const BodyArrays& arrays, Index count) = nullptr;
+};
+
+constexpr bool is_nested(const Step& step) {
+  return step.kind == Kind::array && (step.op->meaning == Meaning::loop || runs_by_items(*step.op));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// A mapped array op (see expr/mapped_op.hpp). A product or a join takes all items at once, and any other
+/// op's kernel is called for each.
+class MappedTask : public ComponentTask {
+ public:
+  template <class...>
+  static const ComponentTask* prepare(const NestedStep& step, Arena& arena) {
+    MappedTask& task = arena.take<MappedTask>(1)[0];
+    task.run = run_all<>;
+    task.op_ = &step.op;
+    task.attributes_ = step.attributes;
+    task.kernel_ = &step.kernel;
+    if (!step.op.has_contraction) return &task;
+    const Items<Shape> in = arena.take<Shape>(step.arrays.size() - 1);
+    for (int i = 0; i < in.size(); ++i) in[i] = step.arrays[i].shape;
+    if (const auto product = step.op.contraction(step.attributes, {in.begin(), in.end()}))
+      task.product_.emplace(*product, step.arrays[0], step.arrays[1], step.arrays.back());
+    return &task;
+  }
+
+ private:
+  template <class...>
+  static void run_all(const ComponentTask& task, Items<const Strided> arrays) {
+    const auto& self = static_cast<const MappedTask&>(task);
+    const Operands in(arrays.begin(), arrays.end() - 1);
+    if (self.product_) return self.product_->run(*self.kernel_->nested->matmul, in, arrays.back());
+    if (self.op_->meaning == Meaning::joins) {
+      const AxisSet along = self.op_->cut_axes(self.attributes_, in[0].shape.size());
+      return ArrayKernel<Concat>::move({{std::countr_zero(along.bits)}}, in, arrays.back());
+    }
+    bool sums = false;
+    for (int axis = 0; axis < self.op_->mapped_axes; ++axis)
+      sums = sums || batch_extent(arrays, axis) != arrays.back().shape[axis];
+    if (sums) clear_array(arrays.back());
+    self.run_each(*self.op_, arrays, sums ? self.kernel_->add_to : self.kernel_->run);
+  }
+
+  static Index batch_extent(Items<const Strided> arrays, int axis) {
+    for (const Strided& array : arrays) {
+      if (array.shape[axis] != 1) return array.shape[axis];
+    }
+    return 1;
+  }
+
+  template <class...>
+  void run_each(const OpInfo& op, Items<const Strided> arrays, ArrayFunction function) const {
+    if (op.mapped_axes == 0)
+      return function(op, attributes_, {arrays.begin(), arrays.end() - 1}, arrays.back(), {});
+    const Scratch scratch;
+    const Items<Strided> items = scratch->take<Strided>(arrays.size());
+    const Items<Index> steps = scratch->take<Index>(arrays.size());
+    for (int i = 0; const Strided& array : arrays) {
+      const bool is_read = !array.strides.empty();
+      items[i] = {array.data, array.dtype, without_first(array.shape),
+                  is_read ? without_first(array.strides) : Dims{}};
+      steps[i++] = is_read && array.shape[0] > 1 ? array.strides[0] * array.element_size() : 0;
+    }
+    for (Index item = 0, count = batch_extent(arrays, 0); item < count; ++item) {
+      for (int i = 0; i < items.size(); ++i) items[i].data = arrays[i].data + item * steps[i];
+      run_each(*op.of_item, items, function);
+    }
+  }
+
+  const OpInfo* op_ = nullptr;
+  const Index* attributes_ = nullptr;
+  const Kernel* kernel_ = nullptr;
+  std::optional<AnyProduct> product_;
+};
+
+template <class Op, class T>
+inline constexpr NestedCode mapped_code = [] {
+  NestedCode code{MappedTask::prepare<>};
+  if constexpr (op_info<Op>.has_contraction) code.matmul = &kernel_of<MatMul, T>;
+  return code;
+}();
+
+template <class Op, class T>
+inline constexpr Kernel mappable_kernel_of = [] {
+  Kernel kernel = make_kernel<Op, T>();
+  kernel.nested = &mapped_code<Op, T>;
+  return kernel;
+}();
+
+/// As CpuBackEnd, for a trace whose array ops may be mapped.
+template <bool Tiled>
+struct MappingBackEnd {
+  using Code = const Kernel*;
+  template <class Op, class T>
+  static constexpr Code code_of = [] {
+    if constexpr (Op::kind == Kind::array) {
+      return &mappable_kernel_of<Op, T>;
+    } else {
+      return CpuBackEnd<Tiled>::template code_of<Op, T>;
+    }
+  }();
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/nested/piece_tables.hpp
+
+// ---- weft/ops/loops/run_loop.hpp
+
+// A loop as a plan sees it, once its body has become a trace of its own.
+namespace weft::detail {
+
+/// How a loop's arrays meet its body's.
+///
+/// The body's inputs are the states, the sums so far, the items and the captured values. Its outputs are the
+/// next states, the new sums, and the values that are stacked. The loop's results are numbered as those are.
+struct LoopLayout {
+  int body = 0;  ///< Which of the formula's pieces it is.
+  int states = 0;
+  int sums = 0;
+  int items = 0;
+  int goes_on = -1;  ///< The state that may end the loop early.
+  bool is_limited = false;
+  bool reversed = false;
+  bool has_item_kernel = false;  ///< See transforms/lowering/item_kernels.hpp.
+
+  static constexpr void fields(auto& self, auto&& field) {
+    field("body", self.body);
+    field("states", self.states);
+    field("sums", self.sums);
+    field("items", self.items);
+    field("goes_on", self.goes_on);
+    field("is_limited", self.is_limited);
+    field("reversed", self.reversed);
+    field("has_item_kernel", self.has_item_kernel);
+  }
+
+  constexpr int carried() const { return states + sums; }
+};
+
+/// Gives the number of turns that it took. Operands: a vector as long as the loop, the limit, and one for
+/// each input of the body: a start, a sum's shape, a sequence or a captured value.
+template <bool MayThrow>
+struct RunLoop : ArrayOp {
+  static constexpr std::string_view name = "RunLoop";
+  using Attributes = LoopLayout;
+  static constexpr int arity = variadic;
+  static constexpr Meaning meaning = Meaning::loop;
+  static constexpr bool may_throw = MayThrow;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::shape : Role::opaque; }
+  static constexpr int rank(const LoopLayout& /*layout*/, Ranks /*in*/) { return 0; }
+  static constexpr Shape shape(const LoopLayout& /*layout*/, Shapes /*in*/) { return {}; }
+};
+
+inline constexpr int first_body_operand = 2;
+
+/// One more array that a RunLoop writes. Operands: that, and one with this one's shape.
+struct RunResult : ArrayOp {
+  static constexpr std::string_view name = "RunResult";
+  using Attributes = WhichOne;
+  static constexpr int arity = 2;
+  static constexpr Meaning meaning = Meaning::loop_result;
+  static constexpr int shape_like = 1;
+  static constexpr Role role(int operand) { return operand == 0 ? Role::opaque : Role::shape; }
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA {
+
+inline constexpr int most_pieces = 32;
+
+struct FrozenPiece {
+  Range nodes;
+  Range edges;
+  Range words;
+  Range slots;
+  Range classes;
+  Range outputs;
+  int attribute_slots = 0;
+  bool has_distinct_inputs = false;
+  Mistake mistake = Mistake::none;
+  LoopLayout layout;
+};
+
+/// Some traces, with the kernels of their nodes. `Keeping` is as for PlanTables.
+template <class Keeping>
+struct PieceTables {
+  template <class T, std::size_t I>
+  using Table = typename Keeping::template Table<T, I>;
+
+  Table<FrozenPiece, 0> pieces;
+  Table<Trace::Node, 1> nodes;
+  Table<const Kernel*, 2> kernels;  // by node
+  Table<int, 3> numbers;            // edges and outputs
+  Table<Index, 4> words;
+  Table<Trace::Slot, 5> slots;
+  Table<ShapeClasses::Class, 6> classes;
+
+  constexpr void zip(const auto& other, auto visit) {
+    visit(pieces, other.pieces, 0U);
+    visit(nodes, other.nodes, 1U);
+    visit(kernels, other.kernels, 2U);
+    visit(numbers, other.numbers, 3U);
+    visit(words, other.words, 4U);
+    visit(slots, other.slots, 5U);
+    visit(classes, other.classes, 6U);
+  }
+
+  template <class AnyTrace>
+  constexpr void add(const AnyTrace& trace, const List<int>& outputs, const LoopLayout& layout) {
+    const auto keep = [](auto& table, const auto& list) {
+      const Range kept{table.size(), list.size()};
+      for (const auto& item : list) table.push(item);
+      return kept;
+    };
+    const Range kept_classes{classes.size(), trace.shapes.size() - 1};
+    for (int index = 1; index < trace.shapes.size(); ++index) classes.push(trace.shapes[index]);
+    for (int node = 0; node < trace.size(); ++node) kernels.push(trace.code(node));
+    pieces.push({keep(nodes, trace.nodes), keep(numbers, trace.edges), keep(words, trace.words),
+                 keep(slots, trace.slots), kept_classes, keep(numbers, outputs), trace.attribute_slots,
+                 trace.has_distinct_inputs, trace.mistake, layout});
+  }
+
+  struct Loops {
+    int node_of[most_pieces];  // by the piece that is its body, or -1
+  };
+
+  constexpr Loops loops_in(int position) const {
+    Loops loops{};
+    for (int& node : loops.node_of) node = -1;
+    const FrozenPiece& piece = pieces[position];
+    for (int index = 0; index < piece.nodes.count; ++index) {
+      const Trace::Node& node = nodes[piece.nodes.first + index];
+      if (node.op->meaning == Meaning::loop)
+        loops.node_of[decode<LoopLayout>(words.begin() + piece.words.first + node.attributes.words.first)
+                          .body] = index;
+    }
+    return loops;
+  }
+
+  /// Fills an empty trace with one piece, and returns its outputs.
+  constexpr List<int> thaw(int position, Trace& trace) const {
+    const FrozenPiece& piece = pieces[position];
+    const auto fill = [](auto& list, const auto& table, Range range) {
+      for (int at = range.first; at < range.end(); ++at) list.push(table[at]);
+    };
+    fill(trace.nodes, nodes, piece.nodes);
+    fill(trace.edges, numbers, piece.edges);
+    fill(trace.words, words, piece.words);
+    fill(trace.slots, slots, piece.slots);
+    for (int at = piece.classes.first; at < piece.classes.end(); ++at) trace.shapes.restore(classes[at]);
+    trace.attribute_slots = piece.attribute_slots;
+    trace.has_distinct_inputs = piece.has_distinct_inputs;
+    trace.mistake = piece.mistake;
+    List<int> outputs;
+    fill(outputs, numbers, piece.outputs);
+    return outputs;
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/transforms/lowering/lower.hpp
+
+// ---- weft/transforms/lowering/batching.hpp
+
+namespace weft::detail {
+
+/// A node on the copies of what it reads. `copies` are by node, and -1 where there is none.
+template <class AnyTrace>
+constexpr int repeat_on_copies(AnyTrace& trace, int node, const List<int>& copies) {
+  List<int> operands = list_of(operands_of(trace, node));
+  bool changed = false;
+  for (int i = 0; int& operand : operands) {
+    if (trace.op(node).role(i++) == Role::shape || copies[operand] < 0 || copies[operand] == operand)
+      continue;
+    operand = copies[operand];
+    changed = true;
+  }
+  return changed ? trace.repeat_on(node, as_span(operands)) : node;
+}
+
+/// Takes all the turns of a loop with no state at once. A value that differs from turn to turn is *batched*:
+/// it gets a first axis, with an item for each turn. Elementwise ops stay as they are, and others are mapped
+/// (expr/mapped_op.hpp). A loop inside becomes a loop on batched states.
+template <class AnyTrace>
+class Batching {
+ public:
+  constexpr Batching(AnyTrace& trace, int loop, const List<int>& results)
+      : trace_(trace),
+        body_(trace, loop, as_span(values_of(trace, results))),
+        is_batched_(body_.following([&](int node) { return body_.is_variable(node); }, false)),
+        copies_(loop, -1),
+        terms_(loop, -1) {}
+
+  constexpr bool is_possible() const {
+    for (const int node : body_.members) {
+      if (is_batched_[node] && trace_.op(node).mapped_axes == most_mapped_axes) return false;
+    }
+    return true;
+  }
+
+  constexpr void copy_body() {
+    for (const int node : body_.members) {
+      const OpInfo& op = trace_.op(node);
+      copies_[node] = body_.is_variable(node)        ? body_.source_of(node)
+                      : op.meaning == Meaning::loop  ? copy_loop(node)
+                      : !is_batched_[node]           ? repeat_on_copies(trace_, node, copies_)
+                      : is_loop_part(op.meaning)     ? batch_loop_part(node)
+                      : op.kind == Kind::elementwise ? batch_elementwise(node)
+                      : is_a<SumLike>(trace_, node)  ? batch_sum_like(node)
+                      : has_bias(node)               ? batch_with_bias(node)
+                      : is_plain_gather(node)        ? batch_gather(node)
+                                                     : map(node, operand_count(node));
+    }
+  }
+
+  /// After `copy_body`: what takes the place of one of the loop's results.
+  constexpr int replacement(int result) {
+    const int value = operand_of(trace_, result, 1);
+    return is_a<LoopSum>(trace_, result) ? summed(value) : batched(value);
+  }
+
+ private:
+  constexpr int operand_count(int node) const { return trace_.nodes[node].operands.count; }
+  constexpr int rank_of(int node) const { return trace_.nodes[node].rank; }
+  constexpr int copy_of(int node) const { return copies_[node] < 0 ? node : copies_[node]; }
+  constexpr bool has_batch(int node) const { return is_batched_[node] && copies_[node] >= 0; }
+
+  template <class Op>
+  constexpr int view(std::initializer_list<int> operands, const typename Op::Attributes& attributes = {}) {
+    return append_bare<Op>(trace_, trace_.dtype(*operands.begin()), {operands.begin(), operands.size()},
+                           attributes);
+  }
+
+  /// With a whole first axis, even if it is the same for every turn.
+  constexpr int batched(int node) {
+    if (has_batch(node)) return copies_[node];
+    const int outline = append_outline<JoinedOutline>(trace_, {body_.turns(), node});
+    if (is_floating(trace_.dtype(node))) return filled_like(trace_, copy_of(node), outline);
+    return view<BroadcastTo>({copy_of(node), outline});
+  }
+
+  /// With a first axis, which has extent 1 if it is the same for every turn.
+  constexpr int with_first_axis(int node) {
+    return has_batch(node) ? copies_[node] : view<ExpandDims>({copy_of(node)}, {{0}});
+  }
+
+  /// A batch whose items have the rank of `like`, so that it broadcasts as they would.
+  constexpr int aligned(int batch, int like) {
+    if (rank_of(batch) == dynamic || rank_of(like) == dynamic) return view<AlignItems>({batch, like});
+    Axes added;
+    while (rank_of(batch) + added.axis.size() <= rank_of(like)) added.axis.push_back(1 + added.axis.size());
+    return added.axis.empty() ? batch : view<ExpandDims>({batch}, added);
+  }
+
+  /// An operand of an elementwise op.
+  constexpr int broadcastable(int operand, int user) {
+    if (!has_batch(operand)) return copy_of(operand);
+    return trace_.same_shape(operand, user) ? copies_[operand] : aligned(copies_[operand], user);
+  }
+
+  /// With the first two axes in each other's place.
+  constexpr int swapped(int node) {
+    const AxisMove swap{{0}, {1}};
+    for (const int earlier : swaps_) {
+      if (earlier == node) return operand_of(trace_, node, 0);
+    }
+    return swaps_[swaps_.push(view<MoveAxis<false>>({node}, swap))];
+  }
+
+  constexpr int append_as(int node, const OpInfo* op, const List<int>& operands) {
+    Trace::Node changed = trace_.nodes[node];
+    changed.op = op;
+    return trace_.append_changed(trace_, node, changed, as_span(operands));
+  }
+
+  constexpr int batch_elementwise(int node) {
+    if (is_a<Identity>(trace_, node)) return copies_[operand_of(trace_, node, 0)];
+    List<int> operands = list_of(operands_of(trace_, node));
+    for (int& operand : operands) operand = broadcastable(operand, node);
+    return append_as(node, &trace_.op(node), operands);
+  }
+
+  constexpr int batch_sum_like(int node) {
+    const int terms = operand_of(trace_, node, 0);
+    const int like = batched(operand_of(trace_, node, 1));
+    const int kept = aligned(like, terms);
+    const int sums = append_floating<SumLike>(trace_, {copies_[terms], kept});
+    return kept == like ? sums : view<ReshapeLike>({sums, like});
+  }
+
+  constexpr bool has_bias(int node) const {
+    return trace_.op(node).has_contraction && operand_count(node) > 2 &&
+           trace_.op(node).role(2) == Role::data;
+  }
+
+  constexpr int batch_with_bias(int node) {
+    const bool has_batched_factor =
+        has_batch(operand_of(trace_, node, 0)) || has_batch(operand_of(trace_, node, 1));
+    List<int> factors = list_of(trace_.operands(node).first(2));
+    for (int& factor : factors) factor = copy_of(factor);
+    const int product = has_batched_factor ? map(node, 2) : append_as(node, &trace_.op(node), factors);
+    return append_floating<Add>(trace_, {product, broadcastable(operand_of(trace_, node, 2), node)});
+  }
+
+  constexpr Index gather_axis(int node) const { return known_attributes<Gather>(trace_, node).axis[0]; }
+
+  /// Whether a gather, or its gradient, is still one when batched: if the indices are shared, or else the
+  /// rows.
+  constexpr bool is_plain_gather(int node) const {
+    const bool gathers = is_a<Gather>(trace_, node);
+    if ((!gathers && !is_a<AddBack<Gather>>(trace_, node)) || trace_.attributes(node).slot >= 0) return false;
+    return !has_batch(operand_of(trace_, node, 1)) ||
+           (gathers && !has_batch(operand_of(trace_, node, 0)) && gather_axis(node) == 0);
+  }
+
+  constexpr int batch_gather(int node) {
+    List<int> operands = list_of(operands_of(trace_, node));
+    Trace::Node changed = trace_.nodes[node];
+    if (has_batch(operands[0]) && gather_axis(node) >= 0)
+      changed.attributes = record(trace_, Given<Axes>{{{gather_axis(node) + 1}}});
+    for (int i = 0; i < operands.size(); ++i)
+      operands[i] = i == 2 ? batched(operands[i]) : copy_of(operands[i]);
+    return trace_.append_changed(trace_, node, changed, as_span(operands));
+  }
+
+  /// With `sums`, the result has one item: the sum of all.
+  constexpr int map(int node, int count, bool sums = false) {
+    const OpInfo& op = trace_.op(node);
+    List<int> operands;
+    for (int i = 0; i < count; ++i) {
+      const int operand = operand_of(trace_, node, i);
+      if (i == op.shape_like && sums) {
+        operands.push(view<ExpandDims>({operand}, {{0}}));
+      } else {
+        operands.push(i == op.shape_like || op.meaning == Meaning::joins ? batched(operand)
+                                                                         : with_first_axis(operand));
+      }
+    }
+    return append_as(node, trace_.mapped(node), operands);
+  }
+
+  constexpr int copy_loop(int node) {
+    List<int> operands = list_of(operands_of(trace_, node));
+    const int states = known_attributes<Loop>(trace_, node).states;
+    for (int i = 0; i < operands.size(); ++i) {
+      const int state = i - states;
+      const bool is_next = state >= Loop::first_state && state < Loop::first_state + states;
+      operands[i] = is_next && is_batched_[operand_of(trace_, node, state)] ? batched(operands[i])
+                                                                            : copy_of(operands[i]);
+    }
+    for (const int result : body_.members) {
+      if (is_a<LoopSum>(trace_, result) && operand_of(trace_, result, 0) == node && is_batched_[result])
+        terms_[result] = operands[operands.push(summed(operand_of(trace_, result, 1)))];
+    }
+    return trace_.repeat_on(node, as_span(operands));
+  }
+
+  constexpr int batch_loop_part(int node) {
+    const int first = operand_of(trace_, node, 0);
+    const int second = copy_of(operand_of(trace_, node, 1));
+    const auto on = [&](std::initializer_list<int> operands) {
+      return append_as(node, &trace_.op(node), list_of(operands));
+    };
+    if (is_a<LoopState>(trace_, node)) return on({batched(first), second});
+    if (is_a<LoopItem>(trace_, node)) {
+      const int sequence = swapped(copies_[first]);
+      const int like = operand_of(trace_, node, 2);
+      return on({sequence, second,
+                 has_batch(like) ? copies_[like] : append_outline<ItemOutline>(trace_, {sequence})});
+    }
+    if (!is_a<LoopStack>(trace_, node)) return on({copies_[first], second, second});
+    return swapped(LoopMaker<AnyTrace>::template result_of<LoopStack>(trace_, copies_[first], second));
+  }
+
+  /// The sum over the turns. It is taken as early as it can be, so that the gradient by a shared matrix or
+  /// table is not made for each turn.
+  constexpr int summed(int node) {
+    const OpInfo& op = trace_.op(node);
+    const auto is_whole = [&](int i) {
+      return has_batch(operand_of(trace_, node, i)) && trace_.same_shape(operand_of(trace_, node, i), node);
+    };
+    if (node < terms_.size() && terms_[node] >= 0)
+      return LoopMaker<AnyTrace>::template result_of<LoopSum>(trace_, copies_[operand_of(trace_, node, 0)],
+                                                              terms_[node]);
+    if (has_batch(node) && !is_loop_part(op.meaning)) {
+      List<int> operands = list_of(operands_of(trace_, node));
+      const bool adds = op.algebra == Algebra::add && is_whole(0) && is_whole(1);
+      if (adds || op.has_place || is_a<SumLike>(trace_, node)) {
+        for (int i = 0; i < (adds ? 2 : 1); ++i) operands[i] = summed(operands[i]);
+        return trace_.repeat_on(node, as_span(operands));
+      }
+      if (is_a<AddBack<Gather>>(trace_, node) && trace_.attributes(node).slot < 0 && gather_axis(node) == 0 &&
+          has_batch(operands[1])) {
+        for (int i = 0; i < 2; ++i) operands[i] = batched(operands[i]);
+        return trace_.repeat_on(node, as_span(operands));
+      }
+      if (op.accumulates && op.shape_like >= 0 && op.role(op.shape_like) == Role::shape)
+        return view<ReshapeLike>({map(node, operands.size(), true), node});
+    }
+    return append_floating<SumLike>(trace_, {batched(node), node});
+  }
+
+  AnyTrace& trace_;
+  LoopBody<AnyTrace> body_;
+  List<bool> is_batched_;  // by node
+  List<int> copies_;       // the same
+  List<int> terms_;        // by LoopSum of a loop inside: its term, summed over the batch
+  List<int> swaps_;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Whether a trace holds what only `lower_transforms` and the pieces can deal with.
+constexpr bool needs_lowering(const Trace& trace) {
+  for (const Trace::Node& node : trace.nodes) {
+    const OpInfo& op = *node.op;
+    if (op.kind == Kind::view && (op.meaning != Meaning::other || op.role(0) == Role::shape)) return true;
+  }
+  return false;
+}
+
+/// Batches every map that is to have no item kernel, from the inside out, and drops the nodes that only
+/// hold a given gradient. It appends to the trace, and changes `outputs`.
+template <class AnyTrace>
+constexpr void lower_transforms(AnyTrace& trace, List<int>& outputs) {
+  const int count = trace.size();
+  List<bool> is_needed(count, false);
+  for (const int output : outputs) is_needed[output] = true;
+  for (int node = count - 1; node >= 0; --node) {
+    int i = 0;
+    for (const int operand : operands_of(trace, node)) {
+      if (is_needed[node] && trace.op(node).role(i++) != Role::shape) is_needed[operand] = true;
+    }
+  }
+  List<int> now(count, -1);
+  for (int node = 0; node < count; ++node) {
+    if (!is_needed[node] || now[node] >= 0) continue;
+    const OpInfo& op = trace.op(node);
+    const bool passes = op.kind == Kind::view && op.meaning == Meaning::passes;
+    now[node] = passes ? now[operand_of(trace, node, 0)] : repeat_on_copies(trace, node, now);
+    if (!is_map(trace, node) || order_of(trace, node).has_item_kernel) continue;
+    const List<int> results = results_of(trace, node, count, [&](int each) { return is_needed[each]; });
+    List<int> repeats;
+    for (const int result : results) repeats.push(repeat_on_copies(trace, result, now));
+    Batching batching(trace, now[node], repeats);
+    if (!batching.is_possible()) continue;
+    batching.copy_body();
+    for (int i = 0; i < results.size(); ++i) now[results[i]] = batching.replacement(repeats[i]);
+  }
+  for (int& output : outputs) output = now[output];
+}
+
+}  // namespace weft::detail
+
+// ---- weft/transforms/lowering/pieces.hpp
+
+// ---- weft/transforms/lowering/item_kernels.hpp
+
+#include <algorithm>
+
+// A long map whose items have small static shapes is not batched. Its body is spelled out for single elements
+// instead, as an *item kernel*, and the items go across the lanes.
+namespace weft::detail {
+
+/// Whether a node can be computed element by element, given its shapes.
+constexpr bool can_be_spelled_out(const Trace& trace, int node) {
+  const OpInfo& op = trace.op(node);
+  if (trace.attributes(node).slot >= 0 || op.may_throw || is_loop_part(op.meaning)) return false;
+  if (op.kind == Kind::reduction) return trace.dtype(node) == trace.dtype(operand_of(trace, node, 0));
+  return op.kind != Kind::array || op.has_place || op.meaning == Meaning::joins ||
+         op.meaning == Meaning::counts || (op.has_contraction && is_floating(trace.dtype(node)));
+}
+
+constexpr bool is_item_sized(const Shape& shape) {
+  return element_count(shape) >= 1 && element_count(shape) <= 256;
+}
+
+/// Marks the turns of the maps that get an item kernel, before a trace is lowered.
+class ItemKernelChoice {
+ public:
+  static constexpr void make(Trace& trace) {
+    ItemKernelChoice choice(trace);
+    for (int loop = trace.size() - 1, outer_turn = loop; loop >= 0 && trace.mistake == Mistake::none;
+         --loop) {
+      if (loop > outer_turn || !is_map(trace, loop)) continue;
+      outer_turn = operand_of(trace, loop, Loop::turn);
+      if (!choice.suits(loop)) continue;
+      LoopTurn::Attributes order = order_of(trace, loop);
+      order.has_item_kernel = true;
+      trace.nodes[outer_turn].attributes = record(trace, Given<LoopTurn::Attributes>{order});
+    }
+  }
+
+ private:
+  static constexpr Index most_lines = 4000;
+  static constexpr Index longest_short_map = 16;
+
+  constexpr explicit ItemKernelChoice(const Trace& trace) : trace_(trace) {}
+
+  constexpr const Shape& shape_of(int node) const { return shapes_[trace_.nodes[node].shape_class]; }
+
+  // A map of scalars is better batched, since it then fuses with its neighbours.
+  constexpr bool suits(int loop) {
+    const LoopBody body(trace_, loop, trace_.operands(loop).subspan(Loop::first_state));
+    if (std::ranges::all_of(body.members, [&](int node) { return trace_.nodes[node].rank == 0; }))
+      return false;
+    if (shapes_.size() == 0) shapes_ = static_shapes(trace_);
+    if (const Index length = shape_of(body.turns())[0]; length >= 0 && length <= longest_short_map)
+      return false;
+    Index lines = 0;
+    Dims inner_lengths;  // of the maps around the node
+    for (const int node : body.members) {
+      const Meaning meaning = trace_.op(node).meaning;
+      if (meaning == Meaning::turn) inner_lengths.push_back(shape_of(operand_of(trace_, node, 0))[0]);
+      if (meaning == Meaning::loop && !is_map(trace_, node)) return false;
+      if (meaning == Meaning::loop) inner_lengths.erase(inner_lengths.size() - 1);
+      const Index own = lines_of(node);
+      if (own < 0 || inner_lengths.size() >= most_mapped_axes || !is_item_sized(inner_lengths)) return false;
+      lines += own * element_count(inner_lengths);
+    }
+    return lines <= most_lines;
+  }
+
+  /// About how many a node needs, or -1 if it cannot be in an item kernel.
+  constexpr Index lines_of(int node) const {
+    const OpInfo& op = trace_.op(node);
+    if (!is_item_sized(shape_of(node))) return -1;
+    if (is_loop_part(op.meaning)) return 0;
+    if (!can_be_spelled_out(trace_, node)) return -1;
+    Index largest = element_count(shape_of(node));
+    List<Shape> in;
+    for (const int operand : operands_of(trace_, node)) {
+      if (!is_item_sized(in[in.push(shape_of(operand))])) return -1;
+      largest = greater(largest, element_count(shape_of(operand)));
+    }
+    if (!op.has_contraction) return op.kind == Kind::view ? 0 : largest;
+    const Index* words = trace_.words.begin() + trace_.attributes(node).words.first;
+    if (!op.contraction(words, {in.begin(), in.end()})) return -1;
+    return largest * (in[0].empty() ? 1 : std::ranges::max(in[0]));
+  }
+
+  const Trace& trace_;
+  List<Shape> shapes_;  // by class
+};
+
+}  // namespace weft::detail
+
+// Cuts a trace with loops into *pieces*, each of which is planned by itself: the formula, in which a loop is
+// one op, and the body of each loop. A piece holds only what its results need.
+namespace weft::detail {
+
+template <class AnyTrace>
+struct Piece {
+  AnyTrace trace;
+  List<int> outputs;
+  LoopLayout layout;  ///< Of a body.
+};
+
+template <class AnyTrace>
+class Pieces {
+ public:
+  /// `whole` has been lowered. `shapes` are its static ones, by class, or empty if those are of no use.
+  constexpr Pieces(const AnyTrace& whole, const List<int>& outputs, Items<const Shape> shapes = {})
+      : whole_(whole), static_shapes_(shapes) {
+    for (int node = 0; node < whole.size(); ++node) {
+      const int shape_class = whole.nodes[node].shape_class;
+      while (first_of_class_.size() <= shape_class) first_of_class_.push(-1);
+      if (first_of_class_[shape_class] < 0) first_of_class_[shape_class] = node;
+    }
+    Cutter(*this, nullptr).cut_formula(outputs);
+  }
+
+  /// The formula is the first.
+  constexpr int size() const { return all_.pieces.size(); }
+  constexpr const Piece<AnyTrace>& operator[](int index) const { return *all_.pieces[index]; }
+  constexpr Piece<AnyTrace>& operator[](int index) { return *all_.pieces[index]; }
+
+ private:
+  /// What the piece around a loop must know of it.
+  struct Call {
+    LoopLayout layout;
+    bool may_throw = false;
+    // Both are in `lists_`.
+    Range sources;  // for each input of the body: a node, or `~node` if only its shape matters
+    Range results;  // for each output of the body: the state or the result that it is
+    int loop = -1;
+  };
+
+  /// Makes one piece.
+  class Cutter {
+   public:
+    constexpr Cutter(Pieces& pieces, const LoopBody<AnyTrace>* body)
+        : pieces_(pieces),
+          whole_(pieces.whole_),
+          body_(body),
+          has_item_kernel_(body != nullptr && body->order().has_item_kernel),
+          index_(pieces.all_.pieces.push(new Piece<AnyTrace>{})),
+          piece_(pieces[index_]),
+          trace_(piece_.trace),
+          marks_(body == nullptr ? whole_.size() : body->loop),
+          by_class_(pieces.first_of_class_.size(), -1) {
+      trace_.has_distinct_inputs = body != nullptr || whole_.has_distinct_inputs;
+      if constexpr (requires { trace_.share_shapes(whole_); }) trace_.share_shapes(whole_);
+    }
+
+    constexpr void cut_formula(const List<int>& outputs) {
+      for (const Trace::Slot& slot : whole_.slots) copy_input(slot);
+      copy_needed(outputs);
+      for (const int output : outputs) piece_.outputs.push(marks_[output].copy);
+      for (int node = 0; node < whole_.size(); ++node) {
+        if (whole_.op(node).meaning == Meaning::checks) outline_of(node);
+      }
+      trace_.attribute_slots = whole_.attribute_slots;
+      if (whole_.mistake != Mistake::none) trace_.mistake = whole_.mistake;
+    }
+
+    constexpr Call cut_body(const List<int>& results) {
+      Call call{{.body = index_,
+                 .is_limited = whole_.op(body_->operand(Loop::limit)).kind != Kind::constant ||
+                               whole_.nodes[body_->operand(Loop::limit)].literal.bits >= 0,
+                 .reversed = body_->order().reversed,
+                 .has_item_kernel = has_item_kernel_},
+                false,
+                {},
+                {},
+                body_->loop};
+      List<int> values;  // by output
+      List<int> roots;
+      for (const int node : body_->members) {
+        if (!body_->is_own(node, Meaning::state)) continue;
+        if (node == body_->operand(Loop::goes_on)) call.layout.goes_on = values.size();
+        values.push(node);
+        roots.push(body_->next_of(node));
+        marks_[node].copy = add_input(node, body_->source_of(node));
+      }
+      call.layout.states = values.size();
+      List<int> totals;
+      for (const bool sums : {true, false}) {
+        for (const int result : results) {
+          if (!(sums ? is_a<LoopSum>(whole_, result) : is_a<LoopStack>(whole_, result))) continue;
+          const int value = operand_of(whole_, result, 1);
+          values.push(result);
+          roots.push(value);
+          if (sums) totals.push(add_input(value, ~result));
+        }
+      }
+      call.layout.sums = totals.size();
+      for (const int node : body_->members) {
+        if (body_->is_own(node, Meaning::item)) marks_[node].copy = add_input(node, body_->source_of(node));
+      }
+      call.layout.items = sources_.size() - call.layout.carried();
+      copy_needed(roots);
+      for (const int root : roots) piece_.outputs.push(marks_[root].copy);
+      for (int i = 0; i < totals.size(); ++i) {
+        int& output = piece_.outputs[call.layout.states + i];
+        output = append_floating<Add>(trace_, {totals[i], output});
+      }
+      for (const Trace::Node& node : trace_.nodes) {
+        call.may_throw = call.may_throw || node.op->may_throw;
+        if (node.attributes.slot >= 0) trace_.attribute_slots = whole_.attribute_slots;
+      }
+      piece_.layout = call.layout;
+      call.sources = pieces_.keep(sources_);
+      call.results = pieces_.keep(values);
+      return call;
+    }
+
+   private:
+    struct Mark {
+      bool is_needed = false;
+      int copy = -1;
+      int call = -1;  // of a loop
+    };
+
+    constexpr int& of_class(int node) { return by_class_[whole_.nodes[node].shape_class]; }
+
+    constexpr int remember(int node, int copy) {
+      if (of_class(node) < 0) of_class(node) = copy;
+      if constexpr (requires { trace_.note_origin(copy, whole_, node); })
+        trace_.note_origin(copy, whole_, node);
+      return copy;
+    }
+
+    /// Inputs that surely have one shape share a class, as they did in the whole.
+    constexpr int input_like(int node, std::string_view name) {
+      const int input = trace_.input(name, whole_.dtype(node), whole_.nodes[node].rank);
+      if (!whole_.known_shapes.empty()) trace_.nodes[input].shape_class = whole_.nodes[node].shape_class;
+      if (of_class(node) >= 0) trace_.nodes[input].shape_class = trace_.nodes[of_class(node)].shape_class;
+      return remember(node, input);
+    }
+
+    constexpr void copy_input(const Trace::Slot& slot) {
+      const int input = marks_[slot.node].copy = input_like(slot.node, slot.name);
+      trace_.nodes[input].attributes = copied(whole_.attributes(slot.node));
+    }
+
+    /// Of a body.
+    constexpr int add_input(int like, int source) {
+      sources_.push(source);
+      const int input = input_like(like, {});
+      const int rank = whole_.nodes[like].rank;
+      if (pieces_.static_shapes_.size() > 0 && rank > 0)
+        trace_.note_extents(input, rank, pieces_.known_shape_of(like));
+      return input;
+    }
+
+    constexpr AttributeRef copied(AttributeRef ref) {
+      const int first = trace_.words.size();
+      for (int word = ref.words.first; word < ref.words.end(); ++word) trace_.words.push(whole_.words[word]);
+      return {{first, ref.words.count}, ref.slot};
+    }
+
+    /// A constant is made again in a body, even if it has been given a shape. In a map, so is all that
+    /// follows from constants and shapes, since an item kernel works that out at compile time.
+    constexpr bool is_captured(int node) const {
+      if (body_ == nullptr || body_->is_inside(node)) return false;
+      if (has_item_kernel_) return !pieces_.is_foldable(node);
+      const int source = is_a<BroadcastLike>(whole_, node) ? operand_of(whole_, node, 0) : node;
+      return whole_.op(source).kind != Kind::constant;
+    }
+
+    constexpr void copy_needed(const List<int>& roots) {
+      for (const int root : roots) marks_[root].is_needed = true;
+      for (int node = marks_.size() - 1; node >= 0; --node) {
+        if (marks_[node].is_needed && marks_[node].copy < 0 && !is_captured(node)) need_operands(node);
+      }
+      for (int node = 0; node < marks_.size(); ++node) {
+        if (marks_[node].is_needed && is_captured(node)) marks_[node].copy = add_input(node, node);
+      }
+      for (int node = 0; node < marks_.size(); ++node) {
+        if (marks_[node].is_needed && marks_[node].copy < 0) marks_[node].copy = remember(node, copy(node));
+      }
+    }
+
+    constexpr void need_operands(int node) {
+      const OpInfo& op = whole_.op(node);
+      if (op.meaning == Meaning::loop) return cut_inner(node);
+      if (op.meaning == Meaning::loop_result) {
+        marks_[operand_of(whole_, node, 0)].is_needed = true;
+        return;
+      }
+      if (is_loop_part(op.meaning) || (op.kind == Kind::view && op.role(0) == Role::shape))
+        fail<ValueError>("a value from inside a loop, a vmap or a Jacobian cannot be used outside it");
+      for (int i = 0; const int operand : operands_of(whole_, node)) {
+        if (op.role(i++) != Role::shape) marks_[operand].is_needed = true;
+      }
+    }
+
+    constexpr void cut_inner(int loop) {
+      const List<int> results =
+          results_of(whole_, loop, marks_.size(), [&](int node) { return marks_[node].is_needed; });
+      const LoopBody body(whole_, loop, as_span(values_of(whole_, results)));
+      const Call call = Cutter(pieces_, &body).cut_body(results);
+      marks_[loop].call = calls_.push(call);
+      marks_[body.operand(Loop::limit)].is_needed = true;
+      for (int at = call.sources.first; at < call.sources.end(); ++at) {
+        if (pieces_.lists_[at] >= 0) marks_[pieces_.lists_[at]].is_needed = true;
+      }
+    }
+
+    constexpr int copy(int node) {
+      const OpInfo& op = whole_.op(node);
+      if (op.kind == Kind::constant) return trace_.constant(whole_.dtype(node), whole_.nodes[node].literal);
+      if (is_a<Identity>(whole_, node)) return marks_[operand_of(whole_, node, 0)].copy;
+      if (op.meaning == Meaning::loop) return run_loop(calls_[marks_[node].call]);
+      if (op.meaning == Meaning::loop_result) return run_result(node);
+      return copy_op(node, false);
+    }
+
+    constexpr int copy_op(int node, bool only_shape) {
+      List<int> operands = list_of(operands_of(whole_, node));
+      for (int i = 0; int& operand : operands)
+        operand = only_shape || whole_.op(node).role(i++) == Role::shape ? outline_of(operand)
+                                                                         : marks_[operand].copy;
+      Trace::Node changed = whole_.nodes[node];
+      changed.attributes = copied(changed.attributes);
+      return trace_.append_changed(whole_, node, changed, as_span(operands));
+    }
+
+    constexpr int scalar() { return trace_.constant(DType::boolean, {}); }
+
+    /// Any node with the shape of one of the whole's. It may be one that cannot be computed.
+    constexpr int outline_of(int node) {
+      if (whole_.nodes[node].rank == 0) return scalar();
+      const bool checks = whole_.op(node).meaning == Meaning::checks && body_ == nullptr;
+      if (checks && marks_[node].copy < 0) marks_[node].copy = remember(node, copy_op(node, true));
+      if (of_class(node) >= 0) return of_class(node);
+      if (const Shape shape = pieces_.known_shape_of(node); is_known(shape))
+        return remember(node, append_bare<Outline>(trace_, DType::boolean, std::array{scalar()}, {shape}));
+      if (body_ != nullptr) return add_input(node, ~node);
+      const int first = pieces_.first_of_class_[whole_.nodes[node].shape_class];
+      return remember(first, copy_op(first, true));
+    }
+
+    constexpr int run_loop(const Call& call) {
+      List<int> operands;
+      operands.push(outline_of(operand_of(whole_, operand_of(whole_, call.loop, Loop::turn), 0)));
+      operands.push(marks_[operand_of(whole_, call.loop, Loop::limit)].copy);
+      for (int at = call.sources.first; at < call.sources.end(); ++at) {
+        const int source = pieces_.lists_[at];
+        operands.push(source >= 0 ? marks_[source].copy : zeros_like(~source));
+      }
+      return call.may_throw
+                 ? append_bare<RunLoop<true>>(trace_, DType::int64, as_span(operands), call.layout)
+                 : append_bare<RunLoop<false>>(trace_, DType::int64, as_span(operands), call.layout);
+    }
+
+    constexpr int zeros_like(int node) {
+      const DType dtype = whole_.dtype(node);
+      return append_bare<BroadcastTo>(trace_, dtype,
+                                      std::array{trace_.constant(dtype, {}), outline_of(node)});
+    }
+
+    constexpr int run_result(int result) {
+      const Mark& loop = marks_[operand_of(whole_, result, 0)];
+      if (is_a<LoopCount>(whole_, result)) return loop.copy;
+      const int wanted = is_a<LoopFinal>(whole_, result) ? operand_of(whole_, result, 1) : result;
+      int position = 0;
+      while (pieces_.lists_[calls_[loop.call].results.first + position] != wanted) ++position;
+      return append_bare<RunResult>(trace_, whole_.dtype(result), std::array{loop.copy, outline_of(result)},
+                                    {position});
+    }
+
+    Pieces& pieces_;
+    const AnyTrace& whole_;
+    const LoopBody<AnyTrace>* body_;  // null for the formula
+    bool has_item_kernel_;
+    int index_;
+    Piece<AnyTrace>& piece_;
+    AnyTrace& trace_;
+    List<Mark> marks_;    // by node of the whole
+    List<int> by_class_;  // of the whole: a node of the piece that has that shape
+    List<int> sources_;
+    List<Call> calls_;
+  };
+
+  struct Owned {
+    List<Piece<AnyTrace>*> pieces;
+
+    constexpr Owned() = default;
+    Owned(const Owned&) = delete;
+    Owned& operator=(const Owned&) = delete;
+    constexpr ~Owned() {
+      for (Piece<AnyTrace>* piece : pieces) delete piece;
+    }
+  };
+
+  /// As far as it is known.
+  constexpr Shape known_shape_of(int node) const {
+    if constexpr (requires { whole_.shape_of(node); }) return whole_.shape_of(node);
+    return static_shapes_.size() == 0 ? unranked : static_shapes_[whole_.nodes[node].shape_class];
+  }
+
+  constexpr bool is_foldable(int node) {
+    while (is_foldable_.size() <= node) {
+      const int next = is_foldable_.size();
+      bool folds = whole_.op(next).kind != Kind::input && can_be_spelled_out(whole_, next) &&
+                   whole_.op(next).cost <= 1;
+      for (int i = 0; const int operand : operands_of(whole_, next)) {
+        folds = folds && (whole_.op(next).role(i++) == Role::shape || is_foldable_[operand]) &&
+                is_item_sized(known_shape_of(operand));
+      }
+      is_foldable_.push(folds && is_item_sized(known_shape_of(next)));
+    }
+    return is_foldable_[node];
+  }
+
+  constexpr Range keep(const List<int>& nodes) {
+    const Range kept{lists_.size(), nodes.size()};
+    for (const int node : nodes) lists_.push(node);
+    return kept;
+  }
+
+  const AnyTrace& whole_;
+  Items<const Shape> static_shapes_;
+  List<int> first_of_class_;  // a node
+  List<bool> is_foldable_;    // by node
+  List<int> lists_;
+  Owned all_;
+};
+
+}  // namespace weft::detail
+
+// The pieces of an expression with transforms, as a constant. Lowering, finding shapes, cutting and the
+// planning of each piece are constant evaluations of their own, since Clang limits the steps of each.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Stands for one piece of an expression where the expression's own type would.
+template <class Root, int Position>
+struct PieceOf {
+  using Whole = Root;
+  static constexpr int position = Position;
+  static constexpr TreeFacts facts{.has_extents = true};
+};
+
+/// Of an expression or of one of its pieces.
+template <class Node>
+struct PlaceOfPiece : PieceOf<Node, 0> {};
+template <class Root, int Position>
+struct PlaceOfPiece<PieceOf<Root, Position>> : PieceOf<Root, Position> {};
+
+template <class Node>
+concept InPieces = Transforms<typename PlaceOfPiece<Node>::Whole>;
+
+inline constexpr PlanSizes room_for_pieces{most_pieces, 3000, 3000, 8000, 5000, 500, 2000};
+
+/// Replays an expression into an empty trace, lowers that, and returns its outputs.
+template <class Node>
+constexpr List<int> replay_and_lower(auto& trace, bool has_item_kernels) {
+  List<int> outputs;
+  for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
+  if (has_item_kernels) ItemKernelChoice::make(trace);
+  lower_transforms(trace, outputs);
+  return outputs;
+}
+
+template <class Node, bool Tiled>
+constexpr auto freeze_whole() {
+  TraceFor<Node, MappingBackEnd<Tiled>> whole;
+  const List<int> outputs = replay_and_lower<Node>(whole, true);
+  PieceTables<InLists> tables;
+  tables.add(whole, outputs, {});
+  return freeze<room_for_pieces>(tables);
+}
+
+template <class Node, bool Tiled = false>
+inline constexpr auto frozen_whole = freeze_whole<Node, Tiled>();
+
+template <class Node>
+constexpr auto freeze_shapes() {
+  Trace whole;
+  frozen_whole<Node>.thaw(0, whole);
+  std::array<Shape, std::size_t{frozen_whole<Node>.classes.size() + 1}> shapes;
+  std::ranges::copy(static_shapes(whole), shapes.begin());
+  return shapes;
+}
+
+template <class Node>
+inline constexpr auto shapes_of_whole = freeze_shapes<Node>();
+
+template <class Node, bool Tiled = false, PlanSizes Room = room_for_pieces>
+constexpr auto freeze_pieces() {
+  TraceFor<Node, MappingBackEnd<Tiled>> whole;
+  const List<int> outputs = frozen_whole<Node, Tiled>.thaw(0, whole);
+  for (int node = 0; node < whole.size(); ++node) whole.restore_code(frozen_whole<Node, Tiled>.kernels[node]);
+  const Pieces pieces(whole, outputs, shapes_of_whole<Node>);
+  PieceTables<InLists> tables;
+  for (int at = 0; at < pieces.size(); ++at)
+    tables.add(pieces[at].trace, pieces[at].outputs, pieces[at].layout);
+  return freeze<Room>(tables);
+}
+
+/// Otherwise it is too large for that room or for the compiler's limit on steps, or its shapes do not fit.
+template <class Node>
+concept Freezes =
+    std::bool_constant<fits_within(sizes_of(freeze_whole<Node, false>()), room_for_pieces)>::value &&
+    std::bool_constant<!freeze_shapes<Node>().empty()>::value &&
+    std::bool_constant<fits_within(sizes_of(freeze_pieces<Node>()), room_for_pieces)>::value;
+
+template <class Node>
+inline constexpr auto frozen_pieces = freeze_pieces<Node>();
+
+/// The same with the interpreter's kernels, for a piece that is too large to unroll.
+template <class Node>
+inline constexpr auto tiled_pieces = freeze_pieces<Node, true, sizes_of(frozen_pieces<Node>)>();
+
+template <class Formula>
+[[deprecated(
+    "weft: this formula is too large to unroll, and will run more slowly; it may be enough to raise Clang's "
+    "-fconstexpr-steps or GCC's -fconstexpr-ops-limit")]]
+constexpr void warn_of_size() {}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 // ---- weft/plan/planner.hpp
 
 #include <utility>
@@ -36731,7 +40064,7 @@ constexpr void plan_shapes(PlanDraft& plan, const Lowering& lowering) {
   List<bool> class_needed(classes.size(), false);
   List<bool> node_needed(trace.size(), false);
   for (int node = trace.size() - 1, last_class = classes.size() - 1; node >= 0; --node) {
-    node_needed[node] = lowering.is_needed(node);
+    node_needed[node] = lowering.is_needed(node) || trace.op(node).meaning == Meaning::checks;
     if (node_needed[node]) class_needed[trace.nodes[node].shape_class] = true;
     for (; classes[last_class].node == node; --last_class) {
       if (!class_needed[last_class]) continue;
@@ -37047,27 +40380,52 @@ struct Planned {
   Shape shapes[HasExtents ? 2 * most_unrolled_nodes : 1]{};  // by class
 };
 
-template <class Node, PlanSizes Room>
-constexpr Planned<Room, Node::facts.has_extents> plan_expression() {
-  TraceFor<Node, CpuBackEnd<false>> trace;
-  List<int> outputs;
-  for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-  if (ExtentsDiffer<Node> && trace.mistake == Mistake::none) trace.mistake = Mistake::extents_differ;
-  if (trace.size() > most_unrolled_nodes || trace.shapes.size() > 2 * most_unrolled_nodes) {
-    PlanDraft ranks;
-    ranks.mistake = trace.mistake;
-    ranks.is_deferred = true;
-    for (const int output : outputs) ranks.results.push({0, trace.nodes[output].rank});
-    return {freeze<Room>(ranks)};
-  }
-  Planned<Room, Node::facts.has_extents> planned{
-      freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
+/// Only the ranks of the results.
+template <PlanSizes Room, bool HasExtents>
+constexpr Planned<Room, HasExtents> defer_plan(const Trace& trace, const List<int>& outputs) {
+  PlanDraft ranks;
+  ranks.mistake = trace.mistake;
+  ranks.is_deferred = true;
+  for (const int output : outputs) ranks.results.push({0, trace.nodes[output].rank});
+  return {freeze<Room>(ranks)};
+}
+
+/// `kernel_of(node)` gives a node's kernel.
+template <PlanSizes Room, bool HasExtents>
+constexpr Planned<Room, HasExtents> plan_trace(const Trace& trace, const List<int>& outputs, auto kernel_of) {
+  if (trace.size() > most_unrolled_nodes || trace.shapes.size() > 2 * most_unrolled_nodes)
+    return defer_plan<Room, HasExtents>(trace, outputs);
+  Planned<Room, HasExtents> planned{freeze<Room>(Planner(trace, outputs, cpu_target, true).plan())};
   for (; planned.nodes < trace.size(); ++planned.nodes)
-    planned.kernels[planned.nodes] = trace.code(planned.nodes);
-  if constexpr (Node::facts.has_extents) {
+    planned.kernels[planned.nodes] = kernel_of(planned.nodes);
+  if constexpr (HasExtents) {
     for (int index = 0; const Shape& shape : static_shapes(trace)) planned.shapes[index++] = shape;
   }
   return planned;
+}
+
+template <class Node>
+concept HasFrozenPieces = InPieces<Node> && !ExtentsDiffer<typename PlaceOfPiece<Node>::Whole> &&
+                          Freezes<typename PlaceOfPiece<Node>::Whole>;
+
+template <class Node, PlanSizes Room>
+constexpr Planned<Room, Node::facts.has_extents> plan_expression() {
+  constexpr bool has_extents = Node::facts.has_extents;
+  if constexpr (HasFrozenPieces<Node>) {
+    constexpr int position = PlaceOfPiece<Node>::position;
+    const auto& frozen = frozen_pieces<typename PlaceOfPiece<Node>::Whole>;
+    Trace trace;
+    const List<int> outputs = frozen.thaw(position, trace);
+    return plan_trace<Room, has_extents>(
+        trace, outputs, [&](int node) { return frozen.kernels[frozen.pieces[position].nodes.first + node]; });
+  } else {
+    TraceFor<Node, std::conditional_t<InPieces<Node>, MappingBackEnd<false>, CpuBackEnd<false>>> trace;
+    List<int> outputs;
+    for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
+    if (ExtentsDiffer<Node> && trace.mistake == Mistake::none) trace.mistake = Mistake::extents_differ;
+    if (InPieces<Node>) return defer_plan<Room, has_extents>(trace, outputs);
+    return plan_trace<Room, has_extents>(trace, outputs, [&](int node) { return trace.code(node); });
+  }
 }
 
 // A constant cannot own allocated memory, so its size must be known first. Most plans fit this much room and
@@ -37761,414 +41119,27 @@ WEFT_SHARED PlanCode plan_for_good(const Trace& trace, const List<int>& outputs,
 }  // namespace weft::detail::inline WEFT_ISA
 #endif
 
-// An expression's kernels, as constants.
-namespace weft::detail::inline WEFT_ISA {
+// ---- weft/cpu/nested/interpreted_pieces.hpp
 
-template <class Node, int StepIndex>
-using StageOf = FusedStage<tables_of<Node>, first_attempt<Node>, StepIndex>;
+#include <deque>
+#include <memory>
+#include <vector>
 
-template <class Node, int StepIndex>
-consteval StageCode stage_code() {
-  if constexpr (tables_of<Node>.steps[StepIndex].kind == Kind::elementwise &&
-                tables_of<Node>.mistake == Mistake::none) {
-    return {StageOf<Node, StepIndex>::run, nullptr, StageOf<Node, StepIndex>::unroll, false,
-            StageOf<Node, StepIndex>::fetches_ahead};
-  } else {
-    return {};
-  }
-}
-
-template <class Node>
-inline constexpr auto stages_of = []<int... I>(std::integer_sequence<int, I...>) {
-  return std::array<StageCode, sizeof...(I)>{stage_code<Node, I>()...};
-}(std::make_integer_sequence<int, tables_of<Node>.steps.size()>{});
-
-/// Only those of array ops and reductions. The others are inlined in the stages, and need no address.
-template <class Node>
-inline constexpr auto kernels_of = [] {
-  std::array<const Kernel*, std::size_t{first_attempt<Node>.nodes}> kernels{};
-  const auto keep = [&](int node) { kernels.begin()[node] = first_attempt<Node>.kernels[node]; };
-  for (const Step& step : plan_of<Node>.steps) {
-    if (step.kind == Kind::array) keep(step.node);
-  }
-  for (const Sink& sink : plan_of<Node>.sinks) {
-    if (sink.reduces) keep(sink.node);
-  }
-  return kernels;
-}();
-
-/// Whether a plan does what is slow on short axes, should it turn out to have any.
-constexpr bool may_gain_from_components(const Plan& plan) {
-  for (const Step& step : plan.steps) {
-    if (step.kind == Kind::elementwise) continue;
-    const OpInfo& op = *step.op;
-    const auto has_rows = [&](int stored) {
-      return stored >= 0 && (plan.stored[stored].rank > 1 || plan.stored[stored].rank == dynamic);
-    };
-    const bool may_pair = step.kind == Kind::view && op.keeps_axes && plan.stored[step.result].rank > 2;
-    const bool places_parts = step.kind == Kind::array && op.has_cut_axes;  // a join, or a slice's gradient
-    if ((places_parts || op.has_contraction || may_pair) &&
-        (has_rows(step.result) || has_rows(plan.read(step, 0))))
-      return true;
-  }
-  return false;
-}
-
-template <PackFunction Function, int Unroll, DType Result, DType... Operand>
-inline constexpr Kernel tile_kernel{.compute_tile =
-                                        compute_tile<Function, Unroll, TypeOf<Result>, TypeOf<Operand>...>};
-
-template <const auto& Tables, const auto& Traced, int First, int Line, int... I>
-constexpr bool add_tile_kernel([[maybe_unused]] const Kernel** kernels,
-                               std::integer_sequence<int, I...> /*operands*/) {
-  constexpr Instruction line = Tables.instructions[First + Line];
-  if constexpr (line.form == Form::op && !LineBuilder::replaces(line)) {
-    kernels[line.node] = &tile_kernel<Traced.kernels[line.node]->compute, (line.op->cost <= 4 ? 4 : 1),
-                                      line.dtype, Tables.instructions[First + line.operands[I]].dtype...>;
-  }
-  return true;
-}
-
-/// Adds the kernels with which a component stage interprets the lines of a fused stage.
-template <const auto& Tables, const auto& Traced, int First, int... Line>
-constexpr void add_tile_kernels([[maybe_unused]] const Kernel** kernels,
-                                std::integer_sequence<int, Line...> /*lines*/) {
-  [[maybe_unused]] const bool each[]{
-      true, add_tile_kernel<Tables, Traced, First, Line>(
-                kernels, UpTo<Tables.instructions[First + Line].operand_count>{})...};
-}
-
-template <class Node>
-inline constexpr auto kernels_with_tiles_of = []<int... I>(std::integer_sequence<int, I...>) {
-  auto kernels = kernels_of<Node>;
-  (add_tile_kernels<tables_of<Node>, first_attempt<Node>, tables_of<Node>.steps[I].instructions.first>(
-       kernels.data(), UpTo<tables_of<Node>.steps[I].instructions.count>{}),
-   ...);
-  return kernels;
-}(UpTo<tables_of<Node>.steps.size()>{});
-
-template <class Node, int... ResultOrder>
-concept HasStaticOverlay = Node::facts.has_extents && (sizeof...(ResultOrder) > 0) &&
-                           StaticOverlay<Node, ResultOrder...>::has_stages;
-
-/// An expression that is too large to unroll is planned once, at run time. `ResultOrder` is as in
-/// StaticOverlay.
-template <class Node, int... ResultOrder>
-PlanCode code_of() {
-  if constexpr (tables_of<Node>.is_deferred) {
-    static const PlanCode code = [] {
-      TraceFor<Node, CpuBackEnd<true>> trace;
-      List<int> outputs;
-      for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
-      std::vector<const Kernel*> kernels;
-      for (int node = 0; node < trace.size(); ++node) kernels.push_back(trace.code(node));
-      return plan_for_good(trace, outputs, std::move(kernels));
-    }();
-    return code;
-  } else if constexpr (tables_of<Node>.mistake != Mistake::none) {
-    return {plan_of<Node>, nullptr, nullptr};
-  } else {
-    PlanCode code{plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data()};
-    if constexpr (adds_views(plan_of<Node>)) code.view_sums = ViewSums::find;
-    if constexpr (HasStaticOverlay<Node, ResultOrder...>) {
-      code.overlay = StaticOverlay<Node, ResultOrder...>::find;
-    } else if constexpr (may_gain_from_components(plan_of<Node>)) {
-      code.kernels = kernels_with_tiles_of<Node>.data();
-      code.overlay = overlay_for_tiles;
-      code.uses_twins = true;
-    }
-    return code;
-  }
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-// The short way for the commonest call: one pass, too small for threads, over dense arrays of one shape.
-// It is inlined, so that what the caller's compiler knows about the arrays removes the checks.
-namespace weft::detail::inline WEFT_ISA {
-
-/// Whether a plan is one stage that only stores elements, or reduces them all.
-constexpr bool may_run_dense(const Plan& plan) {
-  if (plan.steps.size() != 1 || plan.steps[0].kind != Kind::elementwise) return false;
-  if (plan.attribute_slots > 0 || plan.mistake != Mistake::none) return false;
-  for (const ShapeStep& step : plan.shape_steps) {
-    if (step.op->kind == Kind::view || step.op->kind == Kind::array) return false;
-  }
-  for (const Sink& sink : plan.sinks) {
-    if (sink.domain == ShapeClasses::scalar) return false;
-    if (sink.reduces && (plan.results[plan.stored[sink.stored].output].rank != 0 || sink.shapes.count != 1))
-      return false;
-  }
-  return true;
-}
-
-template <class Node>
-class DenseCall {
- public:
-  template <class Elements>
-  WEFT_INLINE void add_input(const Elements& array) {
-    inputs_[bound_++] = std::is_same_v<Elements, Compact<0>> ? scalar(array) : dense(array);
-  }
-
-  WEFT_INLINE void add_attributes(const auto& /*attributes*/) { fits_ = false; }
-  WEFT_INLINE void add_repeated_input(const auto& /*terms*/) { fits_ = false; }
-  WEFT_INLINE void add_sum(const auto& /*terms*/) { fits_ = false; }
-  WEFT_INLINE void add_joined(const auto& /*parts*/, const auto& /*along*/) { fits_ = false; }
-
-  /// Runs the stage unless the arrays need more thought. It never throws: errors are the general way's.
-  template <class... Elements>
-  WEFT_INLINE bool run(const Elements&... arrays) {
-    if (!fits_ || rank_ == dynamic) return false;
-    int index = 0;
-    const Span outputs[]{(plan.results[index++].rank == 0 ? scalar(arrays) : dense(arrays))...};
-    if (!fits_ || count_ == 0 || count_ > largest || !repeats_agree() || overlap_partly(outputs))
-      return false;
-
-    Port ports[std::size_t{reads + sinks}];
-    alignas(alignment) std::byte totals[std::size_t{sinks}][simd::lanes * sizeof(double)];  // a pack each
-    unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
-      constexpr Stored source = plan.stored[plan.read(step, read)];
-      const Span& input = inputs_[source.slot];
-      constexpr auto size = static_cast<Index>(size_of(source.dtype));
-      ports[read] = {input.data, 0, Walk::along, size};
-    });
-    unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
-      constexpr auto size = static_cast<Index>(size_of(plan.stored[plan.sinks[sink].stored].dtype));
-      ports[reads + sink] = plan.sinks[sink].reduces
-                                ? Port{totals[sink], 0, Walk::fold, size}
-                                : Port{outputs[output_of(sink)].data, 0, Walk::along, size};
-    });
-    StageOf<Node, 0>::run_dense(ports, count_);
-    unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
-      if constexpr (constexpr Sink folded = plan.sinks[sink]; folded.reduces) {
-        constexpr auto fold_pack = first_attempt<Node>.kernels[folded.node]->reducer->fold_pack;
-        fold_pack(outputs[output_of(sink)].data, totals[sink], count_);
-      }
-    });
-    return true;
-  }
-
- private:
-  struct Span {
-    std::byte* data;
-    Index bytes;
-    bool is_scalar;
-  };
-
-  static constexpr const Plan& plan = plan_of<Node>;
-  static constexpr const Step& step = plan.steps[0];
-  static constexpr int reads = step.reads.count;
-  static constexpr int sinks = step.sinks.count;
-  static constexpr Index largest =
-      lesser(2 * work_per_thread / step.cost,
-             std::ranges::any_of(plan.sinks, &Sink::reduces) ? longest_fold : work_per_thread);
-
-  static constexpr int output_of(int sink) { return plan.stored[plan.sinks[sink].stored].output; }
-
-  template <int Count>
-  WEFT_INLINE static void unrolled(auto body) {
-    [&]<int... I>(std::integer_sequence<int, I...>)
-        WEFT_INLINE_LAMBDA { (body(std::integral_constant<int, I>{}), ...); }(UpTo<Count>{});
-  }
-
-  WEFT_INLINE Span scalar(const auto& array) {
-    fits_ &= array.shape.size() == 0;
-    return {array.data, static_cast<Index>(size_of(array.dtype)), true};
-  }
-
-  WEFT_INLINE Span dense(const auto& array) {
-    const int rank = static_cast<int>(array.shape.size());
-    const bool first = rank_ == dynamic;
-    if (first) rank_ = rank;
-    fits_ &= rank == rank_;
-    Index count = 1;
-    for (int axis = rank - 1; axis >= 0; --axis) {
-      const Index extent = array.shape.begin()[axis];
-      if (first) shape_[axis] = extent;
-      fits_ &= extent == shape_[axis] && (extent == 1 || array.strides.begin()[axis] == count);
-      fits_ &= !__builtin_mul_overflow(count, extent, &count);
-    }
-    count_ = count;
-    return {array.data, fits_ ? count * static_cast<Index>(size_of(array.dtype)) : 0, false};
-  }
-
-  WEFT_INLINE bool repeats_agree() const {
-    bool agree = true;
-    unrolled<plan.repeats.size()>([&](auto index) WEFT_INLINE_LAMBDA {
-      const Span& a = inputs_[plan.repeats[index].slot];
-      const Span& b = inputs_[plan.repeats[index].first_slot];
-      agree &= same_array(a.data, b.data, a.is_scalar ? a.bytes : 0);
-    });
-    return agree;
-  }
-
-  WEFT_INLINE bool overlap_partly(const Span* outputs) const {
-    bool partly = false;
-    unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
-      const Span& in = inputs_[plan.stored[plan.read(step, read)].slot];
-      for (int output = 0; output < sinks; ++output) {
-        const Span& out = outputs[output];
-        const Index lead = address_of(out.data) - address_of(in.data);
-        partly |= lead < in.bytes && -lead < out.bytes && (lead != 0 || in.bytes != out.bytes);
-      }
-    });
-    return partly;
-  }
-
-  Span inputs_[std::size_t{plan.input_slots}];
-  Index shape_[max_rank]{};
-  Index count_ = 0;
-  int bound_ = 0;
-  int rank_ = dynamic;
-  bool fits_ = true;
-};
-
-template <class Node, class... Arrays>
-[[gnu::flatten]] inline bool try_dense_call(const Node& node, Arrays&... arrays) {
-  if constexpr (may_run_dense(plan_of<Node>) && (Array<Arrays> && ...)) {
-    DenseCall<Node> call;
-    node.bind(call);
-    return call.run(compact(arrays)...);
-  } else {
-    return false;
-  }
-}
-
-}  // namespace weft::detail::inline WEFT_ISA
-
-// ---- weft/eval/bindings.hpp
-
-// ---- weft/cpu/schedule/program_cache.hpp
-
-#include <limits>
+// ---- weft/cpu/nested/loop_task.hpp
 
 namespace weft::detail::inline WEFT_ISA {
 
-class Program;
-
-/// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, how
-/// each output overlaps each input, and perhaps which inputs are equal. Making one takes about half a
-/// microsecond a stage, which a loop over small arrays would otherwise pay at every turn.
-class ProgramCache {
- public:
-  /// Takes a call's attributes, inputs and then outputs, and compares them with the last call's.
-  class Match {
-   public:
-    /// `bases` has room for a Program's table of addresses.
-    Match(const ProgramCache& last, std::byte** bases)
-        : attribute_(last.attributes_.begin()),
-          layout_(last.layouts_.begin()),
-          base_(bases + first_array_base),
-          holds_(last.is_ready_) {}
-
-    WEFT_INLINE void add_input(const auto& array) {
-      *base_++ = array.data;
-      if (!holds_) return;
-      const Index* layout = std::exchange(layout_, layout_ + layout_words);
-      const auto rank = static_cast<Index>(array.shape.size());
-      Index differs = layout[0] ^ rank;
-      for (int axis = 0; axis < rank; ++axis)
-        differs |= (layout[1 + 2 * axis] ^ array.shape.begin()[axis]) |
-                   (layout[2 + 2 * axis] ^ array.strides.begin()[axis]);
-      holds_ = differs == 0;
-    }
-
-    void add_attributes(const auto& attributes) {
-      add_words([&](auto visit) { encode(attributes, visit); });
-    }
-
-    void add_words(auto for_each_word) {
-      if (!holds_) return;
-      Index left = *attribute_++;
-      for_each_word([&](Index word) { holds_ = holds_ && left-- > 0 && *attribute_++ == word; });
-      holds_ = holds_ && left == 0;
-    }
-
-    void add_repeated_input(const auto& /*terms*/) { holds_ = false; }
-    void add_sum(const auto& /*terms*/) { holds_ = false; }
-    void add_joined(const auto& /*parts*/, const auto& /*along*/) { holds_ = false; }
-
-    bool holds() const { return holds_; }
-
-   private:
-    const Index* attribute_;
-    const Index* layout_;
-    std::byte** base_;
-    bool holds_;
-  };
-
-  /// Runs a call that matched, with no thought for shapes. Declines if the general way might throw, or resize
-  /// a destination.
-  WEFT_SHARED WEFT_NOINLINE bool run_again(std::byte** bases) const;
-
-  WEFT_SHARED WEFT_NOINLINE void run(Arguments& arguments, const PlanCode& code, const Strided* outputs,
-                                     Arena& scratch);
-
- private:
-  struct Footprint {
-    ByteRange reach;     // from the first element
-    Index scalar_bytes;  // or 0, if it has axes
-  };
-
-  static constexpr int layout_words = 1 + 2 * max_rank;
-  static constexpr Index apart = std::numeric_limits<Index>::min();
-
-  WEFT_SHARED void start(std::byte** bases) const;
-
-  /// Visits how far each output starts after each input, or `apart` if they do not overlap.
-  void for_each_lead(std::byte* const* bases, auto visit) const {
-    for (int out = plan_->input_slots; out < arrays_.size(); ++out) {
-      const ByteRange written = arrays_[out].reach;
-      for (const int in : read_slots_) {
-        const Index lead =
-            address_of(bases[first_array_base + out]) - address_of(bases[first_array_base + in]);
-        visit(arrays_[in].reach.overlaps({written.begin + lead, written.end + lead}) ? lead : apart);
-      }
-    }
-  }
-
-  WEFT_SHARED bool overlaps_as_before(std::byte* const* bases) const {
-    bool same = true;
-    for_each_lead(bases, [&, before = leads_.begin()](Index lead) mutable { same &= lead == *before++; });
-    std::byte* const* inputs = bases + first_array_base;
-    for (int slot = 0; slot < twins_.size(); ++slot)
-      same &= same_array(inputs[slot], inputs[twins_[slot]], arrays_[slot].scalar_bytes);
-    return same;
-  }
-
-  WEFT_SHARED WEFT_NOINLINE void prepare(Arguments& arguments, const PlanCode& code,
-                                         Items<const Strided> outputs, std::byte* const* bases);
-
-  WEFT_SHARED Items<int> find_twins(Items<const Strided> inputs);
-
-  /// Points the arguments at copies, which last as long as the Program.
-  WEFT_SHARED void keep_attributes(Arguments& arguments);
-
-  WEFT_SHARED void keep_layout(Strided array);
-
-  Arena arena_{std::size_t{1} << 14};
-  const Plan* plan_ = nullptr;
-  bool is_ready_ = false;
-  bool fills_outputs_ = false;  // no result is broadcast to its output
-  Items<Index> attributes_;     // each slot's count of words, then the words
-  Items<Index> layouts_;        // each array's rank, then room for its extents and strides in turn
-  Items<Footprint> arrays_;
-  Items<int> read_slots_;  // of inputs: not the repeats of a name
-  Items<Index> leads_;
-  Items<int> twins_;  // as in Arguments, if the Program counts on them
-  const Program* program_ = nullptr;
-};
-
-template <class Node>
-ProgramCache& program_cache_of() {
-  return ThreadObjects::get<ProgramCache, Node>();
-}
+/// Makes a Program of a loop's body, which then runs once for each turn.
+WEFT_SHARED const ComponentTask* prepare_loop(const NestedStep& step, Arena& arena);
 
 }  // namespace weft::detail::inline WEFT_ISA
 
 #ifndef WEFT_COMPILED
 
-// ---- weft/cpu/schedule/program_cache_impl.hpp
+// ---- weft/cpu/nested/loop_task_impl.hpp
+
+#include <algorithm>
+#include <bit>
 
 // ---- weft/cpu/schedule/program.hpp
 
@@ -39002,7 +41973,8 @@ class TaskMaker : TaskSpace {
       if (has_sums && sums[at].terms.size() > 0) add_view_sum(sums[at].terms);
       if (has_sums && sums[at].is_replaced) continue;
       if (step.kind == Kind::view) add_view(step);
-      if (step.kind == Kind::array) add_array_op(step);
+      if (step.kind == Kind::array && step.op->meaning != Meaning::loop_result)
+        is_nested(step) ? add_nested(step) : add_array_op(step);
       if (step.kind == Kind::elementwise) add_stage(step, code.stages[next.step]);
     }
     for (int i = 0; i < plan_.results.size(); ++i) {
@@ -39019,6 +41991,7 @@ class TaskMaker : TaskSpace {
 
  private:
   static constexpr Index beyond_cache_bytes = Index{24} << 20;
+  static constexpr Kernel no_op{};
 
   Reading reading_of(const Step& step) const {
     return {plan_.links[step.reads], step.adds,
@@ -39086,6 +42059,12 @@ class TaskMaker : TaskSpace {
     task.attributes = arguments_.attributes(step.attributes);
     task.arrays = arena_.reserve<Strided>(step.reads.count + 1);
     task.work = element_count(shape);
+    add_operands(task, step);
+    add_array(task, step.result, true);
+    note_throwing(step);
+  }
+
+  WEFT_SHARED void add_operands(Task& task, const Step& step) {
     for (int i = 0; i < step.reads.count; ++i) {
       if (const int stored = plan_.read(step, i); stored < 0) {
         task.uses.push({});
@@ -39094,7 +42073,39 @@ class TaskMaker : TaskSpace {
         add_array(task, stored, false);
       }
     }
-    add_array(task, step.result, true);
+  }
+
+  // A loop also writes the results of the later steps that stand for them. Either kind of step may throw when
+  // it has written a part of its results, so then those are not the caller's arrays.
+  WEFT_SHARED void add_nested(const Step& step) {
+    Items<int> results = arena_.reserve<int>(plan_.steps.size());
+    Items<int> positions = arena_.reserve<int>(plan_.steps.size());
+    results.push(step.result);
+    for (const Step& later : plan_.steps) {
+      if (!gives_result_of(plan_, later, step)) continue;
+      results.push(later.result);
+      positions.push(static_cast<int>(*arguments_.attributes(later.attributes)));
+    }
+    for (const int result : results) {
+      const Dims strides = row_major_strides(arguments_.shape_of(result));
+      step.op->may_throw ? void(locations_[result] = temporary(result, strides))
+                         : place_dense(result, strides, reading_of(step));
+    }
+    if (element_count(arguments_.shape_of(step.result)) == 0) return;
+    Task& task = add_task(step.reads.count + results.size());
+    task.array_op = &no_op;
+    task.arrays = arena_.reserve<Strided>(step.reads.count + results.size());
+    task.work = element_count(arguments_.shape_of(results.back()));
+    add_operands(task, step);
+    for (const int result : results) add_array(task, result, true);
+    note_throwing(step);
+    const Kernel& kernel = *kernels_[step.node];
+    task.components = kernel.nested->prepare(
+        {*step.op, arguments_.attributes(step.attributes), kernel, task.arrays, positions, arguments_},
+        arena_);
+  }
+
+  void note_throwing(const Step& step) {
     if (step_ <= last_throwing_step_ && may_throw(step)) last_throwing_task_ = made_.tasks.size() - 1;
   }
 
@@ -39124,7 +42135,6 @@ class TaskMaker : TaskSpace {
 
   // A result may go over an array that the stage reads, if each item then takes its own place.
   WEFT_SHARED void add_components(int index, const PlanCode& code) {
-    static constexpr Kernel no_op{};
     const ComponentStage& stage = overlay_->plan.stages[index];
     const Items<const ItemAccess> reads = overlay_->plan.accesses[stage.reads];
     Task& task = add_task(reads.size() + stage.results.count);
@@ -39145,10 +42155,28 @@ class TaskMaker : TaskSpace {
     task.components = overlay_->prepare(*overlay_, index, task.arrays, code, arena_);
   }
 
+  /// Whether a stage that undoes or makes a broadcast turns out to copy one temporary to another. A plan that
+  /// knew its shapes has no such stage.
+  WEFT_SHARED bool only_copies(const Step& step) const {
+    if (plan_.shape_classes == 0 || step.sinks.count != 1 || step.reads.count != 1) return false;
+    for (const Instruction& line : plan_.instructions[step.instructions]) {
+      if (line.form != Form::load && (line.form != Form::op || line.op->meaning != Meaning::passes))
+        return false;
+    }
+    const Sink& sink = plan_.sinks[step.sinks.first];
+    const int source = plan_.read(step, 0);
+    const int storage = locations_[source].storage;
+    return plan_.stored[sink.stored].output < 0 && (!sink.reduces || sink.op->shape_like >= 0) &&
+           storage >= 0 && made_.storages[storage].is_temporary() &&
+           arguments_.shape_of(source) == arguments_.shapes[sink.domain] &&
+           arguments_.shape_of(source) == arguments_.shape_of(sink.stored);
+  }
+
   // Sinks whose shapes turn out to differ get a pass each, in which the kernel's other results are thrown
   // away.
   WEFT_SHARED void add_stage(const Step& step, const StageCode& code) {
     const Items<const Sink> sinks = plan_.sinks[step.sinks];
+    if (only_copies(step)) return void(locations_[sinks[0].stored] = locations_[plan_.read(step, 0)]);
     const auto domain_of = [&](const Sink& sink) -> const Shape& { return arguments_.shapes[sink.domain]; };
     bool one_pass = true;
     for (const Sink& sink : sinks) one_pass = one_pass && domain_of(sink) == domain_of(sinks[0]);
@@ -39281,99 +42309,138 @@ class TaskMaker : TaskSpace {
 
 namespace weft::detail::inline WEFT_ISA {
 
-WEFT_SHARED bool ProgramCache::run_again(std::byte** bases) const {
-  std::byte* const* inputs = bases + first_array_base;
-  for (const Repeat& repeat : plan_->repeats) {
-    if (!same_array(inputs[repeat.slot], inputs[repeat.first_slot], arrays_[repeat.slot].scalar_bytes))
-      return false;
-  }
-  if (!fills_outputs_ || !overlaps_as_before(bases)) return false;
-  start(bases);
-  return true;
-}
+/// A RunLoop. Each state has two buffers, which its body reads and writes in turns, and a sum is added to
+/// where it lies.
+class LoopTask : public ComponentTask {
+ public:
+  WEFT_SHARED void prepare(const NestedStep& step, Arena& arena) {
+    const NestedCode& nested = *step.kernel.nested;
+    const PlanCode code = nested.body(nested.context);
+    run = [](const ComponentTask& task, Items<const Strided> arrays) {
+      static_cast<const LoopTask&>(task).run_all(arrays);
+    };
+    layout_ = decode<LoopLayout>(step.attributes);
+    inputs_ = code.plan.input_slots;
+    run_fixed_ = nested.run_fixed;
+    results_ = arena.take<int>(code.plan.results.size());
+    std::ranges::fill(results_, -1);
+    for (int at = count_result() + 1; const int position : step.positions) results_[position] = at++;
 
-WEFT_SHARED void ProgramCache::run(Arguments& arguments, const PlanCode& code, const Strided* outputs,
-                                   Arena& scratch) {
-  const Items<const Strided> results{outputs, arguments.plan.results.size()};
-  std::byte** bases =
-      scratch.take<std::byte*>(first_array_base + arguments.inputs.size() + results.size()).data();
-  Match match(*this, bases);
-  for (const Items<const Index> words : arguments.attribute_slots)
-    match.add_words([&](auto visit) { std::for_each(words.begin(), words.end(), visit); });
-  for (const Strided& input : arguments.inputs) match.add_input(input);
-  for (const Strided& output : results) match.add_input(output);
-  if (!match.holds() || !overlaps_as_before(bases)) prepare(arguments, code, results, bases);
-  start(bases);
-}
-
-WEFT_SHARED void ProgramCache::start(std::byte** bases) const {
-  const Scratch scratch;
-  Program::add_own_bases(bases, scratch->take_bytes(program_->temporary_bytes()));
-  program_->run(bases);
-}
-
-WEFT_SHARED void ProgramCache::prepare(Arguments& arguments, const PlanCode& code,
-                                       Items<const Strided> outputs, std::byte* const* bases) {
-  is_ready_ = false;
-  arena_.rewind({});
-  plan_ = &arguments.plan;
-  keep_attributes(arguments);
-  arrays_ = arena_.reserve<Footprint>(arguments.inputs.size() + outputs.size());
-  layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * layout_words);
-  for (const Strided& input : arguments.inputs) keep_layout(input);
-  fills_outputs_ = true;
-  for (int i = 0; i < outputs.size(); ++i) {
-    keep_layout(outputs[i]);
-    fills_outputs_ = fills_outputs_ && outputs[i].shape == arguments.shape_of(plan_->results[i].stored);
+    Arguments arguments(code.plan, arena);
+    arguments.attribute_slots = step.arguments.attribute_slots;
+    for (int slot = 0; slot < inputs_; ++slot) arguments.inputs.push(body_input(step.arrays, slot));
+    // A Session's plans know their shapes, and share one list of them.
+    code.plan.shape_classes == 0 ? void(arguments.shapes = step.arguments.shapes)
+                                 : arguments.infer_shapes(arena);
+    const Items<Strided> outputs = arena.take<Strided>(results_.size());
+    for (int i = 0; i < outputs.size(); ++i) {
+      const int stored = code.plan.results[i].stored;
+      if (i < layout_.states) Loop::expect_steady(arguments.inputs[i].shape, arguments.shape_of(stored));
+      const bool is_sum = i >= layout_.states && i < layout_.carried();
+      outputs[i] = row_major(made_up_address(is_sum ? i : inputs_ + i), code.plan.stored[stored].dtype,
+                             arguments.shape_of(stored));
+    }
+    if (run_fixed_ != nullptr) return;
+    const TaskMaker maker(arguments, code, outputs.data(), arena, {outputs.size(), false});
+    program_ = Program(maker.tasks(), true, true, arena);
   }
-  read_slots_ = arena_.reserve<int>(arguments.inputs.size());
-  for (const Stored& stored : plan_->stored) {
-    if (stored.slot >= 0) read_slots_.push(stored.slot);
-  }
-  leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
-  for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
-  if (code.uses_twins) arguments.twins = find_twins(arguments.inputs);
-  const TaskMaker maker(arguments, code, outputs.begin(), arena_);
-  twins_ = maker.has_overlay() ? arguments.twins : Items<int>{};
-  program_ = &arena_.reserve<Program>(1).push(Program(maker.tasks(), true, true, arena_));
-  is_ready_ = true;
-}
 
-WEFT_SHARED Items<int> ProgramCache::find_twins(Items<const Strided> inputs) {
-  constexpr int most_searched = 128;  // which keeps the time linear
-  Items<int> distinct = arena_.reserve<int>(most_searched);
-  Items<int> twins = arena_.reserve<int>(inputs.size());
-  for (const Strided& input : inputs) {
-    const int* twin = distinct.begin();
-    while (twin != distinct.end() &&
-           !(inputs[*twin].dtype == input.dtype && same_array(inputs[*twin], input)))
-      ++twin;
-    const bool is_new = twin == distinct.end();
-    twins.push(is_new ? twins.size() : *twin);
-    if (is_new && distinct.size() < most_searched) distinct.push(twins.back());
+ private:
+  int count_result() const { return first_body_operand + inputs_; }
+  bool is_item(int slot) const {
+    return slot >= layout_.carried() && slot < layout_.carried() + layout_.items;
   }
-  return twins;
-}
+  static Index bytes_of(const Strided& array) { return element_count(array.shape) * array.element_size(); }
 
-WEFT_SHARED void ProgramCache::keep_attributes(Arguments& arguments) {
-  int room = 0;
-  for (const Items<const Index> words : arguments.attribute_slots) room += 1 + words.size();
-  attributes_ = arena_.reserve<Index>(room);
-  for (Items<const Index>& words : arguments.attribute_slots) {
-    const Index* copy = &attributes_.push(words.size()) + 1;
-    for (const Index word : words) attributes_.push(word);
-    words.first = copy;
+  /// Tasks look at addresses only to see what overlaps.
+  static std::byte* made_up_address(int array) {
+    return std::bit_cast<std::byte*>(static_cast<std::uintptr_t>(array + 1) << 44U);
   }
-}
 
-WEFT_SHARED void ProgramCache::keep_layout(Strided array) {
-  array.data = nullptr;
-  arrays_.push({addresses(array), array.shape.empty() ? array.element_size() : 0});
-  layouts_.push(array.shape.size());
-  for (int axis = 0; axis < max_rank; ++axis) {
-    layouts_.push(array.shape[axis]);
-    layouts_.push(array.strides[axis]);
+  WEFT_SHARED Strided body_input(Items<const Strided> arrays, int slot) const {
+    Strided input = arrays[first_body_operand + slot];
+    input.data = made_up_address(slot);
+    if (slot < layout_.carried()) input.strides = row_major_strides(input.shape);
+    if (is_item(slot))
+      input = {input.data, input.dtype, without_first(input.shape), without_first(input.strides)};
+    return input;
   }
+
+  WEFT_SHARED void run_all(Items<const Strided> arrays) const {
+    const Scratch scratch;
+    const Index length = arrays[0].shape[0];
+    const Index limit = *arrays[1].as<Index>();
+    const Index count = limit < 0 ? length : lesser(limit, length);
+    const int total = inputs_ + results_.size();
+    std::byte** bases = scratch->take<std::byte*>(first_array_base + total).data();
+    const Items<Index> steps = scratch->take<Index>(total);
+    const BodyArrays body{bases + first_array_base, steps.data()};
+    const auto start = [&](int index, const Strided& array, bool moves) {
+      const Index step = moves && count > 0 ? array.strides[0] * array.element_size() : 0;
+      body.at[index] = array.data + (layout_.reversed ? (count - 1) * step : 0);
+      steps[index] = layout_.reversed ? -step : step;
+    };
+    for (int slot = 0; slot < inputs_; ++slot)
+      start(slot, readied_input(arrays, slot, *scratch), is_item(slot));
+    for (int i = 0; i < results_.size(); ++i) {
+      const bool is_state = i < layout_.states;
+      const Strided& like = arrays[is_state ? first_body_operand + i : results_[i]];
+      start(inputs_ + i, is_state ? scratch_array(*scratch, like.dtype, like.shape) : like,
+            i >= layout_.carried());
+    }
+    const Index taken = *arrays[count_result()].as<Index>() =
+        run_fixed_ != nullptr ? run_fixed_(body, count) : run_program(arrays, bases, body, count);
+    for (int i = 0; i < results_.size(); ++i) {
+      if (results_[i] < 0) continue;
+      const Strided& result = arrays[results_[i]];
+      if (i < layout_.states) std::copy_n(body.at[i], bytes_of(result), result.data);
+      if (i >= layout_.carried() && taken < length)
+        std::fill(result.data + bytes_of(result) / length * taken, result.data + bytes_of(result),
+                  std::byte{});
+    }
+  }
+
+  /// Where the body finds one of the loop's operands.
+  WEFT_SHARED Strided readied_input(Items<const Strided> arrays, int slot, Arena& scratch) const {
+    const Strided& given = arrays[first_body_operand + slot];
+    if (slot >= layout_.carried()) return run_fixed_ != nullptr ? contiguous(given, scratch) : given;
+    if (slot >= layout_.states) {
+      clear_array(arrays[results_[slot]]);
+      return arrays[results_[slot]];
+    }
+    const Strided state = scratch_array(scratch, given.dtype, given.shape);
+    copy_array(state, given);
+    return state;
+  }
+
+  WEFT_SHARED Index run_program(Items<const Strided> arrays, std::byte** bases, const BodyArrays& body,
+                                Index count) const {
+    const Scratch scratch;
+    Program::add_own_bases(bases, scratch->take_bytes(program_.temporary_bytes()));
+    const Index flags = layout_.goes_on < 0 ? 0 : bytes_of(arrays[first_body_operand + layout_.goes_on]);
+    for (Index turn = 0; turn < count; ++turn) {
+      if (layout_.goes_on >= 0 && std::none_of(body.at[layout_.goes_on], body.at[layout_.goes_on] + flags,
+                                               [](std::byte flag) { return flag != std::byte{}; }))
+        return turn;
+      for (int i = layout_.carried(); turn > 0 && i < inputs_ + results_.size(); ++i)
+        body.at[i] += body.steps[i];
+      program_.run(bases);
+      for (int i = 0; i < layout_.states; ++i) std::swap(body.at[i], body.at[inputs_ + i]);
+    }
+    return count;
+  }
+
+  LoopLayout layout_;
+  int inputs_ = 0;
+  Items<int> results_;  // by output of the body: which of the task's arrays it goes to, or -1
+  Index (*run_fixed_)(const BodyArrays& arrays, Index count) = nullptr;
+  Program program_;
+};
+
+WEFT_SHARED const ComponentTask* prepare_loop(const NestedStep& step, Arena& arena) {
+  LoopTask& task = arena.take<LoopTask>(1)[0];
+  task.prepare(step, arena);
+  return &task;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
@@ -39381,307 +42448,372 @@ WEFT_SHARED void ProgramCache::keep_layout(Strided array) {
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// One evaluation of an expression: gathers its run-time values, then runs its plan.
-class Bindings {
+/// One of some Pieces, planned at run time, with the bodies of its loops.
+class InterpretedPiece {
  public:
-  template <class Node>
-  Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {
-    report_host_only<Node::facts.reads_device>();
-  }
-
-  template <class Node>
-  Bindings(const Node& node, const PlanCode& code, Arena& arena, bool runs_lists = true)
-      : arena_(arena),
-        code_(code),
-        arguments_(code_.plan, arena),
-        last_(program_cache_of<Node>()),
-        runs_lists_(runs_lists) {
-    report<tables_of<Node>.mistake>();
-    node.bind(*this);
-    arguments_.infer_shapes(arena);
-  }
-
-  /// Of the first result, with nothing computed.
-  template <class Node>
-  static Shape shape_of(const Node& node) {
-    const Scratch scratch;
-    if constexpr (tables_of<Node>.is_deferred) {
-      return Bindings(node, code_of<Node>(), *scratch, false).result_shape(0);
-    } else {
-      return Bindings(node, {plan_of<Node>, nullptr, nullptr}, *scratch, false).result_shape(0);
+  /// `kernel_of(trace, node)` gives a node's kernel.
+  template <class AnyTrace, class KernelOf>
+  InterpretedPiece(const Pieces<AnyTrace>& pieces, int index, bool fuses, const KernelOf& kernel_of) {
+    const AnyTrace& trace = pieces[index].trace;
+    std::vector<const Kernel*> kernels;
+    for (int node = 0; node < trace.size(); ++node) {
+      if (trace.op(node).meaning != Meaning::loop) {
+        kernels.push_back(kernel_of(trace, node));
+        continue;
+      }
+      Inner& inner = loops_.emplace_back();
+      const int body = known_attributes<RunLoop<false>>(trace, node).body;
+      inner.body = std::make_unique<InterpretedPiece>(pieces, body, true, kernel_of);
+      inner.nested = {prepare_loop, nullptr, code_behind, inner.body.get()};
+      inner.kernel.nested = &inner.nested;
+      kernels.push_back(&inner.kernel);
     }
+    plan_ = make_tiled_plan(trace, pieces[index].outputs, std::move(kernels), fuses);
   }
 
-  const Shape& result_shape(int index) const {
-    return arguments_.shape_of(arguments_.plan.results[index].stored);
-  }
-  void run(const Strided* outputs) { last_.run(arguments_, code_, outputs, arena_); }
-
-  Strided& input(int slot) { return arguments_.inputs[slot]; }
-
-  void add_input(const auto& array) {
-    std::construct_at(&arguments_.inputs[arguments_.inputs.count++], array);
-  }
-
-  template <class A>
-  void add_attributes(const A& attributes) {
-    int count = 0;
-    encode(attributes, [&](Index /*word*/) { ++count; });
-    Items<Index> words = arena_.reserve<Index>(count);
-    encode(attributes, [&](Index word) { words.push(word); });
-    arguments_.attribute_slots.push({words.begin(), words.size()});
-  }
-
-  /// A list that repeats one named input: the input, then the count.
-  template <class Node>
-  void add_repeated_input(const std::vector<Expression<Node>>& terms) {
-    using T = typename Node::Types;
-    const Strided first = terms[0].node.elements();
-    for (const auto& term : terms) Arguments::expect_same(Node::label, first, term.node.elements());
-    add_input(first);
-    T& count = arena_.take<T>(1)[0] = static_cast<T>(terms.size());
-    add_input(row_major(&count, dtype_of<T>, {}));
-  }
-
-  /// The sum of a list, as an input.
-  template <class Node>
-  void add_sum(const std::vector<Expression<Node>>& terms) {
-    using T = typename Node::Types;
-    Shape shape;
-    for (const auto& term : terms) shape = broadcast_shapes("accumulate_n", shape, shape_of(term.node));
-    if (!runs_lists_) return add_input(row_major(nullptr, dtype_of<T>, shape));
-    const Strided total = scratch_array(arena_, dtype_of<T>, shape);
-    clear_array(total);
-    for (const auto& term : terms) {
-      const Scratch scratch;
-      const auto sum = View<T>{total.as<T>(), shape, total.strides} + term;
-      Bindings(sum.node, *scratch).run(&total);
-    }
-    add_input(total);
-  }
-
-  /// The parts of a list end to end, as an input.
-  template <class Node>
-  void add_joined(const std::vector<Expression<Node>>& parts, const Axes& along) {
-    constexpr DType dtype = dtype_of<typename Node::Types>;
-    const Items<Shape> shapes = arena_.take<Shape>(parts.size());
-    for (int i = 0; const auto& part : parts) shapes[i++] = shape_of(part.node);
-    const Shape shape = Concat::shape(along, {shapes.begin(), shapes.end()});
-    if (!runs_lists_) return add_input(row_major(nullptr, dtype, shape));
-    Strided place = scratch_array(arena_, dtype, shape);
-    add_input(place);
-    const int axis = along.only(Concat::name, shape.size());
-    for (int i = 0; const auto& part : parts) {
-      const Scratch scratch;
-      place.shape = shapes[i++];
-      Bindings(part.node, *scratch).run(&place);
-      place.data += place.shape[axis] * place.strides[axis] * place.element_size();
-    }
-  }
+  const std::shared_ptr<const TiledPlan>& plan() const { return plan_; }
 
  private:
-  Arena& arena_;
-  PlanCode code_;
-  Arguments arguments_;
-  ProgramCache& last_;
-  bool runs_lists_;
+  struct Inner {
+    std::unique_ptr<InterpretedPiece> body;
+    NestedCode nested;
+    Kernel kernel;
+  };
+
+  template <class...>
+  static PlanCode code_behind(const void* piece) {
+    return static_cast<const InterpretedPiece*>(piece)->plan_->code();
+  }
+
+  std::deque<Inner> loops_;
+  std::shared_ptr<const TiledPlan> plan_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// ---- weft/eval/destination.hpp
-
-#include <optional>
-#include <type_traits>
-#include <utility>
-
-// ---- weft/eval/resizing.hpp
-
-#include <cstddef>
-#include <type_traits>
-#include <vector>
-
+// An expression's kernels, as constants.
 namespace weft::detail::inline WEFT_ISA {
 
-/// How to make an owning array of another shape, for those that can change theirs.
-template <class A>
-struct Resizing {
-  static constexpr bool possible = false;
-};
+template <class Node, int StepIndex>
+using StageOf = FusedStage<tables_of<Node>, first_attempt<Node>, StepIndex>;
 
-template <class A>
-struct ResizingXtensor {
-  static constexpr bool possible = true;
-
-  static A with_shape(const A& /*old*/, const Shape& shape) {
-    auto extents = xtl::make_sequence<typename A::shape_type>(static_cast<std::size_t>(shape.size()));
-    for (int axis = 0; auto& extent : extents) extent = static_cast<std::size_t>(shape[axis++]);
-    return A::from_shape(extents);
+template <class Node, int StepIndex>
+consteval StageCode stage_code() {
+  if constexpr (tables_of<Node>.steps[StepIndex].kind == Kind::elementwise &&
+                tables_of<Node>.mistake == Mistake::none) {
+    return {StageOf<Node, StepIndex>::run, nullptr, StageOf<Node, StepIndex>::unroll, false,
+            StageOf<Node, StepIndex>::fetches_ahead};
+  } else {
+    return {};
   }
-};
+}
 
-template <class C, std::size_t N, xt::layout_type L, class Tag>
-struct Resizing<xt::xtensor_container<C, N, L, Tag>> : ResizingXtensor<xt::xtensor_container<C, N, L, Tag>> {
-};
-template <class C, xt::layout_type L, class S, class Tag>
-struct Resizing<xt::xarray_container<C, L, S, Tag>> : ResizingXtensor<xt::xarray_container<C, L, S, Tag>> {};
+template <class Node>
+inline constexpr auto stages_of = []<int... I>(std::integer_sequence<int, I...>) {
+  return std::array<StageCode, sizeof...(I)>{stage_code<Node, I>()...};
+}(std::make_integer_sequence<int, tables_of<Node>.steps.size()>{});
 
-template <class T, class Allocator>
-struct Resizing<std::vector<T, Allocator>> {
-  static constexpr bool possible = std::is_default_constructible_v<T>;
+/// Defined in cpu/nested/static_loop.hpp.
+template <class Body>
+struct StaticLoop;
 
-  static std::vector<T, Allocator> with_shape(const std::vector<T, Allocator>& old, const Shape& shape) {
-    return std::vector<T, Allocator>(static_cast<std::size_t>(shape[0]), old.get_allocator());
+/// Gives each loop of a piece its kernel. `kernels` are by node.
+template <class Node>
+constexpr void add_loop_kernels(const Kernel** kernels) {
+  using Whole = typename PlaceOfPiece<Node>::Whole;
+  constexpr auto loops = frozen_pieces<Whole>.loops_in(PlaceOfPiece<Node>::position);
+  [&]<int... Body>(std::integer_sequence<int, Body...>) {
+    const auto add = [&]<int Position>(std::integral_constant<int, Position>) {
+      if constexpr (loops.node_of[Position] >= 0)
+        kernels[loops.node_of[Position]] = &StaticLoop<PieceOf<Whole, Position>>::kernel;
+    };
+    (add(std::integral_constant<int, Body>{}), ...);
+  }(UpTo<frozen_pieces<Whole>.pieces.size()>{});
+}
+
+/// For a piece that is too large to unroll. Its loops need not be.
+template <class Node>
+PlanCode plan_piece_for_good() {
+  constexpr int position = PlaceOfPiece<Node>::position;
+  const auto& frozen = tiled_pieces<typename PlaceOfPiece<Node>::Whole>;
+  Trace trace;
+  const List<int> outputs = frozen.thaw(position, trace);
+  const Kernel* const* first = frozen.kernels.begin() + frozen.pieces[position].nodes.first;
+  std::vector<const Kernel*> kernels(first, first + trace.size());
+  add_loop_kernels<Node>(kernels.data());
+  return plan_for_good(trace, outputs, std::move(kernels));
+}
+
+/// Only those of array ops and reductions. The others are inlined in the stages, and need no address.
+template <class Node>
+inline constexpr auto kernels_of = [] {
+  std::array<const Kernel*, std::size_t{first_attempt<Node>.nodes}> kernels{};
+  const auto keep = [&](int node) { kernels.begin()[node] = first_attempt<Node>.kernels[node]; };
+  for (const Step& step : plan_of<Node>.steps) {
+    if (step.kind == Kind::array) keep(step.node);
   }
-};
-
-/// `std::valarray`, whose header is slow to compile.
-template <template <class> class Valarray, Element T>
-  requires requires(const Valarray<T>& array) { array.cshift(1); }
-struct Resizing<Valarray<T>> {
-  static constexpr bool possible = true;
-
-  static Valarray<T> with_shape(const Valarray<T>& /*old*/, const Shape& shape) {
-    return Valarray<T>(static_cast<std::size_t>(shape[0]));
+  for (const Sink& sink : plan_of<Node>.sinks) {
+    if (sink.reduces) keep(sink.node);
   }
-};
+  if constexpr (HasFrozenPieces<Node>) add_loop_kernels<Node>(kernels.data());
+  return kernels;
+}();
 
-/// Eigen's `Matrix` and `Array`.
-template <template <class, int, int, int, int, int> class Plain, class T, int Rows, int Columns, int Options,
-          int MostRows, int MostColumns>
-  requires EigenContainer<Plain<T, Rows, Columns, Options, MostRows, MostColumns>>
-struct Resizing<Plain<T, Rows, Columns, Options, MostRows, MostColumns>> {
-  using A = Plain<T, Rows, Columns, Options, MostRows, MostColumns>;
-  static constexpr bool possible = !is_inline<A>;
-  static constexpr Shape largest =
-      ViewOf<A>::rank == 1 ? Shape{Rows == 1 ? MostColumns : MostRows} : Shape{MostRows, MostColumns};
-
-  static A with_shape(const A& /*old*/, const Shape& shape) {
-    A array;
-    if constexpr (ViewOf<A>::rank == 1) {
-      array.resize(shape[0]);
-    } else {
-      array.resize(shape[0], shape[1]);
-    }
-    return array;
+/// Whether a plan does what is slow on short axes, should it turn out to have any.
+constexpr bool may_gain_from_components(const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    if (step.kind == Kind::elementwise) continue;
+    const OpInfo& op = *step.op;
+    const auto has_rows = [&](int stored) {
+      return stored >= 0 && (plan.stored[stored].rank > 1 || plan.stored[stored].rank == dynamic);
+    };
+    const bool may_pair = step.kind == Kind::view && op.keeps_axes && plan.stored[step.result].rank > 2;
+    const bool places_parts = step.kind == Kind::array && op.has_cut_axes;  // a join, or a slice's gradient
+    if ((places_parts || op.has_contraction || may_pair) &&
+        (has_rows(step.result) || has_rows(plan.read(step, 0))))
+      return true;
   }
-};
+  return false;
+}
 
-/// Whether a resizable array's type allows a shape: its rank, its fixed extents and any bounds on the others.
-template <class A>
-bool can_take(const Shape& shape) {
-  if (ViewOf<A>::rank == dynamic) return true;
-  if (!may_equal(shape, ExtentsOf<A>::shape())) return false;
-  if constexpr (requires { Resizing<A>::largest; }) {
-    for (int axis = 0; const Index most : Resizing<A>::largest) {
-      if (shape[axis++] > most && most != dynamic) return false;
-    }
+template <PackFunction Function, int Unroll, DType Result, DType... Operand>
+inline constexpr Kernel tile_kernel{.compute_tile =
+                                        compute_tile<Function, Unroll, TypeOf<Result>, TypeOf<Operand>...>};
+
+template <const auto& Tables, const auto& Traced, int First, int Line, int... I>
+constexpr bool add_tile_kernel([[maybe_unused]] const Kernel** kernels,
+                               std::integer_sequence<int, I...> /*operands*/) {
+  constexpr Instruction line = Tables.instructions[First + Line];
+  if constexpr (line.form == Form::op && !LineBuilder::replaces(line)) {
+    kernels[line.node] = &tile_kernel<Traced.kernels[line.node]->compute, (line.op->cost <= 4 ? 4 : 1),
+                                      line.dtype, Tables.instructions[First + line.operands[I]].dtype...>;
   }
   return true;
 }
 
+/// Adds the kernels with which a component stage interprets the lines of a fused stage.
+template <const auto& Tables, const auto& Traced, int First, int... Line>
+constexpr void add_tile_kernels([[maybe_unused]] const Kernel** kernels,
+                                std::integer_sequence<int, Line...> /*lines*/) {
+  [[maybe_unused]] const bool each[]{
+      true, add_tile_kernel<Tables, Traced, First, Line>(
+                kernels, UpTo<Tables.instructions[First + Line].operand_count>{})...};
+}
+
+template <class Node>
+inline constexpr auto kernels_with_tiles_of = []<int... I>(std::integer_sequence<int, I...>) {
+  auto kernels = kernels_of<Node>;
+  (add_tile_kernels<tables_of<Node>, first_attempt<Node>, tables_of<Node>.steps[I].instructions.first>(
+       kernels.data(), UpTo<tables_of<Node>.steps[I].instructions.count>{}),
+   ...);
+  return kernels;
+}(UpTo<tables_of<Node>.steps.size()>{});
+
+template <class Node, int... ResultOrder>
+concept HasStaticOverlay = Node::facts.has_extents && (sizeof...(ResultOrder) > 0) &&
+                           StaticOverlay<Node, ResultOrder...>::has_stages;
+
+/// An expression that is too large to unroll is planned once, at run time. `ResultOrder` is as in
+/// StaticOverlay.
+template <class Node, int... ResultOrder>
+PlanCode code_of() {
+  if constexpr (tables_of<Node>.is_deferred && HasFrozenPieces<Node>) {
+    static const PlanCode code = plan_piece_for_good<Node>();
+    return code;
+  } else if constexpr (tables_of<Node>.is_deferred && InPieces<Node>) {
+    if constexpr (tables_of<Node>.mistake == Mistake::none) warn_of_size<Node>();
+    // It is never destroyed, so that it serves at exit too.
+    static const auto* const formula = [] {
+      TraceFor<Node, MappingBackEnd<true>> whole;
+      const List<int> outputs = replay_and_lower<Node>(whole, false);
+      return new InterpretedPiece(Pieces(whole, outputs), 0, true,
+                                  [](const auto& trace, int node) { return trace.code(node); });
+    }();
+    return formula->plan()->code();
+  } else if constexpr (tables_of<Node>.is_deferred) {
+    static const PlanCode code = [] {
+      TraceFor<Node, CpuBackEnd<true>> trace;
+      List<int> outputs;
+      for_each_result(Node::replay(trace, nullptr), [&](int node) { outputs.push(node); });
+      std::vector<const Kernel*> kernels;
+      for (int node = 0; node < trace.size(); ++node) kernels.push_back(trace.code(node));
+      return plan_for_good(trace, outputs, std::move(kernels));
+    }();
+    return code;
+  } else if constexpr (tables_of<Node>.mistake != Mistake::none) {
+    return {plan_of<Node>, nullptr, nullptr};
+  } else {
+    PlanCode code{plan_of<Node>, stages_of<Node>.data(), kernels_of<Node>.data()};
+    if constexpr (adds_views(plan_of<Node>)) code.view_sums = ViewSums::find;
+    if constexpr (HasStaticOverlay<Node, ResultOrder...>) {
+      code.overlay = StaticOverlay<Node, ResultOrder...>::find;
+    } else if constexpr (may_gain_from_components(plan_of<Node>)) {
+      code.kernels = kernels_with_tiles_of<Node>.data();
+      code.overlay = overlay_for_tiles;
+      code.uses_twins = true;
+    }
+    return code;
+  }
+}
+
 }  // namespace weft::detail::inline WEFT_ISA
 
+// The short way for the commonest call: one pass, too small for threads, over dense arrays of one shape.
+// It is inlined, so that what the caller's compiler knows about the arrays removes the checks.
 namespace weft::detail::inline WEFT_ISA {
 
-inline void expect_fits(const char* caller, const Shape& result, const Strided& target) {
-  if (!broadcasts_to(result, target.shape)) {
-    fail<ShapeError>(caller, ": a result of shape ", result, " does not fit a destination of shape ",
-                     target.shape);
+/// Whether a plan is one stage that only stores elements, or reduces them all.
+constexpr bool may_run_dense(const Plan& plan) {
+  if (plan.steps.size() != 1 || plan.steps[0].kind != Kind::elementwise) return false;
+  if (plan.attribute_slots > 0 || plan.mistake != Mistake::none) return false;
+  for (const ShapeStep& step : plan.shape_steps) {
+    if (step.op->kind == Kind::view || step.op->kind == Kind::array) return false;
   }
-  for (int axis = 0; axis < target.shape.size(); ++axis) {
-    if (target.shape[axis] > 1 && target.strides[axis] == 0 && element_count(target.shape) > 0) {
-      fail<ValueError>(caller, ": the destination has stride 0 on axis ", axis,
-                       ", so its elements are not distinct");
-    }
+  for (const Sink& sink : plan.sinks) {
+    if (sink.domain == ShapeClasses::scalar) return false;
+    if (sink.reduces && (plan.results[plan.stored[sink.stored].output].rank != 0 || sink.shapes.count != 1))
+      return false;
   }
+  return true;
 }
 
-/// Makes a compile error of an array that cannot take a result of this type and rank.
-template <class A, class T, int Rank>
-consteval auto check_destination() {
-  if constexpr (!std::is_same_v<A, Tensor>) {
-    using Viewed = ViewOf<A>;
-    report_destination<!std::is_const_v<std::remove_pointer_t<decltype(Viewed::data)>>,
-                       dtype_of<typename Viewed::value_type> == dtype_of<T>,
-                       Viewed::rank == dynamic || Rank <= Viewed::rank>();
-  }
-}
-
-/// Where one result goes. A container of another shape is replaced only after the run, since it may be an
-/// input, and so that an error leaves it as it was. Any other destination keeps its shape, and the result is
-/// broadcast to it.
-template <class A, class T, int Rank, bool MayResize>
-class Destination {
+template <class Node>
+class DenseCall {
  public:
-  explicit Destination(A& array) : array_(array) {}
+  template <class Elements>
+  WEFT_INLINE void add_input(const Elements& array) {
+    inputs_[bound_++] = std::is_same_v<Elements, Compact<0>> ? scalar(array) : dense(array);
+  }
 
-  Strided open(const Shape& shape, const char* caller = "assign") {
-    Strided target = erase_type(view(array_));
-    if constexpr (MayResize && Resizing<A>::possible) {
-      if (target.shape != shape && can_take<A>(shape)) {
-        return erase_type(view(replacement_.emplace(Resizing<A>::with_shape(array_, shape))));
+  WEFT_INLINE void add_attributes(const auto& /*attributes*/) { fits_ = false; }
+  WEFT_INLINE void add_repeated_input(const auto& /*terms*/) { fits_ = false; }
+  WEFT_INLINE void add_sum(const auto& /*terms*/) { fits_ = false; }
+  WEFT_INLINE void add_joined(const auto& /*parts*/, const auto& /*along*/) { fits_ = false; }
+
+  /// Runs the stage unless the arrays need more thought. It never throws: errors are the general way's.
+  template <class... Elements>
+  WEFT_INLINE bool run(const Elements&... arrays) {
+    if (!fits_ || rank_ == dynamic) return false;
+    int index = 0;
+    const Span outputs[]{(plan.results[index++].rank == 0 ? scalar(arrays) : dense(arrays))...};
+    if (!fits_ || count_ == 0 || count_ > largest || !repeats_agree() || overlap_partly(outputs))
+      return false;
+
+    Port ports[std::size_t{reads + sinks}];
+    alignas(alignment) std::byte totals[std::size_t{sinks}][simd::lanes * sizeof(double)];  // a pack each
+    unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
+      constexpr Stored source = plan.stored[plan.read(step, read)];
+      const Span& input = inputs_[source.slot];
+      constexpr auto size = static_cast<Index>(size_of(source.dtype));
+      ports[read] = {input.data, 0, Walk::along, size};
+    });
+    unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
+      constexpr auto size = static_cast<Index>(size_of(plan.stored[plan.sinks[sink].stored].dtype));
+      ports[reads + sink] = plan.sinks[sink].reduces
+                                ? Port{totals[sink], 0, Walk::fold, size}
+                                : Port{outputs[output_of(sink)].data, 0, Walk::along, size};
+    });
+    StageOf<Node, 0>::run_dense(ports, count_);
+    unrolled<sinks>([&](auto sink) WEFT_INLINE_LAMBDA {
+      if constexpr (constexpr Sink folded = plan.sinks[sink]; folded.reduces) {
+        constexpr auto fold_pack = first_attempt<Node>.kernels[folded.node]->reducer->fold_pack;
+        fold_pack(outputs[output_of(sink)].data, totals[sink], count_);
       }
-    }
-    expect_fits(caller, shape, target);
-    return target;
-  }
-
-  void close() {
-    if constexpr (MayResize && Resizing<A>::possible) {
-      if (replacement_) array_ = std::move(*replacement_);
-    }
+    });
+    return true;
   }
 
  private:
-  A& array_;
-  std::optional<std::conditional_t<Resizing<A>::possible, A, bool>> replacement_;
-};
+  struct Span {
+    std::byte* data;
+    Index bytes;
+    bool is_scalar;
+  };
 
-template <class T, int Rank, bool MayResize>
-class Destination<Tensor, T, Rank, MayResize> {
- public:
-  explicit Destination(Tensor& tensor) : tensor_(tensor) {}
+  static constexpr const Plan& plan = plan_of<Node>;
+  static constexpr const Step& step = plan.steps[0];
+  static constexpr int reads = step.reads.count;
+  static constexpr int sinks = step.sinks.count;
+  static constexpr Index largest =
+      lesser(2 * work_per_thread / step.cost,
+             std::ranges::any_of(plan.sinks, &Sink::reduces) ? longest_fold : work_per_thread);
 
-  Strided open(const Shape& shape) {
-    if (!tensor_.defined() || tensor_.dtype() != dtype_of<T> || tensor_.shape() != shape) {
-      replacement_ = Tensor(dtype_of<T>, shape);
+  static constexpr int output_of(int sink) { return plan.stored[plan.sinks[sink].stored].output; }
+
+  template <int Count>
+  WEFT_INLINE static void unrolled(auto body) {
+    [&]<int... I>(std::integer_sequence<int, I...>)
+        WEFT_INLINE_LAMBDA { (body(std::integral_constant<int, I>{}), ...); }(UpTo<Count>{});
+  }
+
+  WEFT_INLINE Span scalar(const auto& array) {
+    fits_ &= array.shape.size() == 0;
+    return {array.data, static_cast<Index>(size_of(array.dtype)), true};
+  }
+
+  WEFT_INLINE Span dense(const auto& array) {
+    const int rank = static_cast<int>(array.shape.size());
+    const bool first = rank_ == dynamic;
+    if (first) rank_ = rank;
+    fits_ &= rank == rank_;
+    Index count = 1;
+    for (int axis = rank - 1; axis >= 0; --axis) {
+      const Index extent = array.shape.begin()[axis];
+      if (first) shape_[axis] = extent;
+      fits_ &= extent == shape_[axis] && (extent == 1 || array.strides.begin()[axis] == count);
+      fits_ &= !__builtin_mul_overflow(count, extent, &count);
     }
-    return row_major((replacement_.defined() ? replacement_ : tensor_).bytes().data(), dtype_of<T>, shape);
+    count_ = count;
+    return {array.data, fits_ ? count * static_cast<Index>(size_of(array.dtype)) : 0, false};
   }
 
-  void close() {
-    if (replacement_.defined()) tensor_ = std::move(replacement_);
+  WEFT_INLINE bool repeats_agree() const {
+    bool agree = true;
+    unrolled<plan.repeats.size()>([&](auto index) WEFT_INLINE_LAMBDA {
+      const Span& a = inputs_[plan.repeats[index].slot];
+      const Span& b = inputs_[plan.repeats[index].first_slot];
+      agree &= same_array(a.data, b.data, a.is_scalar ? a.bytes : 0);
+    });
+    return agree;
   }
 
- private:
-  Tensor& tensor_;
-  Tensor replacement_;
+  WEFT_INLINE bool overlap_partly(const Span* outputs) const {
+    bool partly = false;
+    unrolled<reads>([&](auto read) WEFT_INLINE_LAMBDA {
+      const Span& in = inputs_[plan.stored[plan.read(step, read)].slot];
+      for (int output = 0; output < sinks; ++output) {
+        const Span& out = outputs[output];
+        const Index lead = address_of(out.data) - address_of(in.data);
+        partly |= lead < in.bytes && -lead < out.bytes && (lead != 0 || in.bytes != out.bytes);
+      }
+    });
+    return partly;
+  }
+
+  Span inputs_[std::size_t{plan.input_slots}];
+  Index shape_[max_rank]{};
+  Index count_ = 0;
+  int bound_ = 0;
+  int rank_ = dynamic;
+  bool fits_ = true;
 };
 
-/// Stores a result that is already computed, and whose type is known only at run time.
-template <Array A>
-void copy_result(const char* caller, A& out, const Strided& result) {
-  using T = typename ViewOf<A>::value_type;
-  if (result.dtype != dtype_of<T>)
-    fail<TypeError>(caller, ": the result is ", result.dtype, ", but the destination holds ", dtype_of<T>);
-  check_destination<A, T, dynamic>();
-  Destination<A, T, dynamic, true> destination(out);
-  copy_array(destination.open(result.shape, caller), result);
-  destination.close();
-}
-
-inline void copy_result(const char* /*caller*/, Tensor& out, const Strided& result) {
-  if (!out.defined() || out.dtype() != result.dtype || out.shape() != result.shape)
-    out = Tensor(result.dtype, result.shape);
-  copy_array(row_major(out.bytes().data(), result.dtype, result.shape), result);
+template <class Node, class... Arrays>
+[[gnu::flatten]] inline bool try_dense_call(const Node& node, Arrays&... arrays) {
+  if constexpr (may_run_dense(plan_of<Node>) && (Array<Arrays> && ...)) {
+    DenseCall<Node> call;
+    node.bind(call);
+    return call.run(compact(arrays)...);
+  } else {
+    return false;
+  }
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
 
-// ---- weft/eval/fixed_call.hpp
+// ---- weft/eval/bindings.hpp
 
-#include <tuple>
+// ---- weft/cpu/nested/static_loop.hpp
 
 // ---- weft/cpu/fixed/fixed_plan.hpp
 
@@ -40159,6 +43291,29 @@ class FixedSum {
 // else in a local array of its own.
 namespace weft::detail::inline WEFT_ISA {
 
+/// Calls `call` with the shapes of some classes.
+constexpr auto with_static_shapes(const Plan& plan, Items<const Shape> shapes, Range classes, auto call) {
+  List<Shape> in;
+  for (const int each : plan.links[classes]) in.push(shapes[each]);
+  return call(Shapes{in.begin(), in.end()});
+}
+
+constexpr std::optional<Summation> static_summation(const Plan& plan, Items<const Shape> shapes,
+                                                    const Step& step) {
+  const Stored& result = plan.stored[step.result];
+  if (!step.op->has_contraction || !is_floating(result.dtype)) return std::nullopt;
+  return with_static_shapes(plan, shapes, step.shapes, [&](Shapes in) {
+    const auto product = step.op->contraction(plan.words.begin() + step.attributes.words.first, in);
+    return product ? std::optional(Summation::of_product(*product, in, shapes[result.shape])) : std::nullopt;
+  });
+}
+
+/// Whether an array op is computed by the plan's own code, and not by its own kernel, which wants a row-major
+/// result.
+constexpr bool is_spelled_out(const Plan& plan, Items<const Shape> shapes, const Step& step) {
+  return step.op->has_place || step.op->meaning == Meaning::joins || static_summation(plan, shapes, step);
+}
+
 /// Whether a plan has only static shapes, and small ones.
 constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) {
   constexpr Index most_in_all = 20 * Index{1024};
@@ -40176,6 +43331,7 @@ constexpr bool is_small_and_static(const Plan& plan, Items<const Shape> shapes) 
   }
   for (const Step& step : plan.steps) {
     if (step.kind != Kind::array) continue;
+    if (is_nested(step) && !is_spelled_out(plan, shapes, step)) return false;
     if (element_count(shapes[plan.stored[step.result].shape]) > small_array_elements) return false;
   }
   return elements <= most_in_all;
@@ -40198,23 +43354,13 @@ struct FixedLayout {
   static constexpr const Index* attributes(AttributeRef ref) { return plan.words.begin() + ref.words.first; }
 
   static constexpr auto with_shapes(Range classes, auto call) {
-    List<Shape> in;
-    for (const int each : plan.links[classes]) in.push(shapes[each]);
-    return call(Shapes{in.begin(), in.end()});
+    return with_static_shapes(plan, shapes, classes, call);
   }
-
   static constexpr std::optional<Summation> summation(const Step& step) {
-    if (!step.op->has_contraction || !is_floating(plan.stored[step.result].dtype)) return std::nullopt;
-    return with_shapes(step.shapes, [&](Shapes in) {
-      const auto product = step.op->contraction(attributes(step.attributes), in);
-      return product ? std::optional(Summation::of_product(*product, in, shape_of(step.result)))
-                     : std::nullopt;
-    });
+    return static_summation(plan, shapes, step);
   }
-
-  /// Whether an array op is computed here, and not by its own kernel, which wants a row-major result.
   static constexpr bool is_spelled_out(const Step& step) {
-    return step.op->has_place || step.op->meaning == Meaning::joins || summation(step);
+    return WEFT_ISA::is_spelled_out(plan, shapes, step);
   }
 
   /// A new array lies as the first operand of its rank does.
@@ -40583,6 +43729,980 @@ class FixedPlan {
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/nested/item_kernel.hpp
+
+// ---- weft/cpu/nested/item_lines.hpp
+
+// ---- weft/plan/components/line_passes.hpp
+
+// Changes to a stage's lines that leave its results as they are, but for rounding.
+namespace weft::detail {
+
+/// Whether a line is `mask ? value : 0`.
+constexpr bool is_masking(const LineBuilder& builder, int index) {
+  const ComponentLine& line = builder.lines[index];
+  if (line.form != Form::op || line.op->meaning != Meaning::selects) return false;
+  const ComponentLine& otherwise = builder.lines[line.operands[2]];
+  return otherwise.form == Form::constant && otherwise.literal.bits == 0;
+}
+
+/// A gradient is masked wherever it is summed or moved. That is needless for a line that only matters where
+/// the same mask holds, so its readers get the value instead.
+constexpr void drop_needless_masks(StageDraft& draft) {
+  constexpr int unread = -2;
+  constexpr int everywhere = -1;
+  ScratchList<ComponentLine>& lines = draft.builder.lines;
+  ScratchList<int> matters_where(lines.size(), unread);  // a mask
+  const auto read = [&](int line, int mask) {
+    matters_where[line] = matters_where[line] == unread || matters_where[line] == mask ? mask : everywhere;
+  };
+  for (const ItemAccess& result : draft.results) {
+    for (int at = result.lines.first; at < result.lines.end(); ++at) read(draft.pool[at], everywhere);
+  }
+  for (int index = lines.size() - 1; index >= 0; --index) {
+    const ComponentLine& line = lines[index];
+    for (int i = 0; matters_where[index] != unread && i < line.operand_count; ++i)
+      read(line.operands[i],
+           i == 1 && is_masking(draft.builder, index) ? line.operands[0] : matters_where[index]);
+  }
+  for (ComponentLine& line : lines) {
+    for (int& operand : line.operands) {
+      if (line.operand_count > 0 && is_masking(draft.builder, operand) &&
+          matters_where[operand] == lines[operand].operands[0])
+        operand = lines[operand].operands[1];
+    }
+  }
+}
+
+/// A product that only one sum or difference needs becomes a part of that.
+constexpr void fuse_products(StageDraft& draft) {
+  ScratchList<ComponentLine>& lines = draft.builder.lines;
+  ScratchList<int> uses(lines.size(), 0);
+  for (const ItemAccess& result : draft.results) {
+    for (int at = result.lines.first; at < result.lines.end(); ++at) ++uses[draft.pool[at]];
+  }
+  for (int index = lines.size() - 1; index >= 0; --index) {
+    for (int i = 0; uses[index] > 0 && i < lines[index].operand_count; ++i) ++uses[lines[index].operands[i]];
+  }
+  for (ComponentLine& line : lines) {
+    for (int i = 0; i < 2 && (line.form == Form::add || line.form == Form::subtract); ++i) {
+      const ComponentLine& term = lines[line.operands[i]];
+      if (term.form != Form::multiply || uses[line.operands[i]] != 1 || term.varies != line.varies) continue;
+      const Form form = line.form == Form::add ? Form::fma : i == 0 ? Form::fms : Form::fnma;
+      line = {form,
+              line.dtype,
+              line.varies,
+              3,
+              {term.operands[0], term.operands[1], line.operands[1 - i], term.operands[0]}};
+    }
+  }
+}
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Spells out the body of a map on small static shapes as one component stage (see
+/// plan/components/component_plan.hpp), whose long axis is the map's. What follows from constants is worked
+/// out, so of a Jacobian's directions only the terms that are not 0 remain.
+class ItemLines : StageDraft {
+ public:
+  /// The accesses are the body's items and captured values, and then its outputs. Their `stored` are nodes.
+  static constexpr ComponentDraft of(const Trace& body, const List<int>& outputs, const LoopLayout& layout) {
+    ItemLines draft(body, layout);
+    draft.spell_out(outputs);
+    drop_needless_masks(draft);
+    fuse_products(draft);
+    ComponentDraft made;
+    made.stages.push(copy_stage(draft, 1, made));
+    for (ItemAccess& access : made.accesses) {
+      access.outer_axes = access.roles.size();
+      access.interleaved = access.varies() && access.lines.count > 1;
+    }
+    return made;
+  }
+
+ private:
+  constexpr ItemLines(const Trace& body, const LoopLayout& layout)
+      : body_(body), layout_(layout), shapes_(static_shapes(body)), lines_of_(body.size()) {}
+
+  constexpr const Shape& shape_of(int node) const { return shapes_[body_.nodes[node].shape_class]; }
+  constexpr int count_of(int node) const { return component_count(shape_of(node)); }
+  constexpr int operand(int node, int i) const { return operand_of(body_, node, i); }
+  constexpr const Index* attributes(int node) const {
+    return body_.words.begin() + body_.attributes(node).words.first;
+  }
+
+  constexpr void spell_out(const List<int>& outputs) {
+    List<bool> is_needed(body_.size(), false);
+    for (const int output : outputs) is_needed[output] = true;
+    for (int node = body_.size() - 1; node >= 0; --node) {
+      for (int i = 0; is_needed[node] && i < body_.nodes[node].operands.count; ++i)
+        is_needed[operand(node, i)] |= body_.op(node).role(i) != Role::shape;
+    }
+    for (int node = 0; node < body_.size(); ++node) {
+      if (is_needed[node] || body_.op(node).kind == Kind::input) lines_of_[node] = compute(node);
+    }
+    for (int i = 0; const int output : outputs) {
+      const bool is_sum = i++ < layout_.sums;
+      results.push({output, is_sum ? shape_of(output) : with_first(domain_axis(0), shape_of(output)),
+                    lines_of_[output], is_sum});
+    }
+  }
+
+  constexpr Range compute(int node) {
+    const OpInfo& op = body_.op(node);
+    if (op.kind == Kind::input) return input(node);
+    if (op.kind == Kind::constant)
+      return take(1, builder.constant(body_.dtype(node), body_.nodes[node].literal));
+    if (op.kind == Kind::elementwise) return elementwise(node);
+    List<Shape> shapes;
+    for (const int each : operands_of(body_, node)) shapes.push(shape_of(each));
+    const Shapes in(shapes.begin(), shapes.end());
+    if (op.kind == Kind::view)
+      return picked(lines_of_[operand(node, 0)], shape_of(node),
+                    *op.place(attributes(node), in, row_major_strides(in[0]), shape_of(node)));
+    if (op.kind == Kind::reduction)
+      return summed(
+          node, Summation::of_reduction(op.reduced_axes(attributes(node), in), in[0], shape_of(node).size()));
+    if (op.has_contraction)
+      return summed(node, Summation::of_product(*op.contraction(attributes(node), in), in, shape_of(node)));
+    return op.meaning == Meaning::counts ? counted(node) : placed(node, in);
+  }
+
+  constexpr Range input(int node) {
+    const int slot = body_.nodes[node].slot;
+    if (slot < layout_.sums) return take(count_of(node), builder.nothing(body_.dtype(node)));
+    const bool is_item = slot < layout_.sums + layout_.items;
+    return load(node, body_.dtype(node),
+                is_item ? with_first(domain_axis(0), shape_of(node)) : shape_of(node));
+  }
+
+  constexpr Range counted(int node) {
+    const Range lines = take(count_of(node));
+    for (int at = 0; at < lines.count; ++at)
+      pool[lines.first + at] = builder.constant(DType::int64, Literal::of(at));
+    return lines;
+  }
+
+  constexpr Range broadcast(int node, const Shape& shape) {
+    const Shape& own = shape_of(node);
+    if (count_of(node) == component_count(shape)) return lines_of_[node];
+    return picked(lines_of_[node], shape, {broadcast_strides(own, row_major_strides(own), shape.size())});
+  }
+
+  constexpr Range elementwise(int node) {
+    Instruction line{Form::op, body_.dtype(node), 0, {}, node, {}, &body_.op(node)};
+    Range from[max_fused_operands];
+    for (; line.operand_count < body_.nodes[node].operands.count &&
+           line.op->role(line.operand_count) != Role::shape;
+         ++line.operand_count)
+      from[line.operand_count] = broadcast(operand(node, line.operand_count), shape_of(node));
+    const Range made = take(count_of(node));
+    for (int component = 0; component < made.count; ++component) {
+      int in[max_fused_operands];
+      for (int i = 0; i < max_fused_operands; ++i)
+        in[i] = pool[from[i < line.operand_count ? i : 0].first + component];
+      const int known = folded(line, in[0], in[1]);
+      pool[made.first + component] = known >= 0 ? known : builder.repeat(line, in);
+    }
+    return made;
+  }
+
+  constexpr bool is_constant(int line) const { return builder.lines[line].form == Form::constant; }
+  constexpr Index bits_of(int line) const { return builder.lines[line].literal.bits; }
+  constexpr bool is_one(int line) const {
+    return is_constant(line) && bits_of(line) == Literal::of(1.0).bits;
+  }
+
+  /// The mask of which a line is a positive multiple, as the counts of a gradient's uses often are, or -1.
+  constexpr int mask_behind(int index) const {
+    const ComponentLine& line = builder.lines[index];
+    if (is_masking(builder, index))
+      return is_constant(line.operands[1]) && bits_of(line.operands[1]) > 0 ? line.operands[0] : -1;
+    const int mask = line.form == Form::add ? mask_behind(line.operands[0]) : -1;
+    return mask >= 0 && mask == mask_behind(line.operands[1]) ? mask : -1;
+  }
+
+  /// What a line is known to give, or -1.
+  constexpr int folded(const Instruction& line, int a, int b) {
+    const OpInfo& op = *line.op;
+    if (op.id == id_of<LogicalOr> && a == b) return a;
+    if (op.meaning == Meaning::differs && is_constant(b) && bits_of(b) == 0 && mask_behind(a) >= 0)
+      return mask_behind(a);
+    if (!is_constant(a) && !is_constant(b)) return -1;
+    if (op.id == id_of<LogicalAnd> || op.id == id_of<LogicalOr>) {
+      if (!is_constant(a)) std::swap(a, b);
+      return (bits_of(a) != 0) == (op.id == id_of<LogicalOr>) ? a : b;
+    }
+    const bool are_exact = is_floating(builder.lines[a].dtype) ? a == b && builder.is_nothing(a)
+                                                               : is_constant(a) && is_constant(b);
+    if (op.id == id_of<Equal> && are_exact)
+      return builder.constant(DType::boolean, Literal::of(bits_of(a) == bits_of(b)));
+    if (!is_floating(line.dtype)) return -1;
+    if (op.algebra == Algebra::multiply) return product(a, b);
+    if (op.algebra == Algebra::subtract && builder.is_nothing(b)) return a;
+    return (op.algebra == Algebra::divide || op.meaning == Meaning::negates) && builder.is_nothing(a) ? a
+                                                                                                      : -1;
+  }
+
+  constexpr int product(int a, int b) {
+    if (builder.is_nothing(a) || is_one(b)) return a;
+    return builder.is_nothing(b) || is_one(a) ? b : builder.arithmetic(Form::multiply, a, b);
+  }
+
+  /// A reduction, or a product of arrays.
+  constexpr Range summed(int node, const Summation& loops) {
+    const OpInfo& op = body_.op(node);
+    const DType dtype = body_.dtype(node);
+    const TermOffsets first = term_offsets(loops, 0, shape_of(node), shape_of(operand(node, 0)));
+    const TermOffsets second = term_offsets(loops, op.has_contraction ? 1 : 0, shape_of(node),
+                                            shape_of(operand(node, op.has_contraction ? 1 : 0)));
+    const bool has_bias =
+        op.has_contraction && body_.nodes[node].operands.count > 2 && op.role(2) == Role::data;
+    const Range bias = has_bias ? broadcast(operand(node, 2), shape_of(node)) : Range{};
+    const Range totals = take(count_of(node));
+    for (int component = 0; component < totals.count; ++component) {
+      int total = has_bias ? pool[bias.first + component] : -1;
+      for (int term = 0; term < first.summed.size(); ++term) {
+        int line = pool[lines_of_[operand(node, 0)].first + first.at(component, term)];
+        if (op.has_contraction)
+          line = product(line, pool[lines_of_[operand(node, 1)].first + second.at(component, term)]);
+        total = total < 0            ? line
+                : op.has_contraction ? builder.arithmetic(Form::add, total, line)
+                                     : builder.combine(op, node, total, line);
+      }
+      if (op.meaning == Meaning::averages)
+        total = builder.arithmetic(Form::divide, total,
+                                   builder.constant(dtype, Literal::of(1.0 * first.summed.size())));
+      pool[totals.first + component] = total;
+    }
+    return totals;
+  }
+
+  /// A join, or the gradient of a view.
+  constexpr Range placed(int node, Shapes in) {
+    const OpInfo& op = body_.op(node);
+    const Dims strides = row_major_strides(shape_of(node));
+    const Range whole = take(count_of(node), builder.nothing(body_.dtype(node)));
+    Placement placement =
+        op.has_place ? *op.place(attributes(node), in.subspan(1), strides, in[0]) : Placement{strides};
+    for (const int part : body_.operands(node).first(op.has_place ? 1 : in.size())) {
+      int next = lines_of_[part].first;
+      for (const Index offset : offsets_of(shape_of(part), placement.strides, placement.offset))
+        pool[whole.first + static_cast<int>(offset)] = pool[next++];
+      if (op.has_place) break;
+      const int axis = std::countr_zero(op.cut_axes(attributes(node), strides.size()).bits);
+      placement.offset += shape_of(part)[axis] * strides[axis];
+    }
+    return whole;
+  }
+
+  const Trace& body_;
+  LoopLayout layout_;
+  List<Shape> shapes_;    // by class
+  List<Range> lines_of_;  // by node: in the pool
+};
+
+}  // namespace weft::detail
+
+// A map on small static shapes, as straight-line code with the items across the lanes.
+namespace weft::detail::inline WEFT_ISA {
+
+/// Hands a RunLoop's arrays to a component stage.
+class ItemTask : public ComponentTask {
+ public:
+  template <class...>
+  static const ComponentTask* prepare(const NestedStep& step, Overlay overlay, Arena& arena) {
+    const auto layout = decode<LoopLayout>(step.attributes);
+    const int first_result = step.arrays.size() - step.positions.size();
+    ItemTask& task = arena.take<ItemTask>(1)[0];
+    task.run = run_all<>;
+    task.order_ = arena.reserve<int>(step.arrays.size());
+    for (int at = first_body_operand + layout.sums; at + 1 < first_result; ++at) task.order_.push(at);
+    task.reads_ = task.order_.size();
+    task.order_.count += step.positions.size();
+    for (int at = first_result; const int position : step.positions)
+      task.order_[task.reads_ + position] = at++;
+    Shape domain = step.arrays[0].shape;
+    if (domain[0] == 0) return &task;
+    overlay.domains = {&domain, 1};
+    constexpr Plan no_plan{};
+    task.stage_ =
+        prepare_components(overlay, 0, task.in_order(step.arrays, arena), {no_plan, nullptr, nullptr}, arena);
+    return &task;
+  }
+
+ private:
+  Items<Strided> in_order(Items<const Strided> arrays, Arena& arena) const {
+    Items<Strided> ordered = arena.reserve<Strided>(order_.size());
+    for (const int at : order_) ordered.push(arrays[at]);
+    return ordered;
+  }
+
+  template <class...>
+  static void run_all(const ComponentTask& task, Items<const Strided> arrays) {
+    const auto& self = static_cast<const ItemTask&>(task);
+    const Scratch scratch;
+    if (self.stage_ != nullptr) return self.stage_->run(*self.stage_, self.in_order(arrays, *scratch));
+    for (int i = self.reads_; i < self.order_.size(); ++i) clear_array(arrays[self.order_[i]]);
+  }
+
+  Items<int> order_;  // the stage's reads and then its results, among the arrays
+  int reads_ = 0;
+  const ComponentTask* stage_ = nullptr;  // null if there are no items
+};
+
+template <class Body>
+constexpr ComponentDraft spell_out_items() {
+  const auto& frozen = frozen_pieces<typename Body::Whole>;
+  Trace body;
+  const List<int> outputs = frozen.thaw(Body::position, body);
+  return ItemLines::of(body, outputs, frozen.pieces[Body::position].layout);
+}
+
+/// `Body` is a PieceOf.
+template <class Body>
+class ItemKernel {
+  static constexpr const auto& frozen = frozen_pieces<typename Body::Whole>;
+  static constexpr FrozenPiece piece = frozen.pieces[Body::position];
+
+  static constexpr auto tables = freeze<sizes_of(spell_out_items<Body>())>(spell_out_items<Body>());
+
+  /// In place of a plan and of its trace, both by node.
+  struct Nodes {
+    const Trace::Node* stored;
+    const Kernel* const* kernels;
+  };
+  static constexpr Nodes nodes{frozen.nodes.begin() + piece.nodes.first,
+                               frozen.kernels.begin() + piece.nodes.first};
+
+ public:
+  static const ComponentTask* prepare(const NestedStep& step, Arena& arena) {
+    const ComponentKernel* kernel = &UnrolledComponents<tables, nodes, nodes, 0>::kernel;
+    return ItemTask::prepare(step, {refer_to(tables), {&kernel, 1}, {}, nullptr}, arena);
+  }
+};
+
+/// A map that is to have one goes item by item if the compiler runs out of steps.
+template <class Body>
+concept HasItemKernel = frozen_pieces<typename Body::Whole>.pieces[Body::position].layout.has_item_kernel &&
+                        std::bool_constant<(sizes_of(spell_out_items<Body>())[0] > 0)>::value;
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// The code of a loop in an expression. Its body is compiled as a formula of its own would be.
+namespace weft::detail::inline WEFT_ISA {
+
+/// A body of small static shapes, inlined in a plain loop, with its states in registers.
+template <class Body, LoopLayout Layout, int... Output>
+class FixedLoop {
+  static constexpr const Plan& plan = plan_of<Body>;
+  static constexpr int inputs = plan.input_slots;
+
+  template <int I, int Stored = plan.results[I].stored>
+  using Carried = Register<
+      I, TypeOf<plan.stored[Stored].dtype>[std::size_t{
+             I < Layout.carried() ? element_count(static_shapes_of<Body>[plan.stored[Stored].shape]) : 1}]>;
+
+ public:
+  static Index run(const BodyArrays& arrays, Index count) {
+    Registers<Carried<Output>...> carried;
+    const auto local = [&](auto i)
+                           WEFT_INLINE_LAMBDA -> auto& { return static_cast<Carried<i>&>(carried).value; };
+    std::byte* at[std::size_t{inputs} + sizeof...(Output)];
+    Index steps[std::size_t{inputs} + sizeof...(Output)];
+    for_each_index<inputs + int{sizeof...(Output)}>([&](auto i) WEFT_INLINE_LAMBDA {
+      at[i] = arrays.at[i];
+      steps[i] = arrays.steps[i];
+    });
+    for_each_index<Layout.carried()>([&](auto i) WEFT_INLINE_LAMBDA {
+      std::memcpy(local(i), at[i], sizeof(local(i)));
+      at[i] = at[inputs + i] = reinterpret_cast<std::byte*>(local(i));
+    });
+    Index turn = 0;
+    for (; turn < count; ++turn) {
+      if constexpr (Layout.goes_on >= 0) {
+        if (std::ranges::none_of(local(std::integral_constant<int, Layout.goes_on>{}), std::identity{}))
+          break;
+      }
+      std::byte* now[std::size_t{inputs} + sizeof...(Output)];
+      for_each_index<inputs + int{sizeof...(Output)}>(
+          [&](auto i) WEFT_INLINE_LAMBDA { now[i] = moves(i) ? at[i] + turn * steps[i] : at[i]; });
+      FixedPlan<Body, (void(Output), dynamic)...>::run(now, now + inputs);
+    }
+    for_each_index<Layout.carried()>(
+        [&](auto i) WEFT_INLINE_LAMBDA { std::memcpy(arrays.at[i], local(i), sizeof(local(i))); });
+    return turn;
+  }
+
+ private:
+  static constexpr bool moves(int array) {
+    if (array >= inputs) return array - inputs >= Layout.carried();
+    return array >= Layout.carried() && array < Layout.carried() + Layout.items;
+  }
+};
+
+template <class Body>
+struct StaticLoop {
+  static constexpr FrozenPiece piece = frozen_pieces<typename Body::Whole>.pieces[Body::position];
+
+  static constexpr NestedCode nested = []<int... Output>(std::integer_sequence<int, Output...>) {
+    if constexpr (piece.layout.has_item_kernel && !HasItemKernel<Body>) warn_of_size<Body>();
+    if constexpr (HasItemKernel<Body>) {
+      return NestedCode{ItemKernel<Body>::prepare};
+    } else if constexpr (sizeof...(Output) > 0 &&
+                         is_small_and_static(plan_of<Body>, static_shapes_of<Body>)) {
+      const auto shapes_only = [](const void*) { return PlanCode{plan_of<Body>, nullptr, nullptr}; };
+      return NestedCode{prepare_loop, nullptr, shapes_only, nullptr,
+                        FixedLoop<Body, piece.layout, Output...>::run};
+    } else {
+      return NestedCode{prepare_loop, nullptr,
+                        [](const void*) { return code_of<Body, (void(Output), dynamic)...>(); }};
+    }
+  }(UpTo<piece.outputs.count>{});
+
+  static constexpr Kernel kernel{.nested = &nested};
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/cpu/schedule/program_cache.hpp
+
+#include <limits>
+
+namespace weft::detail::inline WEFT_ISA {
+
+class Program;
+
+/// The Program of one plan's last run, and all that it depends on: the attributes, each array's layout, how
+/// each output overlaps each input, and perhaps which inputs are equal. Making one takes about half a
+/// microsecond a stage, which a loop over small arrays would otherwise pay at every turn.
+class ProgramCache {
+ public:
+  /// Takes a call's attributes, inputs and then outputs, and compares them with the last call's.
+  class Match {
+   public:
+    /// `bases` has room for a Program's table of addresses.
+    Match(const ProgramCache& last, std::byte** bases)
+        : attribute_(last.attributes_.begin()),
+          layout_(last.layouts_.begin()),
+          base_(bases + first_array_base),
+          holds_(last.is_ready_) {}
+
+    WEFT_INLINE void add_input(const auto& array) {
+      *base_++ = array.data;
+      if (!holds_) return;
+      const Index* layout = std::exchange(layout_, layout_ + layout_words);
+      const auto rank = static_cast<Index>(array.shape.size());
+      Index differs = layout[0] ^ rank;
+      for (int axis = 0; axis < rank; ++axis)
+        differs |= (layout[1 + 2 * axis] ^ array.shape.begin()[axis]) |
+                   (layout[2 + 2 * axis] ^ array.strides.begin()[axis]);
+      holds_ = differs == 0;
+    }
+
+    void add_attributes(const auto& attributes) {
+      add_words([&](auto visit) { encode(attributes, visit); });
+    }
+
+    void add_words(auto for_each_word) {
+      if (!holds_) return;
+      Index left = *attribute_++;
+      for_each_word([&](Index word) { holds_ = holds_ && left-- > 0 && *attribute_++ == word; });
+      holds_ = holds_ && left == 0;
+    }
+
+    void add_repeated_input(const auto& /*terms*/) { holds_ = false; }
+    void add_sum(const auto& /*terms*/) { holds_ = false; }
+    void add_joined(const auto& /*parts*/, const auto& /*along*/) { holds_ = false; }
+
+    bool holds() const { return holds_; }
+
+   private:
+    const Index* attribute_;
+    const Index* layout_;
+    std::byte** base_;
+    bool holds_;
+  };
+
+  /// Runs a call that matched, with no thought for shapes. Declines if the general way might throw, or resize
+  /// a destination.
+  WEFT_SHARED WEFT_NOINLINE bool run_again(std::byte** bases) const;
+
+  WEFT_SHARED WEFT_NOINLINE void run(Arguments& arguments, const PlanCode& code, const Strided* outputs,
+                                     Arena& scratch);
+
+ private:
+  struct Footprint {
+    ByteRange reach;     // from the first element
+    Index scalar_bytes;  // or 0, if it has axes
+  };
+
+  static constexpr int layout_words = 1 + 2 * max_rank;
+  static constexpr Index apart = std::numeric_limits<Index>::min();
+
+  WEFT_SHARED void start(std::byte** bases) const;
+
+  /// Visits how far each output starts after each input, or `apart` if they do not overlap.
+  void for_each_lead(std::byte* const* bases, auto visit) const {
+    for (int out = plan_->input_slots; out < arrays_.size(); ++out) {
+      const ByteRange written = arrays_[out].reach;
+      for (const int in : read_slots_) {
+        const Index lead =
+            address_of(bases[first_array_base + out]) - address_of(bases[first_array_base + in]);
+        visit(arrays_[in].reach.overlaps({written.begin + lead, written.end + lead}) ? lead : apart);
+      }
+    }
+  }
+
+  WEFT_SHARED bool overlaps_as_before(std::byte* const* bases) const {
+    bool same = true;
+    for_each_lead(bases, [&, before = leads_.begin()](Index lead) mutable { same &= lead == *before++; });
+    std::byte* const* inputs = bases + first_array_base;
+    for (int slot = 0; slot < twins_.size(); ++slot)
+      same &= same_array(inputs[slot], inputs[twins_[slot]], arrays_[slot].scalar_bytes);
+    return same;
+  }
+
+  WEFT_SHARED WEFT_NOINLINE void prepare(Arguments& arguments, const PlanCode& code,
+                                         Items<const Strided> outputs, std::byte* const* bases);
+
+  WEFT_SHARED Items<int> find_twins(Items<const Strided> inputs);
+
+  /// Points the arguments at copies, which last as long as the Program.
+  WEFT_SHARED void keep_attributes(Arguments& arguments);
+
+  WEFT_SHARED void keep_layout(Strided array);
+
+  Arena arena_{std::size_t{1} << 14};
+  const Plan* plan_ = nullptr;
+  bool is_ready_ = false;
+  bool fills_outputs_ = false;  // no result is broadcast to its output
+  Items<Index> attributes_;     // each slot's count of words, then the words
+  Items<Index> layouts_;        // each array's rank, then room for its extents and strides in turn
+  Items<Footprint> arrays_;
+  Items<int> read_slots_;  // of inputs: not the repeats of a name
+  Items<Index> leads_;
+  Items<int> twins_;  // as in Arguments, if the Program counts on them
+  const Program* program_ = nullptr;
+};
+
+template <class Node>
+ProgramCache& program_cache_of() {
+  return ThreadObjects::get<ProgramCache, Node>();
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/cpu/schedule/program_cache_impl.hpp
+
+namespace weft::detail::inline WEFT_ISA {
+
+WEFT_SHARED bool ProgramCache::run_again(std::byte** bases) const {
+  std::byte* const* inputs = bases + first_array_base;
+  for (const Repeat& repeat : plan_->repeats) {
+    if (!same_array(inputs[repeat.slot], inputs[repeat.first_slot], arrays_[repeat.slot].scalar_bytes))
+      return false;
+  }
+  if (!fills_outputs_ || !overlaps_as_before(bases)) return false;
+  start(bases);
+  return true;
+}
+
+WEFT_SHARED void ProgramCache::run(Arguments& arguments, const PlanCode& code, const Strided* outputs,
+                                   Arena& scratch) {
+  const Items<const Strided> results{outputs, arguments.plan.results.size()};
+  std::byte** bases =
+      scratch.take<std::byte*>(first_array_base + arguments.inputs.size() + results.size()).data();
+  Match match(*this, bases);
+  for (const Items<const Index> words : arguments.attribute_slots)
+    match.add_words([&](auto visit) { std::for_each(words.begin(), words.end(), visit); });
+  for (const Strided& input : arguments.inputs) match.add_input(input);
+  for (const Strided& output : results) match.add_input(output);
+  if (!match.holds() || !overlaps_as_before(bases)) prepare(arguments, code, results, bases);
+  start(bases);
+}
+
+WEFT_SHARED void ProgramCache::start(std::byte** bases) const {
+  const Scratch scratch;
+  Program::add_own_bases(bases, scratch->take_bytes(program_->temporary_bytes()));
+  program_->run(bases);
+}
+
+WEFT_SHARED void ProgramCache::prepare(Arguments& arguments, const PlanCode& code,
+                                       Items<const Strided> outputs, std::byte* const* bases) {
+  is_ready_ = false;
+  arena_.rewind({});
+  plan_ = &arguments.plan;
+  keep_attributes(arguments);
+  arrays_ = arena_.reserve<Footprint>(arguments.inputs.size() + outputs.size());
+  layouts_ = arena_.reserve<Index>((arguments.inputs.size() + outputs.size()) * layout_words);
+  for (const Strided& input : arguments.inputs) keep_layout(input);
+  fills_outputs_ = true;
+  for (int i = 0; i < outputs.size(); ++i) {
+    keep_layout(outputs[i]);
+    fills_outputs_ = fills_outputs_ && outputs[i].shape == arguments.shape_of(plan_->results[i].stored);
+  }
+  read_slots_ = arena_.reserve<int>(arguments.inputs.size());
+  for (const Stored& stored : plan_->stored) {
+    if (stored.slot >= 0) read_slots_.push(stored.slot);
+  }
+  leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
+  for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
+  if (code.uses_twins) arguments.twins = find_twins(arguments.inputs);
+  const TaskMaker maker(arguments, code, outputs.begin(), arena_);
+  twins_ = maker.has_overlay() ? arguments.twins : Items<int>{};
+  program_ = &arena_.reserve<Program>(1).push(Program(maker.tasks(), true, true, arena_));
+  is_ready_ = true;
+}
+
+WEFT_SHARED Items<int> ProgramCache::find_twins(Items<const Strided> inputs) {
+  constexpr int most_searched = 128;  // which keeps the time linear
+  Items<int> distinct = arena_.reserve<int>(most_searched);
+  Items<int> twins = arena_.reserve<int>(inputs.size());
+  for (const Strided& input : inputs) {
+    const int* twin = distinct.begin();
+    while (twin != distinct.end() &&
+           !(inputs[*twin].dtype == input.dtype && same_array(inputs[*twin], input)))
+      ++twin;
+    const bool is_new = twin == distinct.end();
+    twins.push(is_new ? twins.size() : *twin);
+    if (is_new && distinct.size() < most_searched) distinct.push(twins.back());
+  }
+  return twins;
+}
+
+WEFT_SHARED void ProgramCache::keep_attributes(Arguments& arguments) {
+  int room = 0;
+  for (const Items<const Index> words : arguments.attribute_slots) room += 1 + words.size();
+  attributes_ = arena_.reserve<Index>(room);
+  for (Items<const Index>& words : arguments.attribute_slots) {
+    const Index* copy = &attributes_.push(words.size()) + 1;
+    for (const Index word : words) attributes_.push(word);
+    words.first = copy;
+  }
+}
+
+WEFT_SHARED void ProgramCache::keep_layout(Strided array) {
+  array.data = nullptr;
+  arrays_.push({addresses(array), array.shape.empty() ? array.element_size() : 0});
+  layouts_.push(array.shape.size());
+  for (int axis = 0; axis < max_rank; ++axis) {
+    layouts_.push(array.shape[axis]);
+    layouts_.push(array.strides[axis]);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// One evaluation of an expression: gathers its run-time values, then runs its plan.
+class Bindings {
+ public:
+  template <class Node>
+  Bindings(const Node& node, Arena& arena) : Bindings(node, code_of<Node>(), arena) {
+    report_host_only<Node::facts.reads_device>();
+  }
+
+  template <class Node>
+  Bindings(const Node& node, const PlanCode& code, Arena& arena, bool runs_lists = true)
+      : arena_(arena),
+        code_(code),
+        arguments_(code_.plan, arena),
+        last_(program_cache_of<Node>()),
+        runs_lists_(runs_lists) {
+    report<tables_of<Node>.mistake>();
+    node.bind(*this);
+    arguments_.infer_shapes(arena);
+  }
+
+  /// Of the first result, with nothing computed.
+  template <class Node>
+  static Shape shape_of(const Node& node) {
+    const Scratch scratch;
+    if constexpr (tables_of<Node>.is_deferred) {
+      return Bindings(node, code_of<Node>(), *scratch, false).result_shape(0);
+    } else {
+      return Bindings(node, {plan_of<Node>, nullptr, nullptr}, *scratch, false).result_shape(0);
+    }
+  }
+
+  const Shape& result_shape(int index) const {
+    return arguments_.shape_of(arguments_.plan.results[index].stored);
+  }
+  void run(const Strided* outputs) { last_.run(arguments_, code_, outputs, arena_); }
+
+  Strided& input(int slot) { return arguments_.inputs[slot]; }
+
+  void add_input(const auto& array) {
+    std::construct_at(&arguments_.inputs[arguments_.inputs.count++], array);
+  }
+
+  template <class A>
+  void add_attributes(const A& attributes) {
+    int count = 0;
+    encode(attributes, [&](Index /*word*/) { ++count; });
+    Items<Index> words = arena_.reserve<Index>(count);
+    encode(attributes, [&](Index word) { words.push(word); });
+    arguments_.attribute_slots.push({words.begin(), words.size()});
+  }
+
+  /// A list that repeats one named input: the input, then the count.
+  template <class Node>
+  void add_repeated_input(const std::vector<Expression<Node>>& terms) {
+    using T = typename Node::Types;
+    const Strided first = terms[0].node.elements();
+    for (const auto& term : terms) Arguments::expect_same(Node::label, first, term.node.elements());
+    add_input(first);
+    T& count = arena_.take<T>(1)[0] = static_cast<T>(terms.size());
+    add_input(row_major(&count, dtype_of<T>, {}));
+  }
+
+  /// The sum of a list, as an input.
+  template <class Node>
+  void add_sum(const std::vector<Expression<Node>>& terms) {
+    using T = typename Node::Types;
+    Shape shape;
+    for (const auto& term : terms) shape = broadcast_shapes("accumulate_n", shape, shape_of(term.node));
+    if (!runs_lists_) return add_input(row_major(nullptr, dtype_of<T>, shape));
+    const Strided total = scratch_array(arena_, dtype_of<T>, shape);
+    clear_array(total);
+    for (const auto& term : terms) {
+      const Scratch scratch;
+      const auto sum = View<T>{total.as<T>(), shape, total.strides} + term;
+      Bindings(sum.node, *scratch).run(&total);
+    }
+    add_input(total);
+  }
+
+  /// The parts of a list end to end, as an input.
+  template <class Node>
+  void add_joined(const std::vector<Expression<Node>>& parts, const Axes& along) {
+    constexpr DType dtype = dtype_of<typename Node::Types>;
+    const Items<Shape> shapes = arena_.take<Shape>(parts.size());
+    for (int i = 0; const auto& part : parts) shapes[i++] = shape_of(part.node);
+    const Shape shape = Concat::shape(along, {shapes.begin(), shapes.end()});
+    if (!runs_lists_) return add_input(row_major(nullptr, dtype, shape));
+    Strided place = scratch_array(arena_, dtype, shape);
+    add_input(place);
+    const int axis = along.only(Concat::name, shape.size());
+    for (int i = 0; const auto& part : parts) {
+      const Scratch scratch;
+      place.shape = shapes[i++];
+      Bindings(part.node, *scratch).run(&place);
+      place.data += place.shape[axis] * place.strides[axis] * place.element_size();
+    }
+  }
+
+ private:
+  Arena& arena_;
+  PlanCode code_;
+  Arguments arguments_;
+  ProgramCache& last_;
+  bool runs_lists_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/eval/destination.hpp
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+// ---- weft/eval/resizing.hpp
+
+#include <cstddef>
+#include <type_traits>
+#include <vector>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// How to make an owning array of another shape, for those that can change theirs.
+template <class A>
+struct Resizing {
+  static constexpr bool possible = false;
+};
+
+template <class A>
+struct ResizingXtensor {
+  static constexpr bool possible = true;
+
+  static A with_shape(const A& /*old*/, const Shape& shape) {
+    auto extents = xtl::make_sequence<typename A::shape_type>(static_cast<std::size_t>(shape.size()));
+    for (int axis = 0; auto& extent : extents) extent = static_cast<std::size_t>(shape[axis++]);
+    return A::from_shape(extents);
+  }
+};
+
+template <class C, std::size_t N, xt::layout_type L, class Tag>
+struct Resizing<xt::xtensor_container<C, N, L, Tag>> : ResizingXtensor<xt::xtensor_container<C, N, L, Tag>> {
+};
+template <class C, xt::layout_type L, class S, class Tag>
+struct Resizing<xt::xarray_container<C, L, S, Tag>> : ResizingXtensor<xt::xarray_container<C, L, S, Tag>> {};
+
+template <class T, class Allocator>
+struct Resizing<std::vector<T, Allocator>> {
+  static constexpr bool possible = std::is_default_constructible_v<T>;
+
+  static std::vector<T, Allocator> with_shape(const std::vector<T, Allocator>& old, const Shape& shape) {
+    return std::vector<T, Allocator>(static_cast<std::size_t>(shape[0]), old.get_allocator());
+  }
+};
+
+/// `std::valarray`, whose header is slow to compile.
+template <template <class> class Valarray, Element T>
+  requires requires(const Valarray<T>& array) { array.cshift(1); }
+struct Resizing<Valarray<T>> {
+  static constexpr bool possible = true;
+
+  static Valarray<T> with_shape(const Valarray<T>& /*old*/, const Shape& shape) {
+    return Valarray<T>(static_cast<std::size_t>(shape[0]));
+  }
+};
+
+/// Eigen's `Matrix` and `Array`.
+template <template <class, int, int, int, int, int> class Plain, class T, int Rows, int Columns, int Options,
+          int MostRows, int MostColumns>
+  requires EigenContainer<Plain<T, Rows, Columns, Options, MostRows, MostColumns>>
+struct Resizing<Plain<T, Rows, Columns, Options, MostRows, MostColumns>> {
+  using A = Plain<T, Rows, Columns, Options, MostRows, MostColumns>;
+  static constexpr bool possible = !is_inline<A>;
+  static constexpr Shape largest =
+      ViewOf<A>::rank == 1 ? Shape{Rows == 1 ? MostColumns : MostRows} : Shape{MostRows, MostColumns};
+
+  static A with_shape(const A& /*old*/, const Shape& shape) {
+    A array;
+    if constexpr (ViewOf<A>::rank == 1) {
+      array.resize(shape[0]);
+    } else {
+      array.resize(shape[0], shape[1]);
+    }
+    return array;
+  }
+};
+
+/// Whether a resizable array's type allows a shape: its rank, its fixed extents and any bounds on the others.
+template <class A>
+bool can_take(const Shape& shape) {
+  if (ViewOf<A>::rank == dynamic) return true;
+  if (!may_equal(shape, ExtentsOf<A>::shape())) return false;
+  if constexpr (requires { Resizing<A>::largest; }) {
+    for (int axis = 0; const Index most : Resizing<A>::largest) {
+      if (shape[axis++] > most && most != dynamic) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
+inline void expect_fits(const char* caller, const Shape& result, const Strided& target) {
+  if (!broadcasts_to(result, target.shape)) {
+    fail<ShapeError>(caller, ": a result of shape ", result, " does not fit a destination of shape ",
+                     target.shape);
+  }
+  for (int axis = 0; axis < target.shape.size(); ++axis) {
+    if (target.shape[axis] > 1 && target.strides[axis] == 0 && element_count(target.shape) > 0) {
+      fail<ValueError>(caller, ": the destination has stride 0 on axis ", axis,
+                       ", so its elements are not distinct");
+    }
+  }
+}
+
+/// Makes a compile error of an array that cannot take a result of this type and rank.
+template <class A, class T, int Rank>
+consteval auto check_destination() {
+  if constexpr (!std::is_same_v<A, Tensor>) {
+    using Viewed = ViewOf<A>;
+    report_destination<!std::is_const_v<std::remove_pointer_t<decltype(Viewed::data)>>,
+                       dtype_of<typename Viewed::value_type> == dtype_of<T>,
+                       Viewed::rank == dynamic || Rank <= Viewed::rank>();
+  }
+}
+
+/// Where one result goes. A container of another shape is replaced only after the run, since it may be an
+/// input, and so that an error leaves it as it was. Any other destination keeps its shape, and the result is
+/// broadcast to it.
+template <class A, class T, int Rank, bool MayResize>
+class Destination {
+ public:
+  explicit Destination(A& array) : array_(array) {}
+
+  Strided open(const Shape& shape, const char* caller = "assign") {
+    Strided target = erase_type(view(array_));
+    if constexpr (MayResize && Resizing<A>::possible) {
+      if (target.shape != shape && can_take<A>(shape)) {
+        return erase_type(view(replacement_.emplace(Resizing<A>::with_shape(array_, shape))));
+      }
+    }
+    expect_fits(caller, shape, target);
+    return target;
+  }
+
+  void close() {
+    if constexpr (MayResize && Resizing<A>::possible) {
+      if (replacement_) array_ = std::move(*replacement_);
+    }
+  }
+
+ private:
+  A& array_;
+  std::optional<std::conditional_t<Resizing<A>::possible, A, bool>> replacement_;
+};
+
+template <class T, int Rank, bool MayResize>
+class Destination<Tensor, T, Rank, MayResize> {
+ public:
+  explicit Destination(Tensor& tensor) : tensor_(tensor) {}
+
+  Strided open(const Shape& shape) {
+    if (!tensor_.defined() || tensor_.dtype() != dtype_of<T> || tensor_.shape() != shape) {
+      replacement_ = Tensor(dtype_of<T>, shape);
+    }
+    return row_major((replacement_.defined() ? replacement_ : tensor_).bytes().data(), dtype_of<T>, shape);
+  }
+
+  void close() {
+    if (replacement_.defined()) tensor_ = std::move(replacement_);
+  }
+
+ private:
+  Tensor& tensor_;
+  Tensor replacement_;
+};
+
+/// Stores a result that is already computed, and whose type is known only at run time.
+template <Array A>
+void copy_result(const char* caller, A& out, const Strided& result) {
+  using T = typename ViewOf<A>::value_type;
+  if (result.dtype != dtype_of<T>)
+    fail<TypeError>(caller, ": the result is ", result.dtype, ", but the destination holds ", dtype_of<T>);
+  check_destination<A, T, dynamic>();
+  Destination<A, T, dynamic, true> destination(out);
+  copy_array(destination.open(result.shape, caller), result);
+  destination.close();
+}
+
+inline void copy_result(const char* /*caller*/, Tensor& out, const Strided& result) {
+  if (!out.defined() || out.dtype() != result.dtype || out.shape() != result.shape)
+    out = Tensor(result.dtype, result.shape);
+  copy_array(row_major(out.bytes().data(), result.dtype, result.shape), result);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/eval/fixed_call.hpp
+
+#include <tuple>
 
 // Hands a caller's arrays to a FixedPlan. Those that lie as their types suggest are used where they are. If
 // any does not, all go through copies on the stack.
@@ -40973,11 +45093,19 @@ struct Shared {
   };
 };
 
+template <class Node>
+concept RepeatsCalls =
+    Transforms<Node> && !Node::facts.has_list &&
+    guessed<Node, Sharing::calls>.met >
+        guessed<Node, Sharing::calls>.parts&& guessed<Node, Sharing::calls>.met <= Guessed::most_met;
+
 /// Whether a guess is worth compiling, beside the formula as it stands and any more careful guess.
 template <class Node, Sharing Guess>
 consteval bool is_worth_guessing() {
   constexpr int least_saving = 16;
-  if constexpr (Node::facts.op_count < 5 || !Node::facts.holds_unnamed || Node::facts.has_list) {
+  if constexpr (Transforms<Node> || Guess == Sharing::calls) {
+    return RepeatsCalls<Node> && Guess == Sharing::calls;
+  } else if constexpr (Node::facts.op_count < 5 || !Node::facts.holds_unnamed || Node::facts.has_list) {
     return false;
   } else if constexpr (guessed<Node, Sharing::any_part>.met == guessed<Node, Sharing::any_part>.parts) {
     return false;
@@ -41131,7 +45259,8 @@ WEFT_INLINE bool try_guess([[maybe_unused]] const Node& node, [[maybe_unused]] A
 template <bool MayResize, class Node, class... Arrays>
 void run_best_form(const Node& node, Arrays&&... arrays) {
   if (try_guess<MayResize, Sharing::any_part>(node, arrays...) ||
-      try_guess<MayResize, Sharing::sums>(node, arrays...))
+      try_guess<MayResize, Sharing::sums>(node, arrays...) ||
+      try_guess<MayResize, Sharing::calls>(node, arrays...))
     return;
   run_formula<MayResize>(node, std::index_sequence_for<Arrays...>{}, arrays...);
 }
@@ -41723,6 +45852,533 @@ auto unique_inverse(X&& x) {
 }
 
 }  // namespace WEFT_ISA
+}  // namespace weft
+
+// ---- weft/transforms/transforms.hpp
+
+// ---- weft/transforms/loops.hpp
+
+// ---- weft/transforms/loop_tracing.hpp
+
+// Loops on handles. A *body* takes a tuple of states and one of items, and gives a pair: the tuple of next
+// states, and that of its outputs. A loop gives the same: the last states, and the outputs stacked.
+namespace weft::detail {
+
+struct LoopEnding {
+  int limit = -1;               ///< A node, as for Loop.
+  bool by_first_state = false;  ///< Which then holds bools.
+};
+
+template <class Handles>
+constexpr void for_each_handle(Handles& handles, auto visit) {
+  std::apply([&](auto&... each) { (visit(each), ...); }, handles);
+}
+
+/// Traces a body once. If a step broadcasts a state to more axes, it gives the start those instead, and
+/// returns false.
+template <class Builder, class States, class Sequences>
+constexpr bool trace_body(LoopMaker<Builder>& loop, Builder& builder, States& starts,
+                          const Sequences& sequences, const auto& body) {
+  States states = starts;
+  Sequences items = sequences;
+  for_each_handle(states, [&](auto& state) { state = {builder, loop.state(state.node())}; });
+  for_each_handle(items, [&](auto& item) { item = {builder, loop.item(item.node())}; });
+  const auto [nexts, outputs] = body(states, items);
+  loop.nexts = nodes_of(nexts);
+  loop.values = nodes_of(outputs);
+  bool is_steady = true;
+  for_each_handle(starts, [&, i = 0]<class H>(H& start) mutable {
+    H next(builder, loop.nexts[i]);
+    if (next.dtype() != start.dtype())
+      fail<TypeError>("loop: a state starts as ", start.dtype(), ", but a step makes it ", next.dtype());
+    if (known_rank(start) != dynamic &&
+        (known_rank(next) == dynamic || known_rank(next) > known_rank(start))) {
+      start = weft::apply<BroadcastLike>(start, next);
+      is_steady = false;
+    } else if (known_rank(next) != known_rank(start)) {
+      loop.nexts[i] = weft::apply<BroadcastLike>(next, start).node();
+    }
+    ++i;
+  });
+  return is_steady;
+}
+
+/// `turns` is a vector as long as the loop.
+template <class States, class Sequences, class Body>
+constexpr auto trace_loop(const Handle auto& turns, const States& given, const Sequences& sequences,
+                          const Body& body, LoopEnding ending = {}) {
+  using Stepped = decltype(body(given, sequences));
+  using Outputs = typename Stepped::second_type;
+  static_assert(
+      std::is_same_v<typename Stepped::first_type, States>,
+      "weft: a step must give a state like the one that it takes: as many values, of the same element "
+      "types; convert with weft::cast<T>, and start an integer beside floats as weft::input(0)");
+  constexpr std::size_t state_count = std::tuple_size_v<States>;
+  const auto all =
+      transformed<decltype(std::tuple_cat(given, Outputs{}))>(turns.builder(), [&](auto& builder) {
+        States starts = given;
+        for (std::size_t round = 0;; ++round) {
+          LoopMaker loop(builder, turns.node(), false);
+          if (!trace_body(loop, builder, starts, sequences, body) && round < state_count) continue;
+          loop.limit = ending.limit;
+          if (ending.by_first_state) loop.goes_on = loop.states[0];
+          loop.close();
+          List<int> results;
+          for (const int state : loop.states) results.push(loop.template result<LoopFinal>(state));
+          for (const int value : loop.values) results.push(loop.template result<LoopStack>(value));
+          return results;
+        }
+      });
+  return std::pair(PickRun<0, state_count>{}(all), PickRun<state_count, std::tuple_size_v<Outputs>>{}(all));
+}
+
+/// The same as a loop of rounds, each a loop of turns. Its gradient then stores the state before each round,
+/// and those of one round at a time.
+template <class States, class Sequences, class Body>
+constexpr auto trace_in_rounds(const Handle auto& turns, const States& starts, const Sequences& sequences,
+                               const Body& body) {
+  const auto each = [](const auto& handles, const auto& change) {
+    return std::apply([&](const auto&... handle) { return std::tuple{change(handle)...}; }, handles);
+  };
+  const auto grid = weft::apply<RoundsOutline>(turns);
+  const auto rounds = weft::apply<Turns>(grid);
+  const auto round = weft::apply<ItemOutline>(grid);
+  const auto count_of = [](const auto& vector) {
+    return weft::cast<Index>(count_along<double>(positions(vector), AllAxes{}));
+  };
+  const auto in_grid = [&](const auto& sequence) {
+    return gather(sequence, minimum(positions(grid), count_of(turns) - 1));
+  };
+  const auto left = count_of(turns) - positions(rounds) * count_of(round);
+  const auto [last, stacks] =
+      trace_loop(rounds, starts, std::tuple_cat(std::tuple(left), each(sequences, in_grid)),
+                 [&](const States& states, const auto& items) {
+                   return trace_loop(round, states, PickRun<1, std::tuple_size_v<Sequences>>{}(items), body,
+                                     {std::get<0>(items).node()});
+                 });
+  return std::pair(last, each(stacks, [&](const auto& stack) {
+                     const auto item = weft::apply<ItemOutline>(weft::apply<ItemOutline>(stack));
+                     const auto rows = apply_with<JoinGroups>(Given<AxisGroups>{{0, 2}}, stack);
+                     return weft::apply<ReshapeLike>(gather(rows, positions(turns)),
+                                                     weft::apply<JoinedOutline>(turns, item));
+                   }));
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+
+/// Which of its states a loop's gradient stores.
+enum class Tape : std::uint8_t {
+  every_state,
+  square_root,  ///< About twice the square root of their number, for one more run of the loop.
+};
+
+namespace detail {
+
+/// How a state or a sequence lies among a loop's flat arguments.
+template <std::size_t Count, bool IsTuple>
+struct Packing {
+  static constexpr std::size_t count = Count;
+  template <std::size_t First>
+  using From = PickRun<First, Count, IsTuple>;
+};
+
+template <class T>
+struct PackingOf : Packing<1, false> {};
+template <TupleLike T>
+struct PackingOf<T> : Packing<std::tuple_size_v<T>, true> {};
+
+template <class T>
+using PackingFor = Packing<PackingOf<std::remove_cvref_t<T>>::count, TupleLike<T>>;
+
+/// References to one value, or to each of a tuple.
+template <class T>
+WEFT_INLINE constexpr auto unpacked(T&& packed) {
+  if constexpr (TupleLike<T>) {
+    return std::apply(
+        []<class... Each>(Each&&... each) { return std::forward_as_tuple(std::forward<Each>(each)...); },
+        std::forward<T>(packed));
+  } else {
+    return std::forward_as_tuple(std::forward<T>(packed));
+  }
+}
+
+/// A loop's flat arguments: its states, its sequences, and its parameters.
+template <class State, std::size_t Sequences, class... A>
+struct LoopArguments {
+  std::tuple<A...> all;
+
+  constexpr auto states() const { return PickRun<0, State::count>{}(all); }
+  constexpr auto sequences() const { return PickRun<State::count, Sequences>{}(all); }
+
+  /// Calls a step or a condition on flat states, perhaps an item, and the parameters.
+  template <class Function>
+  constexpr auto call(const auto& flat_states, const auto&... item) const {
+    constexpr std::size_t first = State::count + Sequences;
+    return std::apply(
+        [&](const auto&... parameters) {
+          static_assert(
+              std::is_invocable_v<Function, decltype(typename State::template From<0>{}(flat_states)),
+                                  decltype(item)..., decltype(parameters)...> ||
+                  requires { typename Function::Unfused; },
+              "weft: a step or a condition takes the state, any item, and then every one of the loop's "
+              "parameters");
+          return call_function<Function>(typename State::template From<0>{}(flat_states), item...,
+                                         parameters...);
+        },
+        PickRun<first, sizeof...(A) - first>{}(all));
+  }
+};
+
+template <Tape Kept>
+constexpr auto trace_with_tape(const auto&... arguments) {
+  if constexpr (Kept == Tape::square_root) {
+    return trace_in_rounds(arguments...);
+  } else {
+    return trace_loop(arguments...);
+  }
+}
+
+template <class Step, Tape Kept, class State>
+struct Iterate {
+  template <class... A>
+  constexpr auto operator()(const Handle auto& turns, const A&... given) const {
+    const LoopArguments<State, 0, A...> arguments{{given...}};
+    const auto body = [&](const auto& states, const auto& /*items*/) {
+      return std::pair(flattened(arguments.template call<Step>(states)), std::tuple());
+    };
+    return typename State::template From<0>{}(
+        trace_with_tape<Kept>(turns, arguments.states(), std::tuple(), body).first);
+  }
+};
+
+/// A condition with fewer axes than the state goes along its leading ones.
+constexpr auto stepped_where(const Handle auto& holds, const Handle auto& next, const Handle auto& state) {
+  const int rank = known_rank(holds);
+  const bool fits =
+      rank == 0 || (rank != dynamic && known_rank(state) != dynamic && rank >= known_rank(state));
+  return where(fits ? holds : weft::apply<AlignLeading>(holds, state), next, state);
+}
+
+/// The condition is carried as one more state. A turn changes the others only where it holds, so that the
+/// loop can go through `vmap`.
+template <class Condition, class Step, class State>
+struct While {
+  template <class... A>
+  constexpr auto operator()(const Handle auto& turns, const A&... given) const {
+    const LoopArguments<State, 0, A...> arguments{{given...}};
+    const auto with_condition = [&](const auto& states) {
+      const auto holds = arguments.template call<Condition>(states);
+      return std::tuple_cat(std::tuple(holds && true), states);
+    };
+    const auto body = [&](const auto& carried, const auto& /*items*/) {
+      const auto states = PickRun<1, State::count>{}(carried);
+      const auto nexts = flattened(arguments.template call<Step>(states));
+      const auto chosen = [&]<std::size_t... I>(std::index_sequence<I...>) {
+        return std::tuple{stepped_where(std::get<0>(carried), std::get<I>(nexts), std::get<I>(states))...};
+      }(std::make_index_sequence<std::tuple_size_v<decltype(nexts)>>{});
+      return std::pair(with_condition(chosen), std::tuple());
+    };
+    return typename State::template From<1>{}(
+        trace_loop(turns, with_condition(arguments.states()), std::tuple(), body, {.by_first_state = true})
+            .first);
+  }
+};
+
+/// Gives the last states and then the outputs, flat.
+template <class Step, Tape Kept, class State, class Sequence>
+struct Scan {
+  template <class... A>
+  static constexpr auto stepped(const LoopArguments<State, Sequence::count, A...>& arguments,
+                                const auto& states, const auto& items) {
+    const auto both = arguments.template call<Step>(states, typename Sequence::template From<0>{}(items));
+    static_assert(PackingFor<decltype(both)>::count == 2,
+                  "weft: scan's step must return two things, as in std::tuple{state, output}");
+    return both;
+  }
+
+  template <class... A>
+  constexpr auto operator()(const A&... given) const {
+    const LoopArguments<State, Sequence::count, A...> arguments{{given...}};
+    const auto body = [&](const auto& states, const auto& items) {
+      const auto [state, output] = stepped(arguments, states, items);
+      return std::pair(flattened(state), flattened(output));
+    };
+    const auto turns =
+        std::apply([](const auto&... each) { return weft::apply<Turns>(each...); }, arguments.sequences());
+    const auto [last, outputs] =
+        trace_with_tape<Kept>(turns, arguments.states(), arguments.sequences(), body);
+    return std::tuple_cat(last, outputs);
+  }
+};
+
+/// The outline of a loop's turns.
+template <class Count>
+constexpr auto turns_for(const Count& count) {
+  static_assert(
+      ExtentArgument<Count>,
+      "weft: a count of steps is an integer, or an extent such as weft::extent_of(x, weft::axis<0>); "
+      "for one that the data decides, use weft::while_loop");
+  if constexpr (ExtentArgument<Count>) {
+    if constexpr (std::integral<Count>) {
+      if (std::cmp_less(count, 0)) fail<ValueError>("loop: the count of steps, ", count, ", is negative");
+    }
+    return outline(count);
+  } else {
+    return outline(0);
+  }
+}
+
+template <class Function, class... Tuples>
+WEFT_INLINE constexpr auto call_flat(Tuples&&... arguments) {
+  return std::apply(Function{}, std::tuple_cat(std::forward<Tuples>(arguments)...));
+}
+
+/// Some results of a flat tuple of handles, or of an expression.
+template <class Pick, class Results>
+constexpr auto picked(const Results& results) {
+  if constexpr (AnyExpression<Results>) {
+    return make_application<Pick>(results.node);
+  } else {
+    return Pick{}(results);
+  }
+}
+
+}  // namespace detail
+
+/// The state after `count` steps. `step(state, parameters...)` gives the next state, which is one value or a
+/// tuple of them. It is traced once, as a fused function is, and must capture nothing.
+template <Tape Kept = Tape::every_state, detail::Transformable Step, class State, class... Parameters>
+constexpr auto iterate(Step /*step*/, const auto& count, State&& state, Parameters&&... parameters) {
+  detail::check_stateless<Step>();
+  return detail::call_flat<
+      detail::Transform<"iterate", detail::Iterate<Step, Kept, detail::PackingFor<State>>>>(
+      std::tuple(detail::turns_for(count)), detail::unpacked(std::forward<State>(state)),
+      std::forward_as_tuple(std::forward<Parameters>(parameters)...));
+}
+
+/// As `iterate`, while `condition(state, parameters...)` holds, and for at most `most_steps`. If the
+/// condition is an array, it goes along the state's leading axes, and each element or row stops by itself.
+template <detail::Transformable Condition, detail::Transformable Step, class State, class... Parameters>
+constexpr auto while_loop(Condition /*condition*/, Step /*step*/, const auto& most_steps, State&& state,
+                          Parameters&&... parameters) {
+  detail::check_stateless<Condition>();
+  detail::check_stateless<Step>();
+  return detail::call_flat<
+      detail::Transform<"while_loop", detail::While<Condition, Step, detail::PackingFor<State>>>>(
+      std::tuple(detail::turns_for(most_steps)), detail::unpacked(std::forward<State>(state)),
+      std::forward_as_tuple(std::forward<Parameters>(parameters)...));
+}
+
+/// A step for each item along the first axis of `sequence`. `step(state, item, parameters...)` gives
+/// `{state, output}`, and this gives the last state and the outputs stacked. The sequence and the output may
+/// be tuples too.
+template <Tape Kept = Tape::every_state, detail::Transformable Step, class State, class Sequence,
+          class... Parameters>
+constexpr auto scan(Step /*step*/, State&& state, Sequence&& sequence, Parameters&&... parameters) {
+  detail::check_stateless<Step>();
+  using States = detail::PackingFor<State>;
+  auto flat = detail::call_flat<
+      detail::Transform<"scan", detail::Scan<Step, Kept, States, detail::PackingFor<Sequence>>>>(
+      detail::unpacked(std::forward<State>(state)), detail::unpacked(std::forward<Sequence>(sequence)),
+      std::forward_as_tuple(std::forward<Parameters>(parameters)...));
+  constexpr std::size_t outputs = std::tuple_size_v<decltype(flat)> - States::count;
+  if constexpr (!detail::TupleLike<State> && outputs == 1) {
+    return flat;
+  } else {
+    return std::tuple(detail::picked<typename States::template From<0>>(flat),
+                      detail::picked<detail::PickRun<States::count, outputs, outputs != 1>>(flat));
+  }
+}
+
+}  // namespace weft
+
+// ---- weft/transforms/vmap.hpp
+
+namespace weft {
+namespace detail {
+
+template <std::size_t... Position>
+struct SharedArguments {
+  static constexpr std::size_t needed_count = (std::max)({std::size_t{0}, (Position + 1)...});
+  static constexpr bool has([[maybe_unused]] std::size_t position) { return ((position == Position) || ...); }
+};
+
+/// A loop with no state.
+template <class Function, class Shared>
+struct Mapping {
+  template <class... A>
+  constexpr auto operator()(const A&... given) const {
+    static_assert(Shared::needed_count <= sizeof...(A),
+                  "weft: vmap shares an argument that the call lacks; positions count from 0");
+    using Results = decltype(flattened(Function{}(given...)));
+    return results_from<0>(transformed<Results>(builder_among(given...), [&](auto& builder) {
+      std::tuple<A...> arguments(given...);
+      List<int> sequences;
+      for_each_mapped(arguments, [&](const auto& argument) { sequences.push(argument.node()); });
+      if (sequences.size() == 0) fail<ShapeError>("vmap: every argument is shared or a scalar");
+      LoopMaker map(builder, append_bare<Turns>(builder, DType::boolean, as_span(sequences)), true);
+      for_each_mapped(arguments, [&](auto& argument) { argument = {builder, map.item(argument.node())}; });
+      map.values = nodes_of(flattened(std::apply(Function{}, arguments)));
+      map.close();
+      List<int> stacks;
+      for (const int value : map.values) stacks.push(map.template result<LoopStack>(value));
+      return stacks;
+    }));
+  }
+
+ private:
+  template <class... A>
+  static constexpr void for_each_mapped(std::tuple<A...>& arguments, const auto& visit) {
+    std::size_t position = 0;
+    const auto visit_one = [&]<class Argument>([[maybe_unused]] Argument& argument) {
+      if constexpr (Handle<Argument>) {
+        if (!Shared::has(position) && known_rank(argument) != 0) visit(argument);
+      }
+      ++position;
+    };
+    std::apply([&](auto&... each) { (visit_one(each), ...); }, arguments);
+  }
+};
+
+}  // namespace detail
+
+/// For `vmap`: the positions of the arguments that every item gets whole.
+template <std::size_t... Position>
+inline constexpr detail::SharedArguments<Position...> shared;
+
+/// A fused function that applies `f` to each item along the first axis of its arguments, and stacks the
+/// results. Scalars are shared, and so are the arguments that `vmap<shared<1, 2>>(f)` names.
+template <auto Shared = shared<>, detail::Transformable Function>
+constexpr auto vmap(Function /*f*/) {
+  detail::check_stateless<Function>();
+  return detail::Transform<"vmap", detail::Mapping<Function, std::remove_const_t<decltype(Shared)>>>{};
+}
+
+}  // namespace weft
+
+// ---- weft/transforms/with_gradient.hpp
+
+namespace weft {
+namespace detail {
+
+template <class Rule, bool HasSeveral, class ResultTypes, class ArgumentTypes>
+struct GivenGradient;
+
+/// One result of a function whose gradient is given by `Rule`. Its operands are that result, all the results,
+/// and the arguments. It passes on the first, and sends a gradient only to the last.
+template <class Rule, bool HasSeveral, class... R, class... A>
+struct GivenGradient<Rule, HasSeveral, std::tuple<R*...>, std::tuple<A*...>> : ViewOp {
+  static constexpr std::string_view name = "GivenGradient";
+  using Attributes = WhichOne;
+  static constexpr int arity = variadic;
+  static constexpr int shape_like = 0;
+  static constexpr Meaning meaning = Meaning::passes;
+  static constexpr Flow flow = Flow::mixes;
+  static constexpr int first_argument = 1 + sizeof...(R);
+  static constexpr Role role(int operand) { return operand < first_argument ? Role::opaque : Role::data; }
+
+  static constexpr Placement place(const Attributes& /*which*/, Shapes /*in*/, const Dims& strides,
+                                   const Shape& /*result*/) {
+    return {strides};
+  }
+
+  /// The node for each result. `operands` are all but the first.
+  template <class Builder>
+  static constexpr List<int> append_all(Builder& builder, std::span<const int> operands) {
+    List<int> all;
+    all.push(-1);
+    for (const int operand : operands) all.push(operand);
+    List<int> results;
+    const auto append = [&]<class T>(T* /*type*/) {
+      all[0] = all[1 + results.size()];
+      const AttributeRef which = record(builder, Given<Attributes>{{results.size()}});
+      if constexpr (Builder::typed) {
+        results.push(builder.template append<GivenGradient>(StaticType<dtype_of<T>>{}, which, as_span(all)));
+      } else {
+        results.push(builder.template append<GivenGradient>(builder.dtype(all[0]), which, as_span(all)));
+      }
+    };
+    (append(static_cast<R*>(nullptr)), ...);
+    return results;
+  }
+
+  /// The rule is linear in the gradients, so it is called for each result with zeros for the others.
+  template <class Builder>
+  static constexpr void differentiate(Builder& builder, int node, int cotangent, Contribution* per_operand) {
+    using Results = std::tuple<HandleOf<Builder, R>...>;
+    const List<int> operands = list_of(operands_of(builder, node));
+    const List<int> results = append_all(builder, as_span(operands).subspan(1));
+    List<int> seeds = list_of(results);
+    for (int& seed : seeds) seed = is_floating(builder.dtype(seed)) ? number_like(builder, 0, seed) : seed;
+    seeds[static_cast<int>(known_attributes<GivenGradient>(builder, node).position)] = cotangent;
+    const auto unpacked = [&](const List<int>& nodes) {
+      return PickRun<0, sizeof...(R), HasSeveral>{}(handles_to<Results>(builder, nodes.begin()));
+    };
+    const auto gradients = std::apply(
+        [&](const auto&... arguments) {
+          return call_function<Rule>(unpacked(seeds), unpacked(results), arguments...);
+        },
+        handles_to<std::tuple<HandleOf<Builder, A>...>>(builder, operands.begin() + first_argument));
+    int next = first_argument;
+    const auto take = [&](const auto& gradient) {
+      per_operand[next].value = fitted(builder, contribution(gradient).value, operands[next]);
+      ++next;
+    };
+    if constexpr (TupleLike<decltype(gradients)>) {
+      static_assert(
+          std::tuple_size_v<decltype(gradients)> == sizeof...(A),
+          "weft: a gradient rule gives a tuple with one gradient, or weft::no_gradient, for each argument");
+      std::apply([&](const auto&... each) { (take(each), ...); }, gradients);
+    } else {
+      take(gradients);
+    }
+  }
+
+ private:
+  /// With any broadcasting summed away.
+  static constexpr int fitted(auto& builder, int gradient, int argument) {
+    if (gradient < 0) return gradient;
+    if (builder.dtype(gradient) != builder.dtype(argument))
+      fail<TypeError>("with_gradient: the rule gives ", builder.dtype(gradient), " for an argument of type ",
+                      builder.dtype(argument));
+    if (builder.same_shape(gradient, argument)) return gradient;
+    return append_floating<SumLike>(builder, {filled_like(builder, gradient, argument), argument});
+  }
+};
+
+template <class Function, class Rule>
+struct WithGradient {
+  template <Handle... A>
+  constexpr auto operator()(const A&... arguments) const {
+    const auto given = Function{}(arguments...);
+    return results_from<0>(marked<TupleLike<decltype(given)>>(flattened(given), arguments...));
+  }
+
+ private:
+  template <bool HasSeveral, class... R, class... A>
+  static constexpr std::tuple<R...> marked(const std::tuple<R...>& results, const A&... arguments) {
+    using Op = GivenGradient<Rule, HasSeveral, std::tuple<typename R::value_type*...>,
+                             std::tuple<typename A::value_type*...>>;
+    return transformed<std::tuple<R...>>(builder_among(arguments...), [&](auto& builder) {
+      return Op::append_all(builder, as_span(nodes_of(std::tuple_cat(results, std::tuple(arguments...)))));
+    });
+  }
+};
+
+}  // namespace detail
+
+/// `f` as a fused function whose derivatives, of every order and mode, come from `rule` and not from how `f`
+/// is computed. As for an op, `rule(g, y, arguments...)` gives the gradient by each argument. It must be
+/// linear in `g`. If `f` gives a tuple, `g` and `y` are tuples.
+template <detail::Transformable Function, detail::Transformable Rule>
+constexpr auto with_gradient(Function /*f*/, Rule /*rule*/) {
+  detail::check_stateless<Function>();
+  detail::check_stateless<Rule>();
+  return detail::Transform<"with_gradient", detail::WithGradient<Function, Rule>>{};
+}
+
 }  // namespace weft
 
 #pragma pop_macro("max")
@@ -44798,7 +49454,7 @@ class Kernels {
     const auto at = static_cast<std::size_t>(dtype);
     if (const detail::KernelRow* row = detail::EnrolledKernels::of_program().find(op)) return (*row)[at];
     // The gradients of all views have one kernel.
-    const detail::KernelRow* row = kernels.find_(op.place == nullptr ? op.id : view_gradient);
+    const detail::KernelRow* row = kernels.find_(op.has_place ? view_gradient : op.id);
     const detail::Kernel* kernel = row == nullptr ? nullptr : (*row)[at];
     return kernel != nullptr && kernels.floats_.allow(dtype) && kernels.floats_.allow(kernel->result)
                ? kernel
@@ -45802,7 +50458,7 @@ WEFT_SHARED inline FoldedNodes fold_constants(GraphBuilder& graph, std::span<con
   for (int node = 0; node < graph.size(); ++node) {
     is_constant[node] =
         needed[node] && !fed[node] && (graph.op(node).kind != Kind::input || graph[node].frozen) &&
-        graph.op(node).id != id_of<Outline> &&
+        graph.op(node).id != id_of<Outline> && graph.op(node).meaning != Meaning::turn &&
         std::ranges::all_of(graph.operands(node), [&](int operand) { return is_constant[operand]; });
   }
 
@@ -46140,7 +50796,7 @@ class Specializer final : public Expansion {
   }
 
   WEFT_SHARED Value expand(const NodeRecord& record) {
-    const auto [known, is_new] = expanded_.try_emplace(record.deferred.get());
+    const auto [known, is_new] = expanded_.try_emplace({record.deferred.get(), record.inputs});
     if (is_new) {
       Values operands;
       for (const int operand : record.inputs) operands.push_back(copy_of(operand));
@@ -46221,7 +50877,7 @@ class Specializer final : public Expansion {
   Evaluate evaluate_;
   Rewriter copies_;
   bool only_shapes_;
-  std::map<const Deferred*, Values> expanded_;
+  std::map<std::pair<const Deferred*, std::vector<int>>, Values> expanded_;  // by op and operands
   std::map<int, std::shared_ptr<Tensor>> known_;
   std::set<int> remembered_;
 };
@@ -47295,6 +51951,161 @@ class BoundProgram {
 
 }  // namespace weft::detail::inline WEFT_ISA
 
+// ---- weft/session/lowered_plan.hpp
+
+#include <deque>
+#include <vector>
+
+// ---- weft/transforms/lowering/known_pieces.hpp
+
+#include <map>
+#include <vector>
+
+// Lowering at run time, when every shape is known: a trace then has a class for each distinct shape.
+namespace weft::detail {
+
+class KnownTrace : public Trace {
+ public:
+  /// What a trace and its pieces have in common.
+  struct Common {
+    std::vector<Shape> shapes;  // by class
+    std::map<std::vector<Index>, int> classes;
+    std::map<const OpInfo*, OpInfo> mapped_ops;
+
+    int class_of(const Shape& shape) {
+      const auto [known, is_new] =
+          classes.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
+      if (is_new) shapes.push_back(shape);
+      return known->second;
+    }
+  };
+
+  KnownTrace() = default;
+
+  KnownTrace(const Trace& source, Common& common) : common_(&common) {
+    for (const Shape& shape : source.known_shapes) common.class_of(shape);
+    for (const Node& node : source.nodes) origins_.push_back(nodes.push(node));
+    for (const int edge : source.edges) edges.push(edge);
+    for (const Index word : source.words) words.push(word);
+    for (const Slot& slot : source.slots) slots.push(slot);
+    known_shapes = source.known_shapes;
+    has_distinct_inputs = source.has_distinct_inputs;
+  }
+
+  void share_shapes(const KnownTrace& whole) { common_ = whole.common_; }
+  const Shape& shape_of(int node) const { return common_->shapes.begin()[nodes[node].shape_class]; }
+
+  /// The node of the first source that one of these comes from, or one near that.
+  int origin(int node) const {
+    return node < std::ssize(origins_) ? origins_.begin()[node] : origins_.back();
+  }
+  void note_origin(int node, const KnownTrace& source, int from) {
+    origins_.resize(static_cast<std::size_t>(greater(node + 1, std::ssize(origins_))), source.origin(from));
+  }
+
+  template <class Op>
+  int append(DType dtype, AttributeRef attributes, std::span<const int> operands) {
+    return add({&op_info<Op>, dtype, dtype, 0, 0, {}, attributes, {}}, operands);
+  }
+
+  int append_changed(const KnownTrace& source, int node, const Node& changed, std::span<const int> operands) {
+    const int added = add(changed, operands);
+    note_origin(added, source, node);
+    return added;
+  }
+
+  int repeat_on(int node, std::span<const int> operands) {
+    return append_changed(*this, node, Node(nodes[node]), operands);
+  }
+
+  const OpInfo* mapped(int node) const {
+    return &common_->mapped_ops.try_emplace(&op(node), describe_mapped(op(node))).first->second;
+  }
+
+ private:
+  int add(Node node, std::span<const int> operands) {
+    std::vector<Shape> in;
+    for (const int operand : operands) in.push_back(shape_of(operand));
+    const Shape shape = node.op->result_shape(words.begin() + node.attributes.words.first, in);
+    node.rank = shape.size();
+    node.shape_class = common_->class_of(shape);
+    const bool may_pass = node.op->id == id_of<BroadcastLike> || node.op->id == id_of<SumLike>;
+    return may_pass && shape == in[0] ? operands[0] : append_known(node, operands, true);
+  }
+
+  std::vector<int> origins_;
+  Common* common_ = nullptr;
+};
+
+/// The Pieces of a trace with known shapes. Plans of them refer to ops that this holds.
+class KnownPieces {
+ public:
+  KnownPieces(const Trace& source, const List<int>& outputs)
+      : whole_(source, common_), pieces_(whole_, lowered(whole_, outputs)) {
+    for (int index = 0; index < pieces_.size(); ++index) pieces_[index].trace.known_shapes = common_.shapes;
+  }
+
+  const Pieces<KnownTrace>& operator*() const { return pieces_; }
+
+ private:
+  static List<int> lowered(KnownTrace& trace, const List<int>& given) {
+    List<int> outputs = list_of(given);
+    lower_transforms(trace, outputs);
+    return outputs;
+  }
+
+  KnownTrace::Common common_;
+  KnownTrace whole_;
+  Pieces<KnownTrace> pieces_;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// The plan of a run that has loops, `vmap` or Jacobians.
+class LoweredPlan {
+ public:
+  /// The `shapes` and `origins` of `traced` then are those of the plan.
+  WEFT_SHARED LoweredPlan(GraphTrace& traced, Kernels available, bool fuses)
+      : pieces_(traced.trace, traced.outputs),
+        formula_(*pieces_, 0, fuses,
+                 [&](const Trace& trace, int node) { return kernel_for(trace.nodes[node], available); }) {
+    const KnownTrace& formula = (*pieces_)[0].trace;
+    traced.shapes.assign(formula.known_shapes.begin(), formula.known_shapes.end());
+    traced.trace.known_shapes = traced.shapes;
+    std::vector<int> origins;
+    for (int node = 0; node < formula.size(); ++node)
+      origins.push_back(traced.origins.begin()[formula.origin(node)]);
+    traced.origins = std::move(origins);
+  }
+
+  const std::shared_ptr<const TiledPlan>& plan() const { return formula_.plan(); }
+
+ private:
+  struct Mapped {
+    Kernel kernel;
+    NestedCode nested;
+  };
+
+  WEFT_SHARED const Kernel* kernel_for(const Trace::Node& node, Kernels available) {
+    if (node.operands.count == 0 || node.op->kind == Kind::view || node.op->meaning == Meaning::loop_result)
+      return nullptr;
+    const Kernel* kernel = find_kernel(available, unmapped(*node.op), node.operand_type);
+    if (kernel == nullptr || !runs_by_items(*node.op)) return kernel;
+    Mapped& mapped = mapped_.emplace_back(Mapped{*kernel, {MappedTask::prepare<>}});
+    mapped.nested.matmul = find_kernel(available, op_info<MatMul>, node.operand_type);
+    mapped.kernel.nested = &mapped.nested;
+    return &mapped.kernel;
+  }
+
+  KnownPieces pieces_;
+  std::deque<Mapped> mapped_;
+  InterpretedPiece formula_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
 namespace weft::detail::inline WEFT_ISA {
 
 /// Part of a Graph, planned for feeds of certain shapes. Its first results are its own tensors, and the rest
@@ -47311,8 +52122,11 @@ class Executable {
       : graph_(graph),
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
-        tiled_(make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_))),
         targets_(std::move(targets)) {
+    if (needs_lowering(traced_.trace))
+      lowered_ = std::make_unique<LoweredPlan>(traced_, kernels, fuses(options_));
+    tiled_ = lowered_ ? lowered_->plan()
+                      : make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_));
     results = traced_.make_results(wanted, targets_);
     for (std::size_t i = 0; i < wanted.size(); ++i)
       outputs_.push_back(row_major(nullptr, output(i).dtype(), output(i).shape()));
@@ -47468,6 +52282,7 @@ class Executable {
   GraphBuilder& graph_;
   SessionOptions options_;
   GraphTrace traced_;
+  std::unique_ptr<LoweredPlan> lowered_;  // if the run has loops or the like
   std::shared_ptr<const TiledPlan> tiled_;
   std::vector<std::shared_ptr<Tensor>> targets_;
   std::vector<Strided> inputs_;

@@ -187,7 +187,8 @@ struct PlanTables : PlanCounts {
 
 /// Whether a step only stands for one more array that a loop's step writes.
 constexpr bool gives_result_of(const auto& plan, const Step& later, const Step& loop) {
-  return later.kind == Kind::array && later.op->meaning == Meaning::loop_result && plan.read(later, 0) == loop.result;
+  return later.kind == Kind::array && later.op->meaning == Meaning::loop_result &&
+         plan.read(later, 0) == loop.result;
 }
 
 struct InLists {

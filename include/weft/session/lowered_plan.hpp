@@ -16,12 +16,14 @@ class LoweredPlan {
   /// The `shapes` and `origins` of `traced` then are those of the plan.
   WEFT_SHARED LoweredPlan(GraphTrace& traced, Kernels available, bool fuses)
       : pieces_(traced.trace, traced.outputs),
-        formula_(*pieces_, 0, fuses, [&](const Trace& trace, int node) { return kernel_for(trace.nodes[node], available); }) {
+        formula_(*pieces_, 0, fuses,
+                 [&](const Trace& trace, int node) { return kernel_for(trace.nodes[node], available); }) {
     const KnownTrace& formula = (*pieces_)[0].trace;
     traced.shapes.assign(formula.known_shapes.begin(), formula.known_shapes.end());
     traced.trace.known_shapes = traced.shapes;
     std::vector<int> origins;
-    for (int node = 0; node < formula.size(); ++node) origins.push_back(traced.origins.begin()[formula.origin(node)]);
+    for (int node = 0; node < formula.size(); ++node)
+      origins.push_back(traced.origins.begin()[formula.origin(node)]);
     traced.origins = std::move(origins);
   }
 

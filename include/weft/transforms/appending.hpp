@@ -28,7 +28,9 @@ constexpr Items<const int> operands_of(const Builder& builder, int node) {
   }
 }
 
-constexpr int operand_of(const NodeBuilder auto& builder, int node, int i) { return operands_of(builder, node).first[i]; }
+constexpr int operand_of(const NodeBuilder auto& builder, int node, int i) {
+  return operands_of(builder, node).first[i];
+}
 
 template <class Op>
 constexpr bool is_a(const NodeBuilder auto& builder, int node) {

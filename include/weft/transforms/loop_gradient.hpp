@@ -167,8 +167,8 @@ class LoopGradient {
   LoopBody<Builder> body_;
   LoopMaker<Builder> back_;
   BodyCopy<Builder> copy_;
-  List<int> varying_;  // the captures and variables that need a gradient
-  List<int> by_;       // their copies
+  List<int> varying_;     // the captures and variables that need a gradient
+  List<int> by_;          // their copies
   List<bool> is_masked_;  // by node: whether its gradient has hits
 };
 

@@ -35,8 +35,7 @@ constexpr bool trace_body(LoopMaker<Builder>& loop, Builder& builder, States& st
   for_each_handle(starts, [&, i = 0]<class H>(H& start) mutable {
     H next(builder, loop.nexts[i]);
     if (next.dtype() != start.dtype())
-      fail<TypeError>("loop: a state starts as ", start.dtype(), ", but a step makes it ",
-                      next.dtype());
+      fail<TypeError>("loop: a state starts as ", start.dtype(), ", but a step makes it ", next.dtype());
     if (known_rank(start) != dynamic &&
         (known_rank(next) == dynamic || known_rank(next) > known_rank(start))) {
       start = weft::apply<BroadcastLike>(start, next);

@@ -54,8 +54,12 @@ struct LoopArguments {
     constexpr std::size_t first = State::count + Sequences;
     return std::apply(
         [&](const auto&... parameters) {
-          static_assert(std::is_invocable_v<Function, decltype(typename State::template From<0>{}(flat_states)), decltype(item)..., decltype(parameters)...> || requires { typename Function::Unfused; },
-                        "weft: a step or a condition takes the state, any item, and then every one of the loop's parameters");
+          static_assert(
+              std::is_invocable_v<Function, decltype(typename State::template From<0>{}(flat_states)),
+                                  decltype(item)..., decltype(parameters)...> ||
+                  requires { typename Function::Unfused; },
+              "weft: a step or a condition takes the state, any item, and then every one of the loop's "
+              "parameters");
           return call_function<Function>(typename State::template From<0>{}(flat_states), item...,
                                          parameters...);
         },
@@ -88,7 +92,8 @@ struct Iterate {
 /// A condition with fewer axes than the state goes along its leading ones.
 constexpr auto stepped_where(const Handle auto& holds, const Handle auto& next, const Handle auto& state) {
   const int rank = known_rank(holds);
-  const bool fits = rank == 0 || (rank != dynamic && known_rank(state) != dynamic && rank >= known_rank(state));
+  const bool fits =
+      rank == 0 || (rank != dynamic && known_rank(state) != dynamic && rank >= known_rank(state));
   return where(fits ? holds : weft::apply<AlignLeading>(holds, state), next, state);
 }
 
@@ -210,11 +215,11 @@ template <Tape Kept = Tape::every_state, detail::Transformable Step, class State
 constexpr auto scan(Step /*step*/, State&& state, Sequence&& sequence, Parameters&&... parameters) {
   detail::check_stateless<Step>();
   using States = detail::PackingFor<State>;
-  const auto flat = detail::call_flat<
+  auto flat = detail::call_flat<
       detail::Transform<"scan", detail::Scan<Step, Kept, States, detail::PackingFor<Sequence>>>>(
       detail::unpacked(std::forward<State>(state)), detail::unpacked(std::forward<Sequence>(sequence)),
       std::forward_as_tuple(std::forward<Parameters>(parameters)...));
-  constexpr std::size_t outputs = std::tuple_size_v<std::remove_const_t<decltype(flat)>> - States::count;
+  constexpr std::size_t outputs = std::tuple_size_v<decltype(flat)> - States::count;
   if constexpr (!detail::TupleLike<State> && outputs == 1) {
     return flat;
   } else {

@@ -145,7 +145,8 @@ PlanCode code_of() {
     static const auto* const formula = [] {
       TraceFor<Node, MappingBackEnd<true>> whole;
       const List<int> outputs = replay_and_lower<Node>(whole, false);
-      return new InterpretedPiece(Pieces(whole, outputs), 0, true, [](const auto& trace, int node) { return trace.code(node); });
+      return new InterpretedPiece(Pieces(whole, outputs), 0, true,
+                                  [](const auto& trace, int node) { return trace.code(node); });
     }();
     return formula->plan()->code();
   } else if constexpr (tables_of<Node>.is_deferred) {

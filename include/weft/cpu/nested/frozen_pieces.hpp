@@ -69,15 +69,17 @@ constexpr auto freeze_pieces() {
   for (int node = 0; node < whole.size(); ++node) whole.restore_code(frozen_whole<Node, Tiled>.kernels[node]);
   const Pieces pieces(whole, outputs, shapes_of_whole<Node>);
   PieceTables<InLists> tables;
-  for (int at = 0; at < pieces.size(); ++at) tables.add(pieces[at].trace, pieces[at].outputs, pieces[at].layout);
+  for (int at = 0; at < pieces.size(); ++at)
+    tables.add(pieces[at].trace, pieces[at].outputs, pieces[at].layout);
   return freeze<Room>(tables);
 }
 
 /// Otherwise it is too large for that room or for the compiler's limit on steps, or its shapes do not fit.
 template <class Node>
-concept Freezes = std::bool_constant<fits_within(sizes_of(freeze_whole<Node, false>()), room_for_pieces)>::value &&
-                  std::bool_constant<!freeze_shapes<Node>().empty()>::value &&
-                  std::bool_constant<fits_within(sizes_of(freeze_pieces<Node>()), room_for_pieces)>::value;
+concept Freezes =
+    std::bool_constant<fits_within(sizes_of(freeze_whole<Node, false>()), room_for_pieces)>::value &&
+    std::bool_constant<!freeze_shapes<Node>().empty()>::value &&
+    std::bool_constant<fits_within(sizes_of(freeze_pieces<Node>()), room_for_pieces)>::value;
 
 template <class Node>
 inline constexpr auto frozen_pieces = freeze_pieces<Node>();
@@ -87,7 +89,9 @@ template <class Node>
 inline constexpr auto tiled_pieces = freeze_pieces<Node, true, sizes_of(frozen_pieces<Node>)>();
 
 template <class Formula>
-[[deprecated("weft: this formula is too large to unroll, and will run more slowly; under Clang, -fconstexpr-steps=20000000 may be enough")]]
+[[deprecated(
+    "weft: this formula is too large to unroll, and will run more slowly; it may be enough to raise Clang's "
+    "-fconstexpr-steps or GCC's -fconstexpr-ops-limit")]]
 constexpr void warn_of_size() {}
 
 }  // namespace weft::detail::inline WEFT_ISA

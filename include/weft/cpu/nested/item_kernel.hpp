@@ -86,6 +86,6 @@ class ItemKernel {
 /// A map that is to have one goes item by item if the compiler runs out of steps.
 template <class Body>
 concept HasItemKernel = frozen_pieces<typename Body::Whole>.pieces[Body::position].layout.has_item_kernel &&
- std::bool_constant<(sizes_of(spell_out_items<Body>())[0] > 0)>::value;
+                        std::bool_constant<(sizes_of(spell_out_items<Body>())[0] > 0)>::value;
 
 }  // namespace weft::detail::inline WEFT_ISA

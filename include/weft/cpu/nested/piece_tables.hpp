@@ -56,8 +56,9 @@ struct PieceTables {
     const Range kept_classes{classes.size(), trace.shapes.size() - 1};
     for (int index = 1; index < trace.shapes.size(); ++index) classes.push(trace.shapes[index]);
     for (int node = 0; node < trace.size(); ++node) kernels.push(trace.code(node));
-    pieces.push({keep(nodes, trace.nodes), keep(numbers, trace.edges), keep(words, trace.words), keep(slots, trace.slots),
-                 kept_classes, keep(numbers, outputs), trace.attribute_slots, trace.has_distinct_inputs, trace.mistake, layout});
+    pieces.push({keep(nodes, trace.nodes), keep(numbers, trace.edges), keep(words, trace.words),
+                 keep(slots, trace.slots), kept_classes, keep(numbers, outputs), trace.attribute_slots,
+                 trace.has_distinct_inputs, trace.mistake, layout});
   }
 
   struct Loops {

@@ -217,13 +217,15 @@ class TaskMaker : TaskSpace {
   WEFT_SHARED bool only_copies(const Step& step) const {
     if (plan_.shape_classes == 0 || step.sinks.count != 1 || step.reads.count != 1) return false;
     for (const Instruction& line : plan_.instructions[step.instructions]) {
-      if (line.form != Form::load && (line.form != Form::op || line.op->meaning != Meaning::passes)) return false;
+      if (line.form != Form::load && (line.form != Form::op || line.op->meaning != Meaning::passes))
+        return false;
     }
     const Sink& sink = plan_.sinks[step.sinks.first];
     const int source = plan_.read(step, 0);
     const int storage = locations_[source].storage;
-    return plan_.stored[sink.stored].output < 0 && (!sink.reduces || sink.op->shape_like >= 0) && storage >= 0 &&
-           made_.storages[storage].is_temporary() && arguments_.shape_of(source) == arguments_.shapes[sink.domain] &&
+    return plan_.stored[sink.stored].output < 0 && (!sink.reduces || sink.op->shape_like >= 0) &&
+           storage >= 0 && made_.storages[storage].is_temporary() &&
+           arguments_.shape_of(source) == arguments_.shapes[sink.domain] &&
            arguments_.shape_of(source) == arguments_.shape_of(sink.stored);
   }
 

@@ -19,10 +19,13 @@ inline Index batch_extent(const OpCall& call, int axis) {
 inline void add_for_each_item(const OpCode& code, const OpCall& call) {
   if (call.op.mapped_axes == 0) return code.add_tasks(call);
   for (Index item = 0; item < batch_extent(call, 0); ++item) {
-    const auto item_of = [&](const Place& all) { return all.slice(0, all.shape[0] == 1 ? 0 : item, 1).without_axis(0); };
+    const auto item_of = [&](const Place& all) {
+      return all.slice(0, all.shape[0] == 1 ? 0 : item, 1).without_axis(0);
+    };
     std::vector<Place> operands;
     for (const Place& operand : call.in) operands.push_back(item_of(operand));
-    add_for_each_item(code, {call.tasks, *call.op.of_item, call.words, operands, item_of(call.result), call.adds, call.fault_note});
+    add_for_each_item(code, {call.tasks, *call.op.of_item, call.words, operands, item_of(call.result),
+                             call.adds, call.fault_note});
   }
 }
 
@@ -31,14 +34,19 @@ inline void add_mapped(const OpCode& code, OpCall call) {
   std::vector<Shape> shapes;
   for (const Place& operand : call.in) shapes.push_back(operand.shape);
   if (const auto product = call.op.has_contraction ? call.op.contraction(call.words, shapes) : std::nullopt) {
-    return add_contraction(call.tasks, {call.result, product->result}, {call.in[0], product->left}, {call.in[1], product->right}, false);
+    return add_contraction(call.tasks, {call.result, product->result}, {call.in[0], product->left},
+                           {call.in[1], product->right}, false);
   }
   if (call.op.meaning == Meaning::joins)
-    return ArrayTasks<Concat>::add({{std::countr_zero(call.op.cut_axes(call.words, call.result.rank()).bits)}}, call);
-  for (int axis = 0; axis < call.op.mapped_axes; ++axis) call.adds |= batch_extent(call, axis) != call.result.shape[axis];
+    return ArrayTasks<Concat>::add(
+        {{std::countr_zero(call.op.cut_axes(call.words, call.result.rank()).bits)}}, call);
+  for (int axis = 0; axis < call.op.mapped_axes; ++axis)
+    call.adds |= batch_extent(call, axis) != call.result.shape[axis];
   if (call.adds) call.tasks.clear(call.result);
   std::optional<Place> note;  // one for all the items
-  call.fault_note = [&note, make = call.fault_note](auto... about) { return note ? *note : note.emplace(make(about...)); };
+  call.fault_note = [&note, make = call.fault_note](auto... about) {
+    return note ? *note : note.emplace(make(about...));
+  };
   add_for_each_item(code, call);
 }
 

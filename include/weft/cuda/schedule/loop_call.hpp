@@ -18,7 +18,8 @@ using RunPiece = std::function<void(int piece, const Context& context, std::span
 /// It waits for the device only to read a limit, or whether to go on.
 class LoopCall {
  public:
-  /// `operands` are a RunLoop's. `outputs` are dense, one for each of its body's, and `count` is its own result.
+  /// `operands` are a RunLoop's. `outputs` are dense, one for each of its body's, and `count` is its own
+  /// result.
   static void add(TaskList& tasks, const LoopLayout& layout, std::span<const Place> operands,
                   const std::vector<Place>& outputs, const Place& count, RunPiece run_piece) {
     const std::span<const Place> inputs = operands.subspan(first_body_operand);
@@ -28,7 +29,8 @@ class LoopCall {
       if (i++ >= layout.carried() && (layout.is_limited || layout.goes_on >= 0)) tasks.clear(output);
     }
     places.push_back(count);
-    for (const Place& input : inputs.subspan(static_cast<std::size_t>(layout.carried()))) places.push_back(tasks.in_memory(input));
+    for (const Place& input : inputs.subspan(static_cast<std::size_t>(layout.carried())))
+      places.push_back(tasks.in_memory(input));
     if (layout.is_limited) places.push_back(tasks.in_memory(operands[1]));
     LoopCall call(layout, operands[0].shape[0], std::move(run_piece));
     for (int i = 0; i < layout.carried(); ++i) call.add_array(places, i, false);

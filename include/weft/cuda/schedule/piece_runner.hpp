@@ -15,7 +15,8 @@ namespace weft::detail::gpu {
 /// Program for each of the last few ways in which they were laid out, aligned and overlapped.
 class PieceRunner {
  public:
-  PieceRunner(const Trace& trace, const List<int>& outputs, std::vector<const OpCode*> codes, bool fuses, int piece, RunPiece run_piece)
+  PieceRunner(const Trace& trace, const List<int>& outputs, std::vector<const OpCode*> codes, bool fuses,
+              int piece, RunPiece run_piece)
       : spelt_(trace, outputs, std::move(codes), fuses), piece_(piece), run_piece_(std::move(run_piece)) {}
 
   const Shape& result_shape(int index) const { return spelt_.shape_of(spelt_.plan().results[index].stored); }
@@ -117,7 +118,8 @@ class PieceRunner {
       misalignments.push_back(misalignment(array));
       ++shared;
     }
-    kept.emplace_front(key_, TaskMaker::make(spelt_, context, arguments, run_piece_), std::move(misalignments));
+    kept.emplace_front(key_, TaskMaker::make(spelt_, context, arguments, run_piece_),
+                       std::move(misalignments));
   }
 
   SpeltPlan spelt_;

@@ -79,7 +79,8 @@ class Program {
     const Context::Current current(context_);
     if (!is_loaded_) load();
     const Scratch scratch;  // which keeps the thread's workspace alive
-    bases.begin()[arguments_] = workspace_bytes_ > 0 ? address_of(workspace(context_, workspace_bytes_, piece)) : 0;
+    bases.begin()[arguments_] =
+        workspace_bytes_ > 0 ? address_of(workspace(context_, workspace_bytes_, piece)) : 0;
     bases.begin()[arguments_ + 1] = 0;
     for (const Launch& launch : launches_) {
       for (auto word = words_.begin(); const Parameter& each : launch.parameters)

@@ -27,7 +27,8 @@ class Runner {
     };
     for (int index = 0; index < lowered.size(); ++index) {
       const Piece<KnownTrace>& piece = lowered[index];
-      pieces_.emplace_back(piece.trace, piece.outputs, codes_of(piece.trace, known), fuses || index > 0, index, run_piece);
+      pieces_.emplace_back(piece.trace, piece.outputs, codes_of(piece.trace, known), fuses || index > 0,
+                           index, run_piece);
     }
   }
 
@@ -36,11 +37,15 @@ class Runner {
   ~Runner() = default;
 
   const Shape& result_shape(int index) const { return pieces_[0].result_shape(index); }
-  Program& program_for(const Context& context, std::span<const Resident> arrays) { return pieces_[0].program_for(context, arrays); }
+  Program& program_for(const Context& context, std::span<const Resident> arrays) {
+    return pieces_[0].program_for(context, arrays);
+  }
 
   void run(const Context& context, std::span<const Resident> arrays, const DeviceRun::Watcher& watcher = {}) {
     if (!lowered_ || !watcher) return pieces_[0].run(context, arrays, watcher);
-    pieces_[0].run(context, arrays, [&](int node, const auto& elements) { watcher((**lowered_)[0].trace.origin(node), elements); });
+    pieces_[0].run(context, arrays, [&](int node, const auto& elements) {
+      watcher((**lowered_)[0].trace.origin(node), elements);
+    });
   }
 
  private:
@@ -49,7 +54,8 @@ class Runner {
   /// With those of the ops that lowering may add.
   static CodesByOp by_op(const Trace& trace, const std::vector<const OpCode*>& codes) {
     CodesByOp known;
-    for (auto code = codes.begin(); const Trace::Node& node : trace.nodes) known[{node.op, node.operand_type}] = *code++;
+    for (auto code = codes.begin(); const Trace::Node& node : trace.nodes)
+      known[{node.op, node.operand_type}] = *code++;
     for (const DType dtype : {DType::float32, DType::float64}) {
       known[{&op_info<Add>, dtype}] = &op_code<Add, double>;
       known[{&op_info<BroadcastLike>, dtype}] = &op_code<BroadcastLike, double>;

@@ -37,7 +37,8 @@ class SpeltPlan {
       if (step.kind == Kind::view) is_view_[step.result] = true;
       if (step.kind != Kind::array || is_known_ahead(*step.op)) continue;
       const OpCode* code = codes_.begin()[step.node];
-      if (!is_loop_part(step.op->meaning) && (code == nullptr || code->add_tasks == nullptr)) refuse(*step.op);
+      if (!is_loop_part(step.op->meaning) && (code == nullptr || code->add_tasks == nullptr))
+        refuse(*step.op);
       throwing_steps_ += may_throw(step) ? 1U : 0U;
     }
     const Scratch scratch;

@@ -23,7 +23,8 @@ struct Argument {
 /// that made it.
 class TaskMaker {
  public:
-  static TaskList make(const SpeltPlan& spelt, const Context& context, std::span<const Argument> arguments, const RunPiece& run_piece) {
+  static TaskList make(const SpeltPlan& spelt, const Context& context, std::span<const Argument> arguments,
+                       const RunPiece& run_piece) {
     TaskMaker maker(spelt, context, arguments);
     maker.run_piece_ = run_piece;
     maker.add_steps();
@@ -135,7 +136,8 @@ class TaskMaker {
       return checks_.add(op, noun, extent);
     };
     const OpCall call{tasks_, *step.op, words, operands, result, step.adds, fault_note};
-    runs_by_items(*step.op) ? add_mapped(spelt_.code_of(step.node), call) : spelt_.code_of(step.node).add_tasks(call);
+    runs_by_items(*step.op) ? add_mapped(spelt_.code_of(step.node), call)
+                            : spelt_.code_of(step.node).add_tasks(call);
     mark(step.result);
   }
 
@@ -152,7 +154,8 @@ class TaskMaker {
     }
     for (int state = 0; state < layout.states; ++state) {
       const Place& start = operands.begin()[first_body_operand + state];
-      if (Place& output = outputs.begin()[state]; output.storage < 0) output = tasks_.temporary(start.dtype, start.shape);
+      if (Place& output = outputs.begin()[state]; output.storage < 0)
+        output = tasks_.temporary(start.dtype, start.shape);
     }
     LoopCall::add(tasks_, layout, operands, outputs, place_result(step.result, true), run_piece_);
     for (const int result : results) mark(result);

@@ -32,7 +32,7 @@ struct LoopTurn : LoopPart {
   struct Attributes {
     Index identity = 0;
     bool reversed = false;
-    bool independent = false;  // of each other, and so may all run at once
+    bool independent = false;      // of each other, and so may all run at once
     bool has_item_kernel = false;  // see transforms/lowering/item_kernels.hpp
 
     static constexpr void fields(auto& self, auto&& field) {
@@ -85,8 +85,8 @@ struct Loop : LoopPart {
 
   static constexpr void expect_steady(const Shape& start, const Shape& next) {
     if (may_equal(start, next)) return;
-    fail<ShapeError>("loop: a state starts with shape ", start, ", but a step gives it shape ",
-                     next, "; give it that shape from the start, with weft::broadcast_to");
+    fail<ShapeError>("loop: a state starts with shape ", start, ", but a step gives it shape ", next,
+                     "; give it that shape from the start, with weft::broadcast_to");
   }
 
   static constexpr int rank(const Attributes& /*loop*/, Ranks /*in*/) { return 0; }

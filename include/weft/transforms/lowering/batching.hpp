@@ -31,7 +31,7 @@ class Batching {
         body_(trace, loop, as_span(values_of(trace, results))),
         is_batched_(body_.following([&](int node) { return body_.is_variable(node); }, false)),
         copies_(loop, -1),
- terms_(loop, -1) {}
+        terms_(loop, -1) {}
 
   constexpr bool is_possible() const {
     for (const int node : body_.members) {
@@ -46,12 +46,12 @@ class Batching {
       copies_[node] = body_.is_variable(node)        ? body_.source_of(node)
                       : op.meaning == Meaning::loop  ? copy_loop(node)
                       : !is_batched_[node]           ? repeat_on_copies(trace_, node, copies_)
-                      : is_loop_part(op.meaning)  ? batch_loop_part(node)
+                      : is_loop_part(op.meaning)     ? batch_loop_part(node)
                       : op.kind == Kind::elementwise ? batch_elementwise(node)
                       : is_a<SumLike>(trace_, node)  ? batch_sum_like(node)
                       : has_bias(node)               ? batch_with_bias(node)
-                                                     : is_plain_gather(node) ? batch_gather(node)
- : map(node, operand_count(node));
+                      : is_plain_gather(node)        ? batch_gather(node)
+                                                     : map(node, operand_count(node));
     }
   }
 
@@ -146,11 +146,13 @@ class Batching {
 
   constexpr Index gather_axis(int node) const { return known_attributes<Gather>(trace_, node).axis[0]; }
 
-  /// Whether a gather, or its gradient, is still one when batched: if the indices are shared, or else the rows.
+  /// Whether a gather, or its gradient, is still one when batched: if the indices are shared, or else the
+  /// rows.
   constexpr bool is_plain_gather(int node) const {
     const bool gathers = is_a<Gather>(trace_, node);
     if ((!gathers && !is_a<AddBack<Gather>>(trace_, node)) || trace_.attributes(node).slot >= 0) return false;
-    return !has_batch(operand_of(trace_, node, 1)) || (gathers && !has_batch(operand_of(trace_, node, 0)) && gather_axis(node) == 0);
+    return !has_batch(operand_of(trace_, node, 1)) ||
+           (gathers && !has_batch(operand_of(trace_, node, 0)) && gather_axis(node) == 0);
   }
 
   constexpr int batch_gather(int node) {
@@ -158,7 +160,8 @@ class Batching {
     Trace::Node changed = trace_.nodes[node];
     if (has_batch(operands[0]) && gather_axis(node) >= 0)
       changed.attributes = record(trace_, Given<Axes>{{{gather_axis(node) + 1}}});
-    for (int i = 0; i < operands.size(); ++i) operands[i] = i == 2 ? batched(operands[i]) : copy_of(operands[i]);
+    for (int i = 0; i < operands.size(); ++i)
+      operands[i] = i == 2 ? batched(operands[i]) : copy_of(operands[i]);
     return trace_.append_changed(trace_, node, changed, as_span(operands));
   }
 
@@ -219,7 +222,8 @@ class Batching {
       return has_batch(operand_of(trace_, node, i)) && trace_.same_shape(operand_of(trace_, node, i), node);
     };
     if (node < terms_.size() && terms_[node] >= 0)
-      return LoopMaker<AnyTrace>::template result_of<LoopSum>(trace_, copies_[operand_of(trace_, node, 0)], terms_[node]);
+      return LoopMaker<AnyTrace>::template result_of<LoopSum>(trace_, copies_[operand_of(trace_, node, 0)],
+                                                              terms_[node]);
     if (has_batch(node) && !is_loop_part(op.meaning)) {
       List<int> operands = list_of(operands_of(trace_, node));
       const bool adds = op.algebra == Algebra::add && is_whole(0) && is_whole(1);
@@ -227,7 +231,8 @@ class Batching {
         for (int i = 0; i < (adds ? 2 : 1); ++i) operands[i] = summed(operands[i]);
         return trace_.repeat_on(node, as_span(operands));
       }
-      if (is_a<AddBack<Gather>>(trace_, node) && trace_.attributes(node).slot < 0 && gather_axis(node) == 0 && has_batch(operands[1])) {
+      if (is_a<AddBack<Gather>>(trace_, node) && trace_.attributes(node).slot < 0 && gather_axis(node) == 0 &&
+          has_batch(operands[1])) {
         for (int i = 0; i < 2; ++i) operands[i] = batched(operands[i]);
         return trace_.repeat_on(node, as_span(operands));
       }
@@ -241,7 +246,7 @@ class Batching {
   LoopBody<AnyTrace> body_;
   List<bool> is_batched_;  // by node
   List<int> copies_;       // the same
-  List<int> terms_;  // by LoopSum of a loop inside: its term, summed over the batch
+  List<int> terms_;        // by LoopSum of a loop inside: its term, summed over the batch
   List<int> swaps_;
 };
 

@@ -18,14 +18,17 @@ constexpr bool can_be_spelled_out(const Trace& trace, int node) {
          op.meaning == Meaning::counts || (op.has_contraction && is_floating(trace.dtype(node)));
 }
 
-constexpr bool is_item_sized(const Shape& shape) { return element_count(shape) >= 1 && element_count(shape) <= 256; }
+constexpr bool is_item_sized(const Shape& shape) {
+  return element_count(shape) >= 1 && element_count(shape) <= 256;
+}
 
 /// Marks the turns of the maps that get an item kernel, before a trace is lowered.
 class ItemKernelChoice {
  public:
   static constexpr void make(Trace& trace) {
     ItemKernelChoice choice(trace);
-    for (int loop = trace.size() - 1, outer_turn = loop; loop >= 0 && trace.mistake == Mistake::none; --loop) {
+    for (int loop = trace.size() - 1, outer_turn = loop; loop >= 0 && trace.mistake == Mistake::none;
+         --loop) {
       if (loop > outer_turn || !is_map(trace, loop)) continue;
       outer_turn = operand_of(trace, loop, Loop::turn);
       if (!choice.suits(loop)) continue;
@@ -46,9 +49,11 @@ class ItemKernelChoice {
   // A map of scalars is better batched, since it then fuses with its neighbours.
   constexpr bool suits(int loop) {
     const LoopBody body(trace_, loop, trace_.operands(loop).subspan(Loop::first_state));
-    if (std::ranges::all_of(body.members, [&](int node) { return trace_.nodes[node].rank == 0; })) return false;
+    if (std::ranges::all_of(body.members, [&](int node) { return trace_.nodes[node].rank == 0; }))
+      return false;
     if (shapes_.size() == 0) shapes_ = static_shapes(trace_);
-    if (const Index length = shape_of(body.turns())[0]; length >= 0 && length <= longest_short_map) return false;
+    if (const Index length = shape_of(body.turns())[0]; length >= 0 && length <= longest_short_map)
+      return false;
     Index lines = 0;
     Dims inner_lengths;  // of the maps around the node
     for (const int node : body.members) {

@@ -18,7 +18,8 @@ class KnownTrace : public Trace {
     std::map<const OpInfo*, OpInfo> mapped_ops;
 
     int class_of(const Shape& shape) {
-      const auto [known, is_new] = classes.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
+      const auto [known, is_new] =
+          classes.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
       if (is_new) shapes.push_back(shape);
       return known->second;
     }
@@ -40,7 +41,9 @@ class KnownTrace : public Trace {
   const Shape& shape_of(int node) const { return common_->shapes.begin()[nodes[node].shape_class]; }
 
   /// The node of the first source that one of these comes from, or one near that.
-  int origin(int node) const { return node < std::ssize(origins_) ? origins_.begin()[node] : origins_.back(); }
+  int origin(int node) const {
+    return node < std::ssize(origins_) ? origins_.begin()[node] : origins_.back();
+  }
   void note_origin(int node, const KnownTrace& source, int from) {
     origins_.resize(static_cast<std::size_t>(greater(node + 1, std::ssize(origins_))), source.origin(from));
   }

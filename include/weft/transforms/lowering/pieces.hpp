@@ -73,8 +73,11 @@ class Pieces {
     }
 
     constexpr Call cut_body(const List<int>& results) {
-      Call call{{.body = index_, .is_limited = whole_.op(body_->operand(Loop::limit)).kind != Kind::constant || whole_.nodes[body_->operand(Loop::limit)].literal.bits >= 0,
- .reversed = body_->order().reversed, .has_item_kernel = has_item_kernel_},
+      Call call{{.body = index_,
+                 .is_limited = whole_.op(body_->operand(Loop::limit)).kind != Kind::constant ||
+                               whole_.nodes[body_->operand(Loop::limit)].literal.bits >= 0,
+                 .reversed = body_->order().reversed,
+                 .has_item_kernel = has_item_kernel_},
                 false,
                 {},
                 {},
@@ -154,7 +157,8 @@ class Pieces {
       sources_.push(source);
       const int input = input_like(like, {});
       const int rank = whole_.nodes[like].rank;
-      if (pieces_.static_shapes_.size() > 0 && rank > 0) trace_.note_extents(input, rank, pieces_.known_shape_of(like));
+      if (pieces_.static_shapes_.size() > 0 && rank > 0)
+        trace_.note_extents(input, rank, pieces_.known_shape_of(like));
       return input;
     }
 
