@@ -18807,8 +18807,11 @@ template <class F>
 concept Transformable = std::is_class_v<F> && !Operand<F>;
 
 template <class F>
+inline constexpr bool is_stateless = std::is_empty_v<F> && std::is_default_constructible_v<F>;
+
+template <class F>
 consteval void check_stateless() {
-  static_assert(std::is_empty_v<F> && std::is_default_constructible_v<F>,
+  static_assert(is_stateless<F>,
                 "weft: a transform or a loop needs a function that captures nothing; pass the values as "
                 "arguments instead");
 }
@@ -20492,15 +20495,31 @@ WEFT_INLINE constexpr auto derive_by_name(const Expression<Node>& formula, Tange
   }
 }
 
+template <bool Holds>
+struct CallHasInputs : std::bool_constant<Holds> {
+  static_assert(Holds,
+                "weft: a derivative is by an argument that the call lacks; positions count from 0, and any "
+                "tangents follow the function's own arguments");
+};
+
 /// Its arguments are the function's, and then any tangents.
 template <class Kind, bool WithValue, class Function, std::size_t... By>
 struct ByPosition {
+  static constexpr std::size_t tangent_count = Kind::takes_tangents ? sizeof...(By) : 0;
+
   template <class... A>
   constexpr auto operator()(const A&... all) const {
-    constexpr std::size_t tangent_count = Kind::takes_tangents ? sizeof...(By) : 0;
-    static_assert(((By + tangent_count < sizeof...(A)) && ...),
-                  "weft: a derivative is by an argument that the call lacks; positions count from 0, and any "
-                  "tangents follow the function's own arguments");
+    if constexpr (CallHasInputs<((By + tangent_count < sizeof...(A)) && ...)>::value &&
+                  is_stateless<Function>) {
+      return derived(all...);
+    } else {
+      return std::get<0>(std::tuple(all...));
+    }
+  }
+
+ private:
+  template <class... A>
+  static constexpr auto derived(const A&... all) {
     constexpr std::size_t own_count = sizeof...(A) - tangent_count;
     auto arguments = PickRun<0, own_count>{}(std::tuple(all...));
     using Inputs = std::tuple<std::tuple_element_t<By, decltype(arguments)>...>;
@@ -45858,6 +45877,8 @@ auto unique_inverse(X&& x) {
 
 // ---- weft/transforms/loops.hpp
 
+#include <functional>
+
 // ---- weft/transforms/loop_tracing.hpp
 
 // Loops on handles. A *body* takes a tuple of states and one of items, and gives a pair: the tuple of next
@@ -45867,6 +45888,14 @@ namespace weft::detail {
 struct LoopEnding {
   int limit = -1;               ///< A node, as for Loop.
   bool by_first_state = false;  ///< Which then holds bools.
+};
+
+template <bool Holds>
+struct StepKeepsTypes : std::bool_constant<Holds> {
+  static_assert(
+      Holds,
+      "weft: a step must give a state like the one that it takes: as many values, of the same element types; "
+      "convert with weft::cast<T>, and start an integer beside floats as weft::input(0)");
 };
 
 template <class Handles>
@@ -45907,19 +45936,22 @@ constexpr bool trace_body(LoopMaker<Builder>& loop, Builder& builder, States& st
 template <class States, class Sequences, class Body>
 constexpr auto trace_loop(const Handle auto& turns, const States& given, const Sequences& sequences,
                           const Body& body, LoopEnding ending = {}) {
-  using Stepped = decltype(body(given, sequences));
-  using Outputs = typename Stepped::second_type;
-  static_assert(
-      std::is_same_v<typename Stepped::first_type, States>,
-      "weft: a step must give a state like the one that it takes: as many values, of the same element "
-      "types; convert with weft::cast<T>, and start an integer beside floats as weft::input(0)");
+  using Outputs = typename decltype(body(given, sequences))::second_type;
+  const auto checked_body = [&](const States& states, const Sequences& items) {
+    auto stepped = body(states, items);
+    if constexpr (StepKeepsTypes<std::is_same_v<decltype(stepped.first), States>>::value) {
+      return stepped;
+    } else {
+      return std::pair(states, stepped.second);
+    }
+  };
   constexpr std::size_t state_count = std::tuple_size_v<States>;
   const auto all =
       transformed<decltype(std::tuple_cat(given, Outputs{}))>(turns.builder(), [&](auto& builder) {
         States starts = given;
         for (std::size_t round = 0;; ++round) {
           LoopMaker loop(builder, turns.node(), false);
-          if (!trace_body(loop, builder, starts, sequences, body) && round < state_count) continue;
+          if (!trace_body(loop, builder, starts, sequences, checked_body) && round < state_count) continue;
           loop.limit = ending.limit;
           if (ending.by_first_state) loop.goes_on = loop.states[0];
           loop.close();
@@ -46004,6 +46036,20 @@ WEFT_INLINE constexpr auto unpacked(T&& packed) {
   }
 }
 
+// These are types so that each mistake is told once, though a step is compiled for several builders.
+
+template <bool Holds>
+struct StepTakesAll : std::bool_constant<Holds> {
+  static_assert(
+      Holds,
+      "weft: a step or a condition takes the state, any item, and then every one of the loop's parameters");
+};
+
+template <bool Holds>
+struct StepGivesTwo : std::bool_constant<Holds> {
+  static_assert(Holds, "weft: scan's step must return two things, as in std::tuple{state, output}");
+};
+
 /// A loop's flat arguments: its states, its sequences, and its parameters.
 template <class State, std::size_t Sequences, class... A>
 struct LoopArguments {
@@ -46012,20 +46058,22 @@ struct LoopArguments {
   constexpr auto states() const { return PickRun<0, State::count>{}(all); }
   constexpr auto sequences() const { return PickRun<State::count, Sequences>{}(all); }
 
-  /// Calls a step or a condition on flat states, perhaps an item, and the parameters.
+  /// Calls a step or a condition on flat states, perhaps an item, and the parameters. If that cannot be done,
+  /// `stand_in(state)` spares the user further errors.
   template <class Function>
-  constexpr auto call(const auto& flat_states, const auto&... item) const {
+  constexpr auto call(const auto& stand_in, const auto& flat_states, const auto&... item) const {
     constexpr std::size_t first = State::count + Sequences;
+    const auto state = typename State::template From<0>{}(flat_states);
     return std::apply(
         [&](const auto&... parameters) {
-          static_assert(
-              std::is_invocable_v<Function, decltype(typename State::template From<0>{}(flat_states)),
-                                  decltype(item)..., decltype(parameters)...> ||
-                  requires { typename Function::Unfused; },
-              "weft: a step or a condition takes the state, any item, and then every one of the loop's "
-              "parameters");
-          return call_function<Function>(typename State::template From<0>{}(flat_states), item...,
-                                         parameters...);
+          constexpr bool fits = requires {
+            typename Function::Unfused;
+          } || std::is_invocable_v<Function, decltype(state), decltype(item)..., decltype(parameters)...>;
+          if constexpr (StepTakesAll<fits>::value && is_stateless<Function>) {
+            return call_function<Function>(state, item..., parameters...);
+          } else {
+            return stand_in(state);
+          }
         },
         PickRun<first, sizeof...(A) - first>{}(all));
   }
@@ -46046,7 +46094,7 @@ struct Iterate {
   constexpr auto operator()(const Handle auto& turns, const A&... given) const {
     const LoopArguments<State, 0, A...> arguments{{given...}};
     const auto body = [&](const auto& states, const auto& /*items*/) {
-      return std::pair(flattened(arguments.template call<Step>(states)), std::tuple());
+      return std::pair(flattened(arguments.template call<Step>(std::identity{}, states)), std::tuple());
     };
     return typename State::template From<0>{}(
         trace_with_tape<Kept>(turns, arguments.states(), std::tuple(), body).first);
@@ -46069,12 +46117,13 @@ struct While {
   constexpr auto operator()(const Handle auto& turns, const A&... given) const {
     const LoopArguments<State, 0, A...> arguments{{given...}};
     const auto with_condition = [&](const auto& states) {
-      const auto holds = arguments.template call<Condition>(states);
+      const auto stand_in = [](const auto& state) { return std::get<0>(flattened(state)) > 0; };
+      const auto holds = arguments.template call<Condition>(stand_in, states);
       return std::tuple_cat(std::tuple(holds && true), states);
     };
     const auto body = [&](const auto& carried, const auto& /*items*/) {
       const auto states = PickRun<1, State::count>{}(carried);
-      const auto nexts = flattened(arguments.template call<Step>(states));
+      const auto nexts = flattened(arguments.template call<Step>(std::identity{}, states));
       const auto chosen = [&]<std::size_t... I>(std::index_sequence<I...>) {
         return std::tuple{stepped_where(std::get<0>(carried), std::get<I>(nexts), std::get<I>(states))...};
       }(std::make_index_sequence<std::tuple_size_v<decltype(nexts)>>{});
@@ -46092,10 +46141,13 @@ struct Scan {
   template <class... A>
   static constexpr auto stepped(const LoopArguments<State, Sequence::count, A...>& arguments,
                                 const auto& states, const auto& items) {
-    const auto both = arguments.template call<Step>(states, typename Sequence::template From<0>{}(items));
-    static_assert(PackingFor<decltype(both)>::count == 2,
-                  "weft: scan's step must return two things, as in std::tuple{state, output}");
-    return both;
+    const auto stand_in = [&](const auto& state) { return std::pair(state, std::get<0>(items)); };
+    auto both = arguments.template call<Step>(stand_in, states, typename Sequence::template From<0>{}(items));
+    if constexpr (StepGivesTwo < PackingFor<decltype(both)>::count == 2 > ::value) {
+      return both;
+    } else {
+      return stand_in(states);
+    }
   }
 
   template <class... A>
@@ -46116,11 +46168,12 @@ struct Scan {
 /// The outline of a loop's turns.
 template <class Count>
 constexpr auto turns_for(const Count& count) {
+  constexpr bool is_extent = ExtentArgument<Count>;
   static_assert(
-      ExtentArgument<Count>,
+      is_extent,
       "weft: a count of steps is an integer, or an extent such as weft::extent_of(x, weft::axis<0>); "
       "for one that the data decides, use weft::while_loop");
-  if constexpr (ExtentArgument<Count>) {
+  if constexpr (is_extent) {
     if constexpr (std::integral<Count>) {
       if (std::cmp_less(count, 0)) fail<ValueError>("loop: the count of steps, ", count, ", is negative");
     }

@@ -156,15 +156,31 @@ WEFT_INLINE constexpr auto derive_by_name(const Expression<Node>& formula, Tange
   }
 }
 
+template <bool Holds>
+struct CallHasInputs : std::bool_constant<Holds> {
+  static_assert(Holds,
+                "weft: a derivative is by an argument that the call lacks; positions count from 0, and any "
+                "tangents follow the function's own arguments");
+};
+
 /// Its arguments are the function's, and then any tangents.
 template <class Kind, bool WithValue, class Function, std::size_t... By>
 struct ByPosition {
+  static constexpr std::size_t tangent_count = Kind::takes_tangents ? sizeof...(By) : 0;
+
   template <class... A>
   constexpr auto operator()(const A&... all) const {
-    constexpr std::size_t tangent_count = Kind::takes_tangents ? sizeof...(By) : 0;
-    static_assert(((By + tangent_count < sizeof...(A)) && ...),
-                  "weft: a derivative is by an argument that the call lacks; positions count from 0, and any "
-                  "tangents follow the function's own arguments");
+    if constexpr (CallHasInputs<((By + tangent_count < sizeof...(A)) && ...)>::value &&
+                  is_stateless<Function>) {
+      return derived(all...);
+    } else {
+      return std::get<0>(std::tuple(all...));
+    }
+  }
+
+ private:
+  template <class... A>
+  static constexpr auto derived(const A&... all) {
     constexpr std::size_t own_count = sizeof...(A) - tangent_count;
     auto arguments = PickRun<0, own_count>{}(std::tuple(all...));
     using Inputs = std::tuple<std::tuple_element_t<By, decltype(arguments)>...>;

@@ -14,8 +14,11 @@ template <class F>
 concept Transformable = std::is_class_v<F> && !Operand<F>;
 
 template <class F>
+inline constexpr bool is_stateless = std::is_empty_v<F> && std::is_default_constructible_v<F>;
+
+template <class F>
 consteval void check_stateless() {
-  static_assert(std::is_empty_v<F> && std::is_default_constructible_v<F>,
+  static_assert(is_stateless<F>,
                 "weft: a transform or a loop needs a function that captures nothing; pass the values as "
                 "arguments instead");
 }

@@ -14,6 +14,14 @@ struct LoopEnding {
   bool by_first_state = false;  ///< Which then holds bools.
 };
 
+template <bool Holds>
+struct StepKeepsTypes : std::bool_constant<Holds> {
+  static_assert(
+      Holds,
+      "weft: a step must give a state like the one that it takes: as many values, of the same element types; "
+      "convert with weft::cast<T>, and start an integer beside floats as weft::input(0)");
+};
+
 template <class Handles>
 constexpr void for_each_handle(Handles& handles, auto visit) {
   std::apply([&](auto&... each) { (visit(each), ...); }, handles);
@@ -52,19 +60,22 @@ constexpr bool trace_body(LoopMaker<Builder>& loop, Builder& builder, States& st
 template <class States, class Sequences, class Body>
 constexpr auto trace_loop(const Handle auto& turns, const States& given, const Sequences& sequences,
                           const Body& body, LoopEnding ending = {}) {
-  using Stepped = decltype(body(given, sequences));
-  using Outputs = typename Stepped::second_type;
-  static_assert(
-      std::is_same_v<typename Stepped::first_type, States>,
-      "weft: a step must give a state like the one that it takes: as many values, of the same element "
-      "types; convert with weft::cast<T>, and start an integer beside floats as weft::input(0)");
+  using Outputs = typename decltype(body(given, sequences))::second_type;
+  const auto checked_body = [&](const States& states, const Sequences& items) {
+    auto stepped = body(states, items);
+    if constexpr (StepKeepsTypes<std::is_same_v<decltype(stepped.first), States>>::value) {
+      return stepped;
+    } else {
+      return std::pair(states, stepped.second);
+    }
+  };
   constexpr std::size_t state_count = std::tuple_size_v<States>;
   const auto all =
       transformed<decltype(std::tuple_cat(given, Outputs{}))>(turns.builder(), [&](auto& builder) {
         States starts = given;
         for (std::size_t round = 0;; ++round) {
           LoopMaker loop(builder, turns.node(), false);
-          if (!trace_body(loop, builder, starts, sequences, body) && round < state_count) continue;
+          if (!trace_body(loop, builder, starts, sequences, checked_body) && round < state_count) continue;
           loop.limit = ending.limit;
           if (ending.by_first_state) loop.goes_on = loop.states[0];
           loop.close();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include <weft/transforms/loop_tracing.hpp>
 
 namespace weft {
@@ -40,6 +42,20 @@ WEFT_INLINE constexpr auto unpacked(T&& packed) {
   }
 }
 
+// These are types so that each mistake is told once, though a step is compiled for several builders.
+
+template <bool Holds>
+struct StepTakesAll : std::bool_constant<Holds> {
+  static_assert(
+      Holds,
+      "weft: a step or a condition takes the state, any item, and then every one of the loop's parameters");
+};
+
+template <bool Holds>
+struct StepGivesTwo : std::bool_constant<Holds> {
+  static_assert(Holds, "weft: scan's step must return two things, as in std::tuple{state, output}");
+};
+
 /// A loop's flat arguments: its states, its sequences, and its parameters.
 template <class State, std::size_t Sequences, class... A>
 struct LoopArguments {
@@ -48,20 +64,22 @@ struct LoopArguments {
   constexpr auto states() const { return PickRun<0, State::count>{}(all); }
   constexpr auto sequences() const { return PickRun<State::count, Sequences>{}(all); }
 
-  /// Calls a step or a condition on flat states, perhaps an item, and the parameters.
+  /// Calls a step or a condition on flat states, perhaps an item, and the parameters. If that cannot be done,
+  /// `stand_in(state)` spares the user further errors.
   template <class Function>
-  constexpr auto call(const auto& flat_states, const auto&... item) const {
+  constexpr auto call(const auto& stand_in, const auto& flat_states, const auto&... item) const {
     constexpr std::size_t first = State::count + Sequences;
+    const auto state = typename State::template From<0>{}(flat_states);
     return std::apply(
         [&](const auto&... parameters) {
-          static_assert(
-              std::is_invocable_v<Function, decltype(typename State::template From<0>{}(flat_states)),
-                                  decltype(item)..., decltype(parameters)...> ||
-                  requires { typename Function::Unfused; },
-              "weft: a step or a condition takes the state, any item, and then every one of the loop's "
-              "parameters");
-          return call_function<Function>(typename State::template From<0>{}(flat_states), item...,
-                                         parameters...);
+          constexpr bool fits = requires {
+            typename Function::Unfused;
+          } || std::is_invocable_v<Function, decltype(state), decltype(item)..., decltype(parameters)...>;
+          if constexpr (StepTakesAll<fits>::value && is_stateless<Function>) {
+            return call_function<Function>(state, item..., parameters...);
+          } else {
+            return stand_in(state);
+          }
         },
         PickRun<first, sizeof...(A) - first>{}(all));
   }
@@ -82,7 +100,7 @@ struct Iterate {
   constexpr auto operator()(const Handle auto& turns, const A&... given) const {
     const LoopArguments<State, 0, A...> arguments{{given...}};
     const auto body = [&](const auto& states, const auto& /*items*/) {
-      return std::pair(flattened(arguments.template call<Step>(states)), std::tuple());
+      return std::pair(flattened(arguments.template call<Step>(std::identity{}, states)), std::tuple());
     };
     return typename State::template From<0>{}(
         trace_with_tape<Kept>(turns, arguments.states(), std::tuple(), body).first);
@@ -105,12 +123,13 @@ struct While {
   constexpr auto operator()(const Handle auto& turns, const A&... given) const {
     const LoopArguments<State, 0, A...> arguments{{given...}};
     const auto with_condition = [&](const auto& states) {
-      const auto holds = arguments.template call<Condition>(states);
+      const auto stand_in = [](const auto& state) { return std::get<0>(flattened(state)) > 0; };
+      const auto holds = arguments.template call<Condition>(stand_in, states);
       return std::tuple_cat(std::tuple(holds && true), states);
     };
     const auto body = [&](const auto& carried, const auto& /*items*/) {
       const auto states = PickRun<1, State::count>{}(carried);
-      const auto nexts = flattened(arguments.template call<Step>(states));
+      const auto nexts = flattened(arguments.template call<Step>(std::identity{}, states));
       const auto chosen = [&]<std::size_t... I>(std::index_sequence<I...>) {
         return std::tuple{stepped_where(std::get<0>(carried), std::get<I>(nexts), std::get<I>(states))...};
       }(std::make_index_sequence<std::tuple_size_v<decltype(nexts)>>{});
@@ -128,10 +147,13 @@ struct Scan {
   template <class... A>
   static constexpr auto stepped(const LoopArguments<State, Sequence::count, A...>& arguments,
                                 const auto& states, const auto& items) {
-    const auto both = arguments.template call<Step>(states, typename Sequence::template From<0>{}(items));
-    static_assert(PackingFor<decltype(both)>::count == 2,
-                  "weft: scan's step must return two things, as in std::tuple{state, output}");
-    return both;
+    const auto stand_in = [&](const auto& state) { return std::pair(state, std::get<0>(items)); };
+    auto both = arguments.template call<Step>(stand_in, states, typename Sequence::template From<0>{}(items));
+    if constexpr (StepGivesTwo < PackingFor<decltype(both)>::count == 2 > ::value) {
+      return both;
+    } else {
+      return stand_in(states);
+    }
   }
 
   template <class... A>
@@ -152,11 +174,12 @@ struct Scan {
 /// The outline of a loop's turns.
 template <class Count>
 constexpr auto turns_for(const Count& count) {
+  constexpr bool is_extent = ExtentArgument<Count>;
   static_assert(
-      ExtentArgument<Count>,
+      is_extent,
       "weft: a count of steps is an integer, or an extent such as weft::extent_of(x, weft::axis<0>); "
       "for one that the data decides, use weft::while_loop");
-  if constexpr (ExtentArgument<Count>) {
+  if constexpr (is_extent) {
     if constexpr (std::integral<Count>) {
       if (std::cmp_less(count, 0)) fail<ValueError>("loop: the count of steps, ", count, ", is negative");
     }
