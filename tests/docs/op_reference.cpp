@@ -11,6 +11,7 @@
 
 #include <weft/graph/spelling.hpp>
 #include <weft/ops/all_ops.hpp>
+#include <weft/ops/loops/run_loop.hpp>
 
 #include "ops/op_table.hpp"
 
@@ -33,7 +34,7 @@ constexpr bool has_rule =
 template <class Op>
 std::string operands() {
   if (Op::arity == detail::variadic) return "several";
-  constexpr std::array roles{"data", "condition", "index", "shape"};
+  constexpr std::array roles{"data", "condition", "index", "shape", "opaque"};
   std::string list;
   for (int i = 0; i < Op::arity; ++i)
     list += detail::text(i > 0 ? ", " : "", roles.at(static_cast<std::size_t>(Op::role(i))));
@@ -61,6 +62,13 @@ std::string row() {
                       operands<Op>(), " | ", types.at(static_cast<std::size_t>(Op::types)), " | ",
                       attributes<typename Op::Attributes>(), " | ", has_rule<Op> ? "yes" : "no", " |\n");
 }
+
+/// They have no kernels, so no back end lists them.
+using LoopOps =
+    detail::OpSet<detail::Turns, detail::ItemOutline, detail::JoinedOutline, detail::RoundsOutline,
+                  detail::Directions, detail::AlignItems, detail::AlignLeading, detail::LoopTurn,
+                  detail::LoopItem, detail::LoopState, detail::Loop, detail::LoopFinal, detail::LoopStack,
+                  detail::LoopSum, detail::LoopCount, detail::RunLoop<false>, detail::RunResult>;
 
 using Rows = std::map<std::string, std::string, std::less<>>;
 
@@ -110,6 +118,7 @@ int main(int count, char** arguments) {
   Rows rows;
   add_rows(rows, detail::ListedOps{});
   add_rows(rows, detail::AllUnlistedOps{});
+  add_rows(rows, LoopOps{});
   if (!lists_every_struct(rows, root / "include/weft/ops")) return 1;
 
   const std::string page = contents(root / "docs/ops.md");
