@@ -18506,7 +18506,7 @@ struct AlignLeading : Reshaping {
   static constexpr std::string_view name = "AlignLeading";
   static constexpr int arity = 2;
   static constexpr int rank(NoAttributes /*none*/, Ranks in) {
-    return in[0] == dynamic || in[1] == dynamic ? dynamic : greater(in[0], in[1]);
+    return in[0] == dynamic || in[1] == dynamic ? dynamic : static_cast<int>(greater(in[0], in[1]));
   }
   static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
     Shape aligned = in[0];
