@@ -122,7 +122,7 @@ TEST_CASE("any and all of static items") {
 }
 
 TEST_CASE("the gradient by a matrix that the loops of all items share") {
-  constexpr auto step = [](auto h, auto w) { return tanh(matmul(h, w)); };
+  static constexpr auto step = [](auto h, auto w) { return tanh(matmul(h, w)); };
   constexpr auto run = [](auto h, auto w) { return weft::iterate(step, 3, h, w); };
   const xt::xtensor<double, 2> starts{{1, 2}, {-1, 0.5}, {0.25, 3}};
   const auto w = weft::input<"w">(xt::xtensor<double, 2>{{0.1, 0.2}, {-0.3, 0.4}});
