@@ -20496,11 +20496,11 @@ WEFT_INLINE constexpr auto derive_by_name(const Expression<Node>& formula, Tange
 }
 
 template <bool Holds>
-struct CallHasInputs : std::bool_constant<Holds> {
+consteval void check_call_has_inputs() {
   static_assert(Holds,
                 "weft: a derivative is by an argument that the call lacks; positions count from 0, and any "
                 "tangents follow the function's own arguments");
-};
+}
 
 /// Its arguments are the function's, and then any tangents.
 template <class Kind, bool WithValue, class Function, std::size_t... By>
@@ -20509,8 +20509,9 @@ struct ByPosition {
 
   template <class... A>
   constexpr auto operator()(const A&... all) const {
-    if constexpr (CallHasInputs<((By + tangent_count < sizeof...(A)) && ...)>::value &&
-                  is_stateless<Function>) {
+    constexpr bool fits = ((By + tangent_count < sizeof...(A)) && ...);
+    check_call_has_inputs<fits>();
+    if constexpr (fits && is_stateless<Function>) {
       return derived(all...);
     } else {
       return std::get<0>(std::tuple(all...));
@@ -45891,12 +45892,12 @@ struct LoopEnding {
 };
 
 template <bool Holds>
-struct StepKeepsTypes : std::bool_constant<Holds> {
+void check_step_keeps_types() {
   static_assert(
       Holds,
       "weft: a step must give a state like the one that it takes: as many values, of the same element types; "
       "convert with weft::cast<T>, and start an integer beside floats as weft::input(0)");
-};
+}
 
 template <class Handles>
 constexpr void for_each_handle(Handles& handles, auto visit) {
@@ -45939,7 +45940,9 @@ constexpr auto trace_loop(const Handle auto& turns, const States& given, const S
   using Outputs = typename decltype(body(given, sequences))::second_type;
   const auto checked_body = [&](const States& states, const Sequences& items) {
     auto stepped = body(states, items);
-    if constexpr (StepKeepsTypes<std::is_same_v<decltype(stepped.first), States>>::value) {
+    constexpr bool fits = std::is_same_v<decltype(stepped.first), States>;
+    static_cast<void>(&check_step_keeps_types<fits>);
+    if constexpr (fits) {
       return stepped;
     } else {
       return std::pair(states, stepped.second);
@@ -46036,19 +46039,19 @@ WEFT_INLINE constexpr auto unpacked(T&& packed) {
   }
 }
 
-// These are types so that each mistake is told once, though a step is compiled for several builders.
+// These are named and never called. So each mistake is told once, and without the calls that led to it.
 
 template <bool Holds>
-struct StepTakesAll : std::bool_constant<Holds> {
+void check_step_takes_all() {
   static_assert(
       Holds,
       "weft: a step or a condition takes the state, any item, and then every one of the loop's parameters");
-};
+}
 
 template <bool Holds>
-struct StepGivesTwo : std::bool_constant<Holds> {
+void check_step_gives_two() {
   static_assert(Holds, "weft: scan's step must return two things, as in std::tuple{state, output}");
-};
+}
 
 /// A loop's flat arguments: its states, its sequences, and its parameters.
 template <class State, std::size_t Sequences, class... A>
@@ -46069,7 +46072,8 @@ struct LoopArguments {
           constexpr bool fits = requires {
             typename Function::Unfused;
           } || std::is_invocable_v<Function, decltype(state), decltype(item)..., decltype(parameters)...>;
-          if constexpr (StepTakesAll<fits>::value && is_stateless<Function>) {
+          static_cast<void>(&check_step_takes_all<fits>);
+          if constexpr (fits && is_stateless<Function>) {
             return call_function<Function>(state, item..., parameters...);
           } else {
             return stand_in(state);
@@ -46143,7 +46147,9 @@ struct Scan {
                                 const auto& states, const auto& items) {
     const auto stand_in = [&](const auto& state) { return std::pair(state, std::get<0>(items)); };
     auto both = arguments.template call<Step>(stand_in, states, typename Sequence::template From<0>{}(items));
-    if constexpr (StepGivesTwo < PackingFor<decltype(both)>::count == 2 > ::value) {
+    constexpr bool fits = PackingFor<decltype(both)>::count == 2;
+    static_cast<void>(&check_step_gives_two<fits>);
+    if constexpr (fits) {
       return both;
     } else {
       return stand_in(states);

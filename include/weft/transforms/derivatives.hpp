@@ -157,11 +157,11 @@ WEFT_INLINE constexpr auto derive_by_name(const Expression<Node>& formula, Tange
 }
 
 template <bool Holds>
-struct CallHasInputs : std::bool_constant<Holds> {
+consteval void check_call_has_inputs() {
   static_assert(Holds,
                 "weft: a derivative is by an argument that the call lacks; positions count from 0, and any "
                 "tangents follow the function's own arguments");
-};
+}
 
 /// Its arguments are the function's, and then any tangents.
 template <class Kind, bool WithValue, class Function, std::size_t... By>
@@ -170,8 +170,9 @@ struct ByPosition {
 
   template <class... A>
   constexpr auto operator()(const A&... all) const {
-    if constexpr (CallHasInputs<((By + tangent_count < sizeof...(A)) && ...)>::value &&
-                  is_stateless<Function>) {
+    constexpr bool fits = ((By + tangent_count < sizeof...(A)) && ...);
+    check_call_has_inputs<fits>();
+    if constexpr (fits && is_stateless<Function>) {
       return derived(all...);
     } else {
       return std::get<0>(std::tuple(all...));

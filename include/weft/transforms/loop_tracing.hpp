@@ -15,12 +15,12 @@ struct LoopEnding {
 };
 
 template <bool Holds>
-struct StepKeepsTypes : std::bool_constant<Holds> {
+void check_step_keeps_types() {
   static_assert(
       Holds,
       "weft: a step must give a state like the one that it takes: as many values, of the same element types; "
       "convert with weft::cast<T>, and start an integer beside floats as weft::input(0)");
-};
+}
 
 template <class Handles>
 constexpr void for_each_handle(Handles& handles, auto visit) {
@@ -63,7 +63,9 @@ constexpr auto trace_loop(const Handle auto& turns, const States& given, const S
   using Outputs = typename decltype(body(given, sequences))::second_type;
   const auto checked_body = [&](const States& states, const Sequences& items) {
     auto stepped = body(states, items);
-    if constexpr (StepKeepsTypes<std::is_same_v<decltype(stepped.first), States>>::value) {
+    constexpr bool fits = std::is_same_v<decltype(stepped.first), States>;
+    static_cast<void>(&check_step_keeps_types<fits>);
+    if constexpr (fits) {
       return stepped;
     } else {
       return std::pair(states, stepped.second);

@@ -42,19 +42,19 @@ WEFT_INLINE constexpr auto unpacked(T&& packed) {
   }
 }
 
-// These are types so that each mistake is told once, though a step is compiled for several builders.
+// These are named and never called. So each mistake is told once, and without the calls that led to it.
 
 template <bool Holds>
-struct StepTakesAll : std::bool_constant<Holds> {
+void check_step_takes_all() {
   static_assert(
       Holds,
       "weft: a step or a condition takes the state, any item, and then every one of the loop's parameters");
-};
+}
 
 template <bool Holds>
-struct StepGivesTwo : std::bool_constant<Holds> {
+void check_step_gives_two() {
   static_assert(Holds, "weft: scan's step must return two things, as in std::tuple{state, output}");
-};
+}
 
 /// A loop's flat arguments: its states, its sequences, and its parameters.
 template <class State, std::size_t Sequences, class... A>
@@ -75,7 +75,8 @@ struct LoopArguments {
           constexpr bool fits = requires {
             typename Function::Unfused;
           } || std::is_invocable_v<Function, decltype(state), decltype(item)..., decltype(parameters)...>;
-          if constexpr (StepTakesAll<fits>::value && is_stateless<Function>) {
+          static_cast<void>(&check_step_takes_all<fits>);
+          if constexpr (fits && is_stateless<Function>) {
             return call_function<Function>(state, item..., parameters...);
           } else {
             return stand_in(state);
@@ -149,7 +150,9 @@ struct Scan {
                                 const auto& states, const auto& items) {
     const auto stand_in = [&](const auto& state) { return std::pair(state, std::get<0>(items)); };
     auto both = arguments.template call<Step>(stand_in, states, typename Sequence::template From<0>{}(items));
-    if constexpr (StepGivesTwo < PackingFor<decltype(both)>::count == 2 > ::value) {
+    constexpr bool fits = PackingFor<decltype(both)>::count == 2;
+    static_cast<void>(&check_step_gives_two<fits>);
+    if constexpr (fits) {
       return both;
     } else {
       return stand_in(states);
