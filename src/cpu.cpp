@@ -4,7 +4,9 @@
 #include <weft/cpu/nested/loop_task_impl.hpp>
 #include <weft/cpu/ops/pooling_impl.hpp>
 #include <weft/cpu/ops/products_impl.hpp>
+#include <weft/cpu/schedule/explain_impl.hpp>
 #include <weft/cpu/schedule/program_cache_impl.hpp>
+#include <weft/explain/explanation_impl.hpp>
 #include <weft/plan/arguments_impl.hpp>
 
 namespace weft::detail::inline WEFT_ISA {

@@ -1,4 +1,3 @@
-#include <weft/draw/dot_impl.hpp>
 #include <weft/draw/events_impl.hpp>
 #include <weft/draw/node_defs_impl.hpp>
 #include <weft/draw/statistics_impl.hpp>

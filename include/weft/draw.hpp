@@ -13,7 +13,7 @@
 // Next, for the same reason.
 #include <weft/expr/apply.hpp>
 // The rest.
-#include <weft/draw/dot.hpp>
+#include <weft/draw/picture.hpp>
 #include <weft/draw/summary_writer.hpp>
 #include <weft/graph/gradients.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>

@@ -17,6 +17,7 @@
 #include <weft/cpu/release_scratch.hpp>
 #include <weft/eval/assign.hpp>
 #include <weft/eval/check_gradient.hpp>
+#include <weft/eval/explain.hpp>
 #include <weft/eval/unique.hpp>
 #include <weft/ops/ops.hpp>
 #include <weft/transforms/transforms.hpp>

@@ -8,8 +8,8 @@
 #undef min
 #undef max
 
-#include <weft/draw/dot.hpp>
 #include <weft/draw/node_defs.hpp>
+#include <weft/draw/picture.hpp>
 #include <weft/draw/statistics.hpp>
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>

@@ -9,7 +9,7 @@
 #include <regex>
 #include <string>
 
-#include <weft/graph/spelling.hpp>
+#include <weft/expr/spelling.hpp>
 #include <weft/ops/all_ops.hpp>
 #include <weft/ops/loops/run_loop.hpp>
 

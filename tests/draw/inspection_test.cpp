@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <weft/draw/dot.hpp>
+#include <weft/draw/picture.hpp>
 #include <weft/draw/statistics.hpp>
 #include <weft/interchange/op_list.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>

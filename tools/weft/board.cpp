@@ -1,27 +1,14 @@
-#include <algorithm>
 #include <iostream>
 #include <string>
-#include <string_view>
 
 #include <weft/draw/events.hpp>
-#include <weft/io/strings.hpp>
+#include <weft/io/filter.hpp>
 
 #include "command.hpp"
 #include "graph_file.hpp"
 
 namespace weft::command {
 namespace {
-
-std::string quoted_for_shell(std::string_view word) {
-  const auto is_plain = [](char c) {
-    return detail::is_ascii_letter(c) || detail::is_ascii_digit(c) || c == '/' || c == '.' || c == '_' ||
-           c == '-';
-  };
-  if (std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + '\'';
-}
 
 void board(const Arguments& arguments) {
   const std::string& log_directory = arguments.operands[1];
@@ -31,7 +18,7 @@ void board(const Arguments& arguments) {
   writer.add_graph(graph);
   writer.flush();
   std::cout << "Wrote " << writer.path().string() << "\nTo see the graph, run:\n  tensorboard --logdir "
-            << quoted_for_shell(log_directory.starts_with('-') ? "./" + log_directory : log_directory)
+            << detail::quoted_for_shell(log_directory.starts_with('-') ? "./" + log_directory : log_directory)
             << '\n';
 }
 

@@ -8,7 +8,6 @@
 #include <variant>
 #include <vector>
 
-#include <weft/draw/dot.hpp>
 #include <weft/interchange/mxnet/export/export.hpp>
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
@@ -16,12 +15,12 @@
 #include <weft/interchange/tensorflow/export/export.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
-#include <weft/interchange/translate.hpp>
 #include <weft/io/atomic_file.hpp>
 
 #include "command.hpp"
 #include "graph_file.hpp"
 #include "model_file.hpp"
+#include "picture.hpp"
 
 namespace weft::command {
 namespace {
@@ -29,7 +28,6 @@ namespace {
 constexpr Option mxboard_option{"--mxboard", "", "Turn a symbol into NodeDefs exactly as MXBoard does"};
 
 constexpr Option translate_option{"--translate", "", "Write ops that OUT's framework runs, with the weights"};
-constexpr Option output_option{"--output", "NAME", "With --translate, a result to keep; may repeat"};
 constexpr Option params_out_option{"--params-out", "FILE", "With --translate, where a symbol's weights go"};
 
 bool is_same_file(const std::string& a, const std::string& b) {
@@ -85,26 +83,14 @@ std::string params_path(const std::string& out, const Arguments& arguments) {
   return path;
 }
 
-Graph in_own_ops(const Arguments& arguments) try {
-  Graph graph;
-  TranslateOptions options{.shapes = given_shapes(arguments), .limits = limits_from(arguments)};
-  const std::vector<Value> heads =
-      import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
-  for (const std::string& name : arguments.values(output_option)) options.outputs.push_back(graph[name]);
-  if (options.outputs.empty()) options.outputs = heads;
-  return translate(graph, options);
-} catch (const detail::UnshapedInput& error) {
-  detail::fail<ValueError>(error.what(), ": give --shape or --params");
-}
-
 void write_translation(const Arguments& arguments, const std::string& extension) {
   const std::string& out = arguments.operands[1];
-  if (extension == ".dot" || arguments.has(mxboard_option))
-    throw UsageError("--translate writes a model to run, so it takes neither .dot nor --mxboard");
+  if (names_picture(out) || arguments.has(mxboard_option))
+    throw UsageError("--translate writes a model to run, so it takes neither a picture's name nor --mxboard");
   if (extension != ".json" && arguments.has(params_out_option))
     throw UsageError("--params-out applies only to symbol JSON: a GraphDef holds its own weights");
   const std::string params = extension == ".json" ? params_path(out, arguments) : "";
-  const Graph graph = in_own_ops(arguments);
+  const Graph graph = in_own_ops(read_graph_file(arguments.operands[0], arguments), arguments);
   if (extension != ".json") return write_graph_def(out, export_graph_def(graph));
   const ExportedSymbol exported = export_symbol(graph);
   detail::AtomicFile symbol(out);  // opened first, so that a bad OUT leaves the old weights too
@@ -118,10 +104,16 @@ void convert(const Arguments& arguments) {
   const std::string& in = arguments.operands[0];
   const std::string& out = arguments.operands[1];
   const std::string extension = std::filesystem::path(out).extension().string();
-  if (!detail::is_one_of(extension, ".json .pb .pbtxt .dot")) {
-    throw UsageError("OUT must end in .json, .pb, .pbtxt or .dot, and " + detail::excerpt(out) + " does not");
+  if (!names_picture(out) && !detail::is_one_of(extension, ".json .pb .pbtxt")) {
+    throw UsageError("OUT must end in .json, .pb, .pbtxt, .dot, .mmd, .svg or .html, and " +
+                     detail::excerpt(out) + " does not");
+  }
+  for (const Option& option : {depth_option, passes_option, every_repeat_option}) {
+    if (!names_picture(out) && arguments.has(option))
+      throw UsageError(std::string(option.name) + " applies only to a picture");
   }
   if (arguments.has(translate_option)) return write_translation(arguments, extension);
+  if (names_picture(out) && !arguments.has(params_out_option)) return convert_to_picture(arguments);
   for (const Option& option : {params_option, params_out_option, output_option, max_iterations_option,
                                max_nodes_option, max_tensor_bytes_option, max_total_bytes_option}) {
     if (arguments.has(option)) throw UsageError(std::string(option.name) + " needs --translate");
@@ -142,26 +134,28 @@ void convert(const Arguments& arguments) {
     return write_symbol(out, std::get<Symbol>(file));
   }
   GraphDef graph = to_picture(std::move(file), arguments.has(mxboard_option));
-  if (extension == ".dot" || arguments.has(shape_option)) add_shapes(graph, arguments);
-  if (extension == ".dot") return write_dot(out, graph);
+  if (arguments.has(shape_option)) add_shapes(graph, arguments);
   write_graph_def(out, graph);
 }
 
 }  // namespace
 
 Command convert_command() {
-  return {.name = "convert",
-          .operands = {"IN", "OUT"},
-          .summary = "Write a graph in another format",
-          .details =
-              "OUT ends in .json (MXNet symbol), .pb or .pbtxt (GraphDef), or .dot (Graphviz).\n"
-              "A symbol written as a GraphDef is a picture: its ops stay MXNet's.\n"
-              "With --translate it is a frozen graph that TensorFlow runs, for inputs of the given shapes.\n"
-              "A graph written as NAME-symbol.json then gets its weights in NAME.params.",
-          .options = {mxboard_option, shape_option, translate_option, params_option, params_out_option,
-                      output_option, max_iterations_option, max_nesting_option, max_nodes_option,
-                      max_tensor_bytes_option, max_total_bytes_option},
-          .run = convert};
+  return {
+      .name = "convert",
+      .operands = {"IN", "OUT"},
+      .summary = "Write a graph in another format",
+      .details =
+          "OUT ends in .json (MXNet symbol), .pb or .pbtxt (GraphDef), or names a picture:\n"
+          ".dot (Graphviz), .mmd (Mermaid), .svg, or .html (a page to explore). The last two need Graphviz.\n"
+          "Passes need the weights and the inputs' shapes. A page has them whenever it can.\n"
+          "A symbol written as a GraphDef is only for viewers: its ops stay MXNet's.\n"
+          "With --translate it is a frozen graph that TensorFlow runs, for inputs of the given shapes.\n"
+          "A graph written as NAME-symbol.json then gets its weights in NAME.params.",
+      .options = {depth_option, passes_option, every_repeat_option, mxboard_option, shape_option,
+                  translate_option, params_option, params_out_option, output_option, max_iterations_option,
+                  max_nesting_option, max_nodes_option, max_tensor_bytes_option, max_total_bytes_option},
+      .run = convert};
 }
 
 }  // namespace weft::command

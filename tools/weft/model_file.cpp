@@ -10,6 +10,7 @@
 #include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/import/import.hpp>
+#include <weft/interchange/translate.hpp>
 #ifdef WEFT_HAS_ZLIB
 #include <weft/zlib.hpp>
 #endif
@@ -46,6 +47,17 @@ std::vector<Value> import_model(Graph& graph, GraphFile file, const Arguments& a
   std::map<std::string, Tensor> params;
   for (const std::string& path : arguments.values(params_option)) params.merge(read_params(path, limits));
   return import_symbol(graph, std::get<Symbol>(file), std::move(params), {.limits = limits}).outputs;
+}
+
+Graph in_own_ops(GraphFile file, const Arguments& arguments) try {
+  Graph graph;
+  TranslateOptions options{.shapes = given_shapes(arguments), .limits = limits_from(arguments)};
+  const std::vector<Value> heads = import_model(graph, std::move(file), arguments);
+  for (const std::string& name : arguments.values(output_option)) options.outputs.push_back(graph[name]);
+  if (options.outputs.empty()) options.outputs = heads;
+  return translate(graph, options);
+} catch (const detail::UnshapedInput& error) {
+  detail::fail<ValueError>(error.what(), ": give --shape or --params");
 }
 
 }  // namespace weft::command

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <iostream>
 #include <list>
 #include <set>
 #include <string>
@@ -18,6 +19,7 @@
 #include "device.hpp"
 #include "graph_file.hpp"
 #include "model_file.hpp"
+#include "picture.hpp"
 
 namespace weft::command {
 namespace {
@@ -26,6 +28,11 @@ constexpr Option feed_option{"--feed", "NAME=IN.npy", "Give a tensor's value; ma
 constexpr Option fetch_option{"--fetch", "NAME=OUT.npy", "Write a tensor's value; may repeat"};
 constexpr Option profile_option{"--profile", "LOGDIR",
                                 "Write the graph and each node's time for TensorBoard"};
+
+constexpr Option explain_option{"--explain", "", "Print the passes of the run, with their times"};
+constexpr Option trace_option{"--trace", "OUT.json", "Write the passes' times for Perfetto"};
+constexpr Option picture_option{"--picture", "OUT",
+                                "Draw the graph in the colours of its times: .dot, .mmd, .svg or .html"};
 
 struct NamedFile {
   std::string name;
@@ -52,6 +59,17 @@ Tensor read_feed(const Graph& graph, const NamedFile& input) {
   });
 }
 
+/// `profile` is of the run as it is without these options.
+void report_passes(const Explanation& profile, const Arguments& arguments) {
+  if (arguments.has(explain_option)) std::cout << profile;
+  if (arguments.has(trace_option)) write_trace(arguments.values(trace_option).back(), profile);
+  if (!arguments.has(picture_option)) return;
+  const std::string out = arguments.values(picture_option).back();
+  if (arguments.has(passes_option) && !out.ends_with(".html"))
+    return write_picture(out, profile, picture_options(arguments));
+  draw_file(read_graph_file(arguments.operands[0], arguments), out, {.passes = &profile}, arguments);
+}
+
 void run_graph(const Arguments& arguments) {
   const std::vector<NamedFile> inputs = named_files(arguments, feed_option);
   const std::vector<NamedFile> outputs = named_files(arguments, fetch_option);
@@ -60,6 +78,13 @@ void run_graph(const Arguments& arguments) {
     if (!paths.insert(std::filesystem::absolute(output.path).lexically_normal()).second)
       throw UsageError("--fetch writes " + detail::excerpt(output.path) + " twice");
   }
+  const bool times_passes =
+      arguments.has(explain_option) || arguments.has(trace_option) || arguments.has(picture_option);
+  if (times_passes && arguments.has(profile_option))
+    throw UsageError(
+        "--profile runs each node by itself, so it goes with none of --explain, --trace and --picture");
+  if (arguments.has(picture_option) && !names_picture(arguments.values(picture_option).back()))
+    throw UsageError("--picture must end in .dot, .mmd, .svg or .html");
   const Device device = chosen_device(arguments);
   Graph graph;
   import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
@@ -86,6 +111,15 @@ void run_graph(const Arguments& arguments) {
     writer.add_graph(graph);
     writer.add_timings("run", session.timings());
   }
+  if (times_passes) {
+    Arguments with_shapes = arguments;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (graph.node(graph[inputs[i].name]).inputs.empty())
+        with_shapes.options[shape_option.name].push_back(
+            detail::text(inputs[i].name, '=', tensors[i].shape()));
+    }
+    report_passes(profile(session, feeds, fetches), with_shapes);
+  }
   for (detail::AtomicFile& file : files) file.commit();
 }
 
@@ -98,7 +132,8 @@ Command run_command() {
           .details =
               "Any tensor may be fed or fetched, as NAME or NAME:1. Only the nodes between them run.\n"
               "A feed takes its tensor's type where NumPy's same_kind rule allows it and the values fit.",
-          .options = {params_option, feed_option, fetch_option, device_option, profile_option,
+          .options = {params_option, feed_option, fetch_option, device_option, explain_option, trace_option,
+                      picture_option, depth_option, passes_option, every_repeat_option, profile_option,
                       max_iterations_option, max_nesting_option, max_nodes_option, max_tensor_bytes_option,
                       max_total_bytes_option},
           .run = run_graph};

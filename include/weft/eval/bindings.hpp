@@ -43,6 +43,7 @@ class Bindings {
   }
   void run(const Strided* outputs) { last_.run(arguments_, code_, outputs, arena_); }
 
+  Arguments& arguments() { return arguments_; }
   Strided& input(int slot) { return arguments_.inputs[slot]; }
 
   void add_input(const auto& array) {

@@ -138,7 +138,7 @@ constexpr auto report_host_only() {
 }
 
 /// A mistake in a Graph, whose types are known only at run time.
-constexpr const char* explain(Mistake mistake) {
+constexpr const char* sentence_for(Mistake mistake) {
   switch (mistake) {
     case Mistake::mixed_types: return "the operands have different element types";
     case Mistake::fraction_with_integers: return "a floating-point scalar cannot join integers";

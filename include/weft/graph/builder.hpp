@@ -63,6 +63,10 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
 
   WEFT_SHARED int open_gradient_scope(int forward);
 
+  void note_gradient(int gradient, int input) {
+    if ((*this)[gradient].gradient_of.empty()) (*this)[gradient].gradient_of = (*this)[input].name;
+  }
+
   std::optional<Shape> shape_of(int node) const {
     const std::lock_guard lock(mutex);
     if (on_shape_read) on_shape_read((*this)[node].shape);

@@ -72,7 +72,7 @@ WEFT_SHARED DType GraphBuilder::data_type(std::string_view op, Types accepted, R
   if (signature.mistake == Mistake::none) return signature.data;
   std::string given;
   for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
-  fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given,
+  fail<TypeError>(op, ": ", sentence_for(signature.mistake), ", but they are ", given,
                   "; convert with weft::cast");
 }
 

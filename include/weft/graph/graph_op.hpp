@@ -1,8 +1,8 @@
 #pragma once
 
+#include <weft/expr/spelling.hpp>
 #include <weft/graph/node.hpp>
 #include <weft/graph/selection.hpp>
-#include <weft/graph/spelling.hpp>
 #include <weft/ops/ops.hpp>
 
 namespace weft::detail {
@@ -20,14 +20,12 @@ struct GraphOp {
 };
 
 template <class Op>
-void describe_node(const Index* attributes, [[maybe_unused]] KnownShapes in, Node& node) {
+void describe_node(const Index* attributes, KnownShapes in, Node& node) {
   using A = typename Op::Attributes;
   const A given = attributes == nullptr ? A{} : decode<A>(attributes, true);
   if constexpr (requires { Op::refuse(given); }) Op::refuse(given);
   if constexpr (requires { Op::declared_shape(given); }) node.shape = Op::declared_shape(given);
-  node.attributes = spell_attributes(given);
-  if constexpr (requires { Op::describe(given, in, node.attributes); })
-    Op::describe(given, in, node.attributes);
+  node.attributes = spell_op<Op>(given, in);
 }
 
 template <class Op>

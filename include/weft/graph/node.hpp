@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weft/core/tensor.hpp>
+#include <weft/core/text.hpp>
 #include <weft/expr/traced.hpp>
 
 namespace weft {
@@ -55,15 +56,24 @@ struct NodeRecord : Node {
   int fits_within = -1;             // a twin to which this one's shape certainly broadcasts
   std::shared_ptr<const Deferred> deferred{};
   std::shared_ptr<const GraphBuilder>
-      parts{};             // of a composite: its operands come first, and its results are the outputs
-  std::size_t result = 0;  // which of the deferred op's or the composite's
-  int origin = -1;         // in a copy, the Graph's node
+      parts{};                // of a composite: its operands come first, and its results are the outputs
+  std::size_t result = 0;     // which of the deferred op's or the composite's
+  std::string gradient_of{};  // for pictures: the input by which it is a gradient
+  int origin = -1;            // in a copy, the Graph's node
 };
 
 using NodeRecords = std::vector<NodeRecord>;
 
 inline const NodeRecord& record_at(const NodeRecords& nodes, int node) {
   return nodes[static_cast<std::size_t>(node)];
+}
+
+/// weft and TensorFlow both put the backward half under a scope `gradients`, or `gradients_1` and so on.
+inline bool is_backward_name(std::string_view name) {
+  for (std::string_view scope = take_until(name, "/"); !name.empty(); scope = take_until(name, "/")) {
+    if (scope == "gradients" || scope.starts_with("gradients_") || scope == "gradient_tape") return true;
+  }
+  return false;
 }
 
 [[noreturn]] inline void fail_in_node(const NodeRecord& node, const ShapeError& error) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <weft/core/broadcast.hpp>
-#include <weft/graph/spelling.hpp>
+#include <weft/expr/spelling.hpp>
 #include <weft/io/naming_file.hpp>
 #include <weft/io/safetensors.hpp>
 #include <weft/io/strings.hpp>

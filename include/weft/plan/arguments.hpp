@@ -36,6 +36,8 @@ struct Arguments {
   /// Once everything is bound. Throws if the arrays do not fit the formula.
   WEFT_SHARED void infer_shapes(Arena& arena);
 
+  WEFT_SHARED void find_twins(Arena& arena);
+
   static void expect_same(std::string_view name, const Strided& a, const Strided& b) {
     if (!same_array(a, b)) fail<ValueError>("the name \"", name, "\" is given to two different arrays");
   }

@@ -21,4 +21,19 @@ WEFT_SHARED void Arguments::infer_shapes(Arena& arena) {
   }
 }
 
+WEFT_SHARED void Arguments::find_twins(Arena& arena) {
+  constexpr int most_searched = 128;  // which keeps the time linear
+  Items<int> distinct = arena.reserve<int>(most_searched);
+  twins = arena.reserve<int>(inputs.size());
+  for (const Strided& input : inputs) {
+    const int* twin = distinct.begin();
+    while (twin != distinct.end() &&
+           !(inputs[*twin].dtype == input.dtype && same_array(inputs[*twin], input)))
+      ++twin;
+    const bool is_new = twin == distinct.end();
+    twins.push(is_new ? twins.size() : *twin);
+    if (is_new && distinct.size() < most_searched) distinct.push(twins.back());
+  }
+}
+
 }  // namespace weft::detail

@@ -6,8 +6,11 @@
 #include <weft/cpu/calls/bound_program.hpp>
 #include <weft/cpu/interpreter/interpreter.hpp>
 #include <weft/cpu/interpreter/tiled_plan.hpp>
+#include <weft/cpu/schedule/explain.hpp>
 #include <weft/cpu/schedule/program.hpp>
 #include <weft/cpu/schedule/task_maker.hpp>
+#include <weft/explain/stopwatch.hpp>
+#include <weft/session/graph_sources.hpp>
 #include <weft/session/lowered_plan.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -95,6 +98,25 @@ class Executable {
 
   WEFT_SHARED void run() { keeps_temporaries_ ? bound_->run() : run_in_scratch(); }
 
+  /// `names` are those of the first results. With `times` it runs on what it was fed, and more than once
+  /// unless it updates anything.
+  WEFT_SHARED Explanation explain(std::vector<std::string> names, bool times) {
+    if (!program_) prepare();
+    while (names.size() < outputs_.size()) names.push_back(text("assigned", names.size()));
+    const Scratch scratch;
+    const std::vector<int> starts = bound_ ? bound_->pass_starts() : pass_starts(*program_);
+    std::unique_lock lock(graph_.mutex);
+    Explanation explanation = explain_program(plan_arguments(*scratch), tiled_->code(), &*program_, starts,
+                                              sources_of(graph_, traced_, std::move(names)));
+    lock.unlock();
+    if (!times) return explanation;
+    if (!keeps_temporaries_) set_base(temporaries_base, scratch->take_bytes(program_->temporary_bytes()));
+    time_passes(explanation, targets_.empty(), [&](int pass) {
+      bound_ ? bound_->run_pass(pass) : void(program_->run_group(pass, bases_.data()));
+    });
+    return explanation;
+  }
+
  private:
   /// A tensor that others may change between runs.
   struct Held {
@@ -127,13 +149,18 @@ class Executable {
     options_.check_nan || options_.profile ? run_watched(bases_.data()) : program_->run(bases_.data());
   }
 
+  WEFT_SHARED Arguments plan_arguments(Arena& arena) {
+    Arguments arguments(plan(), arena);
+    arguments.inputs = inputs_;
+    arguments.shapes = traced_.shapes;
+    return arguments;
+  }
+
   WEFT_SHARED void prepare() {
     Program::add_own_bases(bases_.data(), nullptr);
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) inputs_[slot].data = bases_[input_base(slot)];
     for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = bases_[output_base(i)];
-    Arguments arguments(plan(), arena_);
-    arguments.inputs = inputs_;
-    arguments.shapes = traced_.shapes;
+    const Arguments arguments = plan_arguments(arena_);
     PlanCode code = tiled_->code();
     const auto make_tasks = [&] {
       return TaskMaker(arguments, code, outputs_.data(), arena_,

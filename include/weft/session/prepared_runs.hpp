@@ -66,6 +66,28 @@ class PreparedRuns {
     return timings;
   }
 
+  /// Of the last run.
+  WEFT_SHARED Explanation explain() {
+    expect_cpu();
+    if (prepared_.empty())
+      fail<ValueError>("explain: the Session has not run yet; pass the feeds and fetches too");
+    return prepared_.front().executable->explain(result_names(prepared_.front()), false);
+  }
+
+  /// With `times`, it counts as a run.
+  WEFT_SHARED Explanation explain(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
+                                  const ListOf<Update>& updates, bool times) {
+    expect_cpu();
+    Explanation explanation;
+    with_prepared(feeds, fetches, updates,
+                  [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident>, Arena& scratch) {
+                    if (times) prepared.executable->feed(arrays, scratch);
+                    explanation = prepared.executable->explain(result_names(prepared), times);
+                    return times;
+                  });
+    return explanation;
+  }
+
  private:
   static constexpr std::size_t most_prepared = 8;
   static constexpr Index most_kept_feed_bytes = 4096;
@@ -125,9 +147,43 @@ class PreparedRuns {
     return prepared.assumptions.feed_values.empty() && still_hold(prepared.assumptions, {});
   }
 
+  WEFT_SHARED void expect_cpu() const {
+    if (options_.device != Device::cpu())
+      fail<ValueError>(
+          "Session: explain and profile are for runs on the CPU; on a GPU, use the option `profile`");
+  }
+
+  /// Those of the fetches, and of the parameters that are updated.
+  WEFT_SHARED std::vector<std::string> result_names(const Prepared& prepared) const {
+    const std::lock_guard lock(graph_->mutex);
+    const std::span nodes = std::span(prepared.nodes).subspan(prepared.feeds.size());
+    std::vector<std::string> names;
+    for (const int node : nodes.first(nodes.size() - 2 * prepared.updates))
+      names.push_back((*graph_)[node].name);
+    for (const int node : nodes.last(prepared.updates)) names.push_back((*graph_)[node].name + '\'');
+    return names;
+  }
+
   WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(const ListOf<Feed>& feeds,
                                                                        const ListOf<NodeRef>& fetches,
                                                                        const ListOf<Update>& updates) {
+    with_prepared(feeds, fetches, updates,
+                  [](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
+                    if (prepared.on_device) {
+                      prepared.on_device->run(fed, scratch);
+                    } else {
+                      prepared.executable->feed(arrays, scratch);
+                      prepared.executable->run();
+                    }
+                    return true;
+                  });
+    const Prepared& prepared = prepared_.front();
+    return prepared.on_device ? prepared.on_device->results : prepared.executable->results;
+  }
+
+  /// Finds or prepares a request, and hands it and its feeds to `use`, which returns whether it ran it.
+  void with_prepared(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches, const ListOf<Update>& updates,
+                     const auto& use) {
     const Scratch scratch;
     const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
     const Items<Resident> fed = scratch->take<Resident>(feeds.size());
@@ -151,23 +207,18 @@ class PreparedRuns {
       for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
       bring_to_front({nodes, arrays, updates.size()});
     }
-    const Prepared& prepared = prepared_.front();
+    Prepared& prepared = prepared_.front();
+    const auto undo_assignments = [&] {
+      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared.first_assigned, {})) *tensor = {};
+    };
     try {
-      if (prepared.on_device) {
-        prepared.on_device->run(fed, *scratch);
-      } else {
-        prepared.executable->feed(arrays, *scratch);
-        prepared.executable->run();
-      }
+      use(prepared, arrays, fed, *scratch) ? void(++*run_count_->data<Index>()) : undo_assignments();
     } catch (...) {
-      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
-        *tensor = {};
+      undo_assignments();
       throw;
     }
-    prepared_.front().first_assigned.clear();
-    ++*run_count_->data<Index>();
+    prepared.first_assigned.clear();
     if (prepared_.size() > most_prepared) prepared_.pop_back();
-    return prepared.on_device ? prepared.on_device->results : prepared.executable->results;
   }
 
   WEFT_SHARED void bring_to_front(const Request& request) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include <weft/explain/explanation.hpp>
 #include <weft/session/feed.hpp>
 #include <weft/session/kernels.hpp>
 #include <weft/session/options.hpp>
@@ -32,9 +33,23 @@ class Session {
   /// With `profile` set, the nodes that the last run computed, in order. See `SummaryWriter::add_timings`.
   WEFT_SHARED std::vector<Timing> timings() const;
 
+  friend detail::PreparedRuns& runs_of(const Session& session) { return *session.runs_; }
+
  private:
   std::unique_ptr<detail::PreparedRuns, void (*)(detail::PreparedRuns*)> runs_;
 };
+
+/// The passes of a Session's last run.
+WEFT_SHARED Explanation explain(const Session& session);
+
+/// Those of a run with these arguments, which it prepares and does not start.
+WEFT_SHARED Explanation explain(Session& session, detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                detail::ListOf<Update> updates = {});
+
+/// The same, with the time of each pass. A run that updates anything is made once. Any other is made several
+/// times, and the median one counts.
+WEFT_SHARED Explanation profile(Session& session, detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                detail::ListOf<Update> updates = {});
 
 }  // namespace WEFT_ISA
 }  // namespace weft

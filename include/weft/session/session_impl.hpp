@@ -20,4 +20,16 @@ WEFT_SHARED const std::vector<Tensor>& Session::run(detail::ListOf<Feed> feeds,
 
 WEFT_SHARED std::vector<Timing> Session::timings() const { return runs_->timings(); }
 
+WEFT_SHARED Explanation explain(const Session& session) { return runs_of(session).explain(); }
+
+WEFT_SHARED Explanation explain(Session& session, detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                detail::ListOf<Update> updates) {
+  return runs_of(session).explain(feeds, fetches, updates, false);
+}
+
+WEFT_SHARED Explanation profile(Session& session, detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                detail::ListOf<Update> updates) {
+  return runs_of(session).explain(feeds, fetches, updates, true);
+}
+
 }  // namespace weft::inline WEFT_ISA

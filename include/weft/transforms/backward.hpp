@@ -79,8 +79,10 @@ class Backward {
   constexpr int gradient(int input) {
     const NameScope scope(builder_, builder_.open_gradient_scope(input));
     const Cotangent found = facts_[input].pending;
-    return math_.filled(found.value < 0 ? Cotangent{math_.constant(input, 0), input}
-                                        : math_.settled(found, input, false));
+    const int node = math_.filled(found.value < 0 ? Cotangent{math_.constant(input, 0), input}
+                                                  : math_.settled(found, input, false));
+    if constexpr (requires { builder_.note_gradient(node, input); }) builder_.note_gradient(node, input);
+    return node;
   }
 
   /// The same as a portable cotangent. If nothing has reached the input, no element counts.

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include <weft/draw/dot.hpp>
+#include <weft/draw/picture.hpp>
 #include <weft/draw/statistics.hpp>
 #include <weft/interchange/op_list.hpp>
 #include <weft/interchange/tensorflow/format/quantize_training.hpp>

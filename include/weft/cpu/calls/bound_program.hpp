@@ -18,6 +18,8 @@ class BoundProgram {
     const Items<Group> groups = program.groups();
     for (int index = 0; index < groups.size(); ++index) {
       const Task& task = *groups[index].members[0];
+      first_groups_.push_back(index);
+      first_calls_.push_back(calls_.size());
       if (groups[index].members.size() == 1 &&
           (task.array_op != nullptr ? add_array_op(task) : add_nest(task)))
         continue;
@@ -25,6 +27,7 @@ class BoundProgram {
       leave(groups[index]);
       if (program.has_epilogue(index)) leave(groups[++index]);
     }
+    first_calls_.push_back(calls_.size());
     for (std::size_t base = 0; base < bases.size(); ++base) follow_base(base);
   }
 
@@ -41,6 +44,10 @@ class BoundProgram {
   void follow_base(std::size_t base) { calls_.set_base(base, bases_[base]); }
 
   WEFT_INLINE void run() const { calls_.run(); }
+
+  /// For each part that runs by itself, the group at which it starts.
+  const std::vector<int>& pass_starts() const { return first_groups_; }
+  void run_pass(int pass) const { calls_.run(first_calls_.begin()[pass], first_calls_.begin()[pass + 1]); }
 
  private:
   WEFT_SHARED static void run_group(const BoundCall& call) {
@@ -96,6 +103,8 @@ class BoundProgram {
   Program program_;
   std::byte* const* bases_;
   CallList calls_;
+  std::vector<int> first_groups_;
+  std::vector<std::size_t> first_calls_;
   Index unbound_work_ = 0;
 };
 

@@ -62,6 +62,12 @@ class CallList {
     for (const BoundCall& call : calls_) call.function(call);
   }
 
+  std::size_t size() const { return calls_.size(); }
+
+  void run(std::size_t begin, std::size_t end) const {
+    for (; begin < end; ++begin) calls_[begin].function(calls_[begin]);
+  }
+
  private:
   struct Mention {
     std::size_t call;

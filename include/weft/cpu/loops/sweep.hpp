@@ -58,6 +58,9 @@ class SweepRunner {
     cut_into_chunks();
   }
 
+  Index block_rows() const { return block_rows_; }
+  Index block_bytes() const { return block_bytes_; }
+
   /// Some of the rows, on this thread, of a sweep that does not reduce across rows.
   void run_part(std::byte* const* bases, Index begin, Index end) const {
     const Scratch scratch;

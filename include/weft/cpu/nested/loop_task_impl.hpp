@@ -1,12 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 
+#include <weft/cpu/nested/body_arguments.hpp>
 #include <weft/cpu/nested/loop_task.hpp>
-#include <weft/cpu/schedule/program.hpp>
-#include <weft/cpu/schedule/task_maker.hpp>
-#include <weft/ops/loops/run_loop.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -15,57 +12,22 @@ namespace weft::detail::inline WEFT_ISA {
 class LoopTask : public ComponentTask {
  public:
   WEFT_SHARED void prepare(const NestedStep& step, Arena& arena) {
-    const NestedCode& nested = *step.kernel.nested;
-    const PlanCode code = nested.body(nested.context);
+    const BodyArguments body(step, arena);
     run = [](const ComponentTask& task, Items<const Strided> arrays) {
       static_cast<const LoopTask&>(task).run_all(arrays);
     };
-    layout_ = decode<LoopLayout>(step.attributes);
-    inputs_ = code.plan.input_slots;
-    run_fixed_ = nested.run_fixed;
-    results_ = arena.take<int>(code.plan.results.size());
+    layout_ = body.layout;
+    inputs_ = body.arguments.inputs.size();
+    run_fixed_ = step.kernel.nested->run_fixed;
+    results_ = arena.take<int>(body.outputs.size());
     std::ranges::fill(results_, -1);
     for (int at = count_result() + 1; const int position : step.positions) results_[position] = at++;
-
-    Arguments arguments(code.plan, arena);
-    arguments.attribute_slots = step.arguments.attribute_slots;
-    for (int slot = 0; slot < inputs_; ++slot) arguments.inputs.push(body_input(step.arrays, slot));
-    // A Session's plans know their shapes, and share one list of them.
-    code.plan.shape_classes == 0 ? void(arguments.shapes = step.arguments.shapes)
-                                 : arguments.infer_shapes(arena);
-    const Items<Strided> outputs = arena.take<Strided>(results_.size());
-    for (int i = 0; i < outputs.size(); ++i) {
-      const int stored = code.plan.results[i].stored;
-      if (i < layout_.states) Loop::expect_steady(arguments.inputs[i].shape, arguments.shape_of(stored));
-      const bool is_sum = i >= layout_.states && i < layout_.carried();
-      outputs[i] = row_major(made_up_address(is_sum ? i : inputs_ + i), code.plan.stored[stored].dtype,
-                             arguments.shape_of(stored));
-    }
-    if (run_fixed_ != nullptr) return;
-    const TaskMaker maker(arguments, code, outputs.data(), arena, {outputs.size(), false});
-    program_ = Program(maker.tasks(), true, true, arena);
+    if (run_fixed_ == nullptr) program_ = body.schedule(arena);
   }
 
  private:
   int count_result() const { return first_body_operand + inputs_; }
-  bool is_item(int slot) const {
-    return slot >= layout_.carried() && slot < layout_.carried() + layout_.items;
-  }
   static Index bytes_of(const Strided& array) { return element_count(array.shape) * array.element_size(); }
-
-  /// Tasks look at addresses only to see what overlaps.
-  static std::byte* made_up_address(int array) {
-    return std::bit_cast<std::byte*>(static_cast<std::uintptr_t>(array + 1) << 44U);
-  }
-
-  WEFT_SHARED Strided body_input(Items<const Strided> arrays, int slot) const {
-    Strided input = arrays[first_body_operand + slot];
-    input.data = made_up_address(slot);
-    if (slot < layout_.carried()) input.strides = row_major_strides(input.shape);
-    if (is_item(slot))
-      input = {input.data, input.dtype, without_first(input.shape), without_first(input.strides)};
-    return input;
-  }
 
   WEFT_SHARED void run_all(Items<const Strided> arrays) const {
     const Scratch scratch;
@@ -82,7 +44,7 @@ class LoopTask : public ComponentTask {
       steps[index] = layout_.reversed ? -step : step;
     };
     for (int slot = 0; slot < inputs_; ++slot)
-      start(slot, readied_input(arrays, slot, *scratch), is_item(slot));
+      start(slot, readied_input(arrays, slot, *scratch), layout_.is_item(slot));
     for (int i = 0; i < results_.size(); ++i) {
       const bool is_state = i < layout_.states;
       const Strided& like = arrays[is_state ? first_body_operand + i : results_[i]];

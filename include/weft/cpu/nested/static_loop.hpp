@@ -53,7 +53,7 @@ class FixedLoop {
  private:
   static constexpr bool moves(int array) {
     if (array >= inputs) return array - inputs >= Layout.carried();
-    return array >= Layout.carried() && array < Layout.carried() + Layout.items;
+    return Layout.is_item(array);
   }
 };
 
@@ -63,11 +63,13 @@ struct StaticLoop {
 
   static constexpr NestedCode nested = []<int... Output>(std::integer_sequence<int, Output...>) {
     if constexpr (piece.layout.has_item_kernel && !HasItemKernel<Body>) warn_of_size<Body>();
+    [[maybe_unused]] const auto shapes_only = [](const void*) {
+      return PlanCode{plan_of<Body>, nullptr, nullptr};
+    };
     if constexpr (HasItemKernel<Body>) {
-      return NestedCode{ItemKernel<Body>::prepare};
+      return NestedCode{ItemKernel<Body>::prepare, nullptr, shapes_only};
     } else if constexpr (sizeof...(Output) > 0 &&
                          is_small_and_static(plan_of<Body>, static_shapes_of<Body>)) {
-      const auto shapes_only = [](const void*) { return PlanCode{plan_of<Body>, nullptr, nullptr}; };
       return NestedCode{prepare_loop, nullptr, shapes_only, nullptr,
                         FixedLoop<Body, piece.layout, Output...>::run};
     } else {

@@ -38,6 +38,7 @@ class Program {
   Index temporary_bytes() const { return temporary_bytes_; }
   Items<Group> groups() const { return groups_; }
   const Storage& storage(const Use& use) const { return storages_[use.storage]; }
+  const SweepRunner& sweep(int group) const { return sweeps_[group]; }
   bool has_epilogue(int group) const { return epilogue_rows_[group] > 0; }
 
   WEFT_SHARED Origin origin_of(const Use& use) const {

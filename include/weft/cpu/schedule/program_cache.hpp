@@ -102,8 +102,6 @@ class ProgramCache {
   WEFT_SHARED WEFT_NOINLINE void prepare(Arguments& arguments, const PlanCode& code,
                                          Items<const Strided> outputs, std::byte* const* bases);
 
-  WEFT_SHARED Items<int> find_twins(Items<const Strided> inputs);
-
   /// Points the arguments at copies, which last as long as the Program.
   WEFT_SHARED void keep_attributes(Arguments& arguments);
 

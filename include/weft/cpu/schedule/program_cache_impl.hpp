@@ -57,27 +57,11 @@ WEFT_SHARED void ProgramCache::prepare(Arguments& arguments, const PlanCode& cod
   }
   leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
   for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
-  if (code.uses_twins) arguments.twins = find_twins(arguments.inputs);
+  if (code.uses_twins) arguments.find_twins(arena_);
   const TaskMaker maker(arguments, code, outputs.begin(), arena_);
   twins_ = maker.has_overlay() ? arguments.twins : Items<int>{};
   program_ = &arena_.reserve<Program>(1).push(Program(maker.tasks(), true, true, arena_));
   is_ready_ = true;
-}
-
-WEFT_SHARED Items<int> ProgramCache::find_twins(Items<const Strided> inputs) {
-  constexpr int most_searched = 128;  // which keeps the time linear
-  Items<int> distinct = arena_.reserve<int>(most_searched);
-  Items<int> twins = arena_.reserve<int>(inputs.size());
-  for (const Strided& input : inputs) {
-    const int* twin = distinct.begin();
-    while (twin != distinct.end() &&
-           !(inputs[*twin].dtype == input.dtype && same_array(inputs[*twin], input)))
-      ++twin;
-    const bool is_new = twin == distinct.end();
-    twins.push(is_new ? twins.size() : *twin);
-    if (is_new && distinct.size() < most_searched) distinct.push(twins.back());
-  }
-  return twins;
 }
 
 WEFT_SHARED void ProgramCache::keep_attributes(Arguments& arguments) {

@@ -197,7 +197,8 @@ class TaskMaker : TaskSpace {
     Task& task = add_task(reads.size() + stage.results.count);
     task.array_op = &no_op;
     task.arrays = arena_.reserve<Strided>(reads.size() + stage.results.count);
-    task.work = element_count(overlay_->domains[index]);
+    task.nest.extent = overlay_->domains[index];
+    task.work = element_count(task.nest.extent);
     Items<int> read_arrays = arena_.reserve<int>(reads.size());
     for (const ItemAccess& read : reads) add_array(task, read_arrays.push(read.stored), false);
     for (const ItemAccess& result : overlay_->plan.accesses[stage.results]) {

@@ -38,7 +38,7 @@ struct Use {
 /// A loop nest, with a use for each stream; or an array op, with a use for each operand and then for its
 /// result.
 struct Task {
-  Nest nest;
+  Nest nest;  // of a component stage, only the extents
   Items<Use> uses;
   const OpInfo* op = nullptr;
   const Kernel* array_op = nullptr;

@@ -55,7 +55,7 @@ constexpr auto as_indices(Traced<Builder, T> indices) {
   if constexpr (Builder::typed) {
     report<is_integer(dtype_of<T>) ? Mistake::none : Mistake::index_not_integer>();
   } else if (!is_integer(indices.dtype())) {
-    fail<TypeError>(explain(Mistake::index_not_integer), ", not ", indices.dtype());
+    fail<TypeError>(sentence_for(Mistake::index_not_integer), ", not ", indices.dtype());
   }
   return weft::cast<Index>(indices);
 }

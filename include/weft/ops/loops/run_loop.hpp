@@ -31,6 +31,7 @@ struct LoopLayout {
   }
 
   constexpr int carried() const { return states + sums; }
+  constexpr bool is_item(int input) const { return input >= carried() && input < carried() + items; }
 };
 
 /// Gives the number of turns that it took. Operands: a vector as long as the loop, the limit, and one for

@@ -6,7 +6,7 @@
 #include <string>
 #include <type_traits>
 
-#include <weft/expr/attributes.hpp>
+#include <weft/expr/op.hpp>
 
 // An op's attributes as text, spelled as Python spells them.
 namespace weft::detail {
@@ -42,6 +42,14 @@ Spelled spell_attributes(const A& attributes) {
     if (*name != '\0' && spell(field) != defaults[name]) given[name] = spell(field);
   });
   return given;
+}
+
+/// The same, as the op's own `describe` adjusts them.
+template <class Op>
+Spelled spell_op(const typename Op::Attributes& attributes, [[maybe_unused]] KnownShapes in) {
+  Spelled spelled = spell_attributes(attributes);
+  if constexpr (requires { Op::describe(attributes, in, spelled); }) Op::describe(attributes, in, spelled);
+  return spelled;
 }
 
 }  // namespace weft::detail

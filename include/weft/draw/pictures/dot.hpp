@@ -1,0 +1,104 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <weft/draw/pictures/style.hpp>
+
+namespace weft::detail::pictures {
+
+/// A sheet as Graphviz's source. Box 7 is `n7` or `cluster_7`, and `b7` in the SVG.
+class DotWriter {
+ public:
+  WEFT_SHARED static std::string write(const Diagram& diagram, const Sheet& sheet, bool has_tooltips = true) {
+    DotWriter writer(diagram, sheet, has_tooltips);
+    std::string& out = writer.out_ = R"(digraph "" {
+graph [fontname="Helvetica", fontsize=10, fontcolor="#444444", labeljust=l, ranksep=0.18, nodesep=0.25, pad=0.1]
+node [fontname="Helvetica", fontsize=12, shape=box, style="rounded,filled", height=0.3, width=0.4, margin="0.1,0.04"]
+edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", arrowsize=0.6]
+)";
+    walk(
+        diagram, sheet, [&](int box) { writer.open_cluster(box); },
+        [&](int box) { writer.write_node(box, false); }, [&] { out += "}\n"; });
+    for (const int box : sheet.outside) writer.write_node(box, true);
+    for (const Arrow& arrow : sheet.arrows) writer.write_edge(arrow);
+    if (const std::string legend = legend_of(diagram, sheet); !legend.empty())
+      out += "label=\"" + escaped(legend) + "\"\n";
+    return std::move(out += "}\n");
+  }
+
+ private:
+  DotWriter(const Diagram& diagram, const Sheet& sheet, bool has_tooltips)
+      : diagram_(diagram), sheet_(sheet), has_tooltips_(has_tooltips) {}
+
+  /// Graphviz gives a meaning to backslashes and entities, both in quotes and in markup.
+  WEFT_SHARED static std::string escaped(std::string_view words) {
+    std::string out;
+    for (const char c : words) {
+      c == '\\'                            ? void(out += "\\\\")
+      : is_one_of({&c, 1}, "& < > \" [ ]") ? void(out += text("&#", int{c}, ';'))
+                                           : void(out += c);
+    }
+    return out;
+  }
+
+  WEFT_SHARED static std::string label(const Caption& caption, bool is_cluster) {
+    const std::string_view line_end = is_cluster ? "<br align=\"left\"/>" : "<br/>";
+    std::string markup = text(is_cluster ? "<b>" : "", escaped(caption.heading),
+                              caption.heading.empty() ? " " : "", is_cluster ? "</b>" : "", line_end);
+    for (const std::string& line : caption.lines) {
+      if (!line.empty())
+        markup += text("<font point-size=\"9\" color=\"#333333\">", escaped(line), "</font>", line_end);
+    }
+    return "label=<" + markup + '>';
+  }
+
+  WEFT_SHARED std::string common_attributes(int box) const {
+    const Colours colours = colours_of(diagram_, sheet_, box);
+    std::string all = text("id=b", box, " fillcolor=\"", colours.fill, "\" color=\"", colours.line, '"');
+    if (has_tooltips_ && diagram_[box].look != Look::result)
+      all += " tooltip=\"" + escaped(clipped(diagram_[box].path, 400)) + '"';
+    return all;
+  }
+
+  WEFT_SHARED void open_cluster(int position) {
+    const Box& box = diagram_[position];
+    out_ += text("subgraph cluster_", position, " {\ngraph [",
+                 label(caption_of(diagram_, sheet_, position), true), ' ', common_attributes(position),
+                 " style=\"rounded,filled", box.look == Look::group && box.count == 1 ? ",dashed" : "",
+                 "\" penwidth=", box.look == Look::loop || box.count > 1 ? 2 : 1, "]\n");
+  }
+
+  WEFT_SHARED void write_node(int position, bool is_outside) {
+    const Box& box = diagram_[position];
+    out_ += text('n', position, " [", label(caption_of(diagram_, sheet_, position, is_outside), false), ' ',
+                 common_attributes(position));
+    if (is_outside || box.look == Look::missing) {
+      out_ += " style=\"rounded,dotted,filled\" fillcolor=white";
+    } else if (box.holds_boxes() && box.look != Look::composite) {
+      out_ += " shape=folder style=filled";
+    } else if (box.look == Look::result) {
+      out_ += " penwidth=2";
+    }
+    out_ += "]\n";
+  }
+
+  WEFT_SHARED void write_edge(const Arrow& arrow) {
+    std::string attributes;
+    if (!arrow.label.empty()) attributes += " label=\" " + escaped(clipped(arrow.label)) + '"';
+    if (arrow.carries == Carries::control) attributes += " style=dashed";
+    if (arrow.carries == Carries::next_turn) attributes += " style=bold dir=back";
+    if (diagram_[arrow.to].is_backward)
+      attributes += text(" color=\"", backward_line, diagram_[arrow.from].is_backward ? "" : "70", '"');
+    const bool goes_back = arrow.carries == Carries::next_turn;
+    out_ += text('n', goes_back ? arrow.to : arrow.from, " -> n", goes_back ? arrow.from : arrow.to,
+                 attributes.empty() ? "" : " [" + attributes.substr(1) + ']', '\n');
+  }
+
+  const Diagram& diagram_;
+  const Sheet& sheet_;
+  bool has_tooltips_;
+  std::string out_;
+};
+
+}  // namespace weft::detail::pictures

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <weft/explain/sources.hpp>
+#include <weft/session/graph_trace.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// The names and attributes behind a Session's plan. The result refers to the arguments.
+WEFT_SHARED inline PlanSources sources_of(const GraphBuilder& graph, const GraphTrace& traced,
+                                          std::vector<std::string> results) {
+  PlanSources sources{.results = std::move(results)};
+  for (const Source& source : traced.sources) {
+    const std::string& name = graph[source.node].name;
+    const bool is_weight = source.tensor != nullptr;
+    sources.inputs.push_back(
+        {.name = is_weight ? name.substr(name.rfind('/') + 1) : name, .node = name, .is_weight = is_weight});
+  }
+  std::map<Hash, const GraphOp*> rules;
+  for (const NodeRecord& node : graph.nodes) {
+    if (node.rules != nullptr) rules[node.info->id] = node.rules;
+  }
+  sources.describe = [rules](const OpInfo& op, const Index* attributes, Shapes in, ExplainedOp& explained) {
+    const auto found = rules.find(op.id);
+    if (found == rules.end()) return;
+    const GraphOp& rule = *found->second;
+    Node node;
+    if (rule.describe != nullptr)
+      rule.describe(attributes, std::vector<std::optional<Shape>>(in.begin(), in.end()), node);
+    explained.attributes = std::move(node.attributes);
+    if (rule.flops != nullptr) explained.flops = rule.flops(attributes, in, explained.shape);
+  };
+  sources.locate = [&](int node, ExplainedOp& explained) {
+    explained.node = graph[traced.origins.begin()[node]].name;
+    explained.is_backward = is_backward_name(explained.node);
+  };
+  return sources;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,1 @@
+#include <weft/draw/picture_impl.hpp>
