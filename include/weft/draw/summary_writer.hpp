@@ -27,6 +27,7 @@ class SummaryWriter : public detail::EventWriter {
   }
 
   /// Lets TensorBoard colour a Graph by the times of `Session::timings`. Each tag names one run.
+  /// A scope shows the sum of its nodes' durations, however far apart they ran.
   WEFT_SHARED void add_timings(std::string_view tag, const std::vector<Timing>& timings);
 
  private:

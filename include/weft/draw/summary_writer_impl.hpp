@@ -1,8 +1,10 @@
 #pragma once
 
-#include <cmath>
+#include <map>
+#include <string>
 
 #include <weft/draw/summary_writer.hpp>
+#include <weft/draw/timeline.hpp>
 
 namespace weft {
 
@@ -12,15 +14,13 @@ WEFT_SHARED void SummaryWriter::add_graph(const Graph& graph) {
 }
 
 WEFT_SHARED void SummaryWriter::add_timings(std::string_view tag, const std::vector<Timing>& timings) {
-  std::vector<detail::NodeTime> times;
+  std::map<std::string, double> seconds;
   if (!timings.empty()) {
     const std::vector<std::string> names = detail::names_of_results(timings[0].node.builder());
-    for (const Timing& each : timings) {
-      times.push_back({names[static_cast<std::size_t>(each.node.node())], std::llround(each.start * 1e6),
-                       std::llround(each.duration * 1e6)});
-    }
+    for (const Timing& each : timings)
+      seconds[names[static_cast<std::size_t>(each.node.node())]] += each.duration;
   }
-  add_run_metadata(tag, times);
+  add_run_metadata(tag, detail::end_to_end(seconds));
 }
 
 }  // namespace weft
