@@ -4,7 +4,7 @@
 #include <cstring>
 #include <string_view>
 
-// CRC-32 for zip archives, and CRC-32C for TensorFlow's event files and checkpoints.
+// CRC-32 for zip archives and PNG, CRC-32C for TensorFlow's event files and checkpoints, and zlib's Adler-32.
 namespace weft::detail {
 
 /// `entries[k][b]` is the CRC of byte `b` followed by `k` zeros, which lets a step take eight bytes.
@@ -51,6 +51,17 @@ inline std::uint32_t masked_crc32c(std::string_view bytes) {
 inline bool checksum_matches(std::string_view bytes, const char* stored) {
   const std::uint32_t crc = masked_crc32c(bytes);
   return std::memcmp(&crc, stored, sizeof crc) == 0;
+}
+
+inline std::uint32_t zlib_adler32(std::string_view bytes) {
+  constexpr std::uint32_t prime = 65521;
+  std::uint32_t sum = 1;
+  std::uint32_t sum_of_sums = 0;
+  for (const char byte : bytes) {
+    sum = (sum + static_cast<unsigned char>(byte)) % prime;
+    sum_of_sums = (sum_of_sums + sum) % prime;
+  }
+  return sum_of_sums << 16 | sum;
 }
 
 }  // namespace weft::detail
