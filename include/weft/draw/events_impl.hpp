@@ -10,7 +10,13 @@
 
 #include <weft/core/floats.hpp>
 #include <weft/core/tensor.hpp>
+#include <weft/draw/audio.hpp>
 #include <weft/draw/events.hpp>
+#include <weft/draw/hparams.hpp>
+#include <weft/draw/images.hpp>
+#include <weft/draw/pr_curve.hpp>
+#include <weft/draw/projector.hpp>
+#include <weft/draw/summary_input.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>
@@ -97,9 +103,14 @@ proto::HistogramProto make_histogram(std::string_view tag, const T* values, Inde
 class EventFile {
  public:
   WEFT_SHARED explicit EventFile(const std::filesystem::path& directory)
-      : file_(file_stem(directory), directory) {}
+      : file_(file_stem(directory), directory), directory_(std::filesystem::absolute(directory)) {
+    write({.file_version = std::string("brain.Event:2")});
+  }
 
   const std::filesystem::path& path() const { return file_.path(); }
+
+  /// Absolute, so that it outlasts a change of the working directory.
+  const std::filesystem::path& directory() const { return directory_; }
 
   void sync() {
     const std::lock_guard lock(mutex_);
@@ -107,9 +118,18 @@ class EventFile {
   }
 
   WEFT_SHARED void add_value(proto::SummaryValue value, std::int64_t step) {
+    expect_utf8(value.tag, "the tag");
     proto::Event event{.step = step};
     event.summary.emplace().value.push_back(std::move(value));
     write(std::move(event));
+  }
+
+  /// Adds the value that `make` returns. Its errors name the call and the tag.
+  template <class Make>
+  void add_made(std::string_view call, std::string_view tag, std::int64_t step, Make make) {
+    proto::SummaryValue value = on_behalf_of(text(call, '(', excerpt(tag), ')'), make);
+    value.tag = tag;
+    add_value(std::move(value), step);
   }
 
   WEFT_SHARED void write(proto::Event&& event) {
@@ -137,12 +157,11 @@ class EventFile {
 
   std::mutex mutex_;
   File file_;
+  std::filesystem::path directory_;
 };
 
 WEFT_SHARED EventWriter::EventWriter(const std::filesystem::path& log_directory)
-    : file_(std::make_shared<EventFile>(log_directory)) {
-  file_->write({.file_version = std::string("brain.Event:2")});
-}
+    : file_(std::make_shared<EventFile>(log_directory)) {}
 
 WEFT_SHARED void EventWriter::add_graph(const GraphDef& graph) {
   GraphDef copy{{}, graph.library, graph.versions, graph.unknown_fields};
@@ -175,6 +194,51 @@ WEFT_SHARED void EventWriter::add_text(std::string_view tag, std::string_view ma
        .tensor = TensorProto{.dtype = DataType::DT_STRING, .string_val = {std::string(markdown)}},
        .metadata = {.plugin_data = {.plugin_name = "text"}}},
       step);
+}
+
+WEFT_SHARED void EventWriter::add_image(std::string_view tag, const ArrayArgument& pixels, std::int64_t step,
+                                        const ImageOptions& options) {
+  const bool is_batch = pixels.tensor.shape().size() >= 4;
+  file_->add_made("add_image", tag, step, [&] { return image_summary(pixels.tensor, is_batch, options); });
+}
+
+WEFT_SHARED void EventWriter::add_images(std::string_view tag, const ArrayArgument& pixels, std::int64_t step,
+                                         const ImageOptions& options) {
+  file_->add_made("add_images", tag, step, [&] { return image_summary(pixels.tensor, true, options); });
+}
+
+WEFT_SHARED void EventWriter::add_audio(std::string_view tag, const ArrayArgument& samples, std::int64_t step,
+                                        const AudioOptions& options) {
+  file_->add_made("add_audio", tag, step, [&] { return audio_summary(samples.tensor, options); });
+}
+
+WEFT_SHARED void EventWriter::add_pr_curve(std::string_view tag, const ArrayArgument& labels,
+                                           const ArrayArgument& predictions, std::int64_t step,
+                                           const PrCurveOptions& options) {
+  file_->add_made("add_pr_curve", tag, step,
+                  [&] { return pr_curve_summary(labels.tensor, predictions.tensor, options); });
+}
+
+WEFT_SHARED void EventWriter::add_embedding(std::string_view tag, const ArrayArgument& points,
+                                            std::int64_t step, const EmbeddingOptions& options) {
+  on_behalf_of(text("add_embedding(", excerpt(tag), ')'), [&] {
+    write_embedding(file_->directory(), embedding_files(tag, points.tensor, step, options));
+  });
+}
+
+WEFT_SHARED void EventWriter::add_hparams(const HParams& hparams,
+                                          const std::map<std::string, double>& metrics, std::int64_t step,
+                                          const HParamsOptions& options) {
+  on_behalf_of("add_hparams", [&] {
+    proto::Event event{.step = step, .summary = trial_summary(hparams, metrics)};
+    const std::filesystem::path directory = trial_directory(file_->directory(), options.run_name);
+    // Once a run has a newer file, TensorBoard stops reading this one.
+    if (std::error_code absent; std::filesystem::equivalent(directory, file_->directory(), absent))
+      return file_->write(std::move(event));
+    EventFile trial(directory);
+    trial.write(std::move(event));
+    trial.sync();  // `flush` cannot reach it later
+  });
 }
 
 WEFT_SHARED void EventWriter::add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times) {

@@ -23,8 +23,26 @@ struct HistogramProto {
   UnknownFields unknown_fields{};
 };
 
+struct SummaryImage {
+  std::int32_t height{};
+  std::int32_t width{};
+  std::int32_t colorspace{};  ///< the number of channels
+  std::string encoded_image_string{};
+  UnknownFields unknown_fields{};
+};
+
+struct SummaryAudio {
+  float sample_rate{};
+  std::int64_t num_channels{};
+  std::int64_t length_frames{};
+  std::string encoded_audio_string{};
+  std::string content_type{};
+  UnknownFields unknown_fields{};
+};
+
 struct PluginData {
   std::string plugin_name{};
+  std::string content{};
   UnknownFields unknown_fields{};
 };
 
@@ -36,7 +54,9 @@ struct SummaryMetadata {
 struct SummaryValue {
   std::string tag{};
   std::optional<float> simple_value{};
+  Box<SummaryImage> image{};
   Box<HistogramProto> histo{};
+  Box<SummaryAudio> audio{};
   Box<TensorProto> tensor{};
   SummaryMetadata metadata{};
   UnknownFields unknown_fields{};
@@ -91,12 +111,19 @@ struct Event {
 WEFT_MESSAGE(HistogramProto, WEFT_FIELD(1, min), WEFT_FIELD(2, max), WEFT_FIELD(3, num), WEFT_FIELD(4, sum),
              WEFT_FIELD(5, sum_squares), WEFT_FIELD(6, bucket_limit), WEFT_FIELD(7, bucket));
 
-WEFT_MESSAGE(PluginData, WEFT_FIELD(1, plugin_name));
+WEFT_MESSAGE(SummaryImage, WEFT_FIELD(1, height), WEFT_FIELD(2, width), WEFT_FIELD(3, colorspace),
+             WEFT_FIELD(4, encoded_image_string));
+
+WEFT_MESSAGE(SummaryAudio, WEFT_FIELD(1, sample_rate), WEFT_FIELD(2, num_channels),
+             WEFT_FIELD(3, length_frames), WEFT_FIELD(4, encoded_audio_string), WEFT_FIELD(5, content_type));
+
+WEFT_MESSAGE(PluginData, WEFT_FIELD(1, plugin_name), WEFT_FIELD(2, content));
 
 WEFT_MESSAGE(SummaryMetadata, WEFT_FIELD(1, plugin_data));
 
 WEFT_MESSAGE(SummaryValue, WEFT_FIELD(1, tag), one_of(WEFT_FIELD(2, simple_value)),
-             one_of(WEFT_FIELD(5, histo)), one_of(WEFT_FIELD(8, tensor)), WEFT_FIELD(9, metadata));
+             one_of(WEFT_FIELD(4, image)), one_of(WEFT_FIELD(5, histo)), one_of(WEFT_FIELD(6, audio)),
+             one_of(WEFT_FIELD(8, tensor)), WEFT_FIELD(9, metadata));
 
 WEFT_MESSAGE(Summary, WEFT_FIELD(1, value));
 
