@@ -43,7 +43,7 @@ target_precompile_headers(tensorflow_tests REUSE_FROM mxnet_tests)
 weft_test(nn nn/*_test.cpp LINK test_support)
 set_target_properties(nn_tests PROPERTIES UNITY_BUILD ON)
 weft_test(formats io/*_test.cpp interchange/*_test.cpp interchange/*/format/*_test.cpp draw/events_test.cpp
-          draw/inspection_test.cpp LINK weft_zlib)
+          draw/inspection_test.cpp draw/summaries_test.cpp LINK weft_zlib)
 set_target_properties(formats_tests PROPERTIES UNITY_BUILD ON)
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)

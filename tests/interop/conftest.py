@@ -62,9 +62,7 @@ def page(browser):
     page.close()
 
 
-@pytest.fixture
-def tensorboard(tmp_path_factory):
-    """tensorboard(logdir) serves a log directory on loopback until the test ends, and returns the URL."""
+def tensorboard_starter(tmp_path_factory):
     with contextlib.ExitStack() as cleanup:
 
         def start(logdir):
@@ -81,6 +79,18 @@ def tensorboard(tmp_path_factory):
             return url[0]
 
         yield start
+
+
+@pytest.fixture
+def tensorboard(tmp_path_factory):
+    """tensorboard(logdir) serves a log directory on loopback until the test ends, and returns the URL."""
+    yield from tensorboard_starter(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def module_tensorboard(tmp_path_factory):
+    """The same, until the last test of the file ends."""
+    yield from tensorboard_starter(tmp_path_factory)
 
 
 @pytest.fixture

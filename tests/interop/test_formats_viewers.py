@@ -40,23 +40,6 @@ def test_tensorboard_draws_a_symbol(program, symbol, draw_in_tensorboard, tmp_pa
     assert drawn >= {"data", "fc/fc", "fc/fc_weight", "split", "split_1", "plus_0"}
 
 
-def test_tensorboard_serves_our_summaries(program, tensorboard, page, tmp_path):
-    program("formats_probe", "log", tmp_path / "run")
-    url = tensorboard(tmp_path)
-
-    def data(route):
-        for _ in range(300):
-            if (reply := page.request.get(f"{url}data/plugin/{route}")).ok:
-                return reply.json()
-            page.wait_for_timeout(200)
-        pytest.fail(reply.text())
-
-    assert [value for _, _, value in data("scalars/scalars?run=run&tag=train/loss")] == [1, 0.5, 0.25]
-    for tag, count in ("weights", 1000), ("constant", 3):
-        assert sum(bucket[2] for bucket in data(f"histograms/histograms?run=run&tag={tag}")[0][2]) == count
-    assert data("text/text?run=run&tag=note")[0]["text"] == "<p><strong>bold</strong> café</p>"
-
-
 @pytest.mark.parametrize("name", ["copy-symbol.json", "graph.pb", "graph.pbtxt"])
 def test_netron_opens_it(program, symbol, page, tmp_path, name):
     program("weft", "convert", symbol, tmp_path / name)
