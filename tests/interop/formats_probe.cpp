@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weft/draw/events.hpp>
-#include <weft/draw/timeline.hpp>
+#include <weft/draw/summaries/timeline.hpp>
 #include <weft/files.hpp>
 
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <weft/core/tensor.hpp>
-#include <weft/draw/summary_options.hpp>
+#include <weft/draw/summaries/options.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 namespace weft::detail {

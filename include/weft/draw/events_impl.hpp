@@ -10,13 +10,13 @@
 
 #include <weft/core/floats.hpp>
 #include <weft/core/tensor.hpp>
-#include <weft/draw/audio.hpp>
 #include <weft/draw/events.hpp>
-#include <weft/draw/hparams.hpp>
-#include <weft/draw/images.hpp>
-#include <weft/draw/pr_curve.hpp>
-#include <weft/draw/projector.hpp>
-#include <weft/draw/summary_input.hpp>
+#include <weft/draw/summaries/audio.hpp>
+#include <weft/draw/summaries/hparams.hpp>
+#include <weft/draw/summaries/images.hpp>
+#include <weft/draw/summaries/input.hpp>
+#include <weft/draw/summaries/pr_curve.hpp>
+#include <weft/draw/summaries/projector.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 #include <weft/interchange/tensorflow/format/records.hpp>

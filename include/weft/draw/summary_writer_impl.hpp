@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
+#include <weft/draw/summaries/timeline.hpp>
 #include <weft/draw/summary_writer.hpp>
-#include <weft/draw/timeline.hpp>
 
 namespace weft {
 

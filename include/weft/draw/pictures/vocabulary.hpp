@@ -74,7 +74,7 @@ WEFT_SHARED inline void translate_op(Sketch& sketch, int position) {
 WEFT_SHARED inline bool takes_only_shape(std::string_view op, int operand) {
   static const auto* const roles = []<class... Op>(OpSet<Op...>) {
     return new std::map<std::string_view, Role (*)(int)>{{Op::name, Op::role}...};
-  }(ListedOps{} + OpSet<Outline, JoinedOutline, LoopTurn, LoopItem, LoopFinal, LoopStack, LoopSum>{});
+  }(decltype(ListedOps{} + OpSet<Outline, JoinedOutline, LoopTurn, LoopItem, LoopFinal, LoopStack, LoopSum>{}){});
   if (const auto found = roles->find(op); found != roles->end()) return found->second(operand) == Role::shape;
   return operand == 0 ? is_one_of(op, "ZerosLike OnesLike zeros_like ones_like")
                       : operand == 1 && is_one_of(op, "broadcast_like slice_like Crop");

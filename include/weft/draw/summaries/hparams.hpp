@@ -8,8 +8,8 @@
 #include <utility>
 
 #include <weft/core/floats.hpp>
-#include <weft/draw/summary_input.hpp>
-#include <weft/draw/summary_options.hpp>
+#include <weft/draw/summaries/input.hpp>
+#include <weft/draw/summaries/options.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/interchange/tensorflow/format/plugin_tables.hpp>
 #include <weft/interchange/tensorflow/format/tensor_proto.hpp>

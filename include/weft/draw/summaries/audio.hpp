@@ -7,8 +7,8 @@
 #include <vector>
 
 #include <weft/core/tensor.hpp>
-#include <weft/draw/summary_input.hpp>
-#include <weft/draw/summary_options.hpp>
+#include <weft/draw/summaries/input.hpp>
+#include <weft/draw/summaries/options.hpp>
 #include <weft/interchange/tensorflow/format/event_tables.hpp>
 #include <weft/io/wav.hpp>
 

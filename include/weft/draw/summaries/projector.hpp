@@ -13,8 +13,8 @@
 #include <system_error>
 #include <utility>
 
-#include <weft/draw/embedding_text.hpp>
-#include <weft/draw/images.hpp>
+#include <weft/draw/summaries/embedding_text.hpp>
+#include <weft/draw/summaries/images.hpp>
 #include <weft/interchange/tensorflow/format/plugin_tables.hpp>
 #include <weft/io/checksums.hpp>
 #include <weft/io/file.hpp>

@@ -10,8 +10,8 @@
 
 #include <weft/core/tensor.hpp>
 #include <weft/core/widen.hpp>
-#include <weft/draw/summary_input.hpp>
-#include <weft/draw/summary_options.hpp>
+#include <weft/draw/summaries/input.hpp>
+#include <weft/draw/summaries/options.hpp>
 #include <weft/io/strings.hpp>
 
 // An embedding's points and labels as tab-separated text, a line for each point. The format has no quoting.
