@@ -1,5 +1,5 @@
-// Normalises and activates the rows of an array, beside the same formula in xtensor, and writes the graph for
-// TensorBoard: demo [--logs FOLDER] [FILE.npy]
+// Normalises and activates the rows of an array, beside the same formula in xtensor, explains what was fused,
+// and writes the graph for TensorBoard: demo [--logs FOLDER] [FILE.npy]
 
 #define XTENSOR_USE_XSIMD
 
@@ -104,13 +104,16 @@ int main(int argc, char** argv) try {
     throw std::runtime_error("weft's and xtensor's results differ");
   }
   weft::SummaryWriter(logs).add_graph(y);
+  const weft::Explanation passes = weft::explain(y);
+  weft::write_picture(logs / "passes.mmd", passes);
 
   std::cout << std::setprecision(3) << "gelu(layer_norm(x)) on " << data.shape(0) << " x " << data.shape(1)
             << " floats, one thread\n"
             << "  weft     " << our_time << " ms\n"
             << "  xtensor  " << their_time << " ms (" << their_time / our_time
-            << " times as long, same results)\n"
-            << "To see its graph:\n  tensorboard --logdir " << std::filesystem::absolute(logs) << '\n';
+            << " times as long, same results)\n\nWhat weft fused, in " << passes << "\nThat is drawn in "
+            << std::filesystem::absolute(logs / "passes.mmd")
+            << ". To see the graph:\n  tensorboard --logdir " << std::filesystem::absolute(logs) << '\n';
 } catch (const std::exception& error) {
   std::cerr << "demo: " << error.what() << '\n';
   return 1;

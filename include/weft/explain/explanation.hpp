@@ -45,7 +45,8 @@ struct Pass {
   std::vector<Pass> body{};          ///< Of a loop: the passes of one turn.
   double start = 0;                  ///< In a profile: seconds from the start of the run.
   double duration = 0;
-  detail::Range ops{};  // among the Explanation's, with those of its body
+  detail::Range ops{};                    // among the Explanation's, with those of its body
+  std::vector<detail::Range> loop_ops{};  // those of each fused loop, if there are several
 };
 
 /// What `explain` and `profile` give. It prints as text, and `write_picture` draws it.

@@ -52,11 +52,13 @@ inline const Operator* operator_of(std::string_view op, std::size_t operands) {
 WEFT_SHARED inline std::string function_name(std::string_view op) {
   const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
   if (op.empty() || !is_capital(op[0])) return std::string(op);
+  const bool is_one_word =
+      is_one_of(op, "ArgMax ArgMin ArgSort IsNan IsInf IsFinite CopySign SignBit NextAfter");
   std::string name;
   for (std::size_t at = 0; at < op.size(); ++at) {
     if (!is_ascii_letter(op[at]) && !is_ascii_digit(op[at])) return std::string(op);
     const bool starts_word = at > 0 && is_capital(op[at]) && op[at - 1] >= 'a';
-    if (starts_word && !is_one_of(name, "mat batch_mat arg is copy sign next")) name += '_';
+    if (starts_word && name != "mat" && !is_one_word) name += '_';
     name += is_capital(op[at]) ? static_cast<char>(op[at] - 'A' + 'a') : op[at];
   }
   return name;

@@ -9,6 +9,15 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
+/// Short enough for a formula, beside which the pass's nodes tell whose weight it is.
+WEFT_SHARED inline std::string weight_name(std::string_view name) {
+  constexpr std::size_t longest = 16;
+  name.remove_prefix(name.rfind('/') + 1);
+  if (name.size() <= longest) return std::string(name);
+  name.remove_prefix(name.find_last_of("_.") + 1);
+  return is_one_of(name, "weight bias gamma beta mean var") ? std::string(name) : "constant";
+}
+
 /// The names and attributes behind a Session's plan. The result refers to the arguments.
 WEFT_SHARED inline PlanSources sources_of(const GraphBuilder& graph, const GraphTrace& traced,
                                           std::vector<std::string> results) {
@@ -17,7 +26,7 @@ WEFT_SHARED inline PlanSources sources_of(const GraphBuilder& graph, const Graph
     const std::string& name = graph[source.node].name;
     const bool is_weight = source.tensor != nullptr;
     sources.inputs.push_back(
-        {.name = is_weight ? name.substr(name.rfind('/') + 1) : name, .node = name, .is_weight = is_weight});
+        {.name = is_weight ? weight_name(name) : name, .node = name, .is_weight = is_weight});
   }
   std::map<Hash, const GraphOp*> rules;
   for (const NodeRecord& node : graph.nodes) {

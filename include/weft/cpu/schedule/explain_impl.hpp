@@ -34,7 +34,11 @@ class Explainer {
                          (i + 1 < starts.size() ? starts[i + 1] : program.groups().size()) - starts[i]};
       const int first = log_.size();
       for (const Group& group : program.groups()[groups]) {
-        for (const Task* task : group.members) add_task(program, *task, all[i]);
+        for (const Task* task : group.members) {
+          const int before = log_.size();
+          add_task(program, *task, all[i]);
+          if (group.members.size() > 1) all[i].loop_ops.push_back({before, log_.size() - before});
+        }
       }
       if (all[i].method.empty()) tell_method(program, groups, all[i]);
       count_traffic(program, groups, all[i],
@@ -186,7 +190,7 @@ class Explainer {
       pass.method = takes_items ? "one fused loop over " + extents_text(pass.loops) +
                                       " items, with short axes in registers"
                                 : "a kernel that gives " + extents_text(pass.loops);
-      if (groups.count > 1) pass.method += ", with the rest fused onto each part of that";
+      if (groups.count > 1) pass.method += ", and the rest on each part of it";
       return;
     }
     const Task* largest = &first;

@@ -68,7 +68,7 @@ WEFT_SHARED inline void split_crowd(Diagram& diagram, int scope, List<int>& hold
           std::ranges::mismatch(before, diagram[crowd.begin()[cut]].path).in1 - before.begin();
       return std::tuple(passing.begin()[cut], shared, std::abs(cut - begin - size));
     };
-    end = count - begin < size * 3 / 2 ? count : begin + size / 2;
+    end = count - begin < 2 * size ? count : begin + size / 2;
     for (int cut = end + 1; cut < (std::min)(count - size / 4, begin + 2 * size); ++cut)
       end = cost(cut) < cost(end) ? cut : end;
     const std::string name = span_name(diagram[crowd.begin()[begin]], diagram[crowd.begin()[end - 1]]);

@@ -21,12 +21,14 @@ struct Box {
   int count = 1;                     ///< How often it runs in a row.
   double seconds = 0;                ///< With those of its twins.
   bool is_backward = false;
+  bool stays_shut = false;
   Hash likeness = 0;  ///< Equal for boxes that differ only in their names and their wiring.
   int ops = 0;
   int parent = -1;
   std::vector<int> children{};  ///< In dependency order.
   std::vector<int> links{};     ///< Those that end at it.
 
+  bool is_pass() const { return look == Look::pass || (look == Look::loop && details.contains("formula")); }
   bool holds_boxes() const { return !children.empty(); }
 };
 
@@ -35,8 +37,9 @@ struct Link {
   int from = -1;  ///< -1 if the link is gone.
   int to = 0;
   Carries carries = Carries::data;
-  std::string label{};  ///< The type and the shape.
-  int operand = -1;     ///< Which of the title's marks it goes to, if that has several.
+  std::string label{};     ///< The type and the shape.
+  bool tells_news = true;  ///< They differ from those of what `from` itself reads.
+  int operand = -1;        ///< Which of the title's marks it goes to, if that has several.
 };
 
 /// A tree of boxes. The first is the whole picture.

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <ranges>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -39,6 +41,14 @@ class DiagramBuilder {
     for (const SketchNode& node : sketch.nodes) {
       if (node.dtype.starts_with("float") && ++uses[node.dtype] > uses[usual_type_]) usual_type_ = node.dtype;
     }
+    int ops = 0;
+    for (const SketchNode& node : sketch.nodes) {
+      if (node.look != Look::op || node.is_left_out) continue;
+      if (ops++ == 0) prefix_ = node.path;
+      prefix_ = {prefix_.begin(), std::ranges::mismatch(prefix_, node.path).in1};
+    }
+    const std::string_view outermost = prefix_.substr(0, prefix_.find('/'));
+    prefix_ = ops < 4 || outermost != prefix_ ? "" : prefix_.substr(0, prefix_.rfind('_') + 1);
   }
 
   /// From the outermost.
@@ -91,11 +101,19 @@ class DiagramBuilder {
 
   WEFT_SHARED static void take_over(SketchScope& scope, Box& box) {
     box.look = scope.look;
+    box.stays_shut = scope.stays_shut || scope.look == Look::composite;
     box.title = std::move(scope.title);
     box.lines = std::move(scope.lines);
     box.summary = std::move(scope.summary);
     box.details = std::move(scope.details);
     box.seconds += std::exchange(scope.seconds, 0);
+  }
+
+  /// Gluon starts every name with the model's, and ends a layer's with `_fwd`.
+  WEFT_SHARED std::string brief(std::string_view name) const {
+    if (name.size() > prefix_.size() && name.starts_with(prefix_)) name.remove_prefix(prefix_.size());
+    if (name.size() > 4 && name.ends_with("_fwd")) name.remove_suffix(4);
+    return std::string(name);
   }
 
   /// The part of a path below a box's own, without a last part that tells nothing.
@@ -109,8 +127,8 @@ class DiagramBuilder {
       return !op.empty() &&
              (is_automatic_name(name, op) || (!file_op.empty() && is_automatic_name(name, file_op)));
     };
-    if (!is_automatic(own) && own != outer) return std::string(path);
-    return std::string(is_automatic(outer) ? "" : outer);
+    if (!is_automatic(own) && own != outer) return brief(path);
+    return brief(is_automatic(outer) ? "" : outer);
   }
 
   WEFT_SHARED void add_box(int position) {
@@ -137,7 +155,7 @@ class DiagramBuilder {
       if (std::ranges::any_of(words.marks, [](int mark) { return mark >= 0; }))
         marks_[position] = std::move(words.marks);
     } else {
-      box.title = node.value.empty() ? name_within(parent, node.path, "") : node.value;
+      box.title = node.value.empty() ? name_within(parent, node.path, "") : brief(node.value);
       if (!type.empty()) box.lines = {type};
     }
     const auto take = [&](std::string_view word) {
@@ -157,6 +175,14 @@ class DiagramBuilder {
         box = found->second.box;
     });
     diagram_[box].seconds += seconds;
+  }
+
+  WEFT_SHARED bool changes_shape(const SketchNode& node) const {
+    return std::ranges::none_of(node.inputs | std::views::take(most_marks), [&](const Operand& input) {
+      const SketchNode& source = sketch_[input.node];
+      return input.carries == Carries::data && !source.is_left_out && source.dtype == node.dtype &&
+             source.shape(input.output) == node.shape();
+    });
   }
 
   WEFT_SHARED void add_links_and_time(int position) {
@@ -181,6 +207,7 @@ class DiagramBuilder {
       }
       box.links.push_back(static_cast<int>(diagram_.links.size()));
       diagram_.links.push_back({boxes_[input.node], boxes_[position], input.carries, std::move(label),
+                                input.output > 0 || changes_shape(source),
                                 marks == marks_.end() ? -1 : marks->second[slot]});
     }
   }
@@ -195,7 +222,9 @@ class DiagramBuilder {
       if (!box.holds_boxes()) continue;
       if (position > 0)
         box.name = name_within(box.parent, box.path, box.look == Look::loop ? "LoopTurn" : box.title);
-      if (box.look == Look::composite && box.path.starts_with("gradients/")) box.name.clear();
+      if (position > 0 && diagram_[box.parent].path == "gradients" && box.look != Look::loop)
+        box.name =
+            box.look == Look::composite ? "" : "gradient of " + box.name.substr(0, box.name.find("_grad"));
       box.is_backward = true;
       for (const int each : box.children) {
         const Box& child = diagram_[each];
@@ -208,6 +237,7 @@ class DiagramBuilder {
             box.weights.push_back(line);
         }
       }
+      if (box.look == Look::composite) box.ops = 1;
     }
   }
 
@@ -217,6 +247,7 @@ class DiagramBuilder {
   List<int> boxes_;                                     // by node
   std::map<int, std::vector<int>> marks_;               // the same
   std::string_view usual_type_;
+  std::string_view prefix_;  // of every op's name
 };
 
 }  // namespace weft::detail::pictures

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -14,14 +15,14 @@ class DotWriter {
     DotWriter writer(diagram, sheet, has_tooltips);
     std::string& out = writer.out_ = R"(digraph "" {
 graph [fontname="Helvetica", fontsize=10, fontcolor="#444444", labeljust=l, ranksep=0.18, nodesep=0.25, pad=0.1]
-node [fontname="Helvetica", fontsize=12, shape=box, style="rounded,filled", height=0.3, width=0.4, margin="0.1,0.04"]
+node [fontname="Helvetica", fontsize=12, shape=box, style="rounded,filled", height=0.3, width=0.4, margin="0.08,0.03"]
 edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", arrowsize=0.6]
 )";
     walk(
         diagram, sheet, [&](int box) { writer.open_cluster(box); },
         [&](int box) { writer.write_node(box, false); }, [&] { out += "}\n"; });
     for (const int box : sheet.outside) writer.write_node(box, true);
-    for (const Arrow& arrow : sheet.arrows) writer.write_edge(arrow);
+    writer.write_edges();
     if (const std::string legend = legend_of(diagram, sheet); !legend.empty())
       out += "label=\"" + escaped(legend) + "\"\n";
     return std::move(out += "}\n");
@@ -42,15 +43,16 @@ edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", ar
     return out;
   }
 
+  /// A table, since Graphviz sets lines of different sizes too close.
   WEFT_SHARED static std::string label(const Caption& caption, bool is_cluster) {
-    const std::string_view line_end = is_cluster ? "<br align=\"left\"/>" : "<br/>";
-    std::string markup = text(is_cluster ? "<b>" : "", escaped(caption.heading),
-                              caption.heading.empty() ? " " : "", is_cluster ? "</b>" : "", line_end);
+    const std::string_view cell = is_cluster ? R"(<tr><td align="left">)" : "<tr><td>";
+    const std::string heading = caption.heading.empty() ? " " : escaped(caption.heading);
+    std::string rows = text(cell, is_cluster ? "<b>" + heading + "</b>" : heading, "</td></tr>");
     for (const std::string& line : caption.lines) {
       if (!line.empty())
-        markup += text("<font point-size=\"9\" color=\"#333333\">", escaped(line), "</font>", line_end);
+        rows += text(cell, R"(<font point-size="9" color="#333333">)", escaped(line), "</font></td></tr>");
     }
-    return "label=<" + markup + '>';
+    return R"(label=<<table border="0" cellspacing="0" cellpadding="1">)" + rows + "</table>>";
   }
 
   WEFT_SHARED std::string common_attributes(int box) const {
@@ -66,7 +68,9 @@ edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", ar
     out_ += text("subgraph cluster_", position, " {\ngraph [",
                  label(caption_of(diagram_, sheet_, position), true), ' ', common_attributes(position),
                  " style=\"rounded,filled", box.look == Look::group && box.count == 1 ? ",dashed" : "",
-                 "\" penwidth=", box.look == Look::loop || box.count > 1 ? 2 : 1, "]\n");
+                 "\" penwidth=", box.look == Look::loop || box.count > 1 ? 2 : 1,
+                 // Arrows come in at the top, and would cross a long caption there.
+                 " labelloc=", box.is_pass() ? 'b' : 't', "]\n");
   }
 
   WEFT_SHARED void write_node(int position, bool is_outside) {
@@ -83,8 +87,30 @@ edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", ar
     out_ += "]\n";
   }
 
-  WEFT_SHARED void write_edge(const Arrow& arrow) {
-    std::string attributes;
+  /// Graphviz would put the ends of a wide fan in one row, and so all boxes that have no arrows. This gives
+  /// them several.
+  WEFT_SHARED void write_edges() {
+    constexpr int row = 4;
+    std::map<int, int> degrees;
+    for (const Arrow& arrow : sheet_.arrows) ++degrees[arrow.from], ++degrees[arrow.to];
+    std::map<std::pair<int, bool>, int> fanned;
+    for (const Arrow& arrow : sheet_.arrows) {
+      const bool fans_in = degrees[arrow.from] == 1;
+      const bool is_in_fan = fans_in || degrees[arrow.to] == 1;
+      write_edge(arrow, is_in_fan ? fanned[{fans_in ? arrow.to : arrow.from, fans_in}]++ / row : 0);
+    }
+    std::map<int, std::vector<int>> loose;  // by parent
+    for (const int box : sheet_.shut) {
+      if (degrees.contains(box)) continue;
+      std::vector<int>& earlier = loose[diagram_[box].parent];
+      if (std::ssize(earlier) >= row)
+        out_ += text('n', earlier.end()[-row], " -> n", box, " [style=invis]\n");
+      earlier.push_back(box);
+    }
+  }
+
+  WEFT_SHARED void write_edge(const Arrow& arrow, int rows_further) {
+    std::string attributes = rows_further > 0 ? text(" minlen=", 1 + rows_further) : "";
     if (!arrow.label.empty()) attributes += " label=\" " + escaped(clipped(arrow.label)) + '"';
     if (arrow.carries == Carries::control) attributes += " style=dashed";
     if (arrow.carries == Carries::next_turn) attributes += " style=bold dir=back";

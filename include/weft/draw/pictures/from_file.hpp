@@ -7,6 +7,7 @@
 
 #include <weft/draw/node_defs.hpp>
 #include <weft/draw/pictures/node_def_text.hpp>
+#include <weft/draw/pictures/upkeep.hpp>
 #include <weft/draw/pictures/vocabulary.hpp>
 #include <weft/graph/node.hpp>
 
@@ -19,11 +20,13 @@ class FileSketcher {
   /// `symbol` is null, or else what `graph` is the picture of.
   WEFT_SHARED static Sketch sketch(const GraphDef& graph, const Symbol* symbol) {
     FileSketcher sketcher(graph);
-    const Part whole = sketcher.add_graph(graph, symbol, "", {});
-    sketcher.add_results(graph, symbol, whole);
+    sketcher.add_graph(graph, symbol, "", {});
+
     for (std::size_t next = 0; next < sketcher.calls_.size(); ++next)
       sketcher.open_call(Call(sketcher.calls_[next]));
+    symbol != nullptr ? sketcher.add_heads(*symbol) : sketcher.add_unread_values(graph);
     Sketch& made = sketcher.sketch_;
+    made.bring_out_inputs(static_cast<int>(graph.node.size()));
     for (int node = 0, count = made.size(); node < count; ++node) {
       if (made[node].look != Look::op) continue;
       translate_op(made, node);
@@ -74,11 +77,13 @@ class FileSketcher {
     if (const auto& declared = attr_of(def, "shape").shape;
         declared && (node.shape().empty() || def.op == "VarHandleOp"))
       node.shapes = {shape_text(&*declared)};
+    const bool is_handle = attr_of(def, "dtype").type == DataType::DT_RESOURCE;
+    if (is_handle) node.shapes.clear();
     const auto& value = attr_of(def, "value").tensor;
     if (def.op == "Const") node.value = value ? elements_text(*value) : brief_value(param_of(def, "value"));
-    node.look = !node.value.empty()                        ? Look::number
-                : facts.holds_weights || def.op == "Const" ? Look::weight
-                                                           : Look::input;
+    node.look = !node.value.empty()                                     ? Look::number
+                : facts.holds_weights || is_handle || def.op == "Const" ? Look::weight
+                                                                        : Look::input;
     return node;
   }
 
@@ -108,7 +113,9 @@ class FileSketcher {
       const NodeDef& def = graph.node[at];
       const int node = part.first + static_cast<int>(at);
       for (const std::string& name : def.input) {
-        const Operand operand = operand_for(name, part, scope);
+        Operand operand = operand_for(name, part, scope);
+        if (def.op == "Merge" && sketch_[operand.node].op == "NextIteration")
+          operand.carries = Carries::next_turn;
         sketch_[node].inputs.push_back(operand);
       }
       if (symbol != nullptr ? !symbol->nodes[at].subgraphs.empty() : !callees_of(def).empty())
@@ -120,28 +127,35 @@ class FileSketcher {
     return part;
   }
 
-  /// A symbol's heads. A GraphDef names none, so they are the values that nothing reads.
-  WEFT_SHARED void add_results(const GraphDef& graph, const Symbol* symbol, const Part& whole) {
-    std::vector<Operand> results;
-    if (symbol != nullptr) {
-      for (const Symbol::Edge& head : symbol->heads)
-        results.push_back({static_cast<int>(head.node), head.output});
-    } else {
-      List<bool> is_read(sketch_.size(), false);
-      for (const SketchNode& node : sketch_.nodes) {
-        for (const Operand& input : node.inputs) is_read[input.node] = true;
-      }
-      for (int node = whole.first; const NodeDef& def : graph.node) {
-        const bool only_acts =
-            is_one_of(def.op, "NoOp Assert") || def.op.starts_with("Assign") || def.op.starts_with("Save");
-        if (!is_read[node] && !only_acts && !def.input.empty()) results.push_back({node});
-        ++node;
-      }
+  WEFT_SHARED void add_heads(const Symbol& symbol) {
+    for (const Symbol::Edge& head : symbol.heads)
+      sketch_.add_result({static_cast<int>(head.node), head.output},
+                         symbol.heads.size() > most_loose_ends ? "results/" : "", "result");
+  }
+
+  /// A GraphDef names no results, so they are the values that nothing reads. Of many, only those count that
+  /// depend on an input.
+  WEFT_SHARED void add_unread_values(const GraphDef& graph) {
+    const std::vector<int> order = dependency_order(sketch_);
+    List<bool> is_used = set_upkeep_aside(sketch_, order);
+    for (const SketchNode& node : sketch_.nodes) {
+      for (const Operand& input : node.inputs) is_used[input.node] = true;
     }
-    const bool are_few = results.size() <= most_loose_results;
-    for (const Operand& result : results) {
-      const std::string own_scope(sketch_[result.node].scope());
-      sketch_.add_result(result, are_few ? "" : symbol != nullptr ? "results/" : own_scope, "result");
+    std::vector<int> results;
+    for (int node = 0; const NodeDef& def : graph.node) {
+      const bool only_acts =
+          is_one_of(def.op, "NoOp Assert") || def.op.starts_with("Assign") || is_control_copy(sketch_[node]);
+      if (!is_used[node] && !only_acts && !def.input.empty()) results.push_back(node);
+      ++node;
+    }
+    const List<bool> is_fed =
+        depending_on(sketch_, order, [](const SketchNode& node) { return node.look == Look::input; });
+    if (results.size() > most_loose_ends) std::erase_if(results, [&](int node) { return !is_fed[node]; });
+    for (const int node : results) {
+      const bool is_loose = results.size() <= most_loose_ends;
+      const bool is_copy = sketch_[node].op == "Identity";  // which gets no box
+      sketch_.add_result({node}, std::string(is_loose ? "" : sketch_[node].scope()),
+                         is_copy ? sketch_[node].path : "result");
     }
   }
 

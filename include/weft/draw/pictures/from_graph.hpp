@@ -81,6 +81,7 @@ WEFT_SHARED inline Sketch sketch_of(const Graph& graph) {
     shapes[record.result] = sketch[node].shape();
     sketch[node] = {.op = "Identity", .inputs = {{first, static_cast<int>(record.result)}}};
   }
+  sketch.bring_out_inputs(sketch.size());
   std::vector<Value> outputs = graph.outputs();
   if (builder.outputs.empty())
     std::erase_if(outputs, [&](Value each) {
@@ -88,7 +89,7 @@ WEFT_SHARED inline Sketch sketch_of(const Graph& graph) {
     });
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const int node = opened[outputs[i].node()];
-    sketch.add_result({node}, outputs.size() > most_loose_results ? "results/" : "",
+    sketch.add_result({node}, outputs.size() > most_loose_ends ? "results/" : "",
                       result_name(builder[outputs[i].node()], record_at(records, node), i, outputs.size()));
   }
   return sketch;

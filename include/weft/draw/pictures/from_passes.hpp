@@ -26,6 +26,11 @@ WEFT_SHARED inline void add_passes(const std::vector<Pass>& passes, const std::s
     for (std::string_view rest = pass.formula; !rest.empty() && scope.summary.size() <= most_statements;)
       scope.summary.emplace_back(scope.summary.size() < most_statements ? take_until(rest, "; ") : "...");
     std::fill_n(scopes.begin() + pass.ops.first, pass.ops.count, path + '/');
+    for (int part = 0; const Range ops : pass.loop_ops) {
+      const std::string inner = text(path, "/loop ", ++part);
+      sketch.scopes[inner].look = Look::group;
+      std::fill_n(scopes.begin() + ops.first, ops.count, inner + '/');
+    }
     add_passes(pass.body, path + '/', number + '.', sketch, scopes);
   }
 }
@@ -56,7 +61,7 @@ WEFT_SHARED inline Sketch sketch_of(const Explanation& explanation) {
     sketch.add(std::move(node));
   }
   for (const int op : results)
-    sketch.add_result({op}, results.size() > most_loose_results ? "results/" : "",
+    sketch.add_result({op}, results.size() > most_loose_ends ? "results/" : "",
                       explanation.ops.begin()[op].name);
   return sketch;
 }

@@ -91,7 +91,7 @@ WEFT_SHARED inline void box_loops(Sketch& sketch) {
       for (std::size_t at = Loop::first_state;
            at < Loop::first_state + states && at + states < node.inputs.size(); ++at)
         next_values[node.inputs[at].node] = node.inputs[at + states];
-      node.inputs.clear();
+      for (Operand& input : node.inputs) input.carries = Carries::shape;
       node.is_left_out = true;
     } else if (node.op.starts_with("Loop") && node.inputs.size() >= 2) {
       const bool is_result = sketch[node.inputs[0].node].op == Loop::name;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <weft/draw/pictures/sketch.hpp>
+#include <weft/io/strings.hpp>
 
 // The words in the box of an op. Its title is a small formula in which numbers, weights and inputs stand by
 // name, and a mark for each other operand: `x * w`, `□ + 1`, or `① - ②` where the order matters.
@@ -23,13 +24,26 @@ struct OpWords {
   Hash likeness = 0;         ///< Of its numbers, and of the shapes of its weights.
 };
 
+/// A long fraction to six digits.
+WEFT_SHARED inline std::string rounded(std::string_view number) {
+  const auto value = number.size() > 8 && number.find('.') != std::string_view::npos
+                         ? parse_number<double>(number)
+                         : std::nullopt;
+  return value ? text(*value) : std::string(number);
+}
+
 /// Without what it repeats of its reader's name: `conv0_weight` is `weight` to `conv0_fwd`.
 WEFT_SHARED inline std::string short_name(const SketchNode& source, const SketchNode& reader) {
   const std::string_view name = source.value.empty() ? source.own_name() : std::string_view(source.value);
+  if (source.look == Look::number) return rounded(name);
   if (source.look != Look::weight) return std::string(name);
-  const std::string own = std::string(reader.own_name()) + '_';
-  const std::string_view shared(name.begin(), std::ranges::mismatch(name, own).in1);
-  const std::string_view rest = name.substr(shared.rfind('_') + 1);
+  std::string_view rest = name;
+  for (std::string_view path = reader.path; !path.empty();) {
+    const std::string part = std::string(take_until(path, "/")) + '_';
+    const std::string_view shared(name.begin(), std::ranges::mismatch(name, part).in1);
+    rest = (std::min)(rest, name.substr(shared.rfind('_') + 1),
+                      [](auto a, auto b) { return a.size() < b.size(); });
+  }
   return std::string(rest.empty() ? name : rest);
 }
 

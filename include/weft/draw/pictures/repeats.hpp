@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <vector>
 
 #include <weft/draw/pictures/diagram.hpp>
@@ -100,7 +101,34 @@ class RepeatFolder {
   WEFT_SHARED Run extended(Run run) {
     while (run.first + (run.count + 1) * run.length <= std::ssize(siblings_) && repeats(run, run.count))
       ++run.count;
+    if (run.count > 1 && !hangs_together(run)) run.count = 1;
     return run;
+  }
+
+  /// Branches that lie side by side may look alike by chance. A true block is connected.
+  WEFT_SHARED bool hangs_together(const Run& run) const {
+    const Range block = block_of(run, 0);
+    const std::span members(siblings_.begin() + run.first, siblings_.begin() + run.first + run.length);
+    std::vector<int> parts(members.begin(), members.end());  // by member: one that it is connected to
+    const auto part_at = [&](int place) {
+      return parts
+          .begin()[std::ranges::upper_bound(members, place, {}, [&](int box) { return places_[box].first; }) -
+                   members.begin() - 1];
+    };
+    for (int at = block.first; at < block.end(); ++at) {
+      for (const int link : diagram_[order_.begin()[at]].links) {
+        const int source = offset_in(block, link);
+        if (source >= 0) std::ranges::replace(parts, part_at(block.first + source), part_at(at));
+      }
+    }
+    return std::ranges::count(parts, parts[0]) == run.length;
+  }
+
+  /// Where in a block a link starts, or -1.
+  int offset_in(Range block, int link) const {
+    const int from = diagram_.link(link).from;
+    const int offset = from < 0 ? -1 : places_[from].first - block.first;
+    return offset >= 0 && offset < block.count ? offset : -1;
   }
 
   /// Whether a block is a copy of the one before it, and reads that.
@@ -112,12 +140,6 @@ class RepeatFolder {
     }
     const Range before = block_of(run, block - 1), now = block_of(run, block);
     if (before.count != now.count || (steps_left_ -= now.count) < 0) return false;
-    const auto offset_in = [&](Range range, int link) {
-      const int from = diagram_.link(link).from;
-      return from >= 0 && places_[from].first >= range.first && places_[from].first < range.end()
-                 ? places_[from].first - range.first
-                 : -1;
-    };
     for (int at = 0; at < now.count; ++at) {
       const Box& old = diagram_[order_.begin()[before.first + at]];
       const Box& copy = diagram_[order_.begin()[now.first + at]];
@@ -135,9 +157,7 @@ class RepeatFolder {
     std::set<int> sources;
     for (int at = now.first; at < now.end(); ++at) {
       for (const int link : diagram_[order_.begin()[at]].links) {
-        const int from = diagram_.link(link).from;
-        if (from >= 0 && places_[from].first >= before.first && places_[from].first < before.end())
-          sources.insert(from);
+        if (offset_in(before, link) >= 0) sources.insert(offset_in(before, link));
       }
     }
     return static_cast<int>(sources.size());
@@ -154,8 +174,8 @@ class RepeatFolder {
       const int block = (at - whole.first) / first.count;
       for (const int index : diagram_[box].links) {
         Link& link = diagram_.link(index);
-        const int source = link.from < 0 ? -1 : places_[link.from].first - whole.first;
-        if (source >= 0 && source < whole.count && (block > 0 || source >= first.count)) link.from = -1;
+        const int source = offset_in(whole, index);
+        if (source >= 0 && (block > 0 || source >= first.count)) link.from = -1;
       }
       if (block == 0) continue;
       Box& twin = diagram_[stands_for_[box] = order_.begin()[at - block * first.count]];

@@ -31,16 +31,27 @@ struct Sheet {
   std::vector<int> outside{};  ///< Neighbours of the root.
   std::vector<Arrow> arrows{};
   std::map<int, std::vector<std::string>> notes{};  ///< By box: the arrows that are left out.
-  double most_seconds = 0;                          ///< Of a shut box.
+  double most_seconds = 0;                          ///< Of a box that shows its heat.
+
+  /// Nothing in a pass has a time of its own. In any other open box, the children have the colours.
+  bool shows_heat(const Diagram& diagram, int box) const {
+    return !open.contains(box) || diagram[box].is_pass();
+  }
 };
 
 /// Opens the boxes with the most ops, or the most time, for as long as there is room.
 WEFT_SHARED inline void open_what_fits(const Diagram& diagram, Sheet& sheet, int room) {
+  // Of more than a few passes, the formulas read better than the ops.
+  constexpr int most_open_passes = 6;
+  const bool opens_passes = std::ranges::count(diagram.subtree(sheet.root), Look::pass, [&](int box) {
+                              return diagram[box].look;
+                            }) <= most_open_passes;
   std::priority_queue<std::tuple<double, int, int>> candidates;
   const auto offer_children = [&](int parent) {
     for (const int child : diagram[parent].children) {
       const Box& box = diagram[child];
-      if (box.holds_boxes() && box.look != Look::composite) candidates.emplace(box.seconds, box.ops, -child);
+      if (box.holds_boxes() && !box.stays_shut && (opens_passes || box.look != Look::pass))
+        candidates.emplace(box.seconds, box.ops, -child);
     }
     room -= static_cast<int>(diagram[parent].children.size());
   };
@@ -113,9 +124,9 @@ class ArrowFinder {
       const int parent = diagram[box].parent;
       const bool is_seen = parent == sheet.root || sheet.open.contains(parent);
       shown_as_[box] = is_seen ? box : shown_as_.at(parent);
-      if (!is_seen || sheet.open.contains(box)) continue;
-      sheet.shut.push_back(box);
-      sheet.most_seconds = (std::max)(sheet.most_seconds, diagram[box].seconds);
+      if (is_seen && !sheet.open.contains(box)) sheet.shut.push_back(box);
+      if (is_seen && sheet.shows_heat(diagram, box))
+        sheet.most_seconds = (std::max)(sheet.most_seconds, diagram[box].seconds);
     }
   }
 
@@ -140,8 +151,9 @@ class ArrowFinder {
     Arrow& arrow = sheet_.arrows[known->second];
     if (link.carries == Carries::data) arrow.carries = Carries::data;
     if (is_new && link.carries == Carries::next_turn) arrow.label = "next turn";
-    // Of the arrows that carry one value, the first has its shape.
-    if (is_new && !link.label.empty() && labelled_.emplace(from, link.label).second)
+    // Of the arrows that carry one value, the first has its shape, unless that can be read further up.
+    if (is_new && !link.label.empty() && (link.tells_news || from != link.from || sheet_.root != 0) &&
+        labelled_.emplace(from, link.label).second)
       arrow.label += (arrow.label.empty() ? "" : " ") + link.label;
   }
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <weft/explain/figures.hpp>
@@ -70,8 +73,12 @@ struct SketchScope {
   std::vector<std::string> lines{};
   std::vector<std::string> summary{};  ///< More lines, for when it is shut.
   Spelled details{};
-  double seconds = 0;  ///< Beyond those of its nodes.
+  double seconds = 0;       ///< Beyond those of its nodes.
+  bool stays_shut = false;  ///< Unless a depth is given.
 };
+
+/// More inputs or results than this do not each get a box among the outermost.
+inline constexpr std::size_t most_loose_ends = 8;
 
 struct Sketch {
   std::vector<SketchNode> nodes;
@@ -86,6 +93,16 @@ struct Sketch {
     return size() - 1;
   }
 
+  /// Takes the inputs among the first nodes out of their scopes, where they could be hidden, if they are few.
+  WEFT_SHARED void bring_out_inputs(int count) {
+    const std::span first(nodes.begin(), nodes.begin() + count);
+    if (std::ranges::count(first, Look::input, &SketchNode::look) > std::ptrdiff_t{most_loose_ends}) return;
+    for (SketchNode& node : first) {
+      if (node.look == Look::input && !node.scope().empty())
+        node.value = std::exchange(node.path, text("input ", &node - first.data()));
+    }
+  }
+
   /// A box that marks a value as a result of the whole.
   WEFT_SHARED void add_result(Operand value, const std::string& scope, std::string name) {
     const SketchNode& source = (*this)[value.node];
@@ -98,9 +115,6 @@ struct Sketch {
          .is_backward = source.is_backward});
   }
 };
-
-/// More results than this do not each get a box among the outermost.
-inline constexpr std::size_t most_loose_results = 8;
 
 /// Whether a node's name tells nothing that its op does not, as `mul0` and `Relu_2` do not.
 WEFT_SHARED inline bool is_automatic_name(std::string_view name, std::string_view op) {

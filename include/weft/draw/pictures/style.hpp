@@ -47,7 +47,8 @@ WEFT_SHARED inline Caption caption_of(const Diagram& diagram, const Sheet& sheet
     }
     if (!sheet.open.contains(position)) add(box.weights), add(box.summary);
     if (const auto notes = sheet.notes.find(position); notes != sheet.notes.end()) add(notes->second);
-    if (box.seconds > 0) lines.push_back(time_text(box.seconds, diagram[0].seconds));
+    if (box.seconds > (box.is_pass() ? 0 : diagram[0].seconds / 200))
+      lines.push_back(time_text(box.seconds, diagram[0].seconds));
   }
   caption.heading = clipped(caption.heading);
   for (std::string& line : lines) line = clipped(line);
@@ -69,11 +70,11 @@ WEFT_SHARED inline Colours colours_of(const Diagram& diagram, const Sheet& sheet
   if (box.look == Look::result) return {"#cdeccb", "#3c8a3f"};
   if (box.look >= Look::input && box.look <= Look::missing) return {"#fdf3d0", "#a8923c"};
   if (diagram[0].seconds > 0) {
-    // From white to red. An open box is paler, since it lies behind others.
-    const double heat = is_open ? 0.45 * box.seconds / diagram[0].seconds
-                                : box.seconds / (std::max)(sheet.most_seconds, 1e-12);
+    // From white to red.
+    const double heat =
+        sheet.shows_heat(diagram, position) ? box.seconds / (std::max)(sheet.most_seconds, 1e-12) : 0;
     std::string fill = "#";
-    for (const double hottest : {244.0, 112.0, 84.0})
+    for (const double hottest : {248.0, 140.0, 110.0})
       append_hex(fill, static_cast<char32_t>(std::lerp(255.0, hottest, (std::min)(heat, 1.0))), 2);
     return {fill, line};
   }
@@ -94,7 +95,11 @@ WEFT_SHARED inline std::string legend_of(const Diagram& diagram, const Sheet& sh
   if (any([](const Box& box) { return box.is_backward; })) parts.emplace_back("purple: the backward half");
   if (any([](const Box& box) { return box.count > 1; }))
     parts.emplace_back("\xC3\x97N: N equal blocks in a row");
-  if (diagram[0].seconds > 0) parts.push_back("red: time, of " + time_text(diagram[0].seconds));
+  if (diagram[0].seconds > 0)
+    parts.push_back(text("red: time, of ", time_text(diagram[0].seconds),
+                         any([](const Box& box) { return box.look == Look::op && box.seconds > 0; })
+                             ? " (fused ops share theirs by flops)"
+                             : ""));
   if (const auto notes = sheet.notes.find(sheet.root); notes != sheet.notes.end())
     parts.push_back(notes->second[0]);
   return joined_text(parts, "; ", std::identity{});

@@ -36,8 +36,14 @@ inline bool is_constant(const SketchNode& node) {
   return node.look == Look::number || node.look == Look::weight;
 }
 
+/// TensorFlow hands each gradient on through a copy that waits for its siblings.
+inline bool is_control_copy(const SketchNode& node) {
+  return node.is_backward && node.op == "Identity" && node.own_name().starts_with("control_dependency");
+}
+
 WEFT_SHARED inline bool only_passes(const Sketch& sketch, const SketchNode& node) {
   if (node.look != Look::op || node.inputs.empty() || !node.value.empty()) return false;
+  if (is_control_copy(node)) return true;
   const Operand& first = node.inputs[0];
   if (is_one_of(node.op, "Identity LoopFinal"))
     return node.inputs.size() == 1 && first.carries == Carries::data;
@@ -45,6 +51,18 @@ WEFT_SHARED inline bool only_passes(const Sketch& sketch, const SketchNode& node
   return is_one_of(node.op, "BroadcastLike SumLike ReshapeLike Seed") && !node.shape().empty() &&
          node.shape().find('?') == std::string_view::npos &&
          node.shape() == sketch[first.node].shape(first.output);
+}
+
+/// A backward pass starts by multiplying by 1.
+WEFT_SHARED inline void drop_factor_of_one(const Sketch& sketch, SketchNode& node) {
+  const auto is_one = [&](const Operand& input) {
+    return sketch[input.node].look == Look::number && sketch[input.node].value == "1";
+  };
+  if (!node.is_backward || node.op != "Mul" || node.inputs.size() != 2 ||
+      is_one(node.inputs[0]) == is_one(node.inputs[1]))
+    return;
+  std::erase_if(node.inputs, is_one);
+  node.op = "Identity";
 }
 
 WEFT_SHARED inline void bypass_copies(Sketch& sketch, const std::vector<int>& order) {
@@ -60,6 +78,7 @@ WEFT_SHARED inline void bypass_copies(Sketch& sketch, const std::vector<int>& or
   for (const int position : order) {
     SketchNode& node = sketch[position];
     redirect(node);
+    drop_factor_of_one(sketch, node);
     if (only_passes(sketch, node) && is_done[node.inputs[0].node]) {
       node.is_left_out = is_bypassed[position] = true;
       sketch[node.inputs[0].node].seconds += std::exchange(node.seconds, 0);
@@ -81,8 +100,9 @@ WEFT_SHARED inline void mark_computed_shapes(Sketch& sketch, const std::vector<i
     };
     if (node.look != Look::op) continue;
     is_shape[position] =
-        is_one_of(node.op, "Shape ShapeN Size Rank shape_array size_array") ||
-        (is_one_of(node.dtype, "int32 int64") && std::ranges::any_of(node.inputs, comes_from_shape) &&
+        is_one_of(node.op, "Shape ShapeN Size Rank BroadcastGradientArgs shape_array size_array") ||
+        ((node.op == "Range" || is_one_of(node.dtype, "int32 int64")) &&
+         std::ranges::any_of(node.inputs, comes_from_shape) &&
          std::ranges::all_of(node.inputs, may_give_shape));
     for (Operand& input : node.inputs) {
       if (!is_shape[position] && is_shape[input.node]) input.carries = Carries::shape;
@@ -90,7 +110,7 @@ WEFT_SHARED inline void mark_computed_shapes(Sketch& sketch, const std::vector<i
   }
 }
 
-/// A node that something reads stays only if one that stays needs a box for it.
+/// A constant, or a node that something reads, stays only if one that stays needs a box for it.
 WEFT_SHARED inline void leave_out_unneeded(Sketch& sketch, const std::vector<int>& order) {
   List<int> place(sketch.size(), 0);
   for (int at = 0; const int node : order) place[node] = at++;
@@ -102,9 +122,12 @@ WEFT_SHARED inline void leave_out_unneeded(Sketch& sketch, const std::vector<int
       if (place[input.node] >= place[node]) is_needed[input.node] = true;
     }
   }
+  const bool has_ops =
+      std::ranges::any_of(sketch.nodes, [](const SketchNode& node) { return node.look == Look::op; });
   for (auto each = order.rbegin(); each != order.rend(); ++each) {
     SketchNode& node = sketch[*each];
-    if (is_read[*each] && !is_needed[*each] && node.look != Look::input) node.is_left_out = true;
+    const bool may_go = is_read[*each] || (has_ops && is_constant(node));
+    if (may_go && !is_needed[*each] && node.look != Look::input) node.is_left_out = true;
     if (node.is_left_out) continue;
     for (const Operand& input : node.inputs) {
       if (input.carries != Carries::shape && (!is_constant(sketch[input.node]) || node.look == Look::result))

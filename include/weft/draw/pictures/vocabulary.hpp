@@ -72,9 +72,11 @@ WEFT_SHARED inline void translate_op(Sketch& sketch, int position) {
 
 /// Whether an op takes only the shape of an operand.
 WEFT_SHARED inline bool takes_only_shape(std::string_view op, int operand) {
-  static const auto* const roles = []<class... Op>(OpSet<Op...>) {
-    return new std::map<std::string_view, Role (*)(int)>{{Op::name, Op::role}...};
-  }(decltype(ListedOps{} + OpSet<Outline, JoinedOutline, LoopTurn, LoopItem, LoopFinal, LoopStack, LoopSum>{}){});
+  static const auto* const roles =
+      []<class... Op>(OpSet<Op...>) {
+        return new std::map<std::string_view, Role (*)(int)>{{Op::name, Op::role}...};
+      }(decltype(ListedOps{} +
+                 OpSet<Outline, JoinedOutline, LoopTurn, LoopItem, LoopFinal, LoopStack, LoopSum>{}){});
   if (const auto found = roles->find(op); found != roles->end()) return found->second(operand) == Role::shape;
   return operand == 0 ? is_one_of(op, "ZerosLike OnesLike zeros_like ones_like")
                       : operand == 1 && is_one_of(op, "broadcast_like slice_like Crop");
