@@ -55,8 +55,8 @@ class OpLog {
     for (const int index : own) {
       const ExplainedOp& op = (*this)[index];
       pass.flops += op.flops;
-      if (!op.node.empty() && !op.operands.empty() && seen.insert(op.node).second)
-        pass.nodes.push_back(op.node);
+      const bool does_work = !op.operands.empty() && (op.flops > 0 || !op.name.empty());
+      if (!op.node.empty() && does_work && seen.insert(op.node).second) pass.nodes.push_back(op.node);
     }
     pass.formula = FormulaWriter::write(ops, own);
   }

@@ -20,6 +20,9 @@ class DiagramBuilder {
     for (const int node : order) {
       if (!sketch[node].is_left_out) builder.count_in_scopes(sketch[node]);
     }
+    for (const SketchNode& node : sketch.nodes) {
+      if (!node.is_left_out && builder.scopes_.contains(node.path)) ++builder.scopes_[node.path].nodes;
+    }
     for (const int node : order) {
       if (!sketch[node].is_left_out) builder.add_box(node);
     }
@@ -79,10 +82,8 @@ class DiagramBuilder {
       Scope& scope = scopes_.at(path);
       const auto known = sketch_.scopes.find(path);
       const bool is_plain = known == sketch_.scopes.end() || known->second.look == Look::scope;
-      const bool has_namesake = path.size() == node.path.size();
-      if (scope.box < 0 && scope.nodes == 1 && !has_namesake &&
-          (is_plain || known->second.look == Look::composite))
-        return;
+
+      if (scope.box < 0 && scope.nodes == 1 && (is_plain || known->second.look == Look::composite)) return;
       if (scope.box < 0) {
         const bool shares = scope.nodes == outer_nodes && diagram_[parent].look == Look::scope &&
                             !diagram_[parent].holds_boxes();

@@ -87,11 +87,13 @@ function fittingZoom() {
 function show(id) {
   scope = id;
   sheet.innerHTML = view.boxes[id].sheet;
-  setZoom(Math.max(fittingZoom(), 1.1));  // a large sheet scrolls, so that its words stay legible
+  // A large sheet scrolls, so that its words stay legible.
+  const fillingWidth = (sheet.clientWidth - 24) / sheet.firstElementChild.viewBox.baseVal.width;
+  setZoom(Math.max(fittingZoom(), Math.min(fillingWidth, 1.2), 0.8));
   sheet.scrollTo((sheet.scrollWidth - sheet.clientWidth) / 2, 0);
   const boxes = [...sheet.querySelectorAll(".node")];
   const topOf = box => box.getBoundingClientRect().top;
-  boxes.sort((a, b) => topOf(a) - topOf(b))[0]?.scrollIntoView({block: "nearest", inline: "center"});
+  boxes.sort((a, b) => topOf(a) - topOf(b))[0]?.scrollIntoView({block: "nearest", inline: "nearest"});
   const trail = element("trail");
   trail.replaceChildren();
   for (let each = id; each >= 0; each = view.boxes[each].parent) {

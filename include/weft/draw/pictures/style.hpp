@@ -94,7 +94,8 @@ WEFT_SHARED inline std::string legend_of(const Diagram& diagram, const Sheet& sh
   };
   if (any([](const Box& box) { return box.is_backward; })) parts.emplace_back("purple: the backward half");
   if (any([](const Box& box) { return box.count > 1; }))
-    parts.emplace_back("\xC3\x97N: N equal blocks in a row");
+    parts.push_back(
+        text("\xC3\x97N: N equal blocks in a row", diagram[0].seconds > 0 ? ", with the times of all" : ""));
   if (diagram[0].seconds > 0)
     parts.push_back(text("red: time, of ", time_text(diagram[0].seconds),
                          any([](const Box& box) { return box.look == Look::op && box.seconds > 0; })
