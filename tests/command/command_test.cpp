@@ -201,7 +201,30 @@ TEST_CASE_METHOD(Shell, "convert writes each format") {
   CHECK(contents(*this / "a.pb") == contents(*this / "b.pb"));
   CHECK_THAT(contents(*this / "a.pbtxt"), ContainsSubstring("{ kernel : (3, 3) , no_bias"));
   CHECK_THAT(contents(*this / "mx.pbtxt"), ContainsSubstring("{ kernel :  (3, 3) ,  no_bias"));
-  CHECK_THAT(contents(*this / "a.dot"), ContainsSubstring("n1 -> n0 [label=\" ?\u00d7256\"]"));
+  CHECK_THAT(contents(*this / "a.dot"),
+             ContainsSubstring("w: 256\u00d710") && ContainsSubstring("?\u00d710"));
+}
+
+TEST_CASE_METHOD(Shell, "convert and run draw passes, and say what they lack") {
+  CHECK(weft("convert net.json a.mmd --passes") == 1);
+  CHECK_THAT(err, ContainsSubstring("--shape"));
+  for (const std::string usage : {"a.pb --depth 1", "a.mmd --depth x", "a.pb --passes", "a.dot --output y"})
+    CHECK(weft("convert dense.pb " + usage) == 2);
+  write("typed.pbtxt", R"(node { name: "y" op: "Exp" input: "x" }
+    node { name: "x" op: "Const" attr { key: "value" value { tensor {
+      dtype: DT_FLOAT tensor_shape { dim { size: 7 } } float_val: 1 } } } })");
+  REQUIRE(weft("convert typed.pbtxt a.mmd --passes --shape x=7") == 0);
+  CHECK_THAT(contents(*this / "a.mmd"), ContainsSubstring("pass 1") && ContainsSubstring("exp"));
+
+  REQUIRE(weft("run typed.pbtxt --fetch x=x.npy") == 0);
+  const std::string run = "run typed.pbtxt --feed x=x.npy --fetch y=y.npy ";
+  REQUIRE(weft(run + "--explain --trace trace.json --picture times.dot") == 0);
+  CHECK_THAT(out, ContainsSubstring("y = exp(x)") && ContainsSubstring("(100%)"));
+  CHECK_THAT(contents(*this / "trace.json"), ContainsSubstring("y = exp(x)"));
+  CHECK_THAT(contents(*this / "times.dot"), ContainsSubstring("red: time"));
+  for (const std::string usage :
+       {"--picture times.png", "--explain --profile logs", "--depth 1", "--trace y.npy"})
+    CHECK(weft(run + usage) == 2);
 }
 
 TEST_CASE_METHOD(Shell, "convert translates ops, given the weights and the inputs' shapes") {
@@ -360,7 +383,7 @@ TEST_CASE_METHOD(Shell, "a chain of a million nodes converts") {
   write("chain.json", chain + R"(], "heads": [[999999, 0]]})");
   CHECK(weft("convert chain.json chain.pbtxt") == 0);
   CHECK(weft("convert chain.pbtxt chain.dot") == 0);
-  CHECK(contents(*this / "chain.dot").ends_with("n999998 -> n999999\n}\n"));
+  CHECK_THAT(contents(*this / "chain.dot"), ContainsSubstring("\u00d7999999"));
 }
 
 TEST_CASE_METHOD(Shell, "the limits on a run can be set") {

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include <weft/draw/picture.hpp>
 #include <weft/draw/statistics.hpp>
 #include <weft/interchange/op_list.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
@@ -109,19 +108,4 @@ TEST_CASE("the selective-registration header lists ops and kernels") {
       ContainsSubstring("GRADIENT true") && ContainsSubstring(R"("a\"\n")") && !ContainsSubstring("Recv"));
   CHECK_THROWS_WITH(selective_registration_header({}), ContainsSubstring("no ops"));
   CHECK_THROWS_WITH(selective_registration_header({"A"}, "B"), ContainsSubstring("op:kernel"));
-}
-
-TEST_CASE("DOT has clusters, shapes, output indices and dashed control edges") {
-  const std::string dot =
-      to_dot({.node = {shaped({.name = "outer/inner/a", .op = "Split"}, {dynamic, 3}),
-                       {.name = "relu/relu",
-                        .op = "Relu",
-                        .input = {"outer/inner/a", "outer/inner/a:1", "^outer/b", "absent"}},
-                       {.name = "outer/b", .op = "NoOp"}}});
-  CHECK_THAT(dot, ContainsSubstring("cluster_1 {\nlabel=\"outer\"") &&
-                      ContainsSubstring("cluster_2 {\nlabel=\"inner\"") && !ContainsSubstring("cluster_3"));
-  CHECK_THAT(dot, ContainsSubstring("n0 -> n1 [label=\" ?\u00d73\"]\nn0 -> n1 [label=\" :1\"]\nn2 -> n1 "
-                                    "[style=dashed]\nn3 [label=\"absent\""));
-  CHECK_THAT(to_dot({.node = {{.name = "\"]\\N&lt;\n\xff", .op = "A"}}}),
-             ContainsSubstring(R"(label="\"]\\N&amp;lt;\\x0a\\xff\nA")"));
 }

@@ -38,6 +38,14 @@ def program():
 
 
 @pytest.fixture(scope="session")
+def pictures(program, tmp_path_factory):
+    """The folder that pictures_probe writes."""
+    folder = tmp_path_factory.mktemp("pictures")
+    program("pictures_probe", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def corpus():
     if not os.environ.get("WEFT_CORPUS"):
         pytest.skip("WEFT_CORPUS is not set")
@@ -95,12 +103,12 @@ def module_tensorboard(tmp_path_factory):
 
 @pytest.fixture
 def draw_in_tensorboard(tensorboard, page):
-    """draw_in_tensorboard(logdir, expand=(), screenshot=None) opens the graph page.
+    """draw_in_tensorboard(logdir, expand=()) opens the graph page.
 
     It unfolds the scopes in `expand`, in order, and returns the names of the nodes and scopes that are drawn.
     """
 
-    def draw(logdir, expand=(), screenshot=None):
+    def draw(logdir, expand=()):
         url = tensorboard(logdir)
         deadline = time.monotonic() + 120
         while not page.request.get(url + "data/plugin/graphs/info").json():
@@ -116,10 +124,6 @@ def draw_in_tensorboard(tensorboard, page):
                 "dblclick"
             )
         page.wait_for_timeout(animation_ms)
-        if screenshot:
-            page.locator("tf-graph-scene").evaluate("scene => scene.fit()")
-            page.wait_for_timeout(animation_ms)
-            page.screenshot(path=screenshot)
         names = nodes.evaluate_all("nodes => nodes.map(node => node.dataset.name)")
         return {name for name in names if "~~" not in name}  # not the anchors of edges that cross a scope
 

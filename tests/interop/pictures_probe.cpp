@@ -1,8 +1,39 @@
 // Writes the pictures of some expressions into a folder.
 
 #include <filesystem>
+#include <fstream>
 
 #include <weft/weft.hpp>
+
+namespace {
+
+/// The README's formula by pass, with its formula and its values. And a page of a model with odd names.
+void write_passes(const std::filesystem::path& folder) {
+  const xt::xtensor<float, 2> xs = weft::eval(weft::random_normal(1, {128, 256}));
+  const xt::xtensor<float, 1> ws = weft::eval(weft::random_normal(2, {256}));
+  const auto y = weft::softmax(weft::relu(weft::input<"x">(xs) * weft::input<"w">(ws) + 1.0F));
+  weft::write_picture(folder / "passes.svg", weft::explain(y));
+  std::ofstream(folder / "formula.txt") << weft::explain(y).passes.at(0).formula;
+  weft::write_npy(folder / "x.npy", xs);
+  weft::write_npy(folder / "w.npy", ws);
+  weft::write_npy(folder / "y.npy", weft::eval(y));
+
+  weft::Graph graph;
+  weft::Value value = graph.variable("<img src=x onerror=alert(1)>", weft::DType::float32, {128, 256});
+  const weft::Value input = value;
+  for (int layer = 0; layer < 3; ++layer) {
+    const weft::Graph::Scope scope(graph, "\"layer\" & <!--" + std::to_string(layer));
+    value =
+        weft::softmax(weft::tanh(weft::matmul(
+                          value, graph.constant(weft::Tensor(weft::DType::float32, {256, 256}), "weight"))) +
+                      value);
+  }
+  weft::Session session(graph);
+  weft::write_picture(folder / "model.html", graph, weft::profile(session, {{input, xs}}, {value}),
+                      {.depth = 1});
+}
+
+}  // namespace
 
 int main(int /*count*/, char** arguments) {
   const std::filesystem::path folder = arguments[1];
@@ -15,6 +46,8 @@ int main(int /*count*/, char** arguments) {
   weft::SummaryWriter(folder / "formula").add_graph(y);
   const weft::Graph backward = weft::reflect(weft::value_and_grad<"w">(weft::sum(y * y)));
   weft::SummaryWriter(folder / "backward").add_graph(backward);
+
+  write_passes(folder);
 
   const auto image = weft::variable<"image">({2, 4, 9, 9});
   const auto features = weft::convolution(

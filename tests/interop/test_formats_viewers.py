@@ -1,13 +1,9 @@
-"""TensorBoard, Netron and Graphviz draw what weft writes."""
+"""TensorBoard and Netron draw what weft writes."""
 
 import json
-import subprocess
-from xml.etree import ElementTree
 
 import netron
 import pytest
-
-ODD_NAME = 'a "b" \\N <i>&amp; 中 {x|y}'
 
 
 @pytest.fixture
@@ -25,13 +21,6 @@ def symbol(tmp_path):
     path = tmp_path / "net-symbol.json"
     path.write_text(json.dumps({"nodes": nodes, "arg_nodes": [0, 1], "heads": [[5, 0]]}))
     return path
-
-
-def render(dot_file):
-    """The lines of text in Graphviz's picture."""
-    result = subprocess.run(["dot", "-Tsvg", dot_file], capture_output=True, check=True)
-    assert not result.stderr
-    return [text.text.strip() for text in ElementTree.fromstring(result.stdout).iterfind(".//{*}text")]
 
 
 def test_tensorboard_draws_a_symbol(program, symbol, draw_in_tensorboard, tmp_path):
@@ -52,23 +41,3 @@ def test_netron_opens_it(program, symbol, page, tmp_path, name):
         assert "FullyConnected" in page.locator("#nodes").text_content()
     finally:
         netron.stop(address)
-
-
-def test_graphviz_draws_a_symbol(program, symbol, tmp_path):
-    program("weft", "convert", symbol, tmp_path / "net.dot", "--shape", "data=2,5")
-    assert set(render(tmp_path / "net.dot")) >= {"FullyConnected", "weight", "8\u00d75", ":1 2\u00d74"}
-
-
-def test_graphviz_shows_any_name_as_text(program, tmp_path):
-    name = json.dumps(f"{ODD_NAME}/{ODD_NAME}!")
-    (tmp_path / "odd.pbtxt").write_text(f'node {{ name: {name} op: "\\\\" }} node {{ name: "{"x" * 3000}" }}')
-    program("weft", "convert", tmp_path / "odd.pbtxt", tmp_path / "odd.dot")
-    assert sorted(render(tmp_path / "odd.dot")) == ["\\", ODD_NAME, ODD_NAME + "!", "x" * 3000]
-
-
-def test_graphviz_draws_the_corpus(program, corpus, tmp_path):
-    sources = sorted(corpus.glob("mxnet/*-symbol.json")) + sorted(corpus.glob("tensorflow/parse/*/graph.*"))
-    for source in [*sources, corpus / "tensorflow/events/linear_regression"]:
-        program("weft", "convert", source, tmp_path / "graph.dot")
-        ops = json.loads(program("weft", "info", source, "--json"))["op_counts"]
-        assert set(render(tmp_path / "graph.dot")) >= set(ops) - {"null"}, source

@@ -1,17 +1,8 @@
 """Real viewers and MXNet take the pictures of expressions."""
 
 import json
-import os
 
-import pytest
 from test_formats_mxnet import describe
-
-
-@pytest.fixture(scope="module")
-def pictures(program, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pictures")
-    program("pictures_probe", folder)
-    return folder
 
 
 def test_tensorboard_draws_a_convolution_with_its_weights(pictures, draw_in_tensorboard):
@@ -25,8 +16,8 @@ def test_a_composite_is_a_scope_that_folds(pictures, draw_in_tensorboard):
 
 
 def test_edges_show_shapes(pictures, draw_in_tensorboard, page):
-    """WEFT_SCREENSHOT names a file for the README's picture."""
-    drawn = draw_in_tensorboard(pictures / "formula", ["softmax0"], os.environ.get("WEFT_SCREENSHOT"))
+
+    drawn = draw_in_tensorboard(pictures / "formula", ["softmax0"])
     assert {"softmax0/max0", "softmax0/exp0", "softmax0/sum0", "softmax0/div0"} <= drawn
     assert (
         "128\N{MULTIPLICATION SIGN}256" in page.locator("tf-graph-scene g.edge textPath").all_text_contents()

@@ -74,9 +74,12 @@ void run_graph(const Arguments& arguments) {
   const std::vector<NamedFile> inputs = named_files(arguments, feed_option);
   const std::vector<NamedFile> outputs = named_files(arguments, fetch_option);
   if (outputs.empty()) throw UsageError("--fetch is missing");
-  for (std::set<std::filesystem::path> paths; const NamedFile& output : outputs) {
-    if (!paths.insert(std::filesystem::absolute(output.path).lexically_normal()).second)
-      throw UsageError("--fetch writes " + detail::excerpt(output.path) + " twice");
+  std::vector<std::string> written = arguments.values(trace_option);
+  for (const std::string& path : arguments.values(picture_option)) written.push_back(path);
+  for (const NamedFile& output : outputs) written.push_back(output.path);
+  for (std::set<std::filesystem::path> paths; const std::string& path : written) {
+    if (!paths.insert(std::filesystem::absolute(path).lexically_normal()).second)
+      throw UsageError("the options write " + detail::excerpt(path) + " twice");
   }
   const bool times_passes =
       arguments.has(explain_option) || arguments.has(trace_option) || arguments.has(picture_option);
@@ -85,6 +88,10 @@ void run_graph(const Arguments& arguments) {
         "--profile runs each node by itself, so it goes with none of --explain, --trace and --picture");
   if (arguments.has(picture_option) && !names_picture(arguments.values(picture_option).back()))
     throw UsageError("--picture must end in .dot, .mmd, .svg or .html");
+  for (const Option& option : {depth_option, passes_option, every_repeat_option}) {
+    if (arguments.has(option) && !arguments.has(picture_option))
+      throw UsageError(std::string(option.name) + " needs --picture");
+  }
   const Device device = chosen_device(arguments);
   Graph graph;
   import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);

@@ -24,10 +24,9 @@ WEFT_SHARED inline bool has_scopes(const Subject& subject) {
 }
 
 WEFT_SHARED inline Sketch sketch_by_scope(const Subject& subject) {
-  Sketch sketch = subject.graph != nullptr ? sketch_of(*subject.graph)
-                  : subject.graph_def != nullptr
-                      ? FileSketcher::sketch(*subject.graph_def, subject.symbol)
-                      : FileSketcher::sketch(to_graph_def(*subject.symbol), subject.symbol);
+  Sketch sketch = subject.graph != nullptr       ? sketch_of(*subject.graph)
+                  : subject.graph_def != nullptr ? sketch_of(*subject.graph_def, subject.symbol)
+                                                 : sketch_of(to_graph_def(*subject.symbol), subject.symbol);
   if (subject.passes != nullptr) share_out_times(*subject.passes, sketch);
   return sketch;
 }

@@ -27,8 +27,12 @@ Explanation explain_formula(const Node& node, bool times, std::index_sequence<I.
   Arguments& arguments = bindings.arguments();
   if (SmallAndStatic<Node>) return explain_program(arguments, code, nullptr, {}, sources_of<Node>());
 
-  Arena arena;  // nothing touches the pages of its arrays, unless it runs
-  const Strided outputs[]{scratch_array(arena, dtype_of<ResultType<Node, I>>, bindings.result_shape(I))...};
+  Arena arena;
+  const auto result = [&](int index, DType dtype) {
+    const Shape& shape = bindings.result_shape(index);
+    return times ? scratch_array(arena, dtype, shape) : row_major(made_up_address(index), dtype, shape);
+  };
+  const Strided outputs[]{result(I, dtype_of<ResultType<Node, I>>)...};
   if (code.uses_twins) arguments.find_twins(arena);
   const Program program(TaskMaker(arguments, code, outputs, arena).tasks(), true, true, arena);
   const std::vector<int> starts = pass_starts(program);

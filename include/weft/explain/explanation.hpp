@@ -20,9 +20,10 @@ struct ExplainedOp {
   Shape shape{};
   Spelled attributes{};
   Index flops = 0;
-  std::string name{};  // of an array that is in memory, or a number's digits
-  std::string node{};  // of a Graph, if it comes from one
-  int next = -1;       // of a loop's state: its value for the next turn
+  std::string name{};   // of an array that is in memory, or a number's digits
+  std::string node{};   // of a Graph, if it comes from one
+  int next = -1;        // of a loop's state: its value for the next turn
+  int mapped_axes = 0;  // the leading ones, over which `vmap` takes it
   bool is_backward = false;
   bool is_weight = false;
   bool is_result = false;
@@ -39,6 +40,7 @@ struct Pass {
   Index bytes_read = 0;              ///< Of arrays that it does not make itself, each element once.
   Index bytes_written = 0;           ///< To results and to temporaries.
   Index flops = 0;                   ///< Counted as `Node::flops` are.
+  bool may_end_early = false;        ///< It is a loop that may, so `flops` is the most that it takes.
   Index temporary_bytes = 0;         ///< The part of `bytes_written` that goes to no result.
   Index block_bytes = 0;             ///< Of the temporaries that exist for only one block at a time.
   std::vector<std::string> nodes{};  ///< The names of the Graph's nodes that it computes.

@@ -39,7 +39,7 @@ std::string extents_text(const auto& extents) {
 
 WEFT_SHARED inline std::string traffic_text(const Pass& pass) {
   return text("reads ", in_units(pass.bytes_read, "B"), ", writes ", in_units(pass.bytes_written, "B"), ", ",
-              in_units(pass.flops, "flop"));
+              pass.may_end_early ? "at most " : "", in_units(pass.flops, "flop"));
 }
 
 WEFT_SHARED inline std::string temporaries_text(const Pass& pass) {
@@ -69,6 +69,7 @@ WEFT_SHARED inline Pass sum_of(const std::vector<Pass>& passes) {
     all.bytes_read += pass.bytes_read;
     all.bytes_written += pass.bytes_written;
     all.flops += pass.flops;
+    all.may_end_early = all.may_end_early || pass.may_end_early;
     all.duration += pass.duration;
   }
   return all;

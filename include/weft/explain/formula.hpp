@@ -55,12 +55,14 @@ class FormulaWriter {
               level};
     }
     if (op.op == "Identity") return {operand(op.operands[0]), 0};
-    if (op.op == "Slice") return {operand(op.operands[0], tightest) + slice_text(op.attributes)};
+    if (op.op == "Slice" && op.mapped_axes == 0)
+      return {operand(op.operands[0], tightest) + slice_text(op.attributes)};
     std::vector<std::string> arguments;
     for (const int index : op.operands) arguments.push_back(operand(index));
     for (std::string& attribute : telling_attributes(op.op, op.attributes))
       arguments.push_back(std::move(attribute));
-    const std::string name = op.op == "Cast" ? std::string(name_of(op.dtype)) : function_name(op.op);
+    std::string name = op.op == "Cast" ? std::string(name_of(op.dtype)) : function_name(op.op);
+    for (int axis = 0; axis < op.mapped_axes; ++axis) name = "vmap(" + name + ')';
     return {text(name, '(', joined_text(arguments, ", ", std::identity{}), ')')};
   }
 

@@ -97,7 +97,7 @@ WEFT_SHARED inline std::string slice_text(const Spelled& attributes) {
 /// As `key=value`, without those that the shapes tell or that change nothing.
 WEFT_SHARED inline std::vector<std::string> telling_attributes(std::string_view op,
                                                                const Spelled& attributes) {
-  if (op == "Slice" && attributes.contains("step")) return {slice_text(attributes)};
+  if (op.starts_with("Slice") && attributes.contains("step")) return {slice_text(attributes)};
   std::vector<std::string> told;
   for (const auto& [key, value] : attributes) {
     if (is_one_of(key, "keepdims no_bias flatten num_hidden num_filter shape position") ||

@@ -17,7 +17,8 @@ class OpLog {
 
   WEFT_SHARED explicit OpLog(const PlanSources& sources)
       : taken_(sources.results.begin(), sources.results.end()) {
-    for (const ExplainedOp& input : sources.inputs) taken_.insert(input.name);
+    for (const ExplainedOp& input : sources.inputs)
+      (input.is_weight ? weight_names_ : taken_).insert(input.name);
   }
 
   int size() const { return static_cast<int>(ops.size()); }
@@ -37,7 +38,7 @@ class OpLog {
   WEFT_SHARED std::string new_name(const std::string& stem) {
     std::string name;
     do name = text(stem, ++counts_[stem]);
-    while (taken_.contains(name));
+    while (taken_.contains(name) || weight_names_.contains(name));
     return name;
   }
 
@@ -51,6 +52,7 @@ class OpLog {
       if (inner == pass.body.end() || index < inner->ops.first) own.push_back(index);
     }
     name_shared_and_deep(own);
+    tell_weights_apart(own);
     std::set<std::string_view> seen;
     for (const int index : own) {
       const ExplainedOp& op = (*this)[index];
@@ -79,7 +81,21 @@ class OpLog {
     }
   }
 
-  std::set<std::string> taken_;
+  /// Many layers call theirs `weight`. Where two meet in one pass, the second gets a number.
+  WEFT_SHARED void tell_weights_apart(const std::vector<int>& own) {
+    std::map<std::string, int> owners;
+    for (const int index : own) {
+      for (const int operand : (*this)[index].operands) {
+        std::string& name = (*this)[operand].name;
+        if (!(*this)[operand].is_weight) continue;
+        if (taken_.contains(name) || owners.try_emplace(name, operand).first->second != operand)
+          name = new_name(name + '_');
+      }
+    }
+  }
+
+  std::set<std::string> taken_;  // by results, and by inputs that are no weights
+  std::set<std::string> weight_names_;
   std::map<std::string, int> counts_;
 };
 

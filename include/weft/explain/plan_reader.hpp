@@ -49,11 +49,15 @@ class PlanReader {
     std::map<int, Needed> steps;
     const auto need = [&](int stored) {
       if (stored < 0) return;
-      const bool is_there =
-          in_memory_[stored] >= 0 &&
-          (makers_[stored] < 0 || maker_of(stored).kind != Kind::view || read.contains(stored));
-      is_there ? void(values_[stored] = in_memory_[stored])
-               : void(steps[makers_[stored]].arrays.insert(stored));
+      const bool is_copied_view = makers_[stored] >= 0 && maker_of(stored).kind == Kind::view;
+      if (in_memory_[stored] >= 0 && (!is_copied_view || read.contains(stored))) {
+        values_[stored] = in_memory_[stored];
+      } else if (const Shape& shape = arguments.shape_of(stored); element_count(shape) == 0) {
+        values_[stored] =
+            log_.add({.op = "Const", .dtype = plan_.stored[stored].dtype, .shape = shape, .name = "empty"});
+      } else {
+        steps[makers_[stored]].arrays.insert(stored);
+      }
     };
     for (const int stored : wanted) need(stored);
     for (auto each = steps.end(); each != steps.begin();) {
@@ -139,6 +143,7 @@ class PlanReader {
       if (reduced.has(axis)) axes.push_back(axis);
     }
     log_[made].op = "Sum";
+    log_[made].mapped_axes = 0;
     log_[made].attributes = {{"axis", text(axes)}};
     return made;
   }
@@ -176,10 +181,16 @@ class PlanReader {
     }
     const int total = step.adds ? operands.back() : -1;
     if (step.adds) operands.pop_back();
-    const int made =
-        add_whole(*step.op, std::move(operands), step.attributes, step.shapes, step.result, step.node);
-    values_[step.result] =
-        step.adds ? add_elementwise("Add", {total, made}, log_[made].dtype, step.node) : made;
+    const Index updates = operands.empty() ? 0 : element_count(log_[operands[0]].shape);
+    if (step.kind == Kind::array && step.op->meaning == Meaning::overwrites)
+      std::swap(operands.front(), operands.back());  // as users call it
+    int made = add_whole(*step.op, std::move(operands), step.attributes, step.shapes, step.result, step.node);
+    if (step.adds) {
+      made = add_elementwise("Add", {total, made}, log_[made].dtype, step.node);
+      // The gradient of a slice or a gather is added only where it has elements.
+      if (step.op->flow != Flow::mixes) log_[made].flops = log_[made - 1].flops > 0 ? 0 : updates;
+    }
+    values_[step.result] = made;
   }
 
   /// A reduction, a view or an array op. One under `vmap` is described by one of its items.
@@ -198,6 +209,7 @@ class PlanReader {
     }
     sources_.describe(unmapped(op), arguments.attributes(attributes), in, item);
     item.flops *= items;
+    item.mapped_axes = op.mapped_axes;
     return add(std::move(item), stored, traced);
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <map>
 #include <memory>
 #include <set>
@@ -95,6 +96,9 @@ class Deferred {
 
   /// How many operands are read. The rest only have to run first.
   virtual std::size_t data_count() const = 0;
+
+  /// For pictures: a pointer to the node of the file that it comes from, if there is one.
+  virtual std::any source() const { return {}; }
 
   virtual void list_unsupported(UnsupportedOps& /*ops*/) const {}
   virtual Values expand(Expansion& expansion, const Values& operands) const = 0;

@@ -59,6 +59,7 @@ struct NodeRecord : Node {
       parts{};                // of a composite: its operands come first, and its results are the outputs
   std::size_t result = 0;     // which of the deferred op's or the composite's
   std::string gradient_of{};  // for pictures: the input by which it is a gradient
+  std::string folded_from{};  // for profiles: the product that does this node's work, if a fold has made it
   int origin = -1;            // in a copy, the Graph's node
 };
 

@@ -160,6 +160,7 @@ class ScaleFolder {
     std::vector<int> operands{copies_[in[0]], weights};
     if (!is_matmul) operands.push_back(bias);
     const Value result(*graph, copies_.copy(product, std::move(operands)));
+    (*graph)[result.node()].folded_from = source_[product].name;
     return (is_matmul ? result + Value(*graph, bias) : result).node();
   }
 

@@ -112,7 +112,7 @@ class Executable {
     if (!times) return explanation;
     if (!keeps_temporaries_) set_base(temporaries_base, scratch->take_bytes(program_->temporary_bytes()));
     time_passes(explanation, targets_.empty(), [&](int pass) {
-      bound_ ? bound_->run_pass(pass) : void(program_->run_group(pass, bases_.data()));
+      bound_ ? bound_->run_pass(pass) : void(program_->run_group(starts.begin()[pass], bases_.data()));
     });
     return explanation;
   }

@@ -10,8 +10,10 @@
 namespace weft::detail::inline WEFT_ISA {
 
 /// Short enough for a formula, beside which the pass's nodes tell whose weight it is.
-WEFT_SHARED inline std::string weight_name(std::string_view name) {
+WEFT_SHARED inline std::string weight_name(const NodeRecord& node) {
   constexpr std::size_t longest = 16;
+  if (!node.inputs.empty()) return "folded";
+  std::string_view name = node.name;
   name.remove_prefix(name.rfind('/') + 1);
   if (name.size() <= longest) return std::string(name);
   name.remove_prefix(name.find_last_of("_.") + 1);
@@ -26,7 +28,7 @@ WEFT_SHARED inline PlanSources sources_of(const GraphBuilder& graph, const Graph
     const std::string& name = graph[source.node].name;
     const bool is_weight = source.tensor != nullptr;
     sources.inputs.push_back(
-        {.name = is_weight ? weight_name(name) : name, .node = name, .is_weight = is_weight});
+        {.name = is_weight ? weight_name(graph[source.node]) : name, .node = name, .is_weight = is_weight});
   }
   std::map<Hash, const GraphOp*> rules;
   for (const NodeRecord& node : graph.nodes) {
@@ -43,7 +45,8 @@ WEFT_SHARED inline PlanSources sources_of(const GraphBuilder& graph, const Graph
     if (rule.flops != nullptr) explained.flops = rule.flops(attributes, in, explained.shape);
   };
   sources.locate = [&](int node, ExplainedOp& explained) {
-    explained.node = graph[traced.origins.begin()[node]].name;
+    const NodeRecord& record = graph[traced.origins.begin()[node]];
+    explained.node = record.folded_from.empty() ? record.name : record.folded_from;
     explained.is_backward = is_backward_name(explained.node);
   };
   return sources;

@@ -78,6 +78,9 @@ class PreparedRuns {
   WEFT_SHARED Explanation explain(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
                                   const ListOf<Update>& updates, bool times) {
     expect_cpu();
+    if (times && options_.check_nan)
+      fail<ValueError>("profile: it checks nothing, so it needs a Session without check_nan");
+    const auto last_run = prepared_.begin();
     Explanation explanation;
     with_prepared(feeds, fetches, updates,
                   [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident>, Arena& scratch) {
@@ -85,6 +88,8 @@ class PreparedRuns {
                     explanation = prepared.executable->explain(result_names(prepared), times);
                     return times;
                   });
+    // Its results must last until the next run.
+    if (!times && last_run != prepared_.end()) prepared_.splice(prepared_.begin(), prepared_, last_run);
     return explanation;
   }
 
@@ -212,7 +217,9 @@ class PreparedRuns {
       for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared.first_assigned, {})) *tensor = {};
     };
     try {
-      use(prepared, arrays, fed, *scratch) ? void(++*run_count_->data<Index>()) : undo_assignments();
+      const bool has_run = use(prepared, arrays, fed, *scratch);
+      if (!has_run) undo_assignments();
+      if (has_run) ++*run_count_->data<Index>();
     } catch (...) {
       undo_assignments();
       throw;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <bit>
-
 #include <weft/cpu/nested/nested_code.hpp>
 #include <weft/cpu/schedule/program.hpp>
 #include <weft/cpu/schedule/task_maker.hpp>
@@ -42,11 +40,6 @@ struct BodyArguments {
   }
 
  private:
-  /// Tasks look at addresses only to see what overlaps.
-  static std::byte* made_up_address(int array) {
-    return std::bit_cast<std::byte*>(static_cast<std::uintptr_t>(array + 1) << 44U);
-  }
-
   WEFT_SHARED Strided body_input(Items<const Strided> arrays, int slot) const {
     Strided input = arrays[first_body_operand + slot];
     input.data = made_up_address(slot);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -25,7 +26,15 @@ class Explainer {
         log_(log),
         reader_(arguments, sources, log, inputs, loop_node),
         results_(std::move(results)),
-        is_body_(loop_node >= 0) {}
+        is_body_(loop_node >= 0),
+        is_read_(plan_.stored.size(), false) {
+    for (const Step& step : plan_.steps) {
+      if (step.kind == Kind::array && step.op->meaning == Meaning::loop_result) continue;
+      for (const int stored : plan_.links[step.reads]) {
+        if (stored >= 0) is_read_[stored] = true;
+      }
+    }
+  }
 
   WEFT_SHARED std::vector<Pass> passes(const Program& program, std::span<const int> starts) {
     std::vector<Pass> all(starts.size());
@@ -41,8 +50,7 @@ class Explainer {
         }
       }
       if (all[i].method.empty()) tell_method(program, groups, all[i]);
-      count_traffic(program, groups, all[i],
-                    [&](const Storage& storage) { return is_number(storage.stored); });
+      count_traffic(program, groups, all[i], [&](const Storage& storage) { return counted_as(storage); });
       log_.finish(all[i], first);
     }
     return all;
@@ -76,6 +84,13 @@ class Explainer {
     return plan_.stored[stored].slot >= 0 && log_[reader_.op_of(stored)].op == "Const";
   }
 
+  WEFT_SHARED const Storage* counted_as(const Storage& storage) {
+    if (storage.writer >= 0 || plan_.stored[storage.stored].slot < 0) return &storage;
+    return is_number(storage.stored)
+               ? nullptr
+               : inputs_.try_emplace(reader_.op_of(storage.stored), &storage).first->second;
+  }
+
   WEFT_SHARED void store(const Storage& storage, int op) {
     const bool is_result = !storage.is_temporary();
     reader_.store(storage.stored, op,
@@ -91,8 +106,8 @@ class Explainer {
     for (const Use& use : task.uses) {
       if (use.storage < 0) continue;
       const Storage& storage = program.storage(use);
-      use.writes ? wanted.push_back(written.emplace_back(&storage)->stored)
-                 : void(read.insert(storage.stored));
+      if (!use.writes) read.insert(storage.stored);
+      if (use.writes) wanted.push_back(written.emplace_back(&storage)->stored);
     }
     const bool is_loop = task.components != nullptr && reader_.maker_of(wanted[0]).kind == Kind::array &&
                          reader_.maker_of(wanted[0]).op->meaning == Meaning::loop;
@@ -124,16 +139,18 @@ class Explainer {
       pass.body = body.passes(program, pass_starts(program));
     }
     pass.loops = task.arrays[0].shape;
-    const bool may_stop = loop.layout.goes_on >= 0 || loop.layout.is_limited;
-    pass.method = text("a loop of ", may_stop ? "at most " : "", pass.loops[0], " turns",
+    pass.may_end_early = loop.layout.goes_on >= 0 || loop.layout.is_limited;
+    pass.method = text("a loop of ", pass.may_end_early ? "at most " : "", pass.loops[0], " turns",
                        loop.layout.reversed ? ", backward" : "");
-    pass.flops = pass.loops[0] * sum_of(pass.body).flops;
+    const Pass turn = sum_of(pass.body);
+    pass.flops = pass.loops[0] * turn.flops;
+    pass.may_end_early = pass.may_end_early || turn.may_end_early;
 
     const auto output_of = [&](int position) {
       return body.reader_.op_of(loop.code.plan.results[position].stored);
     };
     for (int i = 0; i < loop.layout.carried(); ++i) log_[inputs.begin()[i]].next = output_of(i);
-    if (is_read(written[0]->stored) || !written[0]->is_temporary())
+    if (is_read_[written[0]->stored] || !written[0]->is_temporary())
       store(*written[0], reader_.add({.op = "LoopCount"}, written[0]->stored, step.node));
     for (const Storage* storage : std::span(written).subspan(1)) {
       const auto position =
@@ -143,17 +160,6 @@ class Explainer {
       const char* op = position < loop.layout.carried() ? "LoopFinal" : "LoopStack";
       store(*storage, reader_.add({.op = op, .operands = {value}}, storage->stored, step.node));
     }
-  }
-
-  /// Whether a step reads a loop's count of turns as a number.
-  WEFT_SHARED bool is_read(int count) const {
-    for (const Step& step : plan_.steps) {
-      if (step.kind == Kind::array && step.op->meaning == Meaning::loop_result) continue;
-      for (const int stored : plan_.links[step.reads]) {
-        if (stored == count) return true;
-      }
-    }
-    return false;
   }
 
   /// The op for each input of a loop's body.
@@ -212,6 +218,8 @@ class Explainer {
   PlanReader reader_;
   std::vector<std::string> results_;
   bool is_body_;
+  List<bool> is_read_;                    // by stored array: for its elements
+  std::map<int, const Storage*> inputs_;  // by op
 };
 
 WEFT_SHARED std::vector<int> pass_starts(const Program& program) {

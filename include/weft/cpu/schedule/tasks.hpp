@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include <weft/cpu/components/overlay.hpp>
 #include <weft/cpu/loops/nest.hpp>
 #include <weft/cpu/loops/sweep.hpp>
@@ -52,6 +54,11 @@ struct Task {
   int after = -1;              // a task that may throw, which must run before this one stores a result
   int group = -1;
 };
+
+/// For an array that has no memory yet. Tasks look at addresses only to see what overlaps.
+inline std::byte* made_up_address(int array) {
+  return std::bit_cast<std::byte*>(static_cast<std::uintptr_t>(array + 1) << 44U);
+}
 
 struct Tasks {
   Items<Storage> storages;

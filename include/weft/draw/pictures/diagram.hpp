@@ -22,13 +22,13 @@ struct Box {
   double seconds = 0;                ///< With those of its twins.
   bool is_backward = false;
   bool stays_shut = false;
+  bool is_pass = false;
   Hash likeness = 0;  ///< Equal for boxes that differ only in their names and their wiring.
   int ops = 0;
   int parent = -1;
   std::vector<int> children{};  ///< In dependency order.
   std::vector<int> links{};     ///< Those that end at it.
 
-  bool is_pass() const { return look == Look::pass || (look == Look::loop && details.contains("formula")); }
   bool holds_boxes() const { return !children.empty(); }
 };
 
@@ -37,9 +37,11 @@ struct Link {
   int from = -1;  ///< -1 if the link is gone.
   int to = 0;
   Carries carries = Carries::data;
-  std::string label{};     ///< The type and the shape.
-  bool tells_news = true;  ///< They differ from those of what `from` itself reads.
-  int operand = -1;        ///< Which of the title's marks it goes to, if that has several.
+  std::string label{};        ///< The type and the shape.
+  bool tells_news = true;     ///< They differ from those of what `from` itself reads.
+  int operand = -1;           ///< Which of the title's marks it goes to, if that has several.
+  int output = 0;             ///< Of `from`.
+  bool leaves_early = false;  ///< From a block of a run, and not its last.
 };
 
 /// A tree of boxes. The first is the whole picture.
@@ -121,7 +123,10 @@ WEFT_SHARED inline void summarise(Diagram& diagram) {
       const bool moves = is_one_of(function, "reshape transpose expand_dims squeeze flatten");
       own = {};
       if (function.find(' ') == std::string_view::npos || box.look == Look::composite)
-        own = {{moves ? 0 : box.weights.empty() ? 1 : 2, function}};
+        own = {{moves                                                              ? 0
+                : box.weights.empty() || (box.links.empty() && !box.holds_boxes()) ? 1
+                                                                                   : 2,
+                function}};
     } else if (box.holds_boxes() && box.summary.empty()) {
       const int ops = box.ops / box.count;
       box.summary = {ops == 0 ? text(box.children.size(), " values")

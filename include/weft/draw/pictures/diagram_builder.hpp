@@ -50,6 +50,7 @@ class DiagramBuilder {
       if (ops++ == 0) prefix_ = node.path;
       prefix_ = {prefix_.begin(), std::ranges::mismatch(prefix_, node.path).in1};
     }
+    // It counts if enough ops share it, and it is not a scope.
     const std::string_view outermost = prefix_.substr(0, prefix_.find('/'));
     prefix_ = ops < 4 || outermost != prefix_ ? "" : prefix_.substr(0, prefix_.rfind('_') + 1);
   }
@@ -102,6 +103,7 @@ class DiagramBuilder {
 
   WEFT_SHARED static void take_over(SketchScope& scope, Box& box) {
     box.look = scope.look;
+    box.is_pass = scope.is_pass;
     box.stays_shut = scope.stays_shut || scope.look == Look::composite;
     box.title = std::move(scope.title);
     box.lines = std::move(scope.lines);
@@ -162,9 +164,20 @@ class DiagramBuilder {
     const auto take = [&](std::string_view word) {
       box.likeness = mix(box.likeness, std::hash<std::string_view>{}(word));
     };
-    take(node.op);
+    take(node.look == Look::op ? node.op : box.title);
     take(type);
-    std::ranges::for_each(box.lines, take);
+    for (const auto& [key, value] : box.details) {
+      const bool only_names =
+          key.starts_with('_') || key.ends_with("name") || key.starts_with("seed") || key == "node";
+      if (!only_names) take(key), take(value);
+    }
+    for (const Operand& input : node.inputs | std::views::take(2 * most_marks)) {
+      const SketchNode& source = sketch_[input.node];
+      if (source.look == Look::weight && source.value.empty())
+        box.details[source.path] = text("a weight ", source.shape());
+      if (input.carries == Carries::next_turn && source.look == Look::number)
+        box.lines.push_back("then " + source.value);
+    }
     boxes_[position] = add_child(parent, std::move(box));
   }
 
@@ -201,7 +214,8 @@ class DiagramBuilder {
         const auto append = [&](std::string_view word) {
           (label += label.empty() || word.empty() ? "" : " ") += word;
         };
-        if (input.output > 0) append(text(':', input.output));
+        if (input.output > 0)
+          append(text("output ", input.output, source.shape(input.output).empty() ? "" : ","));
         if (node.look != Look::result && input.output == 0 && source.dtype != usual_type_)
           append(source.dtype);
         if (node.look != Look::result) append(source.shape(input.output));
@@ -209,7 +223,7 @@ class DiagramBuilder {
       box.links.push_back(static_cast<int>(diagram_.links.size()));
       diagram_.links.push_back({boxes_[input.node], boxes_[position], input.carries, std::move(label),
                                 input.output > 0 || changes_shape(source),
-                                marks == marks_.end() ? -1 : marks->second[slot]});
+                                marks == marks_.end() ? -1 : marks->second[slot], input.output});
     }
   }
 

@@ -58,8 +58,10 @@ edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", ar
   WEFT_SHARED std::string common_attributes(int box) const {
     const Colours colours = colours_of(diagram_, sheet_, box);
     std::string all = text("id=b", box, " fillcolor=\"", colours.fill, "\" color=\"", colours.line, '"');
-    if (has_tooltips_ && diagram_[box].look != Look::result)
-      all += " tooltip=\"" + escaped(clipped(diagram_[box].path, 400)) + '"';
+    const std::string tip = clipped(diagram_[box].path, 400);
+    // Graphviz expands the escapes of a tooltip twice.
+    if (has_tooltips_ && diagram_[box].look != Look::result && tip.find('\\') == tip.npos)
+      all += " tooltip=\"" + escaped(tip) + '"';
     return all;
   }
 
@@ -70,7 +72,7 @@ edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", ar
                  " style=\"rounded,filled", box.look == Look::group && box.count == 1 ? ",dashed" : "",
                  "\" penwidth=", box.look == Look::loop || box.count > 1 ? 2 : 1,
                  // Arrows come in at the top, and would cross a long caption there.
-                 " labelloc=", box.is_pass() ? 'b' : 't', "]\n");
+                 " labelloc=", box.is_pass ? 'b' : 't', "]\n");
   }
 
   WEFT_SHARED void write_node(int position, bool is_outside) {

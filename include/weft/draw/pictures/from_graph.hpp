@@ -1,7 +1,9 @@
 #pragma once
 
+#include <any>
 #include <mutex>
 
+#include <weft/draw/pictures/node_def_text.hpp>
 #include <weft/draw/pictures/vocabulary.hpp>
 #include <weft/graph/deferred.hpp>
 #include <weft/passes/rewriter.hpp>
@@ -22,6 +24,8 @@ WEFT_SHARED inline SketchNode sketch_node(const NodeRecord& record) {
   } else if (record.info->kind == Kind::input) {
     node.look = record.value || !record.group.empty() ? Look::weight : Look::input;
     node.details = {};
+    if (record.frozen) node.value = elements_text(*record.value);
+    if (!node.value.empty()) node.look = Look::number;
   } else {
     node.told = telling_attributes(record.op, record.attributes);
   }
@@ -34,6 +38,13 @@ WEFT_SHARED inline SketchNode sketch_node(const NodeRecord& record) {
     ++slot;
   }
   return node;
+}
+
+WEFT_SHARED inline Spelled attributes_in_file(const Deferred& op) {
+  const std::any source = op.source();
+  if (const auto* def = std::any_cast<const NodeDef*>(&source)) return attributes_of(**def);
+  if (const auto* node = std::any_cast<const Symbol::Node*>(&source)) return (*node)->attrs;
+  return {};
 }
 
 /// A composite becomes a scope that holds its parts, and so does its gradient.
@@ -73,6 +84,7 @@ WEFT_SHARED inline Sketch sketch_of(const Graph& graph) {
     if (!record.deferred) continue;
     const int first = firsts.try_emplace(record.deferred.get(), node).first->second;
     if (record.result == 0 || first == node) {
+      sketch[node].details = attributes_in_file(*record.deferred);
       translate_op(sketch, node);
       continue;
     }

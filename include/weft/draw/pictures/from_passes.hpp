@@ -16,7 +16,8 @@ WEFT_SHARED inline void add_passes(const std::vector<Pass>& passes, const std::s
     const std::string path = text(outer_scope, "pass ", number);
     SketchScope& scope = sketch.scopes[path] = {.look = pass.body.empty() ? Look::pass : Look::loop,
                                                 .lines = {pass.method, traffic_text(pass)},
-                                                .seconds = pass.duration};
+                                                .seconds = pass.duration,
+                                                .is_pass = true};
     scope.details = {{"formula", pass.formula}, {"temporaries", temporaries_text(pass)}};
     if (!pass.nodes.empty()) {
       scope.lines.insert(scope.lines.begin(), nodes_text(pass.nodes));
@@ -55,6 +56,7 @@ WEFT_SHARED inline Sketch sketch_of(const Explanation& explanation) {
                     .details = op.attributes,
                     .is_backward = op.is_backward};
     for (const int operand : op.operands) node.inputs.push_back({operand});
+    if (op.mapped_axes > 0) node.told.emplace_back("for each item");
     if (op.next >= 0) node.inputs.push_back({op.next, 0, Carries::next_turn});
     if (!op.node.empty()) node.details["node"] = op.node;
     if (op.flops > 0) node.details["flops"] = spell(op.flops);
@@ -89,6 +91,8 @@ WEFT_SHARED inline void share_out_times(const Explanation& profile, Sketch& sket
         node.path.starts_with(node.own_name()))
       found = seconds.find(node.own_name());
     if (found == seconds.end()) continue;
+    // All that an imported loop expands to has the name of its exit.
+    if (node.op == "Exit" && !node.scope().empty()) continue;
     node.seconds = found->second;
     seconds.erase(found);
   }

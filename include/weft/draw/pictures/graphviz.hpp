@@ -21,10 +21,10 @@ WEFT_SHARED inline void expect_drawable(const Sheet& sheet) {
 WEFT_SHARED inline std::string run_graphviz(const std::string& source) {
   const Filtered drawn = run_filter("dot -Tsvg", source);
   if (drawn.succeeded) return drawn.output;
-  fail<FileError>("Graphviz's dot, which lays out .svg and .html, failed: ", excerpt(trimmed(drawn.messages)),
-                  ". Install it with `apt install graphviz`, `brew install graphviz` or `conda install "
-                  "graphviz`, and put "
-                  "it on the PATH. Or write .mmd or .dot, which need nothing.");
+  fail<FileError>(
+      "Graphviz's dot, which lays out .svg and .html, failed: ", excerpt(trimmed(drawn.messages)),
+      ". If it is missing, install it with `apt install graphviz`, `brew install graphviz` or `conda install "
+      "graphviz`, and put it on the PATH. Or write .mmd or .dot, which need nothing.");
 }
 
 }  // namespace weft::detail::pictures

@@ -18,6 +18,7 @@ namespace weft::detail::pictures {
 struct LoopNesting {
   std::map<int, int> innermost;  // by node
   std::map<int, int> outer;      // by loop
+  std::set<int> may_end_early;
 };
 
 WEFT_SHARED inline LoopNesting find_nesting(const Sketch& sketch) {
@@ -34,6 +35,9 @@ WEFT_SHARED inline LoopNesting find_nesting(const Sketch& sketch) {
     }
     if (node.op == Loop::name && !node.inputs.empty()) {
       const int turn = node.inputs[Loop::turn].node;
+      if (std::ssize(node.inputs) > Loop::goes_on &&
+          (node.inputs[Loop::goes_on].node != turn || sketch[node.inputs[Loop::limit].node].value != "-1"))
+        nesting.may_end_early.insert(turn);
       own.erase(own.lower_bound(turn), own.end());
       if (!own.empty()) nesting.outer[turn] = *own.rbegin();
     } else if (node.op.starts_with("Loop") && !node.inputs.empty() &&
@@ -70,7 +74,9 @@ WEFT_SHARED inline void move_into_boxes(Sketch& sketch, const LoopNesting& nesti
       const std::string_view count = node.inputs.empty() ? "" : sketch[node.inputs[0].node].shape();
       const bool is_map = node.details.contains("independent");
       SketchScope& box = sketch.scopes[place.box] = {Look::loop, is_map ? "for each item" : "loop"};
-      if (!count.empty() && count != "?") box.lines = {text(count, is_map ? " items" : " turns")};
+      if (!count.empty() && count != "?")
+        box.lines = {text(nesting.may_end_early.contains(turn) ? "at most " : "", count,
+                          is_map ? " items" : " turns")};
       if (node.details.contains("reversed")) box.lines.emplace_back("from the last to the first");
       node.path = place.box + "/turn";
     } else if (places.contains(turn)) {

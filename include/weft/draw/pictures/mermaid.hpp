@@ -11,10 +11,13 @@ namespace weft::detail::pictures {
 /// code.
 WEFT_SHARED inline std::string mermaid_escaped(std::string_view words) {
   std::string out;
-  for (const char c : words) {
+  for (std::string_view rest = words; !rest.empty(); rest.remove_prefix(1)) {
+    const char c = rest[0];
     const bool is_plain = (c & 0x80) != 0 || is_ascii_letter(c) || is_ascii_digit(c) || c == ' ' ||
                           c == ',' || c == '=' || c == '(' || c == ')';
     is_plain ? void(out += c) : void(out += text('#', int{c}, ';'));
+    // These mean math, an icon and a line break even as codes. An invisible word joiner parts them.
+    if (rest.starts_with("$$") || rest.starts_with(":fa-") || rest.starts_with("\\n")) out += "\xE2\x81\xA0";
   }
   return out;
 }

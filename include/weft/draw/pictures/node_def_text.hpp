@@ -17,18 +17,26 @@ WEFT_SHARED inline std::string shape_text(const TensorShapeProto* shape) {
   return extents_text(extents);
 }
 
-/// Empty unless it is a few numbers, or one string.
-WEFT_SHARED inline std::string elements_text(const TensorProto& proto) try {
-  constexpr Index most = 6;
-  const auto shape = known_shape(&proto.tensor_shape);
-  if (!shape || shape->size() > 1 || element_count(*shape) > most) return "";
-  if (proto.string_val.size() == 1 && shape->empty()) return '"' + proto.string_val[0] + '"';
-  const Tensor tensor = to_tensor(proto);
+inline bool is_few(const Shape& shape) { return shape.size() <= 1 && element_count(shape) <= 6; }
+
+/// Empty unless it is a scalar, or a few integers. Floats with an axis are weights.
+WEFT_SHARED inline std::string elements_text(const Tensor& tensor) {
+  if (!tensor.defined() || !is_few(tensor.shape()) || tensor.dtype() > DType::boolean ||
+      (is_floating(tensor.dtype()) && !tensor.shape().empty()))
+    return "";
   const std::string all = visit_dtype(tensor.dtype(), [&]<class T>(T) {
     return joined_text(std::span(tensor.data<T>(), static_cast<std::size_t>(tensor.size())), ", ",
                        [](T element) { return brief_value(spell(element)); });
   });
-  return shape->empty() ? all : '(' + all + ')';
+  return tensor.shape().empty() ? all : '(' + all + ')';
+}
+
+/// The same, or one string.
+WEFT_SHARED inline std::string elements_text(const TensorProto& proto) try {
+  const auto shape = known_shape(&proto.tensor_shape);
+  if (!shape || !is_few(*shape)) return "";
+  return proto.string_val.size() == 1 && shape->empty() ? '"' + proto.string_val[0].substr(0, 100) + '"'
+                                                        : elements_text(to_tensor(proto));
 } catch (const Error&) {
   return "";
 }

@@ -90,7 +90,8 @@ WEFT_SHARED inline OpWords words_for(const Sketch& sketch, const SketchNode& nod
   const bool is_ordered =
       sign != nullptr ? !sign->commutes : is_one_of(node.op, "Where Pow MatMul Atan2 Gather Solve");
   const auto same_source = [&](std::size_t slot) {
-    return node.inputs[slot].node == node.inputs[marked[0]].node;
+    return node.inputs[slot].node == node.inputs[marked[0]].node &&
+           node.inputs[slot].output == node.inputs[marked[0]].output;
   };
   const bool numbers_marks =
       is_ordered && marked.size() <= most_marks && !std::ranges::all_of(marked, same_source);

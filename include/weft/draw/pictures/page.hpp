@@ -57,7 +57,7 @@ class Page {
   }
 
  private:
-  static constexpr std::size_t most_page_boxes = 200'000;
+  static constexpr std::size_t most_page_boxes = 100'000;
   static constexpr int boxes_on_inner_sheets = 24;
 
   /// Without its comments and titles, which hold only Graphviz's own names for the boxes.

@@ -158,7 +158,7 @@ function search() {
   const hits = [];
   for (const [id, box] of Object.entries(view.boxes).slice(1)) {
     const name = [box.path, ...box.twins].find(matches);
-    const others = [box.title, box.name, ...box.lines, ...box.details.map(entry => entry[1])];
+    const others = [box.title, box.name, ...box.lines, ...box.details.flat()];
     if (name || others.some(matches)) hits.push({id, name: name || fullNameOf(id), isNamed: !!name});
   }
   hits.sort((a, b) => b.isNamed - a.isNamed || a.name.length - b.name.length);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <span>
 #include <vector>
@@ -19,6 +20,7 @@ class RepeatFolder {
         order_(diagram.subtree(0)),
         places_(diagram.size()),
         stands_for_(diagram.size(), -1),
+        early_in_(diagram.size()),
         steps_left_(steps_per_box * Index{diagram.size()}) {
     for (int at = static_cast<int>(order_.size()) - 1; at >= 0; --at) {
       const int box = order_.begin()[at];
@@ -33,6 +35,11 @@ class RepeatFolder {
       if (diagram_[scope].look != Look::composite) fold_children(scope, pending);
     }
     for (Link& link : diagram_.links) {
+      // That the backward half reads every block goes without saying.
+      const Range run = link.from < 0 ? Range{} : early_in_[link.from];
+      const int reader = places_[link.to].first;
+      link.leaves_early =
+          run.count > 0 && (reader < run.first || reader >= run.end()) && !diagram_[link.to].is_backward;
       while (link.from >= 0 && stands_for_[link.from] >= 0) link.from = stands_for_[link.from];
     }
     for (int index = 0; Link & link : diagram_.links) {
@@ -140,15 +147,33 @@ class RepeatFolder {
     }
     const Range before = block_of(run, block - 1), now = block_of(run, block);
     if (before.count != now.count || (steps_left_ -= now.count) < 0) return false;
+    std::map<int, int> entries;
     for (int at = 0; at < now.count; ++at) {
       const Box& old = diagram_[order_.begin()[before.first + at]];
       const Box& copy = diagram_[order_.begin()[now.first + at]];
-      const auto wired_alike = [&](int a, int b) { return offset_in(before, a) == offset_in(now, b); };
+      const auto wired_alike = [&](int a, int b) { return is_next_copy(run, block, a, b, entries); };
       if (old.look != copy.look || old.children.size() != copy.children.size() ||
           !std::ranges::equal(old.links, copy.links, wired_alike))
         return false;
     }
     return handed_on(run, block) > 0;
+  }
+
+  /// Whether the link `copy` is to a block what `old` is to the one before. `entries` notes what the first
+  /// block reads where the others read the one before them.
+  WEFT_SHARED bool is_next_copy(const Run& run, int block, int old, int copy,
+                                std::map<int, int>& entries) const {
+    const Range first = block_of(run, 0), so_far{first.first, first.count * (block + 1)};
+    const Link &a = diagram_.link(old), &b = diagram_.link(copy);
+    const int old_source = offset_in(so_far, old), source = offset_in(so_far, copy);
+    if (a.from < 0 || b.from < 0) return a.from == b.from;
+    if (old_source >= 0) return source == old_source + first.count && a.output == b.output;
+    if (source >= 0)
+      return block == 1 && source < first.count &&
+             entries.try_emplace(source, a.from).first->second == a.from;
+    // Each block may have a source of its own, but not one that its title would name.
+    return a.from == b.from ||
+           (diagram_[a.from].look == Look::op && diagram_[a.from].likeness == diagram_[b.from].likeness);
   }
 
   /// How many boxes of the block before it a block reads.
@@ -177,6 +202,7 @@ class RepeatFolder {
         const int source = offset_in(whole, index);
         if (source >= 0 && (block > 0 || source >= first.count)) link.from = -1;
       }
+      if (block + 1 < run.count) early_in_[box] = whole;
       if (block == 0) continue;
       Box& twin = diagram_[stands_for_[box] = order_.begin()[at - block * first.count]];
       Box& copy = diagram_[box];
@@ -197,6 +223,7 @@ class RepeatFolder {
   std::vector<int> order_;  // as `subtree` gives them
   List<Range> places_;      // by box: where it and all that it holds lie in that
   List<int> stands_for_;    // by box
+  List<Range> early_in_;    // by box: the places of a run that goes on after its block
   std::vector<int> siblings_;
   Index steps_left_;
 };

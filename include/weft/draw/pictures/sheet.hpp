@@ -33,9 +33,11 @@ struct Sheet {
   std::map<int, std::vector<std::string>> notes{};  ///< By box: the arrows that are left out.
   double most_seconds = 0;                          ///< Of a box that shows its heat.
 
-  /// Nothing in a pass has a time of its own. In any other open box, the children have the colours.
+  /// An open box leaves the colours to its children, unless they hold little of its time, as in a pass.
   bool shows_heat(const Diagram& diagram, int box) const {
-    return !open.contains(box) || diagram[box].is_pass();
+    double held = 0;
+    for (const int child : diagram[box].children) held += diagram[child].seconds;
+    return !open.contains(box) || held < diagram[box].seconds / 2;
   }
 };
 
@@ -145,12 +147,15 @@ class ArrowFinder {
     const int from = shown_as(link.from), to = shown_as(link.to);
     if (from < 0 || to < 0 || (from == to && (link.carries != Carries::next_turn || to != link.to))) return;
     const int mark = to == link.to ? link.operand : -1;
-    const auto [known, is_new] =
-        arrows_.try_emplace({from, to, mark, link.carries == Carries::next_turn}, sheet_.arrows.size());
+    const auto [known, is_new] = arrows_.try_emplace({from, to, mark, from == link.from ? link.output : 0,
+                                                      link.carries == Carries::next_turn, link.leaves_early},
+                                                     sheet_.arrows.size());
     if (is_new) sheet_.arrows.push_back({from, to, link.carries, mark < 0 ? "" : operand_mark(mark)});
     Arrow& arrow = sheet_.arrows[known->second];
     if (link.carries == Carries::data) arrow.carries = Carries::data;
     if (is_new && link.carries == Carries::next_turn) arrow.label = "next turn";
+    if (is_new && link.leaves_early)
+      arrow.label += arrow.label.empty() ? "from an earlier block" : " from an earlier block";
     // Of the arrows that carry one value, the first has its shape, unless that can be read further up.
     if (is_new && !link.label.empty() && (link.tells_news || from != link.from || sheet_.root != 0) &&
         labelled_.emplace(from, link.label).second)
@@ -162,7 +167,7 @@ class ArrowFinder {
   std::vector<int> inside_;
   std::set<int> ancestors_;
   std::unordered_map<int, int> shown_as_;
-  std::map<std::tuple<int, int, int, bool>, std::size_t> arrows_;
+  std::map<std::tuple<int, int, int, int, bool, bool>, std::size_t> arrows_;
   std::set<std::pair<int, std::string_view>> labelled_;
   std::set<int> unseen_;
 };

@@ -14,8 +14,7 @@
 // A picture is made in three steps.
 //
 // 1. A Graph, a file or an Explanation becomes a *Sketch*: a flat list of nodes in weft's own vocabulary.
-// What
-//    tells a reader nothing is then taken out of it (tidying.hpp).
+//    What tells a reader nothing is then taken out of it (tidying.hpp).
 // 2. That becomes a *Diagram*: a tree of boxes with their words, in which repeats are folded and no box has
 //    too many children.
 // 3. A *Sheet* is as much of the tree as is shown at once. Graphviz or Mermaid lays it out.
@@ -75,6 +74,7 @@ struct SketchScope {
   Spelled details{};
   double seconds = 0;       ///< Beyond those of its nodes.
   bool stays_shut = false;  ///< Unless a depth is given.
+  bool is_pass = false;     ///< It may be a loop too.
 };
 
 /// More inputs or results than this do not each get a box among the outermost.

@@ -47,7 +47,7 @@ WEFT_SHARED inline Caption caption_of(const Diagram& diagram, const Sheet& sheet
     }
     if (!sheet.open.contains(position)) add(box.weights), add(box.summary);
     if (const auto notes = sheet.notes.find(position); notes != sheet.notes.end()) add(notes->second);
-    if (box.seconds > (box.is_pass() ? 0 : diagram[0].seconds / 200))
+    if (box.seconds > (box.is_pass ? 0 : diagram[0].seconds / 200))
       lines.push_back(time_text(box.seconds, diagram[0].seconds));
   }
   caption.heading = clipped(caption.heading);

@@ -88,6 +88,10 @@ WEFT_SHARED inline void bypass_copies(Sketch& sketch, const std::vector<int>& or
   for (SketchNode& node : sketch.nodes) redirect(node);
 }
 
+inline bool gives_shape(const SketchNode& node) {
+  return is_one_of(node.op, "Shape ShapeN Size Rank BroadcastGradientArgs shape_array size_array");
+}
+
 /// Other frameworks compute shapes as small arrays of integers.
 WEFT_SHARED inline void mark_computed_shapes(Sketch& sketch, const std::vector<int>& order) {
   List<bool> is_shape(sketch.size(), false);
@@ -99,13 +103,12 @@ WEFT_SHARED inline void mark_computed_shapes(Sketch& sketch, const std::vector<i
              input.carries == Carries::control;
     };
     if (node.look != Look::op) continue;
-    is_shape[position] =
-        is_one_of(node.op, "Shape ShapeN Size Rank BroadcastGradientArgs shape_array size_array") ||
-        ((node.op == "Range" || is_one_of(node.dtype, "int32 int64")) &&
-         std::ranges::any_of(node.inputs, comes_from_shape) &&
-         std::ranges::all_of(node.inputs, may_give_shape));
+    is_shape[position] = gives_shape(node) || ((node.op == "Range" || is_one_of(node.dtype, "int32 int64")) &&
+                                               std::ranges::any_of(node.inputs, comes_from_shape) &&
+                                               std::ranges::all_of(node.inputs, may_give_shape));
     for (Operand& input : node.inputs) {
-      if (!is_shape[position] && is_shape[input.node]) input.carries = Carries::shape;
+      // What is cast is about to be computed with.
+      if (!is_shape[position] && is_shape[input.node] && node.op != "Cast") input.carries = Carries::shape;
     }
   }
 }
