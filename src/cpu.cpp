@@ -6,7 +6,7 @@
 #include <weft/cpu/ops/products_impl.hpp>
 #include <weft/cpu/schedule/explain_impl.hpp>
 #include <weft/cpu/schedule/program_cache_impl.hpp>
-#include <weft/explain/explanation_impl.hpp>
+#include <weft/explain/report_impl.hpp>
 #include <weft/plan/arguments_impl.hpp>
 
 namespace weft::detail::inline WEFT_ISA {

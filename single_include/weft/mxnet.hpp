@@ -1854,6 +1854,7 @@ class ImportedOp final : public ImportedOpBase {
       : ImportedOpBase(own.op, limits), converters(table), node(std::move(own)) {}
 
   bool is_supported() const { return converters.contains(node.op); }
+  std::any source() const override { return &node; }
   std::size_t data_count() const override { return node.inputs.size() - unread.size(); }
 
   Values expand(Expansion& expansion, const Values& operands) const override {

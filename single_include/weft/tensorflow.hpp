@@ -2424,6 +2424,7 @@ class ImportedOp final : public ImportedOpBase {
   ImportedOp(std::shared_ptr<const Context> shared, std::shared_ptr<const Statement> own)
       : ImportedOpBase(own->node.op, shared->limits), context(std::move(shared)), statement(std::move(own)) {}
 
+  std::any source() const override { return &statement->node; }
   std::size_t data_count() const override { return statement->data_count(); }
 
   Values expand(Expansion& expansion, const Values& given) const override {

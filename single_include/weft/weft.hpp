@@ -193,7 +193,7 @@ constexpr auto report_host_only() {
 }
 
 /// A mistake in a Graph, whose types are known only at run time.
-constexpr const char* explain(Mistake mistake) {
+constexpr const char* sentence_for(Mistake mistake) {
   switch (mistake) {
     case Mistake::mixed_types: return "the operands have different element types";
     case Mistake::fraction_with_integers: return "a floating-point scalar cannot join integers";
@@ -4583,3013 +4583,23 @@ WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
   }
 // The rest.
 
-// ---- weft/draw/dot.hpp
+// ---- weft/draw/picture.hpp
 
-#include <filesystem>
-#include <string>
-
-// ---- weft/interchange/tensorflow/format/graph_def.hpp
-
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
-
-// ---- weft/interchange/tensorflow/format/data_type.hpp
-
-#include <cstdint>
-#include <string>
-#include <string_view>
-
-// ---- weft/io/protobuf/members.hpp
-
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
-
-// ---- weft/io/strings.hpp
-
-#include <charconv>
-#include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
-
-// Text in files: classes of characters that ignore the locale, UTF-8, splitting, and quoting for messages.
-namespace weft::detail {
-
-constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
-constexpr bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-constexpr std::string_view without_byte_order_mark(std::string_view text) {
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
-}
-
-struct CodePoint {
-  char32_t value = 0;
-  std::size_t size = 0;  ///< in bytes; 0 if they are not UTF-8
-};
-
-/// The first character of `text`, which is not empty.
-constexpr CodePoint first_code_point(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return {};
-  char32_t value = lead & (0x7FU >> size);
-  for (std::size_t i = 1; i < size; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0) != 0x80) return {};
-    value = value << 6 | (next & 0x3FU);
-  }
-  const bool overlong = value < (size == 4 ? 0x10000U : size == 3 ? 0x800U : 0x80U);
-  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
-  return {value, size};
-}
-
-inline void append_hex(std::string& out, char32_t value, int digits) {
-  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 15];
-}
-
-inline void append_utf8(std::string& out, char32_t value) {
-  const int trailing = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
-  out += static_cast<char>((trailing == 0 ? 0U : 0xFF80U >> trailing) | value >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
-}
-
-/// Appends a string literal of printable ASCII, which protobuf's text format and C++ read alike.
-inline void append_string_literal(std::string& out, std::string_view bytes) {
-  out += '"';
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c == '"' || c == '\\') {
-      out += {'\\', c};
-    } else if (c == '\n') {
-      out += "\\n";
-    } else if (byte >= 0x20 && byte < 0x7F) {
-      out += c;
-    } else {
-      out += '\\';
-      for (const int shift : {6, 3, 0}) out += static_cast<char>('0' + ((byte >> shift) & 7));
-    }
-  }
-  out += '"';
-}
-
-constexpr std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_ascii_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_ascii_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
-/// Removes from `text` what precedes the first `separator`, or all of it, and returns that.
-constexpr std::string_view take_until(std::string_view& text, std::string_view separator) {
-  const std::string_view first = text.substr(0, text.find(separator));
-  text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
-  return first;
-}
-
-/// The number that is all of `text`, if it is one that fits.
-template <class T>
-std::optional<T> parse_number(std::string_view text) {
-  T number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
-/// What `spell` makes of each item, with `separator` between them.
-std::string joined_text(const auto& items, std::string_view separator, auto spell) {
-  std::string out;
-  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
-  return out;
-}
-
-/// Whether `word` is in a list of words that single spaces separate.
-constexpr bool is_one_of(std::string_view word, std::string_view words) {
-  while (!words.empty()) {
-    if (take_until(words, " ") == word) return true;
-  }
-  return false;
-}
-
-/// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
-inline std::string printable(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const auto [value, size] = first_code_point(text);
-    const bool shown = size > 0 && value >= 0x20 && (value < 0x7F || value >= 0xA0) && (value | 1) != 0xFFFF;
-    if (shown) {
-      out += text.substr(0, size);
-    } else {
-      out += "\\x";
-      append_hex(out, static_cast<unsigned char>(text[0]), 2);
-    }
-    text.remove_prefix(shown ? size : 1);
-  }
-  return out;
-}
-
-/// Text from a file, as an error message shows it.
-inline std::string excerpt(std::string_view text) {
-  constexpr std::size_t longest = 120;
-  return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
-}
-
-}  // namespace weft::detail
-
-// What the struct of a protobuf message is made of, besides standard types.
-namespace weft::detail {
-
-/// Used like `std::optional`, but holds its value on the heap: it is small, and `T` may be incomplete.
-template <class T>
-class Box {
- public:
-  using value_type = T;
-
-  Box() = default;
-  Box(T value) : value_(new T(std::move(value))) {}  // NOLINT(google-explicit-constructor): as std::optional
-  Box(const Box& other) : value_(other ? new T(*other) : nullptr) {}
-  Box(Box&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
-  ~Box() { reset(); }
-
-  Box& operator=(Box other) noexcept {
-    std::swap(value_, other.value_);
-    return *this;
-  }
-
-  explicit operator bool() const { return value_ != nullptr; }
-  bool has_value() const { return value_ != nullptr; }
-  T& operator*() { return *value_; }
-  const T& operator*() const { return *value_; }
-  T* operator->() { return value_; }
-  const T* operator->() const { return value_; }
-
-  const T& value() const {
-    if (value_ == nullptr) fail<ValueError>("the field is not set");
-    return *value_;
-  }
-
-  T& emplace() {
-    reset();
-    value_ = new T;
-    return *value_;
-  }
-
-  void reset() {
-    if (value_ != nullptr) destroy(std::exchange(value_, nullptr));
-  }
-
-  bool operator==(const Box& other) const { return *this && other ? **this == *other : !*this && !other; }
-
- private:
-  /// Out of line, or each message's destructor would hold those of all the messages in it.
-  WEFT_NOINLINE static void destroy(T* value) { delete value; }
-
-  T* value_ = nullptr;
-};
-
-/// What a message needs besides its members to be written back as it was read.
-struct UnknownFields {
-  Box<std::string> bytes{};       ///< the encoded fields that have no member
-  bool message_was_read = false;  ///< to protobuf, an empty message is not an absent one
-
-  bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
-};
-
-/// Defines an enum, and `enumerators_of`, which gives the text between its braces.
-#define WEFT_PROTO_ENUM(Enum, ...)                \
-  enum class Enum : std::int32_t { __VA_ARGS__ }; \
-  constexpr std::string_view enumerators_of(Enum) { return #__VA_ARGS__; }
-
-struct Enumerator {
-  std::string_view name{};  ///< empty for none
-  std::int32_t number = -1;
-};
-
-/// The enumerator with a given name or number in such a text. In "A, B, C = 10, D", B is 1 and D is 11.
-template <class Key>
-Enumerator find_enumerator(std::string_view list, Key Enumerator::* key, Key wanted) {
-  for (Enumerator each; !list.empty();) {
-    std::string_view entry = take_until(list, ", ");
-    each.name = take_until(entry, " = ");
-    each.number = parse_number<std::int32_t>(entry).value_or(each.number + 1);
-    if (each.*key == wanted) return each;
-  }
-  return {};
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-
-/// TensorFlow's element types. The `_REF` form of a type is its number plus 100.
-WEFT_PROTO_ENUM(DataType, DT_INVALID, DT_FLOAT, DT_DOUBLE, DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_STRING,
-                DT_COMPLEX64, DT_INT64, DT_BOOL, DT_QINT8, DT_QUINT8, DT_QINT32, DT_BFLOAT16, DT_QINT16,
-                DT_QUINT16, DT_UINT16, DT_COMPLEX128, DT_HALF, DT_RESOURCE, DT_VARIANT, DT_UINT32, DT_UINT64,
-                DT_FLOAT8_E5M2, DT_FLOAT8_E4M3FN, DT_FLOAT8_E4M3FNUZ, DT_FLOAT8_E4M3B11FNUZ,
-                DT_FLOAT8_E5M2FNUZ, DT_INT4, DT_UINT4, DT_FLOAT_REF = 101, DT_DOUBLE_REF, DT_INT32_REF,
-                DT_UINT8_REF, DT_INT16_REF, DT_INT8_REF, DT_STRING_REF, DT_COMPLEX64_REF, DT_INT64_REF,
-                DT_BOOL_REF, DT_QINT8_REF, DT_QUINT8_REF, DT_QINT32_REF, DT_BFLOAT16_REF, DT_QINT16_REF,
-                DT_QUINT16_REF, DT_UINT16_REF, DT_COMPLEX128_REF, DT_HALF_REF, DT_RESOURCE_REF,
-                DT_VARIANT_REF, DT_UINT32_REF, DT_UINT64_REF, DT_FLOAT8_E5M2_REF, DT_FLOAT8_E4M3FN_REF,
-                DT_FLOAT8_E4M3FNUZ_REF, DT_FLOAT8_E4M3B11FNUZ_REF, DT_FLOAT8_E5M2FNUZ_REF, DT_INT4_REF,
-                DT_UINT4_REF)
-
-namespace detail {
-
-inline std::string data_type_name(DataType type) {
-  const auto number = static_cast<std::int32_t>(type);
-  const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
-  return name.empty() ? text("DataType ", number) : std::string(name);
-}
-
-}  // namespace detail
-
-}  // namespace weft
-
-// TensorFlow's messages as plain structs, under TensorFlow's names. A `Box` is used like a `std::optional`.
-// Fields that have no member here, such as debug information, travel in `unknown_fields`.
-namespace weft {
-
-/// With no `dim` and a known rank, a scalar.
-struct TensorShapeProto {
-  struct Dim {
-    std::int64_t size{};  ///< -1 if unknown
-    std::string name{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const Dim&) const = default;
-  };
-
-  std::vector<Dim> dim{};
-  bool unknown_rank{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const TensorShapeProto&) const = default;
-};
-
-/// See `to_tensor` and `to_tensor_proto`.
-struct TensorProto {
-  DataType dtype{};
-  TensorShapeProto tensor_shape{};
-  std::string tensor_content{};
-  std::vector<float> float_val{};
-  std::vector<double> double_val{};
-  std::vector<std::int32_t> int_val{};
-  std::vector<std::string> string_val{};
-  std::vector<std::int64_t> int64_val{};
-  std::vector<std::uint8_t> bool_val{};
-  std::vector<std::int32_t> half_val{};
-  std::vector<std::uint32_t> uint32_val{};
-  std::vector<std::uint64_t> uint64_val{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const TensorProto&) const = default;
-};
-
-struct ListValue;
-struct NameAttrList;
-
-/// Set one member: `AttrValue{.i = 3}`.
-struct AttrValue {
-  detail::Box<ListValue> list{};
-  std::optional<std::string> s{};
-  std::optional<std::int64_t> i{};
-  std::optional<float> f{};
-  std::optional<bool> b{};
-  std::optional<DataType> type{};
-  detail::Box<TensorShapeProto> shape{};
-  detail::Box<TensorProto> tensor{};
-  detail::Box<std::string> placeholder{};
-  detail::Box<NameAttrList> func{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const AttrValue&) const = default;
-};
-
-/// A function's name, with values for its attributes.
-struct NameAttrList {
-  std::string name{};
-  std::map<std::string, AttrValue> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const NameAttrList&) const = default;
-};
-
-struct ListValue {
-  std::vector<std::string> s{};
-  std::vector<std::int64_t> i{};
-  std::vector<float> f{};
-  std::vector<std::uint8_t> b{};
-  std::vector<DataType> type{};
-  std::vector<TensorShapeProto> shape{};
-  std::vector<TensorProto> tensor{};
-  std::vector<NameAttrList> func{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const ListValue&) const = default;
-};
-
-struct NodeDef {
-  std::string name{};
-  std::string op{};
-  std::vector<std::string> input{};  ///< `a` is a's first output, `a:1` its second, and `^a` a control edge
-  std::string device{};
-  std::map<std::string, AttrValue> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const NodeDef&) const = default;
-};
-
-/// The signature of an op or a function.
-struct OpDef {
-  struct ArgDef {
-    std::string name{};
-    DataType type{};
-    std::string type_attr{};
-    std::string number_attr{};
-    std::string type_list_attr{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const ArgDef&) const = default;
-  };
-
-  struct AttrDef {
-    std::string name{};
-    std::string type{};
-    AttrValue default_value{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const AttrDef&) const = default;
-  };
-
-  std::string name{};
-  std::vector<ArgDef> input_arg{};
-  std::vector<ArgDef> output_arg{};
-  std::vector<AttrDef> attr{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const OpDef&) const = default;
-};
-
-struct FunctionDef {
-  OpDef signature{};
-  std::vector<NodeDef> node_def{};
-  std::map<std::string, std::string> ret{};
-  std::map<std::string, AttrValue> attr{};
-  std::map<std::string, std::string> control_ret{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const FunctionDef&) const = default;
-};
-
-struct FunctionDefLibrary {
-  std::vector<FunctionDef> function{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const FunctionDefLibrary&) const = default;
-};
-
-struct VersionDef {
-  std::int32_t producer{};
-  std::int32_t min_consumer{};
-  std::vector<std::int32_t> bad_consumers{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const VersionDef&) const = default;
-};
-
-namespace detail {
-
-/// The nodes that TensorFlow runs to load a model, as the meta graph or SavedModel around a graph names them.
-/// They travel with a graph that is read, but are no part of its message.
-struct LoadingOps {
-  std::string restore_op{};
-  std::string init_op{};
-  bool operator==(const LoadingOps& /*other*/) const { return true; }
-};
-
-}  // namespace detail
-
-struct GraphDef {
-  std::vector<NodeDef> node{};
-  FunctionDefLibrary library{};
-  VersionDef versions{};
-  detail::UnknownFields unknown_fields{};
-  detail::LoadingOps loading{};
-  bool operator==(const GraphDef&) const = default;
-};
-
-}  // namespace weft
-
-namespace weft {
-
-/// Graphviz source: scopes as clusters, stated shapes on the edges, control edges dashed.
-WEFT_SHARED std::string to_dot(const GraphDef& graph);
-
-WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& graph);
-
-}  // namespace weft
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/draw/dot_impl.hpp
-
-#include <cstddef>
-#include <map>
-#include <string_view>
-#include <utility>
-#include <vector>
-
-// ---- weft/interchange/tensorflow/format/graph_index.hpp
-
-#include <cstddef>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-#include <vector>
-
-// Ways to look into NodeDefs, shared by everything that inspects or draws them.
-namespace weft::detail {
-
-/// An entry of `NodeDef::input`, taken apart.
-struct InputName {
-  std::string_view node;
-  std::size_t output = 0;
-  bool is_control = false;
-};
-
-inline InputName split_input(std::string_view input) {
-  if (input.starts_with('^')) return {input.substr(1), 0, true};
-  const std::size_t colon = input.rfind(':');
-  if (colon == std::string_view::npos) return {input};
-  const auto output = parse_number<std::size_t>(input.substr(colon + 1));
-  return output ? InputName{input.substr(0, colon), *output} : InputName{input};
-}
-
-/// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
-class NodeIndex {
- public:
-  WEFT_SHARED explicit NodeIndex(const std::vector<NodeDef>& nodes) {
-    positions_.reserve(nodes.size());
-    for (std::size_t position = 0; position < nodes.size(); ++position)
-      positions_.try_emplace(nodes[position].name, position);
-  }
-
-  WEFT_SHARED std::optional<std::size_t> find(std::string_view name) const {
-    const auto found = positions_.find(name);
-    return found == positions_.end() ? std::nullopt : std::optional(found->second);
-  }
-
- private:
-  std::unordered_map<std::string_view, std::size_t> positions_;
-};
-
-/// An attribute, or an empty value if the node lacks it.
-WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
-  static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
-  const auto found = node.attr.find(key);
-  return found == node.attr.end() ? *none : found->second;
-}
-
-/// A symbol's attributes as the one string, `param`, that TensorBoard shows, such as
-/// `{ axis : 1 , keepdims : True }`.
-WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
-  std::string param;
-  for (const auto& [key, value] : attrs)
-    param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';
-  return param + '}';
-}
-
-/// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
-void for_each_param(const NodeDef& node, const auto& visit) {
-  const auto& param = attr_of(node, "param").s;
-  if (!param || param->size() < 2) return;
-  for (std::string_view rest = std::string_view(*param).substr(1, param->size() - 2); !rest.empty();) {
-    std::string_view entry = take_until(rest, " , ");
-    const std::string_view key = trimmed(take_until(entry, " : "));
-    visit(key, trimmed(entry));
-  }
-}
-
-/// One of those values; empty if it is not there.
-inline std::string_view param_of(const NodeDef& node, std::string_view key) {
-  std::string_view found;
-  for_each_param(node, [&](std::string_view each, std::string_view value) {
-    found = each == key && found.empty() ? value : found;
-  });
-  return found;
-}
-
-/// The numbers of `(3, 3)`, `[3,3,]`, `(3L, 3L)` or `3`; nothing if it holds anything else.
-inline std::optional<Dims> parse_tuple(std::string_view text) {
-  if (text.find_first_of("([") == 0 && text.size() >= 2) text = text.substr(1, text.size() - 2);
-  Dims numbers;
-  while (!trimmed(text).empty()) {
-    std::string_view digits = trimmed(take_until(text, ","));
-    if (digits.ends_with('L')) digits.remove_suffix(1);
-    const auto number = parse_number<Index>(digits);
-    if (!number || numbers.size() == max_rank) return std::nullopt;
-    numbers.push_back(*number);
-  }
-  return numbers;
-}
-
-/// The shape that a node states for an output, in `_output_shapes` or as a Const; null if it states none.
-inline const TensorShapeProto* stated_shape(const NodeDef& node, std::size_t output) {
-  const auto& list = attr_of(node, "_output_shapes").list;
-  if (list && output < list->shape.size() && !list->shape[output].unknown_rank) return &list->shape[output];
-  const auto& value = attr_of(node, "value").tensor;
-  return node.op == "Const" && output == 0 && value ? &value->tensor_shape : nullptr;
-}
-
-/// Whether the node stands for a value that comes from outside or is stored: it computes nothing.
-inline bool is_source_op(std::string_view op) {
-  return is_one_of(op, "null Placeholder Const Variable VariableV2 VarHandleOp");
-}
-
-}  // namespace weft::detail
-
-// ---- weft/io/file.hpp
-
-#include <cstddef>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-// ---- weft/io/atomic_file.hpp
-
-#include <algorithm>
-#include <cerrno>
-#include <cstdint>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-// ---- weft/io/file_identity.hpp
-
-#include <cerrno>
-#include <cstdio>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-
-#if !defined(_WIN32)
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#endif
-#if defined(__linux__)
-#include <sys/xattr.h>
-#endif
-
-// What an ordinary write keeps of a file, and a rename over it would lose: its owner, its permissions, its
-// extended attributes and its other names.
-namespace weft::detail {
-
-/// For a file or a directory that exists. If not, `errno` tells why.
-inline bool may_write(const std::filesystem::path& path) {
-#if defined(_WIN32)
-  std::error_code ignored;
-  errno = EACCES;
-  return (std::filesystem::status(path, ignored).permissions() & std::filesystem::perms::owner_write) !=
-         std::filesystem::perms::none;
-#else
-  return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
-#endif
-}
-
-#if defined(__linux__)
-/// The access control list is among them. Security labels are left out, since the system sets those itself.
-inline bool copy_extended_attributes(const char* from, int to) {
-  fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
-  constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names
-  std::string names(largest, '\0');
-  std::string value(largest, '\0');
-  const ssize_t size = listxattr(from, names.data(), largest);
-  if (size < 0) return errno == ENOTSUP;
-  for (const char* name = names.data(); name < names.data() + size;
-       name += std::string_view(name).size() + 1) {
-    if (std::string_view(name).starts_with("security.")) continue;
-    const ssize_t length = getxattr(from, name, value.data(), largest);
-    if (length < 0 || fsetxattr(to, name, value.data(), static_cast<std::size_t>(length), 0) != 0)
-      return false;
-  }
-  return true;
-}
-#endif
-
-/// Makes a new, private file fit to take the place of `old`. False if it cannot be.
-inline bool take_identity([[maybe_unused]] std::FILE* file,
-                          [[maybe_unused]] const std::filesystem::path& old) {
-#if defined(_WIN32)
-  return true;
-#else
-  const int descriptor = fileno(file);
-  struct stat wanted{};
-  struct stat own{};
-  if (stat(old.c_str(), &wanted) != 0) return errno == ENOENT;
-  if (fstat(descriptor, &own) != 0 || wanted.st_nlink > 1) return false;
-  const bool has_owner = own.st_uid == wanted.st_uid && own.st_gid == wanted.st_gid;
-  if (!has_owner && fchown(descriptor, wanted.st_uid, wanted.st_gid) != 0) return false;
-#if defined(__linux__)
-  if (!copy_extended_attributes(old.c_str(), descriptor)) return false;
-#endif
-  return own.st_mode == wanted.st_mode || fchmod(descriptor, wanted.st_mode & 0777) == 0;
-#endif
-}
-
-}  // namespace weft::detail
-
-// ---- weft/io/open_file.hpp
-
-#include <bit>
-#include <cerrno>
-#include <chrono>
-#include <cstddef>
-#include <cstdint>
-#include <cstdio>
-#include <filesystem>
-#include <string>
-#include <string_view>
-#include <system_error>
-#include <utility>
-
-#if defined(_WIN32)
-#include <io.h>
-#else
-#include <fcntl.h>
-#include <unistd.h>
-#endif
-
-namespace weft::detail {
-
-static_assert(std::endian::native == std::endian::little, "weft's file formats need a little-endian machine");
-
-/// An open file. Every failure is a FileError that names it.
-class File {
- public:
-  enum class Access : std::uint8_t { read, update, create, create_private };
-
-  /// For reading.
-  explicit File(const std::filesystem::path& path) : path_(path) {
-    std::error_code ignored;
-    if (std::filesystem::is_directory(path, ignored)) fail<FileError>(path.string(), ": is a directory");
-    stream_ = open(path, Access::read);
-    if (stream_ == nullptr) fail_to("open");
-  }
-
-  /// For writing. With `update` it opens the existing file `stem`. Otherwise it makes a new file, named
-  /// `stem` and a number that is free, which with `create_private` only its owner can read. Errors name
-  /// `reported`.
-  File(const std::filesystem::path& stem, const std::filesystem::path& reported,
-       Access access = Access::create)
-      : reported_(reported) {
-    auto number = static_cast<std::uint32_t>(std::chrono::steady_clock::now().time_since_epoch().count());
-    do {
-      path_ = stem;
-      if (access != Access::update) path_ += std::to_string(number++);
-      stream_ = open(path_, access);
-    } while (stream_ == nullptr && errno == EEXIST);
-    if (stream_ == nullptr) fail_to("write");
-    std::setvbuf(stream_, nullptr, _IONBF, 0);  // so that nothing is left of a write that failed
-  }
-
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-
-  ~File() { close(); }
-
-  const std::filesystem::path& path() const { return path_; }
-  std::FILE* stream() const { return stream_; }
-
-  /// Where the next write goes.
-  std::uint64_t position() const { return position_; }
-
-  /// Returns fewer than `size` bytes only at the end of the file.
-  std::size_t read(char* bytes, std::size_t size) {
-    const std::size_t count = std::fread(bytes, 1, size, stream_);
-    if (std::ferror(stream_) != 0) fail_to("read");
-    return count;
-  }
-
-  /// Hands the bytes to the operating system. After a failure, only `truncate` may follow.
-  void write(std::string_view bytes) {
-    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
-      fail_to("write");
-    position_ += bytes.size();
-  }
-
-  /// Makes the file `size` bytes long, and goes on writing there.
-  void truncate(std::uint64_t size) {
-    std::clearerr(stream_);
-    move_to(size);
-    if (!resize(size)) fail_to("write");
-  }
-
-  /// All of the bytes or none: a failure leaves the file as it was, and it can be written again.
-  void append(std::string_view bytes) {
-    try {
-      write(bytes);
-    } catch (const FileError&) {
-      truncate(position_);
-      throw;
-    }
-  }
-
-  /// Goes on reading or writing at `offset`.
-  void move_to(std::uint64_t offset) {
-    position_ = offset;
-    if (!seek(offset)) fail_to("write");
-  }
-
-  /// Waits until what was written is on the disk.
-  void sync() {
-#if defined(_WIN32)
-    if (_commit(_fileno(stream_)) != 0) fail_to("write");
-#else
-    if (fsync(fileno(stream_)) != 0) fail_to("write");
-#endif
-  }
-
-  void close() noexcept {
-    if (stream_ != nullptr) std::fclose(std::exchange(stream_, nullptr));
-  }
-
-  /// Makes a rename in `directory` survive a power cut, where the file system can.
-  static void sync_directory([[maybe_unused]] const std::filesystem::path& directory) {
-#if !defined(_WIN32)
-    if (std::FILE* stream = open(directory, Access::read)) {
-      fsync(fileno(stream));
-      std::fclose(stream);
-    }
-#endif
-  }
-
- private:
-#if defined(_WIN32)
-  static std::FILE* open(const std::filesystem::path& path, Access access) {
-    const bool creates = access >= Access::create;
-    if (creates && std::filesystem::exists(path)) {  // msvcrt has no "x" mode
-      errno = EEXIST;
-      return nullptr;
-    }
-    return _wfopen(path.c_str(), creates ? L"w+b" : access == Access::update ? L"r+b" : L"rb");
-  }
-
-  bool seek(std::uint64_t offset) {
-    return _fseeki64(stream_, static_cast<long long>(offset), SEEK_SET) == 0;
-  }
-  bool resize(std::uint64_t size) { return _chsize_s(_fileno(stream_), static_cast<long long>(size)) == 0; }
-#else
-  static std::FILE* open(const std::filesystem::path& path, Access access) {
-    if (access == Access::read) return std::fopen(path.c_str(), "rb");
-    const bool creates = access != Access::update;
-    const int descriptor = ::open(path.c_str(), O_CLOEXEC | (creates ? O_RDWR | O_CREAT | O_EXCL : O_WRONLY),
-                                  access == Access::create_private ? 0600 : 0666);
-    return descriptor < 0 ? nullptr : fdopen(descriptor, creates ? "w+b" : "wb");
-  }
-
-  bool seek(std::uint64_t offset) { return fseeko(stream_, static_cast<off_t>(offset), SEEK_SET) == 0; }
-  bool resize(std::uint64_t size) { return ftruncate(fileno(stream_), static_cast<off_t>(size)) == 0; }
-#endif
-
-  [[noreturn]] void fail_to(const char* action) const {
-    const std::string cause = std::generic_category().message(errno);
-    fail<FileError>((reported_.empty() ? path_ : reported_).string(), ": cannot ", action, ": ", cause);
-  }
-
-  std::filesystem::path path_;
-  std::filesystem::path reported_;
-  std::FILE* stream_ = nullptr;
-  std::uint64_t position_ = 0;
-};
-
-}  // namespace weft::detail
-
-namespace weft::detail {
-
-/// Replaces a file all at once, on `commit`. Until then, and after any failure, the old file is untouched.
-///
-/// The bytes go to a partial file, which takes the target's owner and permissions and is renamed over it.
-/// Where that would not end as an ordinary write does (the target has hard links, or another owner, or its
-/// directory is closed to us), the finished partial file is copied into the target instead.
-class AtomicFile {
- public:
-  WEFT_SHARED explicit AtomicFile(const std::filesystem::path& path)
-      : reported_(path),
-        target_(resolve(path)),
-        replaces_(std::filesystem::exists(target_)),
-        is_beside_(!replaces_ || may_write(target_.parent_path())),
-        file_((is_beside_ ? target_.parent_path() : temporary_directory()) / ".weft-partial-", path,
-              replaces_ ? File::Access::create_private : File::Access::create) {}
-
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-
-  ~AtomicFile() {
-    file_.close();
-    std::error_code ignored;
-    if (!leaves_partial_) std::filesystem::remove(file_.path(), ignored);
-  }
-
-  void write(std::string_view bytes) { file_.write(bytes); }
-
-  /// Reports a full disk now. To write several files as a set, sync all of them before committing any.
-  void sync() { file_.sync(); }
-
-  WEFT_SHARED void commit() {
-    const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
-    file_.sync();
-    if (!can_rename) return copy_into_target(file_, file_.position());
-    file_.close();
-    std::error_code error;
-    std::filesystem::rename(file_.path(), target_, error);
-    if (error == std::errc::device_or_resource_busy) {  // a file that is mounted by itself, as in a container
-      File partial(file_.path());
-      return copy_into_target(partial, file_.position());
-    }
-    if (error) refuse(reported_, error.message());
-    leaves_partial_ = true;
-    File::sync_directory(target_.parent_path());
-  }
-
- private:
-  [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
-    fail<FileError>(path.string(), ": cannot write: ", cause);
-  }
-
-  /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
-  WEFT_SHARED static std::filesystem::path resolve(const std::filesystem::path& path) {
-    namespace fs = std::filesystem;
-    std::error_code error;
-    const fs::file_status status = fs::status(path, error);
-    if (status.type() == fs::file_type::none) refuse(path, error.message());  // such as a cycle of links
-    if (fs::exists(status) && !fs::is_regular_file(status)) refuse(path, "it is not a regular file");
-    if (fs::exists(status) && !may_write(path)) refuse(path, std::generic_category().message(errno));
-    fs::path target = fs::absolute(path, error);
-    for (std::error_code absent; !error && fs::is_symlink(target, absent);)
-      target = target.parent_path() / fs::read_symlink(target, error);
-    if (error) refuse(path, error.message());
-    return target;
-  }
-
-  std::filesystem::path temporary_directory() const {
-    std::error_code none;
-    const std::filesystem::path directory = std::filesystem::temp_directory_path(none);
-    return none ? target_.parent_path() : directory;
-  }
-
-  /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
-  WEFT_SHARED void copy_into_target(File& partial, std::uint64_t size) {
-    File target(target_, reported_, File::Access::update);
-    std::error_code error;
-    const std::uint64_t old_size = std::filesystem::file_size(target_, error);
-    if (error) refuse(reported_, error.message());
-    const std::uint64_t overlap = std::min(old_size, size);
-    try {
-      copy(partial, target, overlap, size);
-      target.sync();
-    } catch (const FileError&) {
-      target.truncate(old_size);
-      throw;
-    }
-    try {
-      copy(partial, target, 0, overlap);
-      target.truncate(size);
-      target.sync();
-    } catch (const FileError& failure) {
-      leaves_partial_ = true;
-      fail<FileError>(failure.what(), "; the new contents are in ", file_.path().string());
-    }
-  }
-
-  static void copy(File& from, File& to, std::uint64_t begin, std::uint64_t end) {
-    from.move_to(begin);
-    to.move_to(begin);
-    std::string block(std::size_t{1} << 16, '\0');
-    while (to.position() < end) {
-      const auto count = static_cast<std::size_t>(std::min<std::uint64_t>(end - to.position(), block.size()));
-      if (from.read(block.data(), count) < count) refuse(to.path(), "its partial file was cut short");
-      to.write({block.data(), count});
-    }
-  }
-
-  std::filesystem::path reported_;
-  std::filesystem::path target_;
-  bool replaces_;
-  bool is_beside_;  // the partial file is in the target's directory
-  File file_;
-  bool leaves_partial_ = false;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/io/naming_file.hpp
-
-#include <filesystem>
-
-namespace weft::detail {
-
-/// Calls `parse()`, and puts the file's name before any error.
-template <class Parse>
-auto naming_file(const std::filesystem::path& path, Parse&& parse) {
-  try {
-    return parse();
-  } catch (const Error& error) {
-    fail<FileError>(path.string(), ": ", error.what());
-  }
-}
-
-}  // namespace weft::detail
-
-// Whole files, in and out.
-namespace weft::detail {
-
-WEFT_SHARED inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  AtomicFile file(path);
-  file.write(bytes);
-  file.commit();
-}
-
-/// All of a file or pipe. No format of ours has empty files, so one is an error.
-WEFT_SHARED inline std::string read_file(const std::filesystem::path& path) {
-  File file(path);
-  std::error_code no_size;
-  const auto expected = std::filesystem::file_size(path, no_size);
-  std::string bytes(no_size ? 4096 : static_cast<std::size_t>(expected) + 1, '\0');
-  std::size_t size = file.read(bytes.data(), bytes.size());
-  while (size == bytes.size()) {
-    bytes.resize(2 * size);
-    size += file.read(bytes.data() + size, size);
-  }
-  if (size == 0) fail<FileError>(path.string(), ": the file is empty");
-  bytes.resize(size);
-  return bytes;
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-
-namespace detail {
-
-class DotWriter {
- public:
-  WEFT_SHARED explicit DotWriter(const GraphDef& graph) : nodes_(graph.node), index_(graph.node) {}
-
-  WEFT_SHARED std::string write() && {
-    out_ = R"(digraph {
-graph [fontname="Helvetica", fontsize=10, fontcolor="#555555", labeljust=l, ranksep=0.25, nodesep=0.2]
-node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", color="#666666", fillcolor="#dbe9f6", height=0.3]
-edge [fontname="Helvetica", fontsize=9, color="#666666", arrowsize=0.6]
-)";
-    gather_scopes();
-    write_scopes();
-    for (std::size_t position = 0; position < nodes_.size(); ++position) {
-      for (const std::string& input : nodes_[position].input) write_edge(split_input(input), position);
-    }
-    return std::move(out_ += "}\n");
-  }
-
- private:
-  struct Scope {
-    std::string_view name;
-    std::vector<std::size_t> nodes{};
-    std::vector<std::size_t> scopes{};
-  };
-
-  static std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
-
-  /// Inside quotes, Graphviz gives a meaning to backslashes and to HTML entities.
-  WEFT_SHARED static std::string escaped(std::string_view text) {
-    std::string out;
-    std::size_t unbroken = 0;
-    for (const char c : printable(text)) {
-      if (++unbroken > 2000 && (c & 0xC0) != 0x80) {  // its scanner limits the length of one string
-        out += "\" + \"";
-        unbroken = 0;
-      }
-      if (c == '"' || c == '\\') out += '\\';
-      out += c;
-      if (c == '&') out += "amp;";
-    }
-    return out;
-  }
-
-  WEFT_SHARED static std::string shape_text(const TensorShapeProto& shape) {
-    if (shape.dim.size() > 16) return "rank " + std::to_string(shape.dim.size());
-    const auto extent = [](const auto& dim) { return dim.size < 0 ? "?" : std::to_string(dim.size); };
-    return shape.dim.empty() ? "scalar" : joined_text(shape.dim, "\xC3\x97", extent);
-  }
-
-  WEFT_SHARED void gather_scopes() {
-    std::map<std::pair<std::size_t, std::string_view>, std::size_t> known;
-    scopes_.push_back({});
-    for (std::size_t position = 0; position < nodes_.size(); ++position) {
-      std::size_t scope = 0;
-      for (std::string_view rest = nodes_[position].name; rest.find('/') != std::string_view::npos;) {
-        const std::string_view name = take_until(rest, "/");
-        const auto [entry, is_new] = known.try_emplace({scope, name}, scopes_.size());
-        if (is_new) {
-          scopes_[scope].scopes.push_back(scopes_.size());
-          scopes_.push_back({name});
-        }
-        scope = entry->second;
-      }
-      scopes_[scope].nodes.push_back(position);
-    }
-  }
-
-  /// A box around `relu/relu` alone would say nothing.
-  bool only_repeats_a_name(const Scope& scope) const {
-    return scope.scopes.empty() && scope.nodes.size() == 1 &&
-           last_part(nodes_[scope.nodes[0]].name) == scope.name;
-  }
-
-  WEFT_SHARED void write_scopes() {
-    const std::size_t closing = scopes_.size();
-    for (std::vector<std::size_t> pending{0}; !pending.empty();) {
-      const std::size_t current = pending.back();
-      pending.pop_back();
-      if (current == closing) {
-        out_ += "}\n";
-        continue;
-      }
-      const Scope& scope = scopes_[current];
-      const bool is_drawn = current != 0 && !only_repeats_a_name(scope);
-      if (is_drawn) {
-        out_ += "subgraph cluster_" + std::to_string(current) + " {\nlabel=\"" + escaped(scope.name) +
-                "\"; style=\"rounded,filled\"; color=\"#bbbbbb\"; fillcolor=\"#0000000a\"\n";
-        pending.push_back(closing);
-      }
-      for (const std::size_t position : scope.nodes) write_node(position, is_drawn ? scope.name : "");
-      pending.insert(pending.end(), scope.scopes.rbegin(), scope.scopes.rend());
-    }
-  }
-
-  WEFT_SHARED void write_node(std::size_t position, std::string_view scope) {
-    const NodeDef& node = nodes_[position];
-    std::string_view name = last_part(node.name);
-    const bool is_variable = node.op == "null";
-    const bool name_says_nothing = !is_variable && (name == node.op || name == scope);
-    // `conv0/conv0_weight` is labelled `weight`. In Gluon's names, the scope ends in `fwd`.
-    if (scope.ends_with("_fwd")) scope.remove_suffix(4);
-    if (is_variable && !scope.empty() && name.size() > scope.size() + 1 && name.starts_with(scope) &&
-        name[scope.size()] == '_') {
-      name.remove_prefix(scope.size() + 1);
-    }
-    out_ += 'n' + std::to_string(position) + " [label=\"" + escaped(name_says_nothing ? node.op : name);
-    if (!is_variable && !name_says_nothing) out_ += "\\n" + escaped(node.op);
-    out_ += "\", tooltip=\"" + escaped(node.name) + '"';
-    if (is_source_op(node.op)) out_ += ", fillcolor=\"#fdf3d0\", fontsize=9";
-    out_ += "]\n";
-  }
-
-  /// A name that no node has is drawn too, once, as an outline.
-  WEFT_SHARED std::size_t missing_node(std::string_view name) {
-    const auto [entry, is_new] = missing_.try_emplace(name, nodes_.size() + missing_.size());
-    if (is_new)
-      out_ += 'n' + std::to_string(entry->second) + " [label=\"" + escaped(name) +
-              "\", style=dotted, fontsize=9]\n";
-    return entry->second;
-  }
-
-  WEFT_SHARED void write_edge(const InputName& input, std::size_t target) {
-    const auto source = index_.find(input.node);
-    const std::size_t from = source ? *source : missing_node(input.node);
-    out_ += 'n' + std::to_string(from) + " -> n" + std::to_string(target);
-    std::string label = input.output > 0 ? " :" + std::to_string(input.output) : "";
-    if (const auto* shape = source ? stated_shape(nodes_[*source], input.output) : nullptr)
-      label += ' ' + shape_text(*shape);
-    out_ += input.is_control ? " [style=dashed]\n" : label.empty() ? "\n" : " [label=\"" + label + "\"]\n";
-  }
-
-  const std::vector<NodeDef>& nodes_;
-  NodeIndex index_;
-  std::vector<Scope> scopes_;
-  std::map<std::string_view, std::size_t> missing_;
-  std::string out_;
-};
-
-}  // namespace detail
-
-WEFT_SHARED std::string to_dot(const GraphDef& graph) { return detail::DotWriter(graph).write(); }
-
-WEFT_SHARED void write_dot(const std::filesystem::path& path, const GraphDef& graph) {
-  detail::write_file(path, to_dot(graph));
-}
-
-}  // namespace weft
-#endif
-
-// ---- weft/draw/summary_writer.hpp
-
-// ---- weft/draw/events.hpp
-
-#include <cstdint>
+#include <concepts>
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <string_view>
-#include <vector>
 
-namespace weft::detail {
+// ---- weft/explain/report.hpp
 
-class EventFile;
+#include <ostream>
 
-/// When one node of a graph ran. The start may count from any moment.
-struct NodeTime {
-  std::string name{};
-  std::int64_t start_micros{};
-  std::int64_t duration_micros{};
-};
-
-/// Writes one new event file in a log directory. Any number of threads may share a writer.
-/// Each event reaches the operating system before its call returns, so a crash loses none. A call that
-/// fails to write leaves the file as it was.
-class EventWriter {
- public:
-  WEFT_SHARED explicit EventWriter(const std::filesystem::path& log_directory);
-
-  EventWriter(const EventWriter&) = delete;
-  EventWriter& operator=(const EventWriter&) = delete;
-  ~EventWriter() = default;
-
-  /// Attributes over 1024 bytes, which TensorBoard would drop, are left out.
-  WEFT_SHARED void add_graph(const GraphDef& graph);
-
-  /// The value is stored as a float.
-  WEFT_SHARED void add_scalar(std::string_view tag, double value, std::int64_t step);
-
-  /// Throws ValueError if a value is NaN or infinite.
-  WEFT_SHARED void add_histogram(std::string_view tag, const Tensor& values, std::int64_t step);
-
-  template <Array A>
-  void add_histogram(std::string_view tag, const A& values, std::int64_t step) {
-    add_histogram(tag, Tensor(values), step);
-  }
-
-  /// TensorBoard shows the text as Markdown.
-  WEFT_SHARED void add_text(std::string_view tag, std::string_view markdown, std::int64_t step);
-
-  /// Lets TensorBoard colour the graph by time. The names are those of the graph's NodeDefs.
-  WEFT_SHARED void add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times);
-  /// Waits until all events so far are on the disk.
-  WEFT_SHARED void flush();
-
-  WEFT_SHARED const std::filesystem::path& path() const;
-
- protected:
-  /// As `add_graph`, for a graph without functions. It makes no copy: the graph loses its large attributes.
-  WEFT_SHARED void add_picture(GraphDef& picture);
-
- private:
-  std::shared_ptr<EventFile> file_;
-};
-
-}  // namespace weft::detail
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/draw/events_impl.hpp
-
-#include <algorithm>
-#include <chrono>
-#include <cstddef>
-#include <iomanip>
-#include <mutex>
-#include <system_error>
-#include <utility>
-
-// ---- weft/core/floats.hpp
-
-#include <bit>
-#include <cstdint>
-#include <cstring>
-
-// In terms of bits, since under -ffast-math compilers warn of the standard ones, or assume their answer.
-namespace weft::detail {
-
-inline constexpr float infinity = std::bit_cast<float>(0x7F800000U);
-
-inline bool is_finite(const double& value) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, &value, sizeof bits);
-  return (~bits >> 52 & 0x7FF) != 0;
-}
-
-}  // namespace weft::detail
-
-// ---- weft/interchange/tensorflow/format/event_tables.hpp
-
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
-// ---- weft/interchange/tensorflow/format/graph_def_tables.hpp
-
-#include <cstdint>
-#include <map>
-#include <string>
-#include <vector>
-
-// ---- weft/io/protobuf/schema.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <tuple>
-#include <type_traits>
-#include <vector>
-
-// Ties protobuf messages to C++ structs. Each message has a *table*, with a row for each field: its number,
-// its name, and where and how the struct holds it. The binary codec and the text codec are ordinary functions
-// that walk these tables, and a table is instantiated only in programs that use its message. For example:
-//
-//   WEFT_MESSAGE(Point, WEFT_FIELD(1, x), WEFT_FIELD(2, y), WEFT_KEPT(3, note, std::string));
-//
-// `x` and `y` are members of Point. `note` is a *kept* field, which has no member: the text format knows it
-// by name, and its bytes travel in the struct's `unknown_fields`.
-namespace weft::detail::proto {
-
-enum class Kind : std::uint8_t {
-  boolean,
-  int32,
-  int64,
-  uint32,
-  uint64,
-  fixed64,
-  enumeration,
-  float32,
-  float64,
-  bytes,
-  message,
-};
-
-enum class Wire : std::uint8_t { varint, fixed64, delimited, group_start, group_end, fixed32 };
-
-constexpr Wire wire_of(Kind kind) {
-  switch (kind) {
-    case Kind::float32: return Wire::fixed32;
-    case Kind::fixed64:
-    case Kind::float64: return Wire::fixed64;
-    case Kind::bytes:
-    case Kind::message: return Wire::delimited;
-    default: return Wire::varint;
-  }
-}
-
-enum class Label : std::uint8_t {
-  plain,     ///< left out when zero or empty
-  optional,  ///< written whenever it is set
-  one_of,    ///< optional, and excludes the message's other one_of fields
-  repeated,
-  map,  ///< repeated entries of 1 key, 2 value
-};
-
-struct Elements {
-  const void* first = nullptr;
-  std::size_t count = 0;
-};
-
-using EntryVisitor = void (*)(void* context, const void* key, const void* value);
-
-/// How to reach the values in a member of some C++ type. The codec calls only those that its label needs.
-struct Access {
-  std::size_t element_size = 0;
-  void* (*add)(void* member) = nullptr;  ///< a new element of a vector, or the value of an optional
-  Elements (*elements)(const void* member) = nullptr;
-  void (*reset)(void* member) = nullptr;
-  void (*reserve)(void* member, std::size_t count) = nullptr;
-  void* (*insert)(void* map, std::string_view key) = nullptr;  ///< a new value for the key
-  void (*visit_backwards)(const void* map, void* context, EntryVisitor visitor) = nullptr;
-};
-
-struct Schema;
-
-inline constexpr std::size_t no_member = ~std::size_t{0};
-
-struct Field {
-  std::uint32_t number = 0;
-  std::string_view name{};
-  Kind kind = Kind::bytes;
-  Wire wire = Wire::delimited;
-  Label label = Label::plain;
-  const Schema& (*schema)() = nullptr;  ///< of a message, or of a map's entry
-  std::string_view enumerators{};       ///< see `find_enumerator`
-  std::size_t offset = no_member;       ///< without a member, the field lives in the message's unknown fields
-  const Access* access = nullptr;
-};
-
-struct Schema {
-  std::string_view name;
-  std::span<const Field> fields;  ///< in order of number
-  std::size_t unknown_offset;
-
-  const Field* find(std::uint32_t number) const {
-    const Field* first = fields.data();
-    const std::uint32_t row = number - first->number;  // right unless the numbering has gaps
-    if (row < fields.size() && first[row].number == number) return first + row;
-    for (const Field& field : fields) {
-      if (field.number == number) return &field;
-    }
-    return nullptr;
-  }
-};
-
-/// A table that serves only for encoding spares the compiler the code that fills each member.
-enum class Use : std::uint8_t { encoding, any };
-
-/// Specialised for each message by WEFT_MESSAGE.
-template <class Message, Use use>
-struct Table;
-
-template <class Message, Use use = Use::any>
-const Schema& schema_of();
-
-/// Stands for the type of a field that is an unsigned 64-bit number of fixed width.
-struct Fixed64 {};
-
-template <class Key, class Value>
-struct MapEntry {};
-
-template <class T, Use use>
-constexpr Field value_field(std::uint32_t number, std::string_view name) {
-  Field field{number, name};
-  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint8_t>) {
-    field.kind = Kind::boolean;  // a list of bools is a vector of bytes
-  } else if constexpr (std::is_enum_v<T>) {
-    field.kind = Kind::enumeration;
-    field.enumerators = enumerators_of(T{});
-  } else if constexpr (std::is_floating_point_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::float32 : Kind::float64;
-  } else if constexpr (std::is_signed_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::int32 : Kind::int64;
-  } else if constexpr (std::is_unsigned_v<T>) {
-    field.kind = sizeof(T) == 4 ? Kind::uint32 : Kind::uint64;
-  } else if constexpr (std::is_same_v<T, Fixed64>) {
-    field.kind = Kind::fixed64;
-  } else if constexpr (!std::is_same_v<T, std::string>) {
-    field.kind = Kind::message;
-    field.schema = schema_of<T, use>;
-  }
-  field.wire = wire_of(field.kind);
-  return field;
-}
-
-/// What the C++ type of a member says about its field, and the functions of its Access.
-template <class T>
-struct Member {
-  using Value = T;
-  static constexpr Label label = Label::plain;
-};
-
-template <class Holder>
-struct OptionalMember {
-  using Value = typename Holder::value_type;
-  static constexpr Label label = Label::optional;
-
-  static void* add(void* member) {
-    auto& holder = *static_cast<Holder*>(member);
-    return holder.has_value() ? &*holder : &holder.emplace();
-  }
-  static Elements elements(const void* member) {
-    const auto& holder = *static_cast<const Holder*>(member);
-    return holder.has_value() ? Elements{&*holder, 1} : Elements{};
-  }
-  static void reset(void* member) { static_cast<Holder*>(member)->reset(); }
-};
-
-template <class T>
-struct Member<std::optional<T>> : OptionalMember<std::optional<T>> {};
-
-template <class T>
-struct Member<Box<T>> : OptionalMember<Box<T>> {};
-
-template <class T>
-struct Member<std::vector<T>> {
-  using Value = T;
-  static constexpr Label label = Label::repeated;
-
-  static void* add(void* member) { return &static_cast<std::vector<T>*>(member)->emplace_back(); }
-  static Elements elements(const void* member) {
-    const auto& vector = *static_cast<const std::vector<T>*>(member);
-    return {vector.data(), vector.size()};
-  }
-  static void reserve(void* member, std::size_t count) {
-    static_cast<std::vector<T>*>(member)->reserve(count);
-  }
-};
-
-/// As a member, a map must have strings for keys, and strings or messages for values.
-template <class Key, class T>
-struct Member<std::map<Key, T>> {
-  using Value = MapEntry<Key, T>;
-  static constexpr Label label = Label::map;
-
-  static void* insert(void* map, std::string_view key) {
-    auto [entry, is_new] =
-        static_cast<std::map<Key, T>*>(map)->emplace(std::piecewise_construct, std::tuple(key), std::tuple());
-    if (!is_new) entry->second = T{};
-    return &entry->second;
-  }
-  static void visit_backwards(const void* member, void* context, EntryVisitor visitor) {
-    const auto& map = *static_cast<const std::map<Key, T>*>(member);
-    for (auto entry = map.end(); entry != map.begin();) {
-      --entry;
-      visitor(context, &entry->first, &entry->second);
-    }
-  }
-};
-
-template <class M, Use use>
-inline constexpr Access access_to = [] {
-  Access access{.element_size = sizeof(typename M::Value)};
-  if constexpr (M::label == Label::map) {
-    access.visit_backwards = M::visit_backwards;
-    if constexpr (use == Use::any) access.insert = M::insert;
-  } else {
-    access.elements = M::elements;
-    if constexpr (use == Use::any) access.add = M::add;
-    if constexpr (use == Use::any && M::label == Label::optional) access.reset = M::reset;
-    if constexpr (use == Use::any && M::label == Label::repeated) access.reserve = M::reserve;
-  }
-  return access;
-}();
-
-template <class T, Use use>
-constexpr Field kept(std::uint32_t number, std::string_view name) {
-  // The encoder only copies a kept field's bytes, so it needs no table for them.
-  using Value = std::conditional_t<use == Use::any, typename Member<T>::Value, std::string>;
-  Field field = value_field<Value, use>(number, name);
-  field.label = Member<T>::label;
-  return field;
-}
-
-template <class T, Use use>
-constexpr Field member(std::uint32_t number, std::string_view name, std::size_t offset) {
-  Field field = value_field<typename Member<T>::Value, use>(number, name);
-  field.label = Member<T>::label;
-  field.offset = offset;
-  if constexpr (Member<T>::label != Label::plain) field.access = &access_to<Member<T>, use>;
-  return field;
-}
-
-constexpr Field one_of(Field field) {
-  field.label = Label::one_of;
-  return field;
-}
-
-template <class Key, class Value, Use use>
-struct Table<MapEntry<Key, Value>, use> {
-  static constexpr std::string_view name = "a map entry";
-  static constexpr Field fields[] = {value_field<Key, use>(1, "key"), value_field<Value, use>(2, "value")};
-};
-
-/// The table of a struct. Its fields follow in order of number.
-#define WEFT_MESSAGE(Message, ...)                     \
-  template <Use use>                                   \
-  struct Table<Message, use> {                         \
-    using M = Message;                                 \
-    static constexpr std::string_view name = #Message; \
-    static constexpr Field fields[] = {__VA_ARGS__};   \
-  }
-#define WEFT_FIELD(number, name) member<decltype(M::name), use>(number, #name, offsetof(M, name))
-#define WEFT_KEPT(number, name, ...) kept<__VA_ARGS__, use>(number, #name)
-
-/// The table of a message that occurs only in kept fields, and an empty struct to name it by.
-#define WEFT_KEPT_MESSAGE(Message, ...) \
-  struct Message {};                    \
-  WEFT_MESSAGE(Message, __VA_ARGS__)
-
-// std::map lacks standard layout, but offsetof works on any struct that has no virtual base.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Winvalid-offsetof"
-
-template <class Message>
-constexpr std::size_t unknown_offset() {
-  if constexpr (requires { &Message::unknown_fields; }) {
-    return offsetof(Message, unknown_fields);
-  } else {
-    return no_member;
-  }
-}
-
-#pragma GCC diagnostic pop
-
-template <class Message, Use use>
-const Schema& schema_of() {
-  using Rows = Table<Message, use>;
-  static constexpr Schema schema{Rows::name, Rows::fields, unknown_offset<Message>()};
-  return schema;
-}
-
-}  // namespace weft::detail::proto
-
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Winvalid-offsetof"
-
-// The fields of GraphDef and of the messages in it, as TensorFlow's .proto files number them.
-namespace weft::detail::proto {
-
-WEFT_PROTO_ENUM(FullTypeId, TFT_UNSET, TFT_VAR, TFT_ANY, TFT_PRODUCT, TFT_NAMED, TFT_FOR_EACH = 20,
-                TFT_CALLABLE = 100, TFT_BOOL = 200, TFT_UINT8, TFT_UINT16, TFT_UINT32, TFT_UINT64, TFT_INT8,
-                TFT_INT16, TFT_INT32, TFT_INT64, TFT_HALF, TFT_FLOAT, TFT_DOUBLE, TFT_COMPLEX64,
-                TFT_COMPLEX128, TFT_STRING, TFT_BFLOAT16, TFT_TENSOR = 1000, TFT_ARRAY, TFT_OPTIONAL,
-                TFT_LITERAL, TFT_ENCODED, TFT_SHAPE_TENSOR, TFT_DATASET = 10102, TFT_RAGGED, TFT_ITERATOR,
-                TFT_MUTEX_LOCK = 10202, TFT_LEGACY_VARIANT)
-
-WEFT_MESSAGE(TensorShapeProto::Dim, WEFT_FIELD(1, size), WEFT_FIELD(2, name));
-
-WEFT_MESSAGE(TensorShapeProto, WEFT_FIELD(2, dim), WEFT_FIELD(3, unknown_rank));
-
-WEFT_KEPT_MESSAGE(DtypeAndShape, WEFT_KEPT(1, dtype, DataType), WEFT_KEPT(2, shape, TensorShapeProto));
-
-WEFT_KEPT_MESSAGE(ResourceHandleProto, WEFT_KEPT(1, device, std::string),
-                  WEFT_KEPT(2, container, std::string), WEFT_KEPT(3, name, std::string),
-                  WEFT_KEPT(4, hash_code, std::uint64_t), WEFT_KEPT(5, maybe_type_name, std::string),
-                  WEFT_KEPT(6, dtypes_and_shapes, std::vector<DtypeAndShape>));
-
-WEFT_KEPT_MESSAGE(VariantTensorDataProto, WEFT_KEPT(1, type_name, std::string),
-                  WEFT_KEPT(2, metadata, std::string), WEFT_KEPT(3, tensors, std::vector<TensorProto>));
-
-WEFT_MESSAGE(TensorProto, WEFT_FIELD(1, dtype), WEFT_FIELD(2, tensor_shape),
-             WEFT_KEPT(3, version_number, std::int32_t), WEFT_FIELD(4, tensor_content),
-             WEFT_FIELD(5, float_val), WEFT_FIELD(6, double_val), WEFT_FIELD(7, int_val),
-             WEFT_FIELD(8, string_val), WEFT_KEPT(9, scomplex_val, std::vector<float>),
-             WEFT_FIELD(10, int64_val), WEFT_FIELD(11, bool_val),
-             WEFT_KEPT(12, dcomplex_val, std::vector<double>), WEFT_FIELD(13, half_val),
-             WEFT_KEPT(14, resource_handle_val, std::vector<ResourceHandleProto>),
-             WEFT_KEPT(15, variant_val, std::vector<VariantTensorDataProto>), WEFT_FIELD(16, uint32_val),
-             WEFT_FIELD(17, uint64_val), WEFT_KEPT(18, float8_val, std::string));
-
-WEFT_MESSAGE(AttrValue, one_of(WEFT_FIELD(1, list)), one_of(WEFT_FIELD(2, s)), one_of(WEFT_FIELD(3, i)),
-             one_of(WEFT_FIELD(4, f)), one_of(WEFT_FIELD(5, b)), one_of(WEFT_FIELD(6, type)),
-             one_of(WEFT_FIELD(7, shape)), one_of(WEFT_FIELD(8, tensor)), one_of(WEFT_FIELD(9, placeholder)),
-             one_of(WEFT_FIELD(10, func)));
-
-WEFT_MESSAGE(ListValue, WEFT_FIELD(2, s), WEFT_FIELD(3, i), WEFT_FIELD(4, f), WEFT_FIELD(5, b),
-             WEFT_FIELD(6, type), WEFT_FIELD(7, shape), WEFT_FIELD(8, tensor), WEFT_FIELD(9, func));
-
-WEFT_MESSAGE(NameAttrList, WEFT_FIELD(1, name), WEFT_FIELD(2, attr));
-
-WEFT_KEPT_MESSAGE(FullTypeDef, WEFT_KEPT(1, type_id, FullTypeId),
-                  WEFT_KEPT(2, args, std::vector<FullTypeDef>), one_of(WEFT_KEPT(3, s, std::string)),
-                  one_of(WEFT_KEPT(4, i, std::int64_t)));
-
-WEFT_KEPT_MESSAGE(ExperimentalDebugInfo, WEFT_KEPT(1, original_node_names, std::vector<std::string>),
-                  WEFT_KEPT(2, original_func_names, std::vector<std::string>));
-
-WEFT_MESSAGE(NodeDef, WEFT_FIELD(1, name), WEFT_FIELD(2, op), WEFT_FIELD(3, input), WEFT_FIELD(4, device),
-             WEFT_FIELD(5, attr), WEFT_KEPT(6, experimental_debug_info, ExperimentalDebugInfo),
-             WEFT_KEPT(7, experimental_type, FullTypeDef));
-
-WEFT_MESSAGE(OpDef::ArgDef, WEFT_FIELD(1, name), WEFT_KEPT(2, description, std::string), WEFT_FIELD(3, type),
-             WEFT_FIELD(4, type_attr), WEFT_FIELD(5, number_attr), WEFT_FIELD(6, type_list_attr),
-             WEFT_KEPT(7, handle_data, std::vector<DtypeAndShape>), WEFT_KEPT(16, is_ref, bool),
-             WEFT_KEPT(17, experimental_full_type, FullTypeDef));
-
-WEFT_MESSAGE(OpDef::AttrDef, WEFT_FIELD(1, name), WEFT_FIELD(2, type), WEFT_FIELD(3, default_value),
-             WEFT_KEPT(4, description, std::string), WEFT_KEPT(5, has_minimum, bool),
-             WEFT_KEPT(6, minimum, std::int64_t), WEFT_KEPT(7, allowed_values, AttrValue));
-
-WEFT_KEPT_MESSAGE(OpDeprecation, WEFT_KEPT(1, version, std::int32_t), WEFT_KEPT(2, explanation, std::string));
-
-WEFT_MESSAGE(OpDef, WEFT_FIELD(1, name), WEFT_FIELD(2, input_arg), WEFT_FIELD(3, output_arg),
-             WEFT_FIELD(4, attr), WEFT_KEPT(5, summary, std::string), WEFT_KEPT(6, description, std::string),
-             WEFT_KEPT(8, deprecation, OpDeprecation), WEFT_KEPT(16, is_aggregate, bool),
-             WEFT_KEPT(17, is_stateful, bool), WEFT_KEPT(18, is_commutative, bool),
-             WEFT_KEPT(19, allows_uninitialized_input, bool),
-             WEFT_KEPT(20, control_output, std::vector<std::string>),
-             WEFT_KEPT(21, is_distributed_communication, bool));
-
-WEFT_KEPT_MESSAGE(ArgAttrs, WEFT_KEPT(1, attr, std::map<std::string, AttrValue>));
-
-WEFT_MESSAGE(FunctionDef, WEFT_FIELD(1, signature), WEFT_FIELD(3, node_def), WEFT_FIELD(4, ret),
-             WEFT_FIELD(5, attr), WEFT_FIELD(6, control_ret),
-             WEFT_KEPT(7, arg_attr, std::map<std::uint32_t, ArgAttrs>),
-             WEFT_KEPT(8, resource_arg_unique_id, std::map<std::uint32_t, std::uint32_t>));
-
-WEFT_KEPT_MESSAGE(GradientDef, WEFT_KEPT(1, function_name, std::string),
-                  WEFT_KEPT(2, gradient_func, std::string));
-
-WEFT_KEPT_MESSAGE(RegisteredGradient, WEFT_KEPT(1, gradient_func, std::string),
-                  WEFT_KEPT(2, registered_op_type, std::string));
-
-WEFT_MESSAGE(FunctionDefLibrary, WEFT_FIELD(1, function), WEFT_KEPT(2, gradient, std::vector<GradientDef>),
-             WEFT_KEPT(3, registered_gradients, std::vector<RegisteredGradient>));
-
-WEFT_MESSAGE(VersionDef, WEFT_FIELD(1, producer), WEFT_FIELD(2, min_consumer), WEFT_FIELD(3, bad_consumers));
-
-WEFT_KEPT_MESSAGE(FileLineCol, WEFT_KEPT(1, file_index, std::int32_t), WEFT_KEPT(2, line, std::int32_t),
-                  WEFT_KEPT(3, col, std::int32_t), WEFT_KEPT(4, func, std::string),
-                  WEFT_KEPT(5, code, std::string));
-
-WEFT_KEPT_MESSAGE(StackTrace, WEFT_KEPT(1, file_line_cols, std::vector<FileLineCol>),
-                  WEFT_KEPT(2, frame_id, std::vector<Fixed64>));
-
-WEFT_KEPT_MESSAGE(GraphDebugInfo, WEFT_KEPT(1, files, std::vector<std::string>),
-                  WEFT_KEPT(2, traces, std::map<std::string, StackTrace>),
-                  WEFT_KEPT(4, frames_by_id, std::map<Fixed64, FileLineCol>),
-                  WEFT_KEPT(5, name_to_trace_id, std::map<std::string, Fixed64>),
-                  WEFT_KEPT(6, traces_by_id, std::map<Fixed64, StackTrace>));
-
-WEFT_MESSAGE(GraphDef, WEFT_FIELD(1, node), WEFT_FIELD(2, library), WEFT_KEPT(3, version, std::int32_t),
-             WEFT_FIELD(4, versions), WEFT_KEPT(5, debug_info, GraphDebugInfo));
-
-}  // namespace weft::detail::proto
-
-#pragma GCC diagnostic pop
-
-namespace weft::detail::proto {
-
-// The messages in an event file, as far as weft reads or writes them.
-
-struct HistogramProto {
-  double min{};
-  double max{};
-  double num{};
-  double sum{};
-  double sum_squares{};
-  std::vector<double> bucket_limit{};
-  std::vector<double> bucket{};
-  UnknownFields unknown_fields{};
-};
-
-struct PluginData {
-  std::string plugin_name{};
-  UnknownFields unknown_fields{};
-};
-
-struct SummaryMetadata {
-  PluginData plugin_data{};
-  UnknownFields unknown_fields{};
-};
-
-struct SummaryValue {
-  std::string tag{};
-  std::optional<float> simple_value{};
-  Box<HistogramProto> histo{};
-  Box<TensorProto> tensor{};
-  SummaryMetadata metadata{};
-  UnknownFields unknown_fields{};
-};
-
-struct Summary {
-  std::vector<SummaryValue> value{};
-  UnknownFields unknown_fields{};
-};
-
-struct NodeExecStats {
-  std::string node_name{};
-  std::int64_t all_start_micros{};
-  std::int64_t op_end_rel_micros{};
-  std::int64_t all_end_rel_micros{};
-  UnknownFields unknown_fields{};
-};
-
-struct DeviceStepStats {
-  std::string device{};
-  std::vector<NodeExecStats> node_stats{};
-  UnknownFields unknown_fields{};
-};
-
-struct StepStats {
-  std::vector<DeviceStepStats> dev_stats{};
-  UnknownFields unknown_fields{};
-};
-
-struct RunMetadata {
-  StepStats step_stats{};
-  UnknownFields unknown_fields{};
-};
-
-struct TaggedRunMetadata {
-  std::string tag{};
-  RunMetadata run_metadata{};
-  UnknownFields unknown_fields{};
-};
-
-struct Event {
-  double wall_time{};
-  std::int64_t step{};
-  Box<std::string> file_version{};
-  Box<std::string> graph_def{};
-  Box<Summary> summary{};
-  Box<TaggedRunMetadata> tagged_run_metadata{};
-  Box<std::string> meta_graph_def{};
-  UnknownFields unknown_fields{};
-};
-
-WEFT_MESSAGE(HistogramProto, WEFT_FIELD(1, min), WEFT_FIELD(2, max), WEFT_FIELD(3, num), WEFT_FIELD(4, sum),
-             WEFT_FIELD(5, sum_squares), WEFT_FIELD(6, bucket_limit), WEFT_FIELD(7, bucket));
-
-WEFT_MESSAGE(PluginData, WEFT_FIELD(1, plugin_name));
-
-WEFT_MESSAGE(SummaryMetadata, WEFT_FIELD(1, plugin_data));
-
-WEFT_MESSAGE(SummaryValue, WEFT_FIELD(1, tag), one_of(WEFT_FIELD(2, simple_value)),
-             one_of(WEFT_FIELD(5, histo)), one_of(WEFT_FIELD(8, tensor)), WEFT_FIELD(9, metadata));
-
-WEFT_MESSAGE(Summary, WEFT_FIELD(1, value));
-
-WEFT_MESSAGE(NodeExecStats, WEFT_FIELD(1, node_name), WEFT_FIELD(2, all_start_micros),
-             WEFT_FIELD(4, op_end_rel_micros), WEFT_FIELD(5, all_end_rel_micros));
-
-WEFT_MESSAGE(DeviceStepStats, WEFT_FIELD(1, device), WEFT_FIELD(2, node_stats));
-
-WEFT_MESSAGE(StepStats, WEFT_FIELD(1, dev_stats));
-
-WEFT_MESSAGE(RunMetadata, WEFT_FIELD(1, step_stats));
-
-WEFT_MESSAGE(TaggedRunMetadata, WEFT_FIELD(1, tag), WEFT_FIELD(2, run_metadata));
-
-WEFT_MESSAGE(Event, WEFT_FIELD(1, wall_time), WEFT_FIELD(2, step), one_of(WEFT_FIELD(3, file_version)),
-             one_of(WEFT_FIELD(4, graph_def)), one_of(WEFT_FIELD(5, summary)),
-             one_of(WEFT_FIELD(8, tagged_run_metadata)), one_of(WEFT_FIELD(9, meta_graph_def)));
-
-}  // namespace weft::detail::proto
-
-// ---- weft/interchange/tensorflow/format/records.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <filesystem>
-#include <string>
-#include <string_view>
-
-// ---- weft/io/checksums.hpp
-
-#include <cstdint>
-#include <cstring>
-#include <string_view>
-
-// CRC-32 for zip archives, and CRC-32C for TensorFlow's event files and checkpoints.
-namespace weft::detail {
-
-/// `entries[k][b]` is the CRC of byte `b` followed by `k` zeros, which lets a step take eight bytes.
-struct CrcTable {
-  std::uint32_t entries[8][256];
-
-  explicit CrcTable(std::uint32_t polynomial) {
-    for (std::uint32_t byte = 0; byte < 256; ++byte) {
-      std::uint32_t crc = byte;
-      for (auto& row : entries) {
-        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * polynomial);
-        row[byte] = crc;
-      }
-    }
-  }
-};
-
-template <std::uint32_t Polynomial>
-std::uint32_t reflected_crc(std::string_view bytes) {
-  static const CrcTable table(Polynomial);
-  std::uint32_t crc = ~std::uint32_t{0};
-  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, bytes.data(), 8);
-    word ^= crc;
-    crc = 0;
-    for (int i = 0; i < 8; ++i) crc ^= table.entries[7 - i][(word >> (8 * i)) & 0xFF];
-  }
-  for (const char byte : bytes)
-    crc = (crc >> 8) ^ table.entries[0][(crc ^ static_cast<unsigned char>(byte)) & 0xFF];
-  return ~crc;
-}
-
-inline std::uint32_t zip_crc32(std::string_view bytes) { return reflected_crc<0xEDB88320U>(bytes); }
-
-inline std::uint32_t crc32c(std::string_view bytes) { return reflected_crc<0x82F63B78U>(bytes); }
-
-/// TensorFlow stores a CRC rotated and offset, since the CRC of data that holds its own CRC is a weak check.
-inline std::uint32_t masked_crc32c(std::string_view bytes) {
-  const std::uint32_t crc = crc32c(bytes);
-  return ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
-}
-
-inline bool checksum_matches(std::string_view bytes, const char* stored) {
-  const std::uint32_t crc = masked_crc32c(bytes);
-  return std::memcmp(&crc, stored, sizeof crc) == 0;
-}
-
-}  // namespace weft::detail
-
-// ---- weft/io/tensor_bytes.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
-
-// ---- weft/core/limits.hpp
-
-#include <cstdint>
-
-namespace weft {
-
-/// What a file may ask of a reader, of an import and of a run. All else that they allocate is proportional to
-/// the file's size.
-struct Limits {
-  /// Protobuf messages within messages, MXNet subgraphs within subgraphs, and loops and calls within each
-  /// other. A graph's depth is not limited.
-  int max_nesting = 100;
-
-  /// The size of a tensor that a file declares without spelling out its elements, or that comes from a
-  /// source of unknown length, such as a pipe.
-  std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
-
-  /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
-  /// computed but never stored must fit too, by itself. Left at this value, it grows for a run to 256 bytes
-  /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
-  std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
-
-  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
-  /// every loop unrolled.
-  std::uint64_t max_nodes = 4'000'000;
-
-  /// In one run of an imported loop, with the loops inside it.
-  std::int64_t max_iterations = 50'000;
-};
-
-}  // namespace weft
-
-// A Tensor's elements as a file holds them.
-namespace weft::detail {
-
-inline std::string_view bytes_of(const Tensor& tensor) {
-  return {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()};
-}
-
-template <class T>
-void append_number(std::string& out, T value) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-inline std::uint64_t byte_count(DType dtype, const Shape& shape) {
-  return static_cast<std::uint64_t>(element_count(shape)) * size_of(dtype);
-}
-
-/// Limits a size that cannot be checked against the file's length, as in a pipe or after decompression.
-inline void check_declared_size(std::uint64_t size, std::string_view what, const Limits& limits) {
-  if (size > limits.max_tensor_bytes) {
-    fail<FileError>(what, " takes ", size, " bytes, more than the ", limits.max_tensor_bytes,
-                    " allowed (Limits::max_tensor_bytes)");
-  }
-}
-
-/// Any nonzero byte of a file is true, but a `bool` in memory must be 0 or 1.
-inline void normalize_booleans(Tensor& tensor) {
-  if (tensor.dtype() != DType::boolean) return;
-  for (std::byte& byte : tensor.bytes()) byte = byte == std::byte{0} ? std::byte{0} : std::byte{1};
-}
-
-}  // namespace weft::detail
-
-// The framing of an event file: a length, its checksum, the payload, its checksum.
-namespace weft::detail {
-
-inline constexpr std::size_t record_header_size = 12;
-
-inline bool starts_with_record(std::string_view bytes) {
-  return bytes.size() >= record_header_size && checksum_matches(bytes.substr(0, 8), bytes.data() + 8);
-}
-
-/// A failure leaves no part of the record behind.
-inline void write_record(File& file, std::string_view payload) {
-  std::string record;
-  record.reserve(record_header_size + payload.size() + 4);
-  append_number<std::uint64_t>(record, payload.size());
-  append_number(record, masked_crc32c(record));
-  append_number(record += payload, masked_crc32c(payload));
-  file.append(record);
-}
-
-/// Holds one record in memory at a time. It ends at the first that is unfinished or damaged.
-class RecordReader {
- public:
-  explicit RecordReader(const std::filesystem::path& path) : file_(path) {}
-
-  std::string_view payload() const { return {buffer_.data(), buffer_.size() - 4}; }
-
-  /// The file and the record's place in it, for an error message.
-  std::string place() const { return text(file_.path().string(), ": the record at offset ", offset_); }
-
-  /// Once `next` is false: whether part of a record was left, as a running writer leaves it.
-  bool was_cut_short() const { return cut_short_; }
-
-  /// Once `next` is false: what is wrong with the record that it stopped at. Empty if that is only
-  /// unfinished.
-  const std::string& damage() const { return damage_; }
-
-  bool next() {
-    if (!buffer_.empty()) offset_ += record_header_size + buffer_.size();
-    buffer_.clear();
-    char header[record_header_size];
-    const std::size_t count = file_.read(header, sizeof header);
-    cut_short_ = count > 0;
-    if (count < sizeof header) return false;
-    if (!starts_with_record({header, sizeof header})) return stop_at_damage("its length fails its checksum");
-    std::uint64_t size = 0;
-    std::memcpy(&size, header, sizeof size);
-    if (!append(size) || !append(4)) return false;
-    if (!checksum_matches(payload(), buffer_.data() + size)) return stop_at_damage("it fails its checksum");
-    return true;
-  }
-
- private:
-  bool stop_at_damage(const char* fault) {
-    damage_ = text(place(), " is corrupt: ", fault);
-    return false;
-  }
-
-  /// Reads in steps, so that memory follows what the file holds and not what it declares.
-  bool append(std::uint64_t count) {
-    while (count > 0) {
-      const auto step = static_cast<std::size_t>((std::min)(count, std::uint64_t{1} << 20));
-      buffer_.resize(buffer_.size() + step);
-      if (file_.read(buffer_.data() + buffer_.size() - step, step) < step) return false;
-      count -= step;
-    }
-    return true;
-  }
-
-  File file_;
-  std::string buffer_;
-  std::string damage_;
-  std::uint64_t offset_ = 0;
-  bool cut_short_ = false;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/io/protobuf/encode.hpp
-
-#include <algorithm>
-#include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <memory>
-#include <string>
-#include <string_view>
-
-// ---- weft/io/protobuf/wire.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <string>
-#include <string_view>
-
-// Protobuf's binary encoding. A message is a run of fields, each a *tag* and a value. The tag holds the
-// field's number and its *wire type*: a *varint* (seven bits in each byte, lowest first, with the top bit set
-// in all but the last), 4 or 8 bytes, or *delimited*, which is a length and that many bytes. So `08 96 01` is
-// field 1 with the value 150.
-namespace weft::detail::proto {
-
-struct Tag {
-  std::uint32_t number;
-  Wire wire;
-
-  constexpr std::uint64_t encoded() const {
-    return std::uint64_t{number} << 3 | static_cast<std::uint64_t>(wire);
-  }
-};
-
-inline void append_varint(std::string& out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
-  out += static_cast<char>(value);
-}
-
-/// A cursor over encoded fields. Errors give the offset from the start of the outermost message.
-/// Its slow paths work on copies, so that a cursor's address never escapes and it can stay in registers.
-class Reader {
- public:
-  explicit Reader(std::string_view bytes)
-      : origin_(bytes.data()), next_(origin_), end_(origin_ + bytes.size()) {}
-
-  bool done() const { return next_ == end_; }
-  const char* position() const { return next_; }
-  std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
-  std::string_view rest() const { return {next_, size()}; }
-
-  /// A cursor over some bytes of the same outermost message.
-  Reader over(std::string_view part) const {
-    Reader other(part);
-    other.origin_ = origin_;
-    return other;
-  }
-
-  template <class... Parts>
-  [[noreturn, gnu::always_inline]] void fail(const Parts&... parts) const {
-    detail::fail<FileError>("offset ", next_ - origin_, ": ", parts...);
-  }
-
-  [[gnu::always_inline]] std::uint64_t varint() {
-    if (next_ != end_ && static_cast<unsigned char>(*next_) < 0x80) [[likely]] {
-      return static_cast<unsigned char>(*next_++);
-    }
-    Reader copy = *this;
-    const std::uint64_t value = copy.long_varint();
-    next_ = copy.next_;
-    return value;
-  }
-
-  [[gnu::always_inline]] Tag tag() {
-    const std::uint64_t value = varint();
-    if (value < 8 || value >> 32 != 0 || (value & 7) > 5) fail("not a protobuf field: the data is corrupt");
-    return {static_cast<std::uint32_t>(value >> 3), static_cast<Wire>(value & 7)};
-  }
-
-  /// Takes the next byte if it is this tag, whose number is below 16.
-  [[gnu::always_inline]] bool accept(Tag wanted) {
-    if (done() || static_cast<unsigned char>(*next_) != wanted.encoded()) return false;
-    ++next_;
-    return true;
-  }
-
-  /// The bits of a value that is not delimited.
-  [[gnu::always_inline]] std::uint64_t number(Wire wire) {
-    if (wire == Wire::varint) return varint();
-    const std::string_view bytes = take(wire == Wire::fixed32 ? 4 : 8);
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, bytes.data(), bytes.size());
-    return bits;
-  }
-
-  [[gnu::always_inline]] Reader delimited() { return over(take(varint())); }
-
-  /// Passes over the value that follows `first`.
-  [[gnu::always_inline]] void skip(Tag first) {
-    if (first.wire == Wire::delimited) {
-      delimited();
-    } else {
-      Reader copy = *this;
-      copy.skip_undelimited(first);
-      next_ = copy.next_;
-    }
-  }
-
-  [[noreturn, gnu::always_inline]] void fail_wire_type(const Schema& schema, const Field& field) const {
-    fail("the field '", field.name, "' of ", schema.name,
-         " has the wrong wire type: the data is corrupt or of another format");
-  }
-
- private:
-  [[gnu::always_inline]] std::string_view take(std::uint64_t count) {
-    if (count > size())
-      fail("a field of ", +count, " bytes has only ", size(), " left: the data is cut short or corrupt");
-    next_ += count;
-    return {next_ - count, static_cast<std::size_t>(count)};
-  }
-
-  std::uint64_t long_varint() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      if (done()) fail("a number is unfinished: the data is cut short or corrupt");
-      const auto byte = static_cast<unsigned char>(*next_++);
-      value |= std::uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) return value;
-    }
-    fail("a number is longer than ten bytes: the data is corrupt");
-  }
-
-  /// A number, or a group with all the groups in it.
-  void skip_undelimited(Tag current) {
-    for (std::size_t open_groups = 0;; current = tag()) {
-      if (current.wire == Wire::group_start) {
-        ++open_groups;
-      } else if (current.wire == Wire::group_end) {
-        if (open_groups-- == 0) fail("a group ends that did not start: the data is corrupt");
-      } else if (current.wire == Wire::delimited) {
-        delimited();
-      } else {
-        number(current.wire);
-      }
-      if (open_groups == 0) return;
-    }
-  }
-
-  const char* origin_;
-  const char* next_;
-  const char* end_;
-};
-
-/// Moves `message` into its first delimited field of that number, if it has one.
-inline bool enter_field(Reader& message, std::uint32_t number) {
-  for (Reader in = message; !in.done();) {
-    const Tag tag = in.tag();
-    if (tag.number == number && tag.wire == Wire::delimited) {
-      message = in.delimited();
-      return true;
-    }
-    in.skip(tag);
-  }
-  return false;
-}
-
-}  // namespace weft::detail::proto
-
-namespace weft::detail::proto {
-
-inline constexpr std::size_t max_message_bytes = (std::size_t{1} << 31) - 1;
-
-/// Writes structs in the binary encoding: fields in order of number, map entries in order of key.
-/// It works from the end backwards, so that a message's length is known when its turn comes.
-class Encoder {
- public:
-  std::string_view bytes() const { return {next_, size()}; }
-
-  void write_message(const Schema& schema, const void* message) {
-    const auto* base = static_cast<const char*>(message);
-    if (const auto& unknown = unknown_fields(schema, message).bytes) write_bytes(*unknown);
-    const Field* first = schema.fields.data();
-    for (const Field* field = first + schema.fields.size(); field != first;) {
-      --field;
-      if (field->offset != no_member) write_member(*field, base + field->offset);
-    }
-  }
-
- private:
-  static const UnknownFields& unknown_fields(const Schema& schema, const void* message) {
-    return *reinterpret_cast<const UnknownFields*>(static_cast<const char*>(message) + schema.unknown_offset);
-  }
-
-  template <class T>
-  static std::uint64_t load(const void* value) {
-    T number;
-    std::memcpy(&number, value, sizeof(T));
-    return static_cast<std::uint64_t>(number);
-  }
-
-  static std::uint64_t load_number(Kind kind, const void* value) {
-    switch (kind) {
-      case Kind::boolean: return load<std::uint8_t>(value) != 0 ? 1 : 0;
-      case Kind::int32:
-      case Kind::enumeration: return load<std::int32_t>(value);
-      case Kind::uint32:
-      case Kind::float32: return load<std::uint32_t>(value);
-      default: return load<std::uint64_t>(value);
-    }
-  }
-
-  std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
-
-  /// Makes room for `count` bytes in front of those written so far.
-  char* claim(std::size_t count) {
-    if (count > static_cast<std::size_t>(next_ - buffer_.get())) grow(count);
-    return next_ -= count;
-  }
-
-  [[gnu::noinline]] void grow(std::size_t count) {
-    const std::size_t used = size();
-    if (count > max_message_bytes - used) {
-      fail<ValueError>(
-          "the message is larger than protobuf's limit of 2 GiB; keep the weights in another file");
-    }
-    const std::size_t capacity = (std::min)(2 * (used + count) + 256, max_message_bytes);
-    std::unique_ptr<char[]> larger(new char[capacity]);
-    end_ = larger.get() + capacity;
-    if (used > 0) std::memcpy(end_ - used, next_, used);
-    next_ = end_ - used;
-    buffer_ = std::move(larger);
-  }
-
-  void write_bytes(std::string_view bytes) {
-    if (!bytes.empty()) std::memcpy(claim(bytes.size()), bytes.data(), bytes.size());
-  }
-
-  [[gnu::always_inline]] void write_varint(std::uint64_t value) {
-    if (value < 0x80) [[likely]] {
-      *claim(1) = static_cast<char>(value);
-    } else {
-      write_long_varint(value);
-    }
-  }
-
-  void write_long_varint(std::uint64_t value) {
-    char* out = claim(static_cast<std::size_t>(std::bit_width(value) + 6) / 7);
-    for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
-    *out = static_cast<char>(value);
-  }
-
-  void write_number(Kind kind, const void* value) {
-    const Wire wire = wire_of(kind);
-    if (wire == Wire::varint) {
-      write_varint(load_number(kind, value));
-    } else {
-      write_bytes({static_cast<const char*>(value), wire == Wire::fixed32 ? 4U : 8U});
-    }
-  }
-
-  /// Puts a tag and a length before all that was written since `size()` was `mark`.
-  void delimit(const Field& field, std::size_t mark) {
-    write_varint(size() - mark);
-    write_varint(Tag{field.number, Wire::delimited}.encoded());
-  }
-
-  void write_value(const Field& field, const void* value) {
-    const std::size_t mark = size();
-    if (field.kind == Kind::message) {
-      write_message(field.schema(), value);
-      delimit(field, mark);
-    } else if (field.kind == Kind::bytes) {
-      write_bytes(*static_cast<const std::string*>(value));
-      delimit(field, mark);
-    } else {
-      write_number(field.kind, value);
-      write_varint(Tag{field.number, field.wire}.encoded());
-    }
-  }
-
-  void write_unless_default(const Field& field, const void* value) {
-    if (field.kind == Kind::message) {
-      const std::size_t mark = size();
-      write_message(field.schema(), value);
-      if (size() > mark || unknown_fields(field.schema(), value).message_was_read) delimit(field, mark);
-    } else if (field.kind == Kind::bytes ? !static_cast<const std::string*>(value)->empty()
-                                         : load_number(field.kind, value) != 0) {
-      write_value(field, value);
-    }
-  }
-
-  void write_list(const Field& field, Elements elements) {
-    const auto* first = static_cast<const char*>(elements.first);
-    const std::size_t step = field.access->element_size;
-    const std::size_t mark = size();
-    const Wire wire = field.wire;
-    if (wire == Wire::delimited) {
-      for (std::size_t i = elements.count; i-- > 0;) write_value(field, first + i * step);
-      return;
-    }
-    if (wire == Wire::varint) {
-      for (std::size_t i = elements.count; i-- > 0;) write_number(field.kind, first + i * step);
-    } else {
-      write_bytes({first, elements.count * step});
-    }
-    delimit(field, mark);
-  }
-
-  void write_map(const Field& field, const void* map) {
-    struct Context {
-      Encoder& encoder;
-      const Field& field;
-    } context{*this, field};
-    field.access->visit_backwards(map, &context, [](void* erased, const void* key, const void* value) {
-      const auto& [encoder, entry] = *static_cast<Context*>(erased);
-      const std::size_t mark = encoder.size();
-      encoder.write_value(entry.schema().fields[1], value);
-      encoder.write_value(entry.schema().fields[0], key);
-      encoder.delimit(entry, mark);
-    });
-  }
-
-  void write_member(const Field& field, const void* member) {
-    if (field.label == Label::plain) {
-      write_unless_default(field, member);
-    } else if (field.label == Label::map) {
-      write_map(field, member);
-    } else if (const Elements elements = field.access->elements(member); elements.count > 0) {
-      if (field.label == Label::repeated) {
-        write_list(field, elements);
-      } else {
-        write_value(field, elements.first);
-      }
-    }
-  }
-
-  std::unique_ptr<char[]> buffer_;
-  char* next_ = nullptr;
-  char* end_ = nullptr;
-};
-
-template <class Message>
-std::string encode(const Message& message) {
-  Encoder encoder;
-  encoder.write_message(schema_of<Message, Use::encoding>(), &message);
-  return std::string(encoder.bytes());
-}
-
-}  // namespace weft::detail::proto
-
-// Writes the event files that TensorBoard reads. Each call becomes one Event message, in a record of its own.
-namespace weft::detail {
-
-/// TensorBoard drops larger attributes as it loads a graph.
-inline constexpr std::size_t largest_board_attr = 1024;
-
-WEFT_SHARED inline bool is_too_large_for_board(const AttrValue& value) {
-  if (value.tensor && value.tensor->tensor_content.size() > largest_board_attr) return true;
-  return proto::encode(value).size() > largest_board_attr;
-}
-
-/// A symbol's `param` without its long entries, such as the elements of a constant.
-WEFT_SHARED inline std::string without_long_entries(std::string_view param) {
-  constexpr std::size_t longest = 100;
-  std::string kept;
-  for (std::string_view rest = param.substr(1, param.size() - 2); !rest.empty();) {
-    const std::string_view entry = trimmed(take_until(rest, " , "));
-    if (entry.size() <= longest) (kept += kept.empty() ? " " : " , ") += entry;
-  }
-  return '{' + kept + " }";
-}
-
-/// Keeps what an attribute that is left out says of a constant's type and shape, so that it still counts.
-WEFT_SHARED inline void keep_outline(const std::string& key, AttrValue& value, NodeDef& node) {
-  if (node.op == "Const" && key == "value" && value.tensor) {
-    node.attr["dtype"] = {.type = value.tensor->dtype};
-    AttrValue& shapes = node.attr["_output_shapes"] = {};
-    shapes.list.emplace().shape.push_back(std::move(value.tensor->tensor_shape));
-  } else if (node.op == "null" && key == "param" && value.s && value.s->size() > 2) {
-    node.attr["_has_value"] = {.b = true};
-    if (std::string brief = without_long_entries(*value.s); brief.size() < largest_board_attr - 8)
-      node.attr[key].s = std::move(brief);
-  }
-}
-
-/// Removes a node's large attributes, and lists them by name as TensorBoard does.
-WEFT_SHARED inline void leave_out_large_attrs(NodeDef& node) {
-  std::vector<std::string> keys;
-  for (const auto& [key, value] : node.attr) {
-    if (is_too_large_for_board(value)) keys.push_back(key);
-  }
-  for (const std::string& key : keys) {
-    const auto removed = node.attr.extract(key);
-    auto& left_out = node.attr["_too_large_attrs"].list;
-    (left_out ? *left_out : left_out.emplace()).s.push_back(key);
-    keep_outline(key, removed.mapped(), node);
-  }
-}
-
-/// Buckets of equal width from the smallest value to the largest.
-template <class T>
-proto::HistogramProto make_histogram(std::string_view tag, const T* values, Index count) {
-  proto::HistogramProto histogram{.num = static_cast<double>(count)};
-  for (Index i = 0; i < count; ++i) {
-    const auto value = static_cast<double>(values[i]);
-    if (!is_finite(value))
-      fail<ValueError>("add_histogram: element ", i, " of ", excerpt(tag), " is ", value);
-    if (i == 0 || value < histogram.min) histogram.min = value;
-    if (i == 0 || value > histogram.max) histogram.max = value;
-    histogram.sum += value;
-    histogram.sum_squares += value * value;
-  }
-  const double half_range = histogram.max / 2 - histogram.min / 2;  // the whole range may overflow
-  const std::size_t buckets = half_range > 0 ? 64 : 1;
-  const auto scale = static_cast<double>(buckets);
-  for (std::size_t i = 1; i <= buckets; ++i) {
-    histogram.bucket_limit.push_back(std::lerp(histogram.min, histogram.max, static_cast<double>(i) / scale));
-  }
-  histogram.bucket.resize(buckets);
-  for (Index i = 0; i < count; ++i) {
-    const double place =
-        half_range > 0 ? (static_cast<double>(values[i]) / 2 - histogram.min / 2) / half_range : 0;
-    ++histogram.bucket[(std::min)(static_cast<std::size_t>(place * scale), buckets - 1)];
-  }
-  return histogram;
-}
-
-class EventFile {
- public:
-  WEFT_SHARED explicit EventFile(const std::filesystem::path& directory)
-      : file_(file_stem(directory), directory) {}
-
-  const std::filesystem::path& path() const { return file_.path(); }
-
-  void sync() {
-    const std::lock_guard lock(mutex_);
-    file_.sync();
-  }
-
-  WEFT_SHARED void add_value(proto::SummaryValue value, std::int64_t step) {
-    proto::Event event{.step = step};
-    event.summary.emplace().value.push_back(std::move(value));
-    write(std::move(event));
-  }
-
-  WEFT_SHARED void write(proto::Event&& event) {
-    event.wall_time = static_cast<double>(micros_since_epoch()) / 1e6;
-    const std::string payload = proto::encode(event);
-    const std::lock_guard lock(mutex_);
-    write_record(file_, payload);
-  }
-
- private:
-  static std::int64_t micros_since_epoch() {
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
-  }
-
-  /// TensorBoard reads files in order of name, so the name holds the time to the microsecond.
-  WEFT_SHARED static std::filesystem::path file_stem(const std::filesystem::path& directory) {
-    std::error_code error;
-    std::filesystem::create_directories(directory, error);
-    if (error) fail<FileError>(directory.string(), ": cannot create the log directory: ", error.message());
-    const std::int64_t now = micros_since_epoch();
-    return directory / text("events.out.tfevents.", now / 1'000'000, ".weft.", std::setfill('0'),
-                            std::setw(6), now % 1'000'000, '.');
-  }
-
-  std::mutex mutex_;
-  File file_;
-};
-
-WEFT_SHARED EventWriter::EventWriter(const std::filesystem::path& log_directory)
-    : file_(std::make_shared<EventFile>(log_directory)) {
-  file_->write({.file_version = std::string("brain.Event:2")});
-}
-
-WEFT_SHARED void EventWriter::add_graph(const GraphDef& graph) {
-  GraphDef copy{{}, graph.library, graph.versions, graph.unknown_fields};
-  // A node at a time, so that the weights are never all held twice.
-  for (const NodeDef& node : graph.node) leave_out_large_attrs(copy.node.emplace_back(node));
-  for (FunctionDef& function : copy.library.function) {
-    for (NodeDef& node : function.node_def) leave_out_large_attrs(node);
-  }
-  file_->write({.graph_def = proto::encode(copy)});
-}
-
-WEFT_SHARED void EventWriter::add_picture(GraphDef& picture) {
-  for (NodeDef& node : picture.node) leave_out_large_attrs(node);
-  file_->write({.graph_def = proto::encode(picture)});
-}
-
-WEFT_SHARED void EventWriter::add_scalar(std::string_view tag, double value, std::int64_t step) {
-  file_->add_value({.tag = std::string(tag), .simple_value = static_cast<float>(value)}, step);
-}
-
-WEFT_SHARED void EventWriter::add_histogram(std::string_view tag, const Tensor& values, std::int64_t step) {
-  auto histogram = visit_dtype(
-      values.dtype(), [&]<class T>(T) { return make_histogram(tag, values.data<T>(), values.size()); });
-  file_->add_value({.tag = std::string(tag), .histo = std::move(histogram)}, step);
-}
-
-WEFT_SHARED void EventWriter::add_text(std::string_view tag, std::string_view markdown, std::int64_t step) {
-  file_->add_value(
-      {.tag = std::string(tag),
-       .tensor = TensorProto{.dtype = DataType::DT_STRING, .string_val = {std::string(markdown)}},
-       .metadata = {.plugin_data = {.plugin_name = "text"}}},
-      step);
-}
-
-WEFT_SHARED void EventWriter::add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times) {
-  proto::TaggedRunMetadata run{.tag = std::string(tag)};
-  proto::DeviceStepStats& device = run.run_metadata.step_stats.dev_stats.emplace_back();
-  device.device = "/device:CPU:0";
-  for (const NodeTime& time : times) {
-    // TensorBoard takes a start or a duration of 0 for a missing one.
-    const std::int64_t duration = (std::max)(time.duration_micros, std::int64_t{1});
-    device.node_stats.push_back({time.name, time.start_micros + 1, duration, duration});
-  }
-  file_->write({.tagged_run_metadata = std::move(run)});
-}
-
-WEFT_SHARED void EventWriter::flush() { file_->sync(); }
-
-WEFT_SHARED const std::filesystem::path& EventWriter::path() const { return file_->path(); }
-
-}  // namespace weft::detail
-#endif
-
-// ---- weft/draw/to_graph_def.hpp
+// ---- weft/explain/explanation.hpp
 
 #include <string>
 #include <vector>
 
-// ---- weft/draw/node_defs.hpp
-
-#include <vector>
-
-// ---- weft/interchange/mxnet/format/symbol.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <iterator>
-#include <map>
-#include <string>
-#include <vector>
-
-namespace weft {
-
-/// An MXNet symbol. A node is known by its index, since names may repeat, and reads only earlier nodes.
-struct Symbol {
-  struct Edge {
-    std::size_t node{};
-    int output{};
-    int version{};  ///< counts writes to a variable: 1 for BatchNorm's moving statistics
-
-    bool operator==(const Edge&) const = default;
-  };
-
-  struct Node {
-    std::string op{};  ///< "null" for a variable
-    std::string name{};
-    std::map<std::string, std::string> attrs{};
-    std::vector<Edge> inputs{};
-    std::vector<std::size_t> control_deps{};
-    std::vector<Symbol> subgraphs{};
-    int outputs{};  ///< hidden ones included; 0 leaves the count to the op's name and the edges
-
-    bool operator==(const Node&) const = default;
-  };
-
-  std::vector<Node> nodes{};
-  std::vector<Edge> heads{};
-  int mxnet_version = 10901;                   ///< major * 10000 + minor * 100 + patch
-  std::map<std::string, std::string> attrs{};  ///< the graph's other attributes, as JSON: `["int",1]`
-
-  bool operator==(const Symbol&) const = default;
-};
-
-namespace detail {
-
-/// In the order of MXNet's codes.
-inline constexpr DType mxnet_types[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
-                                        DType::int32,   DType::int8,    DType::int64,   DType::boolean,
-                                        DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
-                                        DType::bfloat16};
-
-constexpr int mxnet_type_code(DType dtype) {
-  return static_cast<int>(std::find(std::begin(mxnet_types), std::end(mxnet_types), dtype) - mxnet_types);
-}
-
-inline bool is_variable(const Symbol::Node& node) { return node.op == "null"; }
-
-inline constexpr int max_symbol_outputs = 1 << 20;
-
-/// Throws unless every index in the symbol, its subgraphs aside, names an output that can exist.
-template <class Kind>
-void check_edges(const Symbol& symbol) {
-  const auto is_valid = [](const Symbol::Edge& edge, std::size_t before) {
-    return edge.node < before && edge.output >= 0 && edge.output < max_symbol_outputs;
-  };
-  for (std::size_t index = 0; index < symbol.nodes.size(); ++index) {
-    const Symbol::Node& node = symbol.nodes[index];
-    for (const Symbol::Edge& edge : node.inputs) {
-      if (is_valid(edge, index)) continue;
-      fail<Kind>("node ", index, " (", excerpt(node.name), "): the input [", edge.node, ", ", edge.output,
-                 "] is not an output of an earlier node");
-    }
-    for (const std::size_t other : node.control_deps) {
-      if (other < index) continue;
-      fail<Kind>("node ", index, " (", excerpt(node.name), "): the control dependency ", other,
-                 " is not an earlier node");
-    }
-  }
-  for (const Symbol::Edge& head : symbol.heads) {
-    if (is_valid(head, symbol.nodes.size())) continue;
-    fail<Kind>("the head [", head.node, ", ", head.output, "] is not an output of one of the ",
-               symbol.nodes.size(), " nodes");
-  }
-}
-
-}  // namespace detail
-}  // namespace weft
-
-namespace weft {
-
-struct NodeDefOptions {
-  /// Gives byte for byte what MXBoard gives: double spaces in `param`, names as they come even if illegal or
-  /// repeated, and no output indices or control edges.
-  bool mxboard = false;
-};
-
-/// The picture of a symbol: one NodeDef per node, in order, with its attributes in the string `param`.
-/// A node whose name lost characters in becoming legal keeps it in `original_name`.
-WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options = {});
-
-WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options = {});
-
-}  // namespace weft
-
-#ifndef WEFT_COMPILED
-
-// ---- weft/draw/node_defs_impl.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <map>
-#include <string>
-#include <string_view>
-
-// ---- weft/interchange/tensorflow/format/node_names.hpp
-
-#include <algorithm>
-#include <string>
-#include <string_view>
-#include <unordered_map>
-
-// TensorFlow's rules for the names of nodes.
-namespace weft::detail {
-
-constexpr bool can_start_node_name(char c) { return is_ascii_letter(c) || is_ascii_digit(c) || c == '.'; }
-
-constexpr bool can_continue_node_name(char c) {
-  return can_start_node_name(c) || c == '_' || c == '/' || c == '-' || c == '>';
-}
-
-inline bool has_illegal_characters(std::string_view name) {
-  return !std::all_of(name.begin(), name.end(), can_continue_node_name);
-}
-
-/// A name that TensorFlow accepts, with no empty scope. A legal name comes back unchanged.
-inline std::string legal_node_name(std::string_view name) {
-  std::string legal;
-  for (const char c : name) {
-    if (legal.empty() ? !can_start_node_name(c) : c == '/' && legal.back() == '/') continue;
-    if (can_continue_node_name(c)) {
-      legal += c;
-    } else if (legal.back() != '_') {
-      legal += '_';
-    }
-  }
-  if (legal.empty() || legal.back() == '/') legal += "node";
-  return legal;
-}
-
-/// Hands out each name once. A repeat gets `_1`, `_2` and so on.
-class UniqueNodeNames {
- public:
-  WEFT_SHARED std::string claim(const std::string& wanted) {
-    const auto [entry, is_new] = repeats_.try_emplace(wanted, 0);
-    if (is_new) return wanted;
-    std::size_t& repeats = entry->second;
-    while (true) {
-      std::string name = wanted + '_' + std::to_string(++repeats);
-      if (repeats_.try_emplace(name, 0).second) return name;
-    }
-  }
-
- private:
-  std::unordered_map<std::string, std::size_t> repeats_;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/io/json_text.hpp
-
-#include <string>
-#include <string_view>
-
-#include <nlohmann/json.hpp>
-
-namespace weft::detail {
-
-/// `text` as a JSON string. What lies beyond ASCII stays UTF-8, unless `as_ascii`. An error starts with
-/// `writer`.
-WEFT_SHARED inline std::string json_literal(std::string_view text, std::string_view writer,
-                                            bool as_ascii = false) {
-  try {
-    return nlohmann::json(text).dump(-1, ' ', as_ascii);
-  } catch (const nlohmann::json::type_error&) {
-    fail<ValueError>(writer, ": ", excerpt(text), " is not UTF-8");
-  }
-}
-
-}  // namespace weft::detail
-
-namespace weft {
-
-namespace detail {
-
-/// What Python's `json.dumps` makes of a string, with each quote then turned into a space.
-WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
-  std::string literal = json_literal(text, "MXBoard's spacing", true);
-  std::ranges::replace(literal, '"', ' ');
-  return literal;
-}
-
-WEFT_SHARED inline std::string mxboard_param_string(const std::map<std::string, std::string>& attrs) {
-  const auto entry = [](const auto& attr) {
-    return mxboard_string(attr.first) + ": " + mxboard_string(attr.second);
-  };
-  return '{' + joined_text(attrs, ", ", entry) + '}';
-}
-
-/// MXBoard's rule for the node whose name is each node's scope: an op's is itself, and a variable's is the op
-/// that owns the one edge reading it. Node 0 and other variables have none, given as `nodes.size()`.
-WEFT_SHARED inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& nodes) {
-  const std::size_t none = nodes.size();
-  std::vector<std::size_t> owners(nodes.size(), none);
-  std::vector<std::size_t> readers(nodes.size(), 0);
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    if (!is_variable(nodes[index])) owners[index] = index;
-    for (const Symbol::Edge& edge : nodes[index].inputs) {
-      if (edge.node == 0 || !is_variable(nodes[edge.node])) continue;
-      owners[edge.node] = ++readers[edge.node] == 1 ? index : none;
-    }
-  }
-  return owners;
-}
-
-WEFT_SHARED inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& nodes) {
-  const std::vector<std::size_t> owners = scope_owners(nodes);
-  std::vector<std::string> names;
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    names.push_back((owners[index] < nodes.size() ? nodes[owners[index]].name + '/' : "") +
-                    nodes[index].name);
-  }
-  return names;
-}
-
-/// MXBoard's scoping, made legal and unique. A name with a `/` carries its own scope: it gets no other, and
-/// gives none to its variables.
-WEFT_SHARED inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& nodes) {
-  std::vector<std::string> own_names;
-  UniqueNodeNames op_names;
-  for (const Symbol::Node& node : nodes) {
-    const std::string legal = legal_node_name(node.name);
-    own_names.push_back(is_variable(node) ? legal : op_names.claim(legal));
-  }
-  const auto is_plain = [&](std::size_t index) {
-    return index < nodes.size() && own_names[index].find('/') == std::string::npos;
-  };
-  const std::vector<std::size_t> owners = scope_owners(nodes);
-  std::vector<std::string> names;
-  UniqueNodeNames full_names;
-  for (std::size_t index = 0; index < nodes.size(); ++index) {
-    const bool scoped = is_plain(index) && is_plain(owners[index]);
-    names.push_back(full_names.claim((scoped ? own_names[owners[index]] + '/' : "") + own_names[index]));
-  }
-  return names;
-}
-
-}  // namespace detail
-
-WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options) {
-  detail::check_edges<ValueError>(symbol);
-  const auto names =
-      options.mxboard ? detail::mxboard_names(symbol.nodes) : detail::node_def_names(symbol.nodes);
-  std::vector<NodeDef> defs(names.size());
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    const Symbol::Node& node = symbol.nodes[index];
-    NodeDef& def = defs[index];
-    def.name = names[index];
-    def.op = node.op;
-    for (const Symbol::Edge& edge : node.inputs) {
-      def.input.push_back(names[edge.node]);
-      if (edge.output != 0 && !options.mxboard) def.input.back() += ':' + std::to_string(edge.output);
-    }
-    if (!node.attrs.empty())
-      def.attr["param"].s =
-          options.mxboard ? detail::mxboard_param_string(node.attrs) : detail::param_string(node.attrs);
-    if (options.mxboard) continue;
-    for (const std::size_t other : node.control_deps) def.input.push_back('^' + names[other]);
-    if (detail::has_illegal_characters(node.name)) def.attr["original_name"].s = node.name;
-  }
-  return defs;
-}
-
-WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options) {
-  return {.node = to_node_defs(symbol, options), .versions = {.producer = 100}};
-}
-
-}  // namespace weft
-#endif
-
-// ---- weft/graph/graph.hpp
-
-#include <memory>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
-
-// ---- weft/graph/composite.hpp
-
-#include <memory>
-#include <numeric>
-#include <tuple>
-
-// ---- weft/graph/builder.hpp
-
-#include <functional>
-#include <map>
-#include <mutex>
-#include <span>
-#include <string>
-#include <utility>
-#include <vector>
-
-// ---- weft/graph/budget.hpp
-
-#include <algorithm>
-#include <cstdint>
-
-namespace weft::detail {
-
-/// The limits of a run that is fed so many elements.
-inline Limits grown_for_feeds(Limits limits, std::uint64_t elements) {
-  constexpr std::uint64_t bytes_per_element = 256;
-  constexpr std::uint64_t most_elements = std::uint64_t{1} << 40;  // a feed may be a broadcast view
-  if (limits.max_total_bytes == Limits{}.max_total_bytes) {
-    limits.max_total_bytes =
-        (std::max)(limits.max_total_bytes, (std::min)(elements, most_elements) * bytes_per_element);
-  }
-  return limits;
-}
-
-/// What one import, or the preparation of one run, has used of its Limits. It is asked before the work is
-/// done.
-class Budget {
- public:
-  const Limits limits;
-
-  explicit Budget(const Limits& given) : limits(given) {}
-
-  /// A node with very many inputs counts as several.
-  void count_nodes(std::uint64_t count, std::uint64_t inputs_of_each = 0) {
-    nodes_ += count * (1 + inputs_of_each / 8);
-    if (nodes_ > limits.max_nodes)
-      fail<ValueError>("the graph grows to more than ", limits.max_nodes, " nodes (Limits::max_nodes)");
-  }
-
-  /// For a tensor that may never be stored.
-  void expect_fits(DType dtype, const Shape& shape) const {
-    expect_within(limits.max_total_bytes, "max_total_bytes", dtype, shape);
-  }
-
-  /// For memory that is given back before any more is taken.
-  void expect_room(std::uint64_t bytes) const {
-    if (bytes > limits.max_total_bytes - bytes_) {
-      fail<ValueError>("the graph needs ", bytes_ + bytes, " bytes, more than the ", limits.max_total_bytes,
-                       " allowed (Limits::max_total_bytes)");
-    }
-  }
-
-  void take(std::uint64_t bytes) {
-    expect_room(bytes);
-    bytes_ += bytes;
-  }
-
-  void take(DType dtype, const Shape& shape) {
-    expect_fits(dtype, shape);
-    take(static_cast<std::uint64_t>((std::max)(element_count(shape), Index{0})) * size_of(dtype));
-  }
-
-  /// For a tensor whose elements the file does not spell out.
-  void expect_declarable(DType dtype, const Shape& shape) const {
-    expect_within(limits.max_tensor_bytes, "max_tensor_bytes", dtype, shape);
-  }
-
-  void take_declared(DType dtype, const Shape& shape) {
-    expect_declarable(dtype, shape);
-    take(dtype, shape);
-  }
-
- private:
-  /// An empty or unknown axis counts as 1, since loops and index arithmetic still go over the others.
-  static void expect_within(std::uint64_t most, const char* limit, DType dtype, const Shape& shape) {
-    std::uint64_t room = most / size_of(dtype);
-    for (const Index extent : shape) room /= static_cast<std::uint64_t>((std::max)(extent, Index{1}));
-    if (room == 0)
-      fail<ValueError>(dtype, " of shape ", shape, " is larger than the ", most,
-                       " bytes allowed (Limits::", limit, ')');
-  }
-
-  std::uint64_t nodes_ = 0;
-  std::uint64_t bytes_ = 0;
-};
-
-}  // namespace weft::detail
-
-// ---- weft/graph/graph_op.hpp
-
-// ---- weft/graph/node.hpp
-
-#include <map>
-#include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-namespace weft {
-
-/// One op of a Graph, and its result. An op with several has a node for each: `name`, `name:1` and so on.
-struct Node {
-  std::string name{};  ///< Unique. Scopes come first, each followed by `/`.
-  std::string_view op{};
-  DType dtype{};
-  std::optional<Shape> shape{};  ///< Empty if the rank is unknown. An unknown extent is `dynamic`.
-  std::vector<int> inputs{};     ///< Positions of earlier nodes.
-  std::map<std::string, std::string> attributes{};
-  std::optional<Index> flops{};  ///< Empty unless the shapes are known.
-
-  std::string_view scope() const {
-    const std::size_t slash = name.rfind('/');
-    return std::string_view(name).substr(0, slash == std::string::npos ? 0 : slash);
-  }
-};
-
-namespace detail {
-class GraphBuilder;
-}  // namespace detail
-
-/// The result of one node of a Graph. Any op called on it adds a node to that graph.
-using Value = Traced<detail::GraphBuilder, void>;
-
-namespace detail {
-
-class Deferred;
-struct GraphOp;
-
-struct NodeRecord : Node {
-  const OpInfo* info = nullptr;
-  GradientRule<GraphBuilder> gradient = nullptr;
-  DType operand_type{};  // at which the op computes
-  AttributeRef words{};
-  Literal literal{};
-  const GraphOp* rules = nullptr;   // of a primitive op
-  std::shared_ptr<Tensor> value{};  // of an input that need not be fed
-  bool frozen = false;              // the value never changes, so it may be folded
-  std::string group{};              // in pictures, a scope that an op shares with its weights
-  std::string_view composite{};     // the function that made it, if the user did not call its op
-  int shape_twin = -1;              // the first node that certainly has this one's shape
-  int fits_within = -1;             // a twin to which this one's shape certainly broadcasts
-  std::shared_ptr<const Deferred> deferred{};
-  std::shared_ptr<const GraphBuilder>
-      parts{};             // of a composite: its operands come first, and its results are the outputs
-  std::size_t result = 0;  // which of the deferred op's or the composite's
-  int origin = -1;         // in a copy, the Graph's node
-};
-
-using NodeRecords = std::vector<NodeRecord>;
-
-inline const NodeRecord& record_at(const NodeRecords& nodes, int node) {
-  return nodes[static_cast<std::size_t>(node)];
-}
-
-[[noreturn]] inline void fail_in_node(const NodeRecord& node, const ShapeError& error) {
-  fail<ShapeError>("node \"", node.name, "\": ", in_terms_of(node.composite, error));
-}
-
-}  // namespace detail
-}  // namespace weft
-
-// ---- weft/graph/selection.hpp
-
-// A program may be built with the header that `weft ops --header` writes, included before weft in every file.
-// It then compiles only the converters of the listed ops, and only the kernels of the ops that it calls.
-namespace weft::detail {
-
-#if defined(OPS_TO_REGISTER) && !defined(WEFT_COMPILED)
-inline constexpr bool compiles_selected_ops = !(SHOULD_REGISTER_OP(""));
-inline constexpr bool compiles_gradients = SHOULD_REGISTER_OP_GRADIENT;
-consteval bool is_selected_op([[maybe_unused]] const char* op) { return SHOULD_REGISTER_OP(op); }
-#else
-inline constexpr bool compiles_selected_ops = false;
-inline constexpr bool compiles_gradients = true;
-consteval bool is_selected_op(const char* /*op*/) { return true; }
-#endif
-
-}  // namespace weft::detail
-
-// ---- weft/graph/spelling.hpp
+// ---- weft/expr/spelling.hpp
 
 #include <array>
 #include <charconv>
@@ -7633,14 +4643,191 @@ Spelled spell_attributes(const A& attributes) {
   return given;
 }
 
+/// The same, as the op's own `describe` adjusts them.
+template <class Op>
+Spelled spell_op(const typename Op::Attributes& attributes, [[maybe_unused]] KnownShapes in) {
+  Spelled spelled = spell_attributes(attributes);
+  if constexpr (requires { Op::describe(attributes, in, spelled); }) Op::describe(attributes, in, spelled);
+  return spelled;
+}
+
 }  // namespace weft::detail
 
-// ---- weft/ops/ops.hpp
+namespace weft {
+namespace detail {
 
-// ---- weft/ops/elementwise/accumulate.hpp
+/// An op as a pass computes it, or an input or a number. One that two passes compute is listed for each.
+struct ExplainedOp {
+  std::string op{};
+  std::vector<int> operands{};  // earlier ops, except for the state of a loop
+  DType dtype{};
+  Shape shape{};
+  Spelled attributes{};
+  Index flops = 0;
+  std::string name{};   // of an array that is in memory, or a number's digits
+  std::string node{};   // of a Graph, if it comes from one
+  int next = -1;        // of a loop's state: its value for the next turn
+  int mapped_axes = 0;  // the leading ones, over which `vmap` takes it
+  bool is_backward = false;
+  bool is_weight = false;
+  bool is_result = false;
+};
 
-#include <ranges>
-#include <utility>
+}  // namespace detail
+
+/// One trip through memory: fused loops that run together a block at a time, or an op with a kernel of its
+/// own and whatever runs on each part of its result.
+struct Pass {
+  std::string formula{};             ///< One line, such as `t1 = exp(x - 1); result = t1 / sum(t1)`.
+  std::string method{};              ///< How it runs, in words.
+  Shape loops{};                     ///< Outermost first. Axes that lie end to end in memory are one loop.
+  Index bytes_read = 0;              ///< Of arrays that it does not make itself, each element once.
+  Index bytes_written = 0;           ///< To results and to temporaries.
+  Index flops = 0;                   ///< Counted as `Node::flops` are.
+  bool may_end_early = false;        ///< It is a loop that may, so `flops` is the most that it takes.
+  Index temporary_bytes = 0;         ///< The part of `bytes_written` that goes to no result.
+  Index block_bytes = 0;             ///< Of the temporaries that exist for only one block at a time.
+  std::vector<std::string> nodes{};  ///< The names of the Graph's nodes that it computes.
+  std::vector<Pass> body{};          ///< Of a loop: the passes of one turn.
+  double start = 0;                  ///< In a profile: seconds from the start of the run.
+  double duration = 0;
+  detail::Range ops{};                    // among the Explanation's, with those of its body
+  std::vector<detail::Range> loop_ops{};  // those of each fused loop, if there are several
+};
+
+/// What `explain` and `profile` give. It prints as text, and `write_picture` draws it.
+struct Explanation {
+  std::vector<Pass> passes{};  ///< In the order in which they run.
+  Index temporary_bytes = 0;   ///< The memory that all temporaries share.
+  bool has_times = false;
+  std::vector<detail::ExplainedOp> ops{};
+};
+
+}  // namespace weft
+
+namespace weft {
+
+/// A line of totals, and then each pass's formula and figures.
+WEFT_SHARED std::ostream& operator<<(std::ostream& stream, const Explanation& explanation);
+
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/explain/report_impl.hpp
+
+// ---- weft/explain/figures.hpp
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The figures of a pass in words, for text and pictures alike.
+namespace weft::detail {
+
+/// To three digits, with a metric prefix: `131 kB`.
+std::string in_units(auto count, std::string_view unit) {
+  auto amount = static_cast<double>(count);
+  constexpr const char* prefixes[]{"n", "\xC2\xB5", "m", "", "k", "M", "G", "T", "P", "E"};
+  std::size_t prefix = 3;
+  for (; amount >= 999.5 && prefix + 1 < std::size(prefixes); ++prefix) amount /= 1000;
+  for (; amount > 0 && amount < 0.9995 && prefix > 0; --prefix) amount *= 1000;
+  char digits[16];
+  char* end = std::to_chars(digits, std::end(digits), amount, std::chars_format::general, 3).ptr;
+  return text(std::string_view(digits, end), ' ', prefixes[prefix], unit);
+}
+
+/// With its share of `total`, if that is given.
+WEFT_SHARED inline std::string time_text(double seconds, double total = 0) {
+  if (total <= 0) return in_units(seconds, "s");
+  const auto percent = static_cast<int>(100 * seconds / total + 0.5);  // NOLINT(*-incorrect-roundings)
+  return text(in_units(seconds, "s"), " (", percent == 0 ? "<1" : text(percent), "%)");
+}
+
+/// `128×256`, with `?` for an unknown extent.
+std::string extents_text(const auto& extents) {
+  std::string all;
+  for (const Index extent : extents)
+    (all += all.empty() ? "" : "\xC3\x97") += extent < 0 ? "?" : spell(extent);
+  return all.empty() ? "scalar" : all;
+}
+
+WEFT_SHARED inline std::string traffic_text(const Pass& pass) {
+  return text("reads ", in_units(pass.bytes_read, "B"), ", writes ", in_units(pass.bytes_written, "B"), ", ",
+              pass.may_end_early ? "at most " : "", in_units(pass.flops, "flop"));
+}
+
+WEFT_SHARED inline std::string temporaries_text(const Pass& pass) {
+  if (pass.temporary_bytes == 0 && pass.block_bytes == 0) return "no temporaries";
+  const std::string whole = in_units(pass.temporary_bytes, "B");
+  const std::string by_block = in_units(pass.block_bytes, "B") + " in cache";
+  return "temporaries of " + (pass.block_bytes == 0       ? whole
+                              : pass.temporary_bytes == 0 ? by_block
+                                                          : whole + " and " + by_block);
+}
+
+/// Where some nodes are in their Graph: the scope that holds them all, or else the first and the last.
+WEFT_SHARED inline std::string nodes_text(const std::vector<std::string>& nodes) {
+  if (nodes.size() == 1) return nodes[0];
+  std::string_view shared = nodes[0];
+  for (const std::string& node : nodes) {
+    while (!node.starts_with(shared)) shared.remove_suffix(1);
+  }
+  const std::size_t slash = shared.rfind('/');
+  return slash != std::string_view::npos ? std::string(shared.substr(0, slash))
+                                         : nodes.front() + " to " + nodes.back();
+}
+
+WEFT_SHARED inline Pass sum_of(const std::vector<Pass>& passes) {
+  Pass all;
+  for (const Pass& pass : passes) {
+    all.bytes_read += pass.bytes_read;
+    all.bytes_written += pass.bytes_written;
+    all.flops += pass.flops;
+    all.may_end_early = all.may_end_early || pass.may_end_early;
+    all.duration += pass.duration;
+  }
+  return all;
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+namespace detail {
+
+/// `total` is the time of the whole run, or 0 if the passes have no times.
+WEFT_SHARED inline void print_passes(std::ostream& stream, const std::vector<Pass>& passes, double total,
+                                     const std::string& outer_number, const std::string& indent) {
+  for (int position = 0; const Pass& pass : passes) {
+    const std::string number = text(outer_number, ++position);
+    stream << '\n' << indent << "pass " << number;
+    if (!pass.nodes.empty()) stream << ", " << nodes_text(pass.nodes);
+    if (total > 0) stream << ": " << time_text(pass.duration, total);
+    stream << '\n' << indent << "  " << pass.formula << '\n' << indent << "  " << pass.method << '\n';
+    stream << indent << "  " << traffic_text(pass) << ", " << temporaries_text(pass) << '\n';
+    print_passes(stream, pass.body, 0, number + '.', indent + "    ");
+  }
+}
+
+}  // namespace detail
+
+WEFT_SHARED std::ostream& operator<<(std::ostream& stream, const Explanation& explanation) {
+  const Pass all = detail::sum_of(explanation.passes);
+  const std::size_t count = explanation.passes.size();
+  stream << detail::text(count, count == 1 ? " pass: " : " passes: ") << detail::traffic_text(all);
+  if (explanation.temporary_bytes > 0)
+    stream << ", " << detail::in_units(explanation.temporary_bytes, "B") << " for temporaries";
+  if (explanation.has_times) stream << ", " << detail::time_text(all.duration);
+  detail::print_passes(stream << '\n', explanation.passes, all.duration, "", "");
+  return stream;
+}
+
+}  // namespace weft
+#endif
+
+// ---- weft/graph/reflect.hpp
+
 #include <vector>
 
 // ---- weft/expr/fuse.hpp
@@ -7859,6 +5046,296 @@ template <std::size_t I, class Node>
 struct std::tuple_element<I, weft::Expression<Node>> {
   using type = decltype(weft::get<I>(std::declval<weft::Expression<Node>>()));
 };
+
+// ---- weft/graph/graph.hpp
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+// ---- weft/graph/composite.hpp
+
+#include <memory>
+#include <numeric>
+#include <tuple>
+
+// ---- weft/graph/builder.hpp
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+// ---- weft/graph/budget.hpp
+
+#include <algorithm>
+#include <cstdint>
+
+// ---- weft/core/limits.hpp
+
+#include <cstdint>
+
+namespace weft {
+
+/// What a file may ask of a reader, of an import and of a run. All else that they allocate is proportional to
+/// the file's size.
+struct Limits {
+  /// Protobuf messages within messages, MXNet subgraphs within subgraphs, and loops and calls within each
+  /// other. A graph's depth is not limited.
+  int max_nesting = 100;
+
+  /// The size of a tensor that a file declares without spelling out its elements, or that comes from a
+  /// source of unknown length, such as a pipe.
+  std::uint64_t max_tensor_bytes = std::uint64_t{1} << 30;
+
+  /// The tensors that an import, or a run of imported nodes, holds beside weights and feeds. A tensor that is
+  /// computed but never stored must fit too, by itself. Left at this value, it grows for a run to 256 bytes
+  /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
+  std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
+
+  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
+  /// every loop unrolled.
+  std::uint64_t max_nodes = 4'000'000;
+
+  /// In one run of an imported loop, with the loops inside it.
+  std::int64_t max_iterations = 50'000;
+};
+
+}  // namespace weft
+
+namespace weft::detail {
+
+/// The limits of a run that is fed so many elements.
+inline Limits grown_for_feeds(Limits limits, std::uint64_t elements) {
+  constexpr std::uint64_t bytes_per_element = 256;
+  constexpr std::uint64_t most_elements = std::uint64_t{1} << 40;  // a feed may be a broadcast view
+  if (limits.max_total_bytes == Limits{}.max_total_bytes) {
+    limits.max_total_bytes =
+        (std::max)(limits.max_total_bytes, (std::min)(elements, most_elements) * bytes_per_element);
+  }
+  return limits;
+}
+
+/// What one import, or the preparation of one run, has used of its Limits. It is asked before the work is
+/// done.
+class Budget {
+ public:
+  const Limits limits;
+
+  explicit Budget(const Limits& given) : limits(given) {}
+
+  /// A node with very many inputs counts as several.
+  void count_nodes(std::uint64_t count, std::uint64_t inputs_of_each = 0) {
+    nodes_ += count * (1 + inputs_of_each / 8);
+    if (nodes_ > limits.max_nodes)
+      fail<ValueError>("the graph grows to more than ", limits.max_nodes, " nodes (Limits::max_nodes)");
+  }
+
+  /// For a tensor that may never be stored.
+  void expect_fits(DType dtype, const Shape& shape) const {
+    expect_within(limits.max_total_bytes, "max_total_bytes", dtype, shape);
+  }
+
+  /// For memory that is given back before any more is taken.
+  void expect_room(std::uint64_t bytes) const {
+    if (bytes > limits.max_total_bytes - bytes_) {
+      fail<ValueError>("the graph needs ", bytes_ + bytes, " bytes, more than the ", limits.max_total_bytes,
+                       " allowed (Limits::max_total_bytes)");
+    }
+  }
+
+  void take(std::uint64_t bytes) {
+    expect_room(bytes);
+    bytes_ += bytes;
+  }
+
+  void take(DType dtype, const Shape& shape) {
+    expect_fits(dtype, shape);
+    take(static_cast<std::uint64_t>((std::max)(element_count(shape), Index{0})) * size_of(dtype));
+  }
+
+  /// For a tensor whose elements the file does not spell out.
+  void expect_declarable(DType dtype, const Shape& shape) const {
+    expect_within(limits.max_tensor_bytes, "max_tensor_bytes", dtype, shape);
+  }
+
+  void take_declared(DType dtype, const Shape& shape) {
+    expect_declarable(dtype, shape);
+    take(dtype, shape);
+  }
+
+ private:
+  /// An empty or unknown axis counts as 1, since loops and index arithmetic still go over the others.
+  static void expect_within(std::uint64_t most, const char* limit, DType dtype, const Shape& shape) {
+    std::uint64_t room = most / size_of(dtype);
+    for (const Index extent : shape) room /= static_cast<std::uint64_t>((std::max)(extent, Index{1}));
+    if (room == 0)
+      fail<ValueError>(dtype, " of shape ", shape, " is larger than the ", most,
+                       " bytes allowed (Limits::", limit, ')');
+  }
+
+  std::uint64_t nodes_ = 0;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/graph/graph_op.hpp
+
+// ---- weft/graph/node.hpp
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// ---- weft/core/text.hpp
+
+#include <string>
+#include <string_view>
+
+// Classes of characters that ignore the locale, and splitting and joining.
+namespace weft::detail {
+
+constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+constexpr std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_ascii_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_ascii_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// Removes from `text` what precedes the first `separator`, or all of it, and returns that.
+constexpr std::string_view take_until(std::string_view& text, std::string_view separator) {
+  const std::string_view first = text.substr(0, text.find(separator));
+  text.remove_prefix(first.size() == text.size() ? first.size() : first.size() + separator.size());
+  return first;
+}
+
+/// What `spell` makes of each item, with `separator` between them.
+std::string joined_text(const auto& items, std::string_view separator, auto spell) {
+  std::string out;
+  for (const auto& item : items) (out += out.empty() ? std::string_view() : separator) += spell(item);
+  return out;
+}
+
+/// Whether `word` is in a list of words that single spaces separate.
+constexpr bool is_one_of(std::string_view word, std::string_view words) {
+  while (!words.empty()) {
+    if (take_until(words, " ") == word) return true;
+  }
+  return false;
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+
+/// One op of a Graph, and its result. An op with several has a node for each: `name`, `name:1` and so on.
+struct Node {
+  std::string name{};  ///< Unique. Scopes come first, each followed by `/`.
+  std::string_view op{};
+  DType dtype{};
+  std::optional<Shape> shape{};  ///< Empty if the rank is unknown. An unknown extent is `dynamic`.
+  std::vector<int> inputs{};     ///< Positions of earlier nodes.
+  std::map<std::string, std::string> attributes{};
+  std::optional<Index> flops{};  ///< Empty unless the shapes are known.
+
+  std::string_view scope() const {
+    const std::size_t slash = name.rfind('/');
+    return std::string_view(name).substr(0, slash == std::string::npos ? 0 : slash);
+  }
+};
+
+namespace detail {
+class GraphBuilder;
+}  // namespace detail
+
+/// The result of one node of a Graph. Any op called on it adds a node to that graph.
+using Value = Traced<detail::GraphBuilder, void>;
+
+namespace detail {
+
+class Deferred;
+struct GraphOp;
+
+struct NodeRecord : Node {
+  const OpInfo* info = nullptr;
+  GradientRule<GraphBuilder> gradient = nullptr;
+  DType operand_type{};  // at which the op computes
+  AttributeRef words{};
+  Literal literal{};
+  const GraphOp* rules = nullptr;   // of a primitive op
+  std::shared_ptr<Tensor> value{};  // of an input that need not be fed
+  bool frozen = false;              // the value never changes, so it may be folded
+  std::string group{};              // in pictures, a scope that an op shares with its weights
+  std::string_view composite{};     // the function that made it, if the user did not call its op
+  int shape_twin = -1;              // the first node that certainly has this one's shape
+  int fits_within = -1;             // a twin to which this one's shape certainly broadcasts
+  std::shared_ptr<const Deferred> deferred{};
+  std::shared_ptr<const GraphBuilder>
+      parts{};                // of a composite: its operands come first, and its results are the outputs
+  std::size_t result = 0;     // which of the deferred op's or the composite's
+  std::string gradient_of{};  // for pictures: the input by which it is a gradient
+  std::string folded_from{};  // for profiles: the product that does this node's work, if a fold has made it
+  int origin = -1;            // in a copy, the Graph's node
+};
+
+using NodeRecords = std::vector<NodeRecord>;
+
+inline const NodeRecord& record_at(const NodeRecords& nodes, int node) {
+  return nodes[static_cast<std::size_t>(node)];
+}
+
+/// weft and TensorFlow both put the backward half under a scope `gradients`, or `gradients_1` and so on.
+inline bool is_backward_name(std::string_view name) {
+  for (std::string_view scope = take_until(name, "/"); !name.empty(); scope = take_until(name, "/")) {
+    if (scope == "gradients" || scope.starts_with("gradients_") || scope == "gradient_tape") return true;
+  }
+  return false;
+}
+
+[[noreturn]] inline void fail_in_node(const NodeRecord& node, const ShapeError& error) {
+  fail<ShapeError>("node \"", node.name, "\": ", in_terms_of(node.composite, error));
+}
+
+}  // namespace detail
+}  // namespace weft
+
+// ---- weft/graph/selection.hpp
+
+// A program may be built with the header that `weft ops --header` writes, included before weft in every file.
+// It then compiles only the converters of the listed ops, and only the kernels of the ops that it calls.
+namespace weft::detail {
+
+#if defined(OPS_TO_REGISTER) && !defined(WEFT_COMPILED)
+inline constexpr bool compiles_selected_ops = !(SHOULD_REGISTER_OP(""));
+inline constexpr bool compiles_gradients = SHOULD_REGISTER_OP_GRADIENT;
+consteval bool is_selected_op([[maybe_unused]] const char* op) { return SHOULD_REGISTER_OP(op); }
+#else
+inline constexpr bool compiles_selected_ops = false;
+inline constexpr bool compiles_gradients = true;
+consteval bool is_selected_op(const char* /*op*/) { return true; }
+#endif
+
+}  // namespace weft::detail
+
+// ---- weft/ops/ops.hpp
+
+// ---- weft/ops/elementwise/accumulate.hpp
+
+#include <ranges>
+#include <utility>
+#include <vector>
 
 // ---- weft/ops/elementwise/arithmetic.hpp
 
@@ -8333,6 +5810,25 @@ constexpr auto accumulate_n(Terms&& terms) {
 
 #include <numbers>
 #include <tuple>
+
+// ---- weft/core/floats.hpp
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+// In terms of bits, since under -ffast-math compilers warn of the standard ones, or assume their answer.
+namespace weft::detail {
+
+inline constexpr float infinity = std::bit_cast<float>(0x7F800000U);
+
+inline bool is_finite(const double& value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return (~bits >> 52 & 0x7FF) != 0;
+}
+
+}  // namespace weft::detail
 
 // ---- weft/ops/elementwise/identity.hpp
 
@@ -10936,7 +8432,7 @@ constexpr auto as_indices(Traced<Builder, T> indices) {
   if constexpr (Builder::typed) {
     report<is_integer(dtype_of<T>) ? Mistake::none : Mistake::index_not_integer>();
   } else if (!is_integer(indices.dtype())) {
-    fail<TypeError>(explain(Mistake::index_not_integer), ", not ", indices.dtype());
+    fail<TypeError>(sentence_for(Mistake::index_not_integer), ", not ", indices.dtype());
   }
   return weft::cast<Index>(indices);
 }
@@ -16541,14 +14037,12 @@ struct GraphOp {
 };
 
 template <class Op>
-void describe_node(const Index* attributes, [[maybe_unused]] KnownShapes in, Node& node) {
+void describe_node(const Index* attributes, KnownShapes in, Node& node) {
   using A = typename Op::Attributes;
   const A given = attributes == nullptr ? A{} : decode<A>(attributes, true);
   if constexpr (requires { Op::refuse(given); }) Op::refuse(given);
   if constexpr (requires { Op::declared_shape(given); }) node.shape = Op::declared_shape(given);
-  node.attributes = spell_attributes(given);
-  if constexpr (requires { Op::describe(given, in, node.attributes); })
-    Op::describe(given, in, node.attributes);
+  node.attributes = spell_op<Op>(given, in);
 }
 
 template <class Op>
@@ -16755,6 +14249,10 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   WEFT_SHARED int open_scope(std::string_view stem);
 
   WEFT_SHARED int open_gradient_scope(int forward);
+
+  void note_gradient(int gradient, int input) {
+    if ((*this)[gradient].gradient_of.empty()) (*this)[gradient].gradient_of = (*this)[input].name;
+  }
 
   std::optional<Shape> shape_of(int node) const {
     const std::lock_guard lock(mutex);
@@ -16964,7 +14462,7 @@ WEFT_SHARED DType GraphBuilder::data_type(std::string_view op, Types accepted, R
   if (signature.mistake == Mistake::none) return signature.data;
   std::string given;
   for (const OperandType& operand : operands) given += text(given.empty() ? "" : ", ", operand.dtype);
-  fail<TypeError>(op, ": ", explain(signature.mistake), ", but they are ", given,
+  fail<TypeError>(op, ": ", sentence_for(signature.mistake), ", but they are ", given,
                   "; convert with weft::cast");
 }
 
@@ -17461,6 +14959,8400 @@ inline std::vector<int> output_nodes(const Graph& graph, const std::vector<Value
 }  // namespace detail
 }  // namespace weft
 
+namespace weft {
+
+/// The graph of one or more expressions, whose results become its outputs. Named inputs and variables become
+/// inputs to feed, and other arrays are copied in as constants.
+template <class... Nodes>
+  requires(sizeof...(Nodes) > 0)
+Graph reflect(const Expression<Nodes>&... expressions) {
+  Graph graph;
+  detail::GraphBuilder& builder = builder_of(graph);
+  builder.outputs = builder.add_batch([&] {
+    std::vector<int> results;
+    const auto keep = [&](int node) { results.push_back(node); };
+    (detail::for_each_result(Nodes::replay(builder, &expressions.node), keep), ...);
+    return results;
+  });
+  return graph;
+}
+
+/// The graph of anything that can make its own, such as a model.
+template <class Model>
+  requires requires(const Model& model) {
+    { model.reflect() } -> std::same_as<Graph>;
+  }
+Graph reflect(const Model& model) {
+  return model.reflect();
+}
+
+}  // namespace weft
+
+// ---- weft/interchange/mxnet/format/symbol.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <map>
+#include <string>
+#include <vector>
+
+// ---- weft/io/strings.hpp
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Text in files: UTF-8, numbers, and quoting for messages.
+namespace weft::detail {
+
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+struct CodePoint {
+  char32_t value = 0;
+  std::size_t size = 0;  ///< in bytes; 0 if they are not UTF-8
+};
+
+/// The first character of `text`, which is not empty.
+constexpr CodePoint first_code_point(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return {};
+  char32_t value = lead & (0x7FU >> size);
+  for (std::size_t i = 1; i < size; ++i) {
+    const auto next = static_cast<unsigned char>(text[i]);
+    if ((next & 0xC0) != 0x80) return {};
+    value = value << 6 | (next & 0x3FU);
+  }
+  const bool overlong = value < (size == 4 ? 0x10000U : size == 3 ? 0x800U : 0x80U);
+  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
+  return {value, size};
+}
+
+inline void append_hex(std::string& out, char32_t value, int digits) {
+  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 15];
+}
+
+inline void append_utf8(std::string& out, char32_t value) {
+  const int trailing = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
+  out += static_cast<char>((trailing == 0 ? 0U : 0xFF80U >> trailing) | value >> (6 * trailing));
+  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((value >> (6 * i)) & 0x3F));
+}
+
+/// Appends a string literal of printable ASCII, which protobuf's text format and C++ read alike.
+inline void append_string_literal(std::string& out, std::string_view bytes) {
+  out += '"';
+  for (const char c : bytes) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == '"' || c == '\\') {
+      out += {'\\', c};
+    } else if (c == '\n') {
+      out += "\\n";
+    } else if (byte >= 0x20 && byte < 0x7F) {
+      out += c;
+    } else {
+      out += '\\';
+      for (const int shift : {6, 3, 0}) out += static_cast<char>('0' + ((byte >> shift) & 7));
+    }
+  }
+  out += '"';
+}
+
+/// The number that is all of `text`, if it is one that fits.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+/// `text` for a terminal or a picture: control characters and bytes that are not UTF-8 become `\xNN`.
+inline std::string printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const auto [value, size] = first_code_point(text);
+    const bool shown = size > 0 && value >= 0x20 && (value < 0x7F || value >= 0xA0) && (value | 1) != 0xFFFF;
+    if (shown) {
+      out += text.substr(0, size);
+    } else {
+      out += "\\x";
+      append_hex(out, static_cast<unsigned char>(text[0]), 2);
+    }
+    text.remove_prefix(shown ? size : 1);
+  }
+  return out;
+}
+
+/// Text from a file, as an error message shows it.
+inline std::string excerpt(std::string_view text) {
+  constexpr std::size_t longest = 120;
+  return '\'' + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+
+/// An MXNet symbol. A node is known by its index, since names may repeat, and reads only earlier nodes.
+struct Symbol {
+  struct Edge {
+    std::size_t node{};
+    int output{};
+    int version{};  ///< counts writes to a variable: 1 for BatchNorm's moving statistics
+
+    bool operator==(const Edge&) const = default;
+  };
+
+  struct Node {
+    std::string op{};  ///< "null" for a variable
+    std::string name{};
+    std::map<std::string, std::string> attrs{};
+    std::vector<Edge> inputs{};
+    std::vector<std::size_t> control_deps{};
+    std::vector<Symbol> subgraphs{};
+    int outputs{};  ///< hidden ones included; 0 leaves the count to the op's name and the edges
+
+    bool operator==(const Node&) const = default;
+  };
+
+  std::vector<Node> nodes{};
+  std::vector<Edge> heads{};
+  int mxnet_version = 10901;                   ///< major * 10000 + minor * 100 + patch
+  std::map<std::string, std::string> attrs{};  ///< the graph's other attributes, as JSON: `["int",1]`
+
+  bool operator==(const Symbol&) const = default;
+};
+
+namespace detail {
+
+/// In the order of MXNet's codes.
+inline constexpr DType mxnet_types[] = {DType::float32, DType::float64, DType::float16, DType::uint8,
+                                        DType::int32,   DType::int8,    DType::int64,   DType::boolean,
+                                        DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
+                                        DType::bfloat16};
+
+constexpr int mxnet_type_code(DType dtype) {
+  return static_cast<int>(std::find(std::begin(mxnet_types), std::end(mxnet_types), dtype) - mxnet_types);
+}
+
+inline bool is_variable(const Symbol::Node& node) { return node.op == "null"; }
+
+inline constexpr int max_symbol_outputs = 1 << 20;
+
+/// Throws unless every index in the symbol, its subgraphs aside, names an output that can exist.
+template <class Kind>
+void check_edges(const Symbol& symbol) {
+  const auto is_valid = [](const Symbol::Edge& edge, std::size_t before) {
+    return edge.node < before && edge.output >= 0 && edge.output < max_symbol_outputs;
+  };
+  for (std::size_t index = 0; index < symbol.nodes.size(); ++index) {
+    const Symbol::Node& node = symbol.nodes[index];
+    for (const Symbol::Edge& edge : node.inputs) {
+      if (is_valid(edge, index)) continue;
+      fail<Kind>("node ", index, " (", excerpt(node.name), "): the input [", edge.node, ", ", edge.output,
+                 "] is not an output of an earlier node");
+    }
+    for (const std::size_t other : node.control_deps) {
+      if (other < index) continue;
+      fail<Kind>("node ", index, " (", excerpt(node.name), "): the control dependency ", other,
+                 " is not an earlier node");
+    }
+  }
+  for (const Symbol::Edge& head : symbol.heads) {
+    if (is_valid(head, symbol.nodes.size())) continue;
+    fail<Kind>("the head [", head.node, ", ", head.output, "] is not an output of one of the ",
+               symbol.nodes.size(), " nodes");
+  }
+}
+
+}  // namespace detail
+}  // namespace weft
+
+// ---- weft/interchange/tensorflow/format/graph_def.hpp
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// ---- weft/interchange/tensorflow/format/data_type.hpp
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// ---- weft/io/protobuf/members.hpp
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+// What the struct of a protobuf message is made of, besides standard types.
+namespace weft::detail {
+
+/// Used like `std::optional`, but holds its value on the heap: it is small, and `T` may be incomplete.
+template <class T>
+class Box {
+ public:
+  using value_type = T;
+
+  Box() = default;
+  Box(T value) : value_(new T(std::move(value))) {}  // NOLINT(google-explicit-constructor): as std::optional
+  Box(const Box& other) : value_(other ? new T(*other) : nullptr) {}
+  Box(Box&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
+  ~Box() { reset(); }
+
+  Box& operator=(Box other) noexcept {
+    std::swap(value_, other.value_);
+    return *this;
+  }
+
+  explicit operator bool() const { return value_ != nullptr; }
+  bool has_value() const { return value_ != nullptr; }
+  T& operator*() { return *value_; }
+  const T& operator*() const { return *value_; }
+  T* operator->() { return value_; }
+  const T* operator->() const { return value_; }
+
+  const T& value() const {
+    if (value_ == nullptr) fail<ValueError>("the field is not set");
+    return *value_;
+  }
+
+  T& emplace() {
+    reset();
+    value_ = new T;
+    return *value_;
+  }
+
+  void reset() {
+    if (value_ != nullptr) destroy(std::exchange(value_, nullptr));
+  }
+
+  bool operator==(const Box& other) const { return *this && other ? **this == *other : !*this && !other; }
+
+ private:
+  /// Out of line, or each message's destructor would hold those of all the messages in it.
+  WEFT_NOINLINE static void destroy(T* value) { delete value; }
+
+  T* value_ = nullptr;
+};
+
+/// What a message needs besides its members to be written back as it was read.
+struct UnknownFields {
+  Box<std::string> bytes{};       ///< the encoded fields that have no member
+  bool message_was_read = false;  ///< to protobuf, an empty message is not an absent one
+
+  bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
+};
+
+/// Defines an enum, and `enumerators_of`, which gives the text between its braces.
+#define WEFT_PROTO_ENUM(Enum, ...)                \
+  enum class Enum : std::int32_t { __VA_ARGS__ }; \
+  constexpr std::string_view enumerators_of(Enum) { return #__VA_ARGS__; }
+
+struct Enumerator {
+  std::string_view name{};  ///< empty for none
+  std::int32_t number = -1;
+};
+
+/// The enumerator with a given name or number in such a text. In "A, B, C = 10, D", B is 1 and D is 11.
+template <class Key>
+Enumerator find_enumerator(std::string_view list, Key Enumerator::* key, Key wanted) {
+  for (Enumerator each; !list.empty();) {
+    std::string_view entry = take_until(list, ", ");
+    each.name = take_until(entry, " = ");
+    each.number = parse_number<std::int32_t>(entry).value_or(each.number + 1);
+    if (each.*key == wanted) return each;
+  }
+  return {};
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+
+/// TensorFlow's element types. The `_REF` form of a type is its number plus 100.
+WEFT_PROTO_ENUM(DataType, DT_INVALID, DT_FLOAT, DT_DOUBLE, DT_INT32, DT_UINT8, DT_INT16, DT_INT8, DT_STRING,
+                DT_COMPLEX64, DT_INT64, DT_BOOL, DT_QINT8, DT_QUINT8, DT_QINT32, DT_BFLOAT16, DT_QINT16,
+                DT_QUINT16, DT_UINT16, DT_COMPLEX128, DT_HALF, DT_RESOURCE, DT_VARIANT, DT_UINT32, DT_UINT64,
+                DT_FLOAT8_E5M2, DT_FLOAT8_E4M3FN, DT_FLOAT8_E4M3FNUZ, DT_FLOAT8_E4M3B11FNUZ,
+                DT_FLOAT8_E5M2FNUZ, DT_INT4, DT_UINT4, DT_FLOAT_REF = 101, DT_DOUBLE_REF, DT_INT32_REF,
+                DT_UINT8_REF, DT_INT16_REF, DT_INT8_REF, DT_STRING_REF, DT_COMPLEX64_REF, DT_INT64_REF,
+                DT_BOOL_REF, DT_QINT8_REF, DT_QUINT8_REF, DT_QINT32_REF, DT_BFLOAT16_REF, DT_QINT16_REF,
+                DT_QUINT16_REF, DT_UINT16_REF, DT_COMPLEX128_REF, DT_HALF_REF, DT_RESOURCE_REF,
+                DT_VARIANT_REF, DT_UINT32_REF, DT_UINT64_REF, DT_FLOAT8_E5M2_REF, DT_FLOAT8_E4M3FN_REF,
+                DT_FLOAT8_E4M3FNUZ_REF, DT_FLOAT8_E4M3B11FNUZ_REF, DT_FLOAT8_E5M2FNUZ_REF, DT_INT4_REF,
+                DT_UINT4_REF)
+
+namespace detail {
+
+inline std::string data_type_name(DataType type) {
+  const auto number = static_cast<std::int32_t>(type);
+  const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
+  return name.empty() ? text("DataType ", number) : std::string(name);
+}
+
+}  // namespace detail
+
+}  // namespace weft
+
+// TensorFlow's messages as plain structs, under TensorFlow's names. A `Box` is used like a `std::optional`.
+// Fields that have no member here, such as debug information, travel in `unknown_fields`.
+namespace weft {
+
+/// With no `dim` and a known rank, a scalar.
+struct TensorShapeProto {
+  struct Dim {
+    std::int64_t size{};  ///< -1 if unknown
+    std::string name{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const Dim&) const = default;
+  };
+
+  std::vector<Dim> dim{};
+  bool unknown_rank{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const TensorShapeProto&) const = default;
+};
+
+/// See `to_tensor` and `to_tensor_proto`.
+struct TensorProto {
+  DataType dtype{};
+  TensorShapeProto tensor_shape{};
+  std::string tensor_content{};
+  std::vector<float> float_val{};
+  std::vector<double> double_val{};
+  std::vector<std::int32_t> int_val{};
+  std::vector<std::string> string_val{};
+  std::vector<std::int64_t> int64_val{};
+  std::vector<std::uint8_t> bool_val{};
+  std::vector<std::int32_t> half_val{};
+  std::vector<std::uint32_t> uint32_val{};
+  std::vector<std::uint64_t> uint64_val{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const TensorProto&) const = default;
+};
+
+struct ListValue;
+struct NameAttrList;
+
+/// Set one member: `AttrValue{.i = 3}`.
+struct AttrValue {
+  detail::Box<ListValue> list{};
+  std::optional<std::string> s{};
+  std::optional<std::int64_t> i{};
+  std::optional<float> f{};
+  std::optional<bool> b{};
+  std::optional<DataType> type{};
+  detail::Box<TensorShapeProto> shape{};
+  detail::Box<TensorProto> tensor{};
+  detail::Box<std::string> placeholder{};
+  detail::Box<NameAttrList> func{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const AttrValue&) const = default;
+};
+
+/// A function's name, with values for its attributes.
+struct NameAttrList {
+  std::string name{};
+  std::map<std::string, AttrValue> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const NameAttrList&) const = default;
+};
+
+struct ListValue {
+  std::vector<std::string> s{};
+  std::vector<std::int64_t> i{};
+  std::vector<float> f{};
+  std::vector<std::uint8_t> b{};
+  std::vector<DataType> type{};
+  std::vector<TensorShapeProto> shape{};
+  std::vector<TensorProto> tensor{};
+  std::vector<NameAttrList> func{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const ListValue&) const = default;
+};
+
+struct NodeDef {
+  std::string name{};
+  std::string op{};
+  std::vector<std::string> input{};  ///< `a` is a's first output, `a:1` its second, and `^a` a control edge
+  std::string device{};
+  std::map<std::string, AttrValue> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const NodeDef&) const = default;
+};
+
+/// The signature of an op or a function.
+struct OpDef {
+  struct ArgDef {
+    std::string name{};
+    DataType type{};
+    std::string type_attr{};
+    std::string number_attr{};
+    std::string type_list_attr{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const ArgDef&) const = default;
+  };
+
+  struct AttrDef {
+    std::string name{};
+    std::string type{};
+    AttrValue default_value{};
+    detail::UnknownFields unknown_fields{};
+    bool operator==(const AttrDef&) const = default;
+  };
+
+  std::string name{};
+  std::vector<ArgDef> input_arg{};
+  std::vector<ArgDef> output_arg{};
+  std::vector<AttrDef> attr{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const OpDef&) const = default;
+};
+
+struct FunctionDef {
+  OpDef signature{};
+  std::vector<NodeDef> node_def{};
+  std::map<std::string, std::string> ret{};
+  std::map<std::string, AttrValue> attr{};
+  std::map<std::string, std::string> control_ret{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const FunctionDef&) const = default;
+};
+
+struct FunctionDefLibrary {
+  std::vector<FunctionDef> function{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const FunctionDefLibrary&) const = default;
+};
+
+struct VersionDef {
+  std::int32_t producer{};
+  std::int32_t min_consumer{};
+  std::vector<std::int32_t> bad_consumers{};
+  detail::UnknownFields unknown_fields{};
+  bool operator==(const VersionDef&) const = default;
+};
+
+namespace detail {
+
+/// The nodes that TensorFlow runs to load a model, as the meta graph or SavedModel around a graph names them.
+/// They travel with a graph that is read, but are no part of its message.
+struct LoadingOps {
+  std::string restore_op{};
+  std::string init_op{};
+  bool operator==(const LoadingOps& /*other*/) const { return true; }
+};
+
+}  // namespace detail
+
+struct GraphDef {
+  std::vector<NodeDef> node{};
+  FunctionDefLibrary library{};
+  VersionDef versions{};
+  detail::UnknownFields unknown_fields{};
+  detail::LoadingOps loading{};
+  bool operator==(const GraphDef&) const = default;
+};
+
+}  // namespace weft
+
+// Pictures for people. pictures/sketch.hpp tells how they are made.
+namespace weft {
+
+struct PictureOptions {
+  /// The levels of scopes to show: with 1, only the outermost boxes. With 0, as much as fits 80 boxes.
+  int depth = 0;
+  /// Draws a run of equal blocks once, with its count.
+  bool fold_repeats = true;
+};
+
+namespace detail {
+
+/// What a picture shows: a graph by scope, its passes, or both.
+struct Subject {
+  const Graph* graph = nullptr;
+  const GraphDef* graph_def = nullptr;
+  const Symbol* symbol = nullptr;  // with a `graph_def`, that is its picture
+  const Explanation* passes = nullptr;
+  std::string why_no_passes{};  // for a page to show
+};
+
+WEFT_SHARED std::string dot_of(const Subject& subject, const PictureOptions& options);
+WEFT_SHARED std::string mermaid_of(const Subject& subject, const PictureOptions& options);
+WEFT_SHARED void write_picture_of(const std::filesystem::path& path, const Subject& subject,
+                                  const PictureOptions& options);
+WEFT_SHARED void write_dot_of(const std::filesystem::path& path, const Subject& subject,
+                              const PictureOptions& options);
+
+/// Any argument that can be drawn, for the length of a call.
+// NOLINTBEGIN(google-explicit-constructor)
+class Drawable : public Subject {
+ public:
+  Drawable(const Graph& given) : Subject{.graph = &given} {}
+  Drawable(const GraphDef& given) : Subject{.graph_def = &given} {}
+  Drawable(const Symbol& given) : Subject{.symbol = &given} {}
+  Drawable(const Explanation& given) : Subject{.passes = &given} {}
+
+  template <class Reflectable>
+    requires requires(const Reflectable& source) { reflect(source); }
+  Drawable(const Reflectable& source) : reflected_(std::make_unique<Graph>(reflect(source))) {
+    graph = reflected_.get();
+  }
+
+ private:
+  std::unique_ptr<Graph> reflected_;
+};
+// NOLINTEND(google-explicit-constructor)
+
+}  // namespace detail
+
+/// Draws an expression, a model, a Graph, a GraphDef or a Symbol by scope, or an Explanation by pass. The
+/// path ends in `.dot`, `.mmd`, `.svg` or `.html`. The last two need Graphviz.
+WEFT_SHARED inline void write_picture(const std::filesystem::path& path, const detail::Drawable& source,
+                                      const PictureOptions& options = {}) {
+  detail::write_picture_of(path, source, options);
+}
+
+/// By scope, in the colours of the passes' times if they have any. A page shows the passes too. A template,
+/// so that a braced list is taken for the options.
+template <std::same_as<Explanation> Passes>
+void write_picture(const std::filesystem::path& path, const detail::Drawable& source, const Passes& passes,
+                   const PictureOptions& options = {}) {
+  detail::Subject both = source;
+  both.passes = &passes;
+  detail::write_picture_of(path, both, options);
+}
+
+/// The same picture as Graphviz's source.
+template <std::convertible_to<detail::Drawable> Source = GraphDef>
+std::string to_dot(const Source& source, const PictureOptions& options = {}) {
+  return detail::dot_of(detail::Drawable(source), options);
+}
+
+template <std::convertible_to<detail::Drawable> Source = GraphDef>
+void write_dot(const std::filesystem::path& path, const Source& source, const PictureOptions& options = {}) {
+  detail::write_dot_of(path, detail::Drawable(source), options);
+}
+
+/// The same as a Mermaid flowchart.
+WEFT_SHARED inline std::string to_mermaid(const detail::Drawable& source,
+                                          const PictureOptions& options = {}) {
+  return detail::mermaid_of(source, options);
+}
+
+/// Writes what `profile` gave in Chrome's trace format, which Perfetto opens.
+WEFT_SHARED void write_trace(const std::filesystem::path& path, const Explanation& profile);
+
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/draw/picture_impl.hpp
+
+// ---- weft/draw/pictures/chrome_trace.hpp
+
+#include <string>
+
+// ---- weft/io/json_text.hpp
+
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+namespace weft::detail {
+
+/// `text` as a JSON string. What lies beyond ASCII stays UTF-8, unless `as_ascii`. An error starts with
+/// `writer`.
+WEFT_SHARED inline std::string json_literal(std::string_view text, std::string_view writer,
+                                            bool as_ascii = false) {
+  try {
+    return nlohmann::json(text).dump(-1, ' ', as_ascii);
+  } catch (const nlohmann::json::type_error&) {
+    fail<ValueError>(writer, ": ", excerpt(text), " is not UTF-8");
+  }
+}
+
+}  // namespace weft::detail
+
+namespace weft::detail::pictures {
+
+/// Any bytes as a JSON string.
+WEFT_SHARED inline std::string json_string(std::string_view words) {
+  return json_literal(printable(words), "a picture");
+}
+
+/// One slice for each pass, under one for the run. Times are in microseconds.
+WEFT_SHARED inline std::string chrome_trace(const Explanation& profile) {
+  // Viewers round to nanoseconds, and slices that then overlap are dropped.
+  const auto slice = [](const std::string& name, double start, double end, const std::string& arguments) {
+    const Index first = std::llround(start * 1e9), last = std::llround(end * 1e9);
+    return text(R"({"ph": "X", "pid": 1, "tid": 1, "name": )", json_string(name), R"(, "ts": )",
+                spell(static_cast<double>(first) / 1e3), R"(, "dur": )",
+                spell(static_cast<double>(last - first) / 1e3), R"(, "args": {)", arguments, "}}");
+  };
+  const double end =
+      profile.passes.empty() ? 0 : profile.passes.back().start + profile.passes.back().duration;
+  std::string events = R"({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "weft"}},)" +
+                       ('\n' + slice("run", 0, end, ""));
+  for (int number = 0; const Pass& pass : profile.passes) {
+    const std::string name =
+        text("pass ", ++number, ": ", pass.nodes.empty() ? pass.formula : nodes_text(pass.nodes));
+    events += ",\n" + slice(name, pass.start, pass.start + pass.duration,
+                            text(R"("formula": )", json_string(pass.formula), R"(, "method": )",
+                                 json_string(pass.method), R"(, "bytes_read": )", pass.bytes_read,
+                                 R"(, "bytes_written": )", pass.bytes_written, R"(, "flops": )", pass.flops,
+                                 R"(, "temporary_bytes": )", pass.temporary_bytes));
+  }
+  return "{\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n" + events + "\n]}\n";
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/crowds.hpp
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <tuple>
+#include <vector>
+
+// ---- weft/draw/pictures/diagram.hpp
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+// ---- weft/draw/pictures/sketch.hpp
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+// ---- weft/explain/notation.hpp
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Ops as users write them: `Mul` is `*`, and `FullyConnected` is `fully_connected`.
+namespace weft::detail {
+
+struct Operator {
+  std::string_view op;
+  std::string_view sign;
+  int precedence;
+  bool commutes = false;
+};
+
+inline constexpr int unary_precedence = 11;
+
+inline constexpr Operator operators[]{{"LogicalOr", "||", 1, true},
+                                      {"LogicalAnd", "&&", 2, true},
+                                      {"BitwiseOr", "|", 3, true},
+                                      {"BitwiseXor", "^", 4, true},
+                                      {"BitwiseAnd", "&", 5, true},
+                                      {"Equal", "==", 6, true},
+                                      {"NotEqual", "!=", 6, true},
+                                      {"Less", "<", 7},
+                                      {"LessEqual", "<=", 7},
+                                      {"Greater", ">", 7},
+                                      {"GreaterEqual", ">=", 7},
+                                      {"LeftShift", "<<", 8},
+                                      {"RightShift", ">>", 8},
+                                      {"Add", "+", 9, true},
+                                      {"Sub", "-", 9},
+                                      {"Mul", "*", 10, true},
+                                      {"Div", "/", 10},
+                                      {"Neg", "-", unary_precedence},
+                                      {"LogicalNot", "!", unary_precedence},
+                                      {"Invert", "~", unary_precedence}};
+
+/// Null if the op is written as a function.
+inline const Operator* operator_of(std::string_view op, std::size_t operands) {
+  for (const Operator& each : operators) {
+    if (each.op == op && operands == (each.precedence == unary_precedence ? 1U : 2U)) return &each;
+  }
+  return nullptr;
+}
+
+/// A name that is not letters and digits, with a capital first, stays as it is.
+WEFT_SHARED inline std::string function_name(std::string_view op) {
+  const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
+  if (op.empty() || !is_capital(op[0])) return std::string(op);
+  const bool is_one_word =
+      is_one_of(op, "ArgMax ArgMin ArgSort IsNan IsInf IsFinite CopySign SignBit NextAfter");
+  std::string name;
+  for (std::size_t at = 0; at < op.size(); ++at) {
+    if (!is_ascii_letter(op[at]) && !is_ascii_digit(op[at])) return std::string(op);
+    const bool starts_word = at > 0 && is_capital(op[at]) && op[at - 1] >= 'a';
+    if (starts_word && name != "mat" && !is_one_word) name += '_';
+    name += is_capital(op[at]) ? static_cast<char>(op[at] - 'A' + 'a') : op[at];
+  }
+  return name;
+}
+
+/// A number without the `.0` of a whole one, and a tuple of one without its brackets.
+WEFT_SHARED inline std::string brief_value(std::string_view value) {
+  if (value.starts_with('(') && value.ends_with(",)")) value = value.substr(1, value.size() - 3);
+  if (value.ends_with(".0")) value.remove_suffix(2);
+  return value == "True" ? "true" : value == "False" ? "false" : std::string(value);
+}
+
+/// NumPy's notation, such as `[1:, 0]`, for the attributes of a Slice.
+WEFT_SHARED inline std::string slice_text(const Spelled& attributes) {
+  const auto items = [&](const char* key) {
+    const auto found = attributes.find(key);
+    const std::string_view tuple = found == attributes.end() ? "()" : std::string_view(found->second);
+    return tuple.size() < 2 ? tuple : tuple.substr(1, tuple.size() - 2);
+  };
+  const auto next = [](std::string_view& rest) {
+    const std::string_view number = trimmed(take_until(rest, ","));
+    return number.size() > 18 ? std::string_view() : number;  // an open end
+  };
+  std::string parts;
+  for (std::string_view begins = items("begin"), ends = items("end"), steps = items("step");
+       !steps.empty();) {
+    const std::string_view begin = next(begins), end = next(ends), step = next(steps);
+    if (!parts.empty()) parts += ", ";
+    if (begin != "0" || step == "0" || step.starts_with('-')) parts += begin;
+    if (step != "0") (parts += ':') += end;
+    if (step != "0" && step != "1") (parts += ':') += step;
+  }
+  return '[' + parts + ']';
+}
+
+/// As `key=value`, without those that the shapes tell or that change nothing.
+WEFT_SHARED inline std::vector<std::string> telling_attributes(std::string_view op,
+                                                               const Spelled& attributes) {
+  if (op.starts_with("Slice") && attributes.contains("step")) return {slice_text(attributes)};
+  std::vector<std::string> told;
+  for (const auto& [key, value] : attributes) {
+    if (is_one_of(key, "keepdims no_bias flatten num_hidden num_filter shape position") ||
+        key.starts_with('_'))
+      continue;
+    const auto holds_only = [&](std::string_view digits) {
+      return value.find_first_not_of(digits) == value.npos;
+    };
+    const bool has_only_ones = holds_only("()[], 1") && value.find("11") == value.npos;
+    if (has_only_ones && is_one_of(key, "stride strides dilate dilations num_group")) continue;
+    if (holds_only("()[], 0") && is_one_of(key, "pad adj")) continue;
+    if (value != "False" && value != "None") told.push_back(key + '=' + brief_value(value));
+  }
+  return told;
+}
+
+}  // namespace weft::detail
+
+// A picture is made in three steps.
+//
+// 1. A Graph, a file or an Explanation becomes a *Sketch*: a flat list of nodes in weft's own vocabulary.
+//    What tells a reader nothing is then taken out of it (tidying.hpp).
+// 2. That becomes a *Diagram*: a tree of boxes with their words, in which repeats are folded and no box has
+//    too many children.
+// 3. A *Sheet* is as much of the tree as is shown at once. Graphviz or Mermaid lays it out.
+namespace weft::detail::pictures {
+
+enum class Look : std::uint8_t {
+  op,
+  input,
+  weight,
+  number,
+  missing,  ///< A name that no node has.
+  result,
+  // These hold other boxes.
+  scope,
+  composite,
+  loop,
+  pass,
+  group,  ///< Made for the picture: a block that repeats, or a part of a crowded scope.
+};
+
+enum class Carries : std::uint8_t { data, shape, control, next_turn };
+
+struct Operand {
+  int node = 0;
+  int output = 0;
+  Carries carries = Carries::data;
+};
+
+struct SketchNode {
+  std::string path{};  ///< Its scopes and its own name, with `/` between them.
+  std::string op{};
+  Look look = Look::op;
+  std::vector<Operand> inputs{};
+  std::string dtype{};
+  std::vector<std::string> shapes{};  ///< By output. One that is not known is empty.
+  std::string value{};                ///< Of a number. Of any other node, a name to show in place of its own.
+  std::vector<std::string> told{};    ///< The attributes that matter.
+  Spelled details{};                  ///< All of them, for a page.
+  double seconds = 0;
+  bool is_backward = false;
+  bool is_left_out = false;
+
+  std::string_view own_name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
+  std::string_view scope() const { return std::string_view(path).substr(0, path.size() - own_name().size()); }
+
+  std::string_view shape(int output = 0) const {
+    return output < std::ssize(shapes) ? std::string_view(shapes.begin()[output]) : std::string_view();
+  }
+};
+
+/// What is known of a scope beyond its name.
+struct SketchScope {
+  Look look = Look::scope;
+  std::string title{};
+  std::vector<std::string> lines{};
+  std::vector<std::string> summary{};  ///< More lines, for when it is shut.
+  Spelled details{};
+  double seconds = 0;       ///< Beyond those of its nodes.
+  bool stays_shut = false;  ///< Unless a depth is given.
+  bool is_pass = false;     ///< It may be a loop too.
+};
+
+/// More inputs or results than this do not each get a box among the outermost.
+inline constexpr std::size_t most_loose_ends = 8;
+
+struct Sketch {
+  std::vector<SketchNode> nodes;
+  std::map<std::string, SketchScope, std::less<>> scopes;  // by path
+
+  int size() const { return static_cast<int>(nodes.size()); }
+  SketchNode& operator[](int node) { return nodes.begin()[node]; }
+  const SketchNode& operator[](int node) const { return nodes.begin()[node]; }
+
+  WEFT_SHARED int add(SketchNode node) {
+    nodes.push_back(std::move(node));
+    return size() - 1;
+  }
+
+  /// Takes the inputs among the first nodes out of their scopes, where they could be hidden, if they are few.
+  WEFT_SHARED void bring_out_inputs(int count) {
+    const std::span first(nodes.begin(), nodes.begin() + count);
+    if (std::ranges::count(first, Look::input, &SketchNode::look) > std::ptrdiff_t{most_loose_ends}) return;
+    for (SketchNode& node : first) {
+      if (node.look == Look::input && !node.scope().empty())
+        node.value = std::exchange(node.path, text("input ", &node - first.data()));
+    }
+  }
+
+  /// A box that marks a value as a result of the whole.
+  WEFT_SHARED void add_result(Operand value, const std::string& scope, std::string name) {
+    const SketchNode& source = (*this)[value.node];
+    add({.path = text(scope, "result ", size()),
+         .look = Look::result,
+         .inputs = {value},
+         .dtype = source.dtype,
+         .shapes = {std::string(source.shape(value.output))},
+         .value = std::move(name),
+         .is_backward = source.is_backward});
+  }
+};
+
+/// Whether a node's name tells nothing that its op does not, as `mul0` and `Relu_2` do not.
+WEFT_SHARED inline bool is_automatic_name(std::string_view name, std::string_view op) {
+  const auto letters = [](std::string_view all) {
+    std::string kept;
+    for (const char c : all) {
+      if (c != '_' && !is_ascii_digit(c)) kept += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    }
+    return kept;
+  };
+  return letters(name) == letters(op);
+}
+
+}  // namespace weft::detail::pictures
+
+namespace weft::detail::pictures {
+
+struct Box {
+  Look look = Look::scope;
+  std::string path{};
+  std::string name{};   ///< Within its parent. Empty if it would tell nothing.
+  std::string title{};  ///< What it does. A plain scope has only a name.
+  std::vector<std::string> lines{};
+  std::vector<std::string> weights{};  ///< More lines: the weights that it reads.
+  std::vector<std::string> summary{};  ///< More lines, for when it is shut.
+  Spelled details{};
+  std::vector<std::string> twins{};  ///< The paths of the boxes that it also stands for.
+  int count = 1;                     ///< How often it runs in a row.
+  double seconds = 0;                ///< With those of its twins.
+  bool is_backward = false;
+  bool stays_shut = false;
+  bool is_pass = false;
+  Hash likeness = 0;  ///< Equal for boxes that differ only in their names and their wiring.
+  int ops = 0;
+  int parent = -1;
+  std::vector<int> children{};  ///< In dependency order.
+  std::vector<int> links{};     ///< Those that end at it.
+
+  bool holds_boxes() const { return !children.empty(); }
+};
+
+/// From one box without children to another.
+struct Link {
+  int from = -1;  ///< -1 if the link is gone.
+  int to = 0;
+  Carries carries = Carries::data;
+  std::string label{};        ///< The type and the shape.
+  bool tells_news = true;     ///< They differ from those of what `from` itself reads.
+  int operand = -1;           ///< Which of the title's marks it goes to, if that has several.
+  int output = 0;             ///< Of `from`.
+  bool leaves_early = false;  ///< From a block of a run, and not its last.
+};
+
+/// A tree of boxes. The first is the whole picture.
+struct Diagram {
+  std::vector<Box> boxes{Box{}};
+  std::vector<Link> links;
+
+  int size() const { return static_cast<int>(boxes.size()); }
+  Box& operator[](int box) { return boxes.begin()[box]; }
+  const Box& operator[](int box) const { return boxes.begin()[box]; }
+  Link& link(int index) { return links.begin()[index]; }
+  const Link& link(int index) const { return links.begin()[index]; }
+
+  WEFT_SHARED int add(Box box) {
+    boxes.push_back(std::move(box));
+    return size() - 1;
+  }
+
+  /// A box and all that it holds, each before its children.
+  WEFT_SHARED std::vector<int> subtree(int root) const {
+    std::vector<int> all;
+    for (std::vector<int> pending{root}; !pending.empty();) {
+      const Box& box = (*this)[all.emplace_back(pending.back())];
+      pending.pop_back();
+      pending.insert(pending.end(), box.children.rbegin(), box.children.rend());
+    }
+    return all;
+  }
+
+  /// A new box around some siblings. The caller puts it in their place.
+  WEFT_SHARED int add_group(std::vector<int> members, std::string name) {
+    const int parent = (*this)[members[0]].parent;
+    const std::string path = (*this)[parent].path + (parent == 0 ? "" : "/") + name;
+    Box group{
+        .look = Look::group, .path = path, .name = std::move(name), .is_backward = true, .parent = parent};
+    for (const int member : members) {
+      Box& box = (*this)[member];
+      box.parent = size();
+      group.seconds += box.seconds;
+      group.ops += box.ops;
+      group.is_backward = group.is_backward && box.is_backward;
+    }
+    group.children = std::move(members);
+    return add(std::move(group));
+  }
+};
+
+/// What to call some boxes in a row, such as `stage2_conv0 … relu5` for names that start alike.
+WEFT_SHARED inline std::string span_name(const Box& first, const Box& last) {
+  const auto name_of = [](const Box& box) {
+    return box.name.empty() ? box.path.substr(box.path.rfind('/') + 1) : box.name;
+  };
+  const auto start_of = [](const std::string& name) { return name.substr(0, name.find(" \xE2\x80\xA6 ")); };
+  const std::string from = start_of(name_of(first));
+  std::string to = name_of(last);
+  if (const std::size_t dots = to.rfind(" \xE2\x80\xA6 "); dots != std::string::npos) to.erase(0, dots + 5);
+  const std::string_view shared(from.begin(), std::ranges::mismatch(from, to).in1);
+  const std::size_t word = shared.find_last_of("_./");
+  return from + " \xE2\x80\xA6 " +
+         to.substr(word == std::string_view::npos || word + 3 >= to.size() || is_ascii_digit(to[word + 1])
+                       ? 0
+                       : word + 1);
+}
+
+/// Says in each box that holds others what they are, such as `14 ops: convolution, batch_norm`.
+WEFT_SHARED inline void summarise(Diagram& diagram) {
+  constexpr std::size_t most_named = 3;
+  struct Named {
+    int rank;
+    std::string_view title;
+  };
+  const std::vector<int> all = diagram.subtree(0);
+  std::vector<std::vector<Named>> named(diagram.boxes.size());
+  for (auto each = all.rbegin(); each + 1 != all.rend(); ++each) {
+    Box& box = diagram[*each];
+    std::vector<Named> own = std::move(named.begin()[*each]);
+    if (box.look == Look::op || box.look == Look::composite) {
+      const std::string_view function = std::string_view(box.title).substr(0, box.title.find('('));
+      const bool moves = is_one_of(function, "reshape transpose expand_dims squeeze flatten");
+      own = {};
+      if (function.find(' ') == std::string_view::npos || box.look == Look::composite)
+        own = {{moves                                                              ? 0
+                : box.weights.empty() || (box.links.empty() && !box.holds_boxes()) ? 1
+                                                                                   : 2,
+                function}};
+    } else if (box.holds_boxes() && box.summary.empty()) {
+      const int ops = box.ops / box.count;
+      box.summary = {ops == 0 ? text(box.children.size(), " values")
+                              : text(ops, ops == 1 ? " op" : " ops", own.empty() ? "" : ": ",
+                                     joined_text(own, ", ", [](const Named& op) { return op.title; }))};
+    }
+    std::vector<Named>& outer = named.begin()[box.parent];
+    for (auto op = own.rbegin(); op != own.rend(); ++op) {
+      std::erase_if(outer, [&](const Named& other) { return other.title == op->title; });
+      outer.insert(std::ranges::find_if(outer, [&](const Named& other) { return other.rank <= op->rank; }),
+                   *op);
+      if (outer.size() > most_named) outer.pop_back();
+    }
+  }
+}
+
+}  // namespace weft::detail::pictures
+
+// Many graphs have hundreds of nodes side by side in one scope, or no scopes at all. Such a *crowd* is cut
+// into groups of neighbours, where the fewest values pass. In a convolutional network that is between its
+// modules.
+namespace weft::detail::pictures {
+
+inline constexpr int most_boxes = 80;
+
+/// For each position among some siblings: how many of those before it are read by one from it on.
+WEFT_SHARED inline std::vector<int> values_passing(const Diagram& diagram, const std::vector<int>& siblings,
+                                                   List<int>& holder) {
+  std::vector<std::vector<int>> held;
+  for (const int sibling : siblings) {
+    for (const int box : held.emplace_back(diagram.subtree(sibling)))
+      holder[box] = static_cast<int>(held.size()) - 1;
+  }
+  List<int> last_reader(static_cast<int>(siblings.size()), 0);
+  for (int reader = 0; const std::vector<int>& boxes : held) {
+    for (const int box : boxes) {
+      for (const int link : diagram[box].links) {
+        const int from = diagram.link(link).from;
+        if (from >= 0 && holder[from] >= 0) last_reader[holder[from]] = reader;
+      }
+    }
+    ++reader;
+  }
+  std::vector<int> passing(siblings.size() + 1);
+  for (int at = 0; at < last_reader.size(); ++at) {
+    for (const int box : held.begin()[at]) holder[box] = -1;
+    if (last_reader[at] <= at) continue;
+    ++passing.begin()[at + 1];
+    --passing.begin()[last_reader[at] + 1];
+  }
+  std::partial_sum(passing.begin(), passing.end(), passing.begin());
+  return passing;
+}
+
+/// `holder` is room to work in: -1 for each box.
+WEFT_SHARED inline void split_crowd(Diagram& diagram, int scope, List<int>& holder) {
+  constexpr int groups = 16;
+  constexpr int least_size = 16;
+  std::vector<int> crowd = std::move(diagram[scope].children);
+  const auto is_inner = [&](int box) {
+    return diagram[box].look != Look::input && diagram[box].look != Look::result;
+  };
+  std::vector<int> kept;
+  if (std::ranges::count_if(crowd, std::not_fn(is_inner)) <= groups) {
+    std::ranges::copy_if(crowd, std::back_inserter(kept), std::not_fn(is_inner));
+    std::erase_if(crowd, std::not_fn(is_inner));
+  }
+  const std::vector<int> passing = values_passing(diagram, crowd, holder);
+  const int count = static_cast<int>(crowd.size());
+  const int size = (std::max)(least_size, count / groups);
+  for (int begin = 0, end = 0; begin < count; begin = end) {
+    // Of equally narrow places, the one where the names change the most.
+    const auto cost = [&](int cut) {
+      const std::string& before = diagram[crowd.begin()[cut - 1]].path;
+      const auto shared =
+          std::ranges::mismatch(before, diagram[crowd.begin()[cut]].path).in1 - before.begin();
+      return std::tuple(passing.begin()[cut], shared, std::abs(cut - begin - size));
+    };
+    end = count - begin < 2 * size ? count : begin + size / 2;
+    for (int cut = end + 1; cut < (std::min)(count - size / 4, begin + 2 * size); ++cut)
+      end = cost(cut) < cost(end) ? cut : end;
+    const std::string name = span_name(diagram[crowd.begin()[begin]], diagram[crowd.begin()[end - 1]]);
+    kept.push_back(diagram.add_group({crowd.begin() + begin, crowd.begin() + end}, name));
+  }
+  diagram[scope].children = std::move(kept);
+}
+
+WEFT_SHARED inline void split_crowds(Diagram& diagram) {
+  List<int> holder;
+  for (std::vector<int> pending{0}; !pending.empty();) {
+    const int scope = pending.back();
+    pending.pop_back();
+    while (holder.size() < diagram.size()) holder.push(-1);
+    if (std::ssize(diagram[scope].children) > most_boxes) split_crowd(diagram, scope, holder);
+    pending.insert(pending.end(), diagram[scope].children.begin(), diagram[scope].children.end());
+  }
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/diagram_builder.hpp
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+// ---- weft/draw/pictures/op_words.hpp
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+// The words in the box of an op. Its title is a small formula in which numbers, weights and inputs stand by
+// name, and a mark for each other operand: `x * w`, `□ + 1`, or `① - ②` where the order matters.
+namespace weft::detail::pictures {
+
+inline constexpr std::string_view any_operand = "\xE2\x96\xA1";
+inline constexpr int most_marks = 4;
+
+/// ①, ② and so on, from 0.
+inline std::string operand_mark(int position) { return {'\xE2', '\x91', static_cast<char>(0xA0 + position)}; }
+
+struct OpWords {
+  std::string title{};
+  std::vector<std::string> weights{};
+  std::vector<int> marks{};  ///< By input: its position among the numbered marks, or -1.
+  Hash likeness = 0;         ///< Of its numbers, and of the shapes of its weights.
+};
+
+/// A long fraction to six digits.
+WEFT_SHARED inline std::string rounded(std::string_view number) {
+  const auto value = number.size() > 8 && number.find('.') != std::string_view::npos
+                         ? parse_number<double>(number)
+                         : std::nullopt;
+  return value ? text(*value) : std::string(number);
+}
+
+/// Without what it repeats of its reader's name: `conv0_weight` is `weight` to `conv0_fwd`.
+WEFT_SHARED inline std::string short_name(const SketchNode& source, const SketchNode& reader) {
+  const std::string_view name = source.value.empty() ? source.own_name() : std::string_view(source.value);
+  if (source.look == Look::number) return rounded(name);
+  if (source.look != Look::weight) return std::string(name);
+  std::string_view rest = name;
+  for (std::string_view path = reader.path; !path.empty();) {
+    const std::string part = std::string(take_until(path, "/")) + '_';
+    const std::string_view shared(name.begin(), std::ranges::mismatch(name, part).in1);
+    rest = (std::min)(rest, name.substr(shared.rfind('_') + 1),
+                      [](auto a, auto b) { return a.size() < b.size(); });
+  }
+  return std::string(rest.empty() ? name : rest);
+}
+
+/// A line for each run of weights of one shape: `gamma, beta: 64`.
+WEFT_SHARED inline std::vector<std::string> weight_lines(const std::vector<const SketchNode*>& weights,
+                                                         const SketchNode& reader) {
+  constexpr std::size_t most = 5;
+  std::vector<std::string> lines;
+  std::string names;
+  for (std::size_t at = 0; at < (std::min)(weights.size(), most); ++at) {
+    const std::string_view shape = weights[at]->shape();
+    names += (names.empty() ? "" : ", ") + short_name(*weights[at], reader);
+    if (at + 1 < (std::min)(weights.size(), most) && weights[at + 1]->shape() == shape) continue;
+    lines.push_back(text(std::exchange(names, {}), shape.empty() ? "" : ": ", shape));
+  }
+  if (weights.size() > most) lines.push_back(text("and ", weights.size() - most, " more"));
+  return lines;
+}
+
+WEFT_SHARED inline OpWords words_for(const Sketch& sketch, const SketchNode& node) {
+  constexpr std::size_t longest_operand = 16;
+  OpWords words{.marks = std::vector<int>(node.inputs.size(), -1)};
+  std::vector<std::string> operands;
+  std::vector<std::size_t> marked;  // slots
+  std::vector<const SketchNode*> weights;
+  bool has_numbers = false;
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    if (node.inputs[slot].carries != Carries::data) continue;
+    const SketchNode& source = sketch[node.inputs[slot].node];
+    const bool is_number = source.look == Look::number;
+    const bool is_weight = source.look == Look::weight;
+    const std::string name =
+        is_number || is_weight || source.look == Look::input ? short_name(source, node) : "";
+    operands.push_back(is_number || name.size() <= longest_operand ? name : is_weight ? "weight" : "");
+    if (operands.back().empty()) marked.push_back(slot);
+    if (is_weight) weights.push_back(&source);
+    has_numbers = has_numbers || is_number;
+    if (is_number || is_weight)
+      words.likeness = mix(words.likeness + slot,
+                           std::hash<std::string_view>{}(is_number ? source.value : source.shape()));
+  }
+  words.weights = weight_lines(weights, node);
+  const Operator* sign = operator_of(node.op, operands.size());
+  const bool is_ordered =
+      sign != nullptr ? !sign->commutes : is_one_of(node.op, "Where Pow MatMul Atan2 Gather Solve");
+  const auto same_source = [&](std::size_t slot) {
+    return node.inputs[slot].node == node.inputs[marked[0]].node &&
+           node.inputs[slot].output == node.inputs[marked[0]].output;
+  };
+  const bool numbers_marks =
+      is_ordered && marked.size() <= most_marks && !std::ranges::all_of(marked, same_source);
+  for (int next = 0; std::string & operand : operands) {
+    if (!operand.empty()) continue;
+    if (numbers_marks) words.marks[marked.begin()[next]] = next;
+    operand = numbers_marks ? operand_mark(next++) : any_operand;
+  }
+  words.title =
+      node.op == "Cast" && !node.dtype.empty() ? "cast<" + node.dtype + '>' : function_name(node.op);
+  if (sign != nullptr) {
+    words.title = operands.size() == 1 ? text(sign->sign, operands[0])
+                                       : text(operands[0], ' ', sign->sign, ' ', operands[1]);
+  } else if ((has_numbers || (is_ordered && weights.empty())) && operands.size() <= 2 * most_marks) {
+    words.title += '(' + joined_text(operands, ", ", std::identity{}) + ')';
+  }
+  return words;
+}
+
+}  // namespace weft::detail::pictures
+
+namespace weft::detail::pictures {
+
+/// Makes the tree of a tidied Sketch. A scope around one box gives that its name, and is not drawn.
+class DiagramBuilder {
+ public:
+  WEFT_SHARED static Diagram build(Sketch sketch, const std::vector<int>& order) {
+    DiagramBuilder builder(sketch);
+    for (const int node : order) {
+      if (!sketch[node].is_left_out) builder.count_in_scopes(sketch[node]);
+    }
+    for (const SketchNode& node : sketch.nodes) {
+      if (!node.is_left_out && builder.scopes_.contains(node.path)) ++builder.scopes_[node.path].nodes;
+    }
+    for (const int node : order) {
+      if (!sketch[node].is_left_out) builder.add_box(node);
+    }
+    for (const int node : order) builder.add_links_and_time(node);
+    builder.finish_scopes();
+    return std::move(builder.diagram_);
+  }
+
+ private:
+  static constexpr int deepest = 24;  // further slashes stay in a name
+
+  struct Scope {
+    int nodes = 0;
+    int box = -1;
+  };
+
+  WEFT_SHARED explicit DiagramBuilder(Sketch& sketch) : sketch_(sketch), boxes_(sketch.size(), -1) {
+    std::map<std::string_view, int> uses;
+    for (const SketchNode& node : sketch.nodes) {
+      if (node.dtype.starts_with("float") && ++uses[node.dtype] > uses[usual_type_]) usual_type_ = node.dtype;
+    }
+    int ops = 0;
+    for (const SketchNode& node : sketch.nodes) {
+      if (node.look != Look::op || node.is_left_out) continue;
+      if (ops++ == 0) prefix_ = node.path;
+      prefix_ = {prefix_.begin(), std::ranges::mismatch(prefix_, node.path).in1};
+    }
+    // It counts if enough ops share it, and it is not a scope.
+    const std::string_view outermost = prefix_.substr(0, prefix_.find('/'));
+    prefix_ = ops < 4 || outermost != prefix_ ? "" : prefix_.substr(0, prefix_.rfind('_') + 1);
+  }
+
+  /// From the outermost.
+  static void for_each_scope(std::string_view path, const auto& visit) {
+    std::size_t slash = path.find('/', 1);
+    for (int depth = 0; depth < deepest && slash != std::string_view::npos;
+         ++depth, slash = path.find('/', slash + 1))
+      visit(path.substr(0, slash));
+  }
+
+  WEFT_SHARED void count_in_scopes(const SketchNode& node) {
+    for_each_scope(node.path, [&](std::string_view path) { ++scopes_[path].nodes; });
+  }
+
+  WEFT_SHARED int add_child(int parent, Box box) {
+    box.parent = parent;
+    const int added = diagram_.add(std::move(box));
+    diagram_[parent].children.push_back(added);
+    return added;
+  }
+
+  /// The box that is to hold a node. Scopes that have the same nodes share one. A node with the name of a
+  /// scope goes inside it.
+  WEFT_SHARED int parent_for(const SketchNode& node) {
+    int parent = 0;
+    int outer_nodes = -1;
+    const auto enter = [&](std::string_view path) {
+      Scope& scope = scopes_.at(path);
+      const auto known = sketch_.scopes.find(path);
+      const bool is_plain = known == sketch_.scopes.end() || known->second.look == Look::scope;
+
+      if (scope.box < 0 && scope.nodes == 1 && (is_plain || known->second.look == Look::composite)) return;
+      if (scope.box < 0) {
+        const bool shares = scope.nodes == outer_nodes && diagram_[parent].look == Look::scope &&
+                            !diagram_[parent].holds_boxes();
+        scope.box = shares ? parent : add_child(parent, {});
+        Box& box = diagram_[scope.box];
+        box.path = path;
+        if (known != sketch_.scopes.end()) take_over(known->second, box);
+      }
+      parent = scope.box;
+      outer_nodes = scope.nodes;
+    };
+    for_each_scope(node.path, enter);
+    if (scopes_.contains(node.path)) enter(node.path);
+    return parent;
+  }
+
+  WEFT_SHARED static void take_over(SketchScope& scope, Box& box) {
+    box.look = scope.look;
+    box.is_pass = scope.is_pass;
+    box.stays_shut = scope.stays_shut || scope.look == Look::composite;
+    box.title = std::move(scope.title);
+    box.lines = std::move(scope.lines);
+    box.summary = std::move(scope.summary);
+    box.details = std::move(scope.details);
+    box.seconds += std::exchange(scope.seconds, 0);
+  }
+
+  /// Gluon starts every name with the model's, and ends a layer's with `_fwd`.
+  WEFT_SHARED std::string brief(std::string_view name) const {
+    if (name.size() > prefix_.size() && name.starts_with(prefix_)) name.remove_prefix(prefix_.size());
+    if (name.size() > 4 && name.ends_with("_fwd")) name.remove_suffix(4);
+    return std::string(name);
+  }
+
+  /// The part of a path below a box's own, without a last part that tells nothing.
+  WEFT_SHARED std::string name_within(int parent, std::string_view path, std::string_view op,
+                                      std::string_view file_op = {}) const {
+    if (parent != 0) path.remove_prefix((std::min)(path.size(), diagram_[parent].path.size() + 1));
+    const std::size_t slash = path.rfind('/');
+    const std::string_view outer = slash == std::string_view::npos ? "" : path.substr(0, slash);
+    const std::string_view own = path.substr(slash + 1);
+    const auto is_automatic = [&](std::string_view name) {
+      return !op.empty() &&
+             (is_automatic_name(name, op) || (!file_op.empty() && is_automatic_name(name, file_op)));
+    };
+    if (!is_automatic(own) && own != outer) return brief(path);
+    return brief(is_automatic(outer) ? "" : outer);
+  }
+
+  WEFT_SHARED void add_box(int position) {
+    SketchNode& node = sketch_[position];
+    const int parent = parent_for(node);
+    Box box{.look = node.look,
+            .path = node.path,
+            .details = std::move(node.details),
+            .is_backward = node.is_backward};
+    const std::string type =
+        text(node.dtype, node.dtype.empty() || node.shape().empty() ? "" : " ", node.shape());
+    if (node.look == Look::op) {
+      OpWords words = words_for(sketch_, node);
+      const auto file_op = box.details.find("op in the file");
+      box.name = !node.value.empty() ? node.value
+                                     : name_within(parent, node.path, node.op,
+                                                   file_op == box.details.end() ? "" : file_op->second);
+      box.title = std::move(words.title);
+      box.lines = std::move(node.told);
+      box.weights = std::move(words.weights);
+      box.likeness = words.likeness;
+      box.ops = 1;
+      if (!type.empty()) box.details["gives"] = type;
+      if (std::ranges::any_of(words.marks, [](int mark) { return mark >= 0; }))
+        marks_[position] = std::move(words.marks);
+    } else {
+      box.title = node.value.empty() ? name_within(parent, node.path, "") : brief(node.value);
+      if (!type.empty()) box.lines = {type};
+    }
+    const auto take = [&](std::string_view word) {
+      box.likeness = mix(box.likeness, std::hash<std::string_view>{}(word));
+    };
+    take(node.look == Look::op ? node.op : box.title);
+    take(type);
+    for (const auto& [key, value] : box.details) {
+      const bool only_names =
+          key.starts_with('_') || key.ends_with("name") || key.starts_with("seed") || key == "node";
+      if (!only_names) take(key), take(value);
+    }
+    for (const Operand& input : node.inputs | std::views::take(2 * most_marks)) {
+      const SketchNode& source = sketch_[input.node];
+      if (source.look == Look::weight && source.value.empty())
+        box.details[source.path] = text("a weight ", source.shape());
+      if (input.carries == Carries::next_turn && source.look == Look::number)
+        box.lines.push_back("then " + source.value);
+    }
+    boxes_[position] = add_child(parent, std::move(box));
+  }
+
+  /// The time of what has no box goes to the nearest scope.
+  WEFT_SHARED void add_time(std::string_view path, double seconds) {
+    int box = 0;
+    for_each_scope(path, [&](std::string_view scope) {
+      if (const auto found = scopes_.find(scope); found != scopes_.end() && found->second.box >= 0)
+        box = found->second.box;
+    });
+    diagram_[box].seconds += seconds;
+  }
+
+  WEFT_SHARED bool changes_shape(const SketchNode& node) const {
+    return std::ranges::none_of(node.inputs | std::views::take(most_marks), [&](const Operand& input) {
+      const SketchNode& source = sketch_[input.node];
+      return input.carries == Carries::data && !source.is_left_out && source.dtype == node.dtype &&
+             source.shape(input.output) == node.shape();
+    });
+  }
+
+  WEFT_SHARED void add_links_and_time(int position) {
+    const SketchNode& node = sketch_[position];
+    if (node.is_left_out) return node.seconds > 0 ? add_time(node.path, node.seconds) : void();
+    Box& box = diagram_[boxes_[position]];
+    box.seconds = node.seconds;
+    const auto marks = marks_.find(position);
+    for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      const Operand& input = node.inputs[slot];
+      const SketchNode& source = sketch_[input.node];
+      if (input.carries == Carries::shape || source.is_left_out) continue;
+      std::string label;
+      if (input.carries == Carries::data && source.look == Look::op) {
+        const auto append = [&](std::string_view word) {
+          (label += label.empty() || word.empty() ? "" : " ") += word;
+        };
+        if (input.output > 0)
+          append(text("output ", input.output, source.shape(input.output).empty() ? "" : ","));
+        if (node.look != Look::result && input.output == 0 && source.dtype != usual_type_)
+          append(source.dtype);
+        if (node.look != Look::result) append(source.shape(input.output));
+      }
+      box.links.push_back(static_cast<int>(diagram_.links.size()));
+      diagram_.links.push_back({boxes_[input.node], boxes_[position], input.carries, std::move(label),
+                                input.output > 0 || changes_shape(source),
+                                marks == marks_.end() ? -1 : marks->second[slot], input.output});
+    }
+  }
+
+  /// A box comes after its parent, so going backward meets the children first.
+  WEFT_SHARED void finish_scopes() {
+    for (const auto& [path, scope] : sketch_.scopes) {
+      if (scope.seconds > 0) add_time(path, scope.seconds);
+    }
+    for (int position = diagram_.size() - 1; position >= 0; --position) {
+      Box& box = diagram_[position];
+      if (!box.holds_boxes()) continue;
+      if (position > 0)
+        box.name = name_within(box.parent, box.path, box.look == Look::loop ? "LoopTurn" : box.title);
+      if (position > 0 && diagram_[box.parent].path == "gradients" && box.look != Look::loop)
+        box.name =
+            box.look == Look::composite ? "" : "gradient of " + box.name.substr(0, box.name.find("_grad"));
+      box.is_backward = true;
+      for (const int each : box.children) {
+        const Box& child = diagram_[each];
+        box.ops += child.ops;
+        box.seconds += child.seconds;
+        box.is_backward = box.is_backward && child.is_backward;
+        box.likeness = mix(box.likeness + 1, child.likeness);
+        for (const std::string& line : child.weights) {
+          if (box.look == Look::composite && !box.is_backward && std::ranges::count(box.weights, line) == 0)
+            box.weights.push_back(line);
+        }
+      }
+      if (box.look == Look::composite) box.ops = 1;
+    }
+  }
+
+  Sketch& sketch_;
+  Diagram diagram_;
+  std::unordered_map<std::string_view, Scope> scopes_;  // by path
+  List<int> boxes_;                                     // by node
+  std::map<int, std::vector<int>> marks_;               // the same
+  std::string_view usual_type_;
+  std::string_view prefix_;  // of every op's name
+};
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/dot.hpp
+
+#include <map>
+#include <string>
+#include <string_view>
+
+// ---- weft/draw/pictures/style.hpp
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+// ---- weft/draw/pictures/sheet.hpp
+
+#include <algorithm>
+#include <map>
+#include <queue>
+#include <set>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+namespace weft::detail::pictures {
+
+/// All the links from one box on a sheet to another.
+struct Arrow {
+  int from = 0;
+  int to = 0;
+  Carries carries = Carries::data;
+  std::string label{};
+};
+
+/// What is drawn at once: the inside of one box. A box on it is *open*, and shows its children, or *shut*.
+struct Sheet {
+  int root = 0;
+  std::set<int> open{};
+  std::vector<int> shut{};
+  std::vector<int> outside{};  ///< Neighbours of the root.
+  std::vector<Arrow> arrows{};
+  std::map<int, std::vector<std::string>> notes{};  ///< By box: the arrows that are left out.
+  double most_seconds = 0;                          ///< Of a box that shows its heat.
+
+  /// An open box leaves the colours to its children, unless they hold little of its time, as in a pass.
+  bool shows_heat(const Diagram& diagram, int box) const {
+    double held = 0;
+    for (const int child : diagram[box].children) held += diagram[child].seconds;
+    return !open.contains(box) || held < diagram[box].seconds / 2;
+  }
+};
+
+/// Opens the boxes with the most ops, or the most time, for as long as there is room.
+WEFT_SHARED inline void open_what_fits(const Diagram& diagram, Sheet& sheet, int room) {
+  // Of more than a few passes, the formulas read better than the ops.
+  constexpr int most_open_passes = 6;
+  const bool opens_passes = std::ranges::count(diagram.subtree(sheet.root), Look::pass, [&](int box) {
+                              return diagram[box].look;
+                            }) <= most_open_passes;
+  std::priority_queue<std::tuple<double, int, int>> candidates;
+  const auto offer_children = [&](int parent) {
+    for (const int child : diagram[parent].children) {
+      const Box& box = diagram[child];
+      if (box.holds_boxes() && !box.stays_shut && (opens_passes || box.look != Look::pass))
+        candidates.emplace(box.seconds, box.ops, -child);
+    }
+    room -= static_cast<int>(diagram[parent].children.size());
+  };
+  for (offer_children(sheet.root); !candidates.empty();) {
+    const int box = -std::get<2>(candidates.top());
+    candidates.pop();
+    if (std::ssize(diagram[box].children) > room) continue;
+    sheet.open.insert(box);
+    offer_children(box);
+  }
+}
+
+/// Groups are no scopes of the user's, and count for no level.
+WEFT_SHARED inline void open_to_depth(const Diagram& diagram, Sheet& sheet, int depth) {
+  for (std::vector<std::pair<int, int>> pending{{sheet.root, 1}}; !pending.empty();) {
+    const auto [parent, level] = pending.back();
+    pending.pop_back();
+    for (const int child : diagram[parent].children) {
+      const int inner_level = level + (diagram[child].look == Look::group ? 0 : 1);
+      if (!diagram[child].holds_boxes() || inner_level > depth) continue;
+      sheet.open.insert(child);
+      pending.emplace_back(child, inner_level);
+    }
+  }
+}
+
+/// A box that meets most others, as an optimizer or a saver does, would bury the rest under its arrows. On a
+/// dense sheet it gets a note in their place.
+WEFT_SHARED inline void spare_hubs(Sheet& sheet) {
+  constexpr std::size_t least_degree = 6;
+  const std::size_t most_arrows = 24 + (sheet.shut.size() + sheet.outside.size()) * 3 / 2;
+  for (int round = 0; round < most_boxes && sheet.arrows.size() > most_arrows; ++round) {
+    std::map<std::pair<int, bool>, std::size_t> degrees;  // by box, and by whether they end there
+    for (const Arrow& arrow : sheet.arrows) ++degrees[{arrow.from, false}], ++degrees[{arrow.to, true}];
+    const auto hub = std::ranges::max_element(degrees, {}, [](const auto& entry) { return entry.second; });
+    if (hub->second < least_degree) return;
+    const int box = hub->first.first;
+    const bool ends = hub->first.second;
+    std::erase_if(sheet.arrows, [&](const Arrow& arrow) { return (ends ? arrow.to : arrow.from) == box; });
+    sheet.notes[box].push_back(text(ends ? "reads " : "read by ", hub->second, " boxes (not drawn)"));
+  }
+}
+
+/// Draws the arrows of a sheet whose open boxes are chosen.
+class ArrowFinder {
+ public:
+  /// `leaving` has the links that start at each box. It may be empty if the sheet is the whole.
+  WEFT_SHARED static void add_arrows(const Diagram& diagram, const std::vector<std::vector<int>>& leaving,
+                                     Sheet& sheet) {
+    ArrowFinder finder(diagram, sheet);
+    for (const int box : finder.inside_) {
+      for (const int link : diagram[box].links) finder.add(diagram.link(link));
+      if (sheet.root == 0) continue;
+      for (const int link : leaving.begin()[box]) {
+        if (!finder.shown_as_.contains(diagram.link(link).to)) finder.add(diagram.link(link));
+      }
+    }
+    spare_hubs(sheet);
+    if (!finder.unseen_.empty())
+      sheet.notes[sheet.root] = {text(finder.unseen_.size(), " more neighbours are not drawn")};
+  }
+
+ private:
+  static constexpr std::size_t most_neighbours = 12;
+
+  WEFT_SHARED ArrowFinder(const Diagram& diagram, Sheet& sheet)
+      : diagram_(diagram), sheet_(sheet), inside_(diagram.subtree(sheet.root)) {
+    for (int box = sheet.root; box >= 0; box = diagram[box].parent) ancestors_.insert(box);
+    for (const int box : std::span(inside_).subspan(1)) {
+      const int parent = diagram[box].parent;
+      const bool is_seen = parent == sheet.root || sheet.open.contains(parent);
+      shown_as_[box] = is_seen ? box : shown_as_.at(parent);
+      if (is_seen && !sheet.open.contains(box)) sheet.shut.push_back(box);
+      if (is_seen && sheet.shows_heat(diagram, box))
+        sheet.most_seconds = (std::max)(sheet.most_seconds, diagram[box].seconds);
+    }
+  }
+
+  /// A box that is outside shows as the largest that holds it and not the root. -1 if there is no room.
+  WEFT_SHARED int shown_as(int box) {
+    if (const auto found = shown_as_.find(box); found != shown_as_.end()) return found->second;
+    while (!ancestors_.contains(diagram_[box].parent)) box = diagram_[box].parent;
+    if (std::ranges::count(sheet_.outside, box) > 0) return box;
+    if (sheet_.outside.size() < most_neighbours) return sheet_.outside.emplace_back(box);
+    unseen_.insert(box);
+    return -1;
+  }
+
+  WEFT_SHARED void add(const Link& link) {
+    if (link.from < 0) return;
+    const int from = shown_as(link.from), to = shown_as(link.to);
+    if (from < 0 || to < 0 || (from == to && (link.carries != Carries::next_turn || to != link.to))) return;
+    const int mark = to == link.to ? link.operand : -1;
+    const auto [known, is_new] = arrows_.try_emplace({from, to, mark, from == link.from ? link.output : 0,
+                                                      link.carries == Carries::next_turn, link.leaves_early},
+                                                     sheet_.arrows.size());
+    if (is_new) sheet_.arrows.push_back({from, to, link.carries, mark < 0 ? "" : operand_mark(mark)});
+    Arrow& arrow = sheet_.arrows[known->second];
+    if (link.carries == Carries::data) arrow.carries = Carries::data;
+    if (is_new && link.carries == Carries::next_turn) arrow.label = "next turn";
+    if (is_new && link.leaves_early)
+      arrow.label += arrow.label.empty() ? "from an earlier block" : " from an earlier block";
+    // Of the arrows that carry one value, the first has its shape, unless that can be read further up.
+    if (is_new && !link.label.empty() && (link.tells_news || from != link.from || sheet_.root != 0) &&
+        labelled_.emplace(from, link.label).second)
+      arrow.label += (arrow.label.empty() ? "" : " ") + link.label;
+  }
+
+  const Diagram& diagram_;
+  Sheet& sheet_;
+  std::vector<int> inside_;
+  std::set<int> ancestors_;
+  std::unordered_map<int, int> shown_as_;
+  std::map<std::tuple<int, int, int, int, bool, bool>, std::size_t> arrows_;
+  std::set<std::pair<int, std::string_view>> labelled_;
+  std::set<int> unseen_;
+};
+
+WEFT_SHARED inline Sheet whole_sheet(const Diagram& diagram, int depth) {
+  Sheet sheet;
+  depth > 0 ? open_to_depth(diagram, sheet, depth) : open_what_fits(diagram, sheet, most_boxes);
+  ArrowFinder::add_arrows(diagram, {}, sheet);
+  return sheet;
+}
+
+/// Calls `enter(box)` and `leave()` for each open box, and between them `visit(box)` for each shut one in it.
+void walk(const Diagram& diagram, const Sheet& sheet, const auto& enter, const auto& visit,
+          const auto& leave) {
+  std::vector<int> pending(diagram[sheet.root].children.rbegin(), diagram[sheet.root].children.rend());
+  while (!pending.empty()) {
+    const int box = pending.back();
+    pending.pop_back();
+    if (box < 0) {
+      leave();
+    } else if (sheet.open.contains(box)) {
+      enter(box);
+      pending.push_back(-1);
+      pending.insert(pending.end(), diagram[box].children.rbegin(), diagram[box].children.rend());
+    } else {
+      visit(box);
+    }
+  }
+}
+
+}  // namespace weft::detail::pictures
+
+// The words and colours of a box on a sheet, which are the same in every format.
+namespace weft::detail::pictures {
+
+struct Caption {
+  std::string heading;
+  std::vector<std::string> lines;
+};
+
+/// Printable, and with the middle of a long text left out.
+WEFT_SHARED inline std::string clipped(std::string_view given, std::size_t longest = 72) {
+  std::string all = printable(given);
+  if (all.size() <= longest) return all;
+  const auto start_of_letter = [&](std::size_t at) {
+    while ((all[at] & 0xC0) == 0x80) --at;
+    return at;
+  };
+  const std::size_t begin = start_of_letter(longest / 2);
+  return all.replace(begin, start_of_letter(all.size() - longest / 2 + 2) - begin, "\xE2\x80\xA6");
+}
+
+WEFT_SHARED inline Caption caption_of(const Diagram& diagram, const Sheet& sheet, int position,
+                                      bool is_outside = false) {
+  const Box& box = diagram[position];
+  Caption caption{box.title.empty() ? box.name : box.title, {}};
+  if (box.count > 1) caption.heading += text("  \xC3\x97", box.count);
+  std::vector<std::string>& lines = caption.lines;
+  const auto add = [&](const std::vector<std::string>& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
+  };
+  if (!box.title.empty() && !box.name.empty()) lines.push_back(box.name);
+  if (!is_outside) {
+    constexpr std::size_t width = 40;
+    const bool are_attributes = box.look == Look::op || box.look == Look::composite;
+    for (bool joins = false; const std::string& line : box.lines) {
+      joins&& lines.back().size() + line.size() < width ? void(lines.back() += ", " + line)
+                                                        : lines.push_back(line);
+      joins = are_attributes;
+    }
+    if (!sheet.open.contains(position)) add(box.weights), add(box.summary);
+    if (const auto notes = sheet.notes.find(position); notes != sheet.notes.end()) add(notes->second);
+    if (box.seconds > (box.is_pass ? 0 : diagram[0].seconds / 200))
+      lines.push_back(time_text(box.seconds, diagram[0].seconds));
+  }
+  caption.heading = clipped(caption.heading);
+  for (std::string& line : lines) line = clipped(line);
+  return caption;
+}
+
+struct Colours {
+  std::string fill;
+  std::string_view line;
+};
+
+inline constexpr std::string_view backward_line = "#8e5bb5";
+inline constexpr std::string_view forward_line = "#5f6b76";
+
+WEFT_SHARED inline Colours colours_of(const Diagram& diagram, const Sheet& sheet, int position) {
+  const Box& box = diagram[position];
+  const bool is_open = sheet.open.contains(position);
+  const std::string_view line = box.is_backward ? backward_line : is_open ? "#9aa5b1" : forward_line;
+  if (box.look == Look::result) return {"#cdeccb", "#3c8a3f"};
+  if (box.look >= Look::input && box.look <= Look::missing) return {"#fdf3d0", "#a8923c"};
+  if (diagram[0].seconds > 0) {
+    // From white to red.
+    const double heat =
+        sheet.shows_heat(diagram, position) ? box.seconds / (std::max)(sheet.most_seconds, 1e-12) : 0;
+    std::string fill = "#";
+    for (const double hottest : {248.0, 140.0, 110.0})
+      append_hex(fill, static_cast<char32_t>(std::lerp(255.0, hottest, (std::min)(heat, 1.0))), 2);
+    return {fill, line};
+  }
+  if (is_open) return {box.is_backward ? "#f8f3fc" : box.look == Look::pass ? "#eef7f6" : "#f6f8fa", line};
+  return {box.is_backward                                          ? "#e7d6f5"
+          : box.look >= Look::scope && box.look != Look::composite ? "#c3d9ef"
+                                                                   : "#dfecf8",
+          line};
+}
+
+/// What the colours and marks on a sheet mean.
+WEFT_SHARED inline std::string legend_of(const Diagram& diagram, const Sheet& sheet) {
+  std::vector<std::string> parts;
+  const auto any = [&](const auto& test) {
+    const auto holds = [&](int box) { return test(diagram[box]); };
+    return std::ranges::any_of(sheet.shut, holds) || std::ranges::any_of(sheet.open, holds);
+  };
+  if (any([](const Box& box) { return box.is_backward; })) parts.emplace_back("purple: the backward half");
+  if (any([](const Box& box) { return box.count > 1; }))
+    parts.push_back(
+        text("\xC3\x97N: N equal blocks in a row", diagram[0].seconds > 0 ? ", with the times of all" : ""));
+  if (diagram[0].seconds > 0)
+    parts.push_back(text("red: time, of ", time_text(diagram[0].seconds),
+                         any([](const Box& box) { return box.look == Look::op && box.seconds > 0; })
+                             ? " (fused ops share theirs by flops)"
+                             : ""));
+  if (const auto notes = sheet.notes.find(sheet.root); notes != sheet.notes.end())
+    parts.push_back(notes->second[0]);
+  return joined_text(parts, "; ", std::identity{});
+}
+
+}  // namespace weft::detail::pictures
+
+namespace weft::detail::pictures {
+
+/// A sheet as Graphviz's source. Box 7 is `n7` or `cluster_7`, and `b7` in the SVG.
+class DotWriter {
+ public:
+  WEFT_SHARED static std::string write(const Diagram& diagram, const Sheet& sheet, bool has_tooltips = true) {
+    DotWriter writer(diagram, sheet, has_tooltips);
+    std::string& out = writer.out_ = R"(digraph "" {
+graph [fontname="Helvetica", fontsize=10, fontcolor="#444444", labeljust=l, ranksep=0.18, nodesep=0.25, pad=0.1]
+node [fontname="Helvetica", fontsize=12, shape=box, style="rounded,filled", height=0.3, width=0.4, margin="0.08,0.03"]
+edge [fontname="Helvetica", fontsize=9, fontcolor="#555555", color="#5f6b76", arrowsize=0.6]
+)";
+    walk(
+        diagram, sheet, [&](int box) { writer.open_cluster(box); },
+        [&](int box) { writer.write_node(box, false); }, [&] { out += "}\n"; });
+    for (const int box : sheet.outside) writer.write_node(box, true);
+    writer.write_edges();
+    if (const std::string legend = legend_of(diagram, sheet); !legend.empty())
+      out += "label=\"" + escaped(legend) + "\"\n";
+    return std::move(out += "}\n");
+  }
+
+ private:
+  DotWriter(const Diagram& diagram, const Sheet& sheet, bool has_tooltips)
+      : diagram_(diagram), sheet_(sheet), has_tooltips_(has_tooltips) {}
+
+  /// Graphviz gives a meaning to backslashes and entities, both in quotes and in markup.
+  WEFT_SHARED static std::string escaped(std::string_view words) {
+    std::string out;
+    for (const char c : words) {
+      c == '\\'                            ? void(out += "\\\\")
+      : is_one_of({&c, 1}, "& < > \" [ ]") ? void(out += text("&#", int{c}, ';'))
+                                           : void(out += c);
+    }
+    return out;
+  }
+
+  /// A table, since Graphviz sets lines of different sizes too close.
+  WEFT_SHARED static std::string label(const Caption& caption, bool is_cluster) {
+    const std::string_view cell = is_cluster ? R"(<tr><td align="left">)" : "<tr><td>";
+    const std::string heading = caption.heading.empty() ? " " : escaped(caption.heading);
+    std::string rows = text(cell, is_cluster ? "<b>" + heading + "</b>" : heading, "</td></tr>");
+    for (const std::string& line : caption.lines) {
+      if (!line.empty())
+        rows += text(cell, R"(<font point-size="9" color="#333333">)", escaped(line), "</font></td></tr>");
+    }
+    return R"(label=<<table border="0" cellspacing="0" cellpadding="1">)" + rows + "</table>>";
+  }
+
+  WEFT_SHARED std::string common_attributes(int box) const {
+    const Colours colours = colours_of(diagram_, sheet_, box);
+    std::string all = text("id=b", box, " fillcolor=\"", colours.fill, "\" color=\"", colours.line, '"');
+    const std::string tip = clipped(diagram_[box].path, 400);
+    // Graphviz expands the escapes of a tooltip twice.
+    if (has_tooltips_ && diagram_[box].look != Look::result && tip.find('\\') == tip.npos)
+      all += " tooltip=\"" + escaped(tip) + '"';
+    return all;
+  }
+
+  WEFT_SHARED void open_cluster(int position) {
+    const Box& box = diagram_[position];
+    out_ += text("subgraph cluster_", position, " {\ngraph [",
+                 label(caption_of(diagram_, sheet_, position), true), ' ', common_attributes(position),
+                 " style=\"rounded,filled", box.look == Look::group && box.count == 1 ? ",dashed" : "",
+                 "\" penwidth=", box.look == Look::loop || box.count > 1 ? 2 : 1,
+                 // Arrows come in at the top, and would cross a long caption there.
+                 " labelloc=", box.is_pass ? 'b' : 't', "]\n");
+  }
+
+  WEFT_SHARED void write_node(int position, bool is_outside) {
+    const Box& box = diagram_[position];
+    out_ += text('n', position, " [", label(caption_of(diagram_, sheet_, position, is_outside), false), ' ',
+                 common_attributes(position));
+    if (is_outside || box.look == Look::missing) {
+      out_ += " style=\"rounded,dotted,filled\" fillcolor=white";
+    } else if (box.holds_boxes() && box.look != Look::composite) {
+      out_ += " shape=folder style=filled";
+    } else if (box.look == Look::result) {
+      out_ += " penwidth=2";
+    }
+    out_ += "]\n";
+  }
+
+  /// Graphviz would put the ends of a wide fan in one row, and so all boxes that have no arrows. This gives
+  /// them several.
+  WEFT_SHARED void write_edges() {
+    constexpr int row = 4;
+    std::map<int, int> degrees;
+    for (const Arrow& arrow : sheet_.arrows) ++degrees[arrow.from], ++degrees[arrow.to];
+    std::map<std::pair<int, bool>, int> fanned;
+    for (const Arrow& arrow : sheet_.arrows) {
+      const bool fans_in = degrees[arrow.from] == 1;
+      const bool is_in_fan = fans_in || degrees[arrow.to] == 1;
+      write_edge(arrow, is_in_fan ? fanned[{fans_in ? arrow.to : arrow.from, fans_in}]++ / row : 0);
+    }
+    std::map<int, std::vector<int>> loose;  // by parent
+    for (const int box : sheet_.shut) {
+      if (degrees.contains(box)) continue;
+      std::vector<int>& earlier = loose[diagram_[box].parent];
+      if (std::ssize(earlier) >= row)
+        out_ += text('n', earlier.end()[-row], " -> n", box, " [style=invis]\n");
+      earlier.push_back(box);
+    }
+  }
+
+  WEFT_SHARED void write_edge(const Arrow& arrow, int rows_further) {
+    std::string attributes = rows_further > 0 ? text(" minlen=", 1 + rows_further) : "";
+    if (!arrow.label.empty()) attributes += " label=\" " + escaped(clipped(arrow.label)) + '"';
+    if (arrow.carries == Carries::control) attributes += " style=dashed";
+    if (arrow.carries == Carries::next_turn) attributes += " style=bold dir=back";
+    if (diagram_[arrow.to].is_backward)
+      attributes += text(" color=\"", backward_line, diagram_[arrow.from].is_backward ? "" : "70", '"');
+    const bool goes_back = arrow.carries == Carries::next_turn;
+    out_ += text('n', goes_back ? arrow.to : arrow.from, " -> n", goes_back ? arrow.from : arrow.to,
+                 attributes.empty() ? "" : " [" + attributes.substr(1) + ']', '\n');
+  }
+
+  const Diagram& diagram_;
+  const Sheet& sheet_;
+  bool has_tooltips_;
+  std::string out_;
+};
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/from_file.hpp
+
+#include <string>
+#include <vector>
+
+// ---- weft/draw/pictures/calls.hpp
+
+#include <algorithm>
+#include <list>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+// ---- weft/draw/node_defs.hpp
+
+#include <vector>
+
+namespace weft {
+
+struct NodeDefOptions {
+  /// Gives byte for byte what MXBoard gives: double spaces in `param`, names as they come even if illegal or
+  /// repeated, and no output indices or control edges.
+  bool mxboard = false;
+};
+
+/// The picture of a symbol: one NodeDef per node, in order, with its attributes in the string `param`.
+/// A node whose name lost characters in becoming legal keeps it in `original_name`.
+WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options = {});
+
+WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options = {});
+
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/draw/node_defs_impl.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+
+// ---- weft/interchange/tensorflow/format/graph_index.hpp
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+// Ways to look into NodeDefs, shared by everything that inspects or draws them.
+namespace weft::detail {
+
+/// An entry of `NodeDef::input`, taken apart.
+struct InputName {
+  std::string_view node;
+  std::size_t output = 0;
+  bool is_control = false;
+};
+
+inline InputName split_input(std::string_view input) {
+  if (input.starts_with('^')) return {input.substr(1), 0, true};
+  const std::size_t colon = input.rfind(':');
+  if (colon == std::string_view::npos) return {input};
+  const auto output = parse_number<std::size_t>(input.substr(colon + 1));
+  return output ? InputName{input.substr(0, colon), *output} : InputName{input};
+}
+
+/// Finds nodes by name, and the first if names repeat. The nodes must outlive it.
+class NodeIndex {
+ public:
+  WEFT_SHARED explicit NodeIndex(const std::vector<NodeDef>& nodes) {
+    positions_.reserve(nodes.size());
+    for (std::size_t position = 0; position < nodes.size(); ++position)
+      positions_.try_emplace(nodes[position].name, position);
+  }
+
+  WEFT_SHARED std::optional<std::size_t> find(std::string_view name) const {
+    const auto found = positions_.find(name);
+    return found == positions_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  std::unordered_map<std::string_view, std::size_t> positions_;
+};
+
+/// An attribute, or an empty value if the node lacks it.
+WEFT_SHARED inline const AttrValue& attr_of(const NodeDef& node, const std::string& key) {
+  static const AttrValue* const none = new AttrValue();  // never destroyed, so that it serves at exit too
+  const auto found = node.attr.find(key);
+  return found == node.attr.end() ? *none : found->second;
+}
+
+/// A symbol's attributes as the one string, `param`, that TensorBoard shows, such as
+/// `{ axis : 1 , keepdims : True }`.
+WEFT_SHARED inline std::string param_string(const std::map<std::string, std::string>& attrs) {
+  std::string param;
+  for (const auto& [key, value] : attrs)
+    param.append(param.empty() ? "{ " : ", ").append(key).append(" : ").append(value) += ' ';
+  return param + '}';
+}
+
+/// Calls `visit(key, value)` for each entry in the `param` string of a symbol's node, in either spacing.
+void for_each_param(const NodeDef& node, const auto& visit) {
+  const auto& param = attr_of(node, "param").s;
+  if (!param || param->size() < 2) return;
+  for (std::string_view rest = std::string_view(*param).substr(1, param->size() - 2); !rest.empty();) {
+    std::string_view entry = take_until(rest, " , ");
+    const std::string_view key = trimmed(take_until(entry, " : "));
+    visit(key, trimmed(entry));
+  }
+}
+
+/// One of those values; empty if it is not there.
+inline std::string_view param_of(const NodeDef& node, std::string_view key) {
+  std::string_view found;
+  for_each_param(node, [&](std::string_view each, std::string_view value) {
+    found = each == key && found.empty() ? value : found;
+  });
+  return found;
+}
+
+/// The numbers of `(3, 3)`, `[3,3,]`, `(3L, 3L)` or `3`; nothing if it holds anything else.
+inline std::optional<Dims> parse_tuple(std::string_view text) {
+  if (text.find_first_of("([") == 0 && text.size() >= 2) text = text.substr(1, text.size() - 2);
+  Dims numbers;
+  while (!trimmed(text).empty()) {
+    std::string_view digits = trimmed(take_until(text, ","));
+    if (digits.ends_with('L')) digits.remove_suffix(1);
+    const auto number = parse_number<Index>(digits);
+    if (!number || numbers.size() == max_rank) return std::nullopt;
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+/// The shape that a node states for an output, in `_output_shapes` or as a Const; null if it states none.
+inline const TensorShapeProto* stated_shape(const NodeDef& node, std::size_t output) {
+  const auto& list = attr_of(node, "_output_shapes").list;
+  if (list && output < list->shape.size() && !list->shape[output].unknown_rank) return &list->shape[output];
+  const auto& value = attr_of(node, "value").tensor;
+  return node.op == "Const" && output == 0 && value ? &value->tensor_shape : nullptr;
+}
+
+/// Whether the node stands for a value that comes from outside or is stored: it computes nothing.
+inline bool is_source_op(std::string_view op) {
+  return is_one_of(op, "null Placeholder Const Variable VariableV2 VarHandleOp");
+}
+
+}  // namespace weft::detail
+
+// ---- weft/interchange/tensorflow/format/node_names.hpp
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+// TensorFlow's rules for the names of nodes.
+namespace weft::detail {
+
+constexpr bool can_start_node_name(char c) { return is_ascii_letter(c) || is_ascii_digit(c) || c == '.'; }
+
+constexpr bool can_continue_node_name(char c) {
+  return can_start_node_name(c) || c == '_' || c == '/' || c == '-' || c == '>';
+}
+
+inline bool has_illegal_characters(std::string_view name) {
+  return !std::all_of(name.begin(), name.end(), can_continue_node_name);
+}
+
+/// A name that TensorFlow accepts, with no empty scope. A legal name comes back unchanged.
+inline std::string legal_node_name(std::string_view name) {
+  std::string legal;
+  for (const char c : name) {
+    if (legal.empty() ? !can_start_node_name(c) : c == '/' && legal.back() == '/') continue;
+    if (can_continue_node_name(c)) {
+      legal += c;
+    } else if (legal.back() != '_') {
+      legal += '_';
+    }
+  }
+  if (legal.empty() || legal.back() == '/') legal += "node";
+  return legal;
+}
+
+/// Hands out each name once. A repeat gets `_1`, `_2` and so on.
+class UniqueNodeNames {
+ public:
+  WEFT_SHARED std::string claim(const std::string& wanted) {
+    const auto [entry, is_new] = repeats_.try_emplace(wanted, 0);
+    if (is_new) return wanted;
+    std::size_t& repeats = entry->second;
+    while (true) {
+      std::string name = wanted + '_' + std::to_string(++repeats);
+      if (repeats_.try_emplace(name, 0).second) return name;
+    }
+  }
+
+ private:
+  std::unordered_map<std::string, std::size_t> repeats_;
+};
+
+}  // namespace weft::detail
+
+namespace weft {
+
+namespace detail {
+
+/// What Python's `json.dumps` makes of a string, with each quote then turned into a space.
+WEFT_SHARED inline std::string mxboard_string(std::string_view text) {
+  std::string literal = json_literal(text, "MXBoard's spacing", true);
+  std::ranges::replace(literal, '"', ' ');
+  return literal;
+}
+
+WEFT_SHARED inline std::string mxboard_param_string(const std::map<std::string, std::string>& attrs) {
+  const auto entry = [](const auto& attr) {
+    return mxboard_string(attr.first) + ": " + mxboard_string(attr.second);
+  };
+  return '{' + joined_text(attrs, ", ", entry) + '}';
+}
+
+/// MXBoard's rule for the node whose name is each node's scope: an op's is itself, and a variable's is the op
+/// that owns the one edge reading it. Node 0 and other variables have none, given as `nodes.size()`.
+WEFT_SHARED inline std::vector<std::size_t> scope_owners(const std::vector<Symbol::Node>& nodes) {
+  const std::size_t none = nodes.size();
+  std::vector<std::size_t> owners(nodes.size(), none);
+  std::vector<std::size_t> readers(nodes.size(), 0);
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    if (!is_variable(nodes[index])) owners[index] = index;
+    for (const Symbol::Edge& edge : nodes[index].inputs) {
+      if (edge.node == 0 || !is_variable(nodes[edge.node])) continue;
+      owners[edge.node] = ++readers[edge.node] == 1 ? index : none;
+    }
+  }
+  return owners;
+}
+
+WEFT_SHARED inline std::vector<std::string> mxboard_names(const std::vector<Symbol::Node>& nodes) {
+  const std::vector<std::size_t> owners = scope_owners(nodes);
+  std::vector<std::string> names;
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    names.push_back((owners[index] < nodes.size() ? nodes[owners[index]].name + '/' : "") +
+                    nodes[index].name);
+  }
+  return names;
+}
+
+/// MXBoard's scoping, made legal and unique. A name with a `/` carries its own scope: it gets no other, and
+/// gives none to its variables.
+WEFT_SHARED inline std::vector<std::string> node_def_names(const std::vector<Symbol::Node>& nodes) {
+  std::vector<std::string> own_names;
+  UniqueNodeNames op_names;
+  for (const Symbol::Node& node : nodes) {
+    const std::string legal = legal_node_name(node.name);
+    own_names.push_back(is_variable(node) ? legal : op_names.claim(legal));
+  }
+  const auto is_plain = [&](std::size_t index) {
+    return index < nodes.size() && own_names[index].find('/') == std::string::npos;
+  };
+  const std::vector<std::size_t> owners = scope_owners(nodes);
+  std::vector<std::string> names;
+  UniqueNodeNames full_names;
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    const bool scoped = is_plain(index) && is_plain(owners[index]);
+    names.push_back(full_names.claim((scoped ? own_names[owners[index]] + '/' : "") + own_names[index]));
+  }
+  return names;
+}
+
+}  // namespace detail
+
+WEFT_SHARED std::vector<NodeDef> to_node_defs(const Symbol& symbol, const NodeDefOptions& options) {
+  detail::check_edges<ValueError>(symbol);
+  const auto names =
+      options.mxboard ? detail::mxboard_names(symbol.nodes) : detail::node_def_names(symbol.nodes);
+  std::vector<NodeDef> defs(names.size());
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const Symbol::Node& node = symbol.nodes[index];
+    NodeDef& def = defs[index];
+    def.name = names[index];
+    def.op = node.op;
+    for (const Symbol::Edge& edge : node.inputs) {
+      def.input.push_back(names[edge.node]);
+      if (edge.output != 0 && !options.mxboard) def.input.back() += ':' + std::to_string(edge.output);
+    }
+    if (!node.attrs.empty())
+      def.attr["param"].s =
+          options.mxboard ? detail::mxboard_param_string(node.attrs) : detail::param_string(node.attrs);
+    if (options.mxboard) continue;
+    for (const std::size_t other : node.control_deps) def.input.push_back('^' + names[other]);
+    if (detail::has_illegal_characters(node.name)) def.attr["original_name"].s = node.name;
+  }
+  return defs;
+}
+
+WEFT_SHARED GraphDef to_graph_def(const Symbol& symbol, const NodeDefOptions& options) {
+  return {.node = to_node_defs(symbol, options), .versions = {.producer = 100}};
+}
+
+}  // namespace weft
+#endif
+
+// ---- weft/draw/pictures/file_part.hpp
+
+#include <map>
+#include <string>
+
+// ---- weft/draw/pictures/node_def_text.hpp
+
+#include <string>
+
+// ---- weft/draw/node_facts.hpp
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// ---- weft/interchange/tensorflow/format/tensor_proto.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+// ---- weft/io/tensor_bytes.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// A Tensor's elements as a file holds them.
+namespace weft::detail {
+
+inline std::string_view bytes_of(const Tensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()};
+}
+
+template <class T>
+void append_number(std::string& out, T value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+inline std::uint64_t byte_count(DType dtype, const Shape& shape) {
+  return static_cast<std::uint64_t>(element_count(shape)) * size_of(dtype);
+}
+
+/// Limits a size that cannot be checked against the file's length, as in a pipe or after decompression.
+inline void check_declared_size(std::uint64_t size, std::string_view what, const Limits& limits) {
+  if (size > limits.max_tensor_bytes) {
+    fail<FileError>(what, " takes ", size, " bytes, more than the ", limits.max_tensor_bytes,
+                    " allowed (Limits::max_tensor_bytes)");
+  }
+}
+
+/// Any nonzero byte of a file is true, but a `bool` in memory must be 0 or 1.
+inline void normalize_booleans(Tensor& tensor) {
+  if (tensor.dtype() != DType::boolean) return;
+  for (std::byte& byte : tensor.bytes()) byte = byte == std::byte{0} ? std::byte{0} : std::byte{1};
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+namespace detail {
+
+/// In DType's order.
+inline constexpr DataType data_types[] = {
+    DataType::DT_FLOAT, DataType::DT_DOUBLE, DataType::DT_INT8,    DataType::DT_INT16,  DataType::DT_INT32,
+    DataType::DT_INT64, DataType::DT_UINT8,  DataType::DT_UINT16,  DataType::DT_UINT32, DataType::DT_UINT64,
+    DataType::DT_BOOL,  DataType::DT_HALF,   DataType::DT_BFLOAT16};
+
+constexpr DataType to_data_type(DType dtype) { return data_types[static_cast<std::size_t>(dtype)]; }
+
+/// Reference types give what they refer to, and quantized types the integers that store them.
+constexpr std::optional<DType> to_dtype(DataType type) {
+  if (static_cast<int>(type) > 100) type = static_cast<DataType>(static_cast<int>(type) - 100);
+  switch (type) {
+    case DataType::DT_QINT8: return DType::int8;
+    case DataType::DT_QUINT8: return DType::uint8;
+    case DataType::DT_QINT16: return DType::int16;
+    case DataType::DT_QUINT16: return DType::uint16;
+    case DataType::DT_QINT32: return DType::int32;
+    default: break;
+  }
+  for (std::size_t i = 0; i < std::size(data_types); ++i) {
+    if (data_types[i] == type) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+WEFT_SHARED inline TensorShapeProto to_shape_proto(const Shape& shape) {
+  TensorShapeProto proto;
+  for (const Index extent : shape) proto.dim.push_back({.size = extent});
+  return proto;
+}
+
+/// Nothing if the rank is unknown or above `max_rank`. An unknown extent is `dynamic`.
+inline std::optional<Shape> to_shape(const TensorShapeProto& proto) {
+  if (proto.unknown_rank || proto.dim.size() > std::size_t{max_rank}) return std::nullopt;
+  Shape shape;
+  for (const auto& dim : proto.dim) shape.push_back(dim.size < 0 ? Index{dynamic} : dim.size);
+  return shape;
+}
+
+/// Stores the low bytes of each value. The last value repeats to the end, and surplus ones are dropped.
+template <class T>
+void fill_from_list(Tensor& tensor, const std::vector<T>& values) {
+  if (values.empty()) return;
+  const std::size_t width = size_of(tensor.dtype());
+  const auto count = static_cast<std::size_t>(tensor.size());
+  std::byte* elements = tensor.bytes().data();
+  for (std::size_t i = 0; i < count; ++i) {
+    std::memcpy(elements + i * width, &values[(std::min)(i, values.size() - 1)], width);
+  }
+}
+
+WEFT_SHARED inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
+  switch (tensor.dtype()) {
+    case DType::float32: return fill_from_list(tensor, proto.float_val);
+    case DType::float64: return fill_from_list(tensor, proto.double_val);
+    case DType::int64: return fill_from_list(tensor, proto.int64_val);
+    case DType::uint32: return fill_from_list(tensor, proto.uint32_val);
+    case DType::uint64: return fill_from_list(tensor, proto.uint64_val);
+    case DType::boolean: return fill_from_list(tensor, proto.bool_val);
+    case DType::float16:
+    case DType::bfloat16: return fill_from_list(tensor, proto.half_val);
+    default: return fill_from_list(tensor, proto.int_val);
+  }
+}
+
+}  // namespace detail
+
+/// The elements of a numeric or boolean TensorProto. Quantized types give their stored integers.
+WEFT_SHARED inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
+  const auto dtype = detail::to_dtype(proto.dtype);
+  if (!dtype)
+    detail::fail<TypeError>("to_tensor: a Tensor cannot hold ", detail::data_type_name(proto.dtype));
+  const auto shape = detail::to_shape(proto.tensor_shape);
+  if (!shape || !detail::is_known(*shape)) {
+    detail::fail<ShapeError>("to_tensor: the shape must be fully known, with at most ", max_rank, " axes");
+  }
+  const std::uint64_t size = detail::byte_count(*dtype, *shape);
+  const std::string& content = proto.tensor_content;
+  if (content.empty() && size > limits.max_tensor_bytes) {
+    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
+                            " bytes, more than the ", limits.max_tensor_bytes,
+                            " allowed (Limits::max_tensor_bytes)");
+  }
+  if (!content.empty() && content.size() != size) {
+    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
+                            " bytes, but tensor_content has ", content.size());
+  }
+  Tensor tensor(*dtype, *shape);
+  if (content.empty()) {
+    detail::fill_from_lists(tensor, proto);
+  } else {
+    std::memcpy(tensor.bytes().data(), content.data(), content.size());
+  }
+  detail::normalize_booleans(tensor);
+  return tensor;
+}
+
+WEFT_SHARED inline TensorProto to_tensor_proto(const Tensor& tensor) {
+  if (!tensor.defined()) detail::fail<ValueError>("to_tensor_proto: the tensor is undefined");
+  TensorProto proto{.dtype = detail::to_data_type(tensor.dtype()),
+                    .tensor_shape = detail::to_shape_proto(tensor.shape()),
+                    .tensor_content = std::string(detail::bytes_of(tensor))};
+  proto.tensor_shape.unknown_fields.message_was_read = true;  // TensorFlow spells out a scalar's shape
+  return proto;
+}
+
+}  // namespace weft
+
+namespace weft {
+
+/// What a graph states about one of its nodes. A shape is given only if it is fully known.
+struct NodeFacts {
+  const NodeDef& node;
+  std::vector<std::optional<Shape>> inputs{};  ///< without control inputs
+  std::vector<std::optional<Shape>> outputs{};
+  std::optional<DType> dtype{};  ///< of the first output
+  bool holds_weights = false;  ///< a variable or constant of the model, and not an input or an initial value
+};
+
+namespace detail {
+
+inline std::optional<Shape> known_shape(const TensorShapeProto* proto) {
+  const auto shape = proto == nullptr ? std::nullopt : to_shape(*proto);
+  return shape && is_known(*shape) ? shape : std::nullopt;
+}
+
+/// The type of the first output, from a TensorFlow node's attributes.
+WEFT_SHARED inline std::optional<DataType> stated_type(const NodeDef& node) {
+  if (const auto& list = attr_of(node, "_output_types").list; list && !list->type.empty())
+    return list->type[0];
+  if (node.op == "VarHandleOp") return DataType::DT_RESOURCE;
+  if (is_one_of(node.op,
+                "Less LessEqual Greater GreaterEqual Equal NotEqual LogicalAnd LogicalOr LogicalNot "
+                "IsNan IsInf IsFinite All Any InTopK InTopKV2 IsVariableInitialized")) {
+    return DataType::DT_BOOL;
+  }
+  if (is_one_of(node.op, "Shape ShapeN Size Rank"))
+    return attr_of(node, "out_type").type.value_or(DataType::DT_INT32);
+  if (is_one_of(node.op, "ArgMax ArgMin Where"))
+    return attr_of(node, "output_type").type.value_or(DataType::DT_INT64);
+  if (node.op == "Dequantize") return attr_of(node, "dtype").type.value_or(DataType::DT_FLOAT);
+  for (const char* key : {"out_type", "Tout", "Toutput", "DstT", "dtype", "Tparams", "T"}) {
+    if (const auto& type = attr_of(node, key).type) return type;
+  }
+  return std::nullopt;
+}
+
+/// The type that a symbol's node names in its `param`, by NumPy's name or by MXNet's number.
+inline std::optional<DType> param_type(const NodeDef& node) {
+  for (const char* key : {"__dtype__", "dtype", "out_type"}) {
+    const std::string_view value = param_of(node, key);
+    if (value.empty()) continue;
+    for (const DType dtype : mxnet_types) {
+      if (value == name_of(dtype) || value == std::to_string(mxnet_type_code(dtype))) return dtype;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Whether a picture's variable is a parameter or a constant, whose elements the picture leaves out.
+inline bool has_value(const NodeDef& node) { return attr_of(node, "_has_value").b.value_or(false); }
+
+/// Gives the NodeFacts of each node of a graph, which must outlive it.
+class GraphFacts {
+ public:
+  WEFT_SHARED explicit GraphFacts(const GraphDef& graph)
+      : nodes_(graph.node), index_(graph.node), found_(nodes_.size()) {
+    for (std::size_t position = 0; position < nodes_.size(); ++position) {
+      found_[position].dtype = find_type(nodes_[position]);
+      note_uses(nodes_[position]);
+    }
+  }
+
+  WEFT_SHARED NodeFacts operator[](std::size_t position) const {
+    const NodeDef& node = nodes_[position];
+    NodeFacts facts{.node = node, .dtype = found_[position].dtype, .holds_weights = holds_weights(position)};
+    for (const std::string& name : node.input) {
+      const InputName input = split_input(name);
+      if (input.is_control) continue;
+      const auto source = index_.find(input.node);
+      facts.inputs.push_back(known_shape(source ? stated_shape(nodes_[*source], input.output) : nullptr));
+    }
+    const auto& list = attr_of(node, "_output_shapes").list;
+    for (std::size_t output = 0; output < (list ? list->shape.size() : 1); ++output) {
+      facts.outputs.push_back(known_shape(stated_shape(node, output)));
+    }
+    return facts;
+  }
+
+  WEFT_SHARED bool holds_weights(std::size_t position) const {
+    const NodeDef& node = nodes_[position];
+    if (node.op == "null") {
+      const std::string_view name = node.name;
+      const bool is_gluon_parameter = !param_of(node, "__lr_mult__").empty();
+      return is_gluon_parameter || found_[position].is_layer_operand ||
+             is_one_of(name.substr(name.find_last_of("_/.") + 1), "weight bias gamma beta parameters") ||
+             (has_value(node) && is_real_array(node, stated_type(node).value_or(DataType::DT_FLOAT)));
+    }
+    if (node.op != "Const") return is_one_of(node.op, "Variable VariableV2 VarHandleOp");
+    if (found_[position].is_initial_value) return false;
+    if (const auto& value = attr_of(node, "value").tensor) return is_real_array(node, value->dtype);
+    const auto type = stated_type(node);
+    return attr_of(node, "_too_large_attrs").list && type && is_real_array(node, *type);
+  }
+
+ private:
+  struct Found {
+    std::optional<DType> dtype{};
+    bool is_symbol_node = false;
+    bool is_layer_operand = false;
+    bool is_initial_value = false;
+  };
+
+  /// Floating-point or quantized, and not known to be a scalar.
+  static bool is_real_array(const NodeDef& node, DataType type) {
+    const TensorShapeProto* shape = stated_shape(node, 0);
+    return (shape == nullptr || !shape->dim.empty()) &&
+           is_one_of(data_type_name(type), "DT_FLOAT DT_DOUBLE DT_HALF DT_BFLOAT16 DT_QINT8 DT_QUINT8");
+  }
+
+  const Found* first_source(const NodeDef& node) const {
+    if (node.input.empty()) return nullptr;
+    const auto position = index_.find(split_input(node.input[0]).node);
+    return position ? &found_[*position] : nullptr;
+  }
+
+  /// A symbol's node that names no type has its first input's, and a variable has float32.
+  WEFT_SHARED std::optional<DType> find_type(const NodeDef& node) {
+    const Found* source = first_source(node);
+    const bool is_symbol_node =
+        node.op == "null" || attr_of(node, "param").s || (source != nullptr && source->is_symbol_node);
+    found_[static_cast<std::size_t>(&node - nodes_.data())].is_symbol_node = is_symbol_node;
+    if (const auto type = stated_type(node)) return to_dtype(*type);
+    if (!is_symbol_node) return std::nullopt;
+    if (const auto type = param_type(node)) return type;
+    if (node.op.find("quantize") != std::string::npos || is_one_of(param_of(node, "quantized"), "true True"))
+      return std::nullopt;
+    return source != nullptr && node.op != "Embedding" ? source->dtype : DType::float32;
+  }
+
+  WEFT_SHARED void note_uses(const NodeDef& node) {
+    const bool is_layer =
+        is_one_of(node.op,
+                  "Convolution Deconvolution FullyConnected BatchNorm LayerNorm InstanceNorm "
+                  "LeakyReLU Embedding _sg_mkldnn_conv _sg_mkldnn_fully_connected");
+    const bool assigns = node.op == "Assign" || node.op == "AssignVariableOp";
+    for (std::size_t slot = 1; (is_layer || assigns) && slot < node.input.size(); ++slot) {
+      const InputName input = split_input(node.input[slot]);
+      if (input.is_control) continue;
+      const auto source = index_.find(input.node);
+      if (source) (is_layer ? found_[*source].is_layer_operand : found_[*source].is_initial_value) = true;
+    }
+  }
+
+  const std::vector<NodeDef>& nodes_;
+  NodeIndex index_;
+  std::vector<Found> found_;
+};
+
+}  // namespace detail
+}  // namespace weft
+
+// What a NodeDef states, in words.
+namespace weft::detail::pictures {
+
+WEFT_SHARED inline std::string shape_text(const TensorShapeProto* shape) {
+  if (shape == nullptr || shape->unknown_rank) return "";
+  if (shape->dim.size() > 16) return text("rank ", shape->dim.size());
+  std::vector<Index> extents;
+  for (const auto& dim : shape->dim) extents.push_back(dim.size);
+  return extents_text(extents);
+}
+
+inline bool is_few(const Shape& shape) { return shape.size() <= 1 && element_count(shape) <= 6; }
+
+/// Empty unless it is a scalar, or a few integers. Floats with an axis are weights.
+WEFT_SHARED inline std::string elements_text(const Tensor& tensor) {
+  if (!tensor.defined() || !is_few(tensor.shape()) || tensor.dtype() > DType::boolean ||
+      (is_floating(tensor.dtype()) && !tensor.shape().empty()))
+    return "";
+  const std::string all = visit_dtype(tensor.dtype(), [&]<class T>(T) {
+    return joined_text(std::span(tensor.data<T>(), static_cast<std::size_t>(tensor.size())), ", ",
+                       [](T element) { return brief_value(spell(element)); });
+  });
+  return tensor.shape().empty() ? all : '(' + all + ')';
+}
+
+/// The same, or one string.
+WEFT_SHARED inline std::string elements_text(const TensorProto& proto) try {
+  const auto shape = known_shape(&proto.tensor_shape);
+  if (!shape || !is_few(*shape)) return "";
+  return proto.string_val.size() == 1 && shape->empty() ? '"' + proto.string_val[0].substr(0, 100) + '"'
+                                                        : elements_text(to_tensor(proto));
+} catch (const Error&) {
+  return "";
+}
+
+WEFT_SHARED inline std::string attribute_text(const AttrValue& value) {
+  const auto tuple = [](const auto& items, auto spell_item) {
+    constexpr std::size_t most = 32;
+    const std::span shown(items.data(), (std::min)(items.size(), most));
+    return '(' + joined_text(shown, ", ", spell_item) + (items.size() > most ? ", ...)" : ")");
+  };
+  const auto number = [](auto each) { return spell(each); };
+  const auto type = [](DataType each) { return std::string(data_type_name(each)); };
+  if (value.s) return value.s->substr(0, 1000);
+  if (value.i) return spell(*value.i);
+  if (value.f) return spell(*value.f);
+  if (value.b) return spell(*value.b);
+  if (value.type) return type(*value.type);
+  if (value.shape) return shape_text(&*value.shape);
+  if (value.tensor) return "a tensor, " + shape_text(&value.tensor->tensor_shape);
+  if (value.func) return value.func->name;
+  if (!value.list) return "";
+  const ListValue& list = *value.list;
+  return !list.s.empty()      ? tuple(list.s, [](const std::string& each) { return each.substr(0, 200); })
+         : !list.f.empty()    ? tuple(list.f, number)
+         : !list.type.empty() ? tuple(list.type, type)
+         : !list.shape.empty()
+             ? tuple(list.shape, [](const TensorShapeProto& each) { return shape_text(&each); })
+             : tuple(list.i, number);
+}
+
+/// With a symbol's `param` taken apart.
+WEFT_SHARED inline Spelled attributes_of(const NodeDef& node) {
+  Spelled all;
+  for (const auto& [key, value] : node.attr) {
+    if (!is_one_of(key, "param _output_shapes _output_types _has_value")) all[key] = attribute_text(value);
+  }
+  for_each_param(
+      node, [&](std::string_view key, std::string_view value) { all.emplace(key, value.substr(0, 1000)); });
+  return all;
+}
+
+}  // namespace weft::detail::pictures
+
+namespace weft::detail::pictures {
+
+WEFT_SHARED inline SketchNode sketch_node(const NodeFacts& facts, const std::string& scope) {
+  const NodeDef& def = facts.node;
+  SketchNode node{.path = scope + def.name,
+                  .op = def.op,
+                  .dtype = facts.dtype ? std::string(name_of(*facts.dtype)) : "",
+                  .details = attributes_of(def)};
+  node.is_backward = is_backward_name(node.path);
+  for (std::size_t output = 0; output < facts.outputs.size(); ++output)
+    node.shapes.push_back(shape_text(stated_shape(def, output)));
+  if (!is_source_op(def.op)) return node;
+  if (const auto& declared = attr_of(def, "shape").shape;
+      declared && (node.shape().empty() || def.op == "VarHandleOp"))
+    node.shapes = {shape_text(&*declared)};
+  const bool is_handle = attr_of(def, "dtype").type == DataType::DT_RESOURCE;
+  if (is_handle) node.shapes.clear();
+  const auto& value = attr_of(def, "value").tensor;
+  if (def.op == "Const") node.value = value ? elements_text(*value) : brief_value(param_of(def, "value"));
+  node.look = !node.value.empty()                                     ? Look::number
+              : facts.holds_weights || is_handle || def.op == "Const" ? Look::weight
+                                                                      : Look::input;
+  return node;
+}
+
+/// Adds the nodes of a file's graph, or of one function or subgraph, to a Sketch. They lie together there.
+class FilePart {
+ public:
+  using Names = std::map<std::string, Operand, std::less<>>;
+
+  const GraphDef& graph;
+  const Symbol* symbol;  ///< Null, or what `graph` is the picture of.
+  const int first;
+
+  /// `scope` is empty, or ends in a slash. `arguments` are those of a function.
+  WEFT_SHARED FilePart(Sketch& sketch, const GraphDef& nodes, const Symbol* source, std::string scope,
+                       Names arguments = {})
+      : graph(nodes),
+        symbol(source),
+        first(sketch.size()),
+        sketch_(sketch),
+        scope_(std::move(scope)),
+        index_(nodes.node),
+        others_(std::move(arguments)) {
+    const GraphFacts facts(graph);
+    for (std::size_t at = 0; at < graph.node.size(); ++at) {
+      SketchNode node = sketch_node(facts[at], scope_);
+      // A symbol's picture puts a variable in the scope of its reader.
+      if (symbol != nullptr && node.look == Look::input) node.path = scope_ + symbol->nodes[at].name;
+      sketch.add(std::move(node));
+    }
+    for (int node = first; const NodeDef& def : graph.node) {
+      for (const std::string& name : def.input) {
+        Operand operand = operand_for(name);
+        if (def.op == "Merge" && sketch[operand.node].op == "NextIteration")
+          operand.carries = Carries::next_turn;
+        sketch[node].inputs.push_back(operand);
+      }
+      const std::string_view outer = sketch[node++].scope();
+      if (def.op == "LoopCond" && !outer.empty())
+        sketch.scopes[std::string(outer.substr(0, outer.size() - 1))].look = Look::loop;
+    }
+  }
+
+  /// In a function, an input is `node:argument:position`.
+  WEFT_SHARED Operand operand_for(std::string_view name) {
+    InputName input = split_input(name);
+    if (!scope_.empty() && !index_.find(input.node)) input.node = input.node.substr(0, input.node.find(':'));
+    Operand found{0, static_cast<int>((std::min)(input.output, std::size_t{max_symbol_outputs}))};
+    if (const auto position = index_.find(input.node)) {
+      found.node = first + static_cast<int>(*position);
+    } else {
+      const auto [other, is_new] = others_.try_emplace(std::string(input.node));
+      if (is_new) other->second.node = sketch_.add({.path = scope_ + other->first, .look = Look::missing});
+      found = other->second;
+    }
+    if (input.is_control) found.carries = Carries::control;
+    return found;
+  }
+
+ private:
+  Sketch& sketch_;
+  std::string scope_;
+  NodeIndex index_;
+  Names others_;  // a function's arguments, and names that no node has
+};
+
+}  // namespace weft::detail::pictures
+
+namespace weft::detail::pictures {
+
+/// Puts the functions that a TensorFlow node calls, or the subgraphs of a symbol's node, into a scope of the
+/// node's name. They read its operands, and it reads what they return.
+class CallOpener {
+ public:
+  WEFT_SHARED CallOpener(Sketch& sketch, const FilePart& whole) : sketch_(sketch) {
+    for (const FunctionDef& function : whole.graph.library.function)
+      functions_[function.signature.name] = &function;
+    note_calls(whole);
+    for (std::size_t next = 0; next < calls_.size(); ++next) {
+      const Call call = calls_[next];
+      if (sketch_[call.node].path.size() > longest_path || size_ > most_size) continue;
+      call.symbol != nullptr ? open_subgraphs(call.node, *call.symbol) : open_functions(call.node, *call.def);
+    }
+  }
+
+  /// Has the readers of each call take its results from where they are made. A call that only they read is
+  /// then left out.
+  WEFT_SHARED void connect_readers() {
+    List<bool> is_bypassed(sketch_.size(), false);
+    for (SketchNode& node : sketch_.nodes) {
+      for (Operand& input : node.inputs) {
+        for (std::size_t depth = 0; depth < longest_path && input.carries != Carries::control; ++depth) {
+          const auto call = returns_.find(input.node);
+          if (call == returns_.end() || input.output >= std::ssize(call->second)) break;
+          if (node.look == Look::result && call->second.size() > 1 && input.output == 0) break;
+          const Operand& value = call->second.begin()[input.output];
+          is_bypassed[input.node] = true;
+          input = {value.node, value.output, input.carries};
+        }
+      }
+    }
+    for (const SketchNode& node : sketch_.nodes) {
+      for (const Operand& input : node.inputs) is_bypassed[input.node] = false;
+    }
+    for (const auto& [call, results] : returns_) {
+      const auto is_control = [](const Operand& input) { return input.carries == Carries::control; };
+      if (is_bypassed[call] && std::ranges::none_of(sketch_[call].inputs, is_control))
+        sketch_[call].is_left_out = true;
+    }
+  }
+
+ private:
+  // Calls may recur, or multiply. Beyond these limits they are drawn as single ops.
+  static constexpr std::size_t longest_path = 1000;
+  static constexpr std::size_t most_size = 500'000;  // nodes, inputs and attributes
+
+  struct Call {
+    int node;
+    const NodeDef* def;
+    const Symbol::Node* symbol;
+  };
+
+  using Callees = std::map<std::string, const FunctionDef*>;  // by the scope that each gets in the node's
+
+  WEFT_SHARED void note_calls(const FilePart& part) {
+    for (std::size_t at = 0; at < part.graph.node.size(); ++at) {
+      const NodeDef& def = part.graph.node[at];
+      const Symbol::Node* symbol = part.symbol != nullptr ? &part.symbol->nodes[at] : nullptr;
+      if (symbol != nullptr ? !symbol->subgraphs.empty() : !callees_of(def).empty())
+        calls_.push_back({part.first + static_cast<int>(at), &def, symbol});
+      if (part.first > 0) size_ += 1 + def.input.size() + def.attr.size() + def.name.size() / 100;
+    }
+  }
+
+  WEFT_SHARED Callees callees_of(const NodeDef& def) const {
+    Callees callees;
+    if (functions_.empty()) return callees;
+    const auto add = [&](const std::string& scope, const std::string& name) {
+      if (const auto found = functions_.find(name); found != functions_.end()) callees[scope] = found->second;
+    };
+    add("", def.op);
+    for (const auto& [key, value] : def.attr) {
+      if (value.func) add(key == "f" ? "" : key + '/', value.func->name);
+      for (std::size_t at = 0; value.list && at < value.list->func.size(); ++at)
+        add(text(key, at, '/'), value.list->func[at].name);
+    }
+    return callees;
+  }
+
+  /// A value that a loop hands from turn to turn. One that the body only hands on is no state.
+  WEFT_SHARED void close_state(int state, Operand next) {
+    int source = next.node;
+    for (int depth = 0; depth < 8 && sketch_[source].op == "Identity" && !sketch_[source].inputs.empty();
+         ++depth)
+      source = sketch_[source].inputs[0].node;
+    sketch_[state].op = source == state ? "Identity" : "LoopState";
+    if (source != state) sketch_[state].inputs.push_back({next.node, next.output, Carries::next_turn});
+  }
+
+  WEFT_SHARED void open_functions(int call, const NodeDef& def) {
+    const Callees callees = callees_of(def);
+    const auto is_saver = [](const NodeDef& node) { return is_one_of(node.op, "SaveV2 RestoreV2"); };
+    const std::vector<NodeDef>& first_body = callees.begin()->second->node_def;
+    size_ += first_body.size();
+    // A SavedModel's saver stays one op, which counts as upkeep.
+    if (const auto saver = std::ranges::find_if(first_body, is_saver); saver != first_body.end())
+      return void(sketch_[call].op = saver->op);
+
+    const std::string path = sketch_[call].path;
+    const bool loops = is_one_of(def.op, "While StatelessWhile");
+    const bool branches = is_one_of(def.op, "If StatelessIf Case StatelessCase");
+    std::vector<Operand> given, kept;
+    for (const Operand& input : sketch_[call].inputs)
+      (input.carries == Carries::control || (branches && kept.empty()) ? kept : given).push_back(input);
+    for (std::size_t at = 0; loops && at < given.size(); ++at) {
+      const SketchNode& start = sketch_[given[at].node];
+      given[at] = {sketch_.add({.path = text(path, "/loopstate", at),
+                                .op = "LoopState",
+                                .inputs = {given[at]},
+                                .dtype = start.dtype,
+                                .is_backward = sketch_[call].is_backward})};
+    }
+    if (loops) sketch_.scopes[path].look = Look::loop;
+    std::vector<Operand> returned;
+    for (const auto& [inner, function] : callees) {
+      if (size_ > most_size) break;
+      const std::vector<Operand> results = add_function(*function, path + '/' + inner, given);
+      if (loops && inner != "body/") continue;
+      for (std::size_t at = 0; loops && at < (std::min)(given.size(), results.size()); ++at)
+        close_state(given[at].node, results[at]);
+      returned.insert(returned.end(), results.begin(), results.end());
+    }
+    if (loops || callees.size() == 1) returns_[call] = returned;
+    kept.insert(branches && !kept.empty() ? kept.begin() + 1 : kept.begin(), returned.begin(),
+                returned.end());
+    sketch_[call].inputs = std::move(kept);
+  }
+
+  WEFT_SHARED std::vector<Operand> add_function(const FunctionDef& function, std::string scope,
+                                                const std::vector<Operand>& given) {
+    const OpDef& signature = function.signature;
+    FilePart::Names arguments;
+    for (std::size_t at = 0; at < (std::min)(given.size(), signature.input_arg.size()); ++at)
+      arguments[signature.input_arg[at].name] = given[at];
+    const auto [body, is_new] = bodies_.try_emplace(&function);
+    if (is_new) body->second.node = function.node_def;
+    FilePart part(sketch_, body->second, nullptr, std::move(scope), std::move(arguments));
+    note_calls(part);
+    size_ += 1 + given.size() + signature.output_arg.size();
+    std::vector<Operand> results;
+    for (const OpDef::ArgDef& output : signature.output_arg) {
+      if (const auto value = function.ret.find(output.name); value != function.ret.end())
+        results.push_back(part.operand_for(value->second));
+    }
+    return results;
+  }
+
+  WEFT_SHARED static std::vector<std::size_t> numbers_in(const Symbol::Node& node, const std::string& key) {
+    std::vector<std::size_t> numbers;
+    const auto found = node.attrs.find(key);
+    for (std::string_view rest = found == node.attrs.end() ? "" : std::string_view(found->second);
+         !rest.empty();) {
+      const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
+      if (const auto number = parse_number<std::size_t>(digits)) numbers.push_back(*number);
+      rest.remove_prefix((std::min)(rest.size(), digits.size() + 1));
+    }
+    return numbers;
+  }
+
+  /// For each variable of one of a node's subgraphs, which of the node's operands it is.
+  WEFT_SHARED static std::map<std::size_t, std::size_t> operands_by_variable(const Symbol::Node& node,
+                                                                             std::string_view role) {
+    std::map<std::size_t, std::size_t> operands;
+    for (const char* key : {"in_data_locs", "in_state_locs", "remain_locs"}) {
+      for (const std::size_t variable : numbers_in(node, key)) operands.emplace(variable, operands.size());
+    }
+    for (const std::size_t operand : numbers_in(node, text(role, "_input_locs")))
+      operands.emplace(operands.size(), operand);
+    for (std::size_t at = 0; role.empty() && at < node.inputs.size(); ++at) operands.emplace(at, at);
+    return operands;
+  }
+
+  WEFT_SHARED void open_subgraphs(int call, const Symbol::Node& node) {
+    const std::string path = sketch_[call].path;
+    const bool loops = is_one_of(node.op, "_foreach _while_loop");
+    const std::vector<Operand> given = std::exchange(sketch_[call].inputs, {});
+    if (node.op != "_cond")
+      sketch_.scopes[path] = loops ? SketchScope{Look::loop} : SketchScope{Look::composite, node.op};
+    std::string_view roles = node.op == "_cond"         ? "cond then else"
+                             : node.op == "_while_loop" ? "cond func"
+                                                        : "";
+    for (std::size_t position = 0; const Symbol& subgraph : node.subgraphs) {
+      const std::string_view role = take_until(roles, " ");
+      const std::string inner = !role.empty()     ? text(role, '/')
+                                : position++ == 0 ? ""
+                                                  : text("subgraph", position, '/');
+      const FilePart part(sketch_, subgraphs_.emplace_back(to_graph_def(subgraph)), &subgraph,
+                          path + '/' + inner);
+      note_calls(part);
+      std::vector<int> variables;
+      for (std::size_t at = 0; at < subgraph.nodes.size(); ++at) {
+        if (is_variable(subgraph.nodes[at])) variables.push_back(part.first + static_cast<int>(at));
+      }
+      for (const auto& [variable, operand] : operands_by_variable(node, role)) {
+        if (variable >= variables.size() || operand >= given.size()) continue;
+        SketchNode& stand_in = sketch_[variables[variable]];
+        stand_in = {.path = std::move(stand_in.path), .op = "Identity", .inputs = {given[operand]}};
+      }
+      std::vector<Operand> heads;
+      for (const Symbol::Edge& head : subgraph.heads)
+        heads.push_back({part.first + static_cast<int>(head.node), head.output});
+      if (loops && role != "cond") add_turns(node, variables, heads);
+      if (!loops && node.subgraphs.size() == 1) returns_[call] = heads;
+      sketch_[call].inputs.insert(sketch_[call].inputs.end(), heads.begin(), heads.end());
+    }
+  }
+
+  /// The heads of a loop's body are the values that it stacks, and then the next states.
+  WEFT_SHARED void add_turns(const Symbol::Node& loop, const std::vector<int>& variables,
+                             const std::vector<Operand>& heads) {
+    for (const std::size_t item : numbers_in(loop, "in_data_locs")) {
+      if (item < variables.size()) sketch_[variables[item]].op = "LoopItem";
+    }
+    const std::vector<std::size_t> states =
+        numbers_in(loop, loop.op == "_foreach" ? "in_state_locs" : "func_var_locs");
+    for (std::size_t at = 0; at < states.size() && states.size() <= heads.size(); ++at) {
+      if (states[at] < variables.size())
+        close_state(variables[states[at]], heads[heads.size() - states.size() + at]);
+    }
+  }
+
+  Sketch& sketch_;
+  std::map<std::string, const FunctionDef*> functions_;
+  std::map<const FunctionDef*, GraphDef> bodies_;
+  std::list<GraphDef> subgraphs_;
+  std::vector<Call> calls_;
+  std::map<int, std::vector<Operand>> returns_;  // by call, where each result is one value
+  std::size_t size_ = 0;
+};
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/upkeep.hpp
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+// ---- weft/draw/pictures/tidying.hpp
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+// Takes out of a Sketch what tells a reader nothing: ops that hand their operand on, whatever only works out
+// shapes, and the boxes of numbers and weights, which their readers show.
+namespace weft::detail::pictures {
+
+/// Each node after its inputs, except around a loop, and otherwise as they come.
+WEFT_SHARED inline std::vector<int> dependency_order(const Sketch& sketch) {
+  std::vector<int> order;
+  List<bool> seen(sketch.size(), false);
+  std::vector<std::pair<int, std::size_t>> path;  // a node, and how many of its inputs are done
+  for (int root = 0; root < sketch.size(); ++root) {
+    if (!std::exchange(seen[root], true)) path.emplace_back(root, 0);
+    while (!path.empty()) {
+      const int node = path.back().first;
+      const std::size_t slot = path.back().second++;
+      if (slot == sketch[node].inputs.size()) {
+        order.push_back(node);
+        path.pop_back();
+      } else if (const Operand& input = sketch[node].inputs[slot];
+                 input.carries != Carries::next_turn && !std::exchange(seen[input.node], true)) {
+        path.emplace_back(input.node, 0);
+      }
+    }
+  }
+  return order;
+}
+
+inline bool is_constant(const SketchNode& node) {
+  return node.look == Look::number || node.look == Look::weight;
+}
+
+/// TensorFlow hands each gradient on through a copy that waits for its siblings.
+inline bool is_control_copy(const SketchNode& node) {
+  return node.is_backward && node.op == "Identity" && node.own_name().starts_with("control_dependency");
+}
+
+WEFT_SHARED inline bool only_passes(const Sketch& sketch, const SketchNode& node) {
+  if (node.look != Look::op || node.inputs.empty() || !node.value.empty()) return false;
+  if (is_control_copy(node)) return true;
+  const Operand& first = node.inputs[0];
+  if (is_one_of(node.op, "Identity LoopFinal"))
+    return node.inputs.size() == 1 && first.carries == Carries::data;
+  if (node.op == "BroadcastLike" && sketch[first.node].look == Look::number) return true;
+  return is_one_of(node.op, "BroadcastLike SumLike ReshapeLike Seed") && !node.shape().empty() &&
+         node.shape().find('?') == std::string_view::npos &&
+         node.shape() == sketch[first.node].shape(first.output);
+}
+
+/// A backward pass starts by multiplying by 1.
+WEFT_SHARED inline void drop_factor_of_one(const Sketch& sketch, SketchNode& node) {
+  const auto is_one = [&](const Operand& input) {
+    return sketch[input.node].look == Look::number && sketch[input.node].value == "1";
+  };
+  if (!node.is_backward || node.op != "Mul" || node.inputs.size() != 2 ||
+      is_one(node.inputs[0]) == is_one(node.inputs[1]))
+    return;
+  std::erase_if(node.inputs, is_one);
+  node.op = "Identity";
+}
+
+WEFT_SHARED inline void bypass_copies(Sketch& sketch, const std::vector<int>& order) {
+  List<bool> is_bypassed(sketch.size(), false);
+  const auto redirect = [&](SketchNode& node) {
+    for (Operand& input : node.inputs) {
+      if (!is_bypassed[input.node]) continue;
+      const Operand& source = sketch[input.node].inputs[0];
+      input = {source.node, source.output, input.carries};
+    }
+  };
+  List<bool> is_read(sketch.size(), false);
+  for (const SketchNode& node : sketch.nodes) {
+    for (const Operand& input : node.inputs) is_read[input.node] = true;
+  }
+  List<bool> is_done(sketch.size(), false);
+  for (const int position : order) {
+    SketchNode& node = sketch[position];
+    redirect(node);
+    drop_factor_of_one(sketch, node);
+    if (only_passes(sketch, node) && is_done[node.inputs[0].node]) {
+      node.is_left_out = is_bypassed[position] = true;
+      sketch[node.inputs[0].node].seconds += std::exchange(node.seconds, 0);
+      if (!is_read[position]) node.inputs.clear();  // its operand is now an end, and stays
+    }
+    is_done[position] = true;
+  }
+  for (SketchNode& node : sketch.nodes) redirect(node);
+}
+
+inline bool gives_shape(const SketchNode& node) {
+  return is_one_of(node.op, "Shape ShapeN Size Rank BroadcastGradientArgs shape_array size_array");
+}
+
+/// Other frameworks compute shapes as small arrays of integers.
+WEFT_SHARED inline void mark_computed_shapes(Sketch& sketch, const std::vector<int>& order) {
+  List<bool> is_shape(sketch.size(), false);
+  for (const int position : order) {
+    SketchNode& node = sketch[position];
+    const auto comes_from_shape = [&](const Operand& input) { return is_shape[input.node]; };
+    const auto may_give_shape = [&](const Operand& input) {
+      return is_shape[input.node] || sketch[input.node].look == Look::number ||
+             input.carries == Carries::control;
+    };
+    if (node.look != Look::op) continue;
+    is_shape[position] = gives_shape(node) || ((node.op == "Range" || is_one_of(node.dtype, "int32 int64")) &&
+                                               std::ranges::any_of(node.inputs, comes_from_shape) &&
+                                               std::ranges::all_of(node.inputs, may_give_shape));
+    for (Operand& input : node.inputs) {
+      // What is cast is about to be computed with.
+      if (!is_shape[position] && is_shape[input.node] && node.op != "Cast") input.carries = Carries::shape;
+    }
+  }
+}
+
+/// A constant, or a node that something reads, stays only if one that stays needs a box for it.
+WEFT_SHARED inline void leave_out_unneeded(Sketch& sketch, const std::vector<int>& order) {
+  List<int> place(sketch.size(), 0);
+  for (int at = 0; const int node : order) place[node] = at++;
+  List<bool> is_read(sketch.size(), false);
+  List<bool> is_needed(sketch.size(), false);
+  for (int node = 0; node < sketch.size(); ++node) {
+    for (const Operand& input : sketch[node].inputs) {
+      is_read[input.node] = true;
+      if (place[input.node] >= place[node]) is_needed[input.node] = true;
+    }
+  }
+  const bool has_ops =
+      std::ranges::any_of(sketch.nodes, [](const SketchNode& node) { return node.look == Look::op; });
+  for (auto each = order.rbegin(); each != order.rend(); ++each) {
+    SketchNode& node = sketch[*each];
+    const bool may_go = is_read[*each] || (has_ops && is_constant(node));
+    if (may_go && !is_needed[*each] && node.look != Look::input) node.is_left_out = true;
+    if (node.is_left_out) continue;
+    for (const Operand& input : node.inputs) {
+      if (input.carries != Carries::shape && (!is_constant(sketch[input.node]) || node.look == Look::result))
+        is_needed[input.node] = true;
+    }
+  }
+}
+
+/// Returns the nodes in dependency order.
+WEFT_SHARED inline std::vector<int> tidy(Sketch& sketch) {
+  const std::vector<int> order = dependency_order(sketch);
+  bypass_copies(sketch, order);
+  mark_computed_shapes(sketch, order);
+  leave_out_unneeded(sketch, order);
+  return order;
+}
+
+}  // namespace weft::detail::pictures
+
+// Most nodes of a saved TensorFlow graph only initialise, save and restore its variables. That *upkeep* goes
+// into one box that stays shut, so that the model can be seen.
+namespace weft::detail::pictures {
+
+inline constexpr std::string_view upkeep_scope = "upkeep of variables";
+
+/// Whether each node depends on one for which `is_source` holds.
+List<bool> depending_on(const Sketch& sketch, const std::vector<int>& order, const auto& is_source) {
+  List<bool> depends(sketch.size(), false);
+  for (const int node : order) {
+    depends[node] =
+        is_source(sketch[node]) ||
+        std::ranges::any_of(sketch[node].inputs, [&](const Operand& input) { return depends[input.node]; });
+  }
+  return depends;
+}
+
+WEFT_SHARED inline List<bool> find_upkeep(const Sketch& sketch, const std::vector<int>& order) {
+  const auto is_variable = [](const SketchNode& node) {
+    return node.look == Look::input || (node.look == Look::weight && node.op != "Const");
+  };
+  const List<bool> varies = depending_on(sketch, order, is_variable);
+  List<int> readers(sketch.size(), 0);
+  for (const SketchNode& node : sketch.nodes) {
+    for (const Operand& input : node.inputs) ++readers[input.node];
+  }
+  List<bool> is_upkeep(sketch.size(), false);
+  for (const int position : order) {
+    const SketchNode& node = sketch[position];
+    const auto follows_upkeep = [&](const Operand& input) {
+      return is_upkeep[input.node] || !varies[input.node];
+    };
+    const bool initialises = is_one_of(node.op, "Assign AssignVariableOp") && node.inputs.size() > 1 &&
+                             !varies[node.inputs[1].node];
+    const bool only_waits =
+        is_one_of(node.op, "NoOp Identity Pack") && std::ranges::all_of(node.inputs, follows_upkeep) &&
+        std::ranges::any_of(node.inputs, [&](const Operand& input) { return is_upkeep[input.node]; });
+    const bool reads_in_vain = node.op == "ReadVariableOp" && readers[position] == 0;
+    is_upkeep[position] = initialises || only_waits || reads_in_vain ||
+                          is_one_of(node.op,
+                                    "Save SaveV2 SaveSlices Restore RestoreV2 MergeV2Checkpoints "
+                                    "VarIsInitializedOp IsVariableInitialized");
+  }
+  for (auto each = order.rbegin(); each != order.rend(); ++each) {
+    if (!is_upkeep[*each]) continue;
+    for (const Operand& input : sketch[*each].inputs) {
+      const bool computes = sketch[input.node].look == Look::op && sketch[input.node].op != "ReadVariableOp";
+      if (--readers[input.node] == 0 && !(computes && varies[input.node])) is_upkeep[input.node] = true;
+    }
+  }
+  return is_upkeep;
+}
+
+/// Returns which nodes it has moved.
+WEFT_SHARED inline List<bool> set_upkeep_aside(Sketch& sketch, const std::vector<int>& order) {
+  List<bool> is_upkeep = find_upkeep(sketch, order);
+  for (int node = 0; node < sketch.size(); ++node) {
+    if (!is_upkeep[node]) continue;
+    sketch[node].path = text(upkeep_scope, '/', sketch[node].path);
+    sketch.scopes[std::string(upkeep_scope)] = {.summary = {"initialising, saving and restoring"},
+                                                .stays_shut = true};
+  }
+  return is_upkeep;
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/vocabulary.hpp
+
+#include <string>
+#include <string_view>
+
+// ---- weft/interchange/mxnet/symbol_node.hpp
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+// MXNet's names for weft's ops, and one node of a Graph as a picture shows it.
+namespace weft::detail {
+
+struct Counterpart {
+  std::string_view op;
+  std::string_view mxnet_op;
+  std::string_view act_type{};
+  std::string_view number_on_right{};  // the op to export if that operand is a literal
+  std::string_view number_on_left{};
+};
+
+/// The ops that MXNet has under another name, with the same attributes. In a picture any other keeps its own
+/// name. An elementwise op needs only a row here to be exported too.
+inline constexpr Counterpart mxnet_counterparts[]{
+    {"Add", "broadcast_add", "", "_plus_scalar", "_plus_scalar"},
+    {"Sub", "broadcast_sub", "", "_minus_scalar", "_rminus_scalar"},
+    {"Mul", "broadcast_mul", "", "_mul_scalar", "_mul_scalar"},
+    {"Div", "broadcast_div", "", "_div_scalar", "_rdiv_scalar"},
+    {"Pow", "broadcast_power", "", "_power_scalar", "_rpower_scalar"},
+    {"Minimum", "broadcast_minimum", "", "_minimum_scalar", "_minimum_scalar"},
+    {"Maximum", "broadcast_maximum", "", "_maximum_scalar", "_maximum_scalar"},
+    {"Equal", "broadcast_equal"},
+    {"NotEqual", "broadcast_not_equal"},
+    {"Less", "broadcast_lesser"},
+    {"LessEqual", "broadcast_lesser_equal"},
+    {"Greater", "broadcast_greater"},
+    {"GreaterEqual", "broadcast_greater_equal"},
+    {"LogicalAnd", "broadcast_logical_and"},
+    {"LogicalOr", "broadcast_logical_or"},
+    {"LogicalXor", "broadcast_logical_xor"},
+    {"LogicalNot", "logical_not"},
+    {"Where", "_npi_where"},
+    {"Neg", "negative"},
+    {"Asin", "arcsin"},
+    {"Acos", "arccos"},
+    {"Atan", "arctan"},
+    {"Asinh", "arcsinh"},
+    {"Acosh", "arccosh"},
+    {"Atanh", "arctanh"},
+    {"Lgamma", "gammaln"},
+    {"Hypot", "broadcast_hypot"},
+    {"Atan2", "_npi_arctan2"},
+    {"Relu", "Activation", "relu"},
+    {"Sigmoid", "Activation", "sigmoid"},
+    {"Tanh", "Activation", "tanh"},
+    {"Softplus", "Activation", "softrelu"},
+    {"Gelu", "LeakyReLU", "gelu"},
+    {"ExpandDims", "expand_dims"},
+    {"ReshapeLike", "reshape_like"},
+    {"Identity", "_copy"},
+    {"StopGradient", "BlockGrad"},
+    {"Gather", "take"},
+};
+
+/// The same for the ops whose name MXNet only spells in lower case.
+inline constexpr std::string_view mxnet_namesakes =
+    "Square Abs Sign Floor Ceil Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Erf Sum Mean Prod Max Min ArgMax "
+    "ArgMin Transpose Squeeze Tile Trunc Log2 Log10 Cbrt Sinh Cosh Erfinv";
+
+inline std::string lower_case(std::string_view letters) {
+  std::string lower(letters);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+/// MXNet writes an unknown extent as 0, and has no rank 0.
+inline std::string mxnet_shape(Shape shape) {
+  std::ranges::replace(shape, Index{dynamic}, Index{0});
+  return text(shape.empty() ? Shape{1} : shape);
+}
+
+inline void describe_variable(const NodeRecord& node, Symbol::Node& symbol) {
+  symbol.op = "null";
+  if (!node.group.empty()) return;
+  if (node.shape) symbol.attrs["__shape__"] = mxnet_shape(*node.shape);
+  if (node.shape || node.dtype != DType::float32)
+    symbol.attrs["__dtype__"] = spell(mxnet_type_code(node.dtype));
+}
+
+inline Symbol::Node to_symbol_node(const NodeRecord& node) {
+  Symbol::Node symbol{std::string(node.op), node.name, node.attributes};
+  for (const int input : node.inputs) symbol.inputs.push_back({static_cast<std::size_t>(input)});
+  if (is_one_of(node.op, mxnet_namesakes)) symbol.op = lower_case(node.op);
+  for (const Counterpart& counterpart : mxnet_counterparts) {
+    if (counterpart.op != node.op) continue;
+    symbol.op = counterpart.mxnet_op;
+    if (!counterpart.act_type.empty()) symbol.attrs["act_type"] = counterpart.act_type;
+  }
+  if (const auto axis = symbol.attrs.find("axis");
+      axis != symbol.attrs.end() && axis->second.ends_with(",)")) {
+    axis->second = axis->second.substr(1, axis->second.size() - 3);
+  }
+  if (node.info->kind == Kind::input) describe_variable(node, symbol);
+  if (node.info->kind == Kind::constant) {
+    symbol.op = "_full";
+    symbol.attrs["shape"] = mxnet_shape({});
+    if (node.dtype == DType::boolean) symbol.attrs["value"] = spell(node.literal.bits);
+  }
+  if (node.info->kind == Kind::constant || node.op == "Cast") symbol.attrs["dtype"] = name_of(node.dtype);
+  if (node.op == "Concat") {
+    symbol.attrs = {{"dim", symbol.attrs.at("axis")}, {"num_args", spell(node.inputs.size())}};
+  }
+  return symbol;
+}
+
+}  // namespace weft::detail
+
+// ---- weft/ops/loops/parts.hpp
+
+// ---- weft/ops/loops/outlines.hpp
+
+// The shapes that loops, `vmap` and Jacobians need, as outlines: operands that are never computed.
+namespace weft::detail {
+
+/// The base of an outline that follows from its operands' shapes.
+struct DerivedOutline : OutliningOp {
+  static constexpr int arity = variadic;
+  static constexpr Role role(int /*operand*/) { return Role::shape; }
+};
+
+/// A vector as long as the first axes of its operands, which must agree.
+struct Turns : DerivedOutline {
+  static constexpr std::string_view name = "Turns";
+  static constexpr Meaning meaning = Meaning::checks;
+  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 1; }
+
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Index length = dynamic;
+    for (const Shape& sequence : in) {
+      if (sequence.empty()) fail<ShapeError>("vmap or scan: a scalar has no first axis to go along");
+      if (!may_equal(length, sequence[0]))
+        fail<ShapeError>("vmap or scan: the first axes have different extents, ", length, " and ",
+                         sequence[0]);
+      length = greater(length, sequence[0]);
+    }
+    return {length};
+  }
+};
+
+/// Its operand's shape, without the first axis.
+struct ItemOutline : DerivedOutline {
+  static constexpr std::string_view name = "ItemOutline";
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] == dynamic ? dynamic : in[0] == 0 ? bad_axis : in[0] - 1;
+  }
+  static constexpr Shape shape(NoAttributes none, Shapes in) {
+    Turns::shape(none, in);
+    return without_first(in[0]);
+  }
+};
+
+/// The axes of its first operand, and then those of its second.
+struct JoinedOutline : DerivedOutline {
+  static constexpr std::string_view name = "JoinedOutline";
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] == dynamic || in[1] == dynamic ? dynamic : in[0] + in[1];
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Shape joined = in[0];
+    for (const Index extent : in[1]) joined.push_back(extent);
+    return joined;
+  }
+};
+
+/// For a vector of `n` turns: about the square root of `n` rounds, and the turns in each.
+struct RoundsOutline : DerivedOutline {
+  static constexpr std::string_view name = "RoundsOutline";
+  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 2; }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    const Index turns = in[0][0];
+    if (turns == dynamic) return {dynamic, dynamic};
+    Index length = 1;
+    for (Index bit = Index{1} << 30; bit > 0; bit /= 2)
+      length += (length + bit) * (length + bit) <= turns ? bit : 0;
+    return {ceil_div(turns, length), length};
+  }
+};
+
+/// A vector with an element for each direction of a Jacobian: for each element of the first operand. Any
+/// others are the result and then the inputs. Forward mode then has no directions if it would need more than
+/// reverse mode, and reverse mode has none otherwise.
+struct Directions : DerivedOutline {
+  static constexpr std::string_view name = "Directions";
+
+  struct Attributes {
+    bool forward = false;
+    static constexpr void fields(auto& self, auto&& field) { field("forward", self.forward); }
+  };
+
+  static constexpr int rank(const Attributes& /*mode*/, Ranks /*in*/) { return 1; }
+  static constexpr Shape shape(const Attributes& mode, Shapes in) {
+    if (in.size() == 1) return {element_count(in[0])};
+    Index inputs = 0;
+    for (const Shape& shape : in) {
+      if (!is_known(shape)) return {dynamic};
+    }
+    for (const Shape& input : in.subspan(2)) inputs += element_count(input);
+    return {(inputs <= element_count(in[1])) == mode.forward ? element_count(in[0]) : 0};
+  }
+};
+
+/// Adds axes of extent 1 after the first, until each item has the rank of the second operand.
+struct AlignItems : Reshaping {
+  static constexpr std::string_view name = "AlignItems";
+  static constexpr int arity = 2;
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[1] == dynamic ? dynamic : in[1] + 1;
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Shape aligned = in[0];
+    while (aligned.size() <= in[1].size()) aligned.insert(1, 1);
+    return aligned;
+  }
+};
+
+/// Adds axes of extent 1 at the end, up to the rank of the second operand.
+struct AlignLeading : Reshaping {
+  static constexpr std::string_view name = "AlignLeading";
+  static constexpr int arity = 2;
+  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
+    return in[0] == dynamic || in[1] == dynamic ? dynamic : static_cast<int>(greater(in[0], in[1]));
+  }
+  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
+    Shape aligned = in[0];
+    while (aligned.size() < in[1].size()) aligned.push_back(1);
+    return aligned;
+  }
+};
+
+}  // namespace weft::detail
+
+// A loop, as nodes among the others of a builder. Its *body* is whatever depends on the value of its
+// LoopTurn, so what does not is computed once, outside. For `x = x * a + item`, over a sequence:
+//
+//   turn = LoopTurn(turns)          x = LoopState(start, turn)        item = LoopItem(sequence, turn)
+//   loop = Loop(turn, x, x * a + item)                            end = LoopFinal(loop, x)
+//
+// `vmap` and Jacobians make loops with no state. None of these ops has a kernel or a gradient rule: the
+// transforms know them, and transforms/lowering/ replaces them before a plan is made.
+namespace weft::detail {
+
+/// Attributes that tell several nodes on the same operands apart.
+struct WhichOne {
+  Index position = 0;
+  static constexpr void fields(auto& self, auto&& field) { field("position", self.position); }
+};
+
+/// The base of the parts. They have no elements of their own.
+struct LoopPart : OutliningOp {
+  static constexpr int arity = variadic;
+};
+
+/// Its operand is a vector as long as the loop.
+struct LoopTurn : LoopPart {
+  static constexpr std::string_view name = "LoopTurn";
+  static constexpr Meaning meaning = Meaning::turn;
+  static constexpr Role role(int /*operand*/) { return Role::shape; }
+
+  struct Attributes {
+    Index identity = 0;
+    bool reversed = false;
+    bool independent = false;      // of each other, and so may all run at once
+    bool has_item_kernel = false;  // see transforms/lowering/item_kernels.hpp
+
+    static constexpr void fields(auto& self, auto&& field) {
+      field("", self.identity);
+      field("reversed", self.reversed);
+      field("independent", self.independent);
+      field("", self.has_item_kernel);
+    }
+  };
+
+  static constexpr int rank(const Attributes& /*turn*/, Ranks /*in*/) { return 0; }
+  static constexpr Shape shape(const Attributes& /*turn*/, Shapes /*in*/) { return {}; }
+};
+
+/// One item of a sequence. Operands: the sequence, the LoopTurn, and one that has an item's shape.
+struct LoopItem : LoopPart {
+  static constexpr std::string_view name = "LoopItem";
+  static constexpr Meaning meaning = Meaning::item;
+  static constexpr int shape_like = 2;
+  static constexpr Role role(int operand) {
+    return operand == 0 ? Role::data : operand == 1 ? Role::opaque : Role::shape;
+  }
+};
+
+/// A value that is handed from turn to turn. Operands: its start and the LoopTurn.
+struct LoopState : LoopPart {
+  static constexpr std::string_view name = "LoopState";
+  static constexpr Meaning meaning = Meaning::state;
+  static constexpr int shape_like = 0;
+  static constexpr Role role(int operand) { return LoopItem::role(operand); }
+  using Attributes = WhichOne;
+};
+
+/// Its first operands are named below. Then come the states, their next values, and all else that a result
+/// may take from the body, so that this node follows the whole body.
+struct Loop : LoopPart {
+  static constexpr std::string_view name = "Loop";
+  static constexpr Meaning meaning = Meaning::loop;
+  static constexpr Role role(int /*operand*/) { return Role::data; }
+
+  static constexpr int turn = 0;
+  static constexpr int limit = 1;    ///< An int64: only the turns below it are taken, unless it is negative.
+  static constexpr int goes_on = 2;  ///< A state of bools, if the loop may end early: when all are false.
+  static constexpr int first_state = 3;
+
+  struct Attributes {
+    int states = 0;
+    static constexpr void fields(auto& self, auto&& field) { field("states", self.states); }
+  };
+
+  static constexpr void expect_steady(const Shape& start, const Shape& next) {
+    if (may_equal(start, next)) return;
+    fail<ShapeError>("loop: a state starts with shape ", start, ", but a step gives it shape ", next,
+                     "; give it that shape from the start, with weft::broadcast_to");
+  }
+
+  static constexpr int rank(const Attributes& /*loop*/, Ranks /*in*/) { return 0; }
+  static constexpr Shape shape(const Attributes& loop, Shapes in) {
+    const Shape* states = in.data() + first_state;
+    for (int state = 0; state < loop.states; ++state)
+      expect_steady(states[state], states[loop.states + state]);
+    return {};
+  }
+};
+
+/// The base of what a loop gives. Operands: the Loop, a value of its body, and one that has the result's
+/// shape.
+struct LoopResult : LoopPart {
+  static constexpr Meaning meaning = Meaning::loop_result;
+  static constexpr Flow flow = Flow::scales;
+  static constexpr int shape_like = 2;
+  static constexpr Role role(int operand) { return operand < 2 ? Role::data : Role::shape; }
+};
+
+/// A state after the last turn.
+struct LoopFinal : LoopResult {
+  static constexpr std::string_view name = "LoopFinal";
+};
+
+/// A value at every turn, along a new first axis. It is 0 for the turns that are not taken.
+struct LoopStack : LoopResult {
+  static constexpr std::string_view name = "LoopStack";
+};
+
+/// The sum of a value over the turns.
+struct LoopSum : LoopResult {
+  static constexpr std::string_view name = "LoopSum";
+};
+
+/// How many turns were taken. Its second operand is the LoopTurn.
+struct LoopCount : LoopResult {
+  static constexpr std::string_view name = "LoopCount";
+};
+
+}  // namespace weft::detail
+
+// Other frameworks' ops under weft's names. A picture must show any file, also one that cannot be imported,
+// so this only renames.
+namespace weft::detail::pictures {
+
+struct Synonym {
+  std::string_view op;
+  std::string_view others;
+};
+
+inline constexpr Synonym synonyms[]{
+    {"Add", "AddV2 BiasAdd elemwise_add _npi_add"},
+    {"Sub", "elemwise_sub _npi_subtract"},
+    {"Mul", "elemwise_mul _npi_multiply"},
+    {"Div", "RealDiv elemwise_div _npi_true_divide"},
+    {"MatMul", "BatchMatMul BatchMatMulV2 BatchMatMulV3"},
+    {"Convolution", "Conv2D"},
+    {"DepthwiseConvolution", "DepthwiseConv2dNative"},
+    {"BatchNorm", "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3"},
+    {"Concat", "ConcatV2"},
+    {"Gather", "GatherV2 ResourceGather"},
+    {"Where", "Select SelectV2"},
+    {"Split", "SliceChannel SplitV"},
+    {"Identity", "ReadVariableOp identity"},
+    {"LeakyRelu", "LeakyReLU"},
+};
+
+/// The attributes of other frameworks that a box shows.
+inline constexpr std::string_view attributes_that_matter =
+    "kernel stride strides ksize pad padding same_padding dilate dilations num_group pool_type global_pool "
+    "act_type slope alpha axis axes dim begin end step transpose_a transpose_b adj_x adj_y p rate mode "
+    "reversed";
+
+/// Renames a node, whose `details` are its attributes, and tells those that matter. An op on a number that is
+/// an attribute gets that as an operand.
+WEFT_SHARED inline void translate_op(Sketch& sketch, int position) {
+  const std::string given = sketch[position].op;
+  Spelled attributes = sketch[position].details;
+  const auto value_of = [&](const char* key) { return attributes.contains(key) ? attributes.at(key) : ""; };
+  std::string op = given == "Activation" && attributes.contains("act_type") ? value_of("act_type") : given;
+  for (const auto& [own, others] : synonyms) op = is_one_of(given, others) ? std::string(own) : op;
+  for (const Counterpart& each : mxnet_counterparts) {
+    if (each.mxnet_op == given && (each.act_type.empty() || each.act_type == value_of("act_type")))
+      op = each.op;
+    if (given.empty() || (each.number_on_right != given && each.number_on_left != given)) continue;
+    op = each.op;
+    const int number = sketch.add({.look = Look::number, .value = brief_value(value_of("scalar"))});
+    std::vector<Operand>& inputs = sketch[position].inputs;
+    inputs.insert(each.number_on_right == given && !inputs.empty() ? inputs.begin() + 1 : inputs.begin(),
+                  {number});
+  }
+  if (given == "Activation" || op == "Gelu") attributes.erase("act_type");
+  if (value_of("global_pool") == "True")
+    std::erase_if(attributes, [](const auto& entry) { return entry.first == "kernel"; });
+  std::erase_if(attributes, [&](const auto& entry) {
+    return !is_one_of(entry.first, attributes_that_matter) || (op == "BatchNorm" && entry.first == "axis");
+  });
+  SketchNode& node = sketch[position];
+  node.told = telling_attributes(op, attributes);
+  if (op != given) node.details["op in the file"] = given;
+  node.op = std::move(op);
+}
+
+/// Whether an op takes only the shape of an operand.
+WEFT_SHARED inline bool takes_only_shape(std::string_view op, int operand) {
+  static const auto* const roles =
+      []<class... Op>(OpSet<Op...>) {
+        return new std::map<std::string_view, Role (*)(int)>{{Op::name, Op::role}...};
+      }(decltype(ListedOps{} +
+                 OpSet<Outline, JoinedOutline, LoopTurn, LoopItem, LoopFinal, LoopStack, LoopSum>{}){});
+  if (const auto found = roles->find(op); found != roles->end()) return found->second(operand) == Role::shape;
+  return operand == 0 ? is_one_of(op, "ZerosLike OnesLike zeros_like ones_like")
+                      : operand == 1 && is_one_of(op, "broadcast_like slice_like Crop");
+}
+
+}  // namespace weft::detail::pictures
+
+namespace weft::detail::pictures {
+
+/// A GraphDef names no results, so they are the values that nothing reads. Of many, only those count that
+/// depend on an input.
+WEFT_SHARED inline void add_unread_values(Sketch& sketch, const GraphDef& graph) {
+  const std::vector<int> order = dependency_order(sketch);
+  List<bool> is_used = set_upkeep_aside(sketch, order);
+  for (const SketchNode& node : sketch.nodes) {
+    for (const Operand& input : node.inputs)
+      is_used[input.node] = is_used[input.node] || !(gives_shape(node) && node.is_backward);
+  }
+  std::vector<int> results;
+  for (int node = 0; const NodeDef& def : graph.node) {
+    const bool only_acts =
+        is_one_of(def.op, "NoOp Assert") || def.op.starts_with("Assign") || is_control_copy(sketch[node]);
+    if (!is_used[node] && !only_acts && !def.input.empty()) results.push_back(node);
+    ++node;
+  }
+  const List<bool> is_fed =
+      depending_on(sketch, order, [](const SketchNode& node) { return node.look == Look::input; });
+  if (results.size() > most_loose_ends) std::erase_if(results, [&](int node) { return !is_fed[node]; });
+  for (const int node : results) {
+    const bool is_loose = results.size() <= most_loose_ends;
+    const bool is_copy = sketch[node].op == "Identity";  // which gets no box
+    sketch.add_result({node}, std::string(is_loose ? "" : sketch[node].scope()),
+                      is_copy ? sketch[node].path : "result");
+  }
+}
+
+/// `symbol` is null, or else what `graph` is the picture of.
+WEFT_SHARED inline Sketch sketch_of(const GraphDef& graph, const Symbol* symbol) {
+  Sketch sketch;
+  CallOpener calls(sketch, FilePart(sketch, graph, symbol, ""));
+  sketch.bring_out_inputs(static_cast<int>(graph.node.size()));
+  if (symbol == nullptr) add_unread_values(sketch, graph);
+  for (std::size_t at = 0; symbol != nullptr && at < symbol->heads.size(); ++at) {
+    const Symbol::Edge& head = symbol->heads[at];
+    sketch.add_result({static_cast<int>(head.node), head.output},
+                      symbol->heads.size() > most_loose_ends ? "results/" : "", "result");
+  }
+  calls.connect_readers();
+  for (int node = 0, count = sketch.size(); node < count; ++node) {
+    if (sketch[node].look != Look::op) continue;
+    translate_op(sketch, node);
+    for (int slot = 0; Operand & input : sketch[node].inputs) {
+      if (input.carries == Carries::data && takes_only_shape(sketch[node].op, slot))
+        input.carries = Carries::shape;
+      ++slot;
+    }
+  }
+  return sketch;
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/from_graph.hpp
+
+#include <any>
+#include <mutex>
+
+// ---- weft/graph/deferred.hpp
+
+#include <any>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+// Nodes that become weft's ops only when a Session prepares a run. By then every shape is known and any value
+// can be had, so other frameworks' computed shapes, branches and loops need nothing from the planner.
+namespace weft::detail {
+
+using Values = std::vector<Value>;
+
+/// Ops that cannot run.
+struct UnsupportedOps {
+  std::map<std::string, std::string> users;  // by op: a node that uses it
+  std::set<const void*> searched;            // what many nodes share, such as a function
+};
+
+/// An empty Value stands for a result of a branch that is not taken.
+inline bool is_live(const Value& value) { return value.node() >= 0; }
+
+/// The graph that deferred nodes expand into, and what they may ask of the run that it is for.
+class Expansion {
+ public:
+  Expansion() = default;
+  Expansion(const Expansion&) = delete;
+  Expansion& operator=(const Expansion&) = delete;
+  virtual ~Expansion() = default;
+
+  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
+  std::map<int, Value> assigned;  // by parameter: what to store in it when the run ends
+  std::map<int, int> references;  // the parameter that a node stands for, such as an assignment's result
+  std::map<int, int> aliases;     // the parameter whose memory a node would share in its own framework
+  std::map<int, std::shared_ptr<void>> lists;  // of tensors, by the node that stands for each
+
+  Budget& budget() const { return *graph->budget; }
+
+  /// Computes a node now. The run is then prepared only for the inputs that this reads.
+  virtual const Tensor& value_of(Value value) = 0;
+
+  /// Asks `value_of` to keep this node's value if it computes it on the way to another.
+  virtual void remember(Value value) = 0;
+
+  /// Whether a parameter's tensor is defined, or is about to be.
+  virtual bool is_initialized(Value parameter) = 0;
+
+  /// An integer that differs from run to run.
+  virtual Value run_number() = 0;
+
+  Value constant(Tensor tensor) const {
+    return {*graph, graph->frozen_input(graph->names.next("array"), std::move(tensor))};
+  }
+
+  Value constant(const std::shared_ptr<Tensor>& tensor) {
+    const auto [known, is_new] = shared_.try_emplace(tensor);
+    if (is_new) {
+      known->second = {*graph,
+                       graph->input(graph->names.next("array"), tensor->dtype(), tensor->shape(), tensor)};
+      (*graph)[known->second.node()].frozen = true;
+    }
+    return known->second;
+  }
+
+  /// The position of the parameter that a node stands for, or else its own.
+  int referent(Value value) const {
+    const auto found = references.find(value.node());
+    return found == references.end() ? value.node() : found->second;
+  }
+
+  /// A variable's latest value. Any other node is its own.
+  Value current(Value value) const {
+    const auto found = assigned.find(referent(value));
+    return found == assigned.end() ? value : found->second;
+  }
+
+ private:
+  std::map<std::shared_ptr<Tensor>, Value> shared_;
+};
+
+/// An op with any number of results. Each is a node of the Graph, and all of them have the same operands.
+class Deferred {
+ public:
+  Deferred() = default;
+  Deferred(const Deferred&) = delete;
+  Deferred& operator=(const Deferred&) = delete;
+  virtual ~Deferred() = default;
+
+  virtual std::string_view op() const = 0;
+  virtual const Limits& limits() const = 0;
+
+  /// How many operands are read. The rest only have to run first.
+  virtual std::size_t data_count() const = 0;
+
+  /// For pictures: a pointer to the node of the file that it comes from, if there is one.
+  virtual std::any source() const { return {}; }
+
+  virtual void list_unsupported(UnsupportedOps& /*ops*/) const {}
+  virtual Values expand(Expansion& expansion, const Values& operands) const = 0;
+};
+
+inline constexpr OpInfo deferred_info{"Deferred", Kind::array};
+
+}  // namespace weft::detail
+
+// ---- weft/passes/rewriter.hpp
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+// ---- weft/passes/needs.hpp
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+// Which nodes of a graph a run needs, and whether it has values for them.
+namespace weft::detail {
+
+/// The nodes that `wanted` depends on, short of those for which `is_given` holds.
+template <class IsGiven>
+List<bool> needed_nodes(const GraphBuilder& graph, std::span<const int> wanted, IsGiven is_given) {
+  List<bool> needed(graph.size(), false);
+  for (const int node : wanted) needed[node] = true;
+  for (int node = graph.size() - 1; node >= 0; --node) {
+    if (!needed[node] || is_given(node)) continue;
+    for (const int operand : graph.operands(node)) needed[operand] = true;
+  }
+  return needed;
+}
+
+WEFT_SHARED inline List<bool> needed_nodes(const GraphBuilder& graph, std::span<const int> wanted) {
+  return needed_nodes(graph, wanted, [](int /*node*/) { return false; });
+}
+
+template <class IsFed>
+void expect_fed(const GraphBuilder& graph, const List<bool>& needed, IsFed is_fed) {
+  std::string missing;
+  for (int node = 0; node < graph.size(); ++node) {
+    const NodeRecord& record = graph[node];
+    if (!needed[node] || is_fed(node) || record.info->kind != Kind::input || record.value) continue;
+    missing += text(missing.empty() ? "\"" : ", \"", record.name, "\" (", record.dtype,
+                    record.shape ? text(' ', *record.shape) : "", ')');
+  }
+  if (!missing.empty()) fail<ValueError>("Session: the fetches need a feed for ", missing);
+}
+
+WEFT_SHARED inline void expect_fitting_tensor(const NodeRecord& record, const Tensor& tensor) {
+  if (!tensor.defined()) fail<ValueError>("Session: the variable \"", record.name, "\" has no value");
+  if (tensor.dtype() != record.dtype || (record.shape && !may_equal(tensor.shape(), *record.shape))) {
+    fail<ValueError>("Session: the tensor of \"", record.name, "\" is no longer ", record.dtype, " of shape ",
+                     record.shape.value_or(Shape{}));
+  }
+}
+
+/// Computes nodes that need no feeds. It is how a pass gets at values without knowing a back end.
+using Evaluate = std::function<std::vector<Tensor>(GraphBuilder& graph, std::span<const int> nodes)>;
+
+}  // namespace weft::detail
+
+// Every pass makes a new graph from an old one, the *source*, which it never changes. It goes through the
+// source's nodes in order, and for each either makes a copy or adds something else that has the same value.
+// New nodes may share a name: that of the source's node, for errors and timings to show.
+namespace weft::detail {
+
+template <class A>
+A attributes_of(const GraphBuilder& graph, int node) {
+  const Range words = graph.attributes(node).words;
+  return words.count == 0 ? A{} : decode<A>(graph.words.begin() + words.first);
+}
+
+class Rewriter {
+ public:
+  const GraphBuilder& source;
+  std::shared_ptr<GraphBuilder> graph;
+
+  explicit Rewriter(const GraphBuilder& from,
+                    std::shared_ptr<GraphBuilder> to = std::make_shared<GraphBuilder>())
+      : source(from), graph(std::move(to)) {}
+
+  /// The new node for one of the source's, or -1.
+  int operator[](int node) const {
+    const auto found = replacements_.find(node);
+    return found == replacements_.end() ? -1 : found->second;
+  }
+  void replace(int node, int by) { replacements_[node] = by; }
+
+  /// Replaces a node by what `rewrite()` returns. Whatever that adds is put down to the node.
+  void rewrite(int node, const auto& rewrite) {
+    const int first = graph->size();
+    replace(node, rewrite());
+    for (int added = first; added < graph->size(); ++added) {
+      (*graph)[added].name = source[node].name;
+      (*graph)[added].origin = source[node].origin < 0 ? node : source[node].origin;
+    }
+  }
+
+  /// Rewrites the nodes that are `needed`, and all inputs, so that those keep their order. `wanted` becomes
+  /// positions in the new graph.
+  void rewrite_all(const List<bool>& needed, std::vector<int>& wanted, const auto& rewrite_one) {
+    for (int node = 0; node < source.size(); ++node) {
+      if (needed[node] || source.op(node).kind == Kind::input)
+        rewrite(node, [&] { return rewrite_one(node); });
+    }
+    for (int& node : wanted) node = (*this)[node];
+  }
+
+  /// Adds a node whose operands and words are in the new graph already, with its shape worked out anew.
+  WEFT_SHARED int add(NodeRecord record) const {
+    try {
+      if (!record.inputs.empty() && !record.deferred && !keeps_shapes)
+        record.shape = infer_shape(graph->nodes, record, graph->words.begin() + record.words.words.first);
+    } catch (const ShapeError& error) {
+      fail_in_node(record, error);
+    }
+    return graph->add_unlisted(std::move(record));
+  }
+
+  /// A node of the source, on operands in the new graph.
+  WEFT_SHARED int copy(int node, std::vector<int> operands) const {
+    NodeRecord record = source[node];
+    record.inputs = std::move(operands);
+    record.words = graph->copy_words(source, record.words);
+    return add_copy(std::move(record));
+  }
+
+  /// The same, on the replacements of its own operands.
+  int copy(int node) const { return copy(node, operands_of(node)); }
+
+  /// The same, but a composite is copied as its parts, once for all its results, and they are named under it.
+  WEFT_SHARED int open(int node) {
+    const NodeRecord& whole = source[node];
+    if (!whole.parts) return copy(node);
+    std::vector<int>& results = opened_[whole.parts.get()];
+    if (results.empty()) {
+      const std::string scope =
+          whole.name.substr(0, whole.result == 0 ? std::string::npos : whole.name.rfind(':'));
+      results = graph->copy_parts(*whole.parts, operands_of(node), [&](NodeRecord part) {
+        part.name.insert(0, scope + '/');
+        return add_copy(std::move(part));
+      });
+    }
+    return results[whole.result];
+  }
+
+  /// For a rewrite that changes no shapes: copies then keep theirs, and their spelled attributes too.
+  bool keeps_shapes = false;
+
+ private:
+  WEFT_SHARED int add_copy(NodeRecord record) const {
+    if (!keeps_shapes && record.rules != nullptr) record.attributes.clear();
+    return add(std::move(record));
+  }
+
+  WEFT_SHARED std::vector<int> operands_of(int node) const {
+    std::vector<int> operands;
+    for (const int operand : source.operands(node)) operands.push_back((*this)[operand]);
+    return operands;
+  }
+
+  std::unordered_map<int, int> replacements_;  // not a List, since a rewrite may take few nodes of very many
+  std::map<const GraphBuilder*, std::vector<int>> opened_;
+};
+
+/// The whole graph, with each composite as its parts unless `keeps(node)`. Each new node's `origin` is the
+/// source's node.
+Rewriter open_composites(const GraphBuilder& source, const auto& keeps) {
+  Rewriter opened(source);
+  opened.keeps_shapes = true;
+  for (int node = 0; node < source.size(); ++node) {
+    const int first = opened.graph->size();
+    opened.replace(node, source[node].parts && keeps(node) ? opened.copy(node) : opened.open(node));
+    for (int added = first; added < opened.graph->size(); ++added) (*opened.graph)[added].origin = node;
+  }
+  return opened;
+}
+
+/// The same for an export, in which a composite's result keeps its name. `wanted` becomes positions in the
+/// new graph.
+std::shared_ptr<GraphBuilder> open_for_export(const GraphBuilder& source, std::vector<int>& wanted,
+                                              const auto& keeps) {
+  const Rewriter opened = open_composites(source, keeps);
+  for (NodeRecord& node : opened.graph->nodes) {
+    const NodeRecord& from = source[node.origin];
+    while (from.parts && node.op != from.op && source.names.find(node.name) >= 0) node.name += '_';
+  }
+  for (int node = 0; node < source.size(); ++node) {
+    NodeRecord& result = (*opened.graph)[opened[node]];
+    if (result.origin == node - static_cast<int>(source[node].result) && source[node].parts)
+      result.name = source[node].name;
+  }
+  for (int& node : wanted) node = opened[node];
+  return opened.graph;
+}
+
+}  // namespace weft::detail
+
+namespace weft::detail::pictures {
+
+WEFT_SHARED inline SketchNode sketch_node(const NodeRecord& record) {
+  SketchNode node{.path = record.name,
+                  .op = std::string(record.op),
+                  .dtype = std::string(name_of(record.dtype)),
+                  .shapes = {record.shape ? extents_text(*record.shape) : ""},
+                  .details = record.attributes,
+                  .is_backward = is_backward_name(record.name)};
+  if (record.flops.value_or(0) > 0) node.details["flops"] = spell(*record.flops);
+  if (record.info->kind == Kind::constant) {
+    node.look = Look::number;
+    node.value = brief_value(record.attributes.at("value"));
+  } else if (record.info->kind == Kind::input) {
+    node.look = record.value || !record.group.empty() ? Look::weight : Look::input;
+    node.details = {};
+    if (record.frozen) node.value = elements_text(*record.value);
+    if (!node.value.empty()) node.look = Look::number;
+  } else {
+    node.told = telling_attributes(record.op, record.attributes);
+  }
+  for (int slot = 0; const int operand : record.inputs) {
+    const bool is_control = record.deferred && std::cmp_greater_equal(slot, record.deferred->data_count());
+    node.inputs.push_back({operand, 0,
+                           is_control                               ? Carries::control
+                           : record.info->role(slot) == Role::shape ? Carries::shape
+                                                                    : Carries::data});
+    ++slot;
+  }
+  return node;
+}
+
+WEFT_SHARED inline Spelled attributes_in_file(const Deferred& op) {
+  const std::any source = op.source();
+  if (const auto* def = std::any_cast<const NodeDef*>(&source)) return attributes_of(**def);
+  if (const auto* node = std::any_cast<const Symbol::Node*>(&source)) return (*node)->attrs;
+  return {};
+}
+
+/// A composite becomes a scope that holds its parts, and so does its gradient.
+WEFT_SHARED inline void add_composite(const NodeRecord& whole, Sketch& sketch) {
+  const auto is_loop = [](const NodeRecord& part) { return part.info->meaning == Meaning::loop; };
+  if (whole.result > 0 || std::ranges::any_of(whole.parts->nodes, is_loop)) return;
+  sketch.scopes[whole.name] = {Look::composite,
+                               std::string(whole.op),
+                               telling_attributes(whole.op, whole.attributes),
+                               {},
+                               whole.attributes};
+  sketch.scopes["gradients/" + whole.name] = {Look::composite, text("gradient of ", whole.op)};
+}
+
+WEFT_SHARED inline std::string result_name(const NodeRecord& node, const NodeRecord& opened,
+                                           std::size_t position, std::size_t count) {
+  if (!node.gradient_of.empty()) return "gradient by " + node.gradient_of;
+  const std::string_view own = std::string_view(node.name).substr(node.name.rfind('/') + 1);
+  if (!node.parts && !opened.inputs.empty() && !is_automatic_name(own, node.op)) return node.name;
+  return count == 1 ? "result" : text("result ", position);
+}
+
+WEFT_SHARED inline Sketch sketch_of(const Graph& graph) {
+  const GraphBuilder& builder = builder_of(graph);
+  const std::lock_guard lock(builder.mutex);
+  const Rewriter opened = open_composites(builder, [](int /*node*/) { return false; });
+  const NodeRecords& records = opened.graph->nodes;
+  Sketch sketch;
+  for (const NodeRecord& record : records) sketch.add(sketch_node(record));
+  for (const NodeRecord& record : builder.nodes) {
+    if (record.parts) add_composite(record, sketch);
+  }
+  // An imported op has a node for each result. The first stands for all.
+  std::map<const Deferred*, int> firsts;
+  for (int node = 0; node < std::ssize(records); ++node) {
+    const NodeRecord& record = record_at(records, node);
+    if (!record.deferred) continue;
+    const int first = firsts.try_emplace(record.deferred.get(), node).first->second;
+    if (record.result == 0 || first == node) {
+      sketch[node].details = attributes_in_file(*record.deferred);
+      translate_op(sketch, node);
+      continue;
+    }
+    std::vector<std::string>& shapes = sketch[first].shapes;
+    shapes.resize((std::max)(shapes.size(), record.result + 1));
+    shapes[record.result] = sketch[node].shape();
+    sketch[node] = {.op = "Identity", .inputs = {{first, static_cast<int>(record.result)}}};
+  }
+  sketch.bring_out_inputs(sketch.size());
+  std::vector<Value> outputs = graph.outputs();
+  if (builder.outputs.empty())
+    std::erase_if(outputs, [&](Value each) {
+      return builder[each.node()].deferred && builder[each.node()].result > 0;
+    });
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const int node = opened[outputs[i].node()];
+    sketch.add_result({node}, outputs.size() > most_loose_ends ? "results/" : "",
+                      result_name(builder[outputs[i].node()], record_at(records, node), i, outputs.size()));
+  }
+  return sketch;
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/from_passes.hpp
+
+#include <string>
+#include <vector>
+
+namespace weft::detail::pictures {
+
+/// Gives each pass a scope, and sets that of each of its ops in `scopes`.
+WEFT_SHARED inline void add_passes(const std::vector<Pass>& passes, const std::string& outer_scope,
+                                   const std::string& outer_number, Sketch& sketch,
+                                   std::vector<std::string>& scopes) {
+  for (int position = 0; const Pass& pass : passes) {
+    const std::string number = text(outer_number, ++position);
+    const std::string path = text(outer_scope, "pass ", number);
+    SketchScope& scope = sketch.scopes[path] = {.look = pass.body.empty() ? Look::pass : Look::loop,
+                                                .lines = {pass.method, traffic_text(pass)},
+                                                .seconds = pass.duration,
+                                                .is_pass = true};
+    scope.details = {{"formula", pass.formula}, {"temporaries", temporaries_text(pass)}};
+    if (!pass.nodes.empty()) {
+      scope.lines.insert(scope.lines.begin(), nodes_text(pass.nodes));
+      scope.details["nodes"] = joined_text(pass.nodes, ", ", std::identity{});
+    }
+    constexpr std::size_t most_statements = 4;
+    for (std::string_view rest = pass.formula; !rest.empty() && scope.summary.size() <= most_statements;)
+      scope.summary.emplace_back(scope.summary.size() < most_statements ? take_until(rest, "; ") : "...");
+    std::fill_n(scopes.begin() + pass.ops.first, pass.ops.count, path + '/');
+    for (int part = 0; const Range ops : pass.loop_ops) {
+      const std::string inner = text(path, "/loop ", ++part);
+      sketch.scopes[inner].look = Look::group;
+      std::fill_n(scopes.begin() + ops.first, ops.count, inner + '/');
+    }
+    add_passes(pass.body, path + '/', number + '.', sketch, scopes);
+  }
+}
+
+WEFT_SHARED inline Sketch sketch_of(const Explanation& explanation) {
+  Sketch sketch;
+  std::vector<std::string> scopes(explanation.ops.size());
+  add_passes(explanation.passes, "", "", sketch, scopes);
+  std::vector<int> results;
+  for (const ExplainedOp& op : explanation.ops) {
+    if (op.is_result) results.push_back(sketch.size());
+    SketchNode node{.path = text(scopes.begin()[sketch.size()], op.op, sketch.size()),
+                    .op = op.op,
+                    .look = op.op == "Const"   ? Look::number
+                            : op.op != "Input" ? Look::op
+                            : op.is_weight     ? Look::weight
+                                               : Look::input,
+                    .dtype = std::string(name_of(op.dtype)),
+                    .shapes = {extents_text(op.shape)},
+                    .value = op.is_result ? "" : op.name,
+                    .told = telling_attributes(op.op, op.attributes),
+                    .details = op.attributes,
+                    .is_backward = op.is_backward};
+    for (const int operand : op.operands) node.inputs.push_back({operand});
+    if (op.mapped_axes > 0) node.told.emplace_back("for each item");
+    if (op.next >= 0) node.inputs.push_back({op.next, 0, Carries::next_turn});
+    if (!op.node.empty()) node.details["node"] = op.node;
+    if (op.flops > 0) node.details["flops"] = spell(op.flops);
+    sketch.add(std::move(node));
+  }
+  for (const int op : results)
+    sketch.add_result({op}, results.size() > most_loose_ends ? "results/" : "",
+                      explanation.ops.begin()[op].name);
+  return sketch;
+}
+
+/// Shares the time of each pass among the nodes that it computes, by their flops. A node is found by its
+/// name, which may also be that of a scope.
+WEFT_SHARED inline void share_out_times(const Explanation& profile, Sketch& sketch) {
+  if (!profile.has_times) return;
+  std::map<std::string_view, double> seconds;
+  const auto work_of = [](const ExplainedOp& op) {
+    return op.node.empty() ? 0 : 1 + static_cast<double>(op.flops);
+  };
+  for (const Pass& pass : profile.passes) {
+    const std::span ops(profile.ops.begin() + pass.ops.first, profile.ops.begin() + pass.ops.end());
+    double work = 0;
+    for (const ExplainedOp& op : ops) work += work_of(op);
+    for (const ExplainedOp& op : ops) {
+      if (work_of(op) > 0) seconds[op.node] += pass.duration * work_of(op) / work;
+    }
+  }
+  for (SketchNode& node : sketch.nodes) {
+    auto found = seconds.find(node.path);
+    // The picture of a symbol has each op in a scope of its own name.
+    if (found == seconds.end() && node.scope().size() == node.own_name().size() + 1 &&
+        node.path.starts_with(node.own_name()))
+      found = seconds.find(node.own_name());
+    if (found == seconds.end()) continue;
+    // All that an imported loop expands to has the name of its exit.
+    if (node.op == "Exit" && !node.scope().empty()) continue;
+    node.seconds = found->second;
+    seconds.erase(found);
+  }
+  for (const auto& [name, time] : seconds) sketch.scopes[std::string(name)].seconds += time;
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/graphviz.hpp
+
+#include <filesystem>
+#include <string>
+
+// ---- weft/io/filter.hpp
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/io/file.hpp
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/io/atomic_file.hpp
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+// ---- weft/io/file_identity.hpp
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+#if !defined(_WIN32)
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+#if defined(__linux__)
+#include <sys/xattr.h>
+#endif
+
+// What an ordinary write keeps of a file, and a rename over it would lose: its owner, its permissions, its
+// extended attributes and its other names.
+namespace weft::detail {
+
+/// For a file or a directory that exists. If not, `errno` tells why.
+inline bool may_write(const std::filesystem::path& path) {
+#if defined(_WIN32)
+  std::error_code ignored;
+  errno = EACCES;
+  return (std::filesystem::status(path, ignored).permissions() & std::filesystem::perms::owner_write) !=
+         std::filesystem::perms::none;
+#else
+  return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+#endif
+}
+
+#if defined(__linux__)
+/// The access control list is among them. Security labels are left out, since the system sets those itself.
+inline bool copy_extended_attributes(const char* from, int to) {
+  fremovexattr(to, "system.posix_acl_access");  // which the directory may have passed on
+  constexpr std::size_t largest = 1 << 16;      // of a value, and of the list of names
+  std::string names(largest, '\0');
+  std::string value(largest, '\0');
+  const ssize_t size = listxattr(from, names.data(), largest);
+  if (size < 0) return errno == ENOTSUP;
+  for (const char* name = names.data(); name < names.data() + size;
+       name += std::string_view(name).size() + 1) {
+    if (std::string_view(name).starts_with("security.")) continue;
+    const ssize_t length = getxattr(from, name, value.data(), largest);
+    if (length < 0 || fsetxattr(to, name, value.data(), static_cast<std::size_t>(length), 0) != 0)
+      return false;
+  }
+  return true;
+}
+#endif
+
+/// Makes a new, private file fit to take the place of `old`. False if it cannot be.
+inline bool take_identity([[maybe_unused]] std::FILE* file,
+                          [[maybe_unused]] const std::filesystem::path& old) {
+#if defined(_WIN32)
+  return true;
+#else
+  const int descriptor = fileno(file);
+  struct stat wanted{};
+  struct stat own{};
+  if (stat(old.c_str(), &wanted) != 0) return errno == ENOENT;
+  if (fstat(descriptor, &own) != 0 || wanted.st_nlink > 1) return false;
+  const bool has_owner = own.st_uid == wanted.st_uid && own.st_gid == wanted.st_gid;
+  if (!has_owner && fchown(descriptor, wanted.st_uid, wanted.st_gid) != 0) return false;
+#if defined(__linux__)
+  if (!copy_extended_attributes(old.c_str(), descriptor)) return false;
+#endif
+  return own.st_mode == wanted.st_mode || fchmod(descriptor, wanted.st_mode & 0777) == 0;
+#endif
+}
+
+}  // namespace weft::detail
+
+// ---- weft/io/open_file.hpp
+
+#include <bit>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#if defined(_WIN32)
+#include <io.h>
+#else
+#include <fcntl.h>
+#include <unistd.h>
+#endif
+
+namespace weft::detail {
+
+static_assert(std::endian::native == std::endian::little, "weft's file formats need a little-endian machine");
+
+/// An open file. Every failure is a FileError that names it.
+class File {
+ public:
+  enum class Access : std::uint8_t { read, update, create, create_private };
+
+  /// For reading.
+  explicit File(const std::filesystem::path& path) : path_(path) {
+    std::error_code ignored;
+    if (std::filesystem::is_directory(path, ignored)) fail<FileError>(path.string(), ": is a directory");
+    stream_ = open(path, Access::read);
+    if (stream_ == nullptr) fail_to("open");
+  }
+
+  /// For writing. With `update` it opens the existing file `stem`. Otherwise it makes a new file, named
+  /// `stem` and a number that is free, which with `create_private` only its owner can read. Errors name
+  /// `reported`.
+  File(const std::filesystem::path& stem, const std::filesystem::path& reported,
+       Access access = Access::create)
+      : reported_(reported) {
+    auto number = static_cast<std::uint32_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+    do {
+      path_ = stem;
+      if (access != Access::update) path_ += std::to_string(number++);
+      stream_ = open(path_, access);
+    } while (stream_ == nullptr && errno == EEXIST);
+    if (stream_ == nullptr) fail_to("write");
+    std::setvbuf(stream_, nullptr, _IONBF, 0);  // so that nothing is left of a write that failed
+  }
+
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  ~File() { close(); }
+
+  const std::filesystem::path& path() const { return path_; }
+  std::FILE* stream() const { return stream_; }
+
+  /// Where the next write goes.
+  std::uint64_t position() const { return position_; }
+
+  /// Returns fewer than `size` bytes only at the end of the file.
+  std::size_t read(char* bytes, std::size_t size) {
+    const std::size_t count = std::fread(bytes, 1, size, stream_);
+    if (std::ferror(stream_) != 0) fail_to("read");
+    return count;
+  }
+
+  /// Hands the bytes to the operating system. After a failure, only `truncate` may follow.
+  void write(std::string_view bytes) {
+    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
+      fail_to("write");
+    position_ += bytes.size();
+  }
+
+  /// Makes the file `size` bytes long, and goes on writing there.
+  void truncate(std::uint64_t size) {
+    std::clearerr(stream_);
+    move_to(size);
+    if (!resize(size)) fail_to("write");
+  }
+
+  /// All of the bytes or none: a failure leaves the file as it was, and it can be written again.
+  void append(std::string_view bytes) {
+    try {
+      write(bytes);
+    } catch (const FileError&) {
+      truncate(position_);
+      throw;
+    }
+  }
+
+  /// Goes on reading or writing at `offset`.
+  void move_to(std::uint64_t offset) {
+    position_ = offset;
+    if (!seek(offset)) fail_to("write");
+  }
+
+  /// Waits until what was written is on the disk.
+  void sync() {
+#if defined(_WIN32)
+    if (_commit(_fileno(stream_)) != 0) fail_to("write");
+#else
+    if (fsync(fileno(stream_)) != 0) fail_to("write");
+#endif
+  }
+
+  void close() noexcept {
+    if (stream_ != nullptr) std::fclose(std::exchange(stream_, nullptr));
+  }
+
+  /// Makes a rename in `directory` survive a power cut, where the file system can.
+  static void sync_directory([[maybe_unused]] const std::filesystem::path& directory) {
+#if !defined(_WIN32)
+    if (std::FILE* stream = open(directory, Access::read)) {
+      fsync(fileno(stream));
+      std::fclose(stream);
+    }
+#endif
+  }
+
+ private:
+#if defined(_WIN32)
+  static std::FILE* open(const std::filesystem::path& path, Access access) {
+    const bool creates = access >= Access::create;
+    if (creates && std::filesystem::exists(path)) {  // msvcrt has no "x" mode
+      errno = EEXIST;
+      return nullptr;
+    }
+    return _wfopen(path.c_str(), creates ? L"w+b" : access == Access::update ? L"r+b" : L"rb");
+  }
+
+  bool seek(std::uint64_t offset) {
+    return _fseeki64(stream_, static_cast<long long>(offset), SEEK_SET) == 0;
+  }
+  bool resize(std::uint64_t size) { return _chsize_s(_fileno(stream_), static_cast<long long>(size)) == 0; }
+#else
+  static std::FILE* open(const std::filesystem::path& path, Access access) {
+    if (access == Access::read) return std::fopen(path.c_str(), "rb");
+    const bool creates = access != Access::update;
+    const int descriptor = ::open(path.c_str(), O_CLOEXEC | (creates ? O_RDWR | O_CREAT | O_EXCL : O_WRONLY),
+                                  access == Access::create_private ? 0600 : 0666);
+    return descriptor < 0 ? nullptr : fdopen(descriptor, creates ? "w+b" : "wb");
+  }
+
+  bool seek(std::uint64_t offset) { return fseeko(stream_, static_cast<off_t>(offset), SEEK_SET) == 0; }
+  bool resize(std::uint64_t size) { return ftruncate(fileno(stream_), static_cast<off_t>(size)) == 0; }
+#endif
+
+  [[noreturn]] void fail_to(const char* action) const {
+    const std::string cause = std::generic_category().message(errno);
+    fail<FileError>((reported_.empty() ? path_ : reported_).string(), ": cannot ", action, ": ", cause);
+  }
+
+  std::filesystem::path path_;
+  std::filesystem::path reported_;
+  std::FILE* stream_ = nullptr;
+  std::uint64_t position_ = 0;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// Replaces a file all at once, on `commit`. Until then, and after any failure, the old file is untouched.
+///
+/// The bytes go to a partial file, which takes the target's owner and permissions and is renamed over it.
+/// Where that would not end as an ordinary write does (the target has hard links, or another owner, or its
+/// directory is closed to us), the finished partial file is copied into the target instead.
+class AtomicFile {
+ public:
+  WEFT_SHARED explicit AtomicFile(const std::filesystem::path& path)
+      : reported_(path),
+        target_(resolve(path)),
+        replaces_(std::filesystem::exists(target_)),
+        is_beside_(!replaces_ || may_write(target_.parent_path())),
+        file_((is_beside_ ? target_.parent_path() : temporary_directory()) / ".weft-partial-", path,
+              replaces_ ? File::Access::create_private : File::Access::create) {}
+
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  ~AtomicFile() {
+    file_.close();
+    std::error_code ignored;
+    if (!leaves_partial_) std::filesystem::remove(file_.path(), ignored);
+  }
+
+  void write(std::string_view bytes) { file_.write(bytes); }
+
+  /// Reports a full disk now. To write several files as a set, sync all of them before committing any.
+  void sync() { file_.sync(); }
+
+  WEFT_SHARED void commit() {
+    const bool can_rename = !replaces_ || (is_beside_ && take_identity(file_.stream(), target_));
+    file_.sync();
+    if (!can_rename) return copy_into_target(file_, file_.position());
+    file_.close();
+    std::error_code error;
+    std::filesystem::rename(file_.path(), target_, error);
+    if (error == std::errc::device_or_resource_busy) {  // a file that is mounted by itself, as in a container
+      File partial(file_.path());
+      return copy_into_target(partial, file_.position());
+    }
+    if (error) refuse(reported_, error.message());
+    leaves_partial_ = true;
+    File::sync_directory(target_.parent_path());
+  }
+
+ private:
+  [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& cause) {
+    fail<FileError>(path.string(), ": cannot write: ", cause);
+  }
+
+  /// Follows links, even to a file that does not exist yet, so that a link is never replaced.
+  WEFT_SHARED static std::filesystem::path resolve(const std::filesystem::path& path) {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    if (status.type() == fs::file_type::none) refuse(path, error.message());  // such as a cycle of links
+    if (fs::exists(status) && !fs::is_regular_file(status)) refuse(path, "it is not a regular file");
+    if (fs::exists(status) && !may_write(path)) refuse(path, std::generic_category().message(errno));
+    fs::path target = fs::absolute(path, error);
+    for (std::error_code absent; !error && fs::is_symlink(target, absent);)
+      target = target.parent_path() / fs::read_symlink(target, error);
+    if (error) refuse(path, error.message());
+    return target;
+  }
+
+  std::filesystem::path temporary_directory() const {
+    std::error_code none;
+    const std::filesystem::path directory = std::filesystem::temp_directory_path(none);
+    return none ? target_.parent_path() : directory;
+  }
+
+  /// The part past the old end goes first, so that a full disk shows before anything is overwritten.
+  WEFT_SHARED void copy_into_target(File& partial, std::uint64_t size) {
+    File target(target_, reported_, File::Access::update);
+    std::error_code error;
+    const std::uint64_t old_size = std::filesystem::file_size(target_, error);
+    if (error) refuse(reported_, error.message());
+    const std::uint64_t overlap = std::min(old_size, size);
+    try {
+      copy(partial, target, overlap, size);
+      target.sync();
+    } catch (const FileError&) {
+      target.truncate(old_size);
+      throw;
+    }
+    try {
+      copy(partial, target, 0, overlap);
+      target.truncate(size);
+      target.sync();
+    } catch (const FileError& failure) {
+      leaves_partial_ = true;
+      fail<FileError>(failure.what(), "; the new contents are in ", file_.path().string());
+    }
+  }
+
+  static void copy(File& from, File& to, std::uint64_t begin, std::uint64_t end) {
+    from.move_to(begin);
+    to.move_to(begin);
+    std::string block(std::size_t{1} << 16, '\0');
+    while (to.position() < end) {
+      const auto count = static_cast<std::size_t>(std::min<std::uint64_t>(end - to.position(), block.size()));
+      if (from.read(block.data(), count) < count) refuse(to.path(), "its partial file was cut short");
+      to.write({block.data(), count});
+    }
+  }
+
+  std::filesystem::path reported_;
+  std::filesystem::path target_;
+  bool replaces_;
+  bool is_beside_;  // the partial file is in the target's directory
+  File file_;
+  bool leaves_partial_ = false;
+};
+
+}  // namespace weft::detail
+
+// ---- weft/io/naming_file.hpp
+
+#include <filesystem>
+
+namespace weft::detail {
+
+/// Calls `parse()`, and puts the file's name before any error.
+template <class Parse>
+auto naming_file(const std::filesystem::path& path, Parse&& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    fail<FileError>(path.string(), ": ", error.what());
+  }
+}
+
+}  // namespace weft::detail
+
+// Whole files, in and out.
+namespace weft::detail {
+
+WEFT_SHARED inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+/// All of a file or pipe. No format of ours has empty files, so one is an error.
+WEFT_SHARED inline std::string read_file(const std::filesystem::path& path) {
+  File file(path);
+  std::error_code no_size;
+  const auto expected = std::filesystem::file_size(path, no_size);
+  std::string bytes(no_size ? 4096 : static_cast<std::size_t>(expected) + 1, '\0');
+  std::size_t size = file.read(bytes.data(), bytes.size());
+  while (size == bytes.size()) {
+    bytes.resize(2 * size);
+    size += file.read(bytes.data() + size, size);
+  }
+  if (size == 0) fail<FileError>(path.string(), ": the file is empty");
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace weft::detail
+
+// Running another program on some text.
+namespace weft::detail {
+
+WEFT_SHARED inline std::string quoted_for_shell(std::string_view word) {
+#if defined(_WIN32)
+  return text('"', word, '"');
+#else
+  bool is_plain = true;
+  std::string quoted = "'";
+  for (const char c : word) {
+    is_plain =
+        is_plain && (is_ascii_letter(c) || is_ascii_digit(c) || c == '/' || c == '.' || c == '_' || c == '-');
+    quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  }
+  return is_plain ? std::string(word) : quoted + '\'';
+#endif
+}
+
+/// A file in the temporary directory that only its owner can read, for as long as this lives.
+class TemporaryFile {
+ public:
+  WEFT_SHARED explicit TemporaryFile(std::string_view contents = {}) {
+    std::error_code error;
+    const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+    if (error) fail<FileError>("there is no temporary directory: ", error.message());
+    File file(folder / "weft-", folder, File::Access::create_private);
+    removal_.path = file.path();
+    file.write(contents);
+  }
+
+  std::string quoted_path() const { return quoted_for_shell(removal_.path.string()); }
+  WEFT_SHARED std::string contents() const {
+    return std::filesystem::is_empty(removal_.path) ? "" : read_file(removal_.path);
+  }
+
+ private:
+  struct Removal {
+    std::filesystem::path path;
+    std::error_code ignored;
+
+    Removal() = default;
+    Removal(const Removal&) = delete;
+    Removal& operator=(const Removal&) = delete;
+    ~Removal() { std::filesystem::remove(path, ignored); }
+  } removal_;
+};
+
+struct Filtered {
+  bool succeeded;
+  std::string output;
+  std::string messages;
+};
+
+/// The shell sees only `command` and the paths of temporary files, never the input.
+WEFT_SHARED inline Filtered run_filter(std::string_view command, std::string_view input) {
+  const TemporaryFile in(input), out, messages;
+  const std::string line =
+      text(command, " < ", in.quoted_path(), " > ", out.quoted_path(), " 2> ", messages.quoted_path());
+  const bool succeeded = std::system(line.c_str()) == 0;
+  return {succeeded, out.contents(), messages.contents()};
+}
+
+}  // namespace weft::detail
+
+namespace weft::detail::pictures {
+
+/// The time that Graphviz takes grows much faster than the picture.
+WEFT_SHARED inline void expect_drawable(const Sheet& sheet) {
+  constexpr std::size_t most = 2000;
+  if (sheet.shut.size() <= most && sheet.arrows.size() <= 2 * most) return;
+  fail<ValueError>("the picture would have ", sheet.shut.size(), " boxes and ", sheet.arrows.size(),
+                   " arrows, and the limits are ", most, " and ", 2 * most,
+                   ": choose a smaller depth, or write .dot");
+}
+
+/// An SVG document for each graph of the source, one after another.
+WEFT_SHARED inline std::string run_graphviz(const std::string& source) {
+  const Filtered drawn = run_filter("dot -Tsvg", source);
+  if (drawn.succeeded) return drawn.output;
+  fail<FileError>(
+      "Graphviz's dot, which lays out .svg and .html, failed: ", excerpt(trimmed(drawn.messages)),
+      ". If it is missing, install it with `apt install graphviz`, `brew install graphviz` or `conda install "
+      "graphviz`, and put it on the PATH. Or write .mmd or .dot, which need nothing.");
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/loop_boxes.hpp
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+// weft's loops lie among the other nodes, as ops/loops/parts.hpp describes. This gives each a scope that
+// holds its body, and an arrow from each state's next value back to the state.
+namespace weft::detail::pictures {
+
+/// The loops that nodes are in, each known by its LoopTurn.
+struct LoopNesting {
+  std::map<int, int> innermost;  // by node
+  std::map<int, int> outer;      // by loop
+  std::set<int> may_end_early;
+};
+
+WEFT_SHARED inline LoopNesting find_nesting(const Sketch& sketch) {
+  LoopNesting nesting;
+  std::map<int, std::set<int>> turns;  // by node: those that it depends on
+  for (int position = 0; position < sketch.size(); ++position) {
+    const SketchNode& node = sketch[position];
+    std::set<int> own;
+    if (node.op == LoopTurn::name) own.insert(position);
+    for (const Operand& input : node.inputs) {
+      if (input.carries != Carries::data) continue;
+      if (const auto found = turns.find(input.node); found != turns.end())
+        own.insert(found->second.begin(), found->second.end());
+    }
+    if (node.op == Loop::name && !node.inputs.empty()) {
+      const int turn = node.inputs[Loop::turn].node;
+      if (std::ssize(node.inputs) > Loop::goes_on &&
+          (node.inputs[Loop::goes_on].node != turn || sketch[node.inputs[Loop::limit].node].value != "-1"))
+        nesting.may_end_early.insert(turn);
+      own.erase(own.lower_bound(turn), own.end());
+      if (!own.empty()) nesting.outer[turn] = *own.rbegin();
+    } else if (node.op.starts_with("Loop") && !node.inputs.empty() &&
+               sketch[node.inputs[0].node].op == Loop::name) {
+      const auto found = turns.find(node.inputs[0].node);
+      own = found == turns.end() ? std::set<int>() : found->second;
+    }
+    constexpr std::size_t deepest = 16;
+    if (own.empty() || own.size() > deepest) continue;
+    nesting.innermost[position] = *own.rbegin();
+    turns[position] = std::move(own);
+  }
+  return nesting;
+}
+
+WEFT_SHARED inline void move_into_boxes(Sketch& sketch, const LoopNesting& nesting) {
+  struct Place {
+    std::string scope;  // where its LoopTurn was
+    std::string box;
+  };
+  std::map<int, Place> places;
+  const auto path_within = [](const Place& loop, const SketchNode& node) {
+    return loop.box + '/' +
+           (node.path.starts_with(loop.scope) ? node.path.substr(loop.scope.size())
+                                              : std::string(node.own_name()));
+  };
+  for (const auto& [position, turn] : nesting.innermost) {
+    SketchNode& node = sketch[position];
+    if (position == turn) {
+      const auto outer = nesting.outer.find(turn);
+      const bool is_nested = outer != nesting.outer.end() && places.contains(outer->second);
+      const Place& place = places[turn] = {std::string(node.scope()),
+                                           is_nested ? path_within(places[outer->second], node) : node.path};
+      const std::string_view count = node.inputs.empty() ? "" : sketch[node.inputs[0].node].shape();
+      const bool is_map = node.details.contains("independent");
+      SketchScope& box = sketch.scopes[place.box] = {Look::loop, is_map ? "for each item" : "loop"};
+      if (!count.empty() && count != "?")
+        box.lines = {text(nesting.may_end_early.contains(turn) ? "at most " : "", count,
+                          is_map ? " items" : " turns")};
+      if (node.details.contains("reversed")) box.lines.emplace_back("from the last to the first");
+      node.path = place.box + "/turn";
+    } else if (places.contains(turn)) {
+      node.path = path_within(places[turn], node);
+    }
+  }
+}
+
+WEFT_SHARED inline void box_loops(Sketch& sketch) {
+  if (std::ranges::none_of(sketch.nodes, [](const SketchNode& node) { return node.op == LoopTurn::name; }))
+    return;
+  move_into_boxes(sketch, find_nesting(sketch));
+  std::map<int, Operand> next_values;  // by state
+  for (SketchNode& node : sketch.nodes) {
+    if (node.op == Loop::name) {
+      const auto states =
+          static_cast<std::size_t>(parse_number<unsigned>(node.details["states"]).value_or(0));
+      for (std::size_t at = Loop::first_state;
+           at < Loop::first_state + states && at + states < node.inputs.size(); ++at)
+        next_values[node.inputs[at].node] = node.inputs[at + states];
+      for (Operand& input : node.inputs) input.carries = Carries::shape;
+      node.is_left_out = true;
+    } else if (node.op.starts_with("Loop") && node.inputs.size() >= 2) {
+      const bool is_result = sketch[node.inputs[0].node].op == Loop::name;
+      node.inputs[is_result ? 0 : 1].carries = Carries::shape;
+      if (node.op != LoopFinal::name || !next_values.contains(node.inputs[1].node)) continue;
+      node.inputs = {next_values[node.inputs[1].node]};
+    }
+  }
+  for (const auto& [state, next] : next_values)
+    sketch[state].inputs.push_back({next.node, next.output, Carries::next_turn});
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/mermaid.hpp
+
+#include <string>
+#include <string_view>
+
+namespace weft::detail::pictures {
+
+/// Mermaid reads a label as Markdown with HTML, math and icons in it, so nearly all punctuation becomes a
+/// code.
+WEFT_SHARED inline std::string mermaid_escaped(std::string_view words) {
+  std::string out;
+  for (std::string_view rest = words; !rest.empty(); rest.remove_prefix(1)) {
+    const char c = rest[0];
+    const bool is_plain = (c & 0x80) != 0 || is_ascii_letter(c) || is_ascii_digit(c) || c == ' ' ||
+                          c == ',' || c == '=' || c == '(' || c == ')';
+    is_plain ? void(out += c) : void(out += text('#', int{c}, ';'));
+    // These mean math, an icon and a line break even as codes. An invisible word joiner parts them.
+    if (rest.starts_with("$$") || rest.starts_with(":fa-") || rest.starts_with("\\n")) out += "\xE2\x81\xA0";
+  }
+  return out;
+}
+
+WEFT_SHARED inline std::string mermaid_text(const Diagram& diagram, const Sheet& sheet) {
+  std::string out = "flowchart TD\n";
+  std::string styles;
+  const auto label = [&](int box, std::string_view line_break) {
+    const Colours colours = colours_of(diagram, sheet, box);
+    styles += text("  style n", box, " fill:", colours.fill, ",stroke:", colours.line, ",color:#000\n");
+    Caption caption = caption_of(diagram, sheet, box);
+    // Mermaid leaves room for one line above a subgraph.
+    if (sheet.open.contains(box))
+      caption.lines.resize((std::min)(caption.lines.size(), std::size_t{diagram[box].look == Look::loop}));
+    std::string words = '"' + mermaid_escaped(caption.heading) + (caption.heading.empty() ? " " : "");
+    for (const std::string& line : caption.lines) words += text(line_break, mermaid_escaped(line));
+    return words + '"';
+  };
+  const auto write_node = [&](int box) {
+    const bool is_folded = diagram[box].holds_boxes() && diagram[box].look != Look::composite;
+    const bool is_op = diagram[box].look == Look::op || diagram[box].look == Look::composite;
+    out += text("  n", box,
+                is_folded ? "[["
+                : is_op   ? "("
+                          : "([",
+                label(box, "<br>"),
+                is_folded ? "]]\n"
+                : is_op   ? ")\n"
+                          : "])\n");
+  };
+  walk(
+      diagram, sheet, [&](int box) { out += text("  subgraph n", box, " [", label(box, ", "), "]\n"); },
+      write_node, [&] { out += "  end\n"; });
+  for (const Arrow& arrow : sheet.arrows) {
+    out += text("  n", arrow.from,
+                arrow.carries == Carries::data      ? " -->"
+                : arrow.carries == Carries::control ? " -.->"
+                                                    : " ==>",
+                arrow.label.empty() ? "" : "|\"" + mermaid_escaped(clipped(arrow.label)) + "\"|", " n",
+                arrow.to, '\n');
+  }
+  return out + styles;
+}
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/page.hpp
+
+#include <string>
+#include <vector>
+
+// ---- weft/draw/pictures/page_text.hpp
+
+#include <string_view>
+
+// The fixed text of a page, before and after its JSON. The script puts names only into `textContent`, and the
+// only markup that it takes from the JSON is Graphviz's.
+namespace weft::detail::pictures {
+
+inline constexpr std::string_view page_start = R"html(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>weft</title>
+<style>
+body { margin: 0; height: 100vh; display: grid; grid: auto minmax(0, 1fr) / minmax(0, 1fr) auto;
+       font: 14px Helvetica, Arial, sans-serif; color: #1c2530; }
+header { grid-column: 1 / 3; display: flex; flex-wrap: wrap; gap: 6px 14px; align-items: center;
+         padding: 8px 12px; background: #f1f4f7; border-bottom: 1px solid #ccd4dc; }
+button, input { font: inherit; color: inherit; padding: 4px 10px; background: white;
+                border: 1px solid #aab4be; border-radius: 4px; }
+button:enabled { cursor: pointer; }
+button:disabled { opacity: 0.45; }
+button[aria-pressed=true] { background: #2f6db0; color: white; }
+button.link { padding: 0; border: 0; background: none; color: #1f5fa8; text-align: left; }
+#trail { flex: 1; min-width: 12em; }
+#trail button + button::before { content: "\203a"; margin: 0 6px; color: #66717c; }
+#sheet { overflow: auto; display: grid; cursor: grab; user-select: none; }
+#sheet svg { margin: auto; }
+#sheet .node, #sheet .cluster { cursor: pointer; }
+#sheet .node:hover > :is(path, polygon) { stroke-width: 2; }
+#sheet .chosen > :is(path, polygon):first-of-type { stroke: #e08600; stroke-width: 3; }
+aside { width: 22em; padding: 0 14px; overflow: auto; overflow-wrap: anywhere; border-left: 1px solid #ccd4dc; }
+aside h2 { font-size: 16px; }
+aside h3 { margin: 12px 0 2px; font-size: 12px; color: #66717c; }
+aside p, aside button { display: block; margin: 3px 0; }
+#found:not(:empty) { max-height: 45%; overflow: auto; padding-bottom: 8px; border-bottom: 1px solid #ccd4dc; }
+</style>
+<header>
+  <span id="views"></span>
+  <nav id="trail"></nav>
+  <input id="search" type="search" placeholder="Search names and ops" aria-label="Search">
+  <span>
+    <button id="zoom-out" aria-label="Zoom out">&minus;</button>
+    <button id="zoom-in" aria-label="Zoom in">+</button>
+    <button id="fit">Fit</button>
+  </span>
+</header>
+<main id="sheet"></main>
+<aside><div id="found"></div><div id="details"></div></aside>
+<script id="data" type="application/json">)html";
+
+inline constexpr std::string_view page_end = R"html(</script>
+<script>
+"use strict";
+const element = id => document.getElementById(id);
+const data = JSON.parse(element("data").textContent);
+const sheet = element("sheet");
+const mostListed = 100;
+let view = data.views[0], scope = null, zoom = 1;
+
+function add(parent, tag, words, onclick) {
+  const made = parent.appendChild(document.createElement(tag));
+  made.textContent = words;
+  if (onclick) Object.assign(made, {onclick, className: "link"});
+  return made;
+}
+
+const headingOf = id => id == 0 ? data.title : view.boxes[id].title || view.boxes[id].name;
+const fullNameOf = id => view.boxes[id].path || headingOf(id);
+
+function setZoom(wanted, x = sheet.clientWidth / 2, y = sheet.clientHeight / 2) {
+  const svg = sheet.firstElementChild, size = svg.viewBox.baseVal, before = zoom;
+  const left = sheet.scrollLeft + x, top = sheet.scrollTop + y;
+  zoom = Math.min(Math.max(wanted, 0.05), 8);
+  svg.style.width = size.width * zoom + "px";
+  svg.style.height = size.height * zoom + "px";
+  sheet.scrollTo(left * zoom / before - x, top * zoom / before - y);
+}
+
+function fittingZoom() {
+  const size = sheet.firstElementChild.viewBox.baseVal;
+  return Math.min((sheet.clientWidth - 24) / size.width, (sheet.clientHeight - 24) / size.height, 1.6);
+}
+
+function show(id) {
+  scope = id;
+  sheet.innerHTML = view.boxes[id].sheet;
+  // A large sheet scrolls, so that its words stay legible.
+  const fillingWidth = (sheet.clientWidth - 24) / sheet.firstElementChild.viewBox.baseVal.width;
+  setZoom(Math.max(fittingZoom(), Math.min(fillingWidth, 1.2), 0.8));
+  sheet.scrollTo((sheet.scrollWidth - sheet.clientWidth) / 2, 0);
+  const boxes = [...sheet.querySelectorAll(".node")];
+  const topOf = box => box.getBoundingClientRect().top;
+  boxes.sort((a, b) => topOf(a) - topOf(b))[0]?.scrollIntoView({block: "nearest", inline: "nearest"});
+  const trail = element("trail");
+  trail.replaceChildren();
+  for (let each = id; each >= 0; each = view.boxes[each].parent) {
+    const outer = each;
+    trail.prepend(add(trail, "button", view.boxes[outer].name || headingOf(outer), () => go(view, outer)));
+  }
+  for (const button of element("views").children) button.ariaPressed = button.textContent == view.name;
+  describe(id);
+}
+
+// The address holds the view and the scope, so that the browser's Back goes up again.
+function go(toView, id) {
+  view = toView;
+  history.pushState(null, "", `#${data.views.indexOf(view)}-${id}`);
+  show(id);
+  search();
+}
+
+function followAddress() {
+  const [position, id] = location.hash.slice(1).split("-").map(Number);
+  view = data.views[position] ?? data.views[0];
+  show(view.boxes[id]?.sheet ? id : 0);
+  search();
+}
+
+function describe(id) {
+  const box = view.boxes[id], details = element("details");
+  const list = (heading, items, addItem) => {
+    if (items.length) add(details, "h3", heading);
+    items.slice(0, mostListed).forEach(addItem);
+    if (items.length > mostListed) add(details, "p", `and ${items.length - mostListed} more`);
+  };
+  const addLink = other => add(details, "button", fullNameOf(other), () => reveal(other));
+  details.replaceChildren();
+  add(details, "h2", headingOf(id));
+  if (box.path != headingOf(id)) add(details, "p", box.path);
+  for (const line of box.lines) add(details, "p", line);
+  for (const [key, value] of box.details) list(key, [value], words => add(details, "p", words));
+  list("reads", box.reads, addLink);
+  list("read by", Object.keys(view.boxes).filter(other => view.boxes[other].reads.includes(+id)), addLink);
+  list("also stands for", box.twins, words => add(details, "p", words));
+  if (id == 0) {
+    add(details, "p", "Click a scope to open it, or an op to see its attributes.");
+    add(details, "p", "Drag to move. Hold Ctrl and turn the wheel to zoom.");
+    add(details, "p", data.note);
+  }
+  sheet.querySelector(".chosen")?.classList.remove("chosen");
+  element("b" + id)?.classList.add("chosen");
+}
+
+function reveal(id) {
+  if (view.boxes[id].parent != scope) go(view, view.boxes[id].parent);
+  describe(id);
+  element("b" + id).scrollIntoView({block: "center", inline: "center"});
+}
+
+function search() {
+  const wanted = element("search").value.trim().toLowerCase(), found = element("found");
+  const matches = words => words.toLowerCase().includes(wanted);
+  found.replaceChildren();
+  if (!wanted) return;
+  const hits = [];
+  for (const [id, box] of Object.entries(view.boxes).slice(1)) {
+    const name = [box.path, ...box.twins].find(matches);
+    const others = [box.title, box.name, ...box.lines, ...box.details.flat()];
+    if (name || others.some(matches)) hits.push({id, name: name || fullNameOf(id), isNamed: !!name});
+  }
+  hits.sort((a, b) => b.isNamed - a.isNamed || a.name.length - b.name.length);
+  add(found, "h3", `${hits.length} found`);
+  for (const hit of hits.slice(0, mostListed)) add(found, "button", hit.name, () => reveal(hit.id));
+}
+
+let dragged = 0;
+sheet.onpointerdown = () => { dragged = 0; };
+sheet.onpointermove = event => {
+  if (event.buttons != 1 || event.pointerType != "mouse" || event.target == sheet && !dragged &&
+      (event.offsetX > sheet.clientWidth || event.offsetY > sheet.clientHeight)) return;
+  dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
+  sheet.scrollBy(-event.movementX, -event.movementY);
+};
+sheet.onclick = event => {
+  const id = event.target.closest(".node, .cluster")?.id.slice(1);
+  if (id && dragged < 5) view.boxes[id].sheet ? go(view, +id) : describe(id);
+};
+sheet.addEventListener("wheel", event => {
+  if (!event.ctrlKey && !event.metaKey) return;
+  event.preventDefault();
+  const corner = sheet.getBoundingClientRect();
+  setZoom(zoom * Math.exp(-event.deltaY / 400), event.clientX - corner.left, event.clientY - corner.top);
+}, {passive: false});
+element("zoom-in").onclick = () => setZoom(zoom * 1.25);
+element("zoom-out").onclick = () => setZoom(zoom / 1.25);
+element("fit").onclick = () => setZoom(fittingZoom());
+element("search").oninput = search;
+element("search").onkeydown = event => {
+  if (event.key == "Enter") element("found").querySelector("button")?.click();
+};
+for (const name of ["Scopes", "Passes"]) {
+  const named = data.views.find(each => each.name == name);
+  Object.assign(add(element("views"), "button", name), {onclick: () => go(named, 0), disabled: !named});
+}
+document.title = data.title;
+onpopstate = followAddress;
+followAddress();
+</script>
+</html>
+)html";
+
+}  // namespace weft::detail::pictures
+
+namespace weft::detail::pictures {
+
+/// One HTML file that holds, as JSON, each diagram's boxes and a sheet for each that has children.
+class Page {
+ public:
+  WEFT_SHARED Page(const std::string& title, const std::string& note)
+      : json_(text(R"({"title": )", json_string(title), R"(, "note": )", json_string(note),
+                   R"(, "views": [)")) {}
+
+  WEFT_SHARED void add_view(std::string_view name, const Diagram& diagram, int depth) {
+    const std::vector<int> boxes = diagram.subtree(0);
+    if (boxes.size() > most_page_boxes)
+      fail<ValueError>("a page would hold ", boxes.size(), " boxes, and the limit is ", most_page_boxes,
+                       ": write .svg");
+    std::vector<std::vector<int>> leaving(diagram.boxes.size());
+    for (int index = 0; const Link& link : diagram.links) {
+      if (link.from >= 0) leaving.begin()[link.from].push_back(index);
+      ++index;
+    }
+    std::string source;
+    for (const int box : boxes) {
+      if (box != 0 && !diagram[box].holds_boxes()) continue;
+      Sheet sheet = box == 0 ? whole_sheet(diagram, depth) : Sheet{box};
+      if (box != 0) {
+        open_what_fits(diagram, sheet, boxes_on_inner_sheets);
+        ArrowFinder::add_arrows(diagram, leaving, sheet);
+      }
+      expect_drawable(sheet);
+      source += DotWriter::write(diagram, sheet, false);
+    }
+    const std::string drawn = run_graphviz(source);
+    std::string_view rest = drawn;
+    json_ += text(json_.ends_with('[') ? "" : ",", "\n{\"name\": ", json_string(name), ", \"boxes\": {");
+    for (const int box : boxes) {
+      json_ += text(box == 0 ? "" : ",", "\n\"", box, "\": {", box_members(diagram, box));
+      if (box == 0 || diagram[box].holds_boxes()) json_ += ", \"sheet\": " + json_string(next_svg(rest));
+      json_ += '}';
+    }
+    json_ += "}}";
+  }
+
+  /// No `<` is left in the JSON, so nothing in it can end the element that holds it.
+  WEFT_SHARED std::string html() && {
+    std::string page(page_start);
+    for (const char c : json_ + "]}") c == '<' ? void(page += "\\u003c") : void(page += c);
+    return page += page_end;
+  }
+
+ private:
+  static constexpr std::size_t most_page_boxes = 100'000;
+  static constexpr int boxes_on_inner_sheets = 24;
+
+  /// Without its comments and titles, which hold only Graphviz's own names for the boxes.
+  WEFT_SHARED static std::string next_svg(std::string_view& rest) {
+    take_until(rest, "<svg ");
+    std::string svg = "<svg ";
+    for (std::string_view lines = take_until(rest, "</svg>"); !lines.empty();) {
+      const std::string_view line = take_until(lines, "\n");
+      if (!line.starts_with("<!--") && !line.starts_with("<title>")) svg += trimmed(line), svg += ' ';
+    }
+    return svg + "</svg>";
+  }
+
+  WEFT_SHARED static std::string box_members(const Diagram& diagram, int position) {
+    const Box& box = diagram[position];
+    const auto list = [](const auto& items, auto spell_item) {
+      return '[' + joined_text(items, ",", spell_item) + ']';
+    };
+    const auto string = [](const std::string& words) { return json_string(words); };
+    std::vector<std::string> lines = box.lines;
+    lines.insert(lines.end(), box.weights.begin(), box.weights.end());
+    if (box.holds_boxes() && box.look != Look::pass)
+      lines.insert(lines.end(), box.summary.begin(), box.summary.end());
+    if (box.seconds > 0) lines.push_back(time_text(box.seconds, diagram[0].seconds));
+    std::set<int> sources;
+    for (const int link : box.links) sources.insert(diagram.link(link).from);
+    sources.erase(-1);
+    return text(R"("parent": )", box.parent, R"(, "path": )",
+                json_string(box.look == Look::result ? "" : box.path), R"(, "title": )",
+                json_string(box.title), R"(, "name": )", json_string(box.name), R"(, "lines": )",
+                list(lines, string), R"(, "twins": )", list(box.twins, string), R"(, "reads": )",
+                list(sources, [](int source) { return spell(source); }), R"(, "details": )",
+                list(box.details, [](const auto& entry) {
+                  return text('[', json_string(entry.first), ',', json_string(entry.second), ']');
+                }));
+  }
+
+  std::string json_;
+};
+
+}  // namespace weft::detail::pictures
+
+// ---- weft/draw/pictures/repeats.hpp
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+#include <vector>
+
+// A *run* is a block of sibling boxes that is followed by copies of itself, each of which reads the one
+// before. The copies are merged into the first. A block may be one scope, as a transformer's layer is, or
+// several ops of a graph with no scopes.
+namespace weft::detail::pictures {
+
+class RepeatFolder {
+ public:
+  WEFT_SHARED explicit RepeatFolder(Diagram& diagram)
+      : diagram_(diagram),
+        order_(diagram.subtree(0)),
+        places_(diagram.size()),
+        stands_for_(diagram.size(), -1),
+        early_in_(diagram.size()),
+        steps_left_(steps_per_box * Index{diagram.size()}) {
+    for (int at = static_cast<int>(order_.size()) - 1; at >= 0; --at) {
+      const int box = order_.begin()[at];
+      places_[box] = {at, diagram[box].holds_boxes() ? places_[diagram[box].children.back()].end() - at : 1};
+    }
+  }
+
+  WEFT_SHARED void fold() {
+    for (std::vector<int> pending{0}; !pending.empty();) {
+      const int scope = pending.back();
+      pending.pop_back();
+      if (diagram_[scope].look != Look::composite) fold_children(scope, pending);
+    }
+    for (Link& link : diagram_.links) {
+      // That the backward half reads every block goes without saying.
+      const Range run = link.from < 0 ? Range{} : early_in_[link.from];
+      const int reader = places_[link.to].first;
+      link.leaves_early =
+          run.count > 0 && (reader < run.first || reader >= run.end()) && !diagram_[link.to].is_backward;
+      while (link.from >= 0 && stands_for_[link.from] >= 0) link.from = stands_for_[link.from];
+    }
+    for (int index = 0; Link & link : diagram_.links) {
+      const int reader = link.to;
+      while (stands_for_[link.to] >= 0) link.to = stands_for_[link.to];
+      if (link.to != reader && link.from >= 0) diagram_[link.to].links.push_back(index);
+      ++index;
+    }
+  }
+
+ private:
+  static constexpr int longest_block = 128;
+  static constexpr int least_saving = 4;       // ops
+  static constexpr Index steps_per_box = 200;  // of comparing, which keeps the time linear
+
+  struct Run {
+    int first = 0;  // among the siblings
+    int length = 0;
+    int count = 1;
+  };
+
+  WEFT_SHARED void fold_children(int scope, std::vector<int>& pending) {
+    siblings_ = std::move(diagram_[scope].children);
+    std::vector<int> kept;
+    for (int at = 0; at < std::ssize(siblings_);) {
+      const Run run = best_run(at);
+      const int end = run.count > 1 ? run.first + run.length : at + 1;
+      for (int each = at; each < end; ++each) {
+        if (diagram_[sibling(each)].holds_boxes()) pending.push_back(sibling(each));
+        if (run.count == 1 || each < run.first) kept.push_back(sibling(each));
+      }
+      if (run.count > 1) kept.push_back(merge(run));
+      at = run.count > 1 ? run.first + run.length * run.count : end;
+    }
+    diagram_[scope].children = std::move(kept);
+  }
+
+  int sibling(int at) const { return siblings_.begin()[at]; }
+
+  /// Where the boxes of one block lie in `order_`.
+  Range block_of(const Run& run, int block) const {
+    const int first = places_[sibling(run.first + block * run.length)].first;
+    return {first, places_[sibling(run.first + (block + 1) * run.length - 1)].end() - first};
+  }
+
+  /// The run that covers the most siblings from about this one on.
+  WEFT_SHARED Run best_run(int at) {
+    Run best;
+    const int left = static_cast<int>(siblings_.size()) - at;
+    for (int length = 1; length <= lesser(longest_block, left / 2) && best.length * best.count < left;
+         ++length) {
+      if (best.count > 1 && length % best.length == 0 && length < best.length * best.count) continue;
+      const Run run = extended({at, length});
+      int ops = 0;
+      for (int each = at; run.count > 1 && each < at + length; ++each) ops += diagram_[sibling(each)].ops;
+      if (ops * (run.count - 1) >= least_saving && length * run.count > best.length * best.count) best = run;
+    }
+    // The same run may start a few boxes later. The best start is where the least passes between blocks.
+    for (int shift = 1; best.count > 1 && shift < best.length; ++shift) {
+      const Run later = extended({at + shift, best.length});
+      if (later.count >= best.count && handed_on(later, 1) <= handed_on(best, 1)) best = later;
+    }
+    return best;
+  }
+
+  WEFT_SHARED Run extended(Run run) {
+    while (run.first + (run.count + 1) * run.length <= std::ssize(siblings_) && repeats(run, run.count))
+      ++run.count;
+    if (run.count > 1 && !hangs_together(run)) run.count = 1;
+    return run;
+  }
+
+  /// Branches that lie side by side may look alike by chance. A true block is connected.
+  WEFT_SHARED bool hangs_together(const Run& run) const {
+    const Range block = block_of(run, 0);
+    const std::span members(siblings_.begin() + run.first, siblings_.begin() + run.first + run.length);
+    std::vector<int> parts(members.begin(), members.end());  // by member: one that it is connected to
+    const auto part_at = [&](int place) {
+      return parts
+          .begin()[std::ranges::upper_bound(members, place, {}, [&](int box) { return places_[box].first; }) -
+                   members.begin() - 1];
+    };
+    for (int at = block.first; at < block.end(); ++at) {
+      for (const int link : diagram_[order_.begin()[at]].links) {
+        const int source = offset_in(block, link);
+        if (source >= 0) std::ranges::replace(parts, part_at(block.first + source), part_at(at));
+      }
+    }
+    return std::ranges::count(parts, parts[0]) == run.length;
+  }
+
+  /// Where in a block a link starts, or -1.
+  int offset_in(Range block, int link) const {
+    const int from = diagram_.link(link).from;
+    const int offset = from < 0 ? -1 : places_[from].first - block.first;
+    return offset >= 0 && offset < block.count ? offset : -1;
+  }
+
+  /// Whether a block is a copy of the one before it, and reads that.
+  WEFT_SHARED bool repeats(const Run& run, int block) {
+    const int first = run.first + block * run.length;
+    for (int at = first; at < first + run.length; ++at) {
+      if (diagram_[sibling(at)].likeness != diagram_[sibling(at - run.length)].likeness || --steps_left_ < 0)
+        return false;
+    }
+    const Range before = block_of(run, block - 1), now = block_of(run, block);
+    if (before.count != now.count || (steps_left_ -= now.count) < 0) return false;
+    std::map<int, int> entries;
+    for (int at = 0; at < now.count; ++at) {
+      const Box& old = diagram_[order_.begin()[before.first + at]];
+      const Box& copy = diagram_[order_.begin()[now.first + at]];
+      const auto wired_alike = [&](int a, int b) { return is_next_copy(run, block, a, b, entries); };
+      if (old.look != copy.look || old.children.size() != copy.children.size() ||
+          !std::ranges::equal(old.links, copy.links, wired_alike))
+        return false;
+    }
+    return handed_on(run, block) > 0;
+  }
+
+  /// Whether the link `copy` is to a block what `old` is to the one before. `entries` notes what the first
+  /// block reads where the others read the one before them.
+  WEFT_SHARED bool is_next_copy(const Run& run, int block, int old, int copy,
+                                std::map<int, int>& entries) const {
+    const Range first = block_of(run, 0), so_far{first.first, first.count * (block + 1)};
+    const Link &a = diagram_.link(old), &b = diagram_.link(copy);
+    const int old_source = offset_in(so_far, old), source = offset_in(so_far, copy);
+    if (a.from < 0 || b.from < 0) return a.from == b.from;
+    if (old_source >= 0) return source == old_source + first.count && a.output == b.output;
+    if (source >= 0)
+      return block == 1 && source < first.count &&
+             entries.try_emplace(source, a.from).first->second == a.from;
+    // Each block may have a source of its own, but not one that its title would name.
+    return a.from == b.from ||
+           (diagram_[a.from].look == Look::op && diagram_[a.from].likeness == diagram_[b.from].likeness);
+  }
+
+  /// How many boxes of the block before it a block reads.
+  WEFT_SHARED int handed_on(const Run& run, int block) const {
+    const Range before = block_of(run, block - 1), now = block_of(run, block);
+    std::set<int> sources;
+    for (int at = now.first; at < now.end(); ++at) {
+      for (const int link : diagram_[order_.begin()[at]].links) {
+        if (offset_in(before, link) >= 0) sources.insert(offset_in(before, link));
+      }
+    }
+    return static_cast<int>(sources.size());
+  }
+
+  /// Returns the box that stands for the run.
+  WEFT_SHARED int merge(const Run& run) {
+    const Range first = block_of(run, 0);
+    const Range whole{first.first, first.count * run.count};
+    const std::string name =
+        span_name(diagram_[sibling(run.first)], diagram_[sibling(run.first + run.length * run.count - 1)]);
+    for (int at = whole.first; at < whole.end(); ++at) {
+      const int box = order_.begin()[at];
+      const int block = (at - whole.first) / first.count;
+      for (const int index : diagram_[box].links) {
+        Link& link = diagram_.link(index);
+        const int source = offset_in(whole, index);
+        if (source >= 0 && (block > 0 || source >= first.count)) link.from = -1;
+      }
+      if (block + 1 < run.count) early_in_[box] = whole;
+      if (block == 0) continue;
+      Box& twin = diagram_[stands_for_[box] = order_.begin()[at - block * first.count]];
+      Box& copy = diagram_[box];
+      twin.seconds += copy.seconds;
+      twin.twins.push_back(std::move(copy.path));
+      twin.twins.insert(twin.twins.end(), copy.twins.begin(), copy.twins.end());
+    }
+    const auto members = siblings_.begin() + run.first;
+    const int made = run.length == 1 ? *members : diagram_.add_group({members, members + run.length}, name);
+    Box& box = diagram_[made];
+    box.name = name;
+    box.count = run.count;
+    box.ops *= run.count;
+    return made;
+  }
+
+  Diagram& diagram_;
+  std::vector<int> order_;  // as `subtree` gives them
+  List<Range> places_;      // by box: where it and all that it holds lie in that
+  List<int> stands_for_;    // by box
+  List<Range> early_in_;    // by box: the places of a run that goes on after its block
+  std::vector<int> siblings_;
+  Index steps_left_;
+};
+
+WEFT_SHARED inline void fold_repeats(Diagram& diagram) { RepeatFolder(diagram).fold(); }
+
+}  // namespace weft::detail::pictures
+
+namespace weft {
+namespace detail::pictures {
+
+WEFT_SHARED inline bool has_scopes(const Subject& subject) {
+  return subject.graph != nullptr || subject.graph_def != nullptr || subject.symbol != nullptr;
+}
+
+WEFT_SHARED inline Sketch sketch_by_scope(const Subject& subject) {
+  Sketch sketch = subject.graph != nullptr       ? sketch_of(*subject.graph)
+                  : subject.graph_def != nullptr ? sketch_of(*subject.graph_def, subject.symbol)
+                                                 : sketch_of(to_graph_def(*subject.symbol), subject.symbol);
+  if (subject.passes != nullptr) share_out_times(*subject.passes, sketch);
+  return sketch;
+}
+
+WEFT_SHARED inline Diagram diagram_of(Sketch sketch, const PictureOptions& options) {
+  if (options.depth < 0) fail<ValueError>("a picture's depth is ", options.depth, ", which is negative");
+  box_loops(sketch);
+  const std::vector<int> order = tidy(sketch);
+  Diagram diagram = DiagramBuilder::build(std::move(sketch), order);
+  if (options.fold_repeats) fold_repeats(diagram);
+  split_crowds(diagram);
+  summarise(diagram);
+  return diagram;
+}
+
+/// By scope, if there is anything but passes.
+WEFT_SHARED inline Diagram main_diagram(const Subject& subject, const PictureOptions& options) {
+  return diagram_of(has_scopes(subject) ? sketch_by_scope(subject) : sketch_of(*subject.passes), options);
+}
+
+WEFT_SHARED inline std::string svg_of(const Subject& subject, const PictureOptions& options) {
+  const Diagram diagram = main_diagram(subject, options);
+  const Sheet sheet = whole_sheet(diagram, options.depth);
+  expect_drawable(sheet);
+  return run_graphviz(DotWriter::write(diagram, sheet));
+}
+
+WEFT_SHARED inline std::string page_of(const Subject& subject, const PictureOptions& options,
+                                       const std::string& title) {
+  Page page(title, subject.why_no_passes);
+  if (has_scopes(subject))
+    page.add_view("Scopes", diagram_of(sketch_by_scope(subject), options), options.depth);
+  if (subject.passes != nullptr)
+    page.add_view("Passes", diagram_of(sketch_of(*subject.passes), options), options.depth);
+  return std::move(page).html();
+}
+
+}  // namespace detail::pictures
+
+namespace detail {
+
+WEFT_SHARED std::string dot_of(const Subject& subject, const PictureOptions& options) {
+  const pictures::Diagram diagram = pictures::main_diagram(subject, options);
+  return pictures::DotWriter::write(diagram, pictures::whole_sheet(diagram, options.depth));
+}
+
+WEFT_SHARED std::string mermaid_of(const Subject& subject, const PictureOptions& options) {
+  const pictures::Diagram diagram = pictures::main_diagram(subject, options);
+  return pictures::mermaid_text(diagram, pictures::whole_sheet(diagram, options.depth));
+}
+
+WEFT_SHARED void write_dot_of(const std::filesystem::path& path, const Subject& subject,
+                              const PictureOptions& options) {
+  write_file(path, dot_of(subject, options));
+}
+
+WEFT_SHARED void write_picture_of(const std::filesystem::path& path, const Subject& subject,
+                                  const PictureOptions& options) {
+  const std::filesystem::path extension = path.extension();
+  if (extension == ".dot") return write_dot_of(path, subject, options);
+  if (extension == ".mmd") return write_file(path, mermaid_of(subject, options));
+  if (extension == ".svg") return write_file(path, pictures::svg_of(subject, options));
+  if (extension == ".html")
+    return write_file(path, pictures::page_of(subject, options, path.stem().string()));
+  fail<ValueError>("write_picture: ", excerpt(path.string()), " must end in .dot, .mmd, .svg or .html");
+}
+
+}  // namespace detail
+
+WEFT_SHARED void write_trace(const std::filesystem::path& path, const Explanation& profile) {
+  if (!profile.has_times)
+    detail::fail<ValueError>("write_trace: the passes have no times; get them from weft::profile");
+  detail::write_file(path, detail::pictures::chrome_trace(profile));
+}
+
+}  // namespace weft
+#endif
+
+// ---- weft/draw/summary_writer.hpp
+
+// ---- weft/draw/events.hpp
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// ---- weft/draw/summaries/options.hpp
+
+#include <concepts>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+// The arguments of SummaryWriter's calls.
+// NOLINTBEGIN(*-explicit-constructor)
+namespace weft {
+namespace detail {
+
+/// A copy of a Tensor or of any array. It is undefined for an option that is not given.
+struct ArrayArgument {
+  Tensor tensor;
+
+  ArrayArgument() = default;
+  ArrayArgument(Tensor given) : tensor(std::move(given)) {}
+  template <Array A>
+  ArrayArgument(const A& given) : tensor(given) {}
+};
+
+/// A string or a number for each point of an embedding.
+struct LabelsArgument {
+  std::optional<std::vector<std::string>> strings;
+  Tensor numbers;
+
+  LabelsArgument() = default;
+  LabelsArgument(std::initializer_list<std::string> given) : strings(given) {}
+  LabelsArgument(std::vector<std::string> given) : strings(std::move(given)) {}
+  LabelsArgument(Tensor given) : numbers(std::move(given)) {}
+  template <Array A>
+  LabelsArgument(const A& given) : numbers(given) {}
+};
+
+}  // namespace detail
+
+struct ImageOptions {
+  bool channels_last = false;  ///< HWC or NHWC, in place of CHW or NCHW
+  int columns = 8;             ///< of the grid that a batch becomes
+};
+
+struct AudioOptions {
+  int sample_rate = 44100;
+  bool channels_last = false;  ///< (frames, channels), in place of (channels, frames)
+};
+
+struct PrCurveOptions {
+  int thresholds = 127;             ///< evenly spaced from 0 to 1
+  detail::ArrayArgument weights{};  ///< one for each prediction, or one for all
+};
+
+struct EmbeddingColumn {
+  std::string name{};
+  detail::LabelsArgument values{};
+};
+
+struct EmbeddingOptions {
+  detail::LabelsArgument labels{};         ///< the column "label"
+  std::vector<EmbeddingColumn> columns{};  ///< more to label or colour the points by
+  detail::ArrayArgument images{};          ///< one for each point: NHW or NCHW
+  bool channels_last = false;              ///< the images are NHWC
+};
+
+/// The value of a hyperparameter: a number, a bool or a string. Just one member is set.
+struct HParam {
+  std::optional<double> number;
+  std::optional<bool> flag;
+  std::optional<std::string> text;
+
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  HParam(T value) {
+    if constexpr (std::is_same_v<T, bool>) {
+      flag = value;
+    } else {
+      number = static_cast<double>(value);
+    }
+  }
+
+  template <std::convertible_to<std::string_view> T>
+  HParam(const T& value) : text(std::string_view(value)) {}
+};
+
+using HParams = std::map<std::string, HParam>;
+
+struct HParamsOptions {
+  /// The trial's directory within the log directory. "." is the writer's own run. By default it is a new one.
+  std::string run_name{};
+};
+
+}  // namespace weft
+// NOLINTEND(*-explicit-constructor)
+
+namespace weft::detail {
+
+class EventFile;
+
+/// When one node of a graph ran. The start may count from any moment.
+struct NodeTime {
+  std::string name{};
+  std::int64_t start_micros{};
+  std::int64_t duration_micros{};
+};
+
+/// Writes one new event file in a log directory. Any number of threads may share a writer.
+/// Each event reaches the operating system before its call returns, so a crash loses none. A call that
+/// fails to write leaves the file as it was.
+class EventWriter {
+ public:
+  WEFT_SHARED explicit EventWriter(const std::filesystem::path& log_directory);
+
+  EventWriter(const EventWriter&) = delete;
+  EventWriter& operator=(const EventWriter&) = delete;
+  ~EventWriter() = default;
+
+  /// Attributes over 1024 bytes, which TensorBoard would drop, are left out.
+  WEFT_SHARED void add_graph(const GraphDef& graph);
+
+  /// The value is stored as a float.
+  WEFT_SHARED void add_scalar(std::string_view tag, double value, std::int64_t step);
+
+  /// Throws ValueError if a value is NaN or infinite.
+  WEFT_SHARED void add_histogram(std::string_view tag, const Tensor& values, std::int64_t step);
+
+  template <Array A>
+  void add_histogram(std::string_view tag, const A& values, std::int64_t step) {
+    add_histogram(tag, Tensor(values), step);
+  }
+
+  /// TensorBoard shows the text as Markdown.
+  WEFT_SHARED void add_text(std::string_view tag, std::string_view markdown, std::int64_t step);
+
+  /// HW or CHW, with 1, 3 or 4 channels. Floats are clipped to [0, 1], and integers go from 0 to 255.
+  /// Four axes are a batch, as for `add_images`.
+  WEFT_SHARED void add_image(std::string_view tag, const ArrayArgument& pixels, std::int64_t step,
+                             const ImageOptions& options = {});
+
+  /// NHW or NCHW, as one picture of a grid.
+  WEFT_SHARED void add_images(std::string_view tag, const ArrayArgument& pixels, std::int64_t step,
+                              const ImageOptions& options = {});
+
+  /// (frames) or (channels, frames). Floats are clipped to [-1, 1], and int16 is stored as it is.
+  WEFT_SHARED void add_audio(std::string_view tag, const ArrayArgument& samples, std::int64_t step,
+                             const AudioOptions& options = {});
+
+  /// Labels are 1 for the class and 0 for the rest. Predictions are the probabilities of the class.
+  WEFT_SHARED void add_pr_curve(std::string_view tag, const ArrayArgument& labels,
+                                const ArrayArgument& predictions, std::int64_t step,
+                                const PrCurveOptions& options = {});
+
+  /// `points` has a row for each. It replaces any embedding of the same tag and step in the log directory.
+  WEFT_SHARED void add_embedding(std::string_view tag, const ArrayArgument& points, std::int64_t step,
+                                 const EmbeddingOptions& options = {});
+
+  /// Adds a row to TensorBoard's table of trials, as a run of its own within the log directory.
+  WEFT_SHARED void add_hparams(const HParams& hparams, const std::map<std::string, double>& metrics,
+                               std::int64_t step = 0, const HParamsOptions& options = {});
+
+  /// Lets TensorBoard colour the graph by time. The names are those of the graph's NodeDefs.
+  WEFT_SHARED void add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times);
+
+  /// Waits until all events so far are on the disk.
+  WEFT_SHARED void flush();
+
+  WEFT_SHARED const std::filesystem::path& path() const;
+
+ protected:
+  /// As `add_graph`, for a graph without functions. It makes no copy: the graph loses its large attributes.
+  WEFT_SHARED void add_picture(GraphDef& picture);
+
+ private:
+  std::shared_ptr<EventFile> file_;
+};
+
+}  // namespace weft::detail
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/draw/events_impl.hpp
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <iomanip>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+// ---- weft/draw/summaries/audio.hpp
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+// ---- weft/draw/summaries/input.hpp
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+// ---- weft/core/widen.hpp
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace weft::detail {
+
+constexpr float from_bfloat16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+constexpr float from_float16(std::uint16_t bits) {
+  const std::uint32_t sign = (bits & 0x8000U) << 16;
+  const std::uint32_t exponent = (bits >> 10) & 0x1FU;
+  const std::uint32_t fraction = bits & 0x3FFU;
+  const std::uint32_t magnitude = exponent == 0
+                                      ? std::bit_cast<std::uint32_t>(static_cast<float>(fraction) * 0x1p-24F)
+                                      : (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
+  return std::bit_cast<float>(sign | magnitude);
+}
+
+inline void widen(DType narrow, const std::byte* elements, Index count, float* wide) {
+  for (Index i = 0; i < count; ++i) {
+    std::uint16_t bits = 0;
+    std::memcpy(&bits, elements + 2 * i, sizeof bits);
+    wide[i] = narrow == DType::float16 ? from_float16(bits) : from_bfloat16(bits);
+  }
+}
+
+/// float16 and bfloat16 become float32, exactly. Any other tensor is returned as it is.
+inline Tensor widened(Tensor tensor) {
+  if (!tensor.defined() || (tensor.dtype() != DType::float16 && tensor.dtype() != DType::bfloat16))
+    return tensor;
+  Tensor wide(DType::float32, tensor.shape());
+  widen(tensor.dtype(), tensor.bytes().data(), tensor.size(), wide.data<float>());
+  return wide;
+}
+
+}  // namespace weft::detail
+
+// The checks that all summaries make of their input. `what` names it in errors.
+namespace weft::detail {
+
+/// The elements of a tensor of any type. There must be some, and all finite.
+WEFT_SHARED inline std::vector<double> finite_values(const Tensor& tensor, std::string_view what) {
+  if (!tensor.defined()) fail<ValueError>("the tensor of ", what, " is undefined");
+  if (tensor.size() == 0) fail<ShapeError>("the shape of ", what, " is ", tensor.shape(), ", which is empty");
+  if (tensor.dtype() == DType::float16 || tensor.dtype() == DType::bfloat16)
+    return finite_values(widened(tensor), what);
+  std::vector<double> values(static_cast<std::size_t>(tensor.size()));
+  visit_dtype(tensor.dtype(), [&]<class T>(T) {
+    const T* elements = tensor.data<T>();
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(elements[i]);
+  });
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!is_finite(values[i])) fail<ValueError>("element ", i, " of ", what, " is ", values[i]);
+  }
+  return values;
+}
+
+WEFT_SHARED inline void expect_within(const std::vector<double>& values, double low, double high,
+                                      std::string_view what) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i] < low || values[i] > high)
+      fail<ValueError>("element ", i, " of ", what, " is ", values[i], ", outside [", low, ", ", high, ']');
+  }
+}
+
+/// TensorBoard cannot parse a message in which a string is not UTF-8.
+inline void expect_utf8(std::string_view string, std::string_view what) {
+  for (std::string_view rest = string; !rest.empty();) {
+    const std::size_t size = first_code_point(rest).size;
+    if (size == 0) fail<ValueError>(what, ' ', excerpt(string), " is not UTF-8");
+    rest.remove_prefix(size);
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/interchange/tensorflow/format/event_tables.hpp
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// ---- weft/interchange/tensorflow/format/graph_def_tables.hpp
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+// ---- weft/io/protobuf/schema.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+// Ties protobuf messages to C++ structs. Each message has a *table*, with a row for each field: its number,
+// its name, and where and how the struct holds it. The binary codec and the text codec are ordinary functions
+// that walk these tables, and a table is instantiated only in programs that use its message. For example:
+//
+//   WEFT_MESSAGE(Point, WEFT_FIELD(1, x), WEFT_FIELD(2, y), WEFT_KEPT(3, note, std::string));
+//
+// `x` and `y` are members of Point. `note` is a *kept* field, which has no member: the text format knows it
+// by name, and its bytes travel in the struct's `unknown_fields`.
+namespace weft::detail::proto {
+
+enum class Kind : std::uint8_t {
+  boolean,
+  int32,
+  int64,
+  uint32,
+  uint64,
+  fixed64,
+  enumeration,
+  float32,
+  float64,
+  bytes,
+  message,
+};
+
+enum class Wire : std::uint8_t { varint, fixed64, delimited, group_start, group_end, fixed32 };
+
+constexpr Wire wire_of(Kind kind) {
+  switch (kind) {
+    case Kind::float32: return Wire::fixed32;
+    case Kind::fixed64:
+    case Kind::float64: return Wire::fixed64;
+    case Kind::bytes:
+    case Kind::message: return Wire::delimited;
+    default: return Wire::varint;
+  }
+}
+
+enum class Label : std::uint8_t {
+  plain,     ///< left out when zero or empty
+  optional,  ///< written whenever it is set
+  one_of,    ///< optional, and excludes the message's other one_of fields
+  repeated,
+  map,  ///< repeated entries of 1 key, 2 value
+};
+
+struct Elements {
+  const void* first = nullptr;
+  std::size_t count = 0;
+};
+
+using EntryVisitor = void (*)(void* context, const void* key, const void* value);
+
+/// How to reach the values in a member of some C++ type. The codec calls only those that its label needs.
+struct Access {
+  std::size_t element_size = 0;
+  void* (*add)(void* member) = nullptr;  ///< a new element of a vector, or the value of an optional
+  Elements (*elements)(const void* member) = nullptr;
+  void (*reset)(void* member) = nullptr;
+  void (*reserve)(void* member, std::size_t count) = nullptr;
+  void* (*insert)(void* map, std::string_view key) = nullptr;  ///< a new value for the key
+  void (*visit_backwards)(const void* map, void* context, EntryVisitor visitor) = nullptr;
+};
+
+struct Schema;
+
+inline constexpr std::size_t no_member = ~std::size_t{0};
+
+struct Field {
+  std::uint32_t number = 0;
+  std::string_view name{};
+  Kind kind = Kind::bytes;
+  Wire wire = Wire::delimited;
+  Label label = Label::plain;
+  const Schema& (*schema)() = nullptr;  ///< of a message, or of a map's entry
+  std::string_view enumerators{};       ///< see `find_enumerator`
+  std::size_t offset = no_member;       ///< without a member, the field lives in the message's unknown fields
+  const Access* access = nullptr;
+};
+
+struct Schema {
+  std::string_view name;
+  std::span<const Field> fields;  ///< in order of number
+  std::size_t unknown_offset;
+
+  const Field* find(std::uint32_t number) const {
+    const Field* first = fields.data();
+    const std::uint32_t row = number - first->number;  // right unless the numbering has gaps
+    if (row < fields.size() && first[row].number == number) return first + row;
+    for (const Field& field : fields) {
+      if (field.number == number) return &field;
+    }
+    return nullptr;
+  }
+};
+
+/// A table that serves only for encoding spares the compiler the code that fills each member.
+enum class Use : std::uint8_t { encoding, any };
+
+/// Specialised for each message by WEFT_MESSAGE.
+template <class Message, Use use>
+struct Table;
+
+template <class Message, Use use = Use::any>
+const Schema& schema_of();
+
+/// Stands for the type of a field that is an unsigned 64-bit number of fixed width.
+struct Fixed64 {};
+
+template <class Key, class Value>
+struct MapEntry {};
+
+template <class T, Use use>
+constexpr Field value_field(std::uint32_t number, std::string_view name) {
+  Field field{number, name};
+  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::uint8_t>) {
+    field.kind = Kind::boolean;  // a list of bools is a vector of bytes
+  } else if constexpr (std::is_enum_v<T>) {
+    field.kind = Kind::enumeration;
+    field.enumerators = enumerators_of(T{});
+  } else if constexpr (std::is_floating_point_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::float32 : Kind::float64;
+  } else if constexpr (std::is_signed_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::int32 : Kind::int64;
+  } else if constexpr (std::is_unsigned_v<T>) {
+    field.kind = sizeof(T) == 4 ? Kind::uint32 : Kind::uint64;
+  } else if constexpr (std::is_same_v<T, Fixed64>) {
+    field.kind = Kind::fixed64;
+  } else if constexpr (!std::is_same_v<T, std::string>) {
+    field.kind = Kind::message;
+    field.schema = schema_of<T, use>;
+  }
+  field.wire = wire_of(field.kind);
+  return field;
+}
+
+/// What the C++ type of a member says about its field, and the functions of its Access.
+template <class T>
+struct Member {
+  using Value = T;
+  static constexpr Label label = Label::plain;
+};
+
+template <class Holder>
+struct OptionalMember {
+  using Value = typename Holder::value_type;
+  static constexpr Label label = Label::optional;
+
+  static void* add(void* member) {
+    auto& holder = *static_cast<Holder*>(member);
+    return holder.has_value() ? &*holder : &holder.emplace();
+  }
+  static Elements elements(const void* member) {
+    const auto& holder = *static_cast<const Holder*>(member);
+    return holder.has_value() ? Elements{&*holder, 1} : Elements{};
+  }
+  static void reset(void* member) { static_cast<Holder*>(member)->reset(); }
+};
+
+template <class T>
+struct Member<std::optional<T>> : OptionalMember<std::optional<T>> {};
+
+template <class T>
+struct Member<Box<T>> : OptionalMember<Box<T>> {};
+
+template <class T>
+struct Member<std::vector<T>> {
+  using Value = T;
+  static constexpr Label label = Label::repeated;
+
+  static void* add(void* member) { return &static_cast<std::vector<T>*>(member)->emplace_back(); }
+  static Elements elements(const void* member) {
+    const auto& vector = *static_cast<const std::vector<T>*>(member);
+    return {vector.data(), vector.size()};
+  }
+  static void reserve(void* member, std::size_t count) {
+    static_cast<std::vector<T>*>(member)->reserve(count);
+  }
+};
+
+/// As a member, a map must have strings for keys, and strings or messages for values.
+template <class Key, class T>
+struct Member<std::map<Key, T>> {
+  using Value = MapEntry<Key, T>;
+  static constexpr Label label = Label::map;
+
+  static void* insert(void* map, std::string_view key) {
+    auto [entry, is_new] =
+        static_cast<std::map<Key, T>*>(map)->emplace(std::piecewise_construct, std::tuple(key), std::tuple());
+    if (!is_new) entry->second = T{};
+    return &entry->second;
+  }
+  static void visit_backwards(const void* member, void* context, EntryVisitor visitor) {
+    const auto& map = *static_cast<const std::map<Key, T>*>(member);
+    for (auto entry = map.end(); entry != map.begin();) {
+      --entry;
+      visitor(context, &entry->first, &entry->second);
+    }
+  }
+};
+
+template <class M, Use use>
+inline constexpr Access access_to = [] {
+  Access access{.element_size = sizeof(typename M::Value)};
+  if constexpr (M::label == Label::map) {
+    access.visit_backwards = M::visit_backwards;
+    if constexpr (use == Use::any) access.insert = M::insert;
+  } else {
+    access.elements = M::elements;
+    if constexpr (use == Use::any) access.add = M::add;
+    if constexpr (use == Use::any && M::label == Label::optional) access.reset = M::reset;
+    if constexpr (use == Use::any && M::label == Label::repeated) access.reserve = M::reserve;
+  }
+  return access;
+}();
+
+template <class T, Use use>
+constexpr Field kept(std::uint32_t number, std::string_view name) {
+  // The encoder only copies a kept field's bytes, so it needs no table for them.
+  using Value = std::conditional_t<use == Use::any, typename Member<T>::Value, std::string>;
+  Field field = value_field<Value, use>(number, name);
+  field.label = Member<T>::label;
+  return field;
+}
+
+template <class T, Use use>
+constexpr Field member(std::uint32_t number, std::string_view name, std::size_t offset) {
+  Field field = value_field<typename Member<T>::Value, use>(number, name);
+  field.label = Member<T>::label;
+  field.offset = offset;
+  if constexpr (Member<T>::label != Label::plain) field.access = &access_to<Member<T>, use>;
+  return field;
+}
+
+constexpr Field one_of(Field field) {
+  field.label = Label::one_of;
+  return field;
+}
+
+template <class Key, class Value, Use use>
+struct Table<MapEntry<Key, Value>, use> {
+  static constexpr std::string_view name = "a map entry";
+  static constexpr Field fields[] = {value_field<Key, use>(1, "key"), value_field<Value, use>(2, "value")};
+};
+
+/// The table of a struct. Its fields follow in order of number.
+#define WEFT_MESSAGE(Message, ...)                     \
+  template <Use use>                                   \
+  struct Table<Message, use> {                         \
+    using M = Message;                                 \
+    static constexpr std::string_view name = #Message; \
+    static constexpr Field fields[] = {__VA_ARGS__};   \
+  }
+#define WEFT_FIELD(number, name) member<decltype(M::name), use>(number, #name, offsetof(M, name))
+#define WEFT_KEPT(number, name, ...) kept<__VA_ARGS__, use>(number, #name)
+
+/// The table of a message that occurs only in kept fields, and an empty struct to name it by.
+#define WEFT_KEPT_MESSAGE(Message, ...) \
+  struct Message {};                    \
+  WEFT_MESSAGE(Message, __VA_ARGS__)
+
+// std::map lacks standard layout, but offsetof works on any struct that has no virtual base.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+
+template <class Message>
+constexpr std::size_t unknown_offset() {
+  if constexpr (requires { &Message::unknown_fields; }) {
+    return offsetof(Message, unknown_fields);
+  } else {
+    return no_member;
+  }
+}
+
+#pragma GCC diagnostic pop
+
+template <class Message, Use use>
+const Schema& schema_of() {
+  using Rows = Table<Message, use>;
+  static constexpr Schema schema{Rows::name, Rows::fields, unknown_offset<Message>()};
+  return schema;
+}
+
+}  // namespace weft::detail::proto
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+
+// The fields of GraphDef and of the messages in it, as TensorFlow's .proto files number them.
+namespace weft::detail::proto {
+
+WEFT_PROTO_ENUM(FullTypeId, TFT_UNSET, TFT_VAR, TFT_ANY, TFT_PRODUCT, TFT_NAMED, TFT_FOR_EACH = 20,
+                TFT_CALLABLE = 100, TFT_BOOL = 200, TFT_UINT8, TFT_UINT16, TFT_UINT32, TFT_UINT64, TFT_INT8,
+                TFT_INT16, TFT_INT32, TFT_INT64, TFT_HALF, TFT_FLOAT, TFT_DOUBLE, TFT_COMPLEX64,
+                TFT_COMPLEX128, TFT_STRING, TFT_BFLOAT16, TFT_TENSOR = 1000, TFT_ARRAY, TFT_OPTIONAL,
+                TFT_LITERAL, TFT_ENCODED, TFT_SHAPE_TENSOR, TFT_DATASET = 10102, TFT_RAGGED, TFT_ITERATOR,
+                TFT_MUTEX_LOCK = 10202, TFT_LEGACY_VARIANT)
+
+WEFT_MESSAGE(TensorShapeProto::Dim, WEFT_FIELD(1, size), WEFT_FIELD(2, name));
+
+WEFT_MESSAGE(TensorShapeProto, WEFT_FIELD(2, dim), WEFT_FIELD(3, unknown_rank));
+
+WEFT_KEPT_MESSAGE(DtypeAndShape, WEFT_KEPT(1, dtype, DataType), WEFT_KEPT(2, shape, TensorShapeProto));
+
+WEFT_KEPT_MESSAGE(ResourceHandleProto, WEFT_KEPT(1, device, std::string),
+                  WEFT_KEPT(2, container, std::string), WEFT_KEPT(3, name, std::string),
+                  WEFT_KEPT(4, hash_code, std::uint64_t), WEFT_KEPT(5, maybe_type_name, std::string),
+                  WEFT_KEPT(6, dtypes_and_shapes, std::vector<DtypeAndShape>));
+
+WEFT_KEPT_MESSAGE(VariantTensorDataProto, WEFT_KEPT(1, type_name, std::string),
+                  WEFT_KEPT(2, metadata, std::string), WEFT_KEPT(3, tensors, std::vector<TensorProto>));
+
+WEFT_MESSAGE(TensorProto, WEFT_FIELD(1, dtype), WEFT_FIELD(2, tensor_shape),
+             WEFT_KEPT(3, version_number, std::int32_t), WEFT_FIELD(4, tensor_content),
+             WEFT_FIELD(5, float_val), WEFT_FIELD(6, double_val), WEFT_FIELD(7, int_val),
+             WEFT_FIELD(8, string_val), WEFT_KEPT(9, scomplex_val, std::vector<float>),
+             WEFT_FIELD(10, int64_val), WEFT_FIELD(11, bool_val),
+             WEFT_KEPT(12, dcomplex_val, std::vector<double>), WEFT_FIELD(13, half_val),
+             WEFT_KEPT(14, resource_handle_val, std::vector<ResourceHandleProto>),
+             WEFT_KEPT(15, variant_val, std::vector<VariantTensorDataProto>), WEFT_FIELD(16, uint32_val),
+             WEFT_FIELD(17, uint64_val), WEFT_KEPT(18, float8_val, std::string));
+
+WEFT_MESSAGE(AttrValue, one_of(WEFT_FIELD(1, list)), one_of(WEFT_FIELD(2, s)), one_of(WEFT_FIELD(3, i)),
+             one_of(WEFT_FIELD(4, f)), one_of(WEFT_FIELD(5, b)), one_of(WEFT_FIELD(6, type)),
+             one_of(WEFT_FIELD(7, shape)), one_of(WEFT_FIELD(8, tensor)), one_of(WEFT_FIELD(9, placeholder)),
+             one_of(WEFT_FIELD(10, func)));
+
+WEFT_MESSAGE(ListValue, WEFT_FIELD(2, s), WEFT_FIELD(3, i), WEFT_FIELD(4, f), WEFT_FIELD(5, b),
+             WEFT_FIELD(6, type), WEFT_FIELD(7, shape), WEFT_FIELD(8, tensor), WEFT_FIELD(9, func));
+
+WEFT_MESSAGE(NameAttrList, WEFT_FIELD(1, name), WEFT_FIELD(2, attr));
+
+WEFT_KEPT_MESSAGE(FullTypeDef, WEFT_KEPT(1, type_id, FullTypeId),
+                  WEFT_KEPT(2, args, std::vector<FullTypeDef>), one_of(WEFT_KEPT(3, s, std::string)),
+                  one_of(WEFT_KEPT(4, i, std::int64_t)));
+
+WEFT_KEPT_MESSAGE(ExperimentalDebugInfo, WEFT_KEPT(1, original_node_names, std::vector<std::string>),
+                  WEFT_KEPT(2, original_func_names, std::vector<std::string>));
+
+WEFT_MESSAGE(NodeDef, WEFT_FIELD(1, name), WEFT_FIELD(2, op), WEFT_FIELD(3, input), WEFT_FIELD(4, device),
+             WEFT_FIELD(5, attr), WEFT_KEPT(6, experimental_debug_info, ExperimentalDebugInfo),
+             WEFT_KEPT(7, experimental_type, FullTypeDef));
+
+WEFT_MESSAGE(OpDef::ArgDef, WEFT_FIELD(1, name), WEFT_KEPT(2, description, std::string), WEFT_FIELD(3, type),
+             WEFT_FIELD(4, type_attr), WEFT_FIELD(5, number_attr), WEFT_FIELD(6, type_list_attr),
+             WEFT_KEPT(7, handle_data, std::vector<DtypeAndShape>), WEFT_KEPT(16, is_ref, bool),
+             WEFT_KEPT(17, experimental_full_type, FullTypeDef));
+
+WEFT_MESSAGE(OpDef::AttrDef, WEFT_FIELD(1, name), WEFT_FIELD(2, type), WEFT_FIELD(3, default_value),
+             WEFT_KEPT(4, description, std::string), WEFT_KEPT(5, has_minimum, bool),
+             WEFT_KEPT(6, minimum, std::int64_t), WEFT_KEPT(7, allowed_values, AttrValue));
+
+WEFT_KEPT_MESSAGE(OpDeprecation, WEFT_KEPT(1, version, std::int32_t), WEFT_KEPT(2, explanation, std::string));
+
+WEFT_MESSAGE(OpDef, WEFT_FIELD(1, name), WEFT_FIELD(2, input_arg), WEFT_FIELD(3, output_arg),
+             WEFT_FIELD(4, attr), WEFT_KEPT(5, summary, std::string), WEFT_KEPT(6, description, std::string),
+             WEFT_KEPT(8, deprecation, OpDeprecation), WEFT_KEPT(16, is_aggregate, bool),
+             WEFT_KEPT(17, is_stateful, bool), WEFT_KEPT(18, is_commutative, bool),
+             WEFT_KEPT(19, allows_uninitialized_input, bool),
+             WEFT_KEPT(20, control_output, std::vector<std::string>),
+             WEFT_KEPT(21, is_distributed_communication, bool));
+
+WEFT_KEPT_MESSAGE(ArgAttrs, WEFT_KEPT(1, attr, std::map<std::string, AttrValue>));
+
+WEFT_MESSAGE(FunctionDef, WEFT_FIELD(1, signature), WEFT_FIELD(3, node_def), WEFT_FIELD(4, ret),
+             WEFT_FIELD(5, attr), WEFT_FIELD(6, control_ret),
+             WEFT_KEPT(7, arg_attr, std::map<std::uint32_t, ArgAttrs>),
+             WEFT_KEPT(8, resource_arg_unique_id, std::map<std::uint32_t, std::uint32_t>));
+
+WEFT_KEPT_MESSAGE(GradientDef, WEFT_KEPT(1, function_name, std::string),
+                  WEFT_KEPT(2, gradient_func, std::string));
+
+WEFT_KEPT_MESSAGE(RegisteredGradient, WEFT_KEPT(1, gradient_func, std::string),
+                  WEFT_KEPT(2, registered_op_type, std::string));
+
+WEFT_MESSAGE(FunctionDefLibrary, WEFT_FIELD(1, function), WEFT_KEPT(2, gradient, std::vector<GradientDef>),
+             WEFT_KEPT(3, registered_gradients, std::vector<RegisteredGradient>));
+
+WEFT_MESSAGE(VersionDef, WEFT_FIELD(1, producer), WEFT_FIELD(2, min_consumer), WEFT_FIELD(3, bad_consumers));
+
+WEFT_KEPT_MESSAGE(FileLineCol, WEFT_KEPT(1, file_index, std::int32_t), WEFT_KEPT(2, line, std::int32_t),
+                  WEFT_KEPT(3, col, std::int32_t), WEFT_KEPT(4, func, std::string),
+                  WEFT_KEPT(5, code, std::string));
+
+WEFT_KEPT_MESSAGE(StackTrace, WEFT_KEPT(1, file_line_cols, std::vector<FileLineCol>),
+                  WEFT_KEPT(2, frame_id, std::vector<Fixed64>));
+
+WEFT_KEPT_MESSAGE(GraphDebugInfo, WEFT_KEPT(1, files, std::vector<std::string>),
+                  WEFT_KEPT(2, traces, std::map<std::string, StackTrace>),
+                  WEFT_KEPT(4, frames_by_id, std::map<Fixed64, FileLineCol>),
+                  WEFT_KEPT(5, name_to_trace_id, std::map<std::string, Fixed64>),
+                  WEFT_KEPT(6, traces_by_id, std::map<Fixed64, StackTrace>));
+
+WEFT_MESSAGE(GraphDef, WEFT_FIELD(1, node), WEFT_FIELD(2, library), WEFT_KEPT(3, version, std::int32_t),
+             WEFT_FIELD(4, versions), WEFT_KEPT(5, debug_info, GraphDebugInfo));
+
+}  // namespace weft::detail::proto
+
+#pragma GCC diagnostic pop
+
+namespace weft::detail::proto {
+
+// The messages in an event file, as far as weft reads or writes them.
+
+struct HistogramProto {
+  double min{};
+  double max{};
+  double num{};
+  double sum{};
+  double sum_squares{};
+  std::vector<double> bucket_limit{};
+  std::vector<double> bucket{};
+  UnknownFields unknown_fields{};
+};
+
+struct SummaryImage {
+  std::int32_t height{};
+  std::int32_t width{};
+  std::int32_t colorspace{};  ///< the number of channels
+  std::string encoded_image_string{};
+  UnknownFields unknown_fields{};
+};
+
+struct SummaryAudio {
+  float sample_rate{};
+  std::int64_t num_channels{};
+  std::int64_t length_frames{};
+  std::string encoded_audio_string{};
+  std::string content_type{};
+  UnknownFields unknown_fields{};
+};
+
+struct PluginData {
+  std::string plugin_name{};
+  std::string content{};
+  UnknownFields unknown_fields{};
+};
+
+struct SummaryMetadata {
+  PluginData plugin_data{};
+  UnknownFields unknown_fields{};
+};
+
+struct SummaryValue {
+  std::string tag{};
+  std::optional<float> simple_value{};
+  Box<SummaryImage> image{};
+  Box<HistogramProto> histo{};
+  Box<SummaryAudio> audio{};
+  Box<TensorProto> tensor{};
+  SummaryMetadata metadata{};
+  UnknownFields unknown_fields{};
+};
+
+struct Summary {
+  std::vector<SummaryValue> value{};
+  UnknownFields unknown_fields{};
+};
+
+struct NodeExecStats {
+  std::string node_name{};
+  std::int64_t all_start_micros{};
+  std::int64_t op_end_rel_micros{};
+  std::int64_t all_end_rel_micros{};
+  UnknownFields unknown_fields{};
+};
+
+struct DeviceStepStats {
+  std::string device{};
+  std::vector<NodeExecStats> node_stats{};
+  UnknownFields unknown_fields{};
+};
+
+struct StepStats {
+  std::vector<DeviceStepStats> dev_stats{};
+  UnknownFields unknown_fields{};
+};
+
+struct RunMetadata {
+  StepStats step_stats{};
+  UnknownFields unknown_fields{};
+};
+
+struct TaggedRunMetadata {
+  std::string tag{};
+  RunMetadata run_metadata{};
+  UnknownFields unknown_fields{};
+};
+
+struct Event {
+  double wall_time{};
+  std::int64_t step{};
+  Box<std::string> file_version{};
+  Box<std::string> graph_def{};
+  Box<Summary> summary{};
+  Box<TaggedRunMetadata> tagged_run_metadata{};
+  Box<std::string> meta_graph_def{};
+  UnknownFields unknown_fields{};
+};
+
+WEFT_MESSAGE(HistogramProto, WEFT_FIELD(1, min), WEFT_FIELD(2, max), WEFT_FIELD(3, num), WEFT_FIELD(4, sum),
+             WEFT_FIELD(5, sum_squares), WEFT_FIELD(6, bucket_limit), WEFT_FIELD(7, bucket));
+
+WEFT_MESSAGE(SummaryImage, WEFT_FIELD(1, height), WEFT_FIELD(2, width), WEFT_FIELD(3, colorspace),
+             WEFT_FIELD(4, encoded_image_string));
+
+WEFT_MESSAGE(SummaryAudio, WEFT_FIELD(1, sample_rate), WEFT_FIELD(2, num_channels),
+             WEFT_FIELD(3, length_frames), WEFT_FIELD(4, encoded_audio_string), WEFT_FIELD(5, content_type));
+
+WEFT_MESSAGE(PluginData, WEFT_FIELD(1, plugin_name), WEFT_FIELD(2, content));
+
+WEFT_MESSAGE(SummaryMetadata, WEFT_FIELD(1, plugin_data));
+
+WEFT_MESSAGE(SummaryValue, WEFT_FIELD(1, tag), one_of(WEFT_FIELD(2, simple_value)),
+             one_of(WEFT_FIELD(4, image)), one_of(WEFT_FIELD(5, histo)), one_of(WEFT_FIELD(6, audio)),
+             one_of(WEFT_FIELD(8, tensor)), WEFT_FIELD(9, metadata));
+
+WEFT_MESSAGE(Summary, WEFT_FIELD(1, value));
+
+WEFT_MESSAGE(NodeExecStats, WEFT_FIELD(1, node_name), WEFT_FIELD(2, all_start_micros),
+             WEFT_FIELD(4, op_end_rel_micros), WEFT_FIELD(5, all_end_rel_micros));
+
+WEFT_MESSAGE(DeviceStepStats, WEFT_FIELD(1, device), WEFT_FIELD(2, node_stats));
+
+WEFT_MESSAGE(StepStats, WEFT_FIELD(1, dev_stats));
+
+WEFT_MESSAGE(RunMetadata, WEFT_FIELD(1, step_stats));
+
+WEFT_MESSAGE(TaggedRunMetadata, WEFT_FIELD(1, tag), WEFT_FIELD(2, run_metadata));
+
+WEFT_MESSAGE(Event, WEFT_FIELD(1, wall_time), WEFT_FIELD(2, step), one_of(WEFT_FIELD(3, file_version)),
+             one_of(WEFT_FIELD(4, graph_def)), one_of(WEFT_FIELD(5, summary)),
+             one_of(WEFT_FIELD(8, tagged_run_metadata)), one_of(WEFT_FIELD(9, meta_graph_def)));
+
+}  // namespace weft::detail::proto
+
+// ---- weft/io/wav.hpp
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace weft::detail {
+
+/// A WAV file of 16-bit PCM. `samples` goes frame by frame, and a frame has one for each channel.
+WEFT_SHARED inline std::string encode_wav(std::span<const std::int16_t> samples, std::uint16_t channels,
+                                          std::uint32_t sample_rate) {
+  const auto size = static_cast<std::uint32_t>(samples.size_bytes());
+  const auto frame_size = static_cast<std::uint16_t>(2 * channels);
+  std::string wav = "RIFF";
+  append_number(wav, size + 36);  // all that follows
+  wav += "WAVEfmt ";
+  append_number(wav, std::uint32_t{16});  // the size of the next six fields
+  append_number(wav, std::uint16_t{1});   // PCM
+  append_number(wav, channels);
+  append_number(wav, sample_rate);
+  append_number(wav, sample_rate * frame_size);
+  append_number(wav, frame_size);
+  append_number(wav, std::uint16_t{16});  // bits in a sample
+  wav += "data";
+  append_number(wav, size);
+  wav.append(reinterpret_cast<const char*>(samples.data()), samples.size_bytes());
+  return wav;
+}
+
+}  // namespace weft::detail
+
+// Arrays as sound.
+namespace weft::detail {
+
+WEFT_SHARED inline std::size_t audio_channels(const Shape& shape, bool channels_last) {
+  constexpr Index most = 32;  // more than this means that the axes are swapped
+  if (shape.size() != 1 && shape.size() != 2)
+    fail<ShapeError>("the samples have shape ", shape, ", but must have one axis, or two with the channels");
+  if (shape.size() == 1 || shape[0] == 1 || shape[1] == 1) return 1;
+  const Index channels = shape[channels_last ? 1 : 0];
+  if (channels > most) {
+    fail<ShapeError>("samples of shape ", shape, " have ", channels, " channels, more than ", most,
+                     ", as channels_last is ", channels_last ? "true" : "false");
+  }
+  return static_cast<std::size_t>(channels);
+}
+
+WEFT_SHARED inline proto::SummaryValue audio_summary(const Tensor& samples, const AudioOptions& options) {
+  constexpr int highest_rate = 10'000'000;  // a summary holds the rate as a float
+  if (options.sample_rate < 1 || options.sample_rate > highest_rate)
+    fail<ValueError>("sample_rate is ", options.sample_rate, ", outside [1, ", highest_rate, ']');
+  const std::vector<double> values = finite_values(samples, "the samples");
+  const bool is_pcm = samples.dtype() == DType::int16;
+  if (is_integer(samples.dtype()) && !is_pcm)
+    fail<TypeError>("the samples are ", samples.dtype(), ", but must be floats or int16");
+  const std::size_t channels = audio_channels(samples.shape(), options.channels_last);
+  const std::size_t frames = values.size() / channels;
+  std::vector<std::int16_t> pcm(values.size());
+  for (std::size_t i = 0; i < pcm.size(); ++i) {
+    const double value = values[options.channels_last ? i : i % channels * frames + i / channels];
+    pcm[i] = static_cast<std::int16_t>(std::lround(is_pcm ? value : 32767 * std::clamp(value, -1.0, 1.0)));
+  }
+  return {.audio = proto::SummaryAudio{
+              .sample_rate = static_cast<float>(options.sample_rate),
+              .num_channels = static_cast<std::int64_t>(channels),
+              .length_frames = static_cast<std::int64_t>(frames),
+              .encoded_audio_string = encode_wav(pcm, static_cast<std::uint16_t>(channels),
+                                                 static_cast<std::uint32_t>(options.sample_rate)),
+              .content_type = "audio/wav"}};
+}
+
+}  // namespace weft::detail
+
+// ---- weft/draw/summaries/hparams.hpp
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <system_error>
+#include <utility>
+
+// ---- weft/interchange/tensorflow/format/plugin_tables.hpp
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft::detail::proto {
+
+// The messages of TensorBoard's plugins, as far as weft reads or writes them.
+
+struct PrCurvePluginData {
+  std::uint32_t num_thresholds{};
+  UnknownFields unknown_fields{};
+};
+
+/// google.protobuf.Value
+struct HParamValue {
+  std::optional<double> number_value{};
+  std::optional<std::string> string_value{};
+  std::optional<bool> bool_value{};
+  UnknownFields unknown_fields{};
+};
+
+struct SessionStartInfo {
+  std::map<std::string, HParamValue> hparams{};
+  UnknownFields unknown_fields{};
+};
+
+struct SessionEndInfo {
+  static constexpr std::int32_t success = 1;
+
+  std::int32_t status{};
+  UnknownFields unknown_fields{};
+};
+
+struct HParamsPluginData {
+  Box<SessionStartInfo> session_start_info{};
+  Box<SessionEndInfo> session_end_info{};
+  UnknownFields unknown_fields{};
+};
+
+struct SpriteMetadata {
+  std::string image_path{};
+  std::vector<std::uint32_t> single_image_dim{};  ///< width, height
+  UnknownFields unknown_fields{};
+};
+
+struct EmbeddingInfo {
+  std::string tensor_name{};
+  std::string metadata_path{};
+  std::string bookmarks_path{};
+  std::vector<std::uint32_t> tensor_shape{};
+  SpriteMetadata sprite{};
+  std::string tensor_path{};
+  UnknownFields unknown_fields{};
+};
+
+struct ProjectorConfig {
+  std::string model_checkpoint_path{};
+  std::vector<EmbeddingInfo> embeddings{};
+  std::string model_checkpoint_dir{};
+  UnknownFields unknown_fields{};
+};
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+
+WEFT_MESSAGE(PrCurvePluginData, WEFT_FIELD(2, num_thresholds));
+
+WEFT_MESSAGE(HParamValue, one_of(WEFT_FIELD(2, number_value)), one_of(WEFT_FIELD(3, string_value)),
+             one_of(WEFT_FIELD(4, bool_value)));
+
+WEFT_MESSAGE(SessionStartInfo, WEFT_FIELD(1, hparams));
+
+WEFT_MESSAGE(SessionEndInfo, WEFT_FIELD(1, status));
+
+WEFT_MESSAGE(HParamsPluginData, one_of(WEFT_FIELD(3, session_start_info)),
+             one_of(WEFT_FIELD(4, session_end_info)));
+
+WEFT_MESSAGE(SpriteMetadata, WEFT_FIELD(1, image_path), WEFT_FIELD(2, single_image_dim));
+
+WEFT_MESSAGE(EmbeddingInfo, WEFT_FIELD(1, tensor_name), WEFT_FIELD(2, metadata_path),
+             WEFT_FIELD(3, bookmarks_path), WEFT_FIELD(4, tensor_shape), WEFT_FIELD(5, sprite),
+             WEFT_FIELD(6, tensor_path));
+
+WEFT_MESSAGE(ProjectorConfig, WEFT_FIELD(1, model_checkpoint_path), WEFT_FIELD(2, embeddings),
+             WEFT_FIELD(3, model_checkpoint_dir));
+
+#pragma GCC diagnostic pop
+
+}  // namespace weft::detail::proto
+
+// ---- weft/io/protobuf/encode.hpp
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <string_view>
+
+// ---- weft/io/protobuf/wire.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+// Protobuf's binary encoding. A message is a run of fields, each a *tag* and a value. The tag holds the
+// field's number and its *wire type*: a *varint* (seven bits in each byte, lowest first, with the top bit set
+// in all but the last), 4 or 8 bytes, or *delimited*, which is a length and that many bytes. So `08 96 01` is
+// field 1 with the value 150.
+namespace weft::detail::proto {
+
+struct Tag {
+  std::uint32_t number;
+  Wire wire;
+
+  constexpr std::uint64_t encoded() const {
+    return std::uint64_t{number} << 3 | static_cast<std::uint64_t>(wire);
+  }
+};
+
+inline void append_varint(std::string& out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
+  out += static_cast<char>(value);
+}
+
+/// A cursor over encoded fields. Errors give the offset from the start of the outermost message.
+/// Its slow paths work on copies, so that a cursor's address never escapes and it can stay in registers.
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes)
+      : origin_(bytes.data()), next_(origin_), end_(origin_ + bytes.size()) {}
+
+  bool done() const { return next_ == end_; }
+  const char* position() const { return next_; }
+  std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
+  std::string_view rest() const { return {next_, size()}; }
+
+  /// A cursor over some bytes of the same outermost message.
+  Reader over(std::string_view part) const {
+    Reader other(part);
+    other.origin_ = origin_;
+    return other;
+  }
+
+  template <class... Parts>
+  [[noreturn, gnu::always_inline]] void fail(const Parts&... parts) const {
+    detail::fail<FileError>("offset ", next_ - origin_, ": ", parts...);
+  }
+
+  [[gnu::always_inline]] std::uint64_t varint() {
+    if (next_ != end_ && static_cast<unsigned char>(*next_) < 0x80) [[likely]] {
+      return static_cast<unsigned char>(*next_++);
+    }
+    Reader copy = *this;
+    const std::uint64_t value = copy.long_varint();
+    next_ = copy.next_;
+    return value;
+  }
+
+  [[gnu::always_inline]] Tag tag() {
+    const std::uint64_t value = varint();
+    if (value < 8 || value >> 32 != 0 || (value & 7) > 5) fail("not a protobuf field: the data is corrupt");
+    return {static_cast<std::uint32_t>(value >> 3), static_cast<Wire>(value & 7)};
+  }
+
+  /// Takes the next byte if it is this tag, whose number is below 16.
+  [[gnu::always_inline]] bool accept(Tag wanted) {
+    if (done() || static_cast<unsigned char>(*next_) != wanted.encoded()) return false;
+    ++next_;
+    return true;
+  }
+
+  /// The bits of a value that is not delimited.
+  [[gnu::always_inline]] std::uint64_t number(Wire wire) {
+    if (wire == Wire::varint) return varint();
+    const std::string_view bytes = take(wire == Wire::fixed32 ? 4 : 8);
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, bytes.data(), bytes.size());
+    return bits;
+  }
+
+  [[gnu::always_inline]] Reader delimited() { return over(take(varint())); }
+
+  /// Passes over the value that follows `first`.
+  [[gnu::always_inline]] void skip(Tag first) {
+    if (first.wire == Wire::delimited) {
+      delimited();
+    } else {
+      Reader copy = *this;
+      copy.skip_undelimited(first);
+      next_ = copy.next_;
+    }
+  }
+
+  [[noreturn, gnu::always_inline]] void fail_wire_type(const Schema& schema, const Field& field) const {
+    fail("the field '", field.name, "' of ", schema.name,
+         " has the wrong wire type: the data is corrupt or of another format");
+  }
+
+ private:
+  [[gnu::always_inline]] std::string_view take(std::uint64_t count) {
+    if (count > size())
+      fail("a field of ", +count, " bytes has only ", size(), " left: the data is cut short or corrupt");
+    next_ += count;
+    return {next_ - count, static_cast<std::size_t>(count)};
+  }
+
+  std::uint64_t long_varint() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      if (done()) fail("a number is unfinished: the data is cut short or corrupt");
+      const auto byte = static_cast<unsigned char>(*next_++);
+      value |= std::uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return value;
+    }
+    fail("a number is longer than ten bytes: the data is corrupt");
+  }
+
+  /// A number, or a group with all the groups in it.
+  void skip_undelimited(Tag current) {
+    for (std::size_t open_groups = 0;; current = tag()) {
+      if (current.wire == Wire::group_start) {
+        ++open_groups;
+      } else if (current.wire == Wire::group_end) {
+        if (open_groups-- == 0) fail("a group ends that did not start: the data is corrupt");
+      } else if (current.wire == Wire::delimited) {
+        delimited();
+      } else {
+        number(current.wire);
+      }
+      if (open_groups == 0) return;
+    }
+  }
+
+  const char* origin_;
+  const char* next_;
+  const char* end_;
+};
+
+/// Moves `message` into its first delimited field of that number, if it has one.
+inline bool enter_field(Reader& message, std::uint32_t number) {
+  for (Reader in = message; !in.done();) {
+    const Tag tag = in.tag();
+    if (tag.number == number && tag.wire == Wire::delimited) {
+      message = in.delimited();
+      return true;
+    }
+    in.skip(tag);
+  }
+  return false;
+}
+
+}  // namespace weft::detail::proto
+
+namespace weft::detail::proto {
+
+inline constexpr std::size_t max_message_bytes = (std::size_t{1} << 31) - 1;
+
+/// Writes structs in the binary encoding: fields in order of number, map entries in order of key.
+/// It works from the end backwards, so that a message's length is known when its turn comes.
+class Encoder {
+ public:
+  std::string_view bytes() const { return {next_, size()}; }
+
+  void write_message(const Schema& schema, const void* message) {
+    const auto* base = static_cast<const char*>(message);
+    if (const auto& unknown = unknown_fields(schema, message).bytes) write_bytes(*unknown);
+    const Field* first = schema.fields.data();
+    for (const Field* field = first + schema.fields.size(); field != first;) {
+      --field;
+      if (field->offset != no_member) write_member(*field, base + field->offset);
+    }
+  }
+
+ private:
+  static const UnknownFields& unknown_fields(const Schema& schema, const void* message) {
+    return *reinterpret_cast<const UnknownFields*>(static_cast<const char*>(message) + schema.unknown_offset);
+  }
+
+  template <class T>
+  static std::uint64_t load(const void* value) {
+    T number;
+    std::memcpy(&number, value, sizeof(T));
+    return static_cast<std::uint64_t>(number);
+  }
+
+  static std::uint64_t load_number(Kind kind, const void* value) {
+    switch (kind) {
+      case Kind::boolean: return load<std::uint8_t>(value) != 0 ? 1 : 0;
+      case Kind::int32:
+      case Kind::enumeration: return load<std::int32_t>(value);
+      case Kind::uint32:
+      case Kind::float32: return load<std::uint32_t>(value);
+      default: return load<std::uint64_t>(value);
+    }
+  }
+
+  std::size_t size() const { return static_cast<std::size_t>(end_ - next_); }
+
+  /// Makes room for `count` bytes in front of those written so far.
+  char* claim(std::size_t count) {
+    if (count > static_cast<std::size_t>(next_ - buffer_.get())) grow(count);
+    return next_ -= count;
+  }
+
+  [[gnu::noinline]] void grow(std::size_t count) {
+    const std::size_t used = size();
+    if (count > max_message_bytes - used) {
+      fail<ValueError>(
+          "the message is larger than protobuf's limit of 2 GiB; keep the weights in another file");
+    }
+    const std::size_t capacity = (std::min)(2 * (used + count) + 256, max_message_bytes);
+    std::unique_ptr<char[]> larger(new char[capacity]);
+    end_ = larger.get() + capacity;
+    if (used > 0) std::memcpy(end_ - used, next_, used);
+    next_ = end_ - used;
+    buffer_ = std::move(larger);
+  }
+
+  void write_bytes(std::string_view bytes) {
+    if (!bytes.empty()) std::memcpy(claim(bytes.size()), bytes.data(), bytes.size());
+  }
+
+  [[gnu::always_inline]] void write_varint(std::uint64_t value) {
+    if (value < 0x80) [[likely]] {
+      *claim(1) = static_cast<char>(value);
+    } else {
+      write_long_varint(value);
+    }
+  }
+
+  void write_long_varint(std::uint64_t value) {
+    char* out = claim(static_cast<std::size_t>(std::bit_width(value) + 6) / 7);
+    for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+    *out = static_cast<char>(value);
+  }
+
+  void write_number(Kind kind, const void* value) {
+    const Wire wire = wire_of(kind);
+    if (wire == Wire::varint) {
+      write_varint(load_number(kind, value));
+    } else {
+      write_bytes({static_cast<const char*>(value), wire == Wire::fixed32 ? 4U : 8U});
+    }
+  }
+
+  /// Puts a tag and a length before all that was written since `size()` was `mark`.
+  void delimit(const Field& field, std::size_t mark) {
+    write_varint(size() - mark);
+    write_varint(Tag{field.number, Wire::delimited}.encoded());
+  }
+
+  void write_value(const Field& field, const void* value) {
+    const std::size_t mark = size();
+    if (field.kind == Kind::message) {
+      write_message(field.schema(), value);
+      delimit(field, mark);
+    } else if (field.kind == Kind::bytes) {
+      write_bytes(*static_cast<const std::string*>(value));
+      delimit(field, mark);
+    } else {
+      write_number(field.kind, value);
+      write_varint(Tag{field.number, field.wire}.encoded());
+    }
+  }
+
+  void write_unless_default(const Field& field, const void* value) {
+    if (field.kind == Kind::message) {
+      const std::size_t mark = size();
+      write_message(field.schema(), value);
+      if (size() > mark || unknown_fields(field.schema(), value).message_was_read) delimit(field, mark);
+    } else if (field.kind == Kind::bytes ? !static_cast<const std::string*>(value)->empty()
+                                         : load_number(field.kind, value) != 0) {
+      write_value(field, value);
+    }
+  }
+
+  void write_list(const Field& field, Elements elements) {
+    const auto* first = static_cast<const char*>(elements.first);
+    const std::size_t step = field.access->element_size;
+    const std::size_t mark = size();
+    const Wire wire = field.wire;
+    if (wire == Wire::delimited) {
+      for (std::size_t i = elements.count; i-- > 0;) write_value(field, first + i * step);
+      return;
+    }
+    if (wire == Wire::varint) {
+      for (std::size_t i = elements.count; i-- > 0;) write_number(field.kind, first + i * step);
+    } else {
+      write_bytes({first, elements.count * step});
+    }
+    delimit(field, mark);
+  }
+
+  void write_map(const Field& field, const void* map) {
+    struct Context {
+      Encoder& encoder;
+      const Field& field;
+    } context{*this, field};
+    field.access->visit_backwards(map, &context, [](void* erased, const void* key, const void* value) {
+      const auto& [encoder, entry] = *static_cast<Context*>(erased);
+      const std::size_t mark = encoder.size();
+      encoder.write_value(entry.schema().fields[1], value);
+      encoder.write_value(entry.schema().fields[0], key);
+      encoder.delimit(entry, mark);
+    });
+  }
+
+  void write_member(const Field& field, const void* member) {
+    if (field.label == Label::plain) {
+      write_unless_default(field, member);
+    } else if (field.label == Label::map) {
+      write_map(field, member);
+    } else if (const Elements elements = field.access->elements(member); elements.count > 0) {
+      if (field.label == Label::repeated) {
+        write_list(field, elements);
+      } else {
+        write_value(field, elements.first);
+      }
+    }
+  }
+
+  std::unique_ptr<char[]> buffer_;
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+};
+
+template <class Message>
+std::string encode(const Message& message) {
+  Encoder encoder;
+  encoder.write_message(schema_of<Message, Use::encoding>(), &message);
+  return std::string(encoder.bytes());
+}
+
+}  // namespace weft::detail::proto
+
+// TensorBoard's table of hyperparameters has a row for each *trial*: a run that holds their values. The run's
+// scalars are its metrics. A log could declare the table's columns too, but TensorBoard heeds only one such
+// declaration, while without any it gathers the columns of all trials.
+namespace weft::detail {
+
+WEFT_SHARED inline proto::Summary trial_summary(const HParams& hparams,
+                                                const std::map<std::string, double>& metrics) {
+  if (hparams.empty()) fail<ValueError>("there are no hyperparameters");
+  proto::SessionStartInfo start;
+  for (const auto& [name, value] : hparams) {
+    expect_utf8(name, "the name");
+    if (value.text) expect_utf8(*value.text, "the value");
+    if (value.number && !is_finite(*value.number)) fail<ValueError>(excerpt(name), " is ", *value.number);
+    start.hparams[name] = {
+        .number_value = value.number, .string_value = value.text, .bool_value = value.flag};
+  }
+  proto::Summary summary;
+  const auto add = [&summary](const char* tag, const proto::HParamsPluginData& data) {
+    summary.value.push_back(
+        {.tag = tag,
+         .tensor = to_tensor_proto(Tensor(0.0F)),  // a summary must have some value
+         .metadata = {.plugin_data = {.plugin_name = "hparams", .content = proto::encode(data)}}});
+  };
+  add("_hparams_/session_start_info", {.session_start_info = std::move(start)});
+  add("_hparams_/session_end_info",
+      {.session_end_info = proto::SessionEndInfo{proto::SessionEndInfo::success}});
+  for (const auto& [tag, value] : metrics) {
+    expect_utf8(tag, "the metric");
+    summary.value.push_back({.tag = tag, .simple_value = static_cast<float>(value)});
+  }
+  return summary;
+}
+
+/// Without a `run_name` it makes a directory that no other trial has, named for the time.
+WEFT_SHARED inline std::filesystem::path trial_directory(const std::filesystem::path& log,
+                                                         const std::string& run_name) {
+  if (!run_name.empty()) {
+    expect_utf8(run_name, "run_name");
+    const std::filesystem::path run = std::filesystem::path(run_name).lexically_normal();
+    if (run.has_root_path() || *run.begin() == ".." || run_name.find('\0') != std::string::npos)
+      fail<ValueError>("run_name ", excerpt(run_name), " is not a path within the log directory");
+    return log / run;
+  }
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  for (auto number = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();; ++number) {
+    std::filesystem::path directory = log / text("trial-", number);
+    std::error_code error;
+    if (std::filesystem::create_directory(directory, error)) return directory;
+    if (error) fail<FileError>(directory.string(), ": cannot create the directory: ", error.message());
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/draw/summaries/images.hpp
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// ---- weft/io/png.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// ---- weft/io/checksums.hpp
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+// CRC-32 for zip archives and PNG, CRC-32C for TensorFlow's event files and checkpoints, and zlib's Adler-32.
+namespace weft::detail {
+
+/// `entries[k][b]` is the CRC of byte `b` followed by `k` zeros, which lets a step take eight bytes.
+struct CrcTable {
+  std::uint32_t entries[8][256];
+
+  explicit CrcTable(std::uint32_t polynomial) {
+    for (std::uint32_t byte = 0; byte < 256; ++byte) {
+      std::uint32_t crc = byte;
+      for (auto& row : entries) {
+        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * polynomial);
+        row[byte] = crc;
+      }
+    }
+  }
+};
+
+template <std::uint32_t Polynomial>
+std::uint32_t reflected_crc(std::string_view bytes) {
+  static const CrcTable table(Polynomial);
+  std::uint32_t crc = ~std::uint32_t{0};
+  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes.data(), 8);
+    word ^= crc;
+    crc = 0;
+    for (int i = 0; i < 8; ++i) crc ^= table.entries[7 - i][(word >> (8 * i)) & 0xFF];
+  }
+  for (const char byte : bytes)
+    crc = (crc >> 8) ^ table.entries[0][(crc ^ static_cast<unsigned char>(byte)) & 0xFF];
+  return ~crc;
+}
+
+inline std::uint32_t zip_crc32(std::string_view bytes) { return reflected_crc<0xEDB88320U>(bytes); }
+
+inline std::uint32_t crc32c(std::string_view bytes) { return reflected_crc<0x82F63B78U>(bytes); }
+
+/// TensorFlow stores a CRC rotated and offset, since the CRC of data that holds its own CRC is a weak check.
+inline std::uint32_t masked_crc32c(std::string_view bytes) {
+  const std::uint32_t crc = crc32c(bytes);
+  return ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
+}
+
+inline bool checksum_matches(std::string_view bytes, const char* stored) {
+  const std::uint32_t crc = masked_crc32c(bytes);
+  return std::memcmp(&crc, stored, sizeof crc) == 0;
+}
+
+inline std::uint32_t zlib_adler32(std::string_view bytes) {
+  constexpr std::uint32_t prime = 65521;
+  std::uint32_t sum = 1;
+  std::uint32_t sum_of_sums = 0;
+  for (const char byte : bytes) {
+    sum = (sum + static_cast<unsigned char>(byte)) % prime;
+    sum_of_sums = (sum_of_sums + sum) % prime;
+  }
+  return sum_of_sums << 16 | sum;
+}
+
+}  // namespace weft::detail
+
+// Writes PNG without compression, which needs no zlib.
+namespace weft::detail {
+
+struct Bitmap {
+  std::size_t height = 0;
+  std::size_t width = 0;
+  std::size_t channels = 0;  ///< 1 for grey, 3 for RGB or 4 for RGBA
+  std::string pixels{};      ///< row by row, a byte for each channel
+};
+
+inline void append_big_endian(std::string& out, std::size_t value) {
+  for (int shift = 24; shift >= 0; shift -= 8) out += static_cast<char>(value >> shift);
+}
+
+/// A zlib stream of stored blocks. `bytes` is not empty.
+WEFT_SHARED inline std::string stored_zlib(std::string_view bytes) {
+  std::string out = "\x78\x01";
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::string_view block = rest.substr(0, 0xFFFF);
+    rest.remove_prefix(block.size());
+    out += static_cast<char>(rest.empty());  // marks the last block
+    append_number(out, static_cast<std::uint16_t>(block.size()));
+    append_number(out, static_cast<std::uint16_t>(~block.size()));
+    out += block;
+  }
+  append_big_endian(out, zlib_adler32(bytes));
+  return out;
+}
+
+WEFT_SHARED inline std::string encode_png(const Bitmap& bitmap) {
+  std::string png = "\x89PNG\r\n\x1A\n";
+  const auto append_chunk = [&png](std::string_view type, std::string_view data) {
+    append_big_endian(png, data.size());
+    const std::size_t start = png.size();
+    png.append(type).append(data);
+    append_big_endian(png, zip_crc32(std::string_view(png).substr(start)));
+  };
+  std::string header;
+  append_big_endian(header, bitmap.width);
+  append_big_endian(header, bitmap.height);
+  const char colour_type = bitmap.channels == 1 ? 0 : bitmap.channels == 3 ? 2 : 6;
+  header += {8, colour_type, 0, 0, 0};  // 8 bits, deflate, the usual filters, no interlacing
+  append_chunk("IHDR", header);
+
+  const std::size_t row_size = bitmap.width * bitmap.channels;
+  std::string rows;  // each starts with its filter, which is none
+  for (std::size_t y = 0; y < bitmap.height; ++y)
+    rows.append(1, '\0').append(bitmap.pixels, y * row_size, row_size);
+  append_chunk("IDAT", stored_zlib(rows));
+  append_chunk("IEND", "");
+  return png;
+}
+
+}  // namespace weft::detail
+
+// Arrays as pictures.
+namespace weft::detail {
+
+/// One image or a batch, with a byte for each element, in the order that the array had.
+struct ImageBatch {
+  std::size_t count = 1;
+  std::size_t channels = 1;
+  std::size_t height = 0;
+  std::size_t width = 0;
+  bool channels_last = false;
+  std::string levels{};
+};
+
+/// Integers are levels already. Floats and bools go from 0 to 1, and are clipped.
+WEFT_SHARED inline std::string pixel_levels(const Tensor& pixels) {
+  const std::vector<double> values = finite_values(pixels, "the pixels");
+  const bool are_levels = is_integer(pixels.dtype());
+  if (are_levels) expect_within(values, 0, 255, "the pixels");
+  std::string levels(values.size(), '\0');
+  for (std::size_t i = 0; i < values.size(); ++i)
+    levels[i] =
+        static_cast<char>(std::lround(are_levels ? values[i] : 255 * std::clamp(values[i], 0.0, 1.0)));
+  return levels;
+}
+
+/// The axes are those of the batch, if `is_batch`, and then HW, CHW or HWC.
+WEFT_SHARED inline ImageBatch image_batch(const Tensor& pixels, bool is_batch, bool channels_last) {
+  ImageBatch batch{.channels_last = channels_last, .levels = pixel_levels(pixels)};
+  const Shape& shape = pixels.shape();
+  const int image_rank = shape.size() - (is_batch ? 1 : 0);
+  if (image_rank != 2 && image_rank != 3) {
+    fail<ShapeError>("the pixels have shape ", shape, ", but ",
+                     is_batch ? "a batch is NHW, NCHW or NHWC" : "an image is HW, CHW or HWC");
+  }
+  auto next = [&shape, axis = 0]() mutable { return static_cast<std::size_t>(shape[axis++]); };
+  if (is_batch) batch.count = next();
+  if (image_rank == 3 && !channels_last) batch.channels = next();
+  batch.height = next();
+  batch.width = next();
+  if (image_rank == 3 && channels_last) batch.channels = next();
+  if (batch.channels == 2 || batch.channels > 4) {
+    fail<ShapeError>("pixels of shape ", shape, " have ", batch.channels,
+                     " channels, not 1, 3 or 4, as channels_last is ", channels_last ? "true" : "false");
+  }
+  return batch;
+}
+
+/// Fills a grid row by row. Spare cells are black, or transparent if there is alpha.
+WEFT_SHARED inline Bitmap image_grid(const ImageBatch& batch, std::size_t rows, std::size_t columns) {
+  Bitmap grid{rows * batch.height, columns * batch.width, batch.channels};
+  grid.pixels.resize(grid.height * grid.width * grid.channels);
+  const std::size_t area = batch.height * batch.width;
+  for (std::size_t image = 0; image < batch.count; ++image) {
+    const char* from = &batch.levels[image * area * batch.channels];
+    for (std::size_t pixel = 0; pixel < area; ++pixel) {
+      const std::size_t y = image / columns * batch.height + pixel / batch.width;
+      const std::size_t x = image % columns * batch.width + pixel % batch.width;
+      char* to = &grid.pixels[(y * grid.width + x) * grid.channels];
+      for (std::size_t c = 0; c < batch.channels; ++c)
+        to[c] = from[batch.channels_last ? pixel * batch.channels + c : c * area + pixel];
+    }
+  }
+  return grid;
+}
+
+WEFT_SHARED inline proto::SummaryValue image_summary(const Tensor& pixels, bool is_batch,
+                                                     const ImageOptions& options) {
+  if (options.columns < 1) fail<ValueError>("columns is ", options.columns, ", but must be at least 1");
+  const ImageBatch batch = image_batch(pixels, is_batch, options.channels_last);
+  const std::size_t columns = (std::min)(batch.count, static_cast<std::size_t>(options.columns));
+  const Bitmap grid = image_grid(batch, (batch.count + columns - 1) / columns, columns);
+  return {.image = proto::SummaryImage{.height = static_cast<std::int32_t>(grid.height),
+                                       .width = static_cast<std::int32_t>(grid.width),
+                                       .colorspace = static_cast<std::int32_t>(grid.channels),
+                                       .encoded_image_string = encode_png(grid)}};
+}
+
+}  // namespace weft::detail
+
+// ---- weft/draw/summaries/pr_curve.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <vector>
+
+// Precision and recall. At threshold `t` of `n`, a prediction of at least t / (n - 1) counts as positive.
+namespace weft::detail {
+
+/// Axes of extent 1 do not matter, so a column of predictions fits a list of labels.
+WEFT_SHARED inline void expect_shape_of_predictions(const Shape& shape, const Shape& predictions,
+                                                    std::string_view what) {
+  const auto squeezed = [](const Shape& whole) {
+    Shape rest;
+    for (const Index extent : whole) {
+      if (extent != 1) rest.push_back(extent);
+    }
+    return rest;
+  };
+  if (squeezed(shape) != squeezed(predictions))
+    fail<ShapeError>(what, " have shape ", shape, ", but the predictions have ", predictions);
+}
+
+WEFT_SHARED inline std::vector<double> pr_weights(const Tensor& given, const Shape& predictions) {
+  if (!given.defined()) return {1.0};
+  std::vector<double> weights = finite_values(given, "the weights");
+  expect_within(weights, 0, (std::numeric_limits<float>::max)(), "the weights");
+  if (weights.size() > 1) expect_shape_of_predictions(given.shape(), predictions, "the weights");
+  return weights;
+}
+
+WEFT_SHARED inline proto::SummaryValue pr_curve_summary(const Tensor& labels, const Tensor& predictions,
+                                                        const PrCurveOptions& options) {
+  if (options.thresholds < 2)
+    fail<ValueError>("thresholds is ", options.thresholds, ", but must be at least 2");
+  const std::vector<double> truths = finite_values(labels, "the labels");
+  const std::vector<double> scores = finite_values(predictions, "the predictions");
+  expect_shape_of_predictions(labels.shape(), predictions.shape(), "the labels");
+  expect_within(truths, 0, 1, "the labels");
+  expect_within(scores, 0, 1, "the predictions");
+  const std::vector<double> weights = pr_weights(options.weights.tensor, predictions.shape());
+
+  const auto count = static_cast<std::size_t>(options.thresholds);
+  std::vector<double> true_positives(count);
+  std::vector<double> false_positives(count);
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    double place = scores[i] * (options.thresholds - 1);
+    // In the precision of the predictions, so that 0.7F reaches the threshold 0.7.
+    if (predictions.dtype() == DType::float32) place = static_cast<float>(place);
+    const std::size_t highest = (std::min)(static_cast<std::size_t>(place), count - 1);
+    const double weight = weights[i % weights.size()];
+    true_positives[highest] += truths[i] * weight;
+    false_positives[highest] += (1 - truths[i]) * weight;
+  }
+  for (std::size_t t = count - 1; t > 0; --t) {
+    true_positives[t - 1] += true_positives[t];
+    false_positives[t - 1] += false_positives[t];
+  }
+
+  Tensor curve(DType::float32, {6, count});
+  float* rows = curve.data<float>();
+  for (std::size_t t = 0; t < count; ++t) {
+    constexpr double least = 1e-7;  // so that 0 of 0 is 0
+    const double tp = true_positives[t];
+    const double fp = false_positives[t];
+    const double tn = false_positives[0] - fp;
+    const double fn = true_positives[0] - tp;
+    const double column[] = {
+        tp, fp, tn, fn, tp / (std::max)(tp + fp, least), tp / (std::max)(tp + fn, least)};
+    for (std::size_t row = 0; row < 6; ++row) rows[row * count + t] = static_cast<float>(column[row]);
+  }
+  const proto::PrCurvePluginData data{.num_thresholds = static_cast<std::uint32_t>(count)};
+  return {.tensor = to_tensor_proto(curve),
+          .metadata = {.plugin_data = {.plugin_name = "pr_curves", .content = proto::encode(data)}}};
+}
+
+}  // namespace weft::detail
+
+// ---- weft/draw/summaries/projector.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <iomanip>
+#include <list>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+// ---- weft/draw/summaries/embedding_text.hpp
+
+#include <charconv>
+#include <cstddef>
+#include <iterator>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// An embedding's points and labels as tab-separated text, a line for each point. The format has no quoting.
+namespace weft::detail {
+
+/// The fewest digits that give the number back.
+template <class T>
+void append_decimal(std::string& out, T number) {
+  char digits[32];
+  out.append(digits, std::to_chars(digits, std::end(digits), number).ptr);
+}
+
+WEFT_SHARED inline std::string points_tsv(const Tensor& points) {
+  const std::vector<double> values = finite_values(points, "the points");
+  if (points.shape().size() != 2)
+    fail<ShapeError>("the points have shape ", points.shape(), ", but must be a matrix with a row for each");
+  constexpr double largest = (std::numeric_limits<float>::max)();
+  expect_within(values, -largest, largest, "the points");
+  const auto width = static_cast<std::size_t>(points.shape()[1]);
+  std::string tsv;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    append_decimal(tsv, static_cast<float>(values[i]));
+    tsv += (i + 1) % width == 0 ? '\n' : '\t';
+  }
+  return tsv;
+}
+
+WEFT_SHARED inline std::vector<std::string> label_cells(const LabelsArgument& labels, std::string_view what) {
+  std::vector<std::string> cells;
+  if (labels.strings) {
+    for (const std::string& label : *labels.strings) cells.push_back(printable(label));
+  } else if (labels.numbers.size() > 0) {
+    const Tensor numbers = widened(labels.numbers);
+    cells.resize(finite_values(numbers, what).size());
+    visit_dtype(numbers.dtype(), [&]<class T>(T) {
+      for (std::size_t i = 0; i < cells.size(); ++i) append_decimal(cells[i], +numbers.data<T>()[i]);
+    });
+  }
+  return cells;
+}
+
+/// Whether `line`, which is UTF-8, has only what JavaScript takes for white space.
+WEFT_SHARED inline bool is_blank_line(std::string_view line) {
+  constexpr std::u32string_view spaces = U" \t\u00A0\u1680\u2028\u2029\u202F\u205F\u3000\uFEFF";
+  while (!line.empty()) {
+    const auto [c, size] = first_code_point(line);
+    if (spaces.find(c) == spaces.npos && (c < 0x2000 || c > 0x200A)) return false;
+    line.remove_prefix(size);
+  }
+  return true;
+}
+
+/// Empty if there are no labels. The projector expects a header only above two or more columns.
+WEFT_SHARED inline std::string labels_tsv(const EmbeddingOptions& options, std::size_t points) {
+  std::vector<std::string> names;
+  std::vector<std::vector<std::string>> columns;
+  const auto add_column = [&](const std::string& name, const LabelsArgument& labels) {
+    const std::string what = "column " + excerpt(name);
+    for (const std::string& other : names) {
+      if (other == printable(name)) fail<ValueError>(what, " is given twice");
+    }
+    names.push_back(printable(name));
+    const std::size_t count = columns.emplace_back(label_cells(labels, what)).size();
+    if (count != points) fail<ShapeError>(what, " has ", count, " values for ", points, " points");
+  };
+  if (options.labels.strings || options.labels.numbers.defined()) add_column("label", options.labels);
+  for (const EmbeddingColumn& column : options.columns) add_column(column.name, column.values);
+
+  std::string tsv;
+  const auto add_line = [&](const auto& cell) {
+    std::string rest;
+    for (std::size_t column = 1; column < columns.size(); ++column) (rest += '\t') += cell(column);
+    // The projector skips a blank line, which would give all later labels to the wrong points.
+    const char* quote = is_blank_line(cell(0) + rest) ? "\"" : "";
+    tsv.append(quote).append(cell(0)).append(quote).append(rest).append(1, '\n');
+  };
+  if (columns.size() > 1) add_line([&](std::size_t column) { return names[column]; });
+  for (std::size_t point = 0; point < points && !columns.empty(); ++point)
+    add_line([&](std::size_t column) { return columns[column][point]; });
+  return tsv;
+}
+
+}  // namespace weft::detail
+
+// ---- weft/io/protobuf/decode.hpp
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace weft::detail::proto {
+
+/// Fills structs from the binary encoding, by their tables. As in protobuf, a field that comes twice is
+/// *merged*: a number or string is replaced, a list grows, and a message takes in the fields of both.
+class Decoder {
+ public:
+  Decoder(std::string_view bytes, const Limits& limits) : whole_(bytes), max_nesting_(limits.max_nesting) {}
+
+  /// Merges the fields in `bytes`, which are part of the whole, into `message`.
+  void read_message(std::string_view bytes, const Schema& schema, void* message) {
+    Reader in = whole_.over(bytes);
+    if (++depth_ > max_nesting_)
+      in.fail("messages nest more than ", max_nesting_, " deep (Limits::max_nesting)");
+    auto* base = static_cast<char*>(message);
+    auto& unknown = *reinterpret_cast<UnknownFields*>(base + schema.unknown_offset);
+    const bool merging = unknown.message_was_read;
+    unknown.message_was_read = true;
+    bool has_alternative = false;
+    std::uint32_t highest_number = 0;
+    while (!in.done()) {
+      const char* start = in.position();
+      const Tag tag = in.tag();
+      const Field* field = schema.find(tag.number);
+      if (field == nullptr || field->offset == no_member) {
+        in.skip(tag);
+        if (!unknown.bytes) unknown.bytes.emplace();
+        unknown.bytes->append(start, static_cast<std::size_t>(in.position() - start));
+        continue;
+      }
+      void* member = base + field->offset;
+      if (tag.wire != field->wire) {
+        if (field->label != Label::repeated || tag.wire != Wire::delimited) in.fail_wire_type(schema, *field);
+        read_packed(in.delimited(), *field, member);
+        continue;
+      }
+      void* value = member;
+      if (field->label == Label::map) {
+        read_entry(in.delimited().rest(), *field, member);
+        continue;
+      }
+      if (field->label == Label::repeated && !merging && tag.number > highest_number) {
+        highest_number = tag.number;  // reserve once per field: doing so for each run would be quadratic
+        if (const std::size_t count = run_length(in, tag); count > 1) field->access->reserve(member, count);
+      } else if (field->label == Label::one_of) {
+        if (merging || has_alternative) reset_alternatives(schema, *field, base);
+        has_alternative = true;
+      }
+      if (field->label != Label::plain) value = field->access->add(member);
+      read_value(in, *field, value);
+    }
+    --depth_;
+  }
+
+ private:
+  /// How many values in a row have this tag, counting the one that `in` is at.
+  [[gnu::always_inline]] static std::size_t run_length(Reader in, Tag tag) {
+    std::size_t count = 0;
+    do {
+      in.skip(tag);
+      ++count;
+    } while (!in.done() && in.varint() == tag.encoded());
+    return count;
+  }
+
+  static void reset_alternatives(const Schema& schema, const Field& chosen, char* base) {
+    for (const Field& field : schema.fields) {
+      if (field.label == Label::one_of && &field != &chosen && field.offset != no_member) {
+        field.access->reset(base + field.offset);
+      }
+    }
+  }
+
+  static void store_number(std::uint64_t bits, Kind kind, void* value) {
+    switch (kind) {
+      case Kind::boolean: *static_cast<unsigned char*>(value) = bits != 0 ? 1 : 0; break;
+      case Kind::int32:
+      case Kind::uint32:
+      case Kind::enumeration:
+      case Kind::float32: std::memcpy(value, &bits, 4); break;
+      default: std::memcpy(value, &bits, 8);
+    }
+  }
+
+  [[gnu::always_inline]] void read_value(Reader& in, const Field& field, void* value) {
+    if (field.kind == Kind::message) {
+      read_message(in.delimited().rest(), field.schema(), value);
+    } else if (field.kind == Kind::bytes) {
+      auto& text = *static_cast<std::string*>(value);
+      text.clear();
+      text.append(in.delimited().rest());  // quicker than assign, which allows for overlap
+    } else {
+      store_number(in.number(field.wire), field.kind, value);
+    }
+  }
+
+  /// A list of numbers in one delimited value, with no tags between them.
+  static void read_packed(Reader in, const Field& field, void* member) {
+    const Wire wire = field.wire;
+    while (!in.done()) store_number(in.number(wire), field.kind, field.access->add(member));
+  }
+
+  /// An entry of a map. The fast path is for the usual form: the key, then the value, and nothing else.
+  [[gnu::always_inline]] void read_entry(std::string_view bytes, const Field& field, void* map) {
+    Reader in = whole_.over(bytes);
+    if (in.accept({1, Wire::delimited})) {
+      const std::string_view key = in.delimited().rest();
+      if (in.accept({2, Wire::delimited})) {
+        Reader after = in;
+        after.delimited();
+        if (after.done()) return read_value(in, field.schema().fields[1], field.access->insert(map, key));
+      }
+    }
+    read_unusual_entry(bytes, field, map);
+  }
+
+  /// Takes two passes, since the value may come before the key.
+  [[gnu::noinline]] void read_unusual_entry(std::string_view bytes, const Field& field, void* map) {
+    const Schema& entry = field.schema();
+    std::string_view key;
+    const char* first_value = bytes.data() + bytes.size();
+    for (Reader in = whole_.over(bytes); !in.done();) {
+      const char* start = in.position();
+      const Tag tag = in.tag();
+      if (tag.number <= 2 && tag.wire != Wire::delimited)
+        in.fail_wire_type(entry, entry.fields[tag.number - 1]);
+      if (tag.number == 2 && start < first_value) first_value = start;
+      if (tag.number == 1) {
+        key = in.delimited().rest();
+      } else {
+        in.skip(tag);
+      }
+    }
+    void* value = field.access->insert(map, key);
+    for (Reader in = whole_.over({first_value, bytes.data() + bytes.size()}); !in.done();) {
+      if (const Tag tag = in.tag(); tag.number == 2) {
+        read_value(in, entry.fields[1], value);
+      } else {
+        in.skip(tag);
+      }
+    }
+  }
+
+  Reader whole_;
+  int max_nesting_;
+  int depth_ = 0;
+};
+
+template <class Message>
+Message decode(std::string_view bytes, const Limits& limits = {}) {
+  Message message;
+  Decoder(bytes, limits).read_message(bytes, schema_of<Message>(), &message);
+  return message;
+}
+
+}  // namespace weft::detail::proto
+
+// ---- weft/io/protobuf/text_parser.hpp
+
+#include <bit>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+// ---- weft/io/protobuf/text_lexer.hpp
+
+#include <algorithm>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace weft::detail::proto {
+
+/// The tokens of protobuf's text format. Errors give the line and column of the token last looked at.
+class Lexer {
+ public:
+  explicit Lexer(std::string_view text) : text_(without_byte_order_mark(text)) {}
+
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    const std::string_view before = text_.substr(0, token_);
+    detail::fail<FileError>("line ", std::count(before.begin(), before.end(), '\n') + 1, ", column ",
+                            token_ - before.rfind('\n'), ": ", parts...);
+  }
+
+  [[noreturn]] void fail_expecting(std::string_view wanted) const {
+    if (token_ == text_.size()) fail("expected ", wanted, ", but the text ends: it is cut short");
+    const std::string_view rest = text_.substr(token_, 30);
+    fail("expected ", wanted, ", found ", excerpt(rest.substr(0, rest.find_first_of("\r\n"))));
+  }
+
+  bool done() {
+    skip_blanks();
+    return next_ == text_.size();
+  }
+
+  bool accept(char punctuation) {
+    if (done() || text_[next_] != punctuation) return false;
+    ++next_;
+    return true;
+  }
+
+  /// A name or a number without its sign; empty if something else is next.
+  std::string_view word() {
+    skip_blanks();
+    for (; next_ < text_.size(); ++next_) {
+      const char c = text_[next_];
+      const bool exponent_sign = (c == '-' || c == '+') && next_ > token_ && (text_[next_ - 1] | 0x20) == 'e';
+      if (!is_ascii_letter(c) && !is_ascii_digit(c) && c != '_' && c != '.' && !exponent_sign) break;
+    }
+    return text_.substr(token_, next_ - token_);
+  }
+
+  /// Appends the bytes of one or more adjacent string literals.
+  void read_string(std::string& out) {
+    if (!at_quote()) fail_expecting("a quoted string");
+    do {
+      const char quote = text_[next_++];
+      for (char c = string_character(); c != quote; c = string_character()) {
+        if (c == '\\') {
+          read_escape(out);
+        } else {
+          out += c;
+        }
+      }
+    } while (at_quote());
+  }
+
+  /// Passes over a message in braces, whatever its fields.
+  void skip_message() {
+    if (!accept('{')) fail_expecting("'{'");
+    std::string ignored;
+    for (std::size_t depth = 1; depth > 0;) {
+      if (done()) fail_expecting("'}'");
+      if (at_quote()) {
+        read_string(ignored);
+        continue;
+      }
+      const char c = text_[next_++];
+      if (c == '{') ++depth;
+      if (c == '}') --depth;
+    }
+  }
+
+ private:
+  void skip_blanks() {
+    while (next_ < text_.size() && (is_ascii_space(text_[next_]) || text_[next_] == '#')) {
+      next_ = text_[next_] == '#' ? (std::min)(text_.find_first_of("\r\n", next_), text_.size()) : next_ + 1;
+    }
+    token_ = next_;
+  }
+
+  bool at_quote() { return !done() && (text_[next_] == '"' || text_[next_] == '\''); }
+
+  char string_character() {
+    if (next_ == text_.size() || text_[next_] == '\n') fail("the string has no closing quote");
+    return text_[next_++];
+  }
+
+  std::uint32_t escape_digits(int base, std::size_t fewest, std::size_t most) {
+    const std::string_view digits = text_.substr(next_, most);
+    std::uint32_t value = 0;
+    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), value, base).ptr;
+    const auto count = static_cast<std::size_t>(end - digits.data());
+    if (count < fewest) fail("an escape in the string lacks digits");
+    next_ += count;
+    return value;
+  }
+
+  char32_t unicode_escape(std::size_t digits) {
+    std::uint32_t value = escape_digits(16, digits, digits);
+    if (value >> 10 == 0x36 && text_.substr(next_).starts_with("\\u")) {
+      next_ += 2;
+      const std::uint32_t low = escape_digits(16, 4, 4);
+      if (low >> 10 == 0x37) value = 0x10000 + ((value & 0x3FF) << 10 | (low & 0x3FF));
+    }
+    if (value > 0x10FFFF || value >> 11 == 0x1B) fail("an escape in the string is not a Unicode character");
+    return value;
+  }
+
+  void read_escape(std::string& out) {
+    const char c = string_character();
+    if (c >= '0' && c <= '7') {
+      --next_;
+      const std::uint32_t value = escape_digits(8, 1, 3);
+      if (value > 0xFF) fail("an octal escape in the string is above \\377");
+      out += static_cast<char>(value);
+    } else if (c == 'x' || c == 'X') {
+      out += static_cast<char>(escape_digits(16, 1, 2));
+    } else if (c == 'u' || c == 'U') {
+      append_utf8(out, unicode_escape(c == 'u' ? 4 : 8));
+    } else if (const auto found = std::string_view("abfnrtv\\'\"?").find(c);
+               found != std::string_view::npos) {
+      out += "\a\b\f\n\r\t\v\\'\"?"[found];
+    } else {
+      fail("the string has the unknown escape ", excerpt(text_.substr(next_ - 2, 2)));
+    }
+  }
+
+  std::string_view text_;
+  std::size_t next_ = 0;
+  std::size_t token_ = 0;
+};
+
+}  // namespace weft::detail::proto
+
+namespace weft::detail::proto {
+
+/// Translates the text format into the binary encoding.
+class TextParser {
+ public:
+  TextParser(std::string_view text, const Limits& limits) : lexer_(text), max_nesting_(limits.max_nesting) {}
+
+  std::string to_binary(const Schema& schema) && {
+    Seen seen;
+    while (!lexer_.done()) read_field(schema, seen, 1);
+    return std::move(out_);
+  }
+
+ private:
+  /// The fields that a message has had so far, to refuse a repeat.
+  struct Seen {
+    std::uint64_t fields = 0;  ///< a bit per row of the table
+    const Field* alternative = nullptr;
+  };
+
+  const Field& field_named(const Schema& schema, std::string_view name) const {
+    if (name.empty()) lexer_.fail_expecting(text("a field of ", schema.name));
+    for (const Field& field : schema.fields) {
+      if (field.name == name) return field;
+    }
+    lexer_.fail(schema.name, " has no field ", excerpt(name));
+  }
+
+  void mark(const Schema& schema, const Field& field, Seen& seen) const {
+    const std::uint64_t bit = std::uint64_t{1} << (&field - schema.fields.data());
+    if ((seen.fields & bit) != 0) lexer_.fail(schema.name, " has '", field.name, "' twice");
+    seen.fields |= bit;
+    if (field.label != Label::one_of) return;
+    if (seen.alternative != nullptr) {
+      lexer_.fail(schema.name, " cannot have both '", seen.alternative->name, "' and '", field.name, "'");
+    }
+    seen.alternative = &field;
+  }
+
+  void read_field(const Schema& schema, Seen& seen, int depth) {
+    const std::string_view name = lexer_.word();
+    // TensorFlow 2 describes its Python objects here. Running needs none of that, so it has no table.
+    if (schema.name == "MetaGraphDef" && name == "object_graph_def") {
+      lexer_.accept(':');
+      return lexer_.skip_message();
+    }
+    const Field& field = field_named(schema, name);
+    const bool is_list = field.label == Label::repeated || field.label == Label::map;
+    if (!is_list) mark(schema, field, seen);
+    if (!lexer_.accept(':') && field.kind != Kind::message) lexer_.fail_expecting("':'");
+    if (!is_list || !lexer_.accept('[')) {
+      read_value(field, depth);
+    } else if (!lexer_.accept(']')) {
+      do {
+        read_value(field, depth);
+      } while (lexer_.accept(','));
+      if (!lexer_.accept(']')) lexer_.fail_expecting("',' or ']'");
+    }
+    if (!lexer_.accept(',')) lexer_.accept(';');
+  }
+
+  void read_value(const Field& field, int depth) {
+    const Wire wire = field.wire;
+    append_varint(out_, Tag{field.number, wire}.encoded());
+    if (wire == Wire::delimited) {
+      const std::size_t start = out_.size();
+      if (field.kind == Kind::message) {
+        read_message(field.schema(), field.label == Label::map ? depth : depth + 1);
+      } else {
+        lexer_.read_string(out_);
+      }
+      std::string length;
+      append_varint(length, out_.size() - start);
+      out_.insert(start, length);
+    } else if (const std::uint64_t bits = read_number(field); wire == Wire::varint) {
+      append_varint(out_, bits);
+    } else {
+      out_.append(reinterpret_cast<const char*>(&bits), wire == Wire::fixed32 ? 4 : 8);
+    }
+  }
+
+  void read_message(const Schema& schema, int depth) {
+    const char close = lexer_.accept('{') ? '}' : lexer_.accept('<') ? '>' : '\0';
+    if (close == '\0') lexer_.fail_expecting("'{'");
+    if (depth > max_nesting_)
+      lexer_.fail("messages nest more than ", max_nesting_, " deep (Limits::max_nesting)");
+    Seen seen;
+    while (!lexer_.accept(close)) {
+      if (lexer_.done()) lexer_.fail_expecting(text("the '", close, "' of ", schema.name));
+      read_field(schema, seen, depth);
+    }
+  }
+
+  /// The bits that stand for the value in the binary encoding.
+  std::uint64_t read_number(const Field& field) {
+    const bool negative = lexer_.accept('-');
+    const std::string_view word = lexer_.word();
+    if (field.kind == Kind::float32 || field.kind == Kind::float64) {
+      const double value = negative ? -real(word) : real(word);
+      if (field.kind == Kind::float64) return std::bit_cast<std::uint64_t>(value);
+      return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    }
+    if (field.kind == Kind::boolean) {
+      if (negative || !is_one_of(word, "true True t 1 false False f 0"))
+        lexer_.fail_expecting("true or false");
+      return is_one_of(word, "true True t 1") ? 1 : 0;
+    }
+    if (field.kind == Kind::enumeration && !negative && !word.empty() && !is_ascii_digit(word[0])) {
+      const auto [name, number] = find_enumerator(field.enumerators, &Enumerator::name, word);
+      if (name.empty()) lexer_.fail(excerpt(word), " is not a value of '", field.name, "'");
+      return static_cast<std::uint64_t>(number);
+    }
+    return integer(field, negative, word);
+  }
+
+  std::uint64_t integer(const Field& field, bool negative, std::string_view word) const {
+    const int base = word.starts_with("0x") || word.starts_with("0X") ? 16 : word.starts_with('0') ? 8 : 10;
+    const std::string_view digits = word.substr(base == 16 ? 2 : 0);
+    std::uint64_t magnitude = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), magnitude, base);
+    if (error == std::errc::invalid_argument || end != digits.data() + digits.size())
+      lexer_.fail_expecting("an integer");
+    const Kind kind = field.kind;
+    const bool is_signed = kind == Kind::int32 || kind == Kind::int64 || kind == Kind::enumeration;
+    const bool is_wide = kind == Kind::int64 || kind == Kind::uint64 || kind == Kind::fixed64;
+    const std::uint64_t largest = ~std::uint64_t{0} >> ((is_wide ? 0 : 32) + (is_signed ? 1 : 0));
+    if (error != std::errc{} || magnitude > (!negative ? largest : is_signed ? largest + 1 : 0)) {
+      lexer_.fail("the number is out of range for '", field.name, "'");
+    }
+    return negative ? 0 - magnitude : magnitude;
+  }
+
+  double real(std::string_view word) const {
+    double value = 0;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+    const std::string_view suffix = word.substr(static_cast<std::size_t>(end - word.data()));
+    if (error == std::errc::invalid_argument || (!suffix.empty() && suffix != "f" && suffix != "F")) {
+      lexer_.fail_expecting("a number");
+    }
+    if (error != std::errc::result_out_of_range) return value;
+    const bool is_tiny = word.find('-') != std::string_view::npos ||
+                         (word.starts_with("0.") && word.find_first_of("eE") == std::string_view::npos);
+    return is_tiny ? 0 : double{infinity};
+  }
+
+  Lexer lexer_;
+  int max_nesting_;
+  std::string out_;
+};
+
+}  // namespace weft::detail::proto
+
+// ---- weft/io/protobuf/text_printer.hpp
+
+#include <bit>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace weft::detail::proto {
+
+/// Translates the binary encoding into the text format, a value per line, as TensorBoard's upload needs.
+class TextPrinter {
+ public:
+  std::string to_text(std::string_view bytes, const Schema& schema) && {
+    print_fields(Reader(bytes), schema, 0);
+    return std::move(out_);
+  }
+
+ private:
+  /// The decoder never looked into kept fields, so nothing has limited their nesting yet.
+  static constexpr int max_nesting = 1000;
+
+  void indent(int depth) { out_.append(2 * static_cast<std::size_t>(depth), ' '); }
+
+  void print_fields(Reader in, const Schema& schema, int depth) {
+    if (depth > max_nesting) in.fail("messages nest more than ", max_nesting, " deep, too deep to print");
+    while (!in.done()) {
+      const char* start = in.position();
+      const Tag tag = in.tag();
+      const Field* field = schema.find(tag.number);
+      if (field == nullptr) {
+        in.skip(tag);
+        indent(depth);
+        out_ += "# unknown field " + std::to_string(tag.number) + ", encoded: ";
+        append_string_literal(out_, {start, static_cast<std::size_t>(in.position() - start)});
+        out_ += '\n';
+      } else if (tag.wire == field->wire) {
+        print_value(in, *field, depth);
+      } else if (field->label == Label::repeated && tag.wire == Wire::delimited) {
+        for (Reader packed = in.delimited(); !packed.done();) print_value(packed, *field, depth);
+      } else {
+        in.fail_wire_type(schema, *field);
+      }
+    }
+  }
+
+  void print_value(Reader& in, const Field& field, int depth) {
+    indent(depth);
+    out_ += field.name;
+    if (field.kind == Kind::message) {
+      out_ += " {\n";
+      print_fields(in.delimited(), field.schema(), depth + 1);
+      indent(depth);
+      out_ += '}';
+    } else if (field.kind == Kind::bytes) {
+      append_string_literal(out_ += ": ", in.delimited().rest());
+    } else {
+      out_ += ": ";
+      print_number(field, in.number(field.wire));
+    }
+    out_ += '\n';
+  }
+
+  void print_number(const Field& field, std::uint64_t bits) {
+    switch (field.kind) {
+      case Kind::boolean: out_ += bits != 0 ? "true" : "false"; return;
+      case Kind::enumeration: return print_enumerator(field, static_cast<std::int32_t>(bits));
+      case Kind::int32: out_ += std::to_string(static_cast<std::int32_t>(bits)); return;
+      case Kind::int64: out_ += std::to_string(static_cast<std::int64_t>(bits)); return;
+      case Kind::float32: return print_real(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+      case Kind::float64: return print_real(std::bit_cast<double>(bits));
+      default: out_ += std::to_string(bits);
+    }
+  }
+
+  void print_enumerator(const Field& field, std::int32_t value) {
+    const std::string_view name = find_enumerator(field.enumerators, &Enumerator::number, value).name;
+    out_ += name.empty() ? std::to_string(value) : name;
+  }
+
+  /// The fewest digits that give the value back to a parser that reads a double first, as protobuf's do.
+  template <class Real>
+  void print_real(Real value) {
+    char buffer[40];
+    char* end = std::to_chars(buffer, buffer + sizeof buffer, value).ptr;
+    double parsed = 0;
+    std::from_chars(buffer, end, parsed);
+    if (static_cast<Real>(parsed) != value)
+      end = std::to_chars(buffer, buffer + sizeof buffer, double{value}).ptr;
+    const std::string_view digits(buffer, static_cast<std::size_t>(end - buffer));
+    out_ += digits == "-nan" ? "nan" : digits == "-0" ? "-0.0" : digits;
+  }
+
+  std::string out_;
+};
+
+}  // namespace weft::detail::proto
+
+// TensorBoard's projector reads no events. Each embedding has a folder of files in the log directory, and
+// projector_config.pbtxt lists them all.
+namespace weft::detail {
+
+struct EmbeddingFiles {
+  std::string folder{};
+  proto::EmbeddingInfo entry{};
+  std::map<std::string, std::string> contents{};  ///< by path from the log directory
+};
+
+/// The projector puts the name in a URL as it is, so what has a meaning there becomes `\xNN`.
+WEFT_SHARED inline std::string embedding_name(std::string_view tag) {
+  std::string name;
+  for (const char c : tag) {
+    if (std::string_view("#%&+\\").find(c) == std::string_view::npos) {
+      name += c;
+    } else {
+      append_hex(name += "\\x", static_cast<unsigned char>(c), 2);
+    }
+  }
+  return printable(name);
+}
+
+/// The images of all points in one picture. The projector needs as many rows as columns.
+WEFT_SHARED inline Bitmap sprite_of(const ImageBatch& images, std::size_t points) {
+  constexpr std::size_t longest_side = 8192;
+  if (images.count != points) fail<ShapeError>("there are ", images.count, " images for ", points, " points");
+  std::size_t side = 1;
+  while (side * side < points) ++side;
+  if (side * (std::max)(images.height, images.width) > longest_side) {
+    fail<ShapeError>("the images make a sprite of ", side * images.height, " by ", side * images.width,
+                     " pixels, but the projector takes at most ", longest_side, " a side");
+  }
+  return image_grid(images, side, side);
+}
+
+WEFT_SHARED inline EmbeddingFiles embedding_files(std::string_view tag, const Tensor& points,
+                                                  std::int64_t step, const EmbeddingOptions& options) {
+  const std::string number = text(std::setfill('0'), std::setw(step < 0 ? 0 : 5), step);
+  EmbeddingFiles files{.folder = "embedding-" + number + '-',
+                       .entry = {.tensor_name = embedding_name(tag) + ':' + number}};
+  append_hex(files.folder, zip_crc32(tag), 8);  // a tag may be anything, so it is no part of a path
+  const auto add = [&files](const char* name, std::string bytes) {
+    return files.contents.emplace(files.folder + '/' + name, std::move(bytes)).first->first;
+  };
+  files.entry.tensor_path = add("tensors.tsv", points_tsv(points));
+  const auto count = static_cast<std::size_t>(points.shape()[0]);
+  if (std::string labels = labels_tsv(options, count); !labels.empty())
+    files.entry.metadata_path = add("metadata.tsv", std::move(labels));
+  if (options.images.tensor.defined()) {
+    const ImageBatch images = image_batch(options.images.tensor, true, options.channels_last);
+    files.entry.sprite = {.image_path = add("sprite.png", encode_png(sprite_of(images, count))),
+                          .single_image_dim = {static_cast<std::uint32_t>(images.width),
+                                               static_cast<std::uint32_t>(images.height)}};
+  }
+  return files;
+}
+
+/// The text of the config at `path`, if any, with `entry` added or in place of one of the same name.
+WEFT_SHARED inline std::string config_with(const std::filesystem::path& path,
+                                           const proto::EmbeddingInfo& entry) {
+  const proto::Schema& schema = proto::schema_of<proto::ProjectorConfig>();
+  std::error_code error;
+  const bool is_new =
+      std::filesystem::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory;
+  const std::string before = is_new ? std::string() : read_file(path);
+  auto config = naming_file(path, [&] {
+    return proto::decode<proto::ProjectorConfig>(proto::TextParser(before, {}).to_binary(schema));
+  });
+  std::erase_if(config.embeddings,
+                [&](const proto::EmbeddingInfo& old) { return old.tensor_name == entry.tensor_name; });
+  config.embeddings.push_back(entry);
+  return proto::TextPrinter().to_text(proto::encode(config), schema);
+}
+
+/// No file changes until all of the new ones are on the disk.
+WEFT_SHARED inline void write_embedding(const std::filesystem::path& log, const EmbeddingFiles& files) {
+  static std::mutex mutex;  // one for all writers, since several may share a directory
+  const std::lock_guard lock(mutex);
+  const std::filesystem::path config_path = log / "projector_config.pbtxt";
+  const std::string config = config_with(config_path, files.entry);
+  const std::filesystem::path folder = log / files.folder;
+  std::error_code error;
+  const bool is_new = std::filesystem::create_directory(folder, error);
+  if (error) fail<FileError>(folder.string(), ": cannot create the directory: ", error.message());
+  try {
+    std::list<AtomicFile> written;
+    for (const auto& [path, bytes] : files.contents) written.emplace_back(log / path).write(bytes);
+    written.emplace_back(config_path).write(config);
+    for (AtomicFile& file : written) file.sync();
+    for (AtomicFile& file : written) file.commit();
+  } catch (...) {
+    if (is_new) std::filesystem::remove_all(folder, error);
+    throw;
+  }
+}
+
+}  // namespace weft::detail
+
+// ---- weft/interchange/tensorflow/format/records.hpp
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+// The framing of an event file: a length, its checksum, the payload, its checksum.
+namespace weft::detail {
+
+inline constexpr std::size_t record_header_size = 12;
+
+inline bool starts_with_record(std::string_view bytes) {
+  return bytes.size() >= record_header_size && checksum_matches(bytes.substr(0, 8), bytes.data() + 8);
+}
+
+/// A failure leaves no part of the record behind.
+inline void write_record(File& file, std::string_view payload) {
+  std::string record;
+  record.reserve(record_header_size + payload.size() + 4);
+  append_number<std::uint64_t>(record, payload.size());
+  append_number(record, masked_crc32c(record));
+  append_number(record += payload, masked_crc32c(payload));
+  file.append(record);
+}
+
+/// Holds one record in memory at a time. It ends at the first that is unfinished or damaged.
+class RecordReader {
+ public:
+  explicit RecordReader(const std::filesystem::path& path) : file_(path) {}
+
+  std::string_view payload() const { return {buffer_.data(), buffer_.size() - 4}; }
+
+  /// The file and the record's place in it, for an error message.
+  std::string place() const { return text(file_.path().string(), ": the record at offset ", offset_); }
+
+  /// Once `next` is false: whether part of a record was left, as a running writer leaves it.
+  bool was_cut_short() const { return cut_short_; }
+
+  /// Once `next` is false: what is wrong with the record that it stopped at. Empty if that is only
+  /// unfinished.
+  const std::string& damage() const { return damage_; }
+
+  bool next() {
+    if (!buffer_.empty()) offset_ += record_header_size + buffer_.size();
+    buffer_.clear();
+    char header[record_header_size];
+    const std::size_t count = file_.read(header, sizeof header);
+    cut_short_ = count > 0;
+    if (count < sizeof header) return false;
+    if (!starts_with_record({header, sizeof header})) return stop_at_damage("its length fails its checksum");
+    std::uint64_t size = 0;
+    std::memcpy(&size, header, sizeof size);
+    if (!append(size) || !append(4)) return false;
+    if (!checksum_matches(payload(), buffer_.data() + size)) return stop_at_damage("it fails its checksum");
+    return true;
+  }
+
+ private:
+  bool stop_at_damage(const char* fault) {
+    damage_ = text(place(), " is corrupt: ", fault);
+    return false;
+  }
+
+  /// Reads in steps, so that memory follows what the file holds and not what it declares.
+  bool append(std::uint64_t count) {
+    while (count > 0) {
+      const auto step = static_cast<std::size_t>((std::min)(count, std::uint64_t{1} << 20));
+      buffer_.resize(buffer_.size() + step);
+      if (file_.read(buffer_.data() + buffer_.size() - step, step) < step) return false;
+      count -= step;
+    }
+    return true;
+  }
+
+  File file_;
+  std::string buffer_;
+  std::string damage_;
+  std::uint64_t offset_ = 0;
+  bool cut_short_ = false;
+};
+
+}  // namespace weft::detail
+
+// Writes the event files that TensorBoard reads. Each call becomes one Event message, in a record of its own.
+namespace weft::detail {
+
+/// TensorBoard drops larger attributes as it loads a graph.
+inline constexpr std::size_t largest_board_attr = 1024;
+
+WEFT_SHARED inline bool is_too_large_for_board(const AttrValue& value) {
+  if (value.tensor && value.tensor->tensor_content.size() > largest_board_attr) return true;
+  return proto::encode(value).size() > largest_board_attr;
+}
+
+/// A symbol's `param` without its long entries, such as the elements of a constant.
+WEFT_SHARED inline std::string without_long_entries(std::string_view param) {
+  constexpr std::size_t longest = 100;
+  std::string kept;
+  for (std::string_view rest = param.substr(1, param.size() - 2); !rest.empty();) {
+    const std::string_view entry = trimmed(take_until(rest, " , "));
+    if (entry.size() <= longest) (kept += kept.empty() ? " " : " , ") += entry;
+  }
+  return '{' + kept + " }";
+}
+
+/// Keeps what an attribute that is left out says of a constant's type and shape, so that it still counts.
+WEFT_SHARED inline void keep_outline(const std::string& key, AttrValue& value, NodeDef& node) {
+  if (node.op == "Const" && key == "value" && value.tensor) {
+    node.attr["dtype"] = {.type = value.tensor->dtype};
+    AttrValue& shapes = node.attr["_output_shapes"] = {};
+    shapes.list.emplace().shape.push_back(std::move(value.tensor->tensor_shape));
+  } else if (node.op == "null" && key == "param" && value.s && value.s->size() > 2) {
+    node.attr["_has_value"] = {.b = true};
+    if (std::string brief = without_long_entries(*value.s); brief.size() < largest_board_attr - 8)
+      node.attr[key].s = std::move(brief);
+  }
+}
+
+/// Removes a node's large attributes, and lists them by name as TensorBoard does.
+WEFT_SHARED inline void leave_out_large_attrs(NodeDef& node) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : node.attr) {
+    if (is_too_large_for_board(value)) keys.push_back(key);
+  }
+  for (const std::string& key : keys) {
+    const auto removed = node.attr.extract(key);
+    auto& left_out = node.attr["_too_large_attrs"].list;
+    (left_out ? *left_out : left_out.emplace()).s.push_back(key);
+    keep_outline(key, removed.mapped(), node);
+  }
+}
+
+/// Buckets of equal width from the smallest value to the largest.
+template <class T>
+proto::HistogramProto make_histogram(std::string_view tag, const T* values, Index count) {
+  proto::HistogramProto histogram{.num = static_cast<double>(count)};
+  for (Index i = 0; i < count; ++i) {
+    const auto value = static_cast<double>(values[i]);
+    if (!is_finite(value))
+      fail<ValueError>("add_histogram: element ", i, " of ", excerpt(tag), " is ", value);
+    if (i == 0 || value < histogram.min) histogram.min = value;
+    if (i == 0 || value > histogram.max) histogram.max = value;
+    histogram.sum += value;
+    histogram.sum_squares += value * value;
+  }
+  const double half_range = histogram.max / 2 - histogram.min / 2;  // the whole range may overflow
+  const std::size_t buckets = half_range > 0 ? 64 : 1;
+  const auto scale = static_cast<double>(buckets);
+  for (std::size_t i = 1; i <= buckets; ++i) {
+    histogram.bucket_limit.push_back(std::lerp(histogram.min, histogram.max, static_cast<double>(i) / scale));
+  }
+  histogram.bucket.resize(buckets);
+  for (Index i = 0; i < count; ++i) {
+    const double place =
+        half_range > 0 ? (static_cast<double>(values[i]) / 2 - histogram.min / 2) / half_range : 0;
+    ++histogram.bucket[(std::min)(static_cast<std::size_t>(place * scale), buckets - 1)];
+  }
+  return histogram;
+}
+
+class EventFile {
+ public:
+  WEFT_SHARED explicit EventFile(const std::filesystem::path& directory)
+      : file_(file_stem(directory), directory), directory_(std::filesystem::absolute(directory)) {
+    write({.file_version = std::string("brain.Event:2")});
+  }
+
+  const std::filesystem::path& path() const { return file_.path(); }
+
+  /// Absolute, so that it outlasts a change of the working directory.
+  const std::filesystem::path& directory() const { return directory_; }
+
+  void sync() {
+    const std::lock_guard lock(mutex_);
+    file_.sync();
+  }
+
+  WEFT_SHARED void add_value(proto::SummaryValue value, std::int64_t step) {
+    expect_utf8(value.tag, "the tag");
+    proto::Event event{.step = step};
+    event.summary.emplace().value.push_back(std::move(value));
+    write(std::move(event));
+  }
+
+  /// Adds the value that `make` returns. Its errors name the call and the tag.
+  template <class Make>
+  void add_made(std::string_view call, std::string_view tag, std::int64_t step, Make make) {
+    proto::SummaryValue value = on_behalf_of(text(call, '(', excerpt(tag), ')'), make);
+    value.tag = tag;
+    add_value(std::move(value), step);
+  }
+
+  WEFT_SHARED void write(proto::Event&& event) {
+    event.wall_time = static_cast<double>(micros_since_epoch()) / 1e6;
+    const std::string payload = proto::encode(event);
+    const std::lock_guard lock(mutex_);
+    write_record(file_, payload);
+  }
+
+ private:
+  static std::int64_t micros_since_epoch() {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+  }
+
+  /// TensorBoard reads files in order of name, so the name holds the time to the microsecond.
+  WEFT_SHARED static std::filesystem::path file_stem(const std::filesystem::path& directory) {
+    std::error_code error;
+    std::filesystem::create_directories(directory, error);
+    if (error) fail<FileError>(directory.string(), ": cannot create the log directory: ", error.message());
+    const std::int64_t now = micros_since_epoch();
+    return directory / text("events.out.tfevents.", now / 1'000'000, ".weft.", std::setfill('0'),
+                            std::setw(6), now % 1'000'000, '.');
+  }
+
+  std::mutex mutex_;
+  File file_;
+  std::filesystem::path directory_;
+};
+
+WEFT_SHARED EventWriter::EventWriter(const std::filesystem::path& log_directory)
+    : file_(std::make_shared<EventFile>(log_directory)) {}
+
+WEFT_SHARED void EventWriter::add_graph(const GraphDef& graph) {
+  GraphDef copy{{}, graph.library, graph.versions, graph.unknown_fields};
+  // A node at a time, so that the weights are never all held twice.
+  for (const NodeDef& node : graph.node) leave_out_large_attrs(copy.node.emplace_back(node));
+  for (FunctionDef& function : copy.library.function) {
+    for (NodeDef& node : function.node_def) leave_out_large_attrs(node);
+  }
+  file_->write({.graph_def = proto::encode(copy)});
+}
+
+WEFT_SHARED void EventWriter::add_picture(GraphDef& picture) {
+  for (NodeDef& node : picture.node) leave_out_large_attrs(node);
+  file_->write({.graph_def = proto::encode(picture)});
+}
+
+WEFT_SHARED void EventWriter::add_scalar(std::string_view tag, double value, std::int64_t step) {
+  file_->add_value({.tag = std::string(tag), .simple_value = static_cast<float>(value)}, step);
+}
+
+WEFT_SHARED void EventWriter::add_histogram(std::string_view tag, const Tensor& values, std::int64_t step) {
+  auto histogram = visit_dtype(
+      values.dtype(), [&]<class T>(T) { return make_histogram(tag, values.data<T>(), values.size()); });
+  file_->add_value({.tag = std::string(tag), .histo = std::move(histogram)}, step);
+}
+
+WEFT_SHARED void EventWriter::add_text(std::string_view tag, std::string_view markdown, std::int64_t step) {
+  file_->add_value(
+      {.tag = std::string(tag),
+       .tensor = TensorProto{.dtype = DataType::DT_STRING, .string_val = {std::string(markdown)}},
+       .metadata = {.plugin_data = {.plugin_name = "text"}}},
+      step);
+}
+
+WEFT_SHARED void EventWriter::add_image(std::string_view tag, const ArrayArgument& pixels, std::int64_t step,
+                                        const ImageOptions& options) {
+  const bool is_batch = pixels.tensor.shape().size() >= 4;
+  file_->add_made("add_image", tag, step, [&] { return image_summary(pixels.tensor, is_batch, options); });
+}
+
+WEFT_SHARED void EventWriter::add_images(std::string_view tag, const ArrayArgument& pixels, std::int64_t step,
+                                         const ImageOptions& options) {
+  file_->add_made("add_images", tag, step, [&] { return image_summary(pixels.tensor, true, options); });
+}
+
+WEFT_SHARED void EventWriter::add_audio(std::string_view tag, const ArrayArgument& samples, std::int64_t step,
+                                        const AudioOptions& options) {
+  file_->add_made("add_audio", tag, step, [&] { return audio_summary(samples.tensor, options); });
+}
+
+WEFT_SHARED void EventWriter::add_pr_curve(std::string_view tag, const ArrayArgument& labels,
+                                           const ArrayArgument& predictions, std::int64_t step,
+                                           const PrCurveOptions& options) {
+  file_->add_made("add_pr_curve", tag, step,
+                  [&] { return pr_curve_summary(labels.tensor, predictions.tensor, options); });
+}
+
+WEFT_SHARED void EventWriter::add_embedding(std::string_view tag, const ArrayArgument& points,
+                                            std::int64_t step, const EmbeddingOptions& options) {
+  on_behalf_of(text("add_embedding(", excerpt(tag), ')'), [&] {
+    write_embedding(file_->directory(), embedding_files(tag, points.tensor, step, options));
+  });
+}
+
+WEFT_SHARED void EventWriter::add_hparams(const HParams& hparams,
+                                          const std::map<std::string, double>& metrics, std::int64_t step,
+                                          const HParamsOptions& options) {
+  on_behalf_of("add_hparams", [&] {
+    proto::Event event{.step = step, .summary = trial_summary(hparams, metrics)};
+    const std::filesystem::path directory = trial_directory(file_->directory(), options.run_name);
+    // Once a run has a newer file, TensorBoard stops reading this one.
+    if (std::error_code absent; std::filesystem::equivalent(directory, file_->directory(), absent))
+      return file_->write(std::move(event));
+    EventFile trial(directory);
+    trial.write(std::move(event));
+    trial.sync();  // `flush` cannot reach it later
+  });
+}
+
+WEFT_SHARED void EventWriter::add_run_metadata(std::string_view tag, const std::vector<NodeTime>& times) {
+  proto::TaggedRunMetadata run{.tag = std::string(tag)};
+  proto::DeviceStepStats& device = run.run_metadata.step_stats.dev_stats.emplace_back();
+  device.device = "/device:CPU:0";
+  for (const NodeTime& time : times) {
+    // TensorBoard takes a start or a duration of 0 for a missing one.
+    const std::int64_t duration = (std::max)(time.duration_micros, std::int64_t{1});
+    device.node_stats.push_back({time.name, time.start_micros + 1, duration, duration});
+  }
+  file_->write({.tagged_run_metadata = std::move(run)});
+}
+
+WEFT_SHARED void EventWriter::flush() { file_->sync(); }
+
+WEFT_SHARED const std::filesystem::path& EventWriter::path() const { return file_->path(); }
+
+}  // namespace weft::detail
+#endif
+
+// ---- weft/draw/to_graph_def.hpp
+
+#include <string>
+#include <vector>
+
 // ---- weft/interchange/mxnet/format/symbol_writer.hpp
 
 #include <filesystem>
@@ -17726,436 +23618,6 @@ WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph);
 
 // ---- weft/draw/to_graph_def_impl.hpp
 
-// ---- weft/interchange/mxnet/symbol_node.hpp
-
-#include <algorithm>
-#include <string>
-#include <string_view>
-
-// MXNet's names for weft's ops, and one node of a Graph as a picture shows it.
-namespace weft::detail {
-
-struct Counterpart {
-  std::string_view op;
-  std::string_view mxnet_op;
-  std::string_view act_type{};
-  std::string_view number_on_right{};  // the op to export if that operand is a literal
-  std::string_view number_on_left{};
-};
-
-/// The ops that MXNet has under another name, with the same attributes. In a picture any other keeps its own
-/// name. An elementwise op needs only a row here to be exported too.
-inline constexpr Counterpart mxnet_counterparts[]{
-    {"Add", "broadcast_add", "", "_plus_scalar", "_plus_scalar"},
-    {"Sub", "broadcast_sub", "", "_minus_scalar", "_rminus_scalar"},
-    {"Mul", "broadcast_mul", "", "_mul_scalar", "_mul_scalar"},
-    {"Div", "broadcast_div", "", "_div_scalar", "_rdiv_scalar"},
-    {"Pow", "broadcast_power", "", "_power_scalar", "_rpower_scalar"},
-    {"Minimum", "broadcast_minimum", "", "_minimum_scalar", "_minimum_scalar"},
-    {"Maximum", "broadcast_maximum", "", "_maximum_scalar", "_maximum_scalar"},
-    {"Equal", "broadcast_equal"},
-    {"NotEqual", "broadcast_not_equal"},
-    {"Less", "broadcast_lesser"},
-    {"LessEqual", "broadcast_lesser_equal"},
-    {"Greater", "broadcast_greater"},
-    {"GreaterEqual", "broadcast_greater_equal"},
-    {"LogicalAnd", "broadcast_logical_and"},
-    {"LogicalOr", "broadcast_logical_or"},
-    {"LogicalXor", "broadcast_logical_xor"},
-    {"LogicalNot", "logical_not"},
-    {"Where", "_npi_where"},
-    {"Neg", "negative"},
-    {"Asin", "arcsin"},
-    {"Acos", "arccos"},
-    {"Atan", "arctan"},
-    {"Asinh", "arcsinh"},
-    {"Acosh", "arccosh"},
-    {"Atanh", "arctanh"},
-    {"Lgamma", "gammaln"},
-    {"Hypot", "broadcast_hypot"},
-    {"Atan2", "_npi_arctan2"},
-    {"Relu", "Activation", "relu"},
-    {"Sigmoid", "Activation", "sigmoid"},
-    {"Tanh", "Activation", "tanh"},
-    {"Softplus", "Activation", "softrelu"},
-    {"Gelu", "LeakyReLU", "gelu"},
-    {"ExpandDims", "expand_dims"},
-    {"ReshapeLike", "reshape_like"},
-    {"Identity", "_copy"},
-    {"StopGradient", "BlockGrad"},
-    {"Gather", "take"},
-};
-
-/// The same for the ops whose name MXNet only spells in lower case.
-inline constexpr std::string_view mxnet_namesakes =
-    "Square Abs Sign Floor Ceil Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Erf Sum Mean Prod Max Min ArgMax "
-    "ArgMin Transpose Squeeze Tile Trunc Log2 Log10 Cbrt Sinh Cosh Erfinv";
-
-inline std::string lower_case(std::string_view letters) {
-  std::string lower(letters);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
-
-/// MXNet writes an unknown extent as 0, and has no rank 0.
-inline std::string mxnet_shape(Shape shape) {
-  std::ranges::replace(shape, Index{dynamic}, Index{0});
-  return text(shape.empty() ? Shape{1} : shape);
-}
-
-inline void describe_variable(const NodeRecord& node, Symbol::Node& symbol) {
-  symbol.op = "null";
-  if (!node.group.empty()) return;
-  if (node.shape) symbol.attrs["__shape__"] = mxnet_shape(*node.shape);
-  if (node.shape || node.dtype != DType::float32)
-    symbol.attrs["__dtype__"] = spell(mxnet_type_code(node.dtype));
-}
-
-inline Symbol::Node to_symbol_node(const NodeRecord& node) {
-  Symbol::Node symbol{std::string(node.op), node.name, node.attributes};
-  for (const int input : node.inputs) symbol.inputs.push_back({static_cast<std::size_t>(input)});
-  if (is_one_of(node.op, mxnet_namesakes)) symbol.op = lower_case(node.op);
-  for (const Counterpart& counterpart : mxnet_counterparts) {
-    if (counterpart.op != node.op) continue;
-    symbol.op = counterpart.mxnet_op;
-    if (!counterpart.act_type.empty()) symbol.attrs["act_type"] = counterpart.act_type;
-  }
-  if (const auto axis = symbol.attrs.find("axis");
-      axis != symbol.attrs.end() && axis->second.ends_with(",)")) {
-    axis->second = axis->second.substr(1, axis->second.size() - 3);
-  }
-  if (node.info->kind == Kind::input) describe_variable(node, symbol);
-  if (node.info->kind == Kind::constant) {
-    symbol.op = "_full";
-    symbol.attrs["shape"] = mxnet_shape({});
-    if (node.dtype == DType::boolean) symbol.attrs["value"] = spell(node.literal.bits);
-  }
-  if (node.info->kind == Kind::constant || node.op == "Cast") symbol.attrs["dtype"] = name_of(node.dtype);
-  if (node.op == "Concat") {
-    symbol.attrs = {{"dim", symbol.attrs.at("axis")}, {"num_args", spell(node.inputs.size())}};
-  }
-  return symbol;
-}
-
-}  // namespace weft::detail
-
-// ---- weft/interchange/tensorflow/format/tensor_proto.hpp
-
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <optional>
-#include <string>
-#include <vector>
-
-namespace weft {
-namespace detail {
-
-/// In DType's order.
-inline constexpr DataType data_types[] = {
-    DataType::DT_FLOAT, DataType::DT_DOUBLE, DataType::DT_INT8,    DataType::DT_INT16,  DataType::DT_INT32,
-    DataType::DT_INT64, DataType::DT_UINT8,  DataType::DT_UINT16,  DataType::DT_UINT32, DataType::DT_UINT64,
-    DataType::DT_BOOL,  DataType::DT_HALF,   DataType::DT_BFLOAT16};
-
-constexpr DataType to_data_type(DType dtype) { return data_types[static_cast<std::size_t>(dtype)]; }
-
-/// Reference types give what they refer to, and quantized types the integers that store them.
-constexpr std::optional<DType> to_dtype(DataType type) {
-  if (static_cast<int>(type) > 100) type = static_cast<DataType>(static_cast<int>(type) - 100);
-  switch (type) {
-    case DataType::DT_QINT8: return DType::int8;
-    case DataType::DT_QUINT8: return DType::uint8;
-    case DataType::DT_QINT16: return DType::int16;
-    case DataType::DT_QUINT16: return DType::uint16;
-    case DataType::DT_QINT32: return DType::int32;
-    default: break;
-  }
-  for (std::size_t i = 0; i < std::size(data_types); ++i) {
-    if (data_types[i] == type) return static_cast<DType>(i);
-  }
-  return std::nullopt;
-}
-
-WEFT_SHARED inline TensorShapeProto to_shape_proto(const Shape& shape) {
-  TensorShapeProto proto;
-  for (const Index extent : shape) proto.dim.push_back({.size = extent});
-  return proto;
-}
-
-/// Nothing if the rank is unknown or above `max_rank`. An unknown extent is `dynamic`.
-inline std::optional<Shape> to_shape(const TensorShapeProto& proto) {
-  if (proto.unknown_rank || proto.dim.size() > std::size_t{max_rank}) return std::nullopt;
-  Shape shape;
-  for (const auto& dim : proto.dim) shape.push_back(dim.size < 0 ? Index{dynamic} : dim.size);
-  return shape;
-}
-
-/// Stores the low bytes of each value. The last value repeats to the end, and surplus ones are dropped.
-template <class T>
-void fill_from_list(Tensor& tensor, const std::vector<T>& values) {
-  if (values.empty()) return;
-  const std::size_t width = size_of(tensor.dtype());
-  const auto count = static_cast<std::size_t>(tensor.size());
-  std::byte* elements = tensor.bytes().data();
-  for (std::size_t i = 0; i < count; ++i) {
-    std::memcpy(elements + i * width, &values[(std::min)(i, values.size() - 1)], width);
-  }
-}
-
-WEFT_SHARED inline void fill_from_lists(Tensor& tensor, const TensorProto& proto) {
-  switch (tensor.dtype()) {
-    case DType::float32: return fill_from_list(tensor, proto.float_val);
-    case DType::float64: return fill_from_list(tensor, proto.double_val);
-    case DType::int64: return fill_from_list(tensor, proto.int64_val);
-    case DType::uint32: return fill_from_list(tensor, proto.uint32_val);
-    case DType::uint64: return fill_from_list(tensor, proto.uint64_val);
-    case DType::boolean: return fill_from_list(tensor, proto.bool_val);
-    case DType::float16:
-    case DType::bfloat16: return fill_from_list(tensor, proto.half_val);
-    default: return fill_from_list(tensor, proto.int_val);
-  }
-}
-
-}  // namespace detail
-
-/// The elements of a numeric or boolean TensorProto. Quantized types give their stored integers.
-WEFT_SHARED inline Tensor to_tensor(const TensorProto& proto, const Limits& limits = {}) {
-  const auto dtype = detail::to_dtype(proto.dtype);
-  if (!dtype)
-    detail::fail<TypeError>("to_tensor: a Tensor cannot hold ", detail::data_type_name(proto.dtype));
-  const auto shape = detail::to_shape(proto.tensor_shape);
-  if (!shape || !detail::is_known(*shape)) {
-    detail::fail<ShapeError>("to_tensor: the shape must be fully known, with at most ", max_rank, " axes");
-  }
-  const std::uint64_t size = detail::byte_count(*dtype, *shape);
-  const std::string& content = proto.tensor_content;
-  if (content.empty() && size > limits.max_tensor_bytes) {
-    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
-                            " bytes, more than the ", limits.max_tensor_bytes,
-                            " allowed (Limits::max_tensor_bytes)");
-  }
-  if (!content.empty() && content.size() != size) {
-    detail::fail<FileError>("to_tensor: ", *dtype, " of shape ", *shape, " takes ", size,
-                            " bytes, but tensor_content has ", content.size());
-  }
-  Tensor tensor(*dtype, *shape);
-  if (content.empty()) {
-    detail::fill_from_lists(tensor, proto);
-  } else {
-    std::memcpy(tensor.bytes().data(), content.data(), content.size());
-  }
-  detail::normalize_booleans(tensor);
-  return tensor;
-}
-
-WEFT_SHARED inline TensorProto to_tensor_proto(const Tensor& tensor) {
-  if (!tensor.defined()) detail::fail<ValueError>("to_tensor_proto: the tensor is undefined");
-  TensorProto proto{.dtype = detail::to_data_type(tensor.dtype()),
-                    .tensor_shape = detail::to_shape_proto(tensor.shape()),
-                    .tensor_content = std::string(detail::bytes_of(tensor))};
-  proto.tensor_shape.unknown_fields.message_was_read = true;  // TensorFlow spells out a scalar's shape
-  return proto;
-}
-
-}  // namespace weft
-
-// ---- weft/passes/rewriter.hpp
-
-#include <map>
-#include <memory>
-#include <unordered_map>
-#include <utility>
-#include <vector>
-
-// ---- weft/passes/needs.hpp
-
-#include <functional>
-#include <span>
-#include <string>
-#include <vector>
-
-// Which nodes of a graph a run needs, and whether it has values for them.
-namespace weft::detail {
-
-/// The nodes that `wanted` depends on, short of those for which `is_given` holds.
-template <class IsGiven>
-List<bool> needed_nodes(const GraphBuilder& graph, std::span<const int> wanted, IsGiven is_given) {
-  List<bool> needed(graph.size(), false);
-  for (const int node : wanted) needed[node] = true;
-  for (int node = graph.size() - 1; node >= 0; --node) {
-    if (!needed[node] || is_given(node)) continue;
-    for (const int operand : graph.operands(node)) needed[operand] = true;
-  }
-  return needed;
-}
-
-WEFT_SHARED inline List<bool> needed_nodes(const GraphBuilder& graph, std::span<const int> wanted) {
-  return needed_nodes(graph, wanted, [](int /*node*/) { return false; });
-}
-
-template <class IsFed>
-void expect_fed(const GraphBuilder& graph, const List<bool>& needed, IsFed is_fed) {
-  std::string missing;
-  for (int node = 0; node < graph.size(); ++node) {
-    const NodeRecord& record = graph[node];
-    if (!needed[node] || is_fed(node) || record.info->kind != Kind::input || record.value) continue;
-    missing += text(missing.empty() ? "\"" : ", \"", record.name, "\" (", record.dtype,
-                    record.shape ? text(' ', *record.shape) : "", ')');
-  }
-  if (!missing.empty()) fail<ValueError>("Session: the fetches need a feed for ", missing);
-}
-
-WEFT_SHARED inline void expect_fitting_tensor(const NodeRecord& record, const Tensor& tensor) {
-  if (!tensor.defined()) fail<ValueError>("Session: the variable \"", record.name, "\" has no value");
-  if (tensor.dtype() != record.dtype || (record.shape && !may_equal(tensor.shape(), *record.shape))) {
-    fail<ValueError>("Session: the tensor of \"", record.name, "\" is no longer ", record.dtype, " of shape ",
-                     record.shape.value_or(Shape{}));
-  }
-}
-
-/// Computes nodes that need no feeds. It is how a pass gets at values without knowing a back end.
-using Evaluate = std::function<std::vector<Tensor>(GraphBuilder& graph, std::span<const int> nodes)>;
-
-}  // namespace weft::detail
-
-// Every pass makes a new graph from an old one, the *source*, which it never changes. It goes through the
-// source's nodes in order, and for each either makes a copy or adds something else that has the same value.
-// New nodes may share a name: that of the source's node, for errors and timings to show.
-namespace weft::detail {
-
-template <class A>
-A attributes_of(const GraphBuilder& graph, int node) {
-  const Range words = graph.attributes(node).words;
-  return words.count == 0 ? A{} : decode<A>(graph.words.begin() + words.first);
-}
-
-class Rewriter {
- public:
-  const GraphBuilder& source;
-  std::shared_ptr<GraphBuilder> graph;
-
-  explicit Rewriter(const GraphBuilder& from,
-                    std::shared_ptr<GraphBuilder> to = std::make_shared<GraphBuilder>())
-      : source(from), graph(std::move(to)) {}
-
-  /// The new node for one of the source's, or -1.
-  int operator[](int node) const {
-    const auto found = replacements_.find(node);
-    return found == replacements_.end() ? -1 : found->second;
-  }
-  void replace(int node, int by) { replacements_[node] = by; }
-
-  /// Replaces a node by what `rewrite()` returns. Whatever that adds is put down to the node.
-  void rewrite(int node, const auto& rewrite) {
-    const int first = graph->size();
-    replace(node, rewrite());
-    for (int added = first; added < graph->size(); ++added) {
-      (*graph)[added].name = source[node].name;
-      (*graph)[added].origin = source[node].origin < 0 ? node : source[node].origin;
-    }
-  }
-
-  /// Rewrites the nodes that are `needed`, and all inputs, so that those keep their order. `wanted` becomes
-  /// positions in the new graph.
-  void rewrite_all(const List<bool>& needed, std::vector<int>& wanted, const auto& rewrite_one) {
-    for (int node = 0; node < source.size(); ++node) {
-      if (needed[node] || source.op(node).kind == Kind::input)
-        rewrite(node, [&] { return rewrite_one(node); });
-    }
-    for (int& node : wanted) node = (*this)[node];
-  }
-
-  /// Adds a node whose operands and words are in the new graph already, with its shape worked out anew.
-  WEFT_SHARED int add(NodeRecord record) const {
-    try {
-      if (!record.inputs.empty() && !record.deferred && !keeps_shapes)
-        record.shape = infer_shape(graph->nodes, record, graph->words.begin() + record.words.words.first);
-    } catch (const ShapeError& error) {
-      fail_in_node(record, error);
-    }
-    return graph->add_unlisted(std::move(record));
-  }
-
-  /// A node of the source, on operands in the new graph.
-  WEFT_SHARED int copy(int node, std::vector<int> operands) const {
-    NodeRecord record = source[node];
-    record.inputs = std::move(operands);
-    record.words = graph->copy_words(source, record.words);
-    return add_copy(std::move(record));
-  }
-
-  /// The same, on the replacements of its own operands.
-  int copy(int node) const { return copy(node, operands_of(node)); }
-
-  /// The same, but a composite is copied as its parts, once for all its results, and they are named under it.
-  WEFT_SHARED int open(int node) {
-    const NodeRecord& whole = source[node];
-    if (!whole.parts) return copy(node);
-    std::vector<int>& results = opened_[whole.parts.get()];
-    if (results.empty()) {
-      const std::string scope =
-          whole.name.substr(0, whole.result == 0 ? std::string::npos : whole.name.rfind(':'));
-      results = graph->copy_parts(*whole.parts, operands_of(node), [&](NodeRecord part) {
-        part.name.insert(0, scope + '/');
-        return add_copy(std::move(part));
-      });
-    }
-    return results[whole.result];
-  }
-
-  /// For a rewrite that changes no shapes: copies then keep theirs, and their spelled attributes too.
-  bool keeps_shapes = false;
-
- private:
-  WEFT_SHARED int add_copy(NodeRecord record) const {
-    if (!keeps_shapes && record.rules != nullptr) record.attributes.clear();
-    return add(std::move(record));
-  }
-
-  WEFT_SHARED std::vector<int> operands_of(int node) const {
-    std::vector<int> operands;
-    for (const int operand : source.operands(node)) operands.push_back((*this)[operand]);
-    return operands;
-  }
-
-  std::unordered_map<int, int> replacements_;  // not a List, since a rewrite may take few nodes of very many
-  std::map<const GraphBuilder*, std::vector<int>> opened_;
-};
-
-/// The whole graph, with each composite as its parts unless `keeps(node)`. Each new node's `origin` is the
-/// source's node.
-Rewriter open_composites(const GraphBuilder& source, const auto& keeps) {
-  Rewriter opened(source);
-  opened.keeps_shapes = true;
-  for (int node = 0; node < source.size(); ++node) {
-    const int first = opened.graph->size();
-    opened.replace(node, source[node].parts && keeps(node) ? opened.copy(node) : opened.open(node));
-    for (int added = first; added < opened.graph->size(); ++added) (*opened.graph)[added].origin = node;
-  }
-  return opened;
-}
-
-/// The same for an export, in which a composite's result keeps its name. `wanted` becomes positions in the
-/// new graph.
-std::shared_ptr<GraphBuilder> open_for_export(const GraphBuilder& source, std::vector<int>& wanted,
-                                              const auto& keeps) {
-  const Rewriter opened = open_composites(source, keeps);
-  for (NodeRecord& node : opened.graph->nodes) {
-    const NodeRecord& from = source[node.origin];
-    while (from.parts && node.op != from.op && source.names.find(node.name) >= 0) node.name += '_';
-  }
-  for (int node = 0; node < source.size(); ++node) {
-    NodeRecord& result = (*opened.graph)[opened[node]];
-    if (result.origin == node - static_cast<int>(source[node].result) && source[node].parts)
-      result.name = source[node].name;
-  }
-  for (int& node : wanted) node = opened[node];
-  return opened.graph;
-}
-
-}  // namespace weft::detail
-
 namespace weft {
 
 namespace detail {
@@ -18243,39 +23705,6 @@ WEFT_SHARED nlohmann::json to_symbol_json(const Graph& graph) { return to_symbol
 }  // namespace weft
 #endif
 
-// ---- weft/graph/reflect.hpp
-
-#include <vector>
-
-namespace weft {
-
-/// The graph of one or more expressions, whose results become its outputs. Named inputs and variables become
-/// inputs to feed, and other arrays are copied in as constants.
-template <class... Nodes>
-  requires(sizeof...(Nodes) > 0)
-Graph reflect(const Expression<Nodes>&... expressions) {
-  Graph graph;
-  detail::GraphBuilder& builder = builder_of(graph);
-  builder.outputs = builder.add_batch([&] {
-    std::vector<int> results;
-    const auto keep = [&](int node) { results.push_back(node); };
-    (detail::for_each_result(Nodes::replay(builder, &expressions.node), keep), ...);
-    return results;
-  });
-  return graph;
-}
-
-/// The graph of anything that can make its own, such as a model.
-template <class Model>
-  requires requires(const Model& model) {
-    { model.reflect() } -> std::same_as<Graph>;
-  }
-Graph reflect(const Model& model) {
-  return model.reflect();
-}
-
-}  // namespace weft
-
 // ---- weft/graph/timing.hpp
 
 namespace weft {
@@ -18311,6 +23740,7 @@ class SummaryWriter : public detail::EventWriter {
   }
 
   /// Lets TensorBoard colour a Graph by the times of `Session::timings`. Each tag names one run.
+  /// A scope shows the sum of its nodes' durations, however far apart they ran.
   WEFT_SHARED void add_timings(std::string_view tag, const std::vector<Timing>& timings);
 
  private:
@@ -18323,7 +23753,57 @@ class SummaryWriter : public detail::EventWriter {
 
 // ---- weft/draw/summary_writer_impl.hpp
 
+#include <map>
+#include <string>
+
+// ---- weft/draw/summaries/timeline.hpp
+
+#include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+// TensorBoard takes the time of a group of nodes to be its last end minus its first start, which counts all
+// that ran in between. So the times in a log are not the real schedule: the nodes lie end to end, in an order
+// that keeps each group together. A group is one of these:
+//
+//   - a scope, such as `a/b` and `a/c`, along with any node `a`, which TensorBoard draws inside it;
+//   - a series, such as `add_8` to `add_12`, which TensorBoard folds into one node.
+namespace weft::detail {
+
+/// A key that sorts names scope by scope, and by the value of the number that ends each part.
+WEFT_SHARED inline std::string group_order(std::string_view name) {
+  constexpr std::size_t width = 20;
+  std::string key;
+  while (!name.empty()) {
+    const std::string_view part = take_until(name, "/");
+    const std::size_t stem = part.find_last_not_of("0123456789") + 1;
+    key.append(part.substr(0, stem)).append(1, '\0');
+    key.append(width - (std::min)(part.size() - stem, width), ' ').append(part.substr(stem)).append(1, '/');
+  }
+  return key;
+}
+
+/// Takes each node's seconds. The running total is rounded, not the durations, so errors do not add up.
+WEFT_SHARED inline std::vector<NodeTime> end_to_end(const std::map<std::string, double>& seconds) {
+  std::multimap<std::string, const std::pair<const std::string, double>*> ordered;
+  for (const auto& node : seconds) ordered.emplace(group_order(node.first), &node);
+  std::vector<NodeTime> times;
+  double total = 0;
+  for (const auto& [key, node] : ordered) {
+    const std::int64_t start = std::llround(total * 1e6);
+    total += node->second;
+    times.push_back({node->first, start, std::llround(total * 1e6) - start});
+  }
+  return times;
+}
+
+}  // namespace weft::detail
 
 namespace weft {
 
@@ -18333,15 +23813,13 @@ WEFT_SHARED void SummaryWriter::add_graph(const Graph& graph) {
 }
 
 WEFT_SHARED void SummaryWriter::add_timings(std::string_view tag, const std::vector<Timing>& timings) {
-  std::vector<detail::NodeTime> times;
+  std::map<std::string, double> seconds;
   if (!timings.empty()) {
     const std::vector<std::string> names = detail::names_of_results(timings[0].node.builder());
-    for (const Timing& each : timings) {
-      times.push_back({names[static_cast<std::size_t>(each.node.node())], std::llround(each.start * 1e6),
-                       std::llround(each.duration * 1e6)});
-    }
+    for (const Timing& each : timings)
+      seconds[names[static_cast<std::size_t>(each.node.node())]] += each.duration;
   }
-  add_run_metadata(tag, times);
+  add_run_metadata(tag, detail::end_to_end(seconds));
 }
 
 }  // namespace weft
@@ -18392,257 +23870,6 @@ WEFT_SHARED Value hvp(Graph& graph, Value output, Value input, Value vector);
 
 #include <atomic>
 #include <initializer_list>
-
-// ---- weft/ops/loops/parts.hpp
-
-// ---- weft/ops/loops/outlines.hpp
-
-// The shapes that loops, `vmap` and Jacobians need, as outlines: operands that are never computed.
-namespace weft::detail {
-
-/// The base of an outline that follows from its operands' shapes.
-struct DerivedOutline : OutliningOp {
-  static constexpr int arity = variadic;
-  static constexpr Role role(int /*operand*/) { return Role::shape; }
-};
-
-/// A vector as long as the first axes of its operands, which must agree.
-struct Turns : DerivedOutline {
-  static constexpr std::string_view name = "Turns";
-  static constexpr Meaning meaning = Meaning::checks;
-  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 1; }
-
-  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
-    Index length = dynamic;
-    for (const Shape& sequence : in) {
-      if (sequence.empty()) fail<ShapeError>("vmap or scan: a scalar has no first axis to go along");
-      if (!may_equal(length, sequence[0]))
-        fail<ShapeError>("vmap or scan: the first axes have different extents, ", length, " and ",
-                         sequence[0]);
-      length = greater(length, sequence[0]);
-    }
-    return {length};
-  }
-};
-
-/// Its operand's shape, without the first axis.
-struct ItemOutline : DerivedOutline {
-  static constexpr std::string_view name = "ItemOutline";
-  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
-    return in[0] == dynamic ? dynamic : in[0] == 0 ? bad_axis : in[0] - 1;
-  }
-  static constexpr Shape shape(NoAttributes none, Shapes in) {
-    Turns::shape(none, in);
-    return without_first(in[0]);
-  }
-};
-
-/// The axes of its first operand, and then those of its second.
-struct JoinedOutline : DerivedOutline {
-  static constexpr std::string_view name = "JoinedOutline";
-  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
-    return in[0] == dynamic || in[1] == dynamic ? dynamic : in[0] + in[1];
-  }
-  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
-    Shape joined = in[0];
-    for (const Index extent : in[1]) joined.push_back(extent);
-    return joined;
-  }
-};
-
-/// For a vector of `n` turns: about the square root of `n` rounds, and the turns in each.
-struct RoundsOutline : DerivedOutline {
-  static constexpr std::string_view name = "RoundsOutline";
-  static constexpr int rank(NoAttributes /*none*/, Ranks /*in*/) { return 2; }
-  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
-    const Index turns = in[0][0];
-    if (turns == dynamic) return {dynamic, dynamic};
-    Index length = 1;
-    for (Index bit = Index{1} << 30; bit > 0; bit /= 2)
-      length += (length + bit) * (length + bit) <= turns ? bit : 0;
-    return {ceil_div(turns, length), length};
-  }
-};
-
-/// A vector with an element for each direction of a Jacobian: for each element of the first operand. Any
-/// others are the result and then the inputs. Forward mode then has no directions if it would need more than
-/// reverse mode, and reverse mode has none otherwise.
-struct Directions : DerivedOutline {
-  static constexpr std::string_view name = "Directions";
-
-  struct Attributes {
-    bool forward = false;
-    static constexpr void fields(auto& self, auto&& field) { field("forward", self.forward); }
-  };
-
-  static constexpr int rank(const Attributes& /*mode*/, Ranks /*in*/) { return 1; }
-  static constexpr Shape shape(const Attributes& mode, Shapes in) {
-    if (in.size() == 1) return {element_count(in[0])};
-    Index inputs = 0;
-    for (const Shape& shape : in) {
-      if (!is_known(shape)) return {dynamic};
-    }
-    for (const Shape& input : in.subspan(2)) inputs += element_count(input);
-    return {(inputs <= element_count(in[1])) == mode.forward ? element_count(in[0]) : 0};
-  }
-};
-
-/// Adds axes of extent 1 after the first, until each item has the rank of the second operand.
-struct AlignItems : Reshaping {
-  static constexpr std::string_view name = "AlignItems";
-  static constexpr int arity = 2;
-  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
-    return in[1] == dynamic ? dynamic : in[1] + 1;
-  }
-  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
-    Shape aligned = in[0];
-    while (aligned.size() <= in[1].size()) aligned.insert(1, 1);
-    return aligned;
-  }
-};
-
-/// Adds axes of extent 1 at the end, up to the rank of the second operand.
-struct AlignLeading : Reshaping {
-  static constexpr std::string_view name = "AlignLeading";
-  static constexpr int arity = 2;
-  static constexpr int rank(NoAttributes /*none*/, Ranks in) {
-    return in[0] == dynamic || in[1] == dynamic ? dynamic : static_cast<int>(greater(in[0], in[1]));
-  }
-  static constexpr Shape shape(NoAttributes /*none*/, Shapes in) {
-    Shape aligned = in[0];
-    while (aligned.size() < in[1].size()) aligned.push_back(1);
-    return aligned;
-  }
-};
-
-}  // namespace weft::detail
-
-// A loop, as nodes among the others of a builder. Its *body* is whatever depends on the value of its
-// LoopTurn, so what does not is computed once, outside. For `x = x * a + item`, over a sequence:
-//
-//   turn = LoopTurn(turns)          x = LoopState(start, turn)        item = LoopItem(sequence, turn)
-//   loop = Loop(turn, x, x * a + item)                            end = LoopFinal(loop, x)
-//
-// `vmap` and Jacobians make loops with no state. None of these ops has a kernel or a gradient rule: the
-// transforms know them, and transforms/lowering/ replaces them before a plan is made.
-namespace weft::detail {
-
-/// Attributes that tell several nodes on the same operands apart.
-struct WhichOne {
-  Index position = 0;
-  static constexpr void fields(auto& self, auto&& field) { field("position", self.position); }
-};
-
-/// The base of the parts. They have no elements of their own.
-struct LoopPart : OutliningOp {
-  static constexpr int arity = variadic;
-};
-
-/// Its operand is a vector as long as the loop.
-struct LoopTurn : LoopPart {
-  static constexpr std::string_view name = "LoopTurn";
-  static constexpr Meaning meaning = Meaning::turn;
-  static constexpr Role role(int /*operand*/) { return Role::shape; }
-
-  struct Attributes {
-    Index identity = 0;
-    bool reversed = false;
-    bool independent = false;      // of each other, and so may all run at once
-    bool has_item_kernel = false;  // see transforms/lowering/item_kernels.hpp
-
-    static constexpr void fields(auto& self, auto&& field) {
-      field("", self.identity);
-      field("reversed", self.reversed);
-      field("independent", self.independent);
-      field("", self.has_item_kernel);
-    }
-  };
-
-  static constexpr int rank(const Attributes& /*turn*/, Ranks /*in*/) { return 0; }
-  static constexpr Shape shape(const Attributes& /*turn*/, Shapes /*in*/) { return {}; }
-};
-
-/// One item of a sequence. Operands: the sequence, the LoopTurn, and one that has an item's shape.
-struct LoopItem : LoopPart {
-  static constexpr std::string_view name = "LoopItem";
-  static constexpr Meaning meaning = Meaning::item;
-  static constexpr int shape_like = 2;
-  static constexpr Role role(int operand) {
-    return operand == 0 ? Role::data : operand == 1 ? Role::opaque : Role::shape;
-  }
-};
-
-/// A value that is handed from turn to turn. Operands: its start and the LoopTurn.
-struct LoopState : LoopPart {
-  static constexpr std::string_view name = "LoopState";
-  static constexpr Meaning meaning = Meaning::state;
-  static constexpr int shape_like = 0;
-  static constexpr Role role(int operand) { return LoopItem::role(operand); }
-  using Attributes = WhichOne;
-};
-
-/// Its first operands are named below. Then come the states, their next values, and all else that a result
-/// may take from the body, so that this node follows the whole body.
-struct Loop : LoopPart {
-  static constexpr std::string_view name = "Loop";
-  static constexpr Meaning meaning = Meaning::loop;
-  static constexpr Role role(int /*operand*/) { return Role::data; }
-
-  static constexpr int turn = 0;
-  static constexpr int limit = 1;    ///< An int64: only the turns below it are taken, unless it is negative.
-  static constexpr int goes_on = 2;  ///< A state of bools, if the loop may end early: when all are false.
-  static constexpr int first_state = 3;
-
-  struct Attributes {
-    int states = 0;
-    static constexpr void fields(auto& self, auto&& field) { field("states", self.states); }
-  };
-
-  static constexpr void expect_steady(const Shape& start, const Shape& next) {
-    if (may_equal(start, next)) return;
-    fail<ShapeError>("loop: a state starts with shape ", start, ", but a step gives it shape ", next,
-                     "; give it that shape from the start, with weft::broadcast_to");
-  }
-
-  static constexpr int rank(const Attributes& /*loop*/, Ranks /*in*/) { return 0; }
-  static constexpr Shape shape(const Attributes& loop, Shapes in) {
-    const Shape* states = in.data() + first_state;
-    for (int state = 0; state < loop.states; ++state)
-      expect_steady(states[state], states[loop.states + state]);
-    return {};
-  }
-};
-
-/// The base of what a loop gives. Operands: the Loop, a value of its body, and one that has the result's
-/// shape.
-struct LoopResult : LoopPart {
-  static constexpr Meaning meaning = Meaning::loop_result;
-  static constexpr Flow flow = Flow::scales;
-  static constexpr int shape_like = 2;
-  static constexpr Role role(int operand) { return operand < 2 ? Role::data : Role::shape; }
-};
-
-/// A state after the last turn.
-struct LoopFinal : LoopResult {
-  static constexpr std::string_view name = "LoopFinal";
-};
-
-/// A value at every turn, along a new first axis. It is 0 for the turns that are not taken.
-struct LoopStack : LoopResult {
-  static constexpr std::string_view name = "LoopStack";
-};
-
-/// The sum of a value over the turns.
-struct LoopSum : LoopResult {
-  static constexpr std::string_view name = "LoopSum";
-};
-
-/// How many turns were taken. Its second operand is the LoopTurn.
-struct LoopCount : LoopResult {
-  static constexpr std::string_view name = "LoopCount";
-};
-
-}  // namespace weft::detail
 
 // Appending nodes by their positions, where types are known only as values. These serve both builders.
 namespace weft::detail {
@@ -19118,8 +24345,10 @@ class Backward {
   constexpr int gradient(int input) {
     const NameScope scope(builder_, builder_.open_gradient_scope(input));
     const Cotangent found = facts_[input].pending;
-    return math_.filled(found.value < 0 ? Cotangent{math_.constant(input, 0), input}
-                                        : math_.settled(found, input, false));
+    const int node = math_.filled(found.value < 0 ? Cotangent{math_.constant(input, 0), input}
+                                                  : math_.settled(found, input, false));
+    if constexpr (requires { builder_.note_gradient(node, input); }) builder_.note_gradient(node, input);
+    return node;
   }
 
   /// The same as a portable cotangent. If nothing has reached the input, no element counts.
@@ -20804,170 +26033,6 @@ WEFT_SHARED void write_meta_graph_def(const std::filesystem::path& path, const M
 #include <system_error>
 #include <utility>
 
-// ---- weft/io/protobuf/decode.hpp
-
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <string>
-#include <string_view>
-
-namespace weft::detail::proto {
-
-/// Fills structs from the binary encoding, by their tables. As in protobuf, a field that comes twice is
-/// *merged*: a number or string is replaced, a list grows, and a message takes in the fields of both.
-class Decoder {
- public:
-  Decoder(std::string_view bytes, const Limits& limits) : whole_(bytes), max_nesting_(limits.max_nesting) {}
-
-  /// Merges the fields in `bytes`, which are part of the whole, into `message`.
-  void read_message(std::string_view bytes, const Schema& schema, void* message) {
-    Reader in = whole_.over(bytes);
-    if (++depth_ > max_nesting_)
-      in.fail("messages nest more than ", max_nesting_, " deep (Limits::max_nesting)");
-    auto* base = static_cast<char*>(message);
-    auto& unknown = *reinterpret_cast<UnknownFields*>(base + schema.unknown_offset);
-    const bool merging = unknown.message_was_read;
-    unknown.message_was_read = true;
-    bool has_alternative = false;
-    std::uint32_t highest_number = 0;
-    while (!in.done()) {
-      const char* start = in.position();
-      const Tag tag = in.tag();
-      const Field* field = schema.find(tag.number);
-      if (field == nullptr || field->offset == no_member) {
-        in.skip(tag);
-        if (!unknown.bytes) unknown.bytes.emplace();
-        unknown.bytes->append(start, static_cast<std::size_t>(in.position() - start));
-        continue;
-      }
-      void* member = base + field->offset;
-      if (tag.wire != field->wire) {
-        if (field->label != Label::repeated || tag.wire != Wire::delimited) in.fail_wire_type(schema, *field);
-        read_packed(in.delimited(), *field, member);
-        continue;
-      }
-      void* value = member;
-      if (field->label == Label::map) {
-        read_entry(in.delimited().rest(), *field, member);
-        continue;
-      }
-      if (field->label == Label::repeated && !merging && tag.number > highest_number) {
-        highest_number = tag.number;  // reserve once per field: doing so for each run would be quadratic
-        if (const std::size_t count = run_length(in, tag); count > 1) field->access->reserve(member, count);
-      } else if (field->label == Label::one_of) {
-        if (merging || has_alternative) reset_alternatives(schema, *field, base);
-        has_alternative = true;
-      }
-      if (field->label != Label::plain) value = field->access->add(member);
-      read_value(in, *field, value);
-    }
-    --depth_;
-  }
-
- private:
-  /// How many values in a row have this tag, counting the one that `in` is at.
-  [[gnu::always_inline]] static std::size_t run_length(Reader in, Tag tag) {
-    std::size_t count = 0;
-    do {
-      in.skip(tag);
-      ++count;
-    } while (!in.done() && in.varint() == tag.encoded());
-    return count;
-  }
-
-  static void reset_alternatives(const Schema& schema, const Field& chosen, char* base) {
-    for (const Field& field : schema.fields) {
-      if (field.label == Label::one_of && &field != &chosen && field.offset != no_member) {
-        field.access->reset(base + field.offset);
-      }
-    }
-  }
-
-  static void store_number(std::uint64_t bits, Kind kind, void* value) {
-    switch (kind) {
-      case Kind::boolean: *static_cast<unsigned char*>(value) = bits != 0 ? 1 : 0; break;
-      case Kind::int32:
-      case Kind::uint32:
-      case Kind::enumeration:
-      case Kind::float32: std::memcpy(value, &bits, 4); break;
-      default: std::memcpy(value, &bits, 8);
-    }
-  }
-
-  [[gnu::always_inline]] void read_value(Reader& in, const Field& field, void* value) {
-    if (field.kind == Kind::message) {
-      read_message(in.delimited().rest(), field.schema(), value);
-    } else if (field.kind == Kind::bytes) {
-      auto& text = *static_cast<std::string*>(value);
-      text.clear();
-      text.append(in.delimited().rest());  // quicker than assign, which allows for overlap
-    } else {
-      store_number(in.number(field.wire), field.kind, value);
-    }
-  }
-
-  /// A list of numbers in one delimited value, with no tags between them.
-  static void read_packed(Reader in, const Field& field, void* member) {
-    const Wire wire = field.wire;
-    while (!in.done()) store_number(in.number(wire), field.kind, field.access->add(member));
-  }
-
-  /// An entry of a map. The fast path is for the usual form: the key, then the value, and nothing else.
-  [[gnu::always_inline]] void read_entry(std::string_view bytes, const Field& field, void* map) {
-    Reader in = whole_.over(bytes);
-    if (in.accept({1, Wire::delimited})) {
-      const std::string_view key = in.delimited().rest();
-      if (in.accept({2, Wire::delimited})) {
-        Reader after = in;
-        after.delimited();
-        if (after.done()) return read_value(in, field.schema().fields[1], field.access->insert(map, key));
-      }
-    }
-    read_unusual_entry(bytes, field, map);
-  }
-
-  /// Takes two passes, since the value may come before the key.
-  [[gnu::noinline]] void read_unusual_entry(std::string_view bytes, const Field& field, void* map) {
-    const Schema& entry = field.schema();
-    std::string_view key;
-    const char* first_value = bytes.data() + bytes.size();
-    for (Reader in = whole_.over(bytes); !in.done();) {
-      const char* start = in.position();
-      const Tag tag = in.tag();
-      if (tag.number <= 2 && tag.wire != Wire::delimited)
-        in.fail_wire_type(entry, entry.fields[tag.number - 1]);
-      if (tag.number == 2 && start < first_value) first_value = start;
-      if (tag.number == 1) {
-        key = in.delimited().rest();
-      } else {
-        in.skip(tag);
-      }
-    }
-    void* value = field.access->insert(map, key);
-    for (Reader in = whole_.over({first_value, bytes.data() + bytes.size()}); !in.done();) {
-      if (const Tag tag = in.tag(); tag.number == 2) {
-        read_value(in, entry.fields[1], value);
-      } else {
-        in.skip(tag);
-      }
-    }
-  }
-
-  Reader whole_;
-  int max_nesting_;
-  int depth_ = 0;
-};
-
-template <class Message>
-Message decode(std::string_view bytes, const Limits& limits = {}) {
-  Message message;
-  Decoder(bytes, limits).read_message(bytes, schema_of<Message>(), &message);
-  return message;
-}
-
-}  // namespace weft::detail::proto
-
 // Finds the event files of a TensorBoard log, and the graph or the scalars in them.
 namespace weft::detail {
 
@@ -21211,150 +26276,6 @@ WEFT_SHARED inline MetaGraphDef served_graph(std::vector<MetaGraphDef> meta_grap
 #include <cstring>
 #include <string_view>
 
-// ---- weft/io/protobuf/text_lexer.hpp
-
-#include <algorithm>
-#include <charconv>
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
-
-namespace weft::detail::proto {
-
-/// The tokens of protobuf's text format. Errors give the line and column of the token last looked at.
-class Lexer {
- public:
-  explicit Lexer(std::string_view text) : text_(without_byte_order_mark(text)) {}
-
-  template <class... Parts>
-  [[noreturn]] void fail(const Parts&... parts) const {
-    const std::string_view before = text_.substr(0, token_);
-    detail::fail<FileError>("line ", std::count(before.begin(), before.end(), '\n') + 1, ", column ",
-                            token_ - before.rfind('\n'), ": ", parts...);
-  }
-
-  [[noreturn]] void fail_expecting(std::string_view wanted) const {
-    if (token_ == text_.size()) fail("expected ", wanted, ", but the text ends: it is cut short");
-    const std::string_view rest = text_.substr(token_, 30);
-    fail("expected ", wanted, ", found ", excerpt(rest.substr(0, rest.find_first_of("\r\n"))));
-  }
-
-  bool done() {
-    skip_blanks();
-    return next_ == text_.size();
-  }
-
-  bool accept(char punctuation) {
-    if (done() || text_[next_] != punctuation) return false;
-    ++next_;
-    return true;
-  }
-
-  /// A name or a number without its sign; empty if something else is next.
-  std::string_view word() {
-    skip_blanks();
-    for (; next_ < text_.size(); ++next_) {
-      const char c = text_[next_];
-      const bool exponent_sign = (c == '-' || c == '+') && next_ > token_ && (text_[next_ - 1] | 0x20) == 'e';
-      if (!is_ascii_letter(c) && !is_ascii_digit(c) && c != '_' && c != '.' && !exponent_sign) break;
-    }
-    return text_.substr(token_, next_ - token_);
-  }
-
-  /// Appends the bytes of one or more adjacent string literals.
-  void read_string(std::string& out) {
-    if (!at_quote()) fail_expecting("a quoted string");
-    do {
-      const char quote = text_[next_++];
-      for (char c = string_character(); c != quote; c = string_character()) {
-        if (c == '\\') {
-          read_escape(out);
-        } else {
-          out += c;
-        }
-      }
-    } while (at_quote());
-  }
-
-  /// Passes over a message in braces, whatever its fields.
-  void skip_message() {
-    if (!accept('{')) fail_expecting("'{'");
-    std::string ignored;
-    for (std::size_t depth = 1; depth > 0;) {
-      if (done()) fail_expecting("'}'");
-      if (at_quote()) {
-        read_string(ignored);
-        continue;
-      }
-      const char c = text_[next_++];
-      if (c == '{') ++depth;
-      if (c == '}') --depth;
-    }
-  }
-
- private:
-  void skip_blanks() {
-    while (next_ < text_.size() && (is_ascii_space(text_[next_]) || text_[next_] == '#')) {
-      next_ = text_[next_] == '#' ? (std::min)(text_.find_first_of("\r\n", next_), text_.size()) : next_ + 1;
-    }
-    token_ = next_;
-  }
-
-  bool at_quote() { return !done() && (text_[next_] == '"' || text_[next_] == '\''); }
-
-  char string_character() {
-    if (next_ == text_.size() || text_[next_] == '\n') fail("the string has no closing quote");
-    return text_[next_++];
-  }
-
-  std::uint32_t escape_digits(int base, std::size_t fewest, std::size_t most) {
-    const std::string_view digits = text_.substr(next_, most);
-    std::uint32_t value = 0;
-    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), value, base).ptr;
-    const auto count = static_cast<std::size_t>(end - digits.data());
-    if (count < fewest) fail("an escape in the string lacks digits");
-    next_ += count;
-    return value;
-  }
-
-  char32_t unicode_escape(std::size_t digits) {
-    std::uint32_t value = escape_digits(16, digits, digits);
-    if (value >> 10 == 0x36 && text_.substr(next_).starts_with("\\u")) {
-      next_ += 2;
-      const std::uint32_t low = escape_digits(16, 4, 4);
-      if (low >> 10 == 0x37) value = 0x10000 + ((value & 0x3FF) << 10 | (low & 0x3FF));
-    }
-    if (value > 0x10FFFF || value >> 11 == 0x1B) fail("an escape in the string is not a Unicode character");
-    return value;
-  }
-
-  void read_escape(std::string& out) {
-    const char c = string_character();
-    if (c >= '0' && c <= '7') {
-      --next_;
-      const std::uint32_t value = escape_digits(8, 1, 3);
-      if (value > 0xFF) fail("an octal escape in the string is above \\377");
-      out += static_cast<char>(value);
-    } else if (c == 'x' || c == 'X') {
-      out += static_cast<char>(escape_digits(16, 1, 2));
-    } else if (c == 'u' || c == 'U') {
-      append_utf8(out, unicode_escape(c == 'u' ? 4 : 8));
-    } else if (const auto found = std::string_view("abfnrtv\\'\"?").find(c);
-               found != std::string_view::npos) {
-      out += "\a\b\f\n\r\t\v\\'\"?"[found];
-    } else {
-      fail("the string has the unknown escape ", excerpt(text_.substr(next_ - 2, 2)));
-    }
-  }
-
-  std::string_view text_;
-  std::size_t next_ = 0;
-  std::size_t token_ = 0;
-};
-
-}  // namespace weft::detail::proto
-
 // Tells graph files apart by their content, since their names are not to be trusted.
 namespace weft::detail {
 
@@ -21431,268 +26352,6 @@ inline GraphMessage binary_message_kind(std::string_view bytes) {
 }
 
 }  // namespace weft::detail
-
-// ---- weft/io/protobuf/text_parser.hpp
-
-#include <bit>
-#include <charconv>
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
-
-namespace weft::detail::proto {
-
-/// Translates the text format into the binary encoding.
-class TextParser {
- public:
-  TextParser(std::string_view text, const Limits& limits) : lexer_(text), max_nesting_(limits.max_nesting) {}
-
-  std::string to_binary(const Schema& schema) && {
-    Seen seen;
-    while (!lexer_.done()) read_field(schema, seen, 1);
-    return std::move(out_);
-  }
-
- private:
-  /// The fields that a message has had so far, to refuse a repeat.
-  struct Seen {
-    std::uint64_t fields = 0;  ///< a bit per row of the table
-    const Field* alternative = nullptr;
-  };
-
-  const Field& field_named(const Schema& schema, std::string_view name) const {
-    if (name.empty()) lexer_.fail_expecting(text("a field of ", schema.name));
-    for (const Field& field : schema.fields) {
-      if (field.name == name) return field;
-    }
-    lexer_.fail(schema.name, " has no field ", excerpt(name));
-  }
-
-  void mark(const Schema& schema, const Field& field, Seen& seen) const {
-    const std::uint64_t bit = std::uint64_t{1} << (&field - schema.fields.data());
-    if ((seen.fields & bit) != 0) lexer_.fail(schema.name, " has '", field.name, "' twice");
-    seen.fields |= bit;
-    if (field.label != Label::one_of) return;
-    if (seen.alternative != nullptr) {
-      lexer_.fail(schema.name, " cannot have both '", seen.alternative->name, "' and '", field.name, "'");
-    }
-    seen.alternative = &field;
-  }
-
-  void read_field(const Schema& schema, Seen& seen, int depth) {
-    const std::string_view name = lexer_.word();
-    // TensorFlow 2 describes its Python objects here. Running needs none of that, so it has no table.
-    if (schema.name == "MetaGraphDef" && name == "object_graph_def") {
-      lexer_.accept(':');
-      return lexer_.skip_message();
-    }
-    const Field& field = field_named(schema, name);
-    const bool is_list = field.label == Label::repeated || field.label == Label::map;
-    if (!is_list) mark(schema, field, seen);
-    if (!lexer_.accept(':') && field.kind != Kind::message) lexer_.fail_expecting("':'");
-    if (!is_list || !lexer_.accept('[')) {
-      read_value(field, depth);
-    } else if (!lexer_.accept(']')) {
-      do {
-        read_value(field, depth);
-      } while (lexer_.accept(','));
-      if (!lexer_.accept(']')) lexer_.fail_expecting("',' or ']'");
-    }
-    if (!lexer_.accept(',')) lexer_.accept(';');
-  }
-
-  void read_value(const Field& field, int depth) {
-    const Wire wire = field.wire;
-    append_varint(out_, Tag{field.number, wire}.encoded());
-    if (wire == Wire::delimited) {
-      const std::size_t start = out_.size();
-      if (field.kind == Kind::message) {
-        read_message(field.schema(), field.label == Label::map ? depth : depth + 1);
-      } else {
-        lexer_.read_string(out_);
-      }
-      std::string length;
-      append_varint(length, out_.size() - start);
-      out_.insert(start, length);
-    } else if (const std::uint64_t bits = read_number(field); wire == Wire::varint) {
-      append_varint(out_, bits);
-    } else {
-      out_.append(reinterpret_cast<const char*>(&bits), wire == Wire::fixed32 ? 4 : 8);
-    }
-  }
-
-  void read_message(const Schema& schema, int depth) {
-    const char close = lexer_.accept('{') ? '}' : lexer_.accept('<') ? '>' : '\0';
-    if (close == '\0') lexer_.fail_expecting("'{'");
-    if (depth > max_nesting_)
-      lexer_.fail("messages nest more than ", max_nesting_, " deep (Limits::max_nesting)");
-    Seen seen;
-    while (!lexer_.accept(close)) {
-      if (lexer_.done()) lexer_.fail_expecting(text("the '", close, "' of ", schema.name));
-      read_field(schema, seen, depth);
-    }
-  }
-
-  /// The bits that stand for the value in the binary encoding.
-  std::uint64_t read_number(const Field& field) {
-    const bool negative = lexer_.accept('-');
-    const std::string_view word = lexer_.word();
-    if (field.kind == Kind::float32 || field.kind == Kind::float64) {
-      const double value = negative ? -real(word) : real(word);
-      if (field.kind == Kind::float64) return std::bit_cast<std::uint64_t>(value);
-      return std::bit_cast<std::uint32_t>(static_cast<float>(value));
-    }
-    if (field.kind == Kind::boolean) {
-      if (negative || !is_one_of(word, "true True t 1 false False f 0"))
-        lexer_.fail_expecting("true or false");
-      return is_one_of(word, "true True t 1") ? 1 : 0;
-    }
-    if (field.kind == Kind::enumeration && !negative && !word.empty() && !is_ascii_digit(word[0])) {
-      const auto [name, number] = find_enumerator(field.enumerators, &Enumerator::name, word);
-      if (name.empty()) lexer_.fail(excerpt(word), " is not a value of '", field.name, "'");
-      return static_cast<std::uint64_t>(number);
-    }
-    return integer(field, negative, word);
-  }
-
-  std::uint64_t integer(const Field& field, bool negative, std::string_view word) const {
-    const int base = word.starts_with("0x") || word.starts_with("0X") ? 16 : word.starts_with('0') ? 8 : 10;
-    const std::string_view digits = word.substr(base == 16 ? 2 : 0);
-    std::uint64_t magnitude = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), magnitude, base);
-    if (error == std::errc::invalid_argument || end != digits.data() + digits.size())
-      lexer_.fail_expecting("an integer");
-    const Kind kind = field.kind;
-    const bool is_signed = kind == Kind::int32 || kind == Kind::int64 || kind == Kind::enumeration;
-    const bool is_wide = kind == Kind::int64 || kind == Kind::uint64 || kind == Kind::fixed64;
-    const std::uint64_t largest = ~std::uint64_t{0} >> ((is_wide ? 0 : 32) + (is_signed ? 1 : 0));
-    if (error != std::errc{} || magnitude > (!negative ? largest : is_signed ? largest + 1 : 0)) {
-      lexer_.fail("the number is out of range for '", field.name, "'");
-    }
-    return negative ? 0 - magnitude : magnitude;
-  }
-
-  double real(std::string_view word) const {
-    double value = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-    const std::string_view suffix = word.substr(static_cast<std::size_t>(end - word.data()));
-    if (error == std::errc::invalid_argument || (!suffix.empty() && suffix != "f" && suffix != "F")) {
-      lexer_.fail_expecting("a number");
-    }
-    if (error != std::errc::result_out_of_range) return value;
-    const bool is_tiny = word.find('-') != std::string_view::npos ||
-                         (word.starts_with("0.") && word.find_first_of("eE") == std::string_view::npos);
-    return is_tiny ? 0 : double{infinity};
-  }
-
-  Lexer lexer_;
-  int max_nesting_;
-  std::string out_;
-};
-
-}  // namespace weft::detail::proto
-
-// ---- weft/io/protobuf/text_printer.hpp
-
-#include <bit>
-#include <charconv>
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
-
-namespace weft::detail::proto {
-
-/// Translates the binary encoding into the text format, a value per line, as TensorBoard's upload needs.
-class TextPrinter {
- public:
-  std::string to_text(std::string_view bytes, const Schema& schema) && {
-    print_fields(Reader(bytes), schema, 0);
-    return std::move(out_);
-  }
-
- private:
-  /// The decoder never looked into kept fields, so nothing has limited their nesting yet.
-  static constexpr int max_nesting = 1000;
-
-  void indent(int depth) { out_.append(2 * static_cast<std::size_t>(depth), ' '); }
-
-  void print_fields(Reader in, const Schema& schema, int depth) {
-    if (depth > max_nesting) in.fail("messages nest more than ", max_nesting, " deep, too deep to print");
-    while (!in.done()) {
-      const char* start = in.position();
-      const Tag tag = in.tag();
-      const Field* field = schema.find(tag.number);
-      if (field == nullptr) {
-        in.skip(tag);
-        indent(depth);
-        out_ += "# unknown field " + std::to_string(tag.number) + ", encoded: ";
-        append_string_literal(out_, {start, static_cast<std::size_t>(in.position() - start)});
-        out_ += '\n';
-      } else if (tag.wire == field->wire) {
-        print_value(in, *field, depth);
-      } else if (field->label == Label::repeated && tag.wire == Wire::delimited) {
-        for (Reader packed = in.delimited(); !packed.done();) print_value(packed, *field, depth);
-      } else {
-        in.fail_wire_type(schema, *field);
-      }
-    }
-  }
-
-  void print_value(Reader& in, const Field& field, int depth) {
-    indent(depth);
-    out_ += field.name;
-    if (field.kind == Kind::message) {
-      out_ += " {\n";
-      print_fields(in.delimited(), field.schema(), depth + 1);
-      indent(depth);
-      out_ += '}';
-    } else if (field.kind == Kind::bytes) {
-      append_string_literal(out_ += ": ", in.delimited().rest());
-    } else {
-      out_ += ": ";
-      print_number(field, in.number(field.wire));
-    }
-    out_ += '\n';
-  }
-
-  void print_number(const Field& field, std::uint64_t bits) {
-    switch (field.kind) {
-      case Kind::boolean: out_ += bits != 0 ? "true" : "false"; return;
-      case Kind::enumeration: return print_enumerator(field, static_cast<std::int32_t>(bits));
-      case Kind::int32: out_ += std::to_string(static_cast<std::int32_t>(bits)); return;
-      case Kind::int64: out_ += std::to_string(static_cast<std::int64_t>(bits)); return;
-      case Kind::float32: return print_real(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
-      case Kind::float64: return print_real(std::bit_cast<double>(bits));
-      default: out_ += std::to_string(bits);
-    }
-  }
-
-  void print_enumerator(const Field& field, std::int32_t value) {
-    const std::string_view name = find_enumerator(field.enumerators, &Enumerator::number, value).name;
-    out_ += name.empty() ? std::to_string(value) : name;
-  }
-
-  /// The fewest digits that give the value back to a parser that reads a double first, as protobuf's do.
-  template <class Real>
-  void print_real(Real value) {
-    char buffer[40];
-    char* end = std::to_chars(buffer, buffer + sizeof buffer, value).ptr;
-    double parsed = 0;
-    std::from_chars(buffer, end, parsed);
-    if (static_cast<Real>(parsed) != value)
-      end = std::to_chars(buffer, buffer + sizeof buffer, double{value}).ptr;
-    const std::string_view digits(buffer, static_cast<std::size_t>(end - buffer));
-    out_ += digits == "-nan" ? "nan" : digits == "-0" ? "-0.0" : digits;
-  }
-
-  std::string out_;
-};
-
-}  // namespace weft::detail::proto
 
 namespace weft {
 
@@ -29438,6 +34097,9 @@ class SweepRunner {
     cut_into_chunks();
   }
 
+  Index block_rows() const { return block_rows_; }
+  Index block_bytes() const { return block_bytes_; }
+
   /// Some of the rows, on this thread, of a sweep that does not reduce across rows.
   void run_part(std::byte* const* bases, Index begin, Index end) const {
     const Scratch scratch;
@@ -35056,6 +39718,8 @@ struct Arguments {
   /// Once everything is bound. Throws if the arrays do not fit the formula.
   WEFT_SHARED void infer_shapes(Arena& arena);
 
+  WEFT_SHARED void find_twins(Arena& arena);
+
   static void expect_same(std::string_view name, const Strided& a, const Strided& b) {
     if (!same_array(a, b)) fail<ValueError>("the name \"", name, "\" is given to two different arrays");
   }
@@ -35083,6 +39747,21 @@ WEFT_SHARED void Arguments::infer_shapes(Arena& arena) {
         return broadcast_shapes(step.op->name, shapes[operands[0]], shapes[operands[1]]);
       return step.op->shape(attributes(step.attributes), gather_shapes(step.operands, arena));
     });
+  }
+}
+
+WEFT_SHARED void Arguments::find_twins(Arena& arena) {
+  constexpr int most_searched = 128;  // which keeps the time linear
+  Items<int> distinct = arena.reserve<int>(most_searched);
+  twins = arena.reserve<int>(inputs.size());
+  for (const Strided& input : inputs) {
+    const int* twin = distinct.begin();
+    while (twin != distinct.end() &&
+           !(inputs[*twin].dtype == input.dtype && same_array(inputs[*twin], input)))
+      ++twin;
+    const bool is_new = twin == distinct.end();
+    twins.push(is_new ? twins.size() : *twin);
+    if (is_new && distinct.size() < most_searched) distinct.push(twins.back());
   }
 }
 
@@ -38720,6 +43399,7 @@ struct LoopLayout {
   }
 
   constexpr int carried() const { return states + sums; }
+  constexpr bool is_item(int input) const { return input >= carried() && input < carried() + items; }
 };
 
 /// Gives the number of turns that it took. Operands: a vector as long as the loop, the limit, and one for
@@ -41159,7 +45839,8 @@ WEFT_SHARED const ComponentTask* prepare_loop(const NestedStep& step, Arena& are
 // ---- weft/cpu/nested/loop_task_impl.hpp
 
 #include <algorithm>
-#include <bit>
+
+// ---- weft/cpu/nested/body_arguments.hpp
 
 // ---- weft/cpu/schedule/program.hpp
 
@@ -41177,6 +45858,8 @@ WEFT_SHARED const ComponentTask* prepare_loop(const NestedStep& step, Arena& are
 #include <numeric>
 
 // ---- weft/cpu/schedule/tasks.hpp
+
+#include <bit>
 
 // Once shapes and strides are known, a plan's steps become *tasks*: loop nests and calls of array ops. A
 // *storage* is a piece of memory, a caller's array or a temporary, and a *use* is one task's reading or
@@ -41212,7 +45895,7 @@ struct Use {
 /// A loop nest, with a use for each stream; or an array op, with a use for each operand and then for its
 /// result.
 struct Task {
-  Nest nest;
+  Nest nest;  // of a component stage, only the extents
   Items<Use> uses;
   const OpInfo* op = nullptr;
   const Kernel* array_op = nullptr;
@@ -41226,6 +45909,11 @@ struct Task {
   int after = -1;              // a task that may throw, which must run before this one stores a result
   int group = -1;
 };
+
+/// For an array that has no memory yet. Tasks look at addresses only to see what overlaps.
+inline std::byte* made_up_address(int array) {
+  return std::bit_cast<std::byte*>(static_cast<std::uintptr_t>(array + 1) << 44U);
+}
 
 struct Tasks {
   Items<Storage> storages;
@@ -41572,6 +46260,7 @@ class Program {
   Index temporary_bytes() const { return temporary_bytes_; }
   Items<Group> groups() const { return groups_; }
   const Storage& storage(const Use& use) const { return storages_[use.storage]; }
+  const SweepRunner& sweep(int group) const { return sweeps_[group]; }
   bool has_epilogue(int group) const { return epilogue_rows_[group] > 0; }
 
   WEFT_SHARED Origin origin_of(const Use& use) const {
@@ -42160,7 +46849,8 @@ class TaskMaker : TaskSpace {
     Task& task = add_task(reads.size() + stage.results.count);
     task.array_op = &no_op;
     task.arrays = arena_.reserve<Strided>(reads.size() + stage.results.count);
-    task.work = element_count(overlay_->domains[index]);
+    task.nest.extent = overlay_->domains[index];
+    task.work = element_count(task.nest.extent);
     Items<int> read_arrays = arena_.reserve<int>(reads.size());
     for (const ItemAccess& read : reads) add_array(task, read_arrays.push(read.stored), false);
     for (const ItemAccess& result : overlay_->plan.accesses[stage.results]) {
@@ -42329,62 +47019,74 @@ class TaskMaker : TaskSpace {
 
 namespace weft::detail::inline WEFT_ISA {
 
+/// The body of a RunLoop, with the shapes and strides of one turn.
+struct BodyArguments {
+  LoopLayout layout;
+  PlanCode code;
+  Arguments arguments;
+  Items<Strided> outputs;
+
+  WEFT_SHARED BodyArguments(const NestedStep& step, Arena& arena)
+      : layout(decode<LoopLayout>(step.attributes)),
+        code(step.kernel.nested->body(step.kernel.nested->context)),
+        arguments(code.plan, arena),
+        outputs(arena.take<Strided>(code.plan.results.size())) {
+    const int inputs = code.plan.input_slots;
+    arguments.attribute_slots = step.arguments.attribute_slots;
+    for (int slot = 0; slot < inputs; ++slot) arguments.inputs.push(body_input(step.arrays, slot));
+    // A Session's plans know their shapes, and share one list of them.
+    code.plan.shape_classes == 0 ? void(arguments.shapes = step.arguments.shapes)
+                                 : arguments.infer_shapes(arena);
+    for (int i = 0; i < outputs.size(); ++i) {
+      const int stored = code.plan.results[i].stored;
+      if (i < layout.states) Loop::expect_steady(arguments.inputs[i].shape, arguments.shape_of(stored));
+      const bool is_sum = i >= layout.states && i < layout.carried();
+      outputs[i] = row_major(made_up_address(is_sum ? i : inputs + i), code.plan.stored[stored].dtype,
+                             arguments.shape_of(stored));
+    }
+  }
+
+  WEFT_SHARED Program schedule(Arena& arena) const {
+    const TaskMaker maker(arguments, code, outputs.data(), arena, {outputs.size(), false});
+    return Program(maker.tasks(), true, true, arena);
+  }
+
+ private:
+  WEFT_SHARED Strided body_input(Items<const Strided> arrays, int slot) const {
+    Strided input = arrays[first_body_operand + slot];
+    input.data = made_up_address(slot);
+    if (slot < layout.carried()) input.strides = row_major_strides(input.shape);
+    if (layout.is_item(slot))
+      input = {input.data, input.dtype, without_first(input.shape), without_first(input.strides)};
+    return input;
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ISA {
+
 /// A RunLoop. Each state has two buffers, which its body reads and writes in turns, and a sum is added to
 /// where it lies.
 class LoopTask : public ComponentTask {
  public:
   WEFT_SHARED void prepare(const NestedStep& step, Arena& arena) {
-    const NestedCode& nested = *step.kernel.nested;
-    const PlanCode code = nested.body(nested.context);
+    const BodyArguments body(step, arena);
     run = [](const ComponentTask& task, Items<const Strided> arrays) {
       static_cast<const LoopTask&>(task).run_all(arrays);
     };
-    layout_ = decode<LoopLayout>(step.attributes);
-    inputs_ = code.plan.input_slots;
-    run_fixed_ = nested.run_fixed;
-    results_ = arena.take<int>(code.plan.results.size());
+    layout_ = body.layout;
+    inputs_ = body.arguments.inputs.size();
+    run_fixed_ = step.kernel.nested->run_fixed;
+    results_ = arena.take<int>(body.outputs.size());
     std::ranges::fill(results_, -1);
     for (int at = count_result() + 1; const int position : step.positions) results_[position] = at++;
-
-    Arguments arguments(code.plan, arena);
-    arguments.attribute_slots = step.arguments.attribute_slots;
-    for (int slot = 0; slot < inputs_; ++slot) arguments.inputs.push(body_input(step.arrays, slot));
-    // A Session's plans know their shapes, and share one list of them.
-    code.plan.shape_classes == 0 ? void(arguments.shapes = step.arguments.shapes)
-                                 : arguments.infer_shapes(arena);
-    const Items<Strided> outputs = arena.take<Strided>(results_.size());
-    for (int i = 0; i < outputs.size(); ++i) {
-      const int stored = code.plan.results[i].stored;
-      if (i < layout_.states) Loop::expect_steady(arguments.inputs[i].shape, arguments.shape_of(stored));
-      const bool is_sum = i >= layout_.states && i < layout_.carried();
-      outputs[i] = row_major(made_up_address(is_sum ? i : inputs_ + i), code.plan.stored[stored].dtype,
-                             arguments.shape_of(stored));
-    }
-    if (run_fixed_ != nullptr) return;
-    const TaskMaker maker(arguments, code, outputs.data(), arena, {outputs.size(), false});
-    program_ = Program(maker.tasks(), true, true, arena);
+    if (run_fixed_ == nullptr) program_ = body.schedule(arena);
   }
 
  private:
   int count_result() const { return first_body_operand + inputs_; }
-  bool is_item(int slot) const {
-    return slot >= layout_.carried() && slot < layout_.carried() + layout_.items;
-  }
   static Index bytes_of(const Strided& array) { return element_count(array.shape) * array.element_size(); }
-
-  /// Tasks look at addresses only to see what overlaps.
-  static std::byte* made_up_address(int array) {
-    return std::bit_cast<std::byte*>(static_cast<std::uintptr_t>(array + 1) << 44U);
-  }
-
-  WEFT_SHARED Strided body_input(Items<const Strided> arrays, int slot) const {
-    Strided input = arrays[first_body_operand + slot];
-    input.data = made_up_address(slot);
-    if (slot < layout_.carried()) input.strides = row_major_strides(input.shape);
-    if (is_item(slot))
-      input = {input.data, input.dtype, without_first(input.shape), without_first(input.strides)};
-    return input;
-  }
 
   WEFT_SHARED void run_all(Items<const Strided> arrays) const {
     const Scratch scratch;
@@ -42401,7 +47103,7 @@ class LoopTask : public ComponentTask {
       steps[index] = layout_.reversed ? -step : step;
     };
     for (int slot = 0; slot < inputs_; ++slot)
-      start(slot, readied_input(arrays, slot, *scratch), is_item(slot));
+      start(slot, readied_input(arrays, slot, *scratch), layout_.is_item(slot));
     for (int i = 0; i < results_.size(); ++i) {
       const bool is_state = i < layout_.states;
       const Strided& like = arrays[is_state ? first_body_operand + i : results_[i]];
@@ -44160,7 +48862,7 @@ class FixedLoop {
  private:
   static constexpr bool moves(int array) {
     if (array >= inputs) return array - inputs >= Layout.carried();
-    return array >= Layout.carried() && array < Layout.carried() + Layout.items;
+    return Layout.is_item(array);
   }
 };
 
@@ -44170,11 +48872,13 @@ struct StaticLoop {
 
   static constexpr NestedCode nested = []<int... Output>(std::integer_sequence<int, Output...>) {
     if constexpr (piece.layout.has_item_kernel && !HasItemKernel<Body>) warn_of_size<Body>();
+    [[maybe_unused]] const auto shapes_only = [](const void*) {
+      return PlanCode{plan_of<Body>, nullptr, nullptr};
+    };
     if constexpr (HasItemKernel<Body>) {
-      return NestedCode{ItemKernel<Body>::prepare};
+      return NestedCode{ItemKernel<Body>::prepare, nullptr, shapes_only};
     } else if constexpr (sizeof...(Output) > 0 &&
                          is_small_and_static(plan_of<Body>, static_shapes_of<Body>)) {
-      const auto shapes_only = [](const void*) { return PlanCode{plan_of<Body>, nullptr, nullptr}; };
       return NestedCode{prepare_loop, nullptr, shapes_only, nullptr,
                         FixedLoop<Body, piece.layout, Output...>::run};
     } else {
@@ -44289,8 +48993,6 @@ class ProgramCache {
   WEFT_SHARED WEFT_NOINLINE void prepare(Arguments& arguments, const PlanCode& code,
                                          Items<const Strided> outputs, std::byte* const* bases);
 
-  WEFT_SHARED Items<int> find_twins(Items<const Strided> inputs);
-
   /// Points the arguments at copies, which last as long as the Program.
   WEFT_SHARED void keep_attributes(Arguments& arguments);
 
@@ -44373,27 +49075,11 @@ WEFT_SHARED void ProgramCache::prepare(Arguments& arguments, const PlanCode& cod
   }
   leads_ = arena_.reserve<Index>(arguments.inputs.size() * outputs.size());
   for_each_lead(bases, [&](Index lead) { leads_.push(lead); });
-  if (code.uses_twins) arguments.twins = find_twins(arguments.inputs);
+  if (code.uses_twins) arguments.find_twins(arena_);
   const TaskMaker maker(arguments, code, outputs.begin(), arena_);
   twins_ = maker.has_overlay() ? arguments.twins : Items<int>{};
   program_ = &arena_.reserve<Program>(1).push(Program(maker.tasks(), true, true, arena_));
   is_ready_ = true;
-}
-
-WEFT_SHARED Items<int> ProgramCache::find_twins(Items<const Strided> inputs) {
-  constexpr int most_searched = 128;  // which keeps the time linear
-  Items<int> distinct = arena_.reserve<int>(most_searched);
-  Items<int> twins = arena_.reserve<int>(inputs.size());
-  for (const Strided& input : inputs) {
-    const int* twin = distinct.begin();
-    while (twin != distinct.end() &&
-           !(inputs[*twin].dtype == input.dtype && same_array(inputs[*twin], input)))
-      ++twin;
-    const bool is_new = twin == distinct.end();
-    twins.push(is_new ? twins.size() : *twin);
-    if (is_new && distinct.size() < most_searched) distinct.push(twins.back());
-  }
-  return twins;
 }
 
 WEFT_SHARED void ProgramCache::keep_attributes(Arguments& arguments) {
@@ -44458,6 +49144,7 @@ class Bindings {
   }
   void run(const Strided* outputs) { last_.run(arguments_, code_, outputs, arena_); }
 
+  Arguments& arguments() { return arguments_; }
   Strided& input(int slot) { return arguments_.inputs[slot]; }
 
   void add_input(const auto& array) {
@@ -45521,6 +50208,1004 @@ GradientCheck check_gradient(const Expression<Node>& formula, const GradientChec
 }  // namespace WEFT_ISA
 }  // namespace weft
 
+// ---- weft/eval/explain.hpp
+
+#include <utility>
+
+// ---- weft/cpu/schedule/explain.hpp
+
+#include <span>
+#include <vector>
+
+// ---- weft/explain/sources.hpp
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace weft::detail {
+
+/// What an Explanation needs and a plan has forgotten. An expression or a Graph tells it.
+struct PlanSources {
+  std::vector<ExplainedOp> inputs;   ///< By slot. One with no name gets one, or is a number.
+  std::vector<std::string> results;  ///< Their names.
+  /// Sets the attributes and the flops of an op that has its shape.
+  std::function<void(const OpInfo&, const Index* attributes, Shapes in, ExplainedOp&)> describe;
+  /// Tells where a node of the plan's trace comes from: sets `node` and `is_backward`.
+  std::function<void(int traced, ExplainedOp&)> locate;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA {
+
+class Program;
+
+/// The passes of a Program, each of which starts at one of the groups in `starts`. With no Program, the plan
+/// is one pass of straight-line code.
+WEFT_SHARED Explanation explain_program(const Arguments& arguments, const PlanCode& code,
+                                        const Program* program, std::span<const int> starts,
+                                        const PlanSources& sources);
+
+/// Schedules a plan for new row-major results, as `eval` does. With `times`, it also runs it.
+WEFT_SHARED Explanation explain_plan(Arguments& arguments, const PlanCode& code, const PlanSources& sources,
+                                     bool times);
+
+/// The groups at which `Program::run` starts a pass.
+WEFT_SHARED std::vector<int> pass_starts(const Program& program);
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+#ifndef WEFT_COMPILED
+
+// ---- weft/cpu/schedule/explain_impl.hpp
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+// ---- weft/cpu/schedule/traffic.hpp
+
+#include <map>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// The bytes that one use of a task spans. A broadcast element counts once.
+WEFT_SHARED inline Index bytes_in_reach(const Task& task, int use) {
+  if (task.array_op == nullptr) {
+    const Stream& stream = task.nest.streams[use];
+    Index bytes = stream.element_size;
+    for (int axis = 0; axis < task.nest.rank(); ++axis)
+      bytes *= stream.stride[axis] != 0 ? task.nest.extent[axis] : 1;
+    return bytes;
+  }
+  const Strided& array = task.arrays[use];
+  Index count = 1;
+  for (int axis = 0; axis < array.shape.size(); ++axis)
+    count *= array.strides[axis] != 0 ? array.shape[axis] : 1;
+  return count * array.element_size();
+}
+
+/// The same, but an op that looks elements up, or changes some in place, touches only those.
+WEFT_SHARED inline Index bytes_touched(const Program& program, const Task& task, int use) {
+  const Index all = bytes_in_reach(task, use);
+  if (task.op == nullptr || task.uses.size() < 3) return all;
+  const int result = task.uses.size() - 1;
+  if (task.adds || task.op->meaning == Meaning::overwrites) {
+    const Origin before = program.origin_of(task.uses[result - 1]),
+                 after = program.origin_of(task.uses[result]);
+    const bool is_in_place =
+        (before.base == after.base && before.offset == after.offset) ||
+        (task.uses[result - 1].storage >= 0 &&
+         program.storage(task.uses[result - 1]).overwritten_as == task.uses[result].storage);
+    if (use < result - 1 || !is_in_place || task.op->flow == Flow::mixes) return all;
+    return lesser(all, element_count(task.arrays[0].shape) * task.arrays[result].element_size());
+  }
+  const bool looks_up = task.op->role(1) == Role::index && task.op->shape_like < 0;
+  return use == 0 && looks_up ? lesser(all, bytes_in_reach(task, result)) : all;
+}
+
+/// Sets the bytes of a pass that consists of some groups. `counted_as(storage)` gives the first storage that
+/// is the same array, or null for a plain number.
+void count_traffic(const Program& program, Range groups, Pass& pass, const auto& counted_as) {
+  struct Traffic {
+    Index read = 0;
+    Index written = 0;
+  };
+  std::map<const Storage*, Traffic> traffic;
+  for (const Group& group : program.groups()[groups]) {
+    for (const Task* task : group.members) {
+      for (int at = 0; at < task->uses.size(); ++at) {
+        const Use& use = task->uses[at];
+        if (use.storage < 0) continue;
+        Traffic& so_far = traffic[counted_as(program.storage(use))];
+        (use.writes ? so_far.written : so_far.read) += bytes_touched(program, *task, at);
+      }
+    }
+  }
+  for (const auto& [storage, bytes] : traffic) {
+    if (storage == nullptr || storage->origin.base == Origin::in_block) continue;
+    const Index written = lesser(bytes.written, storage->bytes);
+    if (written == 0) pass.bytes_read += lesser(bytes.read, storage->bytes);
+    pass.bytes_written += written;
+    if (storage->is_temporary()) pass.temporary_bytes += written;
+  }
+  for (int index = groups.first; index < groups.end(); ++index)
+    pass.block_bytes += program.sweep(index).block_bytes();
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/explain/plan_reader.hpp
+
+#include <map>
+#include <set>
+#include <vector>
+
+// ---- weft/explain/op_log.hpp
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+// ---- weft/explain/formula.hpp
+
+#include <string>
+#include <vector>
+
+namespace weft::detail {
+
+/// Writes some ops as one line of math: `t1 = x * w + 1; result = t1 / sum(t1, axis=1)`. An op that has a
+/// name gets a statement of its own.
+class FormulaWriter {
+ public:
+  /// `own` are the ops to write, in order. Each other one that they read has a name.
+  WEFT_SHARED static std::string write(const std::vector<ExplainedOp>& ops, const std::vector<int>& own) {
+    FormulaWriter writer(ops);
+    std::string line;
+    for (const int index : own) {
+      const ExplainedOp& op = ops.begin()[index];
+      if (op.op == "Const" || op.op == "Input") continue;
+      Term term = writer.term_for(op);
+      if (op.name.empty()) {
+        writer.unnamed_[index] = std::move(term);
+      } else {
+        line += text(line.empty() ? "" : "; ", op.name, " = ", term.text);
+      }
+    }
+    return line;
+  }
+
+ private:
+  static constexpr int tightest = unary_precedence + 1;
+
+  struct Term {
+    std::string text;
+    int precedence = tightest;
+  };
+
+  explicit FormulaWriter(const std::vector<ExplainedOp>& ops) : ops_(ops) {}
+
+  /// In brackets, unless it binds at least as tightly as `least`.
+  WEFT_SHARED std::string operand(int index, int least = 0) const {
+    const std::string& name = ops_.begin()[index].name;
+    const Term term =
+        name.empty() ? unnamed_.at(index) : Term{name, name.starts_with('-') ? unary_precedence : tightest};
+    return term.precedence < least ? '(' + term.text + ')' : term.text;
+  }
+
+  WEFT_SHARED Term term_for(const ExplainedOp& op) const {
+    if (const Operator* sign = operator_of(op.op, op.operands.size())) {
+      const int level = sign->precedence;
+      if (level == unary_precedence) return {text(sign->sign, operand(op.operands[0], tightest)), level};
+      return {text(operand(op.operands[0], level), ' ', sign->sign, ' ', operand(op.operands[1], level + 1)),
+              level};
+    }
+    if (op.op == "Identity") return {operand(op.operands[0]), 0};
+    if (op.op == "Slice" && op.mapped_axes == 0)
+      return {operand(op.operands[0], tightest) + slice_text(op.attributes)};
+    std::vector<std::string> arguments;
+    for (const int index : op.operands) arguments.push_back(operand(index));
+    for (std::string& attribute : telling_attributes(op.op, op.attributes))
+      arguments.push_back(std::move(attribute));
+    std::string name = op.op == "Cast" ? std::string(name_of(op.dtype)) : function_name(op.op);
+    for (int axis = 0; axis < op.mapped_axes; ++axis) name = "vmap(" + name + ')';
+    return {text(name, '(', joined_text(arguments, ", ", std::identity{}), ')')};
+  }
+
+  const std::vector<ExplainedOp>& ops_;
+  std::map<int, Term> unnamed_;
+};
+
+}  // namespace weft::detail
+
+namespace weft::detail {
+
+/// The ops of an Explanation while it is made, and the names of those that need one.
+class OpLog {
+ public:
+  std::vector<ExplainedOp> ops;
+
+  WEFT_SHARED explicit OpLog(const PlanSources& sources)
+      : taken_(sources.results.begin(), sources.results.end()) {
+    for (const ExplainedOp& input : sources.inputs)
+      (input.is_weight ? weight_names_ : taken_).insert(input.name);
+  }
+
+  int size() const { return static_cast<int>(ops.size()); }
+  ExplainedOp& operator[](int index) { return ops.begin()[index]; }
+
+  WEFT_SHARED int add(ExplainedOp op) {
+    ops.push_back(std::move(op));
+    return size() - 1;
+  }
+
+  WEFT_SHARED int add_number(DType dtype, Literal number) {
+    const std::string digits = visit_dtype(dtype, [&]<class T>(T) { return spell(number.as<T>()); });
+    return add({.op = "Const", .dtype = dtype, .name = brief_value(digits)});
+  }
+
+  /// `t1`, then `t2`, but none that an input or a result has.
+  WEFT_SHARED std::string new_name(const std::string& stem) {
+    std::string name;
+    do name = text(stem, ++counts_[stem]);
+    while (taken_.contains(name) || weight_names_.contains(name));
+    return name;
+  }
+
+  /// Gives a pass the ops from `first` on, and with them its formula, its nodes and its flops.
+  WEFT_SHARED void finish(Pass& pass, int first) {
+    pass.ops = {first, size() - first};
+    std::vector<int> own;
+    auto inner = pass.body.begin();
+    for (int index = first; index < size(); ++index) {
+      while (inner != pass.body.end() && index >= inner->ops.end()) ++inner;
+      if (inner == pass.body.end() || index < inner->ops.first) own.push_back(index);
+    }
+    name_shared_and_deep(own);
+    tell_weights_apart(own);
+    std::set<std::string_view> seen;
+    for (const int index : own) {
+      const ExplainedOp& op = (*this)[index];
+      pass.flops += op.flops;
+      const bool does_work = !op.operands.empty() && (op.flops > 0 || !op.name.empty());
+      if (!op.node.empty() && does_work && seen.insert(op.node).second) pass.nodes.push_back(op.node);
+    }
+    pass.formula = FormulaWriter::write(ops, own);
+  }
+
+ private:
+  /// So that a formula says nothing twice, and no statement is too long to read.
+  WEFT_SHARED void name_shared_and_deep(const std::vector<int>& own) {
+    constexpr int longest = 16;
+    std::map<int, int> uses;
+    std::map<int, int> lengths;
+    for (const int index : own) {
+      for (const int operand : (*this)[index].operands) ++uses[operand];
+    }
+    for (const int index : own) {
+      ExplainedOp& op = (*this)[index];
+      int length = 1;
+      for (const int operand : op.operands) length += lengths[operand];
+      if (op.name.empty() && (uses[index] != 1 || length > longest)) op.name = new_name("v");
+      if (op.name.empty()) lengths[index] = length;
+    }
+  }
+
+  /// Many layers call theirs `weight`. Where two meet in one pass, the second gets a number.
+  WEFT_SHARED void tell_weights_apart(const std::vector<int>& own) {
+    std::map<std::string, int> owners;
+    for (const int index : own) {
+      for (const int operand : (*this)[index].operands) {
+        std::string& name = (*this)[operand].name;
+        if (!(*this)[operand].is_weight) continue;
+        if (taken_.contains(name) || owners.try_emplace(name, operand).first->second != operand)
+          name = new_name(name + '_');
+      }
+    }
+  }
+
+  std::set<std::string> taken_;  // by results, and by inputs that are no weights
+  std::set<std::string> weight_names_;
+  std::map<std::string, int> counts_;
+};
+
+}  // namespace weft::detail
+
+// Turns a plan back into ops. A back end regroups steps in many ways, so it only says which arrays a piece of
+// its work reads and which it writes. The ops are those of the steps that lie between the two.
+namespace weft::detail {
+
+class PlanReader {
+ public:
+  const Arguments& arguments;
+
+  /// `inputs` are ops, by slot. For the body of a loop, `loop_node` is the loop's in the outermost trace.
+  WEFT_SHARED PlanReader(const Arguments& given, const PlanSources& sources, OpLog& log,
+                         const std::vector<int>& inputs, int loop_node = -1)
+      : arguments(given),
+        plan_(given.plan),
+        sources_(sources),
+        log_(log),
+        loop_node_(loop_node),
+        makers_(plan_.stored.size(), -1),
+        in_memory_(plan_.stored.size(), -1) {
+    for (int index = 0; const Step& step : plan_.steps) {
+      if (step.kind != Kind::elementwise) makers_[step.result] = index;
+      for (const Sink& sink : plan_.sinks[step.sinks]) makers_[sink.stored] = index;
+      ++index;
+    }
+    for (int stored = 0; stored < plan_.stored.size(); ++stored) {
+      if (const int slot = plan_.stored[stored].slot; slot >= 0) in_memory_[stored] = inputs.begin()[slot];
+    }
+  }
+
+  const Step& maker_of(int stored) const { return plan_.steps[makers_[stored]]; }
+  int outermost(int traced) const { return loop_node_ >= 0 ? loop_node_ : traced; }
+
+  /// The op whose result is in memory as a stored array, or -1.
+  int op_of(int stored) const { return in_memory_[stored]; }
+
+  /// Adds the ops that give the `wanted` arrays from those in memory, and returns the last for each. Of views
+  /// that were copied, it takes those in `read` as they are.
+  WEFT_SHARED std::vector<int> compute(const std::vector<int>& wanted, const std::set<int>& read) {
+    values_.clear();
+    std::map<int, Needed> steps;
+    const auto need = [&](int stored) {
+      if (stored < 0) return;
+      const bool is_copied_view = makers_[stored] >= 0 && maker_of(stored).kind == Kind::view;
+      if (in_memory_[stored] >= 0 && (!is_copied_view || read.contains(stored))) {
+        values_[stored] = in_memory_[stored];
+      } else if (const Shape& shape = arguments.shape_of(stored); element_count(shape) == 0) {
+        values_[stored] =
+            log_.add({.op = "Const", .dtype = plan_.stored[stored].dtype, .shape = shape, .name = "empty"});
+      } else {
+        steps[makers_[stored]].arrays.insert(stored);
+      }
+    };
+    for (const int stored : wanted) need(stored);
+    for (auto each = steps.end(); each != steps.begin();) {
+      const Step& step = plan_.steps[(--each)->first];
+      const bool is_stage = step.kind == Kind::elementwise;
+      if (is_stage) each->second.lines = lines_behind(step, each->second.arrays);
+      for (int port = 0; port < step.reads.count; ++port) {
+        if (!is_stage || each->second.lines.begin()[port]) need(plan_.read(step, port));
+      }
+    }
+    for (const auto& [index, needed] : steps) {
+      const Step& step = plan_.steps[index];
+      step.kind == Kind::elementwise ? add_stage(step, needed) : add_step(step);
+    }
+    std::vector<int> found;
+    for (const int stored : wanted) found.push_back(values_.at(stored));
+    return found;
+  }
+
+  /// Notes that an op's result is now in memory. An op that has a name already is copied.
+  WEFT_SHARED void store(int stored, int op, std::string name, bool is_result) {
+    if (!log_[op].name.empty())
+      op = add({.op = "Identity", .operands = {op}}, stored, plan_.stored[stored].node);
+    log_[op].name = std::move(name);
+    log_[op].shape = arguments.shape_of(stored);
+    log_[op].is_result = is_result;
+    in_memory_[stored] = op;
+  }
+
+  /// An op with the type and shape of a stored array.
+  WEFT_SHARED int add(ExplainedOp op, int stored, int traced) {
+    op.dtype = plan_.stored[stored].dtype;
+    op.shape = arguments.shape_of(stored);
+    sources_.locate(outermost(traced), op);
+    return log_.add(std::move(op));
+  }
+
+ private:
+  struct Needed {
+    std::set<int> arrays;
+    std::vector<bool> lines;  // of a stage
+  };
+
+  WEFT_SHARED std::vector<bool> lines_behind(const Step& stage, const std::set<int>& arrays) const {
+    const Items<const Instruction> lines = plan_.instructions[stage.instructions];
+    std::vector<bool> used(static_cast<std::size_t>(lines.size()));
+    for (const Sink& sink : plan_.sinks[stage.sinks]) {
+      if (arrays.contains(sink.stored)) used.begin()[sink.instruction] = true;
+    }
+    for (int at = lines.size() - 1; at >= 0; --at) {
+      const int count = lines[at].form == Form::quotient ? 2 : lines[at].operand_count;
+      for (int i = 0; used.begin()[at] && i < count; ++i) used.begin()[lines[at].operands[i]] = true;
+    }
+    return used;
+  }
+
+  WEFT_SHARED void add_stage(const Step& stage, const Needed& needed) {
+    List<int> made(stage.instructions.count, -1);
+    for (int at = 0; at < made.size(); ++at) {
+      const Instruction& line = plan_.instructions[stage.instructions.first + at];
+      if (!needed.lines.begin()[at]) continue;
+      made[at] = line.form == Form::load ? values_.at(plan_.read(stage, at)) : add_line(line, made);
+    }
+    for (const Sink& sink : plan_.sinks[stage.sinks]) {
+      if (!needed.arrays.contains(sink.stored)) continue;
+      values_[sink.stored] =
+          sink.reduces ? add_reduction(sink, made[sink.instruction]) : made[sink.instruction];
+    }
+  }
+
+  /// One that undoes a broadcast is shown as the sum that it turns out to be.
+  WEFT_SHARED int add_reduction(const Sink& sink, int operand) {
+    const bool undoes_broadcast = sink.op->shape_like >= 0;
+    const Shape& domain = arguments.shapes[sink.domain];
+    if (undoes_broadcast && domain == arguments.shape_of(sink.stored)) return operand;
+    const int made = add_whole(*sink.op, {operand}, sink.attributes, sink.shapes, sink.stored, sink.node);
+    if (!undoes_broadcast) return made;
+    const Scratch scratch;
+    const AxisSet reduced = sink.op->reduced_axes(arguments.attributes(sink.attributes),
+                                                  arguments.gather_shapes(sink.shapes, *scratch));
+    Dims axes;
+    for (int axis = 0; axis < domain.size(); ++axis) {
+      if (reduced.has(axis)) axes.push_back(axis);
+    }
+    log_[made].op = "Sum";
+    log_[made].mapped_axes = 0;
+    log_[made].attributes = {{"axis", text(axes)}};
+    return made;
+  }
+
+  WEFT_SHARED int add_line(const Instruction& line, const List<int>& made) {
+    if (line.form == Form::constant) return log_.add_number(line.dtype, line.literal);
+    std::vector<int> in;
+    for (int i = 0; i < line.operand_count; ++i) in.push_back(made[line.operands[i]]);
+    const auto apply = [&](std::string_view op, std::vector<int> operands) {
+      return add_elementwise(op, std::move(operands), line.dtype, line.node);
+    };
+    switch (line.form) {
+      case Form::fma: return apply("Add", {apply("Mul", {in[0], in[1]}), in[2]});
+      case Form::fms: return apply("Sub", {apply("Mul", {in[0], in[1]}), in[2]});
+      case Form::fnma: return apply("Sub", {in[2], apply("Mul", {in[0], in[1]})});
+      case Form::quotient: return apply("Div", {in[0], in[1]});
+      default:
+        return line.form == Form::copy || line.op->meaning == Meaning::passes ? in[0]
+                                                                              : apply(line.op->name, in);
+    }
+  }
+
+  WEFT_SHARED int add_elementwise(std::string_view name, std::vector<int> operands, DType dtype, int traced) {
+    ExplainedOp op{std::string(name), std::move(operands), dtype};
+    for (const int operand : op.operands) op.shape = broadcast_shapes(name, op.shape, log_[operand].shape);
+    op.flops = element_count(op.shape);
+    sources_.locate(outermost(traced), op);
+    return log_.add(std::move(op));
+  }
+
+  WEFT_SHARED void add_step(const Step& step) {
+    std::vector<int> operands;
+    for (const int stored : plan_.links[step.reads]) {
+      if (stored >= 0) operands.push_back(values_.at(stored));
+    }
+    const int total = step.adds ? operands.back() : -1;
+    if (step.adds) operands.pop_back();
+    const Index updates = operands.empty() ? 0 : element_count(log_[operands[0]].shape);
+    if (step.kind == Kind::array && step.op->meaning == Meaning::overwrites)
+      std::swap(operands.front(), operands.back());  // as users call it
+    int made = add_whole(*step.op, std::move(operands), step.attributes, step.shapes, step.result, step.node);
+    if (step.adds) {
+      made = add_elementwise("Add", {total, made}, log_[made].dtype, step.node);
+      // The gradient of a slice or a gather is added only where it has elements.
+      if (step.op->flow != Flow::mixes) log_[made].flops = log_[made - 1].flops > 0 ? 0 : updates;
+    }
+    values_[step.result] = made;
+  }
+
+  /// A reduction, a view or an array op. One under `vmap` is described by one of its items.
+  WEFT_SHARED int add_whole(const OpInfo& op, std::vector<int> operands, AttributeRef attributes,
+                            Range shapes, int stored, int traced) {
+    std::vector<Shape> in;
+    for (const int each : plan_.links[shapes]) in.push_back(arguments.shapes[each]);
+    ExplainedOp item{
+        .op = std::string(op.name), .operands = std::move(operands), .shape = arguments.shape_of(stored)};
+    Index items = 1;
+    for (int axis = 0; axis < op.mapped_axes; ++axis) {
+      Index extent = item.shape[0];
+      for (Shape& shape : in) extent = greater(extent, std::exchange(shape, without_first(shape))[0]);
+      item.shape.erase(0);
+      items *= extent;
+    }
+    sources_.describe(unmapped(op), arguments.attributes(attributes), in, item);
+    item.flops *= items;
+    item.mapped_axes = op.mapped_axes;
+    return add(std::move(item), stored, traced);
+  }
+
+  const Plan& plan_;
+  const PlanSources& sources_;
+  OpLog& log_;
+  int loop_node_;
+  List<int> makers_;           // by stored array: a step
+  List<int> in_memory_;        // by stored array: an op
+  std::map<int, int> values_;  // the same, for all that one call of `compute` meets
+};
+
+}  // namespace weft::detail
+
+// ---- weft/explain/stopwatch.hpp
+
+#include <algorithm>
+#include <chrono>
+#include <vector>
+
+namespace weft::detail {
+
+/// Gives each pass its time in one whole run. If runs may be repeated, that is the median one, after a first
+/// that warms the caches.
+void time_passes(Explanation& explanation, bool repeats, const auto& run_pass) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::size_t most_runs = 25;
+  constexpr double enough_seconds = 0.25;
+  const int count = static_cast<int>(explanation.passes.size());
+  const auto timed_run = [&] {
+    std::vector<double> ends(explanation.passes.size() + 1);
+    const auto start = Clock::now();
+    for (int pass = 0; pass < count; ++pass) {
+      run_pass(pass);
+      ends.begin()[pass + 1] = std::chrono::duration<double>(Clock::now() - start).count();
+    }
+    return ends;
+  };
+  if (repeats) timed_run();
+  std::vector<std::vector<double>> runs{timed_run()};
+  for (double spent = runs[0].back(); repeats && runs.size() < most_runs && spent < enough_seconds;)
+    spent += runs.emplace_back(timed_run()).back();
+  std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a.back() < b.back(); });
+  for (auto end = runs[(runs.size() - 1) / 2].begin(); Pass & pass : explanation.passes) {
+    pass.start = *end++;
+    pass.duration = *end - pass.start;
+  }
+  explanation.has_times = true;
+}
+
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Tells what the tasks of one plan do. The body of each loop gets an Explainer of its own.
+class Explainer {
+ public:
+  /// The arguments after `code` are those of a PlanReader, and the names of the plan's results.
+  WEFT_SHARED Explainer(const Arguments& arguments, const PlanCode& code, const PlanSources& sources,
+                        OpLog& log, const std::vector<int>& inputs, std::vector<std::string> results,
+                        int loop_node = -1)
+      : plan_(arguments.plan),
+        code_(code),
+        sources_(sources),
+        log_(log),
+        reader_(arguments, sources, log, inputs, loop_node),
+        results_(std::move(results)),
+        is_body_(loop_node >= 0),
+        is_read_(plan_.stored.size(), false) {
+    for (const Step& step : plan_.steps) {
+      if (step.kind == Kind::array && step.op->meaning == Meaning::loop_result) continue;
+      for (const int stored : plan_.links[step.reads]) {
+        if (stored >= 0) is_read_[stored] = true;
+      }
+    }
+  }
+
+  WEFT_SHARED std::vector<Pass> passes(const Program& program, std::span<const int> starts) {
+    std::vector<Pass> all(starts.size());
+    for (std::size_t i = 0; i < starts.size(); ++i) {
+      const Range groups{starts[i],
+                         (i + 1 < starts.size() ? starts[i + 1] : program.groups().size()) - starts[i]};
+      const int first = log_.size();
+      for (const Group& group : program.groups()[groups]) {
+        for (const Task* task : group.members) {
+          const int before = log_.size();
+          add_task(program, *task, all[i]);
+          if (group.members.size() > 1) all[i].loop_ops.push_back({before, log_.size() - before});
+        }
+      }
+      if (all[i].method.empty()) tell_method(program, groups, all[i]);
+      count_traffic(program, groups, all[i], [&](const Storage& storage) { return counted_as(storage); });
+      log_.finish(all[i], first);
+    }
+    return all;
+  }
+
+  /// The whole plan as one pass.
+  WEFT_SHARED Pass straight_line(std::string method) {
+    Pass pass{.method = std::move(method)};
+    const int first = log_.size();
+    std::vector<int> wanted;
+    for (const Result& result : plan_.results) wanted.push_back(result.stored);
+    const std::vector<int> made = reader_.compute(wanted, {});
+    for (int stored = 0; stored < plan_.stored.size(); ++stored) {
+      if (plan_.stored[stored].slot >= 0 && !is_number(stored)) pass.bytes_read += bytes_of(stored);
+    }
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      reader_.store(wanted[i], made[i], results_[i], !is_body_);
+      pass.bytes_written += bytes_of(wanted[i]);
+    }
+    log_.finish(pass, first);
+    return pass;
+  }
+
+ private:
+  Index bytes_of(int stored) const {
+    return element_count(reader_.arguments.shape_of(stored)) *
+           static_cast<Index>(size_of(plan_.stored[stored].dtype));
+  }
+
+  WEFT_SHARED bool is_number(int stored) const {
+    return plan_.stored[stored].slot >= 0 && log_[reader_.op_of(stored)].op == "Const";
+  }
+
+  WEFT_SHARED const Storage* counted_as(const Storage& storage) {
+    if (storage.writer >= 0 || plan_.stored[storage.stored].slot < 0) return &storage;
+    return is_number(storage.stored)
+               ? nullptr
+               : inputs_.try_emplace(reader_.op_of(storage.stored), &storage).first->second;
+  }
+
+  WEFT_SHARED void store(const Storage& storage, int op) {
+    const bool is_result = !storage.is_temporary();
+    reader_.store(storage.stored, op,
+                  is_result ? results_.begin()[storage.origin.base - first_array_base - plan_.input_slots]
+                            : log_.new_name("t"),
+                  is_result && !is_body_);
+  }
+
+  WEFT_SHARED void add_task(const Program& program, const Task& task, Pass& pass) {
+    std::set<int> read;
+    std::vector<int> wanted;
+    std::vector<const Storage*> written;
+    for (const Use& use : task.uses) {
+      if (use.storage < 0) continue;
+      const Storage& storage = program.storage(use);
+      if (!use.writes) read.insert(storage.stored);
+      if (use.writes) wanted.push_back(written.emplace_back(&storage)->stored);
+    }
+    const bool is_loop = task.components != nullptr && reader_.maker_of(wanted[0]).kind == Kind::array &&
+                         reader_.maker_of(wanted[0]).op->meaning == Meaning::loop;
+    if (is_loop) return add_loop(task, written, read, pass);
+    const std::vector<int> made = reader_.compute(wanted, read);
+    for (std::size_t i = 0; i < made.size(); ++i) store(*written[i], made[i]);
+  }
+
+  /// The task writes its count of turns, and then the loop's results.
+  WEFT_SHARED void add_loop(const Task& task, const std::vector<const Storage*>& written,
+                            const std::set<int>& read, Pass& pass) {
+    const Step& step = reader_.maker_of(written[0]->stored);
+    const Kernel& kernel = *code_.kernels[step.node];
+    Arena arena(std::size_t{1} << 14);
+    const BodyArguments loop(
+        {*step.op, reader_.arguments.attributes(step.attributes), kernel, task.arrays, {}, reader_.arguments},
+        arena);
+    const std::vector<int> inputs = add_loop_inputs(step, loop, read);
+    std::vector<std::string> outputs;
+    for (int i = 0; i < loop.outputs.size(); ++i)
+      outputs.push_back(i < loop.layout.carried() ? log_[inputs.begin()[i]].name + '\'' : log_.new_name("t"));
+    Explainer body(loop.arguments, loop.code, sources_, log_, inputs, outputs, reader_.outermost(step.node));
+    if (loop.code.stages == nullptr) {
+      pass.body = {body.straight_line(kernel.nested->run_fixed != nullptr
+                                          ? "straight-line code"
+                                          : "straight-line code, with the turns across the lanes")};
+    } else {
+      const Program program = loop.schedule(arena);
+      pass.body = body.passes(program, pass_starts(program));
+    }
+    pass.loops = task.arrays[0].shape;
+    pass.may_end_early = loop.layout.goes_on >= 0 || loop.layout.is_limited;
+    pass.method = text("a loop of ", pass.may_end_early ? "at most " : "", pass.loops[0], " turns",
+                       loop.layout.reversed ? ", backward" : "");
+    const Pass turn = sum_of(pass.body);
+    pass.flops = pass.loops[0] * turn.flops;
+    pass.may_end_early = pass.may_end_early || turn.may_end_early;
+
+    const auto output_of = [&](int position) {
+      return body.reader_.op_of(loop.code.plan.results[position].stored);
+    };
+    for (int i = 0; i < loop.layout.carried(); ++i) log_[inputs.begin()[i]].next = output_of(i);
+    if (is_read_[written[0]->stored] || !written[0]->is_temporary())
+      store(*written[0], reader_.add({.op = "LoopCount"}, written[0]->stored, step.node));
+    for (const Storage* storage : std::span(written).subspan(1)) {
+      const auto position =
+          static_cast<int>(*reader_.arguments.attributes(reader_.maker_of(storage->stored).attributes));
+      const int value = output_of(position);
+      if (value < 0) continue;
+      const char* op = position < loop.layout.carried() ? "LoopFinal" : "LoopStack";
+      store(*storage, reader_.add({.op = op, .operands = {value}}, storage->stored, step.node));
+    }
+  }
+
+  /// The op for each input of a loop's body.
+  WEFT_SHARED std::vector<int> add_loop_inputs(const Step& step, const BodyArguments& loop,
+                                               const std::set<int>& read) {
+    const LoopLayout& layout = loop.layout;
+    std::vector<int> inputs;
+    for (int slot = 0; const Strided& input : loop.arguments.inputs) {
+      const bool is_sum = slot >= layout.states && slot < layout.carried();
+      int op = is_sum ? log_.add_number(input.dtype, {})
+                      : reader_.compute({plan_.read(step, first_body_operand + slot)}, read)[0];
+      if (slot < layout.carried() + layout.items) {
+        const bool is_item = layout.is_item(slot);
+        op = log_.add({.op = is_item ? "LoopItem" : "LoopState",
+                       .operands = {op},
+                       .dtype = input.dtype,
+                       .shape = input.shape,
+                       .name = log_.new_name(is_item ? "item" : "state")});
+        sources_.locate(reader_.outermost(step.node), log_[op]);
+      }
+      if (log_[op].name.empty()) log_[op].name = log_.new_name("v");
+      inputs.push_back(op);
+      ++slot;
+    }
+    return inputs;
+  }
+
+  WEFT_SHARED static void tell_method(const Program& program, Range groups, Pass& pass) {
+    const Task& first = *program.groups()[groups.first].members[0];
+    const Group& last = program.groups()[groups.end() - 1];
+    if (first.array_op != nullptr) {
+      const bool takes_items = first.components != nullptr && first.nest.rank() > 0;
+      pass.loops = takes_items ? first.nest.extent : first.arrays.back().shape;
+      pass.method = takes_items ? "one fused loop over " + extents_text(pass.loops) +
+                                      " items, with short axes in registers"
+                                : "a kernel that gives " + extents_text(pass.loops);
+      if (groups.count > 1) pass.method += ", and the rest on each part of it";
+      return;
+    }
+    const Task* largest = &first;
+    for (const Task* task : last.members) largest = task->work > largest->work ? task : largest;
+    pass.loops = largest->nest.extent;
+    while (pass.loops.size() > 1 && pass.loops[0] == 1) pass.loops.erase(0);
+    const int count = last.members.size();
+    pass.method =
+        count == 1
+            ? "one fused loop over " + extents_text(pass.loops)
+            : text(count, " fused loops over ", extents_text(pass.loops), ", in blocks of ",
+                   program.sweep(groups.first).block_rows() * (largest->nest.extent[0] / last.rows), " rows");
+  }
+
+  const Plan& plan_;
+  PlanCode code_;
+  const PlanSources& sources_;
+  OpLog& log_;
+  PlanReader reader_;
+  std::vector<std::string> results_;
+  bool is_body_;
+  List<bool> is_read_;                    // by stored array: for its elements
+  std::map<int, const Storage*> inputs_;  // by op
+};
+
+WEFT_SHARED std::vector<int> pass_starts(const Program& program) {
+  std::vector<int> starts;
+  for (int group = 0; group < program.groups().size(); group += program.has_epilogue(group) ? 2 : 1)
+    starts.push_back(group);
+  return starts;
+}
+
+/// An op for each input that the plan reads, by slot. Copies of one unnamed array share theirs.
+WEFT_SHARED inline std::vector<int> add_inputs(const Arguments& arguments, const PlanSources& sources,
+                                               OpLog& log) {
+  std::vector<int> ops(sources.inputs.size(), -1);
+  std::multimap<const std::byte*, int> unnamed;  // slots, by address
+  for (const Stored& stored : arguments.plan.stored) {
+    if (stored.slot < 0) continue;
+    const Strided& array = arguments.inputs[stored.slot];
+    ExplainedOp input = sources.inputs.begin()[stored.slot];
+    int& op = ops.begin()[stored.slot];
+    if (input.name.empty() && array.data != nullptr) {
+      if (array.shape.empty())
+        op = log.add_number(
+            array.dtype, visit_dtype(array.dtype, [&]<class T>(T) { return Literal::of(*array.as<T>()); }));
+      for (auto [seen, end] = unnamed.equal_range(array.data); op < 0 && seen != end; ++seen) {
+        if (same_array(arguments.inputs[seen->second], array)) op = ops.begin()[seen->second];
+      }
+      if (op >= 0) continue;
+      unnamed.emplace(array.data, stored.slot);
+    }
+    if (input.name.empty()) input.name = log.new_name("array");
+    input.op = "Input";
+    input.dtype = array.dtype;
+    input.shape = array.shape;
+    op = log.add(std::move(input));
+  }
+  return ops;
+}
+
+WEFT_SHARED Explanation explain_program(const Arguments& arguments, const PlanCode& code,
+                                        const Program* program, std::span<const int> starts,
+                                        const PlanSources& sources) {
+  OpLog log(sources);
+  Explainer explainer(arguments, code, sources, log, add_inputs(arguments, sources, log), sources.results);
+  Explanation explanation;
+  if (program == nullptr) {
+    explanation.passes = {explainer.straight_line("straight-line code on the stack")};
+  } else {
+    explanation = {explainer.passes(*program, starts), program->temporary_bytes()};
+  }
+  explanation.ops = std::move(log.ops);
+  return explanation;
+}
+
+WEFT_SHARED Explanation explain_plan(Arguments& arguments, const PlanCode& code, const PlanSources& sources,
+                                     bool times) {
+  Arena arena;
+  Items<Strided> outputs = arena.reserve<Strided>(arguments.plan.results.size());
+  for (const Result& result : arguments.plan.results) {
+    const DType dtype = arguments.plan.stored[result.stored].dtype;
+    const Shape& shape = arguments.shape_of(result.stored);
+    outputs.push(times ? scratch_array(arena, dtype, shape)
+                       : row_major(made_up_address(outputs.size()), dtype, shape));
+  }
+  if (code.uses_twins) arguments.find_twins(arena);
+  const Program program(TaskMaker(arguments, code, outputs.data(), arena).tasks(), true, true, arena);
+  const std::vector<int> starts = pass_starts(program);
+  Explanation explanation = explain_program(arguments, code, &program, starts, sources);
+  if (!times) return explanation;
+  std::vector<std::byte*> bases(first_array_base);
+  Program::add_own_bases(bases.data(), arena.take_bytes(program.temporary_bytes()));
+  for (const Strided& input : arguments.inputs) bases.push_back(input.data);
+  for (const Strided& output : outputs) bases.push_back(output.data);
+  time_passes(explanation, true, [&](int pass) { program.run_group(starts.begin()[pass], bases.data()); });
+  return explanation;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+// ---- weft/eval/expression_sources.hpp
+
+#include <map>
+#include <memory>
+#include <string>
+
+// An expression's plan has no names. To find them, the expression is replayed once more, at run time.
+namespace weft::detail {
+
+/// As the back end of a trace: its code for an op is what describes that.
+struct Describing {
+  using Code = void (*)(const Index* attributes, Shapes in, ExplainedOp& explained);
+
+  template <class Op>
+  static void describe(const Index* attributes, Shapes in, ExplainedOp& explained) {
+    if constexpr (Op::kind != Kind::elementwise) {
+      const auto given = decode<typename Op::Attributes>(attributes, true);
+      explained.attributes = spell_op<Op>(given, std::vector<std::optional<Shape>>(in.begin(), in.end()));
+      explained.flops = Op::flops(given, in, explained.shape);
+    }
+  }
+
+  template <class Op, class T>
+  static constexpr Code code_of = describe<Op>;
+};
+
+/// A trace that also notes what the backward pass adds, and which nodes are gradients.
+template <class Base>
+class WatchedTrace : public Base {
+ public:
+  std::vector<bool> is_backward;
+  std::map<int, std::string> gradient_names;
+
+  int open_gradient_scope(int /*forward*/) const { return 1 + this->size(); }
+
+  void close_scope(int opened) {
+    is_backward.resize(static_cast<std::size_t>(this->size()));
+    if (opened > 0) std::fill(is_backward.begin() + opened - 1, is_backward.end(), true);
+  }
+
+  void note_gradient(int gradient, int input) {
+    const int slot = this->nodes[input].slot;
+    if (slot >= 0 && !this->slots[slot].name.empty())
+      gradient_names[gradient] = text("d_", this->slots[slot].name);
+  }
+};
+
+template <class Node>
+PlanSources sources_of() {
+  const auto trace = std::make_shared<WatchedTrace<TraceFor<Node, Describing>>>();
+  std::vector<int> outputs;
+  for_each_result(Node::replay(*trace, nullptr), [&](int node) { outputs.push_back(node); });
+  PlanSources sources;
+  for (const Trace::Slot& slot : trace->slots) sources.inputs.push_back({.name = std::string(slot.name)});
+  for (const int node : outputs) {
+    const auto gradient = trace->gradient_names.extract(node);
+    sources.results.push_back(gradient              ? gradient.mapped()
+                              : outputs.size() == 1 ? "result"
+                                                    : text("result", sources.results.size()));
+  }
+  std::map<Hash, Describing::Code> codes;
+  for (int node = 0; node < trace->size(); ++node) {
+    if (trace->code(node) != nullptr) codes[trace->op(node).id] = trace->code(node);
+  }
+  sources.describe = [codes](const OpInfo& op, const Index* attributes, Shapes in, ExplainedOp& explained) {
+    if (const auto found = codes.find(op.id); found != codes.end()) found->second(attributes, in, explained);
+  };
+  // Lowering a transform numbers the nodes anew.
+  sources.locate = [trace](int node, ExplainedOp& explained) {
+    explained.is_backward =
+        !Transforms<Node> && node < std::ssize(trace->is_backward) && trace->is_backward.begin()[node];
+  };
+  return sources;
+}
+
+}  // namespace weft::detail
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+template <class Node, std::size_t... I>
+Explanation explain_formula(const Node& node, [[maybe_unused]] bool times,
+                            std::index_sequence<I...> /*results*/) {
+  const Scratch scratch;
+  if constexpr (SmallAndStatic<Node>) {
+    const PlanCode code{plan_of<Node>, nullptr, nullptr};
+    return explain_program(Bindings(node, code, *scratch).arguments(), code, nullptr, {}, sources_of<Node>());
+  } else {
+    const PlanCode code = code_of<Node, likely_order_of<Node, I, typename NewResult<Node, I>::type>...>();
+    return explain_plan(Bindings(node, code, *scratch).arguments(), code, sources_of<Node>(), times);
+  }
+}
+
+/// Takes the first guess that `run_best_form` would.
+template <class Node, Sharing Guess = Sharing::any_part>
+Explanation explain_best_form(const Node& node, bool times) {
+  constexpr auto results = std::make_index_sequence<result_count<Node>>{};
+  if constexpr (Guess == Sharing::nothing || SmallAndStatic<Node>) {
+    return explain_formula(node, times, results);
+  } else {
+    if constexpr (is_worth_guessing<Node, Guess>()) {
+      if (const Shared<Node, Guess> shared{node}; shared.is_right())
+        return explain_formula(shared, times, results);
+    }
+    return explain_best_form<Node, static_cast<Sharing>(static_cast<int>(Guess) + 1)>(node, times);
+  }
+}
+
+template <bool Times, class Node>
+Explanation explain_expression(const Expression<Node>& expression) {
+  static_assert(!Node::facts.reads_device,
+                "weft: for a formula on device arrays, use weft::cuda::kernels_of");
+  if constexpr (Node::facts.reads_device) {
+    return {};
+  } else if constexpr (can_run<Node>()) {
+    Explanation explanation = explain_best_form(expression.node, Times);
+    if constexpr (Times && SmallAndStatic<Node>) {
+      auto results = evaluate(expression);
+      time_passes(explanation, true, [&](int /*pass*/) {
+        results = evaluate(expression);
+        asm volatile("" : : "r"(&results) : "memory");  // or the compiler would drop the work
+      });
+    }
+    return explanation;
+  } else {
+    return {};
+  }
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// The passes in which `eval` would compute these expressions, for the arrays that they hold now.
+template <detail::AnyExpression... Formulas>
+  requires(sizeof...(Formulas) > 0)
+Explanation explain(const Formulas&... formulas) {
+  return detail::explain_expression<false>(detail::one_expression(formulas...));
+}
+
+/// The same, with the time of each pass. It computes them several times, and takes the median run.
+template <detail::AnyExpression... Formulas>
+  requires(sizeof...(Formulas) > 0)
+Explanation profile(const Formulas&... formulas) {
+  return detail::explain_expression<true>(detail::one_expression(formulas...));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
+
 // ---- weft/eval/unique.hpp
 
 // ---- weft/eval/selection.hpp
@@ -45538,46 +51223,6 @@ GradientCheck check_gradient(const Expression<Node>& formula, const GradientChec
 #include <algorithm>
 #include <concepts>
 #include <ostream>
-
-// ---- weft/core/widen.hpp
-
-#include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-
-namespace weft::detail {
-
-constexpr float from_bfloat16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-
-constexpr float from_float16(std::uint16_t bits) {
-  const std::uint32_t sign = (bits & 0x8000U) << 16;
-  const std::uint32_t exponent = (bits >> 10) & 0x1FU;
-  const std::uint32_t fraction = bits & 0x3FFU;
-  const std::uint32_t magnitude = exponent == 0
-                                      ? std::bit_cast<std::uint32_t>(static_cast<float>(fraction) * 0x1p-24F)
-                                      : (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
-  return std::bit_cast<float>(sign | magnitude);
-}
-
-inline void widen(DType narrow, const std::byte* elements, Index count, float* wide) {
-  for (Index i = 0; i < count; ++i) {
-    std::uint16_t bits = 0;
-    std::memcpy(&bits, elements + 2 * i, sizeof bits);
-    wide[i] = narrow == DType::float16 ? from_float16(bits) : from_bfloat16(bits);
-  }
-}
-
-/// float16 and bfloat16 become float32, exactly. Any other tensor is returned as it is.
-inline Tensor widened(Tensor tensor) {
-  if (!tensor.defined() || (tensor.dtype() != DType::float16 && tensor.dtype() != DType::bfloat16))
-    return tensor;
-  Tensor wide(DType::float32, tensor.shape());
-  widen(tensor.dtype(), tensor.bytes().data(), tensor.size(), wide.data<float>());
-  return wide;
-}
-
-}  // namespace weft::detail
 
 #if __has_include(<xtensor/io/xio.hpp>)
 #include <xtensor/io/xio.hpp>
@@ -46462,168 +52107,6 @@ constexpr auto with_gradient(Function /*f*/, Rule /*rule*/) {
 #include <string>
 #include <utility>
 #include <vector>
-
-// ---- weft/draw/node_facts.hpp
-
-#include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-namespace weft {
-
-/// What a graph states about one of its nodes. A shape is given only if it is fully known.
-struct NodeFacts {
-  const NodeDef& node;
-  std::vector<std::optional<Shape>> inputs{};  ///< without control inputs
-  std::vector<std::optional<Shape>> outputs{};
-  std::optional<DType> dtype{};  ///< of the first output
-  bool holds_weights = false;  ///< a variable or constant of the model, and not an input or an initial value
-};
-
-namespace detail {
-
-inline std::optional<Shape> known_shape(const TensorShapeProto* proto) {
-  const auto shape = proto == nullptr ? std::nullopt : to_shape(*proto);
-  return shape && is_known(*shape) ? shape : std::nullopt;
-}
-
-/// The type of the first output, from a TensorFlow node's attributes.
-WEFT_SHARED inline std::optional<DataType> stated_type(const NodeDef& node) {
-  if (const auto& list = attr_of(node, "_output_types").list; list && !list->type.empty())
-    return list->type[0];
-  if (node.op == "VarHandleOp") return DataType::DT_RESOURCE;
-  if (is_one_of(node.op,
-                "Less LessEqual Greater GreaterEqual Equal NotEqual LogicalAnd LogicalOr LogicalNot "
-                "IsNan IsInf IsFinite All Any InTopK InTopKV2 IsVariableInitialized")) {
-    return DataType::DT_BOOL;
-  }
-  if (is_one_of(node.op, "Shape ShapeN Size Rank"))
-    return attr_of(node, "out_type").type.value_or(DataType::DT_INT32);
-  if (is_one_of(node.op, "ArgMax ArgMin Where"))
-    return attr_of(node, "output_type").type.value_or(DataType::DT_INT64);
-  if (node.op == "Dequantize") return attr_of(node, "dtype").type.value_or(DataType::DT_FLOAT);
-  for (const char* key : {"out_type", "Tout", "Toutput", "DstT", "dtype", "Tparams", "T"}) {
-    if (const auto& type = attr_of(node, key).type) return type;
-  }
-  return std::nullopt;
-}
-
-/// The type that a symbol's node names in its `param`, by NumPy's name or by MXNet's number.
-inline std::optional<DType> param_type(const NodeDef& node) {
-  for (const char* key : {"__dtype__", "dtype", "out_type"}) {
-    const std::string_view value = param_of(node, key);
-    if (value.empty()) continue;
-    for (const DType dtype : mxnet_types) {
-      if (value == name_of(dtype) || value == std::to_string(mxnet_type_code(dtype))) return dtype;
-    }
-  }
-  return std::nullopt;
-}
-
-/// Whether a picture's variable is a parameter or a constant, whose elements the picture leaves out.
-inline bool has_value(const NodeDef& node) { return attr_of(node, "_has_value").b.value_or(false); }
-
-/// Gives the NodeFacts of each node of a graph, which must outlive it.
-class GraphFacts {
- public:
-  WEFT_SHARED explicit GraphFacts(const GraphDef& graph)
-      : nodes_(graph.node), index_(graph.node), found_(nodes_.size()) {
-    for (std::size_t position = 0; position < nodes_.size(); ++position) {
-      found_[position].dtype = find_type(nodes_[position]);
-      note_uses(nodes_[position]);
-    }
-  }
-
-  WEFT_SHARED NodeFacts operator[](std::size_t position) const {
-    const NodeDef& node = nodes_[position];
-    NodeFacts facts{.node = node, .dtype = found_[position].dtype, .holds_weights = holds_weights(position)};
-    for (const std::string& name : node.input) {
-      const InputName input = split_input(name);
-      if (input.is_control) continue;
-      const auto source = index_.find(input.node);
-      facts.inputs.push_back(known_shape(source ? stated_shape(nodes_[*source], input.output) : nullptr));
-    }
-    const auto& list = attr_of(node, "_output_shapes").list;
-    for (std::size_t output = 0; output < (list ? list->shape.size() : 1); ++output) {
-      facts.outputs.push_back(known_shape(stated_shape(node, output)));
-    }
-    return facts;
-  }
-
-  WEFT_SHARED bool holds_weights(std::size_t position) const {
-    const NodeDef& node = nodes_[position];
-    if (node.op == "null") {
-      const std::string_view name = node.name;
-      const bool is_gluon_parameter = !param_of(node, "__lr_mult__").empty();
-      return is_gluon_parameter || found_[position].is_layer_operand ||
-             is_one_of(name.substr(name.find_last_of("_/.") + 1), "weight bias gamma beta parameters") ||
-             (has_value(node) && is_real_array(node, stated_type(node).value_or(DataType::DT_FLOAT)));
-    }
-    if (node.op != "Const") return is_one_of(node.op, "Variable VariableV2 VarHandleOp");
-    if (found_[position].is_initial_value) return false;
-    if (const auto& value = attr_of(node, "value").tensor) return is_real_array(node, value->dtype);
-    const auto type = stated_type(node);
-    return attr_of(node, "_too_large_attrs").list && type && is_real_array(node, *type);
-  }
-
- private:
-  struct Found {
-    std::optional<DType> dtype{};
-    bool is_symbol_node = false;
-    bool is_layer_operand = false;
-    bool is_initial_value = false;
-  };
-
-  /// Floating-point or quantized, and not known to be a scalar.
-  static bool is_real_array(const NodeDef& node, DataType type) {
-    const TensorShapeProto* shape = stated_shape(node, 0);
-    return (shape == nullptr || !shape->dim.empty()) &&
-           is_one_of(data_type_name(type), "DT_FLOAT DT_DOUBLE DT_HALF DT_BFLOAT16 DT_QINT8 DT_QUINT8");
-  }
-
-  const Found* first_source(const NodeDef& node) const {
-    if (node.input.empty()) return nullptr;
-    const auto position = index_.find(split_input(node.input[0]).node);
-    return position ? &found_[*position] : nullptr;
-  }
-
-  /// A symbol's node that names no type has its first input's, and a variable has float32.
-  WEFT_SHARED std::optional<DType> find_type(const NodeDef& node) {
-    const Found* source = first_source(node);
-    const bool is_symbol_node =
-        node.op == "null" || attr_of(node, "param").s || (source != nullptr && source->is_symbol_node);
-    found_[static_cast<std::size_t>(&node - nodes_.data())].is_symbol_node = is_symbol_node;
-    if (const auto type = stated_type(node)) return to_dtype(*type);
-    if (!is_symbol_node) return std::nullopt;
-    if (const auto type = param_type(node)) return type;
-    if (node.op.find("quantize") != std::string::npos || is_one_of(param_of(node, "quantized"), "true True"))
-      return std::nullopt;
-    return source != nullptr && node.op != "Embedding" ? source->dtype : DType::float32;
-  }
-
-  WEFT_SHARED void note_uses(const NodeDef& node) {
-    const bool is_layer =
-        is_one_of(node.op,
-                  "Convolution Deconvolution FullyConnected BatchNorm LayerNorm InstanceNorm "
-                  "LeakyReLU Embedding _sg_mkldnn_conv _sg_mkldnn_fully_connected");
-    const bool assigns = node.op == "Assign" || node.op == "AssignVariableOp";
-    for (std::size_t slot = 1; (is_layer || assigns) && slot < node.input.size(); ++slot) {
-      const InputName input = split_input(node.input[slot]);
-      if (input.is_control) continue;
-      const auto source = index_.find(input.node);
-      if (source) (is_layer ? found_[*source].is_layer_operand : found_[*source].is_initial_value) = true;
-    }
-  }
-
-  const std::vector<NodeDef>& nodes_;
-  NodeIndex index_;
-  std::vector<Found> found_;
-};
-
-}  // namespace detail
-}  // namespace weft
 
 namespace weft {
 
@@ -50061,9 +55544,23 @@ class Session {
   /// With `profile` set, the nodes that the last run computed, in order. See `SummaryWriter::add_timings`.
   WEFT_SHARED std::vector<Timing> timings() const;
 
+  friend detail::PreparedRuns& runs_of(const Session& session) { return *session.runs_; }
+
  private:
   std::unique_ptr<detail::PreparedRuns, void (*)(detail::PreparedRuns*)> runs_;
 };
+
+/// The passes of a Session's last run.
+WEFT_SHARED Explanation explain(const Session& session);
+
+/// Those of a run with these arguments, which it prepares and does not start.
+WEFT_SHARED Explanation explain(Session& session, detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                detail::ListOf<Update> updates = {});
+
+/// The same, with the time of each pass. A run that updates anything is made once. Any other is made several
+/// times, and the median one counts.
+WEFT_SHARED Explanation profile(Session& session, detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                detail::ListOf<Update> updates = {});
 
 }  // namespace WEFT_ISA
 }  // namespace weft
@@ -50407,6 +55904,7 @@ class ScaleFolder {
     std::vector<int> operands{copies_[in[0]], weights};
     if (!is_matmul) operands.push_back(bias);
     const Value result(*graph, copies_.copy(product, std::move(operands)));
+    (*graph)[result.node()].folded_from = source_[product].name;
     return (is_matmul ? result + Value(*graph, bias) : result).node();
   }
 
@@ -50595,110 +56093,6 @@ class SharedFolds {
 #include <memory>
 #include <set>
 #include <vector>
-
-// ---- weft/graph/deferred.hpp
-
-#include <map>
-#include <memory>
-#include <set>
-#include <string>
-#include <utility>
-#include <vector>
-
-// Nodes that become weft's ops only when a Session prepares a run. By then every shape is known and any value
-// can be had, so other frameworks' computed shapes, branches and loops need nothing from the planner.
-namespace weft::detail {
-
-using Values = std::vector<Value>;
-
-/// Ops that cannot run.
-struct UnsupportedOps {
-  std::map<std::string, std::string> users;  // by op: a node that uses it
-  std::set<const void*> searched;            // what many nodes share, such as a function
-};
-
-/// An empty Value stands for a result of a branch that is not taken.
-inline bool is_live(const Value& value) { return value.node() >= 0; }
-
-/// The graph that deferred nodes expand into, and what they may ask of the run that it is for.
-class Expansion {
- public:
-  Expansion() = default;
-  Expansion(const Expansion&) = delete;
-  Expansion& operator=(const Expansion&) = delete;
-  virtual ~Expansion() = default;
-
-  std::shared_ptr<GraphBuilder> graph = std::make_shared<GraphBuilder>();
-  std::map<int, Value> assigned;  // by parameter: what to store in it when the run ends
-  std::map<int, int> references;  // the parameter that a node stands for, such as an assignment's result
-  std::map<int, int> aliases;     // the parameter whose memory a node would share in its own framework
-  std::map<int, std::shared_ptr<void>> lists;  // of tensors, by the node that stands for each
-
-  Budget& budget() const { return *graph->budget; }
-
-  /// Computes a node now. The run is then prepared only for the inputs that this reads.
-  virtual const Tensor& value_of(Value value) = 0;
-
-  /// Asks `value_of` to keep this node's value if it computes it on the way to another.
-  virtual void remember(Value value) = 0;
-
-  /// Whether a parameter's tensor is defined, or is about to be.
-  virtual bool is_initialized(Value parameter) = 0;
-
-  /// An integer that differs from run to run.
-  virtual Value run_number() = 0;
-
-  Value constant(Tensor tensor) const {
-    return {*graph, graph->frozen_input(graph->names.next("array"), std::move(tensor))};
-  }
-
-  Value constant(const std::shared_ptr<Tensor>& tensor) {
-    const auto [known, is_new] = shared_.try_emplace(tensor);
-    if (is_new) {
-      known->second = {*graph,
-                       graph->input(graph->names.next("array"), tensor->dtype(), tensor->shape(), tensor)};
-      (*graph)[known->second.node()].frozen = true;
-    }
-    return known->second;
-  }
-
-  /// The position of the parameter that a node stands for, or else its own.
-  int referent(Value value) const {
-    const auto found = references.find(value.node());
-    return found == references.end() ? value.node() : found->second;
-  }
-
-  /// A variable's latest value. Any other node is its own.
-  Value current(Value value) const {
-    const auto found = assigned.find(referent(value));
-    return found == assigned.end() ? value : found->second;
-  }
-
- private:
-  std::map<std::shared_ptr<Tensor>, Value> shared_;
-};
-
-/// An op with any number of results. Each is a node of the Graph, and all of them have the same operands.
-class Deferred {
- public:
-  Deferred() = default;
-  Deferred(const Deferred&) = delete;
-  Deferred& operator=(const Deferred&) = delete;
-  virtual ~Deferred() = default;
-
-  virtual std::string_view op() const = 0;
-  virtual const Limits& limits() const = 0;
-
-  /// How many operands are read. The rest only have to run first.
-  virtual std::size_t data_count() const = 0;
-
-  virtual void list_unsupported(UnsupportedOps& /*ops*/) const {}
-  virtual Values expand(Expansion& expansion, const Values& operands) const = 0;
-};
-
-inline constexpr OpInfo deferred_info{"Deferred", Kind::array};
-
-}  // namespace weft::detail
 
 // The one step from any Graph to weft's own primitive ops, for given shapes of its feeds. An imported op may
 // need a value in order to expand, as a Reshape needs its target shape. That value is then computed at once,
@@ -51399,6 +56793,12 @@ class CallList {
     for (const BoundCall& call : calls_) call.function(call);
   }
 
+  std::size_t size() const { return calls_.size(); }
+
+  void run(std::size_t begin, std::size_t end) const {
+    for (; begin < end; ++begin) calls_[begin].function(calls_[begin]);
+  }
+
  private:
   struct Mention {
     std::size_t call;
@@ -51927,6 +57327,8 @@ class BoundProgram {
     const Items<Group> groups = program.groups();
     for (int index = 0; index < groups.size(); ++index) {
       const Task& task = *groups[index].members[0];
+      first_groups_.push_back(index);
+      first_calls_.push_back(calls_.size());
       if (groups[index].members.size() == 1 &&
           (task.array_op != nullptr ? add_array_op(task) : add_nest(task)))
         continue;
@@ -51934,6 +57336,7 @@ class BoundProgram {
       leave(groups[index]);
       if (program.has_epilogue(index)) leave(groups[++index]);
     }
+    first_calls_.push_back(calls_.size());
     for (std::size_t base = 0; base < bases.size(); ++base) follow_base(base);
   }
 
@@ -51950,6 +57353,10 @@ class BoundProgram {
   void follow_base(std::size_t base) { calls_.set_base(base, bases_[base]); }
 
   WEFT_INLINE void run() const { calls_.run(); }
+
+  /// For each part that runs by itself, the group at which it starts.
+  const std::vector<int>& pass_starts() const { return first_groups_; }
+  void run_pass(int pass) const { calls_.run(first_calls_.begin()[pass], first_calls_.begin()[pass + 1]); }
 
  private:
   WEFT_SHARED static void run_group(const BoundCall& call) {
@@ -52005,8 +57412,63 @@ class BoundProgram {
   Program program_;
   std::byte* const* bases_;
   CallList calls_;
+  std::vector<int> first_groups_;
+  std::vector<std::size_t> first_calls_;
   Index unbound_work_ = 0;
 };
+
+}  // namespace weft::detail::inline WEFT_ISA
+
+// ---- weft/session/graph_sources.hpp
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Short enough for a formula, beside which the pass's nodes tell whose weight it is.
+WEFT_SHARED inline std::string weight_name(const NodeRecord& node) {
+  constexpr std::size_t longest = 16;
+  if (!node.inputs.empty()) return "folded";
+  std::string_view name = node.name;
+  name.remove_prefix(name.rfind('/') + 1);
+  if (name.size() <= longest) return std::string(name);
+  name.remove_prefix(name.find_last_of("_.") + 1);
+  return is_one_of(name, "weight bias gamma beta mean var") ? std::string(name) : "constant";
+}
+
+/// The names and attributes behind a Session's plan. The result refers to the arguments.
+WEFT_SHARED inline PlanSources sources_of(const GraphBuilder& graph, const GraphTrace& traced,
+                                          std::vector<std::string> results) {
+  PlanSources sources{.results = std::move(results)};
+  for (const Source& source : traced.sources) {
+    const std::string& name = graph[source.node].name;
+    const bool is_weight = source.tensor != nullptr;
+    sources.inputs.push_back(
+        {.name = is_weight ? weight_name(graph[source.node]) : name, .node = name, .is_weight = is_weight});
+  }
+  std::map<Hash, const GraphOp*> rules;
+  for (const NodeRecord& node : graph.nodes) {
+    if (node.rules != nullptr) rules[node.info->id] = node.rules;
+  }
+  sources.describe = [rules](const OpInfo& op, const Index* attributes, Shapes in, ExplainedOp& explained) {
+    const auto found = rules.find(op.id);
+    if (found == rules.end()) return;
+    const GraphOp& rule = *found->second;
+    Node node;
+    if (rule.describe != nullptr)
+      rule.describe(attributes, std::vector<std::optional<Shape>>(in.begin(), in.end()), node);
+    explained.attributes = std::move(node.attributes);
+    if (rule.flops != nullptr) explained.flops = rule.flops(attributes, in, explained.shape);
+  };
+  sources.locate = [&](int node, ExplainedOp& explained) {
+    const NodeRecord& record = graph[traced.origins.begin()[node]];
+    explained.node = record.folded_from.empty() ? record.name : record.folded_from;
+    explained.is_backward = is_backward_name(explained.node);
+  };
+  return sources;
+}
 
 }  // namespace weft::detail::inline WEFT_ISA
 
@@ -52250,6 +57712,25 @@ class Executable {
 
   WEFT_SHARED void run() { keeps_temporaries_ ? bound_->run() : run_in_scratch(); }
 
+  /// `names` are those of the first results. With `times` it runs on what it was fed, and more than once
+  /// unless it updates anything.
+  WEFT_SHARED Explanation explain(std::vector<std::string> names, bool times) {
+    if (!program_) prepare();
+    while (names.size() < outputs_.size()) names.push_back(text("assigned", names.size()));
+    const Scratch scratch;
+    const std::vector<int> starts = bound_ ? bound_->pass_starts() : pass_starts(*program_);
+    std::unique_lock lock(graph_.mutex);
+    Explanation explanation = explain_program(plan_arguments(*scratch), tiled_->code(), &*program_, starts,
+                                              sources_of(graph_, traced_, std::move(names)));
+    lock.unlock();
+    if (!times) return explanation;
+    if (!keeps_temporaries_) set_base(temporaries_base, scratch->take_bytes(program_->temporary_bytes()));
+    time_passes(explanation, targets_.empty(), [&](int pass) {
+      bound_ ? bound_->run_pass(pass) : void(program_->run_group(starts.begin()[pass], bases_.data()));
+    });
+    return explanation;
+  }
+
  private:
   /// A tensor that others may change between runs.
   struct Held {
@@ -52282,13 +57763,18 @@ class Executable {
     options_.check_nan || options_.profile ? run_watched(bases_.data()) : program_->run(bases_.data());
   }
 
+  WEFT_SHARED Arguments plan_arguments(Arena& arena) {
+    Arguments arguments(plan(), arena);
+    arguments.inputs = inputs_;
+    arguments.shapes = traced_.shapes;
+    return arguments;
+  }
+
   WEFT_SHARED void prepare() {
     Program::add_own_bases(bases_.data(), nullptr);
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) inputs_[slot].data = bases_[input_base(slot)];
     for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = bases_[output_base(i)];
-    Arguments arguments(plan(), arena_);
-    arguments.inputs = inputs_;
-    arguments.shapes = traced_.shapes;
+    const Arguments arguments = plan_arguments(arena_);
     PlanCode code = tiled_->code();
     const auto make_tasks = [&] {
       return TaskMaker(arguments, code, outputs_.data(), arena_,
@@ -52421,6 +57907,33 @@ class PreparedRuns {
     return timings;
   }
 
+  /// Of the last run.
+  WEFT_SHARED Explanation explain() {
+    expect_cpu();
+    if (prepared_.empty())
+      fail<ValueError>("explain: the Session has not run yet; pass the feeds and fetches too");
+    return prepared_.front().executable->explain(result_names(prepared_.front()), false);
+  }
+
+  /// With `times`, it counts as a run.
+  WEFT_SHARED Explanation explain(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
+                                  const ListOf<Update>& updates, bool times) {
+    expect_cpu();
+    if (times && options_.check_nan)
+      fail<ValueError>("profile: it checks nothing, so it needs a Session without check_nan");
+    const auto last_run = prepared_.begin();
+    Explanation explanation;
+    with_prepared(feeds, fetches, updates,
+                  [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident>, Arena& scratch) {
+                    if (times) prepared.executable->feed(arrays, scratch);
+                    explanation = prepared.executable->explain(result_names(prepared), times);
+                    return times;
+                  });
+    // Its results must last until the next run.
+    if (!times && last_run != prepared_.end()) prepared_.splice(prepared_.begin(), prepared_, last_run);
+    return explanation;
+  }
+
  private:
   static constexpr std::size_t most_prepared = 8;
   static constexpr Index most_kept_feed_bytes = 4096;
@@ -52480,9 +57993,43 @@ class PreparedRuns {
     return prepared.assumptions.feed_values.empty() && still_hold(prepared.assumptions, {});
   }
 
+  WEFT_SHARED void expect_cpu() const {
+    if (options_.device != Device::cpu())
+      fail<ValueError>(
+          "Session: explain and profile are for runs on the CPU; on a GPU, use the option `profile`");
+  }
+
+  /// Those of the fetches, and of the parameters that are updated.
+  WEFT_SHARED std::vector<std::string> result_names(const Prepared& prepared) const {
+    const std::lock_guard lock(graph_->mutex);
+    const std::span nodes = std::span(prepared.nodes).subspan(prepared.feeds.size());
+    std::vector<std::string> names;
+    for (const int node : nodes.first(nodes.size() - 2 * prepared.updates))
+      names.push_back((*graph_)[node].name);
+    for (const int node : nodes.last(prepared.updates)) names.push_back((*graph_)[node].name + '\'');
+    return names;
+  }
+
   WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(const ListOf<Feed>& feeds,
                                                                        const ListOf<NodeRef>& fetches,
                                                                        const ListOf<Update>& updates) {
+    with_prepared(feeds, fetches, updates,
+                  [](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
+                    if (prepared.on_device) {
+                      prepared.on_device->run(fed, scratch);
+                    } else {
+                      prepared.executable->feed(arrays, scratch);
+                      prepared.executable->run();
+                    }
+                    return true;
+                  });
+    const Prepared& prepared = prepared_.front();
+    return prepared.on_device ? prepared.on_device->results : prepared.executable->results;
+  }
+
+  /// Finds or prepares a request, and hands it and its feeds to `use`, which returns whether it ran it.
+  void with_prepared(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches, const ListOf<Update>& updates,
+                     const auto& use) {
     const Scratch scratch;
     const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
     const Items<Resident> fed = scratch->take<Resident>(feeds.size());
@@ -52506,23 +58053,20 @@ class PreparedRuns {
       for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
       bring_to_front({nodes, arrays, updates.size()});
     }
-    const Prepared& prepared = prepared_.front();
+    Prepared& prepared = prepared_.front();
+    const auto undo_assignments = [&] {
+      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared.first_assigned, {})) *tensor = {};
+    };
     try {
-      if (prepared.on_device) {
-        prepared.on_device->run(fed, *scratch);
-      } else {
-        prepared.executable->feed(arrays, *scratch);
-        prepared.executable->run();
-      }
+      const bool has_run = use(prepared, arrays, fed, *scratch);
+      if (!has_run) undo_assignments();
+      if (has_run) ++*run_count_->data<Index>();
     } catch (...) {
-      for (const std::shared_ptr<Tensor>& tensor : std::exchange(prepared_.front().first_assigned, {}))
-        *tensor = {};
+      undo_assignments();
       throw;
     }
-    prepared_.front().first_assigned.clear();
-    ++*run_count_->data<Index>();
+    prepared.first_assigned.clear();
     if (prepared_.size() > most_prepared) prepared_.pop_back();
-    return prepared.on_device ? prepared.on_device->results : prepared.executable->results;
   }
 
   WEFT_SHARED void bring_to_front(const Request& request) {
@@ -52672,6 +58216,18 @@ WEFT_SHARED const std::vector<Tensor>& Session::run(detail::ListOf<Feed> feeds,
 }
 
 WEFT_SHARED std::vector<Timing> Session::timings() const { return runs_->timings(); }
+
+WEFT_SHARED Explanation explain(const Session& session) { return runs_of(session).explain(); }
+
+WEFT_SHARED Explanation explain(Session& session, detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                detail::ListOf<Update> updates) {
+  return runs_of(session).explain(feeds, fetches, updates, false);
+}
+
+WEFT_SHARED Explanation profile(Session& session, detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                detail::ListOf<Update> updates) {
+  return runs_of(session).explain(feeds, fetches, updates, true);
+}
 
 }  // namespace weft::inline WEFT_ISA
 #endif

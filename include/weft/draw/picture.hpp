@@ -1,9 +1,11 @@
 #pragma once
 
+#include <concepts>
 #include <filesystem>
+#include <memory>
 #include <string>
 
-#include <weft/explain/explanation.hpp>
+#include <weft/explain/report.hpp>
 #include <weft/graph/reflect.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>

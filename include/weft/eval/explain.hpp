@@ -1,49 +1,27 @@
 #pragma once
 
-#include <tuple>
-#include <vector>
+#include <utility>
 
 #include <weft/cpu/schedule/explain.hpp>
-#include <weft/cpu/schedule/task_maker.hpp>
 #include <weft/eval/assign.hpp>
 #include <weft/eval/expression_sources.hpp>
+#include <weft/explain/report.hpp>
 #include <weft/explain/stopwatch.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
 
-/// Schedules a formula for new row-major results, as `eval` does. If `times` is set, it also runs it.
 template <class Node, std::size_t... I>
-Explanation explain_formula(const Node& node, bool times, std::index_sequence<I...> /*results*/) {
+Explanation explain_formula(const Node& node, [[maybe_unused]] bool times,
+                            std::index_sequence<I...> /*results*/) {
   const Scratch scratch;
-  const PlanCode code = [] {
-    if constexpr (SmallAndStatic<Node>) {
-      return PlanCode{plan_of<Node>, nullptr, nullptr};
-    } else {
-      return code_of<Node, likely_order_of<Node, I, typename NewResult<Node, I>::type>...>();
-    }
-  }();
-  Bindings bindings(node, code, *scratch);
-  Arguments& arguments = bindings.arguments();
-  if (SmallAndStatic<Node>) return explain_program(arguments, code, nullptr, {}, sources_of<Node>());
-
-  Arena arena;
-  const auto result = [&](int index, DType dtype) {
-    const Shape& shape = bindings.result_shape(index);
-    return times ? scratch_array(arena, dtype, shape) : row_major(made_up_address(index), dtype, shape);
-  };
-  const Strided outputs[]{result(I, dtype_of<ResultType<Node, I>>)...};
-  if (code.uses_twins) arguments.find_twins(arena);
-  const Program program(TaskMaker(arguments, code, outputs, arena).tasks(), true, true, arena);
-  const std::vector<int> starts = pass_starts(program);
-  Explanation explanation = explain_program(arguments, code, &program, starts, sources_of<Node>());
-  if (!times) return explanation;
-  std::vector<std::byte*> bases(first_array_base);
-  Program::add_own_bases(bases.data(), arena.take_bytes(program.temporary_bytes()));
-  for (const Strided& input : arguments.inputs) bases.push_back(input.data);
-  for (const Strided& output : outputs) bases.push_back(output.data);
-  time_passes(explanation, true, [&](int pass) { program.run_group(starts.begin()[pass], bases.data()); });
-  return explanation;
+  if constexpr (SmallAndStatic<Node>) {
+    const PlanCode code{plan_of<Node>, nullptr, nullptr};
+    return explain_program(Bindings(node, code, *scratch).arguments(), code, nullptr, {}, sources_of<Node>());
+  } else {
+    const PlanCode code = code_of<Node, likely_order_of<Node, I, typename NewResult<Node, I>::type>...>();
+    return explain_plan(Bindings(node, code, *scratch).arguments(), code, sources_of<Node>(), times);
+  }
 }
 
 /// Takes the first guess that `run_best_form` would.

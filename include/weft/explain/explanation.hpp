@@ -1,6 +1,5 @@
 #pragma once
 
-#include <ostream>
 #include <string>
 #include <vector>
 
@@ -59,10 +58,4 @@ struct Explanation {
   std::vector<detail::ExplainedOp> ops{};
 };
 
-WEFT_SHARED std::ostream& operator<<(std::ostream& stream, const Explanation& explanation);
-
 }  // namespace weft
-
-#ifndef WEFT_COMPILED
-#include <weft/explain/explanation_impl.hpp>
-#endif

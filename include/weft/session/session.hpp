@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include <weft/explain/explanation.hpp>
+#include <weft/explain/report.hpp>
 #include <weft/session/feed.hpp>
 #include <weft/session/kernels.hpp>
 #include <weft/session/options.hpp>

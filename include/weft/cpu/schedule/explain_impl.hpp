@@ -10,6 +10,7 @@
 #include <weft/cpu/schedule/traffic.hpp>
 #include <weft/explain/figures.hpp>
 #include <weft/explain/plan_reader.hpp>
+#include <weft/explain/stopwatch.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -270,6 +271,29 @@ WEFT_SHARED Explanation explain_program(const Arguments& arguments, const PlanCo
     explanation = {explainer.passes(*program, starts), program->temporary_bytes()};
   }
   explanation.ops = std::move(log.ops);
+  return explanation;
+}
+
+WEFT_SHARED Explanation explain_plan(Arguments& arguments, const PlanCode& code, const PlanSources& sources,
+                                     bool times) {
+  Arena arena;
+  Items<Strided> outputs = arena.reserve<Strided>(arguments.plan.results.size());
+  for (const Result& result : arguments.plan.results) {
+    const DType dtype = arguments.plan.stored[result.stored].dtype;
+    const Shape& shape = arguments.shape_of(result.stored);
+    outputs.push(times ? scratch_array(arena, dtype, shape)
+                       : row_major(made_up_address(outputs.size()), dtype, shape));
+  }
+  if (code.uses_twins) arguments.find_twins(arena);
+  const Program program(TaskMaker(arguments, code, outputs.data(), arena).tasks(), true, true, arena);
+  const std::vector<int> starts = pass_starts(program);
+  Explanation explanation = explain_program(arguments, code, &program, starts, sources);
+  if (!times) return explanation;
+  std::vector<std::byte*> bases(first_array_base);
+  Program::add_own_bases(bases.data(), arena.take_bytes(program.temporary_bytes()));
+  for (const Strided& input : arguments.inputs) bases.push_back(input.data);
+  for (const Strided& output : outputs) bases.push_back(output.data);
+  time_passes(explanation, true, [&](int pass) { program.run_group(starts.begin()[pass], bases.data()); });
   return explanation;
 }
 

@@ -15,7 +15,8 @@ WEFT_SHARED inline void add_unread_values(Sketch& sketch, const GraphDef& graph)
   const std::vector<int> order = dependency_order(sketch);
   List<bool> is_used = set_upkeep_aside(sketch, order);
   for (const SketchNode& node : sketch.nodes) {
-    for (const Operand& input : node.inputs) is_used[input.node] = is_used[input.node] || !gives_shape(node);
+    for (const Operand& input : node.inputs)
+      is_used[input.node] = is_used[input.node] || !(gives_shape(node) && node.is_backward);
   }
   std::vector<int> results;
   for (int node = 0; const NodeDef& def : graph.node) {

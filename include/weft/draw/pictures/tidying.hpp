@@ -74,6 +74,10 @@ WEFT_SHARED inline void bypass_copies(Sketch& sketch, const std::vector<int>& or
       input = {source.node, source.output, input.carries};
     }
   };
+  List<bool> is_read(sketch.size(), false);
+  for (const SketchNode& node : sketch.nodes) {
+    for (const Operand& input : node.inputs) is_read[input.node] = true;
+  }
   List<bool> is_done(sketch.size(), false);
   for (const int position : order) {
     SketchNode& node = sketch[position];
@@ -82,6 +86,7 @@ WEFT_SHARED inline void bypass_copies(Sketch& sketch, const std::vector<int>& or
     if (only_passes(sketch, node) && is_done[node.inputs[0].node]) {
       node.is_left_out = is_bypassed[position] = true;
       sketch[node.inputs[0].node].seconds += std::exchange(node.seconds, 0);
+      if (!is_read[position]) node.inputs.clear();  // its operand is now an end, and stays
     }
     is_done[position] = true;
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <weft/explain/explanation.hpp>
 #include <weft/explain/figures.hpp>
+#include <weft/explain/report.hpp>
 
 namespace weft {
 namespace detail {
