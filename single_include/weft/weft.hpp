@@ -4589,6 +4589,7 @@ WEFT_INLINE constexpr detail::Applied<Op, A...> apply(A&&... operands) {
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 
 // ---- weft/explain/report.hpp
 
@@ -15484,7 +15485,7 @@ struct Subject {
   const GraphDef* graph_def = nullptr;
   const Symbol* symbol = nullptr;  // with a `graph_def`, that is its picture
   const Explanation* passes = nullptr;
-  std::string why_no_passes{};  // for a page to show
+  std::string_view why_no_passes = "To see the passes too, give write_picture an Explanation.";  // for a page
 };
 
 WEFT_SHARED std::string dot_of(const Subject& subject, const PictureOptions& options);
@@ -15561,6 +15562,7 @@ WEFT_SHARED void write_trace(const std::filesystem::path& path, const Explanatio
 
 // ---- weft/draw/pictures/chrome_trace.hpp
 
+#include <cmath>
 #include <string>
 
 // ---- weft/io/json_text.hpp
@@ -16485,6 +16487,7 @@ class DiagramBuilder {
 // ---- weft/draw/pictures/style.hpp
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -20100,7 +20103,7 @@ namespace weft::detail::pictures {
 /// One HTML file that holds, as JSON, each diagram's boxes and a sheet for each that has children.
 class Page {
  public:
-  WEFT_SHARED Page(const std::string& title, const std::string& note)
+  WEFT_SHARED Page(const std::string& title, std::string_view note)
       : json_(text(R"({"title": )", json_string(title), R"(, "note": )", json_string(note),
                    R"(, "views": [)")) {}
 
@@ -20459,7 +20462,7 @@ WEFT_SHARED inline std::string svg_of(const Subject& subject, const PictureOptio
 
 WEFT_SHARED inline std::string page_of(const Subject& subject, const PictureOptions& options,
                                        const std::string& title) {
-  Page page(title, subject.why_no_passes);
+  Page page(title, subject.passes != nullptr ? "" : subject.why_no_passes);
   if (has_scopes(subject))
     page.add_view("Scopes", diagram_of(sketch_by_scope(subject), options), options.depth);
   if (subject.passes != nullptr)

@@ -63,15 +63,16 @@ void convert_to_picture(const Arguments& arguments) {
   GraphFile file = read_graph_file(arguments.operands[0], arguments);
   detail::Subject subject;
   std::optional<Explanation> passes;
+  std::string excuse;
   try {
     if (needs_passes || is_page) subject.passes = &passes.emplace(planned_passes(file, arguments));
   } catch (const Error& error) {
     if (needs_passes) throw;
-    subject.why_no_passes = detail::text("There are no passes to show: ", error.what());
+    subject.why_no_passes = excuse = detail::text("There are no passes to show: ", error.what());
   }
   if (arguments.has(passes_option) && !is_page)
     return write_picture(out, *passes, picture_options(arguments));
-  draw_file(std::move(file), out, std::move(subject), arguments);
+  draw_file(std::move(file), out, subject, arguments);
 }
 
 }  // namespace weft::command

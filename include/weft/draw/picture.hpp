@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include <weft/explain/report.hpp>
 #include <weft/graph/reflect.hpp>
@@ -28,7 +29,7 @@ struct Subject {
   const GraphDef* graph_def = nullptr;
   const Symbol* symbol = nullptr;  // with a `graph_def`, that is its picture
   const Explanation* passes = nullptr;
-  std::string why_no_passes{};  // for a page to show
+  std::string_view why_no_passes = "To see the passes too, give write_picture an Explanation.";  // for a page
 };
 
 WEFT_SHARED std::string dot_of(const Subject& subject, const PictureOptions& options);

@@ -56,7 +56,7 @@ WEFT_SHARED inline std::string svg_of(const Subject& subject, const PictureOptio
 
 WEFT_SHARED inline std::string page_of(const Subject& subject, const PictureOptions& options,
                                        const std::string& title) {
-  Page page(title, subject.why_no_passes);
+  Page page(title, subject.passes != nullptr ? "" : subject.why_no_passes);
   if (has_scopes(subject))
     page.add_view("Scopes", diagram_of(sketch_by_scope(subject), options), options.depth);
   if (subject.passes != nullptr)

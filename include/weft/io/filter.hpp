@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include <weft/io/file.hpp>
+#include <weft/io/strings.hpp>
 
 // Running another program on some text.
 namespace weft::detail {

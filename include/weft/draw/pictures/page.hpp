@@ -13,7 +13,7 @@ namespace weft::detail::pictures {
 /// One HTML file that holds, as JSON, each diagram's boxes and a sheet for each that has children.
 class Page {
  public:
-  WEFT_SHARED Page(const std::string& title, const std::string& note)
+  WEFT_SHARED Page(const std::string& title, std::string_view note)
       : json_(text(R"({"title": )", json_string(title), R"(, "note": )", json_string(note),
                    R"(, "views": [)")) {}
 
