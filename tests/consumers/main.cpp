@@ -20,7 +20,7 @@ int main() {
                                   1e-4) &&
                      std::abs(loss() - 1.98424F) < 1e-5F &&
                      xt::allclose(dw, xt::xtensor<float, 1>{-0.0157626F, 0, 0.0486376F}, 1e-3);
-  if (right && !std::filesystem::is_empty("logs") && graph_is_exported()) return EXIT_SUCCESS;
+  if (right && !std::filesystem::is_empty("y.mmd") && graph_is_exported()) return EXIT_SUCCESS;
 #endif
   return EXIT_FAILURE;
 }
