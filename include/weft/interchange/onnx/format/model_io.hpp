@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <weft/core/limits.hpp>
+#include <weft/core/tensor.hpp>
+#include <weft/interchange/onnx/format/model.hpp>
+
+namespace weft {
+
+/// weft's type with the same bits, if it has one.
+WEFT_SHARED std::optional<DType> to_dtype(OnnxDataType type);
+WEFT_SHARED OnnxDataType to_onnx_type(DType dtype);
+
+/// Integers of 2 or 4 bits become int8 or uint8, and floats of 4 or 8 bits float32, exactly. Throws TypeError
+/// for strings and complex numbers, and ValueError if the elements are missing or do not fill the shape.
+WEFT_SHARED Tensor to_tensor(const OnnxTensor& tensor);
+WEFT_SHARED Tensor to_tensor(const OnnxSparseTensor& tensor, const Limits& limits = {});
+WEFT_SHARED OnnxTensor to_onnx_tensor(const Tensor& tensor, std::string name = {});
+
+/// A model, with its external data read in.
+WEFT_SHARED OnnxModel read_onnx(const std::filesystem::path& path, const Limits& limits = {});
+
+}  // namespace weft
+
+#ifndef WEFT_COMPILED
+#include <weft/interchange/onnx/format/model_io_impl.hpp>
+#endif
