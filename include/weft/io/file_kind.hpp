@@ -35,11 +35,17 @@ inline bool is_safetensors(std::string_view bytes) {
   return size >= 2 && size <= bytes.size() - sizeof size;
 }
 
-/// An ONNX model starts with a version, as a SavedModel does, but has its graph in field 7.
+/// An ONNX model starts with a version, as a SavedModel does, but has its graph in field 7. The bytes may end
+/// anywhere after that field's tag.
 inline bool is_onnx(std::string_view bytes) {
+  if (!bytes.starts_with('\x08')) return false;
   try {
-    proto::Reader model(bytes);
-    return bytes.starts_with('\x08') && enter_field(model, 7);
+    for (proto::Reader model(bytes); !model.done();) {
+      const proto::Tag tag = model.tag();
+      if (tag.number == 7) return tag.wire == proto::Wire::delimited;
+      model.skip(tag);
+    }
+    return false;
   } catch (const FileError&) {
     return false;
   }
@@ -52,7 +58,11 @@ inline std::string_view other_format(std::string_view bytes) {
   if (bytes.starts_with("\x93NUMPY")) return "a .npy file, which holds an array";
   if (bytes.starts_with({"\x12\1\0\0\0\0\0\0", 8})) return "MXNet's .params file, which holds only weights";
   if (is_safetensors(bytes)) return "a safetensors file, which holds only weights";
-  if (is_onnx(bytes)) return "an ONNX model, which weft does not read";
+  if (is_onnx(bytes)) return "an ONNX model, which read_onnx reads";
+  if (bytes.starts_with("version https://git-lfs"))
+    return "a Git LFS pointer. Fetch the file itself with git lfs pull";
+  if (bytes.size() > 8 && bytes.substr(2).starts_with({"\0\0ORTM", 6}))
+    return "ONNX Runtime's own .ort format, which weft does not read";
   if (bytes.size() > 8 && bytes.substr(2).starts_with({"\0\0TFL3", 6}))
     return "a TensorFlow Lite model, which weft does not read";
   if (bytes.starts_with("GGUF")) return "a GGUF file, which weft does not read";

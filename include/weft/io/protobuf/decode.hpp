@@ -12,11 +12,15 @@
 
 namespace weft::detail::proto {
 
+/// Only proto2 tells a field that is zero or empty from one that is absent.
+enum class Syntax : std::uint8_t { proto2, proto3 };
+
 /// Fills structs from the binary encoding, by their tables. As in protobuf, a field that comes twice is
 /// *merged*: a number or string is replaced, a list grows, and a message takes in the fields of both.
 class Decoder {
  public:
-  Decoder(std::string_view bytes, const Limits& limits) : whole_(bytes), max_nesting_(limits.max_nesting) {}
+  Decoder(std::string_view bytes, const Limits& limits, Syntax syntax = Syntax::proto3)
+      : whole_(bytes), max_nesting_(limits.max_nesting), syntax_(syntax) {}
 
   /// Merges the fields in `bytes`, which are part of the whole, into `message`.
   void read_message(std::string_view bytes, const Schema& schema, void* message) {
@@ -57,7 +61,11 @@ class Decoder {
         if (merging || has_alternative) reset_alternatives(schema, *field, base);
         has_alternative = true;
       }
-      if (field->label != Label::plain) value = field->access->add(member);
+      if (field->label != Label::plain) {
+        value = field->access->add(member);
+      } else if (syntax_ == Syntax::proto2 && in.rest().starts_with('\0')) {
+        unknown.written_defaults |= 1U << (field - schema.fields.data());
+      }
       read_value(in, *field, value);
     }
     --depth_;
@@ -154,13 +162,14 @@ class Decoder {
 
   Reader whole_;
   int max_nesting_;
+  Syntax syntax_;
   int depth_ = 0;
 };
 
 template <class Message>
-Message decode(std::string_view bytes, const Limits& limits = {}) {
+Message decode(std::string_view bytes, const Limits& limits = {}, Syntax syntax = Syntax::proto3) {
   Message message;
-  Decoder(bytes, limits).read_message(bytes, schema_of<Message>(), &message);
+  Decoder(bytes, limits, syntax).read_message(bytes, schema_of<Message>(), &message);
   return message;
 }
 

@@ -25,11 +25,16 @@ class Encoder {
 
   void write_message(const Schema& schema, const void* message) {
     const auto* base = static_cast<const char*>(message);
-    if (const auto& unknown = unknown_fields(schema, message).bytes) write_bytes(*unknown);
+    const UnknownFields& unknown = unknown_fields(schema, message);
+    if (unknown.bytes) write_bytes(*unknown.bytes);
     const Field* first = schema.fields.data();
     for (const Field* field = first + schema.fields.size(); field != first;) {
       --field;
-      if (field->offset != no_member) write_member(*field, base + field->offset);
+      if (unknown.written_defaults != 0 && (unknown.written_defaults >> (field - first) & 1) != 0) {
+        write_value(*field, base + field->offset);
+      } else if (field->offset != no_member) {
+        write_member(*field, base + field->offset);
+      }
     }
   }
 

@@ -61,8 +61,9 @@ class Box {
 
 /// What a message needs besides its members to be written back as it was read.
 struct UnknownFields {
-  Box<std::string> bytes{};       ///< the encoded fields that have no member
-  bool message_was_read = false;  ///< to protobuf, an empty message is not an absent one
+  Box<std::string> bytes{};            ///< the encoded fields that have no member
+  bool message_was_read = false;       ///< to protobuf, an empty message is not an absent one
+  std::uint32_t written_defaults = 0;  ///< in proto2 nor is a zero: a bit for each such row of the table
 
   bool operator==(const UnknownFields& other) const { return bytes == other.bytes; }
 };

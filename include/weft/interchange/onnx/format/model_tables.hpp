@@ -37,7 +37,8 @@ WEFT_MESSAGE(OnnxAttribute, WEFT_FIELD(1, name), WEFT_FIELD(2, f), WEFT_FIELD(3,
              WEFT_FIELD(20, type), WEFT_FIELD(21, ref_attr_name), WEFT_FIELD(22, sparse_tensor));
 
 WEFT_MESSAGE(OnnxNode, WEFT_FIELD(1, input), WEFT_FIELD(2, output), WEFT_FIELD(3, name),
-             WEFT_FIELD(4, op_type), WEFT_FIELD(5, attribute), WEFT_FIELD(7, domain), WEFT_FIELD(8, overload));
+             WEFT_FIELD(4, op_type), WEFT_FIELD(5, attribute), WEFT_FIELD(7, domain),
+             WEFT_FIELD(8, overload));
 
 WEFT_MESSAGE(OnnxGraph, WEFT_FIELD(1, node), WEFT_FIELD(2, name), WEFT_FIELD(5, initializer),
              WEFT_FIELD(11, input), WEFT_FIELD(12, output), WEFT_FIELD(13, value_info),

@@ -1,0 +1,1 @@
+#include <weft/interchange/onnx/format/model_io_impl.hpp>
