@@ -1,6 +1,7 @@
 #pragma once
 
-// Files and documents: .npy, weights, symbol JSON, GraphDef and event files. None of it knows weft's ops.
+// Files and documents: .npy, weights, symbol JSON, GraphDef, ONNX and event files. None of it knows weft's
+// ops.
 
 // <windows.h> defines these as macros.
 #pragma push_macro("min")
@@ -14,6 +15,7 @@
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
+#include <weft/interchange/onnx/format/model_io.hpp>
 #include <weft/interchange/op_list.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/format/event_reader.hpp>

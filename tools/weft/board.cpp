@@ -12,8 +12,8 @@ namespace {
 
 void board(const Arguments& arguments) {
   const std::string& log_directory = arguments.operands[1];
-  GraphDef graph = to_picture(read_graph_file(arguments.operands[0], arguments));
-  if (arguments.has(shape_option)) add_shapes(graph, arguments);
+  const GraphDef graph =
+      to_picture(read_graph_alone(arguments.operands[0], arguments), arguments, arguments.has(shape_option));
   detail::EventWriter writer(log_directory);
   writer.add_graph(graph);
   writer.flush();

@@ -12,6 +12,7 @@
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
+#include <weft/interchange/onnx/format/model_io.hpp>
 #include <weft/interchange/tensorflow/export/export.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
@@ -29,6 +30,7 @@ constexpr Option mxboard_option{"--mxboard", "", "Turn a symbol into NodeDefs ex
 
 constexpr Option translate_option{"--translate", "", "Write ops that OUT's framework runs, with the weights"};
 constexpr Option params_out_option{"--params-out", "FILE", "With --translate, where a symbol's weights go"};
+constexpr Option external_data_option{"--external-data", "", "Put an ONNX model's weights in OUT.data"};
 
 bool is_same_file(const std::string& a, const std::string& b) {
   namespace fs = std::filesystem;
@@ -100,18 +102,29 @@ void write_translation(const Arguments& arguments, const std::string& extension)
   symbol.commit();
 }
 
+/// Refuses a file of any other format.
+template <class Format>
+Format& same_format(GraphFile& file, const std::string& path, const char* format, const char* framework) {
+  if (auto* held = std::get_if<Format>(&file)) return *held;
+  const char* const kinds[]{"a TensorFlow graph", "an MXNet symbol", "an ONNX model"};
+  detail::fail<FileError>(path, ": ", kinds[file.index()], " cannot become ", format,
+                          " without --translate, since ", framework, "'s ops are different");
+}
+
 void convert(const Arguments& arguments) {
   const std::string& in = arguments.operands[0];
   const std::string& out = arguments.operands[1];
   const std::string extension = std::filesystem::path(out).extension().string();
-  if (!names_picture(out) && !detail::is_one_of(extension, ".json .pb .pbtxt")) {
-    throw UsageError("OUT must end in .json, .pb, .pbtxt, .dot, .mmd, .svg or .html, and " +
+  if (!names_picture(out) && !detail::is_one_of(extension, ".onnx .json .pb .pbtxt")) {
+    throw UsageError("OUT must end in .onnx, .json, .pb, .pbtxt, .dot, .mmd, .svg or .html, and " +
                      detail::excerpt(out) + " does not");
   }
   for (const Option& option : {depth_option, passes_option, every_repeat_option}) {
     if (!names_picture(out) && arguments.has(option))
       throw UsageError(std::string(option.name) + " applies only to a picture");
   }
+  if (extension != ".onnx" && arguments.has(external_data_option))
+    throw UsageError("--external-data applies only to an ONNX model");
   if (arguments.has(translate_option)) return write_translation(arguments, extension);
   if (names_picture(out) && !arguments.has(params_out_option)) return convert_to_picture(arguments);
   for (const Option& option : {params_option, params_out_option, output_option, max_iterations_option,
@@ -121,21 +134,19 @@ void convert(const Arguments& arguments) {
   for (const Option& option : {shape_option, mxboard_option}) {
     if (extension == ".json" && arguments.has(option))
       throw UsageError(std::string(option.name) + " does not apply to symbol JSON");
+    if (extension == ".onnx" && arguments.has(option))
+      throw UsageError(std::string(option.name) + " does not apply to a copy of an ONNX model");
   }
-  GraphFile file = read_graph_file(in, arguments);
+  GraphFile file = extension == ".onnx" ? read_graph_file(in, arguments) : read_graph_alone(in, arguments);
   if (arguments.has(mxboard_option) && !std::holds_alternative<Symbol>(file))
     throw UsageError("--mxboard applies only to an MXNet symbol");
-  if (extension == ".json") {
-    if (!std::holds_alternative<Symbol>(file)) {
-      detail::fail<FileError>(in,
-                              ": a TensorFlow graph cannot become symbol JSON without --translate, since "
-                              "MXNet's ops are different");
-    }
-    return write_symbol(out, std::get<Symbol>(file));
+  if (extension == ".json") return write_symbol(out, same_format<Symbol>(file, in, "symbol JSON", "MXNet"));
+  if (extension == ".onnx") {
+    return write_onnx(out, std::move(same_format<OnnxModel>(file, in, "an ONNX model", "ONNX")),
+                      {.external_data = arguments.has(external_data_option)});
   }
-  GraphDef graph = to_picture(std::move(file), arguments.has(mxboard_option));
-  if (arguments.has(shape_option)) add_shapes(graph, arguments);
-  write_graph_def(out, graph);
+  write_graph_def(out, to_picture(std::move(file), arguments, arguments.has(shape_option),
+                                  arguments.has(mxboard_option)));
 }
 
 }  // namespace
@@ -146,15 +157,16 @@ Command convert_command() {
       .operands = {"IN", "OUT"},
       .summary = "Write a graph in another format",
       .details =
-          "OUT ends in .json (MXNet symbol), .pb or .pbtxt (GraphDef), or names a picture:\n"
+          "OUT ends in .onnx, .json (MXNet symbol), .pb or .pbtxt (GraphDef), or names a picture:\n"
           ".dot (Graphviz), .mmd (Mermaid), .svg, or .html (a page to explore). The last two need Graphviz.\n"
           "Passes need the weights and the inputs' shapes. A page has them whenever it can.\n"
-          "A symbol written as a GraphDef is only for viewers: its ops stay MXNet's.\n"
+          "A symbol or an ONNX model written as a GraphDef is only for viewers: its ops stay its own.\n"
           "With --translate it is a frozen graph that TensorFlow runs, for inputs of the given shapes.\n"
           "A graph written as NAME-symbol.json then gets its weights in NAME.params.",
       .options = {depth_option, passes_option, every_repeat_option, mxboard_option, shape_option,
-                  translate_option, params_option, params_out_option, output_option, max_iterations_option,
-                  max_nesting_option, max_nodes_option, max_tensor_bytes_option, max_total_bytes_option},
+                  translate_option, params_option, params_out_option, external_data_option, output_option,
+                  max_iterations_option, max_nesting_option, max_nodes_option, max_tensor_bytes_option,
+                  max_total_bytes_option},
       .run = convert};
 }
 

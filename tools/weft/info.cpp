@@ -15,6 +15,9 @@
 #include <weft/core/dtype.hpp>
 #include <weft/draw/node_defs.hpp>
 #include <weft/draw/statistics.hpp>
+#include <weft/interchange/onnx/format/elements.hpp>
+#include <weft/interchange/onnx/format/model_io.hpp>
+#include <weft/interchange/onnx/format/traversal.hpp>
 #include <weft/interchange/tensorflow/format/graph_index.hpp>
 #include <weft/io/strings.hpp>
 
@@ -34,6 +37,8 @@ struct Port {
   std::string op;
   std::optional<DType> dtype;
   std::optional<Shape> shape;
+  std::string other_type{};                 ///< of an ONNX value that is no tensor of a DType
+  std::vector<std::string> extent_names{};  ///< by axis, where an ONNX model has any
 };
 
 /// A statistic summed over the nodes whose op has a formula for it.
@@ -59,6 +64,7 @@ struct Tally {
 
 struct GraphSummary {
   std::string format;
+  std::int64_t opset = 0;  ///< of an ONNX model
   std::size_t functions = 0;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
@@ -125,7 +131,82 @@ void add_tallies(const GraphDef& graph, const Flops& surveyed, GraphSummary& sum
   if (summary.total.parameters.uncounted == 0) summary.total.parameters.add(0);
 }
 
+Port onnx_port(const OnnxValueInfo& value, std::string op) {
+  const auto& tensor = value.type.tensor_type;
+  Port port{value.name, std::move(op), tensor ? to_dtype(tensor->elem_type) : std::nullopt,
+            shape_in(value.type)};
+  if (tensor && !port.dtype) port.other_type = detail::onnx::type_name(tensor->elem_type);
+  if (value.type.sequence_type) port.other_type = "sequence";
+  if (value.type.optional_type) port.other_type = "optional";
+  const auto is_named = [](const OnnxShape::Dim& dim) { return dim.dim_param.has_value(); };
+  if (!port.shape || std::ranges::none_of(tensor->shape->dim, is_named)) return port;
+  for (const OnnxShape::Dim& dim : tensor->shape->dim)
+    port.extent_names.push_back(dim.dim_param.value_or(""));
+  return port;
+}
+
+/// Arrays of floats, or of integers as narrow as quantized weights are.
+void count_parameters(OnnxDataType type, const std::vector<std::int64_t>& dims, Tally& row, Tally& total) {
+  const auto dtype = to_dtype(type);
+  const bool is_index = dtype && !detail::is_floating(*dtype) && size_of(*dtype) >= 4;
+  if (dims.empty() || is_index || type == OnnxDataType::boolean || type == OnnxDataType::string) return;
+  std::optional<std::int64_t> count = 1;
+  for (const std::int64_t extent : dims) {
+    if (count && (extent < 0 || __builtin_mul_overflow(*count, extent, &*count))) count.reset();
+  }
+  row.parameters.add(count);
+  total.parameters.add(count);
+}
+
+/// A subgraph's nodes and weights are counted, but its flops are those of the node that holds it.
+void add_tallies(const OnnxGraph& graph, const OnnxFlops& flops, GraphSummary& summary) {
+  const auto add_weight = [&](OnnxDataType type, const std::vector<std::int64_t>& dims) {
+    Tally& row = summary.by_op["(initializer)"];
+    ++row.nodes;
+    ++summary.total.nodes;
+    count_parameters(type, dims, row, summary.total);
+  };
+  for (const OnnxTensor& tensor : graph.initializer) add_weight(tensor.data_type, tensor.dims);
+  for (const OnnxSparseTensor& sparse : graph.sparse_initializer)
+    add_weight(sparse.values.data_type, sparse.dims);
+  for (const OnnxNode& node : graph.node) {
+    Tally& row = summary.by_op[detail::onnx::full_op_name(node)];
+    const auto counted = flops.find(&node);
+    for (Tally* tally : {&row, &summary.total}) {
+      ++tally->nodes;
+      if (counted != flops.end() && counted->second != 0) tally->flops.add(counted->second);
+    }
+    if (const OnnxTensor* tensor = detail::onnx::constant_in(node))
+      count_parameters(tensor->data_type, tensor->dims, row, summary.total);
+    detail::onnx::for_each_subgraph(node, [&](const OnnxAttribute& /*attribute*/, const OnnxGraph& inner) {
+      add_tallies(inner, flops, summary);
+    });
+  }
+}
+
+GraphSummary summarize_onnx(OnnxModel& model, const Arguments& arguments) {
+  const OnnxFlops flops = add_shapes(model, arguments);
+  GraphSummary summary;
+  summary.format = "ONNX model";
+  summary.opset = detail::onnx::standard_opset(model.opset_import);
+  summary.functions = model.functions.size();
+  std::map<std::string_view, std::string> ops;  // by the value that each gives
+  for (const OnnxTensor& tensor : model.graph.initializer) ops[tensor.name] = "(initializer)";
+  for (const OnnxValueInfo& input : model.graph.input) {
+    if (!ops.contains(input.name)) summary.inputs.push_back(onnx_port(input, ""));
+  }
+  for (const OnnxNode& node : model.graph.node) {
+    for (const std::string& output : node.output) ops[output] = detail::onnx::full_op_name(node);
+  }
+  for (const OnnxValueInfo& output : model.graph.output)
+    summary.outputs.push_back(onnx_port(output, ops[output.name]));
+  add_tallies(model.graph, flops, summary);
+  if (summary.total.parameters.uncounted == 0) summary.total.parameters.add(0);
+  return summary;
+}
+
 GraphSummary summarize(GraphFile file, const Arguments& arguments) {
+  if (auto* model = std::get_if<OnnxModel>(&file)) return summarize_onnx(*model, arguments);
   const Symbol* symbol = std::get_if<Symbol>(&file);
   GraphDef graph = symbol != nullptr ? to_graph_def(*symbol) : std::get<GraphDef>(std::move(file));
   const Flops flops = add_shapes(graph, arguments);
@@ -145,6 +226,8 @@ json ports_as_json(const std::vector<Port>& ports) {
     entry["op"] = port.op;
     entry["dtype"] = port.dtype ? json(std::string(name_of(*port.dtype))) : json();
     entry["shape"] = port.shape ? json(std::vector<Index>(port.shape->begin(), port.shape->end())) : json();
+    if (!port.other_type.empty()) entry["dtype"] = port.other_type;
+    if (!port.extent_names.empty()) entry["extent_names"] = port.extent_names;
   }
   return list;
 }
@@ -163,6 +246,7 @@ json tally_as_json(const Tally& tally) {
 void print_json(const GraphSummary& summary) {
   json object = tally_as_json(summary.total);
   object["format"] = summary.format;
+  if (summary.opset > 0) object["opset"] = summary.opset;
   object["functions"] = summary.functions;
   object["inputs"] = ports_as_json(summary.inputs);
   object["outputs"] = ports_as_json(summary.outputs);
@@ -185,15 +269,27 @@ std::string total_as_text(const Total& total) {
   return with_commas(*total.sum) + (total.uncounted > 0 ? "+" : "");
 }
 
+std::string shape_as_text(const Port& port) {
+  if (port.extent_names.empty()) return detail::text(*port.shape);
+  std::string all;
+  for (int axis = 0; const std::string& name : port.extent_names) {
+    const Index extent = (*port.shape)[axis];
+    all += axis++ == 0 ? "(" : ", ";
+    all += !name.empty() ? detail::printable(name) : extent == dynamic ? "?" : std::to_string(extent);
+  }
+  return all + ')';
+}
+
 void print_ports(const char* title, const std::vector<Port>& ports) {
   constexpr std::size_t most_shown = 20;
   std::cout << '\n' << title << (ports.empty() ? ": none\n" : ":\n");
   for (std::size_t i = 0; i < std::min(ports.size(), most_shown); ++i) {
     const Port& port = ports[i];
     std::cout << "  " << detail::printable(port.name);
-    if (port.op != "null") std::cout << "  " << detail::printable(port.op);
+    if (port.op != "null" && !port.op.empty()) std::cout << "  " << detail::printable(port.op);
     if (port.dtype) std::cout << "  " << *port.dtype;
-    if (port.shape) std::cout << "  " << *port.shape;
+    if (!port.other_type.empty()) std::cout << "  " << port.other_type;
+    if (port.shape) std::cout << "  " << shape_as_text(port);
     std::cout << '\n';
   }
   if (ports.size() > most_shown)
@@ -226,9 +322,10 @@ void print_op_table(const GraphSummary& summary) {
 
 void info(const Arguments& arguments) {
   const std::string& path = arguments.operands[0];
-  const GraphSummary summary = summarize(read_graph_file(path, arguments), arguments);
+  const GraphSummary summary = summarize(read_graph_alone(path, arguments), arguments);
   if (arguments.has(json_option)) return print_json(summary);
   std::cout << path << ": " << summary.format;
+  if (summary.opset > 0) std::cout << ", opset " << summary.opset;
   if (summary.functions > 0)
     std::cout << " (functions in its library, not counted below: " << summary.functions << ')';
   std::cout << '\n';
@@ -244,12 +341,14 @@ void info(const Arguments& arguments) {
 }  // namespace
 
 Command info_command() {
-  return {.name = "info",
-          .operands = {"FILE"},
-          .summary = "Print a graph's inputs, outputs, ops, parameters and flops",
-          .details = "FILE is symbol JSON, a GraphDef, a meta graph, an event file or a log directory.",
-          .options = {json_option, shape_option, max_nesting_option},
-          .run = info};
+  return {
+      .name = "info",
+      .operands = {"FILE"},
+      .summary = "Print a graph's inputs, outputs, ops, parameters and flops",
+      .details =
+          "FILE is an ONNX model, symbol JSON, a GraphDef, a meta graph, an event file or a log directory.",
+      .options = {json_option, shape_option, max_nesting_option},
+      .run = info};
 }
 
 }  // namespace weft::command

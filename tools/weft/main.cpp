@@ -109,8 +109,9 @@ int dispatch(int argc, char** argv) {
   const std::vector<Command> commands{info_command(), convert_command(), board_command(), ops_command(),
                                       run_command()};
   Arguments arguments;
-  CLI::App app("Inspects, converts, draws and runs MXNet symbols, TensorFlow graphs and TensorBoard logs",
-               "weft");
+  CLI::App app(
+      "Inspects, converts, draws and runs ONNX models, MXNet symbols, TensorFlow graphs and TensorBoard logs",
+      "weft");
   const auto program = [&] {
     return app.get_subcommands().empty() ? "weft" : "weft " + app.get_subcommands()[0]->get_name();
   };

@@ -21,7 +21,7 @@ void list_ops(const Arguments& arguments) {
   std::string paths;
   for (const std::string& path : arguments.operands) {
     ops.merge(std::visit([](const auto& graph) { return stripped_op_list(graph); },
-                         read_graph_file(path, arguments)));
+                         read_graph_alone(path, arguments)));
     paths += (paths.empty() ? "" : ", ") + path;
   }
   const auto default_ops = arguments.values(default_ops_option);

@@ -1,10 +1,12 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include <weft/draw/node_defs.hpp>
+#include <weft/interchange/onnx/format/model_io.hpp>
 #include <weft/session/session.hpp>
 
 #include "graph_file.hpp"
@@ -15,8 +17,10 @@ namespace weft::command {
 namespace {
 
 /// The passes of a run on inputs of the given shapes. Nothing runs, and the inputs take no memory.
-Explanation planned_passes(const GraphFile& file, const Arguments& arguments) {
-  const Graph own = in_own_ops(file, arguments);
+Explanation planned_passes(GraphFile file, const Arguments& arguments) {
+  if (auto* model = std::get_if<OnnxModel>(&file))
+    detail::onnx::read_external_data(*model, arguments.operands[0], limits_from(arguments));
+  const Graph own = in_own_ops(std::move(file), arguments);
   static constexpr Index zero = 0;
   std::vector<Feed> feeds;
   for (int position = 0; const detail::NodeRecord& node : builder_of(own).nodes) {
@@ -46,9 +50,8 @@ PictureOptions picture_options(const Arguments& arguments) {
 
 void draw_file(GraphFile file, const std::string& out, detail::Subject subject, const Arguments& arguments) {
   subject.symbol = std::get_if<Symbol>(&file);
-  GraphDef graph =
-      subject.symbol != nullptr ? to_graph_def(*subject.symbol) : std::move(std::get<GraphDef>(file));
-  add_shapes(graph, arguments);
+  const GraphDef graph =
+      to_picture(subject.symbol != nullptr ? GraphFile(*subject.symbol) : std::move(file), arguments, true);
   subject.graph_def = &graph;
   detail::write_picture_of(out, subject, picture_options(arguments));
 }
@@ -60,7 +63,7 @@ void convert_to_picture(const Arguments& arguments) {
       arguments.has(passes_option) || arguments.has(params_option) || arguments.has(output_option);
   if (needs_passes && !is_page && !arguments.has(passes_option))
     throw UsageError("--params and --output need --passes, or a page");
-  GraphFile file = read_graph_file(arguments.operands[0], arguments);
+  GraphFile file = read_graph_alone(arguments.operands[0], arguments);
   detail::Subject subject;
   std::optional<Explanation> passes;
   std::string excuse;

@@ -1,9 +1,8 @@
 // Shapes and flops of a file that may not run as a whole: it may lack its weights, leave extents open, or
 // hold ops that weft does not know.
 //
-// Each node is imported alone, as a *probe*: a graph of that one op on inputs of the shapes found so far. The
-// import tells what it can of open shapes. Where the inputs' are all known, `translate` gives the rest, and
-// the flops. A probe that fails leaves the node with the shapes that the file states.
+// Each node is imported alone, as a probe (probe.hpp). One that fails leaves the node with the shapes that
+// the file states.
 #include <algorithm>
 #include <cstddef>
 #include <map>
@@ -14,13 +13,11 @@
 #include <vector>
 
 #include <weft/draw/node_facts.hpp>
-#include <weft/graph/deferred.hpp>
 #include <weft/interchange/mxnet/format/ops.hpp>
 #include <weft/interchange/mxnet/import/import.hpp>
 #include <weft/interchange/tensorflow/import/import.hpp>
-#include <weft/interchange/translate.hpp>
-#include <weft/session/session.hpp>
 
+#include "probe.hpp"
 #include "survey.hpp"
 #include "weights.hpp"
 
@@ -28,15 +25,7 @@ namespace weft::command {
 namespace {
 
 using detail::attr_of;
-using detail::element_count;
 using detail::is_one_of;
-
-constexpr std::size_t most_results = 256;  // a few bytes must not ask for many shapes
-constexpr Index most_carried = 64;         // elements of a value that is passed on, such as a computed shape
-
-/// A probe stores no activations, so they may be of any size. What it does store is kept small.
-constexpr Limits probe_limits{
-    .max_tensor_bytes = 1 << 26, .max_total_bytes = 1ULL << 48, .max_nodes = 20'000};
 
 /// One result of a node.
 struct Result {
@@ -46,15 +35,6 @@ struct Result {
 };
 
 using Results = std::vector<Result>;
-
-/// `first`, with what it leaves unknown taken from `second`.
-MaybeShape merged(MaybeShape first, const MaybeShape& second) {
-  if (!first) return second;
-  for (int axis = 0; second && second->size() == first->size() && axis < first->size(); ++axis) {
-    if ((*first)[axis] < 0) (*first)[axis] = (*second)[axis];
-  }
-  return first;
-}
 
 MaybeShape stated(const NodeDef& node, std::size_t output) {
   const TensorShapeProto* proto = detail::stated_shape(node, output);
@@ -70,11 +50,6 @@ void state(NodeDef& node, std::size_t output, const MaybeShape& shape) {
   if (!attr.list) attr = {.list = ListValue{}};
   if (attr.list->shape.size() <= output) attr.list->shape.resize(output + 1, {.unknown_rank = true});
   attr.list->shape[output] = detail::to_shape_proto(both);
-}
-
-bool is_tiny(const MaybeShape& shape) {
-  const auto fits = [](Index extent) { return extent >= 0 && extent <= most_carried; };
-  return shape && std::ranges::all_of(*shape, fits) && element_count(*shape) <= most_carried;
 }
 
 /// Whether a probe's results would not be TensorFlow's: the node has none, or they are no plain arrays, or
@@ -139,53 +114,19 @@ Symbol::Node symbol_node(const NodeDef& drawn) {
   return node;
 }
 
-/// Nothing if the sum overflows.
-std::optional<std::int64_t> total_flops(const Graph& graph) {
-  std::int64_t total = 0;
-  for (const detail::NodeRecord& node : builder_of(graph).nodes) {
-    if (__builtin_add_overflow(total, node.flops.value_or(0), &total)) return std::nullopt;
-  }
-  return total;
-}
-
-/// Whether weft has a converter for a probe's op.
-bool is_supported(const Graph& probe) {
-  detail::UnsupportedOps unsupported;
-  const auto& op = builder_of(probe)[probe["y"].node()].deferred;
-  if (op) op->list_unsupported(unsupported);
-  return op && unsupported.users.empty();
-}
-
-/// Whether a graph needs no feeds, and next to no memory.
-bool is_cheap_constant(const Graph& graph) {
-  return std::ranges::all_of(builder_of(graph).nodes, [](const detail::NodeRecord& node) {
-    return is_tiny(node.shape) && (node.value || node.info->kind != detail::Kind::input);
-  });
-}
-
-/// Fills in `results` from a probe whose op is named `y`, and returns its flops.
+/// Fills in `results`, and returns the flops. Only the values of indices are passed on.
 std::optional<std::int64_t> read_probe(const Graph& probe, bool translates, Results& results) {
-  TranslateOptions options{.fold_constants = false,
-                           .limits = {.max_tensor_bytes = 1ULL << 48, .max_total_bytes = 1ULL << 48}};
-  for (std::string name = "y"; probe.contains(name) && results.size() < most_results;
-       name = detail::text("y:", results.size())) {
-    const Node node = probe.node(options.outputs.emplace_back(probe[name]));
-    results.push_back({node.shape, detail::to_data_type(node.dtype)});
+  ProbeReading reading;
+  const auto is_index = [](DType dtype) { return dtype == DType::int32 || dtype == DType::int64; };
+  try {
+    reading.read(probe, translates, is_index);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what the import has told still holds
   }
-  if (!translates || results.empty()) return std::nullopt;
-  const Graph own = translate(probe, options);
-  for (std::size_t i = 0; const Value output : own.outputs()) results[i++].shape = own.node(output).shape;
-  const auto is_index = [](const Result& result) {
-    return result.type == DataType::DT_INT32 || result.type == DataType::DT_INT64;
-  };
-  if (std::ranges::all_of(results, is_index) && is_cheap_constant(own)) {
-    const std::vector<Value> outputs = own.outputs();
-    const std::vector<NodeRef> fetches(outputs.begin(), outputs.end());
-    Session session(own);
-    for (std::size_t i = 0; const Tensor& value : session.run({}, fetches))
-      results[i++].value = to_tensor_proto(value);
+  for (const ProbedValue& each : reading.results) {
+    results.push_back({each.shape, detail::to_data_type(each.dtype)});
+    if (each.value.defined()) results.back().value = to_tensor_proto(each.value);
   }
-  return total_flops(own);
+  return reading.flops;
 }
 
 /// Some of MXNet's ops import only for known extents. This tries two sizes for the open ones, and keeps the

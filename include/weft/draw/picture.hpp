@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <weft/draw/node_defs.hpp>
 #include <weft/explain/report.hpp>
 #include <weft/graph/reflect.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
@@ -48,6 +49,11 @@ class Drawable : public Subject {
   Drawable(const Symbol& given) : Subject{.symbol = &given} {}
   Drawable(const Explanation& given) : Subject{.passes = &given} {}
 
+  template <std::same_as<OnnxModel> Model>
+  Drawable(const Model& given) : pictured_(std::make_unique<GraphDef>(to_graph_def(given))) {
+    graph_def = pictured_.get();
+  }
+
   template <class Reflectable>
     requires requires(const Reflectable& source) { reflect(source); }
   Drawable(const Reflectable& source) : reflected_(std::make_unique<Graph>(reflect(source))) {
@@ -56,13 +62,14 @@ class Drawable : public Subject {
 
  private:
   std::unique_ptr<Graph> reflected_;
+  std::unique_ptr<GraphDef> pictured_;
 };
 // NOLINTEND(google-explicit-constructor)
 
 }  // namespace detail
 
-/// Draws an expression, a model, a Graph, a GraphDef or a Symbol by scope, or an Explanation by pass. The
-/// path ends in `.dot`, `.mmd`, `.svg` or `.html`. The last two need Graphviz.
+/// Draws an expression, a model, a Graph, a GraphDef, a Symbol or an OnnxModel by scope, or an Explanation by
+/// pass. The path ends in `.dot`, `.mmd`, `.svg` or `.html`. The last two need Graphviz.
 WEFT_SHARED inline void write_picture(const std::filesystem::path& path, const detail::Drawable& source,
                                       const PictureOptions& options = {}) {
   detail::write_picture_of(path, source, options);

@@ -8,6 +8,7 @@
 
 #include <weft/core/macros.hpp>
 #include <weft/interchange/mxnet/format/symbol.hpp>
+#include <weft/interchange/onnx/format/model.hpp>
 #include <weft/interchange/tensorflow/format/graph_def.hpp>
 
 // Which ops a graph uses, and a header that lets a program compile only those.
@@ -34,6 +35,10 @@ WEFT_SHARED std::set<std::string> stripped_op_list(const GraphDef& graph);
 
 /// The ops of a symbol and its subgraphs.
 WEFT_SHARED std::set<std::string> stripped_op_list(const Symbol& symbol);
+
+/// The ops of a model, of its subgraphs and of the functions that it calls. One of another domain has that
+/// before it: `com.microsoft.Gelu`.
+WEFT_SHARED std::set<std::string> stripped_op_list(const OnnxModel& model);
 
 /// A C++ header whose macros say which ops and kernels to compile. The kernel of the op `X` is `XOp`.
 /// `default_ops` lists further `op:kernel` pairs, or is `all` for a header that keeps everything.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/core/error.hpp>
+#include <weft/interchange/onnx/format/traversal.hpp>
 #include <weft/interchange/op_list.hpp>
 #include <weft/io/strings.hpp>
 
@@ -35,6 +36,26 @@ WEFT_SHARED std::set<std::string> stripped_op_list(const Symbol& symbol) {
   for (const Symbol::Node& node : symbol.nodes) {
     if (!detail::is_variable(node)) ops.insert(node.op);
     for (const Symbol& subgraph : node.subgraphs) ops.merge(stripped_op_list(subgraph));
+  }
+  return ops;
+}
+
+WEFT_SHARED std::set<std::string> stripped_op_list(const OnnxModel& model) {
+  namespace onnx = detail::onnx;
+  std::map<std::string, const OnnxFunction*> unvisited;
+  for (const OnnxFunction& function : model.functions) unvisited[onnx::callee_name(function)] = &function;
+  std::set<std::string> ops;
+  for (std::vector pending{&model.graph.node}; !pending.empty();) {
+    const std::vector<OnnxNode>& nodes = *pending.back();
+    pending.pop_back();
+    onnx::for_each_node(nodes, [&](const OnnxNode& node) {
+      if (const auto function = unvisited.find(onnx::callee_name(node)); function == unvisited.end()) {
+        ops.insert(onnx::full_op_name(node));
+      } else if (function->second != nullptr) {
+        pending.push_back(&function->second->node);
+        function->second = nullptr;
+      }
+    });
   }
   return ops;
 }

@@ -65,6 +65,9 @@ class FilePart {
           operand.carries = Carries::next_turn;
         sketch[node].inputs.push_back(operand);
       }
+      if (attr_of(def, "_next_turn").b && !def.input.empty())
+        sketch[node].inputs.back().carries = Carries::next_turn;
+      if (attr_of(def, "_is_loop").b) sketch.scopes[sketch[node].path].look = Look::loop;
       const std::string_view outer = sketch[node++].scope();
       if (def.op == "LoopCond" && !outer.empty())
         sketch.scopes[std::string(outer.substr(0, outer.size() - 1))].look = Look::loop;

@@ -3,6 +3,7 @@
 #include <any>
 #include <mutex>
 
+#include <weft/draw/onnx_attributes.hpp>
 #include <weft/draw/pictures/node_def_text.hpp>
 #include <weft/draw/pictures/vocabulary.hpp>
 #include <weft/graph/deferred.hpp>
@@ -44,7 +45,12 @@ WEFT_SHARED inline Spelled attributes_in_file(const Deferred& op) {
   const std::any source = op.source();
   if (const auto* def = std::any_cast<const NodeDef*>(&source)) return attributes_of(**def);
   if (const auto* node = std::any_cast<const Symbol::Node*>(&source)) return (*node)->attrs;
-  return {};
+  Spelled all;
+  if (const auto* node = std::any_cast<const OnnxNode*>(&source)) {
+    for (const OnnxAttribute& each : (*node)->attribute)
+      all[each.name] = each.g ? "a graph" : attribute_text(onnx::pictured_attribute(each));
+  }
+  return all;
 }
 
 /// A composite becomes a scope that holds its parts, and so does its gradient.

@@ -90,6 +90,9 @@ WEFT_SHARED inline void share_out_times(const Explanation& profile, Sketch& sket
     if (found == seconds.end() && node.scope().size() == node.own_name().size() + 1 &&
         node.path.starts_with(node.own_name()))
       found = seconds.find(node.own_name());
+    // An ONNX node is imported under the name of its output.
+    if (const auto output = node.details.find("output"); output != node.details.end())
+      found = seconds.find(output->second);
     if (found == seconds.end()) continue;
     // All that an imported loop expands to has the name of its exit.
     if (node.op == "Exit" && !node.scope().empty()) continue;

@@ -71,7 +71,8 @@ WEFT_SHARED inline std::string attribute_text(const AttrValue& value) {
 WEFT_SHARED inline Spelled attributes_of(const NodeDef& node) {
   Spelled all;
   for (const auto& [key, value] : node.attr) {
-    if (!is_one_of(key, "param _output_shapes _output_types _has_value")) all[key] = attribute_text(value);
+    if (!is_one_of(key, "param _output_shapes _output_types _has_value _next_turn _is_loop"))
+      all[key] = attribute_text(value);
   }
   for_each_param(
       node, [&](std::string_view key, std::string_view value) { all.emplace(key, value.substr(0, 1000)); });

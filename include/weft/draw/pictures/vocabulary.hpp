@@ -38,7 +38,12 @@ inline constexpr Synonym synonyms[]{
 inline constexpr std::string_view attributes_that_matter =
     "kernel stride strides ksize pad padding same_padding dilate dilations num_group pool_type global_pool "
     "act_type slope alpha axis axes dim begin end step transpose_a transpose_b adj_x adj_y p rate mode "
-    "reversed";
+    "reversed kernel_shape pads auto_pad group perm transA transB direction equation";
+
+inline bool is_usual_in_onnx(std::string_view key, std::string_view value) {
+  if (is_one_of(key, "pads transA transB")) return value.find_first_not_of("(), 0") == std::string_view::npos;
+  return (key == "group" && value == "1") || (key == "auto_pad" && value == "NOTSET");
+}
 
 /// Renames a node, whose `details` are its attributes, and tells those that matter. An op on a number that is
 /// an attribute gets that as an operand.
@@ -62,7 +67,8 @@ WEFT_SHARED inline void translate_op(Sketch& sketch, int position) {
   if (value_of("global_pool") == "True")
     std::erase_if(attributes, [](const auto& entry) { return entry.first == "kernel"; });
   std::erase_if(attributes, [&](const auto& entry) {
-    return !is_one_of(entry.first, attributes_that_matter) || (op == "BatchNorm" && entry.first == "axis");
+    return !is_one_of(entry.first, attributes_that_matter) || is_usual_in_onnx(entry.first, entry.second) ||
+           (op == "BatchNorm" && entry.first == "axis");
   });
   SketchNode& node = sketch[position];
   node.told = telling_attributes(op, attributes);

@@ -1,9 +1,56 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include <weft/interchange/onnx/format/model.hpp>
 
-// Visiting every part of a model, const or not, wherever subgraphs and functions hold it.
+// Looking into nodes, and visiting every part of a model, const or not, wherever subgraphs and functions hold
+// it.
 namespace weft::detail::onnx {
+
+/// Or null.
+inline const OnnxAttribute* find_attribute(const OnnxNode& node, std::string_view name) {
+  for (const OnnxAttribute& attribute : node.attribute) {
+    if (attribute.name == name) return &attribute;
+  }
+  return nullptr;
+}
+
+/// `full_op_name`, with any overload. A node calls the function that has the same.
+inline std::string callee_name(const OnnxNode& node) {
+  return full_op_name(node) + (node.overload.empty() ? "" : '.' + node.overload);
+}
+
+inline std::string callee_name(const OnnxFunction& function) {
+  return callee_name(
+      OnnxNode{.op_type = function.name, .domain = function.domain, .overload = function.overload});
+}
+
+inline bool is_constant_node(const OnnxNode& node) {
+  return node.op_type == "Constant" && is_standard_domain(node.domain) && node.attribute.size() == 1 &&
+         node.output.size() == 1;
+}
+
+/// The tensor of a Constant that holds one, or else null.
+inline const OnnxTensor* constant_in(const OnnxNode& node) {
+  return is_constant_node(node) && node.attribute[0].t ? &*node.attribute[0].t : nullptr;
+}
+
+/// The value of a Constant that holds a number or a list of them.
+inline std::optional<OnnxTensor> spelled_constant(const OnnxNode& node) {
+  if (!is_constant_node(node)) return std::nullopt;
+  const OnnxAttribute& value = node.attribute[0];
+  using enum OnnxDataType;
+  if (value.i) return OnnxTensor{.data_type = int64, .int64_data = {*value.i}};
+  if (value.f) return OnnxTensor{.data_type = float32, .float_data = {*value.f}};
+  if (!value.ints.empty())
+    return OnnxTensor{.dims = {std::ssize(value.ints)}, .data_type = int64, .int64_data = value.ints};
+  if (value.floats.empty()) return std::nullopt;
+  return OnnxTensor{.dims = {std::ssize(value.floats)}, .data_type = float32, .float_data = value.floats};
+}
 
 template <class Node, class Visit>
 void for_each_subgraph(Node& node, const Visit& visit) {
