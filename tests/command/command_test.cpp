@@ -222,8 +222,10 @@ TEST_CASE_METHOD(Shell, "convert and run draw passes, and say what they lack") {
   CHECK_THAT(out, ContainsSubstring("y = exp(x)") && ContainsSubstring("(100%)"));
   CHECK_THAT(contents(*this / "trace.json"), ContainsSubstring("y = exp(x)"));
   CHECK_THAT(contents(*this / "times.dot"), ContainsSubstring("red: time"));
-  for (const std::string usage :
-       {"--picture times.png", "--explain --profile logs", "--depth 1", "--trace y.npy"})
+  REQUIRE(weft(run + "--repeat 3 --threads 1") == 0);
+  CHECK_THAT(out, ContainsSubstring("best of 3: ") && ContainsSubstring(" ms"));
+  for (const std::string usage : {"--repeat 0", "--threads 0", "--picture times.png",
+                                  "--explain --profile logs", "--depth 1", "--trace y.npy"})
     CHECK(weft(run + usage) == 2);
 }
 

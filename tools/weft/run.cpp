@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <chrono>
 #include <filesystem>
 #include <iostream>
 #include <list>
@@ -15,6 +17,10 @@
 #include <weft/io/tensor_bytes.hpp>
 #include <weft/session/session.hpp>
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 #include "command.hpp"
 #include "device.hpp"
 #include "graph_file.hpp"
@@ -28,6 +34,10 @@ constexpr Option feed_option{"--feed", "NAME=IN.npy", "Give a tensor's value; ma
 constexpr Option fetch_option{"--fetch", "NAME=OUT.npy", "Write a tensor's value; may repeat"};
 constexpr Option profile_option{"--profile", "LOGDIR",
                                 "Write the graph and each node's time for TensorBoard"};
+
+constexpr Option repeat_option{"--repeat", "N", "Run N times, and print the best time", 1, INT64_MAX};
+constexpr Option threads_option{"--threads", "N",
+                                "Use up to N threads (default: OMP_NUM_THREADS, or all cores)", 1, 1024};
 
 constexpr Option explain_option{"--explain", "", "Print the passes of the run, with their times"};
 constexpr Option trace_option{"--trace", "OUT.json", "Write the passes' times for Perfetto"};
@@ -57,6 +67,22 @@ Tensor read_feed(const Graph& graph, const NamedFile& input) {
   return detail::naming_file(input.path, [&] {
     return detail::converted(std::move(given), wanted, "the feed for \"" + input.name + '"');
   });
+}
+
+void choose_threads(const Arguments& arguments) {
+  if (!arguments.has(threads_option)) return;
+  const int threads = static_cast<int>(arguments.numbers.at(threads_option.name));
+#ifdef _OPENMP
+  omp_set_num_threads(threads);
+#else
+  if (threads > 1) throw UsageError("this program was built without OpenMP, so --threads must be 1");
+#endif
+}
+
+double milliseconds_for(const auto& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
 /// `profile` is of the run as it is without these options.
@@ -92,6 +118,7 @@ void run_graph(const Arguments& arguments) {
     if (arguments.has(option) && !arguments.has(picture_option))
       throw UsageError(std::string(option.name) + " needs --picture");
   }
+  choose_threads(arguments);
   const Device device = chosen_device(arguments);
   Graph graph;
   import_model(graph, read_graph_file(arguments.operands[0], arguments), arguments);
@@ -104,13 +131,22 @@ void run_graph(const Arguments& arguments) {
   for (const NamedFile& output : outputs) fetches.emplace_back(output.name);
 
   Session session(graph, {.profile = arguments.has(profile_option), .device = device});
-  const std::vector<Tensor>& results = session.run(feeds, fetches);
+  const Tensor* results = nullptr;
+  const auto run = [&] { results = session.run(feeds, fetches).data(); };
+  const double first_time = milliseconds_for(run);
   std::list<detail::AtomicFile> files;  // none replaces an old one until all else has succeeded
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     detail::AtomicFile& file = files.emplace_back(outputs[i].path);
     file.write(detail::npy::preamble(results[i]));
     file.write(detail::bytes_of(results[i]));
     file.sync();
+  }
+  if (arguments.has(repeat_option)) {
+    const std::int64_t count = arguments.numbers.at(repeat_option.name);
+    double best = first_time;
+    for (std::int64_t done = 1; done < count; ++done) best = std::min(best, milliseconds_for(run));
+    std::cout << "best of " << count << ": " << best << " ms (the first, with preparing: " << first_time
+              << " ms)\n";
   }
   if (arguments.has(profile_option)) {
     session.run(feeds, fetches);  // the first run's times include touching its memory
@@ -139,10 +175,10 @@ Command run_command() {
           .details =
               "Any tensor may be fed or fetched, as NAME or NAME:1. Only the nodes between them run.\n"
               "A feed takes its tensor's type where NumPy's same_kind rule allows it and the values fit.",
-          .options = {params_option, feed_option, fetch_option, device_option, explain_option, trace_option,
-                      picture_option, depth_option, passes_option, every_repeat_option, profile_option,
-                      max_iterations_option, max_nesting_option, max_nodes_option, max_tensor_bytes_option,
-                      max_total_bytes_option},
+          .options = {params_option, feed_option, fetch_option, device_option, threads_option, repeat_option,
+                      explain_option, trace_option, picture_option, depth_option, passes_option,
+                      every_repeat_option, profile_option, max_iterations_option, max_nesting_option,
+                      max_nodes_option, max_tensor_bytes_option, max_total_bytes_option},
           .run = run_graph};
 }
 
