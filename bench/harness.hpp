@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdlib>
+#include <fstream>
 #include <functional>
 #include <iomanip>
 #include <iostream>
@@ -67,6 +68,16 @@ inline void check_agreement(const Case& task, const std::vector<Contender>& cont
 
 inline double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Linux's high-water mark for this program. `getrusage` would count the parent's from before `exec`.
+inline long peak_bytes() {
+  std::ifstream status("/proc/self/status");
+  long kilobytes = 0;
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  status >> kilobytes;
+  return kilobytes * 1024;
 }
 
 /// The best seconds per call in one turn. Short calls are timed in batches, to hide the clock's own cost.

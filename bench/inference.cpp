@@ -2,27 +2,12 @@
 // that it reads, it prints the best seconds of a few runs and its peak memory in bytes. See inference.py.
 
 #include <chrono>
-#include <fstream>
 #include <iostream>
 #include <string>
 
 #include <weft/tensorflow.hpp>
 
 #include "harness.hpp"
-
-namespace {
-
-/// Linux's high-water mark for this program. `getrusage` would count the parent's from before `exec`.
-long peak_bytes() {
-  std::ifstream status("/proc/self/status");
-  long kilobytes = 0;
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  status >> kilobytes;
-  return kilobytes * 1024;
-}
-
-}  // namespace
 
 int main(int argc, char** argv) {
   if (argc != 4) return 2;
@@ -39,6 +24,6 @@ int main(int argc, char** argv) {
       session.run({{"x", x}}, {"Identity"});
       best = std::min(best, bench::seconds_since(start));
     }
-    std::cout << best << ' ' << peak_bytes() << std::endl;
+    std::cout << best << ' ' << bench::peak_bytes() << std::endl;
   }
 }

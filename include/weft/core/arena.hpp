@@ -55,6 +55,16 @@ class Arena {
     return total;
   }
 
+  /// Replaces the chunks by one, in which any work that has fitted fits in any order. Returns false if there
+  /// is nothing to do, or if some of the memory is in use.
+  bool join_chunks() {
+    if (chunks_.size() < 2 || top_.chunk != 0 || top_.used != 0) return false;
+    const std::size_t total = capacity();
+    chunks_.clear();
+    next_chunk(total);
+    return true;
+  }
+
  private:
   struct Chunk {
     AlignedBytes bytes;
@@ -78,7 +88,29 @@ class Arena {
   Mark top_;
 };
 
-inline Arena& thread_arena() { return ThreadObjects::get<Arena>(); }
+/// While it lives, this thread's scratch memory comes from another's arena.
+class LentArena {
+ public:
+  explicit LentArena(Arena* arena) : outer_(current()) {
+    if (arena != nullptr) current() = arena;
+  }
+  LentArena(const LentArena&) = delete;
+  LentArena& operator=(const LentArena&) = delete;
+  ~LentArena() { current() = outer_; }
+
+  static Arena*& current() {
+    static constinit thread_local Arena* lent = nullptr;
+    return lent;
+  }
+
+ private:
+  Arena* outer_;
+};
+
+inline Arena& thread_arena() {
+  Arena* const lent = LentArena::current();
+  return lent != nullptr ? *lent : ThreadObjects::get<Arena>();
+}
 
 /// Memory from this thread's arena, given back at the end of the scope.
 class Scratch {

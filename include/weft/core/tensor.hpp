@@ -19,7 +19,11 @@ namespace detail {
 inline constexpr std::size_t alignment = 64;
 
 struct AlignedDelete {
-  void operator()(std::byte* bytes) const { ::operator delete(bytes, std::align_val_t{alignment}); }
+  bool owns = true;
+
+  void operator()(std::byte* bytes) const {
+    if (owns) ::operator delete(bytes, std::align_val_t{alignment});
+  }
 };
 
 using AlignedBytes = std::unique_ptr<std::byte, AlignedDelete>;
@@ -113,6 +117,14 @@ class Tensor {
 
   /// `bytes().data()`, without counting the elements.
   friend std::byte* first_byte(const Tensor& tensor) { return tensor.to_change(); }
+
+  /// Has it show row-major elements that another owns. A copy of it has its own.
+  friend void borrow_elements(Tensor& tensor, const detail::Strided& elements) {
+    tensor = {};
+    tensor.dtype_ = elements.dtype;
+    tensor.shape_ = elements.shape;
+    tensor.storage_ = detail::AlignedBytes(elements.data, {.owns = false});
+  }
 
   friend const detail::MirrorSlot& mirror_of(const Tensor& tensor) { return tensor.mirror_; }
 

@@ -41,6 +41,7 @@ using ArrayFunction = void (*)(const OpInfo& op, const Index* attributes, Operan
 
 struct BoundCall;
 struct NestedCode;
+struct WeightPacking;
 
 /// An op at one element type.
 struct Kernel {
@@ -57,6 +58,7 @@ struct Kernel {
   ArrayFunction add_boxes = nullptr;                     // of a view's gradient: sums several of them
   void (*compute_row)(const BoundCall& call) = nullptr;  // for a Session's small stages
   const NestedCode* nested = nullptr;                    // of a loop, or of an array op that may be mapped
+  const WeightPacking* packing = nullptr;                // of a product, in a Session
 };
 
 struct Overlay;

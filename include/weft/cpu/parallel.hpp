@@ -55,4 +55,11 @@ void parallel_for(Index count, Index work_each, const Body& body) {
   parallel_ranges(useful_threads(count * work_each, count), count, body);
 }
 
+/// Calls `body()` on this thread, and on each other of its OpenMP team.
+template <class Body>
+void on_every_thread(const Body& body) {
+  constexpr Index any_number = 1 << 20;
+  parallel_for(any_number, work_per_thread, [&](Index /*begin*/, Index /*end*/) { body(); });
+}
+
 }  // namespace weft::detail::inline WEFT_ISA

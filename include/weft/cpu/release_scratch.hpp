@@ -8,10 +8,7 @@ namespace weft::inline WEFT_ISA {
 /// Frees the memory that this thread and its OpenMP team keep for temporaries, which otherwise stays as large
 /// as their largest run. Called during a run, as from `on_step`, it takes effect when that step ends.
 inline void release_scratch() {
-  constexpr Index any_number = 1 << 20;
-  detail::parallel_for(any_number, detail::work_per_thread, [](Index /*begin*/, Index /*end*/) {
-    detail::ThreadObjects::of_this_thread().release();
-  });
+  detail::on_every_thread([] { detail::ThreadObjects::of_this_thread().release(); });
 }
 
 }  // namespace weft::inline WEFT_ISA

@@ -23,7 +23,8 @@ class DeviceExecutable {
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, Kernels::none()),
         targets_(std::move(targets)) {
-    results = traced_.make_results(wanted, targets_);
+    for (const Strided& result : traced_.plan_results(wanted, targets_))
+      results.emplace_back(result.dtype, result.shape);
     for (const Source& source : traced_.sources) {
       if (source.tensor) tensors_.push_back(source.tensor.get());
     }
@@ -45,6 +46,8 @@ class DeviceExecutable {
     }
     return true;
   }
+
+  const std::vector<std::shared_ptr<Tensor>>& targets() const { return targets_; }
 
   WEFT_SHARED void run(Items<Resident> feeds, Arena& scratch) {
     for (Resident& feed : feeds) {

@@ -6,6 +6,7 @@
 #include <weft/cpu/calls/bound_program.hpp>
 #include <weft/cpu/interpreter/interpreter.hpp>
 #include <weft/cpu/interpreter/tiled_plan.hpp>
+#include <weft/cpu/packed/weight_store.hpp>
 #include <weft/cpu/schedule/explain.hpp>
 #include <weft/cpu/schedule/program.hpp>
 #include <weft/cpu/schedule/task_maker.hpp>
@@ -15,39 +16,49 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Part of a Graph, planned for feeds of certain shapes. Its first results are its own tensors, and the rest
+/// Part of a Graph, planned for feeds of certain shapes. Its first results go where it is told, and the rest
 /// are written over `targets`.
 class Executable {
  public:
-  std::vector<Tensor> results;
+  std::vector<Tensor> results;  // in the memory that `place_results` was given
   std::vector<Timing> timings;
 
+  /// With a `store`, it packs its constant weights.
   WEFT_SHARED Executable(GraphBuilder& graph, std::vector<Source> feeds,
                          const std::map<int, std::shared_ptr<const Tensor>>& folded,
                          std::span<const int> wanted, std::vector<std::shared_ptr<Tensor>> targets,
-                         const SessionOptions& options, Kernels kernels)
+                         const SessionOptions& options, Kernels kernels, WeightStore* store = nullptr)
       : graph_(graph),
         options_(options),
         traced_(graph, std::move(feeds), folded, wanted, options, kernels),
-        targets_(std::move(targets)) {
+        targets_(std::move(targets)),
+        store_(store) {
     if (needs_lowering(traced_.trace))
       lowered_ = std::make_unique<LoweredPlan>(traced_, kernels, fuses(options_));
     tiled_ = lowered_ ? lowered_->plan()
                       : make_tiled_plan(traced_.trace, traced_.outputs, traced_.kernels, fuses(options_));
-    results = traced_.make_results(wanted, targets_);
-    for (std::size_t i = 0; i < wanted.size(); ++i)
-      outputs_.push_back(row_major(nullptr, output(i).dtype(), output(i).shape()));
+    outputs_ = traced_.plan_results(wanted, targets_);
+    results.resize(outputs_.size());
+    for (const auto& target : targets_)
+      outputs_.push_back(row_major(nullptr, target->dtype(), target->shape()));
     for (const Source& source : traced_.sources)
       inputs_.push_back(row_major(nullptr, graph.dtype(source.node), source.shape));
     bases_.resize(first_array_base + inputs_.size() + outputs_.size());
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
-      if (const auto& tensor = traced_.sources[slot].tensor)
-        held_.push_back({tensor.get(), &inputs_[slot], input_base(slot)});
+      const Source& source = traced_.sources[slot];
+      if (source.is_constant) {
+        set_base(input_base(slot), const_cast<std::byte*>(source.tensor->bytes().data()));
+      } else if (source.tensor) {
+        held_.push_back({source.tensor.get(), &inputs_[slot], input_base(slot)});
+      }
     }
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      set_base(output_base(i), first_byte(output(i)));
-      output_bytes_.push_back(std::ssize(output(i).bytes()));
-      if (i >= results.size()) held_.push_back({&output(i), &outputs_[i], output_base(i)});
+      output_bytes_.push_back(element_count(outputs_[i].shape) * outputs_[i].element_size());
+      if (i < results.size()) {
+        result_bytes_ += round_up(output_bytes_[i], alignment);
+      } else {
+        held_.push_back({targets_[i - results.size()].get(), &outputs_[i], output_base(i)});
+      }
     }
     find_tensors();
   }
@@ -69,6 +80,45 @@ class Executable {
   }
 
   const Strided& planned_feed(std::size_t slot) const { return inputs_[slot]; }
+  const Strided& planned_result(std::size_t i) const { return outputs_[i]; }
+  const std::vector<std::shared_ptr<Tensor>>& targets() const { return targets_; }
+
+  Index result_bytes() const { return result_bytes_; }
+  bool has_placed_results() const { return result_memory_ != nullptr; }
+
+  /// Lays `results` out in memory that has `result_bytes`, or with null, takes them out of it.
+  WEFT_SHARED void place_results(std::byte* memory) {
+    if (std::exchange(result_memory_, memory) == memory) return;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      borrow_elements(results[i], row_major(memory, outputs_[i].dtype, outputs_[i].shape));
+      set_base(output_base(i), memory);
+      if (memory != nullptr) memory += round_up(output_bytes_[i], alignment);
+    }
+  }
+
+  /// Has runs write a result to these row-major elements, in place of `results[i]`.
+  void redirect(std::size_t i, std::byte* elements) {
+    set_base(output_base(i), elements);
+    is_redirected_ = true;
+  }
+
+  WEFT_INLINE void undo_redirections() {
+    if (!is_redirected_) return;
+    for (std::size_t i = 0; i < results.size(); ++i) set_base(output_base(i), first_byte(results[i]));
+    is_redirected_ = false;
+  }
+
+  bool writes_result_to(std::size_t i, const std::byte* elements) const {
+    return bases_[output_base(i)] == elements;
+  }
+
+  /// Whether a run reads or updates a parameter there.
+  WEFT_SHARED bool holds_parameter_in(ByteRange range) const {
+    return std::ranges::any_of(held_, [&](const Held& held) {
+      return range.overlaps(
+          addresses(row_major(bases_[held.base], held.planned->dtype, held.planned->shape)));
+    });
+  }
 
   /// Has the next run read a feed's row-major elements where they lie. Returns false if it will write over
   /// them, as it does over an earlier result.
@@ -82,11 +132,11 @@ class Executable {
     return true;
   }
 
-  /// Takes the feeds in place, or else copies them.
-  WEFT_SHARED void feed(std::span<const Strided> feeds, Arena& scratch) {
+  /// Takes the feeds in place if it can and may, and otherwise copies them.
+  WEFT_SHARED void feed(std::span<const Strided> feeds, Arena& scratch, bool may_stay = true) {
     for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
       const Strided& fed = feeds[slot];
-      if (is_row_major(fed.shape, fed.strides) &&
+      if (may_stay && is_row_major(fed.shape, fed.strides) &&
           feed_in_place(slot, fed.data, element_count(fed.shape) * fed.element_size())) {
         continue;
       }
@@ -130,8 +180,6 @@ class Executable {
 
   const Plan& plan() const { return tiled_->code().plan; }
 
-  Tensor& output(std::size_t i) { return i < results.size() ? results[i] : *targets_[i - results.size()]; }
-
   static std::size_t input_base(std::size_t slot) { return first_array_base + slot; }
   std::size_t output_base(std::size_t i) const { return input_base(inputs_.size() + i); }
 
@@ -159,7 +207,8 @@ class Executable {
   WEFT_SHARED void prepare() {
     Program::add_own_bases(bases_.data(), nullptr);
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) inputs_[slot].data = bases_[input_base(slot)];
-    for (std::size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = bases_[output_base(i)];
+    for (std::size_t i = 0; i < outputs_.size(); ++i)
+      outputs_[i].data = i < results.size() ? made_up_address(static_cast<int>(i)) : bases_[output_base(i)];
     const Arguments arguments = plan_arguments(arena_);
     PlanCode code = tiled_->code();
     const auto make_tasks = [&] {
@@ -184,10 +233,23 @@ class Executable {
     }
     const Index bytes = program.temporary_bytes();
     if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(bytes));
+    if (bound_ && store_ != nullptr) pack_weights(program);
     const bool keeps = bound_ && bytes <= most_kept_bytes;
     if (keeps) set_base(temporaries_base, arena_.take_bytes(bytes));
     keeps_temporaries_ = keeps;
     program_ = program;
+  }
+
+  WEFT_SHARED void pack_weights(const Program& program) {
+    std::vector<WeightStore::Candidate> candidates;
+    for (Task* task : bound_->unbound_tasks()) {
+      if (task->array_op == nullptr || task->array_op->packing == nullptr) continue;
+      const Origin weights = program.origin_of(task->uses[1]);
+      const auto slot = static_cast<std::size_t>(weights.base - first_array_base);
+      if (slot >= inputs_.size() || !traced_.sources[slot].is_constant) continue;
+      candidates.push_back({task, traced_.sources[slot].is_folded});
+    }
+    packed_ = store_->pack(candidates);
   }
 
   WEFT_SHARED void run_watched(std::byte* const* bases) {
@@ -216,6 +278,8 @@ class Executable {
   std::unique_ptr<LoweredPlan> lowered_;  // if the run has loops or the like
   std::shared_ptr<const TiledPlan> tiled_;
   std::vector<std::shared_ptr<Tensor>> targets_;
+  WeightStore* store_;
+  std::vector<WeightStore::Share> packed_;
   std::vector<Strided> inputs_;
   std::vector<Strided> outputs_;
   std::vector<Index> output_bytes_;
@@ -224,6 +288,9 @@ class Executable {
   Arena arena_{std::size_t{1} << 15};
   std::optional<Program> program_;
   std::unique_ptr<BoundProgram> bound_;  // the same, unless each node runs by itself
+  Index result_bytes_ = 0;
+  std::byte* result_memory_ = nullptr;
+  bool is_redirected_ = false;
   bool keeps_temporaries_ = false;
 };
 
@@ -232,8 +299,13 @@ WEFT_SHARED inline Evaluate evaluator(SessionOptions options, Kernels kernels) {
   options.device = Device::cpu();
   return [=](GraphBuilder& graph, std::span<const int> nodes) {
     Executable once(graph, {}, {}, nodes, {}, options, kernels);
+    std::vector<Tensor> results;
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      const Strided& planned = once.planned_result(i);
+      once.redirect(i, first_byte(results.emplace_back(planned.dtype, planned.shape)));
+    }
     once.run();
-    return std::move(once.results);
+    return results;
   };
 }
 

@@ -119,6 +119,27 @@ class Feed {
   int device_ = detail::Resident::host;
 };
 
+/// A node, and the caller's array that takes its value. That has the node's type and shape already.
+class OutputArray {
+ public:
+  OutputArray(NodeRef node, Tensor& tensor) : node_(node), elements_(detail::strided_of(tensor)) {}
+
+  /// An array that is made on the spot must be a view, such as a `std::span`.
+  template <detail::Array A>
+  OutputArray(NodeRef node, A&& array) : node_(node), elements_(detail::strided_of(array)) {
+    static_assert(!std::is_const_v<typename detail::LocatedOf<A>::element_type>,
+                  "weft: an output's elements must not be const");
+  }
+
+  const NodeRef& node() const { return node_; }
+
+  friend const detail::Strided& elements_of(const OutputArray& output) { return output.elements_; }
+
+ private:
+  NodeRef node_;
+  detail::Strided elements_;
+};
+
 /// A new value for a parameter's tensor, stored as if after everything else was computed.
 struct Update {
   NodeRef parameter;

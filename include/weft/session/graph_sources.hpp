@@ -23,7 +23,8 @@ WEFT_SHARED inline std::string weight_name(const NodeRecord& node) {
 /// The names and attributes behind a Session's plan. The result refers to the arguments.
 WEFT_SHARED inline PlanSources sources_of(const GraphBuilder& graph, const GraphTrace& traced,
                                           std::vector<std::string> results) {
-  PlanSources sources{.results = std::move(results)};
+  PlanSources sources;
+  sources.results = std::move(results);
   for (const Source& source : traced.sources) {
     const std::string& name = graph[source.node].name;
     const bool is_weight = source.tensor != nullptr;

@@ -18,6 +18,8 @@ struct Source {
   int node = 0;
   Shape shape;
   std::shared_ptr<const Tensor> tensor;  // null for a feed
+  bool is_constant = false;
+  bool is_folded = false;  // from other constants
 };
 
 inline bool fuses(const SessionOptions& options) {
@@ -79,17 +81,18 @@ class GraphTrace {
     }
   }
 
-  /// New tensors for the first of the wanted nodes. The others are written over `targets`, which must fit.
-  WEFT_SHARED std::vector<Tensor> make_results(std::span<const int> wanted,
-                                               std::span<const std::shared_ptr<Tensor>> targets) const {
-    std::vector<Tensor> results;
+  /// The types and shapes of the first of the wanted nodes. The others are written over `targets`, which must
+  /// fit.
+  WEFT_SHARED std::vector<Strided> plan_results(std::span<const int> wanted,
+                                                std::span<const std::shared_ptr<Tensor>> targets) const {
+    std::vector<Strided> results;
     const std::size_t own = wanted.size() - targets.size();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       const DType dtype = trace.dtype(outputs[static_cast<int>(i)]);
       const Shape& shape = shape_of(outputs[static_cast<int>(i)]);
       if (i < own) {
         if (graph_.budget) graph_.budget->take(dtype, shape);
-        results.emplace_back(dtype, shape);
+        results.push_back(row_major(nullptr, dtype, shape));
       } else if (const Tensor& tensor = *targets[i - own];
                  tensor.dtype() != dtype || tensor.shape() != shape) {
         fail<ShapeError>("Session: node \"", graph_[wanted[i]].name, "\" is ", dtype, ' ', shape,
@@ -132,7 +135,7 @@ class GraphTrace {
     expect_fitting_tensor(record, *tensor);
     if (frozen && tensor->shape().empty() && record.dtype <= DType::boolean)
       return add_scalar(record.dtype, tensor->bytes().data());
-    sources.push_back({node, tensor->shape(), tensor});
+    sources.push_back({node, tensor->shape(), tensor, frozen, !record.inputs.empty()});
     return add_input(sources.back(), trace.slots.size());
   }
 

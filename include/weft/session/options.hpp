@@ -17,6 +17,9 @@ struct SessionOptions {
   bool profile = false;    ///< See `Session::timings`.
 
   Device device{};
+
+  /// How many preparations are kept, beside those made by `Session::prepare`. The least recently used goes.
+  int kept_preparations = 16;
 };
 
 }  // namespace weft

@@ -11,20 +11,17 @@
 #include <weft/session/device_executable.hpp>
 #include <weft/session/executable.hpp>
 #include <weft/session/feed.hpp>
+#include <weft/session/fusions.hpp>
+#include <weft/session/outputs.hpp>
+#include <weft/session/restored_tensors.hpp>
+#include <weft/session/result_memory.hpp>
 
 // A Session's state. A *request* is what one call of `run` asks for: the nodes that it feeds, fetches and
 // updates, and the feeds' shapes. The first one of its kind is *prepared*, which runs the passes and plans
 // what is left, and later ones run that again.
 namespace weft::detail::inline WEFT_ISA {
 
-WEFT_SHARED WEFT_INLINE bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
-  for (const auto& [slot, value] : assumptions.feed_values) {
-    const Scratch scratch;
-    if (value.size() == 0) continue;
-    if (feeds[slot].data == nullptr ||
-        std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
-      return false;
-  }
+WEFT_SHARED WEFT_INLINE bool parameters_still_hold(const Assumptions& assumptions) {
   for (const auto& [tensor, value] : assumptions.parameter_values) {
     if (*tensor != value) return false;
   }
@@ -34,21 +31,63 @@ WEFT_SHARED WEFT_INLINE bool still_hold(const Assumptions& assumptions, std::spa
   return true;
 }
 
+WEFT_SHARED inline bool still_hold(const Assumptions& assumptions, std::span<const Strided> feeds) {
+  for (const auto& [slot, value] : assumptions.feed_values) {
+    const Scratch scratch;
+    if (value.size() == 0) continue;
+    if (feeds[slot].data == nullptr ||
+        std::memcmp(contiguous(feeds[slot], *scratch).data, value.bytes().data(), value.bytes().size()) != 0)
+      return false;
+  }
+  return parameters_still_hold(assumptions);
+}
+
 class PreparedRuns {
  public:
   PreparedRuns(const Graph& graph, const SessionOptions& options, Kernels kernels)
-      : graph_(builder_of(graph).shared_from_this()), options_(options), kernels_(kernels) {}
+      : graph_(builder_of(graph).shared_from_this()), options_(options), kernels_(kernels) {
+    if (options.kept_preparations < 1)
+      fail<ValueError>("Session: kept_preparations must be at least 1, not ", options.kept_preparations);
+  }
 
+  /// With `outputs`, one for each fetch, the tensors that it returns are not to be read.
   WEFT_SHARED const std::vector<Tensor>& run(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
-                                             const ListOf<Update>& updates) {
+                                             const ListOf<Update>& updates,
+                                             const ListOf<OutputArray>& outputs = {}) {
+    const LentArena lent(own_scratch_.get());
     for (auto each = prepared_.begin(); each != prepared_.end(); ++each) {
       if (!repeats(*each, feeds, fetches, updates)) continue;
       if (each != prepared_.begin()) prepared_.splice(prepared_.begin(), prepared_, each);
-      each->executable->run();
+      run_again(*each, outputs);
       ++*run_count_->data<Index>();
       return each->executable->results;
     }
-    return look_up_and_run(feeds, fetches, updates);
+    return look_up_and_run(feeds, fetches, updates, outputs);
+  }
+
+  WEFT_SHARED void run_into(const ListOf<Feed>& feeds, const ListOf<OutputArray>& outputs,
+                            const ListOf<Update>& updates) {
+    output_nodes_.clear();
+    for (const OutputArray& output : outputs) output_nodes_.push_back(output.node());
+    run(feeds, output_nodes_, updates, outputs);
+  }
+
+  /// How much scratch memory the kernels take is known only once they have run.
+  WEFT_SHARED void prepare_ahead(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
+                                 const ListOf<Update>& updates) {
+    output_nodes_.reserve(fetches.size());
+    if (!own_scratch_) own_scratch_ = std::make_unique<Arena>();
+    const LentArena lent(own_scratch_.get());
+    with_prepared(feeds, fetches, updates,
+                  [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
+                    const RestoredTensors restored(prepared.on_device ? prepared.on_device->targets()
+                                                                      : prepared.executable->targets());
+                    // With the feeds copied, as they are when they are strided or lie in the results.
+                    run_once(prepared, arrays, fed, scratch, {}, false);
+                    prepared.is_for_good = true;
+                    return false;
+                  });
+    on_every_thread([] { thread_arena().join_chunks(); });
   }
 
   WEFT_SHARED std::vector<Timing> timings() const {
@@ -71,7 +110,7 @@ class PreparedRuns {
     expect_cpu();
     if (prepared_.empty())
       fail<ValueError>("explain: the Session has not run yet; pass the feeds and fetches too");
-    return prepared_.front().executable->explain(result_names(prepared_.front()), false);
+    return prepared_.front().executable->explain(prepared_.front().result_names, false);
   }
 
   /// With `times`, it counts as a run.
@@ -84,8 +123,10 @@ class PreparedRuns {
     Explanation explanation;
     with_prepared(feeds, fetches, updates,
                   [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident>, Arena& scratch) {
+                    const AlignedBytes old_results = times ? place_results(arrays) : nullptr;
+                    prepared.executable->undo_redirections();
                     if (times) prepared.executable->feed(arrays, scratch);
-                    explanation = prepared.executable->explain(result_names(prepared), times);
+                    explanation = prepared.executable->explain(prepared.result_names, times);
                     return times;
                   });
     // Its results must last until the next run.
@@ -94,7 +135,6 @@ class PreparedRuns {
   }
 
  private:
-  static constexpr std::size_t most_prepared = 8;
   static constexpr Index most_kept_feed_bytes = 4096;
 
   struct Request {
@@ -105,7 +145,8 @@ class PreparedRuns {
 
   struct PreparedFeed {
     Index bytes;
-    AlignedBytes room;  // for a number or a copy, unless the feed is large
+    AlignedBytes room;              // for a number or a copy, unless the feed is large
+    std::byte* elements = nullptr;  // of the run that is about to start
   };
 
   struct Prepared {
@@ -113,21 +154,29 @@ class PreparedRuns {
     std::vector<Shape> shapes;
     std::size_t updates;
     std::vector<std::string> names{};  // by which `nodes` are found, or empty
+    std::vector<std::string> result_names{};
     std::vector<PreparedFeed> feeds{};
     std::shared_ptr<GraphBuilder> copy{};  // if the run works on a specialised graph
     Assumptions assumptions{};
     std::unique_ptr<Executable> executable{};
     std::unique_ptr<DeviceExecutable> on_device{};          // in its place
     std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
+    bool is_for_good = false;
   };
 
-  /// Whether a call asks for a run that is prepared, with row-major feeds. If so, that is ready to go.
+  /// Whether a call asks for a run that is prepared, with row-major feeds. If so, that knows where they lie.
   /// It reads nothing of the graph, which another thread may be adding to.
   WEFT_SHARED bool repeats(Prepared& prepared, const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches,
                            const ListOf<Update>& updates) const {
     if (!prepared.executable || feeds.size() != prepared.feeds.size() || updates.size() != prepared.updates ||
         feeds.size() + fetches.size() + 2 * updates.size() != prepared.nodes.size()) {
       return false;
+    }
+    Executable& executable = *prepared.executable;
+    for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
+      PreparedFeed& feed = prepared.feeds[slot];
+      feed.elements = elements_as(executable.planned_feed(slot), feeds[slot], feed.room.get());
+      if (feed.elements == nullptr) return false;
     }
     bool same = true;
     auto expect = [&, node = prepared.nodes.begin(),
@@ -138,18 +187,72 @@ class PreparedRuns {
     for (const NodeRef& fetch : fetches) expect(fetch);
     for (const Update& update : updates) expect(update.value);
     for (const Update& update : updates) expect(update.parameter);
-    Executable& executable = *prepared.executable;
-    if (!same || !prepared.first_assigned.empty() || !executable.find_tensors()) return false;
-    for (std::size_t slot = 0; slot < feeds.size(); ++slot) {
-      const auto& [bytes, room] = prepared.feeds[slot];
-      std::byte* elements = elements_as(executable.planned_feed(slot), feeds[slot], room.get());
-      if (elements == nullptr) return false;
-      if (executable.feed_in_place(slot, elements, bytes)) continue;
-      if (room == nullptr) return false;
-      std::memcpy(room.get(), elements, static_cast<std::size_t>(bytes));
-      executable.feed_in_place(slot, room.get(), bytes);
+    if (!same || !prepared.first_assigned.empty() || !executable.has_placed_results() ||
+        !executable.find_tensors()) {
+      return false;
     }
-    return prepared.assumptions.feed_values.empty() && still_hold(prepared.assumptions, {});
+    for (const auto& [slot, value] : prepared.assumptions.feed_values) {
+      if (!std::ranges::equal(value.bytes(), std::span(prepared.feeds[slot].elements, value.bytes().size())))
+        return false;
+    }
+    return parameters_still_hold(prepared.assumptions);
+  }
+
+  /// Runs what `repeats` has found. A feed that the run writes over is copied first.
+  WEFT_SHARED static void run_again(Prepared& prepared, const ListOf<OutputArray>& outputs) {
+    Executable& executable = *prepared.executable;
+    std::optional<Scratch> scratch;
+    executable.undo_redirections();
+    if (!outputs.empty()) direct_results(executable, outputs, prepared.result_names);
+    for (std::size_t slot = 0; const auto& [bytes, room, elements] : prepared.feeds) {
+      if (!executable.feed_in_place(slot, elements, bytes)) {
+        if (room == nullptr && !scratch) scratch.emplace();
+        std::byte* copy = room != nullptr ? room.get() : (*scratch)->take_bytes(bytes);
+        std::memcpy(copy, elements, static_cast<std::size_t>(bytes));
+        executable.feed_in_place(slot, copy, bytes);
+      }
+      ++slot;
+    }
+    executable.run();
+    if (!outputs.empty()) copy_other_results(executable, outputs);
+  }
+
+  /// Runs it on feeds of any layout.
+  WEFT_SHARED void run_once(Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed,
+                            Arena& scratch, const ListOf<OutputArray>& outputs, bool feeds_may_stay = true) {
+    if (prepared.on_device) {
+      const std::vector<Tensor>& results = prepared.on_device->results;
+      for (std::size_t i = 0; i < outputs.size(); ++i)
+        expect_output(outputs[i], results[i].dtype(), results[i].shape(), prepared.result_names[i]);
+      prepared.on_device->run(fed, scratch);
+      for (std::size_t i = 0; i < outputs.size(); ++i)
+        copy_array(elements_of(outputs[i]), strided_of(results[i]));
+      return;
+    }
+    Executable& executable = *prepared.executable;
+    const AlignedBytes old_results = place_results(arrays);
+    executable.undo_redirections();
+    direct_results(executable, outputs, prepared.result_names);
+    executable.feed(arrays, scratch, feeds_may_stay);
+    executable.run();
+    copy_other_results(executable, outputs);
+  }
+
+  /// Lays the results of all preparations over one another. Returns the memory that they had before, if it
+  /// was replaced and a feed lies in it.
+  WEFT_SHARED AlignedBytes place_results(std::span<const Strided> feeds) {
+    const auto place_all = [&](std::byte* memory) {
+      for (const Prepared& each : prepared_) each.executable->place_results(memory);
+    };
+    Index bytes = 0;
+    for (const Prepared& each : prepared_) bytes = greater(bytes, each.executable->result_bytes());
+    AlignedBytes old;
+    if (!result_memory_.suits(bytes)) {
+      place_all(nullptr);
+      old = result_memory_.replace(bytes, feeds);
+    }
+    place_all(result_memory_.data());
+    return old;
   }
 
   WEFT_SHARED void expect_cpu() const {
@@ -159,27 +262,22 @@ class PreparedRuns {
   }
 
   /// Those of the fetches, and of the parameters that are updated.
-  WEFT_SHARED std::vector<std::string> result_names(const Prepared& prepared) const {
-    const std::lock_guard lock(graph_->mutex);
-    const std::span nodes = std::span(prepared.nodes).subspan(prepared.feeds.size());
+  WEFT_SHARED std::vector<std::string> result_names(const Request& request) const {
+    const std::span nodes = request.nodes.subspan(request.feeds.size());
     std::vector<std::string> names;
-    for (const int node : nodes.first(nodes.size() - 2 * prepared.updates))
+    for (const int node : nodes.first(nodes.size() - 2 * request.updates))
       names.push_back((*graph_)[node].name);
-    for (const int node : nodes.last(prepared.updates)) names.push_back((*graph_)[node].name + '\'');
+    for (const int node : nodes.last(request.updates)) names.push_back((*graph_)[node].name + '\'');
     return names;
   }
 
   WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(const ListOf<Feed>& feeds,
                                                                        const ListOf<NodeRef>& fetches,
-                                                                       const ListOf<Update>& updates) {
+                                                                       const ListOf<Update>& updates,
+                                                                       const ListOf<OutputArray>& outputs) {
     with_prepared(feeds, fetches, updates,
-                  [](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
-                    if (prepared.on_device) {
-                      prepared.on_device->run(fed, scratch);
-                    } else {
-                      prepared.executable->feed(arrays, scratch);
-                      prepared.executable->run();
-                    }
+                  [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
+                    run_once(prepared, arrays, fed, scratch, outputs);
                     return true;
                   });
     const Prepared& prepared = prepared_.front();
@@ -220,12 +318,19 @@ class PreparedRuns {
       const bool has_run = use(prepared, arrays, fed, *scratch);
       if (!has_run) undo_assignments();
       if (has_run) ++*run_count_->data<Index>();
+      // One that has not run must leave the last run's results.
+      keep_only(has_run ? options_.kept_preparations : (std::max)(options_.kept_preparations, 2));
     } catch (...) {
       undo_assignments();
       throw;
     }
     prepared.first_assigned.clear();
-    if (prepared_.size() > most_prepared) prepared_.pop_back();
+  }
+
+  /// Drops the least recently used ones beyond `most`, other than those that are for good.
+  WEFT_SHARED void keep_only(int most) {
+    for (auto each = prepared_.begin(); each != prepared_.end();)
+      each = each->is_for_good || most-- > 0 ? std::next(each) : prepared_.erase(each);
   }
 
   WEFT_SHARED void bring_to_front(const Request& request) {
@@ -241,6 +346,7 @@ class PreparedRuns {
 
   WEFT_SHARED Prepared prepare(const Request& request) {
     Prepared made{{request.nodes.begin(), request.nodes.end()}, {}, request.updates};
+    made.result_names = result_names(request);
     std::vector<Source> feeds;
     List<bool> is_fed(graph_->size(), false);
     for (std::size_t i = 0; i < request.feeds.size(); ++i) {
@@ -286,10 +392,10 @@ class PreparedRuns {
 
   WEFT_SHARED void plan(Prepared& made, GraphBuilder& graph, std::vector<Source> feeds,
                         const FoldedNodes& folded, std::span<const int> wanted,
-                        std::vector<std::shared_ptr<Tensor>> targets) const {
+                        std::vector<std::shared_ptr<Tensor>> targets) {
     if (options_.device == Device::cpu()) {
       made.executable = std::make_unique<Executable>(graph, std::move(feeds), folded, wanted,
-                                                     std::move(targets), options_, kernels_);
+                                                     std::move(targets), options_, kernels_, &weights_);
     } else {
       made.on_device = std::make_unique<DeviceExecutable>(graph, std::move(feeds), folded, wanted,
                                                           std::move(targets), options_);
@@ -306,7 +412,7 @@ class PreparedRuns {
     return false;
   }
 
-  /// Whether there may be scales or layouts to fold.
+  /// Whether there may be scales or layouts to fold, or products of bytes.
   WEFT_SHARED bool is_worth_rewriting(const List<bool>& needed) const {
     List<bool> is_constant(graph_->size(), false);
     int windows = 0;
@@ -314,6 +420,7 @@ class PreparedRuns {
       const NodeRecord& record = (*graph_)[node];
       if (!needed[node]) continue;
       if (record.deferred) return true;
+      if (record.info->id == id_of<MatMul> && record.dtype == DType::int32) return true;
       if (folds_layouts() && slides_over_planes(*graph_, node) && ++windows > 1) return true;
       if (options_.fold_constants && has_weights(*record.info) && is_constant[record.inputs[1]]) return true;
       is_constant[node] = record.inputs.empty() ? record.frozen : is_constant[record.inputs[0]];
@@ -331,6 +438,7 @@ class PreparedRuns {
     if (rewrites) made.assumptions = std::move(special.assumptions);
     if (rewrites && options_.fold_constants) made.copy = fold_scales(*made.copy, special.results, evaluate);
     if (rewrites && folds_layouts()) made.copy = fold_layouts(made.copy, special.results);
+    apply_fusions(*made.copy, special.results, options_);
     made.copy->budget = special.graph->budget;
     std::vector<int> fed;
     for (Source& feed : feeds) fed.push_back(feed.node = static_cast<int>(fed.size()));
@@ -354,6 +462,10 @@ class PreparedRuns {
   FoldedNodes folded_;
   SharedFolds shared_folds_;
   std::shared_ptr<Tensor> run_count_ = std::make_shared<Tensor>(Index{0});
+  WeightStore weights_;
+  ResultMemory result_memory_;
+  std::unique_ptr<Arena> own_scratch_;  // once anything is prepared ahead, in place of the running thread's
+  std::vector<NodeRef> output_nodes_;
   std::list<Prepared> prepared_;  // the most recently used first
 };
 

@@ -30,6 +30,16 @@ class Session {
   WEFT_SHARED const std::vector<Tensor>& run(detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
                                              detail::ListOf<Update> updates = {});
 
+  /// The same, but each result goes into the caller's array, which may also be a feed. If an op throws on its
+  /// operands' values, some of the arrays may have been written.
+  WEFT_SHARED void run_into(detail::ListOf<Feed> feeds, detail::ListOf<OutputArray> outputs,
+                            detail::ListOf<Update> updates = {});
+
+  /// Prepares a run with these arguments for good, and reserves its memory, so that no such run allocates,
+  /// on any thread. It tries the run out, but stores no updates. As a run does, it ends the last results.
+  WEFT_SHARED void prepare(detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                           detail::ListOf<Update> updates = {});
+
   /// With `profile` set, the nodes that the last run computed, in order. See `SummaryWriter::add_timings`.
   WEFT_SHARED std::vector<Timing> timings() const;
 

@@ -18,6 +18,16 @@ WEFT_SHARED const std::vector<Tensor>& Session::run(detail::ListOf<Feed> feeds,
   return runs_->run(feeds, fetches, updates);
 }
 
+WEFT_SHARED void Session::run_into(detail::ListOf<Feed> feeds, detail::ListOf<OutputArray> outputs,
+                                   detail::ListOf<Update> updates) {
+  runs_->run_into(feeds, outputs, updates);
+}
+
+WEFT_SHARED void Session::prepare(detail::ListOf<Feed> feeds, detail::ListOf<NodeRef> fetches,
+                                  detail::ListOf<Update> updates) {
+  runs_->prepare_ahead(feeds, fetches, updates);
+}
+
 WEFT_SHARED std::vector<Timing> Session::timings() const { return runs_->timings(); }
 
 WEFT_SHARED Explanation explain(const Session& session) { return runs_of(session).explain(); }

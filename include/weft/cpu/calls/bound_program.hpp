@@ -24,6 +24,7 @@ class BoundProgram {
           (task.array_op != nullptr ? add_array_op(task) : add_nest(task)))
         continue;
       calls_.add({run_group, index, {}, this});
+      unbound_tasks_.push_back(groups[index].members[0]);
       leave(groups[index]);
       if (program.has_epilogue(index)) leave(groups[++index]);
     }
@@ -39,6 +40,9 @@ class BoundProgram {
 
   /// That of the tasks that are left to the Program, component stages aside.
   Index unbound_work() const { return unbound_work_; }
+
+  /// The first task of each group that is left to the Program.
+  const std::vector<Task*>& unbound_tasks() const { return unbound_tasks_; }
 
   /// For whenever an entry of `bases` has changed.
   void follow_base(std::size_t base) { calls_.set_base(base, bases_[base]); }
@@ -105,6 +109,7 @@ class BoundProgram {
   CallList calls_;
   std::vector<int> first_groups_;
   std::vector<std::size_t> first_calls_;
+  std::vector<Task*> unbound_tasks_;
   Index unbound_work_ = 0;
 };
 

@@ -40,21 +40,26 @@ TapOrder tap_order(const Filters<T>& w) {
              : TapOrder::channels_last;
 }
 
-/// A dense copy, as (group, row, column, channel, filter).
+/// The layout of dense filters as (group, row, column, channel, filter).
 template <class T>
-Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
+Filters<T> filters_last(T* data, const Filters<T>& w) {
+  return {data,
+          w.groups,
+          w.count,
+          w.channels,
+          w.height,
+          w.width,
+          w.depth() * w.count,
+          1,
+          w.count,
+          w.width * w.channels * w.count,
+          w.channels * w.count};
+}
+
+template <class T>
+Filters<T> copy_with_filters_last(T* data, const Filters<T>& w) {
   const Index size = w.depth() * w.count;
-  const Filters<T> copy{take_elements<T>(scratch, w.groups * size),
-                        w.groups,
-                        w.count,
-                        w.channels,
-                        w.height,
-                        w.width,
-                        size,
-                        1,
-                        w.count,
-                        w.width * w.channels * w.count,
-                        w.channels * w.count};
+  const Filters<T> copy = filters_last(data, w);
   for (Index group = 0; group < w.groups; ++group) {
     for (Index row = 0; row < w.height; ++row) {
       for (Index column = 0; column < w.width; ++column) {
@@ -65,6 +70,11 @@ Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
     }
   }
   return copy;
+}
+
+template <class T>
+Filters<T> copy_with_filters_last(const Scratch& scratch, const Filters<T>& w) {
+  return copy_with_filters_last(take_elements<T>(scratch, w.groups * w.depth() * w.count), w);
 }
 
 /// The two tables of offsets, for up to `most` images at a time. Images that need padding or another layout
@@ -138,8 +148,10 @@ Index images_per_product(const Images<T>& y) {
   return lesser(y.count, ceil_div(wanted_pixels, y.pixels()));
 }
 
+/// `multiply` is as `gemm`, and may know better what each group of filters holds.
 template <class T>
-void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done) {
+void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done,
+                       void (*multiply)(const Product<T>&, const Epilogue&, Index) = multiply_large<T>) {
   const Scratch shared;
   const Filters<T> w = tap_step(task.w, tap_order(task.w)) ? task.w : copy_with_filters_last(shared, task.w);
   const TapOrder order = tap_order(w);
@@ -157,16 +169,16 @@ void correlate_by_gemm(const Correlation<T>& task, T* bias, const Epilogue& done
       const Images<T> x = tables.load(first, count);
       const Images<T> y = results.target(first, count);
       for (Index group = 0; group < w.groups; ++group) {
-        gemm<T>({count * y.pixels(),
-                 w.count,
-                 w.depth(),
-                 {x.data + group * w.channels * x.channel_step, 0, 0},
-                 {weights.data + group * w.group_step, weights.row_step, weights.column_step},
-                 {y.data + group * w.count, y.column_step},
-                 Matrix<T>{bias}.from(0, group * w.count),
-                 tables.windows,
-                 tables.taps},
-                final ? done : Epilogue{}, first * size);
+        multiply({count * y.pixels(),
+                  w.count,
+                  w.depth(),
+                  {x.data + group * w.channels * x.channel_step, 0, 0},
+                  {weights.data + group * w.group_step, weights.row_step, weights.column_step},
+                  {y.data + group * w.count, y.column_step},
+                  Matrix<T>{bias}.from(0, group * w.count),
+                  tables.windows,
+                  tables.taps},
+                 final ? done : Epilogue{}, first * size);
       }
       for (Index i = 0; i < count && !final; ++i) {
         if (!results.in_place()) copy_images(task.y.part(first + i, 1), y.part(i, 1));

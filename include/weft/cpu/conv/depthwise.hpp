@@ -60,6 +60,11 @@ Filters<T> side_by_side(T* data, const Filters<T>& w) {
 }
 
 template <class T>
+bool lies_side_by_side(const Filters<T>& w) {
+  return w.group_step == w.count && (w.count == 1 || w.filter_step == 1);
+}
+
+template <class T>
 void copy_filters(const Filters<T>& to, const Filters<T>& from) {
   for (Index channel = 0; channel < from.channels; ++channel) {
     for (Index row = 0; row < from.height; ++row) {
@@ -153,7 +158,7 @@ template <class T>
 void correlate_by_lanes(const Correlation<T>& task, T* bias, const Epilogue& done) {
   const Scratch shared;
   Filters<T> w = task.w;
-  if (w.group_step != w.count || (w.count > 1 && w.filter_step != 1)) {
+  if (!lies_side_by_side(w)) {
     w = side_by_side(take_elements<T>(shared, w.depth() * task.y.channels), w);
     copy_filters(w, task.w);
   }

@@ -34,10 +34,11 @@ bool suits_winograd(const Correlation<T>& task) {
 template <class T>
 class WinogradSquares {
  public:
-  /// The filter must be the weights' last axis.
-  WinogradSquares(const Correlation<T>& task, const T* bias)
+  /// The filter must be the weights' last axis, unless `all_points` is what `write_points` wrote.
+  WinogradSquares(const Correlation<T>& task, const T* bias, T* all_points = nullptr)
       : task_(task),
         bias_(bias),
+        all_points_(all_points),
         across_(ceil_div(task.y.width, 2)),
         down_(ceil_div(task.y.height, 2)),
         depth_(even_part(task.w.channels, most_depth, 1)),
@@ -49,6 +50,23 @@ class WinogradSquares {
     std::fill_n(zeros_, task.w.channels, T{0});
     for (Index i = 0; i < most_band_rows; ++i) a_rows_[i] = i * task.w.channels;
     for (Index k = 0; k < depth_; ++k) a_columns_[k] = k;
+  }
+
+  static Index points_size(const Filters<T>& w) {
+    return points * w.channels * round_up(w.count, lesser(w.count, patch_width<T>));
+  }
+
+  /// Transforms all the filters, a block after another as `run` takes them.
+  void write_points(T* to) {
+    const Filters<T>& w = task_.w;
+    all_points_ = to;
+    for (Index filter = 0; filter < w.count; filter += width_) {
+      for (Index channel = 0; channel < w.channels; channel += depth_) {
+        const Index depth = lesser(depth_, w.channels - channel);
+        filters_ = stored_points(channel, filter, depth);
+        transform_filters(w.at(channel, 0, 0) + filter, depth, lesser(width_, w.count - filter));
+      }
+    }
   }
 
   void run(Index begin_row, Index end_row, const Epilogue& done) {
@@ -101,22 +119,34 @@ class WinogradSquares {
     }
   }
 
-  void add_products(Index squares, Index channel, Index filter, Index width) {
+  Matrix<T> stored_points(Index channel, Index filter, Index depth) const {
+    return {all_points_ + points * (filter * task_.w.channels + channel * width_), depth * width_};
+  }
+
+  /// Has `filters_` hold a block's points. Returns what fetches the next block in so many calls.
+  Lookahead<T> take_block(Index channel, Index filter, Index depth, Index width, Index calls) {
     const Filters<T>& w = task_.w;
-    const Index depth = lesser(depth_, w.channels - channel);
+    if (all_points_ != nullptr) {
+      filters_ = stored_points(channel, filter, depth);
+      return {filters_.from(points, 0), 1, points * filters_.row_step, calls};
+    }
     const T* const block = w.at(channel, 0, 0) + filter;
     if (std::exchange(transformed_, block) != block) transform_filters(block, depth, width);
     const Index next_channel = channel + depth < w.channels ? channel + depth : 0;
     const Index next_filter = next_channel == 0 ? filter + width : filter;
-    Lookahead<T> lookahead;
-    if (next_filter < w.count) {
-      lookahead = {{w.at(next_channel, 0, 0) + next_filter, w.channel_step},
-                   lesser(depth_, w.channels - next_channel),
-                   width,
-                   points * fetch_count<T>(squares, width, depth),
-                   taps,
-                   w.column_step};
-    }
+    if (next_filter >= w.count) return {};
+    return {{w.at(next_channel, 0, 0) + next_filter, w.channel_step},
+            lesser(depth_, w.channels - next_channel),
+            width,
+            calls,
+            taps,
+            w.column_step};
+  }
+
+  void add_products(Index squares, Index channel, Index filter, Index width) {
+    const Index depth = lesser(depth_, task_.w.channels - channel);
+    Lookahead<T> lookahead =
+        take_block(channel, filter, depth, width, points * fetch_count<T>(squares, width, depth));
     for (int point = 0; point < points; ++point) {
       const Matrix<T> c{&sums_(point, 0), width_};
       multiply_band<T>({&inputs_(point, channel), a_rows_, a_columns_, depth, &filters_(point, 0), width_, 0,
@@ -227,8 +257,12 @@ class WinogradSquares {
       Batch sum = bias_ == nullptr ? Batch(T{0}) : lanes.load(bias_ + filter);
       for (int tap = 0; tap < taps; ++tap) {
         const T* x = input(pixel, tap / 3, tap % 3);
-        for (Index channel = 0; channel < w.channels; ++channel)
-          sum = simd::fma(Batch(x[channel]), lanes.load(w.at(channel, tap / 3, tap % 3) + filter), sum);
+        for (Index channel = 0; channel < w.channels; ++channel) {
+          T weights[width_of<T>];
+          const T* first = w.at(channel, tap / 3, tap % 3) + filter * w.filter_step;
+          for (Index i = 0; i < width_of<T>; ++i) weights[i] = first[i * w.filter_step];
+          sum = simd::fma(Batch(x[channel]), lanes.load(weights), sum);
+        }
       }
       lanes.store(task_.y.at(pixel.image, pixel.row, pixel.column) + filter, sum);
     }
@@ -237,6 +271,7 @@ class WinogradSquares {
   const Scratch scratch_;
   const Correlation<T>& task_;
   const T* bias_;
+  T* all_points_;
   Index across_;  // squares in an image
   Index down_;
   Index depth_;  // channels and filters in a block
@@ -251,12 +286,13 @@ class WinogradSquares {
 };
 
 template <class T>
-void correlate_by_winograd(Correlation<T> task, const T* bias, const Epilogue& done) {
+void correlate_by_winograd(Correlation<T> task, const T* bias, const Epilogue& done, T* points = nullptr) {
   const Scratch shared;
-  if (task.w.filter_step != 1) task.w = copy_with_filters_last(shared, task.w);
+  if (points == nullptr && task.w.filter_step != 1) task.w = copy_with_filters_last(shared, task.w);
   const Index rows = task.y.count * ceil_div(task.y.height, 2);
-  parallel_ranges(useful_threads(task.products() / 2 / products_per_operation, rows), rows,
-                  [&](Index begin, Index end) { WinogradSquares<T>(task, bias).run(begin, end, done); });
+  parallel_ranges(
+      useful_threads(task.products() / 2 / products_per_operation, rows), rows,
+      [&](Index begin, Index end) { WinogradSquares<T>(task, bias, points).run(begin, end, done); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

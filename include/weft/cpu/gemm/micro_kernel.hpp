@@ -136,6 +136,17 @@ void multiply_strips(const Band<T>& band, Index rows, Index patches) {
   kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller, patches);
 }
 
+/// `c = sums + addend`, which may be missing. The rows of `sums` are whole registers.
+template <class T>
+WEFT_INLINE void add_matrices(Matrix<T> c, Matrix<T> sums, Matrix<T> addend, Index rows, Index columns) {
+  for_each_register<T>(0, columns, [&](Index j, auto lanes) WEFT_INLINE_LAMBDA {
+    for (Index i = 0; i < rows; ++i) {
+      const simd::Batch<T> sum = AllLanes<T>{}.load(&sums(i, j));
+      lanes.store(&c(i, j), addend.data == nullptr ? sum : simd::add(sum, lanes.load(&addend(i, j))));
+    }
+  });
+}
+
 /// The columns past the last whole patch. If they end inside a register, the sums go through a buffer.
 template <class T>
 void multiply_last_patch(Band<T> band, Index rows, Index patch, Index columns) {
@@ -151,13 +162,7 @@ void multiply_last_patch(Band<T> band, Index rows, Index patch, Index columns) {
   band.c = ragged ? sums : c;
   band.addend = ragged ? Matrix<T>{} : addend;
   by_registers[static_cast<std::size_t>((columns - 1) / width_of<T>)](band, rows, 1);
-  if (!ragged) return;
-  for_each_register<T>(0, columns, [&](Index j, auto lanes) WEFT_INLINE_LAMBDA {
-    for (Index i = 0; i < rows; ++i) {
-      const simd::Batch<T> sum = AllLanes<T>{}.load(&sums(i, j));
-      lanes.store(&c(i, j), addend.data == nullptr ? sum : simd::add(sum, lanes.load(&addend(i, j))));
-    }
-  });
+  if (ragged) add_matrices(c, sums, addend, rows, columns);
 }
 
 /// For up to `most_band_rows` rows. B must be readable up to a whole number of registers.

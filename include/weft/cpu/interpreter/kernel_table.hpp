@@ -6,6 +6,7 @@
 
 #include <weft/cpu/calls/bound_call.hpp>
 #include <weft/cpu/kernel.hpp>
+#include <weft/cpu/packed/products.hpp>
 #include <weft/ops/ops.hpp>
 
 // Finds an op's kernel at run time, by its OpInfo and a dtype.
@@ -58,12 +59,22 @@ inline constexpr Kernel kernel_with_rows = []<int... I>(std::integer_sequence<in
   return kernel;
 }(std::make_integer_sequence<int, read_count<Op>()>{});
 
+template <class Op, class T>
+inline constexpr Kernel kernel_with_packing = [] {
+  Kernel kernel = tiled_kernel_of<Op, T>;
+  kernel.packing = packing_of<Op, T>();
+  return kernel;
+}();
+
 template <class Op, class T, Floats Wanted>
 consteval const Kernel* kernel_or_null() {
   if constexpr (runs_at<Op>(dtype_of<T>) && Wanted.allow(dtype_of<T>) &&
                 Wanted.allow(Op::result_type(dtype_of<T>))) {
-    if constexpr (Op::kind == Kind::elementwise) return &kernel_with_rows<Op, T>;
-    return &tiled_kernel_of<Op, T>;
+    if constexpr (Op::kind == Kind::elementwise) {
+      return &kernel_with_rows<Op, T>;
+    } else {
+      return &kernel_with_packing<Op, T>;
+    }
   } else {
     return nullptr;
   }

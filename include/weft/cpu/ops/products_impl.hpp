@@ -79,20 +79,25 @@ void Products<T, Wanted>::compute(const FullyConnectedOptions& /*options*/, Fact
   gemm(product, done);
 }
 
-template <class T, Factor Wanted>
-void Products<T, Wanted>::convolve(const ConvolutionOptions& options, Factors<Strided> arrays, T* bias,
-                                   const Epilogue& done) {
+template <class T>
+Correlation<T> correlation_of(const ConvolutionOptions& options, Factors<Strided> arrays) {
   const ImageAxes axes("Convolution", arrays.x.shape, options.layout);
   const Images<T> w = images_of<T>(axes, arrays.w);
   const Index count = w.count / options.num_group;
-  const Correlation<T> task{images_of<T>(axes, arrays.y),
-                            images_of<T>(axes, arrays.x),
-                            {w.data, options.num_group, count, w.channels, w.height, w.width,
-                             count * w.image_step, w.image_step, w.channel_step, w.row_step, w.column_step},
-                            axes.window([&](int axis) {
-                              return ConvolvingOp::sliding(options, axes, axis, arrays.w.shape,
-                                                           arrays.x.shape[axes.first_spatial + axis]);
-                            })};
+  return {images_of<T>(axes, arrays.y),
+          images_of<T>(axes, arrays.x),
+          {w.data, options.num_group, count, w.channels, w.height, w.width, count * w.image_step,
+           w.image_step, w.channel_step, w.row_step, w.column_step},
+          axes.window([&](int axis) {
+            return ConvolvingOp::sliding(options, axes, axis, arrays.w.shape,
+                                         arrays.x.shape[axes.first_spatial + axis]);
+          })};
+}
+
+template <class T, Factor Wanted>
+void Products<T, Wanted>::convolve(const ConvolutionOptions& options, Factors<Strided> arrays, T* bias,
+                                   const Epilogue& done) {
+  const Correlation<T> task = correlation_of<T>(options, arrays);
   if constexpr (Wanted == Factor::y) correlate(task, bias, done);
   if constexpr (Wanted == Factor::x) correlate_transposed(task, bias);
   if constexpr (Wanted == Factor::w) find_filters(task);

@@ -79,8 +79,13 @@ class Program {
     }
     const Follower follower{sweeps_.begin() + index + 1, bases, epilogue_rows_[index]};
     const bool is_followed = follower.row_elements > 0;
-    task.array_op->run(*task.op, task.attributes, {task.arrays.begin(), task.arrays.end() - 1},
-                       task.arrays.back(), is_followed ? Epilogue{Follower::run, &follower} : Epilogue{});
+    const Epilogue done = is_followed ? Epilogue{Follower::run, &follower} : Epilogue{};
+    const ProductCall call = call_of(task);
+    if (task.packed.data != nullptr) {
+      task.array_op->packing->run(call, task.packed, done);
+    } else {
+      task.array_op->run(*task.op, call.attributes, call.in, call.result, done);
+    }
     return index + (is_followed ? 2 : 1);
   }
 

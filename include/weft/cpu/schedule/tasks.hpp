@@ -5,6 +5,7 @@
 #include <weft/cpu/components/overlay.hpp>
 #include <weft/cpu/loops/nest.hpp>
 #include <weft/cpu/loops/sweep.hpp>
+#include <weft/cpu/packed/packing.hpp>
 
 // Once shapes and strides are known, a plan's steps become *tasks*: loop nests and calls of array ops. A
 // *storage* is a piece of memory, a caller's array or a temporary, and a *use* is one task's reading or
@@ -48,12 +49,17 @@ struct Task {
   const Index* attributes = nullptr;
   const ComponentTask* components = nullptr;  // in place of the op's kernel; it may have several results
   Items<Strided> arrays;
+  PackedWeights packed;  // in place of the second array, if they have an address
   Index work = 0;
   bool sums_terms = false;     // of a gradient, whose memory it thus frees
   bool waits_for_all = false;  // a copy into a result that the inputs overlap
   int after = -1;              // a task that may throw, which must run before this one stores a result
   int group = -1;
 };
+
+inline ProductCall call_of(const Task& task) {
+  return {task.attributes, {task.arrays.begin(), task.arrays.end() - 1}, task.arrays.back()};
+}
 
 /// For an array that has no memory yet. Tasks look at addresses only to see what overlaps.
 inline std::byte* made_up_address(int array) {
