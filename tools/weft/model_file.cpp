@@ -8,6 +8,7 @@
 
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/import/import.hpp>
+#include <weft/interchange/onnx/import/import.hpp>
 #include <weft/interchange/tensorflow/format/checkpoint.hpp>
 #include <weft/interchange/tensorflow/import/import.hpp>
 #include <weft/interchange/translate.hpp>
@@ -44,6 +45,11 @@ std::vector<Value> import_model(Graph& graph, GraphFile file, const Arguments& a
     return {};
   }
   const Limits limits = limits_from(arguments);
+  if (auto* model = std::get_if<OnnxModel>(&file)) {
+    if (arguments.has(params_option))
+      throw UsageError("--params does not apply to an ONNX model, which holds its weights");
+    return import_onnx(graph, std::move(*model), {.limits = limits}).outputs;
+  }
   std::map<std::string, Tensor> params;
   for (const std::string& path : arguments.values(params_option)) params.merge(read_params(path, limits));
   return import_symbol(graph, std::get<Symbol>(file), std::move(params), {.limits = limits}).outputs;

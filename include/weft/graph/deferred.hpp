@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weft/graph/graph.hpp>
+#include <weft/graph/small_integers.hpp>
 
 // Nodes that become weft's ops only when a Session prepares a run. By then every shape is known and any value
 // can be had, so other frameworks' computed shapes, branches and loops need nothing from the planner.
@@ -25,6 +26,12 @@ struct UnsupportedOps {
 /// An empty Value stands for a result of a branch that is not taken.
 inline bool is_live(const Value& value) { return value.node() >= 0; }
 
+/// Thrown by `value_of`, for a value that changes from turn to turn of a loop that is being made. Whoever
+/// makes the loop unrolls it instead.
+struct DependsOnTurn {
+  int turn;
+};
+
 /// The graph that deferred nodes expand into, and what they may ask of the run that it is for.
 class Expansion {
  public:
@@ -38,10 +45,15 @@ class Expansion {
   std::map<int, int> references;  // the parameter that a node stands for, such as an assignment's result
   std::map<int, int> aliases;     // the parameter whose memory a node would share in its own framework
   std::map<int, std::shared_ptr<void>> lists;  // of tensors, by the node that stands for each
+  bool keeps_loops = true;                     // as loop nodes, where that can be done
+  std::vector<int> open_turns;                 // of the loops that are being made, the outermost first
 
   Budget& budget() const { return *graph->budget; }
 
-  /// Computes a node now. The run is then prepared only for the inputs that this reads.
+  /// The value of a constant, or of a few integers that follow simply from constants. Otherwise null.
+  const Tensor* constant_value(Value value) { return small_integers_.find(*graph, value.node()); }
+
+  /// Computes a node now. The run is then prepared only for that value.
   virtual const Tensor& value_of(Value value) = 0;
 
   /// Asks `value_of` to keep this node's value if it computes it on the way to another.
@@ -81,6 +93,7 @@ class Expansion {
 
  private:
   std::map<std::shared_ptr<Tensor>, Value> shared_;
+  SmallIntegers small_integers_;
 };
 
 /// An op with any number of results. Each is a node of the Graph, and all of them have the same operands.

@@ -30,7 +30,7 @@ class Specializer final : public Expansion {
   std::vector<int> results;  // the copies of the wanted nodes
 
   /// With `only_shapes`, the feeds have no elements: they do not raise the limits, and needing one's value is
-  /// an error. `keeps_whole` names the composites that are not opened.
+  /// an error. Imported loops are then unrolled. `keeps_whole` names the composites that are not opened.
   WEFT_SHARED Specializer(const GraphBuilder& source, std::span<const int> fed,
                           std::span<const Strided> feeds, std::span<const int> wanted,
                           std::shared_ptr<Tensor> run_count, Evaluate evaluate, bool only_shapes = false,
@@ -43,6 +43,7 @@ class Specializer final : public Expansion {
         only_shapes_(only_shapes) {
     graph = copies_.graph;
     graph->keeps_whole = keeps_whole;
+    keeps_loops = !only_shapes;
     std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {
       if (!only_shapes) fed_elements += static_cast<std::uint64_t>(element_count(feeds[slot].shape));
@@ -91,13 +92,14 @@ class Specializer final : public Expansion {
   }
 
   const Tensor& value_of(Value value) override {
-    const NodeRecord& record = (*graph)[value.node()];
-    if (record.frozen) return *record.value;
+    if (const Tensor* constant = constant_value(value)) return *constant;
     if (!known_.contains(value.node())) evaluate(value.node());
     return *known_.at(value.node());
   }
 
-  void remember(Value value) override { remembered_.insert(value.node()); }
+  void remember(Value value) override {
+    if (open_turns.empty()) remembered_.insert(value.node());
+  }
 
   bool is_initialized(Value parameter) override {
     const auto& tensor = (*graph)[parameter.node()].value;
@@ -203,6 +205,9 @@ class Specializer final : public Expansion {
     std::vector<int> outputs;
     const std::set<int> cone = cone_of(wanted);
     budget().count_nodes(1, cone.size());
+    for (auto turn = open_turns.rbegin(); turn != open_turns.rend(); ++turn) {
+      if (cone.contains(*turn)) throw DependsOnTurn{*turn};
+    }
     for (const int node : cone) {
       const NodeRecord& record = (*graph)[node];
       if (record.info->kind == Kind::input && !record.frozen && !known_.contains(node)) assume_value(node);

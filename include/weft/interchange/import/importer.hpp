@@ -69,9 +69,9 @@ class Trial final : public Expansion {
   explicit Trial(std::shared_ptr<Budget> budget) { graph->budget = std::move(budget); }
 
   const Tensor& value_of(Value value) override {
-    const NodeRecord& record = (*graph)[value.node()];
-    if (!record.frozen) fail<ValueError>("only a run can tell");
-    return *record.value;
+    const Tensor* constant = constant_value(value);
+    if (constant == nullptr) fail<ValueError>("only a run can tell");
+    return *constant;
   }
 
   void remember(Value /*value*/) override {}

@@ -4,6 +4,7 @@
 #include <set>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <weft/core/error.hpp>
 #include <weft/interchange/import/converters.hpp>
@@ -86,6 +87,80 @@ struct OpUse {
     return found;
   }
 
+  /// An input, which must have this rank.
+  Value of_rank(int input, int wanted) const {
+    if (rank(input) != wanted)
+      fail<ShapeError>("input ", input, " must have ", wanted, " axes, but has shape ",
+                       partial_shape(use()[input]));
+    return use()[input];
+  }
+
+  Values range(int first, int last) const {
+    Values values;
+    for (int input = first; input < last; ++input) values.push_back(use()[input]);
+    return values;
+  }
+
+  // Values. Reading one fixes it for the run.
+
+  /// Zeros to work in, which the converter does not keep.
+  template <class T>
+  std::vector<T> buffer(Index count) const {
+    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
+    return std::vector<T>(static_cast<std::size_t>(count));
+  }
+
+  template <class T>
+  std::vector<T> elements(Value value) const {
+    const Tensor& tensor = expansion.value_of(value);
+    if (std::is_integral_v<T> && is_floating(tensor.dtype()))
+      fail<TypeError>("it needs integers, not ", tensor.dtype());
+    std::vector<T> found = buffer<T>(tensor.size());
+    visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
+      const Held* next = tensor.data<Held>();
+      for (auto&& each : found) each = static_cast<T>(*next++);
+    });
+    return found;
+  }
+
+  std::vector<Index> integers(int input) const { return elements<Index>(use()[input]); }
+
+  /// The one element of a value.
+  template <class T>
+  T only(Value value) const {
+    const std::vector<T> found = elements<T>(value);
+    expect(found.size() == 1, "it needs one number, not ", found.size());
+    return found[0];
+  }
+
+  template <class T = Index>
+  T scalar(int input) const {
+    const std::vector<T> found = elements<T>(use()[input]);
+    expect(found.size() == 1, "input ", input, " must be one number, not ", found.size());
+    return found[0];
+  }
+
+  /// Small enough that sums of them do not overflow.
+  static Index bounded(Index value) {
+    expect(value > -(Index{1} << 40) && value < Index{1} << 40, "the number ", value, " is too large");
+    return value;
+  }
+
+  Dims dims(int input) const {
+    Dims found;
+    for (const Index each : integers(input)) found.push_back(bounded(each));
+    return found;
+  }
+
+  /// A shape to make.
+  Shape extents(int input) const {
+    const Shape shape = dims(input);
+    if (element_count(shape) < 0) fail<ShapeError>("shape ", shape, " has a negative extent");
+    return shape;
+  }
+
+  // New nodes.
+
   /// A constant whose element at each row-major position is `element(position)`.
   Value table(DType dtype, const Shape& shape, const auto& element) const {
     expansion.budget().take_declared(dtype, shape);
@@ -102,6 +177,14 @@ struct OpUse {
     return use().table(dtype, shape, [value](Index /*at*/) { return value; });
   }
 
+  template <class Numbers>
+  Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
+    return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
+  }
+
+  Value number(DType dtype, auto value) const { return filled(dtype, {}, value); }
+  Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
+
   /// The integers from 0 up, in row-major order.
   Value counting(const Shape& shape) const {
     return use().table(DType::int64, shape, [](Index at) { return at; });
@@ -116,6 +199,27 @@ inline Dims axes_between(int first, int last) {
   Dims list;
   for (int axis = first; axis < last; ++axis) list.push_back(axis);
   return list;
+}
+
+/// One element, seen in every place of a shape.
+struct Stretch : ViewOp {
+  static constexpr std::string_view name = "Stretch";
+  using Attributes = Reshape::Attributes;
+  static constexpr int rank(const Attributes& to, Ranks /*in*/) { return to.shape.size(); }
+  static Shape shape(const Attributes& to, Shapes /*in*/) { return to.shape; }
+  static Placement place(const Attributes& /*to*/, Shapes /*in*/, const Dims& /*strides*/,
+                         const Shape& result) {
+    return {Dims::filled(result.size(), 0)};
+  }
+};
+
+Value stretched(auto scalar, const Shape& shape) {
+  return apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, scalar);
+}
+
+/// `x` broadcast with a shape.
+Value spread(const auto& op, Value x, const Shape& shape) {
+  return weft::apply<BroadcastLike>(x, stretched(op.filled(DType::boolean, {}, true), shape));
 }
 
 Value as_type(auto x, DType dtype) { return {x.builder(), node_as(x.builder(), x, dtype)}; }

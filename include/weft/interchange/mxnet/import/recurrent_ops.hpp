@@ -1,11 +1,13 @@
 #pragma once
 
+#include <weft/interchange/import/loops.hpp>
 #include <weft/interchange/mxnet/import/slicing_ops.hpp>
 
 namespace weft::detail::inline WEFT_ISA::from_mxnet {
 
-/// MXNet's fused RNN, unrolled. Its one vector of parameters holds the weights of each layer and direction,
-/// for the input and then for the state, and after all those the biases in the same order.
+/// MXNet's fused RNN, as a loop for each layer and direction. Its one vector of parameters holds the weights
+/// of each layer and direction, for the input and then for the state, and after all those the biases in the
+/// same order.
 template <class V>
 class Recurrence {
  public:
@@ -55,26 +57,23 @@ class Recurrence {
     const V state_weight = take(next_weight_, {rows_, size_});
     const V from_inputs = fully_connected(x, input_weight, take(next_bias_, {rows_}), {.flatten = false});
     const V state_bias = take(next_bias_, {rows_});
-    V state = initial(2, cell);
-    V memory = mode_ == "lstm" ? initial(3, cell) : state;
-    std::vector<V> sequence;
-    for (Index time = 0; time < shape[0]; ++time) {
-      const V from_input = slice(from_inputs, backward ? shape[0] - 1 - time : time);
-      if (mode_ == "lstm") {
-        std::tie(state, memory) = lstm_cell(from_input, state, memory, state_weight, state_bias);
-      } else if (mode_ == "gru") {
-        state = gru_cell(from_input, state, state_weight, state_bias);
-      } else if (mode_ == "rnn_tanh") {
-        state = rnn_tanh_cell(from_input, state, state_weight, state_bias);
-      } else {
-        state = rnn_relu_cell(from_input, state, state_weight, state_bias);
-      }
-      sequence.push_back(state);
-    }
-    if (backward) std::ranges::reverse(sequence);
-    states_.push_back(state);
-    memories_.push_back(memory);
-    return stack(axes(0), sequence);
+    const auto step = [&](V from_input, const std::vector<V>& states) -> Values {
+      if (mode_ == "gru") return {gru_cell(from_input, states[0], state_weight, state_bias)};
+      if (mode_ == "rnn_tanh") return {rnn_tanh_cell(from_input, states[0], state_weight, state_bias)};
+      if (mode_ == "rnn_relu") return {rnn_relu_cell(from_input, states[0], state_weight, state_bias)};
+      const auto [state, memory] = lstm_cell(from_input, states[0], states[1], state_weight, state_bias);
+      return {state, memory};
+    };
+    Values starts{initial(2, cell)};
+    if (mode_ == "lstm") starts.push_back(initial(3, cell));
+    const Stepped whole =
+        scanned(op_, starts, {from_inputs}, backward, [&](const Values& states, const Values& items) {
+          const Values nexts = step(items[0], states);
+          return Stepped{nexts, {nexts[0]}};
+        });
+    states_.push_back(whole.states[0]);
+    memories_.push_back(whole.states.back());
+    return whole.outputs[0];
   }
 
   const SymbolOpUse& op_;

@@ -148,6 +148,10 @@ class Attributes {
 /// One use of an MXNet op. An input that inference does not read is empty.
 class SymbolOpUse : public OpUse<SymbolOpUse, ShapeError>, public Attributes {
  public:
+  using Attributes::dims;
+  using Attributes::integers;
+  using Attributes::number;
+
   bool has_scalars;
   Trial* trial;  // if only shapes are wanted
 

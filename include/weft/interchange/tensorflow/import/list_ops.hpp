@@ -1,101 +1,15 @@
 #pragma once
 
-#include <array>
-#include <memory>
 #include <numeric>
 #include <optional>
 #include <vector>
 
+#include <weft/interchange/import/item_list.hpp>
 #include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 // TensorArrays and TensorLists, in which loops keep a tensor for each step. A list is a value, so a write
 // gives a new one. An array is changed in place through its handle, and its flow only orders the ops.
 namespace weft::detail::inline WEFT_ISA::tensorflow {
-
-/// One state of a list of tensors. A loop leaves a state behind at every step, so the items are in a tree, of
-/// which a write copies one path.
-class ItemList {
- public:
-  std::optional<Shape> item_shape;  // as far as it was declared
-  bool may_grow;
-
-  /// So many items, none of them written.
-  ItemList(Index count, const std::optional<Shape>& declared, bool grows = false)
-      : item_shape(declared), may_grow(grows) {
-    grow(count);
-  }
-
-  /// The list that an input stands for.
-  static ItemList& of(const NodeDefUse& op, int input) {
-    const auto found = op.expansion.lists.find(op[input].node());
-    NodeDefUse::expect(found != op.expansion.lists.end(), "input ", input, " is not a list of tensors");
-    return *static_cast<ItemList*>(found->second.get());
-  }
-
-  /// A new node that stands for a copy of this state.
-  Value to_value(const NodeDefUse& op) const {
-    const Value list = op.done();
-    op.expansion.lists[list.node()] = std::make_shared<ItemList>(*this);
-    return list;
-  }
-
-  Index size() const { return size_; }
-
-  /// The first item that is written, or else an empty Value.
-  Value first_written() const { return first_written_ < size_ ? (*this)[first_written_] : Value(); }
-
-  /// Empty if it is not written.
-  Value operator[](Index index) const {
-    expect_within(index);
-    const Branch* branch = root_.get();
-    for (; branch != nullptr && index > 0; index = (index - 1) / fan_out)
-      branch = branch->children[child_for(index)].get();
-    return branch != nullptr ? branch->item : Value();
-  }
-
-  void put(Index index, Value item, Budget& budget) {
-    if (may_grow && index >= size_) grow(NodeDefUse::bounded(index) + 1);
-    expect_within(index);
-    first_written_ = lesser(first_written_, index);
-    for (std::shared_ptr<Branch>* place = &root_;; index = (index - 1) / fan_out) {
-      if (place->use_count() != 1) {  // it is absent, or another state has it too
-        budget.take(sizeof(Branch));
-        *place = *place ? std::make_shared<Branch>(**place) : std::make_shared<Branch>();
-      }
-      if (index == 0) {
-        (*place)->item = item;
-        return;
-      }
-      place = &(*place)->children[child_for(index)];
-    }
-  }
-
- private:
-  static constexpr Index fan_out = 4;
-  static constexpr Index most_items = 1 << 20;
-
-  /// Holds item 0 of its part of the list, and deals the others to its children in turn.
-  struct Branch {
-    Value item;
-    std::array<std::shared_ptr<Branch>, fan_out> children;
-  };
-
-  static std::size_t child_for(Index index) { return static_cast<std::size_t>((index - 1) % fan_out); }
-
-  void grow(Index count) {
-    NodeDefUse::expect(count >= 0 && count <= most_items, "a list cannot have ", count, " items");
-    size_ = count;
-  }
-
-  void expect_within(Index index) const {
-    NodeDefUse::expect(index >= 0 && index < size_, "index ", index, " is out of range for a list of ",
-                       size_);
-  }
-
-  std::shared_ptr<Branch> root_;
-  Index size_ = 0;
-  Index first_written_ = most_items;
-};
 
 /// The shape of the items, as far as an op states it: an array's in an attribute, and a list's in an input,
 /// where the scalar -1 says nothing.

@@ -38,8 +38,7 @@ inline bool is_inert(const std::string& key, const AttrValue& value) {
 
 class Interpreter;
 
-/// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value. Reading an
-/// input's value fixes it for the run.
+/// One use of a TensorFlow op. Its `inputs` are as given: a variable, not its latest value.
 class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
  public:
   const Statement& statement;
@@ -55,69 +54,7 @@ class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
     return value;
   }
 
-  Values range(int first, int last) const {
-    Values values;
-    for (int input = first; input < last; ++input) values.push_back((*this)[input]);
-    return values;
-  }
-
-  /// An input, which must have this rank.
-  Value of_rank(int input, int wanted) const {
-    if (rank(input) != wanted)
-      fail<ShapeError>("input ", input, " must have ", wanted, " axes, but has shape ",
-                       partial_shape((*this)[input]));
-    return (*this)[input];
-  }
-
   // Values.
-
-  /// Zeros to work in, which the converter does not keep.
-  template <class T>
-  std::vector<T> buffer(Index count) const {
-    expansion.budget().expect_room(static_cast<std::uint64_t>(count) * sizeof(T));
-    return std::vector<T>(static_cast<std::size_t>(count));
-  }
-
-  template <class T>
-  std::vector<T> elements(Value value) const {
-    const Tensor& tensor = expansion.value_of(value);
-    if (std::is_integral_v<T> && is_floating(tensor.dtype()))
-      fail<TypeError>("it needs integers, not ", tensor.dtype());
-    std::vector<T> found = buffer<T>(tensor.size());
-    visit_dtype(tensor.dtype(), [&]<class Held>(Held) {
-      const Held* next = tensor.data<Held>();
-      for (T& each : found) each = static_cast<T>(*next++);
-    });
-    return found;
-  }
-
-  std::vector<Index> integers(int input) const { return elements<Index>((*this)[input]); }
-
-  template <class T = Index>
-  T scalar(int input) const {
-    const std::vector<T> found = elements<T>((*this)[input]);
-    expect(found.size() == 1, "input ", input, " must be one number, not ", found.size());
-    return found[0];
-  }
-
-  /// Small enough that sums of them do not overflow.
-  static Index bounded(Index value) {
-    expect(value > -(Index{1} << 40) && value < Index{1} << 40, "the number ", value, " is too large");
-    return value;
-  }
-
-  Dims dims(int input) const {
-    Dims found;
-    for (const Index each : integers(input)) found.push_back(bounded(each));
-    return found;
-  }
-
-  /// A shape to make.
-  Shape extents(int input) const {
-    const Shape shape = dims(input);
-    if (element_count(shape) < 0) fail<ShapeError>("shape ", shape, " has a negative extent");
-    return shape;
-  }
 
   /// The columns of a matrix with a row for each of `count` axes, such as paddings.
   std::pair<Dims, Dims> pairs(int input, int count) const {
@@ -214,36 +151,9 @@ class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
     return function(*attr(key).func);
   }
 
-  // New nodes.
-
-  template <class Numbers>
-  Value constant(DType dtype, const Shape& shape, const Numbers& numbers) const {
-    return table(dtype, shape, [&](Index at) { return std::begin(numbers)[at]; });
-  }
-
-  Value number(DType dtype, auto value) const { return filled(dtype, {}, value); }
-  Value indices(const std::vector<Index>& each) const { return constant(DType::int64, {each.size()}, each); }
-
   /// The result of an op that has none, for control edges to wait on.
   Value done() const { return number(DType::boolean, true); }
 };
-
-/// One element, seen in every place of a shape.
-struct Stretch : ViewOp {
-  static constexpr std::string_view name = "Stretch";
-  using Attributes = Reshape::Attributes;
-  static constexpr int rank(const Attributes& to, Ranks /*in*/) { return to.shape.size(); }
-  static Shape shape(const Attributes& to, Shapes /*in*/) { return to.shape; }
-  static Placement place(const Attributes& /*to*/, Shapes /*in*/, const Dims& /*strides*/,
-                         const Shape& result) {
-    return {Dims::filled(result.size(), 0)};
-  }
-};
-
-/// `x` broadcast with a shape.
-Value spread(const auto& op, Value x, const Shape& shape) {
-  return weft::apply<BroadcastLike>(x, apply_with<Stretch>(Given<Reshape::Attributes>{{shape}}, op.done()));
-}
 
 using Converters = ConverterTable<NodeDefUse>;
 

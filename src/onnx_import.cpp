@@ -1,0 +1,1 @@
+#include <weft/interchange/onnx/import/import_impl.hpp>
