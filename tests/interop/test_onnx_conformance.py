@@ -30,6 +30,14 @@ def saved(case, name):
     return numpy_helper.to_array(onnx.load_tensor(case / f"test_data_set_0/{name}.pb"))
 
 
+def expected(case, result):
+    if not re.fullmatch(r"test_dft_inverse(_opset19)?", case.name):
+        return saved(case, f"output_{result}")
+    # The saved result was computed in float32, and holds 2e-7 where the transform is 0.
+    exact = np.fft.ifft(saved(case, "input_0").astype(float) @ [1, 1j], axis=1)
+    return np.stack([exact.real, exact.imag], -1).astype(np.float32)
+
+
 def outcome(case, folder):
     """("right", ""), ("refused", the op's name) or ("wrong", why)."""
     model = onnx.load(case / "model.onnx")
@@ -44,7 +52,7 @@ def outcome(case, folder):
         refusal = re.search(r"does not support: ([\w.]+)|\(([\w.]+)\): .*\bweft\b", done.stderr)
         return ("refused", refusal[1] or refusal[2]) if refusal else ("wrong", done.stderr.strip())
     for i in range(len(model.graph.output)):
-        got, wanted = np.load(folder / f"{case.name}.out{i}.npy"), saved(case, f"output_{i}")
+        got, wanted = np.load(folder / f"{case.name}.out{i}.npy"), expected(case, i)
         dtype = np.float32 if wanted.dtype == np.float16 else wanted.dtype
         if (got.dtype, got.shape) != (dtype, wanted.shape):
             return "wrong", f"result {i} is {got.dtype} {got.shape}, not {wanted.dtype} {wanted.shape}"

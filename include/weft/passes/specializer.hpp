@@ -11,8 +11,9 @@
 #include <weft/passes/rewriter.hpp>
 
 // The one step from any Graph to weft's own primitive ops, for given shapes of its feeds. An imported op may
-// need a value in order to expand, as a Reshape needs its target shape. That value is then computed at once,
-// and whatever feeds or parameters it came from are noted as *assumptions*.
+// need a value in order to expand, as a Reshape needs its target shape. That value is then computed at once.
+// If it is a feed or a parameter, it is noted as an *assumption*, and if it follows from those, as a
+// *question*.
 namespace weft::detail {
 
 /// What a prepared run has taken for granted, beyond the shapes of its feeds.
@@ -27,7 +28,8 @@ struct Assumptions {
 class Specializer final : public Expansion {
  public:
   Assumptions assumptions;
-  std::vector<int> results;  // the copies of the wanted nodes
+  std::vector<int> questions;  // in the order in which they were asked
+  std::vector<int> results;    // the copies of the wanted nodes
 
   /// With `only_shapes`, the feeds have no elements: they do not raise the limits, and needing one's value is
   /// an error. Imported loops are then unrolled. `keeps_whole` names the composites that are not opened.
@@ -57,10 +59,13 @@ class Specializer final : public Expansion {
       graph->budget = std::make_shared<Budget>(grown_for_feeds(most_generous_limits(imported), fed_elements));
     expect_fed(source, needed, is_fed);
     List<int> latest(source.size(), -1);  // what a node that passes a variable on held in its turn
+    const List<int> last_readers = find_last_readers(needed, wanted);
     for (int node = 0; node < source.size(); ++node) {
       if (!needed[node] || is_fed(node)) continue;
       const int first = graph->size();
+      current_ = node;
       copies_.rewrite(node, [&] { return source[node].deferred ? expand(source[node]).node() : copy(node); });
+      note_last_reader(copies_[node], last_readers[node]);
       if (source[node].deferred) latest[node] = current(copy_of(node)).node();
       if (graph->budget)
         budget().take(source[node].name.size() * static_cast<std::size_t>(graph->size() - first));
@@ -94,7 +99,18 @@ class Specializer final : public Expansion {
   const Tensor& value_of(Value value) override {
     if (const Tensor* constant = constant_value(value)) return *constant;
     if (!known_.contains(value.node())) evaluate(value.node());
-    return *known_.at(value.node());
+    const Tensor& found = *known_.at(value.node());
+    if (varying_.contains(value.node()) && asked_.insert(value.node()).second) assume(value.node(), found);
+    return found;
+  }
+
+  /// The nodes that it has computed from feeds or parameters, and kept.
+  WEFT_SHARED std::map<int, std::shared_ptr<Tensor>> computed_from_data() const {
+    auto computed = known_;
+    std::erase_if(computed, [&](const auto& entry) {
+      return !varying_.contains(entry.first) || is_data((*graph)[entry.first]);
+    });
+    return computed;
   }
 
   void remember(Value value) override {
@@ -198,7 +214,10 @@ class Specializer final : public Expansion {
     return cone;
   }
 
-  /// Runs a graph of the cone alone, so that a loop's steps do not cost more as the graph grows.
+  static bool is_data(const NodeRecord& node) { return node.info->kind == Kind::input && !node.frozen; }
+
+  /// Runs a graph of the cone alone, so that a loop's steps do not cost more as the graph grows. It keeps
+  /// what later nodes will read, so that nothing is computed twice.
   WEFT_SHARED void evaluate(int wanted) {
     Rewriter part(*graph);
     std::vector<int> kept;
@@ -210,13 +229,18 @@ class Specializer final : public Expansion {
     }
     for (const int node : cone) {
       const NodeRecord& record = (*graph)[node];
-      if (record.info->kind == Kind::input && !record.frozen && !known_.contains(node)) assume_value(node);
+      if (is_data(record) && !known_.contains(node)) known_[node] = data_of(node);
+      if (is_data(record) ||
+          std::ranges::any_of(record.inputs, [&](int operand) { return varying_.contains(operand); }))
+        varying_.insert(node);
       if (const auto known = known_.find(node); known != known_.end()) {
         part.replace(node, part.graph->stand_in(record, known->second->shape(), known->second));
         continue;
       }
       part.replace(node, part.open(node));
-      if (node != wanted && !remembered_.contains(node)) continue;
+      const bool is_read_later =
+          varying_.contains(node) && node < last_readers_.size() && last_readers_[node] >= current_;
+      if (node != wanted && !is_read_later && !remembered_.contains(node)) continue;
       kept.push_back(node);
       outputs.push_back(part[node]);
     }
@@ -227,22 +251,48 @@ class Specializer final : public Expansion {
       known_[kept[i]] = std::make_shared<Tensor>(std::move(values[i]));
   }
 
-  WEFT_SHARED void assume_value(int input) {
-    const auto slot = static_cast<std::size_t>(input);
-    if (slot < feeds_.size()) {
-      if (only_shapes_)
-        fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
-                         '"');
-      if (feeds_[slot].data == nullptr && element_count(feeds_[slot].shape) > 0)
-        fail<ValueError>("the graph's shapes or branches depend on the value of \"", (*graph)[input].name,
-                         "\", so feed it from the host");
-      known_[input] = std::make_shared<Tensor>(assumptions.feed_values[slot] = copy_to_tensor(feeds_[slot]));
-      return;
-    }
+  /// The value of a feed or a parameter.
+  WEFT_SHARED std::shared_ptr<Tensor> data_of(int input) const {
     const NodeRecord& record = (*graph)[input];
-    expect_fitting_tensor(record, *record.value);
-    assumptions.parameter_values[record.value] = *record.value;
-    known_[input] = record.value;
+    const auto slot = static_cast<std::size_t>(input);
+    if (slot >= feeds_.size()) {
+      expect_fitting_tensor(record, *record.value);
+      return record.value;
+    }
+    if (only_shapes_)
+      fail<ValueError>("the graph's shapes or branches depend on the value of \"", record.name, '"');
+    if (feeds_[slot].data == nullptr && element_count(feeds_[slot].shape) > 0)
+      fail<ValueError>("the graph's shapes or branches depend on the value of \"", record.name,
+                       "\", so feed it from the host");
+    return std::make_shared<Tensor>(copy_to_tensor(feeds_[slot]));
+  }
+
+  WEFT_SHARED void assume(int node, const Tensor& value) {
+    if (!is_data((*graph)[node])) {
+      questions.push_back(node);
+    } else if (static_cast<std::size_t>(node) < feeds_.size()) {
+      assumptions.feed_values[static_cast<std::size_t>(node)] = value;
+    } else {
+      assumptions.parameter_values[(*graph)[node].value] = value;
+    }
+  }
+
+  /// By node of the source: the last that reads it. All are -1 if it has loops, whose bodies have no one
+  /// value.
+  WEFT_SHARED List<int> find_last_readers(const List<bool>& needed, std::span<const int> wanted) const {
+    List<int> last(source_.size(), -1);
+    for (int node = 0; node < source_.size(); ++node) {
+      if (!needed[node]) continue;
+      if (is_loop_part(source_.op(node).meaning)) return List<int>(source_.size(), -1);
+      for (const int operand : source_.operands(node)) last[operand] = node;
+    }
+    for (const int node : wanted) last[node] = source_.size();
+    return last;
+  }
+
+  void note_last_reader(int copy, int reader) {
+    while (last_readers_.size() < graph->size()) last_readers_.push(-1);
+    if (copy >= 0) last_readers_[copy] = (std::max)(last_readers_[copy], reader);
   }
 
   const GraphBuilder& source_;
@@ -254,6 +304,10 @@ class Specializer final : public Expansion {
   std::map<std::pair<const Deferred*, std::vector<int>>, Values> expanded_;  // by op and operands
   std::map<int, std::shared_ptr<Tensor>> known_;
   std::set<int> remembered_;
+  std::set<int> varying_;  // as far as they were in a cone: the nodes that follow from feeds or parameters
+  std::set<int> asked_;
+  List<int> last_readers_;  // by copy: the last node of the source that reads it
+  int current_ = 0;         // the node of the source that is being copied
 };
 
 }  // namespace weft::detail

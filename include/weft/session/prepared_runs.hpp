@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <list>
+#include <numeric>
 #include <set>
 
 #include <weft/passes/layout_folding.hpp>
@@ -12,6 +13,7 @@
 #include <weft/session/executable.hpp>
 #include <weft/session/feed.hpp>
 #include <weft/session/fusions.hpp>
+#include <weft/session/guards.hpp>
 #include <weft/session/outputs.hpp>
 #include <weft/session/restored_tensors.hpp>
 #include <weft/session/result_memory.hpp>
@@ -55,14 +57,18 @@ class PreparedRuns {
                                              const ListOf<Update>& updates,
                                              const ListOf<OutputArray>& outputs = {}) {
     const LentArena lent(own_scratch_.get());
+    const Guards* refuted = nullptr;
     for (auto each = prepared_.begin(); each != prepared_.end(); ++each) {
       if (!repeats(*each, feeds, fetches, updates)) continue;
+      if (each->guards &&
+          !each->guards->hold([&](std::size_t slot) { return each->feeds[slot].elements; }, refuted))
+        continue;
       if (each != prepared_.begin()) prepared_.splice(prepared_.begin(), prepared_, each);
       run_again(*each, outputs);
       ++*run_count_->data<Index>();
       return each->executable->results;
     }
-    return look_up_and_run(feeds, fetches, updates, outputs);
+    return look_up_and_run(feeds, fetches, updates, outputs, refuted);
   }
 
   WEFT_SHARED void run_into(const ListOf<Feed>& feeds, const ListOf<OutputArray>& outputs,
@@ -158,6 +164,7 @@ class PreparedRuns {
     std::vector<PreparedFeed> feeds{};
     std::shared_ptr<GraphBuilder> copy{};  // if the run works on a specialised graph
     Assumptions assumptions{};
+    std::unique_ptr<Guards> guards{};
     std::unique_ptr<Executable> executable{};
     std::unique_ptr<DeviceExecutable> on_device{};          // in its place
     std::vector<std::shared_ptr<Tensor>> first_assigned{};  // variables that have no value until it has run
@@ -274,19 +281,22 @@ class PreparedRuns {
   WEFT_SHARED WEFT_NOINLINE const std::vector<Tensor>& look_up_and_run(const ListOf<Feed>& feeds,
                                                                        const ListOf<NodeRef>& fetches,
                                                                        const ListOf<Update>& updates,
-                                                                       const ListOf<OutputArray>& outputs) {
-    with_prepared(feeds, fetches, updates,
-                  [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
-                    run_once(prepared, arrays, fed, scratch, outputs);
-                    return true;
-                  });
+                                                                       const ListOf<OutputArray>& outputs,
+                                                                       const Guards* refuted) {
+    with_prepared(
+        feeds, fetches, updates,
+        [&](Prepared& prepared, std::span<Strided> arrays, Items<Resident> fed, Arena& scratch) {
+          run_once(prepared, arrays, fed, scratch, outputs);
+          return true;
+        },
+        refuted);
     const Prepared& prepared = prepared_.front();
     return prepared.on_device ? prepared.on_device->results : prepared.executable->results;
   }
 
   /// Finds or prepares a request, and hands it and its feeds to `use`, which returns whether it ran it.
   void with_prepared(const ListOf<Feed>& feeds, const ListOf<NodeRef>& fetches, const ListOf<Update>& updates,
-                     const auto& use) {
+                     const auto& use, const Guards* refuted = nullptr) {
     const Scratch scratch;
     const std::span<Strided> arrays = scratch->take<Strided>(feeds.size());
     const Items<Resident> fed = scratch->take<Resident>(feeds.size());
@@ -308,7 +318,7 @@ class PreparedRuns {
       for (const NodeRef& fetch : fetches) *next++ = position_in(*graph_, fetch);
       for (const Update& update : updates) *next++ = position_in(*graph_, update.value);
       for (const Update& update : updates) *next++ = position_in(*graph_, update.parameter);
-      bring_to_front({nodes, arrays, updates.size()});
+      bring_to_front({nodes, arrays, updates.size()}, refuted);
     }
     Prepared& prepared = prepared_.front();
     const auto undo_assignments = [&] {
@@ -333,15 +343,21 @@ class PreparedRuns {
       each = each->is_for_good || most-- > 0 ? std::next(each) : prepared_.erase(each);
   }
 
-  WEFT_SHARED void bring_to_front(const Request& request) {
+  WEFT_SHARED void bring_to_front(const Request& request, const Guards* refuted) {
+    const Scratch scratch;
+    const auto elements = [&](std::size_t slot) {
+      return request.feeds[slot].data == nullptr ? nullptr : contiguous(request.feeds[slot], *scratch).data;
+    };
     const auto found = std::ranges::find_if(prepared_, [&](const Prepared& each) {
       return each.updates == request.updates && std::ranges::equal(each.nodes, request.nodes) &&
              std::ranges::equal(each.shapes, request.feeds, {}, {}, &Strided::shape) &&
              (each.on_device ? each.on_device->fits_tensors() : each.executable->find_tensors()) &&
-             still_hold(each.assumptions, request.feeds);
+             still_hold(each.assumptions, request.feeds) &&
+             (!each.guards || each.guards->hold(elements, refuted));
     });
-    found == prepared_.end() ? prepared_.push_front(prepare(request))
-                             : prepared_.splice(prepared_.begin(), prepared_, found);
+    if (found != prepared_.end()) return prepared_.splice(prepared_.begin(), prepared_, found);
+    prepared_.push_front(prepare(request));
+    if (prepared_.front().guards) prepared_.front().guards->settle(elements);
   }
 
   WEFT_SHARED Prepared prepare(const Request& request) {
@@ -428,23 +444,43 @@ class PreparedRuns {
     return false;
   }
 
+  /// Replaces a specialised graph, whose first nodes are its feeds. Returns its folded constants.
+  WEFT_SHARED FoldedNodes run_passes(std::shared_ptr<GraphBuilder>& graph, std::size_t feeds,
+                                     std::vector<int>& wanted, bool rewrites, const SessionOptions& options) {
+    const Evaluate evaluate = evaluator(options, kernels_);
+    const std::shared_ptr<Budget> budget = graph->budget;
+    if (rewrites && options.fold_constants) graph = fold_scales(*graph, wanted, evaluate);
+    if (rewrites && folds_layouts()) graph = fold_layouts(graph, wanted);
+    apply_fusions(*graph, wanted, options);
+    graph->budget = budget;
+    std::vector<int> fed(feeds);
+    std::iota(fed.begin(), fed.end(), 0);
+    return options.fold_constants ? shared_folds_.fold(*graph, fed, wanted, evaluate) : FoldedNodes{};
+  }
+
+  /// Guards run on the CPU. A run on a device, or one that watches each node, computes all its values itself.
+  WEFT_SHARED void add_guards(Specializer& special, const std::vector<Source>& feeds, Prepared& made) {
+    SessionOptions options = options_;
+    options.device = Device::cpu();
+    options.check_nan = options.profile = false;
+    const bool hands_over = options_.device == Device::cpu() && !options_.check_nan && !options_.profile;
+    NodeTensors handed_over = hands_over ? special.computed_from_data() : NodeTensors{};
+    made.copy = part_for(*special.graph, special.results, handed_over);
+    Guards& guards = *(made.guards = std::make_unique<Guards>(special, std::move(handed_over)));
+    const FoldedNodes folded = run_passes(guards.graph, feeds.size(), guards.wanted, true, options);
+    guards.plan(feeds, folded, options, kernels_, weights_);
+  }
+
   WEFT_SHARED void specialize(const Request& request, std::span<const int> wanted, std::vector<Source> feeds,
                               std::vector<std::shared_ptr<Tensor>> targets, bool rewrites, Prepared& made) {
     Specializer special(*graph_, request.nodes.first(feeds.size()), request.feeds, wanted, run_count_,
                         evaluator({}, kernels_));
     const auto first_values = special.add_assignments(targets);
-    const Evaluate evaluate = evaluator(options_, kernels_);
+    for (int slot = 0; Source & feed : feeds) feed.node = slot++;
     made.copy = special.graph;
     if (rewrites) made.assumptions = std::move(special.assumptions);
-    if (rewrites && options_.fold_constants) made.copy = fold_scales(*made.copy, special.results, evaluate);
-    if (rewrites && folds_layouts()) made.copy = fold_layouts(made.copy, special.results);
-    apply_fusions(*made.copy, special.results, options_);
-    made.copy->budget = special.graph->budget;
-    std::vector<int> fed;
-    for (Source& feed : feeds) fed.push_back(feed.node = static_cast<int>(fed.size()));
-    const auto folded = options_.fold_constants
-                            ? shared_folds_.fold(*made.copy, fed, special.results, evaluate)
-                            : FoldedNodes{};
+    if (!special.questions.empty()) add_guards(special, feeds, made);
+    const FoldedNodes folded = run_passes(made.copy, feeds.size(), special.results, rewrites, options_);
     for (const auto& [tensor, value] : first_values) special.budget().take(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) *tensor = Tensor(value->dtype, *value->shape);
     for (const auto& [tensor, value] : first_values) made.first_assigned.push_back(tensor);

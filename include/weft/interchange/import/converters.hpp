@@ -45,12 +45,18 @@ void add_converter(ConverterTable<Use>& table, std::string_view ops, Values (*co
   while (!ops.empty()) table.emplace(take_until(ops, " "), converter);
 }
 
-/// Enters a generic lambda, which returns one Value or several, for ops whose names are parted by spaces. It
-/// is compiled only if one of them is selected.
+/// Enters a generic lambda, which returns one Value or several, under `keys`. It is compiled only if one of
+/// `Ops` is selected. Spaces part the names in both.
 template <Name Ops, class Use, class Convert>
-void add(ConverterTable<Use>& table, Convert /*convert*/) {
+void add_as(ConverterTable<Use>& table, std::string_view keys, Convert /*convert*/) {
   if constexpr (is_any_selected<Ops>())
-    add_converter(table, Ops.view(), +[](const Use& op) { return Values{Convert{}(op)}; });
+    add_converter(table, keys, +[](const Use& op) { return Values{Convert{}(op)}; });
+}
+
+/// The same, under the ops' own names.
+template <Name Ops, class Use, class Convert>
+void add(ConverterTable<Use>& table, Convert convert) {
+  add_as<Ops>(table, Ops.view(), convert);
 }
 
 /// The converter for one of weft's elementwise ops, whose operands are the inputs as they are.

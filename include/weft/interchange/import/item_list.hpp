@@ -3,6 +3,8 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include <weft/cpu/simd/target.hpp>
 #include <weft/graph/deferred.hpp>
@@ -15,6 +17,15 @@ class ItemList {
  public:
   std::optional<Shape> item_shape;  // as far as it was declared
   bool may_grow;
+  Value whole{};  // if it is not empty, its rows stand for the items that are not written
+
+  /// What a loop's turn does to a list that it was handed. See tensorflow/import/loop_ops.hpp.
+  struct Turn {
+    std::size_t open_loops;
+    bool has_read = false;
+  };
+  std::shared_ptr<Turn> turn{};
+  std::vector<std::pair<Value, Value>> pending{};  // the turn's writes: an index and an item each
 
   /// So many items, none of them written.
   ItemList(Index count, const std::optional<Shape>& declared, bool grows = false)

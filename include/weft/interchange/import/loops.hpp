@@ -41,6 +41,12 @@ class TurnCount {
   Index taken_ = 0;
 };
 
+inline bool has_assigned(const Expansion& expansion, const std::map<int, Value>& since) {
+  return !std::ranges::equal(since, expansion.assigned, [](const auto& before, const auto& after) {
+    return before.first == after.first && before.second.node() == after.second.node();
+  });
+}
+
 struct LoopForm {
   Index turns;         ///< At most.
   Values sequences{};  ///< Each gives a turn one item.
@@ -67,7 +73,8 @@ class ImportedLoop {
       Stepped stepped = step_(states, items_at(form_.reversed ? form_.turns - 1 - turn : turn));
       op_.expect(stepped.states.size() == states.size(), "its body takes ", states.size(),
                  " states, but gives ", stepped.states.size());
-      if (turn == 0 && form_.turns > 1 && op_.expansion.keeps_loops && is_unchanged(assigned)) {
+      if (turn == 0 && form_.turns > 1 && op_.expansion.keeps_loops &&
+          !has_assigned(op_.expansion, assigned)) {
         if (auto kept = as_nodes(stepped.states, is_open_ended() ? left - form_.limited_by->left() : 0))
           return *kept;
       }
@@ -91,12 +98,6 @@ class ImportedLoop {
   bool is_open_ended() const { return form_.limited_by != nullptr; }
   bool is_true(Value value) const { return op_.template only<bool>(value); }
   Value value(int node) const { return {*op_.expansion.graph, node}; }
-
-  bool is_unchanged(const std::map<int, Value>& assigned) const {
-    return std::ranges::equal(assigned, op_.expansion.assigned, [](const auto& before, const auto& after) {
-      return before.first == after.first && before.second.node() == after.second.node();
-    });
-  }
 
   Values items_at(Index turn) const {
     if (is_open_ended()) return {op_.filled(DType::int64, {}, turn)};

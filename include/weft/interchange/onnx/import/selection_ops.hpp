@@ -15,6 +15,8 @@ auto true_positions(const auto& op, auto mask) {
   if (size == 0) return op.counting({0});
   mask = reshape(mask, Shape{size});
   const auto totals = cumsum(as_type(mask, DType::int64), axes(0));
+  op.expansion.remember(mask);
+  op.expansion.remember(totals);
   const auto count = op.template only<Index>(sliced_along(totals, 0, size - 1));
   // The others all go to one spare place.
   const auto kept = scatter(op.filled(DType::int64, {count + 1}, 0), where(mask, totals - 1, count),

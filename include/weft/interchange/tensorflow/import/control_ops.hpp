@@ -139,17 +139,6 @@ WEFT_SHARED inline void add_control_ops(Converters& table) {
     const auto taken = (std::min)(static_cast<std::size_t>(op.scalar(0)), branches->func.size() - 1);
     return or_done(op, op.caller.call(op.function(branches->func[taken]), from(op.inputs, 1)));
   });
-  add<"While StatelessWhile">(table, [](auto& op) {
-    const auto condition = op.function("cond");
-    const auto body = op.function("body");
-    for (Values state = op.inputs;; op.caller.count_iteration()) {
-      const Values goes_on = op.caller.call(condition, state);
-      op.expect(goes_on.size() == 1, "the condition must have one result");
-      if (!op.is_true(goes_on[0])) return or_done(op, state);
-      state = op.caller.call(body, state);
-      for (const Value each : state) op.expansion.remember(each);
-    }
-  });
 
   add<"ReadVariableOp">(table, [](auto& op) { return snapshot(op[0]); });
   add<"IsVariableInitialized VarIsInitializedOp">(

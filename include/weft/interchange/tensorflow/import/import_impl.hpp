@@ -13,6 +13,7 @@
 #include <weft/interchange/tensorflow/import/layer_ops.hpp>
 #include <weft/interchange/tensorflow/import/linalg_ops.hpp>
 #include <weft/interchange/tensorflow/import/list_ops.hpp>
+#include <weft/interchange/tensorflow/import/loop_ops.hpp>
 #include <weft/interchange/tensorflow/import/math_ops.hpp>
 #include <weft/interchange/tensorflow/import/reduction_ops.hpp>
 #include <weft/interchange/tensorflow/import/result_types.hpp>
@@ -28,9 +29,10 @@ namespace weft {
 namespace detail::inline WEFT_ISA::tensorflow {
 
 WEFT_SHARED inline const Converters& converters() {
-  static const Converters& all = make_table<NodeDefUse>(
-      {add_math_ops, add_reductions, add_source_ops, add_shape_ops, add_slicing_ops, add_image_ops,
-       add_layer_ops, add_control_ops, add_list_ops, add_gradient_ops, add_indexing_ops, add_linalg_ops});
+  static const Converters& all =
+      make_table<NodeDefUse>({add_math_ops, add_reductions, add_source_ops, add_shape_ops, add_slicing_ops,
+                              add_image_ops, add_layer_ops, add_control_ops, add_list_ops, add_loops,
+                              add_gradient_ops, add_indexing_ops, add_linalg_ops});
   return all;
 }
 

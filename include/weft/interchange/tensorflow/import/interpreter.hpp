@@ -7,10 +7,14 @@
 #include <vector>
 
 #include <weft/interchange/import/importer.hpp>
+#include <weft/interchange/import/loops.hpp>
 #include <weft/interchange/tensorflow/import/library.hpp>
 #include <weft/interchange/tensorflow/import/node_def_use.hpp>
 
 namespace weft::detail::inline WEFT_ISA::tensorflow {
+
+/// The key of the converter for a whole loop of TensorFlow 1. No op has that name.
+inline constexpr std::string_view frame_op = "(frame)";
 
 /// What the nodes of one import share.
 struct Context {
@@ -20,10 +24,16 @@ struct Context {
   std::string prefix;
 };
 
-/// Converts one statement. Calls are inlined, loops unrolled, and only the branches that are taken appear.
+/// Converts one statement. Calls are inlined, and only the branches that are taken appear.
 class Interpreter {
  public:
-  Interpreter(const Context& context, Expansion& expansion) : context_(context), expansion_(expansion) {}
+  /// The results so far, by node.
+  using Known = std::unordered_map<std::string_view, Values>;
+
+  TurnCount turns;
+
+  Interpreter(const Context& context, Expansion& expansion)
+      : turns(context.limits), context_(context), expansion_(expansion) {}
 
   /// `operands` has a value for each input, control inputs included. It gives no results
   /// on a branch that is not taken, where TensorFlow calls them dead.
@@ -32,10 +42,14 @@ class Interpreter {
     if (is_merge(statement.node) ? std::none_of(operands.begin(), data, is_live)
                                  : !std::ranges::all_of(operands, is_live))
       return {};
-    if (!statement.loop.empty()) return run_loop(statement, operands, bindings);
     operands.erase(data, operands.end());
     const NodeDefUse op{{expansion_, std::move(operands)}, statement, *this, bindings};
     return errors_.naming(context_.prefix, statement.node, [&] {
+      if (!statement.loop.empty()) {
+        const Descent descent(*this);
+        const auto frames = context_.converters.find(frame_op);
+        return frames != context_.converters.end() ? frames->second(op) : run_dataflow(op);
+      }
       if (context_.library.signature(statement.node.op) != nullptr)
         return call(op.function(NameAttrList{statement.node.op, statement.node.attr}), op.inputs);
       return importing::convert(context_.converters, op, op.node.attr, is_inert);
@@ -49,7 +63,7 @@ class Interpreter {
     expect(function.fault.empty(), "the function ", excerpt(named.name), ": ", function.fault);
     expect(arguments.size() == function.arguments.size(), "the function ", excerpt(named.name), " takes ",
            function.arguments.size(), " arguments, not ", arguments.size());
-    descend();
+    const Descent descent(*this);
     expect(++calls_ / most_calls_per_iteration <= context_.limits.max_iterations,
            "it makes too many calls (Limits::max_iterations)");
     count_statements(function.body, arguments.size() + function.results.size());
@@ -63,32 +77,49 @@ class Interpreter {
       expect(is_live(results.back()), "the function ", excerpt(named.name), " has no value for ",
              excerpt(result));
     }
-    --depth_;
     return results;
   }
 
-  void count_iteration() {
-    expect(++iterations_ <= context_.limits.max_iterations, "the loop runs for more than ",
-           context_.limits.max_iterations, " iterations (Limits::max_iterations)");
+  /// A loop of TensorFlow 1 as its dataflow has it: one iteration after another, until nothing is passed to
+  /// the next.
+  Values run_dataflow(const NodeDefUse& loop) {
+    Known known;
+    for (bool is_first = true; iterate(loop, is_first, known); is_first = false) turns.take(1);
+    return look_up_all(known, loop.statement.exits);
   }
 
- private:
-  static constexpr Index most_calls_per_iteration = 64;
-
-  static void expect(bool holds, const auto&... otherwise) { NodeDefUse::expect(holds, otherwise...); }
-
-  /// The results so far, by node.
-  using Known = std::unordered_map<std::string_view, Values>;
-
-  void count_statements(const Body& statements, std::size_t values_passed) {
-    expansion_.budget().count_nodes(1, values_passed);
-    for (const auto& statement : statements) expansion_.budget().count_nodes(1, statement->node.input.size());
-  }
-
-  /// Goes into a call or a loop.
-  void descend() {
-    expect(++depth_ <= context_.limits.max_nesting, "calls and loops nest more than ",
-           context_.limits.max_nesting, " deep (Limits::max_nesting)");
+  /// One iteration, from and into what the NextIteration nodes hold in `known`. Returns whether it passes
+  /// anything on. With `decision`, the LoopCond gives that in place of its input.
+  bool iterate(const NodeDefUse& loop, bool is_first, Known& known, const Values* decision = nullptr) {
+    const Body& body = loop.statement.loop;
+    count_statements(body, 0);
+    Known outside;
+    for (int i = 0; i < loop.size(); ++i)
+      outside[loop.node.input[static_cast<std::size_t>(i)]] = {loop.given(i)};
+    for (const auto& statement : body) {
+      if (is_next_iteration(statement->node)) known.try_emplace(statement->node.name);
+    }
+    Known next;
+    for (const auto& statement : body) {
+      const NodeDef& node = statement->node;
+      if (is_enter(node)) {
+        expect(statement->data_count() == 1, excerpt(node.name), " must have one input");
+        const bool is_given = is_first || attr_of(node, "is_constant").b.value_or(false);
+        known[node.name] = is_given ? outside.at(node.input[0]) : Values{};
+      } else if (decision != nullptr && node.op == "LoopCond") {
+        known[node.name] = *decision;
+      } else {
+        store(is_next_iteration(node) ? next : known, *statement,
+              run(*statement, look_up_all(known, statement->node.input), loop.bindings));
+      }
+    }
+    bool goes_on = false;
+    for (auto& [name, values] : next) {
+      if (!values.empty()) expansion_.remember(values[0]);
+      goes_on = goes_on || !values.empty();
+      known[name] = std::move(values);
+    }
+    return goes_on;
   }
 
   static Value look_up(const Known& known, std::string_view input) {
@@ -109,58 +140,42 @@ class Interpreter {
     return values;
   }
 
+ private:
+  static constexpr Index most_calls_per_iteration = 64;
+
+  static void expect(bool holds, const auto&... otherwise) { NodeDefUse::expect(holds, otherwise...); }
+
+  void count_statements(const Body& statements, std::size_t values_passed) {
+    expansion_.budget().count_nodes(1, values_passed);
+    for (const auto& statement : statements) expansion_.budget().count_nodes(1, statement->node.input.size());
+  }
+
+  /// While it lives, the interpreter is in one more call or loop.
+  class Descent {
+   public:
+    explicit Descent(Interpreter& interpreter) : depth_(interpreter.depth_) {
+      const int most = interpreter.context_.limits.max_nesting;
+      expect(depth_ < most, "calls and loops nest more than ", most, " deep (Limits::max_nesting)");
+      ++depth_;
+    }
+    Descent(const Descent&) = delete;
+    Descent& operator=(const Descent&) = delete;
+    ~Descent() { --depth_; }
+
+   private:
+    int& depth_;
+  };
+
   static void store(Known& known, const Statement& statement, Values results) {
     results.resize((std::max)(results.size(), statement.exits.size()));
     for (std::size_t i = 0; i < statement.exits.size(); ++i) known[statement.exits[i]] = {results[i]};
     if (statement.loop.empty()) known[statement.node.name] = std::move(results);
   }
 
-  /// TensorFlow 1's dataflow, one iteration after another, until nothing is passed to the next.
-  Values run_loop(const Statement& loop, const Values& operands, const Attrs& bindings) {
-    return errors_.naming(context_.prefix, loop.node, [&] {
-      descend();
-      Known outside;
-      for (std::size_t i = 0; i < loop.data_count(); ++i) outside[loop.node.input[i]] = {operands[i]};
-      Known known;
-      for (const auto& statement : loop.loop) {
-        if (is_next_iteration(statement->node)) known[statement->node.name] = {};
-      }
-      for (bool is_first = true; iterate(loop, outside, is_first, known, bindings); is_first = false)
-        count_iteration();
-      --depth_;
-      return look_up_all(known, loop.exits);
-    });
-  }
-
-  bool iterate(const Statement& loop, const Known& outside, bool is_first, Known& known,
-               const Attrs& bindings) {
-    count_statements(loop.loop, 0);
-    Known next;
-    for (const auto& statement : loop.loop) {
-      const NodeDef& node = statement->node;
-      if (is_enter(node)) {
-        expect(statement->data_count() == 1, excerpt(node.name), " must have one input");
-        const bool is_given = is_first || attr_of(node, "is_constant").b.value_or(false);
-        known[node.name] = is_given ? outside.at(node.input[0]) : Values{};
-      } else {
-        store(is_next_iteration(node) ? next : known, *statement,
-              run(*statement, look_up_all(known, statement->node.input), bindings));
-      }
-    }
-    bool goes_on = false;
-    for (auto& [name, values] : next) {
-      if (!values.empty()) expansion_.remember(values[0]);
-      goes_on = goes_on || !values.empty();
-      known[name] = std::move(values);
-    }
-    return goes_on;
-  }
-
   const Context& context_;
   Expansion& expansion_;
   int depth_ = 0;
   Index calls_ = 0;
-  Index iterations_ = 0;
   NodeErrors errors_;
 };
 

@@ -54,6 +54,11 @@ class NodeDefUse : public OpUse<NodeDefUse, ValueError> {
     return value;
   }
 
+  /// For an op of which one use cannot stand for every turn: the loop that is being made is unrolled instead.
+  void expect_no_open_loop(std::size_t beyond = 0) const {
+    if (expansion.open_turns.size() > beyond) throw DependsOnTurn{expansion.open_turns.back()};
+  }
+
   // Values.
 
   /// The columns of a matrix with a row for each of `count` axes, such as paddings.

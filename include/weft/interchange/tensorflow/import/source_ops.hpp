@@ -52,6 +52,7 @@ Value counted(const auto& op) {
 
 /// Random numbers are weft's own, and differ between runs and between nodes.
 Value uniform(const auto& op, Index stream) {
+  op.expect_no_open_loop();  // so that each turn draws others
   const Hash given = mix(op.attr("seed").i.value_or(0), op.attr("seed2").i.value_or(0));
   const Index seed = static_cast<Index>(mix(mix(given, op.expansion.graph->size()), stream) >> 2);
   const auto like = spread(op, op.number(op.type("dtype"), 0), op.extents(0));
