@@ -40,6 +40,8 @@ weft_test(mxnet interchange/mxnet/*_test.cpp)
 target_precompile_headers(mxnet_tests PRIVATE support/importers.hpp)
 weft_test(tensorflow interchange/tensorflow/*_test.cpp)
 target_precompile_headers(tensorflow_tests REUSE_FROM mxnet_tests)
+weft_test(onnx interchange/onnx/*_test.cpp)
+target_precompile_headers(onnx_tests REUSE_FROM mxnet_tests)
 weft_test(nn nn/*_test.cpp LINK test_support)
 set_target_properties(nn_tests PROPERTIES UNITY_BUILD ON)
 weft_test(formats io/*_test.cpp interchange/*_test.cpp interchange/*/format/*_test.cpp draw/events_test.cpp

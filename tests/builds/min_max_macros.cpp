@@ -9,6 +9,7 @@
 #include <weft/draw.hpp>
 #include <weft/eval.hpp>
 #include <weft/mxnet.hpp>
+#include <weft/onnx.hpp>
 #include <weft/tensorflow.hpp>
 #include <weft/weft.hpp>
 #if __has_include(<cereal/cereal.hpp>)

@@ -1,10 +1,10 @@
 # Compiles and runs the manual's code. A page's blocks follow each other in one function, and its structs go before that.
 # Pages run in this order, and later ones read the files that earlier ones write.
 set(pages README docs/expressions docs/arrays docs/short-axes docs/gradients docs/transforms docs/ops docs/linear-algebra
- docs/sources docs/indexing docs/graphs docs/pictures docs/networks docs/tensorflow docs/mxnet docs/files)
+ docs/sources docs/indexing docs/graphs docs/pictures docs/networks docs/tensorflow docs/mxnet docs/onnx docs/files)
 
 set(program "#include <iostream>\n#include <numeric>\n#include <weft/mxnet.hpp>\n#include <weft/tensorflow.hpp>\n")
-string(APPEND program "#include <weft/weft.hpp>\n#include <weft/dlpack.hpp>\n#include \"support/dlpack.hpp\"\n")
+string(APPEND program "#include <weft/onnx.hpp>\n#include <weft/weft.hpp>\n#include <weft/dlpack.hpp>\n#include \"support/dlpack.hpp\"\n")
 if(TARGET cuda_stand_in)
   list(APPEND pages docs/cuda)
   string(APPEND program "#include <weft/cuda.hpp>\n")

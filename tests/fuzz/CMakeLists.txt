@@ -12,14 +12,14 @@ link_libraries(weft::compiled)
 set(coverage -fsanitize=fuzzer-no-link)
 
 # Optimising or instrumenting the kernels would take longer than the fuzzing.
-set_source_files_properties(${root}/src/files.cpp TARGET_DIRECTORY weft_compiled
+set_source_files_properties(${root}/src/files.cpp ${root}/src/onnx_files.cpp TARGET_DIRECTORY weft_compiled
                             PROPERTIES COMPILE_OPTIONS "${coverage};-O1")
-foreach(name export graph import nn session)
+foreach(name export graph import nn pictures session)
   set_source_files_properties(${root}/src/${name}.cpp TARGET_DIRECTORY weft_compiled
                               PROPERTIES COMPILE_OPTIONS ${coverage})
 endforeach()
 
-add_library(inspection STATIC support/inspection.cpp ${root}/tools/weft/survey.cpp)
+add_library(inspection STATIC support/inspection.cpp ${root}/tools/weft/survey.cpp ${root}/tools/weft/onnx_survey.cpp)
 set_target_properties(inspection PROPERTIES UNITY_BUILD ON)
 target_compile_options(inspection PRIVATE ${coverage} -O1)
 
@@ -37,6 +37,7 @@ fuzz_target(arrays -O1)
 fuzz_target(records -O1)
 fuzz_target(protobuf -O1 inspection)
 fuzz_target(symbol_json -O1 inspection)
+fuzz_target(onnx -O1 inspection running)
 fuzz_target(safetensors -O0)
 fuzz_target(tensorflow -O0 inspection running)
 fuzz_target(mxnet -O0 inspection running)

@@ -14,7 +14,7 @@ endforeach()
 
 target_link_libraries(weights_probe PRIVATE weft_zlib)
 # The probes of file formats stay header-only, so that that way is tested too.
-foreach(name IN ITEMS layers ops pictures)
+foreach(name IN ITEMS layers onnx_export ops pictures)
   target_link_libraries(${name}_probe PRIVATE weft::compiled)
 endforeach()
 target_link_libraries(training_probe PRIVATE test_options)

@@ -12,6 +12,7 @@
 #include <weft/interchange/mxnet/format/params.hpp>
 #include <weft/interchange/mxnet/format/symbol_reader.hpp>
 #include <weft/interchange/mxnet/format/symbol_writer.hpp>
+#include <weft/interchange/onnx/export/export.hpp>
 #include <weft/interchange/onnx/format/model_io.hpp>
 #include <weft/interchange/tensorflow/export/export.hpp>
 #include <weft/interchange/tensorflow/format/graph_def_io.hpp>
@@ -90,9 +91,12 @@ void write_translation(const Arguments& arguments, const std::string& extension)
   if (names_picture(out) || arguments.has(mxboard_option))
     throw UsageError("--translate writes a model to run, so it takes neither a picture's name nor --mxboard");
   if (extension != ".json" && arguments.has(params_out_option))
-    throw UsageError("--params-out applies only to symbol JSON: a GraphDef holds its own weights");
+    throw UsageError(
+        "--params-out applies only to symbol JSON: a GraphDef or an ONNX model holds its own weights");
   const std::string params = extension == ".json" ? params_path(out, arguments) : "";
   const Graph graph = in_own_ops(read_graph_file(arguments.operands[0], arguments), arguments);
+  if (extension == ".onnx")
+    return write_onnx(out, export_onnx(graph), {.external_data = arguments.has(external_data_option)});
   if (extension != ".json") return write_graph_def(out, export_graph_def(graph));
   const ExportedSymbol exported = export_symbol(graph);
   detail::AtomicFile symbol(out);  // opened first, so that a bad OUT leaves the old weights too
@@ -161,7 +165,7 @@ Command convert_command() {
           ".dot (Graphviz), .mmd (Mermaid), .svg, or .html (a page to explore). The last two need Graphviz.\n"
           "Passes need the weights and the inputs' shapes. A page has them whenever it can.\n"
           "A symbol or an ONNX model written as a GraphDef is only for viewers: its ops stay its own.\n"
-          "With --translate it is a frozen graph that TensorFlow runs, for inputs of the given shapes.\n"
+          "With --translate, OUT is a model that its framework runs, for inputs of the given shapes.\n"
           "A graph written as NAME-symbol.json then gets its weights in NAME.params.",
       .options = {depth_option, passes_option, every_repeat_option, mxboard_option, shape_option,
                   translate_option, params_option, params_out_option, external_data_option, output_option,

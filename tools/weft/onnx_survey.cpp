@@ -148,7 +148,8 @@ class OnnxSurvey {
       alone.graph.output.push_back({name});
     }
     Graph graph;
-    if (graph.size() == 0 || !is_supported(graph, result_stem)) return;
+    import_onnx(graph, std::move(alone), {.limits = probe_limits});
+    if (results.empty() || !is_supported(graph, result_stem)) return;
     ProbeReading reading{.stem = result_stem};
     try {
       if (has_types) reading.read(graph, has_shapes, [](DType /*any*/) { return true; });

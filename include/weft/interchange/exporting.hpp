@@ -107,6 +107,7 @@ struct NodeExport {
   std::vector<Written> in;  // the operands, which are written already
   bool is_output;
   std::set<std::string>& taken;  // every name in the graph or the file
+  const List<bool>& needed;      // by node
 
   [[noreturn]] void refuse(const auto&... why) const {
     fail<ValueError>(function, ": the op ", node.op, " of node \"", node.name, "\" ", why...);
@@ -199,9 +200,9 @@ auto export_with(auto exporter, std::initializer_list<void (*)(Table<Writer>&)> 
   };
   for (int node = 0; node < graph.size(); ++node) {
     if (!needed[node]) continue;
-    written[node] = exporter.write(
-        {function, graph, graph[node], written_for(graph[node].inputs), is_output.contains(node), taken},
-        table.find(graph[node]));
+    written[node] = exporter.write({function, graph, graph[node], written_for(graph[node].inputs),
+                                    is_output.contains(node), taken, needed},
+                                   table.find(graph[node]));
   }
   return exporter.finish(written_for(wanted));
 }

@@ -21,6 +21,7 @@
 #include <weft/io/file.hpp>
 #include <weft/io/protobuf/encode.hpp>
 
+#include "../../support/onnx_models.hpp"
 #include "../recipes/mxnet_model.hpp"
 #include "../recipes/mxnet_recipes.hpp"
 #include "../recipes/tensorflow_graph.hpp"
@@ -195,6 +196,16 @@ void protobuf(Target target) {
       R"(\ud83d\ude00 \U0010ffff \x7f \377 0x10 1e999 -inf nan [1,2] <> # DT_STRING _output_shapes)");
 }
 
+void onnx(Target target) {
+  using namespace onnx_models;
+  for (const weft::OnnxModel& model : {dense(), nested()}) target.add(serialize(model));
+  weft::write_onnx(scratch_path("m"), dense(300), {.external_data = true});
+  target.add(read_file(scratch_path("m")) + std::string(separator) + read_file(scratch_path("m.data")));
+  target.add_words(
+      "location offset length ../ axis axes perm to value kernel_shape strides pads group num_scan_inputs "
+      "Scan Conv Gemm Slice Gather Concat Reshape Shape Expand Tile Pad Resize TopK Split Range LSTM Einsum");
+}
+
 void symbol_json(Target target) {
   for (const std::string& recipe : mxnet_recipes) target.add(to_text(MxnetModel(recipe).symbol));
   weft::Symbol old = MxnetModel("BatchNorm F(2) gamma_lr_mult=2; argmax $1 axis=-1; _foreach $1").symbol;
@@ -246,6 +257,7 @@ int main(int argc, char** argv) {
   seeds::arrays(seeds::Target(folder / "arrays"));
   seeds::records(seeds::Target(folder / "records"));
   seeds::protobuf(seeds::Target(folder / "protobuf"));
+  seeds::onnx(seeds::Target(folder / "onnx"));
   seeds::symbol_json(seeds::Target(folder / "symbol_json"));
   seeds::safetensors(seeds::Target(folder / "safetensors"));
   seeds::recipes(seeds::Target(folder / "tensorflow"), fuzz::tensorflow_recipes);

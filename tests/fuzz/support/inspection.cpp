@@ -5,6 +5,7 @@
 #include <weft/interchange/op_list.hpp>
 #include <weft/interchange/tensorflow/format/quantize_training.hpp>
 
+#include "../../../tools/weft/onnx_survey.hpp"
 #include "../../../tools/weft/survey.hpp"
 #include "harness.hpp"
 #include "inspection.hpp"
@@ -19,6 +20,12 @@ void inspect(weft::GraphDef graph) {
   succeeds([&] { weft::to_dot(graph); });
   succeeds([&] { weft::selective_registration_header(weft::stripped_op_list(graph)); });
   succeeds([&] { weft::quantize_training(std::move(graph), 8); });
+}
+
+void inspect(weft::OnnxModel model) {
+  succeeds([&] { weft::command::survey(model); });
+  succeeds([&] { weft::to_dot(model); });
+  succeeds([&] { weft::selective_registration_header(weft::stripped_op_list(model)); });
 }
 
 }  // namespace fuzz

@@ -1,0 +1,1 @@
+#include <weft/interchange/onnx/export/export_impl.hpp>
