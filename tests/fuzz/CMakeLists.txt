@@ -14,7 +14,7 @@ set(coverage -fsanitize=fuzzer-no-link)
 # Optimising or instrumenting the kernels would take longer than the fuzzing.
 set_source_files_properties(${root}/src/files.cpp ${root}/src/onnx_files.cpp TARGET_DIRECTORY weft_compiled
                             PROPERTIES COMPILE_OPTIONS "${coverage};-O1")
-foreach(name export graph import nn pictures session)
+foreach(name export graph import nn onnx_import pictures session)
   set_source_files_properties(${root}/src/${name}.cpp TARGET_DIRECTORY weft_compiled
                               PROPERTIES COMPILE_OPTIONS ${coverage})
 endforeach()

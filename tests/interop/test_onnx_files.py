@@ -24,13 +24,15 @@ def network():
         helper.make_node("Concat", ["batch", "rest"], ["shape"], axis=0),
         helper.make_node("Reshape", ["active", "shape"], ["flat"]),
         helper.make_node("MatMul", ["flat", "matrix"], ["logits"]),
-        helper.make_node("Softmax", ["logits"], ["y"]),
+        helper.make_node("Constant", [], ["twice"], value_ints=[2, 1, 1]),
+        helper.make_node("Expand", ["logits", "twice"], ["copies"]),
+        helper.make_node("Softmax", ["copies"], ["y"]),
     ]
     graph = helper.make_graph(
         nodes,
         "network",
         [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", 3, 8, 8])],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, ["batch", 5])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [2, "batch", 5])],
         [numpy_helper.from_array(value.astype(np.float32), name) for name, value in weights.items()],
     )
     return helper.make_model(
@@ -73,7 +75,7 @@ def test_a_model_without_its_data_is_counted_and_drawn(program, path):
         True,
     )
     info = json.loads(program("weft", "info", "--json", path, "--shape", "x=2,3,8,8"))
-    assert info["outputs"][0]["shape"] == [2, 5]
+    assert info["outputs"][0]["shape"] == [2, 2, 5]
     assert info["ops"]["Conv"]["flops"] == 2 * (2 * 16 * 4 * 4) * 27
     assert info["ops"]["MatMul"]["flops"] == 2 * 2 * 256 * 5
     assert program("weft", "ops", path).split() == sorted({node.op_type for node in network().graph.node})

@@ -27,7 +27,7 @@ dev_fuzz() {
     mkdir -p "$folder/corpus/$target" "$folder/findings"
     # An import and a run have so many edges that weighing them would take most of the time.
     local counts_hits=1
-    [[ $target != tensorflow && $target != mxnet ]] || counts_hits=0
+    [[ $target != tensorflow && $target != mxnet && $target != onnx ]] || counts_hits=0
     local dictionary=()
     [[ ! -s $folder/seeds/$target.dict ]] || dictionary=(-dict="$folder/seeds/$target.dict")
     UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "$folder/fuzz_$target" -max_total_time="$seconds" \

@@ -55,6 +55,7 @@ class NodeDefMaker {
   struct Level {
     Level* outer = nullptr;
     std::string scope{};
+    std::string_view repeated{};  // the scope of the node that holds it, with which names often start
     std::map<std::string_view, Named> values{};
   };
 
@@ -69,6 +70,7 @@ class NodeDefMaker {
 
   std::string claim(const Level& level, std::string_view name) {
     constexpr std::size_t longest = 300;
+    if (name.starts_with(level.repeated)) name.remove_prefix(level.repeated.size());
     return names_.claim(level.scope + legal_node_name(name.substr(0, longest)));
   }
 
@@ -163,8 +165,8 @@ class NodeDefMaker {
   WEFT_SHARED void add_nodes(const std::vector<OnnxNode>& nodes, Level& level) {
     std::vector<std::string> names;
     for (const OnnxNode& node : nodes) {
-      const std::string& name =
-          names.emplace_back(claim(level, node.name.empty() ? node.op_type : node.name));
+      const std::string& fallback = is_constant_node(node) ? node.output[0] : node.op_type;
+      const std::string& name = names.emplace_back(claim(level, node.name.empty() ? fallback : node.name));
       for (std::size_t at = 0; at < node.output.size(); ++at)
         declare(level, node.output[at], at == 0 ? name : text(name, ':', at));
     }
@@ -187,7 +189,7 @@ class NodeDefMaker {
     def.input = std::move(operands);
     for_each_subgraph(node, [&](const OnnxAttribute& attribute, const OnnxGraph& graph) {
       constexpr std::size_t longest = 50;
-      Level inner{&level, def.name + '/'};
+      Level inner{&level, def.name + '/', std::string_view(node.name).substr(0, node.name.rfind('/') + 1)};
       if (arguments.empty()) inner.scope += legal_node_name(attribute.name.substr(0, longest)) + '/';
       for (std::string& source : add_graph(graph, inner, arguments)) def.input.push_back(std::move(source));
     });

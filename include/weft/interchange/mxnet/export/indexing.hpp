@@ -31,12 +31,15 @@ inline Written extended(const Writer& w, Written x, int axis, Index before, Inde
   return w.op("take", {x, place}, {{"axis", spell(axis)}, {"mode", mode == PadMode::edge ? "clip" : "wrap"}});
 }
 
+WEFT_SHARED inline Written write_zeros(const Writer& w) {
+  if (!w.node.shape || element_count(*w.node.shape) <= 0) w.refuse("needs a known shape that has elements");
+  return w.op("_zeros", {}, {{"shape", text(w.node.shape->empty() ? Shape{1} : *w.node.shape)}},
+              DType::float32);
+}
+
 WEFT_SHARED inline void add_indexing_exporters(Exporters& table) {
-  table.add("Outline SegmentsOutline", [](const Writer& w) {
-    if (!w.node.shape || element_count(*w.node.shape) <= 0) w.refuse("needs a known shape that has elements");
-    return w.op("_zeros", {}, {{"shape", text(w.node.shape->empty() ? Shape{1} : *w.node.shape)}},
-                DType::float32);
-  });
+  table.add("Outline SegmentsOutline", write_zeros);
+  table.add("Stretch", [](const Writer& w) { return w.spread(w.in[0], {write_zeros(w)}); });
   table.add("BroadcastTo Holding", [](const Writer& w) { return w.spread(w.in[0], {w.in[1]}); });
   table.add("BroadcastAcross",
             [](const Writer& w) { return w.spread(w.in[0], {w.part(w.in[1], w.axis(), 0, 1)}); });

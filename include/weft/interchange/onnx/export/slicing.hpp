@@ -8,16 +8,16 @@
 namespace weft::detail::onnx_export {
 
 /// What a view shows along one axis.
-struct Stretch {
+struct Band {
   int axis;
   Term first;
   Term length;
 };
 
 /// `in` are the operands of the view itself.
-using StretchOf = Stretch (*)(const Writer& w, std::span<const Term> in);
+using BandOf = Band (*)(const Writer& w, std::span<const Term> in);
 
-inline Stretch concat_part(const Writer& w, std::span<const Term> in) {
+inline Band concat_part(const Writer& w, std::span<const Term> in) {
   const int axis = axis_of(in[0], w.axis());
   Term first = size_like(in[0], 0);
   for (const Term& earlier : in.subspan(1, in.size() - 2)) first = first + extent(earlier, axis);
@@ -36,7 +36,7 @@ inline Index part_of_split(const Writer& w) {
   return part;
 }
 
-inline Stretch split_part(const Writer& w, std::span<const Term> in) {
+inline Band split_part(const Writer& w, std::span<const Term> in) {
   const auto by = w.attributes<Splitting>();
   const int axis = axis_of(in[0], by.axis[0]);
   const Index part = part_of_split(w);
@@ -46,14 +46,14 @@ inline Stretch split_part(const Writer& w, std::span<const Term> in) {
           size_like(even, by.sizes.begin()[part])};
 }
 
-inline Stretch trimmed_part(const Writer& w, std::span<const Term> in) {
+inline Band trimmed_part(const Writer& w, std::span<const Term> in) {
   const Term whole = extent(in[0], w.axis());
   const Term length = maximum(whole - 1, 0);
   return {axis_of(in[0], w.axis()), w.node.op.starts_with("TrimFirst") ? whole - length : size_like(whole, 0),
           length};
 }
 
-inline Stretch factor_rows(const Writer& w, std::span<const Term> in) {
+inline Band factor_rows(const Writer& w, std::span<const Term> in) {
   const auto which = w.attributes<WhichFactor>();
   const Term length = which.is_values ? size_like(in[0], 1) : extent(in[1], which.is_first ? -2 : -1);
   return {in[0].rank() - 2,
@@ -61,24 +61,24 @@ inline Stretch factor_rows(const Writer& w, std::span<const Term> in) {
 }
 
 /// `part`, with zeros around it up to the shape of `like`.
-WEFT_SHARED inline Term put_back(const Term& part, const Term& like, const std::vector<Stretch>& stretches) {
+WEFT_SHARED inline Term put_back(const Term& part, const Term& like, const std::vector<Band>& bands) {
   Sizes before = margins_of(part, {});
   Sizes after = before;
-  for (const auto& [axis, first, length] : stretches) {
+  for (const auto& [axis, first, length] : bands) {
     before.begin()[axis] = first;
     after.begin()[axis] = extent(like, axis) - first - length;
   }
   return pad(part, before, after);
 }
 
-template <StretchOf Find>
-Term write_stretch(const Writer& w) {
-  const Stretch shown = Find(w, w.in);
+template <BandOf Find>
+Term write_band(const Writer& w) {
+  const Band shown = Find(w, w.in);
   return cut(w.in[0], shown.axis, shown.first, shown.length);
 }
 
-template <StretchOf Find>
-Term write_stretch_gradient(const Writer& w) {
+template <BandOf Find>
+Term write_band_gradient(const Writer& w) {
   return put_back(w.in[0], w.in[1], {Find(w, std::span(w.in).subspan(1))});
 }
 
@@ -122,14 +122,14 @@ WEFT_SHARED inline Term write_slice_gradient(const Writer& w) {
     if (by.step[axis] == 0) dropped.push_back(axis);
   }
   const Term part = unsqueeze(w.in[0], dropped);
-  std::vector<Stretch> stretches;
+  std::vector<Band> bands;
   for (const Index axis : listed(Slice::cut_axes(by, like.rank()))) {
     const Term whole = extent(like, axis);
     const Term begin = size_like(whole, by.begin.begin()[axis]);
     const Term first = by.begin.begin()[axis] < 0 ? maximum(whole + begin, 0) : minimum(begin, whole);
-    stretches.push_back({static_cast<int>(axis), first, extent(part, axis)});
+    bands.push_back({static_cast<int>(axis), first, extent(part, axis)});
   }
-  return put_back(part, like, stretches);
+  return put_back(part, like, bands);
 }
 
 WEFT_SHARED inline Term write_split(const Writer& w) {
@@ -164,13 +164,13 @@ WEFT_SHARED inline void add_slicing_exporters(Exporters& table) {
   table.add("Slice", [](const Writer& w) { return sliced(w.in[0], w.attributes<Slicing>()); });
   table.add("SliceGradient", write_slice_gradient);
   table.add("Split", write_split);
-  table.add("SplitGradient", write_stretch_gradient<split_part>);
-  table.add("ConcatGradient", write_stretch<concat_part>);
-  table.add("ConcatSecondGradient", write_stretch_gradient<concat_part>);
-  table.add("TrimFirst TrimLast", write_stretch<trimmed_part>);
-  table.add("TrimFirstGradient TrimLastGradient", write_stretch_gradient<trimmed_part>);
-  table.add("FactorRows", write_stretch<factor_rows>);
-  table.add("FactorRowsGradient", write_stretch_gradient<factor_rows>);
+  table.add("SplitGradient", write_band_gradient<split_part>);
+  table.add("ConcatGradient", write_band<concat_part>);
+  table.add("ConcatSecondGradient", write_band_gradient<concat_part>);
+  table.add("TrimFirst TrimLast", write_band<trimmed_part>);
+  table.add("TrimFirstGradient TrimLastGradient", write_band_gradient<trimmed_part>);
+  table.add("FactorRows", write_band<factor_rows>);
+  table.add("FactorRowsGradient", write_band_gradient<factor_rows>);
   table.add("PadGradient", [](const Writer& w) {
     const auto padding = w.attributes<PadOptions>();
     Slicing inside;

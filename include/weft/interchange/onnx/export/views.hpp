@@ -75,6 +75,9 @@ WEFT_SHARED inline void add_view_exporters(Exporters& table) {
 
   table.add("BroadcastLike BroadcastTo Seed Holding",
             [](const Writer& w) { return expand_like(w.in[0], w.in[1]); });
+  table.add("Stretch", [](const Writer& w) {
+    return expand_to(w.in[0], w.draft.integers(listed(w.result_shape())), w.result_shape());
+  });
   table.add("BroadcastAcross", [](const Writer& w) {
     Sizes sizes = sizes_of(w.in[1]);
     sizes.begin()[w.axis_in()] = size_like(w.in[0], 1);

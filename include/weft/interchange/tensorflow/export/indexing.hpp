@@ -37,6 +37,8 @@ WEFT_SHARED inline void add_source_exporters(Exporters& table) {
     const Written after = w.slice(extents, {{axis + w.shape(2).size()}, {Slicing::open_end}, {1}});
     return w.op("BroadcastTo", {w.in[0], w.concat({before, w.shape_of(w.in[3]), after}, 0)});
   });
+  table.add("Stretch",
+            [](const Writer& w) { return w.op("BroadcastTo", {w.in[0], w.integers(*w.node.shape)}); });
   table.add("BroadcastTo Holding",
             [](const Writer& w) { return w.op("BroadcastTo", {w.in[0], w.shape_of(w.in[1])}); });
   table.add("BroadcastAcross", [](const Writer& w) {
