@@ -1,6 +1,6 @@
 # Each NAME.cpp becomes the target example_NAME and the program examples/NAME. An example checks itself, so
 # ctest runs it, unless it is listed here as needing data: those are built by name, or by `./dev interop`.
-set(examples_needing_data fashion_mnist retrain)
+set(examples_needing_data fashion_mnist retrain voice_activity)
 # The others link weft::compiled. This one keeps sessions and networks tested without it.
 set(header_only_examples fashion_mnist)
 

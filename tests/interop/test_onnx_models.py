@@ -4,6 +4,7 @@ import numpy as np
 import onnx_models
 import onnxruntime
 import pytest
+import scipy
 from conftest import BUILD
 
 EXPORTS = BUILD / "onnx_models"
@@ -59,3 +60,25 @@ def test_quantized_minilm_is_as_near_to_the_float_model(both_results):
 
 def test_piper(both_results):
     assert error(*both_results(onnx_models.piper())[0]) < 1e-3
+
+
+def test_the_voice_detector_streams_without_allocating(program, corpus, tmp_path):
+    voice = onnx_models.piper()
+    speech = onnxruntime.InferenceSession(voice.path).run(None, voice.feeds)[0].ravel()
+    speech = scipy.signal.resample_poly(speech / np.abs(speech).max(), 320, 441)
+    samples = (np.concatenate([np.zeros(16000), speech, np.zeros(16000)]) * 20000).astype(np.int16)
+    scipy.io.wavfile.write(tmp_path / "sound.wav", 16000, np.stack([samples, samples], 1))
+
+    model = corpus / "onnx/silero_vad/model.onnx"
+    session = onnxruntime.InferenceSession(model)
+    padded = np.pad(samples / np.float32(32768), (64, -len(samples) % 512))
+    state, is_speech, lines = np.zeros((2, 1, 128), np.float32), False, []
+    for block in range(len(padded) // 512):
+        feeds = {"input": padded[None, 512 * block :][:, :576], "state": state, "sr": np.array(16000)}
+        probability, state = session.run(None, feeds)
+        if (probability.item() >= (0.35 if is_speech else 0.5)) != is_speech:
+            is_speech = not is_speech
+            lines.append(f"{'speech' if is_speech else 'silence'} from {32 * block} ms")
+    assert len(lines) >= 2
+    printed = program("examples/voice_activity", model, tmp_path / "sound.wav")
+    assert printed.splitlines() == [*lines, f"{block + 1} blocks, 0 allocations"]

@@ -50,8 +50,8 @@ WEFT_SHARED class Importer : ImporterBase {
         options_(options),
         trial_(budget_),
         context_(new Context{converters(), options.limits, prefix_, conform<Value>, {std::move(model)}}) {
-    ProgramReader(context_->program, *budget_,
-                  [](const std::string& op) { return converters().contains(op); });
+    const ProgramReader read(context_->program, *budget_,
+                             [](const std::string& op) { return converters().contains(op); });
     const Body& main = context_->program.main;
     made_.resize(context_->program.slots.size());
     for (const int input : main.inputs) add_input(input);

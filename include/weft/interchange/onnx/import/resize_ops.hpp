@@ -23,7 +23,7 @@ struct ResizedAxis {
   bool changes() const { return to != from || scale != 1 || region_start != 0 || region_end != 1; }
 };
 
-WEFT_SHARED class Resizing {
+class Resizing {
  public:
   std::vector<ResizedAxis> resized;
 

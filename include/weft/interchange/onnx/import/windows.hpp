@@ -8,7 +8,7 @@
 namespace weft::detail::inline WEFT_ISA::from_onnx {
 
 /// The windows of a convolution or a pooling op, from its attributes. The image's extents may be `dynamic`.
-WEFT_SHARED struct Windows {
+struct Windows {
   Shape image;
   Dims kernel;
   Dims stride;

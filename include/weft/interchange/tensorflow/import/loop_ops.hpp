@@ -175,7 +175,7 @@ class WhileLoop {
 };
 
 /// A loop of TensorFlow 1 in the form that `while_loop` gives it: one LoopCond, and a Merge for each state.
-WEFT_SHARED struct PlainFrame {
+struct PlainFrame {
   std::vector<std::string_view> states;  // the names of their NextIteration nodes
   Values starts;
   const NodeDef* decision = nullptr;
