@@ -254,6 +254,30 @@ TEST_CASE_METHOD(Shell, "convert translates ops, given the weights and the input
   CHECK_FALSE(exists(*this / "folder.params"));
 }
 
+TEST_CASE_METHOD(Shell, "an ONNX model is known by its content") {
+  write("relu.pbtxt", R"(node { name: "y" op: "Relu" input: "x" }
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } })");
+  CHECK(weft("convert relu.pbtxt relu.onnx") == 1);
+  CHECK_THAT(err, ContainsSubstring("cannot become an ONNX model without --translate"));
+  REQUIRE(weft("convert relu.pbtxt relu.onnx --translate --shape x=2,3") == 0);
+  write("misnamed.pb", contents(*this / "relu.onnx"));
+  CHECK(info("misnamed.pb", "format") == R"("ONNX model")");
+  CHECK(info("misnamed.pb", "flops") == "6");
+  CHECK(weft("ops --header relu.onnx") == 0);
+  CHECK_THAT(out, ContainsSubstring(R"((op, "Relu"))"));
+  CHECK(weft("board relu.onnx logs") == 0);
+  CHECK(info("logs", "op_counts") == R"({"Identity":1,"Placeholder":1,"Relu":1})");
+  for (const char* arguments :
+       {"info relu.onnx --shape x=5,3", "info relu.onnx --shape y=2,3",
+        "convert relu.onnx copy.onnx --shape x=2,3", "convert relu.onnx a.pb --external-data"}) {
+    CAPTURE(arguments);
+    CHECK(weft(arguments) == 2);
+  }
+  write("cut.onnx", contents(*this / "relu.onnx").substr(0, 20));
+  CHECK(weft("info cut.onnx") == 1);
+  CHECK_THAT(err, ContainsSubstring("cut.onnx: offset"));
+}
+
 TEST_CASE_METHOD(Shell, "convert replaces only weights that were named, or that belong to the old symbol") {
   const auto translate = [&](const std::string& weight, int columns, const std::string& arguments) {
     write("in.pbtxt", R"(node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }

@@ -2,10 +2,12 @@
 #include <string>
 #include <vector>
 
+#include <weft/draw/picture.hpp>
 #include <weft/graph/gradients.hpp>
-#include <weft/interchange/onnx/export/export.hpp>
+#include <weft/onnx.hpp>
 #include <weft/transforms/transforms.hpp>
 
+#include "support/onnx_models.hpp"
 #include "support/scratch.hpp"
 
 using namespace weft;
@@ -60,4 +62,17 @@ TEST_CASE("export_onnx gives each output a name of its own") {
 
 TEST_CASE("export_onnx says what it cannot write") {
   CHECK_THROWS_WITH(export_onnx(relu(variable<"x">())), ContainsSubstring("\"x\" has an unknown rank"));
+  Graph graph;
+  import_onnx(graph, onnx_models::dense());
+  CHECK_THROWS_WITH(export_onnx(graph), ContainsSubstring("weft::translate"));
+  CHECK(ops_of(export_onnx(translate(graph, {.shapes = {{"x", {4, 2}}}})).graph) == "MatMul Relu");
+}
+
+TEST_CASE("the picture of an imported model has ONNX's ops and attributes") {
+  OnnxModel model = onnx_models::dense();
+  model.graph.node[1].op_type = "Hardmax";
+  model.graph.node[1].attribute = {{.name = "axis", .i = 0, .type = OnnxAttributeType::i}};
+  Graph graph;
+  import_onnx(graph, model);
+  CHECK_THAT(to_dot(graph), ContainsSubstring("hardmax") && ContainsSubstring("axis=0"));
 }

@@ -38,6 +38,9 @@ WEFT_SHARED inline std::string short_name(const SketchNode& source, const Sketch
   if (source.look == Look::number) return rounded(name);
   if (source.look != Look::weight) return std::string(name);
   std::string_view rest = name;
+  // PyTorch parts scopes by dots, as in `encoder.0.weight`.
+  if (const std::size_t last = name.rfind('.') + 1; last < name.size() && is_ascii_letter(name[last]))
+    rest.remove_prefix(last);
   for (std::string_view path = reader.path; !path.empty();) {
     const std::string part = std::string(take_until(path, "/")) + '_';
     const std::string_view shared(name.begin(), std::ranges::mismatch(name, part).in1);

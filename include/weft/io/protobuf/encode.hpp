@@ -23,6 +23,9 @@ class Encoder {
  public:
   std::string_view bytes() const { return {next_, size()}; }
 
+  /// Spares the copies of growing, for a message of about this size.
+  void reserve(std::size_t count) { grow(count); }
+
   void write_message(const Schema& schema, const void* message) {
     const auto* base = static_cast<const char*>(message);
     const UnknownFields& unknown = unknown_fields(schema, message);

@@ -105,6 +105,9 @@ WEFT_SHARED void write_onnx(const std::filesystem::path& path, OnnxModel model,
     onnx::write_external_data(model, data_file.emplace(path.parent_path() / location), location);
   }
   detail::proto::Encoder encoder;
+  std::size_t weight_bytes = 0;
+  onnx::for_each_tensor(model, [&](const OnnxTensor& tensor) { weight_bytes += tensor.raw_data.size(); });
+  encoder.reserve(weight_bytes);
   encoder.write_message(detail::proto::schema_of<OnnxModel>(), &model);
   file.write(encoder.bytes());
   if (data_file) {
