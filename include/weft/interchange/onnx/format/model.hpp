@@ -66,20 +66,30 @@ struct OnnxShape {
   bool operator==(const OnnxShape&) const = default;
 };
 
+struct OnnxType;
+
+// Clang takes a nested struct with default members for one that an `optional` beside it cannot make.
+namespace detail::onnx {
+
+struct TypeOfTensor {
+  OnnxDataType elem_type{};
+  std::optional<OnnxShape> shape{};  ///< empty if the rank is unknown
+  UnknownFields unknown_fields{};
+  bool operator==(const TypeOfTensor&) const = default;
+};
+
+struct HeldType {
+  Box<OnnxType> elem_type{};
+  UnknownFields unknown_fields{};
+  bool operator==(const HeldType&) const = default;
+};
+
+}  // namespace detail::onnx
+
 /// At most one member is set.
 struct OnnxType {
-  struct OfTensor {
-    OnnxDataType elem_type{};
-    std::optional<OnnxShape> shape{};  ///< empty if the rank is unknown
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const OfTensor&) const = default;
-  };
-
-  struct Holding {
-    detail::Box<OnnxType> elem_type{};
-    detail::UnknownFields unknown_fields{};
-    bool operator==(const Holding&) const = default;
-  };
+  using OfTensor = detail::onnx::TypeOfTensor;
+  using Holding = detail::onnx::HeldType;
 
   std::optional<OfTensor> tensor_type{};
   std::optional<Holding> sequence_type{};
@@ -97,26 +107,34 @@ struct OnnxValueInfo {
 
 struct OnnxGraph;
 
-/// `type` names the member that holds the value.
-struct OnnxAttribute {
+namespace detail::onnx {
+
+/// `type` names the member that holds the value. It is a template so that its list of graphs is made only
+/// once a graph is a complete type.
+template <class Graph>
+struct AttributeWith {
   std::string name{};
   std::optional<float> f{};
   std::optional<std::int64_t> i{};
   std::optional<std::string> s{};
-  detail::Box<OnnxTensor> t{};
-  detail::Box<OnnxGraph> g{};
+  Box<OnnxTensor> t{};
+  Box<Graph> g{};
   std::vector<float> floats{};
   std::vector<std::int64_t> ints{};
   std::vector<std::string> strings{};
   std::vector<OnnxTensor> tensors{};
-  std::vector<OnnxGraph> graphs{};
-  detail::Box<OnnxType> tp{};
+  std::vector<Graph> graphs{};
+  Box<OnnxType> tp{};
   OnnxAttributeType type{};
   std::string ref_attr_name{};  ///< in a function: the attribute of the call that gives the value
-  detail::Box<OnnxSparseTensor> sparse_tensor{};
-  detail::UnknownFields unknown_fields{};
-  bool operator==(const OnnxAttribute&) const = default;
+  Box<OnnxSparseTensor> sparse_tensor{};
+  UnknownFields unknown_fields{};
+  bool operator==(const AttributeWith&) const = default;
 };
+
+}  // namespace detail::onnx
+
+using OnnxAttribute = detail::onnx::AttributeWith<OnnxGraph>;
 
 struct OnnxNode {
   std::vector<std::string> input{};  ///< names of values; an empty one is left out
