@@ -4,10 +4,14 @@
 
 namespace weft::detail {
 
+WEFT_SHARED inline bool follows_padding(const GraphBuilder& graph, int node) {
+  return graph.op(node).name == Convolution::name && graph.op(graph.operands(node)[0]).name == Pad::name;
+}
+
 /// If the last node is a convolution of images that are padded with zeros, makes it do the padding itself.
 WEFT_SHARED inline void absorb_padding(GraphBuilder& graph) {
   NodeRecord& node = graph.nodes.back();
-  if (node.info->name != Convolution::name || graph.op(node.inputs[0]).name != Pad::name) return;
+  if (!follows_padding(graph, graph.size() - 1)) return;
   const auto padding = attributes_of<PadOptions>(graph, node.inputs[0]);
   auto options = attributes_of<ConvolutionOptions>(graph, graph.size() - 1);
   if (padding.value != 0 || options.same_padding || !options.pad.empty()) return;

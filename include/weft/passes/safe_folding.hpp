@@ -46,12 +46,13 @@ WEFT_SHARED inline bool folds_safely(const ScaleFolder::Chain& chain, std::span<
   return safe;
 }
 
-/// ScaleFolder's graph, without the folds that could change more than rounding.
+/// ScaleFolder's graph, without the folds that could change more than rounding. With `may_decline`, null if
+/// that would only be a copy.
 WEFT_SHARED inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source,
                                                              std::vector<int>& wanted,
-                                                             const Evaluate& evaluate) {
+                                                             const Evaluate& evaluate, bool may_decline = false) {
   const std::vector<int> in_source = wanted;
-  const ScaleFolder all(source, wanted, {});
+  const ScaleFolder all(source, wanted, {}, may_decline);
   if (all.chains.empty()) return all.graph;
   std::vector<int> measures;
   for (const ScaleFolder::Chain& chain : all.chains) {

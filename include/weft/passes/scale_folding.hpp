@@ -38,8 +38,9 @@ class ScaleFolder {
   std::shared_ptr<GraphBuilder> graph;
 
   /// Inputs keep their order, and `wanted` becomes positions in the new graph. Chains that end in one of
-  /// `kept` stay as they are.
-  WEFT_SHARED ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept)
+  /// `kept` stay as they are. With `may_decline`, there is no new graph if it would only be a copy.
+  WEFT_SHARED ScaleFolder(const GraphBuilder& source, std::vector<int>& wanted, const std::set<int>& kept,
+                          bool may_decline = false)
       : graph(std::make_shared<GraphBuilder>()),
         source_(source),
         copies_(source, graph),
@@ -52,9 +53,15 @@ class ScaleFolder {
     for (int node = 0; node < source.size(); ++node) {
       if (needed[node]) extend_chain(node);
     }
+    bool changes = !may_decline;
+    for (int node = 0; node < source.size() && !changes; ++node)
+      changes = needed[node] && (gains(node) || takes_shape_from_operand(node) || follows_padding(source, node));
+    if (!changes) {
+      graph = nullptr;
+      return;
+    }
     copies_.rewrite_all(needed, wanted, [&](int node) {
-      const bool ends_chain = facts_[node].previous >= 0 && !facts_[node].continues && !kept.contains(node);
-      int made = ends_chain ? fold(node) : -1;
+      int made = gains(node) && !kept.contains(node) ? fold(node) : -1;
       if (made < 0) made = copy(node);
       absorb_padding(*graph);
       return made;
@@ -68,6 +75,8 @@ class ScaleFolder {
     int channel = -1;   // the axis of the channels, in a product and in the chain after it
     int previous = -1;  // in the chain
     bool continues = false;
+    bool has_gain = false;  // in the chain so far: a scale, or for an op that takes a bias, any step
+    bool is_matmul = false;
   };
 
   /// These reshape their first operand to suit their second, which no longer matters.
@@ -100,6 +109,7 @@ class ScaleFolder {
       const bool leads = op.name == Convolution::name &&
                          attributes_of<ConvolutionOptions>(source_, node).layout == Layout::nchw;
       facts_[node].channel = leads ? 1 : shape_of(node).size() - 1;
+      facts_[node].is_matmul = op.name == MatMul::name;
       return;
     }
     const bool commutes = op.algebra == Algebra::add || op.algebra == Algebra::multiply;
@@ -110,8 +120,17 @@ class ScaleFolder {
     if (is_step && !is_per_channel(x == in[0] ? in[1] : in[0], x)) return;
     facts_[node].channel = facts_[x].channel;
     facts_[node].previous = x;
+    facts_[node].is_matmul = facts_[x].is_matmul;
+    facts_[node].has_gain = facts_[x].has_gain || (facts_[x].is_matmul ? scales(node) : is_step);
     facts_[x].continues = true;
   }
+
+  bool scales(int step) const {
+    return source_.op(step).algebra == Algebra::multiply || source_.op(step).algebra == Algebra::divide;
+  }
+
+  /// Whether a node ends a chain that is worth folding.
+  bool gains(int node) const { return facts_[node].has_gain && !facts_[node].continues; }
 
   WEFT_SHARED bool is_per_channel(int constant, int x) const {
     const Shape& shape = shape_of(constant);
@@ -126,19 +145,15 @@ class ScaleFolder {
                                           : copies_.copy(node);
   }
 
-  /// The chain that ends in this node as one product, or -1 if nothing would be gained.
+  /// The chain that ends in this node as one product, or -1 if it has no weights.
   WEFT_SHARED int fold(int last) {
     std::vector<int> steps;
     int product = last;
     for (; facts_[product].previous >= 0; product = facts_[product].previous) {
       if (source_.operands(product).size() == 2) steps.push_back(product);
     }
-    const auto scales = [&](int step) {
-      return source_.op(step).algebra == Algebra::multiply || source_.op(step).algebra == Algebra::divide;
-    };
-    const bool is_matmul = source_.op(product).name == MatMul::name;
+    const bool is_matmul = facts_[last].is_matmul;
     const auto in = source_.operands(product);
-    if (is_matmul ? std::ranges::none_of(steps, scales) : steps.empty()) return -1;
     if (element_count(shape_of(in[1])) == 0) return -1;
 
     const Index channels = shape_of(product)[facts_[product].channel];

@@ -449,7 +449,12 @@ class PreparedRuns {
                                      std::vector<int>& wanted, bool rewrites, const SessionOptions& options) {
     const Evaluate evaluate = evaluator(options, kernels_);
     const std::shared_ptr<Budget> budget = graph->budget;
-    if (rewrites && options.fold_constants) graph = fold_scales(*graph, wanted, evaluate);
+    if (rewrites && options.fold_constants) {
+      const auto measure = [&](GraphBuilder& folded, std::span<const int> nodes) {
+        return shared_folds_.measure(folded, nodes, evaluate);
+      };
+      if (auto scaled = fold_scales(*graph, wanted, measure, true)) graph = std::move(scaled);
+    }
     if (rewrites && folds_layouts()) graph = fold_layouts(graph, wanted);
     apply_fusions(*graph, wanted, options);
     graph->budget = budget;
