@@ -48,3 +48,24 @@ TEST_CASE("keeping channels last between convolutions changes no result") {
   folded.run({}, wanted);
   CHECK(allocation_count() == before);
 }
+
+TEST_CASE("signals keep their channels last as images do") {
+  weft::Graph graph;
+  auto make = [&, seed = std::uint64_t{0}](const char* name, const weft::Shape& shape) mutable {
+    return graph.parameter(name, shared_tensor(random_array(shape, ++seed, -1, 1)));
+  };
+  const Value x = make("x", {2, 3, 11}), w = make("w", {5, 3, 3}), back = make("back", {10, 2, 4});
+  const Value first = tanh(convolution(x, w, make("bias", {5}), {.pad = {1}}) * make("scale", {5, 1}));
+  const Value y =
+      max_pool(deconvolution(concat(weft::axis<1>, first, -first), back, {.stride = {2}}), {.kernel = {3}});
+  const Value image =
+      max_pool(convolution(make("z", {1, 3, 5, 11}), make("v", {2, 3, 1, 1})) + first, {.kernel = {2, 2}});
+  const std::vector<Value> slopes = weft::gradients(graph, {square(y)}, {x, w, back});
+  const std::vector<weft::NodeRef> wanted{y, image, slopes[0], slopes[1], slopes[2]};
+  auto folded = make_session(graph), plain = make_session(graph, no_passes);
+  const auto &actual = folded.run({}, wanted), &expected = plain.run({}, wanted);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    REQUIRE(actual[i].shape() == expected[i].shape());
+    check_close(numbers(actual[i]), numbers(expected[i]), 1e-11);
+  }
+}

@@ -51,8 +51,6 @@ class LayoutFolder {
   }
 
  private:
-  static constexpr int rank = 4;
-
   struct Facts {
     bool reaches_window = false;
     int turned = -1;  // if it is computed with its channels last
@@ -70,7 +68,7 @@ class LayoutFolder {
 
   WEFT_SHARED bool is_worth_turning(int node) const {
     const auto in = source_.operands(node);
-    if (in.empty() || shape_of(node).size() != rank) return false;
+    if (in.empty() || shape_of(node).size() < 3 || shape_of(node).size() > 4) return false;
     if (slides_over_planes(source_, node)) return facts_[node].reaches_window;
     if (is_concat(node)) return std::ranges::any_of(in, [&](int part) { return facts_[part].turned >= 0; });
     if (is_any_of<SumLike>(source_.op(node))) return facts_[in[0]].turned >= 0;
@@ -79,13 +77,16 @@ class LayoutFolder {
            });
   }
 
-  WEFT_SHARED int with_channels_last(int node) const {
-    if (facts_[node].turned >= 0) return facts_[node].turned;
+  static Dims to_channels_last(int rank) { return rank == 3 ? Dims{0, 2, 1} : Dims{0, 2, 3, 1}; }
+  static Dims to_channels_first(int rank) { return rank == 3 ? Dims{0, 2, 1} : Dims{0, 3, 1, 2}; }
+
+  WEFT_SHARED int with_channels_last(int node, int rank) const {
+    if (facts_[node].turned >= 0 && shape_of(node).size() == rank) return facts_[node].turned;
     Shape shape = shape_of(node);
     if (shape.empty()) return copies_[node];
     while (shape.size() < rank) shape.insert(0, 1);
     const Value value(*graph, copies_[node]);
-    return transpose(shape == shape_of(node) ? value : reshape(value, shape), Dims{0, 2, 3, 1}).node();
+    return transpose(shape == shape_of(node) ? value : reshape(value, shape), to_channels_last(rank)).node();
   }
 
   template <class Options>
@@ -98,16 +99,18 @@ class LayoutFolder {
   WEFT_SHARED AttributeRef turned_attributes(int node) const {
     if (is_pooling(source_.op(node))) return in_nhwc<PoolingAttributes>(node);
     if (!is_concat(node)) return in_nhwc<ConvolutionOptions>(node);
-    const Index axis = Dims{0, 3, 1, 2}[attributes_of<Axes>(source_, node).only(Concat::name, rank)];
+    const int rank = shape_of(node).size();
+    const Index axis = to_channels_first(rank)[attributes_of<Axes>(source_, node).only(Concat::name, rank)];
     return record(*graph, Given<Axes>{{Dims{axis}}});
   }
 
   WEFT_SHARED int turn(int node) {
     const bool slides = slides_over_planes(source_, node);
+    const int rank = shape_of(node).size();
     NodeRecord turned = source_[node];
     for (int& operand : turned.inputs) {
       const bool is_bias = slides && shape_of(operand).size() == 1;
-      operand = is_bias ? copies_[operand] : with_channels_last(operand);
+      operand = is_bias ? copies_[operand] : with_channels_last(operand, rank);
     }
     if (slides || is_concat(node)) {
       turned.words = turned_attributes(node);
@@ -115,7 +118,7 @@ class LayoutFolder {
     } else {
       facts_[node].turned = copies_.copy(node, std::move(turned.inputs));
     }
-    return transpose(Value(*graph, facts_[node].turned), Dims{0, 3, 1, 2}).node();
+    return transpose(Value(*graph, facts_[node].turned), to_channels_first(rank)).node();
   }
 
   const GraphBuilder& source_;

@@ -18,9 +18,11 @@ class Levels {
     int level = 0;
     bool stored = false;
     bool uniform = false;
-    int cost = 0;   // of computing it from stored arrays
-    int rises = 0;  // how often the level rises along the unstored nodes that lead to it
-    int ops = 1;    // in it and the unstored nodes that lead to it, if the target limits those
+    int cost = 0;                 // of computing it from stored arrays
+    int rises = 0;                // how often the level rises along the unstored nodes that lead to it
+    int ops = 1;                  // in it and the unstored nodes that lead to it, if the target limits those
+    int arrays = 0;               // of its own size, that computing it reads; at most 2
+    bool is_reduced_sum = false;  // see `Target::stores_reduced_sums`
     int first_need = (std::numeric_limits<int>::max)();
     int last_need = -1;
     bool feeds_only_totals = true;  // all that reads it adds to a total in place, or only prepares for that
@@ -72,6 +74,7 @@ class Levels {
         }
         from.stored = from.stored || waits;
       }
+      if (lowering_.target().stores_reduced_sums) count_arrays(node, operand);
       const int ready = from.level + (waits ? 1 : 0);
       if (ready > standing.level) standing.level = ready;
       if (elementwise && !from.uniform) {
@@ -81,6 +84,18 @@ class Levels {
     }
     if (standing.level >= count_) count_ = standing.level + 1;
     if (elementwise && !standing.uniform) cut_long_chains(node);
+  }
+
+  constexpr void count_arrays(int node, int operand) {
+    Standing &standing = standings_[node], &from = standings_[operand];
+    const Lowering::Node &user = lowering_.nodes[node], &source = lowering_.nodes[operand];
+    if (user.kind == Kind::reduction && from.arrays > 1) {
+      from.is_reduced_sum = true;
+      from.cost = 0;
+    } else if (user.kind == Kind::elementwise && !lowering_.is_smaller(source.origin, user.origin)) {
+      const int arrays = from.stored || from.is_reduced_sum ? 1 : from.arrays;
+      standing.arrays = static_cast<int>(lesser(standing.arrays + arrays, 2));
+    }
   }
 
   // A running total that is computed only at its end keeps every one of its terms alive until then.
@@ -111,8 +126,8 @@ class Levels {
 
   constexpr void pass_on_needs(int node) {
     Standing& standing = standings_[node];
-    if (!standing.stored && standing.first_need < standing.last_need && standing.cost >= worth_storing_ &&
-        !standing.uniform) {
+    if (!standing.stored && standing.first_need < standing.last_need &&
+        (standing.cost >= worth_storing_ || standing.is_reduced_sum) && !standing.uniform) {
       standing.stored = true;
       standing.level = standing.first_need;
     }

@@ -24,6 +24,9 @@ struct Target {
   int worth_storing = 8;  ///< The cost from which a value that two passes need is not computed twice.
   int most_fused =
       0;  ///< If not 0: how many ops may lie behind a value, counting each use, before it is stored.
+  /// A value that is made from several whole arrays, and is reduced and then read again, is stored. A
+  /// residual sum before a norm is one. It needs known shapes.
+  bool stores_reduced_sums = false;
 };
 
 /// What a line does.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <vector>
@@ -103,12 +104,17 @@ class GraphTrace {
   }
 
  private:
+  struct ShapeOrder {
+    bool operator()(const Shape& a, const Shape& b) const {
+      return std::ranges::lexicographical_compare(a, b);
+    }
+  };
+
   bool is_for_cpu() const { return options_.device == Device::cpu(); }
 
   WEFT_SHARED int class_of(const Shape& shape) {
     if (shape.empty()) return ShapeClasses::scalar;
-    const auto [known, added] =
-        classes_.try_emplace({shape.begin(), shape.end()}, static_cast<int>(shapes.size()));
+    const auto [known, added] = classes_.try_emplace(shape, static_cast<int>(shapes.size()));
     if (added) shapes.push_back(shape);
     return known->second;
   }
@@ -146,8 +152,10 @@ class GraphTrace {
       return add_tensor(node, record.value, record.frozen && options_.fold_constants);
     if (op.kind == Kind::constant) return trace.constant(record.dtype, record.literal);
 
-    std::vector<int> operands;
-    std::vector<Shape> in;
+    std::vector<int>& operands = operands_;
+    std::vector<Shape>& in = operand_shapes_;
+    operands.clear();
+    in.clear();
     for (const int operand : record.inputs) {
       operands.push_back(traced_[operand]);
       in.push_back(shape_of(traced_[operand]));
@@ -256,7 +264,9 @@ class GraphTrace {
   SessionOptions options_;
   Kernels available_;
   List<int> traced_;  // by the Graph's node
-  std::map<std::vector<Index>, int> classes_;
+  std::map<Shape, int, ShapeOrder> classes_;
+  std::vector<int> operands_;  // of the node at hand
+  std::vector<Shape> operand_shapes_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -6,9 +6,9 @@
 #include <weft/cpu/gemm/gemm.hpp>
 
 // A product whose B was packed beforehand, as constant weights are. B is cut along its depth into *layers*,
-// and each layer into panels, one patch wide, which lie in the order in which they are read. So B comes from
-// memory as one stream: a panel stays in L1 while a band of A's rows passes over it, and meanwhile the next
-// one is prefetched.
+// and each layer into panels, one patch wide, which lie in the order in which they are read. A panel stays in
+// L1 while a band of A's rows passes over it. Meanwhile a quarter of each of the next four panels is
+// prefetched, since memory serves four streams far faster than one.
 //
 // `Terms` says what one *step* along the depth adds to a sum: one product of floats, or several of bytes.
 namespace weft::detail::inline WEFT_ISA {
@@ -42,12 +42,31 @@ struct PanelLayout {
   }
 };
 
+/// Packs `count` of the columns, from the panel that starts at `first`. `b` holds only those.
 template <class T>
-void pack_layers(T* panels, Matrix<T> b, Index depth, Index columns) {
-  const PanelLayout<FloatTerms<T>> layout{depth, columns};
-  for (Index k = 0; k < depth; k += layout.layer_steps)
-    pack_panels(panels + layout.panel_at(k, 0), b.from(k, 0), layout.steps_from(k), columns);
+void pack_layers(T* panels, const PanelLayout<FloatTerms<T>>& layout, Matrix<T> b, Index first, Index count) {
+  for (Index k = 0; k < layout.steps; k += layout.layer_steps)
+    pack_panels(panels + layout.panel_at(k, first), b.from(k, 0), layout.steps_from(k), count);
 }
+
+/// Prefetches along several streams at one pace. In a *round*, each stream goes with one step.
+struct StreamFetcher {
+  static constexpr int streams = 4;
+
+  Index address;  ///< of what the first stream fetches next
+  Index gap;      ///< from one stream to the next
+  Index pace;     ///< bytes in a round
+
+  WEFT_INLINE void fetch(int stream, Index ahead) const {
+    prefetch<Cache::second, char>(nullptr, address + stream * gap + ahead);
+  }
+
+  /// Streams that take turns along one run of memory, at so many bytes a step.
+  static StreamFetcher as_one(Index address, Index bytes) { return {address, bytes, streams * bytes}; }
+};
+
+/// Whether the steps of a round can be spelled out. With every register taken, GCC would then spill.
+constexpr bool has_spare_registers(Index rows) { return patch_registers > 2 || rows < 6; }
 
 /// Some rows of `c = a b + addend`, for one panel. The tables are as in a Band.
 template <class Terms, class T = typename Terms::Sum>
@@ -59,9 +78,12 @@ struct PanelBand {
   const typename Terms::Weight* panel;
   Matrix<T> c;
   Matrix<T> addend;
-  Index ahead;       ///< bytes from the panel to what is prefetched next
-  Index ahead_step;  ///< by which each prefetch moves on
+  StreamFetcher fetcher;
 };
+
+template <class Terms>
+inline constexpr Index step_bytes =
+    PanelLayout<Terms>::width * Terms::per_step * Index{sizeof(typename Terms::Weight)};
 
 /// Computes `strips` patches, from row `first` on. With several `Sets` of sums, the steps take turns among
 /// them, which hides the latency for a single row.
@@ -70,11 +92,8 @@ void multiply_by_panel(PanelBand<Terms>& band, Index first, Index strips) {
   using T = typename Terms::Sum;
   using Batch = simd::Batch<T>;
   constexpr int count = Rows * patch_registers;
+  constexpr int streams = StreamFetcher::streams;
   constexpr Index register_weights = width_of<T> * Terms::per_step;
-  constexpr Index step_bytes = patch_registers * register_weights * Index{sizeof(*band.panel)};
-  const char* ahead = reinterpret_cast<const char*>(band.panel);
-  Index distance = band.ahead;
-  const Index ahead_step = band.ahead_step;
   for (; strips > 0; --strips, first += Rows) {
     const T* a[Rows];
 #pragma GCC unroll 8
@@ -89,9 +108,6 @@ void multiply_by_panel(PanelBand<Terms>& band, Index first, Index strips) {
 #pragma GCC unroll 8
       for (int j = 0; j < patch_registers; ++j, b += register_weights) row[j] = simd::opaque(Terms::load(b));
 #pragma GCC unroll 8
-      for (Index line = 0; line < step_bytes; line += cache_line, distance += ahead_step)
-        prefetch<Cache::second>(ahead, distance);
-#pragma GCC unroll 8
       for (int i = 0; i < Rows; ++i) {
         const Batch factor(a[i][offset]);
 #pragma GCC unroll 8
@@ -103,16 +119,29 @@ void multiply_by_panel(PanelBand<Terms>& band, Index first, Index strips) {
     };
     const Index* offset = band.a_columns;
     const Index* const end = offset + band.steps;
-    if constexpr (Sets > 1) {
-      for (; end - offset >= Sets; offset += Sets) {
-#pragma GCC unroll 8
-        for (int set = 0; set < Sets; ++set) take_step(set, offset[set]);
+    StreamFetcher fetcher = band.fetcher;
+    if constexpr (has_spare_registers(Rows)) {
+#pragma GCC unroll 1
+      for (; end - offset >= streams; offset += streams, fetcher.address += fetcher.pace) {
+#pragma GCC unroll 4
+        for (int stream = 0; stream < streams; ++stream) {
+#pragma GCC unroll 4
+          for (Index line = 0; line < step_bytes<Terms>; line += cache_line) fetcher.fetch(stream, line);
+          take_step(stream % Sets, offset[stream]);
+        }
       }
-#pragma GCC unroll 32
-      for (int i = count; i < Sets * count; ++i) sums[i % count] = simd::add(sums[i % count], sums[i]);
-    }
+#pragma GCC unroll 1
+      for (; offset != end; ++offset) take_step(0, *offset);
+    } else {
 #pragma GCC unroll 2
-    for (; offset != end; ++offset) take_step(0, *offset);
+      for (; offset != end; ++offset, fetcher.address += fetcher.gap) {
+        fetcher.fetch(0, 0);
+        take_step(0, *offset);
+      }
+    }
+    band.fetcher.address = fetcher.address;
+#pragma GCC unroll 32
+    for (int i = count; i < Sets * count; ++i) sums[i % count] = simd::add(sums[i % count], sums[i]);
 
     if (band.addend.data != nullptr) {
       const T* addend = band.addend.data + first * band.addend.row_step;
@@ -132,7 +161,6 @@ void multiply_by_panel(PanelBand<Terms>& band, Index first, Index strips) {
       prefetch(c, patch_width<T>);
     }
   }
-  band.ahead = distance;
 }
 
 /// A Product in which `depth` counts steps, A has one element for each, and B is `panels`.
@@ -166,10 +194,10 @@ class PanelProduct {
 
  private:
   static constexpr Index width = patch_width<T>;
+  static constexpr Index streams = StreamFetcher::streams;
   static constexpr Index most_rows = 72;
   static constexpr Index least_rows_per_thread = 32;
   static constexpr Index epilogue_cost = 16;
-  static constexpr Index step_bytes = width * Terms::per_step * Index{sizeof(typename Terms::Weight)};
 
   struct Part {
     Index begin, end;
@@ -190,7 +218,6 @@ class PanelProduct {
         band.a_rows = plain ? a_rows : product_.a_rows + row;
         band.a_columns = plain ? a_columns : product_.a_columns + k;
         band.steps = layout_.steps_from(k);
-        band.ahead_step = ceil_div(lesser(step_bytes, cache_line), ceil_div(count, patch_height));
         for (Index column = columns.begin; column < columns.end; column += width) {
           band.panel = panels_ + layout_.panel_at(k, column);
           band.c = product_.c.from(row, column);
@@ -208,11 +235,20 @@ class PanelProduct {
     static constexpr auto kernels = []<int... I>(std::integer_sequence<int, I...>) {
       return std::array{&multiply_by_panel<Terms, I + 1>...};
     }(std::make_integer_sequence<int, patch_height>{});
-    constexpr Index single_strip_distance = 4096;
-    band.ahead = rows <= patch_height ? single_strip_distance : band.steps * step_bytes;
-    // Not for a single row of many, whose bits would then depend on how threads share them.
-    if (product_.rows == 1) return multiply_by_panel<Terms, 1, 8 / patch_registers>(band, 0, 1);
+    const Index start = address_of(reinterpret_cast<const std::byte*>(band.panel));
+    // Not for one row or window of many, whose bits would then depend on how threads share them.
+    if (product_.rows == 1 && product_.a_rows == nullptr) {
+      // Its weights are likely to be in a cache, from which one stream just ahead is the fastest.
+      constexpr Index distance = 4096;
+      band.fetcher = StreamFetcher::as_one(start + distance, step_bytes<Terms>);
+      return multiply_by_panel<Terms, 1, 8 / patch_registers>(band, 0, 1);
+    }
+    // The last quarter of the next panel, the third of the one after that, and so on.
+    const Index bytes = band.steps * step_bytes<Terms>, gap = bytes - bytes / streams;
     const Index strips = ceil_div(rows, patch_height);
+    const Index pace = ceil_div(step_bytes<Terms>, strips);
+    band.fetcher = has_spare_registers(ceil_div(rows, strips)) ? StreamFetcher{start + bytes + gap, gap, pace}
+                                                               : StreamFetcher::as_one(start + bytes, pace);
     const Index lower = rows / strips, taller = rows % strips;
     if (taller > 0) kernels[static_cast<std::size_t>(lower)](band, 0, taller);
     kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller);

@@ -16,7 +16,7 @@ class TiledPlan {
   WEFT_SHARED TiledPlan(const Trace& trace, const List<int>& outputs, std::vector<const Kernel*> kernels,
                         bool fuses)
       : kernels_(std::move(kernels)),
-        tables_(Planner(trace, outputs, cpu_target, fuses).plan()),
+        tables_(Planner(trace, outputs, target_for(trace), fuses).plan()),
         plan_(refer_to(tables_)),
         fuses_(fuses) {
     for (const Step& step : plan_.steps) {
@@ -38,6 +38,12 @@ class TiledPlan {
   }
 
  private:
+  static Target target_for(const Trace& trace) {
+    Target target = cpu_target;
+    target.stores_reduced_sums = !trace.known_shapes.empty();
+    return target;
+  }
+
   WEFT_SHARED Index elements_in(const Step& stage, const Trace& trace) const {
     if (trace.known_shapes.empty()) return 0;
     return element_count(trace.known_shapes.begin()[plan_.sinks[stage.sinks.first].domain]);

@@ -51,7 +51,7 @@ PackedForm PackedMatrix<Op, T>::form(const ProductCall& call, bool is_copy) {
 template <class Op, class T>
 void PackedMatrix<Op, T>::pack(const ProductCall& call, PackedWeights to) {
   if (const std::optional<WeightMatrix<T>> w = weight_matrix<Op, T>(call))
-    pack_layers(reinterpret_cast<T*>(to.data), w->b, w->depth, w->columns);
+    pack_layers(reinterpret_cast<T*>(to.data), {w->depth, w->columns}, w->b, 0, w->columns);
 }
 
 template <class Op, class T>
@@ -93,6 +93,7 @@ PackedForm PackedFilters<T>::form(const ProductCall& call, bool is_copy) {
   constexpr Index size = sizeof(T);
   constexpr Index most_point_bytes = Index{4}
                                      << 20;  // points take 16/9 of the filters' room, and of the wait
+  constexpr Index least_squares = 32;
   const auto options = decode<ConvolutionOptions>(call.attributes);
   Correlation<T> task = correlation_of<T>(call);
   const Filters<T> w = task.w;
@@ -108,8 +109,10 @@ PackedForm PackedFilters<T>::form(const ProductCall& call, bool is_copy) {
   task.w = filters_last(w.data, w);
   if (suits_winograd(task)) {
     const Index point_bytes = WinogradSquares<T>::points_size(w) * size;
-    return stays || point_bytes > most_point_bytes ? filters_last_form
-                                                   : in_order(PackedOrder::winograd_points, point_bytes);
+    if (stays) return {};
+    if (point_bytes <= most_point_bytes) return in_order(PackedOrder::winograd_points, point_bytes);
+    // Transforming large filters at each run takes longer than it saves on a few squares.
+    if (task.y.count * squares_per_image(task.y) >= least_squares) return filters_last_form;
   }
   if (suits_lanes(w)) return lies_side_by_side(w) ? PackedForm{} : in_order(PackedOrder::side_by_side, bytes);
   if (stays || !fills_panels<T>(w.count)) return filters_last_form;
@@ -123,13 +126,27 @@ void PackedFilters<T>::pack(const ProductCall& call, PackedWeights to) {
   if (to.order == PackedOrder::side_by_side) return copy_filters(side_by_side(data, task.w), task.w);
   if (to.order == PackedOrder::filters_last) return void(copy_with_filters_last(data, task.w));
   // Not in scratch memory, which would stay this large.
-  const AlignedBytes room =
-      allocate_aligned(static_cast<std::size_t>(element_count(call.in[1].shape)) * sizeof(T));
-  const Filters<T> w = task.w = copy_with_filters_last(reinterpret_cast<T*>(room.get()), task.w);
-  if (to.order == PackedOrder::winograd_points) return WinogradSquares<T>(task, nullptr).write_points(data);
-  for (Index group = 0; group < w.groups; ++group)
-    pack_layers<T>(data + group * panels_per_group(w), {w.data + group * w.group_step, w.count}, w.depth(),
-                   w.count);
+  const auto room_for = [&](Index filters) {
+    return allocate_aligned(static_cast<std::size_t>(filters * task.w.depth()) * sizeof(T));
+  };
+  if (to.order == PackedOrder::winograd_points) {
+    const AlignedBytes room = room_for(task.w.count);
+    task.w = copy_with_filters_last(reinterpret_cast<T*>(room.get()), task.w);
+    return WinogradSquares<T>(task, nullptr).write_points(data);
+  }
+  const AlignedBytes room = room_for(patch_width<T>);
+  const Filters<T>& w = task.w;
+  for (Index group = 0; group < w.groups; ++group) {
+    for (Index first = 0; first < w.count; first += patch_width<T>) {
+      Filters<T> some = w;
+      some.data += group * w.group_step + first * w.filter_step;
+      some.groups = 1;
+      some.count = lesser(patch_width<T>, w.count - first);
+      some = copy_with_filters_last(reinterpret_cast<T*>(room.get()), some);
+      pack_layers<T>(data + group * panels_per_group(w), {w.depth(), w.count}, {some.data, some.count}, first,
+                     some.count);
+    }
+  }
 }
 
 template <class T>
