@@ -41,7 +41,7 @@ def own_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
         yield f"MiniLM, {tokens} tokens", partial(case, onnx_models.minilm, tokens)
     for tokens in (16, 128):
         yield f"quantized MiniLM, {tokens} tokens", partial(case, onnx_models.minilm, tokens, True)
-    exports = ROOT / ".deps/onnx-models"
+    exports = Path(os.environ.get("WEFT_BUILD", ROOT / "build"), "onnx_models")
     yield "ResNet-18", partial(case, onnx_models.resnet18, exports)
     yield "ViT-Tiny", partial(case, onnx_models.vit, exports)
     yield "distilgpt2, one token", partial(case, onnx_models.distilgpt2, exports)

@@ -10,8 +10,8 @@ namespace weft::detail {
 
 using FoldedNodes = std::map<int, std::shared_ptr<const Tensor>>;
 
-/// The nodes that depend on constants alone and that the rest of a run reads. Views are left as views, so that
-/// a transposed weight keeps its strides, and sources as sources, which take no memory.
+/// The nodes that depend on constants alone and that the rest of a run reads. Views are left as views, so
+/// that a transposed weight keeps its strides, and sources as sources, which take no memory.
 WEFT_SHARED inline std::vector<int> nodes_to_fold(const GraphBuilder& graph, std::span<const int> feeds,
                                                   std::span<const int> wanted) {
   List<bool> fed(graph.size(), false);

@@ -50,7 +50,8 @@ WEFT_SHARED inline bool folds_safely(const ScaleFolder::Chain& chain, std::span<
 /// that would only be a copy.
 WEFT_SHARED inline std::shared_ptr<GraphBuilder> fold_scales(const GraphBuilder& source,
                                                              std::vector<int>& wanted,
-                                                             const Evaluate& evaluate, bool may_decline = false) {
+                                                             const Evaluate& evaluate,
+                                                             bool may_decline = false) {
   const std::vector<int> in_source = wanted;
   const ScaleFolder all(source, wanted, {}, may_decline);
   if (all.chains.empty()) return all.graph;

@@ -55,7 +55,8 @@ class ScaleFolder {
     }
     bool changes = !may_decline;
     for (int node = 0; node < source.size() && !changes; ++node)
-      changes = needed[node] && (gains(node) || takes_shape_from_operand(node) || follows_padding(source, node));
+      changes =
+          needed[node] && (gains(node) || takes_shape_from_operand(node) || follows_padding(source, node));
     if (!changes) {
       graph = nullptr;
       return;

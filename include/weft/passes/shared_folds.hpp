@@ -27,16 +27,17 @@ class SharedFolds {
     return folded;
   }
 
-  /// As `evaluate`, for small values that no run holds. It remembers those of the last call.
+  /// As `evaluate`, for small values that no run holds.
   WEFT_SHARED std::vector<Tensor> measure(GraphBuilder& graph, std::span<const int> nodes,
                                           const Evaluate& evaluate) {
     const List<Hash> prints = fingerprints(graph, nodes);
     FoldedNodes known;
     for (const int node : nodes) {
-      if (const auto found = measures_.find(prints[node]); found != measures_.end()) known[node] = found->second;
+      if (const auto found = measures_.find(prints[node]); found != measures_.end())
+        known[node] = found->second;
     }
     fold_nodes(graph, nodes, known, evaluate);
-    measures_.clear();
+    if (measures_.size() > most_measures) measures_.clear();
     std::vector<Tensor> values;
     for (const int node : nodes) values.push_back(*(measures_[prints[node]] = known[node]));
     return values;
@@ -44,6 +45,7 @@ class SharedFolds {
 
  private:
   static constexpr std::size_t most_hashed_bytes = 1 << 14;
+  static constexpr std::size_t most_measures = 1 << 12;  // since some may differ for each shape
 
   /// By node: those of some constant nodes, and of all that they depend on.
   WEFT_SHARED List<Hash> fingerprints(const GraphBuilder& graph, std::span<const int> nodes) {
