@@ -71,7 +71,8 @@ class LayoutFolder {
     if (in.empty() || shape_of(node).size() < 3 || shape_of(node).size() > 4) return false;
     if (slides_over_planes(source_, node)) return facts_[node].reaches_window;
     if (is_concat(node)) return std::ranges::any_of(in, [&](int part) { return facts_[part].turned >= 0; });
-    if (is_any_of<SumLike>(source_.op(node))) return facts_[in[0]].turned >= 0;
+    if (is_any_of<SumLike>(source_.op(node)))
+      return facts_[in[0]].turned >= 0 && shape_of(in[0]).size() == shape_of(node).size();
     return is_elementwise(node) && std::ranges::any_of(in, [&](int operand) {
              return facts_[operand].turned >= 0 && shape_of(operand) == shape_of(node);
            });
