@@ -109,9 +109,9 @@ TEST_CASE("a faulty model is refused, and leaves the graph as it was") {
     CHECK_THROWS_WITH(import_onnx(graph, std::move(model)), ContainsSubstring(cause));
     CHECK(graph.size() == 1);
   };
-  check(model_of({node("Neg", {"z"}, {"y"})}), "reads \"z\", which nothing gives");
+  check(model_of({node("Neg", {"z"}, {"y"})}), "reads 'z', which nothing gives");
   check(model_of({node("Neg", {"y"}, {"a"}), node("Neg", {"a"}, {"y"})}), "which nothing gives");
-  check(model_of({node("Neg", {"x"}, {"y"}), node("Abs", {"x"}, {"y"})}), "\"y\" is defined twice");
+  check(model_of({node("Neg", {"x"}, {"y"}), node("Abs", {"x"}, {"y"})}), "'y' is defined twice");
   check(model_of({node("Neg", {"x"}, {"y"}), node("Abs", {"x"}, {"taken"})}), "import under another scope");
 
   OnnxModel recursive = model_of({node("Again", {"x"}, {"y"})});
@@ -131,7 +131,7 @@ TEST_CASE("what weft lacks is named when a run needs it") {
     CHECK_THROWS_WITH(run(model_of({std::move(only)}), vector_of({1})), ContainsSubstring(cause));
   };
   check(node("Add", {"x", "x"}, {"y"}, {integer("broadcast", 1)}),
-        "(Add): weft does not support the attribute \"broadcast\"");
+        "(Add): weft does not support the attribute 'broadcast'");
   check(node("Cast", {"x"}, {"y"}, {integer("to", 8)}), "Cast on string");
   check(node("Cast", {"x"}, {"y"}, {integer("to", 17)}), "does not make float8e4m3fn");
   check(node("Add", {"x"}, {"y"}), "lacks input 1");

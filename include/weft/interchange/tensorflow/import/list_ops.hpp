@@ -64,7 +64,7 @@ Value stacked(const auto& op, const ItemList& items, const std::vector<Index>& i
   const bool is_whole = is_live(items.whole) && !is_live(items.first_written()) &&
                         op.shape_of(items.whole)[0] == std::ssize(indices) &&
                         std::ranges::equal(indices, std::views::iota(Index{0}, std::ssize(indices)));
-  op.expansion.budget().count_nodes(1, indices.size());
+  op.expansion.budget().count_nodes(1, is_whole ? indices.size() / 64 : indices.size());
   Values picked;
   for (const Index index : is_whole ? std::vector<Index>{0} : indices)
     picked.push_back(item_at(op, items, index));
