@@ -20,8 +20,8 @@ struct Limits {
   /// for each element that is fed, since a large batch needs large activations. Any other value is exact.
   std::uint64_t max_total_bytes = std::uint64_t{4} << 30;
 
-  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined and
-  /// every loop unrolled.
+  /// The nodes that an import, or a run of imported nodes, goes through or makes, with every call inlined,
+  /// and with each turn of a loop that is unrolled.
   std::uint64_t max_nodes = 4'000'000;
 
   /// In one run of an imported loop, with the loops inside it.

@@ -12,7 +12,7 @@
 #include <weft/graph/small_integers.hpp>
 
 // Nodes that become weft's ops only when a Session prepares a run. By then every shape is known and any value
-// can be had, so other frameworks' computed shapes, branches and loops need nothing from the planner.
+// can be had, so other frameworks' computed shapes and branches need nothing from the planner.
 namespace weft::detail {
 
 using Values = std::vector<Value>;
