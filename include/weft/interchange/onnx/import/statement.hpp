@@ -28,7 +28,14 @@ struct Slot {
 
 using Attributes = std::map<std::string_view, const OnnxAttribute*>;
 
-struct Body;
+struct Statement;
+
+struct Body {
+  std::string_view attribute{};
+  std::vector<int> inputs{};
+  std::vector<int> outputs{};
+  std::vector<Statement> statements;
+};
 
 struct Statement {
   std::string name;
@@ -53,13 +60,6 @@ struct Statement {
 
   /// Whether it gives a value without a converter.
   bool is_built_in() const { return constant != nullptr || op == "Identity"; }
-};
-
-struct Body {
-  std::string_view attribute{};
-  std::vector<int> inputs{};
-  std::vector<int> outputs{};
-  std::vector<Statement> statements{};
 };
 
 inline const Body* Statement::body(std::string_view key) const {
