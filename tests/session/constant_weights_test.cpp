@@ -1,6 +1,10 @@
 // Products whose weights a Session packs once, in floats and in bytes.
 
+#include <sstream>
+
 #include <catch2/generators/catch_generators.hpp>
+
+#include <weft/core/seal.hpp>
 
 #include "support/sessions.hpp"
 
@@ -173,4 +177,40 @@ TEST_CASE("products of bytes are exact") {
     CHECK(numbers(session.run({{"a", a}}, {matmul(left, right) + 1})[0]) == expected);
     CHECK(has_op(session, "byte_mat"));
   }
+}
+
+TEST_CASE("packed weights stand in for their originals, which come back when they are read") {
+  weft::Graph graph;
+  const Tensor matrix = floats({401, 125}, 1), filters = floats({125, 40, 2, 2}, 2);
+  const Tensor bytes(random_array<std::uint8_t>({803, 99}, 3, 0, 255));
+  const Value w = graph.constant(matrix), turned = graph.constant(matrix), f = graph.constant(filters),
+              b = graph.constant(bytes);
+  const auto input = [&](const char* name, Tensor tensor) {
+    return graph.parameter(name, shared_tensor(tensor));
+  };
+  const Value quantized = input("q", Tensor(random_array<std::uint8_t>({9, 803}, 4, 0, 255)));
+  const std::vector<weft::NodeRef> products{
+      matmul(input("x", floats({9, 401}, 5)), w), matmul(input("y", floats({9, 125}, 6)), transpose(turned)),
+      convolution(input("z", floats({1, 40, 4, 4}, 7)), f),
+      matmul(weft::cast<std::int32_t>(quantized), weft::cast<std::int32_t>(b))};
+  const std::vector<Tensor> first = make_session(graph).run({}, products);
+
+  auto second = make_session(graph);
+  CHECK(second.run({}, products) == first);
+  if (weft::detail::can_release_pages) {
+    for (const Value weights : {w, turned, f, b}) {
+      // The system gives zeros for a page that it has taken back.
+      const Tensor& original = *builder_of(graph)[weights.node()].value;
+      const std::byte* middle =
+          place_of_elements(original) + original.size() * static_cast<Index>(size_of(original.dtype())) / 2;
+      CHECK(std::count(middle, middle + 64, std::byte{}) == 64);
+    }
+  }
+
+  // By a product that wants another order, and by plain reads.
+  const Value other_way = matmul(graph["y"], transpose(w));
+  check_close(numbers(second.run({}, {other_way})[0]), numbers(first[1]), 2e-5);
+  CHECK(second.run({}, {w, turned, f, b}) == std::vector{matrix, matrix, filters, bytes});
+  CHECK(second.run({}, products) == first);
+  CHECK(make_session(graph).run({}, products) == first);
 }

@@ -128,6 +128,12 @@ class Tensor {
 
   friend const detail::MirrorSlot& mirror_of(const Tensor& tensor) { return tensor.mirror_; }
 
+  /// See seal.hpp.
+  friend const detail::MirrorSlot& seal_of(const Tensor& tensor) { return tensor.seal_; }
+
+  /// Only an address: the elements need not be there.
+  friend std::byte* place_of_elements(const Tensor& tensor) { return tensor.storage_.get(); }
+
   /// Frees the copies that devices hold.
   friend void keep_on_host(Tensor& tensor) {
     tensor.to_read();
@@ -145,6 +151,8 @@ class Tensor {
   std::size_t byte_count() const { return static_cast<std::size_t>(size()) * size_of(dtype_); }
 
   std::byte* on_host(bool may_change) const {
+    if (detail::Mirror* seal = seal_.get(); seal != nullptr) [[unlikely]]
+      seal->yield_to_host(storage_.get(), may_change);
     if (detail::Mirror* mirror = mirror_.get(); mirror != nullptr) [[unlikely]]
       mirror->yield_to_host(storage_.get(), may_change);
     return storage_.get();
@@ -167,6 +175,7 @@ class Tensor {
   Shape shape_;
   detail::AlignedBytes storage_;
   detail::MirrorSlot mirror_;
+  detail::MirrorSlot seal_;
 };
 
 namespace detail {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <weft/core/seal.hpp>
 #include <weft/graph/builder.hpp>
 
 namespace weft::detail {
@@ -43,6 +44,7 @@ WEFT_SHARED int GraphBuilder::input(std::string name, DType dtype, const std::op
 WEFT_SHARED int GraphBuilder::frozen_input(std::string name, Tensor value) {
   const auto shared = std::make_shared<Tensor>(std::move(value));
   NodeRecord node{{std::move(name), constant_info.name, shared->dtype(), shared->shape()}, &input_info};
+  Seal::put_on(*shared);
   node.value = shared;
   node.frozen = true;
   return add(std::move(node));

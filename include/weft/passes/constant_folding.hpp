@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include <weft/core/seal.hpp>
 #include <weft/passes/needs.hpp>
 
 namespace weft::detail {
@@ -47,7 +48,7 @@ WEFT_SHARED inline FoldedNodes fold_nodes(GraphBuilder& graph, std::span<const i
   if (!missing.empty()) {
     std::vector<Tensor> values = evaluate(graph, missing);
     for (std::size_t i = 0; i < missing.size(); ++i)
-      known[missing[i]] = std::make_shared<const Tensor>(std::move(values[i]));
+      Seal::put_on(*(known[missing[i]] = std::make_shared<const Tensor>(std::move(values[i]))));
   }
   FoldedNodes folded;
   for (const int node : nodes) folded[node] = known[node];

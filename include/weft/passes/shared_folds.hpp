@@ -68,9 +68,9 @@ class SharedFolds {
       print = mix(print, graph.words[word]);
     for (const int operand : record.inputs) print = mix(print, prints[operand]);
     if (!record.frozen) return print;
-    const std::span<const std::byte> bytes = std::as_const(*record.value).bytes();
-    if (bytes.size() > most_hashed_bytes)
+    if (static_cast<std::size_t>(record.value->size()) * size_of(record.dtype) > most_hashed_bytes)
       return mix(print, numbers_.try_emplace(record.value, numbers_.size()).first->second);
+    const std::span<const std::byte> bytes = std::as_const(*record.value).bytes();
     // Four bytes at a time: `mix` spreads the upper half of eight too little.
     std::size_t at = 0;
     for (std::uint32_t word = 0; at + sizeof(word) <= bytes.size(); at += sizeof(word)) {

@@ -47,7 +47,7 @@ class Executable {
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
       const Source& source = traced_.sources[slot];
       if (source.is_constant) {
-        set_base(input_base(slot), const_cast<std::byte*>(source.tensor->bytes().data()));
+        set_base(input_base(slot), place_of_elements(*source.tensor));
       } else if (source.tensor) {
         held_.push_back({source.tensor.get(), &inputs_[slot], input_base(slot)});
       }
@@ -233,23 +233,49 @@ class Executable {
     }
     const Index bytes = program.temporary_bytes();
     if (graph_.budget) graph_.budget->expect_room(static_cast<std::uint64_t>(bytes));
-    if (bound_ && store_ != nullptr) pack_weights(program);
+    ready_constants(program);
     const bool keeps = bound_ && bytes <= most_kept_bytes;
     if (keeps) set_base(temporaries_base, arena_.take_bytes(bytes));
     keeps_temporaries_ = keeps;
     program_ = program;
   }
 
-  WEFT_SHARED void pack_weights(const Program& program) {
-    std::vector<WeightStore::Candidate> candidates;
-    for (Task* task : bound_->unbound_tasks()) {
-      if (task->array_op == nullptr || task->array_op->packing == nullptr) continue;
-      const Origin weights = program.origin_of(task->uses[1]);
-      const auto slot = static_cast<std::size_t>(weights.base - first_array_base);
-      if (slot >= inputs_.size() || !traced_.sources[slot].is_constant) continue;
-      candidates.push_back({task, traced_.sources[slot].is_folded});
+  /// Packs the weights that gain from it, and makes sure of the elements of all the constants that are still
+  /// read where they lie.
+  WEFT_SHARED void ready_constants(const Program& program) {
+    const auto constant_of = [&](const Use& use) {
+      const auto slot = static_cast<std::size_t>(program.origin_of(use).base - first_array_base);
+      return slot < inputs_.size() && traced_.sources[slot].is_constant ? static_cast<int>(slot) : -1;
+    };
+    const auto tensor_of = [&](int slot) { return traced_.sources.begin()[slot].tensor.get(); };
+    List<int> readers(static_cast<int>(inputs_.size()), 0);
+    for (const Group& group : program.groups()) {
+      for (const Task* task : group.members) {
+        for (const Use& use : task->uses) {
+          if (const int slot = constant_of(use); slot >= 0) ++readers[slot];
+        }
+      }
     }
-    packed_ = store_->pack(candidates);
+    std::vector<WeightStore::Candidate> candidates;
+    if (bound_ && store_ != nullptr) {
+      for (Task* task : bound_->unbound_tasks()) {
+        const bool may_pack = task->array_op != nullptr && task->array_op->packing != nullptr;
+        const int slot = may_pack ? constant_of(task->uses[1]) : -1;
+        if (slot < 0) continue;
+        --readers[slot];
+        candidates.push_back({task, tensor_of(slot), false});
+      }
+    }
+    for (int slot = 0; slot < readers.size(); ++slot) {
+      if (readers[slot] > 0) tensor_of(slot)->bytes();
+    }
+    if (candidates.empty()) return;
+    for (WeightStore::Candidate& each : candidates)
+      each.has_other_readers = readers[constant_of(each.task->uses[1])] > 0;
+    packed_ = store_->pack(candidates, plan().words);
+    for (const WeightStore::Candidate& each : candidates) {
+      if (each.task->packed.data == nullptr) each.original->bytes();
+    }
   }
 
   WEFT_SHARED void run_watched(std::byte* const* bases) {

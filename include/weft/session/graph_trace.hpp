@@ -20,7 +20,6 @@ struct Source {
   Shape shape;
   std::shared_ptr<const Tensor> tensor;  // null for a feed
   bool is_constant = false;
-  bool is_folded = false;  // from other constants
 };
 
 inline bool fuses(const SessionOptions& options) {
@@ -141,7 +140,7 @@ class GraphTrace {
     expect_fitting_tensor(record, *tensor);
     if (frozen && tensor->shape().empty() && record.dtype <= DType::boolean)
       return add_scalar(record.dtype, tensor->bytes().data());
-    sources.push_back({node, tensor->shape(), tensor, frozen, !record.inputs.empty()});
+    sources.push_back({node, tensor->shape(), tensor, frozen});
     return add_input(sources.back(), trace.slots.size());
   }
 

@@ -49,7 +49,6 @@ class BytePanels {
     const Index padded = round_up(b.columns, width);
     std::fill_n(column_sums(), padded, 0);
     for (Index step = 0; step < layout_.steps; ++step) {
-      const Index layer = step - step % layout_.layer_steps;
       for (Index column = 0; column < padded; column += simd::lanes) {
         Batch bytes(0), sums = Batch::load_unaligned(column_sums() + column);
         for (Index k = (step + 1) * Terms::per_step - 1; k >= step * Terms::per_step; --k) {
@@ -58,16 +57,28 @@ class BytePanels {
           sums += weight;
         }
         sums.store_unaligned(column_sums() + column);
-        const Index in_panel = column % width;
-        std::int8_t* to = panels() + layout_.panel_at(layer, column - in_panel) +
-                          ((step - layer) * width + in_panel) * Terms::per_step;
-        simd::store(reinterpret_cast<Step*>(to), simd::Pack<Step>{{bytes}});
+        simd::store(reinterpret_cast<Step*>(step_at(step, column)), simd::Pack<Step>{{bytes}});
       }
+    }
+  }
+
+  /// Writes the B that was packed.
+  void unpack(std::byte* b, Index depth, bool is_signed) const {
+    for (Index k = 0; k < depth; ++k) {
+      for (Index column = 0; column < layout_.columns; ++column)
+        *b++ = static_cast<std::byte>(step_at(k / Terms::per_step, column)[k % Terms::per_step] +
+                                      (is_signed ? 0 : 128));
     }
   }
 
  private:
   static constexpr Index width = PanelLayout<Terms>::width;
+
+  std::int8_t* step_at(Index step, Index column) const {
+    const Index in_layer = step % layout_.layer_steps, in_panel = column % width;
+    return panels() + layout_.panel_at(step - in_layer, column - in_panel) +
+           (in_layer * width + in_panel) * Terms::per_step;
+  }
 
   Index sum_bytes() const { return round_up(layout_.columns, width) * Index{sizeof(std::int32_t)}; }
 

@@ -236,19 +236,18 @@ class PanelProduct {
       return std::array{&multiply_by_panel<Terms, I + 1>...};
     }(std::make_integer_sequence<int, patch_height>{});
     const Index start = address_of(reinterpret_cast<const std::byte*>(band.panel));
-    // Not for one row or window of many, whose bits would then depend on how threads share them.
-    if (product_.rows == 1 && product_.a_rows == nullptr) {
-      // Its weights are likely to be in a cache, from which one stream just ahead is the fastest.
-      constexpr Index distance = 4096;
-      band.fetcher = StreamFetcher::as_one(start + distance, step_bytes<Terms>);
-      return multiply_by_panel<Terms, 1, 8 / patch_registers>(band, 0, 1);
-    }
     // The last quarter of the next panel, the third of the one after that, and so on.
     const Index bytes = band.steps * step_bytes<Terms>, gap = bytes - bytes / streams;
-    const Index strips = ceil_div(rows, patch_height);
-    const Index pace = ceil_div(step_bytes<Terms>, strips);
+    const Index strips = ceil_div(rows, patch_height), pace = ceil_div(step_bytes<Terms>, strips);
     band.fetcher = has_spare_registers(ceil_div(rows, strips)) ? StreamFetcher{start + bytes + gap, gap, pace}
                                                                : StreamFetcher::as_one(start + bytes, pace);
+    // Not for one row or window of many, whose bits would then depend on how threads share them.
+    if (product_.rows == 1 && product_.a_rows == nullptr) {
+      // Small weights are likely to be in a cache, from which one stream just ahead is the fastest.
+      constexpr Index cached_weights = Index{1} << 18, distance = 4096;
+      if (layout_.size() <= cached_weights) band.fetcher = StreamFetcher::as_one(start + distance, pace);
+      return multiply_by_panel<Terms, 1, 8 / patch_registers>(band, 0, 1);
+    }
     const Index lower = rows / strips, taller = rows % strips;
     if (taller > 0) kernels[static_cast<std::size_t>(lower)](band, 0, taller);
     kernels[static_cast<std::size_t>(lower - 1)](band, taller * (lower + 1), strips - taller);

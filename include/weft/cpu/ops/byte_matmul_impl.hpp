@@ -27,9 +27,10 @@ struct ByteBatch {
 };
 
 template <class Terms>
-PackedForm ByteProducts<Terms>::form(const ProductCall& call, bool /*is_copy*/) {
+PackedForm ByteProducts<Terms>::form(const ProductCall& call, bool /*is_second_copy*/) {
   const ByteBatch<Terms> batch(call);
-  return {PackedOrder::byte_panels, batch.count * batch.bytes_each};
+  return {PackedOrder::byte_panels, batch.count * batch.bytes_each, 0,
+          is_row_major(call.in[1].shape, call.in[1].strides)};
 }
 
 template <class Terms>
@@ -39,6 +40,17 @@ void ByteProducts<Terms>::pack(const ProductCall& call, PackedWeights to) {
   const Strided b = contiguous(call.in[1], *scratch);
   for (Index i = 0; i < batch.count; ++i)
     batch.panels(to.data, i).pack(batch.matrix_of(b, i, batch.depth, batch.columns));
+}
+
+template <class Terms>
+void ByteProducts<Terms>::unpack(const ProductCall& call, const PackedForm& /*form*/,
+                                 const std::byte* packed) {
+  const ByteBatch<Terms> batch(call);
+  const Strided& b = call.in[1];
+  for (Index i = 0; i < batch.count; ++i) {
+    batch.panels(const_cast<std::byte*>(packed), i)
+        .unpack(b.data + i * batch.depth * batch.columns, batch.depth, b.dtype == DType::int8);
+  }
 }
 
 template <class Terms>

@@ -21,6 +21,7 @@ struct PackedForm {
   PackedOrder order = PackedOrder::none;
   Index bytes = 0;
   Index reading = 0;  ///< The attributes that say which of the weights' axes is which.
+  bool is_reversible = true;
 };
 
 struct PackedWeights {
@@ -37,14 +38,16 @@ struct ProductCall {
 
 /// How an op runs on packed weights.
 struct WeightPacking {
-  /// Of the order `none` if packing would not pay. `is_copy` says that the weights were themselves computed
-  /// from others, so that a third copy must gain more.
-  PackedForm (*form)(const ProductCall& call, bool is_copy);
+  /// Of the order `none` if packing would not pay. It must gain more if the weights are large and their
+  /// original will stay in memory, which makes the packed ones a second copy.
+  PackedForm (*form)(const ProductCall& call, bool is_second_copy);
   void (*pack)(const ProductCall& call, PackedWeights to);
+  /// Writes the call's weights, which are all the elements of one piece of memory.
+  void (*unpack)(const ProductCall& call, const PackedForm& form, const std::byte* packed);
   void (*run)(const ProductCall& call, PackedWeights weights, const Epilogue& done);
 };
 
 template <class Code>
-inline constexpr WeightPacking packing_by{Code::form, Code::pack, Code::run};
+inline constexpr WeightPacking packing_by{Code::form, Code::pack, Code::unpack, Code::run};
 
 }  // namespace weft::detail::inline WEFT_ISA

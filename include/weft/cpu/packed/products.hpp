@@ -11,15 +11,17 @@ namespace weft::detail::inline WEFT_ISA {
 /// For MatMul and FullyConnected.
 template <class Op, class T>
 struct PackedMatrix {
-  static PackedForm form(const ProductCall& call, bool is_copy);
+  static PackedForm form(const ProductCall& call, bool is_second_copy);
   static void pack(const ProductCall& call, PackedWeights to);
+  static void unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed);
   static void run(const ProductCall& call, PackedWeights weights, const Epilogue& done);
 };
 
 template <class T>
 struct PackedFilters {
-  static PackedForm form(const ProductCall& call, bool is_copy);
+  static PackedForm form(const ProductCall& call, bool is_second_copy);
   static void pack(const ProductCall& call, PackedWeights to);
+  static void unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed);
   static void run(const ProductCall& call, PackedWeights weights, const Epilogue& done);
 };
 

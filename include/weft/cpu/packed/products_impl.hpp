@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <optional>
 
 #include <weft/cpu/gemm/panels.hpp>
@@ -10,6 +11,30 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// From this many rows on, packing contiguous rows of B at each run takes a small part of the time.
 inline constexpr Index rows_to_repay_packing = 48;
+
+inline bool has_few_positions(const ProductCall& call) {
+  return element_count(call.in[1].shape) < Index{1} << 30;
+}
+
+/// Undoes a `pack` that only moves elements of four bytes and adds zeros. Packing the weights' positions in
+/// place of their values shows where each went.
+WEFT_SHARED inline void unpack_by_positions(void (*pack)(const ProductCall&, PackedWeights),
+                                            const ProductCall& call, const PackedForm& form,
+                                            const std::byte* packed) {
+  constexpr std::size_t size = sizeof(std::uint32_t);
+  std::byte* const weights = call.in[1].data;
+  const auto count = static_cast<std::uint32_t>(element_count(call.in[1].shape));
+  for (std::uint32_t position = 1; position <= count; ++position)
+    std::memcpy(weights + (position - 1) * size, &position, size);
+  Tensor positions(DType::uint8, {form.bytes});
+  const std::span<std::byte> moved = positions.bytes();
+  pack(call, {form.order, moved.data()});
+  for (std::size_t at = 0; at < moved.size(); at += size) {
+    std::uint32_t position = 0;
+    std::memcpy(&position, &moved[at], size);
+    if (position > 0) std::memcpy(weights + (position - 1) * size, packed + at, size);
+  }
+}
 
 /// The weights of a product, and its sizes.
 template <class T>
@@ -36,22 +61,26 @@ std::optional<WeightMatrix<T>> weight_matrix(const ProductCall& call) {
 }
 
 template <class Op, class T>
-PackedForm PackedMatrix<Op, T>::form(const ProductCall& call, bool is_copy) {
+PackedForm PackedMatrix<Op, T>::form(const ProductCall& call, bool is_second_copy) {
   constexpr Index least_depth = 16;
-  constexpr Index cached_bytes = Index{1} << 20;
   const std::optional<WeightMatrix<T>> w = weight_matrix<Op, T>(call);
   if (!w || w->depth < least_depth || w->columns < width_of<T> || !fills_panels<T>(w->columns)) return {};
   const Index bytes = PanelLayout<FloatTerms<T>>{w->depth, w->columns}.size() * Index{sizeof(T)};
-  // One row reads each weight once, and a large matrix comes from memory as fast from where it lies.
-  if (w->rows == 1 && bytes > cached_bytes && (w->b.column_step == 1 || w->b.row_step == 1)) return {};
-  if (is_copy && w->b.column_step == 1 && w->rows >= rows_to_repay_packing) return {};
-  return {PackedOrder::panels, bytes, w->is_transposed};
+  // One row reads each weight once, and gets them from memory nearly as fast from where they lie.
+  if (is_second_copy && w->rows == 1 && (w->b.column_step == 1 || w->b.row_step == 1)) return {};
+  if (is_second_copy && w->b.column_step == 1 && w->rows >= rows_to_repay_packing) return {};
+  return {PackedOrder::panels, bytes, w->is_transposed, has_few_positions(call)};
 }
 
 template <class Op, class T>
 void PackedMatrix<Op, T>::pack(const ProductCall& call, PackedWeights to) {
   if (const std::optional<WeightMatrix<T>> w = weight_matrix<Op, T>(call))
     pack_layers(reinterpret_cast<T*>(to.data), {w->depth, w->columns}, w->b, 0, w->columns);
+}
+
+template <class Op, class T>
+void PackedMatrix<Op, T>::unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed) {
+  unpack_by_positions(pack, call, form, packed);
 }
 
 template <class Op, class T>
@@ -89,7 +118,7 @@ Index panels_per_group(const Filters<T>& w) {
 
 // It follows `correlate` in its choice of a method.
 template <class T>
-PackedForm PackedFilters<T>::form(const ProductCall& call, bool is_copy) {
+PackedForm PackedFilters<T>::form(const ProductCall& call, bool is_second_copy) {
   constexpr Index size = sizeof(T);
   constexpr Index most_point_bytes = Index{4}
                                      << 20;  // points take 16/9 of the filters' room, and of the wait
@@ -100,10 +129,12 @@ PackedForm PackedFilters<T>::form(const ProductCall& call, bool is_copy) {
   if (task.x.image_size() == 0 || w.depth() == 0 || suits_rows(task)) return {};
   const Index bytes = w.groups * w.count * w.depth() * size;
   const auto in_order = [&](PackedOrder order, Index room) {
-    return PackedForm{order, room, 2 * w.groups + (options.layout == Layout::nhwc ? 1 : 0)};
+    return PackedForm{order, room, 2 * w.groups + (options.layout == Layout::nhwc ? 1 : 0),
+                      order != PackedOrder::winograd_points && has_few_positions(call)};
   };
   const bool has_filters_last = w.filter_step == 1 && tap_step(w, tap_order(w));
-  const bool stays = is_copy && has_filters_last && task.y.count * task.y.pixels() >= rows_to_repay_packing;
+  const bool stays =
+      is_second_copy && has_filters_last && task.y.count * task.y.pixels() >= rows_to_repay_packing;
   const PackedForm filters_last_form =
       has_filters_last ? PackedForm{} : in_order(PackedOrder::filters_last, bytes);
   task.w = filters_last(w.data, w);
@@ -147,6 +178,11 @@ void PackedFilters<T>::pack(const ProductCall& call, PackedWeights to) {
                      some.count);
     }
   }
+}
+
+template <class T>
+void PackedFilters<T>::unpack(const ProductCall& call, const PackedForm& form, const std::byte* packed) {
+  unpack_by_positions(pack, call, form, packed);
 }
 
 template <class T>

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/seal.hpp>
 #include <weft/core/widen.hpp>
 #include <weft/graph/budget.hpp>
 #include <weft/interchange/import/op_use.hpp>
@@ -124,6 +125,7 @@ WEFT_SHARED class ProgramReader {
     std::shared_ptr<Tensor>& known = constants_[&tensor];
     if (!known) {
       known = std::make_shared<Tensor>(widened(to_tensor(tensor)));
+      Seal::put_on(*known);
       std::string().swap(tensor.raw_data);
       std::vector<float>().swap(tensor.float_data);
     }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include <weft/core/seal.hpp>
 #include <weft/interchange/import/importer.hpp>
 #include <weft/interchange/tensorflow/import/control_ops.hpp>
 #include <weft/interchange/tensorflow/import/gradient_ops.hpp>
@@ -114,6 +115,7 @@ WEFT_SHARED class Importer : ImporterBase {
       const int added = graph_.input(claim(node.name), statement->constant->dtype(),
                                      statement->constant->shape(), statement->constant);
       graph_[added].frozen = true;
+      Seal::put_on(*graph_[added].value);
       graph_[added].op = constant_info.name;
       made_[{node.name, 0}] = {added, trial_.constant(statement->constant)};
     } else if (dtype && is_one_of(node.op, "Placeholder PlaceholderV2")) {
