@@ -13,6 +13,7 @@
 #include <weft/core/dims.hpp>
 #include <weft/core/widen.hpp>
 #include <weft/interchange/onnx/format/model.hpp>
+#include <weft/io/strings.hpp>
 
 // How an OnnxTensor stores its elements.
 namespace weft::detail::onnx {
@@ -22,6 +23,10 @@ inline std::string type_name(OnnxDataType type) {
   const auto number = static_cast<std::int32_t>(type);
   const std::string_view name = find_enumerator(enumerators_of(type), &Enumerator::number, number).name;
   return name.empty() ? text("type ", number) : std::string(name);
+}
+
+inline std::string mention(const OnnxTensor& tensor) {
+  return tensor.name.empty() ? "an unnamed tensor" : "the tensor " + excerpt(tensor.name);
 }
 
 /// 0 for strings and for types that are not known.

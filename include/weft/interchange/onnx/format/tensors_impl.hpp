@@ -18,10 +18,6 @@ inline constexpr OnnxDataType data_types[] = {
     OnnxDataType::uint32,  OnnxDataType::uint64,  OnnxDataType::boolean, OnnxDataType::float16,
     OnnxDataType::bfloat16};
 
-inline std::string mention(const OnnxTensor& tensor) {
-  return tensor.name.empty() ? "an unnamed tensor" : "the tensor " + excerpt(tensor.name);
-}
-
 inline Shape checked_shape(const std::vector<std::int64_t>& dims, const OnnxTensor& tensor) {
   if (dims.size() > std::size_t{max_rank})
     fail<ShapeError>(mention(tensor), " has ", dims.size(), " axes, and weft handles at most ", max_rank);
