@@ -57,6 +57,14 @@ def bytes_of(dtype, *shape):
     return RANDOM.integers(np.iinfo(dtype).min // 2, np.iinfo(dtype).max // 2, shape).astype(dtype)
 
 
+def runtime_op(op, *inputs, **attributes):
+    return one(op, *inputs, domain="com.microsoft", **attributes)
+
+
+def scales(*shape):
+    return np.abs(floats(*shape)) / 50
+
+
 def boxes(count):
     corners = RANDOM.random((2, count, 2), np.float32)
     return np.concatenate([corners, corners + RANDOM.random((2, count, 2), np.float32) / 2], -1)
@@ -228,6 +236,63 @@ NODES = [
         np.uint8(7),
         pads=[1] * 4,
     ),
+    runtime_op("BiasGelu", floats(2, 5), floats(5)),
+    runtime_op("FastGelu", floats(2, 5), floats(5)),
+    runtime_op("QuickGelu", floats(2, 5)),
+    runtime_op("FusedMatMul", floats(2, 3, 4), floats(2, 5, 4), transB=1, alpha=0.5),
+    runtime_op("SkipLayerNormalization", floats(2, 3, 8), floats(2, 3, 8), floats(8), floats(8), floats(8)),
+    runtime_op("SkipSimplifiedLayerNormalization", floats(2, 3, 8), floats(2, 3, 8), floats(8), epsilon=0.1),
+    runtime_op(
+        "DynamicQuantizeMatMul",
+        floats(2, 3, 8),
+        bytes_of(np.int8, 8, 5),
+        scales(5),
+        bytes_of(np.int8, 5),
+        floats(5),
+    ),
+    runtime_op(
+        "MatMulIntegerToFloat",
+        bytes_of(np.uint8, 3, 8),
+        bytes_of(np.int8, 8, 5),
+        scales(1),
+        scales(5),
+        np.uint8([9]),
+    ),
+    runtime_op(
+        "MatMulNBits",
+        floats(2, 40),
+        bytes_of(np.uint8, 5, 3, 8) * 2,
+        scales(15),
+        K=40,
+        N=5,
+        bits=4,
+        block_size=16,
+    ),
+    runtime_op(
+        "MatMulNBits",
+        floats(2, 40),
+        bytes_of(np.uint8, 5, 3, 8),
+        scales(15),
+        bytes_of(np.uint8, 10),
+        K=40,
+        N=5,
+        bits=4,
+        block_size=16,
+    ),
+    runtime_op(
+        "DynamicQuantizeLSTM",
+        *(
+            floats(5, 1, 3),
+            bytes_of(np.int8, 2, 3, 16),
+            bytes_of(np.int8, 2, 4, 16),
+            floats(2, 32),
+            *[None] * 4,
+        ),
+        *(scales(2), np.int8([0, 0]), scales(2, 16), np.zeros((2, 16), np.int8)),
+        results=3,
+        hidden_size=4,
+        direction="bidirectional",
+    ),
 ]
 
 
@@ -250,9 +315,8 @@ def test_one_node(program, tmp_path, op, inputs, results, opset, attributes, con
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [onnx.numpy_helper.from_array(x, name) for name, x in given.items() if name not in feeds],
     )
-    in_both(
-        program, tmp_path, helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), feeds
-    )
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    in_both(program, tmp_path, helper.make_model(graph, opset_imports=opsets), feeds)
 
 
 GRAPHS = {

@@ -14,8 +14,11 @@ namespace weft::detail::inline WEFT_ISA {
 
 inline constexpr bool compiles_attention =
     is_selected_op("Softmax") || is_selected_op("softmax") || is_selected_op("Attention");
-inline constexpr bool compiles_byte_products =
-    is_selected_op("MatMulInteger") || is_selected_op("QLinearMatMul");
+inline constexpr bool compiles_byte_products = is_selected_op("MatMulInteger") ||
+                                               is_selected_op("QLinearMatMul") ||
+                                               is_selected_op("com.microsoft.DynamicQuantizeLSTM") ||
+                                               is_selected_op("com.microsoft.DynamicQuantizeMatMul") ||
+                                               is_selected_op("com.microsoft.MatMulIntegerToFloat");
 
 template <class Terms>
 inline constexpr Kernel byte_matmul_kernel{

@@ -22,6 +22,7 @@
 #include <weft/interchange/onnx/import/recurrent_ops.hpp>
 #include <weft/interchange/onnx/import/reduction_ops.hpp>
 #include <weft/interchange/onnx/import/resize_ops.hpp>
+#include <weft/interchange/onnx/import/runtime_ops.hpp>
 #include <weft/interchange/onnx/import/sampling_ops.hpp>
 #include <weft/interchange/onnx/import/selection_ops.hpp>
 #include <weft/interchange/onnx/import/sequence_ops.hpp>
@@ -33,10 +34,11 @@ namespace weft {
 namespace detail::inline WEFT_ISA::from_onnx {
 
 WEFT_SHARED inline const Converters& converters() {
-  static const Converters& all = make_table<NodeUse>(
-      {add_math_ops, add_reductions, add_shape_ops, add_indexing_ops, add_selection_ops, add_source_ops,
-       add_layer_ops, add_convolutions, add_pooling, add_resize_ops, add_sampling_ops, add_recurrent_ops,
-       add_attention_ops, add_quantized_ops, add_signal_ops, add_control_ops, add_sequence_ops});
+  static const Converters& all =
+      make_table<NodeUse>({add_math_ops, add_reductions, add_shape_ops, add_indexing_ops, add_selection_ops,
+                           add_source_ops, add_layer_ops, add_convolutions, add_pooling, add_resize_ops,
+                           add_sampling_ops, add_recurrent_ops, add_attention_ops, add_quantized_ops,
+                           add_signal_ops, add_control_ops, add_sequence_ops, add_runtime_ops});
   return all;
 }
 

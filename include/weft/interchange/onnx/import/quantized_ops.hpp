@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tuple>
 #include <utility>
 
 #include <weft/interchange/onnx/import/convolution_ops.hpp>
@@ -59,6 +60,25 @@ auto integer_product(const auto& op, int a, int a_zero, int b, int b_zero) {
                 less_zero_point(op, b, b_zero, 1, DType::int32));
 }
 
+/// With the scale and the zero point that span its range and 0.
+auto as_bytes(const auto& op, auto x) {
+  const bool is_empty = element_count(op.partial_shape(x)) == 0;
+  const auto least = is_empty ? op.number(x.dtype(), 0) : minimum((weft::min)(x), 0);
+  const auto span = is_empty ? least : maximum((weft::max)(x), 0) - least;
+  const auto scale = where(span == 0, 1, span) / 255;
+  const auto zero = round(clip(-least / scale, 0, 255));
+  return std::tuple(as_type(clip(round(x / scale) + zero, 0, 255), DType::uint8), scale,
+                    as_type(zero, DType::uint8));
+}
+
+/// Floats, made bytes on the way, times int32 weights that are bytes less their zero points.
+template <class V>
+V product_in_bytes(const NodeUse& op, V x, V weights, V weight_scale) {
+  const auto [bytes, scale, zero] = as_bytes(op, x);
+  const V sums = matmul(V(as_type(bytes, DType::int32)) - as_type(zero, DType::int32), weights);
+  return V(as_type(sums, DType::float32)) * (scale * weight_scale);
+}
+
 /// In floats wide enough to hold every sum exactly.
 auto integer_convolution(const auto& op, int x, int x_zero, int weight, int weight_zero) {
   constexpr Index most_terms_in_float32 = (1 << 24) / (255 * 255);
@@ -80,13 +100,8 @@ WEFT_SHARED inline void add_quantized_ops(Converters& table) {
     return (op.has(2) ? x - as_type(spread_parameter(op, 2), DType::float32) : x) * spread_parameter(op, 1);
   });
   add<"DynamicQuantizeLinear">(table, [](auto& op) {
-    const auto x = op[0];
-    const bool is_empty = element_count(op.partial_shape(x)) == 0;
-    const auto least = is_empty ? op.number(x.dtype(), 0) : minimum((weft::min)(x), 0);
-    const auto span = is_empty ? least : maximum((weft::max)(x), 0) - least;
-    const auto scale = where(span == 0, 1, span) / 255;
-    const auto zero = round(clip(-least / scale, 0, 255));
-    return Values{clip(round(x / scale) + zero, 0, 255), scale, zero};
+    const auto [bytes, scale, zero] = as_bytes(op, op[0]);
+    return Values{bytes, scale, zero};
   });
   add<"MatMulInteger">(table, [](auto& op) { return integer_product(op, 0, 2, 1, 3); });
   add<"QLinearMatMul">(table, [](auto& op) {

@@ -7,6 +7,7 @@
 
 #include <weft/interchange/import/loops.hpp>
 #include <weft/interchange/onnx/import/math_ops.hpp>
+#include <weft/interchange/onnx/import/quantized_ops.hpp>
 
 namespace weft::detail::inline WEFT_ISA::from_onnx {
 
@@ -62,14 +63,15 @@ WEFT_SHARED inline std::vector<Activation> activations_of(const NodeUse& op,
 }
 
 /// RNN, GRU or LSTM, as a loop for each direction. The inputs' share of the gates is one product, before it.
-template <class V>
+/// Quantized weights are transposed, and their scales and zero points follow the usual inputs.
+template <class V, bool Quantized = false>
 class Recurrence {
  public:
   explicit Recurrence(const NodeUse& op) : op_(op) {
     op.expect(op.integer("hidden_size", size_) == size_, "hidden_size is not that of R, ", size_);
     const Shape rows{directions_, gates_ * size_};
-    expect_shape(1, joined(rows, {op.extent(0, 2)}));
-    expect_shape(2, joined(rows, {size_}));
+    for (const auto& [weight, inputs] : {std::pair(1, op.extent(0, 2)), std::pair(2, size_)})
+      expect_shape(weight, Quantized ? Shape{directions_, inputs, rows[1]} : joined(rows, {inputs}));
     expect_shape(3, {directions_, 2 * rows[1]});
     expect_shape(4, {batch_});
     for (const int state : {5, 6})
@@ -120,6 +122,16 @@ class Recurrence {
 
   static V product(V x, V weight) { return matmul(x, weight, {.transpose_b = true}); }
 
+  /// By the weight of the inputs, or of the state.
+  V weighted(V x, int weight) const {
+    if constexpr (Quantized) {
+      const V centred = V(as_type(own(weight), DType::int32)) - as_type(own(7 + 2 * weight), DType::int32);
+      return product_in_bytes(op_, x, centred, own(6 + 2 * weight));
+    } else {
+      return product(x, own(weight));
+    }
+  }
+
   V initial(int input) const {
     if (!op_.has(input)) return op_.filled(op_[0].dtype(), {batch_, size_}, 0);
     return sliced_along(V(op_[input]), is_batch_first_ ? 1 : 0, direction_);
@@ -135,7 +147,7 @@ class Recurrence {
 
   Stepped scan() const {
     const V x = is_batch_first_ ? transpose(V(op_[0]), Dims{1, 0, 2}) : V(op_[0]);
-    Values sequences{with_biases(product(x, own(1)))};
+    Values sequences{with_biases(weighted(x, 1))};
     if (op_.has(4)) {
       const V steps = op_.counting({op_.shape_of(x)[0], 1, 1});
       sequences.push_back(steps < along_axis(as_type(V(op_[4]), DType::int64), 0, 2));
@@ -156,7 +168,7 @@ class Recurrence {
 
   /// The gates are input, output, forget and candidate. All but the last may peep at the memory.
   Values lstm_step(V from_input, V state, V memory) const {
-    const V from_state = product(state, own(2));
+    const V from_state = weighted(state, 2);
     const auto total = [&](Index which) { return part(from_input, 1, which) + part(from_state, 1, which); };
     const auto peeping = [&](Index which, V at) {
       return gate(0, op_.has(7) ? total(which) + part(own(7), 0, which) * at : total(which));
@@ -179,11 +191,11 @@ class Recurrence {
   }
 
   const NodeUse& op_;
-  Index gates_ = op_.node.op == "LSTM" ? 4 : op_.node.op == "GRU" ? 3 : 1;
+  Index gates_ = op_.node.op.ends_with("LSTM") ? 4 : op_.node.op == "GRU" ? 3 : 1;
   std::string_view order_ = op_.choice("direction", "forward reverse bidirectional");
   Index directions_ = order_ == "bidirectional" ? 2 : 1;
   bool is_batch_first_ = op_.flag("layout");
-  Index size_ = op_.shape_of(op_.of_rank(2, 3))[2];
+  Index size_ = op_.shape_of(op_.of_rank(2, 3))[Quantized ? 1 : 2];
   Index batch_ = op_.shape_of(op_.of_rank(0, 3))[is_batch_first_ ? 0 : 1];
   bool resets_last_ = gates_ == 3 && op_.flag("linear_before_reset");
   bool couples_gates_ = is_lstm() && op_.flag("input_forget");
@@ -197,6 +209,8 @@ class Recurrence {
 
 WEFT_SHARED inline void add_recurrent_ops(Converters& table) {
   add<"RNN GRU LSTM">(table, [](auto& op) { return Recurrence<decltype(op[0])>(op).run(); });
+  add<"com.microsoft.DynamicQuantizeLSTM">(
+      table, [](auto& op) { return Recurrence<decltype(op[0]), true>(op).run(); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::from_onnx

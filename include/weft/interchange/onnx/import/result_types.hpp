@@ -40,7 +40,7 @@ WEFT_SHARED inline OnnxDataType result_type(const Program& program, const Statem
     return int64;
   if (is("Cast")) return named("to", float32);
   if (is("CastLike Where RMSNormalization")) return input(1);
-  if (is("OneHot") || (is("Attention") && result == 2)) return input(2);
+  if (is("OneHot com.microsoft.MatMulIntegerToFloat") || (is("Attention") && result == 2)) return input(2);
   if (is("EyeLike RandomNormalLike RandomUniformLike Bernoulli")) return named("dtype", input(0));
   if (is("RandomNormal RandomUniform SequenceEmpty")) return named("dtype", float32);
   if (is("Multinomial")) return named("dtype", int32);
