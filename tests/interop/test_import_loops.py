@@ -7,6 +7,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from tensorflow_graphs import assert_close, run_in_tensorflow, run_in_weft, v1
 
 STEPS = 3000
+FEW_NODES = str(2 * STEPS)  # unrolled, a step takes ten or more
 X = np.random.default_rng(0).normal(size=(2, STEPS, 3)).astype(np.float32)
 
 
@@ -31,7 +32,7 @@ def test_keras_layers(tmp_path, make, as_dataflow):
     function = tf.function(layer).get_concrete_function(tf.TensorSpec([2, None, 3]))
     frozen = convert_variables_to_constants_v2(function, lower_control_flow=as_dataflow)
     fetches = [output.name for output in frozen.outputs]
-    check(tmp_path, frozen.graph.as_graph_def(), frozen.inputs[0].name, fetches, "--max-nodes", str(STEPS))
+    check(tmp_path, frozen.graph.as_graph_def(), frozen.inputs[0].name, fetches, "--max-nodes", FEW_NODES)
 
 
 @pytest.fixture(params=["functions", "dataflow"])
@@ -48,7 +49,7 @@ def graph(request):
 def test_scan(tmp_path, graph):
     x = v1.placeholder(tf.float32, X.shape)
     y = tf.scan(lambda state, item: tf.tanh(state / 2 + item), tf.transpose(x, [1, 0, 2]), reverse=True)
-    check(tmp_path, graph.as_graph_def(), x.name, [y.name], "--max-nodes", str(STEPS))
+    check(tmp_path, graph.as_graph_def(), x.name, [y.name], "--max-nodes", FEW_NODES)
 
 
 def test_a_loop_that_reads_what_it_wrote(tmp_path, graph):

@@ -35,6 +35,7 @@ class GraphBuilder : public std::enable_shared_from_this<GraphBuilder> {
   std::string_view composite;                                 // of the nodes that are being added
   bool (*keeps_whole)(std::string_view composite) = nullptr;  // null for none
   std::shared_ptr<Budget> budget;                             // in a graph that imported nodes expand into
+  bool spells_attributes = true;                              // which only people and exporters read
   mutable std::recursive_mutex mutex;  // held while nodes change, and by whoever reads from another thread
   std::function<void(const std::optional<Shape>&)>
       on_shape_read;  // sees what `Value::shape` is about to give

@@ -219,7 +219,7 @@ WEFT_SHARED int GraphBuilder::append(const GraphOp& op, DType dtype, AttributeRe
 WEFT_SHARED void GraphBuilder::describe(NodeRecord& node) const {
   const GraphOp& op = *node.rules;
   const Index* attributes = words.begin() + node.words.words.first;
-  if (op.describe != nullptr) {
+  if (op.describe != nullptr && (spells_attributes || op.is_checked_by_describe)) {
     std::vector<std::optional<Shape>> shapes;
     for (const int operand : node.inputs) shapes.push_back((*this)[operand].shape);
     op.describe(node.words.words.count == 0 ? nullptr : attributes, shapes, node);

@@ -15,6 +15,7 @@ struct GraphOp {
   GradientRule<GraphBuilder> gradient = nullptr;
   /// Spells the attributes, and may refuse the node or change its shape.
   void (*describe)(const Index* attributes, KnownShapes in, Node& node) = nullptr;
+  bool is_checked_by_describe = false;  // and not only spelled
   Index (*flops)(const Index* attributes, Shapes in, const Shape& result) = nullptr;
   Shape (*scratch_shape)(const Index* attributes, Shapes in) = nullptr;
 };
@@ -34,6 +35,8 @@ inline constexpr GraphOp graph_op_of = [] {
   GraphOp op{&op_info<Op>, Op::result_type};
   if constexpr (compiles_gradients) op.gradient = apply_gradient_rule<Op, float, GraphBuilder>;
   if constexpr (!std::is_same_v<A, NoAttributes>) op.describe = describe_node<Op>;
+  op.is_checked_by_describe =
+      requires(A given) { Op::refuse(given); } || requires(A given) { Op::declared_shape(given); };
   if constexpr (Op::kind != Kind::elementwise) {
     op.flops = [](const Index* words, Shapes in, const Shape& result) {
       return Op::flops(decode<A>(words), in, result);

@@ -12,6 +12,10 @@ namespace weft::detail {
 /// The names of one graph's nodes and scopes. Automatic ones count from 0 within their scope.
 class NodeNames {
  public:
+  /// For a graph whose nodes get their names from elsewhere: `next` then gives only the kind, and none is
+  /// bound.
+  bool is_idle = false;
+
   /// The node of that name, or -1. As in TensorFlow, `name:0` is `name`.
   WEFT_SHARED int find(std::string_view name) const;
 

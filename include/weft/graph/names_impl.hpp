@@ -11,6 +11,7 @@ WEFT_SHARED int NodeNames::find(std::string_view name) const {
 }
 
 WEFT_SHARED void NodeNames::bind(const std::string& name, int node) {
+  if (is_idle) return;
   if (name.empty()) fail<ValueError>("a node's name must not be empty");
   if (!nodes_.try_emplace(name, node).second)
     fail<ValueError>("the graph already has a node named \"", name, '"');
@@ -24,6 +25,7 @@ WEFT_SHARED std::string NodeNames::scoped(std::string_view name) {
 
 WEFT_SHARED std::string NodeNames::next(std::string_view kind) {
   std::string stem(kind);
+  if (is_idle) return stem;
   for (char& letter : stem) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }

@@ -45,6 +45,8 @@ class Specializer final : public Expansion {
         only_shapes_(only_shapes) {
     graph = copies_.graph;
     graph->keeps_whole = keeps_whole;
+    graph->spells_attributes = false;
+    graph->names.is_idle = true;
     keeps_loops = !only_shapes;
     std::uint64_t fed_elements = 0;
     for (std::size_t slot = 0; slot < fed.size(); ++slot) {

@@ -66,7 +66,11 @@ struct TensorType {
 /// A graph in which ops are converted on trial, for the types of their results. It knows only constants.
 class Trial final : public Expansion {
  public:
-  explicit Trial(std::shared_ptr<Budget> budget) { graph->budget = std::move(budget); }
+  explicit Trial(std::shared_ptr<Budget> budget) {
+    graph->budget = std::move(budget);
+    graph->spells_attributes = false;
+    graph->names.is_idle = true;
+  }
 
   const Tensor& value_of(Value value) override {
     const Tensor* constant = constant_value(value);
